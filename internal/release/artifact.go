@@ -1,0 +1,112 @@
+package release
+
+import "strings"
+
+// Kind tells a program that runs on the host from a container image.
+type Kind string
+
+// The kinds of artifact.
+const (
+	Binary Kind = "binary"
+	Image  Kind = "image"
+)
+
+// Names of binaries.
+const (
+	Kubelet        = "kubelet"
+	Kubectl        = "kubectl"
+	Containerd     = "containerd"
+	ContainerdShim = "containerd-shim-runc-v2"
+	Ctr            = "ctr"
+	Runc           = "runc"
+)
+
+// Names of images.
+const (
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Scheduler         = "kube-scheduler"
+	KubeProxy         = "kube-proxy"
+	Etcd              = "etcd"
+	CoreDNS           = "coredns"
+	Pause             = "pause"
+)
+
+// CNIPlugins are the binaries that the built-in pod network needs.
+func CNIPlugins() []string { return []string{"bridge", "host-local", "loopback", "portmap"} }
+
+// Binaries lists every binary of a complete release.
+func Binaries() []string {
+	return append([]string{Kubelet, Kubectl, Containerd, ContainerdShim, Ctr, Runc}, CNIPlugins()...)
+}
+
+// Images lists every image of a complete release.
+func Images() []string {
+	return []string{APIServer, ControllerManager, Scheduler, KubeProxy, Etcd, CoreDNS, Pause}
+}
+
+// Artifact describes one binary or image for one architecture.
+type Artifact struct {
+	Kind Kind   `json:"kind"`
+	Name string `json:"name"`
+	// Version has no leading v.
+	Version string `json:"version"`
+	// Arch is a GOARCH value.
+	Arch string `json:"arch"`
+	// Digest is the hex SHA-256 of a binary's plain bytes, or of an image's
+	// config, which is the ID that a container runtime reports for it.
+	Digest string `json:"digest"`
+	// Size is the length of a binary's plain bytes, and zero for an image.
+	Size int64 `json:"size,omitempty"`
+	// Blob is what travels: a zstd stream for a binary, an OCI archive for an image.
+	Blob Blob `json:"blob"`
+}
+
+// Blob identifies stored bytes.
+type Blob struct {
+	// Digest is their hex SHA-256.
+	Digest string `json:"digest"`
+	Size   int64  `json:"size"`
+}
+
+// ImageRepository is where upstream publishes its images.
+const ImageRepository = "registry.k8s.io"
+
+// Ref is the name under which upstream publishes the image.
+func (a Artifact) Ref() string {
+	version := strings.TrimPrefix(a.Version, "v")
+	switch a.Name {
+	case Etcd:
+		return ImageRepository + "/etcd:" + version + "-0"
+	case Pause:
+		return ImageRepository + "/pause:" + version
+	case CoreDNS:
+		return ImageRepository + "/coredns/coredns:v" + version
+	default:
+		return ImageRepository + "/" + a.Name + ":v" + version
+	}
+}
+
+// Set is the artifacts of one Kubernetes version.
+type Set []Artifact
+
+// Find returns the artifact of that name for an architecture.
+func (s Set) Find(name, arch string) (Artifact, bool) {
+	for _, a := range s {
+		if a.Name == name && a.Arch == arch {
+			return a, true
+		}
+	}
+	return Artifact{}, false
+}
+
+// Missing names what a complete release for arch has and s lacks.
+func (s Set) Missing(arch string) []string {
+	var missing []string
+	for _, name := range append(Binaries(), Images()...) {
+		if _, ok := s.Find(name, arch); !ok {
+			missing = append(missing, name)
+		}
+	}
+	return missing
+}
