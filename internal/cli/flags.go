@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+)
+
+// options are the flags that several commands share.
+type options struct {
+	file   string
+	output format
+}
+
+func (o *options) addFile(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&o.file, "file", "f", "cluster.yaml", "the cluster file")
+}
+
+func (o *options) addOutput(cmd *cobra.Command) {
+	o.output = formatText
+	cmd.Flags().VarP(&o.output, "output", "o", "text or json")
+	offer(cmd, "output", string(formatText), string(formatJSON))
+}
+
+func (o *options) json() bool { return o.output == formatJSON }
+
+// offer makes a shell complete a flag with the given values.
+func offer(cmd *cobra.Command, flag string, values ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// format is the value of --output.
+type format string
+
+const (
+	formatText format = "text"
+	formatJSON format = "json"
+)
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(s string) error {
+	if format(s) != formatText && format(s) != formatJSON {
+		return errors.New("use text or json")
+	}
+	*f = format(s)
+	return nil
+}
+
+func printJSON(w io.Writer, v any) error {
+	enc := json.NewEncoder(w)
+	enc.SetIndent("", "  ")
+	enc.SetEscapeHTML(false)
+	return enc.Encode(v)
+}

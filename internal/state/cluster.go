@@ -1,0 +1,111 @@
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"net/netip"
+)
+
+// Fact is an observation that may have failed. The zero value is unknown.
+type Fact[T any] struct {
+	value *T
+	cause error
+}
+
+// Observed makes a fact from the result of an observation.
+func Observed[T any](value *T, err error) Fact[T] {
+	if err != nil {
+		return Fact[T]{cause: err}
+	}
+	return Fact[T]{value: value}
+}
+
+// Get returns the value, or nil if it is unknown.
+func (f Fact[T]) Get() *T { return f.value }
+
+// Cause says why the value is unknown, and is nil if it is known.
+func (f Fact[T]) Cause() error {
+	if f.value == nil && f.cause == nil {
+		return errNotObserved
+	}
+	return f.cause
+}
+
+var errNotObserved = errors.New("not observed")
+
+// Cluster is one view of everything that the cluster file describes.
+type Cluster struct {
+	// Hosts is keyed by the node's address in the file.
+	Hosts map[netip.Addr]Fact[Host]
+	Etcd  Fact[Etcd]
+	API   Fact[API]
+}
+
+// Etcd is the membership as a serving member reports it.
+type Etcd struct {
+	Members []EtcdMember `json:"members"`
+}
+
+// EtcdMember is a voter or a learner.
+type EtcdMember struct {
+	Member
+	Learner bool `json:"learner"`
+	Leader  bool `json:"leader"`
+}
+
+// API is what the Kubernetes API holds.
+type API struct {
+	Nodes map[string]Node
+	// Objects are the ones that Slipway manages, as JSON.
+	Objects map[ObjectRef]json.RawMessage
+	// Pods are those of kube-proxy and CoreDNS.
+	Pods []Pod
+}
+
+// ObjectRef names an object of the API.
+type ObjectRef struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+func (r ObjectRef) String() string { return r.Kind + "/" + r.Name }
+
+// Node is a Node object.
+type Node struct {
+	Address netip.Addr
+	Ready   bool
+	// Problem says why it is not Ready.
+	Problem string
+	Version string
+	Marks
+}
+
+// Marks are the labels, annotations and taints of a Node.
+type Marks struct {
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	Taints      []Taint           `json:"taints,omitempty"`
+}
+
+// Taint is a taint of a Node, with the API's field names.
+type Taint struct {
+	Key       string `json:"key"`
+	Value     string `json:"value,omitempty"`
+	Effect    string `json:"effect"`
+	TimeAdded string `json:"timeAdded,omitempty"`
+}
+
+// Pod is a pod of a workload that Slipway manages.
+type Pod struct {
+	Name string
+	// App is its k8s-app label.
+	App         string
+	Node        string
+	Fingerprint string
+	Ready       bool
+	// Problem says why it is not Ready.
+	Problem string
+	// Restarts counts the runs of its container that have ended.
+	Restarts int
+}

@@ -1,0 +1,146 @@
+// Package state is what was observed on hosts, in etcd and in the API. It does
+// no I/O.
+package state
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Host is everything that the helper reports about one machine.
+type Host struct {
+	// Now is the host's clock, by which its certificates are judged.
+	Now    time.Time `json:"now"`
+	System System    `json:"system"`
+	// Identity is nil on a host that belongs to no cluster.
+	Identity *Identity `json:"identity,omitempty"`
+	// NewKeys is a key set that was made here and not yet installed.
+	NewKeys *KeySet `json:"newKeys,omitempty"`
+	// Applied is nil except on control-plane hosts. Its Spec is left out.
+	Applied *Applied `json:"applied,omitempty"`
+	// Foreign lists traces of Kubernetes or containerd that Slipway did not install.
+	Foreign []string `json:"foreign,omitempty"`
+	// EtcdData says that etcd's folder holds a member's log.
+	EtcdData bool `json:"etcdData,omitempty"`
+
+	// The maps hold what Slipway installed and is still there, by path.
+	Files       map[string]File       `json:"files"`
+	Dirs        map[string]bool       `json:"dirs"`
+	Binaries    map[string]bool       `json:"binaries"`
+	Keys        map[string]string     `json:"keys"`
+	Credentials map[string]Credential `json:"credentials"`
+
+	// Images maps a reference to the image's ID. It is empty, like the pods
+	// among Processes, while containerd's Process is not healthy.
+	Images    map[string]string  `json:"images"`
+	Processes map[string]Process `json:"processes"`
+	// Sysctls are the current values of the settings that Slipway made.
+	Sysctls map[string]string `json:"sysctls"`
+}
+
+// NewHost returns a host that has nothing installed.
+func NewHost(now time.Time, system System) *Host {
+	return &Host{
+		Now: now, System: system,
+		Files: map[string]File{}, Dirs: map[string]bool{}, Binaries: map[string]bool{},
+		Keys: map[string]string{}, Credentials: map[string]Credential{},
+		Images: map[string]string{}, Processes: map[string]Process{}, Sysctls: map[string]string{},
+	}
+}
+
+// System describes the machine itself.
+type System struct {
+	Hostname  string       `json:"hostname"`
+	MachineID string       `json:"machineID"`
+	Arch      string       `json:"arch"`
+	Addresses []netip.Addr `json:"addresses"`
+	Systemd   bool         `json:"systemd"`
+	CgroupV2  bool         `json:"cgroupV2"`
+	// HugeTLB says that the hugetlb cgroup controller is available.
+	HugeTLB bool `json:"hugeTLB"`
+	// CanLowerOOMScore is false where root lacks CAP_SYS_RESOURCE.
+	CanLowerOOMScore bool `json:"canLowerOOMScore"`
+	// ResolvConf is the resolver file whose servers a pod can reach.
+	ResolvConf string `json:"resolvConf"`
+	// TrustDirs are the folders of the system's CA certificates that exist.
+	TrustDirs []string `json:"trustDirs,omitempty"`
+}
+
+// File is a regular file or a symbolic link.
+type File struct {
+	// Digest is the hex SHA-256 of a regular file.
+	Digest string `json:"digest,omitempty"`
+	Mode   uint32 `json:"mode,omitempty"`
+	Link   string `json:"link,omitempty"`
+}
+
+// Runner says how a process is kept running and how its health is told.
+type Runner struct {
+	// Name is the unit's name without its suffix, or the static pod's name.
+	Name  string `json:"name"`
+	Pod   bool   `json:"pod,omitempty"`
+	Probe Probe  `json:"probe"`
+}
+
+// Probe is a health check, run on the host.
+type Probe struct {
+	// URL must answer 200. With https its certificate must come from the cluster's CA.
+	URL string `json:"url,omitempty"`
+	// CRI replaces URL for the container runtime, which must list its pods.
+	CRI bool `json:"cri,omitempty"`
+}
+
+// The places where a running process carries its fingerprint.
+const (
+	FingerprintVariable   = "SLIPWAY_FINGERPRINT"
+	FingerprintAnnotation = "slipway/fingerprint"
+)
+
+// Process is the current run of a unit or static pod. The zero value is one
+// that is not running.
+type Process struct {
+	Running bool `json:"running,omitempty"`
+	Healthy bool `json:"healthy,omitempty"`
+	// Fingerprint identifies the configuration that it was started with.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// Outdated says that its files were replaced after it started.
+	Outdated bool `json:"outdated,omitempty"`
+	// Report holds the lines that a passed health check answered with.
+	Report []string `json:"report,omitempty"`
+	// Problem says why it is not running or not healthy.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Goal is what a process must reach.
+type Goal struct {
+	Fingerprint string `json:"fingerprint"`
+	// Reports are lines that its health check must answer with.
+	Reports []string `json:"reports,omitempty"`
+}
+
+// Current says whether the process runs with the goal's configuration.
+func (p Process) Current(g Goal) bool {
+	return p.Running && !p.Outdated && p.Fingerprint == g.Fingerprint
+}
+
+// Lacks says what keeps the process from its goal, or "" if nothing does.
+func (p Process) Lacks(g Goal) string {
+	switch {
+	case !p.Running && p.Problem == "":
+		return "not running"
+	case p.Running && !p.Current(g):
+		return "still running with its old configuration"
+	case !p.Healthy:
+		return "not healthy: " + p.Problem
+	}
+	reported := make(map[string]bool, len(p.Report))
+	for _, line := range p.Report {
+		reported[line] = true
+	}
+	for _, line := range g.Reports {
+		if !reported[line] {
+			return "has not yet picked up " + line
+		}
+	}
+	return ""
+}

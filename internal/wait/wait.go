@@ -1,0 +1,51 @@
+// Package wait polls for conditions that say what they still wait for.
+package wait
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Condition returns "" once it holds, and until then what is missing. An error
+// is permanent and ends the wait.
+type Condition func(ctx context.Context) (missing string, err error)
+
+// For checks cond every interval until it holds. Each new description of what
+// is missing goes to report, and the last one into the error of a timeout.
+func For(ctx context.Context, interval, timeout time.Duration, report func(string), cond Condition) error {
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	tick := time.NewTicker(interval)
+	defer tick.Stop()
+	var last string
+	for {
+		missing, err := cond(limited)
+		switch {
+		case err == nil && missing == "":
+			return nil
+		case limited.Err() != nil:
+			// The check was cut short, so its answer says less than the one before.
+		case err != nil:
+			return err
+		case missing != last:
+			last = missing
+			report(missing)
+		}
+		select {
+		case <-tick.C:
+		case <-limited.Done():
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			if last == "" {
+				last = "no answer"
+			}
+			return fmt.Errorf("%w after %s: %s", ErrTimeout, timeout, last)
+		}
+	}
+}
+
+// ErrTimeout is wrapped by the error of a wait that ran out of time.
+var ErrTimeout = errors.New("gave up")

@@ -1,0 +1,132 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// None is an empty request or result.
+type None struct{}
+
+// Methods that change nothing.
+var (
+	Observe = Method[None, *state.Host]{Name: "observe"}
+	// Await returns once a process has reached its goal, and fails with its
+	// last log lines if it crashes repeatedly or the time runs out.
+	Await = Method[AwaitRequest, None]{Name: "await"}
+	// PodLog returns the last lines of a kube-system pod's log.
+	PodLog = Method[string, []string]{Name: "pod-log"}
+	// Dial turns its stream into a TCP connection to the given address.
+	Dial = Method[string, None]{Name: "dial"}
+	// Sign issues certificates with the CA keys of a control-plane host.
+	Sign = Method[[]SignRequest, []Signed]{Name: "sign"}
+	// ExportKeys reads the named files of the key set.
+	ExportKeys = Method[[]string, map[string][]byte]{Name: "export-keys"}
+	// Lock takes the host's lock for the life of the connection. It returns
+	// nil, or who has it instead.
+	Lock = Method[state.Holder, *state.Holder]{Name: "lock"}
+	// Unlock gives it back.
+	Unlock = Method[None, None]{Name: "unlock"}
+)
+
+// Methods that need the lock.
+var (
+	MakeKeys    = Method[None, None]{Name: "make-keys", Writes: true}
+	Enrol       = Method[EnrolRequest, None]{Name: "enrol", Writes: true}
+	SetIdentity = Method[state.Identity, None]{Name: "set-identity", Writes: true}
+	PutApplied  = Method[state.Applied, None]{Name: "put-applied", Writes: true}
+	PutFiles    = Method[FilesRequest, None]{Name: "put-files", Writes: true}
+	RemoveFiles = Method[[]string, None]{Name: "remove-files", Writes: true}
+	// PutBinary and PutImage carry the artifact's blob as their body.
+	PutBinary = Method[BinaryRequest, None]{Name: "put-binary", Writes: true}
+	PutImage  = Method[release.Artifact, None]{Name: "put-image", Writes: true}
+	// KeepHelper copies the running helper to the given path.
+	KeepHelper = Method[string, None]{Name: "keep-helper", Writes: true}
+	SetKernel  = Method[Kernel, None]{Name: "set-kernel", Writes: true}
+	// NewKeys makes a private key for each certificate and returns the public
+	// halves. The keys stay in the helper until PutCertificates stores them.
+	NewKeys         = Method[[]state.Certificate, [][]byte]{Name: "new-keys", Writes: true}
+	PutCertificates = Method[[]Issued, None]{Name: "put-certificates", Writes: true}
+	// Declare records how a process is run, and marks its current run outdated.
+	Declare = Method[state.Runner, None]{Name: "declare", Writes: true}
+	// Launch ends a process's outdated run and starts a new one.
+	Launch = Method[string, None]{Name: "launch", Writes: true}
+	// Destroy removes what Slipway installed and returns the mounts it left.
+	Destroy = Method[None, []string]{Name: "destroy", Writes: true}
+)
+
+// AwaitRequest names a process and its goal.
+type AwaitRequest struct {
+	Process string        `json:"process"`
+	Goal    state.Goal    `json:"goal"`
+	Timeout time.Duration `json:"timeout"`
+}
+
+// SignRequest asks for one certificate.
+type SignRequest struct {
+	Subject state.Subject `json:"subject"`
+	// PublicKey is in PKIX DER form.
+	PublicKey []byte        `json:"publicKey"`
+	Lifetime  time.Duration `json:"lifetime"`
+}
+
+// Signed is a certificate and its issuer, both PEM.
+type Signed struct {
+	Cert []byte `json:"cert"`
+	CA   []byte `json:"ca"`
+}
+
+// Issued is a certificate for a key that NewKeys made.
+type Issued struct {
+	Certificate state.Certificate `json:"certificate"`
+	Signed      Signed            `json:"signed"`
+}
+
+// EnrolRequest gives a host its part of the key set, and then its identity.
+type EnrolRequest struct {
+	Identity state.Identity    `json:"identity"`
+	Keys     map[string][]byte `json:"keys"`
+}
+
+// FilesRequest is carried out in order: folders, labels, then each file.
+type FilesRequest struct {
+	Dirs   []Dir   `json:"dirs,omitempty"`
+	Labels []Label `json:"labels,omitempty"`
+	Files  []File  `json:"files,omitempty"`
+}
+
+// Dir is a folder to make.
+type Dir struct {
+	Path string `json:"path"`
+	Mode uint32 `json:"mode"`
+	// Data says that what appears in it belongs to the cluster, and goes with it.
+	Data bool `json:"data,omitempty"`
+}
+
+// Label is an SELinux context for a tree.
+type Label struct {
+	Path    string `json:"path"`
+	Context string `json:"context"`
+}
+
+// File is a regular file, or with Link set a symbolic link.
+type File struct {
+	Path    string `json:"path"`
+	Mode    uint32 `json:"mode,omitempty"`
+	Content []byte `json:"content,omitempty"`
+	Link    string `json:"link,omitempty"`
+}
+
+// BinaryRequest says where a binary goes.
+type BinaryRequest struct {
+	Path     string           `json:"path"`
+	Artifact release.Artifact `json:"artifact"`
+}
+
+// Kernel is the modules to load and the sysctls to set.
+type Kernel struct {
+	Modules []string          `json:"modules"`
+	Sysctls map[string]string `json:"sysctls"`
+}
