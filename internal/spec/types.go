@@ -1,5 +1,10 @@
 // Package spec is the cluster file: its types, its strict parser and its
 // rules. It does no I/O; callers hand it bytes and a way to read references.
+//
+// The types describe the file to both the parser and the JSON Schema. A field's
+// comment is its description in the schema. The tag required marks a key that
+// must be given, enum lists its values, and config names the upstream
+// configuration that it holds.
 package spec
 
 import (
@@ -9,35 +14,63 @@ import (
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
+// The format of the file.
+const (
+	APIVersion = "slipway/v1"
+	Kind       = "Cluster"
+)
+
 // Cluster is a cluster file. Parse returns it with defaults filled in and with
 // each node's Settings resolved from the cluster, its groups and the node.
 type Cluster struct {
-	APIVersion string              `json:"apiVersion"`
-	Kind       string              `json:"kind"`
-	Name       string              `json:"name"`
-	Kubernetes release.Version     `json:"kubernetes"`
-	Bundles    []string            `json:"bundles,omitempty"`
-	API        API                 `json:"api,omitzero"`
-	Network    Network             `json:"network,omitzero"`
-	Groups     map[string]Settings `json:"groups,omitempty"`
-	Nodes      []Node              `json:"nodes"`
+	// The version of the file's format.
+	APIVersion string `json:"apiVersion" required:"true" enum:"slipway/v1"`
+	// What the file describes.
+	Kind string `json:"kind" required:"true" enum:"Cluster"`
+	// The cluster's name, in lower case.
+	Name string `json:"name" required:"true"`
+	// The full Kubernetes version, such as v1.34.3.
+	Kubernetes release.Version `json:"kubernetes" required:"true"`
+	// Local bundles of binaries and images.
+	Bundles []string `json:"bundles,omitempty"`
+	// How the API is reached from outside the hosts.
+	API API `json:"api,omitzero"`
+	// The cluster's address plan.
+	Network Network `json:"network,omitzero"`
+	// Settings that nodes share, by name.
+	Groups map[string]Settings `json:"groups,omitempty"`
+	// The hosts. Their order means nothing.
+	Nodes []Node `json:"nodes" required:"true"`
 	Settings
+
+	// origins says where the file names each thing that Resolve reads.
+	origins map[reference][]Problem
+	// resolved is set once every File holds the content of its Source.
+	resolved bool
 }
 
 // API says how the API is reached from outside the hosts.
 type API struct {
-	Endpoint    string   `json:"endpoint,omitempty"`
-	ExternalURL string   `json:"externalURL,omitempty"`
-	ExtraNames  []string `json:"extraNames,omitempty"`
+	// HOST:PORT of an outside balancer that the nodes can reach. The port defaults to 6443.
+	Endpoint string `json:"endpoint,omitempty"`
+	// The https URL that goes into people's kubeconfigs.
+	ExternalURL string `json:"externalURL,omitempty"`
+	// More DNS names and addresses for the API server's certificate.
+	ExtraNames []string `json:"extraNames,omitempty"`
 }
 
 // Network is the cluster's address plan.
 type Network struct {
-	PodCIDRs     []netip.Prefix `json:"podCIDRs,omitempty"`
+	// The one IPv4 range that pods get their addresses from. Default: 10.244.0.0/16.
+	PodCIDRs []netip.Prefix `json:"podCIDRs,omitempty"`
+	// The one IPv4 range that Services get their addresses from. Default: 10.96.0.0/12.
 	ServiceCIDRs []netip.Prefix `json:"serviceCIDRs,omitempty"`
-	DNSDomain    string         `json:"dnsDomain,omitempty"`
-	CNI          string         `json:"cni,omitempty"`
-	KubeProxy    string         `json:"kubeProxy,omitempty"`
+	// The DNS domain of Services. Default: cluster.local.
+	DNSDomain string `json:"dnsDomain,omitempty"`
+	// The pod network. Default: builtin.
+	CNI string `json:"cni,omitempty" enum:"builtin"`
+	// The mode of kube-proxy. Default: nftables.
+	KubeProxy string `json:"kubeProxy,omitempty" enum:"nftables"`
 }
 
 // Role is what a node is for.
@@ -51,37 +84,56 @@ const (
 
 // Node is one host.
 type Node struct {
-	// Name is empty where the file leaves it to the host's own name.
-	Name    string    `json:"name,omitempty"`
-	Address Addresses `json:"address"`
-	Role    Role      `json:"role"`
-	Groups  []string  `json:"groups,omitempty"`
+	// The Node's name. When it is empty, the host's own name in lower case is used.
+	Name string `json:"name,omitempty"`
+	// The host's IPv4 address inside the cluster.
+	Address Addresses `json:"address" required:"true"`
+	// What the node is for.
+	Role Role `json:"role" required:"true" enum:"control-plane,worker"`
+	// The groups whose settings the node takes. A later one wins.
+	Groups []string `json:"groups,omitempty"`
 	Settings
 }
 
 // Addresses is one address, or a list with one for each family.
 type Addresses []netip.Addr
 
-// Settings are the fields that the cluster, a group or a node may set.
+// Settings are the fields that the cluster, a group or a node may set. A list
+// is nil when unset, and empty but not nil after "[]", as in "taints: []".
 type Settings struct {
-	SSH         SSH               `json:"ssh,omitzero"`
-	Zone        string            `json:"zone,omitempty"`
-	Labels      map[string]string `json:"labels,omitempty"`
+	// How to log in to the host.
+	SSH SSH `json:"ssh,omitzero"`
+	// The failure domain of the host, such as its rack.
+	Zone string `json:"zone,omitempty"`
+	// Labels of the Node.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations of the Node.
 	Annotations map[string]string `json:"annotations,omitempty"`
-	// Taints is nil when unset, and empty but not nil after "taints: []".
-	Taints     []Taint    `json:"taints,omitzero"`
+	// Taints of the Node. An empty list lets a control-plane node run workloads.
+	Taints []Taint `json:"taints,omitzero"`
+	// Settings of each part of Kubernetes.
 	Components Components `json:"components,omitzero"`
 }
 
 // SSH says how to log in to a host.
 type SSH struct {
-	Host           string  `json:"host,omitempty"`
-	Port           int     `json:"port,omitempty"`
-	User           string  `json:"user,omitempty"`
-	IdentityFile   string  `json:"identityFile,omitempty"`
-	Passphrase     *Secret `json:"passphrase,omitempty"`
-	KnownHostsFile string  `json:"knownHostsFile,omitempty"`
-	Jump           Jumps   `json:"jump,omitempty"`
+	// The name or address to connect to. Default: the node's address.
+	Host string `json:"host,omitempty"`
+	// The port of the SSH server. Default: 22.
+	Port int `json:"port,omitempty"`
+	// The user to log in as. Default: the local user.
+	User string `json:"user,omitempty"`
+	// The local file that holds the private key.
+	IdentityFile string `json:"identityFile,omitempty"`
+	// The passphrase of the private key.
+	Passphrase *Secret `json:"passphrase,omitempty"`
+	// The local file that holds the hosts' keys. Default: ~/.ssh/known_hosts.
+	KnownHostsFile string `json:"knownHostsFile,omitempty"`
+	// Hosts to go through: "[user@]host[:port]" joined by commas, or a list of ssh blocks.
+	Jump Jumps `json:"jump,omitempty"`
+
+	// A hop's own user and key are not overridden from the environment.
+	ownUser, ownIdentity bool
 }
 
 // Jumps are the hops before a host, nearest to the workstation first.
@@ -89,51 +141,76 @@ type Jumps []SSH
 
 // Taint is a taint of the Node.
 type Taint struct {
-	Key    string `json:"key"`
-	Value  string `json:"value,omitempty"`
-	Effect string `json:"effect"`
+	// The taint's key.
+	Key string `json:"key" required:"true"`
+	// The taint's value.
+	Value string `json:"value,omitempty"`
+	// What happens to pods that do not tolerate the taint.
+	Effect string `json:"effect" required:"true" enum:"NoSchedule,PreferNoSchedule,NoExecute"`
 }
 
-// Components holds the settings of each part of Kubernetes.
+// Components holds the settings of each part of Kubernetes. On a node,
+// KubeProxy is always empty, and a worker has only Kubelet.
 type Components struct {
-	Etcd              StaticPod `json:"etcd,omitzero"`
-	APIServer         StaticPod `json:"apiServer,omitzero"`
+	// Settings of etcd, on control-plane nodes.
+	Etcd StaticPod `json:"etcd,omitzero"`
+	// Settings of the API server, on control-plane nodes.
+	APIServer StaticPod `json:"apiServer,omitzero"`
+	// Settings of the controller manager, on control-plane nodes.
 	ControllerManager StaticPod `json:"controllerManager,omitzero"`
-	Scheduler         Scheduler `json:"scheduler,omitzero"`
-	Kubelet           Kubelet   `json:"kubelet,omitzero"`
-	KubeProxy         KubeProxy `json:"kubeProxy,omitzero"`
+	// Settings of the scheduler, on control-plane nodes.
+	Scheduler Scheduler `json:"scheduler,omitzero"`
+	// Settings of the kubelet.
+	Kubelet Kubelet `json:"kubelet,omitzero"`
+	// Settings of kube-proxy. Allowed only at the top level of the file.
+	KubeProxy KubeProxy `json:"kubeProxy,omitzero"`
 }
 
 // StaticPod adjusts a control-plane component.
 type StaticPod struct {
-	Args   Args             `json:"args,omitempty"`
-	Env    map[string]Value `json:"env,omitempty"`
-	Mounts []Mount          `json:"mounts,omitempty"`
-	Files  []File           `json:"files,omitempty"`
-	Image  string           `json:"image,omitempty"`
+	// Flags by name. A list repeats the flag, and null drops Slipway's default.
+	Args Args `json:"args,omitempty"`
+	// Environment variables: text or secrets.
+	Env map[string]Value `json:"env,omitempty"`
+	// Paths of the host to show in the pod.
+	Mounts []Mount `json:"mounts,omitzero"`
+	// Files to write on the host and mount read-only at the same path in the pod.
+	Files []File `json:"files,omitzero"`
+	// An image to run in place of upstream's.
+	Image string `json:"image,omitempty"`
 }
 
 // Scheduler adjusts the scheduler.
 type Scheduler struct {
 	StaticPod
-	Config json.RawMessage `json:"config,omitempty"`
+	// Upstream's KubeSchedulerConfiguration.
+	Config json.RawMessage `json:"config,omitempty" config:"KubeSchedulerConfiguration"`
 }
 
 // Kubelet adjusts the kubelet.
 type Kubelet struct {
-	Args    Args             `json:"args,omitempty"`
-	Env     map[string]Value `json:"env,omitempty"`
-	Files   []File           `json:"files,omitempty"`
-	WaitFor []string         `json:"waitFor,omitempty"`
-	Config  json.RawMessage  `json:"config,omitempty"`
+	// Flags by name. A list repeats the flag, and null drops Slipway's default.
+	Args Args `json:"args,omitempty"`
+	// Environment variables: text or secrets.
+	Env map[string]Value `json:"env,omitempty"`
+	// Files to write on the host.
+	Files []File `json:"files,omitzero"`
+	// Files or sockets that must exist before the kubelet starts.
+	WaitFor []string `json:"waitFor,omitzero"`
+	// Upstream's KubeletConfiguration.
+	Config json.RawMessage `json:"config,omitempty" config:"KubeletConfiguration"`
 }
 
 // KubeProxy adjusts kube-proxy, for the whole cluster.
 type KubeProxy struct {
-	Args   Args              `json:"args,omitempty"`
-	Env    map[string]string `json:"env,omitempty"`
-	Image  string            `json:"image,omitempty"`
-	Config json.RawMessage   `json:"config,omitempty"`
+	// Flags by name. A list repeats the flag, and null drops Slipway's default.
+	Args Args `json:"args,omitempty"`
+	// Environment variables.
+	Env map[string]string `json:"env,omitempty"`
+	// An image to run in place of upstream's.
+	Image string `json:"image,omitempty"`
+	// Upstream's KubeProxyConfiguration.
+	Config json.RawMessage `json:"config,omitempty" config:"KubeProxyConfiguration"`
 }
 
 // Args maps a flag's name, without dashes, to its values. Several values
@@ -142,21 +219,32 @@ type Args map[string][]string
 
 // Mount shows a path of the host to a component.
 type Mount struct {
-	Name         string `json:"name"`
-	HostPath     string `json:"hostPath"`
-	MountPath    string `json:"mountPath,omitempty"`
-	ReadOnly     bool   `json:"readOnly,omitempty"`
-	Propagation  string `json:"propagation,omitempty"`
+	// A name that is unique in the list.
+	Name string `json:"name" required:"true"`
+	// The absolute path on the host.
+	HostPath string `json:"hostPath" required:"true"`
+	// The absolute path in the pod. Default: hostPath.
+	MountPath string `json:"mountPath,omitempty"`
+	// Whether the pod is kept from writing to it.
+	ReadOnly bool `json:"readOnly,omitempty"`
+	// Which way later mounts below the path are passed on.
+	Propagation string `json:"propagation,omitempty" enum:"None,HostToContainer,Bidirectional"`
+	// Relabels the host path where SELinux is on: "shared", or a full context.
 	SELinuxLabel string `json:"selinuxLabel,omitempty"`
 }
 
 // File is a file that Slipway writes on the host for a component.
 type File struct {
-	Name    string `json:"name"`
-	Path    string `json:"path"`
-	Content Value  `json:"content,omitzero"`
-	Source  string `json:"source,omitempty"`
-	Mode    Mode   `json:"mode,omitempty"`
+	// A name that is unique in the list.
+	Name string `json:"name" required:"true"`
+	// The absolute path on the host.
+	Path string `json:"path" required:"true"`
+	// What the file holds: text or a secret. Give this or source.
+	Content Value `json:"content,omitzero"`
+	// A local file to copy, which is not secret. Give this or content.
+	Source string `json:"source,omitempty"`
+	// Permission bits in octal. Default: "0644", or "0600" for a secret.
+	Mode Mode `json:"mode,omitempty"`
 }
 
 // Mode is a file's permission bits.
@@ -164,25 +252,18 @@ type Mode uint32
 
 // Value is text given in place, or a secret.
 type Value struct {
-	Text   string
-	Secret *Secret
+	Text   string  `json:"text,omitempty"`
+	Secret *Secret `json:"secret,omitempty"`
 }
 
 // Secret refers to a value that the file does not hold.
 type Secret struct {
-	Env  string `json:"env,omitempty"`
+	// The environment variable that holds the value.
+	Env string `json:"env,omitempty"`
+	// The local file that holds the value.
 	File string `json:"file,omitempty"`
 
-	value string
-}
-
-// Reveal returns the value, once Cluster.Resolve has read it.
-func (s *Secret) Reveal() string { return s.value }
-
-// Reveal returns the text or the secret's value.
-func (v Value) Reveal() string {
-	if v.Secret != nil {
-		return v.Secret.Reveal()
-	}
-	return v.Text
+	// written is File as the cluster file has it, once Resolve has made File absolute.
+	written string
+	value   string
 }

@@ -1,0 +1,244 @@
+package spec
+
+import (
+	"encoding/json"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+)
+
+// This file lists what Slipway must decide for a cluster to work. Rendering
+// takes the values from here, and validation refuses a file that says otherwise.
+
+// ownedField is a field of an upstream configuration.
+type ownedField struct {
+	// path is the keys that lead to it, joined by dots.
+	path string
+	// value is nil for a field that must stay unset.
+	value  any
+	advice string
+}
+
+const (
+	adviceRemove       = "remove it"
+	adviceConfig       = "use config instead"
+	adviceAddress      = "it follows from the node's address"
+	adviceName         = "set the node's name instead"
+	adviceTaints       = "set the node's taints instead"
+	adviceDomain       = "set network.dnsDomain instead"
+	advicePods         = "set network.podCIDRs instead"
+	adviceServices     = "set network.serviceCIDRs instead"
+	adviceDNS          = "it is the tenth address of network.serviceCIDRs"
+	adviceProxyMode    = "set network.kubeProxy instead"
+	adviceCertificates = "Slipway issues the certificates and keys, so remove it"
+	adviceMembers      = "etcd's members follow from the control-plane nodes"
+	adviceHealth       = "health checks rely on it, so remove it"
+	adviceElection     = "only one copy may be active at a time, so remove it"
+)
+
+// OwnedKubeletConfig is the part of the KubeletConfiguration that Slipway decides.
+func (c *Cluster) OwnedKubeletConfig() json.RawMessage { return ownedJSON(c.ownedKubeletFields()) }
+
+// OwnedSchedulerConfig is the part of the KubeSchedulerConfiguration that Slipway decides.
+func (c *Cluster) OwnedSchedulerConfig() json.RawMessage { return ownedJSON(ownedSchedulerFields) }
+
+// OwnedKubeProxyConfig is the part of the KubeProxyConfiguration that Slipway decides.
+func (c *Cluster) OwnedKubeProxyConfig() json.RawMessage { return ownedJSON(c.ownedKubeProxyFields()) }
+
+func (c *Cluster) ownedKubeletFields() []ownedField {
+	return []ownedField{
+		{"apiVersion", "kubelet.config.k8s.io/v1beta1", adviceRemove},
+		{"kind", "KubeletConfiguration", adviceRemove},
+		{"staticPodPath", layout.Manifests, adviceRemove},
+		{"clusterDomain", c.Network.DNSDomain, adviceDomain},
+		{"clusterDNS", []netip.Addr{c.Network.DNSAddress()}, adviceDNS},
+		{"cgroupDriver", "systemd", "it must match containerd's, so remove it"},
+		{"containerRuntimeEndpoint", layout.CRIEndpoint, adviceRemove},
+		{"rotateCertificates", true, adviceRemove},
+		{"healthzBindAddress", "127.0.0.1", adviceHealth},
+		{"healthzPort", layout.KubeletHealthPort, adviceHealth},
+		{"authentication.x509.clientCAFile", layout.CACert, adviceCertificates},
+	}
+}
+
+// keptKubeletFields are not rendered, and must keep upstream's defaults.
+var keptKubeletFields = []ownedField{
+	{"tlsCertFile", nil, adviceCertificates},
+	{"tlsPrivateKeyFile", nil, adviceCertificates},
+	{"serverTLSBootstrap", false, adviceCertificates},
+	{"registerNode", true, adviceRemove},
+	{"registerWithTaints", nil, adviceTaints},
+}
+
+var ownedSchedulerFields = []ownedField{
+	{"apiVersion", "kubescheduler.config.k8s.io/v1", adviceRemove},
+	{"kind", "KubeSchedulerConfiguration", adviceRemove},
+	{"clientConnection.kubeconfig", layout.Kubernetes + "/scheduler.conf", adviceRemove},
+	{"leaderElection.leaderElect", true, adviceElection},
+}
+
+func (c *Cluster) ownedKubeProxyFields() []ownedField {
+	return []ownedField{
+		{"apiVersion", "kubeproxy.config.k8s.io/v1alpha1", adviceRemove},
+		{"kind", "KubeProxyConfiguration", adviceRemove},
+		{"mode", c.Network.KubeProxy, adviceProxyMode},
+		{"clusterCIDR", firstRange(c.Network.PodCIDRs), advicePods},
+		{"clientConnection.kubeconfig", "/var/lib/kube-proxy/kubeconfig.conf", adviceRemove},
+	}
+}
+
+func ownedJSON(fields []ownedField) json.RawMessage {
+	var config json.RawMessage
+	for _, f := range fields {
+		nested := toJSON(f.value)
+		for _, key := range slices.Backward(strings.Split(f.path, ".")) {
+			nested = toJSON(map[string]json.RawMessage{key: nested})
+		}
+		config = mergeJSON(config, nested)
+	}
+	return config
+}
+
+// ownedFlags has, for each component, the flags that the file may neither set
+// nor drop, each with what to do instead.
+var ownedFlags = map[string]map[string]string{
+	keyEtcd: {
+		"name":                        adviceName,
+		"data-dir":                    adviceRemove,
+		"config-file":                 "etcd would ignore all its flags, so use args instead",
+		"initial-cluster":             adviceMembers,
+		"initial-cluster-state":       adviceMembers,
+		"initial-cluster-token":       adviceMembers,
+		"initial-advertise-peer-urls": adviceAddress,
+		"advertise-client-urls":       adviceAddress,
+		"listen-client-urls":          adviceAddress,
+		"listen-peer-urls":            adviceAddress,
+		"cert-file":                   adviceCertificates,
+		"key-file":                    adviceCertificates,
+		"trusted-ca-file":             adviceCertificates,
+		"client-cert-auth":            adviceCertificates,
+		"peer-cert-file":              adviceCertificates,
+		"peer-key-file":               adviceCertificates,
+		"peer-trusted-ca-file":        adviceCertificates,
+		"peer-client-cert-auth":       adviceCertificates,
+	},
+	keyAPIServer: {
+		"advertise-address":                adviceAddress,
+		"secure-port":                      adviceHealth,
+		"etcd-servers":                     "each API server uses its own host's etcd, so remove it",
+		"etcd-cafile":                      adviceCertificates,
+		"etcd-certfile":                    adviceCertificates,
+		"etcd-keyfile":                     adviceCertificates,
+		"client-ca-file":                   adviceCertificates,
+		"tls-cert-file":                    "add names to api.extraNames, or use tls-sni-cert-key instead",
+		"tls-private-key-file":             "add names to api.extraNames, or use tls-sni-cert-key instead",
+		"service-cluster-ip-range":         adviceServices,
+		"service-account-key-file":         adviceCertificates,
+		"service-account-signing-key-file": adviceCertificates,
+		"encryption-provider-config":       "Secrets are always encrypted at rest, so remove it",
+		"anonymous-auth":                   adviceHealth,
+	},
+	keyControllerManager: {
+		"kubeconfig":                       adviceRemove,
+		"secure-port":                      adviceHealth,
+		"tls-cert-file":                    adviceCertificates,
+		"tls-private-key-file":             adviceCertificates,
+		"cluster-cidr":                     advicePods,
+		"service-cluster-ip-range":         adviceServices,
+		"allocate-node-cidrs":              "the pod network relies on it, so remove it",
+		"root-ca-file":                     adviceCertificates,
+		"service-account-private-key-file": adviceCertificates,
+		"cluster-signing-cert-file":        adviceCertificates,
+		"cluster-signing-key-file":         adviceCertificates,
+		"leader-elect":                     adviceElection,
+	},
+	keyScheduler: {
+		"config":               adviceConfig,
+		"kubeconfig":           adviceRemove,
+		"secure-port":          adviceHealth,
+		"tls-cert-file":        adviceCertificates,
+		"tls-private-key-file": adviceCertificates,
+		"leader-elect":         adviceElection,
+	},
+	keyKubelet: {
+		"config":                     adviceConfig,
+		"kubeconfig":                 adviceRemove,
+		"bootstrap-kubeconfig":       adviceRemove,
+		"hostname-override":          adviceName,
+		"node-ip":                    adviceAddress,
+		"root-dir":                   adviceRemove,
+		"cert-dir":                   adviceCertificates,
+		"register-with-taints":       adviceTaints,
+		"register-node":              adviceRemove,
+		"pod-manifest-path":          adviceRemove,
+		"cluster-domain":             adviceDomain,
+		"cluster-dns":                adviceDNS,
+		"cgroup-driver":              adviceRemove,
+		"container-runtime-endpoint": adviceRemove,
+		"rotate-certificates":        adviceRemove,
+		"rotate-server-certificates": adviceCertificates,
+		"healthz-bind-address":       adviceHealth,
+		"healthz-port":               adviceHealth,
+		"client-ca-file":             adviceCertificates,
+		"tls-cert-file":              adviceCertificates,
+		"tls-private-key-file":       adviceCertificates,
+	},
+	keyKubeProxy: {
+		"config":            adviceConfig,
+		"kubeconfig":        adviceRemove,
+		"hostname-override": adviceName,
+		"proxy-mode":        adviceProxyMode,
+		"cluster-cidr":      advicePods,
+	},
+}
+
+// ownedPaths are patterns for the files and folders of a host that are not the user's to write.
+var ownedPaths = []string{
+	layout.Opt, layout.Config, layout.Records, layout.LockFile,
+	layout.Manifests, layout.EtcdData, layout.AuditLogs, layout.PodLogs,
+	layout.KubeletConfig, layout.KubeletPKI, layout.KubeletKubeconfig,
+	layout.Kubernetes + "/admin.conf",
+	layout.Kubernetes + "/super-admin.conf",
+	layout.Kubernetes + "/bootstrap-kubelet.conf",
+	layout.Kubernetes + "/controller-manager.conf",
+	layout.Kubernetes + "/scheduler.conf",
+	layout.EncryptionConfig,
+	layout.PKI + "/etcd",
+	layout.PKI + "/ca.*",
+	layout.PKI + "/sa.*",
+	layout.PKI + "/apiserver.*",
+	layout.PKI + "/apiserver-etcd-client.*",
+	layout.PKI + "/apiserver-kubelet-client.*",
+	layout.PKI + "/front-proxy-ca.*",
+	layout.PKI + "/front-proxy-client.*",
+	layout.PKI + "/controller-manager.*",
+	layout.PKI + "/scheduler.*",
+	layout.ContainerdConfig, layout.ContainerdData, layout.ContainerdState,
+	layout.CNIConfig,
+	layout.CNIBin + "/bridge",
+	layout.CNIBin + "/host-local",
+	layout.CNIBin + "/loopback",
+	layout.CNIBin + "/portmap",
+	layout.Units + "/kubelet.service",
+	layout.Units + "/containerd.service",
+	layout.Units + "/slipway-*",
+}
+
+// OwnsPath reports whether a clean, absolute path of a host is one that Slipway
+// manages, lies inside one, or is a folder above one. No files entry may name it.
+func OwnsPath(name string) bool {
+	for _, pattern := range ownedPaths {
+		if name == "/" || strings.HasPrefix(pattern, name+"/") {
+			return true
+		}
+		for p := name; len(p) > 1; p = path.Dir(p) {
+			if ok, _ := path.Match(pattern, p); ok { // the patterns are well formed
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,111 @@
+package spec
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+const recordFormat = 1
+
+// record is the applied spec as hosts store it.
+type record struct {
+	Format  int     `json:"format"`
+	Cluster Cluster `json:"cluster"`
+	// Contents holds what is in the files that are not secret, by digest. In
+	// Cluster such a file has the digest for its text, so a file that every
+	// node gets is stored once, and need not be UTF-8.
+	Contents map[string][]byte `json:"contents,omitempty"`
+}
+
+// Record returns the cluster as it is stored on hosts. It has the resolved
+// nodes, the content of files that are not secret, and secrets as the file
+// refers to them. It has nothing of the workstation (ssh, bundles, a file's
+// source) or of the order of nodes, so equal clusters give equal bytes.
+func (c *Cluster) Record() ([]byte, error) {
+	r := record{Format: recordFormat, Cluster: *c, Contents: map[string][]byte{}}
+	r.Cluster.Bundles = nil
+	r.Cluster.Groups = maps.Clone(c.Groups)
+	r.Cluster.Nodes = slices.SortedFunc(slices.Values(c.Nodes), func(a, b Node) int { return a.IP().Compare(b.IP()) })
+
+	digests := map[string]string{}
+	store := func(text string) string {
+		digest, ok := digests[text]
+		if !ok {
+			content := []byte(text)
+			digest = fmt.Sprintf("sha256:%x", sha256.Sum256(content))
+			digests[text], r.Contents[digest] = digest, content
+		}
+		return digest
+	}
+	unread := false
+	r.Cluster.editSettings(func(s *Settings) {
+		*s = s.overlay(Settings{})
+		s.SSH = SSH{}
+		for _, part := range s.Components.hostParts() {
+			for name, v := range part.env {
+				part.env[name] = Value{Text: v.Text, Secret: v.Secret.asWritten()}
+			}
+			for i := range part.files {
+				f := &part.files[i]
+				unread = unread || f.Source != "" && !c.resolved
+				f.Source = ""
+				if f.Content.Secret != nil {
+					f.Content = Value{Secret: f.Content.Secret.asWritten()}
+				} else {
+					f.Content.Text = store(f.Content.Text)
+				}
+			}
+		}
+	})
+	if unread {
+		return nil, errors.New("cannot record a cluster before its source files are read")
+	}
+	r.Cluster.Components.KubeProxy = c.Components.KubeProxy
+	return json.Marshal(r)
+}
+
+// ParseRecord reads what Record wrote. The nodes come in the order of their
+// addresses, and secrets have no value until Resolve reads them.
+func ParseRecord(data []byte) (*Cluster, error) {
+	var header struct {
+		Format int `json:"format"`
+	}
+	if err := json.Unmarshal(data, &header); err != nil {
+		return nil, fmt.Errorf("read the applied spec: %w", err)
+	}
+	if header.Format != recordFormat {
+		return nil, fmt.Errorf("the applied spec has format %d, and this Slipway reads format %d", header.Format, recordFormat)
+	}
+	var r record
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&r); err != nil {
+		return nil, fmt.Errorf("read the applied spec, which a newer Slipway may have written: %w", err)
+	}
+
+	texts := make(map[string]string, len(r.Contents))
+	for digest, content := range r.Contents {
+		texts[digest] = string(content)
+	}
+	var err error
+	r.Cluster.editSettings(func(s *Settings) {
+		for _, part := range s.Components.hostParts() {
+			for i, f := range part.files {
+				text, ok := texts[f.Content.Text]
+				if !ok && f.Content.Secret == nil {
+					err = fmt.Errorf("the applied spec lacks the content of %s", f.Path)
+				}
+				part.files[i].Content.Text = text
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &r.Cluster, nil
+}

@@ -1,0 +1,208 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+)
+
+// Environment variables that override the file, so that people and CI can share it.
+const (
+	EnvSSHUser     = "SLIPWAY_SSH_USER"
+	EnvSSHIdentity = "SLIPWAY_SSH_IDENTITY"
+)
+
+// Sources is how Resolve reaches the workstation.
+type Sources struct {
+	LookupEnv func(name string) (string, bool)
+	ReadFile  func(path string) ([]byte, error)
+	// Home is what ~ stands for. It is empty when the user has no home folder.
+	Home string
+}
+
+// reference is an environment variable or a local path, as the file has it.
+type reference struct{ env, path string }
+
+// Resolve ties the cluster to a workstation. It makes local paths absolute
+// against dir, the absolute path of the file's folder; reads secrets and source
+// files; and applies SLIPWAY_SSH_USER and SLIPWAY_SSH_IDENTITY. Bundles, keys
+// and known hosts are not opened. The error is Problems and shows no value.
+func (c *Cluster) Resolve(dir string, src Sources) error {
+	r := resolver{Sources: src, dir: dir, files: map[string]string{}, failed: map[reference]error{}}
+	r.user, _ = src.LookupEnv(EnvSSHUser)
+	r.identity, _ = src.LookupEnv(EnvSSHIdentity)
+	var problems Problems
+	if r.user != "" && !sshUserPattern.MatchString(r.user) {
+		problems = append(problems, Problem{Path: EnvSSHUser, Message: "is not a user name"})
+	}
+	// Like any path typed in a shell, this one is relative to the working folder.
+	identity, err := r.expandHome(r.identity)
+	if err != nil {
+		problems = append(problems, Problem{Path: EnvSSHIdentity, Message: err.Error()})
+	}
+	r.identity = identity
+
+	for i := range c.Bundles {
+		r.locate(&c.Bundles[i])
+	}
+	c.editSettings(r.settings)
+
+	for ref, err := range r.failed {
+		origins := c.origins[ref]
+		if len(origins) == 0 {
+			origins = []Problem{{}}
+		}
+		for _, p := range origins {
+			p.Message = err.Error()
+			problems = append(problems, p)
+		}
+	}
+	c.resolved = len(problems) == 0
+	return problems.err()
+}
+
+type resolver struct {
+	Sources
+	dir            string
+	user, identity string
+	// files holds what was read, by absolute path.
+	files  map[string]string
+	failed map[reference]error
+}
+
+func (r *resolver) settings(s *Settings) {
+	r.ssh(&s.SSH)
+	for i := range s.SSH.Jump {
+		r.ssh(&s.SSH.Jump[i])
+	}
+	for _, part := range s.Components.hostParts() {
+		for name, v := range part.env {
+			v.Secret = r.secret(v.Secret, r.readLine)
+			part.env[name] = v
+		}
+		for i := range part.files {
+			f := &part.files[i]
+			f.Content.Secret = r.secret(f.Content.Secret, r.read)
+			if f.Source != "" {
+				ref := reference{path: f.Source}
+				text, err := r.read(ref)
+				r.note(ref, err)
+				f.Content.Text = text
+				r.locate(&f.Source)
+			}
+		}
+	}
+}
+
+func (r *resolver) ssh(s *SSH) {
+	if r.user != "" && !s.ownUser {
+		s.User = r.user
+	}
+	r.locate(&s.KnownHostsFile)
+	if r.identity == "" || s.ownIdentity {
+		r.locate(&s.IdentityFile)
+	} else {
+		s.IdentityFile = r.identity
+		// The file's passphrase is for the file's key. Who brings another key need not have it.
+		if s.Passphrase != nil {
+			if _, err := r.readLine(s.Passphrase.reference()); err != nil {
+				s.Passphrase = nil
+			}
+		}
+	}
+	s.Passphrase = r.secret(s.Passphrase, r.readLine)
+}
+
+func (s *Secret) reference() reference { return reference{env: s.Env, path: s.asWritten().File} }
+
+// secret returns a copy of s that has its value.
+func (r *resolver) secret(s *Secret, read func(reference) (string, error)) *Secret {
+	if s == nil {
+		return nil
+	}
+	ref := s.reference()
+	value, err := read(ref)
+	r.note(ref, err)
+	resolved := &Secret{Env: ref.env, File: ref.path, written: ref.path, value: value}
+	r.locate(&resolved.File)
+	return resolved
+}
+
+// readLine reads a value that goes where a file's final newline is not meant.
+func (r *resolver) readLine(ref reference) (string, error) {
+	text, err := r.read(ref)
+	if strings.Contains(text, "\x00") {
+		return "", errors.New("the secret holds a NUL byte, which only the content of a file may")
+	}
+	if line, ok := strings.CutSuffix(text, "\n"); ok && ref.env == "" {
+		text = strings.TrimSuffix(line, "\r")
+	}
+	return text, err
+}
+
+func (r *resolver) read(ref reference) (string, error) {
+	if ref.env != "" {
+		text, ok := r.LookupEnv(ref.env)
+		switch {
+		case !ok:
+			return "", fmt.Errorf("the environment variable %s is not set", ref.env)
+		case text == "":
+			return "", fmt.Errorf("the environment variable %s is empty", ref.env)
+		}
+		return text, nil
+	}
+	path, err := r.absolute(ref.path)
+	if err != nil {
+		return "", err
+	}
+	text, ok := r.files[path]
+	if !ok {
+		data, err := r.ReadFile(path)
+		if err != nil {
+			return "", err
+		}
+		text = string(data)
+		r.files[path] = text
+	}
+	return text, nil
+}
+
+func (r *resolver) note(ref reference, err error) {
+	if err != nil {
+		r.failed[ref] = err
+	}
+}
+
+// locate makes a path absolute, if one is given.
+func (r *resolver) locate(path *string) {
+	if *path == "" {
+		return
+	}
+	absolute, err := r.absolute(*path)
+	r.note(reference{path: *path}, err)
+	if err == nil {
+		*path = absolute
+	}
+}
+
+func (r *resolver) absolute(path string) (string, error) {
+	path, err := r.expandHome(path)
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path), err
+	}
+	return filepath.Join(r.dir, path), err
+}
+
+func (r *resolver) expandHome(path string) (string, error) {
+	rest, ok := strings.CutPrefix(path, "~")
+	switch {
+	case !ok:
+		return path, nil
+	case rest != "" && rest[0] != '/':
+		return "", fmt.Errorf("cannot expand %s: only ~/ is understood, so give the full path", path)
+	case r.Home == "":
+		return "", fmt.Errorf("cannot expand %s: the home folder is not known", path)
+	}
+	return filepath.Join(r.Home, rest), nil
+}

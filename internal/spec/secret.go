@@ -1,0 +1,67 @@
+package spec
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Reveal returns the value, once Cluster.Resolve has read it.
+func (s *Secret) Reveal() string { return s.value }
+
+// Reveal returns the text or the secret's value.
+func (v Value) Reveal() string {
+	if v.Secret != nil {
+		return v.Secret.Reveal()
+	}
+	return v.Text
+}
+
+// String returns the reference as the cluster file has it, never the value.
+func (s *Secret) String() string {
+	if s.Env != "" {
+		return "{env: " + s.Env + "}"
+	}
+	return "{file: " + s.asWritten().File + "}"
+}
+
+// GoString keeps the value out of %#v.
+func (s *Secret) GoString() string { return s.String() }
+
+// asWritten returns the bare reference.
+func (s *Secret) asWritten() *Secret {
+	if s == nil {
+		return nil
+	}
+	return &Secret{Env: s.Env, File: cmp.Or(s.written, s.File)}
+}
+
+// SecretValues returns what Resolve has read, for redaction: each value once,
+// also without surrounding space, and the longest first so that replacing them
+// in order leaves no part of one behind.
+func (c *Cluster) SecretValues() []string {
+	found := map[string]bool{}
+	add := func(s *Secret) {
+		if s != nil && strings.TrimSpace(s.value) != "" {
+			found[s.value], found[strings.TrimSpace(s.value)] = true, true
+		}
+	}
+	c.eachSettings(func(s *Settings) {
+		add(s.SSH.Passphrase)
+		for _, hop := range s.SSH.Jump {
+			add(hop.Passphrase)
+		}
+		for _, part := range s.Components.hostParts() {
+			for _, v := range part.env {
+				add(v.Secret)
+			}
+			for _, f := range part.files {
+				add(f.Content.Secret)
+			}
+		}
+	})
+	return slices.SortedFunc(maps.Keys(found), func(a, b string) int {
+		return cmp.Or(len(b)-len(a), strings.Compare(a, b))
+	})
+}
