@@ -1,0 +1,112 @@
+package balancer
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+// accept serves clients until the listener is closed.
+func (b *balancer) accept(ctx context.Context, clients net.Listener) {
+	var problem string
+	for {
+		client, err := clients.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		b.report(&problem, "cannot accept connections", err)
+		if err == nil {
+			b.tasks.Go(func() { b.handle(ctx, client) })
+			continue
+		}
+		// Descriptors or memory have run out, and nothing signals their return.
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(b.timing.period):
+		}
+	}
+}
+
+// handle finds client a backend, holding it while none is ready: a client that
+// is turned away backs off, and would be late when the API does come up.
+func (b *balancer) handle(ctx context.Context, client net.Conn) {
+	defer func() { _ = client.Close() }()
+	patience := time.NewTimer(b.timing.hold)
+	defer patience.Stop()
+	for {
+		changed := b.pool.nextChange()
+		if b.forward(ctx, client, false) {
+			return
+		}
+		select {
+		case <-changed:
+		case <-patience.C:
+			b.forward(ctx, client, true)
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// forward tries each backend once, best first, and relays client to the first
+// that accepts. It says whether one did.
+func (b *balancer) forward(ctx context.Context, client net.Conn, anyState bool) bool {
+	dialer := net.Dialer{Timeout: b.timing.dial}
+	var tried []*backend
+	for ctx.Err() == nil {
+		leased, cancel := context.WithCancel(ctx)
+		l := b.pool.claim(tried, anyState, cancel)
+		if l == nil {
+			cancel()
+			break
+		}
+		server, err := dialer.DialContext(leased, "tcp", l.backend.address)
+		if err == nil {
+			relay(leased, client, server)
+		}
+		b.pool.release(l, err != nil)
+		cancel()
+		if err == nil {
+			return true
+		}
+		tried = append(tried, l.backend)
+	}
+	return false
+}
+
+// relay copies both ways until both directions or ctx have ended, and then
+// closes both connections.
+func relay(ctx context.Context, client, server net.Conn) {
+	closeBoth := func() {
+		_ = client.Close()
+		_ = server.Close()
+	}
+	defer closeBoth()
+	stop := context.AfterFunc(ctx, closeBoth)
+	defer stop()
+
+	var upstream sync.WaitGroup
+	upstream.Go(func() {
+		// A server that takes no more may still have its answer under way. Its
+		// side of the failure ends the other direction, after that answer.
+		_, _ = io.Copy(server, client)
+		closeWrite(server)
+	})
+	if _, err := io.Copy(client, server); err != nil {
+		closeBoth()
+	} else {
+		closeWrite(client)
+	}
+	upstream.Wait()
+}
+
+func closeWrite(c net.Conn) {
+	if tcp, ok := c.(*net.TCPConn); ok {
+		_ = tcp.CloseWrite()
+	}
+}

@@ -1,0 +1,183 @@
+package podnet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+const (
+	listTimeout = 2 * time.Minute
+	// minWatch is the shortest that a watch is asked to last. Each gets up to
+	// twice that, so that hosts do not renew theirs together.
+	minWatch = 5 * time.Minute
+)
+
+// watcher keeps a nodeSet equal to the API's Nodes.
+type watcher struct {
+	api    api
+	nodes  *nodeSet
+	health *health
+	log    *slog.Logger
+
+	// version is where the next watch resumes; empty if a list must come first.
+	version string
+	// failingSince is zero while watching works.
+	failingSince time.Time
+	// problem is the failure that was logged last.
+	problem string
+}
+
+func (w *watcher) run(ctx context.Context) {
+	for {
+		err := w.follow(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		var failingFor time.Duration
+		if err != nil {
+			w.failed(err)
+			failingFor = time.Since(w.failingSince)
+		} else {
+			w.failingSince = time.Time{}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(retryDelay(failingFor, rand.Float64())):
+		}
+	}
+}
+
+// retryDelay is short at first, because a new cluster's API, and then its
+// permission to read Nodes, are only moments away. jitter is in [0, 1).
+func retryDelay(failingFor time.Duration, jitter float64) time.Duration {
+	base := 100 * time.Millisecond
+	if failingFor >= time.Minute {
+		base = 2 * time.Second
+	}
+	return base + time.Duration(jitter*float64(base))
+}
+
+func (w *watcher) failed(err error) {
+	// The API has forgotten the version (410), or has never reached it (504).
+	if status, ok := errors.AsType[*statusError](err); ok &&
+		(status.Code == http.StatusGone || status.Code == http.StatusGatewayTimeout) {
+		w.version = ""
+	}
+	if w.failingSince.IsZero() {
+		w.failingSince = time.Now()
+	}
+	w.health.setAPIError(err)
+	problem := err.Error()
+	// The whole text names a local port, which is new with every attempt.
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		problem = op.Err.Error()
+	}
+	if problem != w.problem {
+		w.problem = problem
+		w.log.Warn("cannot follow the Nodes", "error", err)
+	}
+}
+
+// follow lists if it has to, and then watches until the watch ends.
+func (w *watcher) follow(ctx context.Context) error {
+	if w.version == "" {
+		if err := w.list(ctx); err != nil {
+			return fmt.Errorf("list Nodes: %w", err)
+		}
+	}
+	if err := w.watch(ctx); err != nil {
+		return fmt.Errorf("watch Nodes: %w", err)
+	}
+	return nil
+}
+
+// list names no resource version, so that an API server that lags cannot
+// answer with the past and have good routes removed.
+func (w *watcher) list(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	body, err := w.api.getNodes(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = body.Close() }()
+	nodes, version, err := decodeList(body)
+	if err != nil {
+		return err
+	}
+	w.nodes.replace(nodes)
+	w.version = version
+	return nil
+}
+
+func (w *watcher) watch(ctx context.Context) error {
+	length := minWatch + rand.N(minWatch)
+	// The deadline is for a server that answers pings but never ends the watch.
+	ctx, cancel := context.WithTimeout(ctx, length+answerTimeout)
+	defer cancel()
+	body, err := w.api.getNodes(ctx, url.Values{
+		"watch":               {"true"},
+		"allowWatchBookmarks": {"true"},
+		"resourceVersion":     {w.version},
+		"timeoutSeconds":      {strconv.Itoa(int(length.Seconds()))},
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = body.Close() }()
+	w.health.setAPIError(nil)
+	if w.problem != "" {
+		w.problem = ""
+		w.log.Info("following the Nodes")
+	}
+
+	dec := json.NewDecoder(body)
+	for {
+		var event watchEvent
+		if err := dec.Decode(&event); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := w.apply(event); err != nil {
+			return err
+		}
+		w.failingSince = time.Time{}
+	}
+}
+
+func (w *watcher) apply(event watchEvent) error {
+	if event.Type == "ERROR" {
+		var status statusError
+		if err := json.Unmarshal(event.Object, &status); err != nil {
+			return err
+		}
+		return &status
+	}
+	var object nodeObject
+	if err := json.Unmarshal(event.Object, &object); err != nil {
+		// Resuming would meet the same event again.
+		w.version = ""
+		return err
+	}
+	switch event.Type {
+	case "ADDED", "MODIFIED":
+		w.nodes.put(object.node())
+	case "DELETED":
+		w.nodes.remove(object.Metadata.Name)
+	}
+	// A bookmark carries nothing but this.
+	w.version = object.Metadata.ResourceVersion
+	return nil
+}
