@@ -1,0 +1,89 @@
+package login
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// tunnelBuffer holds a whole SSH packet with room to spare.
+const tunnelBuffer = 64 << 10
+
+// bastion is the shared connection to a jump host.
+type bastion struct {
+	ready  chan struct{} // closed once client or err is set
+	client *ssh.Client
+	err    error
+}
+
+// bastion returns the connection to the last hop of route. One that failed or
+// ended is forgotten, so that a later call logs in again.
+func (d *Dialer) bastion(ctx context.Context, route []hop) (*ssh.Client, error) {
+	id := routeID(route)
+	d.mu.Lock()
+	b := d.bastions[id]
+	if b == nil {
+		b = &bastion{ready: make(chan struct{})}
+		d.bastions[id] = b
+		go d.keepBastion(id, b, route)
+	}
+	d.mu.Unlock()
+
+	select {
+	case <-b.ready:
+		return b.client, b.err
+	case <-ctx.Done():
+		return nil, route[len(route)-1].blame(context.Cause(ctx))
+	}
+}
+
+// keepBastion logs in under the Dialer's own context: the host that asked first
+// may give up while others still wait.
+func (d *Dialer) keepBastion(id string, b *bastion, route []hop) {
+	b.client, b.err = d.connect(d.life, route)
+	if b.err == nil {
+		close(b.ready)
+		_ = b.client.Wait()
+	} else {
+		defer close(b.ready)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.bastions, id)
+}
+
+// routeID is equal for routes that may share a connection.
+func routeID(route []hop) string {
+	var id strings.Builder
+	for _, h := range route {
+		fmt.Fprintf(&id, "%q%q%q%q", h.user, h.address, h.identityFile, h.knownHostsFile)
+	}
+	return id.String()
+}
+
+// tunnel connects to address from a jump host. Closing an SSH channel needs the
+// peer's answer, so the channel stays behind a pipe, whose Close returns at once
+// and releases its readers and writers even if the jump host is dead.
+func tunnel(ctx context.Context, via *ssh.Client, address string) (net.Conn, error) {
+	channel, err := via.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	near, far := net.Pipe()
+	go func() {
+		_, _ = io.CopyBuffer(far, channel, make([]byte, tunnelBuffer))
+		_ = far.Close()
+	}()
+	go func() {
+		_, _ = io.CopyBuffer(channel, far, make([]byte, tunnelBuffer))
+		_ = channel.Close()
+		// The host's last words may still be on their way, so the pipe stays
+		// open, and must not block a writer meanwhile.
+		_, _ = io.Copy(io.Discard, far)
+	}()
+	return near, nil
+}

@@ -1,0 +1,86 @@
+package login
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// maxNamedKeys keeps the error for a full agent readable.
+const maxNamedKeys = 4
+
+// offer is the keys to try at one hop, in order.
+type offer struct {
+	keys    []key
+	skipped []error // why others are missing
+}
+
+// key can be shown to a server before its private half is at hand.
+type key struct {
+	name   string
+	public ssh.PublicKey
+	signer func() (ssh.Signer, error)
+}
+
+func readyKey(name string, signer ssh.Signer) key {
+	return key{name: name, public: signer.PublicKey(), signer: func() (ssh.Signer, error) { return signer, nil }}
+}
+
+func (o offer) String() string {
+	var names []string
+	for _, k := range o.keys[:min(len(o.keys), maxNamedKeys)] {
+		names = append(names, k.name)
+	}
+	if more := len(o.keys) - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	text := "none in the agent or in ~/.ssh"
+	if len(names) > 0 {
+		text = "offered " + strings.Join(names, ", ")
+	}
+	parts := []string{text}
+	for _, err := range o.skipped {
+		parts = append(parts, err.Error())
+	}
+	return strings.Join(parts, "; ")
+}
+
+// signers returns the keys for one handshake, which is paused while one signs.
+func (o offer) signers(pause func() (resume func())) []ssh.Signer {
+	signers := make([]ssh.Signer, len(o.keys))
+	for i, k := range o.keys {
+		signers[i] = pausingSigner{key: k, pause: pause}
+	}
+	return signers
+}
+
+type pausingSigner struct {
+	key
+	pause func() (resume func())
+}
+
+func (s pausingSigner) PublicKey() ssh.PublicKey { return s.public }
+
+func (s pausingSigner) Sign(rand io.Reader, data []byte) (*ssh.Signature, error) {
+	return s.SignWithAlgorithm(rand, data, "")
+}
+
+func (s pausingSigner) SignWithAlgorithm(rand io.Reader, data []byte, algorithm string) (*ssh.Signature, error) {
+	defer s.pause()()
+	signer, err := s.signer()
+	if err != nil {
+		return nil, err
+	}
+	var signature *ssh.Signature
+	if choosy, ok := signer.(ssh.AlgorithmSigner); ok {
+		signature, err = choosy.SignWithAlgorithm(rand, data, algorithm)
+	} else {
+		signature, err = signer.Sign(rand, data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("sign with %s: %w", s.name, err)
+	}
+	return signature, nil
+}

@@ -1,0 +1,149 @@
+package login
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
+)
+
+const (
+	tailBytes = 8 << 10
+	tailLines = 12
+)
+
+// shell runs commands on one connection, one after another.
+type shell struct {
+	client *ssh.Client
+	prefix []string // put before every command
+	used   bool
+}
+
+// start runs argv. sshd hands it to the user's login shell, and shells disagree
+// about quoting, so no argument may need any.
+func (s *shell) start(argv ...string) (*process, error) {
+	if s.used {
+		// sshd frees a closed session only after the batch of packets that
+		// closed it. Without this round trip, MaxSessions 1 can refuse the next.
+		if _, _, err := s.client.SendRequest("keepalive@openssh.com", true, nil); err != nil {
+			return nil, fmt.Errorf("the connection was lost: %w", err)
+		}
+	}
+	s.used = true
+
+	session, err := s.client.NewSession()
+	if err != nil {
+		return nil, fmt.Errorf("open a session: %w", err)
+	}
+	p := &process{done: make(chan struct{})}
+	session.Stderr = &p.stderr
+	if p.stdin, err = session.StdinPipe(); err != nil {
+		return nil, err
+	}
+	if p.stdout, err = session.StdoutPipe(); err != nil {
+		return nil, err
+	}
+	if err := session.Start(strings.Join(slices.Concat(s.prefix, argv), " ")); err != nil {
+		return nil, fmt.Errorf("start a command: %w", err)
+	}
+	go func() {
+		defer close(p.done)
+		p.end = session.Wait()
+	}()
+	return p, nil
+}
+
+// run runs argv to its end and returns the last lines of its stdout.
+func (s *shell) run(stdin io.Reader, argv ...string) (string, error) {
+	p, err := s.start(argv...)
+	if err != nil {
+		return "", err
+	}
+	fed := make(chan error, 1)
+	go func() {
+		var err error
+		if stdin != nil {
+			_, err = io.Copy(p.stdin, stdin)
+		}
+		_ = p.stdin.Close() // fails if the command has ended, which wait reports
+		fed <- err
+	}()
+	var stdout tail
+	_, _ = io.Copy(&stdout, p.stdout) // a channel fails only with EOF
+	err = p.wait()
+	if feedErr := <-fed; err == nil {
+		err = feedErr
+	}
+	return stdout.String(), err
+}
+
+// process is a command on a host.
+type process struct {
+	stdin  io.WriteCloser
+	stdout io.Reader
+	stderr tail
+	done   chan struct{} // closed once end is set and stderr is complete
+	end    error
+}
+
+// wait returns nil for status 0, an *exitError if the command ended otherwise,
+// and another error if its end is unknown.
+func (p *process) wait() error {
+	<-p.done
+	if p.end == nil {
+		return nil
+	}
+	if exit, ok := errors.AsType[*ssh.ExitError](p.end); ok {
+		return &exitError{status: exit.ExitStatus(), signal: exit.Signal(), stderr: p.stderr.String()}
+	}
+	return errors.New("the connection was lost" + quoted(p.stderr.String()))
+}
+
+type exitError struct {
+	status         int
+	signal, stderr string
+}
+
+func (e *exitError) Error() string {
+	if e.signal != "" {
+		return "killed by SIG" + e.signal + quoted(e.stderr)
+	}
+	return fmt.Sprintf("exit status %d%s", e.status, quoted(e.stderr))
+}
+
+// quoted formats a command's output for the end of an error.
+func quoted(output string) string {
+	switch {
+	case output == "":
+		return ""
+	case strings.Contains(output, "\n"):
+		return ":\n" + output
+	default:
+		return ": " + output
+	}
+}
+
+// tail keeps the last lines written to it.
+type tail struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.data = append(t.data, p...)
+	t.data = t.data[max(0, len(t.data)-tailBytes):]
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	lines := strings.Split(strings.TrimSpace(string(t.data)), "\n")
+	return strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
+}
