@@ -1,7 +1,9 @@
 package bundle
 
 import (
+	"bufio"
 	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -64,19 +66,65 @@ func readLinkage(file string) (linkage, error) {
 	}
 	l := linkage{platform: platforms[i]}
 	for _, segment := range f.Progs {
-		if segment.Type != elf.PT_INTERP {
-			continue
+		switch segment.Type {
+		case elf.PT_INTERP:
+			l.loader, err = readString(segment, 0)
+			l.loader = path.Clean("/" + l.loader)
+		case elf.PT_DYNAMIC:
+			l.libraries, err = neededLibraries(f, segment)
 		}
-		loader, err := io.ReadAll(io.LimitReader(segment.Open(), 4096))
 		if err != nil {
-			return linkage{}, fmt.Errorf("read the name of its loader: %w", err)
+			return linkage{}, fmt.Errorf("its %s segment is damaged: %w", segment.Type, err)
 		}
-		l.loader = path.Clean("/" + strings.TrimRight(string(loader), "\x00"))
-	}
-	if l.libraries, err = f.ImportedLibraries(); err != nil {
-		return linkage{}, fmt.Errorf("read its list of libraries: %w", err)
 	}
 	return l, nil
+}
+
+// neededLibraries reads segments, as the loader does. ImportedLibraries of
+// debug/elf reads sections, which patchelf leaves inconsistent in conda-forge's
+// Kubernetes binaries.
+func neededLibraries(f *elf.File, dynamic *elf.Prog) ([]string, error) {
+	var table uint64
+	var offsets []uint64
+	for r := dynamic.Open(); ; {
+		var d elf.Dyn64
+		if err := binary.Read(r, f.ByteOrder, &d); err != nil {
+			return nil, err
+		}
+		switch elf.DynTag(d.Tag) {
+		case elf.DT_STRTAB:
+			table = d.Val
+		case elf.DT_NEEDED:
+			offsets = append(offsets, d.Val)
+		case elf.DT_NULL:
+			return stringsAt(f, table, offsets)
+		}
+	}
+}
+
+// stringsAt reads from the string table that is loaded at an address.
+func stringsAt(f *elf.File, table uint64, offsets []uint64) ([]string, error) {
+	i := slices.IndexFunc(f.Progs, func(p *elf.Prog) bool {
+		return p.Type == elf.PT_LOAD && p.Vaddr <= table && table-p.Vaddr < p.Filesz
+	})
+	var names []string
+	for _, offset := range offsets {
+		if i < 0 {
+			return nil, errors.New("it has no string table")
+		}
+		name, err := readString(f.Progs[i], int64(table-f.Progs[i].Vaddr+offset))
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+func readString(r io.ReaderAt, offset int64) (string, error) {
+	const maxPath = 4096
+	s, err := bufio.NewReader(io.NewSectionReader(r, offset, maxPath)).ReadString(0)
+	return strings.TrimSuffix(s, "\x00"), err
 }
 
 // runtimeFiles returns the loader and every library that a program loads,

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+)
+
+// The versions of what is downloaded. Those of what is built are in the go.mod
+// files under hack/tools.
+const (
+	cniVersion    = "1.3.0"
+	linterVersion = "2.12.2"
+)
+
+// companions are what differs between Kubernetes minors.
+type companions struct {
+	etcd  string // the minor, which names a module under hack/tools
+	pause string
+}
+
+var companionsByMinor = map[int]companions{
+	33: {etcd: "3.5", pause: "3.10"},
+	34: {etcd: "3.6", pause: "3.10.1"},
+}
+
+func companionsOf(v release.Version) (companions, error) {
+	c, ok := companionsByMinor[v.Minor]
+	if !ok || v.Major != 1 {
+		return c, fmt.Errorf("cannot gather Kubernetes %s: hack/artifacts/catalog.go knows the minors %v",
+			v, slices.Sorted(maps.Keys(companionsByMinor)))
+	}
+	return c, nil
+}
+
+var kubernetesBinaries = []string{
+	release.Kubelet, release.Kubectl, "kubeadm",
+	release.APIServer, release.ControllerManager, release.Scheduler, release.KubeProxy,
+}
+
+func goTools(c companions) []goTool {
+	const containerd = "github.com/containerd/containerd/v2"
+	return []goTool{
+		{
+			name: "containerd",
+			dir:  "hack/tools/containerd",
+			packages: map[string]string{
+				release.Containerd:     containerd + "/cmd/containerd",
+				release.ContainerdShim: containerd + "/cmd/containerd-shim-runc-v2",
+				release.Ctr:            containerd + "/cmd/ctr",
+			},
+			tags:         "no_btrfs,no_devmapper,no_zfs",
+			versionOf:    containerd,
+			versionValue: containerd + "/version.Version",
+		},
+		{
+			name:     "runc",
+			dir:      "hack/tools/runc",
+			packages: map[string]string{release.Runc: "github.com/opencontainers/runc"},
+			tags:     "seccomp,netgo,osusergo,urfave_cli_no_docs",
+			ldflags:  "-linkmode external -extldflags -static",
+			cgo:      true,
+		},
+		{
+			name: "etcd-" + c.etcd,
+			dir:  "hack/tools/etcd-" + c.etcd,
+			packages: map[string]string{
+				release.Etcd: "go.etcd.io/etcd/server/v3",
+				"etcdctl":    "go.etcd.io/etcd/etcdctl/v3",
+			},
+		},
+		{
+			name:     "coredns",
+			dir:      "hack/tools/coredns",
+			packages: map[string]string{release.CoreDNS: "."},
+		},
+		{
+			name:     "pause-" + c.pause,
+			dir:      "hack/pause",
+			packages: map[string]string{release.Pause: "."},
+			ldflags:  "-X main.version=" + c.pause,
+		},
+	}
+}
+
+var workloadTool = goTool{name: "workload", dir: "hack/workload", packages: map[string]string{"workload": "."}}

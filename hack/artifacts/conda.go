@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+)
+
+// A supplier provides the programs that are downloaded rather than built.
+type supplier interface {
+	kubernetes(release.Version) part
+	cniPlugins() part
+	linter() part
+}
+
+func chooseSupplier() supplier {
+	if _, err := exec.LookPath("micromamba"); err == nil {
+		return conda{}
+	}
+	return official{kubernetesURL: "https://dl.k8s.io", githubURL: "https://github.com"}
+}
+
+// conda supplies conda-forge's builds through micromamba, which checks them.
+type conda struct{}
+
+func (c conda) kubernetes(v release.Version) part {
+	version := strings.TrimPrefix(v.String(), "v")
+	return c.part("kubernetes-"+version, "bin", kubernetesBinaries,
+		"kubernetes-server=="+version, "kubernetes-node=="+version, "kubernetes-client=="+version)
+}
+
+func (c conda) cniPlugins() part {
+	return c.part("cni-plugins", "lib/cni", release.CNIPlugins(), "cni-plugins=="+cniVersion)
+}
+
+func (c conda) linter() part {
+	return c.part(linter, "bin", []string{linter}, "golangci-lint=="+linterVersion)
+}
+
+// part takes files from a folder of an environment made of the packages.
+func (conda) part(name, folder string, files []string, packages ...string) part {
+	create := slices.Concat(
+		[]string{"micromamba", "create", "--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge"},
+		packages)
+	return part{
+		name: name, inputs: create, files: files,
+		make: func(ctx context.Context, dir, work string) error {
+			prefix := filepath.Join(work, "environment")
+			if err := (command{args: slices.Concat(create, []string{"--prefix", prefix})}).run(ctx); err != nil {
+				return err
+			}
+			for _, file := range files {
+				if err := os.Rename(filepath.Join(prefix, folder, file), filepath.Join(dir, file)); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/slipway-k8s/slipway/internal/bundle"
+	"github.com/slipway-k8s/slipway/internal/release"
+)
+
+const (
+	linter        = "golangci-lint"
+	workloadImage = "slipway.test/workload:1"
+)
+
+func gatherLinter(ctx context.Context, c *cache) error {
+	return c.install(ctx, chooseSupplier().linter(), "tools")
+}
+
+func gather(ctx context.Context, c *cache, slipway string, versions []release.Version) error {
+	// A change to the code that packs is a reason to pack again.
+	packer, err := sourceDigest("internal/bundle")
+	if err != nil {
+		return err
+	}
+	for _, v := range versions {
+		if err := gatherRelease(ctx, c, v, slipway, packer); err != nil {
+			return err
+		}
+	}
+	workload, err := workloadPart(packer)
+	if err != nil {
+		return err
+	}
+	return c.install(ctx, workload, "images")
+}
+
+func gatherRelease(ctx context.Context, c *cache, v release.Version, slipway, packer string) error {
+	parts, err := binaryParts(chooseSupplier(), v)
+	if err != nil {
+		return err
+	}
+	folder := filepath.Join("binaries", v.String())
+	inputs := []string{packer}
+	for _, p := range parts {
+		if err := c.install(ctx, p, folder); err != nil {
+			return err
+		}
+		inputs = append(inputs, p.id())
+	}
+	name := bundle.FileName(v)
+	return c.install(ctx, part{
+		name: "bundle-" + name, inputs: inputs, files: []string{name},
+		make: func(ctx context.Context, dir, _ string) error {
+			return command{args: []string{
+				slipway, "bundle", "create", "--from-binaries", filepath.Join(c.dir, folder), "--to", filepath.Join(dir, name),
+			}}.run(ctx)
+		},
+	}, "bundles")
+}
+
+func binaryParts(from supplier, v release.Version) ([]part, error) {
+	with, err := companionsOf(v)
+	if err != nil {
+		return nil, err
+	}
+	parts := []part{from.kubernetes(v), from.cniPlugins()}
+	for _, tool := range goTools(with) {
+		p, err := tool.part()
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, p)
+	}
+	return parts, nil
+}
+
+func workloadPart(packer string) (part, error) {
+	const archive = "workload.tar"
+	program, err := workloadTool.part()
+	if err != nil {
+		return part{}, err
+	}
+	return part{
+		name: "workload", inputs: []string{packer, program.id(), workloadImage}, files: []string{archive},
+		make: func(ctx context.Context, dir, work string) error {
+			if err := program.make(ctx, work, work); err != nil {
+				return err
+			}
+			file, err := os.Create(filepath.Join(dir, archive))
+			if err != nil {
+				return err
+			}
+			_, err = bundle.Image{
+				Ref: workloadImage, Arch: runtime.GOARCH, Entrypoint: []string{"/workload"},
+				Layers: [][]bundle.File{{{Path: "/workload", Source: filepath.Join(work, "workload")}}},
+			}.WriteArchive(ctx, file, work)
+			return errors.Join(err, file.Close())
+		},
+	}, nil
+}

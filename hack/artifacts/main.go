@@ -1,0 +1,107 @@
+// Command artifacts gathers what the lab and the checks need into a cache
+// outside the checkout. The Makefile runs it from the root of the repository.
+//
+//	artifacts gather VERSION...  binaries and a bundle for each version, and the workload image
+//	artifacts linter             golangci-lint
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+)
+
+func main() {
+	slipway := flag.String("slipway", "bin/slipway", "the `program` that packs the bundles")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	err := run(ctx, *slipway, flag.Args())
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "artifacts:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, slipway string, args []string) error {
+	var job func(*cache) error
+	switch {
+	case len(args) == 1 && args[0] == "linter":
+		job = func(c *cache) error { return gatherLinter(ctx, c) }
+	case len(args) > 1 && args[0] == "gather":
+		if runtime.GOOS != "linux" {
+			return errors.New("the lab's artifacts can only be gathered on Linux")
+		}
+		versions, err := parseVersions(args[1:])
+		if err != nil {
+			return err
+		}
+		job = func(c *cache) error { return gather(ctx, c, slipway, versions) }
+	default:
+		return errors.New("usage: artifacts gather VERSION... | linter")
+	}
+
+	dir, err := cacheDir()
+	if err != nil {
+		return err
+	}
+	c, err := openCache(ctx, dir, os.Stderr)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	return job(c)
+}
+
+func parseVersions(args []string) ([]release.Version, error) {
+	var versions []release.Version
+	for _, arg := range args {
+		v, err := release.ParseVersion(arg)
+		if err == nil {
+			_, err = companionsOf(v)
+		}
+		if err != nil {
+			return nil, err
+		}
+		versions = append(versions, v)
+	}
+	return versions, nil
+}
+
+func cacheDir() (string, error) {
+	if dir := os.Getenv("SLIPWAY_CACHE"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("%w: set SLIPWAY_CACHE", err)
+	}
+	return filepath.Join(dir, "slipway"), nil
+}
+
+// command is a program to run, quietly unless it fails.
+type command struct {
+	dir  string
+	env  []string
+	args []string
+}
+
+func (c command) run(ctx context.Context) error {
+	cmd := exec.CommandContext(ctx, c.args[0], c.args[1:]...)
+	cmd.Dir, cmd.Env = c.dir, append(os.Environ(), c.env...)
+	// An interrupt lets the program remove its own temporary files.
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+// Command workload is the program that test pods run.
+//
+//	workload [serve]   answer HTTP on port 8080 with the host name
+//	workload get URL   print the body of a successful response
+//	workload cat FILE  print a file
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+const timeout = 5 * time.Second
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	err := run(ctx, os.Args[1:], os.Stdout)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "workload:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string, out io.Writer) error {
+	switch {
+	case len(args) == 0, len(args) == 1 && args[0] == "serve":
+		listener, err := net.Listen("tcp", ":8080")
+		if err != nil {
+			return err
+		}
+		return serve(ctx, listener, out)
+	case len(args) == 2 && args[0] == "get":
+		return get(ctx, args[1], out)
+	case len(args) == 2 && args[0] == "cat":
+		return cat(args[1], out)
+	}
+	return errors.New("usage: workload [serve] | get URL | cat FILE")
+}
+
+// serve answers until ctx ends, then finishes the requests in flight.
+func serve(ctx context.Context, listener net.Listener, out io.Writer) error {
+	hostname, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	logger := log.New(out, "", log.LstdFlags)
+	server := &http.Server{
+		ReadHeaderTimeout: timeout,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			logger.Printf("%s %s from %s", r.Method, r.URL.RequestURI(), r.RemoteAddr)
+			fmt.Fprintln(w, hostname)
+		}),
+	}
+	logger.Printf("%s serving on %s", hostname, listener.Addr())
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.Background(), 2*timeout)
+	defer cancel()
+	return server.Shutdown(grace)
+}
+
+func get(ctx context.Context, url string, out io.Writer) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := (&http.Client{Timeout: timeout}).Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		return fmt.Errorf("%s answered %s", url, response.Status)
+	}
+	_, err = io.Copy(out, response.Body)
+	return err
+}
+
+func cat(path string, out io.Writer) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(out, file)
+	return err
+}
