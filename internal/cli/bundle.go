@@ -36,13 +36,11 @@ Each binary is run once to learn its version. The images are built from the
 binaries and laid out as upstream's. List the file under bundles: in the
 cluster file.`,
 		Example: "  slipway bundle create --from-binaries ./binaries --to k8s-1.34.3",
-		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error {
-			if from == "" {
-				return errors.New("name the folder of binaries with --from-binaries DIR")
-			}
-			return nil
-		}),
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if from == "" {
+				return usageError{errors.New("name the folder of binaries with --from-binaries DIR")}
+			}
 			source, err := bundle.Scan(cmd.Context(), from)
 			if err != nil {
 				return err
