@@ -1,0 +1,71 @@
+# The Kubernetes versions that `artifacts` gathers, as a list.
+KUBERNETES_VERSIONS ?= 1.34.3
+LONG_VERSIONS := 1.33.4 1.34.3
+# The folder of the lab that `demo` makes.
+DEMO ?= .lab/demo
+
+export SLIPWAY_CACHE := $(or $(SLIPWAY_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/slipway)
+# The same for every go command and for the linter, so that each package is compiled once.
+export CGO_ENABLED := 0
+export GOFLAGS := $(sort $(GOFLAGS) -buildvcs=false -trimpath)
+
+VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LDFLAGS := -s -w -X github.com/slipway-k8s/slipway/internal/release.slipwayVersion=$(VERSION)
+LINTER := $(SLIPWAY_CACHE)/tools/golangci-lint
+KUBECTL := $(SLIPWAY_CACHE)/binaries/v$(patsubst v%,%,$(lastword $(KUBERNETES_VERSIONS)))/kubectl
+# Packages with tests of their own that need root or real programs.
+E2E_PACKAGES = $(addprefix ./,$(sort $(dir $(shell grep -rlE '^//go:build (.* )?e2e' --include='*_test.go' internal))))
+
+.PHONY: build check root setup artifacts demo test test-long bench
+.NOTPARALLEL:
+
+# The helper runs on the hosts, whatever this machine is.
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/slipway ./cmd/slipway
+	GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/slipway-node ./cmd/slipway-node
+
+# hack/tools holds modules of their own, which ./... does not reach.
+check:
+	go run ./hack/artifacts linter
+	go vet -tags e2e,long,bench ./...
+	"$(LINTER)" run ./...
+	"$(LINTER)" fmt --diff hack/tools
+	go test ./...
+
+root:
+	@[ "$$(id -u)" = 0 ] || { \
+		echo 'make $(MAKECMDGOALS) needs root, for packages and the lab. Run: sudo env "PATH=$$PATH" make $(MAKECMDGOALS)' >&2; \
+		exit 1; }
+
+setup: root
+	hack/setup.sh
+
+artifacts: root build
+	go run ./hack/artifacts gather $(KUBERNETES_VERSIONS)
+	bin/slipway lab prepare
+
+# A lab that is running already is used as it is.
+demo: setup artifacts
+	bin/slipway lab exec --dir "$(DEMO)" cp1 -- true </dev/null 2>/dev/null || \
+		bin/slipway lab up --dir "$(DEMO)" --control-planes 3 --workers 2 --kubernetes $(lastword $(KUBERNETES_VERSIONS))
+	bin/slipway apply -f "$(DEMO)/cluster.yaml" --yes
+	rm -f "$(DEMO)/kubeconfig"
+	umask 077 && bin/slipway kubeconfig -f "$(DEMO)/cluster.yaml" >"$(DEMO)/kubeconfig"
+	"$(KUBECTL)" --kubeconfig "$(DEMO)/kubeconfig" get nodes
+	@echo
+	@echo 'The cluster is running. As root, use it with:'
+	@echo '  $(KUBECTL) --kubeconfig $(DEMO)/kubeconfig get pods -A'
+	@echo '  bin/slipway status -f $(DEMO)/cluster.yaml'
+	@echo 'Remove it with:'
+	@echo '  rm $(DEMO)/kubeconfig && bin/slipway lab down --dir $(DEMO)'
+
+test: setup artifacts check
+	go test -tags e2e -count=1 -timeout 10m $(E2E_PACKAGES)
+	go test -tags e2e -count=1 -timeout 40m -v ./e2e/...
+
+test-long: setup
+	$(MAKE) artifacts KUBERNETES_VERSIONS='$(LONG_VERSIONS)'
+	go test -tags e2e,long -count=1 -timeout 3h -run Long -v ./e2e/...
+
+bench: setup artifacts
+	go run -tags bench ./bench
