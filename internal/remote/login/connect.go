@@ -86,14 +86,22 @@ func dial(ctx context.Context, via *ssh.Client, address string) (conn net.Conn, 
 	return conn, err
 }
 
+// untrustedError marks a refused host key, whose message needs no introduction.
+type untrustedError struct{ error }
+
 func handshake(conn net.Conn, h hop, trust *knownHosts, keys offer, pause func() func()) (*ssh.Client, error) {
 	var methods []string // what the server takes; nil until it has said
 	c, channels, requests, err := ssh.NewClientConn(conn, h.address, &ssh.ClientConfig{
 		Config:            algorithms,
 		User:              h.user,
 		HostKeyAlgorithms: trust.algorithms(h.address),
-		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return trust.verify(h.address, key) },
-		Auth:              []ssh.AuthMethod{ssh.PublicKeys(keys.signers(pause)...)},
+		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+			if err := trust.verify(h.address, key); err != nil {
+				return untrustedError{err}
+			}
+			return nil
+		},
+		Auth: []ssh.AuthMethod{ssh.PublicKeys(keys.signers(pause)...)},
 		AuthCallback: func(auth *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
 			methods = auth.AllowedMethods
 			return nil, nil
@@ -101,6 +109,9 @@ func handshake(conn net.Conn, h hop, trust *knownHosts, keys offer, pause func()
 	})
 	if err == nil {
 		return ssh.NewClient(c, channels, requests), nil
+	}
+	if untrusted, ok := errors.AsType[untrustedError](err); ok {
+		return nil, untrusted
 	}
 	// Drop the library's "handshake failed".
 	if inner := errors.Unwrap(err); inner != nil {

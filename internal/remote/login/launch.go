@@ -12,12 +12,11 @@ import (
 	"path"
 	"runtime"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 const (
-	// greeting is the first line that the helper prints.
-	greeting = "slipway-node ready\n"
-
 	helperName = "slipway-node"
 	// maxPreamble is the most that a login shell may print before the greeting.
 	maxPreamble = 1 << 20
@@ -176,7 +175,7 @@ func skipPreamble(r io.Reader) error {
 		seen []byte
 		next [1]byte
 	)
-	for !bytes.HasSuffix(seen, []byte(greeting)) {
+	for !bytes.HasSuffix(seen, []byte(wire.Greeting)) {
 		if len(seen) == maxPreamble {
 			return errors.New("the login shell printed over 1 MiB before it")
 		}

@@ -1,6 +1,7 @@
 package login
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -56,8 +57,9 @@ func (s *stream) explain(clean error) error {
 	if s.closed.Load() {
 		return net.ErrClosed
 	}
-	if err := s.wait(); err != nil {
+	err := s.wait()
+	if _, ok := errors.AsType[*exitError](err); ok {
 		return fmt.Errorf("the helper stopped: %w", err)
 	}
-	return clean
+	return cmp.Or(err, clean)
 }

@@ -1,0 +1,3 @@
+#!/bin/sh
+echo "install: No space left on device" >&2
+exit 1

@@ -1,0 +1,3 @@
+#!/bin/sh
+# Says nothing until the connection ends.
+exec cat >/dev/null

@@ -1,0 +1,4 @@
+#!/bin/sh
+[ "$1" = -n ] || exit 64
+shift
+exec "$@"
