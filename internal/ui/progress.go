@@ -1,3 +1,4 @@
+// Package ui turns events and results into text for terminals, logs and programs.
 package ui
 
 import (

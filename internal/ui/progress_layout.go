@@ -14,7 +14,7 @@ import (
 const (
 	liveMaxWidth   = 120 // beyond this, a time is too far from its step
 	liveMinMessage = 16  // names are cut to leave the message this much
-	liveBarWidth   = 16
+	liveBarWidth   = 12
 	liveBarFrom    = 70 // a narrower line shows the bytes without a bar
 	liveTimeWidth  = 6
 )
@@ -112,6 +112,9 @@ func shrinkColumns(a, b, excess int) (int, int) {
 
 // notice breaks text into lines and cuts nothing, since it is shown only here.
 func (l *liveLayout) notice(text string, width int) []string {
+	if width < 1 {
+		return nil
+	}
 	text = strings.ReplaceAll(text, "\t", " ")
 	// Wrap may leave a hyphen past the limit.
 	return strings.Split(ansi.Hardwrap(ansi.Wrap(text, width, ""), width, true), "\n")
