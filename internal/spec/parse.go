@@ -1,18 +1,114 @@
 package spec
 
 import (
-	"regexp"
+	"cmp"
+	"net/netip"
+	"reflect"
+	"strings"
 
-	"sigs.k8s.io/yaml"
+	"go.yaml.in/yaml/v3"
 )
 
-var sshUserPattern = regexp.MustCompile(`^\S+$`)
+// The ranges of a file that gives none.
+const (
+	DefaultPodRange     = "10.244.0.0/16"
+	DefaultServiceRange = "10.96.0.0/12"
+)
 
-// Parse reads a cluster file.
+// Parse reads a cluster file in YAML or JSON, checks it, fills in defaults and
+// resolves each node's settings. The error is Problems, with every mistake
+// found. Local paths and secrets are left for Cluster.Resolve.
 func Parse(data []byte) (*Cluster, error) {
-	var c Cluster
-	if err := yaml.UnmarshalStrict(data, &c); err != nil {
-		return nil, refusal(1, 1, "%v", err)
+	document, err := readDocument(data)
+	if err != nil {
+		return nil, err
 	}
-	return &c, nil
+	if document.Kind != yaml.MappingNode {
+		return nil, refusal(document.Line, document.Column, "a cluster file is a mapping with apiVersion, kind, name, kubernetes and nodes")
+	}
+	var problems Problems
+	root := expand(document, &element{problems: &problems})
+	if nodes := root.get("nodes").items(); len(nodes) > MaxNodes {
+		at := nodes[MaxNodes].place()
+		return nil, refusal(at.Line, at.Column, "the file has %d nodes, and Kubernetes supports at most %d", len(nodes), MaxNodes)
+	}
+
+	c := &Cluster{}
+	decodeStruct(root, reflect.ValueOf(c).Elem())
+	c.Network.setDefaults()
+	c.editSettings(setItemDefaults)
+	c.check(root)
+	if err := c.resolveNodes(root); err != nil {
+		return nil, err
+	}
+	if err := problems.err(); err != nil {
+		return nil, err
+	}
+	c.origins = map[reference][]Problem{}
+	c.noteOrigins(root)
+	return c, nil
+}
+
+func (n *Network) setDefaults() {
+	if n.PodCIDRs == nil {
+		n.PodCIDRs = []netip.Prefix{netip.MustParsePrefix(DefaultPodRange)}
+	}
+	if n.ServiceCIDRs == nil {
+		n.ServiceCIDRs = []netip.Prefix{netip.MustParsePrefix(DefaultServiceRange)}
+	}
+	n.DNSDomain = cmp.Or(n.DNSDomain, "cluster.local")
+	n.CNI = cmp.Or(n.CNI, "builtin")
+	n.KubeProxy = cmp.Or(n.KubeProxy, "nftables")
+}
+
+func setItemDefaults(s *Settings) {
+	for _, part := range s.Components.hostParts() {
+		for i := range part.mounts {
+			m := &part.mounts[i]
+			m.HostPath = trimSlash(m.HostPath)
+			m.MountPath = cmp.Or(trimSlash(m.MountPath), m.HostPath)
+		}
+		for i := range part.files {
+			f := &part.files[i]
+			if f.Content.Secret != nil {
+				f.Mode = cmp.Or(f.Mode, 0o600)
+			}
+			f.Mode = cmp.Or(f.Mode, 0o644)
+		}
+	}
+}
+
+func trimSlash(folder string) string {
+	if folder == "/" {
+		return folder
+	}
+	return strings.TrimSuffix(folder, "/")
+}
+
+// noteOrigins remembers where the file names environment variables and local
+// paths, so that Resolve can place its problems.
+func (c *Cluster) noteOrigins(e *element) {
+	note := func(ref reference, at *element) {
+		if ref != (reference{}) {
+			c.origins[ref] = append(c.origins[ref], Problem{Line: at.line(), Column: at.place().Column, Path: at.path()})
+		}
+	}
+	var paths []*element
+	switch e.typ {
+	case reflect.TypeFor[Cluster]():
+		paths = e.get("bundles").items()
+	case reflect.TypeFor[SSH]():
+		paths = []*element{e.get("identityFile"), e.get("knownHostsFile")}
+	case reflect.TypeFor[File]():
+		paths = []*element{e.get("source")}
+	case reflect.TypeFor[Secret]():
+		paths = []*element{e.get("file")}
+		note(reference{env: e.get("env").text()}, e.get("env"))
+	}
+	for _, path := range paths {
+		note(reference{path: path.text()}, path)
+	}
+	for _, child := range e.children {
+		c.noteOrigins(child)
+	}
 }

@@ -1,0 +1,248 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// starterVersion is the Kubernetes version that init writes unless told otherwise.
+const starterVersion = "v1.34.3"
+
+const starterTemplate = `# A Slipway cluster file. docs/cluster-file.md describes every key, and
+# schema/cluster.schema.json lets an editor check and complete them.
+apiVersion: slipway/v1
+kind: Cluster
+name: {{scalar .Name}}
+kubernetes: {{scalar .Kubernetes}}
+
+# Binaries and images, from "slipway bundle create". Paths are relative to this file.
+{{- if .Bundles}}
+bundles:
+{{- range .Bundles}}
+  - {{scalar .}}
+{{- end}}
+{{- else}}
+# bundles:
+#   - ./k8s-{{.Kubernetes}}
+{{- end}}
+
+# How to log in: as root, or as a user who can sudo. Each host's key must be in
+# ~/.ssh/known_hosts. SLIPWAY_SSH_USER and SLIPWAY_SSH_IDENTITY override the file.
+ssh:
+  {{if .SSHUser}}user: {{scalar .SSHUser}}{{else}}# user: ops{{end}}
+  {{if .SSHIdentity}}identityFile: {{scalar .SSHIdentity}}{{else}}# identityFile: ~/.ssh/id_ed25519{{end}}
+  port: 22
+  # jump: bastion.example.com
+
+# Three control-plane nodes survive the loss of one. Without workers, they run
+# the workloads. A node without a name takes its host's name in lower case.
+nodes:
+{{- range .Nodes}}
+  - {{if .Name}}name: {{scalar .Name}}
+    {{end}}address: {{scalar .Address}}
+    role: {{.Role}}
+{{- end}}
+
+# The ranges cannot change later, and must not overlap any network that the hosts use.
+network:
+  podCIDRs: [{{.PodRange}}]
+  serviceCIDRs: [{{.ServiceRange}}]
+
+# How people reach the API from outside the hosts.
+# api:
+#   externalURL: https://k8s.example.com:6443
+#   extraNames: [k8s.example.com]
+
+# Settings of Kubernetes' components. A group or a node can have its own.
+# components:
+#   apiServer:
+#     args: {audit-log-maxage: "60"}
+#   kubelet:
+#     config: {maxPods: 200}
+`
+
+// starter holds what init's flags say.
+type starter struct {
+	Name, Kubernetes       string
+	Bundles                []string
+	SSHUser, SSHIdentity   string
+	Nodes                  []starterNode
+	PodRange, ServiceRange string
+}
+
+type starterNode struct {
+	Name, Address string
+	Role          spec.Role
+}
+
+func newInitCommand() *cobra.Command {
+	var (
+		s                      starter
+		file                   string
+		controlPlanes, workers []string
+	)
+	cmd := &cobra.Command{
+		Use:   "init --name NAME --control-planes HOSTS [--workers HOSTS]",
+		Short: "Write a cluster file from lists of hosts",
+		Long: `Write a commented cluster file. A host is ADDRESS or NAME=ADDRESS.
+
+An existing file is never overwritten, and no host is contacted.`,
+		Example: "  slipway init --name prod --control-planes 192.0.2.11,192.0.2.12,192.0.2.13 --workers w1=192.0.2.21",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s.addNodes(spec.ControlPlane, controlPlanes)
+			if s.Name == "" || len(s.Nodes) == 0 {
+				return usageError{errors.New("init needs --name and --control-planes, as in:\n" + cmd.Example)}
+			}
+			s.addNodes(spec.Worker, workers)
+			text, err := s.render(filepath.Dir(file))
+			if err != nil {
+				return err
+			}
+			if file == "-" {
+				_, err := cmd.OutOrStdout().Write(text)
+				return err
+			}
+			if err := writeNewFile(file, text); err != nil {
+				return err
+			}
+			next := "slipway apply"
+			if cmd.Flags().Changed("file") {
+				next += " -f " + file
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Look it over, then run: %s\n", file, next)
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&file, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
+	flags.StringVar(&s.Name, "name", "", "the cluster's name")
+	flags.StringSliceVar(&controlPlanes, "control-planes", nil, "control-plane `hosts`, joined by commas")
+	flags.StringSliceVar(&workers, "workers", nil, "worker `hosts`, joined by commas")
+	flags.StringVar(&s.Kubernetes, "kubernetes", starterVersion, "the Kubernetes `version`")
+	flags.StringArrayVar(&s.Bundles, "bundle", nil, "the `path` of a bundle of binaries and images")
+	flags.StringVar(&s.SSHUser, "ssh-user", "", "the `user` to log in as (default: the local user)")
+	flags.StringVar(&s.SSHIdentity, "ssh-identity", "", "the `path` of the private key to log in with")
+	flags.StringVar(&s.PodRange, "pod-cidr", spec.DefaultPodRange, "the address `range` of pods")
+	flags.StringVar(&s.ServiceRange, "service-cidr", spec.DefaultServiceRange, "the address `range` of Services")
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "control-plane" || name == "worker" {
+			name += "s"
+		}
+		return pflag.NormalizedName(name)
+	})
+	return cmd
+}
+
+func (s *starter) addNodes(role spec.Role, hosts []string) {
+	for _, host := range hosts {
+		if strings.TrimSpace(host) == "" {
+			continue
+		}
+		name, address, named := strings.Cut(host, "=")
+		if !named {
+			name, address = "", host
+		}
+		s.Nodes = append(s.Nodes, starterNode{strings.TrimSpace(name), strings.TrimSpace(address), role})
+	}
+}
+
+// render returns a valid cluster file that is to be saved in dir.
+func (s starter) render(dir string) ([]byte, error) {
+	version, err := release.ParseVersion(s.Kubernetes)
+	if err != nil {
+		return nil, usageError{fmt.Errorf("--kubernetes: %w", err)}
+	}
+	s.Kubernetes = version.String()
+	s.PodRange, s.ServiceRange = yamlScalar(s.PodRange), yamlScalar(s.ServiceRange)
+	if s.SSHIdentity, err = pathFrom(dir, s.SSHIdentity); err != nil {
+		return nil, err
+	}
+	bundles := make([]string, len(s.Bundles))
+	for i, bundle := range s.Bundles {
+		if bundles[i], err = pathFrom(dir, bundle); err != nil {
+			return nil, err
+		}
+	}
+	s.Bundles = bundles
+
+	var text bytes.Buffer
+	page := template.Must(template.New("cluster").Funcs(template.FuncMap{"scalar": yamlScalar}).Parse(starterTemplate))
+	if err := page.Execute(&text, s); err != nil {
+		return nil, err
+	}
+	if _, err := spec.Parse(text.Bytes()); err != nil {
+		return nil, usageError{flagProblems(err)}
+	}
+	return text.Bytes(), nil
+}
+
+var lineMention = regexp.MustCompile(` on line \d+`)
+
+// flagProblems words the problems of a file that was never written, so has no lines to show.
+func flagProblems(err error) error {
+	problems, ok := errors.AsType[spec.Problems](err)
+	if !ok {
+		return err
+	}
+	lines := []string{"the flags do not make a valid cluster file"}
+	for _, p := range problems {
+		lines = append(lines, "  "+lineMention.ReplaceAllString(p.Text(), ""))
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}
+
+// pathFrom rewrites a path typed in the working folder for a cluster file in dir.
+func pathFrom(dir, path string) (string, error) {
+	if dir == "." || path == "" || filepath.IsAbs(path) || strings.HasPrefix(path, "~") {
+		return path, nil
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return "", err
+	}
+	return filepath.Rel(dir, path)
+}
+
+var plainScalar = regexp.MustCompile(`^[\w./~-]+$`)
+
+// yamlScalar quotes text unless every YAML reader takes it as that text.
+func yamlScalar(text string) string {
+	read, err := yaml.YAMLToJSON([]byte(text))
+	if err == nil && plainScalar.MatchString(text) && string(read) == strconv.Quote(text) {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+func writeNewFile(path string, text []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return usageError{fmt.Errorf("%s exists, and init never overwrites; name another file with -f", path)}
+	} else if err != nil {
+		return usageError{err}
+	}
+	_, err = f.Write(text)
+	if err = errors.Join(err, f.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}

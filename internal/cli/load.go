@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// loadCluster reads and checks a cluster file, with the secrets and source
+// files that it refers to. Every error is a usageError.
+func loadCluster(path string) (*spec.Cluster, error) {
+	data, err := readPastLimit(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, usageError{fmt.Errorf("%s does not exist; name the cluster file with -f, or write one with slipway init", path)}
+	} else if err != nil {
+		return nil, usageError{err}
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, usageError{err}
+	}
+	cluster, err := spec.Parse(data)
+	if err == nil {
+		home, _ := os.UserHomeDir() // Resolve reports a path that needs it
+		err = cluster.Resolve(dir, spec.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home})
+	}
+	if problems, ok := errors.AsType[spec.Problems](err); ok {
+		return nil, usageError{fileProblems{path, problems}}
+	} else if err != nil {
+		return nil, usageError{err}
+	}
+	return cluster, nil
+}
+
+// readPastLimit reads at most one byte more than a cluster file may have.
+func readPastLimit(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, spec.MaxFileSize+1))
+}
+
+// readReferenced reads a secret or a source file, which has the cluster file's limit.
+func readReferenced(path string) ([]byte, error) {
+	data, err := readPastLimit(path)
+	if len(data) > spec.MaxFileSize {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, spec.MaxFileSize>>20)
+	}
+	return data, err
+}
+
+// fileProblems prints as FILE:LINE:COLUMN: lines, which editors can jump to.
+type fileProblems struct {
+	file     string
+	problems spec.Problems
+}
+
+func (e fileProblems) Unwrap() error { return e.problems }
+
+func (e fileProblems) Error() string {
+	var lines []string
+	if len(e.problems) > 1 {
+		lines = append(lines, fmt.Sprintf("%s has %d problems", e.file, len(e.problems)))
+	}
+	for _, p := range e.problems {
+		if p.Line == 0 {
+			lines = append(lines, p.Text())
+		} else {
+			lines = append(lines, e.file+":"+p.String())
+		}
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// validation is what validate reports.
+type validation struct {
+	File          string        `json:"file"`
+	Valid         bool          `json:"valid"`
+	Name          string        `json:"name,omitempty"`
+	Kubernetes    string        `json:"kubernetes,omitempty"`
+	ControlPlanes int           `json:"controlPlanes"`
+	Workers       int           `json:"workers"`
+	Problems      spec.Problems `json:"problems"`
+}
+
+func newValidateCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "validate",
+		Short: "Check a cluster file without contacting any host",
+		Long: `Check a cluster file and report every problem with its line and column.
+
+Secrets and source files are read, so they must be there. Bundles, SSH keys and
+known hosts are not opened, and no host is contacted.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cluster, err := loadCluster(o.file)
+			v := newValidation(o.file, cluster, err)
+			switch {
+			case o.json():
+				if err := printJSON(cmd.OutOrStdout(), v); err != nil || v.Valid {
+					return err
+				}
+				return exitStatus(exitUsage)
+			case err != nil:
+				return err
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: cluster %s, Kubernetes %s, %d control-plane and %d worker nodes\n",
+				v.File, v.Name, v.Kubernetes, v.ControlPlanes, v.Workers)
+			return err
+		},
+	}
+	o.addFile(cmd)
+	o.addOutput(cmd)
+	return cmd
+}
+
+func newValidation(file string, cluster *spec.Cluster, err error) validation {
+	v := validation{File: file, Valid: err == nil, Problems: spec.Problems{}}
+	if err != nil {
+		if !errors.As(err, &v.Problems) {
+			v.Problems = spec.Problems{{Message: err.Error()}}
+		}
+		return v
+	}
+	v.Name, v.Kubernetes = cluster.Name, cluster.Kubernetes.String()
+	for _, n := range cluster.Nodes {
+		if n.Role == spec.ControlPlane {
+			v.ControlPlanes++
+		} else {
+			v.Workers++
+		}
+	}
+	return v
+}

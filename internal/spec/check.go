@@ -1,0 +1,197 @@
+package spec
+
+import (
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+)
+
+// maxAnnotations is the API server's limit on the annotations of one object.
+const maxAnnotations = 256 << 10
+
+// check applies the rules that hold for each part of the file as it is written.
+func (c *Cluster) check(root *element) {
+	checkName(root.get("name"))
+	c.API.check(root.get("api"))
+	c.checkNetwork(root)
+	c.checkSettings(root)
+	for _, group := range root.get("groups").keys() {
+		if group.name() == "" || len(validation.IsValidLabelValue(group.name())) > 0 {
+			group.failKey("a group's name has " + labelValueRule)
+		}
+		c.checkSettings(group)
+	}
+
+	nodes := root.get("nodes")
+	rolesKnown := true
+	for _, node := range nodes.items() {
+		checkName(node.get("name"))
+		c.checkSettings(node)
+		role := Role(node.get("role").text())
+		rolesKnown = rolesKnown && (role == ControlPlane || role == Worker)
+		for _, key := range []string{keyEtcd, keyAPIServer, keyControllerManager, keyScheduler} {
+			if component := node.get("components", key); role == Worker && component.given() {
+				component.failKey("a worker does not run %s; set it on control-plane nodes or for the cluster", key)
+			}
+		}
+	}
+	if rolesKnown && !slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Role == ControlPlane }) {
+		nodes.fail("at least one node must have the role control-plane")
+	}
+}
+
+// checkName checks the name of the cluster or a node, which must also do as a label's value.
+func checkName(e *element) {
+	valid := func(name string) bool {
+		return len(name) <= validation.LabelValueMaxLength && len(validation.IsDNS1123Subdomain(name)) == 0
+	}
+	name := e.text()
+	if name == "" || valid(name) {
+		return
+	}
+	if usual := strings.ToLower(strings.NewReplacer("_", "-", " ", "-").Replace(name)); valid(usual) {
+		e.fail("%s is not a valid name; did you mean %q?", quote(name), usual)
+	}
+	e.fail("%s is not a valid name: use up to 63 lower-case letters, digits, - and ., with a letter or digit at each end", quote(name))
+}
+
+// check also gives Endpoint its default port.
+func (a *API) check(e *element) {
+	if a.Endpoint != "" {
+		host, port, ok := splitHostPort(a.Endpoint, layout.APIServerPort)
+		if addr, err := netip.ParseAddr(host); err == nil && !addr.Is4() {
+			e.get("endpoint").fail("IPv6 is not supported; give a name or an IPv4 address")
+		} else if !ok || !validHost(host) {
+			e.get("endpoint").fail("must be HOST:PORT, such as lb.example.com:6443")
+		}
+		a.Endpoint = net.JoinHostPort(host, strconv.Itoa(port))
+	}
+	if a.ExternalURL != "" && !validServerURL(a.ExternalURL) {
+		e.get("externalURL").fail("must be an https URL with no user or query, such as https://k8s.example.com:6443")
+	}
+	for _, item := range e.get("extraNames").items() {
+		if !validHost(item.text()) && len(validation.IsWildcardDNS1123Subdomain(strings.ToLower(item.text()))) > 0 {
+			item.fail("%s is not a DNS name or an IP address", quote(item.text()))
+		}
+	}
+}
+
+func validServerURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil {
+		return false
+	}
+	host, _, ok := splitHostPort(u.Host, 0)
+	return ok && validHost(host) && u.Scheme == "https" && u.User == nil && !strings.ContainsAny(text, "?# ")
+}
+
+// validHost reports whether a certificate can name the host.
+func validHost(host string) bool {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.Zone() == ""
+	}
+	return !looksNumeric(host) && len(validation.IsDNS1123Subdomain(strings.ToLower(host))) == 0
+}
+
+func (c *Cluster) checkNetwork(root *element) {
+	network := root.get("network")
+	podsAt, servicesAt := network.get("podCIDRs"), network.get("serviceCIDRs")
+	pods, services := onlyRange(podsAt, c.Network.PodCIDRs), onlyRange(servicesAt, c.Network.ServiceCIDRs)
+	if services.Bits() > 28 {
+		servicesAt.fail("the service range %s is too small; give a /28 or a wider one", services)
+	}
+	if pods.Overlaps(services) {
+		at := servicesAt
+		if !at.given() {
+			at = podsAt
+		}
+		at.fail("the pod range %s overlaps the service range %s", pods, services)
+	}
+	for i, node := range root.get("nodes").items() {
+		switch addr := c.Nodes[i].IP(); {
+		case pods.Contains(addr):
+			node.get("address").fail("%s is inside the pod range %s; set network.podCIDRs to a range that no host uses", addr, pods)
+		case services.Contains(addr):
+			node.get("address").fail("%s is inside the service range %s; set network.serviceCIDRs to a range that no host uses", addr, services)
+		}
+	}
+	if len(validation.IsDNS1123Subdomain(c.Network.DNSDomain)) > 0 {
+		network.get("dnsDomain").fail("%s is not a domain in lower case, such as cluster.local", quote(c.Network.DNSDomain))
+	}
+}
+
+// onlyRange returns the zero Prefix, which overlaps nothing, if the range is in doubt.
+func onlyRange(e *element, ranges []netip.Prefix) netip.Prefix {
+	if len(ranges) != 1 && !slices.Contains(ranges, netip.Prefix{}) {
+		e.fail("give exactly one IPv4 range")
+	}
+	if e.failed {
+		return netip.Prefix{}
+	}
+	return firstRange(ranges)
+}
+
+const (
+	labelValueRule = "up to 63 letters, digits, -, _ and ., with a letter or digit at each end"
+	labelKeyRule   = "an optional DNS name and /, then " + labelValueRule
+)
+
+// checkSettings checks the Settings of the cluster, a group or a node.
+func (c *Cluster) checkSettings(e *element) {
+	checkSSH(e.get("ssh"))
+	checkLabelValue(e.get("zone"))
+	for _, label := range e.get("labels").keys() {
+		checkLabelValue(label)
+		if len(validation.IsQualifiedName(label.name())) > 0 {
+			label.failKey("not a valid label key: use " + labelKeyRule)
+		}
+	}
+	size := 0
+	for _, annotation := range e.get("annotations").keys() {
+		size += len(annotation.name()) + len(annotation.text())
+		if len(validation.IsQualifiedName(strings.ToLower(annotation.name()))) > 0 {
+			annotation.failKey("not a valid annotation key: use " + labelKeyRule)
+		}
+	}
+	if size > maxAnnotations {
+		e.get("annotations").fail("a Node's annotations may take %d KiB at most", maxAnnotations>>10)
+	}
+	checkTaints(e.get("taints"))
+
+	for _, component := range e.get("components").keys() {
+		if component.name() == keyKubeProxy && e.parent != nil {
+			component.failKey("misplaced key %q: it is one for the whole cluster, and belongs under the top-level components", keyKubeProxy)
+		}
+		if component.is(yaml.MappingNode) && !component.failed {
+			c.checkComponent(component)
+		}
+	}
+}
+
+func checkLabelValue(e *element) {
+	if len(validation.IsValidLabelValue(e.text())) > 0 {
+		e.fail("%s is not a valid value: use "+labelValueRule, quote(e.text()))
+	}
+}
+
+func checkTaints(taints *element) {
+	seen := firstSeen[[2]string]{}
+	for _, taint := range taints.items() {
+		key := taint.get("key")
+		if len(validation.IsQualifiedName(key.text())) > 0 && key.text() != "" {
+			key.fail("%s is not a valid key: use "+labelKeyRule, quote(key.text()))
+		}
+		checkLabelValue(taint.get("value"))
+		if first := seen.again([2]string{key.text(), taint.get("effect").text()}, taint); first != nil {
+			key.fail("duplicate taint; line %d has the same key and effect", first.line())
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package spec
+
+import (
+	"bytes"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// checkComponent checks one key of a components mapping.
+func (c *Cluster) checkComponent(e *element) {
+	owned := ownedFlags[e.name()]
+	for _, flag := range e.get("args").keys() {
+		if advice, ok := owned[flagName(flag)]; ok {
+			flag.failKey("Slipway manages --%s; %s", flagName(flag), advice)
+		}
+	}
+	for _, variable := range e.get("env").keys() {
+		// etcd reads ETCD_DATA_DIR as --data-dir, and stops when it is given both.
+		flag, isFlag := strings.CutPrefix(variable.name(), "ETCD_")
+		flag = strings.ToLower(strings.ReplaceAll(flag, "_", "-"))
+		if advice, ok := owned[flag]; ok && isFlag && e.name() == keyEtcd {
+			variable.failKey("this stands for --%s, which Slipway manages; %s", flag, advice)
+		} else if !envPattern.MatchString(variable.name()) {
+			variable.failKey(envAdvice)
+		}
+	}
+	if image := e.get("image"); image.text() != "" {
+		if _, err := name.ParseReference(image.text()); err != nil || strings.Contains(image.text(), "://") {
+			image.fail("%s is not an image reference such as registry.example.com/name:tag", quote(image.text()))
+		}
+	}
+	for _, item := range e.get("waitFor").items() {
+		checkHostPath(item, item.text())
+	}
+	checkMounts(e.get("mounts"))
+	checkFiles(e.get("files"))
+
+	switch config := e.get("config"); {
+	case !config.given():
+	case e.name() == keyKubelet:
+		checkOwnedFields(config, slices.Concat(c.ownedKubeletFields(), keptKubeletFields))
+	case e.name() == keyScheduler:
+		checkOwnedFields(config, ownedSchedulerFields)
+	case e.name() == keyKubeProxy:
+		checkOwnedFields(config, c.ownedKubeProxyFields())
+	}
+}
+
+func checkOwnedFields(config *element, owned []ownedField) {
+	for _, f := range owned {
+		e := config.get(strings.Split(f.path, ".")...)
+		switch {
+		case !e.given():
+		case f.value == nil && (e.text() != "" || len(e.children) > 0):
+			e.fail("Slipway manages this field; %s", f.advice)
+		case f.value != nil && !bytes.Equal(e.json, toJSON(f.value)):
+			e.fail("Slipway needs this to be %s; %s", toJSON(f.value), f.advice)
+		}
+	}
+}
+
+var selinuxContext = regexp.MustCompile(`^[\w.]+:[\w.]+:[\w.]+:s\d[\w.,:-]*$`)
+
+func checkMounts(mounts *element) {
+	checkItemNames(mounts)
+	seen := firstSeen[string]{}
+	for _, mount := range mounts.items() {
+		host, target := mount.get("hostPath"), mount.get("mountPath")
+		checkHostPath(host, trimSlash(host.text()))
+		checkHostPath(target, trimSlash(target.text()))
+		if target.text() == "" {
+			target = host
+		}
+		if target.text() == "/" {
+			target.fail("cannot mount over the pod's root; give another mountPath")
+		}
+		if first := seen.again(trimSlash(target.text()), target); first != nil {
+			target.fail("duplicate mount path; it is also on line %d", first.line())
+		}
+		if label := mount.get("selinuxLabel"); label.text() != "" && label.text() != "shared" && !selinuxContext.MatchString(label.text()) {
+			label.fail(`must be "shared" or a full context, such as system_u:object_r:container_file_t:s0`)
+		}
+	}
+}
+
+func checkFiles(files *element) {
+	checkItemNames(files)
+	seen := firstSeen[string]{}
+	for _, file := range files.items() {
+		target := file.get("path")
+		checkHostPath(target, target.text())
+		if target.text() != "" && !target.failed && OwnsPath(target.text()) {
+			target.fail("Slipway manages %s; choose another path", quote(target.text()))
+		}
+		if first := seen.again(target.text(), target); first != nil {
+			target.fail("duplicate file path; it is also on line %d", first.line())
+		}
+		content, source := file.get("content"), file.get("source")
+		switch {
+		case content.failed || source.failed:
+		case content.given() && source.text() != "":
+			source.failKey("a file has content or source, not both")
+		case !content.given() && source.text() == "":
+			file.fail("a file needs content or source")
+		}
+	}
+}
+
+func checkItemNames(list *element) {
+	seen := firstSeen[string]{}
+	for _, item := range list.items() {
+		e := item.get("name")
+		if e.text() != "" && len(validation.IsDNS1123Label(e.text())) > 0 {
+			e.fail("%s is not a valid name: use up to 63 lower-case letters, digits and -, with a letter or digit at each end", quote(e.text()))
+		}
+		if first := seen.again(e.text(), e); first != nil {
+			e.fail("duplicate name %s; it is also on line %d", quote(e.text()), first.line())
+		}
+	}
+}
+
+// maxPath is Linux's limit on the length of a path.
+const maxPath = 4095
+
+// checkHostPath checks a path on a host or in a pod, if one is given.
+func checkHostPath(e *element, p string) {
+	switch {
+	case p == "":
+	case !path.IsAbs(p):
+		e.fail("%s must be an absolute path", quote(p))
+	case len(p) > maxPath || strings.ContainsFunc(p, unicode.IsControl):
+		e.fail("a path has at most %d bytes and no control characters", maxPath)
+	case path.Clean(p) != p:
+		e.fail("%s is not a plain path; did you mean %s?", quote(p), quote(path.Clean(p)))
+	}
+}

@@ -1,0 +1,161 @@
+package spec
+
+import (
+	"encoding/json"
+	"math"
+	"reflect"
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	logsv1 "k8s.io/component-base/logs/api/v1"
+	proxyv1alpha1 "k8s.io/kube-proxy/config/v1alpha1"
+	schedulerv1 "k8s.io/kube-scheduler/config/v1"
+	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
+)
+
+// configTypes are the upstream configurations that the file embeds, by kind.
+var configTypes = map[string]reflect.Type{
+	"KubeletConfiguration":       reflect.TypeFor[kubeletv1beta1.KubeletConfiguration](),
+	"KubeSchedulerConfiguration": reflect.TypeFor[schedulerv1.KubeSchedulerConfiguration](),
+	"KubeProxyConfiguration":     reflect.TypeFor[proxyv1alpha1.KubeProxyConfiguration](),
+}
+
+// pluginArgs are the arguments of upstream's scheduler plugins, by plugin.
+var pluginArgs = map[string]reflect.Type{
+	"DefaultPreemption":               reflect.TypeFor[schedulerv1.DefaultPreemptionArgs](),
+	"DynamicResources":                reflect.TypeFor[schedulerv1.DynamicResourcesArgs](),
+	"InterPodAffinity":                reflect.TypeFor[schedulerv1.InterPodAffinityArgs](),
+	"NodeAffinity":                    reflect.TypeFor[schedulerv1.NodeAffinityArgs](),
+	"NodeResourcesBalancedAllocation": reflect.TypeFor[schedulerv1.NodeResourcesBalancedAllocationArgs](),
+	"NodeResourcesFit":                reflect.TypeFor[schedulerv1.NodeResourcesFitArgs](),
+	"PodTopologySpread":               reflect.TypeFor[schedulerv1.PodTopologySpreadArgs](),
+	"VolumeBinding":                   reflect.TypeFor[schedulerv1.VolumeBindingArgs](),
+}
+
+var (
+	rawType = reflect.TypeFor[runtime.RawExtension]()
+	// flushType is a duration that may also be a number of nanoseconds.
+	flushType = reflect.TypeFor[logsv1.TimeOrMetaDuration]()
+)
+
+// textTypes are upstream's types that are written as text, with what that text must be.
+var textTypes = map[reflect.Type]string{
+	reflect.TypeFor[metav1.Duration]():        "a duration with a unit, such as 30s or 5m",
+	flushType:                                 "a duration with a unit, such as 30s or 5m",
+	reflect.TypeFor[metav1.Time]():            "a time such as 2030-01-02T15:04:05Z",
+	reflect.TypeFor[resource.Quantity]():      "a quantity such as 100Mi",
+	reflect.TypeFor[resource.QuantityValue](): "a quantity such as 100Mi",
+	reflect.TypeFor[[]byte]():                 "base64",
+}
+
+// hugeExponent finds quantities that upstream's parser would take minutes over.
+var hugeExponent = regexp.MustCompile(`[eE][-+]?\d{3}|\d{100}`)
+
+// readConfig checks an embedded configuration against upstream's type, and
+// returns it as JSON without apiVersion and kind, or nil if it sets nothing.
+func readConfig(e *element, t reflect.Type) json.RawMessage {
+	object := configObject(e, t)
+	delete(object, "apiVersion")
+	delete(object, "kind")
+	if len(object) == 0 {
+		return nil
+	}
+	return toJSON(object)
+}
+
+// configObject reads a struct or a map. A key whose value is null is left out.
+func configObject(e *element, t reflect.Type) map[string]json.RawMessage {
+	object := map[string]json.RawMessage{}
+	if !e.expect(yaml.MappingNode, "a mapping") {
+		return object
+	}
+	add := func(child *element, t reflect.Type) {
+		if child.given() {
+			child.json = configValue(child, t)
+			object[child.name()] = child.json
+		}
+	}
+	if t.Kind() == reflect.Struct {
+		eachField(e, t, func(f field, child *element) { add(child, f.typ) })
+		return object
+	}
+	for _, child := range e.children {
+		add(child, t.Elem())
+	}
+	return object
+}
+
+func configValue(e *element, t reflect.Type) json.RawMessage {
+	t = indirect(t)
+	if t == rawType {
+		if args, ok := pluginArgs[e.parent.get("name").text()]; ok {
+			return configValue(e, args)
+		}
+		return freeValue(e)
+	}
+	if t == flushType && e.given() && e.node.Tag == tagInt {
+		return toJSON(readInt(e, 0, math.MaxInt64))
+	}
+	if want, ok := textTypes[t]; ok {
+		text := toJSON(e.text())
+		if e.expect(yaml.ScalarNode, want) && (hugeExponent.Match(text) && t.Kind() == reflect.Struct || json.Unmarshal(text, reflect.New(t).Interface()) != nil) {
+			e.fail("must be %s", want)
+		}
+		return text
+	}
+
+	switch zero := reflect.Zero(t); {
+	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map:
+		return toJSON(configObject(e, t))
+	case t.Kind() == reflect.Slice:
+		e.expect(yaml.SequenceNode, "a list")
+		items := make([]json.RawMessage, len(e.items()))
+		for i, item := range e.items() {
+			if !item.given() {
+				item.fail("the item is empty")
+			}
+			items[i] = configValue(item, t.Elem())
+		}
+		return toJSON(items)
+	case t.Kind() == reflect.Bool:
+		return toJSON(readBool(e))
+	case zero.CanInt():
+		highest := int64(math.MaxInt64) >> (64 - t.Bits())
+		return toJSON(readInt(e, -highest-1, highest))
+	case zero.CanUint():
+		return toJSON(readInt(e, 0, math.MaxInt64>>max(0, 63-t.Bits())))
+	case zero.CanFloat():
+		return toJSON(readFloat(e))
+	}
+	return toJSON(readText(e))
+}
+
+// freeValue converts the arguments of a scheduler plugin that upstream does not have.
+func freeValue(e *element) json.RawMessage {
+	switch {
+	case !e.given():
+		return toJSON(nil)
+	case e.is(yaml.MappingNode):
+		object := map[string]json.RawMessage{}
+		for _, child := range e.children {
+			object[child.name()] = freeValue(child)
+		}
+		return toJSON(object)
+	case e.is(yaml.SequenceNode):
+		items := make([]json.RawMessage, len(e.children))
+		for i, item := range e.children {
+			items[i] = freeValue(item)
+		}
+		return toJSON(items)
+	case e.node.Tag == tagBool:
+		return toJSON(readBool(e))
+	case e.node.Tag == tagInt:
+		return toJSON(readInt(e, math.MinInt64, math.MaxInt64))
+	case e.node.Tag == tagFloat:
+		return toJSON(readFloat(e))
+	}
+	return toJSON(readText(e))
+}

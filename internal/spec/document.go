@@ -1,0 +1,156 @@
+package spec
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"sort"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limits on a cluster file.
+const (
+	MaxFileSize = 8 << 20
+	MaxNodes    = 5000
+
+	maxDepth = 64
+	// maxValues and maxText bound the file with its aliases expanded.
+	maxValues = 1_000_000
+	maxText   = 4 * MaxFileSize
+)
+
+const (
+	tooDeep  = "the file nests more than 64 levels deep"
+	tooLarge = "the file, with its aliases expanded, is over 1,000,000 values or 32 MiB; share settings through groups"
+)
+
+// readDocument turns bytes into the one YAML or JSON document that they hold.
+func readDocument(data []byte) (*yaml.Node, error) {
+	if len(data) > MaxFileSize {
+		return nil, refusal(1, 1, "the file is larger than %d MiB", MaxFileSize>>20)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, refusal(1, 1, "the file is neither UTF-8 nor UTF-16: %v", err)
+	}
+	// A syntax tree takes a hundred times the space of dense text, so estimate it first.
+	values := 0
+	for _, separator := range []string{",", "[", "{", "- ", "-\n", "-\r", ": ", ":\n", ":\r"} {
+		values += bytes.Count(text, []byte(separator))
+	}
+	if values > maxValues {
+		return nil, refusal(1, 1, tooLarge)
+	}
+
+	read := readYAML
+	if json.Valid(text) {
+		read = readJSON
+	}
+	root, err := read(text)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := (extents{}).measure(root, 0); err != nil {
+		return nil, err
+	}
+	return root, nil
+}
+
+func readYAML(text []byte) (*yaml.Node, error) {
+	documents, err := yamlDocuments(text)
+	switch {
+	case err != nil:
+		return nil, syntaxProblem(text, err)
+	case len(documents) == 0:
+		return nil, refusal(1, 1, "the file is empty; slipway init writes one to start from")
+	case len(documents) > 1:
+		return nil, refusal(documents[1].Line, documents[1].Column, "a second document starts here; a cluster file holds one")
+	}
+	return documents[0], nil
+}
+
+// yamlDocuments returns the first two documents that are not empty.
+func yamlDocuments(text []byte) ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for len(documents) < 2 {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if len(document.Content) > 0 && document.Content[0].Tag != tagNull {
+			documents = append(documents, document.Content[0])
+		}
+	}
+	return documents, nil
+}
+
+var syntaxPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// syntaxProblem places a syntax error. The YAML library names the line where
+// the enclosing block starts, or none, so this looks for the first line at
+// which the same error appears.
+func syntaxProblem(text []byte, cause error) error {
+	starts := []int{0}
+	for line := range bytes.Lines(text) {
+		starts = append(starts, starts[len(starts)-1]+len(line))
+	}
+	index := sort.Search(len(starts)-2, func(i int) bool {
+		_, err := yamlDocuments(text[:starts[i+1]])
+		return err != nil && err.Error() == cause.Error()
+	})
+	line := text[starts[index]:starts[index+1]]
+	indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
+
+	message := syntaxPrefix.ReplaceAllString(cause.Error(), "")
+	switch {
+	case !bytes.Equal(line, bytes.ToValidUTF8(line, nil)) || bytes.IndexByte(line, 0) >= 0:
+		message = "this is not UTF-8 text; save the file as UTF-8"
+	case bytes.IndexByte(indent, '\t') >= 0:
+		message = "the line is indented with a tab; use spaces"
+	}
+	return refusal(index+1, len(indent)+1, "not valid YAML: %s", message)
+}
+
+// extent is the size of a node with its aliases expanded.
+type extent struct{ values, text, depth int }
+
+// extents remembers anchors, so that measuring costs no more than reading.
+type extents map[*yaml.Node]extent
+
+// measure refuses a document that is too large or deep once expanded. An
+// anchor that contains itself is too deep.
+func (known extents) measure(n *yaml.Node, level int) (extent, error) {
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	size, ok := known[n]
+	if level+size.depth > maxDepth {
+		return size, refusal(n.Line, n.Column, tooDeep)
+	}
+	if ok {
+		return size, nil
+	}
+	size = extent{values: 1, text: len(n.Value)}
+	for _, child := range n.Content {
+		part, err := known.measure(child, level+1)
+		if err != nil {
+			return size, err
+		}
+		size = extent{size.values + part.values, size.text + part.text, max(size.depth, part.depth+1)}
+		if size.values > maxValues || size.text > maxText {
+			return size, refusal(child.Line, child.Column, tooLarge)
+		}
+	}
+	if n.Anchor != "" {
+		known[n] = size
+	}
+	return size, nil
+}
