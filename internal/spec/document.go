@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"sort"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
@@ -38,6 +39,9 @@ func readDocument(data []byte) (*yaml.Node, error) {
 	if err != nil {
 		return nil, refusal(1, 1, "the file is neither UTF-8 nor UTF-16: %v", err)
 	}
+	if err := checkEncoding(text); err != nil {
+		return nil, err
+	}
 	// A syntax tree takes a hundred times the space of dense text, so estimate it first.
 	values := 0
 	for _, separator := range []string{",", "[", "{", "- ", "-\n", "-\r", ": ", ":\n", ":\r"} {
@@ -59,6 +63,21 @@ func readDocument(data []byte) (*yaml.Node, error) {
 		return nil, err
 	}
 	return root, nil
+}
+
+func checkEncoding(text []byte) error {
+	line, column := 1, 1
+	for len(text) > 0 {
+		r, size := utf8.DecodeRune(text)
+		switch {
+		case r == 0 || r == utf8.RuneError && size == 1:
+			return refusal(line, column, "this is not UTF-8 text; save the file as UTF-8")
+		case r == '\n':
+			line, column = line+1, 0
+		}
+		text, column = text[size:], column+1
+	}
+	return nil
 }
 
 func readYAML(text []byte) (*yaml.Node, error) {
@@ -110,10 +129,7 @@ func syntaxProblem(text []byte, cause error) error {
 	indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
 
 	message := syntaxPrefix.ReplaceAllString(cause.Error(), "")
-	switch {
-	case !bytes.Equal(line, bytes.ToValidUTF8(line, nil)) || bytes.IndexByte(line, 0) >= 0:
-		message = "this is not UTF-8 text; save the file as UTF-8"
-	case bytes.IndexByte(indent, '\t') >= 0:
+	if bytes.IndexByte(indent, '\t') >= 0 {
 		message = "the line is indented with a tab; use spaces"
 	}
 	return refusal(index+1, len(indent)+1, "not valid YAML: %s", message)

@@ -31,7 +31,7 @@ func fieldsOf(t reflect.Type) []field {
 	for f := range t.Fields() {
 		key, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		switch {
-		case f.Anonymous && key == "":
+		case f.Anonymous && key == "" && f.Type.Kind() == reflect.Struct:
 			for _, inner := range fieldsOf(f.Type) {
 				inner.goField.Index = append([]int{f.Index[0]}, inner.goField.Index...)
 				fields = append(fields, inner)

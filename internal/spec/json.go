@@ -20,9 +20,6 @@ type jsonReader struct {
 }
 
 func readJSON(text []byte) (*yaml.Node, error) {
-	if !utf8.Valid(text) {
-		return nil, refusal(1, 1, "this is not UTF-8 text; save the file as UTF-8")
-	}
 	r := jsonReader{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1, column: 1}
 	r.decoder.UseNumber()
 	return r.node()

@@ -164,7 +164,7 @@ func checkHostFiles(n *Node, sources layers) {
 				continue
 			}
 			if mount, ok := mounts[f.Path]; ok {
-				f.at.fail("the mount %s has the same path in the pod, and a file is mounted without one", quote(mount))
+				f.at.fail("the mount %s has the same path in the pod, so remove it: files are mounted by themselves", quote(mount))
 			}
 			if first, ok := byPath[f.Path]; ok && !sameContent(f.File, first.File) {
 				f.at.fail("line %d writes another content or mode to the same path of the same host", first.at.line())

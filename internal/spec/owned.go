@@ -33,7 +33,7 @@ const (
 	adviceServices     = "set network.serviceCIDRs instead"
 	adviceDNS          = "it is the tenth address of network.serviceCIDRs"
 	adviceProxyMode    = "set network.kubeProxy instead"
-	adviceCertificates = "Slipway issues the certificates and keys, so remove it"
+	adviceCertificates = "certificates and keys are issued for you, so remove it"
 	adviceMembers      = "etcd's members follow from the control-plane nodes"
 	adviceHealth       = "health checks rely on it, so remove it"
 	adviceElection     = "only one copy may be active at a time, so remove it"
@@ -205,6 +205,8 @@ var ownedPaths = []string{
 	layout.Kubernetes + "/bootstrap-kubelet.conf",
 	layout.Kubernetes + "/controller-manager.conf",
 	layout.Kubernetes + "/scheduler.conf",
+	layout.Kubernetes + "/scheduler-config.yaml",
+	layout.Kubernetes + "/audit-policy.yaml",
 	layout.EncryptionConfig,
 	layout.PKI + "/etcd",
 	layout.PKI + "/ca.*",
@@ -225,6 +227,8 @@ var ownedPaths = []string{
 	layout.Units + "/kubelet.service",
 	layout.Units + "/containerd.service",
 	layout.Units + "/slipway-*",
+	"/etc/modules-load.d/slipway.conf",
+	"/etc/sysctl.d/90-slipway.conf",
 }
 
 // OwnsPath reports whether a clean, absolute path of a host is one that Slipway

@@ -1,0 +1,88 @@
+package spec
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const binaryContent = "\x30\x82\xff\x00"
+
+// workstation has what testdata/full.yaml refers to, in dir.
+func workstation(dir string, env map[string]string) Sources {
+	files := map[string]string{
+		dir + "/secrets/passphrase": "open sesame\r\n",
+		dir + "/secrets/webhook":    "webhook key\n",
+		dir + "/oidc-ca.crt":        binaryContent,
+	}
+	return Sources{
+		LookupEnv: func(name string) (string, bool) { v, ok := env[name]; return v, ok },
+		ReadFile: func(path string) ([]byte, error) {
+			if text, ok := files[path]; ok {
+				return []byte(text), nil
+			}
+			return nil, &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
+		},
+		Home: "/home/ops",
+	}
+}
+
+func resolveFull(t *testing.T, dir string, env map[string]string) *Cluster {
+	t.Helper()
+	c := mustParse(t, readTestFile(t, "testdata/full.yaml"))
+	if err := c.Resolve(dir, workstation(dir, env)); err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func TestResolve(t *testing.T) {
+	c := resolveFull(t, "/work", map[string]string{"API_TOKEN": "t0ken"})
+	ssh, api := c.Nodes[0].SSH, c.Nodes[0].Components.APIServer
+	equal(t, "paths",
+		[]string{c.Bundles[0], ssh.IdentityFile, c.Nodes[2].SSH.Jump[0].IdentityFile, ssh.Passphrase.File, api.Files[0].Source},
+		[]string{"/work/k8s-1.34.3", "/home/ops/.ssh/id_ed25519", "/work/keys/other", "/work/secrets/passphrase", "/work/oidc-ca.crt"})
+	equal(t, "values",
+		[]string{ssh.Jump[1].Passphrase.Reveal(), api.Env["TOKEN"].Reveal(), api.Files[0].Content.Reveal(), api.Files[1].Content.Reveal()},
+		[]string{"open sesame", "t0ken", binaryContent, "webhook key\n"})
+	equal(t, "secret values", c.SecretValues(), []string{"webhook key\n", "open sesame", "webhook key", "t0ken"})
+
+	printed := fmt.Sprintf("%v %+[1]v %#[1]v %s", c, toJSON(c))
+	for _, secret := range c.SecretValues() {
+		if strings.Contains(printed, secret) {
+			t.Errorf("printing the cluster shows %q", secret)
+		}
+	}
+}
+
+func TestEnvironmentOverridesLogin(t *testing.T) {
+	c := resolveFull(t, "/work", map[string]string{"API_TOKEN": "t", EnvSSHUser: "ci", EnvSSHIdentity: "~/ci"})
+	var logins []string
+	for _, s := range slices.Concat(Jumps{c.Nodes[0].SSH}, c.Nodes[0].SSH.Jump, c.Nodes[2].SSH.Jump) {
+		logins = append(logins, s.User+" "+s.IdentityFile)
+	}
+	equal(t, "logins", logins, []string{"ci /home/ops/ci", "gate /home/ops/ci", "ci /home/ops/ci", "ci /work/keys/other"})
+
+	c = mustParse(t, minimal+"ssh: {identityFile: key, passphrase: {env: UNSET}}")
+	if err := c.Resolve("/work", workstation("/work", map[string]string{EnvSSHIdentity: "/ci"})); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "the passphrase of a key that is not used", c.Nodes[0].SSH.Passphrase, nil)
+}
+
+func TestResolveProblems(t *testing.T) {
+	c := mustParse(t, header+manyNodes(3)+`bundles: [~other/bundle]
+components:
+  kubelet:
+    env: {A: {env: UNSET}, B: {env: EMPTY}, C: {file: oidc-ca.crt}}
+    files: [{name: a, path: /a, source: gone}]
+`)
+	err := c.Resolve("/work", workstation("/work", map[string]string{"EMPTY": ""}))
+	equal(t, "problems", fmt.Sprint(err), `9:11: bundles[0]: cannot expand ~other/bundle: only ~/ is understood, so give the full path
+12:20: components.kubelet.env.A.env: the environment variable UNSET is not set
+12:37: components.kubelet.env.B.env: the environment variable EMPTY is empty
+12:55: components.kubelet.env.C.file: the secret holds a NUL byte, which only the content of a file may
+13:41: components.kubelet.files[0].source: open /work/gone: file does not exist`)
+}

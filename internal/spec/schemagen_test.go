@@ -1,0 +1,233 @@
+package spec
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"maps"
+	"net/netip"
+	"os/exec"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+)
+
+// The schema's generator reads descriptions from Go source, so it is no part of the product.
+
+// schema is the part of JSON Schema, draft 7, that the cluster file needs.
+type schema struct {
+	Schema        string             `json:"$schema,omitempty"`
+	Title         string             `json:"title,omitempty"`
+	Description   string             `json:"description,omitempty"`
+	Ref           string             `json:"$ref,omitempty"`
+	Type          []string           `json:"type,omitempty"`
+	Enum          []any              `json:"enum,omitempty"`
+	Pattern       string             `json:"pattern,omitempty"`
+	Minimum       int                `json:"minimum,omitempty"`
+	Maximum       int                `json:"maximum,omitempty"`
+	Items         *schema            `json:"items,omitempty"`
+	Required      []string           `json:"required,omitempty"`
+	Properties    map[string]*schema `json:"properties,omitempty"`
+	Additional    any                `json:"additionalProperties,omitempty"` // false or a *schema
+	MinProperties int                `json:"minProperties,omitempty"`
+	MaxProperties int                `json:"maxProperties,omitempty"`
+	AnyOf         []*schema          `json:"anyOf,omitempty"`
+	AllOf         []*schema          `json:"allOf,omitempty"`
+	If            *schema            `json:"if,omitempty"`
+	Then          *schema            `json:"then,omitempty"`
+	Definitions   map[string]*schema `json:"definitions,omitempty"`
+}
+
+func ofType(types ...string) *schema { return &schema{Type: types} }
+func anyScalar() *schema             { return ofType("string", "number", "boolean") }
+func listOf(item *schema) *schema    { return &schema{Type: []string{"array"}, Items: item} }
+func matching(pattern string, types ...string) *schema {
+	return &schema{Type: types, Pattern: pattern}
+}
+
+// orNull lets a key stand with no value, which the parser takes as not given.
+func orNull(s *schema) *schema {
+	switch {
+	case s.Enum != nil:
+		s.Enum = append(s.Enum, nil)
+	case s.Type != nil:
+		s.Type = append(s.Type, "null")
+	case s.AnyOf != nil:
+		s.AnyOf = append(s.AnyOf, ofType("null"))
+	case s.Ref != "":
+		return &schema{AnyOf: []*schema{s, ofType("null")}}
+	}
+	return s
+}
+
+type schemaGenerator struct {
+	t           *testing.T
+	definitions map[string]*schema
+	// comments has each package's comments by "Type.Field".
+	comments map[string]map[string]string
+}
+
+func generateSchema(t *testing.T) *schema {
+	g := schemaGenerator{t, map[string]*schema{}, map[string]map[string]string{}}
+	root := g.object(reflect.TypeFor[Cluster]())
+	root.Schema = "http://json-schema.org/draft-07/schema#"
+	root.Title = "Slipway cluster file"
+	root.Description = "Generated from Slipway's Go types. The embedded configurations are described in the words of " +
+		"the Kubernetes Authors (Apache-2.0). slipway validate checks more than a schema can."
+	root.Definitions = g.definitions
+	return root
+}
+
+func (g schemaGenerator) special(t reflect.Type) *schema {
+	const ipv4 = `^\d{1,3}(\.\d{1,3}){3}`
+	switch t {
+	case reflect.TypeFor[release.Version]():
+		return matching(`^[vV]?\d+\.\d+\.\d+$`, "string")
+	case reflect.TypeFor[netip.Prefix]():
+		return matching(ipv4+`/\d{1,2}$`, "string")
+	case reflect.TypeFor[Addresses]():
+		return &schema{AnyOf: []*schema{matching(ipv4+"$", "string"), listOf(matching(ipv4+"$", "string"))}}
+	case reflect.TypeFor[Mode]():
+		return matching(`^(0o|0*)[0-7]{1,3}$`, "string", "integer")
+	case reflect.TypeFor[int]():
+		return &schema{Type: []string{"integer", "string"}, Pattern: `^\d+$`, Minimum: 1, Maximum: 65535}
+	case reflect.TypeFor[Args]():
+		return &schema{Type: []string{"object"}, Additional: &schema{AnyOf: []*schema{orNull(anyScalar()), listOf(anyScalar())}}}
+	case jumpsType:
+		hop := &schema{AnyOf: []*schema{ofType("string"), g.of(t.Elem())}}
+		return &schema{AnyOf: []*schema{hop, listOf(hop)}}
+	case valueType:
+		return &schema{AnyOf: []*schema{anyScalar(), g.of(reflect.TypeFor[Secret]())}}
+	case rawType:
+		return &schema{}
+	case flushType:
+		return ofType("string", "integer")
+	}
+	if want, ok := textTypes[t]; ok {
+		if t.Name() == "Duration" {
+			zero := &schema{Enum: []any{0, "0"}}
+			return &schema{AnyOf: []*schema{matching(`^[-+]?([\d.]+(ns|us|µs|ms|s|m|h))+$`, "string"), zero}}
+		}
+		return &schema{Type: []string{"string", "number"}, Title: want}
+	}
+	return nil
+}
+
+func (g schemaGenerator) of(t reflect.Type) *schema {
+	t = indirect(t)
+	if s := g.special(t); s != nil {
+		return s
+	}
+	switch t.Kind() {
+	case reflect.Struct:
+		name := strings.ReplaceAll(strings.TrimPrefix(t.PkgPath(), "k8s.io/"), "/", ".") + "." + t.Name()
+		if path.Base(t.PkgPath()) == "spec" {
+			name = t.Name()
+		}
+		if _, ok := g.definitions[name]; !ok {
+			g.definitions[name] = nil // SSH contains itself
+			g.definitions[name] = g.object(t)
+		}
+		return &schema{Ref: "#/definitions/" + name}
+	case reflect.Slice:
+		return listOf(g.of(t.Elem()))
+	case reflect.Map:
+		return &schema{Type: []string{"object"}, Additional: orNull(g.of(t.Elem()))}
+	case reflect.String:
+		return anyScalar()
+	case reflect.Bool:
+		return ofType("boolean")
+	case reflect.Float32, reflect.Float64:
+		return ofType("number")
+	case reflect.Int32, reflect.Int64, reflect.Uint32, reflect.Uint64:
+		return ofType("integer")
+	}
+	g.t.Fatalf("the schema has no form for %v", t)
+	return nil
+}
+
+func (g schemaGenerator) object(t reflect.Type) *schema {
+	s := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, Additional: false}
+	for _, f := range fieldsOf(t) {
+		property := g.of(f.typ)
+		if f.enum != nil {
+			property = &schema{}
+			for _, choice := range f.enum {
+				property.Enum = append(property.Enum, choice)
+			}
+		}
+		if f.required {
+			s.Required = append(s.Required, f.key)
+		} else {
+			property = orNull(property)
+		}
+		property.Description = g.describe(f)
+		s.Properties[f.key] = property
+
+		if f.typ == rawType {
+			for _, plugin := range slices.Sorted(maps.Keys(pluginArgs)) {
+				s.AllOf = append(s.AllOf, &schema{
+					If:   &schema{Required: []string{"name"}, Properties: map[string]*schema{"name": {Enum: []any{plugin}}}},
+					Then: &schema{Properties: map[string]*schema{f.key: orNull(g.of(pluginArgs[plugin]))}},
+				})
+			}
+		}
+	}
+	if t == reflect.TypeFor[Secret]() {
+		s.MinProperties, s.MaxProperties = 1, 1
+	}
+	return s
+}
+
+// describe returns a field's comment without upstream's markers for code generators.
+func (g schemaGenerator) describe(f field) string {
+	pkg := f.owner.PkgPath()
+	if g.comments[pkg] == nil {
+		g.comments[pkg] = g.readComments(pkg)
+	}
+	var words []string
+	for line := range strings.Lines(g.comments[pkg][f.owner.Name()+"."+f.goField.Name]) {
+		if !strings.HasPrefix(line, "+") && !strings.HasPrefix(line, "TODO") {
+			words = append(words, strings.Fields(line)...)
+		}
+	}
+	if len(words) == 0 && !strings.HasPrefix(pkg, "k8s.io/") {
+		g.t.Errorf("%s.%s needs a comment to describe it in the schema", f.owner.Name(), f.goField.Name)
+	}
+	return strings.Join(words, " ")
+}
+
+func (g schemaGenerator) readComments(pkg string) map[string]string {
+	files, err := exec.CommandContext(g.t.Context(), "go", "list", "-find", "-f", `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`, pkg).Output()
+	if err != nil {
+		g.t.Fatalf("go list %s: %v", pkg, err)
+	}
+	comments := map[string]string{}
+	for name := range strings.Lines(string(files)) {
+		if name = strings.TrimSpace(name); !strings.HasPrefix(path.Base(name), "types") {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ParseComments|parser.SkipObjectResolution)
+		if err != nil {
+			g.t.Fatal(err)
+		}
+		for node := range ast.Preorder(file) {
+			declared, ok := node.(*ast.TypeSpec)
+			if !ok {
+				continue
+			}
+			if structure, ok := declared.Type.(*ast.StructType); ok {
+				for _, f := range structure.Fields.List {
+					for _, fieldName := range f.Names {
+						comments[declared.Name.Name+"."+fieldName.Name] = f.Doc.Text()
+					}
+				}
+			}
+		}
+	}
+	return comments
+}
