@@ -138,18 +138,6 @@ func (l *Lab) hostPath(name string, elem ...string) string {
 	return l.state("hosts", name, filepath.Join(elem...))
 }
 
-func (l *Lab) save() error {
-	data, err := json.MarshalIndent(l.record, "", "  ")
-	if err != nil {
-		return err
-	}
-	next := l.state(recordFile + ".next")
-	if err := os.WriteFile(next, data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(next, l.state(recordFile))
-}
-
 func resolve(dir string) (string, error) {
 	abs, err := filepath.Abs(dir)
 	if err != nil {

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -72,18 +71,18 @@ func Supervise(ctx context.Context, dir string, logs io.Writer) error {
 		if h.Role != Worker {
 			apiServers = append(apiServers, h.backend(layout.APIServerPort))
 		}
-		go s.serve(listeners[fdFirstSSH+i], func(conn net.Conn) { forward(conn.(*net.TCPConn), h.backend(sshPort)) })
+		go s.serve(ctx, listeners[fdFirstSSH+i], func(conn net.Conn) { forward(conn.(*net.TCPConn), h.backend(sshPort)) })
 	}
-	go s.serve(listeners[fdAPI], func(conn net.Conn) { forward(conn.(*net.TCPConn), apiServers...) })
-	go s.serve(listeners[fdControl], func(conn net.Conn) { s.answer(ctx, conn) })
+	go s.serve(ctx, listeners[fdAPI], func(conn net.Conn) { forward(conn.(*net.TCPConn), apiServers...) })
+	go s.serve(ctx, listeners[fdControl], func(conn net.Conn) { s.answer(ctx, conn) })
 
 	untilDeleted(ctx, alive)
 	stop()
-	ctx = context.WithoutCancel(ctx)
+	ending := context.WithoutCancel(ctx)
 	for _, h := range s.hosts {
-		err = errors.Join(err, h.stop(ctx))
+		err = errors.Join(err, h.stop(ending))
 	}
-	return errors.Join(err, l.Cgroups.remove(ctx))
+	return errors.Join(err, l.Cgroups.remove(ending))
 }
 
 // checkIsolated keeps a supervisor that was started by hand from changing the
@@ -122,13 +121,16 @@ func isolateMounts() error {
 	return mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
 }
 
-func (s *supervisor) serve(listener net.Listener, handle func(net.Conn)) {
-	for {
-		conn, err := listener.Accept()
+func (s *supervisor) serve(ctx context.Context, listener net.Listener, handle func(net.Conn)) {
+	for ctx.Err() == nil {
+		// Accepting fails while descriptors have run out, until other connections end.
+		var conn net.Conn
+		err := await(ctx, "a connection", func() (err error) {
+			conn, err = listener.Accept()
+			return err
+		})
 		if err != nil {
-			// Descriptors have run out. Others' connections will end and free some.
 			s.log.Error("cannot accept", "address", listener.Addr(), "error", err)
-			time.Sleep(time.Second)
 			continue
 		}
 		go func() {

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/google/renameio/v2"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
@@ -131,6 +133,14 @@ func (l *Lab) launch(ctx context.Context, supervisor []string, lock *os.File, bu
 	}
 	l.Ready = true
 	return l.save()
+}
+
+func (l *Lab) save() error {
+	data, err := json.MarshalIndent(l.record, "", "  ")
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(l.state(recordFile), data, 0o600, renameio.WithTempDir(l.state()))
 }
 
 func (l *Lab) writeClusterFiles(bundles bundleChoice) error {
