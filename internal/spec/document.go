@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"sort"
@@ -83,6 +84,8 @@ func checkEncoding(text []byte) error {
 func readYAML(text []byte) (*yaml.Node, error) {
 	documents, err := yamlDocuments(text)
 	switch {
+	case err != nil && jsonStart.Match(text):
+		return nil, jsonSyntaxProblem(text)
 	case err != nil:
 		return nil, syntaxProblem(text, err)
 	case len(documents) == 0:
@@ -111,6 +114,8 @@ func yamlDocuments(text []byte) ([]*yaml.Node, error) {
 	return documents, nil
 }
 
+const noBreakSpace = '\u00a0'
+
 var syntaxPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
 // syntaxProblem places a syntax error. The YAML library names the line where
@@ -129,8 +134,14 @@ func syntaxProblem(text []byte, cause error) error {
 	indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
 
 	message := syntaxPrefix.ReplaceAllString(cause.Error(), "")
-	if bytes.IndexByte(indent, '\t') >= 0 {
+	switch {
+	case bytes.IndexByte(indent, '\t') >= 0:
 		message = "the line is indented with a tab; use spaces"
+	case bytes.HasPrefix(line[len(indent):], []byte("```")):
+		message = "remove the Markdown fence"
+	case bytes.ContainsRune(text[:starts[index+1]], noBreakSpace):
+		number := bytes.Count(text[:bytes.LastIndex(text[:starts[index+1]], []byte(string(noBreakSpace)))], []byte("\n")) + 1
+		message += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", number)
 	}
 	return refusal(index+1, len(indent)+1, "not valid YAML: %s", message)
 }

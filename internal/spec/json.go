@@ -3,6 +3,8 @@ package spec
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -23,6 +25,18 @@ func readJSON(text []byte) (*yaml.Node, error) {
 	r := jsonReader{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1, column: 1}
 	r.decoder.UseNumber()
 	return r.node()
+}
+
+var jsonStart = regexp.MustCompile(`^\s*\{\s*"`)
+
+// jsonSyntaxProblem explains text that was meant as JSON and is not.
+func jsonSyntaxProblem(text []byte) error {
+	err := json.Unmarshal(text, new(json.RawMessage))
+	r := jsonReader{text: text, line: 1, column: 1}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		r.advance(max(0, int(syntax.Offset)-1))
+	}
+	return refusal(r.line, r.column, "not valid JSON: %v", err)
 }
 
 func (r *jsonReader) node() (*yaml.Node, error) {
@@ -65,7 +79,10 @@ func (r *jsonReader) token() (json.Token, error) {
 }
 
 func (r *jsonReader) seekToken() {
-	start := len(r.text) - len(bytes.TrimLeft(r.text[r.decoder.InputOffset():], " \t\r\n,:"))
+	r.advance(len(r.text) - len(bytes.TrimLeft(r.text[r.decoder.InputOffset():], " \t\r\n,:")))
+}
+
+func (r *jsonReader) advance(start int) {
 	for _, b := range r.text[r.offset:start] {
 		if b == '\n' {
 			r.line, r.column = r.line+1, 1

@@ -57,12 +57,18 @@ func readInt(e *element, lowest, highest int64) int64 {
 	case !e.expect(yaml.ScalarNode, "a whole number"):
 	case leadingZero.MatchString(e.text()):
 		e.fail("%s could be octal or decimal; write it without the leading zero", quote(e.text()))
-	case e.node.Tag != tagInt || e.node.Decode(&n) != nil:
+	case !wholeNumber(e) || e.node.Decode(&n) != nil:
 		failScalar(e, "a whole number")
 	case n < lowest || n > highest:
 		e.fail("must be from %d to %d, not %d", lowest, highest, n)
 	}
 	return n
+}
+
+// wholeNumber also admits 200.0, as programs that know only floats write it.
+func wholeNumber(e *element) bool {
+	f, err := strconv.ParseFloat(e.text(), 64)
+	return e.node.Tag == tagInt || e.node.Tag == tagFloat && err == nil && f == math.Trunc(f) && math.Abs(f) < 1<<53
 }
 
 func readFloat(e *element) float64 {

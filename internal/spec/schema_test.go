@@ -42,7 +42,7 @@ func TestSchemaAgreesWithParser(t *testing.T) {
 		minimal,
 		readTestFile(t, "testdata/full.yaml"),
 		minimal + "ssh:\nlabels: {a: 1, b: true, c: }",
-		minimal + "components: {kubelet: {config: {syncFrequency: 0, logging: {flushFrequency: 0}}}}",
+		minimal + "components: {kubelet: {config: {maxPods: 200.0, syncFrequency: 0, logging: {flushFrequency: 0}}}}",
 	} {
 		check(text, true)
 	}
