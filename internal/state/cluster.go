@@ -3,7 +3,9 @@ package state
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/netip"
+	"slices"
 )
 
 // Fact is an observation that may have failed. The zero value is unknown.
@@ -41,6 +43,32 @@ type Cluster struct {
 	API   Fact[API]
 }
 
+// Applied returns the newest applied spec on any host, or nil.
+func (c Cluster) Applied() *Applied {
+	var newest *Applied
+	for _, addr := range slices.SortedFunc(maps.Keys(c.Hosts), netip.Addr.Compare) {
+		if h := c.Hosts[addr].Get(); h != nil && h.Applied != nil && (newest == nil || h.Applied.Serial > newest.Serial) {
+			newest = h.Applied
+		}
+	}
+	return newest
+}
+
+// Clone returns a copy whose maps can be changed. Records are shared, so they
+// must be replaced and never edited.
+func (c Cluster) Clone() Cluster {
+	c.Hosts = maps.Clone(c.Hosts)
+	for addr, fact := range c.Hosts {
+		if h := fact.Get(); h != nil {
+			c.Hosts[addr] = Observed(h.clone(), nil)
+		}
+	}
+	if api := c.API.Get(); api != nil {
+		c.API = Observed(&API{maps.Clone(api.Nodes), maps.Clone(api.Objects), slices.Clone(api.Pods)}, nil)
+	}
+	return c
+}
+
 // Etcd is the membership as a serving member reports it.
 type Etcd struct {
 	Members []EtcdMember `json:"members"`
@@ -71,6 +99,9 @@ type ObjectRef struct {
 
 func (r ObjectRef) String() string { return r.Kind + "/" + r.Name }
 
+// Workload says that the object runs pods.
+func (r ObjectRef) Workload() bool { return r.Kind == "DaemonSet" || r.Kind == "Deployment" }
+
 // Node is a Node object.
 type Node struct {
 	Address netip.Addr
@@ -86,6 +117,11 @@ type Marks struct {
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
 	Taints      []Taint           `json:"taints,omitempty"`
+}
+
+// Equal says whether both have the same marks.
+func (m Marks) Equal(other Marks) bool {
+	return maps.Equal(m.Labels, other.Labels) && maps.Equal(m.Annotations, other.Annotations) && slices.Equal(m.Taints, other.Taints)
 }
 
 // Taint is a taint of a Node, with the API's field names.
@@ -109,3 +145,10 @@ type Pod struct {
 	// Restarts counts the runs of its container that have ended.
 	Restarts int
 }
+
+// The labels by which Slipway finds its objects and their pods.
+const (
+	ManagedByLabel = "app.kubernetes.io/managed-by"
+	ManagedBy      = "slipway"
+	AppLabel       = "k8s-app"
+)

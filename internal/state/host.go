@@ -3,6 +3,7 @@
 package state
 
 import (
+	"maps"
 	"net/netip"
 	"time"
 )
@@ -20,15 +21,19 @@ type Host struct {
 	Applied *Applied `json:"applied,omitempty"`
 	// Foreign lists traces of Kubernetes or containerd that Slipway did not install.
 	Foreign []string `json:"foreign,omitempty"`
+	// CA is the certificate of the cluster's CA, as PEM.
+	CA string `json:"ca,omitempty"`
 	// EtcdData says that etcd's folder holds a member's log.
 	EtcdData bool `json:"etcdData,omitempty"`
 
 	// The maps hold what Slipway installed and is still there, by path.
 	Files       map[string]File       `json:"files"`
 	Dirs        map[string]bool       `json:"dirs"`
-	Binaries    map[string]bool       `json:"binaries"`
-	Keys        map[string]string     `json:"keys"`
 	Credentials map[string]Credential `json:"credentials"`
+	// Binaries holds sizes: a binary's path has its digest, checked on arrival.
+	Binaries map[string]int64 `json:"binaries"`
+	// Keys holds the digests of the key set's files.
+	Keys map[string]string `json:"keys"`
 
 	// Images maps a reference to the image's ID. It is empty, like the pods
 	// among Processes, while containerd's Process is not healthy.
@@ -42,10 +47,23 @@ type Host struct {
 func NewHost(now time.Time, system System) *Host {
 	return &Host{
 		Now: now, System: system,
-		Files: map[string]File{}, Dirs: map[string]bool{}, Binaries: map[string]bool{},
+		Files: map[string]File{}, Dirs: map[string]bool{}, Binaries: map[string]int64{},
 		Keys: map[string]string{}, Credentials: map[string]Credential{},
 		Images: map[string]string{}, Processes: map[string]Process{}, Sysctls: map[string]string{},
 	}
+}
+
+func (h Host) clone() *Host {
+	h.Files, h.Dirs, h.Credentials = maps.Clone(h.Files), maps.Clone(h.Dirs), maps.Clone(h.Credentials)
+	h.Binaries, h.Keys, h.Images = maps.Clone(h.Binaries), maps.Clone(h.Keys), maps.Clone(h.Images)
+	h.Processes, h.Sysctls = maps.Clone(h.Processes), maps.Clone(h.Sysctls)
+	return &h
+}
+
+// HoldsKeys says that the host has its cluster's whole key set, unchanged. A
+// nil host has not.
+func (h *Host) HoldsKeys() bool {
+	return h != nil && h.Identity != nil && h.Identity.ControlPlane && maps.Equal(h.Keys, h.Identity.Digests)
 }
 
 // System describes the machine itself.

@@ -1,0 +1,99 @@
+//go:build linux
+
+// Command slipway-node is Slipway's helper on a host. slipway uploads and starts
+// it; people have no need to.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/node"
+	"github.com/slipway-k8s/slipway/internal/node/balancer"
+	"github.com/slipway-k8s/slipway/internal/node/podnet"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+const usage = "usage: slipway-node serve | prepare | await PATH... | balancer CONFIG | pod-network CONFIG | version"
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	err := run(ctx, os.Args[1:])
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "slipway-node:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	if len(args) == 0 {
+		return errors.New(usage)
+	}
+	switch mode, args := args[0], args[1:]; {
+	case mode == "serve":
+		return serve(ctx, args)
+	case mode == "prepare":
+		return prepare(ctx, args)
+	case mode == "await":
+		// systemd tries again after the timeout, so it only paces the log.
+		return node.AwaitPaths(ctx, args, time.Minute, func(missing string) { fmt.Fprintln(os.Stderr, missing) })
+	case mode == "balancer" && len(args) == 1:
+		return balancer.Run(ctx, args[0])
+	case mode == "pod-network" && len(args) == 1:
+		return podnet.Run(ctx, args[0])
+	case mode == "version":
+		_, err := fmt.Fprintln(os.Stdout, release.Slipway())
+		return err
+	}
+	return errors.New(usage)
+}
+
+func serve(ctx context.Context, args []string) error {
+	flags := flag.NewFlagSet("serve", flag.ContinueOnError)
+	digest := flags.String("install", "", "the SHA-256 that this upload must have")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	if *digest != "" {
+		if err := node.InstallSelf(*digest); err != nil {
+			return err
+		}
+	}
+	// A cut connection must not kill the helper in the middle of a write.
+	signal.Ignore(syscall.SIGPIPE)
+	if _, err := io.WriteString(os.Stdout, wire.Greeting); err != nil {
+		return err
+	}
+	return node.Serve(ctx, struct {
+		io.Reader
+		io.WriteCloser
+	}{os.Stdin, os.Stdout})
+}
+
+func prepare(ctx context.Context, args []string) error {
+	kernel := wire.Kernel{Sysctls: map[string]string{}}
+	flags := flag.NewFlagSet("prepare", flag.ContinueOnError)
+	flags.Func("module", "a kernel module to load", func(name string) error {
+		kernel.Modules = append(kernel.Modules, name)
+		return nil
+	})
+	flags.Func("sysctl", "a KEY=VALUE to set", func(setting string) error {
+		key, value, _ := strings.Cut(setting, "=")
+		kernel.Sysctls[key] = value
+		return nil
+	})
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	return node.Prepare(ctx, kernel)
+}

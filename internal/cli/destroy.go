@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+)
+
+func newDestroyCommand() *cobra.Command {
+	var o changeOptions
+	cmd := &cobra.Command{
+		Use:   "destroy NAME",
+		Short: "Remove the cluster, and all that Slipway installed, from the file's hosts",
+		Long: "Remove the cluster, with etcd's data and its keys, from the file's hosts. NAME must be the cluster's name.\n" +
+			"Only what Slipway installed is removed, and nothing is deleted across a mount.",
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cluster, err := loadCluster(o.file)
+			if err != nil {
+				return err
+			}
+			if args[0] != cluster.Name {
+				return usageError{fmt.Errorf("%s describes cluster %q, not %q: nothing was destroyed", o.file, cluster.Name, args[0])}
+			}
+			if err := o.checkConsent(cmd); err != nil {
+				return err
+			}
+			session, done := connect(cmd, cluster, cluster.Nodes)
+			defer done()
+			if err := o.lock(cmd, session); err != nil {
+				return err
+			}
+			observed := session.ObserveHosts(cmd.Context())
+			d := plan.Destroy(cluster, observed)
+			if len(d.Refusals) > 0 {
+				return plan.Refused(d.Refusals)
+			}
+			if len(d.Steps) == 0 {
+				return leftOut(d.Notes)
+			}
+			if err := o.approve(cmd, d, "Destroy cluster "+cluster.Name+" and all its data?"); err != nil {
+				return err
+			}
+			progress := newProgress(cmd, &o.options)
+			err = session.Destroy(cmd.Context(), observed, d.Steps, progress.Event)
+			progress.Close()
+			if err != nil {
+				return err
+			}
+			return o.conclude(cmd, d.Notes, "Cluster "+cluster.Name+" is destroyed.")
+		},
+	}
+	o.add(cmd)
+	return cmd
+}

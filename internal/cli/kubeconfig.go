@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+func newKubeconfigCommand() *cobra.Command {
+	var (
+		o   options
+		ttl time.Duration
+	)
+	subject := state.Subject{CA: state.ClusterCA, Client: true}
+	cmd := &cobra.Command{
+		Use:   "kubeconfig",
+		Short: "Print a kubeconfig with a short-lived certificate",
+		Long: "Print a kubeconfig with a short-lived certificate, whose key is made on this machine.\n" +
+			"Without --user or --group it is an administrator's. A certificate cannot be revoked, so keep --ttl short.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if ttl < time.Second || subject.CommonName == "" || slices.Contains(subject.Groups, "") {
+				return usageError{errors.New("--ttl must be at least 1s, and --user and --group cannot be empty")}
+			}
+			if !cmd.Flags().Changed("user") && len(subject.Groups) == 0 {
+				subject.Groups = []string{component.AdminGroup}
+			}
+			cluster, err := loadCluster(o.file)
+			if err != nil {
+				return err
+			}
+			signers := slices.DeleteFunc(slices.Clone(cluster.Nodes), func(n spec.Node) bool { return n.Role != spec.ControlPlane })
+			session, done := connect(cmd, cluster, signers)
+			defer done()
+			credential, signer, err := session.Issue(cmd.Context(), subject, ttl)
+			if err != nil {
+				return err
+			}
+			config, err := pki.Kubeconfig{
+				ClusterName: cluster.Name, UserName: subject.CommonName,
+				Cluster: pki.Cluster{Server: outsideURL(cluster.API, signer), CAData: credential.CA},
+				User:    pki.User{CertData: credential.Cert, KeyData: credential.Key},
+			}.Marshal()
+			if err == nil && o.json() {
+				config, err = yaml.YAMLToJSON(config)
+				config = append(config, '\n')
+			}
+			if err == nil {
+				_, err = cmd.OutOrStdout().Write(config)
+			}
+			return err
+		},
+	}
+	o.addFile(cmd)
+	o.addOutput(cmd)
+	cmd.Flags().StringVar(&subject.CommonName, "user", component.AdminUser, "the user's name")
+	cmd.Flags().StringArrayVar(&subject.Groups, "group", nil, "a group of the user; may be repeated")
+	cmd.Flags().DurationVar(&ttl, "ttl", 8*time.Hour, "how long the certificate lasts")
+	return cmd
+}
+
+// outsideURL is where people reach the API.
+func outsideURL(api spec.API, fallback netip.Addr) string {
+	switch {
+	case api.ExternalURL != "":
+		return api.ExternalURL
+	case api.Endpoint != "":
+		return "https://" + api.Endpoint
+	}
+	return "https://" + netip.AddrPortFrom(fallback, layout.APIServerPort).String()
+}

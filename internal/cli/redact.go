@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// redactor hides the cluster file's secrets in text that comes from hosts: a
+// component's log may quote its environment or a line of its files.
+type redactor struct{ *strings.Replacer }
+
+// shortestSecret keeps lines such as "}" of a secret file from blanking out
+// unrelated text.
+const shortestSecret = 4
+
+func newRedactor(c *spec.Cluster) redactor {
+	var secrets []string
+	for _, value := range c.SecretValues() {
+		for line := range strings.Lines(value) {
+			if line = strings.TrimSpace(line); len(line) >= shortestSecret {
+				secrets = append(secrets, line)
+			}
+		}
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
+	for _, secret := range secrets {
+		pairs = append(pairs, secret, "(secret)")
+	}
+	return redactor{strings.NewReplacer(pairs...)}
+}
+
+func (r redactor) events(next event.Sink) event.Sink {
+	return func(e event.Event) {
+		if e.Kind == event.Waiting || e.Kind == event.Failed {
+			e.Message = r.Replace(e.Message)
+		}
+		next(e)
+	}
+}
+
+type redactedError struct {
+	error
+	text string
+}
+
+func (e redactedError) Error() string { return e.text }
+func (e redactedError) Unwrap() error { return e.error }
+
+func (r redactor) error(err error) error {
+	if err == nil {
+		return nil
+	}
+	return redactedError{err, r.Replace(err.Error())}
+}

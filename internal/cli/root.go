@@ -1,0 +1,105 @@
+// Package cli is Slipway's commands. Results go to stdout and progress to stderr.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+// Main runs a command line and returns its exit code.
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.InitDefaultCompletionCmd(args...)
+	// Whatever fails before a command starts its work is a matter of usage.
+	started := false
+	prepare(root, &started)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitOK
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	fmt.Fprintln(stderr, "Error:", ui.Clean(err.Error()))
+	_, badUsage := errors.AsType[usageError](err)
+	switch {
+	case !started:
+		fmt.Fprintf(stderr, "See: %s --help\n", cmd.CommandPath())
+		return exitUsage
+	case badUsage:
+		return exitUsage
+	case errors.Is(err, plan.ErrRefused):
+		return exitRefused
+	case errors.Is(err, engine.ErrLocked):
+		return exitLocked
+	}
+	return exitFailed
+}
+
+// prepare makes every command note its start, and every group of commands
+// reject a verb that it does not have.
+func prepare(cmd *cobra.Command, started *bool) {
+	if work := cmd.RunE; work != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			*started = true
+			return work(cmd, args)
+		}
+	} else if cmd.HasParent() && cmd.HasSubCommands() {
+		cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	for _, sub := range cmd.Commands() {
+		prepare(sub, started)
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "slipway",
+		Short:         "Turn Linux machines reachable over SSH into a Kubernetes cluster that matches one file",
+		Version:       release.Slipway(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(newInitCommand(), newValidateCommand(), newPlanCommand(), newApplyCommand(), newStatusCommand(),
+		newKubeconfigCommand(), newDestroyCommand(), newBundleCommand(), newLabCommand(), newVersionCommand())
+	return root
+}
+
+func newVersionCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print Slipway's version",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			v := struct {
+				Version  string `json:"version"`
+				Platform string `json:"platform"`
+				Oldest   string `json:"oldestKubernetes"`
+				Newest   string `json:"newestKubernetes"`
+			}{release.Slipway(), runtime.GOOS + "/" + runtime.GOARCH, fmt.Sprint("1.", release.OldestMinor), fmt.Sprint("1.", release.NewestMinor)}
+			if o.json() {
+				return printJSON(cmd.OutOrStdout(), v)
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "slipway %s (%s), for Kubernetes %s to %s\n", v.Version, v.Platform, v.Oldest, v.Newest)
+			return err
+		},
+	}
+	o.addOutput(cmd)
+	return cmd
+}

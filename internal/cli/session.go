@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/remote"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+// connect logs in to the nodes. The second result ends the session.
+func connect(cmd *cobra.Command, c *spec.Cluster, nodes []spec.Node) (*engine.Session, func()) {
+	dialer := remote.NewDialer(passphrasePrompt(cmd))
+	session := engine.Connect(cmd.Context(), dialer, c, nodes)
+	return session, func() {
+		session.Close()
+		_ = dialer.Close() // nothing is left to flush
+	}
+}
+
+// changeOptions are the flags of a command that changes hosts.
+type changeOptions struct {
+	options
+	yes         bool
+	lockTimeout time.Duration
+}
+
+func (o *changeOptions) add(cmd *cobra.Command) {
+	o.addFile(cmd)
+	o.addOutput(cmd)
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask; required without a terminal")
+	cmd.Flags().DurationVar(&o.lockTimeout, "lock-timeout", 0, "how long to wait for another run to finish")
+}
+
+// checkConsent fails, before anything is contacted, if nobody could be asked.
+func (o *changeOptions) checkConsent(cmd *cobra.Command) error {
+	if _, ok := terminal(cmd.InOrStdin()); !ok && !o.yes {
+		return usageError{errors.New("there is no terminal to ask on: pass --yes")}
+	}
+	return nil
+}
+
+func (o *changeOptions) lock(cmd *cobra.Command, session *engine.Session) error {
+	who := "someone"
+	if u, err := user.Current(); err == nil {
+		who = u.Username
+	}
+	if host, err := os.Hostname(); err == nil {
+		who += "@" + host
+	}
+	return session.Lock(cmd.Context(), state.Holder{Who: who, Command: cmd.CommandPath(), Since: time.Now()}, o.lockTimeout, func(obstacle string) {
+		if o.lockTimeout > 0 {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Waiting for the lock:", ui.Clean(obstacle))
+		}
+	})
+}
+
+// approve shows the steps and asks, unless --yes has answered.
+func (o *changeOptions) approve(cmd *cobra.Command, d plan.Decision, question string) error {
+	if o.json() && o.yes {
+		return nil
+	}
+	printNotes(cmd, d.Notes)
+	if err := ui.Plan(cmd.ErrOrStderr(), d.Steps); err != nil || o.yes {
+		return err
+	}
+	return confirm(cmd, question)
+}
+
+// conclude reports how a command ended, unless it left listed hosts out.
+func (o *changeOptions) conclude(cmd *cobra.Command, notes []plan.Note, message string) error {
+	if err := leftOut(notes); err != nil {
+		return err
+	}
+	if !o.json() {
+		printNotes(cmd, notes)
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), message)
+		return err
+	}
+	events := ui.NewJSON(cmd.OutOrStdout())
+	defer events.Close()
+	for _, note := range append(notes, plan.Note{Message: message}) {
+		events.Event(event.Event{Time: time.Now(), Kind: event.Notice, Node: note.Node, Message: note.Message})
+	}
+	return nil
+}
+
+func printNotes(cmd *cobra.Command, notes []plan.Note) {
+	for _, note := range notes {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Note:", ui.Clean(note.Message))
+	}
+}
+
+// leftOut is the error for listed hosts that could not be seen, or nil.
+func leftOut(notes []plan.Note) error {
+	text := ""
+	for _, note := range notes {
+		if note.LeftOut {
+			text += "\n  " + note.Message
+		}
+	}
+	if text == "" {
+		return nil
+	}
+	return errors.New("some hosts could not be brought in line" + text)
+}

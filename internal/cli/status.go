@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+func newStatusCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the cluster's health; exit with 2 if something needs attention",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cluster, err := loadCluster(o.file)
+			if err != nil {
+				return err
+			}
+			session, done := connect(cmd, cluster, cluster.Nodes)
+			defer done()
+			status, err := plan.Describe(cluster, session.Observe(cmd.Context()))
+			switch {
+			case err != nil:
+			case o.json():
+				err = printJSON(cmd.OutOrStdout(), status)
+			default:
+				err = ui.Status(cmd.OutOrStdout(), status)
+			}
+			if err == nil && len(status.Attention) > 0 {
+				return exitStatus(exitAttention)
+			}
+			return err
+		},
+	}
+	o.addFile(cmd)
+	o.addOutput(cmd)
+	return cmd
+}

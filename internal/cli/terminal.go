@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+// terminal returns the descriptor of a stream that is a terminal.
+func terminal[T any](stream T) (fd int, ok bool) {
+	file, ok := any(stream).(*os.File)
+	if !ok {
+		return 0, false
+	}
+	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
+}
+
+// newProgress picks the view of a run's events.
+func newProgress(cmd *cobra.Command, o *options) ui.Progress {
+	if o.json() {
+		return ui.NewJSON(cmd.OutOrStdout())
+	}
+	fd, ok := terminal(cmd.ErrOrStderr())
+	if !ok || os.Getenv("TERM") == "dumb" {
+		return ui.NewPlain(cmd.ErrOrStderr())
+	}
+	return ui.NewLive(cmd.ErrOrStderr(), func() (int, int) {
+		width, height, err := term.GetSize(fd)
+		if err != nil || width == 0 {
+			return 80, 24
+		}
+		return width, height
+	}, os.Getenv("NO_COLOR") == "")
+}
+
+// passphrasePrompt returns nil without a terminal.
+func passphrasePrompt(cmd *cobra.Command) func(string) (string, error) {
+	fd, ok := terminal(cmd.InOrStdin())
+	if !ok {
+		return nil
+	}
+	return func(question string) (string, error) {
+		before, err := term.GetState(fd)
+		if err != nil {
+			return "", err
+		}
+		defer func() { _ = term.Restore(fd, before) }() // an interrupt must not leave the echo off
+		fmt.Fprint(cmd.ErrOrStderr(), question)
+		defer fmt.Fprintln(cmd.ErrOrStderr())
+		return interruptible(cmd.Context(), func() (string, error) {
+			answer, err := term.ReadPassword(fd)
+			return string(answer), err
+		})
+	}
+}
+
+// confirm asks a question that only "y" or "yes" answers.
+func confirm(cmd *cobra.Command, question string) error {
+	fmt.Fprint(cmd.ErrOrStderr(), question+" [y/N] ")
+	line, err := interruptible(cmd.Context(), func() (string, error) { return bufio.NewReader(cmd.InOrStdin()).ReadString('\n') })
+	if answer := strings.ToLower(strings.TrimSpace(line)); err != nil || answer != "y" && answer != "yes" {
+		return errors.New("not confirmed: nothing was changed")
+	}
+	return nil
+}
+
+// interruptible gives up on a read of the terminal when ctx ends.
+func interruptible(ctx context.Context, read func() (string, error)) (string, error) {
+	type result struct {
+		text string
+		err  error
+	}
+	done := make(chan result, 1)
+	go func() {
+		text, err := read()
+		done <- result{text, err}
+	}()
+	select {
+	case r := <-done:
+		return r.text, r.err
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+}

@@ -1,0 +1,23 @@
+package component
+
+import (
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// The user and group of an administrator, as kubeadm names them. The group's
+// rights come from a binding, so unlike system:masters they can be taken away.
+const (
+	AdminUser  = "kubernetes-admin"
+	AdminGroup = "kubeadm:cluster-admins"
+)
+
+// admin lets root on a control-plane host use the cluster.
+func admin(h Host) Component {
+	return Component{
+		Name: Admin, Needs: []string{Binaries},
+		Certificates: []state.Certificate{h.kubeconfig(layout.Kubernetes+"/admin.conf", client(state.ClusterCA, AdminUser, AdminGroup))},
+		Files:        []File{h.binLink(release.Kubectl)},
+	}
+}

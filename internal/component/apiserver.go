@@ -1,0 +1,139 @@
+package component
+
+import (
+	"maps"
+	"net"
+	"net/url"
+	"strconv"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+const (
+	auditPolicyPath   = layout.Kubernetes + "/audit-policy.yaml"
+	kubeletClientName = "kube-apiserver-kubelet-client"
+)
+
+// auditPolicy records who did what, and no bodies, so no Secret reaches the log.
+const auditPolicy = `# ` + managedNotice + `
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - level: None
+    nonResourceURLs: ["/healthz*", "/livez*", "/readyz*", "/version"]
+  - level: None
+    resources:
+      - {group: "", resources: [events]}
+      - {group: events.k8s.io}
+      - {group: coordination.k8s.io, resources: [leases]}
+  - level: Metadata
+    resources:
+      - {group: "", resources: [secrets]}
+  - level: None
+    verbs: [get, list, watch]
+    userGroups: ["system:nodes", "system:serviceaccounts:kube-system"]
+  - level: None
+    verbs: [get, list, watch]
+    users: ["system:apiserver", "system:kube-controller-manager", "system:kube-scheduler"]
+  - level: Metadata
+`
+
+func apiServer(h Host) Component {
+	c := Component{
+		Name: APIServer,
+		Dirs: []wire.Dir{{Path: layout.AuditLogs, Mode: 0o700, Data: true}},
+		Certificates: []state.Certificate{
+			pair("apiserver", serving(state.ClusterCA, "kube-apiserver", append(apiNames(h.Cluster), h.localNames()...)...)),
+			pair("apiserver-kubelet-client", client(state.ClusterCA, kubeletClientName)),
+			pair("apiserver-etcd-client", client(state.EtcdCA, "kube-apiserver-etcd-client")),
+			pair("front-proxy-client", client(state.FrontProxyCA, "front-proxy-client")),
+		},
+		Files: []File{file(auditPolicyPath, 0o600, []byte(auditPolicy))},
+	}
+	f := apiServerFlags(h)
+	maps.Copy(f, apiServerAdditions())
+	args := f.with(h.Node.Components.APIServer.Args)
+	c.runPod(staticPod{
+		image: h.artifact(APIServer), user: h.Node.Components.APIServer, args: args,
+		annotations: map[string]string{"kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint": hostPort(h.Node.IP(), layout.APIServerPort)},
+		mounts:      append(append(h.trustMounts(), dirMount("k8s-certs", layout.PKI, true)), auditMounts()...),
+		cpu:         "250m",
+		server:      https(h.Node.IP(), layout.APIServerPort), livePath: "/livez", readyPath: "/readyz", gatesOnReadiness: true,
+	})
+	return c
+}
+
+func auditMounts() []mount {
+	return []mount{fileMount("audit-policy", auditPolicyPath), dirMount("audit-logs", layout.AuditLogs, false)}
+}
+
+// apiNames are those that every API server answers to.
+func apiNames(c *spec.Cluster) []string {
+	names := append([]string{
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + c.Network.DNSDomain,
+		c.Network.APIAddress().String(),
+	}, c.API.ExtraNames...)
+	if host, _, err := net.SplitHostPort(c.API.Endpoint); err == nil {
+		names = append(names, host)
+	}
+	if u, err := url.Parse(c.API.ExternalURL); err == nil {
+		names = append(names, u.Hostname())
+	}
+	return names
+}
+
+// apiServerFlags are the ones that kubeadm sets too.
+func apiServerFlags(h Host) flags {
+	return flags{
+		"advertise-address":                  h.Node.IP().String(),
+		"secure-port":                        strconv.Itoa(layout.APIServerPort),
+		"allow-privileged":                   "true",
+		"authorization-mode":                 "Node,RBAC",
+		"enable-admission-plugins":           "NodeRestriction",
+		"enable-bootstrap-token-auth":        "true",
+		"client-ca-file":                     layout.CACert,
+		"tls-cert-file":                      pkiPath("apiserver.crt"),
+		"tls-private-key-file":               pkiPath("apiserver.key"),
+		"etcd-servers":                       https(loopback, layout.EtcdClientPort),
+		"etcd-cafile":                        pkiPath("etcd/ca.crt"),
+		"etcd-certfile":                      pkiPath("apiserver-etcd-client.crt"),
+		"etcd-keyfile":                       pkiPath("apiserver-etcd-client.key"),
+		"kubelet-client-certificate":         pkiPath("apiserver-kubelet-client.crt"),
+		"kubelet-client-key":                 pkiPath("apiserver-kubelet-client.key"),
+		"kubelet-preferred-address-types":    "InternalIP,ExternalIP,Hostname",
+		"proxy-client-cert-file":             pkiPath("front-proxy-client.crt"),
+		"proxy-client-key-file":              pkiPath("front-proxy-client.key"),
+		"requestheader-allowed-names":        "front-proxy-client",
+		"requestheader-client-ca-file":       pkiPath("front-proxy-ca.crt"),
+		"requestheader-extra-headers-prefix": "X-Remote-Extra-",
+		"requestheader-group-headers":        "X-Remote-Group",
+		"requestheader-username-headers":     "X-Remote-User",
+		"service-account-issuer":             "https://kubernetes.default.svc." + h.Cluster.Network.DNSDomain,
+		"service-account-key-file":           pkiPath("sa.pub"),
+		"service-account-signing-key-file":   pkiPath("sa.key"),
+		"service-cluster-ip-range":           h.Cluster.Network.ServiceCIDRs[0].String(),
+	}
+}
+
+// apiServerAdditions are the flags that kubeadm would not set by itself.
+func apiServerAdditions() flags {
+	return flags{
+		"encryption-provider-config":    layout.EncryptionConfig,
+		"kubelet-certificate-authority": layout.CACert,
+		"profiling":                     "false",
+		"audit-policy-file":             auditPolicyPath,
+		"audit-log-path":                layout.AuditLogs + "/audit.log",
+		"audit-log-maxage":              "30",
+		"audit-log-maxbackup":           "10",
+		"audit-log-maxsize":             "100",
+		// Without these three, open watches hold a stopping server until it is
+		// killed, and balancers get no time to move away from it.
+		"shutdown-delay-duration":                 "2s",
+		"shutdown-send-retry-after":               "true",
+		"shutdown-watch-termination-grace-period": "1s",
+	}
+}

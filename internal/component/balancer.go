@@ -1,0 +1,38 @@
+package component
+
+import (
+	"encoding/json"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/resident"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+func balancer(h Host) Component {
+	config := resident.BalancerConfig{
+		Format: resident.Format, CAFile: layout.CACert,
+		Listen: hostPort(loopback, layout.BalancerPort), Health: hostPort(loopback, layout.BalancerHealthPort),
+	}
+	for _, addr := range h.APIServers {
+		backend := hostPort(addr, layout.APIServerPort)
+		config.Backends = append(config.Backends, backend)
+		if addr == h.Node.IP() {
+			config.Prefer = backend
+		}
+	}
+	configFile := residentConfig("balancer", config).live()
+	c := Component{Name: Balancer, Needs: []string{Binaries}, Files: []File{configFile}}
+	// It answers its health check with the digest of the file that it has loaded.
+	c.Goal.Reports = []string{state.Digest(configFile.Content)}
+	c.runService(service{
+		description: "Slipway's node-local balancer for the Kubernetes API",
+		command:     []string{helperPath, "balancer", configFile.Path},
+		settings:    []string{"OOMScoreAdjust=-999"},
+		health:      state.Probe{URL: localURL(layout.BalancerHealthPort, "/healthz")},
+	})
+	return c
+}
+
+func residentConfig[T any](name string, config T) File {
+	return file(layout.Config+"/"+name+".json", 0o644, append(must(json.MarshalIndent(config, "", "  ")), '\n'))
+}

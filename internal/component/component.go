@@ -1,0 +1,211 @@
+// Package component says what each host and the API should have. Everything in
+// it is a pure function of the cluster file and of observed facts, and renders
+// the same bytes every time.
+package component
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// The names of a host's components.
+const (
+	System            = "system"
+	Binaries          = "binaries"
+	Containerd        = release.Containerd
+	Images            = "images"
+	Balancer          = "slipway-balancer"
+	Kubelet           = release.Kubelet
+	Etcd              = release.Etcd
+	APIServer         = release.APIServer
+	ControllerManager = release.ControllerManager
+	Scheduler         = release.Scheduler
+	Admin             = "admin-access"
+	PodNetwork        = "slipway-pod-network"
+)
+
+// ForHost lists what a host should have, each component after those it needs.
+func ForHost(h Host) []Component {
+	all := []Component{system(), binaries(h), containerd(h), images(h), balancer(h), kubelet(h)}
+	if h.Node.Role == spec.ControlPlane {
+		all = append(all, etcd(h), apiServer(h), controllerManager(h), scheduler(h), admin(h))
+	}
+	return append(all, podNetwork(h))
+}
+
+// Host is all that one host's components depend on.
+type Host struct {
+	Cluster *spec.Cluster
+	// Node has its name filled in.
+	Node      spec.Node
+	System    state.System
+	Artifacts release.Set
+	// APIServers are the addresses of the control-plane hosts, sorted.
+	APIServers []netip.Addr
+	// Peers are the nodes that the pod network must reach.
+	Peers []string
+	Join  Join
+}
+
+// artifact returns the zero value for one that is missing, which the plan
+// refuses before it looks at any component.
+func (h Host) artifact(name string) release.Artifact {
+	a, _ := h.Artifacts.Find(name, h.System.Arch)
+	return a
+}
+
+// Component is one thing that a host should have.
+type Component struct {
+	Name string
+	// Needs names components of the same host that must be in order first.
+	Needs []string
+	// Staging marks those that prepare a host without tying it to a cluster.
+	Staging bool
+
+	Binaries []wire.BinaryRequest
+	// Helper is where the host keeps a copy of slipway-node for its units.
+	Helper       string
+	Images       []release.Artifact
+	Kernel       *wire.Kernel
+	Dirs         []wire.Dir
+	Labels       []wire.Label
+	Certificates []state.Certificate
+	// Files are written in order, so a manifest comes after what it mounts.
+	Files []File
+
+	// Runner is nil for a component without a process.
+	Runner *state.Runner
+	Goal   state.Goal
+}
+
+// File is a file or link of a component.
+type File struct {
+	wire.File
+	// Secret says that the content must never be shown.
+	Secret bool
+	// Live says that changing it needs no restart.
+	Live bool
+	// Equivalent is the digest of other content that is as good.
+	Equivalent string
+}
+
+// Matches says whether what was found needs no change.
+func (f File) Matches(found state.File) bool {
+	want := f.Describe()
+	if f.Equivalent != "" && found.Digest == f.Equivalent {
+		want.Digest = f.Equivalent
+	}
+	return found == want
+}
+
+// Describe returns the file as it would be observed.
+func (f File) Describe() state.File {
+	if f.Link != "" {
+		return state.File{Link: f.Link}
+	}
+	return state.File{Digest: state.Digest(f.Content), Mode: f.Mode}
+}
+
+func file(path string, mode uint32, content []byte) File {
+	return File{File: wire.File{Path: path, Mode: mode, Content: content}}
+}
+
+func link(path, target string) File { return File{File: wire.File{Path: path, Link: target}} }
+
+func (f File) live() File {
+	f.Live = true
+	return f
+}
+
+func userFiles(files []spec.File) []File {
+	var out []File
+	for _, f := range files {
+		rendered := file(f.Path, uint32(f.Mode), []byte(f.Content.Reveal()))
+		rendered.Secret = f.Content.Secret != nil
+		out = append(out, rendered)
+	}
+	return out
+}
+
+// fingerprint sums up all that a process reads when it starts: its definition,
+// and the component's files and certificates so far.
+func (c *Component) fingerprint(definition ...[]byte) string {
+	files := map[string]state.File{}
+	for _, f := range c.Files {
+		if !f.Live {
+			files[f.Path] = f.Describe()
+		}
+	}
+	return shortDigest(append(definition, toJSON(files), toJSON(c.Certificates), toJSON(c.Labels)))
+}
+
+func shortDigest[T any](v T) string { return state.Digest(toJSON(v))[:16] }
+
+// toJSON and toYAML take only this package's own types, which always encode.
+func toJSON[T any](v T) []byte { return must(json.Marshal(v)) }
+
+func toYAML[T any](v T) []byte { return must(yaml.JSONToYAML(tidy(toJSON(v)))) }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(fmt.Sprintf("component: %v", err))
+	}
+	return v
+}
+
+var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+func hostPort(addr netip.Addr, port int) string { return addr.String() + ":" + strconv.Itoa(port) }
+
+func https(addr netip.Addr, port int) string { return "https://" + hostPort(addr, port) }
+
+func localURL(port int, path string) string { return "http://" + hostPort(loopback, port) + path }
+
+// balancerURL is how a host reaches whichever API server is ready.
+var balancerURL = https(loopback, layout.BalancerPort)
+
+// serving is a server's subject, with names and addresses sorted apart.
+func serving(ca state.CA, commonName string, names ...string) state.Subject {
+	subject := state.Subject{CA: ca, CommonName: commonName, Server: true}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if ip, err := netip.ParseAddr(name); err == nil {
+			subject.IPs = append(subject.IPs, ip)
+		} else if name != "" {
+			subject.DNSNames = append(subject.DNSNames, name)
+		}
+	}
+	return subject
+}
+
+func client(ca state.CA, commonName string, groups ...string) state.Subject {
+	return state.Subject{CA: ca, CommonName: commonName, Groups: groups, Client: true}
+}
+
+// localNames are the ways in which a host is addressed by itself and by others.
+func (h Host) localNames() []string {
+	return []string{h.Node.Name, h.Node.IP().String(), "localhost", loopback.String()}
+}
+
+func pkiPath(name string) string { return layout.PKI + "/" + name }
+
+// pair is a certificate under the PKI folder, named without its extension.
+func pair(name string, subject state.Subject) state.Certificate {
+	return state.Certificate{Path: pkiPath(name + ".crt"), Form: state.Pair, Subject: subject}
+}
+
+// kubeconfig points at the host's own API server, so that a component is never
+// newer than the server that it talks to.
+func (h Host) kubeconfig(path string, subject state.Subject) state.Certificate {
+	return state.Certificate{Path: path, Form: state.Kubeconfig, Subject: subject, URL: https(h.Node.IP(), layout.APIServerPort)}
+}

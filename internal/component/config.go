@@ -1,0 +1,62 @@
+package component
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// layered merges JSON configurations, later ones over earlier ones, into YAML.
+func layered(layers ...json.RawMessage) []byte {
+	merged := []byte("{}")
+	for _, layer := range layers {
+		if len(layer) > 0 {
+			merged = must(jsonpatch.MergePatch(merged, layer))
+		}
+	}
+	return must(yaml.JSONToYAML(merged))
+}
+
+// tidy drops what Kubernetes' Go types add to an object that nobody asked for:
+// its status, and empty resources.
+func tidy(object []byte) []byte {
+	object = bytes.ReplaceAll(object, []byte(`,"resources":{}`), nil)
+	return must(jsonpatch.MergePatch(object, []byte(`{"status":null}`)))
+}
+
+// flags maps a flag's name to its value.
+type flags map[string]string
+
+// with lays the user's args over the defaults.
+func (f flags) with(user spec.Args) spec.Args {
+	args := spec.Args{}
+	for name, value := range f {
+		args[name] = []string{value}
+	}
+	maps.Copy(args, user)
+	return args
+}
+
+func commandLine(program string, args spec.Args) []string {
+	line := []string{program}
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		for _, value := range args[name] {
+			line = append(line, "--"+name+"="+value)
+		}
+	}
+	return line
+}
+
+// last returns the value of a flag that counts, or "".
+func last(args spec.Args, name string) string {
+	if values := args[name]; len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}

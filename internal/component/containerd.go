@@ -1,0 +1,70 @@
+package component
+
+import (
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+func containerd(h Host) Component {
+	c := Component{
+		Name: Containerd, Needs: []string{System, Binaries}, Staging: true,
+		Dirs: []wire.Dir{
+			{Path: layout.ContainerdData, Mode: 0o711, Data: true},
+			{Path: layout.ContainerdState, Mode: 0o711, Data: true},
+			{Path: layout.CNIConfigDir, Mode: 0o755},
+			{Path: "/var/lib/cni", Mode: 0o700, Data: true},
+		},
+		Files: []File{
+			h.binLink(release.Containerd),
+			h.binLink(release.ContainerdShim).live(), h.binLink(release.Runc).live(), h.binLink(release.Ctr).live(),
+			file(layout.ContainerdConfig, 0o644, containerdConfig(h)),
+		},
+	}
+	c.runService(service{
+		description: "containerd",
+		command:     []string{layout.Bin + "/containerd", "--config=" + layout.ContainerdConfig},
+		notifies:    true,
+		// KillMode=process leaves the shims, and so the pods, running.
+		settings: []string{"Delegate=yes", "KillMode=process", "OOMScoreAdjust=-999", "LimitNOFILE=1048576", "TasksMax=infinity"},
+		health:   state.Probe{CRI: true},
+	})
+	return c
+}
+
+func containerdConfig(h Host) []byte {
+	type runtime struct {
+		Type    string `toml:"runtime_type"`
+		Options struct {
+			SystemdCgroup bool
+		} `toml:"options"`
+	}
+	var config struct {
+		Version  int      `toml:"version"`
+		Disabled []string `toml:"disabled_plugins"`
+		Plugins  struct {
+			Images struct {
+				Pinned map[string]string `toml:"pinned_images"`
+			} `toml:"io.containerd.cri.v1.images"`
+			Runtime struct {
+				RestrictOOMScore bool `toml:"restrict_oom_score_adj"`
+				DisableHugeTLB   bool `toml:"disable_hugetlb_controller"`
+				Containerd       struct {
+					Runtimes map[string]runtime `toml:"runtimes"`
+				} `toml:"containerd"`
+			} `toml:"io.containerd.cri.v1.runtime"`
+		} `toml:"plugins"`
+	}
+	runc := runtime{Type: "io.containerd.runc.v2"}
+	runc.Options.SystemdCgroup = true
+	config.Version = 3
+	config.Disabled = []string{"io.containerd.internal.v1.opt"} // it would put /opt/containerd first on the PATH
+	config.Plugins.Images.Pinned = map[string]string{"sandbox": h.artifact(release.Pause).Ref()}
+	config.Plugins.Runtime.RestrictOOMScore = !h.System.CanLowerOOMScore
+	config.Plugins.Runtime.DisableHugeTLB = !h.System.HugeTLB
+	config.Plugins.Runtime.Containerd.Runtimes = map[string]runtime{"runc": runc}
+	return append([]byte("# "+managedNotice+"\n"), must(toml.Marshal(config))...)
+}

@@ -1,0 +1,60 @@
+package component
+
+import (
+	"maps"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+func controllerManager(h Host) Component {
+	c, f, mounts := h.delegating(ControllerManager, "controller-manager")
+	maps.Copy(f, flags{
+		"kubeconfig":                       f["authentication-kubeconfig"],
+		"leader-elect":                     "true",
+		"cluster-name":                     h.Cluster.Name,
+		"controllers":                      "*,bootstrapsigner,tokencleaner",
+		"use-service-account-credentials":  "true",
+		"allocate-node-cidrs":              "true",
+		"cluster-cidr":                     h.Cluster.Network.PodCIDRs[0].String(),
+		"service-cluster-ip-range":         h.Cluster.Network.ServiceCIDRs[0].String(),
+		"root-ca-file":                     layout.CACert,
+		"cluster-signing-cert-file":        layout.CACert,
+		"cluster-signing-key-file":         pkiPath("ca.key"),
+		"service-account-private-key-file": pkiPath("sa.key"),
+		// A new leader fetches a token for each of its forty controllers, which
+		// takes it six seconds at upstream's rate of 20.
+		"kube-api-qps":   "100",
+		"kube-api-burst": "200",
+	})
+	args := f.with(h.Node.Components.ControllerManager.Args)
+	c.runPod(staticPod{
+		image: h.artifact(ControllerManager), user: h.Node.Components.ControllerManager, args: args,
+		mounts: append(append(mounts, h.trustMounts()...), dirMount("k8s-certs", layout.PKI, true)),
+		cpu:    "200m",
+		server: https(probeHost(last(args, "bind-address"), loopback), layout.ControllerManagerPort), livePath: "/healthz", readyPath: "/healthz",
+	})
+	return c
+}
+
+// delegating is what the controller manager and the scheduler share: a
+// kubeconfig, and a CA-signed server that leaves authentication and
+// authorisation to the API. short names their files, as kubeadm does.
+func (h Host) delegating(name, short string) (Component, flags, []mount) {
+	kubeconfig := layout.Kubernetes + "/" + short + ".conf"
+	c := Component{Name: name, Certificates: []state.Certificate{
+		pair(short, serving(state.ClusterCA, name, h.localNames()...)),
+		h.kubeconfig(kubeconfig, client(state.ClusterCA, "system:"+name)),
+	}}
+	return c, flags{
+		"bind-address":                 loopback.String(),
+		"tls-cert-file":                pkiPath(short + ".crt"),
+		"tls-private-key-file":         pkiPath(short + ".key"),
+		"authentication-kubeconfig":    kubeconfig,
+		"authorization-kubeconfig":     kubeconfig,
+		"client-ca-file":               layout.CACert,
+		"requestheader-client-ca-file": pkiPath("front-proxy-ca.crt"),
+		"requestheader-allowed-names":  "front-proxy-client",
+		"profiling":                    "false",
+	}, []mount{fileMount("kubeconfig", kubeconfig)}
+}

@@ -1,0 +1,134 @@
+package component
+
+import (
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+const dnsApp = "kube-dns"
+
+const corefile = `.:53 {
+    errors
+    health {
+        lameduck 5s
+    }
+    ready
+    kubernetes %s in-addr.arpa ip6.arpa {
+        pods insecure
+        fallthrough in-addr.arpa ip6.arpa
+        ttl 30
+    }
+    prometheus :9153
+    forward . /etc/resolv.conf {
+        max_concurrent 1000
+    }
+    cache 30 {
+        disable success %[1]s
+        disable denial %[1]s
+    }
+    loop
+    reload
+    loadbalance
+}
+`
+
+func coreDNS(a API) Addon {
+	config := fmt.Sprintf(corefile, a.Cluster.Network.DNSDomain)
+	replicas := min(2, len(a.Cluster.Nodes))
+	pod := coreDNSPod(a)
+	// Two replicas never share a node, so they leave no room for a third during
+	// a rollout. A single one needs its successor first.
+	surge, unavailable := 1, 0
+	if replicas > 1 {
+		surge, unavailable = 0, 1
+		pod.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+				TopologyKey:   corev1.LabelHostname,
+				LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{state.AppLabel: dnsApp}},
+			}},
+		}}
+	}
+	template, selector := podTemplate(dnsApp, pod, config, a.image(CoreDNS).Digest)
+	meta := inSystem(CoreDNS)
+	meta.Labels = selector.MatchLabels
+	account, subject := serviceAccount(CoreDNS)
+	read := []string{"list", "watch"}
+	return Addon{
+		Name: CoreDNS,
+		Objects: []Object{
+			account,
+			clusterRole("system:coredns",
+				rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"endpoints", "services", "pods", "namespaces"}, Verbs: read},
+				rbacv1.PolicyRule{APIGroups: []string{"discovery.k8s.io"}, Resources: []string{"endpointslices"}, Verbs: read}),
+			clusterRoleBinding("system:coredns", "system:coredns", subject),
+			configMap(inSystem(CoreDNS), map[string]string{"Corefile": config}),
+			coreDNSService(a, selector.MatchLabels),
+			object("apps/v1", "Deployment", &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+				Replicas: new(int32(replicas)), Selector: selector, Template: template,
+				Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{
+					MaxSurge: new(intstr.FromInt(surge)), MaxUnavailable: new(intstr.FromInt(unavailable)),
+				}},
+			}}),
+		},
+		Workload: &Workload{App: dnsApp, Fingerprint: template.Annotations[state.FingerprintAnnotation], Replicas: replicas},
+	}
+}
+
+var coreDNSPorts = []corev1.ContainerPort{
+	{Name: "dns", ContainerPort: 53, Protocol: corev1.ProtocolUDP},
+	{Name: "dns-tcp", ContainerPort: 53, Protocol: corev1.ProtocolTCP},
+	{Name: "metrics", ContainerPort: 9153, Protocol: corev1.ProtocolTCP},
+}
+
+func coreDNSPod(a API) corev1.PodSpec {
+	resources := requests("100m", "70Mi")
+	resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("170Mi")}
+	live := httpProbe("http://:8080/health", 10, 5)
+	live.InitialDelaySeconds = 60
+	return corev1.PodSpec{
+		ServiceAccountName: CoreDNS, PriorityClassName: "system-cluster-critical", DNSPolicy: corev1.DNSDefault,
+		Tolerations: []corev1.Toleration{
+			{Key: "CriticalAddonsOnly", Operator: corev1.TolerationOpExists},
+			{Key: controlPlaneRole, Effect: corev1.TaintEffectNoSchedule},
+		},
+		Volumes: []corev1.Volume{configMapVolume(CoreDNS)},
+		Containers: []corev1.Container{{
+			Name: CoreDNS, Image: a.image(CoreDNS).Ref(), ImagePullPolicy: corev1.PullIfNotPresent,
+			Args: []string{"-conf", "/etc/coredns/Corefile"}, Ports: coreDNSPorts, Resources: resources,
+			VolumeMounts:  []corev1.VolumeMount{{Name: CoreDNS, MountPath: "/etc/coredns", ReadOnly: true}},
+			LivenessProbe: live, ReadinessProbe: httpProbe("http://:8181/ready", 1, 10),
+			SecurityContext: &corev1.SecurityContext{
+				AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+				Capabilities: &corev1.Capabilities{Add: []corev1.Capability{"NET_BIND_SERVICE"}, Drop: []corev1.Capability{"ALL"}},
+			},
+		}},
+	}
+}
+
+func coreDNSService(a API, selector map[string]string) Object {
+	service := &corev1.Service{ObjectMeta: inSystem(dnsApp), Spec: corev1.ServiceSpec{ClusterIP: a.Cluster.Network.DNSAddress().String(), Selector: selector}}
+	service.Labels = map[string]string{state.AppLabel: dnsApp, "kubernetes.io/cluster-service": "true", "kubernetes.io/name": "CoreDNS"}
+	for _, port := range coreDNSPorts {
+		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
+			Name: port.Name, Protocol: port.Protocol, Port: port.ContainerPort, TargetPort: intstr.FromInt32(port.ContainerPort),
+		})
+	}
+	return object("v1", "Service", service)
+}
+
+// Repels says whether a taint keeps CoreDNS off a node for good.
+func Repels(t state.Taint) bool {
+	switch t.Key {
+	case controlPlaneRole, "CriticalAddonsOnly", corev1.TaintNodeNotReady:
+		return false
+	}
+	return t.Effect != string(corev1.TaintEffectPreferNoSchedule)
+}

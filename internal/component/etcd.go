@@ -1,0 +1,116 @@
+package component
+
+import (
+	"net/netip"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// Join is how a host's etcd member first found its peers.
+type Join struct {
+	Members []state.Member
+	Token   string
+	// Bootstrap allows a member with no data to start a new cluster.
+	Bootstrap bool
+}
+
+// PeerURL is the address under which etcd's members know each other.
+func PeerURL(addr netip.Addr) string { return https(addr, layout.EtcdPeerPort) }
+
+func etcd(h Host) Component {
+	c := etcdJoining(h, h.Join)
+	if !h.Join.Bootstrap {
+		// The manifest from the bootstrap may stay until there is another
+		// reason to restart: a member with data ignores these flags.
+		founding := h.Join
+		founding.Bootstrap = true
+		manifest := len(c.Files) - 1
+		c.Files[manifest].Equivalent = etcdJoining(h, founding).Files[manifest].Describe().Digest
+	}
+	return c
+}
+
+func etcdJoining(h Host, join Join) Component {
+	peer := serving(state.EtcdCA, h.Node.Name, h.localNames()...)
+	peer.Client = true // members dial each other, and their own gateway
+	c := Component{
+		Name: Etcd,
+		Dirs: []wire.Dir{{Path: layout.EtcdData, Mode: 0o700, Data: true}},
+		Certificates: []state.Certificate{
+			pair("etcd/server", peer), pair("etcd/peer", peer),
+			pair("etcd/healthcheck-client", client(state.EtcdCA, "kube-etcd-healthcheck-client")),
+		},
+	}
+	args := etcdFlags(h).with(h.Node.Components.Etcd.Args)
+	c.runPod(staticPod{
+		image: h.artifact(Etcd), user: h.Node.Components.Etcd, args: args, undiffed: join.flags(),
+		annotations: map[string]string{"kubeadm.kubernetes.io/etcd.advertise-client-urls": last(args, "advertise-client-urls")},
+		mounts:      []mount{dirMount("etcd-data", layout.EtcdData, false), dirMount("etcd-certs", pkiPath("etcd"), true)},
+		cpu:         "100m", memory: "100Mi",
+		server: etcdMetricsServer(args), livePath: "/livez", readyPath: "/readyz", gatesOnReadiness: true,
+	})
+	return c
+}
+
+func etcdFlags(h Host) flags {
+	clientURL := https(h.Node.IP(), layout.EtcdClientPort)
+	f := flags{
+		"name":                        h.Node.Name,
+		"data-dir":                    layout.EtcdData,
+		"advertise-client-urls":       clientURL,
+		"listen-client-urls":          https(loopback, layout.EtcdClientPort) + "," + clientURL,
+		"initial-advertise-peer-urls": PeerURL(h.Node.IP()),
+		"listen-peer-urls":            PeerURL(h.Node.IP()),
+		"listen-metrics-urls":         localURL(layout.EtcdMetricsPort, ""),
+		"cert-file":                   pkiPath("etcd/server.crt"),
+		"key-file":                    pkiPath("etcd/server.key"),
+		"trusted-ca-file":             pkiPath("etcd/ca.crt"),
+		"client-cert-auth":            "true",
+		"peer-cert-file":              pkiPath("etcd/peer.crt"),
+		"peer-key-file":               pkiPath("etcd/peer.key"),
+		"peer-trusted-ca-file":        pkiPath("etcd/ca.crt"),
+		"peer-client-cert-auth":       "true",
+		"snapshot-count":              "10000",
+	}
+	if strings.HasPrefix(h.artifact(Etcd).Version, "3.5.") {
+		f["experimental-initial-corrupt-check"] = "true"
+		f["experimental-watch-progress-notify-interval"] = "5s"
+	} else {
+		f["feature-gates"] = "InitialCorruptCheck=true"
+		f["watch-progress-notify-interval"] = "5s"
+	}
+	return f
+}
+
+func (j Join) flags() flags {
+	var members []string
+	for _, m := range j.Members {
+		members = append(members, m.Name+"="+PeerURL(m.Address))
+	}
+	f := flags{"initial-cluster": strings.Join(members, ","), "initial-cluster-token": j.Token, "initial-cluster-state": "new"}
+	if !j.Bootstrap {
+		f["initial-cluster-state"] = "existing"
+		// A member that returns must not campaign before it hears the leader.
+		f["initial-election-tick-advance"] = "false"
+	}
+	return f
+}
+
+// etcdMetricsServer finds the plain listener that answers health checks, and
+// adds one if the user's flags leave none.
+func etcdMetricsServer(args spec.Args) string {
+	const flag = "listen-metrics-urls"
+	urls := last(args, flag)
+	for u := range strings.SplitSeq(urls, ",") {
+		if listen, err := netip.ParseAddrPort(strings.TrimPrefix(u, "http://")); err == nil && listen.Addr().Is4() {
+			return "http://" + hostPort(probeHost(listen.Addr().String(), loopback), int(listen.Port()))
+		}
+	}
+	own := localURL(layout.EtcdMetricsPort, "")
+	args[flag] = []string{strings.Trim(own+","+urls, ",")}
+	return own
+}

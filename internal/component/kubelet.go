@@ -1,0 +1,97 @@
+package component
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+const nodesGroup = "system:nodes"
+
+func kubelet(h Host) Component {
+	user := h.Node.Components.Kubelet
+	nodeUser := "system:node:" + h.Node.Name
+	registration := file(layout.Config+"/kubelet-registration.env", 0o644, registrationArgs(h)).live()
+	c := Component{
+		Name: Kubelet, Needs: []string{Images, Balancer},
+		Dirs: []wire.Dir{
+			{Path: layout.KubeletData, Mode: 0o750, Data: true},
+			{Path: layout.PodLogs, Mode: 0o750, Data: true},
+			{Path: "/var/log/containers", Mode: 0o755, Data: true},
+			{Path: layout.Manifests, Mode: 0o755},
+		},
+		Certificates: []state.Certificate{
+			{Path: layout.KubeletClientPEM, Form: state.Rotating, Subject: client(state.ClusterCA, nodeUser, nodesGroup)},
+			{Path: layout.KubeletPKI + "/kubelet.crt", Form: state.Pair, Subject: serving(state.ClusterCA, nodeUser, h.Node.Name, h.Node.IP().String())},
+		},
+		Files: append(userFiles(user.Files),
+			h.binLink(release.Kubelet),
+			file(layout.KubeletConfig, 0o600, kubeletConfig(h.Cluster, hostKubeletDefaults(h), user.Config)),
+			file(layout.KubeletKubeconfig, 0o600, must(pki.Kubeconfig{
+				ClusterName: "kubernetes", UserName: nodeUser,
+				Cluster: pki.Cluster{Server: balancerURL, CAFile: layout.CACert},
+				User:    pki.User{CertFile: layout.KubeletClientPEM, KeyFile: layout.KubeletClientPEM},
+			}.Marshal())),
+			registration,
+		),
+	}
+	c.runService(service{
+		description: "kubelet, the Kubernetes node agent",
+		after:       []string{Containerd, Balancer},
+		prepare:     [][]string{prepareKernel()},
+		waitFor:     append([]string{layout.CRISocket, layout.KubeletConfig, layout.KubeletKubeconfig}, user.WaitFor...),
+		command: commandLine(layout.Bin+"/kubelet", flags{
+			"config":            layout.KubeletConfig,
+			"kubeconfig":        layout.KubeletKubeconfig,
+			"hostname-override": h.Node.Name,
+			"node-ip":           h.Node.IP().String(),
+		}.with(user.Args)),
+		liveArgs: registration.Path,
+		env:      user.Env,
+		health:   state.Probe{URL: localURL(layout.KubeletHealthPort, "/healthz")},
+	})
+	return c
+}
+
+// registrationArgs gives a Node its taints from its first moment, before any
+// pod can be scheduled on it. Later changes go through the API.
+func registrationArgs(h Host) []byte {
+	var taints []string
+	for _, t := range NodeMarks(h.Cluster, h.Node).Taints {
+		taints = append(taints, t.Key+"="+t.Value+":"+t.Effect)
+	}
+	args := ""
+	if len(taints) > 0 {
+		args = "--register-with-taints=" + strings.Join(taints, ",")
+	}
+	return environmentFile(map[string]spec.Value{"LIVE_ARGS": {Text: args}})
+}
+
+// kubeletConfig layers Slipway's defaults, the given layers, and what Slipway
+// must own. The cluster file's rules have refused any clash with the last.
+func kubeletConfig(c *spec.Cluster, layers ...json.RawMessage) []byte {
+	defaults := json.RawMessage(`{
+		"authentication": {"anonymous": {"enabled": false}, "webhook": {"enabled": true}},
+		"authorization": {"mode": "Webhook"},
+		"volumePluginDir": "` + layout.KubeletData + `/volumeplugins"
+	}`)
+	return layered(append(append([]json.RawMessage{defaults}, layers...), c.OwnedKubeletConfig())...)
+}
+
+// hostKubeletDefaults are the defaults that follow from a host's facts.
+func hostKubeletDefaults(h Host) json.RawMessage {
+	defaults := struct {
+		ResolvConf   string `json:"resolvConf"`
+		FailCgroupV1 *bool  `json:"failCgroupV1,omitempty"`
+	}{ResolvConf: h.System.ResolvConf}
+	if !h.System.CgroupV2 {
+		defaults.FailCgroupV1 = new(false) // from 1.35 the default is true
+	}
+	return toJSON(defaults)
+}

@@ -1,0 +1,84 @@
+package component
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+func kubeProxy(a API) Addon {
+	const (
+		dir   = "/var/lib/kube-proxy"
+		token = "/var/run/secrets/kubernetes.io/serviceaccount"
+	)
+	user := a.Cluster.Components.KubeProxy
+	server := balancerURL
+	if endpoint := a.Cluster.API.Endpoint; endpoint != "" {
+		server = "https://" + endpoint
+	}
+	config := map[string]string{
+		"config.conf": string(layered(user.Config, a.Cluster.OwnedKubeProxyConfig())),
+		"kubeconfig.conf": string(must(pki.Kubeconfig{
+			ClusterName: "default", UserName: "default",
+			Cluster: pki.Cluster{Server: server, CAFile: token + "/ca.crt"}, User: pki.User{TokenFile: token + "/token"},
+		}.Marshal())),
+	}
+	container := corev1.Container{
+		Name: KubeProxy, Image: cmp.Or(user.Image, a.image(KubeProxy).Ref()), ImagePullPolicy: corev1.PullIfNotPresent,
+		Command: append(literal(commandLine("/usr/local/bin/kube-proxy", flags{"config": dir + "/config.conf"}.with(user.Args))...),
+			"--hostname-override=$(NODE_NAME)"),
+		Env:             []corev1.EnvVar{{Name: "NODE_NAME", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}}},
+		SecurityContext: &corev1.SecurityContext{Privileged: new(true)},
+		VolumeMounts: []corev1.VolumeMount{
+			{Name: KubeProxy, MountPath: dir},
+			{Name: "lib-modules", MountPath: "/lib/modules", ReadOnly: true},
+		},
+		// Without a probe, one that exits at once would still count as ready.
+		StartupProbe: httpProbe(kubeProxyHealthURL(user.Config), 1, 600),
+	}
+	for _, key := range slices.Sorted(maps.Keys(user.Env)) {
+		container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: literal(user.Env[key])[0]})
+	}
+	template, selector := podTemplate(KubeProxy, corev1.PodSpec{
+		Containers: []corev1.Container{container}, HostNetwork: true,
+		ServiceAccountName: KubeProxy, PriorityClassName: "system-node-critical",
+		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+		Volumes:     []corev1.Volume{configMapVolume(KubeProxy), hostVolume("lib-modules", "/lib/modules", corev1.HostPathUnset)},
+	}, string(toJSON(config)), a.image(KubeProxy).Digest)
+	meta := inSystem(KubeProxy)
+	meta.Labels = selector.MatchLabels
+	account, subject := serviceAccount(KubeProxy)
+	return Addon{
+		Name: KubeProxy,
+		Objects: append(readable(configMap(inSystem(KubeProxy), config), KubeProxy, group(joiners)),
+			account, clusterRoleBinding("kubeadm:node-proxier", "system:node-proxier", subject),
+			object("apps/v1", "DaemonSet", &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template}})),
+		Workload: &Workload{App: KubeProxy, Fingerprint: template.Annotations[state.FingerprintAnnotation]},
+	}
+}
+
+// kubeProxyHealthURL follows the user's healthzBindAddress. With no host in it,
+// the kubelet probes the node's address.
+func kubeProxyHealthURL(config json.RawMessage) string {
+	var fields struct {
+		Address string `json:"healthzBindAddress"`
+	}
+	_ = json.Unmarshal(config, &fields) // no config means the defaults
+	host, port := fields.Address, 10256
+	if listen, err := netip.ParseAddrPort(host); err == nil {
+		host, port = listen.Addr().String(), int(listen.Port())
+	}
+	if host != loopback.String() {
+		host = ""
+	}
+	return "http://" + host + ":" + strconv.Itoa(port) + "/livez"
+}

@@ -1,0 +1,37 @@
+package component
+
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/resident"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+func podNetwork(h Host) Component {
+	configFile := residentConfig("pod-network", resident.PodNetworkConfig{
+		Format: resident.Format, Node: h.Node.Name, Address: h.Node.IP(), PodCIDR: h.Cluster.Network.PodCIDRs[0],
+		Server: balancerURL, CAFile: layout.CACert, ClientPEM: layout.KubeletClientPEM,
+		Cache: layout.NodeCache, CNIConfig: layout.CNIConfig, Health: hostPort(loopback, layout.PodNetworkHealthPort),
+	})
+	c := Component{Name: PodNetwork, Needs: []string{Kubelet}, Files: []File{configFile}}
+	// It answers its health check with the nodes that it has routes for.
+	c.Goal.Reports = h.Peers
+	c.runService(service{
+		description: "Slipway's pod network",
+		after:       []string{Balancer},
+		command:     []string{helperPath, "pod-network", configFile.Path},
+		health:      state.Probe{URL: localURL(layout.PodNetworkHealthPort, "/healthz")},
+	})
+	return c
+}
+
+// podNetworkAccess lets the pod network, which uses the kubelet's certificate,
+// see other Nodes than its own.
+func podNetworkAccess() []Object {
+	const name = "slipway:pod-network"
+	return []Object{
+		clusterRole(name, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list", "watch"}}),
+		clusterRoleBinding(name, name, group(nodesGroup)),
+	}
+}

@@ -1,0 +1,30 @@
+package component
+
+import (
+	"encoding/json"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+)
+
+const schedulerConfigPath = layout.Kubernetes + "/scheduler-config.yaml"
+
+// schedulerDefaults delay the caches until an instance leads. Otherwise one that
+// starts before its API server backs off, and is many seconds late.
+var schedulerDefaults = json.RawMessage(`{"enableProfiling": false, "enableContentionProfiling": false, "delayCacheUntilActive": true}`)
+
+func scheduler(h Host) Component {
+	user := h.Node.Components.Scheduler
+	c, f, mounts := h.delegating(Scheduler, "scheduler")
+	c.Files = []File{file(schedulerConfigPath, 0o600, layered(schedulerDefaults, user.Config, h.Cluster.OwnedSchedulerConfig()))}
+	f["config"] = schedulerConfigPath
+	// Single files, since the scheduler has no business with the CA keys.
+	mounts = append(mounts, fileMount("config", schedulerConfigPath),
+		fileMount("serving-cert", f["tls-cert-file"]), fileMount("serving-key", f["tls-private-key-file"]),
+		fileMount("client-ca", f["client-ca-file"]), fileMount("front-proxy-ca", f["requestheader-client-ca-file"]))
+	args := f.with(user.Args)
+	c.runPod(staticPod{
+		image: h.artifact(Scheduler), user: user.StaticPod, args: args, mounts: mounts, cpu: "100m",
+		server: https(probeHost(last(args, "bind-address"), loopback), layout.SchedulerPort), livePath: "/livez", readyPath: "/readyz", gatesOnReadiness: true,
+	})
+	return c
+}

@@ -1,0 +1,118 @@
+package component
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// service is a process that systemd keeps running.
+type service struct {
+	description string
+	// after names components whose units start first at boot.
+	after []string
+	// prepare are commands that run before every start.
+	prepare [][]string
+	// waitFor are files or sockets that must exist before it starts.
+	waitFor []string
+	command []string
+	// liveArgs is a file that sets LIVE_ARGS to arguments that matter only to a
+	// first start, so that changing them needs no restart.
+	liveArgs string
+	env      map[string]spec.Value
+	// notifies says that the process tells systemd when it is ready.
+	notifies bool
+	// settings are further lines of the [Service] section.
+	settings []string
+	health   state.Probe
+}
+
+// Every service is restarted for ever: a host must come back unattended,
+// however long the thing that broke it lasts.
+var restartPolicy = []string{"Restart=always", "RestartSec=1"}
+
+// runService makes s the component's process. Call it last: the fingerprint
+// covers the files and certificates that the component has by then.
+func (c *Component) runService(s service) {
+	unit := c.Name + ".service"
+	envFile := layout.Config + "/" + c.Name + ".env"
+	if len(s.env) > 0 {
+		// Not in the unit, whose environment any user can ask systemd for.
+		env := file(envFile, 0o600, environmentFile(s.env))
+		env.Secret = hasSecret(s.env)
+		c.Files = append(c.Files, env)
+	}
+	c.Goal.Fingerprint = c.fingerprint(s.unit(envFile, ""))
+	c.Runner = &state.Runner{Name: c.Name, Probe: s.health}
+	c.Files = append(c.Files,
+		file(layout.Units+"/"+unit, 0o644, s.unit(envFile, c.Goal.Fingerprint)),
+		link(layout.Units+"/multi-user.target.wants/"+unit, layout.Units+"/"+unit).live())
+}
+
+func (s service) unit(envFile, fingerprint string) []byte {
+	after := "network-online.target"
+	for _, name := range s.after {
+		after += " " + name + ".service"
+	}
+	kind := "exec"
+	if s.notifies {
+		kind = "notify"
+	}
+	lines := []string{
+		"# " + managedNotice, "[Unit]", "Description=" + s.description, "Wants=" + after, "After=" + after, "StartLimitIntervalSec=0", "",
+		"[Service]", "Type=" + kind,
+		"Environment=PATH=" + layout.Bin + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		"Environment=" + state.FingerprintVariable + "=" + fingerprint,
+	}
+	if len(s.env) > 0 {
+		lines = append(lines, "EnvironmentFile="+envFile)
+	}
+	start := "ExecStart=" + execLine(s.command)
+	if s.liveArgs != "" {
+		lines = append(lines, "EnvironmentFile="+s.liveArgs)
+		start += " $LIVE_ARGS"
+	}
+	for _, command := range s.prepare {
+		lines = append(lines, "ExecStartPre="+execLine(command))
+	}
+	if len(s.waitFor) > 0 {
+		lines = append(lines, "ExecStartPre="+execLine(append([]string{helperLink, "await"}, s.waitFor...)))
+	}
+	lines = slices.Concat(lines, []string{start}, restartPolicy, s.settings, []string{"", "[Install]", "WantedBy=multi-user.target", ""})
+	return []byte(strings.Join(lines, "\n"))
+}
+
+const managedNotice = "Written by Slipway. Edit the cluster file instead: apply replaces this one."
+
+var execEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "%", "%%", "$", "$$")
+
+// execLine quotes an argument vector so that systemd passes it on unchanged.
+func execLine(command []string) string {
+	words := make([]string, len(command))
+	for i, word := range command {
+		words[i] = execEscapes.Replace(word)
+		if words[i] != word || word == "" || strings.ContainsAny(word, " ';") {
+			words[i] = `"` + words[i] + `"`
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+var environmentEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "`", "\\`", "$", `\$`)
+
+func environmentFile(env map[string]spec.Value) []byte {
+	var out []byte
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		out = fmt.Appendf(out, "%s=\"%s\"\n", name, environmentEscapes.Replace(env[name].Reveal()))
+	}
+	return out
+}
+
+func hasSecret(env map[string]spec.Value) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(env)), func(v spec.Value) bool { return v.Secret != nil })
+}

@@ -1,0 +1,203 @@
+package component
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// staticPod is a control-plane process that the kubelet keeps running. It asks
+// of its image only what upstream's provide: the program on the PATH.
+type staticPod struct {
+	image release.Artifact
+	user  spec.StaticPod
+	args  spec.Args
+	// undiffed are flags that are no reason for a restart when they differ.
+	undiffed    flags
+	annotations map[string]string
+	mounts      []mount
+	cpu, memory string
+	// server is the scheme, host and port of its health checks.
+	server           string
+	livePath         string
+	readyPath        string
+	gatesOnReadiness bool
+}
+
+type mount struct {
+	spec.Mount
+	kind corev1.HostPathType
+}
+
+func dirMount(name, path string, readOnly bool) mount {
+	return mount{spec.Mount{Name: name, HostPath: path, MountPath: path, ReadOnly: readOnly}, corev1.HostPathDirectoryOrCreate}
+}
+
+func fileMount(name, path string) mount {
+	return mount{spec.Mount{Name: name, HostPath: path, MountPath: path, ReadOnly: true}, corev1.HostPathFile}
+}
+
+// trustMounts show the host's CA certificates to a component that calls out.
+func (h Host) trustMounts() []mount {
+	var mounts []mount
+	for _, dir := range h.System.TrustDirs {
+		mounts = append(mounts, dirMount(strings.ReplaceAll(dir[1:], "/", "-"), dir, true))
+	}
+	return mounts
+}
+
+// userMounts are a user's files and mounts. Their volumes get a prefix, so that
+// no name can clash with Slipway's.
+func userMounts(user spec.StaticPod) []mount {
+	var mounts []mount
+	for _, f := range user.Files {
+		mounts = append(mounts, fileMount(volumeName("file-", f.Name), f.Path))
+	}
+	for _, m := range user.Mounts {
+		m.Name = volumeName("extra-", m.Name)
+		mounts = append(mounts, mount{m, corev1.HostPathUnset})
+	}
+	return mounts
+}
+
+func volumeName(prefix, name string) string {
+	const limit = 63
+	if len(prefix+name) > limit || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
+		return prefix + shortDigest(name)
+	}
+	return prefix + name
+}
+
+// probeHost is where a server that binds to the given address can be reached
+// under a name that its certificate has.
+func probeHost(bind string, fallback netip.Addr) netip.Addr {
+	if addr, err := netip.ParseAddr(bind); err == nil && !addr.IsUnspecified() {
+		return addr
+	}
+	return fallback
+}
+
+// ManifestPath is where a static pod is defined.
+func ManifestPath(name string) string { return layout.Manifests + "/" + name + ".yaml" }
+
+// runPod makes p the component's process. Call it last: the fingerprint covers
+// the files and certificates that the component has by then.
+func (c *Component) runPod(p staticPod) {
+	c.Needs = append(c.Needs, Kubelet)
+	c.Files = append(c.Files, userFiles(p.user.Files)...)
+	for _, m := range p.user.Mounts {
+		if context := m.SELinuxLabel; context != "" {
+			if context == "shared" {
+				context = "system_u:object_r:container_file_t:s0"
+			}
+			c.Labels = append(c.Labels, wire.Label{Path: m.HostPath, Context: context})
+		}
+	}
+	diffed := p
+	diffed.undiffed = nil
+	c.Goal.Fingerprint = c.fingerprint(toJSON(diffed.pod(c.Name, "")), []byte(p.image.Digest))
+	c.Runner = &state.Runner{Name: c.Name, Pod: true, Probe: state.Probe{URL: p.server + p.readyPath}}
+	manifest := file(ManifestPath(c.Name), 0o600, toYAML(p.pod(c.Name, c.Goal.Fingerprint)))
+	manifest.Secret = hasSecret(p.user.Env)
+	c.Files = append(c.Files, manifest)
+}
+
+func (p staticPod) pod(name, fingerprint string) corev1.Pod {
+	container := corev1.Container{
+		Name:            name,
+		Image:           cmp.Or(p.user.Image, p.image.Ref()),
+		ImagePullPolicy: corev1.PullIfNotPresent,
+		Command:         literal(commandLine(name, p.undiffed.with(p.args))...),
+		Resources:       requests(p.cpu, p.memory),
+		StartupProbe:    httpProbe(p.server+p.livePath, 1, 240),
+		LivenessProbe:   httpProbe(p.server+p.livePath, 10, 8),
+	}
+	if p.gatesOnReadiness {
+		container.ReadinessProbe = httpProbe(p.server+p.readyPath, 1, 3)
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.user.Env)) {
+		container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: literal(p.user.Env[key].Reveal())[0]})
+	}
+	extra := userMounts(p.user)
+	own := slices.DeleteFunc(slices.Clone(p.mounts), func(m mount) bool {
+		return slices.ContainsFunc(extra, func(e mount) bool { return e.MountPath == m.MountPath })
+	})
+	var volumes []corev1.Volume
+	for _, m := range append(own, extra...) {
+		volumeMount := corev1.VolumeMount{Name: m.Name, MountPath: m.MountPath, ReadOnly: m.ReadOnly}
+		if m.Propagation != "" {
+			volumeMount.MountPropagation = new(corev1.MountPropagationMode(m.Propagation))
+		}
+		if m.Propagation == string(corev1.MountPropagationBidirectional) {
+			container.SecurityContext = &corev1.SecurityContext{Privileged: new(true)} // the kubelet insists
+		}
+		container.VolumeMounts = append(container.VolumeMounts, volumeMount)
+		volumes = append(volumes, hostVolume(m.Name, m.HostPath, m.kind))
+	}
+	annotations := map[string]string{state.FingerprintAnnotation: fingerprint}
+	maps.Copy(annotations, p.annotations)
+	return corev1.Pod{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name, Namespace: metav1.NamespaceSystem, Annotations: annotations,
+			Labels: map[string]string{"component": name, "tier": "control-plane"},
+		},
+		Spec: corev1.PodSpec{
+			Containers: []corev1.Container{container}, Volumes: volumes, HostNetwork: true,
+			PriorityClassName: "system-node-critical", Priority: new(int32(2000001000)),
+			SecurityContext: &corev1.PodSecurityContext{SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
+		},
+	}
+}
+
+// literal keeps the kubelet from expanding $(NAME) in the words.
+func literal(words ...string) []string {
+	out := make([]string, len(words))
+	for i, word := range words {
+		out[i] = strings.ReplaceAll(word, "$", "$$")
+	}
+	return out
+}
+
+func requests(cpu, memory string) corev1.ResourceRequirements {
+	list := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}
+	if memory != "" {
+		list[corev1.ResourceMemory] = resource.MustParse(memory)
+	}
+	return corev1.ResourceRequirements{Requests: list}
+}
+
+func hostVolume(name, path string, kind corev1.HostPathType) corev1.Volume {
+	source := &corev1.HostPathVolumeSource{Path: path}
+	if kind != corev1.HostPathUnset {
+		source.Type = &kind
+	}
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: source}}
+}
+
+// httpProbe takes a URL that this package built; without a host it probes the pod.
+func httpProbe(target string, period, failures int32) *corev1.Probe {
+	u := must(url.Parse(target))
+	return &corev1.Probe{
+		ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{
+			Scheme: corev1.URIScheme(strings.ToUpper(u.Scheme)), Host: u.Hostname(),
+			Port: intstr.FromInt(must(strconv.Atoi(u.Port()))), Path: u.Path,
+		}},
+		PeriodSeconds: period, FailureThreshold: failures, TimeoutSeconds: 15,
+	}
+}

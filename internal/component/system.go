@@ -1,0 +1,48 @@
+package component
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// kernel is what pod networking needs. All of it is local to a network namespace.
+func kernel() *wire.Kernel {
+	return &wire.Kernel{
+		Modules: []string{"overlay", "br_netfilter"},
+		Sysctls: map[string]string{"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"},
+	}
+}
+
+func system() Component {
+	k := kernel()
+	header := "# " + managedNotice + "\n"
+	sysctls := []byte(header)
+	for _, key := range slices.Sorted(maps.Keys(k.Sysctls)) {
+		sysctls = fmt.Appendf(sysctls, "%s = %s\n", key, k.Sysctls[key])
+	}
+	return Component{
+		Name: System, Staging: true, Kernel: k,
+		Files: []File{
+			file("/etc/modules-load.d/slipway.conf", 0o644, []byte(header+strings.Join(k.Modules, "\n")+"\n")),
+			file("/etc/sysctl.d/90-slipway.conf", 0o644, sysctls),
+		},
+	}
+}
+
+// prepareKernel repeats the settings before the kubelet starts, for hosts on
+// which a later file in sysctl.d undoes them.
+func prepareKernel() []string {
+	k := kernel()
+	command := []string{helperLink, "prepare"}
+	for _, module := range k.Modules {
+		command = append(command, "--module="+module)
+	}
+	for _, key := range slices.Sorted(maps.Keys(k.Sysctls)) {
+		command = append(command, "--sysctl="+key+"="+k.Sysctls[key])
+	}
+	return command
+}

@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wait"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+const (
+	apiInterval  = 200 * time.Millisecond
+	apiTimeout   = 2 * time.Minute
+	readyTimeout = 5 * time.Minute
+	// crashLimit is how many more runs of a pod may end before a wait gives up.
+	crashLimit = 2
+)
+
+// persist repeats a request until it succeeds or is refused for good.
+func (t *task) persist(ctx context.Context, request func(context.Context, *kube.Client) error) error {
+	return wait.For(ctx, apiInterval, apiTimeout, t.waiting, func(ctx context.Context) (string, error) {
+		err := t.session.withAPI(ctx, t.via, func(c *kube.Client) error { return request(ctx, c) })
+		if err == nil || kube.Permanent(err) || errors.Is(err, wire.ErrConnectionLost) {
+			return "", err
+		}
+		return err.Error(), nil
+	})
+}
+
+// applyObjects applies workloads last, so that their pods find what they use.
+func (t *task) applyObjects(ctx context.Context, a plan.ApplyObjects) error {
+	for _, workloads := range []bool{false, true} {
+		group, ctx := errgroup.WithContext(ctx)
+		for _, object := range a.Objects {
+			if object.Ref.Workload() == workloads {
+				group.Go(func() error {
+					return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Apply(ctx, object.Ref, object.JSON) })
+				})
+			}
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *task) markNode(ctx context.Context, a plan.MarkNode) error {
+	return t.persist(ctx, func(ctx context.Context, c *kube.Client) error {
+		return c.Remark(ctx, a.Node, func(live state.Marks) state.Marks { return plan.Remark(live, a.Marks) })
+	})
+}
+
+func (t *task) awaitAnswers(ctx context.Context) error {
+	return wait.For(ctx, apiInterval, apiTimeout, t.waiting, func(ctx context.Context) (string, error) {
+		members, api := t.session.observeCluster(ctx, t.via)
+		if cause := cmp.Or(members.Cause(), api.Cause()); cause != nil {
+			return cause.Error(), nil
+		}
+		return "", nil
+	})
+}
+
+func (t *task) awaitReady(ctx context.Context, until plan.Ready) error {
+	var blamed *state.Pod
+	firstSeen := map[string]int{} // each pod's restarts when it was first blamed
+	err := wait.For(ctx, apiInterval, readyTimeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
+		var api *state.API
+		if err := t.session.withAPI(ctx, t.via, func(c *kube.Client) (err error) {
+			api, err = c.ObserveHealth(ctx)
+			return err
+		}); err != nil {
+			return err.Error(), nil
+		}
+		if missing, blamed = until.Lacks(api); blamed == nil {
+			return missing, nil
+		}
+		if _, seen := firstSeen[blamed.Name]; !seen {
+			firstSeen[blamed.Name] = blamed.Restarts
+		}
+		if blamed.Restarts-firstSeen[blamed.Name] >= crashLimit {
+			return "", fmt.Errorf("pod %s on %s keeps exiting", blamed.Name, blamed.Node)
+		}
+		return missing, nil
+	})
+	if err == nil || blamed == nil || ctx.Err() != nil {
+		return err
+	}
+	lines, logErr := ask(ctx, t.session, t.addresses[blamed.Node], wire.PodLog, blamed.Name, wire.Extras{})
+	if logErr != nil {
+		return fmt.Errorf("%w\nIts log cannot be read: %w", err, logErr)
+	}
+	return fmt.Errorf("%w\nLast log lines of %s:\n  %s", err, blamed.Name, strings.Join(lines, "\n  "))
+}

@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// startTimeout bounds the wait for one process. A crash loop ends it sooner.
+const startTimeout = 4 * time.Minute
+
+func ask[Request, Result any](ctx context.Context, s *Session, addr netip.Addr, method wire.Method[Request, Result], req Request, extras wire.Extras) (Result, error) {
+	client, err := s.client(addr)
+	if err != nil {
+		var none Result
+		return none, err
+	}
+	return method.CallWith(ctx, client, req, extras)
+}
+
+// tell calls a method without a result on the step's host.
+func tell[Request any](ctx context.Context, t *task, method wire.Method[Request, wire.None], req Request) error {
+	_, err := ask(ctx, t.session, t.step.Host, method, req, wire.Extras{Progress: t.waiting})
+	return err
+}
+
+func upload[Request any](ctx context.Context, t *task, method wire.Method[Request, wire.None], req Request, artifact release.Artifact) error {
+	blob, err := t.blobs.Blob(artifact)
+	if err != nil {
+		return err
+	}
+	_, err = ask(ctx, t.session, t.step.Host, method, req, wire.Extras{Body: counted{blob, t}, BodySize: artifact.Blob.Size})
+	return err
+}
+
+// counted reports the bytes that an upload has read.
+type counted struct {
+	io.Reader
+	task *task
+}
+
+func (c counted) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.task.emit(event.Event{Kind: event.Progress, Bytes: atomic.AddInt64(&c.task.sent, int64(n)), Total: c.task.total})
+	return n, err
+}
+
+func (t *task) files(refs []plan.FileRef) []wire.File {
+	files := make([]wire.File, len(refs))
+	for i, ref := range refs {
+		files[i] = wire.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Content: t.contents[ref.Digest]}
+	}
+	return files
+}
+
+// enrol passes keys from host to host through this process's memory only.
+func (t *task) enrol(ctx context.Context, a plan.Enrol) error {
+	keys, err := ask(ctx, t.session, a.From, wire.ExportKeys, a.Paths, wire.Extras{})
+	if err != nil {
+		return fmt.Errorf("read the keys on %s: %w", a.From, err)
+	}
+	return tell(ctx, t, wire.Enrol, wire.EnrolRequest{Identity: a.Identity, Keys: keys})
+}
+
+// issue moves only public keys and certificates between hosts.
+func (t *task) issue(ctx context.Context, a plan.Issue) error {
+	public, err := ask(ctx, t.session, t.step.Host, wire.NewKeys, a.Certificates, wire.Extras{})
+	if err != nil {
+		return err
+	}
+	var requests []wire.SignRequest
+	for i, cert := range a.Certificates[:min(len(public), len(a.Certificates))] {
+		requests = append(requests, wire.SignRequest{Subject: cert.Subject, PublicKey: public[i], Lifetime: plan.LeafLifetime})
+	}
+	signed, err := ask(ctx, t.session, a.Signer, wire.Sign, requests, wire.Extras{})
+	if err != nil {
+		return fmt.Errorf("sign on %s: %w", a.Signer, err)
+	}
+	if len(signed) != len(a.Certificates) {
+		return fmt.Errorf("asked for %d certificates and got %d", len(a.Certificates), len(signed))
+	}
+	issued := make([]wire.Issued, len(signed))
+	for i := range signed {
+		issued[i] = wire.Issued{Certificate: a.Certificates[i], Signed: signed[i]}
+	}
+	return tell(ctx, t, wire.PutCertificates, issued)
+}
+
+func (t *task) awaitHealthy(ctx context.Context, until plan.Healthy) error {
+	return tell(ctx, t, wire.Await, wire.AwaitRequest{Process: until.Process, Goal: until.Goal, Timeout: startTimeout})
+}

@@ -1,0 +1,45 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/remote"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Issue makes a person's credential. It also returns the control-plane host that
+// signed it, which is one whose API server is healthy if there is any.
+func (s *Session) Issue(ctx context.Context, subject state.Subject, lifetime time.Duration) (remote.Credential, netip.Addr, error) {
+	observed := s.ObserveHosts(ctx)
+	candidates := s.serving(observed).api
+	var why strings.Builder
+	for _, node := range s.cluster.Nodes {
+		fact, asked := observed.Hosts[node.IP()]
+		if !asked {
+			continue
+		}
+		name := plan.NodeName(node, fact.Get())
+		switch h := fact.Get(); {
+		case h == nil:
+			fmt.Fprintf(&why, "\n  %s: %v", name, fact.Cause())
+		case h.Identity == nil || h.Identity.Cluster != s.cluster.Name:
+			fmt.Fprintf(&why, "\n  %s is not part of it; slipway apply sets it up", name)
+		case !h.HoldsKeys():
+			fmt.Fprintf(&why, "\n  %s lacks some of its keys", name)
+		default:
+			candidates = append(candidates, node.IP())
+		}
+	}
+	for _, addr := range candidates {
+		if observed.Hosts[addr].Get().HoldsKeys() {
+			credential, err := remote.Issue(ctx, s.hosts[addr].client, subject, lifetime)
+			return credential, addr, err
+		}
+	}
+	return remote.Credential{}, netip.Addr{}, fmt.Errorf("no control-plane host can sign for cluster %q%s", s.cluster.Name, why.String())
+}

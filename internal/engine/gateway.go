@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/etcd"
+	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/remote"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// sessionLifetime bounds the certificates that a run uses. Their keys never
+// leave this process's memory.
+const sessionLifetime = 24 * time.Hour
+
+// gateway holds the clients of etcd and the API. They dial through the helper
+// of a control-plane host, so the workstation needs only SSH.
+type gateway struct {
+	etcd pool[*etcd.Client]
+	kube pool[*kube.Client]
+}
+
+func (g *gateway) close() {
+	g.etcd.close()
+	g.kube.close()
+}
+
+// pool keeps one client for each host.
+type pool[C io.Closer] struct {
+	mu      sync.Mutex
+	clients map[netip.Addr]C
+}
+
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+// service says how to become a client of one kind of server.
+type service[C io.Closer] struct {
+	port    uint16
+	subject state.Subject
+	open    func(address string, config *tls.Config, dial dialFunc) (C, error)
+}
+
+var (
+	etcdService = service[*etcd.Client]{layout.EtcdClientPort, state.Subject{CA: state.EtcdCA, CommonName: "slipway", Client: true}, etcd.New}
+	// system:masters, since the first thing that it does is to create RBAC.
+	kubeService = service[*kube.Client]{layout.APIServerPort, state.Subject{CA: state.ClusterCA, CommonName: "slipway", Groups: []string{"system:masters"}, Client: true}, kube.New}
+)
+
+// use calls fn with the client of each host in turn, until one succeeds or
+// fails in a way that another host would repeat.
+func (p *pool[C]) use(ctx context.Context, s *Session, svc service[C], hosts []netip.Addr, fn func(C) error) error {
+	err := errNoServer
+	for _, addr := range hosts {
+		var client C
+		if client, err = p.get(ctx, s, svc, addr); err == nil {
+			err = fn(client)
+		}
+		if err == nil || kube.Answered(err) {
+			break
+		}
+	}
+	return err
+}
+
+var errNoServer = errors.New("no control-plane host is serving")
+
+func (p *pool[C]) get(ctx context.Context, s *Session, svc service[C], addr netip.Addr) (client C, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if client, ok := p.clients[addr]; ok {
+		return client, nil
+	}
+	helper, err := s.client(addr)
+	if err != nil {
+		return client, err
+	}
+	credential, err := remote.Issue(ctx, helper, svc.subject, sessionLifetime)
+	if err != nil {
+		return client, err
+	}
+	config, err := credential.TLS()
+	if err != nil {
+		return client, err
+	}
+	if client, err = svc.open(netip.AddrPortFrom(addr, svc.port).String(), config, helper.DialContext); err == nil {
+		if p.clients == nil {
+			p.clients = map[netip.Addr]C{}
+		}
+		p.clients[addr] = client
+	}
+	return client, err
+}
+
+func (p *pool[C]) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, client := range p.clients {
+		_ = client.Close() // its tunnel ends with the helper in any case
+	}
+}
+
+// servers are the hosts whose etcd and API server were last seen healthy.
+type servers struct{ etcd, api []netip.Addr }
+
+func (s *Session) serving(observed state.Cluster) servers {
+	var found servers
+	for _, addr := range slices.SortedFunc(maps.Keys(observed.Hosts), netip.Addr.Compare) {
+		h := observed.Hosts[addr].Get()
+		if h == nil || h.Identity == nil || h.Identity.Cluster != s.cluster.Name {
+			continue
+		}
+		if h.Processes[component.Etcd].Healthy {
+			found.etcd = append(found.etcd, addr)
+		}
+		if h.Processes[component.APIServer].Healthy {
+			found.api = append(found.api, addr)
+		}
+	}
+	return found
+}
+
+func (s *Session) withAPI(ctx context.Context, via servers, fn func(*kube.Client) error) error {
+	return s.gateway.kube.use(ctx, s, kubeService, via.api, fn)
+}
+
+func (s *Session) observeCluster(ctx context.Context, via servers) (state.Fact[state.Etcd], state.Fact[state.API]) {
+	var (
+		members         *state.Etcd
+		api             *state.API
+		etcdErr, apiErr error
+		group           sync.WaitGroup
+	)
+	group.Go(func() {
+		// An API server is ready only while its own etcd is.
+		etcdErr = s.gateway.etcd.use(ctx, s, etcdService, slices.Concat(via.etcd, via.api), func(c *etcd.Client) (err error) {
+			ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+			defer cancel()
+			members, err = c.Observe(ctx)
+			return err
+		})
+	})
+	apiErr = s.withAPI(ctx, via, func(c *kube.Client) (err error) {
+		api, err = c.Observe(ctx)
+		return err
+	})
+	group.Wait()
+	return state.Observed(members, etcdErr), state.Observed(api, apiErr)
+}

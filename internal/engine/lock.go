@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wait"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// ErrLocked is wrapped by the error of a run that found another at work.
+var ErrLocked = errors.New("another run holds the lock")
+
+// lockGrace is waited in any case: the helpers of a run that was just killed
+// keep their locks until their last writes are done.
+const lockGrace = 3 * time.Second
+
+// Lock takes the lock of every host that answers. The plan refuses to act unless
+// those include a majority of etcd's voters, so two runs always meet on one.
+func (s *Session) Lock(ctx context.Context, self state.Holder, timeout time.Duration, report func(string)) error {
+	// Two runs that each got some hosts both let go, and must not retry in step.
+	interval := 100*time.Millisecond + rand.N(200*time.Millisecond)
+	var obstacle string
+	err := wait.For(ctx, interval, max(timeout, lockGrace), report, func(context.Context) (string, error) {
+		// Not the wait's own context: its end must not pass for a dead host.
+		obstacle = s.tryLock(ctx, self)
+		return obstacle, nil
+	})
+	if errors.Is(err, wait.ErrTimeout) {
+		return fmt.Errorf("%w: %s\n  Wait for it to finish, or pass --lock-timeout", ErrLocked, obstacle)
+	}
+	return err
+}
+
+// tryLock takes all the locks, or none and says who is in the way.
+func (s *Session) tryLock(ctx context.Context, self state.Holder) string {
+	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	defer cancel()
+	var mu sync.Mutex
+	var obstacle string
+	s.each(func(c *connection) {
+		if c.err != nil {
+			return
+		}
+		other, err := wire.Lock.Call(ctx, c.client, self)
+		if err != nil {
+			_ = c.client.Close()
+			c.err = fmt.Errorf("take its lock: %w", err)
+		}
+		if other != nil {
+			text := fmt.Sprintf("%s has been running %q on %s since %s", other.Who, other.Command, plan.NodeName(c.node, nil), other.Since.Local().Format(time.DateTime))
+			mu.Lock()
+			defer mu.Unlock()
+			obstacle = max(obstacle, text) // any will do, but always the same one
+		}
+	})
+	if obstacle != "" {
+		s.each(func(c *connection) {
+			if c.err == nil {
+				_, _ = wire.Unlock.Call(ctx, c.client, wire.None{}) // a dead connection has no lock
+			}
+		})
+	}
+	return obstacle
+}

@@ -1,0 +1,180 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Blobs gives the bytes that travel for an artifact.
+type Blobs interface {
+	Blob(release.Artifact) (io.Reader, error)
+}
+
+// Job is an approved plan to carry out.
+type Job struct {
+	Planner  *plan.Planner
+	Approval plan.Approval
+	Blobs    Blobs
+	Events   event.Sink
+}
+
+// run is the loop's state. Only the loop's own goroutine touches it; steps get
+// what they need as a task, and answer with an outcome.
+type run struct {
+	Job
+	session *Session
+	state   state.Cluster
+	// stamps says when each part of state was asked for. The zero address stands
+	// for etcd and the API.
+	stamps map[netip.Addr]int64
+	clock  atomic.Int64
+	// fresh says that all of state was observed after the last step began.
+	fresh bool
+
+	running  map[int]*task
+	outcomes chan outcome
+	started  int
+	progress plan.Progress
+	// failed hosts stay unknown for the rest of the run.
+	failed   map[netip.Addr]bool
+	failures []error
+}
+
+// outcome is how a step ended, with what was observed after it.
+type outcome struct {
+	task  *task
+	err   error
+	stamp int64
+	after state.Cluster
+}
+
+// Run plans and acts until the cluster matches the goal, and returns the last
+// decision. It needs the lock. observed is the state that was approved.
+func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (plan.Decision, error) {
+	r := &run{
+		Job: job, session: s, state: observed.Clone(), stamps: map[netip.Addr]int64{},
+		running: map[int]*task{}, outcomes: make(chan outcome), failed: map[netip.Addr]bool{},
+	}
+	decision, err := r.loop(ctx)
+	// A restart is seen through. Anything else can be cut short and done again.
+	for _, t := range r.running {
+		if !t.step.Stops() {
+			t.cancel(errAbandoned)
+		}
+	}
+	for len(r.running) > 0 {
+		r.collect(<-r.outcomes)
+	}
+	if len(r.failures) > 0 {
+		err = errors.Join(r.failures...) // whatever else ended the loop followed from these
+	}
+	return decision, err
+}
+
+var errAbandoned = errors.New("stopped, since the run cannot finish")
+
+func (r *run) loop(ctx context.Context) (plan.Decision, error) {
+	for {
+		d := r.Planner.Next(r.state, r.runningSteps())
+		if ctx.Err() != nil {
+			return d, context.Cause(ctx)
+		}
+		// Nothing is stopped, refused or called done on the strength of old facts.
+		stops := slices.ContainsFunc(d.Steps, plan.Step.Stops)
+		if decisive := stops || len(d.Refusals) > 0 || len(d.Steps)+len(r.running) == 0; decisive && !r.fresh {
+			stamp := r.clock.Add(1)
+			r.absorb(stamp, r.session.Observe(ctx), true)
+			r.fresh = true
+			continue
+		}
+		if len(d.Refusals) > 0 || len(d.Steps)+len(r.running) == 0 || stops && len(r.failures) > 0 {
+			return d, plan.Refused(d.Refusals)
+		}
+		for _, step := range d.Steps {
+			if !r.Approval.Covers(step) {
+				return d, fmt.Errorf("the cluster needs more than was approved: %s (impact: %s)\n  Run apply again to see the new plan", step, step.Impact)
+			}
+			if err := r.progress.Admit(step); err != nil {
+				return d, err
+			}
+			r.start(ctx, step)
+		}
+		if goOn := r.collect(<-r.outcomes); !goOn {
+			return d, nil
+		}
+	}
+}
+
+func (r *run) runningSteps() []plan.Step {
+	var steps []plan.Step
+	for _, id := range slices.Sorted(maps.Keys(r.running)) {
+		steps = append(steps, r.running[id].step)
+	}
+	return steps
+}
+
+func (r *run) start(ctx context.Context, step plan.Step) {
+	r.started++
+	t := r.newTask(r.started, step)
+	ctx, t.cancel = context.WithCancelCause(ctx)
+	r.running[t.id] = t
+	go func() {
+		defer t.cancel(nil)
+		o := outcome{task: t, err: t.report(func() error { return t.run(ctx) })}
+		switch o.stamp = r.clock.Add(1); {
+		case o.err != nil:
+		case step.Host.IsValid():
+			o.after.Hosts = map[netip.Addr]state.Fact[state.Host]{step.Host: r.session.observeHost(ctx, step.Host)}
+		default:
+			o.after.Etcd, o.after.API = r.session.observeCluster(ctx, t.via)
+		}
+		r.outcomes <- o
+	}()
+}
+
+// collect takes in a step's outcome, and says whether the run can go on.
+func (r *run) collect(o outcome) bool {
+	step := o.task.step
+	delete(r.running, o.task.id)
+	r.fresh = false
+	if o.err == nil {
+		r.absorb(o.stamp, o.after, !step.Host.IsValid())
+		return true
+	}
+	if errors.Is(o.err, errAbandoned) {
+		return false
+	}
+	r.failures = append(r.failures, fmt.Errorf("%s: %s: %w", cmp.Or(step.Node, "cluster"), step.Component, o.err))
+	// One broken worker does not keep the others from being set up.
+	if c := r.session.hosts[step.Host]; c == nil || c.node.Role != spec.Worker || step.Stops() {
+		return false
+	}
+	r.failed[step.Host] = true
+	r.state.Hosts[step.Host] = state.Observed[state.Host](nil, fmt.Errorf("%s failed", step.Component))
+	return true
+}
+
+// absorb keeps each observation unless a later one is already in.
+func (r *run) absorb(stamp int64, observed state.Cluster, withCluster bool) {
+	for addr, fact := range observed.Hosts {
+		if stamp > r.stamps[addr] && !r.failed[addr] {
+			r.stamps[addr], r.state.Hosts[addr] = stamp, fact
+		}
+	}
+	if cluster := (netip.Addr{}); withCluster && stamp > r.stamps[cluster] {
+		r.stamps[cluster], r.state.Etcd, r.state.API = stamp, observed.Etcd, observed.API
+	}
+}

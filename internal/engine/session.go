@@ -1,0 +1,116 @@
+// Package engine observes hosts, takes their locks and carries out what the
+// plan decides. It reports through events and prints nothing.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+const (
+	// maxLogins bounds the hosts that are logged in to, or asked, at once.
+	maxLogins      = 64
+	observeTimeout = 30 * time.Second
+)
+
+// Dialer starts the helper on a node's host.
+type Dialer interface {
+	Dial(ctx context.Context, node spec.Node) (*wire.Client, error)
+}
+
+// Session is one command's connections to a cluster's hosts.
+type Session struct {
+	cluster *spec.Cluster
+	// hosts is not changed after Connect.
+	hosts map[netip.Addr]*connection
+	// gateway has its own lock.
+	gateway gateway
+}
+
+// connection has a client, or the reason why it has none.
+type connection struct {
+	node   spec.Node
+	client *wire.Client
+	err    error
+}
+
+// Connect logs in to the given nodes. One that fails becomes an unknown fact,
+// not an error.
+func Connect(ctx context.Context, dialer Dialer, cluster *spec.Cluster, nodes []spec.Node) *Session {
+	s := &Session{cluster: cluster, hosts: map[netip.Addr]*connection{}}
+	for _, node := range nodes {
+		s.hosts[node.IP()] = &connection{node: node}
+	}
+	s.each(func(c *connection) { c.client, c.err = dialer.Dial(ctx, c.node) })
+	return s
+}
+
+// Close ends every connection, and with them the locks.
+func (s *Session) Close() {
+	s.gateway.close()
+	s.each(func(c *connection) {
+		if c.err == nil {
+			_ = c.client.Close() // the helper exits whether or not it hears this
+		}
+	})
+}
+
+func (s *Session) each(fn func(*connection)) {
+	var group errgroup.Group
+	group.SetLimit(maxLogins)
+	for _, c := range s.hosts {
+		group.Go(func() error {
+			fn(c)
+			return nil
+		})
+	}
+	_ = group.Wait() // none returns an error
+}
+
+func (s *Session) client(addr netip.Addr) (*wire.Client, error) {
+	c := s.hosts[addr]
+	if c == nil {
+		return nil, fmt.Errorf("no connection to %s", addr)
+	}
+	return c.client, c.err
+}
+
+// ObserveHosts asks every host for its facts.
+func (s *Session) ObserveHosts(ctx context.Context) state.Cluster {
+	observed := state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}}
+	var mu sync.Mutex
+	s.each(func(c *connection) {
+		fact := s.observeHost(ctx, c.node.IP())
+		mu.Lock()
+		defer mu.Unlock()
+		observed.Hosts[c.node.IP()] = fact
+	})
+	return observed
+}
+
+// Observe reads the hosts and then, through one of them, etcd and the API.
+func (s *Session) Observe(ctx context.Context) state.Cluster {
+	observed := s.ObserveHosts(ctx)
+	observed.Etcd, observed.API = s.observeCluster(ctx, s.serving(observed))
+	return observed
+}
+
+func (s *Session) observeHost(ctx context.Context, addr netip.Addr) state.Fact[state.Host] {
+	client, err := s.client(addr)
+	if err != nil {
+		return state.Observed[state.Host](nil, err)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, observeTimeout, errors.New("the host gave no answer in "+observeTimeout.String()))
+	defer cancel()
+	return state.Observed(wire.Observe.Call(ctx, client, wire.None{}))
+}

@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// task is a step under way, with all that it needs from the loop.
+type task struct {
+	id      int
+	step    plan.Step
+	cancel  context.CancelCauseFunc
+	session *Session
+	events  event.Sink
+	blobs   Blobs
+	via     servers
+	// addresses has each host's address by the name of its node.
+	addresses map[string]netip.Addr
+	// contents has the files that the step refers to, by digest.
+	contents map[string][]byte
+	// sent of total bytes have been uploaded.
+	sent, total int64
+}
+
+func (r *run) newTask(id int, step plan.Step) *task {
+	t := &task{id: id, step: step, session: r.session, events: r.Events, blobs: r.Blobs, contents: map[string][]byte{}}
+	if !step.Host.IsValid() {
+		t.via, t.addresses = r.session.serving(r.state), map[string]netip.Addr{}
+		for addr, c := range r.session.hosts {
+			t.addresses[plan.NodeName(c.node, r.state.Hosts[addr].Get())] = addr
+		}
+	}
+	for _, action := range step.Actions {
+		if put, ok := action.(plan.PutFiles); ok {
+			for _, f := range put.Files {
+				t.contents[f.Digest] = r.Planner.Content(f.Digest)
+			}
+		}
+	}
+	for _, artifact := range step.Uploads() {
+		t.total += artifact.Blob.Size
+	}
+	return t
+}
+
+func (t *task) emit(e event.Event) {
+	e.Time, e.Step, e.Node, e.Component = time.Now(), t.id, t.step.Node, t.step.Component
+	t.events(e)
+}
+
+func (t *task) waiting(message string) { t.emit(event.Event{Kind: event.Waiting, Message: message}) }
+
+// report does the work between the events that frame a step.
+func (t *task) report(work func() error) error {
+	began := time.Now()
+	t.emit(event.Event{Kind: event.Started, Message: t.step.Reason})
+	err := work()
+	end := event.Event{Kind: event.Done, Message: t.step.Reason, Seconds: time.Since(began).Seconds()}
+	if err != nil {
+		end.Kind, end.Message = event.Failed, err.Error()
+	}
+	t.emit(end)
+	return err
+}
+
+func (t *task) run(ctx context.Context) error {
+	for _, action := range t.step.Actions {
+		if err := t.act(ctx, action); err != nil {
+			return err
+		}
+	}
+	switch until := t.step.Until.(type) {
+	case nil:
+		return nil
+	case plan.Healthy:
+		return t.awaitHealthy(ctx, until)
+	case plan.Answering:
+		return t.awaitAnswers(ctx)
+	case plan.Ready:
+		return t.awaitReady(ctx, until)
+	default:
+		return fmt.Errorf("the engine cannot wait for %T", until)
+	}
+}
+
+func (t *task) act(ctx context.Context, action plan.Action) error {
+	switch a := action.(type) {
+	case plan.MakeKeys:
+		return tell(ctx, t, wire.MakeKeys, wire.None{})
+	case plan.Enrol:
+		return t.enrol(ctx, a)
+	case plan.SetIdentity:
+		return tell(ctx, t, wire.SetIdentity, a.Identity)
+	case plan.StoreApplied:
+		return tell(ctx, t, wire.PutApplied, a.Applied)
+	case plan.PutBinary:
+		return upload(ctx, t, wire.PutBinary, wire.BinaryRequest(a), a.Artifact)
+	case plan.PutImage:
+		return upload(ctx, t, wire.PutImage, a.Artifact, a.Artifact)
+	case plan.KeepHelper:
+		return tell(ctx, t, wire.KeepHelper, a.Path)
+	case plan.SetKernel:
+		return tell(ctx, t, wire.SetKernel, wire.Kernel(a))
+	case plan.MakeDirs:
+		return tell(ctx, t, wire.PutFiles, wire.FilesRequest{Dirs: a.Dirs, Labels: a.Labels})
+	case plan.PutFiles:
+		return tell(ctx, t, wire.PutFiles, wire.FilesRequest{Files: t.files(a.Files)})
+	case plan.RemoveFiles:
+		return tell(ctx, t, wire.RemoveFiles, a.Paths)
+	case plan.Issue:
+		return t.issue(ctx, a)
+	case plan.Declare:
+		return tell(ctx, t, wire.Declare, a.Runner)
+	case plan.Launch:
+		return tell(ctx, t, wire.Launch, a.Process)
+	case plan.ApplyObjects:
+		return t.applyObjects(ctx, a)
+	case plan.MarkNode:
+		return t.markNode(ctx, a)
+	default:
+		return fmt.Errorf("the engine cannot do %T", action)
+	}
+}

@@ -1,0 +1,130 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/netip"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Observe reads the Nodes, Slipway's objects and their pods, all at once.
+func (c *Client) Observe(ctx context.Context) (*state.API, error) {
+	var api *state.API
+	objects := map[state.ObjectRef]json.RawMessage{}
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		api, err = c.ObserveHealth(ctx)
+		return err
+	})
+	for kind, r := range managed {
+		group.Go(func() error {
+			list, err := fetch[struct{ Items []map[string]json.RawMessage }](ctx,
+				c.rest.Get().AbsPath(r.path("", "")).Param("labelSelector", state.ManagedByLabel+"="+state.ManagedBy))
+			mu.Lock()
+			defer mu.Unlock()
+			for _, item := range list.Items {
+				ref, object, err := whole(kind, r, item)
+				if err != nil {
+					return err
+				}
+				objects[ref] = object
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	api.Objects = objects
+	return api, nil
+}
+
+// whole gives an item of a list the kind and version that lists leave out.
+func whole(kind string, r resource, item map[string]json.RawMessage) (state.ObjectRef, json.RawMessage, error) {
+	ref := state.ObjectRef{Kind: kind}
+	if err := json.Unmarshal(item["metadata"], &ref); err != nil {
+		return ref, nil, err
+	}
+	version := strings.SplitN(r.prefix, "/", 3)[2]
+	item["kind"], item["apiVersion"] = json.RawMessage(`"`+kind+`"`), json.RawMessage(`"`+version+`"`)
+	object, err := json.Marshal(item)
+	return ref, object, err
+}
+
+// ObserveHealth is Observe without the objects.
+func (c *Client) ObserveHealth(ctx context.Context) (*state.API, error) {
+	api := &state.API{Nodes: map[string]state.Node{}}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		list, err := fetch[corev1.NodeList](ctx, c.rest.Get().AbsPath("/api/v1/nodes"))
+		for i := range list.Items {
+			api.Nodes[list.Items[i].Name] = describeNode(&list.Items[i])
+		}
+		return err
+	})
+	group.Go(func() error {
+		list, err := fetch[corev1.PodList](ctx, c.rest.Get().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem, "pods").
+			Param("labelSelector", state.AppLabel+" in (kube-proxy,kube-dns)"))
+		for i := range list.Items {
+			if pod := &list.Items[i]; pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed {
+				api.Pods = append(api.Pods, describePod(pod))
+			}
+		}
+		return err
+	})
+	return api, group.Wait()
+}
+
+func describeNode(n *corev1.Node) state.Node {
+	node := state.Node{Version: n.Status.NodeInfo.KubeletVersion, Problem: "it has reported no status", Marks: marksOf(n)}
+	for _, address := range n.Status.Addresses {
+		if addr, err := netip.ParseAddr(address.Address); err == nil && address.Type == corev1.NodeInternalIP && !node.Address.IsValid() {
+			node.Address = addr
+		}
+	}
+	for _, condition := range n.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			if node.Ready, node.Problem = condition.Status == corev1.ConditionTrue, condition.Message; node.Ready {
+				node.Problem = ""
+			}
+		}
+	}
+	return node
+}
+
+func describePod(p *corev1.Pod) state.Pod {
+	pod := state.Pod{Name: p.Name, App: p.Labels[state.AppLabel], Node: p.Spec.NodeName, Fingerprint: p.Annotations[state.FingerprintAnnotation]}
+	for _, condition := range p.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			pod.Ready = condition.Status == corev1.ConditionTrue
+		}
+		if condition.Type == corev1.PodScheduled && condition.Status != corev1.ConditionTrue {
+			pod.Problem = condition.Message
+		}
+	}
+	for _, container := range p.Status.ContainerStatuses {
+		pod.Restarts += int(container.RestartCount)
+		switch s := container.State; {
+		case s.Waiting != nil:
+			pod.Problem = strings.TrimSuffix(s.Waiting.Reason+": "+s.Waiting.Message, ": ")
+		case s.Terminated != nil:
+			pod.Problem = "its container has exited"
+			pod.Restarts++
+		case !container.Ready:
+			pod.Problem = "its health check has not passed"
+		}
+	}
+	if !pod.Ready {
+		pod.Problem = cmp.Or(pod.Problem, "it has not started")
+	}
+	return pod
+}

@@ -1,0 +1,118 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// putBinary unpacks a blob into the store. It gets its name only if its digest
+// is right.
+func putBinary(_ context.Context, req wire.BinaryRequest, blob io.Reader) error {
+	if err := os.MkdirAll(filepath.Dir(req.Path), 0o755); err != nil {
+		return err
+	}
+	plain, err := zstd.NewReader(blob, zstd.WithDecoderConcurrency(1), zstd.IgnoreChecksum(true))
+	if err != nil {
+		return err
+	}
+	defer plain.Close()
+	return writeStream(req.Path, 0o755, func(w io.Writer) error {
+		hash := sha256.New()
+		if _, err := plain.WriteTo(io.MultiWriter(w, hash)); err != nil {
+			return err
+		}
+		return checkDigest(req.Artifact.Name, hash.Sum(nil), req.Artifact.Digest)
+	})
+}
+
+// putImage streams an OCI archive into containerd, pinned against the kubelet's
+// garbage collection, since an air-gapped host cannot pull it again.
+func putImage(ctx context.Context, image release.Artifact, blob io.Reader) error {
+	ctr := func(stdin io.Reader, args ...string) error {
+		_, err := run(ctx, stdin, layout.Bin+"/"+release.Ctr, append([]string{"--address", layout.CRISocket, "--namespace", "k8s.io", "images"}, args...)...)
+		return err
+	}
+	hash := sha256.New()
+	blob = io.TeeReader(blob, hash)
+	if err := ctr(blob, "import", "--local", "--label", "io.cri-containerd.pinned=pinned", "-"); err != nil {
+		return fmt.Errorf("import %s: %w", image.Ref(), err)
+	}
+	if _, err := io.Copy(io.Discard, blob); err != nil {
+		return err
+	}
+	if err := checkDigest(image.Ref(), hash.Sum(nil), image.Blob.Digest); err != nil {
+		_ = ctr(nil, "remove", image.Ref()) // the mismatch is the error to report
+		return err
+	}
+	return nil
+}
+
+func checkDigest(what string, sum []byte, want string) error {
+	if got := hex.EncodeToString(sum); got != want {
+		return fmt.Errorf("%s arrived with SHA-256 %s, and should have %s", what, got, want)
+	}
+	return nil
+}
+
+const self = "/proc/self/exe"
+
+func keepHelper(_ context.Context, path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return writeStream(path, 0o755, copySelf)
+}
+
+func copySelf(w io.Writer) error {
+	file, err := os.Open(self)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	_, err = io.Copy(w, file)
+	return err
+}
+
+// InstallSelf moves a helper that was just uploaded to its final name, once it
+// has proved that it arrived whole.
+func InstallSelf(digest string) error {
+	hash := sha256.New()
+	if err := copySelf(hash); err != nil {
+		return err
+	}
+	if err := checkDigest("slipway-node", hash.Sum(nil), digest); err != nil {
+		return err
+	}
+	path, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if err := syncPath(path); err != nil {
+		return err
+	}
+	return os.Rename(path, filepath.Join(filepath.Dir(path), "slipway-node"))
+}
+
+func storedBinaries() map[string]int64 {
+	sizes := map[string]int64{}
+	paths, _ := filepath.Glob(layout.Store + "/*/*") // the pattern is well-formed
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.Mode()&0o100 != 0 {
+			sizes[path] = info.Size()
+		}
+	}
+	return sizes
+}

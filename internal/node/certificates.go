@@ -1,0 +1,141 @@
+//go:build linux
+
+package node
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+func sign(_ context.Context, requests []wire.SignRequest) ([]wire.Signed, error) {
+	signed := make([]wire.Signed, len(requests))
+	for i, req := range requests {
+		ca, err := os.ReadFile(pki.CertPath(req.Subject.CA))
+		if err != nil {
+			return nil, err
+		}
+		key, err := os.ReadFile(pki.KeyPath(req.Subject.CA))
+		if err != nil {
+			return nil, err
+		}
+		cert, err := pki.Sign(ca, key, req.Subject, req.PublicKey, time.Now(), req.Lifetime)
+		if err != nil {
+			return nil, err
+		}
+		signed[i] = wire.Signed{Cert: cert, CA: ca}
+	}
+	return signed, nil
+}
+
+func (h *host) newKeys(_ context.Context, certs []state.Certificate) ([][]byte, error) {
+	public := make([][]byte, len(certs))
+	for i, cert := range certs {
+		key, err := keyFor(cert)
+		if err != nil {
+			return nil, err
+		}
+		h.keys.Store(cert.Path, key)
+		public[i] = key.Public
+	}
+	return public, nil
+}
+
+// keyFor keeps the key of a pair that is whole: two files cannot be replaced at
+// once, and a crash between them must not leave a certificate without its key.
+func keyFor(cert state.Certificate) (pki.Key, error) {
+	if cert.Form == state.Pair {
+		certPEM, _ := os.ReadFile(cert.Path)
+		keyPEM, _ := os.ReadFile(keyPath(cert.Path))
+		if key, err := pki.KeyOf(certPEM, keyPEM); err == nil {
+			return key, nil
+		}
+	}
+	return pki.NewKey()
+}
+
+func keyPath(certPath string) string { return strings.TrimSuffix(certPath, ".crt") + ".key" }
+
+func (h *host) putCertificates(_ context.Context, issued []wire.Issued) error {
+	var files []tracked
+	for _, item := range issued {
+		stored, _ := h.keys.LoadAndDelete(item.Certificate.Path)
+		key, ok := stored.(pki.Key)
+		if !ok {
+			return fmt.Errorf("no key was made for %s", item.Certificate.Path)
+		}
+		parts, err := certificateFiles(item, key.PEM, time.Now())
+		if err != nil {
+			return err
+		}
+		files = append(files, parts...)
+	}
+	return h.disk.install(nil, nil, files)
+}
+
+// certificateFiles lays a certificate out in its form, the file at its own
+// path last.
+func certificateFiles(item wire.Issued, key []byte, now time.Time) ([]tracked, error) {
+	cert := item.Certificate
+	main := tracked{wire.File{Path: cert.Path}, entry{Kind: kindCert, Form: cert.Form, CA: cert.CA}}
+	part := func(path string, content []byte) tracked {
+		return tracked{wire.File{Path: path, Mode: 0o600, Content: content}, entry{Kind: kindPart}}
+	}
+	switch cert.Form {
+	case state.Pair:
+		main.Mode, main.Content = 0o644, item.Signed.Cert
+		return []tracked{part(keyPath(cert.Path), key), main}, nil
+	case state.Rotating:
+		main.Link = strings.Replace(cert.Path, "-current.pem", now.UTC().Format("-2006-01-02-15-04-05.pem"), 1)
+		return []tracked{part(main.Link, slices.Concat(item.Signed.Cert, key)), main}, nil
+	case state.Kubeconfig:
+		content, err := pki.Kubeconfig{
+			ClusterName: "kubernetes", UserName: cert.CommonName,
+			Cluster: pki.Cluster{Server: cert.URL, CAData: item.Signed.CA},
+			User:    pki.User{CertData: item.Signed.Cert, KeyData: key},
+		}.Marshal()
+		main.Mode, main.Content = 0o600, content
+		return []tracked{main}, err
+	}
+	return nil, fmt.Errorf("%s has the unknown form %q", cert.Path, cert.Form)
+}
+
+// readCredential returns false for a certificate that is not there.
+func readCredential(path string, e entry) (state.Credential, bool) {
+	found := state.Credential{Certificate: state.Certificate{Path: path, Form: e.Form, Subject: state.Subject{CA: e.CA}}}
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return found, false
+	}
+	ca, caErr := os.ReadFile(pki.CertPath(e.CA))
+	cert, key := content, content
+	switch {
+	case err != nil || caErr != nil:
+		err = errors.Join(err, caErr)
+	case e.Form == state.Pair:
+		key, err = os.ReadFile(keyPath(path))
+	case e.Form == state.Kubeconfig:
+		var config pki.Kubeconfig
+		config, err = pki.ParseKubeconfig(content)
+		cert, key, found.URL = config.User.CertData, config.User.KeyData, config.Cluster.Server
+		if err == nil && !bytes.Equal(config.Cluster.CAData, ca) {
+			err = errors.New("it does not trust the cluster's CA")
+		}
+	}
+	if err != nil {
+		found.Problem = err.Error()
+	} else {
+		pki.Inspect(&found, cert, key, ca)
+	}
+	return found, true
+}

@@ -1,0 +1,202 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+const (
+	criTimeout = 10 * time.Second
+	// stopGraceSeconds matches the static pods' grace period.
+	stopGraceSeconds = 30
+	namespaceLabel   = "io.kubernetes.pod.namespace"
+	podNameLabel     = "io.kubernetes.pod.name"
+)
+
+// runtime is the container runtime, through the CRI.
+type runtime struct {
+	once sync.Once
+	conn *grpc.ClientConn
+	err  error
+}
+
+func (r *runtime) connect() (cri.RuntimeServiceClient, error) {
+	r.once.Do(func() {
+		// The socket is local and appears while it is being waited for, so
+		// gRPC's growing backoff would only add delay.
+		retry := grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: 50 * time.Millisecond}, MinConnectTimeout: criTimeout}
+		r.conn, r.err = grpc.NewClient(layout.CRIEndpoint, grpc.WithTransportCredentials(insecure.NewCredentials()),
+			grpc.WithConnectParams(retry), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16<<20)))
+	})
+	return cri.NewRuntimeServiceClient(r.conn), r.err
+}
+
+// podList is the pods of kube-system, or why they are unknown.
+type podList struct {
+	sandboxes  []*cri.PodSandbox
+	containers []*cri.Container
+	err        error
+}
+
+func (r *runtime) list(ctx context.Context) podList {
+	client, err := r.connect()
+	if err != nil {
+		return podList{err: err}
+	}
+	ctx, cancel := context.WithTimeout(ctx, criTimeout)
+	defer cancel()
+	system := map[string]string{namespaceLabel: "kube-system"}
+	containers, err := client.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{LabelSelector: system}})
+	if err != nil {
+		return podList{err: criError(err)}
+	}
+	sandboxes, err := client.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{LabelSelector: system}})
+	return podList{sandboxes.GetItems(), containers.GetContainers(), criError(err)}
+}
+
+func criError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New("containerd: " + status.Convert(err).Message())
+}
+
+// newest returns the latest container that match accepts, or nil.
+func (l podList) newest(match func(*cri.Container) bool) *cri.Container {
+	var newest *cri.Container
+	for _, c := range l.containers {
+		if match(c) && c.GetCreatedAt() > newest.GetCreatedAt() {
+			newest = c
+		}
+	}
+	return newest
+}
+
+// static finds the latest run of a static pod.
+func (l podList) static(name string) instance {
+	var found instance
+	if l.err != nil {
+		found.Problem = l.err.Error()
+		return found
+	}
+	fingerprints := map[string]string{}
+	for _, sandbox := range l.sandboxes {
+		if sandbox.GetLabels()["component"] == name && sandbox.GetAnnotations()["kubernetes.io/config.source"] == "file" {
+			fingerprints[sandbox.GetId()] = sandbox.GetAnnotations()[state.FingerprintAnnotation]
+		}
+	}
+	c := l.newest(func(c *cri.Container) bool {
+		_, inPod := fingerprints[c.GetPodSandboxId()]
+		return inPod && c.GetMetadata().GetName() == name
+	})
+	if c == nil {
+		found.Problem = "the kubelet has not started it"
+		return found
+	}
+	found.id, found.Fingerprint, found.ended = c.GetId(), fingerprints[c.GetPodSandboxId()], int(c.GetMetadata().GetAttempt())
+	switch c.GetState() {
+	case cri.ContainerState_CONTAINER_RUNNING:
+		found.Running = true
+	case cri.ContainerState_CONTAINER_CREATED:
+		found.Problem = "its container is starting"
+	default:
+		found.ended++
+		found.Problem = "its container has exited"
+	}
+	return found
+}
+
+func (r *runtime) images(ctx context.Context) (map[string]string, error) {
+	ids := map[string]string{}
+	if _, err := r.connect(); err != nil {
+		return ids, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, criTimeout)
+	defer cancel()
+	list, err := cri.NewImageServiceClient(r.conn).ListImages(ctx, &cri.ListImagesRequest{})
+	for _, image := range list.GetImages() {
+		for _, ref := range image.GetRepoTags() {
+			ids[ref] = strings.TrimPrefix(image.GetId(), "sha256:")
+		}
+	}
+	return ids, criError(err)
+}
+
+func (r *runtime) stop(ctx context.Context, id string) error {
+	client, err := r.connect()
+	if err != nil {
+		return err
+	}
+	_, err = client.StopContainer(ctx, &cri.StopContainerRequest{ContainerId: id, Timeout: stopGraceSeconds})
+	if status.Code(err) == codes.NotFound {
+		return nil
+	}
+	return criError(err)
+}
+
+func (r *runtime) log(ctx context.Context, id string) ([]string, error) {
+	client, err := r.connect()
+	if err != nil {
+		return nil, err
+	}
+	resp, err := client.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: id})
+	if err != nil {
+		return nil, criError(err)
+	}
+	lines, err := containerLog(resp.GetStatus().GetLogPath())
+	// A container that could not be executed has a message in place of a log.
+	if message := resp.GetStatus().GetMessage(); message != "" {
+		return append(lines, clip(message)), nil
+	}
+	return lines, err
+}
+
+func (r *runtime) podLog(ctx context.Context, pod string) ([]string, error) {
+	pods := r.list(ctx)
+	if pods.err != nil {
+		return nil, pods.err
+	}
+	c := pods.newest(func(c *cri.Container) bool { return c.GetLabels()[podNameLabel] == pod })
+	if c == nil {
+		return nil, fmt.Errorf("%s has no container on this host", pod)
+	}
+	return r.log(ctx, c.GetId())
+}
+
+// removePods stops and removes every pod, which also undoes its network.
+func (r *runtime) removePods(ctx context.Context) error {
+	client, err := r.connect()
+	if err != nil {
+		return err
+	}
+	list, err := client.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{}, grpc.WaitForReady(true))
+	if err != nil {
+		return criError(err)
+	}
+	errs := make([]error, len(list.GetItems()))
+	var group sync.WaitGroup
+	for i, sandbox := range list.GetItems() {
+		group.Go(func() {
+			_, err := client.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: sandbox.GetId()})
+			errs[i] = criError(err)
+		})
+	}
+	group.Wait()
+	return errors.Join(errs...)
+}

@@ -1,0 +1,123 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/dbus"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/podnet"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// destroy undoes the ledger. The ledger goes last, so that running it again
+// finishes one that was interrupted.
+func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
+	l, err := h.disk.ledger()
+	if err != nil {
+		return nil, err
+	}
+	if err := h.stopEverything(ctx, l); err != nil {
+		return nil, err
+	}
+	if _, ran := l.Processes[release.Kubelet]; ran {
+		if err := podnet.Remove(); err != nil {
+			return nil, err
+		}
+	}
+	// What the kubelet and containerd mounted is detached, never emptied: it
+	// may be a volume's data.
+	for _, dir := range []string{layout.KubeletData, layout.ContainerdState, layout.ContainerdData} {
+		if e := l.Entries[dir]; e.Kind == kindData {
+			if err := unmountBelow(dir, e.Kept); err != nil {
+				return nil, err
+			}
+		}
+	}
+	trees, err := newTreeRemover()
+	if err != nil {
+		return nil, err
+	}
+	if err := l.undo(trees); err != nil {
+		return nil, err
+	}
+	if len(l.Processes) > 0 {
+		conn, err := h.init.connect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err := conn.ReloadContext(ctx); err != nil {
+			return nil, err
+		}
+	}
+	err = trees.empty(h.disk.records, []string{ledgerRecord})
+	for _, dir := range []string{layout.Opt, h.disk.records} {
+		if err == nil {
+			err = trees.remove(dir)
+		}
+	}
+	return trees.spared, err
+}
+
+func (h *host) stopEverything(ctx context.Context, l *ledger) error {
+	for name, p := range l.Processes {
+		if !p.Pod && name != release.Containerd {
+			if err := h.init.stop(ctx, name+".service"); err != nil {
+				return err
+			}
+		}
+	}
+	if _, ours := l.Processes[release.Containerd]; !ours {
+		return nil
+	}
+	// Removing pods through containerd is the tidy way. If it is too broken for
+	// that, what follows ends them all the same.
+	tidy, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	unit := release.Containerd + ".service"
+	if exists(filepath.Join(layout.Units, unit)) && h.init.start(tidy, unit) == nil {
+		_ = h.cri.removePods(tidy)
+	}
+	conn, err := h.init.connect(ctx)
+	if err != nil {
+		return err
+	}
+	for _, unit := range []string{unit, "kubepods.slice"} {
+		// Shims outlive containerd by design, so stopping its unit spares them.
+		_ = conn.KillUnitWithTarget(ctx, unit, dbus.All, int32(syscall.SIGKILL)) // fails if nothing runs
+		if err := h.init.stop(ctx, unit); err != nil {
+			return err
+		}
+		_ = conn.ResetFailedUnitContext(ctx, unit) // fails if it is already unloaded
+	}
+	return nil
+}
+
+// undo removes every entry, children before their folders.
+func (l *ledger) undo(trees *treeRemover) error {
+	var errs []error
+	for _, path := range slices.Backward(slices.Sorted(maps.Keys(l.Entries))) {
+		e := l.Entries[path]
+		if e.Kind != kindDir && e.Kind != kindData {
+			errs = append(errs, withdraw(path, e))
+			continue
+		}
+		if e.Kind == kindData {
+			errs = append(errs, trees.empty(path, e.Kept))
+		}
+		if info, err := os.Lstat(path); err == nil && info.IsDir() && !e.Existed {
+			_ = os.Remove(path) // it stays if someone else has put something in it
+		}
+	}
+	return errors.Join(errs...)
+}

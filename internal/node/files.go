@@ -1,0 +1,264 @@
+//go:build linux
+
+package node
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// writeStream replaces a file atomically and durably. The temporary name starts
+// with a dot, so the kubelet never loads half a manifest.
+func writeStream(path string, mode fs.FileMode, fill func(io.Writer) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("write %s: %w", path, err)
+		}
+	}()
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if err := fill(pending); err != nil {
+		return err
+	}
+	if err := pending.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return syncPath(filepath.Dir(path))
+}
+
+func writeFile(path string, content []byte, mode fs.FileMode) error {
+	return writeStream(path, mode, func(w io.Writer) error {
+		_, err := io.Copy(w, bytes.NewReader(content))
+		return err
+	})
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+func place(f wire.File) error {
+	if f.Link == "" {
+		return writeFile(f.Path, f.Content, fs.FileMode(f.Mode))
+	}
+	if err := renameio.Symlink(f.Link, f.Path); err != nil {
+		return err
+	}
+	return syncPath(filepath.Dir(f.Path))
+}
+
+// load reads a file or link, and returns nil if there is none.
+func load(path string) (*wire.File, error) {
+	info, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	f := &wire.File{Path: path}
+	switch {
+	case info.Mode()&fs.ModeSymlink != 0:
+		f.Link, err = os.Readlink(path)
+	case info.Mode().IsRegular():
+		f.Mode = uint32(info.Mode().Perm())
+		f.Content, err = os.ReadFile(path)
+	default:
+		err = fmt.Errorf("%s should be a file, and is a folder or a device", path)
+	}
+	return f, err
+}
+
+func describe(f wire.File) state.File {
+	if f.Link != "" {
+		return state.File{Link: f.Link}
+	}
+	return state.File{Digest: state.Digest(f.Content), Mode: f.Mode}
+}
+
+// tracked is a file with its entry in the ledger.
+type tracked struct {
+	wire.File
+	entry
+}
+
+func (d *disk) put(_ context.Context, req wire.FilesRequest) error {
+	files := make([]tracked, len(req.Files))
+	for i, f := range req.Files {
+		files[i] = tracked{f, entry{Kind: kindFile}}
+	}
+	return d.install(req.Dirs, req.Labels, files)
+}
+
+func (d *disk) install(dirs []wire.Dir, labels []wire.Label, files []tracked) error {
+	return d.update(func(l *ledger) error {
+		for _, dir := range dirs {
+			if err := l.announceDir(dir); err != nil {
+				return err
+			}
+		}
+		for _, f := range files {
+			if err := d.announceFile(l, f); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, func() error {
+		for _, dir := range dirs {
+			if err := makeDir(dir); err != nil {
+				return err
+			}
+		}
+		for _, label := range labels {
+			if err := relabel(label); err != nil {
+				return err
+			}
+		}
+		for _, f := range files {
+			if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
+				return err
+			}
+			if err := place(f.File); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func makeDir(dir wire.Dir) error {
+	if err := os.MkdirAll(filepath.Dir(dir.Path), 0o755); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir.Path, fs.FileMode(dir.Mode)); err != nil || !dir.Data {
+		return err
+	}
+	// A data folder may be a disk that the operator mounted, open to all.
+	return os.Chmod(dir.Path, fs.FileMode(dir.Mode))
+}
+
+// announceParents notes the folders that making path will create.
+func (l *ledger) announceParents(path string) {
+	for dir := filepath.Dir(path); !exists(dir); dir = filepath.Dir(dir) {
+		if _, known := l.Entries[dir]; !known {
+			l.Entries[dir] = entry{Kind: kindDir}
+		}
+	}
+}
+
+func (l *ledger) announceDir(dir wire.Dir) error {
+	l.announceParents(dir.Path)
+	e, known := l.Entries[dir.Path]
+	if !known {
+		e = entry{Kind: kindDir, Existed: exists(dir.Path)}
+	}
+	if dir.Data && e.Kind != kindData {
+		e.Kind = kindData
+		if e.Existed {
+			children, err := os.ReadDir(dir.Path)
+			if err != nil {
+				return err
+			}
+			for _, child := range children {
+				e.Kept = append(e.Kept, child.Name())
+			}
+		}
+	}
+	l.Entries[dir.Path] = e
+	return nil
+}
+
+// announceFile enters a file in the ledger, and keeps a copy of whatever is at
+// its path that Slipway did not write.
+func (d *disk) announceFile(l *ledger, f tracked) error {
+	l.announceParents(f.Path)
+	before, known := l.Entries[f.Path]
+	f.Written, f.Original = describe(f.File), before.Original
+	present, err := load(f.Path)
+	if err != nil {
+		return err
+	}
+	if present != nil && (!known || describe(*present) != before.Written) {
+		saved, err := d.save(*present)
+		if err != nil {
+			return err
+		}
+		if !known {
+			f.Original = saved
+		}
+	}
+	l.Entries[f.Path] = f.entry
+	return nil
+}
+
+func (d *disk) save(f wire.File) (string, error) {
+	f.Path = filepath.Join(d.records, "saved", time.Now().UTC().Format("20060102T150405.000Z"), f.Path)
+	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
+		return "", err
+	}
+	return f.Path, place(f)
+}
+
+// remove takes files away, and forgets them only once they are gone.
+func (d *disk) remove(_ context.Context, paths []string) error {
+	return d.update(func(l *ledger) error {
+		for _, path := range paths {
+			e, known := l.Entries[path]
+			if !known {
+				continue
+			}
+			if present, err := load(path); err == nil && present != nil && describe(*present) != e.Written {
+				if _, err := d.save(*present); err != nil {
+					return err
+				}
+			}
+			if err := withdraw(path, e); err != nil {
+				return err
+			}
+			delete(l.Entries, path)
+		}
+		return nil
+	}, nil)
+}
+
+// withdraw removes a file, or puts back the one that it replaced.
+func withdraw(path string, e entry) error {
+	if e.Original != "" {
+		original, err := load(e.Original)
+		if err != nil {
+			return err
+		}
+		if original != nil {
+			original.Path = path
+			return place(*original)
+		}
+	}
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

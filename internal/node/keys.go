@@ -1,0 +1,115 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// newKeys is a whole key set in one record, so that it exists entirely or not
+// at all. It lasts until its host is enrolled.
+type newKeys struct {
+	ClusterID string            `json:"clusterID"`
+	Files     map[string][]byte `json:"files"`
+}
+
+func (k newKeys) summary() *state.KeySet {
+	set := &state.KeySet{ClusterID: k.ClusterID, Digests: map[string]string{}}
+	for path, content := range k.Files {
+		set.Digests[path] = state.Digest(content)
+	}
+	return set
+}
+
+func (h *host) makeKeys(context.Context, wire.None) error {
+	h.disk.mu.Lock()
+	defer h.disk.mu.Unlock()
+	l, err := h.disk.ledger()
+	if err != nil {
+		return err
+	}
+	if l.Identity != nil || hasEtcdData() {
+		return errors.New("this host is not blank, so it cannot start a new cluster")
+	}
+	if made, err := readRecord[newKeys](h.disk, newKeysRecord); made != nil || err != nil {
+		return err
+	}
+	files, err := pki.NewKeySet(time.Now())
+	if err != nil {
+		return err
+	}
+	return writeRecord(h.disk, newKeysRecord, newKeys{strings.ToLower(rand.Text()), files})
+}
+
+func (h *host) exportKeys(_ context.Context, paths []string) (map[string][]byte, error) {
+	h.disk.mu.Lock()
+	defer h.disk.mu.Unlock()
+	l, err := h.disk.ledger()
+	if err != nil {
+		return nil, err
+	}
+	made, err := readRecord[newKeys](h.disk, newKeysRecord)
+	if err != nil {
+		return nil, err
+	}
+	files := map[string][]byte{}
+	for _, path := range paths {
+		switch {
+		case l.Identity == nil && made != nil && made.Files[path] != nil:
+			files[path] = made.Files[path]
+		case l.Entries[path].Kind == kindKey:
+			if files[path], err = os.ReadFile(path); err != nil {
+				return nil, err
+			}
+		default:
+			return nil, fmt.Errorf("%s is not part of this host's key set", path)
+		}
+	}
+	return files, nil
+}
+
+// enrol stores the keys before the identity: a host that has an identity has
+// had its keys.
+func (h *host) enrol(ctx context.Context, req wire.EnrolRequest) error {
+	var files []tracked
+	for _, path := range slices.Sorted(maps.Keys(req.Keys)) {
+		if state.Digest(req.Keys[path]) != req.Identity.Digests[path] {
+			return fmt.Errorf("the copy of %s is not the one that the cluster was made with", path)
+		}
+		mode := uint32(0o600)
+		if ext := filepath.Ext(path); ext == ".crt" || ext == ".pub" {
+			mode = 0o644
+		}
+		files = append(files, tracked{wire.File{Path: path, Mode: mode, Content: req.Keys[path]}, entry{Kind: kindKey}})
+	}
+	if err := h.disk.install(nil, nil, files); err != nil {
+		return err
+	}
+	if err := h.setIdentity(ctx, req.Identity); err != nil {
+		return err
+	}
+	if err := os.Remove(filepath.Join(h.disk.records, newKeysRecord)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func hasEtcdData() bool {
+	logs, _ := filepath.Glob(layout.EtcdData + "/member/wal/*.wal") // the pattern is well-formed
+	return len(logs) > 0
+}

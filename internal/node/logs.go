@@ -1,0 +1,74 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	shownLines = 12
+	tailBytes  = 256 << 10
+)
+
+func journal(ctx context.Context, unit string) ([]string, error) {
+	out, err := run(ctx, nil, "journalctl", "--unit", unit+".service", "--lines", "400", "--output", "cat", "--no-pager", "--quiet")
+	if err != nil {
+		return nil, err
+	}
+	return excerpt(strings.Split(out, "\n")), nil
+}
+
+// containerLog reads the end of a log in the CRI's format, in which each line
+// starts with a time, a stream and a flag.
+func containerLog(path string) ([]string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	_, _ = file.Seek(-tailBytes, io.SeekEnd) // fails on a shorter file, which is read whole
+	data, err := io.ReadAll(file)
+	var lines []string
+	for line := range strings.Lines(string(data)) {
+		if fields := strings.SplitN(strings.TrimRight(line, "\n"), " ", 4); len(fields) == 4 {
+			lines = append(lines, fields[3])
+		}
+	}
+	return excerpt(lines), err
+}
+
+var fatalLine = regexp.MustCompile(`^(Error: |panic: |flag provided but not defined|invalid value )|"command failed"|"level":"(fatal|panic)"`)
+
+// excerpt keeps the last lines, and before them the fatal error if a page of
+// usage or a stack trace has pushed it out.
+func excerpt(lines []string) []string {
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
+	cut := max(0, len(lines)-shownLines)
+	shown := lines[cut:]
+	if !slices.ContainsFunc(shown, fatalLine.MatchString) {
+		for _, line := range slices.Backward(lines[:cut]) {
+			if fatalLine.MatchString(line) {
+				shown = append([]string{line, "..."}, shown...)
+				break
+			}
+		}
+	}
+	for i := range shown {
+		shown[i] = clip(shown[i])
+	}
+	return shown
+}
+
+func clip(line string) string {
+	const limit = 600
+	if len(line) > limit {
+		return strings.ToValidUTF8(line[:limit], "") + "..."
+	}
+	return line
+}

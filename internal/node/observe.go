@@ -1,0 +1,119 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+func (h *host) observe(ctx context.Context) (*state.Host, error) {
+	system, err := observeSystem()
+	if err != nil {
+		return nil, err
+	}
+	facts := state.NewHost(time.Now(), system)
+	l, err := h.disk.observe(facts)
+	if err != nil {
+		return nil, err
+	}
+	facts.Binaries, facts.EtcdData = storedBinaries(), hasEtcdData()
+	for _, key := range l.Sysctls {
+		facts.Sysctls[key] = readSysctl(key)
+	}
+	if len(l.Processes) == 0 {
+		return facts, nil
+	}
+
+	pods := h.cri.list(ctx)
+	if pods.err == nil {
+		facts.Images, pods.err = h.cri.images(ctx)
+	}
+	var mu sync.Mutex
+	var group sync.WaitGroup
+	for name, p := range l.Processes {
+		group.Go(func() {
+			found := h.inspect(ctx, p, pods)
+			mu.Lock()
+			defer mu.Unlock()
+			facts.Processes[name] = found.Process
+		})
+	}
+	group.Wait()
+	return facts, nil
+}
+
+// observe fills in the records, and what is at each path that the ledger lists.
+func (d *disk) observe(facts *state.Host) (*ledger, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	l, err := d.ledger()
+	if err != nil {
+		return nil, err
+	}
+	facts.Identity, facts.Foreign = l.Identity, l.foreign()
+	if facts.Applied, err = readRecord[state.Applied](d, appliedRecord); err != nil {
+		return nil, err
+	} else if facts.Applied != nil {
+		facts.Applied.Spec = nil
+	}
+	if made, err := readRecord[newKeys](d, newKeysRecord); err != nil {
+		return nil, err
+	} else if made != nil {
+		facts.NewKeys = made.summary()
+	}
+	for path, e := range l.Entries {
+		switch e.Kind {
+		case kindDir, kindData:
+			if info, err := os.Stat(path); err == nil && info.IsDir() {
+				facts.Dirs[path] = true
+			}
+		case kindCert:
+			if found, ok := readCredential(path, e); ok {
+				facts.Credentials[path] = found
+			}
+		case kindFile, kindKey:
+			f, err := load(path)
+			switch {
+			case err != nil:
+				return nil, err
+			case f == nil:
+			case e.Kind == kindKey:
+				facts.Keys[path] = describe(*f).Digest
+				if path == layout.CACert {
+					facts.CA = string(f.Content)
+				}
+			default:
+				facts.Files[path] = describe(*f)
+			}
+		case kindPart:
+		}
+	}
+	return l, nil
+}
+
+// foreign lists signs of an installation that is not Slipway's.
+func (l *ledger) foreign() []string {
+	signs := []string{
+		layout.CACert, layout.KubeletKubeconfig, layout.Kubernetes + "/admin.conf",
+		layout.Manifests + "/etcd.yaml", layout.Manifests + "/kube-apiserver.yaml",
+		layout.KubeletConfig, layout.EtcdData + "/member",
+		layout.CRISocket, layout.ContainerdData + "/io.containerd.metadata.v1.bolt",
+	}
+	for _, dir := range []string{layout.Units, "/usr/lib/systemd/system", "/lib/systemd/system"} {
+		signs = append(signs, dir+"/kubelet.service", dir+"/containerd.service")
+	}
+	return slices.DeleteFunc(signs, func(path string) bool {
+		_, ours := l.Entries[path]
+		parent := l.Entries[filepath.Dir(path)]
+		inOurs := parent.Kind == kindData && !slices.Contains(parent.Kept, filepath.Base(path))
+		return ours || inOurs || !exists(path)
+	})
+}

@@ -1,0 +1,143 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wait"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// instance is the latest run of a unit or static pod.
+type instance struct {
+	state.Process
+	// id differs from run to run.
+	id string
+	// ended counts the runs that have stopped by themselves.
+	ended int
+}
+
+func (h *host) find(ctx context.Context, r state.Runner, pods podList) instance {
+	if r.Pod {
+		return pods.static(r.Name)
+	}
+	return h.init.inspect(ctx, r.Name)
+}
+
+// podsFor lists the pods only if the runner's state depends on them.
+func (h *host) podsFor(ctx context.Context, r state.Runner) podList {
+	if r.Pod || r.Probe.CRI {
+		return h.cri.list(ctx)
+	}
+	return podList{}
+}
+
+func (h *host) inspect(ctx context.Context, p process, pods podList) instance {
+	found := h.find(ctx, p.Runner, pods)
+	if !found.Running {
+		return found
+	}
+	found.Outdated = found.id == p.Outdated
+	err := pods.err
+	if !p.Probe.CRI {
+		found.Report, err = probe(ctx, p.Probe.URL)
+	}
+	if found.Healthy = err == nil; err != nil {
+		found.Problem = err.Error()
+	}
+	return found
+}
+
+// declare comes before a process's files are replaced. If the helper dies before
+// the restart, the mark shows that the run under way is not what its files say.
+func (h *host) declare(ctx context.Context, r state.Runner) error {
+	p := process{Runner: r}
+	if current := h.find(ctx, r, h.podsFor(ctx, r)); current.Running {
+		p.Outdated = current.id
+	}
+	return h.disk.update(func(l *ledger) error {
+		l.Processes[r.Name] = p
+		return nil
+	}, nil)
+}
+
+func (h *host) declared(name string) (process, error) {
+	l, err := h.disk.ledger()
+	if err != nil {
+		return process{}, err
+	}
+	p, ok := l.Processes[name]
+	if !ok {
+		return p, fmt.Errorf("%s is not installed on this host", name)
+	}
+	return p, nil
+}
+
+func (h *host) launch(ctx context.Context, name string) error {
+	p, err := h.declared(name)
+	switch {
+	case err != nil:
+		return err
+	case !p.Pod:
+		return h.init.restart(ctx, name)
+	case p.Outdated != "":
+		// The kubelet restarts a pod whose manifest changed, but not one whose
+		// certificates did. It starts a new container either way.
+		return h.cri.stop(ctx, p.Outdated)
+	}
+	return nil
+}
+
+// crashLimit is how many runs may end during a wait before it counts as a crash
+// loop. One is allowed: components exit when what they depend on starts late.
+const crashLimit = 2
+
+func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(string)) error {
+	p, err := h.declared(req.Process)
+	if err != nil {
+		return err
+	}
+	baseline := -1
+	err = wait.For(ctx, 150*time.Millisecond, req.Timeout, report, func(ctx context.Context) (string, error) {
+		found := h.inspect(ctx, p, h.podsFor(ctx, p.Runner))
+		if !p.Pod || found.Fingerprint == req.Goal.Fingerprint {
+			if baseline < 0 || found.ended < baseline {
+				baseline = found.ended
+			}
+			if found.ended-baseline >= crashLimit && !found.Running {
+				return "", errors.New("it keeps exiting")
+			}
+		} else {
+			baseline = 0 // a pod with a new manifest counts its runs from zero
+		}
+		return found.Lacks(req.Goal), nil
+	})
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	source, lines, logErr := h.lastWords(ctx, p.Runner)
+	if logErr != nil {
+		return fmt.Errorf("%s did not become healthy: %w\nIts log cannot be read: %w", p.Name, err, logErr)
+	}
+	return fmt.Errorf("%s did not become healthy: %w\nLast log lines of %s:\n  %s", p.Name, err, source, strings.Join(lines, "\n  "))
+}
+
+// lastWords returns a process's log or, for a pod that never ran, the kubelet's.
+func (h *host) lastWords(ctx context.Context, r state.Runner) (source string, lines []string, err error) {
+	source = r.Name
+	if r.Pod {
+		if id := h.cri.list(ctx).static(r.Name).id; id != "" {
+			lines, err = h.cri.log(ctx, id)
+			return source, lines, err
+		}
+		source = "kubelet"
+	}
+	lines, err = journal(ctx, source)
+	return source, lines, err
+}

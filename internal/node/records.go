@@ -1,0 +1,153 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// recordFormat is the version of every file in the records folder.
+const recordFormat = 1
+
+// The files in the records folder.
+const (
+	ledgerRecord  = "host.json"
+	appliedRecord = "applied.json"
+	newKeysRecord = "new-keys.json"
+)
+
+// ledger is what Slipway has put on this host. An entry is saved before the
+// thing it describes is made, so nothing installed is ever unaccounted for.
+type ledger struct {
+	Identity  *state.Identity    `json:"identity,omitempty"`
+	Entries   map[string]entry   `json:"entries"`
+	Processes map[string]process `json:"processes"`
+	Sysctls   []string           `json:"sysctls,omitempty"`
+}
+
+type entryKind string
+
+const (
+	kindFile entryKind = "file" // or link
+	kindKey  entryKind = "key"  // of the key set
+	kindCert entryKind = "certificate"
+	kindPart entryKind = "part" // a certificate's other file
+	kindDir  entryKind = "dir"
+	kindData entryKind = "data" // a folder whose contents belong to the cluster
+)
+
+type entry struct {
+	Kind entryKind `json:"kind"`
+	// Written is what Slipway last put in a file.
+	Written state.File `json:"written,omitzero"`
+	// Original is the copy of a file that was at the path before Slipway.
+	Original string `json:"original,omitempty"`
+	// Existed says that a folder was there before Slipway, holding Kept.
+	Existed bool     `json:"existed,omitempty"`
+	Kept    []string `json:"kept,omitempty"`
+	// Form and CA say how to read a certificate.
+	Form state.Form `json:"form,omitempty"`
+	CA   state.CA   `json:"ca,omitempty"`
+}
+
+type process struct {
+	state.Runner
+	// Outdated is the run that was under way when its files were last replaced.
+	Outdated string `json:"outdated,omitempty"`
+}
+
+// disk is the host's files, as the ledger accounts for them.
+type disk struct {
+	records string
+	// mu orders changes of the ledger and of the files that it lists.
+	mu sync.Mutex
+}
+
+type envelope[T any] struct {
+	Format int `json:"format"`
+	Record T   `json:"record"`
+}
+
+// readRecord returns nil for a record that does not exist.
+func readRecord[T any](d *disk, name string) (*T, error) {
+	path := filepath.Join(d.records, name)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var outer envelope[json.RawMessage]
+	if err := json.Unmarshal(data, &outer); err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	if outer.Format > recordFormat {
+		return nil, fmt.Errorf("%s has format %d and this Slipway reads up to %d: use a newer Slipway", path, outer.Format, recordFormat)
+	}
+	record := new(T)
+	if err := json.Unmarshal(outer.Record, record); err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return record, nil
+}
+
+func writeRecord[T any](d *disk, name string, record T) error {
+	data, err := json.Marshal(envelope[T]{recordFormat, record})
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(d.records, 0o700); err != nil {
+		return err
+	}
+	return writeFile(filepath.Join(d.records, name), data, 0o600)
+}
+
+func (d *disk) ledger() (*ledger, error) {
+	l, err := readRecord[ledger](d, ledgerRecord)
+	if l == nil && err == nil {
+		l = &ledger{Entries: map[string]entry{}, Processes: map[string]process{}}
+	}
+	return l, err
+}
+
+// update changes the ledger, saves it, and then does the work that the change
+// announces, if there is any.
+func (d *disk) update(change func(*ledger) error, work func() error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	l, err := d.ledger()
+	if err != nil {
+		return err
+	}
+	if err := change(l); err != nil {
+		return err
+	}
+	if err := writeRecord(d, ledgerRecord, l); err != nil || work == nil {
+		return err
+	}
+	return work()
+}
+
+func (h *host) setIdentity(_ context.Context, identity state.Identity) error {
+	return h.disk.update(func(l *ledger) error {
+		if l.Identity != nil && l.Identity.ClusterID != identity.ClusterID {
+			return fmt.Errorf("this host belongs to cluster %s (ID %s)", l.Identity.Cluster, l.Identity.ClusterID)
+		}
+		l.Identity = &identity
+		return nil
+	}, nil)
+}
+
+func (h *host) putApplied(_ context.Context, applied state.Applied) error {
+	return writeRecord(h.disk, appliedRecord, applied)
+}

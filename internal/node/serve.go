@@ -1,0 +1,73 @@
+//go:build linux
+
+// Package node is the helper's own side: it observes one host and acts on it.
+// It holds no policy; what a host should have is decided in the CLI.
+package node
+
+import (
+	"context"
+	"io"
+	"sync"
+	"syscall"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// host is the helper's state for one connection.
+type host struct {
+	disk *disk
+	lock hostLock
+	cri  runtime
+	init systemd
+	// keys holds private keys, by their certificate's path, until it is signed.
+	keys sync.Map
+}
+
+// Serve answers the CLI on conn until it goes away.
+func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
+	syscall.Umask(0o022) // the login's umask must not decide any mode
+	h := &host{disk: &disk{records: layout.Records}, lock: hostLock{path: layout.LockFile}}
+	s := wire.NewServer(h.lock.held)
+
+	wire.Observe.Handle(s, func(ctx context.Context, _ wire.None) (*state.Host, error) { return h.observe(ctx) })
+	wire.Await.HandleCall(s, func(ctx context.Context, req wire.AwaitRequest, call *wire.Call) (wire.None, error) {
+		return wire.None{}, h.await(ctx, req, call.Progress)
+	})
+	wire.PodLog.Handle(s, h.cri.podLog)
+	wire.Sign.Handle(s, sign)
+	wire.ExportKeys.Handle(s, h.exportKeys)
+	wire.Lock.Handle(s, h.lock.take)
+	wire.Unlock.Handle(s, action(func(context.Context, wire.None) error { return h.lock.release() }))
+
+	wire.MakeKeys.Handle(s, action(h.makeKeys))
+	wire.Enrol.Handle(s, action(h.enrol))
+	wire.SetIdentity.Handle(s, action(h.setIdentity))
+	wire.PutApplied.Handle(s, action(h.putApplied))
+	wire.PutFiles.Handle(s, action(h.disk.put))
+	wire.RemoveFiles.Handle(s, action(h.disk.remove))
+	wire.PutBinary.HandleCall(s, upload(putBinary))
+	wire.PutImage.HandleCall(s, upload(putImage))
+	wire.KeepHelper.Handle(s, action(keepHelper))
+	wire.SetKernel.Handle(s, action(h.setKernel))
+	wire.NewKeys.Handle(s, h.newKeys)
+	wire.PutCertificates.Handle(s, action(h.putCertificates))
+	wire.Declare.Handle(s, action(h.declare))
+	wire.Launch.Handle(s, action(h.launch))
+	wire.Destroy.Handle(s, h.destroy)
+
+	return s.Serve(ctx, conn)
+}
+
+// action adapts a handler that has no result.
+func action[Request any](fn func(context.Context, Request) error) func(context.Context, Request) (wire.None, error) {
+	return func(ctx context.Context, req Request) (wire.None, error) { return wire.None{}, fn(ctx, req) }
+}
+
+// upload adapts a handler that consumes the call's body.
+func upload[Request any](fn func(context.Context, Request, io.Reader) error) func(context.Context, Request, *wire.Call) (wire.None, error) {
+	return func(ctx context.Context, req Request, call *wire.Call) (wire.None, error) {
+		return wire.None{}, fn(ctx, req, call.Body)
+	}
+}

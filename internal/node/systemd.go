@@ -1,0 +1,147 @@
+//go:build linux
+
+package node
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/coreos/go-systemd/v22/dbus"
+	godbus "github.com/godbus/dbus/v5"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// systemd talks to PID 1 on its private socket, so hosts need no D-Bus daemon.
+type systemd struct {
+	mu   sync.Mutex
+	conn *dbus.Conn
+}
+
+func (s *systemd) connect(ctx context.Context) (*dbus.Conn, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conn == nil || !s.conn.Connected() {
+		conn, err := dbus.NewSystemdConnectionContext(context.WithoutCancel(ctx))
+		if err != nil {
+			return nil, fmt.Errorf("connect to systemd: %w", err)
+		}
+		s.conn = conn
+	}
+	return s.conn, nil
+}
+
+// properties reads single properties of one service, and keeps the first error.
+// Asking for all of them costs systemd fifty times as much.
+type properties struct {
+	conn *dbus.Conn
+	unit string
+	err  error
+}
+
+func property[T any](ctx context.Context, p *properties, ofService bool, name string) (value T) {
+	if p.err != nil {
+		return value
+	}
+	get := p.conn.GetUnitPropertyContext
+	if ofService {
+		get = p.conn.GetServicePropertyContext
+	}
+	var found *dbus.Property
+	if found, p.err = get(ctx, p.unit, name); p.err == nil {
+		p.err = found.Value.Store(&value)
+	}
+	return value
+}
+
+func (s *systemd) properties(ctx context.Context, name string) *properties {
+	conn, err := s.connect(ctx)
+	return &properties{conn, name + ".service", err}
+}
+
+func (s *systemd) inspect(ctx context.Context, name string) instance {
+	p := s.properties(ctx, name)
+	phase := property[string](ctx, p, false, "SubState")
+	found := instance{
+		id:    fmt.Sprintf("%x", property[[]byte](ctx, p, false, "InvocationID")),
+		ended: int(property[uint32](ctx, p, true, "NRestarts")),
+	}
+	pid := property[uint32](ctx, p, true, "MainPID")
+	switch {
+	case p.err != nil:
+		found.Problem = p.err.Error()
+	case phase == "start-pre":
+		found.Problem = "waiting for its start conditions"
+	case phase != "running":
+		found.Problem = "its unit is in state " + phase
+	default:
+		found.Running, found.Fingerprint = true, startedWith(pid)
+	}
+	return found
+}
+
+// startedWith reads the fingerprint from a process's environment.
+func startedWith(pid uint32) string {
+	environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // one that just exited has none
+	for pair := range bytes.SplitSeq(environ, []byte{0}) {
+		if value, ok := bytes.CutPrefix(pair, []byte(state.FingerprintVariable+"=")); ok {
+			return string(value)
+		}
+	}
+	return ""
+}
+
+// restart queues a start or restart, and does not wait for it.
+func (s *systemd) restart(ctx context.Context, name string) error {
+	p := s.properties(ctx, name)
+	// systemd loads a new unit by itself, and a reload takes it a while.
+	stale := property[string](ctx, p, false, "LoadState") != "loaded" || property[bool](ctx, p, false, "NeedDaemonReload")
+	if p.err != nil {
+		return p.err
+	}
+	if stale {
+		if err := p.conn.ReloadContext(ctx); err != nil {
+			return fmt.Errorf("reload systemd: %w", err)
+		}
+	}
+	if _, err := p.conn.RestartUnitContext(ctx, p.unit, "replace", nil); err != nil {
+		return fmt.Errorf("start %s: %w", p.unit, err)
+	}
+	return nil
+}
+
+// job runs a start or stop to its end. A unit that does not exist is no error.
+func (s *systemd) job(ctx context.Context, unit string, queue func(*dbus.Conn, context.Context, string, string, chan<- string) (int, error)) error {
+	conn, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	result := make(chan string, 1)
+	if _, err := queue(conn, ctx, unit, "replace", result); err != nil {
+		if refusal := (godbus.Error{}); errors.As(err, &refusal) && refusal.Name == "org.freedesktop.systemd1.NoSuchUnit" {
+			return nil
+		}
+		return fmt.Errorf("%s: %w", unit, err)
+	}
+	select {
+	case outcome := <-result:
+		if outcome != "done" {
+			return fmt.Errorf("%s: systemd's job ended as %q", unit, outcome)
+		}
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("%s: %w", unit, context.Cause(ctx))
+	}
+}
+
+func (s *systemd) start(ctx context.Context, unit string) error {
+	return s.job(ctx, unit, (*dbus.Conn).StartUnitContext)
+}
+
+func (s *systemd) stop(ctx context.Context, unit string) error {
+	return s.job(ctx, unit, (*dbus.Conn).StopUnitContext)
+}

@@ -1,0 +1,110 @@
+//go:build linux
+
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+)
+
+// treeRemover deletes folders without ever entering a mount. It goes by the
+// mount table, because a bind mount has the same device as the disk around it.
+type treeRemover struct {
+	mounts map[string]bool
+	// spared lists the mounts that it met.
+	spared []string
+}
+
+func newTreeRemover() (*treeRemover, error) {
+	table, err := mountinfo.GetMounts(nil)
+	trees := &treeRemover{mounts: map[string]bool{}}
+	for _, mount := range table {
+		trees.mounts[mount.Mountpoint] = true
+	}
+	return trees, err
+}
+
+// empty deletes what is in dir, except the children named. dir itself may be a
+// mount or a link, as a data folder on its own disk is.
+func (t *treeRemover) empty(dir string, except []string) error {
+	dir, err := filepath.EvalSymlinks(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	children, err := os.ReadDir(dir)
+	for _, child := range children {
+		if !slices.Contains(except, child.Name()) {
+			err = errors.Join(err, t.removeEntry(filepath.Join(dir, child.Name()), child.IsDir()))
+		}
+	}
+	return err
+}
+
+// remove deletes what is in dir, and dir too unless it is a mount or a link.
+func (t *treeRemover) remove(dir string) error {
+	if err := t.empty(dir, nil); err != nil {
+		return err
+	}
+	_ = unix.Rmdir(dir)
+	return nil
+}
+
+func (t *treeRemover) removeEntry(path string, isDir bool) error {
+	if t.mounts[path] {
+		if !slices.Contains(t.spared, path) {
+			t.spared = append(t.spared, path)
+		}
+		return nil
+	}
+	if isDir {
+		if err := t.empty(path, nil); err != nil {
+			return err
+		}
+	}
+	err := os.Remove(path)
+	holdsMount := slices.ContainsFunc(t.spared, func(mount string) bool { return strings.HasPrefix(mount, path+"/") })
+	if holdsMount || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// unmountBelow detaches every mount under dir, except in the children named.
+func unmountBelow(dir string, except []string) error {
+	dir, err := filepath.EvalSymlinks(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(dir))
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(mounts, func(a, b *mountinfo.Info) int { return cmp.Compare(len(b.Mountpoint), len(a.Mountpoint)) })
+	for _, mount := range mounts {
+		below, ok := strings.CutPrefix(mount.Mountpoint, dir+"/")
+		if child, _, _ := strings.Cut(below, "/"); !ok || slices.Contains(except, child) {
+			continue
+		}
+		// EINVAL and ENOENT: it went with a peer that was detached before it.
+		err := unix.Unmount(mount.Mountpoint, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
+		if err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOENT) {
+			return fmt.Errorf("unmount %s: %w", mount.Mountpoint, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,160 @@
+package plan
+
+import (
+	"maps"
+	"net/netip"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// Action is one thing that a step does. The engine carries it out; its effect
+// is what the plan expects to observe afterwards.
+type Action interface {
+	// effect gets a nil host in a step that acts on the API.
+	effect(c *state.Cluster, h *state.Host)
+}
+
+// MakeKeys makes a new cluster's key set.
+type MakeKeys struct{}
+
+func (MakeKeys) effect(_ *state.Cluster, h *state.Host) {
+	h.NewKeys = &state.KeySet{ClusterID: "new", Digests: map[string]string{caPath: "new", "the other keys": "new"}}
+}
+
+// Enrol copies files of the key set from another host, or from the host itself,
+// and then records the identity.
+type Enrol struct {
+	Identity state.Identity
+	From     netip.Addr
+	Paths    []string
+}
+
+func (a Enrol) effect(_ *state.Cluster, h *state.Host) {
+	h.Identity, h.NewKeys = &a.Identity, nil
+	for _, path := range a.Paths {
+		h.Keys[path] = a.Identity.Digests[path]
+	}
+}
+
+// SetIdentity updates a host's identity.
+type SetIdentity struct{ Identity state.Identity }
+
+func (a SetIdentity) effect(_ *state.Cluster, h *state.Host) { h.Identity = &a.Identity }
+
+// StoreApplied records the spec on a control-plane host.
+type StoreApplied struct{ Applied state.Applied }
+
+func (a StoreApplied) effect(_ *state.Cluster, h *state.Host) { h.Applied = &a.Applied }
+
+// PutBinary uploads a binary.
+type PutBinary wire.BinaryRequest
+
+func (a PutBinary) effect(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] = a.Artifact.Size }
+
+// PutImage uploads an image.
+type PutImage struct{ Artifact release.Artifact }
+
+func (a PutImage) effect(_ *state.Cluster, h *state.Host) {
+	h.Images[a.Artifact.Ref()] = a.Artifact.Digest
+}
+
+// KeepHelper copies the running helper to where units use it.
+type KeepHelper struct{ Path string }
+
+func (a KeepHelper) effect(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] = 1 }
+
+// SetKernel loads modules and sets sysctls.
+type SetKernel wire.Kernel
+
+func (a SetKernel) effect(_ *state.Cluster, h *state.Host) { maps.Copy(h.Sysctls, a.Sysctls) }
+
+// MakeDirs makes folders and labels trees.
+type MakeDirs struct {
+	Dirs   []wire.Dir
+	Labels []wire.Label
+}
+
+func (a MakeDirs) effect(_ *state.Cluster, h *state.Host) {
+	for _, dir := range a.Dirs {
+		h.Dirs[dir.Path] = true
+	}
+}
+
+// FileRef is a file by its digest, or a link.
+type FileRef struct {
+	Path string
+	state.File
+}
+
+// PutFiles writes files in order.
+type PutFiles struct{ Files []FileRef }
+
+func (a PutFiles) effect(_ *state.Cluster, h *state.Host) {
+	for _, f := range a.Files {
+		h.Files[f.Path] = f.File
+	}
+}
+
+// RemoveFiles takes away files that Slipway wrote.
+type RemoveFiles struct{ Paths []string }
+
+func (a RemoveFiles) effect(_ *state.Cluster, h *state.Host) {
+	for _, path := range a.Paths {
+		delete(h.Files, path)
+	}
+}
+
+// LeafLifetime is how long a host's certificates last.
+const LeafLifetime = 365 * 24 * time.Hour
+
+// Issue makes keys on the host and has Signer certify them.
+type Issue struct {
+	Certificates []state.Certificate
+	Signer       netip.Addr
+}
+
+func (a Issue) effect(_ *state.Cluster, h *state.Host) {
+	for _, cert := range a.Certificates {
+		h.Credentials[cert.Path] = state.Credential{Certificate: cert, NotBefore: h.Now, NotAfter: h.Now.Add(LeafLifetime)}
+	}
+}
+
+// Declare records how a process runs, and marks its current run as outdated.
+// It comes before any write that the process would have to restart for.
+type Declare struct{ Runner state.Runner }
+
+func (a Declare) effect(_ *state.Cluster, h *state.Host) {
+	p := h.Processes[a.Runner.Name]
+	p.Outdated = p.Running
+	h.Processes[a.Runner.Name] = p
+}
+
+// Launch starts a process, ending its outdated run if there is one.
+type Launch struct{ Process string }
+
+func (a Launch) effect(_ *state.Cluster, h *state.Host) { h.Processes[a.Process] = state.Process{} }
+
+// ApplyObjects applies objects server-side.
+type ApplyObjects struct{ Objects []component.Object }
+
+func (a ApplyObjects) effect(c *state.Cluster, _ *state.Host) {
+	for _, object := range a.Objects {
+		c.API.Get().Objects[object.Ref] = object.JSON
+	}
+}
+
+// MarkNode waits for a Node to register, and gives it its marks.
+type MarkNode struct {
+	Node  string
+	Marks state.Marks
+}
+
+func (a MarkNode) effect(c *state.Cluster, _ *state.Host) {
+	node := c.API.Get().Nodes[a.Node]
+	node.Marks = Remark(node.Marks, a.Marks)
+	c.API.Get().Nodes[a.Node] = node
+}

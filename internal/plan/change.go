@@ -1,0 +1,204 @@
+package plan
+
+import (
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// change is how a host differs from one component.
+type change struct {
+	component.Component
+	process state.Process
+
+	uploads []Action
+	kernel  bool
+	dirs    []wire.Dir
+	certs   []state.Certificate
+	files   []component.File
+	// causes says why the process must be started anew, if it must.
+	causes []string
+}
+
+func compare(c component.Component, h *state.Host) change {
+	ch := change{Component: c, process: h.Processes[c.Name]}
+	if c.Helper != "" && h.Binaries[c.Helper] == 0 {
+		ch.uploads = append(ch.uploads, KeepHelper{c.Helper})
+	}
+	for _, b := range c.Binaries {
+		if h.Binaries[b.Path] != b.Artifact.Size {
+			ch.uploads = append(ch.uploads, PutBinary(b))
+		}
+	}
+	for _, image := range c.Images {
+		if h.Images[image.Ref()] != image.Digest {
+			ch.uploads = append(ch.uploads, PutImage{image})
+		}
+	}
+	if c.Kernel != nil {
+		for key, value := range c.Kernel.Sysctls {
+			ch.kernel = ch.kernel || h.Sysctls[key] != value
+		}
+	}
+	for _, dir := range c.Dirs {
+		if !h.Dirs[dir.Path] {
+			ch.dirs = append(ch.dirs, dir)
+		}
+	}
+	for _, cert := range c.Certificates {
+		if fault := certificateFault(cert, h); fault != "" {
+			ch.certs = append(ch.certs, cert)
+			ch.causes = append(ch.causes, path.Base(cert.Path)+" "+fault)
+		}
+	}
+	for _, f := range c.Files {
+		found, present := h.Files[f.Path]
+		if f.Matches(found) {
+			continue
+		}
+		ch.files = append(ch.files, f)
+		switch {
+		case f.Live:
+		case present:
+			ch.causes = append(ch.causes, path.Base(f.Path)+" differs")
+		default:
+			ch.causes = append(ch.causes, path.Base(f.Path)+" is missing")
+		}
+	}
+	if len(ch.causes) == 0 && ch.process.Running && !ch.process.Current(c.Goal) {
+		ch.causes = []string{"it runs with an older configuration"}
+	}
+	return ch
+}
+
+// certificateFault says why a certificate must be issued, or "".
+func certificateFault(want state.Certificate, h *state.Host) string {
+	found, present := h.Credentials[want.Path]
+	// The kubelet renews its own by nine tenths of its life.
+	share := 2.0 / 3
+	if want.Form == state.Rotating {
+		share = 0.95
+	}
+	switch {
+	case !present:
+		return "is missing"
+	case found.Problem != "":
+		return "is unusable: " + found.Problem
+	case !sameCertificate(found.Certificate, want):
+		return "has other names"
+	case h.Now.Sub(found.NotBefore).Seconds() > share*found.NotAfter.Sub(found.NotBefore).Seconds():
+		return "is due for renewal"
+	}
+	return ""
+}
+
+func sameCertificate(a, b state.Certificate) bool {
+	return a.URL == b.URL && a.CommonName == b.CommonName && a.Server == b.Server && a.Client == b.Client &&
+		slices.Equal(a.Groups, b.Groups) && slices.Equal(a.DNSNames, b.DNSNames) && slices.Equal(a.IPs, b.IPs)
+}
+
+// writes says whether anything on disk has to change.
+func (c change) writes() bool {
+	return len(c.uploads)+len(c.dirs)+len(c.certs)+len(c.files) > 0 || c.kernel
+}
+
+// inOrder says that the host has the component, running and healthy.
+func (c change) inOrder() bool {
+	return !c.writes() && (c.Runner == nil || c.process.Lacks(c.Goal) == "")
+}
+
+// launches says whether the process has to be started or restarted. A pod that
+// is merely down is the kubelet's to start.
+func (c change) launches() bool {
+	return c.Runner != nil && (len(c.causes) > 0 || !c.process.Running && !c.Runner.Pod)
+}
+
+// actions lists the work in the order that a kill can interrupt at any point.
+func (c change) actions(signer netip.Addr, contents map[string][]byte) []Action {
+	actions := slices.Clone(c.uploads)
+	if c.launches() {
+		actions = append(actions, Declare{*c.Runner})
+	}
+	if len(c.dirs) > 0 || c.launches() && len(c.Labels) > 0 {
+		actions = append(actions, MakeDirs{c.dirs, c.Labels})
+	}
+	if len(c.certs) > 0 {
+		actions = append(actions, Issue{c.certs, signer})
+	}
+	if len(c.files) > 0 {
+		var refs []FileRef
+		for _, f := range c.files {
+			ref := FileRef{f.Path, f.Describe()}
+			contents[ref.Digest] = f.Content
+			refs = append(refs, ref)
+		}
+		actions = append(actions, PutFiles{refs})
+	}
+	if c.kernel {
+		actions = append(actions, SetKernel(*c.Kernel))
+	}
+	if c.launches() {
+		actions = append(actions, Launch{c.Name})
+	}
+	return actions
+}
+
+func (c change) reason(installed bool) string {
+	var paths []string
+	for _, cert := range c.certs {
+		paths = append(paths, cert.Path)
+	}
+	for _, f := range c.files {
+		paths = append(paths, f.Path)
+	}
+	for _, dir := range c.dirs {
+		paths = append(paths, dir.Path)
+	}
+	switch {
+	case c.launches() && c.process.Running:
+		return "restart: " + strings.Join(c.causes, ", ")
+	case c.launches() && !installed:
+		return "install and start"
+	case c.launches() && len(c.causes) > 0:
+		return "start: " + strings.Join(c.causes, ", ")
+	case c.launches():
+		return "start: " + c.process.Lacks(c.Goal)
+	case len(c.uploads) > 0:
+		return "upload " + uploadNames(c.uploads)
+	case c.kernel:
+		return "load kernel modules and set sysctls"
+	case len(paths) > 0:
+		return "write " + baseNames(paths)
+	}
+	return "wait: " + c.process.Lacks(c.Goal)
+}
+
+func uploadNames(uploads []Action) string {
+	var names []string
+	for _, artifact := range (Step{Actions: uploads}).Uploads() {
+		names = append(names, artifact.Name)
+	}
+	if len(names) == 0 {
+		return "slipway-node"
+	}
+	return baseNames(names)
+}
+
+// baseNames lists the last elements of the first few paths.
+func baseNames(paths []string) string {
+	const shown = 3
+	var names []string
+	for _, p := range paths[:min(shown, len(paths))] {
+		names = append(names, path.Base(p))
+	}
+	if len(paths) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-shown)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+)
+
+// oneCluster makes sure that the hosts are blank or belong to the file's
+// cluster, and that enough of them answer to tell which.
+func oneCluster(v *view) []Refusal {
+	refusals, name := v.strangers(), v.goal.Cluster.Name
+	for _, h := range v.reachable {
+		if id := h.facts.Identity; id != nil && id.Destroying && id.Cluster == name {
+			refusals = append(refusals, Refusal{h.Name, "a destroy of the cluster has begun on " + h.Name, "Finish it: slipway destroy " + name})
+		}
+	}
+	switch {
+	case len(refusals) > 0:
+		return refusals
+	case v.applied != nil && v.applied.Revision > release.Revision:
+		return []Refusal{{Reason: "the cluster was last changed by the newer Slipway " + v.applied.Slipway, Remedy: "Use that version or a later one"}}
+	case v.goal.StageOnly:
+		return nil
+	case v.cluster != nil && v.keyHolder() == nil:
+		return []Refusal{{
+			Reason: fmt.Sprintf("%s belongs to cluster %q, whose keys are on no control-plane host that can be reached%s", v.cluster.Node, name, v.unreachable(v.controlPlane)),
+			Remedy: "Bring a control-plane host back, or restore one from a backup. To give the cluster up: slipway destroy " + name,
+		}}
+	case !v.bootstrapped && len(v.reachable) < len(v.hosts):
+		return []Refusal{{
+			Reason: "cannot set up a new cluster unless every host can be seen" + v.unreachable(v.hosts),
+			Remedy: "A host that does not answer may already hold a cluster. Bring it back, or take it out of the file",
+		}}
+	}
+	return v.lockMajority()
+}
+
+// strangers refuses hosts of any other cluster.
+func (v *view) strangers() []Refusal {
+	var refusals []Refusal
+	name := v.goal.Cluster.Name
+	for _, h := range v.reachable {
+		switch id := h.facts.Identity; {
+		case id == nil:
+		case id.Cluster != name:
+			refusals = append(refusals, Refusal{h.Name,
+				fmt.Sprintf("%s belongs to cluster %q, and the file describes %q", h.Name, id.Cluster, name),
+				"A cluster cannot be renamed. Correct the file's name or its nodes"})
+		case id.ClusterID != v.cluster.ClusterID:
+			refusals = append(refusals, Refusal{h.Name,
+				fmt.Sprintf("%s and %s belong to different clusters that are both named %q", h.Name, v.cluster.Node, name),
+				"List only the hosts of one of them"})
+		}
+	}
+	return refusals
+}
+
+// lockMajority refuses to act without a majority of the voters' hosts: another
+// run could hold the lock on the others.
+func (v *view) lockMajority() []Refusal {
+	voters, seen := v.voters(), 0
+	for _, m := range voters {
+		if h := v.controlPlaneAt(m.Address); h != nil && h.facts != nil {
+			seen++
+		}
+	}
+	if seen >= majority(len(voters)) {
+		return nil
+	}
+	return []Refusal{{
+		Reason: fmt.Sprintf("only %d of the cluster's %d control-plane hosts can be reached%s", seen, len(voters), v.unreachable(v.controlPlane)),
+		Remedy: "Changes need a majority of them. Bring them back, and list them all in the file",
+	}}
+}
+
+// unreachable explains each of the hosts that could not be observed, a line each.
+func (v *view) unreachable(hosts []*host) string {
+	var text strings.Builder
+	for _, h := range hosts {
+		if h.facts == nil {
+			fmt.Fprintf(&text, "\n  %s: %v", h.Name, h.cause)
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,44 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// fitHosts refuses hosts that cannot become the nodes that the file describes.
+func fitHosts(v *view) []Refusal {
+	var refusals []Refusal
+	named := map[string]*host{}
+	for _, h := range v.reachable {
+		refuse := func(remedy, reason string, args ...any) {
+			refusals = append(refusals, Refusal{h.Name, h.Name + " " + fmt.Sprintf(reason, args...), remedy})
+		}
+		system := h.facts.System
+		if !system.Systemd {
+			refuse("Slipway runs containerd and the kubelet as systemd units", "does not run systemd")
+		}
+		if !slices.Contains(system.Addresses, h.IP()) {
+			refuse("Set address to one of the host's own, and ssh.host to the one that you reach it by",
+				"does not have the address %s (it has %v)", h.IP(), system.Addresses)
+		}
+		if h.facts.Identity == nil && len(h.facts.Foreign) > 0 {
+			refuse("Slipway does not replace another installation. Remove it from the host first",
+				"has Kubernetes or containerd files that Slipway did not install: %s", strings.Join(h.facts.Foreign, ", "))
+		}
+		if missing := v.goal.Applied.Artifacts.Missing(system.Arch); len(missing) > 0 {
+			refuse("List a bundle for that architecture under bundles",
+				"needs %s for %s, and no bundle has %s", v.goal.Cluster.Kubernetes, system.Arch, strings.Join(missing, ", "))
+		}
+		if len(validation.IsDNS1123Subdomain(h.Name)) > 0 {
+			refuse("Give the node a name in the file", "is not a valid name for a Node")
+		}
+		if other := named[h.Name]; other != nil {
+			refuse("Give each a name in the file", "is the name of both %s and %s", other.IP(), h.IP())
+		}
+		named[h.Name] = h
+	}
+	return refusals
+}

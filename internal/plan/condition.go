@@ -1,0 +1,113 @@
+package plan
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Condition is what ends a step.
+type Condition interface {
+	effect(c *state.Cluster, h *state.Host)
+}
+
+// Healthy holds once a process on the step's host has reached its goal.
+type Healthy struct {
+	Process string
+	Goal    state.Goal
+}
+
+func (u Healthy) effect(_ *state.Cluster, h *state.Host) {
+	h.Processes[u.Process] = state.Process{Running: true, Healthy: true, Fingerprint: u.Goal.Fingerprint, Report: u.Goal.Reports}
+	if u.Process == component.Etcd {
+		h.EtcdData = true
+	}
+}
+
+// Answering holds once etcd and the API can both be observed.
+type Answering struct{ Members []state.Member }
+
+func (u Answering) effect(c *state.Cluster, _ *state.Host) {
+	if c.Etcd.Get() == nil {
+		etcd := &state.Etcd{}
+		for _, member := range u.Members {
+			etcd.Members = append(etcd.Members, state.EtcdMember{Member: member})
+		}
+		c.Etcd = state.Observed(etcd, nil)
+	}
+	if c.API.Get() == nil {
+		c.API = state.Observed(&state.API{Nodes: map[string]state.Node{}, Objects: map[state.ObjectRef]json.RawMessage{}}, nil)
+	}
+}
+
+// Ready holds once the Nodes are Ready and the workloads serve on them.
+type Ready struct {
+	// Nodes are those whose hosts can be reached.
+	Nodes     []string
+	Workloads []component.Workload
+}
+
+// Lacks says what is missing, or "" if nothing is, and names the pod that is to
+// blame if there is one.
+func (u Ready) Lacks(api *state.API) (string, *state.Pod) {
+	nodes := map[string]bool{}
+	for _, name := range u.Nodes {
+		nodes[name] = true
+		if node, registered := api.Nodes[name]; !registered {
+			return "node " + name + " has not registered", nil
+		} else if !node.Ready {
+			return "node " + name + " is not Ready: " + node.Problem, nil
+		}
+	}
+	for _, w := range u.Workloads {
+		ready, elsewhere := 0, 0
+		unplaced := ""
+		for _, pod := range api.Pods {
+			switch {
+			case pod.App != w.App:
+			case pod.Node == "":
+				unplaced = ": " + pod.Problem
+			case !nodes[pod.Node]:
+				elsewhere++
+			case pod.Fingerprint == w.Fingerprint && !pod.Ready:
+				return fmt.Sprintf("pod %s on %s is not ready: %s", pod.Name, pod.Node, pod.Problem), &pod
+			case pod.Fingerprint == w.Fingerprint:
+				ready++
+			}
+		}
+		if want := u.wanted(api, w, elsewhere); ready < want {
+			return fmt.Sprintf("%d of %d %s pods are up to date and ready%s", ready, want, w.App, unplaced), nil
+		}
+	}
+	return "", nil
+}
+
+// wanted counts the pods that can be expected on the reachable nodes.
+func (u Ready) wanted(api *state.API, w component.Workload, elsewhere int) int {
+	if w.Replicas == 0 {
+		return len(u.Nodes)
+	}
+	open := 0
+	for _, name := range u.Nodes {
+		if !slices.ContainsFunc(api.Nodes[name].Taints, component.Repels) {
+			open++
+		}
+	}
+	return max(1, min(w.Replicas-elsewhere, open))
+}
+
+func (u Ready) effect(c *state.Cluster, _ *state.Host) {
+	api := c.API.Get()
+	api.Pods = nil
+	for _, name := range u.Nodes {
+		node := api.Nodes[name]
+		node.Ready = true
+		api.Nodes[name] = node
+		for _, w := range u.Workloads {
+			api.Pods = append(api.Pods, state.Pod{App: w.App, Node: name, Fingerprint: w.Fingerprint, Ready: true})
+		}
+	}
+}

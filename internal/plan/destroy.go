@@ -1,0 +1,33 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Destroy lists the hosts to clean. It is not a goal of the loop, since it is
+// the one operation that keeps no quorum.
+func Destroy(c *spec.Cluster, s state.Cluster) Decision {
+	v := New(Goal{Cluster: c}).newView(state.Cluster{Hosts: s.Hosts}, nil)
+	d := Decision{Notes: v.notes(), Refusals: v.strangers()}
+	for _, h := range v.reachable {
+		step := h.step("host", "remove Slipway's files; the host is in no cluster")
+		if id := h.facts.Identity; id != nil {
+			step.Reason, step.Impact = "stop all pods, and remove Kubernetes and Slipway", Outage
+			if id.ControlPlane {
+				step.Reason = "stop all pods, and remove Kubernetes, Slipway, etcd's data and the keys"
+			}
+		}
+		d.Steps = append(d.Steps, step)
+	}
+	if v.cluster != nil && len(d.Refusals) == 0 {
+		for _, m := range v.founders() {
+			if _, listed := s.Hosts[m.Address]; !listed {
+				d.Notes = append(d.Notes, Note{Node: m.Name, Message: fmt.Sprintf("%s (%s) is in the cluster and not in the file: it is left running", m.Name, m.Address)})
+			}
+		}
+	}
+	return d
+}

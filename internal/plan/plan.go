@@ -1,0 +1,193 @@
+// Package plan decides what to do next, from the cluster file and what was
+// observed. It does no I/O.
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// checks can only refuse. All of them run, so every obstacle is named at once.
+var checks = []func(*view) []Refusal{
+	oneCluster,
+	fitHosts,
+	supportedChange,
+}
+
+// rules is the product's table of contents. Each is asked in turn, until one
+// holds back those after it.
+var rules = []func(*view) verdict{
+	keys,
+	appliedSpec,
+	hostComponents,
+	leftovers,
+	clusterAnswers,
+	bootstrapEnd,
+	addons,
+	nodeMarks,
+	readiness,
+}
+
+// verdict is a rule's answer. The zero value means that it is satisfied, or has
+// nothing to offer yet.
+type verdict struct {
+	steps    []Step
+	refusals []Refusal
+	// hold keeps later rules from being asked.
+	hold bool
+}
+
+// Goal is what the operator asked for.
+type Goal struct {
+	Cluster *spec.Cluster
+	// Applied is the record to store on the hosts, but for its Serial.
+	Applied state.Applied
+	// StageOnly stops once hosts have their runtime, binaries and images.
+	StageOnly   bool
+	AllowOutage bool
+}
+
+// Planner plans toward one goal. It remembers only what it has rendered.
+type Planner struct {
+	goal     Goal
+	rendered map[netip.Addr]rendering
+	addons   addonRendering
+	// contents holds each rendered file by digest, so that steps need not.
+	contents map[string][]byte
+}
+
+// New returns a planner. It is not safe for concurrent use.
+func New(goal Goal) *Planner {
+	return &Planner{goal: goal, rendered: map[netip.Addr]rendering{}, contents: map[string][]byte{}}
+}
+
+// Content returns the bytes of a file that a step refers to.
+func (p *Planner) Content(digest string) []byte { return p.contents[digest] }
+
+// Decision is one round's answer.
+type Decision struct {
+	// Steps can all start now.
+	Steps []Step
+	// Refusals forbid any further step.
+	Refusals []Refusal
+	Notes    []Note
+}
+
+// Next returns the steps that may start beside those that are running. With
+// neither steps nor refusals, and none running, the goal is reached.
+func (p *Planner) Next(s state.Cluster, running []Step) Decision {
+	v := p.newView(s, running)
+	d := Decision{Notes: v.notes()}
+	for _, check := range checks {
+		d.Refusals = append(d.Refusals, check(v)...)
+	}
+	if len(d.Refusals) > 0 {
+		return d
+	}
+	var proposed []Step
+	for _, rule := range rules {
+		answer := rule(v)
+		if len(answer.refusals) > 0 {
+			d.Refusals = answer.refusals
+			return d
+		}
+		for _, step := range answer.steps {
+			if !v.busy[step.Key()] {
+				proposed = append(proposed, step)
+			}
+		}
+		if answer.hold {
+			break
+		}
+	}
+	d.Steps, d.Refusals = gate(v, proposed)
+	return d
+}
+
+// Predict runs the loop on the steps' declared effects, and returns every step
+// on the way to the goal.
+func (p *Planner) Predict(s state.Cluster) (Decision, error) {
+	s = s.Clone()
+	var whole Decision
+	var progress Progress
+	for round := 0; ; round++ {
+		d := p.Next(s, nil)
+		if round == 0 {
+			whole.Notes = d.Notes
+		}
+		if len(d.Steps) == 0 {
+			whole.Refusals = d.Refusals
+			return whole, nil
+		}
+		for _, step := range d.Steps {
+			if err := progress.Admit(step); err != nil {
+				return whole, err
+			}
+			step.predict(&s)
+		}
+		whole.Steps = append(whole.Steps, d.Steps...)
+	}
+}
+
+// Progress notices a loop that does not converge. The zero value is ready.
+type Progress struct{ runs map[string]int }
+
+// Admit counts a step, and fails for one that keeps coming back.
+func (p *Progress) Admit(step Step) error {
+	if p.runs == nil {
+		p.runs = map[string]int{}
+	}
+	limit := 2
+	if step.Waits() {
+		limit = 10 // health may come and go while a cluster settles
+	}
+	id := step.String()
+	if p.runs[id]++; p.runs[id] > limit {
+		return fmt.Errorf("%q was done %d times and is still needed: something undoes it", id, limit)
+	}
+	return nil
+}
+
+// Refusal is a reason not to go on.
+type Refusal struct {
+	// Node is empty where it concerns the whole cluster.
+	Node   string `json:"node,omitempty"`
+	Reason string `json:"reason"`
+	Remedy string `json:"remedy"`
+}
+
+// ErrRefused is wrapped by the error that Refused returns.
+var ErrRefused = errors.New("refused")
+
+type refusedError []Refusal
+
+// Refused turns refusals into one error, or nil if there are none.
+func Refused(refusals []Refusal) error {
+	if len(refusals) == 0 {
+		return nil
+	}
+	return refusedError(refusals)
+}
+
+func (refusedError) Unwrap() error { return ErrRefused }
+
+func (e refusedError) Error() string {
+	texts := make([]string, len(e))
+	for i, r := range e {
+		texts[i] = r.Reason + "\n  " + r.Remedy
+	}
+	return strings.Join(texts, "\n")
+}
+
+// Note is something that the operator should know and that no step changes.
+type Note struct {
+	Node    string `json:"node,omitempty"`
+	Message string `json:"message"`
+	// LeftOut says that the node is listed and cannot be brought in line.
+	LeftOut bool `json:"leftOut,omitempty"`
+}

@@ -1,0 +1,78 @@
+package plan
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+)
+
+// addons keeps Slipway's objects in the API.
+func addons(v *view) verdict {
+	var steps []Step
+	for _, addon := range v.wantedAddons() {
+		var objects []component.Object
+		var refs []string
+		impact := None
+		for _, object := range addon.Objects {
+			live, present := v.state.API.Get().Objects[object.Ref]
+			if present && contains(live, object.JSON) {
+				continue
+			}
+			objects, refs = append(objects, object), append(refs, object.Ref.Kind+" "+object.Ref.Name)
+			if present && object.Ref.Workload() {
+				impact = Restart
+			}
+		}
+		if len(objects) == 0 {
+			continue
+		}
+		reason := "apply " + baseNames(refs)
+		if len(objects) == len(addon.Objects) {
+			reason = fmt.Sprintf("apply %d objects", len(objects))
+		}
+		steps = append(steps, Step{Component: addon.Name, Reason: reason, Impact: impact, Actions: []Action{ApplyObjects{objects}}})
+	}
+	return verdict{steps: steps}
+}
+
+// contains says whether live has every field of want. The API adds defaults, and
+// others add fields of their own; neither is a difference.
+func contains(live, want json.RawMessage) bool {
+	var l, w any
+	return json.Unmarshal(live, &l) == nil && json.Unmarshal(want, &w) == nil && containsValue(l, w)
+}
+
+func containsValue(live, want any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		fields, _ := live.(map[string]any)
+		for key, value := range want {
+			if !containsValue(fields[key], value) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		items, _ := live.([]any)
+		for i, item := range want {
+			// The API merges lists of named items, so those may hold others' too.
+			if isNamed(item) {
+				if !slices.ContainsFunc(items, func(other any) bool { return containsValue(other, item) }) {
+					return false
+				}
+			} else if len(items) != len(want) || !containsValue(items[i], item) {
+				return false
+			}
+		}
+		return true
+	}
+	return live == want
+}
+
+// isNamed leaves out RBAC subjects, which have a kind and are replaced as a list.
+func isNamed(item any) bool {
+	fields, _ := item.(map[string]any)
+	return fields["name"] != nil && fields["kind"] == nil
+}

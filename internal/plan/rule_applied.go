@@ -1,0 +1,53 @@
+package plan
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// NewApplied makes the record of a cluster file and the artifacts chosen for it.
+func NewApplied(c *spec.Cluster, artifacts release.Set) (state.Applied, error) {
+	record, err := c.Record()
+	if err != nil {
+		return state.Applied{}, err
+	}
+	listed, err := json.Marshal(artifacts)
+	return state.Applied{
+		Slipway: release.Slipway(), Revision: release.Revision, Digest: state.Digest(append(listed, record...)),
+		Kubernetes: c.Kubernetes, Artifacts: artifacts, Spec: record,
+		Fixed: map[string]string{
+			"network.podCIDRs":     fmt.Sprint(c.Network.PodCIDRs),
+			"network.serviceCIDRs": fmt.Sprint(c.Network.ServiceCIDRs),
+			"network.dnsDomain":    c.Network.DNSDomain,
+		},
+	}, err
+}
+
+// appliedSpec stores the spec on the control-plane hosts before any of it is
+// carried out.
+func appliedSpec(v *view) verdict {
+	if v.goal.StageOnly {
+		return verdict{}
+	}
+	want := v.goal.Applied
+	want.Serial = 1
+	if v.applied != nil {
+		if want.Serial = v.applied.Serial; v.applied.Digest != want.Digest || v.applied.Revision != want.Revision {
+			want.Serial++
+		}
+	}
+	var steps []Step
+	for _, h := range v.controlPlane {
+		if h.facts == nil {
+			continue
+		}
+		if has := h.facts.Applied; has == nil || has.Serial != want.Serial || has.Digest != want.Digest {
+			steps = append(steps, h.step("records", fmt.Sprintf("store the cluster file as revision %d", want.Serial), StoreApplied{want}))
+		}
+	}
+	return verdict{steps: steps, hold: len(steps) > 0}
+}

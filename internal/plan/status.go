@@ -1,0 +1,125 @@
+package plan
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Status is how a cluster is, and how it differs from its file.
+type Status struct {
+	Name string `json:"name"`
+	// Kubernetes is the version that was last applied, if any was.
+	Kubernetes string             `json:"kubernetes,omitempty"`
+	Nodes      []NodeStatus       `json:"nodes"`
+	Etcd       []state.EtcdMember `json:"etcdMembers"`
+	// Attention is empty for a healthy cluster that matches its file.
+	Attention []string `json:"attention"`
+}
+
+// NodeStatus is one node of the file.
+type NodeStatus struct {
+	Name      string     `json:"name"`
+	Role      spec.Role  `json:"role"`
+	Address   netip.Addr `json:"address"`
+	Reachable bool       `json:"reachable"`
+	// Ready and Version are of its Node object, and Ready is nil without one.
+	Ready      *bool             `json:"ready"`
+	Version    string            `json:"version,omitempty"`
+	Components []ComponentStatus `json:"components"`
+}
+
+// ComponentStatus is one process of a host.
+type ComponentStatus struct {
+	Name    string `json:"name"`
+	Healthy bool   `json:"healthy"`
+	Problem string `json:"problem,omitempty"`
+}
+
+// Describe sums up what was observed. It judges drift by the artifacts that the
+// hosts have on record, so it needs no bundle.
+func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
+	var artifacts release.Set
+	status := Status{Name: c.Name, Etcd: []state.EtcdMember{}, Attention: []string{}}
+	recorded := s.Applied()
+	if recorded != nil {
+		artifacts, status.Kubernetes = recorded.Artifacts, recorded.Kubernetes.String()
+	}
+	applied, err := NewApplied(c, artifacts)
+	if err != nil {
+		return status, err
+	}
+	planner := New(Goal{Cluster: c, Applied: applied, AllowOutage: true})
+	v := planner.newView(s, nil)
+	for _, h := range v.hosts {
+		status.Nodes = append(status.Nodes, v.describe(h))
+	}
+	if etcd := s.Etcd.Get(); etcd != nil {
+		status.Etcd = etcd.Members
+	}
+	for _, note := range v.notes() {
+		status.Attention = append(status.Attention, note.Message)
+	}
+	if recorded == nil {
+		status.Attention = append(status.Attention, "no control-plane host that can be reached holds the cluster; slipway apply sets up blank hosts")
+		return status, nil
+	}
+	status.Attention = append(status.Attention, v.ailments(status.Nodes)...)
+
+	d, err := planner.Predict(s)
+	for _, refusal := range d.Refusals {
+		status.Attention = append(status.Attention, refusal.Reason)
+	}
+	if steps := slices.DeleteFunc(d.Steps, Step.Waits); len(steps) > 0 && s.API.Get() != nil {
+		status.Attention = append(status.Attention, fmt.Sprintf("the cluster differs from the file, starting with %q; slipway plan shows how", steps[0]))
+	}
+	return status, err
+}
+
+func (v *view) describe(h *host) NodeStatus {
+	node := NodeStatus{Name: h.Name, Role: h.Role, Address: h.IP(), Reachable: h.facts != nil, Components: []ComponentStatus{}}
+	if api := v.state.API.Get(); api != nil {
+		if found, ok := api.Nodes[h.Name]; ok {
+			node.Ready, node.Version = &found.Ready, found.Version
+		}
+	}
+	if h.facts == nil || h.facts.Identity == nil {
+		return node
+	}
+	for _, c := range v.changes(h) {
+		if c.Runner != nil {
+			// Its own fingerprint, since an old configuration is drift and not illness.
+			p := c.process
+			p.Outdated = false
+			node.Components = append(node.Components, ComponentStatus{c.Name, p.Healthy, p.Lacks(state.Goal{Fingerprint: p.Fingerprint})})
+		}
+	}
+	return node
+}
+
+func (v *view) ailments(nodes []NodeStatus) []string {
+	var found []string
+	for _, node := range nodes {
+		for _, c := range node.Components {
+			if !c.Healthy {
+				found = append(found, fmt.Sprintf("%s on %s: %s", c.Name, node.Name, c.Problem))
+			}
+		}
+	}
+	if cause := v.state.Etcd.Cause(); cause != nil {
+		found = append(found, "etcd cannot be read: "+cause.Error())
+	}
+	if cause := v.state.API.Cause(); cause != nil {
+		return append(found, "the API cannot be read: "+cause.Error())
+	}
+	if v.keyHolder() != nil {
+		if missing, _ := v.ready().Lacks(v.state.API.Get()); missing != "" {
+			found = append(found, missing)
+		}
+	}
+	return found
+}

@@ -1,0 +1,84 @@
+// Package remote is the CLI's side of the helper: it starts one on a host and
+// makes credentials through it.
+package remote
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/remote/login"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// Dialer reaches helpers over SSH.
+type Dialer struct{ *login.Dialer }
+
+// NewDialer returns a Dialer. prompt asks for a passphrase, and may be nil.
+func NewDialer(prompt func(question string) (string, error)) Dialer {
+	return Dialer{login.NewDialer(login.Options{Helper: findHelper, Prompt: prompt})}
+}
+
+// Dial starts the helper on a node's host.
+func (d Dialer) Dial(ctx context.Context, node spec.Node) (*wire.Client, error) {
+	conn, err := d.Start(ctx, node.SSH)
+	if err != nil {
+		return nil, err
+	}
+	return wire.NewClient(conn)
+}
+
+// findHelper looks beside this program.
+func findHelper(arch string) (string, error) {
+	self, err := os.Executable()
+	if err == nil {
+		self, err = filepath.EvalSymlinks(self)
+	}
+	if err != nil {
+		return "", err
+	}
+	names := []string{"slipway-node-linux-" + arch}
+	if runtime.GOOS == "linux" && runtime.GOARCH == arch {
+		names = append(names, "slipway-node")
+	}
+	for _, name := range names {
+		path := filepath.Join(filepath.Dir(self), name)
+		if _, err := os.Stat(path); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("there is no %s beside %s: build it from ./cmd/slipway-node for linux/%s", names[len(names)-1], self, arch)
+}
+
+// Credential is a certificate whose key was made on this workstation.
+type Credential struct {
+	wire.Signed
+	Key []byte
+}
+
+// Issue makes a key here and has a control-plane host certify it.
+func Issue(ctx context.Context, signer *wire.Client, subject state.Subject, lifetime time.Duration) (Credential, error) {
+	key, err := pki.NewKey()
+	if err != nil {
+		return Credential{}, err
+	}
+	signed, err := wire.Sign.Call(ctx, signer, []wire.SignRequest{{Subject: subject, PublicKey: key.Public, Lifetime: lifetime}})
+	if err != nil {
+		return Credential{}, err
+	}
+	if len(signed) != 1 {
+		return Credential{}, errors.New("the helper returned no certificate")
+	}
+	return Credential{signed[0], key.PEM}, nil
+}
+
+// TLS is the configuration of a client that presents the credential.
+func (c Credential) TLS() (*tls.Config, error) { return pki.ClientTLS(c.Cert, c.Key, c.CA) }

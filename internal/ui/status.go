@@ -1,0 +1,75 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+)
+
+// Status shows a cluster's nodes, its etcd, and what needs attention.
+func Status(w io.Writer, s plan.Status) error {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s\n\nNODE\tROLE\tADDRESS\tSTATUS\tVERSION\tCOMPONENTS\n", strings.TrimSpace("Cluster "+s.Name+" "+s.Kubernetes))
+	for _, n := range s.Nodes {
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, n.Role, n.Address, nodeState(n), cmp.Or(n.Version, "-"), componentsState(n))
+	}
+	var members []string
+	for _, m := range s.Etcd {
+		name := cmp.Or(m.Name, m.Address.String())
+		switch {
+		case m.Leader:
+			name += " (leader)"
+		case m.Learner:
+			name += " (learner)"
+		}
+		members = append(members, name)
+	}
+	if len(members) > 0 {
+		fmt.Fprintf(&text, "\netcd: %s\n", strings.Join(members, ", "))
+	}
+	if len(s.Attention) == 0 {
+		text.WriteString("\nThe cluster is healthy and matches its file.\n")
+	} else {
+		text.WriteString("\nNeeds attention:\n")
+	}
+	for _, item := range s.Attention {
+		fmt.Fprintf(&text, "  - %s\n", strings.ReplaceAll(item, "\n", "\n  "))
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if _, err := io.WriteString(table, Clean(text.String())); err != nil {
+		return err
+	}
+	return table.Flush()
+}
+
+func nodeState(n plan.NodeStatus) string {
+	switch {
+	case n.Ready == nil:
+		return "Unknown"
+	case *n.Ready:
+		return "Ready"
+	}
+	return "NotReady"
+}
+
+func componentsState(n plan.NodeStatus) string {
+	var down []string
+	for _, c := range n.Components {
+		if !c.Healthy {
+			down = append(down, c.Name)
+		}
+	}
+	switch {
+	case !n.Reachable:
+		return "host unreachable"
+	case len(n.Components) == 0:
+		return "not installed"
+	case len(down) > 0:
+		return "unhealthy: " + strings.Join(down, ", ")
+	}
+	return fmt.Sprintf("%d healthy", len(n.Components))
+}
