@@ -42,7 +42,8 @@ func controllerManager(h Host) Component {
 // authorisation to the API. short names their files, as kubeadm does.
 func (h Host) delegating(name, short string) (Component, flags, []mount) {
 	kubeconfig := layout.Kubernetes + "/" + short + ".conf"
-	c := Component{Name: name, Certificates: []state.Certificate{
+	// Started before their API server, they would back off and be seconds late.
+	c := Component{Name: name, Needs: []string{APIServer}, Certificates: []state.Certificate{
 		pair(short, serving(state.ClusterCA, name, h.localNames()...)),
 		h.kubeconfig(kubeconfig, client(state.ClusterCA, "system:"+name)),
 	}}

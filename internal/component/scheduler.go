@@ -8,9 +8,7 @@ import (
 
 const schedulerConfigPath = layout.Kubernetes + "/scheduler-config.yaml"
 
-// schedulerDefaults delay the caches until an instance leads. Otherwise one that
-// starts before its API server backs off, and is many seconds late.
-var schedulerDefaults = json.RawMessage(`{"enableProfiling": false, "enableContentionProfiling": false, "delayCacheUntilActive": true}`)
+var schedulerDefaults = json.RawMessage(`{"enableProfiling": false, "enableContentionProfiling": false}`)
 
 func scheduler(h Host) Component {
 	user := h.Node.Components.Scheduler

@@ -78,6 +78,9 @@ func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (pla
 	for len(r.running) > 0 {
 		r.collect(<-r.outcomes)
 	}
+	if ctx.Err() != nil {
+		return decision, fmt.Errorf("%w: the same command finishes the job", context.Cause(ctx))
+	}
 	if len(r.failures) > 0 {
 		err = errors.Join(r.failures...) // whatever else ended the loop followed from these
 	}

@@ -31,7 +31,7 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 		return nil, err
 	}
 	if _, ran := l.Processes[release.Kubelet]; ran {
-		if err := podnet.Remove(); err != nil {
+		if err := errors.Join(podnet.Remove(), withdraw(layout.CNIConfig, entry{})); err != nil {
 			return nil, err
 		}
 	}

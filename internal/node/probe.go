@@ -50,6 +50,9 @@ func probe(ctx context.Context, target string) ([]string, error) {
 		return nil, err
 	}
 	lines := strings.Split(strings.TrimSpace(string(body)), "\n")
+	if resp.StatusCode == http.StatusForbidden {
+		return nil, fmt.Errorf("%s is not yet open to health checks", req.URL.Path)
+	}
 	if resp.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("%s answers %d: %s", req.URL.Path, resp.StatusCode, complaint(lines))
 	}

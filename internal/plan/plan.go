@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -106,7 +107,26 @@ func (p *Planner) Next(s state.Cluster, running []Step) Decision {
 		}
 	}
 	d.Steps, d.Refusals = gate(v, proposed)
+	if len(d.Steps)+len(d.Refusals)+len(running) == 0 && !p.goal.StageOnly {
+		d.Refusals = v.unfinished()
+	}
 	return d
+}
+
+// unfinished keeps rules that all wait for each other from passing as done.
+func (v *view) unfinished() []Refusal {
+	const remedy = "slipway status shows what is unhealthy"
+	for _, h := range v.reachable {
+		for _, c := range v.changes(h) {
+			if !c.inOrder() {
+				return []Refusal{{h.Name, fmt.Sprintf("%s on %s is not in order, and no step can mend it", c.Name, h.Name), remedy}}
+			}
+		}
+	}
+	if cause := cmp.Or(v.state.Etcd.Cause(), v.state.API.Cause()); cause != nil {
+		return []Refusal{{Reason: "the cluster cannot be read: " + cause.Error(), Remedy: remedy}}
+	}
+	return nil
 }
 
 // Predict runs the loop on the steps' declared effects, and returns every step

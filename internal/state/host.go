@@ -3,6 +3,7 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"time"
@@ -144,8 +145,8 @@ func (p Process) Current(g Goal) bool {
 // Lacks says what keeps the process from its goal, or "" if nothing does.
 func (p Process) Lacks(g Goal) string {
 	switch {
-	case !p.Running && p.Problem == "":
-		return "not running"
+	case !p.Running:
+		return cmp.Or(p.Problem, "not running")
 	case p.Running && !p.Current(g):
 		return "still running with its old configuration"
 	case !p.Healthy:
