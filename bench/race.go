@@ -1,0 +1,102 @@
+//go:build bench
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+)
+
+// runTimeout bounds one tool's run, with its preparation and its checks.
+const runTimeout = 20 * time.Minute
+
+// race is a job that both tools do, from wiped hosts to a ready cluster.
+type race struct {
+	name, title string
+	// target is the most of kubeadm's time that Slipway may take.
+	target float64
+	// load is what the machine settles to before the clock starts.
+	load             float64
+	slipway, kubeadm entry
+}
+
+// entry is a tool's way through a race. Only timed is required.
+type entry struct {
+	// prepare gets blank hosts, before the clock starts.
+	prepare func(context.Context) error
+	timed   func(context.Context) error
+	// inspect gets the working cluster, after the clock has stopped.
+	inspect func(context.Context) error
+}
+
+// race runs the two tools in turn, as often as the options say.
+func (r *rig) race(ctx context.Context, c race) (figure, error) {
+	f := figure{title: c.title, unit: seconds, peerName: kubeadmTool, target: c.target}
+	sides := []struct {
+		tool  string
+		entry entry
+		times *samples
+	}{{slipwayTool, c.slipway, &f.slipway}, {kubeadmTool, c.kubeadm, &f.peer}}
+	for run := 1; run <= r.runs; run++ {
+		for _, side := range sides {
+			if r.tool != "" && r.tool != side.tool {
+				continue
+			}
+			took, err := r.runEntry(ctx, side.entry, c.load)
+			if err != nil {
+				return f, fmt.Errorf("%s, run %d: %w", side.tool, run, err)
+			}
+			log.Printf("%s %d/%d: %s ready after %.1f s (it returned after %.1f s)",
+				c.name, run, r.runs, side.tool, took.ready.Seconds(), took.returned.Seconds())
+			*side.times = append(*side.times, took.ready.Seconds())
+		}
+	}
+	return f, nil
+}
+
+// lap is how long a tool took to return, and its cluster to be ready.
+type lap struct{ returned, ready time.Duration }
+
+func (r *rig) runEntry(ctx context.Context, e entry, load float64) (lap, error) {
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	defer cancel()
+	if err := r.wipe(ctx); err != nil {
+		return lap{}, err
+	}
+	if e.prepare != nil {
+		if err := e.prepare(ctx); err != nil {
+			return lap{}, err
+		}
+	}
+	took, err := r.timeToReady(ctx, e.timed, load)
+	if err != nil {
+		return lap{}, err
+	}
+	if err := r.checkWorkload(ctx); err != nil {
+		return lap{}, fmt.Errorf("the cluster was ready but does not work: %w", err)
+	}
+	if e.inspect != nil {
+		err = e.inspect(ctx)
+	}
+	return took, err
+}
+
+func (r *rig) timeToReady(ctx context.Context, tool func(context.Context) error, load float64) (lap, error) {
+	j, err := newJudge(r)
+	if err != nil {
+		return lap{}, err
+	}
+	defer j.close()
+	if err := r.settle(ctx, load); err != nil {
+		return lap{}, err
+	}
+	clock := r.narrator()
+	if err := tool(ctx); err != nil {
+		return lap{}, err
+	}
+	returned := time.Since(clock.began)
+	err = j.awaitReady(ctx, func(missing string) { clock.say("judge", missing) })
+	return lap{returned, time.Since(clock.began)}, err
+}

@@ -1,0 +1,145 @@
+//go:build bench
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/bundle"
+	"github.com/slipway-k8s/slipway/internal/lab"
+)
+
+// rig is the lab and the artifacts that all scenarios share.
+type rig struct {
+	options
+	// cache is the folder that `make artifacts` fills.
+	cache string
+	// work holds the lab and scratch files.
+	work    string
+	lab     *lab.Lab
+	cluster clusterFile
+	bundle  *bundle.Bundle
+	// disturbed counts the measurements that began on a busy machine.
+	disturbed int
+}
+
+// clusterFile is what kubeadm takes over from the lab's cluster file.
+type clusterFile struct {
+	Kubernetes string `json:"kubernetes"`
+	Components struct {
+		Kubelet   embeddedConfig `json:"kubelet"`
+		KubeProxy embeddedConfig `json:"kubeProxy"`
+	} `json:"components"`
+}
+
+type embeddedConfig struct {
+	Config json.RawMessage `json:"config"`
+}
+
+// open starts the lab. Call close even if it fails.
+func (r *rig) open(ctx context.Context) (err error) {
+	if _, err := os.Stat(slipwayProgram); err != nil {
+		return fmt.Errorf("%w; run `make bench` at the top of the checkout", err)
+	}
+	if r.cache, err = findCache(); err != nil {
+		return err
+	}
+	// Not in the temporary folder, which may be memory and not a disk.
+	if r.work, err = os.MkdirTemp(r.cache, "bench-"); err != nil {
+		return fmt.Errorf("%w; run: make artifacts", err)
+	}
+	log.Println("Starting the lab in", r.labDir())
+	if _, err := r.slipway(ctx, "lab", "up", "--dir", r.labDir(), "--control-planes", "3", "--workers", "2"); err != nil {
+		return err
+	}
+	if r.lab, err = lab.Open(r.labDir()); err != nil {
+		return err
+	}
+	if err := r.readClusterFile(&r.cluster); err != nil {
+		return err
+	}
+	name := "k8s-" + strings.TrimPrefix(r.cluster.Kubernetes, "v")
+	if r.bundle, err = bundle.Open(filepath.Join(r.cache, "bundles", name)); err != nil {
+		return err
+	}
+	// Reading it also spares the first tool a cold page cache.
+	return r.bundle.Verify(ctx)
+}
+
+func (r *rig) close(ctx context.Context) error {
+	if r.bundle != nil {
+		r.bundle.Close()
+	}
+	if r.work == "" {
+		return nil
+	}
+	down := exec.CommandContext(ctx, slipwayProgram, "lab", "down", "--dir", r.labDir())
+	down.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of a second Ctrl-C
+	if output, err := down.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", down, err, output)
+	}
+	return os.RemoveAll(r.work)
+}
+
+func findCache() (string, error) {
+	if dir := os.Getenv("SLIPWAY_CACHE"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	base, err := os.UserCacheDir()
+	return filepath.Join(base, "slipway"), err
+}
+
+func (r *rig) labDir() string { return filepath.Join(r.work, "lab") }
+
+// binaries is the folder that the bundle was made from. It also holds kubeadm.
+func (r *rig) binaries() string { return filepath.Join(r.cache, "binaries", r.cluster.Kubernetes) }
+
+func (r *rig) readClusterFile(into any) error {
+	data, err := os.ReadFile(r.lab.Path(lab.ClusterFile))
+	if err != nil {
+		return err
+	}
+	return yaml.Unmarshal(data, into)
+}
+
+func (r *rig) hosts(role lab.Role) []lab.Host {
+	return slices.DeleteFunc(slices.Clone(r.lab.Hosts), func(h lab.Host) bool { return h.Role != role })
+}
+
+// wipe makes every host blank.
+func (r *rig) wipe(ctx context.Context) error {
+	return inParallel(ctx, r.lab.Hosts, func(ctx context.Context, h lab.Host) error { return r.lab.Wipe(ctx, h.Name) })
+}
+
+// exec runs a command on a host, for work outside the clock, and returns its stdout.
+func (r *rig) exec(ctx context.Context, h lab.Host, stdin io.Reader, argv ...string) (string, error) {
+	var stdout, stderr bytes.Buffer
+	status, err := r.lab.Exec(ctx, h.Name, argv, stdin, &stdout, &stderr)
+	if err == nil && status != 0 {
+		err = fmt.Errorf("%s: %s: exit status %d: %s", h.Name, strings.Join(argv, " "), status, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return strings.TrimSpace(stdout.String()), err
+}
+
+// inParallel calls do for every item at once. The first error stops the rest.
+func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, item := range items {
+		group.Go(func() error { return do(ctx, item) })
+	}
+	return group.Wait()
+}

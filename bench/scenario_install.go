@@ -1,0 +1,67 @@
+//go:build bench
+
+package main
+
+import "context"
+
+// The limits of resident memory, in MiB.
+const (
+	cliMemoryLimit    = 300
+	helperMemoryLimit = 40
+)
+
+// measureBlank times an install on blank hosts, and notes Slipway's memory in it.
+func measureBlank(ctx context.Context, r *rig) ([]figure, error) {
+	k, err := newKubeadm(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	cli := figure{title: "Peak memory of the CLI", unit: mebibytes, target: cliMemoryLimit}
+	helpers := make([]figure, len(residentHelpers))
+	for i, name := range residentHelpers {
+		helpers[i] = figure{title: "Peak memory of " + name, unit: mebibytes, target: helperMemoryLimit}
+	}
+	times, err := r.race(ctx, race{
+		name: "blank", title: "Blank hosts to ready", target: 0.6, load: idleHostsLoad,
+		slipway: entry{
+			timed: func(ctx context.Context) error {
+				result, err := r.apply(ctx)
+				cli.slipway = append(cli.slipway, result.peakMiB)
+				return err
+			},
+			inspect: func(ctx context.Context) error {
+				for i, name := range residentHelpers {
+					peak, err := r.helperPeakMiB(ctx, name)
+					if err != nil {
+						return err
+					}
+					helpers[i].slipway = append(helpers[i].slipway, peak)
+				}
+				return nil
+			},
+		},
+		kubeadm: entry{timed: k.stageAndInstall},
+	})
+	return append([]figure{times, cli}, helpers...), err
+}
+
+// measureStaged times an install on hosts that have the binaries, and a running
+// containerd with the images.
+func measureStaged(ctx context.Context, r *rig) ([]figure, error) {
+	k, err := newKubeadm(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	apply := func(flags ...string) func(context.Context) error {
+		return func(ctx context.Context) error {
+			_, err := r.apply(ctx, flags...)
+			return err
+		}
+	}
+	times, err := r.race(ctx, race{
+		name: "staged", title: "Staged hosts to ready", target: 0.45, load: idleHostsLoad,
+		slipway: entry{prepare: apply("--stage-only"), timed: apply()},
+		kubeadm: entry{prepare: k.stageOnly, timed: k.installOnly},
+	})
+	return []figure{times}, err
+}
