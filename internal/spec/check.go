@@ -14,14 +14,12 @@ import (
 	"github.com/slipway-k8s/slipway/internal/layout"
 )
 
-// maxAnnotations is the API server's limit on the annotations of one object.
-const maxAnnotations = 256 << 10
-
 // check applies the rules that hold for each part of the file as it is written.
 func (c *Cluster) check(root *element) {
 	checkName(root.get("name"))
 	c.API.check(root.get("api"))
 	c.checkNetwork(root)
+	c.Trust.check(root.get("trust"))
 	c.checkSettings(root)
 	for _, group := range root.get("groups").keys() {
 		if group.name() == "" || len(validation.IsValidLabelValue(group.name())) > 0 {
@@ -148,23 +146,9 @@ const (
 func (c *Cluster) checkSettings(e *element) {
 	checkSSH(e.get("ssh"))
 	checkLabelValue(e.get("zone"))
-	for _, label := range e.get("labels").keys() {
-		checkLabelValue(label)
-		if len(validation.IsQualifiedName(label.name())) > 0 {
-			label.failKey("not a valid label key: use " + labelKeyRule)
-		}
-	}
-	size := 0
-	for _, annotation := range e.get("annotations").keys() {
-		size += len(annotation.name()) + len(annotation.text())
-		if len(validation.IsQualifiedName(strings.ToLower(annotation.name()))) > 0 {
-			annotation.failKey("not a valid annotation key: use " + labelKeyRule)
-		}
-	}
-	if size > maxAnnotations {
-		e.get("annotations").fail("a Node's annotations may take %d KiB at most", maxAnnotations>>10)
-	}
-	checkTaints(e.get("taints"))
+	checkLabels(e.get("labels"))
+	checkAnnotations(e.get("annotations"))
+	c.Trust.checkEnv(e.get("components"))
 
 	for _, component := range e.get("components").keys() {
 		if component.name() == keyKubeProxy && e.parent != nil {
@@ -176,22 +160,11 @@ func (c *Cluster) checkSettings(e *element) {
 	}
 }
 
-func checkLabelValue(e *element) {
-	if len(validation.IsValidLabelValue(e.text())) > 0 {
-		e.fail("%s is not a valid value: use "+labelValueRule, quote(e.text()))
-	}
-}
+func checkLabelValue(e *element) { checkLabelText(e, e.text()) }
 
-func checkTaints(taints *element) {
-	seen := firstSeen[[2]string]{}
-	for _, taint := range taints.items() {
-		key := taint.get("key")
-		if len(validation.IsQualifiedName(key.text())) > 0 && key.text() != "" {
-			key.fail("%s is not a valid key: use "+labelKeyRule, quote(key.text()))
-		}
-		checkLabelValue(taint.get("value"))
-		if first := seen.again([2]string{key.text(), taint.get("effect").text()}, taint); first != nil {
-			key.fail("duplicate taint; line %d has the same key and effect", first.line())
-		}
+// checkLabelText is checkLabelValue for a part of the value.
+func checkLabelText(e *element, text string) {
+	if len(validation.IsValidLabelValue(text)) > 0 {
+		e.fail("%s is not a valid value: use "+labelValueRule, quote(text))
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/slipway-k8s/slipway/internal/release"
 )
@@ -32,6 +34,14 @@ func decode(e *element, out reflect.Value) {
 		*out = readPort(e)
 	case *bool:
 		*out = readBool(e)
+	case **bool:
+		*out = new(readBool(e))
+	case *intstr.IntOrString:
+		*out = readCountOrPercentage(e)
+	case *metav1.Duration:
+		*out = readTimeout(e)
+	case *[]Taint:
+		*out = readTaints(e)
 	case *Args:
 		*out = readArgs(e)
 	case *Jumps:
@@ -85,6 +95,8 @@ func decodeStruct(e *element, out reflect.Value) {
 		target := out.FieldByIndex(f.goField.Index)
 		switch {
 		case !child.given():
+		case f.command:
+			target.Set(reflect.ValueOf(readCommand(child)))
 		case f.upstream:
 			target.SetBytes(readConfig(child, f.typ))
 		default:

@@ -14,6 +14,7 @@ type field struct {
 	goField  reflect.StructField
 	required bool
 	enum     []string
+	command  bool
 	// typ is the type that the value must fit. For an embedded configuration
 	// that is upstream's type, and upstream is set.
 	typ      reflect.Type
@@ -38,6 +39,7 @@ func fieldsOf(t reflect.Type) []field {
 			}
 		case f.IsExported() && key != "" && key != "-":
 			next := field{key: key, owner: t, goField: f, typ: f.Type, required: f.Tag.Get("required") == "true"}
+			next.command = f.Tag.Get("command") == "true"
 			if enum := f.Tag.Get("enum"); enum != "" {
 				next.enum = strings.Split(enum, ",")
 			}

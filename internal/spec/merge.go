@@ -13,10 +13,11 @@ func (s Settings) overlay(over Settings) Settings {
 	return Settings{
 		SSH:         s.SSH.overlay(over.SSH),
 		Zone:        cmp.Or(over.Zone, s.Zone),
-		Labels:      mergeMaps(s.Labels, over.Labels),
-		Annotations: mergeMaps(s.Annotations, over.Annotations),
-		Taints:      replaceList(s.Taints, over.Taints),
+		Labels:      mergeMarks(s.Labels, over.Labels),
+		Annotations: mergeMarks(s.Annotations, over.Annotations),
+		Taints:      mergeTaints(s.Taints, over.Taints),
 		Components:  s.Components.overlay(over.Components),
+		Maintenance: cmp.Or(over.Maintenance, s.Maintenance),
 	}
 }
 

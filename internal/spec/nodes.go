@@ -55,17 +55,25 @@ func (c *Cluster) resolveNodes(root *element) error {
 		for _, group := range sources[i][1:] {
 			settings = settings.overlay(c.Groups[group.name()])
 		}
-		n.Settings = settings.overlay(n.Settings)
-		n.SSH = n.SSH.withDefaults(n.IP())
-		if n.Role == Worker {
-			n.Components = Components{Kubelet: n.Components.Kubelet}
-		}
+		n.inherit(settings)
 		sources[i] = append(sources[i], nodes[i])
 		checkHostFiles(n, sources[i])
 	}
 	c.checkDistinctNodes(nodes, sources)
 	c.checkPodCapacity(root, sources)
+	c.checkMaintenance(root, sources)
+	// Only now, or the nodes' hops would take the cluster's login and not their node's.
+	c.SSH = c.SSH.withDefaults(netip.Addr{})
 	return nil
+}
+
+// inherit lays the node's own settings over those of the cluster and its groups.
+func (n *Node) inherit(settings Settings) {
+	n.Settings = settings.overlay(n.Settings)
+	n.SSH = n.SSH.withDefaults(n.IP())
+	if n.Role == Worker {
+		n.Components = Components{Kubelet: n.Components.Kubelet}
+	}
 }
 
 func inheritedWeight(settings *element) int {

@@ -99,6 +99,8 @@ func (c *Cluster) noteOrigins(e *element) {
 		paths = e.get("bundles").items()
 	case reflect.TypeFor[SSH]():
 		paths = []*element{e.get("identityFile"), e.get("knownHostsFile")}
+	case reflect.TypeFor[Trust]():
+		paths = []*element{e.get("caBundle")}
 	case reflect.TypeFor[File]():
 		paths = []*element{e.get("source")}
 	case reflect.TypeFor[Secret]():

@@ -23,9 +23,9 @@ type record struct {
 }
 
 // Record returns the cluster as it is stored on hosts. It has the resolved
-// nodes, the content of files that are not secret, and secrets as the file
-// refers to them. It has nothing of the workstation (ssh, bundles, a file's
-// source) or of the order of nodes, so equal clusters give equal bytes.
+// nodes, the CA bundle, the content of files that are not secret, and secrets as
+// the file refers to them. It has nothing of the workstation (ssh, bundles, local
+// paths) or of the order of nodes, so equal clusters give equal bytes.
 func (c *Cluster) Record() ([]byte, error) {
 	r := record{Format: recordFormat, Cluster: *c, Contents: map[string][]byte{}}
 	r.Cluster.Bundles = nil
@@ -42,7 +42,7 @@ func (c *Cluster) Record() ([]byte, error) {
 		}
 		return digest
 	}
-	unread := false
+	unread := c.Trust.path() != ""
 	r.Cluster.editSettings(func(s *Settings) {
 		*s = s.overlay(Settings{})
 		s.SSH = SSH{}

@@ -25,9 +25,9 @@ type Sources struct {
 type reference struct{ env, path string }
 
 // Resolve ties the cluster to a workstation. It makes local paths absolute
-// against dir, the absolute path of the file's folder; reads secrets and source
-// files; and applies SLIPWAY_SSH_USER and SLIPWAY_SSH_IDENTITY. Bundles, keys
-// and known hosts are not opened. The error is Problems and shows no value.
+// against dir, the absolute path of the file's folder; reads secrets, source
+// files and the CA bundle; and applies SLIPWAY_SSH_USER and SLIPWAY_SSH_IDENTITY.
+// Bundles, keys and known hosts are not opened. The error is Problems and shows no value.
 func (c *Cluster) Resolve(dir string, src Sources) error {
 	r := resolver{Sources: src, dir: dir, files: map[string]string{}, failed: map[reference]error{}}
 	r.user, _ = src.LookupEnv(EnvSSHUser)
@@ -47,6 +47,8 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 		r.locate(&c.Bundles[i])
 	}
 	c.editSettings(r.settings)
+	r.trust(&c.Trust)
+	c.dir = dir
 
 	for ref, err := range r.failed {
 		origins := c.origins[ref]
@@ -61,6 +63,9 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 	c.resolved = len(problems) == 0
 	return problems.err()
 }
+
+// Dir is the folder of the cluster file. It is empty before Resolve.
+func (c *Cluster) Dir() string { return c.dir }
 
 type resolver struct {
 	Sources

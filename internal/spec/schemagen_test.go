@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
@@ -97,6 +99,11 @@ func (g schemaGenerator) special(t reflect.Type) *schema {
 		return &schema{Type: []string{"integer", "string"}, Pattern: `^\d+$`, Minimum: 1, Maximum: 65535}
 	case reflect.TypeFor[Args]():
 		return &schema{Type: []string{"object"}, Additional: &schema{AnyOf: []*schema{orNull(anyScalar()), listOf(anyScalar())}}}
+	case reflect.TypeFor[intstr.IntOrString]():
+		return &schema{Type: []string{"integer", "string"}, Pattern: `^([1-9]\d*|(100|[1-9]\d?) ?%)$`, Minimum: 1}
+	case reflect.TypeFor[[]Taint]():
+		effect := ":(" + strings.Join(taintEffects, "|") + ")"
+		return listOf(&schema{AnyOf: []*schema{matching("^[^:]+("+effect+"-?|-)$", "string"), g.of(t.Elem())}})
 	case jumpsType:
 		hop := &schema{AnyOf: []*schema{ofType("string"), g.of(t.Elem())}}
 		return &schema{AnyOf: []*schema{hop, listOf(hop)}}
@@ -154,6 +161,9 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 	s := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, Additional: false}
 	for _, f := range fieldsOf(t) {
 		property := g.of(f.typ)
+		if f.command {
+			property = &schema{AnyOf: []*schema{anyScalar(), property}}
+		}
 		if f.enum != nil {
 			property = &schema{}
 			for _, choice := range f.enum {
@@ -177,7 +187,12 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 			}
 		}
 	}
-	if t == reflect.TypeFor[Secret]() {
+	switch t {
+	case reflect.TypeFor[Cluster]():
+		delete(s.Properties, "maintenance")
+	case reflect.TypeFor[Taint]():
+		s.AnyOf = []*schema{{Required: []string{"effect"}}, {Properties: map[string]*schema{"key": matching("-$", "string")}}}
+	case reflect.TypeFor[Secret]():
 		s.MinProperties, s.MaxProperties = 1, 1
 	}
 	return s

@@ -30,7 +30,7 @@ func unknownKey(e *element) {
 	case resembles(name, best, distance):
 		e.parent.meant = append(e.parent.meant, best)
 		e.failKey("unknown key %s; did you mean %q?", quote(name), best)
-	case len(keys) <= 16:
+	case len(keys) <= 20:
 		e.failKey("unknown key %s; the keys here are %s", quote(name), strings.Join(keys, ", "))
 	default:
 		e.failKey("unknown key %s; the nearest valid one is %q", quote(name), best)
@@ -109,8 +109,10 @@ func resembles(name, candidate string, distance int) bool {
 }
 
 // checkChoice reports a value that is not one of the choices.
-func checkChoice(e *element, choices []string) {
-	text := e.text()
+func checkChoice(e *element, choices []string) { checkChoiceText(e, e.text(), choices) }
+
+// checkChoiceText is checkChoice for a part of the value.
+func checkChoiceText(e *element, text string, choices []string) {
 	if text == "" || slices.Contains(choices, text) {
 		return
 	}

@@ -3,13 +3,16 @@
 //
 // The types describe the file to both the parser and the JSON Schema. A field's
 // comment is its description in the schema. The tag required marks a key that
-// must be given, enum lists its values, and config names the upstream
-// configuration that it holds.
+// must be given, enum lists its values, command marks an argument vector, and
+// config names the upstream configuration that it holds.
 package spec
 
 import (
 	"encoding/json"
 	"net/netip"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/slipway-k8s/slipway/internal/release"
 )
@@ -37,6 +40,10 @@ type Cluster struct {
 	API API `json:"api,omitzero"`
 	// The cluster's address plan.
 	Network Network `json:"network,omitzero"`
+	// What the cluster trusts besides the system's CAs.
+	Trust Trust `json:"trust,omitzero"`
+	// How a change goes from host to host.
+	Rollout Rollout `json:"rollout,omitzero"`
 	// Settings that nodes share, by name.
 	Groups map[string]Settings `json:"groups,omitempty"`
 	// The hosts. Their order means nothing.
@@ -47,6 +54,8 @@ type Cluster struct {
 	origins map[reference][]Problem
 	// resolved is set once every File holds the content of its Source.
 	resolved bool
+	// dir is the folder that Resolve was given.
+	dir string
 }
 
 // API says how the API is reached from outside the hosts.
@@ -71,6 +80,22 @@ type Network struct {
 	CNI string `json:"cni,omitempty" enum:"builtin"`
 	// The mode of kube-proxy. Default: nftables.
 	KubeProxy string `json:"kubeProxy,omitempty" enum:"nftables"`
+}
+
+// Trust is what the cluster trusts besides the system's CAs.
+type Trust struct {
+	// Extra CAs for the API server, the controller manager and containerd: a local PEM file, or the PEM text.
+	CABundle string `json:"caBundle,omitempty"`
+}
+
+// Rollout says how a change goes from host to host.
+type Rollout struct {
+	// How many workers change at once: a count, or a percentage such as 25%. Default: 1.
+	MaxUnavailable intstr.IntOrString `json:"maxUnavailable,omitzero"`
+	// A local command that must succeed before each control-plane host and each batch of workers. No shell runs it.
+	Gate []string `json:"gate,omitempty" command:"true"`
+	// How long the drain of one node may take. Default: 10m.
+	DrainTimeout metav1.Duration `json:"drainTimeout,omitzero"`
 }
 
 // Role is what a node is for.
@@ -105,14 +130,16 @@ type Settings struct {
 	SSH SSH `json:"ssh,omitzero"`
 	// The failure domain of the host, such as its rack.
 	Zone string `json:"zone,omitempty"`
-	// Labels of the Node.
+	// Labels of the Node. A key that ends in - is removed from it.
 	Labels map[string]string `json:"labels,omitempty"`
-	// Annotations of the Node.
+	// Annotations of the Node. A key that ends in - is removed from it.
 	Annotations map[string]string `json:"annotations,omitempty"`
 	// Taints of the Node. An empty list lets a control-plane node run workloads.
 	Taints []Taint `json:"taints,omitzero"`
 	// Settings of each part of Kubernetes.
 	Components Components `json:"components,omitzero"`
+	// Whether every run leaves the node out. Allowed on a node or in a group.
+	Maintenance *bool `json:"maintenance,omitempty"`
 }
 
 // SSH says how to log in to a host.
@@ -141,12 +168,12 @@ type Jumps []SSH
 
 // Taint is a taint of the Node.
 type Taint struct {
-	// The taint's key.
+	// The taint's key. One that ends in - is removed from the Node.
 	Key string `json:"key" required:"true"`
 	// The taint's value.
 	Value string `json:"value,omitempty"`
-	// What happens to pods that do not tolerate the taint.
-	Effect string `json:"effect" required:"true" enum:"NoSchedule,PreferNoSchedule,NoExecute"`
+	// What happens to pods that do not tolerate the taint. A removal without one covers every effect.
+	Effect string `json:"effect,omitempty" enum:"NoSchedule,PreferNoSchedule,NoExecute"`
 }
 
 // Components holds the settings of each part of Kubernetes. On a node,

@@ -1,0 +1,125 @@
+package spec
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+var taintEffects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
+
+func (t Taint) removes() bool {
+	_, remove := Removal(t.Key)
+	return remove
+}
+
+// mergeTaints replaces base, unless over only removes: then the rest of base stays.
+func mergeTaints(base, over []Taint) []Taint {
+	if len(over) == 0 || slices.ContainsFunc(over, func(t Taint) bool { return !t.removes() }) {
+		return replaceList(base, over)
+	}
+	removed := make(map[Taint]bool, len(over))
+	for _, t := range over {
+		removed[t] = true
+	}
+	kept := slices.DeleteFunc(slices.Clone(base), func(t Taint) bool {
+		bare, _ := Removal(t.Key)
+		return removed[Taint{Key: bare + "-"}] || removed[Taint{Key: bare + "-", Effect: t.Effect}]
+	})
+	return append(kept, over...)
+}
+
+// readTaints reads and checks a list of taints.
+func readTaints(e *element) []Taint {
+	if !e.expect(yaml.SequenceNode, "a list") {
+		return nil
+	}
+	taints := make([]Taint, len(e.children))
+	seen := firstSeen[Taint]{}
+	for i, item := range e.children {
+		t := readTaint(item)
+		taints[i] = t
+		if t.Key == "" {
+			continue
+		}
+		key := taintPart(item, "key")
+		if first := seen.again(Taint{Key: t.Key, Effect: t.Effect}, item); first != nil {
+			key.fail("duplicate taint; line %d has the same key and effect", first.line())
+		}
+		opposed := []string{t.Effect, ""}
+		if t.Effect == "" {
+			opposed = taintEffects
+		}
+		for _, effect := range opposed {
+			if first := seen[Taint{Key: twin(t.Key), Effect: effect}]; first != nil {
+				key.fail("the taint is both set and removed; see line %d", first.line())
+			}
+		}
+	}
+	return taints
+}
+
+func readTaint(e *element) Taint {
+	var t Taint
+	switch {
+	case e.is(yaml.MappingNode):
+		decodeStruct(e, reflect.ValueOf(&t).Elem())
+	case !e.expect(yaml.ScalarNode, "KEY[=VALUE]:EFFECT or a mapping"):
+		return t
+	default:
+		if t = splitTaint(readText(e)); t.Key == "" {
+			e.fail("has no key; write KEY[=VALUE]:EFFECT")
+		}
+		checkChoiceText(e, t.Effect, taintEffects)
+	}
+	t.check(e)
+	return t
+}
+
+// splitTaint reads kubectl's forms: KEY[=VALUE]:EFFECT, and KEY[:EFFECT]- for a
+// removal, in which kubectl ignores a value.
+func splitTaint(text string) Taint {
+	var t Taint
+	text, remove := Removal(text)
+	text, t.Effect, _ = strings.Cut(text, ":")
+	t.Key, t.Value, _ = strings.Cut(text, "=")
+	if remove {
+		t.Key += "-"
+		if t.Effect != "" {
+			t.Value = ""
+		}
+	}
+	return t
+}
+
+func (t Taint) check(e *element) {
+	bare, remove := Removal(t.Key)
+	if key := taintPart(e, "key"); t.Key != "" && len(validation.IsQualifiedName(bare)) > 0 {
+		key.fail("%s is not a valid key: use "+labelKeyRule, quote(t.Key))
+	} else if owner := markOwner(bare); owner != "" {
+		key.fail("%s manages this key; it cannot be set or removed", owner)
+	}
+	if value := taintPart(e, "value"); remove && t.Value != "" {
+		value.fail(removalValueAdvice)
+	} else {
+		checkLabelText(value, t.Value)
+	}
+	switch {
+	case remove || t.Effect != "":
+	case e.is(yaml.MappingNode):
+		e.get("effect").fail("is required; use %s", orList(taintEffects))
+	default:
+		e.fail("has no effect; write KEY[=VALUE]:EFFECT with %s, or KEY- to remove the taint", orList(taintEffects))
+	}
+}
+
+// taintPart is where a problem with one part of a taint belongs.
+func taintPart(taint *element, key string) *element {
+	if taint.is(yaml.MappingNode) {
+		return taint.get(key)
+	}
+	return taint
+}
