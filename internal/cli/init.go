@@ -68,6 +68,12 @@ network:
 #   externalURL: https://k8s.example.com:6443
 #   extraNames: [k8s.example.com]
 
+# How a change goes from host to host. The gate must succeed before each batch.
+# rollout:
+#   maxUnavailable: 25%
+#   gate: ./check-alerts
+#   drainTimeout: 10m
+
 # Settings of Kubernetes' components. A group or a node can have its own.
 # components:
 #   apiServer:

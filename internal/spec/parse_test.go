@@ -40,6 +40,15 @@ func mustParse(t testing.TB, text string) *Cluster {
 	return c
 }
 
+// wantProblem checks that the file has exactly one problem, which mentions want.
+func wantProblem(t *testing.T, text, want string) {
+	t.Helper()
+	_, err := Parse([]byte(text))
+	if problems, _ := errors.AsType[Problems](err); len(problems) != 1 || !strings.Contains(problems.Error(), want) {
+		t.Errorf("%s\ngot %v, want %q", text, err, want)
+	}
+}
+
 func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, cmp.AllowUnexported(SSH{}, Secret{})); diff != "" {

@@ -41,6 +41,9 @@ func TestSchemaAgreesWithParser(t *testing.T) {
 	for _, text := range []string{
 		minimal,
 		readTestFile(t, "testdata/full.yaml"),
+		minimal + "rollout: {maxUnavailable: 25%, gate: ./check, drainTimeout: 5m}\ntrust: {caBundle: ca.pem}",
+		minimal + "rollout: {maxUnavailable: 2, gate: [sleep, 1]}\ngroups: {a: {maintenance: true}}",
+		minimal + "taints: [a=b:NoSchedule, b:NoExecute-, c-, {key: d-}]\nlabels: {a-: }",
 		minimal + "ssh:\nlabels: {a: 1, b: true, c: }",
 		minimal + "components: {kubelet: {config: {maxPods: 200.0, syncFrequency: 0, logging: {flushFrequency: 0}}}}",
 	} {
@@ -52,6 +55,13 @@ func TestSchemaAgreesWithParser(t *testing.T) {
 		strings.Replace(minimal, "192.0.2.11", "host", 1),
 		strings.Replace(minimal, "v1.34.3", "latest", 1),
 		minimal + "addons: []",
+		minimal + "maintenance: true",
+		minimal + "rollout: {maxUnavailable: 0}",
+		minimal + "rollout: {maxUnavailable: 101%}",
+		minimal + "rollout: {drainTimeout: 60}",
+		minimal + "rollout: {gate: {a: b}}",
+		minimal + "taints: [a]",
+		minimal + "taints: [{key: a}]",
 		minimal + "ssh: {port: 0}",
 		minimal + "ssh: {passphrase: text}",
 		minimal + "ssh: {passphrase: {env: A, file: b}}",
