@@ -23,7 +23,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-const usage = "usage: slipway-node serve | prepare | await PATH... | balancer CONFIG | pod-network CONFIG | version"
+const usage = "usage: slipway-node serve | swap | recover | prepare | await PATH... | balancer CONFIG | pod-network CONFIG | version"
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
@@ -42,6 +42,10 @@ func run(ctx context.Context, args []string) error {
 	switch mode, args := args[0], args[1:]; {
 	case mode == "serve":
 		return serve(ctx, args)
+	case mode == "swap":
+		return node.RunSwap(ctx)
+	case mode == "recover":
+		return node.RecoverSwap(ctx)
 	case mode == "prepare":
 		return prepare(ctx, args)
 	case mode == "await":

@@ -58,7 +58,7 @@ func apiServer(h Host) Component {
 	maps.Copy(f, apiServerAdditions())
 	args := f.with(h.Node.Components.APIServer.Args)
 	c.runPod(staticPod{
-		image: h.artifact(APIServer), user: h.Node.Components.APIServer, args: args,
+		image: h.artifact(APIServer), user: h.trusting(h.Node.Components.APIServer), args: args,
 		annotations: map[string]string{"kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint": hostPort(h.Node.IP(), layout.APIServerPort)},
 		mounts:      append(append(h.trustMounts(), dirMount("k8s-certs", layout.PKI, true)), auditMounts()...),
 		cpu:         "250m",

@@ -24,7 +24,7 @@ func (h Host) storePath(name string) string {
 func (h Host) binLink(name string) File { return link(layout.Bin+"/"+name, h.storePath(name)) }
 
 func binaries(h Host) Component {
-	c := Component{Name: Binaries, Staging: true, Helper: helperPath, Files: []File{link(helperLink, helperPath)}}
+	c := Component{Name: Binaries, Staging: true, Helper: helperPath, Files: append([]File{link(helperLink, helperPath)}, recoveryUnit()...)}
 	for _, name := range release.Binaries() {
 		if name != release.Kubectl || h.Node.Role == spec.ControlPlane {
 			c.Binaries = append(c.Binaries, wire.BinaryRequest{Path: h.storePath(name), Artifact: h.artifact(name)})

@@ -56,6 +56,8 @@ type Host struct {
 	// Peers are the nodes that the pod network must reach.
 	Peers []string
 	Join  Join
+	// Pinned, unless nil, replaces the kubelet's settings that need a drain.
+	Pinned map[string]string
 }
 
 // artifact returns the zero value for one that is missing, which the plan
@@ -84,6 +86,9 @@ type Component struct {
 	// Files are written in order, so a manifest comes after what it mounts.
 	Files []File
 
+	// Pending names settings of the file that wait for the node to be drained.
+	Pending []string
+
 	// Runner is nil for a component without a process.
 	Runner *state.Runner
 	Goal   state.Goal
@@ -92,8 +97,6 @@ type Component struct {
 // File is a file or link of a component.
 type File struct {
 	wire.File
-	// Secret says that the content must never be shown.
-	Secret bool
 	// Live says that changing it needs no restart.
 	Live bool
 	// Equivalent is the digest of other content that is as good.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -24,7 +25,10 @@ func containerd(h Host) Component {
 			file(layout.ContainerdConfig, 0o644, containerdConfig(h)),
 		},
 	}
+	trust := h.trusting(spec.StaticPod{})
+	c.Files = append(c.Files, userFiles(trust.Files)...)
 	c.runService(service{
+		env:         trust.Env,
 		description: "containerd",
 		command:     []string{layout.Bin + "/containerd", "--config=" + layout.ContainerdConfig},
 		notifies:    true,

@@ -29,7 +29,7 @@ func controllerManager(h Host) Component {
 	})
 	args := f.with(h.Node.Components.ControllerManager.Args)
 	c.runPod(staticPod{
-		image: h.artifact(ControllerManager), user: h.Node.Components.ControllerManager, args: args,
+		image: h.artifact(ControllerManager), user: h.trusting(h.Node.Components.ControllerManager), args: args,
 		mounts: append(append(mounts, h.trustMounts()...), dirMount("k8s-certs", layout.PKI, true)),
 		cpu:    "200m",
 		server: https(probeHost(last(args, "bind-address"), loopback), layout.ControllerManagerPort), livePath: "/healthz", readyPath: "/healthz",

@@ -35,7 +35,11 @@ func etcd(h Host) Component {
 }
 
 func etcdJoining(h Host, join Join) Component {
-	peer := serving(state.EtcdCA, h.Node.Name, h.localNames()...)
+	names := h.localNames()
+	if source, other := h.System.Sources[h.Node.IP()]; other {
+		names = append(names, source.String()) // peers check where a connection comes from
+	}
+	peer := serving(state.EtcdCA, h.Node.Name, names...)
 	peer.Client = true // members dial each other, and their own gateway
 	c := Component{
 		Name: Etcd,

@@ -15,11 +15,11 @@ import (
 const nodesGroup = "system:nodes"
 
 func kubelet(h Host) Component {
-	user := h.Node.Components.Kubelet
+	user, pinned, pending := pin(h.Node.Components.Kubelet, h.Pinned)
 	nodeUser := "system:node:" + h.Node.Name
 	registration := file(layout.Config+"/kubelet-registration.env", 0o644, registrationArgs(h)).live()
 	c := Component{
-		Name: Kubelet, Needs: []string{Images, Balancer},
+		Name: Kubelet, Needs: []string{Images, Balancer}, Pending: pending,
 		Dirs: []wire.Dir{
 			{Path: layout.KubeletData, Mode: 0o750, Data: true},
 			{Path: layout.PodLogs, Mode: 0o750, Data: true},
@@ -56,6 +56,7 @@ func kubelet(h Host) Component {
 		env:      user.Env,
 		health:   state.Probe{URL: localURL(layout.KubeletHealthPort, "/healthz")},
 	})
+	c.Runner.Pinned = pinned
 	return c
 }
 
@@ -63,8 +64,10 @@ func kubelet(h Host) Component {
 // pod can be scheduled on it. Later changes go through the API.
 func registrationArgs(h Host) []byte {
 	var taints []string
-	for _, t := range NodeMarks(h.Cluster, h.Node).Taints {
-		taints = append(taints, t.Key+"="+t.Value+":"+t.Effect)
+	for _, t := range NodeMarks(h.Cluster, h.Node, h.System).Taints {
+		if !strings.HasSuffix(t.Key, "-") {
+			taints = append(taints, t.Key+"="+t.Value+":"+t.Effect)
+		}
 	}
 	args := ""
 	if len(taints) > 0 {

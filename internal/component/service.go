@@ -49,9 +49,23 @@ func (c *Component) runService(s service) {
 	}
 	c.Goal.Fingerprint = c.fingerprint(s.unit(envFile, ""))
 	c.Runner = &state.Runner{Name: c.Name, Probe: s.health}
-	c.Files = append(c.Files,
-		file(layout.Units+"/"+unit, 0o644, s.unit(envFile, c.Goal.Fingerprint)),
-		link(layout.Units+"/multi-user.target.wants/"+unit, layout.Units+"/"+unit).live())
+	c.Files = append(c.Files, enabledUnit(unit, s.unit(envFile, c.Goal.Fingerprint))...)
+}
+
+func enabledUnit(name string, content []byte) []File {
+	path := layout.Units + "/" + name
+	return []File{file(path, 0o644, content), link(layout.Units+"/multi-user.target.wants/"+name, path).live()}
+}
+
+// recoveryUnit settles, at boot, a swap that a power loss cut short.
+func recoveryUnit() []File {
+	return enabledUnit("slipway-recover.service", []byte(strings.Join([]string{
+		"# " + managedNotice, "[Unit]", "Description=Finish or revert Slipway's interrupted change",
+		"ConditionPathExists=" + layout.SwapJournal,
+		"Before=" + strings.Join([]string{Containerd, Balancer, Kubelet, PodNetwork}, ".service ") + ".service", "",
+		"[Service]", "Type=oneshot", "ExecStart=" + execLine([]string{helperLink, "recover"}), "",
+		"[Install]", "WantedBy=multi-user.target", "",
+	}, "\n")))
 }
 
 func (s service) unit(envFile, fingerprint string) []byte {

@@ -52,15 +52,6 @@ func fileMount(name, path string) mount {
 	return mount{spec.Mount{Name: name, HostPath: path, MountPath: path, ReadOnly: true}, corev1.HostPathFile}
 }
 
-// trustMounts show the host's CA certificates to a component that calls out.
-func (h Host) trustMounts() []mount {
-	var mounts []mount
-	for _, dir := range h.System.TrustDirs {
-		mounts = append(mounts, dirMount(strings.ReplaceAll(dir[1:], "/", "-"), dir, true))
-	}
-	return mounts
-}
-
 // userMounts are a user's files and mounts. Their volumes get a prefix, so that
 // no name can clash with Slipway's.
 func userMounts(user spec.StaticPod) []mount {

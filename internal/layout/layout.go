@@ -4,14 +4,16 @@ package layout
 
 // Slipway's own folders.
 const (
-	Opt       = "/opt/slipway"
-	Helpers   = Opt + "/helpers"
-	Store     = Opt + "/store"
-	Bin       = Opt + "/bin"
-	Config    = "/etc/slipway"
-	Records   = "/var/lib/slipway"
-	LockFile  = "/run/slipway.lock"
-	NodeCache = Records + "/podnet.json"
+	Opt         = "/opt/slipway"
+	Helpers     = Opt + "/helpers"
+	Store       = Opt + "/store"
+	Bin         = Opt + "/bin"
+	Config      = "/etc/slipway"
+	Records     = "/var/lib/slipway"
+	LockFile    = "/run/slipway.lock"
+	SwapJournal = Records + "/swap.json"
+	ExtraCAs    = Config + "/extra-ca.pem"
+	NodeCache   = Records + "/podnet.json"
 )
 
 // Kubernetes' folders and files.

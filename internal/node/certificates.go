@@ -67,20 +67,29 @@ func keyFor(cert state.Certificate) (pki.Key, error) {
 func keyPath(certPath string) string { return strings.TrimSuffix(certPath, ".crt") + ".key" }
 
 func (h *host) putCertificates(_ context.Context, issued []wire.Issued) error {
+	files, err := h.withKeys(issued)
+	if err != nil {
+		return err
+	}
+	return h.disk.install(nil, nil, files)
+}
+
+// withKeys joins certificates to the keys that newKeys made for them.
+func (h *host) withKeys(issued []wire.Issued) ([]tracked, error) {
 	var files []tracked
 	for _, item := range issued {
 		stored, _ := h.keys.LoadAndDelete(item.Certificate.Path)
 		key, ok := stored.(pki.Key)
 		if !ok {
-			return fmt.Errorf("no key was made for %s", item.Certificate.Path)
+			return nil, fmt.Errorf("no key was made for %s", item.Certificate.Path)
 		}
 		parts, err := certificateFiles(item, key.PEM, time.Now())
 		if err != nil {
-			return err
+			return nil, err
 		}
 		files = append(files, parts...)
 	}
-	return h.disk.install(nil, nil, files)
+	return files, nil
 }
 
 // certificateFiles lays a certificate out in its form, the file at its own

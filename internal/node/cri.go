@@ -88,6 +88,10 @@ func (l podList) newest(match func(*cri.Container) bool) *cri.Container {
 	return newest
 }
 
+func isStatic(sandbox *cri.PodSandbox, name string) bool {
+	return sandbox.GetLabels()["component"] == name && sandbox.GetAnnotations()["kubernetes.io/config.source"] == "file"
+}
+
 // static finds the latest run of a static pod.
 func (l podList) static(name string) instance {
 	var found instance
@@ -97,7 +101,7 @@ func (l podList) static(name string) instance {
 	}
 	fingerprints := map[string]string{}
 	for _, sandbox := range l.sandboxes {
-		if sandbox.GetLabels()["component"] == name && sandbox.GetAnnotations()["kubernetes.io/config.source"] == "file" {
+		if isStatic(sandbox, name) {
 			fingerprints[sandbox.GetId()] = sandbox.GetAnnotations()[state.FingerprintAnnotation]
 		}
 	}
@@ -112,7 +116,7 @@ func (l podList) static(name string) instance {
 	found.id, found.Fingerprint, found.ended = c.GetId(), fingerprints[c.GetPodSandboxId()], int(c.GetMetadata().GetAttempt())
 	switch c.GetState() {
 	case cri.ContainerState_CONTAINER_RUNNING:
-		found.Running = true
+		found.Running, found.Age = true, time.Since(time.Unix(0, c.GetCreatedAt()))
 	case cri.ContainerState_CONTAINER_CREATED:
 		found.Problem = "its container is starting"
 	default:
@@ -179,8 +183,8 @@ func (r *runtime) podLog(ctx context.Context, pod string) ([]string, error) {
 	return r.log(ctx, c.GetId())
 }
 
-// removePods stops and removes every pod, which also undoes its network.
-func (r *runtime) removePods(ctx context.Context) error {
+// removeAll stops and removes every pod, which also undoes its network.
+func (r *runtime) removeAll(ctx context.Context) error {
 	client, err := r.connect()
 	if err != nil {
 		return err

@@ -52,11 +52,7 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 		return nil, err
 	}
 	if len(l.Processes) > 0 {
-		conn, err := h.init.connect(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if err := conn.ReloadContext(ctx); err != nil {
+		if err := h.init.reload(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -70,6 +66,11 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 }
 
 func (h *host) stopEverything(ctx context.Context, l *ledger) error {
+	if swapping, _ := h.disk.swapping(); swapping != nil { // a damaged journal has no runner
+		if err := h.init.stop(ctx, swapUnit); err != nil {
+			return err
+		}
+	}
 	for name, p := range l.Processes {
 		if !p.Pod && name != release.Containerd {
 			if err := h.init.stop(ctx, name+".service"); err != nil {
@@ -86,7 +87,7 @@ func (h *host) stopEverything(ctx context.Context, l *ledger) error {
 	defer cancel()
 	unit := release.Containerd + ".service"
 	if exists(filepath.Join(layout.Units, unit)) && h.init.start(tidy, unit) == nil {
-		_ = h.cri.removePods(tidy)
+		_ = h.cri.removeAll(tidy)
 	}
 	conn, err := h.init.connect(ctx)
 	if err != nil {

@@ -57,6 +57,9 @@ func syncPath(path string) error {
 }
 
 func place(f wire.File) error {
+	if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
+		return err
+	}
 	if f.Link == "" {
 		return writeFile(f.Path, f.Content, fs.FileMode(f.Mode))
 	}
@@ -98,15 +101,39 @@ func describe(f wire.File) state.File {
 // tracked is a file with its entry in the ledger.
 type tracked struct {
 	wire.File
-	entry
+	entry entry
+}
+
+func plainFiles(files []wire.File) []tracked {
+	out := make([]tracked, len(files))
+	for i, f := range files {
+		out[i] = tracked{f, entry{Kind: kindFile, Secret: f.Secret}}
+	}
+	return out
 }
 
 func (d *disk) put(_ context.Context, req wire.FilesRequest) error {
-	files := make([]tracked, len(req.Files))
-	for i, f := range req.Files {
-		files[i] = tracked{f, entry{Kind: kindFile}}
+	return d.install(req.Dirs, req.Labels, plainFiles(req.Files))
+}
+
+// read leaves out what is not there, and anything but plain managed files.
+func (d *disk) read(_ context.Context, paths []string) ([]wire.File, error) {
+	l, err := d.ledger()
+	if err != nil {
+		return nil, err
 	}
-	return d.install(req.Dirs, req.Labels, files)
+	var files []wire.File
+	for _, path := range paths {
+		if e := l.Entries[path]; e.Kind == kindFile {
+			if f, err := load(path); err != nil {
+				return nil, err
+			} else if f != nil {
+				f.Secret = e.Secret
+				files = append(files, *f)
+			}
+		}
+	}
+	return files, nil
 }
 
 func (d *disk) install(dirs []wire.Dir, labels []wire.Label, files []tracked) error {
@@ -134,9 +161,6 @@ func (d *disk) install(dirs []wire.Dir, labels []wire.Label, files []tracked) er
 			}
 		}
 		for _, f := range files {
-			if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
-				return err
-			}
 			if err := place(f.File); err != nil {
 				return err
 			}
@@ -192,7 +216,7 @@ func (l *ledger) announceDir(dir wire.Dir) error {
 func (d *disk) announceFile(l *ledger, f tracked) error {
 	l.announceParents(f.Path)
 	before, known := l.Entries[f.Path]
-	f.Written, f.Original = describe(f.File), before.Original
+	f.entry.Written, f.entry.Original = describe(f.File), before.Original
 	present, err := load(f.Path)
 	if err != nil {
 		return err
@@ -203,7 +227,7 @@ func (d *disk) announceFile(l *ledger, f tracked) error {
 			return err
 		}
 		if !known {
-			f.Original = saved
+			f.entry.Original = saved
 		}
 	}
 	l.Entries[f.Path] = f.entry

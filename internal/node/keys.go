@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -103,10 +102,7 @@ func (h *host) enrol(ctx context.Context, req wire.EnrolRequest) error {
 	if err := h.setIdentity(ctx, req.Identity); err != nil {
 		return err
 	}
-	if err := os.Remove(filepath.Join(h.disk.records, newKeysRecord)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return h.disk.removeRecord(newKeysRecord)
 }
 
 func hasEtcdData() bool {

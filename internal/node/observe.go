@@ -20,6 +20,10 @@ func (h *host) observe(ctx context.Context) (*state.Host, error) {
 		return nil, err
 	}
 	facts := state.NewHost(time.Now(), system)
+	// Read first: if the swap ends meanwhile, what follows may be from before.
+	if facts.Swapping, err = h.disk.swapping(); err != nil {
+		return nil, err
+	}
 	l, err := h.disk.observe(facts)
 	if err != nil {
 		return nil, err
@@ -69,6 +73,9 @@ func (d *disk) observe(facts *state.Host) (*ledger, error) {
 	} else if made != nil {
 		facts.NewKeys = made.summary()
 	}
+	if facts.Roster, err = readRecord[state.Roster](d, rosterRecord); err != nil {
+		return nil, err
+	}
 	for path, e := range l.Entries {
 		switch e.Kind {
 		case kindDir, kindData:
@@ -91,7 +98,9 @@ func (d *disk) observe(facts *state.Host) (*ledger, error) {
 					facts.CA = string(f.Content)
 				}
 			default:
-				facts.Files[path] = describe(*f)
+				if facts.Files[path] = describe(*f); facts.Files[path] != e.Written {
+					facts.Edited[path] = true
+				}
 			}
 		case kindPart:
 		}

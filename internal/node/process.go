@@ -40,6 +40,7 @@ func (h *host) podsFor(ctx context.Context, r state.Runner) podList {
 
 func (h *host) inspect(ctx context.Context, p process, pods podList) instance {
 	found := h.find(ctx, p.Runner, pods)
+	found.Pinned, found.Request = p.Pinned, p.Request
 	if !found.Running {
 		return found
 	}
@@ -57,12 +58,24 @@ func (h *host) inspect(ctx context.Context, p process, pods podList) instance {
 // declare comes before a process's files are replaced. If the helper dies before
 // the restart, the mark shows that the run under way is not what its files say.
 func (h *host) declare(ctx context.Context, r state.Runner) error {
-	p := process{Runner: r}
+	outdated := ""
 	if current := h.find(ctx, r, h.podsFor(ctx, r)); current.Running {
-		p.Outdated = current.id
+		outdated = current.id
 	}
 	return h.disk.update(func(l *ledger) error {
-		l.Processes[r.Name] = p
+		l.started(r, outdated)
+		return nil
+	}, nil)
+}
+
+func (h *host) requestRestart(_ context.Context, req wire.RestartRequest) error {
+	return h.disk.update(func(l *ledger) error {
+		p, ok := l.Processes[req.Process]
+		if !ok {
+			return fmt.Errorf("%s is not installed on this host", req.Process)
+		}
+		p.Request = req.Request
+		l.Processes[req.Process] = p
 		return nil
 	}, nil)
 }
@@ -121,7 +134,11 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	source, lines, logErr := h.lastWords(ctx, p.Runner)
+	return h.withLastWords(ctx, p.Runner, err)
+}
+
+func (h *host) withLastWords(ctx context.Context, p state.Runner, err error) error {
+	source, lines, logErr := h.lastWords(ctx, p)
 	if logErr != nil {
 		return fmt.Errorf("%s did not become healthy: %w\nIts log cannot be read: %w", p.Name, err, logErr)
 	}

@@ -12,7 +12,10 @@ import (
 	"path/filepath"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // recordFormat is the version of every file in the records folder.
@@ -20,9 +23,13 @@ const recordFormat = 1
 
 // The files in the records folder.
 const (
-	ledgerRecord  = "host.json"
-	appliedRecord = "applied.json"
-	newKeysRecord = "new-keys.json"
+	ledgerRecord     = "host.json"
+	appliedRecord    = "applied.json"
+	newKeysRecord    = "new-keys.json"
+	rosterRecord     = "roster.json"
+	historyRecord    = "history.json"
+	swapRecord       = "swap.json"
+	swapResultRecord = "swap-result.json"
 )
 
 // ledger is what Slipway has put on this host. An entry is saved before the
@@ -49,6 +56,7 @@ type entry struct {
 	Kind entryKind `json:"kind"`
 	// Written is what Slipway last put in a file.
 	Written state.File `json:"written,omitzero"`
+	Secret  bool       `json:"secret,omitempty"`
 	// Original is the copy of a file that was at the path before Slipway.
 	Original string `json:"original,omitempty"`
 	// Existed says that a folder was there before Slipway, holding Kept.
@@ -62,7 +70,15 @@ type entry struct {
 type process struct {
 	state.Runner
 	// Outdated is the run that was under way when its files were last replaced.
-	Outdated string `json:"outdated,omitempty"`
+	Outdated string        `json:"outdated,omitempty"`
+	Request  state.Request `json:"request,omitzero"`
+}
+
+// started records a new start by r, which answers any request.
+func (l *ledger) started(r state.Runner, outdated string) {
+	request := l.Processes[r.Name].Request
+	request.Open = false
+	l.Processes[r.Name] = process{r, outdated, request}
 }
 
 // disk is the host's files, as the ledger accounts for them.
@@ -125,6 +141,18 @@ func (d *disk) ledger() (*ledger, error) {
 func (d *disk) update(change func(*ledger) error, work func() error) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	// A swap changes the ledger from a process of its own.
+	if err := os.MkdirAll(d.records, 0o700); err != nil {
+		return err
+	}
+	folder, err := os.Open(d.records)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = folder.Close() }()
+	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX); err != nil {
+		return err
+	}
 	l, err := d.ledger()
 	if err != nil {
 		return err
@@ -148,6 +176,25 @@ func (h *host) setIdentity(_ context.Context, identity state.Identity) error {
 	}, nil)
 }
 
-func (h *host) putApplied(_ context.Context, applied state.Applied) error {
-	return writeRecord(h.disk, appliedRecord, applied)
+// put returns a handler that replaces a record.
+func put[T any](d *disk, name string) func(context.Context, T) error {
+	return func(_ context.Context, record T) error { return writeRecord(d, name, record) }
+}
+
+func (h *host) history(context.Context, wire.None) ([]state.Run, error) {
+	runs, err := readRecord[[]state.Run](h.disk, historyRecord)
+	if runs == nil {
+		return nil, err
+	}
+	return *runs, err
+}
+
+func (d *disk) removeRecord(name string) error {
+	if err := os.Remove(filepath.Join(d.records, name)); err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	}
+	return syncPath(d.records)
 }

@@ -25,10 +25,14 @@ type host struct {
 	keys sync.Map
 }
 
+func thisHost() *host {
+	syscall.Umask(0o022) // the login's umask must not decide any mode
+	return &host{disk: &disk{records: layout.Records}, lock: hostLock{path: layout.LockFile}}
+}
+
 // Serve answers the CLI on conn until it goes away.
 func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
-	syscall.Umask(0o022) // the login's umask must not decide any mode
-	h := &host{disk: &disk{records: layout.Records}, lock: hostLock{path: layout.LockFile}}
+	h := thisHost()
 	s := wire.NewServer(h.lock.held)
 
 	wire.Observe.Handle(s, func(ctx context.Context, _ wire.None) (*state.Host, error) { return h.observe(ctx) })
@@ -36,6 +40,8 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 		return wire.None{}, h.await(ctx, req, call.Progress)
 	})
 	wire.PodLog.Handle(s, h.cri.podLog)
+	wire.ReadFiles.Handle(s, h.disk.read)
+	wire.History.Handle(s, h.history)
 	wire.Sign.Handle(s, sign)
 	wire.ExportKeys.Handle(s, h.exportKeys)
 	wire.Lock.Handle(s, h.lock.take)
@@ -44,7 +50,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.MakeKeys.Handle(s, action(h.makeKeys))
 	wire.Enrol.Handle(s, action(h.enrol))
 	wire.SetIdentity.Handle(s, action(h.setIdentity))
-	wire.PutApplied.Handle(s, action(h.putApplied))
+	wire.PutApplied.Handle(s, action(put[state.Applied](h.disk, appliedRecord)))
 	wire.PutFiles.Handle(s, action(h.disk.put))
 	wire.RemoveFiles.Handle(s, action(h.disk.remove))
 	wire.PutBinary.HandleCall(s, upload(putBinary))
@@ -55,6 +61,16 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.PutCertificates.Handle(s, action(h.putCertificates))
 	wire.Declare.Handle(s, action(h.declare))
 	wire.Launch.Handle(s, action(h.launch))
+	wire.RequestRestart.Handle(s, action(h.requestRestart))
+	wire.BeginSwap.Handle(s, action(h.beginSwap))
+	wire.FinishSwap.HandleCall(s, func(ctx context.Context, _ wire.None, call *wire.Call) (wire.SwapResult, error) {
+		return h.finishSwap(ctx, call.Progress)
+	})
+	wire.RemovePods.Handle(s, action(h.removePods))
+	wire.ResetEtcd.Handle(s, action(h.resetEtcd))
+	wire.Demote.Handle(s, action(h.demote))
+	wire.PutRoster.Handle(s, action(put[state.Roster](h.disk, rosterRecord)))
+	wire.PutHistory.Handle(s, action(put[[]state.Run](h.disk, historyRecord)))
 	wire.Destroy.Handle(s, h.destroy)
 
 	return s.Serve(ctx, conn)

@@ -3,6 +3,7 @@
 package node
 
 import (
+	"cmp"
 	"net"
 	"net/netip"
 	"os"
@@ -18,6 +19,8 @@ import (
 func observeSystem() (state.System, error) {
 	system := state.System{
 		MachineID:  readLine("/etc/machine-id"),
+		OS:         osID(cmp.Or(readLine("/etc/os-release"), readLine("/usr/lib/os-release"))),
+		Sources:    map[netip.Addr]netip.Addr{},
 		Arch:       goruntime.GOARCH,
 		Systemd:    exists("/run/systemd/system"),
 		CgroupV2:   exists("/sys/fs/cgroup/cgroup.controllers"),
@@ -42,10 +45,26 @@ func observeSystem() (state.System, error) {
 		return system, err
 	}
 	addrs, err := net.InterfaceAddrs()
+	var seen []netip.Prefix
 	for _, addr := range addrs {
-		if prefix, err := netip.ParsePrefix(addr.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
-			system.Addresses = append(system.Addresses, prefix.Addr())
+		prefix, err := netip.ParsePrefix(addr.String())
+		if err != nil || !prefix.Addr().IsGlobalUnicast() {
+			continue
 		}
+		if i := slices.IndexFunc(seen, func(first netip.Prefix) bool { return first.Contains(prefix.Addr()) }); i >= 0 {
+			system.Sources[prefix.Addr()] = seen[i].Addr()
+		}
+		system.Addresses, seen = append(system.Addresses, prefix.Addr()), append(seen, prefix)
 	}
 	return system, err
+}
+
+// osID reads ID from an os-release file. The format's default is "linux".
+func osID(osRelease string) string {
+	for line := range strings.Lines(osRelease) {
+		if id, ok := strings.CutPrefix(strings.TrimSpace(line), "ID="); ok {
+			return strings.Trim(id, `"'`)
+		}
+	}
+	return "linux"
 }

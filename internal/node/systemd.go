@@ -114,6 +114,37 @@ func (s *systemd) restart(ctx context.Context, name string) error {
 	return nil
 }
 
+// runOnce starts a transient unit, unless it is running already. systemd starts
+// it again if it dies, and forgets it once it has succeeded.
+func (s *systemd) runOnce(ctx context.Context, unit string, command ...string) error {
+	conn, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = conn.StartTransientUnitContext(ctx, unit, "fail", []dbus.Property{
+		dbus.PropExecStart(command, true),
+		{Name: "Restart", Value: godbus.MakeVariant("on-failure")},
+		{Name: "CollectMode", Value: godbus.MakeVariant("inactive-or-failed")},
+	}, nil)
+	if refusedAs(err, "UnitExists") {
+		return nil
+	}
+	return err
+}
+
+func refusedAs(err error, name string) bool {
+	refusal, ok := errors.AsType[godbus.Error](err)
+	return ok && refusal.Name == "org.freedesktop.systemd1."+name
+}
+
+func (s *systemd) reload(ctx context.Context) error {
+	conn, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	return conn.ReloadContext(ctx)
+}
+
 // job runs a start or stop to its end. A unit that does not exist is no error.
 func (s *systemd) job(ctx context.Context, unit string, queue func(*dbus.Conn, context.Context, string, string, chan<- string) (int, error)) error {
 	conn, err := s.connect(ctx)
@@ -122,7 +153,7 @@ func (s *systemd) job(ctx context.Context, unit string, queue func(*dbus.Conn, c
 	}
 	result := make(chan string, 1)
 	if _, err := queue(conn, ctx, unit, "replace", result); err != nil {
-		if refusal := (godbus.Error{}); errors.As(err, &refusal) && refusal.Name == "org.freedesktop.systemd1.NoSuchUnit" {
+		if refusedAs(err, "NoSuchUnit") {
 			return nil
 		}
 		return fmt.Errorf("%s: %w", unit, err)

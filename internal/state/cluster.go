@@ -43,15 +43,22 @@ type Cluster struct {
 	API   Fact[API]
 }
 
-// Applied returns the newest applied spec on any host, or nil.
-func (c Cluster) Applied() *Applied {
-	var newest *Applied
+// Records returns the newest applied spec and roster on the hosts of the named
+// cluster. Either may be nil.
+func (c Cluster) Records(name string) (applied *Applied, roster *Roster) {
 	for _, addr := range slices.SortedFunc(maps.Keys(c.Hosts), netip.Addr.Compare) {
-		if h := c.Hosts[addr].Get(); h != nil && h.Applied != nil && (newest == nil || h.Applied.Serial > newest.Serial) {
-			newest = h.Applied
+		h := c.Hosts[addr].Get()
+		if h == nil || h.Identity == nil || h.Identity.Cluster != name {
+			continue
+		}
+		if h.Applied != nil && (applied == nil || h.Applied.Serial > applied.Serial) {
+			applied = h.Applied
+		}
+		if h.Roster != nil && (roster == nil || h.Roster.Serial > roster.Serial) {
+			roster = h.Roster
 		}
 	}
-	return newest
+	return applied, roster
 }
 
 // Clone returns a copy whose maps can be changed. Records are shared, so they
@@ -64,7 +71,10 @@ func (c Cluster) Clone() Cluster {
 		}
 	}
 	if api := c.API.Get(); api != nil {
-		c.API = Observed(&API{maps.Clone(api.Nodes), maps.Clone(api.Objects), slices.Clone(api.Pods)}, nil)
+		c.API = Observed(&API{maps.Clone(api.Nodes), maps.Clone(api.Objects), slices.Clone(api.Pods), maps.Clone(api.Leaders), slices.Clone(api.Endpoints)}, nil)
+	}
+	if etcd := c.Etcd.Get(); etcd != nil {
+		c.Etcd = Observed(&Etcd{slices.Clone(etcd.Members)}, nil)
 	}
 	return c
 }
@@ -74,11 +84,26 @@ type Etcd struct {
 	Members []EtcdMember `json:"members"`
 }
 
+// Find returns the member of that name, or else the one at that address that has
+// not started and so has no name yet. A nil Etcd has none.
+func (e *Etcd) Find(m Member) *EtcdMember {
+	if e == nil {
+		return nil
+	}
+	for i, other := range e.Members {
+		if other.Name == m.Name && m.Name != "" || other.Name == "" && other.Address == m.Address {
+			return &e.Members[i]
+		}
+	}
+	return nil
+}
+
 // EtcdMember is a voter or a learner.
 type EtcdMember struct {
 	Member
-	Learner bool `json:"learner"`
-	Leader  bool `json:"leader"`
+	ID      uint64 `json:"id,string"`
+	Learner bool   `json:"learner"`
+	Leader  bool   `json:"leader"`
 }
 
 // API is what the Kubernetes API holds.
@@ -88,6 +113,10 @@ type API struct {
 	Objects map[ObjectRef]json.RawMessage
 	// Pods are those of kube-proxy and CoreDNS.
 	Pods []Pod
+	// Leaders has the lease's holder for the scheduler and the controller manager.
+	Leaders map[string]string
+	// Endpoints are the API servers behind the kubernetes Service.
+	Endpoints []netip.Addr
 }
 
 // ObjectRef names an object of the API.
@@ -109,6 +138,10 @@ type Node struct {
 	// Problem says why it is not Ready.
 	Problem string
 	Version string
+	// Drained says that it is cordoned and has no pod that a drain would evict.
+	Drained bool
+	// CordonedBySlipway is false for a cordon of anyone else's.
+	CordonedBySlipway bool
 	Marks
 }
 

@@ -20,6 +20,11 @@ type Host struct {
 	NewKeys *KeySet `json:"newKeys,omitempty"`
 	// Applied is nil except on control-plane hosts. Its Spec is left out.
 	Applied *Applied `json:"applied,omitempty"`
+	// Roster is nil except on control-plane hosts.
+	Roster *Roster `json:"roster,omitempty"`
+	// Swapping names the processes of a swap that has begun and not ended. Their
+	// files and health say nothing until it has.
+	Swapping []string `json:"swapping,omitempty"`
 	// Foreign lists traces of Kubernetes or containerd that Slipway did not install.
 	Foreign []string `json:"foreign,omitempty"`
 	// CA is the certificate of the cluster's CA, as PEM.
@@ -31,6 +36,8 @@ type Host struct {
 	Files       map[string]File       `json:"files"`
 	Dirs        map[string]bool       `json:"dirs"`
 	Credentials map[string]Credential `json:"credentials"`
+	// Edited marks the files that are not as Slipway last wrote them.
+	Edited map[string]bool `json:"edited"`
 	// Binaries holds sizes: a binary's path has its digest, checked on arrival.
 	Binaries map[string]int64 `json:"binaries"`
 	// Keys holds the digests of the key set's files.
@@ -48,7 +55,7 @@ type Host struct {
 func NewHost(now time.Time, system System) *Host {
 	return &Host{
 		Now: now, System: system,
-		Files: map[string]File{}, Dirs: map[string]bool{}, Binaries: map[string]int64{},
+		Files: map[string]File{}, Edited: map[string]bool{}, Dirs: map[string]bool{}, Binaries: map[string]int64{},
 		Keys: map[string]string{}, Credentials: map[string]Credential{},
 		Images: map[string]string{}, Processes: map[string]Process{}, Sysctls: map[string]string{},
 	}
@@ -57,7 +64,7 @@ func NewHost(now time.Time, system System) *Host {
 func (h Host) clone() *Host {
 	h.Files, h.Dirs, h.Credentials = maps.Clone(h.Files), maps.Clone(h.Dirs), maps.Clone(h.Credentials)
 	h.Binaries, h.Keys, h.Images = maps.Clone(h.Binaries), maps.Clone(h.Keys), maps.Clone(h.Images)
-	h.Processes, h.Sysctls = maps.Clone(h.Processes), maps.Clone(h.Sysctls)
+	h.Processes, h.Sysctls, h.Edited = maps.Clone(h.Processes), maps.Clone(h.Sysctls), maps.Clone(h.Edited)
 	return &h
 }
 
@@ -73,8 +80,13 @@ type System struct {
 	MachineID string       `json:"machineID"`
 	Arch      string       `json:"arch"`
 	Addresses []netip.Addr `json:"addresses"`
-	Systemd   bool         `json:"systemd"`
-	CgroupV2  bool         `json:"cgroupV2"`
+	// Sources has, for an address that is not the first of its subnet, the one
+	// that the host's connections come from.
+	Sources map[netip.Addr]netip.Addr `json:"sources,omitempty"`
+	// OS is the ID in os-release.
+	OS       string `json:"os"`
+	Systemd  bool   `json:"systemd"`
+	CgroupV2 bool   `json:"cgroupV2"`
 	// HugeTLB says that the hugetlb cgroup controller is available.
 	HugeTLB bool `json:"hugeTLB"`
 	// CanLowerOOMScore is false where root lacks CAP_SYS_RESOURCE.
@@ -99,6 +111,8 @@ type Runner struct {
 	Name  string `json:"name"`
 	Pod   bool   `json:"pod,omitempty"`
 	Probe Probe  `json:"probe"`
+	// Pinned holds the settings that it must keep while pods run on the host.
+	Pinned map[string]string `json:"pinned,omitempty"`
 }
 
 // Probe is a health check, run on the host.
@@ -124,10 +138,28 @@ type Process struct {
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Outdated says that its files were replaced after it started.
 	Outdated bool `json:"outdated,omitempty"`
+	// Age is how long it has been running.
+	Age time.Duration `json:"age,omitempty"`
+	// Pinned is that of the Runner that it was last started by.
+	Pinned map[string]string `json:"pinned,omitempty"`
+	// Request is the last restart that someone asked for.
+	Request Request `json:"request,omitzero"`
 	// Report holds the lines that a passed health check answered with.
 	Report []string `json:"report,omitempty"`
 	// Problem says why it is not running or not healthy.
 	Problem string `json:"problem,omitempty"`
+}
+
+// Request is a wish that a process be restarted. Each host keeps its part, so
+// that an interrupted command can be told from a new one.
+type Request struct {
+	ID string `json:"id"`
+	// Scope sums up the command's arguments.
+	Scope string `json:"scope"`
+	// Reissue asks for new certificates too.
+	Reissue bool `json:"reissue,omitempty"`
+	// Open is cleared by the process's next start at Slipway's hands.
+	Open bool `json:"open,omitempty"`
 }
 
 // Goal is what a process must reach.

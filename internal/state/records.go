@@ -17,6 +17,8 @@ type Identity struct {
 	ControlPlane bool       `json:"controlPlane"`
 	// Founders are the etcd members that the cluster was bootstrapped with.
 	Founders []Member `json:"founders"`
+	// Joined are the members that this host's etcd found if it joined later.
+	Joined []Member `json:"joined,omitempty"`
 	// Bootstrapped is set on control-plane hosts once all founders have served.
 	// From then on an empty etcd folder means lost data, never a new member.
 	Bootstrapped bool `json:"bootstrapped,omitempty"`
@@ -44,6 +46,8 @@ type Applied struct {
 	// Slipway and Revision are of the program that stored it.
 	Slipway  string `json:"slipway"`
 	Revision int    `json:"revision"`
+	// Halted says why its rollout stopped, if it did.
+	Halted string `json:"halted,omitempty"`
 	// Digest covers Spec and Artifacts.
 	Digest     string          `json:"digest"`
 	Kubernetes release.Version `json:"kubernetes"`
@@ -52,6 +56,51 @@ type Applied struct {
 	Artifacts release.Set       `json:"artifacts"`
 	Spec      json.RawMessage   `json:"spec,omitempty"`
 }
+
+// Roster is who belongs to the cluster, whatever any file says. Among the copies
+// on control-plane hosts the highest Serial wins.
+type Roster struct {
+	Serial int `json:"serial"`
+	// Voters are etcd's, as last observed. They stand in while it is down.
+	Voters []Member `json:"voters"`
+	// Nodes are sorted by name.
+	Nodes []RosterNode `json:"nodes"`
+}
+
+// RosterNode has what it takes to remove a node that no file lists any more.
+type RosterNode struct {
+	Member
+	SSHHost string `json:"sshHost,omitempty"`
+	SSHPort int    `json:"sshPort,omitempty"`
+	SSHUser string `json:"sshUser,omitempty"`
+	// Removed keeps a node out although a file lists it.
+	Removed bool `json:"removed,omitempty"`
+}
+
+// Run is an entry of the history.
+type Run struct {
+	ID      string    `json:"id"`
+	Time    time.Time `json:"time"`
+	Who     string    `json:"who"`
+	Command string    `json:"command"`
+	Message string    `json:"message,omitempty"`
+	Nodes   []string  `json:"nodes"`
+	Result  Result    `json:"result"`
+	// Error is the first line of what went wrong.
+	Error   string  `json:"error,omitempty"`
+	Seconds float64 `json:"seconds,omitempty"`
+}
+
+// Result is how a run ended.
+type Result string
+
+// The results.
+const (
+	// Unfinished is a run that is under way, or was killed.
+	Unfinished Result = "unfinished"
+	Succeeded  Result = "succeeded"
+	Failed     Result = "failed"
+)
 
 // Holder says who holds a host's lock.
 type Holder struct {

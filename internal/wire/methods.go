@@ -18,6 +18,9 @@ var (
 	Await = Method[AwaitRequest, None]{Name: "await"}
 	// PodLog returns the last lines of a kube-system pod's log.
 	PodLog = Method[string, []string]{Name: "pod-log"}
+	// ReadFiles returns files that Slipway manages, to show how they would change.
+	ReadFiles = Method[[]string, []File]{Name: "read-files"}
+	History   = Method[None, []state.Run]{Name: "history"}
 	// Dial turns its stream into a TCP connection to the given address.
 	Dial = Method[string, None]{Name: "dial"}
 	// Sign issues certificates with the CA keys of a control-plane host.
@@ -53,6 +56,20 @@ var (
 	Declare = Method[state.Runner, None]{Name: "declare", Writes: true}
 	// Launch ends a process's outdated run and starts a new one.
 	Launch = Method[string, None]{Name: "launch", Writes: true}
+	// RequestRestart leaves a request with a process.
+	RequestRestart = Method[RestartRequest, None]{Name: "request-restart", Writes: true}
+	// BeginSwap journals a swap, and FinishSwap sees the journalled one through.
+	// The work runs outside the helper, and goes on if the connection ends.
+	BeginSwap  = Method[SwapRequest, None]{Name: "begin-swap", Writes: true}
+	FinishSwap = Method[None, SwapResult]{Name: "finish-swap", Writes: true}
+	// RemovePods stops static pods for good.
+	RemovePods = Method[[]string, None]{Name: "remove-pods", Writes: true}
+	// ResetEtcd sets aside the data of a member that is stopped and has left.
+	ResetEtcd = Method[None, None]{Name: "reset-etcd", Writes: true}
+	// Demote takes from a host all that only the control plane may hold.
+	Demote     = Method[state.Identity, None]{Name: "demote", Writes: true}
+	PutRoster  = Method[state.Roster, None]{Name: "put-roster", Writes: true}
+	PutHistory = Method[[]state.Run, None]{Name: "put-history", Writes: true}
 	// Destroy removes what Slipway installed and returns the mounts it left.
 	Destroy = Method[None, []string]{Name: "destroy", Writes: true}
 )
@@ -62,6 +79,39 @@ type AwaitRequest struct {
 	Process string        `json:"process"`
 	Goal    state.Goal    `json:"goal"`
 	Timeout time.Duration `json:"timeout"`
+}
+
+// RestartRequest names a process and what is asked of it.
+type RestartRequest struct {
+	Process string        `json:"process"`
+	Request state.Request `json:"request"`
+}
+
+// SwapRequest replaces the files of running processes.
+type SwapRequest struct {
+	// Targets are stopped in reverse order, and started in order.
+	Targets      []SwapTarget `json:"targets"`
+	Files        FilesRequest `json:"files"`
+	Certificates []Issued     `json:"certificates,omitempty"`
+	// Clear are files of state that fit neither side, and go while all is stopped.
+	Clear []string `json:"clear,omitempty"`
+	// Revert puts the old files back if the new ones do not become healthy.
+	Revert  bool          `json:"revert"`
+	Timeout time.Duration `json:"timeout"`
+}
+
+// SwapTarget is a process and what it must reach.
+type SwapTarget struct {
+	Runner state.Runner `json:"runner"`
+	Goal   state.Goal   `json:"goal"`
+	// Node, for a kubelet, must be Ready and have heard from it since its start.
+	Node string `json:"node,omitempty"`
+}
+
+// SwapResult is how a swap ended.
+type SwapResult struct {
+	// Failure is empty if the new files are in place and healthy.
+	Failure string `json:"failure,omitempty"`
 }
 
 // SignRequest asks for one certificate.
@@ -117,6 +167,8 @@ type File struct {
 	Mode    uint32 `json:"mode,omitempty"`
 	Content []byte `json:"content,omitempty"`
 	Link    string `json:"link,omitempty"`
+	// Secret says that the content must never be shown.
+	Secret bool `json:"secret,omitempty"`
 }
 
 // BinaryRequest says where a binary goes.

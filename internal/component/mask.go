@@ -1,0 +1,36 @@
+package component
+
+import (
+	"path"
+	"regexp"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+)
+
+// Hidden stands where a secret would be shown.
+const Hidden = "(secret)"
+
+// credentialLine finds credentials that a hand edit may have put in any file.
+var credentialLine = regexp.MustCompile(`(?im)^(.*\b(?:client-key-data|token|password|secret)\s*[:=]\s*)\S.*$`)
+
+// Mask returns a file as it may be shown, and false if none of it may be. secret
+// says that this or the other version of it holds a secret.
+func Mask(file string, content []byte, secret bool) (string, bool) {
+	if !secret {
+		return credentialLine.ReplaceAllString(string(content), "${1}"+Hidden), true
+	}
+	// A manifest's secrets are in its environment, and the rest is worth seeing.
+	var pod corev1.Pod
+	if path.Dir(file) != layout.Manifests || yaml.Unmarshal(content, &pod) != nil {
+		return "", false
+	}
+	for _, container := range pod.Spec.Containers {
+		for i := range container.Env {
+			container.Env[i].Value = Hidden
+		}
+	}
+	return Mask(file, toYAML(pod), false)
+}

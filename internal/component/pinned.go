@@ -1,0 +1,92 @@
+package component
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// setting is a field of the kubelet's configuration and its flag, if it has one.
+type setting struct{ field, flag string }
+
+// drainFirst lists what is unsafe to change under running pods. The others in a
+// row are valid only for certain values of the first, so they wait along with it.
+// cgroupDriver belongs here too, but no file can change it.
+var drainFirst = [][]setting{
+	{{"cgroupRoot", "cgroup-root"}},
+	{{"cgroupsPerQOS", "cgroups-per-qos"}, allocatable},
+	{{"kubeletCgroups", "kubelet-cgroups"}},
+	{{"systemCgroups", "system-cgroups"}},
+	{{"systemReservedCgroup", "system-reserved-cgroup"}, allocatable},
+	{{"kubeReservedCgroup", "kube-reserved-cgroup"}, allocatable},
+	{{"qosReserved", "qos-reserved"}},
+	{{"cpuManagerPolicy", "cpu-manager-policy"}, {"cpuManagerPolicyOptions", "cpu-manager-policy-options"}, {"reservedSystemCPUs", "reserved-cpus"}},
+	{{"memoryManagerPolicy", "memory-manager-policy"}, {"reservedMemory", "reserved-memory"}},
+	{{"topologyManagerPolicy", "topology-manager-policy"}, {"topologyManagerPolicyOptions", "topology-manager-policy-options"}},
+}
+
+var allocatable = setting{"enforceNodeAllocatable", "enforce-node-allocatable"}
+
+// ManagerState lists the files in which the kubelet remembers its policies. It
+// refuses to start when they disagree with its configuration.
+func ManagerState() []string {
+	return []string{layout.KubeletData + "/cpu_manager_state", layout.KubeletData + "/memory_manager_state"}
+}
+
+// pin gives the user's settings the running values of those that need a drain.
+// It returns them, their values to record, and the fields that it held back.
+// With nil for running, nothing is held back.
+func pin(user spec.Kubelet, running map[string]string) (held spec.Kubelet, values map[string]string, pending []string) {
+	config := map[string]json.RawMessage{}
+	if len(user.Config) > 0 {
+		must(0, json.Unmarshal(user.Config, &config))
+	}
+	// Never empty, so that "all defaults" can be told from "never started".
+	values = map[string]string{"format": "1"}
+	for _, s := range slices.Concat(drainFirst...) {
+		if value, set := config[s.field]; set {
+			values[s.field] = string(value)
+		}
+		if value := user.Args[s.flag]; len(value) > 0 {
+			values["--"+s.flag] = string(toJSON(value))
+		}
+	}
+	if running == nil {
+		return user, values, nil
+	}
+	args := spec.Args{}
+	maps.Copy(args, user.Args)
+	for _, row := range drainFirst {
+		if first := row[0]; values[first.field] == running[first.field] && values["--"+first.flag] == running["--"+first.flag] {
+			continue
+		}
+		pending = append(pending, row[0].field)
+		for _, s := range row {
+			flag := "--" + s.flag
+			delete(values, s.field)
+			delete(values, flag)
+			delete(config, s.field)
+			delete(args, s.flag)
+			if value, set := running[s.field]; set && json.Valid([]byte(value)) {
+				values[s.field], config[s.field] = value, json.RawMessage(value)
+			}
+			var words []string
+			if json.Unmarshal([]byte(running[flag]), &words) == nil {
+				values[flag], args[s.flag] = running[flag], words
+			}
+		}
+	}
+	user.Args, user.Config = args, toJSON(config)
+	return user, values, pending
+}
+
+// NeedsDrain says whether going from one set of pinned values to the other
+// changes something that is unsafe under running pods.
+func NeedsDrain(from, to map[string]string) bool {
+	return from != nil && slices.ContainsFunc(drainFirst, func(row []setting) bool {
+		return from[row[0].field] != to[row[0].field] || from["--"+row[0].flag] != to["--"+row[0].flag]
+	})
+}

@@ -1,0 +1,175 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// swapJournal holds both sides of a swap whole. Whenever the swap is cut short,
+// either side can be put in place from it alone.
+type swapJournal struct {
+	Old     side          `json:"old"`
+	New     side          `json:"new"`
+	Clear   []string      `json:"clear,omitempty"`
+	Revert  bool          `json:"revert"`
+	Timeout time.Duration `json:"timeout"`
+	// Failure is set once the new side has been given up.
+	Failure string `json:"failure,omitempty"`
+}
+
+type side struct {
+	Targets []wire.SwapTarget `json:"targets"`
+	Files   []sideFile        `json:"files"`
+}
+
+// sideFile is a path as one side has it. File is nil where there is nothing, and
+// Entry where the ledger does not know it.
+type sideFile struct {
+	Path  string     `json:"path"`
+	File  *wire.File `json:"file,omitempty"`
+	Entry *entry     `json:"entry,omitempty"`
+}
+
+func manifestPath(pod string) string { return layout.Manifests + "/" + pod + ".yaml" }
+
+// swapping names the processes of an unfinished swap.
+func (d *disk) swapping() ([]string, error) {
+	j, err := readRecord[swapJournal](d, swapRecord)
+	if j == nil {
+		return nil, err
+	}
+	var names []string
+	for _, target := range j.New.Targets {
+		names = append(names, target.Runner.Name)
+	}
+	return names, nil
+}
+
+// beginSwap writes the journal. Nothing that runs is touched yet.
+func (h *host) beginSwap(ctx context.Context, req wire.SwapRequest) error {
+	if unfinished, err := h.disk.swapping(); err != nil || unfinished != nil {
+		return errors.Join(err, errors.New("another swap has not finished on this host"))
+	}
+	files, err := h.withKeys(req.Certificates)
+	if err != nil {
+		return err
+	}
+	if err := h.disk.install(req.Files.Dirs, req.Files.Labels, nil); err != nil {
+		return err
+	}
+	j := swapJournal{New: side{Targets: req.Targets}, Clear: req.Clear, Revert: req.Revert, Timeout: req.Timeout}
+	for _, target := range req.Targets {
+		old, err := h.declared(target.Runner.Name)
+		if err != nil {
+			return err
+		}
+		running := h.find(ctx, old.Runner, h.podsFor(ctx, old.Runner))
+		j.Old.Targets = append(j.Old.Targets, wire.SwapTarget{Runner: old.Runner, Goal: state.Goal{Fingerprint: running.Fingerprint}})
+	}
+	return h.disk.update(func(l *ledger) error {
+		return j.addFiles(h.disk, l, append(files, plainFiles(req.Files.Files)...))
+	}, func() error {
+		return errors.Join(h.disk.removeRecord(swapResultRecord), writeRecord(h.disk, swapRecord, j))
+	})
+}
+
+// addFiles gives the journal both sides of each file, and of the manifest of each
+// pod that restarts unchanged. Hand edits are saved now, before any is removed.
+func (j *swapJournal) addFiles(d *disk, l *ledger, files []tracked) error {
+	snapshot := func(path string) (sideFile, error) {
+		f, err := load(path)
+		old := sideFile{Path: path, File: f}
+		if e, known := l.Entries[path]; known {
+			old.Entry = &e
+		}
+		return old, err
+	}
+	next := &ledger{Entries: maps.Clone(l.Entries)}
+	for _, f := range files {
+		old, err := snapshot(f.Path)
+		if err != nil {
+			return err
+		}
+		l.announceParents(f.Path)
+		if err := d.announceFile(next, f); err != nil {
+			return err
+		}
+		j.Old.Files = append(j.Old.Files, old)
+		j.New.Files = append(j.New.Files, sideFile{f.Path, &f.File, new(next.Entries[f.Path])})
+	}
+	for _, target := range j.New.Targets {
+		path := manifestPath(target.Runner.Name)
+		if !target.Runner.Pod || slices.ContainsFunc(j.New.Files, func(f sideFile) bool { return f.Path == path }) {
+			continue
+		}
+		same, err := snapshot(path)
+		if err == nil && same.File == nil {
+			err = fmt.Errorf("%s has disappeared", path)
+		}
+		if err != nil {
+			return err
+		}
+		j.Old.Files, j.New.Files = append(j.Old.Files, same), append(j.New.Files, same)
+	}
+	return nil
+}
+
+// putSide makes the files and the ledger those of one side. Manifests come last,
+// since the kubelet acts on them at once.
+func (d *disk) putSide(s side, clear []string) error {
+	return d.update(func(l *ledger) error {
+		for _, f := range s.Files {
+			if delete(l.Entries, f.Path); f.Entry != nil {
+				l.Entries[f.Path] = *f.Entry
+			}
+		}
+		for _, target := range s.Targets {
+			l.started(target.Runner, "")
+		}
+		return nil
+	}, func() error {
+		for _, path := range clear {
+			if err := withdraw(path, entry{}); err != nil {
+				return err
+			}
+		}
+		for _, manifests := range []bool{false, true} {
+			for _, f := range s.Files {
+				isManifest := slices.ContainsFunc(s.Targets, func(t wire.SwapTarget) bool { return manifestPath(t.Runner.Name) == f.Path })
+				if isManifest != manifests {
+					continue
+				}
+				if err := f.put(); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func (f sideFile) put() error {
+	if f.File == nil {
+		return withdraw(f.Path, entry{})
+	}
+	return place(*f.File)
+}
+
+// endSwap stores the result before it drops the journal, so that whoever finds
+// the journal gone can tell how it ended.
+func (d *disk) endSwap(failure string) error {
+	if err := writeRecord(d, swapResultRecord, wire.SwapResult{Failure: failure}); err != nil {
+		return err
+	}
+	return d.removeRecord(swapRecord)
+}

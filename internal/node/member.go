@@ -1,0 +1,85 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// removePods forgets the pods only once they have stopped.
+func (h *host) removePods(ctx context.Context, pods []string) error {
+	l, err := h.disk.ledger()
+	if err != nil {
+		return err
+	}
+	pods = slices.DeleteFunc(pods, func(name string) bool { return !l.Processes[name].Pod })
+	if len(pods) == 0 {
+		return nil
+	}
+	if err := h.stopPods(ctx, pods, func(string) {}); err != nil {
+		return err
+	}
+	return h.disk.update(func(l *ledger) error {
+		for _, name := range pods {
+			delete(l.Processes, name)
+			delete(l.Entries, manifestPath(name))
+		}
+		return nil
+	}, nil)
+}
+
+// resetEtcd keeps one old copy of the data, in case the cluster that the member
+// left was not the one to keep.
+func (h *host) resetEtcd(ctx context.Context, _ wire.None) error {
+	const data, aside = layout.EtcdData + "/member", layout.EtcdData + "/former-member"
+	if !exists(data) {
+		return nil
+	}
+	if pods := h.cri.list(ctx); pods.err != nil || pods.static(release.Etcd).Running || exists(manifestPath(release.Etcd)) {
+		return errors.Join(pods.err, errors.New("etcd's data stays, since etcd may be running"))
+	}
+	trees, err := newTreeRemover()
+	if err != nil {
+		return err
+	}
+	if err := trees.remove(aside); err != nil {
+		return err
+	}
+	if err := os.Rename(data, aside); err != nil {
+		return err
+	}
+	return syncPath(layout.EtcdData)
+}
+
+// demote changes the identity last, so that one that is cut short is done again.
+func (h *host) demote(ctx context.Context, identity state.Identity) error {
+	l, err := h.disk.ledger()
+	if err != nil {
+		return err
+	}
+	var secrets []string
+	for path, e := range l.Entries {
+		credential := e.Kind == kindKey || e.Kind == kindCert || e.Kind == kindPart
+		if credential && strings.HasPrefix(path, layout.Kubernetes+"/") && path != layout.CACert {
+			secrets = append(secrets, path)
+		}
+	}
+	if err := h.disk.remove(ctx, secrets); err != nil {
+		return err
+	}
+	for _, name := range []string{appliedRecord, rosterRecord, historyRecord} {
+		if err := h.disk.removeRecord(name); err != nil {
+			return err
+		}
+	}
+	return h.setIdentity(ctx, identity)
+}

@@ -1,0 +1,77 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/wait"
+)
+
+// awaitNode waits until a kubelet that started after since has reached the API
+// and its Node is Ready. The Node alone could still show the previous run's word.
+func awaitNode(ctx context.Context, name string, since time.Time, timeout time.Duration, report func(string)) error {
+	return wait.For(ctx, 200*time.Millisecond, timeout, report, func(ctx context.Context) (string, error) {
+		var lease struct {
+			Spec struct{ RenewTime time.Time }
+		}
+		var node struct {
+			Status struct {
+				Conditions []struct{ Type, Status, Message string }
+			}
+		}
+		err := askAsKubelet(ctx, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+name, &lease)
+		if err == nil {
+			err = askAsKubelet(ctx, "/api/v1/nodes/"+name, &node)
+		}
+		if err != nil {
+			return err.Error(), nil //nolint:nilerr // the API may be restarting too
+		}
+		if !lease.Spec.RenewTime.After(since) {
+			return "the kubelet has not reported to the API", nil
+		}
+		for _, condition := range node.Status.Conditions {
+			if condition.Type == "Ready" && condition.Status != "True" {
+				return "the Node is not Ready: " + condition.Message, nil
+			}
+		}
+		return "", nil
+	})
+}
+
+func askAsKubelet[T any](ctx context.Context, path string, into *T) error {
+	ca, err := os.ReadFile(layout.CACert)
+	if err != nil {
+		return err
+	}
+	client, err := os.ReadFile(layout.KubeletClientPEM)
+	if err != nil {
+		return err
+	}
+	config, err := pki.ClientTLS(client, client, ca)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("https://127.0.0.1:%d%s", layout.BalancerPort, path), nil)
+	if err != nil {
+		return err
+	}
+	resp, err := (&http.Transport{TLSClientConfig: config, DisableKeepAlives: true}).RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("the API answers %s with %d", path, resp.StatusCode)
+	}
+	return json.NewDecoder(resp.Body).Decode(into)
+}

@@ -1,0 +1,177 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/wait"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+const (
+	swapUnit = "slipway-swap.service"
+	// swapStatus holds what the swap is waiting for, for the helper to pass on.
+	swapStatus = "/run/slipway-swap.status"
+)
+
+// finishSwap has systemd run the journalled swap, and waits for its result.
+func (h *host) finishSwap(ctx context.Context, report func(string)) (wire.SwapResult, error) {
+	j, err := readRecord[swapJournal](h.disk, swapRecord)
+	if err != nil {
+		return wire.SwapResult{}, err
+	}
+	if j != nil {
+		program, err := os.Executable()
+		if err != nil {
+			return wire.SwapResult{}, err
+		}
+		if err := h.init.runOnce(ctx, swapUnit, program, "swap"); err != nil {
+			return wire.SwapResult{}, fmt.Errorf("start %s: %w", swapUnit, err)
+		}
+		// Each of its waits has a limit, so this one only catches a dead runner.
+		err = wait.For(ctx, 50*time.Millisecond, 4*(j.Timeout+stopTimeout), report, func(context.Context) (string, error) {
+			if !exists(h.disk.records + "/" + swapRecord) {
+				return "", nil
+			}
+			if status := readLine(swapStatus); status != "" {
+				return status, nil
+			}
+			return "the swap is starting", nil
+		})
+		if err != nil {
+			return wire.SwapResult{}, fmt.Errorf("%w; see journalctl -u %s", err, swapUnit)
+		}
+	}
+	result, err := readRecord[wire.SwapResult](h.disk, swapResultRecord)
+	if result == nil {
+		return wire.SwapResult{}, errors.Join(err, errors.New("the swap left no result"))
+	}
+	return *result, nil
+}
+
+// RunSwap carries out the journalled swap. It can be killed and run again.
+func RunSwap(ctx context.Context) error {
+	h := thisHost()
+	j, err := readRecord[swapJournal](h.disk, swapRecord)
+	if j == nil {
+		return err
+	}
+	defer func() { _ = os.Remove(swapStatus) }()
+	report := func(prefix string) func(string) {
+		return func(status string) { _ = os.WriteFile(swapStatus, []byte(prefix+status), 0o600) } // only progress is lost
+	}
+	if j.Failure == "" {
+		err := h.switchTo(ctx, j, j.New, report(""))
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx) // the host is shutting down, and the boot unit takes over
+		case err == nil:
+			return h.disk.endSwap("")
+		case !j.Revert:
+			// The pods' manifests may be out, and the new side is the only one wanted.
+			return h.disk.endSwap(errors.Join(err, h.disk.putSide(j.New, nil)).Error())
+		}
+		// Best effort: if a full disk is the cause, the revert must still be tried.
+		j.Failure = err.Error()
+		_ = writeRecord(h.disk, swapRecord, j)
+	}
+	err = h.switchTo(ctx, j, j.Old, report("reverting: "))
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err == nil:
+		return h.disk.endSwap(j.Failure + "\nThe change was reverted, and the host is healthy again.")
+	}
+	if err := h.disk.putSide(j.Old, nil); err != nil {
+		return err
+	}
+	return h.disk.endSwap(j.Failure + "\nThe old files are back, but the host has not recovered: " + err.Error())
+}
+
+// RecoverSwap runs at boot, before anything that a swap could have stopped. With
+// nothing running, the new side cannot be proved, so it goes back if it may.
+func RecoverSwap(ctx context.Context) error {
+	h := thisHost()
+	j, err := readRecord[swapJournal](h.disk, swapRecord)
+	if j == nil {
+		return err
+	}
+	s, failure := j.New, ""
+	if j.Revert {
+		s, failure = j.Old, "the host went down during the change, which was reverted at its boot"
+	}
+	if err := h.disk.putSide(s, j.Clear); err != nil {
+		return err
+	}
+	if err := h.init.reload(ctx); err != nil {
+		return err
+	}
+	return h.disk.endSwap(failure)
+}
+
+// switchTo stops the targets, puts one side in place, and waits for its health.
+func (h *host) switchTo(ctx context.Context, j *swapJournal, s side, report func(string)) error {
+	var units []wire.SwapTarget
+	var podNames []string
+	for _, target := range s.Targets {
+		if target.Runner.Pod {
+			podNames = append(podNames, target.Runner.Name)
+		} else {
+			units = append(units, target)
+		}
+	}
+	if err := h.stopPods(ctx, podNames, report); err != nil {
+		return err
+	}
+	for _, unit := range slices.Backward(units) {
+		report("stopping " + unit.Runner.Name)
+		if err := h.init.stop(ctx, unit.Runner.Name+".service"); err != nil {
+			return err
+		}
+	}
+	stopped := time.Now()
+	if err := h.disk.putSide(s, j.Clear); err != nil {
+		return err
+	}
+	await := func(ctx context.Context, t wire.SwapTarget) error {
+		return h.await(ctx, wire.AwaitRequest{Process: t.Runner.Name, Goal: t.Goal, Timeout: j.Timeout},
+			func(missing string) { report(t.Runner.Name + ": " + missing) })
+	}
+	// All are started before any is judged, so that none is left stopped.
+	for _, unit := range units {
+		if err := h.init.restart(ctx, unit.Runner.Name); err != nil {
+			return err
+		}
+	}
+	group, healthy := errgroup.WithContext(ctx)
+	for _, target := range s.Targets {
+		group.Go(func() error {
+			if err := await(healthy, target); err != nil || target.Node == "" {
+				return err
+			}
+			if err := awaitNode(healthy, target.Node, stopped, j.Timeout, report); err != nil {
+				return h.withLastWords(ctx, target.Runner, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// stopOrder has etcd last: an API server needs it to leave the Service's endpoints.
+func stopOrder(pods []string) [][]string {
+	rest := slices.DeleteFunc(slices.Clone(pods), func(name string) bool { return name == release.Etcd })
+	if len(rest) == len(pods) {
+		return [][]string{rest}
+	}
+	return [][]string{rest, {release.Etcd}}
+}
