@@ -1,19 +1,23 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 func newApplyCommand() *cobra.Command {
 	var (
-		o changeOptions
-		g goalOptions
+		o        runOptions
+		g        goalOptions
+		planFile string
 	)
 	cmd := &cobra.Command{
 		Use:   "apply",
@@ -22,61 +26,62 @@ func newApplyCommand() *cobra.Command {
 			"It can be interrupted at any point: the same command then finishes the job.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			goal, supply, err := g.goal(o.file)
+			var c change
+			if planFile != "" {
+				saved, err := readSavedPlan(planFile)
+				if err != nil {
+					return usageError{err}
+				}
+				g.SavedFlags = saved.Flags
+				c.review = func(goal plan.Goal, observed state.Cluster, steps []plan.Step) error {
+					return saved.Check(goal, plan.ClusterID(goal.Cluster, observed), steps)
+				}
+			}
+			goal, supply, err := g.load(o.file)
 			if err != nil {
 				return err
 			}
 			defer supply.close()
-			if err := o.checkConsent(cmd); err != nil {
-				return err
+			name := goal.Cluster.Name
+			c.cluster, c.supply = goal.Cluster, supply
+			c.question, c.idle = "Apply this plan to cluster "+name+"?", nothingToDo(name)
+			c.goal = func(_ *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
+				settled, err := g.settle(goal, observed)
+				return settled, observed, err
 			}
-			return apply(cmd, &o, goal, supply)
+			c.done = func(took time.Duration) string {
+				if goal.StageOnly {
+					return fmt.Sprintf("The hosts were staged in %s. Next: slipway apply -f %s", took, o.file)
+				}
+				return fmt.Sprintf("Cluster %s is ready after %s. Next: slipway kubeconfig -f %s > kubeconfig", name, took, o.file)
+			}
+			return o.run(cmd, c)
 		},
 	}
 	o.add(cmd)
 	g.add(cmd)
+	cmd.Flags().StringVar(&planFile, "plan", "", "run only what this file from plan --out has")
+	for _, flag := range shapingFlags {
+		cmd.MarkFlagsMutuallyExclusive("plan", flag)
+	}
 	return cmd
 }
 
-func apply(cmd *cobra.Command, o *changeOptions, goal plan.Goal, supply *supply) error {
-	ctx, cluster := cmd.Context(), goal.Cluster
-	session, done := connect(cmd, cluster, cluster.Nodes)
-	defer done()
-	if err := o.lock(cmd, session); err != nil {
-		return err
-	}
-	observed, planner := session.Observe(ctx), plan.New(goal)
-	predicted, err := planner.Predict(observed)
-	switch {
-	case err != nil:
-		return err
-	case len(predicted.Refusals) > 0:
-		return plan.Refused(predicted.Refusals)
-	case len(predicted.Steps) == 0:
-		return o.conclude(cmd, predicted.Notes, "Nothing to do: cluster "+cluster.Name+" matches its file.")
-	}
-	if err := supply.verify(ctx, predicted.Steps); err != nil {
-		return err
-	}
-	if err := o.approve(cmd, predicted, "Apply this plan to cluster "+cluster.Name+"?"); err != nil {
-		return err
-	}
-	began := time.Now()
-	if !o.yes {
-		observed = session.Observe(ctx) // the question may have stood for a long time
-	}
+func nothingToDo(cluster string) string {
+	return "Nothing to do: cluster " + cluster + " matches its file."
+}
 
-	secrets, progress := newRedactor(cluster), newProgress(cmd, &o.options)
-	last, err := session.Run(ctx, observed, engine.Job{
-		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: supply, Events: secrets.events(progress.Event),
-	})
-	progress.Close()
+func readSavedPlan(path string) (plan.Saved, error) {
+	var saved plan.Saved
+	data, err := os.ReadFile(path)
 	if err != nil {
-		return secrets.error(err)
+		return saved, err
 	}
-	took := time.Since(began).Round(100 * time.Millisecond)
-	if goal.StageOnly {
-		return o.conclude(cmd, last.Notes, fmt.Sprintf("The hosts were staged in %s. Next: slipway apply -f %s", took, o.file))
+	if err = json.Unmarshal(data, &saved); err == nil {
+		err = saved.Valid()
 	}
-	return o.conclude(cmd, last.Notes, fmt.Sprintf("Cluster %s is ready after %s. Next: slipway kubeconfig -f %s > kubeconfig", cluster.Name, took, o.file))
+	if err != nil {
+		return saved, fmt.Errorf("cannot use %s as a plan: %w", path, err)
+	}
+	return saved, nil
 }

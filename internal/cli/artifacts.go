@@ -69,6 +69,9 @@ func (s *supply) verify(ctx context.Context, steps []plan.Step) error {
 	seen := map[release.Artifact]bool{}
 	for _, step := range steps {
 		for _, a := range step.Uploads() {
+			if s == nil {
+				return fmt.Errorf("%s lacks %s: run slipway apply first", step.Node, a.Name)
+			}
 			if !seen[a] {
 				seen[a], needed[s.from[a]] = true, append(needed[s.from[a]], a)
 			}

@@ -40,7 +40,7 @@ func newDestroyCommand() *cobra.Command {
 			if len(d.Steps) == 0 {
 				return leftOut(d.Notes)
 			}
-			if err := o.approve(cmd, d, "Destroy cluster "+cluster.Name+" and all its data?"); err != nil {
+			if err := o.approve(cmd, d, func() []plan.Diff { return nil }, "Destroy cluster "+cluster.Name+" and all its data?"); err != nil {
 				return err
 			}
 			progress := newProgress(cmd, &o.options)

@@ -39,8 +39,7 @@ func newKubeconfigCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			signers := slices.DeleteFunc(slices.Clone(cluster.Nodes), func(n spec.Node) bool { return n.Role != spec.ControlPlane })
-			session, done := connect(cmd, cluster, signers)
+			session, done := connect(cmd, cluster, controlPlane(cluster))
 			defer done()
 			credential, signer, err := session.Issue(cmd.Context(), subject, ttl)
 			if err != nil {

@@ -76,7 +76,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(newInitCommand(), newValidateCommand(), newPlanCommand(), newApplyCommand(), newStatusCommand(),
-		newKubeconfigCommand(), newDestroyCommand(), newBundleCommand(), newLabCommand(), newVersionCommand())
+		newRestartCommand(), newRemoveCommand(), newHistoryCommand(), newKubeconfigCommand(), newDestroyCommand(), newBundleCommand(), newLabCommand(), newVersionCommand())
 	return root
 }
 

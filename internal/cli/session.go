@@ -3,8 +3,10 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/user"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,7 +52,7 @@ func (o *changeOptions) checkConsent(cmd *cobra.Command) error {
 	return nil
 }
 
-func (o *changeOptions) lock(cmd *cobra.Command, session *engine.Session) error {
+func whoAmI() string {
 	who := "someone"
 	if u, err := user.Current(); err == nil {
 		who = u.Username
@@ -58,7 +60,11 @@ func (o *changeOptions) lock(cmd *cobra.Command, session *engine.Session) error 
 	if host, err := os.Hostname(); err == nil {
 		who += "@" + host
 	}
-	return session.Lock(cmd.Context(), state.Holder{Who: who, Command: cmd.CommandPath(), Since: time.Now()}, o.lockTimeout, func(obstacle string) {
+	return who
+}
+
+func (o *changeOptions) lock(cmd *cobra.Command, session *engine.Session) error {
+	return session.Lock(cmd.Context(), state.Holder{Who: whoAmI(), Command: cmd.CommandPath(), Since: time.Now()}, o.lockTimeout, func(obstacle string) {
 		if o.lockTimeout > 0 {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Waiting for the lock:", ui.Clean(obstacle))
 		}
@@ -66,24 +72,25 @@ func (o *changeOptions) lock(cmd *cobra.Command, session *engine.Session) error 
 }
 
 // approve shows the steps and asks, unless --yes has answered.
-func (o *changeOptions) approve(cmd *cobra.Command, d plan.Decision, question string) error {
+func (o *changeOptions) approve(cmd *cobra.Command, d plan.Decision, diffs func() []plan.Diff, question string) error {
 	if o.json() && o.yes {
 		return nil
 	}
-	printNotes(cmd, d.Notes)
-	if err := ui.Plan(cmd.ErrOrStderr(), d.Steps); err != nil || o.yes {
+	if err := ui.Plan(cmd.ErrOrStderr(), d, diffs()); err != nil || o.yes {
 		return err
 	}
+	printNotes(cmd.ErrOrStderr(), d.Notes)
 	return confirm(cmd, question)
 }
 
 // conclude reports how a command ended, unless it left listed hosts out.
 func (o *changeOptions) conclude(cmd *cobra.Command, notes []plan.Note, message string) error {
 	if err := leftOut(notes); err != nil {
+		printNotes(cmd.ErrOrStderr(), slices.DeleteFunc(notes, func(n plan.Note) bool { return n.LeftOut }))
 		return err
 	}
 	if !o.json() {
-		printNotes(cmd, notes)
+		printNotes(cmd.OutOrStdout(), notes)
 		_, err := fmt.Fprintln(cmd.OutOrStdout(), message)
 		return err
 	}
@@ -95,9 +102,9 @@ func (o *changeOptions) conclude(cmd *cobra.Command, notes []plan.Note, message 
 	return nil
 }
 
-func printNotes(cmd *cobra.Command, notes []plan.Note) {
+func printNotes(w io.Writer, notes []plan.Note) {
 	for _, note := range notes {
-		fmt.Fprintln(cmd.ErrOrStderr(), "Note:", ui.Clean(note.Message))
+		fmt.Fprintln(w, "Note:", ui.Clean(note.Message))
 	}
 }
 

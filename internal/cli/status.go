@@ -18,7 +18,7 @@ func newStatusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			session, done := connect(cmd, cluster, cluster.Nodes)
+			session, done := connect(cmd, cluster, toContact(cluster))
 			defer done()
 			status, err := plan.Describe(cluster, session.Observe(cmd.Context()))
 			switch {

@@ -65,7 +65,7 @@ func kubelet(h Host) Component {
 func registrationArgs(h Host) []byte {
 	var taints []string
 	for _, t := range NodeMarks(h.Cluster, h.Node, h.System).Taints {
-		if !strings.HasSuffix(t.Key, "-") {
+		if _, remove := spec.Removal(t.Key); !remove {
 			taints = append(taints, t.Key+"="+t.Value+":"+t.Effect)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,15 +26,24 @@ const (
 	crashLimit = 2
 )
 
-// persist repeats a request until it succeeds or is refused for good.
-func (t *task) persist(ctx context.Context, request func(context.Context, *kube.Client) error) error {
-	return wait.For(ctx, apiInterval, apiTimeout, t.waiting, func(ctx context.Context) (string, error) {
-		err := t.session.withAPI(ctx, t.via, func(c *kube.Client) error { return request(ctx, c) })
-		if err == nil || kube.Permanent(err) || errors.Is(err, wire.ErrConnectionLost) {
-			return "", err
+// poll waits for a condition of the API. An error that may pass counts as what is
+// still missing.
+func (t *task) poll(ctx context.Context, interval, timeout time.Duration, check func(context.Context, *kube.Client) (string, error)) error {
+	return wait.For(ctx, interval, timeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
+		err := t.session.withAPI(ctx, t.via, func(c *kube.Client) (err error) {
+			missing, err = check(ctx, c)
+			return err
+		})
+		if err == nil || kube.Permanent(err) || errors.Is(err, wire.ErrConnectionLost) || errors.Is(err, errNoServer) {
+			return missing, err
 		}
 		return err.Error(), nil
 	})
+}
+
+// persist repeats a request until it succeeds or is refused for good.
+func (t *task) persist(ctx context.Context, request func(context.Context, *kube.Client) error) error {
+	return t.poll(ctx, apiInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (string, error) { return "", request(ctx, c) })
 }
 
 // applyObjects applies workloads last, so that their pods find what they use.
@@ -100,4 +110,25 @@ func (t *task) awaitReady(ctx context.Context, until plan.Ready) error {
 		return fmt.Errorf("%w\nIts log cannot be read: %w", err, logErr)
 	}
 	return fmt.Errorf("%w\nLast log lines of %s:\n  %s", err, blamed.Name, strings.Join(lines, "\n  "))
+}
+
+func (t *task) drain(ctx context.Context, a plan.DrainNode) error {
+	if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, a.Node) }); err != nil {
+		return err
+	}
+	err := t.poll(ctx, time.Second, a.Timeout, func(ctx context.Context, c *kube.Client) (string, error) { return c.Evict(ctx, a.Node) })
+	if errors.Is(err, wait.ErrTimeout) {
+		return fmt.Errorf("the drain %w\n  Let the pod go, or raise rollout.drainTimeout", err)
+	}
+	return err
+}
+
+func (t *task) awaitUnlisted(ctx context.Context, until plan.Unlisted) error {
+	return t.poll(ctx, apiInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
+		addrs, err := c.Endpoints(ctx)
+		if slices.Contains(addrs, until.Address) {
+			return until.Address.String() + " is still an endpoint", nil
+		}
+		return "", err
+	})
 }

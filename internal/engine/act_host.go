@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/netip"
@@ -56,7 +57,7 @@ func (c counted) Read(p []byte) (int, error) {
 func (t *task) files(refs []plan.FileRef) []wire.File {
 	files := make([]wire.File, len(refs))
 	for i, ref := range refs {
-		files[i] = wire.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Content: t.contents[ref.Digest]}
+		files[i] = wire.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Content: t.contents[ref.Digest], Secret: ref.Secret}
 	}
 	return files
 }
@@ -70,11 +71,22 @@ func (t *task) enrol(ctx context.Context, a plan.Enrol) error {
 	return tell(ctx, t, wire.Enrol, wire.EnrolRequest{Identity: a.Identity, Keys: keys})
 }
 
-// issue moves only public keys and certificates between hosts.
 func (t *task) issue(ctx context.Context, a plan.Issue) error {
-	public, err := ask(ctx, t.session, t.step.Host, wire.NewKeys, a.Certificates, wire.Extras{})
+	issued, err := t.certify(ctx, a)
 	if err != nil {
 		return err
+	}
+	return tell(ctx, t, wire.PutCertificates, issued)
+}
+
+// certify moves only public keys and certificates between hosts.
+func (t *task) certify(ctx context.Context, a plan.Issue) ([]wire.Issued, error) {
+	if len(a.Certificates) == 0 {
+		return nil, nil
+	}
+	public, err := ask(ctx, t.session, t.step.Host, wire.NewKeys, a.Certificates, wire.Extras{})
+	if err != nil {
+		return nil, err
 	}
 	var requests []wire.SignRequest
 	for i, cert := range a.Certificates[:min(len(public), len(a.Certificates))] {
@@ -82,16 +94,47 @@ func (t *task) issue(ctx context.Context, a plan.Issue) error {
 	}
 	signed, err := ask(ctx, t.session, a.Signer, wire.Sign, requests, wire.Extras{})
 	if err != nil {
-		return fmt.Errorf("sign on %s: %w", a.Signer, err)
+		return nil, fmt.Errorf("sign on %s: %w", a.Signer, err)
 	}
 	if len(signed) != len(a.Certificates) {
-		return fmt.Errorf("asked for %d certificates and got %d", len(a.Certificates), len(signed))
+		return nil, fmt.Errorf("asked for %d certificates and got %d", len(a.Certificates), len(signed))
 	}
 	issued := make([]wire.Issued, len(signed))
 	for i := range signed {
 		issued[i] = wire.Issued{Certificate: a.Certificates[i], Signed: signed[i]}
 	}
-	return tell(ctx, t, wire.PutCertificates, issued)
+	return issued, nil
+}
+
+func (t *task) swap(ctx context.Context, a plan.Swap) error {
+	if first := a.Targets[0]; a.Patience > 0 {
+		if tell(ctx, t, wire.Await, wire.AwaitRequest{Process: first.Runner.Name, Goal: first.Goal, Timeout: a.Patience}) == nil {
+			return nil
+		}
+	}
+	issued, err := t.certify(ctx, plan.Issue{Certificates: a.Certificates, Signer: a.Signer})
+	if err != nil {
+		return err
+	}
+	if err := tell(ctx, t, wire.BeginSwap, wire.SwapRequest{
+		Targets: a.Targets, Files: wire.FilesRequest{Dirs: a.Dirs, Labels: a.Labels, Files: t.files(a.Files)},
+		Certificates: issued, Clear: a.Clear, Revert: a.Revert, Timeout: startTimeout,
+	}); err != nil {
+		return err
+	}
+	result, err := ask(ctx, t.session, t.step.Host, wire.FinishSwap, wire.None{}, wire.Extras{Progress: t.waiting})
+	if err == nil && result.Failure != "" {
+		return errors.New(result.Failure)
+	}
+	return err
+}
+
+func (t *task) clean(ctx context.Context) error {
+	mounts, err := ask(ctx, t.session, t.step.Host, wire.Destroy, wire.None{}, wire.Extras{})
+	for _, mount := range mounts {
+		t.events(event.Event{Time: time.Now(), Kind: event.Notice, Node: t.step.Node, Message: mount + " is a mount, and was left as it is"})
+	}
+	return err
 }
 
 func (t *task) awaitHealthy(ctx context.Context, until plan.Healthy) error {

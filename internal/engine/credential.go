@@ -23,7 +23,7 @@ func (s *Session) Issue(ctx context.Context, subject state.Subject, lifetime tim
 		if !asked {
 			continue
 		}
-		name := plan.NodeName(node, fact.Get())
+		name := plan.NodeName(node, fact.Get(), nil)
 		switch h := fact.Get(); {
 		case h == nil:
 			fmt.Fprintf(&why, "\n  %s: %v", name, fact.Cause())

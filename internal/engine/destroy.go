@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -30,14 +29,8 @@ func (s *Session) Destroy(ctx context.Context, observed state.Cluster, steps []p
 		return err
 	}
 	return together(steps, func(i int, step plan.Step) error {
-		t := &task{id: i + 1, step: step, events: events}
-		return t.report(func() error {
-			mounts, err := ask(ctx, s, step.Host, wire.Destroy, wire.None{}, wire.Extras{})
-			for _, mount := range mounts {
-				events(event.Event{Time: time.Now(), Kind: event.Notice, Node: step.Node, Message: mount + " is a mount, and was left as it is"})
-			}
-			return err
-		})
+		t := &task{id: i + 1, step: step, session: s, events: events}
+		return t.report(func() error { return t.clean(ctx) })
 	})
 }
 

@@ -46,15 +46,17 @@ type dialFunc = func(ctx context.Context, network, address string) (net.Conn, er
 
 // service says how to become a client of one kind of server.
 type service[C io.Closer] struct {
-	port    uint16
-	subject state.Subject
-	open    func(address string, config *tls.Config, dial dialFunc) (C, error)
+	port uint16
+	// onLoopback says that it always listens there, whatever the host's address.
+	onLoopback bool
+	subject    state.Subject
+	open       func(address string, config *tls.Config, dial dialFunc) (C, error)
 }
 
 var (
-	etcdService = service[*etcd.Client]{layout.EtcdClientPort, state.Subject{CA: state.EtcdCA, CommonName: "slipway", Client: true}, etcd.New}
+	etcdService = service[*etcd.Client]{layout.EtcdClientPort, true, state.Subject{CA: state.EtcdCA, CommonName: "slipway", Client: true}, etcd.New}
 	// system:masters, since the first thing that it does is to create RBAC.
-	kubeService = service[*kube.Client]{layout.APIServerPort, state.Subject{CA: state.ClusterCA, CommonName: "slipway", Groups: []string{"system:masters"}, Client: true}, kube.New}
+	kubeService = service[*kube.Client]{layout.APIServerPort, false, state.Subject{CA: state.ClusterCA, CommonName: "slipway", Groups: []string{"system:masters"}, Client: true}, kube.New}
 )
 
 // use calls fn with the client of each host in turn, until one succeeds or
@@ -93,7 +95,13 @@ func (p *pool[C]) get(ctx context.Context, s *Session, svc service[C], addr neti
 	if err != nil {
 		return client, err
 	}
-	if client, err = svc.open(netip.AddrPortFrom(addr, svc.port).String(), config, helper.DialContext); err == nil {
+	// Its certificate may not have the host's address yet, if that has changed.
+	config.ServerName = "localhost"
+	target := addr
+	if svc.onLoopback {
+		target = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	if client, err = svc.open(netip.AddrPortFrom(target, svc.port).String(), config, helper.DialContext); err == nil {
 		if p.clients == nil {
 			p.clients = map[netip.Addr]C{}
 		}
@@ -120,6 +128,9 @@ func (s *Session) serving(observed state.Cluster) servers {
 		if h == nil || h.Identity == nil || h.Identity.Cluster != s.cluster.Name {
 			continue
 		}
+		if h.Swapping != nil {
+			continue
+		}
 		if h.Processes[component.Etcd].Healthy {
 			found.etcd = append(found.etcd, addr)
 		}
@@ -128,6 +139,37 @@ func (s *Session) serving(observed state.Cluster) servers {
 		}
 	}
 	return found
+}
+
+// lastResort puts a host that is about to be stopped behind the others.
+func (via servers) lastResort(addr netip.Addr) servers {
+	demote := func(addrs []netip.Addr) []netip.Addr {
+		if i := slices.Index(addrs, addr); i >= 0 {
+			return append(slices.Delete(slices.Clone(addrs), i, i+1), addr)
+		}
+		return addrs
+	}
+	return servers{demote(via.etcd), demote(via.api)}
+}
+
+// etcdTimeout bounds one call. Without a quorum etcd would hold it for ever.
+const etcdTimeout = 5 * time.Second
+
+func (s *Session) withEtcd(ctx context.Context, hosts []netip.Addr, fn func(context.Context, *etcd.Client) error) error {
+	return s.gateway.etcd.use(ctx, s, etcdService, hosts, func(c *etcd.Client) error {
+		ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+		defer cancel()
+		return fn(ctx, c)
+	})
+}
+
+func (s *Session) observeEtcd(ctx context.Context, via servers) (members *state.Etcd, err error) {
+	// An API server is ready only while its own etcd is.
+	err = s.withEtcd(ctx, slices.Concat(via.etcd, via.api), func(ctx context.Context, c *etcd.Client) (err error) {
+		members, err = c.Observe(ctx)
+		return err
+	})
+	return members, err
 }
 
 func (s *Session) withAPI(ctx context.Context, via servers, fn func(*kube.Client) error) error {
@@ -141,15 +183,7 @@ func (s *Session) observeCluster(ctx context.Context, via servers) (state.Fact[s
 		etcdErr, apiErr error
 		group           sync.WaitGroup
 	)
-	group.Go(func() {
-		// An API server is ready only while its own etcd is.
-		etcdErr = s.gateway.etcd.use(ctx, s, etcdService, slices.Concat(via.etcd, via.api), func(c *etcd.Client) (err error) {
-			ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-			defer cancel()
-			members, err = c.Observe(ctx)
-			return err
-		})
-	})
+	group.Go(func() { members, etcdErr = s.observeEtcd(ctx, via) })
 	apiErr = s.withAPI(ctx, via, func(c *kube.Client) (err error) {
 		api, err = c.Observe(ctx)
 		return err

@@ -54,7 +54,7 @@ func (s *Session) tryLock(ctx context.Context, self state.Holder) string {
 			c.err = fmt.Errorf("take its lock: %w", err)
 		}
 		if other != nil {
-			text := fmt.Sprintf("%s has been running %q on %s since %s", other.Who, other.Command, plan.NodeName(c.node, nil), other.Since.Local().Format(time.DateTime))
+			text := fmt.Sprintf("%s has been running %q on %s since %s", other.Who, other.Command, plan.NodeName(c.node, nil, nil), other.Since.Local().Format(time.DateTime))
 			mu.Lock()
 			defer mu.Unlock()
 			obstacle = max(obstacle, text) // any will do, but always the same one

@@ -9,7 +9,9 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -29,6 +31,12 @@ type Job struct {
 	Approval plan.Approval
 	Blobs    Blobs
 	Events   event.Sink
+	// Gate runs rollout.gate for a batch of nodes.
+	Gate func(ctx context.Context, command, nodes []string) error
+	// Redact hides secrets in an error that is to be stored on hosts.
+	Redact func(string) string
+	// Entry goes into the history, with its nodes and result filled in.
+	Entry state.Run
 }
 
 // run is the loop's state. Only the loop's own goroutine touches it; steps get
@@ -45,12 +53,16 @@ type run struct {
 	fresh bool
 
 	running  map[int]*task
+	done     []plan.Step
+	touched  map[string]bool
 	outcomes chan outcome
 	started  int
 	progress plan.Progress
 	// failed hosts stay unknown for the rest of the run.
 	failed   map[netip.Addr]bool
 	failures []error
+	// halted says that a host did not take its new configuration.
+	halted bool
 }
 
 // outcome is how a step ended, with what was observed after it.
@@ -66,12 +78,41 @@ type outcome struct {
 func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (plan.Decision, error) {
 	r := &run{
 		Job: job, session: s, state: observed.Clone(), stamps: map[netip.Addr]int64{},
-		running: map[int]*task{}, outcomes: make(chan outcome), failed: map[netip.Addr]bool{},
+		running: map[int]*task{}, outcomes: make(chan outcome), failed: map[netip.Addr]bool{}, touched: map[string]bool{},
 	}
+	job.Entry.Result = state.Unfinished
+	s.record(ctx, observed, job.Entry)
+	decision, err := r.finish(ctx)
+	r.conclude(ctx, job.Entry, err)
+	return decision, err
+}
+
+// conclude leaves word on the hosts of how the run ended. It does what it can: the
+// run's own result is what counts.
+func (r *run) conclude(ctx context.Context, entry state.Run, err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	entry.Result, entry.Seconds = state.Succeeded, time.Since(entry.Time).Round(100*time.Millisecond).Seconds()
+	maps.DeleteFunc(r.touched, func(node string, changed bool) bool { return node == "" || !changed })
+	entry.Nodes = slices.Sorted(maps.Keys(r.touched))
+	if err != nil {
+		entry.Result = state.Failed
+		entry.Error, _, _ = strings.Cut(r.Redact(err.Error()), "\n")
+	}
+	if r.halted {
+		for _, step := range r.Planner.Halt(r.state, entry.Error) {
+			t := r.newTask(0, step)
+			_ = t.run(ctx)
+		}
+	}
+	r.session.record(ctx, r.state, entry)
+}
+
+func (r *run) finish(ctx context.Context) (plan.Decision, error) {
 	decision, err := r.loop(ctx)
 	// A restart is seen through. Anything else can be cut short and done again.
 	for _, t := range r.running {
-		if !t.step.Stops() {
+		if !t.step.Disruptive() {
 			t.cancel(errAbandoned)
 		}
 	}
@@ -91,12 +132,12 @@ var errAbandoned = errors.New("stopped, since the run cannot finish")
 
 func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 	for {
-		d := r.Planner.Next(r.state, r.runningSteps())
+		d := r.Planner.Next(r.state, plan.Run{Running: r.runningSteps(), Done: r.done})
 		if ctx.Err() != nil {
 			return d, context.Cause(ctx)
 		}
 		// Nothing is stopped, refused or called done on the strength of old facts.
-		stops := slices.ContainsFunc(d.Steps, plan.Step.Stops)
+		stops := slices.ContainsFunc(d.Steps, plan.Step.Disruptive)
 		if decisive := stops || len(d.Refusals) > 0 || len(d.Steps)+len(r.running) == 0; decisive && !r.fresh {
 			stamp := r.clock.Add(1)
 			r.absorb(stamp, r.session.Observe(ctx), true)
@@ -134,14 +175,15 @@ func (r *run) start(ctx context.Context, step plan.Step) {
 	t := r.newTask(r.started, step)
 	ctx, t.cancel = context.WithCancelCause(ctx)
 	r.running[t.id] = t
+	r.touched[step.Node] = r.touched[step.Node] || !step.Waits()
 	go func() {
 		defer t.cancel(nil)
 		o := outcome{task: t, err: t.report(func() error { return t.run(ctx) })}
-		switch o.stamp = r.clock.Add(1); {
-		case o.err != nil:
-		case step.Host.IsValid():
+		o.stamp = r.clock.Add(1)
+		if o.err == nil && r.session.hosts[step.Host] != nil {
 			o.after.Hosts = map[netip.Addr]state.Fact[state.Host]{step.Host: r.session.observeHost(ctx, step.Host)}
-		default:
+		}
+		if o.err == nil && step.ChangesCluster() {
 			o.after.Etcd, o.after.API = r.session.observeCluster(ctx, t.via)
 		}
 		r.outcomes <- o
@@ -154,15 +196,17 @@ func (r *run) collect(o outcome) bool {
 	delete(r.running, o.task.id)
 	r.fresh = false
 	if o.err == nil {
-		r.absorb(o.stamp, o.after, !step.Host.IsValid())
+		r.done = append(r.done, step)
+		r.absorb(o.stamp, o.after, step.ChangesCluster())
 		return true
 	}
 	if errors.Is(o.err, errAbandoned) {
 		return false
 	}
 	r.failures = append(r.failures, fmt.Errorf("%s: %s: %w", cmp.Or(step.Node, "cluster"), step.Component, o.err))
+	r.halted = r.halted || slices.ContainsFunc(step.Actions, func(a plan.Action) bool { _, swaps := a.(plan.Swap); return swaps })
 	// One broken worker does not keep the others from being set up.
-	if c := r.session.hosts[step.Host]; c == nil || c.node.Role != spec.Worker || step.Stops() {
+	if c := r.session.hosts[step.Host]; c == nil || c.node.Role != spec.Worker || step.Disruptive() {
 		return false
 	}
 	r.failed[step.Host] = true

@@ -31,7 +31,8 @@ type Dialer interface {
 // Session is one command's connections to a cluster's hosts.
 type Session struct {
 	cluster *spec.Cluster
-	// hosts is not changed after Connect.
+	dialer  Dialer
+	// hosts is not changed while anything runs.
 	hosts map[netip.Addr]*connection
 	// gateway has its own lock.
 	gateway gateway
@@ -47,12 +48,23 @@ type connection struct {
 // Connect logs in to the given nodes. One that fails becomes an unknown fact,
 // not an error.
 func Connect(ctx context.Context, dialer Dialer, cluster *spec.Cluster, nodes []spec.Node) *Session {
-	s := &Session{cluster: cluster, hosts: map[netip.Addr]*connection{}}
-	for _, node := range nodes {
-		s.hosts[node.IP()] = &connection{node: node}
-	}
-	s.each(func(c *connection) { c.client, c.err = dialer.Dial(ctx, c.node) })
+	s := &Session{cluster: cluster, dialer: dialer, hosts: map[netip.Addr]*connection{}}
+	s.Add(ctx, nodes...)
 	return s
+}
+
+// Add logs in to more nodes.
+func (s *Session) Add(ctx context.Context, nodes ...spec.Node) {
+	for _, node := range nodes {
+		if s.hosts[node.IP()] == nil {
+			s.hosts[node.IP()] = &connection{node: node}
+		}
+	}
+	s.each(func(c *connection) {
+		if c.client == nil && c.err == nil {
+			c.client, c.err = s.dialer.Dial(ctx, c.node)
+		}
+	})
 }
 
 // Close ends every connection, and with them the locks.

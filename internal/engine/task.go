@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -19,6 +20,7 @@ type task struct {
 	session *Session
 	events  event.Sink
 	blobs   Blobs
+	gate    func(ctx context.Context, command, nodes []string) error
 	via     servers
 	// addresses has each host's address by the name of its node.
 	addresses map[string]netip.Addr
@@ -29,19 +31,16 @@ type task struct {
 }
 
 func (r *run) newTask(id int, step plan.Step) *task {
-	t := &task{id: id, step: step, session: r.session, events: r.Events, blobs: r.Blobs, contents: map[string][]byte{}}
-	if !step.Host.IsValid() {
-		t.via, t.addresses = r.session.serving(r.state), map[string]netip.Addr{}
+	t := &task{id: id, step: step, session: r.session, events: r.Events, blobs: r.Blobs, gate: r.Gate, contents: map[string][]byte{}}
+	if step.ChangesCluster() {
+		t.via, t.addresses = r.session.serving(r.state).lastResort(step.Host), map[string]netip.Addr{}
+		_, roster := r.state.Records(r.session.cluster.Name)
 		for addr, c := range r.session.hosts {
-			t.addresses[plan.NodeName(c.node, r.state.Hosts[addr].Get())] = addr
+			t.addresses[plan.NodeName(c.node, r.state.Hosts[addr].Get(), roster)] = addr
 		}
 	}
-	for _, action := range step.Actions {
-		if put, ok := action.(plan.PutFiles); ok {
-			for _, f := range put.Files {
-				t.contents[f.Digest] = r.Planner.Content(f.Digest)
-			}
-		}
+	for _, f := range step.Files() {
+		t.contents[f.Digest] = r.Planner.Content(f.Digest)
 	}
 	for _, artifact := range step.Uploads() {
 		t.total += artifact.Blob.Size
@@ -69,12 +68,32 @@ func (t *task) report(work func() error) error {
 	return err
 }
 
+// undoTimeout bounds the cleaning up after a step that failed or was interrupted.
+const undoTimeout = 90 * time.Second
+
 func (t *task) run(ctx context.Context) error {
-	for _, action := range t.step.Actions {
+	err := t.actAll(ctx, t.step.Actions)
+	if err == nil {
+		return t.await(ctx)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
+	defer cancel()
+	if undoErr := t.actAll(ctx, t.step.Undo); undoErr != nil {
+		return fmt.Errorf("%w\nCleaning up is left to the next run: %w", err, undoErr)
+	}
+	return err
+}
+
+func (t *task) actAll(ctx context.Context, actions []plan.Action) error {
+	for _, action := range actions {
 		if err := t.act(ctx, action); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+func (t *task) await(ctx context.Context) error {
 	switch until := t.step.Until.(type) {
 	case nil:
 		return nil
@@ -82,6 +101,12 @@ func (t *task) run(ctx context.Context) error {
 		return t.awaitHealthy(ctx, until)
 	case plan.Answering:
 		return t.awaitAnswers(ctx)
+	case plan.Settled:
+		// Its result is not this run's. What it left is observed, and planned for.
+		_, err := ask(ctx, t.session, t.step.Host, wire.FinishSwap, wire.None{}, wire.Extras{Progress: t.waiting})
+		return err
+	case plan.Unlisted:
+		return t.awaitUnlisted(ctx, until)
 	case plan.Ready:
 		return t.awaitReady(ctx, until)
 	default:
@@ -119,10 +144,51 @@ func (t *task) act(ctx context.Context, action plan.Action) error {
 		return tell(ctx, t, wire.Declare, a.Runner)
 	case plan.Launch:
 		return tell(ctx, t, wire.Launch, a.Process)
+	case plan.StoreRoster:
+		return tell(ctx, t, wire.PutRoster, a.Roster)
+	case plan.RequestRestart:
+		return tell(ctx, t, wire.RequestRestart, wire.RestartRequest(a))
+	case plan.Swap:
+		return t.swap(ctx, a)
+	case plan.RemovePods:
+		return tell(ctx, t, wire.RemovePods, a.Pods)
+	case plan.ResetEtcd:
+		return tell(ctx, t, wire.ResetEtcd, wire.None{})
+	case plan.Demote:
+		return tell(ctx, t, wire.Demote, a.Identity)
+	case plan.Clean:
+		return t.clean(ctx)
+	default:
+		return t.actOnCluster(ctx, action)
+	}
+}
+
+func (t *task) actOnCluster(ctx context.Context, action plan.Action) error {
+	switch a := action.(type) {
+	case plan.RunGate:
+		return t.gate(ctx, a.Command, a.Nodes)
 	case plan.ApplyObjects:
 		return t.applyObjects(ctx, a)
 	case plan.MarkNode:
 		return t.markNode(ctx, a)
+	case plan.DrainNode:
+		return t.drain(ctx, a)
+	case plan.Uncordon:
+		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Uncordon(ctx, a.Node) })
+	case plan.DeleteNode:
+		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.DeleteNode(ctx, a.Node) })
+	case plan.ReleaseLease:
+		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.ReleaseLease(ctx, a.Lease, a.Holder) })
+	case plan.HandOver:
+		return t.handOver(ctx, a)
+	case plan.AddLearner:
+		return t.addLearner(ctx, a)
+	case plan.Promote:
+		return t.promote(ctx, a)
+	case plan.MoveMember:
+		return t.moveMember(ctx, a)
+	case plan.RemoveMember:
+		return t.removeMember(ctx, a)
 	default:
 		return fmt.Errorf("the engine cannot do %T", action)
 	}

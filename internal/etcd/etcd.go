@@ -10,9 +10,11 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
@@ -23,9 +25,13 @@ import (
 // balance, and every call here is meant for one member, once.
 type Client struct{ conn *grpc.ClientConn }
 
+const reconnect = 200 * time.Millisecond
+
 // New returns a client that connects on first use.
 func New(address string, config *tls.Config, dial func(ctx context.Context, network, address string) (net.Conn, error)) (*Client, error) {
 	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(credentials.NewTLS(config)),
+		// A member that restarts is back within seconds, and is then needed at once.
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: reconnect, Multiplier: 1, MaxDelay: reconnect}, MinConnectTimeout: 10 * time.Second}),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return dial(ctx, "tcp", address) }))
 	return &Client{conn}, err
 }
@@ -46,8 +52,8 @@ func (c *Client) Observe(ctx context.Context) (*state.Etcd, error) {
 	etcd := &state.Etcd{}
 	for _, m := range list.Members {
 		etcd.Members = append(etcd.Members, state.EtcdMember{
-			Member:  state.Member{Name: m.Name, Address: peerAddress(m.PeerURLs)},
-			Learner: m.IsLearner, Leader: m.ID == self.Leader,
+			Member: state.Member{Name: m.Name, Address: peerAddress(m.PeerURLs)},
+			ID:     m.ID, Learner: m.IsLearner, Leader: m.ID == self.Leader,
 		})
 	}
 	slices.SortFunc(etcd.Members, func(a, b state.EtcdMember) int { return cmp.Compare(a.Name, b.Name) })
@@ -66,5 +72,8 @@ func peerAddress(urls []string) netip.Addr {
 }
 
 func explain(what string, err error) error {
+	if err == nil {
+		return nil
+	}
 	return fmt.Errorf("etcd: %s: %s", what, status.Convert(err).Message())
 }

@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"time"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -23,43 +26,55 @@ func marksOf(n *corev1.Node) state.Marks {
 	return marks
 }
 
-// Remark changes a Node's marks. It fails with a conflict if someone else
-// changes the Node meanwhile.
+// Remark changes a Node's marks.
 func (c *Client) Remark(ctx context.Context, name string, change func(state.Marks) state.Marks) error {
+	return c.editNode(ctx, name, func(n *corev1.Node) {
+		marks := change(marksOf(n))
+		n.Labels, n.Annotations, n.Spec.Taints = marks.Labels, marks.Annotations, nil
+		for _, t := range marks.Taints {
+			taint := corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)}
+			if added, err := time.Parse(time.RFC3339, t.TimeAdded); err == nil {
+				taint.TimeAdded = &metav1.Time{Time: added}
+			}
+			n.Spec.Taints = append(n.Spec.Taints, taint)
+		}
+	})
+}
+
+// editNode sends only what edit changes. It fails with a conflict if someone else
+// changes the Node meanwhile.
+func (c *Client) editNode(ctx context.Context, name string, edit func(*corev1.Node)) error {
 	node, err := fetch[corev1.Node](ctx, c.rest.Get().AbsPath("/api/v1/nodes", name))
 	if err != nil {
 		return err
 	}
-	before := marksOf(&node)
-	after := change(before)
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string             `json:"resourceVersion"`
-			Labels          map[string]*string `json:"labels"`
-			Annotations     map[string]*string `json:"annotations"`
-		} `json:"metadata"`
-		Spec struct {
-			Taints []state.Taint `json:"taints"`
-		} `json:"spec"`
-	}
-	patch.Metadata.ResourceVersion = node.ResourceVersion
-	patch.Metadata.Labels, patch.Metadata.Annotations = mergePatch(before.Labels, after.Labels), mergePatch(before.Annotations, after.Annotations)
-	patch.Spec.Taints = after.Taints
-	body, err := json.Marshal(patch)
+	// Without its version on one side, the patch carries it as a precondition.
+	original := node.DeepCopy()
+	original.ResourceVersion = ""
+	before, err := json.Marshal(original)
 	if err != nil {
 		return err
 	}
-	return c.rest.Patch(types.MergePatchType).AbsPath("/api/v1/nodes", name).Param("fieldManager", fieldManager).Body(body).Do(ctx).Error()
+	edit(&node)
+	after, err := json.Marshal(node)
+	if err != nil {
+		return err
+	}
+	patch, err := jsonpatch.CreateMergePatch(before, after)
+	if err != nil {
+		return err
+	}
+	return c.rest.Patch(types.MergePatchType).AbsPath("/api/v1/nodes", name).Param("fieldManager", fieldManager).Body(patch).Do(ctx).Error()
 }
 
-// mergePatch has nil for each key to delete.
-func mergePatch(before, after map[string]string) map[string]*string {
-	patch := map[string]*string{}
-	for key := range before {
-		patch[key] = nil
+// DeleteNode deletes a Node if it is there.
+func (c *Client) DeleteNode(ctx context.Context, name string) error {
+	return ignoreNotFound(c.rest.Delete().AbsPath("/api/v1/nodes", name).Do(ctx).Error())
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
 	}
-	for key, value := range after {
-		patch[key] = &value
-	}
-	return patch
+	return err
 }

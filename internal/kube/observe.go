@@ -25,6 +25,16 @@ func (c *Client) Observe(ctx context.Context) (*state.API, error) {
 		api, err = c.ObserveHealth(ctx)
 		return err
 	})
+	var leaders map[string]string
+	group.Go(func() (err error) {
+		leaders, err = c.leaders(ctx)
+		return err
+	})
+	var endpoints []netip.Addr
+	group.Go(func() (err error) {
+		endpoints, err = c.Endpoints(ctx)
+		return err
+	})
 	for kind, r := range managed {
 		group.Go(func() error {
 			list, err := fetch[struct{ Items []map[string]json.RawMessage }](ctx,
@@ -44,7 +54,7 @@ func (c *Client) Observe(ctx context.Context) (*state.API, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	api.Objects = objects
+	api.Objects, api.Leaders, api.Endpoints = objects, leaders, endpoints
 	return api, nil
 }
 
@@ -60,14 +70,23 @@ func whole(kind string, r resource, item map[string]json.RawMessage) (state.Obje
 	return ref, object, err
 }
 
-// ObserveHealth is Observe without the objects.
+// ObserveHealth reads only the Nodes and the pods.
 func (c *Client) ObserveHealth(ctx context.Context) (*state.API, error) {
 	api := &state.API{Nodes: map[string]state.Node{}}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		list, err := fetch[corev1.NodeList](ctx, c.rest.Get().AbsPath("/api/v1/nodes"))
 		for i := range list.Items {
-			api.Nodes[list.Items[i].Name] = describeNode(&list.Items[i])
+			found := &list.Items[i]
+			node := describeNode(found)
+			if found.Spec.Unschedulable {
+				left, err := c.evictable(ctx, found.Name)
+				if err != nil {
+					return err
+				}
+				node.Drained = len(left) == 0
+			}
+			api.Nodes[found.Name] = node
 		}
 		return err
 	})
@@ -86,6 +105,7 @@ func (c *Client) ObserveHealth(ctx context.Context) (*state.API, error) {
 
 func describeNode(n *corev1.Node) state.Node {
 	node := state.Node{Version: n.Status.NodeInfo.KubeletVersion, Problem: "it has reported no status", Marks: marksOf(n)}
+	node.CordonedBySlipway = metav1.HasAnnotation(n.ObjectMeta, cordonAnnotation)
 	for _, address := range n.Status.Addresses {
 		if addr, err := netip.ParseAddr(address.Address); err == nil && address.Type == corev1.NodeInternalIP && !node.Address.IsValid() {
 			node.Address = addr

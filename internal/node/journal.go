@@ -68,10 +68,13 @@ func (h *host) beginSwap(ctx context.Context, req wire.SwapRequest) error {
 		return err
 	}
 	j := swapJournal{New: side{Targets: req.Targets}, Clear: req.Clear, Revert: req.Revert, Timeout: req.Timeout}
-	for _, target := range req.Targets {
+	for i, target := range req.Targets {
 		old, err := h.declared(target.Runner.Name)
 		if err != nil {
 			return err
+		}
+		if target.AsIs {
+			j.New.Targets[i].Runner = old.Runner
 		}
 		running := h.find(ctx, old.Runner, h.podsFor(ctx, old.Runner))
 		j.Old.Targets = append(j.Old.Targets, wire.SwapTarget{Runner: old.Runner, Goal: state.Goal{Fingerprint: running.Fingerprint}})

@@ -50,6 +50,11 @@ type StoreApplied struct{ Applied state.Applied }
 
 func (a StoreApplied) effect(_ *state.Cluster, h *state.Host) { h.Applied = &a.Applied }
 
+// StoreRoster records the roster on a control-plane host.
+type StoreRoster struct{ Roster state.Roster }
+
+func (a StoreRoster) effect(_ *state.Cluster, h *state.Host) { h.Roster = &a.Roster }
+
 // PutBinary uploads a binary.
 type PutBinary wire.BinaryRequest
 
@@ -88,6 +93,9 @@ func (a MakeDirs) effect(_ *state.Cluster, h *state.Host) {
 type FileRef struct {
 	Path string
 	state.File
+	Secret bool
+	// Replaces is the digest of a hand edit that is at the path now.
+	Replaces string
 }
 
 // PutFiles writes files in order.
@@ -96,6 +104,7 @@ type PutFiles struct{ Files []FileRef }
 func (a PutFiles) effect(_ *state.Cluster, h *state.Host) {
 	for _, f := range a.Files {
 		h.Files[f.Path] = f.File
+		delete(h.Edited, f.Path)
 	}
 }
 
@@ -129,14 +138,17 @@ type Declare struct{ Runner state.Runner }
 
 func (a Declare) effect(_ *state.Cluster, h *state.Host) {
 	p := h.Processes[a.Runner.Name]
-	p.Outdated = p.Running
+	p.Outdated, p.Pinned, p.Request.Open = p.Running, a.Runner.Pinned, false
 	h.Processes[a.Runner.Name] = p
 }
 
 // Launch starts a process, ending its outdated run if there is one.
 type Launch struct{ Process string }
 
-func (a Launch) effect(_ *state.Cluster, h *state.Host) { h.Processes[a.Process] = state.Process{} }
+func (a Launch) effect(_ *state.Cluster, h *state.Host) {
+	p := h.Processes[a.Process]
+	h.Processes[a.Process] = state.Process{Pinned: p.Pinned, Request: p.Request}
+}
 
 // ApplyObjects applies objects server-side.
 type ApplyObjects struct{ Objects []component.Object }

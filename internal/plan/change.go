@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -24,10 +25,16 @@ type change struct {
 	files   []component.File
 	// causes says why the process must be started anew, if it must.
 	causes []string
+	// edits has the digest of each file that was edited by hand.
+	edits map[string]string
 }
 
 func compare(c component.Component, h *state.Host) change {
-	ch := change{Component: c, process: h.Processes[c.Name]}
+	ch := change{Component: c, process: h.Processes[c.Name], edits: map[string]string{}}
+	request := ch.process.Request
+	if request.Open {
+		ch.causes = append(ch.causes, "it was asked for")
+	}
 	if c.Helper != "" && h.Binaries[c.Helper] == 0 {
 		ch.uploads = append(ch.uploads, KeepHelper{c.Helper})
 	}
@@ -55,6 +62,8 @@ func compare(c component.Component, h *state.Host) change {
 		if fault := certificateFault(cert, h); fault != "" {
 			ch.certs = append(ch.certs, cert)
 			ch.causes = append(ch.causes, path.Base(cert.Path)+" "+fault)
+		} else if request.Open && request.Reissue {
+			ch.certs = append(ch.certs, cert)
 		}
 	}
 	for _, f := range c.Files {
@@ -63,10 +72,15 @@ func compare(c component.Component, h *state.Host) change {
 			continue
 		}
 		ch.files = append(ch.files, f)
+		if h.Edited[f.Path] {
+			ch.edits[f.Path] = found.Digest + found.Link
+		}
 		switch {
 		case f.Live:
+		case h.Edited[f.Path]:
+			ch.causes = append(ch.causes, path.Base(f.Path)+" has drifted"+savedNotice)
 		case present:
-			ch.causes = append(ch.causes, path.Base(f.Path)+" differs")
+			ch.causes = append(ch.causes, path.Base(f.Path)+" changes")
 		default:
 			ch.causes = append(ch.causes, path.Base(f.Path)+" is missing")
 		}
@@ -110,7 +124,7 @@ func (c change) writes() bool {
 
 // inOrder says that the host has the component, running and healthy.
 func (c change) inOrder() bool {
-	return !c.writes() && (c.Runner == nil || c.process.Lacks(c.Goal) == "")
+	return !c.writes() && len(c.causes) == 0 && (c.Runner == nil || c.process.Lacks(c.Goal) == "")
 }
 
 // launches says whether the process has to be started or restarted. A pod that
@@ -132,13 +146,7 @@ func (c change) actions(signer netip.Addr, contents map[string][]byte) []Action 
 		actions = append(actions, Issue{c.certs, signer})
 	}
 	if len(c.files) > 0 {
-		var refs []FileRef
-		for _, f := range c.files {
-			ref := FileRef{f.Path, f.Describe()}
-			contents[ref.Digest] = f.Content
-			refs = append(refs, ref)
-		}
-		actions = append(actions, PutFiles{refs})
+		actions = append(actions, PutFiles{c.refs(contents)})
 	}
 	if c.kernel {
 		actions = append(actions, SetKernel(*c.Kernel))
@@ -148,6 +156,19 @@ func (c change) actions(signer netip.Addr, contents map[string][]byte) []Action 
 	}
 	return actions
 }
+
+// refs refers to the files to write, and leaves what they hold in contents.
+func (c change) refs(contents map[string][]byte) []FileRef {
+	var refs []FileRef
+	for _, f := range c.files {
+		ref := FileRef{f.Path, f.Describe(), f.Secret, c.edits[f.Path]}
+		contents[ref.Digest] = f.Content
+		refs = append(refs, ref)
+	}
+	return refs
+}
+
+const savedNotice = " (the hand edit is saved under " + layout.Records + "/saved)"
 
 func (c change) reason(installed bool) string {
 	var paths []string
@@ -161,8 +182,6 @@ func (c change) reason(installed bool) string {
 		paths = append(paths, dir.Path)
 	}
 	switch {
-	case c.launches() && c.process.Running:
-		return "restart: " + strings.Join(c.causes, ", ")
 	case c.launches() && !installed:
 		return "install and start"
 	case c.launches() && len(c.causes) > 0:
@@ -173,6 +192,8 @@ func (c change) reason(installed bool) string {
 		return "upload " + uploadNames(c.uploads)
 	case c.kernel:
 		return "load kernel modules and set sysctls"
+	case len(c.edits) > 0:
+		return "write " + baseNames(paths) + ", which has drifted" + savedNotice
 	case len(paths) > 0:
 		return "write " + baseNames(paths)
 	}

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // supportedChange refuses, by name, the edits that a running cluster cannot take.
@@ -17,7 +15,7 @@ func supportedChange(v *view) []Refusal {
 }
 
 func (v *view) fixedFields() []Refusal {
-	if v.applied == nil {
+	if v.applied == nil || v.goal.Remove != nil {
 		return nil
 	}
 	var refusals []Refusal
@@ -49,26 +47,18 @@ func (v *view) fixedFields() []Refusal {
 
 func (v *view) fixedNodes() []Refusal {
 	var refusals []Refusal
-	for _, h := range v.reachable {
-		refuse := func(remedy, reason string, args ...any) {
-			refusals = append(refusals, Refusal{h.Name, fmt.Sprintf(reason, args...), remedy})
-		}
-		id, founder := h.facts.Identity, hasMember(v.cluster.Founders, h.IP())
-		switch {
-		case id != nil && id.Node != h.Name:
-			refuse("Set it back", "the name of node %s cannot change (to %s)", id.Node, h.Name)
-		case id != nil && id.Address != h.IP():
-			refuse("Set it back", "the address of %s cannot change (%s → %s)", h.Name, id.Address, h.IP())
-		case founder && !h.isControlPlane(), id != nil && id.ControlPlane != h.isControlPlane():
-			refuse("Set it back", "the role of %s cannot change (to %s)", h.Name, h.Role)
-		case !founder && h.isControlPlane():
-			refuse("Make it a "+string(spec.Worker)+", or build a new cluster", "%s cannot join the control plane: this Slipway does not add etcd members", h.Name)
-		case founder && v.bootstrapped && !h.facts.EtcdData:
-			refuse("Take it out of the file to manage the other hosts", "%s has lost its etcd data, and a member must never start without it", h.Name)
+	for _, h := range v.managed {
+		if id := h.facts.Identity; id != nil && id.Node != h.Name {
+			refusals = append(refusals, Refusal{h.Name,
+				fmt.Sprintf("the name of node %s cannot change (to %s)", id.Node, h.Name),
+				"Set it back. To rename a node, run slipway remove on it, and then list it under its new name"})
 		}
 	}
+	if v.bootstrapped {
+		return refusals
+	}
 	for _, m := range v.cluster.Founders {
-		if h := v.controlPlaneAt(m.Address); !v.bootstrapped && (h == nil || h.Name != m.Name) {
+		if h := v.hostOf(m); h == nil || h.IP() != m.Address || !h.isControlPlane() || h.InMaintenance() {
 			refusals = append(refusals, Refusal{m.Name,
 				fmt.Sprintf("the bootstrap began with %s (%s) in the control plane, and the file no longer has it there", m.Name, m.Address),
 				"List it again, or start afresh: slipway destroy " + v.cluster.Cluster})

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/release"
@@ -21,6 +22,8 @@ func oneCluster(v *view) []Refusal {
 		return refusals
 	case v.applied != nil && v.applied.Revision > release.Revision:
 		return []Refusal{{Reason: "the cluster was last changed by the newer Slipway " + v.applied.Slipway, Remedy: "Use that version or a later one"}}
+	case v.goal.Selector != nil && !slices.ContainsFunc(v.hosts, func(h *host) bool { return h.wanted }):
+		return []Refusal{{Reason: fmt.Sprintf("the selector %q matches no worker", v.goal.Selector), Remedy: "It is matched against each worker's labels, in the file and on its Node"}}
 	case v.goal.StageOnly:
 		return nil
 	case v.cluster != nil && v.keyHolder() == nil:
@@ -28,9 +31,11 @@ func oneCluster(v *view) []Refusal {
 			Reason: fmt.Sprintf("%s belongs to cluster %q, whose keys are on no control-plane host that can be reached%s", v.cluster.Node, name, v.unreachable(v.controlPlane)),
 			Remedy: "Bring a control-plane host back, or restore one from a backup. To give the cluster up: slipway destroy " + name,
 		}}
-	case !v.bootstrapped && len(v.reachable) < len(v.hosts):
+	case !v.bootstrapped && (v.goal.narrow() || v.goal.Selector != nil):
+		return []Refusal{{Reason: fmt.Sprintf("cluster %q has not been set up on these hosts%s", name, v.unreachable(v.controlPlane)), Remedy: "Run a plain slipway apply first"}}
+	case !v.bootstrapped && v.unreachable(v.inService()) != "":
 		return []Refusal{{
-			Reason: "cannot set up a new cluster unless every host can be seen" + v.unreachable(v.hosts),
+			Reason: "cannot set up a new cluster unless every host can be seen" + v.unreachable(v.inService()),
 			Remedy: "A host that does not answer may already hold a cluster. Bring it back, or take it out of the file",
 		}}
 	}
@@ -43,7 +48,7 @@ func (v *view) strangers() []Refusal {
 	name := v.goal.Cluster.Name
 	for _, h := range v.reachable {
 		switch id := h.facts.Identity; {
-		case id == nil:
+		case id == nil, h.removed: // a removed host is free to join another cluster
 		case id.Cluster != name:
 			refusals = append(refusals, Refusal{h.Name,
 				fmt.Sprintf("%s belongs to cluster %q, and the file describes %q", h.Name, id.Cluster, name),
@@ -62,7 +67,7 @@ func (v *view) strangers() []Refusal {
 func (v *view) lockMajority() []Refusal {
 	voters, seen := v.voters(), 0
 	for _, m := range voters {
-		if h := v.controlPlaneAt(m.Address); h != nil && h.facts != nil {
+		if h := v.hostOf(m); h != nil && h.facts != nil {
 			seen++
 		}
 	}
@@ -73,6 +78,10 @@ func (v *view) lockMajority() []Refusal {
 		Reason: fmt.Sprintf("only %d of the cluster's %d control-plane hosts can be reached%s", seen, len(voters), v.unreachable(v.controlPlane)),
 		Remedy: "Changes need a majority of them. Bring them back, and list them all in the file",
 	}}
+}
+
+func (v *view) inService() []*host {
+	return slices.DeleteFunc(slices.Clone(v.hosts), func(h *host) bool { return h.InMaintenance() })
 }
 
 // unreachable explains each of the hosts that could not be observed, a line each.

@@ -12,7 +12,7 @@ import (
 func fitHosts(v *view) []Refusal {
 	var refusals []Refusal
 	named := map[string]*host{}
-	for _, h := range v.reachable {
+	for _, h := range v.managed {
 		refuse := func(remedy, reason string, args ...any) {
 			refusals = append(refusals, Refusal{h.Name, h.Name + " " + fmt.Sprintf(reason, args...), remedy})
 		}
@@ -28,12 +28,15 @@ func fitHosts(v *view) []Refusal {
 			refuse("Slipway does not replace another installation. Remove it from the host first",
 				"has Kubernetes or containerd files that Slipway did not install: %s", strings.Join(h.facts.Foreign, ", "))
 		}
-		if missing := v.goal.Applied.Artifacts.Missing(system.Arch); len(missing) > 0 {
+		if missing := v.goal.Applied.Artifacts.Missing(system.Arch); len(missing) > 0 && !v.goal.narrow() {
 			refuse("List a bundle for that architecture under bundles",
 				"needs %s for %s, and no bundle has %s", v.goal.Cluster.Kubernetes, system.Arch, strings.Join(missing, ", "))
 		}
 		if len(validation.IsDNS1123Subdomain(h.Name)) > 0 {
 			refuse("Give the node a name in the file", "is not a valid name for a Node")
+		}
+		if node := v.node(h); h.facts.Identity == nil && node.Ready && node.Address != h.IP() {
+			refuse("Give it another name, or remove that node first: slipway remove "+node.Address.String(), "is the name of a running node at %s", node.Address)
 		}
 		if other := named[h.Name]; other != nil {
 			refuse("Give each a name in the file", "is the name of both %s and %s", other.IP(), h.IP())

@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
@@ -21,7 +22,10 @@ type Healthy struct {
 }
 
 func (u Healthy) effect(_ *state.Cluster, h *state.Host) {
-	h.Processes[u.Process] = state.Process{Running: true, Healthy: true, Fingerprint: u.Goal.Fingerprint, Report: u.Goal.Reports}
+	p := h.Processes[u.Process]
+	h.Processes[u.Process] = state.Process{
+		Running: true, Healthy: true, Fingerprint: u.Goal.Fingerprint, Report: u.Goal.Reports, Pinned: p.Pinned, Request: p.Request,
+	}
 	if u.Process == component.Etcd {
 		h.EtcdData = true
 	}
@@ -41,6 +45,27 @@ func (u Answering) effect(c *state.Cluster, _ *state.Host) {
 	if c.API.Get() == nil {
 		c.API = state.Observed(&state.API{Nodes: map[string]state.Node{}, Objects: map[state.ObjectRef]json.RawMessage{}}, nil)
 	}
+}
+
+// Settled holds once a swap that an earlier run began has ended, either way.
+type Settled struct{}
+
+func (Settled) effect(_ *state.Cluster, h *state.Host) {
+	// Which side wins is not known, so the plan assumes that all is to do again.
+	for _, name := range h.Swapping {
+		p := h.Processes[name]
+		p.Running, p.Healthy, p.Outdated = true, true, true
+		h.Processes[name] = p
+	}
+	h.Swapping = nil
+}
+
+// Unlisted holds once the kubernetes Service no longer leads to an address.
+type Unlisted struct{ Address netip.Addr }
+
+func (u Unlisted) effect(c *state.Cluster, _ *state.Host) {
+	api := c.API.Get()
+	api.Endpoints = slices.DeleteFunc(api.Endpoints, func(addr netip.Addr) bool { return addr == u.Address })
 }
 
 // Ready holds once the Nodes are Ready and the workloads serve on them.

@@ -10,9 +10,16 @@ import (
 // Destroy lists the hosts to clean. It is not a goal of the loop, since it is
 // the one operation that keeps no quorum.
 func Destroy(c *spec.Cluster, s state.Cluster) Decision {
-	v := New(Goal{Cluster: c}).newView(state.Cluster{Hosts: s.Hosts}, nil)
-	d := Decision{Notes: v.notes(), Refusals: v.strangers()}
-	for _, h := range v.reachable {
+	v := New(Goal{Cluster: c}).newView(state.Cluster{Hosts: s.Hosts}, Run{})
+	d := Decision{Refusals: v.strangers()}
+	for _, h := range v.hosts {
+		switch {
+		case h.facts == nil:
+			d.Notes = append(d.Notes, Note{Node: h.Name, Message: fmt.Sprintf("%s is left alone: %v", h.Name, h.cause), LeftOut: !h.removed})
+			continue
+		case h.removed && !v.holds(h):
+			continue
+		}
 		step := h.step("host", "remove Slipway's files; the host is in no cluster")
 		if id := h.facts.Identity; id != nil {
 			step.Reason, step.Impact = "stop all pods, and remove Kubernetes and Slipway", Outage
@@ -23,8 +30,8 @@ func Destroy(c *spec.Cluster, s state.Cluster) Decision {
 		d.Steps = append(d.Steps, step)
 	}
 	if v.cluster != nil && len(d.Refusals) == 0 {
-		for _, m := range v.founders() {
-			if _, listed := s.Hosts[m.Address]; !listed {
+		for _, m := range v.recorded().Nodes {
+			if v.hostOf(m.Member) == nil && !m.Removed {
 				d.Notes = append(d.Notes, Note{Node: m.Name, Message: fmt.Sprintf("%s (%s) is in the cluster and not in the file: it is left running", m.Name, m.Address)})
 			}
 		}

@@ -1,118 +1,180 @@
 package plan
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// gate is the one place that decides when a running process may be stopped.
-// Every step passes through it.
+// risk is what a disruptive step does to the cluster's ability to serve.
+type risk struct {
+	class class
+	// stops has the processes that are down for a while.
+	stops map[string]bool
+	// leaves says that the host's voter goes for good.
+	leaves bool
+}
+
+// class orders disruptive steps. The cluster grows before it rolls and shrinks
+// after, so that it is at its largest while hosts restart.
+type class int
+
+const (
+	mend class = iota + 1
+	dropDead
+	join
+	rollControlPlane
+	leave
+	rollWorker
+)
+
+const gateComponent = "rollout-gate"
+
+// gate is the one place that decides when something may be stopped. Every step
+// passes through it.
 //
-// Restarts go one at a time in the whole cluster, so a bad setting breaks one
-// host at most. Those that mend an unhealthy process go first. The others wait
-// until nothing else is at work, so uploads and repairs come before them.
+// Disruptive steps go in batches, and the next starts when the last has ended. A
+// batch is one host, or several workers. Mending an unhealthy process cannot
+// wait. Anything else waits until nothing else is at work, so uploads and repairs
+// come first, and a host that is left unhealthy stops the rollout.
 func gate(v *view, proposed []Step) ([]Step, []Refusal) {
-	var admitted, mending, rolling []Step
+	var admitted, waiting []Step
 	for _, step := range proposed {
-		switch {
-		case !step.Stops():
+		if step.Disruptive() {
+			waiting = append(waiting, step)
+		} else {
 			admitted = append(admitted, step)
-		case v.state.Hosts[step.Host].Get().Processes[step.Component].Healthy:
-			rolling = append(rolling, step)
-		default:
-			mending = append(mending, step)
 		}
 	}
-	if slices.ContainsFunc(v.running, Step.Stops) {
+	if len(v.disrupted) > 0 {
 		return admitted, nil
 	}
-	active := slices.Concat(v.running, admitted)
-	// A wait on the same host does not count: this restart may be its cure.
-	rolling = slices.DeleteFunc(rolling, func(step Step) bool {
-		return slices.ContainsFunc(active, func(other Step) bool { return !other.Waits() || other.Host != step.Host })
+	active := slices.Concat(v.run.Running, admitted)
+	waiting = slices.DeleteFunc(waiting, func(step Step) bool {
+		return slices.ContainsFunc(active, func(other Step) bool { return holdsBack(other, step) })
 	})
-	slices.SortStableFunc(rolling, func(a, b Step) int { return v.leads(a) - v.leads(b) })
-	for _, step := range slices.Concat(mending, rolling) {
-		judged, refusal := v.judge(step)
-		if refusal == nil {
-			return append(admitted, judged), nil
+	slices.SortStableFunc(waiting, func(a, b Step) int {
+		return cmp.Or(cmp.Compare(a.risk.class, b.risk.class), cmp.Compare(v.leads(a), v.leads(b)), cmp.Compare(v.zone(a), v.zone(b)))
+	})
+	var refusals []Refusal
+	for i, step := range waiting {
+		if len(refusals) > 0 && step.risk.class == rollWorker {
+			break // workers never go ahead of the control plane
 		}
-		if len(active) == 0 {
-			return nil, []Refusal{*refusal}
+		judged, refusal := judge(v, step)
+		if refusal != nil {
+			refusals = append(refusals, *refusal)
+			continue
 		}
+		batch := []Step{judged}
+		switch {
+		case step.risk.class == rollWorker:
+			batch = v.workerBatch(waiting[i:])
+		case step.risk.class == mend && step.risk.stops[component.Etcd] && v.etcdIsDown():
+			// There is nothing to lose, and no member can recover alone.
+			batch = slices.DeleteFunc(waiting, func(s Step) bool { return s.risk.class != mend || !s.risk.stops[component.Etcd] })
+		}
+		return append(admitted, v.behindUserGate(batch)...), nil
 	}
-	return admitted, nil
+	if len(active) > 0 || len(refusals) == 0 {
+		return admitted, nil
+	}
+	return nil, refusals[:1]
 }
 
-// Stops says that the step ends a process on a host.
-func (s Step) Stops() bool { return s.Impact != None && s.Host.IsValid() }
+// etcdIsDown says that every voter can be seen, and none serves.
+func (v *view) etcdIsDown() bool {
+	return !slices.ContainsFunc(v.voters(), func(m state.Member) bool {
+		h := v.hostOf(m)
+		return h == nil || h.facts == nil || h.serves(component.Etcd)
+	})
+}
 
-// leads is 1 for a step on the etcd leader's host, which goes last so that the
-// leader changes once.
+// holdsBack says whether a harmless step keeps a disruptive one waiting.
+func holdsBack(harmless, disruptive Step) bool {
+	switch {
+	case harmless.Host == disruptive.Host:
+		return !harmless.Waits() // what it waits for may need just this cure
+	case disruptive.risk.class == mend:
+		return false
+	case disruptive.risk.class == dropDead:
+		return !harmless.Waits()
+	}
+	return true
+}
+
+// leads ranks a step by the leaders that it stops. Those go last, so that
+// leadership moves once, and etcd's last of all, since moving it can drop a write.
 func (v *view) leads(step Step) int {
-	if etcd := v.state.Etcd.Get(); etcd != nil &&
-		slices.ContainsFunc(etcd.Members, func(m state.EtcdMember) bool { return m.Leader && m.Address == step.Host }) {
-		return 1
+	h, rank := v.hostAt(step), 0
+	if h == nil {
+		return 0
 	}
-	return 0
-}
-
-// judge lets a restart go ahead if the rest of the control plane keeps serving,
-// or if that is impossible and the operator has allowed the outage.
-func (v *view) judge(step Step) (Step, *Refusal) {
-	if step.Component != component.Etcd && step.Component != component.APIServer {
-		return step, nil
-	}
-	voters, self := v.voters(), v.controlPlaneAt(step.Host)
-	members, servers := 0, 0
-	var down strings.Builder
-	for _, m := range voters {
-		switch h := v.controlPlaneAt(m.Address); {
-		case h == self:
-		case h == nil:
-			fmt.Fprintf(&down, "\n  %s is an etcd member that the file does not list", m.Name)
-		case h.facts == nil:
-			fmt.Fprintf(&down, "\n  %s cannot be reached: %v", h.Name, h.cause)
-		case !v.steady(h, component.Etcd):
-			fmt.Fprintf(&down, "\n  etcd on %s is not serving", h.Name)
-		case !v.steady(h, component.APIServer):
-			fmt.Fprintf(&down, "\n  the API server on %s is not serving", h.Name)
-			members++
-		default:
-			members++
-			servers++
+	if m := v.state.Etcd.Get().Find(h.member()); m != nil && m.Leader {
+		if rank++; step.risk.stops[component.Etcd] || step.risk.leaves {
+			rank += 8
 		}
 	}
-	var loss string
-	switch {
-	// If another member serves with too few of the rest, this one is part of
-	// the quorum, whatever its own health check said.
-	case step.Component == component.Etcd && members < majority(len(voters)) && (self.serves(component.Etcd) || members > 0):
-		loss = fmt.Sprintf("it would leave %d of %d members serving", members, len(voters))
-	case servers == 0 && self.serves(component.APIServer):
-		loss = "it would leave no API server serving"
-	default:
-		return step, nil
+	for _, name := range []string{component.ControllerManager, component.Scheduler} {
+		if step.risk.stops[name] && v.leaseHeld(h, name) != "" {
+			rank += 2
+		}
 	}
-	refusal := &Refusal{Node: step.Node, Reason: fmt.Sprintf("cannot restart %s on %s: %s%s", step.Component, step.Node, loss, down.String())}
-	switch {
-	case down.Len() > 0:
-		refusal.Remedy = "Bring the rest of the control plane back first"
-	case !v.goal.AllowOutage:
-		refusal.Remedy = "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage"
-	default:
-		step.Impact = Outage
-		return step, nil
-	}
-	return step, refusal
+	return rank
 }
 
-// steady says that a process serves and is not about to stop. One whose files
-// were replaced, by this run or by one that was killed, may go at any moment.
-func (v *view) steady(h *host, process string) bool {
-	return h.serves(process) && !h.facts.Processes[process].Outdated && !v.busy[Key{h.Name, process}]
+func (v *view) hostAt(step Step) *host {
+	if i := slices.IndexFunc(v.hosts, func(h *host) bool { return h.IP() == step.Host }); i >= 0 {
+		return v.hosts[i]
+	}
+	return nil
+}
+
+func (v *view) zone(step Step) string {
+	if h := v.hostAt(step); h != nil && step.risk.class == rollWorker {
+		return h.Zone
+	}
+	return ""
+}
+
+// workerBatch takes one worker first, and after that as many of one zone as
+// rollout.maxUnavailable allows.
+func (v *view) workerBatch(steps []Step) []Step {
+	size := 1
+	if slices.ContainsFunc(v.run.Done, func(s Step) bool { return s.risk.class == rollWorker }) {
+		workers := slices.DeleteFunc(slices.Clone(v.members.Nodes), func(n spec.Node) bool { return n.Role != spec.Worker })
+		size = v.goal.Cluster.Rollout.BatchSize(len(workers))
+	}
+	n := 1
+	for n < min(size, len(steps)) && v.zone(steps[n]) == v.zone(steps[0]) {
+		n++
+	}
+	return steps[:n]
+}
+
+// behindUserGate returns the batch if rollout.gate has passed since the last one,
+// and otherwise the step that runs it.
+func (v *view) behindUserGate(batch []Step) []Step {
+	command, class := v.goal.Cluster.Rollout.Gate, batch[0].risk.class
+	if len(command) == 0 || !v.bootstrapped || v.goal.Remove != nil || class < rollControlPlane {
+		return batch
+	}
+	nodes := make([]string, len(batch))
+	for i, step := range batch {
+		nodes[i] = step.Node
+	}
+	ask := Step{Component: gateComponent, Reason: "run rollout.gate before " + strings.Join(nodes, ", "), Impact: None, Actions: []Action{RunGate{command, nodes}}}
+	for _, step := range slices.Backward(v.run.Done) {
+		if step.Component == gateComponent && step.Reason == ask.Reason {
+			return batch
+		}
+		if step.Disruptive() {
+			break
+		}
+	}
+	return []Step{ask}
 }

@@ -9,6 +9,8 @@ import (
 	"net/netip"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -22,17 +24,29 @@ var checks = []func(*view) []Refusal{
 
 // rules is the product's table of contents. Each is asked in turn, until one
 // holds back those after it.
-var rules = []func(*view) verdict{
+var rules = []rule{
 	keys,
 	appliedSpec,
+	roster,
+	unfinishedSwaps,
 	hostComponents,
 	leftovers,
 	clusterAnswers,
 	bootstrapEnd,
+	membership,
 	addons,
 	nodeMarks,
+	uncordon,
 	readiness,
 }
+
+// restartRules serve slipway restart.
+var restartRules = []rule{appliedSpec, unfinishedSwaps, requests, hostComponents}
+
+// removalRules serve slipway remove.
+var removalRules = []rule{unfinishedSwaps, roster, hostComponents, clusterAnswers, removal, addons}
+
+type rule func(*view) verdict
 
 // verdict is a rule's answer. The zero value means that it is satisfied, or has
 // nothing to offer yet.
@@ -51,6 +65,36 @@ type Goal struct {
 	// StageOnly stops once hosts have their runtime, binaries and images.
 	StageOnly   bool
 	AllowOutage bool
+	// Drain drains nodes whose kubelets have pending settings, to apply them.
+	Drain bool
+	// Selector, unless nil, limits the run to the workers that it matches.
+	Selector labels.Selector
+	// Rejoin lets nodes that were removed come back.
+	Rejoin []netip.Addr
+	// Restart and Remove each narrow the run to one job.
+	Restart *RestartRequest
+	Remove  *spec.Node
+}
+
+func (g Goal) rules() []rule {
+	switch {
+	case g.Restart != nil:
+		return restartRules
+	case g.Remove != nil:
+		return removalRules
+	}
+	return rules
+}
+
+// narrow says that the run is not after the whole file.
+func (g Goal) narrow() bool { return g.Restart != nil || g.Remove != nil }
+
+// Run is what this run has done so far. It only paces the rollout: what is
+// needed follows from observed state alone.
+type Run struct {
+	Running []Step
+	// Done is in the order in which they ended.
+	Done []Step
 }
 
 // Planner plans toward one goal. It remembers only what it has rendered.
@@ -58,6 +102,8 @@ type Planner struct {
 	goal     Goal
 	rendered map[netip.Addr]rendering
 	addons   addonRendering
+	// members is the file without its removed nodes.
+	members *spec.Cluster
 	// contents holds each rendered file by digest, so that steps need not.
 	contents map[string][]byte
 }
@@ -77,28 +123,31 @@ type Decision struct {
 	// Refusals forbid any further step.
 	Refusals []Refusal
 	Notes    []Note
+	// Quorum is nil before the cluster is bootstrapped.
+	Quorum *Quorum
 }
 
 // Next returns the steps that may start beside those that are running. With
 // neither steps nor refusals, and none running, the goal is reached.
-func (p *Planner) Next(s state.Cluster, running []Step) Decision {
-	v := p.newView(s, running)
-	d := Decision{Notes: v.notes()}
+func (p *Planner) Next(s state.Cluster, run Run) Decision {
+	v := p.newView(s, run)
+	d := Decision{Notes: v.notes(), Quorum: v.quorum()}
 	for _, check := range checks {
 		d.Refusals = append(d.Refusals, check(v)...)
 	}
 	if len(d.Refusals) > 0 {
 		return d
 	}
+	d.Notes = append(d.Notes, v.pendingNotes()...)
 	var proposed []Step
-	for _, rule := range rules {
+	for _, rule := range p.goal.rules() {
 		answer := rule(v)
 		if len(answer.refusals) > 0 {
 			d.Refusals = answer.refusals
 			return d
 		}
 		for _, step := range answer.steps {
-			if !v.busy[step.Key()] {
+			if !v.busy[step.Key()] && !v.disrupted[step.Host] {
 				proposed = append(proposed, step)
 			}
 		}
@@ -107,7 +156,7 @@ func (p *Planner) Next(s state.Cluster, running []Step) Decision {
 		}
 	}
 	d.Steps, d.Refusals = gate(v, proposed)
-	if len(d.Steps)+len(d.Refusals)+len(running) == 0 && !p.goal.StageOnly {
+	if len(d.Steps)+len(d.Refusals)+len(run.Running) == 0 && !p.goal.StageOnly {
 		d.Refusals = v.unfinished()
 	}
 	return d
@@ -116,14 +165,14 @@ func (p *Planner) Next(s state.Cluster, running []Step) Decision {
 // unfinished keeps rules that all wait for each other from passing as done.
 func (v *view) unfinished() []Refusal {
 	const remedy = "slipway status shows what is unhealthy"
-	for _, h := range v.reachable {
+	for _, h := range v.managed {
 		for _, c := range v.changes(h) {
-			if !c.inOrder() {
+			if v.inScope(c) && !c.inOrder() {
 				return []Refusal{{h.Name, fmt.Sprintf("%s on %s is not in order, and no step can mend it", c.Name, h.Name), remedy}}
 			}
 		}
 	}
-	if cause := cmp.Or(v.state.Etcd.Cause(), v.state.API.Cause()); cause != nil {
+	if cause := cmp.Or(v.state.Etcd.Cause(), v.state.API.Cause()); cause != nil && v.goal.Restart == nil {
 		return []Refusal{{Reason: "the cluster cannot be read: " + cause.Error(), Remedy: remedy}}
 	}
 	return nil
@@ -136,12 +185,12 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 	var whole Decision
 	var progress Progress
 	for round := 0; ; round++ {
-		d := p.Next(s, nil)
+		d := p.Next(s, Run{Done: whole.Steps})
 		if round == 0 {
-			whole.Notes = d.Notes
+			whole.Quorum = d.Quorum
 		}
 		if len(d.Steps) == 0 {
-			whole.Refusals = d.Refusals
+			whole.Notes, whole.Refusals = d.Notes, d.Refusals
 			return whole, nil
 		}
 		for _, step := range d.Steps {
@@ -167,6 +216,9 @@ func (p *Progress) Admit(step Step) error {
 		limit = 10 // health may come and go while a cluster settles
 	}
 	id := step.String()
+	if step.Component == gateComponent {
+		return nil // it comes before each batch, and those are counted
+	}
 	if p.runs[id]++; p.runs[id] > limit {
 		return fmt.Errorf("%q was done %d times and is still needed: something undoes it", id, limit)
 	}
@@ -210,4 +262,6 @@ type Note struct {
 	Message string `json:"message"`
 	// LeftOut says that the node is listed and cannot be brought in line.
 	LeftOut bool `json:"leftOut,omitempty"`
+	// PutOff says that it is so because the operator chose it.
+	PutOff bool `json:"putOff,omitempty"`
 }

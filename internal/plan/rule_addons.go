@@ -10,6 +10,11 @@ import (
 
 // addons keeps Slipway's objects in the API.
 func addons(v *view) verdict {
+	if v.goal.Selector != nil {
+		return verdict{}
+	}
+	// Objects that describe the hosts change only after the hosts have.
+	rolling := slices.ContainsFunc(v.managed, func(h *host) bool { return v.disrupted[h.IP()] || len(v.swapSet(h)) > 0 })
 	var steps []Step
 	for _, addon := range v.wantedAddons() {
 		var objects []component.Object
@@ -17,7 +22,9 @@ func addons(v *view) verdict {
 		impact := None
 		for _, object := range addon.Objects {
 			live, present := v.state.API.Get().Objects[object.Ref]
-			if present && contains(live, object.JSON) {
+			// A removal changes only where joining nodes are told to find the API.
+			beside := v.goal.Remove != nil && object.Ref.Name != "cluster-info"
+			if beside || present && (rolling || contains(live, object.JSON)) {
 				continue
 			}
 			objects, refs = append(objects, object), append(refs, object.Ref.Kind+" "+object.Ref.Name)

@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
@@ -36,18 +37,38 @@ func appliedSpec(v *view) verdict {
 	want := v.goal.Applied
 	want.Serial = 1
 	if v.applied != nil {
-		if want.Serial = v.applied.Serial; v.applied.Digest != want.Digest || v.applied.Revision != want.Revision {
+		if want.Serial = v.applied.Serial; v.applied.Digest != want.Digest || v.applied.Revision != want.Revision || v.applied.Halted != "" {
 			want.Serial++
 		}
 	}
 	var steps []Step
-	for _, h := range v.controlPlane {
-		if h.facts == nil {
-			continue
-		}
+	for _, h := range v.recordKeepers() {
 		if has := h.facts.Applied; has == nil || has.Serial != want.Serial || has.Digest != want.Digest {
 			steps = append(steps, h.step("records", fmt.Sprintf("store the cluster file as revision %d", want.Serial), StoreApplied{want}))
 		}
 	}
 	return verdict{steps: steps, hold: len(steps) > 0}
+}
+
+// recordKeepers are the hosts that keep the cluster's records now.
+func (v *view) recordKeepers() []*host {
+	return slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool {
+		id := h.facts.Identity
+		return id == nil || !id.ControlPlane || id.ClusterID != v.cluster.ClusterID || v.disrupted[h.IP()]
+	})
+}
+
+// Halt returns the steps that mark the applied spec as one whose rollout failed.
+func (p *Planner) Halt(s state.Cluster, why string) []Step {
+	v := p.newView(s, Run{})
+	if v.applied == nil || v.applied.Digest != p.goal.Applied.Digest {
+		return nil
+	}
+	halted := p.goal.Applied
+	halted.Serial, halted.Halted = v.applied.Serial+1, why
+	var steps []Step
+	for _, h := range v.recordKeepers() {
+		steps = append(steps, h.step("records", "mark the cluster file as halted", StoreApplied{halted}))
+	}
+	return steps
 }

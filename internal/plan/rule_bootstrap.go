@@ -15,8 +15,8 @@ func clusterAnswers(v *view) verdict {
 	}
 	answer := verdict{hold: true}
 	// With no API server up, some step on a host is at work on one.
-	if slices.ContainsFunc(v.controlPlane, func(h *host) bool { return h.serves(component.APIServer) }) {
-		answer.steps = []Step{{Component: "api", Reason: "wait for etcd and the API to answer", Impact: None, Until: Answering{v.founders()}}}
+	if slices.ContainsFunc(v.reachable, func(h *host) bool { return h.serves(component.APIServer) }) {
+		answer.steps = []Step{{Component: "api", Reason: "wait for etcd and the API to answer", Impact: None, Until: Answering{v.voters()}}}
 	}
 	return answer
 }
@@ -25,10 +25,10 @@ func clusterAnswers(v *view) verdict {
 // no member is started without its data.
 func bootstrapEnd(v *view) verdict {
 	if !v.bootstrapped {
-		if !v.allHave(v.controlPlane, component.Etcd) {
+		if !v.allHave(v.founderHosts(), component.Etcd) {
 			return verdict{}
 		}
-		if members := v.state.Etcd.Get().Members; len(members) != len(v.founders()) || len(v.voters()) != len(members) {
+		if members := v.state.Etcd.Get().Members; !slices.Equal(v.voters(), v.founders()) {
 			return verdict{refusals: []Refusal{{
 				Reason: fmt.Sprintf("etcd has the members %v, and was set up with %v", members, v.founders()),
 				Remedy: "Start afresh: slipway destroy " + v.cluster.Cluster,
@@ -36,12 +36,13 @@ func bootstrapEnd(v *view) verdict {
 		}
 	}
 	var steps []Step
-	for _, h := range v.controlPlane {
-		if h.facts != nil && !h.facts.Identity.Bootstrapped {
+	for _, h := range v.recordKeepers() {
+		if !h.facts.Identity.Bootstrapped && !h.removed {
 			identity := *h.facts.Identity
 			identity.Bootstrapped = true
 			steps = append(steps, h.step("records", "record that etcd is bootstrapped", SetIdentity{identity}))
 		}
 	}
-	return verdict{steps: steps}
+	// No later rule may change an identity while this one does.
+	return verdict{steps: steps, hold: v.bootstrapped && len(steps) > 0}
 }

@@ -2,88 +2,132 @@ package plan
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 )
 
 // hostComponents gives each host its components, as soon as what each needs is
-// in order.
+// in order. All that must restart on a host does so in one swap.
 func hostComponents(v *view) verdict {
-	// Founders start together: one that starts alone has no quorum, and its API
-	// server gives up and is restarted with a growing delay.
-	podsMayStart := v.bootstrapped || v.allHave(v.controlPlane, component.Kubelet)
 	// The pod network can be healthy only once the API knows every node.
-	networkMayStart := v.state.API.Get() != nil && v.allHave(v.reachable, component.Kubelet)
-
+	networkMayStart := v.state.API.Get() != nil && !slices.ContainsFunc(v.managed, func(h *host) bool { return !h.serves(component.Kubelet) })
 	var steps []Step
-	for _, h := range v.reachable {
+	for _, h := range v.managed {
+		if h.facts.Swapping != nil {
+			continue
+		}
 		for _, c := range v.changes(h) {
 			switch {
-			case c.inOrder():
-			case v.goal.StageOnly && (!c.Staging || c.process.Running):
-			case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.has(h, need) }):
-			case c.Runner != nil && c.Runner.Pod && !podsMayStart:
+			case c.inOrder() || !v.inScope(c) || v.mustRestart(h, c):
+			case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.canLeanOn(h, need) }):
+			case c.Runner != nil && c.Runner.Pod && !v.mayRunPods(h):
 			case c.Name == component.PodNetwork && !networkMayStart:
 			default:
 				steps = append(steps, v.componentStep(h, c))
 			}
 		}
+		if set := v.swapSet(h); len(set) > 0 {
+			steps = append(steps, v.swapStep(h, set))
+		}
 	}
 	return verdict{steps: steps, hold: v.goal.StageOnly}
 }
 
-func (v *view) componentStep(h *host, c change) Step {
-	signer := h.IP()
-	if holder := v.keyHolder(); holder != nil && !h.isControlPlane() {
-		signer = holder.IP()
+// inScope says whether this run cares about a component.
+func (v *view) inScope(c change) bool {
+	switch {
+	case v.goal.StageOnly:
+		return c.Staging && !c.process.Running
+	case v.goal.Restart != nil:
+		return c.Name == v.goal.Restart.Process
+	case v.goal.Remove != nil:
+		return c.Name == component.Balancer && !c.launches()
 	}
+	return true
+}
+
+// canLeanOn says that others can count on a component: it is in order, or
+// healthy as it is until its turn to restart comes.
+func (v *view) canLeanOn(h *host, name string) bool {
+	c := v.change(h, name)
+	return v.has(h, name) || c.process.Healthy && !v.busy[Key{h.Name, name}] && (c.launches() || !v.inScope(c)) ||
+		c.Runner == nil && v.goal.narrow()
+}
+
+// mayRunPods keeps etcd from starting as anything but the member that it is.
+func (v *view) mayRunPods(h *host) bool {
+	if v.bootstrapped {
+		return h.facts.EtcdData && (v.isVoter(h) || v.state.Etcd.Get() == nil)
+	}
+	// Founders start together: one that starts alone has no quorum, and its API
+	// server gives up and is restarted with a growing delay.
+	founders := v.founderHosts()
+	return slices.Contains(founders, h) && !slices.ContainsFunc(founders, func(f *host) bool { return f.facts == nil || !v.canLeanOn(f, component.Kubelet) })
+}
+
+// signer is the host itself if it has the CA keys.
+func (v *view) signer(h *host) netip.Addr {
+	if holder := v.keyHolder(); holder != nil && !h.facts.HoldsKeys() {
+		return holder.IP()
+	}
+	return h.IP()
+}
+
+// componentStep installs, starts or awaits a component, and stops nothing.
+func (v *view) componentStep(h *host, c change) Step {
 	_, installed := h.facts.Processes[c.Name]
-	step := h.step(c.Name, c.reason(installed), c.actions(signer, v.contents)...)
+	step := h.step(c.Name, c.reason(installed), c.actions(v.signer(h), v.contents)...)
 	if c.Runner != nil {
 		step.Until = Healthy{c.Name, c.Goal}
-	}
-	if c.launches() && c.process.Running {
-		step.Impact = Restart
 	}
 	return step
 }
 
-// changes compares a reachable host with each of its components.
-func (v *view) changes(h *host) []change {
-	if h.changes == nil {
-		for _, c := range v.components(h) {
-			h.changes = append(h.changes, compare(c, h.facts))
+// change returns the zero value for a component that the host should not have.
+func (v *view) change(h *host, name string) change {
+	for _, c := range v.changes(h) {
+		if c.Name == name {
+			return c
 		}
 	}
-	return h.changes
+	return change{}
 }
 
 // has says that a component is in order on a host, with no step at work on it.
 func (v *view) has(h *host, name string) bool {
-	if h.facts == nil || v.busy[Key{h.Name, name}] {
+	if h.facts == nil || h.facts.Swapping != nil || v.busy[Key{h.Name, name}] || v.disrupted[h.IP()] {
 		return false
 	}
-	return slices.ContainsFunc(v.changes(h), func(c change) bool { return c.Name == name && c.inOrder() })
+	c := v.change(h, name)
+	return c.Name == name && c.inOrder()
 }
 
 func (v *view) allHave(hosts []*host, name string) bool {
 	return !slices.ContainsFunc(hosts, func(h *host) bool { return !v.has(h, name) })
 }
 
+// unsettled says that something on a host is still to be done.
+func (v *view) unsettled(h *host) bool {
+	return h.retiring() || slices.ContainsFunc(v.changes(h), func(c change) bool { return !v.has(h, c.Name) })
+}
+
 // leftovers removes the files that no component wants any more, once no process
 // that was started with them is left.
 func leftovers(v *view) verdict {
 	var steps []Step
-	for _, h := range v.reachable {
-		unwanted, settled := maps.Clone(h.facts.Files), true
+	for _, h := range v.managed {
+		if v.unsettled(h) {
+			continue
+		}
+		unwanted := maps.Clone(h.facts.Files)
 		for _, c := range v.changes(h) {
-			settled = settled && v.has(h, c.Name)
 			for _, f := range c.Files {
 				delete(unwanted, f.Path)
 			}
 		}
-		if paths := slices.Sorted(maps.Keys(unwanted)); settled && len(paths) > 0 {
+		if paths := slices.Sorted(maps.Keys(unwanted)); len(paths) > 0 {
 			steps = append(steps, h.step("files", "remove "+baseNames(paths), RemoveFiles{paths}))
 		}
 	}

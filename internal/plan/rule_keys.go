@@ -19,12 +19,12 @@ func keys(v *view) verdict {
 	set, source := v.keySource()
 	if source == nil {
 		// The checks have made sure that every host was seen, and is blank.
-		first := v.controlPlane[0]
+		first := v.hostOf(v.founders()[0])
 		return verdict{steps: []Step{first.step(keysComponent, "make the cluster's CAs and keys", MakeKeys{})}, hold: true}
 	}
 	var answer verdict
-	for _, h := range v.reachable {
-		if v.cluster == nil && h != source {
+	for _, h := range v.managed {
+		if v.disrupted[h.IP()] || v.cluster == nil && h != source {
 			// The host with the keys is enrolled first. Were it lost now, no
 			// other would be left with the ID of a cluster that has no keys.
 			continue
@@ -39,6 +39,10 @@ func keys(v *view) verdict {
 			identity, reason = &state.Identity{
 				KeySet: set, Cluster: v.goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: h.isControlPlane(), Founders: v.founders(),
 			}, "join cluster "+v.goal.Cluster.Name
+		} else if promoted := h.isControlPlane() && !identity.ControlPlane; promoted || identity.Address != h.IP() {
+			next := *identity
+			next.ControlPlane, next.Address = next.ControlPlane || promoted, h.IP()
+			identity, reason = &next, fmt.Sprintf("record that it is a %s node at %s", h.Role, h.IP())
 		} else if len(paths) == 0 {
 			continue
 		}
@@ -54,7 +58,7 @@ func (v *view) keySource() (state.KeySet, *host) {
 		return v.cluster.KeySet, v.keyHolder()
 	}
 	for _, h := range v.controlPlane {
-		if h.facts.NewKeys != nil {
+		if h.facts != nil && h.facts.NewKeys != nil {
 			return *h.facts.NewKeys, h
 		}
 	}
@@ -63,10 +67,16 @@ func (v *view) keySource() (state.KeySet, *host) {
 
 // keyHolder returns a control-plane host that has the whole key set, or nil.
 func (v *view) keyHolder() *host {
-	for _, h := range v.controlPlane {
-		if h.facts.HoldsKeys() {
+	// One that is on its way out serves only if no other can.
+	var leaving *host
+	for _, h := range v.reachable {
+		switch {
+		case !h.facts.HoldsKeys() || h.facts.Identity.ClusterID != v.cluster.ClusterID:
+		case h.isControlPlane() && !h.removed && h != v.target:
 			return h
+		default:
+			leaving = h
 		}
 	}
-	return nil
+	return leaving
 }

@@ -6,14 +6,15 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // nodeMarks keeps each Node's labels, annotations and taints.
 func nodeMarks(v *view) verdict {
 	var steps []Step
-	for _, h := range v.reachable {
-		want := component.NodeMarks(v.goal.Cluster, h.Node)
+	for _, h := range v.managed {
+		want := component.NodeMarks(v.members, h.Node, h.facts.System)
 		node, registered := v.state.API.Get().Nodes[h.Name]
 		if registered && Remark(node.Marks, want).Equal(node.Marks) || !registered && !v.has(h, component.Kubelet) {
 			continue
@@ -43,13 +44,16 @@ func taintID(t state.Taint) string { return t.Key + ":" + t.Effect }
 func Remark(live, want state.Marks) state.Marks {
 	var before ownedMarks
 	_ = json.Unmarshal([]byte(live.Annotations[ownedAnnotation]), &before) // without a list, nothing is taken away
-	now := ownedMarks{Format: 1, Labels: slices.Sorted(maps.Keys(want.Labels)), Annotations: slices.Sorted(maps.Keys(want.Annotations))}
-	next := state.Marks{
-		Labels:      overlay(live.Labels, before.Labels, want.Labels),
-		Annotations: overlay(live.Annotations, before.Annotations, want.Annotations),
-		Taints:      slices.Clone(live.Taints),
-	}
+	now, next := ownedMarks{Format: 1}, state.Marks{Taints: slices.Clone(live.Taints)}
+	next.Labels, now.Labels = overlay(live.Labels, before.Labels, want.Labels)
+	next.Annotations, now.Annotations = overlay(live.Annotations, before.Annotations, want.Annotations)
 	for _, t := range want.Taints {
+		if key, remove := spec.Removal(t.Key); remove {
+			next.Taints = slices.DeleteFunc(next.Taints, func(other state.Taint) bool {
+				return other.Key == key && (t.Effect == "" || t.Effect == other.Effect)
+			})
+			continue
+		}
 		now.Taints = append(now.Taints, taintID(t))
 		if i := slices.IndexFunc(next.Taints, func(other state.Taint) bool { return taintID(other) == taintID(t) }); i >= 0 {
 			next.Taints[i].Value = t.Value
@@ -65,12 +69,30 @@ func Remark(live, want state.Marks) state.Marks {
 	return next
 }
 
-func overlay(live map[string]string, drop []string, set map[string]string) map[string]string {
-	next := map[string]string{}
+// overlay also returns the keys that it set.
+func overlay(live map[string]string, drop []string, want map[string]string) (next map[string]string, set []string) {
+	next = map[string]string{}
 	maps.Copy(next, live)
 	for _, key := range drop {
 		delete(next, key)
 	}
-	maps.Copy(next, set)
-	return next
+	for _, key := range slices.Sorted(maps.Keys(want)) {
+		if bare, remove := spec.Removal(key); remove {
+			delete(next, bare)
+		} else {
+			next[key], set = want[key], append(set, key)
+		}
+	}
+	return next, set
+}
+
+// uncordon lifts a cordon that an interrupted run left, and no one else's.
+func uncordon(v *view) verdict {
+	var steps []Step
+	for _, h := range v.managed {
+		if v.node(h).CordonedBySlipway && v.has(h, component.Kubelet) {
+			steps = append(steps, Step{Node: h.Name, Component: "cordon", Reason: "lift the cordon of an earlier run", Impact: None, Actions: []Action{Uncordon{h.Name}}})
+		}
+	}
+	return verdict{steps: steps}
 }

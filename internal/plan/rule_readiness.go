@@ -1,19 +1,22 @@
 package plan
 
-import "github.com/slipway-k8s/slipway/internal/component"
+import "slices"
 
 // readiness ends a run only when the cluster can take workloads.
 func readiness(v *view) verdict {
 	until := v.ready()
 	missing, _ := until.Lacks(v.state.API.Get())
-	if missing == "" || !v.allHave(v.reachable, component.PodNetwork) || len(addons(v).steps)+len(nodeMarks(v).steps) > 0 {
+	if missing == "" || slices.ContainsFunc(v.managed, v.unsettled) || len(addons(v).steps)+len(nodeMarks(v).steps)+len(uncordon(v).steps) > 0 {
 		return verdict{}
 	}
 	return verdict{steps: []Step{{Component: "readiness", Reason: "wait for the nodes, kube-proxy and CoreDNS", Impact: None, Until: until}}}
 }
 
 func (v *view) ready() Ready {
-	until := Ready{Nodes: names(v.reachable)}
+	until := Ready{Nodes: names(v.managed)}
+	if v.goal.Selector != nil {
+		return until
+	}
 	for _, addon := range v.wantedAddons() {
 		if addon.Workload != nil {
 			until.Workloads = append(until.Workloads, *addon.Workload)

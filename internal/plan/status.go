@@ -17,16 +17,23 @@ type Status struct {
 	Kubernetes string             `json:"kubernetes,omitempty"`
 	Nodes      []NodeStatus       `json:"nodes"`
 	Etcd       []state.EtcdMember `json:"etcdMembers"`
+	Quorum     *Quorum            `json:"quorum,omitempty"`
+	// PutOff lists what the operator has chosen to leave for later.
+	PutOff []string `json:"putOff"`
 	// Attention is empty for a healthy cluster that matches its file.
 	Attention []string `json:"attention"`
 }
 
 // NodeStatus is one node of the file.
 type NodeStatus struct {
-	Name      string     `json:"name"`
-	Role      spec.Role  `json:"role"`
-	Address   netip.Addr `json:"address"`
-	Reachable bool       `json:"reachable"`
+	Name        string     `json:"name"`
+	Role        spec.Role  `json:"role"`
+	Address     netip.Addr `json:"address"`
+	Reachable   bool       `json:"reachable"`
+	Maintenance bool       `json:"maintenance"`
+	Removed     bool       `json:"removed"`
+	// Pending are kubelet settings that wait for a drain.
+	Pending []string `json:"pending,omitempty"`
 	// Ready and Version are of its Node object, and Ready is nil without one.
 	Ready      *bool             `json:"ready"`
 	Version    string            `json:"version,omitempty"`
@@ -44,8 +51,8 @@ type ComponentStatus struct {
 // hosts have on record, so it needs no bundle.
 func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	var artifacts release.Set
-	status := Status{Name: c.Name, Etcd: []state.EtcdMember{}, Attention: []string{}}
-	recorded := s.Applied()
+	status := Status{Name: c.Name, Etcd: []state.EtcdMember{}, Attention: []string{}, PutOff: []string{}}
+	recorded, _ := s.Records(c.Name)
 	if recorded != nil {
 		artifacts, status.Kubernetes = recorded.Artifacts, recorded.Kubernetes.String()
 	}
@@ -54,7 +61,7 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 		return status, err
 	}
 	planner := New(Goal{Cluster: c, Applied: applied, AllowOutage: true})
-	v := planner.newView(s, nil)
+	v := planner.newView(s, Run{})
 	for _, h := range v.hosts {
 		status.Nodes = append(status.Nodes, v.describe(h))
 	}
@@ -62,13 +69,21 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 		status.Etcd = etcd.Members
 	}
 	for _, note := range v.notes() {
-		status.Attention = append(status.Attention, note.Message)
+		status.add(note)
 	}
 	if recorded == nil {
 		status.Attention = append(status.Attention, "no control-plane host that can be reached holds the cluster; slipway apply sets up blank hosts")
 		return status, nil
 	}
 	status.Attention = append(status.Attention, v.ailments(status.Nodes)...)
+
+	if recorded.Halted != "" {
+		status.Attention = append(status.Attention, "the last rollout was halted: "+recorded.Halted)
+	}
+	for _, note := range v.pendingNotes() {
+		status.add(note)
+	}
+	status.Quorum = v.quorum()
 
 	d, err := planner.Predict(s)
 	for _, refusal := range d.Refusals {
@@ -80,17 +95,26 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	return status, err
 }
 
+func (s *Status) add(note Note) {
+	if note.PutOff {
+		s.PutOff = append(s.PutOff, note.Message)
+	} else {
+		s.Attention = append(s.Attention, note.Message)
+	}
+}
+
 func (v *view) describe(h *host) NodeStatus {
-	node := NodeStatus{Name: h.Name, Role: h.Role, Address: h.IP(), Reachable: h.facts != nil, Components: []ComponentStatus{}}
+	node := NodeStatus{Name: h.Name, Role: h.Role, Address: h.IP(), Reachable: h.facts != nil, Maintenance: h.InMaintenance(), Removed: h.removed, Components: []ComponentStatus{}}
 	if api := v.state.API.Get(); api != nil {
 		if found, ok := api.Nodes[h.Name]; ok {
 			node.Ready, node.Version = &found.Ready, found.Version
 		}
 	}
-	if h.facts == nil || h.facts.Identity == nil {
+	if !h.managed || h.facts.Identity == nil {
 		return node
 	}
 	for _, c := range v.changes(h) {
+		node.Pending = append(node.Pending, c.Pending...)
 		if c.Runner != nil {
 			// Its own fingerprint, since an old configuration is drift and not illness.
 			p := c.process

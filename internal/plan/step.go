@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -16,22 +17,27 @@ type Impact string
 const (
 	// None stops nothing.
 	None Impact = "none"
-	// Restart stops a process for a moment, and the cluster keeps serving.
+	// Restart stops processes for a moment, and the cluster keeps serving.
 	Restart Impact = "restart"
+	// Drain evicts a node's pods.
+	Drain Impact = "drain"
+	// Membership changes who belongs to etcd, or to the cluster.
+	Membership Impact = "membership"
 	// Outage stops the API for a moment.
 	Outage Impact = "outage"
 )
 
 func (i Impact) exceeds(other Impact) bool {
-	order := []Impact{None, Restart, Outage}
-	return slices.Index(order, i) > slices.Index(order, other)
+	order := []Impact{None, Restart, Drain, Membership, Outage}
+	return slices.Index(order, i) > slices.Index(order, cmp.Or(other, None))
 }
 
 // Step is one piece of work. The same value is printed, approved and run, so it
 // refers to contents and keys, and never holds them.
 type Step struct {
 	// Node is empty for work on the cluster as a whole.
-	Node      string `json:"node"`
+	Node string `json:"node"`
+	// Component lists several, joined by commas, when they restart together.
 	Component string `json:"component"`
 	Reason    string `json:"reason"`
 	Impact    Impact `json:"impact"`
@@ -41,6 +47,37 @@ type Step struct {
 	Actions []Action   `json:"-"`
 	// Until is nil for a step that ends with its last action.
 	Until Condition `json:"-"`
+	// Undo is done if the step fails.
+	Undo []Action `json:"-"`
+
+	// risk is what the gate must know about a disruptive step.
+	risk risk
+}
+
+// Disruptive says that the step stops something on a host, or changes what the
+// host is to the cluster.
+func (s Step) Disruptive() bool { return s.Impact != None && s.Host.IsValid() }
+
+// ChangesCluster says that etcd and the API must be observed again after the step.
+func (s Step) ChangesCluster() bool {
+	return !s.Host.IsValid() || s.Disruptive() || slices.ContainsFunc(s.Actions, func(a Action) bool { _, moves := a.(MoveMember); return moves })
+}
+
+// Components lists what the step works on.
+func (s Step) Components() []string { return strings.Split(s.Component, ",") }
+
+// Files lists the files that the step writes.
+func (s Step) Files() []FileRef {
+	var files []FileRef
+	for _, action := range s.Actions {
+		switch a := action.(type) {
+		case PutFiles:
+			files = append(files, a.Files...)
+		case Swap:
+			files = append(files, a.Files...)
+		}
+	}
+	return files
 }
 
 // Key is what a step works on. No two steps with one key run at once.
@@ -77,27 +114,4 @@ func (s Step) predict(c *state.Cluster) {
 	if s.Until != nil {
 		s.Until.effect(c, host)
 	}
-}
-
-// Approval is what the operator agreed to: the hosts and impacts of a plan.
-type Approval struct {
-	nodes   map[string]bool
-	impacts map[Key]Impact
-}
-
-// Approve covers the given steps.
-func Approve(steps []Step) Approval {
-	a := Approval{map[string]bool{}, map[Key]Impact{}}
-	for _, step := range steps {
-		a.nodes[step.Node] = true
-		if step.Impact.exceeds(cmp.Or(a.impacts[step.Key()], None)) {
-			a.impacts[step.Key()] = step.Impact
-		}
-	}
-	return a
-}
-
-// Covers says whether a step stays within what was approved.
-func (a Approval) Covers(step Step) bool {
-	return step.Waits() || a.nodes[step.Node] && !step.Impact.exceeds(cmp.Or(a.impacts[step.Key()], None))
 }

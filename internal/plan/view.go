@@ -2,12 +2,12 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"net/netip"
-	"reflect"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -20,20 +20,28 @@ const caPath = layout.CACert
 // view is one round's picture of the cluster, for the rules to read.
 type view struct {
 	*Planner
-	state   state.Cluster
-	running []Step
-	busy    map[Key]bool
+	state state.Cluster
+	run   Run
+	busy  map[Key]bool
+	// disrupted hosts have a disruptive step at work, and get no other.
+	disrupted map[netip.Addr]bool
 
 	// hosts are in order of role and name, whatever their order in the file.
-	hosts        []*host
-	reachable    []*host
+	hosts     []*host
+	reachable []*host
+	// managed hosts are those that this run brings in line.
+	managed []*host
+	// controlPlane are those that the file gives that role, unless removed.
 	controlPlane []*host
+	// target is the host to remove, or nil.
+	target *host
 
 	// cluster is the identity of some host; nil while all are blank.
 	cluster      *state.Identity
 	bootstrapped bool
-	// applied is the newest record on any host, or nil.
+	// applied and roster are the newest records on any host, or nil.
 	applied *state.Applied
+	roster  *state.Roster
 }
 
 // host is a node of the file with what is known about it.
@@ -42,11 +50,17 @@ type host struct {
 	// facts is nil for a host that could not be observed, and cause says why.
 	facts *state.Host
 	cause error
+	// removed says that the roster keeps it out.
+	removed bool
+	// wanted says that this run is meant for it, and managed that it can be, too.
+	wanted, managed bool
 	// changes is filled in on first use.
 	changes []change
 }
 
 func (h *host) isControlPlane() bool { return h.Role == spec.ControlPlane }
+
+func (h *host) member() state.Member { return state.Member{Name: h.Name, Address: h.IP()} }
 
 func (h *host) serves(process string) bool {
 	return h.facts != nil && h.facts.Processes[process].Healthy
@@ -57,48 +71,127 @@ func (h *host) step(component, reason string, actions ...Action) Step {
 }
 
 // NodeName is the name in the file, or else the one that the host goes by.
-func NodeName(n spec.Node, facts *state.Host) string {
+func NodeName(n spec.Node, facts *state.Host, roster *state.Roster) string {
 	switch {
 	case n.Name != "":
 		return n.Name
-	case facts == nil:
-		return n.IP().String()
-	case facts.Identity != nil:
+	case facts != nil && facts.Identity != nil:
 		return facts.Identity.Node // a host that is renamed stays the same Node
+	}
+	if roster != nil {
+		if i := slices.IndexFunc(roster.Nodes, func(r state.RosterNode) bool { return r.Address == n.IP() }); i >= 0 {
+			return roster.Nodes[i].Name
+		}
+	}
+	if facts == nil {
+		return n.IP().String()
 	}
 	return strings.ToLower(facts.System.Hostname)
 }
 
-func (p *Planner) newView(s state.Cluster, running []Step) *view {
-	v := &view{Planner: p, state: s, running: running, busy: map[Key]bool{}}
-	for _, step := range running {
+func (p *Planner) newView(s state.Cluster, run Run) *view {
+	v := &view{Planner: p, state: s, run: run, busy: map[Key]bool{}, disrupted: map[netip.Addr]bool{}}
+	for _, step := range run.Running {
 		v.busy[step.Key()] = true
+		if step.Disruptive() {
+			v.disrupted[step.Host] = true
+		}
 	}
-	for _, n := range p.goal.Cluster.Nodes {
-		h := &host{Node: n, facts: s.Hosts[n.IP()].Get(), cause: s.Hosts[n.IP()].Cause()}
-		h.Name = NodeName(n, h.facts)
-		v.hosts = append(v.hosts, h)
-	}
-	slices.SortFunc(v.hosts, func(a, b *host) int {
-		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name), a.IP().Compare(b.IP()))
-	})
+	v.applied, v.roster = s.Records(p.goal.Cluster.Name)
+	v.addHosts()
 	for _, h := range v.hosts {
-		if h.isControlPlane() {
+		if h.isControlPlane() && !h.removed {
 			v.controlPlane = append(v.controlPlane, h)
 		}
 		if h.facts == nil {
 			continue
 		}
 		v.reachable = append(v.reachable, h)
-		if id := h.facts.Identity; id != nil {
-			if v.cluster == nil || v.cluster.Cluster != p.goal.Cluster.Name && id.Cluster == p.goal.Cluster.Name {
+		if h.managed {
+			v.managed = append(v.managed, h)
+		}
+		name := p.goal.Cluster.Name
+		if id := h.facts.Identity; id != nil && (!h.removed || id.Cluster == name) {
+			if v.cluster == nil || v.cluster.Cluster != name && id.Cluster == name {
 				v.cluster = id
 			}
 			v.bootstrapped = v.bootstrapped || id.Bootstrapped
 		}
 	}
-	v.applied = s.Applied()
 	return v
+}
+
+func (v *view) addHosts() {
+	file, gone := v.goal.Cluster, map[netip.Addr]bool{}
+	nodes := file.Nodes
+	if target := v.goal.Remove; target != nil && !slices.ContainsFunc(nodes, func(n spec.Node) bool { return n.IP() == target.IP() }) {
+		nodes = append(slices.Clone(nodes), *target)
+	}
+	removed := map[string]bool{}
+	for _, r := range v.recorded().Nodes {
+		removed[r.Name] = r.Removed
+	}
+	for _, n := range nodes {
+		h := &host{Node: n, facts: v.state.Hosts[n.IP()].Get(), cause: v.state.Hosts[n.IP()].Cause()}
+		h.Name = NodeName(n, h.facts, v.roster)
+		if h.removed = removed[h.Name] && !slices.Contains(v.goal.Rejoin, n.IP()); h.removed {
+			gone[n.IP()] = true
+		}
+		if v.goal.Remove != nil && n.IP() == v.goal.Remove.IP() {
+			v.target = h
+		}
+		v.hosts = append(v.hosts, h)
+	}
+	slices.SortFunc(v.hosts, func(a, b *host) int {
+		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name), a.IP().Compare(b.IP()))
+	})
+
+	// The same pointer for the same nodes, so that renderings stay cached.
+	kept := slices.DeleteFunc(slices.Clone(file.Nodes), func(n spec.Node) bool { return gone[n.IP()] })
+	if v.members == nil || !slices.EqualFunc(v.members.Nodes, kept, func(a, b spec.Node) bool { return a.IP() == b.IP() }) {
+		members := *file
+		members.Nodes, v.members = kept, &members
+	}
+	for _, h := range v.hosts {
+		h.wanted = !h.removed && !h.InMaintenance() && h != v.target && v.selects(h)
+		h.managed = h.wanted && h.facts != nil && (!v.goal.narrow() || h.facts.Identity != nil)
+	}
+}
+
+func (v *view) selects(h *host) bool {
+	if v.goal.Restart != nil {
+		return slices.Contains(v.goal.Restart.Hosts, h.IP())
+	}
+	if v.goal.Selector == nil {
+		return true
+	}
+	var system state.System
+	if h.facts != nil {
+		system = h.facts.System
+	}
+	have := Remark(v.node(h).Marks, component.NodeMarks(v.members, h.Node, system)).Labels
+	have[corev1.LabelHostname] = h.Name
+	return !h.isControlPlane() && v.goal.Selector.Matches(labels.Set(have))
+}
+
+// node returns the zero value for a Node that is not there, or not known.
+func (v *view) node(h *host) state.Node {
+	if api := v.state.API.Get(); api != nil {
+		return api.Nodes[h.Name]
+	}
+	return state.Node{}
+}
+
+// holds says that a host can be seen to have this cluster's identity.
+func (v *view) holds(h *host) bool {
+	return h.facts != nil && h.facts.Identity != nil && v.cluster != nil && h.facts.Identity.ClusterID == v.cluster.ClusterID
+}
+
+func (v *view) recorded() state.Roster {
+	if v.roster == nil {
+		return state.Roster{}
+	}
+	return *v.roster
 }
 
 // founders are the members that the cluster was, or will be, bootstrapped with.
@@ -108,48 +201,51 @@ func (v *view) founders() []state.Member {
 	}
 	var members []state.Member
 	for _, h := range v.controlPlane {
-		members = append(members, state.Member{Name: h.Name, Address: h.IP()})
+		if !h.InMaintenance() {
+			members = append(members, h.member())
+		}
 	}
 	return members
 }
 
-// voters are the recorded etcd members, and any others that etcd itself lists.
-// The file has no say: a line deleted from it is still a member.
+func (v *view) founderHosts() []*host {
+	return slices.DeleteFunc(slices.Clone(v.controlPlane), func(h *host) bool { return !slices.Contains(v.founders(), h.member()) })
+}
+
+// voters are etcd's own word, or while it is down the last that was recorded. The
+// file has no say: a line deleted from it is still a member.
 func (v *view) voters() []state.Member {
-	voters := slices.Clone(v.founders())
-	if etcd := v.state.Etcd.Get(); etcd != nil {
-		for _, m := range etcd.Members {
-			if !m.Learner && !hasMember(voters, m.Address) {
-				voters = append(voters, m.Member)
-			}
+	etcd := v.state.Etcd.Get()
+	switch {
+	case etcd == nil && v.roster != nil:
+		return v.roster.Voters
+	case etcd == nil || !v.bootstrapped && slices.ContainsFunc(etcd.Members, func(m state.EtcdMember) bool { return m.Name == "" }):
+		return v.founders() // a founder that has not started yet has no name
+	}
+	var voters []state.Member
+	for _, m := range etcd.Members {
+		if !m.Learner {
+			voters = append(voters, m.Member)
 		}
 	}
 	return voters
 }
 
-func hasMember(members []state.Member, addr netip.Addr) bool {
-	return slices.ContainsFunc(members, func(m state.Member) bool { return m.Address == addr })
+func (v *view) isVoter(h *host) bool {
+	return slices.ContainsFunc(v.voters(), func(m state.Member) bool { return v.hostOf(m) == h })
 }
 
 func majority(voters int) int { return voters/2 + 1 }
 
-// controlPlaneAt returns nil for an address that the file does not list.
-func (v *view) controlPlaneAt(addr netip.Addr) *host {
-	for _, h := range v.controlPlane {
-		if h.IP() == addr {
+// hostOf returns nil for a member that the file does not list. It goes by name,
+// since an address can change, except for a member that has none yet.
+func (v *view) hostOf(m state.Member) *host {
+	for _, h := range v.hosts {
+		if h.Name == m.Name || m.Name == "" && h.IP() == m.Address {
 			return h
 		}
 	}
 	return nil
-}
-
-func (v *view) apiServers() []netip.Addr {
-	var addrs []netip.Addr
-	for _, m := range v.founders() {
-		addrs = append(addrs, m.Address)
-	}
-	slices.SortFunc(addrs, netip.Addr.Compare)
-	return addrs
 }
 
 func names(hosts []*host) []string {
@@ -158,61 +254,4 @@ func names(hosts []*host) []string {
 		out[i] = h.Name
 	}
 	return out
-}
-
-// rendering is a host's components, with the input that they were made from.
-type rendering struct {
-	input      component.Host
-	components []component.Component
-}
-
-// components renders what a reachable host should have.
-func (v *view) components(h *host) []component.Component {
-	input := component.Host{
-		Cluster: v.goal.Cluster, Node: h.Node, System: h.facts.System, Artifacts: v.goal.Applied.Artifacts,
-		APIServers: v.apiServers(), Peers: names(v.reachable),
-		Join: component.Join{Members: v.founders(), Bootstrap: !v.bootstrapped},
-	}
-	if v.cluster != nil {
-		input.Join.Token = v.cluster.ClusterID
-	}
-	if last := v.rendered[h.IP()]; reflect.DeepEqual(last.input, input) {
-		return last.components
-	}
-	components := component.ForHost(input)
-	v.rendered[h.IP()] = rendering{input, components}
-	return components
-}
-
-type addonRendering struct {
-	input  component.API
-	addons []component.Addon
-}
-
-// wantedAddons renders what the API should hold.
-func (v *view) wantedAddons() []component.Addon {
-	input := component.API{Cluster: v.goal.Cluster, Artifacts: v.goal.Applied.Artifacts, APIServers: v.apiServers(), CA: v.keyHolder().facts.CA}
-	if !reflect.DeepEqual(v.addons.input, input) {
-		v.addons = addonRendering{input, component.ForAPI(input)}
-	}
-	return v.addons.addons
-}
-
-func (v *view) notes() []Note {
-	var notes []Note
-	listed := map[string]bool{}
-	for _, h := range v.hosts {
-		listed[h.Name], listed[h.IP().String()] = true, true
-		if h.facts == nil {
-			notes = append(notes, Note{h.Name, fmt.Sprintf("%s is left alone: %v", h.Name, h.cause), true})
-		}
-	}
-	if api := v.state.API.Get(); api != nil {
-		for _, name := range slices.Sorted(maps.Keys(api.Nodes)) {
-			if !listed[name] && !listed[api.Nodes[name].Address.String()] {
-				notes = append(notes, Note{Node: name, Message: name + " is in the cluster and not in the file: it is left running"})
-			}
-		}
-	}
-	return notes
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
@@ -31,6 +30,12 @@ func Status(w io.Writer, s plan.Status) error {
 	if len(members) > 0 {
 		fmt.Fprintf(&text, "\netcd: %s\n", strings.Join(members, ", "))
 	}
+	if s.Quorum != nil {
+		text.WriteString(quorum(*s.Quorum))
+	}
+	if len(s.PutOff) > 0 {
+		fmt.Fprintf(&text, "\nPut off:\n  - %s\n", strings.Join(s.PutOff, "\n  - "))
+	}
 	if len(s.Attention) == 0 {
 		text.WriteString("\nThe cluster is healthy and matches its file.\n")
 	} else {
@@ -39,11 +44,7 @@ func Status(w io.Writer, s plan.Status) error {
 	for _, item := range s.Attention {
 		fmt.Fprintf(&text, "  - %s\n", strings.ReplaceAll(item, "\n", "\n  "))
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(table, Clean(text.String())); err != nil {
-		return err
-	}
-	return table.Flush()
+	return table(w, text.String())
 }
 
 func nodeState(n plan.NodeStatus) string {
@@ -64,6 +65,10 @@ func componentsState(n plan.NodeStatus) string {
 		}
 	}
 	switch {
+	case n.Removed:
+		return "removed"
+	case n.Maintenance:
+		return "in maintenance"
 	case !n.Reachable:
 		return "host unreachable"
 	case len(n.Components) == 0:

@@ -104,6 +104,8 @@ type SwapRequest struct {
 type SwapTarget struct {
 	Runner state.Runner `json:"runner"`
 	Goal   state.Goal   `json:"goal"`
+	// AsIs restarts the process as it was declared. Only Runner's name counts.
+	AsIs bool `json:"asIs,omitempty"`
 	// Node, for a kubelet, must be Ready and have heard from it since its start.
 	Node string `json:"node,omitempty"`
 }

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// allowances is the value of --allow.
+type allowances []string
+
+var knownAllowances = []string{"outage", "downgrade", "prune-data"}
+
+func (a *allowances) add(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar((*[]string)(a), "allow", nil, "accept what --yes does not cover: outage")
+	offer(cmd, "allow", knownAllowances...)
+}
+
+func (a *allowances) check() error {
+	for _, word := range *a {
+		if !slices.Contains(knownAllowances, word) {
+			return usageError{fmt.Errorf("--allow %s: use one of %v", word, knownAllowances)}
+		}
+	}
+	return nil
+}
+
+func (a *allowances) outage() bool { return slices.Contains(*a, "outage") }
+
+// goalOptions are the flags that plan and apply share.
+type goalOptions struct {
+	allow allowances
+	plan.SavedFlags
+}
+
+// shapingFlags are those that a saved plan carries.
+var shapingFlags = []string{"stage-only", "drain", "selector", "rejoin"}
+
+func (o *goalOptions) add(cmd *cobra.Command) {
+	o.allow.add(cmd)
+	cmd.Flags().BoolVar(&o.StageOnly, "stage-only", false, "only put the runtime, binaries and images on the hosts")
+	cmd.Flags().BoolVar(&o.Drain, "drain", false, "drain nodes to apply kubelet settings that are pending")
+	cmd.Flags().StringVarP(&o.Selector, "selector", "l", "", "limit the run to the workers whose labels match")
+	cmd.Flags().StringSliceVar(&o.Rejoin, "rejoin", nil, "let a node that was removed come back")
+}
+
+// load reads the cluster file and its bundles. The caller closes the supply.
+func (o *goalOptions) load(file string) (plan.Goal, *supply, error) {
+	goal := plan.Goal{StageOnly: o.StageOnly, Drain: o.Drain, AllowOutage: o.allow.outage()}
+	err := o.allow.check()
+	if err != nil {
+		return goal, nil, err
+	}
+	if o.Selector != "" {
+		if goal.Selector, err = labels.Parse(o.Selector); err != nil {
+			return goal, nil, usageError{fmt.Errorf("--selector: %w", err)}
+		}
+	}
+	if goal.Cluster, err = loadCluster(file); err != nil {
+		return goal, nil, err
+	}
+	s, err := openSupply(goal.Cluster)
+	if err != nil {
+		return goal, nil, err
+	}
+	if goal.Applied, err = plan.NewApplied(goal.Cluster, s.artifacts); err != nil {
+		s.close()
+		return goal, nil, err
+	}
+	return goal, s, nil
+}
+
+// settle finds the nodes that the flags name.
+func (o *goalOptions) settle(goal plan.Goal, observed state.Cluster) (plan.Goal, error) {
+	for _, word := range o.Rejoin {
+		node, err := listedNode(goal.Cluster, observed, word)
+		if err != nil {
+			return goal, fmt.Errorf("--rejoin: %w", err)
+		}
+		goal.Rejoin = append(goal.Rejoin, node.IP())
+	}
+	return goal, nil
+}
+
+func listedNode(c *spec.Cluster, observed state.Cluster, word string) (spec.Node, error) {
+	node, listed, err := plan.Lookup(c, observed, word)
+	if err == nil && !listed {
+		err = fmt.Errorf("%s is not in the cluster file", node.Name)
+	}
+	return node, err
+}

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+func newHistoryCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "history",
+		Short: "List who changed the cluster, when, where, and how it went",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cluster, err := loadCluster(o.file)
+			if err != nil {
+				return err
+			}
+			session, done := connect(cmd, cluster, controlPlane(cluster))
+			defer done()
+			runs, err := session.History(cmd.Context(), session.ObserveHosts(cmd.Context()))
+			switch {
+			case err != nil:
+				return err
+			case o.json():
+				return printJSON(cmd.OutOrStdout(), struct {
+					Runs []state.Run `json:"runs"`
+				}{orEmpty(runs)})
+			}
+			return ui.History(cmd.OutOrStdout(), runs)
+		},
+	}
+	o.addFile(cmd)
+	o.addOutput(cmd)
+	return cmd
+}

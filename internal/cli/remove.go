@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+func newRemoveCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "remove NODE",
+		Short: "Take a node out of the cluster, alive or dead, listed or not",
+		Long: "Drain a node, take it out of etcd, clean its host and delete its Node. NODE is its name, host name or address.\n" +
+			"While the file still lists it, it comes back only with apply --rejoin.",
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cluster, err := loadCluster(o.file)
+			if err != nil {
+				return err
+			}
+			next := ""
+			return o.run(cmd, change{
+				cluster: cluster, question: "Remove " + args[0] + " from cluster " + cluster.Name + "?", idle: args[0] + " has already been removed.",
+				done: func(took time.Duration) string { return fmt.Sprintf("Removed %s in %s.%s", args[0], took, next) },
+				goal: func(session *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
+					goal, err := recordedGoal(cluster, observed)
+					if err != nil {
+						return goal, observed, err
+					}
+					node, listed, err := plan.Lookup(cluster, observed, args[0])
+					if err != nil {
+						return goal, observed, err
+					}
+					if goal.Remove = &node; listed {
+						next = " Next: delete it from " + o.file
+					}
+					if _, contacted := observed.Hosts[node.IP()]; !contacted {
+						session.Add(cmd.Context(), node)
+						err = o.lock(cmd, session)
+						observed = session.Observe(cmd.Context())
+					}
+					return goal, observed, err
+				},
+			})
+		},
+	}
+	o.add(cmd)
+	return cmd
+}

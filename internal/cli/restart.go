@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// restartable maps the short name of each process to its own.
+var restartable = map[string]string{
+	"etcd": component.Etcd, "apiserver": component.APIServer, "controller-manager": component.ControllerManager,
+	"scheduler": component.Scheduler, "kubelet": component.Kubelet, "containerd": component.Containerd,
+	"balancer": component.Balancer, "pod-network": component.PodNetwork,
+}
+
+// findProcess also takes the cluster file's spelling, and the process's own name.
+func findProcess(word string) (string, error) {
+	plain := func(s string) string { return strings.ToLower(strings.ReplaceAll(s, "-", "")) }
+	for short, name := range restartable {
+		if plain(word) == plain(short) || plain(word) == plain(name) {
+			return name, nil
+		}
+	}
+	if plain(word) == plain(component.KubeProxy) || plain(word) == component.CoreDNS {
+		return "", fmt.Errorf("%s is run by Kubernetes: use kubectl -n kube-system rollout restart", word)
+	}
+	return "", fmt.Errorf("cannot restart %q: use one of %s", word, strings.Join(slices.Sorted(maps.Keys(restartable)), ", "))
+}
+
+func newRestartCommand() *cobra.Command {
+	var (
+		o     runOptions
+		allow allowances
+		wish  plan.RestartWish
+		nodes []string
+	)
+	cmd := &cobra.Command{
+		Use:   "restart COMPONENT",
+		Short: "Restart a component, host by host, through the same gate as apply",
+		Long: "Restart a component, host by host, with its files written anew from the cluster file.\n" +
+			"If it is interrupted, the same command or a plain apply finishes it.",
+		Args:      cobra.ExactArgs(1),
+		ValidArgs: slices.Sorted(maps.Keys(restartable)),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if wish.Process, err = findProcess(args[0]); err != nil {
+				return usageError{err}
+			}
+			if cmd.Flags().Changed("nodes") && len(nodes) == 0 {
+				return usageError{fmt.Errorf("--nodes is empty; leave it out to restart %s everywhere", wish.Process)}
+			}
+			if err := allow.check(); err != nil {
+				return err
+			}
+			cluster, err := loadCluster(o.file)
+			if err != nil {
+				return err
+			}
+			return o.run(cmd, change{
+				cluster: cluster, question: "Restart " + wish.Process + " as planned?", idle: "Nothing to restart.",
+				done: func(took time.Duration) string { return fmt.Sprintf("Restarted %s in %s.", wish.Process, took) },
+				goal: func(_ *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
+					goal, err := recordedGoal(cluster, observed)
+					if err != nil {
+						return goal, observed, err
+					}
+					for _, word := range nodes {
+						node, err := listedNode(cluster, observed, word)
+						if err == nil {
+							err = wish.Add(node)
+						}
+						if err != nil {
+							return goal, observed, fmt.Errorf("--nodes: %w", err)
+						}
+					}
+					goal.AllowOutage, goal.Restart = allow.outage(), wish.Settle(cluster, observed, rand.Text())
+					return goal, observed, nil
+				},
+			})
+		},
+	}
+	o.add(cmd)
+	allow.add(cmd)
+	cmd.Flags().StringSliceVar(&nodes, "nodes", nil, "only on these nodes, by name, host name or address")
+	cmd.Flags().BoolVar(&wish.Unhealthy, "unhealthy", false, "only where it fails its health check")
+	cmd.Flags().BoolVar(&wish.Reissue, "reissue", false, "give it new certificates too")
+	return cmd
+}

@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/etcd"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wait"
+)
+
+const (
+	memberTimeout = time.Minute
+	// peerTimeout is how long a learner that is starting may take to be reachable.
+	peerTimeout = 30 * time.Second
+)
+
+// memberChange is a request to etcd, and the host to send it through; any will
+// do if that is the zero value.
+type memberChange struct {
+	via  netip.Addr
+	call func(context.Context, *etcd.Client) error
+}
+
+// changeMembers observes before every attempt, since one that timed out may still
+// have taken effect. next returns nil once nothing is left to do.
+func (t *task) changeMembers(ctx context.Context, timeout time.Duration, next func(*state.Etcd) (*memberChange, error)) error {
+	return wait.For(ctx, apiInterval, timeout, t.waiting, func(ctx context.Context) (string, error) {
+		members, err := t.session.observeEtcd(ctx, t.via)
+		if err != nil {
+			return err.Error(), nil //nolint:nilerr // an election passes
+		}
+		change, err := next(members)
+		if change == nil || err != nil {
+			return "", err
+		}
+		if !change.via.IsValid() && len(t.via.etcd) > 0 {
+			change.via = t.via.etcd[0]
+		}
+		if err := t.session.withEtcd(ctx, []netip.Addr{change.via}, change.call); err != nil {
+			return err.Error(), nil //nolint:nilerr // see the methods of etcd.Client
+		}
+		return "", nil
+	})
+}
+
+func (t *task) handOver(ctx context.Context, a plan.HandOver) error {
+	return t.changeMembers(ctx, memberTimeout, func(members *state.Etcd) (*memberChange, error) {
+		from, to := members.Find(state.Member{Name: a.From}), members.Find(state.Member{Name: a.To})
+		if _, err := t.session.client(t.step.Host); from == nil || to == nil || !from.Leader || err != nil {
+			return nil, nil //nolint:nilerr // a leader that cannot be asked is replaced by an election
+		}
+		return &memberChange{t.step.Host, func(ctx context.Context, c *etcd.Client) error { return c.HandOver(ctx, to.ID) }}, nil
+	})
+}
+
+func (t *task) addLearner(ctx context.Context, a plan.AddLearner) error {
+	return t.changeMembers(ctx, memberTimeout, func(members *state.Etcd) (*memberChange, error) {
+		if members.Find(a.Member) != nil {
+			return nil, nil
+		}
+		return &memberChange{call: func(ctx context.Context, c *etcd.Client) error {
+			return c.AddLearner(ctx, component.PeerURL(a.Member.Address))
+		}}, nil
+	})
+}
+
+func (t *task) moveMember(ctx context.Context, a plan.MoveMember) error {
+	return t.changeMembers(ctx, memberTimeout, func(members *state.Etcd) (*memberChange, error) {
+		m := members.Find(a.Member)
+		if m == nil {
+			return nil, etcd.ErrNoMember
+		}
+		return &memberChange{call: func(ctx context.Context, c *etcd.Client) error {
+			return c.Move(ctx, m.ID, component.PeerURL(a.Member.Address))
+		}}, nil
+	})
+}
+
+func (t *task) removeMember(ctx context.Context, a plan.RemoveMember) error {
+	for _, from := range a.SilentTo {
+		if t.reach(ctx, from, a.Member.Address) == nil {
+			return fmt.Errorf("its member stays: something still answers as etcd at %s", a.Member.Address)
+		}
+	}
+	return t.changeMembers(ctx, memberTimeout, func(members *state.Etcd) (*memberChange, error) {
+		m := members.Find(a.Member)
+		switch {
+		case m == nil:
+			return nil, nil
+		case a.LearnerOnly && !m.Learner:
+			return nil, errors.New("the member has become a voter, and stays")
+		}
+		return &memberChange{call: func(ctx context.Context, c *etcd.Client) error { return c.Remove(ctx, m.ID) }}, nil
+	})
+}
+
+// promote watches the learner's process meanwhile, so that one that crashes ends
+// the wait with its own complaint.
+func (t *task) promote(ctx context.Context, a plan.Promote) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return t.awaitHealthy(ctx, plan.Healthy{Process: component.Etcd, Goal: a.Goal}) })
+	group.Go(func() error {
+		// A learner catches up over connections that it opens itself, so etcd
+		// would promote one that no peer can connect to.
+		if err := wait.For(ctx, apiInterval, peerTimeout, t.waiting, func(ctx context.Context) (string, error) {
+			for _, from := range a.Peers {
+				if err := t.reach(ctx, from, a.Member.Address); err != nil {
+					return fmt.Sprintf("%s cannot connect to its peer port %d: %v", from, layout.EtcdPeerPort, err), nil
+				}
+			}
+			return "", nil
+		}); err != nil {
+			return err
+		}
+		return t.changeMembers(ctx, startTimeout, func(members *state.Etcd) (*memberChange, error) {
+			m := members.Find(a.Member)
+			switch {
+			case m == nil:
+				return nil, etcd.ErrNoMember
+			case !m.Learner:
+				return nil, nil
+			}
+			return &memberChange{call: func(ctx context.Context, c *etcd.Client) error { return c.Promote(ctx, m.ID) }}, nil
+		})
+	})
+	return group.Wait()
+}
+
+// reach connects from one host to another's etcd peer port.
+func (t *task) reach(ctx context.Context, from, to netip.Addr) error {
+	helper, err := t.session.client(from)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Second, errors.New("no answer"))
+	defer cancel()
+	conn, err := helper.DialContext(ctx, "tcp", netip.AddrPortFrom(to, layout.EtcdPeerPort).String())
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}

@@ -1,0 +1,38 @@
+package engine
+
+import (
+	"context"
+	"net/netip"
+	"sync"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// ReadReplaced fetches the files that the steps would replace or remove, by host
+// and path. What cannot be read is left out, and so shows no difference.
+func (s *Session) ReadReplaced(ctx context.Context, observed state.Cluster, steps []plan.Step) map[netip.Addr]map[string]wire.File {
+	paths := map[netip.Addr][]string{}
+	for _, step := range steps {
+		for _, path := range step.Paths() {
+			if _, present := observed.Hosts[step.Host].Get().Files[path]; present {
+				paths[step.Host] = append(paths[step.Host], path)
+			}
+		}
+	}
+	var mu sync.Mutex
+	found := map[netip.Addr]map[string]wire.File{}
+	s.each(func(c *connection) {
+		if addr := c.node.IP(); len(paths[addr]) > 0 {
+			files, _ := ask(ctx, s, addr, wire.ReadFiles, paths[addr], wire.Extras{})
+			mu.Lock()
+			defer mu.Unlock()
+			found[addr] = map[string]wire.File{}
+			for _, f := range files {
+				found[addr][f.Path] = f
+			}
+		}
+	})
+	return found
+}

@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// keepsHistory says that a host is of this cluster's control plane, or is blank
+// in a cluster that is being set up.
+func (s *Session) keepsHistory(c *connection, observed state.Cluster) bool {
+	h := observed.Hosts[c.node.IP()].Get()
+	if h == nil || c.err != nil {
+		return false
+	}
+	if h.Identity == nil {
+		applied, _ := observed.Records(s.cluster.Name)
+		return applied == nil && c.node.Role == spec.ControlPlane && !c.node.InMaintenance()
+	}
+	return h.Identity.ControlPlane && h.Identity.Cluster == s.cluster.Name
+}
+
+// History merges what the control-plane hosts remember, oldest first.
+func (s *Session) History(ctx context.Context, observed state.Cluster) ([]state.Run, error) {
+	var mu sync.Mutex
+	var copies [][]state.Run
+	var errs []error
+	s.each(func(c *connection) {
+		runs, err := []state.Run(nil), observed.Hosts[c.node.IP()].Cause()
+		if s.keepsHistory(c, observed) {
+			runs, err = wire.History.Call(ctx, c.client, wire.None{})
+		} else if err == nil {
+			return
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", plan.NodeName(c.node, nil, nil), err))
+		} else {
+			copies = append(copies, runs)
+		}
+	})
+	if len(copies) == 0 {
+		return nil, errors.Join(append([]error{errors.New("no control-plane host of the cluster can be read")}, errs...)...)
+	}
+	return state.MergeHistory(copies...), nil
+}
+
+// record gives every control-plane host the whole history, so that it outlives
+// any of them. A run does not fail for want of its entry.
+func (s *Session) record(ctx context.Context, observed state.Cluster, entry state.Run) {
+	past, err := s.History(ctx, observed)
+	if err != nil {
+		return
+	}
+	runs := state.MergeHistory(past, []state.Run{entry})
+	s.each(func(c *connection) {
+		if s.keepsHistory(c, observed) {
+			_, _ = wire.PutHistory.Call(ctx, c.client, runs)
+		}
+	})
+}

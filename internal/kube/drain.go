@@ -1,0 +1,111 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// cordonAnnotation is set and cleared in one write with the cordon, so that a
+// cordon of Slipway's can always be told from anyone else's.
+const cordonAnnotation = "slipway/cordon"
+
+// Cordon keeps new pods off a Node. One that is cordoned already is left as it is.
+func (c *Client) Cordon(ctx context.Context, name string) error {
+	return c.editNode(ctx, name, func(n *corev1.Node) {
+		if !n.Spec.Unschedulable {
+			n.Spec.Unschedulable = true
+			metav1.SetMetaDataAnnotation(&n.ObjectMeta, cordonAnnotation, "true")
+		}
+	})
+}
+
+// Uncordon lifts Slipway's own cordon.
+func (c *Client) Uncordon(ctx context.Context, name string) error {
+	return ignoreNotFound(c.editNode(ctx, name, func(n *corev1.Node) {
+		if metav1.HasAnnotation(n.ObjectMeta, cordonAnnotation) {
+			n.Spec.Unschedulable = false
+			delete(n.Annotations, cordonAnnotation)
+		}
+	}))
+}
+
+// evictable lists a node's pods, but for those that belong to the node itself and
+// those that have ended.
+func (c *Client) evictable(ctx context.Context, node string) ([]corev1.Pod, error) {
+	list, err := fetch[corev1.PodList](ctx, c.rest.Get().AbsPath("/api/v1/pods").Param("fieldSelector", "spec.nodeName="+node))
+	return slices.DeleteFunc(list.Items, func(p corev1.Pod) bool {
+		owner := metav1.GetControllerOf(&p)
+		return metav1.HasAnnotation(p.ObjectMeta, corev1.MirrorPodAnnotationKey) || owner != nil && owner.Kind == "DaemonSet" ||
+			p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+	}), err
+}
+
+// Evict asks once for the eviction of each pod on a node, and says what is still
+// there, or "" if nothing is. A pod that a budget protects is named first.
+func (c *Client) Evict(ctx context.Context, node string) (string, error) {
+	pods, err := c.evictable(ctx, node)
+	if err != nil || len(pods) == 0 {
+		return "", err
+	}
+	var mu sync.Mutex
+	var blocked []string
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i := range pods {
+		if pod := &pods[i]; pod.DeletionTimestamp == nil {
+			group.Go(func() error {
+				why, err := c.evict(ctx, pod)
+				mu.Lock()
+				defer mu.Unlock()
+				if why != "" {
+					blocked = append(blocked, fmt.Sprintf("pod %s/%s cannot be evicted: %s", pod.Namespace, pod.Name, why))
+				}
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return "", err
+	}
+	switch slices.Sort(blocked); len(blocked) {
+	case 0:
+		return fmt.Sprintf("%d pods are stopping, among them %s/%s", len(pods), pods[0].Namespace, pods[0].Name), nil
+	case 1:
+		return blocked[0], nil
+	}
+	return fmt.Sprintf("%s (and %d more pods)", blocked[0], len(blocked)-1), nil
+}
+
+// evict returns the API's reason for not evicting the pod yet.
+func (c *Client) evict(ctx context.Context, pod *corev1.Pod) (string, error) {
+	body, err := json.Marshal(policyv1.Eviction{
+		TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
+		ObjectMeta:    metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace},
+		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
+	})
+	if err != nil {
+		return "", err
+	}
+	err = c.rest.Post().AbsPath("/api/v1/namespaces", pod.Namespace, "pods", pod.Name, "eviction").
+		SetHeader("Content-Type", "application/json").MaxRetries(0).Body(body).Do(ctx).Error()
+	if cause, found := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); found {
+		return cause.Message, nil
+	}
+	switch refusal, answered := errors.AsType[*apierrors.StatusError](err); {
+	case apierrors.IsNotFound(err) || apierrors.IsConflict(err):
+		return "", nil // it is gone, or another pod has its name
+	case answered:
+		return refusal.Error(), nil // a webhook, or two budgets that overlap
+	}
+	return "", err
+}

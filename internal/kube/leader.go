@@ -1,0 +1,54 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"net/netip"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const systemLeases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+
+func (c *Client) leaders(ctx context.Context) (map[string]string, error) {
+	list, err := fetch[coordinationv1.LeaseList](ctx, c.rest.Get().AbsPath(systemLeases))
+	holders := map[string]string{}
+	for _, lease := range list.Items {
+		if holder := lease.Spec.HolderIdentity; holder != nil {
+			holders[lease.Name] = *holder
+		}
+	}
+	return holders, err
+}
+
+// ReleaseLease frees a lease if the given holder still has it. The caller must
+// know that the holder's process has ended.
+func (c *Client) ReleaseLease(ctx context.Context, name, holder string) error {
+	lease, err := fetch[coordinationv1.Lease](ctx, c.rest.Get().AbsPath(systemLeases, name))
+	if err != nil || lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity != holder {
+		return ignoreNotFound(err)
+	}
+	var patch coordinationv1.Lease
+	patch.ResourceVersion, patch.Spec.HolderIdentity = lease.ResourceVersion, new("")
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	return c.rest.Patch(types.MergePatchType).AbsPath(systemLeases, name).Body(body).Do(ctx).Error()
+}
+
+// Endpoints lists the API servers behind the kubernetes Service.
+func (c *Client) Endpoints(ctx context.Context) ([]netip.Addr, error) {
+	slice, err := fetch[discoveryv1.EndpointSlice](ctx, c.rest.Get().AbsPath("/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"))
+	var addrs []netip.Addr
+	for _, endpoint := range slice.Endpoints {
+		for _, text := range endpoint.Addresses {
+			if addr, err := netip.ParseAddr(text); err == nil {
+				addrs = append(addrs, addr)
+			}
+		}
+	}
+	return addrs, ignoreNotFound(err)
+}

@@ -1,0 +1,91 @@
+package plan
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// Swap stops processes, replaces their files and starts them again, through a
+// journal on the host. It ends with all of them healthy, or fails.
+type Swap struct {
+	Targets      []wire.SwapTarget
+	Dirs         []wire.Dir
+	Labels       []wire.Label
+	Certificates []state.Certificate
+	Signer       netip.Addr
+	Files        []FileRef
+	Clear        []string
+	// Revert puts the old files back on failure.
+	Revert bool
+	// Patience is how long the first target may take to recover by itself, which
+	// makes the swap needless.
+	Patience time.Duration
+}
+
+func (a Swap) effect(c *state.Cluster, h *state.Host) {
+	MakeDirs{Dirs: a.Dirs}.effect(c, h)
+	Issue{Certificates: a.Certificates}.effect(c, h)
+	PutFiles{a.Files}.effect(c, h)
+	for _, target := range a.Targets {
+		Declare{target.Runner}.effect(c, h)
+		Healthy{target.Runner.Name, target.Goal}.effect(c, h)
+	}
+}
+
+// RequestRestart leaves a request with a process on the host.
+type RequestRestart wire.RestartRequest
+
+func (a RequestRestart) effect(_ *state.Cluster, h *state.Host) {
+	p := h.Processes[a.Process]
+	p.Request = a.Request
+	h.Processes[a.Process] = p
+}
+
+// ReleaseLease frees a lease whose holder has been stopped, so that a standby
+// need not wait for it to run out.
+type ReleaseLease struct{ Lease, Holder string }
+
+func (a ReleaseLease) effect(c *state.Cluster, _ *state.Host) { delete(c.API.Get().Leaders, a.Lease) }
+
+// RunGate runs the operator's rollout.gate on the workstation.
+type RunGate struct {
+	Command []string
+	// Nodes are the batch that is about to start.
+	Nodes []string
+}
+
+func (RunGate) effect(*state.Cluster, *state.Host) {}
+
+// DrainNode cordons a Node and evicts its pods.
+type DrainNode struct {
+	Node    string
+	Timeout time.Duration
+}
+
+func (a DrainNode) effect(c *state.Cluster, _ *state.Host) {
+	node := c.API.Get().Nodes[a.Node]
+	node.Drained = true
+	c.API.Get().Nodes[a.Node] = node
+}
+
+// Uncordon lifts a cordon if it is Slipway's.
+type Uncordon struct{ Node string }
+
+func (a Uncordon) effect(c *state.Cluster, _ *state.Host) {
+	node := c.API.Get().Nodes[a.Node]
+	node.Drained, node.CordonedBySlipway = false, false
+	c.API.Get().Nodes[a.Node] = node
+}
+
+// DeleteNode deletes a Node object.
+type DeleteNode struct{ Node string }
+
+func (a DeleteNode) effect(c *state.Cluster, _ *state.Host) { delete(c.API.Get().Nodes, a.Node) }
+
+// Clean removes all that Slipway installed on the host.
+type Clean struct{}
+
+func (Clean) effect(_ *state.Cluster, h *state.Host) { *h = *state.NewHost(h.Now, h.System) }

@@ -1,0 +1,159 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Approval is what the operator agreed to: the hosts and impacts of a plan.
+type Approval struct {
+	nodes   map[string]bool
+	impacts map[Key]Impact
+}
+
+// Approve covers the given steps.
+func Approve(steps []Step) Approval {
+	a := Approval{map[string]bool{}, map[Key]Impact{}}
+	for _, step := range steps {
+		a.nodes[step.Node] = true
+		for _, name := range step.Components() {
+			if key := (Key{step.Node, name}); step.Impact.exceeds(a.impacts[key]) {
+				a.impacts[key] = step.Impact
+			}
+		}
+	}
+	return a
+}
+
+// Covers says whether a step stays within what was approved.
+func (a Approval) Covers(step Step) bool {
+	return step.Waits() || a.nodes[step.Node] && !slices.ContainsFunc(step.Components(), func(name string) bool {
+		return step.Impact.exceeds(a.impacts[Key{step.Node, name}])
+	})
+}
+
+// SavedFormat is the version of a saved plan.
+const SavedFormat = 1
+
+// Saved is a plan as it was reviewed. It holds no content, and so no secret: the
+// digest of the cluster file stands for what each step writes.
+type Saved struct {
+	Format  int    `json:"format"`
+	Cluster string `json:"cluster"`
+	// ClusterID is empty for a plan that bootstraps.
+	ClusterID string `json:"clusterID,omitempty"`
+	Digest    string `json:"digest"`
+	// Flags are those of plan that shaped it, for apply to repeat.
+	Flags SavedFlags  `json:"flags"`
+	Steps []SavedStep `json:"steps"`
+}
+
+// SavedFlags leave out --allow, which whoever applies must give.
+type SavedFlags struct {
+	StageOnly bool     `json:"stageOnly,omitempty"`
+	Drain     bool     `json:"drain,omitempty"`
+	Selector  string   `json:"selector,omitempty"`
+	Rejoin    []string `json:"rejoin,omitempty"`
+}
+
+// SavedStep is a step with each thing that it does. A step that was half done
+// needs some of them, and is still among those reviewed.
+type SavedStep struct {
+	Step
+	Does []string `json:"does"`
+}
+
+// Save records steps for review.
+func Save(goal Goal, clusterID string, flags SavedFlags, steps []Step) Saved {
+	saved := Saved{SavedFormat, goal.Cluster.Name, clusterID, goal.Applied.Digest, flags, []SavedStep{}}
+	for _, step := range steps {
+		saved.Steps = append(saved.Steps, SavedStep{step, step.does()})
+	}
+	return saved
+}
+
+// Check refuses unless the steps are among those reviewed.
+func (s Saved) Check(goal Goal, clusterID string, steps []Step) error {
+	const remedy = "Make a new plan, and review that"
+	switch {
+	case s.Cluster != goal.Cluster.Name || s.ClusterID != "" && s.ClusterID != clusterID:
+		return Refused([]Refusal{{Reason: "the plan was made for another cluster", Remedy: remedy}})
+	case s.Digest != goal.Applied.Digest:
+		return Refused([]Refusal{{Reason: "the cluster file or its bundles have changed since the plan was made", Remedy: remedy}})
+	}
+	var reviewed []Step
+	does := map[Key]bool{}
+	for _, step := range s.Steps {
+		reviewed = append(reviewed, step.Step)
+		for _, deed := range step.Does {
+			does[Key{step.Node, deed}] = true
+		}
+	}
+	approval := Approve(reviewed)
+	var extra strings.Builder
+	for _, step := range steps {
+		if !approval.Covers(step) || slices.ContainsFunc(step.does(), func(deed string) bool { return !does[Key{step.Node, deed}] }) {
+			fmt.Fprintf(&extra, "\n  %s", step)
+		}
+	}
+	if extra.Len() > 0 {
+		return Refused([]Refusal{{Reason: "the cluster now needs steps that were not reviewed" + extra.String(), Remedy: remedy}})
+	}
+	return nil
+}
+
+// Valid says why a file that was read as a saved plan is none.
+func (s Saved) Valid() error {
+	switch {
+	case s.Format < 1 || s.Digest == "":
+		return errors.New("it is not a saved plan")
+	case s.Format > SavedFormat:
+		return fmt.Errorf("it has format %d, and this Slipway reads up to %d", s.Format, SavedFormat)
+	}
+	return nil
+}
+
+// does lists the step's deeds in a form that does not depend on which host leads.
+func (s Step) does() []string {
+	deeds := []string{}
+	for _, f := range s.Files() {
+		deeds = append(deeds, "write "+f.Path)
+		if f.Replaces != "" && f.Secret {
+			deeds = append(deeds, "replace a hand edit of "+f.Path)
+		} else if f.Replaces != "" {
+			deeds = append(deeds, "replace the hand edit "+f.Replaces+" of "+f.Path)
+		}
+	}
+	for _, action := range s.Actions {
+		switch a := action.(type) {
+		case PutFiles, HandOver, ReleaseLease, Declare, MakeDirs, Uncordon:
+		case Swap:
+			for _, target := range a.Targets {
+				deeds = append(deeds, "start "+target.Runner.Name)
+			}
+			for _, cert := range a.Certificates {
+				deeds = append(deeds, "issue "+cert.Path)
+			}
+		case Launch:
+			deeds = append(deeds, "start "+a.Process)
+		case Issue:
+			for _, cert := range a.Certificates {
+				deeds = append(deeds, "issue "+cert.Path)
+			}
+		case RemoveFiles:
+			for _, path := range a.Paths {
+				deeds = append(deeds, "remove "+path)
+			}
+		case ApplyObjects:
+			for _, object := range a.Objects {
+				deeds = append(deeds, "apply "+object.Ref.String())
+			}
+		default:
+			deeds = append(deeds, reflect.TypeOf(action).Name())
+		}
+	}
+	return compact(deeds)
+}

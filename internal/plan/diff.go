@@ -1,0 +1,164 @@
+package plan
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	udiff "github.com/aymanbagabas/go-udiff"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// Diff is how one file or object changes, with secrets masked.
+type Diff struct {
+	Node string `json:"node"`
+	Path string `json:"path"`
+	// Unified is the hunks, without file headers, or a line that says why not.
+	Unified string `json:"unified"`
+}
+
+// Paths lists the files that the step writes or removes.
+func (s Step) Paths() []string {
+	var paths []string
+	for _, f := range s.Files() {
+		paths = append(paths, f.Path)
+	}
+	return append(paths, s.removes()...)
+}
+
+func (s Step) removes() []string {
+	var paths []string
+	for _, action := range s.Actions {
+		if remove, ok := action.(RemoveFiles); ok {
+			paths = append(paths, remove.Paths...)
+		}
+	}
+	return paths
+}
+
+// Diffs compares what the steps write with what is there. A first installation
+// has nothing to compare with, and is left out.
+func (p *Planner) Diffs(s state.Cluster, steps []Step, current map[netip.Addr]map[string]wire.File) []Diff {
+	var diffs []Diff
+	add := func(node, path, unified string) {
+		if unified != "" {
+			diffs = append(diffs, Diff{node, path, unified})
+		}
+	}
+	for _, step := range steps {
+		for _, ref := range step.Files() {
+			if old, present := current[step.Host][ref.Path]; present || step.risk.stops != nil {
+				add(step.Node, ref.Path, diffFiles(old, wire.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Secret: ref.Secret, Content: p.contents[ref.Digest]}))
+			}
+		}
+		for _, path := range step.removes() {
+			if old, present := current[step.Host][path]; present {
+				add(step.Node, path, diffFiles(old, wire.File{Path: path}))
+			}
+		}
+		for _, action := range step.Actions {
+			switch a := action.(type) {
+			case ApplyObjects:
+				for _, object := range a.Objects {
+					if live, present := liveObject(s, object.Ref); present {
+						add("", object.Ref.String(), diffObjects(live, object.JSON))
+					}
+				}
+			case MarkNode:
+				if api := s.API.Get(); api != nil && api.Nodes[a.Node].Labels != nil {
+					live := api.Nodes[a.Node].Marks
+					add(a.Node, "Node/"+a.Node, hunks(marksText(live), marksText(Remark(live, a.Marks))))
+				}
+			}
+		}
+	}
+	return diffs
+}
+
+func liveObject(s state.Cluster, ref state.ObjectRef) (json.RawMessage, bool) {
+	if api := s.API.Get(); api != nil {
+		live, present := api.Objects[ref]
+		return live, present
+	}
+	return nil, false
+}
+
+func diffFiles(before, after wire.File) string {
+	var head string
+	if before.Link != after.Link {
+		head = fmt.Sprintf("link %s → %s\n", cmp.Or(before.Link, "(none)"), cmp.Or(after.Link, "(none)"))
+	} else if before.Mode != after.Mode && before.Mode != 0 && after.Mode != 0 {
+		head = fmt.Sprintf("mode %04o → %04o\n", before.Mode, after.Mode)
+	}
+	secret := before.Secret || after.Secret
+	old, oldShown := component.Mask(after.Path, before.Content, secret)
+	next, nextShown := component.Mask(after.Path, after.Content, secret)
+	switch {
+	case slices.Equal(before.Content, after.Content):
+		return head
+	case !oldShown || !nextShown:
+		return head + "its content changes, and is " + component.Hidden + "\n"
+	case !utf8.ValidString(old) || !utf8.ValidString(next):
+		return head + "its binary content changes\n"
+	}
+	if unified := hunks(old, next); unified != "" || !secret {
+		return head + unified
+	}
+	return head + "a value changes that is " + component.Hidden + "\n"
+}
+
+// bookkeeping finds the lines that change with everything, and tell nothing.
+var bookkeeping = regexp.MustCompile(`(?m)^.*(` + state.FingerprintAnnotation + `: |` + state.FingerprintVariable + `=|` + ownedAnnotation + `: ).*\n`)
+
+func hunks(before, after string) string {
+	unified := udiff.Unified("", "", bookkeeping.ReplaceAllString(before, ""), bookkeeping.ReplaceAllString(after, ""))
+	if i := strings.Index(unified, "@@"); i >= 0 {
+		return unified[i:]
+	}
+	return ""
+}
+
+func marksText(m state.Marks) string {
+	text, _ := yaml.Marshal(m) // strings always encode
+	return string(text)
+}
+
+// diffObjects leaves out the live object's fields that Slipway does not set.
+func diffObjects(live, want json.RawMessage) string {
+	var l, w any
+	if json.Unmarshal(live, &l) != nil || json.Unmarshal(want, &w) != nil {
+		return ""
+	}
+	before, _ := yaml.Marshal(trim(l, w)) // what was decoded encodes
+	after, _ := yaml.Marshal(w)
+	return hunks(string(before), string(after))
+}
+
+func trim(live, want any) any {
+	switch want := want.(type) {
+	case map[string]any:
+		fields, _ := live.(map[string]any)
+		kept := map[string]any{}
+		for key, value := range fields {
+			if other, wanted := want[key]; wanted {
+				kept[key] = trim(value, other)
+			}
+		}
+		return kept
+	case []any:
+		items, _ := live.([]any)
+		for i := range items[:min(len(items), len(want))] {
+			items[i] = trim(items[i], want[i])
+		}
+	}
+	return live
+}

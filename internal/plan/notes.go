@@ -1,0 +1,72 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// notes names the nodes that the run does not bring in line.
+func (v *view) notes() []Note {
+	var notes []Note
+	listed, skipped := map[string]bool{}, 0
+	for _, h := range v.hosts {
+		listed[h.Name] = true
+		note := Note{Node: h.Name}
+		switch {
+		case h == v.target && h.facts == nil:
+			note.Message = fmt.Sprintf("%s cannot be cleaned: %v\n  If it comes back, run this again", h.Name, h.cause)
+		case h.wanted && h.facts == nil:
+			// A removal does not need the other hosts. A later apply tells them.
+			note.Message, note.LeftOut = fmt.Sprintf("%s is left alone: %v", h.Name, h.cause), v.target == nil
+		case v.goal.narrow() || h.wanted:
+			continue
+		case h.removed && (v.holds(h) || v.isVoter(h) || v.node(h).Address.IsValid()):
+			note.Message = fmt.Sprintf("the removal of %s is not finished. To finish it: slipway remove %[1]s", h.Name)
+		case h.removed:
+			note.Message, note.PutOff = fmt.Sprintf("%s was removed and stays out. Delete it from the file, or: slipway apply --rejoin %[1]s", h.Name), true
+		case h.InMaintenance():
+			note.Message, note.PutOff = h.Name+" is in maintenance, and is left out", true
+		default:
+			skipped++
+			continue
+		}
+		notes = append(notes, note)
+	}
+	if skipped > 0 {
+		notes = append(notes, Note{Message: fmt.Sprintf("the selector leaves out %d of %d nodes, and the API's objects", skipped, len(v.hosts)), PutOff: true})
+	}
+	if v.goal.narrow() {
+		return notes
+	}
+	unlisted := map[string]bool{}
+	if api := v.state.API.Get(); api != nil {
+		for name := range api.Nodes {
+			unlisted[name] = true
+		}
+	}
+	for _, m := range v.voters() {
+		unlisted[m.Name] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(unlisted)) {
+		if !listed[name] && name != "" {
+			notes = append(notes, Note{Node: name, Message: fmt.Sprintf("%s is in the cluster and not in the file: it is left running. To take it out: slipway remove %[1]s", name)})
+		}
+	}
+	return notes
+}
+
+// pendingNotes names the settings that wait for a drain.
+func (v *view) pendingNotes() []Note {
+	var notes []Note
+	for _, h := range v.managed {
+		for _, c := range v.changes(h) {
+			if len(c.Pending) > 0 && v.inScope(c) {
+				notes = append(notes, Note{Node: h.Name, PutOff: true, Message: fmt.Sprintf(
+					"%s on %s is pending until the node is drained: slipway apply --drain", strings.Join(c.Pending, ", "), h.Name)})
+			}
+		}
+	}
+	return notes
+}

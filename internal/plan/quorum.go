@@ -1,0 +1,110 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+)
+
+// Quorum is how many of etcd's voters serve.
+type Quorum struct {
+	Voters  int `json:"voters"`
+	Serving int `json:"serving"`
+	// Margin is how many more can fail. It is negative without a quorum.
+	Margin int `json:"margin"`
+}
+
+func (v *view) quorum() *Quorum {
+	if !v.bootstrapped {
+		return nil
+	}
+	voters, serving := len(v.voters()), v.rest(nil).members
+	return &Quorum{voters, serving, serving - majority(voters)}
+}
+
+// tally counts what serves on the voters' hosts. What is unknown counts as down.
+type tally struct {
+	members, servers int
+	// down has a line for each host that is not fully serving.
+	down string
+}
+
+// rest leaves one host out of the count.
+func (v *view) rest(self *host) tally {
+	var t tally
+	var down strings.Builder
+	for _, m := range v.voters() {
+		switch h := v.hostOf(m); {
+		case h == nil:
+			fmt.Fprintf(&down, "\n  %s (%s) is an etcd member that the file does not list", m.Name, m.Address)
+		case h == self:
+		case h.facts == nil:
+			fmt.Fprintf(&down, "\n  %s cannot be reached: %v", h.Name, h.cause)
+		case !v.steady(h, component.Etcd):
+			fmt.Fprintf(&down, "\n  etcd on %s is not serving", h.Name)
+		case !v.steady(h, component.APIServer):
+			fmt.Fprintf(&down, "\n  the API server on %s is not serving", h.Name)
+			t.members++
+		default:
+			t.members++
+			t.servers++
+		}
+	}
+	t.down = down.String()
+	return t
+}
+
+// steady says that a process serves and is not about to stop, at the hands of
+// this run or of one that was killed.
+func (v *view) steady(h *host, process string) bool {
+	return h.serves(process) && v.holds(h) && h.facts.Swapping == nil && !v.disrupted[h.IP()] && !v.busy[Key{h.Name, process}]
+}
+
+// judge lets a disruptive step go ahead if the rest of the control plane keeps
+// serving, or if it cannot and the operator has allowed the outage.
+func judge(v *view, step Step) (Step, *Refusal) {
+	self := v.hostAt(step)
+	if self == nil || !v.isVoter(self) && step.risk.class != join {
+		return step, nil
+	}
+	voters, rest := len(v.voters()), v.rest(self)
+	refuse := func(what, loss, remedy string) (Step, *Refusal) {
+		return step, &Refusal{step.Node, fmt.Sprintf("cannot %s: %s%s", what, loss, rest.down), remedy}
+	}
+	const bringBack = "Bring the rest of the control plane back first, or take out what is lost: slipway remove NODE"
+	serving := func(of int) string { return fmt.Sprintf("it would leave %d of %d members serving", rest.members, of) }
+
+	var loss string
+	switch {
+	case step.risk.class == join:
+		// etcd itself admits no member while another is down.
+		if rest.members < voters {
+			return refuse("add "+step.Node+" to etcd", "not all its members are serving", bringBack)
+		}
+		return step, nil
+	case step.risk.leaves && voters == 1:
+		return refuse("take "+step.Node+" out of the control plane", "it is etcd's only member", "Add another control-plane node first. To give the cluster up: slipway destroy "+v.goal.Cluster.Name)
+	case step.risk.leaves && rest.members < majority(voters-1):
+		return refuse("take "+step.Node+" out of etcd", serving(voters-1), bringBack)
+	case step.risk.leaves && rest.servers == 0 && self.serves(component.APIServer):
+		return refuse("take "+step.Node+" out of the control plane", "it would leave no API server serving", bringBack)
+	// If another member serves with too few of the rest, this one is part of the
+	// quorum, whatever its own health check said.
+	case step.risk.stops[component.Etcd] && rest.members < majority(voters) && (self.serves(component.Etcd) || rest.members > 0):
+		loss = serving(voters)
+	case (step.risk.stops[component.Etcd] || step.risk.stops[component.APIServer]) && rest.servers == 0 && self.serves(component.APIServer):
+		loss = "it would leave no API server serving"
+	default:
+		return step, nil
+	}
+	what := fmt.Sprintf("restart %s on %s", strings.Join(step.Components(), " and "), step.Node)
+	switch {
+	case rest.down != "":
+		return refuse(what, loss, bringBack)
+	case !v.goal.AllowOutage:
+		return refuse(what, loss, "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage")
+	}
+	step.Impact = Outage
+	return step, nil
+}

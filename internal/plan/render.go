@@ -1,0 +1,93 @@
+package plan
+
+import (
+	"net/netip"
+	"reflect"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+)
+
+// rendering is a host's components, with the input that they were made from.
+type rendering struct {
+	input      component.Host
+	components []component.Component
+}
+
+// changes compares a reachable host with each of its components.
+func (v *view) changes(h *host) []change {
+	if h.changes == nil {
+		input := v.hostInput(h)
+		last := v.rendered[h.IP()]
+		if !reflect.DeepEqual(last.input, input) {
+			last = rendering{input, component.ForHost(input)}
+			v.rendered[h.IP()] = last
+		}
+		for _, c := range last.components {
+			h.changes = append(h.changes, compare(c, h.facts))
+		}
+	}
+	return h.changes
+}
+
+func (v *view) hostInput(h *host) component.Host {
+	input := component.Host{
+		Cluster: v.members, Node: h.Node, System: h.facts.System, Artifacts: v.goal.Applied.Artifacts,
+		APIServers: v.apiServers(), Peers: v.peers(),
+		Join: component.Join{Members: v.founders(), Bootstrap: !v.bootstrapped},
+	}
+	if v.cluster != nil {
+		input.Join.Token = v.cluster.ClusterID
+	}
+	if id := h.facts.Identity; id != nil && id.Joined != nil {
+		input.Join.Members = id.Joined
+	}
+	// Only a swap applies pending settings, so only a running kubelet's are let go.
+	kubelet := h.facts.Processes[component.Kubelet]
+	if drained := v.node(h).Drained || v.goal.Drain && v.node(h).Ready; !drained || !kubelet.Running {
+		input.Pinned = kubelet.Pinned
+	}
+	return input
+}
+
+// peers are the nodes that every host must have a route to.
+func (v *view) peers() []string {
+	if v.goal.narrow() {
+		return nil
+	}
+	return names(v.managed)
+}
+
+// apiServers are where an API server is, or is about to be. Balancers find out
+// for themselves which of them are ready.
+func (v *view) apiServers() []netip.Addr {
+	var addrs []netip.Addr
+	for _, m := range v.voters() {
+		addrs = append(addrs, m.Address)
+	}
+	for _, h := range v.controlPlane {
+		if h.wanted && !v.goal.narrow() {
+			addrs = append(addrs, h.IP())
+		}
+	}
+	slices.SortFunc(addrs, netip.Addr.Compare)
+	return slices.Compact(addrs)
+}
+
+type addonRendering struct {
+	input  component.API
+	addons []component.Addon
+}
+
+// wantedAddons renders what the API should hold.
+func (v *view) wantedAddons() []component.Addon {
+	input := component.API{Cluster: v.members, Artifacts: v.goal.Applied.Artifacts, CA: v.keyHolder().facts.CA}
+	for _, m := range v.voters() {
+		input.APIServers = append(input.APIServers, m.Address)
+	}
+	slices.SortFunc(input.APIServers, netip.Addr.Compare)
+	if !reflect.DeepEqual(v.addons.input, input) {
+		v.addons = addonRendering{input, component.ForAPI(input)}
+	}
+	return v.addons.addons
+}

@@ -1,0 +1,143 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// apiPods are the static pods that lean on their host's etcd.
+var apiPods = []string{component.APIServer, component.ControllerManager, component.Scheduler}
+
+var allPods = append([]string{component.Etcd}, apiPods...)
+
+// retiring says that the host is of the control plane, and the file no longer
+// wants it there.
+func (h *host) retiring() bool {
+	return !h.isControlPlane() && h.facts.Identity != nil && h.facts.Identity.ControlPlane
+}
+
+// membership makes etcd's members the control-plane nodes of the file. It never
+// removes one because its line or its host is gone: that takes slipway remove.
+func membership(v *view) verdict {
+	if !v.bootstrapped || v.goal.Selector != nil || len(v.disrupted) > 0 {
+		return verdict{}
+	}
+	var steps []Step
+	learners := 0
+	for _, m := range v.state.Etcd.Get().Members {
+		h := v.hostOf(m.Member)
+		switch {
+		case m.Learner:
+			learners++
+			// Someone else's learner that has started is theirs to promote.
+			if h != nil || m.Name == "" {
+				steps = append(steps, v.dropLearner(m, h))
+			}
+		case h == nil || !h.managed || h.retiring():
+		case !h.facts.EtcdData && v.canLeanOn(h, component.Kubelet):
+			steps = append(steps, v.dropBlank(m, h))
+		case m.Address != h.IP() && v.has(h, component.Etcd):
+			steps = append(steps, h.step(component.Etcd, "tell etcd the member's new address", MoveMember{h.member()}))
+		}
+	}
+	for _, h := range v.managed {
+		switch {
+		case h.retiring():
+			steps = append(steps, v.retire(h))
+		case h.isControlPlane() && v.state.Etcd.Get().Find(h.member()) == nil && learners == 0 && v.canLeanOn(h, component.Kubelet):
+			steps = append(steps, v.join(h))
+		}
+	}
+	return verdict{steps: steps}
+}
+
+func membershipStep(node string, addr netip.Addr, r risk, reason string, actions ...Action) Step {
+	return Step{Node: node, Host: addr, Component: component.Etcd, Reason: reason, Impact: Membership, Actions: actions, risk: r}
+}
+
+// dropLearner clears what a join that was cut short left behind. The host's own
+// side is reset when it joins again.
+func (v *view) dropLearner(m state.EtcdMember, h *host) Step {
+	name := cmp.Or(m.Name, m.Address.String())
+	if h != nil {
+		name = h.Name
+	}
+	return membershipStep(name, m.Address, risk{class: dropDead}, "remove the learner that a failed join left", RemoveMember{Member: m.Member, LearnerOnly: true})
+}
+
+// dropBlank removes the member of a host that has lost its data, so that the host
+// can join anew.
+func (v *view) dropBlank(m state.EtcdMember, h *host) Step {
+	return membershipStep(h.Name, h.IP(), risk{class: dropDead, leaves: true}, "remove its old member, whose data is gone",
+		RemovePods{allPods}, RemoveMember{Member: m.Member, SilentTo: v.otherVoters(h)})
+}
+
+// otherVoters are the hosts of the voters beside h that can be reached.
+func (v *view) otherVoters(h *host) []netip.Addr {
+	var addrs []netip.Addr
+	for _, m := range v.voters() {
+		if other := v.hostOf(m); other != nil && other != h && other.facts != nil {
+			addrs = append(addrs, other.IP())
+		}
+	}
+	return addrs
+}
+
+// join is one step, from adding the learner to its promotion, so that a failure
+// anywhere in it is undone as a whole.
+func (v *view) join(h *host) Step {
+	identity := *h.facts.Identity
+	identity.Joined = append(slices.Clone(v.voters()), h.member())
+	slices.SortFunc(identity.Joined, func(a, b state.Member) int { return cmp.Compare(a.Name, b.Name) })
+
+	// etcd as it will be compared once the first actions have cleared the host.
+	input := v.hostInput(h)
+	input.Join.Members = identity.Joined
+	cleared := state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{h.IP(): state.Observed(h.facts, nil)}}.Clone().Hosts[h.IP()].Get()
+	RemovePods{allPods}.effect(nil, cleared)
+	components := component.ForHost(input)
+	etcd := compare(components[slices.IndexFunc(components, func(c component.Component) bool { return c.Name == component.Etcd })], cleared)
+
+	step := membershipStep(h.Name, h.IP(), risk{class: join}, "join as a learner, and become a voter", slices.Concat(
+		[]Action{RemovePods{allPods}, ResetEtcd{}, SetIdentity{identity}, AddLearner{h.member()}},
+		etcd.actions(v.signer(h), v.contents),
+		[]Action{Promote{h.member(), etcd.Goal, v.otherVoters(h)}})...)
+	step.Undo = []Action{RemoveMember{Member: h.member(), LearnerOnly: true}, RemovePods{allPods}, ResetEtcd{}}
+	return step
+}
+
+// leave takes a host out of the control plane. Its API server stops first, so
+// that no request finds one whose etcd has left.
+func (v *view) leave(h *host) Step {
+	var actions []Action
+	if v.holds(h) {
+		actions = append(actions, RemovePods{apiPods})
+		for _, name := range apiPods {
+			if holder := v.leaseHeld(h, name); holder != "" {
+				actions = append(actions, ReleaseLease{name, holder})
+			}
+		}
+	}
+	r := risk{class: leave, leaves: v.isVoter(h)}
+	if m := v.state.Etcd.Get().Find(h.member()); m != nil {
+		actions = append(append(actions, v.handOver(h)...), RemoveMember{Member: m.Member})
+	}
+	if v.holds(h) {
+		actions = append(actions, RemovePods{[]string{component.Etcd}})
+	}
+	return membershipStep(h.Name, h.IP(), r, "leave the control plane", actions...)
+}
+
+func (v *view) retire(h *host) Step {
+	identity := *h.facts.Identity
+	identity.ControlPlane, identity.Joined = false, nil
+	step := v.leave(h)
+	step.Reason = fmt.Sprintf("leave the control plane, and become a %s", h.Role)
+	step.Actions = append(step.Actions, ResetEtcd{}, Demote{identity})
+	return step
+}

@@ -1,0 +1,41 @@
+package plan
+
+import (
+	"slices"
+)
+
+// removal takes one node out of the cluster, a stage at a time. Each stage is
+// told from what is observed, so it can be interrupted anywhere.
+func removal(v *view) verdict {
+	h, api := v.target, v.state.API.Get()
+	node, registered := api.Nodes[h.Name]
+	stage := func(step Step, impact Impact) verdict {
+		if step.Impact = impact; step.risk.class == 0 {
+			step.risk.class = leave
+		}
+		return verdict{steps: []Step{step}, hold: true}
+	}
+	drainedNow := slices.ContainsFunc(v.run.Done, func(s Step) bool { return s.Impact == Drain })
+	switch {
+	case len(v.disrupted) > 0:
+		return verdict{hold: true}
+	// The pods of a Node that is not Ready cannot be stopped in order. They go with it.
+	case !h.removed && node.Ready && !node.Drained && !drainedNow:
+		step := h.step("node", "drain", DrainNode{h.Name, v.goal.Cluster.Rollout.Drain()})
+		step.Undo = []Action{Uncordon{h.Name}}
+		return stage(step, Drain)
+	case !h.removed:
+		next := v.nextRoster()
+		setRosterNode(&next, h, true)
+		return v.storeRoster(next, "record the removal of "+h.Name)
+	case v.state.Etcd.Get().Find(h.member()) != nil:
+		return stage(v.leave(h), Membership)
+	case v.holds(h):
+		return stage(h.step("host", "stop all pods, and remove Kubernetes and Slipway", Clean{}), Membership)
+	case registered:
+		return stage(h.step("node", "delete the Node", DeleteNode{h.Name}), Membership)
+	case slices.Contains(api.Endpoints, h.IP()):
+		return verdict{steps: []Step{{Node: h.Name, Component: "endpoint", Reason: "wait until the kubernetes Service drops it", Impact: None, Until: Unlisted{h.IP()}}}}
+	}
+	return verdict{}
+}

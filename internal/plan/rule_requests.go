@@ -1,0 +1,79 @@
+package plan
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// RestartRequest is a restart command, settled against the hosts.
+type RestartRequest struct {
+	Process string
+	Request state.Request
+	Hosts   []netip.Addr
+}
+
+// RestartWish is a restart command as it was typed.
+type RestartWish struct {
+	Process string
+	// Hosts is empty for all that run the process.
+	Hosts     []netip.Addr
+	Unhealthy bool
+	Reissue   bool
+}
+
+// Add narrows the wish to one more node.
+func (w *RestartWish) Add(n spec.Node) error {
+	switch {
+	case !w.runsOn(n):
+		return fmt.Errorf("%s is a worker, and runs no %s", n.Name, w.Process)
+	case n.InMaintenance():
+		return fmt.Errorf("%s is in maintenance", n.Name)
+	}
+	w.Hosts = append(w.Hosts, n.IP())
+	return nil
+}
+
+func (w *RestartWish) runsOn(n spec.Node) bool {
+	return n.Role == spec.ControlPlane || !slices.Contains(allPods, w.Process)
+}
+
+// Settle picks the hosts for a wish. If a request like it is still open, it
+// becomes that request; otherwise it gets the given ID.
+func (w *RestartWish) Settle(c *spec.Cluster, s state.Cluster, id string) *RestartRequest {
+	slices.SortFunc(w.Hosts, netip.Addr.Compare)
+	r := &RestartRequest{Process: w.Process, Request: state.Request{ID: id, Scope: state.Digest(fmt.Append(nil, *w))[:16], Reissue: w.Reissue, Open: true}}
+	for _, n := range c.Nodes {
+		if len(w.Hosts) > 0 && !slices.Contains(w.Hosts, n.IP()) || !w.runsOn(n) {
+			continue
+		}
+		var p state.Process
+		if h := s.Hosts[n.IP()].Get(); h != nil {
+			p = h.Processes[w.Process]
+		}
+		resumes := p.Request.Open && p.Request.Scope == r.Request.Scope
+		if resumes {
+			r.Request.ID = p.Request.ID
+		}
+		if resumes || !w.Unhealthy || !p.Healthy {
+			r.Hosts = append(r.Hosts, n.IP())
+		}
+	}
+	return r
+}
+
+// requests leaves the restart with each host that has not had it yet. From then
+// on any apply carries it out.
+func requests(v *view) verdict {
+	r := v.goal.Restart
+	var steps []Step
+	for _, h := range v.managed {
+		if p, installed := h.facts.Processes[r.Process]; installed && p.Request.ID != r.Request.ID {
+			steps = append(steps, h.step("request", "record the request to restart "+r.Process, RequestRestart{r.Process, r.Request}))
+		}
+	}
+	return verdict{steps: steps, hold: len(steps) > 0}
+}

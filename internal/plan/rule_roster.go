@@ -1,0 +1,66 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// roster keeps the record of who belongs to the cluster.
+func roster(v *view) verdict {
+	if v.goal.StageOnly {
+		return verdict{}
+	}
+	return v.storeRoster(v.nextRoster(), "record the cluster's members")
+}
+
+func (v *view) nextRoster() state.Roster {
+	next := state.Roster{Voters: v.voters(), Nodes: slices.Clone(v.recorded().Nodes)}
+	if v.goal.narrow() {
+		return next
+	}
+	// A removal is remembered for as long as anything could bring the node back.
+	api := v.state.API.Get()
+	next.Nodes = slices.DeleteFunc(next.Nodes, func(r state.RosterNode) bool {
+		if !r.Removed || api == nil || v.hostOf(r.Member) != nil {
+			return false
+		}
+		_, registered := api.Nodes[r.Name]
+		return !registered && v.state.Etcd.Get() != nil && v.state.Etcd.Get().Find(r.Member) == nil
+	})
+	for _, h := range v.managed {
+		setRosterNode(&next, h, false)
+	}
+	return next
+}
+
+// setRosterNode keeps the SSH settings that a node was first seen with, since
+// each workstation may have its own.
+func setRosterNode(r *state.Roster, h *host, removed bool) {
+	entry := state.RosterNode{Member: h.member(), SSHHost: h.SSH.Host, SSHPort: h.SSH.Port, SSHUser: h.SSH.User, Removed: removed}
+	i, found := slices.BinarySearchFunc(r.Nodes, h.Name, func(n state.RosterNode, name string) int { return cmp.Compare(n.Name, name) })
+	switch {
+	case !found:
+		r.Nodes = slices.Insert(r.Nodes, i, entry)
+	case r.Nodes[i].Member != entry.Member || r.Nodes[i].Removed != removed:
+		r.Nodes[i] = entry
+	}
+}
+
+func (v *view) storeRoster(want state.Roster, reason string) verdict {
+	same := func(r *state.Roster) bool {
+		return r != nil && slices.Equal(r.Voters, want.Voters) && slices.Equal(r.Nodes, want.Nodes)
+	}
+	if want.Serial = v.recorded().Serial; !same(v.roster) {
+		want.Serial++
+	}
+	var steps []Step
+	for _, h := range v.recordKeepers() {
+		if has := h.facts.Roster; !same(has) || has.Serial != want.Serial {
+			steps = append(steps, h.step("roster", fmt.Sprintf("%s (revision %d)", reason, want.Serial), StoreRoster{want}))
+		}
+	}
+	return verdict{steps: steps, hold: len(steps) > 0}
+}

@@ -1,0 +1,172 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// unfinishedSwaps waits out the swaps that an interrupted run left on hosts.
+// They go on by themselves, and nothing is decided until they have ended.
+func unfinishedSwaps(v *view) verdict {
+	var steps []Step
+	for _, h := range v.reachable {
+		if h.facts.Swapping != nil && !v.disrupted[h.IP()] && v.holds(h) {
+			step := h.step("swap", "wait for an earlier run's restart of "+strings.Join(h.facts.Swapping, ", "))
+			step.Until = Settled{}
+			steps = append(steps, step)
+		}
+	}
+	return verdict{steps: steps, hold: len(steps) > 0}
+}
+
+// An API server that is unready beside a healthy etcd gets startAllowance from
+// its start, and at least shortPatience from now, before it is restarted.
+const (
+	startAllowance = 90 * time.Second
+	shortPatience  = 15 * time.Second
+)
+
+func (v *view) stuck(h *host, c change) bool {
+	return c.Name == component.APIServer && v.bootstrapped && c.process.Running && !c.process.Healthy && h.serves(component.Etcd)
+}
+
+func (v *view) mustRestart(h *host, c change) bool {
+	return c.process.Running && c.launches() || v.stuck(h, c)
+}
+
+// swapSet lists what can and must restart on a host now, in the order of starting.
+func (v *view) swapSet(h *host) []change {
+	if h.facts.Swapping != nil {
+		return nil
+	}
+	var set []change
+	for _, c := range v.changes(h) {
+		switch {
+		case !v.inScope(c):
+		case c.Runner != nil && c.Runner.Pod && !v.mayRunPods(h):
+		case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.canLeanOn(h, need) }):
+		case v.mustRestart(h, c) && !v.busy[Key{h.Name, c.Name}]:
+			set = append(set, c)
+		}
+	}
+	// The API server goes with its etcd, so that it hands its clients over
+	// instead of failing their requests.
+	in := func(name string) bool { return slices.ContainsFunc(set, func(c change) bool { return c.Name == name }) }
+	if api := v.change(h, component.APIServer); in(component.Etcd) && !in(component.APIServer) && api.process.Healthy {
+		if api.launches() {
+			// Its own changes are outside this run, so it restarts as it is.
+			api = change{Component: component.Component{Name: api.Name}, process: api.process}
+			api.Goal.Fingerprint = api.process.Fingerprint
+		}
+		set = slices.Insert(set, slices.IndexFunc(set, func(c change) bool { return c.Name == component.Etcd })+1, api)
+	}
+	return set
+}
+
+func (v *view) swapStep(h *host, set []change) Step {
+	swap := Swap{Signer: v.signer(h), Revert: true}
+	step := h.step("", "")
+	step.Impact, step.risk = Restart, risk{class: rollWorker, stops: map[string]bool{}}
+	if h.facts.Identity != nil && h.facts.Identity.ControlPlane {
+		step.risk.class = rollControlPlane
+	}
+	var parts, causes []string
+	var before, after []Action
+	for _, c := range set {
+		parts, causes = append(parts, c.Name), append(causes, c.causes...)
+		step.risk.stops[c.Name] = true
+		swap.add(c, v.contents)
+		if !c.process.Healthy {
+			// Nothing good to go back to, and no reason to wait in line.
+			swap.Revert, step.risk.class = false, mend
+		}
+		if c.Name == component.Kubelet && v.node(h).Ready {
+			swap.Targets[len(swap.Targets)-1].Node = h.Name
+		}
+		if c.Name == component.Kubelet && component.NeedsDrain(c.process.Pinned, c.Runner.Pinned) {
+			swap.Clear = component.ManagerState()
+			// The kubelet may recreate the static pods, to move them between cgroups.
+			step.risk.stops[component.Etcd], step.risk.stops[component.APIServer] = true, true
+			if !v.node(h).Drained {
+				step.Impact, step.Undo = Drain, []Action{Uncordon{h.Name}}
+				before, after = append(before, DrainNode{h.Name, v.goal.Cluster.Rollout.Drain()}), append(after, Uncordon{h.Name})
+			}
+		}
+		if holder := v.leaseHeld(h, c.Name); holder != "" {
+			after = append(after, ReleaseLease{c.Name, holder})
+		}
+	}
+	if slices.Contains(parts, component.Etcd) && h.serves(component.Etcd) {
+		before = append(before, v.handOver(h)...)
+		if m := v.state.Etcd.Get().Find(h.member()); m != nil && m.Address != h.IP() && len(v.voters()) > 1 {
+			// Its peers must look for it at the new address, so there is no way back.
+			before, swap.Revert = append(before, MoveMember{h.member()}), false
+		}
+	}
+	step.Component, step.Reason = strings.Join(parts, ","), "restart: "+strings.Join(compact(causes), ", ")
+	if len(causes) == 0 {
+		step.Reason = "restart if it stays unready beside a healthy etcd"
+		swap.Patience = max(shortPatience, startAllowance-set[0].process.Age)
+	}
+	if step.Impact == Drain {
+		step.Reason = "drain, and " + step.Reason
+	}
+	step.Actions = slices.Concat(before, []Action{swap}, after)
+	return step
+}
+
+func (s *Swap) add(c change, contents map[string][]byte) {
+	target := wire.SwapTarget{Goal: c.Goal}
+	if target.Runner.Name = c.Name; c.Runner != nil {
+		target.Runner = *c.Runner
+	} else {
+		target.AsIs = true
+	}
+	s.Targets = append(s.Targets, target)
+	s.Dirs, s.Labels, s.Certificates = append(s.Dirs, c.dirs...), append(s.Labels, c.Labels...), append(s.Certificates, c.certs...)
+	for _, ref := range c.refs(contents) {
+		if !slices.Contains(s.Files, ref) { // components can share a file
+			s.Files = append(s.Files, ref)
+		}
+	}
+}
+
+// compact drops repeats and keeps the order.
+func compact(texts []string) []string {
+	var out []string
+	for _, text := range texts {
+		if !slices.Contains(out, text) {
+			out = append(out, text)
+		}
+	}
+	return out
+}
+
+// leaseHeld returns the lease's holder if the host's process is the leader. A
+// holder is the host's own name, an underscore and a random part.
+func (v *view) leaseHeld(h *host, process string) string {
+	if api := v.state.API.Get(); api != nil && h.facts != nil && strings.HasPrefix(api.Leaders[process], h.facts.System.Hostname+"_") {
+		// Hosts with one host name cannot be told apart.
+		twins := slices.ContainsFunc(v.reachable, func(other *host) bool {
+			return other != h && other.facts.System.Hostname == h.facts.System.Hostname
+		})
+		if !twins {
+			return api.Leaders[process]
+		}
+	}
+	return ""
+}
+
+// handOver passes etcd's leadership on, should the host have it by then.
+func (v *view) handOver(h *host) []Action {
+	for _, m := range v.voters() {
+		if heir := v.hostOf(m); heir != nil && heir != h && heir.isControlPlane() && !heir.removed && v.steady(heir, component.Etcd) {
+			return []Action{HandOver{From: h.Name, To: heir.Name}}
+		}
+	}
+	return nil
+}
