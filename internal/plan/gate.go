@@ -21,7 +21,7 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 		switch {
 		case !step.Stops():
 			admitted = append(admitted, step)
-		case v.state.Hosts[step.Host].Get().Processes[step.Component].Healthy:
+		case v.undisturbed(step):
 			rolling = append(rolling, step)
 		default:
 			mending = append(mending, step)
@@ -46,6 +46,13 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 		}
 	}
 	return admitted, nil
+}
+
+// undisturbed says that a step's process is healthy, and that no run was killed
+// while restarting it. One that was counts as down, and would hold back the rest.
+func (v *view) undisturbed(step Step) bool {
+	p := v.state.Hosts[step.Host].Get().Processes[step.Component]
+	return p.Healthy && !p.Outdated
 }
 
 // Stops says that the step ends a process on a host.
