@@ -227,6 +227,9 @@ var ownedPaths = []string{
 	layout.Units + "/kubelet.service",
 	layout.Units + "/containerd.service",
 	layout.Units + "/slipway-*",
+	layout.Units + "/multi-user.target.wants/kubelet.service",
+	layout.Units + "/multi-user.target.wants/containerd.service",
+	layout.Units + "/multi-user.target.wants/slipway-*",
 	"/etc/modules-load.d/slipway.conf",
 	"/etc/sysctl.d/90-slipway.conf",
 }
