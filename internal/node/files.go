@@ -5,6 +5,7 @@ package node
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -211,7 +212,9 @@ func (d *disk) announceFile(l *ledger, f tracked) error {
 }
 
 func (d *disk) save(f wire.File) (string, error) {
-	f.Path = filepath.Join(d.records, "saved", time.Now().UTC().Format("20060102T150405.000Z"), f.Path)
+	// The time alone could repeat, and an edit would then replace the original.
+	folder := time.Now().UTC().Format("20060102T150405.000Z-") + rand.Text()[:6]
+	f.Path = filepath.Join(d.records, "saved", folder, f.Path)
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
 		return "", err
 	}
