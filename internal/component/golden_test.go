@@ -1,0 +1,101 @@
+package component
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/golden"
+)
+
+func TestGolden(t *testing.T) {
+	for name, s := range map[string]site{"default": defaultSite(t), "custom": customSite(t)} {
+		golden.Check(t, "testdata/"+name+"-control-plane.txt", showHost(s.host("cp1")))
+		golden.Check(t, "testdata/"+name+"-worker.txt", showHost(s.host("w1")))
+		golden.Check(t, "testdata/"+name+"-api.txt", showAPI(s.api()))
+	}
+}
+
+func TestRenderingIsTheSameEveryTimeAndInAnyNodeOrder(t *testing.T) {
+	eachSite(t, func(t *testing.T, s site) {
+		show := func() string { return showHost(s.host("cp1")) + showHost(s.host("w1")) + showAPI(s.api()) }
+		first := show()
+		for range 5 {
+			slices.Reverse(s.cluster.Nodes)
+			if diff := cmp.Diff(first, show()); diff != "" {
+				t.Fatal(diff)
+			}
+		}
+	})
+}
+
+func showHost(h Host) string {
+	var out strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
+	for _, c := range ForHost(h) {
+		line("==== %s%s%s", c.Name, when(c.Staging, ", staging"), when(len(c.Needs) > 0, ", needs "+strings.Join(c.Needs, " and ")))
+		if c.Helper != "" {
+			line("helper %s", c.Helper)
+		}
+		for _, b := range c.Binaries {
+			line("binary %s", b.Path)
+		}
+		for _, image := range c.Images {
+			line("image %s", image.Ref())
+		}
+		if c.Kernel != nil {
+			line("kernel %s", toJSON(c.Kernel))
+		}
+		for _, dir := range c.Dirs {
+			line("dir %s %04o%s", dir.Path, dir.Mode, when(dir.Data, " data"))
+		}
+		for _, label := range c.Labels {
+			line("label %s %s", label.Path, label.Context)
+		}
+		for _, cert := range c.Certificates {
+			line("certificate %s %s%s\n    %s", cert.Path, cert.Form, when(cert.URL != "", " for "+cert.URL), toJSON(cert.Subject))
+		}
+		for _, f := range c.Files {
+			traits := when(f.Secret, " secret") + when(f.Live, " live") + when(f.Equivalent != "", " or an equivalent")
+			if f.Link != "" {
+				line("link %s -> %s%s", f.Path, f.Link, traits)
+				continue
+			}
+			line("file %s %04o%s", f.Path, f.Mode, traits)
+			for text := range strings.Lines(string(f.Content)) {
+				line("%s", strings.TrimRight("    | "+text, " \n"))
+			}
+		}
+		if c.Runner != nil {
+			line("process %s\n    until %s", toJSON(c.Runner), toJSON(c.Goal))
+		}
+		line("")
+	}
+	line("==== Node\n%s", strings.TrimSpace(string(toYAML(NodeMarks(h.Cluster, h.Node)))))
+	return out.String()
+}
+
+func showAPI(a API) string {
+	var out strings.Builder
+	for _, addon := range ForAPI(a) {
+		fmt.Fprintf(&out, "==== %s\n", addon.Name)
+		if addon.Workload != nil {
+			fmt.Fprintf(&out, "workload %s\n", toJSON(addon.Workload))
+		}
+		for _, object := range addon.Objects {
+			fmt.Fprintf(&out, "--- # %s\n%s", object.Ref, must(yaml.JSONToYAML(object.JSON)))
+		}
+	}
+	return out.String()
+}
+
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}

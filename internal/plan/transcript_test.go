@@ -1,0 +1,172 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/golden"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// TestTranscripts plays each story in testdata. A line that starts with "> " is
+// a command, and the indented lines below it are its output, which -update
+// rewrites. Hosts are named cpN and wN, and exist, blank, from their first mention.
+func TestTranscripts(t *testing.T) {
+	for _, path := range must(filepath.Glob("testdata/*.txt")) {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			var transcript strings.Builder
+			for line := range strings.Lines(string(must(os.ReadFile(path)))) {
+				if strings.HasPrefix(line, " ") {
+					continue
+				}
+				transcript.WriteString(line)
+				if command, ok := strings.CutPrefix(line, "> "); ok {
+					for _, text := range w.do(command) {
+						transcript.WriteString("  " + strings.ReplaceAll(text, "\n", "\n  ") + "\n")
+					}
+				}
+			}
+			golden.Check(t, path, transcript.String())
+		})
+	}
+}
+
+// do carries out one command and returns its output.
+func (w *world) do(command string) []string {
+	words := strings.Fields(command)
+	verb, args := words[0], words[1:]
+	switch verb {
+	case "plan": // [--stage-only] [--allow-outage]
+		d := must(New(w.goal(args)).Predict(w.observe()))
+		return append(showSteps("", d.Steps), showEnd(d, fmt.Sprintf("steps: %d", len(d.Steps)))...)
+	case "apply": // the same, and [--quiet] [--kill-after=ACTIONS]
+		return w.apply(args)
+	case "apply-killed-anywhere":
+		return w.applyKilledAnywhere(args)
+	case "destroy":
+		d := Destroy(w.goal(nil).Cluster, w.observe())
+		if len(d.Refusals) > 0 {
+			d.Steps = nil // the command runs none of them
+		}
+		return append(showSteps("", d.Steps), showEnd(d, "done")...)
+	case "status":
+		return showStatus(must(Describe(w.goal(nil).Cluster, w.observe())))
+
+	case "nodes": // HOST...: the file lists these
+		w.listed = args
+	case "running": // HOST...: the same, and it has been applied
+		w.listed = args
+		if out := w.apply([]string{"--quiet"}); !slices.Equal(out, []string{"done"}) {
+			w.t.Fatalf("the cluster was not set up: %q", out)
+		}
+	case "set": // YAML: merged into the file
+		w.file = merge(w.file, strings.Join(args, " "))
+	case "set-node": // HOST YAML: merged into its entry
+		w.entries[args[0]] = merge(w.entry(args[0]), strings.Join(args[1:], " "))
+	case "bundle": // ARTIFACT VERSION
+		w.versions[args[0]] = args[1]
+
+	case "unreachable", "reachable": // HOST...
+		for _, name := range args {
+			w.down[address(name)] = verb == "unreachable"
+		}
+	case "wipe": // HOST...
+		for _, name := range args {
+			delete(w.state.Hosts, address(name))
+		}
+	case "facts": // HOST YAML: merged into what the host reports, where null deletes
+		w.state.Hosts[address(args[0])] = state.Observed(patched(w.host(args[0]), strings.Join(args[1:], " ")), nil)
+	case "edit": // HOST PATH
+		f := w.host(args[0]).Files[args[1]]
+		w.host(args[0]).Files[args[1]] = state.File{Digest: "edited", Mode: f.Mode}
+	case "stop": // HOST PROCESS
+		w.host(args[0]).Processes[args[1]] = state.Process{}
+	case "days": // N: they pass
+		for _, fact := range w.state.Hosts {
+			fact.Get().Now = fact.Get().Now.Add(time.Duration(must(strconv.Atoi(args[0]))) * 24 * time.Hour)
+		}
+	case "leader": // HOST
+		for i, m := range w.state.Etcd.Get().Members {
+			w.state.Etcd.Get().Members[i].Leader = m.Name == args[0]
+		}
+	case "object": // KIND/NAME YAML: merged into it by someone else; without YAML it is deleted
+		objects := w.state.API.Get().Objects
+		for _, ref := range slices.Collect(maps.Keys(objects)) {
+			if ref.String() == args[0] && len(args) == 1 {
+				delete(objects, ref)
+			} else if ref.String() == args[0] {
+				objects[ref] = merge(objects[ref], strings.Join(args[1:], " "))
+			}
+		}
+	default:
+		w.t.Fatalf("unknown command %q", command)
+	}
+	return nil
+}
+
+// showSteps gives steps that differ only in their node one line.
+func showSteps(prefix string, steps []Step) []string {
+	var order []string
+	nodes := map[string][]string{}
+	for i, step := range steps {
+		what := step.Component + ": " + step.Reason
+		if step.Impact != None {
+			what += " [" + string(step.Impact) + "]"
+		}
+		if step.Stops() && prefix == "" && step.Component != "host" {
+			what += "\x00" + strconv.Itoa(i) // their order is part of the plan
+		}
+		if nodes[what] == nil {
+			order = append(order, what)
+		}
+		if step.Node == "" {
+			step.Node = "cluster"
+		}
+		nodes[what] = append(nodes[what], step.Node)
+	}
+	var lines []string
+	for _, what := range order {
+		text, _, _ := strings.Cut(what, "\x00")
+		lines = append(lines, prefix+strings.Join(nodes[what], ",")+" "+text)
+		prefix = strings.Repeat(" ", len(prefix))
+	}
+	return lines
+}
+
+func showEnd(d Decision, success string) []string {
+	var lines []string
+	for _, note := range d.Notes {
+		if note.LeftOut {
+			lines = append(lines, "left out: "+note.Message)
+		} else {
+			lines = append(lines, "note: "+note.Message)
+		}
+	}
+	if err := Refused(d.Refusals); errors.Is(err, ErrRefused) {
+		return append(lines, "refused: "+err.Error())
+	}
+	return append(lines, success)
+}
+
+func showStatus(s Status) []string {
+	var lines []string
+	for _, n := range s.Nodes {
+		healthy := slices.DeleteFunc(slices.Clone(n.Components), func(c ComponentStatus) bool { return !c.Healthy })
+		lines = append(lines, fmt.Sprintf("%s reachable=%v ready=%v healthy=%d/%d", n.Name, n.Reachable, n.Ready != nil && *n.Ready, len(healthy), len(n.Components)))
+	}
+	lines = append(lines, fmt.Sprintf("etcd members: %d", len(s.Etcd)))
+	for _, item := range s.Attention {
+		lines = append(lines, "attention: "+item)
+	}
+	return lines
+}
