@@ -1,0 +1,89 @@
+//go:build linux
+
+package node
+
+import (
+	"bytes"
+	"maps"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+var issuedAt = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func TestCertificatesInEachForm(t *testing.T) {
+	set := must(pki.NewKeySet(issuedAt))
+	ca, caKey := set[pki.CertPath(state.ClusterCA)], set[pki.KeyPath(state.ClusterCA)]
+	for form, name := range map[state.Form]string{state.Pair: "server.crt", state.Kubeconfig: "admin.conf", state.Rotating: "client-current.pem"} {
+		t.Run(string(form), func(t *testing.T) {
+			r := newRig(t)
+			cert := state.Certificate{Path: r.path(name), Form: form, Subject: state.Subject{CommonName: "someone", Client: true}, URL: "https://api"}
+			public := must(r.newKeys(t.Context(), []state.Certificate{cert}))[0]
+			r.wantTree()
+			issued := []wire.Issued{{Certificate: cert, Signed: wire.Signed{Cert: must(pki.Sign(ca, caKey, cert.Subject, public, issuedAt, time.Hour)), CA: ca}}}
+			r.ok(r.putCertificates(t.Context(), issued))
+			wantError(t, r.putCertificates(t.Context(), issued), "no key was made")
+
+			keyFile := cert.Path
+			if form == state.Pair {
+				keyFile = r.path("server.key")
+			}
+			certPEM, keyPEM := must(os.ReadFile(cert.Path)), must(os.ReadFile(keyFile))
+			if form == state.Kubeconfig {
+				config := must(pki.ParseKubeconfig(certPEM))
+				if certPEM, keyPEM = config.User.CertData, config.User.KeyData; config.Cluster.Server != cert.URL || !bytes.Equal(config.Cluster.CAData, ca) {
+					t.Errorf("the kubeconfig is for %+v", config.Cluster)
+				}
+			}
+			var found state.Credential
+			if pki.Inspect(&found, certPEM, keyPEM, ca); found.Problem != "" || found.CommonName != "someone" {
+				t.Errorf("read back %+v", found)
+			}
+			if mode := must(os.Stat(keyFile)).Mode(); mode != 0o600 {
+				t.Errorf("the key has mode %v", mode)
+			}
+			if isLink := must(load(cert.Path)).Link != ""; isLink != (form == state.Rotating) {
+				t.Errorf("it is a link: %v", isLink)
+			}
+			if got := r.facts().Credentials; len(got) != 1 || got[cert.Path].Form != form {
+				t.Errorf("observed %+v", got)
+			}
+			// Only a pair has two files that a crash could leave at odds.
+			if kept := bytes.Equal(public, must(r.newKeys(t.Context(), []state.Certificate{cert}))[0]); kept != (form == state.Pair) {
+				t.Errorf("a renewal keeps the key: %v", kept)
+			}
+			r.undo()
+			r.wantTree()
+		})
+	}
+}
+
+func TestEnrolTakesOnlyTheClustersOwnKeys(t *testing.T) {
+	r := newRig(t)
+	made := newKeys{"id", map[string][]byte{r.path("ca.crt"): []byte("cert"), r.path("ca.key"): []byte("key")}}
+	r.ok(writeRecord(r.disk, newKeysRecord, made))
+	paths, identity := slices.Collect(maps.Keys(made.Files)), state.Identity{KeySet: *r.facts().NewKeys, Cluster: "prod", ControlPlane: true}
+
+	wantError(t, r.enrol(t.Context(), wire.EnrolRequest{Identity: identity, Keys: map[string][]byte{r.path("ca.key"): []byte("other")}}), "is not the one")
+	r.wantTree()
+	r.ok(r.enrol(t.Context(), wire.EnrolRequest{Identity: identity, Keys: must(r.exportKeys(t.Context(), paths))}))
+	if facts := r.facts(); !facts.HoldsKeys() || facts.NewKeys != nil || must(os.Stat(r.path("ca.key"))).Mode() != 0o600 {
+		t.Errorf("after enrolling: %+v", facts)
+	}
+	if !maps.EqualFunc(must(r.exportKeys(t.Context(), paths)), made.Files, bytes.Equal) {
+		t.Error("an enrolled host exports other keys than it got")
+	}
+
+	r.put("config", "not a key")
+	_, err := r.exportKeys(t.Context(), []string{r.path("config")})
+	wantError(t, err, "is not part of this host's key set")
+	wantError(t, r.makeKeys(t.Context(), wire.None{}), "not blank")
+	identity.ClusterID = "another"
+	wantError(t, r.setIdentity(t.Context(), identity), "belongs to cluster prod")
+}

@@ -1,0 +1,47 @@
+package ui
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+func TestStatus(t *testing.T) {
+	addr := netip.MustParseAddr("192.0.2.11")
+	s := plan.Status{
+		Name: "prod", Kubernetes: "v1.34.3",
+		Nodes: []plan.NodeStatus{
+			{Name: "cp1", Role: spec.ControlPlane, Address: addr, Reachable: true, Ready: new(true), Version: "v1.34.3", Components: []plan.ComponentStatus{{Name: "etcd", Healthy: true}}},
+			{Name: "w1", Role: spec.Worker, Address: addr, Reachable: true, Ready: new(false), Version: "v1.34.3", Components: []plan.ComponentStatus{{Name: "kubelet"}}},
+			{Name: "w2", Role: spec.Worker, Address: addr, Reachable: true},
+			{Name: "w3", Role: spec.Worker, Address: addr},
+		},
+		Etcd:      []state.EtcdMember{{Member: state.Member{Name: "cp1"}, Leader: true}, {Member: state.Member{Address: addr}, Learner: true}},
+		Attention: []string{"kubelet on w1: \x1b[31mexited\n  with a second line"},
+	}
+	const table = `Cluster prod v1.34.3
+
+NODE  ROLE           ADDRESS     STATUS    VERSION  COMPONENTS
+cp1   control-plane  192.0.2.11  Ready     v1.34.3  1 healthy
+w1    worker         192.0.2.11  NotReady  v1.34.3  unhealthy: kubelet
+w2    worker         192.0.2.11  Unknown   -        not installed
+w3    worker         192.0.2.11  Unknown   -        host unreachable
+
+etcd: cp1 (leader), 192.0.2.11 (learner)
+
+`
+	for _, ending := range []string{"Needs attention:\n  - kubelet on w1: exited\n    with a second line\n", "The cluster is healthy and matches its file.\n"} {
+		var out strings.Builder
+		err := Status(&out, s)
+		if diff := cmp.Diff(table+ending, out.String()); diff != "" || err != nil {
+			t.Errorf("%v (-want +got):\n%s", err, diff)
+		}
+		s.Attention = nil
+	}
+}
