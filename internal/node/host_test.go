@@ -94,7 +94,7 @@ func TestAProbeNamesTheFailedCheck(t *testing.T) {
 		must(io.WriteString(w, "cp1\nw1\n"))
 	}))
 	defer server.Close()
-	if got := must(probe(t.Context(), server.URL+"/healthz")); !slices.Equal(got, []string{"cp1", "w1"}) {
+	if got := must(new(prober).probe(t.Context(), server.URL+"/healthz")); !slices.Equal(got, []string{"cp1", "w1"}) {
 		t.Errorf("got %q", got)
 	}
 	_, err := probe(t.Context(), server.URL+"/readyz")

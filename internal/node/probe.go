@@ -3,41 +3,54 @@
 package node
 
 import (
+	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/pki"
 )
 
 const probeTimeout = 3 * time.Second
 
-// probe returns the lines of a healthy answer. Each probe has its own
-// connection, so that the answer is from the process that listens now.
-func probe(ctx context.Context, target string) ([]string, error) {
-	transport := &http.Transport{DisableKeepAlives: true}
-	if strings.HasPrefix(target, "https:") {
-		ca, err := os.ReadFile(layout.CACert)
-		if err != nil {
-			return nil, err
-		}
-		if transport.TLSClientConfig, err = pki.TrustOnly(ca); err != nil {
-			return nil, err
-		}
+// prober keeps its connections, since a TLS handshake costs both sides far more
+// than the check does. One to a process that has ended fails, and is made anew.
+type prober struct {
+	mu        sync.Mutex
+	ca        []byte
+	transport *http.Transport
+}
+
+func (p *prober) connect() *http.Transport {
+	ca, _ := os.ReadFile(layout.CACert) // without it only https fails, and says why
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.transport != nil && bytes.Equal(ca, p.ca) {
+		return p.transport
 	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca)
+	p.ca, p.transport = ca, &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, IdleConnTimeout: 2 * time.Second}
+	return p.transport
+}
+
+// probe returns the lines of a healthy answer.
+func (p *prober) probe(ctx context.Context, target string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
 	if err != nil {
 		return nil, err
 	}
-	resp, err := transport.RoundTrip(req)
+	resp, err := p.connect().RoundTrip(req)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("%s gave no answer in %s", target, probeTimeout)
 	}
@@ -51,13 +64,18 @@ func probe(ctx context.Context, target string) ([]string, error) {
 	}
 	lines := strings.Split(strings.TrimSpace(string(body)), "\n")
 	if resp.StatusCode == http.StatusForbidden {
-		return nil, fmt.Errorf("%s is not yet open to health checks", req.URL.Path)
+		return nil, answerError(req.URL.Path + " is not yet open to health checks")
 	}
 	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answers %d: %s", req.URL.Path, resp.StatusCode, complaint(lines))
+		return nil, answerError(fmt.Sprintf("%s answers %d: %s", req.URL.Path, resp.StatusCode, complaint(lines)))
 	}
 	return lines, nil
 }
+
+// answerError is a process's own word that it is not healthy.
+type answerError string
+
+func (e answerError) Error() string { return string(e) }
 
 // complaint picks the first failed check of a Kubernetes or etcd health page.
 func complaint(lines []string) string {

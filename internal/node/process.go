@@ -47,7 +47,7 @@ func (h *host) inspect(ctx context.Context, p process, pods podList) instance {
 	found.Outdated = found.id == p.Outdated
 	err := pods.err
 	if !p.Probe.CRI {
-		found.Report, err = probe(ctx, p.Probe.URL)
+		found.Report, err = h.http.probe(ctx, p.Probe.URL)
 	}
 	if found.Healthy = err == nil; err != nil {
 		found.Problem = err.Error()
@@ -116,9 +116,21 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 	if err != nil {
 		return err
 	}
-	baseline := -1
-	err = wait.For(ctx, 150*time.Millisecond, req.Timeout, report, func(ctx context.Context) (string, error) {
+	baseline, current := -1, false
+	interval := 100 * time.Millisecond
+	if p.Pod {
+		interval = 250 * time.Millisecond
+	}
+	err = wait.For(ctx, interval, req.Timeout, report, func(ctx context.Context) (string, error) {
+		// While the right pod answers that it is not ready, containerd need not be asked.
+		if current && p.Pod {
+			_, err := h.http.probe(ctx, p.Probe.URL)
+			if answer, alive := errors.AsType[answerError](err); alive {
+				return "not healthy: " + answer.Error(), nil
+			}
+		}
 		found := h.inspect(ctx, p, h.podsFor(ctx, p.Runner))
+		current = found.Current(req.Goal)
 		if !p.Pod || found.Fingerprint == req.Goal.Fingerprint {
 			if baseline < 0 || found.ended < baseline {
 				baseline = found.ended

@@ -21,6 +21,7 @@ type host struct {
 	lock hostLock
 	cri  runtime
 	init systemd
+	http prober
 	// keys holds private keys, by their certificate's path, until it is signed.
 	keys sync.Map
 }

@@ -4,14 +4,19 @@ package node
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/balancer"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/wait"
 )
 
@@ -22,6 +27,12 @@ const stopTimeout = (stopGraceSeconds + 15) * time.Second
 // finished with the pods. A successor that appears earlier is put off by ten
 // seconds or more.
 func (h *host) stopPods(ctx context.Context, pods []string, report func(string)) error {
+	if len(pods) == 0 {
+		return nil
+	}
+	if !h.init.inspect(ctx, release.Kubelet).Running || !h.apiAnswers(ctx) {
+		return h.stopPodsUnaided(ctx, pods, report)
+	}
 	uids := map[string]bool{}
 	for _, stage := range stopOrder(pods) {
 		running := func(ctx context.Context) (string, error) {
@@ -50,14 +61,9 @@ func (h *host) stopPods(ctx context.Context, pods []string, report func(string))
 				return err
 			}
 		}
-		// A kubelet that is down stops nothing.
-		patience := stopTimeout
-		if !h.init.inspect(ctx, "kubelet").Running {
-			patience = 0
-		}
-		err := wait.For(ctx, 50*time.Millisecond, patience, report, running)
+		err := wait.For(ctx, 100*time.Millisecond, stopTimeout, report, running)
 		if errors.Is(err, wait.ErrTimeout) {
-			err, uids = h.cri.stopStatic(ctx, stage), map[string]bool{}
+			return h.stopPodsUnaided(ctx, pods, report)
 		}
 		if err != nil {
 			return fmt.Errorf("stop %s: %w", strings.Join(stage, ", "), err)
@@ -76,6 +82,31 @@ func (h *host) stopPods(ctx context.Context, pods []string, report func(string))
 		return nil // the successors start late, and that is all
 	}
 	return err
+}
+
+// stopPodsUnaided does not count on the kubelet, and restarts it. One that has not
+// heard from the API since it started never lets go of a static pod.
+func (h *host) stopPodsUnaided(ctx context.Context, pods []string, report func(string)) error {
+	report("stopping " + strings.Join(pods, ", "))
+	if err := h.init.stop(ctx, release.Kubelet+".service"); err != nil {
+		return err
+	}
+	var errs []error
+	for _, stage := range stopOrder(pods) {
+		for _, name := range stage {
+			errs = append(errs, withdraw(manifestPath(name), entry{}))
+		}
+		errs = append(errs, h.cri.stopStatic(ctx, stage))
+	}
+	return errors.Join(append(errs, h.init.restart(ctx, release.Kubelet))...)
+}
+
+// apiAnswers asks the host's balancer whether any API server is ready.
+func (h *host) apiAnswers(ctx context.Context) bool {
+	lines, err := h.http.probe(ctx, fmt.Sprintf("http://127.0.0.1:%d/backends", layout.BalancerHealthPort))
+	var backends []balancer.BackendStatus
+	return err == nil && json.Unmarshal([]byte(lines[0]), &backends) == nil &&
+		slices.ContainsFunc(backends, func(b balancer.BackendStatus) bool { return b.State == balancer.Ready })
 }
 
 func hasCgroup(uid string) bool {

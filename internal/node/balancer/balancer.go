@@ -34,10 +34,10 @@ type timing struct {
 }
 
 var defaultTiming = timing{
-	period: 250 * time.Millisecond,
+	period: 500 * time.Millisecond,
 	probe:  1750 * time.Millisecond,
 	dial:   500 * time.Millisecond,
-	grace:  time.Second,
+	grace:  800 * time.Millisecond,
 	hold:   8 * time.Second,
 }
 

@@ -26,10 +26,17 @@ func (b *balancer) keepProbing(ctx context.Context, target *backend) {
 		if ctx.Err() != nil || !b.pool.observe(target, seen, errorText(err), time.Now()) {
 			return
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
+		// A server that is starting is busy, and logs every failed probe at length.
+		ticks := 1
+		if seen == NotReady && !errors.Is(err, syscall.ECONNREFUSED) {
+			ticks = 2
+		}
+		for range ticks {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick.C:
+			}
 		}
 	}
 }
