@@ -38,10 +38,9 @@ func kubeProxy(a API) Addon {
 			"--hostname-override=$(NODE_NAME)"),
 		Env:             []corev1.EnvVar{{Name: "NODE_NAME", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}}},
 		SecurityContext: &corev1.SecurityContext{Privileged: new(true)},
-		VolumeMounts: []corev1.VolumeMount{
-			{Name: KubeProxy, MountPath: dir},
-			{Name: "lib-modules", MountPath: "/lib/modules", ReadOnly: true},
-		},
+		// No /lib/modules: in nftables mode it runs no modprobe, and the runtime
+		// would make that folder on a host without it.
+		VolumeMounts: []corev1.VolumeMount{{Name: KubeProxy, MountPath: dir}},
 		// Without a probe, one that exits at once would still count as ready.
 		StartupProbe: httpProbe(kubeProxyHealthURL(user.Config), 1, 600),
 	}
@@ -52,7 +51,7 @@ func kubeProxy(a API) Addon {
 		Containers: []corev1.Container{container}, HostNetwork: true,
 		ServiceAccountName: KubeProxy, PriorityClassName: "system-node-critical",
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-		Volumes:     []corev1.Volume{configMapVolume(KubeProxy), hostVolume("lib-modules", "/lib/modules", corev1.HostPathUnset)},
+		Volumes:     []corev1.Volume{configMapVolume(KubeProxy)},
 	}, string(toJSON(config)), a.image(KubeProxy).Digest)
 	meta := inSystem(KubeProxy)
 	meta.Labels = selector.MatchLabels
