@@ -1,0 +1,243 @@
+//go:build e2e
+
+package rig
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/lab"
+)
+
+// ClusterFile is the name that Slipway reads by default.
+const ClusterFile = "cluster.yaml"
+
+// File is a cluster file. Its types follow docs/cluster-file.md and share
+// nothing with the product's, so that a renamed key fails a test.
+type File struct {
+	APIVersion string              `json:"apiVersion"`
+	Kind       string              `json:"kind"`
+	Name       string              `json:"name"`
+	Kubernetes string              `json:"kubernetes"`
+	Bundles    []string            `json:"bundles,omitzero"`
+	API        API                 `json:"api,omitzero"`
+	Network    Network             `json:"network,omitzero"`
+	Groups     map[string]Settings `json:"groups,omitzero"`
+	Nodes      []Node              `json:"nodes"`
+	Settings
+}
+
+// API is the key api.
+type API struct {
+	ExternalURL string `json:"externalURL,omitzero"`
+}
+
+// Network is the key network.
+type Network struct {
+	PodCIDRs     []string `json:"podCIDRs,omitzero"`
+	ServiceCIDRs []string `json:"serviceCIDRs,omitzero"`
+}
+
+// Node is an entry of nodes.
+type Node struct {
+	Name    string   `json:"name,omitzero"`
+	Address string   `json:"address"`
+	Role    string   `json:"role"`
+	Groups  []string `json:"groups,omitzero"`
+	Settings
+}
+
+// Settings are the keys of the cluster, a group or a node.
+type Settings struct {
+	SSH         SSH               `json:"ssh,omitzero"`
+	Zone        string            `json:"zone,omitzero"`
+	Labels      map[string]string `json:"labels,omitzero"`
+	Annotations map[string]string `json:"annotations,omitzero"`
+	Taints      []corev1.Taint    `json:"taints,omitzero"`
+	Components  Components        `json:"components,omitzero"`
+}
+
+// SSH is the key ssh, or a jump host.
+type SSH struct {
+	Host           string `json:"host,omitzero"`
+	Port           int    `json:"port,omitzero"`
+	User           string `json:"user,omitzero"`
+	IdentityFile   string `json:"identityFile,omitzero"`
+	KnownHostsFile string `json:"knownHostsFile,omitzero"`
+	Jump           []SSH  `json:"jump,omitzero"`
+}
+
+// Components is the key components.
+type Components struct {
+	Etcd              Component `json:"etcd,omitzero"`
+	APIServer         Component `json:"apiServer,omitzero"`
+	ControllerManager Component `json:"controllerManager,omitzero"`
+	Scheduler         Scheduler `json:"scheduler,omitzero"`
+	Kubelet           Kubelet   `json:"kubelet,omitzero"`
+	KubeProxy         KubeProxy `json:"kubeProxy,omitzero"`
+}
+
+// Component holds the keys that components have in common.
+type Component struct {
+	Args   map[string]Arg   `json:"args,omitzero"`
+	Env    map[string]Value `json:"env,omitzero"`
+	Files  []HostFile       `json:"files,omitzero"`
+	Mounts []Mount          `json:"mounts,omitzero"`
+}
+
+// Scheduler is the key components.scheduler.
+type Scheduler struct {
+	Component
+	Config SchedulerConfig `json:"config,omitzero"`
+}
+
+// SchedulerConfig is the part of KubeSchedulerConfiguration that tests set.
+type SchedulerConfig struct {
+	PercentageOfNodesToScore int                `json:"percentageOfNodesToScore,omitzero"`
+	Profiles                 []SchedulerProfile `json:"profiles,omitzero"`
+}
+
+// SchedulerProfile is a profile with the default plugins.
+type SchedulerProfile struct {
+	SchedulerName string `json:"schedulerName"`
+}
+
+// Kubelet is the key components.kubelet.
+type Kubelet struct {
+	Component
+	WaitFor []string      `json:"waitFor,omitzero"`
+	Config  KubeletConfig `json:"config,omitzero"`
+}
+
+// KubeletConfig is the part of KubeletConfiguration that tests and the lab set.
+type KubeletConfig struct {
+	MaxPods                     int               `json:"maxPods,omitzero"`
+	EvictionHard                map[string]string `json:"evictionHard,omitzero"`
+	ImageGCHighThresholdPercent int               `json:"imageGCHighThresholdPercent,omitzero"`
+}
+
+// KubeProxy is the key components.kubeProxy.
+type KubeProxy struct {
+	Component
+	Config json.RawMessage `json:"config,omitzero"`
+}
+
+// HostFile is an entry of files.
+type HostFile struct {
+	Name    string `json:"name"`
+	Path    string `json:"path"`
+	Content Value  `json:"content,omitzero"`
+	Source  string `json:"source,omitzero"`
+	Mode    string `json:"mode,omitzero"`
+}
+
+// Mount is an entry of mounts.
+type Mount struct {
+	Name        string `json:"name"`
+	HostPath    string `json:"hostPath"`
+	MountPath   string `json:"mountPath,omitzero"`
+	ReadOnly    bool   `json:"readOnly,omitzero"`
+	Propagation string `json:"propagation,omitzero"`
+}
+
+// Arg is a flag's values. Nil is written as null, and one value without a list.
+type Arg []string
+
+// MarshalJSON implements json.Marshaler.
+func (a Arg) MarshalJSON() ([]byte, error) {
+	if len(a) == 1 {
+		return json.Marshal(a[0])
+	}
+	return json.Marshal([]string(a))
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (a *Arg) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		*a = Arg{""}
+		return json.Unmarshal(data, &(*a)[0])
+	}
+	return json.Unmarshal(data, (*[]string)(a))
+}
+
+// Value is Text, or a secret in Env or File.
+type Value struct {
+	Text string `json:"-"`
+	Env  string `json:"env,omitzero"`
+	File string `json:"file,omitzero"`
+}
+
+// secret is a Value without its methods.
+type secret Value
+
+// MarshalJSON implements json.Marshaler.
+func (v Value) MarshalJSON() ([]byte, error) {
+	if v.Env == "" && v.File == "" {
+		return json.Marshal(v.Text)
+	}
+	return json.Marshal(secret(v))
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (v *Value) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, &v.Text)
+	}
+	return json.Unmarshal(data, (*secret)(v))
+}
+
+// Node returns a host's entry, or nil if the file does not list it.
+func (f File) Node(h Host) *Node {
+	if i := slices.IndexFunc(f.Nodes, func(n Node) bool { return n.Address == h.Address }); i >= 0 {
+		return &f.Nodes[i]
+	}
+	return nil
+}
+
+// File reads the working folder's cluster file.
+func (r *Rig) File() File {
+	r.Helper()
+	return readYAML[File](r, r.Path(ClusterFile))
+}
+
+// Save replaces the working folder's cluster file.
+func (r *Rig) Save(f File) {
+	r.Helper()
+	text, err := yaml.Marshal(f)
+	r.NoError(err)
+	r.WriteFile(ClusterFile, string(text))
+}
+
+// Edit changes the working folder's cluster file.
+func (r *Rig) Edit(change func(*File)) {
+	r.Helper()
+	f := r.File()
+	change(&f)
+	r.Save(f)
+}
+
+// LabFile is the cluster file as the lab wrote it.
+func (r *Rig) LabFile() File {
+	r.Helper()
+	return readYAML[File](r, r.lab.Path(lab.ClusterFile))
+}
+
+// Spares are the entries for the lab's spare hosts, as workers.
+func (r *Rig) Spares() []Node {
+	r.Helper()
+	return readYAML[[]Node](r, r.lab.Path(lab.SparesFile))
+}
+
+// readYAML is strict, so that an edit never drops a key that File lacks.
+func readYAML[T any](r *Rig, path string) T {
+	r.Helper()
+	text, err := os.ReadFile(path)
+	r.NoError(err)
+	var value T
+	r.NoError(yaml.UnmarshalStrict(text, &value))
+	return value
+}

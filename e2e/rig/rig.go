@@ -1,0 +1,133 @@
+//go:build e2e
+
+// Package rig drives Slipway as an operator would: it starts a lab, edits a
+// cluster file, runs the built programs, and looks at the hosts and the API.
+//
+// A method fails the test when it cannot do its work. Those named Try return
+// the failure instead, for use inside Eventually.
+package rig
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/lab"
+)
+
+// cleanupTime is kept back from go test's timeout, whose panic runs no clean-up.
+const cleanupTime = 30 * time.Second
+
+// Size says how many hosts of each kind a lab has.
+type Size struct{ ControlPlanes, Workers, Spares int }
+
+// Rig is one test's view of a lab, from a working folder with a cluster file.
+type Rig struct {
+	*testing.T
+	*shared
+	folder string
+	env    []string
+}
+
+// shared is the same for all the cases on one lab.
+type shared struct {
+	ctx  context.Context
+	root string
+	lab  *lab.Lab
+
+	dumped sync.Once
+	mu     sync.Mutex
+	runs   []Result
+}
+
+// Up starts a lab of blank hosts, which lasts until the test ends. The working
+// folder starts with the lab's cluster file.
+func Up(t *testing.T, size Size) *Rig {
+	t.Helper()
+	// Not t.TempDir, whose name can be too long for a socket's address.
+	root, err := os.MkdirTemp("", "slipway-e2e-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx := interrupted
+	if deadline, ok := t.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-cleanupTime))
+		t.Cleanup(cancel)
+	}
+	r := &Rig{T: t, shared: &shared{ctx: ctx, root: root}}
+	r.folder = r.newFolder("work")
+	r.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.newFolder("home"), "SLIPWAY_CACHE=" + programs.cache}
+
+	dir := filepath.Join(root, "lab")
+	t.Cleanup(func() {
+		r.dumpIfFailed()
+		r.run(context.Background(), nil, programs.slipway, "lab", "down", "--dir", dir).OK()
+		r.NoError(os.RemoveAll(root))
+	})
+	r.Local(programs.slipway, "lab", "up", "--dir", dir, "--kubernetes", Kubernetes,
+		fmt.Sprint("--control-planes=", size.ControlPlanes), fmt.Sprint("--workers=", size.Workers), fmt.Sprint("--spares=", size.Spares)).OK()
+	r.lab, err = lab.Open(dir)
+	r.NoError(err)
+	r.Save(r.LabFile())
+	return r
+}
+
+// Case runs a subtest on the same lab. Later ones run even if it fails.
+func (r *Rig) Case(name string, test func(*Rig)) bool {
+	r.Helper()
+	return r.Run(name, func(t *testing.T) {
+		sub := *r
+		sub.T = t
+		defer sub.dumpIfFailed()
+		test(&sub)
+	})
+}
+
+// Stage is a Case that the later ones build on: its failure ends the test.
+func (r *Rig) Stage(name string, test func(*Rig)) {
+	r.Helper()
+	if !r.Case(name, test) {
+		r.FailNow()
+	}
+}
+
+// Elsewhere returns a rig in a copy of the working folder, so that its edits
+// do not reach other cases.
+func (r *Rig) Elsewhere() *Rig {
+	r.Helper()
+	other := *r
+	other.folder = r.newFolder("work")
+	r.NoError(os.CopyFS(other.folder, os.DirFS(r.folder)))
+	return &other
+}
+
+// WithEnv returns a rig whose programs also get the given NAME=VALUE pairs.
+// They get nothing of the test's own environment but PATH.
+func (r *Rig) WithEnv(pairs ...string) *Rig {
+	other := *r
+	other.env = slices.Concat(r.env, pairs)
+	return &other
+}
+
+// Path returns the path of a file in the working folder.
+func (r *Rig) Path(name string) string { return filepath.Join(r.folder, name) }
+
+// WriteFile puts a file in the working folder.
+func (r *Rig) WriteFile(name, content string) {
+	r.Helper()
+	r.NoError(os.MkdirAll(filepath.Dir(r.Path(name)), 0o700))
+	r.NoError(os.WriteFile(r.Path(name), []byte(content), 0o600))
+}
+
+func (r *Rig) newFolder(purpose string) string {
+	r.Helper()
+	dir, err := os.MkdirTemp(r.root, purpose+"-")
+	r.NoError(err)
+	return dir
+}

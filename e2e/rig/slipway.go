@@ -1,0 +1,98 @@
+//go:build e2e
+
+package rig
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"slices"
+	"strings"
+)
+
+// Slipway's exit codes.
+const (
+	Done      = 0
+	Failed    = 1
+	Attention = 2
+	BadUsage  = 3
+	Refused   = 4
+	Locked    = 5
+)
+
+// Slipway runs a command in the working folder, without a terminal.
+func (r *Rig) Slipway(args ...string) Result {
+	r.Helper()
+	return r.remember(r.Local(programs.slipway, args...))
+}
+
+// Apply runs apply --yes.
+func (r *Rig) Apply(args ...string) Result {
+	r.Helper()
+	return r.Slipway(append([]string{"apply", "--yes"}, args...)...)
+}
+
+// Runs lists every Slipway command that has run on this lab so far.
+func (r *Rig) Runs() []Result {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.runs)
+}
+
+func (r *Rig) remember(res Result) Result {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.runs = append(r.runs, res)
+	return res
+}
+
+// Event is a line of apply --output json.
+type Event struct {
+	Kind      string `json:"kind"`
+	Node      string `json:"node"`
+	Component string `json:"component"`
+	Message   string `json:"message"`
+	Bytes     int64  `json:"bytes"`
+	Total     int64  `json:"total"`
+}
+
+// KillApply runs apply, sends it SIGKILL at the first event that at accepts,
+// and returns that event. It is a failure if apply ends in any other way.
+func (r *Rig) KillApply(at func(Event) bool, args ...string) Event {
+	r.Helper()
+	var stdout, stderr strings.Builder
+	cmd := r.command(r.ctx, programs.slipway, append([]string{"apply", "--yes", "--output=json"}, args...)...)
+	cmd.Stderr = &stderr
+	pipe, err := cmd.StdoutPipe()
+	r.NoError(err)
+	r.NoError(cmd.Start())
+
+	var last Event
+	reached := false
+	for events := json.NewDecoder(bufio.NewReader(io.TeeReader(pipe, &stdout))); !reached && err == nil; {
+		last = Event{}
+		err = events.Decode(&last)
+		reached = err == nil && at(last)
+	}
+	_ = cmd.Process.Kill() // the exit code shows whether it had ended before
+	_, _ = io.Copy(&stdout, pipe)
+	waited := cmd.Wait()
+	res := r.remember(r.result(cmd, waited, stdout.String(), stderr.String()))
+	if !reached || res.Code != -1 {
+		r.Fatalf("apply was not killed at the chosen event (events: %v, exit code %d)\n%s", err, res.Code, res.Output())
+	}
+	return last
+}
+
+// StartAgent starts an ssh-agent that holds the lab's key until the test ends,
+// and returns a rig whose programs use it.
+func (r *Rig) StartAgent() *Rig {
+	r.Helper()
+	socket := r.newFolder("agent") + "/socket"
+	agent := r.command(r.Context(), "ssh-agent", "-D", "-a", socket)
+	r.NoError(agent.Start())
+	r.Cleanup(func() { _ = agent.Wait() }) // the end of the test's context kills it
+	other := r.WithEnv("SSH_AUTH_SOCK=" + socket)
+	r.Eventually("the agent to take the key", func() error { return other.Local("ssh-add", r.LabFile().SSH.IdentityFile).Err() })
+	return other
+}
