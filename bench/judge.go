@@ -74,13 +74,13 @@ func (j *judge) close() {
 	j.tunnel.Close()
 }
 
-// awaitReady returns as soon as the cluster is ready.
-func (j *judge) awaitReady(ctx context.Context, report func(missing string)) error {
+// awaitReady returns as soon as the goals are met and the cluster is ready.
+func (j *judge) awaitReady(ctx context.Context, goals []check, report func(missing string)) error {
 	if err := j.logIn(); err != nil {
 		return fmt.Errorf("fetch the cluster's credentials: %w", err)
 	}
 	return wait.For(ctx, 100*time.Millisecond, 5*time.Minute, report, func(ctx context.Context) (string, error) {
-		if err := j.ready(ctx); err != nil {
+		if err := j.ready(ctx, goals); err != nil {
 			return err.Error(), nil
 		}
 		return "", nil

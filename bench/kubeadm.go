@@ -33,27 +33,27 @@ func newKubeadm(ctx context.Context, r *rig) (k *kubeadm, err error) {
 }
 
 func (k *kubeadm) stageOnly(ctx context.Context) error {
-	return k.connected(ctx, func(hosts []*connection) error { return inParallel(ctx, hosts, k.stage) })
+	return k.connected(ctx, k.rig.lab.Hosts, func(hosts []*connection) error { return inParallel(ctx, hosts, k.stage) })
 }
 
 func (k *kubeadm) installOnly(ctx context.Context) error {
 	staged := func(context.Context, *connection) error { return nil }
-	return k.connected(ctx, func(hosts []*connection) error { return k.install(ctx, hosts, staged) })
+	return k.connected(ctx, k.rig.lab.Hosts, func(hosts []*connection) error { return k.install(ctx, hosts, staged) })
 }
 
 func (k *kubeadm) stageAndInstall(ctx context.Context) error {
-	return k.connected(ctx, func(hosts []*connection) error { return k.install(ctx, hosts, k.stage) })
+	return k.connected(ctx, k.rig.lab.Hosts, func(hosts []*connection) error { return k.install(ctx, hosts, k.stage) })
 }
 
-// connected calls work with a new connection to each host, in the lab's order.
-func (k *kubeadm) connected(ctx context.Context, work func([]*connection) error) error {
+// connected calls work with a new connection to each of the targets, in their order.
+func (k *kubeadm) connected(ctx context.Context, targets []lab.Host, work func([]*connection) error) error {
 	n := k.rig.narrator()
 	sockets, err := os.MkdirTemp("", "bench-ssh-") // a socket's path must be short
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(sockets)
-	hosts := make([]*connection, len(k.rig.lab.Hosts))
+	hosts := make([]*connection, len(targets))
 	defer func() {
 		for _, c := range hosts {
 			if c != nil {
@@ -62,7 +62,7 @@ func (k *kubeadm) connected(ctx context.Context, work func([]*connection) error)
 		}
 	}()
 	var logins errgroup.Group
-	for i, h := range k.rig.lab.Hosts {
+	for i, h := range targets {
 		logins.Go(func() (err error) {
 			hosts[i], err = connect(ctx, k.rig.lab, h, sockets, n)
 			return err

@@ -44,6 +44,8 @@ type kubeadmSettings struct {
 	// Kubelet and KubeProxy are the lab's own settings, as YAML.
 	Kubelet, KubeProxy               string
 	RestrictOOMScore, DisableHugeTLB bool
+	// APIServerFlag is the zero value in a new cluster.
+	APIServerFlag serverFlag
 }
 
 func newKubeadmSettings(ctx context.Context, r *rig) (kubeadmSettings, error) {

@@ -18,7 +18,8 @@ import (
 	"syscall"
 )
 
-// scenario is one thing to measure. It may leave the hosts in any state.
+// scenario is one thing to measure. It may leave the hosts in any state. If it
+// fails, the figures that it returns hold the runs that did finish.
 type scenario struct {
 	name string
 	// comparesTools says that it has a side for kubeadm.
@@ -29,6 +30,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{"blank", true, measureBlank},
 	{"staged", true, measureStaged},
+	{"flag", true, measureFlag},
 	{"no-change", false, measureNoChange},
 	{"large-bundle", false, measureLargeBundle},
 }
@@ -105,22 +107,31 @@ func run(ctx context.Context, o options) (err error) {
 		return err
 	}
 	var figures []figure
+	var failed []string
 	for _, s := range o.scenarios {
 		measured, failure := s.measure(ctx, r)
+		figures = append(figures, measured...)
 		if ctx.Err() != nil {
 			failure = context.Cause(ctx)
 		}
 		if failure != nil {
-			err = fmt.Errorf("%s: %w", s.name, failure)
+			log.Printf("%s failed: %v", s.name, failure)
+			failed = append(failed, s.name)
+		}
+		if ctx.Err() != nil {
 			break
 		}
-		figures = append(figures, measured...)
 	}
 	if len(figures) > 0 {
 		fmt.Printf("\n%s\nKubernetes %s on %s.\n", table(figures), r.bundle.Kubernetes, describeMachine())
 	}
 	if r.disturbed > 0 {
 		fmt.Printf("The machine was busy with other work before %d of the measurements.\n", r.disturbed)
+	}
+	if len(failed) > 0 {
+		names := strings.Join(failed, ", ")
+		fmt.Printf("Did not finish, so runs or rows are missing: %s.\n", names)
+		err = fmt.Errorf("failed: %s", names)
 	}
 	return errors.Join(err, missedTargets(figures))
 }

@@ -51,6 +51,7 @@ func (r *rig) race(ctx context.Context, c race) (figure, error) {
 			log.Printf("%s %d/%d: %s ready after %.1f s (it returned after %.1f s)",
 				c.name, run, r.runs, side.tool, took.ready.Seconds(), took.returned.Seconds())
 			*side.times = append(*side.times, took.ready.Seconds())
+			r.standing = side.tool
 		}
 	}
 	return f, nil
@@ -83,7 +84,8 @@ func (r *rig) runEntry(ctx context.Context, e entry, load float64) (lap, error) 
 	return took, err
 }
 
-func (r *rig) timeToReady(ctx context.Context, tool func(context.Context) error, load float64) (lap, error) {
+// timeToReady times a tool until its goals are met and the cluster is ready.
+func (r *rig) timeToReady(ctx context.Context, tool func(context.Context) error, load float64, goals ...check) (lap, error) {
 	j, err := newJudge(r)
 	if err != nil {
 		return lap{}, err
@@ -97,6 +99,6 @@ func (r *rig) timeToReady(ctx context.Context, tool func(context.Context) error,
 		return lap{}, err
 	}
 	returned := time.Since(clock.began)
-	err = j.awaitReady(ctx, func(missing string) { clock.say("judge", missing) })
+	err = j.awaitReady(ctx, goals, func(missing string) { clock.say("judge", missing) })
 	return lap{returned, time.Since(clock.began)}, err
 }

@@ -15,10 +15,14 @@ import (
 	"github.com/slipway-k8s/slipway/internal/layout"
 )
 
-// ready is the one definition of a ready cluster. It returns the first thing
-// that is missing, and asks no further, so that polling it costs little.
-func (j *judge) ready(ctx context.Context) error {
-	for _, check := range []func(context.Context) error{j.nodesReady, j.kubeProxyReady, j.dnsReady, j.apiServersReady, j.etcdReady} {
+// check returns what is missing, or nil.
+type check func(context.Context) error
+
+// ready is the one definition of a ready cluster, after a scenario's own goals. It
+// returns the first thing that is missing, and asks no further, so that polling
+// it costs little.
+func (j *judge) ready(ctx context.Context, goals []check) error {
+	for _, check := range slices.Concat(goals, []check{j.nodesReady, j.kubeProxyReady, j.dnsReady, j.apiServersReady, j.etcdReady}) {
 		if err := check(ctx); err != nil {
 			return err
 		}

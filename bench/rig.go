@@ -35,6 +35,8 @@ type rig struct {
 	bundle  *bundle.Bundle
 	// disturbed counts the measurements that began on a busy machine.
 	disturbed int
+	// standing is the tool whose newly installed cluster is on the hosts, if any.
+	standing string
 }
 
 // clusterFile is what kubeadm takes over from the lab's cluster file.
@@ -122,6 +124,7 @@ func (r *rig) hosts(role lab.Role) []lab.Host {
 
 // wipe makes every host blank.
 func (r *rig) wipe(ctx context.Context) error {
+	r.standing = ""
 	return inParallel(ctx, r.lab.Hosts, func(ctx context.Context, h lab.Host) error { return r.lab.Wipe(ctx, h.Name) })
 }
 

@@ -26,7 +26,9 @@ func measureBlank(ctx context.Context, r *rig) ([]figure, error) {
 		slipway: entry{
 			timed: func(ctx context.Context) error {
 				result, err := r.apply(ctx)
-				cli.slipway = append(cli.slipway, result.peakMiB)
+				if err == nil {
+					cli.slipway = append(cli.slipway, result.peakMiB)
+				}
 				return err
 			},
 			inspect: func(ctx context.Context) error {
