@@ -28,7 +28,21 @@ type File struct {
 	Network    Network             `json:"network,omitzero"`
 	Groups     map[string]Settings `json:"groups,omitzero"`
 	Nodes      []Node              `json:"nodes"`
+	Rollout    Rollout             `json:"rollout,omitzero"`
+	Trust      Trust               `json:"trust,omitzero"`
 	Settings
+}
+
+// Rollout is the key rollout.
+type Rollout struct {
+	MaxUnavailable string   `json:"maxUnavailable,omitzero"`
+	Gate           []string `json:"gate,omitzero"`
+	DrainTimeout   string   `json:"drainTimeout,omitzero"`
+}
+
+// Trust is the key trust.
+type Trust struct {
+	CABundle string `json:"caBundle,omitzero"`
 }
 
 // API is the key api.
@@ -59,6 +73,7 @@ type Settings struct {
 	Annotations map[string]string `json:"annotations,omitzero"`
 	Taints      []corev1.Taint    `json:"taints,omitzero"`
 	Components  Components        `json:"components,omitzero"`
+	Maintenance bool              `json:"maintenance,omitzero"`
 }
 
 // SSH is the key ssh, or a jump host.
@@ -115,6 +130,8 @@ type Kubelet struct {
 
 // KubeletConfig is the part of KubeletConfiguration that tests and the lab set.
 type KubeletConfig struct {
+	CPUManagerPolicy            string            `json:"cpuManagerPolicy,omitzero"`
+	KubeReserved                map[string]string `json:"kubeReserved,omitzero"`
 	MaxPods                     int               `json:"maxPods,omitzero"`
 	EvictionHard                map[string]string `json:"evictionHard,omitzero"`
 	ImageGCHighThresholdPercent int               `json:"imageGCHighThresholdPercent,omitzero"`
@@ -196,6 +213,11 @@ func (f File) Node(h Host) *Node {
 		return &f.Nodes[i]
 	}
 	return nil
+}
+
+// Delete takes a host's entry out of the file.
+func (f *File) Delete(h Host) {
+	f.Nodes = slices.DeleteFunc(f.Nodes, func(n Node) bool { return n.Address == h.Address })
 }
 
 // File reads the working folder's cluster file.

@@ -49,6 +49,7 @@ func (r *Rig) remember(res Result) Result {
 // Event is a line of apply --output json.
 type Event struct {
 	Kind      string `json:"kind"`
+	Step      int    `json:"step"`
 	Node      string `json:"node"`
 	Component string `json:"component"`
 	Message   string `json:"message"`

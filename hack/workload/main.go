@@ -3,6 +3,7 @@
 //	workload [serve]   answer HTTP on port 8080 with the host name
 //	workload get URL   print the body of a successful response
 //	workload cat FILE  print a file
+//	workload write MAP patch a ConfigMap ten times a second, and print each result
 package main
 
 import (
@@ -43,8 +44,10 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return get(ctx, args[1], out)
 	case len(args) == 2 && args[0] == "cat":
 		return cat(args[1], out)
+	case len(args) == 2 && args[0] == "write":
+		return write(ctx, args[1], out)
 	}
-	return errors.New("usage: workload [serve] | get URL | cat FILE")
+	return errors.New("usage: workload [serve] | get URL | cat FILE | write CONFIGMAP")
 }
 
 // serve answers until ctx ends, then finishes the requests in flight.

@@ -1,0 +1,44 @@
+//go:build e2e
+
+package e2e
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-k8s/slipway/e2e/rig"
+)
+
+func testPending(r *rig.Rig) {
+	const volume = "/srv/volume"
+	kube, w1 := r.Kube(), r.Host("w1")
+	cordoned := func() bool { return rig.Get[corev1.Node](kube, "node", "w1").Spec.Unschedulable }
+	w1.Write(volume+"/data", "precious")
+	kube.Serve("guarded", w1, func(pod *corev1.PodSpec) {
+		pod.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: volume}}}}
+		pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
+	})
+	kube.Run("create", "poddisruptionbudget", "keep-one", "--selector=app=guarded", "--min-available=1")
+
+	r.Edit(func(f *rig.File) {
+		config := &f.Node(w1).Components.Kubelet.Config
+		config.CPUManagerPolicy, config.KubeReserved, f.Rollout.DrainTimeout = "static", map[string]string{"cpu": "500m"}, "5s"
+	})
+	r.Apply().Exits(rig.Done, "cpuManagerPolicy on w1 is pending")
+	running := liveKubeletConfig(r, "w1")
+	rig.Equal(r, "the running settings", []string{running.CPUManagerPolicy, running.KubeReserved["cpu"]}, []string{"none", "500m"})
+	r.Slipway("status").Exits(rig.Done, "cpuManagerPolicy on w1 is pending")
+	r.Slipway("plan", "--drain").Exits(rig.Done, "+cpuManagerPolicy: static", "1 drain")
+
+	r.Apply("--drain").Exits(rig.Failed, "default/guarded", "keep-one")
+	rig.Equal(r, "whether a drain that gave up left its cordon", cordoned(), false)
+
+	kube.Run("delete", "poddisruptionbudget", "keep-one")
+	kube.Run("cordon", "w1")
+	r.Edit(func(f *rig.File) { f.Rollout.DrainTimeout = "" })
+	r.ApplyAsPlanned("--drain")
+	rig.Equal(r, "the running policy", liveKubeletConfig(r, "w1").CPUManagerPolicy, "static")
+	rig.Equal(r, "pods left", w1.Processes()["workload"], nil)
+	rig.Equal(r, "whether someone else's cordon stayed", cordoned(), true)
+	rig.Equal(r, "the volume", w1.Read(volume+"/data"), "precious")
+	kube.Run("uncordon", "w1")
+}

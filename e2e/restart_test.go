@@ -1,0 +1,49 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/e2e/rig"
+)
+
+func testRestart(r *rig.Rig) {
+	const serving = "/var/lib/kubelet/pki/kubelet.crt"
+	w1, w2 := r.Host("w1"), r.Host("w2")
+	restart := func(args ...string) [][]string {
+		r.Helper()
+		return rig.Batches(r.Slipway(append([]string{"restart", "--yes", "--output=json"}, args...)...).Exits(rig.Done).Events(), "restart")
+	}
+	before, cert := pids(w1, w2), w2.Read(serving)
+	rig.Equal(r, "restarts", restart("kubelet", "--nodes="+w2.Address, "--reissue"), [][]string{{"w2"}})
+	if w2.Process("kubelet").PID == before["w2"]["kubelet"][0] || w2.Read(serving) == cert {
+		r.Error("the kubelet on w2 kept its process or its certificate")
+	}
+	rig.Equal(r, "the pod on w2", w2.Processes()["workload"], before["w2"]["workload"])
+	r.Slipway("restart", "kubelet", "--yes", "--nodes=nobody").Exits(rig.Failed, `no node is known as "nobody"`)
+
+	rig.Equal(r, "restarts of a healthy cluster with --unhealthy", restart("balancer", "--unhealthy"), nil)
+	hung := w1.Process("slipway-node balancer").PID
+	w1.Run("kill", "-STOP", strconv.Itoa(hung))
+	rig.Equal(r, "restarts with --unhealthy", restart("balancer", "--unhealthy"), [][]string{{"w1"}})
+
+	leader := func() string {
+		holder := r.Kube().Run("get", "lease", "kube-scheduler", "--namespace=kube-system", "--output=jsonpath={.spec.holderIdentity}")
+		return strings.Split(holder, "_")[0]
+	}
+	was := leader()
+	batches := restart("scheduler")
+	if len(batches) != 3 || batches[2][0] != was {
+		r.Errorf("the schedulers restarted as %v, want one at a time and %s last", batches, was)
+	}
+	r.Eventually("a scheduler to lead", func() error {
+		if leader() == "" {
+			return errors.New("none does")
+		}
+		return nil
+	})
+	r.Slipway("status").Exits(rig.Done)
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+)
+
+const serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount/"
+
+// write patches a ConfigMap ten times a second through the kubernetes Service, on
+// a new connection each time and with no retry. It prints a line for each write:
+// "ok" or "failed", the Unix milliseconds of its start, and any error.
+func write(ctx context.Context, configMap string, out io.Writer) error {
+	ca, err := os.ReadFile(serviceAccount + "ca.crt")
+	if err != nil {
+		return err
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca)
+	client := &http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}}
+	url := "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")) +
+		"/api/v1/namespaces/default/configmaps/" + configMap
+
+	logger := log.New(out, "", 0)
+	var writes sync.WaitGroup
+	defer writes.Wait()
+	tick := time.NewTicker(100 * time.Millisecond)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick.C:
+		}
+		writes.Go(func() {
+			began := time.Now().UnixMilli()
+			if err := patch(context.WithoutCancel(ctx), client, url, began); err != nil {
+				logger.Printf("failed %d %q", began, err)
+			} else {
+				logger.Printf("ok %d", began)
+			}
+		})
+	}
+}
+
+func patch(ctx context.Context, client *http.Client, url string, value int64) error {
+	token, err := os.ReadFile(serviceAccount + "token")
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPatch, url, strings.NewReader(fmt.Sprintf(`{"data":{"at":"%d"}}`, value)))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+string(token))
+	request.Header.Set("Content-Type", "application/merge-patch+json")
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		return errors.New(response.Status + ": " + string(body))
+	}
+	return err
+}
