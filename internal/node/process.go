@@ -104,8 +104,13 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 		return err
 	}
 	baseline := -1
+	var stalled stall
 	err = wait.For(ctx, 150*time.Millisecond, req.Timeout, report, func(ctx context.Context) (string, error) {
-		found := h.inspect(ctx, p, h.podsFor(ctx, p.Runner))
+		pods := h.podsFor(ctx, p.Runner)
+		found := h.inspect(ctx, p, pods)
+		if p.Pod && stalled.seen(time.Now(), pods, found, req.Goal.Fingerprint) {
+			return "restarting the kubelet, which keeps the old pod", h.init.restart(ctx, "kubelet")
+		}
 		if !p.Pod || found.Fingerprint == req.Goal.Fingerprint {
 			if baseline < 0 || found.ended < baseline {
 				baseline = found.ended
