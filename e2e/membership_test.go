@@ -96,7 +96,7 @@ func testDeadWorker(r *rig.Rig) {
 	spare, w2 := r.Host("spare1"), r.Host("w2")
 	wrong := r.Elsewhere()
 	wrong.Edit(func(f *rig.File) { f.SSH.User = "nobody" })
-	wrong.Apply().Exits(rig.Refused, "unable to authenticate")
+	wrong.Apply().Exits(rig.Refused, "accepted no key")
 
 	// A deleted line removes nothing, and the node can still be removed by name.
 	r.Edit(func(f *rig.File) { f.Delete(spare) })

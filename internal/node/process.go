@@ -116,6 +116,7 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 	if err != nil {
 		return err
 	}
+	var stalled stall
 	baseline, current := -1, false
 	interval := 100 * time.Millisecond
 	if p.Pod {
@@ -129,8 +130,12 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 				return "not healthy: " + answer.Error(), nil
 			}
 		}
-		found := h.inspect(ctx, p, h.podsFor(ctx, p.Runner))
+		pods := h.podsFor(ctx, p.Runner)
+		found := h.inspect(ctx, p, pods)
 		current = found.Current(req.Goal)
+		if p.Pod && stalled.seen(time.Now(), pods, found, req.Goal.Fingerprint) {
+			return "restarting the kubelet, which keeps the old pod", h.init.restart(ctx, "kubelet")
+		}
 		if !p.Pod || found.Fingerprint == req.Goal.Fingerprint {
 			if baseline < 0 || found.ended < baseline {
 				baseline = found.ended
