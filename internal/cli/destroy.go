@@ -38,7 +38,7 @@ func newDestroyCommand() *cobra.Command {
 				return plan.Refused(d.Refusals)
 			}
 			if len(d.Steps) == 0 {
-				return leftOut(d.Notes)
+				return plan.LeftOut(d.Notes)
 			}
 			if err := o.approve(cmd, d, func() []plan.Diff { return nil }, "Destroy cluster "+cluster.Name+" and all its data?"); err != nil {
 				return err

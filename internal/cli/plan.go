@@ -74,7 +74,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 		fmt.Fprintln(cmd.ErrOrStderr(), "The API will be down for a moment, so apply needs --allow outage.")
 	}
 	switch {
-	case leftOut(d.Notes) != nil:
+	case plan.LeftOut(d.Notes) != nil:
 		return exitStatus(exitFailed)
 	case o.exitCode && len(d.Steps) > 0:
 		return exitStatus(exitAttention)
@@ -100,7 +100,7 @@ func (o *planOptions) print(cmd *cobra.Command, name string, d plan.Decision, di
 		if err := ui.Plan(cmd.OutOrStdout(), d, diffs); err != nil {
 			return err
 		}
-	} else if leftOut(d.Notes) != nil {
+	} else if plan.LeftOut(d.Notes) != nil {
 		fmt.Fprintln(cmd.OutOrStdout(), "Nothing to do on the hosts that can be reached.")
 	} else {
 		fmt.Fprintln(cmd.OutOrStdout(), nothingToDo(name))

@@ -85,7 +85,7 @@ func (o *changeOptions) approve(cmd *cobra.Command, d plan.Decision, diffs func(
 
 // conclude reports how a command ended, unless it left listed hosts out.
 func (o *changeOptions) conclude(cmd *cobra.Command, notes []plan.Note, message string) error {
-	if err := leftOut(notes); err != nil {
+	if err := plan.LeftOut(notes); err != nil {
 		printNotes(cmd.ErrOrStderr(), slices.DeleteFunc(notes, func(n plan.Note) bool { return n.LeftOut }))
 		return err
 	}
@@ -106,18 +106,4 @@ func printNotes(w io.Writer, notes []plan.Note) {
 	for _, note := range notes {
 		fmt.Fprintln(w, "Note:", ui.Clean(note.Message))
 	}
-}
-
-// leftOut is the error for listed hosts that could not be seen, or nil.
-func leftOut(notes []plan.Note) error {
-	text := ""
-	for _, note := range notes {
-		if note.LeftOut {
-			text += "\n  " + note.Message
-		}
-	}
-	if text == "" {
-		return nil
-	}
-	return errors.New("some hosts could not be brought in line" + text)
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/netip"
@@ -106,6 +105,11 @@ func (t *task) certify(ctx context.Context, a plan.Issue) ([]wire.Issued, error)
 	return issued, nil
 }
 
+// swapFailure is a host's word that it did not become healthy with its new files.
+type swapFailure string
+
+func (e swapFailure) Error() string { return string(e) }
+
 func (t *task) swap(ctx context.Context, a plan.Swap) error {
 	if first := a.Targets[0]; a.Patience > 0 {
 		if tell(ctx, t, wire.Await, wire.AwaitRequest{Process: first.Runner.Name, Goal: first.Goal, Timeout: a.Patience}) == nil {
@@ -124,7 +128,7 @@ func (t *task) swap(ctx context.Context, a plan.Swap) error {
 	}
 	result, err := ask(ctx, t.session, t.step.Host, wire.FinishSwap, wire.None{}, wire.Extras{Progress: t.waiting})
 	if err == nil && result.Failure != "" {
-		return errors.New(result.Failure)
+		return swapFailure(result.Failure)
 	}
 	return err
 }

@@ -83,7 +83,7 @@ func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (pla
 	job.Entry.Result = state.Unfinished
 	s.record(ctx, observed, job.Entry)
 	decision, err := r.finish(ctx)
-	r.conclude(ctx, job.Entry, err)
+	r.conclude(ctx, job.Entry, cmp.Or(err, plan.LeftOut(decision.Notes)))
 	return decision, err
 }
 
@@ -204,7 +204,9 @@ func (r *run) collect(o outcome) bool {
 		return false
 	}
 	r.failures = append(r.failures, fmt.Errorf("%s: %s: %w", cmp.Or(step.Node, "cluster"), step.Component, o.err))
-	r.halted = r.halted || slices.ContainsFunc(step.Actions, func(a plan.Action) bool { _, swaps := a.(plan.Swap); return swaps })
+	if _, rejected := errors.AsType[swapFailure](o.err); rejected {
+		r.halted = true
+	}
 	// One broken worker does not keep the others from being set up.
 	if c := r.session.hosts[step.Host]; c == nil || c.node.Role != spec.Worker || step.Disruptive() {
 		return false

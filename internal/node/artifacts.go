@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -102,6 +103,13 @@ func InstallSelf(digest string) error {
 	}
 	if err := syncPath(path); err != nil {
 		return err
+	}
+	// An upload that was cut short stays behind. A recent one may be under way.
+	uploads, _ := filepath.Glob(layout.Helpers + "/*/*.tmp") // the pattern is well-formed
+	for _, upload := range uploads {
+		if info, err := os.Stat(upload); err == nil && upload != path && time.Since(info.ModTime()) > time.Hour {
+			_ = os.Remove(upload) // it only takes up room
+		}
 	}
 	return os.Rename(path, filepath.Join(filepath.Dir(path), "slipway-node"))
 }

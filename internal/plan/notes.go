@@ -70,3 +70,18 @@ func (v *view) pendingNotes() []Note {
 	}
 	return notes
 }
+
+// LeftOut is the error for listed hosts that could not be seen, or nil.
+func LeftOut(notes []Note) error {
+	var names []string
+	text := ""
+	for _, note := range notes {
+		if note.LeftOut {
+			names, text = append(names, note.Node), text+"\n  "+note.Message
+		}
+	}
+	if text == "" {
+		return nil
+	}
+	return fmt.Errorf("some hosts could not be brought in line: %s%s", baseNames(names), text)
+}

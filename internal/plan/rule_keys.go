@@ -38,6 +38,7 @@ func keys(v *view) verdict {
 		if identity == nil {
 			identity, reason = &state.Identity{
 				KeySet: set, Cluster: v.goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: h.isControlPlane(), Founders: v.founders(),
+				Bootstrapped: v.bootstrapped,
 			}, "join cluster "+v.goal.Cluster.Name
 		} else if promoted := h.isControlPlane() && !identity.ControlPlane; promoted || identity.Address != h.IP() {
 			next := *identity
