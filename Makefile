@@ -65,6 +65,7 @@ test: setup artifacts check
 
 test-long: setup
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(LONG_VERSIONS)'
+	go test -tags long -count=1 -timeout 4h -run Long ./internal/sim
 	go test -tags e2e,long -count=1 -timeout 3h -run Long -v ./e2e/...
 
 bench: setup artifacts

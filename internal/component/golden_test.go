@@ -75,7 +75,7 @@ func showHost(h Host) string {
 		}
 		line("")
 	}
-	line("==== Node\n%s", strings.TrimSpace(string(toYAML(NodeMarks(h.Cluster, h.Node)))))
+	line("==== Node\n%s", strings.TrimSpace(string(toYAML(NodeMarks(h.Cluster, h.Node, h.System)))))
 	return out.String()
 }
 

@@ -56,12 +56,14 @@ func TestObserve(t *testing.T) {
 			{"metadata": {"name": "evicted"}, "status": {"phase": "Failed"}},
 			{"metadata": {"name": "crashing", "labels": {"k8s-app": "kube-dns"}}, "spec": {"nodeName": "w1"},
 			 "status": {"containerStatuses": [{"restartCount": 3, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}}`,
+		systemLeases:                `{"metadata": {"name": "kube-scheduler"}, "spec": {"holderIdentity": "cp1_1"}}, {"metadata": {"name": "free"}}`,
 		"/apis/apps/v1/deployments": `{"metadata": {"name": "coredns", "namespace": "kube-system"}}`,
 	}
 	got, err := serve(t, func(req *http.Request) (int, string) { return 200, `{"items": [` + items[req.URL.Path] + `]}` }).Observe(t.Context())
 	want := &state.API{
-		Nodes: map[string]state.Node{"new": {Problem: "it has reported no status"}, "w1": {Address: netip.MustParseAddr("192.0.2.21"), Ready: true, Version: "v1.34.3"}},
-		Pods:  []state.Pod{{Name: "crashing", App: "kube-dns", Node: "w1", Problem: "CrashLoopBackOff", Restarts: 3}},
+		Nodes:   map[string]state.Node{"new": {Problem: "it has reported no status"}, "w1": {Address: netip.MustParseAddr("192.0.2.21"), Ready: true, Version: "v1.34.3"}},
+		Pods:    []state.Pod{{Name: "crashing", App: "kube-dns", Node: "w1", Problem: "CrashLoopBackOff", Restarts: 3}},
+		Leaders: map[string]string{"kube-scheduler": "cp1_1"},
 		Objects: map[state.ObjectRef]json.RawMessage{
 			{Kind: "Deployment", Namespace: "kube-system", Name: "coredns"}: []byte(`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"coredns","namespace":"kube-system"}}`),
 		},
@@ -102,7 +104,7 @@ func TestRemarkPatchesTheVersionThatItRead(t *testing.T) {
 		if req.Method != http.MethodGet {
 			patches <- struct{}{}
 			wantRequest(t, req, `PATCH /api/v1/nodes/w1?fieldManager=slipway application/merge-patch+json `+
-				`{"metadata":{"resourceVersion":"7","labels":{"new":"","old":null},"annotations":{}},`+taints+`}`)
+				`{"metadata":{"labels":{"new":"","old":null},"resourceVersion":"7"}}`)
 		}
 		return 200, `{"metadata": {"resourceVersion": "7", "labels": {"old": "1"}}, ` + taints + `}`
 	}).Remark(t.Context(), "w1", func(m state.Marks) state.Marks {

@@ -29,10 +29,21 @@ func Approve(steps []Step) Approval {
 }
 
 // Covers says whether a step stays within what was approved.
+// Restarts that were approved apart may come as one step, whose impact is that of
+// the gravest.
 func (a Approval) Covers(step Step) bool {
-	return step.Waits() || a.nodes[step.Node] && !slices.ContainsFunc(step.Components(), func(name string) bool {
-		return step.Impact.exceeds(a.impacts[Key{step.Node, name}])
-	})
+	if step.Waits() {
+		return true
+	}
+	covered := false
+	for _, name := range step.Components() {
+		approved := a.impacts[Key{step.Node, name}]
+		if step.Impact != None && Restart.exceeds(approved) {
+			return false
+		}
+		covered = covered || !step.Impact.exceeds(approved)
+	}
+	return covered && a.nodes[step.Node]
 }
 
 // SavedFormat is the version of a saved plan.

@@ -25,12 +25,14 @@ type change struct {
 	files   []component.File
 	// causes says why the process must be started anew, if it must.
 	causes []string
+	// expired says that one of certs has run out.
+	expired bool
 	// edits has the digest of each file that was edited by hand.
 	edits map[string]string
 }
 
-func compare(c component.Component, h *state.Host) change {
-	ch := change{Component: c, process: h.Processes[c.Name], edits: map[string]string{}}
+func (r *rendering) compare(c component.Component, h *state.Host) change {
+	ch := change{Component: c, process: h.Processes[c.Name]}
 	request := ch.process.Request
 	if request.Open {
 		ch.causes = append(ch.causes, "it was asked for")
@@ -60,7 +62,7 @@ func compare(c component.Component, h *state.Host) change {
 	}
 	for _, cert := range c.Certificates {
 		if fault := certificateFault(cert, h); fault != "" {
-			ch.certs = append(ch.certs, cert)
+			ch.certs, ch.expired = append(ch.certs, cert), ch.expired || fault == hasExpired
 			ch.causes = append(ch.causes, path.Base(cert.Path)+" "+fault)
 		} else if request.Open && request.Reissue {
 			ch.certs = append(ch.certs, cert)
@@ -68,11 +70,14 @@ func compare(c component.Component, h *state.Host) change {
 	}
 	for _, f := range c.Files {
 		found, present := h.Files[f.Path]
-		if f.Matches(found) {
+		if present && (found == r.files[f.Path] || f.Matches(found)) {
 			continue
 		}
 		ch.files = append(ch.files, f)
 		if h.Edited[f.Path] {
+			if ch.edits == nil {
+				ch.edits = map[string]string{}
+			}
 			ch.edits[f.Path] = found.Digest + found.Link
 		}
 		switch {
@@ -91,6 +96,8 @@ func compare(c component.Component, h *state.Host) change {
 	return ch
 }
 
+const hasExpired = "has expired"
+
 // certificateFault says why a certificate must be issued, or "".
 func certificateFault(want state.Certificate, h *state.Host) string {
 	found, present := h.Credentials[want.Path]
@@ -106,6 +113,8 @@ func certificateFault(want state.Certificate, h *state.Host) string {
 		return "is unusable: " + found.Problem
 	case !sameCertificate(found.Certificate, want):
 		return "has other names"
+	case h.Now.After(found.NotAfter):
+		return hasExpired
 	case h.Now.Sub(found.NotBefore).Seconds() > share*found.NotAfter.Sub(found.NotBefore).Seconds():
 		return "is due for renewal"
 	}

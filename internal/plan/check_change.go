@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
 )
 
 // supportedChange refuses, by name, the edits that a running cluster cannot take.
@@ -11,7 +13,7 @@ func supportedChange(v *view) []Refusal {
 	if v.cluster == nil || v.cluster.Cluster != v.goal.Cluster.Name || v.goal.StageOnly {
 		return nil
 	}
-	return slices.Concat(v.fixedFields(), v.fixedNodes())
+	return slices.Concat(v.fixedFields(), v.fixedNodes(), v.earlyRejoins())
 }
 
 func (v *view) fixedFields() []Refusal {
@@ -40,6 +42,23 @@ func (v *view) fixedFields() []Refusal {
 				Reason: fmt.Sprintf("the bundle would change the version of %s (%s → %s): this Slipway does not upgrade", old.Name, old.Version, next.Version),
 				Remedy: "List the bundle that the cluster was built from",
 			})
+		}
+	}
+	return refusals
+}
+
+// earlyRejoins refuses to take back a host whose kubelet has outlived its Node. It
+// registers only when it starts.
+func (v *view) earlyRejoins() []Refusal {
+	api := v.state.API.Get()
+	if api == nil {
+		return nil
+	}
+	var refusals []Refusal
+	for _, r := range v.recorded().Nodes {
+		_, registered := api.Nodes[r.Name]
+		if h := v.hostOf(r.Member); r.Removed && !registered && h != nil && h.managed && h.facts.Processes[component.Kubelet].Running {
+			refusals = append(refusals, Refusal{h.Name, "the removal of " + h.Name + " is not finished, so it cannot rejoin yet", "Finish it first: slipway remove " + h.Name})
 		}
 	}
 	return refusals

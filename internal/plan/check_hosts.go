@@ -35,7 +35,7 @@ func fitHosts(v *view) []Refusal {
 		if len(validation.IsDNS1123Subdomain(h.Name)) > 0 {
 			refuse("Give the node a name in the file", "is not a valid name for a Node")
 		}
-		if node := v.node(h); h.facts.Identity == nil && node.Ready && node.Address != h.IP() {
+		if node := v.node(h); h.facts.Identity == nil && node.Ready && node.Address.IsValid() && node.Address != h.IP() {
 			refuse("Give it another name, or remove that node first: slipway remove "+node.Address.String(), "is the name of a running node at %s", node.Address)
 		}
 		if other := named[h.Name]; other != nil {

@@ -17,6 +17,9 @@ type risk struct {
 	stops map[string]bool
 	// leaves says that the host's voter goes for good.
 	leaves bool
+	// expired says that the host's etcd is down with a certificate that has run out.
+	// It is part of no quorum, and may need the others renewed to find one.
+	expired bool
 }
 
 // class orders disruptive steps. The cluster grows before it rolls and shrinks
@@ -40,7 +43,8 @@ const gateComponent = "rollout-gate"
 // Disruptive steps go in batches, and the next starts when the last has ended. A
 // batch is one host, or several workers. Mending an unhealthy process cannot
 // wait. Anything else waits until nothing else is at work, so uploads and repairs
-// come first, and a host that is left unhealthy stops the rollout.
+// come first, and a host that is left unhealthy stops the rollout. Members whose
+// certificates have expired are renewed together, so that expiry cannot block its cure.
 func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 	var admitted, waiting []Step
 	for _, step := range proposed {
@@ -50,13 +54,18 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 			admitted = append(admitted, step)
 		}
 	}
-	if len(v.disrupted) > 0 {
-		return admitted, nil
-	}
 	active := slices.Concat(v.run.Running, admitted)
 	waiting = slices.DeleteFunc(waiting, func(step Step) bool {
 		return slices.ContainsFunc(active, func(other Step) bool { return holdsBack(other, step) })
 	})
+	if expired := slices.DeleteFunc(slices.Clone(waiting), func(s Step) bool { return !s.risk.expired }); len(expired) > 0 {
+		if !slices.ContainsFunc(v.run.Running, func(s Step) bool { return s.Disruptive() && !s.risk.expired }) {
+			return append(admitted, expired...), nil
+		}
+	}
+	if len(v.disrupted) > 0 {
+		return admitted, nil
+	}
 	slices.SortStableFunc(waiting, func(a, b Step) int {
 		return cmp.Or(cmp.Compare(a.risk.class, b.risk.class), cmp.Compare(v.leads(a), v.leads(b)), cmp.Compare(v.zone(a), v.zone(b)))
 	})

@@ -100,7 +100,8 @@ type Run struct {
 // Planner plans toward one goal. It remembers only what it has rendered.
 type Planner struct {
 	goal     Goal
-	rendered map[netip.Addr]rendering
+	renderer Renderer
+	rendered map[netip.Addr][]*rendering
 	addons   addonRendering
 	// members is the file without its removed nodes.
 	members *spec.Cluster
@@ -109,8 +110,11 @@ type Planner struct {
 }
 
 // New returns a planner. It is not safe for concurrent use.
-func New(goal Goal) *Planner {
-	return &Planner{goal: goal, rendered: map[netip.Addr]rendering{}, contents: map[string][]byte{}}
+func New(goal Goal) *Planner { return NewWith(goal, direct{}) }
+
+// NewWith returns a planner that has r render for it.
+func NewWith(goal Goal, r Renderer) *Planner {
+	return &Planner{goal: goal, renderer: r, rendered: map[netip.Addr][]*rendering{}, contents: map[string][]byte{}}
 }
 
 // Content returns the bytes of a file that a step refers to.
@@ -128,7 +132,8 @@ type Decision struct {
 }
 
 // Next returns the steps that may start beside those that are running. With
-// neither steps nor refusals, and none running, the goal is reached.
+// neither steps nor refusals, and none running, the goal is reached. A host's facts
+// must not be edited once they have been passed in: replace them.
 func (p *Planner) Next(s state.Cluster, run Run) Decision {
 	v := p.newView(s, run)
 	d := Decision{Notes: v.notes(), Quorum: v.quorum()}
@@ -198,18 +203,32 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 				return whole, err
 			}
 			step.predict(&s)
+			if h := s.Hosts[step.Host].Get(); h != nil {
+				s.Hosts[step.Host] = state.Observed(new(*h), nil) // new facts, to be compared anew
+			}
 		}
 		whole.Steps = append(whole.Steps, d.Steps...)
 	}
 }
 
 // Progress notices a loop that does not converge. The zero value is ready.
-type Progress struct{ runs map[string]int }
+type Progress struct {
+	// Harmless steps are counted apart, since each change of members calls for
+	// some of them again.
+	harmless, disruptive map[string]int
+}
 
 // Admit counts a step, and fails for one that keeps coming back.
 func (p *Progress) Admit(step Step) error {
-	if p.runs == nil {
-		p.runs = map[string]int{}
+	if p.harmless == nil {
+		p.harmless, p.disruptive = map[string]int{}, map[string]int{}
+	}
+	runs := p.harmless
+	if step.Disruptive() {
+		runs = p.disruptive
+	}
+	if step.Impact == Membership {
+		clear(p.harmless)
 	}
 	limit := 2
 	if step.Waits() {
@@ -219,7 +238,7 @@ func (p *Progress) Admit(step Step) error {
 	if step.Component == gateComponent {
 		return nil // it comes before each batch, and those are counted
 	}
-	if p.runs[id]++; p.runs[id] > limit {
+	if runs[id]++; runs[id] > limit {
 		return fmt.Errorf("%q was done %d times and is still needed: something undoes it", id, limit)
 	}
 	return nil

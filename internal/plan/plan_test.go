@@ -41,7 +41,9 @@ func TestApprovalCoversTheHostsAndImpactsShown(t *testing.T) {
 	step := func(node, name string, impact Impact) Step {
 		return Step{Node: node, Component: name, Impact: impact, Actions: []Action{Launch{name}}}
 	}
-	approval := Approve([]Step{step("cp1", "etcd", Restart), step("cp1", "etcd", None), step("w1", "kubelet", None)})
+	approval := Approve([]Step{
+		step("cp1", "etcd", Restart), step("cp1", "etcd", None), step("w1", "kubelet", None), step("cp2", "etcd", Restart), step("cp2", "kubelet", Drain),
+	})
 	for _, c := range []struct {
 		step Step
 		want bool
@@ -50,6 +52,9 @@ func TestApprovalCoversTheHostsAndImpactsShown(t *testing.T) {
 		{step("cp1", "kubelet", None), true},
 		{Step{Node: "w2", Component: "kubelet", Impact: None}, true},
 		{step("cp1", "etcd", Outage), false},
+		{step("cp2", "kubelet,etcd", Drain), true},
+		{step("cp2", "etcd", Drain), false},
+		{step("cp2", "kubelet,kube-scheduler", Restart), false},
 		{step("cp1", "kubelet", Restart), false},
 		{step("w1", "kubelet", Restart), false},
 		{step("w2", "kubelet", None), false},
@@ -77,11 +82,11 @@ func TestNothingElseStopsWhileARestartRuns(t *testing.T) {
 	w.do("edit cp1 " + component.ManifestPath(component.Etcd))
 	w.do("edit w1 /var/lib/kubelet/config.yaml")
 	planner := New(w.goal(nil))
-	running := planner.Next(w.observe(), nil).Steps
-	if len(running) != 1 || !running[0].Stops() {
+	running := planner.Next(w.observe(), Run{}).Steps
+	if len(running) != 1 || !running[0].Disruptive() {
 		t.Fatalf("got %v, want one restart", running)
 	}
-	if d := planner.Next(w.observe(), running); len(d.Steps)+len(d.Refusals) > 0 {
+	if d := planner.Next(w.observe(), Run{Running: running}); len(d.Steps)+len(d.Refusals) > 0 {
 		t.Errorf("beside %v: %v %v", running, d.Steps, d.Refusals)
 	}
 }

@@ -6,26 +6,64 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/state"
 )
+
+// Renderer says what hosts and the API should have. What it returns is only read,
+// so one that serves many planners can keep it.
+type Renderer interface {
+	ForHost(component.Host) []component.Component
+	ForAPI(component.API) []component.Addon
+}
+
+type direct struct{}
+
+func (direct) ForHost(h component.Host) []component.Component { return component.ForHost(h) }
+
+func (direct) ForAPI(a component.API) []component.Addon { return component.ForAPI(a) }
 
 // rendering is a host's components, with the input that they were made from.
 type rendering struct {
 	input      component.Host
 	components []component.Component
+	// files has each file of the components as it would be observed, by path.
+	files map[string]state.File
+	// changes is the last comparison, which was with facts. Most rounds have new
+	// facts of one host only.
+	facts   *state.Host
+	changes []change
+}
+
+// render keeps every rendering, since a run goes through the inputs that its
+// prediction went through.
+func (p *Planner) render(input component.Host) *rendering {
+	addr := input.Node.IP()
+	for _, r := range slices.Backward(p.rendered[addr]) {
+		if reflect.DeepEqual(r.input, input) {
+			return r
+		}
+	}
+	r := &rendering{input: input, components: p.renderer.ForHost(input), files: map[string]state.File{}}
+	for _, c := range r.components {
+		for _, f := range c.Files {
+			r.files[f.Path] = f.Describe()
+		}
+	}
+	p.rendered[addr] = append(p.rendered[addr], r)
+	return r
 }
 
 // changes compares a reachable host with each of its components.
 func (v *view) changes(h *host) []change {
 	if h.changes == nil {
-		input := v.hostInput(h)
-		last := v.rendered[h.IP()]
-		if !reflect.DeepEqual(last.input, input) {
-			last = rendering{input, component.ForHost(input)}
-			v.rendered[h.IP()] = last
+		r := v.render(v.hostInput(h))
+		if r.facts != h.facts {
+			r.facts, r.changes = h.facts, make([]change, len(r.components))
+			for i, c := range r.components {
+				r.changes[i] = r.compare(c, h.facts)
+			}
 		}
-		for _, c := range last.components {
-			h.changes = append(h.changes, compare(c, h.facts))
-		}
+		h.changes = r.changes
 	}
 	return h.changes
 }
@@ -87,7 +125,7 @@ func (v *view) wantedAddons() []component.Addon {
 	}
 	slices.SortFunc(input.APIServers, netip.Addr.Compare)
 	if !reflect.DeepEqual(v.addons.input, input) {
-		v.addons = addonRendering{input, component.ForAPI(input)}
+		v.addons = addonRendering{input, v.renderer.ForAPI(input)}
 	}
 	return v.addons.addons
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -48,7 +49,7 @@ func addons(v *view) verdict {
 // others add fields of their own; neither is a difference.
 func contains(live, want json.RawMessage) bool {
 	var l, w any
-	return json.Unmarshal(live, &l) == nil && json.Unmarshal(want, &w) == nil && containsValue(l, w)
+	return bytes.Equal(live, want) || json.Unmarshal(live, &l) == nil && json.Unmarshal(want, &w) == nil && containsValue(l, w)
 }
 
 func containsValue(live, want any) bool {

@@ -23,6 +23,8 @@ func hostComponents(v *view) verdict {
 			case c.inOrder() || !v.inScope(c) || v.mustRestart(h, c):
 			case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.canLeanOn(h, need) }):
 			case c.Runner != nil && c.Runner.Pod && !v.mayRunPods(h):
+			case c.Name == component.APIServer && !h.serves(component.Etcd) && v.mustRestart(h, v.change(h, component.Etcd)):
+				// It could not become ready, and would keep its etcd's repair waiting.
 			case c.Name == component.PodNetwork && !networkMayStart:
 			default:
 				steps = append(steps, v.componentStep(h, c))
@@ -56,8 +58,12 @@ func (v *view) canLeanOn(h *host, name string) bool {
 		c.Runner == nil && v.goal.narrow()
 }
 
-// mayRunPods keeps etcd from starting as anything but the member that it is.
+// mayRunPods keeps etcd from starting as anything but the member that it is, and
+// a pod that only cannot be seen from being replaced as if it were down.
 func (v *view) mayRunPods(h *host) bool {
+	if !h.serves(component.Containerd) {
+		return false
+	}
 	if v.bootstrapped {
 		return h.facts.EtcdData && (v.isVoter(h) || v.state.Etcd.Get() == nil)
 	}
@@ -82,14 +88,29 @@ func (v *view) componentStep(h *host, c change) Step {
 	if c.Runner != nil {
 		step.Until = Healthy{c.Name, c.Goal}
 	}
+	if c.Name == component.Containerd || c.Name == component.Kubelet {
+		step.revives = v.dormantPods(h)
+	}
 	return step
+}
+
+// dormantPods have a manifest, and are not seen to run. They start with the files
+// that they have, so a change to those will cost a restart.
+func (v *view) dormantPods(h *host) []Healthy {
+	var pods []Healthy
+	for _, c := range v.changes(h) {
+		if _, has := h.facts.Files[component.ManifestPath(c.Name)]; has && !c.process.Running && h.facts.EtcdData {
+			pods = append(pods, Healthy{c.Name, c.Goal})
+		}
+	}
+	return pods
 }
 
 // change returns the zero value for a component that the host should not have.
 func (v *view) change(h *host, name string) change {
-	for _, c := range v.changes(h) {
-		if c.Name == name {
-			return c
+	for i := range v.changes(h) {
+		if h.changes[i].Name == name {
+			return h.changes[i]
 		}
 	}
 	return change{}

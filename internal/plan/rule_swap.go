@@ -53,6 +53,11 @@ func (v *view) swapSet(h *host) []change {
 			set = append(set, c)
 		}
 	}
+	// A repair has no way back and does not wait its turn, so it takes nothing
+	// healthy along.
+	if slices.ContainsFunc(set, func(c change) bool { return !c.process.Healthy }) {
+		set = slices.DeleteFunc(set, func(c change) bool { return c.process.Healthy })
+	}
 	// The API server goes with its etcd, so that it hands its clients over
 	// instead of failing their requests.
 	in := func(name string) bool { return slices.ContainsFunc(set, func(c change) bool { return c.Name == name }) }
@@ -83,6 +88,9 @@ func (v *view) swapStep(h *host, set []change) Step {
 		if !c.process.Healthy {
 			// Nothing good to go back to, and no reason to wait in line.
 			swap.Revert, step.risk.class = false, mend
+		}
+		if c.Name == component.Etcd && !c.process.Healthy {
+			step.risk.expired = c.expired
 		}
 		if c.Name == component.Kubelet && v.node(h).Ready {
 			swap.Targets[len(swap.Targets)-1].Node = h.Name

@@ -52,6 +52,8 @@ type Step struct {
 
 	// risk is what the gate must know about a disruptive step.
 	risk risk
+	// revives are the static pods that come back, or into sight, by themselves.
+	revives []Healthy
 }
 
 // Disruptive says that the step stops something on a host, or changes what the
@@ -113,5 +115,8 @@ func (s Step) predict(c *state.Cluster) {
 	}
 	if s.Until != nil {
 		s.Until.effect(c, host)
+	}
+	for _, pod := range s.revives {
+		pod.effect(c, host)
 	}
 }

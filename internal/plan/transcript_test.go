@@ -46,13 +46,23 @@ func (w *world) do(command string) []string {
 	words := strings.Fields(command)
 	verb, args := words[0], words[1:]
 	switch verb {
-	case "plan": // [--stage-only] [--allow-outage]
+	case "plan": // [--stage-only] [--allow-outage] [--drain] [--selector=S] [--rejoin=HOST]
 		d := must(New(w.goal(args)).Predict(w.observe()))
 		return append(showSteps("", d.Steps), showEnd(d, fmt.Sprintf("steps: %d", len(d.Steps)))...)
-	case "apply": // the same, and [--quiet] [--kill-after=ACTIONS]
+	case "apply": // the same, and [--quiet] [--kill-after=ACTIONS] [--kill-at=ACTION]
 		return w.apply(args)
 	case "apply-killed-anywhere":
 		return w.applyKilledAnywhere(args)
+	case "restart": // PROCESS [--nodes=HOST] [--unhealthy] [--reissue], and those of apply
+		return w.restart(args[0], args[1:])
+	case "remove": // HOST, and those of apply
+		return w.remove(args[0], args[1:])
+	case "diff":
+		return w.diff(args)
+	case "save":
+		return w.save(args)
+	case "check-saved":
+		return w.checkSaved(args)
 	case "destroy":
 		d := Destroy(w.goal(nil).Cluster, w.observe())
 		if len(d.Refusals) > 0 {
@@ -73,6 +83,11 @@ func (w *world) do(command string) []string {
 		w.file = merge(w.file, strings.Join(args, " "))
 	case "set-node": // HOST YAML: merged into its entry
 		w.entries[args[0]] = merge(w.entry(args[0]), strings.Join(args[1:], " "))
+	case "move": // HOST ADDRESS: it gains the address, and the file has that
+		h := w.host(args[0])
+		w.entries[args[0]] = merge(w.entry(args[0]), "{address: "+args[1]+"}")
+		h.System.Addresses = append(h.System.Addresses, w.address(args[0]))
+		w.state.Hosts[w.address(args[0])] = state.Observed(h, nil)
 	case "bundle": // ARTIFACT VERSION
 		w.versions[args[0]] = args[1]
 
@@ -89,8 +104,17 @@ func (w *world) do(command string) []string {
 	case "edit": // HOST PATH
 		f := w.host(args[0]).Files[args[1]]
 		w.host(args[0]).Files[args[1]] = state.File{Digest: "edited", Mode: f.Mode}
+		w.host(args[0]).Edited[args[1]] = true
 	case "stop": // HOST PROCESS
 		w.host(args[0]).Processes[args[1]] = state.Process{}
+	case "unhealthy": // PROCESS HOST...
+		for _, name := range args[1:] {
+			p := w.host(name).Processes[args[0]]
+			p.Healthy, p.Problem = false, "its check fails"
+			w.host(name).Processes[args[0]] = p
+		}
+	case "lease": // PROCESS HOST: it leads there
+		w.state.API.Get().Leaders = map[string]string{args[0]: args[1] + "_1"}
 	case "days": // N: they pass
 		for _, fact := range w.state.Hosts {
 			fact.Get().Now = fact.Get().Now.Add(time.Duration(must(strconv.Atoi(args[0]))) * 24 * time.Hour)
@@ -123,7 +147,7 @@ func showSteps(prefix string, steps []Step) []string {
 		if step.Impact != None {
 			what += " [" + string(step.Impact) + "]"
 		}
-		if step.Stops() && prefix == "" && step.Component != "host" {
+		if step.Disruptive() && prefix == "" && step.Component != "host" {
 			what += "\x00" + strconv.Itoa(i) // their order is part of the plan
 		}
 		if nodes[what] == nil {
@@ -165,6 +189,9 @@ func showStatus(s Status) []string {
 		lines = append(lines, fmt.Sprintf("%s reachable=%v ready=%v healthy=%d/%d", n.Name, n.Reachable, n.Ready != nil && *n.Ready, len(healthy), len(n.Components)))
 	}
 	lines = append(lines, fmt.Sprintf("etcd members: %d", len(s.Etcd)))
+	for _, item := range s.PutOff {
+		lines = append(lines, "put off: "+item)
+	}
 	for _, item := range s.Attention {
 		lines = append(lines, "attention: "+item)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/component"
@@ -30,8 +32,10 @@ const secretMark = "s3cret-"
 type world struct {
 	t *testing.T
 	// file has no nodes: those are the entries of the hosts that are listed.
-	file     []byte
-	listed   []string
+	file   []byte
+	listed []string
+	// alsoSeen is an unlisted host while it is being removed.
+	alsoSeen []string
 	entries  map[string][]byte
 	versions map[string]string
 
@@ -39,6 +43,12 @@ type world struct {
 	down  map[netip.Addr]bool
 	// hasKeys says that a key set was made, whatever became of it.
 	hasKeys bool
+	// contents and secret describe each file that was written, by digest.
+	contents map[string][]byte
+	secret   map[string]bool
+	// requests counts the restart commands, and saved is the last plan --out.
+	requests int
+	saved    []byte
 }
 
 func newWorld(t *testing.T) *world {
@@ -46,6 +56,7 @@ func newWorld(t *testing.T) *world {
 		t: t, file: merge([]byte("{}"), "{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3}"),
 		entries: map[string][]byte{}, versions: map[string]string{release.Etcd: "3.6.5"},
 		state: state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}}, down: map[netip.Addr]bool{},
+		contents: map[string][]byte{}, secret: map[string]bool{},
 	}
 }
 
@@ -69,6 +80,12 @@ func address(name string) netip.Addr {
 	return netip.MustParseAddr(strings.NewReplacer("cp", "192.0.2.1", "w", "192.0.2.2").Replace(name))
 }
 
+// address is the one that the host's entry has now.
+func (w *world) address(name string) netip.Addr {
+	var entry struct{ Address netip.Addr }
+	return *must(&entry.Address, json.Unmarshal(w.entry(name), &entry))
+}
+
 func (w *world) entry(name string) []byte {
 	if edited := w.entries[name]; edited != nil {
 		return edited
@@ -81,10 +98,10 @@ func (w *world) entry(name string) []byte {
 }
 
 func (w *world) host(name string) *state.Host {
-	addr := address(name)
+	addr := w.address(name)
 	if w.state.Hosts[addr].Get() == nil {
 		w.state.Hosts[addr] = state.Observed(state.NewHost(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), state.System{
-			Hostname: name, MachineID: name, Arch: "amd64", Addresses: []netip.Addr{addr}, Systemd: true, CgroupV2: true, ResolvConf: "/etc/resolv.conf",
+			Hostname: name, MachineID: name, Arch: "amd64", OS: "debian", Addresses: []netip.Addr{addr}, Systemd: true, CgroupV2: true, ResolvConf: "/etc/resolv.conf",
 		}), nil)
 	}
 	return w.state.Hosts[addr].Get()
@@ -97,7 +114,12 @@ func (w *world) goal(flags []string) Goal {
 	}
 	c := must(spec.Parse(merge(w.file, "nodes: ["+strings.Join(nodes, ",")+"]")))
 	must(c, c.Resolve("/cluster", spec.Sources{
-		LookupEnv: func(name string) (string, bool) { return secretMark + name, !strings.HasPrefix(name, "SLIPWAY_") },
+		LookupEnv: func(name string) (string, bool) {
+			if strings.HasPrefix(name, "SLIPWAY_") {
+				return "", false
+			}
+			return secretMark + name, true
+		},
 	}))
 	var artifacts release.Set
 	for _, name := range append(release.Binaries(), release.Images()...) {
@@ -107,23 +129,40 @@ func (w *world) goal(flags []string) Goal {
 		}
 		artifacts = append(artifacts, a)
 	}
-	return Goal{
-		Cluster: c, Applied: must(NewApplied(c, artifacts)),
+	goal := Goal{
+		Cluster: c, Applied: must(NewApplied(c, artifacts)), Drain: slices.Contains(flags, "--drain"),
 		StageOnly: slices.Contains(flags, "--stage-only"), AllowOutage: slices.Contains(flags, "--allow-outage"),
 	}
+	if selector := flagValue(flags, "--selector"); selector != "" {
+		goal.Selector = must(labels.Parse(selector))
+	}
+	if name := flagValue(flags, "--rejoin"); name != "" {
+		goal.Rejoin = []netip.Addr{address(name)}
+	}
+	return goal
+}
+
+// flagValue is "" for a flag that is not given.
+func flagValue(flags []string, name string) string {
+	for _, flag := range flags {
+		if value, ok := strings.CutPrefix(flag, name+"="); ok {
+			return value
+		}
+	}
+	return ""
 }
 
 // observe sees the listed hosts that can be reached, and through them etcd and
 // the API while these serve.
 func (w *world) observe() state.Cluster {
 	seen := state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}}
-	for _, name := range w.listed {
+	for _, name := range slices.Concat(w.listed, w.alsoSeen) {
 		h := w.host(name)
-		if w.down[address(name)] {
-			seen.Hosts[address(name)] = state.Observed[state.Host](nil, errors.New("no route to host"))
+		if w.down[w.address(name)] {
+			seen.Hosts[w.address(name)] = state.Observed[state.Host](nil, errors.New("no route to host"))
 			continue
 		}
-		seen.Hosts[address(name)] = state.Observed(h, nil)
+		seen.Hosts[w.address(name)] = state.Observed(h, nil)
 		if h.Processes[component.Etcd].Healthy {
 			seen.Etcd = w.state.Etcd
 		}
@@ -135,23 +174,26 @@ func (w *world) observe() state.Cluster {
 }
 
 // apply runs the loop in rounds, and holds every story to what any run promises.
-func (w *world) apply(flags []string) []string {
-	planner := New(w.goal(flags))
+func (w *world) apply(flags []string) []string { return w.pursue(w.goal(flags), flags) }
+
+func (w *world) pursue(goal Goal, flags []string) []string {
+	planner := New(goal)
 	predicted := must(planner.Predict(w.observe()))
 	if len(predicted.Refusals) > 0 {
 		return showEnd(predicted, "")
 	}
 	actionsLeft := math.MaxInt
-	for _, flag := range flags {
-		if n, ok := strings.CutPrefix(flag, "--kill-after="); ok {
-			actionsLeft = must(strconv.Atoi(n))
-		}
+	if n := flagValue(flags, "--kill-after"); n != "" {
+		actionsLeft = must(strconv.Atoi(n))
 	}
 	approval := Approve(predicted.Steps)
 	rounds, end := w.run(planner, func(step Step) bool {
 		w.checkStep(planner, step)
 		if !approval.Covers(step) {
 			w.t.Errorf("%v is not in the plan", step)
+		}
+		if i := slices.IndexFunc(step.Actions, func(a Action) bool { return reflect.TypeOf(a).Name() == flagValue(flags, "--kill-at") }); i >= 0 {
+			actionsLeft = i + 1
 		}
 		if actionsLeft <= len(step.Actions) {
 			w.perform(cutShort(step, actionsLeft))
@@ -160,7 +202,7 @@ func (w *world) apply(flags []string) []string {
 		actionsLeft -= len(step.Actions)
 		return true
 	})
-	if end[len(end)-1] == "done" {
+	if end[len(end)-1] == "done" && !goal.narrow() {
 		w.checkSettled(flags)
 	}
 	if slices.Contains(flags, "--quiet") {
@@ -173,15 +215,14 @@ func (w *world) apply(flags []string) []string {
 // which survives returns false. It returns the rounds, and how they ended.
 func (w *world) run(planner *Planner, survives func(Step) bool) (rounds, end []string) {
 	var progress Progress
+	var done []Step
 	for round := 1; ; round++ {
-		d := planner.Next(w.observe(), nil)
+		d := planner.Next(w.observe(), Run{Done: done})
 		if len(d.Steps) == 0 {
 			return rounds, showEnd(d, "done")
 		}
 		rounds = append(rounds, showSteps(fmt.Sprintf("%2d. ", round), d.Steps)...)
-		if i := slices.IndexFunc(d.Steps, Step.Stops); i >= 0 && slices.ContainsFunc(d.Steps[i+1:], Step.Stops) {
-			w.t.Errorf("two processes are stopped at once: %v", d.Steps)
-		}
+		done = append(done, d.Steps...)
 		for _, step := range d.Steps {
 			if err := progress.Admit(step); err != nil {
 				w.t.Fatal(err)
@@ -213,16 +254,14 @@ func (w *world) checkStep(planner *Planner, step Step) {
 	if text := fmt.Sprintf("%s %s", step, must(json.Marshal(step.Actions))); strings.Contains(text, secretMark) {
 		w.t.Errorf("%v holds a secret", step)
 	}
-	if w.down[step.Host] {
+	if w.down[step.Host] && planner.goal.Remove == nil {
 		w.t.Errorf("%v acts on a host that cannot be reached", step)
 	}
-	for _, action := range step.Actions {
-		put, _ := action.(PutFiles)
-		for _, f := range put.Files {
-			if f.Link == "" && state.Digest(planner.Content(f.Digest)) != f.Digest {
-				w.t.Errorf("%v refers to content of %s that the planner does not have", step, f.Path)
-			}
+	for _, f := range step.Files() {
+		if w.contents[f.Digest] = planner.Content(f.Digest); f.Link == "" && state.Digest(w.contents[f.Digest]) != f.Digest {
+			w.t.Errorf("%v refers to content of %s that the planner does not have", step, f.Path)
 		}
+		w.secret[f.Digest] = f.Secret
 	}
 }
 
@@ -231,7 +270,7 @@ func (w *world) checkSettled(flags []string) {
 	reversed := *w
 	reversed.listed = slices.Clone(w.listed)
 	slices.Reverse(reversed.listed)
-	if d := New(reversed.goal(flags)).Next(w.observe(), nil); len(d.Steps)+len(d.Refusals) > 0 {
+	if d := New(reversed.goal(flags)).Next(w.observe(), Run{}); len(d.Steps)+len(d.Refusals) > 0 {
 		w.t.Errorf("a second apply is not empty: %v %v", d.Steps, d.Refusals)
 	}
 }

@@ -1,0 +1,86 @@
+package plan
+
+import (
+	"encoding/json"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+func (w *world) restart(process string, flags []string) []string {
+	goal := w.goal(flags)
+	wish := RestartWish{Process: process, Unhealthy: slices.Contains(flags, "--unhealthy"), Reissue: slices.Contains(flags, "--reissue")}
+	if name := flagValue(flags, "--nodes"); name != "" {
+		node, _, err := Lookup(goal.Cluster, w.observe(), name)
+		if err == nil {
+			err = wish.Add(node)
+		}
+		if err != nil {
+			return []string{"error: " + err.Error()}
+		}
+	}
+	w.requests++
+	goal.Restart = wish.Settle(goal.Cluster, w.observe(), strconv.Itoa(w.requests))
+	return w.pursue(goal, flags)
+}
+
+func (w *world) remove(word string, flags []string) []string {
+	goal := w.goal(flags)
+	node, listed, err := Lookup(goal.Cluster, w.observe(), word)
+	if err != nil {
+		return []string{"error: " + err.Error()}
+	}
+	if goal.Remove = &node; !listed {
+		w.alsoSeen = []string{node.Name}
+		defer func() { w.alsoSeen = nil }()
+	}
+	return w.pursue(goal, flags)
+}
+
+// diff shows the lines that change, and leaves out their context.
+func (w *world) diff(flags []string) []string {
+	planner, observed := New(w.goal(flags)), w.observe()
+	current := map[netip.Addr]map[string]wire.File{}
+	for addr, fact := range observed.Hosts {
+		current[addr] = map[string]wire.File{}
+		for path, f := range fact.Get().Files {
+			current[addr][path] = wire.File{Path: path, Mode: f.Mode, Link: f.Link, Content: w.contents[f.Digest], Secret: w.secret[f.Digest]}
+		}
+	}
+	var lines []string
+	for _, d := range planner.Diffs(observed, must(planner.Predict(observed)).Steps, current) {
+		if strings.Contains(d.Unified, secretMark) {
+			w.t.Errorf("the diff of %s shows a secret:\n%s", d.Path, d.Unified)
+		}
+		lines = append(lines, d.Node+":"+d.Path)
+		for line := range strings.Lines(d.Unified) {
+			if !strings.HasPrefix(line, " ") && !strings.HasPrefix(line, "@@") {
+				lines = append(lines, "  "+strings.TrimRight(line, "\n"))
+			}
+		}
+	}
+	return lines
+}
+
+func (w *world) save(flags []string) []string {
+	goal := w.goal(flags)
+	steps := must(New(goal).Predict(w.observe())).Steps
+	w.saved = must(json.Marshal(Save(goal, ClusterID(goal.Cluster, w.observe()), SavedFlags{}, steps)))
+	if strings.Contains(string(w.saved), secretMark) {
+		w.t.Errorf("the saved plan holds a secret: %s", w.saved)
+	}
+	return []string{"steps: " + strconv.Itoa(len(steps))}
+}
+
+func (w *world) checkSaved(flags []string) []string {
+	goal, saved := w.goal(flags), new(Saved)
+	must(saved, json.Unmarshal(w.saved, saved))
+	must(saved, saved.Valid())
+	if err := saved.Check(goal, ClusterID(goal.Cluster, w.observe()), must(New(goal).Predict(w.observe())).Steps); err != nil {
+		return []string{"refused: " + err.Error()}
+	}
+	return []string{"accepted"}
+}

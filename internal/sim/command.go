@@ -1,0 +1,113 @@
+package sim
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+)
+
+// command is what the operator typed. It is typed again whenever it is killed.
+type command struct {
+	goal plan.Goal
+	// restart and remove are nil for an apply.
+	restart *plan.RestartWish
+	remove  *machine
+	// planner outlives a kill, since it remembers nothing but renderings.
+	planner *plan.Planner
+
+	// killOdds of one kills it after every action, and zero after none. Each
+	// point kills only once, so that a step of several actions can end.
+	killOdds int
+	killedAt map[string]bool
+	// trouble lets hosts fail, and drains and gates too, while it runs.
+	trouble bool
+}
+
+var errLeftOut = errors.New("some hosts were left out")
+
+// perform runs a command until it is not killed, and returns nil if it exits 0.
+func (w *world) perform(c *command) error {
+	c.killedAt = map[string]bool{}
+	c.goal.Cluster, c.goal.Applied = w.load()
+	for attempt := 0; w.broken == nil; attempt++ {
+		// Where every action ends a run, most go without a prediction, and so
+		// without the refusals that it would bring forward.
+		err := w.attempt(c, attempt == 0 || c.killOdds > 1 || w.oneIn(16))
+		if !errors.Is(err, errKilled) {
+			w.tell("  exit: %v", err)
+			return err
+		}
+		// The next run may come before or after the swaps that go on by themselves.
+		for _, m := range w.machines {
+			for m.swap != nil && m.swap.started && !m.off && !w.oneIn(3) {
+				w.moveSwap(m, false)
+			}
+		}
+	}
+	return w.broken
+}
+
+func (w *world) attempt(c *command, predict bool) error {
+	r := &run{world: w, command: c, connected: map[*machine]bool{}, failed: map[*machine]bool{}, firstFaults: w.faults}
+	w.run = r
+	defer func() { w.run = nil }()
+	for _, m := range w.machines {
+		if m.entry.listed && (m.entry.controlPlane || !m.entry.maintenance) {
+			r.connect(m)
+		}
+	}
+	if err := r.aim(); err != nil {
+		return err
+	}
+	if predict {
+		predicted, err := c.planner.Predict(r.state)
+		if err != nil {
+			w.breach(ErrConvergence, "in the prediction, %v", err)
+		}
+		if err := errors.Join(err, plan.Refused(predicted.Refusals)); err != nil {
+			return err
+		}
+		r.approval, r.foreseeable = new(plan.Approve(predicted.Steps)), r.allInSight()
+	}
+	d, err := r.finish()
+	if err == nil && slices.ContainsFunc(d.Notes, func(n plan.Note) bool { return n.LeftOut }) {
+		err = errLeftOut
+	}
+	if err == nil && w.faults == r.knownFaults {
+		r.checkDone()
+	}
+	return err
+}
+
+// aim observes, and settles the goal against what it finds.
+func (r *run) aim() error {
+	r.observe()
+	switch {
+	case r.restart != nil:
+		r.goal.Restart, r.planner = r.restart.Settle(r.goal.Cluster, r.state, strconv.Itoa(len(r.story))), nil
+	case r.remove != nil:
+		node, _, err := plan.Lookup(r.goal.Cluster, r.state, r.remove.name)
+		if err != nil {
+			return err
+		}
+		r.goal.Remove = &node
+		r.connect(r.remove)
+		r.observe()
+	}
+	if r.planner == nil {
+		r.planner = plan.NewWith(r.goal, r.renderings)
+	}
+	return nil
+}
+
+// allInSight says that the prediction had all the facts. It has not while a
+// runtime hides its pods, or while a cluster that exists cannot be read.
+func (r *run) allInSight() bool {
+	hidden := slices.ContainsFunc(r.contacted, func(m *machine) bool {
+		return r.connected[m] && !m.runs(component.Containerd) && slices.ContainsFunc(pods, m.runs)
+	})
+	return !hidden && (r.state.API.Get() != nil || len(r.api.objects) == 0)
+}

@@ -1,0 +1,80 @@
+package sim
+
+import (
+	"encoding/json"
+	"slices"
+	"sync"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// Renderings lets stories share what was rendered, which would otherwise take
+// most of their time. It is safe for concurrent use, and the zero value is ready.
+type Renderings struct {
+	hosts memo[[]component.Component]
+	apis  memo[[]component.Addon]
+}
+
+// ForHost renders a host without what only its Node and the rollout depend on.
+// Those fields are cleared, not just left out of the key, so that a story does
+// not depend on the stories before it.
+func (r *Renderings) ForHost(h component.Host) []component.Component {
+	peers := h.Peers
+	h.Cluster, h.Peers, h.Node.Zone, h.Node.Labels = essence(h.Cluster), nil, "", nil
+	if h.Node.Role == spec.Worker {
+		h.Join = component.Join{}
+		h.Cluster.Components = spec.Components{}
+	}
+	key := h
+	key.Artifacts = nil // all stories have the same
+	components := slices.Clone(r.hosts.get(key, func() []component.Component { return component.ForHost(h) }))
+	components[slices.IndexFunc(components, func(c component.Component) bool { return c.Name == component.PodNetwork })].Goal.Reports = peers
+	return components
+}
+
+// ForAPI renders the API's objects likewise.
+func (r *Renderings) ForAPI(a component.API) []component.Addon {
+	a.Cluster = essence(a.Cluster)
+	key := a
+	key.Artifacts = nil
+	return r.apis.get(key, func() []component.Addon { return component.ForAPI(a) })
+}
+
+// essence keeps of the nodes only whether there are several, and a worker among them.
+func essence(c *spec.Cluster) *spec.Cluster {
+	bare := *c
+	bare.Nodes, bare.Rollout = make([]spec.Node, min(2, len(c.Nodes))), spec.Rollout{}
+	if slices.ContainsFunc(c.Nodes, func(n spec.Node) bool { return n.Role == spec.Worker }) {
+		bare.Nodes[0].Role = spec.Worker
+	}
+	return &bare
+}
+
+// memo forgets what has not been used for two generations.
+type memo[T any] struct {
+	mu         sync.Mutex
+	young, old map[string]T
+}
+
+const generation = 2000
+
+func (m *memo[T]) get(input any, compute func() T) T {
+	key := string(must(json.Marshal(input)))
+	m.mu.Lock()
+	value, known := m.young[key]
+	if !known {
+		value, known = m.old[key]
+	}
+	m.mu.Unlock()
+	if !known {
+		value = compute()
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.young == nil || len(m.young) >= generation {
+		m.young, m.old = map[string]T{}, m.young
+	}
+	m.young[key] = value
+	return value
+}
