@@ -4,7 +4,6 @@ package rig
 
 import (
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -37,7 +36,7 @@ func (k Kube) StopProbe() {
 }
 
 // WithoutFailedWrite expects every write of the probe during work to succeed, but
-// for those in flight when etcd's leader changes, which etcd drops. member is a
+// for one in flight when etcd's leader changes, which etcd drops. member is a
 // host that stays in etcd throughout.
 func (k Kube) WithoutFailedWrite(member Host, work func()) {
 	r := k.rig
@@ -50,11 +49,10 @@ func (k Kube) WithoutFailedWrite(member Host, work func()) {
 	work()
 	until, handovers := time.Now(), term()-firstTerm
 
-	var starts []time.Time
 	var failures []string
 	total := 0
-	r.Eventually("the last writes to end", func() error {
-		starts, failures, total = nil, nil, 0
+	r.Eventually("the last write to end", func() error {
+		failures, total = nil, 0
 		var newest time.Time
 		for line := range strings.Lines(k.Try("logs", probeName).Stdout) {
 			fields := strings.Fields(line)
@@ -64,24 +62,16 @@ func (k Kube) WithoutFailedWrite(member Host, work func()) {
 				continue
 			}
 			if total++; fields[0] != "ok" {
-				starts, failures = append(starts, newest), append(failures, newest.Format("15:04:05.000 ")+line)
+				failures = append(failures, newest.Format("15:04:05.000 ")+line)
 			}
 		}
-		if newest.Before(until.Add(6 * time.Second)) {
-			return errors.New("some may still time out")
+		if !newest.After(until) {
+			return errors.New("one may still time out")
 		}
 		return nil
 	})
-	// Writes that start within a second of each other can meet one handover.
-	slices.SortFunc(starts, time.Time.Compare)
-	instants := 0
-	for last := (time.Time{}); len(starts) > 0; starts = starts[1:] {
-		if starts[0].Sub(last) > time.Second {
-			instants, last = instants+1, starts[0]
-		}
-	}
 	r.Logf("%d of %d writes failed, with %d leader handovers\n%s", len(failures), total, handovers, strings.Join(failures, ""))
-	if total == 0 || instants > handovers {
-		r.Errorf("writes failed at %d moments, and etcd's leader changed %d times", instants, handovers)
+	if total == 0 || len(failures) > handovers {
+		r.Error("more writes failed than leader handovers explain, or none was tried")
 	}
 }

@@ -12,14 +12,14 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"sync"
 	"time"
 )
 
 const serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount/"
 
 // write patches a ConfigMap ten times a second through the kubernetes Service, on
-// a new connection each time and with no retry. It prints a line for each write:
+// a new connection each time and with no retry. Writes do not overlap, since they
+// would then conflict with each other in the API server. It prints a line for each write:
 // "ok" or "failed", the Unix milliseconds of its start, and any error.
 func write(ctx context.Context, configMap string, out io.Writer) error {
 	ca, err := os.ReadFile(serviceAccount + "ca.crt")
@@ -33,8 +33,6 @@ func write(ctx context.Context, configMap string, out io.Writer) error {
 		"/api/v1/namespaces/default/configmaps/" + configMap
 
 	logger := log.New(out, "", 0)
-	var writes sync.WaitGroup
-	defer writes.Wait()
 	tick := time.NewTicker(100 * time.Millisecond)
 	defer tick.Stop()
 	for {
@@ -43,14 +41,12 @@ func write(ctx context.Context, configMap string, out io.Writer) error {
 			return nil
 		case <-tick.C:
 		}
-		writes.Go(func() {
-			began := time.Now().UnixMilli()
-			if err := patch(context.WithoutCancel(ctx), client, url, began); err != nil {
-				logger.Printf("failed %d %q", began, err)
-			} else {
-				logger.Printf("ok %d", began)
-			}
-		})
+		began := time.Now().UnixMilli()
+		if err := patch(context.WithoutCancel(ctx), client, url, began); err != nil {
+			logger.Printf("failed %d %q", began, err)
+		} else {
+			logger.Printf("ok %d", began)
+		}
 	}
 }
 
