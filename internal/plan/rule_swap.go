@@ -111,8 +111,12 @@ func (v *view) swapStep(h *host, set []change) Step {
 	if slices.Contains(parts, component.Etcd) && h.serves(component.Etcd) {
 		before = append(before, v.handOver(h)...)
 		if m := v.state.Etcd.Get().Find(h.member()); m != nil && m.Address != h.IP() && len(v.voters()) > 1 {
-			// Its peers must look for it at the new address, so there is no way back.
-			before, swap.Revert = append(before, MoveMember{h.member()}), false
+			// Its peers must look for it at the new address. There is a way back only
+			// while the host still has the old one.
+			before, swap.Revert = append(before, MoveMember{h.member()}), swap.Revert && slices.Contains(h.facts.System.Addresses, m.Address)
+			if swap.Revert {
+				step.Undo = append(step.Undo, MoveMember{m.Member})
+			}
 		}
 	}
 	step.Component, step.Reason = strings.Join(parts, ","), "restart: "+strings.Join(compact(causes), ", ")
