@@ -43,7 +43,7 @@ func testGrowAndShrink(r *rig.Rig) {
 		r.Apply().Exits(rig.Failed, "cannot connect to its peer port 2380")
 		r.Lacks("etcd's members after a failed join", cp1.Etcdctl("member", "list").OK(), spare.Address)
 
-		spare.Run("iptables", "-D", "INPUT", "1")
+		spare.Run("iptables", "-D", "INPUT", "-p", "tcp", "--dport", "2380", "-j", "DROP")
 		r.ApplyAsPlanned()
 		rig.Equal(r, "the voters", etcdVoters(r, cp1), append(three, "spare1"))
 		rig.Equal(r, "processes on the other hosts", pids(nodes(r)...), before)
@@ -81,7 +81,7 @@ func testLostMember(r *rig.Rig) {
 	r.Eventually("the others to serve", func() error { return r.Kube().Try("get", "--raw=/readyz").Err() })
 	before := []int{cp1.Process("etcd").PID, cp2.Process("etcd").PID}
 	edited := r.Elsewhere()
-	edited.Edit(func(f *rig.File) { f.Components.Etcd.Args = nil })
+	edited.Edit(func(f *rig.File) { f.Components.Etcd.Args = map[string]rig.Arg{"snapshot-count": {"7000"}} })
 	edited.Apply().Exits(rig.Refused, "1 of 3 members serving", "cp3 cannot be reached")
 	r.Slipway("remove", "--yes", "cp2").Exits(rig.Refused, "1 of 2 members serving")
 

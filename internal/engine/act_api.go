@@ -116,7 +116,14 @@ func (t *task) drain(ctx context.Context, a plan.DrainNode) error {
 	if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, a.Node) }); err != nil {
 		return err
 	}
-	err := t.poll(ctx, time.Second, a.Timeout, func(ctx context.Context, c *kube.Client) (string, error) { return c.Evict(ctx, a.Node) })
+	err := t.poll(ctx, time.Second, a.Timeout, func(ctx context.Context, c *kube.Client) (string, error) {
+		if a.UntilDead {
+			if ready, err := c.NodeReady(ctx, a.Node); !ready {
+				return "", err
+			}
+		}
+		return c.Evict(ctx, a.Node)
+	})
 	if errors.Is(err, wait.ErrTimeout) {
 		return fmt.Errorf("the drain %w\n  Let the pod go, or raise rollout.drainTimeout", err)
 	}

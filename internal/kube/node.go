@@ -67,6 +67,12 @@ func (c *Client) editNode(ctx context.Context, name string, edit func(*corev1.No
 	return c.rest.Patch(types.MergePatchType).AbsPath("/api/v1/nodes", name).Param("fieldManager", fieldManager).Body(patch).Do(ctx).Error()
 }
 
+// NodeReady is false for a Node that is not there.
+func (c *Client) NodeReady(ctx context.Context, name string) (bool, error) {
+	node, err := fetch[corev1.Node](ctx, c.rest.Get().AbsPath("/api/v1/nodes", name))
+	return err == nil && describeNode(&node).Ready, ignoreNotFound(err)
+}
+
 // DeleteNode deletes a Node if it is there.
 func (c *Client) DeleteNode(ctx context.Context, name string) error {
 	return ignoreNotFound(c.rest.Delete().AbsPath("/api/v1/nodes", name).Do(ctx).Error())

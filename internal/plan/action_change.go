@@ -63,6 +63,9 @@ func (RunGate) effect(*state.Cluster, *state.Host) {}
 type DrainNode struct {
 	Node    string
 	Timeout time.Duration
+	// UntilDead ends the drain if the Node stops being Ready, since its pods can
+	// then never be seen to stop. It is for a Node that is about to be deleted.
+	UntilDead bool
 }
 
 func (a DrainNode) effect(c *state.Cluster, _ *state.Host) {

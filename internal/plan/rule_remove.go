@@ -21,7 +21,7 @@ func removal(v *view) verdict {
 		return verdict{hold: true}
 	// The pods of a Node that is not Ready cannot be stopped in order. They go with it.
 	case !h.removed && node.Ready && !node.Drained && !drainedNow:
-		step := h.step("node", "drain", DrainNode{h.Name, v.goal.Cluster.Rollout.Drain()})
+		step := h.step("node", "drain", DrainNode{Node: h.Name, Timeout: v.goal.Cluster.Rollout.Drain(), UntilDead: true})
 		step.Undo = []Action{Uncordon{h.Name}}
 		return stage(step, Drain)
 	case !h.removed:

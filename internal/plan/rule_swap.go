@@ -101,7 +101,7 @@ func (v *view) swapStep(h *host, set []change) Step {
 			step.risk.stops[component.Etcd], step.risk.stops[component.APIServer] = true, true
 			if !v.node(h).Drained {
 				step.Impact, step.Undo = Drain, []Action{Uncordon{h.Name}}
-				before, after = append(before, DrainNode{h.Name, v.goal.Cluster.Rollout.Drain()}), append(after, Uncordon{h.Name})
+				before, after = append(before, DrainNode{Node: h.Name, Timeout: v.goal.Cluster.Rollout.Drain()}), append(after, Uncordon{h.Name})
 			}
 		}
 		if holder := v.leaseHeld(h, c.Name); holder != "" {
