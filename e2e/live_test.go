@@ -23,6 +23,7 @@ func TestLiveCluster(t *testing.T) {
 	r.Case("the extra CA is no longer trusted", func(r *rig.Rig) { expectTrust(r, false) })
 	r.Stage("a bad flag is reverted", testRevert)
 	r.Case("history", testHistory)
+	r.Stage("a bad kube-proxy flag is reverted", testProxyRevert)
 	r.Stage("a hand edit is saved and replaced", testDrift)
 	r.Stage("marks change without a restart", testRemark)
 	r.Stage("gate, selector and maintenance", testRolloutControls)

@@ -92,13 +92,8 @@ func TestLongMembership(t *testing.T) {
 func testPowerLossInSwap(r *rig.Rig) {
 	edited := r.Elsewhere()
 	edited.Edit(func(f *rig.File) { f.Components.Etcd.Args = map[string]rig.Arg{"snapshot-count": {"8000"}} })
-	h := r.Host(edited.KillApply(func(e rig.Event) bool {
-		if e.Kind != "waiting" || e.Message != "stopping kube-apiserver" {
-			return false
-		}
-		r.Host(e.Node).Stop() // the manifest is out, and the new one is not yet in
-		return true
-	}).Node)
+	h := r.Host(edited.KillApply(func(e rig.Event) bool { return e.Kind == "waiting" && e.Message == "stopping kube-apiserver" }).Node)
+	h.Stop() // the old manifest is out, and the new one is not yet proved
 	h.Start()
 	r.Eventually("the host to serve again, with no command run", func() error {
 		if answer := h.Curl("https://127.0.0.1:6443/readyz", "--cacert", caCert); answer.Body != "ok" {
@@ -138,9 +133,10 @@ func testNewAddresses(r *rig.Rig) {
 	for name, address := range moved {
 		r.Contains("the Node "+name, r.Kube().Run("get", "node", name, "--output=jsonpath={.status.addresses}"), address)
 	}
-	r.Slipway("status").Exits(rig.Done)
+	awaitHealthy(r) // kube-proxy restarts itself when its node's address changes
 	r.Save(original)
 	r.Apply().OK()
+	awaitHealthy(r)
 }
 
 // TestLongBatches rolls a kubelet setting over eight workers in two zones.

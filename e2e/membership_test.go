@@ -106,7 +106,11 @@ func testDeadWorker(r *rig.Rig) {
 	rig.Equal(r, "processes on the unlisted host", pids(spare)["spare1"], nil)
 
 	w2.Stop()
+	r.Edit(func(f *rig.File) { f.Components.KubeProxy.Args = map[string]rig.Arg{"v": {"1"}} })
 	r.Apply().Exits(rig.Failed, "w2 is left alone")
+	for _, h := range append(r.ControlPlanes(), r.Host("w1")) {
+		rig.Equal(r, "kube-proxy's flag on "+h.Name, h.Process("kube-proxy").Flag("v"), []string{"1"})
+	}
 	r.Slipway("remove", "--yes", "w2").Exits(rig.Done, "w2 cannot be cleaned")
 	rig.Equal(r, "Nodes after both removals", nodeNames(r), []string{"cp1", "cp2", "cp3", "w1"})
 	r.Apply().Exits(rig.Done)

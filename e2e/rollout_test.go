@@ -110,6 +110,22 @@ func testRevert(r *rig.Rig) {
 	r.Slipway("status").Exits(rig.Done)
 }
 
+func testProxyRevert(r *rig.Rig) {
+	bad := r.Elsewhere()
+	bad.Edit(func(f *rig.File) { f.Components.KubeProxy.Args = map[string]rig.Arg{"no-such-flag": {"1"}} })
+	before := pids(nodes(r)...)
+	bad.Apply().Exits(rig.Failed, "unknown flag: --no-such-flag", "was reverted")
+	r.Lacks("the DaemonSet", r.Kube().Run("get", "daemonset", "kube-proxy", "--namespace=kube-system", "--output=yaml"), "no-such-flag")
+	r.ApplyAsPlanned()
+	touched := 0
+	for _, h := range nodes(r) {
+		if h.Process("kube-proxy").PID != before[h.Name]["kube-proxy"][0] {
+			touched++
+		}
+	}
+	rig.Equal(r, "the hosts that were affected", touched, 1)
+}
+
 func testHistory(r *rig.Rig) {
 	type run struct {
 		Who, Command, Message, Result string

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs the Debian packages that the lab and the tests need, if any is
-# missing. It starts and enables no service.
+# missing, and gives the kernel what the lab asks for. It starts and enables no
+# service, and says what it changes.
 set -eu
 
 packages="
@@ -16,12 +17,30 @@ if ! command -v apt-get >/dev/null; then
 	exit 1
 fi
 
+# Lab hosts cannot load modules. One that is built in may be unknown to modprobe.
+for module in overlay br_netfilter nf_tables; do
+	if [ ! -d "/sys/module/$module" ] && modprobe "$module" 2>/dev/null && [ -f "/sys/module/$module/initstate" ]; then
+		echo "Loaded the kernel module $module, until the next boot"
+	fi
+done
+
+# Linux's default of 128 is enough for five lab hosts, and the tests start nine.
+inotify=/proc/sys/fs/inotify/max_user_instances
+if [ "$(cat $inotify)" -lt 256 ]; then
+	echo "Raising fs.inotify.max_user_instances to 512, until the next boot"
+	echo 512 >$inotify
+fi
+
 set --
 for package in $packages; do
 	status=$(dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null) || true
 	echo "$status" | grep -qx installed || set -- "$@" "$package"
 done
-[ $# -gt 0 ] || exit 0
+if [ $# -eq 0 ]; then
+	# The lab finds Debian's sources in apt's lists, which an image may lack.
+	[ -n "$(apt-get indextargets)" ] || apt-get -qq update
+	exit 0
+fi
 
 echo "Installing $*"
 case " $* " in

@@ -14,7 +14,7 @@ import (
 const Hidden = "(secret)"
 
 // credentialLine finds credentials that a hand edit may have put in any file.
-var credentialLine = regexp.MustCompile(`(?im)^(.*\b(?:client-key-data|token|password|secret)\s*[:=]\s*)\S.*$`)
+var credentialLine = regexp.MustCompile(`(?im)^(.*?(?:key-data|token|password|secret|access_key|api_key)"?[ \t]*[:=][ \t]*)\S.*$`)
 
 // Mask returns a file as it may be shown, and false if none of it may be. secret
 // says that this or the other version of it holds a secret.

@@ -89,6 +89,13 @@ func object(apiVersion, kind string, v metav1.Object) Object {
 	}
 }
 
+// AsFound turns a live object into one that can be applied, to go back to it.
+func AsFound(ref state.ObjectRef, live json.RawMessage) Object {
+	const servers = `{"status": null, "metadata": {"uid": null, "resourceVersion": null, "generation": null, "creationTimestamp": null, "managedFields": null,
+		"annotations": {"deployment.kubernetes.io/revision": null, "deprecated.daemonset.template.generation": null}}}`
+	return Object{ref, must(jsonpatch.MergePatch(live, []byte(servers)))}
+}
+
 func inSystem(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Namespace: metav1.NamespaceSystem}
 }

@@ -1,9 +1,11 @@
 package component
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/spec"
@@ -60,10 +62,11 @@ func pin(user spec.Kubelet, running map[string]string) (held spec.Kubelet, value
 	args := spec.Args{}
 	maps.Copy(args, user.Args)
 	for _, row := range drainFirst {
-		if first := row[0]; values[first.field] == running[first.field] && values["--"+first.flag] == running["--"+first.flag] {
+		field := unsafeChange(row, running, values)
+		if field == "" {
 			continue
 		}
-		pending = append(pending, row[0].field)
+		pending = append(pending, field)
 		for _, s := range row {
 			flag := "--" + s.flag
 			delete(values, s.field)
@@ -86,7 +89,20 @@ func pin(user spec.Kubelet, running map[string]string) (held spec.Kubelet, value
 // NeedsDrain says whether going from one set of pinned values to the other
 // changes something that is unsafe under running pods.
 func NeedsDrain(from, to map[string]string) bool {
-	return from != nil && slices.ContainsFunc(drainFirst, func(row []setting) bool {
-		return from[row[0].field] != to[row[0].field] || from["--"+row[0].flag] != to["--"+row[0].flag]
-	})
+	return from != nil && slices.ContainsFunc(drainFirst, func(row []setting) bool { return unsafeChange(row, from, to) != "" })
+}
+
+// unsafeChange returns the field of a row that cannot change now, or "". Under a
+// policy other than none, the kubelet's saved state depends on the whole row.
+func unsafeChange(row []setting, from, to map[string]string) string {
+	policy := strings.ToLower(cmp.Or(from["--"+row[0].flag], from[row[0].field]))
+	if !strings.HasSuffix(row[0].field, "ManagerPolicy") || policy == "" || strings.Contains(policy, `"none"`) {
+		row = row[:1]
+	}
+	for _, s := range row {
+		if from[s.field] != to[s.field] || from["--"+s.flag] != to["--"+s.flag] {
+			return s.field
+		}
+	}
+	return ""
 }

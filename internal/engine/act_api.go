@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -46,11 +47,25 @@ func (t *task) persist(ctx context.Context, request func(context.Context, *kube.
 	return t.poll(ctx, apiInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (string, error) { return "", request(ctx, c) })
 }
 
-// applyObjects applies workloads last, so that their pods find what they use.
 func (t *task) applyObjects(ctx context.Context, a plan.ApplyObjects) error {
+	if err := t.applyAll(ctx, a.Objects); err != nil || a.Serving == nil {
+		return err
+	}
+	err := t.awaitReady(ctx, *a.Serving)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	if undoErr := t.applyAll(ctx, a.Previous); undoErr != nil {
+		return swapFailure(fmt.Sprintf("%v\nThe change could not be reverted: %v", err, undoErr))
+	}
+	return swapFailure(err.Error() + "\nThe change was reverted.")
+}
+
+// applyAll applies workloads last, so that their pods find what they use.
+func (t *task) applyAll(ctx context.Context, objects []component.Object) error {
 	for _, workloads := range []bool{false, true} {
 		group, ctx := errgroup.WithContext(ctx)
-		for _, object := range a.Objects {
+		for _, object := range objects {
 			if object.Ref.Workload() == workloads {
 				group.Go(func() error {
 					return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Apply(ctx, object.Ref, object.JSON) })
@@ -86,8 +101,13 @@ func (t *task) awaitReady(ctx context.Context, until plan.Ready) error {
 	err := wait.For(ctx, apiInterval, readyTimeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
 		var api *state.API
 		if err := t.session.withAPI(ctx, t.via, func(c *kube.Client) (err error) {
-			api, err = c.ObserveHealth(ctx)
-			return err
+			if api, err = c.ObserveHealth(ctx); err != nil {
+				return err
+			}
+			if pod := until.Stalled(api); pod != nil {
+				return c.DeleteSystemPod(ctx, pod.Name)
+			}
+			return nil
 		}); err != nil {
 			return err.Error(), nil
 		}

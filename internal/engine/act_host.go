@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -105,7 +108,7 @@ func (t *task) certify(ctx context.Context, a plan.Issue) ([]wire.Issued, error)
 	return issued, nil
 }
 
-// swapFailure is a host's word that it did not become healthy with its new files.
+// swapFailure says that something did not become healthy with its new configuration.
 type swapFailure string
 
 func (e swapFailure) Error() string { return string(e) }
@@ -126,7 +129,24 @@ func (t *task) swap(ctx context.Context, a plan.Swap) error {
 	}); err != nil {
 		return err
 	}
-	result, err := ask(ctx, t.session, t.step.Host, wire.FinishSwap, wire.None{}, wire.Extras{Progress: t.waiting})
+	// Standbys can take over as soon as the old leaders have stopped. The step
+	// releases the leases again after the swap, and reports any error then.
+	var early sync.WaitGroup
+	defer early.Wait()
+	release := sync.OnceFunc(func() {
+		for _, action := range t.step.Actions {
+			if lease, ok := action.(plan.ReleaseLease); ok {
+				early.Go(func() {
+					_ = t.session.withAPI(ctx, t.via, func(c *kube.Client) error { return c.ReleaseLease(ctx, lease.Lease, lease.Holder) })
+				})
+			}
+		}
+	})
+	result, err := ask(ctx, t.session, t.step.Host, wire.FinishSwap, wire.None{}, wire.Extras{Progress: func(status string) {
+		if t.waiting(status); strings.HasPrefix(status, wire.SwapStarting) {
+			release()
+		}
+	}})
 	if err == nil && result.Failure != "" {
 		return swapFailure(result.Failure)
 	}

@@ -109,3 +109,8 @@ func (c *Client) evict(ctx context.Context, pod *corev1.Pod) (string, error) {
 	}
 	return "", err
 }
+
+// DeleteSystemPod deletes a pod of kube-system, for its controller to replace.
+func (c *Client) DeleteSystemPod(ctx context.Context, name string) error {
+	return ignoreNotFound(c.rest.Delete().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem, "pods", name).Do(ctx).Error())
+}

@@ -38,6 +38,14 @@ func checkInotify(hosts int) error {
 	return nil
 }
 
+// checkBridgeFilter looks for the one module that the kernel does not load by itself.
+func checkBridgeFilter() error {
+	if _, err := os.Stat("/proc/sys/net/bridge"); err != nil {
+		return fmt.Errorf("the hosts' pod network needs br_netfilter, and they cannot load it; run: modprobe br_netfilter (%w)", err)
+	}
+	return nil
+}
+
 // checkFilesystem refuses a folder that cannot hold the writable layer of an overlay.
 func checkFilesystem(dir string) error {
 	var stat unix.Statfs_t

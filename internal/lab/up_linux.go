@@ -59,7 +59,7 @@ func Up(ctx context.Context, o Options) (*Lab, error) {
 // plan checks the machine and finds what the lab is made from.
 func plan(ctx context.Context, o Options) (l *Lab, bundles bundleChoice, err error) {
 	l = &Lab{record: record{Hosts: o.hosts()}}
-	if err := errors.Join(needRoot(), checkInotify(len(l.Hosts))); err != nil {
+	if err := errors.Join(needRoot(), checkInotify(len(l.Hosts)), checkBridgeFilter()); err != nil {
 		return nil, bundles, err
 	}
 	c, err := findCache()

@@ -56,12 +56,19 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 			return nil, err
 		}
 	}
-	err = trees.empty(h.disk.records, []string{ledgerRecord})
-	for _, dir := range []string{layout.Opt, h.disk.records} {
+	// The originals are back, and their copies are about to go. Another run must
+	// not take them for Slipway's.
+	err = h.disk.update(func(l *ledger) error {
+		clear(l.Entries)
+		clear(l.Processes)
+		return nil
+	}, func() error { return trees.empty(h.disk.records, []string{ledgerRecord}) })
+	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, h.disk.records} {
 		if err == nil {
 			err = trees.remove(dir)
 		}
 	}
+	_ = syscall.Rmdir(layout.Opt) // it stays if someone else has put something in it
 	return trees.spared, err
 }
 
@@ -104,6 +111,22 @@ func (h *host) stopEverything(ctx context.Context, l *ledger) error {
 	return nil
 }
 
+// besideEtcd lists what in etcd's folder is not a member's data. Operators keep
+// snapshots there, since it is the one folder that etcd's pod can write to.
+func besideEtcd(dir string) []string {
+	if dir != layout.EtcdData {
+		return nil
+	}
+	children, _ := os.ReadDir(dir) // emptying it reports the same error
+	var names []string
+	for _, child := range children {
+		if name := child.Name(); name != etcdMember && name != formerEtcdMember {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // undo removes every entry, children before their folders.
 func (l *ledger) undo(trees *treeRemover) error {
 	var errs []error
@@ -114,7 +137,7 @@ func (l *ledger) undo(trees *treeRemover) error {
 			continue
 		}
 		if e.Kind == kindData {
-			errs = append(errs, trees.empty(path, e.Kept))
+			errs = append(errs, trees.empty(path, slices.Concat(e.Kept, besideEtcd(path))))
 		}
 		if info, err := os.Lstat(path); err == nil && info.IsDir() && !e.Existed {
 			_ = os.Remove(path) // it stays if someone else has put something in it

@@ -97,6 +97,6 @@ func TestAProbeNamesTheFailedCheck(t *testing.T) {
 	if got := must(new(prober).probe(t.Context(), server.URL+"/healthz")); !slices.Equal(got, []string{"cp1", "w1"}) {
 		t.Errorf("got %q", got)
 	}
-	_, err := probe(t.Context(), server.URL+"/readyz")
+	_, err := new(prober).probe(t.Context(), server.URL+"/readyz")
 	wantError(t, err, "/readyz answers 500: etcd failed")
 }

@@ -37,10 +37,16 @@ func (h *host) removePods(ctx context.Context, pods []string) error {
 	}, nil)
 }
 
+// The folders in etcd's data folder.
+const (
+	etcdMember       = "member"
+	formerEtcdMember = "former-member"
+)
+
 // resetEtcd keeps one old copy of the data, in case the cluster that the member
 // left was not the one to keep.
 func (h *host) resetEtcd(ctx context.Context, _ wire.None) error {
-	const data, aside = layout.EtcdData + "/member", layout.EtcdData + "/former-member"
+	const data, aside = layout.EtcdData + "/" + etcdMember, layout.EtcdData + "/" + formerEtcdMember
 	if !exists(data) {
 		return nil
 	}

@@ -144,7 +144,7 @@ func (h *host) switchTo(ctx context.Context, j *swapJournal, s side, report func
 	}
 	await := func(ctx context.Context, t wire.SwapTarget) error {
 		return h.await(ctx, wire.AwaitRequest{Process: t.Runner.Name, Goal: t.Goal, Timeout: j.Timeout},
-			func(missing string) { report(t.Runner.Name + ": " + missing) })
+			func(missing string) { report(wire.SwapStarting + t.Runner.Name + ": " + missing) })
 	}
 	// All are started before any is judged, so that none is left stopped.
 	for _, unit := range units {

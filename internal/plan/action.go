@@ -151,7 +151,13 @@ func (a Launch) effect(_ *state.Cluster, h *state.Host) {
 }
 
 // ApplyObjects applies objects server-side.
-type ApplyObjects struct{ Objects []component.Object }
+type ApplyObjects struct {
+	Objects []component.Object
+	// Serving, for a workload that is replaced, must hold afterwards. If it does
+	// not, Previous is applied.
+	Serving  *Ready
+	Previous []component.Object
+}
 
 func (a ApplyObjects) effect(c *state.Cluster, _ *state.Host) {
 	for _, object := range a.Objects {

@@ -148,6 +148,10 @@ func (s Step) does() []string {
 			for _, cert := range a.Certificates {
 				deeds = append(deeds, "issue "+cert.Path)
 			}
+		case RemoveMember:
+			if !a.LearnerOnly { // clearing up after itself is part of any join
+				deeds = append(deeds, "RemoveMember")
+			}
 		case Launch:
 			deeds = append(deeds, "start "+a.Process)
 		case Issue:

@@ -110,6 +110,30 @@ func (u Ready) Lacks(api *state.API) (string, *state.Pod) {
 	return "", nil
 }
 
+// Stalled returns the next pod of a DaemonSet to replace if its controller never
+// will: the pod of a dead node takes the one place that may be unavailable.
+func (u Ready) Stalled(api *state.API) *state.Pod {
+	dead := false
+	for _, node := range api.Nodes {
+		dead = dead || !node.Ready
+	}
+	for _, w := range u.Workloads {
+		var next *state.Pod
+		serving := 0
+		for i, pod := range api.Pods {
+			if dead && w.Replicas == 0 && pod.App == w.App && pod.Ready && slices.Contains(u.Nodes, pod.Node) {
+				if serving++; pod.Fingerprint != w.Fingerprint {
+					next = &api.Pods[i]
+				}
+			}
+		}
+		if next != nil && serving == len(u.Nodes) {
+			return next
+		}
+	}
+	return nil
+}
+
 // wanted counts the pods that can be expected on the reachable nodes.
 func (u Ready) wanted(api *state.API, w component.Workload, elsewhere int) int {
 	if w.Replicas == 0 {

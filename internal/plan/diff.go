@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -57,6 +60,8 @@ func (p *Planner) Diffs(s state.Cluster, steps []Step, current map[netip.Addr]ma
 	for _, step := range steps {
 		for _, ref := range step.Files() {
 			if old, present := current[step.Host][ref.Path]; present || step.risk.stops != nil {
+				// A hand edit of a manifest's environment may have put a secret there.
+				old.Secret = old.Secret || ref.Replaces != "" && path.Dir(ref.Path) == layout.Manifests && bytes.Contains(old.Content, []byte("env:"))
 				add(step.Node, ref.Path, diffFiles(old, wire.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Secret: ref.Secret, Content: p.contents[ref.Digest]}))
 			}
 		}

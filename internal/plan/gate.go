@@ -137,7 +137,7 @@ func (v *view) leads(step Step) int {
 }
 
 func (v *view) hostAt(step Step) *host {
-	if i := slices.IndexFunc(v.hosts, func(h *host) bool { return h.IP() == step.Host }); i >= 0 {
+	if i := slices.IndexFunc(v.hosts, func(h *host) bool { return h.IP() == step.Host && h.Name == step.Node }); i >= 0 {
 		return v.hosts[i]
 	}
 	return nil

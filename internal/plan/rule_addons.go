@@ -18,7 +18,7 @@ func addons(v *view) verdict {
 	rolling := slices.ContainsFunc(v.managed, func(h *host) bool { return v.disrupted[h.IP()] || len(v.swapSet(h)) > 0 })
 	var steps []Step
 	for _, addon := range v.wantedAddons() {
-		var objects []component.Object
+		var objects, previous []component.Object
 		var refs []string
 		impact := None
 		for _, object := range addon.Objects {
@@ -29,6 +29,9 @@ func addons(v *view) verdict {
 				continue
 			}
 			objects, refs = append(objects, object), append(refs, object.Ref.Kind+" "+object.Ref.Name)
+			if present {
+				previous = append(previous, component.AsFound(object.Ref, live))
+			}
 			if present && object.Ref.Workload() {
 				impact = Restart
 			}
@@ -40,7 +43,12 @@ func addons(v *view) verdict {
 		if len(objects) == len(addon.Objects) {
 			reason = fmt.Sprintf("apply %d objects", len(objects))
 		}
-		steps = append(steps, Step{Component: addon.Name, Reason: reason, Impact: impact, Actions: []Action{ApplyObjects{objects}}})
+		apply := ApplyObjects{Objects: objects}
+		ready := slices.DeleteFunc(slices.Clone(v.managed), func(h *host) bool { return !v.node(h).Ready })
+		if impact == Restart && len(ready) > 0 {
+			apply.Serving, apply.Previous = &Ready{names(ready), []component.Workload{*addon.Workload}}, previous
+		}
+		steps = append(steps, Step{Component: addon.Name, Reason: reason, Impact: impact, Actions: []Action{apply}})
 	}
 	return verdict{steps: steps}
 }

@@ -16,11 +16,13 @@ func removal(v *view) verdict {
 		return verdict{steps: []Step{step}, hold: true}
 	}
 	drainedNow := slices.ContainsFunc(v.run.Done, func(s Step) bool { return s.Impact == Drain })
+	// A host that was removed while dead may have come back and taken pods.
+	recordedNow := slices.ContainsFunc(v.run.Done, Step.Disruptive)
 	switch {
 	case len(v.disrupted) > 0:
 		return verdict{hold: true}
 	// The pods of a Node that is not Ready cannot be stopped in order. They go with it.
-	case !h.removed && node.Ready && !node.Drained && !drainedNow:
+	case (!h.removed || v.holds(h) && !recordedNow) && node.Ready && !node.Drained && !drainedNow:
 		step := h.step("node", "drain", DrainNode{Node: h.Name, Timeout: v.goal.Cluster.Rollout.Drain(), UntilDead: true})
 		step.Undo = []Action{Uncordon{h.Name}}
 		return stage(step, Drain)
@@ -34,7 +36,7 @@ func removal(v *view) verdict {
 		return stage(h.step("host", "stop all pods, and remove Kubernetes and Slipway", Clean{}), Membership)
 	case registered:
 		return stage(h.step("node", "delete the Node", DeleteNode{h.Name}), Membership)
-	case slices.Contains(api.Endpoints, h.IP()):
+	case slices.Contains(api.Endpoints, h.IP()) && v.heirOf(h) == nil:
 		return verdict{steps: []Step{{Node: h.Name, Component: "endpoint", Reason: "wait until the kubernetes Service drops it", Impact: None, Until: Unlisted{h.IP()}}}}
 	}
 	return verdict{}

@@ -80,7 +80,7 @@ func (v *view) swapStep(h *host, set []change) Step {
 		step.risk.class = rollControlPlane
 	}
 	var parts, causes []string
-	var before, after []Action
+	var drain, before, after []Action
 	for _, c := range set {
 		parts, causes = append(parts, c.Name), append(causes, c.causes...)
 		step.risk.stops[c.Name] = true
@@ -99,14 +99,19 @@ func (v *view) swapStep(h *host, set []change) Step {
 			swap.Clear = component.ManagerState()
 			// The kubelet may recreate the static pods, to move them between cgroups.
 			step.risk.stops[component.Etcd], step.risk.stops[component.APIServer] = true, true
+			step.Undo, after = append(step.Undo, Uncordon{h.Name}), append(after, Uncordon{h.Name})
 			if !v.node(h).Drained {
-				step.Impact, step.Undo = Drain, []Action{Uncordon{h.Name}}
-				before, after = append(before, DrainNode{Node: h.Name, Timeout: v.goal.Cluster.Rollout.Drain()}), append(after, Uncordon{h.Name})
+				drain = []Action{DrainNode{Node: h.Name, Timeout: v.goal.Cluster.Rollout.Drain()}}
 			}
 		}
 		if holder := v.leaseHeld(h, c.Name); holder != "" {
 			after = append(after, ReleaseLease{c.Name, holder})
 		}
+	}
+	if drain != nil && v.isVoter(h) {
+		// A drain can take minutes, so the gate judges the swap anew after it.
+		step.Component, step.Reason, step.Impact, step.Actions = component.Kubelet, "drain", Drain, drain
+		return step
 	}
 	if slices.Contains(parts, component.Etcd) && h.serves(component.Etcd) {
 		before = append(before, v.handOver(h)...)
@@ -124,10 +129,10 @@ func (v *view) swapStep(h *host, set []change) Step {
 		step.Reason = "restart if it stays unready beside a healthy etcd"
 		swap.Patience = max(shortPatience, startAllowance-set[0].process.Age)
 	}
-	if step.Impact == Drain {
-		step.Reason = "drain, and " + step.Reason
+	if drain != nil {
+		step.Impact, step.Reason = Drain, "drain, and "+step.Reason
 	}
-	step.Actions = slices.Concat(before, []Action{swap}, after)
+	step.Actions = slices.Concat(drain, before, []Action{swap}, after)
 	return step
 }
 

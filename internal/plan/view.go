@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -123,24 +124,28 @@ func (p *Planner) newView(s state.Cluster, run Run) *view {
 
 func (v *view) addHosts() {
 	file, gone := v.goal.Cluster, map[netip.Addr]bool{}
-	nodes := file.Nodes
-	if target := v.goal.Remove; target != nil && !slices.ContainsFunc(nodes, func(n spec.Node) bool { return n.IP() == target.IP() }) {
-		nodes = append(slices.Clone(nodes), *target)
-	}
 	removed := map[string]bool{}
 	for _, r := range v.recorded().Nodes {
 		removed[r.Name] = r.Removed
 	}
-	for _, n := range nodes {
+	for _, n := range file.Nodes {
 		h := &host{Node: n, facts: v.state.Hosts[n.IP()].Get(), cause: v.state.Hosts[n.IP()].Cause()}
 		h.Name = NodeName(n, h.facts, v.roster)
 		if h.removed = removed[h.Name] && !slices.Contains(v.goal.Rejoin, n.IP()); h.removed {
 			gone[n.IP()] = true
 		}
-		if v.goal.Remove != nil && n.IP() == v.goal.Remove.IP() {
+		if target := v.goal.Remove; target != nil && n.IP() == target.IP() && h.Name == target.Name {
 			v.target = h
 		}
 		v.hosts = append(v.hosts, h)
+	}
+	if target := v.goal.Remove; target != nil && v.target == nil {
+		fact := v.state.Hosts[target.IP()]
+		v.target = &host{Node: *target, facts: fact.Get(), cause: fact.Cause(), removed: removed[target.Name]}
+		if heir := v.heirOf(v.target); heir != nil {
+			v.target.facts, v.target.cause = nil, fmt.Errorf("its address now belongs to %s", heir.Name)
+		}
+		v.hosts = append(v.hosts, v.target)
 	}
 	slices.SortFunc(v.hosts, func(a, b *host) int {
 		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name), a.IP().Compare(b.IP()))
@@ -158,6 +163,14 @@ func (v *view) addHosts() {
 	}
 }
 
+// heirOf returns the node that the file lists at an unlisted node's address, or nil.
+func (v *view) heirOf(h *host) *host {
+	if i := slices.IndexFunc(v.hosts, func(other *host) bool { return other != h && other.IP() == h.IP() }); i >= 0 {
+		return v.hosts[i]
+	}
+	return nil
+}
+
 func (v *view) selects(h *host) bool {
 	if v.goal.Restart != nil {
 		return slices.Contains(v.goal.Restart.Hosts, h.IP())
@@ -171,7 +184,7 @@ func (v *view) selects(h *host) bool {
 	}
 	have := Remark(v.node(h).Marks, component.NodeMarks(v.members, h.Node, system)).Labels
 	have[corev1.LabelHostname] = h.Name
-	return !h.isControlPlane() && v.goal.Selector.Matches(labels.Set(have))
+	return !h.isControlPlane() && (h.facts == nil || !h.retiring()) && v.goal.Selector.Matches(labels.Set(have))
 }
 
 // node returns the zero value for a Node that is not there, or not known.

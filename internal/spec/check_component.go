@@ -10,6 +10,8 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
 )
 
 // checkComponent checks one key of a components mapping.
@@ -38,7 +40,7 @@ func (c *Cluster) checkComponent(e *element) {
 	for _, item := range e.get("waitFor").items() {
 		checkHostPath(item, item.text())
 	}
-	checkMounts(e.get("mounts"))
+	checkMounts(e.get("mounts"), e.name() == keyEtcd)
 	checkFiles(e.get("files"))
 
 	switch config := e.get("config"); {
@@ -67,7 +69,7 @@ func checkOwnedFields(config *element, owned []ownedField) {
 
 var selinuxContext = regexp.MustCompile(`^[\w.]+:[\w.]+:[\w.]+:s\d[\w.,:-]*$`)
 
-func checkMounts(mounts *element) {
+func checkMounts(mounts *element, ofEtcd bool) {
 	checkItemNames(mounts)
 	seen := firstSeen[string]{}
 	for _, mount := range mounts.items() {
@@ -79,6 +81,9 @@ func checkMounts(mounts *element) {
 		}
 		if target.text() == "/" {
 			target.fail("cannot mount over the pod's root; give another mountPath")
+		}
+		if at := trimSlash(target.text()); ofEtcd && (at == layout.EtcdData || strings.HasPrefix(at+"/", layout.EtcdData+"/member/")) {
+			target.fail("cannot mount over etcd's data; mount the disk at %s on the host instead", layout.EtcdData)
 		}
 		if first := seen.again(trimSlash(target.text()), target); first != nil {
 			target.fail("duplicate mount path; it is also on line %d", first.line())

@@ -108,6 +108,8 @@ var ownedFlags = map[string]map[string]string{
 	keyEtcd: {
 		"name":                        adviceName,
 		"data-dir":                    adviceRemove,
+		"wal-dir":                     "Slipway tells a member that has its data by the log in its data folder, so remove it",
+		"force-new-cluster":           "each member would become a cluster of its own, so remove it",
 		"config-file":                 "etcd would ignore all its flags, so use args instead",
 		"initial-cluster":             adviceMembers,
 		"initial-cluster-state":       adviceMembers,

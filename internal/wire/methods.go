@@ -110,6 +110,10 @@ type SwapTarget struct {
 	Node string `json:"node,omitempty"`
 }
 
+// SwapStarting begins each of a swap's progress messages once the old processes
+// have ended.
+const SwapStarting = "starting "
+
 // SwapResult is how a swap ended.
 type SwapResult struct {
 	// Failure is empty if the new files are in place and healthy.
