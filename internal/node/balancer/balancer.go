@@ -28,8 +28,9 @@ type timing struct {
 	// grace is left to requests in flight on a backend that is shutting down.
 	// With two periods added it must fit the API server's shutdown delay.
 	grace time.Duration
-	// hold is how long a connection waits for a ready backend. It is below the
-	// ten seconds that Kubernetes' clients allow for a TLS handshake.
+	// hold is how long a connection waits for a ready backend. It is short, since
+	// after a boot the kubelet asks for its Node a few times before it starts the
+	// static pods that would answer.
 	hold time.Duration
 }
 
@@ -38,7 +39,7 @@ var defaultTiming = timing{
 	probe:  1750 * time.Millisecond,
 	dial:   500 * time.Millisecond,
 	grace:  800 * time.Millisecond,
-	hold:   8 * time.Second,
+	hold:   3 * time.Second,
 }
 
 type balancer struct {

@@ -45,12 +45,27 @@ func (b *balancer) handle(ctx context.Context, client net.Conn) {
 		select {
 		case <-changed:
 		case <-patience.C:
-			b.forward(ctx, client, true)
+			if !b.forward(ctx, client, true) {
+				refuse(client)
+			}
 			return
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// tlsInternalError is a TLS record with a fatal alert.
+var tlsInternalError = []byte{21, 3, 3, 0, 2, 2, 80}
+
+// refuse fails the client's TLS handshake. Kubernetes' clients repeat a request
+// ten times if its connection is merely closed or reset, and a kubelet that is
+// kept in those repeats never gets to start the control plane.
+func refuse(client net.Conn) {
+	_ = client.SetDeadline(time.Now().Add(time.Second))
+	_, _ = client.Write(tlsInternalError)
+	closeWrite(client)
+	_, _ = io.Copy(io.Discard, client) // closing with bytes unread would send a reset
 }
 
 // forward tries each backend once, best first, and relays client to the first

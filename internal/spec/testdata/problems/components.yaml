@@ -5,9 +5,10 @@ kubernetes: v1.34.3
 nodes: [{address: 192.0.2.11, role: control-plane}]
 components:
   etcd:
-    args: {data-dir: /x, --name: null, snapshot_count: 1, --v=2: x}
+    args: {data-dir: /x, --name: null, snapshot_count: 1, --v=2: x, force-new-cluster: true, wal-dir: /w}
     env: {ETCD_DATA_DIR: /x, 1A: b, A: {env: hunter2!}, B: {env: B, file: b}, C: {}}
     image: Not An Image
+    mounts: [{name: ssd, hostPath: /mnt/ssd, mountPath: /var/lib/etcd}]
   apiServer:
     args: {v: 1, --v: 2, anonymous-auth: false}
     mounts:
