@@ -90,7 +90,10 @@ func TestFallsBackAfterHolding(t *testing.T) {
 	a.Close()
 	wantServedBy(t, r.dial(), b)
 	b.Close()
-	wantClosed(t, r.dial())
+	// Not a reset or an end of file, which Kubernetes' clients would repeat.
+	if err := r.dial().Handshake(); err == nil || !strings.Contains(err.Error(), "remote error: tls: internal error") {
+		t.Errorf("with no backend, the handshake ends with %v", err)
+	}
 }
 
 func TestReload(t *testing.T) {
