@@ -8,9 +8,11 @@ import (
 
 func testDestroy(r *rig.Rig, blank map[string]rig.Snapshot) {
 	const (
-		foreign = "/etc/kubernetes/notes.txt"
-		volume  = "/var/lib/kubelet/plugins/example.com/volume"
-		archive = "/var/lib/etcd/archive"
+		foreign  = "/etc/kubernetes/notes.txt"
+		volume   = "/var/lib/kubelet/plugins/example.com/volume"
+		archive  = "/var/lib/etcd/archive"
+		snapshot = "/var/lib/etcd/snapshot.db"
+		notes    = "/opt/slipway/notes.txt"
 	)
 	name, oldCA := r.File().Name, r.Kube().CA
 	r.Slipway("destroy", "not-"+name, "--yes").Exits(rig.BadUsage, "nothing was destroyed")
@@ -18,7 +20,9 @@ func testDestroy(r *rig.Rig, blank map[string]rig.Snapshot) {
 	awaitHealthy(r)
 
 	cp, worker := r.Host("cp1"), r.Host("w1")
-	cp.Write(foreign, "mine")
+	for _, path := range []string{foreign, snapshot, notes} {
+		cp.Write(path, "mine")
+	}
 	archiveSource, volumeSource := bindData(cp, archive), bindData(worker, volume)
 
 	r.Slipway("destroy", name, "--yes").Exits(rig.Done, "is destroyed", archive+" is a mount")
@@ -26,7 +30,9 @@ func testDestroy(r *rig.Rig, blank map[string]rig.Snapshot) {
 	rig.Equal(r, "the foreign file", cp.Read(foreign), "mine")
 	rig.Equal(r, "the data mounted under etcd's folder", cp.Read(archiveSource), "precious")
 	rig.Equal(r, "the data mounted under the kubelet's folder", worker.Read(volumeSource), "precious")
-	survivors := map[string][]string{cp.Name: {"+/etc/kubernetes", "+" + foreign, "+/var/lib/etcd", "+" + archive, "+" + archive + "/data"}}
+	survivors := map[string][]string{cp.Name: {
+		"+/etc/kubernetes", "+" + foreign, "+/opt/slipway", "+" + notes, "+/var/lib/etcd", "+" + archive, "+" + archive + "/data", "+" + snapshot,
+	}}
 	for _, h := range r.Hosts() {
 		h.AwaitGone(rig.Helper)
 		rig.Equal(r, "files on "+h.Name, blank[h.Name].Changes(h.Snapshot()), survivors[h.Name])

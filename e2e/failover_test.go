@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -41,8 +40,8 @@ func testStoppedHost(r *rig.Rig, h rig.Host, pastGracePeriod bool) {
 	for range 10 {
 		r.NoError(write())
 	}
-	// A node that has no name in the file is known by its address.
-	called := cmp.Or(r.File().Node(h).Name, h.Address)
+	// A node that has no name in the file is still known by its own, from the roster.
+	called := h.Name + " is left alone"
 	_, attention, _ := strings.Cut(r.Slipway("status").Exits(rig.Attention).Stdout, "Needs attention")
 	r.Contains("what needs attention", attention, called)
 	r.Apply().Exits(rig.Failed, "could not be brought in line", called)

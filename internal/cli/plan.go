@@ -29,7 +29,7 @@ func newPlanCommand() *cobra.Command {
 	}
 	o.addFile(cmd)
 	o.addOutput(cmd)
-	o.goalOptions.add(cmd)
+	o.add(cmd)
 	cmd.Flags().BoolVar(&o.exitCode, "exit-code", false, "exit with 2 if there is something to do")
 	cmd.Flags().StringVar(&o.out, "out", "", "save the plan for apply --plan")
 	return cmd
@@ -96,13 +96,14 @@ func (o *planOptions) print(cmd *cobra.Command, name string, d plan.Decision, di
 	if len(d.Refusals) > 0 {
 		return nil
 	}
-	if len(d.Steps) > 0 {
+	switch {
+	case len(d.Steps) > 0:
 		if err := ui.Plan(cmd.OutOrStdout(), d, diffs); err != nil {
 			return err
 		}
-	} else if plan.LeftOut(d.Notes) != nil {
+	case plan.LeftOut(d.Notes) != nil:
 		fmt.Fprintln(cmd.OutOrStdout(), "Nothing to do on the hosts that can be reached.")
-	} else {
+	default:
 		fmt.Fprintln(cmd.OutOrStdout(), nothingToDo(name))
 	}
 	printNotes(cmd.OutOrStdout(), d.Notes)

@@ -113,14 +113,15 @@ func (h *host) stopEverything(ctx context.Context, l *ledger) error {
 
 // besideEtcd lists what in etcd's folder is not a member's data. Operators keep
 // snapshots there, since it is the one folder that etcd's pod can write to.
-func besideEtcd(dir string) []string {
+// Mounts are left to trees, which spares and names them.
+func besideEtcd(dir string, trees *treeRemover) []string {
 	if dir != layout.EtcdData {
 		return nil
 	}
 	children, _ := os.ReadDir(dir) // emptying it reports the same error
 	var names []string
 	for _, child := range children {
-		if name := child.Name(); name != etcdMember && name != formerEtcdMember {
+		if name := child.Name(); name != etcdMember && name != formerEtcdMember && !trees.mounts[filepath.Join(dir, name)] {
 			names = append(names, name)
 		}
 	}
@@ -137,7 +138,7 @@ func (l *ledger) undo(trees *treeRemover) error {
 			continue
 		}
 		if e.Kind == kindData {
-			errs = append(errs, trees.empty(path, slices.Concat(e.Kept, besideEtcd(path))))
+			errs = append(errs, trees.empty(path, slices.Concat(e.Kept, besideEtcd(path, trees))))
 		}
 		if info, err := os.Lstat(path); err == nil && info.IsDir() && !e.Existed {
 			_ = os.Remove(path) // it stays if someone else has put something in it

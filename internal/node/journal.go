@@ -129,7 +129,7 @@ func (j *swapJournal) addFiles(d *disk, l *ledger, files []tracked) error {
 
 // putSide makes the files and the ledger those of one side. Manifests come last,
 // since the kubelet acts on them at once.
-func (d *disk) putSide(s side, clear []string) error {
+func (d *disk) putSide(s side, stale []string) error {
 	return d.update(func(l *ledger) error {
 		for _, f := range s.Files {
 			if delete(l.Entries, f.Path); f.Entry != nil {
@@ -141,7 +141,7 @@ func (d *disk) putSide(s side, clear []string) error {
 		}
 		return nil
 	}, func() error {
-		for _, path := range clear {
+		for _, path := range stale {
 			if err := withdraw(path, entry{}); err != nil {
 				return err
 			}

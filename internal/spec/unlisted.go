@@ -11,6 +11,6 @@ import (
 // if neither the cluster nor the environment names one.
 func (c *Cluster) Unlisted(name string, address netip.Addr, role Role, sshHost string, sshPort int, sshUser string) Node {
 	n := Node{Name: name, Address: Addresses{address}, Role: role}
-	n.inherit(c.Settings.overlay(Settings{SSH: SSH{Host: sshHost, Port: sshPort, User: cmp.Or(c.SSH.User, sshUser)}}))
+	n.inherit(c.overlay(Settings{SSH: SSH{Host: sshHost, Port: sshPort, User: cmp.Or(c.SSH.User, sshUser)}}))
 	return n
 }
