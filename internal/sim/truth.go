@@ -29,7 +29,8 @@ func (r *run) checkDone() {
 			if name := r.restart.Process; m.processes[name] != nil && slices.Contains(r.goal.Restart.Hosts, m.address()) {
 				lack = r.processLacks(m, name)
 			}
-		case r.goal.Selector == nil || !m.entry.controlPlane && m.entry.tier == "gold":
+		case r.goal.Selector == nil || !m.entry.controlPlane && m.entry.tier == "gold" && (m.disk.Identity == nil || !m.disk.Identity.ControlPlane):
+			// A selector passes over a node that has yet to leave the control plane.
 			lack = r.nodeLacks(m)
 		}
 		if lack != "" {
@@ -54,7 +55,7 @@ func (r *run) leftOf(m *machine) string {
 func (r *run) nodeLacks(m *machine) string {
 	for _, name := range processes {
 		if !m.entry.controlPlane && slices.Contains(pods, name) {
-			if m.runs(name) && r.goal.Selector == nil {
+			if m.runs(name) {
 				return "a worker runs " + name
 			}
 		} else if lack := r.processLacks(m, name); lack != "" {
