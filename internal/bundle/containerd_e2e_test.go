@@ -84,16 +84,16 @@ func startContainerd(t *testing.T, b *Bundle) containerd {
 	daemon.Env = []string{"PATH=" + c.dir}
 	// Its mounts end with it.
 	daemon.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
-	stop := c.start(daemon, "containerd successfully booted")
+	stop := c.start(daemon, "containerd successfully booted", func() { check(daemon.Process.Signal(syscall.SIGTERM)) })
 	t.Cleanup(stop)
 	return c
 }
 
 func (c containerd) path(name string) string { return filepath.Join(c.dir, name) }
 
-// start returns once cmd has printed the text. stop sends SIGTERM and expects
+// start returns once cmd has printed the text. stop calls terminate and expects
 // a clean exit.
-func (c containerd) start(cmd *exec.Cmd, text string) (stop func()) {
+func (c containerd) start(cmd *exec.Cmd, text string, terminate func()) (stop func()) {
 	c.t.Helper()
 	output := must(cmd.StdoutPipe())
 	cmd.Stderr = cmd.Stdout
@@ -108,7 +108,7 @@ func (c containerd) start(cmd *exec.Cmd, text string) (stop func()) {
 	rest := make(chan []byte, 1)
 	go func() { rest <- must(io.ReadAll(output)) }()
 	return func() {
-		check(cmd.Process.Signal(syscall.SIGTERM))
+		terminate()
 		tail := <-rest
 		if err := cmd.Wait(); err != nil {
 			c.t.Errorf("%s: %v\n%s%s", cmd, err, &log, tail)
@@ -140,7 +140,8 @@ func (c containerd) runArgs(flagsAndImage []string, argv ...string) []string {
 // serve runs an image's entrypoint until it prints the text.
 func (c containerd) serve(text string, flagsAndImage ...string) {
 	c.t.Helper()
-	c.start(c.command(c.runArgs(flagsAndImage)...), text)()
+	// Not a signal to ctr, which passes signals on only some time after the start.
+	c.start(c.command(c.runArgs(flagsAndImage)...), text, func() { c.ctr(nil, "tasks", "kill", filepath.Base(c.dir)) })()
 }
 
 func (c containerd) checkImages(b *Bundle) {
