@@ -8,6 +8,8 @@ export SLIPWAY_CACHE := $(or $(SLIPWAY_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.ca
 # The same for every go command and for the linter, so that each package is compiled once.
 export CGO_ENABLED := 0
 export GOFLAGS := $(sort $(GOFLAGS) -buildvcs=false -trimpath)
+# The linter's cache holds absolute paths, so checkouts cannot share one.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X github.com/slipway-k8s/slipway/internal/release.slipwayVersion=$(VERSION)
