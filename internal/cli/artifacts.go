@@ -13,17 +13,19 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-// supply is the artifacts of the cluster's Kubernetes version, and the bundles
-// that they are in. Where two bundles have one, the first listed counts.
+// supply is every artifact in the listed bundles. Where two bundles of a version
+// have one, the first listed counts.
 type supply struct {
-	artifacts release.Set
-	bundles   []*bundle.Bundle
-	from      map[release.Artifact]*bundle.Bundle
+	catalog release.Catalog
+	// target is what the file's versions come to.
+	target  release.Release
+	bundles []*bundle.Bundle
+	from    map[release.Artifact]*bundle.Bundle
 }
 
 // openSupply reads the bundles' manifests. Every error is a usageError.
 func openSupply(c *spec.Cluster) (*supply, error) {
-	s := &supply{from: map[release.Artifact]*bundle.Bundle{}}
+	s := &supply{catalog: release.Catalog{}, from: map[release.Artifact]*bundle.Bundle{}}
 	var errs []error
 	var others []string
 	for _, path := range c.Bundles {
@@ -32,23 +34,23 @@ func openSupply(c *spec.Cluster) (*supply, error) {
 			errs = append(errs, err)
 			continue
 		}
-		s.bundles = append(s.bundles, b)
-		if b.Kubernetes != c.Kubernetes {
-			others = append(others, fmt.Sprintf("\n  %s has %s", path, b.Kubernetes))
-			continue
-		}
+		s.bundles, others = append(s.bundles, b), append(others, fmt.Sprintf("\n  %s has %s", path, b.Kubernetes))
 		for _, a := range b.Artifacts {
-			if _, have := s.artifacts.Find(a.Name, a.Arch); !have {
-				s.artifacts, s.from[a] = append(s.artifacts, a), b
+			if _, have := s.catalog[b.Kubernetes].Find(a.Name, a.Arch); !have {
+				s.catalog[b.Kubernetes], s.from[a] = append(s.catalog[b.Kubernetes], a), b
 			}
 		}
 	}
-	if len(errs) == 0 && len(s.artifacts) == 0 {
-		errs = append(errs, fmt.Errorf("no bundle has Kubernetes %s%s\n  Make one with slipway bundle create, and list it under bundles", c.Kubernetes, strings.Join(others, "")))
+	err := errors.Join(errs...)
+	if err == nil && len(s.catalog[c.Kubernetes]) == 0 {
+		err = fmt.Errorf("no bundle has Kubernetes %s%s\n  Make one with slipway bundle create, and list it under bundles", c.Kubernetes, strings.Join(others, ""))
 	}
-	if len(errs) > 0 {
+	if err == nil {
+		s.target, err = s.catalog.Resolve(c.Kubernetes, c.Versions.Pins())
+	}
+	if err != nil {
 		s.close()
-		return nil, usageError{errors.Join(errs...)}
+		return nil, usageError{err}
 	}
 	return s, nil
 }
@@ -60,7 +62,12 @@ func (s *supply) close() {
 }
 
 // Blob returns the bytes that travel for an artifact.
-func (s *supply) Blob(a release.Artifact) (io.Reader, error) { return s.from[a].Blob(a) }
+func (s *supply) Blob(a release.Artifact) (io.Reader, error) {
+	if s == nil || s.from[a] == nil {
+		return nil, fmt.Errorf("no bundle has %s %s as the cluster has it", a.Name, a.Version)
+	}
+	return s.from[a].Blob(a)
+}
 
 // verify checks what the steps will upload, so that a damaged bundle is found
 // before any host changes.

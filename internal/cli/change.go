@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,9 +15,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 // change is a command that drives the loop: apply, restart or remove.
@@ -38,11 +41,13 @@ type change struct {
 type runOptions struct {
 	changeOptions
 	message string
+	timings bool
 }
 
 func (o *runOptions) add(cmd *cobra.Command) {
 	o.changeOptions.add(cmd)
 	cmd.Flags().StringVarP(&o.message, "message", "m", "", "a note for the history")
+	cmd.Flags().BoolVar(&o.timings, "timings", false, "end with a table of where the time went")
 }
 
 // run locks, observes, shows the plan, asks, and acts.
@@ -50,6 +55,7 @@ func (o *runOptions) run(cmd *cobra.Command, c change) error {
 	if err := o.checkConsent(cmd); err != nil {
 		return err
 	}
+	timings := ui.NewTimings(time.Now())
 	ctx, secrets := cmd.Context(), newRedactor(c.cluster)
 	session, done := connect(cmd, c.cluster, toContact(c.cluster))
 	defer done()
@@ -61,7 +67,7 @@ func (o *runOptions) run(cmd *cobra.Command, c change) error {
 		return err
 	}
 	planner := plan.New(goal)
-	predicted, err := planner.Predict(observed)
+	predicted, err := assess(ctx, session, planner, observed, c.supply, secrets)
 	if err == nil {
 		err = plan.Refused(predicted.Refusals)
 	}
@@ -89,14 +95,26 @@ func (o *runOptions) run(cmd *cobra.Command, c change) error {
 	progress := newProgress(cmd, &o.options)
 	last, err := session.Run(ctx, observed, engine.Job{
 		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: c.supply,
-		Events: secrets.events(progress.Event), Redact: secrets.Replace, Gate: userGate(c.cluster),
+		Events: secrets.events(func(e event.Event) { progress.Event(e); timings.Event(e) }), Redact: secrets.Replace, Gate: userGate(c.cluster),
 		Entry: state.Run{ID: rand.Text(), Time: began, Who: whoAmI(), Command: commandLine(cmd), Message: o.message, Nodes: changedNodes(predicted.Steps)},
 	})
 	progress.Close()
+	if o.timings {
+		err = errors.Join(err, timings.Print(cmd.ErrOrStderr(), time.Now()))
+	}
 	if err != nil {
 		return secrets.error(err)
 	}
 	return o.conclude(cmd, last.Notes, c.done(time.Since(began).Round(100*time.Millisecond)))
+}
+
+// assess predicts the run, and makes an upgrade's checks.
+func assess(ctx context.Context, session *engine.Session, planner *plan.Planner, observed state.Cluster, s *supply, secrets redactor) (plan.Decision, error) {
+	d, err := planner.Assess(observed, func(inquiry plan.Inquiry) plan.Findings { return session.Inquire(ctx, observed, inquiry, s) })
+	for i := range d.Refusals {
+		d.Refusals[i].Reason = secrets.Replace(d.Refusals[i].Reason)
+	}
+	return d, err
 }
 
 // toContact leaves out workers in maintenance. A control-plane host in maintenance
@@ -133,7 +151,7 @@ func commandLine(cmd *cobra.Command) string {
 	words := append([]string{cmd.Name()}, cmd.Flags().Args()...)
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		switch {
-		case slices.Contains([]string{"file", "output", "yes", "message", "lock-timeout"}, f.Name):
+		case slices.Contains([]string{"file", "output", "yes", "message", "lock-timeout", "timings"}, f.Name):
 		case f.Value.Type() == "bool" && f.Value.String() == "true":
 			words = append(words, "--"+f.Name)
 		default:

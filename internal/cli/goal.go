@@ -18,7 +18,7 @@ type allowances []string
 var knownAllowances = []string{"outage", "downgrade", "prune-data"}
 
 func (a *allowances) add(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar((*[]string)(a), "allow", nil, "accept what --yes does not cover: outage")
+	cmd.Flags().StringSliceVar((*[]string)(a), "allow", nil, "accept what --yes does not cover: outage, downgrade")
 	offer(cmd, "allow", knownAllowances...)
 }
 
@@ -32,6 +32,8 @@ func (a *allowances) check() error {
 }
 
 func (a *allowances) outage() bool { return slices.Contains(*a, "outage") }
+
+func (a *allowances) downgrade() bool { return slices.Contains(*a, "downgrade") }
 
 // goalOptions are the flags that plan and apply share.
 type goalOptions struct {
@@ -52,7 +54,7 @@ func (o *goalOptions) add(cmd *cobra.Command) {
 
 // load reads the cluster file and its bundles. The caller closes the supply.
 func (o *goalOptions) load(file string) (plan.Goal, *supply, error) {
-	goal := plan.Goal{StageOnly: o.StageOnly, Drain: o.Drain, AllowOutage: o.allow.outage()}
+	goal := plan.Goal{StageOnly: o.StageOnly, Drain: o.Drain, AllowOutage: o.allow.outage(), AllowDowngrade: o.allow.downgrade()}
 	err := o.allow.check()
 	if err != nil {
 		return goal, nil, err
@@ -69,7 +71,8 @@ func (o *goalOptions) load(file string) (plan.Goal, *supply, error) {
 	if err != nil {
 		return goal, nil, err
 	}
-	if goal.Applied, err = plan.NewApplied(goal.Cluster, s.artifacts); err != nil {
+	goal.Catalog = s.catalog
+	if goal.Applied, err = plan.NewApplied(goal.Cluster, s.target.Artifacts); err != nil {
 		s.close()
 		return goal, nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -47,13 +48,13 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	if goal, err = o.settle(goal, observed); err != nil {
 		return err
 	}
-	goal.AllowOutage = true // a plan names an outage; only apply needs it allowed
-	planner := plan.New(goal)
-	d, err := planner.Predict(observed)
+	goal.AllowOutage, goal.AllowDowngrade = true, true // a plan names them; only apply needs them allowed
+	planner, secrets := plan.New(goal), newRedactor(goal.Cluster)
+	d, err := assess(cmd.Context(), session, planner, observed, supply, secrets)
 	if err != nil {
 		return err
 	}
-	diffs := maskedDiffs(cmd.Context(), session, planner, observed, d.Steps, newRedactor(goal.Cluster))
+	diffs := maskedDiffs(cmd.Context(), session, planner, observed, d.Steps, secrets)
 	if err := o.print(cmd, goal.Cluster.Name, d, diffs); err != nil {
 		return err
 	}
@@ -72,6 +73,9 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	}
 	if !o.allow.outage() && slices.ContainsFunc(d.Steps, func(s plan.Step) bool { return s.Impact == plan.Outage }) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "The API will be down for a moment, so apply needs --allow outage.")
+	}
+	if !o.allow.downgrade() && len(d.Downgrades) > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "This is a downgrade (%s), so apply needs --allow downgrade.\n", strings.Join(d.Downgrades, ", "))
 	}
 	switch {
 	case plan.LeftOut(d.Notes) != nil:

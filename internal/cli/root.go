@@ -92,7 +92,7 @@ func newVersionCommand() *cobra.Command {
 				Platform string `json:"platform"`
 				Oldest   string `json:"oldestKubernetes"`
 				Newest   string `json:"newestKubernetes"`
-			}{release.Slipway(), runtime.GOOS + "/" + runtime.GOARCH, fmt.Sprint("1.", release.OldestMinor), fmt.Sprint("1.", release.NewestMinor)}
+			}{release.Slipway(), runtime.GOOS + "/" + runtime.GOARCH, fmt.Sprint("1.", release.OldestMinor()), fmt.Sprint("1.", release.NewestMinor())}
 			if o.json() {
 				return printJSON(cmd.OutOrStdout(), v)
 			}

@@ -56,7 +56,7 @@ func apiServer(h Host) Component {
 	}
 	f := apiServerFlags(h)
 	maps.Copy(f, apiServerAdditions())
-	args := f.with(h.Node.Components.APIServer.Args)
+	args := h.emulating(f).with(h.Node.Components.APIServer.Args)
 	c.runPod(staticPod{
 		image: h.artifact(APIServer), user: h.trusting(h.Node.Components.APIServer), args: args,
 		annotations: map[string]string{"kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint": hostPort(h.Node.IP(), layout.APIServerPort)},

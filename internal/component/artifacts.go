@@ -2,6 +2,7 @@ package component
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
@@ -13,25 +14,40 @@ const helperLink = layout.Bin + "/slipway-node"
 
 var helperPath = fmt.Sprintf("%s/slipway-node-r%d/slipway-node", layout.Store, release.ResidentRevision)
 
-// storePath is where a binary lives. New bytes get a new path, so staging them
+// StorePath is where a binary lives. New bytes get a new path, so staging them
 // never disturbs what runs.
-func (h Host) storePath(name string) string {
-	a := h.artifact(name)
-	return fmt.Sprintf("%s/%s-%s-%.12s/%s", layout.Store, name, a.Version, a.Digest, name)
+func StorePath(a release.Artifact) string {
+	return fmt.Sprintf("%s/%s-%s-%.12s/%s", layout.Store, a.Name, a.Version, a.Digest, a.Name)
+}
+
+// needed lists the versions of an artifact that a host must have. An image that is
+// staged takes the place of one with its reference.
+func (h Host) needed(name string) release.Set {
+	var all release.Set
+	for _, a := range append(h.Staged.Only(name), h.artifact(name)) {
+		same := func(b release.Artifact) bool {
+			return a.Version == b.Version && (a.Kind == release.Image || a.Digest == b.Digest)
+		}
+		if a.Arch == h.System.Arch && !slices.ContainsFunc(all, same) {
+			all = append(all, a)
+		}
+	}
+	return all
 }
 
 // binLink puts a binary on the PATH of Slipway's units.
-func (h Host) binLink(name string) File { return link(layout.Bin+"/"+name, h.storePath(name)) }
+func (h Host) binLink(name string) File {
+	return link(layout.Bin+"/"+name, StorePath(h.artifact(name)))
+}
 
 func binaries(h Host) Component {
 	c := Component{Name: Binaries, Staging: true, Helper: helperPath, Files: append([]File{link(helperLink, helperPath)}, recoveryUnit()...)}
 	for _, name := range release.Binaries() {
 		if name != release.Kubectl || h.Node.Role == spec.ControlPlane {
-			c.Binaries = append(c.Binaries, wire.BinaryRequest{Path: h.storePath(name), Artifact: h.artifact(name)})
+			for _, a := range h.needed(name) {
+				c.Binaries = append(c.Binaries, wire.BinaryRequest{Path: StorePath(a), Artifact: a})
+			}
 		}
-	}
-	for _, name := range release.CNIPlugins() {
-		c.Files = append(c.Files, link(layout.CNIBin+"/"+name, h.storePath(name)))
 	}
 	return c
 }
@@ -41,7 +57,7 @@ func images(h Host) Component {
 	// A host pulls an image that the file names by itself.
 	add := func(name, replacement string) {
 		if replacement == "" {
-			c.Images = append(c.Images, h.artifact(name))
+			c.Images = append(c.Images, h.needed(name)...)
 		}
 	}
 	if parts := h.Node.Components; h.Node.Role == spec.ControlPlane {

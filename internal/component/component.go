@@ -51,6 +51,10 @@ type Host struct {
 	Node      spec.Node
 	System    state.System
 	Artifacts release.Set
+	// Staged are artifacts that the host keeps ready for an upgrade.
+	Staged release.Set
+	// Emulate is the minor that the control plane behaves as, or zero for its own.
+	Emulate int
 	// APIServers are the addresses of the control-plane hosts, sorted.
 	APIServers []netip.Addr
 	// Peers are the nodes that the pod network must reach.
@@ -92,6 +96,8 @@ type Component struct {
 	// Runner is nil for a component without a process.
 	Runner *state.Runner
 	Goal   state.Goal
+	// Trial asks the program about the user's settings. It is nil without any.
+	Trial *wire.Trial
 }
 
 // File is a file or link of a component.

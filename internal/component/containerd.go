@@ -21,9 +21,14 @@ func containerd(h Host) Component {
 		},
 		Files: []File{
 			h.binLink(release.Containerd),
-			h.binLink(release.ContainerdShim).live(), h.binLink(release.Runc).live(), h.binLink(release.Ctr).live(),
+			// A new shim, runc or CNI plugin needs no restart, but gets one, so that it
+			// reaches the hosts through the gate and not all at once.
+			h.binLink(release.ContainerdShim), h.binLink(release.Runc), h.binLink(release.Ctr).live(),
 			file(layout.ContainerdConfig, 0o644, containerdConfig(h)),
 		},
+	}
+	for _, name := range release.CNIPlugins() {
+		c.Files = append(c.Files, link(layout.CNIBin+"/"+name, StorePath(h.artifact(name))))
 	}
 	trust := h.trusting(spec.StaticPod{})
 	c.Files = append(c.Files, userFiles(trust.Files)...)
@@ -36,6 +41,7 @@ func containerd(h Host) Component {
 		settings: []string{"Delegate=yes", "KillMode=process", "OOMScoreAdjust=-999", "LimitNOFILE=1048576", "TasksMax=infinity"},
 		health:   state.Probe{CRI: true},
 	})
+	c.Runner.Artifact = h.artifact(Containerd)
 	return c
 }
 

@@ -27,7 +27,7 @@ func controllerManager(h Host) Component {
 		"kube-api-qps":   "100",
 		"kube-api-burst": "200",
 	})
-	args := f.with(h.Node.Components.ControllerManager.Args)
+	args := h.emulating(f).with(h.Node.Components.ControllerManager.Args)
 	c.runPod(staticPod{
 		image: h.artifact(ControllerManager), user: h.trusting(h.Node.Components.ControllerManager), args: args,
 		mounts: append(append(mounts, h.trustMounts()...), dirMount("k8s-certs", layout.PKI, true)),

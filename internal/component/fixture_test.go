@@ -114,7 +114,7 @@ func (s site) host(name string) Host {
 }
 
 func (s site) api() API {
-	return API{Cluster: s.cluster, Artifacts: s.artifacts, APIServers: s.host("cp1").APIServers, CA: "the CA\n"}
+	return API{Cluster: s.cluster, Release: release.Release{Kubernetes: s.cluster.Kubernetes, Artifacts: s.artifacts}, APIServers: s.host("cp1").APIServers, CA: "the CA\n"}
 }
 
 func fileAt(t *testing.T, h Host, name string) File {

@@ -7,9 +7,12 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/golden"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
 )
 
 func TestGolden(t *testing.T) {
@@ -71,7 +74,12 @@ func showHost(h Host) string {
 			}
 		}
 		if c.Runner != nil {
-			line("process %s\n    until %s", toJSON(c.Runner), toJSON(c.Goal))
+			runner := *c.Runner
+			runner.Artifact = release.Artifact{}
+			line("process %s\n    until %s%s", toJSON(runner), toJSON(c.Goal), when(c.Runner.Artifact.Name != "", "\n    version "+c.Runner.Artifact.Version))
+		}
+		if c.Trial != nil {
+			line("trial %s", strings.Join(c.Trial.Command, " "))
 		}
 		line("")
 	}
@@ -98,4 +106,35 @@ func when(condition bool, text string) string {
 		return text
 	}
 	return ""
+}
+
+// TestGoldenReleases has the command lines and kubelet settings of every minor,
+// plain and held, with the etcd that comes with it.
+func TestGoldenReleases(t *testing.T) {
+	for minor := release.OldestMinor(); minor <= release.NewestMinor(); minor++ {
+		s := defaultSite(t)
+		s.cluster.Kubernetes, s.system.CgroupV2 = release.Version{Major: 1, Minor: minor}, false
+		etcd := "3.6.11"
+		if minor < 34 {
+			etcd = "3.5.32"
+		} else if minor >= 37 {
+			etcd = "3.7.0"
+		}
+		s.artifacts = artifacts(s.cluster, etcd)
+		h := s.host("cp1")
+		var out strings.Builder
+		fmt.Fprintf(&out, "%+v\n\n%s\n", s.cluster.Kubernetes.Needs(), fileAt(t, h, layout.KubeletConfig).Content)
+		for _, name := range []string{Etcd, APIServer, ControllerManager, Scheduler} {
+			container := func(h Host) corev1.Container {
+				var pod corev1.Pod
+				must(0, yaml.Unmarshal(fileAt(t, h, layout.Manifest(name)).Content, &pod))
+				return pod.Spec.Containers[0]
+			}
+			plain, held := container(h), h
+			held.Emulate = minor - 1
+			added := slices.DeleteFunc(container(held).Command, func(word string) bool { return slices.Contains(plain.Command, word) })
+			fmt.Fprintf(&out, "%s\n  %s\n  held: %v\n", plain.Image, strings.Join(plain.Command, "\n  "), added)
+		}
+		golden.Check(t, fmt.Sprintf("testdata/release-1.%d.txt", minor), out.String())
+	}
 }

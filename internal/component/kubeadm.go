@@ -105,7 +105,7 @@ func clusterConfiguration(a API) []byte {
 		Scheduler           kubeadmComponent            `json:"scheduler"`
 	}{
 		metav1.TypeMeta{APIVersion: "kubeadm.k8s.io/v1beta4", Kind: "ClusterConfiguration"},
-		c.Name, c.Kubernetes, c.API.Endpoint, layout.PKI, "ECDSA-P256", release.ImageRepository,
+		c.Name, a.Kubernetes, c.API.Endpoint, layout.PKI, "ECDSA-P256", release.ImageRepository,
 		kubeadmNetworking{c.Network.DNSDomain, c.Network.PodCIDRs[0].String(), c.Network.ServiceCIDRs[0].String()},
 		map[string]kubeadmComponent{"local": etcd},
 		api,

@@ -41,22 +41,23 @@ func kubelet(h Host) Component {
 			registration,
 		),
 	}
+	args := flags{
+		"config":            layout.KubeletConfig,
+		"kubeconfig":        layout.KubeletKubeconfig,
+		"hostname-override": h.Node.Name,
+		"node-ip":           h.Node.IP().String(),
+	}.with(user.Args)
 	c.runService(service{
 		description: "kubelet, the Kubernetes node agent",
 		after:       []string{Containerd, Balancer},
 		prepare:     [][]string{prepareKernel()},
 		waitFor:     append([]string{layout.CRISocket, layout.KubeletConfig, layout.KubeletKubeconfig}, user.WaitFor...),
-		command: commandLine(layout.Bin+"/kubelet", flags{
-			"config":            layout.KubeletConfig,
-			"kubeconfig":        layout.KubeletKubeconfig,
-			"hostname-override": h.Node.Name,
-			"node-ip":           h.Node.IP().String(),
-		}.with(user.Args)),
-		liveArgs: registration.Path,
-		env:      user.Env,
-		health:   state.Probe{URL: localURL(layout.KubeletHealthPort, "/healthz")},
+		command:     commandLine(layout.Bin+"/kubelet", args),
+		liveArgs:    registration.Path,
+		env:         user.Env,
+		health:      state.Probe{URL: localURL(layout.KubeletHealthPort, "/healthz")},
 	})
-	c.Runner.Pinned = pinned
+	c.Runner.Pinned, c.Runner.Artifact, c.Trial = pinned, h.artifact(Kubelet), kubeletTrial(h, user, args)
 	return c
 }
 
@@ -97,4 +98,14 @@ func hostKubeletDefaults(h Host) json.RawMessage {
 		defaults.FailCgroupV1 = new(false) // from 1.35 the default is true
 	}
 	return toJSON(defaults)
+}
+
+// FailsOnCgroupV1 says whether the file takes away the default that lets a newer
+// kubelet run on cgroup v1.
+func FailsOnCgroupV1(n spec.Node) bool {
+	config := struct {
+		Fail *bool `json:"failCgroupV1"`
+	}{new(false)}
+	_ = json.Unmarshal(n.Components.Kubelet.Config, &config) // no config means the default
+	return config.Fail == nil || *config.Fail || last(n.Components.Kubelet.Args, "fail-cgroupv1") == "true"
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
+const kubeProxyProgram = "/usr/local/bin/kube-proxy"
+
 func kubeProxy(a API) Addon {
 	const (
 		dir   = "/var/lib/kube-proxy"
@@ -34,7 +36,7 @@ func kubeProxy(a API) Addon {
 	}
 	container := corev1.Container{
 		Name: KubeProxy, Image: cmp.Or(user.Image, a.image(KubeProxy).Ref()), ImagePullPolicy: corev1.PullIfNotPresent,
-		Command: append(literal(commandLine("/usr/local/bin/kube-proxy", flags{"config": dir + "/config.conf"}.with(user.Args))...),
+		Command: append(literal(commandLine(kubeProxyProgram, flags{"config": dir + "/config.conf"}.with(user.Args))...),
 			"--hostname-override=$(NODE_NAME)"),
 		Env:             []corev1.EnvVar{{Name: "NODE_NAME", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}}},
 		SecurityContext: &corev1.SecurityContext{Privileged: new(true)},

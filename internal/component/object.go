@@ -31,8 +31,8 @@ func ForAPI(a API) []Addon {
 
 // API is all that the API's objects depend on.
 type API struct {
-	Cluster   *spec.Cluster
-	Artifacts release.Set
+	Cluster *spec.Cluster
+	release.Release
 	// APIServers are the addresses of the control-plane hosts, sorted.
 	APIServers []netip.Addr
 	// CA is the cluster's CA certificate, as PEM.

@@ -19,10 +19,11 @@ func scheduler(h Host) Component {
 	mounts = append(mounts, fileMount("config", schedulerConfigPath),
 		fileMount("serving-cert", f["tls-cert-file"]), fileMount("serving-key", f["tls-private-key-file"]),
 		fileMount("client-ca", f["client-ca-file"]), fileMount("front-proxy-ca", f["requestheader-client-ca-file"]))
-	args := f.with(user.Args)
+	args := h.emulating(f).with(user.Args)
 	c.runPod(staticPod{
 		image: h.artifact(Scheduler), user: user.StaticPod, args: args, mounts: mounts, cpu: "100m",
 		server: https(probeHost(last(args, "bind-address"), loopback), layout.SchedulerPort), livePath: "/livez", readyPath: "/readyz", gatesOnReadiness: true,
 	})
+	c.Trial = schedulerTrial(h, args)
 	return c
 }

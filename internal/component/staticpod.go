@@ -83,8 +83,13 @@ func probeHost(bind string, fallback netip.Addr) netip.Addr {
 	return fallback
 }
 
-// ManifestPath is where a static pod is defined.
-func ManifestPath(name string) string { return layout.Manifests + "/" + name + ".yaml" }
+// emulating adds the flag that makes a new binary behave as an older minor.
+func (h Host) emulating(f flags) flags {
+	if h.Emulate != 0 {
+		f["emulated-version"] = "1." + strconv.Itoa(h.Emulate)
+	}
+	return f
+}
 
 // runPod makes p the component's process. Call it last: the fingerprint covers
 // the files and certificates that the component has by then.
@@ -102,8 +107,9 @@ func (c *Component) runPod(p staticPod) {
 	diffed := p
 	diffed.undiffed = nil
 	c.Goal.Fingerprint = c.fingerprint(toJSON(diffed.pod(c.Name, "")), []byte(p.image.Digest))
-	c.Runner = &state.Runner{Name: c.Name, Pod: true, Probe: state.Probe{URL: p.server + p.readyPath}}
-	manifest := file(ManifestPath(c.Name), 0o600, toYAML(p.pod(c.Name, c.Goal.Fingerprint)))
+	c.Runner = &state.Runner{Name: c.Name, Pod: true, Probe: state.Probe{URL: p.server + p.readyPath}, Artifact: p.image}
+	c.Trial = p.trial(c.Name)
+	manifest := file(layout.Manifest(c.Name), 0o600, toYAML(p.pod(c.Name, c.Goal.Fingerprint)))
 	manifest.Secret = hasSecret(p.user.Env)
 	c.Files = append(c.Files, manifest)
 }

@@ -20,9 +20,10 @@ import (
 )
 
 const (
-	apiInterval  = 200 * time.Millisecond
-	apiTimeout   = 2 * time.Minute
-	readyTimeout = 5 * time.Minute
+	apiInterval   = 200 * time.Millisecond
+	drainInterval = 400 * time.Millisecond
+	apiTimeout    = 2 * time.Minute
+	readyTimeout  = 5 * time.Minute
 	// crashLimit is how many more runs of a pod may end before a wait gives up.
 	crashLimit = 2
 )
@@ -136,7 +137,7 @@ func (t *task) drain(ctx context.Context, a plan.DrainNode) error {
 	if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, a.Node) }); err != nil {
 		return err
 	}
-	err := t.poll(ctx, time.Second, a.Timeout, func(ctx context.Context, c *kube.Client) (string, error) {
+	err := t.poll(ctx, drainInterval, a.Timeout, func(ctx context.Context, c *kube.Client) (string, error) {
 		if a.UntilDead {
 			if ready, err := c.NodeReady(ctx, a.Node); !ready {
 				return "", err

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/etcd"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wait"
 )
@@ -148,4 +149,19 @@ func (t *task) reach(ctx context.Context, from, to netip.Addr) error {
 		return err
 	}
 	return conn.Close()
+}
+
+func (t *task) awaitStorage(ctx context.Context, a plan.AwaitStorage) error {
+	return wait.For(ctx, apiInterval, memberTimeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
+		if err := t.session.withEtcd(ctx, []netip.Addr{t.step.Host}, func(ctx context.Context, c *etcd.Client) error {
+			version, err := c.StorageVersion(ctx)
+			if release.MinorOf(version) < a.Minor {
+				missing = fmt.Sprintf("etcd has not yet moved its data to 3.%d", a.Minor)
+			}
+			return err
+		}); err != nil {
+			return err.Error(), nil //nolint:nilerr // an election passes
+		}
+		return missing, nil
+	})
 }

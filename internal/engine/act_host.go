@@ -144,6 +144,7 @@ func (t *task) swap(ctx context.Context, a plan.Swap) error {
 	})
 	result, err := ask(ctx, t.session, t.step.Host, wire.FinishSwap, wire.None{}, wire.Extras{Progress: func(status string) {
 		if t.waiting(status); strings.HasPrefix(status, wire.SwapStarting) {
+			t.watch.turnTo(event.PartStart)
 			release()
 		}
 	}})

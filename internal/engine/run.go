@@ -137,7 +137,7 @@ func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 			return d, context.Cause(ctx)
 		}
 		// Nothing is stopped, refused or called done on the strength of old facts.
-		stops := slices.ContainsFunc(d.Steps, plan.Step.Disruptive)
+		stops := slices.ContainsFunc(d.Steps, plan.Step.Decisive)
 		if decisive := stops || len(d.Refusals) > 0 || len(d.Steps)+len(r.running) == 0; decisive && !r.fresh {
 			stamp := r.clock.Add(1)
 			r.absorb(stamp, r.session.Observe(ctx), true)

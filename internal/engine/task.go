@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -28,6 +29,7 @@ type task struct {
 	contents map[string][]byte
 	// sent of total bytes have been uploaded.
 	sent, total int64
+	watch       stopwatch
 }
 
 func (r *run) newTask(id int, step plan.Step) *task {
@@ -60,7 +62,7 @@ func (t *task) report(work func() error) error {
 	began := time.Now()
 	t.emit(event.Event{Kind: event.Started, Message: t.step.Reason})
 	err := work()
-	end := event.Event{Kind: event.Done, Message: t.step.Reason, Seconds: time.Since(began).Seconds()}
+	end := event.Event{Kind: event.Done, Message: t.step.Reason, Seconds: time.Since(began).Seconds(), Parts: t.watch.stop()}
 	if err != nil {
 		end.Kind, end.Message = event.Failed, err.Error()
 	}
@@ -74,6 +76,9 @@ const undoTimeout = 90 * time.Second
 func (t *task) run(ctx context.Context) error {
 	err := t.actAll(ctx, t.step.Actions)
 	if err == nil {
+		if t.step.Until != nil {
+			t.watch.turnTo(event.PartStart)
+		}
 		return t.await(ctx)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
@@ -86,6 +91,7 @@ func (t *task) run(ctx context.Context) error {
 
 func (t *task) actAll(ctx context.Context, actions []plan.Action) error {
 	for _, action := range actions {
+		t.watch.turnTo(partOf(action))
 		if err := t.act(ctx, action); err != nil {
 			return err
 		}
@@ -146,6 +152,12 @@ func (t *task) act(ctx context.Context, action plan.Action) error {
 		return tell(ctx, t, wire.Launch, a.Process)
 	case plan.StoreRoster:
 		return tell(ctx, t, wire.PutRoster, a.Roster)
+	case plan.StoreCourse:
+		return tell(ctx, t, wire.PutCourse, a.Course)
+	case plan.TakeSnapshot:
+		return tell(ctx, t, wire.TakeSnapshot, state.Snapshot(a))
+	case plan.Prune:
+		return tell(ctx, t, wire.Prune, wire.PruneRequest(a))
 	case plan.RequestRestart:
 		return tell(ctx, t, wire.RequestRestart, wire.RestartRequest(a))
 	case plan.Swap:
@@ -181,6 +193,8 @@ func (t *task) actOnCluster(ctx context.Context, action plan.Action) error {
 		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.ReleaseLease(ctx, a.Lease, a.Holder) })
 	case plan.HandOver:
 		return t.handOver(ctx, a)
+	case plan.AwaitStorage:
+		return t.awaitStorage(ctx, a)
 	case plan.AddLearner:
 		return t.addLearner(ctx, a)
 	case plan.Promote:

@@ -36,7 +36,21 @@ type Event struct {
 	Total int64 `json:"total,omitempty"`
 	// Seconds is how long a step that is Done or Failed took.
 	Seconds float64 `json:"seconds,omitempty"`
+	// Parts says how many of those went on what.
+	Parts map[Part]float64 `json:"parts,omitempty"`
 }
+
+// Part is a kind of work within a step.
+type Part string
+
+// The parts, in the order in which they come.
+const (
+	PartUpload Part = "upload"
+	PartDrain  Part = "drain"
+	PartStop   Part = "stop"
+	// PartStart lasts until what was started is healthy.
+	PartStart Part = "start"
+)
 
 // Sink receives events. It is called from many goroutines.
 type Sink func(Event)

@@ -39,15 +39,17 @@ func (c *Client) Uncordon(ctx context.Context, name string) error {
 	}))
 }
 
-// evictable lists a node's pods, but for those that belong to the node itself and
-// those that have ended.
+// staysOnNode says that a pod belongs to its node, or has ended.
+func staysOnNode(p *corev1.Pod) bool {
+	owner := metav1.GetControllerOf(p)
+	return metav1.HasAnnotation(p.ObjectMeta, corev1.MirrorPodAnnotationKey) || owner != nil && owner.Kind == "DaemonSet" ||
+		p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+}
+
+// evictable lists the pods that a drain takes off a node.
 func (c *Client) evictable(ctx context.Context, node string) ([]corev1.Pod, error) {
 	list, err := fetch[corev1.PodList](ctx, c.rest.Get().AbsPath("/api/v1/pods").Param("fieldSelector", "spec.nodeName="+node))
-	return slices.DeleteFunc(list.Items, func(p corev1.Pod) bool {
-		owner := metav1.GetControllerOf(&p)
-		return metav1.HasAnnotation(p.ObjectMeta, corev1.MirrorPodAnnotationKey) || owner != nil && owner.Kind == "DaemonSet" ||
-			p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
-	}), err
+	return slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return staysOnNode(&p) }), err
 }
 
 // Evict asks once for the eviction of each pod on a node, and says what is still

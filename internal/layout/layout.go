@@ -12,6 +12,7 @@ const (
 	Records     = "/var/lib/slipway"
 	LockFile    = "/run/slipway.lock"
 	SwapJournal = Records + "/swap.json"
+	Snapshots   = Records + "/snapshots"
 	ExtraCAs    = Config + "/extra-ca.pem"
 	NodeCache   = Records + "/podnet.json"
 )
@@ -59,3 +60,6 @@ const (
 	ControllerManagerPort = 10257
 	SchedulerPort         = 10259
 )
+
+// Manifest is where a static pod is defined.
+func Manifest(pod string) string { return Manifests + "/" + pod + ".yaml" }

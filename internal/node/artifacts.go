@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -39,23 +40,43 @@ func putBinary(_ context.Context, req wire.BinaryRequest, blob io.Reader) error 
 	})
 }
 
-// putImage streams an OCI archive into containerd, pinned against the kubelet's
-// garbage collection, since an air-gapped host cannot pull it again.
-func putImage(ctx context.Context, image release.Artifact, blob io.Reader) error {
-	ctr := func(stdin io.Reader, args ...string) error {
-		_, err := run(ctx, stdin, layout.Bin+"/"+release.Ctr, append([]string{"--address", layout.CRISocket, "--namespace", "k8s.io", "images"}, args...)...)
+// criNamespace is where containerd keeps the kubelet's images.
+const criNamespace = "k8s.io"
+
+func ctrLine(namespace string, args ...string) []string {
+	return append([]string{layout.Bin + "/" + release.Ctr, "--address", layout.CRISocket, "--namespace", namespace}, args...)
+}
+
+func ctr(ctx context.Context, stdin io.Reader, namespace string, args ...string) (string, error) {
+	argv := ctrLine(namespace, args...)
+	return run(ctx, stdin, argv[0], argv[1:]...)
+}
+
+func (h *host) putImage(ctx context.Context, image release.Artifact, blob io.Reader) error {
+	if err := h.disk.update(func(l *ledger) error {
+		if !slices.Contains(l.Images, image.Ref()) {
+			l.Images = append(l.Images, image.Ref())
+		}
+		return nil
+	}, nil); err != nil {
 		return err
 	}
+	return importImage(ctx, criNamespace, image, blob)
+}
+
+// importImage streams an OCI archive into containerd, pinned against the kubelet's
+// garbage collection, since an air-gapped host cannot pull it again.
+func importImage(ctx context.Context, namespace string, image release.Artifact, blob io.Reader) error {
 	hash := sha256.New()
 	blob = io.TeeReader(blob, hash)
-	if err := ctr(blob, "import", "--local", "--label", "io.cri-containerd.pinned=pinned", "-"); err != nil {
+	if _, err := ctr(ctx, blob, namespace, "images", "import", "--local", "--label", "io.cri-containerd.pinned=pinned", "-"); err != nil {
 		return fmt.Errorf("import %s: %w", image.Ref(), err)
 	}
 	if _, err := io.Copy(io.Discard, blob); err != nil {
 		return err
 	}
 	if err := checkDigest(image.Ref(), hash.Sum(nil), image.Blob.Digest); err != nil {
-		_ = ctr(nil, "remove", image.Ref()) // the mismatch is the error to report
+		_, _ = ctr(ctx, nil, namespace, "images", "remove", image.Ref()) // the mismatch is the error to report
 		return err
 	}
 	return nil

@@ -40,8 +40,6 @@ type sideFile struct {
 	Entry *entry     `json:"entry,omitempty"`
 }
 
-func manifestPath(pod string) string { return layout.Manifests + "/" + pod + ".yaml" }
-
 // swapping names the processes of an unfinished swap.
 func (d *disk) swapping() ([]string, error) {
 	j, err := readRecord[swapJournal](d, swapRecord)
@@ -76,6 +74,10 @@ func (h *host) beginSwap(ctx context.Context, req wire.SwapRequest) error {
 		if target.AsIs {
 			j.New.Targets[i].Runner = old.Runner
 		}
+		if len(target.Stays) > 0 {
+			j.Old.Targets = append(j.Old.Targets, target)
+			continue
+		}
 		running := h.find(ctx, old.Runner, h.podsFor(ctx, old.Runner))
 		j.Old.Targets = append(j.Old.Targets, wire.SwapTarget{Runner: old.Runner, Goal: state.Goal{Fingerprint: running.Fingerprint}})
 	}
@@ -107,11 +109,14 @@ func (j *swapJournal) addFiles(d *disk, l *ledger, files []tracked) error {
 		if err := d.announceFile(next, f); err != nil {
 			return err
 		}
-		j.Old.Files = append(j.Old.Files, old)
-		j.New.Files = append(j.New.Files, sideFile{f.Path, &f.File, new(next.Entries[f.Path])})
+		replacement := sideFile{f.Path, &f.File, new(next.Entries[f.Path])}
+		if slices.ContainsFunc(j.New.Targets, func(t wire.SwapTarget) bool { return slices.Contains(t.Stays, f.Path) }) {
+			old = replacement
+		}
+		j.Old.Files, j.New.Files = append(j.Old.Files, old), append(j.New.Files, replacement)
 	}
 	for _, target := range j.New.Targets {
-		path := manifestPath(target.Runner.Name)
+		path := layout.Manifest(target.Runner.Name)
 		if !target.Runner.Pod || slices.ContainsFunc(j.New.Files, func(f sideFile) bool { return f.Path == path }) {
 			continue
 		}
@@ -148,7 +153,7 @@ func (d *disk) putSide(s side, stale []string) error {
 		}
 		for _, manifests := range []bool{false, true} {
 			for _, f := range s.Files {
-				isManifest := slices.ContainsFunc(s.Targets, func(t wire.SwapTarget) bool { return manifestPath(t.Runner.Name) == f.Path })
+				isManifest := slices.ContainsFunc(s.Targets, func(t wire.SwapTarget) bool { return layout.Manifest(t.Runner.Name) == f.Path })
 				if isManifest != manifests {
 					continue
 				}

@@ -106,6 +106,6 @@ func (h *host) enrol(ctx context.Context, req wire.EnrolRequest) error {
 }
 
 func hasEtcdData() bool {
-	logs, _ := filepath.Glob(layout.EtcdData + "/member/wal/*.wal") // the pattern is well-formed
+	logs, _ := filepath.Glob(layout.EtcdData + "/" + etcdMember + "/wal/*.wal") // the pattern is well-formed
 	return len(logs) > 0
 }

@@ -31,7 +31,7 @@ func (h *host) removePods(ctx context.Context, pods []string) error {
 	return h.disk.update(func(l *ledger) error {
 		for _, name := range pods {
 			delete(l.Processes, name)
-			delete(l.Entries, manifestPath(name))
+			delete(l.Entries, layout.Manifest(name))
 		}
 		return nil
 	}, nil)
@@ -50,7 +50,7 @@ func (h *host) resetEtcd(ctx context.Context, _ wire.None) error {
 	if !exists(data) {
 		return nil
 	}
-	if pods := h.cri.list(ctx); pods.err != nil || pods.static(release.Etcd).Running || exists(manifestPath(release.Etcd)) {
+	if pods := h.cri.list(ctx); pods.err != nil || pods.static(release.Etcd).Running || exists(layout.Manifest(release.Etcd)) {
 		return errors.Join(pods.err, errors.New("etcd's data stays, since etcd may be running"))
 	}
 	trees, err := newTreeRemover()
@@ -82,7 +82,10 @@ func (h *host) demote(ctx context.Context, identity state.Identity) error {
 	if err := h.disk.remove(ctx, secrets); err != nil {
 		return err
 	}
-	for _, name := range []string{appliedRecord, rosterRecord, historyRecord} {
+	if err := os.RemoveAll(layout.Snapshots); err != nil { // they hold the keys too
+		return err
+	}
+	for _, name := range []string{appliedRecord, rosterRecord, courseRecord, historyRecord} {
 		if err := h.disk.removeRecord(name); err != nil {
 			return err
 		}

@@ -29,6 +29,13 @@ func (h *host) observe(ctx context.Context) (*state.Host, error) {
 		return nil, err
 	}
 	facts.Binaries, facts.EtcdData = storedBinaries(), hasEtcdData()
+	facts.Snapshots, facts.Disks = storedSnapshots(), observeDisks()
+	if info, err := os.Stat(filepath.Join(layout.EtcdData, etcdMember, "snap", "db")); err == nil {
+		facts.EtcdSize = info.Size()
+	}
+	for _, ref := range l.Images {
+		facts.Imported[ref] = true
+	}
 	for _, key := range l.Sysctls {
 		facts.Sysctls[key] = readSysctl(key)
 	}
@@ -76,6 +83,9 @@ func (d *disk) observe(facts *state.Host) (*ledger, error) {
 	if facts.Roster, err = readRecord[state.Roster](d, rosterRecord); err != nil {
 		return nil, err
 	}
+	if facts.Course, err = readRecord[state.Course](d, courseRecord); err != nil {
+		return nil, err
+	}
 	for path, e := range l.Entries {
 		switch e.Kind {
 		case kindDir, kindData:
@@ -113,7 +123,7 @@ func (l *ledger) foreign() []string {
 	signs := []string{
 		layout.CACert, layout.KubeletKubeconfig, layout.Kubernetes + "/admin.conf",
 		layout.Manifests + "/etcd.yaml", layout.Manifests + "/kube-apiserver.yaml",
-		layout.KubeletConfig, layout.EtcdData + "/member",
+		layout.KubeletConfig, layout.EtcdData + "/" + etcdMember,
 		layout.CRISocket, layout.ContainerdData + "/io.containerd.metadata.v1.bolt",
 	}
 	for _, dir := range []string{layout.Units, "/usr/lib/systemd/system", "/lib/systemd/system"} {

@@ -40,7 +40,7 @@ func (h *host) podsFor(ctx context.Context, r state.Runner) podList {
 
 func (h *host) inspect(ctx context.Context, p process, pods podList) instance {
 	found := h.find(ctx, p.Runner, pods)
-	found.Pinned, found.Request = p.Pinned, p.Request
+	found.Pinned, found.Artifact, found.Request = p.Pinned, p.Artifact, p.Request
 	if !found.Running {
 		return found
 	}

@@ -27,6 +27,7 @@ const (
 	appliedRecord    = "applied.json"
 	newKeysRecord    = "new-keys.json"
 	rosterRecord     = "roster.json"
+	courseRecord     = "course.json"
 	historyRecord    = "history.json"
 	swapRecord       = "swap.json"
 	swapResultRecord = "swap-result.json"
@@ -39,6 +40,8 @@ type ledger struct {
 	Entries   map[string]entry   `json:"entries"`
 	Processes map[string]process `json:"processes"`
 	Sysctls   []string           `json:"sysctls,omitempty"`
+	// Images are the references that were imported.
+	Images []string `json:"images,omitempty"`
 }
 
 type entryKind string

@@ -43,6 +43,9 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.PodLog.Handle(s, h.cri.podLog)
 	wire.ReadFiles.Handle(s, h.disk.read)
 	wire.History.Handle(s, h.history)
+	wire.Try.HandleCall(s, func(ctx context.Context, trial wire.Trial, call *wire.Call) (string, error) {
+		return try(ctx, trial, call.Body)
+	})
 	wire.Sign.Handle(s, sign)
 	wire.ExportKeys.Handle(s, h.exportKeys)
 	wire.Lock.Handle(s, h.lock.take)
@@ -55,7 +58,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.PutFiles.Handle(s, action(h.disk.put))
 	wire.RemoveFiles.Handle(s, action(h.disk.remove))
 	wire.PutBinary.HandleCall(s, upload(putBinary))
-	wire.PutImage.HandleCall(s, upload(putImage))
+	wire.PutImage.HandleCall(s, upload(h.putImage))
 	wire.KeepHelper.Handle(s, action(keepHelper))
 	wire.SetKernel.Handle(s, action(h.setKernel))
 	wire.NewKeys.Handle(s, h.newKeys)
@@ -71,6 +74,9 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.ResetEtcd.Handle(s, action(h.resetEtcd))
 	wire.Demote.Handle(s, action(h.demote))
 	wire.PutRoster.Handle(s, action(put[state.Roster](h.disk, rosterRecord)))
+	wire.PutCourse.Handle(s, action(put[state.Course](h.disk, courseRecord)))
+	wire.TakeSnapshot.Handle(s, action(h.takeSnapshot))
+	wire.Prune.Handle(s, action(h.prune))
 	wire.PutHistory.Handle(s, action(put[[]state.Run](h.disk, historyRecord)))
 	wire.Destroy.Handle(s, h.destroy)
 

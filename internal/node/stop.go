@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -57,7 +58,7 @@ func (h *host) stopPods(ctx context.Context, pods []string, report func(string))
 			return err
 		}
 		for _, name := range stage {
-			if err := withdraw(manifestPath(name), entry{}); err != nil {
+			if err := withdraw(layout.Manifest(name), entry{}); err != nil {
 				return err
 			}
 		}
@@ -87,18 +88,26 @@ func (h *host) stopPods(ctx context.Context, pods []string, report func(string))
 // stopPodsUnaided does not count on the kubelet, and restarts it. One that has not
 // heard from the API since it started never lets go of a static pod.
 func (h *host) stopPodsUnaided(ctx context.Context, pods []string, report func(string)) error {
-	report("stopping " + strings.Join(pods, ", "))
+	return errors.Join(h.stopKubeletAndPods(ctx, pods, report), h.init.restart(ctx, release.Kubelet))
+}
+
+// stopKubeletAndPods also takes the pods' manifests away.
+func (h *host) stopKubeletAndPods(ctx context.Context, pods []string, report func(string)) error {
+	if len(pods) == 0 {
+		return nil
+	}
 	if err := h.init.stop(ctx, release.Kubelet+".service"); err != nil {
 		return err
 	}
 	var errs []error
 	for _, stage := range stopOrder(pods) {
+		report("stopping " + strings.Join(stage, ", "))
 		for _, name := range stage {
-			errs = append(errs, withdraw(manifestPath(name), entry{}))
+			errs = append(errs, withdraw(layout.Manifest(name), entry{}))
 		}
 		errs = append(errs, h.cri.stopStatic(ctx, stage))
 	}
-	return errors.Join(append(errs, h.init.restart(ctx, release.Kubelet))...)
+	return errors.Join(errs...)
 }
 
 // apiAnswers asks the host's balancer whether any API server is ready.
@@ -123,17 +132,21 @@ func (r *runtime) stopStatic(ctx context.Context, names []string) error {
 		return err
 	}
 	list := r.list(ctx)
-	errs := []error{list.err}
-	for _, name := range names {
-		if found := list.static(name); found.Running {
-			errs = append(errs, r.stop(ctx, found.id))
-		}
-		for _, sandbox := range list.sandboxes {
-			if isStatic(sandbox, name) {
-				_, err := client.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: sandbox.GetId()})
-				errs = append(errs, criError(err))
+	errs := make([]error, len(names))
+	var group sync.WaitGroup
+	for i, name := range names {
+		group.Go(func() {
+			if found := list.static(name); found.Running {
+				errs[i] = r.stop(ctx, found.id)
 			}
-		}
+			for _, sandbox := range list.sandboxes {
+				if isStatic(sandbox, name) {
+					_, err := client.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: sandbox.GetId()})
+					errs[i] = errors.Join(errs[i], criError(err))
+				}
+			}
+		})
 	}
-	return errors.Join(errs...)
+	group.Wait()
+	return errors.Join(append(errs, list.err)...)
 }

@@ -82,6 +82,11 @@ func RunSwap(ctx context.Context) error {
 		}
 		// Best effort: if a full disk is the cause, the revert must still be tried.
 		j.Failure = err.Error()
+		for _, target := range j.New.Targets {
+			if len(target.Stays) > 0 {
+				j.Failure += "\n" + target.Runner.Name + " cannot go back, and keeps its new version."
+			}
+		}
 		_ = writeRecord(h.disk, swapRecord, j)
 	}
 	err = h.switchTo(ctx, j, j.Old, report("reverting: "))
@@ -129,7 +134,11 @@ func (h *host) switchTo(ctx context.Context, j *swapJournal, s side, report func
 			units = append(units, target)
 		}
 	}
-	if err := h.stopPods(ctx, podNames, report); err != nil {
+	stop := h.stopPods
+	if slices.ContainsFunc(units, func(t wire.SwapTarget) bool { return t.Runner.Name == release.Kubelet }) {
+		stop = h.stopKubeletAndPods // it is started anew in any case, so its tidying need not be awaited
+	}
+	if err := stop(ctx, podNames, report); err != nil {
 		return err
 	}
 	for _, unit := range slices.Backward(units) {

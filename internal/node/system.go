@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -67,4 +68,17 @@ func osID(osRelease string) string {
 		}
 	}
 	return "linux"
+}
+
+func observeDisks() map[string]state.Disk {
+	disks := map[string]state.Disk{}
+	for _, dir := range []string{layout.Store, layout.ContainerdData, layout.Records} {
+		var file unix.Stat_t
+		var system unix.Statfs_t
+		if unix.Stat(dir, &file) == nil && unix.Statfs(dir, &system) == nil {
+			//nolint:gosec // no disk has 2^63 blocks
+			disks[dir] = state.Disk{Device: file.Dev, Size: int64(system.Blocks) * system.Bsize, Free: int64(system.Bavail) * system.Bsize}
+		}
+	}
+	return disks
 }

@@ -64,7 +64,7 @@ func (a PutBinary) effect(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] 
 type PutImage struct{ Artifact release.Artifact }
 
 func (a PutImage) effect(_ *state.Cluster, h *state.Host) {
-	h.Images[a.Artifact.Ref()] = a.Artifact.Digest
+	h.Images[a.Artifact.Ref()], h.Imported[a.Artifact.Ref()] = a.Artifact.Digest, true
 }
 
 // KeepHelper copies the running helper to where units use it.
@@ -138,7 +138,7 @@ type Declare struct{ Runner state.Runner }
 
 func (a Declare) effect(_ *state.Cluster, h *state.Host) {
 	p := h.Processes[a.Runner.Name]
-	p.Outdated, p.Pinned, p.Request.Open = p.Running, a.Runner.Pinned, false
+	p.Outdated, p.Pinned, p.Artifact, p.Request.Open = p.Running, a.Runner.Pinned, a.Runner.Artifact, false
 	h.Processes[a.Runner.Name] = p
 }
 
@@ -147,7 +147,7 @@ type Launch struct{ Process string }
 
 func (a Launch) effect(_ *state.Cluster, h *state.Host) {
 	p := h.Processes[a.Process]
-	h.Processes[a.Process] = state.Process{Pinned: p.Pinned, Request: p.Request}
+	h.Processes[a.Process] = state.Process{Pinned: p.Pinned, Artifact: p.Artifact, Request: p.Request}
 }
 
 // ApplyObjects applies objects server-side.

@@ -73,7 +73,7 @@ type RemovePods struct{ Pods []string }
 func (a RemovePods) effect(_ *state.Cluster, h *state.Host) {
 	for _, name := range a.Pods {
 		delete(h.Processes, name)
-		delete(h.Files, component.ManifestPath(name))
+		delete(h.Files, layout.Manifest(name))
 	}
 }
 
@@ -87,7 +87,8 @@ func (ResetEtcd) effect(_ *state.Cluster, h *state.Host) { h.EtcdData = false }
 type Demote struct{ Identity state.Identity }
 
 func (a Demote) effect(_ *state.Cluster, h *state.Host) {
-	h.Identity, h.Applied, h.Roster = &a.Identity, nil, nil
+	h.Identity, h.Applied, h.Roster, h.Course = &a.Identity, nil, nil, nil
+	clear(h.Snapshots)
 	maps.DeleteFunc(h.Keys, func(path, _ string) bool { return path != caPath })
 	maps.DeleteFunc(h.Credentials, func(path string, _ state.Credential) bool { return strings.HasPrefix(path, layout.Kubernetes+"/") })
 }

@@ -90,6 +90,10 @@ func (r *rendering) compare(c component.Component, h *state.Host) change {
 			ch.causes = append(ch.causes, path.Base(f.Path)+" is missing")
 		}
 	}
+	if was := ch.process.Artifact.Version; len(ch.causes) > 0 && c.Runner != nil && was != "" && was != c.Runner.Artifact.Version {
+		others := slices.DeleteFunc(ch.causes, func(cause string) bool { return strings.HasSuffix(cause, " changes") })
+		ch.causes = append([]string{fmt.Sprintf("%s %s → %s", c.Name, was, c.Runner.Artifact.Version)}, others...)
+	}
 	if len(ch.causes) == 0 && ch.process.Running && !ch.process.Current(c.Goal) {
 		ch.causes = []string{"it runs with an older configuration"}
 	}

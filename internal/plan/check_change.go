@@ -30,20 +30,6 @@ func (v *view) fixedFields() []Refusal {
 			})
 		}
 	}
-	if was.Kubernetes != now.Kubernetes {
-		return append(refusals, Refusal{
-			Reason: fmt.Sprintf("kubernetes cannot change (%s → %s): this Slipway does not upgrade", was.Kubernetes, now.Kubernetes),
-			Remedy: "Set it back",
-		})
-	}
-	for _, old := range was.Artifacts {
-		if next, ok := now.Artifacts.Find(old.Name, old.Arch); ok && next.Version != old.Version {
-			refusals = append(refusals, Refusal{
-				Reason: fmt.Sprintf("the bundle would change the version of %s (%s → %s): this Slipway does not upgrade", old.Name, old.Version, next.Version),
-				Remedy: "List the bundle that the cluster was built from",
-			})
-		}
-	}
 	return refusals
 }
 

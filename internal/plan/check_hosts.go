@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway-k8s/slipway/internal/release"
 )
 
 // fitHosts refuses hosts that cannot become the nodes that the file describes.
@@ -29,8 +31,9 @@ func fitHosts(v *view) []Refusal {
 				"has Kubernetes or containerd files that Slipway did not install: %s", strings.Join(h.facts.Foreign, ", "))
 		}
 		if missing := v.goal.Applied.Artifacts.Missing(system.Arch); len(missing) > 0 && !v.goal.narrow() {
-			refuse("List a bundle for that architecture under bundles",
-				"needs %s for %s, and no bundle has %s", v.goal.Cluster.Kubernetes, system.Arch, strings.Join(missing, ", "))
+			refusals = append(refusals, lacksArtifacts(h, v.goal.Applied.Kubernetes, missing))
+		} else if missing := v.inForce().Missing(system.Arch); len(missing) > 0 && !v.goal.narrow() {
+			refusals = append(refusals, lacksArtifacts(h, v.course.Settled.Kubernetes, missing))
 		}
 		if len(validation.IsDNS1123Subdomain(h.Name)) > 0 {
 			refuse("Give the node a name in the file", "is not a valid name for a Node")
@@ -44,4 +47,10 @@ func fitHosts(v *view) []Refusal {
 		named[h.Name] = h
 	}
 	return refusals
+}
+
+func lacksArtifacts(h *host, version release.Version, missing []string) Refusal {
+	return Refusal{h.Name,
+		fmt.Sprintf("%s needs %s for %s, and no bundle has %s", h.Name, version, h.facts.System.Arch, strings.Join(missing, ", ")),
+		"List a bundle for that architecture under bundles"}
 }

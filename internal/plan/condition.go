@@ -24,7 +24,7 @@ type Healthy struct {
 func (u Healthy) effect(_ *state.Cluster, h *state.Host) {
 	p := h.Processes[u.Process]
 	h.Processes[u.Process] = state.Process{
-		Running: true, Healthy: true, Fingerprint: u.Goal.Fingerprint, Report: u.Goal.Reports, Pinned: p.Pinned, Request: p.Request,
+		Running: true, Healthy: true, Fingerprint: u.Goal.Fingerprint, Report: u.Goal.Reports, Pinned: p.Pinned, Artifact: p.Artifact, Request: p.Request,
 	}
 	if u.Process == component.Etcd {
 		h.EtcdData = true

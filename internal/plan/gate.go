@@ -123,6 +123,9 @@ func (v *view) leads(step Step) int {
 	if h == nil {
 		return 0
 	}
+	if v.node(h).CordonedBySlipway {
+		return -1 // what was begun comes first, so that one node is cordoned at a time
+	}
 	if m := v.state.Etcd.Get().Find(h.member()); m != nil && m.Leader {
 		if rank++; step.risk.stops[component.Etcd] || step.risk.leaves {
 			rank += 8
@@ -154,7 +157,11 @@ func (v *view) zone(step Step) string {
 // rollout.maxUnavailable allows.
 func (v *view) workerBatch(steps []Step) []Step {
 	size := 1
-	if slices.ContainsFunc(v.run.Done, func(s Step) bool { return s.risk.class == rollWorker }) {
+	tried := false
+	for _, step := range v.run.Done {
+		tried = step.risk.class == rollWorker || tried && !step.storesCourse().Opens // each hop has a first worker
+	}
+	if tried {
 		workers := slices.DeleteFunc(slices.Clone(v.members.Nodes), func(n spec.Node) bool { return n.Role != spec.Worker })
 		size = v.goal.Cluster.Rollout.BatchSize(len(workers))
 	}

@@ -7,10 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -20,6 +23,7 @@ var checks = []func(*view) []Refusal{
 	oneCluster,
 	fitHosts,
 	supportedChange,
+	fitUpgrade,
 }
 
 // rules is the product's table of contents. Each is asked in turn, until one
@@ -29,8 +33,10 @@ var rules = []rule{
 	appliedSpec,
 	roster,
 	unfinishedSwaps,
+	course,
 	hostComponents,
 	leftovers,
+	prune,
 	clusterAnswers,
 	bootstrapEnd,
 	membership,
@@ -62,9 +68,12 @@ type Goal struct {
 	Cluster *spec.Cluster
 	// Applied is the record to store on the hosts, but for its Serial.
 	Applied state.Applied
+	// Catalog has every artifact that the bundles hold.
+	Catalog release.Catalog
 	// StageOnly stops once hosts have their runtime, binaries and images.
-	StageOnly   bool
-	AllowOutage bool
+	StageOnly      bool
+	AllowOutage    bool
+	AllowDowngrade bool
 	// Drain drains nodes whose kubelets have pending settings, to apply them.
 	Drain bool
 	// Selector, unless nil, limits the run to the workers that it matches.
@@ -129,6 +138,8 @@ type Decision struct {
 	Notes    []Note
 	// Quorum is nil before the cluster is bootstrapped.
 	Quorum *Quorum
+	// Downgrades names what goes back to an older version. Only Assess fills it in.
+	Downgrades []string
 }
 
 // Next returns the steps that may start beside those that are running. With
@@ -143,7 +154,7 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 	if len(d.Refusals) > 0 {
 		return d
 	}
-	d.Notes = append(d.Notes, v.pendingNotes()...)
+	d.Notes = slices.Concat(d.Notes, v.pendingNotes(), v.courseNotes())
 	var proposed []Step
 	for _, rule := range p.goal.rules() {
 		answer := rule(v)
@@ -161,6 +172,7 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 		}
 	}
 	d.Steps, d.Refusals = gate(v, proposed)
+	d.Steps = v.behindFloor(d.Steps)
 	if len(d.Steps)+len(d.Refusals)+len(run.Running) == 0 && !p.goal.StageOnly {
 		d.Refusals = v.unfinished()
 	}
@@ -172,7 +184,7 @@ func (v *view) unfinished() []Refusal {
 	const remedy = "slipway status shows what is unhealthy"
 	for _, h := range v.managed {
 		for _, c := range v.changes(h) {
-			if v.inScope(c) && !c.inOrder() {
+			if v.inScope(c) && (!c.inOrder() && !v.deferred(h, c) || c.Name == component.Kubelet && v.lags(h) && !v.goal.narrow()) {
 				return []Refusal{{h.Name, fmt.Sprintf("%s on %s is not in order, and no step can mend it", c.Name, h.Name), remedy}}
 			}
 		}
@@ -180,7 +192,7 @@ func (v *view) unfinished() []Refusal {
 	if cause := cmp.Or(v.state.Etcd.Cause(), v.state.API.Cause()); cause != nil && v.goal.Restart == nil {
 		return []Refusal{{Reason: "the cluster cannot be read: " + cause.Error(), Remedy: remedy}}
 	}
-	return nil
+	return v.courseUnfinished()
 }
 
 // Predict runs the loop on the steps' declared effects, and returns every step
@@ -214,14 +226,14 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 // Progress notices a loop that does not converge. The zero value is ready.
 type Progress struct {
 	// Harmless steps are counted apart, since each change of members calls for
-	// some of them again.
-	harmless, disruptive map[string]int
+	// some of them again. Each stage of an upgrade does so for both kinds.
+	harmless, disruptive, stages map[string]int
 }
 
 // Admit counts a step, and fails for one that keeps coming back.
 func (p *Progress) Admit(step Step) error {
 	if p.harmless == nil {
-		p.harmless, p.disruptive = map[string]int{}, map[string]int{}
+		p.harmless, p.disruptive, p.stages = map[string]int{}, map[string]int{}, map[string]int{}
 	}
 	runs := p.harmless
 	if step.Disruptive() {
@@ -231,6 +243,11 @@ func (p *Progress) Admit(step Step) error {
 		clear(p.harmless)
 	}
 	limit := 2
+	if step.Component == courseComponent {
+		clear(p.harmless)
+		clear(p.disruptive)
+		runs, limit = p.stages, 5 // a host that was restarting gets the record late
+	}
 	if step.Waits() {
 		limit = 10 // health may come and go while a cluster settles
 	}

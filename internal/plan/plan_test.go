@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -79,7 +80,7 @@ func TestProgressStopsAStepThatKeepsComingBack(t *testing.T) {
 func TestNothingElseStopsWhileARestartRuns(t *testing.T) {
 	w := newWorld(t)
 	w.do("running cp1 cp2 cp3 w1")
-	w.do("edit cp1 " + component.ManifestPath(component.Etcd))
+	w.do("edit cp1 " + layout.Manifest(component.Etcd))
 	w.do("edit w1 /var/lib/kubelet/config.yaml")
 	planner := New(w.goal(nil))
 	running := planner.Next(w.observe(), Run{}).Steps

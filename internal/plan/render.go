@@ -70,10 +70,11 @@ func (v *view) changes(h *host) []change {
 
 func (v *view) hostInput(h *host) component.Host {
 	input := component.Host{
-		Cluster: v.members, Node: h.Node, System: h.facts.System, Artifacts: v.goal.Applied.Artifacts,
+		Cluster: v.members, Node: h.Node, System: h.facts.System,
 		APIServers: v.apiServers(), Peers: v.peers(),
 		Join: component.Join{Members: v.founders(), Bootstrap: !v.bootstrapped},
 	}
+	v.setVersions(&input, h)
 	if v.cluster != nil {
 		input.Join.Token = v.cluster.ClusterID
 	}
@@ -82,7 +83,7 @@ func (v *view) hostInput(h *host) component.Host {
 	}
 	// Only a swap applies pending settings, so only a running kubelet's are let go.
 	kubelet := h.facts.Processes[component.Kubelet]
-	if drained := v.node(h).Drained || v.goal.Drain && v.node(h).Ready; !drained || !kubelet.Running {
+	if drained := v.node(h).Drained || v.goal.Drain && v.node(h).Ready || v.lags(h) && v.mayDrain(h); !drained || !kubelet.Running {
 		input.Pinned = kubelet.Pinned
 	}
 	return input
@@ -119,7 +120,7 @@ type addonRendering struct {
 
 // wantedAddons renders what the API should hold.
 func (v *view) wantedAddons() []component.Addon {
-	input := component.API{Cluster: v.members, Artifacts: v.goal.Applied.Artifacts, CA: v.keyHolder().facts.CA}
+	input := component.API{Cluster: v.members, Release: v.apiRelease(), CA: v.keyHolder().facts.CA}
 	for _, m := range v.voters() {
 		input.APIServers = append(input.APIServers, m.Address)
 	}

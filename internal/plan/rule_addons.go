@@ -15,7 +15,7 @@ func addons(v *view) verdict {
 		return verdict{}
 	}
 	// Objects that describe the hosts change only after the hosts have.
-	rolling := slices.ContainsFunc(v.managed, func(h *host) bool { return v.disrupted[h.IP()] || len(v.swapSet(h)) > 0 })
+	rolling := v.addonsWait() || slices.ContainsFunc(v.managed, func(h *host) bool { return v.disrupted[h.IP()] || len(v.swapSet(h)) > 0 })
 	var steps []Step
 	for _, addon := range v.wantedAddons() {
 		var objects, previous []component.Object

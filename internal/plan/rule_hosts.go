@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
 )
 
 // hostComponents gives each host its components, as soon as what each needs is
@@ -99,7 +100,7 @@ func (v *view) componentStep(h *host, c change) Step {
 func (v *view) dormantPods(h *host) []Healthy {
 	var pods []Healthy
 	for _, c := range v.changes(h) {
-		if _, has := h.facts.Files[component.ManifestPath(c.Name)]; has && !c.process.Running && h.facts.EtcdData {
+		if _, has := h.facts.Files[layout.Manifest(c.Name)]; has && !c.process.Running && h.facts.EtcdData {
 			pods = append(pods, Healthy{c.Name, c.Goal})
 		}
 	}

@@ -14,7 +14,7 @@ func readiness(v *view) verdict {
 
 func (v *view) ready() Ready {
 	until := Ready{Nodes: names(v.managed)}
-	if v.goal.Selector != nil || len(until.Nodes) == 0 {
+	if v.goal.Selector != nil || v.addonsWait() || len(until.Nodes) == 0 {
 		return until
 	}
 	for _, addon := range v.wantedAddons() {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -44,10 +46,16 @@ func (v *view) swapSet(h *host) []change {
 		return nil
 	}
 	var set []change
+	// A kubelet of a new minor takes the static pods for other ones, and would
+	// replace them all at once. They are stopped in order instead.
+	kubelet := v.change(h, component.Kubelet)
+	podsFollow := kubelet.changesMinor() && v.inScope(kubelet) && !v.deferred(h, kubelet)
 	for _, c := range v.changes(h) {
-		switch {
-		case !v.inScope(c):
-		case c.Runner != nil && c.Runner.Pod && !v.mayRunPods(h):
+		switch pod := c.Runner != nil && c.Runner.Pod; {
+		case podsFollow && pod && c.process.Healthy && slices.ContainsFunc(set, change.changesMinor):
+			set = append(set, c)
+		case !v.inScope(c) || v.deferred(h, c):
+		case pod && !v.mayRunPods(h):
 		case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.canLeanOn(h, need) }):
 		case v.mustRestart(h, c) && !v.busy[Key{h.Name, c.Name}]:
 			set = append(set, c)
@@ -95,7 +103,10 @@ func (v *view) swapStep(h *host, set []change) Step {
 		if c.Name == component.Kubelet && v.node(h).Ready {
 			swap.Targets[len(swap.Targets)-1].Node = h.Name
 		}
-		if c.Name == component.Kubelet && component.NeedsDrain(c.process.Pinned, c.Runner.Pinned) {
+		if c.Name == component.Etcd && c.changesMinor() {
+			before = append(before, v.etcdMinorStep(h, c, &swap)...)
+		}
+		if c.Name == component.Kubelet && (c.changesMinor() || component.NeedsDrain(c.process.Pinned, c.Runner.Pinned)) {
 			swap.Clear = component.ManagerState()
 			// The kubelet may recreate the static pods, to move them between cgroups.
 			step.risk.stops[component.Etcd], step.risk.stops[component.APIServer] = true, true
@@ -134,6 +145,26 @@ func (v *view) swapStep(h *host, set []change) Step {
 	}
 	step.Actions = slices.Concat(drain, before, []Action{swap}, after)
 	return step
+}
+
+// etcdMinorStep adds what etcd's move to a new minor needs to the swap's last
+// target, and returns the actions to come first.
+func (v *view) etcdMinorStep(h *host, c change, swap *Swap) []Action {
+	// With its last member the cluster's own version rises, and shuts the old minor out.
+	if !slices.ContainsFunc(v.voters(), func(m state.Member) bool {
+		other := v.hostOf(m)
+		return other != nil && other != h && other.facts != nil && release.MinorOf(other.facts.Processes[c.Name].Artifact.Version) == release.MinorOf(c.process.Artifact.Version)
+	}) {
+		target := &swap.Targets[len(swap.Targets)-1]
+		for _, f := range c.files {
+			target.Stays = append(target.Stays, f.Path)
+		}
+	}
+	const firstWithStorageVersion = 6
+	if minor := release.MinorOf(c.process.Artifact.Version); minor >= firstWithStorageVersion && c.process.Healthy {
+		return []Action{AwaitStorage{minor}}
+	}
+	return nil
 }
 
 func (s *Swap) add(c change, contents map[string][]byte) {

@@ -14,14 +14,26 @@ import (
 type Status struct {
 	Name string `json:"name"`
 	// Kubernetes is the version that was last applied, if any was.
-	Kubernetes string             `json:"kubernetes,omitempty"`
-	Nodes      []NodeStatus       `json:"nodes"`
-	Etcd       []state.EtcdMember `json:"etcdMembers"`
-	Quorum     *Quorum            `json:"quorum,omitempty"`
+	Kubernetes string `json:"kubernetes,omitempty"`
+	// Upgrade is nil unless one is under way, or held.
+	Upgrade *UpgradeStatus `json:"upgrade,omitempty"`
+	// Floor is the oldest minor that the cluster can go back to.
+	Floor  string             `json:"floor,omitempty"`
+	Nodes  []NodeStatus       `json:"nodes"`
+	Etcd   []state.EtcdMember `json:"etcdMembers"`
+	Quorum *Quorum            `json:"quorum,omitempty"`
 	// PutOff lists what the operator has chosen to leave for later.
 	PutOff []string `json:"putOff"`
 	// Attention is empty for a healthy cluster that matches its file.
 	Attention []string `json:"attention"`
+}
+
+// UpgradeStatus is the hop that a cluster is in.
+type UpgradeStatus struct {
+	From  release.Version `json:"from"`
+	To    release.Version `json:"to"`
+	Stage state.Stage     `json:"stage"`
+	Held  bool            `json:"held"`
 }
 
 // NodeStatus is one node of the file.
@@ -80,10 +92,22 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	if recorded.Halted != "" {
 		status.Attention = append(status.Attention, "the last rollout was halted: "+recorded.Halted)
 	}
-	for _, note := range v.pendingNotes() {
+	for _, note := range append(v.pendingNotes(), v.courseNotes()...) {
 		status.add(note)
 	}
-	status.Quorum = v.quorum()
+	status.Quorum, status.Floor = v.quorum(), fmt.Sprint("1.", v.course.Floor)
+	hop := v.course.Hop
+	if hop != nil {
+		status.Upgrade = &UpgradeStatus{v.course.Settled.Kubernetes, hop.Kubernetes, hop.Stage, hop.Held}
+	}
+	// What comes after the open hop cannot be planned without the bundles.
+	if v.due != nil || v.offCourse != nil || hop != nil && hop.Kubernetes != c.Kubernetes {
+		status.Attention = append(status.Attention, fmt.Sprintf("the cluster is at %s, and its versions differ from the file's; slipway plan shows the way", aim(v.course).Kubernetes))
+		return status, nil
+	}
+	if hop != nil && len(v.courseNotes()) == 0 {
+		status.Attention = append(status.Attention, fmt.Sprintf("the change to %s stands at the stage %q; slipway apply finishes it", hop.Kubernetes, hop.Stage))
+	}
 
 	d, err := planner.Predict(s)
 	for _, refusal := range d.Refusals {

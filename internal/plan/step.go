@@ -60,6 +60,20 @@ type Step struct {
 // host is to the cluster.
 func (s Step) Disruptive() bool { return s.Impact != None && s.Host.IsValid() }
 
+// Decisive says that the step must rest on fresh facts, and on no failure before it.
+func (s Step) Decisive() bool {
+	store := s.storesCourse()
+	return s.Disruptive() || store.Opens || store.Raises
+}
+
+// storesCourse returns the zero value for a step that does not.
+func (s Step) storesCourse() (store StoreCourse) {
+	if len(s.Actions) == 1 {
+		store, _ = s.Actions[0].(StoreCourse)
+	}
+	return store
+}
+
 // ChangesCluster says that etcd and the API must be observed again after the step.
 func (s Step) ChangesCluster() bool {
 	return !s.Host.IsValid() || s.Disruptive() || slices.ContainsFunc(s.Actions, func(a Action) bool { _, moves := a.(MoveMember); return moves })

@@ -47,7 +47,7 @@ func (w *world) do(command string) []string {
 	verb, args := words[0], words[1:]
 	switch verb {
 	case "plan": // [--stage-only] [--allow-outage] [--drain] [--selector=S] [--rejoin=HOST]
-		d := must(New(w.goal(args)).Predict(w.observe()))
+		d := must(New(w.goal(args)).Assess(w.observe(), w.inquire))
 		return append(showSteps("", d.Steps), showEnd(d, fmt.Sprintf("steps: %d", len(d.Steps)))...)
 	case "apply": // the same, and [--quiet] [--kill-after=ACTIONS] [--kill-at=ACTION]
 		return w.apply(args)
@@ -57,6 +57,8 @@ func (w *world) do(command string) []string {
 		return w.restart(args[0], args[1:])
 	case "remove": // HOST, and those of apply
 		return w.remove(args[0], args[1:])
+	case "versions":
+		return w.versions()
 	case "diff":
 		return w.diff(args)
 	case "save":
@@ -88,8 +90,20 @@ func (w *world) do(command string) []string {
 		w.entries[args[0]] = merge(w.entry(args[0]), "{address: "+args[1]+"}")
 		h.System.Addresses = append(h.System.Addresses, w.address(args[0]))
 		w.state.Hosts[w.address(args[0])] = state.Observed(h, nil)
-	case "bundle": // ARTIFACT VERSION
-		w.versions[args[0]] = args[1]
+	case "bundle": // KUBERNETES [ARTIFACT=VERSION]...
+		w.addBundle(args[0], args[1:])
+	case "no-bundle": // KUBERNETES
+		delete(w.bundles, args[0])
+	case "findings": // YAML: what the API says before an upgrade
+		w.findings = *patched(&Findings{}, strings.Join(args, " "))
+	case "kubelet-version": // HOST VERSION: of its Node
+		node := w.state.API.Get().Nodes[args[0]]
+		node.Version = args[1]
+		w.state.API.Get().Nodes[args[0]] = node
+	case "dead": // HOST: unreachable, and its Node not Ready
+		node := w.state.API.Get().Nodes[args[0]]
+		node.Ready, w.down[address(args[0])] = false, true
+		w.state.API.Get().Nodes[args[0]] = node
 
 	case "unreachable", "reachable": // HOST...
 		for _, name := range args {
@@ -106,7 +120,7 @@ func (w *world) do(command string) []string {
 		w.host(args[0]).Files[args[1]] = state.File{Digest: "edited", Mode: f.Mode}
 		w.host(args[0]).Edited[args[1]] = true
 	case "stop": // HOST PROCESS
-		w.host(args[0]).Processes[args[1]] = state.Process{}
+		w.host(args[0]).Processes[args[1]] = state.Process{Artifact: w.host(args[0]).Processes[args[1]].Artifact}
 	case "unhealthy": // PROCESS HOST...
 		for _, name := range args[1:] {
 			p := w.host(name).Processes[args[0]]

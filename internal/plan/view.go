@@ -43,6 +43,14 @@ type view struct {
 	// applied and roster are the newest records on any host, or nil.
 	applied *state.Applied
 	roster  *state.Roster
+
+	// course is what hosts are rendered from: recordedCourse, or for a new cluster the goal.
+	course         state.Course
+	recordedCourse *state.Course
+	// due is a hop that the goal calls for and the course does not have yet, or nil.
+	due *state.Hop
+	// offCourse says why no hop leads to the goal, or is nil.
+	offCourse *Refusal
 }
 
 // host is a node of the file with what is known about it.
@@ -119,6 +127,7 @@ func (p *Planner) newView(s state.Cluster, run Run) *view {
 			v.bootstrapped = v.bootstrapped || id.Bootstrapped
 		}
 	}
+	v.plot()
 	return v
 }
 

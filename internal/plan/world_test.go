@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,7 +18,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -37,7 +35,10 @@ type world struct {
 	// alsoSeen is an unlisted host while it is being removed.
 	alsoSeen []string
 	entries  map[string][]byte
-	versions map[string]string
+	// bundles has, by Kubernetes version, the versions of the other artifacts.
+	bundles map[string]map[string]string
+	// findings answer an upgrade's inquiry.
+	findings Findings
 
 	state state.Cluster
 	down  map[netip.Addr]bool
@@ -54,7 +55,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	return &world{
 		t: t, file: merge([]byte("{}"), "{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3}"),
-		entries: map[string][]byte{}, versions: map[string]string{release.Etcd: "3.6.5"},
+		entries: map[string][]byte{}, bundles: map[string]map[string]string{"1.34.3": {}},
 		state: state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}}, down: map[netip.Addr]bool{},
 		contents: map[string][]byte{}, secret: map[string]bool{},
 	}
@@ -121,17 +122,10 @@ func (w *world) goal(flags []string) Goal {
 			return secretMark + name, true
 		},
 	}))
-	var artifacts release.Set
-	for _, name := range append(release.Binaries(), release.Images()...) {
-		a := release.Artifact{Kind: release.Image, Name: name, Version: cmp.Or(w.versions[name], "1.34.3"), Arch: "amd64"}
-		if a.Digest = state.Digest([]byte(name + a.Version)); slices.Contains(release.Binaries(), name) {
-			a.Kind, a.Size = release.Binary, 1000
-		}
-		artifacts = append(artifacts, a)
-	}
+	catalog := w.catalog()
 	goal := Goal{
-		Cluster: c, Applied: must(NewApplied(c, artifacts)), Drain: slices.Contains(flags, "--drain"),
-		StageOnly: slices.Contains(flags, "--stage-only"), AllowOutage: slices.Contains(flags, "--allow-outage"),
+		Cluster: c, Catalog: catalog, Applied: must(NewApplied(c, must(catalog.Resolve(c.Kubernetes, c.Versions.Pins())).Artifacts)), Drain: slices.Contains(flags, "--drain"),
+		StageOnly: slices.Contains(flags, "--stage-only"), AllowOutage: slices.Contains(flags, "--allow-outage"), AllowDowngrade: slices.Contains(flags, "--allow-downgrade"),
 	}
 	if selector := flagValue(flags, "--selector"); selector != "" {
 		goal.Selector = must(labels.Parse(selector))
@@ -178,7 +172,7 @@ func (w *world) apply(flags []string) []string { return w.pursue(w.goal(flags), 
 
 func (w *world) pursue(goal Goal, flags []string) []string {
 	planner := New(goal)
-	predicted := must(planner.Predict(w.observe()))
+	predicted := must(planner.Assess(w.observe(), w.inquire))
 	if len(predicted.Refusals) > 0 {
 		return showEnd(predicted, "")
 	}

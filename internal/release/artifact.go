@@ -1,6 +1,10 @@
 package release
 
-import "strings"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // Kind tells a program that runs on the host from a container image.
 type Kind string
@@ -109,4 +113,30 @@ func (s Set) Missing(arch string) []string {
 		}
 	}
 	return missing
+}
+
+// Version returns that of the named artifact, or "".
+func (s Set) Version(name string) string {
+	if i := slices.IndexFunc(s, func(a Artifact) bool { return a.Name == name }); i >= 0 {
+		return s[i].Version
+	}
+	return ""
+}
+
+// Only returns the artifacts with one of the names.
+func (s Set) Only(names ...string) Set {
+	var found Set
+	for _, a := range s {
+		if slices.Contains(names, a.Name) {
+			found = append(found, a)
+		}
+	}
+	return found
+}
+
+// With returns a sorted copy in which the others replace their namesakes.
+func (s Set) With(others Set) Set {
+	set := append(slices.DeleteFunc(slices.Clone(s), func(a Artifact) bool { return others.Version(a.Name) != "" }), others...)
+	slices.SortFunc(set, func(a, b Artifact) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Arch, b.Arch)) })
+	return set
 }

@@ -20,7 +20,7 @@ func TestParseVersion(t *testing.T) {
 
 func TestSupportedVersions(t *testing.T) {
 	for v, want := range map[Version]bool{
-		{1, OldestMinor, 0}: true, {1, NewestMinor, 99}: true, {1, OldestMinor - 1, 99}: false, {1, NewestMinor + 1, 0}: false, {2, OldestMinor, 0}: false,
+		{1, OldestMinor(), 0}: true, {1, NewestMinor(), 99}: true, {1, OldestMinor() - 1, 99}: false, {1, NewestMinor() + 1, 0}: false, {2, OldestMinor(), 0}: false,
 	} {
 		if err := v.CheckSupported(); (err == nil) != want {
 			t.Errorf("%v: %v", v, err)

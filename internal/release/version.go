@@ -3,15 +3,13 @@
 package release
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
-)
+	"strings"
 
-// The Kubernetes minors that Slipway renders configuration for.
-const (
-	OldestMinor = 33
-	NewestMinor = 37
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 // Version is a Kubernetes release. The zero value means "not given".
@@ -36,8 +34,8 @@ func (v Version) String() string { return fmt.Sprintf("v%d.%d.%d", v.Major, v.Mi
 
 // CheckSupported says why Slipway cannot run v, if it cannot.
 func (v Version) CheckSupported() error {
-	if v.Major != 1 || v.Minor < OldestMinor || v.Minor > NewestMinor {
-		return fmt.Errorf("%s is not supported: this Slipway runs Kubernetes 1.%d to 1.%d", v, OldestMinor, NewestMinor)
+	if v.Major != 1 || v.Minor < OldestMinor() || v.Minor > NewestMinor() {
+		return fmt.Errorf("%s is not supported: this Slipway runs Kubernetes 1.%d to 1.%d", v, OldestMinor(), NewestMinor())
 	}
 	return nil
 }
@@ -49,4 +47,28 @@ func (v Version) MarshalText() ([]byte, error) { return []byte(v.String()), nil 
 func (v *Version) UnmarshalText(text []byte) (err error) {
 	*v, err = ParseVersion(string(text))
 	return err
+}
+
+// Compare orders versions.
+func (v Version) Compare(other Version) int {
+	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor), cmp.Compare(v.Patch, other.Patch))
+}
+
+// Older says whether one artifact's version comes before another's. What is not
+// a version comes before everything that is.
+func Older(a, b string) bool {
+	if a == b {
+		return false
+	}
+	first, errFirst := version.ParseGeneric(a)
+	second, errSecond := version.ParseGeneric(b)
+	return errSecond == nil && (errFirst != nil || first.LessThan(second))
+}
+
+// MinorOf returns the second number of an artifact's version, or zero.
+func MinorOf(text string) int {
+	_, rest, _ := strings.Cut(text, ".")
+	number, _, _ := strings.Cut(rest, ".")
+	minor, _ := strconv.Atoi(number) // zero is the answer for what is no version
+	return minor
 }

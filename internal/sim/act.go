@@ -30,6 +30,8 @@ func (r *run) act(t *task, action plan.Action) error {
 			return errors.New("the gate did not pass")
 		}
 		return nil
+	case plan.AwaitStorage:
+		return nil
 	case plan.HandOver, plan.AddLearner, plan.Promote, plan.MoveMember, plan.RemoveMember:
 		return r.actOnEtcd(t, action)
 	case plan.ApplyObjects, plan.MarkNode, plan.DrainNode, plan.Uncordon, plan.DeleteNode, plan.ReleaseLease:
@@ -50,6 +52,15 @@ func (r *run) act(t *task, action plan.Action) error {
 		disk.Applied = &a.Applied
 	case plan.StoreRoster:
 		disk.Roster = &a.Roster
+	case plan.StoreCourse:
+		disk.Course = &a.Course
+	case plan.TakeSnapshot:
+		if !r.healthy(t.host, component.Etcd) {
+			return errors.New("etcd does not serve")
+		}
+		disk.Snapshots[a.Name] = r.now
+	case plan.Prune:
+		t.host.prune(a)
 	case plan.PutBinary:
 		disk.Binaries[a.Path] = a.Artifact.Size
 	case plan.KeepHelper:
@@ -58,7 +69,7 @@ func (r *run) act(t *task, action plan.Action) error {
 		if !t.host.runs(component.Containerd) {
 			return errors.New("containerd does not answer")
 		}
-		disk.Images[a.Artifact.Ref()] = a.Artifact.Digest
+		disk.Images[a.Artifact.Ref()], disk.Imported[a.Artifact.Ref()] = a.Artifact.Digest, true
 	case plan.SetKernel:
 		maps.Copy(disk.Sysctls, a.Sysctls)
 	case plan.MakeDirs:
@@ -70,7 +81,8 @@ func (r *run) act(t *task, action plan.Action) error {
 	case plan.Demote:
 		maps.DeleteFunc(disk.Keys, func(path, _ string) bool { return path != layout.CACert })
 		maps.DeleteFunc(disk.Credentials, func(path string, _ state.Credential) bool { return strings.HasPrefix(path, layout.Kubernetes+"/") })
-		disk.Identity, disk.Applied, disk.Roster = &a.Identity, nil, nil
+		disk.Identity, disk.Applied, disk.Roster, disk.Course = &a.Identity, nil, nil, nil
+		clear(disk.Snapshots)
 	default:
 		return r.actOnProcesses(t, action)
 	}

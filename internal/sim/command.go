@@ -32,6 +32,7 @@ var errLeftOut = errors.New("some hosts were left out")
 func (w *world) perform(c *command) error {
 	c.killedAt = map[string]bool{}
 	c.goal.Cluster, c.goal.Applied = w.load()
+	c.goal.Catalog, c.goal.AllowDowngrade = catalog, true
 	for attempt := 0; w.broken == nil; attempt++ {
 		// Where every action ends a run, most go without a prediction, and so
 		// without the refusals that it would bring forward.

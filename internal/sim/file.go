@@ -2,13 +2,11 @@ package sim
 
 import (
 	"encoding/json"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -37,6 +35,9 @@ type file struct {
 	// One of count and percent is rollout.maxUnavailable.
 	count, percent int
 	gate           bool
+	// release is an index of releases.
+	release int
+	hold    bool
 }
 
 // entry is a node's line in the file.
@@ -117,7 +118,8 @@ func (w *world) load() (*spec.Cluster, state.Applied) {
 		rollout["gate"] = []string{"./gate"}
 	}
 	cluster := must(spec.Parse(must(json.Marshal(object{
-		"apiVersion": spec.APIVersion, "kind": spec.Kind, "name": "sim", "kubernetes": "v1.34.3", "nodes": nodes, "components": components, "rollout": rollout,
+		"apiVersion": spec.APIVersion, "kind": spec.Kind, "name": "sim", "kubernetes": releases[w.file.release].String(), "upgrade": object{"hold": w.file.hold},
+		"nodes": nodes, "components": components, "rollout": rollout,
 	}))))
 	must(cluster, cluster.Resolve("/cluster", spec.Sources{
 		LookupEnv: func(name string) (string, bool) {
@@ -127,21 +129,7 @@ func (w *world) load() (*spec.Cluster, state.Applied) {
 			return secretMark + name, true
 		},
 	}))
-	return cluster, must(plan.NewApplied(cluster, artifacts))
-}
-
-var artifacts = bundle()
-
-func bundle() release.Set {
-	var set release.Set
-	for _, name := range append(release.Binaries(), release.Images()...) {
-		a := release.Artifact{Kind: release.Image, Name: name, Version: "1.34.3", Arch: arch, Digest: state.Digest([]byte(name))}
-		if slices.Contains(release.Binaries(), name) {
-			a.Kind, a.Size = release.Binary, 1000
-		}
-		set = append(set, a)
-	}
-	return set
+	return cluster, must(plan.NewApplied(cluster, catalog[cluster.Kubernetes]))
 }
 
 // must is for the file that this package writes, which is always valid.

@@ -85,6 +85,9 @@ type process struct {
 	// definition and config are the files as its latest run read them.
 	definition, config *content
 	expires            time.Time
+	// version is what it last ran, and behaves the minor that it acted as.
+	version string
+	behaves int
 	// registered says that this run of a kubelet has had a Node, and makes no other.
 	registered bool
 	// routes are the nodes that the pod network has heard of.
@@ -188,7 +191,7 @@ func (w *world) supervise(m *machine) {
 
 func (w *world) start(m *machine, p *process, definition *content) {
 	name := p.runner.Name
-	if definition.poisonous || name == component.Etcd && !w.startMember(m, definition) {
+	if definition.poisonous || !m.hasProgram(name) || name == component.Etcd && !w.startMember(m, definition) {
 		return
 	}
 	if name == component.Kubelet {
@@ -199,6 +202,7 @@ func (w *world) start(m *machine, p *process, definition *content) {
 		w.checkDrained(m, p.config, config)
 		p.config, p.registered = config, false
 	}
+	w.checkSkew(m, p)
 	p.running, p.definition, p.expires = true, definition, m.disk.Credentials[certificates[name]].NotAfter
 }
 
@@ -208,7 +212,7 @@ func (w *world) inspect(m *machine, name string) state.Process {
 	if p == nil {
 		return state.Process{}
 	}
-	found := state.Process{Pinned: p.runner.Pinned, Request: p.request}
+	found := state.Process{Pinned: p.runner.Pinned, Artifact: p.runner.Artifact, Request: p.request}
 	// Pods outlive containerd, but cannot be seen without it.
 	if !p.running || p.runner.Pod && !m.runs(component.Containerd) {
 		return found
@@ -228,6 +232,7 @@ func (w *world) facts(m *machine) *state.Host {
 	h.System = state.System{Hostname: m.name, MachineID: m.name, Arch: arch, OS: "debian", Addresses: m.addresses, Systemd: true, CgroupV2: true, ResolvConf: "/etc/resolv.conf"}
 	h.Dirs, h.Credentials, h.Binaries = maps.Clone(h.Dirs), maps.Clone(h.Credentials), maps.Clone(h.Binaries)
 	h.Keys, h.Images, h.Sysctls = maps.Clone(h.Keys), maps.Clone(h.Images), maps.Clone(h.Sysctls)
+	h.Snapshots, h.Imported = maps.Clone(h.Snapshots), maps.Clone(h.Imported)
 	h.Files, h.Edited, h.Processes = make(map[string]state.File, len(m.files)), map[string]bool{}, make(map[string]state.Process, len(m.processes))
 	for path, c := range m.files {
 		if h.Files[path] = c.File; c.edited {

@@ -20,6 +20,7 @@ var (
 	ErrPoison      = errors.New("a bad change touches one healthy host, and is reverted")
 	ErrBatch       = errors.New("batches keep to their size and zone")
 	ErrDrain       = errors.New("unsafe kubelet fields wait for a drain")
+	ErrSkew        = errors.New("versions keep to upstream's skew and order")
 	ErrSecret      = errors.New("no step holds a secret")
 	ErrApproval    = errors.New("a run stays within its plan")
 	ErrTruth       = errors.New("exit 0 means true")
@@ -68,7 +69,7 @@ func (r *run) checkStep(t *task) {
 
 func changesHost(action plan.Action) bool {
 	switch a := action.(type) {
-	case plan.StoreApplied, plan.StoreRoster, plan.SetIdentity:
+	case plan.StoreApplied, plan.StoreRoster, plan.StoreCourse, plan.SetIdentity:
 		return false
 	case plan.RemoveMember:
 		return !a.LearnerOnly
@@ -153,7 +154,7 @@ func (r *run) checkDataMayGo(m *machine) {
 // checkNothingToPlan asks a new planner, as another workstation would.
 func (w *world) checkNothingToPlan(last *command) {
 	r := &run{world: w, command: &command{}, connected: map[*machine]bool{}}
-	r.goal.Cluster, r.goal.Applied = last.goal.Cluster, last.goal.Applied
+	r.goal.Cluster, r.goal.Applied, r.goal.Catalog = last.goal.Cluster, last.goal.Applied, catalog
 	for _, m := range w.machines {
 		r.connect(m)
 	}

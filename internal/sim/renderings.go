@@ -3,9 +3,11 @@ package sim
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
@@ -27,8 +29,8 @@ func (r *Renderings) ForHost(h component.Host) []component.Component {
 		h.Cluster.Components = spec.Components{}
 	}
 	key := h
-	key.Artifacts = nil // all stories have the same
-	components := slices.Clone(r.hosts.get(key, func() []component.Component { return component.ForHost(h) }))
+	key.Artifacts, key.Staged = nil, nil
+	components := slices.Clone(r.hosts.get([]any{key, versions(h.Artifacts), versions(h.Staged)}, func() []component.Component { return component.ForHost(h) }))
 	components[slices.IndexFunc(components, func(c component.Component) bool { return c.Name == component.PodNetwork })].Goal.Reports = peers
 	return components
 }
@@ -38,7 +40,16 @@ func (r *Renderings) ForAPI(a component.API) []component.Addon {
 	a.Cluster = essence(a.Cluster)
 	key := a
 	key.Artifacts = nil
-	return r.apis.get(key, func() []component.Addon { return component.ForAPI(a) })
+	return r.apis.get([]any{key, versions(a.Artifacts)}, func() []component.Addon { return component.ForAPI(a) })
+}
+
+// versions stands for a set, since all stories have the same bundles.
+func versions(set release.Set) string {
+	var text strings.Builder
+	for _, a := range set {
+		text.WriteString(a.Version + " ")
+	}
+	return text.String()
 }
 
 // essence keeps of the nodes only whether there are several, and a worker among them.

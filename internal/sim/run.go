@@ -134,7 +134,7 @@ func (r *run) loop() (plan.Decision, error) {
 			running[i] = t.step
 		}
 		d := r.planner.Next(r.state, plan.Run{Running: running, Done: r.done})
-		stops, ends := slices.ContainsFunc(d.Steps, plan.Step.Disruptive), len(d.Refusals) > 0 || len(d.Steps)+len(running) == 0
+		stops, ends := slices.ContainsFunc(d.Steps, plan.Step.Decisive), len(d.Refusals) > 0 || len(d.Steps)+len(running) == 0
 		if (stops || ends) && !r.fresh {
 			r.observe()
 			continue

@@ -16,6 +16,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
+// upgradeOdds says that one story in so many changes versions.
+const upgradeOdds = 8
+
 // Play lives through the story of one seed. It returns the story, and the first
 // promise that was broken in it.
 func Play(seed uint64, renderings *Renderings) (story func() string, err error) {
@@ -29,6 +32,7 @@ func Play(seed uint64, renderings *Renderings) (story func() string, err error) 
 			story, err = w.told, fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 		}
 	}()
+	w.upgrades = w.oneIn(upgradeOdds)
 	w.setUp()
 	for range 1 + w.rand.IntN(3) {
 		w.chapter()
@@ -82,6 +86,11 @@ func (w *world) chapter() {
 	}
 	for range pick(w, 0, 0, 1, 1, 2) {
 		w.fault()
+	}
+	// Upgrades are long, so few stories have them, and those have several.
+	if w.upgrades && !w.oneIn(4) {
+		w.file.release, w.file.hold = w.rand.IntN(len(releases)), w.oneIn(3)
+		w.tell("+ kubernetes %s, hold: %v", releases[w.file.release], w.file.hold)
 	}
 	c := w.newCommand()
 	switch w.rand.IntN(8) {
@@ -173,6 +182,7 @@ func (w *world) edit() {
 // operator would. The cluster must then match the file, with nothing left to plan.
 func (w *world) converge() {
 	w.heal()
+	w.settleVersion()
 	w.file.poisoned = ""
 	for _, m := range w.machines {
 		m.entry.listed, m.entry.maintenance = true, false

@@ -62,7 +62,11 @@ func (r *run) beginSwap(t *task, a plan.Swap) error {
 		if target.AsIs {
 			s.next.targets[i].Runner = p.runner
 		}
-		s.old.targets = append(s.old.targets, wire.SwapTarget{Runner: p.runner, Goal: state.Goal{Fingerprint: r.inspect(m, name).Fingerprint}})
+		old := wire.SwapTarget{Runner: p.runner, Goal: state.Goal{Fingerprint: r.inspect(m, name).Fingerprint}}
+		for _, path := range target.Stays {
+			old, s.old.files[path] = target, s.next.files[path]
+		}
+		s.old.targets = append(s.old.targets, old)
 		if s.next.files[path] == nil {
 			if m.files[path] == nil {
 				return errors.New(path + " has disappeared")

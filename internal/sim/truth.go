@@ -96,7 +96,7 @@ func (r *run) processLacks(m *machine, name string) string {
 	case name == component.APIServer && r.file.secret > 0 && !strings.Contains(p.definition.text, secretMark+"TOKEN_"+number(r.file.secret)):
 		return name + " runs with another secret"
 	}
-	return ""
+	return r.versionLacks(m, name)
 }
 
 // number is "" for zero, which the file leaves out.

@@ -20,6 +20,12 @@ import (
 
 // world is everything that exists in one story.
 type world struct {
+	// upgrades says that the story changes the Kubernetes version.
+	upgrades bool
+	// unemulated is the newest minor that an API server has behaved as, and
+	// etcdMinor the newest that all members have run.
+	unemulated, etcdMinor int
+
 	rand       *rand.Rand
 	renderings *Renderings
 	now        time.Time

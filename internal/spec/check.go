@@ -17,6 +17,7 @@ import (
 // check applies the rules that hold for each part of the file as it is written.
 func (c *Cluster) check(root *element) {
 	checkName(root.get("name"))
+	c.Versions.check(root.get("versions"))
 	c.API.check(root.get("api"))
 	c.checkNetwork(root)
 	c.Trust.check(root.get("trust"))

@@ -36,6 +36,7 @@ const (
 	adviceCertificates = "certificates and keys are issued for you, so remove it"
 	adviceMembers      = "etcd's members follow from the control-plane nodes"
 	adviceHealth       = "health checks rely on it, so remove it"
+	adviceHold         = "set upgrade.hold instead"
 	adviceElection     = "only one copy may be active at a time, so remove it"
 )
 
@@ -141,6 +142,7 @@ var ownedFlags = map[string]map[string]string{
 		"service-account-key-file":         adviceCertificates,
 		"service-account-signing-key-file": adviceCertificates,
 		"encryption-provider-config":       "Secrets are always encrypted at rest, so remove it",
+		"emulated-version":                 adviceHold,
 		"anonymous-auth":                   adviceHealth,
 	},
 	keyControllerManager: {
@@ -156,6 +158,7 @@ var ownedFlags = map[string]map[string]string{
 		"cluster-signing-cert-file":        adviceCertificates,
 		"cluster-signing-key-file":         adviceCertificates,
 		"leader-elect":                     adviceElection,
+		"emulated-version":                 adviceHold,
 	},
 	keyScheduler: {
 		"config":               adviceConfig,
@@ -164,6 +167,7 @@ var ownedFlags = map[string]map[string]string{
 		"tls-cert-file":        adviceCertificates,
 		"tls-private-key-file": adviceCertificates,
 		"leader-elect":         adviceElection,
+		"emulated-version":     adviceHold,
 	},
 	keyKubelet: {
 		"config":                     adviceConfig,

@@ -36,6 +36,10 @@ type Cluster struct {
 	Kubernetes release.Version `json:"kubernetes" required:"true"`
 	// Local bundles of binaries and images.
 	Bundles []string `json:"bundles,omitempty"`
+	// Versions that stay as given, whatever comes with the Kubernetes version.
+	Versions Versions `json:"versions,omitzero"`
+	// How a change of the Kubernetes version is carried out.
+	Upgrade Upgrade `json:"upgrade,omitzero"`
 	// How the API is reached from outside the hosts.
 	API API `json:"api,omitzero"`
 	// The cluster's address plan.
@@ -56,6 +60,26 @@ type Cluster struct {
 	resolved bool
 	// dir is the folder that Resolve was given.
 	dir string
+}
+
+// Versions pins parts that have versions of their own. Some bundle must have each.
+type Versions struct {
+	// The version of etcd, such as 3.6.17. It never goes back by a minor.
+	Etcd string `json:"etcd,omitempty"`
+	// The version of containerd.
+	Containerd string `json:"containerd,omitempty"`
+	// The version of runc.
+	Runc string `json:"runc,omitempty"`
+	// The version of the CNI plugins.
+	CNIPlugins string `json:"cniPlugins,omitempty"`
+	// The version of CoreDNS.
+	CoreDNS string `json:"coreDNS,omitempty"`
+}
+
+// Upgrade says how a change of the Kubernetes version is carried out.
+type Upgrade struct {
+	// Whether an upgrade by one minor stops with the new control plane emulating the old minor, which keeps the way back open.
+	Hold bool `json:"hold,omitempty"`
 }
 
 // API says how the API is reached from outside the hosts.

@@ -185,3 +185,20 @@ const (
 	ManagedBy      = "slipway"
 	AppLabel       = "k8s-app"
 )
+
+// Budget is a disruption budget that allows no eviction of pods that a drain would evict.
+type Budget struct {
+	Namespace, Name string
+	// Healthy of its pods are, and it wants Desired to stay so.
+	Healthy, Desired int
+	// Nodes are where those pods run.
+	Nodes []string
+}
+
+// DeprecatedAPI is one that an API server has been asked for since it started.
+type DeprecatedAPI struct {
+	// Name is the resource, its version and its group, as kubectl takes them.
+	Name string
+	// RemovedIn is the first minor without it.
+	RemovedIn int
+}

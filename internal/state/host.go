@@ -7,6 +7,8 @@ import (
 	"maps"
 	"net/netip"
 	"time"
+
+	"github.com/slipway-k8s/slipway/internal/release"
 )
 
 // Host is everything that the helper reports about one machine.
@@ -22,6 +24,8 @@ type Host struct {
 	Applied *Applied `json:"applied,omitempty"`
 	// Roster is nil except on control-plane hosts.
 	Roster *Roster `json:"roster,omitempty"`
+	// Course is nil except on control-plane hosts.
+	Course *Course `json:"course,omitempty"`
 	// Swapping names the processes of a swap that has begun and not ended. Their
 	// files and health say nothing until it has.
 	Swapping []string `json:"swapping,omitempty"`
@@ -31,6 +35,12 @@ type Host struct {
 	CA string `json:"ca,omitempty"`
 	// EtcdData says that etcd's folder holds a member's log.
 	EtcdData bool `json:"etcdData,omitempty"`
+	// EtcdSize is the length of its database.
+	EtcdSize int64 `json:"etcdSize,omitempty"`
+	// Snapshots says when each whole snapshot on the host was taken.
+	Snapshots map[string]time.Time `json:"snapshots"`
+	// Disks has the file systems that an upgrade writes to, by the folder on them.
+	Disks map[string]Disk `json:"disks,omitempty"`
 
 	// The maps hold what Slipway installed and is still there, by path.
 	Files       map[string]File       `json:"files"`
@@ -45,7 +55,9 @@ type Host struct {
 
 	// Images maps a reference to the image's ID. It is empty, like the pods
 	// among Processes, while containerd's Process is not healthy.
-	Images    map[string]string  `json:"images"`
+	Images map[string]string `json:"images"`
+	// Imported marks the references that Slipway uploaded.
+	Imported  map[string]bool    `json:"imported"`
 	Processes map[string]Process `json:"processes"`
 	// Sysctls are the current values of the settings that Slipway made.
 	Sysctls map[string]string `json:"sysctls"`
@@ -58,6 +70,7 @@ func NewHost(now time.Time, system System) *Host {
 		Files: map[string]File{}, Edited: map[string]bool{}, Dirs: map[string]bool{}, Binaries: map[string]int64{},
 		Keys: map[string]string{}, Credentials: map[string]Credential{},
 		Images: map[string]string{}, Processes: map[string]Process{}, Sysctls: map[string]string{},
+		Snapshots: map[string]time.Time{}, Imported: map[string]bool{},
 	}
 }
 
@@ -65,6 +78,7 @@ func (h Host) clone() *Host {
 	h.Files, h.Dirs, h.Credentials = maps.Clone(h.Files), maps.Clone(h.Dirs), maps.Clone(h.Credentials)
 	h.Binaries, h.Keys, h.Images = maps.Clone(h.Binaries), maps.Clone(h.Keys), maps.Clone(h.Images)
 	h.Processes, h.Sysctls, h.Edited = maps.Clone(h.Processes), maps.Clone(h.Sysctls), maps.Clone(h.Edited)
+	h.Snapshots, h.Imported = maps.Clone(h.Snapshots), maps.Clone(h.Imported)
 	return &h
 }
 
@@ -97,6 +111,13 @@ type System struct {
 	TrustDirs []string `json:"trustDirs,omitempty"`
 }
 
+// Disk is a file system. Its sizes are in bytes.
+type Disk struct {
+	Device uint64 `json:"device"`
+	Size   int64  `json:"size"`
+	Free   int64  `json:"free"`
+}
+
 // File is a regular file or a symbolic link.
 type File struct {
 	// Digest is the hex SHA-256 of a regular file.
@@ -113,6 +134,8 @@ type Runner struct {
 	Probe Probe  `json:"probe"`
 	// Pinned holds the settings that it must keep while pods run on the host.
 	Pinned map[string]string `json:"pinned,omitempty"`
+	// Artifact is the program that it runs. It is zero for Slipway's own.
+	Artifact release.Artifact `json:"artifact,omitzero"`
 }
 
 // Probe is a health check, run on the host.
@@ -140,8 +163,9 @@ type Process struct {
 	Outdated bool `json:"outdated,omitempty"`
 	// Age is how long it has been running.
 	Age time.Duration `json:"age,omitempty"`
-	// Pinned is that of the Runner that it was last started by.
-	Pinned map[string]string `json:"pinned,omitempty"`
+	// Pinned and Artifact are those of the Runner that it was last started by.
+	Pinned   map[string]string `json:"pinned,omitempty"`
+	Artifact release.Artifact  `json:"artifact,omitzero"`
 	// Request is the last restart that someone asked for.
 	Request Request `json:"request,omitzero"`
 	// Report holds the lines that a passed health check answered with.

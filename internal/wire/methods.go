@@ -21,6 +21,9 @@ var (
 	// ReadFiles returns files that Slipway manages, to show how they would change.
 	ReadFiles = Method[[]string, []File]{Name: "read-files"}
 	History   = Method[None, []state.Run]{Name: "history"}
+	// Try asks a program that is not installed what it makes of its settings, and
+	// returns its objection, or "". It carries the artifact's blob as its body.
+	Try = Method[Trial, string]{Name: "try"}
 	// Dial turns its stream into a TCP connection to the given address.
 	Dial = Method[string, None]{Name: "dial"}
 	// Sign issues certificates with the CA keys of a control-plane host.
@@ -67,9 +70,13 @@ var (
 	// ResetEtcd sets aside the data of a member that is stopped and has left.
 	ResetEtcd = Method[None, None]{Name: "reset-etcd", Writes: true}
 	// Demote takes from a host all that only the control plane may hold.
-	Demote     = Method[state.Identity, None]{Name: "demote", Writes: true}
-	PutRoster  = Method[state.Roster, None]{Name: "put-roster", Writes: true}
-	PutHistory = Method[[]state.Run, None]{Name: "put-history", Writes: true}
+	Demote    = Method[state.Identity, None]{Name: "demote", Writes: true}
+	PutRoster = Method[state.Roster, None]{Name: "put-roster", Writes: true}
+	PutCourse = Method[state.Course, None]{Name: "put-course", Writes: true}
+	// TakeSnapshot saves the data of the host's etcd member, verified, with the keys.
+	TakeSnapshot = Method[state.Snapshot, None]{Name: "take-snapshot", Writes: true}
+	Prune        = Method[PruneRequest, None]{Name: "prune", Writes: true}
+	PutHistory   = Method[[]state.Run, None]{Name: "put-history", Writes: true}
 	// Destroy removes what Slipway installed and returns the mounts it left.
 	Destroy = Method[None, []string]{Name: "destroy", Writes: true}
 )
@@ -106,6 +113,9 @@ type SwapTarget struct {
 	Goal   state.Goal   `json:"goal"`
 	// AsIs restarts the process as it was declared. Only Runner's name counts.
 	AsIs bool `json:"asIs,omitempty"`
+	// Stays, unless empty, says that the process has no way back. A revert leaves
+	// it the new side of these files.
+	Stays []string `json:"stays,omitempty"`
 	// Node, for a kubelet, must be Ready and have heard from it since its start.
 	Node string `json:"node,omitempty"`
 }
@@ -187,4 +197,32 @@ type BinaryRequest struct {
 type Kernel struct {
 	Modules []string          `json:"modules"`
 	Sysctls map[string]string `json:"sysctls"`
+}
+
+// PruneRequest lists what is no longer needed.
+type PruneRequest struct {
+	Binaries []string `json:"binaries,omitempty"`
+	// Images are references.
+	Images    []string `json:"images,omitempty"`
+	Snapshots []string `json:"snapshots,omitempty"`
+}
+
+// Trial is a run of a program that checks its settings and exits. It has no
+// network, and a working folder that is thrown away.
+type Trial struct {
+	Artifact release.Artifact `json:"artifact"`
+	Command  []string         `json:"command"`
+	// Files with a relative path are put in the working folder. The others, and
+	// Mounts from the host, are shown read-only to a program in an image.
+	Files  []File       `json:"files,omitempty"`
+	Mounts []TrialMount `json:"mounts,omitempty"`
+	// StopsWith is the error of a program that cannot be told to only check, and
+	// is made to fail right after its checks.
+	StopsWith string `json:"stopsWith,omitempty"`
+}
+
+// TrialMount is left out if the host lacks its source.
+type TrialMount struct {
+	Source string `json:"source"`
+	Target string `json:"target"`
 }

@@ -28,6 +28,14 @@ var algorithms = ssh.Config{
 
 // connect logs in to the last hop of route, through those before it.
 func (d *Dialer) connect(ctx context.Context, route []hop) (*ssh.Client, error) {
+	client, err := d.connectOnce(ctx, route)
+	if errors.Is(err, errBastionGone) {
+		return d.connectOnce(ctx, route) // with a new connection to the jump host
+	}
+	return client, err
+}
+
+func (d *Dialer) connectOnce(ctx context.Context, route []hop) (*ssh.Client, error) {
 	h, before := route[len(route)-1], route[:len(route)-1]
 
 	keys, err := await(ctx, func() (offer, error) { return d.keys.offer(h) })
@@ -38,7 +46,7 @@ func (d *Dialer) connect(ctx context.Context, route []hop) (*ssh.Client, error) 
 	if err != nil {
 		return nil, h.blame(err)
 	}
-	var via *ssh.Client
+	var via *bastion
 	if len(before) > 0 {
 		if via, err = d.bastion(ctx, before); err != nil {
 			return nil, err
@@ -50,7 +58,7 @@ func (d *Dialer) connect(ctx context.Context, route []hop) (*ssh.Client, error) 
 	clock := time.AfterFunc(d.timeout, func() { cancel(fmt.Errorf("no answer within %s", d.timeout)) })
 	defer clock.Stop()
 
-	conn, err := dial(ctx, via, h.address)
+	conn, err := d.dial(ctx, before, via, h.address)
 	if err != nil {
 		if via != nil {
 			err = fmt.Errorf("from jump host %s: %w", before[len(before)-1].address, err)
@@ -74,11 +82,11 @@ func (d *Dialer) connect(ctx context.Context, route []hop) (*ssh.Client, error) 
 }
 
 // dial opens a TCP connection from via, or from here if that is nil.
-func dial(ctx context.Context, via *ssh.Client, address string) (conn net.Conn, err error) {
+func (d *Dialer) dial(ctx context.Context, route []hop, via *bastion, address string) (conn net.Conn, err error) {
 	if via == nil {
 		conn, err = new(net.Dialer).DialContext(ctx, "tcp", address)
 	} else {
-		conn, err = tunnel(ctx, via, address)
+		conn, err = d.dialFrom(ctx, route, via, address)
 	}
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)

@@ -2,6 +2,7 @@ package login
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -22,7 +23,7 @@ type bastion struct {
 
 // bastion returns the connection to the last hop of route. One that failed or
 // ended is forgotten, so that a later call logs in again.
-func (d *Dialer) bastion(ctx context.Context, route []hop) (*ssh.Client, error) {
+func (d *Dialer) bastion(ctx context.Context, route []hop) (*bastion, error) {
 	id := routeID(route)
 	d.mu.Lock()
 	b := d.bastions[id]
@@ -35,7 +36,7 @@ func (d *Dialer) bastion(ctx context.Context, route []hop) (*ssh.Client, error) 
 
 	select {
 	case <-b.ready:
-		return b.client, b.err
+		return b, b.err
 	case <-ctx.Done():
 		return nil, route[len(route)-1].blame(context.Cause(ctx))
 	}
@@ -51,9 +52,30 @@ func (d *Dialer) keepBastion(id string, b *bastion, route []hop) {
 	} else {
 		defer close(b.ready)
 	}
+	d.forget(id, b)
+}
+
+func (d *Dialer) forget(id string, b *bastion) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	delete(d.bastions, id)
+	if d.bastions[id] == b {
+		delete(d.bastions, id)
+	}
+}
+
+// errBastionGone marks a dial that found the shared connection ended.
+var errBastionGone = errors.New("the connection has ended")
+
+// dialFrom connects to address from the jump host.
+func (d *Dialer) dialFrom(ctx context.Context, route []hop, b *bastion, address string) (net.Conn, error) {
+	conn, err := tunnel(ctx, b.client, address)
+	if _, answered := errors.AsType[*ssh.OpenChannelError](err); err == nil || answered || ctx.Err() != nil {
+		return conn, err
+	}
+	// Its streams can hear of its end before keepBastion does.
+	d.forget(routeID(route), b)
+	_ = b.client.Close()
+	return nil, fmt.Errorf("%w: %w", errBastionGone, err)
 }
 
 // routeID is equal for routes that may share a connection.

@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// maxTrials bounds the programs that are uploaded and run at once.
+const maxTrials = 4
+
+// Inquire finds out what an upgrade's preflight needs. It changes nothing.
+func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry plan.Inquiry, blobs Blobs) plan.Findings {
+	var (
+		found plan.Findings
+		mu    sync.Mutex
+		group errgroup.Group
+	)
+	group.SetLimit(maxTrials)
+	find := func(what string, work func() error) {
+		group.Go(func() error {
+			if err := work(); err != nil {
+				mu.Lock()
+				defer mu.Unlock()
+				found.Failures = append(found.Failures, fmt.Sprintf("cannot %s: %v", what, err))
+			}
+			return nil
+		})
+	}
+	via := s.serving(observed)
+	if inquiry.Budgets {
+		find("read the disruption budgets", func() error {
+			return s.withAPI(ctx, via, func(c *kube.Client) (err error) {
+				found.Budgets, err = c.BlockingBudgets(ctx)
+				return err
+			})
+		})
+	}
+	for _, addr := range via.api {
+		if !inquiry.APIs {
+			break
+		}
+		find("read which APIs are in use on "+addr.String(), func() error {
+			return s.withAPI(ctx, servers{api: []netip.Addr{addr}}, func(c *kube.Client) error {
+				apis, err := c.DeprecatedAPIs(ctx)
+				mu.Lock()
+				defer mu.Unlock()
+				found.APIs = append(found.APIs, apis...)
+				return err
+			})
+		})
+	}
+	found.Objections = make([]string, len(inquiry.Trials))
+	for i, trial := range inquiry.Trials {
+		find(fmt.Sprintf("ask %s %s on %s about its settings", trial.Artifact.Name, trial.Artifact.Version, trial.Nodes[0]), func() error {
+			blob, err := blobs.Blob(trial.Artifact)
+			if err == nil {
+				found.Objections[i], err = ask(ctx, s, trial.Host, wire.Try, trial.Trial, wire.Extras{Body: blob, BodySize: trial.Artifact.Blob.Size})
+			}
+			return err
+		})
+	}
+	_ = group.Wait() // none returns an error
+	return found
+}

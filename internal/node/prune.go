@@ -1,0 +1,62 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// prune needs no regard for what still runs: a process keeps its deleted binary,
+// and a container its layers.
+func (h *host) prune(ctx context.Context, req wire.PruneRequest) error {
+	for _, path := range req.Binaries {
+		if filepath.Dir(filepath.Dir(path)) != layout.Store {
+			return fmt.Errorf("%s is not in the store", path)
+		}
+		if err := withdraw(path, entry{}); err != nil {
+			return err
+		}
+		_ = os.Remove(filepath.Dir(path)) // it stays while it holds another file
+	}
+	for _, name := range req.Snapshots {
+		if err := os.RemoveAll(filepath.Join(layout.Snapshots, filepath.Base(name))); err != nil {
+			return err
+		}
+	}
+	if len(req.Images) == 0 {
+		return nil
+	}
+	ids, err := h.cri.images(ctx)
+	if err != nil {
+		return err
+	}
+	// The CRI gives each image its ID as a further name, which would keep it. Its
+	// own removal takes all names, also those of a wanted image with the same bytes.
+	unwanted := map[string]bool{}
+	for _, ref := range req.Images {
+		unwanted[ids[ref]] = ids[ref] != ""
+	}
+	for ref, id := range ids {
+		unwanted[id] = unwanted[id] && slices.Contains(req.Images, ref)
+	}
+	var names []string
+	for id, goes := range unwanted {
+		if goes {
+			names = append(names, "sha256:"+id)
+		}
+	}
+	if _, err := ctr(ctx, nil, criNamespace, slices.Concat([]string{"images", "remove"}, names, req.Images)...); err != nil {
+		return err
+	}
+	return h.disk.update(func(l *ledger) error {
+		l.Images = slices.DeleteFunc(l.Images, func(ref string) bool { return slices.Contains(req.Images, ref) })
+		return nil
+	}, nil)
+}

@@ -1,0 +1,109 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/etcd"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// The parts of a snapshot's folder.
+const (
+	snapshotRecord = "snapshot.json"
+	snapshotData   = "etcd.db"
+	snapshotKeys   = "pki"
+)
+
+// snapshotInfo describes a snapshot's folder.
+type snapshotInfo struct {
+	state.Snapshot
+	state.KeySet
+	Taken time.Time `json:"taken"`
+}
+
+// takeSnapshot fills a folder aside, which gets its name once it is verified.
+func (h *host) takeSnapshot(ctx context.Context, s state.Snapshot) error {
+	l, err := h.disk.ledger()
+	if err != nil {
+		return err
+	}
+	if l.Identity == nil {
+		return errors.New("this host belongs to no cluster")
+	}
+	keys, err := h.exportKeys(ctx, slices.Collect(maps.Keys(l.Identity.Digests)))
+	if err != nil {
+		return err
+	}
+	aside, final := &disk{records: layout.Snapshots + "/.partial"}, filepath.Join(layout.Snapshots, filepath.Base(s.Name))
+	if err := os.RemoveAll(aside.records); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(aside.records) }() // the next snapshot tries again
+	for path, content := range keys {
+		copied := filepath.Join(aside.records, snapshotKeys, strings.TrimPrefix(path, layout.PKI))
+		if err := errors.Join(os.MkdirAll(filepath.Dir(copied), 0o700), writeFile(copied, content, 0o600)); err != nil {
+			return err
+		}
+	}
+	data := filepath.Join(aside.records, snapshotData)
+	if err := writeStream(data, 0o600, func(w io.Writer) error { return streamEtcd(ctx, w) }); err != nil {
+		return err
+	}
+	if err := etcd.VerifySnapshot(data); err != nil {
+		return err
+	}
+	if err := writeRecord(aside, snapshotRecord, snapshotInfo{s, l.Identity.KeySet, time.Now()}); err != nil {
+		return err
+	}
+	if err := errors.Join(os.RemoveAll(final), os.Rename(aside.records, final)); err != nil {
+		return err
+	}
+	return errors.Join(syncPath(layout.Snapshots), syncPath(layout.Records))
+}
+
+func streamEtcd(ctx context.Context, w io.Writer) error {
+	var pems [3][]byte
+	for i, name := range []string{"healthcheck-client.crt", "healthcheck-client.key", "ca.crt"} {
+		var err error
+		if pems[i], err = os.ReadFile(layout.PKI + "/etcd/" + name); err != nil {
+			return err
+		}
+	}
+	config, err := pki.ClientTLS(pems[0], pems[1], pems[2])
+	if err != nil {
+		return err
+	}
+	client, err := etcd.New("127.0.0.1:"+strconv.Itoa(layout.EtcdClientPort), config, new(net.Dialer).DialContext)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Close() }()
+	return client.Snapshot(ctx, w)
+}
+
+// storedSnapshots passes over a folder without a record that can be read, which
+// is then neither counted on nor pruned.
+func storedSnapshots() map[string]time.Time {
+	taken := map[string]time.Time{}
+	folders, _ := filepath.Glob(layout.Snapshots + "/[^.]*") // the pattern is well-formed
+	for _, folder := range folders {
+		if info, _ := readRecord[snapshotInfo](&disk{records: folder}, snapshotRecord); info != nil {
+			taken[filepath.Base(folder)] = info.Taken
+		}
+	}
+	return taken
+}

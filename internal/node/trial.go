@@ -1,0 +1,131 @@
+//go:build linux
+
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+const (
+	// trialPrefix starts the name of a trial's folder and of its containerd namespace.
+	trialPrefix  = "slipway-trial-"
+	trialTimeout = time.Minute
+)
+
+// try runs a trial, and leaves nothing of it.
+func try(ctx context.Context, trial wire.Trial, blob io.Reader) (string, error) {
+	// One that was cut short stays behind. A recent one may be under way.
+	earlier, _ := filepath.Glob(layout.Helpers + "/" + trialPrefix + "*") // the pattern is well-formed
+	for _, dir := range earlier {
+		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > time.Hour {
+			clearTrial(ctx, dir, true)
+		}
+	}
+	// The helper's own folder is known to let programs run.
+	dir, err := os.MkdirTemp(layout.Helpers, trialPrefix)
+	if err != nil {
+		return "", err
+	}
+	defer clearTrial(context.WithoutCancel(ctx), dir, trial.Artifact.Kind == release.Image)
+	for i, f := range trial.Files {
+		name := f.Path
+		if filepath.IsAbs(name) {
+			name = "file-" + strconv.Itoa(i)
+			trial.Mounts = append(trial.Mounts, wire.TrialMount{Source: filepath.Join(dir, name), Target: f.Path})
+		}
+		if err := os.WriteFile(filepath.Join(dir, name), f.Content, 0o600); err != nil {
+			return "", err
+		}
+	}
+	prepare := prepareBinary
+	if trial.Artifact.Kind == release.Image {
+		prepare = prepareImage
+	}
+	argv, err := prepare(ctx, dir, trial, blob)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Dir, cmd.WaitDelay, cmd.SysProcAttr = dir, time.Second, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	out, err := cmd.CombinedOutput()
+	if _, exited := errors.AsType[*exec.ExitError](err); ctx.Err() != nil || err != nil && !exited {
+		return "", cmp.Or(ctx.Err(), err)
+	}
+	return objection(string(out), err != nil, trial.StopsWith), nil
+}
+
+func prepareBinary(ctx context.Context, dir string, trial wire.Trial, blob io.Reader) ([]string, error) {
+	program := filepath.Join(dir, trial.Artifact.Name)
+	return append([]string{program}, trial.Command[1:]...), putBinary(ctx, wire.BinaryRequest{Path: program, Artifact: trial.Artifact}, blob)
+}
+
+// prepareImage imports into a namespace that the kubelet does not see.
+func prepareImage(ctx context.Context, dir string, trial wire.Trial, blob io.Reader) ([]string, error) {
+	namespace := filepath.Base(dir)
+	args := []string{"run", "--rm", "--read-only", "--cgroup=", "--cwd=/trial"}
+	for _, m := range append(trial.Mounts, wire.TrialMount{Source: dir, Target: "/trial"}) {
+		if exists(m.Source) {
+			args = append(args, "--mount=type=bind,"+csvField("src="+m.Source)+","+csvField("dst="+m.Target)+",options=rbind:ro")
+		}
+	}
+	args = slices.Concat(args, []string{trial.Artifact.Ref(), namespace}, trial.Command)
+	return ctrLine(namespace, args...), importImage(ctx, namespace, trial.Artifact, blob)
+}
+
+func csvField(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }
+
+// clearTrial does what it can. What stays only takes up room.
+func clearTrial(ctx context.Context, dir string, inContainerd bool) {
+	if namespace := filepath.Base(dir); inContainerd {
+		_, _ = ctr(ctx, nil, namespace, "tasks", "delete", "--force", namespace)
+		_, _ = ctr(ctx, nil, namespace, "containers", "delete", namespace)
+		if refs, _ := ctr(ctx, nil, namespace, "images", "list", "--quiet"); refs != "" {
+			_, _ = ctr(ctx, nil, namespace, append([]string{"images", "remove", "--sync"}, strings.Fields(refs)...)...)
+		}
+		_, _ = ctr(ctx, nil, namespace, "namespaces", "remove", namespace)
+	}
+	_ = os.RemoveAll(dir)
+}
+
+// ignoredField finds the warning of a program that would run without a field
+// which it does not know.
+var ignoredField = regexp.MustCompile(`strict decoding error: .*`)
+
+// objection picks from a trial's output the line that rejects a setting, or "".
+func objection(output string, failed bool, stopsWith string) string {
+	if warning := ignoredField.FindString(output); warning != "" {
+		return clip(strings.ReplaceAll(strings.TrimSuffix(warning, `"`), `\"`, `"`))
+	}
+	if !failed || stopsWith != "" && strings.Contains(output, stopsWith) {
+		return ""
+	}
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	line := lines[len(lines)-1]
+	if i := slices.IndexFunc(lines, fatalLine.MatchString); i >= 0 {
+		line = lines[i]
+	}
+	if _, text, found := strings.Cut(line, `"command failed" err=`); found {
+		if plain, err := strconv.Unquote(text); err == nil {
+			line = plain
+		}
+	}
+	return cmp.Or(clip(strings.TrimPrefix(line, "Error: ")), "it fails without a word")
+}

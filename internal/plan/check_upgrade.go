@@ -1,0 +1,166 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// fitUpgrade refuses a change of versions that the cluster cannot take. It looks
+// at every hop on the way, so that none is begun that would end in a refusal.
+func fitUpgrade(v *view) []Refusal {
+	switch {
+	case v.recordedCourse == nil || v.goal.Remove != nil:
+		return nil
+	case v.goal.Restart != nil:
+		return v.restartKeepsVersions()
+	case !v.bootstrapped:
+		return v.bootstrapKeepsMinors()
+	}
+	var refusals []Refusal
+	hops, refusal := v.itinerary()
+	if refusal != nil {
+		refusals = append(refusals, *refusal)
+	}
+	if v.goal.StageOnly {
+		return refusals
+	}
+	if len(hops) > 0 || v.awaits(state.NodeStage) {
+		refusals = append(refusals, v.wholeControlPlane()...)
+	}
+	if back := v.downgrades(); len(back) > 0 && !v.goal.AllowDowngrade {
+		refusals = append(refusals, Refusal{Reason: "this is a downgrade: " + strings.Join(back, ", "), Remedy: "To accept it: --allow downgrade"})
+	}
+	for _, hop := range hops {
+		refusals = slices.Concat(refusals, v.skew(hop), v.fitForHop(hop), v.ownImages(hop))
+	}
+	return refusals
+}
+
+func (v *view) restartKeepsVersions() []Refusal {
+	const remedy = "Run slipway apply first"
+	if v.applied != nil && v.applied.Kubernetes != v.goal.Applied.Kubernetes {
+		return []Refusal{{Reason: fmt.Sprintf("the file has kubernetes %s, and the cluster %s", v.goal.Applied.Kubernetes, v.applied.Kubernetes), Remedy: remedy + ", or set it back"}}
+	}
+	if v.awaits(state.NodeStage) {
+		return []Refusal{{Reason: "the control plane is on its way to " + v.course.Hop.Kubernetes.String(), Remedy: remedy}}
+	}
+	for _, h := range v.managed {
+		if c := v.change(h, v.goal.Restart.Process); c.Runner != nil && c.process.Running && c.process.Artifact != c.Runner.Artifact {
+			return []Refusal{{h.Name, fmt.Sprintf("%s on %s has yet to go to %s", c.Name, h.Name, c.Runner.Artifact.Version), remedy}}
+		}
+	}
+	return nil
+}
+
+func (v *view) bootstrapKeepsMinors() []Refusal {
+	was, now := v.recordedCourse.Settled, v.goal.release()
+	if was.Kubernetes.Minor == now.Kubernetes.Minor && release.MinorOf(was.Artifacts.Version(release.Etcd)) == release.MinorOf(now.Artifacts.Version(release.Etcd)) {
+		return nil
+	}
+	return []Refusal{{
+		Reason: fmt.Sprintf("the bootstrap began with Kubernetes %s and etcd %s, and is not finished", was.Kubernetes, was.Artifacts.Version(release.Etcd)),
+		Remedy: "Finish it with those minors, or start afresh: slipway destroy " + v.goal.Cluster.Name,
+	}}
+}
+
+// wholeControlPlane keeps API servers and etcd members within one minor of each
+// other: one that is left out could come back any number of hops later.
+func (v *view) wholeControlPlane() []Refusal {
+	if v.goal.Selector != nil {
+		return []Refusal{{Reason: "the control plane changes its version before any worker, and the selector leaves it out", Remedy: "Run a plain slipway apply"}}
+	}
+	var refusals []Refusal
+	members := slices.Clone(v.voters())
+	for _, h := range v.controlPlane {
+		if !v.isVoter(h) {
+			members = append(members, h.member())
+		}
+	}
+	for _, m := range members {
+		why := ""
+		switch h := v.hostOf(m); {
+		case h == nil:
+			why = "is an etcd member that the file does not list"
+		case h.facts == nil:
+			why = fmt.Sprintf("cannot be reached: %v", h.cause)
+		case h.removed:
+			why = "is not fully removed"
+		case !h.managed:
+			why = "is in maintenance"
+		default:
+			continue
+		}
+		refusals = append(refusals, Refusal{m.Name, fmt.Sprintf("versions change only with the whole control plane, and %s %s", m.Name, why), "Let it take part, or take it out: slipway remove " + m.Name})
+	}
+	return refusals
+}
+
+// skew counts the kubelets that this run leaves as they are.
+func (v *view) skew(hop *state.Hop) []Refusal {
+	api := v.state.API.Get()
+	if api == nil {
+		return nil
+	}
+	var refusals []Refusal
+	for _, name := range slices.Sorted(maps.Keys(api.Nodes)) {
+		version := api.Nodes[name].Version
+		if h := v.hostOf(state.Member{Name: name}); version != "" && (h == nil || !h.managed) && hop.Kubernetes.Minor-release.MinorOf(version) > release.KubeletSkew {
+			refusals = append(refusals, Refusal{name,
+				fmt.Sprintf("%s is left out with kubelet %s, which is more than %d minors behind %s", name, version, release.KubeletSkew, hop.Kubernetes),
+				"Let it take part, or take it out: slipway remove " + name})
+		}
+	}
+	return refusals
+}
+
+// fitForHop checks what the hop's Kubernetes asks of hosts.
+func (v *view) fitForHop(hop *state.Hop) []Refusal {
+	var refusals []Refusal
+	needs := hop.Kubernetes.Needs()
+	if has := hop.Artifacts.Version(release.Containerd); release.Older(has, needs.Containerd) && !hop.Held {
+		refusals = append(refusals, Refusal{
+			Reason: fmt.Sprintf("Kubernetes %s needs containerd %s or later, and would get %s", hop.Kubernetes, needs.Containerd, has),
+			Remedy: "Set versions.containerd to a later one that a bundle has",
+		})
+	}
+	for _, h := range v.managed {
+		if missing := hop.Artifacts.Missing(h.facts.System.Arch); len(missing) > 0 && hop.Kubernetes != v.goal.Applied.Kubernetes {
+			refusals = append(refusals, lacksArtifacts(h, hop.Kubernetes, missing))
+		}
+		if needs.ShunsCgroupV1 && !hop.Held && !h.facts.System.CgroupV2 && component.FailsOnCgroupV1(h.Node) {
+			refusals = append(refusals, Refusal{h.Name,
+				fmt.Sprintf("%s has cgroup v1, on which kubelet %s does not start with the file's failCgroupV1", h.Name, hop.Kubernetes),
+				"Boot it with cgroup v2, or remove that setting"})
+		}
+	}
+	return refusals
+}
+
+// ownImages refuses to call a version installed that an image in the file replaces.
+func (v *view) ownImages(hop *state.Hop) []Refusal {
+	var refusals []Refusal
+	for _, h := range v.managed {
+		parts := h.Node.Components
+		for name, image := range map[string]string{
+			component.Etcd: parts.Etcd.Image, component.APIServer: parts.APIServer.Image, component.ControllerManager: parts.ControllerManager.Image,
+			component.Scheduler: parts.Scheduler.Image, component.KubeProxy: v.goal.Cluster.Components.KubeProxy.Image,
+		} {
+			version := hop.Artifacts.Version(name)
+			if image != "" && version != aim(v.course).Artifacts.Version(name) && !strings.Contains(image, version) {
+				refusals = append(refusals, Refusal{
+					Reason: fmt.Sprintf("%s is to run %s, and the file gives it the image %s", name, version, image),
+					Remedy: "Name an image whose tag has that version, one minor at a time, or remove it",
+				})
+			}
+		}
+	}
+	slices.SortFunc(refusals, func(a, b Refusal) int { return cmp.Compare(a.Reason, b.Reason) })
+	return slices.Compact(refusals)
+}

@@ -1,0 +1,189 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// This file decides which versions come next. A change of versions is a row of
+// hops. The hosts record the one under way, and all rendering follows that record.
+
+func (g Goal) release() release.Release {
+	return release.Release{Kubernetes: g.Applied.Kubernetes, Artifacts: g.Applied.Artifacts}
+}
+
+// plot sets the view's course, and the hop that is due.
+func (v *view) plot() {
+	v.recordedCourse = v.state.Course(v.goal.Cluster.Name)
+	if v.recordedCourse == nil || !v.bootstrapped && !v.goal.narrow() {
+		v.course = state.Course{Floor: v.goal.Applied.Kubernetes.Minor, Settled: v.goal.release()}
+		return
+	}
+	if v.course = *v.recordedCourse; v.goal.narrow() {
+		return
+	}
+	if slices.ContainsFunc(v.managed, func(h *host) bool {
+		_, has := v.course.Settled.Artifacts.Find(release.Kubelet, h.facts.System.Arch)
+		return !has
+	}) {
+		v.course.Settled.Artifacts = v.goal.Catalog.Widen(v.course.Settled.Artifacts)
+	}
+	hop, refusal := v.nextHop(v.course)
+	if v.offCourse = refusal; hop != v.course.Hop {
+		v.due = hop
+	}
+}
+
+// nextHop returns the course's own hop if that is still the one to make, and nil
+// if the cluster has settled on the goal.
+func (v *view) nextHop(c state.Course) (*state.Hop, *Refusal) {
+	from, to, hold := c.Settled.Kubernetes, v.goal.release(), v.goal.Cluster.Upgrade.Hold
+	refuse := func(remedy, reason string, args ...any) (*state.Hop, *Refusal) {
+		return nil, &Refusal{Reason: fmt.Sprintf(reason, args...), Remedy: remedy}
+	}
+	switch next := from.Minor + 1; {
+	case c.Hop == nil && to.Equal(c.Settled):
+		return nil, nil
+	case to.Kubernetes.Minor < c.Floor:
+		return refuse(v.wayBelowFloor(c), "cannot go back to %s: API servers have run 1.%d unemulated, so that is the floor", to.Kubernetes, c.Floor)
+	case hold && to.Kubernetes.Minor > next:
+		return refuse(fmt.Sprintf("Go to 1.%d first, or drop the hold", next), "upgrade.hold covers one minor, and %s → %s is more", from, to.Kubernetes)
+	case hold && c.Floor > from.Minor:
+		return refuse("Drop the hold to finish the upgrade", "it is too late for upgrade.hold: API servers have run 1.%d unemulated", c.Floor)
+	case to.Kubernetes.Minor > next && c.Hop != nil && c.Hop.Kubernetes.Minor == next && !c.Hop.Held:
+		return c.Hop, nil
+	case to.Kubernetes.Minor > next:
+		version, found := v.goal.Catalog.Newest(next)
+		if !found {
+			return refuse("Make one with slipway bundle create, and list it under bundles", "the way from %s to %s leads through %s, which no bundle has", from, to.Kubernetes, v.missingMinors(next))
+		}
+		var err error
+		if to, err = v.goal.Catalog.Resolve(version, v.goal.Cluster.Versions.Pins()); err != nil {
+			return refuse("List a bundle that has it", "%v", err)
+		}
+	}
+	hop := &state.Hop{Release: to, Held: hold && to.Kubernetes.Minor > from.Minor, Stage: state.ControlPlaneStage}
+	if hop.Held {
+		hop.Artifacts = c.Settled.Artifacts.With(to.Artifacts.Only(apiPods...))
+	}
+	// etcd keeps a newer version than the bundle's, since its data has no way back.
+	newest, pinned := v.newestEtcd(c), v.goal.Cluster.Versions.Etcd != "" && !hop.Held
+	switch want, have := hop.Artifacts.Version(release.Etcd), newest.Version(release.Etcd); {
+	case pinned && release.MinorOf(want) < release.MinorOf(have):
+		return refuse("Raise it, or remove it", "versions.etcd is %s, and etcd cannot go back a minor from %s", want, have)
+	case !pinned && release.Older(want, have):
+		hop.Artifacts = hop.Artifacts.With(newest)
+	}
+	switch {
+	case c.Hop == nil && hop.Equal(c.Settled):
+		return nil, nil
+	case c.Hop != nil && hop.Equal(c.Hop.Release) && hop.Held == c.Hop.Held:
+		return c.Hop, nil
+	}
+	steps, err := v.goal.Catalog.EtcdSteps(c.Settled.Artifacts.Version(release.Etcd), hop.Artifacts.Version(release.Etcd))
+	if err != nil {
+		return refuse("List a bundle that has one", "%v", err)
+	}
+	// A step that some member has gone beyond was made by all of them.
+	steps = slices.DeleteFunc(steps, func(s release.Set) bool { return release.Older(s.Version(release.Etcd), newest.Version(release.Etcd)) })
+	if len(steps) > 0 {
+		hop.EtcdSteps, hop.Stage = steps, state.EtcdStage
+	}
+	return hop, nil
+}
+
+func (v *view) missingMinors(first int) string {
+	var missing []string
+	for minor := first; minor < v.goal.Applied.Kubernetes.Minor; minor++ {
+		if _, found := v.goal.Catalog.Newest(minor); !found {
+			missing = append(missing, fmt.Sprint("1.", minor))
+		}
+	}
+	return strings.Join(missing, " and ")
+}
+
+// newestEtcd is the latest version that any member has been given.
+func (v *view) newestEtcd(c state.Course) release.Set {
+	newest := c.Settled.Artifacts.Only(release.Etcd)
+	if c.Hop == nil {
+		return newest
+	}
+	for _, step := range append(slices.Clone(c.Hop.EtcdSteps), c.Hop.Artifacts.Only(release.Etcd)) {
+		if release.Older(newest.Version(release.Etcd), step.Version(release.Etcd)) && slices.ContainsFunc(v.reachable, func(h *host) bool {
+			return h.facts.Processes[component.Etcd].Artifact.Version == step.Version(release.Etcd)
+		}) {
+			newest = step
+		}
+	}
+	// A step that is done has left the hop, and only the members know of it.
+	for _, h := range v.reachable {
+		if a := h.facts.Processes[component.Etcd].Artifact; release.Older(newest.Version(release.Etcd), a.Version) {
+			newest = v.goal.Catalog.Widen(release.Set{a})
+		}
+	}
+	return newest
+}
+
+// wayBelowFloor names the snapshot that fits the goal.
+func (v *view) wayBelowFloor(c state.Course) string {
+	for _, s := range c.Snapshots {
+		holders := slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return h.facts.Snapshots[s.Name].IsZero() })
+		if s.Kubernetes.Minor == v.goal.Applied.Kubernetes.Minor && len(holders) > 0 {
+			return fmt.Sprintf("Set kubernetes to 1.%d or later. The only way back is to restore the snapshot %s/%s on %s, which loses every write since %s",
+				c.Floor, layout.Snapshots, s.Name, strings.Join(names(holders), ", "), holders[0].facts.Snapshots[s.Name].UTC().Format("2006-01-02 15:04 MST"))
+		}
+	}
+	return fmt.Sprintf("Set kubernetes to 1.%d or later. No host that can be reached has a snapshot from 1.%d to restore", c.Floor, v.goal.Applied.Kubernetes.Minor)
+}
+
+// itinerary lists the hops that have yet to be opened, as far as they can be made.
+func (v *view) itinerary() ([]*state.Hop, *Refusal) {
+	if v.offCourse != nil {
+		return nil, v.offCourse
+	}
+	var hops []*state.Hop
+	last := v.course.Hop
+	if v.due != nil {
+		hops, last = append(hops, v.due), v.due
+	}
+	for last != nil && last.Kubernetes.Minor < v.goal.Applied.Kubernetes.Minor {
+		var refusal *Refusal
+		if last, refusal = v.nextHop(state.Course{Floor: last.Kubernetes.Minor, Settled: last.Release}); refusal != nil {
+			return hops, refusal
+		}
+		hops = append(hops, last)
+	}
+	return hops, nil
+}
+
+// aim is the release that the record leads to.
+func aim(c state.Course) release.Release {
+	if c.Hop != nil {
+		return c.Hop.Release
+	}
+	return c.Settled
+}
+
+// downgrades names what the due hop takes back to an older version.
+func (v *view) downgrades() []string {
+	if v.due == nil {
+		return nil
+	}
+	from := aim(v.course)
+	if v.due.Kubernetes.Compare(from.Kubernetes) < 0 {
+		return []string{fmt.Sprintf("kubernetes %s → %s", from.Kubernetes, v.due.Kubernetes)}
+	}
+	var back []string
+	for _, name := range []string{release.Etcd, release.Containerd, release.Runc, release.CNIPlugins()[0], release.CoreDNS} {
+		if was, now := from.Artifacts.Version(name), v.due.Artifacts.Version(name); release.Older(now, was) {
+			back = append(back, fmt.Sprintf("%s %s → %s", name, was, now))
+		}
+	}
+	return back
+}

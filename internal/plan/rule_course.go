@@ -1,0 +1,219 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+const (
+	courseComponent = "versions"
+	// snapshotShelfLife bounds the writes that the snapshot of a hop can lack.
+	snapshotShelfLife = time.Hour
+	// keptSnapshots is enough for one from each minor of the longest upgrade.
+	keptSnapshots = 4
+)
+
+// course opens each hop, moves it from stage to stage and settles it. It only
+// writes the record: the other rules then find hosts that differ from it.
+func course(v *view) verdict {
+	if v.goal.StageOnly {
+		return verdict{}
+	}
+	// What one host has, all must have before anything follows from it.
+	if answer := v.storeCourse(StoreCourse{Course: v.course}, "record the versions of "+aim(v.course).Kubernetes.String()); answer.hold || len(v.disrupted) > 0 || v.goal.Selector != nil {
+		return answer
+	}
+	switch {
+	case v.due != nil:
+		return v.openHop()
+	case v.course.Hop != nil:
+		return v.advance()
+	}
+	return verdict{}
+}
+
+func (v *view) storeCourse(store StoreCourse, reason string) verdict {
+	if v.recordedCourse != nil {
+		store.Course.Serial = v.recordedCourse.Serial
+	}
+	if !reflect.DeepEqual(&store.Course, v.recordedCourse) {
+		store.Course.Serial++
+	}
+	var steps []Step
+	for _, h := range v.recordKeepers() {
+		if !reflect.DeepEqual(&store.Course, h.facts.Course) {
+			steps = append(steps, h.step(courseComponent, reason, store))
+		}
+	}
+	return verdict{steps: steps, hold: len(steps) > 0}
+}
+
+// openHop waits until every host has the artifacts, and the control plane its
+// members and a snapshot.
+func (v *view) openHop() verdict {
+	if slices.ContainsFunc(v.managed, func(h *host) bool {
+		return !v.has(h, component.Binaries) || !v.has(h, component.Images) || h.facts.Swapping != nil || v.lags(h) && !v.awaits(state.NodeStage)
+	}) {
+		return verdict{}
+	}
+	next := v.course
+	next.Hop = v.due
+	if snapshot, needed := v.dueSnapshot(); needed {
+		if v.state.Etcd.Get() == nil || len(membership(v).steps) > 0 || slices.ContainsFunc(v.controlPlane, func(h *host) bool {
+			return !v.isVoter(h) || !v.steady(h, component.Etcd) || !v.steady(h, component.APIServer)
+		}) {
+			return verdict{}
+		}
+		var steps []Step
+		for _, h := range v.controlPlane {
+			if taken := h.facts.Snapshots[snapshot.Name]; taken.IsZero() || h.facts.Now.Sub(taken) > snapshotShelfLife {
+				steps = append(steps, h.step("snapshot", "save and verify etcd's data, with the keys, as "+snapshot.Name, TakeSnapshot(snapshot)))
+			}
+		}
+		if len(steps) > 0 {
+			return verdict{steps: steps}
+		}
+		next.Snapshots = append(slices.DeleteFunc(slices.Clone(next.Snapshots), func(s state.Snapshot) bool { return s.Kubernetes.Minor == snapshot.Kubernetes.Minor }), snapshot)
+		next.Snapshots = next.Snapshots[max(0, len(next.Snapshots)-keptSnapshots):]
+	}
+	return v.storeCourse(StoreCourse{Course: next, Opens: true}, "begin "+describeHop(v.course, v.due))
+}
+
+// dueSnapshot is the one to take before the due hop. A rollback takes none: it may
+// be what mends the cluster, and the snapshot from before the upgrade is kept.
+func (v *view) dueSnapshot() (state.Snapshot, bool) {
+	if v.due == nil {
+		return state.Snapshot{}, false
+	}
+	from, fits := aim(v.course), v.course.Settled.Kubernetes
+	if v.course.Floor > fits.Minor {
+		fits = from.Kubernetes
+	}
+	changes := v.course.Hop != nil && v.course.Hop.Held != v.due.Held || !slices.Equal(from.Artifacts.Only(allPods...), v.due.Artifacts.Only(allPods...))
+	return state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.course.Serial), Kubernetes: fits}, changes && v.due.Kubernetes.Compare(from.Kubernetes) >= 0
+}
+
+func describeHop(c state.Course, hop *state.Hop) string {
+	from := aim(c).Kubernetes
+	switch order := hop.Kubernetes.Compare(from); {
+	case hop.Held:
+		return fmt.Sprintf("the upgrade to %s, held at 1.%d", hop.Kubernetes, c.Floor)
+	case order < 0:
+		return fmt.Sprintf("the rollback %s → %s", from, hop.Kubernetes)
+	case order > 0:
+		return fmt.Sprintf("the upgrade %s → %s", from, hop.Kubernetes)
+	case c.Hop != nil && c.Hop.Held:
+		return "the rest of the upgrade to " + hop.Kubernetes.String()
+	}
+	return "the change of parts under " + hop.Kubernetes.String()
+}
+
+// advance moves on once the stage's work is seen to be done and healthy.
+func (v *view) advance() verdict {
+	next, hop := v.course, *v.course.Hop
+	next.Hop = &hop
+	votersHave := func(pods ...string) bool {
+		return !slices.ContainsFunc(v.voters(), func(m state.Member) bool {
+			h := v.hostOf(m)
+			return h == nil || slices.ContainsFunc(pods, func(name string) bool { return !v.has(h, name) })
+		})
+	}
+	nodesDone := func() bool {
+		return v.state.API.Get() != nil && !slices.ContainsFunc(v.managed, func(h *host) bool { return v.unsettled(h) || v.lags(h) }) && len(uncordon(v).steps) == 0
+	}
+	var reason string
+	switch {
+	case hop.Stage == state.EtcdStage && votersHave(component.Etcd):
+		reason = "record that etcd runs " + hop.EtcdSteps[0].Version(release.Etcd)
+		if hop.EtcdSteps = hop.EtcdSteps[1:]; len(hop.EtcdSteps) == 0 {
+			hop.EtcdSteps, hop.Stage = nil, state.ControlPlaneStage
+		}
+	case hop.Stage == state.ControlPlaneStage && votersHave(allPods...):
+		hop.Stage, reason = state.NodeStage, "record that the control plane runs "+hop.Kubernetes.String()
+	case hop.Stage == state.NodeStage && !hop.Held && nodesDone() && len(v.unstagedNodes()) == 0:
+		hop.Stage, reason = state.AddonStage, "record that the nodes run "+hop.Kubernetes.String()
+	case hop.Stage == state.AddonStage && nodesDone() && len(v.run.Running)+len(addons(v).steps) == 0 && v.serving():
+		next.Settled, next.Hop, reason = hop.Release, nil, "record that "+hop.Kubernetes.String()+" is verified"
+	default:
+		return verdict{}
+	}
+	return v.storeCourse(StoreCourse{Course: next}, reason)
+}
+
+func (v *view) serving() bool {
+	missing, _ := v.ready().Lacks(v.state.API.Get())
+	return missing == ""
+}
+
+// unstagedNodes are live nodes that this run cannot give the hop's images. A new
+// kube-proxy would replace theirs, and might not start.
+func (v *view) unstagedNodes() []string {
+	api := v.state.API.Get()
+	if api == nil || slices.Equal(v.course.Settled.Artifacts.Only(addonImages...), v.course.Hop.Artifacts.Only(addonImages...)) {
+		return nil
+	}
+	others := maps.Clone(api.Nodes)
+	for _, h := range v.managed {
+		delete(others, h.Name)
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(others)), func(name string) bool { return !others[name].Ready })
+}
+
+// behindFloor holds back the first unemulated start of a new API server until
+// the hosts have its minor on record.
+func (v *view) behindFloor(steps []Step) []Step {
+	hop := v.course.Hop
+	if hop == nil || hop.Held || hop.Stage == state.EtcdStage || hop.Kubernetes.Minor <= v.course.Floor {
+		return steps
+	}
+	others := slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return !s.Waits() && slices.Contains(s.Components(), component.APIServer) })
+	if len(others) == len(steps) {
+		return steps
+	}
+	next := v.course
+	next.Floor = hop.Kubernetes.Minor
+	store := v.storeCourse(StoreCourse{Course: next, Raises: true}, fmt.Sprintf("record 1.%d as the floor: from here there is no rollback", next.Floor))
+	return append(others, slices.DeleteFunc(store.steps, func(s Step) bool { return v.busy[s.Key()] })...)
+}
+
+// courseNotes names the parts of a hop that the operator has put off.
+func (v *view) courseNotes() []Note {
+	hop, from := v.course.Hop, v.course.Settled.Kubernetes
+	switch {
+	case hop == nil || v.due != nil || v.goal.narrow() || v.goal.StageOnly || v.awaits(state.NodeStage):
+		return nil
+	case hop.Held:
+		return []Note{{PutOff: true, Message: fmt.Sprintf(
+			"the upgrade to %s is held: the control plane emulates 1.%d, and etcd, kubelets, kube-proxy and CoreDNS keep their versions. Drop upgrade.hold to finish it, or set kubernetes: %s to go back",
+			hop.Kubernetes, v.course.Floor, from)}}
+	}
+	if left := v.unstagedNodes(); hop.Stage == state.NodeStage && len(left) > 0 {
+		return []Note{{PutOff: true, Message: fmt.Sprintf("the upgrade to %s is not finished: kube-proxy and CoreDNS follow in a run that covers %s", hop.Kubernetes, baseNames(left))}}
+	}
+	return nil
+}
+
+// courseUnfinished keeps a run that could not reach the goal's versions from
+// passing as done.
+func (v *view) courseUnfinished() []Refusal {
+	hop := v.course.Hop
+	putOff := len(v.courseNotes()) > 0 || v.goal.Selector != nil
+	switch {
+	case v.goal.narrow() || v.due == nil && (hop == nil || putOff && hop.Kubernetes == v.goal.Applied.Kubernetes):
+		return nil
+	case v.due == nil && putOff:
+		return []Refusal{{
+			Reason: fmt.Sprintf("cannot go on from %s to %s without %s", hop.Kubernetes, v.goal.Applied.Kubernetes, strings.Join(v.unstagedNodes(), ", ")),
+			Remedy: "Let every running node take part, or go one minor at a time",
+		}}
+	}
+	return []Refusal{{Reason: "the change to " + v.goal.Applied.Kubernetes.String() + " cannot go on, since the cluster is not healthy", Remedy: "slipway status shows what is unhealthy"}}
+}

@@ -1,0 +1,115 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// This file says what each part runs at each stage of a hop.
+
+var addonImages = []string{release.KubeProxy, release.CoreDNS}
+
+// awaits says that a hop is open, and has not come to a stage.
+func (v *view) awaits(stage state.Stage) bool {
+	return v.course.Hop != nil && v.course.Hop.Stage.Before(stage)
+}
+
+// inForce is the mix of old and new that the stage calls for.
+func (v *view) inForce() release.Set {
+	old, hop := v.course.Settled.Artifacts, v.course.Hop
+	switch {
+	case hop == nil:
+		return old
+	case hop.Stage == state.EtcdStage && v.course.Floor > v.course.Settled.Kubernetes.Minor:
+		return old.With(hop.EtcdSteps[0]).With(hop.Artifacts.Only(apiPods...))
+	case hop.Stage == state.EtcdStage:
+		return old.With(hop.EtcdSteps[0])
+	case hop.Stage == state.ControlPlaneStage:
+		return old.With(hop.Artifacts.Only(allPods...))
+	case hop.Stage == state.NodeStage:
+		return hop.Artifacts.With(old.Only(addonImages...))
+	}
+	return hop.Artifacts
+}
+
+// stageOf is the one at which a component gets a hop's version.
+func stageOf(name string) state.Stage {
+	switch {
+	case name == component.Etcd:
+		return state.EtcdStage
+	case slices.Contains(apiPods, name):
+		return state.ControlPlaneStage
+	}
+	return state.NodeStage
+}
+
+// setVersions gives a host's rendering its artifacts.
+func (v *view) setVersions(input *component.Host, h *host) {
+	input.Artifacts = v.inForce()
+	for _, hop := range []*state.Hop{v.due, v.course.Hop} {
+		if hop != nil && input.Staged == nil {
+			input.Staged = slices.Concat(append(slices.Clone(hop.EtcdSteps), hop.Artifacts)...)
+		}
+	}
+	// Until its turn a process is mended as what it is, which after a change of
+	// mind need not be what the cluster settled on.
+	for _, name := range append([]string{component.Kubelet}, apiPods...) {
+		runs := h.facts.Processes[name].Artifact
+		if want, _ := input.Artifacts.Find(name, h.facts.System.Arch); runs == want || runs.Version == "" {
+			continue
+		}
+		if v.awaits(stageOf(name)) || name == component.Kubelet && v.lags(h) && !v.mayDrain(h) {
+			input.Artifacts = input.Artifacts.With(release.Set{runs})
+		}
+	}
+	if hop := v.course.Hop; hop != nil && (hop.Held || hop.Stage == state.EtcdStage) && release.MinorOf(input.Artifacts.Version(release.APIServer)) > v.course.Floor {
+		input.Emulate = v.course.Floor
+	}
+}
+
+// lags says that a host's kubelet is of an older minor than the stage calls for.
+func (v *view) lags(h *host) bool {
+	minor := v.course.Settled.Kubernetes.Minor
+	if hop := v.course.Hop; hop != nil && !hop.Held && !v.awaits(state.NodeStage) {
+		minor = hop.Kubernetes.Minor
+	}
+	runs := h.facts.Processes[component.Kubelet].Artifact.Version
+	return runs != "" && release.MinorOf(runs) < minor
+}
+
+// mayDrain keeps a kubelet that is down from coming up as a new minor, under the
+// pods of the old one.
+func (v *view) mayDrain(h *host) bool { return h.serves(component.Kubelet) && v.node(h).Ready }
+
+// changesMinor says that a process is to go from one minor to another.
+func (c change) changesMinor() bool {
+	return c.Runner != nil && c.process.Artifact.Version != "" && release.MinorOf(c.process.Artifact.Version) != release.MinorOf(c.Runner.Artifact.Version)
+}
+
+// deferred says that a healthy process restarts only when a hop comes to it. New
+// settings then meet the binary that they were written for, in one restart.
+func (v *view) deferred(h *host, c change) bool {
+	if !c.process.Healthy || v.goal.narrow() {
+		return false
+	}
+	if v.due != nil {
+		// A node that missed an earlier hop catches up first, which bounds the skew.
+		return c.Name != component.Kubelet || !v.lags(h) || v.awaits(state.NodeStage)
+	}
+	return v.awaits(stageOf(c.Name))
+}
+
+// apiRelease is what the objects in the API describe and run.
+func (v *view) apiRelease() release.Release {
+	r := release.Release{Kubernetes: v.course.Settled.Kubernetes, Artifacts: v.inForce()}
+	if hop := v.course.Hop; hop != nil && !hop.Held && !v.awaits(state.NodeStage) {
+		r.Kubernetes = hop.Kubernetes
+	}
+	return r
+}
+
+// addonsWait says that kube-proxy and CoreDNS are not to be touched or judged yet.
+func (v *view) addonsWait() bool { return v.due != nil || v.awaits(state.NodeStage) }

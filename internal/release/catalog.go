@@ -1,0 +1,137 @@
+package release
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Release is a Kubernetes version with the artifacts that go with it.
+type Release struct {
+	Kubernetes Version `json:"kubernetes"`
+	Artifacts  Set     `json:"artifacts"`
+}
+
+// Equal says whether both are the same bytes.
+func (r Release) Equal(other Release) bool {
+	return r.Kubernetes == other.Kubernetes && slices.Equal(r.Artifacts, other.Artifacts)
+}
+
+// Catalog is all the artifacts that are at hand, by Kubernetes version.
+type Catalog map[Version]Set
+
+// Newest returns the latest patch release of a minor.
+func (c Catalog) Newest(minor int) (Version, bool) {
+	var newest Version
+	for v := range c {
+		if v.Minor == minor && v.Compare(newest) > 0 {
+			newest = v
+		}
+	}
+	return newest, newest != Version{}
+}
+
+// Find returns one version of an artifact, for every architecture that has it.
+func (c Catalog) Find(name, version string) Set {
+	var found Set
+	for _, v := range slices.SortedFunc(maps.Keys(c), Version.Compare) {
+		for _, a := range c[v] {
+			if _, have := found.Find(name, a.Arch); a.Name == name && a.Version == version && !have {
+				found = append(found, a)
+			}
+		}
+	}
+	return found
+}
+
+// Has says whether an artifact's bytes are at hand.
+func (c Catalog) Has(a Artifact) bool {
+	for _, set := range c {
+		if slices.Contains(set, a) {
+			return true
+		}
+	}
+	return false
+}
+
+// versions lists those of an artifact, oldest first.
+func (c Catalog) versions(name string) []string {
+	var versions []string
+	for _, set := range c {
+		for _, a := range set.Only(name) {
+			versions = append(versions, a.Version)
+		}
+	}
+	slices.SortFunc(versions, func(a, b string) int {
+		switch {
+		case Older(a, b):
+			return -1
+		case Older(b, a):
+			return 1
+		}
+		return cmp.Compare(a, b)
+	})
+	return slices.Compact(versions)
+}
+
+// Pin fixes the version of artifacts that are released together.
+type Pin struct {
+	// Field is its name in the cluster file.
+	Field   string
+	Names   []string
+	Version string
+}
+
+// Resolve returns a version's artifacts, with the pinned ones from whichever
+// bundle has them.
+func (c Catalog) Resolve(v Version, pins []Pin) (Release, error) {
+	set := c[v].With(nil)
+	var errs []error
+	for _, pin := range pins {
+		for _, name := range pin.Names {
+			if set.Version(name) == pin.Version {
+				continue
+			}
+			found := c.Find(name, pin.Version)
+			if len(found) == 0 {
+				errs = append(errs, fmt.Errorf("%s is %s, and the bundles have %s only in %v", pin.Field, pin.Version, name, c.versions(name)))
+				break
+			}
+			set = set.With(found)
+		}
+	}
+	return Release{v, set}, errors.Join(errs...)
+}
+
+// Widen adds to a set the other architectures of its artifacts.
+func (c Catalog) Widen(s Set) Set {
+	wide := slices.Clone(s)
+	for _, a := range s {
+		for _, other := range c.Find(a.Name, a.Version) {
+			if _, have := wide.Find(other.Name, other.Arch); !have {
+				wide = append(wide, other)
+			}
+		}
+	}
+	return wide.With(nil)
+}
+
+// EtcdSteps returns the versions that etcd must run on its way from one version
+// to another, in order and without either of the two.
+func (c Catalog) EtcdSteps(from, to string) ([]Set, error) {
+	var steps []Set
+	for minor := MinorOf(from); minor < MinorOf(to); minor++ {
+		exit := cmp.Or(etcdExits[minor], fmt.Sprintf("3.%d.0", minor))
+		if !Older(from, exit) {
+			continue
+		}
+		fit := slices.DeleteFunc(c.versions(Etcd), func(v string) bool { return MinorOf(v) != minor || Older(v, exit) })
+		if len(fit) == 0 {
+			return nil, fmt.Errorf("etcd must run %s or a later 3.%d on its way from %s to %s, and no bundle has one", exit, minor, from, to)
+		}
+		steps = append(steps, c.Find(Etcd, fit[len(fit)-1]))
+	}
+	return steps, nil
+}

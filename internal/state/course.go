@@ -1,0 +1,70 @@
+package state
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+)
+
+// Course says which versions a cluster is to run now, whatever its file aims at
+// in the end. Among the copies on control-plane hosts the highest Serial wins.
+type Course struct {
+	Serial int `json:"serial"`
+	// Floor is the newest minor that an API server may have run unemulated.
+	Floor int `json:"floor"`
+	// Settled is what the cluster ran when it was last verified whole.
+	Settled release.Release `json:"settled"`
+	// Hop is nil unless a change of versions is under way, or held.
+	Hop *Hop `json:"hop,omitempty"`
+	// Snapshots are those to keep, oldest first.
+	Snapshots []Snapshot `json:"snapshots,omitempty"`
+}
+
+// Hop is a change of versions by one Kubernetes minor at most.
+type Hop struct {
+	release.Release
+	// Held says that the control plane emulates the floor. Such a hop changes no
+	// other artifact, and never settles.
+	Held  bool  `json:"held,omitempty"`
+	Stage Stage `json:"stage"`
+	// EtcdSteps are the versions that etcd has yet to run before the hop's own.
+	EtcdSteps []release.Set `json:"etcdSteps,omitempty"`
+}
+
+// Stage is how far a hop has come. Those before it have been verified.
+type Stage string
+
+// The stages, in upstream's order.
+const (
+	EtcdStage         Stage = "etcd"
+	ControlPlaneStage Stage = "control-plane"
+	NodeStage         Stage = "nodes"
+	AddonStage        Stage = "add-ons"
+)
+
+// Before says whether s comes earlier than another stage.
+func (s Stage) Before(other Stage) bool {
+	order := []Stage{EtcdStage, ControlPlaneStage, NodeStage, AddonStage}
+	return slices.Index(order, s) < slices.Index(order, other)
+}
+
+// Snapshot names a copy of etcd's data and the keys, on the control-plane hosts.
+type Snapshot struct {
+	Name string `json:"name"`
+	// Kubernetes is the version that the data fits.
+	Kubernetes release.Version `json:"kubernetes"`
+}
+
+// Course returns the newest on the hosts of the named cluster, or nil.
+func (c Cluster) Course(name string) *Course {
+	var newest *Course
+	for _, addr := range slices.SortedFunc(maps.Keys(c.Hosts), netip.Addr.Compare) {
+		h := c.Hosts[addr].Get()
+		if h != nil && h.Course != nil && h.Identity != nil && h.Identity.Cluster == name && (newest == nil || h.Course.Serial > newest.Serial) {
+			newest = h.Course
+		}
+	}
+	return newest
+}
