@@ -9,18 +9,20 @@ import (
 	"github.com/slipway-k8s/slipway/e2e/rig"
 )
 
-// TestLiveCluster edits a running cluster of three control-plane nodes and two
+// TestLiveCluster upgrades and edits a running cluster of three control-plane nodes and two
 // workers, with the write probe on w2 for as long as no host is lost.
 func TestLiveCluster(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 2, Spares: 1})
 	r.Stage("bootstrap runs as planned", func(r *rig.Rig) {
+		r.Edit(func(f *rig.File) { f.Kubernetes = rig.Previous })
 		r.ApplyAsPlanned()
 		r.Kube().StartProbe(r.Host("w2"))
 	})
+	r.Stage("an upgrade from 1.33 to 1.34", testUpgrade)
 	r.Stage("every component's settings roll", testRollEverything)
-	r.Case("the extra CA is trusted", func(r *rig.Rig) { expectTrust(r, true) })
+	r.Case("the extra CA is trusted", func(r *rig.Rig) { expectTrust(r, r.Host("w2"), r.Host("w1"), true) })
 	r.Stage("a reviewed plan survives a kill", testSavedPlan)
-	r.Case("the extra CA is no longer trusted", func(r *rig.Rig) { expectTrust(r, false) })
+	r.Case("the extra CA is no longer trusted", func(r *rig.Rig) { expectTrust(r, r.Host("w2"), r.Host("w1"), false) })
 	r.Stage("a bad flag is reverted", testRevert)
 	r.Case("history", testHistory)
 	r.Stage("a bad kube-proxy flag is reverted", testProxyRevert)

@@ -39,6 +39,7 @@ func TestLongMembership(t *testing.T) {
 		r.ApplyAsPlanned("--allow=outage")
 		rig.Equal(r, "etcd's flag", r.Host("cp1").Process("etcd").Flag("snapshot-count"), []string{"9000"})
 	})
+	r.Stage("the CA bundle and the API's names change", testTrustAndNames)
 	r.Stage("three", func(r *rig.Rig) {
 		addSpares(r, asControlPlane, "spare1", "spare2")
 		r.KillApply(func(e rig.Event) bool {
@@ -87,6 +88,29 @@ func TestLongMembership(t *testing.T) {
 		r.Apply().Exits(rig.Refused, "keys are on no control-plane host", "restore")
 		rig.Equal(r, "whether it got a CA", r.Host("spare3").Exists(caCert), false)
 	})
+}
+
+func testTrustAndNames(r *rig.Rig) {
+	const name = "api.slipway.test"
+	cp1, worker := r.Host("cp1"), r.Host("spare3")
+	for _, server := range []rig.Host{cp1, worker} {
+		// Each bundle has one server's certificate, and the second replaces the first.
+		startTLSServer(r, server)
+		r.Edit(func(f *rig.File) { f.Trust.CABundle = extraCA })
+		r.ApplyAsPlanned("--allow=outage")
+	}
+	expectTrust(r, worker, worker, true)
+	expectTrust(r, cp1, worker, false)
+
+	r.Edit(func(f *rig.File) {
+		f.Trust, f.API.ExtraNames, f.API.Endpoint = rig.Trust{}, []string{name}, cp1.Address+":6443"
+	})
+	r.ApplyAsPlanned("--allow=outage")
+	rig.Equal(r, "the answer under the new name", cp1.Curl("https://"+name+":6443/readyz", "--cacert", caCert, "--resolve", name+":6443:127.0.0.1").Body, "ok")
+	r.Contains("kube-proxy's kubeconfig", worker.Read(worker.Process("kube-proxy").Path("/var/lib/kube-proxy/kubeconfig.conf")), cp1.Address)
+	r.Edit(func(f *rig.File) { f.API.Endpoint = "" })
+	r.ApplyAsPlanned("--allow=outage")
+	r.Lacks("kube-proxy's kubeconfig", worker.Read(worker.Process("kube-proxy").Path("/var/lib/kube-proxy/kubeconfig.conf")), cp1.Address)
 }
 
 func testPowerLossInSwap(r *rig.Rig) {

@@ -30,20 +30,24 @@ func testRestart(r *rig.Rig) {
 	w1.Run("kill", "-STOP", strconv.Itoa(hung))
 	rig.Equal(r, "restarts with --unhealthy", restart("balancer", "--unhealthy"), [][]string{{"w1"}})
 
-	leader := func() string {
-		holder := r.Kube().Run("get", "lease", "kube-scheduler", "--namespace=kube-system", "--output=jsonpath={.spec.holderIdentity}")
-		return strings.Split(holder, "_")[0]
-	}
-	was := leader()
-	batches := restart("scheduler")
-	if len(batches) != 3 || batches[2][0] != was {
-		r.Errorf("the schedulers restarted as %v, want one at a time and %s last", batches, was)
-	}
-	r.Eventually("a scheduler to lead", func() error {
-		if leader() == "" {
-			return errors.New("none does")
+	for _, name := range []string{"kube-scheduler", "kube-controller-manager"} {
+		holder := func() string {
+			return r.Kube().Run("get", "lease", name, "--namespace=kube-system", "--output=jsonpath={.spec.holderIdentity}")
 		}
-		return nil
-	})
+		was := holder()
+		if batches := restart(name); len(batches) != 3 || !strings.HasPrefix(was, batches[2][0]+"_") {
+			r.Errorf("%s restarted as %v, want one at a time and %s last", name, batches, was)
+		}
+		// A standby need not wait for the lease to run out.
+		if holder() == was {
+			r.Errorf("the lease of %s is still that of the process which was stopped", name)
+		}
+		r.Eventually("a "+name+" to lead", func() error {
+			if holder() == "" {
+				return errors.New("none does")
+			}
+			return nil
+		})
+	}
 	r.Slipway("status").Exits(rig.Done)
 }

@@ -23,7 +23,7 @@ func liveKubeletConfig(r *rig.Rig, node string) rig.KubeletConfig {
 }
 
 func testRollEverything(r *rig.Rig) {
-	startTLSServer(r)
+	startTLSServer(r, r.Host("w2"))
 	r.WriteFile("token", rolledSecret)
 	r.Edit(func(f *rig.File) {
 		f.Components.Etcd.Args = map[string]rig.Arg{"snapshot-count": {"9000"}}
@@ -140,7 +140,7 @@ func testHistory(r *rig.Rig) {
 		}
 	}
 	rig.Equal(r, "the history", results, []string{
-		"apply: succeeded ", "apply: succeeded ", "apply --plan=reviewed.json: unfinished ",
+		"apply: succeeded ", "apply: succeeded ", "apply: succeeded ", "apply --plan=reviewed.json: unfinished ",
 		"apply --plan=reviewed.json: succeeded back to the defaults", "apply: failed a typo", "apply: succeeded ",
 	})
 	r.Slipway("history").Exits(rig.Done, "a typo", "did not become healthy")

@@ -19,11 +19,11 @@ const (
 	untrusted = "certificate signed by unknown authority"
 )
 
-// startTLSServer serves TLS on w2 with a certificate of its own, which it leaves
+// startTLSServer serves TLS on a host with a certificate of its own, which it leaves
 // in the working folder as extraCA. It answers nothing useful: the tests look only
 // at whether a client gets past the handshake.
-func startTLSServer(r *rig.Rig) {
-	h, dir := r.Host("w2"), rig.Scratch+"/tls"
+func startTLSServer(r *rig.Rig, h rig.Host) {
+	dir := rig.Scratch + "/tls"
 	h.Run("mkdir", "-p", dir)
 	h.Run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "2", "-subj", "/CN=extra",
 		"-addext", "subjectAltName=IP:"+h.Address, "-keyout", dir+"/key.pem", "-out", dir+"/cert.pem")
@@ -31,9 +31,10 @@ func startTLSServer(r *rig.Rig) {
 	r.WriteFile(extraCA, h.Read(dir+"/cert.pem"))
 }
 
-// expectTrust has the API server call the server as a webhook, and containerd as a registry.
-func expectTrust(r *rig.Rig, trusted bool) {
-	kube, server := r.Kube(), r.Host("w2").Address+":"+tlsPort
+// expectTrust has the API server call the server on h as a webhook, and the
+// containerd of another host as a registry.
+func expectTrust(r *rig.Rig, h, puller rig.Host, trusted bool) {
+	kube, server := r.Kube(), h.Address+":"+tlsPort
 	expect := func(who, complaint string) {
 		r.Helper()
 		if strings.Contains(complaint, untrusted) == trusted {
@@ -52,7 +53,7 @@ func expectTrust(r *rig.Rig, trusted bool) {
 		}},
 	}, &corev1.Pod{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Name: "trust"},
-		Spec: corev1.PodSpec{NodeName: "w1", Containers: []corev1.Container{{Name: "none", Image: server + "/none:1"}}},
+		Spec: corev1.PodSpec{NodeName: puller.Name, Containers: []corev1.Container{{Name: "none", Image: server + "/none:1"}}},
 	})
 	r.Eventually("the API server to call the webhook", func() error {
 		complaint := kube.Try("create", "quota", "trust", "--dry-run=server").Stderr

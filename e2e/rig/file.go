@@ -24,6 +24,8 @@ type File struct {
 	Name       string              `json:"name"`
 	Kubernetes string              `json:"kubernetes"`
 	Bundles    []string            `json:"bundles,omitzero"`
+	Versions   Versions            `json:"versions,omitzero"`
+	Upgrade    Upgrade             `json:"upgrade,omitzero"`
 	API        API                 `json:"api,omitzero"`
 	Network    Network             `json:"network,omitzero"`
 	Groups     map[string]Settings `json:"groups,omitzero"`
@@ -31,6 +33,16 @@ type File struct {
 	Rollout    Rollout             `json:"rollout,omitzero"`
 	Trust      Trust               `json:"trust,omitzero"`
 	Settings
+}
+
+// Versions is the key versions.
+type Versions struct {
+	Etcd string `json:"etcd,omitzero"`
+}
+
+// Upgrade is the key upgrade.
+type Upgrade struct {
+	Hold bool `json:"hold,omitzero"`
 }
 
 // Rollout is the key rollout.
@@ -47,7 +59,9 @@ type Trust struct {
 
 // API is the key api.
 type API struct {
-	ExternalURL string `json:"externalURL,omitzero"`
+	Endpoint    string   `json:"endpoint,omitzero"`
+	ExternalURL string   `json:"externalURL,omitzero"`
+	ExtraNames  []string `json:"extraNames,omitzero"`
 }
 
 // Network is the key network.
@@ -132,6 +146,7 @@ type Kubelet struct {
 type KubeletConfig struct {
 	CPUManagerPolicy            string            `json:"cpuManagerPolicy,omitzero"`
 	KubeReserved                map[string]string `json:"kubeReserved,omitzero"`
+	FeatureGates                map[string]bool   `json:"featureGates,omitzero"`
 	MaxPods                     int               `json:"maxPods,omitzero"`
 	EvictionHard                map[string]string `json:"evictionHard,omitzero"`
 	ImageGCHighThresholdPercent int               `json:"imageGCHighThresholdPercent,omitzero"`

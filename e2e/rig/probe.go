@@ -8,31 +8,85 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const probeName = "write-probe"
+const (
+	writeProbe = "write-probe"
+	appProbe   = "app-probe"
+)
 
 // StartProbe starts a pod that patches a ConfigMap ten times a second through the
 // kubernetes Service, on a new connection each time, with a 5 s timeout and no retry.
 func (k Kube) StartProbe(h Host) {
 	k.rig.Helper()
-	k.Run("create", "configmap", probeName)
-	k.Run("create", "role", probeName, "--verb=patch", "--resource=configmaps")
-	k.Run("create", "rolebinding", probeName, "--role="+probeName, "--serviceaccount=default:default")
-	k.Serve(probeName, h, func(pod *corev1.PodSpec) { pod.Containers[0].Args = []string{"write", probeName} })
-	k.rig.Eventually("the probe's first write", func() error {
-		if !strings.Contains(k.Try("logs", "--tail=1", probeName).Stdout, "ok ") {
+	k.Run("create", "configmap", writeProbe)
+	k.Run("create", "role", writeProbe, "--verb=patch", "--resource=configmaps")
+	k.Run("create", "rolebinding", writeProbe, "--role="+writeProbe, "--serviceaccount=default:default")
+	k.startProbe(writeProbe, h, "write", writeProbe)
+}
+
+// StopProbe deletes the write probe's pod.
+func (k Kube) StopProbe() {
+	k.rig.Helper()
+	k.Run("delete", "daemonset", writeProbe, "--cascade=foreground")
+}
+
+// startProbe uses a DaemonSet, whose pod a drain leaves alone.
+func (k Kube) startProbe(name string, h Host, args ...string) {
+	k.rig.Helper()
+	h.importWorkload()
+	labels := map[string]string{"app": name}
+	k.Apply(&appsv1.DaemonSet{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"}, ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DaemonSetSpec{
+		Selector: &metav1.LabelSelector{MatchLabels: labels},
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{
+			NodeSelector: map[string]string{corev1.LabelHostname: h.Name},
+			Containers:   []corev1.Container{{Name: "workload", Image: workloadImage, ImagePullPolicy: corev1.PullNever, Args: args}},
+		}},
+	}})
+	k.rig.Eventually("the first attempt of "+name, func() error {
+		if !strings.Contains(k.Try("logs", "--tail=1", "--selector=app="+name).Stdout, "ok ") {
 			return errors.New("none has succeeded")
 		}
 		return nil
 	})
 }
 
-// StopProbe deletes the probe's pod.
-func (k Kube) StopProbe() {
-	k.rig.Helper()
-	k.Run("delete", "pod", probeName)
+// attempts runs work, and returns how often a probe tried meanwhile, and its failures.
+func (k Kube) attempts(name string, work func()) (total int, failures []string) {
+	r := k.rig
+	r.Helper()
+	from := time.Now()
+	work()
+	until := time.Now()
+	r.Eventually("the last attempt of "+name+" to end", func() error {
+		failures, total = nil, 0
+		var oldest, newest time.Time
+		for line := range strings.Lines(k.Try("logs", "--tail=-1", "--selector=app="+name).Stdout) {
+			fields := strings.Fields(line)
+			millis, err := strconv.ParseInt(fields[1], 10, 64)
+			r.NoError(err)
+			if newest = time.UnixMilli(millis); oldest.IsZero() {
+				oldest = newest
+			}
+			if newest.Before(from) || newest.After(until) {
+				continue
+			}
+			if total++; fields[0] != "ok" {
+				failures = append(failures, newest.Format("15:04:05.000 ")+line)
+			}
+		}
+		if oldest.After(from) {
+			r.Fatalf("%s was restarted, and its log begins at %v", name, oldest)
+		}
+		if !newest.After(until) {
+			return errors.New("one may still time out")
+		}
+		return nil
+	})
+	return total, failures
 }
 
 // WithoutFailedWrite expects every write of the probe during work to succeed, but
@@ -45,33 +99,25 @@ func (k Kube) WithoutFailedWrite(member Host, work func()) {
 		type status struct{ Status struct{ RaftTerm int } }
 		return Decode[[]status](r, member.Etcdctl("endpoint", "status", "--write-out=json").OK())[0].Status.RaftTerm
 	}
-	firstTerm, from := term(), time.Now()
-	work()
-	until, handovers := time.Now(), term()-firstTerm
-
-	var failures []string
-	total := 0
-	r.Eventually("the last write to end", func() error {
-		failures, total = nil, 0
-		var newest time.Time
-		for line := range strings.Lines(k.Try("logs", probeName).Stdout) {
-			fields := strings.Fields(line)
-			millis, err := strconv.ParseInt(fields[1], 10, 64)
-			r.NoError(err)
-			if newest = time.UnixMilli(millis); newest.Before(from) || newest.After(until) {
-				continue
-			}
-			if total++; fields[0] != "ok" {
-				failures = append(failures, newest.Format("15:04:05.000 ")+line)
-			}
-		}
-		if !newest.After(until) {
-			return errors.New("one may still time out")
-		}
-		return nil
-	})
+	firstTerm := term()
+	total, failures := k.attempts(writeProbe, work)
+	handovers := term() - firstTerm
 	r.Logf("%d of %d writes failed, with %d leader handovers\n%s", len(failures), total, handovers, strings.Join(failures, ""))
 	if total == 0 || len(failures) > handovers {
 		r.Error("more writes failed than leader handovers explain, or none was tried")
 	}
+}
+
+// AlwaysAnswering expects an app of Replicate to answer every request that a pod
+// on the host sends to its Service during work, ten a second.
+func (k Kube) AlwaysAnswering(app string, from Host, work func()) {
+	r := k.rig
+	r.Helper()
+	k.startProbe(appProbe, from, "poll", "http://"+k.Run("get", "service", app, "--output=jsonpath={.spec.clusterIP}"))
+	total, failures := k.attempts(appProbe, work)
+	r.Logf("%d of %d requests to %s failed\n%s", len(failures), total, app, strings.Join(failures, ""))
+	if total == 0 || len(failures) > 0 {
+		r.Error("the app did not always answer, or was never asked")
+	}
+	k.Run("delete", "daemonset", appProbe, "--cascade=foreground")
 }

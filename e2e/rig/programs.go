@@ -14,8 +14,11 @@ import (
 	"testing"
 )
 
-// Kubernetes is the version that labs start with.
-const Kubernetes = "v1.34.3"
+// Kubernetes is the version that labs start with, and Previous one of the minor before.
+const (
+	Kubernetes = "v1.34.3"
+	Previous   = "v1.33.4"
+)
 
 // programs is what the tests run. Main fills it in.
 var programs struct {
@@ -80,6 +83,10 @@ func findArtifacts() error {
 	programs.cache = cache
 	programs.kubectl = find("binaries", Kubernetes, "kubectl")
 	programs.etcdctl = find("binaries", Kubernetes, "etcdctl")
+	find("binaries", Previous, "kubelet")
 	programs.workload = find("images", "workload.tar")
 	return errors.Join(errs...)
 }
+
+// Binaries returns the folder with a Kubernetes version's programs.
+func Binaries(version string) string { return filepath.Join(programs.cache, "binaries", version) }

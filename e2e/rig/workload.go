@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -17,17 +18,49 @@ const (
 	workloadPort  = 8080
 )
 
+func (h Host) importWorkload() {
+	h.rig.Helper()
+	image, err := os.Open(programs.workload)
+	h.rig.NoError(err)
+	defer image.Close()
+	h.Feed(image, "/opt/slipway/bin/ctr", "-n", "k8s.io", "images", "import", "-").OK()
+}
+
+func service(meta metav1.ObjectMeta) *corev1.Service {
+	return &corev1.Service{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"}, ObjectMeta: meta, Spec: corev1.ServiceSpec{
+		Selector: meta.Labels,
+		Ports:    []corev1.ServicePort{{Port: 80, TargetPort: intstr.FromInt(workloadPort)}},
+	}}
+}
+
+// Replicate starts two pods behind a Service and a budget that keeps one of them,
+// as an app that is meant to outlive a drain would.
+func (k Kube) Replicate(name string) {
+	k.rig.Helper()
+	for _, h := range slices.Concat(k.rig.ControlPlanes(), k.rig.Workers()) {
+		h.importWorkload()
+	}
+	meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}}
+	k.Apply(service(meta), &appsv1.Deployment{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}, ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+		Replicas: new(int32(2)), Selector: &metav1.LabelSelector{MatchLabels: meta.Labels},
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{
+			Name: "workload", Image: workloadImage, ImagePullPolicy: corev1.PullNever,
+			// It serves on until every kube-proxy has heard that it is leaving.
+			Lifecycle:      &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 4}}},
+			ReadinessProbe: &corev1.Probe{PeriodSeconds: 1, TimeoutSeconds: 5, ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt(workloadPort)}}},
+		}}}},
+	}})
+	k.Run("create", "poddisruptionbudget", name, "--selector=app="+name, "--min-available=1")
+	k.Run("rollout", "status", "deployment", name, "--timeout="+patience.String())
+}
+
 // Serve starts a pod on a host, behind a Service of the same name, and waits
 // until it is ready. The pod answers HTTP with its name, and kubectl exec can
 // run "/workload get URL" and "/workload cat FILE" in it.
 func (k Kube) Serve(name string, h Host, adjust ...func(*corev1.PodSpec)) {
 	r := k.rig
 	r.Helper()
-	image, err := os.Open(programs.workload)
-	r.NoError(err)
-	defer image.Close()
-	h.Feed(image, "/opt/slipway/bin/ctr", "-n", "k8s.io", "images", "import", "-").OK()
-
+	h.importWorkload()
 	meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}}
 	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: meta, Spec: corev1.PodSpec{
 		// Not nodeName, which would pass the scheduler by.
@@ -37,10 +70,7 @@ func (k Kube) Serve(name string, h Host, adjust ...func(*corev1.PodSpec)) {
 	for _, change := range adjust {
 		change(&pod.Spec)
 	}
-	k.Apply(pod, &corev1.Service{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"}, ObjectMeta: meta, Spec: corev1.ServiceSpec{
-		Selector: meta.Labels,
-		Ports:    []corev1.ServicePort{{Port: 80, TargetPort: intstr.FromInt(workloadPort)}},
-	}})
+	k.Apply(pod, service(meta))
 	r.Eventually("pod "+name+" to be ready", func() error {
 		pod, err := TryGet[corev1.Pod](k, "pod", name)
 		if err == nil && !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {

@@ -4,6 +4,7 @@
 //	workload get URL   print the body of a successful response
 //	workload cat FILE  print a file
 //	workload write MAP patch a ConfigMap ten times a second, and print each result
+//	workload poll URL  get the URL ten times a second, and print each result
 package main
 
 import (
@@ -46,8 +47,11 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return cat(args[1], out)
 	case len(args) == 2 && args[0] == "write":
 		return write(ctx, args[1], out)
+	case len(args) == 2 && args[0] == "poll":
+		repeat(ctx, out, func(ctx context.Context, _ int64) error { return get(ctx, args[1], io.Discard) })
+		return nil
 	}
-	return errors.New("usage: workload [serve] | get URL | cat FILE | write CONFIGMAP")
+	return errors.New("usage: workload [serve] | get URL | cat FILE | write CONFIGMAP | poll URL")
 }
 
 // serve answers until ctx ends, then finishes the requests in flight.
@@ -82,7 +86,7 @@ func get(ctx context.Context, url string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	response, err := (&http.Client{Timeout: timeout}).Do(request)
+	response, err := (&http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true}}).Do(request)
 	if err != nil {
 		return err
 	}

@@ -19,8 +19,7 @@ const serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount/"
 
 // write patches a ConfigMap ten times a second through the kubernetes Service, on
 // a new connection each time and with no retry. Writes do not overlap, since they
-// would then conflict with each other in the API server. It prints a line for each write:
-// "ok" or "failed", the Unix milliseconds of its start, and any error.
+// would then conflict with each other in the API server.
 func write(ctx context.Context, configMap string, out io.Writer) error {
 	ca, err := os.ReadFile(serviceAccount + "ca.crt")
 	if err != nil {
@@ -32,17 +31,24 @@ func write(ctx context.Context, configMap string, out io.Writer) error {
 	url := "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")) +
 		"/api/v1/namespaces/default/configmaps/" + configMap
 
+	repeat(ctx, out, func(ctx context.Context, began int64) error { return patch(ctx, client, url, began) })
+	return nil
+}
+
+// repeat makes ten attempts a second, and prints a line for each: "ok" or "failed",
+// the Unix milliseconds of its start, and any error.
+func repeat(ctx context.Context, out io.Writer, attempt func(ctx context.Context, began int64) error) {
 	logger := log.New(out, "", 0)
 	tick := time.NewTicker(100 * time.Millisecond)
 	defer tick.Stop()
 	for {
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case <-tick.C:
 		}
 		began := time.Now().UnixMilli()
-		if err := patch(context.WithoutCancel(ctx), client, url, began); err != nil {
+		if err := attempt(context.WithoutCancel(ctx), began); err != nil {
 			logger.Printf("failed %d %q", began, err)
 		} else {
 			logger.Printf("ok %d", began)
