@@ -1,6 +1,9 @@
 # The Kubernetes versions that `artifacts` gathers, as a list.
 KUBERNETES_VERSIONS ?= 1.34.3
-LONG_VERSIONS := 1.33.4 1.34.3
+# `test` and `bench` upgrade from the first of these to the second.
+UPGRADE_VERSIONS := 1.33.4 1.34.3
+# Every supported minor, and a second patch release of one.
+LONG_VERSIONS := 1.33.4 1.34.0 1.34.3 1.35.4 1.36.3 1.37.2
 # The folder of the lab that `demo` makes.
 DEMO ?= .lab/demo
 
@@ -61,7 +64,8 @@ demo: setup artifacts
 	@echo 'Remove it with:'
 	@echo '  rm $(DEMO)/kubeconfig && bin/slipway lab down --dir $(DEMO)'
 
-test: setup artifacts check
+test: setup check
+	$(MAKE) artifacts KUBERNETES_VERSIONS='$(UPGRADE_VERSIONS)'
 	go test -tags e2e -count=1 -timeout 10m $(E2E_PACKAGES)
 	go test -tags e2e -count=1 -timeout 40m -v ./e2e/...
 
@@ -70,5 +74,6 @@ test-long: setup
 	go test -tags long -count=1 -timeout 4h -run Long ./internal/sim
 	go test -tags e2e,long -count=1 -timeout 3h -run Long -v ./e2e/...
 
-bench: setup artifacts
+bench: setup
+	$(MAKE) artifacts KUBERNETES_VERSIONS='$(UPGRADE_VERSIONS)'
 	go run -tags bench ./bench

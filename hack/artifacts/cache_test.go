@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -127,11 +128,16 @@ func TestAToolIsRebuiltWhenItsModuleChanges(t *testing.T) {
 	}
 }
 
-func TestEveryKnownMinorYieldsACompleteRelease(t *testing.T) {
+func TestEverySupportedMinorYieldsACompleteRelease(t *testing.T) {
 	t.Chdir("../..")
-	for minor := range companionsByMinor {
+	built := must(sourceVersions())
+	for minor := release.OldestMinor; minor <= release.NewestMinor; minor++ {
+		v := release.Version{Major: 1, Minor: minor}
+		if i := slices.IndexFunc(built, func(b release.Version) bool { return b.Minor == minor }); i >= 0 {
+			v = built[i]
+		}
 		var set release.Set
-		for _, p := range must(binaryParts(conda{}, release.Version{Major: 1, Minor: minor})) {
+		for _, p := range must(binaryParts(conda{}, v)) {
 			for _, name := range p.files {
 				set = append(set, release.Artifact{Name: name})
 			}
@@ -140,6 +146,12 @@ func TestEveryKnownMinorYieldsACompleteRelease(t *testing.T) {
 			t.Errorf("1.%d lacks %v", minor, missing)
 		}
 	}
+}
+
+func TestAReleaseWithoutAModuleIsRefused(t *testing.T) {
+	t.Chdir("../..")
+	_, err := binaryParts(conda{}, release.Version{Major: 1, Minor: release.NewestMinor, Patch: 999})
+	wantError(t, err, "hack/tools has modules only for")
 }
 
 func TestBadArgumentsAreRefused(t *testing.T) {

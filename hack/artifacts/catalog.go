@@ -24,6 +24,9 @@ type companions struct {
 var companionsByMinor = map[int]companions{
 	33: {etcd: "3.5", pause: "3.10"},
 	34: {etcd: "3.6", pause: "3.10.1"},
+	35: {etcd: "3.6", pause: "3.10.1"},
+	36: {etcd: "3.6", pause: "3.10.2"},
+	37: {etcd: "3.7", pause: "3.10.2"},
 }
 
 func companionsOf(v release.Version) (companions, error) {
@@ -35,8 +38,11 @@ func companionsOf(v release.Version) (companions, error) {
 	return c, nil
 }
 
+// kubeadm is in no bundle. It is the peer in the benchmark.
+const kubeadm = "kubeadm"
+
 var kubernetesBinaries = []string{
-	release.Kubelet, release.Kubectl, "kubeadm",
+	release.Kubelet, release.Kubectl, kubeadm,
 	release.APIServer, release.ControllerManager, release.Scheduler, release.KubeProxy,
 }
 

@@ -13,7 +13,7 @@ import (
 
 // A supplier provides the programs that are downloaded rather than built.
 type supplier interface {
-	kubernetes(release.Version) part
+	kubernetes(release.Version) (part, error)
 	cniPlugins() part
 	linter() part
 }
@@ -28,10 +28,16 @@ func chooseSupplier() supplier {
 // conda supplies conda-forge's builds through micromamba, which checks them.
 type conda struct{}
 
-func (c conda) kubernetes(v release.Version) part {
+// newestCondaMinor is the last Kubernetes that conda-forge has. Later ones are built.
+const newestCondaMinor = 34
+
+func (c conda) kubernetes(v release.Version) (part, error) {
+	if v.Minor > newestCondaMinor {
+		return kubernetesFromSource(v)
+	}
 	version := strings.TrimPrefix(v.String(), "v")
 	return c.part("kubernetes-"+version, "bin", kubernetesBinaries,
-		"kubernetes-server=="+version, "kubernetes-node=="+version, "kubernetes-client=="+version)
+		"kubernetes-server=="+version, "kubernetes-node=="+version, "kubernetes-client=="+version), nil
 }
 
 func (c conda) cniPlugins() part {

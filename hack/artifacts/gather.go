@@ -67,7 +67,11 @@ func binaryParts(from supplier, v release.Version) ([]part, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts := []part{from.kubernetes(v), from.cniPlugins()}
+	kubernetes, err := from.kubernetes(v)
+	if err != nil {
+		return nil, err
+	}
+	parts := []part{kubernetes, from.cniPlugins()}
 	for _, tool := range goTools(with) {
 		p, err := tool.part()
 		if err != nil {

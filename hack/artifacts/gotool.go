@@ -18,7 +18,11 @@ type goTool struct {
 	dir  string
 	// packages gives the main package of each program.
 	packages map[string]string
+	// together builds them with one command, so that the cores stay busy while
+	// one is linked. Each must have the name of its package's folder.
+	together bool
 	tags     string
+	gcflags  string
 	ldflags  string
 	cgo      bool
 	// versionValue is a variable that the linker sets to the version of the
@@ -44,21 +48,35 @@ func (t goTool) part() (part, error) {
 		env[1] = "CGO_ENABLED=1"
 	}
 	build := []string{"go", "build", "-trimpath", "-buildvcs=false", "-tags=" + t.tags, "-ldflags=" + ldflags}
+	if t.gcflags != "" {
+		build = append(build, "-gcflags="+t.gcflags)
+	}
 	files := slices.Sorted(maps.Keys(t.packages))
 	return part{
 		name:   t.name,
 		inputs: slices.Concat([]string{runtime.Version(), source, fmt.Sprint(t.packages)}, env, build),
 		files:  files,
 		make: func(ctx context.Context, dir, _ string) error {
-			for _, name := range files {
-				args := slices.Concat(build, []string{"-o", filepath.Join(dir, name), t.packages[name]})
-				if err := (command{dir: t.dir, env: env, args: args}).run(ctx); err != nil {
+			for _, target := range t.targets(dir) {
+				if err := (command{dir: t.dir, env: env, args: slices.Concat(build, target)}).run(ctx); err != nil {
 					return t.explain(err)
 				}
 			}
 			return nil
 		},
 	}, nil
+}
+
+// targets gives the last arguments of each `go build` that fills dir.
+func (t goTool) targets(dir string) [][]string {
+	if t.together {
+		return [][]string{append([]string{"-o", dir}, slices.Sorted(maps.Values(t.packages))...)}
+	}
+	var targets [][]string
+	for _, name := range slices.Sorted(maps.Keys(t.packages)) {
+		targets = append(targets, []string{"-o", filepath.Join(dir, name), t.packages[name]})
+	}
+	return targets
 }
 
 func (t goTool) explain(err error) error {

@@ -25,7 +25,7 @@ import (
 // that is published beside it.
 type official struct{ kubernetesURL, githubURL string }
 
-func (o official) kubernetes(v release.Version) part {
+func (o official) kubernetes(v release.Version) (part, error) {
 	base := fmt.Sprintf("%s/release/%s/bin/linux/%s/", o.kubernetesURL, v, runtime.GOARCH)
 	return part{
 		name: "kubernetes-" + strings.TrimPrefix(v.String(), "v"), inputs: []string{base}, files: kubernetesBinaries,
@@ -37,7 +37,7 @@ func (o official) kubernetes(v release.Version) part {
 			}
 			return nil
 		},
-	}
+	}, nil
 }
 
 func (o official) cniPlugins() part {

@@ -54,7 +54,7 @@ func serveSite(t *testing.T, site fstest.MapFS) official {
 
 func TestOfficialDownloads(t *testing.T) {
 	from, c := serveSite(t, newSite(append(release.CNIPlugins(), "dhcp", "../outside")...)), newCache(t)
-	for _, p := range []part{from.kubernetes(testVersion), from.cniPlugins()} {
+	for _, p := range []part{must(from.kubernetes(testVersion)), from.cniPlugins()} {
 		check(c.install(t.Context(), p, "out"))
 		if got := must(os.ReadDir(c.parts(p.id()))); len(got) != len(p.files) {
 			t.Errorf("%s holds %v, want only %v", p.name, got, p.files)
@@ -78,7 +78,7 @@ func TestABadDownloadInstallsNothing(t *testing.T) {
 	} {
 		site, c := newSite(), newCache(t)
 		spoil(site)
-		wantError(t, c.install(t.Context(), serveSite(t, site).kubernetes(testVersion), "out"), want)
+		wantError(t, c.install(t.Context(), must(serveSite(t, site).kubernetes(testVersion)), "out"), want)
 		if _, err := os.Stat(filepath.Join(c.dir, "out")); err == nil {
 			t.Errorf("%s: files were installed", want)
 		}
