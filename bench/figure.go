@@ -26,6 +26,7 @@ var (
 	seconds      = unit{"s", 1}
 	milliseconds = unit{"ms", 0}
 	mebibytes    = unit{"MiB", 0}
+	writes       = unit{"writes", 0}
 )
 
 // describe gives the median, and the range if there is one.
@@ -41,7 +42,8 @@ func (u unit) describe(s samples) string {
 }
 
 // figure is a row of the report. With a peer, the ratio of the medians must be
-// at most the target. Without one, every sample must be below it.
+// at most the target. Without one, every sample must be below it. A figure with
+// no target is only shown.
 type figure struct {
 	title    string
 	unit     unit
@@ -63,7 +65,7 @@ func (f figure) ratio() float64 { return f.slipway.median() / f.peer.median() }
 
 func (f figure) verdict() verdict {
 	switch compared := f.peerName != ""; {
-	case len(f.slipway) == 0, compared && len(f.peer) == 0:
+	case f.target == 0, len(f.slipway) == 0, compared && len(f.peer) == 0:
 		return notJudged
 	case compared && f.ratio() <= f.target, !compared && slices.Max(f.slipway) < f.target:
 		return met
@@ -82,6 +84,9 @@ func table(figures []figure) string {
 			if f.verdict() != notJudged {
 				ratio = fmt.Sprintf("%.2f", f.ratio())
 			}
+		}
+		if f.target == 0 {
+			target = ""
 		}
 		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s | %s |\n", f.title, f.unit.describe(f.slipway), peer, ratio, target, f.verdict())
 	}

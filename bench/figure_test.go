@@ -16,6 +16,7 @@ func TestVerdict(t *testing.T) {
 		"ratio above the target":         {figure{slipway: samples{31}, peerName: "p", peer: samples{60}, target: 0.5}, missed},
 		"peer not run":                   {figure{slipway: samples{31}, peerName: "p", target: 0.5}, notJudged},
 		"Slipway not run":                {figure{target: 40}, notJudged},
+		"no target":                      {figure{slipway: samples{0}, peerName: "p", peer: samples{0}}, notJudged},
 		"all below the limit":            {figure{slipway: samples{20, 39}, target: 40}, met},
 		"one sample at the limit":        {figure{slipway: samples{20, 20, 40}, target: 40}, missed},
 	} {

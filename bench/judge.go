@@ -75,7 +75,7 @@ func (j *judge) close() {
 }
 
 // awaitReady returns as soon as the goals are met and the cluster is ready.
-func (j *judge) awaitReady(ctx context.Context, goals []check, report func(missing string)) error {
+func (j *judge) awaitReady(ctx context.Context, goals []goal, report func(missing string)) error {
 	if err := j.logIn(); err != nil {
 		return fmt.Errorf("fetch the cluster's credentials: %w", err)
 	}

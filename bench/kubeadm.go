@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/bundle"
 	"github.com/slipway-k8s/slipway/internal/lab"
 	"github.com/slipway-k8s/slipway/internal/layout"
 )
@@ -16,19 +17,21 @@ import (
 // kubeadm is the peer: the script that an expert in a hurry would write around
 // kubeadm. Every host goes on as soon as what it needs is there.
 type kubeadm struct {
-	rig      *rig
+	rig *rig
+	// bundle is the release that it puts on the hosts.
+	bundle   *bundle.Bundle
 	settings kubeadmSettings
 	// program is the file with the compressed kubeadm binary.
 	program string
 }
 
 // newKubeadm does what a script's author does once, before any run.
-func newKubeadm(ctx context.Context, r *rig) (k *kubeadm, err error) {
-	k = &kubeadm{rig: r}
-	if k.settings, err = newKubeadmSettings(ctx, r); err != nil {
+func newKubeadm(ctx context.Context, r *rig, b *bundle.Bundle) (k *kubeadm, err error) {
+	k = &kubeadm{rig: r, bundle: b}
+	if k.settings, err = newKubeadmSettings(ctx, r, b); err != nil {
 		return nil, err
 	}
-	k.program, err = compressKubeadm(r)
+	k.program, err = compressKubeadm(r, b)
 	return k, err
 }
 

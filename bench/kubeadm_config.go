@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/bundle"
 	"github.com/slipway-k8s/slipway/internal/lab"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
@@ -48,18 +49,18 @@ type kubeadmSettings struct {
 	APIServerFlag serverFlag
 }
 
-func newKubeadmSettings(ctx context.Context, r *rig) (kubeadmSettings, error) {
+func newKubeadmSettings(ctx context.Context, r *rig, b *bundle.Bundle) (kubeadmSettings, error) {
 	first := r.lab.Hosts[0]
 	s := kubeadmSettings{
-		Kubernetes: r.cluster.Kubernetes, PodCIDR: "10.244.0.0/16",
+		Kubernetes: b.Kubernetes.String(), PodCIDR: "10.244.0.0/16",
 		Endpoint: netip.AddrPortFrom(first.Address, layout.APIServerPort),
 		Token:    randomHex(3) + "." + randomHex(8), CertificateKey: randomHex(32),
 		DiscoveryFile: kubeadmDiscovery, PatchDir: kubeadmPatches,
 	}
-	if missing := r.bundle.Artifacts.Missing(runtime.GOARCH); len(missing) > 0 {
-		return s, fmt.Errorf("%s lacks %s", r.bundle.Path, strings.Join(missing, ", "))
+	if missing := b.Artifacts.Missing(runtime.GOARCH); len(missing) > 0 {
+		return s, fmt.Errorf("%s lacks %s", b.Path, strings.Join(missing, ", "))
 	}
-	s.Etcd, s.CoreDNS, s.Pause = r.artifact(release.Etcd), r.artifact(release.CoreDNS), r.artifact(release.Pause)
+	s.Etcd, s.CoreDNS, s.Pause = artifact(b, release.Etcd), artifact(b, release.CoreDNS), artifact(b, release.Pause)
 	kubelet, err := yaml.JSONToYAML(r.cluster.Components.Kubelet.Config)
 	if err != nil {
 		return s, err

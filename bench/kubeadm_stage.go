@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/bundle"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
 )
@@ -22,19 +23,19 @@ import (
 var importImage = []string{"ctr", "--namespace=k8s.io", "images", "import", "--local", "-"}
 
 // artifact finds one that newKubeadmSettings has seen to be there.
-func (r *rig) artifact(name string) release.Artifact {
-	a, _ := r.bundle.Artifacts.Find(name, runtime.GOARCH)
+func artifact(b *bundle.Bundle, name string) release.Artifact {
+	a, _ := b.Artifacts.Find(name, runtime.GOARCH)
 	return a
 }
 
 // compressKubeadm packs kubeadm as a bundle packs a binary, and returns the file.
-func compressKubeadm(r *rig) (string, error) {
-	plain, err := os.Open(filepath.Join(r.binaries(), kubeadmTool))
+func compressKubeadm(r *rig, b *bundle.Bundle) (string, error) {
+	plain, err := os.Open(filepath.Join(r.binaries(b), kubeadmTool))
 	if err != nil {
 		return "", err
 	}
 	defer plain.Close()
-	packed, err := os.Create(filepath.Join(r.work, "kubeadm.zst"))
+	packed, err := os.Create(filepath.Join(r.work, "kubeadm-"+b.Kubernetes.String()+".zst"))
 	if err != nil {
 		return "", err
 	}
@@ -64,7 +65,7 @@ func (k *kubeadm) stage(ctx context.Context, c *connection) error {
 		images = append(images, release.APIServer, release.ControllerManager, release.Scheduler, release.Etcd)
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return k.sendBinaries(ctx, c, binaries) })
+	group.Go(func() error { return k.sendBinaries(ctx, c, kubeadmBin, binaries) })
 	group.Go(func() error {
 		if err := c.run(ctx, nil, "sysctl", "--quiet", "--load="+kubeadmSysctls); err != nil {
 			return err
@@ -72,7 +73,7 @@ func (k *kubeadm) stage(ctx context.Context, c *connection) error {
 		return c.run(ctx, nil, "nft", "--file", kubeadmNFTables)
 	})
 	group.Go(func() error {
-		if err := k.sendBinaries(ctx, c, []string{release.Containerd, release.Ctr}); err != nil {
+		if err := k.sendBinaries(ctx, c, kubeadmBin, []string{release.Containerd, release.Ctr}); err != nil {
 			return err
 		}
 		// The kubelet waits for kubeadm to start it.
@@ -91,10 +92,11 @@ func (k *kubeadm) stage(ctx context.Context, c *connection) error {
 	return nil
 }
 
-func (k *kubeadm) sendBinaries(ctx context.Context, c *connection, names []string) error {
+// sendBinaries puts CNI plugins in their own folder, and other programs in dir.
+func (k *kubeadm) sendBinaries(ctx context.Context, c *connection, dir string, names []string) error {
 	chmod := []string{"chmod", "755"}
 	for _, name := range names {
-		path := kubeadmBin + "/" + name
+		path := dir + "/" + name
 		if slices.Contains(release.CNIPlugins(), name) {
 			path = layout.CNIBin + "/" + name
 		}
@@ -126,7 +128,7 @@ func (k *kubeadm) send(ctx context.Context, c *connection, name string, argv ...
 		defer program.Close()
 		return c.run(ctx, program, argv...)
 	}
-	blob, err := k.rig.bundle.Blob(k.rig.artifact(name))
+	blob, err := k.bundle.Blob(artifact(k.bundle, name))
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ import (
 const (
 	idleHostsLoad   = 0.15
 	idleClusterLoad = 0.40
+	// probedClusterLoad leaves room for the write probe.
+	probedClusterLoad = 0.55
 )
 
 // settle writes out dirty pages and waits for the load to fall, so that no

@@ -31,6 +31,7 @@ var scenarios = []scenario{
 	{"blank", true, measureBlank},
 	{"staged", true, measureStaged},
 	{"flag", true, measureFlag},
+	{"upgrade", true, measureUpgrade},
 	{"no-change", false, measureNoChange},
 	{"large-bundle", false, measureLargeBundle},
 }

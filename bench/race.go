@@ -20,6 +20,8 @@ type race struct {
 	// load is what the machine settles to before the clock starts.
 	load             float64
 	slipway, kubeadm entry
+	// goals must be met too before the clock stops.
+	goals []goal
 }
 
 // entry is a tool's way through a race. Only timed is required.
@@ -44,7 +46,7 @@ func (r *rig) race(ctx context.Context, c race) (figure, error) {
 			if r.tool != "" && r.tool != side.tool {
 				continue
 			}
-			took, err := r.runEntry(ctx, side.entry, c.load)
+			took, err := r.runEntry(ctx, side.entry, c.load, c.goals...)
 			if err != nil {
 				return f, fmt.Errorf("%s, run %d: %w", side.tool, run, err)
 			}
@@ -60,7 +62,7 @@ func (r *rig) race(ctx context.Context, c race) (figure, error) {
 // lap is how long a tool took to return, and its cluster to be ready.
 type lap struct{ returned, ready time.Duration }
 
-func (r *rig) runEntry(ctx context.Context, e entry, load float64) (lap, error) {
+func (r *rig) runEntry(ctx context.Context, e entry, load float64, goals ...goal) (lap, error) {
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	if err := r.wipe(ctx); err != nil {
@@ -71,21 +73,23 @@ func (r *rig) runEntry(ctx context.Context, e entry, load float64) (lap, error) 
 			return lap{}, err
 		}
 	}
-	took, err := r.timeToReady(ctx, e.timed, load)
+	took, err := r.timeToReady(ctx, e.timed, load, goals...)
 	if err != nil {
 		return lap{}, err
 	}
 	if err := r.checkWorkload(ctx); err != nil {
-		return lap{}, fmt.Errorf("the cluster was ready but does not work: %w", err)
+		return lap{}, fmt.Errorf("the cluster was ready after %.1f s but does not work: %w", took.ready.Seconds(), err)
 	}
 	if e.inspect != nil {
-		err = e.inspect(ctx)
+		if err := e.inspect(ctx); err != nil {
+			return lap{}, fmt.Errorf("inspect the cluster, which was ready after %.1f s: %w", took.ready.Seconds(), err)
+		}
 	}
-	return took, err
+	return took, nil
 }
 
 // timeToReady times a tool until its goals are met and the cluster is ready.
-func (r *rig) timeToReady(ctx context.Context, tool func(context.Context) error, load float64, goals ...check) (lap, error) {
+func (r *rig) timeToReady(ctx context.Context, tool func(context.Context) error, load float64, goals ...goal) (lap, error) {
 	j, err := newJudge(r)
 	if err != nil {
 		return lap{}, err

@@ -18,11 +18,19 @@ import (
 // check returns what is missing, or nil.
 type check func(context.Context) error
 
+// goal is a scenario's own check, which may ask the judge.
+type goal func(context.Context, *judge) error
+
 // ready is the one definition of a ready cluster, after a scenario's own goals. It
 // returns the first thing that is missing, and asks no further, so that polling
 // it costs little.
-func (j *judge) ready(ctx context.Context, goals []check) error {
-	for _, check := range slices.Concat(goals, []check{j.nodesReady, j.kubeProxyReady, j.dnsReady, j.apiServersReady, j.etcdReady}) {
+func (j *judge) ready(ctx context.Context, goals []goal) error {
+	for _, goal := range goals {
+		if err := goal(ctx, j); err != nil {
+			return err
+		}
+	}
+	for _, check := range []check{j.nodesReady, j.kubeProxyReady, j.dnsReady, j.apiServersReady, j.etcdReady} {
 		if err := check(ctx); err != nil {
 			return err
 		}
@@ -76,16 +84,12 @@ type condition struct{ Type, Status string }
 
 // expectReady wants a list of exactly that many objects, each with the condition Ready.
 func (j *judge) expectReady(ctx context.Context, want int, what, path string) error {
-	body, err := j.get(ctx, j.controlPlanes[0], path)
-	if err != nil {
-		return err
-	}
 	var list struct {
 		Items []struct {
 			Status struct{ Conditions []condition }
 		}
 	}
-	if err := json.Unmarshal(body, &list); err != nil {
+	if err := j.decode(ctx, j.controlPlanes[0], path, &list); err != nil {
 		return err
 	}
 	ready := 0
@@ -98,6 +102,14 @@ func (j *judge) expectReady(ctx context.Context, want int, what, path string) er
 		return fmt.Errorf("%d of %d %s are ready, and %d are wanted", ready, len(list.Items), what, want)
 	}
 	return nil
+}
+
+func (j *judge) decode(ctx context.Context, server lab.Host, path string, into any) error {
+	body, err := j.get(ctx, server, path)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
 }
 
 func (j *judge) get(ctx context.Context, server lab.Host, path string) ([]byte, error) {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/bundle"
 	"github.com/slipway-k8s/slipway/internal/lab"
+	"github.com/slipway-k8s/slipway/internal/release"
 )
 
 // rig is the lab and the artifacts that all scenarios share.
@@ -41,7 +42,7 @@ type rig struct {
 
 // clusterFile is what kubeadm takes over from the lab's cluster file.
 type clusterFile struct {
-	Kubernetes string `json:"kubernetes"`
+	Kubernetes release.Version `json:"kubernetes"`
 	Components struct {
 		Kubelet   embeddedConfig `json:"kubelet"`
 		KubeProxy embeddedConfig `json:"kubeProxy"`
@@ -74,12 +75,21 @@ func (r *rig) open(ctx context.Context) (err error) {
 	if err := r.readClusterFile(&r.cluster); err != nil {
 		return err
 	}
-	name := "k8s-" + strings.TrimPrefix(r.cluster.Kubernetes, "v")
-	if r.bundle, err = bundle.Open(filepath.Join(r.cache, "bundles", name)); err != nil {
-		return err
+	r.bundle, err = r.openBundle(ctx, r.cluster.Kubernetes)
+	return err
+}
+
+func (r *rig) openBundle(ctx context.Context, v release.Version) (*bundle.Bundle, error) {
+	b, err := bundle.Open(filepath.Join(r.cache, "bundles", bundle.FileName(v)))
+	if err != nil {
+		return nil, fmt.Errorf("%w; `make bench` gathers the bundles", err)
 	}
 	// Reading it also spares the first tool a cold page cache.
-	return r.bundle.Verify(ctx)
+	if err := b.Verify(ctx); err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
 }
 
 func (r *rig) close(ctx context.Context) error {
@@ -107,8 +117,10 @@ func findCache() (string, error) {
 
 func (r *rig) labDir() string { return filepath.Join(r.work, "lab") }
 
-// binaries is the folder that the bundle was made from. It also holds kubeadm.
-func (r *rig) binaries() string { return filepath.Join(r.cache, "binaries", r.cluster.Kubernetes) }
+// binaries is the folder that a bundle was made from. It also holds kubeadm.
+func (r *rig) binaries(b *bundle.Bundle) string {
+	return filepath.Join(r.cache, "binaries", b.Kubernetes.String())
+}
 
 func (r *rig) readClusterFile(into any) error {
 	data, err := os.ReadFile(r.lab.Path(lab.ClusterFile))

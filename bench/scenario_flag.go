@@ -22,7 +22,7 @@ type reconfigurer struct {
 // hosts. The tools do not alternate: each makes all its runs on one cluster, and
 // the one whose cluster the last scenario left on the hosts goes first.
 func measureFlag(ctx context.Context, r *rig) ([]figure, error) {
-	k, err := newKubeadm(ctx, r)
+	k, err := newKubeadm(ctx, r, r.bundle)
 	if err != nil {
 		return nil, err
 	}

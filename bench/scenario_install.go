@@ -12,7 +12,7 @@ const (
 
 // measureBlank times an install on blank hosts, and notes Slipway's memory in it.
 func measureBlank(ctx context.Context, r *rig) ([]figure, error) {
-	k, err := newKubeadm(ctx, r)
+	k, err := newKubeadm(ctx, r, r.bundle)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func measureBlank(ctx context.Context, r *rig) ([]figure, error) {
 // measureStaged times an install on hosts that have the binaries, and a running
 // containerd with the images.
 func measureStaged(ctx context.Context, r *rig) ([]figure, error) {
-	k, err := newKubeadm(ctx, r)
+	k, err := newKubeadm(ctx, r, r.bundle)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ func measureLargeBundle(ctx context.Context, r *rig) ([]figure, error) {
 	}
 	defer os.RemoveAll(dir)
 	binaries, bundle, cluster := filepath.Join(dir, "binaries"), filepath.Join(dir, "bundle"), filepath.Join(dir, "cluster.json")
-	if err := padBinaries(r.binaries(), binaries); err != nil {
+	if err := padBinaries(r.binaries(r.bundle), binaries); err != nil {
 		return nil, err
 	}
 	if _, err := r.slipway(ctx, "bundle", "create", "--from-binaries", binaries, "--to", bundle); err != nil {

@@ -34,8 +34,8 @@ func (f serverFlag) inEffect(h lab.Host, processes string) error {
 }
 
 // runsEverywhere is the goal of a flag change, whichever tool made it.
-func (r *rig) runsEverywhere(f serverFlag) check {
-	return func(ctx context.Context) error {
+func (r *rig) runsEverywhere(f serverFlag) goal {
+	return func(ctx context.Context, _ *judge) error {
 		return inParallel(ctx, r.hosts(lab.ControlPlane), func(ctx context.Context, h lab.Host) error {
 			processes, err := r.exec(ctx, h, nil, listAPIServers...)
 			if err != nil {
