@@ -20,10 +20,11 @@ import (
 )
 
 const (
-	apiInterval   = 200 * time.Millisecond
-	drainInterval = 400 * time.Millisecond
-	apiTimeout    = 2 * time.Minute
-	readyTimeout  = 5 * time.Minute
+	apiInterval = 200 * time.Millisecond
+	// listInterval is for waits that list pods, which costs the API server more.
+	listInterval = 400 * time.Millisecond
+	apiTimeout   = 2 * time.Minute
+	readyTimeout = 5 * time.Minute
 	// crashLimit is how many more runs of a pod may end before a wait gives up.
 	crashLimit = 2
 )
@@ -99,16 +100,16 @@ func (t *task) awaitAnswers(ctx context.Context) error {
 func (t *task) awaitReady(ctx context.Context, until plan.Ready) error {
 	var blamed *state.Pod
 	firstSeen := map[string]int{} // each pod's restarts when it was first blamed
-	err := wait.For(ctx, apiInterval, readyTimeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
+	err := wait.For(ctx, listInterval, readyTimeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
 		var api *state.API
 		if err := t.session.withAPI(ctx, t.via, func(c *kube.Client) (err error) {
 			if api, err = c.ObserveHealth(ctx); err != nil {
 				return err
 			}
-			if pod := until.Stalled(api); pod != nil {
-				return c.DeleteSystemPod(ctx, pod.Name)
+			for _, pod := range until.Replaceable(api) {
+				err = errors.Join(err, c.DeleteSystemPod(ctx, pod.Name))
 			}
-			return nil
+			return err
 		}); err != nil {
 			return err.Error(), nil
 		}
@@ -137,7 +138,7 @@ func (t *task) drain(ctx context.Context, a plan.DrainNode) error {
 	if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, a.Node) }); err != nil {
 		return err
 	}
-	err := t.poll(ctx, drainInterval, a.Timeout, func(ctx context.Context, c *kube.Client) (string, error) {
+	err := t.poll(ctx, listInterval, a.Timeout, func(ctx context.Context, c *kube.Client) (string, error) {
 		if a.UntilDead {
 			if ready, err := c.NodeReady(ctx, a.Node); !ready {
 				return "", err

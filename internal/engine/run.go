@@ -71,6 +71,8 @@ type outcome struct {
 	err   error
 	stamp int64
 	after state.Cluster
+	// whole says that after has everything.
+	whole bool
 }
 
 // Run plans and acts until the cluster matches the goal, and returns the last
@@ -154,7 +156,7 @@ func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 			if err := r.progress.Admit(step); err != nil {
 				return d, err
 			}
-			r.start(ctx, step)
+			r.start(ctx, step, step.Disruptive() && len(d.Steps) == 1 && len(r.running) == 0)
 		}
 		if goOn := r.collect(<-r.outcomes); !goOn {
 			return d, nil
@@ -170,7 +172,9 @@ func (r *run) runningSteps() []plan.Step {
 	return steps
 }
 
-func (r *run) start(ctx context.Context, step plan.Step) {
+// start runs a step. After one that is alone, all is observed at once, as the next
+// disruptive step will want it.
+func (r *run) start(ctx context.Context, step plan.Step, alone bool) {
 	r.started++
 	t := r.newTask(r.started, step)
 	ctx, t.cancel = context.WithCancelCause(ctx)
@@ -180,6 +184,11 @@ func (r *run) start(ctx context.Context, step plan.Step) {
 		defer t.cancel(nil)
 		o := outcome{task: t, err: t.report(func() error { return t.run(ctx) })}
 		o.stamp = r.clock.Add(1)
+		if o.whole = alone && o.err == nil; o.whole {
+			o.after = r.session.Observe(ctx)
+			r.outcomes <- o
+			return
+		}
 		if o.err == nil && r.session.hosts[step.Host] != nil {
 			o.after.Hosts = map[netip.Addr]state.Fact[state.Host]{step.Host: r.session.observeHost(ctx, step.Host)}
 		}
@@ -194,7 +203,7 @@ func (r *run) start(ctx context.Context, step plan.Step) {
 func (r *run) collect(o outcome) bool {
 	step := o.task.step
 	delete(r.running, o.task.id)
-	r.fresh = false
+	r.fresh = o.whole
 	if o.err == nil {
 		r.done = append(r.done, step)
 		r.absorb(o.stamp, o.after, step.ChangesCluster())

@@ -95,6 +95,10 @@ func keepHelper(_ context.Context, path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
+	// A second name saves a copy, where the file system allows one.
+	if program, err := os.Executable(); err == nil && os.Link(program, path) == nil {
+		return syncPath(filepath.Dir(path))
+	}
 	return writeStream(path, 0o755, copySelf)
 }
 

@@ -111,30 +111,32 @@ func (h *host) launch(ctx context.Context, name string) error {
 // loop. One is allowed: components exit when what they depend on starts late.
 const crashLimit = 2
 
+// inspectEvery is how often a process that fails its probe is looked at in full.
+const inspectEvery = 700 * time.Millisecond
+
 func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(string)) error {
 	p, err := h.declared(req.Process)
 	if err != nil {
 		return err
 	}
 	var stalled stall
-	baseline, current := -1, false
-	interval := 100 * time.Millisecond
-	if p.Pod {
-		interval = 250 * time.Millisecond
-	}
-	err = wait.For(ctx, interval, req.Timeout, report, func(ctx context.Context) (string, error) {
-		// While the right pod answers that it is not ready, containerd need not be asked.
-		if current && p.Pod {
-			_, err := h.http.probe(ctx, p.Probe.URL)
-			if answer, alive := errors.AsType[answerError](err); alive {
-				return "not healthy: " + answer.Error(), nil
+	baseline := -1
+	var inspected time.Time
+	var lack string
+	err = wait.For(ctx, 150*time.Millisecond, req.Timeout, report, func(ctx context.Context) (string, error) {
+		// The process's own answer is far cheaper than containerd's or systemd's.
+		if p.Probe.URL != "" && time.Since(inspected) < inspectEvery {
+			lines, err := h.http.probe(ctx, p.Probe.URL)
+			if answer := (state.Process{Running: true, Healthy: err == nil, Fingerprint: req.Goal.Fingerprint, Report: lines}); answer.Lacks(req.Goal) != "" {
+				return lack, nil
 			}
 		}
+		inspected = time.Now()
 		pods := h.podsFor(ctx, p.Runner)
 		found := h.inspect(ctx, p, pods)
-		current = found.Current(req.Goal)
 		if p.Pod && stalled.seen(time.Now(), pods, found, req.Goal.Fingerprint) {
-			return "restarting the kubelet, which keeps the old pod", h.init.restart(ctx, "kubelet")
+			lack = "restarting the kubelet, which keeps the old pod"
+			return lack, h.init.restart(ctx, "kubelet")
 		}
 		if !p.Pod || found.Fingerprint == req.Goal.Fingerprint {
 			if baseline < 0 || found.ended < baseline {
@@ -146,7 +148,8 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 		} else {
 			baseline = 0 // a pod with a new manifest counts its runs from zero
 		}
-		return found.Lacks(req.Goal), nil
+		lack = found.Lacks(req.Goal)
+		return lack, nil
 	})
 	if err == nil || ctx.Err() != nil {
 		return err

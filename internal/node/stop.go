@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -70,14 +71,31 @@ func (h *host) stopPods(ctx context.Context, pods []string, report func(string))
 			return fmt.Errorf("stop %s: %w", strings.Join(stage, ", "), err)
 		}
 	}
-	// Removing a pod's cgroup is the last thing that the kubelet does for it.
-	err := wait.For(ctx, 20*time.Millisecond, 10*time.Second, report, func(context.Context) (string, error) {
-		for uid := range uids {
-			if hasCgroup(uid) {
-				return "the kubelet is finishing with the old pods", nil
+	return awaitRelease(ctx, slices.Collect(maps.Keys(uids)), report)
+}
+
+// workerLag covers the two polls, of 300 and 100 ms, with which the kubelet's worker
+// for a pod notices that its volumes are gone.
+const workerLag = 600 * time.Millisecond
+
+// awaitRelease waits until the kubelet's workers have let go of stopped pods. The
+// last thing that one does is to remove its pod's cgroup. But the kubelet's
+// housekeeping may get there first, and then takes the pod's folder too. In that case
+// nothing shows the worker's end, and it is given its time.
+func awaitRelease(ctx context.Context, uids []string, report func(string)) error {
+	released := map[string]time.Time{}
+	err := wait.For(ctx, 20*time.Millisecond, 10*time.Second, report, func(context.Context) (missing string, _ error) {
+		for _, uid := range uids {
+			if released[uid].IsZero() && !hasCgroup(uid) {
+				if released[uid] = time.Now(); !exists(layout.KubeletData + "/pods/" + uid) {
+					released[uid] = released[uid].Add(workerLag)
+				}
+			}
+			if released[uid].IsZero() || time.Now().Before(released[uid]) {
+				missing = "the kubelet is finishing with the old pods"
 			}
 		}
-		return "", nil
+		return missing, nil
 	})
 	if errors.Is(err, wait.ErrTimeout) {
 		return nil // the successors start late, and that is all

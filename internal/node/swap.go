@@ -138,7 +138,8 @@ func (h *host) switchTo(ctx context.Context, j *swapJournal, s side, report func
 	if slices.ContainsFunc(units, func(t wire.SwapTarget) bool { return t.Runner.Name == release.Kubelet }) {
 		stop = h.stopKubeletAndPods // it is started anew in any case, so its tidying need not be awaited
 	}
-	if err := stop(ctx, podNames, report); err != nil {
+	// A revert goes on regardless: it may be the new containerd that cannot stop them.
+	if err := stop(ctx, podNames, report); err != nil && (j.Failure == "" || ctx.Err() != nil) {
 		return err
 	}
 	for _, unit := range slices.Backward(units) {

@@ -16,8 +16,10 @@ import (
 // at every hop on the way, so that none is begun that would end in a refusal.
 func fitUpgrade(v *view) []Refusal {
 	switch {
-	case v.recordedCourse == nil || v.goal.Remove != nil:
+	case v.goal.Remove != nil:
 		return nil
+	case v.recordedCourse == nil:
+		return v.lostCourse()
 	case v.goal.Restart != nil:
 		return v.restartKeepsVersions()
 	case !v.bootstrapped:
@@ -31,7 +33,7 @@ func fitUpgrade(v *view) []Refusal {
 	if v.goal.StageOnly {
 		return refusals
 	}
-	if len(hops) > 0 || v.awaits(state.NodeStage) {
+	if !v.stalled() && (len(hops) > 0 || v.awaits(state.NodeStage)) {
 		refusals = append(refusals, v.wholeControlPlane()...)
 	}
 	if back := v.downgrades(); len(back) > 0 && !v.goal.AllowDowngrade {
@@ -41,6 +43,17 @@ func fitUpgrade(v *view) []Refusal {
 		refusals = slices.Concat(refusals, v.skew(hop), v.fitForHop(hop), v.ownImages(hop))
 	}
 	return refusals
+}
+
+// lostCourse keeps the file from being taken for what the cluster runs.
+func (v *view) lostCourse() []Refusal {
+	if !v.bootstrapped || v.applied == nil || v.goal.release().Equal(release.Release{Kubernetes: v.applied.Kubernetes, Artifacts: v.applied.Artifacts}) {
+		return nil
+	}
+	return []Refusal{{
+		Reason: "no host that can be reached has the record of the cluster's versions, so they cannot change",
+		Remedy: fmt.Sprintf("Apply %s with its own bundle first, which restores the record", v.applied.Kubernetes),
+	}}
 }
 
 func (v *view) restartKeepsVersions() []Refusal {

@@ -110,28 +110,41 @@ func (u Ready) Lacks(api *state.API) (string, *state.Pod) {
 	return "", nil
 }
 
-// Stalled returns the next pod of a DaemonSet to replace if its controller never
-// will: the pod of a dead node takes the one place that may be unavailable.
-func (u Ready) Stalled(api *state.API) *state.Pod {
+// Each proven pod of a DaemonSet lets so many more be replaced at once, up to a limit.
+const (
+	rolloutGrowth = 4
+	maxReplacing  = 50
+)
+
+// Replaceable returns old pods of a DaemonSet that need not wait for its controller,
+// which takes one node at a time. It does take the first, unless the pod of a dead
+// node fills its one place. A node's rules stay while its kube-proxy restarts.
+func (u Ready) Replaceable(api *state.API) []state.Pod {
 	dead := false
 	for _, node := range api.Nodes {
 		dead = dead || !node.Ready
 	}
+	var next []state.Pod
 	for _, w := range u.Workloads {
-		var next *state.Pod
-		serving := 0
-		for i, pod := range api.Pods {
-			if dead && w.Replicas == 0 && pod.App == w.App && pod.Ready && slices.Contains(u.Nodes, pod.Node) {
-				if serving++; pod.Fingerprint != w.Fingerprint {
-					next = &api.Pods[i]
-				}
+		var old []state.Pod
+		proven := 0
+		for _, pod := range api.Pods {
+			switch {
+			case w.Replicas != 0 || pod.App != w.App || !pod.Ready || !slices.Contains(u.Nodes, pod.Node):
+			case pod.Fingerprint == w.Fingerprint:
+				proven++
+			default:
+				old = append(old, pod)
 			}
 		}
-		if next != nil && serving == len(u.Nodes) {
-			return next
+		limit := min(rolloutGrowth*proven, maxReplacing)
+		if dead {
+			limit = max(limit, 1)
 		}
+		underWay := len(u.Nodes) - proven - len(old)
+		next = append(next, old[:max(0, min(len(old), limit-underWay))]...)
 	}
-	return nil
+	return next
 }
 
 // wanted counts the pods that can be expected on the reachable nodes.

@@ -132,7 +132,7 @@ func (v *view) leads(step Step) int {
 		}
 	}
 	for _, name := range []string{component.ControllerManager, component.Scheduler} {
-		if step.risk.stops[name] && v.leaseHeld(h, name) != "" {
+		if (step.risk.stops[name] || step.risk.stops[component.APIServer]) && v.leaseHeld(h, name) != "" {
 			rank += 2
 		}
 	}

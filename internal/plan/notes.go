@@ -77,7 +77,7 @@ func LeftOut(notes []Note) error {
 	text := ""
 	for _, note := range notes {
 		if note.LeftOut {
-			names, text = append(names, note.Node), text+"\n  "+note.Message
+			names, text = compact(append(names, note.Node)), text+"\n  "+note.Message
 		}
 	}
 	if text == "" {

@@ -45,7 +45,7 @@ type Findings struct {
 }
 
 // Assess predicts the run, and adds all else that speaks against its upgrade to
-// the refusals. It calls inquire only if a hop is to be opened.
+// the refusals. It calls inquire only if there is a hop to make.
 func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Findings) (Decision, error) {
 	d, err := p.Predict(s)
 	if err != nil {
@@ -54,12 +54,15 @@ func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Findings) (Decis
 	v := p.newView(s, Run{})
 	d.Downgrades = v.downgrades()
 	d.Refusals = append(d.Refusals, v.missingBytes(d.Steps)...)
-	if hops, _ := v.itinerary(); len(hops) > 0 && len(oneCluster(v)) == 0 {
+	hops, _ := v.itinerary()
+	if v.due != nil {
 		d.Refusals = append(d.Refusals, v.diskSpace(hops)...)
-		if !p.goal.StageOnly {
-			inquiry := v.inquiry(hops)
-			d.Refusals = append(d.Refusals, v.judgeFindings(inquiry, inquire(inquiry))...)
-		}
+	} else if open := v.course.Hop; open != nil && !open.Held && slices.ContainsFunc(d.Steps, Step.Disruptive) {
+		hops = slices.Insert(hops, 0, open) // the file may have changed since it was opened
+	}
+	if len(hops) > 0 && len(oneCluster(v)) == 0 && !p.goal.StageOnly && !p.goal.narrow() {
+		inquiry := v.inquiry(hops)
+		d.Refusals = append(d.Refusals, v.judgeFindings(inquiry, inquire(inquiry))...)
 	}
 	return d, nil
 }
@@ -81,7 +84,9 @@ func (v *view) missingBytes(steps []Step) []Refusal {
 
 func (v *view) inquiry(hops []*state.Hop) Inquiry {
 	last := hops[len(hops)-1]
-	inquiry := Inquiry{APIs: last.Kubernetes.Minor > v.course.Floor}
+	// A run that resumes must not be refused for what its own cordon has caused, or
+	// for an API that it is about to mend.
+	inquiry := Inquiry{APIs: v.due != nil && last.Kubernetes.Minor > v.course.Floor}
 	inquiry.Budgets = inquiry.APIs && !last.Held
 	asked := map[string]int{}
 	add := func(h *host, trial *wire.Trial, settings spec.Components) {
@@ -154,7 +159,7 @@ func (v *view) judgeFindings(inquiry Inquiry, found Findings) []Refusal {
 		drained := slices.DeleteFunc(slices.Clone(budget.Nodes), func(name string) bool { return !slices.Contains(names(v.managed), name) })
 		if len(drained) > 0 {
 			refusals = append(refusals, Refusal{drained[0],
-				fmt.Sprintf("the disruption budget %s/%s allows no eviction (%d pods are healthy, and it wants %d), so %s cannot be drained",
+				fmt.Sprintf("the disruption budget %s/%s allows no eviction (healthy pods: %d, wanted: %d), so %s cannot be drained",
 					budget.Namespace, budget.Name, budget.Healthy, budget.Desired, baseNames(drained)),
 				"Add or mend replicas, or loosen the budget"})
 		}
@@ -178,7 +183,10 @@ const (
 func (v *view) diskSpace(hops []*state.Hop) []Refusal {
 	var refusals []Refusal
 	for _, h := range v.managed {
-		needs := map[string]int64{layout.Records: h.facts.EtcdSize * int64(len(hops))}
+		needs := map[string]int64{}
+		if _, taken := v.dueSnapshot(); taken {
+			needs[layout.Records] = h.facts.EtcdSize * int64(len(hops))
+		}
 		for _, hop := range hops {
 			input := v.hostInput(h)
 			input.Staged = slices.Concat(append(slices.Clone(hop.EtcdSteps), hop.Artifacts)...)

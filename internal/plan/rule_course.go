@@ -60,7 +60,7 @@ func (v *view) storeCourse(store StoreCourse, reason string) verdict {
 // members and a snapshot.
 func (v *view) openHop() verdict {
 	if slices.ContainsFunc(v.managed, func(h *host) bool {
-		return !v.has(h, component.Binaries) || !v.has(h, component.Images) || h.facts.Swapping != nil || v.lags(h) && !v.awaits(state.NodeStage)
+		return !v.has(h, component.Binaries) || !v.has(h, component.Images) || h.facts.Swapping != nil || v.mustCatchUp(h)
 	}) {
 		return verdict{}
 	}
@@ -87,8 +87,9 @@ func (v *view) openHop() verdict {
 	return v.storeCourse(StoreCourse{Course: next, Opens: true}, "begin "+describeHop(v.course, v.due))
 }
 
-// dueSnapshot is the one to take before the due hop. A rollback takes none: it may
-// be what mends the cluster, and the snapshot from before the upgrade is kept.
+// dueSnapshot is the one to take before the due hop. A rollback takes none unless
+// it raises etcd's minor: it may be what mends the cluster, and the snapshot from
+// before the upgrade is kept.
 func (v *view) dueSnapshot() (state.Snapshot, bool) {
 	if v.due == nil {
 		return state.Snapshot{}, false
@@ -98,7 +99,8 @@ func (v *view) dueSnapshot() (state.Snapshot, bool) {
 		fits = from.Kubernetes
 	}
 	changes := v.course.Hop != nil && v.course.Hop.Held != v.due.Held || !slices.Equal(from.Artifacts.Only(allPods...), v.due.Artifacts.Only(allPods...))
-	return state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.course.Serial), Kubernetes: fits}, changes && v.due.Kubernetes.Compare(from.Kubernetes) >= 0
+	etcdMoves := release.MinorOf(v.due.Artifacts.Version(release.Etcd)) > release.MinorOf(from.Artifacts.Version(release.Etcd))
+	return state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.course.Serial), Kubernetes: fits}, etcdMoves || changes && v.due.Kubernetes.Compare(from.Kubernetes) >= 0
 }
 
 func describeHop(c state.Course, hop *state.Hop) string {
@@ -157,7 +159,7 @@ func (v *view) serving() bool {
 // kube-proxy would replace theirs, and might not start.
 func (v *view) unstagedNodes() []string {
 	api := v.state.API.Get()
-	if api == nil || slices.Equal(v.course.Settled.Artifacts.Only(addonImages...), v.course.Hop.Artifacts.Only(addonImages...)) {
+	if api == nil || !v.addonsChange() {
 		return nil
 	}
 	others := maps.Clone(api.Nodes)
@@ -188,7 +190,12 @@ func (v *view) behindFloor(steps []Step) []Step {
 func (v *view) courseNotes() []Note {
 	hop, from := v.course.Hop, v.course.Settled.Kubernetes
 	switch {
-	case hop == nil || v.due != nil || v.goal.narrow() || v.goal.StageOnly || v.awaits(state.NodeStage):
+	case hop == nil || v.due != nil || v.goal.narrow() || v.goal.StageOnly:
+		return nil
+	case v.stalled():
+		r := v.wholeControlPlane()[0]
+		return []Note{{Node: r.Node, LeftOut: true, Message: fmt.Sprintf("the change to %s waits: %s\n  %s", hop.Kubernetes, r.Reason, r.Remedy)}}
+	case v.awaits(state.NodeStage):
 		return nil
 	case hop.Held:
 		return []Note{{PutOff: true, Message: fmt.Sprintf(
@@ -207,7 +214,7 @@ func (v *view) courseUnfinished() []Refusal {
 	hop := v.course.Hop
 	putOff := len(v.courseNotes()) > 0 || v.goal.Selector != nil
 	switch {
-	case v.goal.narrow() || v.due == nil && (hop == nil || putOff && hop.Kubernetes == v.goal.Applied.Kubernetes):
+	case v.goal.narrow() || v.stalled() || v.due == nil && (hop == nil || putOff && hop.Kubernetes == v.goal.Applied.Kubernetes):
 		return nil
 	case v.due == nil && putOff:
 		return []Refusal{{

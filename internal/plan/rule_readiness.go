@@ -6,7 +6,8 @@ import "slices"
 func readiness(v *view) verdict {
 	until := v.ready()
 	missing, _ := until.Lacks(v.state.API.Get())
-	if missing == "" || slices.ContainsFunc(v.managed, v.unsettled) || len(addons(v).steps)+len(nodeMarks(v).steps)+len(uncordon(v).steps) > 0 {
+	applying := slices.ContainsFunc(v.run.Running, func(s Step) bool { return s.Impact == Restart && !s.Host.IsValid() })
+	if missing == "" || applying || slices.ContainsFunc(v.managed, v.unsettled) || len(addons(v).steps)+len(nodeMarks(v).steps)+len(uncordon(v).steps) > 0 {
 		return verdict{}
 	}
 	return verdict{steps: []Step{{Component: "readiness", Reason: "wait for the nodes, kube-proxy and CoreDNS", Impact: None, Until: until}}}

@@ -61,7 +61,10 @@ func (v *view) setVersions(input *component.Host, h *host) {
 		if want, _ := input.Artifacts.Find(name, h.facts.System.Arch); runs == want || runs.Version == "" {
 			continue
 		}
-		if v.awaits(stageOf(name)) || name == component.Kubelet && v.lags(h) && !v.mayDrain(h) {
+		// A repair leaves a healthy API server as it is, and its clients must not pass it.
+		api := h.facts.Processes[component.APIServer]
+		alone := slices.Contains(apiPods, name) && api.Healthy && !h.serves(name) && api.Artifact.Version == runs.Version
+		if alone || v.awaits(stageOf(name)) || name == component.Kubelet && v.lags(h) && !v.mayDrain(h) {
 			input.Artifacts = input.Artifacts.With(release.Set{runs})
 		}
 	}
@@ -96,10 +99,21 @@ func (v *view) deferred(h *host, c change) bool {
 		return false
 	}
 	if v.due != nil {
-		// A node that missed an earlier hop catches up first, which bounds the skew.
-		return c.Name != component.Kubelet || !v.lags(h) || v.awaits(state.NodeStage)
+		return c.Name != component.Kubelet || !v.mustCatchUp(h)
 	}
-	return v.awaits(stageOf(c.Name))
+	return v.awaits(stageOf(c.Name)) || v.stalled()
+}
+
+// mustCatchUp says that a node missed an earlier hop, and makes that before the
+// next is opened, which bounds the skew.
+func (v *view) mustCatchUp(h *host) bool {
+	return v.lags(h) && (v.course.Hop == nil || v.course.Hop.Held && !v.awaits(state.NodeStage))
+}
+
+// stalled says that the control plane has lost a host in the middle of its
+// change. The rest is still mended, and changes no further.
+func (v *view) stalled() bool {
+	return v.awaits(state.NodeStage) && v.due == nil && v.goal.Selector == nil && len(v.wholeControlPlane()) > 0
 }
 
 // apiRelease is what the objects in the API describe and run.
@@ -112,4 +126,11 @@ func (v *view) apiRelease() release.Release {
 }
 
 // addonsWait says that kube-proxy and CoreDNS are not to be touched or judged yet.
-func (v *view) addonsWait() bool { return v.due != nil || v.awaits(state.NodeStage) }
+func (v *view) addonsWait() bool {
+	return v.due != nil || v.awaits(state.NodeStage) || v.awaits(state.AddonStage) && v.addonsChange()
+}
+
+// addonsChange says that the open hop has other images for them.
+func (v *view) addonsChange() bool {
+	return !slices.Equal(v.course.Settled.Artifacts.Only(addonImages...), v.course.Hop.Artifacts.Only(addonImages...))
+}
