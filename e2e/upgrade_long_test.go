@@ -19,9 +19,9 @@ const (
 	olderPatch = "v1.34.0"
 )
 
-// TestLongUpgrade takes a cluster from 1.33 to 1.37, through refusals, a hold, a
-// rollback, a failure and kills.
-func TestLongUpgrade(t *testing.T) {
+// TestLongWayBack takes a cluster from 1.33 to 1.34, through refusals, a hold, a
+// rollback and a failure.
+func TestLongWayBack(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 2, Spares: 1})
 	r.Stage("1.33", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) {
@@ -35,7 +35,24 @@ func TestLongUpgrade(t *testing.T) {
 	r.Stage("the checks report together", testUpgradeChecks)
 	r.Stage("hold and roll back", testHold)
 	r.Stage("a host that fails is reverted", testFailedUpgrade)
-	r.Stage("kills", testKilledUpgrade)
+	r.Stage("dropping the hold finishes the upgrade", func(r *rig.Rig) {
+		r.Apply().OK()
+		expectVersions(r, versions{controlPlane: rig.Kubernetes, nodes: rig.Kubernetes, etcd: "3.6"})
+		r.Kube().Run("get", "secret", "during-the-hold")
+	})
+}
+
+// TestLongWalk takes a cluster from 1.33 to 1.37.
+func TestLongWalk(t *testing.T) {
+	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 2})
+	r.Stage("1.33", func(r *rig.Rig) {
+		setVersion(r, rig.Previous)
+		r.Apply().OK()
+		r.Kube().StartProbe(r.Host("w2"))
+		r.Kube().Replicate(app)
+		r.Kube().Run("create", "secret", "generic", "from-before", "--from-literal=key=value")
+	})
+	r.Case("to 1.34, killed five times", testKilledUpgrade)
 	r.Stage("three hops to 1.37", func(r *rig.Rig) {
 		kube := r.Kube()
 		setVersion(r, newest)
@@ -52,7 +69,7 @@ func TestLongUpgrade(t *testing.T) {
 		rig.Equal(r, "the hops", verified, []string{"v1.35", "v1.36", "v1.37"})
 		expectVersions(r, versions{controlPlane: newest, nodes: newest, etcd: "3.7"})
 		rig.Equal(r, "snapshots, one from each minor", len(strings.Fields(r.Host("cp2").Run("ls", snapshots))), 4)
-		kube.Run("get", "secret", "during-the-hold")
+		kube.Run("get", "secret", "from-before")
 		r.Slipway("status").Exits(rig.Done)
 	})
 }
@@ -131,6 +148,7 @@ func testFailedUpgrade(r *rig.Rig) {
 
 func testKilledUpgrade(r *rig.Rig) {
 	kube := r.Kube()
+	setVersion(r, rig.Kubernetes)
 	finished := map[string]bool{}
 	watch := func(at func(rig.Event) bool) func(rig.Event) bool {
 		return func(e rig.Event) bool {
@@ -138,7 +156,7 @@ func testKilledUpgrade(r *rig.Rig) {
 				r.Errorf("%s is drained again", e.Node)
 			}
 			// A swap that has come this far ends by itself.
-			if e.Kind == "waiting" && strings.HasPrefix(e.Component, "kubelet") && strings.HasPrefix(e.Message, "starting") {
+			if e.Kind == "waiting" && strings.Contains(e.Component, "kubelet") && strings.HasPrefix(e.Message, "starting") {
 				finished[e.Node] = true
 			}
 			return at(e)
@@ -146,7 +164,7 @@ func testKilledUpgrade(r *rig.Rig) {
 	}
 	waiting := func(component, message string) func(rig.Event) bool {
 		return func(e rig.Event) bool {
-			return e.Kind == "waiting" && strings.HasPrefix(e.Component, component) && strings.Contains(e.Message, message)
+			return e.Kind == "waiting" && strings.Contains(e.Component, component) && strings.Contains(e.Message, message)
 		}
 	}
 	kube.AlwaysAnswering(app, r.Host("w1"), func() {

@@ -2,38 +2,21 @@ package ui
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/golden"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
 
 func progressGolden(t *testing.T, name, got string) {
 	t.Helper()
-	path := filepath.Join("testdata", "progress", name)
-	if *update {
-		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(string(want), got); diff != "" {
-		t.Errorf("%s differs (-want +got); -update rewrites it:\n%s", path, diff)
-	}
+	golden.Check(t, filepath.Join("testdata", "progress", name), got)
 }
 
 // progressStory is a short apply. It begins where a synctest clock does.

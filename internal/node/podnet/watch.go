@@ -61,7 +61,7 @@ func (w *watcher) run(ctx context.Context) {
 // retryDelay is short at first, because a new cluster's API, and then its
 // permission to read Nodes, are only moments away. jitter is in [0, 1).
 func retryDelay(failingFor time.Duration, jitter float64) time.Duration {
-	base := 250 * time.Millisecond
+	base := 100 * time.Millisecond
 	if failingFor >= time.Minute {
 		base = 2 * time.Second
 	}

@@ -1,0 +1,30 @@
+package plan
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+func TestADaemonSetRollsInGrowingBatches(t *testing.T) {
+	// A letter for each node's pod: old, new and ready, starting, or on a dead node.
+	for pods, want := range map[string]int{"oooooo": 0, "sooooo": 0, "nooooo": 4, "nsoooo": 3, "nnoo": 2, "nnnn": 0, "ooood": 1, "soood": 0} {
+		until := Ready{Workloads: []component.Workload{{App: "proxy", Fingerprint: "new"}}}
+		api := &state.API{Nodes: map[string]state.Node{}}
+		for i, letter := range pods {
+			name := strconv.Itoa(i)
+			pod := state.Pod{Name: name, Node: name, App: "proxy", Ready: letter == 'o' || letter == 'n'}
+			if letter == 'n' || letter == 's' {
+				pod.Fingerprint = "new"
+			}
+			if api.Pods, api.Nodes[name] = append(api.Pods, pod), (state.Node{Ready: letter != 'd'}); letter != 'd' {
+				until.Nodes = append(until.Nodes, name)
+			}
+		}
+		if got := until.Replaceable(api); len(got) != want {
+			t.Errorf("%s: %d pods may go, want %d", pods, len(got), want)
+		}
+	}
+}
