@@ -131,7 +131,7 @@ func TestAToolIsRebuiltWhenItsModuleChanges(t *testing.T) {
 func TestEverySupportedMinorYieldsACompleteRelease(t *testing.T) {
 	t.Chdir("../..")
 	built := must(sourceVersions())
-	for minor := release.OldestMinor; minor <= release.NewestMinor; minor++ {
+	for minor := release.OldestMinor(); minor <= release.NewestMinor(); minor++ {
 		v := release.Version{Major: 1, Minor: minor}
 		if i := slices.IndexFunc(built, func(b release.Version) bool { return b.Minor == minor }); i >= 0 {
 			v = built[i]
@@ -150,7 +150,7 @@ func TestEverySupportedMinorYieldsACompleteRelease(t *testing.T) {
 
 func TestAReleaseWithoutAModuleIsRefused(t *testing.T) {
 	t.Chdir("../..")
-	_, err := binaryParts(conda{}, release.Version{Major: 1, Minor: release.NewestMinor, Patch: 999})
+	_, err := binaryParts(conda{}, release.Version{Major: 1, Minor: release.NewestMinor(), Patch: 999})
 	wantError(t, err, "hack/tools has modules only for")
 }
 

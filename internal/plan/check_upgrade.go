@@ -160,7 +160,7 @@ func (v *view) fitForHop(hop *state.Hop) []Refusal {
 func (v *view) ownImages(hop *state.Hop) []Refusal {
 	var refusals []Refusal
 	for _, h := range v.managed {
-		parts := h.Node.Components
+		parts := h.Components
 		for name, image := range map[string]string{
 			component.Etcd: parts.Etcd.Image, component.APIServer: parts.APIServer.Image, component.ControllerManager: parts.ControllerManager.Image,
 			component.Scheduler: parts.Scheduler.Image, component.KubeProxy: v.goal.Cluster.Components.KubeProxy.Image,

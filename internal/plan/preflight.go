@@ -116,7 +116,7 @@ func (v *view) inquiry(hops []*state.Hop) Inquiry {
 			for _, step := range append(slices.Clone(hop.EtcdSteps), nil) {
 				input.Artifacts = hop.Artifacts.With(step)
 				for _, c := range v.render(input).components {
-					add(h, c.Trial, settingsOf(c.Name, h.Node.Components))
+					add(h, c.Trial, settingsOf(c.Name, h.Components))
 				}
 			}
 			proxy, _ := hop.Artifacts.Find(release.KubeProxy, h.facts.System.Arch)
