@@ -70,7 +70,7 @@ func NewHost(now time.Time, system System) *Host {
 		Files: map[string]File{}, Edited: map[string]bool{}, Dirs: map[string]bool{}, Binaries: map[string]int64{},
 		Keys: map[string]string{}, Credentials: map[string]Credential{},
 		Images: map[string]string{}, Processes: map[string]Process{}, Sysctls: map[string]string{},
-		Snapshots: map[string]time.Time{}, Imported: map[string]bool{},
+		Snapshots: map[string]time.Time{}, Imported: map[string]bool{}, Disks: map[string]Disk{},
 	}
 }
 
@@ -78,7 +78,7 @@ func (h Host) clone() *Host {
 	h.Files, h.Dirs, h.Credentials = maps.Clone(h.Files), maps.Clone(h.Dirs), maps.Clone(h.Credentials)
 	h.Binaries, h.Keys, h.Images = maps.Clone(h.Binaries), maps.Clone(h.Keys), maps.Clone(h.Images)
 	h.Processes, h.Sysctls, h.Edited = maps.Clone(h.Processes), maps.Clone(h.Sysctls), maps.Clone(h.Edited)
-	h.Snapshots, h.Imported = maps.Clone(h.Snapshots), maps.Clone(h.Imported)
+	h.Snapshots, h.Imported, h.Disks = maps.Clone(h.Snapshots), maps.Clone(h.Imported), maps.Clone(h.Disks)
 	return &h
 }
 
