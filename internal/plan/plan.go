@@ -239,7 +239,7 @@ func (p *Progress) Admit(step Step) error {
 	if step.Disruptive() {
 		runs = p.disruptive
 	}
-	if step.Impact == Membership {
+	if step.Impact == Membership || step.Disruptive() && step.movesMember() {
 		clear(p.harmless)
 	}
 	limit := 2

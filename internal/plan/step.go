@@ -76,7 +76,11 @@ func (s Step) storesCourse() (store StoreCourse) {
 
 // ChangesCluster says that etcd and the API must be observed again after the step.
 func (s Step) ChangesCluster() bool {
-	return !s.Host.IsValid() || s.Disruptive() || slices.ContainsFunc(s.Actions, func(a Action) bool { _, moves := a.(MoveMember); return moves })
+	return !s.Host.IsValid() || s.Disruptive() || s.movesMember()
+}
+
+func (s Step) movesMember() bool {
+	return slices.ContainsFunc(s.Actions, func(a Action) bool { _, moves := a.(MoveMember); return moves })
 }
 
 // Components lists what the step works on.
