@@ -26,6 +26,8 @@ type timing struct {
 	// dial limits one attempt to connect to a backend.
 	dial time.Duration
 	// grace is left to requests in flight on a backend that is shutting down.
+	// It must be long enough for kube-proxy to hear on its old watch that the
+	// backend has left the kubernetes Service: a new watch may begin with a backoff.
 	// With two periods added it must fit the API server's shutdown delay.
 	grace time.Duration
 	// hold is how long a connection waits for a ready backend. It is short, since
@@ -38,7 +40,7 @@ var defaultTiming = timing{
 	period: 500 * time.Millisecond,
 	probe:  1750 * time.Millisecond,
 	dial:   500 * time.Millisecond,
-	grace:  800 * time.Millisecond,
+	grace:  2500 * time.Millisecond,
 	hold:   3 * time.Second,
 }
 
