@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"path"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -86,6 +87,9 @@ func (c *Client) Apply(ctx context.Context, ref state.ObjectRef, object json.Raw
 	}
 	err := c.rest.Patch(types.ApplyPatchType).AbsPath(r.path(ref.Namespace, ref.Name)).
 		Param("fieldManager", fieldManager).Param("force", "true").Body([]byte(object)).Do(ctx).Error()
+	if ref.Kind == "Service" && apierrors.IsInvalid(err) && strings.Contains(err.Error(), "already allocated") {
+		err = c.freeLeakedAddress(ctx, ref, object, err)
+	}
 	if err != nil {
 		return fmt.Errorf("apply %s: %w", ref, err)
 	}
