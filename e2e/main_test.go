@@ -67,5 +67,6 @@ func TestSingleNode(t *testing.T) {
 	r.Case("workloads and DNS", testSingleNodeWorkloads)
 	r.Stage("a restart is an outage", testOutage)
 	r.Stage("apply mends", testMending)
+	r.Case("a leaked Service address is freed", testLeakedAddress)
 	r.Case("a worker joins, on a terminal", testJoinOnTerminal)
 }

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/slipway-k8s/slipway/e2e/rig"
 )
 
@@ -105,4 +108,18 @@ func testJoinOnTerminal(r *rig.Rig) {
 	kube := r.Kube()
 	kube.Serve("newcomer", spare)
 	kube.AwaitReach("newcomer", "first")
+}
+
+// testLeakedAddress leaves what a run does that is killed while the API creates
+// the DNS Service: its address, allocated to a Service that is not there.
+func testLeakedAddress(r *rig.Rig) {
+	kube := r.Kube()
+	address := kube.Run("get", "service", "kube-dns", "--namespace=kube-system", "--output=jsonpath={.spec.clusterIP}")
+	kube.Run("delete", "service", "kube-dns", "--namespace=kube-system")
+	kube.Apply(&networkingv1.IPAddress{
+		TypeMeta: metav1.TypeMeta{APIVersion: "networking.k8s.io/v1", Kind: "IPAddress"}, ObjectMeta: metav1.ObjectMeta{Name: address},
+		Spec: networkingv1.IPAddressSpec{ParentRef: &networkingv1.ParentReference{Resource: "services", Namespace: "kube-system", Name: "kube-dns"}},
+	})
+	r.Apply().Exits(rig.Done, "an attempt that was cut short")
+	kube.Run("get", "service", "kube-dns", "--namespace=kube-system")
 }
