@@ -20,7 +20,8 @@ func (c *Cluster) check(root *element) {
 	c.Versions.check(root.get("versions"))
 	c.API.check(root.get("api"))
 	c.checkNetwork(root)
-	c.Trust.check(root.get("trust"))
+	checkCertificates(root.get("trust", "caBundle"), &c.Trust.CABundle)
+	c.PKI.check(root.get("pki"))
 	c.checkSettings(root)
 	for _, group := range root.get("groups").keys() {
 		if group.name() == "" || len(validation.IsValidLabelValue(group.name())) > 0 {

@@ -40,6 +40,8 @@ func decode(e *element, out reflect.Value) {
 		*out = readCountOrPercentage(e)
 	case *metav1.Duration:
 		*out = readTimeout(e)
+	case *Lifetime:
+		*out = readLifetime(e)
 	case *[]Taint:
 		*out = readTaints(e)
 	case *Args:

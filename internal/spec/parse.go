@@ -93,14 +93,18 @@ func (c *Cluster) noteOrigins(e *element) {
 			c.origins[ref] = append(c.origins[ref], Problem{Line: at.line(), Column: at.place().Column, Path: at.path()})
 		}
 	}
-	var paths []*element
+	var paths, fields []*element
 	switch e.typ {
 	case reflect.TypeFor[Cluster]():
 		paths = e.get("bundles").items()
 	case reflect.TypeFor[SSH]():
 		paths = []*element{e.get("identityFile"), e.get("knownHostsFile")}
 	case reflect.TypeFor[Trust]():
-		paths = []*element{e.get("caBundle")}
+		fields = []*element{e.get("caBundle")}
+	case reflect.TypeFor[Authority]():
+		fields = []*element{e.get("cert"), e.get("key")}
+	case reflect.TypeFor[Vault]():
+		fields = []*element{e.get("caCert")}
 	case reflect.TypeFor[File]():
 		paths = []*element{e.get("source")}
 	case reflect.TypeFor[Secret]():
@@ -109,6 +113,9 @@ func (c *Cluster) noteOrigins(e *element) {
 	}
 	for _, path := range paths {
 		note(reference{path: path.text()}, path)
+	}
+	for _, field := range fields {
+		note(reference{field: field.path()}, field)
 	}
 	for _, child := range e.children {
 		c.noteOrigins(child)

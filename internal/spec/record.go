@@ -23,7 +23,7 @@ type record struct {
 }
 
 // Record returns the cluster as it is stored on hosts. It has the resolved
-// nodes, the CA bundle, the content of files that are not secret, and secrets as
+// nodes, certificates, the content of files that are not secret, and secrets as
 // the file refers to them. It has nothing of the workstation (ssh, bundles, local
 // paths) or of the order of nodes, so equal clusters give equal bytes.
 func (c *Cluster) Record() ([]byte, error) {
@@ -42,7 +42,10 @@ func (c *Cluster) Record() ([]byte, error) {
 		}
 		return digest
 	}
-	unread := c.Trust.path() != ""
+	unread := pemPath(c.Trust.CABundle) != "" || c.PKI.unread()
+	for _, s := range r.Cluster.PKI.secrets() {
+		*s = (*s).asWritten()
+	}
 	r.Cluster.editSettings(func(s *Settings) {
 		*s = s.overlay(Settings{})
 		s.SSH = SSH{}

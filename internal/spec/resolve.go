@@ -21,12 +21,13 @@ type Sources struct {
 	Home string
 }
 
-// reference is an environment variable or a local path, as the file has it.
-type reference struct{ env, path string }
+// reference is an environment variable or a local path, as the file has it,
+// or the path of a field whose problems are its own.
+type reference struct{ env, path, field string }
 
 // Resolve ties the cluster to a workstation. It makes local paths absolute
 // against dir, the absolute path of the file's folder; reads secrets, source
-// files and the CA bundle; and applies SLIPWAY_SSH_USER and SLIPWAY_SSH_IDENTITY.
+// files and certificates; and applies SLIPWAY_SSH_USER and SLIPWAY_SSH_IDENTITY.
 // Bundles, keys and known hosts are not opened. The error is Problems and shows no value.
 func (c *Cluster) Resolve(dir string, src Sources) error {
 	r := resolver{Sources: src, dir: dir, files: map[string]string{}, failed: map[reference]error{}}
@@ -47,13 +48,14 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 		r.locate(&c.Bundles[i])
 	}
 	c.editSettings(r.settings)
-	r.trust(&c.Trust)
+	r.certificates(&c.Trust.CABundle, reference{field: "trust.caBundle"})
+	r.pki(&c.PKI)
 	c.dir = dir
 
 	for ref, err := range r.failed {
 		origins := c.origins[ref]
 		if len(origins) == 0 {
-			origins = []Problem{{}}
+			origins = []Problem{{Path: ref.field}}
 		}
 		for _, p := range origins {
 			p.Message = err.Error()

@@ -95,6 +95,8 @@ func (g schemaGenerator) special(t reflect.Type) *schema {
 		return &schema{AnyOf: []*schema{matching(ipv4+"$", "string"), listOf(matching(ipv4+"$", "string"))}}
 	case reflect.TypeFor[Mode]():
 		return matching(`^(0o|0*)[0-7]{1,3}$`, "string", "integer")
+	case reflect.TypeFor[Lifetime]():
+		return matching(lifetimePattern.String(), "string")
 	case reflect.TypeFor[int]():
 		return &schema{Type: []string{"integer", "string"}, Pattern: `^\d+$`, Minimum: 1, Maximum: 65535}
 	case reflect.TypeFor[Args]():

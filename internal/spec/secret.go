@@ -47,6 +47,9 @@ func (c *Cluster) SecretValues() []string {
 			found[s.value], found[strings.TrimSpace(s.value)] = true, true
 		}
 	}
+	for _, s := range c.PKI.secrets() {
+		add(*s)
+	}
 	c.eachSettings(func(s *Settings) {
 		add(s.SSH.Passphrase)
 		for _, hop := range s.SSH.Jump {

@@ -97,8 +97,8 @@ func TestBundleProblems(t *testing.T) {
 		body + "\n" + body:                "no certificate",
 		ca + ca[:100]:                     "damaged",
 		ca[:100] + "\n" + ca:              "damaged",
-		strings.ReplaceAll(ca, "\n", " "): "caBundle: |",
-		ca + pemText(pemCertificate, []byte(body)): "block 2 of the bundle is not a valid certificate",
+		strings.ReplaceAll(ca, "\n", " "): "below a |",
+		ca + pemText(pemCertificate, []byte(body)): "block 2 is not a valid certificate",
 		ca + pemText("TRUSTED CERTIFICATE", nil):   "convert it",
 	} {
 		check(text, "", want)

@@ -46,6 +46,10 @@ type Cluster struct {
 	Network Network `json:"network,omitzero"`
 	// What the cluster trusts besides the system's CAs.
 	Trust Trust `json:"trust,omitzero"`
+	// Who signs the cluster's certificates, and how long they last.
+	PKI PKI `json:"pki,omitzero"`
+	// How the API guards the cluster.
+	Security Security `json:"security,omitzero"`
 	// How a change goes from host to host.
 	Rollout Rollout `json:"rollout,omitzero"`
 	// Settings that nodes share, by name.
