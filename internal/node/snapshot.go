@@ -63,7 +63,12 @@ func (h *host) takeSnapshot(ctx context.Context, s state.Snapshot) error {
 	if err := writeStream(data, 0o600, func(w io.Writer) error { return streamEtcd(ctx, w) }); err != nil {
 		return err
 	}
-	if err := etcd.VerifySnapshot(data); err != nil {
+	file, err := os.Open(data)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := etcd.VerifySnapshot(ctx, file, keys[layout.EncryptionConfig]); err != nil {
 		return err
 	}
 	if err := writeRecord(aside, snapshotRecord, snapshotInfo{s, l.Identity.KeySet, time.Now()}); err != nil {
