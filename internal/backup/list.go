@@ -1,0 +1,132 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	ageSuffix     = ".age"
+	receiptSuffix = ".json"
+	maxReceipt    = 64 << 10
+)
+
+// Receipt lies beside an archive, in clear. It is written last, so it says that
+// the archive was verified and is complete.
+type Receipt struct {
+	Format     int       `json:"format,omitempty"`
+	Cluster    string    `json:"cluster,omitempty"`
+	ClusterID  string    `json:"clusterID,omitempty"`
+	Taken      time.Time `json:"taken"`
+	Kubernetes string    `json:"kubernetes,omitempty"`
+	Revision   int64     `json:"revision,omitempty"`
+	Secrets    int       `json:"secrets"`
+	// Size, Digest and ETag are of the encrypted file.
+	Size   int64  `json:"size"`
+	Digest string `json:"sha256,omitempty"`
+	ETag   string `json:"etag,omitempty"`
+}
+
+// namePrefix starts the names that a cluster's backups are given.
+func (r Receipt) namePrefix() string { return fmt.Sprintf("%s-%.8s-", r.Cluster, r.ClusterID) }
+
+func (r Receipt) name() string {
+	return r.namePrefix() + r.Taken.UTC().Format("20060102T150405.000Z") + ".tar" + ageSuffix
+}
+
+// State is what can be said of an archive without a key.
+type State string
+
+// The states.
+const (
+	// Good is an archive that has a receipt, and the size that it states.
+	Good State = "verified"
+	// Unverified is one without a receipt that can be read.
+	Unverified State = "unverified"
+	Damaged    State = "damaged"
+)
+
+// Entry is an archive in a store. Of an unverified one, the receipt has only the
+// file's size and time.
+type Entry struct {
+	Location string `json:"location"`
+	Name     string `json:"name"`
+	State    State  `json:"state"`
+	// Problem says why it is not verified.
+	Problem string `json:"problem,omitempty"`
+	Receipt
+	// tag is the store's, now.
+	tag string
+}
+
+// List returns the archives at a place, oldest first. It reads only receipts.
+func List(ctx context.Context, p Place) ([]Entry, error) {
+	objects, err := p.store.list(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list %s: %w", p, err)
+	}
+	present := map[string]bool{}
+	for _, o := range objects {
+		present[o.name] = true
+	}
+	objects = slices.DeleteFunc(objects, func(o object) bool {
+		if p.Single() {
+			return o.name != p.name
+		}
+		return !strings.HasSuffix(o.name, ageSuffix) && !present[o.name+receiptSuffix]
+	})
+	entries := make([]Entry, len(objects))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for i, o := range objects {
+		group.Go(func() (err error) {
+			entries[i], err = describe(ctx, p.store, o)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	entries = slices.DeleteFunc(entries, func(e Entry) bool {
+		return e.State == Unverified && !strings.HasSuffix(e.Name, ageSuffix) && !p.Single()
+	})
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(a.Taken.Compare(b.Taken), cmp.Compare(a.Name, b.Name)) })
+	return entries, nil
+}
+
+func describe(ctx context.Context, s store, o object) (Entry, error) {
+	e := Entry{Location: s.locate(o.name), Name: o.name, State: Unverified, Receipt: Receipt{Taken: o.modified.UTC(), Size: o.size}, tag: o.tag}
+	var data []byte
+	file, err := s.open(ctx, o.name+receiptSuffix)
+	if err == nil {
+		defer file.Close()
+		data, err = io.ReadAll(io.LimitReader(file, maxReceipt))
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		e.Problem = "it has no receipt"
+		return e, nil
+	} else if err != nil {
+		return e, fmt.Errorf("read %s: %w", e.Location+receiptSuffix, err)
+	}
+	var r Receipt
+	switch err := decodeVersioned(data, "its receipt", &r); {
+	case err != nil:
+		e.Problem = err.Error()
+	case r.ClusterID == "" || r.Digest == "":
+		e.Problem = "its receipt is not one of Slipway's"
+	case r.Size != o.size:
+		e.Receipt, e.State, e.Problem = r, Damaged, fmt.Sprintf("%v: it has %d bytes, and was written with %d", errDamaged, o.size, r.Size)
+	default:
+		e.Receipt, e.State = r, Good
+	}
+	return e, nil
+}

@@ -1,0 +1,87 @@
+package backup
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+)
+
+// Retention is what Retain did.
+type Retention struct {
+	Removed []Entry
+	// Damaged did not count, and were left alone.
+	Damaged []Entry
+}
+
+// Retain keeps the backup that was just saved and the newest others, keep in all,
+// and removes older ones. It looks only at those of the same cluster that have
+// a receipt and the name that Save gave them. Each that it keeps is checked
+// against its receipt before any is removed.
+func Retain(ctx context.Context, p Place, saved Entry, keep int) (Retention, error) {
+	var done Retention
+	entries, err := List(ctx, p)
+	if err != nil {
+		return done, err
+	}
+	at := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == saved.Name })
+	if at < 0 {
+		return done, fmt.Errorf("%s is not listed, so nothing was removed", saved.Location)
+	}
+	// It is the newest whatever any clock said.
+	entries = append(slices.Delete(slices.Clone(entries), at, at+1), entries[at])
+	entries = slices.DeleteFunc(entries, func(e Entry) bool {
+		return e.Name != saved.Name && (e.ClusterID != saved.ClusterID || e.Name != e.name())
+	})
+	keep = max(keep, 1)
+	if len(entries) <= keep {
+		return done, nil
+	}
+	for _, e := range slices.Backward(entries) {
+		if keep > 0 && e.State == Good {
+			if e, err = recheck(ctx, p.store, e); err != nil {
+				return done, err
+			}
+		}
+		switch {
+		case e.State != Good && e.Name == saved.Name:
+			return done, fmt.Errorf("%s does not read back, so nothing was removed: %s", e.Location, e.Problem)
+		case e.State != Good:
+			done.Damaged = append(done.Damaged, e)
+		case keep > 0:
+			keep--
+		default:
+			// A receipt that a kill leaves behind is never listed.
+			for _, name := range []string{e.Name, e.Name + receiptSuffix} {
+				if err := p.store.remove(ctx, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+					return done, fmt.Errorf("remove %s: %w", p.store.locate(name), err)
+				}
+			}
+			done.Removed = append(done.Removed, e)
+		}
+	}
+	return done, nil
+}
+
+// recheck reads an archive whole, unless the store vouches that it is unchanged.
+func recheck(ctx context.Context, s store, e Entry) (Entry, error) {
+	if e.tag != "" && e.tag == e.ETag {
+		return e, nil
+	}
+	hash := sha256.New()
+	file, err := s.open(ctx, e.Name)
+	if err == nil {
+		defer file.Close()
+		_, err = transfer(ctx, hash, file)
+	}
+	if err != nil {
+		return e, fmt.Errorf("read %s: %w", e.Location, err)
+	}
+	if hex.EncodeToString(hash.Sum(nil)) != e.Digest {
+		e.State, e.Problem = Damaged, "it was altered: it does not match the digest in its receipt"
+	}
+	return e, nil
+}
