@@ -164,7 +164,9 @@ func shortDigest[T any](v T) string { return state.Digest(toJSON(v))[:16] }
 // toJSON and toYAML take only this package's own types, which always encode.
 func toJSON[T any](v T) []byte { return must(json.Marshal(v)) }
 
-func toYAML[T any](v T) []byte { return must(yaml.JSONToYAML(tidy(toJSON(v)))) }
+func toYAML[T any](v T) []byte {
+	return encoded(&yamls, toJSON(v), func(object []byte) []byte { return must(yaml.JSONToYAML(tidy(object))) })
+}
 
 func must[T any](v T, err error) T {
 	if err != nil {

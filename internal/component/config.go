@@ -9,18 +9,38 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/memo"
+	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
+// Encoding is most of the cost of rendering, and few inputs differ between hosts.
+var yamls, configs, stamped, kubeconfigs memo.Table[string]
+
+// encoded returns a copy of what encode makes of the input.
+func encoded(table *memo.Table[string], input []byte, encode func(input []byte) []byte) []byte {
+	return []byte(table.Get(input, func() string { return string(encode(input)) }))
+}
+
+func kubeconfigText(k pki.Kubeconfig) []byte {
+	return encoded(&kubeconfigs, toJSON(k), func([]byte) []byte { return must(k.Marshal()) })
+}
+
 // layered merges JSON configurations, later ones over earlier ones, into YAML.
 func layered(layers ...json.RawMessage) []byte {
-	merged := []byte("{}")
+	var all []byte
 	for _, layer := range layers {
-		if len(layer) > 0 {
-			merged = must(jsonpatch.MergePatch(merged, layer))
-		}
+		all = append(append(all, layer...), 0) // JSON has no zero byte
 	}
-	return must(yaml.JSONToYAML(merged))
+	return encoded(&configs, all, func([]byte) []byte {
+		merged := []byte("{}")
+		for _, layer := range layers {
+			if len(layer) > 0 {
+				merged = must(jsonpatch.MergePatch(merged, layer))
+			}
+		}
+		return must(yaml.JSONToYAML(merged))
+	})
 }
 
 // tidy drops what Kubernetes' Go types add to an object that nobody asked for:

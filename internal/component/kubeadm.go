@@ -22,7 +22,7 @@ func kubeadmObjects(a API) []Object {
 	if endpoint := a.Cluster.API.Endpoint; endpoint != "" {
 		server = "https://" + endpoint
 	}
-	discovery := must(pki.Kubeconfig{Cluster: pki.Cluster{Server: server, CAData: []byte(a.CA)}}.Marshal())
+	discovery := kubeconfigText(pki.Kubeconfig{Cluster: pki.Cluster{Server: server, CAData: []byte(a.CA)}})
 	const csr = "system:certificates.k8s.io:certificatesigningrequests:"
 	return slices.Concat(
 		[]Object{

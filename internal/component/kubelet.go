@@ -33,11 +33,11 @@ func kubelet(h Host) Component {
 		Files: append(userFiles(user.Files),
 			h.binLink(release.Kubelet),
 			file(layout.KubeletConfig, 0o600, kubeletConfig(h.Cluster, hostKubeletDefaults(h), user.Config)),
-			file(layout.KubeletKubeconfig, 0o600, must(pki.Kubeconfig{
+			file(layout.KubeletKubeconfig, 0o600, kubeconfigText(pki.Kubeconfig{
 				ClusterName: "kubernetes", UserName: nodeUser,
 				Cluster: pki.Cluster{Server: balancerURL, CAFile: layout.CACert},
 				User:    pki.User{CertFile: layout.KubeletClientPEM, KeyFile: layout.KubeletClientPEM},
-			}.Marshal())),
+			})),
 			registration,
 		),
 	}

@@ -29,10 +29,10 @@ func kubeProxy(a API) Addon {
 	}
 	config := map[string]string{
 		"config.conf": string(layered(user.Config, a.Cluster.OwnedKubeProxyConfig())),
-		"kubeconfig.conf": string(must(pki.Kubeconfig{
+		"kubeconfig.conf": string(kubeconfigText(pki.Kubeconfig{
 			ClusterName: "default", UserName: "default",
 			Cluster: pki.Cluster{Server: server, CAFile: token + "/ca.crt"}, User: pki.User{TokenFile: token + "/token"},
-		}.Marshal())),
+		})),
 	}
 	container := corev1.Container{
 		Name: KubeProxy, Image: cmp.Or(user.Image, a.image(KubeProxy).Ref()), ImagePullPolicy: corev1.PullIfNotPresent,

@@ -75,17 +75,17 @@ type Object struct {
 // object labels v as Slipway's and gives it a fingerprint, which shows even a
 // field that has been dropped.
 func object(apiVersion, kind string, v metav1.Object) Object {
-	labels := map[string]string{state.ManagedByLabel: state.ManagedBy}
+	labels, bare := map[string]string{state.ManagedByLabel: state.ManagedBy}, toJSON(v)
 	stamp := struct {
 		metav1.TypeMeta
 		Metadata metav1.ObjectMeta `json:"metadata"`
 	}{
 		metav1.TypeMeta{APIVersion: apiVersion, Kind: kind},
-		metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{state.FingerprintAnnotation: shortDigest(v)}},
+		metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{state.FingerprintAnnotation: state.Digest(bare)[:16]}},
 	}
 	return Object{
 		Ref:  state.ObjectRef{Kind: kind, Namespace: v.GetNamespace(), Name: v.GetName()},
-		JSON: must(jsonpatch.MergePatch(tidy(toJSON(v)), toJSON(stamp))),
+		JSON: encoded(&stamped, append(toJSON(stamp), bare...), func([]byte) []byte { return must(jsonpatch.MergePatch(tidy(bare), toJSON(stamp))) }),
 	}
 }
 

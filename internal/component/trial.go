@@ -44,7 +44,7 @@ func schedulerTrial(h Host, args spec.Args) *wire.Trial {
 		Command:  commandLine(Scheduler, flags{"config": trialConfig, "write-config-to": "/dev/null", "secure-port": "0"}.over(args)),
 		Files: []wire.File{
 			{Path: trialConfig, Content: layered(schedulerDefaults, user.Config, h.Cluster.OwnedSchedulerConfig(), nowhere)},
-			{Path: kubeconfig, Content: must(pki.Kubeconfig{ClusterName: "none", UserName: "none", Cluster: pki.Cluster{Server: balancerURL}}.Marshal())},
+			{Path: kubeconfig, Content: kubeconfigText(pki.Kubeconfig{ClusterName: "none", UserName: "none", Cluster: pki.Cluster{Server: balancerURL}})},
 		},
 	}
 	for _, f := range userFiles(user.Files) {

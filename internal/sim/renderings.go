@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/memo"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
@@ -14,8 +14,8 @@ import (
 // Renderings lets stories share what was rendered, which would otherwise take
 // most of their time. It is safe for concurrent use, and the zero value is ready.
 type Renderings struct {
-	hosts memo[[]component.Component]
-	apis  memo[[]component.Addon]
+	hosts memo.Table[[]component.Component]
+	apis  memo.Table[[]component.Addon]
 }
 
 // ForHost renders a host without what only its Node and the rollout depend on.
@@ -30,7 +30,7 @@ func (r *Renderings) ForHost(h component.Host) []component.Component {
 	}
 	key := h
 	key.Artifacts, key.Staged = nil, nil
-	components := slices.Clone(r.hosts.get([]any{key, versions(h.Artifacts), versions(h.Staged)}, func() []component.Component { return component.ForHost(h) }))
+	components := slices.Clone(r.hosts.Get(asKey(key, versions(h.Artifacts), versions(h.Staged)), func() []component.Component { return component.ForHost(h) }))
 	components[slices.IndexFunc(components, func(c component.Component) bool { return c.Name == component.PodNetwork })].Goal.Reports = peers
 	return components
 }
@@ -40,8 +40,10 @@ func (r *Renderings) ForAPI(a component.API) []component.Addon {
 	a.Cluster = essence(a.Cluster)
 	key := a
 	key.Artifacts = nil
-	return r.apis.get([]any{key, versions(a.Artifacts)}, func() []component.Addon { return component.ForAPI(a) })
+	return r.apis.Get(asKey(key, versions(a.Artifacts)), func() []component.Addon { return component.ForAPI(a) })
 }
+
+func asKey(parts ...any) []byte { return must(json.Marshal(parts)) }
 
 // versions stands for a set, since all stories have the same bundles.
 func versions(set release.Set) string {
@@ -60,32 +62,4 @@ func essence(c *spec.Cluster) *spec.Cluster {
 		bare.Nodes[0].Role = spec.Worker
 	}
 	return &bare
-}
-
-// memo forgets what has not been used for two generations.
-type memo[T any] struct {
-	mu         sync.Mutex
-	young, old map[string]T
-}
-
-const generation = 2000
-
-func (m *memo[T]) get(input any, compute func() T) T {
-	key := string(must(json.Marshal(input)))
-	m.mu.Lock()
-	value, known := m.young[key]
-	if !known {
-		value, known = m.old[key]
-	}
-	m.mu.Unlock()
-	if !known {
-		value = compute()
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.young == nil || len(m.young) >= generation {
-		m.young, m.old = map[string]T{}, m.young
-	}
-	m.young[key] = value
-	return value
 }

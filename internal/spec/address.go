@@ -3,11 +3,14 @@ package spec
 import "net/netip"
 
 // IP is the node's address inside the cluster.
-func (n Node) IP() netip.Addr {
-	if len(n.Address) == 0 {
+func (n Node) IP() netip.Addr { return n.Address.First() }
+
+// First returns the zero value if there is none.
+func (a Addresses) First() netip.Addr {
+	if len(a) == 0 {
 		return netip.Addr{}
 	}
-	return n.Address[0]
+	return a[0]
 }
 
 // APIAddress is the address of the kubernetes Service: the first of the service range.

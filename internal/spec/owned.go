@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/memo"
 )
 
 // This file lists what Slipway must decide for a cluster to work. Rendering
@@ -92,6 +93,16 @@ func (c *Cluster) ownedKubeProxyFields() []ownedField {
 }
 
 func ownedJSON(fields []ownedField) json.RawMessage {
+	var all []any
+	for _, f := range fields {
+		all = append(all, f.path, f.value)
+	}
+	return slices.Clone(ownedConfigs.Get(toJSON(all), func() json.RawMessage { return nest(fields) }))
+}
+
+var ownedConfigs memo.Table[json.RawMessage]
+
+func nest(fields []ownedField) json.RawMessage {
 	var config json.RawMessage
 	for _, f := range fields {
 		nested := toJSON(f.value)
