@@ -15,7 +15,7 @@ import (
 
 // change is how a host differs from one component.
 type change struct {
-	component.Component
+	*component.Component
 	process state.Process
 
 	uploads []Action
@@ -29,10 +29,17 @@ type change struct {
 	expired bool
 	// edits has the digest of each file that was edited by hand.
 	edits map[string]string
+	// described has each of files as it would be observed, by path.
+	described map[string]state.File
+	// lacking says that the host does not have the component running and healthy.
+	lacking bool
 }
 
-func (r *rendering) compare(c component.Component, h *state.Host) change {
-	ch := change{Component: c, process: h.Processes[c.Name]}
+// noChange is that of a component which a host should not have.
+var noChange = &change{Component: &component.Component{}}
+
+func (r *rendering) compare(c *component.Component, h *state.Host) *change {
+	ch := &change{Component: c, process: h.Processes[c.Name], described: r.files}
 	request := ch.process.Request
 	if request.Open {
 		ch.causes = append(ch.causes, "it was asked for")
@@ -70,7 +77,7 @@ func (r *rendering) compare(c component.Component, h *state.Host) change {
 	}
 	for _, f := range c.Files {
 		found, present := h.Files[f.Path]
-		if present && (found == r.files[f.Path] || f.Matches(found)) {
+		if present && (found == r.files[f.Path] || f.Equivalent != "" && f.Matches(found)) {
 			continue
 		}
 		ch.files = append(ch.files, f)
@@ -97,6 +104,7 @@ func (r *rendering) compare(c component.Component, h *state.Host) change {
 	if len(ch.causes) == 0 && ch.process.Running && !ch.process.Current(c.Goal) {
 		ch.causes = []string{"it runs with an older configuration"}
 	}
+	ch.lacking = ch.writes() || len(ch.causes) > 0 || c.Runner != nil && ch.process.Lacks(c.Goal) != ""
 	return ch
 }
 
@@ -131,23 +139,21 @@ func sameCertificate(a, b state.Certificate) bool {
 }
 
 // writes says whether anything on disk has to change.
-func (c change) writes() bool {
+func (c *change) writes() bool {
 	return len(c.uploads)+len(c.dirs)+len(c.certs)+len(c.files) > 0 || c.kernel
 }
 
 // inOrder says that the host has the component, running and healthy.
-func (c change) inOrder() bool {
-	return !c.writes() && len(c.causes) == 0 && (c.Runner == nil || c.process.Lacks(c.Goal) == "")
-}
+func (c *change) inOrder() bool { return !c.lacking }
 
 // launches says whether the process has to be started or restarted. A pod that
 // is merely down is the kubelet's to start.
-func (c change) launches() bool {
+func (c *change) launches() bool {
 	return c.Runner != nil && (len(c.causes) > 0 || !c.process.Running && !c.Runner.Pod)
 }
 
 // actions lists the work in the order that a kill can interrupt at any point.
-func (c change) actions(signer netip.Addr, contents map[string][]byte) []Action {
+func (c *change) actions(signer netip.Addr, contents map[string][]byte) []Action {
 	actions := slices.Clone(c.uploads)
 	if c.launches() {
 		actions = append(actions, Declare{*c.Runner})
@@ -171,10 +177,10 @@ func (c change) actions(signer netip.Addr, contents map[string][]byte) []Action 
 }
 
 // refs refers to the files to write, and leaves what they hold in contents.
-func (c change) refs(contents map[string][]byte) []FileRef {
+func (c *change) refs(contents map[string][]byte) []FileRef {
 	var refs []FileRef
 	for _, f := range c.files {
-		ref := FileRef{f.Path, f.Describe(), f.Secret, c.edits[f.Path]}
+		ref := FileRef{f.Path, c.described[f.Path], f.Secret, c.edits[f.Path]}
 		contents[ref.Digest] = f.Content
 		refs = append(refs, ref)
 	}
@@ -183,7 +189,7 @@ func (c change) refs(contents map[string][]byte) []FileRef {
 
 const savedNotice = " (the hand edit is saved under " + layout.Records + "/saved)"
 
-func (c change) reason(installed bool) string {
+func (c *change) reason(installed bool) string {
 	var paths []string
 	for _, cert := range c.certs {
 		paths = append(paths, cert.Path)

@@ -13,7 +13,7 @@ import (
 // fitHosts refuses hosts that cannot become the nodes that the file describes.
 func fitHosts(v *view) []Refusal {
 	var refusals []Refusal
-	named := map[string]*host{}
+	named, complete := map[string]*host{}, map[string]bool{}
 	for _, h := range v.managed {
 		refuse := func(remedy, reason string, args ...any) {
 			refusals = append(refusals, Refusal{h.Name, h.Name + " " + fmt.Sprintf(reason, args...), remedy})
@@ -30,10 +30,9 @@ func fitHosts(v *view) []Refusal {
 			refuse("Slipway does not replace another installation. Remove it from the host first",
 				"has Kubernetes or containerd files that Slipway did not install: %s", strings.Join(h.facts.Foreign, ", "))
 		}
-		if missing := v.goal.Applied.Artifacts.Missing(system.Arch); len(missing) > 0 && !v.goal.narrow() {
-			refusals = append(refusals, lacksArtifacts(h, v.goal.Applied.Kubernetes, missing))
-		} else if missing := v.inForce().Missing(system.Arch); len(missing) > 0 && !v.goal.narrow() {
-			refusals = append(refusals, lacksArtifacts(h, v.course.Settled.Kubernetes, missing))
+		if !complete[system.Arch] && !v.goal.narrow() {
+			lack := v.lackOfArtifacts(h)
+			refusals, complete[system.Arch] = append(refusals, lack...), lack == nil
 		}
 		if len(validation.IsDNS1123Subdomain(h.Name)) > 0 {
 			refuse("Give the node a name in the file", "is not a valid name for a Node")
@@ -47,6 +46,20 @@ func fitHosts(v *view) []Refusal {
 		named[h.Name] = h
 	}
 	return refusals
+}
+
+func (v *view) lackOfArtifacts(h *host) []Refusal {
+	wanted, inForce := v.goal.Applied.Artifacts, v.inForce()
+	if missing := wanted.Missing(h.facts.System.Arch); len(missing) > 0 {
+		return []Refusal{lacksArtifacts(h, v.goal.Applied.Kubernetes, missing)}
+	}
+	if sameSet(wanted, inForce) {
+		return nil
+	}
+	if missing := inForce.Missing(h.facts.System.Arch); len(missing) > 0 {
+		return []Refusal{lacksArtifacts(h, v.course.Settled.Kubernetes, missing)}
+	}
+	return nil
 }
 
 func lacksArtifacts(h *host, version release.Version, missing []string) Refusal {

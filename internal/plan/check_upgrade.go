@@ -147,7 +147,7 @@ func (v *view) fitForHop(hop *state.Hop) []Refusal {
 		if missing := hop.Artifacts.Missing(h.facts.System.Arch); len(missing) > 0 && hop.Kubernetes != v.goal.Applied.Kubernetes {
 			refusals = append(refusals, lacksArtifacts(h, hop.Kubernetes, missing))
 		}
-		if needs.ShunsCgroupV1 && !hop.Held && !h.facts.System.CgroupV2 && component.FailsOnCgroupV1(h.Node) {
+		if needs.ShunsCgroupV1 && !hop.Held && !h.facts.System.CgroupV2 && component.FailsOnCgroupV1(*h.Node) {
 			refusals = append(refusals, Refusal{h.Name,
 				fmt.Sprintf("%s has cgroup v1, on which kubelet %s does not start with the file's failCgroupV1", h.Name, hop.Kubernetes),
 				"Boot it with cgroup v2, or remove that setting"})

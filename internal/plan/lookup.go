@@ -26,8 +26,8 @@ func Lookup(c *spec.Cluster, s state.Cluster, word string) (node spec.Node, list
 	} {
 		var found []spec.Node
 		for _, h := range v.hosts {
-			if matches(h.Node, h.facts) {
-				found, listed = append(found, h.Node), true
+			if matches(*h.Node, h.facts) {
+				found, listed = append(found, *h.Node), true
 			}
 		}
 		for _, n := range unlisted {

@@ -112,8 +112,9 @@ type Planner struct {
 	renderer Renderer
 	rendered map[netip.Addr][]*rendering
 	addons   addonRendering
-	// members is the file without its removed nodes.
+	// members is the file without its removed nodes, which are gone.
 	members *spec.Cluster
+	gone    map[netip.Addr]bool
 	// contents holds each rendered file by digest, so that steps need not.
 	contents map[string][]byte
 }

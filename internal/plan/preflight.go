@@ -193,7 +193,7 @@ func (v *view) diskSpace(hops []*state.Hop) []Refusal {
 			var binaries, images int64
 			r := v.render(input)
 			for _, c := range r.components {
-				for _, a := range (Step{Actions: r.compare(c, h.facts).uploads}).Uploads() {
+				for _, a := range (Step{Actions: r.compare(&c, h.facts).uploads}).Uploads() {
 					if binaries += a.Size; a.Kind == release.Image {
 						images += imageGrowth * a.Blob.Size
 					}

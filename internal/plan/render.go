@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"maps"
 	"net/netip"
 	"reflect"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -31,7 +33,9 @@ type rendering struct {
 	// changes is the last comparison, which was with facts. Most rounds have new
 	// facts of one host only.
 	facts   *state.Host
-	changes []change
+	changes []*change
+	// marked is the last set of the Node's marks that needed no change, or nil.
+	marked *state.Marks
 }
 
 // render keeps every rendering, since a run goes through the inputs that its
@@ -39,11 +43,12 @@ type rendering struct {
 func (p *Planner) render(input component.Host) *rendering {
 	addr := input.Node.IP()
 	for _, r := range slices.Backward(p.rendered[addr]) {
-		if reflect.DeepEqual(r.input, input) {
+		if sameInput(&r.input, &input) {
 			return r
 		}
 	}
-	r := &rendering{input: input, components: p.renderer.ForHost(input), files: map[string]state.File{}}
+	const usualFiles = 48
+	r := &rendering{input: input, components: p.renderer.ForHost(input), files: make(map[string]state.File, usualFiles)}
 	for _, c := range r.components {
 		for _, f := range c.Files {
 			r.files[f.Path] = f.Describe()
@@ -53,25 +58,57 @@ func (p *Planner) render(input component.Host) *rendering {
 	return r
 }
 
-// changes compares a reachable host with each of its components.
-func (v *view) changes(h *host) []change {
-	if h.changes == nil {
+// sameInput compares two inputs for one address, each round for each host. A
+// node's settings follow from the file and its address.
+func sameInput(a, b *component.Host) bool {
+	return a.Cluster == b.Cluster && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate &&
+		a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members) &&
+		(a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned) &&
+		slices.Equal(a.APIServers, b.APIServers) && slices.Equal(a.Peers, b.Peers) &&
+		sameSet(a.Artifacts, b.Artifacts) && sameSet(a.Staged, b.Staged) && sameSystem(&a.System, &b.System)
+}
+
+func sameSet(a, b release.Set) bool {
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || slices.Equal(a, b))
+}
+
+func sameSystem(a, b *state.System) bool {
+	return a.Hostname == b.Hostname && a.MachineID == b.MachineID && a.Arch == b.Arch && a.OS == b.OS && a.ResolvConf == b.ResolvConf &&
+		a.Systemd == b.Systemd && a.CgroupV2 == b.CgroupV2 && a.HugeTLB == b.HugeTLB && a.CanLowerOOMScore == b.CanLowerOOMScore &&
+		slices.Equal(a.Addresses, b.Addresses) && maps.Equal(a.Sources, b.Sources) && slices.Equal(a.TrustDirs, b.TrustDirs)
+}
+
+// renderingOf is that of a reachable host, compared with its facts.
+func (v *view) renderingOf(h *host) *rendering {
+	if h.rendering == nil {
 		r := v.render(v.hostInput(h))
 		if r.facts != h.facts {
-			r.facts, r.changes = h.facts, make([]change, len(r.components))
-			for i, c := range r.components {
-				r.changes[i] = r.compare(c, h.facts)
+			r.facts, r.changes = h.facts, make([]*change, len(r.components))
+			for i := range r.components {
+				r.changes[i] = r.compare(&r.components[i], h.facts)
 			}
 		}
-		h.changes = r.changes
+		h.rendering = r
 	}
-	return h.changes
+	return h.rendering
+}
+
+// changes compares a reachable host with each of its components.
+func (v *view) changes(h *host) []*change { return v.renderingOf(h).changes }
+
+// sharedInput is the same for every host of a round.
+type sharedInput struct {
+	apiServers []netip.Addr
+	peers      []string
 }
 
 func (v *view) hostInput(h *host) component.Host {
+	if v.shared == nil {
+		v.shared = &sharedInput{v.apiServers(), v.peers()}
+	}
 	input := component.Host{
-		Cluster: v.members, Node: h.Node, System: h.facts.System,
-		APIServers: v.apiServers(), Peers: v.peers(),
+		Cluster: v.members, Node: *h.Node, System: h.facts.System,
+		APIServers: v.shared.apiServers, Peers: v.shared.peers,
 		Join: component.Join{Members: v.founders(), Bootstrap: !v.bootstrapped},
 	}
 	v.setVersions(&input, h)

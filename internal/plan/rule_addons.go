@@ -30,7 +30,7 @@ func addons(v *view) verdict {
 			}
 			objects, refs = append(objects, object), append(refs, object.Ref.Kind+" "+object.Ref.Name)
 			if present {
-				previous = append(previous, component.AsFound(object.Ref, live))
+				previous = append(previous, component.Object{Ref: object.Ref, JSON: live})
 			}
 			if present && object.Ref.Workload() {
 				impact = Restart
@@ -46,7 +46,10 @@ func addons(v *view) verdict {
 		apply := ApplyObjects{Objects: objects}
 		ready := slices.DeleteFunc(slices.Clone(v.managed), func(h *host) bool { return !v.node(h).Ready })
 		if impact == Restart && len(ready) > 0 {
-			apply.Serving, apply.Previous = &Ready{names(ready), []component.Workload{*addon.Workload}}, previous
+			apply.Serving = &Ready{names(ready), []component.Workload{*addon.Workload}}
+			for _, live := range previous {
+				apply.Previous = append(apply.Previous, component.AsFound(live.Ref, live.JSON))
+			}
 		}
 		steps = append(steps, Step{Component: addon.Name, Reason: reason, Impact: impact, Actions: []Action{apply}})
 	}

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"maps"
 	"net/netip"
 	"slices"
 
@@ -39,7 +38,7 @@ func hostComponents(v *view) verdict {
 }
 
 // inScope says whether this run cares about a component.
-func (v *view) inScope(c change) bool {
+func (v *view) inScope(c *change) bool {
 	switch {
 	case v.goal.StageOnly:
 		return c.Staging && !c.process.Running
@@ -83,7 +82,7 @@ func (v *view) signer(h *host) netip.Addr {
 }
 
 // componentStep installs, starts or awaits a component, and stops nothing.
-func (v *view) componentStep(h *host, c change) Step {
+func (v *view) componentStep(h *host, c *change) Step {
 	_, installed := h.facts.Processes[c.Name]
 	step := h.step(c.Name, c.reason(installed), c.actions(v.signer(h), v.contents)...)
 	if c.Runner != nil {
@@ -107,23 +106,23 @@ func (v *view) dormantPods(h *host) []Healthy {
 	return pods
 }
 
-// change returns the zero value for a component that the host should not have.
-func (v *view) change(h *host, name string) change {
-	for i := range v.changes(h) {
-		if h.changes[i].Name == name {
-			return h.changes[i]
+// change returns noChange for a component that the host should not have.
+func (v *view) change(h *host, name string) *change {
+	for _, c := range v.changes(h) {
+		if c.Name == name {
+			return c
 		}
 	}
-	return change{}
+	return noChange
 }
 
 // has says that a component is in order on a host, with no step at work on it.
 func (v *view) has(h *host, name string) bool {
-	if h.facts == nil || h.facts.Swapping != nil || v.busy[Key{h.Name, name}] || v.disrupted[h.IP()] {
+	if h.facts == nil || h.facts.Swapping != nil {
 		return false
 	}
 	c := v.change(h, name)
-	return c.Name == name && c.inOrder()
+	return c.Name == name && c.inOrder() && !v.busy[Key{h.Name, name}] && !v.disrupted[h.IP()]
 }
 
 func (v *view) allHave(hosts []*host, name string) bool {
@@ -132,7 +131,7 @@ func (v *view) allHave(hosts []*host, name string) bool {
 
 // unsettled says that something on a host is still to be done.
 func (v *view) unsettled(h *host) bool {
-	return h.retiring() || slices.ContainsFunc(v.changes(h), func(c change) bool { return !v.has(h, c.Name) })
+	return h.retiring() || slices.ContainsFunc(v.changes(h), func(c *change) bool { return !v.has(h, c.Name) })
 }
 
 // leftovers removes the files that no component wants any more, once no process
@@ -143,13 +142,13 @@ func leftovers(v *view) verdict {
 		if v.unsettled(h) {
 			continue
 		}
-		unwanted := maps.Clone(h.facts.Files)
-		for _, c := range v.changes(h) {
-			for _, f := range c.Files {
-				delete(unwanted, f.Path)
+		var paths []string
+		for path := range h.facts.Files {
+			if _, wanted := v.renderingOf(h).files[path]; !wanted {
+				paths = append(paths, path)
 			}
 		}
-		if paths := slices.Sorted(maps.Keys(unwanted)); len(paths) > 0 {
+		if slices.Sort(paths); len(paths) > 0 {
 			steps = append(steps, h.step("files", "remove "+baseNames(paths), RemoveFiles{paths}))
 		}
 	}

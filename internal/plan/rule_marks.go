@@ -14,9 +14,14 @@ import (
 func nodeMarks(v *view) verdict {
 	var steps []Step
 	for _, h := range v.managed {
-		want := component.NodeMarks(v.members, h.Node, h.facts.System)
 		node, registered := v.state.API.Get().Nodes[h.Name]
-		if registered && Remark(node.Marks, want).Equal(node.Marks) || !registered && !v.has(h, component.Kubelet) {
+		r := v.renderingOf(h)
+		if registered && r.marked != nil && r.marked.Equal(node.Marks) || !registered && !v.has(h, component.Kubelet) {
+			continue
+		}
+		want := component.NodeMarks(v.members, *h.Node, h.facts.System)
+		if next := Remark(node.Marks, want); registered && next.Equal(node.Marks) {
+			r.marked = &next
 			continue
 		}
 		steps = append(steps, Step{

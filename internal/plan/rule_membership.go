@@ -101,7 +101,7 @@ func (v *view) join(h *host) Step {
 	cleared := state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{h.IP(): state.Observed(h.facts, nil)}}.Clone().Hosts[h.IP()].Get()
 	RemovePods{allPods}.effect(nil, cleared)
 	r := v.render(input)
-	etcd := r.compare(r.components[slices.IndexFunc(r.components, func(c component.Component) bool { return c.Name == component.Etcd })], cleared)
+	etcd := r.compare(&r.components[slices.IndexFunc(r.components, func(c component.Component) bool { return c.Name == component.Etcd })], cleared)
 
 	step := membershipStep(h.Name, h.IP(), risk{class: join}, "join as a learner, and become a voter", slices.Concat(
 		[]Action{RemovePods{allPods}, ResetEtcd{}, SetIdentity{identity}, AddLearner{h.member()}},

@@ -32,27 +32,27 @@ const (
 	shortPatience  = 15 * time.Second
 )
 
-func (v *view) stuck(h *host, c change) bool {
+func (v *view) stuck(h *host, c *change) bool {
 	return c.Name == component.APIServer && v.bootstrapped && c.process.Running && !c.process.Healthy && h.serves(component.Etcd)
 }
 
-func (v *view) mustRestart(h *host, c change) bool {
+func (v *view) mustRestart(h *host, c *change) bool {
 	return c.process.Running && c.launches() || v.stuck(h, c)
 }
 
 // swapSet lists what can and must restart on a host now, in the order of starting.
-func (v *view) swapSet(h *host) []change {
-	if h.facts.Swapping != nil {
+func (v *view) swapSet(h *host) []*change {
+	if h.facts.Swapping != nil || !slices.ContainsFunc(v.changes(h), func(c *change) bool { return v.mustRestart(h, c) }) {
 		return nil
 	}
-	var set []change
+	var set []*change
 	// A kubelet of a new minor takes the static pods for other ones, and would
 	// replace them all at once. They are stopped in order instead.
 	kubelet := v.change(h, component.Kubelet)
 	podsFollow := kubelet.changesMinor() && v.inScope(kubelet) && !v.deferred(h, kubelet)
 	for _, c := range v.changes(h) {
 		switch pod := c.Runner != nil && c.Runner.Pod; {
-		case podsFollow && pod && c.process.Healthy && slices.ContainsFunc(set, change.changesMinor):
+		case podsFollow && pod && c.process.Healthy && slices.ContainsFunc(set, (*change).changesMinor):
 			set = append(set, c)
 		case !v.inScope(c) || v.deferred(h, c):
 		case pod && !v.mayRunPods(h):
@@ -63,24 +63,26 @@ func (v *view) swapSet(h *host) []change {
 	}
 	// A repair has no way back and does not wait its turn, so it takes nothing
 	// healthy along.
-	if slices.ContainsFunc(set, func(c change) bool { return !c.process.Healthy }) {
-		set = slices.DeleteFunc(set, func(c change) bool { return c.process.Healthy })
+	if slices.ContainsFunc(set, func(c *change) bool { return !c.process.Healthy }) {
+		set = slices.DeleteFunc(set, func(c *change) bool { return c.process.Healthy })
 	}
 	// The API server goes with its etcd, so that it hands its clients over
 	// instead of failing their requests.
-	in := func(name string) bool { return slices.ContainsFunc(set, func(c change) bool { return c.Name == name }) }
+	in := func(name string) bool {
+		return slices.ContainsFunc(set, func(c *change) bool { return c.Name == name })
+	}
 	if api := v.change(h, component.APIServer); in(component.Etcd) && !in(component.APIServer) && api.process.Healthy {
 		if api.launches() {
 			// Its own changes are outside this run, so it restarts as it is.
-			api = change{Component: component.Component{Name: api.Name}, process: api.process}
+			api = &change{Component: &component.Component{Name: api.Name}, process: api.process}
 			api.Goal.Fingerprint = api.process.Fingerprint
 		}
-		set = slices.Insert(set, slices.IndexFunc(set, func(c change) bool { return c.Name == component.Etcd })+1, api)
+		set = slices.Insert(set, slices.IndexFunc(set, func(c *change) bool { return c.Name == component.Etcd })+1, api)
 	}
 	return set
 }
 
-func (v *view) swapStep(h *host, set []change) Step {
+func (v *view) swapStep(h *host, set []*change) Step {
 	swap := Swap{Signer: v.signer(h), Revert: true}
 	step := h.step("", "")
 	step.Impact, step.risk = Restart, risk{class: rollWorker, stops: map[string]bool{}}
@@ -149,7 +151,7 @@ func (v *view) swapStep(h *host, set []change) Step {
 
 // etcdMinorStep adds what etcd's move to a new minor needs to the swap's last
 // target, and returns the actions to come first.
-func (v *view) etcdMinorStep(h *host, c change, swap *Swap) []Action {
+func (v *view) etcdMinorStep(h *host, c *change, swap *Swap) []Action {
 	// With its last member the cluster's own version rises, and shuts the old minor out.
 	if !slices.ContainsFunc(v.voters(), func(m state.Member) bool {
 		other := v.hostOf(m)
@@ -167,7 +169,7 @@ func (v *view) etcdMinorStep(h *host, c change, swap *Swap) []Action {
 	return nil
 }
 
-func (s *Swap) add(c change, contents map[string][]byte) {
+func (s *Swap) add(c *change, contents map[string][]byte) {
 	target := wire.SwapTarget{Goal: c.Goal}
 	if target.Runner.Name = c.Name; c.Runner != nil {
 		target.Runner = *c.Runner

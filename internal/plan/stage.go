@@ -88,13 +88,13 @@ func (v *view) lags(h *host) bool {
 func (v *view) mayDrain(h *host) bool { return h.serves(component.Kubelet) && v.node(h).Ready }
 
 // changesMinor says that a process is to go from one minor to another.
-func (c change) changesMinor() bool {
+func (c *change) changesMinor() bool {
 	return c.Runner != nil && c.process.Artifact.Version != "" && release.MinorOf(c.process.Artifact.Version) != release.MinorOf(c.Runner.Artifact.Version)
 }
 
 // deferred says that a healthy process restarts only when a hop comes to it. New
 // settings then meet the binary that they were written for, in one restart.
-func (v *view) deferred(h *host, c change) bool {
+func (v *view) deferred(h *host, c *change) bool {
 	if !c.process.Healthy || v.goal.narrow() {
 		return false
 	}

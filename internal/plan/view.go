@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -51,11 +52,15 @@ type view struct {
 	due *state.Hop
 	// offCourse says why no hop leads to the goal, or is nil.
 	offCourse *Refusal
+
+	// These are filled in on first use.
+	shared      *sharedInput
+	knownVoters []state.Member
 }
 
 // host is a node of the file with what is known about it.
 type host struct {
-	spec.Node
+	*spec.Node
 	// facts is nil for a host that could not be observed, and cause says why.
 	facts *state.Host
 	cause error
@@ -63,9 +68,12 @@ type host struct {
 	removed bool
 	// wanted says that this run is meant for it, and managed that it can be, too.
 	wanted, managed bool
-	// changes is filled in on first use.
-	changes []change
+	// rendering is filled in on first use.
+	rendering *rendering
 }
+
+// IP spares a copy of the node.
+func (h *host) IP() netip.Addr { return h.Address.First() }
 
 func (h *host) isControlPlane() bool { return h.Role == spec.ControlPlane }
 
@@ -137,9 +145,14 @@ func (v *view) addHosts() {
 	for _, r := range v.recorded().Nodes {
 		removed[r.Name] = r.Removed
 	}
-	for _, n := range file.Nodes {
-		h := &host{Node: n, facts: v.state.Hosts[n.IP()].Get(), cause: v.state.Hosts[n.IP()].Cause()}
-		h.Name = NodeName(n, h.facts, v.roster)
+	for i := range file.Nodes {
+		n := &file.Nodes[i]
+		fact := v.state.Hosts[n.IP()]
+		h := &host{Node: n, facts: fact.Get(), cause: fact.Cause()}
+		if n.Name == "" {
+			h.Node = new(*n)
+			h.Name = NodeName(*n, h.facts, v.roster)
+		}
 		if h.removed = removed[h.Name] && !slices.Contains(v.goal.Rejoin, n.IP()); h.removed {
 			gone[n.IP()] = true
 		}
@@ -150,7 +163,7 @@ func (v *view) addHosts() {
 	}
 	if target := v.goal.Remove; target != nil && v.target == nil {
 		fact := v.state.Hosts[target.IP()]
-		v.target = &host{Node: *target, facts: fact.Get(), cause: fact.Cause(), removed: removed[target.Name]}
+		v.target = &host{Node: target, facts: fact.Get(), cause: fact.Cause(), removed: removed[target.Name]}
 		if heir := v.heirOf(v.target); heir != nil {
 			v.target.facts, v.target.cause = nil, fmt.Errorf("its address now belongs to %s", heir.Name)
 		}
@@ -161,10 +174,10 @@ func (v *view) addHosts() {
 	})
 
 	// The same pointer for the same nodes, so that renderings stay cached.
-	kept := slices.DeleteFunc(slices.Clone(file.Nodes), func(n spec.Node) bool { return gone[n.IP()] })
-	if v.members == nil || !slices.EqualFunc(v.members.Nodes, kept, func(a, b spec.Node) bool { return a.IP() == b.IP() }) {
+	if v.members == nil || !maps.Equal(v.gone, gone) {
 		members := *file
-		members.Nodes, v.members = kept, &members
+		members.Nodes = slices.DeleteFunc(slices.Clone(file.Nodes), func(n spec.Node) bool { return gone[n.IP()] })
+		v.members, v.gone = &members, gone
 	}
 	for _, h := range v.hosts {
 		h.wanted = !h.removed && !h.InMaintenance() && h != v.target && v.selects(h)
@@ -191,7 +204,7 @@ func (v *view) selects(h *host) bool {
 	if h.facts != nil {
 		system = h.facts.System
 	}
-	have := Remark(v.node(h).Marks, component.NodeMarks(v.members, h.Node, system)).Labels
+	have := Remark(v.node(h).Marks, component.NodeMarks(v.members, *h.Node, system)).Labels
 	have[corev1.LabelHostname] = h.Name
 	return !h.isControlPlane() && (h.facts == nil || !h.retiring()) && v.goal.Selector.Matches(labels.Set(have))
 }
@@ -244,13 +257,14 @@ func (v *view) voters() []state.Member {
 	case etcd == nil || !v.bootstrapped && slices.ContainsFunc(etcd.Members, func(m state.EtcdMember) bool { return m.Name == "" }):
 		return v.founders() // a founder that has not started yet has no name
 	}
-	var voters []state.Member
-	for _, m := range etcd.Members {
-		if !m.Learner {
-			voters = append(voters, m.Member)
+	if v.knownVoters == nil {
+		for _, m := range etcd.Members {
+			if !m.Learner {
+				v.knownVoters = append(v.knownVoters, m.Member)
+			}
 		}
 	}
-	return voters
+	return slices.Clip(v.knownVoters)
 }
 
 func (v *view) isVoter(h *host) bool {
