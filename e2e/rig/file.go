@@ -32,6 +32,8 @@ type File struct {
 	Nodes      []Node              `json:"nodes"`
 	Rollout    Rollout             `json:"rollout,omitzero"`
 	Trust      Trust               `json:"trust,omitzero"`
+	PKI        PKI                 `json:"pki,omitzero"`
+	Security   Security            `json:"security,omitzero"`
 	Settings
 }
 
@@ -55,6 +57,70 @@ type Rollout struct {
 // Trust is the key trust.
 type Trust struct {
 	CABundle string `json:"caBundle,omitzero"`
+}
+
+// PKI is the key pki.
+type PKI struct {
+	LeafLifetime string      `json:"leafLifetime,omitzero"`
+	CALifetime   string      `json:"caLifetime,omitzero"`
+	ClusterCA    Authority   `json:"clusterCA,omitzero"`
+	EtcdCA       Authority   `json:"etcdCA,omitzero"`
+	FrontProxyCA Authority   `json:"frontProxyCA,omitzero"`
+	Vault        VaultAccess `json:"vault,omitzero"`
+}
+
+// Authority is one of the CAs under pki.
+type Authority struct {
+	Cert  string `json:"cert,omitzero"`
+	Key   Value  `json:"key,omitzero"`
+	Vault string `json:"vault,omitzero"`
+}
+
+// VaultAccess is the key pki.vault.
+type VaultAccess struct {
+	Address   string  `json:"address"`
+	Namespace string  `json:"namespace,omitzero"`
+	CACert    string  `json:"caCert,omitzero"`
+	Token     Value   `json:"token,omitzero"`
+	AppRole   AppRole `json:"appRole,omitzero"`
+	Role      string  `json:"role,omitzero"`
+}
+
+// AppRole is the key pki.vault.appRole.
+type AppRole struct {
+	RoleID   Value  `json:"roleID"`
+	SecretID Value  `json:"secretID"`
+	Mount    string `json:"mount,omitzero"`
+}
+
+// Security is the key security.
+type Security struct {
+	EncryptSecrets *bool           `json:"encryptSecrets,omitzero"`
+	Profile        string          `json:"profile,omitzero"`
+	OIDC           OIDC            `json:"oidc,omitzero"`
+	Authentication json.RawMessage `json:"authentication,omitzero"`
+	AuditPolicy    json.RawMessage `json:"auditPolicy,omitzero"`
+	PodSecurity    PodSecurity     `json:"podSecurity,omitzero"`
+}
+
+// OIDC is the key security.oidc.
+type OIDC struct {
+	IssuerURL      string            `json:"issuerURL"`
+	ClientID       string            `json:"clientID"`
+	UsernameClaim  string            `json:"usernameClaim,omitzero"`
+	UsernamePrefix *string           `json:"usernamePrefix,omitzero"`
+	GroupsClaim    string            `json:"groupsClaim,omitzero"`
+	GroupsPrefix   *string           `json:"groupsPrefix,omitzero"`
+	RequiredClaims map[string]string `json:"requiredClaims,omitzero"`
+	CACert         string            `json:"caCert,omitzero"`
+}
+
+// PodSecurity is the key security.podSecurity.
+type PodSecurity struct {
+	Enforce          string   `json:"enforce,omitzero"`
+	Audit            string   `json:"audit,omitzero"`
+	Warn             string   `json:"warn,omitzero"`
+	ExemptNamespaces []string `json:"exemptNamespaces,omitzero"`
 }
 
 // API is the key api.

@@ -3,6 +3,7 @@
 //
 //	artifacts gather VERSION...  binaries and a bundle for each version, and the workload image
 //	artifacts linter             golangci-lint
+//	artifacts vault              the Vault server that tests start
 package main
 
 import (
@@ -37,6 +38,8 @@ func run(ctx context.Context, slipway string, args []string) error {
 	switch {
 	case len(args) == 1 && args[0] == "linter":
 		job = func(c *cache) error { return gatherLinter(ctx, c) }
+	case len(args) == 1 && args[0] == vault:
+		job = func(c *cache) error { return gatherVault(ctx, c) }
 	case len(args) > 1 && args[0] == "gather":
 		if runtime.GOOS != "linux" {
 			return errors.New("the lab's artifacts can only be gathered on Linux")
@@ -47,7 +50,7 @@ func run(ctx context.Context, slipway string, args []string) error {
 		}
 		job = func(c *cache) error { return gather(ctx, c, slipway, versions) }
 	default:
-		return errors.New("usage: artifacts gather VERSION... | linter")
+		return errors.New("usage: artifacts gather VERSION... | linter | vault")
 	}
 
 	dir, err := cacheDir()

@@ -30,7 +30,7 @@ func unknownKey(e *element) {
 	case resembles(name, best, distance):
 		e.parent.meant = append(e.parent.meant, best)
 		e.failKey("unknown key %s; did you mean %q?", quote(name), best)
-	case len(keys) <= 20:
+	case len(keys) <= 30:
 		e.failKey("unknown key %s; the keys here are %s", quote(name), strings.Join(keys, ", "))
 	default:
 		e.failKey("unknown key %s; the nearest valid one is %q", quote(name), best)
