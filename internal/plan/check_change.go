@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
 )
 
 // supportedChange refuses, by name, the edits that a running cluster cannot take.
@@ -13,7 +14,7 @@ func supportedChange(v *view) []Refusal {
 	if v.cluster == nil || v.cluster.Cluster != v.goal.Cluster.Name || v.goal.StageOnly {
 		return nil
 	}
-	return slices.Concat(v.fixedFields(), v.fixedNodes(), v.earlyRejoins())
+	return slices.Concat(v.fixedFields(), v.fixedNodes(), v.earlyRejoins(), v.earlyRetirements())
 }
 
 func (v *view) fixedFields() []Refusal {
@@ -46,6 +47,30 @@ func (v *view) earlyRejoins() []Refusal {
 		if h := v.hostOf(r.Member); r.Removed && !registered && h != nil && h.managed && h.facts.Processes[component.Kubelet].Running {
 			refusals = append(refusals, Refusal{h.Name, "the removal of " + h.Name + " is not finished, so it cannot rejoin yet", "Finish it first: slipway remove " + h.Name})
 		}
+	}
+	return refusals
+}
+
+// earlyRetirements refuses to make workers of broken members without which etcd has
+// no quorum. They cannot leave without one, and no step mends a worker's etcd.
+func (v *view) earlyRetirements() []Refusal {
+	if !v.bootstrapped || v.goal.narrow() || v.state.Etcd.Get() != nil {
+		return nil
+	}
+	var refusals []Refusal
+	for _, h := range v.managed {
+		if !h.retiring() || !h.facts.EtcdData || h.serves(component.Etcd) || !v.isVoter(h) {
+			continue
+		}
+		_, declared := h.facts.Files[layout.Manifest(component.Etcd)]
+		if peer := h.facts.Credentials[layout.PKI+"/etcd/peer.crt"]; !declared || h.facts.Now.After(peer.NotAfter) {
+			refusals = append(refusals, Refusal{h.Name,
+				fmt.Sprintf("%s cannot become a %s yet: its etcd needs repair, and there is no quorum without it", h.Name, h.Role),
+				"Give " + h.Name + " the role control-plane again and apply. Then change its role"})
+		}
+	}
+	if voters := len(v.voters()); voters-len(refusals) >= majority(voters) {
+		return nil
 	}
 	return refusals
 }

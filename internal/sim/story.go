@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"runtime/debug"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -200,7 +201,10 @@ func (w *world) converge() {
 			}
 		}
 		w.tell("> apply, outage allowed, drain, rejoin: %v", c.goal.Rejoin)
-		err = w.perform(c)
+		if err = w.perform(c); w.mendBeforeRetiring(err, c.goal) {
+			c = &command{goal: c.goal}
+			err = w.perform(c)
+		}
 		w.noteRemovals()
 		if begun := w.all(func(m *machine) bool { return m.removal == removalBegun }); len(begun) > 0 {
 			for _, m := range begun {
@@ -213,4 +217,25 @@ func (w *world) converge() {
 		}
 	}
 	w.breach(ErrConvergence, "after %d rounds: %v", rounds, err)
+}
+
+// mendBeforeRetiring follows a refusal's advice to put off a change of role, and
+// says whether there was any.
+func (w *world) mendBeforeRetiring(refusal error, goal plan.Goal) bool {
+	named := w.all(func(m *machine) bool {
+		return refusal != nil && strings.Contains(refusal.Error(), "Give "+m.name+" the role control-plane again")
+	})
+	if len(named) == 0 {
+		return false
+	}
+	for _, m := range named {
+		m.entry.controlPlane = true
+	}
+	w.tell("> apply, with %v in the control plane", named)
+	_ = w.perform(&command{goal: goal}) // the next shows what is left
+	for _, m := range named {
+		m.entry.controlPlane = false
+	}
+	w.tell("> apply, with %v as workers", named)
+	return true
 }
