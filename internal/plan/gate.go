@@ -106,12 +106,12 @@ func (v *view) etcdIsDown() bool {
 // holdsBack says whether a harmless step keeps a disruptive one waiting.
 func holdsBack(harmless, disruptive Step) bool {
 	switch {
-	case harmless.Host == disruptive.Host:
+	case harmless.Host == disruptive.Host && disruptive.risk.class != leave:
 		return !harmless.Waits() // what it waits for may need just this cure
 	case disruptive.risk.class == mend:
 		return false
-	case disruptive.risk.class == dropDead:
-		return !harmless.Waits()
+	case disruptive.risk.class == dropDead, disruptive.risk.class == join:
+		return !harmless.Waits() // or else a restart on the waiting host would overtake it
 	}
 	return true
 }
