@@ -29,6 +29,9 @@ func keys(v *view) verdict {
 			// other would be left with the ID of a cluster that has no keys.
 			continue
 		}
+		if h.facts.Identity == nil && v.recordedRemoved(h) {
+			continue // its return is recorded first
+		}
 		paths := []string{caPath}
 		if h.isControlPlane() {
 			paths = slices.Sorted(maps.Keys(set.Digests))

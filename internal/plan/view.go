@@ -229,6 +229,11 @@ func (v *view) recorded() state.Roster {
 	return *v.roster
 }
 
+// recordedRemoved says that the roster has a host's removal, even if it is to rejoin.
+func (v *view) recordedRemoved(h *host) bool {
+	return slices.ContainsFunc(v.recorded().Nodes, func(r state.RosterNode) bool { return r.Name == h.Name && r.Removed })
+}
+
 // founders are the members that the cluster was, or will be, bootstrapped with.
 func (v *view) founders() []state.Member {
 	if v.cluster != nil {
