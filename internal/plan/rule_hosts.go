@@ -12,7 +12,10 @@ import (
 // in order. All that must restart on a host does so in one swap.
 func hostComponents(v *view) verdict {
 	// The pod network can be healthy only once the API knows every node.
-	networkMayStart := v.state.API.Get() != nil && !slices.ContainsFunc(v.managed, func(h *host) bool { return !h.serves(component.Kubelet) })
+	networkMayStart := v.state.API.Get() != nil && !slices.ContainsFunc(v.managed, func(h *host) bool {
+		_, registered := v.state.API.Get().Nodes[h.Name]
+		return !h.serves(component.Kubelet) || !registered && v.change(h, component.Kubelet).expired
+	})
 	var steps []Step
 	for _, h := range v.managed {
 		if h.facts.Swapping != nil {

@@ -100,6 +100,8 @@ func (w *world) do(command string) []string {
 		node := w.state.API.Get().Nodes[args[0]]
 		node.Version = args[1]
 		w.state.API.Get().Nodes[args[0]] = node
+	case "unregistered": // HOST: it has no Node
+		delete(w.state.API.Get().Nodes, args[0])
 	case "dead": // HOST: unreachable, and its Node not Ready
 		node := w.state.API.Get().Nodes[args[0]]
 		node.Ready, w.down[address(args[0])] = false, true
