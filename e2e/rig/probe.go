@@ -34,13 +34,14 @@ func (k Kube) StopProbe() {
 	k.Run("delete", "daemonset", writeProbe, "--cascade=foreground")
 }
 
-// startProbe uses a DaemonSet, whose pod a drain leaves alone.
+// startProbe uses a DaemonSet, whose pod a drain and a rotation leave alone.
 func (k Kube) startProbe(name string, h Host, args ...string) {
 	k.rig.Helper()
 	h.importWorkload()
 	labels := map[string]string{"app": name}
 	k.Apply(&appsv1.DaemonSet{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"}, ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DaemonSetSpec{
-		Selector: &metav1.LabelSelector{MatchLabels: labels},
+		UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType},
+		Selector:       &metav1.LabelSelector{MatchLabels: labels},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{
 			NodeSelector: map[string]string{corev1.LabelHostname: h.Name},
 			Containers:   []corev1.Container{{Name: "workload", Image: workloadImage, ImagePullPolicy: corev1.PullNever, Args: args}},
@@ -61,6 +62,7 @@ func (k Kube) attempts(name string, work func()) (total int, failures []string) 
 	from := time.Now()
 	work()
 	until := time.Now()
+	k = r.Kube() // the CA may be another by now
 	r.Eventually("the last attempt of "+name+" to end", func() error {
 		failures, total = nil, 0
 		var oldest, newest time.Time

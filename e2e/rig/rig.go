@@ -9,6 +9,7 @@ package rig
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -123,6 +124,14 @@ func (r *Rig) WriteFile(name, content string) {
 	r.Helper()
 	r.NoError(os.MkdirAll(filepath.Dir(r.Path(name)), 0o700))
 	r.NoError(os.WriteFile(r.Path(name), []byte(content), 0o600))
+}
+
+// WriteJSON puts a value in the working folder.
+func (r *Rig) WriteJSON(name string, value any) {
+	r.Helper()
+	text, err := json.Marshal(value)
+	r.NoError(err)
+	r.WriteFile(name, string(text))
 }
 
 func (r *Rig) newFolder(purpose string) string {

@@ -57,12 +57,18 @@ type Event struct {
 	Total     int64  `json:"total"`
 }
 
-// KillApply runs apply, sends it SIGKILL at the first event that at accepts,
-// and returns that event. It is a failure if apply ends in any other way.
+// KillApply is Kill for apply.
 func (r *Rig) KillApply(at func(Event) bool, args ...string) Event {
 	r.Helper()
+	return r.Kill(at, append([]string{"apply"}, args...)...)
+}
+
+// Kill runs a command, sends it SIGKILL at the first event that at accepts,
+// and returns that event. It is a failure if the command ends in any other way.
+func (r *Rig) Kill(at func(Event) bool, args ...string) Event {
+	r.Helper()
 	var stdout, stderr strings.Builder
-	cmd := r.command(r.ctx, programs.slipway, append([]string{"apply", "--yes", "--output=json"}, args...)...)
+	cmd := r.command(r.ctx, programs.slipway, slices.Concat(args, []string{"--yes", "--output=json"})...)
 	cmd.Stderr = &stderr
 	pipe, err := cmd.StdoutPipe()
 	r.NoError(err)
@@ -80,7 +86,7 @@ func (r *Rig) KillApply(at func(Event) bool, args ...string) Event {
 	waited := cmd.Wait()
 	res := r.remember(r.result(cmd, waited, stdout.String(), stderr.String()))
 	if !reached || res.Code != -1 {
-		r.Fatalf("apply was not killed at the chosen event (events: %v, exit code %d)\n%s", err, res.Code, res.Output())
+		r.Fatalf("%s was not killed at the chosen event (events: %v, exit code %d)\n%s", args[0], err, res.Code, res.Output())
 	}
 	return last
 }

@@ -46,7 +46,8 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	case len(args) == 2 && args[0] == "cat":
 		return cat(args[1], out)
 	case len(args) == 2 && args[0] == "write":
-		return write(ctx, args[1], out)
+		write(ctx, args[1], out)
+		return nil
 	case len(args) == 2 && args[0] == "poll":
 		repeat(ctx, out, func(ctx context.Context, _ int64) error { return get(ctx, args[1], io.Discard) })
 		return nil

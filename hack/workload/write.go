@@ -20,19 +20,11 @@ const serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount/"
 // write patches a ConfigMap ten times a second through the kubernetes Service, on
 // a new connection each time and with no retry. Writes do not overlap, since they
 // would then conflict with each other in the API server.
-func write(ctx context.Context, configMap string, out io.Writer) error {
-	ca, err := os.ReadFile(serviceAccount + "ca.crt")
-	if err != nil {
-		return err
-	}
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(ca)
-	client := &http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}}
+func write(ctx context.Context, configMap string, out io.Writer) {
 	url := "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")) +
 		"/api/v1/namespaces/default/configmaps/" + configMap
 
-	repeat(ctx, out, func(ctx context.Context, began int64) error { return patch(ctx, client, url, began) })
-	return nil
+	repeat(ctx, out, func(ctx context.Context, began int64) error { return patch(ctx, url, began) })
 }
 
 // repeat makes ten attempts a second, and prints a line for each: "ok" or "failed",
@@ -56,7 +48,15 @@ func repeat(ctx context.Context, out io.Writer, attempt func(ctx context.Context
 	}
 }
 
-func patch(ctx context.Context, client *http.Client, url string, value int64) error {
+// patch reads its CAs and its token each time, as a pod must to outlive their rotation.
+func patch(ctx context.Context, url string, value int64) error {
+	ca, err := os.ReadFile(serviceAccount + "ca.crt")
+	if err != nil {
+		return err
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca)
+	client := &http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}}
 	token, err := os.ReadFile(serviceAccount + "token")
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
-// change is a command that drives the loop: apply, restart or remove.
+// change is a command that drives the loop.
 type change struct {
 	cluster *spec.Cluster
 	// supply is nil for a command that uploads nothing.
@@ -30,7 +30,11 @@ type change struct {
 	// goal may log in to more hosts, and then returns a new observation.
 	goal func(*engine.Session, state.Cluster) (plan.Goal, state.Cluster, error)
 	// review may refuse the predicted steps. It may be nil.
-	review   func(plan.Goal, state.Cluster, []plan.Step) error
+	review func(plan.Goal, state.Cluster, []plan.Step) error
+	// source is nil except in a restore.
+	source *engine.Source
+	// next may return a goal to go on to, under the same lock. It may be nil.
+	next     func(*engine.Session, plan.Goal) (*plan.Goal, error)
 	question string
 	// idle is the last line if there is nothing to do, and done otherwise.
 	idle string
@@ -56,56 +60,88 @@ func (o *runOptions) run(cmd *cobra.Command, c change) error {
 		return err
 	}
 	timings := ui.NewTimings(time.Now())
-	ctx, secrets := cmd.Context(), newRedactor(c.cluster)
 	session, done := connect(cmd, c.cluster, toContact(c.cluster))
 	defer done()
+	r := changeRun{runOptions: o, change: c, cmd: cmd, session: session, timings: timings, secrets: newRedactor(c.cluster)}
 	if err := o.lock(cmd, session); err != nil {
 		return err
 	}
-	goal, observed, err := c.goal(session, session.Observe(ctx))
-	if err != nil {
-		return err
-	}
-	planner := plan.New(goal)
-	predicted, err := assess(ctx, session, planner, observed, c.supply, secrets)
+	goal, observed, err := c.goal(session, session.Observe(cmd.Context()))
 	if err == nil {
-		err = plan.Refused(predicted.Refusals)
-	}
-	if err == nil && c.review != nil {
-		err = c.review(goal, observed, predicted.Steps)
+		goal.Issuers, err = session.Issuers(cmd.Context())
 	}
 	if err != nil {
 		return err
 	}
-	if len(predicted.Steps) == 0 {
-		return o.conclude(cmd, predicted.Notes, c.idle)
+	notes, err := r.pursue(goal, observed)
+	if err == nil && c.next != nil && plan.LeftOut(notes) == nil {
+		var further *plan.Goal
+		if further, err = c.next(session, goal); further != nil {
+			notes, err = r.pursue(*further, session.Observe(cmd.Context()))
+		}
 	}
-	if err := c.supply.verify(ctx, predicted.Steps); err != nil {
-		return err
+	if r.began.IsZero() && err == nil {
+		return o.conclude(cmd, notes, c.idle)
 	}
-	diffs := func() []plan.Diff { return maskedDiffs(ctx, session, planner, observed, predicted.Steps, secrets) }
-	if err := o.approve(cmd, predicted, diffs, c.question); err != nil {
-		return err
-	}
-	began := time.Now()
-	if !o.yes {
-		observed = session.Observe(ctx) // the question may have stood for a long time
-	}
-
-	progress := newProgress(cmd, &o.options)
-	last, err := session.Run(ctx, observed, engine.Job{
-		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: c.supply,
-		Events: secrets.events(func(e event.Event) { progress.Event(e); timings.Event(e) }), Redact: secrets.Replace, Gate: userGate(c.cluster),
-		Entry: state.Run{ID: rand.Text(), Time: began, Who: whoAmI(), Command: commandLine(cmd), Message: o.message, Nodes: changedNodes(predicted.Steps)},
-	})
-	progress.Close()
-	if o.timings {
+	if o.timings && !r.began.IsZero() {
 		err = errors.Join(err, timings.Print(cmd.ErrOrStderr(), time.Now()))
 	}
 	if err != nil {
-		return secrets.error(err)
+		return err
 	}
-	return o.conclude(cmd, last.Notes, c.done(time.Since(began).Round(100*time.Millisecond)))
+	return o.conclude(cmd, notes, c.done(time.Since(r.began).Round(100*time.Millisecond)))
+}
+
+// changeRun is a change that holds the lock.
+type changeRun struct {
+	*runOptions
+	change
+	cmd     *cobra.Command
+	session *engine.Session
+	timings *ui.Timings
+	secrets redactor
+	// began is zero until a plan has been approved.
+	began time.Time
+}
+
+// pursue shows the plan, asks, and acts.
+func (r *changeRun) pursue(goal plan.Goal, observed state.Cluster) ([]plan.Note, error) {
+	ctx, planner := r.cmd.Context(), plan.New(goal)
+	predicted, err := assess(ctx, r.session, planner, observed, r.supply, r.secrets)
+	if err == nil {
+		err = plan.Refused(predicted.Refusals)
+	}
+	if err == nil && r.review != nil {
+		err = r.review(goal, observed, predicted.Steps)
+	}
+	if err != nil || len(predicted.Steps) == 0 {
+		return predicted.Notes, err
+	}
+	if err := r.supply.verify(ctx, predicted.Steps); err != nil {
+		return nil, err
+	}
+	diffs := func() []plan.Diff { return maskedDiffs(ctx, r.session, planner, observed, predicted.Steps, r.secrets) }
+	if err := r.approve(r.cmd, predicted, diffs, r.question); err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	if r.began.IsZero() {
+		r.began = now
+	}
+	if !r.yes {
+		observed = r.session.Observe(ctx) // the question may have stood for a long time
+	}
+	progress := newProgress(r.cmd, &r.options)
+	defer progress.Close()
+	last, err := r.session.Run(ctx, observed, engine.Job{
+		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: r.supply, Source: r.source,
+		Events: r.secrets.events(func(e event.Event) { progress.Event(e); r.timings.Event(e) }), Redact: r.secrets.Replace, Gate: userGate(r.cluster),
+		Entry: state.Run{ID: rand.Text(), Time: now, Who: whoAmI(), Command: commandLine(r.cmd), Message: r.message, Nodes: changedNodes(predicted.Steps)},
+	})
+	if err != nil {
+		return nil, r.secrets.error(err)
+	}
+	return last.Notes, nil
 }
 
 // assess predicts the run, and makes an upgrade's checks.
@@ -148,10 +184,10 @@ func changedNodes(steps []plan.Step) []string {
 
 // commandLine is the command with the flags that shape what it does.
 func commandLine(cmd *cobra.Command) string {
-	words := append([]string{cmd.Name()}, cmd.Flags().Args()...)
+	words := append(strings.Fields(cmd.CommandPath())[1:], cmd.Flags().Args()...)
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		switch {
-		case slices.Contains([]string{"file", "output", "yes", "message", "lock-timeout", "timings"}, f.Name):
+		case slices.Contains([]string{"file", "output", "yes", "message", "lock-timeout", "timings", "identity"}, f.Name):
 		case f.Value.Type() == "bool" && f.Value.String() == "true":
 			words = append(words, "--"+f.Name)
 		default:

@@ -48,6 +48,9 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	if goal, err = o.settle(goal, observed); err != nil {
 		return err
 	}
+	if goal.Issuers, err = session.Issuers(cmd.Context()); err != nil {
+		return err
+	}
 	goal.AllowOutage, goal.AllowDowngrade = true, true // a plan names them; only apply needs them allowed
 	planner, secrets := plan.New(goal), newRedactor(goal.Cluster)
 	d, err := assess(cmd.Context(), session, planner, observed, supply, secrets)

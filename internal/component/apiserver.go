@@ -54,11 +54,13 @@ func apiServer(h Host) Component {
 		},
 		Files: []File{file(auditPolicyPath, 0o600, []byte(auditPolicy))},
 	}
+	c.reloadsCertificates()
+	c.Served = map[string]string{pkiPath("apiserver.crt"): hostPort(h.Node.IP(), layout.APIServerPort)}
 	f := apiServerFlags(h)
 	maps.Copy(f, apiServerAdditions())
 	args := h.emulating(f).with(h.Node.Components.APIServer.Args)
 	c.runPod(staticPod{
-		image: h.artifact(APIServer), user: h.trusting(h.Node.Components.APIServer), args: args,
+		image: h.artifact(APIServer), reloads: h.Keys.Reloads[APIServer], user: h.trusting(h.Node.Components.APIServer), args: args,
 		annotations: map[string]string{"kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint": hostPort(h.Node.IP(), layout.APIServerPort)},
 		mounts:      append(append(h.trustMounts(), dirMount("k8s-certs", layout.PKI, true)), auditMounts()...),
 		cpu:         "250m",

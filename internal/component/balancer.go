@@ -10,7 +10,7 @@ import (
 
 func balancer(h Host) Component {
 	config := resident.BalancerConfig{
-		Format: resident.Format, CAFile: layout.CACert,
+		Format: resident.Format, CAFile: layout.CACert, Trust: h.Keys.Reloads[Balancer],
 		Listen: hostPort(loopback, layout.BalancerPort), Health: hostPort(loopback, layout.BalancerHealthPort),
 	}
 	for _, addr := range h.APIServers {

@@ -62,6 +62,7 @@ type Host struct {
 	Join  Join
 	// Pinned, unless nil, replaces the kubelet's settings that need a drain.
 	Pinned map[string]string
+	Keys   Keys
 }
 
 // artifact returns the zero value for one that is missing, which the plan
@@ -87,6 +88,10 @@ type Component struct {
 	Dirs         []wire.Dir
 	Labels       []wire.Label
 	Certificates []state.Certificate
+	// Served has the address at which a certificate is presented, by its path.
+	Served map[string]string
+	// Reloaded are the certificates that the process reads again by itself.
+	Reloaded []string
 	// Files are written in order, so a manifest comes after what it mounts.
 	Files []File
 

@@ -19,17 +19,17 @@ func controllerManager(h Host) Component {
 		"cluster-cidr":                     h.Cluster.Network.PodCIDRs[0].String(),
 		"service-cluster-ip-range":         h.Cluster.Network.ServiceCIDRs[0].String(),
 		"root-ca-file":                     layout.CACert,
-		"cluster-signing-cert-file":        layout.CACert,
-		"cluster-signing-key-file":         pkiPath("ca.key"),
 		"service-account-private-key-file": pkiPath("sa.key"),
 		// A new leader fetches a token for each of its forty controllers, which
 		// takes it six seconds at upstream's rate of 20.
 		"kube-api-qps":   "100",
 		"kube-api-burst": "200",
 	})
+	maps.Copy(f, h.signingFlags())
 	args := h.emulating(f).with(h.Node.Components.ControllerManager.Args)
+	c.Served = map[string]string{f["tls-cert-file"]: hostPort(probeHost(last(args, "bind-address"), loopback), layout.ControllerManagerPort)}
 	c.runPod(staticPod{
-		image: h.artifact(ControllerManager), user: h.trusting(h.Node.Components.ControllerManager), args: args,
+		image: h.artifact(ControllerManager), reloads: h.Keys.Reloads[ControllerManager], user: h.trusting(h.Node.Components.ControllerManager), args: args,
 		mounts: append(append(mounts, h.trustMounts()...), dirMount("k8s-certs", layout.PKI, true)),
 		cpu:    "200m",
 		server: https(probeHost(last(args, "bind-address"), loopback), layout.ControllerManagerPort), livePath: "/healthz", readyPath: "/healthz",

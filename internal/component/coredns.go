@@ -56,7 +56,7 @@ func coreDNS(a API) Addon {
 			}},
 		}}
 	}
-	template, selector := podTemplate(dnsApp, pod, config, a.image(CoreDNS).Digest)
+	template, selector := podTemplate(dnsApp, pod, a.Keys.inputs(CoreDNS, config, a.image(CoreDNS).Digest)...)
 	meta := inSystem(CoreDNS)
 	meta.Labels = selector.MatchLabels
 	account, subject := serviceAccount(CoreDNS)

@@ -49,9 +49,13 @@ func etcdJoining(h Host, join Join) Component {
 			pair("etcd/healthcheck-client", client(state.EtcdCA, "kube-etcd-healthcheck-client")),
 		},
 	}
+	c.reloadsCertificates()
+	c.Served = map[string]string{
+		pkiPath("etcd/server.crt"): hostPort(loopback, layout.EtcdClientPort), pkiPath("etcd/peer.crt"): hostPort(h.Node.IP(), layout.EtcdPeerPort),
+	}
 	args := etcdFlags(h).with(h.Node.Components.Etcd.Args)
 	c.runPod(staticPod{
-		image: h.artifact(Etcd), user: h.Node.Components.Etcd, args: args, undiffed: join.flags(),
+		image: h.artifact(Etcd), reloads: h.Keys.Reloads[Etcd], user: h.Node.Components.Etcd, args: args, undiffed: join.flags(),
 		annotations: map[string]string{"kubeadm.kubernetes.io/etcd.advertise-client-urls": last(args, "advertise-client-urls")},
 		mounts:      []mount{dirMount("etcd-data", layout.EtcdData, false), dirMount("etcd-certs", pkiPath("etcd"), true)},
 		cpu:         "100m", memory: "100Mi",

@@ -12,7 +12,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-const nodesGroup = "system:nodes"
+const (
+	nodesGroup  = "system:nodes"
+	kubeletCert = layout.KubeletPKI + "/kubelet.crt"
+)
 
 func kubelet(h Host) Component {
 	user, pinned, pending := pin(h.Node.Components.Kubelet, h.Pinned)
@@ -28,11 +31,12 @@ func kubelet(h Host) Component {
 		},
 		Certificates: []state.Certificate{
 			{Path: layout.KubeletClientPEM, Form: state.Rotating, Subject: client(state.ClusterCA, nodeUser, nodesGroup)},
-			{Path: layout.KubeletPKI + "/kubelet.crt", Form: state.Pair, Subject: serving(state.ClusterCA, nodeUser, h.Node.Name, h.Node.IP().String())},
+			{Path: kubeletCert, Form: state.Pair, Subject: serving(state.ClusterCA, nodeUser, h.Node.Name, h.Node.IP().String())},
 		},
+		Served: map[string]string{kubeletCert: hostPort(h.Node.IP(), layout.KubeletPort)}, Reloaded: []string{kubeletCert},
 		Files: append(userFiles(user.Files),
 			h.binLink(release.Kubelet),
-			file(layout.KubeletConfig, 0o600, kubeletConfig(h.Cluster, hostKubeletDefaults(h), user.Config)),
+			file(layout.KubeletConfig, 0o600, h.Keys.renewing(kubeletConfig(h.Cluster, hostKubeletDefaults(h), user.Config))),
 			file(layout.KubeletKubeconfig, 0o600, kubeconfigText(pki.Kubeconfig{
 				ClusterName: "kubernetes", UserName: nodeUser,
 				Cluster: pki.Cluster{Server: balancerURL, CAFile: layout.CACert},
@@ -55,6 +59,7 @@ func kubelet(h Host) Component {
 		command:     commandLine(layout.Bin+"/kubelet", args),
 		liveArgs:    registration.Path,
 		env:         user.Env,
+		settings:    h.Keys.unitSettings(Kubelet),
 		health:      state.Probe{URL: localURL(layout.KubeletHealthPort, "/healthz")},
 	})
 	c.Runner.Pinned, c.Runner.Artifact, c.Trial = pinned, h.artifact(Kubelet), kubeletTrial(h, user, args)

@@ -54,7 +54,7 @@ func kubeProxy(a API) Addon {
 		ServiceAccountName: KubeProxy, PriorityClassName: "system-node-critical",
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 		Volumes:     []corev1.Volume{configMapVolume(KubeProxy)},
-	}, string(toJSON(config)), a.image(KubeProxy).Digest)
+	}, a.Keys.inputs(KubeProxy, string(toJSON(config)), a.image(KubeProxy).Digest)...)
 	meta := inSystem(KubeProxy)
 	meta.Labels = selector.MatchLabels
 	account, subject := serviceAccount(KubeProxy)

@@ -36,7 +36,8 @@ type API struct {
 	// APIServers are the addresses of the control-plane hosts, sorted.
 	APIServers []netip.Addr
 	// CA is the cluster's CA certificate, as PEM.
-	CA string
+	CA   string
+	Keys Keys
 }
 
 // image returns a reference, which is the same on every architecture.

@@ -27,6 +27,8 @@ type staticPod struct {
 	image release.Artifact
 	user  spec.StaticPod
 	args  spec.Args
+	// reloads is the last revision of the keys that it had to be restarted for.
+	reloads int
 	// undiffed are flags that are no reason for a restart when they differ.
 	undiffed    flags
 	annotations map[string]string
@@ -148,6 +150,9 @@ func (p staticPod) pod(name, fingerprint string) corev1.Pod {
 	}
 	annotations := map[string]string{state.FingerprintAnnotation: fingerprint}
 	maps.Copy(annotations, p.annotations)
+	if p.reloads > 0 {
+		annotations[reloadsAnnotation] = strconv.Itoa(p.reloads)
+	}
 	return corev1.Pod{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
 		ObjectMeta: metav1.ObjectMeta{

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net/netip"
 	"strings"
@@ -64,50 +63,6 @@ func (t *task) files(refs []plan.FileRef) []wire.File {
 	return files
 }
 
-// enrol passes keys from host to host through this process's memory only.
-func (t *task) enrol(ctx context.Context, a plan.Enrol) error {
-	keys, err := ask(ctx, t.session, a.From, wire.ExportKeys, a.Paths, wire.Extras{})
-	if err != nil {
-		return fmt.Errorf("read the keys on %s: %w", a.From, err)
-	}
-	return tell(ctx, t, wire.Enrol, wire.EnrolRequest{Identity: a.Identity, Keys: keys})
-}
-
-func (t *task) issue(ctx context.Context, a plan.Issue) error {
-	issued, err := t.certify(ctx, a)
-	if err != nil {
-		return err
-	}
-	return tell(ctx, t, wire.PutCertificates, issued)
-}
-
-// certify moves only public keys and certificates between hosts.
-func (t *task) certify(ctx context.Context, a plan.Issue) ([]wire.Issued, error) {
-	if len(a.Certificates) == 0 {
-		return nil, nil
-	}
-	public, err := ask(ctx, t.session, t.step.Host, wire.NewKeys, a.Certificates, wire.Extras{})
-	if err != nil {
-		return nil, err
-	}
-	var requests []wire.SignRequest
-	for i, cert := range a.Certificates[:min(len(public), len(a.Certificates))] {
-		requests = append(requests, wire.SignRequest{Subject: cert.Subject, PublicKey: public[i], Lifetime: plan.LeafLifetime})
-	}
-	signed, err := ask(ctx, t.session, a.Signer, wire.Sign, requests, wire.Extras{})
-	if err != nil {
-		return nil, fmt.Errorf("sign on %s: %w", a.Signer, err)
-	}
-	if len(signed) != len(a.Certificates) {
-		return nil, fmt.Errorf("asked for %d certificates and got %d", len(a.Certificates), len(signed))
-	}
-	issued := make([]wire.Issued, len(signed))
-	for i := range signed {
-		issued[i] = wire.Issued{Certificate: a.Certificates[i], Signed: signed[i]}
-	}
-	return issued, nil
-}
-
 // swapFailure says that something did not become healthy with its new configuration.
 type swapFailure string
 
@@ -119,7 +74,7 @@ func (t *task) swap(ctx context.Context, a plan.Swap) error {
 			return nil
 		}
 	}
-	issued, err := t.certify(ctx, plan.Issue{Certificates: a.Certificates, Signer: a.Signer})
+	issued, err := t.certify(ctx, plan.Issue{Certificates: a.Certificates, Signer: a.Signer, Lifetime: a.Lifetime}, true)
 	if err != nil {
 		return err
 	}

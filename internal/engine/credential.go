@@ -7,14 +7,34 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/remote"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
+
+// Credential is a certificate whose key was made on this workstation.
+type Credential struct {
+	wire.Signed
+	Key []byte
+}
+
+func (s *Session) credential(ctx context.Context, signer netip.Addr, subject state.Subject, lifetime time.Duration) (Credential, error) {
+	key, err := pki.NewKey()
+	if err != nil {
+		return Credential{}, err
+	}
+	request, err := key.Request(subject)
+	if err != nil {
+		return Credential{}, err
+	}
+	signed, err := s.sign(ctx, signer, wire.SignRequest{Subject: subject, Request: request, Lifetime: lifetime})
+	return Credential{signed, key.PEM}, err
+}
 
 // Issue makes a person's credential. It also returns the control-plane host that
 // signed it, which is one whose API server is healthy if there is any.
-func (s *Session) Issue(ctx context.Context, subject state.Subject, lifetime time.Duration) (remote.Credential, netip.Addr, error) {
+func (s *Session) Issue(ctx context.Context, subject state.Subject, lifetime time.Duration) (Credential, netip.Addr, error) {
 	observed := s.ObserveHosts(ctx)
 	candidates := s.serving(observed).api
 	var why strings.Builder
@@ -29,6 +49,8 @@ func (s *Session) Issue(ctx context.Context, subject state.Subject, lifetime tim
 			fmt.Fprintf(&why, "\n  %s: %v", name, fact.Cause())
 		case h.Identity == nil || h.Identity.Cluster != s.cluster.Name:
 			fmt.Fprintf(&why, "\n  %s is not part of it; slipway apply sets it up", name)
+		case !h.Of(s.cluster.Name, observed.Generation(s.cluster.Name)):
+			fmt.Fprintf(&why, "\n  %s is from before a restore", name)
 		case !h.HoldsKeys():
 			fmt.Fprintf(&why, "\n  %s lacks some of its keys", name)
 		default:
@@ -37,9 +59,9 @@ func (s *Session) Issue(ctx context.Context, subject state.Subject, lifetime tim
 	}
 	for _, addr := range candidates {
 		if observed.Hosts[addr].Get().HoldsKeys() {
-			credential, err := remote.Issue(ctx, s.hosts[addr].client, subject, lifetime)
+			credential, err := s.credential(ctx, addr, subject, lifetime)
 			return credential, addr, err
 		}
 	}
-	return remote.Credential{}, netip.Addr{}, fmt.Errorf("no control-plane host can sign for cluster %q%s", s.cluster.Name, why.String())
+	return Credential{}, netip.Addr{}, fmt.Errorf("no control-plane host can sign for cluster %q%s", s.cluster.Name, why.String())
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/etcd"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/remote"
+	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -36,10 +36,15 @@ func (g *gateway) close() {
 	g.kube.close()
 }
 
-// pool keeps one client for each host.
+// pool keeps one client for each host and each key set that it has had.
 type pool[C io.Closer] struct {
 	mu      sync.Mutex
-	clients map[netip.Addr]C
+	clients map[poolKey]C
+}
+
+type poolKey struct {
+	addr               netip.Addr
+	generation, serial int
 }
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
@@ -80,18 +85,20 @@ var errNoServer = errors.New("no control-plane host is serving")
 func (p *pool[C]) get(ctx context.Context, s *Session, svc service[C], addr netip.Addr) (client C, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if client, ok := p.clients[addr]; ok {
+	identity := s.identity(addr)
+	key := poolKey{addr, identity.Generation, identity.Serial}
+	if client, ok := p.clients[key]; ok {
 		return client, nil
 	}
 	helper, err := s.client(addr)
 	if err != nil {
 		return client, err
 	}
-	credential, err := remote.Issue(ctx, helper, svc.subject, sessionLifetime)
+	credential, err := s.credential(ctx, addr, svc.subject, sessionLifetime)
 	if err != nil {
 		return client, err
 	}
-	config, err := credential.TLS()
+	config, err := pki.ClientTLS(credential.Cert, credential.Key, credential.CA)
 	if err != nil {
 		return client, err
 	}
@@ -103,9 +110,9 @@ func (p *pool[C]) get(ctx context.Context, s *Session, svc service[C], addr neti
 	}
 	if client, err = svc.open(netip.AddrPortFrom(target, svc.port).String(), config, helper.DialContext); err == nil {
 		if p.clients == nil {
-			p.clients = map[netip.Addr]C{}
+			p.clients = map[poolKey]C{}
 		}
-		p.clients[addr] = client
+		p.clients[key] = client
 	}
 	return client, err
 }
@@ -123,12 +130,10 @@ type servers struct{ etcd, api []netip.Addr }
 
 func (s *Session) serving(observed state.Cluster) servers {
 	var found servers
+	generation := observed.Generation(s.cluster.Name)
 	for _, addr := range slices.SortedFunc(maps.Keys(observed.Hosts), netip.Addr.Compare) {
 		h := observed.Hosts[addr].Get()
-		if h == nil || h.Identity == nil || h.Identity.Cluster != s.cluster.Name {
-			continue
-		}
-		if h.Swapping != nil {
+		if !h.Of(s.cluster.Name, generation) || h.Swapping != nil {
 			continue
 		}
 		if h.Processes[component.Etcd].Healthy {

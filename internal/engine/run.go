@@ -31,6 +31,8 @@ type Job struct {
 	Approval plan.Approval
 	Blobs    Blobs
 	Events   event.Sink
+	// Source is nil except in a restore.
+	Source *Source
 	// Gate runs rollout.gate for a batch of nodes.
 	Gate func(ctx context.Context, command, nodes []string) error
 	// Redact hides secrets in an error that is to be stored on hosts.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/vault"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -36,6 +37,9 @@ type Session struct {
 	hosts map[netip.Addr]*connection
 	// gateway has its own lock.
 	gateway gateway
+	// identities has the last one that was observed on each host, by address.
+	identities sync.Map
+	vault      func() (*vault.Client, error)
 }
 
 // connection has a client, or the reason why it has none.
@@ -49,6 +53,7 @@ type connection struct {
 // not an error.
 func Connect(ctx context.Context, dialer Dialer, cluster *spec.Cluster, nodes []spec.Node) *Session {
 	s := &Session{cluster: cluster, dialer: dialer, hosts: map[netip.Addr]*connection{}}
+	s.vault = sync.OnceValues(s.openVault)
 	s.Add(ctx, nodes...)
 	return s
 }
@@ -124,5 +129,16 @@ func (s *Session) observeHost(ctx context.Context, addr netip.Addr) state.Fact[s
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, observeTimeout, errors.New("the host gave no answer in "+observeTimeout.String()))
 	defer cancel()
-	return state.Observed(wire.Observe.Call(ctx, client, wire.None{}))
+	facts, err := wire.Observe.Call(ctx, client, wire.None{})
+	if facts != nil && facts.Identity != nil {
+		s.identities.Store(addr, *facts.Identity)
+	}
+	return state.Observed(facts, err)
+}
+
+// identity returns the zero value for a host that has not been seen with one.
+func (s *Session) identity(addr netip.Addr) state.Identity {
+	stored, _ := s.identities.Load(addr)
+	identity, _ := stored.(state.Identity)
+	return identity
 }

@@ -21,19 +21,22 @@ type task struct {
 	session *Session
 	events  event.Sink
 	blobs   Blobs
+	source  *Source
 	gate    func(ctx context.Context, command, nodes []string) error
 	via     servers
 	// addresses has each host's address by the name of its node.
 	addresses map[string]netip.Addr
 	// contents has the files that the step refers to, by digest.
 	contents map[string][]byte
+	// issued are the certificates that the step has stored outside a swap.
+	issued []wire.Issued
 	// sent of total bytes have been uploaded.
 	sent, total int64
 	watch       stopwatch
 }
 
 func (r *run) newTask(id int, step plan.Step) *task {
-	t := &task{id: id, step: step, session: r.session, events: r.Events, blobs: r.Blobs, gate: r.Gate, contents: map[string][]byte{}}
+	t := &task{id: id, step: step, session: r.session, events: r.Events, blobs: r.Blobs, source: r.Source, gate: r.Gate, contents: map[string][]byte{}}
 	if step.ChangesCluster() {
 		t.via, t.addresses = r.session.serving(r.state).lastResort(step.Host), map[string]netip.Addr{}
 		_, roster := r.state.Records(r.session.cluster.Name)
@@ -113,6 +116,8 @@ func (t *task) await(ctx context.Context) error {
 		return err
 	case plan.Unlisted:
 		return t.awaitUnlisted(ctx, until)
+	case plan.Presents:
+		return t.awaitPresented(ctx, until)
 	case plan.Ready:
 		return t.awaitReady(ctx, until)
 	default:
@@ -123,7 +128,7 @@ func (t *task) await(ctx context.Context) error {
 func (t *task) act(ctx context.Context, action plan.Action) error {
 	switch a := action.(type) {
 	case plan.MakeKeys:
-		return tell(ctx, t, wire.MakeKeys, wire.None{})
+		return t.changeKeys(ctx, wire.MakeKeys, a.Set)
 	case plan.Enrol:
 		return t.enrol(ctx, a)
 	case plan.SetIdentity:
@@ -204,6 +209,6 @@ func (t *task) actOnCluster(ctx context.Context, action plan.Action) error {
 	case plan.RemoveMember:
 		return t.removeMember(ctx, a)
 	default:
-		return fmt.Errorf("the engine cannot do %T", action)
+		return t.actOnKeys(ctx, action)
 	}
 }

@@ -24,6 +24,9 @@ const (
 	PKI               = Kubernetes + "/pki"
 	CACert            = PKI + "/ca.crt"
 	EncryptionConfig  = PKI + "/encryption.yaml"
+	AccountKey        = PKI + "/sa.key"
+	AccountPublicKeys = PKI + "/sa.pub"
+	NextAccountKey    = PKI + "/" + NextKeys + "/sa.key"
 	KubeletKubeconfig = Kubernetes + "/kubelet.conf"
 	KubeletData       = "/var/lib/kubelet"
 	KubeletConfig     = KubeletData + "/config.yaml"
@@ -34,6 +37,9 @@ const (
 	PodLogs           = "/var/log/pods"
 	Units             = "/etc/systemd/system"
 )
+
+// NextKeys is the folder in PKI that exists only during a rotation.
+const NextKeys = "next"
 
 // The container runtime and the pod network.
 const (
@@ -56,6 +62,7 @@ const (
 	EtcdClientPort        = 2379
 	EtcdPeerPort          = 2380
 	EtcdMetricsPort       = 2381
+	KubeletPort           = 10250
 	KubeletHealthPort     = 10248
 	ControllerManagerPort = 10257
 	SchedulerPort         = 10259

@@ -3,7 +3,6 @@
 package node
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,43 +17,38 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-func sign(_ context.Context, requests []wire.SignRequest) ([]wire.Signed, error) {
-	signed := make([]wire.Signed, len(requests))
-	for i, req := range requests {
-		ca, err := os.ReadFile(pki.CertPath(req.Subject.CA))
-		if err != nil {
-			return nil, err
-		}
-		key, err := os.ReadFile(pki.KeyPath(req.Subject.CA))
-		if err != nil {
-			return nil, err
-		}
-		cert, err := pki.Sign(ca, key, req.Subject, req.PublicKey, time.Now(), req.Lifetime)
-		if err != nil {
-			return nil, err
-		}
-		signed[i] = wire.Signed{Cert: cert, CA: ca}
+func sign(_ context.Context, req wire.SignRequest) (wire.Signed, error) {
+	ca, err := os.ReadFile(req.Subject.CA.CertPath())
+	if err != nil {
+		return wire.Signed{}, err
 	}
-	return signed, nil
+	key, err := os.ReadFile(req.Subject.CA.KeyPath())
+	if err != nil {
+		return wire.Signed{}, err
+	}
+	cert, err := pki.Sign(ca, key, req.Subject, req.Request, time.Now(), req.Lifetime)
+	return wire.Signed{Cert: cert, CA: ca}, err
 }
 
-func (h *host) newKeys(_ context.Context, certs []state.Certificate) ([][]byte, error) {
-	public := make([][]byte, len(certs))
-	for i, cert := range certs {
-		key, err := keyFor(cert)
+func (h *host) newKeys(_ context.Context, req wire.NewKeysRequest) ([][]byte, error) {
+	requests := make([][]byte, len(req.Certificates))
+	for i, cert := range req.Certificates {
+		key, err := keyFor(cert, req.Journalled)
 		if err != nil {
 			return nil, err
 		}
 		h.keys.Store(cert.Path, key)
-		public[i] = key.Public
+		if requests[i], err = key.Request(cert.Subject); err != nil {
+			return nil, err
+		}
 	}
-	return public, nil
+	return requests, nil
 }
 
-// keyFor keeps the key of a pair that is whole: two files cannot be replaced at
-// once, and a crash between them must not leave a certificate without its key.
-func keyFor(cert state.Certificate) (pki.Key, error) {
-	if cert.Form == state.Pair {
+// keyFor keeps the key of a pair that is whole, except in a swap: two files cannot be
+// replaced at once, and neither a crash nor a reader must find them at odds.
+func keyFor(cert state.Certificate, journalled bool) (pki.Key, error) {
+	if cert.Form == state.Pair && !journalled {
 		certPEM, _ := os.ReadFile(cert.Path)
 		keyPEM, _ := os.ReadFile(keyPath(cert.Path))
 		if key, err := pki.KeyOf(certPEM, keyPEM); err == nil {
@@ -76,6 +70,10 @@ func (h *host) putCertificates(_ context.Context, issued []wire.Issued) error {
 
 // withKeys joins certificates to the keys that newKeys made for them.
 func (h *host) withKeys(issued []wire.Issued) ([]tracked, error) {
+	l, err := h.disk.ledger()
+	if err != nil {
+		return nil, err
+	}
 	var files []tracked
 	for _, item := range issued {
 		stored, _ := h.keys.LoadAndDelete(item.Certificate.Path)
@@ -86,6 +84,9 @@ func (h *host) withKeys(issued []wire.Issued) ([]tracked, error) {
 		parts, err := certificateFiles(item, key.PEM, time.Now())
 		if err != nil {
 			return nil, err
+		}
+		if l.Identity != nil {
+			parts[len(parts)-1].entry.Serial = l.Identity.Serial
 		}
 		files = append(files, parts...)
 	}
@@ -126,7 +127,11 @@ func readCredential(path string, e entry) (state.Credential, bool) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return found, false
 	}
-	ca, caErr := os.ReadFile(pki.CertPath(e.CA))
+	// The ledger is written first, and the kubelet replaces its own by newer ones.
+	if e.Form == state.Rotating || state.Digest(content) == e.Written.Digest {
+		found.Serial = e.Serial
+	}
+	ca, caErr := os.ReadFile(e.CA.CertPath())
 	cert, key := content, content
 	switch {
 	case err != nil || caErr != nil:
@@ -137,9 +142,7 @@ func readCredential(path string, e entry) (state.Credential, bool) {
 		var config pki.Kubeconfig
 		config, err = pki.ParseKubeconfig(content)
 		cert, key, found.URL = config.User.CertData, config.User.KeyData, config.Cluster.Server
-		if err == nil && !bytes.Equal(config.Cluster.CAData, ca) {
-			err = errors.New("it does not trust the cluster's CA")
-		}
+		found.Trusts = state.Digest(config.Cluster.CAData)
 	}
 	if err != nil {
 		found.Problem = err.Error()

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -121,11 +122,15 @@ func besideEtcd(dir string, trees *treeRemover) []string {
 	children, _ := os.ReadDir(dir) // emptying it reports the same error
 	var names []string
 	for _, child := range children {
-		if name := child.Name(); name != etcdMember && name != formerEtcdMember && !trees.mounts[filepath.Join(dir, name)] {
+		if name := child.Name(); !ownEtcdFolder(name) && !trees.mounts[filepath.Join(dir, name)] {
 			names = append(names, name)
 		}
 	}
 	return names
+}
+
+func ownEtcdFolder(name string) bool {
+	return name == etcdMember || name == formerEtcdMember || name == stagedFolder || strings.HasPrefix(name, asidePrefix)
 }
 
 // undo removes every entry, children before their folders.

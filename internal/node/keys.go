@@ -21,21 +21,21 @@ import (
 )
 
 // newKeys is a whole key set in one record, so that it exists entirely or not
-// at all. It lasts until its host is enrolled.
+// at all. It lasts until its host is enrolled with it.
 type newKeys struct {
-	ClusterID string            `json:"clusterID"`
-	Files     map[string][]byte `json:"files"`
+	state.KeySet
+	Files pki.Files `json:"files"`
 }
 
 func (k newKeys) summary() *state.KeySet {
-	set := &state.KeySet{ClusterID: k.ClusterID, Digests: map[string]string{}}
+	k.Digests = map[string]string{}
 	for path, content := range k.Files {
-		set.Digests[path] = state.Digest(content)
+		k.Digests[path] = state.Digest(content)
 	}
-	return set
+	return &k.KeySet
 }
 
-func (h *host) makeKeys(context.Context, wire.None) error {
+func (h *host) makeKeys(_ context.Context, req wire.KeyChange) error {
 	h.disk.mu.Lock()
 	defer h.disk.mu.Unlock()
 	l, err := h.disk.ledger()
@@ -48,11 +48,41 @@ func (h *host) makeKeys(context.Context, wire.None) error {
 	if made, err := readRecord[newKeys](h.disk, newKeysRecord); made != nil || err != nil {
 		return err
 	}
-	files, err := pki.NewKeySet(time.Now())
+	files, err := pki.NewKeySet(req.Authorities, req.Next.Plaintext, time.Now())
 	if err != nil {
 		return err
 	}
-	return writeRecord(h.disk, newKeysRecord, newKeys{strings.ToLower(rand.Text()), files})
+	req.Next.ClusterID = strings.ToLower(rand.Text())
+	return writeRecord(h.disk, newKeysRecord, newKeys{req.Next, files})
+}
+
+// advanceKeys makes the key set that follows the host's own.
+func (h *host) advanceKeys(_ context.Context, req wire.KeyChange) error {
+	h.disk.mu.Lock()
+	defer h.disk.mu.Unlock()
+	l, err := h.disk.ledger()
+	if err != nil {
+		return err
+	}
+	if l.Identity == nil || l.Identity.Serial+1 != req.Next.Serial {
+		return errors.New("this host does not have the key set that the stage follows from")
+	}
+	files := pki.Files{}
+	for path, digest := range l.Identity.Digests {
+		if files[path], err = os.ReadFile(path); err != nil {
+			return err
+		}
+		if state.Digest(files[path]) != digest {
+			return fmt.Errorf("%s has changed", path)
+		}
+	}
+	if req.Next.Rotation != nil {
+		req.Next.Rotation.Since = time.Now().UTC().Truncate(time.Second)
+	}
+	if files, err = pki.Advance(files, req.Next.Rotation, req.Authorities, time.Now()); err != nil {
+		return err
+	}
+	return writeRecord(h.disk, newKeysRecord, newKeys{req.Next, files})
 }
 
 func (h *host) exportKeys(_ context.Context, paths []string) (map[string][]byte, error) {
@@ -69,7 +99,7 @@ func (h *host) exportKeys(_ context.Context, paths []string) (map[string][]byte,
 	files := map[string][]byte{}
 	for _, path := range paths {
 		switch {
-		case l.Identity == nil && made != nil && made.Files[path] != nil:
+		case made != nil && made.Files[path] != nil && (l.Identity == nil || l.Identity.Serial < made.Serial):
 			files[path] = made.Files[path]
 		case l.Entries[path].Kind == kindKey:
 			if files[path], err = os.ReadFile(path); err != nil {
@@ -88,7 +118,7 @@ func (h *host) enrol(ctx context.Context, req wire.EnrolRequest) error {
 	var files []tracked
 	for _, path := range slices.Sorted(maps.Keys(req.Keys)) {
 		if state.Digest(req.Keys[path]) != req.Identity.Digests[path] {
-			return fmt.Errorf("the copy of %s is not the one that the cluster was made with", path)
+			return fmt.Errorf("the copy of %s is not the one that the cluster has on record", path)
 		}
 		mode := uint32(0o600)
 		if ext := filepath.Ext(path); ext == ".crt" || ext == ".pub" {
@@ -98,6 +128,16 @@ func (h *host) enrol(ctx context.Context, req wire.EnrolRequest) error {
 	}
 	if err := h.disk.install(nil, nil, files); err != nil {
 		return err
+	}
+	l, err := h.disk.ledger()
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(l.Entries, func(path string, e entry) bool { return e.Kind != kindKey || req.Identity.Digests[path] != "" })
+	if retired := slices.Collect(maps.Keys(l.Entries)); len(retired) > 0 {
+		if err := h.disk.remove(ctx, retired); err != nil {
+			return err
+		}
 	}
 	if err := h.setIdentity(ctx, req.Identity); err != nil {
 		return err

@@ -4,6 +4,7 @@ package node
 
 import (
 	"bytes"
+	"crypto/x509"
 	"maps"
 	"os"
 	"slices"
@@ -18,15 +19,18 @@ import (
 var issuedAt = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func TestCertificatesInEachForm(t *testing.T) {
-	set := must(pki.NewKeySet(issuedAt))
-	ca, caKey := set[pki.CertPath(state.ClusterCA)], set[pki.KeyPath(state.ClusterCA)]
+	set := must(pki.NewKeySet(pki.Authorities{Lifetime: 24 * time.Hour}, false, issuedAt))
+	ca, caKey := set[state.ClusterCA.CertPath()], set[state.ClusterCA.KeyPath()]
 	for form, name := range map[state.Form]string{state.Pair: "server.crt", state.Kubeconfig: "admin.conf", state.Rotating: "client-current.pem"} {
 		t.Run(string(form), func(t *testing.T) {
 			r := newRig(t)
 			cert := state.Certificate{Path: r.path(name), Form: form, Subject: state.Subject{CommonName: "someone", Client: true}, URL: "https://api"}
-			public := must(r.newKeys(t.Context(), []state.Certificate{cert}))[0]
+			ask := func(journalled bool) *x509.CertificateRequest {
+				return must(x509.ParseCertificateRequest(must(r.newKeys(t.Context(), wire.NewKeysRequest{Certificates: []state.Certificate{cert}, Journalled: journalled}))[0]))
+			}
+			request := ask(false)
 			r.wantTree()
-			issued := []wire.Issued{{Certificate: cert, Signed: wire.Signed{Cert: must(pki.Sign(ca, caKey, cert.Subject, public, issuedAt, time.Hour)), CA: ca}}}
+			issued := []wire.Issued{{Certificate: cert, Signed: wire.Signed{Cert: must(pki.Sign(ca, caKey, cert.Subject, request.Raw, issuedAt, time.Hour)), CA: ca}}}
 			r.ok(r.putCertificates(t.Context(), issued))
 			wantError(t, r.putCertificates(t.Context(), issued), "no key was made")
 
@@ -55,8 +59,11 @@ func TestCertificatesInEachForm(t *testing.T) {
 				t.Errorf("observed %+v", got)
 			}
 			// Only a pair has two files that a crash could leave at odds.
-			if kept := bytes.Equal(public, must(r.newKeys(t.Context(), []state.Certificate{cert}))[0]); kept != (form == state.Pair) {
+			if kept := bytes.Equal(request.RawSubjectPublicKeyInfo, ask(false).RawSubjectPublicKeyInfo); kept != (form == state.Pair) {
 				t.Errorf("a renewal keeps the key: %v", kept)
+			}
+			if bytes.Equal(request.RawSubjectPublicKeyInfo, ask(true).RawSubjectPublicKeyInfo) {
+				t.Error("a swap keeps the key")
 			}
 			r.undo()
 			r.wantTree()
@@ -66,7 +73,7 @@ func TestCertificatesInEachForm(t *testing.T) {
 
 func TestEnrolTakesOnlyTheClustersOwnKeys(t *testing.T) {
 	r := newRig(t)
-	made := newKeys{"id", map[string][]byte{r.path("ca.crt"): []byte("cert"), r.path("ca.key"): []byte("key")}}
+	made := newKeys{state.KeySet{ClusterID: "id"}, map[string][]byte{r.path("ca.crt"): []byte("cert"), r.path("ca.key"): []byte("key")}}
 	r.ok(writeRecord(r.disk, newKeysRecord, made))
 	paths, identity := slices.Collect(maps.Keys(made.Files)), state.Identity{KeySet: *r.facts().NewKeys, Cluster: "prod", ControlPlane: true}
 
@@ -83,7 +90,7 @@ func TestEnrolTakesOnlyTheClustersOwnKeys(t *testing.T) {
 	r.put("config", "not a key")
 	_, err := r.exportKeys(t.Context(), []string{r.path("config")})
 	wantError(t, err, "is not part of this host's key set")
-	wantError(t, r.makeKeys(t.Context(), wire.None{}), "not blank")
+	wantError(t, r.makeKeys(t.Context(), wire.KeyChange{}), "not blank")
 	identity.ClusterID = "another"
 	wantError(t, r.setIdentity(t.Context(), identity), "belongs to cluster prod")
 }

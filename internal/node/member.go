@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -50,8 +51,8 @@ func (h *host) resetEtcd(ctx context.Context, _ wire.None) error {
 	if !exists(data) {
 		return nil
 	}
-	if pods := h.cri.list(ctx); pods.err != nil || pods.static(release.Etcd).Running || exists(layout.Manifest(release.Etcd)) {
-		return errors.Join(pods.err, errors.New("etcd's data stays, since etcd may be running"))
+	if err := h.checkEtcdStopped(ctx); err != nil {
+		return err
 	}
 	trees, err := newTreeRemover()
 	if err != nil {
@@ -64,6 +65,20 @@ func (h *host) resetEtcd(ctx context.Context, _ wire.None) error {
 		return err
 	}
 	return syncPath(layout.EtcdData)
+}
+
+func (h *host) checkEtcdStopped(ctx context.Context) error {
+	l, err := h.disk.ledger()
+	if err != nil {
+		return err
+	}
+	if _, hasRuntime := l.Processes[release.Containerd]; !hasRuntime {
+		return nil
+	}
+	if pods := h.cri.list(ctx); pods.err != nil || pods.static(release.Etcd).Running || exists(layout.Manifest(release.Etcd)) {
+		return errors.Join(pods.err, errors.New("etcd's data stays, since etcd may be running"))
+	}
+	return nil
 }
 
 // demote changes the identity last, so that one that is cut short is done again.
@@ -82,8 +97,11 @@ func (h *host) demote(ctx context.Context, identity state.Identity) error {
 	if err := h.disk.remove(ctx, secrets); err != nil {
 		return err
 	}
-	if err := os.RemoveAll(layout.Snapshots); err != nil { // they hold the keys too
-		return err
+	copies, _ := filepath.Glob(filepath.Join(layout.EtcdData, asidePrefix+"*", snapshotKeys)) // the pattern is well-formed
+	for _, folder := range append(copies, layout.Snapshots) {                                 // they hold the keys too
+		if err := os.RemoveAll(folder); err != nil {
+			return err
+		}
 	}
 	for _, name := range []string{appliedRecord, rosterRecord, courseRecord, historyRecord} {
 		if err := h.disk.removeRecord(name); err != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -30,6 +31,7 @@ func (h *host) observe(ctx context.Context) (*state.Host, error) {
 	}
 	facts.Binaries, facts.EtcdData = storedBinaries(), hasEtcdData()
 	facts.Snapshots, facts.Disks = storedSnapshots(), observeDisks()
+	facts.Staged = stagedSource()
 	if info, err := os.Stat(filepath.Join(layout.EtcdData, etcdMember, "snap", "db")); err == nil {
 		facts.EtcdSize = info.Size()
 	}
@@ -106,6 +108,9 @@ func (d *disk) observe(facts *state.Host) (*ledger, error) {
 				facts.Keys[path] = describe(*f).Digest
 				if path == layout.CACert {
 					facts.CA = string(f.Content)
+				}
+				if i := slices.IndexFunc(state.CAs(), func(ca state.CA) bool { return ca.CertPath() == path }); i >= 0 {
+					facts.Authorities[state.CAs()[i]] = pki.ReadAuthorities(f.Content)
 				}
 			default:
 				if facts.Files[path] = describe(*f); facts.Files[path] != e.Written {

@@ -68,6 +68,8 @@ type entry struct {
 	// Form and CA say how to read a certificate.
 	Form state.Form `json:"form,omitempty"`
 	CA   state.CA   `json:"ca,omitempty"`
+	// Serial is that of the key set when a certificate was issued.
+	Serial int `json:"serial,omitempty"`
 }
 
 type process struct {

@@ -80,6 +80,14 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.PutHistory.Handle(s, action(put[[]state.Run](h.disk, historyRecord)))
 	wire.Destroy.Handle(s, h.destroy)
 
+	wire.AdvanceKeys.Handle(s, action(h.advanceKeys))
+	wire.StalePods.Handle(s, h.stalePods)
+	wire.ReadSnapshot.Handle(s, readSnapshot)
+	wire.StageRestore.HandleCall(s, upload(h.stageRestore))
+	wire.SetAside.Handle(s, action(h.setAside))
+	wire.PlaceRestored.Handle(s, action(h.placeRestored))
+	wire.StopUnit.Handle(s, action(h.stopUnit))
+
 	return s.Serve(ctx, conn)
 }
 

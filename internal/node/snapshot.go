@@ -5,6 +5,7 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -18,7 +19,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/etcd"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // The parts of a snapshot's folder.
@@ -27,13 +30,6 @@ const (
 	snapshotData   = "etcd.db"
 	snapshotKeys   = "pki"
 )
-
-// snapshotInfo describes a snapshot's folder.
-type snapshotInfo struct {
-	state.Snapshot
-	state.KeySet
-	Taken time.Time `json:"taken"`
-}
 
 // takeSnapshot fills a folder aside, which gets its name once it is verified.
 func (h *host) takeSnapshot(ctx context.Context, s state.Snapshot) error {
@@ -71,13 +67,40 @@ func (h *host) takeSnapshot(ctx context.Context, s state.Snapshot) error {
 	if _, err := etcd.VerifySnapshot(ctx, file, keys[layout.EncryptionConfig]); err != nil {
 		return err
 	}
-	if err := writeRecord(aside, snapshotRecord, snapshotInfo{s, l.Identity.KeySet, time.Now()}); err != nil {
+	if err := writeRecord(aside, snapshotRecord, wire.StoredSnapshot{
+		Snapshot: s, KeySet: l.Identity.KeySet, Taken: time.Now(), Etcd: l.Processes[release.Etcd].Artifact.Version,
+	}); err != nil {
 		return err
 	}
 	if err := errors.Join(os.RemoveAll(final), os.Rename(aside.records, final)); err != nil {
 		return err
 	}
 	return errors.Join(syncPath(layout.Snapshots), syncPath(layout.Records))
+}
+
+func readSnapshot(ctx context.Context, name string) (wire.StoredSnapshot, error) {
+	folder := filepath.Join(layout.Snapshots, filepath.Base(name))
+	stored, err := readRecord[wire.StoredSnapshot](&disk{records: folder}, snapshotRecord)
+	if stored == nil {
+		return wire.StoredSnapshot{}, errors.Join(err, errors.New(folder+" is no snapshot"))
+	}
+	stored.Keys = pki.Files{}
+	for path, digest := range stored.Digests {
+		copied := filepath.Join(folder, snapshotKeys, strings.TrimPrefix(path, layout.PKI))
+		if stored.Keys[path], err = os.ReadFile(copied); err != nil {
+			return wire.StoredSnapshot{}, err
+		}
+		if state.Digest(stored.Keys[path]) != digest {
+			return wire.StoredSnapshot{}, fmt.Errorf("%s has changed", copied)
+		}
+	}
+	file, err := os.Open(filepath.Join(folder, snapshotData))
+	if err != nil {
+		return wire.StoredSnapshot{}, err
+	}
+	defer file.Close()
+	_, err = etcd.VerifySnapshot(ctx, file, stored.Keys[layout.EncryptionConfig])
+	return *stored, err
 }
 
 func streamEtcd(ctx context.Context, w io.Writer) error {
@@ -106,7 +129,7 @@ func storedSnapshots() map[string]time.Time {
 	taken := map[string]time.Time{}
 	folders, _ := filepath.Glob(layout.Snapshots + "/[^.]*") // the pattern is well-formed
 	for _, folder := range folders {
-		if info, _ := readRecord[snapshotInfo](&disk{records: folder}, snapshotRecord); info != nil {
+		if info, _ := readRecord[wire.StoredSnapshot](&disk{records: folder}, snapshotRecord); info != nil {
 			taken[filepath.Base(folder)] = info.Taken
 		}
 	}

@@ -9,87 +9,106 @@ import (
 	"encoding/pem"
 	"time"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-const caLifetime = 10 * 365 * 24 * time.Hour
+// Files is a key set: all that control-plane hosts share, by path.
+type Files = map[string][]byte
 
-// CertPath is where an authority's certificate lives.
-func CertPath(ca state.CA) string { return layout.PKI + "/" + string(ca) + ".crt" }
+// Authorities says where CAs come from.
+type Authorities struct {
+	// Given are the operator's own. The others are made, and last for Lifetime.
+	Given    map[state.CA]Authority `json:"given,omitempty"`
+	Lifetime time.Duration          `json:"lifetime"`
+}
 
-// KeyPath is where an authority's key lives.
-func KeyPath(ca state.CA) string { return layout.PKI + "/" + string(ca) + ".key" }
+// Authority is a CA as PEM. It has no key if that stays in Vault.
+type Authority struct {
+	Cert []byte `json:"cert"`
+	Key  []byte `json:"key,omitempty"`
+}
 
-// NewKeySet makes all that control-plane hosts share, by path: the three CAs,
-// the service-account key and the key that encrypts Secrets.
-func NewKeySet(now time.Time) (map[string][]byte, error) {
-	files := map[string][]byte{}
-	for ca, name := range map[state.CA]string{state.ClusterCA: "kubernetes", state.EtcdCA: "etcd-ca", state.FrontProxyCA: "front-proxy-ca"} {
-		key, err := NewKey()
+// NewKeySet makes the three CAs, the service-account key and, unless plaintext is
+// set, the key that encrypts Secrets.
+func NewKeySet(from Authorities, plaintext bool, now time.Time) (Files, error) {
+	files := Files{}
+	for _, ca := range state.CAs() {
+		authority, err := from.get(ca, "", now)
 		if err != nil {
 			return nil, err
 		}
-		template := &x509.Certificate{
-			Subject:               pkix.Name{CommonName: name},
-			DNSNames:              []string{name},
-			NotBefore:             now.Add(-backdate),
-			NotAfter:              now.Add(caLifetime),
-			KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
-			BasicConstraintsValid: true,
-			IsCA:                  true,
-		}
-		der, err := x509.CreateCertificate(rand.Reader, template, template, key.signer.Public(), key.signer)
-		if err != nil {
-			return nil, err
-		}
-		files[CertPath(ca)], files[KeyPath(ca)] = encodeCert(der), key.PEM
+		authority.put(files, ca)
 	}
-
-	// Outside verifiers of service-account tokens often accept only RS256.
-	signer, err := rsa.GenerateKey(rand.Reader, 2048)
-	if err != nil {
+	var err error
+	if files[layout.AccountKey], files[layout.AccountPublicKeys], err = newAccountKey(); err != nil {
 		return nil, err
 	}
-	key, err := wrapKey(signer)
-	if err != nil {
-		return nil, err
+	providers := []provider{identity}
+	if !plaintext {
+		providers = []provider{newProvider("key1"), identity}
 	}
-	files[layout.PKI+"/sa.key"] = key.PEM
-	files[layout.PKI+"/sa.pub"] = pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: key.Public})
-
-	files[layout.EncryptionConfig], err = newEncryptionConfig()
+	files[layout.EncryptionConfig], err = encryptionConfig(providers)
 	return files, err
 }
 
-func newEncryptionConfig() ([]byte, error) {
-	type key struct {
-		Name   string `json:"name"`
-		Secret []byte `json:"secret"`
+func (a Authority) put(files Files, ca state.CA) {
+	if files[ca.CertPath()], files[ca.KeyPath()] = a.Cert, a.Key; a.Key == nil {
+		delete(files, ca.KeyPath())
 	}
-	type secretbox struct {
-		Keys []key `json:"keys"`
+}
+
+// get adds the suffix to the name of a CA that it makes. Some clients try only the
+// first CA that has a certificate's issuer for its name.
+func (from Authorities) get(ca state.CA, suffix string, now time.Time) (Authority, error) {
+	if given, ok := from.Given[ca]; ok {
+		return given, nil
 	}
-	type provider struct {
-		Secretbox *secretbox `json:"secretbox,omitempty"`
-		Identity  *struct{}  `json:"identity,omitempty"`
+	key, err := NewKey()
+	if err != nil {
+		return Authority{}, err
 	}
-	type rule struct {
-		Resources []string   `json:"resources"`
-		Providers []provider `json:"providers"`
+	name := map[state.CA]string{state.ClusterCA: "kubernetes", state.EtcdCA: "etcd-ca", state.FrontProxyCA: "front-proxy-ca"}[ca] + suffix
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: name},
+		DNSNames:              []string{name},
+		NotBefore:             now.Add(-maxBackdate),
+		NotAfter:              now.Add(from.Lifetime),
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+		BasicConstraintsValid: true,
+		IsCA:                  true,
 	}
-	secret := make([]byte, 32)
-	if _, err := rand.Read(secret); err != nil {
-		return nil, err
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.signer.Public(), key.signer)
+	return Authority{encodeCert(der), key.PEM}, err
+}
+
+// newAccountKey makes an RSA key, since outside verifiers of service-account tokens
+// often accept only RS256.
+func newAccountKey() (private, public []byte, err error) {
+	signer, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return nil, nil, err
 	}
-	return yaml.Marshal(struct {
-		APIVersion string `json:"apiVersion"`
-		Kind       string `json:"kind"`
-		Resources  []rule `json:"resources"`
-	}{"apiserver.config.k8s.io/v1", "EncryptionConfiguration", []rule{{
-		Resources: []string{"secrets"},
-		Providers: []provider{{Secretbox: &secretbox{[]key{{"key1", secret}}}}, {Identity: &struct{}{}}},
-	}}})
+	key, err := wrapKey(signer)
+	return key.PEM, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: key.Public}), err
+}
+
+// ReadAuthorities describes the certificates of a trust file, in order.
+func ReadAuthorities(bundle []byte) []state.Authority {
+	var found []state.Authority
+	for _, ca := range certificates(bundle) {
+		found = append(found, state.Authority{Digest: state.Digest(encodeCert(ca.Raw)), CommonName: ca.Subject.CommonName, NotAfter: ca.NotAfter})
+	}
+	return found
+}
+
+// certificates passes over what it cannot read.
+func certificates(bundle []byte) []*x509.Certificate {
+	var all []*x509.Certificate
+	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
+		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
+			all = append(all, cert)
+		}
+	}
+	return all
 }

@@ -11,6 +11,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"time"
@@ -18,8 +19,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// backdate lets a host whose clock is a little behind accept a new certificate.
-const backdate = 5 * time.Minute
+// maxBackdate lets a host whose clock is a little behind accept a new certificate. A
+// short-lived one gets less, or it would be due for renewal from the start.
+const maxBackdate = 5 * time.Minute
 
 // Key is a private key.
 type Key struct {
@@ -60,9 +62,24 @@ func wrapKey(signer crypto.Signer) (Key, error) {
 	return Key{pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), public, signer}, err
 }
 
+// Request returns a signing request, in DER form.
+func (k Key) Request(subject state.Subject) ([]byte, error) {
+	return x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{
+		Subject: pkix.Name{CommonName: subject.CommonName, Organization: subject.Groups}, DNSNames: subject.DNSNames, IPAddresses: addresses(subject),
+	}, k.signer)
+}
+
+func addresses(subject state.Subject) []net.IP {
+	var ips []net.IP
+	for _, ip := range subject.IPs {
+		ips = append(ips, ip.AsSlice())
+	}
+	return ips
+}
+
 // Sign issues a certificate that ends after lifetime, or with its CA if that
 // comes first.
-func Sign(caCert, caKey []byte, subject state.Subject, publicKey []byte, now time.Time, lifetime time.Duration) ([]byte, error) {
+func Sign(caCert, caKey []byte, subject state.Subject, request []byte, now time.Time, lifetime time.Duration) ([]byte, error) {
 	ca, err := tls.X509KeyPair(caCert, caKey)
 	if err != nil {
 		return nil, fmt.Errorf("read CA %s: %w", subject.CA, err)
@@ -70,20 +87,18 @@ func Sign(caCert, caKey []byte, subject state.Subject, publicKey []byte, now tim
 	if now.After(ca.Leaf.NotAfter) {
 		return nil, fmt.Errorf("CA %s expired on %s", subject.CA, ca.Leaf.NotAfter.Format(time.DateOnly))
 	}
-	public, err := x509.ParsePKIXPublicKey(publicKey)
+	asked, err := x509.ParseCertificateRequest(request)
 	if err != nil {
 		return nil, err
 	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: subject.CommonName, Organization: subject.Groups},
 		DNSNames:              subject.DNSNames,
-		NotBefore:             now.Add(-backdate),
+		IPAddresses:           addresses(subject),
+		NotBefore:             now.Add(-min(maxBackdate, lifetime/10)),
 		NotAfter:              slices.MinFunc([]time.Time{now.Add(lifetime), ca.Leaf.NotAfter}, time.Time.Compare),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		BasicConstraintsValid: true,
-	}
-	for _, ip := range subject.IPs {
-		template.IPAddresses = append(template.IPAddresses, ip.AsSlice())
 	}
 	if subject.Server {
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
@@ -91,7 +106,7 @@ func Sign(caCert, caKey []byte, subject state.Subject, publicKey []byte, now tim
 	if subject.Client {
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageClientAuth)
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, ca.Leaf, public, ca.PrivateKey)
+	der, err := x509.CreateCertificate(rand.Reader, template, ca.Leaf, asked.PublicKey, ca.PrivateKey)
 	if err != nil {
 		return nil, err
 	}
@@ -116,18 +131,18 @@ func Inspect(found *state.Credential, certPEM, keyPEM, caPEM []byte) {
 	}
 	found.Server = slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 	found.Client = slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageClientAuth)
-	if !signedBy(leaf, caPEM) {
+	if found.Issuer = issuer(leaf, caPEM); found.Issuer == "" {
 		found.Problem = "not signed by the cluster's CA"
 	}
 }
 
-func signedBy(leaf *x509.Certificate, caPEM []byte) bool {
-	for block, rest := pem.Decode(caPEM); block != nil; block, rest = pem.Decode(rest) {
-		if ca, err := x509.ParseCertificate(block.Bytes); err == nil && leaf.CheckSignatureFrom(ca) == nil {
-			return true
+func issuer(leaf *x509.Certificate, caPEM []byte) string {
+	for _, ca := range certificates(caPEM) {
+		if leaf.CheckSignatureFrom(ca) == nil {
+			return state.Digest(encodeCert(ca.Raw))
 		}
 	}
-	return false
+	return ""
 }
 
 // ClientTLS is the configuration of a client that trusts only caPEM.

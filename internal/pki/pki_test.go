@@ -13,8 +13,9 @@ import (
 
 var (
 	now  = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	keys = must(NewKeySet(now))
-	ca   = keys[CertPath(state.ClusterCA)]
+	own  = Authorities{Lifetime: 1000 * 24 * time.Hour}
+	keys = must(NewKeySet(own, false, now))
+	ca   = keys[state.ClusterCA.CertPath()]
 )
 
 func must[T any](v T, err error) T {
@@ -25,7 +26,7 @@ func must[T any](v T, err error) T {
 }
 
 func issue(subject state.Subject, key Key, at time.Time) ([]byte, error) {
-	return Sign(ca, keys[KeyPath(state.ClusterCA)], subject, key.Public, at, 24*time.Hour)
+	return Sign(ca, keys[state.ClusterCA.KeyPath()], subject, must(key.Request(subject)), at, 24*time.Hour)
 }
 
 func inspect(cert, key, ca []byte) (found state.Credential) {
@@ -35,7 +36,7 @@ func inspect(cert, key, ca []byte) (found state.Credential) {
 
 func TestKeySetsShareNothing(t *testing.T) {
 	seen := map[string]bool{}
-	for _, set := range []map[string][]byte{keys, must(NewKeySet(now))} {
+	for _, set := range []map[string][]byte{keys, must(NewKeySet(own, false, now))} {
 		for _, name := range strings.Fields("ca.crt ca.key etcd/ca.crt etcd/ca.key front-proxy-ca.crt front-proxy-ca.key sa.key sa.pub encryption.yaml") {
 			content := string(set["/etc/kubernetes/pki/"+name])
 			if content == "" || seen[content] {
@@ -52,7 +53,7 @@ func TestACertificateReadsBackAsItsSubject(t *testing.T) {
 		{CommonName: "admin", Groups: []string{"admins"}, Client: true},
 		{CommonName: "api", DNSNames: []string{"*.example.com", "kubernetes"}, IPs: []netip.Addr{netip.MustParseAddr("192.0.2.1"), netip.IPv6Loopback()}, Server: true},
 	} {
-		want := state.Credential{Certificate: state.Certificate{Subject: subject}, NotBefore: now.Add(-backdate), NotAfter: now.Add(24 * time.Hour)}
+		want := state.Credential{Certificate: state.Certificate{Subject: subject}, NotBefore: now.Add(-maxBackdate), NotAfter: now.Add(24 * time.Hour), Issuer: state.Digest(ca)}
 		if got := inspect(must(issue(subject, key, now)), key.PEM, ca); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
@@ -60,7 +61,7 @@ func TestACertificateReadsBackAsItsSubject(t *testing.T) {
 }
 
 func TestInspectNamesWhatMakesACertificateUnusable(t *testing.T) {
-	key, otherCA := must(NewKey()), keys[CertPath(state.EtcdCA)]
+	key, otherCA := must(NewKey()), keys[state.EtcdCA.CertPath()]
 	cert := must(issue(state.Subject{CommonName: "a"}, key, now))
 	for want, found := range map[string]state.Credential{
 		"does not match": inspect(cert, must(NewKey()).PEM, ca),
@@ -77,7 +78,7 @@ func TestInspectNamesWhatMakesACertificateUnusable(t *testing.T) {
 }
 
 func TestNoCertificateOutlivesItsCA(t *testing.T) {
-	key, end := must(NewKey()), now.Add(caLifetime)
+	key, end := must(NewKey()), now.Add(own.Lifetime)
 	if got := inspect(must(issue(state.Subject{}, key, end.Add(-time.Hour))), key.PEM, ca).NotAfter; !got.Equal(end) {
 		t.Errorf("it ends at %v, and its CA at %v", got, end)
 	}

@@ -2,8 +2,6 @@ package plan
 
 import (
 	"maps"
-	"net/netip"
-	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/release"
@@ -16,28 +14,6 @@ import (
 type Action interface {
 	// effect gets a nil host in a step that acts on the API.
 	effect(c *state.Cluster, h *state.Host)
-}
-
-// MakeKeys makes a new cluster's key set.
-type MakeKeys struct{}
-
-func (MakeKeys) effect(_ *state.Cluster, h *state.Host) {
-	h.NewKeys = &state.KeySet{ClusterID: "new", Digests: map[string]string{caPath: "new", "the other keys": "new"}}
-}
-
-// Enrol copies files of the key set from another host, or from the host itself,
-// and then records the identity.
-type Enrol struct {
-	Identity state.Identity
-	From     netip.Addr
-	Paths    []string
-}
-
-func (a Enrol) effect(_ *state.Cluster, h *state.Host) {
-	h.Identity, h.NewKeys = &a.Identity, nil
-	for _, path := range a.Paths {
-		h.Keys[path] = a.Identity.Digests[path]
-	}
 }
 
 // SetIdentity updates a host's identity.
@@ -114,21 +90,6 @@ type RemoveFiles struct{ Paths []string }
 func (a RemoveFiles) effect(_ *state.Cluster, h *state.Host) {
 	for _, path := range a.Paths {
 		delete(h.Files, path)
-	}
-}
-
-// LeafLifetime is how long a host's certificates last.
-const LeafLifetime = 365 * 24 * time.Hour
-
-// Issue makes keys on the host and has Signer certify them.
-type Issue struct {
-	Certificates []state.Certificate
-	Signer       netip.Addr
-}
-
-func (a Issue) effect(_ *state.Cluster, h *state.Host) {
-	for _, cert := range a.Certificates {
-		h.Credentials[cert.Path] = state.Credential{Certificate: cert, NotBefore: h.Now, NotAfter: h.Now.Add(LeafLifetime)}
 	}
 }
 

@@ -16,6 +16,7 @@ type Swap struct {
 	Labels       []wire.Label
 	Certificates []state.Certificate
 	Signer       netip.Addr
+	Lifetime     time.Duration
 	Files        []FileRef
 	Clear        []string
 	// Revert puts the old files back on failure.
@@ -27,7 +28,7 @@ type Swap struct {
 
 func (a Swap) effect(c *state.Cluster, h *state.Host) {
 	MakeDirs{Dirs: a.Dirs}.effect(c, h)
-	Issue{Certificates: a.Certificates}.effect(c, h)
+	Issue{Certificates: a.Certificates, Lifetime: a.Lifetime}.effect(c, h)
 	PutFiles{a.Files}.effect(c, h)
 	for _, target := range a.Targets {
 		Declare{target.Runner}.effect(c, h)

@@ -12,12 +12,16 @@ import (
 type Approval struct {
 	nodes   map[string]bool
 	impacts map[Key]Impact
+	// open covers anything.
+	open bool
 }
 
 // Approve covers the given steps.
 func Approve(steps []Step) Approval {
-	a := Approval{map[string]bool{}, map[Key]Impact{}}
+	a := Approval{nodes: map[string]bool{}, impacts: map[Key]Impact{}}
 	for _, step := range steps {
+		// What a restore needs depends on its data, which no plan can look into.
+		a.open = a.open || slices.ContainsFunc(step.Actions, func(action Action) bool { _, restores := action.(PlaceRestored); return restores })
 		a.nodes[step.Node] = true
 		for _, name := range step.Components() {
 			if key := (Key{step.Node, name}); step.Impact.exceeds(a.impacts[key]) {
@@ -32,7 +36,7 @@ func Approve(steps []Step) Approval {
 // Restarts that were approved apart may come as one step, whose impact is that of
 // the gravest.
 func (a Approval) Covers(step Step) bool {
-	if step.Waits() {
+	if step.Waits() || a.open {
 		return true
 	}
 	covered := false

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -23,6 +24,9 @@ type change struct {
 	dirs    []wire.Dir
 	certs   []state.Certificate
 	files   []component.File
+	// renew are certificates that can be replaced under the running process.
+	renew    []state.Certificate
+	lifetime time.Duration
 	// causes says why the process must be started anew, if it must.
 	causes []string
 	// expired says that one of certs has run out.
@@ -39,7 +43,7 @@ type change struct {
 var noChange = &change{Component: &component.Component{}}
 
 func (r *rendering) compare(c *component.Component, h *state.Host) *change {
-	ch := &change{Component: c, process: h.Processes[c.Name], described: r.files}
+	ch := &change{Component: c, process: h.Processes[c.Name], described: r.files, lifetime: r.input.Cluster.PKI.Leaf()}
 	request := ch.process.Request
 	if request.Open {
 		ch.causes = append(ch.causes, "it was asked for")
@@ -68,9 +72,12 @@ func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 		}
 	}
 	for _, cert := range c.Certificates {
-		if fault := certificateFault(cert, h); fault != "" {
+		fault := certificateFault(cert, h, ch.lifetime)
+		if fault.ofDates() && slices.Contains(c.Reloaded, cert.Path) {
+			ch.renew = append(ch.renew, cert)
+		} else if fault != "" {
 			ch.certs, ch.expired = append(ch.certs, cert), ch.expired || fault == hasExpired
-			ch.causes = append(ch.causes, path.Base(cert.Path)+" "+fault)
+			ch.causes = append(ch.causes, path.Base(cert.Path)+" "+string(fault))
 		} else if request.Open && request.Reissue {
 			ch.certs = append(ch.certs, cert)
 		}
@@ -108,36 +115,6 @@ func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 	return ch
 }
 
-const hasExpired = "has expired"
-
-// certificateFault says why a certificate must be issued, or "".
-func certificateFault(want state.Certificate, h *state.Host) string {
-	found, present := h.Credentials[want.Path]
-	// The kubelet renews its own by nine tenths of its life.
-	share := 2.0 / 3
-	if want.Form == state.Rotating {
-		share = 0.95
-	}
-	switch {
-	case !present:
-		return "is missing"
-	case found.Problem != "":
-		return "is unusable: " + found.Problem
-	case !sameCertificate(found.Certificate, want):
-		return "has other names"
-	case h.Now.After(found.NotAfter):
-		return hasExpired
-	case h.Now.Sub(found.NotBefore).Seconds() > share*found.NotAfter.Sub(found.NotBefore).Seconds():
-		return "is due for renewal"
-	}
-	return ""
-}
-
-func sameCertificate(a, b state.Certificate) bool {
-	return a.URL == b.URL && a.CommonName == b.CommonName && a.Server == b.Server && a.Client == b.Client &&
-		slices.Equal(a.Groups, b.Groups) && slices.Equal(a.DNSNames, b.DNSNames) && slices.Equal(a.IPs, b.IPs)
-}
-
 // writes says whether anything on disk has to change.
 func (c *change) writes() bool {
 	return len(c.uploads)+len(c.dirs)+len(c.certs)+len(c.files) > 0 || c.kernel
@@ -145,6 +122,10 @@ func (c *change) writes() bool {
 
 // inOrder says that the host has the component, running and healthy.
 func (c *change) inOrder() bool { return !c.lacking }
+
+// sound says that the process does its job. One with an expired certificate may still
+// pass its health check.
+func (c *change) sound() bool { return c.process.Healthy && !c.expired }
 
 // launches says whether the process has to be started or restarted. A pod that
 // is merely down is the kubelet's to start.
@@ -162,7 +143,7 @@ func (c *change) actions(signer netip.Addr, contents map[string][]byte) []Action
 		actions = append(actions, MakeDirs{c.dirs, c.Labels})
 	}
 	if len(c.certs) > 0 {
-		actions = append(actions, Issue{c.certs, signer})
+		actions = append(actions, Issue{c.certs, signer, c.lifetime})
 	}
 	if len(c.files) > 0 {
 		actions = append(actions, PutFiles{c.refs(contents)})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // supportedChange refuses, by name, the edits that a running cluster cannot take.
@@ -21,8 +22,11 @@ func (v *view) fixedFields() []Refusal {
 	if v.applied == nil || v.goal.Remove != nil {
 		return nil
 	}
+	return changedFields(*v.applied, v.goal.Applied)
+}
+
+func changedFields(was, now state.Applied) []Refusal {
 	var refusals []Refusal
-	was, now := v.applied, v.goal.Applied
 	for _, field := range slices.Sorted(maps.Keys(was.Fixed)) {
 		if was.Fixed[field] != now.Fixed[field] {
 			refusals = append(refusals, Refusal{
@@ -62,8 +66,7 @@ func (v *view) earlyRetirements() []Refusal {
 		if !h.retiring() || !h.facts.EtcdData || h.serves(component.Etcd) || !v.isVoter(h) {
 			continue
 		}
-		_, declared := h.facts.Files[layout.Manifest(component.Etcd)]
-		if peer := h.facts.Credentials[layout.PKI+"/etcd/peer.crt"]; !declared || h.facts.Now.After(peer.NotAfter) {
+		if _, declared := h.facts.Files[layout.Manifest(component.Etcd)]; !declared {
 			refusals = append(refusals, Refusal{h.Name,
 				fmt.Sprintf("%s cannot become a %s yet: its etcd needs repair, and there is no quorum without it", h.Name, h.Role),
 				"Give " + h.Name + " the role control-plane again and apply. Then change its role"})

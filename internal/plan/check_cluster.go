@@ -11,12 +11,7 @@ import (
 // oneCluster makes sure that the hosts are blank or belong to the file's
 // cluster, and that enough of them answer to tell which.
 func oneCluster(v *view) []Refusal {
-	refusals, name := v.strangers(), v.goal.Cluster.Name
-	for _, h := range v.reachable {
-		if id := h.facts.Identity; id != nil && id.Destroying && id.Cluster == name {
-			refusals = append(refusals, Refusal{h.Name, "a destroy of the cluster has begun on " + h.Name, "Finish it: slipway destroy " + name})
-		}
-	}
+	refusals, name := append(v.strangers(), v.destroyed()...), v.goal.Cluster.Name
 	switch {
 	case len(refusals) > 0:
 		return refusals
@@ -26,12 +21,14 @@ func oneCluster(v *view) []Refusal {
 		return []Refusal{{Reason: fmt.Sprintf("the selector %q matches no worker", v.goal.Selector), Remedy: "It is matched against each worker's labels, in the file and on its Node"}}
 	case v.goal.StageOnly:
 		return nil
-	case v.cluster != nil && v.keyHolder() == nil:
+	case v.unseeded():
+		return []Refusal{{Reason: "a restore was cut short on " + v.origin().Name + " before it had the data", Remedy: "Run the same restore or recover command again"}}
+	case v.cluster != nil && v.keyHolder() == nil && (v.keyMaker() == nil || v.goal.narrow()):
 		return []Refusal{{
 			Reason: fmt.Sprintf("%s belongs to cluster %q, whose keys are on no control-plane host that can be reached%s", v.cluster.Node, name, v.unreachable(v.controlPlane)),
-			Remedy: "Bring a control-plane host back, or restore one from a backup. To give the cluster up: slipway destroy " + name,
+			Remedy: "Bring a control-plane host back, or: slipway restore --from BACKUP. To give the cluster up: slipway destroy " + name,
 		}}
-	case !v.bootstrapped && (v.goal.narrow() || v.goal.Selector != nil):
+	case !v.bootstrapped && (v.goal.narrow() || v.goal.Selector != nil || v.goal.Rotate != nil):
 		return []Refusal{{Reason: fmt.Sprintf("cluster %q has not been set up on these hosts%s", name, v.unreachable(v.controlPlane)), Remedy: "Run a plain slipway apply first"}}
 	case !v.bootstrapped && v.unreachable(v.inService()) != "":
 		return []Refusal{{
@@ -40,6 +37,17 @@ func oneCluster(v *view) []Refusal {
 		}}
 	}
 	return v.lockMajority()
+}
+
+func (v *view) destroyed() []Refusal {
+	var refusals []Refusal
+	name := v.goal.Cluster.Name
+	for _, h := range v.reachable {
+		if id := h.facts.Identity; id != nil && id.Destroying && id.Cluster == name {
+			refusals = append(refusals, Refusal{h.Name, "a destroy of the cluster has begun on " + h.Name, "Finish it: slipway destroy " + name})
+		}
+	}
+	return refusals
 }
 
 // strangers refuses hosts of any other cluster.
@@ -76,7 +84,7 @@ func (v *view) lockMajority() []Refusal {
 	}
 	return []Refusal{{
 		Reason: fmt.Sprintf("only %d of the cluster's %d control-plane hosts can be reached%s", seen, len(voters), v.unreachable(v.controlPlane)),
-		Remedy: "Changes need a majority of them. Bring them back, and list them all in the file",
+		Remedy: "Changes need a majority of them. Bring them back, and list them all in the file. If they are lost for good: slipway recover --from NODE",
 	}}
 }
 

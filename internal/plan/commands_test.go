@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -83,4 +84,23 @@ func (w *world) checkSaved(flags []string) []string {
 		return []string{"refused: " + err.Error()}
 	}
 	return []string{"accepted"}
+}
+
+func (w *world) rotate(kind string, flags []string) []string {
+	goal, request := w.goal(flags), RotateRequest{Kind: state.RotationKind(kind), Pods: PodChoice(flagValue(flags, "--pods"))}
+	request.CAs = slices.DeleteFunc(state.CAs(), func(ca state.CA) bool { return !slices.Contains(flags, ca.Title()) })
+	goal.Rotate = request.Settle(goal, w.observe())
+	return w.pursue(goal, flags)
+}
+
+func (w *world) backUp() {
+	h := w.host(w.listed[0])
+	w.backup = SavedBackup(*h.Identity, h.Now, h.Applied, h.Roster, h.Course)
+}
+
+func (w *world) restore(request RestoreRequest, flags []string) []string {
+	goal := w.goal(flags)
+	request.Lost = strings.FieldsFunc(flagValue(flags, "--lost"), func(r rune) bool { return r == ',' })
+	goal.Restore = request.Settle(goal, w.observe())
+	return w.pursue(goal, flags)
 }

@@ -17,9 +17,6 @@ type risk struct {
 	stops map[string]bool
 	// leaves says that the host's voter goes for good.
 	leaves bool
-	// expired says that the host's etcd is down with a certificate that has run out.
-	// It is part of no quorum, and may need the others renewed to find one.
-	expired bool
 }
 
 // class orders disruptive steps. The cluster grows before it rolls and shrinks
@@ -27,7 +24,9 @@ type risk struct {
 type class int
 
 const (
-	mend class = iota + 1
+	// supersede stops what a restore has made history. It is part of no quorum.
+	supersede class = iota + 1
+	mend
 	dropDead
 	join
 	rollControlPlane
@@ -43,12 +42,11 @@ const gateComponent = "rollout-gate"
 // Disruptive steps go in batches, and the next starts when the last has ended. A
 // batch is one host, or several workers. Mending an unhealthy process cannot
 // wait. Anything else waits until nothing else is at work, so uploads and repairs
-// come first, and a host that is left unhealthy stops the rollout. Members whose
-// certificates have expired are renewed together, so that expiry cannot block its cure.
+// come first, and a host that is left unhealthy stops the rollout.
 func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 	var admitted, waiting []Step
 	for _, step := range proposed {
-		if step.Disruptive() {
+		if step.Disruptive() && step.risk.class != supersede {
 			waiting = append(waiting, step)
 		} else {
 			admitted = append(admitted, step)
@@ -58,11 +56,6 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 	waiting = slices.DeleteFunc(waiting, func(step Step) bool {
 		return slices.ContainsFunc(active, func(other Step) bool { return holdsBack(other, step) })
 	})
-	if expired := slices.DeleteFunc(slices.Clone(waiting), func(s Step) bool { return !s.risk.expired }); len(expired) > 0 {
-		if !slices.ContainsFunc(v.run.Running, func(s Step) bool { return s.Disruptive() && !s.risk.expired }) {
-			return append(admitted, expired...), nil
-		}
-	}
 	if len(v.disrupted) > 0 {
 		return admitted, nil
 	}

@@ -135,7 +135,7 @@ func (v *view) wayBelowFloor(c state.Course) string {
 	for _, s := range c.Snapshots {
 		holders := slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return h.facts.Snapshots[s.Name].IsZero() })
 		if s.Kubernetes.Minor == v.goal.Applied.Kubernetes.Minor && len(holders) > 0 {
-			return fmt.Sprintf("Set kubernetes to 1.%d or later. The only way back is to restore the snapshot %s/%s on %s, which loses every write since %s",
+			return fmt.Sprintf("Set kubernetes to 1.%d or later. The only way back is the snapshot %s/%s on %s, which loses every write since %s: slipway restore --from %[3]s",
 				c.Floor, layout.Snapshots, s.Name, strings.Join(names(holders), ", "), holders[0].facts.Snapshots[s.Name].UTC().Format("2006-01-02 15:04 MST"))
 		}
 	}

@@ -24,15 +24,24 @@ var checks = []func(*view) []Refusal{
 	fitHosts,
 	supportedChange,
 	fitUpgrade,
+	fitKeys,
 }
+
+// seedChecks and seedRules serve a restore until a host has its data.
+var (
+	seedChecks = []func(*view) []Refusal{fitRestore, fitHosts}
+	seedRules  = []rule{unfinishedSwaps, seed}
+)
 
 // rules is the product's table of contents. Each is asked in turn, until one
 // holds back those after it.
 var rules = []rule{
+	olderGeneration,
 	keys,
 	appliedSpec,
 	roster,
 	unfinishedSwaps,
+	renewals,
 	course,
 	hostComponents,
 	leftovers,
@@ -43,14 +52,16 @@ var rules = []rule{
 	addons,
 	nodeMarks,
 	uncordon,
+	restoreEnd,
 	readiness,
+	rotation,
 }
 
 // restartRules serve slipway restart.
-var restartRules = []rule{appliedSpec, unfinishedSwaps, requests, hostComponents}
+var restartRules = []rule{olderGeneration, appliedSpec, unfinishedSwaps, renewals, requests, hostComponents}
 
 // removalRules serve slipway remove.
-var removalRules = []rule{unfinishedSwaps, roster, hostComponents, clusterAnswers, removal, addons}
+var removalRules = []rule{olderGeneration, unfinishedSwaps, roster, hostComponents, clusterAnswers, removal, addons}
 
 type rule func(*view) verdict
 
@@ -83,6 +94,11 @@ type Goal struct {
 	// Restart and Remove each narrow the run to one job.
 	Restart *RestartRequest
 	Remove  *spec.Node
+	// Rotate and Restore each add one to an apply.
+	Rotate  *RotateRequest
+	Restore *RestoreRequest
+	// Issuers are the CAs that the file has in Vault.
+	Issuers map[state.CA]Issuer
 }
 
 func (g Goal) rules() []rule {
@@ -149,15 +165,21 @@ type Decision struct {
 func (p *Planner) Next(s state.Cluster, run Run) Decision {
 	v := p.newView(s, run)
 	d := Decision{Notes: v.notes(), Quorum: v.quorum()}
+	checks, rules := checks, p.goal.rules()
+	if v.seeding() {
+		checks, rules = seedChecks, seedRules
+	}
 	for _, check := range checks {
 		d.Refusals = append(d.Refusals, check(v)...)
 	}
 	if len(d.Refusals) > 0 {
 		return d
 	}
-	d.Notes = slices.Concat(d.Notes, v.pendingNotes(), v.courseNotes())
+	if !v.seeding() {
+		d.Notes = slices.Concat(d.Notes, v.pendingNotes(), v.courseNotes(), v.rotationNotes())
+	}
 	var proposed []Step
-	for _, rule := range p.goal.rules() {
+	for _, rule := range rules {
 		answer := rule(v)
 		if len(answer.refusals) > 0 {
 			d.Refusals = answer.refusals
@@ -173,7 +195,9 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 		}
 	}
 	d.Steps, d.Refusals = gate(v, proposed)
-	d.Steps = v.behindFloor(d.Steps)
+	if !v.seeding() {
+		d.Steps = v.behindFloor(d.Steps)
+	}
 	if len(d.Steps)+len(d.Refusals)+len(run.Running) == 0 && !p.goal.StageOnly {
 		d.Refusals = v.unfinished()
 	}
@@ -193,7 +217,7 @@ func (v *view) unfinished() []Refusal {
 	if cause := cmp.Or(v.state.Etcd.Cause(), v.state.API.Cause()); cause != nil && v.goal.Restart == nil {
 		return []Refusal{{Reason: "the cluster cannot be read: " + cause.Error(), Remedy: remedy}}
 	}
-	return v.courseUnfinished()
+	return append(v.courseUnfinished(), v.rotationUnfinished()...)
 }
 
 // Predict runs the loop on the steps' declared effects, and returns every step
@@ -227,7 +251,7 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 // Progress notices a loop that does not converge. The zero value is ready.
 type Progress struct {
 	// Harmless steps are counted apart, since each change of members calls for
-	// some of them again. Each stage of an upgrade does so for both kinds.
+	// some of them again. Each stage of an upgrade or a rotation does so for both kinds.
 	harmless, disruptive, stages map[string]int
 }
 
@@ -244,7 +268,7 @@ func (p *Progress) Admit(step Step) error {
 		clear(p.harmless)
 	}
 	limit := 2
-	if step.Component == courseComponent {
+	if step.Component == courseComponent || step.Component == rotationComponent {
 		clear(p.harmless)
 		clear(p.disruptive)
 		runs, limit = p.stages, 5 // a host that was restarting gets the record late

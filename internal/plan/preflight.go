@@ -52,8 +52,11 @@ func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Findings) (Decis
 		return d, err
 	}
 	v := p.newView(s, Run{})
-	d.Downgrades = v.downgrades()
 	d.Refusals = append(d.Refusals, v.missingBytes(d.Steps)...)
+	if v.seeding() {
+		return d, nil // what the cluster runs now is about to be given up
+	}
+	d.Downgrades = v.downgrades()
 	hops, _ := v.itinerary()
 	if v.due != nil {
 		d.Refusals = append(d.Refusals, v.diskSpace(hops)...)

@@ -58,7 +58,7 @@ func (v *view) rest(self *host) tally {
 // steady says that a process serves and is not about to stop, at the hands of
 // this run or of one that was killed.
 func (v *view) steady(h *host, process string) bool {
-	return h.serves(process) && v.holds(h) && h.facts.Swapping == nil && !v.disrupted[h.IP()] && !v.busy[Key{h.Name, process}]
+	return h.serves(process) && v.isCurrent(h) && h.facts.Swapping == nil && !v.disrupted[h.IP()] && !v.busy[Key{h.Name, process}]
 }
 
 // judge lets a disruptive step go ahead if the rest of the control plane keeps
@@ -102,7 +102,7 @@ func judge(v *view, step Step) (Step, *Refusal) {
 	switch {
 	case rest.down != "":
 		return refuse(what, loss, bringBack)
-	case !v.goal.AllowOutage:
+	case !v.goal.AllowOutage && v.goal.Restore == nil:
 		return refuse(what, loss, "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage")
 	}
 	step.Impact = Outage

@@ -65,6 +65,7 @@ func sameInput(a, b *component.Host) bool {
 		a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members) &&
 		(a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned) &&
 		slices.Equal(a.APIServers, b.APIServers) && slices.Equal(a.Peers, b.Peers) &&
+		a.Keys.Rotating == b.Keys.Rotating && a.Keys.InVault == b.Keys.InVault && maps.Equal(a.Keys.Reloads, b.Keys.Reloads) &&
 		sameSet(a.Artifacts, b.Artifacts) && sameSet(a.Staged, b.Staged) && sameSystem(&a.System, &b.System)
 }
 
@@ -115,8 +116,10 @@ func (v *view) hostInput(h *host) component.Host {
 	if v.cluster != nil {
 		input.Join.Token = v.cluster.ClusterID
 	}
-	if id := h.facts.Identity; id != nil && id.Joined != nil {
-		input.Join.Members = id.Joined
+	if id := h.facts.Identity; id != nil {
+		if input.Keys = component.KeysOf(id.KeySet); id.Joined != nil {
+			input.Join.Members = id.Joined
+		}
 	}
 	// Only a swap applies pending settings, so only a running kubelet's are let go.
 	kubelet := h.facts.Processes[component.Kubelet]
@@ -142,7 +145,7 @@ func (v *view) apiServers() []netip.Addr {
 		addrs = append(addrs, m.Address)
 	}
 	for _, h := range v.controlPlane {
-		if h.wanted && !v.goal.narrow() {
+		if h.managed && !v.goal.narrow() {
 			addrs = append(addrs, h.IP())
 		}
 	}
@@ -157,7 +160,7 @@ type addonRendering struct {
 
 // wantedAddons renders what the API should hold.
 func (v *view) wantedAddons() []component.Addon {
-	input := component.API{Cluster: v.members, Release: v.apiRelease(), CA: v.keyHolder().facts.CA}
+	input := component.API{Cluster: v.members, Release: v.apiRelease(), CA: v.keyHolder().facts.CA, Keys: component.KeysOf(v.cluster.KeySet)}
 	for _, m := range v.voters() {
 		input.APIServers = append(input.APIServers, m.Address)
 	}

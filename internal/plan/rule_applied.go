@@ -53,8 +53,7 @@ func appliedSpec(v *view) verdict {
 // recordKeepers are the hosts that keep the cluster's records now.
 func (v *view) recordKeepers() []*host {
 	return slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool {
-		id := h.facts.Identity
-		return id == nil || !id.ControlPlane || id.ClusterID != v.cluster.ClusterID || v.disrupted[h.IP()]
+		return !v.isCurrent(h) || !h.facts.Identity.ControlPlane || v.disrupted[h.IP()]
 	})
 }
 

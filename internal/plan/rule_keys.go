@@ -10,8 +10,8 @@ import (
 
 const keysComponent = "keys"
 
-// keys makes the key set once, and copies it ever after. Every control-plane
-// host gets all of it, and a worker only the CA's certificate.
+// keys makes the key set once, and copies the newest ever after. Every control-plane
+// host gets all of it, and a worker only the trusted CAs' certificates.
 func keys(v *view) verdict {
 	if v.goal.StageOnly {
 		return verdict{}
@@ -20,62 +20,96 @@ func keys(v *view) verdict {
 	if source == nil {
 		// The checks have made sure that every host was seen, and is blank.
 		first := v.hostOf(v.founders()[0])
-		return verdict{steps: []Step{first.step(keysComponent, "make the cluster's CAs and keys", MakeKeys{})}, hold: true}
+		set := state.KeySet{Vault: v.goal.inVault(state.CAs()), Plaintext: !v.goal.Cluster.Security.Encrypts()}
+		return verdict{steps: []Step{first.step(keysComponent, "make the cluster's CAs and keys", MakeKeys{set, v.goal.authorities()})}, hold: true}
 	}
-	var answer verdict
+	// A host with a new set is enrolled first. Were it lost now, no other would be left
+	// with the record of keys that no host has. Workers come last for the same reason.
+	if source == v.keyMaker() {
+		return verdict{steps: v.enrolment(source, source, set), hold: true}
+	}
+	var steps, later []Step
 	for _, h := range v.managed {
-		if v.disrupted[h.IP()] || v.cluster == nil && h != source {
-			// The host with the keys is enrolled first. Were it lost now, no
-			// other would be left with the ID of a cluster that has no keys.
-			continue
+		if id := h.facts.Identity; id != nil && !id.ControlPlane && id.Serial != set.Serial {
+			later = append(later, v.enrolment(h, source, set)...)
+		} else {
+			steps = append(steps, v.enrolment(h, source, set)...)
 		}
-		if h.facts.Identity == nil && v.recordedRemoved(h) {
-			continue // its return is recorded first
-		}
-		paths := []string{caPath}
-		if h.isControlPlane() {
-			paths = slices.Sorted(maps.Keys(set.Digests))
-		}
-		paths = slices.DeleteFunc(paths, func(path string) bool { return h.facts.Keys[path] == set.Digests[path] })
-		identity, reason := h.facts.Identity, fmt.Sprintf("restore %s from %s", baseNames(paths), source.Name)
-		if identity == nil {
-			identity, reason = &state.Identity{
-				KeySet: set, Cluster: v.goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: h.isControlPlane(), Founders: v.founders(),
-				Bootstrapped: v.bootstrapped,
-			}, "join cluster "+v.goal.Cluster.Name
-		} else if promoted := h.isControlPlane() && !identity.ControlPlane; promoted || identity.Address != h.IP() {
-			next := *identity
-			next.ControlPlane, next.Address = next.ControlPlane || promoted, h.IP()
-			identity, reason = &next, fmt.Sprintf("record that it is a %s node at %s", h.Role, h.IP())
-		} else if len(paths) == 0 {
-			continue
-		}
-		answer.steps = append(answer.steps, h.step(keysComponent, reason, Enrol{*identity, source.IP(), paths}))
 	}
-	answer.hold = len(answer.steps) > 0
-	return answer
+	if len(steps) == 0 {
+		steps = later
+	}
+	return verdict{steps: steps, hold: len(steps) > 0}
+}
+
+// enrolment returns the step that gives a host the key set, unless it has it.
+func (v *view) enrolment(h, source *host, set state.KeySet) []Step {
+	// The return of a node that was removed is recorded first.
+	if v.disrupted[h.IP()] || h.facts.Identity == nil && v.recordedRemoved(h) {
+		return nil
+	}
+	paths := []string{caPath}
+	was := h.facts.Identity
+	if h.isControlPlane() || was != nil && was.ControlPlane {
+		paths = slices.Sorted(maps.Keys(set.Digests))
+	}
+	paths = slices.DeleteFunc(paths, func(path string) bool { return h.facts.Keys[path] == set.Digests[path] })
+	next := state.Identity{Cluster: v.goal.Cluster.Name, Node: h.Name, Founders: v.founders(), Bootstrapped: v.bootstrapped, Generation: v.generation}
+	if was != nil && was.Generation == v.generation {
+		next = *was
+	}
+	next.KeySet, next.Address, next.ControlPlane = set, h.IP(), next.ControlPlane || h.isControlPlane() || was != nil && was.ControlPlane
+	var reason string
+	switch {
+	case was == nil:
+		reason = "join cluster " + v.goal.Cluster.Name
+	case was.Generation != next.Generation:
+		reason = fmt.Sprintf("join generation %d", next.Generation)
+	case was.ControlPlane != next.ControlPlane || was.Address != next.Address:
+		reason = fmt.Sprintf("record that it is a %s node at %s", h.Role, h.IP())
+	case was.Serial != set.Serial || !maps.Equal(was.Digests, set.Digests):
+		reason = fmt.Sprintf("install revision %d of the keys", set.Serial)
+	case len(paths) > 0:
+		reason = fmt.Sprintf("restore %s from %s", baseNames(paths), source.Name)
+	case next.ControlPlane && !h.facts.HoldsKeys():
+		reason = "remove keys that are no part of the set"
+	default:
+		return nil
+	}
+	return []Step{h.step(keysComponent, reason, Enrol{next, source.IP(), paths})}
 }
 
 // keySource returns a nil host if no key set exists.
 func (v *view) keySource() (state.KeySet, *host) {
+	if maker := v.keyMaker(); maker != nil {
+		return *maker.facts.NewKeys, maker
+	}
 	if v.cluster != nil {
 		return v.cluster.KeySet, v.keyHolder()
-	}
-	for _, h := range v.controlPlane {
-		if h.facts != nil && h.facts.NewKeys != nil {
-			return *h.facts.NewKeys, h
-		}
 	}
 	return state.KeySet{}, nil
 }
 
-// keyHolder returns a control-plane host that has the whole key set, or nil.
+// keyMaker returns a host with a key set that is newer than any installed, or nil.
+func (v *view) keyMaker() *host {
+	for _, h := range v.controlPlane {
+		if h.facts == nil || h.facts.NewKeys == nil {
+			continue
+		}
+		if v.cluster == nil || v.isCurrent(h) && h.facts.NewKeys.Serial > v.cluster.Serial {
+			return h
+		}
+	}
+	return nil
+}
+
+// keyHolder returns a control-plane host that has the whole of the newest key set, or nil.
 func (v *view) keyHolder() *host {
 	// One that is on its way out serves only if no other can.
 	var leaving *host
 	for _, h := range v.reachable {
 		switch {
-		case !h.facts.HoldsKeys() || h.facts.Identity.ClusterID != v.cluster.ClusterID:
+		case !v.isCurrent(h) || h.facts.Identity.Serial != v.cluster.Serial || !h.facts.HoldsKeys():
 		case h.isControlPlane() && !h.removed && h != v.target:
 			return h
 		default:

@@ -17,12 +17,16 @@ func unfinishedSwaps(v *view) verdict {
 	var steps []Step
 	for _, h := range v.reachable {
 		if h.facts.Swapping != nil && !v.disrupted[h.IP()] && v.holds(h) {
-			step := h.step("swap", "wait for an earlier run's restart of "+strings.Join(h.facts.Swapping, ", "))
-			step.Until = Settled{}
-			steps = append(steps, step)
+			steps = append(steps, h.awaitSwap())
 		}
 	}
 	return verdict{steps: steps, hold: len(steps) > 0}
+}
+
+func (h *host) awaitSwap() Step {
+	step := h.step("swap", "wait for an earlier run's restart of "+strings.Join(h.facts.Swapping, ", "))
+	step.Until = Settled{}
+	return step
 }
 
 // An API server that is unready beside a healthy etcd gets startAllowance from
@@ -63,8 +67,8 @@ func (v *view) swapSet(h *host) []*change {
 	}
 	// A repair has no way back and does not wait its turn, so it takes nothing
 	// healthy along.
-	if slices.ContainsFunc(set, func(c *change) bool { return !c.process.Healthy }) {
-		set = slices.DeleteFunc(set, func(c *change) bool { return c.process.Healthy })
+	if slices.ContainsFunc(set, func(c *change) bool { return !c.sound() }) {
+		set = slices.DeleteFunc(set, (*change).sound)
 	}
 	// The API server goes with its etcd, so that it hands its clients over
 	// instead of failing their requests.
@@ -83,7 +87,7 @@ func (v *view) swapSet(h *host) []*change {
 }
 
 func (v *view) swapStep(h *host, set []*change) Step {
-	swap := Swap{Signer: v.signer(h), Revert: true}
+	swap := Swap{Signer: v.signer(h), Lifetime: v.goal.Cluster.PKI.Leaf(), Revert: true}
 	step := h.step("", "")
 	step.Impact, step.risk = Restart, risk{class: rollWorker, stops: map[string]bool{}}
 	if h.facts.Identity != nil && h.facts.Identity.ControlPlane {
@@ -95,12 +99,9 @@ func (v *view) swapStep(h *host, set []*change) Step {
 		parts, causes = append(parts, c.Name), append(causes, c.causes...)
 		step.risk.stops[c.Name] = true
 		swap.add(c, v.contents)
-		if !c.process.Healthy {
+		if !c.sound() {
 			// Nothing good to go back to, and no reason to wait in line.
 			swap.Revert, step.risk.class = false, mend
-		}
-		if c.Name == component.Etcd && !c.process.Healthy {
-			step.risk.expired = c.expired
 		}
 		if c.Name == component.Kubelet && v.node(h).Ready {
 			swap.Targets[len(swap.Targets)-1].Node = h.Name

@@ -95,7 +95,7 @@ func (c *change) changesMinor() bool {
 // deferred says that a healthy process restarts only when a hop comes to it. New
 // settings then meet the binary that they were written for, in one restart.
 func (v *view) deferred(h *host, c *change) bool {
-	if !c.process.Healthy || v.goal.narrow() {
+	if !c.sound() || v.goal.narrow() {
 		return false
 	}
 	if v.due != nil {

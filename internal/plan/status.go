@@ -88,6 +88,7 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 		return status, nil
 	}
 	status.Attention = append(status.Attention, v.ailments(status.Nodes)...)
+	status.Attention = append(status.Attention, v.keyAilments()...)
 
 	if recorded.Halted != "" {
 		status.Attention = append(status.Attention, "the last rollout was halted: "+recorded.Halted)

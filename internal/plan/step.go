@@ -63,7 +63,7 @@ func (s Step) Disruptive() bool { return s.Impact != None && s.Host.IsValid() }
 // Decisive says that the step must rest on fresh facts, and on no failure before it.
 func (s Step) Decisive() bool {
 	store := s.storesCourse()
-	return s.Disruptive() || store.Opens || store.Raises
+	return s.Disruptive() || store.Opens || store.Raises || s.Component == rotationComponent
 }
 
 // storesCourse returns the zero value for a step that does not.
@@ -76,7 +76,7 @@ func (s Step) storesCourse() (store StoreCourse) {
 
 // ChangesCluster says that etcd and the API must be observed again after the step.
 func (s Step) ChangesCluster() bool {
-	return !s.Host.IsValid() || s.Disruptive() || s.movesMember()
+	return !s.Host.IsValid() || s.Disruptive() || s.movesMember() || s.Component == rotationComponent || s.Component == restoreComponent
 }
 
 func (s Step) movesMember() bool {

@@ -57,6 +57,14 @@ func (w *world) do(command string) []string {
 		return w.restart(args[0], args[1:])
 	case "remove": // HOST, and those of apply
 		return w.remove(args[0], args[1:])
+	case "rotate": // KIND [CA]... [--pods=CHOICE], and those of apply
+		return w.rotate(args[0], args[1:])
+	case "backup":
+		w.backUp()
+	case "restore": // [--lost=HOST,...], and those of apply
+		return w.restore(RestoreRequest{Source: "the backup", Saved: w.backup}, args)
+	case "recover": // HOST, and those of restore
+		return w.restore(RestoreRequest{Source: args[0], Host: address(args[0])}, args[1:])
 	case "versions":
 		return w.versions()
 	case "diff":

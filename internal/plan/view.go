@@ -38,8 +38,9 @@ type view struct {
 	// target is the host to remove, or nil.
 	target *host
 
-	// cluster is the identity of some host; nil while all are blank.
+	// cluster is the identity of a host with the newest keys; nil while all are blank.
 	cluster      *state.Identity
+	generation   int
 	bootstrapped bool
 	// applied and roster are the newest records on any host, or nil.
 	applied *state.Applied
@@ -66,6 +67,8 @@ type host struct {
 	cause error
 	// removed says that the roster keeps it out.
 	removed bool
+	// lost says that the operator has confirmed it to be off.
+	lost bool
 	// wanted says that this run is meant for it, and managed that it can be, too.
 	wanted, managed bool
 	// rendering is filled in on first use.
@@ -76,6 +79,19 @@ type host struct {
 func (h *host) IP() netip.Addr { return h.Address.First() }
 
 func (h *host) isControlPlane() bool { return h.Role == spec.ControlPlane }
+
+// outranks says that a host's word on the keys counts for more than another identity.
+// A removed host may have made a stage that no other has heard of.
+func (h *host) outranks(other *state.Identity) bool {
+	switch id := h.facts.Identity; {
+	case id.Generation != other.Generation:
+		return id.Generation > other.Generation
+	case id.ControlPlane != other.ControlPlane:
+		return id.ControlPlane
+	default:
+		return id.Serial > other.Serial && !h.removed
+	}
+}
 
 func (h *host) member() state.Member { return state.Member{Name: h.Name, Address: h.IP()} }
 
@@ -115,9 +131,10 @@ func (p *Planner) newView(s state.Cluster, run Run) *view {
 		}
 	}
 	v.applied, v.roster = s.Records(p.goal.Cluster.Name)
+	v.generation = s.Generation(p.goal.Cluster.Name)
 	v.addHosts()
 	for _, h := range v.hosts {
-		if h.isControlPlane() && !h.removed {
+		if h.isControlPlane() && !h.removed && !h.lost {
 			v.controlPlane = append(v.controlPlane, h)
 		}
 		if h.facts == nil {
@@ -129,7 +146,7 @@ func (p *Planner) newView(s state.Cluster, run Run) *view {
 		}
 		name := p.goal.Cluster.Name
 		if id := h.facts.Identity; id != nil && (!h.removed || id.Cluster == name) {
-			if v.cluster == nil || v.cluster.Cluster != name && id.Cluster == name {
+			if v.cluster == nil || v.cluster.Cluster != name && id.Cluster == name || id.Cluster == name && h.outranks(v.cluster) {
 				v.cluster = id
 			}
 			v.bootstrapped = v.bootstrapped || id.Bootstrapped
@@ -180,8 +197,9 @@ func (v *view) addHosts() {
 		v.members, v.gone = &members, gone
 	}
 	for _, h := range v.hosts {
-		h.wanted = !h.removed && !h.InMaintenance() && h != v.target && v.selects(h)
-		h.managed = h.wanted && h.facts != nil && (!v.goal.narrow() || h.facts.Identity != nil)
+		h.lost = v.goal.Restore != nil && h.facts == nil && slices.Contains(v.goal.Restore.Lost, h.Name)
+		h.wanted = !h.removed && !h.lost && !h.InMaintenance() && h != v.target && v.selects(h)
+		h.managed = h.wanted && h.facts != nil && (!v.goal.narrow() || h.facts.Identity != nil && h.facts.Identity.Generation == v.generation)
 	}
 }
 
@@ -220,6 +238,11 @@ func (v *view) node(h *host) state.Node {
 // holds says that a host can be seen to have this cluster's identity.
 func (v *view) holds(h *host) bool {
 	return h.facts != nil && h.facts.Identity != nil && v.cluster != nil && h.facts.Identity.ClusterID == v.cluster.ClusterID
+}
+
+// isCurrent says that a host has the identity of the cluster as it is since the last restore.
+func (v *view) isCurrent(h *host) bool {
+	return v.holds(h) && h.facts.Identity.Generation == v.generation
 }
 
 func (v *view) recorded() state.Roster {

@@ -50,6 +50,7 @@ type world struct {
 	// requests counts the restart commands, and saved is the last plan --out.
 	requests int
 	saved    []byte
+	backup   *SavedData
 }
 
 func newWorld(t *testing.T) *world {
@@ -157,6 +158,9 @@ func (w *world) observe() state.Cluster {
 			continue
 		}
 		seen.Hosts[w.address(name)] = state.Observed(h, nil)
+		if !h.Of("prod", w.state.Generation("prod")) {
+			continue
+		}
 		if h.Processes[component.Etcd].Healthy {
 			seen.Etcd = w.state.Etcd
 		}

@@ -1,21 +1,15 @@
-// Package remote is the CLI's side of the helper: it starts one on a host and
-// makes credentials through it.
+// Package remote is the CLI's side of the helper: it starts one on a host.
 package remote
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
-	"time"
 
-	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/remote/login"
 	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -57,28 +51,3 @@ func findHelper(arch string) (string, error) {
 	}
 	return "", fmt.Errorf("there is no %s beside %s: build it from ./cmd/slipway-node for linux/%s", names[len(names)-1], self, arch)
 }
-
-// Credential is a certificate whose key was made on this workstation.
-type Credential struct {
-	wire.Signed
-	Key []byte
-}
-
-// Issue makes a key here and has a control-plane host certify it.
-func Issue(ctx context.Context, signer *wire.Client, subject state.Subject, lifetime time.Duration) (Credential, error) {
-	key, err := pki.NewKey()
-	if err != nil {
-		return Credential{}, err
-	}
-	signed, err := wire.Sign.Call(ctx, signer, []wire.SignRequest{{Subject: subject, PublicKey: key.Public, Lifetime: lifetime}})
-	if err != nil {
-		return Credential{}, err
-	}
-	if len(signed) != 1 {
-		return Credential{}, errors.New("the helper returned no certificate")
-	}
-	return Credential{signed[0], key.PEM}, nil
-}
-
-// TLS is the configuration of a client that presents the credential.
-func (c Credential) TLS() (*tls.Config, error) { return pki.ClientTLS(c.Cert, c.Key, c.CA) }

@@ -22,6 +22,9 @@ type BalancerConfig struct {
 	Health string `json:"health"`
 	// CAFile holds the CAs that sign the API servers' certificates.
 	CAFile string `json:"caFile"`
+	// Trust changes when CAFile does. The CAs are read after this file, so the digest
+	// that the balancer reports then proves that it has them.
+	Trust int `json:"trust,omitempty"`
 	// Backends are the API servers, as ip:port.
 	Backends []string `json:"backends"`
 	// Prefer is this host's own API server, or empty. It has no effect unless

@@ -2,9 +2,7 @@ package sim
 
 import (
 	"errors"
-	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -36,6 +34,8 @@ func (r *run) act(t *task, action plan.Action) error {
 		return r.actOnEtcd(t, action)
 	case plan.ApplyObjects, plan.MarkNode, plan.DrainNode, plan.Uncordon, plan.DeleteNode, plan.ReleaseLease:
 		return r.actOnAPI(action)
+	case plan.AwaitPodFiles, plan.SettleDependents, plan.RewriteSecrets, plan.ForgetClientCAs:
+		return r.actOnKeys(action)
 	}
 	if !r.connected[t.host] {
 		return errNoConnection
@@ -43,7 +43,9 @@ func (r *run) act(t *task, action plan.Action) error {
 	disk := t.host.disk
 	switch a := action.(type) {
 	case plan.MakeKeys:
-		r.makeKeys(t.host)
+		r.makeKeys(t.host, a)
+	case plan.AdvanceKeys:
+		return r.advanceKeys(t.host, a)
 	case plan.Enrol:
 		return r.enrol(t.host, a)
 	case plan.SetIdentity:
@@ -77,9 +79,9 @@ func (r *run) act(t *task, action plan.Action) error {
 			disk.Dirs[dir.Path] = true
 		}
 	case plan.Issue:
-		return r.certify(disk.Credentials, a.Certificates, a.Signer)
+		return r.certify(t.host, disk.Credentials, a.Certificates, a.Signer, a.Lifetime)
 	case plan.Demote:
-		maps.DeleteFunc(disk.Keys, func(path, _ string) bool { return path != layout.CACert })
+		disk.Keys = map[string]string{layout.CACert: disk.Keys[layout.CACert]}
 		maps.DeleteFunc(disk.Credentials, func(path string, _ state.Credential) bool { return strings.HasPrefix(path, layout.Kubernetes+"/") })
 		disk.Identity, disk.Applied, disk.Roster, disk.Course = &a.Identity, nil, nil, nil
 		clear(disk.Snapshots)
@@ -171,42 +173,6 @@ func (m *machine) finishSwap() error {
 	return errHalfway
 }
 
-func (r *run) makeKeys(m *machine) {
-	if m.disk.NewKeys != nil {
-		return
-	}
-	if r.keys != nil {
-		r.breach(ErrOneCluster, "%s makes a second key set", m)
-	}
-	r.keys = &state.KeySet{ClusterID: "the-cluster", Digests: map[string]string{layout.CACert: "1", layout.PKI + "/ca.key": "2", layout.PKI + "/sa.key": "3"}}
-	m.disk.NewKeys = r.keys
-}
-
-func (r *run) enrol(m *machine, a plan.Enrol) error {
-	from := r.at(a.From)
-	if !r.connected[from] {
-		return errNoConnection
-	}
-	for _, path := range a.Paths {
-		if from.disk.Keys[path] == "" && from.disk.NewKeys == nil {
-			return fmt.Errorf("%s does not have %s", from, path)
-		}
-		m.disk.Keys[path] = r.keys.Digests[path]
-	}
-	m.disk.Identity, m.disk.NewKeys = &a.Identity, nil
-	return nil
-}
-
-func (r *run) certify(into map[string]state.Credential, wanted []state.Certificate, signer netip.Addr) error {
-	if m := r.at(signer); len(wanted) > 0 && (!r.connected[m] || m.disk.Keys[layout.PKI+"/ca.key"] == "") {
-		return fmt.Errorf("%s cannot sign", m)
-	}
-	for _, cert := range wanted {
-		into[cert.Path] = state.Credential{Certificate: cert, NotBefore: r.now, NotAfter: r.now.Add(plan.LeafLifetime)}
-	}
-	return nil
-}
-
 func (r *run) content(ref plan.FileRef) *content {
 	if ref.Link != "" {
 		return &content{File: ref.File}
@@ -226,7 +192,7 @@ func (r *run) content(ref plan.FileRef) *content {
 func (r *run) await(t *task) error {
 	holds := true
 	switch until := t.step.Until.(type) {
-	case nil:
+	case nil, plan.Presents:
 	case plan.Healthy:
 		if !r.connected[t.host] {
 			return errNoConnection

@@ -12,7 +12,8 @@ import (
 // command is what the operator typed. It is typed again whenever it is killed.
 type command struct {
 	goal plan.Goal
-	// restart and remove are nil for an apply.
+	// restart, rotate and remove are nil for an apply.
+	rotate  *plan.RotateRequest
 	restart *plan.RestartWish
 	remove  *machine
 	// planner outlives a kill, since it remembers nothing but renderings.
@@ -89,6 +90,8 @@ func (r *run) aim() error {
 	switch {
 	case r.restart != nil:
 		r.goal.Restart, r.planner = r.restart.Settle(r.goal.Cluster, r.state, strconv.Itoa(len(r.story))), nil
+	case r.rotate != nil:
+		r.goal.Rotate, r.planner = r.rotate.Settle(r.goal, r.state), nil
 	case r.remove != nil:
 		node, _, err := plan.Lookup(r.goal.Cluster, r.state, r.remove.name)
 		if err != nil {

@@ -93,7 +93,7 @@ func (w *world) startMember(m *machine, manifest *content) bool {
 
 // takesPart says that a machine's etcd runs as a member and can talk to its peers.
 func (w *world) takesPart(m *machine) bool {
-	return m.data != nil && !m.data.removed && m.runs(component.Etcd) && w.now.Before(m.processes[component.Etcd].expires)
+	return m.data != nil && !m.data.removed && m.runs(component.Etcd) && w.certified(m, component.Etcd)
 }
 
 func (w *world) votes(m *machine) bool { return w.takesPart(m) && !m.data.learner }

@@ -38,6 +38,8 @@ type file struct {
 	// release is an index of releases.
 	release int
 	hold    bool
+	// plaintext turns the encryption of Secrets off.
+	plaintext bool
 }
 
 // entry is a node's line in the file.
@@ -119,7 +121,7 @@ func (w *world) load() (*spec.Cluster, state.Applied) {
 	}
 	cluster := must(spec.Parse(must(json.Marshal(object{
 		"apiVersion": spec.APIVersion, "kind": spec.Kind, "name": "sim", "kubernetes": releases[w.file.release].String(), "upgrade": object{"hold": w.file.hold},
-		"nodes": nodes, "components": components, "rollout": rollout,
+		"nodes": nodes, "components": components, "rollout": rollout, "security": object{"encryptSecrets": !w.file.plaintext},
 	}))))
 	must(cluster, cluster.Resolve("/cluster", spec.Sources{
 		LookupEnv: func(name string) (string, bool) {

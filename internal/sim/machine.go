@@ -32,6 +32,8 @@ type machine struct {
 	// data is the member whose log is in etcd's folder.
 	data *member
 	swap *swap
+	// podFiles is nil until the kubelet has fetched them.
+	podFiles *podFiles
 	// swapFailed is the result of the last swap.
 	swapFailed bool
 }
@@ -85,6 +87,9 @@ type process struct {
 	// definition and config are the files as its latest run read them.
 	definition, config *content
 	expires            time.Time
+	// keys and leaves are the key set and its own certificates, as its latest run read them.
+	keys   map[string]string
+	leaves []state.Credential
 	// version is what it last ran, and behaves the minor that it acted as.
 	version string
 	behaves int
@@ -203,6 +208,7 @@ func (w *world) start(m *machine, p *process, definition *content) {
 		p.config, p.registered = config, false
 	}
 	w.checkSkew(m, p)
+	w.loadKeys(m, p)
 	p.running, p.definition, p.expires = true, definition, m.disk.Credentials[certificates[name]].NotAfter
 }
 

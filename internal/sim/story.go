@@ -34,6 +34,7 @@ func Play(seed uint64, renderings *Renderings) (story func() string, err error) 
 		}
 	}()
 	w.upgrades = w.oneIn(upgradeOdds)
+	w.rotates, w.encryptedWith = seed%rotationOdds == 0, map[string]bool{}
 	w.setUp()
 	for range 1 + w.rand.IntN(3) {
 		w.chapter()
@@ -92,6 +93,10 @@ func (w *world) chapter() {
 	if w.upgrades && !w.oneIn(4) {
 		w.file.release, w.file.hold = w.rand.IntN(len(releases)), w.oneIn(3)
 		w.tell("+ kubernetes %s, hold: %v", releases[w.file.release], w.file.hold)
+	}
+	if w.rotates && !w.oneIn(3) {
+		w.rotateKeys()
+		return
 	}
 	c := w.newCommand()
 	switch w.rand.IntN(8) {
@@ -210,6 +215,9 @@ func (w *world) converge() {
 			for _, m := range begun {
 				err = errors.Join(err, w.takeOut(&command{}, m), errors.New("no apply has followed the removal"))
 			}
+		}
+		if err == nil {
+			err = w.finishRotation()
 		}
 		if err == nil {
 			w.checkNothingToPlan(c)

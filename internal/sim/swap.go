@@ -44,7 +44,7 @@ func (r *run) beginSwap(t *task, a plan.Swap) error {
 		next:      side{slices.Clone(a.Targets), map[string]*content{}, map[string]state.Credential{}},
 		mayRevert: a.Revert, licence: t.licence,
 	}
-	if err := r.certify(s.next.credentials, a.Certificates, a.Signer); err != nil {
+	if err := r.certify(m, s.next.credentials, a.Certificates, a.Signer, a.Lifetime); err != nil {
 		return err
 	}
 	for path := range s.next.credentials {

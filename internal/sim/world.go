@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // world is everything that exists in one story.
@@ -31,8 +30,12 @@ type world struct {
 	now        time.Time
 	file       file
 	machines   []*machine
-	// keys is nil until a key set is made, and etcd until its first member starts.
-	keys *state.KeySet
+	// rotates says that the story replaces keys.
+	rotates  bool
+	keysMade int
+	// encryptedWith has the keys that Secrets in etcd may be written with.
+	encryptedWith map[string]bool
+	// etcd is nil until its first member starts.
 	etcd *etcd
 	api  api
 	// contents has every file that was written, by digest.
@@ -110,6 +113,7 @@ func (w *world) settle() {
 	}
 	w.elect()
 	w.reconcile()
+	w.checkTrust()
 }
 
 func (w *world) healthy(m *machine, name string) bool {
@@ -120,9 +124,14 @@ func (w *world) healthy(m *machine, name string) bool {
 	case name == component.Etcd:
 		return w.votes(m) && w.etcd.leader != nil
 	case name == component.APIServer:
-		return w.now.Before(p.expires) && w.healthy(m, component.Etcd)
+		return w.certified(m, name) && w.healthy(m, component.Etcd)
 	}
 	return true
+}
+
+// certified is for the processes that read a renewed certificate by themselves.
+func (w *world) certified(m *machine, name string) bool {
+	return w.now.Before(m.disk.Credentials[certificates[name]].NotAfter)
 }
 
 // serving says that some API server answers.

@@ -46,9 +46,10 @@ type Cluster struct {
 // Records returns the newest applied spec and roster on the hosts of the named
 // cluster. Either may be nil.
 func (c Cluster) Records(name string) (applied *Applied, roster *Roster) {
+	generation := c.Generation(name)
 	for _, addr := range slices.SortedFunc(maps.Keys(c.Hosts), netip.Addr.Compare) {
 		h := c.Hosts[addr].Get()
-		if h == nil || h.Identity == nil || h.Identity.Cluster != name {
+		if !h.Of(name, generation) {
 			continue
 		}
 		if h.Applied != nil && (applied == nil || h.Applied.Serial > applied.Serial) {

@@ -60,9 +60,10 @@ type Snapshot struct {
 // Course returns the newest on the hosts of the named cluster, or nil.
 func (c Cluster) Course(name string) *Course {
 	var newest *Course
+	generation := c.Generation(name)
 	for _, addr := range slices.SortedFunc(maps.Keys(c.Hosts), netip.Addr.Compare) {
 		h := c.Hosts[addr].Get()
-		if h != nil && h.Course != nil && h.Identity != nil && h.Identity.Cluster == name && (newest == nil || h.Course.Serial > newest.Serial) {
+		if h.Of(name, generation) && h.Course != nil && (newest == nil || h.Course.Serial > newest.Serial) {
 			newest = h.Course
 		}
 	}

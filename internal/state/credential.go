@@ -55,6 +55,11 @@ type Credential struct {
 	Certificate
 	NotBefore time.Time `json:"notBefore"`
 	NotAfter  time.Time `json:"notAfter"`
+	// Issuer is the digest of the CA that signed it, and Trusts that of the CAs in a Kubeconfig.
+	Issuer string `json:"issuer,omitempty"`
+	Trusts string `json:"trusts,omitempty"`
+	// Serial is that of the key set which the host had when it was issued.
+	Serial int `json:"serial,omitempty"`
 	// Problem says why it cannot be used whatever its subject and dates.
 	Problem string `json:"problem,omitempty"`
 }

@@ -33,6 +33,10 @@ type Host struct {
 	Foreign []string `json:"foreign,omitempty"`
 	// CA is the certificate of the cluster's CA, as PEM.
 	CA string `json:"ca,omitempty"`
+	// Authorities has the certificates in each trust file.
+	Authorities map[CA][]Authority `json:"authorities,omitempty"`
+	// Staged is the source of restored data that waits to become etcd's.
+	Staged string `json:"staged,omitempty"`
 	// EtcdData says that etcd's folder holds a member's log.
 	EtcdData bool `json:"etcdData,omitempty"`
 	// EtcdSize is the length of its database.
@@ -70,7 +74,7 @@ func NewHost(now time.Time, system System) *Host {
 		Files: map[string]File{}, Edited: map[string]bool{}, Dirs: map[string]bool{}, Binaries: map[string]int64{},
 		Keys: map[string]string{}, Credentials: map[string]Credential{},
 		Images: map[string]string{}, Processes: map[string]Process{}, Sysctls: map[string]string{},
-		Snapshots: map[string]time.Time{}, Imported: map[string]bool{}, Disks: map[string]Disk{},
+		Snapshots: map[string]time.Time{}, Imported: map[string]bool{}, Disks: map[string]Disk{}, Authorities: map[CA][]Authority{},
 	}
 }
 
@@ -79,6 +83,7 @@ func (h Host) clone() *Host {
 	h.Binaries, h.Keys, h.Images = maps.Clone(h.Binaries), maps.Clone(h.Keys), maps.Clone(h.Images)
 	h.Processes, h.Sysctls, h.Edited = maps.Clone(h.Processes), maps.Clone(h.Sysctls), maps.Clone(h.Edited)
 	h.Snapshots, h.Imported, h.Disks = maps.Clone(h.Snapshots), maps.Clone(h.Imported), maps.Clone(h.Disks)
+	h.Authorities = maps.Clone(h.Authorities)
 	return &h
 }
 

@@ -24,19 +24,15 @@ type Identity struct {
 	Bootstrapped bool `json:"bootstrapped,omitempty"`
 	// Destroying is set on every host before destroy removes anything.
 	Destroying bool `json:"destroying,omitempty"`
+	// Generation counts the restores and recoveries that the host has followed.
+	Generation int     `json:"generation,omitempty"`
+	Origin     *Origin `json:"origin,omitempty"`
 }
 
 // Member is an etcd voter.
 type Member struct {
 	Name    string     `json:"name"`
 	Address netip.Addr `json:"address"`
-}
-
-// KeySet identifies a cluster's CAs, service-account key and encryption key.
-type KeySet struct {
-	ClusterID string `json:"clusterID"`
-	// Digests maps the path of each file to its hex SHA-256.
-	Digests map[string]string `json:"digests"`
 }
 
 // Applied is the spec that the cluster was last told to follow. Among the

@@ -26,8 +26,8 @@ var (
 	Try = Method[Trial, string]{Name: "try"}
 	// Dial turns its stream into a TCP connection to the given address.
 	Dial = Method[string, None]{Name: "dial"}
-	// Sign issues certificates with the CA keys of a control-plane host.
-	Sign = Method[[]SignRequest, []Signed]{Name: "sign"}
+	// Sign issues a certificate with the CA keys of a control-plane host.
+	Sign = Method[SignRequest, Signed]{Name: "sign"}
 	// ExportKeys reads the named files of the key set.
 	ExportKeys = Method[[]string, map[string][]byte]{Name: "export-keys"}
 	// Lock takes the host's lock for the life of the connection. It returns
@@ -39,7 +39,7 @@ var (
 
 // Methods that need the lock.
 var (
-	MakeKeys    = Method[None, None]{Name: "make-keys", Writes: true}
+	MakeKeys    = Method[KeyChange, None]{Name: "make-keys", Writes: true}
 	Enrol       = Method[EnrolRequest, None]{Name: "enrol", Writes: true}
 	SetIdentity = Method[state.Identity, None]{Name: "set-identity", Writes: true}
 	PutApplied  = Method[state.Applied, None]{Name: "put-applied", Writes: true}
@@ -51,9 +51,9 @@ var (
 	// KeepHelper copies the running helper to the given path.
 	KeepHelper = Method[string, None]{Name: "keep-helper", Writes: true}
 	SetKernel  = Method[Kernel, None]{Name: "set-kernel", Writes: true}
-	// NewKeys makes a private key for each certificate and returns the public
-	// halves. The keys stay in the helper until PutCertificates stores them.
-	NewKeys         = Method[[]state.Certificate, [][]byte]{Name: "new-keys", Writes: true}
+	// NewKeys makes a private key for each certificate and returns a signing request
+	// for it. The keys stay in the helper until PutCertificates stores them.
+	NewKeys         = Method[NewKeysRequest, [][]byte]{Name: "new-keys", Writes: true}
 	PutCertificates = Method[[]Issued, None]{Name: "put-certificates", Writes: true}
 	// Declare records how a process is run, and marks its current run outdated.
 	Declare = Method[state.Runner, None]{Name: "declare", Writes: true}
@@ -133,9 +133,9 @@ type SwapResult struct {
 // SignRequest asks for one certificate.
 type SignRequest struct {
 	Subject state.Subject `json:"subject"`
-	// PublicKey is in PKIX DER form.
-	PublicKey []byte        `json:"publicKey"`
-	Lifetime  time.Duration `json:"lifetime"`
+	// Request is in DER form. Only its public key counts.
+	Request  []byte        `json:"request"`
+	Lifetime time.Duration `json:"lifetime"`
 }
 
 // Signed is a certificate and its issuer, both PEM.

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+func newCertsCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "certs",
+		Short: "List every certificate with its expiry, on disk and as served",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cluster, err := loadCluster(o.file)
+			if err != nil {
+				return err
+			}
+			session, done := connect(cmd, cluster, toContact(cluster))
+			defer done()
+			observed := session.ObserveHosts(cmd.Context())
+			goal, err := recordedGoal(cluster, observed)
+			if err != nil {
+				return err
+			}
+			certs, notes := plan.Certificates(goal, observed)
+			session.AddServed(cmd.Context(), certs)
+			if o.json() {
+				err = printJSON(cmd.OutOrStdout(), struct {
+					Certificates []plan.CertificateStatus `json:"certificates"`
+					Notes        []plan.Note              `json:"notes"`
+				}{orEmpty(certs), orEmpty(notes)})
+			} else {
+				err = ui.Certificates(cmd.OutOrStdout(), certs)
+				printNotes(cmd.ErrOrStderr(), notes)
+			}
+			if err == nil && slices.ContainsFunc(notes, func(n plan.Note) bool { return n.LeftOut }) {
+				return exitStatus(exitFailed)
+			}
+			return err
+		},
+	}
+	o.addFile(cmd)
+	o.addOutput(cmd)
+	return cmd
+}

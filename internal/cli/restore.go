@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"regexp"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/backup"
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+// restoreOptions are the flags of restore and recover.
+type restoreOptions struct {
+	runOptions
+	goal       goalOptions
+	from       string
+	lost       []string
+	identities []string
+}
+
+func (o *restoreOptions) add(cmd *cobra.Command, from string) {
+	o.runOptions.add(cmd)
+	o.goal.allow.add(cmd)
+	cmd.Flags().StringVar(&o.from, "from", "", from)
+	cmd.Flags().StringSliceVar(&o.lost, "lost", nil, "confirm by name that these control-plane hosts are off")
+	_ = cmd.MarkFlagRequired("from") // it exists
+}
+
+func newRestoreCommand() *cobra.Command {
+	var o restoreOptions
+	cmd := &cobra.Command{
+		Use:   "restore",
+		Short: "Put the cluster back as a backup, or an upgrade's snapshot, has it",
+		Long: "Put etcd's data and the keys back, onto the same hosts or blank ones, and bring every node in line.\n" +
+			"Nothing is stopped until the data is verified, and the present data is kept aside.\n" +
+			"If it is interrupted, the same command finishes it.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.restore(cmd) },
+	}
+	o.add(cmd, "a backup as a file, folder or s3://BUCKET/KEY, or the name of a snapshot on the hosts")
+	cmd.Flags().StringArrayVar(&o.identities, "identity", nil, "a file with a private key that opens the backup; may be repeated")
+	return cmd
+}
+
+func newRecoverCommand() *cobra.Command {
+	var o restoreOptions
+	cmd := &cobra.Command{
+		Use:   "recover",
+		Short: "Rebuild etcd from a surviving member, after its quorum is lost",
+		Long: "Rebuild etcd from a surviving member. Writes that had not reached that member are lost.\n" +
+			"If it is interrupted, the same command finishes it.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			goal, supply, err := o.goal.load(o.file)
+			if err != nil {
+				return err
+			}
+			defer supply.close()
+			return o.put(cmd, goal, supply, nil, func(_ *engine.Session, observed state.Cluster) (plan.RestoreRequest, error) {
+				node, err := listedNode(goal.Cluster, observed, o.from)
+				if err != nil {
+					err = fmt.Errorf("--from: %w", err)
+				}
+				return plan.RestoreRequest{Source: "the member on " + node.Name, Host: node.IP()}, err
+			})
+		},
+	}
+	o.add(cmd, "the surviving node")
+	return cmd
+}
+
+var snapshotName = regexp.MustCompile(`^v1\.\d+\.\d+-\d+$`)
+
+func (o *restoreOptions) restore(cmd *cobra.Command) error {
+	if err := o.checkConsent(cmd); err != nil {
+		return err
+	}
+	goal, supply, err := o.goal.load(o.file)
+	if err != nil {
+		return err
+	}
+	defer supply.close()
+	source := &engine.Source{}
+	if name := path.Base(o.from); snapshotName.MatchString(name) {
+		return o.put(cmd, goal, supply, source, func(session *engine.Session, observed state.Cluster) (plan.RestoreRequest, error) {
+			return findSnapshot(cmd, session, goal.Cluster, observed, name, source)
+		})
+	}
+	verified, err := openBackup(cmd, o.from, o.identities, goal.Cluster.Name)
+	if err != nil {
+		return err
+	}
+	defer verified.Close()
+	fmt.Fprintf(cmd.ErrOrStderr(), "Verified %s, taken %s.\n", ui.Clean(verified.Location), verified.Taken.Local().Format(time.DateTime))
+	source.Keys, source.Database = verified.Keys, io.NewSectionReader(verified.Database, 0, verified.Snapshot.Size)
+	request := plan.RestoreRequest{Source: "backup " + verified.Snapshot.Digest, Saved: plan.SavedBackup(verified.Identity, verified.Taken, verified.Applied, verified.Roster, verified.Course)}
+	return o.put(cmd, goal, supply, source, func(*engine.Session, state.Cluster) (plan.RestoreRequest, error) { return request, nil })
+}
+
+func openBackup(cmd *cobra.Command, from string, identityFiles []string, cluster string) (*backup.Verified, error) {
+	if len(identityFiles) == 0 {
+		return nil, usageError{errors.New("a backup needs --identity, the file with its private key")}
+	}
+	identities, err := backup.LoadIdentities(identityFiles, passphrasePrompt(cmd))
+	if err != nil {
+		return nil, usageError{err}
+	}
+	place, err := backup.ParsePlace(from)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return place.Open(cmd.Context(), identities, cluster)
+}
+
+// findSnapshot takes the first control-plane host whose copy is sound.
+func findSnapshot(cmd *cobra.Command, session *engine.Session, c *spec.Cluster, observed state.Cluster, name string, source *engine.Source) (plan.RestoreRequest, error) {
+	errs := []error{fmt.Errorf("no control-plane host that can be reached has a sound snapshot %s", name)}
+	for _, node := range controlPlane(c) {
+		if h := observed.Hosts[node.IP()].Get(); h == nil || h.Snapshots[name].IsZero() || node.InMaintenance() {
+			continue
+		}
+		stored, err := session.ReadSnapshot(cmd.Context(), node.IP(), name)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("  %s: %w", plan.NodeName(node, nil, nil), err))
+			continue
+		}
+		source.Keys = stored.Keys
+		return plan.RestoreRequest{Source: "snapshot " + name, Host: node.IP(), Saved: &plan.SavedData{
+			Snapshot: name, Keys: stored.KeySet, Taken: stored.Taken, Minor: stored.Kubernetes.Minor, Etcd: stored.Etcd,
+		}}, nil
+	}
+	return plan.RestoreRequest{}, errors.Join(errs...)
+}
+
+func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, s *supply, source *engine.Source, find func(*engine.Session, state.Cluster) (plan.RestoreRequest, error)) error {
+	name := goal.Cluster.Name
+	return o.run(cmd, change{
+		cluster: goal.Cluster, supply: s, source: source, idle: nothingToDo(name),
+		question: "Replace the data of cluster " + name + " as planned?",
+		done:     func(took time.Duration) string { return fmt.Sprintf("Cluster %s is back after %s.", name, took) },
+		goal: func(session *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
+			request, err := find(session, observed)
+			request.Lost, request.Token = o.lost, rand.Text()
+			goal.Restore = request.Settle(goal, observed)
+			return goal, observed, err
+		},
+	})
+}

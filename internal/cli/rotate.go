@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+func newRotateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rotate",
+		Short: "Replace certificates, CAs or keys, while the API keeps serving",
+		Long: "Replace certificates, CAs or keys, in stages that are kept on the hosts.\n" +
+			"If it is interrupted, the same command finishes it.",
+	}
+	cmd.AddCommand(
+		newRotationCommand(state.RotateCerts, "Give every component a new key and certificate"),
+		newRotationCommand(state.RotateCA, "Replace the cluster, etcd and front-proxy CAs, or those named"),
+		newRotationCommand(state.RotateAccountKey, "Replace the key that signs service-account tokens"),
+		newRotationCommand(state.RotateEncryptionKey, "Replace the key that encrypts Secrets, and rewrite them"))
+	return cmd
+}
+
+type rotateOptions struct {
+	runOptions
+	goal    goalOptions
+	request plan.RotateRequest
+}
+
+func newRotationCommand(kind state.RotationKind, short string) *cobra.Command {
+	o := rotateOptions{request: plan.RotateRequest{Kind: kind}}
+	cmd := &cobra.Command{Use: string(kind), Short: short, Args: cobra.NoArgs, RunE: o.rotate}
+	if kind == state.RotateCA {
+		for _, ca := range state.CAs() {
+			cmd.ValidArgs = append(cmd.ValidArgs, ca.Title())
+		}
+		cmd.Use, cmd.Args = "ca ["+strings.Join(cmd.ValidArgs, "|")+"]...", cobra.OnlyValidArgs
+	}
+	o.add(cmd)
+	o.goal.allow.add(cmd)
+	if kind == state.RotateCA || kind == state.RotateAccountKey {
+		cmd.Flags().StringVar((*string)(&o.request.Pods), "pods", "", "what to do with pods that may depend on the old key: restart or keep (default: name them, and ask)")
+		offer(cmd, "pods", string(plan.RestartPods), string(plan.KeepPods))
+	}
+	return cmd
+}
+
+func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
+	if !slices.Contains([]plan.PodChoice{"", plan.RestartPods, plan.KeepPods}, o.request.Pods) {
+		return usageError{fmt.Errorf("--pods %s: use restart or keep", o.request.Pods)}
+	}
+	for _, ca := range state.CAs() {
+		if o.request.Kind == state.RotateCA && (len(args) == 0 || slices.Contains(args, ca.Title())) {
+			o.request.CAs = append(o.request.CAs, ca)
+		}
+	}
+	goal, supply, err := o.goal.load(o.file)
+	if err != nil {
+		return err
+	}
+	defer supply.close()
+	const finished = "The rotation is finished"
+	return o.run(cmd, change{
+		cluster: goal.Cluster, supply: supply, question: "Rotate as planned?", idle: finished + ".",
+		goal: func(_ *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
+			goal.Rotate = o.request.Settle(goal, observed)
+			return goal, observed, nil
+		},
+		next: func(session *engine.Session, goal plan.Goal) (*plan.Goal, error) { return o.choose(cmd, session, goal) },
+		done: func(took time.Duration) string {
+			if slices.Contains(o.request.CAs, state.ClusterCA) {
+				return fmt.Sprintf("%s after %s. Every kubeconfig from before is void. Next: slipway kubeconfig -f %s > kubeconfig", finished, took, o.file)
+			}
+			return fmt.Sprintf("%s after %s.", finished, took)
+		},
+	})
+}
+
+// choose names what may depend on the old key, if the rotation has stopped for that,
+// and returns the goal with the operator's answer.
+func (o *rotateOptions) choose(cmd *cobra.Command, session *engine.Session, goal plan.Goal) (*plan.Goal, error) {
+	if goal.Rotate.Pods != "" {
+		return nil, nil
+	}
+	observed := session.Observe(cmd.Context())
+	open := plan.OpenRotation(goal, observed)
+	if open == nil || open.Stage != state.PodStage {
+		return nil, nil
+	}
+	dependents, err := session.Dependents(cmd.Context(), observed, *open)
+	if err != nil {
+		return nil, err
+	}
+	request := *goal.Rotate
+	goal.Rotate, request.Pods = &request, plan.KeepPods
+	if len(dependents) == 0 {
+		return &goal, nil
+	}
+	var text strings.Builder
+	text.WriteString("these have the new files, and may still use what they read before:")
+	for _, d := range dependents {
+		text.WriteString("\n    " + d.String())
+	}
+	const choices = "To restart them and go on, repeat the command with --pods restart. To go on as they are: --pods keep"
+	if o.yes {
+		return nil, plan.Refused([]plan.Refusal{{Reason: "the rotation waits, since " + text.String(), Remedy: choices}})
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "Before the old key goes:", ui.Clean(text.String()))
+	if confirm(cmd, "Restart them?") == nil {
+		request.Pods = plan.RestartPods
+	} else if confirm(cmd, "Go on without restarting them?") != nil {
+		return nil, plan.Refused([]plan.Refusal{{Reason: "the rotation waits, and both keys stay valid", Remedy: choices}})
+	}
+	return &goal, nil
+}

@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+func (t *task) actOnKeys(ctx context.Context, action plan.Action) error {
+	switch a := action.(type) {
+	case plan.AdvanceKeys:
+		return t.changeKeys(ctx, wire.AdvanceKeys, a.Next)
+	case plan.AwaitPodFiles:
+		return t.awaitPodFiles(ctx, a)
+	case plan.SettleDependents:
+		return t.settleDependents(ctx, a)
+	case plan.RewriteSecrets:
+		return t.rewriteSecrets(ctx, a)
+	case plan.ForgetClientCAs:
+		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.ForgetClientCAs(ctx) })
+	default:
+		return t.actOnData(ctx, action)
+	}
+}
+
+// changeKeys sends the operator's CAs only to a key set that takes them in.
+func (t *task) changeKeys(ctx context.Context, method wire.Method[wire.KeyChange, wire.None], next state.KeySet) error {
+	var cas []state.CA
+	inVault := next.Vault
+	if r := next.Rotation; next.Serial == 0 {
+		cas = state.CAs()
+	} else if r != nil && r.Stage == state.TrustStage {
+		cas, inVault = r.CAs, r.Vault
+	}
+	from, err := t.session.authorities(ctx, cas, inVault)
+	if err != nil {
+		return err
+	}
+	return tell(ctx, t, method, wire.KeyChange{Next: next, Authorities: from})
+}
+
+// enrol passes keys from host to host through this process's memory only.
+func (t *task) enrol(ctx context.Context, a plan.Enrol) error {
+	if !a.From.IsValid() {
+		return tell(ctx, t, wire.Enrol, wire.EnrolRequest{Identity: a.Identity, Keys: t.source.Keys})
+	}
+	keys, err := ask(ctx, t.session, a.From, wire.ExportKeys, a.Paths, wire.Extras{})
+	if err != nil {
+		return fmt.Errorf("read the keys on %s: %w", a.From, err)
+	}
+	return tell(ctx, t, wire.Enrol, wire.EnrolRequest{Identity: a.Identity, Keys: keys})
+}
+
+func (t *task) issue(ctx context.Context, a plan.Issue) (err error) {
+	if t.issued, err = t.certify(ctx, a, false); err != nil {
+		return err
+	}
+	return tell(ctx, t, wire.PutCertificates, t.issued)
+}
+
+// certify moves only signing requests and certificates between hosts.
+func (t *task) certify(ctx context.Context, a plan.Issue, journalled bool) ([]wire.Issued, error) {
+	if len(a.Certificates) == 0 {
+		return nil, nil
+	}
+	requests, err := ask(ctx, t.session, t.step.Host, wire.NewKeys, wire.NewKeysRequest{Certificates: a.Certificates, Journalled: journalled}, wire.Extras{})
+	if err != nil {
+		return nil, err
+	}
+	if len(requests) != len(a.Certificates) {
+		return nil, fmt.Errorf("asked for %d keys and got %d", len(a.Certificates), len(requests))
+	}
+	issued := make([]wire.Issued, len(requests))
+	for i, cert := range a.Certificates {
+		issued[i].Certificate = cert
+		if issued[i].Signed, err = t.session.sign(ctx, a.Signer, wire.SignRequest{Subject: cert.Subject, Request: requests[i], Lifetime: a.Lifetime}); err != nil {
+			return nil, fmt.Errorf("sign %s: %w", cert.Path, err)
+		}
+	}
+	return issued, nil
+}

@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/wait"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+var (
+	errNotListening = errors.New("nothing listens there")
+	errSeen         = errors.New("the certificate has been seen")
+)
+
+// presented returns the certificate of a server, as seen from a host. The handshake
+// ends as soon as it has come, so it need not be valid.
+func (s *Session) presented(ctx context.Context, from netip.Addr, address string) (*x509.Certificate, error) {
+	helper, err := s.client(from)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	conn, err := helper.DialContext(ctx, "tcp", address)
+	if errors.Is(err, wire.ErrConnectionLost) || ctx.Err() != nil {
+		return nil, err
+	} else if err != nil {
+		return nil, errNotListening
+	}
+	defer func() { _ = conn.Close() }()
+	var leaf *x509.Certificate
+	err = tls.Client(conn, &tls.Config{InsecureSkipVerify: true, MinVersion: tls.VersionTLS12, VerifyConnection: func(c tls.ConnectionState) error {
+		leaf = c.PeerCertificates[0]
+		return errSeen
+	}}).HandshakeContext(ctx)
+	if leaf != nil {
+		err = nil
+	}
+	return leaf, err
+}
+
+// AddServed asks each server for the certificate that it presents.
+func (s *Session) AddServed(ctx context.Context, certs []plan.CertificateStatus) {
+	var group errgroup.Group
+	group.SetLimit(maxLogins)
+	for i := range certs {
+		if c := &certs[i]; c.ServedAt != "" {
+			group.Go(func() error {
+				if leaf, err := s.presented(ctx, c.Host, c.ServedAt); err != nil {
+					c.ServedProblem = err.Error()
+				} else {
+					c.ServedExpires = leaf.NotAfter
+				}
+				return nil
+			})
+		}
+	}
+	_ = group.Wait() // none returns an error
+}
+
+// reloadTimeout is twice the minute after which Kubernetes reads a file whose change it missed.
+const reloadTimeout = 2 * time.Minute
+
+func (t *task) awaitPresented(ctx context.Context, until plan.Presents) error {
+	return wait.For(ctx, apiInterval, reloadTimeout, t.waiting, func(ctx context.Context) (string, error) {
+		for _, issued := range t.issued {
+			address := until.Addresses[issued.Certificate.Path]
+			if address == "" {
+				continue
+			}
+			leaf, err := t.session.presented(ctx, t.step.Host, address)
+			switch want, _ := pem.Decode(issued.Signed.Cert); {
+			case errors.Is(err, wire.ErrConnectionLost):
+				return "", err
+			case err != nil:
+				// One that does not answer is the other rules' to restart, and reads the file then.
+			case want == nil || !bytes.Equal(leaf.Raw, want.Bytes):
+				return fmt.Sprintf("%s still presents the old certificate", address), nil
+			}
+		}
+		return "", nil
+	})
+}

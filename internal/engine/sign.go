@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/vault"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+func (s *Session) openVault() (*vault.Client, error) {
+	if s.cluster.PKI.Vault.Address == "" {
+		return nil, errors.New("the CA is in Vault, and the cluster file has no pki.vault")
+	}
+	return vault.New(s.cluster.PKI.Vault)
+}
+
+// sign asks a control-plane host, or the issuer in Vault that its key set names.
+func (s *Session) sign(ctx context.Context, signer netip.Addr, req wire.SignRequest) (wire.Signed, error) {
+	ca := req.Subject.CA
+	issuer := s.identity(signer).Vault[ca]
+	if issuer == "" {
+		return ask(ctx, s, signer, wire.Sign, req, wire.Extras{})
+	}
+	client, err := s.vault()
+	if err != nil {
+		return wire.Signed{}, err
+	}
+	cert, err := client.Sign(ctx, issuer, req.Request, req.Subject, req.Lifetime)
+	if err != nil {
+		return wire.Signed{}, err
+	}
+	trusted, err := ask(ctx, s, signer, wire.ExportKeys, []string{ca.CertPath()}, wire.Extras{})
+	return wire.Signed{Cert: cert, CA: trusted[ca.CertPath()]}, err
+}
+
+// Issuers looks up the CAs that the file has in Vault.
+func (s *Session) Issuers(ctx context.Context) (map[state.CA]plan.Issuer, error) {
+	issuers := map[state.CA]plan.Issuer{}
+	for ca, named := range s.cluster.PKI.Authorities() {
+		if named.Vault == "" {
+			continue
+		}
+		ref, cert, err := s.issuer(ctx, named.Vault)
+		if err != nil {
+			return nil, fmt.Errorf("the %s CA: %w", ca.Title(), err)
+		}
+		issuers[ca] = plan.Issuer{Ref: ref, Digest: state.Digest(cert)}
+	}
+	return issuers, nil
+}
+
+func (s *Session) issuer(ctx context.Context, ref string) (pinned string, cert []byte, err error) {
+	client, err := s.vault()
+	if err != nil {
+		return "", nil, err
+	}
+	return client.Issuer(ctx, ref)
+}
+
+// authorities has what a host needs to bring the given CAs into a key set.
+func (s *Session) authorities(ctx context.Context, cas []state.CA, inVault map[state.CA]string) (pki.Authorities, error) {
+	from := pki.Authorities{Given: map[state.CA]pki.Authority{}, Lifetime: s.cluster.PKI.CA()}
+	for _, ca := range cas {
+		if ref := inVault[ca]; ref != "" {
+			_, cert, err := s.issuer(ctx, ref)
+			if err != nil {
+				return from, err
+			}
+			from.Given[ca] = pki.Authority{Cert: cert}
+		} else if named := s.cluster.PKI.Authorities()[ca]; named.Key != nil {
+			from.Given[ca] = pki.Authority{Cert: []byte(named.Cert), Key: []byte(named.Key.Reveal())}
+		}
+	}
+	return from, nil
+}

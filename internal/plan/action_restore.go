@@ -1,0 +1,44 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// StageRestore makes the data of a new one-member etcd, beside the present one's.
+type StageRestore wire.StageRequest
+
+func (a StageRestore) effect(_ *state.Cluster, h *state.Host) { h.Staged = a.Source }
+
+// SetAside keeps a stopped etcd's data, with the keys.
+type SetAside struct{ DropRecords bool }
+
+func (a SetAside) effect(_ *state.Cluster, h *state.Host) {
+	if h.EtcdData = false; a.DropRecords {
+		h.Applied, h.Roster, h.Course = nil, nil, nil
+	}
+}
+
+// PlaceRestored makes the staged data etcd's own. What was observed of etcd and the
+// API no longer holds.
+type PlaceRestored struct{ Source string }
+
+func (PlaceRestored) effect(c *state.Cluster, h *state.Host) {
+	h.EtcdData, h.Staged, c.Etcd, c.API = true, "", state.Fact[state.Etcd]{}, state.Fact[state.API]{}
+}
+
+// StopUnit stops a process that systemd runs. Pods outlive their kubelet.
+type StopUnit struct{ Process string }
+
+func (a StopUnit) effect(c *state.Cluster, h *state.Host) { Launch(a).effect(c, h) }
+
+// AwaitHeartbeats waits until each Node has reported since a time. Restored Nodes look
+// as healthy as they were when the data was saved.
+type AwaitHeartbeats struct {
+	Nodes []string
+	Since time.Time
+}
+
+func (AwaitHeartbeats) effect(*state.Cluster, *state.Host) {}

@@ -1,0 +1,68 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// fault is why a certificate must be issued.
+type fault string
+
+// These are a matter of dates alone.
+const (
+	hasExpired    fault = "has expired"
+	isDue         fault = "is due for renewal"
+	otherLifetime fault = "has another lifetime"
+)
+
+func (f fault) ofDates() bool { return f == hasExpired || f == isDue || f == otherLifetime }
+
+// backdating is more than any signer adds to a lifetime.
+const backdating = 6 * time.Minute
+
+// certificateFault returns "" for a certificate that can stay.
+func certificateFault(want state.Certificate, h *state.Host, lifetime time.Duration) fault {
+	found, present := h.Credentials[want.Path]
+	switch {
+	case !present || h.Identity == nil:
+		return "is missing"
+	case found.Problem != "":
+		return "is unusable: " + fault(found.Problem)
+	case !sameCertificate(found.Certificate, want):
+		return "has other names"
+	case found.Issuer != h.Identity.Signer(want.CA):
+		return "is from the old CA"
+	case want.Form == state.Kubeconfig && found.Trusts != h.Identity.Digests[want.CA.CertPath()]:
+		return "trusts other CAs"
+	case found.Serial < h.Identity.Reissued:
+		return "is to be replaced"
+	}
+	// The kubelet renews its own by nine tenths of its life, if a host can sign for it.
+	share, renewsItself := 2.0/3, want.Form == state.Rotating && h.Identity.Vault[want.CA] == ""
+	if renewsItself {
+		share = 0.95
+	}
+	life := found.NotAfter.Sub(found.NotBefore)
+	switch {
+	case life > lifetime+backdating:
+		return otherLifetime
+	case h.Now.After(found.NotAfter):
+		return hasExpired
+	case slices.ContainsFunc(h.Authorities[want.CA], func(ca state.Authority) bool {
+		return ca.Digest == found.Issuer && ca.NotAfter.Sub(found.NotAfter) < time.Minute
+	}):
+		return "" // it ends with its CA, and so would a new one
+	case h.Now.Sub(found.NotBefore).Seconds() > share*life.Seconds():
+		return isDue
+	case !renewsItself && life.Seconds() < 0.85*lifetime.Seconds():
+		return otherLifetime
+	}
+	return ""
+}
+
+func sameCertificate(a, b state.Certificate) bool {
+	return a.URL == b.URL && a.CommonName == b.CommonName && a.Server == b.Server && a.Client == b.Client &&
+		slices.Equal(a.Groups, b.Groups) && slices.Equal(a.DNSNames, b.DNSNames) && slices.Equal(a.IPs, b.IPs)
+}

@@ -1,0 +1,108 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// expiryWarning is how long before its end a certificate needs attention.
+const expiryWarning = 30 * 24 * time.Hour
+
+// CertificateStatus is a leaf or a CA on one host.
+type CertificateStatus struct {
+	Node       string `json:"node"`
+	Path       string `json:"path"`
+	CommonName string `json:"commonName"`
+	// CA is the authority that it is, or is from.
+	CA   string `json:"ca"`
+	IsCA bool   `json:"isCA"`
+	// Expires is of the one on disk. It is zero if that cannot be read.
+	Expires time.Time `json:"expires,omitzero"`
+	Problem string    `json:"problem,omitempty"`
+	// ServedAt is empty for one that no server presents.
+	ServedAt      string    `json:"servedAt,omitempty"`
+	ServedExpires time.Time `json:"servedExpires,omitzero"`
+	ServedProblem string    `json:"servedProblem,omitempty"`
+
+	Host netip.Addr `json:"-"`
+	// Now is the host's clock.
+	Now time.Time `json:"-"`
+}
+
+// Certificates lists what is on the disks of the cluster's hosts, and where each is
+// to be asked for. The notes name the hosts that could not be seen.
+func Certificates(goal Goal, s state.Cluster) ([]CertificateStatus, []Note) {
+	v := New(goal).newView(s, Run{})
+	return v.certificates(), slices.DeleteFunc(v.notes(), func(n Note) bool { return !n.LeftOut && !n.PutOff })
+}
+
+func (v *view) certificates() []CertificateStatus {
+	var all []CertificateStatus
+	for _, h := range v.reachable {
+		if !v.holds(h) {
+			continue
+		}
+		entry := func(path, name string, ca state.CA, expires time.Time) CertificateStatus {
+			return CertificateStatus{Node: h.Name, Host: h.IP(), Now: h.facts.Now, Path: path, CommonName: name, CA: ca.Title(), Expires: expires}
+		}
+		for _, ca := range state.CAs() {
+			for _, found := range h.facts.Authorities[ca] {
+				all = append(all, entry(ca.CertPath(), found.CommonName, ca, found.NotAfter))
+				all[len(all)-1].IsCA = true
+			}
+		}
+		served := map[string]string{}
+		for _, c := range v.changes(h) {
+			maps.Copy(served, c.Served)
+		}
+		for _, path := range slices.Sorted(maps.Keys(h.facts.Credentials)) {
+			found := h.facts.Credentials[path]
+			leaf := entry(path, found.CommonName, found.CA, found.NotAfter)
+			leaf.Problem, leaf.ServedAt = found.Problem, served[path]
+			all = append(all, leaf)
+		}
+	}
+	return all
+}
+
+// ExpiresSoon says that the certificate, on disk or as served, needs attention.
+func (c CertificateStatus) ExpiresSoon() bool {
+	return slices.ContainsFunc([]time.Time{c.Expires, c.ServedExpires}, func(end time.Time) bool { return !end.IsZero() && end.Sub(c.Now) < expiryWarning })
+}
+
+// keyAilments names the CA and the leaf that end first if that is soon, and work on the
+// keys or the data that has not been seen to its end.
+func (v *view) keyAilments() []string {
+	var found []string
+	soon := slices.DeleteFunc(v.certificates(), func(c CertificateStatus) bool { return !c.ExpiresSoon() })
+	slices.SortStableFunc(soon, func(a, b CertificateStatus) int { return a.Expires.Compare(b.Expires) })
+	for _, isCA := range []bool{true, false} {
+		i := slices.IndexFunc(soon, func(c CertificateStatus) bool { return c.IsCA == isCA })
+		if i < 0 {
+			continue
+		}
+		c, tense, remedy := soon[i], "expires", "slipway certs lists all, and slipway rotate certs replaces them"
+		if c.Now.After(c.Expires) {
+			tense, remedy = "expired", "slipway apply renews it"
+		}
+		if isCA {
+			remedy = "replace it in time: slipway rotate ca " + c.CA
+		}
+		found = append(found, fmt.Sprintf("%s on %s %s on %s; %s", c.Path, c.Node, tense, c.Expires.UTC().Format("2006-01-02 15:04 MST"), remedy))
+	}
+	if r := cmp.Or(v.cluster, &state.Identity{}).Rotation; r != nil {
+		found = append(found, fmt.Sprintf("the rotation of the %s stands at the stage %q; %s finishes it", rotated(*r), r.Stage, command(*r)))
+	}
+	for _, h := range v.reachable {
+		if v.holds(h) && !v.isCurrent(h) && h.runsControlPlane() {
+			found = append(found, fmt.Sprintf("%s has the control plane from before a restore; slipway apply stops it", h.Name))
+		}
+	}
+	return found
+}

@@ -1,0 +1,223 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// This file decides whether a restore or a recovery can be made.
+
+// RestoreRequest is a restore or recover command.
+type RestoreRequest struct {
+	// Source tells this data from any other.
+	Source string
+	// Saved is nil for a recovery, which takes the host's own member.
+	Saved *SavedData
+	// Host is where the data is, or the zero value if it comes from the workstation.
+	Host netip.Addr
+	// Lost are the names of hosts that the operator says are off.
+	Lost []string
+	// Token must be new.
+	Token string
+
+	generation int
+}
+
+// SavedData describes a backup or a snapshot.
+type SavedData struct {
+	// Cluster is empty, and Snapshot is its name, for a snapshot.
+	Cluster, Snapshot string
+	Keys              state.KeySet
+	Generation        int
+	Taken             time.Time
+	// Minor is the Kubernetes that the data fits, and Etcd the version that wrote it.
+	Minor int
+	Etcd  string
+	// These may be nil.
+	Applied *state.Applied
+	Roster  *state.Roster
+	Course  *state.Course
+}
+
+// SavedBackup describes a backup by the records in it. One taken during an upgrade fits
+// the newest minor that had run unemulated.
+func SavedBackup(id state.Identity, taken time.Time, applied *state.Applied, roster *state.Roster, course *state.Course) *SavedData {
+	saved := &SavedData{Cluster: id.Cluster, Keys: id.KeySet, Generation: id.Generation, Taken: taken, Applied: applied, Roster: roster, Course: course}
+	switch {
+	case course == nil && applied != nil:
+		saved.Minor = applied.Kubernetes.Minor
+	case course == nil:
+	case course.Hop != nil && state.ControlPlaneStage.Before(course.Hop.Stage):
+		saved.Minor, saved.Etcd = course.Floor, course.Hop.Artifacts.Version(release.Etcd)
+	default:
+		saved.Minor, saved.Etcd = course.Floor, course.Settled.Artifacts.Version(release.Etcd)
+	}
+	return saved
+}
+
+// Settle makes the request resume one like it that a host has open.
+func (r RestoreRequest) Settle(goal Goal, s state.Cluster) *RestoreRequest {
+	v := New(goal).newView(s, Run{})
+	if r.generation = v.generation + 1; r.Saved != nil {
+		r.generation = max(r.generation, r.Saved.Generation+1)
+	}
+	if h := v.origin(); h != nil && h.facts.Identity.Origin.Source == r.Source {
+		r.generation, r.Host = v.generation, h.IP()
+	}
+	return &r
+}
+
+// origin returns the host that an unfinished restore began on, or nil.
+func (v *view) origin() *host {
+	if i := slices.IndexFunc(v.reachable, func(h *host) bool { return v.isCurrent(h) && h.facts.Identity.Origin != nil }); i >= 0 {
+		return v.reachable[i]
+	}
+	return nil
+}
+
+// unseeded says that a restore was cut short before any host had its data.
+func (v *view) unseeded() bool {
+	return v.origin() != nil && !slices.ContainsFunc(v.reachable, func(h *host) bool { return v.isCurrent(h) && h.facts.EtcdData })
+}
+
+// seeding says that the goal's data is not etcd's yet.
+func (v *view) seeding() bool {
+	return v.goal.Restore != nil && (v.generation < v.goal.Restore.generation || v.unseeded())
+}
+
+// seedHost returns nil if no host can take the data.
+func (v *view) seedHost() *host {
+	var fit []*host
+	for _, h := range v.managed {
+		if at := v.goal.Restore.Host; h.isControlPlane() && (!at.IsValid() || at == h.IP()) {
+			fit = append(fit, h)
+		}
+	}
+	if i := slices.IndexFunc(fit, func(h *host) bool { return h.facts.Staged == v.goal.Restore.Source }); i >= 0 {
+		return fit[i]
+	}
+	return cmp.Or(fit...)
+}
+
+// fitRestore is asked, in place of the checks of a running cluster, while nothing has changed.
+func fitRestore(v *view) []Refusal {
+	r, name := v.goal.Restore, v.goal.Cluster.Name
+	refusals := slices.Concat(v.strangers(), v.destroyed(), v.lostHosts())
+	refuse := func(remedy, reason string, args ...any) {
+		refusals = append(refusals, Refusal{Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
+	}
+	seed, applied := v.seedHost(), v.applied
+	if r.Saved != nil {
+		applied = cmp.Or(r.Saved.Applied, applied)
+		refusals = append(refusals, v.fitSaved(*r.Saved)...)
+	}
+	if applied != nil {
+		refusals = append(refusals, changedFields(*applied, v.goal.Applied)...)
+		if applied.Revision > release.Revision {
+			refuse("Use that version or a later one", "the cluster was last changed by the newer Slipway %s", applied.Slipway)
+		}
+	}
+	switch resumed := v.generation == r.generation; {
+	case seed == nil:
+		refuse("It must be a control-plane node of the file, and not removed or in maintenance", "no host can take the data%s", v.unreachable(v.controlPlane))
+	case r.Saved != nil:
+	case !seed.facts.HoldsKeys() || !v.isCurrent(seed) || seed.facts.Course == nil || !seed.facts.EtcdData && seed.facts.Staged != r.Source:
+		refuse("Name another survivor, or restore a backup: slipway restore", "%s does not have the present data and keys of cluster %q", seed.Name, name)
+	case !resumed && v.state.Etcd.Get() != nil:
+		refuse("To take out what is lost: slipway remove NODE", "etcd has its quorum, so there is nothing to recover")
+	case aim(*seed.facts.Course).Kubernetes != v.goal.Applied.Kubernetes:
+		refuse("Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", aim(*seed.facts.Course).Kubernetes)
+	}
+	if v.generation < r.generation && !v.goal.AllowOutage && r.Saved != nil && v.state.API.Get() != nil {
+		refuse("To accept it: --allow outage", "the cluster is serving, and a restore stops it and loses every write since %s", r.Saved.Taken.UTC().Format("2006-01-02 15:04 MST"))
+	}
+	return refusals
+}
+
+func (v *view) fitSaved(saved SavedData) []Refusal {
+	var refusals []Refusal
+	refuse := func(remedy, reason string, args ...any) {
+		refusals = append(refusals, Refusal{Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
+	}
+	name, goal := v.goal.Cluster.Name, v.goal.release()
+	switch {
+	case saved.Cluster != "" && saved.Cluster != name:
+		refuse("A cluster cannot be renamed. Correct the file's name, or take another backup", "the backup is of cluster %q, and the file describes %q", saved.Cluster, name)
+	case v.cluster != nil && v.cluster.ClusterID != saved.Keys.ClusterID:
+		refuse("To give that one up: slipway destroy "+name, "%s belongs to another cluster named %q than the data does", v.cluster.Node, name)
+	}
+	if goal.Kubernetes.Minor != saved.Minor {
+		refuse(fmt.Sprintf("Set kubernetes to a release of 1.%d, and upgrade afterwards", saved.Minor), "the data is from Kubernetes 1.%d, and the file has %s", saved.Minor, goal.Kubernetes)
+	} else if etcd := goal.Artifacts.Version(release.Etcd); saved.Etcd != "" && !slices.Contains([]int{0, 1}, release.MinorOf(etcd)-release.MinorOf(saved.Etcd)) {
+		refuse("Set versions.etcd to a release of that minor", "the data is from etcd %s, which %s cannot open", saved.Etcd, etcd)
+	}
+	if c := v.recordedCourse; c != nil && v.generation < v.goal.Restore.generation && goal.Kubernetes.Minor < aim(*c).Kubernetes.Minor && !v.goal.AllowDowngrade {
+		refuse("To accept it: --allow downgrade", "this is a downgrade: kubernetes %s → %s", aim(*c).Kubernetes, goal.Kubernetes)
+	}
+	for ca, digest := range v.goal.authorities() {
+		if digest != saved.Keys.Signer(ca) && digest != saved.Keys.Digests[ca.Next().CertPath()] {
+			refuse("Name the one that the cluster had then", "the file names another %s CA than the data has", ca.Title())
+		}
+	}
+	if len(saved.Keys.Vault) > 0 && v.goal.Cluster.PKI.Vault.Address == "" {
+		refuse("Put pki.vault back", "the cluster had its CAs in Vault, and the file does not say how to reach that")
+	}
+	slices.SortStableFunc(refusals, func(a, b Refusal) int { return cmp.Compare(a.Reason, b.Reason) })
+	return refusals
+}
+
+// lostHosts makes sure that no control plane can go on with the old data, unseen.
+func (v *view) lostHosts() []Refusal {
+	r, unseen := v.goal.Restore, map[string]bool{}
+	voters := v.voters()
+	if v.roster == nil && r.Saved != nil && r.Saved.Roster != nil {
+		voters = r.Saved.Roster.Voters
+	}
+	for _, m := range voters {
+		unseen[m.Name] = true
+	}
+	var refusals []Refusal
+	for _, h := range v.hosts {
+		switch {
+		case h.facts != nil && slices.Contains(r.Lost, h.Name):
+			refusals = append(refusals, Refusal{h.Name, h.Name + " is named as lost, and answers", "Leave it out of --lost: its data is then set aside, and it joins anew"})
+			fallthrough
+		case h.facts != nil:
+			delete(unseen, h.Name)
+		case h.isControlPlane() && !h.removed:
+			unseen[h.Name] = true
+		}
+	}
+	for _, name := range r.Lost {
+		if !unseen[name] && v.hostOf(state.Member{Name: name}) == nil && v.generation < r.generation {
+			refusals = append(refusals, Refusal{Reason: fmt.Sprintf("--lost names %q, which is no node of the cluster", name), Remedy: "Correct it"})
+		}
+	}
+	if names := slices.Sorted(maps.Keys(unseen)); slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(r.Lost, name) }) {
+		refusals = append(refusals, Refusal{
+			Reason: fmt.Sprintf("%s cannot be seen, and could go on serving the old data%s", strings.Join(names, ", "), v.unreachable(v.controlPlane)),
+			Remedy: "Make sure that they are off, and confirm it: --lost " + strings.Join(names, ","),
+		})
+	}
+	return refusals
+}
+
+// runsControlPlane says that a host has pods or data of the control plane.
+func (h *host) runsControlPlane() bool {
+	return h.facts.EtcdData || slices.ContainsFunc(allPods, func(name string) bool { _, has := h.facts.Processes[name]; return has })
+}
+
+// blind says that a host's pods cannot be stopped until its runtime is mended.
+func (h *host) blind() bool {
+	_, installed := h.facts.Processes[component.Etcd]
+	return installed && !h.serves(component.Containerd)
+}

@@ -1,0 +1,222 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// This file decides which rotation is called for, and whether it can be made.
+
+// RotateRequest is a rotate command.
+type RotateRequest struct {
+	Kind state.RotationKind
+	// CAs are in the order of state.CAs.
+	CAs  []state.CA
+	Pods PodChoice
+	// after is the serial of the key set that it replaces, so that it opens only once.
+	after int
+}
+
+// PodChoice is what becomes of pods that may depend on the old key. Without one the
+// rotation waits for it.
+type PodChoice string
+
+// The choices.
+const (
+	RestartPods PodChoice = "restart"
+	KeepPods    PodChoice = "keep"
+)
+
+// Issuer is a CA in Vault.
+type Issuer struct {
+	// Ref names it for good, and Digest is its certificate's.
+	Ref, Digest string
+}
+
+func (r RotateRequest) matches(open *state.Rotation) bool {
+	return open != nil && open.Kind == r.Kind && slices.Equal(open.CAs, r.CAs)
+}
+
+// Settle makes the request resume a rotation like it that any host has open.
+func (r RotateRequest) Settle(goal Goal, s state.Cluster) *RotateRequest {
+	v := New(goal).newView(s, Run{})
+	set, _ := v.keySource()
+	r.after = set.Serial
+	if r.matches(set.Rotation) || slices.ContainsFunc(v.managed, func(h *host) bool { return v.isCurrent(h) && r.matches(h.facts.Identity.Rotation) }) {
+		r.after = -1
+	}
+	return &r
+}
+
+// OpenRotation returns the one that is under way, or nil.
+func OpenRotation(goal Goal, s state.Cluster) *state.Rotation {
+	set, _ := New(goal).newView(s, Run{}).keySource()
+	return set.Rotation
+}
+
+// dueRotation returns one that has yet to be opened, without a stage, or nil.
+func (v *view) dueRotation() *state.Rotation {
+	if v.cluster == nil || v.cluster.Rotation != nil || v.goal.narrow() || v.goal.StageOnly || v.goal.Selector != nil {
+		return nil
+	}
+	encrypts, asked := v.goal.Cluster.Security.Encrypts(), v.goal.Rotate
+	r := &state.Rotation{Kind: state.RotateEncryptionKey}
+	switch {
+	case asked != nil && asked.after == v.cluster.Serial:
+		r = &state.Rotation{Kind: asked.Kind, CAs: asked.CAs, Vault: v.goal.inVault(asked.CAs)}
+	case encrypts != v.cluster.Plaintext:
+		return nil
+	}
+	if r.Kind == state.RotateEncryptionKey && encrypts {
+		r.Key = fmt.Sprint("key", v.cluster.Serial+2) // a new cluster's is key1
+	}
+	return r
+}
+
+// authorities has the digest of the certificate of each CA that the file names.
+func (g Goal) authorities() map[state.CA]string {
+	digests := map[state.CA]string{}
+	for ca, named := range g.Cluster.PKI.Authorities() {
+		if named.Cert != "" {
+			digests[ca] = state.Digest([]byte(named.Cert))
+		}
+	}
+	for ca, issuer := range g.Issuers {
+		digests[ca] = issuer.Digest
+	}
+	return digests
+}
+
+// inVault returns nil if the file has none of the CAs there.
+func (g Goal) inVault(cas []state.CA) map[state.CA]string {
+	var refs map[state.CA]string
+	for _, ca := range cas {
+		if issuer, ok := g.Issuers[ca]; ok {
+			if refs == nil {
+				refs = map[state.CA]string{}
+			}
+			refs[ca] = issuer.Ref
+		}
+	}
+	return refs
+}
+
+// absent names the nodes that a rotation concerns and this run does not reach.
+func (v *view) absent(r state.Rotation) []string {
+	everyNode := r.Kind == state.RotateCerts || slices.Contains(r.Stages(), state.PodStage)
+	missing := map[string]bool{}
+	for _, m := range v.voters() {
+		missing[m.Name] = true
+	}
+	if api := v.state.API.Get(); api != nil && everyNode {
+		for name := range api.Nodes {
+			missing[name] = true
+		}
+	}
+	for _, h := range v.hosts {
+		if h.managed || h.removed && !v.isVoter(h) {
+			delete(missing, h.Name)
+		} else if everyNode || h.isControlPlane() {
+			missing[h.Name] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(missing))
+}
+
+func command(r state.Rotation) string {
+	text := "slipway rotate " + string(r.Kind)
+	if len(r.CAs) > 0 && len(r.CAs) < len(state.CAs()) {
+		text += " " + strings.Join(titles(r.CAs), " ")
+	}
+	return text
+}
+
+const takePart = "Let every node take part, or take out what is lost: slipway remove NODE"
+
+// fitKeys refuses a file or a command that is at odds with the key set.
+func fitKeys(v *view) []Refusal {
+	set, source := v.keySource()
+	if v.goal.StageOnly || v.goal.Remove != nil {
+		return nil
+	}
+	refusals := v.distinctAuthorities(set)
+	if source == nil {
+		return refusals
+	}
+	refuse := func(remedy, reason string, args ...any) {
+		refusals = append(refusals, Refusal{Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
+	}
+	open, due, asked := set.Rotation, v.dueRotation(), v.goal.Rotate
+	if v.keyMaker() != nil {
+		due = nil
+	}
+	switch {
+	case open != nil && (v.goal.Restart != nil || asked != nil && !asked.matches(open) && asked.after == set.Serial):
+		refuse("Finish it first: "+command(*open), "a rotation of the %s is under way", rotated(*open))
+	case asked != nil && asked.Kind == state.RotateEncryptionKey && due != nil && due.Key == "" && set.Plaintext:
+		refuse("To turn encryption on, remove security.encryptSecrets and run slipway apply", "Secrets are not encrypted, so there is no key to rotate")
+	case due != nil && len(v.absent(*due)) > 0:
+		refuse(takePart, "cannot begin a rotation of the %s without %s", rotated(*due), baseNames(v.absent(*due)))
+	}
+	named := v.goal.authorities()
+	for _, ca := range state.CAs() {
+		replacing, digest := due != nil && slices.Contains(due.CAs, ca), named[ca]
+		switch {
+		case replacing && digest != "" && digest == set.Signer(ca):
+			refuse("Name the new one under pki, or take it out to have Slipway make one", "the file names the %s CA that is in use", ca.Title())
+		case !replacing && digest != "" && digest != set.Signer(ca) && digest != set.Digests[ca.Next().CertPath()]:
+			refuse("Name that one again, or change over: slipway rotate ca "+ca.Title(), "the file names another %s CA than the cluster has", ca.Title())
+		case set.Vault[ca] != "" && v.goal.Cluster.PKI.Vault.Address == "":
+			refuse("Put pki.vault back. To leave Vault, keep it there until slipway rotate ca has ended", "the %s CA is in Vault, and the file does not say how to reach that", ca.Title())
+		}
+		for _, found := range source.facts.Authorities[ca] {
+			if found.Digest == set.Signer(ca) && source.facts.Now.After(found.NotAfter) {
+				refuse("If the clock of "+source.Name+" is right, see An expired CA in docs/disasters.md", "the %s CA expired on %s, and can sign nothing", ca.Title(), found.NotAfter.Format("2006-01-02"))
+			}
+		}
+	}
+	return refusals
+}
+
+// distinctAuthorities keeps a certificate for one purpose from being good for another.
+func (v *view) distinctAuthorities(set state.KeySet) []Refusal {
+	named := v.goal.authorities()
+	for _, ca := range state.CAs() {
+		for _, other := range state.CAs() {
+			if digest := named[ca]; digest != "" && other != ca && (digest == named[other] || digest == set.Signer(other)) {
+				return []Refusal{{
+					Reason: fmt.Sprintf("the %s CA and the %s CA would be the same issuer", ca.Title(), other.Title()),
+					Remedy: "Give each its own: a client of one would otherwise be trusted by the other",
+				}}
+			}
+		}
+	}
+	return nil
+}
+
+// rotationNotes says why a rotation stands still.
+func (v *view) rotationNotes() []Note {
+	if v.cluster == nil || v.cluster.Rotation == nil || v.goal.narrow() || v.goal.StageOnly {
+		return nil
+	}
+	r := *v.cluster.Rotation
+	switch absent := v.absent(r); {
+	case len(absent) > 0:
+		return []Note{{Node: absent[0], LeftOut: true, Message: fmt.Sprintf("the rotation of the %s waits for %s\n  %s", rotated(r), baseNames(absent), takePart)}}
+	case v.awaitsPodChoice() || v.goal.Selector != nil:
+		return []Note{{PutOff: true, Message: fmt.Sprintf("the rotation of the %s is not finished. To finish it: %s", rotated(r), command(r))}}
+	}
+	return nil
+}
+
+// rotationUnfinished keeps a run that could not move a rotation on from passing as done.
+func (v *view) rotationUnfinished() []Refusal {
+	if v.cluster == nil || v.goal.narrow() || len(v.rotationNotes()) > 0 || v.cluster.Rotation == nil && v.dueRotation() == nil {
+		return nil
+	}
+	return []Refusal{{Reason: "the rotation cannot go on, since the cluster is not healthy, or in the middle of an upgrade", Remedy: "slipway status shows why"}}
+}

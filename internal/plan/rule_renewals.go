@@ -1,0 +1,66 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// renewals replaces the certificates that processes read again by themselves. It
+// needs only host facts and stops nothing, so expiry cannot block its own cure.
+func renewals(v *view) verdict {
+	if v.goal.StageOnly {
+		return verdict{}
+	}
+	var steps []Step
+	for _, h := range v.managed {
+		// A swap holds the files in its journal, and would put the old ones back.
+		if h.facts.Swapping != nil || v.disrupted[h.IP()] {
+			continue
+		}
+		var certs []state.Certificate
+		var paths []string
+		served := map[string]string{}
+		for _, c := range v.changes(h) {
+			for _, cert := range c.renew {
+				certs, paths = append(certs, cert), append(paths, cert.Path)
+				if address := c.Served[cert.Path]; address != "" && c.process.Running {
+					served[cert.Path] = address
+				}
+			}
+		}
+		for _, cert := range v.retiringRenewals(h) {
+			certs, paths = append(certs, cert), append(paths, cert.Path)
+		}
+		if len(certs) > 0 {
+			step := h.step("certificates", "renew "+baseNames(paths), Issue{certs, v.signer(h), v.goal.Cluster.PKI.Leaf()})
+			step.Until = Presents{served}
+			// No other step waits for the member of a host on its way out.
+			if etcd := h.facts.Processes[component.Etcd]; h.retiring() && etcd.Running && v.isVoter(h) {
+				step.revives = []Healthy{{component.Etcd, state.Goal{Fingerprint: etcd.Fingerprint}}}
+			}
+			steps = append(steps, step)
+		}
+	}
+	return verdict{steps: steps, hold: len(steps) > 0}
+}
+
+// retiringRenewals keeps the member of a host on its way out in the quorum. No component
+// wants its certificates any more, so they are renewed as they are.
+func (v *view) retiringRenewals(h *host) []state.Certificate {
+	if !h.retiring() {
+		return nil
+	}
+	var certs []state.Certificate
+	for _, path := range slices.Sorted(maps.Keys(h.facts.Credentials)) {
+		cert := h.facts.Credentials[path].Certificate
+		if strings.HasPrefix(path, layout.PKI+"/") && certificateFault(cert, h.facts, v.goal.Cluster.PKI.Leaf()) == hasExpired {
+			certs = append(certs, cert)
+		}
+	}
+	return certs
+}

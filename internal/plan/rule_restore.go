@@ -1,0 +1,109 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+const restoreComponent = "restore"
+
+// seed gives one host the data as a one-member etcd of a new generation, without
+// starting it. The ordinary rules do the rest: the other hosts join it as learners.
+func seed(v *view) verdict {
+	r, h := v.goal.Restore, v.seedHost()
+	stage := StageRestore{Source: r.Source, Own: r.Saved == nil, Name: h.Name, PeerURL: component.PeerURL(h.IP()), Token: r.Token}
+	stop := []Action{RemovePods{allPods}}
+	switch {
+	case h.blind():
+		return verdict{steps: []Step{v.componentStep(h, v.change(h, component.Containerd))}}
+	case r.Saved != nil && h.facts.Staged != r.Source:
+		stage.Snapshot = r.Saved.Snapshot
+		return verdict{steps: []Step{h.step(restoreComponent, "verify the data, and make a new etcd of it", stage)}}
+	case r.Saved == nil && h.facts.EtcdData:
+		stop = append(stop, stage) // anew, since its member may have run since
+	}
+	identity := state.Identity{
+		Cluster: v.goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: true, Founders: []state.Member{h.member()}, Bootstrapped: true,
+		Generation: r.generation, Origin: &state.Origin{Source: r.Source, Time: h.facts.Now},
+	}
+	enrol, roster, course := Enrol{From: h.IP()}, v.roster, h.facts.Course
+	if saved := r.Saved; saved == nil {
+		identity.KeySet = h.facts.Identity.KeySet
+	} else {
+		identity.KeySet, enrol, roster = saved.Keys, Enrol{Paths: slices.Sorted(maps.Keys(saved.Keys.Digests))}, cmp.Or(roster, saved.Roster)
+		course = &state.Course{Floor: saved.Minor, Settled: v.goal.release()}
+		if was := cmp.Or(v.recordedCourse, saved.Course); was != nil {
+			course.Serial, course.Snapshots = was.Serial+1, was.Snapshots
+		}
+	}
+	enrol.Identity = identity
+	members := *cmp.Or(roster, &state.Roster{})
+	members.Serial, members.Voters = members.Serial+1, identity.Founders
+
+	// The data comes last: a host that has it has all that is needed to go on.
+	step := h.step(restoreComponent, fmt.Sprintf("stop the control plane, keep its data aside, and begin generation %d", r.generation), slices.Concat(
+		stop, h.stopKubelet(), []Action{SetAside{}, enrol, StoreRoster{members}, StoreCourse{Course: *course}, PlaceRestored{r.Source}})...)
+	step.Impact, step.risk = Outage, risk{class: supersede}
+	return verdict{steps: []Step{step}}
+}
+
+// stopKubelet makes a kubelet forget what it has cached, and register its Node again.
+func (h *host) stopKubelet() []Action {
+	if _, installed := h.facts.Processes[component.Kubelet]; !installed {
+		return nil
+	}
+	return []Action{StopUnit{component.Kubelet}}
+}
+
+// olderGeneration stops what is left of the cluster from before a restore, on sight and
+// before anything of the new one starts. A host that is left out is spared nothing but
+// its kubelet, since two control planes must not serve one cluster.
+func olderGeneration(v *view) verdict {
+	if v.goal.StageOnly {
+		return verdict{}
+	}
+	var steps []Step
+	for _, h := range v.reachable {
+		if !v.holds(h) || v.isCurrent(h) {
+			continue
+		}
+		was := h.facts.Identity.Generation
+		step := h.step(restoreComponent, fmt.Sprintf("stop the kubelet, which has followed generation %d", was))
+		switch {
+		case h.facts.Swapping != nil:
+			steps = append(steps, h.awaitSwap())
+			continue
+		case h.blind():
+			steps = append(steps, v.componentStep(h, v.change(h, component.Containerd)))
+			continue
+		case h.runsControlPlane() || h.facts.Roster != nil || h.facts.Course != nil || h.facts.Applied != nil:
+			step.Reason = fmt.Sprintf("stop the control plane of generation %d, and keep its data aside", was)
+			step.Actions = []Action{RemovePods{allPods}, SetAside{DropRecords: true}}
+		case !h.managed || v.goal.narrow() || !h.facts.Processes[component.Kubelet].Running:
+			continue
+		}
+		if h.managed && !v.goal.narrow() {
+			step.Actions = append(step.Actions, h.stopKubelet()...)
+		}
+		step.Impact, step.risk = Restart, risk{class: supersede}
+		steps = append(steps, step)
+	}
+	return verdict{steps: steps, hold: len(steps) > 0}
+}
+
+// restoreEnd records that the cluster is back, once its nodes have said so themselves.
+func restoreEnd(v *view) verdict {
+	h := v.origin()
+	if h == nil || v.goal.Selector != nil || len(v.run.Running) > 0 || slices.ContainsFunc(v.managed, v.unsettled) || len(membership(v).steps) > 0 {
+		return verdict{}
+	}
+	identity := *h.facts.Identity
+	identity.Origin = nil
+	step := h.step(restoreComponent, "hear from every node, and record the end of the restore", AwaitHeartbeats{names(v.managed), h.facts.Identity.Origin.Time}, SetIdentity{identity})
+	return verdict{steps: []Step{step}, hold: true}
+}

@@ -1,0 +1,193 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+const rotationComponent = "rotation"
+
+// rotation opens a rotation, moves it from stage to stage and closes it. It only makes
+// the next key set: the other rules then find hosts and processes that lack it.
+func rotation(v *view) verdict {
+	open, due := v.cluster.Rotation, v.dueRotation()
+	if open == nil && due == nil || v.goal.Selector != nil || !v.atRest() {
+		return verdict{}
+	}
+	next := v.cluster.KeySet
+	next.Serial++
+	var before []Action
+	if open == nil {
+		due.Stage, next.Rotation = due.Stages()[0], due
+	} else if next.Rotation = following(*open); v.awaitsPodChoice() {
+		return verdict{}
+	} else {
+		before = v.endOfStage(*open)
+	}
+	reason := "end the rotation"
+	if r := next.Rotation; r != nil {
+		enterStage(&next, *r)
+		reason = describeStage(*r)
+	}
+	if open == nil {
+		open = due
+	}
+	if len(v.absent(*open)) > 0 {
+		return verdict{}
+	}
+	step := v.keyHolder().step(rotationComponent, reason, append(before, AdvanceKeys{next, v.goal.authorities()})...)
+	return verdict{steps: []Step{step}}
+}
+
+// atRest says that every process runs with what its host has, and serves. That is the
+// proof that it has loaded the present stage.
+func (v *view) atRest() bool {
+	hop := v.course.Hop
+	return len(v.run.Running) == 0 && v.bootstrapped && v.due == nil && (hop == nil || hop.Held && !v.awaits(state.NodeStage)) &&
+		!slices.ContainsFunc(v.managed, v.unsettled) && len(membership(v).steps)+len(addons(v).steps) == 0 && v.serving()
+}
+
+// following returns nil after the last stage.
+func following(r state.Rotation) *state.Rotation {
+	stages := r.Stages()
+	at := slices.Index(stages, r.Stage) + 1
+	if at == len(stages) {
+		return nil
+	}
+	r.Stage = stages[at]
+	return &r
+}
+
+// endOfStage is what must be done, or proved, before a stage is left.
+func (v *view) endOfStage(r state.Rotation) []Action {
+	switch {
+	case r.Stage == state.RefreshStage:
+		await := AwaitPodFiles{Tokens: r.Kind == state.RotateAccountKey}
+		for _, h := range v.managed {
+			await.Hosts = append(await.Hosts, h.IP())
+		}
+		return []Action{await}
+	case r.Stage == state.PodStage:
+		return []Action{SettleDependents{r, v.goal.Rotate.Pods == RestartPods, v.goal.Cluster.Rollout.Drain()}}
+	case r.Stage == state.SwitchStage && r.Kind == state.RotateEncryptionKey:
+		return []Action{RewriteSecrets{r.Key, component.SecretsPrefix(*v.keyHolder().Node)}}
+	case r.Stage == state.DropStage && slices.ContainsFunc(r.CAs, func(ca state.CA) bool { return ca != state.EtcdCA }):
+		return []Action{ForgetClientCAs{}}
+	}
+	return nil
+}
+
+// awaitsPodChoice says that only the operator can let the rotation go on.
+func (v *view) awaitsPodChoice() bool {
+	r := v.cluster.Rotation
+	return r != nil && r.Stage == state.PodStage && (v.goal.Rotate == nil || v.goal.Rotate.Pods == "")
+}
+
+// enterStage changes what the key set's record says of its files.
+func enterStage(set *state.KeySet, r state.Rotation) {
+	reloads := map[string]int{}
+	maps.Copy(reloads, set.Reloads)
+	for _, name := range reloading(r) {
+		reloads[name] = set.Serial
+	}
+	if len(reloads) > 0 {
+		set.Reloads = reloads
+	}
+	if r.Stage != state.SwitchStage {
+		return
+	}
+	switch r.Kind {
+	case state.RotateCerts:
+		set.Reissued = set.Serial
+	case state.RotateEncryptionKey:
+		set.Plaintext = r.Key == ""
+	case state.RotateCA:
+		issuers := map[state.CA]string{}
+		maps.Copy(issuers, set.Vault)
+		maps.DeleteFunc(issuers, func(ca state.CA, _ string) bool { return slices.Contains(r.CAs, ca) })
+		if maps.Copy(issuers, r.Vault); len(issuers) == 0 {
+			issuers = nil
+		}
+		set.Vault = issuers
+	}
+}
+
+// trusting has the processes that read each CA's trust file when they start.
+var trusting = map[state.CA][]string{
+	state.ClusterCA:    {component.APIServer, component.ControllerManager, component.Scheduler, component.Balancer},
+	state.EtcdCA:       {component.Etcd, component.APIServer},
+	state.FrontProxyCA: {component.APIServer, component.ControllerManager, component.Scheduler},
+}
+
+// reloading lists the processes that must read the keys anew at a stage, beside those
+// whose own certificates change.
+func reloading(r state.Rotation) []string {
+	switch {
+	case r.Stage == state.RefreshStage:
+		return []string{component.Kubelet}
+	case r.Stage == state.PodStage:
+		return []string{component.KubeProxy, component.CoreDNS}
+	case r.Kind == state.RotateAccountKey && r.Stage == state.SwitchStage:
+		return []string{component.APIServer, component.ControllerManager}
+	case r.Kind == state.RotateEncryptionKey && r.Stage == state.TrustStage && r.Key == "":
+		return nil // they all read what is not encrypted
+	case r.Kind == state.RotateAccountKey, r.Kind == state.RotateEncryptionKey:
+		return []string{component.APIServer}
+	case r.Stage == state.SwitchStage:
+		return nil
+	}
+	var names []string
+	for _, ca := range r.CAs {
+		names = append(names, trusting[ca]...)
+		if ca == state.ClusterCA && r.Stage == state.DropStage {
+			names = append(names, component.Kubelet)
+		}
+	}
+	return names
+}
+
+// rotated names what a rotation replaces.
+func rotated(r state.Rotation) string {
+	switch r.Kind {
+	case state.RotateCerts:
+		return "certificates"
+	case state.RotateAccountKey:
+		return "service-account key"
+	case state.RotateEncryptionKey:
+		return "encryption key"
+	}
+	if len(r.CAs) == len(state.CAs()) {
+		return "set of CAs"
+	}
+	return strings.Join(titles(r.CAs), " CA and ") + " CA"
+}
+
+func titles(cas []state.CA) []string {
+	var out []string
+	for _, ca := range cas {
+		out = append(out, ca.Title())
+	}
+	return out
+}
+
+func describeStage(r state.Rotation) string {
+	what := rotated(r)
+	if r.Kind == state.RotateEncryptionKey && r.Key == "" {
+		return fmt.Sprintf("stage %s: %s", r.Stage, map[state.RotationStage]string{
+			state.TrustStage: "begin to turn encryption off", state.SwitchStage: "write Secrets unencrypted", state.DropStage: "rewrite every Secret, and drop the " + what,
+		}[r.Stage])
+	}
+	text := map[state.RotationStage]string{
+		state.TrustStage: "accept a new " + what, state.SwitchStage: "use the new " + what, state.DropStage: "drop the old " + what,
+		state.RefreshStage: "have the kubelets give pods new files", state.PodStage: "see that every pod has them",
+	}[r.Stage]
+	if r.Kind == state.RotateEncryptionKey && r.Stage == state.DropStage {
+		text = "rewrite every Secret, and drop any old " + what
+	}
+	return fmt.Sprintf("stage %s: %s", r.Stage, text)
+}

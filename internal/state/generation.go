@@ -1,0 +1,28 @@
+package state
+
+import "time"
+
+// Origin is a restore or recovery that has not been seen to its end. Only the host
+// that it began on has it.
+type Origin struct {
+	// Source tells one set of data from another.
+	Source string    `json:"source"`
+	Time   time.Time `json:"time"`
+}
+
+// Generation is the highest on the hosts of the named cluster. What hosts of an
+// older one hold or serve is history that was given up.
+func (c Cluster) Generation(name string) int {
+	newest := 0
+	for _, fact := range c.Hosts {
+		if h := fact.Get(); h != nil && h.Identity != nil && h.Identity.Cluster == name {
+			newest = max(newest, h.Identity.Generation)
+		}
+	}
+	return newest
+}
+
+// Of says that a host is of the named cluster's given generation. A nil host is not.
+func (h *Host) Of(name string, generation int) bool {
+	return h != nil && h.Identity != nil && h.Identity.Cluster == name && h.Identity.Generation == generation
+}
