@@ -27,7 +27,10 @@ type command struct {
 	trouble bool
 }
 
-var errLeftOut = errors.New("some hosts were left out")
+var (
+	errLeftOut      = errors.New("some hosts were left out")
+	errOtherCluster = errors.New("not run: the file has none of the cluster's hosts, and so describes a new one")
+)
 
 // perform runs a command until it is not killed, and returns nil if it exits 0.
 func (w *world) perform(c *command) error {
@@ -61,6 +64,9 @@ func (w *world) attempt(c *command, predict bool) error {
 			r.connect(m)
 		}
 	}
+	if r.strayed() {
+		return errOtherCluster
+	}
 	if err := r.aim(); err != nil {
 		return err
 	}
@@ -82,6 +88,14 @@ func (w *world) attempt(c *command, predict bool) error {
 		r.checkDone()
 	}
 	return err
+}
+
+// strayed says that an apply sees all the hosts of its file, each of them blank,
+// while the cluster is on others. Nothing could tell it from a first apply.
+func (r *run) strayed() bool {
+	marked := func(m *machine) bool { return m.disk.Identity != nil || m.disk.NewKeys != nil }
+	return r.restart == nil && r.remove == nil && slices.ContainsFunc(r.machines, marked) &&
+		!slices.ContainsFunc(r.contacted, func(m *machine) bool { return marked(m) || !r.connected[m] })
 }
 
 // aim observes, and settles the goal against what it finds.
