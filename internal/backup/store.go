@@ -69,7 +69,7 @@ func ParsePlace(location string) (Place, error) {
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return Place{}, err
-	case err == nil && info.IsDir(), err != nil && filepath.Ext(location) == "":
+	case err == nil && info.IsDir(), err != nil && filepath.Ext(location) == "": // what ends in a slash has none
 		return Place{store: folder(filepath.Clean(location))}, nil
 	}
 	return Place{folder(filepath.Dir(location)), filepath.Base(location)}, nil

@@ -20,7 +20,7 @@ func newStatusCommand() *cobra.Command {
 			}
 			session, done := connect(cmd, cluster, toContact(cluster))
 			defer done()
-			status, err := plan.Describe(cluster, session.Observe(cmd.Context()))
+			status, err := plan.Describe(cluster, session.Measure(cmd.Context(), session.Observe(cmd.Context())))
 			switch {
 			case err != nil:
 			case o.json():

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -23,7 +24,11 @@ import (
 
 // Client uses etcd's gRPC API directly. etcd's own client would retry and
 // balance, and every call here is meant for one member, once.
-type Client struct{ conn *grpc.ClientConn }
+type Client struct {
+	conn       *grpc.ClientConn
+	web        *http.Transport
+	metricsURL string
+}
 
 const reconnect = 200 * time.Millisecond
 
@@ -33,13 +38,14 @@ func New(address string, config *tls.Config, dial func(ctx context.Context, netw
 		// A member that restarts is back within seconds, and is then needed at once.
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: reconnect, Multiplier: 1, MaxDelay: reconnect}, MinConnectTimeout: 10 * time.Second}),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return dial(ctx, "tcp", address) }))
-	return &Client{conn}, err
+	web := &http.Transport{TLSClientConfig: config, DialContext: dial, DisableKeepAlives: true}
+	return &Client{conn, web, "https://" + address + "/metrics"}, err
 }
 
 // Close ends the connection.
 func (c *Client) Close() error { return c.conn.Close() }
 
-// Observe returns the membership, as confirmed by a quorum.
+// Observe returns the membership and the alarms, as confirmed by a quorum.
 func (c *Client) Observe(ctx context.Context) (*state.Etcd, error) {
 	list, err := pb.NewClusterClient(c.conn).MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
 	if err != nil {
@@ -50,6 +56,11 @@ func (c *Client) Observe(ctx context.Context) (*state.Etcd, error) {
 		return nil, explain("status", err)
 	}
 	etcd := &state.Etcd{}
+	if len(self.Errors) > 0 { // they include the alarms, as text
+		if etcd.Alarms, err = c.alarms(ctx); err != nil {
+			return nil, err
+		}
+	}
 	for _, m := range list.Members {
 		etcd.Members = append(etcd.Members, state.EtcdMember{
 			Member: state.Member{Name: m.Name, Address: peerAddress(m.PeerURLs)},

@@ -76,6 +76,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.PutRoster.Handle(s, action(put[state.Roster](h.disk, rosterRecord)))
 	wire.PutCourse.Handle(s, action(put[state.Course](h.disk, courseRecord)))
 	wire.TakeSnapshot.Handle(s, action(h.takeSnapshot))
+	wire.Capture.HandleCall(s, h.capture)
 	wire.Prune.Handle(s, action(h.prune))
 	wire.PutHistory.Handle(s, action(put[[]state.Run](h.disk, historyRecord)))
 	wire.Destroy.Handle(s, h.destroy)

@@ -72,7 +72,7 @@ func osID(osRelease string) string {
 
 func observeDisks() map[string]state.Disk {
 	disks := map[string]state.Disk{}
-	for _, dir := range []string{layout.Store, layout.ContainerdData, layout.Records} {
+	for _, dir := range []string{layout.Store, layout.ContainerdData, layout.Records, layout.EtcdData} {
 		var file unix.Stat_t
 		var system unix.Statfs_t
 		if unix.Stat(dir, &file) == nil && unix.Statfs(dir, &system) == nil {

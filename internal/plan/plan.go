@@ -25,6 +25,7 @@ var checks = []func(*view) []Refusal{
 	supportedChange,
 	fitUpgrade,
 	fitKeys,
+	quietForUpgrade,
 }
 
 // seedChecks and seedRules serve a restore until a host has its data.
@@ -49,6 +50,7 @@ var rules = []rule{
 	clusterAnswers,
 	bootstrapEnd,
 	membership,
+	alarms,
 	addons,
 	nodeMarks,
 	uncordon,
@@ -176,7 +178,7 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 		return d
 	}
 	if !v.seeding() {
-		d.Notes = slices.Concat(d.Notes, v.pendingNotes(), v.courseNotes(), v.rotationNotes())
+		d.Notes = slices.Concat(d.Notes, v.pendingNotes(), v.courseNotes(), v.rotationNotes(), v.alarmNotes())
 	}
 	var proposed []Step
 	for _, rule := range rules {

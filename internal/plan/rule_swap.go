@@ -118,7 +118,7 @@ func (v *view) swapStep(h *host, set []*change) Step {
 				drain = []Action{DrainNode{Node: h.Name, Timeout: v.goal.Cluster.Rollout.Drain()}}
 			}
 		}
-		if holder := v.leaseHeld(h, c.Name); holder != "" {
+		if holder := v.leaseHeld(h, c.Name); holder != "" && !v.outOfSpace() {
 			after = append(after, ReleaseLease{c.Name, holder})
 		}
 	}

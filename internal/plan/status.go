@@ -21,6 +21,7 @@ type Status struct {
 	Floor  string             `json:"floor,omitempty"`
 	Nodes  []NodeStatus       `json:"nodes"`
 	Etcd   []state.EtcdMember `json:"etcdMembers"`
+	Alarms []state.Alarm      `json:"etcdAlarms"`
 	Quorum *Quorum            `json:"quorum,omitempty"`
 	// PutOff lists what the operator has chosen to leave for later.
 	PutOff []string `json:"putOff"`
@@ -63,7 +64,7 @@ type ComponentStatus struct {
 // hosts have on record, so it needs no bundle.
 func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	var artifacts release.Set
-	status := Status{Name: c.Name, Etcd: []state.EtcdMember{}, Attention: []string{}, PutOff: []string{}}
+	status := Status{Name: c.Name, Etcd: []state.EtcdMember{}, Alarms: []state.Alarm{}, Attention: []string{}, PutOff: []string{}}
 	recorded, _ := s.Records(c.Name)
 	if recorded != nil {
 		artifacts, status.Kubernetes = recorded.Artifacts, recorded.Kubernetes.String()
@@ -78,9 +79,9 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 		status.Nodes = append(status.Nodes, v.describe(h))
 	}
 	if etcd := s.Etcd.Get(); etcd != nil {
-		status.Etcd = etcd.Members
+		status.Etcd, status.Alarms = etcd.Members, append(status.Alarms, etcd.Alarms...)
 	}
-	for _, note := range v.notes() {
+	for _, note := range slices.Concat(v.notes(), v.alarmNotes(), Crowded(s.Etcd.Get())) {
 		status.add(note)
 	}
 	if recorded == nil {

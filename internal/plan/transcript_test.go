@@ -79,6 +79,8 @@ func (w *world) do(command string) []string {
 			d.Steps = nil // the command runs none of them
 		}
 		return append(showSteps("", d.Steps), showEnd(d, "done")...)
+	case "defrag", "backup", "space", "alarm":
+		return w.care(verb, args)
 	case "status":
 		return showStatus(must(Describe(w.goal(nil).Cluster, w.observe())))
 

@@ -75,7 +75,7 @@ func (c Cluster) Clone() Cluster {
 		c.API = Observed(&API{maps.Clone(api.Nodes), maps.Clone(api.Objects), slices.Clone(api.Pods), maps.Clone(api.Leaders), slices.Clone(api.Endpoints)}, nil)
 	}
 	if etcd := c.Etcd.Get(); etcd != nil {
-		c.Etcd = Observed(&Etcd{slices.Clone(etcd.Members)}, nil)
+		c.Etcd = Observed(&Etcd{slices.Clone(etcd.Members), etcd.Alarms}, nil)
 	}
 	return c
 }
@@ -83,6 +83,7 @@ func (c Cluster) Clone() Cluster {
 // Etcd is the membership as a serving member reports it.
 type Etcd struct {
 	Members []EtcdMember `json:"members"`
+	Alarms  []Alarm      `json:"alarms,omitempty"`
 }
 
 // Find returns the member of that name, or else the one at that address that has
@@ -105,6 +106,8 @@ type EtcdMember struct {
 	ID      uint64 `json:"id,string"`
 	Learner bool   `json:"learner"`
 	Leader  bool   `json:"leader"`
+	// Space is measured only for the commands that show or need it.
+	Space
 }
 
 // API is what the Kubernetes API holds.

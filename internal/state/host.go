@@ -43,7 +43,7 @@ type Host struct {
 	EtcdSize int64 `json:"etcdSize,omitempty"`
 	// Snapshots says when each whole snapshot on the host was taken.
 	Snapshots map[string]time.Time `json:"snapshots"`
-	// Disks has the file systems that an upgrade writes to, by the folder on them.
+	// Disks has the file systems that an upgrade or a backup writes to, by the folder on them.
 	Disks map[string]Disk `json:"disks,omitempty"`
 
 	// The maps hold what Slipway installed and is still there, by path.

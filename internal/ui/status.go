@@ -33,6 +33,7 @@ func Status(w io.Writer, s plan.Status) error {
 	if s.Quorum != nil {
 		text.WriteString(quorum(*s.Quorum))
 	}
+	text.WriteString(etcdSpace(s.Etcd, s.Alarms))
 	if len(s.PutOff) > 0 {
 		fmt.Fprintf(&text, "\nPut off:\n  - %s\n", strings.Join(s.PutOff, "\n  - "))
 	}

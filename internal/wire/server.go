@@ -23,8 +23,9 @@ type handler func(ctx context.Context, params json.RawMessage, call *Call) (any,
 // Call gives a handler the parts of a call beyond its request.
 type Call struct {
 	// Body is empty for a call without one.
-	Body   io.Reader
-	stream io.Writer
+	Body     io.Reader
+	stream   io.Writer
+	attached io.ReadCloser
 }
 
 // Progress tells the caller what the handler is waiting for.
@@ -107,8 +108,10 @@ func (s *Server) serveCall(ctx context.Context, conn stream) {
 				cancel()
 			}()
 		}
-		result, err := handle(ctx, req.Params, &Call{Body: io.LimitReader(conn, req.BodySize), stream: conn})
+		call := &Call{Body: io.LimitReader(conn, req.BodySize), stream: conn}
+		result, err := handle(ctx, req.Params, call)
 		answer(conn, result, err)
+		call.sendAttached(err)
 	}
 }
 

@@ -3,7 +3,8 @@
 // After the helper's greeting, the SSH channel carries a yamux session with one
 // stream for each call. The caller sends one frame and then the call's body, if
 // it has one. The helper answers with any number of progress frames and one
-// final frame. A frame is JSON behind its length as four big-endian bytes.
+// final frame, and then what it attaches, if anything. A frame is JSON behind its
+// length as four big-endian bytes.
 package wire
 
 import (

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/backup"
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+type backupOptions struct {
+	changeOptions
+	to, message string
+	recipients  []string
+	keep        int
+}
+
+func newBackupCommand() *cobra.Command {
+	var o backupOptions
+	cmd := &cobra.Command{
+		Use:   "backup --to DEST --recipient KEY",
+		Short: "Write a verified, encrypted archive of etcd, the keys and the applied spec",
+		Long: "Write one archive of etcd's data, the cluster's keys and the applied spec. It is verified on a\n" +
+			"control-plane host and then encrypted with age, so only public keys are needed.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	o.add(cmd)
+	cmd.Flags().Lookup("yes").Usage = "accepted, although a backup never asks"
+	cmd.Flags().StringVar(&o.to, "to", "", "a file, a folder or s3://BUCKET/PREFIX")
+	cmd.Flags().StringArrayVarP(&o.recipients, "recipient", "r", nil, "a public key of age or SSH, or a file of them; may be repeated")
+	cmd.Flags().IntVar(&o.keep, "keep", 0, "afterwards remove all but the newest `N` verified backups of this cluster there")
+	cmd.Flags().StringVarP(&o.message, "message", "m", "", "a note for the history")
+	cmd.AddCommand(newBackupListCommand(), newBackupVerifyCommand())
+	return cmd
+}
+
+func (o *backupOptions) job(cmd *cobra.Command) (job engine.BackupJob, err error) {
+	switch {
+	case o.to == "":
+		return job, errors.New("--to is needed: a file, a folder or s3://BUCKET/PREFIX")
+	case len(o.recipients) == 0:
+		return job, errors.New("--recipient is needed: a backup holds the cluster's keys, and is always encrypted. age-keygen makes a key pair")
+	case cmd.Flags().Changed("keep") && o.keep < 1:
+		return job, errors.New("--keep must be at least 1; leave it out to keep all")
+	}
+	if job.Recipients, err = backup.ParseRecipients(o.recipients); err != nil {
+		return job, err
+	}
+	if job.To, err = backup.ParsePlace(o.to); err != nil {
+		return job, err
+	}
+	if job.Keep = o.keep; o.keep > 0 && job.To.Single() {
+		return job, fmt.Errorf("--keep needs a folder or a prefix, and %s names one file; end a folder with a slash", job.To)
+	}
+	return job, nil
+}
+
+func (o *backupOptions) run(cmd *cobra.Command) error {
+	job, err := o.job(cmd)
+	if err != nil {
+		return usageError{err}
+	}
+	cluster, err := loadCluster(o.file)
+	if err != nil {
+		return err
+	}
+	if err := job.To.Prepare(cmd.Context()); err != nil {
+		return err
+	}
+	session, done := connect(cmd, cluster, controlPlane(cluster))
+	defer done()
+	if err := o.lock(cmd, session); err != nil {
+		return err
+	}
+	progress := newProgress(cmd, &options{}) // stdout is for the result, also as JSON
+	job.Events = progress.Event
+	job.Entry = state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: o.message}
+	saved, retention, err := session.Backup(cmd.Context(), job)
+	progress.Close()
+	if err != nil {
+		return err
+	}
+	if o.json() {
+		return printJSON(cmd.OutOrStdout(), struct {
+			backup.Entry
+			Removed []backup.Entry `json:"removed"`
+			Damaged []backup.Entry `json:"damaged"`
+		}{saved, orEmpty(retention.Removed), orEmpty(retention.Damaged)})
+	}
+	return ui.Saved(cmd.OutOrStdout(), saved, retention)
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+func newEtcdCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "etcd", Short: "Look after etcd"}
+	cmd.AddCommand(newDefragCommand())
+	return cmd
+}
+
+func newDefragCommand() *cobra.Command {
+	var (
+		o       changeOptions
+		allow   allowances
+		message string
+	)
+	cmd := &cobra.Command{
+		Use:   "defrag",
+		Short: "Shrink etcd's databases, one member at a time, and clear a NOSPACE alarm",
+		Long: "Shrink etcd's databases, one member at a time and the leader last, and clear a NOSPACE alarm.\n" +
+			"It needs nothing of the Kubernetes API.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := allow.check(); err != nil {
+				return err
+			}
+			cluster, err := loadCluster(o.file)
+			if err != nil {
+				return err
+			}
+			if err := o.checkConsent(cmd); err != nil {
+				return err
+			}
+			session, done := connect(cmd, cluster, controlPlane(cluster))
+			defer done()
+			if err := o.lock(cmd, session); err != nil {
+				return err
+			}
+			observed := session.ObserveEtcd(cmd.Context())
+			d := plan.Defrag(cluster, observed, allow.outage(), nil)
+			if len(d.Refusals) > 0 {
+				return plan.Refused(d.Refusals)
+			}
+			if err := o.approve(cmd, d, func() []plan.Diff { return nil }, "Defragment etcd as planned?"); err != nil {
+				return err
+			}
+			entry := state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: message, Nodes: changedNodes(d.Steps)}
+			progress := newProgress(cmd, &o.options)
+			notes, err := session.Defrag(cmd.Context(), observed, d.Steps, entry, progress.Event)
+			progress.Close()
+			if err != nil {
+				return err
+			}
+			return o.conclude(cmd, notes, fmt.Sprintf("Defragmented etcd in %s. It has no alarm.", time.Since(entry.Time).Round(100*time.Millisecond)))
+		},
+	}
+	o.add(cmd)
+	allow.add(cmd)
+	cmd.Flags().StringVarP(&message, "message", "m", "", "a note for the history")
+	return cmd
+}

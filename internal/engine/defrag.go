@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/etcd"
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// rewriteTimeout bounds work that goes through a member's whole database.
+const rewriteTimeout = 15 * time.Minute
+
+// Measure adds each serving member's size and quota to an observation.
+func (s *Session) Measure(ctx context.Context, observed state.Cluster) state.Cluster {
+	if observed.Etcd.Get() == nil {
+		return observed
+	}
+	observed = observed.Clone()
+	members := observed.Etcd.Get().Members
+	var mu sync.Mutex
+	var group sync.WaitGroup
+	for _, addr := range s.serving(observed).etcd {
+		group.Go(func() {
+			// One that does not answer stays unknown.
+			_ = s.withEtcd(ctx, []netip.Addr{addr}, func(ctx context.Context, c *etcd.Client) error {
+				id, space, err := c.Space(ctx)
+				mu.Lock()
+				defer mu.Unlock()
+				if i := slices.IndexFunc(members, func(m state.EtcdMember) bool { return m.ID == id }); i >= 0 && err == nil {
+					members[i].Space = space
+				}
+				return err
+			})
+		})
+	}
+	group.Wait()
+	return observed
+}
+
+// ObserveEtcd reads the hosts and etcd with its sizes, and not the API.
+func (s *Session) ObserveEtcd(ctx context.Context) state.Cluster {
+	observed := s.ObserveHosts(ctx)
+	observed.Etcd = state.Observed(s.observeEtcd(ctx, s.serving(observed)))
+	return s.Measure(ctx, observed)
+}
+
+// Defrag carries out the approved steps of plan.Defrag, each after a fresh
+// observation, and returns the last notes. It needs the lock.
+func (s *Session) Defrag(ctx context.Context, observed state.Cluster, approved []plan.Step, entry state.Run, events event.Sink) (notes []plan.Note, _ error) {
+	allowOutage := slices.ContainsFunc(approved, func(step plan.Step) bool { return step.Impact == plan.Outage })
+	var done []plan.Step
+	err := s.recorded(ctx, observed, entry, func() error {
+		for {
+			observed := s.ObserveEtcd(ctx)
+			d := plan.Defrag(s.cluster, observed, allowOutage, done)
+			if notes = d.Notes; len(d.Steps) == 0 || ctx.Err() != nil {
+				return cmp.Or(context.Cause(ctx), plan.Refused(d.Refusals), plan.LeftOut(notes))
+			}
+			step := d.Steps[0]
+			if !slices.ContainsFunc(approved, func(other plan.Step) bool { return other.Key() == step.Key() }) {
+				return fmt.Errorf("etcd needs more than was approved: %s\n  Run slipway etcd defrag again", step)
+			}
+			t := &task{id: len(done) + 1, step: step, session: s, events: events, via: s.serving(observed)}
+			if err := t.report(func() error { return t.tend(ctx, observed) }); err != nil {
+				return fmt.Errorf("%s: %w", cmp.Or(step.Node, "cluster"), err)
+			}
+			done = append(done, step)
+		}
+	})
+	return notes, err
+}
+
+func (t *task) tend(ctx context.Context, observed state.Cluster) error {
+	switch a := t.step.Actions[0].(type) {
+	case plan.Compact:
+		return t.compact(ctx)
+	case plan.Defragment:
+		if err := t.rewrite(ctx, t.step.Host, func(ctx context.Context, c *etcd.Client) error { return c.Defragment(ctx) }); err != nil {
+			return err
+		}
+		return t.await(ctx)
+	case plan.ClearNoSpace:
+		if err := plan.StillFull(observed.Etcd.Get()); err != nil {
+			return err
+		}
+		return t.session.withEtcd(ctx, t.via.etcd, func(ctx context.Context, c *etcd.Client) error { return c.ClearNoSpace(ctx) })
+	default:
+		return fmt.Errorf("the engine cannot do %T", a)
+	}
+}
+
+func (t *task) compact(ctx context.Context) error {
+	var revision int64
+	if err := t.session.withEtcd(ctx, t.via.etcd, func(ctx context.Context, c *etcd.Client) (err error) {
+		revision, err = c.Revision(ctx)
+		return err
+	}); err != nil {
+		return err
+	}
+	for _, addr := range t.via.etcd {
+		if err := t.rewrite(ctx, addr, func(ctx context.Context, c *etcd.Client) error { return c.Compact(ctx, revision) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rewrite is withEtcd for a call that takes long.
+func (t *task) rewrite(ctx context.Context, addr netip.Addr, call func(context.Context, *etcd.Client) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, rewriteTimeout, errors.New("etcd has not finished in "+rewriteTimeout.String()))
+	defer cancel()
+	err := t.session.withEtcd(ctx, []netip.Addr{addr}, func(_ context.Context, c *etcd.Client) error { return call(ctx, c) })
+	return cmp.Or(context.Cause(ctx), err)
+}

@@ -1,0 +1,56 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/etcd"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// captureFile loses its name before it gets any content, so its space comes back
+// however the helper ends.
+const captureFile = ".backup.db"
+
+func (h *host) capture(ctx context.Context, _ wire.None, call *wire.Call) (c wire.Captured, err error) {
+	l, err := h.disk.ledger()
+	if err != nil {
+		return c, err
+	}
+	if l.Identity == nil {
+		return c, errors.New("this host belongs to no cluster")
+	}
+	c.Identity, c.Taken = *l.Identity, time.Now().UTC()
+	if c.Applied, err = readRecord[state.Applied](h.disk, appliedRecord); err != nil {
+		return c, err
+	}
+	if c.Keys, err = h.exportKeys(ctx, slices.Collect(maps.Keys(l.Identity.Digests))); err != nil {
+		return c, err
+	}
+	file, err := os.OpenFile(filepath.Join(h.disk.records, captureFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return c, err
+	}
+	call.Attach(file)
+	if err := os.Remove(file.Name()); err != nil {
+		return c, err
+	}
+	call.Progress("reading the snapshot from etcd")
+	if err := streamEtcd(ctx, io.NewOffsetWriter(file, 0)); err != nil {
+		return c, fmt.Errorf("save the snapshot in %s: %w", h.disk.records, err)
+	}
+	call.Progress("checking its pages and its Secrets")
+	c.Snapshot, err = etcd.VerifySnapshot(ctx, file, c.Keys[layout.EncryptionConfig])
+	return c, err
+}
