@@ -67,14 +67,16 @@ demo: setup artifacts
 test: setup check
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(UPGRADE_VERSIONS)'
 	go run ./hack/artifacts vault
+	go run ./hack/artifacts s3
 	go test -tags e2e -count=1 -timeout 10m $(E2E_PACKAGES)
 	go test -tags e2e -count=1 -timeout 40m -v ./e2e/...
 
 test-long: setup
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(LONG_VERSIONS)'
 	go run ./hack/artifacts vault
+	go run ./hack/artifacts s3
 	go test -tags long -count=1 -timeout 4h -run Long ./internal/sim
-	go test -tags e2e,long -count=1 -timeout 3h -run Long -v ./e2e/...
+	go test -tags e2e,long -count=1 -timeout 3h -run Long -v ./internal/etcd/restore ./e2e/...
 
 bench: setup
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(UPGRADE_VERSIONS)'

@@ -115,6 +115,12 @@ func (h Host) put(file string, content io.Reader) {
 // Etcdctl runs the cached etcdctl against the host's own member.
 func (h Host) Etcdctl(args ...string) Result {
 	h.rig.Helper()
+	return h.FeedEtcdctl(nil, args...)
+}
+
+// FeedEtcdctl is Etcdctl with something on stdin.
+func (h Host) FeedEtcdctl(stdin io.Reader, args ...string) Result {
+	h.rig.Helper()
 	const program, pki = Scratch + "/etcdctl", "/etc/kubernetes/pki/etcd/"
 	if !h.Exists(program) {
 		local, err := os.Open(programs.etcdctl)
@@ -123,7 +129,7 @@ func (h Host) Etcdctl(args ...string) Result {
 		h.put(program, local)
 		h.Run("chmod", "+x", program)
 	}
-	return h.Try(append([]string{
+	return h.Feed(stdin, append([]string{
 		program, "--endpoints=https://127.0.0.1:2379", "--dial-timeout=20s", "--command-timeout=30s",
 		"--cacert=" + pki + "ca.crt", "--cert=" + pki + "healthcheck-client.crt", "--key=" + pki + "healthcheck-client.key",
 	}, args...)...)

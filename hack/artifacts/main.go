@@ -4,6 +4,7 @@
 //	artifacts gather VERSION...  binaries and a bundle for each version, and the workload image
 //	artifacts linter             golangci-lint
 //	artifacts vault              the Vault server that tests start
+//	artifacts s3                 the S3 server that tests start
 package main
 
 import (
@@ -40,6 +41,8 @@ func run(ctx context.Context, slipway string, args []string) error {
 		job = func(c *cache) error { return gatherLinter(ctx, c) }
 	case len(args) == 1 && args[0] == vault:
 		job = func(c *cache) error { return gatherVault(ctx, c) }
+	case len(args) == 1 && args[0] == "s3":
+		job = func(c *cache) error { return gatherS3(ctx, c) }
 	case len(args) > 1 && args[0] == "gather":
 		if runtime.GOOS != "linux" {
 			return errors.New("the lab's artifacts can only be gathered on Linux")
@@ -50,7 +53,7 @@ func run(ctx context.Context, slipway string, args []string) error {
 		}
 		job = func(c *cache) error { return gather(ctx, c, slipway, versions) }
 	default:
-		return errors.New("usage: artifacts gather VERSION... | linter | vault")
+		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3")
 	}
 
 	dir, err := cacheDir()

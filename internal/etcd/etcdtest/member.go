@@ -104,11 +104,11 @@ func (m *Member) Stop() {
 }
 
 // Fill writes values under a key until etcd has no space for more.
-func (m *Member) Fill(key func(i int) string) {
+func (m *Member) Fill(key string) {
 	m.t.Helper()
 	value := make([]byte, 256<<10)
-	for i := range 1000 {
-		if _, err := m.KV.Put(m.t.Context(), &pb.PutRequest{Key: []byte(key(i)), Value: value}); err != nil {
+	for range 1000 {
+		if _, err := m.KV.Put(m.t.Context(), &pb.PutRequest{Key: []byte(key), Value: value}); err != nil {
 			if want := "database space exceeded"; !strings.Contains(err.Error(), want) {
 				m.t.Fatal(err)
 			}

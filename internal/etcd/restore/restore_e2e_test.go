@@ -30,7 +30,7 @@ func testRestore(t *testing.T, kubernetes string) {
 	old.Await()
 	_, err := old.KV.Put(ctx, &pb.PutRequest{Key: []byte(name), Value: secret})
 	check(t, err)
-	old.Fill(func(int) string { return "/filler" }) // its alarm must not come along
+	old.Fill("/filler") // its alarm must not come along
 
 	snapshot := func(m *etcdtest.Member) (string, int64) {
 		file, err := os.Create(filepath.Join(t.TempDir(), "snapshot"))
