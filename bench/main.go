@@ -34,6 +34,7 @@ var scenarios = []scenario{
 	{"upgrade", true, measureUpgrade},
 	{"no-change", false, measureNoChange},
 	{"large-bundle", false, measureLargeBundle},
+	{backupScenario, false, measureBackup},
 }
 
 // The tools, as -tool names them.
@@ -124,7 +125,11 @@ func run(ctx context.Context, o options) (err error) {
 		}
 	}
 	if len(figures) > 0 {
-		fmt.Printf("\n%s\nKubernetes %s on %s.\n", table(figures), r.bundle.Kubernetes, describeMachine())
+		version := etcdOf
+		if r.bundle != nil {
+			version = r.bundle.Kubernetes.String()
+		}
+		fmt.Printf("\n%s\nKubernetes %s on %s.\n", table(figures), version, describeMachine())
 	}
 	if r.disturbed > 0 {
 		fmt.Printf("The machine was busy with other work before %d of the measurements.\n", r.disturbed)

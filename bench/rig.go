@@ -65,6 +65,9 @@ func (r *rig) open(ctx context.Context) (err error) {
 	if r.work, err = os.MkdirTemp(r.cache, "bench-"); err != nil {
 		return fmt.Errorf("%w; run: make artifacts", err)
 	}
+	if !r.needsLab() {
+		return nil
+	}
 	log.Println("Starting the lab in", r.labDir())
 	if _, err := r.slipway(ctx, "lab", "up", "--dir", r.labDir(), "--control-planes", "3", "--workers", "2"); err != nil {
 		return err
@@ -77,6 +80,10 @@ func (r *rig) open(ctx context.Context) (err error) {
 	}
 	r.bundle, err = r.openBundle(ctx, r.cluster.Kubernetes)
 	return err
+}
+
+func (r *rig) needsLab() bool {
+	return slices.ContainsFunc(r.scenarios, func(s scenario) bool { return s.name != backupScenario })
 }
 
 func (r *rig) openBundle(ctx context.Context, v release.Version) (*bundle.Bundle, error) {
@@ -96,8 +103,8 @@ func (r *rig) close(ctx context.Context) error {
 	if r.bundle != nil {
 		r.bundle.Close()
 	}
-	if r.work == "" {
-		return nil
+	if r.work == "" || !r.needsLab() {
+		return os.RemoveAll(r.work)
 	}
 	down := exec.CommandContext(ctx, slipwayProgram, "lab", "down", "--dir", r.labDir())
 	down.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of a second Ctrl-C
