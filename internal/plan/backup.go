@@ -13,8 +13,8 @@ import (
 )
 
 // Backup chooses the host to take a backup on, among those whose etcd serves: one
-// with the newest applied spec, and if possible not the leader, whose disk every
-// write waits for.
+// with the newest keys and applied spec, and if possible not the leader, whose disk
+// every write waits for.
 func Backup(c *spec.Cluster, s state.Cluster, serving []netip.Addr) (Step, error) {
 	v := New(Goal{Cluster: c}).newView(s, Run{})
 	if refusals := v.strangers(); len(refusals) > 0 {
@@ -33,7 +33,8 @@ func Backup(c *spec.Cluster, s state.Cluster, serving []netip.Addr) (Step, error
 		return Step{}, Refused([]Refusal{{Reason: "no control-plane host can take a backup" + why.String(), Remedy: "slipway status shows what is wrong, and slipway apply mends what it can"}})
 	}
 	best := slices.MinFunc(fit, func(a, b *host) int {
-		return cmp.Or(cmp.Compare(b.facts.Applied.Serial, a.facts.Applied.Serial), cmp.Compare(v.leadsEtcd(a), v.leadsEtcd(b)))
+		return cmp.Or(cmp.Compare(b.facts.Identity.Serial, a.facts.Identity.Serial),
+			cmp.Compare(b.facts.Applied.Serial, a.facts.Applied.Serial), cmp.Compare(v.leadsEtcd(a), v.leadsEtcd(b)))
 	})
 	return best.step("backup", "take a snapshot of etcd, and verify it"), nil
 }
@@ -48,6 +49,8 @@ func (v *view) unfitForBackup(h *host, serving []netip.Addr) string {
 		return "its etcd is not serving"
 	case !h.facts.HoldsKeys():
 		return "its keys are not the ones that the cluster recorded"
+	case h.facts.NewKeys != nil && h.facts.NewKeys.Serial > h.facts.Identity.Serial:
+		return "it is between two stages of a rotation"
 	}
 	return h.lacksRoom(layout.Records, h.facts.EtcdSize)
 }
