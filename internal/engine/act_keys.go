@@ -33,7 +33,7 @@ func (t *task) changeKeys(ctx context.Context, method wire.Method[wire.KeyChange
 	inVault := next.Vault
 	if r := next.Rotation; next.Serial == 0 {
 		cas = state.CAs()
-	} else if r != nil && r.Stage == state.TrustStage {
+	} else if r != nil && r.Stage == r.Stages()[0] {
 		cas, inVault = r.CAs, r.Vault
 	}
 	from, err := t.session.authorities(ctx, cas, inVault)

@@ -40,14 +40,18 @@ func Advance(files Files, r *state.Rotation, from Authorities, now time.Time) (F
 
 func advanceCA(files Files, ca state.CA, stage state.RotationStage, from Authorities, now time.Time) error {
 	next := Authority{files[ca.Next().CertPath()], files[ca.Next().KeyPath()]}
-	if stage != state.TrustStage && next.Cert == nil {
+	if (stage == state.SwitchStage || stage == state.DropStage) && next.Cert == nil {
 		return errors.New("the key set has no new " + ca.Title() + " CA")
 	}
 	switch stage {
-	case state.TrustStage:
+	case state.TrustStage, state.ReplaceStage:
 		next, err := from.get(ca, now.UTC().Format("-20060102-150405"), now)
 		if err != nil {
 			return err
+		}
+		if stage == state.ReplaceStage {
+			next.put(files, ca)
+			return nil
 		}
 		next.put(files, ca.Next())
 		files[ca.SignerPath()], files[ca.CertPath()] = files[ca.CertPath()], slices.Concat(files[ca.CertPath()], next.Cert)

@@ -45,12 +45,11 @@ func (a AdvanceKeys) effect(_ *state.Cluster, h *state.Host) {
 	}
 	for _, ca := range r.CAs {
 		trusted, signer, next := ca.CertPath(), ca.SignerPath(), ca.Next().CertPath()
-		switch r.Stage {
+		switch made := cmp.Or(a.given[ca], fmt.Sprint(ca, a.Next.Serial)); r.Stage {
+		case state.ReplaceStage:
+			digests[trusted] = made
 		case state.TrustStage:
-			if digests[next] = a.given[ca]; digests[next] == "" {
-				digests[next] = fmt.Sprint(ca, a.Next.Serial)
-			}
-			digests[signer], digests[trusted] = digests[trusted], digests[trusted]+digests[next]
+			digests[next], digests[signer], digests[trusted] = made, digests[trusted], digests[trusted]+made
 		case state.SwitchStage:
 			digests[signer], digests[trusted] = digests[next], digests[next]+digests[signer]
 		case state.DropStage:

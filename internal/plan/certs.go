@@ -92,7 +92,7 @@ func (v *view) keyAilments() []string {
 			tense, remedy = "expired", "slipway apply renews it"
 		}
 		if isCA {
-			remedy = "replace it in time: slipway rotate ca " + c.CA
+			remedy = "slipway rotate ca replaces it"
 		}
 		found = append(found, fmt.Sprintf("%s on %s %s on %s; %s", c.Path, c.Node, tense, c.Expires.UTC().Format("2006-01-02 15:04 MST"), remedy))
 	}

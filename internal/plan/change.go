@@ -76,7 +76,8 @@ func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 		if fault.ofDates() && slices.Contains(c.Reloaded, cert.Path) {
 			ch.renew = append(ch.renew, cert)
 		} else if fault != "" {
-			ch.certs, ch.expired = append(ch.certs, cert), ch.expired || fault == hasExpired
+			end := h.Credentials[cert.Path].NotAfter
+			ch.certs, ch.expired = append(ch.certs, cert), ch.expired || !end.IsZero() && h.Now.After(end)
 			ch.causes = append(ch.causes, path.Base(cert.Path)+" "+string(fault))
 		} else if request.Open && request.Reissue {
 			ch.certs = append(ch.certs, cert)

@@ -24,7 +24,7 @@ type risk struct {
 type class int
 
 const (
-	// supersede stops what a restore has made history. It is part of no quorum.
+	// supersede stops what a restore, or the end of its CA, has made history. It is part of no quorum.
 	supersede class = iota + 1
 	mend
 	dropDead

@@ -42,6 +42,7 @@ var rules = []rule{
 	appliedSpec,
 	roster,
 	unfinishedSwaps,
+	expiredAuthorities,
 	renewals,
 	course,
 	hostComponents,

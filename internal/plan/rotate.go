@@ -67,7 +67,7 @@ func (v *view) dueRotation() *state.Rotation {
 	r := &state.Rotation{Kind: state.RotateEncryptionKey}
 	switch {
 	case asked != nil && asked.after == v.cluster.Serial:
-		r = &state.Rotation{Kind: asked.Kind, CAs: asked.CAs, Vault: v.goal.inVault(asked.CAs)}
+		r = &state.Rotation{Kind: asked.Kind, CAs: asked.CAs, Vault: v.goal.inVault(asked.CAs), Expired: asked.Kind == state.RotateCA && len(v.expiredCAs()) > 0}
 	case encrypts != v.cluster.Plaintext:
 		return nil
 	}
@@ -173,13 +173,22 @@ func fitKeys(v *view) []Refusal {
 		case set.Vault[ca] != "" && v.goal.Cluster.PKI.Vault.Address == "":
 			refuse("Put pki.vault back. To leave Vault, keep it there until slipway rotate ca has ended", "the %s CA is in Vault, and the file does not say how to reach that", ca.Title())
 		}
-		for _, found := range source.facts.Authorities[ca] {
-			if found.Digest == set.Signer(ca) && source.facts.Now.After(found.NotAfter) {
-				refuse("If the clock of "+source.Name+" is right, see An expired CA in docs/disasters.md", "the %s CA expired on %s, and can sign nothing", ca.Title(), found.NotAfter.Format("2006-01-02"))
-			}
-		}
+	}
+	if expired := v.expiredCAs(); len(expired) > 0 && (due == nil || !slices.Equal(due.CAs, expired)) && open == nil {
+		r := state.Rotation{Kind: state.RotateCA, CAs: expired}
+		refuse("If the clock of "+source.Name+" is right, replace just that: "+command(r), "the %s has expired, and can sign nothing", rotated(r))
 	}
 	return refusals
+}
+
+// expiredCAs lists those whose signer has run out.
+func (v *view) expiredCAs() []state.CA {
+	set, source := v.keySource()
+	return slices.DeleteFunc(state.CAs(), func(ca state.CA) bool {
+		return source == nil || !slices.ContainsFunc(source.facts.Authorities[ca], func(found state.Authority) bool {
+			return found.Digest == set.Signer(ca) && source.facts.Now.After(found.NotAfter)
+		})
+	})
 }
 
 // distinctAuthorities keeps a certificate for one purpose from being good for another.

@@ -15,10 +15,32 @@ const rotationComponent = "rotation"
 // rotation opens a rotation, moves it from stage to stage and closes it. It only makes
 // the next key set: the other rules then find hosts and processes that lack it.
 func rotation(v *view) verdict {
-	open, due := v.cluster.Rotation, v.dueRotation()
-	if open == nil && due == nil || v.goal.Selector != nil || !v.atRest() {
+	if v.cluster.Rotation == nil && v.dueRotation() == nil || v.goal.Selector != nil || !v.atRest() {
 		return verdict{}
 	}
+	return v.nextStage()
+}
+
+// expiredAuthorities opens a rotation of CAs that have run out. Nothing can be healthy,
+// or be renewed, until they are replaced.
+func expiredAuthorities(v *view) verdict {
+	if due := v.dueRotation(); due == nil || !due.Expired {
+		return verdict{}
+	}
+	answer := v.nextStage()
+	answer.hold = true
+	return answer
+}
+
+// replacesExpired says that etcd's members cannot talk to each other again until most of
+// them have been restarted, whatever their old connections make them seem to do now.
+func (v *view) replacesExpired() bool {
+	r := v.cluster.Rotation
+	return r != nil && r.Stage == state.ReplaceStage && slices.Contains(r.CAs, state.EtcdCA)
+}
+
+func (v *view) nextStage() verdict {
+	open, due := v.cluster.Rotation, v.dueRotation()
 	next := v.cluster.KeySet
 	next.Serial++
 	var before []Action
@@ -98,7 +120,7 @@ func enterStage(set *state.KeySet, r state.Rotation) {
 	if len(reloads) > 0 {
 		set.Reloads = reloads
 	}
-	if r.Stage != state.SwitchStage {
+	if r.Stage != state.SwitchStage && r.Stage != state.ReplaceStage {
 		return
 	}
 	switch r.Kind {
@@ -144,7 +166,7 @@ func reloading(r state.Rotation) []string {
 	var names []string
 	for _, ca := range r.CAs {
 		names = append(names, trusting[ca]...)
-		if ca == state.ClusterCA && r.Stage == state.DropStage {
+		if ca == state.ClusterCA && r.Stage != state.TrustStage {
 			names = append(names, component.Kubelet)
 		}
 	}
@@ -184,7 +206,7 @@ func describeStage(r state.Rotation) string {
 	}
 	text := map[state.RotationStage]string{
 		state.TrustStage: "accept a new " + what, state.SwitchStage: "use the new " + what, state.DropStage: "drop the old " + what,
-		state.RefreshStage: "have the kubelets give pods new files", state.PodStage: "see that every pod has them",
+		state.ReplaceStage: "replace the expired " + what, state.RefreshStage: "have the kubelets give pods new files", state.PodStage: "see that every pod has them",
 	}[r.Stage]
 	if r.Kind == state.RotateEncryptionKey && r.Stage == state.DropStage {
 		text = "rewrite every Secret, and drop any old " + what

@@ -127,7 +127,9 @@ func (v *view) swapStep(h *host, set []*change) Step {
 		step.Component, step.Reason, step.Impact, step.Actions = component.Kubelet, "drain", Drain, drain
 		return step
 	}
-	if slices.Contains(parts, component.Etcd) && h.serves(component.Etcd) {
+	if slices.Contains(parts, component.Etcd) && v.replacesExpired() {
+		step.risk.class = supersede
+	} else if slices.Contains(parts, component.Etcd) && h.serves(component.Etcd) {
 		before = append(before, v.handOver(h)...)
 		if m := v.state.Etcd.Get().Find(h.member()); m != nil && m.Address != h.IP() && len(v.voters()) > 1 {
 			// Its peers must look for it at the new address. There is a way back only

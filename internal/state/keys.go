@@ -64,6 +64,8 @@ type Rotation struct {
 	// CAs are those that are replaced, and Vault has the new issuers that are there.
 	CAs   []CA          `json:"cas,omitempty"`
 	Vault map[CA]string `json:"vault,omitempty"`
+	// Expired says that they had run out, so that nothing is to be kept of the old trust.
+	Expired bool `json:"expired,omitempty"`
 	// Key names the new encryption key. It is empty if encryption is turned off.
 	Key string `json:"key,omitempty"`
 }
@@ -94,6 +96,8 @@ const (
 	PodStage RotationStage = "pods"
 	// DropStage accepts only the new key.
 	DropStage RotationStage = "drop"
+	// ReplaceStage is trust, switch and drop at once, for a CA that has expired.
+	ReplaceStage RotationStage = "replace"
 )
 
 // Stages lists them in order. Pods verify the API server, so they need a new CA
@@ -104,6 +108,10 @@ func (r Rotation) Stages() []RotationStage {
 		return []RotationStage{SwitchStage}
 	case r.Kind == RotateAccountKey:
 		return []RotationStage{TrustStage, SwitchStage, RefreshStage, PodStage, DropStage}
+	case r.Expired && slices.Contains(r.CAs, ClusterCA):
+		return []RotationStage{ReplaceStage, RefreshStage, PodStage}
+	case r.Expired:
+		return []RotationStage{ReplaceStage}
 	case slices.Contains(r.CAs, ClusterCA):
 		return []RotationStage{TrustStage, RefreshStage, PodStage, SwitchStage, DropStage}
 	}
