@@ -12,10 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-const (
-	auditPolicyPath   = layout.Kubernetes + "/audit-policy.yaml"
-	kubeletClientName = "kube-apiserver-kubelet-client"
-)
+const kubeletClientName = "kube-apiserver-kubelet-client"
 
 // auditPolicy records who did what, and no bodies, so no Secret reaches the log.
 const auditPolicy = `# ` + managedNotice + `
@@ -52,25 +49,21 @@ func apiServer(h Host) Component {
 			pair("apiserver-etcd-client", client(state.EtcdCA, "kube-apiserver-etcd-client")),
 			pair("front-proxy-client", client(state.FrontProxyCA, "front-proxy-client")),
 		},
-		Files: []File{file(auditPolicyPath, 0o600, []byte(auditPolicy))},
+		Files: securityFiles(h),
 	}
 	c.reloadsCertificates()
 	c.Served = map[string]string{pkiPath("apiserver.crt"): hostPort(h.Node.IP(), layout.APIServerPort)}
 	f := apiServerFlags(h)
-	maps.Copy(f, apiServerAdditions())
+	maps.Copy(f, apiServerAdditions().secured(h.Cluster.Security))
 	args := h.emulating(f).with(h.Node.Components.APIServer.Args)
 	c.runPod(staticPod{
 		image: h.artifact(APIServer), reloads: h.Keys.Reloads[APIServer], user: h.trusting(h.Node.Components.APIServer), args: args,
 		annotations: map[string]string{"kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint": hostPort(h.Node.IP(), layout.APIServerPort)},
-		mounts:      append(append(h.trustMounts(), dirMount("k8s-certs", layout.PKI, true)), auditMounts()...),
+		mounts:      append(append(h.trustMounts(), dirMount("k8s-certs", layout.PKI, true)), securityMounts(h.Cluster.Security)...),
 		cpu:         "250m",
 		server:      https(h.Node.IP(), layout.APIServerPort), livePath: "/livez", readyPath: "/readyz", gatesOnReadiness: true,
 	})
 	return c
-}
-
-func auditMounts() []mount {
-	return []mount{fileMount("audit-policy", auditPolicyPath), dirMount("audit-logs", layout.AuditLogs, false)}
 }
 
 // apiNames are those that every API server answers to.
@@ -127,7 +120,7 @@ func apiServerAdditions() flags {
 		"encryption-provider-config":    layout.EncryptionConfig,
 		"kubelet-certificate-authority": layout.CACert,
 		"profiling":                     "false",
-		"audit-policy-file":             auditPolicyPath,
+		"audit-policy-file":             layout.AuditPolicy,
 		"audit-log-path":                layout.AuditLogs + "/audit.log",
 		"audit-log-maxage":              "30",
 		"audit-log-maxbackup":           "10",

@@ -43,7 +43,7 @@ func etcdJoining(h Host, join Join) Component {
 	peer.Client = true // members dial each other, and their own gateway
 	c := Component{
 		Name: Etcd,
-		Dirs: []wire.Dir{{Path: layout.EtcdData, Mode: 0o700, Data: true}},
+		Dirs: []wire.Dir{{Path: layout.EtcdData, Mode: 0o700, Data: true, Owner: etcdAccount}},
 		Certificates: []state.Certificate{
 			pair("etcd/server", peer), pair("etcd/peer", peer),
 			pair("etcd/healthcheck-client", client(state.EtcdCA, "kube-etcd-healthcheck-client")),

@@ -54,7 +54,7 @@ func showHost(h Host) string {
 			line("kernel %s", toJSON(c.Kernel))
 		}
 		for _, dir := range c.Dirs {
-			line("dir %s %04o%s", dir.Path, dir.Mode, when(dir.Data, " data"))
+			line("dir %s %04o%s%s", dir.Path, dir.Mode, when(dir.Data, " data"), when(dir.Owner != "", " of "+dir.Owner))
 		}
 		for _, label := range c.Labels {
 			line("label %s %s", label.Path, label.Context)

@@ -86,7 +86,7 @@ func kubeadmExtras(args spec.Args, mounts []mount) kubeadmComponent {
 // clusterConfiguration describes the cluster-wide settings in kubeadm's terms.
 func clusterConfiguration(a API) []byte {
 	c, parts := a.Cluster, a.Cluster.Components
-	api := kubeadmExtras(apiServerAdditions().with(parts.APIServer.Args), append(auditMounts(), userMounts(parts.APIServer)...))
+	api := kubeadmExtras(apiServerAdditions().secured(c.Security).with(parts.APIServer.Args), append(securityMounts(c.Security), userMounts(parts.APIServer)...))
 	api.CertSANs = slices.DeleteFunc(append(apiNames(c), "localhost", loopback.String()), func(name string) bool { return name == "" })
 	etcd := kubeadmExtras(parts.Etcd.Args, nil)
 	etcd.DataDir, etcd.ImageTag = layout.EtcdData, a.image(Etcd).Version+"-0"

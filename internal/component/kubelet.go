@@ -53,6 +53,7 @@ func kubelet(h Host) Component {
 	}.with(user.Args)
 	c.runService(service{
 		description: "kubelet, the Kubernetes node agent",
+		private:     true, // as the CIS benchmark asks
 		after:       []string{Containerd, Balancer},
 		prepare:     [][]string{prepareKernel()},
 		waitFor:     append([]string{layout.CRISocket, layout.KubeletConfig, layout.KubeletKubeconfig}, user.WaitFor...),

@@ -30,6 +30,8 @@ type service struct {
 	// settings are further lines of the [Service] section.
 	settings []string
 	health   state.Probe
+	// private lets only root read the unit.
+	private bool
 }
 
 // Every service is restarted for ever: a host must come back unattended,
@@ -49,7 +51,11 @@ func (c *Component) runService(s service) {
 	}
 	c.Goal.Fingerprint = c.fingerprint(s.unit(envFile, ""))
 	c.Runner = &state.Runner{Name: c.Name, Probe: s.health}
-	c.Files = append(c.Files, enabledUnit(unit, s.unit(envFile, c.Goal.Fingerprint))...)
+	files := enabledUnit(unit, s.unit(envFile, c.Goal.Fingerprint))
+	if s.private {
+		files[0].Mode = 0o600
+	}
+	c.Files = append(c.Files, files...)
 }
 
 func enabledUnit(name string, content []byte) []File {

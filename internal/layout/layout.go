@@ -27,6 +27,7 @@ const (
 	AccountKey        = PKI + "/sa.key"
 	AccountPublicKeys = PKI + "/sa.pub"
 	NextAccountKey    = PKI + "/" + NextKeys + "/sa.key"
+	AuditPolicy       = Kubernetes + "/audit-policy.yaml"
 	KubeletKubeconfig = Kubernetes + "/kubelet.conf"
 	KubeletData       = "/var/lib/kubelet"
 	KubeletConfig     = KubeletData + "/config.yaml"

@@ -178,7 +178,10 @@ func makeDir(dir wire.Dir) error {
 		return err
 	}
 	// A data folder may be a disk that the operator mounted, open to all.
-	return os.Chmod(dir.Path, fs.FileMode(dir.Mode))
+	if err := os.Chmod(dir.Path, fs.FileMode(dir.Mode)); err != nil || dir.Owner == "" {
+		return err
+	}
+	return giveTo(dir.Owner, dir.Path)
 }
 
 // announceParents notes the folders that making path will create.
@@ -208,6 +211,7 @@ func (l *ledger) announceDir(dir wire.Dir) error {
 			}
 		}
 	}
+	e.Owner = dir.Owner
 	l.Entries[dir.Path] = e
 	return nil
 }

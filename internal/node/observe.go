@@ -93,6 +93,9 @@ func (d *disk) observe(facts *state.Host) (*ledger, error) {
 		case kindDir, kindData:
 			if info, err := os.Stat(path); err == nil && info.IsDir() {
 				facts.Dirs[path] = true
+				if e.Owner != "" && belongsTo(e.Owner, info) {
+					facts.Owners[path] = e.Owner
+				}
 			}
 		case kindCert:
 			if found, ok := readCredential(path, e); ok {

@@ -65,6 +65,8 @@ type entry struct {
 	// Existed says that a folder was there before Slipway, holding Kept.
 	Existed bool     `json:"existed,omitempty"`
 	Kept    []string `json:"kept,omitempty"`
+	// Owner is the user and group that a folder was given to.
+	Owner string `json:"owner,omitempty"`
 	// Form and CA say how to read a certificate.
 	Form state.Form `json:"form,omitempty"`
 	CA   state.CA   `json:"ca,omitempty"`

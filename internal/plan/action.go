@@ -62,6 +62,9 @@ type MakeDirs struct {
 func (a MakeDirs) effect(_ *state.Cluster, h *state.Host) {
 	for _, dir := range a.Dirs {
 		h.Dirs[dir.Path] = true
+		if dir.Owner != "" {
+			h.Owners[dir.Path] = dir.Owner
+		}
 	}
 }
 

@@ -67,7 +67,7 @@ func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 		}
 	}
 	for _, dir := range c.Dirs {
-		if !h.Dirs[dir.Path] {
+		if !h.Dirs[dir.Path] || dir.Owner != "" && h.Owners[dir.Path] != dir.Owner {
 			ch.dirs = append(ch.dirs, dir)
 		}
 	}
@@ -195,6 +195,8 @@ func (c *change) reason(installed bool) string {
 		return "load kernel modules and set sysctls"
 	case len(c.edits) > 0:
 		return "write " + baseNames(paths) + ", which has drifted" + savedNotice
+	case len(paths) == 1 && len(c.dirs) == 1 && c.dirs[0].Owner != "":
+		return "give " + paths[0] + " to the user " + c.dirs[0].Owner
 	case len(paths) > 0:
 		return "write " + baseNames(paths)
 	}

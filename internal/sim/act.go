@@ -75,9 +75,7 @@ func (r *run) act(t *task, action plan.Action) error {
 	case plan.SetKernel:
 		maps.Copy(disk.Sysctls, a.Sysctls)
 	case plan.MakeDirs:
-		for _, dir := range a.Dirs {
-			disk.Dirs[dir.Path] = true
-		}
+		t.host.makeDirs(a.Dirs)
 	case plan.Issue:
 		return r.certify(t.host, disk.Credentials, a.Certificates, a.Signer, a.Lifetime)
 	case plan.Demote:

@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // machine is a host, with its line in the cluster file.
@@ -231,6 +232,15 @@ func (w *world) inspect(m *machine, name string) state.Process {
 	return found
 }
 
+func (m *machine) makeDirs(dirs []wire.Dir) {
+	for _, dir := range dirs {
+		m.disk.Dirs[dir.Path] = true
+		if dir.Owner != "" {
+			m.disk.Owners[dir.Path] = dir.Owner
+		}
+	}
+}
+
 // facts is the helper's answer. It shares no map with the machine.
 func (w *world) facts(m *machine) *state.Host {
 	h := *m.disk
@@ -238,7 +248,7 @@ func (w *world) facts(m *machine) *state.Host {
 	h.System = state.System{Hostname: m.name, MachineID: m.name, Arch: arch, OS: "debian", Addresses: m.addresses, Systemd: true, CgroupV2: true, ResolvConf: "/etc/resolv.conf"}
 	h.Dirs, h.Credentials, h.Binaries = maps.Clone(h.Dirs), maps.Clone(h.Credentials), maps.Clone(h.Binaries)
 	h.Keys, h.Images, h.Sysctls = maps.Clone(h.Keys), maps.Clone(h.Images), maps.Clone(h.Sysctls)
-	h.Snapshots, h.Imported = maps.Clone(h.Snapshots), maps.Clone(h.Imported)
+	h.Snapshots, h.Imported, h.Owners = maps.Clone(h.Snapshots), maps.Clone(h.Imported), maps.Clone(h.Owners)
 	h.Files, h.Edited, h.Processes = make(map[string]state.File, len(m.files)), map[string]bool{}, make(map[string]state.Process, len(m.processes))
 	for path, c := range m.files {
 		if h.Files[path] = c.File; c.edited {

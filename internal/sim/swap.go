@@ -75,9 +75,7 @@ func (r *run) beginSwap(t *task, a plan.Swap) error {
 		}
 		r.checkPoison(t, name, s.next.files[path], a.Revert)
 	}
-	for _, dir := range a.Dirs {
-		m.disk.Dirs[dir.Path] = true
-	}
+	m.makeDirs(a.Dirs)
 	m.swap = s
 	return nil
 }

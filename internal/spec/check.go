@@ -22,6 +22,7 @@ func (c *Cluster) check(root *element) {
 	c.checkNetwork(root)
 	checkCertificates(root.get("trust", "caBundle"), &c.Trust.CABundle)
 	c.PKI.check(root.get("pki"))
+	c.checkSecurity(root.get("security"))
 	c.checkSettings(root)
 	for _, group := range root.get("groups").keys() {
 		if group.name() == "" || len(validation.IsValidLabelValue(group.name())) > 0 {
@@ -151,6 +152,7 @@ func (c *Cluster) checkSettings(e *element) {
 	checkLabels(e.get("labels"))
 	checkAnnotations(e.get("annotations"))
 	c.Trust.checkEnv(e.get("components"))
+	c.Security.checkComponents(e.get("components"))
 
 	for _, component := range e.get("components").keys() {
 		if component.name() == keyKubeProxy && e.parent != nil {

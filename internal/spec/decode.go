@@ -36,6 +36,19 @@ func decode(e *element, out reflect.Value) {
 		*out = readBool(e)
 	case **bool:
 		*out = new(readBool(e))
+	case **string:
+		*out = new(readText(e))
+	case *Namespaces:
+		*out = readNamespaces(e)
+	case **Anonymous:
+		*out = &Anonymous{}
+		decodeStruct(e, reflect.ValueOf(*out).Elem())
+	case **Authentication:
+		*out = &Authentication{}
+		readPlaceOrPath(e, *out, &(*out).localFile)
+	case **AuditPolicy:
+		*out = &AuditPolicy{}
+		readPlaceOrPath(e, *out, &(*out).localFile)
 	case *intstr.IntOrString:
 		*out = readCountOrPercentage(e)
 	case *metav1.Duration:
@@ -112,7 +125,7 @@ func decodeStruct(e *element, out reflect.Value) {
 		if !f.required {
 			continue
 		}
-		if child := e.get(f.key); child.text() == "" && !child.is(yaml.SequenceNode) {
+		if child := e.get(f.key); child.text() == "" && !child.is(yaml.SequenceNode) && !child.is(yaml.MappingNode) {
 			if f.enum != nil {
 				child.fail("is required; use %s", orList(f.enum))
 			}

@@ -27,8 +27,9 @@ const (
 )
 
 const (
-	tooDeep  = "the file nests more than 64 levels deep"
-	tooLarge = "the file, with its aliases expanded, is over 1,000,000 values or 32 MiB; share settings through groups"
+	adviceInit = "; slipway init writes one to start from"
+	tooDeep    = "the file nests more than 64 levels deep"
+	tooLarge   = "the file, with its aliases expanded, is over 1,000,000 values or 32 MiB; share settings through groups"
 )
 
 // readDocument turns bytes into the one YAML or JSON document that they hold.
@@ -89,9 +90,9 @@ func readYAML(text []byte) (*yaml.Node, error) {
 	case err != nil:
 		return nil, syntaxProblem(text, err)
 	case len(documents) == 0:
-		return nil, refusal(1, 1, "the file is empty; slipway init writes one to start from")
+		return nil, refusal(1, 1, "the file is empty"+adviceInit)
 	case len(documents) > 1:
-		return nil, refusal(documents[1].Line, documents[1].Column, "a second document starts here; a cluster file holds one")
+		return nil, refusal(documents[1].Line, documents[1].Column, "a second document starts here; the file may hold only one")
 	}
 	return documents[0], nil
 }

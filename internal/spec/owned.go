@@ -224,7 +224,7 @@ var ownedPaths = []string{
 	layout.Kubernetes + "/controller-manager.conf",
 	layout.Kubernetes + "/scheduler.conf",
 	layout.Kubernetes + "/scheduler-config.yaml",
-	layout.Kubernetes + "/audit-policy.yaml",
+	layout.AuditPolicy,
 	layout.EncryptionConfig,
 	layout.PKI + "/etcd",
 	layout.PKI + "/next",

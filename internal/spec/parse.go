@@ -103,7 +103,9 @@ func (c *Cluster) noteOrigins(e *element) {
 		fields = []*element{e.get("caBundle")}
 	case reflect.TypeFor[Authority]():
 		fields = []*element{e.get("cert"), e.get("key")}
-	case reflect.TypeFor[Vault]():
+	case reflect.TypeFor[Security]():
+		fields = []*element{e.get("authentication"), e.get("auditPolicy")}
+	case reflect.TypeFor[Vault](), reflect.TypeFor[OIDC]():
 		fields = []*element{e.get("caCert")}
 	case reflect.TypeFor[File]():
 		paths = []*element{e.get("source")}

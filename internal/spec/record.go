@@ -42,7 +42,7 @@ func (c *Cluster) Record() ([]byte, error) {
 		}
 		return digest
 	}
-	unread := pemPath(c.Trust.CABundle) != "" || c.PKI.unread()
+	unread := pemPath(c.Trust.CABundle) != "" || c.PKI.unread() || c.Security.unread()
 	for _, s := range r.Cluster.PKI.secrets() {
 		*s = (*s).asWritten()
 	}

@@ -50,6 +50,7 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 	c.editSettings(r.settings)
 	r.certificates(&c.Trust.CABundle, reference{field: "trust.caBundle"})
 	r.pki(&c.PKI)
+	r.security(c)
 	c.dir = dir
 
 	for ref, err := range r.failed {
@@ -58,8 +59,9 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 			origins = []Problem{{Path: ref.field}}
 		}
 		for _, p := range origins {
-			p.Message = err.Error()
-			problems = append(problems, p)
+			for p.Message = range strings.SplitSeq(err.Error(), "\n") {
+				problems = append(problems, p)
+			}
 		}
 	}
 	c.resolved = len(problems) == 0

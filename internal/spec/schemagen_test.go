@@ -166,6 +166,9 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 		if f.command {
 			property = &schema{AnyOf: []*schema{anyScalar(), property}}
 		}
+		if f.typ == reflect.TypeFor[*Authentication]() || f.typ == reflect.TypeFor[*AuditPolicy]() {
+			property = &schema{AnyOf: []*schema{ofType("string"), property}}
+		}
 		if f.enum != nil {
 			property = &schema{}
 			for _, choice := range f.enum {

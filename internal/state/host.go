@@ -50,6 +50,8 @@ type Host struct {
 	Files       map[string]File       `json:"files"`
 	Dirs        map[string]bool       `json:"dirs"`
 	Credentials map[string]Credential `json:"credentials"`
+	// Owners has the folders that still belong to the user and group they were given to.
+	Owners map[string]string `json:"owners"`
 	// Edited marks the files that are not as Slipway last wrote them.
 	Edited map[string]bool `json:"edited"`
 	// Binaries holds sizes: a binary's path has its digest, checked on arrival.
@@ -75,6 +77,7 @@ func NewHost(now time.Time, system System) *Host {
 		Keys: map[string]string{}, Credentials: map[string]Credential{},
 		Images: map[string]string{}, Processes: map[string]Process{}, Sysctls: map[string]string{},
 		Snapshots: map[string]time.Time{}, Imported: map[string]bool{}, Disks: map[string]Disk{}, Authorities: map[CA][]Authority{},
+		Owners: map[string]string{},
 	}
 }
 
@@ -84,6 +87,7 @@ func (h Host) clone() *Host {
 	h.Processes, h.Sysctls, h.Edited = maps.Clone(h.Processes), maps.Clone(h.Sysctls), maps.Clone(h.Edited)
 	h.Snapshots, h.Imported, h.Disks = maps.Clone(h.Snapshots), maps.Clone(h.Imported), maps.Clone(h.Disks)
 	h.Authorities = maps.Clone(h.Authorities)
+	h.Owners = maps.Clone(h.Owners)
 	return &h
 }
 

@@ -169,6 +169,8 @@ type Dir struct {
 	Mode uint32 `json:"mode"`
 	// Data says that what appears in it belongs to the cluster, and goes with it.
 	Data bool `json:"data,omitempty"`
+	// Owner names the user and group of a data folder, which are made if the host lacks them.
+	Owner string `json:"owner,omitempty"`
 }
 
 // Label is an SELinux context for a tree.

@@ -1,0 +1,119 @@
+package component
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+const (
+	authenticationPath = layout.Config + "/authentication.yaml"
+	admissionPath      = layout.Config + "/admission.yaml"
+	// etcdAccount owns etcd's data folder, as the CIS benchmark asks. etcd itself runs as root.
+	etcdAccount = "etcd"
+)
+
+// anonymousPaths are read without credentials: by health checks, and by kubeadm's token discovery.
+var anonymousPaths = []string{"/healthz", "/livez", "/readyz", "/api/v1/namespaces/kube-public/configmaps/cluster-info"}
+
+// secured adds the API server's flags for the keys under security.
+func (f flags) secured(s spec.Security) flags {
+	if s.Authenticators() != nil {
+		f["authentication-config"] = authenticationPath
+	}
+	if s.PodSecurity.Given() {
+		f["admission-control-config-file"] = admissionPath
+	}
+	if s.CIS() {
+		f["service-account-extend-token-expiration"] = "false"
+	}
+	return f
+}
+
+func securityMounts(s spec.Security) []mount {
+	mounts := []mount{fileMount("audit-policy", layout.AuditPolicy), dirMount("audit-logs", layout.AuditLogs, false)}
+	if s.Authenticators() != nil {
+		mounts = append(mounts, fileMount("authentication", authenticationPath))
+	}
+	if s.PodSecurity.Given() {
+		mounts = append(mounts, fileMount("admission", admissionPath))
+	}
+	return mounts
+}
+
+// securityFiles are none of them live. The API server could reload the one for
+// authentication, but it only logs a bad one, where a restart is seen to fail.
+func securityFiles(h Host) []File {
+	s := h.Cluster.Security
+	files := []File{file(layout.AuditPolicy, 0o600, auditPolicyFile(s.AuditPolicy))}
+	if a := s.Authenticators(); a != nil {
+		files = append(files, file(authenticationPath, 0o600, authenticationFile(*a, release.MinorOf(h.artifact(APIServer).Version))))
+	}
+	if s.PodSecurity.Given() {
+		files = append(files, file(admissionPath, 0o600, admissionFile(s.PodSecurity)))
+	}
+	return files
+}
+
+func managedYAML[T any](v T) []byte { return append([]byte("# "+managedNotice+"\n"), toYAML(v)...) }
+
+func auditPolicyFile(user *spec.AuditPolicy) []byte {
+	if user == nil {
+		return []byte(auditPolicy)
+	}
+	policy := *user
+	policy.APIVersion, policy.Kind = "audit.k8s.io/v1", "Policy"
+	return managedYAML(policy)
+}
+
+func authenticationFile(a spec.Authentication, minor int) []byte {
+	const firstWithV1 = 34
+	a.APIVersion, a.Kind = "apiserver.config.k8s.io/v1", "AuthenticationConfiguration"
+	if minor < firstWithV1 {
+		a.APIVersion += "beta1"
+	}
+	if a.Anonymous != nil && len(a.Anonymous.Conditions) > 0 {
+		open := slices.Clone(a.Anonymous.Conditions)
+		for _, path := range anonymousPaths {
+			if needed := (spec.AnonymousPath{Path: path}); !slices.Contains(open, needed) {
+				open = append(open, needed)
+			}
+		}
+		a.Anonymous = &spec.Anonymous{Enabled: true, Conditions: open}
+	}
+	return managedYAML(a)
+}
+
+func admissionFile(p spec.PodSecurity) []byte {
+	type podSecurity struct {
+		metav1.TypeMeta
+		Defaults   map[string]string   `json:"defaults"`
+		Exemptions map[string][]string `json:"exemptions"`
+	}
+	type plugin struct {
+		Name          string      `json:"name"`
+		Configuration podSecurity `json:"configuration"`
+	}
+	defaults := map[string]string{}
+	for mode, level := range map[string]string{"enforce": p.Enforce, "audit": p.Audit, "warn": p.Warn} {
+		defaults[mode], defaults[mode+"-version"] = cmp.Or(level, "privileged"), cmp.Or(p.Version, "latest")
+	}
+	// kube-proxy and the mirrors of static pods are privileged.
+	exempt := append([]string{metav1.NamespaceSystem}, p.ExemptNamespaces...)
+	slices.Sort(exempt)
+	return managedYAML(struct {
+		metav1.TypeMeta
+		Plugins []plugin `json:"plugins"`
+	}{
+		metav1.TypeMeta{APIVersion: "apiserver.config.k8s.io/v1", Kind: "AdmissionConfiguration"},
+		[]plugin{{"PodSecurity", podSecurity{
+			metav1.TypeMeta{APIVersion: "pod-security.admission.config.k8s.io/v1", Kind: "PodSecurityConfiguration"},
+			defaults, map[string][]string{"namespaces": slices.Compact(exempt)},
+		}}},
+	})
+}
