@@ -3,6 +3,9 @@
 package e2e
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/slipway-k8s/slipway/e2e/rig"
 )
 
@@ -33,6 +36,9 @@ func testDestroy(r *rig.Rig, blank map[string]rig.Snapshot) {
 	survivors := map[string][]string{cp.Name: {
 		"+/etc/kubernetes", "+" + foreign, "+/opt/slipway", "+" + notes, "+/var/lib/etcd", "+" + archive, "+" + archive + "/data", "+" + snapshot,
 	}}
+	for _, h := range r.ControlPlanes() {
+		survivors[h.Name] = append(survivors[h.Name], etcdAccount(r, h, worker)...)
+	}
 	for _, h := range r.Hosts() {
 		h.AwaitGone(rig.Helper)
 		rig.Equal(r, "files on "+h.Name, blank[h.Name].Changes(h.Snapshot()), survivors[h.Name])
@@ -54,6 +60,20 @@ func testDestroy(r *rig.Rig, blank map[string]rig.Snapshot) {
 	}
 	rig.Equal(r, "the CAs on the hosts", certificateAuthorities(r), []string{kube.CA})
 	rig.Equal(r, "the new cluster's Secrets", kube.Run("get", "secrets", "--output=name"), "")
+}
+
+// etcdAccount returns the changes by which the user etcd outlives a cluster, and
+// expects it to be all that h has over a host that never had it.
+func etcdAccount(r *rig.Rig, h, without rig.Host) []string {
+	var changes []string
+	for _, file := range []string{"/etc/group", "/etc/gshadow", "/etc/passwd", "/etc/shadow"} {
+		lines := slices.Collect(strings.Lines(h.Read(file)))
+		others := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return strings.HasPrefix(line, "etcd:") })
+		rig.Equal(r, "lines for etcd in "+file+" on "+h.Name, len(lines)-len(others), 1)
+		rig.Equal(r, "the rest of "+file+" on "+h.Name, strings.Join(others, ""), without.Read(file))
+		changes = append(changes, "~"+file, "~"+file+"-")
+	}
+	return changes
 }
 
 // bindData mounts a folder with one file, and returns that file's own path. The

@@ -74,7 +74,7 @@ func setComponents(c *rig.Components) {
 	c.Etcd = rig.Component{Env: env, Args: map[string]rig.Arg{"snapshot-count": {"20000"}}}
 	c.APIServer = rig.Component{
 		Env:  env,
-		Args: map[string]rig.Arg{"service-account-issuer": {issuer, awkward}, "audit-log-maxbackup": nil},
+		Args: map[string]rig.Arg{"service-account-issuer": {issuer, awkward}},
 		Files: []rig.HostFile{
 			{Name: "inline", Path: inlinePath, Content: rig.Value{Text: awkward}},
 			{Name: "source", Path: sourcePath, Source: sourceFile, Mode: "0640"},
@@ -85,7 +85,7 @@ func setComponents(c *rig.Components) {
 			{Name: "shared", HostPath: sharedDir, Propagation: "HostToContainer"},
 		},
 	}
-	c.ControllerManager = rig.Component{Env: env, Args: map[string]rig.Arg{"cluster-name": {awkward}}}
+	c.ControllerManager = rig.Component{Env: env, Args: map[string]rig.Arg{"cluster-name": {awkward}, "kube-api-burst": nil}}
 	c.Scheduler.Env = env
 	c.Scheduler.Config = rig.SchedulerConfig{
 		PercentageOfNodesToScore: 42,
@@ -121,8 +121,8 @@ func testSettings(r *rig.Rig) {
 		}
 		api := h.Process("kube-apiserver")
 		rig.Equal(r, "a repeated flag on "+h.Name, api.Flag("service-account-issuer"), []string{issuer, awkward})
-		rig.Equal(r, "a dropped flag on "+h.Name, api.Flag("audit-log-maxbackup"), nil)
-		rig.Equal(r, "a default beside it on "+h.Name, api.Flag("audit-log-maxage"), []string{"30"})
+		rig.Equal(r, "a dropped flag on "+h.Name, h.Process("kube-controller-manager").Flag("kube-api-burst"), nil)
+		rig.Equal(r, "a default beside it on "+h.Name, h.Process("kube-controller-manager").Flag("kube-api-qps"), []string{"100"})
 		rig.Equal(r, "a replaced default on "+h.Name, h.Process("etcd").Flag("snapshot-count"), []string{"20000"})
 		rig.Equal(r, "--cluster-name on "+h.Name, h.Process("kube-controller-manager").Flag("cluster-name"), []string{awkward})
 		expectFile(r, h, api.Path(inlinePath), awkward, "644")
