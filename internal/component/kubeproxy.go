@@ -34,6 +34,7 @@ func kubeProxy(a API) Addon {
 			Cluster: pki.Cluster{Server: server, CAFile: token + "/ca.crt"}, User: pki.User{TokenFile: token + "/token"},
 		})),
 	}
+	volume := exactVolume(KubeProxy, config)
 	container := corev1.Container{
 		Name: KubeProxy, Image: cmp.Or(user.Image, a.image(KubeProxy).Ref()), ImagePullPolicy: corev1.PullIfNotPresent,
 		Command: append(literal(commandLine(kubeProxyProgram, flags{"config": dir + "/config.conf"}.with(user.Args))...),
@@ -53,7 +54,7 @@ func kubeProxy(a API) Addon {
 		Containers: []corev1.Container{container}, HostNetwork: true,
 		ServiceAccountName: KubeProxy, PriorityClassName: "system-node-critical",
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-		Volumes:     []corev1.Volume{configMapVolume(KubeProxy)},
+		Volumes:     []corev1.Volume{volume},
 	}, a.Keys.inputs(KubeProxy, string(toJSON(config)), a.image(KubeProxy).Digest)...)
 	meta := inSystem(KubeProxy)
 	meta.Labels = selector.MatchLabels
@@ -65,6 +66,19 @@ func kubeProxy(a API) Addon {
 			object("apps/v1", "DaemonSet", &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template}})),
 		Workload: &Workload{App: KubeProxy, Fingerprint: template.Annotations[state.FingerprintAnnotation]},
 	}
+}
+
+// exactVolume adds a key to a ConfigMap's data that is named after the rest, and
+// returns a volume that cannot be mounted without it. A kubelet serves ConfigMaps
+// from a cache, which lags after its API server has restarted: a new pod would
+// otherwise start with the old files, and keep them.
+func exactVolume(name string, data map[string]string) corev1.Volume {
+	data["revision-"+shortDigest(data)] = "kube-proxy's pods need this key.\n"
+	volume := configMapVolume(name)
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		volume.ConfigMap.Items = append(volume.ConfigMap.Items, corev1.KeyToPath{Key: key, Path: key})
+	}
+	return volume
 }
 
 // kubeProxyHealthURL follows the user's healthzBindAddress. With no host in it,
