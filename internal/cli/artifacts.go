@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/bundle"
@@ -13,8 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-// supply is every artifact in the listed bundles. Where two bundles of a version
-// have one, the first listed counts.
+// supply is every artifact in the listed bundles.
 type supply struct {
 	catalog release.Catalog
 	// target is what the file's versions come to.
@@ -36,7 +36,7 @@ func openSupply(c *spec.Cluster) (*supply, error) {
 		}
 		s.bundles, others = append(s.bundles, b), append(others, fmt.Sprintf("\n  %s has %s", path, b.Kubernetes))
 		for _, a := range b.Artifacts {
-			if _, have := s.catalog[b.Kubernetes].Find(a.Name, a.Arch); !have {
+			if !slices.Contains(s.catalog[b.Kubernetes], a) {
 				s.catalog[b.Kubernetes], s.from[a] = append(s.catalog[b.Kubernetes], a), b
 			}
 		}

@@ -19,7 +19,8 @@ func (r Release) Equal(other Release) bool {
 	return r.Kubernetes == other.Kubernetes && slices.Equal(r.Artifacts, other.Artifacts)
 }
 
-// Catalog is all the artifacts that are at hand, by Kubernetes version.
+// Catalog is all the artifacts that are at hand, by Kubernetes version. Of namesakes
+// under one version, the first belongs to it; pins and etcd's steps can use the rest.
 type Catalog map[Version]Set
 
 // Newest returns the latest patch release of a minor.
@@ -87,7 +88,13 @@ type Pin struct {
 // Resolve returns a version's artifacts, with the pinned ones from whichever
 // bundle has them.
 func (c Catalog) Resolve(v Version, pins []Pin) (Release, error) {
-	set := c[v].With(nil)
+	var set Set
+	for _, a := range c[v] {
+		if _, have := set.Find(a.Name, a.Arch); !have {
+			set = append(set, a)
+		}
+	}
+	set = set.With(nil)
 	var errs []error
 	for _, pin := range pins {
 		for _, name := range pin.Names {

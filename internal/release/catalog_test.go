@@ -62,3 +62,18 @@ func TestMinorsHaveNoGap(t *testing.T) {
 		}
 	}
 }
+
+func TestASecondBundleOfAVersionSuppliesOnlyPinsAndSteps(t *testing.T) {
+	v := Version{1, 33, 4}
+	first, second := Set{{Name: Etcd, Version: "3.5.21", Arch: "amd64"}}, Set{{Name: Etcd, Version: "3.5.37", Arch: "amd64"}}
+	c := Catalog{v: slices.Concat(first, second)}
+	if got, err := c.Resolve(v, nil); err != nil || !slices.Equal(got.Artifacts, first) {
+		t.Errorf("without a pin: got %v, %v", got, err)
+	}
+	if got, err := c.Resolve(v, []Pin{{"versions.etcd", []string{Etcd}, "3.5.37"}}); err != nil || !slices.Equal(got.Artifacts, second) {
+		t.Errorf("with a pin: got %v, %v", got, err)
+	}
+	if steps, err := c.EtcdSteps("3.5.21", "3.6.5"); err != nil || !slices.Equal(slices.Concat(steps...), second) {
+		t.Errorf("the steps: got %v, %v", steps, err)
+	}
+}
