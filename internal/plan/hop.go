@@ -114,17 +114,12 @@ func (v *view) newestEtcd(c state.Course) release.Set {
 	if c.Hop == nil {
 		return newest
 	}
-	for _, step := range append(slices.Clone(c.Hop.EtcdSteps), c.Hop.Artifacts.Only(release.Etcd)) {
-		if release.Older(newest.Version(release.Etcd), step.Version(release.Etcd)) && slices.ContainsFunc(v.reachable, func(h *host) bool {
-			return h.facts.Processes[component.Etcd].Artifact.Version == step.Version(release.Etcd)
-		}) {
-			newest = step
-		}
-	}
-	// A step that is done has left the hop, and only the members know of it.
+	// A step that is done has left the hop, so the members are asked. The hop has
+	// the other architectures of one whose bundle is no longer listed.
+	known := release.Catalog{c.Hop.Kubernetes: staged(c.Hop)}
 	for _, h := range v.reachable {
 		if a := h.facts.Processes[component.Etcd].Artifact; release.Older(newest.Version(release.Etcd), a.Version) {
-			newest = v.goal.Catalog.Widen(release.Set{a})
+			newest = v.goal.Catalog.Widen(known.Widen(release.Set{a}))
 		}
 	}
 	return newest
@@ -142,9 +137,14 @@ func (v *view) wayBelowFloor(c state.Course) string {
 	return fmt.Sprintf("Set kubernetes to 1.%d or later. No host that can be reached has a snapshot from 1.%d to restore", c.Floor, v.goal.Applied.Kubernetes.Minor)
 }
 
-// itinerary lists the hops that have yet to be opened, as far as they can be made.
+// itinerary lists the hops that have yet to be opened. Where the way is cut, the
+// goal stands in for the rest of it, so that its own obstacles are named as well.
 func (v *view) itinerary() ([]*state.Hop, *Refusal) {
+	goal := &state.Hop{Release: v.goal.release()}
 	if v.offCourse != nil {
+		if goal.Kubernetes.Minor > aim(v.course).Kubernetes.Minor && !v.goal.Cluster.Upgrade.Hold {
+			return []*state.Hop{goal}, v.offCourse
+		}
 		return nil, v.offCourse
 	}
 	var hops []*state.Hop
@@ -155,7 +155,7 @@ func (v *view) itinerary() ([]*state.Hop, *Refusal) {
 	for last != nil && last.Kubernetes.Minor < v.goal.Applied.Kubernetes.Minor {
 		var refusal *Refusal
 		if last, refusal = v.nextHop(state.Course{Floor: last.Kubernetes.Minor, Settled: last.Release}); refusal != nil {
-			return hops, refusal
+			return append(hops, goal), refusal
 		}
 		hops = append(hops, last)
 	}

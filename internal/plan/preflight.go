@@ -58,7 +58,7 @@ func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Findings) (Decis
 	}
 	d.Downgrades = v.downgrades()
 	hops, _ := v.itinerary()
-	if v.due != nil {
+	if v.opens() {
 		d.Refusals = append(d.Refusals, v.diskSpace(hops)...)
 	} else if open := v.course.Hop; open != nil && !open.Held && slices.ContainsFunc(d.Steps, Step.Disruptive) {
 		hops = slices.Insert(hops, 0, open) // the file may have changed since it was opened
@@ -69,6 +69,9 @@ func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Findings) (Decis
 	}
 	return d, nil
 }
+
+// opens says that the run is to begin a hop, or would but for a refusal.
+func (v *view) opens() bool { return v.due != nil || v.offCourse != nil }
 
 func (v *view) missingBytes(steps []Step) []Refusal {
 	var refusals []Refusal
@@ -89,7 +92,7 @@ func (v *view) inquiry(hops []*state.Hop) Inquiry {
 	last := hops[len(hops)-1]
 	// A run that resumes must not be refused for what its own cordon has caused, or
 	// for an API that it is about to mend.
-	inquiry := Inquiry{APIs: v.due != nil && last.Kubernetes.Minor > v.course.Floor}
+	inquiry := Inquiry{APIs: v.opens() && last.Kubernetes.Minor > v.course.Floor}
 	inquiry.Budgets = inquiry.APIs && !last.Held
 	asked := map[string]int{}
 	add := func(h *host, trial *wire.Trial, settings spec.Components) {
@@ -192,7 +195,7 @@ func (v *view) diskSpace(hops []*state.Hop) []Refusal {
 		}
 		for _, hop := range hops {
 			input := v.hostInput(h)
-			input.Staged = slices.Concat(append(slices.Clone(hop.EtcdSteps), hop.Artifacts)...)
+			input.Staged = staged(hop)
 			var binaries, images int64
 			r := v.render(input)
 			for _, c := range r.components {

@@ -46,12 +46,17 @@ func stageOf(name string) state.Stage {
 	return state.NodeStage
 }
 
+// staged is all that hosts need for a hop.
+func staged(hop *state.Hop) release.Set {
+	return append(slices.Concat(hop.EtcdSteps...), hop.Artifacts...)
+}
+
 // setVersions gives a host's rendering its artifacts.
 func (v *view) setVersions(input *component.Host, h *host) {
 	input.Artifacts = v.inForce()
 	for _, hop := range []*state.Hop{v.due, v.course.Hop} {
 		if hop != nil && input.Staged == nil {
-			input.Staged = slices.Concat(append(slices.Clone(hop.EtcdSteps), hop.Artifacts)...)
+			input.Staged = staged(hop)
 		}
 	}
 	// Until its turn a process is mended as what it is, which after a change of
