@@ -137,6 +137,18 @@ func (c containerd) runArgs(flagsAndImage []string, argv ...string) []string {
 		flagsAndImage, []string{filepath.Base(c.dir)}, argv)
 }
 
+// output runs a program to its end. The shim writes to a file, since ctr on a
+// busy machine can exit before it has copied what a short run printed.
+func (c containerd) output(flagsAndImage []string, argv ...string) string {
+	c.t.Helper()
+	log := c.path("output")
+	check(os.WriteFile(log, nil, 0o600))
+	if said, err := c.command(c.runArgs(append([]string{"--log-uri=file://" + log}, flagsAndImage...), argv...)...).CombinedOutput(); err != nil {
+		c.t.Fatalf("%s: %v\n%s%s", argv, err, said, must(os.ReadFile(log)))
+	}
+	return string(must(os.ReadFile(log)))
+}
+
 // serve runs an image's entrypoint until it prints the text.
 func (c containerd) serve(text string, flagsAndImage ...string) {
 	c.t.Helper()
@@ -160,7 +172,7 @@ func (c containerd) checkImages(b *Bundle) {
 		}
 		for _, program := range programs {
 			argv := append([]string{program}, versionArgs(filepath.Base(program))...)
-			if got := c.ctr(nil, c.runArgs([]string{a.Ref()}, argv...)...); !strings.Contains(got, a.Version) {
+			if got := c.output([]string{a.Ref()}, argv...); !strings.Contains(got, a.Version) {
 				c.t.Errorf("%s printed %q, want version %s", argv, got, a.Version)
 			}
 		}
@@ -169,7 +181,7 @@ func (c containerd) checkImages(b *Bundle) {
 
 func (c containerd) checkNft(kubeProxy release.Artifact) {
 	const rules = "add table ip t; add set ip t s { type inet_proto; elements = { tcp, udp, sctp }; }"
-	got := c.ctr(nil, c.runArgs([]string{"--cap-add=CAP_NET_ADMIN", kubeProxy.Ref()}, "nft", "--echo", "--json", rules)...)
+	got := c.output([]string{"--cap-add=CAP_NET_ADMIN", kubeProxy.Ref()}, "nft", "--echo", "--json", rules)
 	if !strings.Contains(got, `"sctp"`) {
 		c.t.Errorf("nft did not name the protocols of the set:\n%s", got)
 	}

@@ -78,6 +78,8 @@ func loadImage(t *testing.T, b *Bundle, a release.Artifact) (ref string, img v1.
 	return target.Annotations["io.containerd.image.name"], img
 }
 
+// The paths, users and capabilities are those of upstream's build recipes, which
+// docs/bundles.md names.
 func TestImagesAreLaidOutAsUpstream(t *testing.T) {
 	type shape struct {
 		Ref, User         string
@@ -89,7 +91,15 @@ func TestImagesAreLaidOutAsUpstream(t *testing.T) {
 	for name, want := range map[string]shape{
 		release.APIServer: {
 			Ref: "registry.k8s.io/kube-apiserver:v1.34.3", User: "0",
-			Files: []string{testLoader, libc, "/usr/local/bin/kube-apiserver"},
+			Files: []string{testLoader, libc, "/usr/local/bin/kube-apiserver"}, Privileged: []string{"/usr/local/bin/kube-apiserver"},
+		},
+		release.ControllerManager: {
+			Ref: "registry.k8s.io/kube-controller-manager:v1.34.3", User: "0",
+			Files: []string{testLoader, libc, "/usr/local/bin/kube-controller-manager"},
+		},
+		release.Scheduler: {
+			Ref: "registry.k8s.io/kube-scheduler:v1.34.3", User: "0",
+			Files: []string{testLoader, libc, "/usr/local/bin/kube-scheduler"},
 		},
 		release.KubeProxy: {
 			Ref: "registry.k8s.io/kube-proxy:v1.34.3", User: "0",
@@ -103,7 +113,7 @@ func TestImagesAreLaidOutAsUpstream(t *testing.T) {
 			Files: []string{"/usr/local/bin/etcd", "/usr/local/bin/etcdctl"},
 		},
 		release.CoreDNS: {
-			Ref: "registry.k8s.io/coredns/coredns:v1.14.6", User: "65532:65532",
+			Ref: "registry.k8s.io/coredns/coredns:v1.14.6", User: "nonroot:nonroot",
 			Entrypoint: []string{"/coredns"}, Files: []string{"/coredns"}, Privileged: []string{"/coredns"},
 		},
 		release.Pause: {
@@ -114,6 +124,9 @@ func TestImagesAreLaidOutAsUpstream(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ref, img := loadImage(t, b, find(t, b, name))
 			config := must(img.ConfigFile()).Config
+			if !slices.Equal(config.Env, []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}) || config.Cmd != nil {
+				t.Errorf("it has the environment %q and the default command %q, which upstream's lacks", config.Env, config.Cmd)
+			}
 			got := shape{Ref: ref, User: config.User, Entrypoint: config.Entrypoint}
 			for _, f := range readTar(mutate.Extract(img)) {
 				if f.FileInfo().Mode() == 0o755 {

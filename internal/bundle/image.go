@@ -23,8 +23,7 @@ type Image struct {
 	// Arch is a GOARCH value.
 	Arch       string
 	Entrypoint []string
-	Cmd        []string
-	// User is UID:GID; empty means root.
+	// User is USER:GROUP, by number or name; empty means root.
 	User string
 	// Layers lie on a base that has /tmp and the usual files of /etc. Images
 	// share a layer of equal content on a host.
@@ -79,7 +78,7 @@ func (img Image) WriteArchive(ctx context.Context, w io.Writer, scratchDir strin
 		OS: "linux", Architecture: img.Arch, Created: v1.Time{Time: epoch},
 		RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{
-			Entrypoint: img.Entrypoint, Cmd: img.Cmd, User: cmp.Or(img.User, "0"),
+			Entrypoint: img.Entrypoint, User: cmp.Or(img.User, "0"),
 			Env: []string{searchPath}, WorkingDir: "/",
 		},
 	}
