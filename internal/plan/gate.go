@@ -52,6 +52,7 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 			admitted = append(admitted, step)
 		}
 	}
+	admitted = v.addonsBehindUserGate(admitted)
 	active := slices.Concat(v.run.Running, admitted)
 	waiting = slices.DeleteFunc(waiting, func(step Step) bool {
 		return slices.ContainsFunc(active, func(other Step) bool { return holdsBack(other, step) })
@@ -168,22 +169,72 @@ func (v *view) workerBatch(steps []Step) []Step {
 // behindUserGate returns the batch if rollout.gate has passed since the last one,
 // and otherwise the step that runs it.
 func (v *view) behindUserGate(batch []Step) []Step {
-	command, class := v.goal.Cluster.Rollout.Gate, batch[0].risk.class
-	if len(command) == 0 || !v.bootstrapped || v.goal.Remove != nil || class < rollControlPlane {
+	if batch[0].risk.class < rollControlPlane {
 		return batch
 	}
 	nodes := make([]string, len(batch))
 	for i, step := range batch {
 		nodes[i] = step.Node
 	}
-	ask := Step{Component: gateComponent, Reason: "run rollout.gate before " + strings.Join(nodes, ", "), Impact: None, Actions: []Action{RunGate{command, nodes}}}
+	if ask, due := v.userGate(nodes, nodes); due {
+		return []Step{ask}
+	}
+	return batch
+}
+
+// addonsBehindUserGate does the same for the steps that replace kube-proxy's or
+// CoreDNS's pods. One whose pods are not all ready may be a repair, and passes.
+func (v *view) addonsBehindUserGate(steps []Step) []Step {
+	var others []Step
+	var addons, nodes []string
+	for _, step := range steps {
+		if serving := step.replacesPods(); serving != nil && !v.ails(*serving) {
+			addons, nodes = append(addons, step.Component), serving.Nodes
+		} else {
+			others = append(others, step)
+		}
+	}
+	switch ask, due := v.userGate(addons, nodes); {
+	case len(addons) == 0 || !due:
+		return steps
+	case v.busy[ask.Key()]:
+		return others
+	default:
+		return append(others, ask)
+	}
+}
+
+// replacesPods returns what must serve after an add-on's restart, or nil for any other step.
+func (s Step) replacesPods() *Ready {
+	for _, action := range s.Actions {
+		if apply, ok := action.(ApplyObjects); ok {
+			return apply.Serving
+		}
+	}
+	return nil
+}
+
+func (v *view) ails(r Ready) bool {
+	return slices.ContainsFunc(v.state.API.Get().Pods, func(p state.Pod) bool {
+		return p.App == r.Workloads[0].App && !p.Ready && slices.Contains(r.Nodes, p.Node)
+	})
+}
+
+// userGate returns the step that runs rollout.gate before the named things, and
+// whether that has yet to happen.
+func (v *view) userGate(next, nodes []string) (ask Step, due bool) {
+	command := v.goal.Cluster.Rollout.Gate
+	if len(command) == 0 || !v.bootstrapped || v.goal.Remove != nil {
+		return ask, false
+	}
+	ask = Step{Component: gateComponent, Reason: "run rollout.gate before " + strings.Join(next, ", "), Impact: None, Actions: []Action{RunGate{command, nodes}}}
 	for _, step := range slices.Backward(v.run.Done) {
 		if step.Component == gateComponent && step.Reason == ask.Reason {
-			return batch
+			return ask, false
 		}
 		if step.Disruptive() {
 			break
 		}
 	}
-	return []Step{ask}
+	return ask, true
 }
