@@ -43,7 +43,7 @@ root:
 		exit 1; }
 
 setup: root
-	hack/setup.sh
+	hack/setup.sh $(MORE_PACKAGES)
 
 artifacts: root build
 	go run ./hack/artifacts gather $(KUBERNETES_VERSIONS)
@@ -71,6 +71,8 @@ test: setup check
 	go test -tags e2e -count=1 -timeout 10m $(E2E_PACKAGES)
 	go test -tags e2e -count=1 -timeout 40m -v ./e2e/...
 
+# A virtual machine gives the tests a kernel of their own.
+test-long: MORE_PACKAGES := e2fsprogs qemu-system-x86
 test-long: setup
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(LONG_VERSIONS)'
 	go run ./hack/artifacts vault

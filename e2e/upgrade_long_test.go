@@ -225,7 +225,12 @@ func TestLongInPlace(t *testing.T) {
 	})
 	r.Stage("a new containerd and runc", func(r *rig.Rig) {
 		runtime, store := w1.Process("containerd").PID, w1.Run("ls", "/opt/slipway/store")
-		bundle := rebuiltBundle(r, olderPatch, "containerd", "containerd-shim-runc-v2", "runc")
+		bundle := rebuiltBundle(r, olderPatch, func(name string, program []byte) []byte {
+			if !slices.Contains([]string{"containerd", "containerd-shim-runc-v2", "runc"}, name) {
+				return nil
+			}
+			return append(program, 0)
+		})
 		r.Edit(func(f *rig.File) { f.Bundles = slices.Insert(f.Bundles, 0, bundle) })
 		inPlace(r, versions{controlPlane: olderPatch, nodes: olderPatch, etcd: "3.6"})
 		now := w1.Run("ls", "/opt/slipway/store")
@@ -239,22 +244,26 @@ func TestLongInPlace(t *testing.T) {
 	})
 }
 
-// rebuiltBundle makes a bundle in which the named programs have other bytes.
-func rebuiltBundle(r *rig.Rig, version string, names ...string) string {
+// rebuiltBundle makes a bundle of a version whose programs have passed through
+// rebuild, which returns nil for one that stays as it is.
+func rebuiltBundle(r *rig.Rig, version string, rebuild func(name string, program []byte) []byte) string {
 	from, to := rig.Binaries(version), r.Path("rebuilt")
 	entries, err := os.ReadDir(from)
 	r.NoError(err)
 	r.NoError(os.Mkdir(to, 0o700))
 	for _, entry := range entries {
 		source, target := filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())
-		if !slices.Contains(names, entry.Name()) {
-			r.NoError(os.Symlink(source, target))
-			continue
-		}
 		program, err := os.ReadFile(source)
 		r.NoError(err)
-		r.NoError(os.WriteFile(target, append(program, 0), 0o700))
+		if program = rebuild(entry.Name(), program); program == nil {
+			r.NoError(os.Symlink(source, target))
+		} else {
+			r.NoError(os.WriteFile(target, program, 0o700))
+		}
 	}
-	r.Slipway("bundle", "create", "--from-binaries="+to, "--to="+r.Path("rebuilt-bundle")).OK()
-	return r.Path("rebuilt-bundle")
+	// Not in the working folder, which Elsewhere copies.
+	bundle := filepath.Join(r.TempDir(), "rebuilt-bundle")
+	r.Slipway("bundle", "create", "--from-binaries="+to, "--to="+bundle).OK()
+	r.NoError(os.RemoveAll(to))
+	return bundle
 }

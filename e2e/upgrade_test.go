@@ -63,13 +63,10 @@ type versions struct{ controlPlane, emulated, nodes, etcd string }
 func expectVersions(r *rig.Rig, want versions) {
 	r.Helper()
 	kube := r.Kube()
-	says := func(h rig.Host, name, program string) string {
-		return h.Run("chroot", h.Process(name).Path("/"), program, "--version")
-	}
 	for _, h := range r.ControlPlanes() {
-		r.Contains("etcd on "+h.Name, says(h, "etcd", "/usr/local/bin/etcd"), "etcd Version: "+want.etcd+".")
+		r.Contains("etcd on "+h.Name, runningVersion(h, "etcd", "/usr/local/bin/etcd"), "etcd Version: "+want.etcd+".")
 		for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
-			r.Contains(name+" on "+h.Name, says(h, name, "/usr/local/bin/"+name), want.controlPlane)
+			r.Contains(name+" on "+h.Name, runningVersion(h, name, "/usr/local/bin/"+name), want.controlPlane)
 			rig.Equal(r, "what "+name+" emulates on "+h.Name, strings.Join(h.Process(name).Flag("emulated-version"), ""), want.emulated)
 		}
 	}
@@ -77,7 +74,7 @@ func expectVersions(r *rig.Rig, want versions) {
 		h := r.Host(node.Name)
 		rig.Equal(r, "the kubelet on "+h.Name, node.Status.NodeInfo.KubeletVersion, want.nodes)
 		rig.Equal(r, "whether "+h.Name+" is cordoned", node.Spec.Unschedulable, false)
-		r.Contains("kube-proxy on "+h.Name, says(h, "kube-proxy", "/usr/local/bin/kube-proxy"), want.nodes)
+		r.Contains("kube-proxy on "+h.Name, runningVersion(h, "kube-proxy", "/usr/local/bin/kube-proxy"), want.nodes)
 		for line := range strings.Lines(h.Run("ls", "/opt/slipway/store") + h.Run("/opt/slipway/bin/ctr", "-n", "k8s.io", "images", "list", "--quiet")) {
 			if strings.Contains(line, "kube") && !strings.Contains(line, want.nodes[1:]) && want.emulated == "" {
 				r.Errorf("%s still has %s", h.Name, line)
@@ -85,4 +82,9 @@ func expectVersions(r *rig.Rig, want versions) {
 		}
 	}
 	r.Contains("kubeadm-config", kube.Run("get", "configmap", "kubeadm-config", "--namespace=kube-system", "--output=yaml"), "kubernetesVersion: "+want.nodes)
+}
+
+// runningVersion asks the program in the image of a running pod.
+func runningVersion(h rig.Host, name, program string) string {
+	return h.Run("chroot", h.Process(name).Path("/"), program, "--version")
 }

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Installs the Debian packages that the lab and the tests need, if any is
-# missing, and gives the kernel what the lab asks for. It starts and enables no
-# service, and says what it changes.
+# Installs the Debian packages that the lab and the tests need, and those given
+# as arguments, if any is missing, and gives the kernel what the lab asks for. It
+# starts and enables no service, and says what it changes.
 set -eu
 
 packages="
@@ -9,6 +9,7 @@ packages="
 	gcc libc6-dev libseccomp-dev pkg-config
 	iproute2 mmdebstrap nftables
 	openssh-client openssh-server
+	$*
 "
 
 if ! command -v apt-get >/dev/null; then

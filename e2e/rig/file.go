@@ -39,7 +39,9 @@ type File struct {
 
 // Versions is the key versions.
 type Versions struct {
-	Etcd string `json:"etcd,omitzero"`
+	Etcd       string `json:"etcd,omitzero"`
+	Containerd string `json:"containerd,omitzero"`
+	CoreDNS    string `json:"coreDNS,omitzero"`
 }
 
 // Upgrade is the key upgrade.
@@ -212,6 +214,7 @@ type Kubelet struct {
 type KubeletConfig struct {
 	CPUManagerPolicy            string            `json:"cpuManagerPolicy,omitzero"`
 	KubeReserved                map[string]string `json:"kubeReserved,omitzero"`
+	FailCgroupV1                bool              `json:"failCgroupV1,omitzero"`
 	FeatureGates                map[string]bool   `json:"featureGates,omitzero"`
 	MaxPods                     int               `json:"maxPods,omitzero"`
 	EvictionHard                map[string]string `json:"evictionHard,omitzero"`

@@ -90,3 +90,8 @@ func findArtifacts() error {
 
 // Binaries returns the folder with a Kubernetes version's programs.
 func Binaries(version string) string { return filepath.Join(programs.cache, "binaries", version) }
+
+// Bundle returns the cached bundle of a Kubernetes version.
+func Bundle(version string) string {
+	return filepath.Join(programs.cache, "bundles", "k8s-"+version[1:])
+}

@@ -24,6 +24,8 @@ import (
 // cleanupTime is kept back from go test's timeout, whose panic runs no clean-up.
 const cleanupTime = 30 * time.Second
 
+const labFolder = "lab"
+
 // Size says how many hosts of each kind a lab has.
 type Size struct{ ControlPlanes, Workers, Spares int }
 
@@ -46,9 +48,8 @@ type shared struct {
 	runs   []Result
 }
 
-// Up starts a lab of blank hosts, which lasts until the test ends. The working
-// folder starts with the lab's cluster file.
-func Up(t *testing.T, size Size) *Rig {
+// New returns a rig without a lab, whose folders last until the test ends.
+func New(t *testing.T) *Rig {
 	t.Helper()
 	// Not t.TempDir, whose name can be too long for a socket's address.
 	root, err := os.MkdirTemp("", "slipway-e2e-")
@@ -64,15 +65,29 @@ func Up(t *testing.T, size Size) *Rig {
 	r := &Rig{T: t, shared: &shared{ctx: ctx, root: root}}
 	r.folder = r.newFolder("work")
 	r.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.newFolder("home"), "SLIPWAY_CACHE=" + programs.cache}
+	t.Cleanup(func() {
+		// A lab that would not go down keeps the record that a second attempt needs.
+		if _, err := os.Stat(filepath.Join(root, labFolder)); err != nil {
+			r.NoError(os.RemoveAll(root))
+		}
+	})
+	return r
+}
 
-	dir := filepath.Join(root, "lab")
+// Up starts a lab of blank hosts, which lasts until the test ends. The working
+// folder starts with the lab's cluster file.
+func Up(t *testing.T, size Size) *Rig {
+	t.Helper()
+	r := New(t)
+	dir := filepath.Join(r.root, labFolder)
 	t.Cleanup(func() {
 		r.dumpIfFailed()
 		r.run(context.Background(), nil, programs.slipway, "lab", "down", "--dir", dir).OK()
-		r.NoError(os.RemoveAll(root))
+		r.NoError(os.RemoveAll(dir))
 	})
 	r.Local(programs.slipway, "lab", "up", "--dir", dir, "--kubernetes", Kubernetes,
 		fmt.Sprint("--control-planes=", size.ControlPlanes), fmt.Sprint("--workers=", size.Workers), fmt.Sprint("--spares=", size.Spares)).OK()
+	var err error
 	r.lab, err = lab.Open(dir)
 	r.NoError(err)
 	r.Save(r.LabFile())

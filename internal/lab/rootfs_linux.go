@@ -29,7 +29,7 @@ type recipe struct {
 	remove []string
 }
 
-func newRecipe(suite string) recipe {
+func newRecipe(suite string, extra ...string) recipe {
 	packages := []string{
 		"systemd", "systemd-sysv", "dbus", "openssh-server", "sudo", "iproute2", "nftables", "iptables",
 		"conntrack", "kmod", "procps", "util-linux", "mount", "ca-certificates", "curl", "zstd", "tar",
@@ -39,7 +39,7 @@ func newRecipe(suite string) recipe {
 		arch:  runtime.GOARCH,
 		bootstrap: []string{
 			"--mode=root", "--variant=minbase", "--format=directory",
-			"--include=" + strings.Join(packages, ","),
+			"--include=" + strings.Join(append(packages, extra...), ","),
 			"--dpkgopt=path-exclude=/usr/share/man/*",
 			"--dpkgopt=path-exclude=/usr/share/locale/*",
 			"--dpkgopt=path-exclude=/usr/share/doc/*",
@@ -58,8 +58,9 @@ func (r recipe) key() string {
 }
 
 // Prepare builds the hosts' root filesystem unless it is cached, and returns
-// its path. Progress may be nil.
-func Prepare(ctx context.Context, progress io.Writer) (string, error) {
+// its path. With extra Debian packages it is another one, cached beside theirs.
+// Progress may be nil.
+func Prepare(ctx context.Context, progress io.Writer, extra ...string) (string, error) {
 	if err := needRoot(); err != nil {
 		return "", err
 	}
@@ -75,7 +76,7 @@ func Prepare(ctx context.Context, progress io.Writer) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	r := newRecipe(suite)
+	r := newRecipe(suite, extra...)
 	parent := filepath.Join(string(c), "rootfs")
 	dir := filepath.Join(parent, r.key())
 	if exists(dir) {

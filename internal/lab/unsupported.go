@@ -12,7 +12,7 @@ import (
 var errNotLinux = errors.New("the lab needs Linux, and this machine runs " + runtime.GOOS)
 
 // Prepare needs Linux.
-func Prepare(context.Context, io.Writer) (string, error) { return "", errNotLinux }
+func Prepare(context.Context, io.Writer, ...string) (string, error) { return "", errNotLinux }
 
 // Up needs Linux.
 func Up(context.Context, Options) (*Lab, error) { return nil, errNotLinux }

@@ -1,0 +1,83 @@
+//go:build e2e && long
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/slipway-k8s/slipway/e2e/rig"
+)
+
+// TestLongCgroupV2 runs the lab, and a cluster on it, on a machine with cgroup v2 alone.
+func TestLongCgroupV2(t *testing.T) {
+	r := rig.New(t)
+	vm := r.BootVM(r.LabKit())
+	up := []string{"slipway", "lab", "up", "--control-planes=1", "--workers=0"}
+	onHost := func(r *rig.Rig, argv ...string) string {
+		r.Helper()
+		return strings.TrimSpace(vm.In(r).Run(append([]string{"slipway", "lab", "exec", "cp1", "--"}, argv...)...))
+	}
+	cgroupOf := func(r *rig.Rig, program string) string {
+		r.Helper()
+		return onHost(r, "cat", "/proc/"+onHost(r, "pgrep", "--oldest", "--exact", program)+"/cgroup")
+	}
+	var before []string
+	r.Stage("up", func(r *rig.Rig) {
+		vm := vm.In(r)
+		rig.Equal(r, "the VM's cgroups", vm.Run("stat", "--file-system", "--format=%T", "/sys/fs/cgroup"), "cgroup2fs\n")
+		vm.Try(up...).Exits(rig.Failed, "modprobe br_netfilter")
+		vm.Run("modprobe", "br_netfilter")
+		before = inventory(vm)
+		vm.Run(up...)
+		r.Contains("what the lab added", strings.Join(added(before, inventory(vm)), ""), "/sys/fs/cgroup/slipway-lab-", "slipway\n", " pid\n")
+	})
+	r.Stage("a host runs on cgroup v2, also after a power cut", func(r *rig.Rig) {
+		vm.In(r).Run("slipway", "lab", "stop", "cp1")
+		vm.In(r).Run("slipway", "lab", "start", "cp1")
+		rig.Equal(r, "systemd", onHost(r, "systemctl", "is-system-running", "--wait"), "running")
+		rig.Equal(r, "systemd's cgroup", cgroupOf(r, "systemd"), "0::/init.scope")
+		rig.Equal(r, "sshd's cgroup", cgroupOf(r, "sshd"), "0::/system.slice/ssh.service")
+		r.Contains("the controllers", onHost(r, "cat", "/sys/fs/cgroup/cgroup.controllers"), "cpuset cpu ", "memory", "pids")
+	})
+	r.Case("a cluster runs on it", func(r *rig.Rig) {
+		vm.In(r).Run("slipway", "apply", "--file=.lab/cluster.yaml", "--yes")
+		vm.In(r).Run("slipway", "status", "--file=.lab/cluster.yaml")
+		dns := strings.TrimPrefix(cgroupOf(r, "coredns"), "0::")
+		r.Contains("CoreDNS's cgroup", dns, "/kubepods.slice/")
+		rig.Equal(r, "CoreDNS's memory limit", onHost(r, "cat", "/sys/fs/cgroup"+dns+"/memory.max"), fmt.Sprint(170<<20))
+	})
+	r.Case("down leaves nothing", func(r *rig.Rig) {
+		vm := vm.In(r)
+		vm.Run("slipway", "lab", "down")
+		// The VM's own timers and udev's workers come and go.
+		r.Eventually("the VM to be as it was", func() error {
+			if left := added(before, inventory(vm)); len(left) > 0 {
+				return fmt.Errorf("it has %q", left)
+			}
+			return nil
+		})
+		vm.Run("test", "!", "-e", ".lab")
+	})
+}
+
+// inventory has a line for each process, mount, namespace and cgroup.
+func inventory(vm rig.VM) []string {
+	const kernelThreads = "2"
+	return slices.Collect(strings.Lines(vm.Run("ps", "--deselect", "--pid", kernelThreads, "--ppid", kernelThreads, "-o", "comm=") +
+		vm.Run("findmnt", "--raw", "--noheadings", "--output=TARGET") +
+		vm.Run("lsns", "--raw", "--noheadings", "--output=NS,TYPE") +
+		vm.Run("find", "/sys/fs/cgroup", "-type", "d")))
+}
+
+// added returns the lines that have become more frequent.
+func added(before, after []string) []string {
+	for _, line := range before {
+		if i := slices.Index(after, line); i >= 0 {
+			after = slices.Delete(after, i, i+1)
+		}
+	}
+	return after
+}
