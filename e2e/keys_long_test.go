@@ -198,7 +198,7 @@ func TestLongExpiredCAs(t *testing.T) {
 	awaitTime(r, "the CAs to expire", last.Add(5*time.Second))
 
 	r.Edit(func(f *rig.File) { f.PKI = rig.PKI{} })
-	r.Apply().Exits(rig.Refused, "has expired", "slipway rotate ca")
+	r.Apply().Exits(rig.Refused, "the expired set of CAs", "slipway rotate ca")
 	r.Slipway("rotate", "ca", "--yes").OK()
 	r.Slipway("status").Exits(rig.Done)
 	rig.Equal(r, "the Secret", r.Kube().Run("get", "secret", "kept", "--output=jsonpath={.data.key}"), "dmFsdWU=")

@@ -176,7 +176,7 @@ func fitKeys(v *view) []Refusal {
 	}
 	if expired := v.expiredCAs(); len(expired) > 0 && (due == nil || !slices.Equal(due.CAs, expired)) && open == nil {
 		r := state.Rotation{Kind: state.RotateCA, CAs: expired}
-		refuse("If the clock of "+source.Name+" is right, replace just that: "+command(r), "the %s has expired, and can sign nothing", rotated(r))
+		refuse("If the clock of "+source.Name+" is right, replace just that: "+command(r), "nothing can be signed with the expired %s", rotated(r))
 	}
 	return refusals
 }

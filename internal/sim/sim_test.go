@@ -56,17 +56,26 @@ func TestASeedAlwaysTellsTheSameStory(t *testing.T) {
 	}
 }
 
-// The planner is built with a judge that lets every step pass.
 func TestStoriesNoticeAGateWithoutItsQuorumCheck(t *testing.T) {
-	original := must(filepath.Abs("../plan/quorum.go"))
+	expectBroken(t, ErrQuorum, "quorum.go", "judge", "return step, nil")
+}
+
+func TestStoriesNoticeARotationThatWaitsForNoProcess(t *testing.T) {
+	expectBroken(t, ErrTrust, "rule_rotation.go", "reloading", "return nil")
+}
+
+// expectBroken plays the stories with a planner in which one function has another body.
+func expectBroken(t *testing.T, promise error, file, function, body string) {
+	t.Helper()
+	original := must(filepath.Abs("../plan/" + file))
 	source := must(os.ReadFile(original))
-	signature := regexp.MustCompile(`(?m)^func judge\(.*\{$`)
+	signature := regexp.MustCompile(`(?m)^func ` + function + `\(.*\{$`)
 	if !signature.Match(source) {
-		t.Fatalf("%s has no judge to take out", original)
+		t.Fatalf("%s has no %s to take out", original, function)
 	}
-	mutant, overlay := filepath.Join(t.TempDir(), "quorum.go"), filepath.Join(t.TempDir(), "overlay.json")
+	mutant, overlay := filepath.Join(t.TempDir(), file), filepath.Join(t.TempDir(), "overlay.json")
 	for path, content := range map[string][]byte{
-		mutant:  signature.ReplaceAll(source, []byte("$0 return step, nil")),
+		mutant:  signature.ReplaceAll(source, []byte("$0 "+body)),
 		overlay: must(json.Marshal(object{"Replace": object{original: mutant}})),
 	} {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
@@ -74,7 +83,7 @@ func TestStoriesNoticeAGateWithoutItsQuorumCheck(t *testing.T) {
 		}
 	}
 	out, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-run", "TestStories$", ".").CombinedOutput()
-	if err == nil || !strings.Contains(string(out), "breaks a promise: "+ErrQuorum.Error()) {
-		t.Errorf("the stories did not miss the quorum check: %v\n%s", err, out)
+	if err == nil || !strings.Contains(string(out), "breaks a promise: "+promise.Error()) {
+		t.Errorf("the stories did not miss %s: %v\n%s", function, err, out)
 	}
 }
