@@ -146,9 +146,10 @@ func testRestore(r *rig.Rig) {
 		moved, spare := f.Node(r.Host("cp1")), r.Spares()[0]
 		moved.Address, moved.SSH = spare.Address, spare.SSH
 	})
-	r.Kill(func(e rig.Event) bool { return e.Kind == "done" && e.Component == "etcd" }, "restore", "--from="+bucket, "--identity=key.txt")
-	resumed := restore(bucket, "key.txt").Exits(rig.Done, "is back")
-	r.Lacks("the run that resumes", resumed.Output(), "begin generation")
+	restore(bucket, "key.txt").Exits(rig.Refused, "cp1 was at "+r.Host("cp1").Address, "--lost cp1")
+	r.Kill(func(e rig.Event) bool { return e.Kind == "done" && e.Component == "etcd" }, "restore", "--from="+bucket, "--identity=key.txt", "--lost=cp1")
+	resumed := restore(bucket, "key.txt", "--lost=cp1").Exits(rig.Done, "is back")
+	r.Lacks("the run that resumes", resumed.Output(), "begin a new generation")
 
 	members := []rig.Host{r.Host("spare1"), r.Host("cp2"), r.Host("cp3")}
 	r.Slipway("status").Exits(rig.Done)
@@ -177,6 +178,7 @@ func testRecover(r *rig.Rig) {
 	}
 	r.Apply().Exits(rig.Refused, "slipway recover")
 	recoverFrom("--lost=cp2").Exits(rig.Refused, "--lost cp1,cp2")
+	r.Kill(func(e rig.Event) bool { return e.Kind == "started" && e.Component == "etcd" }, "recover", "--from=cp3", "--lost=cp1,cp2")
 	recoverFrom("--lost=cp1,cp2").Exits(rig.Done, "is back", "cp1 is lost")
 
 	rig.Equal(r, "the voters", etcdVoters(r, survivor), []string{"cp3"})
@@ -195,7 +197,7 @@ func testRecover(r *rig.Rig) {
 	r.Eventually("the old control plane to serve again", func() error { return lost[1].Etcdctl("endpoint", "health").Err() })
 	r.Slipway("status").Exits(rig.Attention, "cp2 has the control plane from before a restore")
 	events := r.Apply("--output=json").Exits(rig.Done).Events()
-	rig.Equal(r, "the control planes that were stopped", rig.Batches(events, "stop the control plane of generation 1"), [][]string{{"cp1", "cp2"}})
+	rig.Equal(r, "the control planes that were stopped", rig.Batches(events, "stop the control plane of an older generation"), [][]string{{"cp1", "cp2"}})
 	rig.Equal(r, "the voters", etcdVoters(r, survivor), hostNames(r.ControlPlanes()))
 	for _, h := range append(lost, survivor) {
 		r.Contains("etcd on "+h.Name, h.Etcdctl("get", "--keys-only", "--consistency=s", "/registry/configmaps/default/after-the-recovery").OK(), "after-the-recovery")

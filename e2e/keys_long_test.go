@@ -105,7 +105,7 @@ func TestLongVault(t *testing.T) {
 		r.Edit(func(f *rig.File) { f.PKI = r.UseVault(vault); f.PKI.LeafLifetime = "90d" })
 		same := r.Elsewhere()
 		same.Edit(func(f *rig.File) { f.PKI.EtcdCA.Vault = f.PKI.ClusterCA.Vault + "/issuer/first" })
-		same.Apply().Exits(rig.Refused, "the same issuer")
+		same.Apply().Exits(rig.Refused, "have the same key")
 		r.ApplyAsPlanned()
 		rig.Equal(r, "CA keys on the host", caKeys(), "")
 		for _, file := range []string{"/ca.crt", "/etcd/ca.crt", "/front-proxy-ca.crt"} {

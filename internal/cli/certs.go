@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"context"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
@@ -22,13 +26,10 @@ func newCertsCommand() *cobra.Command {
 			}
 			session, done := connect(cmd, cluster, toContact(cluster))
 			defer done()
-			observed := session.ObserveHosts(cmd.Context())
-			goal, err := recordedGoal(cluster, observed)
+			certs, notes, err := listCertificates(cmd.Context(), session, cluster, session.ObserveHosts(cmd.Context()))
 			if err != nil {
 				return err
 			}
-			certs, notes := plan.Certificates(goal, observed)
-			session.AddServed(cmd.Context(), certs)
 			if o.json() {
 				err = printJSON(cmd.OutOrStdout(), struct {
 					Certificates []plan.CertificateStatus `json:"certificates"`
@@ -47,4 +48,14 @@ func newCertsCommand() *cobra.Command {
 	o.addFile(cmd)
 	o.addOutput(cmd)
 	return cmd
+}
+
+func listCertificates(ctx context.Context, session *engine.Session, cluster *spec.Cluster, observed state.Cluster) ([]plan.CertificateStatus, []plan.Note, error) {
+	goal, err := recordedGoal(cluster, observed)
+	if err != nil {
+		return nil, nil, err
+	}
+	certs, notes := plan.Certificates(goal, observed)
+	session.AddServed(ctx, certs)
+	return certs, notes, nil
 }

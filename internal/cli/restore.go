@@ -47,8 +47,8 @@ func newRestoreCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.restore(cmd) },
 	}
-	o.add(cmd, "a backup as a file, folder or s3://BUCKET/KEY, or the name of a snapshot on the hosts")
-	cmd.Flags().StringArrayVar(&o.identities, "identity", nil, "a file with a private key that opens the backup; may be repeated")
+	o.add(cmd, "a backup as a file, folder or s3://BUCKET/PATH, or the name of a snapshot on the hosts")
+	cmd.Flags().StringArrayVarP(&o.identities, "identity", "i", nil, "a file with a private key that opens the backup; may be repeated")
 	return cmd
 }
 
@@ -66,12 +66,12 @@ func newRecoverCommand() *cobra.Command {
 				return err
 			}
 			defer supply.close()
-			return o.put(cmd, goal, supply, nil, func(_ *engine.Session, observed state.Cluster) (plan.RestoreRequest, error) {
+			return o.put(cmd, goal, supply, nil, func(session *engine.Session, observed state.Cluster) (plan.RestoreRequest, error) {
 				node, err := listedNode(goal.Cluster, observed, o.from)
 				if err != nil {
 					err = fmt.Errorf("--from: %w", err)
 				}
-				return plan.RestoreRequest{Source: "the member on " + node.Name, Host: node.IP()}, err
+				return plan.RestoreRequest{Source: "the member on " + node.Name, Host: node.IP(), Revisions: session.Revisions(cmd.Context(), observed)}, err
 			})
 		},
 	}
@@ -91,7 +91,7 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	}
 	defer supply.close()
 	source := &engine.Source{}
-	if name := path.Base(o.from); snapshotName.MatchString(name) {
+	if name := path.Base(o.from); snapshotName.MatchString(name) && len(o.identities) == 0 {
 		return o.put(cmd, goal, supply, source, func(session *engine.Session, observed state.Cluster) (plan.RestoreRequest, error) {
 			return findSnapshot(cmd, session, goal.Cluster, observed, name, source)
 		})
@@ -150,6 +150,9 @@ func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, s *supply, sour
 		done:     func(took time.Duration) string { return fmt.Sprintf("Cluster %s is back after %s.", name, took) },
 		goal: func(session *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
 			request, err := find(session, observed)
+			if err == nil {
+				err = session.TryVault(cmd.Context())
+			}
 			request.Lost, request.Token = o.lost, rand.Text()
 			goal.Restore = request.Settle(goal, observed)
 			return goal, observed, err

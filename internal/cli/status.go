@@ -20,7 +20,13 @@ func newStatusCommand() *cobra.Command {
 			}
 			session, done := connect(cmd, cluster, toContact(cluster))
 			defer done()
-			status, err := plan.Describe(cluster, session.Measure(cmd.Context(), session.Observe(cmd.Context())))
+			observed := session.Measure(cmd.Context(), session.Observe(cmd.Context()))
+			status, err := plan.Describe(cluster, observed)
+			if err != nil {
+				return err
+			}
+			certs, _, err := listCertificates(cmd.Context(), session, cluster, observed)
+			status.Attention = append(status.Attention, plan.ServedAilments(certs)...)
 			switch {
 			case err != nil:
 			case o.json():

@@ -74,7 +74,7 @@ func (t *task) swap(ctx context.Context, a plan.Swap) error {
 			return nil
 		}
 	}
-	issued, err := t.certify(ctx, plan.Issue{Certificates: a.Certificates, Signer: a.Signer, Lifetime: a.Lifetime}, true)
+	issued, err := t.certify(ctx, plan.Issue{Certificates: a.Certificates, Signer: a.Signer, Lifetime: a.Lifetime})
 	if err != nil {
 		return err
 	}

@@ -56,18 +56,18 @@ func (t *task) enrol(ctx context.Context, a plan.Enrol) error {
 }
 
 func (t *task) issue(ctx context.Context, a plan.Issue) (err error) {
-	if t.issued, err = t.certify(ctx, a, false); err != nil {
+	if t.issued, err = t.certify(ctx, a); err != nil {
 		return err
 	}
 	return tell(ctx, t, wire.PutCertificates, t.issued)
 }
 
 // certify moves only signing requests and certificates between hosts.
-func (t *task) certify(ctx context.Context, a plan.Issue, journalled bool) ([]wire.Issued, error) {
+func (t *task) certify(ctx context.Context, a plan.Issue) ([]wire.Issued, error) {
 	if len(a.Certificates) == 0 {
 		return nil, nil
 	}
-	requests, err := ask(ctx, t.session, t.step.Host, wire.NewKeys, wire.NewKeysRequest{Certificates: a.Certificates, Journalled: journalled}, wire.Extras{})
+	requests, err := ask(ctx, t.session, t.step.Host, wire.NewKeys, wire.NewKeysRequest{Certificates: a.Certificates, InPlace: a.InPlace}, wire.Extras{})
 	if err != nil {
 		return nil, err
 	}

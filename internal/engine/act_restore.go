@@ -6,9 +6,12 @@ import (
 	"io"
 	"net/netip"
 
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/etcd"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -53,4 +56,19 @@ func (t *task) actOnData(ctx context.Context, action plan.Action) error {
 	default:
 		return fmt.Errorf("the engine cannot do %T", action)
 	}
+}
+
+// Revisions asks each running member of the present generation how far it has come. One
+// that does not answer is left out.
+func (s *Session) Revisions(ctx context.Context, observed state.Cluster) map[netip.Addr]int64 {
+	revisions := map[netip.Addr]int64{}
+	for addr, fact := range observed.Hosts {
+		if h := fact.Get(); h.Of(s.cluster.Name, observed.Generation(s.cluster.Name)) && h.Processes[component.Etcd].Running {
+			_ = s.withEtcd(ctx, []netip.Addr{addr}, func(ctx context.Context, c *etcd.Client) (err error) {
+				revisions[addr], err = c.OwnRevision(ctx)
+				return err
+			})
+		}
+	}
+	return revisions
 }

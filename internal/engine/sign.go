@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/vault"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -41,18 +42,50 @@ func (s *Session) sign(ctx context.Context, signer netip.Addr, req wire.SignRequ
 
 // Issuers looks up the CAs that the file has in Vault.
 func (s *Session) Issuers(ctx context.Context) (map[state.CA]plan.Issuer, error) {
-	issuers := map[state.CA]plan.Issuer{}
+	issuers, certs := map[state.CA]plan.Issuer{}, map[state.CA][]byte{}
 	for ca, named := range s.cluster.PKI.Authorities() {
 		if named.Vault == "" {
+			certs[ca] = []byte(named.Cert)
 			continue
 		}
 		ref, cert, err := s.issuer(ctx, named.Vault)
 		if err != nil {
 			return nil, fmt.Errorf("the %s CA: %w", ca.Title(), err)
 		}
-		issuers[ca] = plan.Issuer{Ref: ref, Digest: state.Digest(cert)}
+		issuers[ca], certs[ca] = plan.Issuer{Ref: ref, Digest: state.Digest(cert)}, cert
+	}
+	if err := spec.CheckIssuers(certs); err != nil {
+		return nil, plan.Refused([]plan.Refusal{{Reason: err.Error(), Remedy: "Name another issuer under pki"}})
 	}
 	return issuers, nil
+}
+
+// TryVault has each CA that the file has in Vault sign something, for a key that is thrown
+// away. It is for a command that would otherwise find out only after it has stopped the cluster.
+func (s *Session) TryVault(ctx context.Context) error {
+	issuers, err := s.Issuers(ctx)
+	if err != nil || len(issuers) == 0 {
+		return err
+	}
+	client, err := s.vault()
+	if err != nil {
+		return err
+	}
+	key, err := pki.NewKey()
+	if err != nil {
+		return err
+	}
+	for ca, issuer := range issuers {
+		subject := state.Subject{CA: ca, CommonName: "slipway-trial", Client: true}
+		request, err := key.Request(subject)
+		if err == nil {
+			_, err = client.Sign(ctx, issuer.Ref, request, subject, s.cluster.PKI.Leaf())
+		}
+		if err != nil {
+			return fmt.Errorf("the %s CA cannot sign: %w", ca.Title(), err)
+		}
+	}
+	return nil
 }
 
 func (s *Session) issuer(ctx context.Context, ref string) (pinned string, cert []byte, err error) {

@@ -70,6 +70,12 @@ func (c *Client) Revision(ctx context.Context) (int64, error) {
 	return answer.GetHeader().GetRevision(), explain("read the revision", err)
 }
 
+// OwnRevision is the newest that the member has applied. It needs no quorum.
+func (c *Client) OwnRevision(ctx context.Context) (int64, error) {
+	self, err := pb.NewMaintenanceClient(c.conn).Status(ctx, &pb.StatusRequest{})
+	return self.GetHeader().GetRevision(), explain("status", err)
+}
+
 // Compact drops the history before a revision on all members, and returns once
 // this one has freed its pages. So it is asked of each, with the same revision.
 func (c *Client) Compact(ctx context.Context, revision int64) error {

@@ -109,8 +109,18 @@ func newCensus(encryptionConfig []byte) (*census, error) {
 	return &census{ring, map[[16]byte]struct{}{}, map[string]string{}}, err
 }
 
+// secretName also knows a Secret under an --etcd-prefix of the user's. There only its
+// value tells it from a custom resource named "secrets", which is stored as JSON.
+func secretName(key, value []byte) ([]byte, bool) {
+	if name, ok := bytes.CutPrefix(key, []byte(secretsPrefix)); ok {
+		return name, true
+	}
+	_, name, _ := bytes.Cut(key, []byte("/secrets/"))
+	return name, bytes.Count(name, []byte("/")) == 1 && !bytes.HasPrefix(value, []byte("{"))
+}
+
 func (c *census) note(key, value []byte, deleted bool) {
-	name, isSecret := bytes.CutPrefix(key, []byte(secretsPrefix))
+	name, isSecret := secretName(key, value)
 	if !isSecret {
 		return
 	}

@@ -115,7 +115,10 @@ func TestSecretsMustDecrypt(t *testing.T) {
 		"another key":      {history{secret("a", etcdtest.NewKey("current").Encrypt(plain))}, only, 1, "does not decrypt"},
 		"no configuration": {history{secret("a", current.Encrypt(plain))}, nil, 1, "needs the key"},
 		"other provider":   {history{secret("a", []byte("k8s:enc:aescbc:v1:k:data"))}, only, 1, "aescbc"},
-		"bad file":         {history{secret("a", plain)}, []byte("resources: hunter2"), 0, "not an EncryptionConfiguration"},
+		"another prefix": {history{
+			{Key: "/prod/secrets/ns/a", Value: old.Encrypt(plain)}, {Key: "/prod/example.com/secrets/ns/custom", Value: []byte("{}")}, {Key: "/prod/configmaps/secrets/b", Value: plain},
+		}, only, 1, "ns/a needs the key"},
+		"bad file": {history{secret("a", plain)}, []byte("resources: hunter2"), 0, "not an EncryptionConfiguration"},
 	} {
 		got, err := verify(t, etcdtest.Sealed(etcdtest.Database(t, c.history...)), c.config)
 		expect(t, name, err, c.want)

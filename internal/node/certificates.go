@@ -33,7 +33,7 @@ func sign(_ context.Context, req wire.SignRequest) (wire.Signed, error) {
 func (h *host) newKeys(_ context.Context, req wire.NewKeysRequest) ([][]byte, error) {
 	requests := make([][]byte, len(req.Certificates))
 	for i, cert := range req.Certificates {
-		key, err := keyFor(cert, req.Journalled)
+		key, err := keyFor(cert, req.InPlace)
 		if err != nil {
 			return nil, err
 		}
@@ -45,10 +45,10 @@ func (h *host) newKeys(_ context.Context, req wire.NewKeysRequest) ([][]byte, er
 	return requests, nil
 }
 
-// keyFor keeps the key of a pair that is whole, except in a swap: two files cannot be
-// replaced at once, and neither a crash nor a reader must find them at odds.
-func keyFor(cert state.Certificate, journalled bool) (pki.Key, error) {
-	if cert.Form == state.Pair && !journalled {
+// keyFor keeps the key of a pair that is renewed in place: two files cannot be replaced
+// at once, and their reader must not find them at odds.
+func keyFor(cert state.Certificate, inPlace bool) (pki.Key, error) {
+	if cert.Form == state.Pair && inPlace {
 		certPEM, _ := os.ReadFile(cert.Path)
 		keyPEM, _ := os.ReadFile(keyPath(cert.Path))
 		if key, err := pki.KeyOf(certPEM, keyPEM); err == nil {

@@ -25,10 +25,10 @@ func TestCertificatesInEachForm(t *testing.T) {
 		t.Run(string(form), func(t *testing.T) {
 			r := newRig(t)
 			cert := state.Certificate{Path: r.path(name), Form: form, Subject: state.Subject{CommonName: "someone", Client: true}, URL: "https://api"}
-			ask := func(journalled bool) *x509.CertificateRequest {
-				return must(x509.ParseCertificateRequest(must(r.newKeys(t.Context(), wire.NewKeysRequest{Certificates: []state.Certificate{cert}, Journalled: journalled}))[0]))
+			ask := func(inPlace bool) *x509.CertificateRequest {
+				return must(x509.ParseCertificateRequest(must(r.newKeys(t.Context(), wire.NewKeysRequest{Certificates: []state.Certificate{cert}, InPlace: inPlace}))[0]))
 			}
-			request := ask(false)
+			request := ask(true)
 			r.wantTree()
 			issued := []wire.Issued{{Certificate: cert, Signed: wire.Signed{Cert: must(pki.Sign(ca, caKey, cert.Subject, request.Raw, issuedAt, time.Hour)), CA: ca}}}
 			r.ok(r.putCertificates(t.Context(), issued))
@@ -59,10 +59,10 @@ func TestCertificatesInEachForm(t *testing.T) {
 				t.Errorf("observed %+v", got)
 			}
 			// Only a pair has two files that a crash could leave at odds.
-			if kept := bytes.Equal(request.RawSubjectPublicKeyInfo, ask(false).RawSubjectPublicKeyInfo); kept != (form == state.Pair) {
+			if kept := bytes.Equal(request.RawSubjectPublicKeyInfo, ask(true).RawSubjectPublicKeyInfo); kept != (form == state.Pair) {
 				t.Errorf("a renewal keeps the key: %v", kept)
 			}
-			if bytes.Equal(request.RawSubjectPublicKeyInfo, ask(true).RawSubjectPublicKeyInfo) {
+			if bytes.Equal(request.RawSubjectPublicKeyInfo, ask(false).RawSubjectPublicKeyInfo) {
 				t.Error("a swap keeps the key")
 			}
 			r.undo()

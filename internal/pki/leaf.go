@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -138,7 +139,7 @@ func Inspect(found *state.Credential, certPEM, keyPEM, caPEM []byte) {
 
 func issuer(leaf *x509.Certificate, caPEM []byte) string {
 	for _, ca := range certificates(caPEM) {
-		if leaf.CheckSignatureFrom(ca) == nil {
+		if bytes.Equal(leaf.RawIssuer, ca.RawSubject) && leaf.CheckSignatureFrom(ca) == nil {
 			return state.Digest(encodeCert(ca.Raw))
 		}
 	}

@@ -3,6 +3,7 @@ package pki
 import (
 	"bytes"
 	"crypto/sha256"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
@@ -25,14 +26,15 @@ func Advance(files Files, r *state.Rotation, from Authorities, now time.Time) (F
 		return files, nil
 	}
 	var err error
-	switch r.Kind {
-	case state.RotateCA:
+	switch {
+	case r.Resumed:
+	case r.Kind == state.RotateCA:
 		for _, ca := range r.CAs {
 			err = errors.Join(err, advanceCA(files, ca, r.Stage, from, now))
 		}
-	case state.RotateAccountKey:
+	case r.Kind == state.RotateAccountKey:
 		err = advanceAccountKey(files, r.Stage)
-	case state.RotateEncryptionKey:
+	case r.Kind == state.RotateEncryptionKey:
 		err = advanceEncryption(files, r.Stage, r.Key)
 	}
 	return files, err
@@ -50,8 +52,11 @@ func advanceCA(files Files, ca state.CA, stage state.RotationStage, from Authori
 			return err
 		}
 		if stage == state.ReplaceStage {
-			next.put(files, ca)
+			replace(files, ca, next)
 			return nil
+		}
+		if sameKey(files[ca.CertPath()], next.Cert) {
+			return errors.New("the new " + ca.Title() + " CA has the old one's key, so all that was signed with it would stay valid; make it with a new key")
 		}
 		next.put(files, ca.Next())
 		files[ca.SignerPath()], files[ca.CertPath()] = files[ca.CertPath()], slices.Concat(files[ca.CertPath()], next.Cert)
@@ -64,6 +69,24 @@ func advanceCA(files Files, ca state.CA, stage state.RotationStage, from Authori
 		files[ca.CertPath()] = next.Cert
 	}
 	return nil
+}
+
+// replace also undoes what an open rotation had made for that CA.
+func replace(files Files, ca state.CA, next Authority) {
+	next.put(files, ca)
+	delete(files, ca.Next().CertPath())
+	delete(files, ca.Next().KeyPath())
+	if files[ca.SignerPath()] != nil {
+		files[ca.SignerPath()] = next.Cert
+	}
+}
+
+func sameKey(a, b []byte) bool {
+	return slices.ContainsFunc(certificates(a), func(x *x509.Certificate) bool {
+		return slices.ContainsFunc(certificates(b), func(y *x509.Certificate) bool {
+			return bytes.Equal(x.RawSubjectPublicKeyInfo, y.RawSubjectPublicKeyInfo)
+		})
+	})
 }
 
 func advanceAccountKey(files Files, stage state.RotationStage) error {

@@ -57,6 +57,28 @@ func TestACAIsTrustedBeforeItSignsAndAfterItsSuccessorDoes(t *testing.T) {
 	wantChanged(t, sets["end"], etcd.CertPath(), etcd.KeyPath())
 }
 
+func TestANewCANeedsANewKey(t *testing.T) {
+	const ca = state.ClusterCA
+	same := Authorities{Given: map[state.CA]Authority{ca: {keys[ca.CertPath()], keys[ca.KeyPath()]}}}
+	_, err := Advance(keys, &state.Rotation{Kind: state.RotateCA, Stage: state.TrustStage, CAs: []state.CA{ca}}, same, now)
+	if err == nil || !strings.Contains(err.Error(), "the old one's key") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnExpiryUndoesAnOpenRotationOfThatCAAlone(t *testing.T) {
+	const expired, other = state.ClusterCA, state.EtcdCA
+	trust := stages(keys, state.Rotation{Kind: state.RotateCA, CAs: []state.CA{expired, other}}, own)[state.TrustStage]
+	replaced := stages(trust, state.Rotation{Kind: state.RotateCA, CAs: []state.CA{expired}, Expired: true}, own)[state.PodStage]
+	if cert := replaced[expired.CertPath()]; len(certificates(cert)) != 1 || !bytes.Equal(cert, replaced[expired.SignerPath()]) || replaced[expired.Next().KeyPath()] != nil {
+		t.Error("something is left of the CA that expired, or of its successor")
+	}
+	resumed := must(Advance(replaced, &state.Rotation{Kind: state.RotateCA, Stage: state.TrustStage, CAs: []state.CA{other}, Resumed: true}, own, now))
+	if !bytes.Equal(resumed[other.CertPath()], trust[other.CertPath()]) {
+		t.Error("the stage that was resumed has other keys")
+	}
+}
+
 func TestACAFromVaultLeavesNoKey(t *testing.T) {
 	cert := must(NewKeySet(own, false, now))[state.ClusterCA.CertPath()]
 	from := Authorities{Given: map[state.CA]Authority{state.ClusterCA: {Cert: cert}}}

@@ -43,11 +43,17 @@ func (a AdvanceKeys) effect(_ *state.Cluster, h *state.Host) {
 		maps.DeleteFunc(digests, func(path, _ string) bool { return strings.HasPrefix(path, layout.PKI+"/"+layout.NextKeys+"/") })
 		return
 	}
+	if r.Resumed {
+		return
+	}
 	for _, ca := range r.CAs {
 		trusted, signer, next := ca.CertPath(), ca.SignerPath(), ca.Next().CertPath()
 		switch made := cmp.Or(a.given[ca], fmt.Sprint(ca, a.Next.Serial)); r.Stage {
 		case state.ReplaceStage:
-			digests[trusted] = made
+			if digests[trusted] = made; digests[signer] != "" {
+				digests[signer] = made
+			}
+			delete(digests, next)
 		case state.TrustStage:
 			digests[next], digests[signer], digests[trusted] = made, digests[trusted], digests[trusted]+made
 		case state.SwitchStage:
@@ -80,6 +86,8 @@ type Issue struct {
 	Certificates []state.Certificate
 	Signer       netip.Addr
 	Lifetime     time.Duration
+	// InPlace says that a running process will read them.
+	InPlace bool
 }
 
 func (a Issue) effect(_ *state.Cluster, h *state.Host) {

@@ -36,7 +36,8 @@ func certificateFault(want state.Certificate, h *state.Host, lifetime time.Durat
 		return "is from the old CA"
 	case want.Form == state.Kubeconfig && found.Trusts != h.Identity.Digests[want.CA.CertPath()]:
 		return "trusts other CAs"
-	case found.Serial < h.Identity.Reissued:
+	// One from a later serial was issued before a restore, and a rotation would take it for new.
+	case found.Serial < h.Identity.Reissued || found.Serial > h.Identity.Serial:
 		return "is to be replaced"
 	}
 	// The kubelet renews its own by nine tenths of its life, if a host can sign for it.

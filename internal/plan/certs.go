@@ -76,6 +76,21 @@ func (c CertificateStatus) ExpiresSoon() bool {
 	return slices.ContainsFunc([]time.Time{c.Expires, c.ServedExpires}, func(end time.Time) bool { return !end.IsZero() && end.Sub(c.Now) < expiryWarning })
 }
 
+// ServedAilments names each server that presents a certificate which ends soon, and is
+// not the one on its disk.
+func ServedAilments(certs []CertificateStatus) []string {
+	var found []string
+	for _, c := range certs {
+		if !c.ServedExpires.IsZero() && c.ServedExpires.Before(c.Expires) && c.ExpiresSoon() {
+			found = append(found, fmt.Sprintf("%s on %s presents an older certificate than %s, which ends on %s; slipway restart makes it read the file",
+				c.ServedAt, c.Node, c.Path, c.ServedExpires.UTC().Format(dateLayout)))
+		}
+	}
+	return found
+}
+
+const dateLayout = "2006-01-02 15:04 MST"
+
 // keyAilments names the CA and the leaf that end first if that is soon, and work on the
 // keys or the data that has not been seen to its end.
 func (v *view) keyAilments() []string {
@@ -94,7 +109,7 @@ func (v *view) keyAilments() []string {
 		if isCA {
 			remedy = "slipway rotate ca replaces it"
 		}
-		found = append(found, fmt.Sprintf("%s on %s %s on %s; %s", c.Path, c.Node, tense, c.Expires.UTC().Format("2006-01-02 15:04 MST"), remedy))
+		found = append(found, fmt.Sprintf("%s on %s %s on %s; %s", c.Path, c.Node, tense, c.Expires.UTC().Format(dateLayout), remedy))
 	}
 	if r := cmp.Or(v.cluster, &state.Identity{}).Rotation; r != nil {
 		found = append(found, fmt.Sprintf("the rotation of the %s stands at the stage %q; %s finishes it", rotated(*r), r.Stage, command(*r)))

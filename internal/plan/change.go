@@ -144,7 +144,7 @@ func (c *change) actions(signer netip.Addr, contents map[string][]byte) []Action
 		actions = append(actions, MakeDirs{c.dirs, c.Labels})
 	}
 	if len(c.certs) > 0 {
-		actions = append(actions, Issue{c.certs, signer, c.lifetime})
+		actions = append(actions, Issue{Certificates: c.certs, Signer: signer, Lifetime: c.lifetime})
 	}
 	if len(c.files) > 0 {
 		actions = append(actions, PutFiles{c.refs(contents)})

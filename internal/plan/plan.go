@@ -167,7 +167,7 @@ type Decision struct {
 // must not be edited once they have been passed in: replace them.
 func (p *Planner) Next(s state.Cluster, run Run) Decision {
 	v := p.newView(s, run)
-	d := Decision{Notes: v.notes(), Quorum: v.quorum()}
+	d := Decision{Notes: append(v.notes(), v.keyWarnings()...), Quorum: v.quorum()}
 	checks, rules := checks, p.goal.rules()
 	if v.seeding() {
 		checks, rules = seedChecks, seedRules

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -28,8 +29,12 @@ type RestoreRequest struct {
 	Lost []string
 	// Token must be new.
 	Token string
+	// Revisions has the revision of each member that still answers, for a recovery.
+	Revisions map[netip.Addr]int64
 
 	generation int
+	// revived names the keys that the data has older ones of.
+	revived []string
 }
 
 // SavedData describes a backup or a snapshot.
@@ -67,13 +72,52 @@ func SavedBackup(id state.Identity, taken time.Time, applied *state.Applied, ros
 // Settle makes the request resume one like it that a host has open.
 func (r RestoreRequest) Settle(goal Goal, s state.Cluster) *RestoreRequest {
 	v := New(goal).newView(s, Run{})
-	if r.generation = v.generation + 1; r.Saved != nil {
-		r.generation = max(r.generation, r.Saved.Generation+1)
+	// Taken from the clock, it also outranks a generation that only lost hosts know of.
+	r.generation = v.generation + 1
+	for _, h := range v.reachable {
+		r.generation = max(r.generation, int(h.facts.Now.Unix()))
+	}
+	if r.Saved != nil {
+		r.generation, r.revived = max(r.generation, r.Saved.Generation+1), v.rotatedSince(r.Saved.Keys)
 	}
 	if h := v.origin(); h != nil && h.facts.Identity.Origin.Source == r.Source {
 		r.generation, r.Host = v.generation, h.IP()
 	}
 	return &r
+}
+
+// rotatedSince names the keys that have been replaced since a key set.
+func (v *view) rotatedSince(old state.KeySet) []string {
+	if v.cluster == nil || v.cluster.Serial <= old.Serial {
+		return nil
+	}
+	var names []string
+	for _, ca := range state.CAs() {
+		if old.Signer(ca) != v.cluster.Signer(ca) {
+			names = append(names, ca.Title()+" CA")
+		}
+	}
+	for _, key := range []struct{ name, path string }{{"service-account key", layout.AccountKey}, {"encryption key", layout.EncryptionConfig}} {
+		if old.Digests[key.path] != v.cluster.Digests[key.path] {
+			names = append(names, key.name)
+		}
+	}
+	return names
+}
+
+// stillServes goes by the hosts' own checks, since Slipway may just be unable to ask the cluster.
+func (v *view) stillServes(process string) bool {
+	return slices.ContainsFunc(v.reachable, func(h *host) bool { return v.isCurrent(h) && h.serves(process) })
+}
+
+// aheadOf returns the survivor with the most writes if a host's member lacks some of them, or nil.
+func (v *view) aheadOf(h *host) *host {
+	revisions := v.goal.Restore.Revisions
+	best := slices.MaxFunc(v.reachable, func(a, b *host) int { return cmp.Compare(revisions[a.IP()], revisions[b.IP()]) })
+	if revisions[best.IP()] > revisions[h.IP()] {
+		return best
+	}
+	return nil
 }
 
 // origin returns the host that an unfinished restore began on, or nil.
@@ -132,13 +176,16 @@ func fitRestore(v *view) []Refusal {
 	case r.Saved != nil:
 	case !seed.facts.HoldsKeys() || !v.isCurrent(seed) || seed.facts.Course == nil || !seed.facts.EtcdData && seed.facts.Staged != r.Source:
 		refuse("Name another survivor, or restore a backup: slipway restore", "%s does not have the present data and keys of cluster %q", seed.Name, name)
-	case !resumed && v.state.Etcd.Get() != nil:
+	case !resumed && (v.state.Etcd.Get() != nil || v.stillServes(component.Etcd)):
 		refuse("To take out what is lost: slipway remove NODE", "etcd has its quorum, so there is nothing to recover")
+	case !resumed && seed.facts.Staged != r.Source && v.aheadOf(seed) != nil:
+		ahead := v.aheadOf(seed).Name
+		refuse(fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead), "the member on %s has writes that %s does not show", ahead, seed.Name)
 	case aim(*seed.facts.Course).Kubernetes != v.goal.Applied.Kubernetes:
 		refuse("Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", aim(*seed.facts.Course).Kubernetes)
 	}
-	if v.generation < r.generation && !v.goal.AllowOutage && r.Saved != nil && v.state.API.Get() != nil {
-		refuse("To accept it: --allow outage", "the cluster is serving, and a restore stops it and loses every write since %s", r.Saved.Taken.UTC().Format("2006-01-02 15:04 MST"))
+	if v.generation < r.generation && !v.goal.AllowOutage && r.Saved != nil && (v.state.API.Get() != nil || v.stillServes(component.APIServer)) {
+		refuse("To accept it: --allow outage", "the cluster is serving, and a restore stops it and loses every write since %s", r.Saved.Taken.UTC().Format(dateLayout))
 	}
 	return refusals
 }
@@ -182,19 +229,24 @@ func (v *view) lostHosts() []Refusal {
 	if v.roster == nil && r.Saved != nil && r.Saved.Roster != nil {
 		voters = r.Saved.Roster.Voters
 	}
+	var moved strings.Builder
 	for _, m := range voters {
+		// A name that has gone to a blank host says nothing of the machine that had it.
+		h := v.hostOf(m)
+		if h != nil && h.facts != nil && h.IP() != m.Address && !v.holds(h) {
+			fmt.Fprintf(&moved, "\n  %s was at %s", m.Name, m.Address)
+		} else if h != nil && h.facts != nil {
+			continue
+		}
 		unseen[m.Name] = true
 	}
 	var refusals []Refusal
 	for _, h := range v.hosts {
 		switch {
-		case h.facts != nil && slices.Contains(r.Lost, h.Name):
-			refusals = append(refusals, Refusal{h.Name, h.Name + " is named as lost, and answers", "Leave it out of --lost: its data is then set aside, and it joins anew"})
-			fallthrough
-		case h.facts != nil:
-			delete(unseen, h.Name)
-		case h.isControlPlane() && !h.removed:
+		case h.facts == nil && h.isControlPlane() && !h.removed:
 			unseen[h.Name] = true
+		case h.facts != nil && !unseen[h.Name] && slices.Contains(r.Lost, h.Name) && v.generation < r.generation:
+			refusals = append(refusals, Refusal{h.Name, h.Name + " is named as lost, and answers", "Leave it out of --lost: its data is then set aside, and it joins anew"})
 		}
 	}
 	for _, name := range r.Lost {
@@ -204,7 +256,7 @@ func (v *view) lostHosts() []Refusal {
 	}
 	if names := slices.Sorted(maps.Keys(unseen)); slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(r.Lost, name) }) {
 		refusals = append(refusals, Refusal{
-			Reason: fmt.Sprintf("%s cannot be seen, and could go on serving the old data%s", strings.Join(names, ", "), v.unreachable(v.controlPlane)),
+			Reason: fmt.Sprintf("%s cannot be seen, and could go on serving the old data%s%s", strings.Join(names, ", "), v.unreachable(v.controlPlane), &moved),
 			Remedy: "Make sure that they are off, and confirm it: --lost " + strings.Join(names, ","),
 		})
 	}

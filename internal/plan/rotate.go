@@ -45,7 +45,9 @@ func (r RotateRequest) matches(open *state.Rotation) bool {
 func (r RotateRequest) Settle(goal Goal, s state.Cluster) *RotateRequest {
 	v := New(goal).newView(s, Run{})
 	set, _ := v.keySource()
-	r.after = set.Serial
+	if r.after = set.Serial; len(v.expiredCAs()) > 0 {
+		return &r
+	}
 	if r.matches(set.Rotation) || slices.ContainsFunc(v.managed, func(h *host) bool { return v.isCurrent(h) && r.matches(h.facts.Identity.Rotation) }) {
 		r.after = -1
 	}
@@ -60,14 +62,19 @@ func OpenRotation(goal Goal, s state.Cluster) *state.Rotation {
 
 // dueRotation returns one that has yet to be opened, without a stage, or nil.
 func (v *view) dueRotation() *state.Rotation {
-	if v.cluster == nil || v.cluster.Rotation != nil || v.goal.narrow() || v.goal.StageOnly || v.goal.Selector != nil {
+	if v.cluster == nil || v.goal.narrow() || v.goal.StageOnly || v.goal.Selector != nil {
 		return nil
 	}
-	encrypts, asked := v.goal.Cluster.Security.Encrypts(), v.goal.Rotate
+	encrypts, asked, open := v.goal.Cluster.Security.Encrypts(), v.goal.Rotate, v.cluster.Rotation
+	isNew := asked != nil && asked.after == v.cluster.Serial
 	r := &state.Rotation{Kind: state.RotateEncryptionKey}
 	switch {
-	case asked != nil && asked.after == v.cluster.Serial:
-		r = &state.Rotation{Kind: asked.Kind, CAs: asked.CAs, Vault: v.goal.inVault(asked.CAs), Expired: asked.Kind == state.RotateCA && len(v.expiredCAs()) > 0}
+	case isNew && asked.Kind == state.RotateCA && len(v.expiredCAs()) > 0:
+		r = &state.Rotation{Kind: asked.Kind, CAs: asked.CAs, Vault: v.goal.inVault(asked.CAs), Expired: true, Suspended: suspend(open, asked.CAs)}
+	case open != nil:
+		return nil
+	case isNew:
+		r = &state.Rotation{Kind: asked.Kind, CAs: asked.CAs, Vault: v.goal.inVault(asked.CAs)}
 	case encrypts != v.cluster.Plaintext:
 		return nil
 	}
@@ -107,7 +114,8 @@ func (g Goal) inVault(cas []state.CA) map[state.CA]string {
 
 // absent names the nodes that a rotation concerns and this run does not reach.
 func (v *view) absent(r state.Rotation) []string {
-	everyNode := r.Kind == state.RotateCerts || slices.Contains(r.Stages(), state.PodStage)
+	// A worker has nothing to lose with an expired CA, and none can be removed before it is replaced.
+	everyNode := r.Kind == state.RotateCerts || slices.Contains(r.Stages(), state.PodStage) && !r.Expired
 	missing := map[string]bool{}
 	for _, m := range v.voters() {
 		missing[m.Name] = true
@@ -154,8 +162,12 @@ func fitKeys(v *view) []Refusal {
 	if v.keyMaker() != nil {
 		due = nil
 	}
+	expired := v.expiredCAs()
 	switch {
-	case open != nil && (v.goal.Restart != nil || asked != nil && !asked.matches(open) && asked.after == set.Serial):
+	case len(expired) > 0 && (due == nil || !slices.Equal(due.CAs, expired)):
+		r := state.Rotation{Kind: state.RotateCA, CAs: expired}
+		refuse("If the clock of "+source.Name+" is right, replace just that: "+command(r), "nothing can be signed with the expired %s", rotated(r))
+	case open != nil && due == nil && (v.goal.Restart != nil || asked != nil && !asked.matches(open) && asked.after == set.Serial):
 		refuse("Finish it first: "+command(*open), "a rotation of the %s is under way", rotated(*open))
 	case asked != nil && asked.Kind == state.RotateEncryptionKey && due != nil && due.Key == "" && set.Plaintext:
 		refuse("To turn encryption on, remove security.encryptSecrets and run slipway apply", "Secrets are not encrypted, so there is no key to rotate")
@@ -173,10 +185,6 @@ func fitKeys(v *view) []Refusal {
 		case set.Vault[ca] != "" && v.goal.Cluster.PKI.Vault.Address == "":
 			refuse("Put pki.vault back. To leave Vault, keep it there until slipway rotate ca has ended", "the %s CA is in Vault, and the file does not say how to reach that", ca.Title())
 		}
-	}
-	if expired := v.expiredCAs(); len(expired) > 0 && (due == nil || !slices.Equal(due.CAs, expired)) && open == nil {
-		r := state.Rotation{Kind: state.RotateCA, CAs: expired}
-		refuse("If the clock of "+source.Name+" is right, replace just that: "+command(r), "nothing can be signed with the expired %s", rotated(r))
 	}
 	return refusals
 }
@@ -220,6 +228,18 @@ func (v *view) rotationNotes() []Note {
 		return []Note{{PutOff: true, Message: fmt.Sprintf("the rotation of the %s is not finished. To finish it: %s", rotated(r), command(r))}}
 	}
 	return nil
+}
+
+// keyWarnings say what a command does to the holders of keys that Slipway cannot see.
+func (v *view) keyWarnings() []Note {
+	var notes []Note
+	if r := v.goal.Rotate; r != nil && slices.Contains(r.CAs, state.EtcdCA) {
+		notes = append(notes, Note{Message: "other clients of etcd, such as a monitoring pod, need the new CA and a certificate from it"})
+	}
+	if r := v.goal.Restore; r != nil && len(r.revived) > 0 {
+		notes = append(notes, Note{Message: fmt.Sprintf("the data is from before the present %s, and makes the old valid again\n  If those have leaked, rotate them again", strings.Join(r.revived, " and "))})
+	}
+	return notes
 }
 
 // rotationUnfinished keeps a run that could not move a rotation on from passing as done.

@@ -64,7 +64,7 @@ func (v *view) enrolment(h, source *host, set state.KeySet) []Step {
 	case was == nil:
 		reason = "join cluster " + v.goal.Cluster.Name
 	case was.Generation != next.Generation:
-		reason = fmt.Sprintf("join generation %d", next.Generation)
+		reason = "join the new generation"
 	case was.ControlPlane != next.ControlPlane || was.Address != next.Address:
 		reason = fmt.Sprintf("record that it is a %s node at %s", h.Role, h.IP())
 	case was.Serial != set.Serial || !maps.Equal(was.Digests, set.Digests):

@@ -37,7 +37,7 @@ func renewals(v *view) verdict {
 			certs, paths = append(certs, cert), append(paths, cert.Path)
 		}
 		if len(certs) > 0 {
-			step := h.step("certificates", "renew "+baseNames(paths), Issue{certs, v.signer(h), v.goal.Cluster.PKI.Leaf()})
+			step := h.step("certificates", "renew "+baseNames(paths), Issue{Certificates: certs, Signer: v.signer(h), Lifetime: v.goal.Cluster.PKI.Leaf(), InPlace: true})
 			step.Until = Presents{served}
 			// No other step waits for the member of a host on its way out.
 			if etcd := h.facts.Processes[component.Etcd]; h.retiring() && etcd.Running && v.isVoter(h) {

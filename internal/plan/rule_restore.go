@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -46,7 +45,7 @@ func seed(v *view) verdict {
 	members.Serial, members.Voters = members.Serial+1, identity.Founders
 
 	// The data comes last: a host that has it has all that is needed to go on.
-	step := h.step(restoreComponent, fmt.Sprintf("stop the control plane, keep its data aside, and begin generation %d", r.generation), slices.Concat(
+	step := h.step(restoreComponent, "stop the control plane, keep its data aside, and begin a new generation", slices.Concat(
 		stop, h.stopKubelet(), []Action{SetAside{}, enrol, StoreRoster{members}, StoreCourse{Course: *course}, PlaceRestored{r.Source}})...)
 	step.Impact, step.risk = Outage, risk{class: supersede}
 	return verdict{steps: []Step{step}}
@@ -72,8 +71,7 @@ func olderGeneration(v *view) verdict {
 		if !v.holds(h) || v.isCurrent(h) {
 			continue
 		}
-		was := h.facts.Identity.Generation
-		step := h.step(restoreComponent, fmt.Sprintf("stop the kubelet, which has followed generation %d", was))
+		step := h.step(restoreComponent, "stop the kubelet, which has followed an older generation")
 		switch {
 		case h.facts.Swapping != nil:
 			steps = append(steps, h.awaitSwap())
@@ -82,7 +80,7 @@ func olderGeneration(v *view) verdict {
 			steps = append(steps, v.componentStep(h, v.change(h, component.Containerd)))
 			continue
 		case h.runsControlPlane() || h.facts.Roster != nil || h.facts.Course != nil || h.facts.Applied != nil:
-			step.Reason = fmt.Sprintf("stop the control plane of generation %d, and keep its data aside", was)
+			step.Reason = "stop the control plane of an older generation, and keep its data aside"
 			step.Actions = []Action{RemovePods{allPods}, SetAside{DropRecords: true}}
 		case !h.managed || v.goal.narrow() || !h.facts.Processes[component.Kubelet].Running:
 			continue

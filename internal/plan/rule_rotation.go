@@ -40,27 +40,28 @@ func (v *view) replacesExpired() bool {
 }
 
 func (v *view) nextStage() verdict {
-	open, due := v.cluster.Rotation, v.dueRotation()
+	r := v.dueRotation()
 	next := v.cluster.KeySet
 	next.Serial++
 	var before []Action
-	if open == nil {
-		due.Stage, next.Rotation = due.Stages()[0], due
-	} else if next.Rotation = following(*open); v.awaitsPodChoice() {
+	switch {
+	case r != nil:
+		r.Stage, next.Rotation = r.Stages()[0], r
+	case v.awaitsPodChoice():
 		return verdict{}
-	} else {
-		before = v.endOfStage(*open)
+	default:
+		r = v.cluster.Rotation
+		before, next.Rotation = v.endOfStage(*r), following(*r)
+	}
+	if len(v.absent(*r)) > 0 {
+		return verdict{}
 	}
 	reason := "end the rotation"
-	if r := next.Rotation; r != nil {
+	if r := next.Rotation; r != nil && r.Resumed {
+		reason = "go back to the rotation of the " + rotated(*r)
+	} else if r != nil {
 		enterStage(&next, *r)
 		reason = describeStage(*r)
-	}
-	if open == nil {
-		open = due
-	}
-	if len(v.absent(*open)) > 0 {
-		return verdict{}
 	}
 	step := v.keyHolder().step(rotationComponent, reason, append(before, AdvanceKeys{next, v.goal.authorities()})...)
 	return verdict{steps: []Step{step}}
@@ -74,14 +75,34 @@ func (v *view) atRest() bool {
 		!slices.ContainsFunc(v.managed, v.unsettled) && len(membership(v).steps)+len(addons(v).steps) == 0 && v.serving()
 }
 
-// following returns nil after the last stage.
+// following returns what was suspended, or nil, after the last stage.
 func following(r state.Rotation) *state.Rotation {
 	stages := r.Stages()
 	at := slices.Index(stages, r.Stage) + 1
 	if at == len(stages) {
+		return r.Suspended
+	}
+	r.Stage, r.Resumed = stages[at], false
+	return &r
+}
+
+// suspend returns what is left of an open rotation once some CAs are replaced at one stroke.
+func suspend(open *state.Rotation, replaced []state.CA) *state.Rotation {
+	if open == nil {
 		return nil
 	}
-	r.Stage = stages[at]
+	r := *open
+	r.Resumed, r.Suspended = true, suspend(r.Suspended, replaced)
+	r.CAs = slices.DeleteFunc(slices.Clone(r.CAs), func(ca state.CA) bool { return slices.Contains(replaced, ca) })
+	r.Vault = maps.Clone(r.Vault)
+	maps.DeleteFunc(r.Vault, func(ca state.CA, _ string) bool { return slices.Contains(replaced, ca) })
+	if r.Kind == state.RotateCA && len(r.CAs) == 0 {
+		return r.Suspended
+	}
+	// The stages for pods went with the cluster CA.
+	if stages := r.Stages(); !slices.Contains(stages, r.Stage) {
+		r.Stage = stages[0]
+	}
 	return &r
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,12 +60,16 @@ func (w *world) do(command string) []string {
 		return w.remove(args[0], args[1:])
 	case "rotate": // KIND [CA]... [--pods=CHOICE], and those of apply
 		return w.rotate(args[0], args[1:])
-	case "backup":
+	case "keep-backup":
 		w.backUp()
 	case "restore": // [--lost=HOST,...], and those of apply
 		return w.restore(RestoreRequest{Source: "the backup", Saved: w.backup}, args)
-	case "recover": // HOST, and those of restore
-		return w.restore(RestoreRequest{Source: args[0], Host: address(args[0])}, args[1:])
+	case "recover": // HOST [--ahead=HOST], and those of restore
+		request := RestoreRequest{Source: args[0], Host: address(args[0])}
+		if ahead := flagValue(args, "--ahead"); ahead != "" {
+			request.Revisions = map[netip.Addr]int64{request.Host: 1, address(ahead): 2}
+		}
+		return w.restore(request, args[1:])
 	case "versions":
 		return w.versions()
 	case "diff":

@@ -96,8 +96,8 @@ func certificateOf(key crypto.Signer, chain []*x509.Certificate) (*x509.Certific
 	return found, nil
 }
 
-// CheckIssuer says why a certificate cannot be that CA of a cluster. It does not look at dates.
-func CheckIssuer(ca state.CA, cert *x509.Certificate) error {
+// checkIssuer says why a certificate cannot be that CA of a cluster. It does not look at dates.
+func checkIssuer(ca state.CA, cert *x509.Certificate) error {
 	allows := func(usage x509.ExtKeyUsage) bool {
 		return len(cert.ExtKeyUsage)+len(cert.UnknownExtKeyUsage) == 0 ||
 			slices.Contains(cert.ExtKeyUsage, usage) || slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageAny)
@@ -133,16 +133,28 @@ func lineageOf(cert *x509.Certificate, chain []*x509.Certificate) []*x509.Certif
 	return lineage
 }
 
-// CheckDistinct refuses CAs of which two have one key, or one issued another.
-// Resolve does so for files; the certificates of a Vault are known only later.
-func CheckDistinct(certs map[state.CA]*x509.Certificate) error {
+// CheckIssuers does for certificates in PEM form what Resolve does for files. Those of
+// a Vault are known only later. An empty one is skipped.
+func CheckIssuers(certs map[state.CA][]byte) error {
 	lineages := map[state.CA][]*x509.Certificate{}
-	for ca, cert := range certs {
-		lineages[ca] = []*x509.Certificate{cert}
+	for _, named := range new(PKI).authorities() {
+		block, _ := pem.Decode(certs[named.ca])
+		if block == nil {
+			continue
+		}
+		cert, err := x509.ParseCertificate(block.Bytes)
+		if err == nil {
+			err = checkIssuer(named.ca, cert)
+		}
+		if err != nil {
+			return fmt.Errorf("pki.%s: %w", named.key, err)
+		}
+		lineages[named.ca] = []*x509.Certificate{cert}
 	}
 	return checkDistinct(lineages)
 }
 
+// checkDistinct refuses CAs of which two have one key, or one issued another.
 func checkDistinct(lineages map[state.CA][]*x509.Certificate) error {
 	names := new(PKI).authorities()
 	for _, a := range names {

@@ -104,7 +104,7 @@ func (r *resolver) authority(a namedAuthority) []*x509.Certificate {
 	}
 	cert, err := certificateOf(key, chain)
 	if err == nil {
-		err = CheckIssuer(a.ca, cert)
+		err = checkIssuer(a.ca, cert)
 	}
 	if err != nil {
 		r.note(certAt, err)

@@ -13,6 +13,8 @@ const (
 	maxRuns  = 200
 	maxText  = 500
 	maxNodes = 20
+	// maxBackups keeps scheduled backups from pushing every change out.
+	maxBackups = 20
 )
 
 // MergeHistory joins copies of the history, oldest run first. A run that one copy
@@ -25,6 +27,14 @@ func MergeHistory(copies ...[]Run) []Run {
 		}
 	}
 	runs := slices.SortedFunc(maps.Values(byID), func(a, b Run) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
+	backups := 0
+	for i, run := range slices.Backward(runs) {
+		if verb, _, _ := strings.Cut(run.Command, " "); verb == "backup" {
+			if backups++; backups > maxBackups {
+				runs = slices.Delete(runs, i, i+1)
+			}
+		}
+	}
 	return runs[max(0, len(runs)-maxRuns):]
 }
 

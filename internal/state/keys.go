@@ -66,6 +66,10 @@ type Rotation struct {
 	Vault map[CA]string `json:"vault,omitempty"`
 	// Expired says that they had run out, so that nothing is to be kept of the old trust.
 	Expired bool `json:"expired,omitempty"`
+	// Suspended is the rotation that was open when they ran out, and goes on after this one.
+	Suspended *Rotation `json:"suspended,omitempty"`
+	// Resumed says that this stage's keys were made before it was suspended.
+	Resumed bool `json:"resumed,omitempty"`
 	// Key names the new encryption key. It is empty if encryption is turned off.
 	Key string `json:"key,omitempty"`
 }

@@ -23,8 +23,8 @@ type KeyChange struct {
 // NewKeysRequest asks for a key for each certificate.
 type NewKeysRequest struct {
 	Certificates []state.Certificate `json:"certificates"`
-	// Journalled says that a swap will store them, so that every key can be new.
-	Journalled bool `json:"journalled,omitempty"`
+	// InPlace says that a running process will read them, so that a pair must keep its key.
+	InPlace bool `json:"inPlace,omitempty"`
 }
 
 // PodFiles says what the files of a pod's service account must hold.
