@@ -73,7 +73,11 @@ func (h *etcdHost) startInside(ctx context.Context, etcdProgram string) error {
 		return err
 	}
 	subject := state.Subject{CA: state.EtcdCA, CommonName: "bench", IPs: []netip.Addr{netip.MustParseAddr("127.0.0.1")}, Server: true, Client: true}
-	signed, err := pki.Sign(keys[ca], keys[pki.KeyPath(state.EtcdCA)], subject, leaf.Public, time.Now(), 24*time.Hour)
+	request, err := leaf.Request(subject)
+	if err != nil {
+		return err
+	}
+	signed, err := pki.Sign(keys[ca], keys[state.EtcdCA.KeyPath()], subject, request, time.Now(), 24*time.Hour)
 	if err != nil {
 		return err
 	}
@@ -141,7 +145,7 @@ func (h *etcdHost) startHelper(ctx context.Context) error {
 }
 
 func (h *etcdHost) enrol(ctx context.Context) (map[string][]byte, error) {
-	keys, err := pki.NewKeySet(time.Now())
+	keys, err := pki.NewKeySet(pki.Authorities{Lifetime: 24 * time.Hour}, false, time.Now())
 	if err != nil {
 		return nil, err
 	}

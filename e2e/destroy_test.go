@@ -28,6 +28,7 @@ func testDestroy(r *rig.Rig, blank map[string]rig.Snapshot) {
 	}
 	archiveSource, volumeSource := bindData(cp, archive), bindData(worker, volume)
 
+	r.Kill(func(e rig.Event) bool { return e.Kind == "done" }, "destroy", name)
 	r.Slipway("destroy", name, "--yes").Exits(rig.Done, "is destroyed", archive+" is a mount")
 
 	rig.Equal(r, "the foreign file", cp.Read(foreign), "mine")

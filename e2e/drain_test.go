@@ -8,16 +8,24 @@ import (
 	"github.com/slipway-k8s/slipway/e2e/rig"
 )
 
+const guardedVolume = "/srv/volume"
+
+// guardPod starts a pod with a volume, under the budget keep-one.
+func guardPod(r *rig.Rig, name string, h rig.Host) {
+	r.Helper()
+	h.Write(guardedVolume+"/data", "precious")
+	r.Kube().Serve(name, h, func(pod *corev1.PodSpec) {
+		pod.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: guardedVolume}}}}
+		pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
+		pod.Tolerations = []corev1.Toleration{{Key: "new", Operator: corev1.TolerationOpExists}}
+	})
+	r.Kube().Run("create", "poddisruptionbudget", "keep-one", "--selector=app="+name, "--min-available=1")
+}
+
 func testPending(r *rig.Rig) {
-	const volume = "/srv/volume"
 	kube, w1 := r.Kube(), r.Host("w1")
 	cordoned := func() bool { return rig.Get[corev1.Node](kube, "node", "w1").Spec.Unschedulable }
-	w1.Write(volume+"/data", "precious")
-	kube.Serve("guarded", w1, func(pod *corev1.PodSpec) {
-		pod.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: volume}}}}
-		pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
-	})
-	kube.Run("create", "poddisruptionbudget", "keep-one", "--selector=app=guarded", "--min-available=1")
+	guardPod(r, "guarded", w1)
 
 	r.Edit(func(f *rig.File) {
 		config := &f.Node(w1).Components.Kubelet.Config
@@ -39,6 +47,6 @@ func testPending(r *rig.Rig) {
 	rig.Equal(r, "the running policy", liveKubeletConfig(r, "w1").CPUManagerPolicy, "static")
 	rig.Equal(r, "pods left", w1.Processes()["workload"], nil)
 	rig.Equal(r, "whether someone else's cordon stayed", cordoned(), true)
-	rig.Equal(r, "the volume", w1.Read(volume+"/data"), "precious")
+	rig.Equal(r, "the volume", w1.Read(guardedVolume+"/data"), "precious")
 	kube.Run("uncordon", "w1")
 }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -96,13 +97,23 @@ func testDeadWorker(r *rig.Rig) {
 	spare, w2 := r.Host("spare1"), r.Host("w2")
 	wrong := r.Elsewhere()
 	wrong.Edit(func(f *rig.File) { f.SSH.User = "nobody" })
+	before := pids(r.Hosts()...)
 	wrong.Apply().Exits(rig.Refused, "accepted no key")
+	renamed := r.Elsewhere()
+	renamed.Edit(func(f *rig.File) { f.Node(w2).Name = "other" })
+	renamed.Slipway("remove", "--yes", "other").Exits(rig.Refused, "the name of node w2 cannot change")
+	rig.Equal(r, "processes after the refusals", pids(r.Hosts()...), before)
 
 	// A deleted line removes nothing, and the node can still be removed by name.
 	r.Edit(func(f *rig.File) { f.Delete(spare) })
 	r.Apply().Exits(rig.Done, "spare1 is in the cluster and not in the file")
 	rig.Equal(r, "Nodes", nodeNames(r), hostNames(r.Hosts()))
-	r.Slipway("remove", "--yes", "spare1").Exits(rig.Done)
+	guardPod(r, "stays", spare)
+	blocked := r.Kill(func(e rig.Event) bool { return e.Kind == "waiting" && strings.Contains(e.Message, "default/stays") }, "remove", "spare1")
+	r.Contains("what a drain says while it waits", blocked.Message, "keep-one")
+	r.Kube().Run("delete", "poddisruptionbudget", "keep-one")
+	rig.Equal(r, "drains", drained(r.Slipway("remove", "--yes", "spare1", "--output=json").Exits(rig.Done).Events()), []string{"spare1"})
+	rig.Equal(r, "the volume", spare.Read(guardedVolume+"/data"), "precious")
 	rig.Equal(r, "processes on the unlisted host", pids(spare)["spare1"], nil)
 
 	w2.Stop()
@@ -114,4 +125,9 @@ func testDeadWorker(r *rig.Rig) {
 	r.Slipway("remove", "--yes", "w2").Exits(rig.Done, "w2 cannot be cleaned")
 	rig.Equal(r, "Nodes after both removals", nodeNames(r), []string{"cp1", "cp2", "cp3", "w1"})
 	r.Apply().Exits(rig.Done)
+
+	w2.Start()
+	r.Slipway("remove", "--yes", "w2").Exits(rig.Done)
+	rig.Equal(r, "processes on a removed host that came back", pids(w2)["w2"], nil)
+	rig.Equal(r, "Nodes after it was cleaned", nodeNames(r), []string{"cp1", "cp2", "cp3", "w1"})
 }

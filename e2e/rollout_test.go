@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/slipway-k8s/slipway/e2e/rig"
 )
 
@@ -30,7 +32,7 @@ func testRollEverything(r *rig.Rig) {
 		f.Components.APIServer.Args = map[string]rig.Arg{"audit-log-maxage": {"60"}}
 		f.Components.APIServer.Env = map[string]rig.Value{"TOKEN": {File: "token"}}
 		f.Components.ControllerManager.Args = map[string]rig.Arg{"terminated-pod-gc-threshold": {"500"}}
-		f.Components.Scheduler.Config.PercentageOfNodesToScore = 70
+		f.Components.Scheduler.Config = rig.SchedulerConfig{PercentageOfNodesToScore: 70, Profiles: []rig.SchedulerProfile{{SchedulerName: "default-scheduler"}, {SchedulerName: "second"}}}
 		f.Components.Kubelet.Config.MaxPods = 90
 		f.Trust.CABundle = extraCA
 	})
@@ -55,6 +57,8 @@ func testRollEverything(r *rig.Rig) {
 		r.Contains("the scheduler's configuration on "+h.Name, h.Read(h.Process("kube-scheduler").Path("/etc/kubernetes/scheduler-config.yaml")), "percentageOfNodesToScore: 70")
 	}
 	rig.Equal(r, "maxPods on w1", liveKubeletConfig(r, "w1").MaxPods, 90)
+	r.Kube().Serve("by-the-second", r.Host("w1"), func(pod *corev1.PodSpec) { pod.SchedulerName = "second" })
+	r.Kube().Run("delete", "pod,service", "by-the-second")
 }
 
 // testSavedPlan deletes fields, which must reach the processes as setting them did.
@@ -155,6 +159,16 @@ func testDrift(r *rig.Rig) {
 	rig.Equal(r, "restarts", rig.Batches(r.ApplyAsPlanned(), "restart"), [][]string{{"w1"}})
 	rig.Equal(r, "the configuration", w1.Read(kubeletConfig), config)
 	w1.Run("grep", "-r", "maxPods: 17", "/var/lib/slipway/saved")
+
+	// As after a crash between writing and restarting: the files are right, and the process is not.
+	const unit = "/etc/systemd/system/kubelet.service"
+	right := w1.Read(unit)
+	w1.Write(unit, strings.Replace(right, "SLIPWAY_FINGERPRINT=", "SLIPWAY_FINGERPRINT=earlier", 1))
+	w1.Run("systemctl", "daemon-reload")
+	w1.Run("systemctl", "restart", "kubelet")
+	w1.Write(unit, right)
+	w1.Run("chmod", "0600", unit)
+	rig.Equal(r, "restarts", rig.Batches(r.ApplyAsPlanned(), "restart: it runs with an older configuration"), [][]string{{"w1"}})
 }
 
 func testRolloutControls(r *rig.Rig) {

@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -78,6 +80,59 @@ func testMending(r *rig.Rig) {
 	rig.Equal(r, "kubelets and schedulers", []int{len(running["kubelet"]), len(running["kube-scheduler"])}, []int{1, 1})
 	rig.Equal(r, "the API server's PID", running["kube-apiserver"], []int{api})
 	awaitHealthy(r)
+}
+
+func testUnitsRestart(r *rig.Rig) {
+	h := r.Host("cp1")
+	for _, name := range []string{"kubelet", "slipway-node balancer"} {
+		killed := h.Process(name).PID
+		h.Run("kill", "-KILL", strconv.Itoa(killed))
+		r.Eventually("systemd to start "+name, func() error {
+			if now := h.Processes()[name]; len(now) != 1 || now[0] == killed {
+				return fmt.Errorf("it has the PIDs %v", now)
+			}
+			return nil
+		})
+	}
+	awaitHealthy(r)
+
+	const dropIn = "/etc/systemd/system/kubelet.service.d/override.conf"
+	h.Write(dropIn, "[Service]\nExecStart=\nExecStart=/opt/slipway/bin/kubelet\n")
+	r.Slipway("status").Exits(rig.Attention, dropIn)
+	r.Apply().Exits(rig.Failed, dropIn+" on cp1 replaces the command")
+	h.Write(dropIn, "[Service]\nExecStartPre=/bin/true\n")
+	r.Slipway("status").Exits(rig.Done)
+	h.Run("rm", dropIn)
+}
+
+// testFailingLeader has a setting that a controller manager objects to only once it leads.
+func testFailingLeader(r *rig.Rig) {
+	r.Edit(func(f *rig.File) {
+		f.Components.ControllerManager.Args = map[string]rig.Arg{"node-cidr-mask-size": {"8"}}
+	})
+	r.Apply().Exits(rig.Failed, "stopped as soon as it led", "node-cidr-mask-size")
+	r.Slipway("status").Exits(rig.Attention, "halted")
+	r.Edit(func(f *rig.File) { f.Components.ControllerManager.Args = nil })
+	r.Apply().OK()
+}
+
+// testLostData boots the only member as if its disk had not been mounted. Its manifest is
+// still the one that founded the cluster.
+func testLostData(r *rig.Rig) {
+	const member, aside = "/var/lib/etcd/member", "/var/lib/etcd/aside"
+	h := r.Host("cp1")
+	rig.Equal(r, "etcd's join state", h.Process("etcd").Flag("initial-cluster-state"), []string{"new"})
+	r.Kube().Run("create", "configmap", "before-the-loss")
+	h.Run("mv", member, aside)
+	h.Stop()
+	h.Start()
+	r.Eventually("the kubelet to start pods", func() error { return h.Try("pgrep", "--exact", "kube-scheduler").Err() })
+	r.Apply().Exits(rig.Refused, "slipway restore")
+	rig.Equal(r, "whether an empty member was started", h.Exists(member), false)
+
+	h.Run("mv", aside, member)
+	r.Apply().OK()
+	r.Kube().Run("get", "configmap", "before-the-loss")
 }
 
 var (

@@ -37,6 +37,9 @@ func testUpgrade(r *rig.Rig) {
 	rig.Equal(r, "a Secret from before", kube.Run("get", "secret", "from-before", "--output=jsonpath={.data.key}"), "dmFsdWU=")
 	rig.Equal(r, "the hosts whose etcd and control plane were swapped together", len(rig.Batches(events, "restart: etcd 3.5")), 3)
 	rig.Equal(r, "the nodes that were drained", drained(events), hostNames(nodes(r)))
+	firstStop := slices.IndexFunc(events, func(e rig.Event) bool { return strings.HasPrefix(e.Message, "restart") })
+	rig.Equal(r, "the hosts that had uploads before anything stopped, and after",
+		[]int{len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(rig.Batches(events[:firstStop], "upload")...))))), len(rig.Batches(events[firstStop:], "upload"))}, []int{5, 0})
 	r.Slipway("status").Exits(rig.Done)
 
 	for _, h := range r.ControlPlanes() {

@@ -99,5 +99,9 @@ func prepare(ctx context.Context, args []string) error {
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
+	// A record that cannot be read must not keep the host's pods down.
+	if err := node.WithholdEmptyEtcd(); err != nil {
+		fmt.Fprintln(os.Stderr, "slipway-node:", err)
+	}
 	return node.Prepare(ctx, kernel)
 }

@@ -2,11 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // redactor hides the cluster file's secrets in text that comes from hosts: a
@@ -22,7 +25,7 @@ func newRedactor(c *spec.Cluster) redactor {
 	for _, value := range c.SecretValues() {
 		for line := range strings.Lines(value) {
 			if line = strings.TrimSpace(line); len(line) >= shortestSecret {
-				secrets = append(secrets, line)
+				secrets = append(secrets, spellings(line)...)
 			}
 		}
 	}
@@ -32,6 +35,20 @@ func newRedactor(c *spec.Cluster) redactor {
 		pairs = append(pairs, secret, "(secret)")
 	}
 	return redactor{strings.NewReplacer(pairs...)}
+}
+
+// spellings has a secret as it is, as a log escapes it, and as the end of a line that was clipped.
+func spellings(secret string) []string {
+	encoded, _ := json.Marshal(secret) // text always encodes
+	var all []string
+	for _, quoted := range slices.Compact([]string{`"` + secret + `"`, strconv.Quote(secret), string(encoded)}) {
+		whole := quoted[1 : len(quoted)-1]
+		all = append(all, whole)
+		for n := shortestSecret; n < min(len(whole), wire.LogLineLimit); n++ {
+			all = append(all, whole[:n]+"...")
+		}
+	}
+	return all
 }
 
 func (r redactor) events(next event.Sink) event.Sink {

@@ -73,7 +73,10 @@ func (c *Component) reloadsCertificates() {
 	}
 }
 
-// SecretsPrefix is where a node's API server keeps Secrets in etcd.
-func SecretsPrefix(n spec.Node) string {
-	return path.Join("/", cmp.Or(last(n.Components.APIServer.Args, "etcd-prefix"), "/registry"), "secrets") + "/"
+// EtcdPrefix is where a node's API server keeps its objects in etcd.
+func EtcdPrefix(n spec.Node) string {
+	return path.Join("/", cmp.Or(last(n.Components.APIServer.Args, "etcd-prefix"), "/registry"))
 }
+
+// SecretsPrefix is where it keeps Secrets.
+func SecretsPrefix(n spec.Node) string { return path.Join(EtcdPrefix(n), "secrets") + "/" }

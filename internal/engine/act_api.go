@@ -134,6 +134,31 @@ func (t *task) awaitReady(ctx context.Context, until plan.Ready) error {
 	return fmt.Errorf("%w\nLast log lines of %s:\n  %s", err, blamed.Name, strings.Join(lines, "\n  "))
 }
 
+// provenTenure is longer than a controller manager takes to start its controllers.
+const provenTenure = 5 * time.Second
+
+// awaitLeader gives up when the first holder of a lease has lost it.
+func (t *task) awaitLeader(ctx context.Context, lease string) error {
+	var first, now string
+	err := t.poll(ctx, listInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (_ string, err error) {
+		var tenure time.Duration
+		now, tenure, err = c.Tenure(ctx, lease)
+		if first = cmp.Or(first, now); err != nil || now != first || tenure >= provenTenure {
+			return "", err
+		}
+		return "a " + lease + " to lead, and go on leading", nil
+	})
+	if err != nil || now == first {
+		return err
+	}
+	node := first[:max(0, strings.LastIndex(first, "_"))]
+	failure := fmt.Sprintf("%s on %s stopped as soon as it led. Every host has its new settings: correct them, and apply", lease, node)
+	if lines, err := ask(ctx, t.session, t.addresses[node], wire.PodLog, lease+"-"+node, wire.Extras{}); err == nil {
+		failure += "\nLast log lines:\n  " + strings.Join(lines, "\n  ")
+	}
+	return swapFailure(failure)
+}
+
 func (t *task) drain(ctx context.Context, a plan.DrainNode) error {
 	if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, a.Node) }); err != nil {
 		return err

@@ -42,7 +42,7 @@ func (t *task) actOnData(ctx context.Context, action plan.Action) error {
 	case plan.PlaceRestored:
 		return tell(ctx, t, wire.PlaceRestored, a.Source)
 	case plan.StopUnit:
-		return tell(ctx, t, wire.StopUnit, a.Process)
+		return tell(ctx, t, wire.StopUnit, wire.StopRequest(a))
 	case plan.AwaitHeartbeats:
 		return t.poll(ctx, listInterval, readyTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
 			heard, err := c.Heartbeats(ctx)

@@ -196,6 +196,8 @@ func (t *task) actOnCluster(ctx context.Context, action plan.Action) error {
 		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.DeleteNode(ctx, a.Node) })
 	case plan.ReleaseLease:
 		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.ReleaseLease(ctx, a.Lease, a.Holder) })
+	case plan.AwaitLeader:
+		return t.awaitLeader(ctx, a.Lease)
 	case plan.HandOver:
 		return t.handOver(ctx, a)
 	case plan.AwaitStorage:

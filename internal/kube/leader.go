@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/netip"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -37,6 +38,16 @@ func (c *Client) ReleaseLease(ctx context.Context, name, holder string) error {
 		return err
 	}
 	return c.rest.Patch(types.MergePatchType).AbsPath(systemLeases, name).Body(body).Do(ctx).Error()
+}
+
+// Tenure says who holds a lease, and for how long it has been renewing it.
+func (c *Client) Tenure(ctx context.Context, name string) (holder string, _ time.Duration, _ error) {
+	lease, err := fetch[coordinationv1.Lease](ctx, c.rest.Get().AbsPath(systemLeases, name))
+	spec := lease.Spec
+	if err != nil || spec.HolderIdentity == nil || *spec.HolderIdentity == "" || spec.AcquireTime == nil || spec.RenewTime == nil {
+		return "", 0, ignoreNotFound(err)
+	}
+	return *spec.HolderIdentity, spec.RenewTime.Sub(spec.AcquireTime.Time), nil
 }
 
 // Endpoints lists the API servers behind the kubernetes Service.

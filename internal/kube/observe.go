@@ -35,6 +35,11 @@ func (c *Client) Observe(ctx context.Context) (*state.API, error) {
 		endpoints, err = c.Endpoints(ctx)
 		return err
 	})
+	var system metav1.PartialObjectMetadata
+	group.Go(func() (err error) {
+		system, err = fetch[metav1.PartialObjectMetadata](ctx, c.rest.Get().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem))
+		return ignoreNotFound(err)
+	})
 	for kind, r := range managed {
 		group.Go(func() error {
 			list, err := fetch[struct{ Items []map[string]json.RawMessage }](ctx,
@@ -54,7 +59,7 @@ func (c *Client) Observe(ctx context.Context) (*state.API, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	api.Objects, api.Leaders, api.Endpoints = objects, leaders, endpoints
+	api.Objects, api.Leaders, api.Endpoints, api.DataID = objects, leaders, endpoints, string(system.UID)
 	return api, nil
 }
 

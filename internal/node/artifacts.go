@@ -69,7 +69,9 @@ func (h *host) putImage(ctx context.Context, image release.Artifact, blob io.Rea
 func importImage(ctx context.Context, namespace string, image release.Artifact, blob io.Reader) error {
 	hash := sha256.New()
 	blob = io.TeeReader(blob, hash)
-	if _, err := ctr(ctx, blob, namespace, "images", "import", "--local", "--label", "io.cri-containerd.pinned=pinned", "-"); err != nil {
+	// After a power loss containerd would otherwise list an image whose files are empty.
+	syncFlag := fmt.Sprint("--sync-fs=", namespace == criNamespace)
+	if _, err := ctr(ctx, blob, namespace, "images", "import", "--local", syncFlag, "--label", "io.cri-containerd.pinned=pinned", "-"); err != nil {
 		return fmt.Errorf("import %s: %w", image.Ref(), err)
 	}
 	if _, err := io.Copy(io.Discard, blob); err != nil {

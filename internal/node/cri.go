@@ -3,6 +3,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -176,7 +177,12 @@ func (r *runtime) podLog(ctx context.Context, pod string) ([]string, error) {
 	if pods.err != nil {
 		return nil, pods.err
 	}
-	c := pods.newest(func(c *cri.Container) bool { return c.GetLabels()[podNameLabel] == pod })
+	// A run that has ended tells why, and its successor may not have come so far.
+	c := cmp.Or(
+		pods.newest(func(c *cri.Container) bool {
+			return c.GetLabels()[podNameLabel] == pod && c.GetState() == cri.ContainerState_CONTAINER_EXITED
+		}),
+		pods.newest(func(c *cri.Container) bool { return c.GetLabels()[podNameLabel] == pod }))
 	if c == nil {
 		return nil, fmt.Errorf("%s has no container on this host", pod)
 	}

@@ -30,6 +30,8 @@ type swapJournal struct {
 type side struct {
 	Targets []wire.SwapTarget `json:"targets"`
 	Files   []sideFile        `json:"files"`
+	// Unanswered are the processes whose request for new certificates this side does not meet.
+	Unanswered []string `json:"unanswered,omitempty"`
 }
 
 // sideFile is a path as one side has it. File is nil where there is nothing, and
@@ -70,6 +72,9 @@ func (h *host) beginSwap(ctx context.Context, req wire.SwapRequest) error {
 		old, err := h.declared(target.Runner.Name)
 		if err != nil {
 			return err
+		}
+		if old.Request.Open && old.Request.Reissue {
+			j.Old.Unanswered = append(j.Old.Unanswered, old.Name)
 		}
 		if target.AsIs {
 			j.New.Targets[i].Runner = old.Runner
@@ -143,6 +148,11 @@ func (d *disk) putSide(s side, stale []string) error {
 		}
 		for _, target := range s.Targets {
 			l.started(target.Runner, "")
+		}
+		for _, name := range s.Unanswered {
+			p := l.Processes[name]
+			p.Request.Open = true
+			l.Processes[name] = p
 		}
 		return nil
 	}, func() error {

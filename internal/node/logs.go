@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 const (
@@ -66,9 +68,8 @@ func excerpt(lines []string) []string {
 }
 
 func clip(line string) string {
-	const limit = 600
-	if len(line) > limit {
-		return strings.ToValidUTF8(line[:limit], "") + "..."
+	if len(line) > wire.LogLineLimit {
+		return strings.ToValidUTF8(line[:wire.LogLineLimit], "") + "..."
 	}
 	return line
 }

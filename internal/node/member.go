@@ -110,3 +110,13 @@ func (h *host) demote(ctx context.Context, identity state.Identity) error {
 	}
 	return h.setIdentity(ctx, identity)
 }
+
+// WithholdEmptyEtcd takes etcd's manifest away before the kubelet starts, if the member's
+// data is missing. A founder's would make a new, empty cluster.
+func WithholdEmptyEtcd() error {
+	l, err := thisHost().disk.ledger()
+	if err != nil || l.Identity == nil || !l.Identity.Bootstrapped || hasEtcdData() {
+		return err
+	}
+	return withdraw(layout.Manifest(release.Etcd), entry{})
+}

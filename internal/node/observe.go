@@ -4,6 +4,7 @@ package node
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,6 +42,10 @@ func (h *host) observe(ctx context.Context) (*state.Host, error) {
 	for _, key := range l.Sysctls {
 		facts.Sysctls[key] = readSysctl(key)
 	}
+	if l.Identity == nil {
+		facts.OnLink = onLink()
+	}
+	facts.Overrides = overrides(slices.Sorted(maps.Keys(l.Processes)), layout.Units, "/run/systemd/system")
 	if len(l.Processes) == 0 {
 		return facts, nil
 	}

@@ -133,9 +133,12 @@ func (h *host) placeRestored(_ context.Context, source string) error {
 	return errors.Join(syncPath(layout.EtcdData), os.RemoveAll(stagedData))
 }
 
-func (h *host) stopUnit(ctx context.Context, name string) error {
-	if _, err := h.declared(name); err != nil {
+func (h *host) stopUnit(ctx context.Context, req wire.StopRequest) error {
+	if _, err := h.declared(req.Process); err != nil {
 		return err
 	}
-	return h.init.stop(ctx, name+".service")
+	if err := h.init.stop(ctx, req.Process+".service"); err != nil {
+		return err
+	}
+	return h.disk.putSide(side{}, req.Clear)
 }

@@ -7,10 +7,13 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
+	"regexp"
 	goruntime "runtime"
 	"slices"
 	"strings"
 
+	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -81,4 +84,30 @@ func observeDisks() map[string]state.Disk {
 		}
 	}
 	return disks
+}
+
+// onLink is nil if the routes cannot be read.
+func onLink() []netip.Prefix {
+	routes, _ := netlink.RouteList(nil, netlink.FAMILY_V4)
+	var ranges []netip.Prefix
+	for _, route := range routes {
+		if prefix, err := netip.ParsePrefix(route.Dst.String()); err == nil && route.Scope == netlink.SCOPE_LINK {
+			ranges = append(ranges, prefix)
+		}
+	}
+	return ranges
+}
+
+var setsCommand = regexp.MustCompile(`(?m)^\s*ExecStart\s*=`)
+
+// overrides finds, in the folders of units, the drop-ins that give a process another command.
+func overrides(processes []string, folders ...string) []string {
+	var found []string
+	for _, folder := range folders {
+		for _, name := range processes {
+			dropIns, _ := filepath.Glob(filepath.Join(folder, name+".service.d", "*.conf")) // the pattern is well-formed
+			found = append(found, slices.DeleteFunc(dropIns, func(path string) bool { return !setsCommand.MatchString(readLine(path)) })...)
+		}
+	}
+	return found
 }

@@ -51,6 +51,11 @@ type ReleaseLease struct{ Lease, Holder string }
 
 func (a ReleaseLease) effect(c *state.Cluster, _ *state.Host) { delete(c.API.Get().Leaders, a.Lease) }
 
+// AwaitLeader waits until some process has taken a lease, and has kept it for a while.
+type AwaitLeader struct{ Lease string }
+
+func (AwaitLeader) effect(*state.Cluster, *state.Host) {}
+
 // RunGate runs the operator's rollout.gate on the workstation.
 type RunGate struct {
 	Command []string

@@ -30,9 +30,9 @@ func (PlaceRestored) effect(c *state.Cluster, h *state.Host) {
 }
 
 // StopUnit stops a process that systemd runs. Pods outlive their kubelet.
-type StopUnit struct{ Process string }
+type StopUnit wire.StopRequest
 
-func (a StopUnit) effect(c *state.Cluster, h *state.Host) { Launch(a).effect(c, h) }
+func (a StopUnit) effect(c *state.Cluster, h *state.Host) { Launch{a.Process}.effect(c, h) }
 
 // AwaitHeartbeats waits until each Node has reported since a time. Restored Nodes look
 // as healthy as they were when the data was saved.

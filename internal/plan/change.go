@@ -211,7 +211,7 @@ func uploadNames(uploads []Action) string {
 	if len(names) == 0 {
 		return "slipway-node"
 	}
-	return baseNames(names)
+	return baseNames(slices.Compact(names))
 }
 
 // baseNames lists the last elements of the first few paths.

@@ -80,11 +80,12 @@ func (v *view) earlyRetirements() []Refusal {
 
 func (v *view) fixedNodes() []Refusal {
 	var refusals []Refusal
-	for _, h := range v.managed {
-		if id := h.facts.Identity; id != nil && id.Node != h.Name {
+	for _, h := range v.reachable {
+		// Under another name a removal would find no Node to drain, and no member to take out.
+		if id := h.facts.Identity; id != nil && id.Node != h.Name && (h.managed || h == v.target && v.holds(h)) {
 			refusals = append(refusals, Refusal{h.Name,
 				fmt.Sprintf("the name of node %s cannot change (to %s)", id.Node, h.Name),
-				"Set it back. To rename a node, run slipway remove on it, and then list it under its new name"})
+				"Set it back. To rename a node, remove it under its old name, and then list it under the new one"})
 		}
 	}
 	if v.bootstrapped {

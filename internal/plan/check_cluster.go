@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
@@ -23,6 +24,11 @@ func oneCluster(v *view) []Refusal {
 		return nil
 	case v.unseeded():
 		return []Refusal{{Reason: "a restore was cut short on " + v.origin().Name + " before it had the data", Remedy: "Run the same restore or recover command again"}}
+	case v.servesOtherData():
+		return []Refusal{{
+			Reason: "etcd has lost the cluster's data, and has started empty",
+			Remedy: "Put " + layout.EtcdData + " back, or: slipway restore --from BACKUP. To give the cluster up: slipway destroy " + name,
+		}}
 	case v.cluster != nil && v.keyHolder() == nil && (v.keyMaker() == nil || v.goal.narrow()):
 		return []Refusal{{
 			Reason: fmt.Sprintf("%s belongs to cluster %q, whose keys are on no control-plane host that can be reached%s", v.cluster.Node, name, v.unreachable(v.controlPlane)),
@@ -37,6 +43,11 @@ func oneCluster(v *view) []Refusal {
 		}}
 	}
 	return v.lockMajority()
+}
+
+func (v *view) servesOtherData() bool {
+	api, recorded := v.state.API.Get(), v.recorded().DataID
+	return api != nil && api.DataID != "" && recorded != "" && api.DataID != recorded
 }
 
 func (v *view) destroyed() []Refusal {

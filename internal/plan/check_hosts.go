@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -25,6 +26,9 @@ func fitHosts(v *view) []Refusal {
 		if !slices.Contains(system.Addresses, h.IP()) {
 			refuse("Set address to one of the host's own, and ssh.host to the one that you reach it by",
 				"does not have the address %s (it has %v)", h.IP(), system.Addresses)
+		}
+		if first := v.managed[0]; len(h.facts.OnLink) > 0 && h != first && !slices.ContainsFunc(h.facts.OnLink, func(p netip.Prefix) bool { return p.Contains(first.IP()) }) {
+			refuse("The pod network routes directly between hosts, so put all of them on one subnet", "is not on the subnet of %s (%s)", first.Name, first.IP())
 		}
 		if h.facts.Identity == nil && len(h.facts.Foreign) > 0 {
 			refuse("Slipway does not replace another installation. Remove it from the host first",

@@ -39,6 +39,9 @@ func fitUpgrade(v *view) []Refusal {
 	if back := v.downgrades(); len(back) > 0 && !v.goal.AllowDowngrade {
 		refusals = append(refusals, Refusal{Reason: "this is a downgrade: " + strings.Join(back, ", "), Remedy: "To accept it: --allow downgrade"})
 	}
+	if open := v.course.Hop; open != nil && !v.opens() {
+		refusals = append(refusals, v.ownImages(open)...)
+	}
 	for _, hop := range hops {
 		refusals = slices.Concat(refusals, v.skew(hop), v.fitForHop(hop), v.ownImages(hop))
 	}
@@ -165,8 +168,17 @@ func (v *view) ownImages(hop *state.Hop) []Refusal {
 			component.Etcd: parts.Etcd.Image, component.APIServer: parts.APIServer.Image, component.ControllerManager: parts.ControllerManager.Image,
 			component.Scheduler: parts.Scheduler.Image, component.KubeProxy: v.goal.Cluster.Components.KubeProxy.Image,
 		} {
+			if image == "" {
+				continue
+			}
 			version := hop.Artifacts.Version(name)
-			if image != "" && version != aim(v.course).Artifacts.Version(name) && !strings.Contains(image, version) {
+			matters := hop.Held || version != aim(v.course).Artifacts.Version(name) || version != v.course.Settled.Artifacts.Version(name)
+			if name == component.Etcd && len(hop.EtcdSteps) > 0 {
+				refusals = append(refusals, Refusal{
+					Reason: fmt.Sprintf("etcd must run %s before %s, and the file gives it the image %s", hop.EtcdSteps[0].Version(name), version, image),
+					Remedy: "Go to that version first, with versions.etcd and its image, or remove the image",
+				})
+			} else if matters && !strings.Contains(image, version) {
 				refusals = append(refusals, Refusal{
 					Reason: fmt.Sprintf("%s is to run %s, and the file gives it the image %s", name, version, image),
 					Remedy: "Name an image whose tag has that version, one minor at a time, or remove it",

@@ -169,7 +169,8 @@ func (v *view) workerBatch(steps []Step) []Step {
 // behindUserGate returns the batch if rollout.gate has passed since the last one,
 // and otherwise the step that runs it.
 func (v *view) behindUserGate(batch []Step) []Step {
-	if batch[0].risk.class < rollControlPlane {
+	// A host that is drained has passed it, and a gate may well object to the cordon.
+	if batch[0].risk.class < rollControlPlane || len(batch) == 1 && v.drainedForSwap(v.hostAt(batch[0])) {
 		return batch
 	}
 	nodes := make([]string, len(batch))
@@ -180,6 +181,10 @@ func (v *view) behindUserGate(batch []Step) []Step {
 		return []Step{ask}
 	}
 	return batch
+}
+
+func (v *view) drainedForSwap(h *host) bool {
+	return h != nil && v.node(h).CordonedBySlipway && v.node(h).Drained
 }
 
 // addonsBehindUserGate does the same for the steps that replace kube-proxy's or

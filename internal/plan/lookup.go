@@ -21,7 +21,12 @@ func Lookup(c *spec.Cluster, s state.Cluster, word string) (node spec.Node, list
 		func(n spec.Node, _ *state.Host) bool { return strings.EqualFold(n.Name, word) },
 		func(n spec.Node, _ *state.Host) bool { return n.IP() == addr },
 		func(n spec.Node, h *state.Host) bool {
-			return strings.EqualFold(n.SSH.Host, word) || h != nil && (strings.EqualFold(h.System.Hostname, word) || slices.Contains(h.System.Addresses, addr))
+			return strings.EqualFold(n.SSH.Host, word) || h != nil && slices.Contains(aliases(h.System), strings.ToLower(word))
+		},
+		func(n spec.Node, h *state.Host) bool {
+			return h == nil && slices.ContainsFunc(v.recorded().Nodes, func(r state.RosterNode) bool {
+				return r.Name == n.Name && slices.Contains(r.Aliases, strings.ToLower(word))
+			})
 		},
 	} {
 		var found []spec.Node
@@ -47,6 +52,14 @@ func Lookup(c *spec.Cluster, s state.Cluster, word string) (node spec.Node, list
 		known = append(known, n.Name)
 	}
 	return node, false, fmt.Errorf("no node is known as %q; there are %s", word, baseNames(known))
+}
+
+func aliases(system state.System) []string {
+	all := []string{strings.ToLower(system.Hostname)}
+	for _, addr := range system.Addresses {
+		all = append(all, addr.String())
+	}
+	return all
 }
 
 // unlisted are the nodes that the roster, etcd or the API know, and the file does not.

@@ -59,10 +59,14 @@ func (v *view) notes() []Note {
 	return notes
 }
 
-// pendingNotes names the settings that wait for a drain.
+// pendingNotes names the settings that wait for a drain, or that a drop-in keeps from their process.
 func (v *view) pendingNotes() []Note {
 	var notes []Note
 	for _, h := range v.managed {
+		for _, path := range h.facts.Overrides {
+			notes = append(notes, Note{Node: h.Name, LeftOut: !v.goal.narrow(), Message: fmt.Sprintf(
+				"%s on %s replaces the command that the file describes. Delete it, and run slipway restart", path, h.Name)})
+		}
 		for _, c := range v.changes(h) {
 			if len(c.Pending) > 0 && v.inScope(c) {
 				notes = append(notes, Note{Node: h.Name, PutOff: true, Message: fmt.Sprintf(

@@ -58,13 +58,13 @@ func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Findings) (Decis
 	}
 	d.Downgrades = v.downgrades()
 	hops, _ := v.itinerary()
-	if v.opens() {
-		d.Refusals = append(d.Refusals, v.diskSpace(hops)...)
-	} else if open := v.course.Hop; open != nil && !open.Held && slices.ContainsFunc(d.Steps, Step.Disruptive) {
+	further := len(hops) > 0
+	d.Refusals = append(d.Refusals, v.diskSpace(hops)...)
+	if open := v.course.Hop; open != nil && !v.opens() && !open.Held && slices.ContainsFunc(d.Steps, Step.Disruptive) {
 		hops = slices.Insert(hops, 0, open) // the file may have changed since it was opened
 	}
 	if len(hops) > 0 && len(oneCluster(v)) == 0 && !p.goal.StageOnly && !p.goal.narrow() {
-		inquiry := v.inquiry(hops)
+		inquiry := v.inquiry(hops, further)
 		d.Refusals = append(d.Refusals, v.judgeFindings(inquiry, inquire(inquiry))...)
 	}
 	return d, nil
@@ -88,12 +88,12 @@ func (v *view) missingBytes(steps []Step) []Refusal {
 	return refusals
 }
 
-func (v *view) inquiry(hops []*state.Hop) Inquiry {
+// inquiry is told whether any of the hops has yet to be opened.
+func (v *view) inquiry(hops []*state.Hop, further bool) Inquiry {
 	last := hops[len(hops)-1]
-	// A run that resumes must not be refused for what its own cordon has caused, or
-	// for an API that it is about to mend.
-	inquiry := Inquiry{APIs: v.opens() && last.Kubernetes.Minor > v.course.Floor}
-	inquiry.Budgets = inquiry.APIs && !last.Held
+	inquiry := Inquiry{APIs: further && last.Kubernetes.Minor > v.course.Floor}
+	// A run that resumes must not be refused for what its own cordon has caused.
+	inquiry.Budgets = inquiry.APIs && v.opens() && !last.Held
 	asked := map[string]int{}
 	add := func(h *host, trial *wire.Trial, settings spec.Components) {
 		// What already runs has been judged by running.
@@ -185,27 +185,26 @@ const (
 	evictionShare = 10
 )
 
-// diskSpace goes by the largest hop, since each one's leavings are pruned.
+// diskSpace counts the artifacts of all hops, which are staged before the first.
 func (v *view) diskSpace(hops []*state.Hop) []Refusal {
+	if len(hops) == 0 {
+		return nil
+	}
 	var refusals []Refusal
 	for _, h := range v.managed {
 		needs := map[string]int64{}
-		if _, taken := v.dueSnapshot(); taken {
+		if _, taken := v.dueSnapshot(); taken || !v.opens() {
 			needs[layout.Records] = h.facts.EtcdSize * int64(len(hops))
 		}
-		for _, hop := range hops {
-			input := v.hostInput(h)
-			input.Staged = staged(hop)
-			var binaries, images int64
-			r := v.render(input)
-			for _, c := range r.components {
-				for _, a := range (Step{Actions: r.compare(&c, h.facts).uploads}).Uploads() {
-					if binaries += a.Size; a.Kind == release.Image {
-						images += imageGrowth * a.Blob.Size
-					}
+		input := v.hostInput(h)
+		input.Staged = staged(hops...)
+		r := v.render(input)
+		for _, c := range r.components {
+			for _, a := range (Step{Actions: r.compare(&c, h.facts).uploads}).Uploads() {
+				if needs[layout.Store] += a.Size; a.Kind == release.Image {
+					needs[layout.ContainerdData] += imageGrowth * a.Blob.Size
 				}
 			}
-			needs[layout.Store], needs[layout.ContainerdData] = max(needs[layout.Store], binaries), max(needs[layout.ContainerdData], images)
 		}
 		need, folders := map[uint64]int64{}, map[uint64][]string{}
 		for _, dir := range slices.Sorted(maps.Keys(h.facts.Disks)) {

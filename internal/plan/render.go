@@ -101,11 +101,12 @@ func (v *view) changes(h *host) []*change { return v.renderingOf(h).changes }
 type sharedInput struct {
 	apiServers []netip.Addr
 	peers      []string
+	staged     release.Set
 }
 
 func (v *view) hostInput(h *host) component.Host {
 	if v.shared == nil {
-		v.shared = &sharedInput{v.apiServers(), v.peers()}
+		v.shared = &sharedInput{v.apiServers(), v.peers(), v.toStage()}
 	}
 	input := component.Host{
 		Cluster: v.members, Node: *h.Node, System: h.facts.System,

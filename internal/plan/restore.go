@@ -181,6 +181,8 @@ func fitRestore(v *view) []Refusal {
 	case !resumed && seed.facts.Staged != r.Source && v.aheadOf(seed) != nil:
 		ahead := v.aheadOf(seed).Name
 		refuse(fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead), "the member on %s has writes that %s does not show", ahead, seed.Name)
+	case v.course.Hop != nil && v.course.Hop.Held && !v.goal.Cluster.Upgrade.Hold:
+		refuse("Recover with upgrade.hold in the file, and drop it afterwards", "the upgrade to %s is held", v.course.Hop.Kubernetes)
 	case aim(*seed.facts.Course).Kubernetes != v.goal.Applied.Kubernetes:
 		refuse("Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", aim(*seed.facts.Course).Kubernetes)
 	}
@@ -209,6 +211,11 @@ func (v *view) fitSaved(saved SavedData) []Refusal {
 	}
 	if c := v.recordedCourse; c != nil && v.generation < v.goal.Restore.generation && goal.Kubernetes.Minor < aim(*c).Kubernetes.Minor && !v.goal.AllowDowngrade {
 		refuse("To accept it: --allow downgrade", "this is a downgrade: kubernetes %s → %s", aim(*c).Kubernetes, goal.Kubernetes)
+	}
+	for _, h := range v.reachable {
+		if runs := h.facts.Processes[component.Kubelet].Artifact.Version; !h.managed && v.holds(h) && runs != "" && release.MinorOf(runs) > goal.Kubernetes.Minor {
+			refuse("Let it take part, or turn it off", "%s is left out with kubelet %s, which is newer than %s", h.Name, runs, goal.Kubernetes)
+		}
 	}
 	for ca, digest := range v.goal.authorities() {
 		if digest != saved.Keys.Signer(ca) && digest != saved.Keys.Digests[ca.Next().CertPath()] {

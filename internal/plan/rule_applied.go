@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -17,6 +19,13 @@ func NewApplied(c *spec.Cluster, artifacts release.Set) (state.Applied, error) {
 		return state.Applied{}, err
 	}
 	listed, err := json.Marshal(artifacts)
+	var prefixes []string
+	for _, n := range c.Nodes {
+		if n.Role == spec.ControlPlane {
+			prefixes = append(prefixes, component.EtcdPrefix(n))
+		}
+	}
+	slices.Sort(prefixes)
 	return state.Applied{
 		Slipway: release.Slipway(), Revision: release.Revision, Digest: state.Digest(append(listed, record...)),
 		Kubernetes: c.Kubernetes, Artifacts: artifacts, Spec: record,
@@ -24,6 +33,8 @@ func NewApplied(c *spec.Cluster, artifacts release.Set) (state.Applied, error) {
 			"network.podCIDRs":     fmt.Sprint(c.Network.PodCIDRs),
 			"network.serviceCIDRs": fmt.Sprint(c.Network.ServiceCIDRs),
 			"network.dnsDomain":    c.Network.DNSDomain,
+			// API servers would be healthy, and see no object.
+			"the API server's etcd-prefix": strings.Join(slices.Compact(prefixes), " and "),
 		},
 	}, err
 }
@@ -31,13 +42,16 @@ func NewApplied(c *spec.Cluster, artifacts release.Set) (state.Applied, error) {
 // appliedSpec stores the spec on the control-plane hosts before any of it is
 // carried out.
 func appliedSpec(v *view) verdict {
-	if v.goal.StageOnly {
+	if v.goal.StageOnly || v.goal.Restart != nil && len(v.goal.Restart.Hosts) == 0 {
 		return verdict{}
 	}
 	want := v.goal.Applied
 	want.Serial = 1
 	if v.applied != nil {
-		if want.Serial = v.applied.Serial; v.applied.Digest != want.Digest || v.applied.Revision != want.Revision || v.applied.Halted != "" {
+		if v.goal.narrow() {
+			want.Halted = v.applied.Halted // a restart finishes no rollout
+		}
+		if want.Serial = v.applied.Serial; v.applied.Digest != want.Digest || v.applied.Revision != want.Revision || v.applied.Halted != want.Halted {
 			want.Serial++
 		}
 	}

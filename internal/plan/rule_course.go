@@ -74,8 +74,8 @@ func (v *view) openHop() verdict {
 		}
 		var steps []Step
 		for _, h := range v.controlPlane {
-			if taken := h.facts.Snapshots[snapshot.Name]; taken.IsZero() || h.facts.Now.Sub(taken) > snapshotShelfLife {
-				steps = append(steps, h.step("snapshot", "save and verify etcd's data, with the keys, as "+snapshot.Name, TakeSnapshot(snapshot)))
+			if h.facts.Snapshots[snapshot.Name].IsZero() || h.hasStale(snapshot) {
+				steps = append(steps, h.take(snapshot))
 			}
 		}
 		if len(steps) > 0 {
@@ -85,6 +85,15 @@ func (v *view) openHop() verdict {
 		next.Snapshots = next.Snapshots[max(0, len(next.Snapshots)-keptSnapshots):]
 	}
 	return v.storeCourse(StoreCourse{Course: next, Opens: true}, "begin "+describeHop(v.course, v.due))
+}
+
+func (h *host) hasStale(s state.Snapshot) bool {
+	taken := h.facts.Snapshots[s.Name]
+	return !taken.IsZero() && h.facts.Now.Sub(taken) > snapshotShelfLife
+}
+
+func (h *host) take(s state.Snapshot) Step {
+	return h.step("snapshot", "save and verify etcd's data, with the keys, as "+s.Name, TakeSnapshot(s))
 }
 
 // dueSnapshot is the one to take before the due hop. A rollback takes none unless
@@ -170,7 +179,7 @@ func (v *view) unstagedNodes() []string {
 }
 
 // behindFloor holds back the first unemulated start of a new API server until
-// the hosts have its minor on record.
+// the hosts have its minor on record, and a recent snapshot from before.
 func (v *view) behindFloor(steps []Step) []Step {
 	hop := v.course.Hop
 	if hop == nil || hop.Held || hop.Stage == state.EtcdStage || hop.Kubernetes.Minor <= v.course.Floor {
@@ -180,10 +189,20 @@ func (v *view) behindFloor(steps []Step) []Step {
 	if len(others) == len(steps) {
 		return steps
 	}
-	next := v.course
-	next.Floor = hop.Kubernetes.Minor
-	store := v.storeCourse(StoreCourse{Course: next, Raises: true}, fmt.Sprintf("record 1.%d as the floor: from here there is no rollback", next.Floor))
-	return append(others, slices.DeleteFunc(store.steps, func(s Step) bool { return v.busy[s.Key()] })...)
+	var first []Step
+	for _, s := range v.course.Snapshots {
+		for _, h := range v.managed {
+			if s.Kubernetes.Minor == v.course.Floor && h.hasStale(s) && h.serves(component.Etcd) && v.state.Etcd.Get() != nil {
+				first = append(first, h.take(s))
+			}
+		}
+	}
+	if len(first) == 0 {
+		next := v.course
+		next.Floor = hop.Kubernetes.Minor
+		first = v.storeCourse(StoreCourse{Course: next, Raises: true}, fmt.Sprintf("record 1.%d as the floor: from here there is no rollback", next.Floor)).steps
+	}
+	return append(others, slices.DeleteFunc(first, func(s Step) bool { return v.busy[s.Key()] })...)
 }
 
 // courseNotes names the parts of a hop that the operator has put off.
@@ -199,7 +218,7 @@ func (v *view) courseNotes() []Note {
 		return nil
 	case hop.Held:
 		return []Note{{PutOff: true, Message: fmt.Sprintf(
-			"the upgrade to %s is held: the control plane emulates 1.%d, and etcd, kubelets, kube-proxy and CoreDNS keep their versions. Drop upgrade.hold to finish it, or set kubernetes: %s to go back",
+			"the upgrade to %s is held: the control plane emulates 1.%d, and etcd, kubelets, the runtime, kube-proxy and CoreDNS keep their versions. Drop upgrade.hold to finish it, or set kubernetes: %s to go back",
 			hop.Kubernetes, v.course.Floor, from)}}
 	}
 	if left := v.unstagedNodes(); hop.Stage == state.NodeStage && len(left) > 0 {

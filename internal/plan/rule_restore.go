@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -42,21 +43,26 @@ func seed(v *view) verdict {
 	}
 	enrol.Identity = identity
 	members := *cmp.Or(roster, &state.Roster{})
-	members.Serial, members.Voters = members.Serial+1, identity.Founders
+	members.Serial, members.Voters, members.DataID = members.Serial+1, identity.Founders, ""
 
 	// The data comes last: a host that has it has all that is needed to go on.
 	step := h.step(restoreComponent, "stop the control plane, keep its data aside, and begin a new generation", slices.Concat(
-		stop, h.stopKubelet(), []Action{SetAside{}, enrol, StoreRoster{members}, StoreCourse{Course: *course}, PlaceRestored{r.Source}})...)
+		stop, v.stopKubelet(h), []Action{SetAside{}, enrol, StoreRoster{members}, StoreCourse{Course: *course}, PlaceRestored{r.Source}})...)
 	step.Impact, step.risk = Outage, risk{class: supersede}
 	return verdict{steps: []Step{step}}
 }
 
 // stopKubelet makes a kubelet forget what it has cached, and register its Node again.
-func (h *host) stopKubelet() []Action {
-	if _, installed := h.facts.Processes[component.Kubelet]; !installed {
+func (v *view) stopKubelet(h *host) []Action {
+	kubelet, installed := h.facts.Processes[component.Kubelet]
+	if !installed {
 		return nil
 	}
-	return []Action{StopUnit{component.Kubelet}}
+	stop := StopUnit{Process: component.Kubelet}
+	if release.MinorOf(kubelet.Artifact.Version) > v.goal.Applied.Kubernetes.Minor {
+		stop.Clear = component.ManagerState()
+	}
+	return []Action{stop}
 }
 
 // olderGeneration stops what is left of the cluster from before a restore, on sight and
@@ -86,7 +92,7 @@ func olderGeneration(v *view) verdict {
 			continue
 		}
 		if h.managed && !v.goal.narrow() {
-			step.Actions = append(step.Actions, h.stopKubelet()...)
+			step.Actions = append(step.Actions, v.stopKubelet(h)...)
 		}
 		step.Impact, step.risk = Restart, risk{class: supersede}
 		steps = append(steps, step)

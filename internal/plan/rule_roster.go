@@ -17,12 +17,15 @@ func roster(v *view) verdict {
 }
 
 func (v *view) nextRoster() state.Roster {
-	next := state.Roster{Voters: v.voters(), Nodes: slices.Clone(v.recorded().Nodes)}
+	next := state.Roster{Voters: v.voters(), Nodes: slices.Clone(v.recorded().Nodes), DataID: v.recorded().DataID}
 	if v.goal.narrow() {
 		return next
 	}
-	// A removal is remembered for as long as anything could bring the node back.
 	api := v.state.API.Get()
+	if api != nil && next.DataID == "" && v.bootstrapped {
+		next.DataID = api.DataID
+	}
+	// A removal is remembered for as long as anything could bring the node back.
 	next.Nodes = slices.DeleteFunc(next.Nodes, func(r state.RosterNode) bool {
 		if !r.Removed || api == nil || v.hostOf(r.Member) != nil {
 			return false
@@ -41,17 +44,22 @@ func (v *view) nextRoster() state.Roster {
 func setRosterNode(r *state.Roster, h *host, removed bool) {
 	entry := state.RosterNode{Member: h.member(), SSHHost: h.SSH.Host, SSHPort: h.SSH.Port, SSHUser: h.SSH.User, Removed: removed}
 	i, found := slices.BinarySearchFunc(r.Nodes, h.Name, func(n state.RosterNode, name string) int { return cmp.Compare(n.Name, name) })
-	switch {
-	case !found:
-		r.Nodes = slices.Insert(r.Nodes, i, entry)
-	case r.Nodes[i].Member != entry.Member || r.Nodes[i].Removed != removed:
-		r.Nodes[i] = entry
+	if !found {
+		r.Nodes = slices.Insert(r.Nodes, i, state.RosterNode{})
+	} else if sameStanding(r.Nodes[i], entry) {
+		return
 	}
+	if entry.Aliases = r.Nodes[i].Aliases; h.facts != nil {
+		entry.Aliases = aliases(h.facts.System)
+	}
+	r.Nodes[i] = entry
 }
+
+func sameStanding(a, b state.RosterNode) bool { return a.Member == b.Member && a.Removed == b.Removed }
 
 func (v *view) storeRoster(want state.Roster, reason string) verdict {
 	same := func(r *state.Roster) bool {
-		return r != nil && slices.Equal(r.Voters, want.Voters) && slices.Equal(r.Nodes, want.Nodes)
+		return r != nil && slices.Equal(r.Voters, want.Voters) && slices.EqualFunc(r.Nodes, want.Nodes, sameStanding) && r.DataID == want.DataID
 	}
 	if want.Serial = v.recorded().Serial; !same(v.roster) {
 		want.Serial++

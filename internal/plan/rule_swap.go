@@ -120,6 +120,10 @@ func (v *view) swapStep(h *host, set []*change) Step {
 		}
 		if holder := v.leaseHeld(h, c.Name); holder != "" && !v.outOfSpace() {
 			after = append(after, ReleaseLease{c.Name, holder})
+			// A standby is healthy whatever its settings: controllers start only in the leader.
+			if c.Name == component.ControllerManager && len(h.Components.ControllerManager.Args) > 0 {
+				after = append(after, AwaitLeader{c.Name})
+			}
 		}
 	}
 	if drain != nil && v.isVoter(h) {

@@ -46,19 +46,31 @@ func stageOf(name string) state.Stage {
 	return state.NodeStage
 }
 
-// staged is all that hosts need for a hop.
-func staged(hop *state.Hop) release.Set {
-	return append(slices.Concat(hop.EtcdSteps...), hop.Artifacts...)
+// staged is all that hosts need for the hops.
+func staged(hops ...*state.Hop) release.Set {
+	var all release.Set
+	for _, hop := range hops {
+		all = slices.Concat(all, slices.Concat(hop.EtcdSteps...), hop.Artifacts)
+	}
+	return all
+}
+
+// toStage has the artifacts of the open hop or, before one is opened, of all that are
+// left. No bundle can then turn out to be damaged once there is no way back.
+func (v *view) toStage() release.Set {
+	switch {
+	case v.due != nil:
+		hops, _ := v.itinerary()
+		return staged(hops...)
+	case v.course.Hop != nil:
+		return staged(v.course.Hop)
+	}
+	return nil
 }
 
 // setVersions gives a host's rendering its artifacts.
 func (v *view) setVersions(input *component.Host, h *host) {
-	input.Artifacts = v.inForce()
-	for _, hop := range []*state.Hop{v.due, v.course.Hop} {
-		if hop != nil && input.Staged == nil {
-			input.Staged = staged(hop)
-		}
-	}
+	input.Artifacts, input.Staged = v.inForce(), v.shared.staged
 	// Until its turn a process is mended as what it is, which after a change of
 	// mind need not be what the cluster settled on.
 	for _, name := range append([]string{component.Kubelet}, apiPods...) {
@@ -69,7 +81,7 @@ func (v *view) setVersions(input *component.Host, h *host) {
 		// A repair leaves a healthy API server as it is, and its clients must not pass it.
 		api := h.facts.Processes[component.APIServer]
 		alone := slices.Contains(apiPods, name) && api.Healthy && !h.serves(name) && api.Artifact.Version == runs.Version
-		if alone || v.awaits(stageOf(name)) || name == component.Kubelet && v.lags(h) && !v.mayDrain(h) {
+		if alone || v.awaits(stageOf(name)) || v.stalled() || name == component.Kubelet && v.lags(h) && !v.mayDrain(h) {
 			input.Artifacts = input.Artifacts.With(release.Set{runs})
 		}
 	}

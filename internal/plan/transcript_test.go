@@ -115,6 +115,8 @@ func (w *world) do(command string) []string {
 		node := w.state.API.Get().Nodes[args[0]]
 		node.Version = args[1]
 		w.state.API.Get().Nodes[args[0]] = node
+	case "data-id": // ID: of the API's data
+		w.state.API.Get().DataID = args[0]
 	case "unregistered": // HOST: it has no Node
 		delete(w.state.API.Get().Nodes, args[0])
 	case "dead": // HOST: unreachable, and its Node not Ready

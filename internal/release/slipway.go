@@ -14,4 +14,4 @@ const Revision = 2
 // ResidentRevision names the build of slipway-node that runs as the balancer
 // and the pod network. Hosts keep the build they have until it is raised, so
 // two workstations with different builds do not restart each other's work.
-const ResidentRevision = 1
+const ResidentRevision = 2

@@ -32,7 +32,7 @@ func (r *run) act(t *task, action plan.Action) error {
 		return nil
 	case plan.HandOver, plan.AddLearner, plan.Promote, plan.MoveMember, plan.RemoveMember:
 		return r.actOnEtcd(t, action)
-	case plan.ApplyObjects, plan.MarkNode, plan.DrainNode, plan.Uncordon, plan.DeleteNode, plan.ReleaseLease:
+	case plan.ApplyObjects, plan.MarkNode, plan.DrainNode, plan.Uncordon, plan.DeleteNode, plan.ReleaseLease, plan.AwaitLeader:
 		return r.actOnAPI(action)
 	case plan.AwaitPodFiles, plan.SettleDependents, plan.RewriteSecrets, plan.ForgetClientCAs:
 		return r.actOnKeys(action)

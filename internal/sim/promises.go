@@ -108,6 +108,12 @@ func (r *run) checkPoison(t *task, name string, next *content, reverts bool) {
 	if !next.poisonous || !r.healthy(m, name) || t.licence.faults != r.faults {
 		return
 	}
+	// One with an expired certificate passes its health check, and has nothing to go back to.
+	for path, c := range m.disk.Credentials {
+		if holderOf(path) == name && r.now.After(c.NotAfter) {
+			return
+		}
+	}
 	if !slices.Contains(r.poisoned, m) {
 		r.poisoned = append(r.poisoned, m)
 	}

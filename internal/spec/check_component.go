@@ -14,12 +14,19 @@ import (
 	"github.com/slipway-k8s/slipway/internal/layout"
 )
 
+// outrankedProxyFlag matches the flags that have a field in KubeProxyConfiguration, but for
+// those of logging.
+var outrankedProxyFlag = regexp.MustCompile(`^((conntrack|iptables|ipvs|kube-api|pod)-.*|(healthz-|metrics-)?bind-address.*|` +
+	`config-sync-period|detect-local-mode|feature-gates|masquerade-all|nodeport-addresses|oom-score-adj|profiling|show-hidden-metrics-for-version)$`)
+
 // checkComponent checks one key of a components mapping.
 func (c *Cluster) checkComponent(e *element) {
 	owned := ownedFlags[e.name()]
 	for _, flag := range e.get("args").keys() {
 		if advice, ok := owned[flagName(flag)]; ok {
 			flag.failKey("Slipway manages --%s; %s", flagName(flag), advice)
+		} else if e.name() == keyKubeProxy && outrankedProxyFlag.MatchString(flagName(flag)) {
+			flag.failKey("kube-proxy ignores --%s beside its configuration file; %s", flagName(flag), adviceConfig)
 		}
 	}
 	for _, variable := range e.get("env").keys() {
@@ -69,6 +76,8 @@ func checkOwnedFields(config *element, owned []ownedField) {
 
 var selinuxContext = regexp.MustCompile(`^[\w.]+:[\w.]+:[\w.]+:s\d[\w.,:-]*$`)
 
+var systemFolder = regexp.MustCompile(`^/(bin|boot|dev|etc|home|lib|lib64|opt|proc|root|run|sbin|sys|tmp|usr(/[^/]+)?|var(/lib|/log|/run)?)?$`)
+
 func checkMounts(mounts *element, ofEtcd bool) {
 	checkItemNames(mounts)
 	seen := firstSeen[string]{}
@@ -90,6 +99,8 @@ func checkMounts(mounts *element, ofEtcd bool) {
 		}
 		if label := mount.get("selinuxLabel"); label.text() != "" && label.text() != "shared" && !selinuxContext.MatchString(label.text()) {
 			label.fail(`must be "shared" or a full context, such as system_u:object_r:container_file_t:s0`)
+		} else if dir := trimSlash(host.text()); label.text() != "" && systemFolder.MatchString(dir) {
+			label.fail("would relabel all of %s, which the host itself needs; mount a folder of your own", quote(dir))
 		}
 	}
 }

@@ -70,7 +70,7 @@ func setItemDefaults(s *Settings) {
 		}
 		for i := range part.files {
 			f := &part.files[i]
-			if f.Content.Secret != nil {
+			if f.Content.Secret != nil || HoldsPrivateKey(f.Content.Text) {
 				f.Mode = cmp.Or(f.Mode, 0o600)
 			}
 			f.Mode = cmp.Or(f.Mode, 0o644)

@@ -148,3 +148,6 @@ func tidyPEM(text string) string {
 	}
 	return tidy.String()
 }
+
+// HoldsPrivateKey says whether text has one in PEM form.
+func HoldsPrivateKey(text string) bool { return strings.Contains(text, "PRIVATE KEY-----") }

@@ -92,14 +92,19 @@ func (r *resolver) settings(s *Settings) {
 		}
 		for i := range part.files {
 			f := &part.files[i]
-			f.Content.Secret = r.secret(f.Content.Secret, r.read)
 			if f.Source != "" {
 				ref := reference{path: f.Source}
 				text, err := r.read(ref)
 				r.note(ref, err)
-				f.Content.Text = text
-				r.locate(&f.Source)
+				// A private key is a secret, however it is named.
+				if HoldsPrivateKey(text) {
+					f.Source, f.Content, f.Mode = "", Value{Secret: &Secret{File: f.Source}}, f.Mode&^0o077
+				} else {
+					f.Content.Text = text
+					r.locate(&f.Source)
+				}
 			}
+			f.Content.Secret = r.secret(f.Content.Secret, r.read)
 		}
 	}
 }

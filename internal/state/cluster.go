@@ -72,7 +72,7 @@ func (c Cluster) Clone() Cluster {
 		}
 	}
 	if api := c.API.Get(); api != nil {
-		c.API = Observed(&API{maps.Clone(api.Nodes), maps.Clone(api.Objects), slices.Clone(api.Pods), maps.Clone(api.Leaders), slices.Clone(api.Endpoints)}, nil)
+		c.API = Observed(&API{maps.Clone(api.Nodes), maps.Clone(api.Objects), slices.Clone(api.Pods), maps.Clone(api.Leaders), slices.Clone(api.Endpoints), api.DataID}, nil)
 	}
 	if etcd := c.Etcd.Get(); etcd != nil {
 		c.Etcd = Observed(&Etcd{slices.Clone(etcd.Members), etcd.Alarms}, nil)
@@ -121,6 +121,9 @@ type API struct {
 	Leaders map[string]string
 	// Endpoints are the API servers behind the kubernetes Service.
 	Endpoints []netip.Addr
+	// DataID is the UID of the namespace kube-system, which only an empty etcd makes anew.
+	// It is empty until then.
+	DataID string
 }
 
 // ObjectRef names an object of the API.

@@ -31,6 +31,10 @@ type Host struct {
 	Swapping []string `json:"swapping,omitempty"`
 	// Foreign lists traces of Kubernetes or containerd that Slipway did not install.
 	Foreign []string `json:"foreign,omitempty"`
+	// OnLink has the ranges that a blank host reaches without a gateway.
+	OnLink []netip.Prefix `json:"onLink,omitempty"`
+	// Overrides are systemd drop-ins that replace the command of one of Slipway's units.
+	Overrides []string `json:"overrides,omitempty"`
 	// CA is the certificate of the cluster's CA, as PEM.
 	CA string `json:"ca,omitempty"`
 	// Authorities has the certificates in each trust file.

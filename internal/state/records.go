@@ -61,6 +61,8 @@ type Roster struct {
 	Voters []Member `json:"voters"`
 	// Nodes are sorted by name.
 	Nodes []RosterNode `json:"nodes"`
+	// DataID is the API's, as first observed.
+	DataID string `json:"dataID,omitempty"`
 }
 
 // RosterNode has what it takes to remove a node that no file lists any more.
@@ -69,6 +71,8 @@ type RosterNode struct {
 	SSHHost string `json:"sshHost,omitempty"`
 	SSHPort int    `json:"sshPort,omitempty"`
 	SSHUser string `json:"sshUser,omitempty"`
+	// Aliases are its host's name and addresses as first seen, to find it by when it is dead.
+	Aliases []string `json:"aliases,omitempty"`
 	// Removed keeps a node out although a file lists it.
 	Removed bool `json:"removed,omitempty"`
 }

@@ -228,3 +228,6 @@ type TrialMount struct {
 	Source string `json:"source"`
 	Target string `json:"target"`
 }
+
+// LogLineLimit is the length at which a line of a log is clipped, and ends with "...".
+const LogLineLimit = 600

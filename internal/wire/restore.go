@@ -19,7 +19,7 @@ var (
 	// PlaceRestored makes the staged data of the given source etcd's own.
 	PlaceRestored = Method[string, None]{Name: "place-restored", Writes: true}
 	// StopUnit stops a process that systemd runs, until it is launched or the host boots.
-	StopUnit = Method[string, None]{Name: "stop-unit", Writes: true}
+	StopUnit = Method[StopRequest, None]{Name: "stop-unit", Writes: true}
 )
 
 // StoredSnapshot is one that an upgrade took. Its record on the host has no Keys.
@@ -42,4 +42,10 @@ type StageRequest struct {
 	Name    string `json:"name"`
 	PeerURL string `json:"peerURL"`
 	Token   string `json:"token"`
+}
+
+// StopRequest names a unit's process, and files of state that its next start must not find.
+type StopRequest struct {
+	Process string   `json:"process"`
+	Clear   []string `json:"clear,omitempty"`
 }
