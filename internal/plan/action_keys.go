@@ -76,7 +76,9 @@ type Enrol struct {
 func (a Enrol) effect(_ *state.Cluster, h *state.Host) {
 	h.Identity, h.NewKeys = &a.Identity, nil
 	for _, path := range a.Paths {
-		h.Keys[path] = a.Identity.Digests[path]
+		if h.Keys[path] = a.Identity.Digests[path]; path == caPath {
+			h.CA = "(the new trust file, " + h.Keys[path] + ")"
+		}
 	}
 	maps.DeleteFunc(h.Keys, func(path, _ string) bool { return a.Identity.Digests[path] == "" })
 }

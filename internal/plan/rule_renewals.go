@@ -39,9 +39,11 @@ func renewals(v *view) verdict {
 		if len(certs) > 0 {
 			step := h.step("certificates", "renew "+baseNames(paths), Issue{Certificates: certs, Signer: v.signer(h), Lifetime: v.goal.Cluster.PKI.Leaf(), InPlace: true})
 			step.Until = Presents{served}
-			// No other step waits for the member of a host on its way out.
-			if etcd := h.facts.Processes[component.Etcd]; h.retiring() && etcd.Running && v.isVoter(h) {
-				step.revives = []Healthy{{component.Etcd, state.Goal{Fingerprint: etcd.Fingerprint}}}
+			// No other step waits for the servers of a host on its way out.
+			for _, name := range []string{component.Etcd, component.APIServer} {
+				if p := h.facts.Processes[name]; h.retiring() && p.Running && v.isVoter(h) {
+					step.revives = append(step.revives, Healthy{name, state.Goal{Fingerprint: p.Fingerprint}})
+				}
 			}
 			steps = append(steps, step)
 		}

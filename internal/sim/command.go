@@ -122,10 +122,12 @@ func (r *run) aim() error {
 }
 
 // allInSight says that the prediction had all the facts. It has not while a
-// runtime hides its pods, or while a cluster that exists cannot be read.
+// runtime hides its pods, an etcd that is down hides that its API server is stuck, or a
+// cluster that exists cannot be read.
 func (r *run) allInSight() bool {
 	hidden := slices.ContainsFunc(r.contacted, func(m *machine) bool {
-		return r.connected[m] && !m.runs(component.Containerd) && slices.ContainsFunc(pods, m.runs)
+		stuck := m.runs(component.APIServer) && m.processes[component.APIServer].wedged && !r.healthy(m, component.Etcd)
+		return r.connected[m] && (stuck || !m.runs(component.Containerd) && slices.ContainsFunc(pods, m.runs))
 	})
 	return !hidden && (r.state.API.Get() != nil || len(r.api.objects) == 0)
 }
