@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"encoding/base64"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -85,4 +86,55 @@ components:
 12:37: components.kubelet.env.B.env: the environment variable EMPTY is empty
 12:55: components.kubelet.env.C.file: the secret holds a NUL byte, which only the content of a file may
 13:41: components.kubelet.files[0].source: open /work/gone: file does not exist`)
+}
+
+func TestASourceWithAPrivateKeyIsASecret(t *testing.T) {
+	const certificate = "-----BEGIN CERTIFICATE-----\nY2VydA==\n-----END CERTIFICATE-----\n"
+	key := func(kind string) string {
+		return "-----BEGIN " + kind + " KEY-----\na2V5\n-----END " + kind + " KEY-----\n"
+	}
+	for name, c := range map[string]struct {
+		text, more string
+		secret     bool
+		mode       Mode
+	}{
+		"a key":               {key("PRIVATE"), "", true, 0o600},
+		"after a certificate": {certificate + key("EC PRIVATE"), "", true, 0o600},
+		"with a wide mode":    {key("RSA PRIVATE"), ", mode: 0444", true, 0o400},
+		"a public key":        {key("PUBLIC"), "", false, 0o644},
+		"a certificate":       {certificate, "", false, 0o644},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := mustParse(t, header+manyNodes(2)+"components: {kubelet: {files: [{name: a, path: /a, source: tls.pem"+c.more+"}]}}")
+			src := workstation("/work", nil)
+			src.ReadFile = func(path string) ([]byte, error) {
+				equal(t, "the file that is read", path, "/work/tls.pem")
+				return []byte(c.text), nil
+			}
+			if err := cluster.Resolve("/work", src); err != nil {
+				t.Fatal(err)
+			}
+			for _, n := range cluster.Nodes {
+				f := n.Components.Kubelet.Files[0]
+				equal(t, "content", f.Content.Reveal(), c.text)
+				equal(t, "mode", f.Mode, c.mode)
+				equal(t, "whether it is a secret", f.Content.Secret != nil, c.secret)
+			}
+			equal(t, "whether logs are cleared of it", slices.Contains(cluster.SecretValues(), c.text), c.secret)
+			record, err := cluster.Record()
+			if err != nil {
+				t.Fatal(err)
+			}
+			equal(t, "whether the applied spec has it", strings.Contains(string(record), base64.StdEncoding.EncodeToString([]byte(c.text))), !c.secret)
+			equal(t, "whether the applied spec refers to it", strings.Contains(string(record), `"tls.pem"`), c.secret)
+		})
+	}
+}
+
+func TestAPrivateKeyInPlaceIsForRootByDefault(t *testing.T) {
+	c := mustParse(t, minimal+`components: {kubelet: {files: [
+  {name: a, path: /a, content: "-----BEGIN PRIVATE KEY-----"},
+  {name: b, path: /b, content: "-----BEGIN PRIVATE KEY-----", mode: 0640}]}}`)
+	files := c.Nodes[0].Components.Kubelet.Files
+	equal(t, "modes", []Mode{files[0].Mode, files[1].Mode}, []Mode{0o600, 0o640})
 }

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// redactorOf has one secret.
+func redactorOf(t *testing.T, secret string) redactor {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	t.Setenv("TOKEN", secret)
+	saveFile(t, "cluster.yaml", oneNodeFile+"components: {kubelet: {env: {A: {env: TOKEN}}}}\n")
+	cluster, err := loadCluster("cluster.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return newRedactor(cluster)
+}
+
+func TestRedactorKnowsTheSpellingsOfASecret(t *testing.T) {
+	// Go and JSON escape this differently.
+	const odd = "pa\"ss\\<w>\x01rd"
+	long := strings.Repeat("0123456789", wire.LogLineLimit/5)
+	for name, c := range map[string]struct{ secret, log, want string }{
+		"as it is":             {odd, "A=" + odd + " B", "A=(secret) B"},
+		"quoted by Go":         {odd, `A="pa\"ss\\<w>\x01rd" B`, `A="(secret)" B`},
+		"in JSON":              {odd, `{"A":"pa\"ss\\\u003cw\u003e\u0001rd"}`, `{"A":"(secret)"}`},
+		"clipped in an escape": {odd, `{"A":"pa\"ss\\\u00...`, `{"A":"(secret)`},
+		"clipped early":        {"hunter2", "A=hunt...", "A=(secret)"},
+		"clipped late":         {"hunter2", "A=hunter...", "A=(secret)"},
+		"longer than a line":   {long, ("=" + long)[:wire.LogLineLimit] + "...", "=(secret)"},
+		"too little of it":     {"hunter2", "A=hun...", "A=hun..."},
+		"a word with its head": {"hunter2", "the hunter waits...", "the hunter waits..."},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := redactorOf(t, c.secret).Replace(c.log); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
