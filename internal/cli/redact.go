@@ -44,7 +44,7 @@ func spellings(secret string) []string {
 	for _, quoted := range slices.Compact([]string{`"` + secret + `"`, strconv.Quote(secret), string(encoded)}) {
 		whole := quoted[1 : len(quoted)-1]
 		all = append(all, whole)
-		for n := shortestSecret; n < min(len(whole), wire.LogLineLimit); n++ {
+		for n := shortestSecret; n < min(len(whole), wire.LogLineLimit+1); n++ {
 			all = append(all, whole[:n]+"...")
 		}
 	}

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"strings"
+	"strconv"
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -23,7 +23,10 @@ func redactorOf(t *testing.T, secret string) redactor {
 func TestRedactorKnowsTheSpellingsOfASecret(t *testing.T) {
 	// Go and JSON escape this differently.
 	const odd = "pa\"ss\\<w>\x01rd"
-	long := strings.Repeat("0123456789", wire.LogLineLimit/5)
+	var long string
+	for n := range wire.LogLineLimit {
+		long += strconv.Itoa(n)
+	}
 	for name, c := range map[string]struct{ secret, log, want string }{
 		"as it is":             {odd, "A=" + odd + " B", "A=(secret) B"},
 		"quoted by Go":         {odd, `A="pa\"ss\\<w>\x01rd" B`, `A="(secret)" B`},
@@ -32,6 +35,7 @@ func TestRedactorKnowsTheSpellingsOfASecret(t *testing.T) {
 		"clipped early":        {"hunter2", "A=hunt...", "A=(secret)"},
 		"clipped late":         {"hunter2", "A=hunter...", "A=(secret)"},
 		"longer than a line":   {long, ("=" + long)[:wire.LogLineLimit] + "...", "=(secret)"},
+		"all of a line":        {long, long[:wire.LogLineLimit] + "...", "(secret)"},
 		"too little of it":     {"hunter2", "A=hun...", "A=hun..."},
 		"a word with its head": {"hunter2", "the hunter waits...", "the hunter waits..."},
 	} {

@@ -152,7 +152,7 @@ func (t *task) awaitLeader(ctx context.Context, lease string) error {
 		return err
 	}
 	node := first[:max(0, strings.LastIndex(first, "_"))]
-	failure := fmt.Sprintf("%s on %s stopped as soon as it led. Every host has its new settings: correct them, and apply", lease, node)
+	failure := fmt.Sprintf("%s on %s stopped as soon as it led. Its new settings were not reverted: correct them, and apply", lease, node)
 	if lines, err := ask(ctx, t.session, t.addresses[node], wire.PodLog, lease+"-"+node, wire.Extras{}); err == nil {
 		failure += "\nLast log lines:\n  " + strings.Join(lines, "\n  ")
 	}

@@ -45,7 +45,8 @@ func (h *host) observe(ctx context.Context) (*state.Host, error) {
 	if l.Identity == nil {
 		facts.OnLink = onLink()
 	}
-	facts.Overrides = overrides(slices.Sorted(maps.Keys(l.Processes)), layout.Units, "/run/systemd/system")
+	units := slices.DeleteFunc(slices.Sorted(maps.Keys(l.Processes)), func(name string) bool { return l.Processes[name].Pod })
+	facts.Overrides = overrides(units, layout.Units, "/run/systemd/system")
 	if len(l.Processes) == 0 {
 		return facts, nil
 	}

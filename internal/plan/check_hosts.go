@@ -15,6 +15,8 @@ import (
 func fitHosts(v *view) []Refusal {
 	var refusals []Refusal
 	named, complete := map[string]*host{}, map[string]bool{}
+	// New hosts are held against one that is in the cluster, if any is.
+	anchor := max(0, slices.IndexFunc(v.managed, v.holds))
 	for _, h := range v.managed {
 		refuse := func(remedy, reason string, args ...any) {
 			refusals = append(refusals, Refusal{h.Name, h.Name + " " + fmt.Sprintf(reason, args...), remedy})
@@ -27,8 +29,8 @@ func fitHosts(v *view) []Refusal {
 			refuse("Set address to one of the host's own, and ssh.host to the one that you reach it by",
 				"does not have the address %s (it has %v)", h.IP(), system.Addresses)
 		}
-		if first := v.managed[0]; len(h.facts.OnLink) > 0 && h != first && !slices.ContainsFunc(h.facts.OnLink, func(p netip.Prefix) bool { return p.Contains(first.IP()) }) {
-			refuse("The pod network routes directly between hosts, so put all of them on one subnet", "is not on the subnet of %s (%s)", first.Name, first.IP())
+		if h.isRoutedTo(v.managed[anchor]) {
+			refuse("The pod network routes directly between hosts, so put all of them on one subnet", "is not on the subnet of %s (%s)", v.managed[anchor].Name, v.managed[anchor].IP())
 		}
 		if h.facts.Identity == nil && len(h.facts.Foreign) > 0 {
 			refuse("Slipway does not replace another installation. Remove it from the host first",
@@ -50,6 +52,11 @@ func fitHosts(v *view) []Refusal {
 		named[h.Name] = h
 	}
 	return refusals
+}
+
+// isRoutedTo says that a blank host needs a gateway to reach another.
+func (h *host) isRoutedTo(other *host) bool {
+	return h != other && len(h.facts.OnLink) > 0 && !slices.ContainsFunc(h.facts.OnLink, func(p netip.Prefix) bool { return p.Contains(other.IP()) })
 }
 
 func (v *view) lackOfArtifacts(h *host) []Refusal {

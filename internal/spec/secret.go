@@ -60,7 +60,9 @@ func (c *Cluster) SecretValues() []string {
 				add(v.Secret)
 			}
 			for _, f := range part.files {
-				add(f.Content.Secret)
+				if add(f.Content.Secret); HoldsPrivateKey(f.Content.Text) {
+					add(&Secret{value: f.Content.Text})
+				}
 			}
 		}
 	})
