@@ -108,7 +108,7 @@ func testUnitsRestart(r *rig.Rig) {
 // testFailingLeader has a setting that a controller manager objects to only once it leads.
 func testFailingLeader(r *rig.Rig) {
 	r.Edit(func(f *rig.File) {
-		f.Components.ControllerManager.Args = map[string]rig.Arg{"node-cidr-mask-size": {"8"}}
+		f.Components.ControllerManager.Args = map[string]rig.Arg{"node-cidr-mask-size-ipv6": {"64"}}
 	})
 	r.Apply().Exits(rig.Failed, "stopped as soon as it led", "node-cidr-mask-size")
 	r.Slipway("status").Exits(rig.Attention, "halted")
