@@ -242,7 +242,7 @@ func yamlScalar(text string) string {
 func writeNewFile(path string, text []byte) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
-		return usageError{fmt.Errorf("%s exists, and init never overwrites; name another file with -f", path)}
+		return usageError{fmt.Errorf("%s exists, and is never overwritten; name another file with -f", path)}
 	} else if err != nil {
 		return usageError{err}
 	}

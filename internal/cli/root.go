@@ -75,7 +75,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newInitCommand(), newValidateCommand(), newPlanCommand(), newApplyCommand(), newStatusCommand(),
+	root.AddCommand(newInitCommand(), newImportCommand(), newValidateCommand(), newPlanCommand(), newApplyCommand(), newStatusCommand(),
 		newRestartCommand(), newRemoveCommand(), newHistoryCommand(), newKubeconfigCommand(), newDestroyCommand(), newBundleCommand(), newLabCommand(), newVersionCommand())
 	root.AddCommand(newBackupCommand(), newEtcdCommand())
 	root.AddCommand(newCertsCommand(), newRotateCommand(), newRestoreCommand(), newRecoverCommand())

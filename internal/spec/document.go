@@ -34,6 +34,24 @@ const (
 
 // readDocument turns bytes into the one YAML or JSON document that they hold.
 func readDocument(data []byte) (*yaml.Node, error) {
+	text, err := ReadText(data)
+	if err != nil {
+		return nil, err
+	}
+	documents, err := ReadDocuments(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(documents) == 0:
+		return nil, refusal(1, 1, "the file is empty"+adviceInit)
+	case len(documents) > 1:
+		return nil, refusal(documents[1].Line, documents[1].Column, "a second document starts here; the file may hold only one")
+	}
+	return documents[0], nil
+}
+
+// ReadText returns a file as UTF-8 without a byte-order mark. The error is Problems.
+func ReadText(data []byte) ([]byte, error) {
 	if len(data) > MaxFileSize {
 		return nil, refusal(1, 1, "the file is larger than %d MiB", MaxFileSize>>20)
 	}
@@ -41,9 +59,13 @@ func readDocument(data []byte) (*yaml.Node, error) {
 	if err != nil {
 		return nil, refusal(1, 1, "the file is neither UTF-8 nor UTF-16: %v", err)
 	}
-	if err := checkEncoding(text); err != nil {
-		return nil, err
-	}
+	return text, checkEncoding(text)
+}
+
+// ReadDocuments returns the YAML or JSON documents that are not empty. Together
+// they keep to a cluster file's limits, so their aliases are safe to expand.
+// The error is Problems.
+func ReadDocuments(text []byte) ([]*yaml.Node, error) {
 	// A syntax tree takes a hundred times the space of dense text, so estimate it first.
 	values := 0
 	for _, separator := range []string{",", "[", "{", "- ", "-\n", "-\r", ": ", ":\n", ":\r"} {
@@ -53,18 +75,15 @@ func readDocument(data []byte) (*yaml.Node, error) {
 		return nil, refusal(1, 1, tooLarge)
 	}
 
-	read := readYAML
-	if json.Valid(text) {
-		read = readJSON
-	}
-	root, err := read(text)
+	documents, err := readSyntax(text)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := (extents{}).measure(root, 0); err != nil {
+	// The list of documents is no level of the file.
+	if _, err := (extents{}).measure(&yaml.Node{Content: documents}, -1); err != nil {
 		return nil, err
 	}
-	return root, nil
+	return documents, nil
 }
 
 func checkEncoding(text []byte) error {
@@ -82,26 +101,26 @@ func checkEncoding(text []byte) error {
 	return nil
 }
 
-func readYAML(text []byte) (*yaml.Node, error) {
+func readSyntax(text []byte) ([]*yaml.Node, error) {
+	if json.Valid(text) {
+		document, err := readJSON(text)
+		return []*yaml.Node{document}, err
+	}
 	documents, err := yamlDocuments(text)
 	switch {
 	case err != nil && jsonStart.Match(text):
 		return nil, jsonSyntaxProblem(text)
 	case err != nil:
 		return nil, syntaxProblem(text, err)
-	case len(documents) == 0:
-		return nil, refusal(1, 1, "the file is empty"+adviceInit)
-	case len(documents) > 1:
-		return nil, refusal(documents[1].Line, documents[1].Column, "a second document starts here; the file may hold only one")
 	}
-	return documents[0], nil
+	return documents, nil
 }
 
-// yamlDocuments returns the first two documents that are not empty.
+// yamlDocuments returns the documents that are not empty.
 func yamlDocuments(text []byte) ([]*yaml.Node, error) {
 	var documents []*yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for len(documents) < 2 {
+	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break

@@ -70,12 +70,16 @@ func setItemDefaults(s *Settings) {
 		}
 		for i := range part.files {
 			f := &part.files[i]
-			if f.Content.Secret != nil || HoldsPrivateKey(f.Content.Text) {
-				f.Mode = cmp.Or(f.Mode, 0o600)
-			}
-			f.Mode = cmp.Or(f.Mode, 0o644)
+			f.Mode = cmp.Or(f.Mode, f.defaultMode())
 		}
 	}
+}
+
+func (f File) defaultMode() Mode {
+	if f.Content.Secret != nil || HoldsPrivateKey(f.Content.Text) {
+		return 0o600
+	}
+	return 0o644
 }
 
 func trimSlash(folder string) string {

@@ -70,7 +70,7 @@ func readTaint(e *element) Taint {
 	case !e.expect(yaml.ScalarNode, "KEY[=VALUE]:EFFECT or a mapping"):
 		return t
 	default:
-		if t = splitTaint(readText(e)); t.Key == "" {
+		if t = SplitTaint(readText(e)); t.Key == "" {
 			e.fail("has no key; write KEY[=VALUE]:EFFECT")
 		}
 		checkChoiceText(e, t.Effect, taintEffects)
@@ -79,9 +79,9 @@ func readTaint(e *element) Taint {
 	return t
 }
 
-// splitTaint reads kubectl's forms: KEY[=VALUE]:EFFECT, and KEY[:EFFECT]- for a
+// SplitTaint reads kubectl's forms: KEY[=VALUE]:EFFECT, and KEY[:EFFECT]- for a
 // removal, in which kubectl ignores a value.
-func splitTaint(text string) Taint {
+func SplitTaint(text string) Taint {
 	var t Taint
 	text, remove := Removal(text)
 	text, t.Effect, _ = strings.Cut(text, ":")

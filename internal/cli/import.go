@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/convert"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+// imported is what import reports.
+type imported struct {
+	File string `json:"file"`
+	*convert.Result
+}
+
+// importChoices holds the flags that win over the input.
+type importChoices struct{ name, kubernetes, podRange, serviceRange string }
+
+func newImportCommand() *cobra.Command {
+	var (
+		o       options
+		choices importChoices
+	)
+	cmd := &cobra.Command{
+		Use:   "import FILE",
+		Short: "Write a cluster file from KubeOne's, CKE's, sealos's or kubespray's",
+		Long: `Convert a KubeOne or CKE cluster file, a sealos Clusterfile, or a kubespray
+inventory with its group_vars and host_vars, and list each field that is not
+carried over. No secret is copied.
+
+An existing file is never overwritten, and no host is contacted. Nothing is
+written unless it is a valid cluster file.`,
+		Example: "  slipway import inventory/prod/inventory.ini --name prod --kubernetes v1.34.3",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			result, err := convertFile(args[0], o.file, choices)
+			if err != nil {
+				return usageError{err}
+			}
+			report := cmd.OutOrStdout()
+			if o.file == "-" {
+				_, err = report.Write(result.Text)
+				report = cmd.ErrOrStderr()
+			} else {
+				err = writeNewFile(o.file, result.Text)
+			}
+			if err != nil {
+				return err
+			}
+			r := imported{o.file, result}
+			if o.json() {
+				return printJSON(report, r)
+			}
+			_, err = io.WriteString(report, ui.Clean(r.text(cmd.Flags().Changed("file"))))
+			return err
+		},
+	}
+	cmd.Flags().StringVarP(&o.file, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
+	cmd.Flags().StringVar(&choices.name, "name", "", "the cluster's name (default: the input's)")
+	cmd.Flags().StringVar(&choices.kubernetes, "kubernetes", "", "the Kubernetes `version` (default: the input's)")
+	cmd.Flags().StringVar(&choices.podRange, "pod-cidr", "", "the address `range` of pods (default: the input's)")
+	cmd.Flags().StringVar(&choices.serviceRange, "service-cidr", "", "the address `range` of Services (default: the input's)")
+	o.addOutput(cmd)
+	return cmd
+}
+
+func (c importChoices) input() (in convert.Input, err error) {
+	in.Name = c.name
+	if c.kubernetes != "" {
+		if in.Kubernetes, err = release.ParseVersion(c.kubernetes); err != nil {
+			return in, fmt.Errorf("--kubernetes: %w", err)
+		}
+	}
+	if in.PodRange.UnmarshalText([]byte(c.podRange)) != nil || in.ServiceRange.UnmarshalText([]byte(c.serviceRange)) != nil {
+		return in, errors.New("--pod-cidr and --service-cidr each take one range, such as " + spec.DefaultPodRange)
+	}
+	return in, nil
+}
+
+// convertFile converts the input for a cluster file that is to be saved as output.
+// Files are named as seen from the working folder.
+func convertFile(input, output string, choices importChoices) (*convert.Result, error) {
+	in, err := choices.input()
+	if err != nil {
+		return nil, err
+	}
+	folder := filepath.Dir(input)
+	in.File, in.Folder = filepath.Base(input), os.DirFS(folder)
+	if in.Data, err = readPastLimit(input); err != nil {
+		return nil, err
+	}
+	// The other tools look for a key from the working folder.
+	if in.KeyFolder, err = pathFrom(filepath.Dir(output), "."); err != nil {
+		return nil, err
+	}
+	locate := func(fields []convert.Field) {
+		for i := range fields {
+			fields[i].File = filepath.Join(folder, fields[i].File)
+		}
+	}
+	result, err := convert.Convert(in)
+	if err != nil {
+		failures, _ := errors.AsType[convert.Errors](err)
+		locate(failures)
+		return nil, fmt.Errorf("cannot import %s, so nothing was written\n  %s", input, strings.ReplaceAll(err.Error(), "\n", "\n  "))
+	}
+	locate(result.NotCarried)
+	return result, nil
+}
+
+func (r imported) text(namedFile bool) string {
+	var text strings.Builder
+	section(&text, "Not carried over", r.NotCarried, convert.Field.String)
+	section(&text, "Notes", r.Notes, func(note string) string { return note })
+	if r.File == "-" {
+		return text.String()
+	}
+	next := "slipway plan"
+	if namedFile {
+		next += " -f " + r.File
+	}
+	fmt.Fprintf(&text, "Wrote %s from %s's file. Look it over and add bundles, then run: %s\n", r.File, r.Format, next)
+	return text.String()
+}
+
+// section writes a list under its title, unless it is empty.
+func section[T any](w io.Writer, title string, items []T, line func(T) string) {
+	if len(items) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "%s (%d):\n", title, len(items))
+	for _, item := range items {
+		fmt.Fprintf(w, "  %s\n", line(item))
+	}
+	fmt.Fprintln(w)
+}

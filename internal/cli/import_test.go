@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+func saveInventory(t *testing.T) (dir string) {
+	dir = t.TempDir()
+	t.Chdir(dir)
+	t.Setenv(spec.EnvSSHIdentity, "")
+	saveFile(t, "old/hosts", "[kube_control_plane]\ncp1 ip=192.0.2.11 ansible_password=hunter2 ansible_private_key_file=key\n")
+	saveFile(t, "old/group_vars/all.yml", "kube_pods_subnet: 172.20.0.0/16\nhelm_enabled: true\n")
+	return dir
+}
+
+func TestImportWritesAFileThatLoads(t *testing.T) {
+	dir := saveInventory(t)
+	saveFile(t, "new/keep", "")
+	code, stdout, stderr := runMain(t, "import old/hosts --name prod --kubernetes 1.34.3 -f new/cluster.yaml")
+	for _, want := range []string{
+		"  old/hosts:2: kube_control_plane.hosts.cp1.ansible_password: it may be a secret",
+		"  old/group_vars/all.yml:2: helm_enabled\n",
+		"then run: slipway plan -f new/cluster.yaml\n",
+	} {
+		if code != 0 || !strings.Contains(stdout, want) || strings.Contains(stdout+stderr, "hunter2") {
+			t.Errorf("want exit 0 and %q, got %d\nstdout: %s\nstderr: %s", want, code, stdout, stderr)
+		}
+	}
+	c, err := loadCluster("new/cluster.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if c.Name != "prod" || c.Network.PodCIDRs[0].String() != "172.20.0.0/16" || c.Nodes[0].SSH.IdentityFile != filepath.Join(dir, "key") {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestImportReportsAsJSON(t *testing.T) {
+	saveInventory(t)
+	code, stdout, _ := runMain(t, "import old/hosts --kubernetes 1.34.3 --pod-cidr 10.42.0.0/16 -f other.yaml -o json")
+	var got struct {
+		File, Format string
+		NotCarried   []struct{ Path string }
+	}
+	if err := json.Unmarshal([]byte(stdout), &got); err != nil || code != 0 || got.File != "other.yaml" ||
+		got.Format != "kubespray" || len(got.NotCarried) != 3 {
+		t.Errorf("exit %d, %v: %s", code, err, stdout)
+	}
+}
+
+func TestImportNeverOverwrites(t *testing.T) {
+	saveInventory(t)
+	saveFile(t, "cluster.yaml", "mine")
+	_, err := runAlone(newImportCommand(), "old/hosts", "--kubernetes", "1.34.3")
+	wantUsageError(t, err, "cluster.yaml exists")
+
+	code, stdout, stderr := runMain(t, "import old/hosts --kubernetes v1.34.3 -f -")
+	if _, err := spec.Parse([]byte(stdout)); code != 0 || err != nil || !strings.Contains(stderr, "Not carried over (2):") {
+		t.Errorf("exit %d, %v\nstdout: %s\nstderr: %s", code, err, stdout, stderr)
+	}
+	if data, err := os.ReadFile("cluster.yaml"); string(data) != "mine" {
+		t.Errorf("cluster.yaml holds %q, %v", data, err)
+	}
+}
+
+func TestImportWritesNothingFromBadInput(t *testing.T) {
+	saveInventory(t)
+	saveFile(t, "old/host_vars/cp1.yml", "a: b\n\tc: d\n")
+	saveFile(t, "bare", "[kube_control_plane]\n192.0.2.11\n")
+	for line, want := range map[string]string{
+		"import bare": "give one with --kubernetes",
+		"import bare --kubernetes 1.34.3 --name A_":                "--name: ",
+		"import bare --kubernetes 1.34.3 --pod-cidr 10":            "each take one range",
+		"import bare --kubernetes 1.34.3 --pod-cidr 10.233.0.0/16": "overlaps",
+		"import":                           "accepts 1 arg",
+		"import gone":                      "no such file",
+		"import old":                       "is a directory",
+		"import old/hosts --kubernetes 34": "--kubernetes",
+		"import old/group_vars/all.yml":    "old/group_vars/all.yml: this is no KubeOne",
+		"import old/hosts":                 "old/host_vars/cp1.yml:2: not valid YAML",
+	} {
+		if code, stdout, stderr := runMain(t, line); code != 3 || stdout != "" || !strings.Contains(stderr, want) {
+			t.Errorf("slipway %s: want exit 3 and %q, got %d\nstdout: %s\nstderr: %s", line, want, code, stdout, stderr)
+		}
+	}
+	if _, err := os.Stat("cluster.yaml"); err == nil {
+		t.Error("cluster.yaml was written")
+	}
+}

@@ -1,0 +1,98 @@
+package convert
+
+import (
+	"errors"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// admit decides whether an edit may be made, and marks the values that it comes from.
+func (c *conversion) admit(edit func(*spec.Cluster), from ...*value) bool {
+	reason := withheld(from...)
+	if reason == "" {
+		reason = withoutValues(c.objection(edit), from)
+	}
+	if reason == "" {
+		consume(from...)
+		return true
+	}
+	for _, v := range from {
+		v.refuse(reason)
+	}
+	return false
+}
+
+// withheld says why the text of some values must not be used at all, or "".
+func withheld(values ...*value) (reason string) {
+	for _, v := range values {
+		v.walk(func(v *value) {
+			switch {
+			case v.isSecret():
+				reason = reasonSecret
+			case reason == "" && v.ansible && isTemplate(v.key+v.text()):
+				reason = "it is a template, which only Ansible can fill in"
+			}
+		})
+	}
+	return reason
+}
+
+// objection tries an edit on a cluster of one node, and returns what Slipway says against it.
+func (c *conversion) objection(edit func(*spec.Cluster)) string {
+	trial := spec.Cluster{
+		Name:       "trial",
+		Kubernetes: release.Version{Major: 1, Minor: release.NewestMinor()},
+		Network:    c.cluster.Network,
+		Nodes:      []spec.Node{{Role: spec.ControlPlane, Address: spec.Addresses{netip.MustParseAddr("192.0.2.1")}}},
+	}
+	edit(&trial)
+	text, err := trial.Format()
+	if err != nil {
+		return "it cannot be written as YAML"
+	}
+	problems, known := c.verdicts[string(text)]
+	if !known {
+		_, err := spec.Parse(text)
+		problems, _ = errors.AsType[spec.Problems](err)
+		c.verdicts[string(text)] = problems
+	}
+	for _, p := range problems {
+		// Addresses and ranges are judged in the finished file.
+		if p.Path != "nodes[0].address" && !strings.HasPrefix(p.Path, "network.podCIDRs") && !strings.HasPrefix(p.Path, "network.serviceCIDRs") {
+			return removeIt.ReplaceAllString(p.Message, "")
+		}
+	}
+	return ""
+}
+
+var (
+	// removeIt is advice for a cluster file, which import has followed already.
+	removeIt   = regexp.MustCompile(`(;|, so) remove it$`)
+	quotation  = regexp.MustCompile(`"(\\.|[^"\\])+"(\.\.\.)?`)
+	suggestion = regexp.MustCompile(`; did you mean "the value"\?`)
+)
+
+// withoutValues takes the input's text out of a message.
+func withoutValues(message string, from []*value) string {
+	if message == "" {
+		return ""
+	}
+	simple := strings.NewReplacer("_", "-", " ", "-")
+	message = quotation.ReplaceAllStringFunc(message, func(quoted string) string {
+		text, _ := strconv.Unquote(strings.TrimSuffix(quoted, "..."))
+		for _, v := range from {
+			v.walk(func(v *value) {
+				if strings.Contains(simple.Replace(strings.ToLower(v.text())), simple.Replace(strings.ToLower(text))) {
+					quoted = `"the value"`
+				}
+			})
+		}
+		return quoted
+	})
+	return strings.ReplaceAll(suggestion.ReplaceAllString(message, ""), `"the value"`, "the value")
+}

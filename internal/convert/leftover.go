@@ -1,0 +1,69 @@
+package convert
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// consume marks values, and all below them, as carried over.
+func consume(values ...*value) {
+	for _, v := range values {
+		v.walk(func(v *value) { v.carried = true })
+		for ; v != nil; v = v.parent {
+			consume(v.referrers...)
+		}
+	}
+}
+
+// consumeEmpty marks a null, or a collection with nothing in it, that means the same to Slipway.
+func (v *value) consumeEmpty() {
+	if v != nil && len(v.children) == 0 && v.text() == "" {
+		consume(v)
+	}
+}
+
+// refuse makes sure that the value, and all below it, is listed.
+func (v *value) refuse(reason string) {
+	v.walk(func(v *value) {
+		if !slices.Contains(v.refusals, reason) {
+			v.refusals = append(v.refusals, reason)
+		}
+	})
+}
+
+// explain gives the reason for whatever of the value is not carried over.
+func (v *value) explain(reason string) {
+	if v != nil {
+		v.hint = reason
+	}
+}
+
+// explainKeys is explain for each path, whose keys are joined by dots.
+func (v *value) explainKeys(reasons map[string]string) {
+	for path, reason := range reasons {
+		v.get(strings.Split(path, ".")...).explain(reason)
+	}
+}
+
+// appendLeft lists the leaves that were not carried over. What is below the key
+// of a secret is not shown.
+func (v *value) appendLeft(list []Field, hint string) []Field {
+	hint = cmp.Or(v.hint, hint)
+	secret := !v.carried && v.isSecret()
+	if len(v.children) > 0 && !secret {
+		for _, child := range v.children {
+			list = child.appendLeft(list, hint)
+		}
+		return list
+	}
+	switch {
+	case secret:
+		hint = reasonSecret
+	case len(v.refusals) > 0:
+		hint = strings.Join(v.refusals, "; ")
+	case v.carried:
+		return list
+	}
+	return append(list, v.place(hint))
+}

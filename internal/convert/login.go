@@ -1,0 +1,75 @@
+package convert
+
+import (
+	"cmp"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// login is the fields of the input that say how to reach a host over SSH.
+type login struct{ host, port, user, key *value }
+
+// longestKeyPath tells a path from a key that was pasted in its place.
+const longestKeyPath = 255
+
+// login sets those fields of a node's SSH that the input gives.
+func (c *conversion) login(n *spec.Node, l login) {
+	c.loginAt(only(n), "ssh", l, ownSSH)
+}
+
+func ownSSH(s *spec.Settings) *spec.SSH { return &s.SSH }
+
+// jump adds a jump host, whose name is host if l has none.
+func (c *conversion) jump(n *spec.Node, host string, l login) {
+	hop := spec.SSH{Host: cmp.Or(l.host.text(), host)}
+	if !c.set(only(n), func(s *spec.Settings) { s.SSH.Jump = spec.Jumps{hop} }, l.host) {
+		return
+	}
+	c.loginAt(only(n), "jump", l, func(s *spec.Settings) *spec.SSH {
+		if s.SSH.Jump == nil {
+			s.SSH.Jump = spec.Jumps{hop}
+		}
+		return &s.SSH.Jump[0]
+	})
+}
+
+func (c *conversion) loginAt(to scope, name string, l login, ssh func(*spec.Settings) *spec.SSH) {
+	c.setText(to, name+" host", l.host, func(s *spec.Settings, host string) { ssh(s).Host = host })
+	c.setText(to, name+" user", l.user, func(s *spec.Settings, user string) { ssh(s).User = user })
+	if port, ok := parsePort(l.port.text()); ok {
+		c.port(to, name, port, ssh, l.port)
+	} else if l.port.wantText() {
+		l.port.refuse(cmp.Or(withheld(l.port), "it is not a port from 1 to 65535"))
+	}
+	if len(l.key.text()) > longestKeyPath || strings.Contains(l.key.text(), "\n") {
+		l.key.refuse(reasonSecret)
+		return
+	}
+	path := l.key.text()
+	if !filepath.IsAbs(path) && !strings.HasPrefix(path, "~") {
+		path = filepath.Join(c.in.KeyFolder, path)
+	}
+	if strings.HasPrefix(path, "~") && !strings.HasPrefix(path, "~/") {
+		l.key.refuse("only ~/ is understood; give ssh.identityFile the full path")
+		return
+	}
+	c.setText(to, name+" key", l.key, func(s *spec.Settings, _ string) { ssh(s).IdentityFile = path })
+}
+
+func (c *conversion) port(to scope, name string, port int, ssh func(*spec.Settings) *spec.SSH, from *value) {
+	c.setSlot(to, name+" port", strconv.Itoa(port), func(s *spec.Settings) { ssh(s).Port = port }, from)
+}
+
+func parsePort(text string) (int, bool) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	return int(port), err == nil && port > 0
+}
+
+func (c *conversion) notePassword(password *value) {
+	if password.given() {
+		c.notef("Slipway uses no passwords. It needs an SSH key, and root or a user who can sudo without one.")
+	}
+}

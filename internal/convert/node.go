@@ -1,0 +1,106 @@
+package convert
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// hostList is list for one that says which hosts there are. A cluster without some of them is of no use.
+func (c *conversion) hostList(v *value) []*value {
+	if v.given() && !v.is(yaml.SequenceNode) {
+		c.fail(v, "must be a list")
+	}
+	return v.list()
+}
+
+// addNode adds a node for the input's host. Its address is text, which v stands
+// for, and key is where the format has it.
+func (c *conversion) addNode(role spec.Role, host, v *value, text, key string) *spec.Node {
+	addr, err := netip.ParseAddr(text)
+	if err != nil || !addr.Is4() {
+		c.fail(cmp.Or(v, host), "Slipway needs the host's IPv4 address; give it in "+key)
+	}
+	consume(v)
+	n := &spec.Node{Role: role, Address: spec.Addresses{addr}}
+	c.nodes, c.hosts = append(c.nodes, n), append(c.hosts, host)
+	return n
+}
+
+func (c *conversion) has(role spec.Role) bool {
+	return slices.ContainsFunc(c.nodes, func(n *spec.Node) bool { return n.Role == role })
+}
+
+// needControlPlane ends the reading if no host is one. The advice says how the format marks them.
+func (c *conversion) needControlPlane(advice string) error {
+	if c.has(spec.ControlPlane) {
+		return nil
+	}
+	c.fail(nil, "there is no control-plane host; "+advice)
+	return c.failures
+}
+
+// nodeName names a node after text, which v stands for. The kubelet lowers its case too.
+func (c *conversion) nodeName(n *spec.Node, v *value, text string) bool {
+	name := strings.ToLower(text)
+	ok := name != "" && c.admit(func(trial *spec.Cluster) { trial.Nodes[0].Name = name }, v)
+	if ok {
+		n.Name = name
+	}
+	return ok
+}
+
+func (c *conversion) marks(n *spec.Node, labels, annotations *value) {
+	labels.eachText(func(v *value) {
+		c.set(only(n), func(s *spec.Settings) { put(&s.Labels, v.key, v.text()) }, v)
+	})
+	annotations.eachText(func(v *value) {
+		c.set(only(n), func(s *spec.Settings) { put(&s.Annotations, v.key, v.text()) }, v)
+	})
+}
+
+// taints carries a list of Kubernetes' taints, or of kubectl's strings for them.
+func (c *conversion) taints(n *spec.Node, list *value) {
+	for _, item := range list.list() {
+		from := []*value{item.get("key"), item.get("value"), item.get("effect")}
+		t := spec.Taint{Key: from[0].text(), Value: from[1].text(), Effect: from[2].text()}
+		if item.text() != "" {
+			from, t = []*value{item}, spec.SplitTaint(item.text())
+		}
+		if t.Key != "" && allText(from...) {
+			c.set(only(n), func(s *spec.Settings) { s.Taints = appendNew(s.Taints, t) }, from...)
+		} else {
+			item.explain("a taint is KEY=VALUE:EFFECT, or a mapping of key, value and effect")
+		}
+	}
+}
+
+// allText reports whether none of the values holds others, which an edit made from their text would lose.
+func allText(values ...*value) bool {
+	return !slices.ContainsFunc(values, func(v *value) bool { return v != nil && len(v.children) > 0 })
+}
+
+const controlPlaneTaint = "node-role.kubernetes.io/control-plane"
+
+// schedule says whether a control-plane node runs workloads. It needs all the
+// nodes and this one's taints, since Slipway taints it only beside workers.
+func (c *conversion) schedule(n *spec.Node, workloads bool) {
+	decided := slices.ContainsFunc(n.Taints, func(t spec.Taint) bool {
+		key, _ := spec.Removal(t.Key)
+		return key == controlPlaneTaint
+	})
+	switch {
+	case n.Role != spec.ControlPlane || decided || workloads != c.has(spec.Worker):
+	case !workloads:
+		n.Taints = append(n.Taints, spec.Taint{Key: controlPlaneTaint, Effect: "NoSchedule"})
+	case len(n.Taints) == 0:
+		n.Taints = []spec.Taint{}
+	default:
+		n.Taints = append(n.Taints, spec.Taint{Key: controlPlaneTaint + "-"})
+	}
+}

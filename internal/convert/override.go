@@ -1,0 +1,58 @@
+package convert
+
+import (
+	"fmt"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// Several fields of the input may give one setting, and the last to be read wins.
+// One that loses on every node is not in the new file, so it must be listed.
+
+// slot is one setting of one node.
+type slot struct {
+	of   *spec.Settings
+	name string
+}
+
+// claim is the text in a slot, and the values that give it.
+type claim struct {
+	text string
+	from []*value
+}
+
+// setSlot is set for an edit that puts text in the place of what the named setting had.
+func (c *conversion) setSlot(to scope, name, text string, edit func(*spec.Settings), from ...*value) bool {
+	if !c.set(to, edit, from...) {
+		return false
+	}
+	for _, s := range to {
+		// Beside nodes, the cluster's own Settings would keep every claim alive.
+		if s == &c.cluster.Settings && len(to) > 1 {
+			continue
+		}
+		held := c.claims[slot{s, name}]
+		if held.text != text {
+			for _, loser := range held.from {
+				c.overriders[loser] = from[0]
+			}
+			held.from = nil
+		}
+		c.claims[slot{s, name}] = claim{text, append(held.from, from...)}
+	}
+	return true
+}
+
+// refuseOverridden lists the values that hold no slot any more.
+func (c *conversion) refuseOverridden() {
+	for _, held := range c.claims {
+		for _, v := range held.from {
+			delete(c.overriders, v)
+		}
+	}
+	for loser, winner := range c.overriders {
+		loser.refuse(overriddenBy(winner))
+	}
+}
+
+func overriddenBy(v *value) string { return fmt.Sprintf("%s:%d overrides it", v.file, v.line) }

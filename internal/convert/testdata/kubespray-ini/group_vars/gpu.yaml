@@ -1,0 +1,1 @@
+node_labels: {accelerator: a100}

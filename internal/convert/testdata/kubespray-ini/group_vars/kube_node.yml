@@ -1,0 +1,2 @@
+kubelet_config_extra_args:
+  serializeImagePulls: false

@@ -1,0 +1,1 @@
+kube_override_hostname: first

@@ -1,0 +1,134 @@
+package spec
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Format writes a cluster file with only what differs from the defaults, and
+// a Secret as its reference. It checks nothing: Parse the result for that.
+//
+// Each node must have all its settings, as after Parse. Groups are not read, and
+// of the cluster's own Settings only KubeProxy is. What all nodes share goes to
+// the top level, and what those of one role share goes to a group.
+func (c *Cluster) Format() ([]byte, error) {
+	top := *c
+	top.APIVersion, top.Kind, top.Groups, top.Nodes, top.Settings = APIVersion, Kind, nil, nil, Settings{}
+	top.Network.setDefaults()
+	root := encode(top)
+	var defaults Cluster
+	defaults.Network.setDefaults()
+	subtract(root, mappingOf("network", encode(defaults.Network)))
+
+	shared, groups, nodes := top.arrange(c.Nodes)
+	proxy := encode(Settings{Components: Components{KubeProxy: c.Components.KubeProxy}})
+	subtract(proxy, top.ownedSettings())
+	graft(shared, proxy)
+	graft(root, shared)
+	if len(groups.Content) > 0 {
+		graft(root, mappingOf("groups", groups))
+	}
+	graft(root, mappingOf("nodes", nodes))
+	foldShort(root)
+
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(root); err != nil {
+		return nil, fmt.Errorf("write the cluster file: %w", err)
+	}
+	err := encoder.Close()
+	return text.Bytes(), err
+}
+
+// arrange puts each setting of the nodes in the widest place where it holds.
+func (c *Cluster) arrange(nodes []Node) (shared, groups, list *yaml.Node) {
+	owned := c.ownedSettings()
+	var all, controlPlaneParts []*yaml.Node
+	byRole := map[Role][]*yaml.Node{}
+	parts := make([]*yaml.Node, len(nodes))
+	for i, n := range nodes {
+		general := n.Settings
+		general.SSH, general.Maintenance = n.SSH.withoutDefaults(), nil
+		general.SSH.Host = ""
+		general.Components = Components{Kubelet: n.Components.Kubelet}
+		all = append(all, encode(general))
+		subtract(all[i], owned)
+		byRole[n.Role] = append(byRole[n.Role], all[i])
+
+		// Workers ignore these parts, so they have no say in what is shared.
+		parts[i] = newMapping()
+		if n.Role == ControlPlane {
+			components := n.Components
+			components.Kubelet, components.KubeProxy = Kubelet{}, KubeProxy{}
+			parts[i] = encode(Settings{Components: components})
+			subtract(parts[i], owned)
+			controlPlaneParts = append(controlPlaneParts, parts[i])
+		}
+	}
+
+	// At the top level, the control plane's taints would fall on a worker added later.
+	shared, groups = hoist(all, "taints"), newMapping()
+	graft(shared, hoist(controlPlaneParts))
+	for _, role := range []Role{ControlPlane, Worker} {
+		if len(byRole[role]) < 2 {
+			continue
+		}
+		if group := hoist(byRole[role]); len(group.Content) > 0 {
+			graft(groups, mappingOf(string(role), group))
+		}
+	}
+
+	list = &yaml.Node{Kind: yaml.SequenceNode}
+	for i, n := range nodes {
+		head := Node{Name: n.Name, Address: n.Address, Role: n.Role, Settings: Settings{Maintenance: n.Maintenance}}
+		if n.SSH.Host != n.IP().String() {
+			head.SSH.Host = n.SSH.Host
+		}
+		if valueOf(groups, string(n.Role)) != nil {
+			head.Groups = []string{string(n.Role)}
+		}
+		item := encode(head)
+		graft(item, all[i])
+		graft(item, parts[i])
+		list.Content = append(list.Content, item)
+	}
+	return shared, groups, list
+}
+
+// ownedSettings are the fields of upstream's configurations that go without saying.
+func (c *Cluster) ownedSettings() *yaml.Node {
+	return encode(Settings{Components: Components{
+		Scheduler: Scheduler{Config: c.OwnedSchedulerConfig()},
+		Kubelet:   Kubelet{Config: c.OwnedKubeletConfig()},
+		KubeProxy: KubeProxy{Config: c.OwnedKubeProxyConfig()},
+	}})
+}
+
+// withoutDefaults undoes withDefaults, but for the host.
+func (s SSH) withoutDefaults() SSH {
+	if s.Port == defaultSSHPort {
+		s.Port = 0
+	}
+	var hops Jumps
+	for _, hop := range s.Jump {
+		if hop.User == s.User && !hop.ownUser {
+			hop.User = ""
+		}
+		if hop.IdentityFile == s.IdentityFile && !hop.ownIdentity {
+			hop.IdentityFile = ""
+		}
+		if hop.KnownHostsFile == s.KnownHostsFile {
+			hop.KnownHostsFile = ""
+		}
+		if reflect.DeepEqual(hop.Passphrase, s.Passphrase) {
+			hop.Passphrase = nil
+		}
+		hops = append(hops, hop.withoutDefaults())
+	}
+	s.Jump = hops
+	return s
+}

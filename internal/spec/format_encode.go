@@ -1,0 +1,152 @@
+package spec
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+)
+
+// encode is the reverse of decode.
+func encode(v any) *yaml.Node {
+	switch v := v.(type) {
+	case release.Version, netip.Prefix, Lifetime:
+		return textNode(fmt.Sprint(v))
+	case Addresses:
+		return textNode(v.First().String())
+	case Mode:
+		return textNode(fmt.Sprintf("%#o", v))
+	case metav1.Duration:
+		return textNode(v.Duration.String())
+	case intstr.IntOrString:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: v.String()}
+	case json.RawMessage:
+		return encodeConfig(v)
+	case Args:
+		return encodeArgs(v)
+	case Value:
+		if v.Secret != nil {
+			return encode(v.Secret)
+		}
+		return textNode(v.Text)
+	case *Secret:
+		return encode(*v.asWritten())
+	case Mount:
+		if v.MountPath == v.HostPath {
+			v.MountPath = ""
+		}
+		return encodeByKind(reflect.ValueOf(v))
+	case File:
+		return encodeFile(v)
+	case interface{ localPath() string }:
+		if v.localPath() != "" {
+			return textNode(v.localPath())
+		}
+	}
+	return encodeByKind(reflect.ValueOf(v))
+}
+
+func (f localFile) localPath() string { return f.path }
+
+func encodeByKind(v reflect.Value) *yaml.Node {
+	n := newMapping()
+	switch v.Kind() {
+	case reflect.Pointer:
+		return encode(v.Elem().Interface())
+	case reflect.Struct:
+		for _, f := range fieldsOf(v.Type()) {
+			value := v.FieldByIndex(f.goField.Index)
+			if value.IsZero() {
+				continue
+			}
+			if child := encode(value.Interface()); child.Kind != yaml.MappingNode || len(child.Content) > 0 {
+				n.Content = append(n.Content, textNode(f.key), child)
+			}
+		}
+	case reflect.Map:
+		keys := v.MapKeys()
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+		for _, key := range keys {
+			n.Content = append(n.Content, textNode(key.String()), encode(v.MapIndex(key).Interface()))
+		}
+	case reflect.Slice:
+		n.Kind = yaml.SequenceNode
+		for _, item := range v.Seq2() {
+			n.Content = append(n.Content, encode(item.Interface()))
+		}
+	case reflect.String:
+		return textNode(v.String())
+	default:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(v)}
+	}
+	return n
+}
+
+func encodeArgs(args Args) *yaml.Node {
+	n := newMapping()
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		value := encode(args[name])
+		switch len(value.Content) {
+		case 0:
+			value = &yaml.Node{Kind: yaml.ScalarNode, Tag: tagNull, Value: "null"}
+		case 1:
+			value = value.Content[0]
+		}
+		n.Content = append(n.Content, textNode(name), value)
+	}
+	return n
+}
+
+func encodeFile(f File) *yaml.Node {
+	if f.Mode == f.defaultMode() {
+		f.Mode = 0
+	}
+	content := f.Content
+	f.Content = Value{}
+	n := encodeByKind(reflect.ValueOf(f))
+	if f.Source == "" {
+		graft(n, mappingOf("content", encode(content)))
+	}
+	return n
+}
+
+func encodeConfig(config json.RawMessage) *yaml.Node {
+	var restyle func(*yaml.Node)
+	restyle = func(n *yaml.Node) {
+		if n.Tag == tagString {
+			*n = *textNode(n.Value)
+		}
+		for _, child := range n.Content {
+			restyle(child)
+		}
+	}
+	n, err := readJSON(config)
+	if err != nil {
+		return textNode(string(config)) // Parse reports it, at its place
+	}
+	restyle(n)
+	return n
+}
+
+// oldBool is text that readers of YAML 1.1 take for a boolean.
+var oldBool = regexp.MustCompile(`^(?i:y|n|yes|no|on|off)$`)
+
+func textNode(text string) *yaml.Node {
+	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: tagString, Value: text}
+	// The YAML library misplaces the indentation of a block that starts with space.
+	if oldBool.MatchString(text) || text == "<<" || strings.IndexFunc(text, unicode.IsSpace) == 0 {
+		n.Style = yaml.DoubleQuotedStyle
+	}
+	return n
+}
