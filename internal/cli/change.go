@@ -184,7 +184,7 @@ func changedNodes(steps []plan.Step) []string {
 
 // commandLine is the command with the flags that shape what it does.
 func commandLine(cmd *cobra.Command) string {
-	words := append(strings.Fields(cmd.CommandPath())[1:], cmd.Flags().Args()...)
+	words := slices.Concat(strings.Fields(cmd.CommandPath())[1:], cmd.Flags().Args())
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		switch {
 		case slices.Contains([]string{"file", "output", "yes", "message", "lock-timeout", "timings", "identity"}, f.Name):

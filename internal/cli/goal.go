@@ -42,19 +42,21 @@ type goalOptions struct {
 }
 
 // shapingFlags are those that a saved plan carries.
-var shapingFlags = []string{"stage-only", "drain", "selector", "rejoin"}
+var shapingFlags = []string{"stage-only", "adopt", "drain", "selector", "rejoin"}
 
 func (o *goalOptions) add(cmd *cobra.Command) {
 	o.allow.add(cmd)
 	cmd.Flags().BoolVar(&o.StageOnly, "stage-only", false, "only put the runtime, binaries and images on the hosts")
 	cmd.Flags().BoolVar(&o.Drain, "drain", false, "drain nodes to apply kubelet settings that are pending")
+	cmd.Flags().BoolVar(&o.Adopt, "adopt", false, "take over the listed hosts that kubeadm set up")
+	cmd.MarkFlagsMutuallyExclusive("adopt", "stage-only")
 	cmd.Flags().StringVarP(&o.Selector, "selector", "l", "", "limit the run to the workers whose labels match")
 	cmd.Flags().StringSliceVar(&o.Rejoin, "rejoin", nil, "let a node that was removed come back")
 }
 
 // load reads the cluster file and its bundles. The caller closes the supply.
 func (o *goalOptions) load(file string) (plan.Goal, *supply, error) {
-	goal := plan.Goal{StageOnly: o.StageOnly, Drain: o.Drain, AllowOutage: o.allow.outage(), AllowDowngrade: o.allow.downgrade()}
+	goal := plan.Goal{StageOnly: o.StageOnly, Drain: o.Drain, Adopt: o.Adopt, AllowOutage: o.allow.outage(), AllowDowngrade: o.allow.downgrade()}
 	err := o.allow.check()
 	if err != nil {
 		return goal, nil, err

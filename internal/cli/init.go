@@ -202,15 +202,19 @@ var lineMention = regexp.MustCompile(` on line \d+`)
 
 // flagProblems words the problems of a file that was never written, so has no lines to show.
 func flagProblems(err error) error {
+	return errors.New("the flags do not make a valid cluster file\n  " + strings.Join(problemTexts(err), "\n  "))
+}
+
+func problemTexts(err error) []string {
 	problems, ok := errors.AsType[spec.Problems](err)
 	if !ok {
-		return err
+		return []string{err.Error()}
 	}
-	lines := []string{"the flags do not make a valid cluster file"}
+	var texts []string
 	for _, p := range problems {
-		lines = append(lines, "  "+lineMention.ReplaceAllString(p.Text(), ""))
+		texts = append(texts, lineMention.ReplaceAllString(p.Text(), ""))
 	}
-	return errors.New(strings.Join(lines, "\n"))
+	return texts
 }
 
 // pathFrom rewrites a path typed in the working folder for a cluster file in dir.
@@ -239,10 +243,22 @@ func yamlScalar(text string) string {
 	return strconv.Quote(text)
 }
 
+func existsError(path string) error {
+	return usageError{fmt.Errorf("%s exists, and is never overwritten; name another file with -f", path)}
+}
+
+// refuseExisting spares the work that writeNewFile would throw away.
+func refuseExisting(path string) error {
+	if _, err := os.Lstat(path); err == nil && path != "-" {
+		return existsError(path)
+	}
+	return nil
+}
+
 func writeNewFile(path string, text []byte) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
-		return usageError{fmt.Errorf("%s exists, and is never overwritten; name another file with -f", path)}
+		return existsError(path)
 	} else if err != nil {
 		return usageError{err}
 	}

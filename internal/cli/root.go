@@ -77,6 +77,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(newInitCommand(), newImportCommand(), newValidateCommand(), newPlanCommand(), newApplyCommand(), newStatusCommand(),
 		newRestartCommand(), newRemoveCommand(), newHistoryCommand(), newKubeconfigCommand(), newDestroyCommand(), newBundleCommand(), newLabCommand(), newVersionCommand())
+	root.AddCommand(newAdoptCommand(), newGetCommand(), newReleaseCommand())
 	root.AddCommand(newBackupCommand(), newEtcdCommand())
 	root.AddCommand(newCertsCommand(), newRotateCommand(), newRestoreCommand(), newRecoverCommand())
 	return root

@@ -15,9 +15,9 @@ const (
 
 // admin lets root on a control-plane host use the cluster.
 func admin(h Host) Component {
-	return Component{
-		Name: Admin, Needs: []string{Binaries},
-		Certificates: []state.Certificate{h.kubeconfig(layout.Kubernetes+"/admin.conf", client(state.ClusterCA, AdminUser, AdminGroup))},
-		Files:        []File{h.binLink(release.Kubectl)},
+	kubeconfig := h.kubeconfig(layout.Kubernetes+"/admin.conf", client(state.ClusterCA, AdminUser, AdminGroup))
+	if h.Released {
+		kubeconfig.URL = h.apiURL()
 	}
+	return Component{Name: Admin, Needs: []string{Binaries}, Certificates: []state.Certificate{kubeconfig}, Files: []File{h.binLink(release.Kubectl)}}
 }

@@ -43,7 +43,7 @@ func (h Host) binLink(name string) File {
 func binaries(h Host) Component {
 	c := Component{Name: Binaries, Staging: true, Helper: helperPath, Files: append([]File{link(helperLink, helperPath)}, recoveryUnit()...)}
 	for _, name := range release.Binaries() {
-		if name != release.Kubectl || h.Node.Role == spec.ControlPlane {
+		if h.runs(name) {
 			for _, a := range h.needed(name) {
 				c.Binaries = append(c.Binaries, wire.BinaryRequest{Path: StorePath(a), Artifact: a})
 			}
@@ -52,11 +52,22 @@ func binaries(h Host) Component {
 	return c
 }
 
+// runs says whether the host has use for a binary.
+func (h Host) runs(name string) bool {
+	switch name {
+	case release.Kubelet, release.Ctr:
+		return true
+	case release.Kubectl:
+		return h.Node.Role == spec.ControlPlane
+	}
+	return !h.System.Runtime.Foreign() || h.Cluster.Network.CNI != spec.None && slices.Contains(release.CNIPlugins(), name)
+}
+
 func images(h Host) Component {
 	c := Component{Name: Images, Needs: []string{Containerd}, Staging: true}
 	// A host pulls an image that the file names by itself.
 	add := func(name, replacement string) {
-		if replacement == "" {
+		if replacement == "" && h.System.Runtime.TakesImages() {
 			c.Images = append(c.Images, h.needed(name)...)
 		}
 	}
@@ -66,8 +77,14 @@ func images(h Host) Component {
 		add(release.Scheduler, parts.Scheduler.Image)
 		add(release.Etcd, parts.Etcd.Image)
 	}
-	add(release.KubeProxy, h.Cluster.Components.KubeProxy.Image)
-	add(release.CoreDNS, "")
-	add(release.Pause, "")
+	if h.Cluster.Network.KubeProxy != spec.None {
+		add(release.KubeProxy, h.Cluster.Components.KubeProxy.Image)
+	}
+	if h.Cluster.DNS.Runs() {
+		add(release.CoreDNS, "")
+	}
+	if !h.System.Runtime.Foreign() {
+		add(release.Pause, "")
+	}
 	return c
 }

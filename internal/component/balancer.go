@@ -36,3 +36,12 @@ func balancer(h Host) Component {
 func residentConfig[T any](name string, config T) File {
 	return file(layout.Config+"/"+name+".json", 0o644, append(must(json.MarshalIndent(config, "", "  ")), '\n'))
 }
+
+// Dispensable lists the files that a released host does without.
+func Dispensable(h Host) []string {
+	var paths []string
+	for _, f := range append(balancer(h).Files, recoveryUnit()...) {
+		paths = append(paths, f.Path)
+	}
+	return paths
+}

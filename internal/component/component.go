@@ -32,7 +32,7 @@ const (
 	ControllerManager = release.ControllerManager
 	Scheduler         = release.Scheduler
 	Admin             = "admin-access"
-	PodNetwork        = "slipway-pod-network"
+	PodNetwork        = layout.PodNetworkUnit
 )
 
 // ForHost lists what a host should have, each component after those it needs.
@@ -40,6 +40,9 @@ func ForHost(h Host) []Component {
 	all := []Component{system(), binaries(h), containerd(h), images(h), balancer(h), kubelet(h)}
 	if h.Node.Role == spec.ControlPlane {
 		all = append(all, etcd(h), apiServer(h), controllerManager(h), scheduler(h), admin(h))
+	}
+	if h.Cluster.Network.CNI == spec.None {
+		return all
 	}
 	return append(all, podNetwork(h))
 }
@@ -63,6 +66,24 @@ type Host struct {
 	// Pinned, unless nil, replaces the kubelet's settings that need a drain.
 	Pinned map[string]string
 	Keys   Keys
+	// Released says that the host is to do without its balancer and Slipway's records.
+	Released bool
+}
+
+// apiURL is how the host reaches whichever API server is ready.
+func (h Host) apiURL() string {
+	if h.Released {
+		return "https://" + h.Cluster.API.Endpoint
+	}
+	return balancerURL
+}
+
+// apiUnits are those that must run for that.
+func (h Host) apiUnits() []string {
+	if h.Released {
+		return nil
+	}
+	return []string{Balancer}
 }
 
 // artifact returns the zero value for one that is missing, which the plan
@@ -101,6 +122,9 @@ type Component struct {
 	// Runner is nil for a component without a process.
 	Runner *state.Runner
 	Goal   state.Goal
+	// Args are the flags of its process, and mounts what its pod sees of the host.
+	Args   spec.Args
+	mounts []mount
 	// Trial asks the program about the user's settings. It is nil without any.
 	Trial *wire.Trial
 }
@@ -112,6 +136,17 @@ type File struct {
 	Live bool
 	// Equivalent is the digest of other content that is as good.
 	Equivalent string
+	// Yields says that whatever someone else puts in its place is as good.
+	Yields bool
+}
+
+// Mounts are what the component's pod sees of the host.
+func (c *Component) Mounts() []spec.Mount {
+	var mounts []spec.Mount
+	for _, m := range c.mounts {
+		mounts = append(mounts, m.Mount)
+	}
+	return mounts
 }
 
 // Matches says whether what was found needs no change.

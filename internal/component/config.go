@@ -15,7 +15,7 @@ import (
 )
 
 // Encoding is most of the cost of rendering, and few inputs differ between hosts.
-var yamls, configs, stamped, kubeconfigs memo.Table[string]
+var yamls, configs, stamped, kubeconfigs, erasers memo.Table[string]
 
 // encoded returns a copy of what encode makes of the input.
 func encoded(table *memo.Table[string], input []byte, encode func(input []byte) []byte) []byte {

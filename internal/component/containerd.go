@@ -10,15 +10,44 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
+var cniDirs = []wire.Dir{{Path: layout.CNIConfigDir, Mode: 0o755}, {Path: layout.CNIData, Mode: 0o700, Data: true}}
+
+// cniLinks give way to the copies that another pod network brings.
+func (h Host) cniLinks() []File {
+	var links []File
+	for _, name := range release.CNIPlugins() {
+		f := link(layout.CNIBin+"/"+name, StorePath(h.artifact(name)))
+		f.Yields = h.Cluster.Network.CNI == spec.None
+		links = append(links, f)
+	}
+	return links
+}
+
+// foreignRuntime is only watched, and given the plugins of the built-in pod network.
+func foreignRuntime(h Host) Component {
+	c := Component{
+		Name: Containerd, Needs: []string{System, Binaries}, Staging: true, Files: []File{h.binLink(release.Ctr).live()},
+		Runner: &state.Runner{Name: Containerd, Probe: state.Probe{CRI: true, Only: true}},
+	}
+	if h.Cluster.Network.CNI != spec.None {
+		c.Dirs = cniDirs
+		for _, f := range h.cniLinks() {
+			c.Files = append(c.Files, f.live())
+		}
+	}
+	return c
+}
+
 func containerd(h Host) Component {
+	if h.System.Runtime.Foreign() {
+		return foreignRuntime(h)
+	}
 	c := Component{
 		Name: Containerd, Needs: []string{System, Binaries}, Staging: true,
-		Dirs: []wire.Dir{
+		Dirs: append([]wire.Dir{
 			{Path: layout.ContainerdData, Mode: 0o711, Data: true},
 			{Path: layout.ContainerdState, Mode: 0o711, Data: true},
-			{Path: layout.CNIConfigDir, Mode: 0o755},
-			{Path: "/var/lib/cni", Mode: 0o700, Data: true},
-		},
+		}, cniDirs...),
 		Files: []File{
 			h.binLink(release.Containerd),
 			// A new shim, runc or CNI plugin needs no restart, but gets one, so that it
@@ -27,9 +56,7 @@ func containerd(h Host) Component {
 			file(layout.ContainerdConfig, 0o644, containerdConfig(h)),
 		},
 	}
-	for _, name := range release.CNIPlugins() {
-		c.Files = append(c.Files, link(layout.CNIBin+"/"+name, StorePath(h.artifact(name))))
-	}
+	c.Files = append(c.Files, h.cniLinks()...)
 	trust := h.trusting(spec.StaticPod{})
 	c.Files = append(c.Files, userFiles(trust.Files)...)
 	c.runService(service{

@@ -15,8 +15,6 @@ func controllerManager(h Host) Component {
 		"cluster-name":                     h.Cluster.Name,
 		"controllers":                      "*,bootstrapsigner,tokencleaner",
 		"use-service-account-credentials":  "true",
-		"allocate-node-cidrs":              "true",
-		"cluster-cidr":                     h.Cluster.Network.PodCIDRs[0].String(),
 		"service-cluster-ip-range":         h.Cluster.Network.ServiceCIDRs[0].String(),
 		"root-ca-file":                     layout.CACert,
 		"service-account-private-key-file": pkiPath("sa.key"),
@@ -25,6 +23,9 @@ func controllerManager(h Host) Component {
 		"kube-api-qps":   "100",
 		"kube-api-burst": "200",
 	})
+	for _, pods := range h.Cluster.Network.PodCIDRs {
+		f["allocate-node-cidrs"], f["cluster-cidr"] = "true", pods.String()
+	}
 	maps.Copy(f, h.signingFlags())
 	args := h.emulating(f).with(h.Node.Components.ControllerManager.Args)
 	c.Served = map[string]string{f["tls-cert-file"]: hostPort(probeHost(last(args, "bind-address"), loopback), layout.ControllerManagerPort)}

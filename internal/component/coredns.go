@@ -1,6 +1,7 @@
 package component
 
 import (
+	"cmp"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -40,9 +41,15 @@ const corefile = `.:53 {
 }
 `
 
+// DNSReplicas is how many CoreDNS pods run by default.
+const DNSReplicas = 2
+
+// Corefile is CoreDNS's default configuration.
+func Corefile(domain string) string { return fmt.Sprintf(corefile, domain) }
+
 func coreDNS(a API) Addon {
-	config := fmt.Sprintf(corefile, a.Cluster.Network.DNSDomain)
-	replicas := min(2, len(a.Cluster.Nodes))
+	config := cmp.Or(a.Cluster.DNS.Corefile, Corefile(a.Cluster.Network.DNSDomain))
+	replicas := min(cmp.Or(int(a.Cluster.DNS.Replicas), DNSReplicas), len(a.Cluster.Nodes))
 	pod := coreDNSPod(a)
 	// Two replicas never share a node, so they leave no room for a third during
 	// a rollout. A single one needs its successor first.

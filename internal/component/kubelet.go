@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"strings"
 
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/release"
@@ -36,14 +39,24 @@ func kubelet(h Host) Component {
 		Served: map[string]string{kubeletCert: hostPort(h.Node.IP(), layout.KubeletPort)}, Reloaded: []string{kubeletCert},
 		Files: append(userFiles(user.Files),
 			h.binLink(release.Kubelet),
-			file(layout.KubeletConfig, 0o600, h.Keys.renewing(kubeletConfig(h.Cluster, hostKubeletDefaults(h), user.Config))),
+			file(layout.KubeletConfig, 0o600, h.Keys.renewing(h.kubeletConfig(user.Config))),
 			file(layout.KubeletKubeconfig, 0o600, kubeconfigText(pki.Kubeconfig{
 				ClusterName: "kubernetes", UserName: nodeUser,
-				Cluster: pki.Cluster{Server: balancerURL, CAFile: layout.CACert},
+				Cluster: pki.Cluster{Server: h.apiURL(), CAFile: layout.CACert},
 				User:    pki.User{CertFile: layout.KubeletClientPEM, KeyFile: layout.KubeletClientPEM},
 			})),
 			registration,
 		),
+	}
+	for _, name := range h.System.KubeletDropIns {
+		c.Files = append(c.Files, file(layout.Units+"/kubelet.service.d/"+name, 0o600, []byte("# "+managedNotice+"\n# It hides the drop-in of this name that gives the kubelet kubeadm's command.\n")))
+	}
+	if h.Released {
+		c.Files = append(c.Files, h.kubeadmFiles()...)
+	}
+	after := h.apiUnits()
+	if h.System.Runtime.TakesImages() {
+		after = append([]string{Containerd}, after...)
 	}
 	args := flags{
 		"config":            layout.KubeletConfig,
@@ -51,12 +64,15 @@ func kubelet(h Host) Component {
 		"hostname-override": h.Node.Name,
 		"node-ip":           h.Node.IP().String(),
 	}.with(user.Args)
+	if h.Released && h.System.Runtime.Foreign() {
+		args["container-runtime-endpoint"] = []string{criEndpoint(h.System)} // kubeadm replaces the configuration with the shared one
+	}
 	c.runService(service{
 		description: "kubelet, the Kubernetes node agent",
 		private:     true, // as the CIS benchmark asks
-		after:       []string{Containerd, Balancer},
+		after:       after,
 		prepare:     [][]string{prepareKernel()},
-		waitFor:     append([]string{layout.CRISocket, layout.KubeletConfig, layout.KubeletKubeconfig}, user.WaitFor...),
+		waitFor:     append([]string{h.System.Runtime.Socket(), layout.KubeletConfig, layout.KubeletKubeconfig}, user.WaitFor...),
 		command:     commandLine(layout.Bin+"/kubelet", args),
 		liveArgs:    registration.Path,
 		env:         user.Env,
@@ -64,6 +80,7 @@ func kubelet(h Host) Component {
 		health:      state.Probe{URL: localURL(layout.KubeletHealthPort, "/healthz")},
 	})
 	c.Runner.Pinned, c.Runner.Artifact, c.Trial = pinned, h.artifact(Kubelet), kubeletTrial(h, user, args)
+	c.Args = args
 	return c
 }
 
@@ -92,6 +109,27 @@ func kubeletConfig(c *spec.Cluster, layers ...json.RawMessage) []byte {
 		"volumePluginDir": "` + layout.KubeletData + `/volumeplugins"
 	}`)
 	return layered(append(append([]json.RawMessage{defaults}, layers...), c.OwnedKubeletConfig())...)
+}
+
+// kubeletConfig is the file that the host's kubelet reads.
+func (h Host) kubeletConfig(user json.RawMessage) []byte {
+	config := kubeletConfig(h.Cluster, hostKubeletDefaults(h), user)
+	if !h.System.Runtime.Foreign() {
+		return config
+	}
+	return layered(must(yaml.YAMLToJSON(config)), toJSON(map[string]string{"containerRuntimeEndpoint": criEndpoint(h.System)}))
+}
+
+func criEndpoint(s state.System) string { return "unix://" + s.Runtime.Socket() }
+
+// kubeadmFiles are those that kubeadm's upgrade of a node expects to find.
+func (h Host) kubeadmFiles() []File {
+	instance := "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ncontainerRuntimeEndpoint: " + criEndpoint(h.System) + "\n"
+	args := spec.Value{Text: "--hostname-override=" + h.Node.Name + " --node-ip=" + h.Node.IP().String()}
+	return []File{
+		file(layout.KubeadmInstance, 0o644, []byte(instance)).live(),
+		file(layout.KubeadmFlags, 0o644, environmentFile(map[string]spec.Value{kubeadm.ArgsVariable: args})).live(),
+	}
 }
 
 // hostKubeletDefaults are the defaults that follow from a host's facts.

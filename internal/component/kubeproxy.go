@@ -50,11 +50,18 @@ func kubeProxy(a API) Addon {
 	for _, key := range slices.Sorted(maps.Keys(user.Env)) {
 		container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: literal(user.Env[key])[0]})
 	}
+	volumes := []corev1.Volume{volume}
+	if a.Cluster.Network.KubeProxy != "nftables" {
+		const lock, modules = "/run/xtables.lock", "/lib/modules"
+		volumes = append(volumes, hostVolume("xtables-lock", lock, corev1.HostPathFileOrCreate), hostVolume("lib-modules", modules, corev1.HostPathUnset))
+		container.VolumeMounts = append(container.VolumeMounts,
+			corev1.VolumeMount{Name: "xtables-lock", MountPath: lock}, corev1.VolumeMount{Name: "lib-modules", MountPath: modules, ReadOnly: true})
+	}
 	template, selector := podTemplate(KubeProxy, corev1.PodSpec{
 		Containers: []corev1.Container{container}, HostNetwork: true,
 		ServiceAccountName: KubeProxy, PriorityClassName: "system-node-critical",
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-		Volumes:     []corev1.Volume{volume},
+		Volumes:     volumes,
 	}, a.Keys.inputs(KubeProxy, string(toJSON(config)), a.image(KubeProxy).Digest)...)
 	meta := inSystem(KubeProxy)
 	meta.Labels = selector.MatchLabels

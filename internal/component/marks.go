@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -22,7 +21,7 @@ const (
 func NodeMarks(c *spec.Cluster, n spec.Node, system state.System) state.Marks {
 	marks := state.Marks{
 		Labels:      map[string]string{"slipway/os": system.OS},
-		Annotations: map[string]string{"kubeadm.alpha.kubernetes.io/cri-socket": layout.CRIEndpoint},
+		Annotations: map[string]string{"kubeadm.alpha.kubernetes.io/cri-socket": criEndpoint(system)},
 	}
 	if n.Zone != "" {
 		marks.Labels[corev1.LabelTopologyZone] = n.Zone

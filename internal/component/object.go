@@ -23,10 +23,17 @@ const (
 
 // ForAPI lists what the API should hold.
 func ForAPI(a API) []Addon {
-	return []Addon{
-		{Name: ClusterConfig, Objects: append(kubeadmObjects(a), podNetworkAccess()...)},
-		kubeProxy(a), coreDNS(a),
+	all := []Addon{{Name: ClusterConfig, Objects: kubeadmObjects(a)}}
+	if a.Cluster.Network.CNI != spec.None {
+		all[0].Objects = append(all[0].Objects, podNetworkAccess()...)
 	}
+	if a.Cluster.Network.KubeProxy != spec.None {
+		all = append(all, kubeProxy(a))
+	}
+	if a.Cluster.DNS.Runs() {
+		all = append(all, coreDNS(a))
+	}
+	return all
 }
 
 // API is all that the API's objects depend on.
@@ -71,6 +78,8 @@ type Workload struct {
 type Object struct {
 	Ref  state.ObjectRef
 	JSON json.RawMessage
+	// Shared is nil unless it holds a document in which others may have fields too.
+	Shared *Shared
 }
 
 // object labels v as Slipway's and gives it a fingerprint, which shows even a
@@ -94,7 +103,7 @@ func object(apiVersion, kind string, v metav1.Object) Object {
 func AsFound(ref state.ObjectRef, live json.RawMessage) Object {
 	const servers = `{"status": null, "metadata": {"uid": null, "resourceVersion": null, "generation": null, "creationTimestamp": null, "managedFields": null,
 		"annotations": {"deployment.kubernetes.io/revision": null, "deprecated.daemonset.template.generation": null}}}`
-	return Object{ref, must(jsonpatch.MergePatch(live, []byte(servers)))}
+	return Object{Ref: ref, JSON: must(jsonpatch.MergePatch(live, []byte(servers)))}
 }
 
 func inSystem(name string) metav1.ObjectMeta {

@@ -86,6 +86,12 @@ func pin(user spec.Kubelet, running map[string]string) (held spec.Kubelet, value
 	return user, values, pending
 }
 
+// PinnedOf returns the values to record for a kubelet that runs with these settings.
+func PinnedOf(running spec.Kubelet) map[string]string {
+	_, values, _ := pin(running, nil)
+	return values
+}
+
 // NeedsDrain says whether going from one set of pinned values to the other
 // changes something that is unsafe under running pods.
 func NeedsDrain(from, to map[string]string) bool {

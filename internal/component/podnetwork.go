@@ -9,17 +9,24 @@ import (
 )
 
 func podNetwork(h Host) Component {
+	cache := layout.NodeCache
+	if h.Released {
+		cache = layout.CNIData + "/slipway-nodes.json"
+	}
 	configFile := residentConfig("pod-network", resident.PodNetworkConfig{
 		Format: resident.Format, Node: h.Node.Name, Address: h.Node.IP(), PodCIDR: h.Cluster.Network.PodCIDRs[0],
-		Server: balancerURL, CAFile: layout.CACert, ClientPEM: layout.KubeletClientPEM,
-		Cache: layout.NodeCache, CNIConfig: layout.CNIConfig, Health: hostPort(loopback, layout.PodNetworkHealthPort),
+		Server: h.apiURL(), CAFile: layout.CACert, ClientPEM: layout.KubeletClientPEM,
+		Cache: cache, CNIConfig: layout.CNIConfig, Health: hostPort(loopback, layout.PodNetworkHealthPort),
 	})
 	c := Component{Name: PodNetwork, Needs: []string{Kubelet}, Files: []File{configFile}}
+	if h.System.Runtime.Foreign() {
+		c.Needs = append(c.Needs, Containerd, Balancer) // kubeadm's kubelet runs without their files
+	}
 	// It answers its health check with the nodes that it has routes for.
 	c.Goal.Reports = h.Peers
 	c.runService(service{
 		description: "Slipway's pod network",
-		after:       []string{Balancer},
+		after:       h.apiUnits(),
 		command:     []string{helperPath, "pod-network", configFile.Path},
 		health:      state.Probe{URL: localURL(layout.PodNetworkHealthPort, "/healthz")},
 	})

@@ -16,12 +16,16 @@ func TestGoldenSecurity(t *testing.T) {
 	all := "security:\n  " + strings.ReplaceAll(string(must(os.ReadFile("testdata/security.yaml"))), "\n", "\n  ")
 	const oidc = "security: {oidc: {issuerURL: 'https://login.example.com/a', clientID: prod, groupsClaim: groups, requiredClaims: {b: 2, a: 1}}}"
 	for name, edits := range map[string][2]string{"all": {"{}", all}, "oidc-1.33": {"kubernetes: v1.33.4", oidc}} {
-		var changed strings.Builder
-		for line := range strings.Lines(udiff.Unified("default", name, show(defaultSite(t, edits[0])), show(defaultSite(t, edits[:]...)))) {
-			if (line[0] == '+' || line[0] == '-') && !strings.Contains(line, "fingerprint") {
-				changed.WriteString(line)
-			}
-		}
-		golden.Check(t, "testdata/security-"+name+".diff", changed.String())
+		golden.Check(t, "testdata/security-"+name+".diff", changedLines(name, show(defaultSite(t, edits[0])), show(defaultSite(t, edits[:]...))))
 	}
+}
+
+func changedLines(name, before, after string) string {
+	var changed strings.Builder
+	for line := range strings.Lines(udiff.Unified("default", name, before, after)) {
+		if (line[0] == '+' || line[0] == '-') && !strings.Contains(line, "fingerprint") && !strings.Contains(line, FieldsAnnotation) {
+			changed.WriteString(line)
+		}
+	}
+	return changed.String()
 }

@@ -110,10 +110,19 @@ func (c *Component) runPod(p staticPod) {
 	diffed.undiffed = nil
 	c.Goal.Fingerprint = c.fingerprint(toJSON(diffed.pod(c.Name, "")), []byte(p.image.Digest))
 	c.Runner = &state.Runner{Name: c.Name, Pod: true, Probe: state.Probe{URL: p.server + p.readyPath}, Artifact: p.image}
-	c.Trial = p.trial(c.Name)
+	c.Trial, c.Args, c.mounts = p.trial(c.Name), p.args, p.allMounts()
 	manifest := file(layout.Manifest(c.Name), 0o600, toYAML(p.pod(c.Name, c.Goal.Fingerprint)))
 	manifest.Secret = hasSecret(p.user.Env)
 	c.Files = append(c.Files, manifest)
+}
+
+// allMounts has the user's in place of Slipway's at the same path.
+func (p staticPod) allMounts() []mount {
+	extra := userMounts(p.user)
+	own := slices.DeleteFunc(slices.Clone(p.mounts), func(m mount) bool {
+		return slices.ContainsFunc(extra, func(e mount) bool { return e.MountPath == m.MountPath })
+	})
+	return append(own, extra...)
 }
 
 func (p staticPod) pod(name, fingerprint string) corev1.Pod {
@@ -132,12 +141,8 @@ func (p staticPod) pod(name, fingerprint string) corev1.Pod {
 	for _, key := range slices.Sorted(maps.Keys(p.user.Env)) {
 		container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: literal(p.user.Env[key].Reveal())[0]})
 	}
-	extra := userMounts(p.user)
-	own := slices.DeleteFunc(slices.Clone(p.mounts), func(m mount) bool {
-		return slices.ContainsFunc(extra, func(e mount) bool { return e.MountPath == m.MountPath })
-	})
 	var volumes []corev1.Volume
-	for _, m := range append(own, extra...) {
+	for _, m := range p.allMounts() {
 		volumeMount := corev1.VolumeMount{Name: m.Name, MountPath: m.MountPath, ReadOnly: m.ReadOnly}
 		if m.Propagation != "" {
 			volumeMount.MountPropagation = new(corev1.MountPropagationMode(m.Propagation))

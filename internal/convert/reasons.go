@@ -3,7 +3,7 @@ package convert
 // Reasons that several formats share for leaving a field behind.
 const (
 	reasonCNI        = "Slipway has its own pod network"
-	reasonProxyMode  = "Slipway runs kube-proxy in nftables mode"
+	reasonProxyMode  = "see network.kubeProxy, which is nftables by default"
 	reasonRuntime    = "Slipway installs and configures containerd"
 	reasonAddons     = "Slipway installs no add-ons"
 	reasonIPv6       = "Slipway has no IPv6"

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -70,7 +71,12 @@ func (t *task) applyAll(ctx context.Context, objects []component.Object) error {
 		for _, object := range objects {
 			if object.Ref.Workload() == workloads {
 				group.Go(func() error {
-					return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Apply(ctx, object.Ref, object.JSON) })
+					return t.persist(ctx, func(ctx context.Context, c *kube.Client) error {
+						if object.Shared != nil {
+							return c.Merge(ctx, object.Ref, func(live json.RawMessage) json.RawMessage { return object.Over(live).JSON })
+						}
+						return c.Apply(ctx, object.Ref, object.JSON)
+					})
 				})
 			}
 		}

@@ -16,7 +16,11 @@ func (s *Session) ReadReplaced(ctx context.Context, observed state.Cluster, step
 	paths := map[netip.Addr][]string{}
 	for _, step := range steps {
 		for _, path := range step.Paths() {
-			if _, present := observed.Hosts[step.Host].Get().Files[path]; present {
+			h := observed.Hosts[step.Host].Get()
+			if h.Kubeadm != nil {
+				h = h.Kubeadm.Claimed
+			}
+			if _, present := h.Files[path]; present {
 				paths[step.Host] = append(paths[step.Host], path)
 			}
 		}

@@ -54,14 +54,16 @@ type service[C io.Closer] struct {
 	port uint16
 	// onLoopback says that it always listens there, whatever the host's address.
 	onLoopback bool
-	subject    state.Subject
-	open       func(address string, config *tls.Config, dial dialFunc) (C, error)
+	// name is in its certificate, which may not have the host's address yet if that has changed.
+	name    string
+	subject state.Subject
+	open    func(address string, config *tls.Config, dial dialFunc) (C, error)
 }
 
 var (
-	etcdService = service[*etcd.Client]{layout.EtcdClientPort, true, state.Subject{CA: state.EtcdCA, CommonName: "slipway", Client: true}, etcd.New}
+	etcdService = service[*etcd.Client]{layout.EtcdClientPort, true, "localhost", state.Subject{CA: state.EtcdCA, CommonName: "slipway", Client: true}, etcd.New}
 	// system:masters, since the first thing that it does is to create RBAC.
-	kubeService = service[*kube.Client]{layout.APIServerPort, false, state.Subject{CA: state.ClusterCA, CommonName: "slipway", Groups: []string{"system:masters"}, Client: true}, kube.New}
+	kubeService = service[*kube.Client]{layout.APIServerPort, false, "kubernetes", state.Subject{CA: state.ClusterCA, CommonName: "slipway", Groups: []string{"system:masters"}, Client: true}, kube.New}
 )
 
 // use calls fn with the client of each host in turn, until one succeeds or
@@ -102,8 +104,7 @@ func (p *pool[C]) get(ctx context.Context, s *Session, svc service[C], addr neti
 	if err != nil {
 		return client, err
 	}
-	// Its certificate may not have the host's address yet, if that has changed.
-	config.ServerName = "localhost"
+	config.ServerName = svc.name
 	target := addr
 	if svc.onLoopback {
 		target = netip.AddrFrom4([4]byte{127, 0, 0, 1})
@@ -131,9 +132,13 @@ type servers struct{ etcd, api []netip.Addr }
 func (s *Session) serving(observed state.Cluster) servers {
 	var found servers
 	generation := observed.Generation(s.cluster.Name)
+	// Until some host is of the cluster, it is what kubeadm runs on them.
+	unclaimed := !slices.ContainsFunc(slices.Collect(maps.Values(observed.Hosts)), func(f state.Fact[state.Host]) bool { return f.Get().Of(s.cluster.Name, generation) })
 	for _, addr := range slices.SortedFunc(maps.Keys(observed.Hosts), netip.Addr.Compare) {
 		h := observed.Hosts[addr].Get()
-		if !h.Of(s.cluster.Name, generation) || h.Swapping != nil {
+		if unclaimed && h != nil && h.Kubeadm != nil {
+			h = h.Kubeadm.Claimed
+		} else if !h.Of(s.cluster.Name, generation) || h.Swapping != nil {
 			continue
 		}
 		if h.Processes[component.Etcd].Healthy {

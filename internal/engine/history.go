@@ -21,7 +21,7 @@ func (s *Session) keepsHistory(c *connection, observed state.Cluster) bool {
 	}
 	if h.Identity == nil {
 		applied, _ := observed.Records(s.cluster.Name)
-		return applied == nil && c.node.Role == spec.ControlPlane && !c.node.InMaintenance()
+		return applied == nil && h.Kubeadm == nil && c.node.Role == spec.ControlPlane && !c.node.InMaintenance()
 	}
 	return h.Identity.ControlPlane && h.Identity.Cluster == s.cluster.Name
 }

@@ -173,6 +173,10 @@ func (t *task) act(ctx context.Context, action plan.Action) error {
 		return tell(ctx, t, wire.ResetEtcd, wire.None{})
 	case plan.Demote:
 		return tell(ctx, t, wire.Demote, a.Identity)
+	case plan.Claim:
+		return tell(ctx, t, wire.Claim, wire.ClaimRequest(a))
+	case plan.LetGo:
+		return tell(ctx, t, wire.Release, wire.ReleaseRequest(a))
 	case plan.Clean:
 		return t.clean(ctx)
 	default:

@@ -114,7 +114,7 @@ func TestSecretsMustDecrypt(t *testing.T) {
 		"key dropped":      {history{secret("a", old.Encrypt(plain)), secret("b", current.Encrypt(plain))}, only, 2, "1 of the snapshot's 2 Secrets cannot be read\n  ns/a needs the key \"old\""},
 		"another key":      {history{secret("a", etcdtest.NewKey("current").Encrypt(plain))}, only, 1, "does not decrypt"},
 		"no configuration": {history{secret("a", current.Encrypt(plain))}, nil, 1, "needs the key"},
-		"other provider":   {history{secret("a", []byte("k8s:enc:aescbc:v1:k:data"))}, only, 1, "aescbc"},
+		"other provider":   {history{secret("a", []byte("k8s:enc:kms:v2:k:data"))}, only, 1, "kms"},
 		"another prefix": {history{
 			{Key: "/prod/secrets/ns/a", Value: old.Encrypt(plain)}, {Key: "/prod/example.com/secrets/ns/custom", Value: []byte("{}")}, {Key: "/prod/configmaps/secrets/b", Value: plain},
 		}, only, 1, "ns/a needs the key"},

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -94,6 +95,32 @@ func (c *Client) Apply(ctx context.Context, ref state.ObjectRef, object json.Raw
 		return fmt.Errorf("apply %s: %w", ref, err)
 	}
 	return nil
+}
+
+// Get returns nil for an object that does not exist.
+func (c *Client) Get(ctx context.Context, ref state.ObjectRef) (json.RawMessage, error) {
+	object, err := fetch[json.RawMessage](ctx, c.rest.Get().AbsPath(managed[ref.Kind].path(ref.Namespace, ref.Name)))
+	return object, ignoreNotFound(err)
+}
+
+// Merge applies what merge makes of the live object, which may be nil. It begins anew
+// if someone else writes in between.
+func (c *Client) Merge(ctx context.Context, ref state.ObjectRef, merge func(live json.RawMessage) json.RawMessage) error {
+	for {
+		live, err := c.Get(ctx, ref)
+		if err != nil {
+			return err
+		}
+		object := merge(live)
+		if meta := (metav1.PartialObjectMetadata{}); json.Unmarshal(live, &meta) == nil {
+			if object, err = jsonpatch.MergePatch(object, fmt.Appendf(nil, `{"metadata": {"resourceVersion": %q}}`, meta.ResourceVersion)); err != nil {
+				return err
+			}
+		}
+		if err := c.Apply(ctx, ref, object); !apierrors.IsConflict(err) {
+			return err
+		}
+	}
 }
 
 func fetch[T any](ctx context.Context, req *rest.Request) (T, error) {

@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,13 +60,21 @@ func TestObserve(t *testing.T) {
 		systemLeases:                `{"metadata": {"name": "kube-scheduler"}, "spec": {"holderIdentity": "cp1_1"}}, {"metadata": {"name": "free"}}`,
 		"/apis/apps/v1/deployments": `{"metadata": {"name": "coredns", "namespace": "kube-system"}}`,
 	}
-	got, err := serve(t, func(req *http.Request) (int, string) { return 200, `{"items": [` + items[req.URL.Path] + `]}` }).Observe(t.Context())
+	got, err := serve(t, func(req *http.Request) (int, string) {
+		if name, named := strings.CutPrefix(req.URL.Path, "/api/v1/namespaces/kube-system/configmaps/"); named && name == "kubeadm-config" {
+			return 200, `{"data":{"of":"kubeadm"}}`
+		} else if named || regexp.MustCompile(`/(cluster-info|kube-proxy|kube-dns|.*:.*)$`).MatchString(req.URL.Path) {
+			return status(404)
+		}
+		return 200, `{"items": [` + items[req.URL.Path] + `]}`
+	}).Observe(t.Context())
 	want := &state.API{
 		Nodes:   map[string]state.Node{"new": {Problem: "it has reported no status"}, "w1": {Address: netip.MustParseAddr("192.0.2.21"), Ready: true, Version: "v1.34.3"}},
 		Pods:    []state.Pod{{Name: "crashing", App: "kube-dns", Node: "w1", Problem: "CrashLoopBackOff", Restarts: 3}},
 		Leaders: map[string]string{"kube-scheduler": "cp1_1"},
 		Objects: map[state.ObjectRef]json.RawMessage{
-			{Kind: "Deployment", Namespace: "kube-system", Name: "coredns"}: []byte(`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"coredns","namespace":"kube-system"}}`),
+			{Kind: "ConfigMap", Namespace: "kube-system", Name: "kubeadm-config"}: []byte(`{"data":{"of":"kubeadm"}}`),
+			{Kind: "Deployment", Namespace: "kube-system", Name: "coredns"}:       []byte(`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"coredns","namespace":"kube-system"}}`),
 		},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {

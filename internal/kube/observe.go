@@ -20,6 +20,7 @@ func (c *Client) Observe(ctx context.Context) (*state.API, error) {
 	var api *state.API
 	objects := map[state.ObjectRef]json.RawMessage{}
 	var mu sync.Mutex
+	parent := ctx
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		api, err = c.ObserveHealth(ctx)
@@ -59,8 +60,49 @@ func (c *Client) Observe(ctx context.Context) (*state.API, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	if err := c.addUnlabelled(parent, objects); err != nil {
+		return nil, err
+	}
 	api.Objects, api.Leaders, api.Endpoints, api.DataID = objects, leaders, endpoints, string(system.UID)
 	return api, nil
+}
+
+var (
+	adminBinding = state.ObjectRef{Kind: "ClusterRoleBinding", Name: "kubeadm:cluster-admins"}
+	coreDNSRole  = state.ObjectRef{Kind: "ClusterRole", Name: "system:coredns"}
+)
+
+// inUse are the objects that a cluster may run by before they have Slipway's label.
+var inUse = []state.ObjectRef{
+	{Kind: "ConfigMap", Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"},
+	{Kind: "ConfigMap", Namespace: metav1.NamespaceSystem, Name: "kubelet-config"},
+	{Kind: "ConfigMap", Namespace: metav1.NamespacePublic, Name: "cluster-info"},
+	{Kind: "ConfigMap", Namespace: metav1.NamespaceSystem, Name: "kube-proxy"},
+	{Kind: "DaemonSet", Namespace: metav1.NamespaceSystem, Name: "kube-proxy"},
+	{Kind: "ConfigMap", Namespace: metav1.NamespaceSystem, Name: "coredns"},
+	{Kind: "Deployment", Namespace: metav1.NamespaceSystem, Name: "coredns"},
+	{Kind: "Service", Namespace: metav1.NamespaceSystem, Name: "kube-dns"},
+	adminBinding, coreDNSRole,
+}
+
+func (c *Client) addUnlabelled(ctx context.Context, objects map[state.ObjectRef]json.RawMessage) error {
+	found := make([]json.RawMessage, len(inUse))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, ref := range inUse {
+		if objects[ref] == nil {
+			group.Go(func() (err error) {
+				found[i], err = c.Get(ctx, ref)
+				return err
+			})
+		}
+	}
+	err := group.Wait()
+	for i, object := range found {
+		if object != nil {
+			objects[inUse[i]] = object
+		}
+	}
+	return err
 }
 
 // whole gives an item of a list the kind and version that lists leave out.

@@ -31,6 +31,8 @@ const (
 	KubeletKubeconfig = Kubernetes + "/kubelet.conf"
 	KubeletData       = "/var/lib/kubelet"
 	KubeletConfig     = KubeletData + "/config.yaml"
+	KubeadmFlags      = KubeletData + "/kubeadm-flags.env"
+	KubeadmInstance   = KubeletData + "/instance-config.yaml"
 	KubeletPKI        = KubeletData + "/pki"
 	KubeletClientPEM  = KubeletPKI + "/kubelet-client-current.pem"
 	EtcdData          = "/var/lib/etcd"
@@ -38,6 +40,9 @@ const (
 	PodLogs           = "/var/log/pods"
 	Units             = "/etc/systemd/system"
 )
+
+// PodNetworkUnit names the unit of the built-in pod network, without its suffix.
+const PodNetworkUnit = "slipway-pod-network"
 
 // NextKeys is the folder in PKI that exists only during a rotation.
 const NextKeys = "next"
@@ -50,6 +55,7 @@ const (
 	CRISocket        = ContainerdState + "/containerd.sock"
 	CRIEndpoint      = "unix://" + CRISocket
 	CNIBin           = "/opt/cni/bin"
+	CNIData          = "/var/lib/cni"
 	CNIConfigDir     = "/etc/cni/net.d"
 	CNIConfig        = CNIConfigDir + "/10-slipway.conflist"
 )

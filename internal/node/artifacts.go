@@ -43,12 +43,12 @@ func putBinary(_ context.Context, req wire.BinaryRequest, blob io.Reader) error 
 // criNamespace is where containerd keeps the kubelet's images.
 const criNamespace = "k8s.io"
 
-func ctrLine(namespace string, args ...string) []string {
-	return append([]string{layout.Bin + "/" + release.Ctr, "--address", layout.CRISocket, "--namespace", namespace}, args...)
+func (r *runtime) ctrLine(namespace string, args ...string) []string {
+	return append([]string{layout.Bin + "/" + release.Ctr, "--address", r.locate(), "--namespace", namespace}, args...)
 }
 
-func ctr(ctx context.Context, stdin io.Reader, namespace string, args ...string) (string, error) {
-	argv := ctrLine(namespace, args...)
+func (r *runtime) ctr(ctx context.Context, stdin io.Reader, namespace string, args ...string) (string, error) {
+	argv := r.ctrLine(namespace, args...)
 	return run(ctx, stdin, argv[0], argv[1:]...)
 }
 
@@ -61,24 +61,24 @@ func (h *host) putImage(ctx context.Context, image release.Artifact, blob io.Rea
 	}, nil); err != nil {
 		return err
 	}
-	return importImage(ctx, criNamespace, image, blob)
+	return h.cri.importImage(ctx, criNamespace, image, blob)
 }
 
 // importImage streams an OCI archive into containerd, pinned against the kubelet's
 // garbage collection, since an air-gapped host cannot pull it again.
-func importImage(ctx context.Context, namespace string, image release.Artifact, blob io.Reader) error {
+func (r *runtime) importImage(ctx context.Context, namespace string, image release.Artifact, blob io.Reader) error {
 	hash := sha256.New()
 	blob = io.TeeReader(blob, hash)
 	// After a power loss containerd would otherwise list an image whose files are empty.
 	syncFlag := fmt.Sprint("--sync-fs=", namespace == criNamespace)
-	if _, err := ctr(ctx, blob, namespace, "images", "import", "--local", syncFlag, "--label", "io.cri-containerd.pinned=pinned", "-"); err != nil {
+	if _, err := r.ctr(ctx, blob, namespace, "images", "import", "--local", syncFlag, "--label", "io.cri-containerd.pinned=pinned", "-"); err != nil {
 		return fmt.Errorf("import %s: %w", image.Ref(), err)
 	}
 	if _, err := io.Copy(io.Discard, blob); err != nil {
 		return err
 	}
 	if err := checkDigest(image.Ref(), hash.Sum(nil), image.Blob.Digest); err != nil {
-		_, _ = ctr(ctx, nil, namespace, "images", "remove", image.Ref()) // the mismatch is the error to report
+		_, _ = r.ctr(ctx, nil, namespace, "images", "remove", image.Ref()) // the mismatch is the error to report
 		return err
 	}
 	return nil

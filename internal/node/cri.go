@@ -18,7 +18,6 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -32,6 +31,9 @@ const (
 
 // runtime is the container runtime, through the CRI.
 type runtime struct {
+	// locate returns the path of its socket.
+	locate func() string
+
 	once sync.Once
 	conn *grpc.ClientConn
 	err  error
@@ -42,7 +44,7 @@ func (r *runtime) connect() (cri.RuntimeServiceClient, error) {
 		// The socket is local and appears while it is being waited for, so
 		// gRPC's growing backoff would only add delay.
 		retry := grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: 50 * time.Millisecond}, MinConnectTimeout: criTimeout}
-		r.conn, r.err = grpc.NewClient(layout.CRIEndpoint, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		r.conn, r.err = grpc.NewClient("unix://"+r.locate(), grpc.WithTransportCredentials(insecure.NewCredentials()),
 			grpc.WithConnectParams(retry), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16<<20)))
 	})
 	return cri.NewRuntimeServiceClient(r.conn), r.err
@@ -141,6 +143,18 @@ func (r *runtime) images(ctx context.Context) (map[string]string, error) {
 		}
 	}
 	return ids, criError(err)
+}
+
+// version returns what the runtime calls itself, and its version without a v.
+func (r *runtime) version(ctx context.Context) (name, version string, err error) {
+	client, err := r.connect()
+	if err != nil {
+		return "", "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, criTimeout)
+	defer cancel()
+	answer, err := client.Version(ctx, &cri.VersionRequest{})
+	return answer.GetRuntimeName(), strings.TrimPrefix(answer.GetRuntimeVersion(), "v"), criError(err)
 }
 
 func (r *runtime) stop(ctx context.Context, id string) error {

@@ -94,14 +94,18 @@ func (h *host) stopEverything(ctx context.Context, l *ledger) error {
 	tidy, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	unit := release.Containerd + ".service"
-	if exists(filepath.Join(layout.Units, unit)) && h.init.start(tidy, unit) == nil {
+	units := []string{unit, "kubepods.slice"}
+	if l.Runtime.Foreign() {
+		units = units[1:]
+	}
+	if l.Runtime.Foreign() || exists(filepath.Join(layout.Units, unit)) && h.init.start(tidy, unit) == nil {
 		_ = h.cri.removeAll(tidy)
 	}
 	conn, err := h.init.connect(ctx)
 	if err != nil {
 		return err
 	}
-	for _, unit := range []string{unit, "kubepods.slice"} {
+	for _, unit := range units {
 		// Shims outlive containerd by design, so stopping its unit spares them.
 		_ = conn.KillUnitWithTarget(ctx, unit, dbus.All, int32(syscall.SIGKILL)) // fails if nothing runs
 		if err := h.init.stop(ctx, unit); err != nil {

@@ -123,6 +123,10 @@ func (d *disk) read(_ context.Context, paths []string) ([]wire.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	return l.read(paths)
+}
+
+func (l *ledger) read(paths []string) ([]wire.File, error) {
 	var files []wire.File
 	for _, path := range paths {
 		if e := l.Entries[path]; e.Kind == kindFile {

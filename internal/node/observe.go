@@ -13,7 +13,9 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 func (h *host) observe(ctx context.Context) (*state.Host, error) {
@@ -30,6 +32,16 @@ func (h *host) observe(ctx context.Context) (*state.Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	h.observeRest(ctx, l, facts)
+	if l.Identity == nil && l.underKubeadm() {
+		facts.Kubeadm, err = h.observeKubeadm(ctx, l, system)
+	}
+	return facts, err
+}
+
+// observeRest fills in all but the records and the ledger's paths.
+func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
+	facts.System.Legacy = l.Legacy
 	facts.Binaries, facts.EtcdData = storedBinaries(), hasEtcdData()
 	facts.Snapshots, facts.Disks = storedSnapshots(), observeDisks()
 	facts.Staged = stagedSource()
@@ -45,10 +57,14 @@ func (h *host) observe(ctx context.Context) (*state.Host, error) {
 	if l.Identity == nil {
 		facts.OnLink = onLink()
 	}
-	units := slices.DeleteFunc(slices.Sorted(maps.Keys(l.Processes)), func(name string) bool { return l.Processes[name].Pod })
+	units := slices.DeleteFunc(slices.Sorted(maps.Keys(l.Processes)), func(name string) bool { return l.Processes[name].Pod || l.Processes[name].Probe.Only })
 	facts.Overrides = overrides(units, layout.Units, "/run/systemd/system")
+	if l.Processes[release.Kubelet].Inherited {
+		// Those of the kubelet are masked when it is replaced.
+		facts.Overrides = slices.DeleteFunc(facts.Overrides, func(path string) bool { return slices.Contains(l.KubeletDropIns, filepath.Base(path)) })
+	}
 	if len(l.Processes) == 0 {
-		return facts, nil
+		return
 	}
 
 	pods := h.cri.list(ctx)
@@ -66,7 +82,6 @@ func (h *host) observe(ctx context.Context) (*state.Host, error) {
 		})
 	}
 	group.Wait()
-	return facts, nil
 }
 
 // observe fills in the records, and what is at each path that the ledger lists.
@@ -94,6 +109,11 @@ func (d *disk) observe(facts *state.Host) (*ledger, error) {
 	if facts.Course, err = readRecord[state.Course](d, courseRecord); err != nil {
 		return nil, err
 	}
+	return l, l.observe(facts)
+}
+
+// observe fills in what is at each path that the ledger lists.
+func (l *ledger) observe(facts *state.Host) error {
 	for path, e := range l.Entries {
 		switch e.Kind {
 		case kindDir, kindData:
@@ -111,16 +131,10 @@ func (d *disk) observe(facts *state.Host) (*ledger, error) {
 			f, err := load(path)
 			switch {
 			case err != nil:
-				return nil, err
+				return err
 			case f == nil:
 			case e.Kind == kindKey:
-				facts.Keys[path] = describe(*f).Digest
-				if path == layout.CACert {
-					facts.CA = string(f.Content)
-				}
-				if i := slices.IndexFunc(state.CAs(), func(ca state.CA) bool { return ca.CertPath() == path }); i >= 0 {
-					facts.Authorities[state.CAs()[i]] = pki.ReadAuthorities(f.Content)
-				}
+				noteKey(facts, *f)
 			default:
 				if facts.Files[path] = describe(*f); facts.Files[path] != e.Written {
 					facts.Edited[path] = true
@@ -129,7 +143,17 @@ func (d *disk) observe(facts *state.Host) (*ledger, error) {
 		case kindPart:
 		}
 	}
-	return l, nil
+	return nil
+}
+
+func noteKey(facts *state.Host, f wire.File) {
+	facts.Keys[f.Path] = describe(f).Digest
+	if f.Path == layout.CACert {
+		facts.CA = string(f.Content)
+	}
+	if i := slices.IndexFunc(state.CAs(), func(ca state.CA) bool { return ca.CertPath() == f.Path }); i >= 0 {
+		facts.Authorities[state.CAs()[i]] = pki.ReadAuthorities(f.Content)
+	}
 }
 
 // foreign lists signs of an installation that is not Slipway's.

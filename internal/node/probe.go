@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 const probeTimeout = 3 * time.Second
@@ -24,6 +25,8 @@ const probeTimeout = 3 * time.Second
 // prober keeps its connections, since a TLS handshake costs both sides far more
 // than the check does. One to a process that has ended fails, and is made anew.
 type prober struct {
+	anyIssuer bool
+
 	mu        sync.Mutex
 	ca        []byte
 	transport *http.Transport
@@ -38,8 +41,16 @@ func (p *prober) connect() *http.Transport {
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
-	p.ca, p.transport = ca, &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, IdleConnTimeout: 2 * time.Second}
+	config := &tls.Config{RootCAs: roots, InsecureSkipVerify: p.anyIssuer, MinVersion: tls.VersionTLS12}
+	p.ca, p.transport = ca, &http.Transport{TLSClientConfig: config, IdleConnTimeout: 2 * time.Second}
 	return p.transport
+}
+
+func (h *host) check(ctx context.Context, probe state.Probe) ([]string, error) {
+	if probe.SelfSigned {
+		return h.unverified.probe(ctx, probe.URL)
+	}
+	return h.http.probe(ctx, probe.URL)
 }
 
 // probe returns the lines of a healthy answer.

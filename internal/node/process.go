@@ -27,6 +27,10 @@ func (h *host) find(ctx context.Context, r state.Runner, pods podList) instance 
 	if r.Pod {
 		return pods.static(r.Name)
 	}
+	if r.Probe.Only {
+		// It need not be a unit. Its health check alone tells how it is.
+		return instance{Process: state.Process{Running: true}, id: "foreign"}
+	}
 	return h.init.inspect(ctx, r.Name)
 }
 
@@ -40,14 +44,14 @@ func (h *host) podsFor(ctx context.Context, r state.Runner) podList {
 
 func (h *host) inspect(ctx context.Context, p process, pods podList) instance {
 	found := h.find(ctx, p.Runner, pods)
-	found.Pinned, found.Artifact, found.Request = p.Pinned, p.Artifact, p.Request
+	found.Pinned, found.Artifact, found.Inherited, found.Request = p.Pinned, p.Artifact, p.Inherited, p.Request
 	if !found.Running {
 		return found
 	}
 	found.Outdated = found.id == p.Outdated
 	err := pods.err
 	if !p.Probe.CRI {
-		found.Report, err = h.http.probe(ctx, p.Probe.URL)
+		found.Report, err = h.check(ctx, p.Probe)
 	}
 	if found.Healthy = err == nil; err != nil {
 		found.Problem = err.Error()
@@ -126,7 +130,7 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 	err = wait.For(ctx, 150*time.Millisecond, req.Timeout, report, func(ctx context.Context) (string, error) {
 		// The process's own answer is far cheaper than containerd's or systemd's.
 		if p.Probe.URL != "" && time.Since(inspected) < inspectEvery {
-			lines, err := h.http.probe(ctx, p.Probe.URL)
+			lines, err := h.check(ctx, p.Probe)
 			if answer := (state.Process{Running: true, Healthy: err == nil, Fingerprint: req.Goal.Fingerprint, Report: lines}); answer.Lacks(req.Goal) != "" {
 				return lack, nil
 			}

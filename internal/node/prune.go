@@ -52,7 +52,7 @@ func (h *host) prune(ctx context.Context, req wire.PruneRequest) error {
 			names = append(names, "sha256:"+id)
 		}
 	}
-	if _, err := ctr(ctx, nil, criNamespace, slices.Concat([]string{"images", "remove"}, names, req.Images)...); err != nil {
+	if _, err := h.cri.ctr(ctx, nil, criNamespace, slices.Concat([]string{"images", "remove"}, names, req.Images)...); err != nil {
 		return err
 	}
 	return h.disk.update(func(l *ledger) error {

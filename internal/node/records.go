@@ -42,6 +42,7 @@ type ledger struct {
 	Sysctls   []string           `json:"sysctls,omitempty"`
 	// Images are the references that were imported.
 	Images []string `json:"images,omitempty"`
+	state.Legacy
 }
 
 type entryKind string

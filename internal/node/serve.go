@@ -22,13 +22,17 @@ type host struct {
 	cri  runtime
 	init systemd
 	http prober
+	// unverified takes any certificate.
+	unverified prober
 	// keys holds private keys, by their certificate's path, until it is signed.
 	keys sync.Map
 }
 
 func thisHost() *host {
 	syscall.Umask(0o022) // the login's umask must not decide any mode
-	return &host{disk: &disk{records: layout.Records}, lock: hostLock{path: layout.LockFile}}
+	h := &host{disk: &disk{records: layout.Records}, lock: hostLock{path: layout.LockFile}}
+	h.cri.locate, h.unverified.anyIssuer = h.runtimeSocket, true
+	return h
 }
 
 // Serve answers the CLI on conn until it goes away.
@@ -41,10 +45,13 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 		return wire.None{}, h.await(ctx, req, call.Progress)
 	})
 	wire.PodLog.Handle(s, h.cri.podLog)
-	wire.ReadFiles.Handle(s, h.disk.read)
+	wire.ReadFiles.Handle(s, h.readFiles)
 	wire.History.Handle(s, h.history)
+	wire.ReadApplied.Handle(s, func(context.Context, wire.None) (*state.Applied, error) {
+		return readRecord[state.Applied](h.disk, appliedRecord)
+	})
 	wire.Try.HandleCall(s, func(ctx context.Context, trial wire.Trial, call *wire.Call) (string, error) {
-		return try(ctx, trial, call.Body)
+		return h.cri.try(ctx, trial, call.Body)
 	})
 	wire.Sign.Handle(s, sign)
 	wire.ExportKeys.Handle(s, h.exportKeys)
@@ -80,6 +87,8 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.Prune.Handle(s, action(h.prune))
 	wire.PutHistory.Handle(s, action(put[[]state.Run](h.disk, historyRecord)))
 	wire.Destroy.Handle(s, h.destroy)
+	wire.Claim.Handle(s, action(h.claim))
+	wire.Release.Handle(s, action(h.release))
 
 	wire.AdvanceKeys.Handle(s, action(h.advanceKeys))
 	wire.StalePods.Handle(s, h.stalePods)

@@ -13,6 +13,7 @@ import (
 	"github.com/coreos/go-systemd/v22/dbus"
 	godbus "github.com/godbus/dbus/v5"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -100,6 +101,9 @@ func (s *systemd) restart(ctx context.Context, name string) error {
 	p := s.properties(ctx, name)
 	// systemd loads a new unit by itself, and a reload takes it a while.
 	stale := property[string](ctx, p, false, "LoadState") != "loaded" || property[bool](ctx, p, false, "NeedDaemonReload")
+	// It does not notice a unit that has come to hide a package's.
+	own := layout.Units + "/" + p.unit
+	stale = stale || exists(own) != (property[string](ctx, p, false, "FragmentPath") == own)
 	if p.err != nil {
 		return p.err
 	}

@@ -29,12 +29,12 @@ const (
 )
 
 // try runs a trial, and leaves nothing of it.
-func try(ctx context.Context, trial wire.Trial, blob io.Reader) (string, error) {
+func (r *runtime) try(ctx context.Context, trial wire.Trial, blob io.Reader) (string, error) {
 	// One that was cut short stays behind. A recent one may be under way.
 	earlier, _ := filepath.Glob(layout.Helpers + "/" + trialPrefix + "*") // the pattern is well-formed
 	for _, dir := range earlier {
 		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > time.Hour {
-			clearTrial(ctx, dir, true)
+			r.clearTrial(ctx, dir, true)
 		}
 	}
 	// The helper's own folder is known to let programs run.
@@ -42,7 +42,7 @@ func try(ctx context.Context, trial wire.Trial, blob io.Reader) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	defer clearTrial(context.WithoutCancel(ctx), dir, trial.Artifact.Kind == release.Image)
+	defer r.clearTrial(context.WithoutCancel(ctx), dir, trial.Artifact.Kind == release.Image)
 	for i, f := range trial.Files {
 		name := f.Path
 		if filepath.IsAbs(name) {
@@ -55,7 +55,7 @@ func try(ctx context.Context, trial wire.Trial, blob io.Reader) (string, error) 
 	}
 	prepare := prepareBinary
 	if trial.Artifact.Kind == release.Image {
-		prepare = prepareImage
+		prepare = r.prepareImage
 	}
 	argv, err := prepare(ctx, dir, trial, blob)
 	if err != nil {
@@ -78,7 +78,7 @@ func prepareBinary(ctx context.Context, dir string, trial wire.Trial, blob io.Re
 }
 
 // prepareImage imports into a namespace that the kubelet does not see.
-func prepareImage(ctx context.Context, dir string, trial wire.Trial, blob io.Reader) ([]string, error) {
+func (r *runtime) prepareImage(ctx context.Context, dir string, trial wire.Trial, blob io.Reader) ([]string, error) {
 	namespace := filepath.Base(dir)
 	args := []string{"run", "--rm", "--read-only", "--cgroup=", "--cwd=/trial"}
 	for _, m := range append(trial.Mounts, wire.TrialMount{Source: dir, Target: "/trial"}) {
@@ -87,20 +87,20 @@ func prepareImage(ctx context.Context, dir string, trial wire.Trial, blob io.Rea
 		}
 	}
 	args = slices.Concat(args, []string{trial.Artifact.Ref(), namespace}, trial.Command)
-	return ctrLine(namespace, args...), importImage(ctx, namespace, trial.Artifact, blob)
+	return r.ctrLine(namespace, args...), r.importImage(ctx, namespace, trial.Artifact, blob)
 }
 
 func csvField(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }
 
 // clearTrial does what it can. What stays only takes up room.
-func clearTrial(ctx context.Context, dir string, inContainerd bool) {
+func (r *runtime) clearTrial(ctx context.Context, dir string, inContainerd bool) {
 	if namespace := filepath.Base(dir); inContainerd {
-		_, _ = ctr(ctx, nil, namespace, "tasks", "delete", "--force", namespace)
-		_, _ = ctr(ctx, nil, namespace, "containers", "delete", namespace)
-		if refs, _ := ctr(ctx, nil, namespace, "images", "list", "--quiet"); refs != "" {
-			_, _ = ctr(ctx, nil, namespace, append([]string{"images", "remove", "--sync"}, strings.Fields(refs)...)...)
+		_, _ = r.ctr(ctx, nil, namespace, "tasks", "delete", "--force", namespace)
+		_, _ = r.ctr(ctx, nil, namespace, "containers", "delete", namespace)
+		if refs, _ := r.ctr(ctx, nil, namespace, "images", "list", "--quiet"); refs != "" {
+			_, _ = r.ctr(ctx, nil, namespace, append([]string{"images", "remove", "--sync"}, strings.Fields(refs)...)...)
 		}
-		_, _ = ctr(ctx, nil, namespace, "namespaces", "remove", namespace)
+		_, _ = r.ctr(ctx, nil, namespace, "namespaces", "remove", namespace)
 	}
 	_ = os.RemoveAll(dir)
 }

@@ -4,9 +4,11 @@ package pki
 import (
 	"crypto/rand"
 	"crypto/rsa"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"fmt"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -111,4 +113,16 @@ func certificates(bundle []byte) []*x509.Certificate {
 		}
 	}
 	return all
+}
+
+// AdoptAuthority returns a CA's certificate as a key set holds it: alone, in plain PEM.
+func AdoptAuthority(cert, key []byte) ([]byte, error) {
+	all := certificates(cert)
+	if len(all) != 1 {
+		return nil, fmt.Errorf("it holds %d certificates, and Slipway needs the CA's alone", len(all))
+	}
+	if _, err := tls.X509KeyPair(cert, key); err != nil {
+		return nil, fmt.Errorf("its key cannot be used: %w", err)
+	}
+	return encodeCert(all[0].Raw), nil
 }

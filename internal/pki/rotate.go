@@ -112,7 +112,7 @@ func advanceAccountKey(files Files, stage state.RotationStage) error {
 
 // advanceEncryption always keeps identity, which reads what was never encrypted.
 func advanceEncryption(files Files, stage state.RotationStage, key string) error {
-	providers, err := readProviders(files[layout.EncryptionConfig])
+	providers, others, err := readRules(files[layout.EncryptionConfig])
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func advanceEncryption(files Files, stage state.RotationStage, key string) error
 	case stage == state.DropStage:
 		providers = slices.DeleteFunc(providers, func(p provider) bool { return p.name() != key && p.Identity == nil })
 	}
-	files[layout.EncryptionConfig], err = encryptionConfig(providers)
+	files[layout.EncryptionConfig], err = encryptionConfig(providers, others...)
 	return err
 }
 

@@ -115,7 +115,8 @@ func TestEncryptionStages(t *testing.T) {
 		sets := stages(files, state.Rotation{Kind: state.RotateEncryptionKey, Key: c.key}, own)
 		for stage, want := range map[state.RotationStage]string{state.TrustStage: c.trust, state.SwitchStage: c.use, state.DropStage: c.drop} {
 			var names []string
-			for _, p := range must(readProviders(sets[stage][layout.EncryptionConfig])) {
+			providers, _, err := readRules(sets[stage][layout.EncryptionConfig])
+			for _, p := range must(providers, err) {
 				names = append(names, cmp.Or(p.name(), "-"))
 			}
 			if got := strings.Join(names, " "); got != want {

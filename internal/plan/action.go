@@ -102,7 +102,7 @@ type Declare struct{ Runner state.Runner }
 
 func (a Declare) effect(_ *state.Cluster, h *state.Host) {
 	p := h.Processes[a.Runner.Name]
-	p.Outdated, p.Pinned, p.Artifact, p.Request.Open = p.Running, a.Runner.Pinned, a.Runner.Artifact, false
+	p.Outdated, p.Pinned, p.Artifact, p.Inherited, p.Request.Open = p.Running, a.Runner.Pinned, a.Runner.Artifact, false, false
 	h.Processes[a.Runner.Name] = p
 }
 

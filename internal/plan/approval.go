@@ -70,6 +70,7 @@ type Saved struct {
 type SavedFlags struct {
 	StageOnly bool     `json:"stageOnly,omitempty"`
 	Drain     bool     `json:"drain,omitempty"`
+	Adopt     bool     `json:"adopt,omitempty"`
 	Selector  string   `json:"selector,omitempty"`
 	Rejoin    []string `json:"rejoin,omitempty"`
 }

@@ -10,6 +10,8 @@ import (
 // fault is why a certificate must be issued.
 type fault string
 
+const otherNames fault = "has other names"
+
 // These are a matter of dates alone.
 const (
 	hasExpired    fault = "has expired"
@@ -31,7 +33,7 @@ func certificateFault(want state.Certificate, h *state.Host, lifetime time.Durat
 	case found.Problem != "":
 		return "is unusable: " + fault(found.Problem)
 	case !sameCertificate(found.Certificate, want):
-		return "has other names"
+		return otherNames
 	case found.Issuer != h.Identity.Signer(want.CA):
 		return "is from the old CA"
 	case want.Form == state.Kubeconfig && found.Trusts != h.Identity.Digests[want.CA.CertPath()]:

@@ -73,19 +73,22 @@ func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 	}
 	for _, cert := range c.Certificates {
 		fault := certificateFault(cert, h, ch.lifetime)
-		if fault.ofDates() && slices.Contains(c.Reloaded, cert.Path) {
+		// The balancers need the loopback name on kubeadm's API servers, before any is replaced.
+		gainsNames := fault == otherNames && ch.process.Inherited && c.Name == component.APIServer && c.Served[cert.Path] != ""
+		switch {
+		case gainsNames || fault.ofDates() && slices.Contains(c.Reloaded, cert.Path):
 			ch.renew = append(ch.renew, cert)
-		} else if fault != "" {
+		case fault != "":
 			end := h.Credentials[cert.Path].NotAfter
 			ch.certs, ch.expired = append(ch.certs, cert), ch.expired || !end.IsZero() && h.Now.After(end)
 			ch.causes = append(ch.causes, path.Base(cert.Path)+" "+string(fault))
-		} else if request.Open && request.Reissue {
+		case request.Open && request.Reissue:
 			ch.certs = append(ch.certs, cert)
 		}
 	}
 	for _, f := range c.Files {
 		found, present := h.Files[f.Path]
-		if present && (found == r.files[f.Path] || f.Equivalent != "" && f.Matches(found)) {
+		if present && (found == r.files[f.Path] || f.Equivalent != "" && f.Matches(found) || f.Yields && h.Edited[f.Path]) {
 			continue
 		}
 		ch.files = append(ch.files, f)
@@ -109,6 +112,9 @@ func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 		others := slices.DeleteFunc(ch.causes, func(cause string) bool { return strings.HasSuffix(cause, " changes") })
 		ch.causes = append([]string{fmt.Sprintf("%s %s → %s", c.Name, was, c.Runner.Artifact.Version)}, others...)
 	}
+	if ch.process.Inherited {
+		ch.causes = append([]string{inheritedCause}, slices.DeleteFunc(ch.causes, func(cause string) bool { return !strings.Contains(cause, " → ") })...)
+	}
 	if len(ch.causes) == 0 && ch.process.Running && !ch.process.Current(c.Goal) {
 		ch.causes = []string{"it runs with an older configuration"}
 	}
@@ -131,7 +137,7 @@ func (c *change) sound() bool { return c.process.Healthy && !c.expired }
 // launches says whether the process has to be started or restarted. A pod that
 // is merely down is the kubelet's to start.
 func (c *change) launches() bool {
-	return c.Runner != nil && (len(c.causes) > 0 || !c.process.Running && !c.Runner.Pod)
+	return c.Runner != nil && !c.Runner.Probe.Only && (len(c.causes) > 0 || !c.process.Running && !c.Runner.Pod)
 }
 
 // actions lists the work in the order that a kill can interrupt at any point.

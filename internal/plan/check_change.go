@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -28,11 +29,16 @@ func (v *view) fixedFields() []Refusal {
 func changedFields(was, now state.Applied) []Refusal {
 	var refusals []Refusal
 	for _, field := range slices.Sorted(maps.Keys(was.Fixed)) {
-		if was.Fixed[field] != now.Fixed[field] {
+		if was.Fixed[field] != now.Fixed[field] && was.Fixed[field] != spec.None {
 			refusals = append(refusals, Refusal{
 				Reason: fmt.Sprintf("%s cannot change in a running cluster (%s → %s)", field, was.Fixed[field], now.Fixed[field]),
 				Remedy: "Set it back, or build a new cluster",
 			})
+		}
+	}
+	for _, field := range []string{"network.cni", "network.kubeProxy"} {
+		if was.Fixed[field] != now.Fixed[field] {
+			refusals = append(refusals, Refusal{Reason: field + " cannot change to or from none in a running cluster", Remedy: "Set it back, or build a new cluster"})
 		}
 	}
 	return refusals

@@ -36,6 +36,8 @@ func oneCluster(v *view) []Refusal {
 		}}
 	case !v.bootstrapped && (v.goal.narrow() || v.goal.Selector != nil || v.goal.Rotate != nil):
 		return []Refusal{{Reason: fmt.Sprintf("cluster %q has not been set up on these hosts%s", name, v.unreachable(v.controlPlane)), Remedy: "Run a plain slipway apply first"}}
+	case v.cluster == nil && len(v.unclaimed()) > 0:
+		return nil // fitHosts refuses them, and any voters are kubeadm's
 	case !v.bootstrapped && v.unreachable(v.inService()) != "":
 		return []Refusal{{
 			Reason: "cannot set up a new cluster unless every host can be seen" + v.unreachable(v.inService()),
@@ -54,8 +56,12 @@ func (v *view) destroyed() []Refusal {
 	var refusals []Refusal
 	name := v.goal.Cluster.Name
 	for _, h := range v.reachable {
-		if id := h.facts.Identity; id != nil && id.Destroying && id.Cluster == name {
+		switch id := h.facts.Identity; {
+		case id == nil || id.Cluster != name:
+		case id.Destroying:
 			refusals = append(refusals, Refusal{h.Name, "a destroy of the cluster has begun on " + h.Name, "Finish it: slipway destroy " + name})
+		case id.Releasing && !v.goal.Release:
+			refusals = append(refusals, Refusal{h.Name, "a release of the cluster has begun on " + h.Name, "Finish it: slipway release"})
 		}
 	}
 	return refusals

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // fitHosts refuses hosts that cannot become the nodes that the file describes.
@@ -29,10 +30,13 @@ func fitHosts(v *view) []Refusal {
 			refuse("Set address to one of the host's own, and ssh.host to the one that you reach it by",
 				"does not have the address %s (it has %v)", h.IP(), system.Addresses)
 		}
-		if h.isRoutedTo(v.managed[anchor]) {
+		if v.goal.Cluster.Network.CNI != spec.None && h.isRoutedTo(v.managed[anchor]) {
 			refuse("The pod network routes directly between hosts, so put all of them on one subnet", "is not on the subnet of %s (%s)", v.managed[anchor].Name, v.managed[anchor].IP())
 		}
-		if h.facts.Identity == nil && len(h.facts.Foreign) > 0 {
+		switch {
+		case h.facts.Kubeadm != nil && !v.goal.Adopt:
+			refuse("To take it over in place: slipway apply --adopt. slipway adopt writes the file for a whole cluster", "belongs to kubeadm: it has Kubernetes files that Slipway does not manage")
+		case h.facts.Kubeadm == nil && h.facts.Identity == nil && len(h.facts.Foreign) > 0:
 			refuse("Slipway does not replace another installation. Remove it from the host first",
 				"has Kubernetes or containerd files that Slipway did not install: %s", strings.Join(h.facts.Foreign, ", "))
 		}

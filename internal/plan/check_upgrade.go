@@ -68,7 +68,11 @@ func (v *view) restartKeepsVersions() []Refusal {
 		return []Refusal{{Reason: "the control plane is on its way to " + v.course.Hop.Kubernetes.String(), Remedy: remedy}}
 	}
 	for _, h := range v.managed {
-		if c := v.change(h, v.goal.Restart.Process); c.Runner != nil && c.process.Running && c.process.Artifact != c.Runner.Artifact {
+		switch c := v.change(h, v.goal.Restart.Process); {
+		case c.Runner == nil:
+		case c.Runner.Probe.Only:
+			return []Refusal{{h.Name, h.Name + " keeps its own container runtime, which Slipway does not restart", "Restart it on the host, or name other nodes with --nodes"}}
+		case c.process.Running && c.process.Artifact != c.Runner.Artifact:
 			return []Refusal{{h.Name, fmt.Sprintf("%s on %s has yet to go to %s", c.Name, h.Name, c.Runner.Artifact.Version), remedy}}
 		}
 	}

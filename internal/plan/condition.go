@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -25,6 +26,7 @@ func (u Healthy) effect(_ *state.Cluster, h *state.Host) {
 	p := h.Processes[u.Process]
 	h.Processes[u.Process] = state.Process{
 		Running: true, Healthy: true, Fingerprint: u.Goal.Fingerprint, Report: u.Goal.Reports, Pinned: p.Pinned, Artifact: p.Artifact, Request: p.Request,
+		Inherited: p.Inherited,
 	}
 	if u.Process == component.Etcd {
 		h.EtcdData = true
@@ -73,21 +75,30 @@ type Ready struct {
 	// Nodes are those whose hosts can be reached.
 	Nodes     []string
 	Workloads []component.Workload
+	// Bare says that the pod network is the operator's to install, so a Node may wait for it.
+	Bare bool
+}
+
+func awaitsNetwork(n state.Node) bool {
+	return !n.Ready && strings.Contains(n.Problem, "NetworkPluginNotReady")
 }
 
 // Lacks says what is missing, or "" if nothing is, and names the pod that is to
 // blame if there is one.
 func (u Ready) Lacks(api *state.API) (string, *state.Pod) {
-	nodes := map[string]bool{}
+	nodes, networked := map[string]bool{}, false
 	for _, name := range u.Nodes {
-		nodes[name] = true
+		nodes[name], networked = true, networked || api.Nodes[name].Ready
 		if node, registered := api.Nodes[name]; !registered {
 			return "node " + name + " has not registered", nil
-		} else if !node.Ready {
+		} else if !node.Ready && (!u.Bare || !awaitsNetwork(node)) {
 			return "node " + name + " is not Ready: " + node.Problem, nil
 		}
 	}
 	for _, w := range u.Workloads {
+		if u.Bare && !networked && w.Replicas > 0 {
+			continue
+		}
 		ready, elsewhere := 0, 0
 		unplaced := ""
 		for _, pod := range api.Pods {

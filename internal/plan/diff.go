@@ -122,7 +122,7 @@ func diffFiles(before, after wire.File) string {
 }
 
 // bookkeeping finds the lines that change with everything, and tell nothing.
-var bookkeeping = regexp.MustCompile(`(?m)^.*(` + state.FingerprintAnnotation + `: |` + state.FingerprintVariable + `=|` + ownedAnnotation + `: ).*\n`)
+var bookkeeping = regexp.MustCompile(`(?m)^.*(` + state.FingerprintAnnotation + `: |` + state.FingerprintVariable + `=|` + ownedAnnotation + `: |` + component.FieldsAnnotation + `: ).*\n`)
 
 func hunks(before, after string) string {
 	unified := udiff.Unified("", "", bookkeeping.ReplaceAllString(before, ""), bookkeeping.ReplaceAllString(after, ""))
@@ -145,7 +145,17 @@ func diffObjects(live, want json.RawMessage) string {
 	}
 	before, _ := yaml.Marshal(trim(l, w)) // what was decoded encodes
 	after, _ := yaml.Marshal(w)
-	return hunks(string(before), string(after))
+	return hunks(maskValues(before), maskValues(after))
+}
+
+// An object that was kubeadm's may hold secrets that the cluster file does not know of.
+var (
+	urlLogin    = regexp.MustCompile(`://[^/\s]*@`)
+	secretValue = regexp.MustCompile(`(name: \w*(?:SECRET|TOKEN|PASSW|CREDENTIAL|KEY)\w*\n\s*value: ).*`)
+)
+
+func maskValues(text []byte) string {
+	return secretValue.ReplaceAllString(urlLogin.ReplaceAllString(string(text), "://(secret)@"), "${1}(secret)")
 }
 
 func trim(live, want any) any {

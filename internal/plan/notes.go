@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // notes names the nodes that the run does not bring in line.
@@ -39,7 +41,7 @@ func (v *view) notes() []Note {
 	if skipped > 0 {
 		notes = append(notes, Note{Message: fmt.Sprintf("the selector leaves out %d of %d nodes, and the API's objects", skipped, len(v.hosts)), PutOff: true})
 	}
-	if v.goal.narrow() {
+	if v.goal.narrow() || v.cluster == nil {
 		return notes
 	}
 	unlisted := map[string]bool{}
@@ -63,6 +65,9 @@ func (v *view) notes() []Note {
 func (v *view) pendingNotes() []Note {
 	var notes []Note
 	for _, h := range v.managed {
+		if v.goal.Cluster.Network.CNI == spec.None && awaitsNetwork(v.node(h)) {
+			notes = append(notes, Note{Node: h.Name, PutOff: true, Message: h.Name + " is not Ready until it has a pod network, which with network.cni: none is yours to install"})
+		}
 		for _, path := range h.facts.Overrides {
 			notes = append(notes, Note{Node: h.Name, LeftOut: !v.goal.narrow(), Message: fmt.Sprintf(
 				"%s on %s replaces the command that the file describes. Delete it, and run slipway restart", path, h.Name)})

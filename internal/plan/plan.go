@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-k8s/slipway/internal/adopt"
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
@@ -26,12 +27,20 @@ var checks = []func(*view) []Refusal{
 	fitUpgrade,
 	fitKeys,
 	quietForUpgrade,
+	fitAdoption,
+	fitRelease,
 }
 
 // seedChecks and seedRules serve a restore until a host has its data.
 var (
 	seedChecks = []func(*view) []Refusal{fitRestore, fitHosts}
 	seedRules  = []rule{unfinishedSwaps, seed}
+)
+
+// claimChecks and claimRules serve an adoption until each of kubeadm's hosts has an identity.
+var (
+	claimChecks = []func(*view) []Refusal{fitClaims, fitHosts, supportedChange, fitAdoption}
+	claimRules  = []rule{claims}
 )
 
 // rules is the product's table of contents. Each is asked in turn, until one
@@ -66,6 +75,9 @@ var restartRules = []rule{olderGeneration, appliedSpec, unfinishedSwaps, renewal
 // removalRules serve slipway remove.
 var removalRules = []rule{olderGeneration, unfinishedSwaps, roster, hostComponents, clusterAnswers, removal, addons}
 
+// releaseRules serve slipway release until the hosts can do without Slipway.
+var releaseRules = []rule{unfinishedSwaps, renewals, hostComponents, clusterAnswers, addons, releaseMarks}
+
 type rule func(*view) verdict
 
 // verdict is a rule's answer. The zero value means that it is satisfied, or has
@@ -90,6 +102,8 @@ type Goal struct {
 	AllowDowngrade bool
 	// Drain drains nodes whose kubelets have pending settings, to apply them.
 	Drain bool
+	// Adopt lets the run take over hosts from kubeadm, and Release gives it the cluster.
+	Adopt, Release bool
 	// Selector, unless nil, limits the run to the workers that it matches.
 	Selector labels.Selector
 	// Rejoin lets nodes that were removed come back.
@@ -110,6 +124,8 @@ func (g Goal) rules() []rule {
 		return restartRules
 	case g.Remove != nil:
 		return removalRules
+	case g.Release:
+		return releaseRules
 	}
 	return rules
 }
@@ -136,6 +152,7 @@ type Planner struct {
 	gone    map[netip.Addr]bool
 	// contents holds each rendered file by digest, so that steps need not.
 	contents map[string][]byte
+	readings map[*state.Kubeadm]adopt.Reading
 }
 
 // New returns a planner. It is not safe for concurrent use.
@@ -143,7 +160,7 @@ func New(goal Goal) *Planner { return NewWith(goal, direct{}) }
 
 // NewWith returns a planner that has r render for it.
 func NewWith(goal Goal, r Renderer) *Planner {
-	return &Planner{goal: goal, renderer: r, rendered: map[netip.Addr][]*rendering{}, contents: map[string][]byte{}}
+	return &Planner{goal: goal, renderer: r, rendered: map[netip.Addr][]*rendering{}, contents: map[string][]byte{}, readings: map[*state.Kubeadm]adopt.Reading{}}
 }
 
 // Content returns the bytes of a file that a step refers to.
@@ -168,9 +185,16 @@ type Decision struct {
 func (p *Planner) Next(s state.Cluster, run Run) Decision {
 	v := p.newView(s, run)
 	d := Decision{Notes: append(v.notes(), v.keyWarnings()...), Quorum: v.quorum()}
-	checks, rules := checks, p.goal.rules()
-	if v.seeding() {
+	checks, rules, usual := checks, p.goal.rules(), false
+	switch {
+	case v.letsGo():
+		return v.letGo()
+	case v.seeding():
 		checks, rules = seedChecks, seedRules
+	case v.claiming():
+		checks, rules = claimChecks, claimRules
+	default:
+		usual = true
 	}
 	for _, check := range checks {
 		d.Refusals = append(d.Refusals, check(v)...)
@@ -178,7 +202,7 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 	if len(d.Refusals) > 0 {
 		return d
 	}
-	if !v.seeding() {
+	if usual {
 		d.Notes = slices.Concat(d.Notes, v.pendingNotes(), v.courseNotes(), v.rotationNotes(), v.alarmNotes())
 	}
 	var proposed []Step
@@ -198,7 +222,7 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 		}
 	}
 	d.Steps, d.Refusals = gate(v, proposed)
-	if !v.seeding() {
+	if usual {
 		d.Steps = v.behindFloor(d.Steps)
 	}
 	if len(d.Steps)+len(d.Refusals)+len(run.Running) == 0 && !p.goal.StageOnly {
@@ -229,13 +253,14 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 	s = s.Clone()
 	var whole Decision
 	var progress Progress
+	losses := p.newView(s, Run{}).claimNotes()
 	for round := 0; ; round++ {
 		d := p.Next(s, Run{Done: whole.Steps})
 		if round == 0 {
 			whole.Quorum = d.Quorum
 		}
 		if len(d.Steps) == 0 {
-			whole.Notes, whole.Refusals = d.Notes, d.Refusals
+			whole.Notes, whole.Refusals = slices.Concat(losses, d.Notes), d.Refusals
 			return whole, nil
 		}
 		for _, step := range d.Steps {

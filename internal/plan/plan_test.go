@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -118,5 +119,12 @@ func TestReadySaysWhatIsMissing(t *testing.T) {
 		if got, _ := until.Lacks(&api); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestTheDiffOfAnObjectHidesWhatLooksSecret(t *testing.T) {
+	diff := diffObjects([]byte(`{"env": [{"name": "A"}, {"name": "PROXY", "value": "http://me:hunter2@proxy"}, {"name": "API_TOKEN", "value": "hunter2"}]}`), []byte(`{"env": [{"name": "A"}]}`))
+	if strings.Contains(diff, "hunter2") || !strings.Contains(diff, "(secret)@proxy") || !strings.Contains(diff, "API_TOKEN") {
+		t.Errorf("got\n%s", diff)
 	}
 }

@@ -53,8 +53,8 @@ func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Findings) (Decis
 	}
 	v := p.newView(s, Run{})
 	d.Refusals = append(d.Refusals, v.missingBytes(d.Steps)...)
-	if v.seeding() {
-		return d, nil // what the cluster runs now is about to be given up
+	if v.seeding() || v.claiming() || p.goal.Release {
+		return d, nil // none of these makes a hop
 	}
 	d.Downgrades = v.downgrades()
 	hops, _ := v.itinerary()
@@ -96,6 +96,9 @@ func (v *view) inquiry(hops []*state.Hop, further bool) Inquiry {
 	inquiry.Budgets = inquiry.APIs && v.opens() && !last.Held
 	asked := map[string]int{}
 	add := func(h *host, trial *wire.Trial, settings spec.Components) {
+		if trial != nil && trial.Artifact.Kind == release.Image && !h.facts.System.Runtime.TakesImages() {
+			return
+		}
 		// What already runs has been judged by running.
 		if trial == nil || trial.Artifact.Digest == "" || slices.Contains(v.course.Settled.Artifacts, trial.Artifact) {
 			return

@@ -61,7 +61,7 @@ func (p *Planner) render(input component.Host) *rendering {
 // sameInput compares two inputs for one address, each round for each host. A
 // node's settings follow from the file and its address.
 func sameInput(a, b *component.Host) bool {
-	return a.Cluster == b.Cluster && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate &&
+	return a.Cluster == b.Cluster && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate && a.Released == b.Released &&
 		a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members) &&
 		(a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned) &&
 		slices.Equal(a.APIServers, b.APIServers) && slices.Equal(a.Peers, b.Peers) &&
@@ -76,7 +76,8 @@ func sameSet(a, b release.Set) bool {
 func sameSystem(a, b *state.System) bool {
 	return a.Hostname == b.Hostname && a.MachineID == b.MachineID && a.Arch == b.Arch && a.OS == b.OS && a.ResolvConf == b.ResolvConf &&
 		a.Systemd == b.Systemd && a.CgroupV2 == b.CgroupV2 && a.HugeTLB == b.HugeTLB && a.CanLowerOOMScore == b.CanLowerOOMScore &&
-		slices.Equal(a.Addresses, b.Addresses) && maps.Equal(a.Sources, b.Sources) && slices.Equal(a.TrustDirs, b.TrustDirs)
+		slices.Equal(a.Addresses, b.Addresses) && maps.Equal(a.Sources, b.Sources) && slices.Equal(a.TrustDirs, b.TrustDirs) &&
+		a.Runtime == b.Runtime && slices.Equal(a.KubeletDropIns, b.KubeletDropIns)
 }
 
 // renderingOf is that of a reachable host, compared with its facts.
@@ -111,7 +112,7 @@ func (v *view) hostInput(h *host) component.Host {
 	input := component.Host{
 		Cluster: v.members, Node: *h.Node, System: h.facts.System,
 		APIServers: v.shared.apiServers, Peers: v.shared.peers,
-		Join: component.Join{Members: v.founders(), Bootstrap: !v.bootstrapped},
+		Join: component.Join{Members: v.founders(), Bootstrap: !v.bootstrapped}, Released: v.goal.Release,
 	}
 	v.setVersions(&input, h)
 	if v.cluster != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -80,6 +81,9 @@ func (v *view) dueRotation() *state.Rotation {
 	}
 	if r.Kind == state.RotateEncryptionKey && encrypts {
 		r.Key = fmt.Sprint("key", v.cluster.Serial+2) // a new cluster's is key1
+		if v.cluster.Adopted {
+			r.Key += fmt.Sprintf("-%.8s", v.cluster.Digests[layout.EncryptionConfig]) // the plain name may be taken
+		}
 	}
 	return r
 }

@@ -15,7 +15,7 @@ func addons(v *view) verdict {
 		return verdict{}
 	}
 	// Objects that describe the hosts change only after the hosts have.
-	rolling := v.addonsWait() || slices.ContainsFunc(v.managed, func(h *host) bool { return v.disrupted[h.IP()] || len(v.swapSet(h)) > 0 })
+	rolling := v.addonsWait() || slices.ContainsFunc(v.managed, func(h *host) bool { return v.disrupted[h.IP()] || len(v.swapSet(h)) > 0 || h.inherits() })
 	var steps []Step
 	for _, addon := range v.wantedAddons() {
 		var objects, previous []component.Object
@@ -26,6 +26,9 @@ func addons(v *view) verdict {
 			// A removal changes only where joining nodes are told to find the API.
 			beside := v.goal.Remove != nil && object.Ref.Name != "cluster-info"
 			if beside || present && (rolling || contains(live, object.JSON)) {
+				continue
+			}
+			if object = object.Over(live); object.Shared != nil && contains(live, object.JSON) {
 				continue
 			}
 			objects, refs = append(objects, object), append(refs, object.Ref.Kind+" "+object.Ref.Name)
@@ -46,7 +49,7 @@ func addons(v *view) verdict {
 		apply := ApplyObjects{Objects: objects}
 		ready := slices.DeleteFunc(slices.Clone(v.managed), func(h *host) bool { return !v.node(h).Ready })
 		if impact == Restart && len(ready) > 0 {
-			apply.Serving = &Ready{names(ready), []component.Workload{*addon.Workload}}
+			apply.Serving = &Ready{Nodes: names(ready), Workloads: []component.Workload{*addon.Workload}}
 			for _, live := range previous {
 				apply.Previous = append(apply.Previous, component.AsFound(live.Ref, live.JSON))
 			}

@@ -26,7 +26,7 @@ func NewApplied(c *spec.Cluster, artifacts release.Set) (state.Applied, error) {
 		}
 	}
 	slices.Sort(prefixes)
-	return state.Applied{
+	applied := state.Applied{
 		Slipway: release.Slipway(), Revision: release.Revision, Digest: state.Digest(append(listed, record...)),
 		Kubernetes: c.Kubernetes, Artifacts: artifacts, Spec: record,
 		Fixed: map[string]string{
@@ -36,7 +36,14 @@ func NewApplied(c *spec.Cluster, artifacts release.Set) (state.Applied, error) {
 			// API servers would be healthy, and see no object.
 			"the API server's etcd-prefix": strings.Join(slices.Compact(prefixes), " and "),
 		},
-	}, err
+	}
+	// Nothing would take the part away, or the one that stands in for it.
+	for field, value := range map[string]string{"network.cni": c.Network.CNI, "network.kubeProxy": c.Network.KubeProxy} {
+		if value == spec.None {
+			applied.Fixed[field] = value
+		}
+	}
+	return applied, err
 }
 
 // appliedSpec stores the spec on the control-plane hosts before any of it is

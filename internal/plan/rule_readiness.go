@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
 
 // readiness ends a run only when the cluster can take workloads.
 func readiness(v *view) verdict {
@@ -14,7 +18,7 @@ func readiness(v *view) verdict {
 }
 
 func (v *view) ready() Ready {
-	until := Ready{Nodes: names(v.managed)}
+	until := Ready{Nodes: names(v.managed), Bare: v.goal.Cluster.Network.CNI == spec.None}
 	if v.goal.Selector != nil || v.addonsWait() || len(until.Nodes) == 0 {
 		return until
 	}

@@ -75,7 +75,7 @@ func (v *view) setVersions(input *component.Host, h *host) {
 	// mind need not be what the cluster settled on.
 	for _, name := range append([]string{component.Kubelet}, apiPods...) {
 		runs := h.facts.Processes[name].Artifact
-		if want, _ := input.Artifacts.Find(name, h.facts.System.Arch); runs == want || runs.Version == "" {
+		if want, _ := input.Artifacts.Find(name, h.facts.System.Arch); runs == want || runs.Version == "" || h.facts.Processes[name].Inherited {
 			continue
 		}
 		// A repair leaves a healthy API server as it is, and its clients must not pass it.
@@ -114,6 +114,9 @@ func (c *change) changesMinor() bool {
 func (v *view) deferred(h *host, c *change) bool {
 	if !c.sound() || v.goal.narrow() {
 		return false
+	}
+	if c.process.Inherited && c.Runner.Pod && v.inheritsKubelets() {
+		return true // Slipway's API server verifies each kubelet's certificate
 	}
 	if v.due != nil {
 		return c.Name != component.Kubelet || !v.mustCatchUp(h)

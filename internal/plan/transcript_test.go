@@ -47,7 +47,7 @@ func (w *world) do(command string) []string {
 	words := strings.Fields(command)
 	verb, args := words[0], words[1:]
 	switch verb {
-	case "plan": // [--stage-only] [--allow-outage] [--drain] [--selector=S] [--rejoin=HOST]
+	case "plan": // [--stage-only] [--adopt] [--allow-outage] [--drain] [--selector=S] [--rejoin=HOST]
 		d := must(New(w.goal(args)).Assess(w.observe(), w.inquire))
 		return append(showSteps("", d.Steps), showEnd(d, fmt.Sprintf("steps: %d", len(d.Steps)))...)
 	case "apply": // the same, and [--quiet] [--kill-after=ACTIONS] [--kill-at=ACTION]
@@ -60,6 +60,12 @@ func (w *world) do(command string) []string {
 		return w.remove(args[0], args[1:])
 	case "rotate": // KIND [CA]... [--pods=CHOICE], and those of apply
 		return w.rotate(args[0], args[1:])
+	case "release": // those of apply
+		return w.release(args)
+	case "kubeadm": // HOST...: it set them up
+		for _, name := range args {
+			w.giveToKubeadm(name)
+		}
 	case "keep-backup":
 		w.backUp()
 	case "restore": // [--lost=HOST,...], and those of apply

@@ -110,6 +110,8 @@ func NodeName(n spec.Node, facts *state.Host, roster *state.Roster) string {
 		return n.Name
 	case facts != nil && facts.Identity != nil:
 		return facts.Identity.Node // a host that is renamed stays the same Node
+	case facts != nil && facts.Kubeadm != nil:
+		return facts.Kubeadm.Node
 	}
 	if roster != nil {
 		if i := slices.IndexFunc(roster.Nodes, func(r state.RosterNode) bool { return r.Address == n.IP() }); i >= 0 {

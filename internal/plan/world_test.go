@@ -125,7 +125,7 @@ func (w *world) goal(flags []string) Goal {
 	}))
 	catalog := w.catalog()
 	goal := Goal{
-		Cluster: c, Catalog: catalog, Applied: must(NewApplied(c, must(catalog.Resolve(c.Kubernetes, c.Versions.Pins())).Artifacts)), Drain: slices.Contains(flags, "--drain"),
+		Cluster: c, Catalog: catalog, Applied: must(NewApplied(c, must(catalog.Resolve(c.Kubernetes, c.Versions.Pins())).Artifacts)), Drain: slices.Contains(flags, "--drain"), Adopt: slices.Contains(flags, "--adopt"),
 		StageOnly: slices.Contains(flags, "--stage-only"), AllowOutage: slices.Contains(flags, "--allow-outage"), AllowDowngrade: slices.Contains(flags, "--allow-downgrade"),
 	}
 	if selector := flagValue(flags, "--selector"); selector != "" {
@@ -158,7 +158,9 @@ func (w *world) observe() state.Cluster {
 			continue
 		}
 		seen.Hosts[w.address(name)] = state.Observed(h, nil)
-		if !h.Of("prod", w.state.Generation("prod")) {
+		if h.Kubeadm != nil {
+			h = h.Kubeadm.Claimed
+		} else if !h.Of("prod", w.state.Generation("prod")) {
 			continue
 		}
 		if h.Processes[component.Etcd].Healthy {
@@ -200,7 +202,7 @@ func (w *world) pursue(goal Goal, flags []string) []string {
 		actionsLeft -= len(step.Actions)
 		return true
 	})
-	if end[len(end)-1] == "done" && !goal.narrow() {
+	if end[len(end)-1] == "done" && !goal.narrow() && !goal.Release {
 		w.checkSettled(flags)
 	}
 	if slices.Contains(flags, "--quiet") {

@@ -20,6 +20,7 @@ func (c *Cluster) check(root *element) {
 	c.Versions.check(root.get("versions"))
 	c.API.check(root.get("api"))
 	c.checkNetwork(root)
+	c.DNS.check(root.get("dns"))
 	checkCertificates(root.get("trust", "caBundle"), &c.Trust.CABundle)
 	c.PKI.check(root.get("pki"))
 	c.checkSecurity(root.get("security"))
@@ -105,7 +106,14 @@ func validHost(host string) bool {
 func (c *Cluster) checkNetwork(root *element) {
 	network := root.get("network")
 	podsAt, servicesAt := network.get("podCIDRs"), network.get("serviceCIDRs")
-	pods, services := onlyRange(podsAt, c.Network.PodCIDRs), onlyRange(servicesAt, c.Network.ServiceCIDRs)
+	var pods netip.Prefix
+	if len(c.Network.PodCIDRs) > 0 || c.Network.CNI != None {
+		pods = onlyRange(podsAt, c.Network.PodCIDRs)
+	}
+	if proxy := root.get("components", keyKubeProxy); c.Network.KubeProxy == None && proxy.given() {
+		proxy.failKey("has no effect with network.kubeProxy: none, so remove it")
+	}
+	services := onlyRange(servicesAt, c.Network.ServiceCIDRs)
 	if services.Bits() > 28 {
 		servicesAt.fail("the service range %s is too small; give a /28 or a wider one", services)
 	}

@@ -23,6 +23,9 @@ var outrankedProxyFlag = regexp.MustCompile(`^((conntrack|iptables|ipvs|kube-api
 func (c *Cluster) checkComponent(e *element) {
 	owned := ownedFlags[e.name()]
 	for _, flag := range e.get("args").keys() {
+		if flagName(flag) == "allocate-node-cidrs" && c.Network.CNI == None {
+			continue // another pod network may hand out the ranges itself
+		}
 		if advice, ok := owned[flagName(flag)]; ok {
 			flag.failKey("Slipway manages --%s; %s", flagName(flag), advice)
 		} else if e.name() == keyKubeProxy && outrankedProxyFlag.MatchString(flagName(flag)) {

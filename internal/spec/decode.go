@@ -26,12 +26,16 @@ func decode(e *element, out reflect.Value) {
 		*out = readVersion(e)
 	case *netip.Prefix:
 		*out = readRange(e)
+	case *netip.Addr:
+		*out = readNameserver(e)
 	case *Addresses:
 		*out = readAddresses(e)
 	case *Mode:
 		*out = readMode(e)
 	case *int:
 		*out = readPort(e)
+	case *Count:
+		*out = Count(readInt(e, 1, MaxNodes))
 	case *bool:
 		*out = readBool(e)
 	case **bool:

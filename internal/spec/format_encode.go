@@ -21,7 +21,7 @@ import (
 // encode is the reverse of decode.
 func encode(v any) *yaml.Node {
 	switch v := v.(type) {
-	case release.Version, netip.Prefix, Lifetime:
+	case release.Version, netip.Addr, netip.Prefix, Lifetime:
 		return textNode(fmt.Sprint(v))
 	case Addresses:
 		return textNode(v.First().String())

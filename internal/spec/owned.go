@@ -2,7 +2,6 @@ package spec
 
 import (
 	"encoding/json"
-	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -32,7 +31,7 @@ const (
 	adviceDomain       = "set network.dnsDomain instead"
 	advicePods         = "set network.podCIDRs instead"
 	adviceServices     = "set network.serviceCIDRs instead"
-	adviceDNS          = "it is the tenth address of network.serviceCIDRs"
+	adviceDNS          = "set dns.podNameserver instead"
 	adviceProxyMode    = "set network.kubeProxy instead"
 	adviceCertificates = "certificates and keys are issued for you, so remove it"
 	adviceMembers      = "etcd's members follow from the control-plane nodes"
@@ -56,7 +55,7 @@ func (c *Cluster) ownedKubeletFields() []ownedField {
 		{"kind", "KubeletConfiguration", adviceRemove},
 		{"staticPodPath", layout.Manifests, adviceRemove},
 		{"clusterDomain", c.Network.DNSDomain, adviceDomain},
-		{"clusterDNS", []netip.Addr{c.Network.DNSAddress()}, adviceDNS},
+		{"clusterDNS", c.Nameservers(), adviceDNS},
 		{"cgroupDriver", "systemd", "it must match containerd's, so remove it"},
 		{"containerRuntimeEndpoint", layout.CRIEndpoint, adviceRemove},
 		{"rotateCertificates", true, adviceRemove},

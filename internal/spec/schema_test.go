@@ -65,7 +65,7 @@ func TestSchemaAgreesWithParser(t *testing.T) {
 		minimal + "ssh: {port: 0}",
 		minimal + "ssh: {passphrase: text}",
 		minimal + "ssh: {passphrase: {env: A, file: b}}",
-		minimal + "network: {cni: none}",
+		minimal + "network: {cni: calico}",
 		minimal + "components: {etcd: {args: [a]}}",
 		minimal + "components: {etcd: {mounts: [{name: a}]}}",
 		minimal + "components: {kubelet: {config: {maxPod: 1}}}",

@@ -91,6 +91,8 @@ func (g schemaGenerator) special(t reflect.Type) *schema {
 		return matching(`^[vV]?\d+\.\d+\.\d+$`, "string")
 	case reflect.TypeFor[netip.Prefix]():
 		return matching(ipv4+`/\d{1,2}$`, "string")
+	case reflect.TypeFor[netip.Addr]():
+		return matching(ipv4+"$", "string")
 	case reflect.TypeFor[Addresses]():
 		return &schema{AnyOf: []*schema{matching(ipv4+"$", "string"), listOf(matching(ipv4+"$", "string"))}}
 	case reflect.TypeFor[Mode]():
@@ -99,6 +101,8 @@ func (g schemaGenerator) special(t reflect.Type) *schema {
 		return matching(lifetimePattern.String(), "string")
 	case reflect.TypeFor[int]():
 		return &schema{Type: []string{"integer", "string"}, Pattern: `^\d+$`, Minimum: 1, Maximum: 65535}
+	case reflect.TypeFor[Count]():
+		return &schema{Type: []string{"integer"}, Minimum: 1, Maximum: MaxNodes}
 	case reflect.TypeFor[Args]():
 		return &schema{Type: []string{"object"}, Additional: &schema{AnyOf: []*schema{orNull(anyScalar()), listOf(anyScalar())}}}
 	case reflect.TypeFor[intstr.IntOrString]():

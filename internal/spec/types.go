@@ -44,6 +44,8 @@ type Cluster struct {
 	API API `json:"api,omitzero"`
 	// The cluster's address plan.
 	Network Network `json:"network,omitzero"`
+	// How pods resolve names.
+	DNS DNS `json:"dns,omitzero"`
 	// What the cluster trusts besides the system's CAs.
 	Trust Trust `json:"trust,omitzero"`
 	// Who signs the cluster's certificates, and how long they last.
@@ -98,17 +100,20 @@ type API struct {
 
 // Network is the cluster's address plan.
 type Network struct {
-	// The one IPv4 range that pods get their addresses from. Default: 10.244.0.0/16.
-	PodCIDRs []netip.Prefix `json:"podCIDRs,omitempty"`
+	// The one IPv4 range that pods get their addresses from, or with cni none an empty list. Default: 10.244.0.0/16.
+	PodCIDRs []netip.Prefix `json:"podCIDRs,omitzero"`
 	// The one IPv4 range that Services get their addresses from. Default: 10.96.0.0/12.
 	ServiceCIDRs []netip.Prefix `json:"serviceCIDRs,omitempty"`
 	// The DNS domain of Services. Default: cluster.local.
 	DNSDomain string `json:"dnsDomain,omitempty"`
-	// The pod network. Default: builtin.
-	CNI string `json:"cni,omitempty" enum:"builtin"`
-	// The mode of kube-proxy. Default: nftables.
-	KubeProxy string `json:"kubeProxy,omitempty" enum:"nftables"`
+	// The pod network. With none, it is yours to install. Default: builtin.
+	CNI string `json:"cni,omitempty" enum:"builtin,none"`
+	// The mode of kube-proxy, or none for a pod network that does its work. Default: nftables.
+	KubeProxy string `json:"kubeProxy,omitempty" enum:"nftables,iptables,ipvs,none"`
 }
+
+// None is the value of Network.CNI and Network.KubeProxy that leaves the part out.
+const None = "none"
 
 // Trust is what the cluster trusts besides the system's CAs.
 type Trust struct {

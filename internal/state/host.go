@@ -31,6 +31,8 @@ type Host struct {
 	Swapping []string `json:"swapping,omitempty"`
 	// Foreign lists traces of Kubernetes or containerd that Slipway did not install.
 	Foreign []string `json:"foreign,omitempty"`
+	// Kubeadm is nil except on a host that belongs to kubeadm.
+	Kubeadm *Kubeadm `json:"kubeadm,omitempty"`
 	// OnLink has the ranges that a blank host reaches without a gateway.
 	OnLink []netip.Prefix `json:"onLink,omitempty"`
 	// Overrides are systemd drop-ins that replace the command of one of Slipway's units.
@@ -122,6 +124,14 @@ type System struct {
 	ResolvConf string `json:"resolvConf"`
 	// TrustDirs are the folders of the system's CA certificates that exist.
 	TrustDirs []string `json:"trustDirs,omitempty"`
+	Legacy
+}
+
+// Legacy is what a host keeps from before it was adopted.
+type Legacy struct {
+	Runtime Runtime `json:"runtime,omitzero"`
+	// KubeletDropIns name the systemd drop-ins that would give the kubelet kubeadm's command.
+	KubeletDropIns []string `json:"kubeletDropIns,omitempty"`
 }
 
 // Disk is a file system. Its sizes are in bytes.
@@ -149,14 +159,21 @@ type Runner struct {
 	Pinned map[string]string `json:"pinned,omitempty"`
 	// Artifact is the program that it runs. It is zero for Slipway's own.
 	Artifact release.Artifact `json:"artifact,omitzero"`
+	// Inherited says that it was set up before the host was adopted. Of its Artifact,
+	// only the version is known.
+	Inherited bool `json:"inherited,omitempty"`
 }
 
 // Probe is a health check, run on the host.
 type Probe struct {
 	// URL must answer 200. With https its certificate must come from the cluster's CA.
 	URL string `json:"url,omitempty"`
+	// SelfSigned waives that, for what kubeadm set up.
+	SelfSigned bool `json:"selfSigned,omitempty"`
 	// CRI replaces URL for the container runtime, which must list its pods.
 	CRI bool `json:"cri,omitempty"`
+	// Only says that the process is not Slipway's to start or stop.
+	Only bool `json:"only,omitempty"`
 }
 
 // The places where a running process carries its fingerprint.
@@ -176,9 +193,10 @@ type Process struct {
 	Outdated bool `json:"outdated,omitempty"`
 	// Age is how long it has been running.
 	Age time.Duration `json:"age,omitempty"`
-	// Pinned and Artifact are those of the Runner that it was last started by.
-	Pinned   map[string]string `json:"pinned,omitempty"`
-	Artifact release.Artifact  `json:"artifact,omitzero"`
+	// Pinned, Artifact and Inherited are those of the Runner that it was last started by.
+	Pinned    map[string]string `json:"pinned,omitempty"`
+	Artifact  release.Artifact  `json:"artifact,omitzero"`
+	Inherited bool              `json:"inherited,omitempty"`
 	// Request is the last restart that someone asked for.
 	Request Request `json:"request,omitzero"`
 	// Report holds the lines that a passed health check answered with.

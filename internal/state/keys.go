@@ -20,6 +20,8 @@ type KeySet struct {
 	Vault map[CA]string `json:"vault,omitempty"`
 	// Plaintext says that Secrets are written unencrypted.
 	Plaintext bool `json:"plaintext,omitempty"`
+	// Adopted says that kubeadm's operator made the first keys, and named them.
+	Adopted bool `json:"adopted,omitempty"`
 	// Reloads has the Serial at which each process last had to read the keys anew. It is part
 	// of the fingerprint, which is what proves that a process has loaded a stage.
 	Reloads map[string]int `json:"reloads,omitempty"`

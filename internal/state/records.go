@@ -24,6 +24,8 @@ type Identity struct {
 	Bootstrapped bool `json:"bootstrapped,omitempty"`
 	// Destroying is set on every host before destroy removes anything.
 	Destroying bool `json:"destroying,omitempty"`
+	// Releasing is set on every host before release takes any record away.
+	Releasing bool `json:"releasing,omitempty"`
 	// Generation counts the restores and recoveries that the host has followed.
 	Generation int     `json:"generation,omitempty"`
 	Origin     *Origin `json:"origin,omitempty"`

@@ -21,6 +21,8 @@ var (
 	// ReadFiles returns files that Slipway manages, to show how they would change.
 	ReadFiles = Method[[]string, []File]{Name: "read-files"}
 	History   = Method[None, []state.Run]{Name: "history"}
+	// ReadApplied returns the applied spec whole, or nil.
+	ReadApplied = Method[None, *state.Applied]{Name: "read-applied"}
 	// Try asks a program that is not installed what it makes of its settings, and
 	// returns its objection, or "". It carries the artifact's blob as its body.
 	Try = Method[Trial, string]{Name: "try"}
@@ -77,6 +79,10 @@ var (
 	TakeSnapshot = Method[state.Snapshot, None]{Name: "take-snapshot", Writes: true}
 	Prune        = Method[PruneRequest, None]{Name: "prune", Writes: true}
 	PutHistory   = Method[[]state.Run, None]{Name: "put-history", Writes: true}
+	// Claim enters what kubeadm put on the host in the ledger, with an identity.
+	Claim = Method[ClaimRequest, None]{Name: "claim", Writes: true}
+	// Release stops the balancer, and removes it and the records.
+	Release = Method[ReleaseRequest, None]{Name: "release", Writes: true}
 	// Destroy removes what Slipway installed and returns the mounts it left.
 	Destroy = Method[None, []string]{Name: "destroy", Writes: true}
 )
@@ -154,6 +160,20 @@ type Issued struct {
 type EnrolRequest struct {
 	Identity state.Identity    `json:"identity"`
 	Keys     map[string][]byte `json:"keys"`
+}
+
+// ClaimRequest has what a host cannot tell about itself.
+type ClaimRequest struct {
+	Identity state.Identity `json:"identity"`
+	// KubeletVersion and Pinned describe the kubelet that runs.
+	KubeletVersion string            `json:"kubeletVersion"`
+	Pinned         map[string]string `json:"pinned"`
+}
+
+// ReleaseRequest lists what goes with the records.
+type ReleaseRequest struct {
+	Unit  string   `json:"unit"`
+	Paths []string `json:"paths"`
 }
 
 // FilesRequest is carried out in order: folders, labels, then each file.

@@ -1,0 +1,245 @@
+// Package adopt describes a running kubeadm cluster in the terms of a cluster file.
+// It does no I/O.
+package adopt
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/kubeadm"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/memo"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Reading is one of kubeadm's hosts, held against a cluster file.
+type Reading struct {
+	// Components are the settings in which it differs from Slipway's defaults.
+	Components spec.Components
+	// ExtraNames are those in its API server's certificate that the file lacks.
+	ExtraNames []string
+	// Unmentioned are the flags, fields, variables, mounts and names that the file would silently drop.
+	Unmentioned []string
+	// NotCarried is what no file can express, and Obstacles what rules out an adoption.
+	NotCarried, Obstacles []string
+}
+
+type reader struct {
+	Reading
+	cluster *spec.Cluster
+	node    spec.Node
+	found   *state.Kubeadm
+	// bare is the host with no settings of its own, and defaults its components.
+	bare     component.Host
+	defaults map[string]component.Component
+}
+
+// Read compares a host with its node in a file.
+func Read(c *spec.Cluster, n spec.Node, k *state.Kubeadm) Reading {
+	r := &reader{cluster: c, node: n, found: k, defaults: map[string]component.Component{}}
+	r.Obstacles = slices.Clone(k.Obstacles)
+	if k.ControlPlane() != (n.Role == spec.ControlPlane) {
+		r.obstacle("the file gives it the role %s, which it does not have", n.Role)
+		return r.Reading
+	}
+	etcd, _ := kubeadm.ParsePod(component.Etcd, k.Pods[component.Etcd]) // readPod reports any error
+	r.bare = component.Host{
+		Cluster: c, Node: spec.Node{Name: n.Name, Address: n.Address, Role: n.Role}, System: k.Claimed.System,
+		Artifacts: release.Set{{Name: release.Etcd, Version: etcd.Version(), Arch: k.Claimed.System.Arch}},
+	}
+	for _, rendered := range component.ForHost(r.bare) {
+		r.defaults[rendered.Name] = rendered
+	}
+	r.readKubelet()
+	if k.ControlPlane() {
+		r.readControlPlane()
+	}
+	return r.Reading
+}
+
+func (r *reader) obstacle(format string, args ...any) {
+	r.Obstacles = append(r.Obstacles, fmt.Sprintf(format, args...))
+}
+
+func (r *reader) drop(format string, args ...any) {
+	r.NotCarried = append(r.NotCarried, fmt.Sprintf(format, args...))
+}
+
+// harmless are the settings that Slipway decides otherwise at no cost to a running
+// cluster, as COMPONENT NAME. Any other that it manages must be as it needs.
+var harmless = regexp.MustCompile(`^(` +
+	`etcd --(listen-client-urls|listen-peer-urls|advertise-client-urls)|kube-apiserver --etcd-servers|` +
+	`kube-(controller-manager|scheduler) --(tls-.*|cluster-signing-duration|leader-elect)|` +
+	`kubelet (--(tls-.*|cert-dir|rotate-.*|healthz-bind-address)|tls.*File|serverTLSBootstrap|rotateCertificates|healthzBindAddress|registerWithTaints)|` +
+	`kube-proxy .*)$`)
+
+// admits says whether a cluster file can have a setting, and otherwise notes why not.
+func (r *reader) admits(name, setting string, edit spec.Components) bool {
+	switch objection := objectionTo(r.cluster, edit); {
+	case objection == "":
+		return true
+	case strings.HasPrefix(objection, "Slipway ") && !harmless.MatchString(name+" "+setting):
+		r.obstacle("%s has another %s than Slipway would give it: %s", name, setting, objection)
+	default:
+		r.drop("%s %s: %s", name, setting, objection)
+	}
+	return false
+}
+
+var (
+	objections memo.Table[string]
+	// removeIt is advice for a file that has the setting.
+	removeIt = regexp.MustCompile(`(;|, so) remove it$`)
+)
+
+// objectionTo tries settings on a cluster of one node, and returns what the parser says against them.
+func objectionTo(c *spec.Cluster, edit spec.Components) string {
+	trial := spec.Cluster{Name: c.Name, Kubernetes: c.Kubernetes, Network: c.Network, DNS: spec.DNS{PodNameserver: c.DNS.PodNameserver}}
+	trial.Components.KubeProxy = edit.KubeProxy
+	trial.Nodes = []spec.Node{{Role: spec.ControlPlane, Address: c.Nodes[0].Address, Settings: spec.Settings{Components: edit}}}
+	trial.Nodes[0].Components.KubeProxy = spec.KubeProxy{}
+	return objections.Get(toJSON(trial), func() string {
+		text, err := trial.Format()
+		if err == nil {
+			_, err = spec.Parse(text)
+		}
+		problems, _ := errors.AsType[spec.Problems](err)
+		for _, p := range problems {
+			if strings.Contains(p.Path, "components") {
+				return removeIt.ReplaceAllString(p.Message, "")
+			}
+		}
+		return ""
+	})
+}
+
+// part is where a component's settings stand.
+type part struct {
+	name string
+	// set puts settings there.
+	set func(*spec.Components, spec.StaticPod, json.RawMessage)
+	// listed is what the file has there.
+	listed spec.StaticPod
+	config json.RawMessage
+}
+
+func (p part) alone(pod spec.StaticPod, config json.RawMessage) (c spec.Components) {
+	p.set(&c, pod, config)
+	return c
+}
+
+// anyValue stands for a flag whose job Slipway does in its own way.
+const anyValue = "\x00"
+
+// readFlags returns those that differ from the defaults. implied has the values that go without saying.
+func (r *reader) readFlags(p part, live kubeadm.Flags, implied map[string]string) spec.Args {
+	args := spec.Args{}
+	for _, name := range slices.Sorted(maps.Keys(live)) {
+		if value, known := implied[name]; known && (value == anyValue || value == live.Last(name)) || slices.Equal(live[name], r.defaults[p.name].Args[name]) {
+			continue
+		}
+		if r.admits(p.name, "--"+name, p.alone(spec.StaticPod{Args: spec.Args{name: live[name]}}, nil)) {
+			args[name] = live[name]
+			if _, mentioned := p.listed.Args[name]; !mentioned {
+				r.Unmentioned = append(r.Unmentioned, p.name+" --"+name)
+			}
+		}
+	}
+	return args
+}
+
+var secretLooking = regexp.MustCompile(`(?i)^[^=]*(secret|token|passw|credential|key)[^=]*=|://[^/\s]*@`)
+
+// readEnv refers to a value that looks secret, and does not copy it.
+func (r *reader) readEnv(p part, live map[string]string) map[string]spec.Value {
+	env := map[string]spec.Value{}
+	for _, name := range slices.Sorted(maps.Keys(live)) {
+		value := spec.Value{Text: live[name]}
+		if secretLooking.MatchString(name + "=" + live[name]) {
+			// Under its own name it could be the workstation's, such as a proxy.
+			value = spec.Value{Secret: &spec.Secret{Env: strings.ToUpper(strings.ReplaceAll(p.name, "-", "_")) + "_" + name}}
+			if _, mentioned := p.listed.Env[name]; !mentioned {
+				r.drop("the value of %s's %s looks secret, so the file reads it from $%s", p.name, name, value.Secret.Env)
+			}
+		}
+		if r.admits(p.name, name, p.alone(spec.StaticPod{Env: map[string]spec.Value{name: value}}, nil)) {
+			env[name] = value
+			if _, mentioned := p.listed.Env[name]; !mentioned && (name != "SSL_CERT_FILE" || live[name] != layout.ExtraCAs || r.cluster.Trust.CABundle == "") {
+				r.Unmentioned = append(r.Unmentioned, p.name+" $"+name)
+			}
+		}
+	}
+	return env
+}
+
+// readConfig returns the fields of a configuration that none of the implied ones has.
+func (r *reader) readConfig(p part, live json.RawMessage, implied ...json.RawMessage) (config json.RawMessage) {
+	for _, l := range beyond(live, implied...) {
+		edit := p.alone(spec.StaticPod{}, l.document())
+		if objection := objectionTo(r.cluster, edit); l.blank() && strings.HasPrefix(objection, "unknown key") {
+			continue // another release's type wrote it out, unset
+		}
+		if r.admits(p.name, l.path(), edit) {
+			config = with(config, l)
+			if !slices.ContainsFunc(leaves(p.config), func(other leaf) bool { return other.path() == l.path() }) {
+				r.Unmentioned = append(r.Unmentioned, p.name+" "+l.path())
+			}
+		}
+	}
+	return config
+}
+
+// defaultFile returns, as JSON, a file that Slipway would write for a component.
+func (r *reader) defaultFile(name, path string) json.RawMessage {
+	for _, f := range r.defaults[name].Files {
+		if text, err := yaml.YAMLToJSON(f.Content); f.Path == path && err == nil {
+			return text
+		}
+	}
+	return nil
+}
+
+func (r *reader) readKubelet() {
+	listed := r.node.Components.Kubelet
+	p := part{component.Kubelet, func(c *spec.Components, pod spec.StaticPod, config json.RawMessage) {
+		c.Kubelet = spec.Kubelet{Args: pod.Args, Env: pod.Env, Config: config}
+	}, spec.StaticPod{Args: listed.Args, Env: listed.Env}, listed.Config}
+	args := r.readFlags(p, r.found.KubeletFlags, map[string]string{
+		"config": anyValue, "kubeconfig": anyValue, "bootstrap-kubeconfig": anyValue, "hostname-override": anyValue,
+		"container-runtime-endpoint": anyValue, "register-with-taints": anyValue, "pod-infra-container-image": anyValue,
+		"cgroup-driver": "systemd", "cluster-dns": r.cluster.Nameservers()[0].String(), "cluster-domain": r.cluster.Network.DNSDomain,
+		"pod-manifest-path": layout.Manifests, "root-dir": layout.KubeletData, "cert-dir": layout.KubeletPKI, "client-ca-file": layout.CACert,
+		"healthz-port": strconv.Itoa(layout.KubeletHealthPort), "register-node": "true", "rotate-certificates": "true",
+	})
+	for _, path := range slices.Sorted(maps.Keys(r.found.UnitEdits)) {
+		r.drop("%s sets %s, and Slipway's unit takes its place; move that to a drop-in of its own", path, strings.Join(r.found.UnitEdits[path], ", "))
+	}
+	// Where the configuration is silent the kubelet's default holds, which is not always Slipway's.
+	upstream := json.RawMessage(`{"volumePluginDir": "/usr/libexec/kubernetes/kubelet-plugins/volume/exec/", "cgroupDriver": "cgroupfs"}`)
+	for _, l := range beyond(r.found.KubeletConfig) {
+		upstream = with(upstream, l)
+	}
+	if flag := kubeadm.Flags(r.found.KubeletFlags).Last("cgroup-driver"); flag != "" {
+		upstream = with(upstream, leaf{[]string{"cgroupDriver"}, toJSON("systemd")}) // the flag wins, and has been judged
+	}
+	own := r.defaultFile(component.Kubelet, layout.KubeletConfig)
+	for _, l := range leaves(own) {
+		if l.path() == "containerRuntimeEndpoint" {
+			upstream = with(upstream, l) // the host keeps whichever it has
+		}
+	}
+	config := r.readConfig(p, upstream, own, toJSON(kubeletv1beta1.KubeletConfiguration{}))
+	p.set(&r.Components, spec.StaticPod{Args: args, Env: r.readEnv(p, r.found.KubeletEnv)}, config)
+}

@@ -1,0 +1,272 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/adopt"
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/kubeadm"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/remote"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+// adopted is what adopt reports.
+type adopted struct {
+	File string `json:"file"`
+	// From is kubeadm or slipway.
+	From string `json:"from"`
+	adopt.Result
+}
+
+type adoptOptions struct {
+	options
+	ssh     sshFlags
+	name    string
+	bundles []string
+}
+
+func newAdoptCommand() *cobra.Command {
+	var o adoptOptions
+	cmd := &cobra.Command{
+		Use:   "adopt --host ADDRESS",
+		Short: "Write a cluster file that describes a running cluster",
+		Long: `Read a running kubeadm cluster through one control-plane host, and write a cluster
+file that describes it. Whatever a file cannot express is listed. On a cluster of
+Slipway's, it rebuilds the file that was last applied.
+
+The cluster is not changed: slipway apply --adopt takes it over. An existing file
+is never overwritten.`,
+		Example: "  slipway adopt --host ops@192.0.2.11 --bundle k8s-1.34.3",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.ssh.host, "host", "", "a control-plane host, as `[user@]host[:port]`")
+	flags.StringVarP(&o.file, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
+	flags.StringVar(&o.name, "name", "", "the cluster's name (default: kubeadm's clusterName)")
+	flags.StringArrayVar(&o.bundles, "bundle", nil, "the `path` of a bundle of binaries and images")
+	flags.StringVar(&o.ssh.user, "ssh-user", "", "the `user` to log in as (default: the local user)")
+	flags.StringVar(&o.ssh.identity, "ssh-identity", "", "the `path` of the private key to log in with")
+	flags.StringVar(&o.ssh.knownHosts, "ssh-known-hosts", "", "the `path` of the hosts' keys (default: ~/.ssh/known_hosts)")
+	flags.StringVar(&o.ssh.jump, "ssh-jump", "", "`hosts` to go through, joined by commas")
+	o.addOutput(cmd)
+	cobra.CheckErr(cmd.MarkFlagRequired("host"))
+	return cmd
+}
+
+func (o *adoptOptions) run(cmd *cobra.Command) error {
+	if err := refuseExisting(o.file); err != nil {
+		return err
+	}
+	dir := filepath.Dir(o.file)
+	written, taken, err := o.ssh.routes(dir)
+	if err != nil {
+		return err
+	}
+	dialer := remote.NewDialer(passphrasePrompt(cmd))
+	defer dialer.Close()
+	s := &surveyor{dialer: dialer, route: taken}
+	found, err := s.survey(cmd.Context(), o.name)
+	if err != nil {
+		return err
+	}
+	c := found.Cluster
+	for i := range c.Nodes {
+		c.Nodes[i].SSH = s.login(written, c.Nodes[i].IP())
+	}
+	for _, path := range o.bundles {
+		if path, err = pathFrom(dir, path); err != nil {
+			return err
+		}
+		c.Bundles = append(c.Bundles, path)
+	}
+	if !s.inside && s.recorded == nil && len(c.Nodes) > 1 {
+		found.Notes = append(found.Notes, "The other nodes are reached through "+taken.named().Host+". Give each an ssh.host or a bastion, or none can be reached while that host is down")
+	}
+	found.File = o.file
+	return o.write(cmd, found)
+}
+
+func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
+	text, err := found.Cluster.Format()
+	if err != nil {
+		return err
+	}
+	if _, err := spec.Parse(text); err != nil {
+		return plan.Refused([]plan.Refusal{{Reason: "no valid cluster file describes this cluster\n  " + strings.Join(problemTexts(err), "\n  "), Remedy: "Nothing was written"}})
+	}
+	var lists strings.Builder
+	section(&lists, "Not carried over", found.NotCarried, adopt.Finding.String)
+	section(&lists, "Notes", found.Notes, func(note string) string { return note })
+	var head strings.Builder
+	for line := range strings.Lines("Written by slipway adopt.\n\n" + ui.Clean(lists.String())) {
+		head.WriteString(strings.TrimSpace("# "+line) + "\n")
+	}
+	text = append([]byte(head.String()), text...)
+
+	report := cmd.OutOrStdout()
+	if o.file == "-" {
+		_, err = report.Write(text)
+		report = cmd.ErrOrStderr()
+	} else {
+		err = writeNewFile(o.file, text)
+		next := map[string]string{"kubeadm": "slipway plan --adopt", "slipway": "slipway plan"}[found.From]
+		if cmd.Flags().Changed("file") {
+			next += " -f " + o.file
+		}
+		fmt.Fprintf(&lists, "Wrote %s. Look it over, list a bundle of %s, then run: %s\n", o.file, found.Cluster.Kubernetes, next)
+	}
+	if err != nil {
+		return err
+	}
+	if o.json() {
+		return printJSON(report, found)
+	}
+	_, err = io.WriteString(report, ui.Clean(lists.String()))
+	return err
+}
+
+// surveyor reads a cluster that no file describes.
+type surveyor struct {
+	dialer engine.Dialer
+	route  route
+	// first is the named host's address in the cluster, and inside says that it was reached there.
+	first  netip.Addr
+	inside bool
+	// recorded is the roster, if the named host was reached as it says.
+	recorded *state.Roster
+}
+
+func (s *surveyor) login(r route, addr netip.Addr) spec.SSH {
+	if s.recorded != nil {
+		for _, n := range s.recorded.Nodes {
+			if n.Address == addr {
+				return r.via(r[:len(r)-1], n.SSHHost, n.SSHPort)
+			}
+		}
+	}
+	return r.to(addr, s.first, s.inside)
+}
+
+func (s *surveyor) node(addr netip.Addr) spec.Node {
+	return spec.Node{Address: spec.Addresses{addr}, Settings: spec.Settings{SSH: s.login(s.route, addr)}}
+}
+
+// connect logs in to the named host alone.
+func (s *surveyor) connect(ctx context.Context) *engine.Session {
+	return engine.Connect(ctx, s.dialer, &spec.Cluster{}, []spec.Node{s.node(s.first)})
+}
+
+func (s *surveyor) survey(ctx context.Context, name string) (adopted, error) {
+	// Until the host has said its address, the zero value stands for it.
+	session := s.connect(ctx)
+	fact := session.ObserveHosts(ctx).Hosts[s.first]
+	session.Close()
+	host := s.route.named().Host
+	switch h := fact.Get(); {
+	case h == nil:
+		return adopted{}, fmt.Errorf("%s: %w", host, fact.Cause())
+	case h.Identity != nil && h.Identity.ControlPlane:
+		return s.rebuild(ctx, h, name)
+	case h.Kubeadm != nil && h.Kubeadm.Pods[component.APIServer] != nil:
+		return s.describe(ctx, h.Kubeadm, name)
+	}
+	return adopted{}, plan.Refused([]plan.Refusal{{Reason: host + " is no control-plane host of kubeadm's or Slipway's", Remedy: "Name one that runs an API server"}})
+}
+
+func cannotAdopt(obstacles []string) error {
+	return plan.Refused([]plan.Refusal{{Reason: "this cluster cannot be adopted\n  " + strings.Join(obstacles, "\n  "), Remedy: "Nothing was written"}})
+}
+
+func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) (found adopted, err error) {
+	if obstacles := adopt.Hindrances(k); len(obstacles) > 0 {
+		return found, cannotAdopt(obstacles)
+	}
+	server, err := kubeadm.ParsePod(component.APIServer, k.Pods[component.APIServer])
+	if err == nil {
+		s.first, err = netip.ParseAddr(server.Flags.Last("advertise-address"))
+	}
+	if err != nil {
+		return found, cannotAdopt([]string{"the API server's --advertise-address cannot be told: " + err.Error()})
+	}
+	if p := k.Claimed.Processes[component.APIServer]; !p.Healthy {
+		return found, cannotAdopt([]string{"the API server on " + k.Node + " is not healthy: " + p.Problem})
+	}
+	s.inside = s.route.inside(ctx, s.first)
+	session := s.connect(ctx)
+	defer session.Close()
+	var api adopt.API
+	if err := session.ReadAPI(ctx, session.ObserveHosts(ctx), func(c *kube.Client) (err error) {
+		api, err = c.Inventory(ctx)
+		return err
+	}); err != nil {
+		return found, fmt.Errorf("read the API: %w", err)
+	}
+	var nodes []spec.Node
+	for _, n := range api.Nodes {
+		if addr := adopt.Address(n); addr.IsValid() {
+			nodes = append(nodes, s.node(addr))
+		}
+	}
+	session.Add(ctx, nodes...)
+	found = adopted{From: "kubeadm", Result: adopt.Describe(name, k, api, session.ObserveHosts(ctx).Hosts)}
+	var obstacles []string
+	for _, f := range found.Obstacles {
+		obstacles = append(obstacles, f.String())
+	}
+	if len(obstacles) > 0 {
+		return found, cannotAdopt(obstacles)
+	}
+	return found, nil
+}
+
+// rebuild takes the newest applied spec that any control-plane host has.
+func (s *surveyor) rebuild(ctx context.Context, h *state.Host, name string) (found adopted, err error) {
+	if name != "" && name != h.Identity.Cluster {
+		return found, usageError{errors.New("this is Slipway's cluster " + h.Identity.Cluster + ", which cannot be renamed: leave out --name")}
+	}
+	s.first, name = h.Identity.Address, h.Identity.Cluster
+	s.inside = s.route.inside(ctx, s.first)
+	var voters []spec.Node
+	if named := s.route.named(); h.Roster != nil {
+		if slices.ContainsFunc(h.Roster.Nodes, func(n state.RosterNode) bool { return n.SSHHost == named.Host && n.SSHPort == named.Port }) {
+			s.recorded = h.Roster
+		}
+		for _, m := range h.Roster.Voters {
+			voters = append(voters, s.node(m.Address))
+		}
+	}
+	session := s.connect(ctx)
+	defer session.Close()
+	session.Add(ctx, voters...)
+	observed := session.ObserveHosts(ctx)
+	found = adopted{From: "slipway", Result: adopt.Result{NotCarried: []adopt.Finding{}}}
+	found.Notes = []string{"The file has the settings that were last applied. Its groups are new, and its ssh is what adopt was given"}
+	newest, _ := observed.Records(name)
+	source := s.first
+	for addr, fact := range observed.Hosts {
+		if other := fact.Get(); other == nil {
+			found.Notes = append(found.Notes, fmt.Sprintf("%s may have a newer record, and cannot be reached: %v", addr, fact.Cause()))
+		} else if newest != nil && other.Applied == newest {
+			source = addr
+		}
+	}
+	if found.Cluster, err = session.ReadApplied(ctx, source); err != nil {
+		return found, fmt.Errorf("%s: %w", source, err)
+	}
+	return found, nil
+}

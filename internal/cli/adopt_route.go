@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// sshFlags say how adopt logs in.
+type sshFlags struct{ host, user, identity, knownHosts, jump string }
+
+// route leads to the host that was named: the last of its hops.
+type route []spec.SSH
+
+// routes returns the way as a file in dir should have it, and as this workstation takes it.
+func (f sshFlags) routes(dir string) (written, taken route, err error) {
+	ssh := map[string]string{"user": f.user, "jump": strings.TrimPrefix(f.jump+","+f.host, ",")}
+	for key, path := range map[string]string{"identityFile": f.identity, "knownHostsFile": f.knownHosts} {
+		if ssh[key], err = pathFrom(dir, path); err != nil {
+			return nil, nil, err
+		}
+	}
+	settings, _ := json.Marshal(ssh) // text always encodes
+	// The file's own rules read the flags. Its node is only there because a file needs one.
+	c, err := spec.Parse(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "name": "adopt", "kubernetes": %q, "ssh": %s, "nodes": [{"address": "192.0.2.1", "role": "control-plane"}]}`,
+		spec.APIVersion, spec.Kind, starterVersion, settings))
+	if err != nil {
+		return nil, nil, usageError{fmt.Errorf("--host and --ssh-jump take [user@]host[:port]: %w", flagProblems(err))}
+	}
+	written = slices.Clone(route(c.Nodes[0].SSH.Jump))
+	home, _ := os.UserHomeDir() // Resolve reports a path that needs it
+	if err := c.Resolve(dir, spec.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home}); err != nil {
+		return nil, nil, usageError{err}
+	}
+	return written, route(c.Nodes[0].SSH.Jump), nil
+}
+
+func (r route) named() spec.SSH {
+	last := len(r) - 1
+	return r.via(r[:last], r[last].Host, r[last].Port)
+}
+
+// via has the login of the named host, for another.
+func (r route) via(hops route, host string, port int) spec.SSH {
+	s := r[len(r)-1]
+	if s.Host, s.Port = host, port; len(hops) > 0 {
+		s.Jump = spec.Jumps(slices.Clone(hops))
+	}
+	return s
+}
+
+// inside says that the named host was reached at its address in the cluster, so that
+// the other nodes can be too.
+func (r route) inside(ctx context.Context, address netip.Addr) bool {
+	host := r.named().Host
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr == address
+	}
+	if len(r) > 1 {
+		return true // only the jump host knows what the name means
+	}
+	found, _ := net.DefaultResolver.LookupHost(ctx, host) // it has just been logged in to
+	return slices.Contains(found, address.String())
+}
+
+// to returns the login of the node at addr, in a cluster whose named host has the address first.
+func (r route) to(addr, first netip.Addr, inside bool) spec.SSH {
+	switch {
+	case addr == first:
+		return r.named()
+	case inside:
+		return r.via(r[:len(r)-1], addr.String(), r.named().Port)
+	}
+	return r.via(r, addr.String(), 22)
+}

@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// getter reads one live object, as YAML or JSON.
+type getter func(ctx context.Context, q query) ([]byte, error)
+
+type query struct {
+	*kube.Client
+	cluster *spec.Cluster
+	args    []string
+}
+
+func newGetCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "get", Short: "Print a live object of the cluster"}
+	cmd.AddCommand(
+		getCommand("static-pod NODE COMPONENT", "Print a control-plane pod as its kubelet reports it", cobra.MatchAll(cobra.ExactArgs(2), namesStaticPod), getStaticPod),
+		getCommand("kubeadm-config", "Print kubeadm's ClusterConfiguration", cobra.NoArgs, getKubeadmConfig),
+		getCommand("kubelet-config [NODE]", "Print the kubelets' shared configuration, or the one that a node runs with", cobra.MaximumNArgs(1), getKubeletConfig),
+		getCommand("node ADDRESS", "Print the Node with an address or a name", cobra.ExactArgs(1), getNode),
+	)
+	return cmd
+}
+
+func getCommand(use, short string, args cobra.PositionalArgs, get getter) *cobra.Command {
+	var o options
+	var output string
+	cmd := &cobra.Command{
+		Use: use, Short: short, Args: args,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if output != "yaml" && output != "json" {
+				return usageError{errors.New("--output: use yaml or json")}
+			}
+			cluster, err := loadCluster(o.file)
+			if err != nil {
+				return err
+			}
+			ctx := cmd.Context()
+			session, done := connect(cmd, cluster, controlPlane(cluster))
+			defer done()
+			var object []byte
+			if err := session.ReadAPI(ctx, session.ObserveHosts(ctx), func(c *kube.Client) (err error) {
+				object, err = get(ctx, query{c, cluster, args})
+				return err
+			}); err != nil {
+				return err
+			}
+			if object, err = yaml.YAMLToJSON(object); err != nil {
+				return fmt.Errorf("what the cluster holds is not YAML: %w", err)
+			}
+			if output == "json" {
+				return printJSON(cmd.OutOrStdout(), json.RawMessage(object))
+			}
+			if object, err = yaml.JSONToYAML(object); err == nil {
+				_, err = cmd.OutOrStdout().Write(object)
+			}
+			return err
+		},
+	}
+	o.addFile(cmd)
+	cmd.Flags().StringVarP(&output, "output", "o", "yaml", "yaml or json")
+	offer(cmd, "output", "yaml", "json")
+	return cmd
+}
+
+// node finds one by its name, any address that it reports, or its ssh.host.
+func (q query) node(ctx context.Context) (corev1.Node, error) {
+	nodes, err := q.Nodes(ctx)
+	if err != nil {
+		return corev1.Node{}, err
+	}
+	word := q.args[0]
+	has := func(n corev1.Node, address string) bool {
+		return slices.ContainsFunc(n.Status.Addresses, func(a corev1.NodeAddress) bool { return strings.EqualFold(a.Address, address) })
+	}
+	for _, matches := range []func(corev1.Node) bool{
+		func(n corev1.Node) bool { return strings.EqualFold(n.Name, word) },
+		func(n corev1.Node) bool { return has(n, word) },
+		func(n corev1.Node) bool {
+			return slices.ContainsFunc(q.cluster.Nodes, func(listed spec.Node) bool {
+				return strings.EqualFold(listed.SSH.Host, word) && has(n, listed.IP().String())
+			})
+		},
+	} {
+		switch found := slices.DeleteFunc(slices.Clone(nodes), func(n corev1.Node) bool { return !matches(n) }); len(found) {
+		case 0:
+		case 1:
+			return found[0], nil
+		default:
+			return corev1.Node{}, fmt.Errorf("%q could be %s or %s: use the node's name", word, found[0].Name, found[1].Name)
+		}
+	}
+	return corev1.Node{}, fmt.Errorf("no Node has the name or address %q", word)
+}
+
+func getNode(ctx context.Context, q query) ([]byte, error) {
+	node, err := q.node(ctx)
+	if err != nil {
+		return nil, err
+	}
+	node.ManagedFields = nil
+	return json.Marshal(node)
+}
+
+var staticPods = []string{component.Etcd, component.APIServer, component.ControllerManager, component.Scheduler}
+
+// namesStaticPod also replaces a short name by the pod's.
+func namesStaticPod(_ *cobra.Command, args []string) error {
+	name, err := findProcess(args[1])
+	if err != nil || !slices.Contains(staticPods, name) {
+		return fmt.Errorf("%q is no static pod: use one of %s", args[1], strings.Join(staticPods, ", "))
+	}
+	args[1] = name
+	return nil
+}
+
+func getStaticPod(ctx context.Context, q query) ([]byte, error) {
+	node, err := q.node(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pod, err := q.MirrorPod(ctx, node.Name, q.args[1])
+	if err != nil {
+		return nil, fmt.Errorf("read %s on %s: %w", q.args[1], node.Name, err)
+	}
+	secrets := q.cluster.SecretValues()
+	for _, c := range pod.Spec.Containers {
+		for i, v := range c.Env {
+			if slices.Contains(secrets, strings.ReplaceAll(v.Value, "$$", "$")) {
+				c.Env[i].Value = "(secret)"
+			}
+		}
+	}
+	pod.ManagedFields = nil
+	return json.Marshal(pod)
+}
+
+func getKubeadmConfig(ctx context.Context, q query) ([]byte, error) {
+	config, err := q.ClusterConfiguration(ctx)
+	if err == nil && config == "" {
+		err = errors.New("the cluster has no ConfigMap kubeadm-config")
+	}
+	return []byte(config), err
+}
+
+func getKubeletConfig(ctx context.Context, q query) ([]byte, error) {
+	if len(q.args) == 0 {
+		config, err := q.KubeletConfig(ctx)
+		if err == nil && config == "" {
+			err = errors.New("the cluster has no ConfigMap kubelet-config")
+		}
+		return []byte(config), err
+	}
+	node, err := q.node(ctx)
+	if err != nil {
+		return nil, err
+	}
+	config, err := q.RunningKubeletConfig(ctx, node.Name)
+	if err != nil {
+		return nil, fmt.Errorf("ask the kubelet of %s: %w", node.Name, err)
+	}
+	return config, nil
+}

@@ -1,0 +1,38 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// ReadAPI lets read ask an API server that was observed to be healthy.
+func (s *Session) ReadAPI(ctx context.Context, observed state.Cluster, read func(*kube.Client) error) error {
+	err := s.withAPI(ctx, s.serving(observed), read)
+	if errors.Is(err, errNoServer) {
+		for addr, fact := range observed.Hosts {
+			if cause := fact.Cause(); cause != nil {
+				err = fmt.Errorf("%w\n  %s: %w", err, addr, cause)
+			}
+		}
+	}
+	return err
+}
+
+// ReadApplied returns the cluster file that a control-plane host has on record.
+func (s *Session) ReadApplied(ctx context.Context, addr netip.Addr) (*spec.Cluster, error) {
+	applied, err := ask(ctx, s, addr, wire.ReadApplied, wire.None{}, wire.Extras{})
+	if err != nil {
+		return nil, err
+	}
+	if applied == nil {
+		return nil, errors.New("it has no cluster file on record")
+	}
+	return spec.ParseRecord(applied.Spec)
+}

@@ -1,0 +1,157 @@
+//go:build linux
+
+package node
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/kubeadm"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// underKubeadm says that the host has a kubelet's credentials that Slipway did not put there.
+func (l *ledger) underKubeadm() bool {
+	_, ours := l.Entries[layout.KubeletKubeconfig]
+	return !ours && exists(layout.KubeletKubeconfig) && exists(layout.CACert)
+}
+
+// runtimeSocket is that of Slipway's containerd, unless the host has a runtime of its own.
+func (h *host) runtimeSocket() string {
+	l, err := h.disk.ledger()
+	if err != nil {
+		return layout.CRISocket // whatever needs the ledger says what is wrong with it
+	}
+	if l.Identity == nil && l.underKubeadm() {
+		s := &survey{}
+		s.readKubelet(context.Background(), &h.init)
+		return state.Runtime{Endpoint: s.endpoint}.Socket()
+	}
+	return l.Runtime.Socket()
+}
+
+// survey is what was found of kubeadm's installation.
+type survey struct {
+	state.Kubeadm
+	pods     map[string]kubeadm.Pod
+	endpoint string
+}
+
+func (s *survey) obstacle(format string, args ...any) {
+	s.Obstacles = append(s.Obstacles, fmt.Sprintf(format, args...))
+}
+
+// readYAML returns a file as JSON, or nil after noting why not.
+func (s *survey) readYAML(path string) json.RawMessage {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		s.obstacle("%v", err)
+		return nil
+	}
+	if text, err = yaml.YAMLToJSON(text); err != nil {
+		s.obstacle("%s is not YAML", path) // the parser's own error could quote a secret
+	}
+	return text
+}
+
+func (h *host) survey(ctx context.Context) *survey {
+	s := &survey{}
+	s.readKubelet(ctx, &h.init)
+	s.readPods()
+	for _, pattern := range []string{"*.conf", "*.conflist", "*.json"} {
+		found, _ := filepath.Glob(filepath.Join(layout.CNIConfigDir, pattern)) // the pattern is well-formed
+		s.Networks = append(s.Networks, slices.DeleteFunc(found, func(path string) bool { return path == layout.CNIConfig })...)
+	}
+	return s
+}
+
+func (s *survey) readKubelet(ctx context.Context, init *systemd) {
+	var running, files []string
+	if pid := property[uint32](ctx, init.properties(ctx, release.Kubelet), true, "MainPID"); pid != 0 {
+		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // one that just exited has none
+		running = strings.Split(strings.TrimSuffix(string(command), "\x00"), "\x00")[1:]
+	}
+	for _, path := range []string{layout.KubeadmFlags, "/etc/default/kubelet", "/etc/sysconfig/kubelet", layout.Config + "/kubelet.env"} {
+		files = append(files, readLine(path))
+	}
+	flags, env := kubeadm.KubeletSettings(running, files...)
+	s.KubeletFlags, s.KubeletEnv, s.KubeletConfig = flags, env, s.readYAML(cmp.Or(flags.Last("config"), layout.KubeletConfig))
+
+	var config, instance struct {
+		Endpoint string `json:"containerRuntimeEndpoint"`
+	}
+	_ = json.Unmarshal(s.KubeletConfig, &config)                            // without one, the default holds
+	_ = yaml.Unmarshal([]byte(readLine(layout.KubeadmInstance)), &instance) // only newer releases write it
+	s.endpoint = cmp.Or(flags.Last("container-runtime-endpoint"), config.Endpoint, instance.Endpoint, layout.CRIEndpoint)
+	if strings.HasPrefix(s.endpoint, "/") {
+		s.endpoint = "unix://" + s.endpoint
+	}
+}
+
+func (s *survey) readPods() {
+	s.Pods, s.pods = map[string]json.RawMessage{}, map[string]kubeadm.Pod{}
+	s.OtherPods, _ = filepath.Glob(layout.Manifests + "/[^.]*") // the pattern is well-formed
+	for _, name := range []string{release.Etcd, release.APIServer, release.ControllerManager, release.Scheduler} {
+		path := layout.Manifest(name)
+		if !slices.Contains(s.OtherPods, path) {
+			continue
+		}
+		s.OtherPods = slices.DeleteFunc(s.OtherPods, func(other string) bool { return other == path })
+		if s.Pods[name] = s.readYAML(path); s.Pods[name] != nil {
+			s.pods[name], _ = kubeadm.ParsePod(name, s.Pods[name]) // the CLI reads it too, and reports any error
+		}
+	}
+	for _, path := range s.OtherPods {
+		// The kubelet loads a copy beside a manifest too, and it may win.
+		var pod struct{ Metadata struct{ Name string } }
+		if yaml.Unmarshal([]byte(readLine(path)), &pod) == nil && s.Pods[pod.Metadata.Name] != nil {
+			s.obstacle("%s is a second manifest of %s; move it out of that folder", path, pod.Metadata.Name)
+		}
+	}
+	if path := s.pods[release.Scheduler].OnHost("config"); path != "" {
+		s.SchedulerConfig = s.readYAML(path)
+	}
+	if path := s.pods[release.APIServer].OnHost("audit-policy-file"); path == layout.AuditPolicy {
+		s.AuditPolicy = s.readYAML(path)
+	}
+}
+
+// observeKubeadm changes nothing.
+func (h *host) observeKubeadm(ctx context.Context, l *ledger, system state.System) (*state.Kubeadm, error) {
+	s := h.survey(ctx)
+	next, rewritten := h.inherit(ctx, s, l)
+	s.Claimed = state.NewHost(time.Now(), system)
+	if err := next.observe(s.Claimed); err != nil {
+		return nil, err
+	}
+	for _, f := range rewritten {
+		noteKey(s.Claimed, f)
+	}
+	h.observeRest(ctx, next, s.Claimed)
+	s.Node = cmp.Or(
+		strings.TrimPrefix(s.Claimed.Credentials[layout.KubeletClientPEM].CommonName, "system:node:"),
+		strings.ToLower(cmp.Or(kubeadm.Flags(s.KubeletFlags).Last("hostname-override"), system.Hostname)))
+	return &s.Kubeadm, nil
+}
+
+// readFiles also shows what a claim would make Slipway's.
+func (h *host) readFiles(ctx context.Context, paths []string) ([]wire.File, error) {
+	l, err := h.disk.ledger()
+	if err != nil || l.Identity != nil || !l.underKubeadm() {
+		return h.disk.read(ctx, paths)
+	}
+	l, _ = h.inherit(ctx, h.survey(ctx), l)
+	return l.read(paths)
+}

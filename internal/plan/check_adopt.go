@@ -1,0 +1,187 @@
+package plan
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/kubeadm"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+const compareWithAdopt = "slipway adopt writes a file that describes the cluster"
+
+// fitClaims makes sure that kubeadm's hosts are one healthy cluster, and the file's.
+func fitClaims(v *view) []Refusal {
+	refusals, hosts := v.strangers(), v.unclaimed()
+	if v.cluster != nil {
+		refusals = oneCluster(v)
+	}
+	for _, h := range hosts {
+		for _, obstacle := range v.reading(h).Obstacles {
+			refusals = append(refusals, Refusal{h.Name, h.Name + " cannot be adopted: " + obstacle, "Correct that on the host, or in the file"})
+		}
+	}
+	switch cause := cmp.Or(v.state.Etcd.Cause(), v.state.API.Cause()); {
+	case len(refusals) > 0:
+		return refusals
+	case v.cluster == nil && !hosts[0].isControlPlane():
+		return []Refusal{{Reason: "no control-plane host of kubeadm's cluster takes part" + v.unreachable(v.controlPlane), Remedy: compareWithAdopt}}
+	case cause != nil:
+		return []Refusal{{Reason: "kubeadm's cluster cannot be read: " + cause.Error(), Remedy: "Only a healthy cluster is adopted"}}
+	case v.cluster != nil && v.cluster.Rotation != nil:
+		return []Refusal{{Reason: "no host is adopted during a rotation", Remedy: "Take it out of the file, and finish that first: " + command(*v.cluster.Rotation)}}
+	}
+	for _, h := range hosts {
+		refusals = append(refusals, v.fitClaim(h)...)
+	}
+	return refusals
+}
+
+func (v *view) fitClaim(h *host) []Refusal {
+	var refusals []Refusal
+	refuse := func(remedy, reason string, args ...any) {
+		refusals = append(refusals, Refusal{h.Name, fmt.Sprintf(reason, args...), remedy})
+	}
+	k, set := h.facts.Kubeadm, v.adoptedKeys()
+	if !slices.ContainsFunc(k.Claimed.Authorities[state.ClusterCA], func(ca state.Authority) bool { return ca.Digest == set.Signer(state.ClusterCA) }) {
+		refuse("List only the hosts of one cluster", "%s trusts another CA, so it belongs to another cluster", h.Name)
+		return refusals
+	}
+	if node := v.node(h); k.Node != h.Name || node.Address != h.IP() {
+		refuse(compareWithAdopt, "the file has %s at %s, and that host's kubelet goes by %s, at %s", h.Name, h.IP(), k.Node, v.state.API.Get().Nodes[k.Node].Address)
+	} else if release.MinorOf(node.Version) > aim(v.course).Kubernetes.Minor {
+		refuse("Upgrade the cluster first, or join it with an older kubelet", "%s runs kubelet %s, which is newer than %s", h.Name, node.Version, aim(v.course).Kubernetes)
+	}
+	for _, name := range slices.Sorted(maps.Keys(k.Claimed.Processes)) {
+		if p := k.Claimed.Processes[name]; !p.Healthy {
+			refuse("Only a healthy host is adopted", "%s on %s is not healthy: %s", name, h.Name, p.Problem)
+		}
+	}
+	_, runsBuiltin := k.Claimed.Processes[component.PodNetwork]
+	if bare := v.goal.Cluster.Network.CNI == spec.None; !bare && len(k.Networks) > 0 {
+		refuse("To keep it, set network.cni: none", "%s has a pod network of its own: %s", h.Name, strings.Join(k.Networks, ", "))
+	} else if bare && runsBuiltin {
+		refuse("Remove network.cni: none", "%s runs Slipway's pod network", h.Name)
+	}
+	// A worker that joined later has its settings from the cluster, and its step names what it loses.
+	if dropped := v.reading(h).Unmentioned; len(dropped) > 0 && (h.isControlPlane() || v.cluster == nil) {
+		refuse("Add each to the file, and take it out after the adoption. "+compareWithAdopt, "%s runs with settings that the file does not mention: %s", h.Name, strings.Join(dropped, ", "))
+	}
+	if !h.isControlPlane() {
+		return refusals
+	}
+	var differing []string
+	for _, path := range slices.Sorted(maps.Keys(set.Digests)) {
+		if k.Claimed.Keys[path] != set.Digests[path] {
+			differing = append(differing, path)
+		}
+	}
+	if len(differing) > 0 {
+		refuse("Give all control-plane hosts the same keys and encryption configuration", "%s differs from the rest of the control plane in %s", h.Name, strings.Join(differing, ", "))
+	}
+	if m := v.state.Etcd.Get().Find(h.member()); m == nil || m.Member != h.member() || m.Learner {
+		refuse("Slipway knows a member by the name and address of its node", "etcd has no voter named %s at %s", h.Name, h.IP())
+	}
+	return refusals
+}
+
+// fitAdoption holds from the first claim until the last inherited process is replaced.
+func fitAdoption(v *view) []Refusal {
+	heirs := slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return h.removed || !h.inherits() })
+	if len(heirs) == 0 || v.goal.Remove != nil || v.cluster == nil && !v.goal.Adopt {
+		return nil
+	}
+	const first = "Finish the adoption first, with the versions that the cluster runs"
+	if v.opens() || v.goal.Rotate != nil {
+		return []Refusal{{Reason: "versions and keys cannot change until these are adopted: " + baseNames(names(heirs)), Remedy: first}}
+	}
+	heirs = slices.DeleteFunc(heirs, func(h *host) bool {
+		return !slices.ContainsFunc(allPods, func(name string) bool { return h.processes()[name].Inherited })
+	})
+	if len(heirs) == 0 {
+		return nil
+	}
+	if v.goal.narrow() || v.goal.Selector != nil {
+		return []Refusal{{Reason: "the control plane's adoption is not finished", Remedy: "Run slipway apply --adopt for the whole cluster"}}
+	}
+	var refusals []Refusal
+	for _, h := range heirs {
+		api, etcd, want := h.processes()[component.APIServer], h.processes()[component.Etcd], v.inForce()
+		if api.Inherited && api.Artifact.Version != want.Version(release.APIServer) {
+			refusals = append(refusals, Refusal{h.Name, fmt.Sprintf("%s runs Kubernetes v%s, and the file has %s", h.Name, api.Artifact.Version, v.goal.Applied.Kubernetes), first})
+		} else if etcd.Inherited && release.MinorOf(etcd.Artifact.Version) != release.MinorOf(want.Version(release.Etcd)) {
+			refusals = append(refusals, Refusal{h.Name,
+				fmt.Sprintf("%s runs etcd %s, and would get %s", h.Name, etcd.Artifact.Version, want.Version(release.Etcd)), "Set versions.etcd to one of the same minor that a bundle has"})
+		}
+	}
+	if back := v.adoptedDowngrades(heirs); len(back) > 0 && !v.goal.AllowDowngrade {
+		refusals = append(refusals, Refusal{Reason: "this is a downgrade: " + strings.Join(back, ", "), Remedy: "List a bundle that has what runs, and pin it under versions. To accept it: --allow downgrade"})
+	}
+	return append(refusals, v.wholeCluster("adopted")...)
+}
+
+// adoptedDowngrades names the parts of which the bundle has an older version than kubeadm's.
+func (v *view) adoptedDowngrades(heirs []*host) []string {
+	var back []string
+	compare := func(name, runs string) {
+		if gets := v.inForce().Version(name); runs != "" && release.Older(gets, runs) {
+			back = append(back, fmt.Sprintf("%s %s → %s", name, runs, gets))
+		}
+	}
+	for _, h := range heirs {
+		compare(release.Etcd, h.processes()[component.Etcd].Artifact.Version)
+	}
+	var dns appsv1.Deployment
+	live, _ := liveObject(v.state, state.ObjectRef{Kind: "Deployment", Namespace: "kube-system", Name: component.CoreDNS})
+	if json.Unmarshal(live, &dns) == nil && v.goal.Cluster.DNS.Runs() {
+		for _, c := range dns.Spec.Template.Spec.Containers[:min(1, len(dns.Spec.Template.Spec.Containers))] {
+			compare(release.CoreDNS, kubeadm.Pod{Image: c.Image}.Version())
+		}
+	}
+	return compact(back)
+}
+
+// wholeCluster refuses unless every node takes part, and is in the cluster already.
+func (v *view) wholeCluster(what string) []Refusal {
+	var refusals []Refusal
+	refuse := func(name, remedy, why string) {
+		refusals = append(refusals, Refusal{name, fmt.Sprintf("a cluster is %s whole, and %s %s", what, name, why), remedy})
+	}
+	for _, h := range v.hosts {
+		switch {
+		case h.removed:
+		case h.InMaintenance():
+			refuse(h.Name, "Let it take part", "is in maintenance")
+		case h.facts == nil:
+			refuse(h.Name, "Bring it back, or delete its Node and take it out of the file", fmt.Sprintf("cannot be reached: %v", h.cause))
+		case h.facts.Identity == nil && h.facts.Kubeadm == nil:
+			refuse(h.Name, "Take it out of the file until that is done", "is no part of it")
+		}
+	}
+	members := map[string]bool{}
+	if api := v.state.API.Get(); api != nil {
+		for name := range api.Nodes {
+			members[name] = true
+		}
+	}
+	if etcd := v.state.Etcd.Get(); etcd != nil {
+		for _, m := range etcd.Members {
+			members[cmp.Or(m.Name, m.Address.String())] = true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if v.hostOf(state.Member{Name: name}) == nil {
+			refuse(name, "List it, or take it out of the cluster", "is not in the file")
+		}
+	}
+	return refusals
+}

@@ -1,0 +1,115 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/adopt"
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// An adoption only claims hosts. The ordinary rules then find processes that they did
+// not start, and replace them through the gate.
+
+const (
+	adoptionComponent = "adoption"
+	inheritedCause    = "it is taken over from kubeadm"
+)
+
+// unclaimed are the hosts of this run that belong to kubeadm, the control plane first.
+func (v *view) unclaimed() []*host {
+	var hosts []*host
+	for _, h := range v.managed {
+		if h.facts.Kubeadm != nil {
+			hosts = append(hosts, h)
+		}
+	}
+	return hosts
+}
+
+func (v *view) claiming() bool { return v.goal.Adopt && len(v.unclaimed()) > 0 }
+
+// reading holds an unclaimed host against the file.
+func (v *view) reading(h *host) adopt.Reading {
+	r, known := v.readings[h.facts.Kubeadm]
+	if !known {
+		r = adopt.Read(v.goal.Cluster, *h.Node, h.facts.Kubeadm)
+		v.readings[h.facts.Kubeadm] = r
+	}
+	return r
+}
+
+// claimNotes name what hosts have now, and no file can give them.
+func (v *view) claimNotes() (notes []Note) {
+	if !v.claiming() {
+		return nil
+	}
+	for _, h := range v.unclaimed() {
+		for _, loss := range v.reading(h).NotCarried {
+			notes = append(notes, Note{Node: h.Name, Message: "not carried over on " + h.Name + ": " + loss})
+		}
+	}
+	return notes
+}
+
+// processes are the host's, whether or not it has been claimed.
+func (h *host) processes() map[string]state.Process {
+	if h.facts.Kubeadm != nil {
+		return h.facts.Kubeadm.Claimed.Processes
+	}
+	return h.facts.Processes
+}
+
+// inherits says that some process on a reachable host is still as kubeadm set it up.
+func (h *host) inherits() bool {
+	for _, p := range h.processes() {
+		if p.Inherited {
+			return true
+		}
+	}
+	return false
+}
+
+func (v *view) inheritsKubelets() bool {
+	return slices.ContainsFunc(v.managed, func(h *host) bool { return h.facts.Processes[component.Kubelet].Inherited })
+}
+
+// adoptedKeys is the cluster's key set or, until it has one, that of the first host to claim.
+func (v *view) adoptedKeys() state.KeySet {
+	if v.cluster != nil {
+		return v.cluster.KeySet
+	}
+	k := v.unclaimed()[0].facts.Kubeadm
+	// Runs that claim different hosts must come to the same ID.
+	id := state.Digest([]byte(k.Claimed.Keys[caPath]))[:26]
+	return state.KeySet{ClusterID: id, Digests: k.Claimed.Keys, Plaintext: !k.Encrypts, Adopted: true}
+}
+
+// claims gives each of kubeadm's hosts its identity. Workers come last, so that none
+// belongs to a cluster whose keys no host has on record.
+func claims(v *view) verdict {
+	hosts := v.unclaimed()
+	var steps []Step
+	for _, h := range hosts {
+		if h.isControlPlane() != hosts[0].isControlPlane() {
+			break
+		}
+		founders := v.voters()
+		if v.cluster != nil {
+			founders = v.cluster.Founders
+		}
+		reason := "take over from kubeadm"
+		if dropped := v.reading(h).Unmentioned; len(dropped) > 0 {
+			reason += ", without " + strings.Join(dropped, ", ")
+		}
+		steps = append(steps, h.step(adoptionComponent, reason, Claim{
+			Identity: state.Identity{
+				KeySet: v.adoptedKeys(), Cluster: v.goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: h.isControlPlane(),
+				Founders: founders, Bootstrapped: true, Generation: v.generation,
+			},
+			KubeletVersion: strings.TrimPrefix(v.node(h).Version, "v"), Pinned: component.PinnedOf(v.reading(h).Components.Kubelet),
+		}))
+	}
+	return verdict{steps: steps, hold: true}
+}

@@ -1,0 +1,109 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// A release first renders hosts that need no balancer, which a plain apply would undo.
+// Once all are so it marks each, and only then takes any record away.
+
+const releaseComponent = "release"
+
+// fitRelease gives kubeadm only a cluster that is at rest, and that it can manage.
+func fitRelease(v *view) []Refusal {
+	if !v.goal.Release {
+		return nil
+	}
+	refuse := func(reason, remedy string) []Refusal { return []Refusal{{Reason: reason, Remedy: remedy}} }
+	switch {
+	case v.cluster == nil || !v.bootstrapped || v.applied == nil:
+		return refuse(fmt.Sprintf("cluster %q has not been set up on these hosts%s", v.goal.Cluster.Name, v.unreachable(v.controlPlane)), "There is nothing to release")
+	case v.goal.Cluster.API.Endpoint == "":
+		return refuse("without their balancers, the nodes would have no way to the API", "Set api.endpoint to an outside balancer, or to one control-plane host, and apply")
+	case len(v.cluster.Vault) > 0:
+		return refuse("kubeadm needs the CAs' keys, which are in Vault", "Leave Vault first: slipway rotate ca")
+	case v.cluster.Rotation != nil:
+		return refuse("a rotation is under way", "Finish it first: "+command(*v.cluster.Rotation))
+	case v.applied.Digest != v.goal.Applied.Digest || v.course.Hop != nil || v.opens() || slices.ContainsFunc(v.managed, (*host).inherits):
+		return refuse("the cluster does not match its file, or an upgrade is open", "Run slipway apply first")
+	}
+	return v.wholeCluster("released")
+}
+
+// releaseMarks ends the part of a release that can be undone.
+func releaseMarks(v *view) verdict {
+	if slices.ContainsFunc(v.managed, v.unsettled) || len(addons(v).steps) > 0 {
+		return verdict{}
+	}
+	var steps []Step
+	for _, h := range v.managed {
+		if identity := *h.facts.Identity; !identity.Releasing {
+			identity.Releasing = true
+			steps = append(steps, h.step(releaseComponent, "record that the release has begun", SetIdentity{identity}))
+		}
+	}
+	return verdict{steps: steps}
+}
+
+// letsGo says that each host of a release is marked, or has been let go.
+func (v *view) letsGo() bool {
+	// A host out of sight may lack its mark, unless another has been let go.
+	if !v.goal.Release || len(v.unclaimed()) == 0 && slices.ContainsFunc(v.hosts, func(h *host) bool { return h.facts == nil && !h.removed }) {
+		return false
+	}
+	return len(v.managed) > 0 && !slices.ContainsFunc(v.managed, func(h *host) bool {
+		id := h.facts.Identity
+		return h.facts.Kubeadm == nil && (id == nil || !id.Releasing || id.Cluster != v.goal.Cluster.Name)
+	})
+}
+
+// letGo needs neither records nor a quorum, since it takes the first away and stops nothing in use.
+func (v *view) letGo() Decision {
+	var d Decision
+	for _, h := range v.hosts {
+		switch {
+		case h.facts == nil && !h.removed:
+			d.Notes = append(d.Notes, Note{Node: h.Name, LeftOut: true, Message: fmt.Sprintf("%s is left alone: %v", h.Name, h.cause)})
+		case h.managed && h.facts.Identity != nil && !v.busy[Key{h.Name, releaseComponent}]:
+			d.Steps = append(d.Steps, h.step(releaseComponent, "remove the balancer, and Slipway's records with the snapshots and saved files in "+layout.Records,
+				LetGo{component.Balancer, component.Dispensable(component.Host{Node: *h.Node})}))
+		}
+	}
+	return d
+}
+
+// ReleaseWarnings say what nobody does for a cluster once it is released.
+func ReleaseWarnings(goal Goal, s state.Cluster) []string {
+	var soonest time.Time
+	for _, fact := range s.Hosts {
+		if h := fact.Get(); h != nil {
+			for _, found := range h.Credentials {
+				if found.Form != state.Rotating && (soonest.IsZero() || found.NotAfter.Before(soonest)) {
+					soonest = found.NotAfter
+				}
+			}
+		}
+	}
+	if soonest.IsZero() {
+		return nil
+	}
+	warnings := []string{
+		"Slipway stops renewing certificates, and the first expires on " + soonest.Format(time.DateOnly) + ". kubeadm certs renew all, or an upgrade, renews most of them",
+		"kubeadm does not renew the kubelets' serving certificates (" + layout.KubeletPKI + "/kubelet.crt), without which logs and exec fail, nor controller-manager.crt and scheduler.crt",
+		"kubeadm-config pins the images of etcd and CoreDNS, and kubeadm keeps to that: raise or remove both imageTags before an upgrade",
+		"a node that kubeadm joins needs a serving certificate from the cluster's CA for logs and exec, and does not get Slipway's pod network",
+		fmt.Sprintf("whatever else reaches the API at 127.0.0.1:%d loses it with the balancers", layout.BalancerPort),
+		"to upgrade a kubelet, replace " + layout.Bin + "/kubelet",
+	}
+	if beyond := component.BeyondKubeadm(goal.Cluster); len(beyond) > 0 {
+		warnings = append(warnings, "kubeadm's next upgrade drops settings that its ConfigMaps cannot hold (those of single nodes, null flags, secrets and images), of "+strings.Join(beyond, ", "))
+	}
+	return warnings
+}

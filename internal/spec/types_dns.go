@@ -1,0 +1,18 @@
+package spec
+
+import "net/netip"
+
+// DNS says how pods resolve names.
+type DNS struct {
+	// Whether Slipway runs CoreDNS. With false it leaves the cluster's DNS as it is. Default: true.
+	Managed *bool `json:"managed,omitempty"`
+	// CoreDNS's whole configuration. It must keep the plugins health and ready at their ports.
+	Corefile string `json:"corefile,omitempty"`
+	// How many CoreDNS pods run, at most one on each node. Default: 2.
+	Replicas Count `json:"replicas,omitempty"`
+	// The server that pods are told to ask. Default: the tenth address of the service range.
+	PodNameserver netip.Addr `json:"podNameserver,omitzero"`
+}
+
+// Count is a number from one to MaxNodes.
+type Count int
