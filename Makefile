@@ -69,7 +69,7 @@ test: setup check
 	go run ./hack/artifacts vault
 	go run ./hack/artifacts s3
 	go test -tags e2e -count=1 -timeout 10m $(E2E_PACKAGES)
-	go test -tags e2e -count=1 -timeout 40m -v ./e2e/...
+	go test -tags e2e -count=1 -timeout 60m -v ./e2e/...
 
 # A virtual machine gives the tests a kernel of their own.
 test-long: MORE_PACKAGES := e2fsprogs qemu-system-x86

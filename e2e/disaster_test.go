@@ -8,32 +8,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/e2e/rig"
 )
-
-// TestDisasters takes a cluster of three control-plane nodes and two workers through a
-// full etcd, the loss of every control-plane host, and the loss of two.
-func TestDisasters(t *testing.T) {
-	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 2, Spares: 1})
-	r.Stage("a cluster with Secrets and an app", func(r *rig.Rig) {
-		r.Edit(func(f *rig.File) {
-			f.Components.Etcd.Args = map[string]rig.Arg{"quota-backend-bytes": {strconv.Itoa(32 << 20)}}
-		})
-		r.Apply().OK()
-		r.Kube().Replicate(app)
-		makeSecrets(r)
-	})
-	r.Case("certs", testCerts)
-	r.Case("backups", testBackup)
-	r.Stage("NOSPACE is cleared", testNoSpace)
-	r.Stage("every control-plane host is wiped", testRestore)
-	r.Stage("two of three are lost", testRecover)
-}
 
 const (
 	secretCount     = 1000

@@ -82,6 +82,22 @@ func testKubeadmObjects(r *rig.Rig) {
 	rig.Equal(r, "the server in cluster-info", h.Curl(info.Clusters[0].Cluster.Server+"/version", anonymous...).Status, http.StatusOK)
 }
 
+func testSharedFields(r *rig.Rig) {
+	kube := r.Kube()
+	edit := func(name, key, from, to string) {
+		live := rig.Get[corev1.ConfigMap](kube, "configmap", name, "--namespace=kube-system").Data[key]
+		r.WriteJSON("patch.json", corev1.ConfigMap{Data: map[string]string{key: strings.Replace(live, from, to, 1), "note": "theirs"}})
+		kube.Run("patch", "configmap", name, "--namespace=kube-system", "--patch-file=patch.json")
+	}
+	edit("kubeadm-config", "ClusterConfiguration", "dnsDomain: cluster.local", "dnsDomain: wrong.local")
+	edit("kubeadm-config", "ClusterConfiguration", "kind:", "certificateValidityPeriod: 100h\nkind:")
+	edit("kubelet-config", "kubelet", "maxPods: 150", "maxPods: 1\npodPidsLimit: 4096")
+	r.ApplyAsPlanned()
+	r.Contains("kubeadm-config", r.Slipway("get", "kubeadm-config").OK(), "dnsDomain: cluster.local", "certificateValidityPeriod: 100h")
+	r.Contains("kubelet-config", r.Slipway("get", "kubelet-config").OK(), "maxPods: 150", "podPidsLimit: 4096")
+	rig.Equal(r, "another key", rig.Get[corev1.ConfigMap](kube, "configmap", "kubelet-config", "--namespace=kube-system").Data["note"], "theirs")
+}
+
 func testPodTraffic(r *rig.Rig) {
 	kube := r.Kube()
 	kube.Serve("client", r.Host("w1"))

@@ -125,7 +125,8 @@ func testRotateCAs(r *rig.Rig) {
 	withoutFailedWrite(r, func() {
 		killAtStages(r, []string{"trust", "refresh", "pods"}, "ca")
 		waits := r.Slipway("rotate", "ca", "--yes").Exits(rig.Refused, pods[0]+" (Deployment/app)", pods[1], "write-probe", "--pods restart")
-		r.Lacks("the pods that it names", waits.Stderr[strings.Index(waits.Stderr, "Error:"):], "kube-proxy", "coredns")
+		_, refusal, _ := strings.Cut(waits.Stderr, "Error:")
+		r.Lacks("the pods that it names", refusal, "kube-proxy", "coredns")
 		rig.Equal(r, "the answers to the old certificates, while it waits", answers(old), accepted)
 		killAtStages(r, []string{"switch", "drop"}, "ca", "--pods=restart")
 		r.Slipway("rotate", "ca", "--yes").Exits(rig.Done, "kubeconfig from before is void")

@@ -62,7 +62,7 @@ func drained(events []rig.Event) []string {
 type versions struct{ controlPlane, emulated, nodes, etcd string }
 
 // expectVersions asks the running programs, and expects no cordon and, unless an
-// upgrade is held, nothing of another Kubernetes version on any host.
+// upgrade is held, nothing of another Kubernetes version on a host that Slipway set up.
 func expectVersions(r *rig.Rig, want versions) {
 	r.Helper()
 	kube := r.Kube()
@@ -78,8 +78,8 @@ func expectVersions(r *rig.Rig, want versions) {
 		rig.Equal(r, "the kubelet on "+h.Name, node.Status.NodeInfo.KubeletVersion, want.nodes)
 		rig.Equal(r, "whether "+h.Name+" is cordoned", node.Spec.Unschedulable, false)
 		r.Contains("kube-proxy on "+h.Name, runningVersion(h, "kube-proxy", "/usr/local/bin/kube-proxy"), want.nodes)
-		for line := range strings.Lines(h.Run("ls", "/opt/slipway/store") + h.Run("/opt/slipway/bin/ctr", "-n", "k8s.io", "images", "list", "--quiet")) {
-			if strings.Contains(line, "kube") && !strings.Contains(line, want.nodes[1:]) && want.emulated == "" {
+		for line := range strings.Lines(h.Run("ls", "/opt/slipway/store") + h.Images()) {
+			if strings.Contains(line, "kube") && !strings.Contains(line, want.nodes[1:]) && want.emulated == "" && !h.Exists(rig.OwnSocket) {
 				r.Errorf("%s still has %s", h.Name, line)
 			}
 		}

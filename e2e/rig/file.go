@@ -28,6 +28,7 @@ type File struct {
 	Upgrade    Upgrade             `json:"upgrade,omitzero"`
 	API        API                 `json:"api,omitzero"`
 	Network    Network             `json:"network,omitzero"`
+	DNS        DNS                 `json:"dns,omitzero"`
 	Groups     map[string]Settings `json:"groups,omitzero"`
 	Nodes      []Node              `json:"nodes"`
 	Rollout    Rollout             `json:"rollout,omitzero"`
@@ -136,6 +137,13 @@ type API struct {
 type Network struct {
 	PodCIDRs     []string `json:"podCIDRs,omitzero"`
 	ServiceCIDRs []string `json:"serviceCIDRs,omitzero"`
+	CNI          string   `json:"cni,omitzero"`
+}
+
+// DNS is the key dns.
+type DNS struct {
+	Corefile string `json:"corefile,omitzero"`
+	Replicas int    `json:"replicas,omitzero"`
 }
 
 // Node is an entry of nodes.
@@ -216,6 +224,7 @@ type KubeletConfig struct {
 	KubeReserved                map[string]string `json:"kubeReserved,omitzero"`
 	FailCgroupV1                bool              `json:"failCgroupV1,omitzero"`
 	FeatureGates                map[string]bool   `json:"featureGates,omitzero"`
+	VolumePluginDir             string            `json:"volumePluginDir,omitzero"`
 	MaxPods                     int               `json:"maxPods,omitzero"`
 	EvictionHard                map[string]string `json:"evictionHard,omitzero"`
 	ImageGCHighThresholdPercent int               `json:"imageGCHighThresholdPercent,omitzero"`

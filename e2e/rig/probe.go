@@ -4,6 +4,7 @@ package rig
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -55,8 +56,16 @@ func (k Kube) startProbe(name string, h Host, args ...string) {
 	})
 }
 
+// failure is an attempt of a probe, with the line that it logged.
+type failure struct {
+	began time.Time
+	line  string
+}
+
+func (f failure) String() string { return f.began.Format("15:04:05.000 ") + f.line }
+
 // attempts runs work, and returns how often a probe tried meanwhile, and its failures.
-func (k Kube) attempts(name string, work func()) (total int, failures []string) {
+func (k Kube) attempts(name string, work func()) (total int, failures []failure) {
 	r := k.rig
 	r.Helper()
 	from := time.Now()
@@ -77,7 +86,7 @@ func (k Kube) attempts(name string, work func()) (total int, failures []string) 
 				continue
 			}
 			if total++; fields[0] != "ok" {
-				failures = append(failures, newest.Format("15:04:05.000 ")+line)
+				failures = append(failures, failure{newest, line})
 			}
 		}
 		if oldest.After(from) {
@@ -104,9 +113,31 @@ func (k Kube) WithoutFailedWrite(member Host, work func()) {
 	firstTerm := term()
 	total, failures := k.attempts(writeProbe, work)
 	handovers := term() - firstTerm
-	r.Logf("%d of %d writes failed, with %d leader handovers\n%s", len(failures), total, handovers, strings.Join(failures, ""))
+	r.Logf("%d of %d writes failed, with %d leader handovers\n%s", len(failures), total, handovers, failures)
 	if total == 0 || len(failures) > handovers {
 		r.Error("more writes failed than leader handovers explain, or none was tried")
+	}
+}
+
+// WritesFailOnlyDuring expects every write of the probe to succeed during work, but for those
+// under way in one of the steps that excuses accepts. work returns the events of its run.
+func (k Kube) WritesFailOnlyDuring(excuses func(Event) bool, work func() []Event) {
+	r := k.rig
+	r.Helper()
+	const writeTimeout = 5 * time.Second
+	var events []Event
+	total, failures := k.attempts(writeProbe, func() { events = work() })
+	r.Logf("%d of %d writes failed", len(failures), total)
+	for _, start := range events {
+		end := slices.IndexFunc(events, func(e Event) bool { return e.Step == start.Step && e.Kind == "done" })
+		if start.Kind == "started" && end >= 0 && excuses(start) {
+			failures = slices.DeleteFunc(failures, func(f failure) bool {
+				return f.began.After(start.Time.Add(-writeTimeout)) && f.began.Before(events[end].Time)
+			})
+		}
+	}
+	if total == 0 || len(failures) > 0 {
+		r.Errorf("writes failed at other times, or none was tried:\n%s", failures)
 	}
 }
 
@@ -117,7 +148,7 @@ func (k Kube) AlwaysAnswering(app string, from Host, work func()) {
 	r.Helper()
 	k.startProbe(appProbe, from, "poll", "http://"+k.Run("get", "service", app, "--output=jsonpath={.spec.clusterIP}"))
 	total, failures := k.attempts(appProbe, work)
-	r.Logf("%d of %d requests to %s failed\n%s", len(failures), total, app, strings.Join(failures, ""))
+	r.Logf("%d of %d requests to %s failed\n%s", len(failures), total, app, failures)
 	if total == 0 || len(failures) > 0 {
 		r.Error("the app did not always answer, or was never asked")
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Slipway's exit codes.
@@ -48,13 +49,14 @@ func (r *Rig) remember(res Result) Result {
 
 // Event is a line of apply --output json.
 type Event struct {
-	Kind      string `json:"kind"`
-	Step      int    `json:"step"`
-	Node      string `json:"node"`
-	Component string `json:"component"`
-	Message   string `json:"message"`
-	Bytes     int64  `json:"bytes"`
-	Total     int64  `json:"total"`
+	Time      time.Time `json:"time"`
+	Kind      string    `json:"kind"`
+	Step      int       `json:"step"`
+	Node      string    `json:"node"`
+	Component string    `json:"component"`
+	Message   string    `json:"message"`
+	Bytes     int64     `json:"bytes"`
+	Total     int64     `json:"total"`
 }
 
 // KillApply is Kill for apply.
