@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -94,8 +97,18 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 		}
 		c.Bundles = append(c.Bundles, path)
 	}
-	if !s.inside && s.recorded == nil && len(c.Nodes) > 1 {
-		found.Notes = append(found.Notes, "The other nodes are reached through "+taken.named().Host+". Give each an ssh.host or a bastion, or none can be reached while that host is down")
+	if slices.ContainsFunc(c.Nodes, func(n spec.Node) bool { return len(n.SSH.Jump) == len(written) }) {
+		found.Notes = append(found.Notes, "Other nodes are reached through "+taken.named().Host+". Give each an ssh.host or a bastion, or they cannot be reached while that host is down")
+	}
+	sources := c.DetachBinaryFiles()
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		path := filepath.Join(dir, name)
+		if present, _ := os.ReadFile(path); !bytes.Equal(present, sources[name]) {
+			if err := writeNewFile(path, sources[name]); err != nil {
+				return err
+			}
+		}
+		found.Notes = append(found.Notes, "A file that is not text was written to "+name+", which must stay beside the cluster file")
 	}
 	found.File = o.file
 	return o.write(cmd, found)
@@ -154,7 +167,8 @@ type surveyor struct {
 func (s *surveyor) login(r route, addr netip.Addr) spec.SSH {
 	if s.recorded != nil {
 		for _, n := range s.recorded.Nodes {
-			if n.Address == addr {
+			// One that was reached at its own address from outside had a jump host, which is not on record.
+			if n.Address == addr && (s.inside || n.SSHHost != addr.String()) {
 				return r.via(r[:len(r)-1], n.SSHHost, n.SSHPort)
 			}
 		}

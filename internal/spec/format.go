@@ -2,8 +2,10 @@ package spec
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"reflect"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -42,6 +44,23 @@ func (c *Cluster) Format() ([]byte, error) {
 	}
 	err := encoder.Close()
 	return text.Bytes(), err
+}
+
+// DetachBinaryFiles gives each file that is not text a source, since a cluster file cannot hold
+// it. It returns what those sources must hold, by their names.
+func (c *Cluster) DetachBinaryFiles() map[string][]byte {
+	sources := map[string][]byte{}
+	c.eachSettings(func(s *Settings) {
+		for _, part := range s.Components.hostParts() {
+			for i, f := range part.files {
+				if content := []byte(f.Content.Text); !utf8.Valid(content) {
+					name := fmt.Sprintf("%s-%.4x.bin", f.Name, sha256.Sum256(content))
+					sources[name], part.files[i].Source, part.files[i].Content = content, name, Value{}
+				}
+			}
+		}
+	})
+	return sources
 }
 
 // arrange puts each setting of the nodes in the widest place where it holds.
