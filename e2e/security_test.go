@@ -146,9 +146,11 @@ func testSecuritySettings(r *rig.Rig) {
 	expectCIS(r, false)
 }
 
+// whoIs avoids HTTP/2, where a server that refuses a request before it has read the body
+// resets the stream, and curl may then drop the answer.
 func whoIs(h rig.Host, token string) rig.Response {
 	return h.Curl(balancerURL+"/apis/authentication.k8s.io/v1/selfsubjectreviews", "--cacert", caCert, "--oauth2-bearer", token,
-		"--header", "Content-Type: application/json", "--data", "{}")
+		"--header", "Content-Type: application/json", "--data", "{}", "--http1.1")
 }
 
 // awaitUser waits, since an API server is ready before it has asked the issuer for its keys.

@@ -35,6 +35,7 @@ func newConversion(in Input, documents []*value) *conversion {
 
 func (c *conversion) whole() *spec.Cluster {
 	whole := c.cluster
+	whole.Components.Kubelet.Config = nil // the nodes have what is left of it
 	for _, n := range c.nodes {
 		whole.Nodes = append(whole.Nodes, *n)
 	}

@@ -3,6 +3,7 @@ package spec
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"unicode/utf8"
@@ -14,8 +15,9 @@ import (
 // a Secret as its reference. It checks nothing: Parse the result for that.
 //
 // Each node must have all its settings, as after Parse. Groups are not read, and
-// of the cluster's own Settings only KubeProxy is. What all nodes share goes to
-// the top level, and what those of one role share goes to a group.
+// of the cluster's own Settings only KubeProxy and the kubelet's configuration,
+// which joining nodes get. What all nodes share goes to the top level, and what
+// those of one role share goes to a group.
 func (c *Cluster) Format() ([]byte, error) {
 	top := *c
 	top.APIVersion, top.Kind, top.Groups, top.Nodes, top.Settings = APIVersion, Kind, nil, nil, Settings{}
@@ -25,7 +27,7 @@ func (c *Cluster) Format() ([]byte, error) {
 	defaults.Network.setDefaults()
 	subtract(root, mappingOf("network", encode(defaults.Network)))
 
-	shared, groups, nodes := top.arrange(c.Nodes)
+	shared, groups, nodes := top.arrange(c.Nodes, c.Components.Kubelet.Config)
 	proxy := encode(Settings{Components: Components{KubeProxy: c.Components.KubeProxy}})
 	subtract(proxy, top.ownedSettings())
 	graft(shared, proxy)
@@ -64,8 +66,9 @@ func (c *Cluster) DetachBinaryFiles() map[string][]byte {
 }
 
 // arrange puts each setting of the nodes in the widest place where it holds.
-func (c *Cluster) arrange(nodes []Node) (shared, groups, list *yaml.Node) {
-	owned := c.ownedSettings()
+func (c *Cluster) arrange(nodes []Node, kubelet json.RawMessage) (shared, groups, list *yaml.Node) {
+	owned, inherited := c.ownedSettings(), encode(Settings{Components: Components{Kubelet: Kubelet{Config: kubelet}}})
+	subtract(inherited, owned)
 	var all, controlPlaneParts []*yaml.Node
 	byRole := map[Role][]*yaml.Node{}
 	parts := make([]*yaml.Node, len(nodes))
@@ -76,6 +79,7 @@ func (c *Cluster) arrange(nodes []Node) (shared, groups, list *yaml.Node) {
 		general.Components = Components{Kubelet: n.Components.Kubelet}
 		all = append(all, encode(general))
 		subtract(all[i], owned)
+		subtract(all[i], inherited)
 		byRole[n.Role] = append(byRole[n.Role], all[i])
 
 		// Workers ignore these parts, so they have no say in what is shared.
@@ -91,6 +95,7 @@ func (c *Cluster) arrange(nodes []Node) (shared, groups, list *yaml.Node) {
 
 	// At the top level, the control plane's taints would fall on a worker added later.
 	shared, groups = hoist(all, "taints"), newMapping()
+	graft(shared, inherited)
 	graft(shared, hoist(controlPlaneParts))
 	for _, role := range []Role{ControlPlane, Worker} {
 		if len(byRole[role]) < 2 {

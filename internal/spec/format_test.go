@@ -32,6 +32,8 @@ func TestFormatReadsBack(t *testing.T) {
 		"full":     readTestFile(t, "testdata/full.yaml"),
 		"odd text": head + `annotations: {a: " x\ny", b: "no", c: "", d: "1.10", e: "null", f: "x\n", g: "<<", h: "\tx\n"}}`,
 		"flags":    head + `components: {apiServer: {args: {a: null, b: [x, y], c: ""}, files: [{name: f, path: /f, content: "", mode: "0640"}]}}}`,
+		"all override": `{apiVersion: slipway/v1, kind: Cluster, name: a, kubernetes: 1.34.3, components: {kubelet: {config: {allowedUnsafeSysctls: [a, b]}}},
+nodes: [{address: 192.0.2.1, role: control-plane, components: {kubelet: {config: {allowedUnsafeSysctls: [c, d]}}}}]}`,
 		"open key": head + `components: {kubelet: {files: [{name: f, path: /f, content: "-----BEGIN PRIVATE KEY-----", mode: "0644"}]}}}`,
 		"the rest": head + `pki: {leafLifetime: 90d}, rollout: {maxUnavailable: 25%, drainTimeout: 90s, gate: a "b c"}, upgrade: {hold: true},
 security: {encryptSecrets: false, auditPolicy: {rules: [{level: None, namespaces: [""]}]}, oidc: {issuerURL: "https://id.example.com", clientID: k, groupsClaim: g, groupsPrefix: ""}}}`,
@@ -94,4 +96,12 @@ func TestFormatShowsNoSecret(t *testing.T) {
 			t.Errorf("the file has %q", secret)
 		}
 	}
+}
+
+func TestFormatKeepsWhatJoiningKubeletsGet(t *testing.T) {
+	c := mustParse(t, `{apiVersion: slipway/v1, kind: Cluster, name: a, kubernetes: 1.34.3, components: {kubelet: {config: {maxPods: 150}}},
+nodes: [{address: 192.0.2.1, role: control-plane}, {address: 192.0.2.2, role: worker, components: {kubelet: {config: {maxPods: 60}}}}]}`)
+	again := mustParse(t, mustFormat(t, c))
+	equal(t, "meaning", meaning(again), meaning(c))
+	equal(t, "the cluster's own", string(again.Components.Kubelet.Config), `{"maxPods":150}`)
 }

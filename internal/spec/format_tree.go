@@ -34,13 +34,13 @@ func bothMappings(a, b *yaml.Node) bool {
 	return a.Kind == yaml.MappingNode && b.Kind == yaml.MappingNode
 }
 
-// graft adds to a mapping what another has. They may share only keys of mappings.
+// graft adds to a mapping what another has. Of two values that are no mappings, its own stays.
 func graft(to, from *yaml.Node) {
 	for pair := range slices.Chunk(from.Content, 2) {
-		if there := valueOf(to, pair[0].Value); there != nil {
-			graft(there, pair[1])
-		} else {
+		if there := valueOf(to, pair[0].Value); there == nil {
 			to.Content = append(to.Content, pair...)
+		} else if there.Kind == yaml.MappingNode {
+			graft(there, pair[1])
 		}
 	}
 }
