@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/adopt"
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -235,6 +236,11 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 func (v *view) unfinished() []Refusal {
 	const remedy = "slipway status shows what is unhealthy"
 	for _, h := range v.managed {
+		if v.bootstrapped && !h.facts.EtcdData && v.isVoter(h) && v.state.Etcd.Get() == nil && !v.goal.narrow() {
+			return []Refusal{{h.Name,
+				fmt.Sprintf("etcd on %s has lost its data, and no quorum is left to give it a copy", h.Name),
+				"Put " + layout.EtcdData + " back. If another member has its data: slipway recover --from NODE. Otherwise: slipway restore --from BACKUP"}}
+		}
 		for _, c := range v.changes(h) {
 			if v.inScope(c) && (!c.inOrder() && !v.deferred(h, c) || c.Name == component.Kubelet && v.lags(h) && !v.goal.narrow()) {
 				return []Refusal{{h.Name, fmt.Sprintf("%s on %s is not in order, and no step can mend it", c.Name, h.Name), remedy}}
