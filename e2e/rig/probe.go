@@ -113,7 +113,7 @@ func (k Kube) WithoutFailedWrite(member Host, work func()) {
 	firstTerm := term()
 	total, failures := k.attempts(writeProbe, work)
 	handovers := term() - firstTerm
-	r.Logf("%d of %d writes failed, with %d leader handovers\n%s", len(failures), total, handovers, failures)
+	r.Logf("%d of %d writes failed, with %d leader handovers: %s", len(failures), total, handovers, failures)
 	if total == 0 || len(failures) > handovers {
 		r.Error("more writes failed than leader handovers explain, or none was tried")
 	}
@@ -148,7 +148,7 @@ func (k Kube) AlwaysAnswering(app string, from Host, work func()) {
 	r.Helper()
 	k.startProbe(appProbe, from, "poll", "http://"+k.Run("get", "service", app, "--output=jsonpath={.spec.clusterIP}"))
 	total, failures := k.attempts(appProbe, work)
-	r.Logf("%d of %d requests to %s failed\n%s", len(failures), total, app, failures)
+	r.Logf("%d of %d requests to %s failed: %s", len(failures), total, app, failures)
 	if total == 0 || len(failures) > 0 {
 		r.Error("the app did not always answer, or was never asked")
 	}
