@@ -101,7 +101,7 @@ func testUnitsRestart(r *rig.Rig) {
 	r.Slipway("status").Exits(rig.Attention, dropIn)
 	r.Apply().Exits(rig.Failed, dropIn+" on cp1 replaces the command")
 	h.Write(dropIn, "[Service]\nExecStartPre=/bin/true\n")
-	r.Slipway("status").Exits(rig.Done)
+	awaitHealthy(r) // the new kubelet may only now be probing its pods, and calling them unready
 	h.Run("rm", dropIn)
 }
 
