@@ -107,6 +107,8 @@ func testSecuritySettings(r *rig.Rig) {
 		return kube.Run("get", "configmap", "kubeadm-config", "--namespace=kube-system", "--output=jsonpath={.data.ClusterConfiguration}")
 	}
 	kube.Run("create", "namespace", "storage")
+	// The controller manager makes it, and may not lead yet after the restarts before.
+	r.Eventually("the namespace's service account", func() error { return kube.Try("get", "serviceaccount", "default", "--namespace=storage").Err() })
 
 	r.WriteFile("issuer-ca.pem", provider.CA)
 	r.WriteFile("audit.yaml", auditPolicy)
