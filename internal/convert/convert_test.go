@@ -26,17 +26,29 @@ const secret = "s3cr3t"
 
 // eachSample runs a test on the input of each folder of testdata.
 func eachSample(t *testing.T, test func(t *testing.T, folder string, in Input)) {
+	eachSampleThat(t, func(string) bool { return true }, test)
+}
+
+// eachYAMLSample is eachSample for the inputs that eachEdit can edit.
+func eachYAMLSample(t *testing.T, test func(t *testing.T, folder string, in Input)) {
+	eachSampleThat(t, func(text string) bool { return !isINI(text) }, test)
+}
+
+func eachSampleThat(t *testing.T, fits func(text string) bool, test func(t *testing.T, folder string, in Input)) {
 	inputs, err := filepath.Glob("testdata/*/input")
 	if err != nil || len(inputs) == 0 {
 		t.Fatal(inputs, err)
 	}
 	for _, input := range inputs {
+		data, err := os.ReadFile(input)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !fits(string(data)) {
+			continue
+		}
 		folder := filepath.Dir(input)
 		t.Run(filepath.Base(folder), func(t *testing.T) {
-			data, err := os.ReadFile(input)
-			if err != nil {
-				t.Fatal(err)
-			}
 			in := Input{File: "input", Data: data, Folder: os.DirFS(folder)}
 			if name := filepath.Base(folder); name == "cke" || name == "kubespray-old" {
 				in.Kubernetes = textInput("").Kubernetes // these files have none
@@ -146,9 +158,6 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 // eachEdit offers every node of a YAML sample to edit. After each that it changes,
 // check gets the sample with that one change. Both get the sample's line numbers.
 func eachEdit(t *testing.T, in Input, edit func(key, n *yaml.Node) bool, check func(key, n *yaml.Node, edited Input)) {
-	if isINI(string(in.Data)) {
-		t.Skip("not YAML")
-	}
 	documents, err := spec.ReadDocuments(in.Data)
 	if err != nil {
 		t.Fatal(err)
@@ -188,7 +197,7 @@ func scalar(text string) *yaml.Node {
 }
 
 func TestAnUnknownKeyIsNeverLost(t *testing.T) {
-	eachSample(t, func(t *testing.T, _ string, in Input) {
+	eachYAMLSample(t, func(t *testing.T, _ string, in Input) {
 		eachEdit(t, in, func(_, n *yaml.Node) bool {
 			if n.Kind == yaml.MappingNode {
 				n.Content = append(slices.Clip(n.Content), scalar("novelty"), scalar("x"))
@@ -206,7 +215,7 @@ func TestAnUnknownKeyIsNeverLost(t *testing.T) {
 func TestEveryValueThatIsNotListedMatters(t *testing.T) {
 	// These say what a document is, or are listed by their parent.
 	idle := []string{"apiVersion", "kind", "token"}
-	eachSample(t, func(t *testing.T, _ string, in Input) {
+	eachYAMLSample(t, func(t *testing.T, _ string, in Input) {
 		plain := mustConvert(t, in)
 		eachEdit(t, in, func(key, n *yaml.Node) bool {
 			listed := slices.ContainsFunc(plain.NotCarried, func(f Field) bool { return f.Line == n.Line })
@@ -230,7 +239,7 @@ func TestASecretInAnyFieldIsNeverShown(t *testing.T) {
 		"https://me:" + secret + "@example.com",
 		"--password=" + secret,
 	}
-	eachSample(t, func(t *testing.T, _ string, in Input) {
+	eachYAMLSample(t, func(t *testing.T, _ string, in Input) {
 		eachEdit(t, in, func(_, n *yaml.Node) bool {
 			if n.Kind != yaml.ScalarNode {
 				return false
