@@ -273,3 +273,16 @@ func TestWhatCannotBeManagedIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestOfRepeatedNodeIPsTheLastCounts(t *testing.T) {
+	s := newSite()
+	own := s.hosts["w1"].KubeletFlags["node-ip"][0]
+	s.hosts["w1"].KubeletFlags["node-ip"] = []string{own, own}
+	if found := s.describe().Obstacles; len(found) > 0 {
+		t.Errorf("the node's address twice: got %q, want no obstacle", found)
+	}
+	s.hosts["w1"].KubeletFlags["node-ip"] = []string{own, "192.0.2.99"}
+	if found := s.describe().Obstacles; len(found) != 1 || !strings.Contains(found[0].String(), "another --node-ip") {
+		t.Errorf("another address last: got %q, want that refused", found)
+	}
+}

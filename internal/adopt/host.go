@@ -222,6 +222,7 @@ func (r *reader) readKubelet() {
 		"cgroup-driver": "systemd", "cluster-dns": r.cluster.Nameservers()[0].String(), "cluster-domain": r.cluster.Network.DNSDomain,
 		"pod-manifest-path": layout.Manifests, "root-dir": layout.KubeletData, "cert-dir": layout.KubeletPKI, "client-ca-file": layout.CACert,
 		"healthz-port": strconv.Itoa(layout.KubeletHealthPort), "register-node": "true", "rotate-certificates": "true",
+		"node-ip": r.node.IP().String(), // it may stand twice, in kubeadm's file and the operator's; the last counts
 	})
 	for _, path := range slices.Sorted(maps.Keys(r.found.UnitEdits)) {
 		r.drop("%s sets %s, and Slipway's unit takes its place; move that to a drop-in of its own", path, strings.Join(r.found.UnitEdits[path], ", "))
