@@ -1,12 +1,14 @@
 package component
 
 import (
+	"bytes"
 	"encoding/json"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/memo"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -30,6 +32,13 @@ func (o Object) Over(live json.RawMessage) Object {
 	if o.Shared == nil {
 		return o
 	}
+	s := o.Shared
+	return overlays.Get(bytes.Join([][]byte{[]byte(o.Ref.Name), []byte(s.Key), s.Own, s.Defaults, live}, []byte{0}), func() Object { return o.over(live) })
+}
+
+var overlays memo.Table[Object]
+
+func (o Object) over(live json.RawMessage) Object {
 	var found corev1.ConfigMap
 	_ = json.Unmarshal(live, &found) // without one there is nothing to keep
 	s := o.Shared

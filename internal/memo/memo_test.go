@@ -6,7 +6,7 @@ import (
 )
 
 func TestATableKeepsWhatIsInUseAndForgetsTheRest(t *testing.T) {
-	var table Table[string]
+	table := Table[string]{Size: 10}
 	computed := map[string]int{}
 	get := func(key string) {
 		if got := table.Get([]byte(key), func() string { computed[key]++; return key }); got != key {
@@ -14,7 +14,7 @@ func TestATableKeepsWhatIsInUseAndForgetsTheRest(t *testing.T) {
 		}
 	}
 	get("idle")
-	for i := range 2 * generation {
+	for i := range 2 * table.Size {
 		get("busy")
 		get(strconv.Itoa(i))
 	}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -12,10 +13,17 @@ import (
 )
 
 // Renderings lets stories share what was rendered, which would otherwise take
-// most of their time. It is safe for concurrent use, and the zero value is ready.
+// most of their time. It is safe for concurrent use.
 type Renderings struct {
 	hosts memo.Table[[]component.Component]
 	apis  memo.Table[[]component.Addon]
+}
+
+// NewRenderings keeps a number of renderings of each kind, and at times twice as many.
+func NewRenderings(size int) *Renderings {
+	r := &Renderings{}
+	r.hosts.Size, r.apis.Size = size, size
+	return r
 }
 
 // ForHost renders a host without what only its Node and the rollout depend on.
@@ -43,7 +51,10 @@ func (r *Renderings) ForAPI(a component.API) []component.Addon {
 	return r.apis.Get(asKey(key, versions(a.Artifacts)), func() []component.Addon { return component.ForAPI(a) })
 }
 
-func asKey(parts ...any) []byte { return must(json.Marshal(parts)) }
+func asKey(parts ...any) []byte {
+	sum := sha256.Sum256(must(json.Marshal(parts)))
+	return sum[:]
+}
 
 // versions stands for a set, since all stories have the same bundles.
 func versions(set release.Set) string {

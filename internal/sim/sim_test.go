@@ -26,8 +26,8 @@ func TestStories(t *testing.T) { play(t, *firstSeed, *seeds) }
 func play(t *testing.T, first, count uint64) {
 	t.Helper()
 	// Stories make much garbage and keep little.
-	defer debug.SetGCPercent(debug.SetGCPercent(300))
-	var renderings Renderings
+	defer debug.SetGCPercent(debug.SetGCPercent(200))
+	renderings := NewRenderings(min(int(count)*2, 15_000))
 	var taken atomic.Uint64
 	var failed atomic.Int64
 	var group sync.WaitGroup
@@ -35,7 +35,7 @@ func play(t *testing.T, first, count uint64) {
 		group.Go(func() {
 			for n := taken.Add(1); n <= count && failed.Load() < *failures; n = taken.Add(1) {
 				seed := first + n - 1
-				if story, err := Play(seed, &renderings); err != nil {
+				if story, err := Play(seed, renderings); err != nil {
 					failed.Add(1)
 					t.Errorf("%s\nseed %d breaks a promise: %v\nTo repeat it: go test ./internal/sim -run 'TestStories$' -seed %[2]d -seeds 1", story(), seed, err)
 				}
