@@ -4,7 +4,6 @@ package adopt
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -18,7 +17,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/memo"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -98,31 +96,13 @@ func (r *reader) admits(name, setting string, edit spec.Components) bool {
 	return false
 }
 
-var (
-	objections memo.Table[string]
-	// removeIt is advice for a file that has the setting.
-	removeIt = regexp.MustCompile(`(;|, so) remove it$`)
-)
-
 // objectionTo tries settings on a cluster of one node, and returns what the parser says against them.
 func objectionTo(c *spec.Cluster, edit spec.Components) string {
 	trial := spec.Cluster{Name: c.Name, Kubernetes: c.Kubernetes, Network: c.Network, DNS: spec.DNS{PodNameserver: c.DNS.PodNameserver}}
 	trial.Components.KubeProxy = edit.KubeProxy
 	trial.Nodes = []spec.Node{{Role: spec.ControlPlane, Address: c.Nodes[0].Address, Settings: spec.Settings{Components: edit}}}
 	trial.Nodes[0].Components.KubeProxy = spec.KubeProxy{}
-	return objections.Get(toJSON(trial), func() string {
-		text, err := trial.Format()
-		if err == nil {
-			_, err = spec.Parse(text)
-		}
-		problems, _ := errors.AsType[spec.Problems](err)
-		for _, p := range problems {
-			if strings.Contains(p.Path, "components") {
-				return removeIt.ReplaceAllString(p.Message, "")
-			}
-		}
-		return ""
-	})
+	return trial.Objection(func(path string) bool { return strings.Contains(path, "components") })
 }
 
 // part is where a component's settings stand.

@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
@@ -117,13 +117,11 @@ func getNode(ctx context.Context, q query) ([]byte, error) {
 	return json.Marshal(node)
 }
 
-var staticPods = []string{component.Etcd, component.APIServer, component.ControllerManager, component.Scheduler}
-
 // namesStaticPod also replaces a short name by the pod's.
 func namesStaticPod(_ *cobra.Command, args []string) error {
 	name, err := findProcess(args[1])
-	if err != nil || !slices.Contains(staticPods, name) {
-		return fmt.Errorf("%q is no static pod: use one of %s", args[1], strings.Join(staticPods, ", "))
+	if err != nil || !slices.Contains(release.StaticPods(), name) {
+		return fmt.Errorf("%q is no static pod: use one of %s", args[1], strings.Join(release.StaticPods(), ", "))
 	}
 	args[1] = name
 	return nil

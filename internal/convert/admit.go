@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"errors"
 	"net/netip"
 	"regexp"
 	"strconv"
@@ -51,28 +50,13 @@ func (c *conversion) objection(edit func(*spec.Cluster)) string {
 		Nodes:      []spec.Node{{Role: spec.ControlPlane, Address: spec.Addresses{netip.MustParseAddr("192.0.2.1")}}},
 	}
 	edit(&trial)
-	text, err := trial.Format()
-	if err != nil {
-		return "it cannot be written as YAML"
-	}
-	problems, known := c.verdicts[string(text)]
-	if !known {
-		_, err := spec.Parse(text)
-		problems, _ = errors.AsType[spec.Problems](err)
-		c.verdicts[string(text)] = problems
-	}
-	for _, p := range problems {
-		// Addresses and ranges are judged in the finished file.
-		if p.Path != "nodes[0].address" && !strings.HasPrefix(p.Path, "network.podCIDRs") && !strings.HasPrefix(p.Path, "network.serviceCIDRs") {
-			return removeIt.ReplaceAllString(p.Message, "")
-		}
-	}
-	return ""
+	// Addresses and ranges are judged in the finished file.
+	return trial.Objection(func(path string) bool {
+		return path != "nodes[0].address" && !strings.HasPrefix(path, "network.podCIDRs") && !strings.HasPrefix(path, "network.serviceCIDRs")
+	})
 }
 
 var (
-	// removeIt is advice for a cluster file, which import has followed already.
-	removeIt   = regexp.MustCompile(`(;|, so) remove it$`)
 	quotation  = regexp.MustCompile(`"(\\.|[^"\\])+"(\.\.\.)?`)
 	suggestion = regexp.MustCompile(`; did you mean "the value"\?`)
 )

@@ -19,8 +19,6 @@ type conversion struct {
 	hosts    []*value
 	notes    []string
 	failures Errors
-	// verdicts remembers objection's answers, since most hosts ask the same.
-	verdicts map[string]spec.Problems
 	claims   map[slot]claim
 	// overriders has the winner for each value that has lost a slot.
 	overriders map[*value]*value
@@ -29,7 +27,7 @@ type conversion struct {
 func newConversion(in Input, documents []*value) *conversion {
 	return &conversion{
 		in: in, roots: documents,
-		verdicts: map[string]spec.Problems{}, claims: map[slot]claim{}, overriders: map[*value]*value{},
+		claims: map[slot]claim{}, overriders: map[*value]*value{},
 	}
 }
 

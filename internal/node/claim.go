@@ -28,7 +28,7 @@ import (
 func (h *host) claim(ctx context.Context, req wire.ClaimRequest) error {
 	s := h.survey(ctx)
 	return h.disk.update(func(l *ledger) error {
-		if l.Identity != nil || !l.underKubeadm() {
+		if !l.underKubeadm() {
 			return errors.New("this host is not kubeadm's")
 		}
 		next, rewritten := h.inherit(ctx, s, l)

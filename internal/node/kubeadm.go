@@ -22,10 +22,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// underKubeadm says that the host has a kubelet's credentials that Slipway did not put there.
+// underKubeadm says that the host is in no cluster of Slipway's, and has a kubelet's
+// credentials that Slipway did not put there.
 func (l *ledger) underKubeadm() bool {
 	_, ours := l.Entries[layout.KubeletKubeconfig]
-	return !ours && exists(layout.KubeletKubeconfig) && exists(layout.CACert)
+	return l.Identity == nil && !ours && exists(layout.KubeletKubeconfig) && exists(layout.CACert)
 }
 
 // runtimeSocket is that of Slipway's containerd, unless the host has a runtime of its own.
@@ -34,7 +35,7 @@ func (h *host) runtimeSocket() string {
 	if err != nil {
 		return layout.CRISocket // whatever needs the ledger says what is wrong with it
 	}
-	if l.Identity == nil && l.underKubeadm() {
+	if l.underKubeadm() {
 		s := &survey{}
 		s.readKubelet(context.Background(), &h.init)
 		return state.Runtime{Endpoint: s.endpoint}.Socket()
@@ -103,7 +104,7 @@ func (s *survey) readKubelet(ctx context.Context, init *systemd) {
 func (s *survey) readPods() {
 	s.Pods, s.pods = map[string]json.RawMessage{}, map[string]kubeadm.Pod{}
 	s.OtherPods, _ = filepath.Glob(layout.Manifests + "/[^.]*") // the pattern is well-formed
-	for _, name := range []string{release.Etcd, release.APIServer, release.ControllerManager, release.Scheduler} {
+	for _, name := range release.StaticPods() {
 		path := layout.Manifest(name)
 		if !slices.Contains(s.OtherPods, path) {
 			continue
@@ -149,7 +150,7 @@ func (h *host) observeKubeadm(ctx context.Context, l *ledger, system state.Syste
 // readFiles also shows what a claim would make Slipway's.
 func (h *host) readFiles(ctx context.Context, paths []string) ([]wire.File, error) {
 	l, err := h.disk.ledger()
-	if err != nil || l.Identity != nil || !l.underKubeadm() {
+	if err != nil || !l.underKubeadm() {
 		return h.disk.read(ctx, paths)
 	}
 	l, _ = h.inherit(ctx, h.survey(ctx), l)

@@ -33,7 +33,7 @@ func (h *host) observe(ctx context.Context) (*state.Host, error) {
 		return nil, err
 	}
 	h.observeRest(ctx, l, facts)
-	if l.Identity == nil && l.underKubeadm() {
+	if l.underKubeadm() {
 		facts.Kubeadm, err = h.observeKubeadm(ctx, l, system)
 	}
 	return facts, err

@@ -7,13 +7,14 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // apiPods are the static pods that lean on their host's etcd.
 var apiPods = []string{component.APIServer, component.ControllerManager, component.Scheduler}
 
-var allPods = append([]string{component.Etcd}, apiPods...)
+var allPods = release.StaticPods()
 
 // retiring says that the host is of the control plane, and the file no longer
 // wants it there.

@@ -36,6 +36,9 @@ const (
 	Pause             = "pause"
 )
 
+// StaticPods are the control plane's, each after those that it needs.
+func StaticPods() []string { return []string{Etcd, APIServer, ControllerManager, Scheduler} }
+
 // CNIPlugins are the binaries that the built-in pod network needs.
 func CNIPlugins() []string { return []string{"bridge", "host-local", "loopback", "portmap"} }
 
