@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/netip"
@@ -52,6 +53,19 @@ func (t *task) actOnData(ctx context.Context, action plan.Action) error {
 				}
 			}
 			return "", err
+		})
+	case plan.ReplaceProxies:
+		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error {
+			api, err := c.ObserveHealth(ctx)
+			if err != nil {
+				return err
+			}
+			for _, pod := range api.Pods {
+				if a.Takes(pod) {
+					err = errors.Join(err, c.DeleteSystemPod(ctx, pod.Name))
+				}
+			}
+			return err
 		})
 	default:
 		return fmt.Errorf("the engine cannot do %T", action)

@@ -51,13 +51,14 @@ func (t *task) awaitPodFiles(ctx context.Context, a plan.AwaitPodFiles) error {
 	return err
 }
 
-// Dependents lists what may still hold the old trust of a rotation at its pods' stage.
+// Dependents lists what may still hold the old trust of a rotation at its pods' stage,
+// and is not on its way out.
 func (s *Session) Dependents(ctx context.Context, observed state.Cluster, r state.Rotation) (found []state.Dependent, err error) {
 	err = s.withAPI(ctx, s.serving(observed), func(c *kube.Client) error {
 		found, err = c.Dependents(ctx, r)
 		return err
 	})
-	return found, err
+	return slices.DeleteFunc(found, func(d state.Dependent) bool { return d.Leaving }), err
 }
 
 func (t *task) settleDependents(ctx context.Context, a plan.SettleDependents) error {
@@ -70,6 +71,10 @@ func (t *task) settleDependents(ctx context.Context, a plan.SettleDependents) er
 	}
 	old, renewed := map[string]bool{}, map[state.ObjectRef]bool{}
 	for _, d := range found {
+		if d.Leaving {
+			old[d.UID] = a.Restart
+			continue
+		}
 		message := "left as it is, and may depend on the old key: "
 		if a.Restart && d.Renewable() {
 			message = "renewing: "

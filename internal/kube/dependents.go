@@ -30,7 +30,9 @@ func (c *Client) Dependents(ctx context.Context, r state.Rotation) ([]state.Depe
 				if err != nil {
 					return nil, err
 				}
-				found = append(found, state.Dependent{ObjectRef: state.ObjectRef{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}, UID: string(pod.UID), Owner: owner})
+				found = append(found, state.Dependent{
+					ObjectRef: state.ObjectRef{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}, UID: string(pod.UID), Owner: owner, Leaving: pod.DeletionTimestamp != nil,
+				})
 			}
 		}
 		page = list.Continue

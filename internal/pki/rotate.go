@@ -91,21 +91,22 @@ func sameKey(a, b []byte) bool {
 
 func advanceAccountKey(files Files, stage state.RotationStage) error {
 	trusted := files[layout.AccountPublicKeys]
-	_, second := pem.Decode(trusted)
-	first := trusted[:len(trusted)-len(second)]
 	switch stage {
 	case state.TrustStage:
 		private, public, err := newAccountKey()
 		files[layout.NextAccountKey], files[layout.AccountPublicKeys] = private, slices.Concat(trusted, public)
 		return err
 	case state.SwitchStage:
-		if files[layout.NextAccountKey] == nil {
+		// An adopted cluster may have had several before it.
+		last := bytes.LastIndex(trusted, []byte("-----BEGIN "))
+		if files[layout.NextAccountKey] == nil || last < 0 {
 			return errors.New("the key set has no new service-account key")
 		}
-		files[layout.AccountKey], files[layout.AccountPublicKeys] = files[layout.NextAccountKey], slices.Concat(second, first)
+		files[layout.AccountKey], files[layout.AccountPublicKeys] = files[layout.NextAccountKey], slices.Concat(trusted[last:], trusted[:last])
 		delete(files, layout.NextAccountKey)
 	case state.DropStage:
-		files[layout.AccountPublicKeys] = first
+		_, others := pem.Decode(trusted)
+		files[layout.AccountPublicKeys] = trusted[:len(trusted)-len(others)]
 	}
 	return nil
 }

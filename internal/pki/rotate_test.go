@@ -105,6 +105,17 @@ func TestTheFirstAccountKeyIsTheSigners(t *testing.T) {
 	wantChanged(t, sets["end"], layout.AccountKey, layout.AccountPublicKeys)
 }
 
+func TestANewAccountKeyReplacesSeveral(t *testing.T) {
+	adopted := maps.Clone(keys)
+	adopted[layout.AccountPublicKeys] = stages(keys, state.Rotation{Kind: state.RotateAccountKey}, own)[state.TrustStage][layout.AccountPublicKeys]
+	sets := stages(adopted, state.Rotation{Kind: state.RotateAccountKey}, own)
+	old := adopted[layout.AccountPublicKeys]
+	next := bytes.TrimPrefix(sets[state.TrustStage][layout.AccountPublicKeys], old)
+	if !bytes.Equal(sets[state.SwitchStage][layout.AccountPublicKeys], slices.Concat(next, old)) || !bytes.Equal(sets["end"][layout.AccountPublicKeys], next) {
+		t.Error("the new key does not come first, and stay alone")
+	}
+}
+
 func TestEncryptionStages(t *testing.T) {
 	files := keys
 	for _, c := range []struct{ key, trust, use, drop string }{

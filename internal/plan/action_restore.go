@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -42,3 +44,17 @@ type AwaitHeartbeats struct {
 }
 
 func (AwaitHeartbeats) effect(*state.Cluster, *state.Host) {}
+
+// ReplaceProxies deletes Slipway's kube-proxy pods on the Nodes, whose rules stay meanwhile.
+// Restored pods look ready too, and only a kubelet that follows the restored data starts a new one.
+type ReplaceProxies struct{ Nodes []string }
+
+// Takes says whether the pod is one of them.
+func (a ReplaceProxies) Takes(pod state.Pod) bool {
+	return pod.App == component.KubeProxy && pod.Fingerprint != "" && slices.Contains(a.Nodes, pod.Node)
+}
+
+func (a ReplaceProxies) effect(c *state.Cluster, _ *state.Host) {
+	api := c.API.Get()
+	api.Pods = slices.DeleteFunc(slices.Clone(api.Pods), a.Takes)
+}

@@ -12,17 +12,22 @@ import (
 type Approval struct {
 	nodes   map[string]bool
 	impacts map[Key]Impact
+	// ailing are the processes that the plan showed as not healthy, and waited for.
+	ailing map[Key]bool
 	// open covers anything.
 	open bool
 }
 
 // Approve covers the given steps.
 func Approve(steps []Step) Approval {
-	a := Approval{nodes: map[string]bool{}, impacts: map[Key]Impact{}}
+	a := Approval{nodes: map[string]bool{}, impacts: map[Key]Impact{}, ailing: map[Key]bool{}}
 	for _, step := range steps {
 		// What a restore needs depends on its data, which no plan can look into.
 		a.open = a.open || slices.ContainsFunc(step.Actions, func(action Action) bool { _, restores := action.(PlaceRestored); return restores })
 		a.nodes[step.Node] = true
+		if until, ok := step.Until.(Healthy); ok && step.Waits() {
+			a.ailing[Key{step.Node, until.Process}] = true
+		}
 		for _, name := range step.Components() {
 			if key := (Key{step.Node, name}); step.Impact.exceeds(a.impacts[key]) {
 				a.impacts[key] = step.Impact
@@ -41,7 +46,12 @@ func (a Approval) Covers(step Step) bool {
 	}
 	covered := false
 	for _, name := range step.Components() {
-		approved := a.impacts[Key{step.Node, name}]
+		key := Key{step.Node, name}
+		approved := a.impacts[key]
+		// Whether it recovers by itself could not be told, and its repair stops nothing that serves.
+		if a.ailing[key] && step.risk.class == mend && Restart.exceeds(approved) {
+			approved = Restart
+		}
 		if step.Impact != None && Restart.exceeds(approved) {
 			return false
 		}

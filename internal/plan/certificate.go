@@ -24,8 +24,9 @@ func (f fault) ofDates() bool { return f == hasExpired || f == isDue || f == oth
 // backdating is more than any signer adds to a lifetime.
 const backdating = 6 * time.Minute
 
-// certificateFault returns "" for a certificate that can stay.
-func certificateFault(want state.Certificate, h *state.Host, lifetime time.Duration) fault {
+// certificateFault returns "" for a certificate that can stay. began is the host's time
+// when the run was planned: what comes due later was not approved, and can wait.
+func certificateFault(want state.Certificate, h *state.Host, lifetime time.Duration, began time.Time) fault {
 	found, present := h.Credentials[want.Path]
 	switch {
 	case !present || h.Identity == nil:
@@ -57,7 +58,7 @@ func certificateFault(want state.Certificate, h *state.Host, lifetime time.Durat
 		return ca.Digest == found.Issuer && ca.NotAfter.Sub(found.NotAfter) < time.Minute
 	}):
 		return "" // it ends with its CA, and so would a new one
-	case h.Now.Sub(found.NotBefore).Seconds() > share*life.Seconds():
+	case began.Sub(found.NotBefore).Seconds() > share*life.Seconds():
 		return isDue
 	case !renewsItself && life.Seconds() < 0.85*lifetime.Seconds():
 		return otherLifetime

@@ -72,7 +72,7 @@ func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 		}
 	}
 	for _, cert := range c.Certificates {
-		fault := certificateFault(cert, h, ch.lifetime)
+		fault := certificateFault(cert, h, ch.lifetime, r.began)
 		// The balancers need the loopback name on kubeadm's API servers, before any is replaced.
 		gainsNames := fault == otherNames && ch.process.Inherited && c.Name == component.APIServer && c.Served[cert.Path] != ""
 		switch {

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -142,9 +143,11 @@ type Run struct {
 	Done []Step
 }
 
-// Planner plans toward one goal. It remembers only what it has rendered.
+// Planner plans toward one goal. It remembers only what it has rendered, and when it began.
 type Planner struct {
-	goal     Goal
+	goal Goal
+	// began has each host's time when it was first seen.
+	began    map[netip.Addr]time.Time
 	renderer Renderer
 	rendered map[netip.Addr][]*rendering
 	addons   addonRendering
@@ -161,7 +164,10 @@ func New(goal Goal) *Planner { return NewWith(goal, direct{}) }
 
 // NewWith returns a planner that has r render for it.
 func NewWith(goal Goal, r Renderer) *Planner {
-	return &Planner{goal: goal, renderer: r, rendered: map[netip.Addr][]*rendering{}, contents: map[string][]byte{}, readings: map[*state.Kubeadm]adopt.Reading{}}
+	return &Planner{
+		goal: goal, began: map[netip.Addr]time.Time{}, renderer: r, rendered: map[netip.Addr][]*rendering{},
+		contents: map[string][]byte{}, readings: map[*state.Kubeadm]adopt.Reading{},
+	}
 }
 
 // Content returns the bytes of a file that a step refers to.

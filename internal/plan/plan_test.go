@@ -43,7 +43,13 @@ func TestApprovalCoversTheHostsAndImpactsShown(t *testing.T) {
 	step := func(node, name string, impact Impact) Step {
 		return Step{Node: node, Component: name, Impact: impact, Actions: []Action{Launch{name}}}
 	}
+	repair := func(node, name string) Step {
+		s := step(node, name, Restart)
+		s.risk.class = mend
+		return s
+	}
 	approval := Approve([]Step{
+		{Node: "cp3", Component: "kube-apiserver", Impact: None, Until: Healthy{Process: "kube-apiserver"}},
 		step("cp1", "etcd", Restart), step("cp1", "etcd", None), step("w1", "kubelet", None), step("cp2", "etcd", Restart), step("cp2", "kubelet", Drain),
 	})
 	for _, c := range []struct {
@@ -61,6 +67,10 @@ func TestApprovalCoversTheHostsAndImpactsShown(t *testing.T) {
 		{step("w1", "kubelet", Restart), false},
 		{step("w2", "kubelet", None), false},
 		{step("", "coredns", None), false},
+		{repair("cp3", "kube-apiserver"), true},
+		{step("cp3", "kube-apiserver", Restart), false},
+		{repair("cp3", "kube-apiserver,kube-scheduler"), false},
+		{repair("w1", "kubelet"), false},
 	} {
 		if got := approval.Covers(c.step); got != c.want {
 			t.Errorf("Covers(%v, %s) = %v", c.step, c.step.Impact, got)
@@ -90,6 +100,21 @@ func TestNothingElseStopsWhileARestartRuns(t *testing.T) {
 	}
 	if d := planner.Next(w.observe(), Run{Running: running}); len(d.Steps)+len(d.Refusals) > 0 {
 		t.Errorf("beside %v: %v %v", running, d.Steps, d.Refusals)
+	}
+}
+
+func TestWhatComesDueDuringARunWaitsForTheNext(t *testing.T) {
+	w := newWorld(t)
+	w.do("running cp1")
+	w.do("days 240")
+	planner := New(w.goal(nil))
+	before := planner.Next(w.observe(), Run{}).Steps
+	w.do("days 10")
+	if during := planner.Next(w.observe(), Run{}).Steps; len(before)+len(during) > 0 {
+		t.Errorf("got %v, and then %v", before, during)
+	}
+	if len(New(w.goal(nil)).Next(w.observe(), Run{}).Steps) == 0 {
+		t.Error("the next run renews nothing")
 	}
 }
 

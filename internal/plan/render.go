@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/release"
@@ -28,6 +29,7 @@ func (direct) ForAPI(a component.API) []component.Addon { return component.ForAP
 type rendering struct {
 	input      component.Host
 	components []component.Component
+	began      time.Time
 	// files has each file of the components as it would be observed, by path.
 	files map[string]state.File
 	// changes is the last comparison, which was with facts. Most rounds have new
@@ -48,7 +50,7 @@ func (p *Planner) render(input component.Host) *rendering {
 		}
 	}
 	const usualFiles = 48
-	r := &rendering{input: input, components: p.renderer.ForHost(input), files: make(map[string]state.File, usualFiles)}
+	r := &rendering{input: input, components: p.renderer.ForHost(input), began: p.began[addr], files: make(map[string]state.File, usualFiles)}
 	for _, c := range r.components {
 		for _, f := range c.Files {
 			r.files[f.Path] = f.Describe()

@@ -49,7 +49,10 @@ func (r RotateRequest) Settle(goal Goal, s state.Cluster) *RotateRequest {
 	if r.after = set.Serial; len(v.expiredCAs()) > 0 {
 		return &r
 	}
-	if r.matches(set.Rotation) || slices.ContainsFunc(v.managed, func(h *host) bool { return v.isCurrent(h) && r.matches(h.facts.Identity.Rotation) }) {
+	// A worker may have been left out of one that ended long ago, if that did not need it.
+	if r.matches(set.Rotation) || slices.ContainsFunc(v.managed, func(h *host) bool {
+		return v.isCurrent(h) && r.matches(h.facts.Identity.Rotation) && (h.isControlPlane() || needsWorkers(*h.facts.Identity.Rotation))
+	}) {
 		r.after = -1
 	}
 	return &r
@@ -116,11 +119,14 @@ func (g Goal) inVault(cas []state.CA) map[state.CA]string {
 	return refs
 }
 
+func needsWorkers(r state.Rotation) bool {
+	// A worker has nothing to lose with an expired CA, and none can be removed before it is replaced.
+	return r.Kind == state.RotateCerts || slices.Contains(r.Stages(), state.PodStage) && !r.Expired
+}
+
 // absent names the nodes that a rotation concerns and this run does not reach.
 func (v *view) absent(r state.Rotation) []string {
-	// A worker has nothing to lose with an expired CA, and none can be removed before it is replaced.
-	everyNode := r.Kind == state.RotateCerts || slices.Contains(r.Stages(), state.PodStage) && !r.Expired
-	missing := map[string]bool{}
+	everyNode, missing := needsWorkers(r), map[string]bool{}
 	for _, m := range v.voters() {
 		missing[m.Name] = true
 	}
@@ -239,6 +245,9 @@ func (v *view) keyWarnings() []Note {
 	var notes []Note
 	if r := v.goal.Rotate; r != nil && slices.Contains(r.CAs, state.EtcdCA) {
 		notes = append(notes, Note{Message: "other clients of etcd, such as a monitoring pod, need the new CA and a certificate from it"})
+	}
+	if r := v.goal.Rotate; r != nil && r.Kind == state.RotateEncryptionKey && v.cluster != nil && v.cluster.Adopted {
+		notes = append(notes, Note{Message: "only Secrets get a new key; any other resource that the adopted configuration encrypts keeps the old one"})
 	}
 	if r := v.goal.Restore; r != nil && len(r.revived) > 0 {
 		notes = append(notes, Note{Message: fmt.Sprintf("the data is from before the present %s, and makes the old valid again\n  If those have leaked, rotate them again", strings.Join(r.revived, " and "))})

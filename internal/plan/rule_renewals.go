@@ -60,7 +60,7 @@ func (v *view) retiringRenewals(h *host) []state.Certificate {
 	var certs []state.Certificate
 	for _, path := range slices.Sorted(maps.Keys(h.facts.Credentials)) {
 		cert := h.facts.Credentials[path].Certificate
-		if strings.HasPrefix(path, layout.PKI+"/") && certificateFault(cert, h.facts, v.goal.Cluster.PKI.Leaf()) == hasExpired {
+		if strings.HasPrefix(path, layout.PKI+"/") && certificateFault(cert, h.facts, v.goal.Cluster.PKI.Leaf(), v.began[h.IP()]) == hasExpired {
 			certs = append(certs, cert)
 		}
 	}

@@ -143,6 +143,9 @@ func (p *Planner) newView(s state.Cluster, run Run) *view {
 			continue
 		}
 		v.reachable = append(v.reachable, h)
+		if _, seen := p.began[h.IP()]; !seen {
+			p.began[h.IP()] = h.facts.Now
+		}
 		if h.managed {
 			v.managed = append(v.managed, h)
 		}

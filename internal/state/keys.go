@@ -139,6 +139,8 @@ type Dependent struct {
 	// Owner is the workload that would replace a pod on a restart. It is zero if
 	// none would.
 	Owner ObjectRef `json:"owner,omitzero"`
+	// Leaving says that the pod is being deleted already.
+	Leaving bool `json:"-"`
 }
 
 // Renewable says that Slipway can give it the new trust.
