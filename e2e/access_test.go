@@ -30,6 +30,13 @@ func testDelegation(r *rig.Rig) {
 		}
 	}
 
+	for name, kubeconfig := range map[string]string{"kube-controller-manager": "controller-manager.conf", "kube-scheduler": "scheduler.conf"} {
+		cp1 := r.Host("cp1")
+		rig.Equal(r, "the kubeconfig of "+name, cp1.Process(name).Flag("authentication-kubeconfig"), []string{"/etc/kubernetes/" + kubeconfig})
+		rig.Equal(r, "whom it names", cp1.Run("/opt/slipway/bin/kubectl", "--kubeconfig=/etc/kubernetes/"+kubeconfig, "--cache-dir="+rig.Scratch,
+			"auth", "whoami", "--output=jsonpath={.status.userInfo.username}"), "system:"+name)
+	}
+
 	// Only the API server can say whose token this is, and what it may do.
 	admin.Run("create", "serviceaccount", "scraper")
 	admin.Run("create", "clusterrolebinding", "scraper", "--clusterrole=system:monitoring", "--serviceaccount=default:scraper")

@@ -170,6 +170,7 @@ func testTakeOver(r *rig.Rig, kube rig.Kube) {
 
 	rig.Equal(r, "whether a node may read kubelet-config",
 		kube.Run("auth", "can-i", "get", "configmap/kubelet-config", "--namespace=kube-system", "--as=system:node:new", "--as-group=system:nodes"), "yes\n")
+	r.Contains("cluster-info", kube.Run("get", "configmap", "cluster-info", "--namespace=kube-public", "--output=yaml"), r.Host("spare1").Address+":6443")
 	r.Contains("kubeadm-config", r.Slipway("get", "kubeadm-config").OK(), "ControlPlaneKubeletLocalMode: false", handEdited, "RSA-2048", "/var/log/kubernetes/audit")
 
 	w1 := r.Host("w1")

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/e2e/rig"
@@ -40,6 +42,9 @@ func testPending(r *rig.Rig) {
 	r.Apply("--drain").Exits(rig.Failed, "default/guarded", "keep-one")
 	rig.Equal(r, "whether a drain that gave up left its cordon", cordoned(), false)
 
+	// A killed run leaves its cordon. One that someone sets after lifting that is theirs.
+	r.KillApply(func(e rig.Event) bool { return e.Kind == "waiting" && strings.Contains(e.Message, "default/guarded") }, "--drain")
+	kube.Run("uncordon", "w1")
 	kube.Run("delete", "poddisruptionbudget", "keep-one")
 	kube.Run("cordon", "w1")
 	r.Edit(func(f *rig.File) { f.Rollout.DrainTimeout = "" })

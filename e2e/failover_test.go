@@ -50,6 +50,8 @@ func testStoppedHost(r *rig.Rig, h rig.Host, pastGracePeriod bool) {
 	awaitLeases(r, kube, time.Now(), func(node string) bool { return node == h.Name })
 	awaitHealthy(r)
 	rig.Equal(r, "sysctls after the boot", h.Run("sysctl", "--values", "net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"), "1\n1\n")
+	// The lab's hosts share a kernel, and cannot load modules themselves.
+	r.Contains("the modules to load at boot", h.Read("/etc/modules-load.d/slipway.conf"), "br_netfilter", "overlay")
 	routes := h.Run("ip", "route")
 	for _, node := range rig.Get[corev1.NodeList](kube, "nodes").Items {
 		if node.Name != h.Name {

@@ -15,7 +15,8 @@ func TestLiveCluster(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 2, Spares: 1})
 	r.Stage("bootstrap runs as planned", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.Kubernetes = rig.Previous })
-		r.ApplyAsPlanned()
+		events := slices.DeleteFunc(r.ApplyAsPlanned(), func(e rig.Event) bool { return e.Component != "etcd" })
+		rig.Equal(r, "the hosts that start etcd together", rig.Batches(events, "install"), [][]string{hostNames(r.ControlPlanes())})
 		r.Kube().StartProbe(r.Host("w2"))
 	})
 	r.Stage("an upgrade from 1.33 to 1.34", testUpgrade)

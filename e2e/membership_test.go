@@ -84,6 +84,7 @@ func testLostMember(r *rig.Rig) {
 	edited := r.Elsewhere()
 	edited.Edit(func(f *rig.File) { f.Components.Etcd.Args = map[string]rig.Arg{"snapshot-count": {"7000"}} })
 	edited.Apply().Exits(rig.Refused, "1 of 3 members serving", "cp3 cannot be reached")
+	r.Slipway("restart", "etcd", "--yes").Exits(rig.Refused, "1 of 3 members serving")
 	r.Slipway("remove", "--yes", "cp2").Exits(rig.Refused, "1 of 2 members serving")
 
 	cp3.Wipe()
@@ -116,6 +117,9 @@ func testDeadWorker(r *rig.Rig) {
 	rig.Equal(r, "the volume", spare.Read(guardedVolume+"/data"), "precious")
 	rig.Equal(r, "processes on the unlisted host", pids(spare)["spare1"], nil)
 
+	// A host that hangs, unlike one that is off, leaves the connection open.
+	w2.Run("systemctl", "kill", "--signal=STOP", "ssh")
+	r.Slipway("status").Exits(rig.Attention, "w2 is left alone", "no answer within 10s")
 	w2.Stop()
 	r.Edit(func(f *rig.File) { f.Components.KubeProxy.Args = map[string]rig.Arg{"v": {"1"}} })
 	r.Apply().Exits(rig.Failed, "w2 is left alone")

@@ -46,7 +46,7 @@ func testLock(r *rig.Rig) {
 	// An apply holds the lock for as long as its question stands.
 	holder := edited.OnTerminal("apply")
 	holder.Await("[y/N]")
-	edited.Apply().Exits(rig.Locked, "holds the lock", "slipway apply")
+	edited.Apply().Exits(rig.Locked, "holds the lock", "slipway apply", "root@")
 	r.Slipway("status").Exits(rig.Done)
 
 	waiter := r.OnTerminal("apply", "--lock-timeout=5m")
@@ -59,9 +59,11 @@ func testLock(r *rig.Rig) {
 
 func testFixedRange(r *rig.Rig) {
 	edited := r.Elsewhere()
-	edited.Edit(func(f *rig.File) { f.Network.PodCIDRs = []string{"10.200.0.0/16"} })
+	edited.Edit(func(f *rig.File) {
+		f.Network.PodCIDRs, f.Network.ServiceCIDRs = []string{"10.200.0.0/16"}, []string{"10.100.0.0/16"}
+	})
 	expectUntouched(r, func() {
 		edited.Slipway("plan").Exits(rig.Refused, "network.podCIDRs")
-		edited.Apply().Exits(rig.Refused, "network.podCIDRs", "10.244.0.0/16", "10.200.0.0/16")
+		edited.Apply().Exits(rig.Refused, "network.podCIDRs", "10.244.0.0/16", "10.200.0.0/16", "network.serviceCIDRs")
 	})
 }

@@ -18,7 +18,15 @@ func testRestart(r *rig.Rig) {
 		return rig.Batches(r.Slipway(append([]string{"restart", "--yes", "--output=json"}, args...)...).Exits(rig.Done).Events(), "restart")
 	}
 	before, cert := pids(w1, w2), w2.Read(serving)
+	written := map[string]string{}
+	for _, path := range []string{"/etc/kubernetes/kubelet.conf", "/var/lib/kubelet/config.yaml"} {
+		written[path] = w2.Read(path)
+		w2.Write(path, written[path]+"# by hand\n")
+	}
 	rig.Equal(r, "restarts", restart("kubelet", "--nodes="+w2.Address, "--reissue"), [][]string{{"w2"}})
+	for path, content := range written {
+		rig.Equal(r, path+" after the restart", w2.Read(path), content)
+	}
 	if w2.Process("kubelet").PID == before["w2"]["kubelet"][0] || w2.Read(serving) == cert {
 		r.Error("the kubelet on w2 kept its process or its certificate")
 	}
@@ -29,6 +37,12 @@ func testRestart(r *rig.Rig) {
 	hung := w1.Process("slipway-node balancer").PID
 	w1.Run("kill", "-STOP", strconv.Itoa(hung))
 	rig.Equal(r, "restarts with --unhealthy", restart("balancer", "--unhealthy"), [][]string{{"w1"}})
+	const other = "203.0.113.9" // never dialled
+	w1.Run("ip", "address", "add", other+"/32", "dev", "eth0")
+	w1.Run("hostname", "known-otherwise")
+	rig.Equal(r, "restarts by other names", restart("balancer", "--nodes="+other+",known-otherwise"), [][]string{{"w1"}})
+	w1.Run("hostname", "w1")
+	w1.Run("ip", "address", "delete", other+"/32", "dev", "eth0")
 
 	for _, name := range []string{"kube-scheduler", "kube-controller-manager"} {
 		holder := func() string {

@@ -33,6 +33,7 @@ func testRollEverything(r *rig.Rig) {
 		f.Components.APIServer.Env = map[string]rig.Value{"TOKEN": {File: "token"}}
 		f.Components.ControllerManager.Args = map[string]rig.Arg{"terminated-pod-gc-threshold": {"500"}}
 		f.Components.Scheduler.Config = rig.SchedulerConfig{PercentageOfNodesToScore: 70, Profiles: []rig.SchedulerProfile{{SchedulerName: "default-scheduler"}, {SchedulerName: "second"}}}
+		f.Components.Scheduler.Config.Profiles[1].Plugins = []byte(`{"score": {"enabled": [{"name": "ImageLocality", "weight": 37}]}}`)
 		f.Components.Kubelet.Config.MaxPods = 90
 		f.Trust.CABundle = extraCA
 	})
@@ -55,6 +56,7 @@ func testRollEverything(r *rig.Rig) {
 		rig.Equal(r, "the API server's flag on "+h.Name, h.Process("kube-apiserver").Flag("audit-log-maxage"), []string{"60"})
 		rig.Equal(r, "the controller manager's flag on "+h.Name, h.Process("kube-controller-manager").Flag("terminated-pod-gc-threshold"), []string{"500"})
 		r.Contains("the scheduler's configuration on "+h.Name, h.Read(h.Process("kube-scheduler").Path("/etc/kubernetes/scheduler-config.yaml")), "percentageOfNodesToScore: 70")
+		r.Contains("the scheduler's plugins on "+h.Name, h.Curl(schedulerURL+"/configz", r.Kube().CurlOptions(h)...).Body, `eight":37`)
 	}
 	rig.Equal(r, "maxPods on w1", liveKubeletConfig(r, "w1").MaxPods, 90)
 	r.Kube().Serve("by-the-second", r.Host("w1"), func(pod *corev1.PodSpec) { pod.SchedulerName = "second" })

@@ -168,6 +168,12 @@ func testRotateAccountKey(r *rig.Rig) {
 	withoutFailedWrite(r, func() {
 		killAtStages(r, []string{"trust", "switch", "refresh", "pods"}, "service-account-key")
 		r.Slipway("rotate", "service-account-key", "--yes").Exits(rig.Refused, pods[0], "Secret default/kept-token")
+		asked := r.OnTerminal("rotate", "service-account-key")
+		for _, question := range []string{"Restart them?", "Go on without restarting them?"} {
+			asked.Await(question)
+			asked.Answer("n")
+		}
+		asked.Wait().Exits(rig.Refused, pods[0], "both keys stay valid")
 		killAtStages(r, []string{"drop"}, "service-account-key", "--pods=restart")
 		r.Apply().OK() // a plain apply finishes it too
 	})

@@ -86,7 +86,10 @@ func setComponents(c *rig.Components) {
 		},
 	}
 	c.ControllerManager = rig.Component{Env: env, Args: map[string]rig.Arg{"cluster-name": {awkward}, "kube-api-burst": nil}}
-	c.Scheduler.Env = env
+	c.Scheduler.Env, c.Scheduler.Args = env, map[string]rig.Arg{"v": {"1"}}
+	for _, pod := range []*rig.Component{&c.Etcd, &c.ControllerManager, &c.Scheduler.Component} {
+		pod.Files, pod.Mounts = c.APIServer.Files[:1], c.APIServer.Mounts[:1]
+	}
 	c.Scheduler.Config = rig.SchedulerConfig{
 		PercentageOfNodesToScore: 42,
 		Profiles:                 []rig.SchedulerProfile{{SchedulerName: corev1.DefaultSchedulerName}, {SchedulerName: ownScheduler}},
@@ -117,15 +120,18 @@ func testSettings(r *rig.Rig) {
 
 	for _, h := range r.ControlPlanes() {
 		for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
-			expectEnv(r, name+" on "+h.Name, h.Process(name))
+			process := h.Process(name)
+			expectEnv(r, name+" on "+h.Name, process)
+			expectFile(r, h, process.Path(inlinePath), awkward, "644")
+			rig.Equal(r, "a mount of "+name+" on "+h.Name, h.Read(process.Path("/read-only/greeting")), "hello")
 		}
+		rig.Equal(r, "the scheduler's flag on "+h.Name, h.Process("kube-scheduler").Flag("v"), []string{"1"})
 		api := h.Process("kube-apiserver")
 		rig.Equal(r, "a repeated flag on "+h.Name, api.Flag("service-account-issuer"), []string{issuer, awkward})
 		rig.Equal(r, "a dropped flag on "+h.Name, h.Process("kube-controller-manager").Flag("kube-api-burst"), nil)
 		rig.Equal(r, "a default beside it on "+h.Name, h.Process("kube-controller-manager").Flag("kube-api-qps"), []string{"100"})
 		rig.Equal(r, "a replaced default on "+h.Name, h.Process("etcd").Flag("snapshot-count"), []string{"20000"})
 		rig.Equal(r, "--cluster-name on "+h.Name, h.Process("kube-controller-manager").Flag("cluster-name"), []string{awkward})
-		expectFile(r, h, api.Path(inlinePath), awkward, "644")
 		expectFile(r, h, api.Path(sourcePath), sourceBytes, "640")
 		expectFile(r, h, api.Path(secretPath), fileSecret, "600")
 		r.Contains("the scheduler's running configuration on "+h.Name, h.Curl(schedulerURL+"/configz", kube.CurlOptions(h)...).Body,

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/e2e/rig"
+	"github.com/slipway-k8s/slipway/internal/component"
 )
 
 func testInit(r *rig.Rig) {
@@ -112,6 +113,7 @@ func testFailingLeader(r *rig.Rig) {
 	})
 	r.Apply().Exits(rig.Failed, "stopped as soon as it led", "node-cidr-mask-size")
 	r.Slipway("status").Exits(rig.Attention, "halted")
+	r.Apply().Exits(rig.Failed, "node-cidr-mask-size") // with no restart left to fail
 	r.Edit(func(f *rig.File) { f.Components.ControllerManager.Args = nil })
 	r.Apply().OK()
 }
@@ -157,12 +159,23 @@ func testJoinOnTerminal(r *rig.Rig) {
 
 	testNodesReady(r)
 	after := cp.Processes()
-	for _, name := range []string{"containerd", "kubelet", "etcd", "kube-apiserver", "slipway-node balancer", "slipway-node pod-network"} {
+	for _, name := range []string{"containerd", "kubelet", "etcd", "kube-apiserver", "kube-proxy", "coredns", "slipway-node balancer", "slipway-node pod-network"} {
 		rig.Equal(r, "the PID of "+name+" on cp1", after[name], before[name])
 	}
 	kube := r.Kube()
 	kube.Serve("newcomer", spare)
 	kube.AwaitReach("newcomer", "first")
+
+	// CoreDNS rolls although only one node will have it.
+	kube.Run("taint", "node", spare.Name, "dedicated=other:NoExecute")
+	r.Edit(func(f *rig.File) { f.DNS.Corefile = "# edited\n" + component.Corefile("cluster.local") })
+	r.Apply().OK()
+	r.Eventually("the old CoreDNS to go", func() error {
+		if now := cp.Processes()["coredns"]; len(now) != 1 || slices.Equal(now, before["coredns"]) {
+			return fmt.Errorf("cp1 runs %v", now)
+		}
+		return nil
+	})
 }
 
 // testLeakedAddress leaves what a run does that is killed while the API creates

@@ -74,5 +74,6 @@ func expectTrust(r *rig.Rig, h, puller rig.Host, trusted bool) {
 	kube.Run("delete", "validatingwebhookconfiguration/trust", "pod/trust", "--now")
 	if manager := r.Host("cp1").Process("kube-controller-manager"); trusted {
 		r.Contains("the controller manager's extra CAs", r.Host("cp1").Read(manager.Path(manager.Env("SSL_CERT_FILE"))), "BEGIN CERTIFICATE")
+		rig.Equal(r, "whether it still has the system's", r.Host("cp1").Exists(manager.Path("/etc/ssl/certs/ca-certificates.crt")), true)
 	}
 }

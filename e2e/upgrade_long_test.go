@@ -96,6 +96,11 @@ func testUpgradeChecks(r *rig.Rig) {
 		r.Lacks("the refusal", refused.Output(), "kubelet 1.34", "etcd 3.6", "kube-scheduler", "kube-proxy", "kube-apiserver 1", "cannot ask")
 		r.Log(refused.Output())
 	}
+	inConfig := r.Elsewhere()
+	inConfig.Edit(func(f *rig.File) {
+		f.Kubernetes, f.Components.Kubelet.Config.FeatureGates = rig.Kubernetes, map[string]bool{"DevicePluginCDIDevices": true}
+	})
+	inConfig.Slipway("plan").Exits(rig.Refused, "kubelet 1.34", "DevicePluginCDIDevices")
 	rig.Equal(r, "processes", pids(nodes(r)...), before)
 	rig.Equal(r, "Slipway's files", r.Host("cp1").Run("ls", "-R", "/opt/slipway"), files)
 	rig.Equal(r, "containerd's namespaces", r.Host("cp1").Run("/opt/slipway/bin/ctr", "namespaces", "list", "--quiet"), "k8s.io\n")
@@ -222,6 +227,7 @@ func TestLongInPlace(t *testing.T) {
 	r.Stage("its rollback, without the pin", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.Kubernetes, f.Versions.Etcd = olderPatch, "" })
 		inPlace(r, versions{controlPlane: olderPatch, nodes: olderPatch, etcd: "3.6"}, "--allow=outage,downgrade")
+		rig.Equal(r, "the snapshots that two changes within a minor leave", len(strings.Fields(r.Host("cp1").Run("ls", snapshots))), 1)
 	})
 	r.Stage("a new containerd and runc", func(r *rig.Rig) {
 		runtime, store := w1.Process("containerd").PID, w1.Run("ls", "/opt/slipway/store")

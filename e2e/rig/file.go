@@ -206,9 +206,10 @@ type SchedulerConfig struct {
 	Profiles                 []SchedulerProfile `json:"profiles,omitzero"`
 }
 
-// SchedulerProfile is a profile with the default plugins.
+// SchedulerProfile is an entry of profiles.
 type SchedulerProfile struct {
-	SchedulerName string `json:"schedulerName"`
+	SchedulerName string          `json:"schedulerName"`
+	Plugins       json.RawMessage `json:"plugins,omitzero"`
 }
 
 // Kubelet is the key components.kubelet.

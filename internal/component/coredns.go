@@ -51,18 +51,16 @@ func coreDNS(a API) Addon {
 	config := cmp.Or(a.Cluster.DNS.Corefile, Corefile(a.Cluster.Network.DNSDomain))
 	replicas := min(cmp.Or(int(a.Cluster.DNS.Replicas), DNSReplicas), len(a.Cluster.Nodes))
 	pod := coreDNSPod(a)
-	// Two replicas never share a node, so they leave no room for a third during
-	// a rollout. A single one needs its successor first.
-	surge, unavailable := 1, 0
-	if replicas > 1 {
-		surge, unavailable = 0, 1
-		pod.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
-				TopologyKey:   corev1.LabelHostname,
-				LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{state.AppLabel: dnsApp}},
-			}},
-		}}
-	}
+	// Two replicas never share a node, but an old one may with its successor: there may be no other node for it.
+	pod.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+			TopologyKey:    corev1.LabelHostname,
+			LabelSelector:  &metav1.LabelSelector{MatchLabels: map[string]string{state.AppLabel: dnsApp}},
+			MatchLabelKeys: []string{appsv1.DefaultDeploymentUniqueLabelKey},
+		}},
+	}}
+	// A second replica may be waiting for a node, and must not hold the rollout up.
+	unavailable := min(replicas-1, 1)
 	template, selector := podTemplate(dnsApp, pod, a.Keys.inputs(CoreDNS, config, a.image(CoreDNS).Digest)...)
 	meta := inSystem(CoreDNS)
 	meta.Labels = selector.MatchLabels
@@ -81,7 +79,7 @@ func coreDNS(a API) Addon {
 			object("apps/v1", "Deployment", &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 				Replicas: new(int32(replicas)), Selector: selector, Template: template,
 				Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{
-					MaxSurge: new(intstr.FromInt(surge)), MaxUnavailable: new(intstr.FromInt(unavailable)),
+					MaxSurge: new(intstr.FromInt(1)), MaxUnavailable: new(intstr.FromInt(unavailable)),
 				}},
 			}}),
 		},

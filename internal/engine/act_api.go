@@ -140,16 +140,13 @@ func (t *task) awaitReady(ctx context.Context, until plan.Ready) error {
 	return fmt.Errorf("%w\nLast log lines of %s:\n  %s", err, blamed.Name, strings.Join(lines, "\n  "))
 }
 
-// provenTenure is longer than a controller manager takes to start its controllers.
-const provenTenure = 5 * time.Second
-
 // awaitLeader gives up when the first holder of a lease has lost it.
 func (t *task) awaitLeader(ctx context.Context, lease string) error {
 	var first, now string
 	err := t.poll(ctx, listInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (_ string, err error) {
 		var tenure time.Duration
 		now, tenure, err = c.Tenure(ctx, lease)
-		if first = cmp.Or(first, now); err != nil || now != first || tenure >= provenTenure {
+		if first = cmp.Or(first, now); err != nil || now != first || tenure >= kube.ProvenTenure {
 			return "", err
 		}
 		return "a " + lease + " to lead, and go on leading", nil

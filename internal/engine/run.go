@@ -153,6 +153,9 @@ func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 		}
 		for _, step := range d.Steps {
 			if !r.Approval.Covers(step) {
+				step = step.OnlyPatience()
+			}
+			if !r.Approval.Covers(step) {
 				return d, fmt.Errorf("the cluster needs more than was approved: %s (impact: %s)\n  Run apply again to see the new plan", step, step.Impact)
 			}
 			if err := r.progress.Admit(step); err != nil {

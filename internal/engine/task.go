@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -118,6 +120,12 @@ func (t *task) await(ctx context.Context) error {
 		return t.awaitUnlisted(ctx, until)
 	case plan.Presents:
 		return t.awaitPresented(ctx, until)
+	case plan.Leading:
+		// The first holder may have failed with settings that have been corrected since.
+		if err := t.awaitLeader(ctx, release.ControllerManager); !errors.As(err, new(swapFailure)) {
+			return err
+		}
+		return t.awaitLeader(ctx, release.ControllerManager)
 	case plan.Ready:
 		return t.awaitReady(ctx, until)
 	default:

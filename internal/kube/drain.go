@@ -33,10 +33,24 @@ func (c *Client) Cordon(ctx context.Context, name string) error {
 func (c *Client) Uncordon(ctx context.Context, name string) error {
 	return ignoreNotFound(c.editNode(ctx, name, func(n *corev1.Node) {
 		if metav1.HasAnnotation(n.ObjectMeta, cordonAnnotation) {
-			n.Spec.Unschedulable = false
+			n.Spec.Unschedulable = n.Spec.Unschedulable && cordonedByOther(n)
 			delete(n.Annotations, cordonAnnotation)
 		}
 	}))
+}
+
+// cordonedByOther sees through an annotation that has outlived Slipway's cordon, which
+// someone lifted by hand after a run was killed.
+func cordonedByOther(n *corev1.Node) bool {
+	return slices.ContainsFunc(n.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		var owned struct {
+			Spec struct {
+				Unschedulable *struct{} `json:"f:unschedulable"`
+			} `json:"f:spec"`
+		}
+		fields, err := json.Marshal(entry.FieldsV1)
+		return entry.Manager != fieldManager && err == nil && json.Unmarshal(fields, &owned) == nil && owned.Spec.Unschedulable != nil
+	})
 }
 
 // staysOnNode says that a pod belongs to its node, or has ended.

@@ -9,19 +9,27 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/slipway-k8s/slipway/internal/release"
 )
 
 const systemLeases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 
-func (c *Client) leaders(ctx context.Context) (map[string]string, error) {
+// ProvenTenure is longer than a controller manager takes to start its controllers.
+const ProvenTenure = 5 * time.Second
+
+func (c *Client) leaders(ctx context.Context) (holders map[string]string, newLeader bool, _ error) {
 	list, err := fetch[coordinationv1.LeaseList](ctx, c.rest.Get().AbsPath(systemLeases))
-	holders := map[string]string{}
+	holders = map[string]string{}
 	for _, lease := range list.Items {
 		if holder := lease.Spec.HolderIdentity; holder != nil {
 			holders[lease.Name] = *holder
 		}
+		if holder, held := tenure(lease.Spec); lease.Name == release.ControllerManager {
+			newLeader = holder != "" && held < ProvenTenure
+		}
 	}
-	return holders, err
+	return holders, newLeader, err
 }
 
 // ReleaseLease frees a lease if the given holder still has it. The caller must
@@ -43,11 +51,15 @@ func (c *Client) ReleaseLease(ctx context.Context, name, holder string) error {
 // Tenure says who holds a lease, and for how long it has been renewing it.
 func (c *Client) Tenure(ctx context.Context, name string) (holder string, _ time.Duration, _ error) {
 	lease, err := fetch[coordinationv1.Lease](ctx, c.rest.Get().AbsPath(systemLeases, name))
-	spec := lease.Spec
-	if err != nil || spec.HolderIdentity == nil || *spec.HolderIdentity == "" || spec.AcquireTime == nil || spec.RenewTime == nil {
-		return "", 0, ignoreNotFound(err)
+	holder, held := tenure(lease.Spec)
+	return holder, held, ignoreNotFound(err)
+}
+
+func tenure(spec coordinationv1.LeaseSpec) (holder string, _ time.Duration) {
+	if spec.HolderIdentity == nil || *spec.HolderIdentity == "" || spec.AcquireTime == nil || spec.RenewTime == nil {
+		return "", 0
 	}
-	return *spec.HolderIdentity, spec.RenewTime.Sub(spec.AcquireTime.Time), nil
+	return *spec.HolderIdentity, spec.RenewTime.Sub(spec.AcquireTime.Time)
 }
 
 // Endpoints lists the API servers behind the kubernetes Service.

@@ -27,8 +27,9 @@ func (c *Client) Observe(ctx context.Context) (*state.API, error) {
 		return err
 	})
 	var leaders map[string]string
+	var newLeader bool
 	group.Go(func() (err error) {
-		leaders, err = c.leaders(ctx)
+		leaders, newLeader, err = c.leaders(ctx)
 		return err
 	})
 	var endpoints []netip.Addr
@@ -63,7 +64,7 @@ func (c *Client) Observe(ctx context.Context) (*state.API, error) {
 	if err := c.addUnlabelled(parent, objects); err != nil {
 		return nil, err
 	}
-	api.Objects, api.Leaders, api.Endpoints, api.DataID = objects, leaders, endpoints, string(system.UID)
+	api.Objects, api.Leaders, api.NewLeader, api.Endpoints, api.DataID = objects, leaders, newLeader, endpoints, string(system.UID)
 	return api, nil
 }
 

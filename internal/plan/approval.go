@@ -60,6 +60,21 @@ func (a Approval) Covers(step Step) bool {
 	return covered && a.nodes[step.Node]
 }
 
+// OnlyPatience returns the wait that a restart begins with, or else the step. The wait needs no
+// approval, and is enough for a process that has missed one health check.
+func (s Step) OnlyPatience() Step {
+	for _, action := range s.Actions {
+		if swap, ok := action.(Swap); ok && swap.Patience > 0 {
+			first := swap.Targets[0]
+			return Step{
+				Node: s.Node, Host: s.Host, Component: s.Component, Reason: "wait: it has become unready", Impact: None,
+				Until: Healthy{first.Runner.Name, first.Goal},
+			}
+		}
+	}
+	return s
+}
+
 // SavedFormat is the version of a saved plan.
 const SavedFormat = 1
 

@@ -70,6 +70,11 @@ func (u Unlisted) effect(c *state.Cluster, _ *state.Host) {
 	api.Endpoints = slices.DeleteFunc(api.Endpoints, func(addr netip.Addr) bool { return addr == u.Address })
 }
 
+// Leading holds once a controller manager has kept its lease for a while.
+type Leading struct{}
+
+func (Leading) effect(c *state.Cluster, _ *state.Host) { c.API.Get().NewLeader = false }
+
 // Ready holds once the Nodes are Ready and the workloads serve on them.
 type Ready struct {
 	// Nodes are those whose hosts can be reached.

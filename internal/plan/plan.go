@@ -68,6 +68,7 @@ var rules = []rule{
 	uncordon,
 	restoreEnd,
 	readiness,
+	leadership,
 	rotation,
 }
 

@@ -78,6 +78,22 @@ func TestApprovalCoversTheHostsAndImpactsShown(t *testing.T) {
 	}
 }
 
+func TestAnAPIServerThatTurnsUnreadyInMidRunIsWaitedFor(t *testing.T) {
+	w := newWorld(t)
+	w.do("running cp1 cp2 cp3")
+	w.do("unhealthy kube-apiserver cp2")
+	restart, none := New(w.goal(nil)).Next(w.observe(), Run{}).Steps[0], Approve(nil)
+	wait := restart.OnlyPatience()
+	if until, _ := wait.Until.(Healthy); none.Covers(restart) || !none.Covers(wait) || wait.Host != address("cp2") || until.Process != component.APIServer {
+		t.Errorf("%v becomes %v", restart, wait)
+	}
+	w.do("apply")
+	w.do("edit cp1 " + layout.Manifest(component.Scheduler))
+	if other := New(w.goal(nil)).Next(w.observe(), Run{}).Steps[0]; none.Covers(other.OnlyPatience()) {
+		t.Errorf("%v needs no approval", other)
+	}
+}
+
 func TestProgressStopsAStepThatKeepsComingBack(t *testing.T) {
 	var p Progress
 	step := Step{Node: "w1", Component: "kubelet", Actions: []Action{Launch{"kubelet"}}}

@@ -17,6 +17,17 @@ func readiness(v *view) verdict {
 	return verdict{steps: []Step{{Component: "readiness", Reason: "wait for the nodes, kube-proxy and CoreDNS", Impact: None, Until: until}}}
 }
 
+// leadership ends a run only when a controller manager with flags of the operator's can
+// lead. A standby is healthy whatever its settings, and so is each new run of one that
+// has failed as the leader.
+func leadership(v *view) verdict {
+	if !v.state.API.Get().NewLeader || len(v.run.Running) > 0 || slices.ContainsFunc(v.managed, v.unsettled) ||
+		!slices.ContainsFunc(v.managed, func(h *host) bool { return h.isControlPlane() && len(h.Components.ControllerManager.Args) > 0 }) {
+		return verdict{}
+	}
+	return verdict{steps: []Step{{Component: "leadership", Reason: "wait for a controller manager to go on leading", Impact: None, Until: Leading{}}}, hold: true}
+}
+
 func (v *view) ready() Ready {
 	until := Ready{Nodes: names(v.managed), Bare: v.goal.Cluster.Network.CNI == spec.None}
 	if v.goal.Selector != nil || v.addonsWait() || len(until.Nodes) == 0 {

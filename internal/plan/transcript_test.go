@@ -154,6 +154,8 @@ func (w *world) do(command string) []string {
 		}
 	case "lease": // PROCESS HOST: it leads there
 		w.state.API.Get().Leaders = map[string]string{args[0]: args[1] + "_1"}
+	case "new-leader": // the controller manager's has only just taken its lease
+		w.state.API.Get().NewLeader = true
 	case "days": // N: they pass
 		for _, fact := range w.state.Hosts {
 			fact.Get().Now = fact.Get().Now.Add(time.Duration(must(strconv.Atoi(args[0]))) * 24 * time.Hour)

@@ -9,7 +9,7 @@ func Slipway() string { return slipwayVersion }
 // Revision orders releases of Slipway by what they put on hosts. Raise it when
 // an older Slipway would undo or misread something that this one applies: the
 // older one then refuses to change the cluster.
-const Revision = 3
+const Revision = 4
 
 // ResidentRevision names the build of slipway-node that runs as the balancer
 // and the pod network. Hosts keep the build they have until it is raised, so

@@ -72,7 +72,7 @@ func (c Cluster) Clone() Cluster {
 		}
 	}
 	if api := c.API.Get(); api != nil {
-		c.API = Observed(&API{maps.Clone(api.Nodes), maps.Clone(api.Objects), slices.Clone(api.Pods), maps.Clone(api.Leaders), slices.Clone(api.Endpoints), api.DataID}, nil)
+		c.API = Observed(&API{maps.Clone(api.Nodes), maps.Clone(api.Objects), slices.Clone(api.Pods), maps.Clone(api.Leaders), api.NewLeader, slices.Clone(api.Endpoints), api.DataID}, nil)
 	}
 	if etcd := c.Etcd.Get(); etcd != nil {
 		c.Etcd = Observed(&Etcd{slices.Clone(etcd.Members), etcd.Alarms}, nil)
@@ -119,6 +119,8 @@ type API struct {
 	Pods []Pod
 	// Leaders has the lease's holder for the scheduler and the controller manager.
 	Leaders map[string]string
+	// NewLeader says that the controller manager's has yet to show that it can go on leading.
+	NewLeader bool
 	// Endpoints are the API servers behind the kubernetes Service.
 	Endpoints []netip.Addr
 	// DataID is the UID of the namespace kube-system, which only an empty etcd makes anew.
