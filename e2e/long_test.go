@@ -83,9 +83,11 @@ func TestLongMembership(t *testing.T) {
 	})
 	r.Case("a blank control-plane host never starts a second cluster", func(r *rig.Rig) {
 		r.Host("spare4").Stop()
-		addBlank := func(f *rig.File) { f.Node(r.Host("spare3")).Role = asControlPlane }
-		r.Edit(addBlank)
+		// The file still lists spare3, which its removal left blank.
 		r.Apply().Exits(rig.Refused, "keys are on no control-plane host", "restore")
+		r.Host("cp1").Stop()
+		r.Host("spare1").Stop()
+		r.Apply().Exits(rig.Refused, "unless every host can be seen")
 		rig.Equal(r, "whether it got a CA", r.Host("spare3").Exists(caCert), false)
 	})
 }

@@ -117,6 +117,11 @@ func (l podList) static(name string) instance {
 		return found
 	}
 	found.id, found.Fingerprint, found.ended = c.GetId(), fingerprints[c.GetPodSandboxId()], int(c.GetMetadata().GetAttempt())
+	for _, run := range l.containers {
+		if fingerprint, inPod := fingerprints[run.GetPodSandboxId()]; inPod && fingerprint == found.Fingerprint && run.GetState() == cri.ContainerState_CONTAINER_EXITED {
+			found.exited = append(found.exited, time.Unix(0, run.GetCreatedAt()))
+		}
+	}
 	switch c.GetState() {
 	case cri.ContainerState_CONTAINER_RUNNING:
 		found.Running, found.Age = true, time.Since(time.Unix(0, c.GetCreatedAt()))

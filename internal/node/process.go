@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,14 @@ type instance struct {
 	id string
 	// ended counts the runs that have stopped by themselves.
 	ended int
+	// exited says when each of those began, as far as a pod's runtime still has them.
+	exited []time.Time
+}
+
+// endedBefore counts the runs that say nothing about what was started at a time. A pod
+// that returns to an earlier manifest goes on counting where that one left off.
+func (i instance) endedBefore(began time.Time) int {
+	return i.ended - len(slices.DeleteFunc(slices.Clone(i.exited), began.After))
 }
 
 func (h *host) find(ctx context.Context, r state.Runner, pods podList) instance {
@@ -124,7 +133,7 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 		return err
 	}
 	var stalled stall
-	baseline := -1
+	began, baseline := time.Now(), -1
 	var inspected time.Time
 	var lack string
 	err = wait.For(ctx, 150*time.Millisecond, req.Timeout, report, func(ctx context.Context) (string, error) {
@@ -144,13 +153,11 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 		}
 		if !p.Pod || found.Fingerprint == req.Goal.Fingerprint {
 			if baseline < 0 || found.ended < baseline {
-				baseline = found.ended
+				baseline = found.endedBefore(began)
 			}
 			if found.ended-baseline >= crashLimit && !found.Running {
 				return "", errors.New("it keeps exiting")
 			}
-		} else {
-			baseline = 0 // a pod with a new manifest counts its runs from zero
 		}
 		lack = found.Lacks(req.Goal)
 		return lack, nil
