@@ -73,6 +73,7 @@ func TestLongExpiry(t *testing.T) {
 			}
 		}
 		rig.Equal(r, "etcd and the API server", running(), processes)
+		r.Kube().Run("get", "--raw=/api/v1/nodes/w1/proxy/healthz")
 	})
 	r.Stage("every leaf has expired", func(r *rig.Rig) {
 		// While they run, kubelets renew their own.

@@ -36,7 +36,8 @@ func kubelet(h Host) Component {
 			{Path: layout.KubeletClientPEM, Form: state.Rotating, Subject: client(state.ClusterCA, nodeUser, nodesGroup)},
 			{Path: kubeletCert, Form: state.Pair, Subject: serving(state.ClusterCA, nodeUser, h.Node.Name, h.Node.IP().String())},
 		},
-		Served: map[string]string{kubeletCert: hostPort(h.Node.IP(), layout.KubeletPort)}, Reloaded: []string{kubeletCert},
+		// Not Reloaded: it goes on showing the old one to a client that names no server, as the API server does.
+		Served: map[string]string{kubeletCert: hostPort(h.Node.IP(), layout.KubeletPort)},
 		Files: append(userFiles(user.Files),
 			h.binLink(release.Kubelet),
 			file(layout.KubeletConfig, 0o600, h.Keys.renewing(h.kubeletConfig(user.Config))),

@@ -73,6 +73,7 @@ func (s *Session) AddServed(ctx context.Context, certs []plan.CertificateStatus)
 const reloadTimeout = 2 * time.Minute
 
 func (t *task) awaitPresented(ctx context.Context, until plan.Presents) error {
+	stale := map[string]bool{}
 	return wait.For(ctx, apiInterval, reloadTimeout, t.waiting, func(ctx context.Context) (string, error) {
 		for _, issued := range t.issued {
 			address := until.Addresses[issued.Certificate.Path]
@@ -83,9 +84,12 @@ func (t *task) awaitPresented(ctx context.Context, until plan.Presents) error {
 			switch want, _ := pem.Decode(issued.Signed.Cert); {
 			case errors.Is(err, wire.ErrConnectionLost):
 				return "", err
+			case err != nil && stale[address] && !errors.Is(err, errNotListening):
+				return fmt.Sprintf("%s presented the old certificate, and now: %v", address, err), nil
 			case err != nil:
 				// One that does not answer is the other rules' to restart, and reads the file then.
 			case want == nil || !bytes.Equal(leaf.Raw, want.Bytes):
+				stale[address] = true
 				return fmt.Sprintf("%s still presents the old certificate", address), nil
 			}
 		}
