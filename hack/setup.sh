@@ -8,7 +8,7 @@ packages="
 	ca-certificates
 	gcc libc6-dev libseccomp-dev pkg-config
 	iproute2 mmdebstrap nftables
-	openssh-client openssh-server
+	fish openssh-client openssh-server sudo zsh
 	$*
 "
 

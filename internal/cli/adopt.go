@@ -21,7 +21,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/remote"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
@@ -80,7 +79,7 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	dialer := remote.NewDialer(passphrasePrompt(cmd))
+	dialer := newDialer(cmd)
 	defer dialer.Close()
 	s := &surveyor{dialer: dialer, route: taken}
 	found, err := s.survey(cmd.Context(), o.name)

@@ -20,9 +20,17 @@ import (
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
+// newDialer asks its questions on the terminal, if there is one.
+func newDialer(cmd *cobra.Command) remote.Dialer {
+	if secret := passphrasePrompt(cmd); secret != nil {
+		return remote.NewDialer(loginQuestions{cmd, secret})
+	}
+	return remote.NewDialer(nil)
+}
+
 // connect logs in to the nodes. The second result ends the session.
 func connect(cmd *cobra.Command, c *spec.Cluster, nodes []spec.Node) (*engine.Session, func()) {
-	dialer := remote.NewDialer(passphrasePrompt(cmd))
+	dialer := newDialer(cmd)
 	session := engine.Connect(cmd.Context(), dialer, c, nodes)
 	return session, func() {
 		session.Close()

@@ -32,13 +32,15 @@ func newProgress(cmd *cobra.Command, o *options) ui.Progress {
 	if !ok || os.Getenv("TERM") == "dumb" {
 		return ui.NewPlain(cmd.ErrOrStderr())
 	}
-	return ui.NewLive(cmd.ErrOrStderr(), func() (int, int) {
-		width, height, err := term.GetSize(fd)
-		if err != nil || width == 0 {
-			return 80, 24
-		}
-		return width, height
-	}, os.Getenv("NO_COLOR") == "")
+	return ui.NewLive(cmd.ErrOrStderr(), func() (int, int) { return terminalSize(fd) }, os.Getenv("NO_COLOR") == "")
+}
+
+func terminalSize(fd int) (width, height int) {
+	width, height, err := term.GetSize(fd)
+	if err != nil || width == 0 {
+		return 80, 24
+	}
+	return width, height
 }
 
 // passphrasePrompt returns nil without a terminal.
@@ -70,6 +72,23 @@ func confirm(cmd *cobra.Command, question string) error {
 		return errors.New("not confirmed: nothing was changed")
 	}
 	return nil
+}
+
+// loginQuestions puts those of a login, parts of which a server may have written.
+type loginQuestions struct {
+	cmd    *cobra.Command
+	secret func(string) (string, error)
+}
+
+func (q loginQuestions) Secret(question string) (string, error) {
+	if ctx := q.cmd.Context(); ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
+	return q.secret(ui.Clean(question))
+}
+
+func (q loginQuestions) Confirm(question string) bool {
+	return q.cmd.Context().Err() == nil && confirm(q.cmd, ui.Clean(question)) == nil
 }
 
 // interruptible gives up on a read of the terminal when ctx ends.

@@ -70,6 +70,6 @@ func parsePort(text string) (int, bool) {
 
 func (c *conversion) notePassword(password *value) {
 	if password.given() {
-		c.notef("Slipway uses no passwords. It needs an SSH key, and root or a user who can sudo without one.")
+		c.notef("A password was left out. Give ssh.password or ssh.sudoPassword as a secret, or type it when asked.")
 	}
 }

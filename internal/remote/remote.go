@@ -16,9 +16,9 @@ import (
 // Dialer reaches helpers over SSH.
 type Dialer struct{ *login.Dialer }
 
-// NewDialer returns a Dialer. prompt asks for a passphrase, and may be nil.
-func NewDialer(prompt func(question string) (string, error)) Dialer {
-	return Dialer{login.NewDialer(login.Options{Helper: findHelper, Prompt: prompt})}
+// NewDialer returns a Dialer. terminal is nil if there is none.
+func NewDialer(terminal login.Terminal) Dialer {
+	return Dialer{login.NewDialer(login.Options{Helper: findHelper, Terminal: terminal})}
 }
 
 // Dial starts the helper on a node's host.

@@ -63,6 +63,8 @@ func decode(e *element, out reflect.Value) {
 		*out = readTaints(e)
 	case *Args:
 		*out = readArgs(e)
+	case *SSH:
+		*out = readSSH(e)
 	case *Jumps:
 		*out = readJumps(e)
 	case *Value:

@@ -134,9 +134,7 @@ func (c *Cluster) ownedSettings() *yaml.Node {
 
 // withoutDefaults undoes withDefaults, but for the host.
 func (s SSH) withoutDefaults() SSH {
-	if s.Port == defaultSSHPort {
-		s.Port = 0
-	}
+	s.Port = s.GivenPort()
 	var hops Jumps
 	for _, hop := range s.Jump {
 		if hop.User == s.User && !hop.ownUser {
@@ -147,6 +145,9 @@ func (s SSH) withoutDefaults() SSH {
 		}
 		if hop.KnownHostsFile == s.KnownHostsFile {
 			hop.KnownHostsFile = ""
+		}
+		if hop.HostKeyChecking == s.HostKeyChecking {
+			hop.HostKeyChecking = ""
 		}
 		if reflect.DeepEqual(hop.Passphrase, s.Passphrase) {
 			hop.Passphrase = nil

@@ -76,7 +76,10 @@ groups:
     labels:
       pool: web
 nodes:
-  - {address: 192.0.2.1, role: control-plane}
+  - address: 192.0.2.1
+    role: control-plane
+    ssh:
+      port: 22
   - {address: 192.0.2.2, role: worker, groups: [worker]}
   - address: 192.0.2.3
     role: worker

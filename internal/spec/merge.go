@@ -23,13 +23,18 @@ func (s Settings) overlay(over Settings) Settings {
 
 func (s SSH) overlay(over SSH) SSH {
 	return SSH{
-		Host:           cmp.Or(over.Host, s.Host),
-		Port:           cmp.Or(over.Port, s.Port),
-		User:           cmp.Or(over.User, s.User),
-		IdentityFile:   cmp.Or(over.IdentityFile, s.IdentityFile),
-		Passphrase:     cmp.Or(over.Passphrase, s.Passphrase),
-		KnownHostsFile: cmp.Or(over.KnownHostsFile, s.KnownHostsFile),
-		Jump:           replaceList(s.Jump, over.Jump),
+		Host:            cmp.Or(over.Host, s.Host),
+		Port:            cmp.Or(over.Port, s.Port),
+		User:            cmp.Or(over.User, s.User),
+		IdentityFile:    cmp.Or(over.IdentityFile, s.IdentityFile),
+		Passphrase:      cmp.Or(over.Passphrase, s.Passphrase),
+		Password:        cmp.Or(over.Password, s.Password),
+		SudoPassword:    cmp.Or(over.SudoPassword, s.SudoPassword),
+		KnownHostsFile:  cmp.Or(over.KnownHostsFile, s.KnownHostsFile),
+		HostKeys:        replaceList(s.HostKeys, over.HostKeys),
+		HostKeyChecking: cmp.Or(over.HostKeyChecking, s.HostKeyChecking),
+		Jump:            replaceList(s.Jump, over.Jump),
+		insistsOnPort:   over.insistsOnPort || over.Port == 0 && s.insistsOnPort,
 	}
 }
 

@@ -111,7 +111,7 @@ func TestNodesAreResolved(t *testing.T) {
 		{Host: "bastion.example.com", Port: 2200, User: "gate", IdentityFile: key, Passphrase: passphrase, ownUser: true},
 		{Host: "inner", Port: 22, User: "ops", IdentityFile: key, Passphrase: passphrase},
 	})
-	equal(t, "cleared jumps", gpu.SSH, SSH{Host: "198.51.100.7", Port: 2222, User: "ops", IdentityFile: key, Passphrase: passphrase})
+	equal(t, "cleared jumps", gpu.SSH, SSH{Host: "198.51.100.7", Port: 2222, User: "ops", IdentityFile: key, Passphrase: passphrase, Jump: Jumps{}})
 }
 
 func TestNodesShareNothing(t *testing.T) {

@@ -112,20 +112,37 @@ func (r *resolver) settings(s *Settings) {
 func (r *resolver) ssh(s *SSH) {
 	if r.user != "" && !s.ownUser {
 		s.User = r.user
+		// The file's passwords are its user's. Who comes as another need not have them.
+		s.Password, s.SudoPassword = r.ifReadable(s.Password), r.ifReadable(s.SudoPassword)
 	}
+	s.Password, s.SudoPassword = r.secret(s.Password, r.readPassword), r.secret(s.SudoPassword, r.readPassword)
 	r.locate(&s.KnownHostsFile)
 	if r.identity == "" || s.ownIdentity {
 		r.locate(&s.IdentityFile)
 	} else {
 		s.IdentityFile = r.identity
 		// The file's passphrase is for the file's key. Who brings another key need not have it.
-		if s.Passphrase != nil {
-			if _, err := r.readLine(s.Passphrase.reference()); err != nil {
-				s.Passphrase = nil
-			}
-		}
+		s.Passphrase = r.ifReadable(s.Passphrase)
 	}
 	s.Passphrase = r.secret(s.Passphrase, r.readLine)
+}
+
+func (r *resolver) ifReadable(s *Secret) *Secret {
+	if s != nil {
+		if _, err := r.readLine(s.reference()); err != nil {
+			return nil
+		}
+	}
+	return s
+}
+
+// readPassword refuses what sudo would take for several attempts, or for none.
+func (r *resolver) readPassword(ref reference) (string, error) {
+	text, err := r.readLine(ref)
+	if err == nil && (text == "" || strings.ContainsAny(text, "\r\n")) {
+		return "", errors.New("a password must be one line that is not empty")
+	}
+	return text, err
 }
 
 func (s *Secret) reference() reference { return reference{env: s.Env, path: s.asWritten().File} }

@@ -63,6 +63,8 @@ func TestSchemaAgreesWithParser(t *testing.T) {
 		minimal + "taints: [a]",
 		minimal + "taints: [{key: a}]",
 		minimal + "ssh: {port: 0}",
+		minimal + "ssh: {sudoPassword: text}",
+		minimal + "ssh: {hostKeyChecking: never}",
 		minimal + "ssh: {passphrase: text}",
 		minimal + "ssh: {passphrase: {env: A, file: b}}",
 		minimal + "network: {cni: calico}",

@@ -51,9 +51,10 @@ func (c *Cluster) SecretValues() []string {
 		add(*s)
 	}
 	c.eachSettings(func(s *Settings) {
-		add(s.SSH.Passphrase)
-		for _, hop := range s.SSH.Jump {
+		for _, hop := range append(Jumps{s.SSH}, s.SSH.Jump...) {
 			add(hop.Passphrase)
+			add(hop.Password)
+			add(hop.SudoPassword)
 		}
 		for _, part := range s.Components.hostParts() {
 			for _, v := range part.env {

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"encoding/base64"
 	"net"
 	"net/netip"
 	"reflect"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/crypto/cryptobyte"
 )
 
 const defaultSSHPort = 22
@@ -18,6 +20,28 @@ var (
 	sshUserPattern = regexp.MustCompile(`^[^\s\pC:-][^\s\pC:]*$`)
 	sshHostPattern = regexp.MustCompile(`^\w[\w.-]*$`)
 )
+
+// The values of SSH.HostKeyChecking.
+const (
+	HostKeyAsk       = "ask"
+	HostKeyStrict    = "strict"
+	HostKeyAcceptNew = "accept-new"
+)
+
+func readSSH(e *element) SSH {
+	var s SSH
+	decodeStruct(e, reflect.ValueOf(&s).Elem())
+	s.insistsOnPort = s.Port == defaultSSHPort
+	return s
+}
+
+// GivenPort is zero where the port is only the default, which ~/.ssh/config may replace.
+func (s SSH) GivenPort() int {
+	if s.Port == defaultSSHPort && !s.insistsOnPort {
+		return 0
+	}
+	return s.Port
+}
 
 // readJumps returns an empty list, which clears an inherited one, for [] and "none".
 func readJumps(e *element) Jumps {
@@ -30,8 +54,7 @@ func readJumps(e *element) Jumps {
 			jumps = append(jumps, readJumpChain(item)...)
 			continue
 		}
-		var hop SSH
-		decodeStruct(item, reflect.ValueOf(&hop).Elem())
+		hop := readSSH(item)
 		checkSSH(item)
 		if hop.Host == "" {
 			item.get("host").fail("is required")
@@ -39,15 +62,25 @@ func readJumps(e *element) Jumps {
 		if hop.Jump != nil {
 			item.get("jump").failKey("a jump host has no jump of its own; list all the hops in order")
 		}
+		if hop.SudoPassword != nil {
+			item.get("sudoPassword").failKey("nothing runs on a jump host, so it needs no sudo")
+		}
 		jumps = append(jumps, hop)
 	}
 	return jumps
 }
 
-// readJumpChain reads "[user@]host[:port],...", as OpenSSH's ProxyJump.
 func readJumpChain(e *element) Jumps {
-	var jumps Jumps
-	for text := range strings.SplitSeq(readText(e), ",") {
+	jumps, ok := ParseJumps(readText(e))
+	if !ok {
+		e.fail("must be [user@]host[:port], several of them joined by commas, or a list of ssh blocks")
+	}
+	return jumps
+}
+
+// ParseJumps reads "[user@]host[:port],...", as OpenSSH's ProxyJump.
+func ParseJumps(chain string) (jumps Jumps, ok bool) {
+	for text := range strings.SplitSeq(chain, ",") {
 		var hop SSH
 		text = strings.TrimPrefix(strings.TrimSpace(text), "ssh://")
 		userOK := true
@@ -58,12 +91,12 @@ func readJumpChain(e *element) Jumps {
 		var portOK bool
 		hop.Host, hop.Port, portOK = splitHostPort(text, 0)
 		if !userOK || !portOK || !validSSHHost(hop.Host) || len(jumps) == maxDepth {
-			e.fail("must be [user@]host[:port], several of them joined by commas, or a list of ssh blocks")
-			return nil
+			return nil, false
 		}
+		hop.insistsOnPort = hop.Port == defaultSSHPort
 		jumps = append(jumps, hop)
 	}
-	return jumps
+	return jumps, true
 }
 
 // splitHostPort reads "host[:port]", where an IPv6 address with a port is in brackets.
@@ -91,6 +124,32 @@ func checkSSH(e *element) {
 	if user := e.get("user"); user.text() != "" && !sshUserPattern.MatchString(user.text()) {
 		user.fail("is not a user name")
 	}
+	for _, key := range e.get("hostKeys").items() {
+		if key.text() != "" && !validHostKey(key.text()) {
+			key.fail("is not a whole public key; give the line of the host's .pub file in /etc/ssh, such as ssh-ed25519 AAAA...")
+		}
+	}
+}
+
+var hostKeyPattern = regexp.MustCompile(`^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(?:256|384|521))[ \t]+(\S+)(?:[ \t].*)?$`)
+
+// validHostKey checks that the key is a whole row of fields, the first of which is its type.
+func validHostKey(line string) bool {
+	match := hostKeyPattern.FindStringSubmatch(strings.TrimSpace(line))
+	if match == nil {
+		return false
+	}
+	blob, err := base64.StdEncoding.DecodeString(match[2])
+	var fields []string
+	for rest := cryptobyte.String(blob); !rest.Empty(); {
+		var size uint32
+		var field []byte
+		if !rest.ReadUint32(&size) || !rest.ReadBytes(&field, int(size)) {
+			return false
+		}
+		fields = append(fields, string(field))
+	}
+	return err == nil && len(fields) > 1 && fields[0] == match[1]
 }
 
 // withDefaults completes the settings of the node at addr, and of its hops.
@@ -99,14 +158,16 @@ func (s SSH) withDefaults(addr netip.Addr) SSH {
 		s.Host = addr.String()
 	}
 	s.Port = cmp.Or(s.Port, defaultSSHPort)
+	// No password and no pinned key: those are the node's alone.
 	inherited := SSH{
-		Port:           defaultSSHPort,
-		User:           s.User,
-		IdentityFile:   s.IdentityFile,
-		Passphrase:     s.Passphrase,
-		KnownHostsFile: s.KnownHostsFile,
+		Port:            defaultSSHPort,
+		User:            s.User,
+		IdentityFile:    s.IdentityFile,
+		Passphrase:      s.Passphrase,
+		KnownHostsFile:  s.KnownHostsFile,
+		HostKeyChecking: s.HostKeyChecking,
 	}
-	var hops Jumps
+	hops := s.Jump[:0:0] // nil leaves the way to ~/.ssh/config, and empty does not
 	for _, given := range s.Jump {
 		hop := inherited.overlay(given)
 		hop.ownUser, hop.ownIdentity = given.User != "", given.IdentityFile != ""

@@ -177,7 +177,7 @@ type Settings struct {
 
 // SSH says how to log in to a host.
 type SSH struct {
-	// The name or address to connect to. Default: the node's address.
+	// The name or address to connect to, or an alias from ~/.ssh/config. Default: the node's address.
 	Host string `json:"host,omitempty"`
 	// The port of the SSH server. Default: 22.
 	Port int `json:"port,omitempty"`
@@ -187,13 +187,23 @@ type SSH struct {
 	IdentityFile string `json:"identityFile,omitempty"`
 	// The passphrase of the private key.
 	Passphrase *Secret `json:"passphrase,omitempty"`
+	// The user's password, for a server that asks for one.
+	Password *Secret `json:"password,omitempty"`
+	// The password that sudo asks for. Default: the user's password.
+	SudoPassword *Secret `json:"sudoPassword,omitempty"`
 	// The local file that holds the hosts' keys. Default: ~/.ssh/known_hosts.
 	KnownHostsFile string `json:"knownHostsFile,omitempty"`
-	// Hosts to go through: "[user@]host[:port]" joined by commas, or a list of ssh blocks.
+	// The only keys that the host may show, each as in its .pub file. They replace the known hosts.
+	HostKeys []string `json:"hostKeys,omitempty"`
+	// What becomes of a host whose key is unknown. A changed key is always refused. Default: ask.
+	HostKeyChecking string `json:"hostKeyChecking,omitempty" enum:"ask,strict,accept-new"`
+	// Hosts to go through: "[user@]host[:port]" joined by commas, or a list of ssh blocks. "none" also overrules ~/.ssh/config.
 	Jump Jumps `json:"jump,omitempty"`
 
 	// A hop's own user and key are not overridden from the environment.
 	ownUser, ownIdentity bool
+	// insistsOnPort tells a port 22 that the file names from the default.
+	insistsOnPort bool
 }
 
 // Jumps are the hops before a host, nearest to the workstation first.

@@ -11,6 +11,9 @@ import (
 // if neither the cluster nor the environment names one.
 func (c *Cluster) Unlisted(name string, address netip.Addr, role Role, sshHost string, sshPort int, sshUser string) Node {
 	n := Node{Name: name, Address: Addresses{address}, Role: role}
-	n.inherit(c.overlay(Settings{SSH: SSH{Host: sshHost, Port: sshPort, User: cmp.Or(c.SSH.User, sshUser)}}))
+	login := SSH{Host: sshHost, Port: sshPort, User: cmp.Or(c.SSH.User, sshUser)}
+	// The record does not say whether 22 was only the default.
+	login.insistsOnPort = sshPort == defaultSSHPort && c.SSH.GivenPort() != 0
+	n.inherit(c.overlay(Settings{SSH: login}))
 	return n
 }

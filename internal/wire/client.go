@@ -15,6 +15,10 @@ import (
 // ErrConnectionLost is wrapped by the error of a call that got no answer.
 var ErrConnectionLost = errors.New("connection lost")
 
+// ErrUnreachable is wrapped by the error of a login that the network defeated, and
+// that may be tried again. One that either side refused may not.
+var ErrUnreachable = errors.New("unreachable")
+
 // Client is the CLI's end of a session. Calls may run at once.
 type Client struct{ session *yamux.Session }
 
@@ -32,6 +36,16 @@ func (c *Client) Close() error { return c.session.Close() }
 
 // Closed says whether the session has ended.
 func (c *Client) Closed() bool { return c.session.IsClosed() }
+
+// Done is closed when the session ends.
+func (c *Client) Done() <-chan struct{} { return c.session.CloseChan() }
+
+// Probe ends the session unless the helper answers a ping.
+func (c *Client) Probe() {
+	if _, err := c.session.Ping(); err != nil {
+		_ = c.Close()
+	}
+}
 
 // Extras are the optional parts of a call.
 type Extras struct {

@@ -15,7 +15,21 @@ import (
 // other end is gone accepts connections and never answers.
 const agentTimeout = 3 * time.Second
 
-// sshAgent is the user's agent, contacted on first use.
+// agents are the user's, by their sockets. The zero value is ready.
+type agents struct{ bySocket sync.Map }
+
+func (a *agents) list(socket string) ([]ssh.Signer, error) {
+	one, _ := a.bySocket.LoadOrStore(socket, &sshAgent{socket: socket})
+	return one.(*sshAgent).list()
+}
+
+func (a *agents) close() {
+	for _, one := range a.bySocket.Range {
+		one.(*sshAgent).close()
+	}
+}
+
+// sshAgent is contacted on first use.
 type sshAgent struct {
 	socket string // empty if there is none
 

@@ -1,15 +1,16 @@
 package login
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
-	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // algorithms puts first what costs both ends least: AES-GCM, which processors
@@ -38,55 +39,78 @@ func (d *Dialer) connect(ctx context.Context, route []hop) (*ssh.Client, error) 
 func (d *Dialer) connectOnce(ctx context.Context, route []hop) (*ssh.Client, error) {
 	h, before := route[len(route)-1], route[:len(route)-1]
 
-	keys, err := await(ctx, func() (offer, error) { return d.keys.offer(h) })
+	keys, err := await(ctx, func() (offer, error) { return d.keys.offer(h.identity) })
 	if err != nil {
 		return nil, h.blame(err)
 	}
-	trust, err := d.hostKeys.load(h.knownHostsFile)
+	verifier, err := d.hostKeys.verifier(h.trust)
 	if err != nil {
 		return nil, h.blame(err)
 	}
-	var via *bastion
+	knock := func(via *bastion) (*ssh.Client, error) { return d.logIn(ctx, route, via, keys, verifier) }
 	if len(before) > 0 {
-		if via, err = d.bastion(ctx, before); err != nil {
+		via, err := d.bastion(ctx, before)
+		if err != nil {
 			return nil, err
 		}
+		return knock(via)
 	}
 
+	d.knocking.RLock()
+	client, err := knock(nil)
+	d.knocking.RUnlock()
+	if !errors.Is(err, errHungUp) {
+		return client, err
+	}
+	// That is what MaxStartups does, also at a bastion that each host's ProxyCommand logs in to.
+	d.knocking.Lock()
+	defer d.knocking.Unlock()
+	return knock(nil)
+}
+
+// logIn makes one connection to the last hop of route.
+func (d *Dialer) logIn(ctx context.Context, route []hop, via *bastion, keys offer, verifier *verifier) (*ssh.Client, error) {
+	h, before := route[len(route)-1], route[:len(route)-1]
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	clock := time.AfterFunc(d.timeout, func() { cancel(fmt.Errorf("no answer within %s", d.timeout)) })
+	clock := time.AfterFunc(h.timeout, func() { cancel(unreachable{fmt.Errorf("no answer within %s", h.timeout)}) })
 	defer clock.Stop()
 
-	conn, err := d.dial(ctx, before, via, h.address)
+	conn, err := d.dial(ctx, before, via, h)
 	if err != nil {
 		if via != nil {
 			err = fmt.Errorf("from jump host %s: %w", before[len(before)-1].address, err)
 		}
-		return nil, h.blame(err)
+		return nil, h.blame(unreachable{err})
 	}
-	// A signature may wait for a person, who types a passphrase or touches a token.
-	pause := func() (resume func()) {
+	login := &attempt{hop: h, keys: keys, person: d.person, pause: func() (resume func()) {
 		clock.Stop()
-		return func() { clock.Reset(d.timeout) }
-	}
-	client, err := await(ctx, func() (*ssh.Client, error) { return handshake(conn, h, trust, keys, pause) })
+		return func() { clock.Reset(h.timeout) }
+	}}
+	watched := &watchedConn{Conn: conn}
+	client, err := await(ctx, func() (*ssh.Client, error) { return handshake(watched, verifier, login) })
 	if err == nil {
-		err = d.track(client)
+		err = d.track(client, watched)
 	}
 	if err != nil {
+		if proxy, ok := conn.(*proxyConn); ok && errors.Is(err, wire.ErrUnreachable) {
+			err = proxy.explain(err)
+		}
 		_ = conn.Close()
 		return nil, h.blame(err)
 	}
 	return client, nil
 }
 
-// dial opens a TCP connection from via, or from here if that is nil.
-func (d *Dialer) dial(ctx context.Context, route []hop, via *bastion, address string) (conn net.Conn, err error) {
-	if via == nil {
-		conn, err = new(net.Dialer).DialContext(ctx, "tcp", address)
-	} else {
-		conn, err = d.dialFrom(ctx, route, via, address)
+// dial opens a connection to h from via, or from here if that is nil.
+func (d *Dialer) dial(ctx context.Context, route []hop, via *bastion, h hop) (conn net.Conn, err error) {
+	switch {
+	case via != nil:
+		conn, err = d.dialFrom(ctx, route, via, h.address)
+	case h.proxyCommand != "":
+		conn, err = startProxy(h.proxyCommand)
+	default:
+		conn, err = new(net.Dialer).DialContext(ctx, "tcp", h.address)
 	}
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -94,27 +118,30 @@ func (d *Dialer) dial(ctx context.Context, route []hop, via *bastion, address st
 	return conn, err
 }
 
+// unreachable marks a failure of the network, as opposed to a refusal of either side.
+type unreachable struct{ error }
+
+func (e unreachable) Unwrap() []error { return []error{e.error, wire.ErrUnreachable} }
+
 // untrustedError marks a refused host key, whose message needs no introduction.
 type untrustedError struct{ error }
 
-func handshake(conn net.Conn, h hop, trust *knownHosts, keys offer, pause func() func()) (*ssh.Client, error) {
-	var methods []string // what the server takes; nil until it has said
-	c, channels, requests, err := ssh.NewClientConn(conn, h.address, &ssh.ClientConfig{
+func (e untrustedError) Unwrap() error { return e.error }
+
+func handshake(conn net.Conn, verifier *verifier, login *attempt) (*ssh.Client, error) {
+	config := &ssh.ClientConfig{
 		Config:            algorithms,
-		User:              h.user,
-		HostKeyAlgorithms: trust.algorithms(h.address),
+		User:              login.hop.user,
+		HostKeyAlgorithms: verifier.algorithms(),
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
-			if err := trust.verify(h.address, key); err != nil {
+			if err := verifier.verify(key, login.pause); err != nil {
 				return untrustedError{err}
 			}
 			return nil
 		},
-		Auth: []ssh.AuthMethod{ssh.PublicKeys(keys.signers(pause)...)},
-		AuthCallback: func(auth *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
-			methods = auth.AllowedMethods
-			return nil, nil
-		},
-	})
+	}
+	login.configure(config)
+	c, channels, requests, err := ssh.NewClientConn(conn, login.hop.address, config)
 	if err == nil {
 		return ssh.NewClient(c, channels, requests), nil
 	}
@@ -122,21 +149,7 @@ func handshake(conn net.Conn, h hop, trust *knownHosts, keys offer, pause func()
 		return nil, untrusted
 	}
 	// Drop the library's "handshake failed".
-	if inner := errors.Unwrap(err); inner != nil {
-		err = inner
-	}
-	switch text := err.Error(); {
-	case methods == nil:
-		return nil, fmt.Errorf("handshake: %w", err)
-	case !slices.Contains(methods, "publickey"):
-		return nil, fmt.Errorf("the server asks for %s, and Slipway logs in with keys only", strings.Join(methods, " or "))
-	case strings.Contains(strings.ToLower(text), "too many authentication failures"):
-		return nil, fmt.Errorf("the server hung up after too many refused keys (%s)\nName the right key in ssh.identityFile", keys)
-	case strings.Contains(text, "unable to authenticate"):
-		return nil, fmt.Errorf("the server accepted no key (%s)\nCheck ssh.user and ssh.identityFile, and the user's authorized_keys", keys)
-	default:
-		return nil, fmt.Errorf("log in: %w", err)
-	}
+	return nil, login.explain(cmp.Or(errors.Unwrap(err), err))
 }
 
 // await returns the result of f, or abandons f when ctx ends.

@@ -3,12 +3,15 @@ package login
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 func TestJumpChainIsShared(t *testing.T) {
@@ -44,7 +47,9 @@ func TestErrorsNameTheHop(t *testing.T) {
 	target := h.target
 	target.Jump = spec.Jumps{stranger.target}
 	_ = w.refuse(t, target, "jump host "+user+stranger.address+": the server accepted no key")
-	_ = w.refuse(t, target, "accepted no key")
+	if err := w.refuse(t, target, "accepted no key"); errors.Is(err, wire.ErrUnreachable) {
+		t.Error("a refusal is to be tried again")
+	}
 	if got := stranger.logins.Load(); got != 2 {
 		t.Errorf("a failed jump host was tried %d times in two starts", got)
 	}
@@ -57,7 +62,32 @@ func TestSilentServer(t *testing.T) {
 	w := newWorkstation(t)
 	w.timeout = time.Millisecond
 	address := listen(t, "tcp", "127.0.0.1:0", silence)
-	_ = w.refuse(t, targetAt(address, w.keyFile), address, "no answer within 1ms")
+	if err := w.refuse(t, targetAt(address, w.keyFile), address, "no answer within 1ms"); !errors.Is(err, wire.ErrUnreachable) {
+		t.Error("it is not to be tried again")
+	}
+}
+
+func TestALoginThatIsDroppedIsTriedOnceMore(t *testing.T) {
+	w := newWorkstation(t)
+	var knocks atomic.Int32
+	address := listen(t, "tcp", "127.0.0.1:0", func(conn net.Conn) {
+		knocks.Add(1)
+		_, _ = io.WriteString(conn, "Exceeded MaxStartups\r\n")
+	})
+	_ = w.refuse(t, targetAt(address, w.keyFile), "closed before the login")
+	if got := knocks.Load(); got != 2 {
+		t.Errorf("it was tried %d times", got)
+	}
+}
+
+func TestKeepalivesEndADeadConnection(t *testing.T) {
+	w := newWorkstation(t)
+	h := w.newHost(t)
+	opened := w.open(t, h.target).(*stream)
+	h.freeze(t)
+	keepAlive(opened.client, &watchedConn{}, time.Millisecond)
+	_, err := io.ReadAll(opened)
+	mentions(t, err, "the connection was lost")
 }
 
 func TestCancelDuringHandshake(t *testing.T) {
@@ -75,12 +105,13 @@ func TestCancelDuringHandshake(t *testing.T) {
 
 func TestPasswordOnlyServer(t *testing.T) {
 	w := newWorkstation(t)
-	_ = w.refuse(t, w.newHost(t, func(h *host) { h.passwordOnly = true }).target, "asks for password", "keys only")
+	_ = w.refuse(t, w.newHost(t, func(h *host) { h.passwordOnly = true }).target, "asks for password", "ssh.password")
 }
 
 func TestAddresses(t *testing.T) {
+	w := newWorkstation(t)
 	for host, want := range map[string]string{"CP1.Example": "cp1.example:22", "FE80::1%enP1": "[fe80::1%enP1]:22"} {
-		route, err := routeTo(spec.SSH{Host: host, Port: 22})
+		route, err := w.routeTo(t.Context(), w.config, aliased(host), 0)
 		must(t, err)
 		if route[0].address != want {
 			t.Errorf("%s is dialled as %s", host, route[0].address)

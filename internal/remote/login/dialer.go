@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/remote/sshconfig"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
@@ -27,26 +28,32 @@ var errClosed = errors.New("the SSH dialer is closed")
 type Options struct {
 	// Helper returns the path of the local helper binary for a GOARCH.
 	Helper func(arch string) (path string, err error)
-	// Prompt asks for a passphrase, one question at a time. It is nil without
-	// a terminal.
-	Prompt func(question string) (string, error)
+	// Terminal is nil if there is none.
+	Terminal Terminal
 	// Timeout bounds the connection and handshake of each hop, not counting
 	// the time that a prompt or the agent takes. Zero means 10 seconds.
+	// ConnectTimeout in the SSH configuration replaces it.
 	Timeout time.Duration
 }
 
-// Dialer starts helpers. It reads each key, known_hosts file and helper binary
-// once, and shares one connection to each jump host. It is safe for concurrent
-// use.
+// Dialer starts helpers. It reads each file once, asks for each passphrase and
+// password once, and shares one connection to each jump host. It is safe for
+// concurrent use.
 type Dialer struct {
-	timeout  time.Duration
-	keys     *keyring
-	hostKeys *hostKeys
-	launcher *launcher
+	timeout, keepalive time.Duration
+	config             *sshconfig.Config
+	agentSocket        string // empty if there is no agent
+	person             *person
+	keys               *keyring
+	hostKeys           *hostKeys
+	launcher           *launcher
 
 	// life ends with Close, and with it every login in progress.
 	life context.Context
 	end  context.CancelCauseFunc
+
+	// knocking is read-locked by each login from this machine, and locked by one that must be alone.
+	knocking sync.RWMutex
 
 	mu       sync.Mutex // covers the maps
 	clients  map[*ssh.Client]struct{}
@@ -58,15 +65,20 @@ func NewDialer(opts Options) *Dialer {
 	// Without a home there are no default files, and the errors say so.
 	home, _ := os.UserHomeDir()
 	life, end := context.WithCancelCause(context.Background())
+	person := &person{terminal: opts.Terminal}
 	return &Dialer{
-		timeout:  cmp.Or(opts.Timeout, defaultTimeout),
-		keys:     &keyring{home: home, agent: &sshAgent{socket: os.Getenv("SSH_AUTH_SOCK")}, prompt: opts.Prompt},
-		hostKeys: &hostKeys{home: home, systemFile: "/etc/ssh/ssh_known_hosts"},
-		launcher: &launcher{find: opts.Helper, dir: layout.Helpers, sudo: "sudo", superuser: "root"},
-		life:     life,
-		end:      end,
-		clients:  map[*ssh.Client]struct{}{},
-		bastions: map[string]*bastion{},
+		timeout:     cmp.Or(opts.Timeout, defaultTimeout),
+		keepalive:   defaultKeepalive,
+		config:      &sshconfig.Config{Home: home, SystemDir: "/etc/ssh"},
+		agentSocket: os.Getenv("SSH_AUTH_SOCK"),
+		person:      person,
+		keys:        &keyring{home: home, person: person},
+		hostKeys:    &hostKeys{person: person},
+		launcher:    &launcher{find: opts.Helper, dir: layout.Helpers, sudo: "sudo", superuser: "root"},
+		life:        life,
+		end:         end,
+		clients:     map[*ssh.Client]struct{}{},
+		bastions:    map[string]*bastion{},
 	}
 }
 
@@ -82,36 +94,29 @@ func (d *Dialer) Start(ctx context.Context, target spec.SSH) (io.ReadWriteCloser
 	defer cancel(nil)
 	defer context.AfterFunc(d.life, func() { cancel(errClosed) })()
 
-	route, err := routeTo(target)
-	if err != nil {
-		return nil, err
-	}
-	host := route[len(route)-1]
-
 	// Hash during the handshake. The launcher collects the result.
 	go func() { _, _ = d.launcher.binary(runtime.GOARCH) }()
 
-	client, err := d.connect(ctx, route)
-	if err != nil {
-		return nil, err
-	}
-	stop := context.AfterFunc(ctx, func() { _ = client.Close() })
-	helper, err := d.launcher.launch(&shell{client: client}, host.user)
-	if !stop() {
-		err = fmt.Errorf("start the helper: %w", context.Cause(ctx))
-	}
-	if err != nil {
-		_ = client.Close()
-		return nil, host.blame(err)
-	}
-	return &stream{process: helper, client: client}, nil
+	return reach(ctx, d, target, func(client *ssh.Client, host hop) (io.ReadWriteCloser, error) {
+		stop := context.AfterFunc(ctx, func() { _ = client.Close() })
+		sh := &shell{client: client, patience: host.timeout}
+		sh.prefix, sh.password = d.sudoAs(host)
+		helper, err := d.launcher.launch(sh, host.user)
+		if !stop() {
+			err = fmt.Errorf("start the helper: %w", context.Cause(ctx))
+		}
+		if err != nil {
+			return nil, err
+		}
+		return &stream{process: helper, client: client}, nil
+	})
 }
 
 // Close drops every connection, those of open streams included. It does not
 // wait for any host.
 func (d *Dialer) Close() error {
 	d.end(errClosed)
-	d.keys.agent.close()
+	d.keys.agents.close()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for client := range d.clients {
@@ -120,8 +125,8 @@ func (d *Dialer) Close() error {
 	return nil
 }
 
-// track makes Close responsible for client.
-func (d *Dialer) track(client *ssh.Client) error {
+// track keeps client alive, and makes Close responsible for it.
+func (d *Dialer) track(client *ssh.Client, conn *watchedConn) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.life.Err() != nil {
@@ -130,7 +135,7 @@ func (d *Dialer) track(client *ssh.Client) error {
 	}
 	d.clients[client] = struct{}{}
 	go func() {
-		_ = client.Wait()
+		keepAlive(client, conn, d.keepalive)
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		delete(d.clients, client)

@@ -1,59 +1,127 @@
 package login
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/user"
-	"slices"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/slipway-k8s/slipway/internal/remote/sshconfig"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
+// maxJumpDepth ends a ProxyJump that applies to its own jump host.
+const maxJumpDepth = 10
+
 // hop is one login on the way to a host, or that to the host itself.
 type hop struct {
-	user, address  string
-	identityFile   string
-	passphrase     *spec.Secret
-	knownHostsFile string
-	jump           bool
+	user, address string
+	// alias is what the hop was called, if ~/.ssh/config made that another name.
+	alias string
+	jump  bool
+	// proxyCommand, which only the first hop may have, takes the place of TCP.
+	proxyCommand string
+	timeout      time.Duration
+	// keysOnly keeps a password from being asked for or sent.
+	keysOnly bool
+
+	identity               identity
+	trust                  trust
+	password, sudoPassword *spec.Secret
 }
 
-// routeTo returns the hops to target, which is the last of them.
-func routeTo(target spec.SSH) ([]hop, error) {
+var errJumpLoop = errors.New("ProxyJump in the SSH configuration leads in a circle\nGive the jump host itself the line: ProxyJump none")
+
+// routeTo returns the hops to target, which is the last of them. As with OpenSSH,
+// only the first of a list of jump hosts is reached by a proxy of its own.
+func (d *Dialer) routeTo(ctx context.Context, config *sshconfig.Config, target spec.SSH, depth int) ([]hop, error) {
+	last, configured, err := d.resolve(ctx, config, target)
+	if err != nil {
+		return nil, err
+	}
+	jumps := target.Jump
+	switch {
+	case jumps != nil:
+	case configured.ProxyJump == "":
+		last.proxyCommand = configured.ProxyCommand
+	case depth >= maxJumpDepth:
+		return nil, last.blame(errJumpLoop)
+	default:
+		var ok bool
+		if jumps, ok = spec.ParseJumps(configured.ProxyJump); !ok {
+			return nil, last.blame(fmt.Errorf("ProxyJump %s in the SSH configuration is not [user@]host[:port], or several joined by commas", configured.ProxyJump))
+		}
+	}
 	var route []hop
-	for _, jump := range target.Jump {
-		hops, err := routeTo(jump)
+	for i, jump := range jumps {
+		if i > 0 {
+			jump.Jump = spec.Jumps{}
+		}
+		hops, err := d.routeTo(ctx, config, jump, depth+1)
 		if err != nil {
 			return nil, err
 		}
 		hops[len(hops)-1].jump = true
-		route = slices.Concat(route, hops)
-	}
-	last := hop{
-		user: target.User,
-		// OpenSSH records and hashes names in lower case.
-		address:        net.JoinHostPort(lowerHost(target.Host), strconv.Itoa(target.Port)),
-		identityFile:   target.IdentityFile,
-		passphrase:     target.Passphrase,
-		knownHostsFile: target.KnownHostsFile,
-	}
-	if last.user == "" {
-		var err error
-		if last.user, err = localUser(); err != nil {
-			return nil, fmt.Errorf("ssh %s: cannot tell the local user's name, so set ssh.user: %w", last.address, err)
-		}
+		route = append(route, hops...)
 	}
 	return append(route, last), nil
 }
 
-// lowerHost spares the zone of an IPv6 address, which is an interface's name.
-func lowerHost(host string) string {
-	name, _, _ := strings.Cut(host, "%")
-	return strings.ToLower(name) + host[len(name):]
+// resolve lays what the cluster file says of a host over what OpenSSH's configuration does.
+func (d *Dialer) resolve(ctx context.Context, config *sshconfig.Config, s spec.SSH) (hop, sshconfig.Host, error) {
+	local, localErr := localUser()
+	c, err := config.Lookup(ctx, sshconfig.Query{Alias: s.Host, User: s.User, Port: s.GivenPort(), LocalUser: local})
+	if err == nil && c.User == "" {
+		err = fmt.Errorf("cannot tell the local user's name, so set ssh.user: %w", localErr)
+	}
+	if err != nil {
+		return hop{}, c, fmt.Errorf("ssh %s: %w", s.Host, err)
+	}
+	h := hop{
+		user: c.User, address: net.JoinHostPort(c.Name, strconv.Itoa(c.Port)), timeout: cmp.Or(c.ConnectTimeout, d.timeout),
+		password: s.Password, sudoPassword: s.SudoPassword,
+		identity: identity{
+			named: s.IdentityFile, files: c.IdentityFiles, only: c.IdentitiesOnly, certificates: c.CertificateFiles,
+			agent: *cmp.Or(c.Agent, &d.agentSocket), passphrase: s.Passphrase,
+		},
+	}
+	if !strings.EqualFold(c.Name, s.Host) {
+		h.alias = s.Host
+	}
+	h.trust = d.trustFor(h.address, s, c)
+	return h, c, nil
+}
+
+var checkings = map[string]sshconfig.Checking{
+	spec.HostKeyAsk: sshconfig.Ask, spec.HostKeyStrict: sshconfig.Strict, spec.HostKeyAcceptNew: sshconfig.AcceptNew,
+}
+
+func (d *Dialer) trustFor(address string, s spec.SSH, c sshconfig.Host) trust {
+	t := trust{name: address, pinned: s.HostKeys, own: c.UserKnownHosts, system: c.GlobalKnownHosts, checking: c.HostKeyChecking, hashed: c.HashKnownHosts}
+	if c.HostKeyAlias != "" {
+		t.name = net.JoinHostPort(c.HostKeyAlias, standardPort)
+	}
+	if checking, given := checkings[s.HostKeyChecking]; given {
+		t.checking = checking
+	}
+	if t.own == nil && d.config.Home != "" {
+		t.own = []string{filepath.Join(d.config.Home, ".ssh", "known_hosts")}
+	}
+	if t.system == nil {
+		t.system = []string{filepath.Join(d.config.SystemDir, "ssh_known_hosts")}
+	}
+	if s.KnownHostsFile != "" {
+		t.own, t.system = []string{s.KnownHostsFile}, nil
+	}
+	return t
 }
 
 var localUser = sync.OnceValues(func() (string, error) {
@@ -67,11 +135,18 @@ var localUser = sync.OnceValues(func() (string, error) {
 	return "", err
 })
 
+func (h hop) String() string {
+	if h.alias != "" {
+		return fmt.Sprintf("%s@%s (%s)", h.user, h.address, h.alias)
+	}
+	return h.user + "@" + h.address
+}
+
 // blame names the hop in err.
 func (h hop) blame(err error) error {
 	role := "ssh"
 	if h.jump {
 		role = "jump host"
 	}
-	return fmt.Errorf("%s %s@%s: %w", role, h.user, h.address, err)
+	return fmt.Errorf("%s %s: %w", role, h, err)
 }

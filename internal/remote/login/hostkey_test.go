@@ -3,12 +3,15 @@ package login
 import (
 	"crypto/rand"
 	"crypto/rsa"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 func rsaKey(t *testing.T) testKey {
@@ -33,7 +36,7 @@ func TestAnyOneKnownKeyIsEnough(t *testing.T) {
 func TestSystemKnownHostsYieldsToANamedFile(t *testing.T) {
 	w := newWorkstation(t)
 	h := w.newHost(t, unknownHost)
-	appendLine(t, w.hostKeys.systemFile, knownhosts.Line([]string{h.address}, h.keys[0].PublicKey()))
+	appendLine(t, filepath.Join(w.config.SystemDir, "ssh_known_hosts"), knownhosts.Line([]string{h.address}, h.keys[0].PublicKey()))
 	w.open(t, h.target)
 	h.target.KnownHostsFile = filepath.Join(w.home, "absent")
 	_ = w.refuse(t, h.target, "unknown", h.target.KnownHostsFile)
@@ -70,12 +73,12 @@ func TestUntrustedHosts(t *testing.T) {
 			[]string{"revoked", "known_hosts:2"},
 		},
 		"known on another port": {
-			func(h *host) string { return line("127.0.0.1:22", h.keys[1]) },
+			func(h *host) string { return line("127.0.0.1:1", h.keys[1]) },
 			[]string{"unknown"},
 		},
-		"malformed file": {
-			func(*host) string { return "# comment\nnonsense" },
-			[]string{"known_hosts:2"},
+		"changed, after a malformed line": {
+			func(h *host) string { return "nonsense\n" + line(h.address, newKey(t)) },
+			[]string{"has changed", "known_hosts:2"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -87,5 +90,78 @@ func TestUntrustedHosts(t *testing.T) {
 				t.Errorf("ran %q", got)
 			}
 		})
+	}
+}
+
+func TestWhatOpenSSHTakesInKnownHosts(t *testing.T) {
+	w := newWorkstation(t)
+	h := w.newHost(t, unknownHost)
+	write(t, w.knownHosts(), []byte("nonsense\r\nold ssh-future AAAA\r\n127.0.0.1 "+h.keys[0].line()+" without its port\r\n"))
+	w.open(t, h.target)
+}
+
+func TestPinnedKeysReplaceTheKnownHosts(t *testing.T) {
+	w := newWorkstation(t)
+	unknown, known := w.newHost(t, unknownHost), w.newHost(t)
+	unknown.target.HostKeys = []string{rsaKey(t).line(), unknown.keys[0].line() + " root@host"}
+	w.open(t, unknown.target)
+
+	known.target.HostKeys, known.target.HostKeyChecking = []string{newKey(t).line()}, spec.HostKeyAcceptNew
+	_ = w.refuse(t, known.target, "has changed", "ssh.hostKeys")
+}
+
+func TestUnknownHosts(t *testing.T) {
+	for name, c := range map[string]struct {
+		checking, config, answer string
+		questions                int32
+		learns                   bool
+	}{
+		"a yes":                 {answer: "yes", questions: 1, learns: true},
+		"a no":                  {answer: "no", questions: 1},
+		"accept-new":            {checking: spec.HostKeyAcceptNew, learns: true},
+		"accept-new, hashed":    {config: "StrictHostKeyChecking accept-new\nHashKnownHosts yes", learns: true},
+		"strict":                {config: "StrictHostKeyChecking yes", answer: "yes"},
+		"the file's word first": {checking: spec.HostKeyStrict, config: "StrictHostKeyChecking no", answer: "yes"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorkstation(t)
+			w.configure(t, c.config)
+			asked := w.answer(c.answer)
+			write(t, w.knownHosts(), []byte("# a last line that was left open"))
+			h := w.newHost(t, unknownHost)
+			h.target.HostKeyChecking = c.checking
+			if c.learns {
+				w.openAll(t, h.target, h.target)
+			} else {
+				_ = w.refuse(t, h.target, "unknown")
+			}
+			if got := asked.Load(); got != c.questions {
+				t.Errorf("asked %d times", got)
+			}
+			known, err := readKnownHosts([]string{w.knownHosts()})
+			must(t, err)
+			if learned := known.check(h.address, h.keys[1].PublicKey()) == nil; learned != c.learns {
+				t.Errorf("the key is on record: %t", learned)
+			}
+			text, err := os.ReadFile(w.knownHosts())
+			must(t, err)
+			if hashed := strings.Contains(string(text), "\n|1|"); hashed != strings.Contains(c.config, "Hash") {
+				t.Errorf("the known hosts are:\n%s", text)
+			}
+		})
+	}
+}
+
+func TestNothingAcceptsAChangedKey(t *testing.T) {
+	w := newWorkstation(t)
+	w.configure(t, "StrictHostKeyChecking no")
+	asked := w.answer("yes")
+	h := w.newHost(t, unknownHost)
+	appendLine(t, w.knownHosts(), knownhosts.Line([]string{h.address}, newKey(t).PublicKey()))
+	for _, h.target.HostKeyChecking = range []string{"", spec.HostKeyAsk, spec.HostKeyAcceptNew} {
+		_ = w.refuse(t, h.target, "has changed")
+	}
+	if got := asked.Load(); got != 0 {
+		t.Errorf("asked %d times", got)
 	}
 }

@@ -82,7 +82,10 @@ func (d *Dialer) dialFrom(ctx context.Context, route []hop, b *bastion, address 
 func routeID(route []hop) string {
 	var id strings.Builder
 	for _, h := range route {
-		fmt.Fprintf(&id, "%q%q%q%q", h.user, h.address, h.identityFile, h.knownHostsFile)
+		keys, trust := h.identity, h.trust
+		fmt.Fprintf(&id, "%q %t", [][]string{
+			{h.user, h.address, h.proxyCommand, keys.named, keys.agent, trust.name}, keys.files, keys.certificates, trust.own, trust.system, trust.pinned,
+		}, keys.only)
 	}
 	return id.String()
 }

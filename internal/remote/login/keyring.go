@@ -1,7 +1,6 @@
 package login
 
 import (
-	"bytes"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -9,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
+	"strings"
 
 	"golang.org/x/crypto/ssh"
 
@@ -19,15 +18,28 @@ import (
 // defaultKeyFiles are OpenSSH's, in its order, less those that need a token.
 var defaultKeyFiles = []string{"id_rsa", "id_ecdsa", "id_ed25519"}
 
+// identity says which keys a hop is offered.
+type identity struct {
+	// named is the cluster file's key, beside which no other is offered.
+	named string
+	// files are those of the SSH configuration. Nil stands for the default ones.
+	files []string
+	// only leaves out the agent's keys that are not among files.
+	only         bool
+	certificates []string
+	agent        string
+	passphrase   *spec.Secret
+}
+
 // keyring finds the user's keys.
 type keyring struct {
 	home   string
-	agent  *sshAgent
-	prompt func(question string) (string, error)
+	person *person
+	agents agents
 
-	files    memo[string, *keyFile]
-	unlocked memo[unlocking, ssh.Signer]
-	asking   sync.Mutex // held while a question is on the terminal
+	files        memo[string, *keyFile]
+	certificates memo[string, certificate]
+	unlocked     memo[unlocking, ssh.Signer]
 }
 
 // unlocking is one attempt at an encrypted key. An empty passphrase means asking.
@@ -43,69 +55,100 @@ type keyFile struct {
 	unusable  error
 }
 
-// offer returns the keys to try at a hop.
-func (k *keyring) offer(h hop) (offer, error) {
-	if h.identityFile == "" {
-		return k.defaults(h.passphrase)
+// offer returns the keys to try at a hop, each followed by its certificates.
+func (k *keyring) offer(id identity) (offer, error) {
+	var o offer
+	paths := []string{id.named}
+	if id.named == "" {
+		o, paths = k.unnamed(id)
+	} else if err := k.named(&o, id); err != nil {
+		return o, err
 	}
-	signer, err := k.named(h.identityFile, h.passphrase)
-	if err != nil {
-		return offer{}, err
+	sources := slices.Clone(id.certificates)
+	for _, path := range paths {
+		if beside := strings.TrimSuffix(path, ".pub") + "-cert.pub"; !slices.Contains(sources, beside) {
+			sources = append(sources, beside)
+		}
 	}
-	return offer{keys: []key{readyKey(h.identityFile, signer)}}, nil
+	for i, path := range sources {
+		cert, err := k.readCertificate(path)
+		if err != nil {
+			if i < len(id.certificates) || !errors.Is(err, fs.ErrNotExist) {
+				o.skipped = append(o.skipped, err)
+			}
+		} else if at := o.index(cert.Key); at >= 0 && o.index(cert) < 0 {
+			o.keys = slices.Insert(o.keys, at+1, cert.with(o.keys[at]))
+		}
+	}
+	return o, nil
 }
 
-// named settles everything before a connection is made, since nothing else will
+// named settles everything before a connection is made, since no other key will
 // be tried.
-func (k *keyring) named(path string, passphrase *spec.Secret) (ssh.Signer, error) {
-	file, err := k.read(path)
+func (k *keyring) named(o *offer, id identity) error {
+	file, err := k.read(id.named)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if file.signer != nil {
-		return file.signer, nil
+		o.add(readyKey(id.named, file.signer))
 	}
-	held, _ := k.agent.list() // a dead agent holds nothing
-	if i := indexOfKey(held, file.public); i >= 0 {
-		return held[i], nil
+	held, _ := k.agents.list(id.agent) // a dead agent holds nothing
+	if o.addHeld(held, file) || file.signer != nil {
+		return nil
 	}
-	return k.unlock(file, passphrase)
+	signer, err := k.unlock(file, id.passphrase)
+	if err == nil {
+		o.add(readyKey(id.named, signer))
+	}
+	return err
 }
 
-// defaults offers the agent's keys and then the default files. An encrypted one
-// is unlocked only once a server has said that it would accept it.
-func (k *keyring) defaults(passphrase *spec.Secret) (offer, error) {
-	var o offer
-	held, err := k.agent.list()
+// unnamed offers the configuration's files and then the agent's keys, or else the
+// agent's keys and then the default files. It also returns the files' paths.
+func (k *keyring) unnamed(id identity) (o offer, paths []string) {
+	held, err := k.agents.list(id.agent)
 	if err != nil {
 		o.skipped = append(o.skipped, err)
 	}
-	for _, signer := range held {
-		o.keys = append(o.keys, readyKey("agent key "+ssh.FingerprintSHA256(signer.PublicKey()), signer))
-	}
-	for _, path := range k.defaultPaths() {
-		file, err := k.read(path)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
-			o.skipped = append(o.skipped, err)
-		case indexOfKey(held, file.public) >= 0:
-		case file.signer != nil:
-			o.keys = append(o.keys, readyKey(path, file.signer))
-		case file.unusable != nil:
-			o.skipped = append(o.skipped, file.unusable)
-		case file.public == nil:
-			o.skipped = append(o.skipped, fmt.Errorf("%s is encrypted and has no .pub file", path))
-		default:
-			o.keys = append(o.keys, key{name: path, public: file.public, signer: func() (ssh.Signer, error) {
-				return k.unlock(file, passphrase)
-			}})
+	addAgent := func() {
+		for _, signer := range held {
+			if !id.only {
+				o.add(readyKey("agent key "+ssh.FingerprintSHA256(signer.PublicKey()), signer))
+			}
 		}
 	}
-	if len(o.keys) == 0 {
-		return o, fmt.Errorf("no key to log in with (%s)\nSet ssh.identityFile, or add a key to the agent with ssh-add", o)
+	if paths = id.files; paths == nil {
+		paths = k.defaultPaths()
+		addAgent()
 	}
-	return o, nil
+	for _, path := range paths {
+		err := k.addFile(&o, path, held, id.passphrase)
+		if err != nil && (id.files != nil || !errors.Is(err, fs.ErrNotExist)) {
+			o.skipped = append(o.skipped, err)
+		}
+	}
+	addAgent()
+	return o, paths
+}
+
+// addFile leaves an encrypted key locked until a server has said that it would accept it.
+func (k *keyring) addFile(o *offer, path string, held []ssh.Signer, passphrase *spec.Secret) error {
+	file, err := k.read(path)
+	switch {
+	case err != nil:
+		return err
+	case o.addHeld(held, file):
+	case file.signer != nil:
+		o.add(readyKey(path, file.signer))
+	case file.unusable != nil:
+		return file.unusable
+	case file.public == nil:
+		return fmt.Errorf("%s is encrypted and has no .pub file", path)
+	default:
+		o.add(key{name: path, public: file.public, signer: func() (ssh.Signer, error) { return k.unlock(file, passphrase) }})
+	}
+	return nil
 }
 
 func (k *keyring) defaultPaths() []string {
@@ -185,23 +228,13 @@ func (k *keyring) unlock(file *keyFile, secret *spec.Secret) (ssh.Signer, error)
 }
 
 func (k *keyring) ask(path string) (string, error) {
-	if k.prompt == nil {
+	if !k.person.present() {
 		return "", fmt.Errorf("the key %s is encrypted, and there is no terminal to ask for its passphrase\n"+
 			"Add it to the agent with ssh-add, or set ssh.passphrase", path)
 	}
-	k.asking.Lock()
-	defer k.asking.Unlock()
-	passphrase, err := k.prompt("Passphrase for " + path + ": ")
+	passphrase, err := k.person.secret("Passphrase for " + path + ": ")
 	if err != nil {
 		return "", fmt.Errorf("ask for the passphrase of %s: %w", path, err)
 	}
 	return passphrase, nil
-}
-
-func indexOfKey(signers []ssh.Signer, public ssh.PublicKey) int {
-	if public == nil {
-		return -1
-	}
-	want := public.Marshal()
-	return slices.IndexFunc(signers, func(s ssh.Signer) bool { return bytes.Equal(s.PublicKey().Marshal(), want) })
 }

@@ -6,7 +6,6 @@ import (
 	"net"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"golang.org/x/crypto/ssh"
@@ -27,16 +26,6 @@ func secret(t *testing.T, value string) *spec.Secret {
 		return value, true
 	}}))
 	return c.SSH.Passphrase
-}
-
-// answer makes the prompt reply with text, and returns the count of questions.
-func (w *workstation) answer(text string) *atomic.Int32 {
-	var asked atomic.Int32
-	w.keys.prompt = func(string) (string, error) {
-		asked.Add(1)
-		return text, nil
-	}
-	return &asked
 }
 
 func (w *workstation) defaultKey(name string) string { return filepath.Join(w.home, ".ssh", name) }
@@ -79,7 +68,7 @@ func TestDeadAgent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorkstation(t)
-			w.keys.agent.socket = socket
+			w.agentSocket = socket
 			w.key.save(t, w.defaultKey("id_ed25519"), "")
 			target := w.newHost(t).target
 			w.open(t, target)
@@ -144,11 +133,11 @@ func TestCancelDuringPrompt(t *testing.T) {
 	w := newWorkstation(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	w.keys.prompt = func(string) (string, error) {
+	w.person.terminal = &typist{answer: func() (string, error) {
 		cancel()
 		<-t.Context().Done()
 		return "", errors.New("no answer")
-	}
+	}}
 	w.key.save(t, w.keyFile, passphrase)
 	if _, err := w.Start(ctx, w.newHost(t).target); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)

@@ -67,9 +67,6 @@ func (l *launcher) remotePath(b binary) string { return path.Join(l.dir, b.sha25
 // architecture, and asks questions only when that fails. Any helper that does
 // not start is uploaded again, which also repairs a damaged one.
 func (l *launcher) launch(sh *shell, user string) (*process, error) {
-	if user != l.superuser {
-		sh.prefix = []string{l.sudo, "-n"}
-	}
 	guess, err := l.binary(runtime.GOARCH)
 	if err == nil {
 		if p, err := serve(sh, l.remotePath(guess)); !ended(err) {
@@ -126,9 +123,11 @@ func architecture(sh *shell, user string) (string, error) {
 		case len(sh.prefix) == 0:
 		case exit.status == statusNotFound:
 			return "", fmt.Errorf("sudo is not installed: %w\nInstall it, or log in as root", err)
+		case sh.password != nil:
+			return "", fmt.Errorf("%s cannot run sudo: %w\nLog in as root, or add this line to the host's sudoers: %s ALL=(ALL) ALL", user, err, user)
 		default:
 			return "", fmt.Errorf("%s cannot run sudo without a password: %w\n"+
-				"Log in as root, or add this line to the host's sudoers: %s ALL=(ALL) NOPASSWD: ALL", user, err, user)
+				"Set ssh.sudoPassword, log in as root, or add this line to the host's sudoers: %s ALL=(ALL) NOPASSWD: ALL", user, err, user)
 		}
 	}
 	if err != nil {

@@ -32,6 +32,7 @@ func filesBeside(t *testing.T, h *host, helper string) []string {
 
 func TestUploadsOnceThenCostsOneCommand(t *testing.T) {
 	w := newWorkstation(t)
+	w.enlargeHelper(t)
 	h := w.newHost(t)
 	helper := helperPath(t, w, runtime.GOARCH)
 
@@ -64,6 +65,7 @@ func TestUploadsOnceThenCostsOneCommand(t *testing.T) {
 
 func TestConcurrentUploadsToOneHost(t *testing.T) {
 	w := newWorkstation(t)
+	w.enlargeHelper(t)
 	h := w.newHost(t)
 	w.openAll(t, slices.Repeat([]spec.SSH{h.target}, 6)...)
 	if got := filesBeside(t, h, helperPath(t, w, runtime.GOARCH)); len(got) != 1 {
@@ -116,6 +118,7 @@ func TestLaunchFailures(t *testing.T) {
 	})
 	t.Run("full disk", func(t *testing.T) {
 		w := newWorkstation(t)
+		w.enlargeHelper(t)
 		h := w.newHost(t)
 		h.provide(t, "install", "disk-full.sh")
 		_ = w.refuse(t, h.target, "upload the helper to opt/helpers", "No space left")

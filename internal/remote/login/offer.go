@@ -1,8 +1,10 @@
 package login
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -28,6 +30,31 @@ func readyKey(name string, signer ssh.Signer) key {
 	return key{name: name, public: signer.PublicKey(), signer: func() (ssh.Signer, error) { return signer, nil }}
 }
 
+func sameKey(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }
+
+func (o offer) index(public ssh.PublicKey) int {
+	return slices.IndexFunc(o.keys, func(k key) bool { return sameKey(k.public, public) })
+}
+
+// add offers no key twice.
+func (o *offer) add(k key) {
+	if o.index(k.public) < 0 {
+		o.keys = append(o.keys, k)
+	}
+}
+
+// addHeld offers what an agent holds of a file's key, certificates included, and
+// says whether that makes the file needless.
+func (o *offer) addHeld(held []ssh.Signer, file *keyFile) (found bool) {
+	for _, signer := range held {
+		if public := signer.PublicKey(); file.public != nil && sameKey(certifiedKey(public), certifiedKey(file.public)) {
+			o.add(readyKey(file.path, signer))
+			found = found || sameKey(public, file.public) || file.unusable != nil
+		}
+	}
+	return found
+}
+
 func (o offer) String() string {
 	var names []string
 	for _, k := range o.keys[:min(len(o.keys), maxNamedKeys)] {
@@ -48,7 +75,7 @@ func (o offer) String() string {
 }
 
 // signers returns the keys for one handshake, which is paused while one signs.
-func (o offer) signers(pause func() (resume func())) []ssh.Signer {
+func (o offer) signers(pause pauser) []ssh.Signer {
 	signers := make([]ssh.Signer, len(o.keys))
 	for i, k := range o.keys {
 		signers[i] = pausingSigner{key: k, pause: pause}
@@ -58,7 +85,7 @@ func (o offer) signers(pause func() (resume func())) []ssh.Signer {
 
 type pausingSigner struct {
 	key
-	pause func() (resume func())
+	pause pauser
 }
 
 func (s pausingSigner) PublicKey() ssh.PublicKey { return s.public }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -20,24 +21,29 @@ const (
 type shell struct {
 	client *ssh.Client
 	prefix []string // put before every command
-	used   bool
+	// password answers sudo. It is nil if sudo is not run, or cannot ask.
+	password func() (string, error)
+	// patience bounds the wait for a prompt that is due.
+	patience time.Duration
+	last     *process
 }
 
 // start runs argv. sshd hands it to the user's login shell, and shells disagree
 // about quoting, so no argument may need any.
 func (s *shell) start(argv ...string) (*process, error) {
-	if s.used {
+	if s.last != nil {
 		// sshd frees a closed session only after the batch of packets that
 		// closed it. Without this round trip, MaxSessions 1 can refuse the next.
-		if _, _, err := s.client.SendRequest("keepalive@openssh.com", true, nil); err != nil {
-			return nil, fmt.Errorf("the connection was lost: %w", err)
+		if _, _, err := s.client.SendRequest(keepaliveRequest, true, nil); err != nil {
+			return nil, unreachable{fmt.Errorf("the connection was lost: %w", err)}
 		}
 	}
-	s.used = true
 
 	session, err := s.client.NewSession()
-	if err != nil {
+	if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused {
 		return nil, fmt.Errorf("open a session: %w", err)
+	} else if err != nil {
+		return nil, unreachable{fmt.Errorf("the connection was lost: %w", err)}
 	}
 	p := &process{done: make(chan struct{})}
 	session.Stderr = &p.stderr
@@ -47,6 +53,11 @@ func (s *shell) start(argv ...string) (*process, error) {
 	if p.stdout, err = session.StdoutPipe(); err != nil {
 		return nil, err
 	}
+	if s.password != nil {
+		p.sudo = &sudoDialogue{password: s.password, stdin: p.stdin, answered: make(chan struct{})}
+		session.Stderr = io.MultiWriter(&p.stderr, p.sudo)
+	}
+	s.last = p
 	if err := session.Start(strings.Join(slices.Concat(s.prefix, argv), " ")); err != nil {
 		return nil, fmt.Errorf("start a command: %w", err)
 	}
@@ -57,11 +68,27 @@ func (s *shell) start(argv ...string) (*process, error) {
 	return p, nil
 }
 
+// sudoAsked says whether the last command, which has ended, needed the password.
+func (s *shell) sudoAsked() bool {
+	return s.last != nil && s.last.sudo != nil && s.last.sudo.prompts > 0
+}
+
 // run runs argv to its end and returns the last lines of its stdout.
 func (s *shell) run(stdin io.Reader, argv ...string) (string, error) {
+	// Input that came before the password would be taken for it.
+	promptDue := stdin != nil && s.sudoAsked()
 	p, err := s.start(argv...)
 	if err != nil {
 		return "", err
+	}
+	if promptDue {
+		select {
+		case <-p.sudo.answered:
+		case <-p.done:
+		case <-time.After(s.patience):
+			_ = p.stdin.Close()
+			return "", fmt.Errorf("sudo asked for the password before, but not for %s\nGive the user one rule for all commands in the host's sudoers", argv[0])
+		}
 	}
 	fed := make(chan error, 1)
 	go func() {
@@ -69,7 +96,10 @@ func (s *shell) run(stdin io.Reader, argv ...string) (string, error) {
 		if stdin != nil {
 			_, err = io.Copy(p.stdin, stdin)
 		}
-		_ = p.stdin.Close() // fails if the command has ended, which wait reports
+		// A command without input leaves it open, for sudo's question.
+		if stdin != nil || p.sudo == nil {
+			_ = p.stdin.Close() // fails if the command has ended, which wait reports
+		}
 		fed <- err
 	}()
 	var stdout tail
@@ -86,6 +116,7 @@ type process struct {
 	stdin  io.WriteCloser
 	stdout io.Reader
 	stderr tail
+	sudo   *sudoDialogue // nil if no password can be given
 	done   chan struct{} // closed once end is set and stderr is complete
 	end    error
 }
@@ -98,9 +129,17 @@ func (p *process) wait() error {
 		return nil
 	}
 	if exit, ok := errors.AsType[*ssh.ExitError](p.end); ok {
-		return &exitError{status: exit.ExitStatus(), signal: exit.Signal(), stderr: p.stderr.String()}
+		failure := &exitError{status: exit.ExitStatus(), signal: exit.Signal(), stderr: p.lastWords()}
+		if p.sudo != nil {
+			return p.sudo.verdict(failure)
+		}
+		return failure
 	}
-	return errors.New("the connection was lost" + quoted(p.stderr.String()))
+	return unreachable{errors.New("the connection was lost" + quoted(p.lastWords()))}
+}
+
+func (p *process) lastWords() string {
+	return strings.TrimSpace(strings.ReplaceAll(p.stderr.String(), sudoPrompt, ""))
 }
 
 type exitError struct {

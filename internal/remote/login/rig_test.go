@@ -7,6 +7,7 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"encoding/pem"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -42,13 +43,11 @@ func newWorkstation(t *testing.T) *workstation {
 	must(t, err)
 	helpers := map[string]string{}
 	for _, arch := range []string{"amd64", "arm64"} {
-		// Larger than an SSH window, and different for each architecture.
-		padding := strings.Repeat("# "+arch+"\n", 400_000)
-		helpers[arch] = write(t, filepath.Join(w.home, arch), []byte(string(script)+padding))
+		helpers[arch] = write(t, filepath.Join(w.home, arch), []byte(string(script)+"# "+arch+"\n"))
 	}
 	w.Dialer = NewDialer(Options{Helper: func(arch string) (string, error) { return helpers[arch], nil }, Timeout: time.Minute})
-	w.keys.home, w.keys.agent.socket = w.home, ""
-	w.hostKeys.home, w.hostKeys.systemFile = w.home, filepath.Join(w.home, "system_known_hosts")
+	w.keys.home, w.agentSocket = w.home, ""
+	w.config.Home, w.config.SystemDir = w.home, filepath.Join(w.home, "etc")
 	// Both are relative to the folder that stands for the host.
 	w.launcher.dir, w.launcher.sudo = "opt/helpers", "bin/sudo"
 	w.launcher.superuser = username(t)
@@ -56,7 +55,42 @@ func newWorkstation(t *testing.T) *workstation {
 	return w
 }
 
+// enlargeHelper makes it larger than an SSH window.
+func (w *workstation) enlargeHelper(t *testing.T) {
+	t.Helper()
+	appendLine(t, filepath.Join(w.home, runtime.GOARCH), strings.Repeat("# padding\n", 300_000))
+}
+
 func (w *workstation) knownHosts() string { return filepath.Join(w.home, ".ssh", "known_hosts") }
+
+// configure writes ~/.ssh/config.
+func (w *workstation) configure(t *testing.T, lines ...string) string {
+	t.Helper()
+	return write(t, filepath.Join(w.home, ".ssh", "config"), []byte(strings.Join(lines, "\n")))
+}
+
+// typist gives one answer to every question.
+type typist struct {
+	answer func() (string, error)
+	asked  atomic.Int32
+}
+
+func (p *typist) Secret(string) (string, error) {
+	p.asked.Add(1)
+	return p.answer()
+}
+
+func (p *typist) Confirm(question string) bool {
+	answer, _ := p.Secret(question)
+	return answer == "yes"
+}
+
+// answer gives the workstation a terminal, and returns the count of questions.
+func (w *workstation) answer(text string) *atomic.Int32 {
+	p := &typist{answer: func() (string, error) { return text, nil }}
+	w.person.terminal = p
+	return &p.asked
+}
 
 // runAgent gives the workstation an agent that holds keys.
 func (w *workstation) runAgent(t *testing.T, keys ...testKey) {
@@ -65,7 +99,7 @@ func (w *workstation) runAgent(t *testing.T, keys ...testKey) {
 	for _, key := range keys {
 		must(t, ring.Add(agent.AddedKey{PrivateKey: key.private}))
 	}
-	w.keys.agent.socket = listen(t, "unix", socketPath(t), func(conn net.Conn) { _ = agent.ServeAgent(ring, conn) })
+	w.agentSocket = listen(t, "unix", socketPath(t), func(conn net.Conn) { _ = agent.ServeAgent(ring, conn) })
 }
 
 // socketPath is short enough for a socket, which t.TempDir need not be.
@@ -114,6 +148,9 @@ type host struct {
 	authorized             testKey
 	forwards, passwordOnly bool
 	unknown                bool // left out of known_hosts
+	// Only OpenSSH takes these: lines for the top of its configuration, and a user of the host's own.
+	settings []string
+	account  *account
 
 	address string
 	target  spec.SSH
@@ -121,6 +158,9 @@ type host struct {
 	frozen  sync.RWMutex // write-locked while nothing passes
 	conns   sync.Map
 }
+
+// account is the user ops.
+type account struct{ shell, sudoRule string }
 
 func jumpHost(h *host)    { h.forwards = true }
 func unknownHost(h *host) { h.unknown = true }
@@ -157,6 +197,14 @@ func (w *workstation) newHost(t *testing.T, options ...func(*host)) *host {
 func targetAt(address, keyFile string) spec.SSH {
 	return spec.SSH{Host: "127.0.0.1", Port: int(netip.MustParseAddrPort(address).Port()), IdentityFile: keyFile}
 }
+
+// alias is a block of ~/.ssh/config that leads to the host.
+func (h *host) alias(name string, lines ...string) string {
+	return strings.Join(append([]string{"Host " + name, "HostName 127.0.0.1", fmt.Sprint("Port ", h.target.Port)}, lines...), "\n  ")
+}
+
+// aliased is what a cluster file with only ssh.host gives.
+func aliased(name string) spec.SSH { return spec.SSH{Host: name, Port: 22} }
 
 func (h *host) relay(dst, src net.Conn) {
 	defer dst.Close()
@@ -224,6 +272,10 @@ func keyOf(t *testing.T, private crypto.PrivateKey) testKey {
 	signer, err := ssh.NewSignerFromKey(private)
 	must(t, err)
 	return testKey{signer, private}
+}
+
+func (k testKey) line() string {
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(k.PublicKey())))
 }
 
 func (k testKey) save(t *testing.T, path, passphrase string) string {

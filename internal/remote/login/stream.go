@@ -52,7 +52,7 @@ func (s *stream) explain(clean error) error {
 	select {
 	case <-s.done:
 	case <-time.After(exitGrace):
-		return errors.New("the helper closed its output" + quoted(s.stderr.String()))
+		return errors.New("the helper closed its output" + quoted(s.lastWords()))
 	}
 	if s.closed.Load() {
 		return net.ErrClosed

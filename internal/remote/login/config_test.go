@@ -1,0 +1,99 @@
+package login
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+func TestAliasesAndProxyJump(t *testing.T) {
+	w := newWorkstation(t)
+	key := newKey(t)
+	outer, inner := w.newHost(t, jumpHost, func(h *host) { h.authorized = key }), w.newHost(t, jumpHost)
+	a, b := w.newHost(t), w.newHost(t)
+	key.save(t, filepath.Join(w.home, "key of outer"), "")
+	write(t, filepath.Join(w.home, ".ssh/config.d/nodes"), []byte(a.alias("a", "ProxyJump outer,inner")+"\n"+b.alias("b", "ProxyJump behind")))
+	w.configure(t, "Include config.d/*", outer.alias("outer", `IdentityFile "~/key of %n"`), inner.alias("inner"),
+		inner.alias("behind", "ProxyJump outer"), "Host *", "IdentityFile ~/key")
+
+	w.openAll(t, aliased("a"), aliased("b"))
+	if a, b := outer.logins.Load(), inner.logins.Load(); a != 1 || b != 1 {
+		t.Errorf("the jump hosts saw %d and %d logins", a, b)
+	}
+}
+
+func TestTheFileOverrulesTheConfiguration(t *testing.T) {
+	w := newWorkstation(t)
+	h, jump := w.newHost(t), w.newHost(t, jumpHost)
+	w.configure(t, jump.alias("jump"), "Host node", "HostName 127.0.0.1", "Port 1", "User nobody", "IdentityFile ~/absent", "ProxyJump jump")
+	target := h.target
+	target.Host, target.User, target.Jump = "node", username(t), spec.Jumps{}
+	w.open(t, target)
+	if got := jump.logins.Load(); got != 0 {
+		t.Errorf("jump: none made %d logins at the jump host", got)
+	}
+}
+
+func TestIdentitiesOnlySparesAFullAgent(t *testing.T) {
+	w := newWorkstation(t)
+	w.runAgent(t, newKey(t), newKey(t), newKey(t), newKey(t), w.key)
+	write(t, filepath.Join(w.home, "held.pub"), []byte(w.key.line()))
+	newKey(t).save(t, filepath.Join(w.home, "other"), "")
+	h := w.newHost(t)
+	w.configure(t, h.alias("right", "IdentityFile ~/held.pub"), h.alias("wrong", "IdentityFile ~/other"), "Host *", "IdentitiesOnly yes")
+	w.open(t, aliased("right"))
+	_ = w.refuse(t, aliased("wrong"), h.address+" (wrong)", "accepted no key (offered "+filepath.Join(w.home, "other")+")")
+}
+
+func TestErrorsOfTheConfiguration(t *testing.T) {
+	for lines, want := range map[string]string{
+		"Port ssh":                        "config:3: Port",
+		"ProxyJump node":                  "leads in a circle",
+		"ProxyJump a@b@:":                 "is not [user@]host[:port]",
+		"ProxyCommand ls /absent/%h/%p":   "/absent/127.0.0.1/22",
+		"ProxyCommand /absent/proxy %h":   "through the ProxyCommand",
+		"IdentityFile ${SLIPWAY_UNSET}/k": "SLIPWAY_UNSET is not set",
+	} {
+		w := newWorkstation(t)
+		w.configure(t, "Host node", "HostName 127.0.0.1", lines)
+		_ = w.refuse(t, aliased("node"), "node", want)
+	}
+}
+
+func TestAFileThatWorksAloneSurvivesTheConfiguration(t *testing.T) {
+	for _, line := range []string{
+		"IdentityFile ~/absent", "ProxyCommand false", "ProxyJump 127.0.0.1:%d", "HostKeyAlias other", "UserKnownHostsFile none", "IdentitiesOnly perhaps",
+	} {
+		t.Run(line, func(t *testing.T) {
+			w := newWorkstation(t)
+			target := w.newHost(t).target
+			w.key.save(t, w.defaultKey("id_ed25519"), "")
+			target.IdentityFile = ""
+			w.configure(t, "Host *", strings.ReplaceAll(line, "%d", fmt.Sprint(target.Port)))
+			w.open(t, target)
+		})
+	}
+}
+
+func TestNoSecondWayAroundAChangedKey(t *testing.T) {
+	w := newWorkstation(t)
+	h := w.newHost(t)
+	appendLine(t, filepath.Join(w.home, "other"), knownhosts.Line([]string{h.address}, newKey(t).PublicKey()))
+	w.configure(t, "UserKnownHostsFile ~/other")
+	_ = w.refuse(t, h.target, "has changed")
+}
+
+func TestNoSecondWayToAnUnknownHost(t *testing.T) {
+	w := newWorkstation(t)
+	h := w.newHost(t, unknownHost)
+	w.configure(t, "ProxyCommand false")
+	_ = w.refuse(t, h.target, "ProxyCommand")
+	if got := h.logins.Load(); got != 0 {
+		t.Errorf("the host was contacted %d times past its proxy", got)
+	}
+}
