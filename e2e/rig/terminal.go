@@ -112,3 +112,13 @@ func (t *Terminal) Wait() Result {
 	<-t.hungUp
 	return t.rig.remember(t.rig.result(t.cmd, err, t.screen.String(), ""))
 }
+
+// Shown is all that the command has printed so far.
+func (t *Terminal) Shown() string { return t.screen.String() }
+
+// Interrupt types Ctrl-C.
+func (t *Terminal) Interrupt() {
+	t.rig.Helper()
+	_, err := t.master.WriteString("\x03")
+	t.rig.NoError(err)
+}

@@ -23,15 +23,18 @@ var restartable = map[string]string{
 	"balancer": component.Balancer, "pod-network": component.PodNetwork,
 }
 
+func sameWord(a, b string) bool {
+	return strings.EqualFold(strings.ReplaceAll(a, "-", ""), strings.ReplaceAll(b, "-", ""))
+}
+
 // findProcess also takes the cluster file's spelling, and the process's own name.
 func findProcess(word string) (string, error) {
-	plain := func(s string) string { return strings.ToLower(strings.ReplaceAll(s, "-", "")) }
 	for short, name := range restartable {
-		if plain(word) == plain(short) || plain(word) == plain(name) {
+		if sameWord(word, short) || sameWord(word, name) {
 			return name, nil
 		}
 	}
-	if plain(word) == plain(component.KubeProxy) || plain(word) == component.CoreDNS {
+	if sameWord(word, component.KubeProxy) || sameWord(word, component.CoreDNS) {
 		return "", fmt.Errorf("%s is run by Kubernetes: use kubectl -n kube-system rollout restart", word)
 	}
 	return "", fmt.Errorf("cannot restart %q: use one of %s", word, strings.Join(slices.Sorted(maps.Keys(restartable)), ", "))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,6 +17,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wait"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 const (
@@ -43,8 +45,8 @@ func (t *task) changeMembers(ctx context.Context, timeout time.Duration, next fu
 		if change == nil || err != nil {
 			return "", err
 		}
-		if !change.via.IsValid() && len(t.via.etcd) > 0 {
-			change.via = t.via.etcd[0]
+		if i := slices.IndexFunc(t.via.etcd, t.session.connected); !change.via.IsValid() && i >= 0 {
+			change.via = t.via.etcd[i]
 		}
 		if err := t.session.withEtcd(ctx, []netip.Addr{change.via}, change.call); err != nil {
 			return err.Error(), nil //nolint:nilerr // see the methods of etcd.Client
@@ -88,8 +90,11 @@ func (t *task) moveMember(ctx context.Context, a plan.MoveMember) error {
 
 func (t *task) removeMember(ctx context.Context, a plan.RemoveMember) error {
 	for _, from := range a.SilentTo {
-		if t.reach(ctx, from, a.Member.Address) == nil {
+		switch err := t.reach(ctx, from, a.Member.Address); {
+		case err == nil:
 			return fmt.Errorf("its member stays: something still answers as etcd at %s", a.Member.Address)
+		case errors.Is(err, wire.ErrConnectionLost):
+			return err // which says nothing of the member
 		}
 	}
 	return t.changeMembers(ctx, memberTimeout, func(members *state.Etcd) (*memberChange, error) {

@@ -124,6 +124,7 @@ func (p *pool[C]) close() {
 	for _, client := range p.clients {
 		_ = client.Close() // its tunnel ends with the helper in any case
 	}
+	clear(p.clients)
 }
 
 // servers are the hosts whose etcd and API server were last seen healthy.

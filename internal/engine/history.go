@@ -53,11 +53,11 @@ func (s *Session) History(ctx context.Context, observed state.Cluster) ([]state.
 }
 
 // record gives every control-plane host the whole history, so that it outlives
-// any of them. A run does not fail for want of its entry.
-func (s *Session) record(ctx context.Context, observed state.Cluster, entry state.Run) {
+// any of them. A run does not fail for want of its entry. It returns the history.
+func (s *Session) record(ctx context.Context, observed state.Cluster, entry state.Run) []state.Run {
 	past, err := s.History(ctx, observed)
 	if err != nil {
-		return
+		return nil
 	}
 	runs := state.MergeHistory(past, []state.Run{entry})
 	s.each(func(c *connection) {
@@ -65,4 +65,5 @@ func (s *Session) record(ctx context.Context, observed state.Cluster, entry stat
 			_, _ = wire.PutHistory.Call(ctx, c.client, runs)
 		}
 	})
+	return runs
 }

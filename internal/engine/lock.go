@@ -24,6 +24,7 @@ const lockGrace = 3 * time.Second
 // Lock takes the lock of every host that answers. The plan refuses to act unless
 // those include a majority of etcd's voters, so two runs always meet on one.
 func (s *Session) Lock(ctx context.Context, self state.Holder, timeout time.Duration, report func(string)) error {
+	s.holder = self
 	// Two runs that each got some hosts both let go, and must not retry in step.
 	interval := 100*time.Millisecond + rand.N(200*time.Millisecond)
 	var obstacle string
@@ -54,10 +55,9 @@ func (s *Session) tryLock(ctx context.Context, self state.Holder) string {
 			c.err = fmt.Errorf("take its lock: %w", err)
 		}
 		if other != nil {
-			text := fmt.Sprintf("%s has been running %q on %s since %s", other.Who, other.Command, plan.NodeName(c.node, nil, nil), other.Since.Local().Format(time.DateTime))
 			mu.Lock()
 			defer mu.Unlock()
-			obstacle = max(obstacle, text) // any will do, but always the same one
+			obstacle = max(obstacle, c.heldBy(*other)) // any will do, but always the same one
 		}
 	})
 	if obstacle != "" {
@@ -68,4 +68,8 @@ func (s *Session) tryLock(ctx context.Context, self state.Holder) string {
 		})
 	}
 	return obstacle
+}
+
+func (c *connection) heldBy(other state.Holder) string {
+	return fmt.Sprintf("%s has been running %q on %s since %s", other.Who, other.Command, plan.NodeName(c.node, nil, nil), other.Since.Local().Format(time.DateTime))
 }

@@ -16,12 +16,24 @@ import (
 func (s *Session) ReadAPI(ctx context.Context, observed state.Cluster, read func(*kube.Client) error) error {
 	err := s.withAPI(ctx, s.serving(observed), read)
 	if errors.Is(err, errNoServer) {
-		for addr, fact := range observed.Hosts {
-			if cause := fact.Cause(); cause != nil {
-				err = fmt.Errorf("%w\n  %s: %w", err, addr, cause)
-			}
+		return withCauses(err, observed)
+	}
+	return err
+}
+
+// withCauses adds to err why each host that is unknown is so.
+func withCauses(err error, observed state.Cluster) error {
+	for addr, fact := range observed.Hosts {
+		if cause := fact.Cause(); cause != nil {
+			err = fmt.Errorf("%w\n  %s: %w", err, addr, cause)
 		}
 	}
+	return err
+}
+
+// ReadLog gives emit each line of a log on a host.
+func (s *Session) ReadLog(ctx context.Context, addr netip.Addr, req wire.LogRequest, emit func(line string)) error {
+	_, err := ask(ctx, s, addr, wire.Log, req, wire.Extras{Progress: emit})
 	return err
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // Blobs gives the bytes that travel for an artifact.
@@ -65,6 +66,12 @@ type run struct {
 	failures []error
 	// halted says that a host did not take its new configuration.
 	halted bool
+
+	// interrupted are the steps that failed while a connection was cut.
+	interrupted []outcome
+	resumptions int
+	// history is the runs that were on record when this one began.
+	history []state.Run
 }
 
 // outcome is how a step ended, with what was observed after it.
@@ -85,7 +92,7 @@ func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (pla
 		running: map[int]*task{}, outcomes: make(chan outcome), failed: map[netip.Addr]bool{}, touched: map[string]bool{},
 	}
 	job.Entry.Result = state.Unfinished
-	s.record(ctx, observed, job.Entry)
+	r.history = s.record(ctx, observed, job.Entry)
 	decision, err := r.finish(ctx)
 	r.conclude(ctx, job.Entry, cmp.Or(err, plan.LeftOut(decision.Notes)))
 	return decision, err
@@ -123,6 +130,7 @@ func (r *run) finish(ctx context.Context) (plan.Decision, error) {
 	for len(r.running) > 0 {
 		r.collect(<-r.outcomes)
 	}
+	r.failInterrupted()
 	if ctx.Err() != nil {
 		return decision, fmt.Errorf("%w: the same command finishes the job", context.Cause(ctx))
 	}
@@ -136,6 +144,12 @@ var errAbandoned = errors.New("stopped, since the run cannot finish")
 
 func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 	for {
+		if r.mustResume() {
+			if goOn, err := r.resume(ctx); !goOn {
+				return plan.Decision{}, err
+			}
+			continue
+		}
 		d := r.Planner.Next(r.state, plan.Run{Running: r.runningSteps(), Done: r.done})
 		if ctx.Err() != nil {
 			return d, context.Cause(ctx)
@@ -182,6 +196,7 @@ func (r *run) start(ctx context.Context, step plan.Step, alone bool) {
 	ctx, t.cancel = context.WithCancelCause(ctx)
 	r.running[t.id] = t
 	r.touched[step.Node] = r.touched[step.Node] || !step.Waits()
+	t.endWhenCutOff(ctx)
 	go func() {
 		defer t.cancel(nil)
 		o := outcome{task: t, err: t.report(func() error { return t.run(ctx) })}
@@ -214,10 +229,23 @@ func (r *run) collect(o outcome) bool {
 	if errors.Is(o.err, errAbandoned) {
 		return false
 	}
-	r.failures = append(r.failures, fmt.Errorf("%s: %s: %w", cmp.Or(step.Node, "cluster"), step.Component, o.err))
-	if _, rejected := errors.AsType[swapFailure](o.err); rejected {
+	_, rejected := errors.AsType[swapFailure](o.err)
+	switch {
+	case rejected:
 		r.halted = true
+	case o.task.paused:
+		return true
+	case errors.Is(o.err, wire.ErrConnectionLost) || len(r.session.cut()) > 0:
+		r.interrupted = append(r.interrupted, o)
+		return true
 	}
+	return r.fail(o)
+}
+
+// fail takes in a step's failure, and says whether the run can go on.
+func (r *run) fail(o outcome) bool {
+	step := o.task.step
+	r.failures = append(r.failures, fmt.Errorf("%s: %s: %w", cmp.Or(step.Node, "cluster"), step.Component, o.err))
 	// One broken worker does not keep the others from being set up.
 	if c := r.session.hosts[step.Host]; c == nil || c.node.Role != spec.Worker || step.Disruptive() {
 		return false

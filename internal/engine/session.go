@@ -40,6 +40,8 @@ type Session struct {
 	// identities has the last one that was observed on each host, by address.
 	identities sync.Map
 	vault      func() (*vault.Client, error)
+	// holder is who took the locks.
+	holder state.Holder
 }
 
 // connection has a client, or the reason why it has none.
@@ -130,6 +132,9 @@ func (s *Session) observeHost(ctx context.Context, addr netip.Addr) state.Fact[s
 	ctx, cancel := context.WithTimeoutCause(ctx, observeTimeout, errors.New("the host gave no answer in "+observeTimeout.String()))
 	defer cancel()
 	facts, err := wire.Observe.Call(ctx, client, wire.None{})
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		client.Probe() // tells a dead connection, which can be made again, from a slow host
+	}
 	if facts != nil && facts.Identity != nil {
 		s.identities.Store(addr, *facts.Identity)
 	}

@@ -15,9 +15,11 @@ import (
 
 // task is a step under way, with all that it needs from the loop.
 type task struct {
-	id      int
-	step    plan.Step
-	cancel  context.CancelCauseFunc
+	id     int
+	step   plan.Step
+	cancel context.CancelCauseFunc
+	// paused says that it was cancelled for a reconnection. Only the loop touches it.
+	paused  bool
 	session *Session
 	events  event.Sink
 	blobs   Blobs

@@ -26,8 +26,17 @@ func journal(ctx context.Context, unit string) ([]string, error) {
 	return excerpt(strings.Split(out, "\n")), nil
 }
 
-// containerLog reads the end of a log in the CRI's format, in which each line
-// starts with a time, a stream and a flag.
+// criText reads a record of a log in the CRI's format, which starts with a time, a
+// stream and a flag. A long line is split into several, all but the last of them partial.
+func criText(record string) (text string, partial, ok bool) {
+	fields := strings.SplitN(strings.TrimRight(record, "\n"), " ", 4)
+	if len(fields) < 4 {
+		return "", false, false
+	}
+	return fields[3], strings.HasPrefix(fields[2], "P"), true
+}
+
+// containerLog reads the end of a container's log.
 func containerLog(path string) ([]string, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -38,8 +47,8 @@ func containerLog(path string) ([]string, error) {
 	data, err := io.ReadAll(file)
 	var lines []string
 	for line := range strings.Lines(string(data)) {
-		if fields := strings.SplitN(strings.TrimRight(line, "\n"), " ", 4); len(fields) == 4 {
-			lines = append(lines, fields[3])
+		if text, _, ok := criText(line); ok {
+			lines = append(lines, text)
 		}
 	}
 	return excerpt(lines), err

@@ -45,6 +45,9 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 		return wire.None{}, h.await(ctx, req, call.Progress)
 	})
 	wire.PodLog.Handle(s, h.cri.podLog)
+	wire.Log.HandleCall(s, func(ctx context.Context, req wire.LogRequest, call *wire.Call) (wire.None, error) {
+		return wire.None{}, streamLog(ctx, req, call.Progress)
+	})
 	wire.ReadFiles.Handle(s, h.readFiles)
 	wire.History.Handle(s, h.history)
 	wire.ReadApplied.Handle(s, func(context.Context, wire.None) (*state.Applied, error) {

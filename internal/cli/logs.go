@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/ui"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// workloads have a log on the hosts that run them, but are not Slipway's to restart.
+var workloads = []string{component.KubeProxy, component.CoreDNS}
+
+func newLogsCommand() *cobra.Command {
+	var (
+		o   options
+		req wire.LogRequest
+	)
+	cmd := &cobra.Command{
+		Use:   "logs NODE COMPONENT",
+		Short: "Print a component's log from its host, also while the API is down",
+		Long:  "Print a component's log from its host's disk, without the cluster file's secrets.\nCOMPONENT is one of " + logNames() + ".",
+		Args:  cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if req.Name, req.Pod, err = findLog(args[1]); err != nil {
+				return usageError{err}
+			}
+			if req.Tail < -1 {
+				return usageError{errors.New("--tail is a number of lines, or -1 for all")}
+			}
+			cluster, err := loadCluster(o.file)
+			if err != nil {
+				return err
+			}
+			return printLog(cmd, cluster, args[0], req)
+		},
+	}
+	o.addFile(cmd)
+	cmd.Flags().BoolVar(&req.Follow, "follow", false, "go on printing new lines, until Ctrl-C")
+	cmd.Flags().IntVar(&req.Tail, "tail", -1, "begin with this many of the last lines; -1 is all")
+	return cmd
+}
+
+func logNames() string {
+	return strings.Join(append(slices.Sorted(maps.Keys(restartable)), workloads...), ", ")
+}
+
+func findLog(word string) (name string, pod bool, _ error) {
+	for _, name := range workloads {
+		if sameWord(word, name) {
+			return name, true, nil
+		}
+	}
+	name, err := findProcess(word)
+	if err != nil {
+		return "", false, fmt.Errorf("%q is no component: use one of %s", word, logNames())
+	}
+	return name, slices.Contains(staticPods, name), nil
+}
+
+func printLog(cmd *cobra.Command, cluster *spec.Cluster, word string, req wire.LogRequest) error {
+	ctx, stop := context.WithCancelCause(cmd.Context())
+	defer stop(nil)
+	dialer := newDialer(cmd)
+	defer dialer.Close()
+	node, err := findNode(ctx, dialer, cluster, word)
+	if err != nil {
+		return err
+	}
+	session := engine.Connect(ctx, dialer, cluster, []spec.Node{node})
+	defer session.Close()
+	secrets := newRedactor(cluster)
+	err = session.ReadLog(ctx, node.IP(), req, func(line string) {
+		if _, err := fmt.Fprintln(cmd.OutOrStdout(), ui.Clean(secrets.Replace(line))); err != nil {
+			stop(err)
+		}
+	})
+	if err == nil || req.Follow && cmd.Context().Err() != nil {
+		return nil
+	}
+	return fmt.Errorf("%s on %s: %w", req.Name, word, err)
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"fmt"
+	"net"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+func newTunnelCommand() *cobra.Command {
+	var (
+		o    options
+		port uint16
+	)
+	cmd := &cobra.Command{
+		Use:   "tunnel",
+		Short: "Open a port on this machine's loopback address that leads to the API",
+		Long: "Print the URL of a port on 127.0.0.1 that leads to the API over SSH, and keep it open until Ctrl-C.\n" +
+			"It carries TLS untouched, so a client still needs a kubeconfig.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cluster, err := loadCluster(o.file)
+			if err != nil {
+				return err
+			}
+			ctx := cmd.Context()
+			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))
+			if err != nil {
+				return usageError{fmt.Errorf("--port: %w", err)}
+			}
+			defer listener.Close()
+			session, done := connect(cmd, cluster, controlPlane(cluster))
+			defer done()
+			tunnel, err := session.OpenTunnel(ctx)
+			if err != nil {
+				return err
+			}
+			if err := announceTunnel(cmd, &o, "https://"+listener.Addr().String()); err != nil {
+				return err
+			}
+			return tunnel.Serve(ctx, listener, func(err error) {
+				fmt.Fprintln(cmd.ErrOrStderr(), "A connection did not reach the API:", ui.Clean(err.Error()))
+			})
+		},
+	}
+	o.addFile(cmd)
+	o.addOutput(cmd)
+	cmd.Flags().Uint16Var(&port, "port", 0, "the local port; 0 is any that is free")
+	return cmd
+}
+
+func announceTunnel(cmd *cobra.Command, o *options, url string) error {
+	if o.json() {
+		return printJSON(cmd.OutOrStdout(), struct {
+			Server string `json:"server"`
+		}{url})
+	}
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), url)
+	fmt.Fprintf(cmd.ErrOrStderr(), "The tunnel is open until Ctrl-C. Use it with: kubectl --kubeconfig FILE --server %s\n", url)
+	return err
+}

@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+var errDiskFull = errors.New("the disk is full")
+
+// blankHost is a Dialer for one host, on which every change fails.
+type blankHost struct {
+	// cuts is how many connections end at their first change.
+	cuts int
+	// refusals are the ends of the logins after the first.
+	refusals []error
+	// strangers are who has the lock at each attempt after the first.
+	strangers []*state.Holder
+	// visitors enter the history at the second login.
+	visitors []state.Run
+
+	mu      sync.Mutex // covers all
+	logins  int
+	history []state.Run
+	// calls has those of the newest connection, without repeats in a row.
+	calls []string
+}
+
+func shift[T any](list *[]T) (first T) {
+	if len(*list) > 0 {
+		first, *list = (*list)[0], (*list)[1:]
+	}
+	return first
+}
+
+func (h *blankHost) Dial(ctx context.Context, node spec.Node) (*wire.Client, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.logins++
+	login := h.logins
+	if login > 1 {
+		if err := shift(&h.refusals); err != nil {
+			return nil, err
+		}
+		h.history = append(h.history, h.visitors...)
+	}
+	h.calls = nil
+	note := func(call string) (unlock func()) {
+		if h.mu.Lock(); login == h.logins {
+			h.calls = slices.Compact(append(h.calls, call))
+		}
+		return h.mu.Unlock
+	}
+	near, far := net.Pipe()
+	s := wire.NewServer(func() bool { return true })
+	wire.Observe.Handle(s, func(context.Context, wire.None) (*state.Host, error) {
+		defer note("observe")()
+		return state.NewHost(time.Now(), state.System{
+			Hostname: node.Name, MachineID: node.Name, Arch: "amd64", Addresses: []netip.Addr{node.IP()}, Systemd: true, CgroupV2: true,
+		}), nil
+	})
+	wire.Lock.Handle(s, func(context.Context, state.Holder) (*state.Holder, error) {
+		defer note("lock")()
+		if login == 1 {
+			return nil, nil
+		}
+		return shift(&h.strangers), nil
+	})
+	wire.History.Handle(s, func(context.Context, wire.None) ([]state.Run, error) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		return h.history, nil
+	})
+	change := func() error {
+		defer note("change")()
+		if login <= h.cuts {
+			_ = far.Close()
+		}
+		return errDiskFull
+	}
+	failWith(s, wire.SetKernel, change)
+	failWith(s, wire.PutFiles, change)
+	failWith(s, wire.PutBinary, change)
+	failWith(s, wire.KeepHelper, change)
+	go func() { _ = s.Serve(context.WithoutCancel(ctx), far) }()
+	return wire.NewClient(near)
+}
+
+func failWith[Request any](s *wire.Server, method wire.Method[Request, wire.None], fail func() error) {
+	method.HandleCall(s, func(_ context.Context, _ Request, call *wire.Call) (wire.None, error) {
+		_, _ = io.Copy(io.Discard, call.Body)
+		return wire.None{}, fail()
+	})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

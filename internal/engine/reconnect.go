@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/wait"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+const (
+	// reconnectTimeout outlasts a helper that did not hear of the cut, and keeps
+	// its lock until its heartbeat fails.
+	reconnectTimeout  = time.Minute
+	reconnectInterval = 500 * time.Millisecond
+)
+
+func (c *connection) cut() bool { return c.err == nil && c.client.Closed() }
+
+// cut lists the connections that were made and have ended.
+func (s *Session) cut() []*connection {
+	var cut []*connection
+	for _, c := range s.hosts {
+		if c.cut() {
+			cut = append(cut, c)
+		}
+	}
+	slices.SortFunc(cut, func(a, b *connection) int { return a.node.IP().Compare(b.node.IP()) })
+	return cut
+}
+
+func (s *Session) connected(addr netip.Addr) bool {
+	client, err := s.client(addr)
+	return err == nil && !client.Closed()
+}
+
+// reconnect logs in to hosts again and takes their locks. Nothing may be running.
+// A host that does not come back becomes an unknown fact. The error is for one whose
+// lock is held.
+func (s *Session) reconnect(ctx context.Context, cut []*connection) error {
+	s.gateway.close() // its clients dial through the old helpers
+	var group sync.WaitGroup
+	for _, c := range cut {
+		group.Go(func() {
+			if err := s.relock(ctx, c); err != nil {
+				_ = c.client.Close()
+				c.err = fmt.Errorf("the connection was lost, and could not be made again: %w", err)
+			}
+		})
+	}
+	group.Wait()
+	for _, c := range cut {
+		if errors.Is(c.err, ErrLocked) {
+			return c.err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// relock tries again only what the network defeated: a refused password is not sent twice.
+func (s *Session) relock(ctx context.Context, c *connection) error {
+	var obstacle string
+	err := wait.For(ctx, reconnectInterval, reconnectTimeout, func(string) {}, func(ctx context.Context) (string, error) {
+		if c.client.Closed() {
+			obstacle = ""
+			client, err := s.dialer.Dial(ctx, c.node)
+			if errors.Is(err, wire.ErrUnreachable) {
+				return err.Error(), nil
+			} else if err != nil {
+				return "", err
+			}
+			c.client = client
+		}
+		other, err := wire.Lock.Call(ctx, c.client, s.holder)
+		switch {
+		case errors.Is(err, wire.ErrConnectionLost):
+			return err.Error(), nil
+		case other == nil:
+			return "", err
+		}
+		obstacle = c.heldBy(*other)
+		return obstacle, nil
+	})
+	if errors.Is(err, wait.ErrTimeout) && obstacle != "" {
+		return fmt.Errorf("%w: %s", ErrLocked, obstacle)
+	}
+	return err
+}

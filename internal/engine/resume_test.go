@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+type emptyBlobs struct{}
+
+func (emptyBlobs) Blob(release.Artifact) (io.Reader, error) { return strings.NewReader(""), nil }
+
+// stage runs apply --stage-only on the host.
+func stage(t *testing.T, h *blankHost) error {
+	t.Helper()
+	c, err := spec.Parse([]byte("{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, nodes: [{name: cp1, address: 192.0.2.11, role: control-plane}]}"))
+	must(t, err)
+	var artifacts release.Set
+	for kind, names := range map[release.Kind][]string{release.Binary: release.Binaries(), release.Image: release.Images()} {
+		for _, name := range names {
+			artifacts = append(artifacts, release.Artifact{Kind: kind, Name: name, Version: "1.34.3", Arch: "amd64", Digest: state.Digest([]byte(name))})
+		}
+	}
+	applied, err := plan.NewApplied(c, artifacts)
+	must(t, err)
+	planner := plan.New(plan.Goal{Cluster: c, Applied: applied, Catalog: release.Catalog{c.Kubernetes: artifacts}, StageOnly: true})
+
+	s := Connect(t.Context(), h, c, c.Nodes)
+	defer s.Close()
+	must(t, s.Lock(t.Context(), state.Holder{Who: "me"}, 0, func(string) {}))
+	observed := s.Observe(t.Context())
+	predicted, err := planner.Assess(observed, func(plan.Inquiry) plan.Findings { return plan.Findings{} })
+	must(t, errors.Join(err, plan.Refused(predicted.Refusals)))
+	_, err = s.Run(t.Context(), observed, Job{
+		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: emptyBlobs{},
+		Events: func(event.Event) {}, Redact: strings.Clone, Entry: state.Run{ID: "mine"},
+	})
+	return err
+}
+
+func TestACutConnection(t *testing.T) {
+	resumed := []string{"lock", "observe", "change"}
+	for name, c := range map[string]struct {
+		host   *blankHost
+		logins int
+		calls  []string
+		want   string
+	}{
+		"is not made up":          {&blankHost{}, 1, resumed, errDiskFull.Error()},
+		"is observed, then tried": {&blankHost{cuts: 1}, 2, resumed, errDiskFull.Error()},
+		"waits for the network":   {&blankHost{cuts: 1, refusals: []error{wire.ErrUnreachable}}, 3, resumed, errDiskFull.Error()},
+		"waits for its old lock":  {&blankHost{cuts: 1, strangers: []*state.Holder{{Who: "me"}}}, 2, resumed, errDiskFull.Error()},
+		"tries no refused login":  {&blankHost{cuts: 1, refusals: []error{errors.New("wrong password")}}, 2, resumed, "wrong password"},
+		"is not made for ever":    {&blankHost{cuts: 99}, maxResumptions + 1, resumed, "connection lost"},
+		"yields to another run": {
+			&blankHost{cuts: 1, visitors: []state.Run{{ID: "theirs", Time: time.Now(), Who: "bob", Command: "apply"}}},
+			2, []string{"lock", "observe"}, `bob ran "apply"`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			err := stage(t, c.host)
+			if err == nil || !strings.Contains(err.Error(), c.want) || c.want == errDiskFull.Error() && errors.Is(err, wire.ErrConnectionLost) {
+				t.Errorf("got %v, want %q", err, c.want)
+			}
+			c.host.mu.Lock()
+			defer c.host.mu.Unlock()
+			if c.host.logins != c.logins || !slices.Equal(c.host.calls, c.calls) {
+				t.Errorf("%d logins, the last with the calls %q", c.host.logins, c.host.calls)
+			}
+		})
+	}
+}

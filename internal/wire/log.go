@@ -1,0 +1,15 @@
+package wire
+
+// Log sends a component's log as its progress, one line in each message.
+var Log = Method[LogRequest, None]{Name: "log"}
+
+// LogRequest names a log.
+type LogRequest struct {
+	// Name is a unit's without its suffix, or with Pod that of a container in kube-system.
+	Name string `json:"name"`
+	Pod  bool   `json:"pod,omitempty"`
+	// Tail is how many of the last lines to begin with, or negative for all.
+	Tail int `json:"tail"`
+	// Follow goes on until the caller gives up.
+	Follow bool `json:"follow,omitempty"`
+}
