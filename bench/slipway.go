@@ -26,6 +26,9 @@ type outcome struct {
 
 func (r *rig) slipway(ctx context.Context, args ...string) (outcome, error) {
 	cmd := exec.CommandContext(ctx, slipwayProgram, args...)
+	if args[0] != "lab" { // which finds its cache there
+		cmd.Env = append(cmd.Environ(), "HOME="+r.work) // the user's ~/.ssh/config must not shape the figures
+	}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	output, err := r.narrator().run(slipwayTool, cmd)
 	if err != nil {

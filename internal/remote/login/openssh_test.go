@@ -37,18 +37,18 @@ func startServer(t *testing.T, h *host) string {
 	if h.account != nil {
 		h.settings = append(h.settings, h.account.prepare(t, h, dir)...)
 	}
-	lines := append(h.settings,
-		"AuthorizedKeysFile "+write(t, filepath.Join(dir, "authorized"), ssh.MarshalAuthorizedKey(h.authorized.PublicKey())),
-		"Banner "+write(t, filepath.Join(dir, "banner"), []byte("Authorised use only\n")),
-		"ForceCommand "+testdata(t, "session.sh")+" "+h.root,
-		"SetEnv HOME="+h.root,
-		"PubkeyAuthentication "+yes[!h.passwordOnly],
-		"PasswordAuthentication "+yes[h.passwordOnly],
-		"DisableForwarding "+yes[!h.forwards],
+	lines := slices.Concat(h.settings, []string{
+		"AuthorizedKeysFile " + write(t, filepath.Join(dir, "authorized"), ssh.MarshalAuthorizedKey(h.authorized.PublicKey())),
+		"Banner " + write(t, filepath.Join(dir, "banner"), []byte("Authorised use only\n")),
+		"ForceCommand " + testdata(t, "session.sh") + " " + h.root,
+		"SetEnv HOME=" + h.root,
+		"PubkeyAuthentication " + yes[!h.passwordOnly],
+		"PasswordAuthentication " + yes[h.passwordOnly],
+		"DisableForwarding " + yes[!h.forwards],
 		"PermitOpen 127.0.0.1:*",
 		"KbdInteractiveAuthentication no", "PermitRootLogin yes", "PermitUserRC no", "StrictModes no", "UsePAM no",
 		"MaxAuthTries 3", "MaxSessions 1",
-	)
+	})
 	for i, key := range h.keys {
 		lines = append(lines, "HostKey "+key.save(t, filepath.Join(dir, fmt.Sprint("key", i)), ""))
 	}
