@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/ui"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -64,7 +65,7 @@ func findLog(word string) (name string, pod bool, _ error) {
 	if err != nil {
 		return "", false, fmt.Errorf("%q is no component: use one of %s", word, logNames())
 	}
-	return name, slices.Contains(staticPods, name), nil
+	return name, slices.Contains(release.StaticPods(), name), nil
 }
 
 func printLog(cmd *cobra.Command, cluster *spec.Cluster, word string, req wire.LogRequest) error {
