@@ -2,12 +2,15 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/netip"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/kube"
@@ -119,4 +122,18 @@ func (t *task) clean(ctx context.Context) error {
 
 func (t *task) awaitHealthy(ctx context.Context, until plan.Healthy) error {
 	return tell(ctx, t, wire.Await, wire.AwaitRequest{Process: until.Process, Goal: until.Goal, Timeout: startTimeout})
+}
+
+func (t *task) fillProxyChains(ctx context.Context, a plan.FillProxyChains) error {
+	var group errgroup.Group
+	group.SetLimit(maxLogins)
+	for _, addr := range a.Hosts {
+		group.Go(func() error {
+			if _, err := ask(ctx, t.session, addr, wire.FillProxyChains, wire.None{}, wire.Extras{}); err != nil {
+				return fmt.Errorf("%s: %w", addr, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
 }

@@ -200,6 +200,8 @@ func (t *task) actOnCluster(ctx context.Context, action plan.Action) error {
 		return t.gate(ctx, a.Command, a.Nodes)
 	case plan.ApplyObjects:
 		return t.applyObjects(ctx, a)
+	case plan.FillProxyChains:
+		return t.fillProxyChains(ctx, a)
 	case plan.MarkNode:
 		return t.markNode(ctx, a)
 	case plan.DrainNode:

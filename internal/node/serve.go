@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/node/podnet"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -71,6 +72,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.PutImage.HandleCall(s, upload(h.putImage))
 	wire.KeepHelper.Handle(s, action(keepHelper))
 	wire.SetKernel.Handle(s, action(h.setKernel))
+	wire.FillProxyChains.Handle(s, action(func(context.Context, wire.None) error { return podnet.FillProxyChains() }))
 	wire.NewKeys.Handle(s, h.newKeys)
 	wire.PutCertificates.Handle(s, action(h.putCertificates))
 	wire.Declare.Handle(s, action(h.declare))

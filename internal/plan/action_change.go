@@ -98,3 +98,8 @@ func (a DeleteNode) effect(c *state.Cluster, _ *state.Host) { delete(c.API.Get()
 type Clean struct{}
 
 func (Clean) effect(_ *state.Cluster, h *state.Host) { *h = *state.NewHost(h.Now, h.System) }
+
+// FillProxyChains puts back, on each host, rules that a kube-proxy leaves out when it starts.
+type FillProxyChains struct{ Hosts []netip.Addr }
+
+func (FillProxyChains) effect(*state.Cluster, *state.Host) {}

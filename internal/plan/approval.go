@@ -170,7 +170,7 @@ func (s Step) does() []string {
 	}
 	for _, action := range s.Actions {
 		switch a := action.(type) {
-		case PutFiles, HandOver, ReleaseLease, AwaitLeader, Declare, MakeDirs, Uncordon, AwaitStorage, Prune:
+		case PutFiles, HandOver, ReleaseLease, AwaitLeader, Declare, MakeDirs, Uncordon, AwaitStorage, Prune, FillProxyChains:
 		case Swap:
 			for _, target := range a.Targets {
 				deeds = append(deeds, "start "+target.Runner.Name)

@@ -54,9 +54,21 @@ func addons(v *view) verdict {
 				apply.Previous = append(apply.Previous, component.AsFound(live.Ref, live.JSON))
 			}
 		}
-		steps = append(steps, Step{Component: addon.Name, Reason: reason, Impact: impact, Actions: []Action{apply}})
+		actions := []Action{apply}
+		if impact == Restart && addon.Name == component.KubeProxy {
+			// Before, for the endpoints that have come back, and after, for those that did meanwhile.
+			actions = []Action{v.fillProxyChains(), apply, v.fillProxyChains()}
+		}
+		steps = append(steps, Step{Component: addon.Name, Reason: reason, Impact: impact, Actions: actions})
 	}
 	return verdict{steps: steps}
+}
+
+func (v *view) fillProxyChains() (fill FillProxyChains) {
+	for _, h := range v.managed {
+		fill.Hosts = append(fill.Hosts, h.IP())
+	}
+	return fill
 }
 
 // contains says whether live has every field of want. The API adds defaults, and

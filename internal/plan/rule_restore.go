@@ -109,6 +109,6 @@ func restoreEnd(v *view) verdict {
 	identity := *h.facts.Identity
 	identity.Origin = nil
 	step := h.step(restoreComponent, "hear from every node, and record the end of the restore",
-		AwaitHeartbeats{names(v.managed), h.facts.Identity.Origin.Time}, ReplaceProxies{names(v.managed)}, SetIdentity{identity})
+		AwaitHeartbeats{names(v.managed), h.facts.Identity.Origin.Time}, ReplaceProxies{names(v.managed)}, v.fillProxyChains(), SetIdentity{identity})
 	return verdict{steps: []Step{step}, hold: true}
 }

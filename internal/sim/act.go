@@ -28,7 +28,7 @@ func (r *run) act(t *task, action plan.Action) error {
 			return errors.New("the gate did not pass")
 		}
 		return nil
-	case plan.AwaitStorage:
+	case plan.AwaitStorage, plan.FillProxyChains:
 		return nil
 	case plan.HandOver, plan.AddLearner, plan.Promote, plan.MoveMember, plan.RemoveMember:
 		return r.actOnEtcd(t, action)

@@ -53,6 +53,8 @@ var (
 	// KeepHelper copies the running helper to the given path.
 	KeepHelper = Method[string, None]{Name: "keep-helper", Writes: true}
 	SetKernel  = Method[Kernel, None]{Name: "set-kernel", Writes: true}
+	// FillProxyChains puts back rules that a kube-proxy leaves out when it starts.
+	FillProxyChains = Method[None, None]{Name: "fill-proxy-chains", Writes: true}
 	// NewKeys makes a private key for each certificate and returns a signing request
 	// for it. The keys stay in the helper until PutCertificates stores them.
 	NewKeys         = Method[NewKeysRequest, [][]byte]{Name: "new-keys", Writes: true}

@@ -19,6 +19,8 @@ const (
 	destinationOffset = 16
 )
 
+const kubeProxyTable = "kube-proxy"
+
 var (
 	multicast = netip.MustParsePrefix("224.0.0.0/4")
 
@@ -28,8 +30,8 @@ var (
 		Hooknum: nftables.ChainHookPostrouting, Priority: nftables.ChainPriorityNATSource,
 	}
 	kubeProxyTables = []*nftables.Table{
-		{Family: nftables.TableFamilyIPv4, Name: "kube-proxy"},
-		{Family: nftables.TableFamilyIPv6, Name: "kube-proxy"},
+		{Family: nftables.TableFamilyIPv4, Name: kubeProxyTable},
+		{Family: nftables.TableFamilyIPv6, Name: kubeProxyTable},
 	}
 )
 

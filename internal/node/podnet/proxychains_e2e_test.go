@@ -1,0 +1,37 @@
+//go:build e2e
+
+package podnet
+
+import (
+	"net"
+	"testing"
+
+	"github.com/google/nftables"
+	"github.com/google/nftables/expr"
+)
+
+func TestAnEmptyChainOfKubeProxyLeadsToItsEndpointAgain(t *testing.T) {
+	isolated(t, func() {
+		check(t, FillProxyChains()) // with no table
+		listener := must(net.Listen("tcp4", "127.0.0.1:6443"))
+		defer listener.Close()
+		conn := new(nftables.Conn)
+		table := conn.AddTable(kubeProxyTables[0])
+		conn.AddChain(&nftables.Chain{Table: table, Name: "mark-for-masquerade"})
+		endpoint := conn.AddChain(&nftables.Chain{Table: table, Name: "endpoint-ALFXTL5K-default/kubernetes/tcp/https__127.0.0.1/6443"})
+		output := conn.AddChain(&nftables.Chain{Table: table, Name: "nat-output", Type: nftables.ChainTypeNAT, Hooknum: nftables.ChainHookOutput, Priority: nftables.ChainPriorityNATDest})
+		conn.AddRule(&nftables.Rule{Table: table, Chain: output, Exprs: []expr.Any{&expr.Verdict{Kind: expr.VerdictGoto, Chain: endpoint.Name}}})
+		check(t, conn.Flush())
+
+		const service = "127.0.0.2:443"
+		if _, err := net.Dial("tcp4", service); err == nil {
+			t.Fatal("the empty chain leads somewhere")
+		}
+		check(t, FillProxyChains())
+		check(t, FillProxyChains())
+		check(t, must(net.Dial("tcp4", service)).Close())
+		if rules := must(conn.GetRules(table, endpoint)); len(rules) != 2 {
+			t.Errorf("the chain has %d rules, want 2", len(rules))
+		}
+	})
+}
