@@ -66,6 +66,7 @@ func TestSingleNode(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 1, Spares: 1})
 
 	r.Stage("init", testInit)
+	r.Case("the preflight", testPreflight)
 	r.Stage("refusals at bootstrap", testBootstrapRefusals)
 	r.Stage("a bad flag, then its correction", testBadFlag)
 	r.Case("workloads and DNS", testSingleNodeWorkloads)

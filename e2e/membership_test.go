@@ -40,8 +40,11 @@ func testGrowAndShrink(r *rig.Rig) {
 	addSpares(r, asControlPlane, "spare1")
 	spare.Run("iptables", "-A", "INPUT", "-p", "tcp", "--dport", "2380", "-j", "DROP")
 	before := pids(nodes(r)...)
+	r.Apply().Exits(rig.Refused, "spare1 cannot be reached at "+spare.Address+":2380 from cp1, cp2, cp3")
+	waived := r.Elsewhere()
+	waived.Edit(func(f *rig.File) { f.Preflight.Waive = []string{"ports-blocked"} })
 	kube.WithoutFailedWrite(cp1, func() {
-		r.Apply().Exits(rig.Failed, "cannot connect to its peer port 2380")
+		waived.Apply().Exits(rig.Failed, "cannot connect to its peer port 2380")
 		r.Lacks("etcd's members after a failed join", cp1.Etcdctl("member", "list").OK(), spare.Address)
 
 		spare.Run("iptables", "-D", "INPUT", "-p", "tcp", "--dport", "2380", "-j", "DROP")

@@ -31,6 +31,7 @@ type File struct {
 	DNS        DNS                 `json:"dns,omitzero"`
 	Groups     map[string]Settings `json:"groups,omitzero"`
 	Nodes      []Node              `json:"nodes"`
+	Preflight  Preflight           `json:"preflight,omitzero"`
 	Rollout    Rollout             `json:"rollout,omitzero"`
 	Trust      Trust               `json:"trust,omitzero"`
 	PKI        PKI                 `json:"pki,omitzero"`
@@ -48,6 +49,11 @@ type Versions struct {
 // Upgrade is the key upgrade.
 type Upgrade struct {
 	Hold bool `json:"hold,omitzero"`
+}
+
+// Preflight is the key preflight.
+type Preflight struct {
+	Waive []string `json:"waive,omitzero"`
 }
 
 // Rollout is the key rollout.

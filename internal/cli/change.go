@@ -107,7 +107,7 @@ type changeRun struct {
 // pursue shows the plan, asks, and acts.
 func (r *changeRun) pursue(goal plan.Goal, observed state.Cluster) ([]plan.Note, error) {
 	ctx, planner := r.cmd.Context(), plan.New(goal)
-	predicted, err := assess(ctx, r.session, planner, observed, r.supply, r.secrets)
+	predicted, warnings, err := assess(ctx, r.session, planner, observed, r.supply, r.secrets)
 	if err == nil {
 		err = plan.Refused(predicted.Refusals)
 	}
@@ -141,16 +141,21 @@ func (r *changeRun) pursue(goal plan.Goal, observed state.Cluster) ([]plan.Note,
 	if err != nil {
 		return nil, r.secrets.error(err)
 	}
-	return last.Notes, nil
+	return append(last.Notes, warnings...), nil
 }
 
-// assess predicts the run, and makes an upgrade's checks.
-func assess(ctx context.Context, session *engine.Session, planner *plan.Planner, observed state.Cluster, s *supply, secrets redactor) (plan.Decision, error) {
-	d, err := planner.Assess(observed, func(inquiry plan.Inquiry) plan.Findings { return session.Inquire(ctx, observed, inquiry, s) })
+// assess predicts the run, and makes the preflight's and an upgrade's checks. The
+// warnings are among the decision's notes too, and a run does not find them again.
+func assess(ctx context.Context, session *engine.Session, planner *plan.Planner, observed state.Cluster, s *supply, secrets redactor) (d plan.Decision, warnings []plan.Note, err error) {
+	d, err = planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return session.Inquire(ctx, observed, inquiry, s) })
+	if err != nil {
+		return d, nil, err
+	}
+	warnings = planner.Preflight(observed, &d, func(inspection plan.Inspection) plan.Inspected { return session.Inspect(ctx, inspection) })
 	for i := range d.Refusals {
 		d.Refusals[i].Reason = secrets.Replace(d.Refusals[i].Reason)
 	}
-	return d, err
+	return d, warnings, nil
 }
 
 // toContact leaves out workers in maintenance. A control-plane host in maintenance

@@ -53,7 +53,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	}
 	goal.AllowOutage, goal.AllowDowngrade = true, true // a plan names them; only apply needs them allowed
 	planner, secrets := plan.New(goal), newRedactor(goal.Cluster)
-	d, err := assess(cmd.Context(), session, planner, observed, supply, secrets)
+	d, _, err := assess(cmd.Context(), session, planner, observed, supply, secrets)
 	if err != nil {
 		return err
 	}

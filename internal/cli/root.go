@@ -75,7 +75,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newInitCommand(), newImportCommand(), newValidateCommand(), newPlanCommand(), newApplyCommand(), newStatusCommand(),
+	root.AddCommand(newInitCommand(), newImportCommand(), newValidateCommand(), newCheckCommand(), newPlanCommand(), newApplyCommand(), newStatusCommand(),
 		newRestartCommand(), newRemoveCommand(), newHistoryCommand(), newKubeconfigCommand(), newDestroyCommand(), newBundleCommand(), newLabCommand(), newVersionCommand())
 	root.AddCommand(newAdoptCommand(), newGetCommand(), newReleaseCommand())
 	root.AddCommand(newBackupCommand(), newEtcdCommand())

@@ -1,7 +1,9 @@
 package component
 
 import (
+	"cmp"
 	"encoding/json"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -153,4 +155,25 @@ func FailsOnCgroupV1(n spec.Node) bool {
 	}{new(false)}
 	_ = json.Unmarshal(n.Components.Kubelet.Config, &config) // no config means the default
 	return config.Fail == nil || *config.Fail || last(n.Components.Kubelet.Args, "fail-cgroupv1") == "true"
+}
+
+// FailsOnSwap says whether the file leaves the kubelet its refusal to start beside swap.
+func FailsOnSwap(n spec.Node) bool {
+	config := struct {
+		Fail bool `json:"failSwapOn"`
+	}{true}
+	_ = json.Unmarshal(n.Components.Kubelet.Config, &config) // no config means the default
+	if fail, err := strconv.ParseBool(last(n.Components.Kubelet.Args, "fail-swap-on")); err == nil {
+		return fail
+	}
+	return config.Fail
+}
+
+// ResolvConf is the file whose name servers the kubelet gives to CoreDNS, or "" for none.
+func ResolvConf(n spec.Node, system state.System) string {
+	config := struct {
+		Path string `json:"resolvConf"`
+	}{system.ResolvConf}
+	_ = json.Unmarshal(n.Components.Kubelet.Config, &config) // no config means the default
+	return cmp.Or(last(n.Components.Kubelet.Args, "resolv-conf"), config.Path)
 }

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -95,7 +96,7 @@ func kubeProxyHealthURL(config json.RawMessage) string {
 		Address string `json:"healthzBindAddress"`
 	}
 	_ = json.Unmarshal(config, &fields) // no config means the defaults
-	host, port := fields.Address, 10256
+	host, port := fields.Address, layout.KubeProxyHealthPort
 	if listen, err := netip.ParseAddrPort(host); err == nil {
 		host, port = listen.Addr().String(), int(listen.Port())
 	}

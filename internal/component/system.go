@@ -17,6 +17,9 @@ func kernel() *wire.Kernel {
 	}
 }
 
+// Modules are the kernel modules that Slipway loads on every host.
+func Modules() []string { return kernel().Modules }
+
 func system() Component {
 	k := kernel()
 	header := "# " + managedNotice + "\n"

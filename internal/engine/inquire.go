@@ -18,9 +18,9 @@ import (
 const maxTrials = 4
 
 // Inquire finds out what an upgrade's preflight needs. It changes nothing.
-func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry plan.Inquiry, blobs Blobs) plan.Findings {
+func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry plan.Inquiry, blobs Blobs) plan.Answers {
 	var (
-		found plan.Findings
+		found plan.Answers
 		mu    sync.Mutex
 		group errgroup.Group
 	)

@@ -54,7 +54,8 @@ func (s *Session) tryLock(ctx context.Context, self state.Holder) string {
 			_ = c.client.Close()
 			c.err = fmt.Errorf("take its lock: %w", err)
 		}
-		if other != nil {
+		// This run itself has it if the file lists one machine twice, which the plan refuses.
+		if other != nil && (other.Who != self.Who || !other.Since.Equal(self.Since)) {
 			mu.Lock()
 			defer mu.Unlock()
 			obstacle = max(obstacle, c.heldBy(*other)) // any will do, but always the same one

@@ -39,7 +39,7 @@ func stage(t *testing.T, h *blankHost) error {
 	defer s.Close()
 	must(t, s.Lock(t.Context(), state.Holder{Who: "me"}, 0, func(string) {}))
 	observed := s.Observe(t.Context())
-	predicted, err := planner.Assess(observed, func(plan.Inquiry) plan.Findings { return plan.Findings{} })
+	predicted, err := planner.Assess(observed, func(plan.Inquiry) plan.Answers { return plan.Answers{} })
 	must(t, errors.Join(err, plan.Refused(predicted.Refusals)))
 	_, err = s.Run(t.Context(), observed, Job{
 		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: emptyBlobs{},

@@ -71,6 +71,7 @@ const (
 	EtcdMetricsPort       = 2381
 	KubeletPort           = 10250
 	KubeletHealthPort     = 10248
+	KubeProxyHealthPort   = 10256
 	ControllerManagerPort = 10257
 	SchedulerPort         = 10259
 )

@@ -28,6 +28,16 @@ func (l *hostLock) held() bool {
 	return l.file != nil
 }
 
+// heldElsewhere says that another run has the lock.
+func (l *hostLock) heldElsewhere() bool {
+	file, err := os.Open(l.path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return !l.held() && unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
+}
+
 // take returns nil with the lock held, or who has it.
 func (l *hostLock) take(_ context.Context, self state.Holder) (*state.Holder, error) {
 	l.mu.Lock()

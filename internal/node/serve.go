@@ -26,7 +26,8 @@ type host struct {
 	// unverified takes any certificate.
 	unverified prober
 	// keys holds private keys, by their certificate's path, until it is signed.
-	keys sync.Map
+	keys  sync.Map
+	ports heldPorts
 }
 
 func thisHost() *host {
@@ -57,6 +58,9 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.Try.HandleCall(s, func(ctx context.Context, trial wire.Trial, call *wire.Call) (string, error) {
 		return h.cri.try(ctx, trial, call.Body)
 	})
+	wire.Survey.Handle(s, surveyHost)
+	wire.Listen.Handle(s, h.listen)
+	wire.Knock.Handle(s, knock)
 	wire.Sign.Handle(s, sign)
 	wire.ExportKeys.Handle(s, h.exportKeys)
 	wire.Lock.Handle(s, h.lock.take)

@@ -76,14 +76,21 @@ func osID(osRelease string) string {
 func observeDisks() map[string]state.Disk {
 	disks := map[string]state.Disk{}
 	for _, dir := range []string{layout.Store, layout.ContainerdData, layout.Records, layout.EtcdData} {
-		var file unix.Stat_t
-		var system unix.Statfs_t
-		if unix.Stat(dir, &file) == nil && unix.Statfs(dir, &system) == nil {
-			//nolint:gosec // no disk has 2^63 blocks
-			disks[dir] = state.Disk{Device: file.Dev, Size: int64(system.Blocks) * system.Bsize, Free: int64(system.Bavail) * system.Bsize}
+		if disk, ok := diskOf(dir); ok {
+			disks[dir] = disk
 		}
 	}
 	return disks
+}
+
+func diskOf(dir string) (state.Disk, bool) {
+	var file unix.Stat_t
+	var system unix.Statfs_t
+	if unix.Stat(dir, &file) != nil || unix.Statfs(dir, &system) != nil {
+		return state.Disk{}, false
+	}
+	//nolint:gosec // no disk has 2^63 blocks
+	return state.Disk{Device: file.Dev, Size: int64(system.Blocks) * system.Bsize, Free: int64(system.Bavail) * system.Bsize}, true
 }
 
 // onLink is nil if the routes cannot be read.

@@ -74,7 +74,7 @@ func (from Authorities) get(ca state.CA, suffix string, now time.Time) (Authorit
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},
 		DNSNames:              []string{name},
-		NotBefore:             now.Add(-maxBackdate),
+		NotBefore:             now.Add(-MaxBackdate),
 		NotAfter:              now.Add(from.Lifetime),
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		BasicConstraintsValid: true,

@@ -20,9 +20,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// maxBackdate lets a host whose clock is a little behind accept a new certificate. A
+// MaxBackdate lets a host whose clock is a little behind accept a new certificate. A
 // short-lived one gets less, or it would be due for renewal from the start.
-const maxBackdate = 5 * time.Minute
+const MaxBackdate = 5 * time.Minute
 
 // Key is a private key.
 type Key struct {
@@ -96,7 +96,7 @@ func Sign(caCert, caKey []byte, subject state.Subject, request []byte, now time.
 		Subject:               pkix.Name{CommonName: subject.CommonName, Organization: subject.Groups},
 		DNSNames:              subject.DNSNames,
 		IPAddresses:           addresses(subject),
-		NotBefore:             now.Add(-min(maxBackdate, lifetime/10)),
+		NotBefore:             now.Add(-min(MaxBackdate, lifetime/10)),
 		NotAfter:              slices.MinFunc([]time.Time{now.Add(lifetime), ca.Leaf.NotAfter}, time.Time.Compare),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		BasicConstraintsValid: true,

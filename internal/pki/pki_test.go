@@ -53,7 +53,7 @@ func TestACertificateReadsBackAsItsSubject(t *testing.T) {
 		{CommonName: "admin", Groups: []string{"admins"}, Client: true},
 		{CommonName: "api", DNSNames: []string{"*.example.com", "kubernetes"}, IPs: []netip.Addr{netip.MustParseAddr("192.0.2.1"), netip.IPv6Loopback()}, Server: true},
 	} {
-		want := state.Credential{Certificate: state.Certificate{Subject: subject}, NotBefore: now.Add(-maxBackdate), NotAfter: now.Add(24 * time.Hour), Issuer: state.Digest(ca)}
+		want := state.Credential{Certificate: state.Certificate{Subject: subject}, NotBefore: now.Add(-MaxBackdate), NotAfter: now.Add(24 * time.Hour), Issuer: state.Digest(ca)}
 		if got := inspect(must(issue(subject, key, now)), key.PEM, ca); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

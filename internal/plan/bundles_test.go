@@ -45,13 +45,13 @@ func (w *world) catalog() release.Catalog {
 }
 
 // inquire stands for programs that reject --gone-in-1.NN from that minor on.
-func (w *world) inquire(inquiry Inquiry) Findings {
-	var found Findings
+func (w *world) inquire(inquiry Inquiry) Answers {
+	var found Answers
 	if inquiry.Budgets {
-		found.Budgets = w.findings.Budgets
+		found.Budgets = w.answers.Budgets
 	}
 	if inquiry.APIs {
-		found.APIs = w.findings.APIs
+		found.APIs = w.answers.APIs
 	}
 	for _, trial := range inquiry.Trials {
 		objection := ""

@@ -14,8 +14,20 @@ import (
 
 // fitHosts refuses hosts that cannot become the nodes that the file describes.
 func fitHosts(v *view) []Refusal {
+	refusals, complete := v.unfitHosts(), map[string]bool{}
+	for _, h := range v.managed {
+		if arch := h.facts.System.Arch; !complete[arch] && !v.goal.narrow() {
+			lack := v.lackOfArtifacts(h)
+			refusals, complete[arch] = append(refusals, lack...), lack == nil
+		}
+	}
+	return refusals
+}
+
+// unfitHosts leaves out what depends on the bundles.
+func (v *view) unfitHosts() []Refusal {
 	var refusals []Refusal
-	named, complete := map[string]*host{}, map[string]bool{}
+	named, machines := map[string]*host{}, map[string]*host{}
 	// New hosts are held against one that is in the cluster, if any is.
 	anchor := max(0, slices.IndexFunc(v.managed, v.holds))
 	for _, h := range v.managed {
@@ -40,22 +52,26 @@ func fitHosts(v *view) []Refusal {
 			refuse("Slipway does not replace another installation. Remove it from the host first",
 				"has Kubernetes or containerd files that Slipway did not install: %s", strings.Join(h.facts.Foreign, ", "))
 		}
-		if !complete[system.Arch] && !v.goal.narrow() {
-			lack := v.lackOfArtifacts(h)
-			refusals, complete[system.Arch] = append(refusals, lack...), lack == nil
-		}
 		if len(validation.IsDNS1123Subdomain(h.Name)) > 0 {
 			refuse("Give the node a name in the file", "is not a valid name for a Node")
 		}
 		if node := v.node(h); h.facts.Identity == nil && node.Ready && node.Address.IsValid() && node.Address != h.IP() {
 			refuse("Give it another name, or remove that node first: slipway remove "+node.Address.String(), "is the name of a running node at %s", node.Address)
 		}
-		if other := named[h.Name]; other != nil {
+		if other := machines[system.MachineID]; other != nil && h.isSameMachine(other) {
+			refuse("Delete one of them from the file, or correct its ssh.host", "at %s is the same machine as %s at %s", h.IP(), other.Name, other.IP())
+		} else if other := named[h.Name]; other != nil {
 			refuse("Give each a name in the file", "is the name of both %s and %s", other.IP(), h.IP())
 		}
-		named[h.Name] = h
+		named[h.Name], machines[system.MachineID] = h, h
 	}
 	return refusals
+}
+
+// isSameMachine goes by the addresses too, since clones share a machine ID.
+func (h *host) isSameMachine(other *host) bool {
+	a, b := &h.facts.System, &other.facts.System
+	return a.MachineID == b.MachineID && slices.Equal(a.Addresses, b.Addresses)
 }
 
 // isRoutedTo says that a blank host needs a gateway to reach another.

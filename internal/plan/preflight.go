@@ -2,229 +2,181 @@ package plan
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// The checks of this file are made once, before a run. Unlike the loop's, they
-// cost uploads, or look at what the rollout itself changes for a while.
-
-// Inquiry is what must be found out before hops are opened.
-type Inquiry struct {
-	Trials []Trial
-	// Budgets and APIs ask for the disruption budgets and the deprecated APIs in use.
-	Budgets, APIs bool
+// Inspection is what the preflight wants to know.
+type Inspection struct {
+	Hosts map[netip.Addr]wire.SurveyRequest
+	Paths []Path
 }
 
-// Trial asks one program, on one host, for all the nodes with the same settings.
-type Trial struct {
-	wire.Trial
-	Host  netip.Addr
-	Nodes []string
+// Path is a connection that the cluster will need.
+type Path struct {
+	From netip.Addr
+	To   netip.AddrPort
+	// Vacant says that its server has yet to be installed.
+	Vacant bool
 }
 
-// Findings answer an Inquiry.
-type Findings struct {
-	// Objections has an entry for each trial, which is "" if it passed.
-	Objections []string
-	Budgets    []state.Budget
-	APIs       []state.DeprecatedAPI
-	// Failures say what could not be found out.
-	Failures []string
+// Inspected answers an Inspection.
+type Inspected struct {
+	Hosts map[netip.Addr]state.Fact[state.Survey]
+	// Blocked says why, for each path that is.
+	Blocked map[Path]string
 }
 
-// Assess predicts the run, and adds all else that speaks against its upgrade to
-// the refusals. It calls inquire only if there is a hop to make.
-func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Findings) (Decision, error) {
-	d, err := p.Predict(s)
-	if err != nil {
-		return d, err
-	}
-	v := p.newView(s, Run{})
-	d.Refusals = append(d.Refusals, v.missingBytes(d.Steps)...)
-	if v.seeding() || v.claiming() || p.goal.Release {
-		return d, nil // none of these makes a hop
-	}
-	d.Downgrades = v.downgrades()
-	hops, _ := v.itinerary()
-	further := len(hops) > 0
-	d.Refusals = append(d.Refusals, v.diskSpace(hops)...)
-	if open := v.course.Hop; open != nil && !v.opens() && !open.Held && slices.ContainsFunc(d.Steps, Step.Disruptive) {
-		hops = slices.Insert(hops, 0, open) // the file may have changed since it was opened
-	}
-	if len(hops) > 0 && len(oneCluster(v)) == 0 && !p.goal.StageOnly && !p.goal.narrow() {
-		inquiry := v.inquiry(hops, further)
-		d.Refusals = append(d.Refusals, v.judgeFindings(inquiry, inquire(inquiry))...)
-	}
-	return d, nil
-}
+// Severity is what follows from a finding.
+type Severity string
 
-// opens says that the run is to begin a hop, or would but for a refusal.
-func (v *view) opens() bool { return v.due != nil || v.offCourse != nil }
-
-func (v *view) missingBytes(steps []Step) []Refusal {
-	var refusals []Refusal
-	seen := map[release.Artifact]bool{}
-	for _, step := range steps {
-		for _, a := range step.Uploads() {
-			if !seen[a] && !v.goal.narrow() && !v.goal.Catalog.Has(a) {
-				refusals = append(refusals, Refusal{step.Node,
-					fmt.Sprintf("%s needs %s %s as the cluster has it, and no bundle has that", step.Node, a.Name, a.Version), "List the bundle that it came from"})
-			}
-			seen[a] = true
-		}
-	}
-	return refusals
-}
-
-// inquiry is told whether any of the hops has yet to be opened.
-func (v *view) inquiry(hops []*state.Hop, further bool) Inquiry {
-	last := hops[len(hops)-1]
-	inquiry := Inquiry{APIs: further && last.Kubernetes.Minor > v.course.Floor}
-	// A run that resumes must not be refused for what its own cordon has caused.
-	inquiry.Budgets = inquiry.APIs && v.opens() && !last.Held
-	asked := map[string]int{}
-	add := func(h *host, trial *wire.Trial, settings spec.Components) {
-		if trial != nil && trial.Artifact.Kind == release.Image && !h.facts.System.Runtime.TakesImages() {
-			return
-		}
-		// What already runs has been judged by running.
-		if trial == nil || trial.Artifact.Digest == "" || slices.Contains(v.course.Settled.Artifacts, trial.Artifact) {
-			return
-		}
-		described, _ := json.Marshal(settings) // the file's own types always encode
-		key := fmt.Sprint(trial.Artifact.Digest, h.facts.System.CgroupV2, string(described))
-		if _, known := asked[key]; !known {
-			asked[key], inquiry.Trials = len(inquiry.Trials), append(inquiry.Trials, Trial{Trial: *trial, Host: h.IP()})
-		}
-		if t := &inquiry.Trials[asked[key]]; !slices.Contains(t.Nodes, h.Name) {
-			t.Nodes = append(t.Nodes, h.Name)
-		}
-	}
-	for _, hop := range hops {
-		for _, h := range v.managed {
-			if !h.serves(component.Containerd) || !h.serves(component.Kubelet) {
-				continue // it is installed or mended first, and the others speak for it
-			}
-			input := v.hostInput(h)
-			input.Staged, input.Pinned, input.Emulate = nil, nil, 0
-			if hop.Held {
-				input.Emulate = v.course.Floor
-			}
-			for _, step := range append(slices.Clone(hop.EtcdSteps), nil) {
-				input.Artifacts = hop.Artifacts.With(step)
-				for _, c := range v.render(input).components {
-					add(h, c.Trial, settingsOf(c.Name, h.Components))
-				}
-			}
-			proxy, _ := hop.Artifacts.Find(release.KubeProxy, h.facts.System.Arch)
-			add(h, component.KubeProxyTrial(v.goal.Cluster, proxy), spec.Components{})
-		}
-	}
-	return inquiry
-}
-
-// settingsOf keeps only what the file says about one component.
-func settingsOf(name string, all spec.Components) spec.Components {
-	return map[string]spec.Components{
-		component.Etcd: {Etcd: all.Etcd}, component.APIServer: {APIServer: all.APIServer}, component.ControllerManager: {ControllerManager: all.ControllerManager},
-		component.Scheduler: {Scheduler: all.Scheduler}, component.Kubelet: {Kubelet: all.Kubelet},
-	}[name]
-}
-
-func (v *view) judgeFindings(inquiry Inquiry, found Findings) []Refusal {
-	var refusals []Refusal
-	told := map[string]bool{} // later hops would repeat an objection
-	for i, objection := range found.Objections {
-		trial := inquiry.Trials[i]
-		if key := fmt.Sprint(trial.Artifact.Name, trial.Nodes, objection); objection != "" && !told[key] {
-			told[key] = true
-			refusals = append(refusals, Refusal{trial.Nodes[0],
-				fmt.Sprintf("%s %s rejects its settings for %s: %s", trial.Artifact.Name, trial.Artifact.Version, baseNames(trial.Nodes), objection),
-				"Correct them under components. The change can come with the upgrade"})
-		}
-	}
-	slices.SortFunc(found.APIs, func(a, b state.DeprecatedAPI) int { return cmp.Compare(a.Name, b.Name) })
-	for _, api := range slices.Compact(found.APIs) {
-		if api.RemovedIn > v.course.Floor && api.RemovedIn <= v.goal.Applied.Kubernetes.Minor {
-			refusals = append(refusals, Refusal{
-				Reason: fmt.Sprintf("Kubernetes 1.%d removes %s, which a client has used since the API servers started", api.RemovedIn, api.Name),
-				Remedy: "Move the client off it; the audit log marks such requests with k8s.io/removed-release. Then, with the old version in the file: slipway restart kube-apiserver",
-			})
-		}
-	}
-	for _, budget := range found.Budgets {
-		drained := slices.DeleteFunc(slices.Clone(budget.Nodes), func(name string) bool { return !slices.Contains(names(v.managed), name) })
-		if len(drained) > 0 {
-			refusals = append(refusals, Refusal{drained[0],
-				fmt.Sprintf("the disruption budget %s/%s allows no eviction (healthy pods: %d, wanted: %d), so %s cannot be drained",
-					budget.Namespace, budget.Name, budget.Healthy, budget.Desired, baseNames(drained)),
-				"Add or mend replicas, or loosen the budget"})
-		}
-	}
-	slices.Sort(found.Failures)
-	for _, failure := range found.Failures {
-		refusals = append(refusals, Refusal{Reason: failure, Remedy: "An upgrade begins on a healthy cluster. To mend it, set the versions back and run slipway apply"})
-	}
-	return refusals
-}
-
+// The severities.
 const (
-	// imageGrowth is an image's size in containerd, packed and unpacked, to its blob's.
-	imageGrowth = 5
-	diskMargin  = 256 << 20
-	// evictionShare is the part of a disk below which a kubelet evicts pods by default.
-	evictionShare = 10
+	Error   Severity = "error"
+	Warning Severity = "warning"
+	Waived  Severity = "waived"
 )
 
-// diskSpace counts the artifacts of all hops, which are staged before the first.
-func (v *view) diskSpace(hops []*state.Hop) []Refusal {
-	if len(hops) == 0 {
+// Finding is something that is wrong with a host, or with the hosts together.
+type Finding struct {
+	Check    spec.Check `json:"check"`
+	Severity Severity   `json:"severity"`
+	Refusal
+}
+
+// hostChecks each return what is wrong with one host and its remedy, or two empty
+// strings. That refuses a host that is about to be installed. About any other it only
+// warns, since a run may be the cure of something worse.
+var hostChecks = []struct {
+	name  spec.Check
+	check func(*surveyed) (problem, remedy string)
+}{
+	{"machine-id", cloned},
+	{"ports-in-use", portsInUse},
+	{"disk", fullDisk},
+	{"memory", littleMemory},
+	{"kernel", unfitKernel},
+	{"cgroups", missingControllers},
+	{"swap", swaps},
+	{"resolver", loopingResolver},
+	{"tools", missingTools},
+}
+
+// Preflight adds to a prediction what is wrong with the hosts, and also returns
+// the warnings among that. It has no say in a run that only takes things apart.
+func (p *Planner) Preflight(s state.Cluster, d *Decision, inspect func(Inspection) Inspected) []Note {
+	if p.goal.narrow() || p.goal.Release {
 		return nil
 	}
-	var refusals []Refusal
-	for _, h := range v.managed {
-		needs := map[string]int64{}
-		if _, taken := v.dueSnapshot(); taken || !v.opens() {
-			needs[layout.Records] = h.facts.EtcdSize * int64(len(hops))
+	var warnings []Note
+	for _, f := range p.newView(s, Run{}).preflight(inspect, slices.ContainsFunc(d.Steps, Step.issues)) {
+		if f.Check != login {
+			f.Remedy += fmt.Sprintf(". To waive this: preflight: {waive: [%s]}", f.Check)
 		}
-		input := v.hostInput(h)
-		input.Staged = staged(hops...)
-		r := v.render(input)
-		for _, c := range r.components {
-			for _, a := range (Step{Actions: r.compare(&c, h.facts).uploads}).Uploads() {
-				if needs[layout.Store] += a.Size; a.Kind == release.Image {
-					needs[layout.ContainerdData] += imageGrowth * a.Blob.Size
-				}
-			}
-		}
-		need, folders := map[uint64]int64{}, map[uint64][]string{}
-		for _, dir := range slices.Sorted(maps.Keys(h.facts.Disks)) {
-			device := h.facts.Disks[dir].Device
-			need[device], folders[device] = need[device]+needs[dir], append(folders[device], dir)
-		}
-		for _, device := range slices.Sorted(maps.Keys(need)) {
-			disk, keep := h.facts.Disks[folders[device][0]], int64(diskMargin)
-			if line := disk.Size / evictionShare; disk.Free > line {
-				keep = max(keep, line)
-			}
-			if need[device] > 0 && disk.Free-need[device] < keep {
-				refusals = append(refusals, Refusal{h.Name,
-					fmt.Sprintf("%s has %d MiB free for %s; the upgrade takes %d MiB and must leave %d MiB", h.Name, disk.Free>>20, strings.Join(folders[device], ", "), need[device]>>20, keep>>20),
-					"Free some space there"})
-			}
+		switch f.Severity {
+		case Error:
+			d.Refusals = append(d.Refusals, f.Refusal)
+		case Warning:
+			warnings = append(warnings, Note{Node: f.Node, Message: f.Reason + "\n  " + f.Remedy})
+		case Waived:
 		}
 	}
-	return refusals
+	d.Notes = append(d.Notes, warnings...)
+	return warnings
+}
+
+// Check returns every finding, also those that no waiver covers. It needs no bundle.
+func (p *Planner) Check(s state.Cluster, inspect func(Inspection) Inspected) []Finding {
+	v := p.newView(s, Run{})
+	var findings []Finding
+	for _, h := range v.hosts {
+		if h.wanted && h.facts == nil {
+			findings = append(findings, Finding{login, Error, unchecked(h, h.cause)})
+		}
+	}
+	for _, r := range append(v.strangers(), v.destroyed()...) {
+		findings = append(findings, Finding{"cluster", Error, r})
+	}
+	for _, r := range v.unfitHosts() {
+		findings = append(findings, Finding{"host", Error, r})
+	}
+	findings = append(findings, v.preflight(inspect, true)...)
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Node, b.Node) })
+	return findings
+}
+
+// preflight is told whether the run issues certificates, which a wrong clock spoils.
+func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Finding {
+	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}, Paths: v.newPaths()}
+	for _, h := range v.managed {
+		inspection.Hosts[h.IP()] = v.surveyRequest(h)
+	}
+	inspected := inspect(inspection)
+
+	var findings []Finding
+	add := func(check spec.Check, refuses bool, refusals ...Refusal) {
+		severity := Warning
+		if slices.Contains(v.goal.Cluster.Preflight.Waive, check) {
+			severity = Waived
+		} else if refuses {
+			severity = Error
+		}
+		for _, r := range refusals {
+			findings = append(findings, Finding{check, severity, r})
+		}
+	}
+	hosts, machines := []*surveyed{}, map[string][]*host{}
+	for _, h := range v.managed {
+		machines[h.facts.System.MachineID] = append(machines[h.facts.System.MachineID], h)
+	}
+	for _, h := range v.managed {
+		if fact := inspected.Hosts[h.IP()]; fact.Get() == nil {
+			add(login, h.isNew(), unchecked(h, fact.Cause()))
+		} else {
+			hosts = append(hosts, &surveyed{h, fact.Get(), v.goal.Cluster, machines[h.facts.System.MachineID]})
+		}
+	}
+	for _, h := range hosts {
+		for _, c := range hostChecks {
+			if problem, remedy := c.check(h); problem != "" {
+				add(c.name, h.isNew(), Refusal{h.Name, h.Name + " " + problem, remedy})
+			}
+		}
+		add("firewall", false, activeFirewall(h)...)
+	}
+	add("clock", issuing || slices.ContainsFunc(v.managed, (*host).isNew), skewedClocks(hosts)...)
+	add("ports-blocked", true, v.blockedPaths(inspection.Paths, inspected.Blocked)...)
+	add("zones", false, v.lopsidedZones()...)
+	return findings
+}
+
+// login is the check that a host answers. It has no waiver.
+const login spec.Check = "login"
+
+func unchecked(h *host, cause error) Refusal {
+	return Refusal{h.Name, fmt.Sprintf("%s cannot be checked: %v", h.Name, cause), "Bring it back, or set maintenance: true on it"}
+}
+
+// isNew says that the run is to install the host, or the control plane on it.
+func (h *host) isNew() bool {
+	id := h.facts.Identity
+	return id == nil && h.facts.Kubeadm == nil || id != nil && h.isControlPlane() && !id.ControlPlane
+}
+
+// issues says that a step makes a key set or a certificate.
+func (s Step) issues() bool {
+	return slices.ContainsFunc(s.Actions, func(a Action) bool {
+		switch a := a.(type) {
+		case MakeKeys, AdvanceKeys, Issue:
+			return true
+		case Swap:
+			return len(a.Certificates) > 0
+		}
+		return false
+	})
 }

@@ -48,7 +48,7 @@ func (w *world) do(command string) []string {
 	verb, args := words[0], words[1:]
 	switch verb {
 	case "plan": // [--stage-only] [--adopt] [--allow-outage] [--drain] [--selector=S] [--rejoin=HOST]
-		d := must(New(w.goal(args)).Assess(w.observe(), w.inquire))
+		d := w.assess(New(w.goal(args)))
 		return append(showSteps("", d.Steps), showEnd(d, fmt.Sprintf("steps: %d", len(d.Steps)))...)
 	case "apply": // the same, and [--quiet] [--kill-after=ACTIONS] [--kill-at=ACTION]
 		return w.apply(args)
@@ -92,6 +92,8 @@ func (w *world) do(command string) []string {
 		return append(showSteps("", d.Steps), showEnd(d, "done")...)
 	case "defrag", "backup", "space", "alarm":
 		return w.care(verb, args)
+	case "check", "survey", "clock", "block":
+		return w.preflight(verb, args)
 	case "status":
 		return showStatus(must(Describe(w.goal(nil).Cluster, w.observe())))
 
@@ -115,8 +117,8 @@ func (w *world) do(command string) []string {
 		w.addBundle(args[0], args[1:])
 	case "no-bundle": // KUBERNETES
 		delete(w.bundles, args[0])
-	case "findings": // YAML: what the API says before an upgrade
-		w.findings = *patched(&Findings{}, strings.Join(args, " "))
+	case "answers": // YAML: what the API says before an upgrade
+		w.answers = *patched(&Answers{}, strings.Join(args, " "))
 	case "kubelet-version": // HOST VERSION: of its Node
 		node := w.state.API.Get().Nodes[args[0]]
 		node.Version = args[1]

@@ -37,8 +37,12 @@ type world struct {
 	entries  map[string][]byte
 	// bundles has, by Kubernetes version, the versions of the other artifacts.
 	bundles map[string]map[string]string
-	// findings answer an upgrade's inquiry.
-	findings Findings
+	// answers are those to an upgrade's inquiry.
+	answers Answers
+	// surveys, clocks and blocked are what the preflight finds.
+	surveys map[netip.Addr]string
+	clocks  map[netip.Addr]time.Duration
+	blocked []netip.AddrPort
 
 	state state.Cluster
 	down  map[netip.Addr]bool
@@ -59,6 +63,7 @@ func newWorld(t *testing.T) *world {
 		entries: map[string][]byte{}, bundles: map[string]map[string]string{"1.34.3": {}},
 		state: state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}}, down: map[netip.Addr]bool{},
 		contents: map[string][]byte{}, secret: map[string]bool{},
+		surveys: map[netip.Addr]string{}, clocks: map[netip.Addr]time.Duration{},
 	}
 }
 
@@ -178,7 +183,7 @@ func (w *world) apply(flags []string) []string { return w.pursue(w.goal(flags), 
 
 func (w *world) pursue(goal Goal, flags []string) []string {
 	planner := New(goal)
-	predicted := must(planner.Assess(w.observe(), w.inquire))
+	predicted := w.assess(planner)
 	if len(predicted.Refusals) > 0 {
 		return showEnd(predicted, "")
 	}

@@ -123,7 +123,9 @@ func decodeStruct(e *element, out reflect.Value) {
 		default:
 			decode(child, target)
 			if f.enum != nil {
-				checkChoice(child, f.enum)
+				for _, choice := range child.oneOrMany() {
+					checkChoice(choice, f.enum)
+				}
 			}
 		}
 	})

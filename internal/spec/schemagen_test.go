@@ -174,9 +174,14 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 			property = &schema{AnyOf: []*schema{ofType("string"), property}}
 		}
 		if f.enum != nil {
-			property = &schema{}
+			choices := &schema{}
 			for _, choice := range f.enum {
-				property.Enum = append(property.Enum, choice)
+				choices.Enum = append(choices.Enum, choice)
+			}
+			if f.typ.Kind() == reflect.Slice {
+				property.Items = choices
+			} else {
+				property = choices
 			}
 		}
 		if f.required {

@@ -52,6 +52,8 @@ type Cluster struct {
 	PKI PKI `json:"pki,omitzero"`
 	// How the API guards the cluster.
 	Security Security `json:"security,omitzero"`
+	// Which findings about the hosts are accepted.
+	Preflight Preflight `json:"preflight,omitzero"`
 	// How a change goes from host to host.
 	Rollout Rollout `json:"rollout,omitzero"`
 	// Settings that nodes share, by name.

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+func newCheckCommand() *cobra.Command {
+	var (
+		o     options
+		adopt bool
+	)
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Show all that is wrong with the hosts; exit with 4 if it would stop an apply",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cluster, err := loadCluster(o.file)
+			if err != nil {
+				return err
+			}
+			session, done := connect(cmd, cluster, toContact(cluster))
+			defer done()
+			observed := session.Observe(cmd.Context())
+			goal, err := recordedGoal(cluster, observed)
+			if err != nil {
+				return err
+			}
+			goal.Adopt = adopt
+			findings := plan.New(goal).Check(observed, func(i plan.Inspection) plan.Inspected { return session.Inspect(cmd.Context(), i) })
+			if o.json() {
+				err = printJSON(cmd.OutOrStdout(), struct {
+					Cluster  string         `json:"cluster"`
+					Findings []plan.Finding `json:"findings"`
+				}{cluster.Name, orEmpty(findings)})
+			} else {
+				err = ui.Findings(cmd.OutOrStdout(), findings)
+			}
+			if err == nil && slices.ContainsFunc(findings, func(f plan.Finding) bool { return f.Severity == plan.Error }) {
+				return exitStatus(exitRefused)
+			}
+			return err
+		},
+	}
+	o.addFile(cmd)
+	o.addOutput(cmd)
+	cmd.Flags().BoolVar(&adopt, "adopt", false, "accept hosts that kubeadm set up, as apply --adopt does")
+	return cmd
+}

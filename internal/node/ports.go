@@ -1,0 +1,125 @@
+//go:build linux
+
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+const (
+	// knockTimeout leaves room for two lost packets.
+	knockTimeout = 4 * time.Second
+	maxKnocks    = 512
+)
+
+// listeners finds which of the TCP ports are in use, and by whom.
+func listeners(ports []uint16) ([]state.Listener, error) {
+	if len(ports) == 0 {
+		return nil, nil
+	}
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return nil, err
+	}
+	v4, err := proc.NetTCP()
+	if err != nil {
+		return nil, err
+	}
+	v6, err := proc.NetTCP6()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	bySocket := map[string]*state.Listener{}
+	for _, line := range slices.Concat(v4, v6) {
+		//nolint:gosec // a port has 16 bits
+		if port := uint16(line.LocalPort); line.St == unix.BPF_TCP_LISTEN && slices.Contains(ports, port) {
+			bySocket[fmt.Sprintf("socket:[%d]", line.Inode)] = &state.Listener{Port: port}
+		}
+	}
+	if len(bySocket) == 0 {
+		return nil, nil
+	}
+	processes, err := proc.AllProcs()
+	for _, p := range processes {
+		targets, _ := p.FileDescriptorTargets() // it may have ended
+		for _, target := range targets {
+			if l := bySocket[target]; l != nil {
+				l.PID = p.PID
+				l.Program, _ = p.Executable()
+			}
+		}
+	}
+	var found []state.Listener
+	for _, l := range bySocket {
+		found = append(found, *l)
+	}
+	slices.SortFunc(found, func(a, b state.Listener) int { return cmp.Or(cmp.Compare(a.Port, b.Port), cmp.Compare(a.PID, b.PID)) })
+	return slices.Compact(found), err
+}
+
+// heldPorts stand in for servers that are not installed yet. The kernel answers
+// a knock, so nothing is ever accepted.
+type heldPorts struct {
+	mu   sync.Mutex
+	open []net.Listener
+}
+
+// hold leaves out what it cannot get.
+func (p *heldPorts) hold(ctx context.Context, addresses []netip.AddrPort) []netip.AddrPort {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, l := range p.open {
+		_ = l.Close() // nothing was written
+	}
+	p.open = nil
+	return slices.DeleteFunc(slices.Clone(addresses), func(address netip.AddrPort) bool {
+		l, err := new(net.ListenConfig).Listen(ctx, "tcp", address.String())
+		if err == nil {
+			p.open = append(p.open, l)
+		}
+		return err != nil
+	})
+}
+
+func (h *host) listen(ctx context.Context, addresses []netip.AddrPort) ([]netip.AddrPort, error) {
+	if h.lock.heldElsewhere() {
+		addresses = nil // that run may be about to start the real servers
+	}
+	return h.ports.hold(ctx, addresses), nil
+}
+
+func knock(ctx context.Context, addresses []netip.AddrPort) ([]state.Knock, error) {
+	knocks := make([]state.Knock, len(addresses))
+	var group errgroup.Group
+	group.SetLimit(maxKnocks)
+	for i, address := range addresses {
+		group.Go(func() error {
+			conn, err := (&net.Dialer{Timeout: knockTimeout}).DialContext(ctx, "tcp", address.String())
+			if err == nil {
+				return conn.Close()
+			}
+			knocks[i] = state.Knock{Problem: "no answer in " + knockTimeout.String()}
+			if errno, ok := errors.AsType[syscall.Errno](err); ok {
+				knocks[i] = state.Knock{Problem: errno.Error(), Refused: errno == syscall.ECONNREFUSED}
+			}
+			return ctx.Err()
+		})
+	}
+	return knocks, group.Wait()
+}

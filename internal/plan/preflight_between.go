@@ -1,0 +1,126 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/pki"
+)
+
+// The preflight's checks that hold hosts against each other.
+
+// maxSkew keeps any two clocks within the time by which certificates are backdated.
+const maxSkew = pki.MaxBackdate / 2
+
+// skewedClocks trusts the clock that most others agree with, and among equals the workstation's.
+func skewedClocks(hosts []*surveyed) []Refusal {
+	clocks := []time.Duration{0}
+	for _, h := range hosts {
+		clocks = append(clocks, h.Ahead)
+	}
+	var right time.Duration
+	most := 0
+	for _, clock := range clocks {
+		agreeing := 0
+		for _, other := range clocks {
+			if (other - clock).Abs() <= maxSkew {
+				agreeing++
+			}
+		}
+		if agreeing > most {
+			right, most = clock, agreeing
+		}
+	}
+	var refusals []Refusal
+	judge := func(node, name string, clock time.Duration) {
+		if off := clock - right; off.Abs() > maxSkew {
+			direction := "ahead of"
+			if off < 0 {
+				direction = "behind"
+			}
+			refusals = append(refusals, Refusal{node,
+				fmt.Sprintf("the clock of %s is %s %s the others, so certificates would not be valid everywhere", name, off.Abs().Round(time.Second), direction),
+				"Set it, and keep it right: timedatectl set-ntp true"})
+		}
+	}
+	judge("", "this workstation", 0)
+	for _, h := range hosts {
+		judge(h.Name, h.Name, h.Ahead)
+	}
+	return refusals
+}
+
+// newPaths are the connections that a new host is at either end of.
+func (v *view) newPaths() []Path {
+	hosts := slices.DeleteFunc(slices.Clone(v.managed), func(h *host) bool { return !slices.Contains(h.facts.System.Addresses, h.IP()) })
+	var paths []Path
+	add := func(from, to *host, port uint16) {
+		if from.isNew() || to.isNew() {
+			paths = append(paths, Path{from.IP(), netip.AddrPortFrom(to.IP(), port), to.isNew()})
+		}
+	}
+	for _, cp := range hosts {
+		if !cp.isControlPlane() {
+			continue
+		}
+		for _, other := range hosts {
+			if other.isSameMachine(cp) {
+				continue
+			}
+			add(other, cp, layout.APIServerPort)
+			add(cp, other, layout.KubeletPort)
+			if other.isControlPlane() {
+				add(other, cp, layout.EtcdPeerPort)
+			}
+		}
+	}
+	return paths
+}
+
+// blockedPaths has one finding for each port, with all the hosts that cannot reach it.
+func (v *view) blockedPaths(paths []Path, blocked map[Path]string) []Refusal {
+	name := map[netip.Addr]string{}
+	for _, h := range v.managed {
+		name[h.IP()] = h.Name
+	}
+	from, why := map[netip.AddrPort][]string{}, map[netip.AddrPort]string{}
+	for _, path := range paths {
+		if problem := blocked[path]; problem != "" {
+			from[path.To], why[path.To] = append(from[path.To], name[path.From]), problem
+		}
+	}
+	var refusals []Refusal
+	for _, to := range slices.SortedFunc(maps.Keys(from), netip.AddrPort.Compare) {
+		refusals = append(refusals, Refusal{name[to.Addr()],
+			fmt.Sprintf("%s cannot be reached at %s from %s: %s", name[to.Addr()], to, baseNames(from[to]), why[to]),
+			fmt.Sprintf("Open TCP port %d in the firewalls of these hosts, and between them", to.Port())})
+	}
+	return refusals
+}
+
+// lopsidedZones finds a zone whose loss would cost the quorum, while other zones live on.
+func (v *view) lopsidedZones() []Refusal {
+	zones, members := map[string]bool{}, map[string][]*host{}
+	for _, h := range v.hosts {
+		if h.Zone != "" && !h.removed {
+			zones[h.Zone] = true
+		}
+	}
+	for _, h := range v.controlPlane {
+		members[h.Zone] = append(members[h.Zone], h)
+	}
+	all := len(v.controlPlane)
+	for zone := range zones { // at most one has a majority
+		if len(zones) > 1 && all > 2 && len(members[zone]) >= majority(all) {
+			return []Refusal{{
+				Reason: fmt.Sprintf("zone %s has %d of etcd's %d members (%s), so its loss stops the API in every zone", zone, len(members[zone]), all, baseNames(names(members[zone]))),
+				Remedy: "Spread the control-plane nodes over three zones",
+			}}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,203 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+const mib = 1 << 20
+
+// surveyed is a host with what the preflight has learned about it.
+type surveyed struct {
+	*host
+	*state.Survey
+	file *spec.Cluster
+	// namesakes have its machine ID. It is among them.
+	namesakes []*host
+}
+
+// packages names the package of each program that a host needs, which is the same in
+// the families of Debian and Red Hat.
+var packages = map[string]string{"mount": "util-linux", "umount": "util-linux", "journalctl": "systemd"}
+
+var installers = []string{"apt-get", "dnf", "yum", "zypper"}
+
+func (v *view) surveyRequest(h *host) wire.SurveyRequest {
+	network := v.goal.Cluster.Network
+	req := wire.SurveyRequest{
+		Folders: slices.Sorted(maps.Keys(h.room())), Modules: component.Modules(),
+		Programs:   append(slices.Sorted(maps.Keys(packages)), installers...),
+		ResolvConf: component.ResolvConf(*h.Node, h.facts.System),
+	}
+	if network.CNI != spec.None || network.KubeProxy == "nftables" {
+		req.Modules = append(req.Modules, "nf_tables")
+	}
+	if h.facts.Identity == nil && h.isNew() {
+		req.Ports = []uint16{layout.BalancerPort, layout.BalancerHealthPort, layout.KubeletHealthPort, layout.KubeletPort}
+		if network.CNI != spec.None {
+			req.Ports = append(req.Ports, layout.PodNetworkHealthPort)
+		}
+		if network.KubeProxy != spec.None {
+			req.Ports = append(req.Ports, layout.KubeProxyHealthPort)
+		}
+	}
+	if h.isControlPlane() && h.isNew() {
+		req.Ports = append(req.Ports, layout.EtcdClientPort, layout.EtcdPeerPort, layout.EtcdMetricsPort, layout.APIServerPort, layout.ControllerManagerPort, layout.SchedulerPort)
+	}
+	return req
+}
+
+// room is the least that an install needs in each folder.
+func (h *host) room() map[string]int64 {
+	needs := map[string]int64{layout.Store: 512 * mib, layout.ContainerdData: 512 * mib, layout.KubeletData: 0}
+	if h.isControlPlane() {
+		needs[layout.ContainerdData], needs[layout.EtcdData] = 1024*mib, 512*mib
+	}
+	return needs
+}
+
+func cloned(h *surveyed) (problem, remedy string) {
+	// One machine that is listed twice is refused as that.
+	clones := slices.DeleteFunc(slices.Clone(h.namesakes), h.isSameMachine)
+	if len(clones) == 0 || h.facts.System.MachineID == "" {
+		return "", ""
+	}
+	return "has the machine ID of " + baseNames(names(clones)) + ", as hosts do that were cloned from one image",
+		"On all but one: rm -f /etc/machine-id /var/lib/dbus/machine-id, then systemd-machine-id-setup, and reboot"
+}
+
+func portsInUse(h *surveyed) (problem, remedy string) {
+	var used []string
+	for _, l := range h.Listeners {
+		switch {
+		case strings.HasPrefix(l.Program, layout.Opt+"/"): // a run that was cut short, or another's preflight
+		case l.PID == 0:
+			used = append(used, fmt.Sprint(l.Port))
+		default:
+			used = append(used, fmt.Sprintf("%d by %s (PID %d)", l.Port, l.Program, l.PID))
+		}
+	}
+	if used == nil {
+		return "", ""
+	}
+	return "has TCP ports in use that Kubernetes needs: " + strings.Join(used, ", "), "Stop what listens there, and keep it from starting at boot"
+}
+
+func fullDisk(h *surveyed) (problem, remedy string) {
+	needs, folders := map[uint64]int64{}, map[uint64][]string{}
+	for _, dir := range slices.Sorted(maps.Keys(h.Disks)) {
+		device := h.Disks[dir].Device
+		if folders[device] = append(folders[device], dir); h.isNew() {
+			needs[device] += h.room()[dir]
+		}
+	}
+	var short []string
+	for device, dirs := range folders {
+		if free, need := h.Disks[dirs[0]].Free, needs[device]+diskMargin; free < need {
+			short = append(short, fmt.Sprintf("%d MiB of the %d MiB that it needs for %s", free/mib, need/mib, strings.Join(dirs, ", ")))
+		}
+	}
+	if short == nil {
+		return "", ""
+	}
+	slices.Sort(short)
+	return "has only " + strings.Join(short, ", and "), "Free some space there"
+}
+
+func littleMemory(h *surveyed) (problem, remedy string) {
+	// What the kernel leaves of 512 MiB and of 2 GiB.
+	least := int64(400)
+	if h.isControlPlane() {
+		least = 1700
+	}
+	if h.Memory >= least*mib {
+		return "", ""
+	}
+	return fmt.Sprintf("has %d MiB of memory, and a %s node needs %d MiB", h.Memory/mib, h.Role, least), "Give it more"
+}
+
+func unfitKernel(h *surveyed) (problem, remedy string) {
+	var problems, remedies []string
+	if len(h.MissingModules) > 0 {
+		problems = append(problems, "lacks "+strings.Join(h.MissingModules, ", ")+" and cannot load it")
+		remedies = append(remedies, "Install modprobe and this kernel's modules, or boot a kernel that has them")
+	}
+	if release, err := version.ParseGeneric(h.Kernel); err == nil && h.file.Network.KubeProxy == "nftables" && release.LessThan(version.MajorMinor(5, 13)) {
+		problems = append(problems, "is older than the 5.13 that kube-proxy's nftables mode needs")
+		remedies = append(remedies, "Boot a newer kernel, or set network.kubeProxy: iptables")
+	}
+	if problems == nil {
+		return "", ""
+	}
+	return fmt.Sprintf("runs Linux %s, which %s", h.Kernel, strings.Join(problems, ", and ")), strings.Join(remedies, ". ")
+}
+
+func missingControllers(h *surveyed) (problem, remedy string) {
+	missing := slices.DeleteFunc([]string{"cpu", "cpuset", "memory", "pids"}, func(name string) bool { return slices.Contains(h.Controllers, name) })
+	if len(missing) == 0 {
+		return "", ""
+	}
+	return "lacks cgroup controllers that the kubelet needs: " + strings.Join(missing, ", "),
+		"Take cgroup_disable off the kernel's command line, or add cgroup_enable=" + missing[0] + ", and reboot"
+}
+
+func swaps(h *surveyed) (problem, remedy string) {
+	if len(h.Swap) == 0 || !component.FailsOnSwap(*h.Node) {
+		return "", ""
+	}
+	return "has swap, with which the kubelet does not start: " + strings.Join(h.Swap, ", "),
+		"Run swapoff -a and take it out of /etc/fstab, or keep it with components.kubelet.config.failSwapOn: false"
+}
+
+// loopingResolver applies where CoreDNS forwards to the servers that the kubelet gives it.
+func loopingResolver(h *surveyed) (problem, remedy string) {
+	file, dns := component.ResolvConf(*h.Node, h.facts.System), h.file.DNS
+	if file == "" || !dns.Runs() || dns.Corefile != "" && !strings.Contains(dns.Corefile, "/etc/resolv.conf") {
+		return "", ""
+	}
+	remedy = "Name a file with servers that pods can reach in components.kubelet.config.resolvConf"
+	if i := slices.IndexFunc(h.Nameservers, netip.Addr.IsLoopback); i >= 0 {
+		return fmt.Sprintf("has the name server %s in %s, at which CoreDNS would ask itself", h.Nameservers[i], file), remedy
+	}
+	if len(h.Nameservers) == 0 {
+		return "has no name server in " + file + ", without which CoreDNS does not start", remedy
+	}
+	return "", ""
+}
+
+func missingTools(h *surveyed) (problem, remedy string) {
+	var programs, wanted []string
+	for _, program := range h.MissingPrograms {
+		if name, needed := packages[program]; needed {
+			programs, wanted = append(programs, program), append(wanted, name)
+		}
+	}
+	if programs == nil {
+		return "", ""
+	}
+	remedy = "Install " + strings.Join(compact(wanted), " and ")
+	if i := slices.IndexFunc(installers, func(name string) bool { return !slices.Contains(h.MissingPrograms, name) }); i >= 0 {
+		remedy = "Run: " + installers[i] + " install " + strings.Join(compact(wanted), " ")
+	}
+	return "lacks programs that it needs: " + strings.Join(programs, ", "), remedy
+}
+
+// activeFirewall only ever warns: whether the ports are open is found out by trying them.
+func activeFirewall(h *surveyed) []Refusal {
+	if h.Firewall == "" {
+		return nil
+	}
+	return []Refusal{{h.Name, fmt.Sprintf("%s has a firewall (%s), which Slipway does not configure", h.Name, h.Firewall),
+		"Let it accept and forward what comes from the other nodes and from the pod range"}}
+}

@@ -1,0 +1,26 @@
+package ui
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+)
+
+// Findings prints each with its remedy, and ends with their count.
+func Findings(w io.Writer, findings []plan.Finding) error {
+	var text strings.Builder
+	count := map[plan.Severity]int{}
+	for _, f := range findings {
+		count[f.Severity]++
+		fmt.Fprintf(&text, "%s (%s): %s\n  %s\n", f.Severity, f.Check, f.Reason, f.Remedy)
+	}
+	if len(findings) == 0 {
+		text.WriteString("Nothing is wrong with the hosts.\n")
+	} else {
+		fmt.Fprintf(&text, "\nErrors: %d. Warnings: %d. Waived: %d.\n", count[plan.Error], count[plan.Warning], count[plan.Waived])
+	}
+	_, err := io.WriteString(w, Clean(text.String()))
+	return err
+}
