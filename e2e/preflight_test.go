@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/e2e/rig"
 )
@@ -53,6 +54,9 @@ func testPreflight(r *rig.Rig) {
 	}
 	r.Slipway("plan").Exits(rig.Done, "Note: spare1 has a firewall")
 
-	r.Edit(func(f *rig.File) { f.Node(spare).SSH = f.Node(cp1).SSH })
+	key := cp1.Run("ssh-keygen", "-y", "-f", "/etc/ssh/ssh_host_ed25519_key")
+	r.Edit(func(f *rig.File) {
+		f.Node(spare).SSH = rig.SSH{Host: "localhost", Port: f.Node(cp1).SSH.Port, HostKeys: []string{strings.TrimSpace(key)}}
+	})
 	r.Apply().Exits(rig.Refused, "spare1 at "+spare.Address+" is the same machine as cp1")
 }

@@ -174,12 +174,13 @@ type Settings struct {
 
 // SSH is the key ssh, or a jump host.
 type SSH struct {
-	Host           string `json:"host,omitzero"`
-	Port           int    `json:"port,omitzero"`
-	User           string `json:"user,omitzero"`
-	IdentityFile   string `json:"identityFile,omitzero"`
-	KnownHostsFile string `json:"knownHostsFile,omitzero"`
-	Jump           []SSH  `json:"jump,omitzero"`
+	Host           string   `json:"host,omitzero"`
+	Port           int      `json:"port,omitzero"`
+	User           string   `json:"user,omitzero"`
+	IdentityFile   string   `json:"identityFile,omitzero"`
+	KnownHostsFile string   `json:"knownHostsFile,omitzero"`
+	HostKeys       []string `json:"hostKeys,omitzero"`
+	Jump           []SSH    `json:"jump,omitzero"`
 }
 
 // Components is the key components.
