@@ -133,6 +133,11 @@ func (r *changeRun) pursue(goal plan.Goal, observed state.Cluster) ([]plan.Note,
 	}
 	progress := newProgress(r.cmd, &r.options)
 	defer progress.Close()
+	for _, w := range warnings {
+		if r.yes { // otherwise they came with the question
+			progress.Event(event.Event{Time: now, Kind: event.Notice, Node: w.Node, Message: w.Message})
+		}
+	}
 	last, err := r.session.Run(ctx, observed, engine.Job{
 		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: r.supply, Source: r.source,
 		Events: r.secrets.events(func(e event.Event) { progress.Event(e); r.timings.Event(e) }), Redact: r.secrets.Replace, Gate: userGate(r.cluster),
@@ -141,11 +146,11 @@ func (r *changeRun) pursue(goal plan.Goal, observed state.Cluster) ([]plan.Note,
 	if err != nil {
 		return nil, r.secrets.error(err)
 	}
-	return append(last.Notes, warnings...), nil
+	return last.Notes, nil
 }
 
 // assess predicts the run, and makes the preflight's and an upgrade's checks. The
-// warnings are among the decision's notes too, and a run does not find them again.
+// warnings are among the decision's notes too.
 func assess(ctx context.Context, session *engine.Session, planner *plan.Planner, observed state.Cluster, s *supply, secrets redactor) (d plan.Decision, warnings []plan.Note, err error) {
 	d, err = planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return session.Inquire(ctx, observed, inquiry, s) })
 	if err != nil {

@@ -16,7 +16,7 @@ func newCheckCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "check",
-		Short: "Show all that is wrong with the hosts; exit with 4 if it would stop an apply",
+		Short: "Show all that is wrong with the hosts; exit with 4 if a finding is an error",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cluster, err := loadCluster(o.file)

@@ -74,5 +74,5 @@ func (l *hostLock) release() error {
 	}
 	file := l.file
 	l.file = nil
-	return file.Close()
+	return errors.Join(file.Truncate(0), file.Close()) // or the run could take a rival's unsigned lock for its own
 }

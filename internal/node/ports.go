@@ -73,8 +73,7 @@ func listeners(ports []uint16) ([]state.Listener, error) {
 	return slices.Compact(found), err
 }
 
-// heldPorts stand in for servers that are not installed yet. The kernel answers
-// a knock, so nothing is ever accepted.
+// heldPorts stand in for servers that are not installed yet.
 type heldPorts struct {
 	mu   sync.Mutex
 	open []net.Listener
@@ -92,9 +91,17 @@ func (p *heldPorts) hold(ctx context.Context, addresses []netip.AddrPort) []neti
 		l, err := new(net.ListenConfig).Listen(ctx, "tcp", address.String())
 		if err == nil {
 			p.open = append(p.open, l)
+			go hangUp(l)
 		}
 		return err != nil
 	})
+}
+
+// hangUp keeps a listener's queue from filling, until it is closed.
+func hangUp(l net.Listener) {
+	for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+		_ = conn.Close() // nothing was written
+	}
 }
 
 func (h *host) listen(ctx context.Context, addresses []netip.AddrPort) ([]netip.AddrPort, error) {

@@ -26,8 +26,7 @@ func fitHosts(v *view) []Refusal {
 
 // unfitHosts leaves out what depends on the bundles.
 func (v *view) unfitHosts() []Refusal {
-	var refusals []Refusal
-	named, machines := map[string]*host{}, map[string]*host{}
+	refusals, named := listedTwice(v.managed), map[string]*host{}
 	// New hosts are held against one that is in the cluster, if any is.
 	anchor := max(0, slices.IndexFunc(v.managed, v.holds))
 	for _, h := range v.managed {
@@ -58,12 +57,25 @@ func (v *view) unfitHosts() []Refusal {
 		if node := v.node(h); h.facts.Identity == nil && node.Ready && node.Address.IsValid() && node.Address != h.IP() {
 			refuse("Give it another name, or remove that node first: slipway remove "+node.Address.String(), "is the name of a running node at %s", node.Address)
 		}
-		if other := machines[system.MachineID]; other != nil && h.isSameMachine(other) {
-			refuse("Delete one of them from the file, or correct its ssh.host", "at %s is the same machine as %s at %s", h.IP(), other.Name, other.IP())
-		} else if other := named[h.Name]; other != nil {
+		if other := named[h.Name]; other != nil && !h.isSameMachine(other) {
 			refuse("Give each a name in the file", "is the name of both %s and %s", other.IP(), h.IP())
 		}
-		named[h.Name], machines[system.MachineID] = h, h
+		named[h.Name] = h
+	}
+	return refusals
+}
+
+func listedTwice(hosts []*host) []Refusal {
+	var refusals []Refusal
+	machines := map[string][]*host{}
+	for _, h := range hosts {
+		seen := machines[h.facts.System.MachineID]
+		if i := slices.IndexFunc(seen, h.isSameMachine); i >= 0 {
+			refusals = append(refusals, Refusal{h.Name,
+				fmt.Sprintf("%s at %s is the same machine as %s at %s", h.Name, h.IP(), seen[i].Name, seen[i].IP()),
+				"Delete one of them from the file, or correct its ssh.host"})
+		}
+		machines[h.facts.System.MachineID] = append(seen, h)
 	}
 	return refusals
 }

@@ -11,7 +11,7 @@ import (
 // the one operation that keeps no quorum.
 func Destroy(c *spec.Cluster, s state.Cluster) Decision {
 	v := New(Goal{Cluster: c}).newView(state.Cluster{Hosts: s.Hosts}, Run{})
-	d := Decision{Refusals: v.strangers()}
+	d := Decision{Refusals: append(v.strangers(), listedTwice(v.reachable)...)}
 	for _, h := range v.hosts {
 		switch {
 		case h.facts == nil:

@@ -112,8 +112,10 @@ func (p *Planner) Check(s state.Cluster, inspect func(Inspection) Inspected) []F
 
 // preflight is told whether the run issues certificates, which a wrong clock spoils.
 func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Finding {
-	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}, Paths: v.newPaths()}
-	for _, h := range v.managed {
+	// Nodes that a selector leaves out are still there to be held against.
+	peers := slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return !h.managed && (h.removed || h.InMaintenance() || !v.holds(h)) })
+	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}, Paths: newPaths(peers)}
+	for _, h := range peers {
 		inspection.Hosts[h.IP()] = v.surveyRequest(h)
 	}
 	inspected := inspect(inspection)
@@ -131,10 +133,10 @@ func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Fin
 		}
 	}
 	hosts, machines := []*surveyed{}, map[string][]*host{}
-	for _, h := range v.managed {
+	for _, h := range peers {
 		machines[h.facts.System.MachineID] = append(machines[h.facts.System.MachineID], h)
 	}
-	for _, h := range v.managed {
+	for _, h := range peers {
 		if fact := inspected.Hosts[h.IP()]; fact.Get() == nil {
 			add(login, h.isNew(), unchecked(h, fact.Cause()))
 		} else {
@@ -142,6 +144,9 @@ func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Fin
 		}
 	}
 	for _, h := range hosts {
+		if !h.managed {
+			continue
+		}
 		for _, c := range hostChecks {
 			if problem, remedy := c.check(h); problem != "" {
 				add(c.name, h.isNew(), Refusal{h.Name, h.Name + " " + problem, remedy})
@@ -150,7 +155,9 @@ func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Fin
 		add("firewall", false, activeFirewall(h)...)
 	}
 	add("clock", issuing || slices.ContainsFunc(v.managed, (*host).isNew), skewedClocks(hosts)...)
-	add("ports-blocked", true, v.blockedPaths(inspection.Paths, inspected.Blocked)...)
+	needed, dispensable := v.blockedPaths(inspection.Paths, inspected.Blocked)
+	add("ports-blocked", true, needed...)
+	add("ports-blocked", false, dispensable...)
 	add("zones", false, v.lopsidedZones()...)
 	return findings
 }
@@ -165,7 +172,7 @@ func unchecked(h *host, cause error) Refusal {
 // isNew says that the run is to install the host, or the control plane on it.
 func (h *host) isNew() bool {
 	id := h.facts.Identity
-	return id == nil && h.facts.Kubeadm == nil || id != nil && h.isControlPlane() && !id.ControlPlane
+	return h.managed && (id == nil && h.facts.Kubeadm == nil || id != nil && h.isControlPlane() && !id.ControlPlane)
 }
 
 // issues says that a step makes a key set or a certificate.

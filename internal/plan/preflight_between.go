@@ -49,14 +49,16 @@ func skewedClocks(hosts []*surveyed) []Refusal {
 	}
 	judge("", "this workstation", 0)
 	for _, h := range hosts {
-		judge(h.Name, h.Name, h.Ahead)
+		if h.managed || h.isControlPlane() {
+			judge(h.Name, h.Name, h.Ahead)
+		}
 	}
 	return refusals
 }
 
 // newPaths are the connections that a new host is at either end of.
-func (v *view) newPaths() []Path {
-	hosts := slices.DeleteFunc(slices.Clone(v.managed), func(h *host) bool { return !slices.Contains(h.facts.System.Addresses, h.IP()) })
+func newPaths(peers []*host) []Path {
+	hosts := slices.DeleteFunc(slices.Clone(peers), func(h *host) bool { return !slices.Contains(h.facts.System.Addresses, h.IP()) })
 	var paths []Path
 	add := func(from, to *host, port uint16) {
 		if from.isNew() || to.isNew() {
@@ -82,24 +84,33 @@ func (v *view) newPaths() []Path {
 }
 
 // blockedPaths has one finding for each port, with all the hosts that cannot reach it.
-func (v *view) blockedPaths(paths []Path, blocked map[Path]string) []Refusal {
-	name := map[netip.Addr]string{}
-	for _, h := range v.managed {
-		name[h.IP()] = h.Name
+// A lost control plane must be able to come back while a worker is cut off from it.
+func (v *view) blockedPaths(paths []Path, blocked map[Path]string) (needed, dispensable []Refusal) {
+	at := map[netip.Addr]*host{}
+	for _, h := range v.reachable {
+		at[h.IP()] = h
 	}
-	from, why := map[netip.AddrPort][]string{}, map[netip.AddrPort]string{}
+	spares := func(cp, worker *host) bool {
+		return !worker.isControlPlane() && !worker.isNew() && (v.goal.Restore != nil || v.bootstrapped && v.isVoter(cp))
+	}
+	from, why := map[netip.AddrPort][]*host{}, map[netip.AddrPort]string{}
 	for _, path := range paths {
 		if problem := blocked[path]; problem != "" {
-			from[path.To], why[path.To] = append(from[path.To], name[path.From]), problem
+			from[path.To], why[path.To] = append(from[path.To], at[path.From]), problem
 		}
 	}
-	var refusals []Refusal
-	for _, to := range slices.SortedFunc(maps.Keys(from), netip.AddrPort.Compare) {
-		refusals = append(refusals, Refusal{name[to.Addr()],
-			fmt.Sprintf("%s cannot be reached at %s from %s: %s", name[to.Addr()], to, baseNames(from[to]), why[to]),
-			fmt.Sprintf("Open TCP port %d in the firewalls of these hosts, and between them", to.Port())})
+	for _, port := range slices.SortedFunc(maps.Keys(from), netip.AddrPort.Compare) {
+		to := at[port.Addr()]
+		r := Refusal{to.Name,
+			fmt.Sprintf("%s cannot be reached at %s from %s: %s", to.Name, port, baseNames(names(from[port])), why[port]),
+			fmt.Sprintf("Open TCP port %d in the firewalls of these hosts, and between them", port.Port())}
+		if slices.ContainsFunc(from[port], func(h *host) bool { return !spares(h, to) && !spares(to, h) }) {
+			needed = append(needed, r)
+		} else {
+			dispensable = append(dispensable, r)
+		}
 	}
-	return refusals
+	return needed, dispensable
 }
 
 // lopsidedZones finds a zone whose loss would cost the quorum, while other zones live on.

@@ -27,8 +27,7 @@ type surveyed struct {
 	namesakes []*host
 }
 
-// packages names the package of each program that a host needs, which is the same in
-// the families of Debian and Red Hat.
+// packages names the package of each program that a host needs.
 var packages = map[string]string{"mount": "util-linux", "umount": "util-linux", "journalctl": "systemd"}
 
 var installers = []string{"apt-get", "dnf", "yum", "zypper"}
@@ -63,6 +62,9 @@ func (h *host) room() map[string]int64 {
 	needs := map[string]int64{layout.Store: 512 * mib, layout.ContainerdData: 512 * mib, layout.KubeletData: 0}
 	if h.isControlPlane() {
 		needs[layout.ContainerdData], needs[layout.EtcdData] = 1024*mib, 512*mib
+	}
+	if len(h.facts.Imported) > 0 { // staged, or a worker so far
+		needs[layout.Store], needs[layout.ContainerdData] = 0, 0
 	}
 	return needs
 }
@@ -186,9 +188,14 @@ func missingTools(h *surveyed) (problem, remedy string) {
 	if programs == nil {
 		return "", ""
 	}
-	remedy = "Install " + strings.Join(compact(wanted), " and ")
-	if i := slices.IndexFunc(installers, func(name string) bool { return !slices.Contains(h.MissingPrograms, name) }); i >= 0 {
-		remedy = "Run: " + installers[i] + " install " + strings.Join(compact(wanted), " ")
+	list := strings.Join(compact(wanted), " ")
+	switch i := slices.IndexFunc(installers, func(name string) bool { return !slices.Contains(h.MissingPrograms, name) }); {
+	case i < 0:
+		remedy = "Install these packages: " + list
+	case installers[i] == "apt-get": // Debian splits util-linux
+		remedy = "Run: apt-get install --reinstall " + strings.ReplaceAll(list, "util-linux", "mount")
+	default:
+		remedy = "Run: " + installers[i] + " install " + list
 	}
 	return "lacks programs that it needs: " + strings.Join(programs, ", "), remedy
 }
