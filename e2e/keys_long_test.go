@@ -73,7 +73,14 @@ func TestLongExpiry(t *testing.T) {
 			}
 		}
 		rig.Equal(r, "etcd and the API server", running(), processes)
-		r.Kube().Run("get", "--raw=/api/v1/nodes/w1/proxy/healthz")
+		for _, h := range r.ControlPlanes() {
+			ask := []string{"/opt/slipway/bin/kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "--server=https://" + h.Address + ":6443", "get", "--raw=/api/v1/nodes/w1/proxy/healthz"}
+			// The handshake in which an API server finds its new client certificate closes its own connection.
+			if first := h.Try(ask...); first.Err() != nil {
+				r.Contains("the first request to a kubelet from "+h.Name, first.Output(), "use of closed network connection")
+			}
+			h.Run(ask...)
+		}
 	})
 	r.Stage("every leaf has expired", func(r *rig.Rig) {
 		// While they run, kubelets renew their own.
