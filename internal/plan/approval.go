@@ -12,7 +12,7 @@ import (
 type Approval struct {
 	nodes   map[string]bool
 	impacts map[Key]Impact
-	// ailing are the processes that the plan showed as not healthy, and waited for.
+	// ailing are the processes that the plan showed as not healthy, and waited for or started.
 	ailing map[Key]bool
 	// open covers anything.
 	open bool
@@ -25,7 +25,7 @@ func Approve(steps []Step) Approval {
 		// What a restore needs depends on its data, which no plan can look into.
 		a.open = a.open || slices.ContainsFunc(step.Actions, func(action Action) bool { _, restores := action.(PlaceRestored); return restores })
 		a.nodes[step.Node] = true
-		if until, ok := step.Until.(Healthy); ok && step.Waits() {
+		if until, ok := step.Until.(Healthy); ok && !step.Disruptive() {
 			a.ailing[Key{step.Node, until.Process}] = true
 		}
 		for _, name := range step.Components() {
@@ -48,7 +48,7 @@ func (a Approval) Covers(step Step) bool {
 	for _, name := range step.Components() {
 		key := Key{step.Node, name}
 		approved := a.impacts[key]
-		// Whether it recovers by itself could not be told, and its repair stops nothing that serves.
+		// Whether it comes up by itself could not be told, and its repair stops nothing that serves.
 		if a.ailing[key] && step.risk.class == mend && Restart.exceeds(approved) {
 			approved = Restart
 		}

@@ -50,6 +50,7 @@ func TestApprovalCoversTheHostsAndImpactsShown(t *testing.T) {
 	}
 	approval := Approve([]Step{
 		{Node: "cp3", Component: "kube-apiserver", Impact: None, Until: Healthy{Process: "kube-apiserver"}},
+		{Node: "cp4", Component: "kube-scheduler", Impact: None, Actions: []Action{Launch{"kube-scheduler"}}, Until: Healthy{Process: "kube-scheduler"}},
 		step("cp1", "etcd", Restart), step("cp1", "etcd", None), step("w1", "kubelet", None), step("cp2", "etcd", Restart), step("cp2", "kubelet", Drain),
 	})
 	for _, c := range []struct {
@@ -71,6 +72,8 @@ func TestApprovalCoversTheHostsAndImpactsShown(t *testing.T) {
 		{step("cp3", "kube-apiserver", Restart), false},
 		{repair("cp3", "kube-apiserver,kube-scheduler"), false},
 		{repair("w1", "kubelet"), false},
+		{repair("cp4", "kube-scheduler"), true}, // the kubelet was quicker, with the old files
+		{step("cp4", "kube-scheduler", Restart), false},
 	} {
 		if got := approval.Covers(c.step); got != c.want {
 			t.Errorf("Covers(%v, %s) = %v", c.step, c.step.Impact, got)
