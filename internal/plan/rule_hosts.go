@@ -14,7 +14,8 @@ func hostComponents(v *view) verdict {
 	// The pod network can be healthy only once the API knows every node.
 	networkMayStart := v.state.API.Get() != nil && !slices.ContainsFunc(v.managed, func(h *host) bool {
 		_, registered := v.state.API.Get().Nodes[h.Name]
-		return !h.serves(component.Kubelet) || !registered && v.change(h, component.Kubelet).expired
+		kubelet := v.change(h, component.Kubelet)
+		return !h.serves(component.Kubelet) || !registered && (kubelet.expired || kubelet.launches() && !v.deferred(h, kubelet))
 	})
 	var steps []Step
 	for _, h := range v.managed {
@@ -101,9 +102,11 @@ func (v *view) componentStep(h *host, c *change) Step {
 // that they have, so a change to those will cost a restart.
 func (v *view) dormantPods(h *host) []Healthy {
 	var pods []Healthy
-	for _, c := range v.changes(h) {
-		if _, has := h.facts.Files[layout.Manifest(c.Name)]; has && !c.process.Running && h.facts.EtcdData {
-			pods = append(pods, Healthy{c.Name, c.Goal})
+	for _, name := range allPods {
+		// A host on its way out has no such components, and counts for the quorum all the same.
+		c := v.change(h, name)
+		if _, has := h.facts.Files[layout.Manifest(name)]; has && !h.facts.Processes[name].Running && h.facts.EtcdData && (c != noChange || v.isVoter(h)) {
+			pods = append(pods, Healthy{name, c.Goal})
 		}
 	}
 	return pods

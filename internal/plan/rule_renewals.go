@@ -39,9 +39,9 @@ func renewals(v *view) verdict {
 		if len(certs) > 0 {
 			step := h.step("certificates", "renew "+baseNames(paths), Issue{Certificates: certs, Signer: v.signer(h), Lifetime: v.goal.Cluster.PKI.Leaf(), InPlace: true})
 			step.Until = Presents{served}
-			// No other step waits for the servers of a host on its way out.
+			// No other step waits for the servers of a host on its way out, or for an etcd that is to restart.
 			for _, name := range []string{component.Etcd, component.APIServer} {
-				if p := h.facts.Processes[name]; h.retiring() && p.Running && v.isVoter(h) {
+				if p := h.facts.Processes[name]; p.Running && v.isVoter(h) && (h.retiring() || name == component.Etcd && v.renewalCures(h, v.change(h, name))) {
 					step.revives = append(step.revives, Healthy{name, state.Goal{Fingerprint: p.Fingerprint}})
 				}
 			}
@@ -49,6 +49,16 @@ func renewals(v *view) verdict {
 		}
 	}
 	return verdict{steps: steps, hold: len(steps) > 0}
+}
+
+// renewalCures says that a process with changes to come serves again, as it is, once
+// its expired certificates are renewed.
+func (v *view) renewalCures(h *host, c *change) bool {
+	return c.launches() && slices.ContainsFunc(c.renew, func(cert state.Certificate) bool { return v.hasExpired(h, cert) })
+}
+
+func (v *view) hasExpired(h *host, cert state.Certificate) bool {
+	return certificateFault(cert, h.facts, v.goal.Cluster.PKI.Leaf(), v.began[h.IP()]) == hasExpired
 }
 
 // retiringRenewals keeps the member of a host on its way out in the quorum. No component
@@ -60,7 +70,7 @@ func (v *view) retiringRenewals(h *host) []state.Certificate {
 	var certs []state.Certificate
 	for _, path := range slices.Sorted(maps.Keys(h.facts.Credentials)) {
 		cert := h.facts.Credentials[path].Certificate
-		if strings.HasPrefix(path, layout.PKI+"/") && certificateFault(cert, h.facts, v.goal.Cluster.PKI.Leaf(), v.began[h.IP()]) == hasExpired {
+		if strings.HasPrefix(path, layout.PKI+"/") && v.hasExpired(h, cert) {
 			certs = append(certs, cert)
 		}
 	}
