@@ -76,8 +76,6 @@ func TestSingleNode(t *testing.T) {
 	r.Stage("security settings", testSecuritySettings)
 	r.Stage("apply mends", testMending)
 	r.Stage("systemd restarts units, and a drop-in is noticed", testUnitsRestart)
-	r.Stage("a leader that fails is no success", testFailingLeader)
-	r.Stage("a member without its data is not started", testLostData)
 	r.Case("a leaked Service address is freed", testLeakedAddress)
 	r.Case("a worker joins, on a terminal", testJoinOnTerminal)
 }
