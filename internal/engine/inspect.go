@@ -35,7 +35,7 @@ func (s *Session) survey(ctx context.Context, addr netip.Addr, req wire.SurveyRe
 		return nil, err
 	}
 	// The host read its clock at some time during the call.
-	survey.Ahead = max(survey.Now.Sub(time.Now()), 0) + min(survey.Now.Sub(asked), 0)
+	survey.Ahead = max(time.Until(survey.Now), 0) + min(survey.Now.Sub(asked), 0)
 	return survey, nil
 }
 

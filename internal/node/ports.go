@@ -37,11 +37,11 @@ func listeners(ports []uint16) ([]state.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	v4, err := proc.NetTCP()
+	v4, err := proc.NetTCP() //nolint:staticcheck // netlink would need the module inet_diag
 	if err != nil {
 		return nil, err
 	}
-	v6, err := proc.NetTCP6()
+	v6, err := proc.NetTCP6() //nolint:staticcheck // likewise
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}

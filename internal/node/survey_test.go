@@ -57,7 +57,7 @@ func TestAHeldPortAnswersUntilAnotherRunHasTheLock(t *testing.T) {
 	if holder, err := other.take(ctx, state.Holder{}); holder != nil || err != nil {
 		t.Fatal(holder, err)
 	}
-	defer other.release()
+	t.Cleanup(func() { _ = other.release() }) // its folder goes with the test
 	if got, _ := h.listen(ctx, held); len(got) != 0 {
 		t.Errorf("under another's lock it holds %v", got)
 	}
