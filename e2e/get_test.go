@@ -16,7 +16,10 @@ func testGet(r *rig.Rig) {
 	rig.Equal(r, "the Node at w1's address", rig.Decode[corev1.Node](r, r.Slipway("get", "node", w1.Address, "--output=json").OK()).Name, w1.Name)
 	r.Contains("the Node as YAML", r.Slipway("get", "node", "w1").OK(), "kind: Node\n", "name: w1\n")
 	r.Slipway("get", "node", "nobody").Exits(rig.Failed, "nobody")
-	r.Eventually("the mirror pod", func() error { return r.Slipway("get", "static-pod", "cp2", "apiserver").Err() })
+	// These started before there was an API, so the kubelet mirrors each only at its next sync.
+	for _, pod := range []string{"apiserver", "etcd"} {
+		r.Eventually("the mirror pod of "+pod, func() error { return r.Slipway("get", "static-pod", "cp2", pod).Err() })
+	}
 	r.Contains("the static pod", r.Slipway("get", "static-pod", r.Host("cp2").Address, "etcd").OK(), "name: etcd-cp2", "--name=cp2")
 	r.Slipway("get", "static-pod", "w1", "etcd").Exits(rig.Failed, "etcd on w1", "not found")
 	r.Slipway("get", "static-pod", "cp1", "kubelet").Exits(rig.BadUsage, "no static pod")
