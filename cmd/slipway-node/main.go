@@ -19,11 +19,13 @@ import (
 	"github.com/slipway-k8s/slipway/internal/node"
 	"github.com/slipway-k8s/slipway/internal/node/balancer"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
+	"github.com/slipway-k8s/slipway/internal/node/virtualip"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-const usage = "usage: slipway-node serve | swap | recover | prepare | await PATH... | balancer CONFIG | pod-network CONFIG | version"
+const usage = "usage: slipway-node serve | swap | recover | prepare | await PATH... | balancer CONFIG | pod-network CONFIG |\n" +
+	"  virtual-ip CONFIG | mkdir PATH... | mark NAME | create-container SOCKET NAME ARG... | remove-container SOCKET NAME | version"
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
@@ -55,6 +57,17 @@ func run(ctx context.Context, args []string) error {
 		return balancer.Run(ctx, args[0])
 	case mode == "pod-network" && len(args) == 1:
 		return podnet.Run(ctx, args[0])
+	case mode == "virtual-ip" && len(args) == 1:
+		return virtualip.Run(ctx, args[0])
+	case mode == "mkdir":
+		return node.MakeFolders(args)
+	case mode == "mark" && len(args) == 1:
+		return node.Mark(args[0])
+	case mode == "create-container" && len(args) > 2:
+		return node.CreateContainer(ctx, args[0], args[1], args[2:])
+	case mode == "remove-container" && len(args) == 2:
+		node.RemoveContainer(ctx, args[0], args[1])
+		return nil
 	case mode == "version":
 		_, err := fmt.Fprintln(os.Stdout, release.Slipway())
 		return err
@@ -96,8 +109,14 @@ func prepare(ctx context.Context, args []string) error {
 		kernel.Sysctls[key] = value
 		return nil
 	})
+	swapOff := flags.Bool("swap-off", false, "turn all swap off")
 	if err := flags.Parse(args); err != nil {
 		return err
+	}
+	if *swapOff {
+		if err := node.SwapOff(); err != nil {
+			return err
+		}
 	}
 	// A record that cannot be read must not keep the host's pods down.
 	if err := node.WithholdEmptyEtcd(); err != nil {

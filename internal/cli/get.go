@@ -119,7 +119,7 @@ func getNode(ctx context.Context, q query) ([]byte, error) {
 
 // namesStaticPod also replaces a short name by the pod's.
 func namesStaticPod(_ *cobra.Command, args []string) error {
-	name, err := findProcess(args[1])
+	name, err := findProcess(args[1], &spec.Cluster{})
 	if err != nil || !slices.Contains(release.StaticPods(), name) {
 		return fmt.Errorf("%q is no static pod: use one of %s", args[1], strings.Join(release.StaticPods(), ", "))
 	}

@@ -116,6 +116,13 @@ An existing file is never overwritten, and no host is contacted.`,
 				return usageError{errors.New("init needs --name and --control-planes, as in:\n" + cmd.Example)}
 			}
 			s.addNodes(spec.Worker, workers)
+			if strings.Contains(s.Nodes[0].Address, ":") {
+				for name, value := range map[string]string{"pod-cidr": spec.DefaultPodRangeIPv6, "service-cidr": spec.DefaultServiceRangeIPv6} {
+					if flag := cmd.Flags().Lookup(name); !flag.Changed {
+						_ = flag.Value.Set(value) // it takes any text
+					}
+				}
+			}
 			text, err := s.render(filepath.Dir(file))
 			if err != nil {
 				return err

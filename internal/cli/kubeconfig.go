@@ -75,6 +75,8 @@ func outsideURL(api spec.API, fallback netip.Addr) string {
 		return api.ExternalURL
 	case api.Endpoint != "":
 		return "https://" + api.Endpoint
+	case api.VirtualIP != "":
+		fallback = api.Virtual()
 	}
 	return "https://" + netip.AddrPortFrom(fallback, layout.APIServerPort).String()
 }

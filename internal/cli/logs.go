@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/ui"
@@ -32,15 +34,21 @@ func newLogsCommand() *cobra.Command {
 		Long:  "Print a component's log from its host's disk, without the cluster file's secrets.\nCOMPONENT is one of " + logNames() + ".",
 		Args:  cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if req.Name, req.Pod, err = findLog(args[1]); err != nil {
-				return usageError{err}
-			}
 			if req.Tail < -1 {
 				return usageError{errors.New("--tail is a number of lines, or -1 for all")}
 			}
 			cluster, err := loadCluster(o.file)
 			if err != nil {
 				return err
+			}
+			if req.Name, req.Pod, err = findLog(args[1], cluster); err != nil {
+				return usageError{err}
+			}
+			for _, own := range cluster.StaticPods {
+				if pod := own.Manifest.Decode(); req.Name == layout.OwnPodPrefix+own.Name {
+					req.Name, req.Namespace, req.Container = cmp.Or(pod.Name, own.Name), cmp.Or(pod.Namespace, "default"), pod.Spec.Containers[0].Name
+					break
+				}
 			}
 			return printLog(cmd, cluster, args[0], req)
 		},
@@ -52,20 +60,20 @@ func newLogsCommand() *cobra.Command {
 }
 
 func logNames() string {
-	return strings.Join(append(slices.Sorted(maps.Keys(restartable)), workloads...), ", ")
+	return strings.Join(append(slices.Sorted(maps.Keys(restartable)), workloads...), ", ") + ", or the name of a service or static pod of the file"
 }
 
-func findLog(word string) (name string, pod bool, _ error) {
+func findLog(word string, c *spec.Cluster) (name string, pod bool, _ error) {
 	for _, name := range workloads {
 		if sameWord(word, name) {
 			return name, true, nil
 		}
 	}
-	name, err := findProcess(word)
+	name, err := findProcess(word, c)
 	if err != nil {
 		return "", false, fmt.Errorf("%q is no component: use one of %s", word, logNames())
 	}
-	return name, slices.Contains(release.StaticPods(), name), nil
+	return name, slices.Contains(release.StaticPods(), name) || strings.HasPrefix(name, layout.OwnPodPrefix), nil
 }
 
 func printLog(cmd *cobra.Command, cluster *spec.Cluster, word string, req wire.LogRequest) error {

@@ -12,7 +12,9 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -20,7 +22,7 @@ import (
 var restartable = map[string]string{
 	"etcd": component.Etcd, "apiserver": component.APIServer, "controller-manager": component.ControllerManager,
 	"scheduler": component.Scheduler, "kubelet": component.Kubelet, "containerd": component.Containerd,
-	"balancer": component.Balancer, "pod-network": component.PodNetwork,
+	"balancer": component.Balancer, "pod-network": component.PodNetwork, "virtual-ip": component.VirtualIP,
 }
 
 func sameWord(a, b string) bool {
@@ -28,16 +30,34 @@ func sameWord(a, b string) bool {
 }
 
 // findProcess also takes the cluster file's spelling, and the process's own name.
-func findProcess(word string) (string, error) {
+func findProcess(word string, c *spec.Cluster) (string, error) {
 	for short, name := range restartable {
 		if sameWord(word, short) || sameWord(word, name) {
+			return name, nil
+		}
+	}
+	own := ownProcesses(c)
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		if word == name || word == own[name] {
 			return name, nil
 		}
 	}
 	if sameWord(word, component.KubeProxy) || sameWord(word, component.CoreDNS) {
 		return "", fmt.Errorf("%s is run by Kubernetes: use kubectl -n kube-system rollout restart", word)
 	}
-	return "", fmt.Errorf("cannot restart %q: use one of %s", word, strings.Join(slices.Sorted(maps.Keys(restartable)), ", "))
+	return "", fmt.Errorf("cannot restart %q: use one of %s, or the name of a service or static pod of the file", word, strings.Join(slices.Sorted(maps.Keys(restartable)), ", "))
+}
+
+// ownProcesses has the file's name for each of its services and static pods, by the process's own.
+func ownProcesses(c *spec.Cluster) map[string]string {
+	names := map[string]string{}
+	for _, s := range c.Services {
+		names[layout.OwnServicePrefix+s.Name] = s.Name
+	}
+	for _, p := range c.StaticPods {
+		names[layout.OwnPodPrefix+p.Name] = p.Name
+	}
+	return names
 }
 
 func newRestartCommand() *cobra.Command {
@@ -55,11 +75,8 @@ func newRestartCommand() *cobra.Command {
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: slices.Sorted(maps.Keys(restartable)),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if wish.Process, err = findProcess(args[0]); err != nil {
-				return usageError{err}
-			}
 			if cmd.Flags().Changed("nodes") && len(nodes) == 0 {
-				return usageError{fmt.Errorf("--nodes is empty; leave it out to restart %s everywhere", wish.Process)}
+				return usageError{fmt.Errorf("--nodes is empty; leave it out to restart %s everywhere", args[0])}
 			}
 			if err := allow.check(); err != nil {
 				return err
@@ -67,6 +84,9 @@ func newRestartCommand() *cobra.Command {
 			cluster, err := loadCluster(o.file)
 			if err != nil {
 				return err
+			}
+			if wish.Process, err = findProcess(args[0], cluster); err != nil {
+				return usageError{err}
 			}
 			return o.run(cmd, change{
 				cluster: cluster, question: "Restart " + wish.Process + " as planned?", idle: "Nothing to restart.",

@@ -56,7 +56,7 @@ func apiServer(h Host) Component {
 	f := apiServerFlags(h)
 	maps.Copy(f, apiServerAdditions().secured(h.Cluster.Security))
 	args := h.emulating(f).with(h.Node.Components.APIServer.Args)
-	c.runPod(staticPod{
+	c.runPod(h, staticPod{
 		image: h.artifact(APIServer), reloads: h.Keys.Reloads[APIServer], user: h.trusting(h.Node.Components.APIServer), args: args,
 		annotations: map[string]string{"kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint": hostPort(h.Node.IP(), layout.APIServerPort)},
 		mounts:      append(append(h.trustMounts(), dirMount("k8s-certs", layout.PKI, true)), securityMounts(h.Cluster.Security)...),
@@ -72,6 +72,9 @@ func apiNames(c *spec.Cluster) []string {
 		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + c.Network.DNSDomain,
 		c.Network.APIAddress().String(),
 	}, c.API.ExtraNames...)
+	if virtual := c.API.Virtual(); virtual.IsValid() {
+		names = append(names, virtual.String())
+	}
 	if host, _, err := net.SplitHostPort(c.API.Endpoint); err == nil {
 		names = append(names, host)
 	}
@@ -110,7 +113,7 @@ func apiServerFlags(h Host) flags {
 		"service-account-issuer":             "https://kubernetes.default.svc." + h.Cluster.Network.DNSDomain,
 		"service-account-key-file":           pkiPath("sa.pub"),
 		"service-account-signing-key-file":   pkiPath("sa.key"),
-		"service-cluster-ip-range":           h.Cluster.Network.ServiceCIDRs[0].String(),
+		"service-cluster-ip-range":           spec.Commas(h.Cluster.Network.ServiceCIDRs),
 	}
 }
 

@@ -55,12 +55,14 @@ func binaries(h Host) Component {
 // runs says whether the host has use for a binary.
 func (h Host) runs(name string) bool {
 	switch name {
-	case release.Kubelet, release.Ctr:
+	case release.Kubelet:
+		return h.Node.Components.Kubelet.Image == ""
+	case release.Ctr:
 		return true
 	case release.Kubectl:
 		return h.Node.Role == spec.ControlPlane
 	}
-	return !h.System.Runtime.Foreign() || h.Cluster.Network.CNI != spec.None && slices.Contains(release.CNIPlugins(), name)
+	return !h.System.Runtime.Foreign() || h.hasPodNetwork() && slices.Contains(release.CNIPlugins(), name)
 }
 
 func images(h Host) Component {
@@ -83,7 +85,7 @@ func images(h Host) Component {
 	if h.Cluster.DNS.Runs() {
 		add(release.CoreDNS, "")
 	}
-	if !h.System.Runtime.Foreign() {
+	if !h.System.Runtime.Foreign() || h.Node.Runtime.Endpoint != "" {
 		add(release.Pause, "")
 	}
 	return c

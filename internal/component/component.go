@@ -6,6 +6,7 @@ package component
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -33,18 +34,24 @@ const (
 	Scheduler         = release.Scheduler
 	Admin             = "admin-access"
 	PodNetwork        = layout.PodNetworkUnit
+	VirtualIP         = layout.VirtualIPUnit
+	Paths             = "paths"
+	OwnFiles          = "own-files"
 )
 
 // ForHost lists what a host should have, each component after those it needs.
 func ForHost(h Host) []Component {
-	all := []Component{system(), binaries(h), containerd(h), images(h), balancer(h), kubelet(h)}
+	all := slices.Concat([]Component{system(), binaries(h)}, paths(h), []Component{containerd(h), images(h), balancer(h)}, ownFiles(h), ownServices(h), []Component{kubelet(h)})
 	if h.Node.Role == spec.ControlPlane {
 		all = append(all, etcd(h), apiServer(h), controllerManager(h), scheduler(h), admin(h))
+		if h.Cluster.API.VirtualIP != "" {
+			all = append(all, virtualIP(h))
+		}
 	}
-	if h.Cluster.Network.CNI == spec.None {
-		return all
+	if h.hasPodNetwork() {
+		all = append(all, podNetwork(h))
 	}
-	return append(all, podNetwork(h))
+	return append(all, ownPods(h)...)
 }
 
 // Host is all that one host's components depend on.
@@ -66,6 +73,8 @@ type Host struct {
 	// Pinned, unless nil, replaces the kubelet's settings that need a drain.
 	Pinned map[string]string
 	Keys   Keys
+	// Yielding says that the file has no pod network, and the built-in one still has pods.
+	Yielding bool
 	// Released says that the host is to do without its balancer and Slipway's records.
 	Released bool
 }
@@ -103,8 +112,10 @@ type Component struct {
 
 	Binaries []wire.BinaryRequest
 	// Helper is where the host keeps a copy of slipway-node for its units.
-	Helper       string
-	Images       []release.Artifact
+	Helper string
+	Images []release.Artifact
+	// Pulls is an image that the host must have fetched before the process starts.
+	Pulls        string
 	Kernel       *wire.Kernel
 	Dirs         []wire.Dir
 	Labels       []wire.Label
@@ -217,7 +228,9 @@ func must[T any](v T, err error) T {
 
 var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
-func hostPort(addr netip.Addr, port int) string { return addr.String() + ":" + strconv.Itoa(port) }
+func hostPort(addr netip.Addr, port int) string {
+	return net.JoinHostPort(addr.String(), strconv.Itoa(port))
+}
 
 func https(addr netip.Addr, port int) string { return "https://" + hostPort(addr, port) }
 
@@ -245,7 +258,15 @@ func client(ca state.CA, commonName string, groups ...string) state.Subject {
 
 // localNames are the ways in which a host is addressed by itself and by others.
 func (h Host) localNames() []string {
-	return []string{h.Node.Name, h.Node.IP().String(), "localhost", loopback.String()}
+	return append(h.ownNames(), "localhost", loopback.String())
+}
+
+func (h Host) ownNames() []string {
+	names := []string{h.Node.Name}
+	for _, addr := range h.Node.Address {
+		names = append(names, addr.String())
+	}
+	return names
 }
 
 func pkiPath(name string) string { return layout.PKI + "/" + name }

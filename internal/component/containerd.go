@@ -1,6 +1,8 @@
 package component
 
 import (
+	"slices"
+
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -26,10 +28,10 @@ func (h Host) cniLinks() []File {
 // foreignRuntime is only watched, and given the plugins of the built-in pod network.
 func foreignRuntime(h Host) Component {
 	c := Component{
-		Name: Containerd, Needs: []string{System, Binaries}, Staging: true, Files: []File{h.binLink(release.Ctr).live()},
-		Runner: &state.Runner{Name: Containerd, Probe: state.Probe{CRI: true, Only: true}},
+		Name: Containerd, Needs: h.afterPaths(System, Binaries), Staging: true, Files: []File{h.binLink(release.Ctr).live()},
+		Runner: &state.Runner{Name: Containerd, Probe: state.Probe{CRI: true, Only: true}, Runtime: h.System.Runtime},
 	}
-	if h.Cluster.Network.CNI != spec.None {
+	if h.hasPodNetwork() {
 		c.Dirs = cniDirs
 		for _, f := range h.cniLinks() {
 			c.Files = append(c.Files, f.live())
@@ -43,9 +45,9 @@ func containerd(h Host) Component {
 		return foreignRuntime(h)
 	}
 	c := Component{
-		Name: Containerd, Needs: []string{System, Binaries}, Staging: true,
+		Name: Containerd, Needs: h.afterPaths(System, Binaries), Staging: true,
 		Dirs: append([]wire.Dir{
-			{Path: layout.ContainerdData, Mode: 0o711, Data: true},
+			h.dataDir(layout.ContainerdData),
 			{Path: layout.ContainerdState, Mode: 0o711, Data: true},
 		}, cniDirs...),
 		Files: []File{
@@ -53,10 +55,10 @@ func containerd(h Host) Component {
 			// A new shim, runc or CNI plugin needs no restart, but gets one, so that it
 			// reaches the hosts through the gate and not all at once.
 			h.binLink(release.ContainerdShim), h.binLink(release.Runc), h.binLink(release.Ctr).live(),
-			file(layout.ContainerdConfig, 0o644, containerdConfig(h)),
+			containerdConfig(h),
 		},
 	}
-	c.Files = append(c.Files, h.cniLinks()...)
+	c.Files = slices.Concat(c.Files, h.cniLinks(), registryFiles(h.Node.Runtime.Registries))
 	trust := h.trusting(spec.StaticPod{})
 	c.Files = append(c.Files, userFiles(trust.Files)...)
 	c.runService(service{
@@ -64,6 +66,7 @@ func containerd(h Host) Component {
 		description: "containerd",
 		command:     []string{layout.Bin + "/containerd", "--config=" + layout.ContainerdConfig},
 		notifies:    true,
+		disks:       h.disks(layout.ContainerdData),
 		// KillMode=process leaves the shims, and so the pods, running.
 		settings: []string{"Delegate=yes", "KillMode=process", "OOMScoreAdjust=-999", "LimitNOFILE=1048576", "TasksMax=infinity"},
 		health:   state.Probe{CRI: true},
@@ -72,7 +75,7 @@ func containerd(h Host) Component {
 	return c
 }
 
-func containerdConfig(h Host) []byte {
+func containerdConfig(h Host) File {
 	type runtime struct {
 		Type    string `toml:"runtime_type"`
 		Options struct {
@@ -81,10 +84,12 @@ func containerdConfig(h Host) []byte {
 	}
 	var config struct {
 		Version  int      `toml:"version"`
+		Root     string   `toml:"root,omitempty"`
 		Disabled []string `toml:"disabled_plugins"`
 		Plugins  struct {
 			Images struct {
-				Pinned map[string]string `toml:"pinned_images"`
+				Pinned   map[string]string `toml:"pinned_images"`
+				Registry *registryConfig   `toml:"registry,omitempty"`
 			} `toml:"io.containerd.cri.v1.images"`
 			Runtime struct {
 				RestrictOOMScore bool `toml:"restrict_oom_score_adj"`
@@ -103,5 +108,36 @@ func containerdConfig(h Host) []byte {
 	config.Plugins.Runtime.RestrictOOMScore = !h.System.CanLowerOOMScore
 	config.Plugins.Runtime.DisableHugeTLB = !h.System.HugeTLB
 	config.Plugins.Runtime.Containerd.Runtimes = map[string]runtime{"runc": runc}
-	return append([]byte("# "+managedNotice+"\n"), must(toml.Marshal(config))...)
+	config.Root, config.Plugins.Images.Registry = h.Node.Paths.Moved()[layout.ContainerdData], registrySettings(h.Node.Runtime.Registries)
+	f := file(layout.ContainerdConfig, 0o644, append([]byte("# "+managedNotice+"\n"), patched(must(toml.Marshal(config)), h.Node.Runtime.Patches)...))
+	if slices.ContainsFunc(h.Node.Runtime.Registries, func(r spec.Registry) bool { return r.Password != nil }) {
+		f.Mode, f.Secret = 0o600, true
+	}
+	return f
+}
+
+// patched merges TOML documents over another: tables merge, and all else replaces.
+func patched(document []byte, patches []string) []byte {
+	if len(patches) == 0 {
+		return document
+	}
+	type table = map[string]any // a patch may hold any of containerd's keys
+	var merge func(into, from table)
+	merge = func(into, from table) {
+		for key, value := range from {
+			here, isTable := into[key].(table)
+			if there, both := value.(table); both && isTable {
+				merge(here, there)
+			} else {
+				into[key] = value
+			}
+		}
+	}
+	merged := table{}
+	for _, text := range append([]string{string(document)}, patches...) {
+		var layer table
+		must(0, toml.Unmarshal([]byte(text), &layer))
+		merge(merged, layer)
+	}
+	return must(toml.Marshal(merged))
 }

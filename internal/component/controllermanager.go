@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -15,7 +16,7 @@ func controllerManager(h Host) Component {
 		"cluster-name":                     h.Cluster.Name,
 		"controllers":                      "*,bootstrapsigner,tokencleaner",
 		"use-service-account-credentials":  "true",
-		"service-cluster-ip-range":         h.Cluster.Network.ServiceCIDRs[0].String(),
+		"service-cluster-ip-range":         spec.Commas(h.Cluster.Network.ServiceCIDRs),
 		"root-ca-file":                     layout.CACert,
 		"service-account-private-key-file": pkiPath("sa.key"),
 		// A new leader fetches a token for each of its forty controllers, which
@@ -23,13 +24,14 @@ func controllerManager(h Host) Component {
 		"kube-api-qps":   "100",
 		"kube-api-burst": "200",
 	})
-	for _, pods := range h.Cluster.Network.PodCIDRs {
-		f["allocate-node-cidrs"], f["cluster-cidr"] = "true", pods.String()
+	if pods := h.Cluster.Network.PodCIDRs; len(pods) > 0 {
+		f["allocate-node-cidrs"], f["cluster-cidr"] = "true", spec.Commas(pods)
 	}
+	maps.Copy(f, h.Cluster.Network.NodeMaskFlags())
 	maps.Copy(f, h.signingFlags())
 	args := h.emulating(f).with(h.Node.Components.ControllerManager.Args)
 	c.Served = map[string]string{f["tls-cert-file"]: hostPort(probeHost(last(args, "bind-address"), loopback), layout.ControllerManagerPort)}
-	c.runPod(staticPod{
+	c.runPod(h, staticPod{
 		image: h.artifact(ControllerManager), reloads: h.Keys.Reloads[ControllerManager], user: h.trusting(h.Node.Components.ControllerManager), args: args,
 		mounts: append(append(mounts, h.trustMounts()...), dirMount("k8s-certs", layout.PKI, true)),
 		cpu:    "200m",

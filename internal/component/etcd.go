@@ -41,9 +41,10 @@ func etcdJoining(h Host, join Join) Component {
 	}
 	peer := serving(state.EtcdCA, h.Node.Name, names...)
 	peer.Client = true // members dial each other, and their own gateway
+	data := h.dataDir(layout.EtcdData)
+	data.Owner = etcdAccount
 	c := Component{
-		Name: Etcd,
-		Dirs: []wire.Dir{{Path: layout.EtcdData, Mode: 0o700, Data: true, Owner: etcdAccount}},
+		Name: Etcd, Needs: h.afterPaths(), Dirs: []wire.Dir{data},
 		Certificates: []state.Certificate{
 			pair("etcd/server", peer), pair("etcd/peer", peer),
 			pair("etcd/healthcheck-client", client(state.EtcdCA, "kube-etcd-healthcheck-client")),
@@ -54,7 +55,7 @@ func etcdJoining(h Host, join Join) Component {
 		pkiPath("etcd/server.crt"): hostPort(loopback, layout.EtcdClientPort), pkiPath("etcd/peer.crt"): hostPort(h.Node.IP(), layout.EtcdPeerPort),
 	}
 	args := etcdFlags(h).with(h.Node.Components.Etcd.Args)
-	c.runPod(staticPod{
+	c.runPod(h, staticPod{
 		image: h.artifact(Etcd), reloads: h.Keys.Reloads[Etcd], user: h.Node.Components.Etcd, args: args, undiffed: join.flags(),
 		annotations: map[string]string{"kubeadm.kubernetes.io/etcd.advertise-client-urls": last(args, "advertise-client-urls")},
 		mounts:      []mount{dirMount("etcd-data", layout.EtcdData, false), dirMount("etcd-certs", pkiPath("etcd"), true)},

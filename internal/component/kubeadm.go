@@ -29,6 +29,8 @@ func kubeadmObjects(a API) []Object {
 	server := https(a.APIServers[0], layout.APIServerPort)
 	if endpoint := a.Cluster.API.Endpoint; endpoint != "" {
 		server = "https://" + endpoint
+	} else if virtual := a.Cluster.API.Virtual(); virtual.IsValid() {
+		server = https(virtual, layout.APIServerPort)
 	}
 	discovery := kubeconfigText(pki.Kubeconfig{Cluster: pki.Cluster{Server: server, CAData: []byte(a.CA)}})
 	const csr = "system:certificates.k8s.io:certificatesigningrequests:"

@@ -124,9 +124,9 @@ func clusterConfiguration(a API) Object {
 	if c.API.Endpoint != "" {
 		config.Endpoint = &c.API.Endpoint
 	}
-	config.Networking.DNSDomain, config.Networking.ServiceSubnet = c.Network.DNSDomain, c.Network.ServiceCIDRs[0].String()
-	for _, pods := range c.Network.PodCIDRs {
-		config.Networking.PodSubnet = new(pods.String())
+	config.Networking.DNSDomain, config.Networking.ServiceSubnet = c.Network.DNSDomain, spec.Commas(c.Network.ServiceCIDRs)
+	if pods := c.Network.PodCIDRs; len(pods) > 0 {
+		config.Networking.PodSubnet = new(spec.Commas(pods))
 	}
 	local := &config.Etcd.Local
 	local.kubeadmProcess, local.DataDir, local.ImageTag = kubeadmExtras(h, etcd(h), parts.Etcd).kubeadmProcess, layout.EtcdData, a.image(Etcd).Version+"-0"
@@ -187,7 +187,7 @@ func BeyondKubeadm(c *spec.Cluster) []string {
 	common := commonComponents(c)
 	shared := pods(&common)
 	for _, n := range c.Nodes {
-		if string(n.Components.Kubelet.Config) != string(c.Components.Kubelet.Config) {
+		if string(n.Components.Kubelet.Config) != string(c.Components.Kubelet.Config) || n.Components.Kubelet.Image != "" {
 			names = append(names, Kubelet)
 		}
 		for name, p := range pods(&n.Components) {

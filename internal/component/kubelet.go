@@ -3,6 +3,7 @@ package component
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,21 +28,20 @@ func kubelet(h Host) Component {
 	nodeUser := "system:node:" + h.Node.Name
 	registration := file(layout.Config+"/kubelet-registration.env", 0o644, registrationArgs(h)).live()
 	c := Component{
-		Name: Kubelet, Needs: []string{Images, Balancer}, Pending: pending,
+		Name: Kubelet, Needs: h.afterFiles(Images, Balancer), Pending: pending,
 		Dirs: []wire.Dir{
-			{Path: layout.KubeletData, Mode: 0o750, Data: true},
+			h.dataDir(layout.KubeletData),
 			{Path: layout.PodLogs, Mode: 0o750, Data: true},
 			{Path: "/var/log/containers", Mode: 0o755, Data: true},
 			{Path: layout.Manifests, Mode: 0o755},
 		},
 		Certificates: []state.Certificate{
 			{Path: layout.KubeletClientPEM, Form: state.Rotating, Subject: client(state.ClusterCA, nodeUser, nodesGroup)},
-			{Path: kubeletCert, Form: state.Pair, Subject: serving(state.ClusterCA, nodeUser, h.Node.Name, h.Node.IP().String())},
+			{Path: kubeletCert, Form: state.Pair, Subject: serving(state.ClusterCA, nodeUser, h.ownNames()...)},
 		},
 		// Not Reloaded: it goes on showing the old one to a client that names no server, as the API server does.
 		Served: map[string]string{kubeletCert: hostPort(h.Node.IP(), layout.KubeletPort)},
 		Files: append(userFiles(user.Files),
-			h.binLink(release.Kubelet),
 			file(layout.KubeletConfig, 0o600, h.Keys.renewing(h.kubeletConfig(user.Config))),
 			file(layout.KubeletKubeconfig, 0o600, kubeconfigText(pki.Kubeconfig{
 				ClusterName: "kubernetes", UserName: nodeUser,
@@ -51,6 +51,9 @@ func kubelet(h Host) Component {
 			registration,
 		),
 	}
+	if user.Image == "" {
+		c.Files = slices.Insert(c.Files, len(user.Files), h.binLink(release.Kubelet))
+	}
 	for _, name := range h.System.KubeletDropIns {
 		c.Files = append(c.Files, file(layout.Units+"/kubelet.service.d/"+name, 0o600, []byte("# "+managedNotice+"\n# It hides the drop-in of this name that gives the kubelet kubeadm's command.\n")))
 	}
@@ -58,30 +61,41 @@ func kubelet(h Host) Component {
 		c.Files = append(c.Files, h.kubeadmFiles()...)
 	}
 	after := h.apiUnits()
-	if h.System.Runtime.TakesImages() {
+	// systemd-resolved's list of servers must be there, and swap on, before they are dealt with.
+	follows := []string{"swap.target", "systemd-resolved.service"}
+	if h.System.Runtime.TakesImages() && h.Node.Runtime.Endpoint == "" {
 		after = append([]string{Containerd}, after...)
 	}
 	args := flags{
 		"config":            layout.KubeletConfig,
 		"kubeconfig":        layout.KubeletKubeconfig,
 		"hostname-override": h.Node.Name,
-		"node-ip":           h.Node.IP().String(),
+		"node-ip":           spec.Commas(h.Node.Address),
 	}.with(user.Args)
+	if dir := h.Node.Paths.Moved()[layout.KubeletData]; dir != "" {
+		args["root-dir"] = []string{dir}
+	}
 	if h.Released && h.System.Runtime.Foreign() {
 		args["container-runtime-endpoint"] = []string{criEndpoint(h.System)} // kubeadm replaces the configuration with the shared one
 	}
-	c.runService(service{
+	s := service{
 		description: "kubelet, the Kubernetes node agent",
 		private:     true, // as the CIS benchmark asks
 		after:       after,
-		prepare:     [][]string{prepareKernel()},
-		waitFor:     append([]string{h.System.Runtime.Socket(), layout.KubeletConfig, layout.KubeletKubeconfig}, user.WaitFor...),
+		follows:     follows,
+		disks:       h.disks(layout.EtcdData, layout.KubeletData),
+		prepare:     [][]string{prepareKernel(h)},
+		waitFor:     slices.Concat([]string{h.System.Runtime.Socket(), layout.KubeletConfig, layout.KubeletKubeconfig}, h.Node.Runtime.WaitFor, user.WaitFor),
 		command:     commandLine(layout.Bin+"/kubelet", args),
 		liveArgs:    registration.Path,
 		env:         user.Env,
 		settings:    h.Keys.unitSettings(Kubelet),
 		health:      state.Probe{URL: localURL(layout.KubeletHealthPort, "/healthz")},
-	})
+	}
+	if user.Image != "" {
+		c.containKubelet(h, &s, user)
+	}
+	c.runService(s)
 	c.Runner.Pinned, c.Runner.Artifact, c.Trial = pinned, h.artifact(Kubelet), kubeletTrial(h, user, args)
 	c.Args = args
 	return c
@@ -120,7 +134,11 @@ func (h Host) kubeletConfig(user json.RawMessage) []byte {
 	if !h.System.Runtime.Foreign() {
 		return config
 	}
-	return layered(must(yaml.YAMLToJSON(config)), toJSON(map[string]string{"containerRuntimeEndpoint": criEndpoint(h.System)}))
+	runtime := map[string]string{"containerRuntimeEndpoint": criEndpoint(h.System)}
+	if h.System.Runtime.Cgroupfs {
+		runtime["cgroupDriver"] = "cgroupfs"
+	}
+	return layered(must(yaml.YAMLToJSON(config)), toJSON(runtime))
 }
 
 func criEndpoint(s state.System) string { return "unix://" + s.Runtime.Socket() }
@@ -128,7 +146,7 @@ func criEndpoint(s state.System) string { return "unix://" + s.Runtime.Socket() 
 // kubeadmFiles are those that kubeadm's upgrade of a node expects to find.
 func (h Host) kubeadmFiles() []File {
 	instance := "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ncontainerRuntimeEndpoint: " + criEndpoint(h.System) + "\n"
-	args := spec.Value{Text: "--hostname-override=" + h.Node.Name + " --node-ip=" + h.Node.IP().String()}
+	args := spec.Value{Text: "--hostname-override=" + h.Node.Name + " --node-ip=" + spec.Commas(h.Node.Address)}
 	return []File{
 		file(layout.KubeadmInstance, 0o644, []byte(instance)).live(),
 		file(layout.KubeadmFlags, 0o644, environmentFile(map[string]spec.Value{kubeadm.ArgsVariable: args})).live(),

@@ -19,7 +19,8 @@ var credentialLine = regexp.MustCompile(`(?im)^(.*?(?:key-data|token|password|se
 // Mask returns a file as it may be shown, and false if none of it may be. secret
 // says that this or the other version of it holds a secret.
 func Mask(file string, content []byte, secret bool) (string, bool) {
-	if !secret {
+	// containerd's secrets are passwords, each on a line of its own.
+	if !secret || file == layout.ContainerdConfig {
 		return credentialLine.ReplaceAllString(string(content), "${1}"+Hidden), true
 	}
 	// A manifest's secrets are in its environment, and the rest is worth seeing.

@@ -27,6 +27,9 @@ func ForAPI(a API) []Addon {
 	if a.Cluster.Network.CNI != spec.None {
 		all[0].Objects = append(all[0].Objects, podNetworkAccess()...)
 	}
+	if a.Cluster.API.VirtualIP != "" {
+		all[0].Objects = append(all[0].Objects, virtualIPAccess()...)
+	}
 	if a.Cluster.Network.KubeProxy != spec.None {
 		all = append(all, kubeProxy(a))
 	}

@@ -16,7 +16,7 @@ type setting struct{ field, flag string }
 
 // drainFirst lists what is unsafe to change under running pods. The others in a
 // row are valid only for certain values of the first, so they wait along with it.
-// cgroupDriver belongs here too, but no file can change it.
+// cgroupDriver belongs here too, but it is the runtime's, and a change of it is refused.
 var drainFirst = [][]setting{
 	{{"cgroupRoot", "cgroup-root"}},
 	{{"cgroupsPerQOS", "cgroups-per-qos"}, allocatable},

@@ -5,19 +5,27 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/resident"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
+
+func (h Host) hasPodNetwork() bool { return h.Cluster.Network.CNI != spec.None || h.Yielding }
 
 func podNetwork(h Host) Component {
 	cache := layout.NodeCache
 	if h.Released {
 		cache = layout.CNIData + "/slipway-nodes.json"
 	}
-	configFile := residentConfig("pod-network", resident.PodNetworkConfig{
-		Format: resident.Format, Node: h.Node.Name, Address: h.Node.IP(), PodCIDR: h.Cluster.Network.PodCIDRs[0],
+	pods := h.Cluster.Network.PodCIDRs
+	config := resident.PodNetworkConfig{
+		Format: resident.Format, Node: h.Node.Name, Address: h.Node.IP(), PodCIDR: pods[0], Yield: h.Yielding,
 		Server: h.apiURL(), CAFile: layout.CACert, ClientPEM: layout.KubeletClientPEM,
 		Cache: cache, CNIConfig: layout.CNIConfig, Health: hostPort(loopback, layout.PodNetworkHealthPort),
-	})
+	}
+	if len(pods) > 1 {
+		config.SecondAddress, config.SecondPodCIDR = h.Node.Address.Like(pods[1].Addr()), pods[1]
+	}
+	configFile := residentConfig("pod-network", config)
 	c := Component{Name: PodNetwork, Needs: []string{Kubelet}, Files: []File{configFile}}
 	if h.System.Runtime.Foreign() {
 		c.Needs = append(c.Needs, Containerd, Balancer) // kubeadm's kubelet runs without their files

@@ -21,7 +21,7 @@ func scheduler(h Host) Component {
 		fileMount("client-ca", f["client-ca-file"]), fileMount("front-proxy-ca", f["requestheader-client-ca-file"]))
 	args := h.emulating(f).with(user.Args)
 	c.Served = map[string]string{f["tls-cert-file"]: hostPort(probeHost(last(args, "bind-address"), loopback), layout.SchedulerPort)}
-	c.runPod(staticPod{
+	c.runPod(h, staticPod{
 		image: h.artifact(Scheduler), reloads: h.Keys.Reloads[Scheduler], user: user.StaticPod, args: args, mounts: mounts, cpu: "100m",
 		server: https(probeHost(last(args, "bind-address"), loopback), layout.SchedulerPort), livePath: "/livez", readyPath: "/readyz", gatesOnReadiness: true,
 	})

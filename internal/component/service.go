@@ -20,7 +20,9 @@ type service struct {
 	prepare [][]string
 	// waitFor are files or sockets that must exist before it starts.
 	waitFor []string
-	command []string
+	// container, if set, makes the one that command starts, and has the program's arguments.
+	container []string
+	command   []string
 	// liveArgs is a file that sets LIVE_ARGS to arguments that matter only to a
 	// first start, so that changing them needs no restart.
 	liveArgs string
@@ -32,6 +34,16 @@ type service struct {
 	health   state.Probe
 	// private lets only root read the unit.
 	private bool
+	// follows are other units that it starts after, without asking for them.
+	follows []string
+	// disks are folders whose file systems must be mounted first.
+	disks []string
+	// afterStop are commands that run each time that it has ended.
+	afterStop [][]string
+	// once runs it until it has succeeded.
+	once bool
+	// inputs are all else that a change of must restart it.
+	inputs []byte
 }
 
 // Every service is restarted for ever: a host must come back unattended,
@@ -49,9 +61,9 @@ func (c *Component) runService(s service) {
 		env.Secret = hasSecret(s.env)
 		c.Files = append(c.Files, env)
 	}
-	c.Goal.Fingerprint = c.fingerprint(s.unit(envFile, ""))
-	c.Runner = &state.Runner{Name: c.Name, Probe: s.health}
-	files := enabledUnit(unit, s.unit(envFile, c.Goal.Fingerprint))
+	c.Goal.Fingerprint = c.fingerprint(append(s.unit(c.Name, envFile, ""), s.inputs...))
+	c.Runner = &state.Runner{Name: c.Name, Probe: s.health, Once: s.once}
+	files := enabledUnit(unit, s.unit(c.Name, envFile, c.Goal.Fingerprint))
 	if s.private {
 		files[0].Mode = 0o600
 	}
@@ -74,36 +86,52 @@ func recoveryUnit() []File {
 	}, "\n")))
 }
 
-func (s service) unit(envFile, fingerprint string) []byte {
+func (s service) unit(name, envFile, fingerprint string) []byte {
 	after := "network-online.target"
-	for _, name := range s.after {
-		after += " " + name + ".service"
+	for _, other := range s.after {
+		after += " " + other + ".service"
 	}
 	kind := "exec"
 	if s.notifies {
 		kind = "notify"
 	}
-	lines := []string{
-		"# " + managedNotice, "[Unit]", "Description=" + s.description, "Wants=" + after, "After=" + after, "StartLimitIntervalSec=0", "",
-		"[Service]", "Type=" + kind,
-		"Environment=PATH=" + layout.Bin + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-		"Environment=" + state.FingerprintVariable + "=" + fingerprint,
+	lines := []string{"# " + managedNotice, "[Unit]", "Description=" + s.description, "Wants=" + after, "After=" + strings.Join(append([]string{after}, s.follows...), " ")}
+	if len(s.disks) > 0 {
+		lines = append(lines, "RequiresMountsFor="+strings.Join(s.disks, " "))
 	}
+	lines = append(lines, "StartLimitIntervalSec=0", "",
+		"[Service]", "Type="+kind,
+		"Environment=PATH="+layout.Bin+":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		"Environment="+state.FingerprintVariable+"="+fingerprint,
+	)
 	if len(s.env) > 0 {
 		lines = append(lines, "EnvironmentFile="+envFile)
 	}
-	start := "ExecStart=" + execLine(s.command)
+	start, live := "ExecStart="+execLine(s.command), ""
 	if s.liveArgs != "" {
-		lines = append(lines, "EnvironmentFile="+s.liveArgs)
-		start += " $LIVE_ARGS"
+		lines, live = append(lines, "EnvironmentFile="+s.liveArgs), " $LIVE_ARGS"
+	}
+	if len(s.waitFor) > 0 {
+		s.prepare = append(slices.Clip(s.prepare), append([]string{helperLink, "await"}, s.waitFor...))
 	}
 	for _, command := range s.prepare {
 		lines = append(lines, "ExecStartPre="+execLine(command))
 	}
-	if len(s.waitFor) > 0 {
-		lines = append(lines, "ExecStartPre="+execLine(append([]string{helperLink, "await"}, s.waitFor...)))
+	if s.container == nil {
+		lines = append(lines, start+live)
+	} else {
+		lines = append(lines, "ExecStartPre="+execLine(s.container)+live, start)
 	}
-	lines = slices.Concat(lines, []string{start}, restartPolicy, s.settings, []string{"", "[Install]", "WantedBy=multi-user.target", ""})
+	for _, command := range s.afterStop {
+		lines = append(lines, "ExecStopPost="+execLine(command))
+	}
+	policy := restartPolicy
+	if s.once {
+		// With its process gone, only this mark says what it ran with.
+		mark := execLine([]string{helperLink, "mark", name})
+		policy = []string{"ExecStartPost=" + mark, "RemainAfterExit=yes", "Restart=on-failure", "RestartSec=1"}
+	}
+	lines = slices.Concat(lines, policy, s.settings, []string{"", "[Install]", "WantedBy=multi-user.target", ""})
 	return []byte(strings.Join(lines, "\n"))
 }
 

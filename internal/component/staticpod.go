@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/slipway-k8s/slipway/internal/distro"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
@@ -95,17 +96,10 @@ func (h Host) emulating(f flags) flags {
 
 // runPod makes p the component's process. Call it last: the fingerprint covers
 // the files and certificates that the component has by then.
-func (c *Component) runPod(p staticPod) {
+func (c *Component) runPod(h Host, p staticPod) {
 	c.Needs = append(c.Needs, Kubelet)
 	c.Files = append(c.Files, userFiles(p.user.Files)...)
-	for _, m := range p.user.Mounts {
-		if context := m.SELinuxLabel; context != "" {
-			if context == "shared" {
-				context = "system_u:object_r:container_file_t:s0"
-			}
-			c.Labels = append(c.Labels, wire.Label{Path: m.HostPath, Context: context})
-		}
-	}
+	c.label(p.user.Mounts, h.System)
 	diffed := p
 	diffed.undiffed = nil
 	c.Goal.Fingerprint = c.fingerprint(toJSON(diffed.pod(c.Name, "")), []byte(p.image.Digest))
@@ -114,6 +108,17 @@ func (c *Component) runPod(p staticPod) {
 	manifest := file(layout.Manifest(c.Name), 0o600, toYAML(p.pod(c.Name, c.Goal.Fingerprint)))
 	manifest.Secret = hasSecret(p.user.Env)
 	c.Files = append(c.Files, manifest)
+}
+
+func (c *Component) label(mounts []spec.Mount, system state.System) {
+	for _, m := range mounts {
+		if context := m.SELinuxLabel; context != "" {
+			if context == "shared" {
+				context = distro.Of(system.OS, system.OSLike...).SharedLabel
+			}
+			c.Labels = append(c.Labels, wire.Label{Path: m.HostPath, Context: context})
+		}
+	}
 }
 
 // allMounts has the user's in place of Slipway's at the same path.

@@ -38,9 +38,16 @@ func system() Component {
 
 // prepareKernel repeats the settings before the kubelet starts, for hosts on
 // which a later file in sysctl.d undoes them.
-func prepareKernel() []string {
+func prepareKernel(h Host) []string {
 	k := kernel()
 	command := []string{helperLink, "prepare"}
+	if h.Cluster.Network.HasIPv6() {
+		// Not in sysctl.d: the helper must first keep the routes that routers advertise.
+		k.Sysctls[wire.IPv6Forwarding], k.Sysctls["net.bridge.bridge-nf-call-ip6tables"] = "1", "1"
+	}
+	if FailsOnSwap(h.Node) {
+		command = append(command, "--swap-off")
+	}
 	for _, module := range k.Modules {
 		command = append(command, "--module="+module)
 	}

@@ -60,7 +60,7 @@ func schedulerTrial(h Host, args spec.Args) *wire.Trial {
 // it has validated everything else, and before it touches the host. Should that
 // ever change, it stops at the kubeconfig that is not there.
 func kubeletTrial(h Host, user spec.Kubelet, args spec.Args) *wire.Trial {
-	if len(user.Args)+len(user.Config) == 0 {
+	if len(user.Args)+len(user.Config) == 0 || user.Image != "" {
 		return nil
 	}
 	return &wire.Trial{

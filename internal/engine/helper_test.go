@@ -63,7 +63,7 @@ func (h *blankHost) Dial(ctx context.Context, node spec.Node) (*wire.Client, err
 	}
 	near, far := net.Pipe()
 	s := wire.NewServer(func() bool { return true })
-	wire.Observe.Handle(s, func(context.Context, wire.None) (*state.Host, error) {
+	wire.Observe.Handle(s, func(context.Context, wire.ObserveRequest) (*state.Host, error) {
 		defer note("observe")()
 		return state.NewHost(time.Now(), state.System{
 			Hostname: node.Name, MachineID: node.Name, Arch: "amd64", Addresses: []netip.Addr{node.IP()}, Systemd: true, CgroupV2: true,

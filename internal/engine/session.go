@@ -131,7 +131,8 @@ func (s *Session) observeHost(ctx context.Context, addr netip.Addr) state.Fact[s
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, observeTimeout, errors.New("the host gave no answer in "+observeTimeout.String()))
 	defer cancel()
-	facts, err := wire.Observe.Call(ctx, client, wire.None{})
+	node := &s.hosts[addr].node
+	facts, err := wire.Observe.Call(ctx, client, wire.ObserveRequest{Runtime: node.Runtime.Endpoint, Moved: node.Paths.Moved()})
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		client.Probe() // tells a dead connection, which can be made again, from a slow host
 	}

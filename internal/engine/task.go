@@ -179,6 +179,10 @@ func (t *task) act(ctx context.Context, action plan.Action) error {
 		return t.swap(ctx, a)
 	case plan.RemovePods:
 		return tell(ctx, t, wire.RemovePods, a.Pods)
+	case plan.Retire:
+		return tell(ctx, t, wire.Retire, a.Process)
+	case plan.PullImage:
+		return tell(ctx, t, wire.PullImage, a.Ref)
 	case plan.ResetEtcd:
 		return tell(ctx, t, wire.ResetEtcd, wire.None{})
 	case plan.Demote:

@@ -4,17 +4,18 @@ package layout
 
 // Slipway's own folders.
 const (
-	Opt         = "/opt/slipway"
-	Helpers     = Opt + "/helpers"
-	Store       = Opt + "/store"
-	Bin         = Opt + "/bin"
-	Config      = "/etc/slipway"
-	Records     = "/var/lib/slipway"
-	LockFile    = "/run/slipway.lock"
-	SwapJournal = Records + "/swap.json"
-	Snapshots   = Records + "/snapshots"
-	ExtraCAs    = Config + "/extra-ca.pem"
-	NodeCache   = Records + "/podnet.json"
+	Opt             = "/opt/slipway"
+	Helpers         = Opt + "/helpers"
+	Store           = Opt + "/store"
+	Bin             = Opt + "/bin"
+	Config          = "/etc/slipway"
+	Records         = "/var/lib/slipway"
+	LockFile        = "/run/slipway.lock"
+	SwapJournal     = Records + "/swap.json"
+	Snapshots       = Records + "/snapshots"
+	ExtraCAs        = Config + "/extra-ca.pem"
+	VirtualIPConfig = Config + "/virtual-ip.json"
+	NodeCache       = Records + "/podnet.json"
 )
 
 // Kubernetes' folders and files.
@@ -27,6 +28,8 @@ const (
 	AccountKey        = PKI + "/sa.key"
 	AccountPublicKeys = PKI + "/sa.pub"
 	NextAccountKey    = PKI + "/" + NextKeys + "/sa.key"
+	VirtualIPCert     = PKI + "/virtual-ip.crt"
+	VirtualIPKey      = PKI + "/virtual-ip.key"
 	AuditPolicy       = Kubernetes + "/audit-policy.yaml"
 	KubeletKubeconfig = Kubernetes + "/kubelet.conf"
 	KubeletData       = "/var/lib/kubelet"
@@ -44,12 +47,22 @@ const (
 // PodNetworkUnit names the unit of the built-in pod network, without its suffix.
 const PodNetworkUnit = "slipway-pod-network"
 
+// VirtualIPUnit names the unit that holds the API's virtual address.
+const VirtualIPUnit = "slipway-virtual-ip"
+
+// These begin the names of the user's own units and static pods.
+const (
+	OwnServicePrefix = "slipway-service-"
+	OwnPodPrefix     = "pod-"
+)
+
 // NextKeys is the folder in PKI that exists only during a rotation.
 const NextKeys = "next"
 
 // The container runtime and the pod network.
 const (
 	ContainerdConfig = "/etc/containerd/config.toml"
+	Registries       = "/etc/containerd/certs.d"
 	ContainerdData   = "/var/lib/containerd"
 	ContainerdState  = "/run/containerd"
 	CRISocket        = ContainerdState + "/containerd.sock"
@@ -66,6 +79,8 @@ const (
 	BalancerPort          = 7445
 	BalancerHealthPort    = 7446
 	PodNetworkHealthPort  = 7447
+	VirtualIPHealthPort   = 7448
+	TunnelPort            = 4789 // UDP
 	EtcdClientPort        = 2379
 	EtcdPeerPort          = 2380
 	EtcdMetricsPort       = 2381
@@ -78,3 +93,16 @@ const (
 
 // Manifest is where a static pod is defined.
 func Manifest(pod string) string { return Manifests + "/" + pod + ".yaml" }
+
+// ImageNamespace is where containerd keeps the kubelet's images.
+const ImageNamespace = "k8s.io"
+
+// Definitions lists the files that must go with a unit or static pod, lest it come back.
+func Definitions(process string) []string {
+	unit := process + ".service"
+	paths := []string{Manifest(process), Units + "/multi-user.target.wants/" + unit, Units + "/" + unit}
+	if process == VirtualIPUnit {
+		paths = append(paths, VirtualIPCert, VirtualIPKey)
+	}
+	return paths
+}

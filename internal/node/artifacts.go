@@ -40,8 +40,11 @@ func putBinary(_ context.Context, req wire.BinaryRequest, blob io.Reader) error 
 	})
 }
 
-// criNamespace is where containerd keeps the kubelet's images.
-const criNamespace = "k8s.io"
+const (
+	criNamespace = layout.ImageNamespace
+	// pinnedLabel keeps an image from the kubelet's garbage collection.
+	pinnedLabel = "io.cri-containerd.pinned=pinned"
+)
 
 func (r *runtime) ctrLine(namespace string, args ...string) []string {
 	return append([]string{layout.Bin + "/" + release.Ctr, "--address", r.locate(), "--namespace", namespace}, args...)
@@ -71,7 +74,7 @@ func (r *runtime) importImage(ctx context.Context, namespace string, image relea
 	blob = io.TeeReader(blob, hash)
 	// After a power loss containerd would otherwise list an image whose files are empty.
 	syncFlag := fmt.Sprint("--sync-fs=", namespace == criNamespace)
-	if _, err := r.ctr(ctx, blob, namespace, "images", "import", "--local", syncFlag, "--label", "io.cri-containerd.pinned=pinned", "-"); err != nil {
+	if _, err := r.ctr(ctx, blob, namespace, "images", "import", "--local", syncFlag, "--label", pinnedLabel, "-"); err != nil {
 		return fmt.Errorf("import %s: %w", image.Ref(), err)
 	}
 	if _, err := io.Copy(io.Discard, blob); err != nil {

@@ -50,7 +50,7 @@ func (r *runtime) connect() (cri.RuntimeServiceClient, error) {
 	return cri.NewRuntimeServiceClient(r.conn), r.err
 }
 
-// podList is the pods of kube-system, or why they are unknown.
+// podList is the pods of kube-system and the user's static pods, or why they are unknown.
 type podList struct {
 	sandboxes  []*cri.PodSandbox
 	containers []*cri.Container
@@ -70,7 +70,19 @@ func (r *runtime) list(ctx context.Context) podList {
 		return podList{err: criError(err)}
 	}
 	sandboxes, err := client.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{LabelSelector: system}})
-	return podList{sandboxes.GetItems(), containers.GetContainers(), criError(err)}
+	if err != nil {
+		return podList{err: criError(err)}
+	}
+	list := podList{sandboxes: sandboxes.GetItems(), containers: containers.GetContainers()}
+	own, err := client.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{LabelSelector: map[string]string{state.OwnPodMark: "true"}}})
+	for _, sandbox := range own.GetItems() {
+		if err == nil && sandbox.GetLabels()[namespaceLabel] != system[namespaceLabel] {
+			containers, err = client.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{PodSandboxId: sandbox.GetId()}})
+			list.sandboxes, list.containers = append(list.sandboxes, sandbox), append(list.containers, containers.GetContainers()...)
+		}
+	}
+	list.err = criError(err)
+	return list
 }
 
 func criError(err error) error {
@@ -78,60 +90,6 @@ func criError(err error) error {
 		return nil
 	}
 	return errors.New("containerd: " + status.Convert(err).Message())
-}
-
-// newest returns the latest container that match accepts, or nil.
-func (l podList) newest(match func(*cri.Container) bool) *cri.Container {
-	var newest *cri.Container
-	for _, c := range l.containers {
-		if match(c) && c.GetCreatedAt() > newest.GetCreatedAt() {
-			newest = c
-		}
-	}
-	return newest
-}
-
-func isStatic(sandbox *cri.PodSandbox, name string) bool {
-	return sandbox.GetLabels()["component"] == name && sandbox.GetAnnotations()["kubernetes.io/config.source"] == "file"
-}
-
-// static finds the latest run of a static pod.
-func (l podList) static(name string) instance {
-	var found instance
-	if l.err != nil {
-		found.Problem = l.err.Error()
-		return found
-	}
-	fingerprints := map[string]string{}
-	for _, sandbox := range l.sandboxes {
-		if isStatic(sandbox, name) {
-			fingerprints[sandbox.GetId()] = sandbox.GetAnnotations()[state.FingerprintAnnotation]
-		}
-	}
-	c := l.newest(func(c *cri.Container) bool {
-		_, inPod := fingerprints[c.GetPodSandboxId()]
-		return inPod && c.GetMetadata().GetName() == name
-	})
-	if c == nil {
-		found.Problem = "the kubelet has not started it"
-		return found
-	}
-	found.id, found.Fingerprint, found.ended = c.GetId(), fingerprints[c.GetPodSandboxId()], int(c.GetMetadata().GetAttempt())
-	for _, run := range l.containers {
-		if fingerprint, inPod := fingerprints[run.GetPodSandboxId()]; inPod && fingerprint == found.Fingerprint && run.GetState() == cri.ContainerState_CONTAINER_EXITED {
-			found.exited = append(found.exited, time.Unix(0, run.GetCreatedAt()))
-		}
-	}
-	switch c.GetState() {
-	case cri.ContainerState_CONTAINER_RUNNING:
-		found.Running, found.Age = true, time.Since(time.Unix(0, c.GetCreatedAt()))
-	case cri.ContainerState_CONTAINER_CREATED:
-		found.Problem = "its container is starting"
-	default:
-		found.ended++
-		found.Problem = "its container has exited"
-	}
-	return found
 }
 
 func (r *runtime) images(ctx context.Context) (map[string]string, error) {

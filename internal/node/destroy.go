@@ -39,7 +39,7 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 	// What the kubelet and containerd mounted is detached, never emptied: it
 	// may be a volume's data.
 	for _, dir := range []string{layout.KubeletData, layout.ContainerdState, layout.ContainerdData} {
-		if e := l.Entries[dir]; e.Kind == kindData {
+		if e := l.Entries[l.dataDir(dir)]; e.Kind == kindData {
 			if err := unmountBelow(dir, e.Kept); err != nil {
 				return nil, err
 			}
@@ -64,7 +64,7 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 		clear(l.Processes)
 		return nil
 	}, func() error { return trees.empty(h.disk.records, []string{ledgerRecord}) })
-	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, h.disk.records} {
+	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, marks, h.disk.records} {
 		if err == nil {
 			err = trees.remove(dir)
 		}
@@ -119,8 +119,8 @@ func (h *host) stopEverything(ctx context.Context, l *ledger) error {
 // besideEtcd lists what in etcd's folder is not a member's data. Operators keep
 // snapshots there, since it is the one folder that etcd's pod can write to.
 // Mounts are left to trees, which spares and names them.
-func besideEtcd(dir string, trees *treeRemover) []string {
-	if dir != layout.EtcdData {
+func (l *ledger) besideEtcd(dir string, trees *treeRemover) []string {
+	if dir != l.dataDir(layout.EtcdData) {
 		return nil
 	}
 	children, _ := os.ReadDir(dir) // emptying it reports the same error
@@ -147,7 +147,7 @@ func (l *ledger) undo(trees *treeRemover) error {
 			continue
 		}
 		if e.Kind == kindData {
-			errs = append(errs, trees.empty(path, slices.Concat(e.Kept, besideEtcd(path, trees))))
+			errs = append(errs, trees.empty(path, slices.Concat(e.Kept, l.besideEtcd(path, trees))))
 		}
 		if info, err := os.Lstat(path); err == nil && info.IsDir() && !e.Existed {
 			_ = os.Remove(path) // it stays if someone else has put something in it

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -24,7 +25,9 @@ import (
 // with a dot, so the kubelet never loads half a manifest.
 func writeStream(path string, mode fs.FileMode, fill func(io.Writer) error) (err error) {
 	defer func() {
-		if err != nil {
+		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+			err = fmt.Errorf("write %s: the disk mounted at %s is full: %w", path, mountOf(filepath.Dir(path)), err)
+		} else if err != nil {
 			err = fmt.Errorf("write %s: %w", path, err)
 		}
 	}()

@@ -7,10 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"slices"
 	"strings"
 	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -39,8 +43,38 @@ func Prepare(ctx context.Context, kernel wire.Kernel) error {
 		if readSysctl(key) == value {
 			continue
 		}
+		if key == wire.IPv6Forwarding {
+			complaints = append(complaints, keepAdvertisedRoutes())
+		}
 		if err := os.WriteFile(sysctlPath(key), []byte(value), 0o644); err != nil {
 			return errors.Join(append(complaints, fmt.Errorf("set %s to %s: %w", key, value, err))...)
+		}
+	}
+	return nil
+}
+
+// keepAdvertisedRoutes lets interfaces go on heeding their routers once the host forwards.
+// They would otherwise lose their default route.
+func keepAdvertisedRoutes() error {
+	links, err := net.Interfaces()
+	for _, link := range links {
+		if path := "/proc/sys/net/ipv6/conf/" + link.Name + "/accept_ra"; readLine(path) == "1" && link.Flags&net.FlagLoopback == 0 {
+			err = errors.Join(err, os.WriteFile(path, []byte("2"), 0o644))
+		}
+	}
+	return err
+}
+
+// SwapOff turns off all that is swapped to, until the next boot.
+func SwapOff() error {
+	for _, area := range swapAreas(readLine("/proc/swaps"), "") {
+		path, err := unix.BytePtrFromString(strings.ReplaceAll(area, `\040`, " "))
+		if err != nil {
+			return err
+		}
+		//nolint:gosec // the call takes a C string, and has no wrapper
+		if _, _, errno := unix.Syscall(unix.SYS_SWAPOFF, uintptr(unsafe.Pointer(path)), 0, 0); errno != 0 {
+			return fmt.Errorf("turn off the swap in %s: %w", area, errno)
 		}
 	}
 	return nil

@@ -31,6 +31,9 @@ func (l *ledger) underKubeadm() bool {
 
 // runtimeSocket is that of Slipway's containerd, unless the host has a runtime of its own.
 func (h *host) runtimeSocket() string {
+	if socket := h.socket.Load(); socket != nil {
+		return *socket
+	}
 	l, err := h.disk.ledger()
 	if err != nil {
 		return layout.CRISocket // whatever needs the ledger says what is wrong with it

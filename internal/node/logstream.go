@@ -4,6 +4,7 @@ package node
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,7 +74,7 @@ func streamJournal(ctx context.Context, req wire.LogRequest, emit func(string)) 
 
 // streamContainerLog follows a log through its rotations and its container's restarts.
 func streamContainerLog(ctx context.Context, dir string, req wire.LogRequest, emit func(string)) error {
-	log, err := openNewestLog(dir, req.Name)
+	log, err := openNewestLog(dir, req)
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func streamContainerLog(ctx context.Context, dir string, req wire.LogRequest, em
 		case <-tick.C:
 		}
 		// Look first, so that the old file is read to its very end.
-		next, openErr := openNewestLog(dir, req.Name)
+		next, openErr := openNewestLog(dir, req)
 		err := log.read(emit)
 		if openErr == nil {
 			if !os.SameFile(log.info, next.info) {
@@ -115,9 +116,9 @@ type criLog struct {
 	record, line string
 }
 
-func openNewestLog(dir, container string) (*criLog, error) {
-	name := regexp.QuoteMeta(container)
-	pattern := regexp.MustCompile(`^` + name + `-[^_]+_kube-system_` + name + `-[0-9a-f]+\.log$`)
+func openNewestLog(dir string, req wire.LogRequest) (*criLog, error) {
+	place := "_" + cmp.Or(req.Namespace, "kube-system") + "_" + cmp.Or(req.Container, req.Name)
+	pattern := regexp.MustCompile(`^` + regexp.QuoteMeta(req.Name) + `-[^_]+` + regexp.QuoteMeta(place) + `-[0-9a-f]+\.log$`)
 	links, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

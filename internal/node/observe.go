@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/podnet"
 	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-func (h *host) observe(ctx context.Context) (*state.Host, error) {
+func (h *host) observe(ctx context.Context, req wire.ObserveRequest) (*state.Host, error) {
 	system, err := observeSystem()
 	if err != nil {
 		return nil, err
@@ -32,7 +33,9 @@ func (h *host) observe(ctx context.Context) (*state.Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	runtime := h.askedRuntime(ctx, l, req.Runtime)
 	h.observeRest(ctx, l, facts)
+	facts.System.Runtime, facts.Foreign, facts.Occupied = runtime, l.foreign(req.Runtime != ""), l.occupied(req.Moved)
 	if l.underKubeadm() {
 		facts.Kubeadm, err = h.observeKubeadm(ctx, l, system)
 	}
@@ -54,8 +57,9 @@ func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
 	for _, key := range l.Sysctls {
 		facts.Sysctls[key] = readSysctl(key)
 	}
-	if l.Identity == nil {
-		facts.OnLink = onLink()
+	facts.OnLink = onLink()
+	if _, has := l.Processes[layout.PodNetworkUnit]; has {
+		facts.Bridged = podnet.Needed(layout.CNIConfig)
 	}
 	units := slices.DeleteFunc(slices.Sorted(maps.Keys(l.Processes)), func(name string) bool { return l.Processes[name].Pod || l.Processes[name].Probe.Only })
 	facts.Overrides = overrides(units, layout.Units, "/run/systemd/system")
@@ -92,7 +96,7 @@ func (d *disk) observe(facts *state.Host) (*ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	facts.Identity, facts.Foreign = l.Identity, l.foreign()
+	facts.Identity = l.Identity
 	if facts.Applied, err = readRecord[state.Applied](d, appliedRecord); err != nil {
 		return nil, err
 	} else if facts.Applied != nil {
@@ -154,23 +158,4 @@ func noteKey(facts *state.Host, f wire.File) {
 	if i := slices.IndexFunc(state.CAs(), func(ca state.CA) bool { return ca.CertPath() == f.Path }); i >= 0 {
 		facts.Authorities[state.CAs()[i]] = pki.ReadAuthorities(f.Content)
 	}
-}
-
-// foreign lists signs of an installation that is not Slipway's.
-func (l *ledger) foreign() []string {
-	signs := []string{
-		layout.CACert, layout.KubeletKubeconfig, layout.Kubernetes + "/admin.conf",
-		layout.Manifests + "/etcd.yaml", layout.Manifests + "/kube-apiserver.yaml",
-		layout.KubeletConfig, layout.EtcdData + "/" + etcdMember,
-		layout.CRISocket, layout.ContainerdData + "/io.containerd.metadata.v1.bolt",
-	}
-	for _, dir := range []string{layout.Units, "/usr/lib/systemd/system", "/lib/systemd/system"} {
-		signs = append(signs, dir+"/kubelet.service", dir+"/containerd.service")
-	}
-	return slices.DeleteFunc(signs, func(path string) bool {
-		_, ours := l.Entries[path]
-		parent := l.Entries[filepath.Dir(path)]
-		inOurs := parent.Kind == kindData && !slices.Contains(parent.Kept, filepath.Base(path))
-		return ours || inOurs || !exists(path)
-	})
 }

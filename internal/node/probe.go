@@ -47,8 +47,17 @@ func (p *prober) connect() *http.Transport {
 }
 
 func (h *host) check(ctx context.Context, probe state.Probe) ([]string, error) {
+	if probe.Command != nil {
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		if _, err := run(ctx, nil, probe.Command[0], probe.Command[1:]...); err != nil {
+			return nil, errors.New(clip(err.Error()))
+		}
+		return nil, nil
+	}
 	if probe.SelfSigned {
-		return h.unverified.probe(ctx, probe.URL)
+		_, err := h.unverified.probe(ctx, probe.URL) // no goal asks what such a process reports
+		return nil, err
 	}
 	return h.http.probe(ctx, probe.URL)
 }

@@ -20,6 +20,8 @@ type instance struct {
 	state.Process
 	// id differs from run to run.
 	id string
+	// done says that a unit's program has succeeded.
+	done bool
 	// ended counts the runs that have stopped by themselves.
 	ended int
 	// exited says when each of those began, as far as a pod's runtime still has them.
@@ -59,8 +61,19 @@ func (h *host) inspect(ctx context.Context, p process, pods podList) instance {
 	}
 	found.Outdated = found.id == p.Outdated
 	err := pods.err
-	if !p.Probe.CRI {
+	switch checked := p.Probe.URL != "" || p.Probe.Command != nil; {
+	case p.Probe.CRI:
+	case p.Once && !found.done:
+		err = errors.New("it has not finished")
+	case checked:
 		found.Report, err = h.check(ctx, p.Probe)
+	case !p.Once:
+		if !p.Pod {
+			found.Age = h.init.age(ctx, p.Name)
+		}
+		if found.Age < steadyAfter {
+			err = errors.New("it has only just started")
+		}
 	}
 	if found.Healthy = err == nil; err != nil {
 		found.Problem = err.Error()
@@ -72,10 +85,13 @@ func (h *host) inspect(ctx context.Context, p process, pods podList) instance {
 // the restart, the mark shows that the run under way is not what its files say.
 func (h *host) declare(ctx context.Context, r state.Runner) error {
 	outdated := ""
-	if current := h.find(ctx, r, h.podsFor(ctx, r)); current.Running {
+	if current := h.find(ctx, r, h.podsFor(ctx, r)); current.Running && !r.Probe.Only {
 		outdated = current.id
 	}
 	return h.disk.update(func(l *ledger) error {
+		if r.Probe.Only {
+			l.Runtime = r.Runtime
+		}
 		l.started(r, outdated)
 		return nil
 	}, nil)
@@ -138,7 +154,7 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 	var lack string
 	err = wait.For(ctx, 150*time.Millisecond, req.Timeout, report, func(ctx context.Context) (string, error) {
 		// The process's own answer is far cheaper than containerd's or systemd's.
-		if p.Probe.URL != "" && time.Since(inspected) < inspectEvery {
+		if p.Probe.URL != "" && !p.Once && time.Since(inspected) < inspectEvery {
 			lines, err := h.check(ctx, p.Probe)
 			if answer := (state.Process{Running: true, Healthy: err == nil, Fingerprint: req.Goal.Fingerprint, Report: lines}); answer.Lacks(req.Goal) != "" {
 				return lack, nil

@@ -42,7 +42,11 @@ func (h *host) stageRestore(ctx context.Context, req wire.StageRequest, body io.
 			return err
 		}
 	}
-	if err := h.disk.install([]wire.Dir{{Path: layout.EtcdData, Mode: 0o700, Data: true}}, nil, nil); err != nil {
+	l, err := h.disk.ledger()
+	if err != nil {
+		return err
+	}
+	if err := h.disk.install([]wire.Dir{{Path: l.dataDir(layout.EtcdData), Mode: 0o700, Data: true}}, nil, nil); err != nil {
 		return err
 	}
 	if err := errors.Join(os.RemoveAll(stagedData), os.Mkdir(stagedData, 0o700)); err != nil {

@@ -8,6 +8,7 @@ import (
 	"context"
 	"io"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -21,8 +22,10 @@ type host struct {
 	disk *disk
 	lock hostLock
 	cri  runtime
-	init systemd
-	http prober
+	// socket is that of the runtime which the cluster file says that the host has, or nil.
+	socket atomic.Pointer[string]
+	init   systemd
+	http   prober
 	// unverified takes any certificate.
 	unverified prober
 	// keys holds private keys, by their certificate's path, until it is signed.
@@ -42,7 +45,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	h := thisHost()
 	s := wire.NewServer(h.lock.held)
 
-	wire.Observe.Handle(s, func(ctx context.Context, _ wire.None) (*state.Host, error) { return h.observe(ctx) })
+	wire.Observe.Handle(s, h.observe)
 	wire.Await.HandleCall(s, func(ctx context.Context, req wire.AwaitRequest, call *wire.Call) (wire.None, error) {
 		return wire.None{}, h.await(ctx, req, call.Progress)
 	})
@@ -87,6 +90,8 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 		return h.finishSwap(ctx, call.Progress)
 	})
 	wire.RemovePods.Handle(s, action(h.removePods))
+	wire.Retire.Handle(s, action(h.retire))
+	wire.PullImage.Handle(s, action(h.cri.pull))
 	wire.ResetEtcd.Handle(s, action(h.resetEtcd))
 	wire.Demote.Handle(s, action(h.demote))
 	wire.PutRoster.Handle(s, action(put[state.Roster](h.disk, rosterRecord)))

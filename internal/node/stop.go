@@ -136,11 +136,17 @@ func (h *host) apiAnswers(ctx context.Context) bool {
 		slices.ContainsFunc(backends, func(b balancer.BackendStatus) bool { return b.State == balancer.Ready })
 }
 
+// hasCgroup knows both drivers' names, for a pod of any class, on both versions of cgroups.
 func hasCgroup(uid string) bool {
-	slice := "/kubepods.slice/*/*pod" + strings.ReplaceAll(uid, "-", "_") + ".slice"
-	v1, _ := filepath.Glob("/sys/fs/cgroup/*" + slice) // the patterns are well-formed
-	v2, _ := filepath.Glob("/sys/fs/cgroup" + slice)
-	return len(v1)+len(v2) > 0
+	slice := "*pod" + strings.ReplaceAll(uid, "-", "_") + ".slice"
+	for _, pod := range []string{"kubepods.slice/*/" + slice, "kubepods.slice/" + slice, "kubepods/*/pod" + uid, "kubepods/pod" + uid} {
+		for _, root := range []string{"/sys/fs/cgroup/", "/sys/fs/cgroup/*/"} {
+			if found, _ := filepath.Glob(root + pod); found != nil { // the patterns are well-formed
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // stopStatic stops static pods without the kubelet.

@@ -28,6 +28,7 @@ func surveyHost(ctx context.Context, req wire.SurveyRequest) (*state.Survey, err
 	works := map[string]bool{
 		"overlay":      slices.Contains(strings.Fields(readLine("/proc/filesystems")), "overlay"),
 		"br_netfilter": exists("/proc/sys/net/bridge"),
+		"vxlan":        exists("/sys/module/vxlan"),
 		"nf_tables":    nftErr == nil,
 	}
 	s := &state.Survey{

@@ -16,14 +16,15 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"github.com/slipway-k8s/slipway/internal/distro"
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/resident"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 func observeSystem() (state.System, error) {
 	system := state.System{
 		MachineID:  readLine("/etc/machine-id"),
-		OS:         osID(cmp.Or(readLine("/etc/os-release"), readLine("/usr/lib/os-release"))),
 		Sources:    map[netip.Addr]netip.Addr{},
 		Arch:       goruntime.GOARCH,
 		Systemd:    exists("/run/systemd/system"),
@@ -31,11 +32,12 @@ func observeSystem() (state.System, error) {
 		HugeTLB:    exists("/sys/fs/cgroup/hugetlb") || slices.Contains(strings.Fields(readLine("/sys/fs/cgroup/cgroup.controllers")), "hugetlb"),
 		ResolvConf: "/etc/resolv.conf",
 	}
+	system.OS, system.OSLike = distro.ReadRelease(cmp.Or(readLine("/etc/os-release"), readLine("/usr/lib/os-release")))
 	// systemd-resolved's stub is on the host's loopback, which pods cannot reach.
 	if upstream := "/run/systemd/resolve/resolv.conf"; strings.Contains(readLine(system.ResolvConf), "127.0.0.53") && exists(upstream) {
 		system.ResolvConf = upstream
 	}
-	for _, dir := range []string{"/etc/ssl/certs", "/etc/pki/ca-trust", "/etc/pki/tls/certs", "/usr/share/ca-certificates", "/usr/local/share/ca-certificates"} {
+	for _, dir := range distro.TrustDirs() {
 		if exists(dir) {
 			system.TrustDirs = append(system.TrustDirs, dir)
 		}
@@ -49,10 +51,12 @@ func observeSystem() (state.System, error) {
 		return system, err
 	}
 	addrs, err := net.InterfaceAddrs()
+	// The virtual address comes and goes, and is not the host's own.
+	borrowed, _ := resident.ParseVirtualIP([]byte(readLine(layout.VirtualIPConfig)))
 	var seen []netip.Prefix
 	for _, addr := range addrs {
 		prefix, err := netip.ParsePrefix(addr.String())
-		if err != nil || !prefix.Addr().IsGlobalUnicast() {
+		if err != nil || !prefix.Addr().IsGlobalUnicast() || prefix.Addr() == borrowed.Virtual && prefix.IsSingleIP() {
 			continue
 		}
 		if i := slices.IndexFunc(seen, func(first netip.Prefix) bool { return first.Contains(prefix.Addr()) }); i >= 0 {
@@ -61,16 +65,6 @@ func observeSystem() (state.System, error) {
 		system.Addresses, seen = append(system.Addresses, prefix.Addr()), append(seen, prefix)
 	}
 	return system, err
-}
-
-// osID reads ID from an os-release file. The format's default is "linux".
-func osID(osRelease string) string {
-	for line := range strings.Lines(osRelease) {
-		if id, ok := strings.CutPrefix(strings.TrimSpace(line), "ID="); ok {
-			return strings.Trim(id, `"'`)
-		}
-	}
-	return "linux"
 }
 
 func observeDisks() map[string]state.Disk {
@@ -95,13 +89,13 @@ func diskOf(dir string) (state.Disk, bool) {
 
 // onLink is nil if the routes cannot be read.
 func onLink() []netip.Prefix {
-	routes, _ := netlink.RouteList(nil, netlink.FAMILY_V4)
 	var ranges []netip.Prefix
-	for _, route := range routes {
-		if prefix, err := netip.ParsePrefix(route.Dst.String()); err == nil && route.Scope == netlink.SCOPE_LINK {
+	_ = netlink.RouteListFilteredIter(netlink.FAMILY_ALL, &netlink.Route{Type: unix.RTN_UNICAST}, netlink.RT_FILTER_TYPE, func(route netlink.Route) bool {
+		if prefix, err := netip.ParsePrefix(route.Dst.String()); err == nil && route.Gw == nil && route.MultiPath == nil && route.Via == nil && prefix.Addr().IsGlobalUnicast() {
 			ranges = append(ranges, prefix)
 		}
-	}
+		return true
+	})
 	return ranges
 }
 

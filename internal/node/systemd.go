@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
 	godbus "github.com/godbus/dbus/v5"
+	"golang.org/x/sys/unix"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -77,6 +79,8 @@ func (s *systemd) inspect(ctx context.Context, name string) instance {
 		found.Problem = p.err.Error()
 	case phase == "start-pre":
 		found.Problem = "waiting for its start conditions"
+	case phase == "exited":
+		found.Running, found.done, found.Fingerprint = true, true, readLine(marks+"/"+name)
 	case phase != "running":
 		found.Problem = "its unit is in state " + phase
 	default:
@@ -147,6 +151,24 @@ func (s *systemd) reload(ctx context.Context) error {
 		return err
 	}
 	return conn.ReloadContext(ctx)
+}
+
+// forget drops a unit whose file is gone, also one that ended as failed.
+func (s *systemd) forget(ctx context.Context, name string) error {
+	conn, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	_ = conn.ResetFailedUnitContext(ctx, name+".service") // fails if it is already unloaded
+	return conn.ReloadContext(ctx)
+}
+
+// age is how long a unit's process has run.
+func (s *systemd) age(ctx context.Context, name string) time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // every kernel has this clock
+	started := property[uint64](ctx, s.properties(ctx, name), true, "ExecMainStartTimestampMonotonic")
+	return time.Duration(now.Nano()) - time.Duration(started)*time.Microsecond //nolint:gosec // no host is up for 2^63 ns
 }
 
 // job runs a start or stop to its end. A unit that does not exist is no error.

@@ -81,6 +81,17 @@ func (t *treeRemover) removeEntry(path string, isDir bool) error {
 	return err
 }
 
+// mountOf returns the mount point of the file system that a folder is on.
+func mountOf(dir string) string {
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
+	for mounted, _ := mountinfo.Mounted(dir); !mounted && len(dir) > 1; mounted, _ = mountinfo.Mounted(dir) {
+		dir = filepath.Dir(dir)
+	}
+	return dir
+}
+
 // unmountBelow detaches every mount under dir, except in the children named.
 func unmountBelow(dir string, except []string) error {
 	dir, err := filepath.EvalSymlinks(dir)

@@ -43,6 +43,11 @@ func (a PutImage) effect(_ *state.Cluster, h *state.Host) {
 	h.Images[a.Artifact.Ref()], h.Imported[a.Artifact.Ref()] = a.Artifact.Digest, true
 }
 
+// PullImage has the host fetch an image that the file names.
+type PullImage struct{ Ref string }
+
+func (a PullImage) effect(_ *state.Cluster, h *state.Host) { h.Images[a.Ref] = "pulled" }
+
 // KeepHelper copies the running helper to where units use it.
 type KeepHelper struct{ Path string }
 
@@ -101,6 +106,10 @@ func (a RemoveFiles) effect(_ *state.Cluster, h *state.Host) {
 type Declare struct{ Runner state.Runner }
 
 func (a Declare) effect(_ *state.Cluster, h *state.Host) {
+	if a.Runner.Probe.Only {
+		h.Processes[a.Runner.Name] = state.Process{Running: true}
+		return
+	}
 	p := h.Processes[a.Runner.Name]
 	p.Outdated, p.Pinned, p.Artifact, p.Inherited, p.Request.Open = p.Running, a.Runner.Pinned, a.Runner.Artifact, false, false
 	h.Processes[a.Runner.Name] = p

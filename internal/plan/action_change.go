@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -33,6 +34,17 @@ func (a Swap) effect(c *state.Cluster, h *state.Host) {
 	for _, target := range a.Targets {
 		Declare{target.Runner}.effect(c, h)
 		Healthy{target.Runner.Name, target.Goal}.effect(c, h)
+	}
+}
+
+// Retire stops a unit or static pod for good. Its other files go later.
+type Retire struct{ Process string }
+
+func (a Retire) effect(_ *state.Cluster, h *state.Host) {
+	delete(h.Processes, a.Process)
+	for _, path := range layout.Definitions(a.Process) {
+		delete(h.Files, path)
+		delete(h.Credentials, path)
 	}
 }
 

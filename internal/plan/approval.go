@@ -182,6 +182,8 @@ func (s Step) does() []string {
 			if !a.LearnerOnly { // clearing up after itself is part of any join
 				deeds = append(deeds, "RemoveMember")
 			}
+		case Retire:
+			deeds = append(deeds, "stop "+a.Process)
 		case Launch:
 			deeds = append(deeds, "start "+a.Process)
 		case Issue:

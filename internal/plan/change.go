@@ -20,10 +20,14 @@ type change struct {
 	process state.Process
 
 	uploads []Action
-	kernel  bool
-	dirs    []wire.Dir
-	certs   []state.Certificate
-	files   []component.File
+	// pull is the image to fetch first, if the host lacks one.
+	pull []Action
+	// unwatched says that the host has yet to learn of a runtime that it had.
+	unwatched bool
+	kernel    bool
+	dirs      []wire.Dir
+	certs     []state.Certificate
+	files     []component.File
 	// renew are certificates that can be replaced under the running process.
 	renew    []state.Certificate
 	lifetime time.Duration
@@ -60,6 +64,13 @@ func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 		if h.Images[image.Ref()] != image.Digest {
 			ch.uploads = append(ch.uploads, PutImage{image})
 		}
+	}
+	if c.Pulls != "" && h.Images[c.Pulls] == "" {
+		ch.pull = []Action{PullImage{c.Pulls}}
+	}
+	if c.Runner != nil && c.Runner.Probe.Only {
+		_, watched := h.Processes[c.Name]
+		ch.unwatched = !watched
 	}
 	if c.Kernel != nil {
 		for key, value := range c.Kernel.Sysctls {
@@ -140,10 +151,18 @@ func (c *change) launches() bool {
 	return c.Runner != nil && !c.Runner.Probe.Only && (len(c.causes) > 0 || !c.process.Running && !c.Runner.Pod)
 }
 
+// ofControlPlane says that it is one of the static pods that need etcd's data.
+func (c *change) ofControlPlane() bool {
+	return c.Runner != nil && c.Runner.Pod && !component.IsOwn(c.Name)
+}
+
 // actions lists the work in the order that a kill can interrupt at any point.
 func (c *change) actions(signer netip.Addr, contents map[string][]byte) []Action {
 	actions := slices.Clone(c.uploads)
 	if c.launches() {
+		actions = append(actions, c.pull...)
+	}
+	if c.launches() || c.unwatched {
 		actions = append(actions, Declare{*c.Runner})
 	}
 	if len(c.dirs) > 0 || c.launches() && len(c.Labels) > 0 {
@@ -189,6 +208,8 @@ func (c *change) reason(installed bool) string {
 		paths = append(paths, dir.Path)
 	}
 	switch {
+	case c.unwatched:
+		return "use the runtime at " + c.Runner.Runtime.Endpoint
 	case c.launches() && !installed:
 		return "install and start"
 	case c.launches() && len(c.causes) > 0:

@@ -36,10 +36,11 @@ func changedFields(was, now state.Applied) []Refusal {
 			})
 		}
 	}
-	for _, field := range []string{"network.cni", "network.kubeProxy"} {
-		if was.Fixed[field] != now.Fixed[field] {
-			refusals = append(refusals, Refusal{Reason: field + " cannot change to or from none in a running cluster", Remedy: "Set it back, or build a new cluster"})
-		}
+	if was.Fixed["network.cni"] == spec.None && now.Fixed["network.cni"] != spec.None {
+		refusals = append(refusals, Refusal{Reason: "network.cni cannot change from none in a running cluster", Remedy: "Set it back, or build a new cluster"})
+	}
+	if was.Fixed["network.kubeProxy"] != now.Fixed["network.kubeProxy"] {
+		refusals = append(refusals, Refusal{Reason: "network.kubeProxy cannot change to or from none in a running cluster", Remedy: "Set it back, or build a new cluster"})
 	}
 	return refusals
 }

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // fitHosts refuses hosts that cannot become the nodes that the file describes.
@@ -27,8 +26,6 @@ func fitHosts(v *view) []Refusal {
 // unfitHosts leaves out what depends on the bundles.
 func (v *view) unfitHosts() []Refusal {
 	refusals, named := listedTwice(v.managed), map[string]*host{}
-	// New hosts are held against one that is in the cluster, if any is.
-	anchor := max(0, slices.IndexFunc(v.managed, v.holds))
 	for _, h := range v.managed {
 		refuse := func(remedy, reason string, args ...any) {
 			refusals = append(refusals, Refusal{h.Name, h.Name + " " + fmt.Sprintf(reason, args...), remedy})
@@ -37,12 +34,19 @@ func (v *view) unfitHosts() []Refusal {
 		if !system.Systemd {
 			refuse("Slipway runs containerd and the kubelet as systemd units", "does not run systemd")
 		}
-		if !slices.Contains(system.Addresses, h.IP()) {
-			refuse("Set address to one of the host's own, and ssh.host to the one that you reach it by",
-				"does not have the address %s (it has %v)", h.IP(), system.Addresses)
+		for _, addr := range h.Address {
+			if !slices.Contains(system.Addresses, addr) {
+				refuse("Set address to one of the host's own, and ssh.host to the one that you reach it by",
+					"does not have the address %s (it has %v)", addr, system.Addresses)
+			}
 		}
-		if v.goal.Cluster.Network.CNI != spec.None && h.isRoutedTo(v.managed[anchor]) {
-			refuse("The pod network routes directly between hosts, so put all of them on one subnet", "is not on the subnet of %s (%s)", v.managed[anchor].Name, v.managed[anchor].IP())
+		if virtual := v.goal.Cluster.API.Virtual(); virtual.IsValid() && !v.goal.narrow() {
+			if slices.Contains(system.Addresses, virtual) {
+				refuse("Give api.virtualIP an address that nothing has", "has %s as an address of its own", virtual)
+			} else if h.isControlPlane() && !h.sharesSubnet(virtual) {
+				refuse("A virtual address moves only within one subnet. Put all control-plane nodes on it, or use api.endpoint",
+					"is not on the subnet of api.virtualIP %s", virtual)
+			}
 		}
 		switch {
 		case h.facts.Kubeadm != nil && !v.goal.Adopt:
@@ -86,9 +90,9 @@ func (h *host) isSameMachine(other *host) bool {
 	return a.MachineID == b.MachineID && slices.Equal(a.Addresses, b.Addresses)
 }
 
-// isRoutedTo says that a blank host needs a gateway to reach another.
-func (h *host) isRoutedTo(other *host) bool {
-	return h != other && len(h.facts.OnLink) > 0 && !slices.ContainsFunc(h.facts.OnLink, func(p netip.Prefix) bool { return p.Contains(other.IP()) })
+// sharesSubnet says that an address is on the link on which the host has its own.
+func (h *host) sharesSubnet(addr netip.Addr) bool {
+	return slices.ContainsFunc(h.facts.OnLink, func(p netip.Prefix) bool { return p.Contains(addr) && p.Contains(h.Address.Like(addr)) })
 }
 
 func (v *view) lackOfArtifacts(h *host) []Refusal {

@@ -170,7 +170,7 @@ func (v *view) ownImages(hop *state.Hop) []Refusal {
 		parts := h.Components
 		for name, image := range map[string]string{
 			component.Etcd: parts.Etcd.Image, component.APIServer: parts.APIServer.Image, component.ControllerManager: parts.ControllerManager.Image,
-			component.Scheduler: parts.Scheduler.Image, component.KubeProxy: v.goal.Cluster.Components.KubeProxy.Image,
+			component.Scheduler: parts.Scheduler.Image, component.Kubelet: parts.Kubelet.Image, component.KubeProxy: v.goal.Cluster.Components.KubeProxy.Image,
 		} {
 			if image == "" {
 				continue

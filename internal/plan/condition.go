@@ -82,6 +82,13 @@ type Ready struct {
 	Workloads []component.Workload
 	// Bare says that the pod network is the operator's to install, so a Node may wait for it.
 	Bare bool
+	// Unproxied says that so is what serves Services, without which CoreDNS cannot reach the API.
+	Unproxied bool
+}
+
+// awaitsProxy says that no CoreDNS is ready, which that explains.
+func (u Ready) awaitsProxy(api *state.API) bool {
+	return u.Unproxied && !slices.ContainsFunc(api.Pods, func(p state.Pod) bool { return p.Ready })
 }
 
 func awaitsNetwork(n state.Node) bool {
@@ -101,7 +108,7 @@ func (u Ready) Lacks(api *state.API) (string, *state.Pod) {
 		}
 	}
 	for _, w := range u.Workloads {
-		if u.Bare && !networked && w.Replicas > 0 {
+		if (u.Bare && !networked || u.awaitsProxy(api)) && w.Replicas > 0 {
 			continue
 		}
 		ready, elsewhere := 0, 0

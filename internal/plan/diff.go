@@ -41,8 +41,11 @@ func (s Step) Paths() []string {
 func (s Step) removes() []string {
 	var paths []string
 	for _, action := range s.Actions {
-		if remove, ok := action.(RemoveFiles); ok {
-			paths = append(paths, remove.Paths...)
+		switch a := action.(type) {
+		case RemoveFiles:
+			paths = append(paths, a.Paths...)
+		case Retire:
+			paths = append(paths, layout.Definitions(a.Process)...)
 		}
 	}
 	return paths

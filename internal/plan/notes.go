@@ -64,9 +64,16 @@ func (v *view) notes() []Note {
 // pendingNotes names the settings that wait for a drain, or that a drop-in keeps from their process.
 func (v *view) pendingNotes() []Note {
 	var notes []Note
+	unproxied := Ready{Unproxied: v.goal.Cluster.Network.KubeProxy == spec.None && v.goal.Cluster.DNS.Runs()}
+	if api := v.state.API.Get(); api != nil && unproxied.awaitsProxy(api) {
+		notes = append(notes, Note{PutOff: true, Message: "CoreDNS is not ready until Services work, which with network.kubeProxy: none is yours to see to"})
+	}
 	for _, h := range v.managed {
 		if v.goal.Cluster.Network.CNI == spec.None && awaitsNetwork(v.node(h)) {
 			notes = append(notes, Note{Node: h.Name, PutOff: true, Message: h.Name + " is not Ready until it has a pod network, which with network.cni: none is yours to install"})
+		}
+		if v.goal.Cluster.Network.CNI == spec.None && h.facts.Bridged && v.yielding() {
+			notes = append(notes, Note{Node: h.Name, PutOff: true, Message: "the built-in pod network stays until yours is on " + h.Name + " and the pods there have been replaced; the next apply then removes it"})
 		}
 		for _, path := range h.facts.Overrides {
 			notes = append(notes, Note{Node: h.Name, LeftOut: !v.goal.narrow(), Message: fmt.Sprintf(

@@ -26,6 +26,7 @@ var checks = []func(*view) []Refusal{
 	oneCluster,
 	fitHosts,
 	supportedChange,
+	fitRuntimes,
 	fitUpgrade,
 	fitKeys,
 	quietForUpgrade,
@@ -35,13 +36,13 @@ var checks = []func(*view) []Refusal{
 
 // seedChecks and seedRules serve a restore until a host has its data.
 var (
-	seedChecks = []func(*view) []Refusal{fitRestore, fitHosts}
+	seedChecks = []func(*view) []Refusal{fitRestore, fitHosts, fitRuntimes}
 	seedRules  = []rule{unfinishedSwaps, seed}
 )
 
 // claimChecks and claimRules serve an adoption until each of kubeadm's hosts has an identity.
 var (
-	claimChecks = []func(*view) []Refusal{fitClaims, fitHosts, supportedChange, fitAdoption}
+	claimChecks = []func(*view) []Refusal{fitClaims, fitHosts, supportedChange, fitRuntimes, fitAdoption}
 	claimRules  = []rule{claims}
 )
 
@@ -56,6 +57,7 @@ var rules = []rule{
 	expiredAuthorities,
 	renewals,
 	course,
+	retirements,
 	hostComponents,
 	leftovers,
 	prune,

@@ -62,7 +62,6 @@ var hostChecks = []struct {
 	{"memory", littleMemory},
 	{"kernel", unfitKernel},
 	{"cgroups", missingControllers},
-	{"swap", swaps},
 	{"resolver", loopingResolver},
 	{"tools", missingTools},
 }
@@ -102,7 +101,7 @@ func (p *Planner) Check(s state.Cluster, inspect func(Inspection) Inspected) []F
 	for _, r := range append(v.strangers(), v.destroyed()...) {
 		findings = append(findings, Finding{"cluster", Error, r})
 	}
-	for _, r := range v.unfitHosts() {
+	for _, r := range append(v.unfitHosts(), fitRuntimes(v)...) {
 		findings = append(findings, Finding{"host", Error, r})
 	}
 	findings = append(findings, v.preflight(inspect, true)...)
@@ -152,6 +151,7 @@ func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Fin
 				add(c.name, h.isNew(), Refusal{h.Name, h.Name + " " + problem, remedy})
 			}
 		}
+		add("swap", false, swaps(h)...)
 		add("firewall", false, activeFirewall(h)...)
 	}
 	add("clock", issuing || slices.ContainsFunc(v.managed, (*host).isNew), skewedClocks(hosts)...)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/distro"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -27,20 +28,18 @@ type surveyed struct {
 	namesakes []*host
 }
 
-// packages names the package of each program that a host needs.
-var packages = map[string]string{"mount": "util-linux", "umount": "util-linux", "journalctl": "systemd"}
-
-var installers = []string{"apt-get", "dnf", "yum", "zypper"}
-
 func (v *view) surveyRequest(h *host) wire.SurveyRequest {
 	network := v.goal.Cluster.Network
 	req := wire.SurveyRequest{
 		Folders: slices.Sorted(maps.Keys(h.room())), Modules: component.Modules(),
-		Programs:   append(slices.Sorted(maps.Keys(packages)), installers...),
+		Programs:   distro.Programs(),
 		ResolvConf: component.ResolvConf(*h.Node, h.facts.System),
 	}
 	if network.CNI != spec.None || network.KubeProxy == "nftables" {
 		req.Modules = append(req.Modules, "nf_tables")
+	}
+	if network.CNI != spec.None && slices.ContainsFunc(v.hosts, func(other *host) bool { return !other.removed && other != h && !h.sharesSubnet(other.IP()) }) {
+		req.Modules = append(req.Modules, "vxlan")
 	}
 	if h.facts.Identity == nil && h.isNew() {
 		req.Ports = []uint16{layout.BalancerPort, layout.BalancerHealthPort, layout.KubeletHealthPort, layout.KubeletPort}
@@ -53,18 +52,22 @@ func (v *view) surveyRequest(h *host) wire.SurveyRequest {
 	}
 	if h.isControlPlane() && h.isNew() {
 		req.Ports = append(req.Ports, layout.EtcdClientPort, layout.EtcdPeerPort, layout.EtcdMetricsPort, layout.APIServerPort, layout.ControllerManagerPort, layout.SchedulerPort)
+		if v.goal.Cluster.API.VirtualIP != "" {
+			req.Ports = append(req.Ports, layout.VirtualIPHealthPort)
+		}
 	}
 	return req
 }
 
 // room is the least that an install needs in each folder.
 func (h *host) room() map[string]int64 {
-	needs := map[string]int64{layout.Store: 512 * mib, layout.ContainerdData: 512 * mib, layout.KubeletData: 0}
+	images := h.Paths.Of(layout.ContainerdData)
+	needs := map[string]int64{layout.Store: 512 * mib, images: 512 * mib, h.Paths.Of(layout.KubeletData): 0}
 	if h.isControlPlane() {
-		needs[layout.ContainerdData], needs[layout.EtcdData] = 1024*mib, 512*mib
+		needs[images], needs[h.Paths.Of(layout.EtcdData)] = 1024*mib, 512*mib
 	}
 	if len(h.facts.Imported) > 0 { // staged, or a worker so far
-		needs[layout.Store], needs[layout.ContainerdData] = 0, 0
+		needs[layout.Store], needs[images] = 0, 0
 	}
 	return needs
 }
@@ -154,12 +157,13 @@ func missingControllers(h *surveyed) (problem, remedy string) {
 		"Take cgroup_disable off the kernel's command line, or add cgroup_enable=" + missing[0] + ", and reboot"
 }
 
-func swaps(h *surveyed) (problem, remedy string) {
-	if len(h.Swap) == 0 || !component.FailsOnSwap(*h.Node) {
-		return "", ""
+// swaps says, before the install, what the kubelet's unit is going to do.
+func swaps(h *surveyed) []Refusal {
+	if _, installed := h.facts.Processes[component.Kubelet]; installed || len(h.Swap) == 0 || !component.FailsOnSwap(*h.Node) {
+		return nil
 	}
-	return "has swap, with which the kubelet does not start: " + strings.Join(h.Swap, ", "),
-		"Run swapoff -a and take it out of /etc/fstab, or keep it with components.kubelet.config.failSwapOn: false"
+	return []Refusal{{h.Name, h.Name + " has swap, which is turned off each time that the kubelet starts: " + strings.Join(h.Swap, ", "),
+		"To keep it: components.kubelet.config.failSwapOn: false"}}
 }
 
 // loopingResolver applies where CoreDNS forwards to the servers that the kubelet gives it.
@@ -179,25 +183,11 @@ func loopingResolver(h *surveyed) (problem, remedy string) {
 }
 
 func missingTools(h *surveyed) (problem, remedy string) {
-	var programs, wanted []string
-	for _, program := range h.MissingPrograms {
-		if name, needed := packages[program]; needed {
-			programs, wanted = append(programs, program), append(wanted, name)
-		}
-	}
-	if programs == nil {
+	if len(h.MissingPrograms) == 0 {
 		return "", ""
 	}
-	list := strings.Join(compact(wanted), " ")
-	switch i := slices.IndexFunc(installers, func(name string) bool { return !slices.Contains(h.MissingPrograms, name) }); {
-	case i < 0:
-		remedy = "Install these packages: " + list
-	case installers[i] == "apt-get": // Debian splits util-linux
-		remedy = "Run: apt-get install --reinstall " + strings.ReplaceAll(list, "util-linux", "mount")
-	default:
-		remedy = "Run: " + installers[i] + " install " + list
-	}
-	return "lacks programs that it needs: " + strings.Join(programs, ", "), remedy
+	system := h.facts.System
+	return "lacks programs that it needs: " + strings.Join(h.MissingPrograms, ", "), distro.Of(system.OS, system.OSLike...).Remedy(h.MissingPrograms)
 }
 
 // activeFirewall only ever warns: whether the ports are open is found out by trying them.
@@ -206,5 +196,5 @@ func activeFirewall(h *surveyed) []Refusal {
 		return nil
 	}
 	return []Refusal{{h.Name, fmt.Sprintf("%s has a firewall (%s), which Slipway does not configure", h.Name, h.Firewall),
-		"Let it accept and forward what comes from the other nodes and from the pod range"}}
+		"Let it accept and forward what comes from the other nodes, also on UDP port 4789 between subnets, and from the pod range"}}
 }

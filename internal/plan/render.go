@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -63,7 +64,7 @@ func (p *Planner) render(input component.Host) *rendering {
 // sameInput compares two inputs for one address, each round for each host. A
 // node's settings follow from the file and its address.
 func sameInput(a, b *component.Host) bool {
-	return a.Cluster == b.Cluster && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate && a.Released == b.Released &&
+	return a.Cluster == b.Cluster && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate && a.Released == b.Released && a.Yielding == b.Yielding &&
 		a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members) &&
 		(a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned) &&
 		slices.Equal(a.APIServers, b.APIServers) && slices.Equal(a.Peers, b.Peers) &&
@@ -79,7 +80,7 @@ func sameSystem(a, b *state.System) bool {
 	return a.Hostname == b.Hostname && a.MachineID == b.MachineID && a.Arch == b.Arch && a.OS == b.OS && a.ResolvConf == b.ResolvConf &&
 		a.Systemd == b.Systemd && a.CgroupV2 == b.CgroupV2 && a.HugeTLB == b.HugeTLB && a.CanLowerOOMScore == b.CanLowerOOMScore &&
 		slices.Equal(a.Addresses, b.Addresses) && maps.Equal(a.Sources, b.Sources) && slices.Equal(a.TrustDirs, b.TrustDirs) &&
-		a.Runtime == b.Runtime && slices.Equal(a.KubeletDropIns, b.KubeletDropIns)
+		a.Runtime == b.Runtime && slices.Equal(a.OSLike, b.OSLike) && slices.Equal(a.KubeletDropIns, b.KubeletDropIns)
 }
 
 // renderingOf is that of a reachable host, compared with its facts.
@@ -116,6 +117,8 @@ func (v *view) hostInput(h *host) component.Host {
 		APIServers: v.shared.apiServers, Peers: v.shared.peers,
 		Join: component.Join{Members: v.founders(), Bootstrap: !v.bootstrapped}, Released: v.goal.Release,
 	}
+	_, hasNetwork := h.facts.Processes[component.PodNetwork]
+	input.Yielding = hasNetwork && v.yielding()
 	v.setVersions(&input, h)
 	if v.cluster != nil {
 		input.Join.Token = v.cluster.ClusterID
@@ -133,9 +136,17 @@ func (v *view) hostInput(h *host) component.Host {
 	return input
 }
 
+// yielding says that the file has no pod network, and some host has, or may have, need of the built-in one.
+func (v *view) yielding() bool {
+	network := v.goal.Cluster.Network
+	return network.CNI == spec.None && len(network.PodCIDRs) > 0 && slices.ContainsFunc(v.hosts, func(h *host) bool {
+		return !h.removed && (h.facts == nil || h.facts.Bridged)
+	})
+}
+
 // peers are the nodes that every host must have a route to.
 func (v *view) peers() []string {
-	if v.goal.narrow() {
+	if v.goal.narrow() || v.goal.Cluster.Network.CNI == spec.None {
 		return nil
 	}
 	return names(v.managed)

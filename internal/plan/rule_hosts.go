@@ -3,6 +3,7 @@ package plan
 import (
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -26,10 +27,15 @@ func hostComponents(v *view) verdict {
 			switch {
 			case c.inOrder() || !v.inScope(c) || v.mustRestart(h, c):
 			case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.canLeanOn(h, need) }):
-			case c.Runner != nil && c.Runner.Pod && !v.mayRunPods(h):
+			case !v.mayRun(h, c):
 			case c.Name == component.APIServer && !h.serves(component.Etcd) && v.mustRestart(h, v.change(h, component.Etcd)):
 				// It could not become ready, and would keep its etcd's repair waiting.
 			case c.Name == component.PodNetwork && !networkMayStart:
+			case component.IsOwn(c.Name) && v.unwanted(h) != nil:
+				// One that has left the file may hold the port that this one needs.
+			case c.Name == component.VirtualIP && !v.mayBid(h):
+			case c.Name == component.OwnFiles && h.serves(component.Kubelet) && slices.ContainsFunc(c.files, h.hasFile):
+				steps = append(steps, h.rolled(v.componentStep(h, c)))
 			default:
 				steps = append(steps, v.componentStep(h, c))
 			}
@@ -39,6 +45,33 @@ func hostComponents(v *view) verdict {
 		}
 	}
 	return verdict{steps: steps, hold: v.goal.StageOnly}
+}
+
+func (h *host) hasFile(f component.File) bool {
+	_, has := h.facts.Files[f.Path]
+	return has
+}
+
+// rolled has a step wait its turn at the gate, like a restart on its host.
+func (h *host) rolled(step Step) Step {
+	step.Impact, step.risk = Restart, risk{class: rollWorker, stops: map[string]bool{}}
+	if h.facts.Identity != nil && h.facts.Identity.ControlPlane {
+		step.risk.class = rollControlPlane
+	}
+	return step
+}
+
+// mayBid says that a host's API server has the virtual address in its certificate, and can take its lease.
+func (v *view) mayBid(h *host) bool {
+	return v.has(h, component.APIServer) && v.state.API.Get() != nil && !v.outOfSpace() && v.state.API.Get().Objects[component.VirtualIPAccess] != nil
+}
+
+// mayRun says that a component, if it is a static pod, can be seen and started.
+func (v *view) mayRun(h *host, c *change) bool {
+	if c.ofControlPlane() {
+		return v.mayRunPods(h)
+	}
+	return c.Runner == nil || !c.Runner.Pod || h.serves(component.Containerd)
 }
 
 // inScope says whether this run cares about a component.
@@ -137,7 +170,40 @@ func (v *view) allHave(hosts []*host, name string) bool {
 
 // unsettled says that something on a host is still to be done.
 func (v *view) unsettled(h *host) bool {
-	return h.retiring() || slices.ContainsFunc(v.changes(h), func(c *change) bool { return !v.has(h, c.Name) })
+	return h.retiring() || slices.ContainsFunc(v.changes(h), func(c *change) bool { return !v.has(h, c.Name) }) || v.unwanted(h) != nil
+}
+
+// unwanted lists the processes that have left the file. Those of the control plane go with their etcd member.
+func (v *view) unwanted(h *host) []string {
+	var names []string
+	for name := range h.facts.Processes {
+		optional := name == component.VirtualIP || name == component.PodNetwork || component.IsOwn(name)
+		if optional && !v.goal.narrow() && v.change(h, name) == noChange {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// retirements stops them, host by host. One that is broken need not wait its turn.
+func retirements(v *view) verdict {
+	var steps []Step
+	for _, h := range v.managed {
+		names := v.unwanted(h)
+		if names == nil || h.facts.Swapping != nil {
+			continue
+		}
+		step := h.rolled(h.step(strings.Join(names, ","), "stop and remove"))
+		for _, name := range names {
+			step.Actions, step.risk.stops[name] = append(step.Actions, Retire{name}), true
+		}
+		if !slices.ContainsFunc(names, h.serves) {
+			step.risk.class = mend
+		}
+		steps = append(steps, step)
+	}
+	return verdict{steps: steps}
 }
 
 // leftovers removes the files that no component wants any more, once no process
@@ -154,6 +220,8 @@ func leftovers(v *view) verdict {
 				paths = append(paths, path)
 			}
 		}
+		// These stay until the host is cleaned: the link to a former member's data, and plugins that another pod network may use.
+		paths = slices.DeleteFunc(paths, func(path string) bool { return path == layout.EtcdData || strings.HasPrefix(path, layout.CNIBin+"/") })
 		if slices.Sort(paths); len(paths) > 0 {
 			steps = append(steps, h.step("files", "remove "+baseNames(paths), RemoveFiles{paths}))
 		}

@@ -29,7 +29,7 @@ func leadership(v *view) verdict {
 }
 
 func (v *view) ready() Ready {
-	until := Ready{Nodes: names(v.managed), Bare: v.goal.Cluster.Network.CNI == spec.None}
+	until := Ready{Nodes: names(v.managed), Bare: v.goal.Cluster.Network.CNI == spec.None, Unproxied: v.goal.Cluster.Network.KubeProxy == spec.None}
 	if v.goal.Selector != nil || v.addonsWait() || len(until.Nodes) == 0 {
 		return until
 	}

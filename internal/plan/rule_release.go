@@ -27,6 +27,8 @@ func fitRelease(v *view) []Refusal {
 		return refuse(fmt.Sprintf("cluster %q has not been set up on these hosts%s", v.goal.Cluster.Name, v.unreachable(v.controlPlane)), "There is nothing to release")
 	case v.goal.Cluster.API.Endpoint == "":
 		return refuse("without their balancers, the nodes would have no way to the API", "Set api.endpoint to an outside balancer, or to one control-plane host, and apply")
+	case v.goal.Cluster.API.VirtualIP != "":
+		return refuse("kubeadm would not renew the certificate with which hosts hold api.virtualIP", "Remove it from the file, and apply")
 	case len(v.cluster.Vault) > 0:
 		return refuse("kubeadm needs the CAs' keys, which are in Vault", "Leave Vault first: slipway rotate ca")
 	case v.cluster.Rotation != nil:

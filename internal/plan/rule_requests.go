@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -38,7 +39,7 @@ func (w *RestartWish) Add(n spec.Node) error {
 }
 
 func (w *RestartWish) runsOn(n spec.Node) bool {
-	return n.Role == spec.ControlPlane || !slices.Contains(allPods, w.Process)
+	return n.Role == spec.ControlPlane || !slices.Contains(allPods, w.Process) && w.Process != component.VirtualIP
 }
 
 // Settle picks the hosts for a wish. If a request like it is still open, it

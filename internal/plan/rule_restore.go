@@ -21,6 +21,8 @@ func seed(v *view) verdict {
 	switch {
 	case h.blind():
 		return verdict{steps: []Step{v.componentStep(h, v.change(h, component.Containerd))}}
+	case v.change(h, component.Paths).writes():
+		return verdict{steps: []Step{v.componentStep(h, v.change(h, component.Paths))}}
 	case r.Saved != nil && h.facts.Staged != r.Source:
 		stage.Snapshot = r.Saved.Snapshot
 		return verdict{steps: []Step{h.step(restoreComponent, "verify the data, and make a new etcd of it", stage)}}

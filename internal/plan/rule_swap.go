@@ -59,7 +59,8 @@ func (v *view) swapSet(h *host) []*change {
 		case podsFollow && pod && c.process.Healthy && slices.ContainsFunc(set, (*change).changesMinor):
 			set = append(set, c)
 		case !v.inScope(c) || v.deferred(h, c):
-		case pod && !v.mayRunPods(h):
+		case !v.mayRun(h, c):
+		case c.Name == component.VirtualIP && !v.mayBid(h) && !slices.ContainsFunc(set, func(c *change) bool { return c.Name == component.APIServer }):
 		case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.canLeanOn(h, need) }):
 		case v.mustRestart(h, c) && !v.busy[Key{h.Name, c.Name}]:
 			set = append(set, c)
@@ -88,17 +89,14 @@ func (v *view) swapSet(h *host) []*change {
 
 func (v *view) swapStep(h *host, set []*change) Step {
 	swap := Swap{Signer: v.signer(h), Lifetime: v.goal.Cluster.PKI.Leaf(), Revert: true}
-	step := h.step("", "")
-	step.Impact, step.risk = Restart, risk{class: rollWorker, stops: map[string]bool{}}
-	if h.facts.Identity != nil && h.facts.Identity.ControlPlane {
-		step.risk.class = rollControlPlane
-	}
+	step := h.rolled(h.step("", ""))
 	var parts, causes []string
-	var drain, before, after []Action
+	var pulls, drain, before, after []Action
 	for _, c := range set {
 		parts, causes = append(parts, c.Name), append(causes, c.causes...)
 		step.risk.stops[c.Name] = true
 		swap.add(c, v.contents)
+		pulls = append(pulls, c.pull...)
 		if !c.sound() {
 			// Nothing good to go back to, and no reason to wait in line.
 			swap.Revert, step.risk.class = false, mend
@@ -152,7 +150,7 @@ func (v *view) swapStep(h *host, set []*change) Step {
 	if drain != nil {
 		step.Impact, step.Reason = Drain, "drain, and "+step.Reason
 	}
-	step.Actions = slices.Concat(drain, before, []Action{swap}, after)
+	step.Actions = slices.Concat(pulls, drain, before, []Action{swap}, after)
 	return step
 }
 

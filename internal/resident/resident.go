@@ -1,4 +1,4 @@
-// Package resident holds the configuration of the two long-running modes of
+// Package resident holds the configuration of the long-running modes of
 // slipway-node. The renderer marshals these types to JSON files on each host.
 package resident
 
@@ -41,6 +41,11 @@ type PodNetworkConfig struct {
 	Address netip.Addr `json:"address"`
 	// PodCIDR is the whole cluster's pod range.
 	PodCIDR netip.Prefix `json:"podCIDR"`
+	// SecondAddress and SecondPodCIDR are those of a dual-stack cluster's other family.
+	SecondAddress netip.Addr   `json:"secondAddress,omitzero"`
+	SecondPodCIDR netip.Prefix `json:"secondPodCIDR,omitzero"`
+	// Yield takes CNIConfig away as soon as another is beside it.
+	Yield bool `json:"yield,omitempty"`
 	// Server is the API's URL, and CAFile holds the CAs that vouch for it.
 	Server string `json:"server"`
 	CAFile string `json:"caFile"`
@@ -52,6 +57,43 @@ type PodNetworkConfig struct {
 	CNIConfig string `json:"cniConfig"`
 	// Health is the ip:port of the health endpoint.
 	Health string `json:"health"`
+}
+
+// VirtualIPConfig configures one control-plane host's bid for the API's virtual
+// address. It is read once, at start.
+type VirtualIPConfig struct {
+	Format int `json:"format"`
+	// Node is the name under which the host holds the lease.
+	Node string `json:"node"`
+	// Virtual goes on the interface that has Address.
+	Virtual netip.Addr `json:"virtual"`
+	Address netip.Addr `json:"address"`
+	// Server is the URL of the host's own API server.
+	Server   string `json:"server"`
+	CAFile   string `json:"caFile"`
+	CertFile string `json:"certFile"`
+	KeyFile  string `json:"keyFile"`
+	// Health is the ip:port of the health endpoint.
+	Health string `json:"health"`
+}
+
+// VirtualIPLease is the Lease in kube-system whose holder has the virtual address.
+const VirtualIPLease = "slipway-virtual-ip"
+
+// ParseVirtualIP decodes and checks a virtual address's configuration file.
+func ParseVirtualIP(data []byte) (VirtualIPConfig, error) {
+	var c VirtualIPConfig
+	if err := decode(data, &c); err != nil {
+		return c, err
+	}
+	errs := []error{
+		required("node", c.Node), required("server", c.Server), required("caFile", c.CAFile),
+		required("certFile", c.CertFile), required("keyFile", c.KeyFile), addrPort("health", c.Health),
+	}
+	if !c.Virtual.IsValid() || c.Virtual.BitLen() != c.Address.BitLen() {
+		errs = append(errs, errors.New("virtual and address are not addresses of one family"))
+	}
+	return c, errors.Join(errs...)
 }
 
 // ParseBalancer decodes and checks a balancer's configuration file.
@@ -80,11 +122,10 @@ func ParsePodNetwork(data []byte) (PodNetworkConfig, error) {
 		required("node", c.Node), required("caFile", c.CAFile), required("clientPEM", c.ClientPEM),
 		required("cache", c.Cache), required("cniConfig", c.CNIConfig), addrPort("health", c.Health),
 	}
-	if !c.Address.Is4() {
-		errs = append(errs, errors.New("address is not an IPv4 address"))
-	}
-	if !c.PodCIDR.Addr().Is4() || c.PodCIDR != c.PodCIDR.Masked() {
-		errs = append(errs, errors.New("podCIDR is not an IPv4 range"))
+	if !c.PodCIDR.IsValid() || c.PodCIDR != c.PodCIDR.Masked() {
+		errs = append(errs, errors.New("podCIDR is not a range"))
+	} else if c.Address.BitLen() != c.PodCIDR.Addr().BitLen() || c.SecondAddress.BitLen() != c.SecondPodCIDR.Addr().BitLen() {
+		errs = append(errs, errors.New("address is not of the pod range's family"))
 	}
 	if u, err := url.Parse(c.Server); err != nil || u.Scheme != "https" || u.Host == "" {
 		errs = append(errs, fmt.Errorf("server %q is not an https URL", c.Server))
@@ -94,7 +135,7 @@ func ParsePodNetwork(data []byte) (PodNetworkConfig, error) {
 
 // decode reads the format first, since a newer one may give a known field
 // another type.
-func decode[T BalancerConfig | PodNetworkConfig](data []byte, into *T) error {
+func decode[T BalancerConfig | PodNetworkConfig | VirtualIPConfig](data []byte, into *T) error {
 	var head struct {
 		Format int `json:"format"`
 	}

@@ -48,9 +48,9 @@ func TestParsePodNetwork(t *testing.T) {
 	checkParser(t, ParsePodNetwork, podNetworkFile, []edit{
 		{`"format":1`, `"format":2`, "format 2 is newer"},
 		{`"w1"`, `""`, "node is missing"},
-		{`192.0.2.21`, `2001:db8::1`, "address is not an IPv4 address"},
-		{`10.244.0.0/16`, `10.244.0.1/16`, "podCIDR is not an IPv4 range"},
-		{`10.244.0.0/16`, ``, "podCIDR is not an IPv4 range"},
+		{`192.0.2.21`, `2001:db8::1`, "address is not of the pod range's family"},
+		{`10.244.0.0/16`, `10.244.0.1/16`, "podCIDR is not a range"},
+		{`10.244.0.0/16`, ``, "podCIDR is not a range"},
 		{`https:`, `http:`, "not an https URL"},
 	})
 }

@@ -25,6 +25,7 @@ func (c *Cluster) check(root *element) {
 	c.PKI.check(root.get("pki"))
 	c.checkSecurity(root.get("security"))
 	c.checkSettings(root)
+	c.checkOwn(root)
 	for _, group := range root.get("groups").keys() {
 		if group.name() == "" || len(validation.IsValidLabelValue(group.name())) > 0 {
 			group.failKey("a group's name has " + labelValueRule)
@@ -69,9 +70,7 @@ func checkName(e *element) {
 func (a *API) check(e *element) {
 	if a.Endpoint != "" {
 		host, port, ok := splitHostPort(a.Endpoint, layout.APIServerPort)
-		if addr, err := netip.ParseAddr(host); err == nil && !addr.Is4() {
-			e.get("endpoint").fail("IPv6 is not supported; give a name or an IPv4 address")
-		} else if !ok || !validHost(host) {
+		if !ok || !validHost(host) {
 			e.get("endpoint").fail("must be HOST:PORT, such as lb.example.com:6443")
 		}
 		a.Endpoint = net.JoinHostPort(host, strconv.Itoa(port))
@@ -101,51 +100,6 @@ func validHost(host string) bool {
 		return addr.Zone() == ""
 	}
 	return !looksNumeric(host) && len(validation.IsDNS1123Subdomain(strings.ToLower(host))) == 0
-}
-
-func (c *Cluster) checkNetwork(root *element) {
-	network := root.get("network")
-	podsAt, servicesAt := network.get("podCIDRs"), network.get("serviceCIDRs")
-	var pods netip.Prefix
-	if len(c.Network.PodCIDRs) > 0 || c.Network.CNI != None {
-		pods = onlyRange(podsAt, c.Network.PodCIDRs)
-	}
-	if proxy := root.get("components", keyKubeProxy); c.Network.KubeProxy == None && proxy.given() {
-		proxy.failKey("has no effect with network.kubeProxy: none, so remove it")
-	}
-	services := onlyRange(servicesAt, c.Network.ServiceCIDRs)
-	if services.Bits() > 28 {
-		servicesAt.fail("the service range %s is too small; give a /28 or a wider one", services)
-	}
-	if pods.Overlaps(services) {
-		at := servicesAt
-		if !at.given() {
-			at = podsAt
-		}
-		at.fail("the pod range %s overlaps the service range %s", pods, services)
-	}
-	for i, node := range root.get("nodes").items() {
-		switch addr := c.Nodes[i].IP(); {
-		case pods.Contains(addr):
-			node.get("address").fail("%s is inside the pod range %s; set network.podCIDRs to a range that no host uses", addr, pods)
-		case services.Contains(addr):
-			node.get("address").fail("%s is inside the service range %s; set network.serviceCIDRs to a range that no host uses", addr, services)
-		}
-	}
-	if len(validation.IsDNS1123Subdomain(c.Network.DNSDomain)) > 0 {
-		network.get("dnsDomain").fail("%s is not a domain in lower case, such as cluster.local", quote(c.Network.DNSDomain))
-	}
-}
-
-// onlyRange returns the zero Prefix, which overlaps nothing, if the range is in doubt.
-func onlyRange(e *element, ranges []netip.Prefix) netip.Prefix {
-	if len(ranges) != 1 && !slices.Contains(ranges, netip.Prefix{}) {
-		e.fail("give exactly one IPv4 range")
-	}
-	if e.failed {
-		return netip.Prefix{}
-	}
-	return firstRange(ranges)
 }
 
 const (

@@ -38,19 +38,18 @@ func (c *Cluster) checkComponent(e *element) {
 		flag = strings.ToLower(strings.ReplaceAll(flag, "_", "-"))
 		if advice, ok := owned[flag]; ok && isFlag && e.name() == keyEtcd {
 			variable.failKey("this stands for --%s, which Slipway manages; %s", flag, advice)
-		} else if !envPattern.MatchString(variable.name()) {
-			variable.failKey(envAdvice)
 		}
 	}
-	if image := e.get("image"); image.text() != "" {
-		if _, err := name.ParseReference(image.text()); err != nil || strings.Contains(image.text(), "://") {
-			image.fail("%s is not an image reference such as registry.example.com/name:tag", quote(image.text()))
-		}
-	}
+	checkEnvNames(e.get("env"))
+	checkImage(e.get("image"))
 	for _, item := range e.get("waitFor").items() {
 		checkHostPath(item, item.text())
 	}
-	checkMounts(e.get("mounts"), e.name() == keyEtcd)
+	if e.name() == keyKubelet {
+		checkContainerMounts(e.get("mounts"))
+	} else {
+		checkMounts(e.get("mounts"), e.name() == keyEtcd)
+	}
 	checkFiles(e.get("files"))
 
 	switch config := e.get("config"); {
@@ -61,6 +60,20 @@ func (c *Cluster) checkComponent(e *element) {
 		checkOwnedFields(config, ownedSchedulerFields)
 	case e.name() == keyKubeProxy:
 		checkOwnedFields(config, c.ownedKubeProxyFields())
+	}
+}
+
+func checkEnvNames(env *element) {
+	for _, variable := range env.keys() {
+		if !envPattern.MatchString(variable.name()) {
+			variable.failKey(envAdvice)
+		}
+	}
+}
+
+func checkImage(image *element) {
+	if _, err := name.ParseReference(image.text()); image.text() != "" && (err != nil || strings.Contains(image.text(), "://")) {
+		image.fail("%s is not an image reference such as registry.example.com/name:tag", quote(image.text()))
 	}
 }
 
@@ -112,22 +125,26 @@ func checkFiles(files *element) {
 	checkItemNames(files)
 	seen := firstSeen[string]{}
 	for _, file := range files.items() {
-		target := file.get("path")
-		checkHostPath(target, target.text())
-		if target.text() != "" && !target.failed && OwnsPath(target.text()) {
-			target.fail("Slipway manages %s; choose another path", quote(target.text()))
+		checkFile(file)
+		if first := seen.again(file.get("path").text(), file.get("path")); first != nil {
+			file.get("path").fail("duplicate file path; it is also on line %d", first.line())
 		}
-		if first := seen.again(target.text(), target); first != nil {
-			target.fail("duplicate file path; it is also on line %d", first.line())
-		}
-		content, source := file.get("content"), file.get("source")
-		switch {
-		case content.failed || source.failed:
-		case content.given() && source.text() != "":
-			source.failKey("a file has content or source, not both")
-		case !content.given() && source.text() == "":
-			file.fail("a file needs content or source")
-		}
+	}
+}
+
+func checkFile(file *element) {
+	target := file.get("path")
+	checkHostPath(target, target.text())
+	if target.text() != "" && !target.failed && OwnsPath(target.text()) {
+		target.fail("Slipway manages %s; choose another path", quote(target.text()))
+	}
+	content, source := file.get("content"), file.get("source")
+	switch {
+	case content.failed || source.failed:
+	case content.given() && source.text() != "":
+		source.failKey("a file has content or source, not both")
+	case !content.given() && source.text() == "":
+		file.fail("a file needs content or source")
 	}
 }
 

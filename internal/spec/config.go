@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	logsv1 "k8s.io/component-base/logs/api/v1"
 	proxyv1alpha1 "k8s.io/kube-proxy/config/v1alpha1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
@@ -98,6 +99,12 @@ func configValue(e *element, t reflect.Type) json.RawMessage {
 	}
 	if t == flushType && e.given() && e.node.Tag == tagInt {
 		return toJSON(readInt(e, 0, math.MaxInt64))
+	}
+	if t == reflect.TypeFor[intstr.IntOrString]() {
+		if e.given() && e.node.Tag == tagInt {
+			return toJSON(readInt(e, 0, math.MaxInt32))
+		}
+		return toJSON(readText(e))
 	}
 	if want, ok := textTypes[t]; ok {
 		text := toJSON(e.text())

@@ -36,6 +36,14 @@ func decode(e *element, out reflect.Value) {
 		*out = readPort(e)
 	case *Count:
 		*out = Count(readInt(e, 1, MaxNodes))
+	case *PrefixLength:
+		*out = PrefixLength(readInt(e, 1, 128))
+	case *Paths:
+		*out = readPaths(e)
+	case *Runtime:
+		*out = readRuntime(e)
+	case *Manifest:
+		*out = readManifest(e)
 	case *bool:
 		*out = readBool(e)
 	case **bool:
@@ -144,16 +152,15 @@ func decodeStruct(e *element, out reflect.Value) {
 
 func readAddresses(e *element) Addresses {
 	var addresses Addresses
-	valid := 0
+	families := firstSeen[int]{}
 	for _, item := range e.oneOrMany() {
 		addr := readAddress(item)
-		addresses = append(addresses, addr)
-		if addr.IsValid() {
-			valid++
+		if addresses = append(addresses, addr); families.again(addr.BitLen(), item) != nil {
+			e.fail("give one address, or one IPv4 and one IPv6 address")
 		}
 	}
-	if len(addresses) == 0 || valid > 1 {
-		e.fail("give exactly one IPv4 address")
+	if len(addresses) == 0 {
+		e.fail("give one address, or one IPv4 and one IPv6 address")
 	}
 	return addresses
 }

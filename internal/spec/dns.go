@@ -24,8 +24,8 @@ func (d DNS) check(e *element) {
 // readNameserver also takes a link-local address, where a node's own cache listens.
 func readNameserver(e *element) netip.Addr {
 	addr, err := netip.ParseAddr(readText(e))
-	if err != nil || !addr.Is4() || addr.IsUnspecified() || addr.IsLoopback() {
-		e.fail("must be an IPv4 address that pods can reach, such as 169.254.20.10")
+	if err != nil || addr.Is4In6() || addr.Zone() != "" || addr.IsUnspecified() || addr.IsLoopback() {
+		e.fail("must be an IP address that pods can reach, such as 169.254.20.10")
 	}
 	return addr
 }

@@ -21,10 +21,14 @@ import (
 func (c *Cluster) Format() ([]byte, error) {
 	top := *c
 	top.APIVersion, top.Kind, top.Groups, top.Nodes, top.Settings = APIVersion, Kind, nil, nil, Settings{}
-	top.Network.setDefaults()
+	top.Network.setDefaults(c.Nodes)
+	top.cloneOwn()
+	for _, p := range top.placements() {
+		p.withoutGroups(c.Nodes)
+	}
 	root := encode(top)
 	var defaults Cluster
-	defaults.Network.setDefaults()
+	defaults.Network.setDefaults(c.Nodes)
 	subtract(root, mappingOf("network", encode(defaults.Network)))
 
 	shared, groups, nodes := top.arrange(c.Nodes, c.Components.Kubelet.Config)
@@ -52,13 +56,11 @@ func (c *Cluster) Format() ([]byte, error) {
 // it. It returns what those sources must hold, by their names.
 func (c *Cluster) DetachBinaryFiles() map[string][]byte {
 	sources := map[string][]byte{}
-	c.eachSettings(func(s *Settings) {
-		for _, part := range s.Components.hostParts() {
-			for i, f := range part.files {
-				if content := []byte(f.Content.Text); !utf8.Valid(content) {
-					name := fmt.Sprintf("%s-%.4x.bin", f.Name, sha256.Sum256(content))
-					sources[name], part.files[i].Source, part.files[i].Content = content, name, Value{}
-				}
+	c.eachPart(func(part hostPart) {
+		for _, f := range part.files {
+			if content := []byte(f.Content.Text); !utf8.Valid(content) {
+				name := fmt.Sprintf("%s-%.4x.bin", f.Name, sha256.Sum256(content))
+				sources[name], f.Source, f.Content = content, name, Value{}
 			}
 		}
 	})

@@ -24,6 +24,9 @@ func encode(v any) *yaml.Node {
 	case release.Version, netip.Addr, netip.Prefix, Lifetime:
 		return textNode(fmt.Sprint(v))
 	case Addresses:
+		if len(v) > 1 {
+			return encode([]netip.Addr(v))
+		}
 		return textNode(v.First().String())
 	case Mode:
 		return textNode(fmt.Sprintf("%#o", v))
@@ -49,6 +52,15 @@ func encode(v any) *yaml.Node {
 		return encodeByKind(reflect.ValueOf(v))
 	case File:
 		return encodeFile(v)
+	case OwnFile:
+		n := encodeFile(v.File)
+		graft(n, encode(v.Placement))
+		return n
+	case Manifest:
+		if v.path != "" {
+			return textNode(v.path)
+		}
+		return encodeConfig(v.Pod)
 	case interface{ localPath() string }:
 		if v.localPath() != "" {
 			return textNode(v.localPath())

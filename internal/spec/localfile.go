@@ -17,9 +17,17 @@ type localFile struct{ path string }
 func readPlaceOrPath[T any](e *element, out *T, file *localFile) {
 	if !e.is(yaml.ScalarNode) {
 		decodeStruct(e, reflect.ValueOf(out).Elem())
-	} else if file.path = readText(e); strings.TrimSpace(file.path) == "" || strings.Contains(file.path, "\n") {
+	} else {
+		file.path = readLocalPath(e)
+	}
+}
+
+func readLocalPath(e *element) string {
+	path := readText(e)
+	if strings.TrimSpace(path) == "" || strings.Contains(path, "\n") {
 		e.fail("must be a mapping or the path of a file; to give it in place, write it without a |")
 	}
+	return path
 }
 
 // readLocalFile holds a file to the same rules as the cluster file. Its problems
@@ -36,7 +44,11 @@ func readLocalFile[T any](r *resolver, field, path string, check func(*T, *eleme
 	if err == nil {
 		var problems Problems
 		root := expand(document, &element{problems: &problems})
-		decodeStruct(root, reflect.ValueOf(out).Elem())
+		if manifest, ok := any(out).(*Manifest); ok {
+			*manifest = readManifest(root)
+		} else {
+			decodeStruct(root, reflect.ValueOf(out).Elem())
+		}
 		check(out, root)
 		err = problems.err()
 	}

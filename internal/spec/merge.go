@@ -17,6 +17,8 @@ func (s Settings) overlay(over Settings) Settings {
 		Annotations: mergeMarks(s.Annotations, over.Annotations),
 		Taints:      mergeTaints(s.Taints, over.Taints),
 		Components:  s.Components.overlay(over.Components),
+		Runtime:     s.Runtime.overlay(over.Runtime),
+		Paths:       s.Paths.overlay(over.Paths),
 		Maintenance: cmp.Or(over.Maintenance, s.Maintenance),
 	}
 }
@@ -53,6 +55,8 @@ func (c Components) overlay(over Components) Components {
 			Env:     mergeMaps(c.Kubelet.Env, over.Kubelet.Env),
 			Files:   replaceList(c.Kubelet.Files, over.Kubelet.Files),
 			WaitFor: replaceList(c.Kubelet.WaitFor, over.Kubelet.WaitFor),
+			Image:   cmp.Or(over.Kubelet.Image, c.Kubelet.Image),
+			Mounts:  replaceList(c.Kubelet.Mounts, over.Kubelet.Mounts),
 			Config:  mergeJSON(c.Kubelet.Config, over.Kubelet.Config),
 		},
 	}
@@ -115,25 +119,6 @@ func toJSON(v any) json.RawMessage {
 		panic(err)
 	}
 	return data
-}
-
-// hostPart is what a component that runs on a host may be given besides its
-// flags. Its map and lists are those of the Components that it came from.
-type hostPart struct {
-	key    string
-	env    map[string]Value
-	files  []File
-	mounts []Mount
-}
-
-func (c *Components) hostParts() []hostPart {
-	return []hostPart{
-		{keyEtcd, c.Etcd.Env, c.Etcd.Files, c.Etcd.Mounts},
-		{keyAPIServer, c.APIServer.Env, c.APIServer.Files, c.APIServer.Mounts},
-		{keyControllerManager, c.ControllerManager.Env, c.ControllerManager.Files, c.ControllerManager.Mounts},
-		{keyScheduler, c.Scheduler.Env, c.Scheduler.Files, c.Scheduler.Mounts},
-		{keyKubelet, c.Kubelet.Env, c.Kubelet.Files, nil},
-	}
 }
 
 // The keys of Components in the file.

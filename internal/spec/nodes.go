@@ -3,11 +3,7 @@ package spec
 import (
 	"maps"
 	"net/netip"
-	"path"
 	"slices"
-	"strconv"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // maxInherited bounds the sum, over all nodes, of what each takes from the
@@ -57,7 +53,11 @@ func (c *Cluster) resolveNodes(root *element) error {
 		}
 		n.inherit(settings)
 		sources[i] = append(sources[i], nodes[i])
-		checkHostFiles(n, sources[i])
+		c.checkHostFiles(n, sources[i])
+		checkPaths(n, sources[i])
+		if mounts := sources[i].last("components", keyKubelet, "mounts"); len(mounts.items()) > 0 && n.Components.Kubelet.Image == "" {
+			mounts.fail("has no effect without components.kubelet.image, so remove it")
+		}
 	}
 	c.checkDistinctNodes(nodes, sources)
 	c.checkPodCapacity(root, sources)
@@ -72,7 +72,10 @@ func (n *Node) inherit(settings Settings) {
 	n.Settings = settings.overlay(n.Settings)
 	n.SSH = n.SSH.withDefaults(n.IP())
 	if n.Role == Worker {
-		n.Components = Components{Kubelet: n.Components.Kubelet}
+		n.Components, n.Paths.Etcd = Components{Kubelet: n.Components.Kubelet}, ""
+	}
+	if n.Runtime.Endpoint != "" {
+		n.Runtime.Registries, n.Runtime.Patches, n.Paths.Containerd = nil, nil, ""
 	}
 }
 
@@ -86,7 +89,7 @@ func inheritedWeight(settings *element) int {
 		return weight
 	}
 	weight := 0
-	for _, key := range []string{"ssh", "labels", "annotations", "taints", "components"} {
+	for _, key := range []string{"ssh", "labels", "annotations", "taints", "components", "runtime"} {
 		weight += weigh(settings.get(key))
 	}
 	return weight
@@ -137,95 +140,18 @@ func (c *Cluster) checkDistinctNodes(nodes []*element, sources []layers) {
 		if first := names.again(n.Name, e); first != nil {
 			e.get("name").fail("duplicate node: %s on line %d is also named %s", first.path(), first.line(), quote(n.Name))
 		}
-		if first := addresses.again(n.IP(), e); first != nil {
-			e.get("address").fail("duplicate node: %s on line %d also has the address %s", first.path(), first.line(), n.IP())
-			continue
+		twice := false
+		for _, addr := range n.Address {
+			if first := addresses.again(addr, e); first != nil {
+				e.get("address").fail("duplicate node: %s on line %d also has the address %s", first.path(), first.line(), addr)
+				twice = true
+			}
 		}
-		if n.SSH.Host == "" || sources[i].last("ssh", "port").failed || sources[i].last("ssh", "jump").failed {
+		if twice || n.SSH.Host == "" || sources[i].last("ssh", "port").failed || sources[i].last("ssh", "jump").failed {
 			continue
 		}
 		if first := routes.again(n.SSH.route(), e); first != nil {
 			e.get("ssh").fail("duplicate node: %s on line %d is also reached at %s", first.path(), first.line(), n.SSH.route())
-		}
-	}
-}
-
-// checkHostFiles finds the files and mounts of one host that get in each other's way.
-func checkHostFiles(n *Node, sources layers) {
-	type placed struct {
-		File
-		at *element
-	}
-	var all []placed
-	byPath := map[string]placed{}
-	for _, part := range n.Components.hostParts() {
-		if len(part.files) == 0 {
-			continue
-		}
-		mounts := map[string]string{}
-		for _, m := range part.mounts {
-			mounts[m.MountPath] = m.Name
-		}
-		for i, item := range sources.last("components", part.key, "files").items() {
-			f := placed{part.files[i], item.get("path")}
-			if f.at.failed {
-				continue
-			}
-			if mount, ok := mounts[f.Path]; ok {
-				f.at.fail("the mount %s has the same path in the pod, so remove it: files are mounted by themselves", quote(mount))
-			}
-			if first, ok := byPath[f.Path]; ok && !sameContent(f.File, first.File) {
-				f.at.fail("line %d writes another content or mode to the same path of the same host", first.at.line())
-			}
-			all, byPath[f.Path] = append(all, f), f
-		}
-	}
-	for _, f := range all {
-		for folder := path.Dir(f.Path); len(folder) > 1; folder = path.Dir(folder) {
-			if other, ok := byPath[folder]; ok {
-				f.at.fail("%s is a file, on line %d, and cannot be a folder too", quote(folder), other.at.line())
-			}
-		}
-	}
-}
-
-func sameContent(a, b File) bool {
-	if a.Content.Secret != nil && b.Content.Secret != nil {
-		return a.Mode == b.Mode && *a.Content.Secret == *b.Content.Secret
-	}
-	return a.Mode == b.Mode && a.Content == b.Content && a.Source == b.Source
-}
-
-// checkPodCapacity makes sure that every node can get a part of the pod range.
-func (c *Cluster) checkPodCapacity(root *element, sources []layers) {
-	pods := firstRange(c.Network.PodCIDRs)
-	if !pods.IsValid() {
-		return
-	}
-	for i, n := range c.Nodes {
-		if n.Role != ControlPlane {
-			continue
-		}
-		mask, at := 24, root.get("network", "podCIDRs")
-		for _, flag := range []string{"node-cidr-mask-size", "node-cidr-mask-size-ipv4"} {
-			values := n.Components.ControllerManager.Args[flag]
-			if len(values) == 0 {
-				continue
-			}
-			given := sources[i].last("components", keyControllerManager, "args", flag)
-			var err error
-			if mask, err = strconv.Atoi(values[len(values)-1]); err != nil || mask < 1 || mask > 30 {
-				given.fail("must be a prefix length from 1 to 30")
-				return
-			}
-			if !at.is(yaml.SequenceNode) {
-				at = given
-			}
-		}
-		if room := 1 << mask >> pods.Bits(); room < len(c.Nodes) {
-			at.fail("the pod range %s has room for %d of the %d nodes at /%d each; widen network.podCIDRs, or raise the controller manager's node-cidr-mask-size",
-				pods, room, len(c.Nodes), mask)
-			return
 		}
 	}
 }

@@ -36,6 +36,7 @@ const (
 	adviceCertificates = "certificates and keys are issued for you, so remove it"
 	adviceMembers      = "etcd's members follow from the control-plane nodes"
 	adviceHealth       = "health checks rely on it, so remove it"
+	adviceEndpoint     = "set runtime.endpoint instead"
 	adviceHold         = "set upgrade.hold instead"
 	adviceElection     = "only one copy may be active at a time, so remove it"
 )
@@ -57,7 +58,7 @@ func (c *Cluster) ownedKubeletFields() []ownedField {
 		{"clusterDomain", c.Network.DNSDomain, adviceDomain},
 		{"clusterDNS", c.Nameservers(), adviceDNS},
 		{"cgroupDriver", "systemd", "it must match containerd's, so remove it"},
-		{"containerRuntimeEndpoint", layout.CRIEndpoint, adviceRemove},
+		{"containerRuntimeEndpoint", layout.CRIEndpoint, adviceEndpoint},
 		{"rotateCertificates", true, adviceRemove},
 		{"healthzBindAddress", "127.0.0.1", adviceHealth},
 		{"healthzPort", layout.KubeletHealthPort, adviceHealth},
@@ -86,7 +87,7 @@ func (c *Cluster) ownedKubeProxyFields() []ownedField {
 		{"apiVersion", "kubeproxy.config.k8s.io/v1alpha1", adviceRemove},
 		{"kind", "KubeProxyConfiguration", adviceRemove},
 		{"mode", c.Network.KubeProxy, adviceProxyMode},
-		{"clusterCIDR", firstRange(c.Network.PodCIDRs), advicePods},
+		{"clusterCIDR", Commas(c.Network.PodCIDRs), advicePods},
 		{"clientConnection.kubeconfig", "/var/lib/kube-proxy/kubeconfig.conf", adviceRemove},
 	}
 }
@@ -118,7 +119,7 @@ func nest(fields []ownedField) json.RawMessage {
 var ownedFlags = map[string]map[string]string{
 	keyEtcd: {
 		"name":                        adviceName,
-		"data-dir":                    adviceRemove,
+		"data-dir":                    "set paths.etcd instead",
 		"wal-dir":                     "Slipway tells a member that has its data by the log in its data folder, so remove it",
 		"force-new-cluster":           "each member would become a cluster of its own, so remove it",
 		"config-file":                 "etcd would ignore all its flags, so use args instead",
@@ -186,7 +187,7 @@ var ownedFlags = map[string]map[string]string{
 		"bootstrap-kubeconfig":       adviceRemove,
 		"hostname-override":          adviceName,
 		"node-ip":                    adviceAddress,
-		"root-dir":                   adviceRemove,
+		"root-dir":                   "set paths.kubelet instead",
 		"cert-dir":                   adviceCertificates,
 		"register-with-taints":       adviceTaints,
 		"register-node":              adviceRemove,
@@ -194,7 +195,7 @@ var ownedFlags = map[string]map[string]string{
 		"cluster-domain":             adviceDomain,
 		"cluster-dns":                adviceDNS,
 		"cgroup-driver":              adviceRemove,
-		"container-runtime-endpoint": adviceRemove,
+		"container-runtime-endpoint": adviceEndpoint,
 		"rotate-certificates":        adviceRemove,
 		"rotate-server-certificates": adviceCertificates,
 		"healthz-bind-address":       adviceHealth,
@@ -237,6 +238,7 @@ var ownedPaths = []string{
 	layout.PKI + "/front-proxy-client.*",
 	layout.PKI + "/controller-manager.*",
 	layout.PKI + "/scheduler.*",
+	layout.PKI + "/virtual-ip.*",
 	layout.ContainerdConfig, layout.ContainerdData, layout.ContainerdState,
 	layout.CNIConfig,
 	layout.CNIBin + "/bridge",

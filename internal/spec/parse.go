@@ -2,17 +2,10 @@ package spec
 
 import (
 	"cmp"
-	"net/netip"
 	"reflect"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-)
-
-// The ranges of a file that gives none.
-const (
-	DefaultPodRange     = "10.244.0.0/16"
-	DefaultServiceRange = "10.96.0.0/12"
 )
 
 // Parse reads a cluster file in YAML or JSON, checks it, fills in defaults and
@@ -35,8 +28,8 @@ func Parse(data []byte) (*Cluster, error) {
 
 	c := &Cluster{}
 	decodeStruct(root, reflect.ValueOf(c).Elem())
-	c.Network.setDefaults()
-	c.editSettings(setItemDefaults)
+	c.Network.setDefaults(c.Nodes)
+	c.eachPart(hostPart.setDefaults)
 	c.check(root)
 	if err := c.resolveNodes(root); err != nil {
 		return nil, err
@@ -49,29 +42,14 @@ func Parse(data []byte) (*Cluster, error) {
 	return c, nil
 }
 
-func (n *Network) setDefaults() {
-	if n.PodCIDRs == nil {
-		n.PodCIDRs = []netip.Prefix{netip.MustParsePrefix(DefaultPodRange)}
+func (p hostPart) setDefaults() {
+	for i := range p.mounts {
+		m := &p.mounts[i]
+		m.HostPath = trimSlash(m.HostPath)
+		m.MountPath = cmp.Or(trimSlash(m.MountPath), m.HostPath)
 	}
-	if n.ServiceCIDRs == nil {
-		n.ServiceCIDRs = []netip.Prefix{netip.MustParsePrefix(DefaultServiceRange)}
-	}
-	n.DNSDomain = cmp.Or(n.DNSDomain, "cluster.local")
-	n.CNI = cmp.Or(n.CNI, "builtin")
-	n.KubeProxy = cmp.Or(n.KubeProxy, "nftables")
-}
-
-func setItemDefaults(s *Settings) {
-	for _, part := range s.Components.hostParts() {
-		for i := range part.mounts {
-			m := &part.mounts[i]
-			m.HostPath = trimSlash(m.HostPath)
-			m.MountPath = cmp.Or(trimSlash(m.MountPath), m.HostPath)
-		}
-		for i := range part.files {
-			f := &part.files[i]
-			f.Mode = cmp.Or(f.Mode, f.defaultMode())
-		}
+	for _, f := range p.files {
+		f.Mode = cmp.Or(f.Mode, f.defaultMode())
 	}
 }
 
@@ -111,7 +89,11 @@ func (c *Cluster) noteOrigins(e *element) {
 		fields = []*element{e.get("authentication"), e.get("auditPolicy")}
 	case reflect.TypeFor[Vault](), reflect.TypeFor[OIDC]():
 		fields = []*element{e.get("caCert")}
-	case reflect.TypeFor[File]():
+	case reflect.TypeFor[OwnPod]():
+		fields = []*element{e.get("manifest")}
+	case reflect.TypeFor[Registry]():
+		paths = []*element{e.get("caCert")}
+	case reflect.TypeFor[File](), reflect.TypeFor[OwnFile]():
 		paths = []*element{e.get("source")}
 	case reflect.TypeFor[Secret]():
 		paths = []*element{e.get("file")}

@@ -49,19 +49,23 @@ func (c *Cluster) Record() ([]byte, error) {
 	r.Cluster.editSettings(func(s *Settings) {
 		*s = s.overlay(Settings{})
 		s.SSH = SSH{}
-		for _, part := range s.Components.hostParts() {
-			for name, v := range part.env {
-				part.env[name] = Value{Text: v.Text, Secret: v.Secret.asWritten()}
-			}
-			for i := range part.files {
-				f := &part.files[i]
-				unread = unread || f.Source != "" && !c.resolved
-				f.Source = ""
-				if f.Content.Secret != nil {
-					f.Content = Value{Secret: f.Content.Secret.asWritten()}
-				} else {
-					f.Content.Text = store(f.Content.Text)
-				}
+		for _, registry := range pointers(s.Runtime.Registries) {
+			registry.Password, unread = registry.Password.asWritten(), unread || pemPath(registry.CACert) != ""
+		}
+	})
+	r.Cluster.cloneOwn()
+	unread = unread || slices.ContainsFunc(c.StaticPods, func(p OwnPod) bool { return p.Manifest.path != "" })
+	r.Cluster.eachPart(func(part hostPart) {
+		for name, v := range part.env {
+			part.env[name] = Value{Text: v.Text, Secret: v.Secret.asWritten()}
+		}
+		for _, f := range part.files {
+			unread = unread || f.Source != "" && !c.resolved
+			f.Source = ""
+			if f.Content.Secret != nil {
+				f.Content = Value{Secret: f.Content.Secret.asWritten()}
+			} else {
+				f.Content.Text = store(f.Content.Text)
 			}
 		}
 	})
@@ -96,15 +100,13 @@ func ParseRecord(data []byte) (*Cluster, error) {
 		texts[digest] = string(content)
 	}
 	var err error
-	r.Cluster.editSettings(func(s *Settings) {
-		for _, part := range s.Components.hostParts() {
-			for i, f := range part.files {
-				text, ok := texts[f.Content.Text]
-				if !ok && f.Content.Secret == nil {
-					err = fmt.Errorf("the applied spec lacks the content of %s", f.Path)
-				}
-				part.files[i].Content.Text = text
+	r.Cluster.eachPart(func(part hostPart) {
+		for _, f := range part.files {
+			text, ok := texts[f.Content.Text]
+			if !ok && f.Content.Secret == nil {
+				err = fmt.Errorf("the applied spec lacks the content of %s", f.Path)
 			}
+			f.Content.Text = text
 		}
 	})
 	if err != nil {

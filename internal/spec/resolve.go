@@ -48,6 +48,8 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 		r.locate(&c.Bundles[i])
 	}
 	c.editSettings(r.settings)
+	c.eachPart(r.part)
+	r.manifests(c.StaticPods)
 	r.certificates(&c.Trust.CABundle, reference{field: "trust.caBundle"})
 	r.pki(&c.PKI)
 	r.security(c)
@@ -85,26 +87,41 @@ func (r *resolver) settings(s *Settings) {
 	for i := range s.SSH.Jump {
 		r.ssh(&s.SSH.Jump[i])
 	}
-	for _, part := range s.Components.hostParts() {
-		for name, v := range part.env {
-			v.Secret = r.secret(v.Secret, r.readLine)
-			part.env[name] = v
-		}
-		for i := range part.files {
-			f := &part.files[i]
-			if f.Source != "" {
-				ref := reference{path: f.Source}
-				text, err := r.read(ref)
-				r.note(ref, err)
-				// A private key is a secret, however it is named.
-				if HoldsPrivateKey(text) {
-					f.Source, f.Content, f.Mode = "", Value{Secret: &Secret{File: f.Source}}, f.Mode&^0o077
-				} else {
-					f.Content.Text = text
-					r.locate(&f.Source)
-				}
+	for _, registry := range pointers(s.Runtime.Registries) {
+		registry.Password = r.secret(registry.Password, r.readPassword)
+		r.certificates(&registry.CACert, reference{path: registry.CACert})
+	}
+}
+
+func (r *resolver) part(part hostPart) {
+	for name, v := range part.env {
+		v.Secret = r.secret(v.Secret, r.readLine)
+		part.env[name] = v
+	}
+	for _, f := range part.files {
+		if f.Source != "" {
+			ref := reference{path: f.Source}
+			text, err := r.read(ref)
+			r.note(ref, err)
+			// A private key is a secret, however it is named.
+			if HoldsPrivateKey(text) {
+				f.Source, f.Content, f.Mode = "", Value{Secret: &Secret{File: f.Source}}, f.Mode&^0o077
+			} else {
+				f.Content.Text = text
+				r.locate(&f.Source)
 			}
-			f.Content.Secret = r.secret(f.Content.Secret, r.read)
+		}
+		f.Content.Secret = r.secret(f.Content.Secret, r.read)
+	}
+}
+
+func (r *resolver) manifests(pods []OwnPod) {
+	for i, pod := range pods {
+		if pod.Manifest.path == "" {
+			continue
+		}
+		if manifest, ok := readLocalFile(r, fmt.Sprintf("staticPods[%d].manifest", i), pod.Manifest.path, func(*Manifest, *element) {}); ok {
+			pods[i].Manifest = *manifest
 		}
 	}
 }

@@ -147,9 +147,7 @@ func readAddress(e *element) netip.Addr {
 		e.fail("%s is not an IP address; a host name or port to connect to goes under ssh", quote(text))
 	case err != nil:
 		e.fail("%s is not an IP address", quote(text))
-	case !addr.Is4():
-		e.fail("IPv6 and dual-stack are not supported; give one IPv4 address")
-	case !addr.IsGlobalUnicast() || overlapsReserved(netip.PrefixFrom(addr, 32)):
+	case !addr.IsGlobalUnicast() || addr.Zone() != "" || overlapsReserved(netip.PrefixFrom(addr, addr.BitLen())):
 		e.fail("%s is not an address at which other nodes can reach a host; an address to connect to goes in ssh.host", addr)
 	default:
 		return addr
@@ -163,8 +161,6 @@ func readRange(e *element) netip.Prefix {
 	switch {
 	case err != nil:
 		e.fail("%s is not an address range such as 10.244.0.0/16", quote(e.text()))
-	case !prefix.Addr().Is4():
-		e.fail("IPv6 and dual-stack are not supported; give one IPv4 range")
 	case prefix != prefix.Masked():
 		e.fail("%s does not start at the beginning of its range; did you mean %s?", prefix, prefix.Masked())
 	case overlapsReserved(prefix):
@@ -176,7 +172,7 @@ func readRange(e *element) netip.Prefix {
 }
 
 func overlapsReserved(p netip.Prefix) bool {
-	for _, reserved := range []string{"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4"} {
+	for _, reserved := range []string{"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4", "::/64", "fe80::/10", "ff00::/8"} {
 		if netip.MustParsePrefix(reserved).Overlaps(p) {
 			return true
 		}

@@ -85,22 +85,26 @@ func generateSchema(t *testing.T) *schema {
 }
 
 func (g schemaGenerator) special(t reflect.Type) *schema {
-	const ipv4 = `^\d{1,3}(\.\d{1,3}){3}`
+	const ip = `^(\d{1,3}(\.\d{1,3}){3}|[\da-fA-F]*:[\da-fA-F:.]+)`
 	switch t {
 	case reflect.TypeFor[release.Version]():
 		return matching(`^[vV]?\d+\.\d+\.\d+$`, "string")
 	case reflect.TypeFor[netip.Prefix]():
-		return matching(ipv4+`/\d{1,2}$`, "string")
+		return matching(ip+`/\d{1,3}$`, "string")
 	case reflect.TypeFor[netip.Addr]():
-		return matching(ipv4+"$", "string")
+		return matching(ip+"$", "string")
 	case reflect.TypeFor[Addresses]():
-		return &schema{AnyOf: []*schema{matching(ipv4+"$", "string"), listOf(matching(ipv4+"$", "string"))}}
+		return &schema{AnyOf: []*schema{matching(ip+"$", "string"), listOf(matching(ip+"$", "string"))}}
 	case reflect.TypeFor[Mode]():
 		return matching(`^(0o|0*)[0-7]{1,3}$`, "string", "integer")
 	case reflect.TypeFor[Lifetime]():
 		return matching(lifetimePattern.String(), "string")
 	case reflect.TypeFor[int]():
 		return &schema{Type: []string{"integer", "string"}, Pattern: `^\d+$`, Minimum: 1, Maximum: 65535}
+	case reflect.TypeFor[PrefixLength]():
+		return &schema{Type: []string{"integer"}, Minimum: 1, Maximum: 128}
+	case reflect.TypeFor[Manifest]():
+		return ofType("string", "object")
 	case reflect.TypeFor[Count]():
 		return &schema{Type: []string{"integer"}, Minimum: 1, Maximum: MaxNodes}
 	case reflect.TypeFor[Args]():

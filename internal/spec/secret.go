@@ -56,14 +56,17 @@ func (c *Cluster) SecretValues() []string {
 			add(hop.Password)
 			add(hop.SudoPassword)
 		}
-		for _, part := range s.Components.hostParts() {
-			for _, v := range part.env {
-				add(v.Secret)
-			}
-			for _, f := range part.files {
-				if add(f.Content.Secret); HoldsPrivateKey(f.Content.Text) {
-					add(&Secret{value: f.Content.Text})
-				}
+		for _, registry := range s.Runtime.Registries {
+			add(registry.Password)
+		}
+	})
+	c.eachPart(func(part hostPart) {
+		for _, v := range part.env {
+			add(v.Secret)
+		}
+		for _, f := range part.files {
+			if add(f.Content.Secret); HoldsPrivateKey(f.Content.Text) {
+				add(&Secret{value: f.Content.Text})
 			}
 		}
 	})

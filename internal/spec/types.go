@@ -52,6 +52,12 @@ type Cluster struct {
 	PKI PKI `json:"pki,omitzero"`
 	// How the API guards the cluster.
 	Security Security `json:"security,omitzero"`
+	// Your own services, which systemd runs on the hosts.
+	Services []Service `json:"services,omitempty"`
+	// Your own pods, which the kubelets run from files.
+	StaticPods []OwnPod `json:"staticPods,omitempty"`
+	// Your own files on the hosts.
+	Files []OwnFile `json:"files,omitempty"`
 	// Which findings about the hosts are accepted.
 	Preflight Preflight `json:"preflight,omitzero"`
 	// How a change goes from host to host.
@@ -94,6 +100,8 @@ type Upgrade struct {
 type API struct {
 	// HOST:PORT of an outside balancer that the nodes can reach. The port defaults to 6443.
 	Endpoint string `json:"endpoint,omitempty"`
+	// A spare address on the control-plane hosts' subnet, which one of them holds while its API server is healthy.
+	VirtualIP string `json:"virtualIP,omitempty"`
 	// The https URL that goes into people's kubeconfigs.
 	ExternalURL string `json:"externalURL,omitempty"`
 	// More DNS names and addresses for the API server's certificate.
@@ -102,10 +110,14 @@ type API struct {
 
 // Network is the cluster's address plan.
 type Network struct {
-	// The one IPv4 range that pods get their addresses from, or with cni none an empty list. Default: 10.244.0.0/16.
+	// The ranges that pods get their addresses from, one for each family, or with cni none an empty list. Default: 10.244.0.0/16 and fd00:10:244::/56.
 	PodCIDRs []netip.Prefix `json:"podCIDRs,omitzero"`
-	// The one IPv4 range that Services get their addresses from. Default: 10.96.0.0/12.
+	// The ranges that Services get their addresses from, one for each family, the primary first. Default: 10.96.0.0/12 and fd00:10:96::/112.
 	ServiceCIDRs []netip.Prefix `json:"serviceCIDRs,omitempty"`
+	// The prefix length of the IPv4 pod range that a joining node gets. Default: 24.
+	NodeCIDRMaskSizeIPv4 PrefixLength `json:"nodeCIDRMaskSizeIPv4,omitempty"`
+	// The prefix length of the IPv6 pod range that a joining node gets. Default: 64.
+	NodeCIDRMaskSizeIPv6 PrefixLength `json:"nodeCIDRMaskSizeIPv6,omitempty"`
 	// The DNS domain of Services. Default: cluster.local.
 	DNSDomain string `json:"dnsDomain,omitempty"`
 	// The pod network. With none, it is yours to install. Default: builtin.
@@ -113,6 +125,9 @@ type Network struct {
 	// The mode of kube-proxy, or none for a pod network that does its work. Default: nftables.
 	KubeProxy string `json:"kubeProxy,omitempty" enum:"nftables,iptables,ipvs,none"`
 }
+
+// PrefixLength is the number of leading bits that the addresses of a range share.
+type PrefixLength int
 
 // None is the value of Network.CNI and Network.KubeProxy that leaves the part out.
 const None = "none"
@@ -146,7 +161,7 @@ const (
 type Node struct {
 	// The Node's name. When it is empty, the host's own name in lower case is used.
 	Name string `json:"name,omitempty"`
-	// The host's IPv4 address inside the cluster.
+	// The host's address inside the cluster, or a list with one for each family.
 	Address Addresses `json:"address" required:"true"`
 	// What the node is for.
 	Role Role `json:"role" required:"true" enum:"control-plane,worker"`
@@ -155,7 +170,7 @@ type Node struct {
 	Settings
 }
 
-// Addresses is one address, or a list with one for each family.
+// Addresses has one address for each family, the primary first.
 type Addresses []netip.Addr
 
 // Settings are the fields that the cluster, a group or a node may set. A list
@@ -173,6 +188,10 @@ type Settings struct {
 	Taints []Taint `json:"taints,omitzero"`
 	// Settings of each part of Kubernetes.
 	Components Components `json:"components,omitzero"`
+	// The container runtime.
+	Runtime Runtime `json:"runtime,omitzero"`
+	// Where data is kept. These are fixed once the host is installed.
+	Paths Paths `json:"paths,omitzero"`
 	// Whether every run leaves the node out. Allowed on a node or in a group.
 	Maintenance *bool `json:"maintenance,omitempty"`
 }
@@ -269,6 +288,10 @@ type Kubelet struct {
 	Files []File `json:"files,omitzero"`
 	// Files or sockets that must exist before the kubelet starts.
 	WaitFor []string `json:"waitFor,omitzero"`
+	// An image to run the kubelet from, in place of upstream's binary. It must have kubelet and mount on its PATH.
+	Image string `json:"image,omitempty"`
+	// Paths of the host to show to a kubelet in an image, besides those that every kubelet needs.
+	Mounts []Mount `json:"mounts,omitzero"`
 	// Upstream's KubeletConfiguration.
 	Config json.RawMessage `json:"config,omitempty" config:"KubeletConfiguration"`
 }

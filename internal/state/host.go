@@ -33,7 +33,11 @@ type Host struct {
 	Foreign []string `json:"foreign,omitempty"`
 	// Kubeadm is nil except on a host that belongs to kubeadm.
 	Kubeadm *Kubeadm `json:"kubeadm,omitempty"`
-	// OnLink has the ranges that a blank host reaches without a gateway.
+	// Occupied names the data folders, usual or asked for, that hold something and are not Slipway's.
+	Occupied []string `json:"occupied,omitempty"`
+	// Bridged says that pods are on the built-in pod network, or that no other is there to take them.
+	Bridged bool `json:"bridged,omitempty"`
+	// OnLink has the ranges that the host reaches without a gateway.
 	OnLink []netip.Prefix `json:"onLink,omitempty"`
 	// Overrides are systemd drop-ins that replace the command of one of Slipway's units.
 	Overrides []string `json:"overrides,omitempty"`
@@ -124,10 +128,12 @@ type System struct {
 	ResolvConf string `json:"resolvConf"`
 	// TrustDirs are the folders of the system's CA certificates that exist.
 	TrustDirs []string `json:"trustDirs,omitempty"`
+	// OSLike are the IDs of the systems that it derives from.
+	OSLike []string `json:"osLike,omitempty"`
 	Legacy
 }
 
-// Legacy is what a host keeps from before it was adopted.
+// Legacy is what a host keeps from before Slipway came to it.
 type Legacy struct {
 	Runtime Runtime `json:"runtime,omitzero"`
 	// KubeletDropIns name the systemd drop-ins that would give the kubelet kubeadm's command.
@@ -155,6 +161,10 @@ type Runner struct {
 	Name  string `json:"name"`
 	Pod   bool   `json:"pod,omitempty"`
 	Probe Probe  `json:"probe"`
+	// Once says that a unit is done, and healthy, when its program has succeeded.
+	Once bool `json:"once,omitempty"`
+	// Runtime is the one that the host already had, for the runner that watches it.
+	Runtime Runtime `json:"runtime,omitzero"`
 	// Pinned holds the settings that it must keep while pods run on the host.
 	Pinned map[string]string `json:"pinned,omitempty"`
 	// Artifact is the program that it runs. It is zero for Slipway's own.
@@ -172,9 +182,19 @@ type Probe struct {
 	SelfSigned bool `json:"selfSigned,omitempty"`
 	// CRI replaces URL for the container runtime, which must list its pods.
 	CRI bool `json:"cri,omitempty"`
+	// Command replaces URL with a program that must succeed. With none of the three, a
+	// process is healthy once it has stayed running.
+	Command []string `json:"command,omitempty"`
 	// Only says that the process is not Slipway's to start or stop.
 	Only bool `json:"only,omitempty"`
 }
+
+// A static pod of the user's has OwnPodMark as a label that says true, and as an annotation
+// with its name in the cluster file. ContainersAnnotation names its containers, joined by commas.
+const (
+	OwnPodMark           = "slipway/static-pod"
+	ContainersAnnotation = "slipway/containers"
+)
 
 // The places where a running process carries its fingerprint.
 const (

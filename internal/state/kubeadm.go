@@ -44,6 +44,10 @@ type Runtime struct {
 	Endpoint string `json:"endpoint"`
 	// Name is its own word for itself, such as containerd or cri-o.
 	Name string `json:"name"`
+	// Cgroupfs says that it manages cgroups itself, and not through systemd.
+	Cgroupfs bool `json:"cgroupfs,omitempty"`
+	// Problem says why one that was asked for cannot be used.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Foreign is false for the zero value, which stands for Slipway's containerd.

@@ -12,4 +12,7 @@ type LogRequest struct {
 	Tail int `json:"tail"`
 	// Follow goes on until the caller gives up.
 	Follow bool `json:"follow,omitempty"`
+	// Namespace and Container are for a pod that is not in kube-system, or not named as its container.
+	Namespace string `json:"namespace,omitempty"`
+	Container string `json:"container,omitempty"`
 }

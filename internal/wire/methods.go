@@ -12,7 +12,7 @@ type None struct{}
 
 // Methods that change nothing.
 var (
-	Observe = Method[None, *state.Host]{Name: "observe"}
+	Observe = Method[ObserveRequest, *state.Host]{Name: "observe"}
 	// Await returns once a process has reached its goal, and fails with its
 	// last log lines if it crashes repeatedly or the time runs out.
 	Await = Method[AwaitRequest, None]{Name: "await"}
@@ -71,6 +71,10 @@ var (
 	FinishSwap = Method[None, SwapResult]{Name: "finish-swap", Writes: true}
 	// RemovePods stops static pods for good.
 	RemovePods = Method[[]string, None]{Name: "remove-pods", Writes: true}
+	// Retire stops a unit or static pod for good.
+	Retire = Method[string, None]{Name: "retire", Writes: true}
+	// PullImage has the runtime fetch an image that it lacks, and pins it.
+	PullImage = Method[string, None]{Name: "pull-image", Writes: true}
 	// ResetEtcd sets aside the data of a member that is stopped and has left.
 	ResetEtcd = Method[None, None]{Name: "reset-etcd", Writes: true}
 	// Demote takes from a host all that only the control plane may hold.
@@ -88,6 +92,14 @@ var (
 	// Destroy removes what Slipway installed and returns the mounts it left.
 	Destroy = Method[None, []string]{Name: "destroy", Writes: true}
 )
+
+// ObserveRequest has what the cluster file says about where a host keeps things.
+type ObserveRequest struct {
+	// Runtime is the endpoint of one that the host is to have already.
+	Runtime string `json:"runtime,omitempty"`
+	// Moved maps each usual data folder that is to be a link to its target.
+	Moved map[string]string `json:"moved,omitempty"`
+}
 
 // AwaitRequest names a process and its goal.
 type AwaitRequest struct {
@@ -222,6 +234,9 @@ type Kernel struct {
 	Modules []string          `json:"modules"`
 	Sysctls map[string]string `json:"sysctls"`
 }
+
+// IPv6Forwarding is the sysctl that makes a host stop heeding routers' advertisements.
+const IPv6Forwarding = "net.ipv6.conf.all.forwarding"
 
 // PruneRequest lists what is no longer needed.
 type PruneRequest struct {

@@ -2,7 +2,11 @@ package podnet
 
 import (
 	"encoding/json"
+	"io/fs"
 	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
 )
 
 const (
@@ -47,8 +51,12 @@ type cniRange struct {
 	Subnet netip.Prefix `json:"subnet"`
 }
 
-// renderCNI returns the CNI configuration of a node with the given pod range.
-func renderCNI(pods netip.Prefix, mtu int) ([]byte, error) {
+// renderCNI returns the CNI configuration of a node with the given pod ranges.
+func renderCNI(mtu int, pods ...netip.Prefix) ([]byte, error) {
+	var ranges [][]cniRange
+	for _, subnet := range pods {
+		ranges = append(ranges, []cniRange{{subnet}})
+	}
 	data, err := json.MarshalIndent(cniList{
 		CNIVersion: "1.0.0",
 		Name:       "slipway",
@@ -56,10 +64,24 @@ func renderCNI(pods netip.Prefix, mtu int) ([]byte, error) {
 			{Type: "bridge", cniBridge: &cniBridge{
 				Bridge: bridgeName, IsGateway: true, IsDefaultGateway: true, ForceAddress: true,
 				HairpinMode: true, MTU: mtu,
-				IPAM: cniIPAM{Type: "host-local", DataDir: leaseDir, Ranges: [][]cniRange{{{Subnet: pods}}}},
+				IPAM: cniIPAM{Type: "host-local", DataDir: leaseDir, Ranges: ranges},
 			}},
 			{Type: "portmap", Capabilities: map[string]bool{"portMappings": true}},
 		},
 	}, "", "  ")
 	return append(data, '\n'), err
+}
+
+// hasOtherNetwork says that a runtime would find a configuration beside the given one.
+func hasOtherNetwork(own string) bool {
+	files, _ := os.ReadDir(filepath.Dir(own)) // without the folder there is none
+	return slices.ContainsFunc(files, func(f fs.DirEntry) bool {
+		return f.Name() != filepath.Base(own) && slices.Contains([]string{".conf", ".conflist", ".json"}, filepath.Ext(f.Name()))
+	})
+}
+
+// Needed says that pods are on the bridge, or that no other network is there to take them.
+func Needed(cniConfig string) bool {
+	ports, _ := os.ReadDir("/sys/class/net/" + bridgeName + "/brif") // without the bridge there are none
+	return len(ports) > 0 || !hasOtherNetwork(cniConfig)
 }

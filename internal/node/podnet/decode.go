@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"slices"
 )
 
 type objectMeta struct {
@@ -28,19 +29,23 @@ type nodeObject struct {
 	} `json:"status"`
 }
 
-// node picks the first IPv4 pod range and internal address.
+// node picks the first pod range and internal address of each family.
 func (o *nodeObject) node() node {
 	n := node{Name: o.Metadata.Name}
-	for _, text := range append([]string{o.Spec.PodCIDR}, o.Spec.PodCIDRs...) {
+	for _, text := range slices.Backward(append([]string{o.Spec.PodCIDR}, o.Spec.PodCIDRs...)) {
 		if p, err := netip.ParsePrefix(text); err == nil && p.Addr().Is4() {
 			n.PodCIDR = p.Masked()
-			break
+		} else if err == nil {
+			n.PodCIDR6 = p.Masked()
 		}
 	}
-	for _, a := range o.Status.Addresses {
-		if ip, err := netip.ParseAddr(a.Address); err == nil && ip.Is4() && a.Type == "InternalIP" {
+	for _, a := range slices.Backward(o.Status.Addresses) {
+		switch ip, err := netip.ParseAddr(a.Address); {
+		case err != nil || a.Type != "InternalIP":
+		case ip.Is4():
 			n.Address = ip
-			break
+		default:
+			n.Address6 = ip
 		}
 	}
 	return n

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"os"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/resident"
@@ -24,8 +25,10 @@ type keeper struct {
 	health *health
 	log    *slog.Logger
 
-	// plan is nil until there is an answer.
-	plan *plan
+	// plans has one for each family. It is nil until there is an answer.
+	plans []plan
+	// ends has each node's primary address, at which its tunnel ends.
+	ends map[string]netip.Addr
 }
 
 func (k *keeper) run(ctx context.Context, changed <-chan struct{}) {
@@ -55,8 +58,16 @@ func (k *keeper) run(ctx context.Context, changed <-chan struct{}) {
 }
 
 func (k *keeper) replan() {
-	if nodes, known := k.nodes.snapshot(); known {
-		k.plan = new(makePlan(k.config, nodes))
+	nodes, known := k.nodes.snapshot()
+	if !known {
+		return
+	}
+	k.plans, k.ends = nil, make(map[string]netip.Addr, len(nodes))
+	for _, config := range families(k.config) {
+		k.plans = append(k.plans, makePlan(config, nodes))
+	}
+	for _, n := range nodes {
+		k.ends[n.Name] = n.like(k.config.Address).Address
 	}
 }
 
@@ -68,30 +79,56 @@ func (k *keeper) converge() (names []string, problems []error) {
 			problems = append(problems, err)
 		}
 	}
-	note(ensureMasquerade(k.config.PodCIDR, k.log))
-	if k.plan == nil {
+	for _, config := range families(k.config) {
+		note(ensureMasquerade(config.PodCIDR, k.log))
+	}
+	if k.plans == nil {
 		// Without an answer no route can be called stale.
 		return nil, append(problems, errNoAnswer)
 	}
-	problems = append(problems, k.plan.problems...)
-	if k.plan.own.IsValid() {
+	var own []netip.Prefix
+	covered := map[string]int{}
+	for _, p := range k.plans {
+		if problems = append(problems, p.problems...); p.own.IsValid() {
+			own = append(own, p.own)
+		}
+		for _, name := range p.names {
+			if covered[name]++; covered[name] == len(k.plans) {
+				names = append(names, name)
+			}
+		}
+	}
+	whole := len(own) == len(k.plans)
+	if whole {
 		// This comes before the routes: the old range may now be another node's.
-		note(dropStaleAddresses(k.plan.own, k.log))
+		note(dropStaleAddresses(bridgeName, own, k.log))
 	}
-	problems = append(problems, ensureRoutes(k.plan.routes, k.log)...)
-	if k.plan.own.IsValid() {
+	have, others, err := listRoutes()
+	if err != nil {
+		return nil, append(problems, err)
+	}
+	ways := chooseWays(k.plans, k.ends, others)
+	problems = append(problems, ways.problems...)
+	mtu, mtuErr := mtuOf(k.config.Address)
+	if note(mtuErr); len(ways.peers) > 0 {
+		mtu -= overhead(k.config.Address)
+	}
+	if mtuErr == nil {
+		note(tunnel{k.config.Address, mtu, own, ways.peers}.ensure(k.log))
+	}
+	problems = append(problems, ensureRoutes(have, ways.routes, k.log)...)
+	if whole && mtuErr == nil {
 		// This comes last, because it lets pods start.
-		note(k.ensureCNI(k.plan.own))
+		note(k.ensureCNI(own, mtu))
 	}
-	return k.plan.names, problems
+	return names, problems
 }
 
-func (k *keeper) ensureCNI(pods netip.Prefix) error {
-	mtu, err := mtuOf(k.config.Address)
-	if err != nil {
-		return err
+func (k *keeper) ensureCNI(pods []netip.Prefix, mtu int) error {
+	if k.config.Yield && hasOtherNetwork(k.config.CNIConfig) {
+		return os.RemoveAll(k.config.CNIConfig)
 	}
-	data, err := renderCNI(pods, mtu)
+	data, err := renderCNI(mtu, pods...)
 	if err != nil {
 		return err
 	}

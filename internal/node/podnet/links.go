@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"slices"
 	"syscall"
 
 	"github.com/vishvananda/netlink"
@@ -28,55 +29,56 @@ func mtuOf(address netip.Addr) (int, error) {
 	return 0, fmt.Errorf("no interface has this node's address %s", address)
 }
 
-// dropStaleAddresses takes from the bridge what is left of an earlier pod
-// range. The bridge plugin sets the new address with the next pod.
-func dropStaleAddresses(pods netip.Prefix, log *slog.Logger) error {
-	bridge, found, err := findBridge()
+// dropStaleAddresses takes from a link what is left of earlier pod ranges. The
+// bridge plugin sets the bridge's new address with the next pod.
+func dropStaleAddresses(name string, pods []netip.Prefix, log *slog.Logger) error {
+	link, found, err := findLink(name)
 	if !found {
 		return err
 	}
-	addresses, err := listAddresses(bridge)
+	addresses, err := listAddresses(link)
 	if err != nil {
 		return err
 	}
 	for _, a := range addresses {
-		if prefixOf(a.IPNet).Masked() == pods {
+		has := prefixOf(a.IPNet)
+		if has.Addr().IsLinkLocalUnicast() || slices.ContainsFunc(pods, func(p netip.Prefix) bool { return has.Masked() == p || has == gatewayOf(p) }) {
 			continue
 		}
-		if err := netlink.AddrDel(bridge, &a); err != nil && !errors.Is(err, syscall.EADDRNOTAVAIL) {
-			return fmt.Errorf("delete %s from %s: %w", a.IPNet, bridgeName, err)
+		if err := netlink.AddrDel(link, &a); err != nil && !errors.Is(err, syscall.EADDRNOTAVAIL) {
+			return fmt.Errorf("delete %s from %s: %w", a.IPNet, name, err)
 		}
-		log.Info("stale bridge address deleted", "address", a.IPNet.String())
+		log.Info("stale address deleted", "link", name, "address", a.IPNet.String())
 	}
 	return nil
 }
 
-func removeBridge() error {
-	bridge, found, err := findBridge()
+func removeLink(name string) error {
+	link, found, err := findLink(name)
 	if !found {
 		return err
 	}
-	if err := netlink.LinkDel(bridge); err != nil && !errors.Is(err, syscall.ENODEV) {
-		return fmt.Errorf("delete %s: %w", bridgeName, err)
+	if err := netlink.LinkDel(link); err != nil && !errors.Is(err, syscall.ENODEV) {
+		return fmt.Errorf("delete %s: %w", name, err)
 	}
 	return nil
 }
 
-// findBridge looks for the bridge, which exists only once a pod has started.
-func findBridge() (bridge netlink.Link, found bool, err error) {
-	bridge, err = netlink.LinkByName(bridgeName)
+// findLink looks for the bridge, which exists only once a pod has started, or for the tunnel.
+func findLink(name string) (link netlink.Link, found bool, err error) {
+	link, err = netlink.LinkByName(name)
 	if errors.As(err, new(netlink.LinkNotFoundError)) {
 		return nil, false, nil
 	}
 	if err != nil {
-		return nil, false, fmt.Errorf("look up %s: %w", bridgeName, err)
+		return nil, false, fmt.Errorf("look up %s: %w", name, err)
 	}
-	return bridge, true, nil
+	return link, true, nil
 }
 
-// listAddresses returns the IPv4 addresses of link, or of all links if it is nil.
+// listAddresses returns the addresses of link, or of all links if it is nil.
 func listAddresses(link netlink.Link) ([]netlink.Addr, error) {
-	addresses, err := wholeDump(func() ([]netlink.Addr, error) { return netlink.AddrList(link, netlink.FAMILY_V4) })
+	addresses, err := wholeDump(func() ([]netlink.Addr, error) { return netlink.AddrList(link, netlink.FAMILY_ALL) })
 	if err != nil {
 		return nil, fmt.Errorf("list addresses: %w", err)
 	}

@@ -13,27 +13,23 @@ import (
 	"github.com/google/nftables/expr"
 )
 
-// Offsets in the IPv4 header.
 const (
-	sourceOffset      = 12
-	destinationOffset = 16
+	ownTable       = "slipway"
+	kubeProxyTable = "kube-proxy"
 )
 
-const kubeProxyTable = "kube-proxy"
+// ipFamily is what rules need to know of IPv4 or IPv6.
+type ipFamily struct {
+	table nftables.TableFamily
+	// source and destination are offsets in the header.
+	source, destination uint32
+	multicast           netip.Prefix
+}
 
-var (
-	multicast = netip.MustParsePrefix("224.0.0.0/4")
-
-	ownTable = &nftables.Table{Family: nftables.TableFamilyIPv4, Name: "slipway"}
-	ownChain = &nftables.Chain{
-		Table: ownTable, Name: "postrouting", Type: nftables.ChainTypeNAT,
-		Hooknum: nftables.ChainHookPostrouting, Priority: nftables.ChainPriorityNATSource,
-	}
-	kubeProxyTables = []*nftables.Table{
-		{Family: nftables.TableFamilyIPv4, Name: kubeProxyTable},
-		{Family: nftables.TableFamilyIPv6, Name: kubeProxyTable},
-	}
-)
+var ipFamilies = map[int]ipFamily{
+	syscall.AF_INET:  {nftables.TableFamilyIPv4, 12, 16, netip.MustParsePrefix("224.0.0.0/4")},
+	syscall.AF_INET6: {nftables.TableFamilyIPv6, 8, 24, netip.MustParsePrefix("ff00::/8")},
+}
 
 // masqueradeRule is, in nft's words:
 //
@@ -41,19 +37,21 @@ var (
 //
 // Random ports keep pods that dial at the same instant from racing for one.
 func masqueradeRule(pods netip.Prefix) []expr.Any {
+	f := ipFamilies[familyOf(pods.Addr())]
 	return slices.Concat(
-		matchAddress(sourceOffset, expr.CmpOpEq, pods),
-		matchAddress(destinationOffset, expr.CmpOpNeq, pods),
-		matchAddress(destinationOffset, expr.CmpOpNeq, multicast),
+		matchAddress(f.source, expr.CmpOpEq, pods),
+		matchAddress(f.destination, expr.CmpOpNeq, pods),
+		matchAddress(f.destination, expr.CmpOpNeq, f.multicast),
 		[]expr.Any{&expr.Masq{FullyRandom: true}},
 	)
 }
 
 func matchAddress(offset uint32, op expr.CmpOp, p netip.Prefix) []expr.Any {
 	n := ipNetOf(p)
+	size := uint32(len(n.IP)) //nolint:gosec // it is 4 or 16
 	return []expr.Any{
-		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: 4},
-		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: 4, Mask: n.Mask, Xor: make([]byte, 4)},
+		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: size},
+		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: size, Mask: n.Mask, Xor: make([]byte, size)},
 		&expr.Cmp{Register: 1, Op: op, Data: n.IP},
 	}
 }
@@ -62,27 +60,32 @@ func matchAddress(offset uint32, op expr.CmpOp, p netip.Prefix) []expr.Any {
 // chain holds the wanted rule and no other.
 func ensureMasquerade(pods netip.Prefix, log *slog.Logger) error {
 	conn := new(nftables.Conn)
+	table := &nftables.Table{Family: ipFamilies[familyOf(pods.Addr())].table, Name: ownTable}
+	chain := &nftables.Chain{
+		Table: table, Name: "postrouting", Type: nftables.ChainTypeNAT,
+		Hooknum: nftables.ChainHookPostrouting, Priority: nftables.ChainPriorityNATSource,
+	}
 	want := masqueradeRule(pods)
-	if have, err := conn.GetRules(ownTable, ownChain); err == nil && len(have) == 1 && reflect.DeepEqual(have[0].Exprs, want) {
+	if have, err := conn.GetRules(table, chain); err == nil && len(have) == 1 && reflect.DeepEqual(have[0].Exprs, want) {
 		return nil
 	}
 	// Deleting a table that is not there would fail the transaction.
-	conn.AddTable(ownTable)
-	conn.DelTable(ownTable)
-	conn.AddTable(ownTable)
-	conn.AddChain(ownChain)
-	conn.AddRule(&nftables.Rule{Table: ownTable, Chain: ownChain, Exprs: want})
+	conn.AddTable(table)
+	conn.DelTable(table)
+	conn.AddTable(table)
+	conn.AddChain(chain)
+	conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: want})
 	if err := conn.Flush(); err != nil {
-		return fmt.Errorf("write the nftables table %s: %w", ownTable.Name, err)
+		return fmt.Errorf("write the nftables table %s: %w", ownTable, err)
 	}
 	log.Info("masquerading set up", "pods", pods)
 	return nil
 }
 
-func removeTables() error {
+func removeTables(name string) error {
 	var errs []error
-	for _, table := range append([]*nftables.Table{ownTable}, kubeProxyTables...) {
-		conn := new(nftables.Conn)
+	for _, f := range ipFamilies {
+		conn, table := new(nftables.Conn), &nftables.Table{Family: f.table, Name: name}
 		conn.DelTable(table)
 		if err := conn.Flush(); err != nil && !tableAbsent(err) {
 			errs = append(errs, fmt.Errorf("delete the nftables table %s: %w", table.Name, err))

@@ -14,6 +14,17 @@ type node struct {
 	Name    string       `json:"name"`
 	Address netip.Addr   `json:"address,omitzero"`
 	PodCIDR netip.Prefix `json:"podCIDR,omitzero"`
+	// Those are of IPv4, and these of IPv6.
+	Address6 netip.Addr   `json:"address6,omitzero"`
+	PodCIDR6 netip.Prefix `json:"podCIDR6,omitzero"`
+}
+
+// like returns the node with only the family of an address, in Address and PodCIDR.
+func (n node) like(addr netip.Addr) node {
+	if addr.Is6() {
+		return node{Name: n.Name, Address: n.Address6, PodCIDR: n.PodCIDR6}
+	}
+	return node{Name: n.Name, Address: n.Address, PodCIDR: n.PodCIDR}
 }
 
 // nodeSet is the latest known answer to which nodes there are. The zero value

@@ -13,6 +13,8 @@ import (
 type route struct {
 	pods        netip.Prefix
 	via, source netip.Addr
+	// tunnel says that it goes through the VXLAN device.
+	tunnel bool
 }
 
 // plan is what this host should have for one answer of the API.
@@ -27,10 +29,24 @@ type plan struct {
 	problems []error
 }
 
-// makePlan decides on nodes, which are sorted by name. Other nodes that still
-// lack a range or an address have no pods to reach, and are passed over.
+// families returns the configuration once for each family of the cluster, the primary first.
+func families(config resident.PodNetworkConfig) []resident.PodNetworkConfig {
+	if !config.SecondPodCIDR.IsValid() {
+		return []resident.PodNetworkConfig{config}
+	}
+	second := config
+	second.Address, second.PodCIDR = config.SecondAddress, config.SecondPodCIDR
+	return []resident.PodNetworkConfig{config, second}
+}
+
+// makePlan decides, for the family of the configuration's Address, on nodes, which are sorted
+// by name. Other nodes that still lack a range or an address have no pods to reach, and are passed over.
 func makePlan(config resident.PodNetworkConfig, nodes []node) plan {
 	p := plan{routes: make(map[route]string, len(nodes))}
+	nodes = slices.Clone(nodes)
+	for i, n := range nodes {
+		nodes[i] = n.like(config.Address)
+	}
 	var ownProblem error
 	if p.own, ownProblem = ownRange(config, nodes); ownProblem != nil {
 		p.problems = append(p.problems, ownProblem)

@@ -102,7 +102,7 @@ func TestDiffRoutes(t *testing.T) {
 
 func TestRenderCNI(t *testing.T) {
 	const golden = "testdata/10-slipway.conflist"
-	got := must(renderCNI(netip.MustParsePrefix("10.244.1.0/24"), 1450))
+	got := must(renderCNI(1450, netip.MustParsePrefix("10.244.1.0/24")))
 	if *update {
 		check(t, os.WriteFile(golden, got, 0o644))
 	}

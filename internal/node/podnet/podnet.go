@@ -1,5 +1,6 @@
 // Package podnet keeps one host's part of the built-in pod network: its CNI
-// configuration, masquerading, and a direct route to every other node's pods.
+// configuration, masquerading, and a route to every other node's pods, direct or
+// through VXLAN.
 package podnet
 
 import (
@@ -61,9 +62,11 @@ func Run(ctx context.Context, configPath string) error {
 	return nil
 }
 
-// Remove deletes the pod network's routes, masquerading, bridge and address
-// leases, and kube-proxy's nftables tables. What is already gone is no error.
-// Stop Run and kube-proxy first, or they put their parts back.
-func Remove() error {
-	return errors.Join(removeRoutes(), removeTables(), removeBridge(), os.RemoveAll(leaseDir))
+// Remove is RemoveOwn, and deletes kube-proxy's nftables tables too. Stop kube-proxy first.
+func Remove() error { return errors.Join(RemoveOwn(), removeTables(kubeProxyTable)) }
+
+// RemoveOwn deletes the pod network's routes, masquerading, links and address leases.
+// What is already gone is no error. Stop Run first, or it puts them back.
+func RemoveOwn() error {
+	return errors.Join(removeRoutes(), removeTables(ownTable), removeLink(bridgeName), removeLink(tunnelName), os.RemoveAll(leaseDir))
 }

@@ -118,7 +118,7 @@ func TestLifeOfAHost(t *testing.T) {
 		c.event("ADDED", "4", "taken 192.0.2.9 10.244.9.0/24")
 		c.event("ADDED", "5", nodeB)
 		eventually(t, toA+", "+toB+", "+foreign, gatewayRoutes)
-		eventually(t, "503 node far at 198.51.100.1 is not on a subnet of this host; "+
+		eventually(t, "503 this host has no route to node far at 198.51.100.1; "+
 			"pod range 10.244.9.0/24 of node taken has a route that is not Slipway's\n", healthz)
 		c.event("MODIFIED", "6", "b 192.0.2.33 10.244.3.0/24")
 		eventually(t, toA+", "+toB+"3, "+foreign, gatewayRoutes)
@@ -186,7 +186,7 @@ func TestMasquerading(t *testing.T) {
 
 		check(t, ensureMasquerade(netip.MustParsePrefix("10.9.0.0/16"), log))
 		check(t, ensureMasquerade(config.PodCIDR, log))
-		if problems := ensureRoutes(makePlan(config, parseNodes(nodeA, nodeMe)).routes, log); problems != nil {
+		if problems := ensureRoutes(nil, makePlan(config, parseNodes(nodeA, nodeMe)).routes, log); problems != nil {
 			t.Fatal(problems)
 		}
 		for target, want := range map[string]string{"10.244.2.2": "10.244.1.2", "192.0.2.2": "192.0.2.1"} {
@@ -211,8 +211,10 @@ func TestRemove(t *testing.T) {
 		addBridge(t, "10.244.1.1/24")
 		check(t, os.MkdirAll(leaseDir+"/slipway", 0o700))
 		conn := new(nftables.Conn)
-		for _, table := range append([]*nftables.Table{ownTable, {Family: nftables.TableFamilyIPv4, Name: "firewall"}}, kubeProxyTables...) {
-			conn.AddTable(table)
+		conn.AddTable(&nftables.Table{Family: nftables.TableFamilyIPv4, Name: "firewall"})
+		for _, f := range ipFamilies {
+			conn.AddTable(&nftables.Table{Family: f.table, Name: ownTable})
+			conn.AddTable(&nftables.Table{Family: f.table, Name: kubeProxyTable})
 		}
 		check(t, conn.Flush())
 		check(t, Remove())
@@ -220,7 +222,7 @@ func TestRemove(t *testing.T) {
 		if got := tables(); got != "firewall" {
 			t.Errorf("tables left: %s", got)
 		}
-		if _, found, err := findBridge(); found || err != nil {
+		if _, found, err := findLink(bridgeName); found || err != nil {
 			t.Errorf("the bridge is left: %v", err)
 		}
 		if _, err := os.Stat(leaseDir); err == nil {

@@ -2,9 +2,11 @@ package podnet
 
 import (
 	"fmt"
+	"net"
 	"net/netip"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/google/nftables"
@@ -13,7 +15,7 @@ import (
 )
 
 // endpointChain is how kube-proxy names the chain that leads to one endpoint of a Service.
-var endpointChain = regexp.MustCompile(`^endpoint-[^/]+/[^/]+/(tcp|udp|sctp)/[^/]*__([\d.]+)/(\d+)$`)
+var endpointChain = regexp.MustCompile(`^endpoint-[^/]+/[^/]+/(tcp|udp|sctp)/[^/]*__([\da-f.]+)/(\d+)$`)
 
 var protocols = map[string]byte{"tcp": syscall.IPPROTO_TCP, "udp": syscall.IPPROTO_UDP, "sctp": syscall.IPPROTO_SCTP}
 
@@ -27,7 +29,7 @@ func FillProxyChains() error {
 		return ignoreAbsent(err)
 	}
 	defer func() { _ = conn.CloseLasting() }()
-	chains, err := conn.ListChainsOfTableFamily(nftables.TableFamilyIPv4)
+	chains, err := conn.ListChains()
 	if err != nil {
 		return ignoreAbsent(err)
 	}
@@ -36,7 +38,10 @@ func FillProxyChains() error {
 		if parts == nil || chain.Table.Name != kubeProxyTable {
 			continue
 		}
-		endpoint, err := netip.ParseAddrPort(parts[2] + ":" + parts[3])
+		if chain.Table.Family == nftables.TableFamilyIPv6 {
+			parts[2] = strings.ReplaceAll(parts[2], ".", ":") // a chain's name can have no colon
+		}
+		endpoint, err := netip.ParseAddrPort(net.JoinHostPort(parts[2], parts[3]))
 		if err != nil {
 			continue
 		}
@@ -58,15 +63,16 @@ func FillProxyChains() error {
 //	ip saddr ADDRESS jump mark-for-masquerade
 //	meta l4proto PROTOCOL dnat to ADDRESS:PORT
 func endpointRules(protocol byte, to netip.AddrPort) [][]expr.Any {
+	f := ipFamilies[familyOf(to.Addr())]
 	return [][]expr.Any{
-		slices.Concat(matchAddress(sourceOffset, expr.CmpOpEq, netip.PrefixFrom(to.Addr(), to.Addr().BitLen())),
+		slices.Concat(matchAddress(f.source, expr.CmpOpEq, netip.PrefixFrom(to.Addr(), to.Addr().BitLen())),
 			[]expr.Any{&expr.Verdict{Kind: expr.VerdictJump, Chain: "mark-for-masquerade"}}),
 		{
 			&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: 1},
 			&expr.Cmp{Register: 1, Op: expr.CmpOpEq, Data: []byte{protocol}},
 			&expr.Immediate{Register: 1, Data: to.Addr().AsSlice()},
 			&expr.Immediate{Register: 2, Data: binaryutil.BigEndian.PutUint16(to.Port())},
-			&expr.NAT{Type: expr.NATTypeDestNAT, Family: syscall.AF_INET, RegAddrMin: 1, RegProtoMin: 2, Specified: true},
+			&expr.NAT{Type: expr.NATTypeDestNAT, Family: uint32(f.table), RegAddrMin: 1, RegProtoMin: 2, Specified: true},
 		},
 	}
 }

@@ -17,25 +17,20 @@ const routeProtocol netlink.RouteProtocol = 173
 
 // ensureRoutes makes Slipway's routes equal to want, and returns an error for
 // each that it could not. Others' routes are never replaced.
-func ensureRoutes(want map[route]string, log *slog.Logger) (problems []error) {
-	have, err := wholeDump(listRoutes)
-	if err != nil {
-		return []error{fmt.Errorf("list routes: %w", err)}
-	}
+func ensureRoutes(have []route, want map[route]string, log *slog.Logger) (problems []error) {
 	stale, missing := diffRoutes(have, want)
+	device := tunnelIndex()
 	for _, r := range stale {
-		if err := netlink.RouteDel(r.kernel()); err != nil && !errors.Is(err, syscall.ESRCH) {
+		if err := netlink.RouteDel(r.kernel(device)); err != nil && !errors.Is(err, syscall.ESRCH) {
 			problems = append(problems, fmt.Errorf("delete the route to %s: %w", r.pods, err))
 			continue
 		}
 		log.Info("route deleted", "pods", r.pods, "via", r.via)
 	}
 	for _, r := range missing {
-		switch err := netlink.RouteAdd(r.kernel()); {
+		switch err := netlink.RouteAdd(r.kernel(device)); {
 		case err == nil:
 			log.Info("route added", "node", want[r], "pods", r.pods, "via", r.via)
-		case errors.Is(err, syscall.ENETUNREACH):
-			problems = append(problems, fmt.Errorf("node %s at %s is not on a subnet of this host", want[r], r.via))
 		case errors.Is(err, syscall.EEXIST):
 			problems = append(problems, fmt.Errorf("pod range %s of node %s has a route that is not Slipway's", r.pods, want[r]))
 		default:
@@ -46,21 +41,49 @@ func ensureRoutes(want map[route]string, log *slog.Logger) (problems []error) {
 }
 
 func removeRoutes() error {
-	return errors.Join(ensureRoutes(nil, slog.New(slog.DiscardHandler))...)
+	have, _, err := listRoutes()
+	return errors.Join(append(ensureRoutes(have, nil, slog.New(slog.DiscardHandler)), err)...)
 }
 
-func listRoutes() ([]route, error) {
-	var routes []route
-	err := netlink.RouteListFilteredIter(netlink.FAMILY_V4, &netlink.Route{Protocol: routeProtocol},
-		netlink.RT_FILTER_PROTOCOL, func(r netlink.Route) bool {
-			routes = append(routes, route{pods: prefixOf(r.Dst), via: addrOf(r.Gw), source: addrOf(r.Src)})
+// listRoutes reads the main table.
+func listRoutes() (own []route, others []hostRoute, err error) {
+	device := tunnelIndex()
+	own, err = wholeDump(func() (own []route, _ error) {
+		others = nil
+		err := netlink.RouteListFilteredIter(netlink.FAMILY_ALL, &netlink.Route{Type: syscall.RTN_UNICAST}, netlink.RT_FILTER_TYPE, func(r netlink.Route) bool {
+			switch {
+			case r.Dst == nil:
+			case r.Protocol == routeProtocol:
+				own = append(own, route{prefixOf(r.Dst), addrOf(r.Gw), addrOf(r.Src), r.LinkIndex == device})
+			default:
+				others = append(others, hostRoute{prefixOf(r.Dst), r.Gw == nil && r.Via == nil && r.MultiPath == nil && r.LinkIndex != 0})
+			}
 			return true
 		})
-	return routes, err
+		return own, err
+	})
+	if err != nil {
+		return nil, nil, fmt.Errorf("list routes: %w", err)
+	}
+	return own, others, nil
 }
 
-func (r route) kernel() *netlink.Route {
-	return &netlink.Route{Dst: ipNetOf(r.pods), Gw: r.via.AsSlice(), Src: r.source.AsSlice(), Protocol: routeProtocol}
+// tunnelIndex is that of no link while there is no tunnel.
+func tunnelIndex() int {
+	if link, found, _ := findLink(tunnelName); found {
+		return link.Attrs().Index
+	}
+	return -1
+}
+
+func (r route) kernel(tunnel int) *netlink.Route {
+	route := &netlink.Route{Dst: ipNetOf(r.pods), Gw: r.via.AsSlice(), Src: r.source.AsSlice(), Protocol: routeProtocol}
+	if r.tunnel {
+		if route.LinkIndex = tunnel; r.via.Is4() {
+			route.SetFlag(netlink.FLAG_ONLINK)
+		}
+	}
+	return route
 }
 
 // wholeDump repeats a listing that a concurrent change, such as a pod

@@ -1,0 +1,105 @@
+package component
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// FullImageName is the name under which containerd keeps an image.
+func FullImageName(image string) string {
+	ref := must(name.ParseReference(image))
+	registry := strings.Replace(ref.Context().RegistryStr(), name.DefaultRegistry, "docker.io", 1)
+	separator := ":"
+	if _, byDigest := ref.(name.Digest); byDigest {
+		separator = "@"
+	}
+	return registry + "/" + ref.Context().RepositoryStr() + separator + ref.Identifier()
+}
+
+var bindPropagation = map[string]string{"HostToContainer": "rslave", "Bidirectional": "rshared"}
+
+// contain has a service's command run in a container. systemd then watches ctr, which
+// passes on its signals and its output, and ends with it. The container lives in a shim
+// that outlasts containerd, so one that is left over is removed before each start.
+func (c *Component) contain(h Host, s *service, box spec.Container, more ...string) {
+	c.Needs, c.Pulls = append(c.Needs, Containerd), FullImageName(box.Image)
+	c.label(box.Mounts, h.System)
+	socket := h.System.Runtime.Socket()
+	run := []string{helperLink, "create-container", socket, c.Name}
+	// The values come from the unit's environment, and so appear in no argument list.
+	for _, variable := range slices.Sorted(maps.Keys(s.env)) {
+		run = append(run, "--env="+variable)
+	}
+	for flag, set := range map[string]bool{"--net-host": box.HostNetwork, "--with-ns=pid:/proc/1/ns/pid": box.HostPID, "--privileged": box.Privileged} {
+		if set {
+			more = append(more, flag)
+		}
+	}
+	if !box.Privileged {
+		more = append(more, "--seccomp")
+	}
+	for _, m := range box.Mounts {
+		options := []string{"rbind", cmp.Or(bindPropagation[m.Propagation], "rprivate"), map[bool]string{false: "rw", true: "ro"}[m.ReadOnly]}
+		run = append(run, "--mount=type=bind,src="+m.HostPath+",dst="+m.MountPath+",options="+strings.Join(options, ":"))
+	}
+	for _, dir := range box.Tmpfs {
+		run = append(run, "--mount=type=tmpfs,src=tmpfs,dst="+dir+",options=nosuid:nodev")
+	}
+	slices.Sort(more)
+	s.container = slices.Concat(run, more, []string{"--", c.Pulls, c.Name}, s.command)
+	s.command = []string{layout.Bin + "/" + release.Ctr, "--address=" + socket, "--namespace=" + layout.ImageNamespace, "tasks", "start", c.Name}
+	s.afterStop = slices.Insert(s.afterStop, 0, []string{helperLink, "remove-container", socket, c.Name})
+	if !slices.Contains(s.waitFor, socket) {
+		s.waitFor = append(slices.Clip(s.waitFor), socket)
+	}
+	if !h.System.Runtime.Foreign() {
+		// ctr ends with containerd, so the two restart together, in a swap that sees both healthy.
+		s.inputs = []byte(containerd(h).Goal.Fingerprint)
+		if !slices.Contains(s.after, Containerd) {
+			s.after = append(s.after, Containerd)
+		}
+	}
+}
+
+func bind(path string, readOnly bool, propagation string) spec.Mount {
+	return spec.Mount{HostPath: path, MountPath: path, ReadOnly: readOnly, Propagation: propagation}
+}
+
+func fileBinds(files []spec.File) []spec.Mount {
+	var mounts []spec.Mount
+	for _, f := range files {
+		mounts = append(mounts, bind(f.Path, true, ""))
+	}
+	return mounts
+}
+
+// containKubelet shows a kubelet in an image what it would see of the host. The volumes
+// that it mounts must reach the host, for the runtime to put them in pods.
+func (c *Component) containKubelet(h Host, s *service, user spec.Kubelet) {
+	const both, inward = "Bidirectional", "HostToContainer"
+	mounts := []spec.Mount{
+		bind("/dev", false, inward), bind("/sys", false, inward), bind("/run", false, both), bind("/var/log", false, inward),
+		{HostPath: "/run", MountPath: "/var/run", Propagation: both}, bind("/var/lib", false, both),
+		bind(layout.Kubernetes, false, ""), bind("/etc/machine-id", true, ""), bind("/etc/os-release", true, ""),
+	}
+	for _, dir := range h.disks(layout.ContainerdData, layout.KubeletData) {
+		mounts = append(mounts, bind(dir, false, both))
+	}
+	for _, dir := range h.System.TrustDirs {
+		mounts = append(mounts, bind(dir, true, ""))
+	}
+	if resolver := ResolvConf(h.Node, h.System); strings.HasPrefix(resolver, "/etc/") && resolver != "/etc/resolv.conf" {
+		mounts = append(mounts, bind(resolver, true, ""))
+	}
+	s.command[0] = Kubelet
+	box := spec.Container{Image: user.Image, Mounts: slices.Concat(mounts, fileBinds(user.Files), user.Mounts), HostNetwork: true, HostPID: true, Privileged: true}
+	c.contain(h, s, box, "--with-ns=uts:/proc/1/ns/uts", "--with-ns=cgroup:/proc/1/ns/cgroup")
+}

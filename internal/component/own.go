@@ -1,0 +1,96 @@
+package component
+
+import (
+	"cmp"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// IsOwn says whether a process is a service or static pod of the user's.
+func IsOwn(process string) bool {
+	return strings.HasPrefix(process, layout.OwnServicePrefix) || strings.HasPrefix(process, layout.OwnPodPrefix)
+}
+
+func ownFiles(h Host) []Component {
+	var files []spec.File
+	for _, f := range h.Cluster.Files {
+		if f.Takes(h.Node) {
+			files = append(files, f.File)
+		}
+	}
+	if files == nil {
+		return nil
+	}
+	return []Component{{Name: OwnFiles, Needs: h.afterPaths(), Files: userFiles(files)}}
+}
+
+// afterFiles adds the user's files, if the host has any, to what a component needs.
+func (h Host) afterFiles(needs ...string) []string {
+	if ownFiles(h) != nil {
+		needs = append(needs, OwnFiles)
+	}
+	return h.afterPaths(needs...)
+}
+
+func probeOf(health spec.Health) state.Probe {
+	return state.Probe{URL: health.URL, SelfSigned: health.URL != "", Command: health.Command}
+}
+
+func ownServices(h Host) []Component {
+	var all []Component
+	for _, user := range h.Cluster.Services {
+		if !user.Takes(h.Node) {
+			continue
+		}
+		c := Component{Name: layout.OwnServicePrefix + user.Name, Needs: h.afterFiles(Binaries), Files: userFiles(user.Files)}
+		s := service{
+			description: "The service " + user.Name + " of Slipway's cluster file",
+			waitFor:     user.WaitFor, command: user.Command, env: user.Env, once: user.Run == spec.Once, health: probeOf(user.Health),
+		}
+		if len(user.Folders) > 0 {
+			s.prepare = [][]string{append([]string{helperLink, "mkdir"}, user.Folders...)}
+		}
+		if len(user.AfterStop) > 0 {
+			s.afterStop = [][]string{user.AfterStop}
+		}
+		if box := user.Container; box.Image != "" {
+			box.Mounts = append(fileBinds(user.Files), box.Mounts...)
+			c.contain(h, &s, box)
+		}
+		// The host keeps the check with the process, so a new one comes with a restart.
+		s.inputs = append(s.inputs, toJSON(s.health)...)
+		c.runService(s)
+		all = append(all, c)
+	}
+	return all
+}
+
+func ownPods(h Host) []Component {
+	var all []Component
+	for _, user := range h.Cluster.StaticPods {
+		if !user.Takes(h.Node) {
+			continue
+		}
+		c := Component{Name: layout.OwnPodPrefix + user.Name, Needs: h.afterFiles(Kubelet)}
+		pod := user.Manifest.Decode()
+		pod.TypeMeta, pod.Name = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, cmp.Or(pod.Name, user.Name)
+		var containers []string
+		for _, container := range pod.Spec.Containers {
+			containers = append(containers, container.Name)
+		}
+		c.Runner = &state.Runner{Name: c.Name, Pod: true, Probe: probeOf(user.Health)}
+		c.Goal.Fingerprint = c.fingerprint(toJSON(pod), toJSON(c.Runner.Probe))
+		metav1.SetMetaDataLabel(&pod.ObjectMeta, state.OwnPodMark, "true")
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, state.OwnPodMark, user.Name)
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, state.ContainersAnnotation, strings.Join(containers, ","))
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, state.FingerprintAnnotation, c.Goal.Fingerprint)
+		c.Files = []File{file(layout.Manifest(c.Name), 0o600, toYAML(pod))}
+		all = append(all, c)
+	}
+	return all
+}

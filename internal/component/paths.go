@@ -1,0 +1,50 @@
+package component
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+var dataModes = map[string]uint32{layout.EtcdData: 0o700, layout.ContainerdData: 0o711, layout.KubeletData: 0o750}
+
+// paths makes the usual data folders links to those that the file names. All that
+// expects the usual ones, from kubeadm to a CSI driver, then finds the data.
+func paths(h Host) []Component {
+	moved := h.Node.Paths.Moved()
+	if len(moved) == 0 {
+		return nil
+	}
+	c := Component{Name: Paths, Staging: true}
+	for _, usual := range slices.Sorted(maps.Keys(moved)) {
+		c.Dirs = append(c.Dirs, wire.Dir{Path: moved[usual], Mode: dataModes[usual], Data: true})
+		c.Files = append(c.Files, link(usual, moved[usual]))
+	}
+	return []Component{c}
+}
+
+// dataDir is one of the usual data folders, wherever it is.
+func (h Host) dataDir(usual string) wire.Dir {
+	return wire.Dir{Path: h.Node.Paths.Of(usual), Mode: dataModes[usual], Data: true}
+}
+
+// afterPaths adds the component paths, if the host has it, to what another needs.
+func (h Host) afterPaths(needs ...string) []string {
+	if len(h.Node.Paths.Moved()) > 0 {
+		return append(needs, Paths)
+	}
+	return needs
+}
+
+// disks lists those of the usual folders' targets whose mounts a unit must wait for at boot.
+func (h Host) disks(usual ...string) []string {
+	var targets []string
+	for _, dir := range usual {
+		if target := h.Node.Paths.Of(dir); target != dir {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}

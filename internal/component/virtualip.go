@@ -1,0 +1,50 @@
+package component
+
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/resident"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+const virtualIPUser = "slipway:virtual-ip"
+
+// VirtualIPAccess is the object without which no host can take the virtual address.
+var VirtualIPAccess = state.ObjectRef{Kind: "RoleBinding", Namespace: metav1.NamespaceSystem, Name: virtualIPUser}
+
+func virtualIP(h Host) Component {
+	virtual := h.Cluster.API.Virtual()
+	configFile := residentConfig("virtual-ip", resident.VirtualIPConfig{
+		Format: resident.Format, Node: h.Node.Name, Virtual: virtual, Address: h.Node.Address.Like(virtual),
+		Server: https(h.Node.IP(), layout.APIServerPort), CAFile: layout.CACert, CertFile: layout.VirtualIPCert, KeyFile: layout.VirtualIPKey,
+		Health: hostPort(loopback, layout.VirtualIPHealthPort),
+	})
+	c := Component{
+		Name: VirtualIP, Needs: []string{Binaries, APIServer}, Files: []File{configFile},
+		Certificates: []state.Certificate{pair("virtual-ip", client(state.ClusterCA, virtualIPUser))},
+	}
+	c.reloadsCertificates()
+	c.runService(service{
+		description: "Slipway's virtual address for the Kubernetes API",
+		command:     []string{helperPath, "virtual-ip", configFile.Path},
+		settings:    []string{"OOMScoreAdjust=-999"},
+		health:      state.Probe{URL: localURL(layout.VirtualIPHealthPort, "/healthz")},
+	})
+	return c
+}
+
+func virtualIPAccess() []Object {
+	meta, leases := inSystem(virtualIPUser), []string{"leases"}
+	group := []string{"coordination.k8s.io"}
+	return []Object{
+		object(rbacVersion, "Role", &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
+			// It is made by a PUT, whose right to create can be held to a name.
+			{APIGroups: group, Resources: leases, ResourceNames: []string{resident.VirtualIPLease}, Verbs: []string{"get", "create", "update"}},
+		}}),
+		object(rbacVersion, "RoleBinding", &rbacv1.RoleBinding{
+			ObjectMeta: meta, Subjects: []rbacv1.Subject{user(virtualIPUser)}, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: virtualIPUser},
+		}),
+	}
+}

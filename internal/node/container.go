@@ -1,0 +1,107 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	containers "github.com/containerd/containerd/api/services/containers/v1"
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+func runtimeAt(socket string) *runtime { return &runtime{locate: func() string { return socket }} }
+
+// pull goes through the CRI, which knows the registries' mirrors and credentials.
+func (r *runtime) pull(ctx context.Context, ref string) error {
+	if _, err := r.connect(); err != nil {
+		return err
+	}
+	images, image := cri.NewImageServiceClient(r.conn), &cri.ImageSpec{Image: ref}
+	found, err := images.ImageStatus(ctx, &cri.ImageStatusRequest{Image: image})
+	if err == nil && found.GetImage() == nil {
+		_, err = images.PullImage(ctx, &cri.PullImageRequest{Image: image})
+	}
+	if err != nil {
+		return fmt.Errorf("pull %s: %w", ref, criError(err))
+	}
+	_, err = r.ctr(ctx, nil, criNamespace, "images", "label", ref, pinnedLabel)
+	return err
+}
+
+// RemoveContainer ends and removes a unit's container, as far as there is one. What
+// it fails at makes the next creation fail, which says why.
+func RemoveContainer(ctx context.Context, socket, name string) {
+	r := runtimeAt(socket)
+	_, _ = r.ctr(ctx, nil, criNamespace, "tasks", "delete", "--force", name)
+	_, _ = r.ctr(ctx, nil, criNamespace, "containers", "delete", name)
+}
+
+// CreateContainer makes a unit's container anew. The arguments are those of ctr containers
+// create, with "--" before the image, except that --env names a variable of this process.
+func CreateContainer(ctx context.Context, socket, name string, args []string) error {
+	split := slices.Index(args, "--")
+	if split < 0 || split == len(args)-1 {
+		return errors.New("the arguments name no image")
+	}
+	var env, flags []string
+	for _, flag := range args[:split] {
+		if variable, ok := strings.CutPrefix(flag, "--env="); ok {
+			env = append(env, variable+"="+os.Getenv(variable))
+		} else {
+			flags = append(flags, flag)
+		}
+	}
+	r := runtimeAt(socket)
+	if err := r.pull(ctx, args[split+1]); err != nil {
+		return err
+	}
+	RemoveContainer(ctx, socket, name)
+	if _, err := r.ctr(ctx, nil, criNamespace, slices.Concat([]string{"containers", "create"}, flags, args[split:])...); err != nil {
+		return err
+	}
+	return r.amend(ctx, name, func(spec *specs.Spec) { complete(spec, env) })
+}
+
+// complete adds what ctr's flags cannot say: values with any bytes in them, kept out of
+// every argument list, and what a mount's propagation needs of the root.
+func complete(spec *specs.Spec, env []string) {
+	for _, pair := range env {
+		variable, _, _ := strings.Cut(pair, "=")
+		spec.Process.Env = append(slices.DeleteFunc(spec.Process.Env, func(other string) bool { return strings.HasPrefix(other, variable+"=") }), pair)
+	}
+	spec.Process.Rlimits = nil // ctr allows 1,024 open files, and containerd's own limit is meant
+	for _, propagation := range []string{"rslave", "rshared"} {
+		if slices.ContainsFunc(spec.Mounts, func(m specs.Mount) bool { return slices.Contains(m.Options, propagation) }) {
+			spec.Linux.RootfsPropagation = propagation
+		}
+	}
+}
+
+func (r *runtime) amend(ctx context.Context, name string, change func(*specs.Spec)) error {
+	ctx = metadata.AppendToOutgoingContext(ctx, "containerd-namespace", criNamespace)
+	client := containers.NewContainersClient(r.conn)
+	found, err := client.Get(ctx, &containers.GetContainerRequest{ID: name})
+	if err != nil {
+		return criError(err)
+	}
+	var spec specs.Spec
+	container := found.GetContainer()
+	if err := json.Unmarshal(container.GetSpec().GetValue(), &spec); err != nil {
+		return err
+	}
+	change(&spec)
+	if container.Spec.Value, err = json.Marshal(spec); err != nil {
+		return err
+	}
+	_, err = client.Update(ctx, &containers.UpdateContainerRequest{Container: container, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"spec"}}})
+	return criError(err)
+}

@@ -1,0 +1,79 @@
+package podnet
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// hostRoute is a route of the host that is not Slipway's.
+type hostRoute struct {
+	to netip.Prefix
+	// direct says that it needs no gateway.
+	direct bool
+}
+
+// ways is how the other nodes' pods are reached.
+type ways struct {
+	routes map[route]string
+	// peers has the far end of the tunnel for each of its next hops.
+	peers    map[netip.Addr]netip.Addr
+	problems []error
+}
+
+// chooseWays routes directly to a node on one of the host's subnets, and tunnels to any other.
+func chooseWays(plans []plan, ends map[string]netip.Addr, others []hostRoute) ways {
+	w := ways{routes: map[route]string{}, peers: map[netip.Addr]netip.Addr{}}
+	others = slices.SortedStableFunc(slices.Values(others), func(a, b hostRoute) int { return b.to.Bits() - a.to.Bits() })
+	for _, p := range plans {
+		for r, name := range p.routes {
+			switch i := slices.IndexFunc(others, func(other hostRoute) bool { return other.to.Contains(r.via) }); {
+			case i >= 0 && others[i].direct:
+				w.routes[r] = name
+			case i < 0:
+				w.problems = append(w.problems, fmt.Errorf("this host has no route to node %s at %s", name, r.via))
+			case p.own.IsValid() && ends[name].IsValid():
+				// With a source in the pod range, the answer to the host's own packets takes the tunnel too.
+				hop := nextHop(r.pods, ends[name])
+				w.routes[route{r.pods, hop, gatewayOf(p.own).Addr(), true}], w.peers[hop] = name, ends[name]
+			}
+		}
+	}
+	slices.SortFunc(w.problems, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+	return w
+}
+
+// gatewayOf is the address that a node has in its own pod range.
+func gatewayOf(pods netip.Prefix) netip.Prefix {
+	return netip.PrefixFrom(pods.Addr().Next(), pods.Addr().BitLen())
+}
+
+// nextHop only stands for a hardware address, and is never asked for. IPv6 takes none but a link-local one unseen.
+func nextHop(pods netip.Prefix, end netip.Addr) netip.Addr {
+	if pods.Addr().Is4() {
+		return gatewayOf(pods).Addr()
+	}
+	hop := [16]byte{0xfe, 0x80}
+	copy(hop[10:], hardwareAddress(end))
+	return netip.AddrFrom16(hop)
+}
+
+// hardwareAddress follows from a node's address, so that nodes need tell each other nothing.
+func hardwareAddress(end netip.Addr) []byte {
+	const local = 0x02
+	if end.Is4() {
+		return append([]byte{local, byte(routeProtocol)}, end.AsSlice()...)
+	}
+	sum := sha256.Sum256(end.AsSlice())
+	return append([]byte{local}, sum[:5]...)
+}
+
+// overhead is what VXLAN adds to a packet: the outer IP, UDP, its own and the inner Ethernet header.
+func overhead(end netip.Addr) int {
+	if end.Is4() {
+		return 20 + 8 + 8 + 14
+	}
+	return 40 + 8 + 8 + 14
+}

@@ -1,0 +1,292 @@
+package spec
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// The ranges of a file that gives none.
+const (
+	DefaultPodRange         = "10.244.0.0/16"
+	DefaultServiceRange     = "10.96.0.0/12"
+	DefaultPodRangeIPv6     = "fd00:10:244::/56"
+	DefaultServiceRangeIPv6 = "fd00:10:96::/112"
+)
+
+// family is IPv4 or IPv6, with what differs between them.
+type family struct {
+	name           string
+	pods, services netip.Prefix
+	// nodeMask is the default length of a node's pod range.
+	nodeMask int
+	bits     int
+}
+
+var (
+	ipv4 = family{"IPv4", netip.MustParsePrefix(DefaultPodRange), netip.MustParsePrefix(DefaultServiceRange), 24, 32}
+	ipv6 = family{"IPv6", netip.MustParsePrefix(DefaultPodRangeIPv6), netip.MustParsePrefix(DefaultServiceRangeIPv6), 64, 128}
+)
+
+func familyOf(addr netip.Addr) family {
+	if addr.Is6() {
+		return ipv6
+	}
+	return ipv4
+}
+
+func familiesOf(ranges []netip.Prefix) []family {
+	var families []family
+	for _, r := range ranges {
+		families = append(families, familyOf(r.Addr()))
+	}
+	return families
+}
+
+// nodeFamilies are those that every node has, or IPv4 if there is none.
+func nodeFamilies(nodes []Node) []family {
+	families := slices.DeleteFunc([]family{ipv4, ipv6}, func(f family) bool {
+		return len(nodes) == 0 || slices.ContainsFunc(nodes, func(n Node) bool { return !n.Address.of(f).IsValid() })
+	})
+	if len(families) == 0 {
+		return []family{ipv4}
+	}
+	return families
+}
+
+func (a Addresses) of(f family) netip.Addr {
+	if i := slices.IndexFunc(a, func(addr netip.Addr) bool { return addr.BitLen() == f.bits }); i >= 0 {
+		return a[i]
+	}
+	return netip.Addr{}
+}
+
+// Like returns the address of another's family, or the zero value.
+func (a Addresses) Like(other netip.Addr) netip.Addr { return a.of(familyOf(other)) }
+
+// setDefaults takes the families from a range that is given, or else from the nodes.
+func (n *Network) setDefaults(nodes []Node) {
+	families := nodeFamilies(nodes)
+	for _, ranges := range [][]netip.Prefix{n.PodCIDRs, n.ServiceCIDRs} {
+		if oneOfEach(ranges) {
+			families = familiesOf(ranges)
+		}
+	}
+	var pods, services []netip.Prefix
+	for _, f := range families {
+		pods, services = append(pods, f.pods), append(services, f.services)
+	}
+	n.PodCIDRs, n.ServiceCIDRs = replaceList(pods, n.PodCIDRs), replaceList(services, n.ServiceCIDRs)
+	n.DNSDomain = cmp.Or(n.DNSDomain, "cluster.local")
+	n.CNI = cmp.Or(n.CNI, "builtin")
+	n.KubeProxy = cmp.Or(n.KubeProxy, "nftables")
+}
+
+func oneOfEach(ranges []netip.Prefix) bool {
+	return !slices.Contains(ranges, netip.Prefix{}) && (len(ranges) == 1 || len(ranges) == 2 && ranges[0].Addr().Is4() != ranges[1].Addr().Is4())
+}
+
+// HasIPv6 says whether the cluster is dual-stack or IPv6-only.
+func (n Network) HasIPv6() bool { return slices.Contains(familiesOf(n.ServiceCIDRs), ipv6) }
+
+// Commas joins addresses or ranges as Kubernetes' flags take them.
+func Commas[T netip.Addr | netip.Prefix](items []T) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = any(item).(interface{ String() string }).String()
+	}
+	return strings.Join(texts, ",")
+}
+
+// NodeMaskFlags are the controller manager's flags for the sizes that are given.
+func (n Network) NodeMaskFlags() map[string]string {
+	flags := map[string]string{}
+	for _, f := range []family{ipv4, ipv6} {
+		if size := n.nodeMask(f); size != 0 {
+			flags[f.maskFlag()] = strconv.Itoa(size)
+		}
+	}
+	return flags
+}
+
+func (n Network) nodeMask(f family) int {
+	if f == ipv6 {
+		return int(n.NodeCIDRMaskSizeIPv6)
+	}
+	return int(n.NodeCIDRMaskSizeIPv4)
+}
+
+func (f family) maskFlag() string { return "node-cidr-mask-size-" + strings.ToLower(f.name) }
+
+func (f family) maskKey() string { return "nodeCIDRMaskSize" + f.name }
+
+// checkNetwork also puts each node's primary address first.
+func (c *Cluster) checkNetwork(root *element) {
+	network := root.get("network")
+	podsAt, servicesAt := network.get("podCIDRs"), network.get("serviceCIDRs")
+	var pods []netip.Prefix
+	if len(c.Network.PodCIDRs) > 0 || c.Network.CNI != None {
+		pods = soundRanges(podsAt, c.Network.PodCIDRs)
+	}
+	if proxy := root.get("components", keyKubeProxy); c.Network.KubeProxy == None && proxy.given() {
+		proxy.failKey("has no effect with network.kubeProxy: none, so remove it")
+	}
+	services := soundRanges(servicesAt, c.Network.ServiceCIDRs)
+	given := servicesAt
+	if !given.given() {
+		given = podsAt
+	}
+	if pods != nil && services != nil && !slices.Equal(familiesOf(pods), familiesOf(services)) {
+		given.fail("the pod ranges and the service ranges must be of the same families, in the same order")
+	}
+	for _, r := range services {
+		if smallest := r.Addr().BitLen() - 4; r.Bits() > smallest {
+			servicesAt.fail("the service range %s is too small; give a /%d or a wider one", r, smallest)
+		} else if r.Addr().Is6() && r.Bits() < 108 {
+			servicesAt.fail("the service range %s is too large; give a /108 or a narrower one", r)
+		}
+		if i := slices.IndexFunc(pods, r.Overlaps); i >= 0 {
+			given.fail("the pod range %s overlaps the service range %s", pods[i], r)
+		}
+	}
+	for i, node := range root.get("nodes").items() {
+		if !podsAt.failed && !servicesAt.failed {
+			c.Nodes[i].Address.arrange(node.get("address"), familiesOf(services))
+		}
+		for _, addr := range c.Nodes[i].Address {
+			checkOutside(node.get("address"), addr, pods, services)
+		}
+	}
+	for _, f := range []family{ipv4, ipv6} {
+		if mask := network.get(f.maskKey()); mask.given() && !podsAt.failed && !slices.Contains(familiesOf(pods), f) {
+			mask.failKey("has no effect without an %s pod range, so remove it", f.name)
+		}
+	}
+	c.checkVirtualIP(root.get("api", "virtualIP"), pods, services)
+	if len(validation.IsDNS1123Subdomain(c.Network.DNSDomain)) > 0 {
+		network.get("dnsDomain").fail("%s is not a domain in lower case, such as cluster.local", quote(c.Network.DNSDomain))
+	}
+}
+
+// soundRanges returns nil if the ranges are in doubt.
+func soundRanges(e *element, ranges []netip.Prefix) []netip.Prefix {
+	if slices.Contains(ranges, netip.Prefix{}) {
+		e.failed = true // the item has been reported
+	} else if !oneOfEach(ranges) {
+		e.fail("give one range, or one IPv4 and one IPv6 range")
+	}
+	if e.failed {
+		return nil
+	}
+	return ranges
+}
+
+func (a Addresses) arrange(e *element, families []family) {
+	if len(a) == 0 || slices.Contains(a, netip.Addr{}) {
+		return
+	}
+	for _, f := range []family{ipv4, ipv6} {
+		switch has, needs := a.of(f).IsValid(), slices.Contains(families, f); {
+		case needs && !has:
+			e.fail("the cluster has %[1]s ranges, so the node needs an %[1]s address; the families are those of network.serviceCIDRs, or those that all nodes have", f.name)
+		case has && !needs:
+			e.fail("the cluster has no %[1]s ranges; give every node an %[1]s address and the network a range of each family, or leave this one out", f.name)
+		}
+	}
+	if familyOf(a[0]) != families[0] {
+		slices.Reverse(a)
+	}
+}
+
+func checkOutside(e *element, addr netip.Addr, pods, services []netip.Prefix) {
+	for _, r := range slices.Concat(pods, services) {
+		if kind := "service"; r.Contains(addr) {
+			if slices.Contains(pods, r) {
+				kind = "pod"
+			}
+			e.fail("%s is inside the %s range %s; set network.%[2]sCIDRs to a range that no host uses", addr, kind, r)
+		}
+	}
+}
+
+// Virtual is VirtualIP as an address, or the zero value.
+func (a API) Virtual() netip.Addr {
+	if a.VirtualIP == "" {
+		return netip.Addr{}
+	}
+	addr, _ := netip.ParseAddr(a.VirtualIP) // Parse has checked it
+	return addr
+}
+
+func (c *Cluster) checkVirtualIP(e *element, pods, services []netip.Prefix) {
+	if c.API.VirtualIP == "" {
+		return
+	}
+	addr := readAddress(e)
+	checkOutside(e, addr, pods, services)
+	if slices.ContainsFunc(c.Nodes, func(n Node) bool { return slices.Contains(n.Address, addr) }) {
+		e.fail("%s is a node's own address; give a spare one on the same subnet", addr)
+	}
+	if f := familyOf(addr); services != nil && !slices.Contains(familiesOf(services), f) {
+		e.fail("the cluster has no %s ranges, so its nodes have no subnet for %s", f.name, addr)
+	}
+}
+
+// checkPodCapacity makes sure that every node can get a part of each pod range.
+func (c *Cluster) checkPodCapacity(root *element, sources []layers) {
+	for i, n := range c.Nodes {
+		for _, pods := range c.Network.PodCIDRs {
+			if n.Role == ControlPlane && oneOfEach(c.Network.PodCIDRs) && !c.hasRoom(pods, root.get("network"), n, sources[i]) {
+				return
+			}
+		}
+	}
+}
+
+// hasRoom goes by the settings of one controller manager, and reports what is wrong.
+func (c *Cluster) hasRoom(pods netip.Prefix, network *element, n Node, sources layers) bool {
+	f := familyOf(pods.Addr())
+	mask, at := cmp.Or(c.Network.nodeMask(f), f.nodeMask), network.get("podCIDRs")
+	field := network.get(f.maskKey())
+	if field.given() {
+		at = field
+	}
+	for _, flag := range []string{"node-cidr-mask-size", f.maskFlag()} {
+		values := n.Components.ControllerManager.Args[flag]
+		if len(values) == 0 {
+			continue
+		}
+		given := sources.last("components", keyControllerManager, "args", flag)
+		var err error
+		if mask, err = strconv.Atoi(values[len(values)-1]); err != nil || mask < 1 || mask > f.bits-2 {
+			given.fail("must be a prefix length from 1 to %d", f.bits-2)
+		} else if field.given() || flag != f.maskFlag() && len(c.Network.PodCIDRs) > 1 {
+			given.failKey("set only network.%s instead", f.maskKey())
+		}
+		if given.failed {
+			return false
+		}
+		if !at.given() {
+			at = given
+		}
+	}
+	// The controller manager keeps a bit for each range, and so has a limit for IPv6.
+	const mostBits = 16
+	room := 0
+	if spare := mask - pods.Bits(); spare >= 0 {
+		room = 1 << min(spare, mostBits)
+	}
+	switch {
+	case mask > f.bits-2:
+		at.fail("must be a prefix length from 1 to %d", f.bits-2)
+	case f == ipv6 && mask-pods.Bits() > mostBits:
+		at.fail("Kubernetes cannot split the pod range %s into /%d ranges; the lengths may differ by %d at most", pods, mask, mostBits)
+	case room < len(c.Nodes):
+		at.fail("the pod range %s has room for %d of the %d nodes at /%d each; widen network.podCIDRs, or raise network.%s", pods, room, len(c.Nodes), mask, f.maskKey())
+	}
+	return !at.failed
+}

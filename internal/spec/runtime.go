@@ -1,0 +1,156 @@
+package spec
+
+import (
+	"cmp"
+	"net/url"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+)
+
+func (r Runtime) overlay(over Runtime) Runtime {
+	return Runtime{
+		Endpoint: cmp.Or(over.Endpoint, r.Endpoint), WaitFor: replaceList(r.WaitFor, over.WaitFor),
+		Registries: replaceList(r.Registries, over.Registries), Patches: replaceList(r.Patches, over.Patches),
+	}
+}
+
+func (p Paths) overlay(over Paths) Paths {
+	return Paths{cmp.Or(over.Etcd, p.Etcd), cmp.Or(over.Containerd, p.Containerd), cmp.Or(over.Kubelet, p.Kubelet)}
+}
+
+// Moved maps the usual folder of each kind of data that is elsewhere to where it is.
+func (p Paths) Moved() map[string]string {
+	var moved map[string]string
+	for _, pair := range [][2]string{{layout.EtcdData, p.Etcd}, {layout.ContainerdData, p.Containerd}, {layout.KubeletData, p.Kubelet}} {
+		if pair[1] != "" && pair[1] != pair[0] {
+			moved = mergeMaps(moved, map[string]string{pair[0]: pair[1]})
+		}
+	}
+	return moved
+}
+
+// Of returns where the data of one of the usual folders is.
+func (p Paths) Of(usual string) string { return cmp.Or(p.Moved()[usual], usual) }
+
+func readPaths(e *element) (p Paths) {
+	decodeStruct(e, reflect.ValueOf(&p).Elem())
+	usual := map[string]string{"etcd": layout.EtcdData, "containerd": layout.ContainerdData, "kubelet": layout.KubeletData}
+	for _, key := range e.keys() {
+		dir := trimSlash(key.text())
+		switch checkHostPath(key, dir); {
+		case dir == "" || dir == usual[key.name()] || key.failed:
+		case !plainPath.MatchString(dir):
+			key.fail("a data folder's path has only letters, digits, and . _ - /")
+		case systemFolder.MatchString(dir) || OwnsPath(dir) || within(dir, layout.KubeletData):
+			key.fail("%s holds other things; give a folder of its own, such as /data/%s", quote(dir), key.name())
+		}
+	}
+	return Paths{trimSlash(p.Etcd), trimSlash(p.Containerd), trimSlash(p.Kubelet)}
+}
+
+var plainPath = regexp.MustCompile(`^[\w./-]+$`)
+
+func within(name, folder string) bool { return strings.HasPrefix(name+"/", folder+"/") }
+
+// checkPaths keeps a node's data folders apart, since each is emptied as a whole.
+func checkPaths(n *Node, sources layers) {
+	keys, dirs := []string{"etcd", "containerd", "kubelet"}, []string{n.Paths.Etcd, n.Paths.Containerd, n.Paths.Kubelet}
+	for i, dir := range dirs {
+		for j, other := range dirs[:i] {
+			if dir != "" && other != "" && (within(dir, other) || within(other, dir)) {
+				sources.last("paths", keys[i]).fail("%s overlaps the folder of %s, %s; give each its own", quote(dir), keys[j], quote(other))
+			}
+		}
+	}
+}
+
+func readRuntime(e *element) (r Runtime) {
+	decodeStruct(e, reflect.ValueOf(&r).Elem())
+	if r.Endpoint != "" {
+		socket := strings.TrimPrefix(r.Endpoint, "unix://")
+		if r.Endpoint = "unix://" + socket; !path.IsAbs(socket) || !plainPath.MatchString(socket) {
+			e.get("endpoint").fail("must be a socket on the host, such as unix:///var/run/crio/crio.sock")
+		}
+		for _, key := range []string{"registries", "patches"} {
+			if len(e.get(key).items()) > 0 {
+				e.get(key).failKey("is for Slipway's containerd, and Slipway leaves the runtime at an endpoint alone")
+			}
+		}
+	}
+	for _, item := range e.get("waitFor").items() {
+		checkHostPath(item, item.text())
+	}
+	seen := firstSeen[string]{}
+	for i, item := range e.get("registries").items() {
+		r.Registries[i].check(item)
+		if first := seen.again(r.Registries[i].Name, item.get("name")); first != nil {
+			item.get("name").fail("duplicate registry; it is also on line %d", first.line())
+		}
+	}
+	for _, item := range e.get("patches").items() {
+		checkPatch(item)
+	}
+	return r
+}
+
+// Folder is where containerd looks for the registry's settings.
+func (r Registry) Folder() string { return layout.Registries + "/" + r.Name }
+
+func (r *Registry) check(e *element) {
+	if host, _, ok := splitHostPort(r.Name, 0); r.Name != AnyRegistry && (!ok || !validHost(host)) {
+		e.get("name").fail("must be a registry's HOST or HOST:PORT, such as registry.example.com:5000, or " + AnyRegistry)
+	}
+	for _, item := range e.get("mirrors").items() {
+		u, err := url.Parse(item.text())
+		if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil || strings.ContainsAny(item.text(), "?# \"'\\") {
+			item.fail("must be an https or http URL with no user or query, such as https://mirror.example.com")
+		}
+	}
+	switch {
+	case (r.Username == "") != (r.Password == nil):
+		e.fail("a username and a password go together")
+	case r.Username != "" && r.Name == AnyRegistry:
+		e.get("username").failKey("credentials are sent to one host; give them in an entry with its name")
+	}
+	checkCertificates(e.get("caCert"), &r.CACert)
+}
+
+// ownedContainerdKeys are those that other parts of a host rely on, each with what to do instead.
+var ownedContainerdKeys = []struct {
+	keys   []string
+	advice string
+}{
+	{[]string{"version"}, "write the patch for version 3, and leave this out"},
+	{[]string{"root"}, "set paths.containerd instead"},
+	{[]string{"state"}, adviceRemove},
+	{[]string{"grpc", "address"}, adviceRemove},
+	{[]string{"plugins", "io.containerd.grpc.v1.cri", "containerd"}, `version 3 has this under plugins."io.containerd.cri.v1.runtime"`},
+	{[]string{"plugins", "io.containerd.grpc.v1.cri", "registry"}, "set runtime.registries instead"},
+	{[]string{"plugins", "io.containerd.cri.v1.images", "registry", "config_path"}, "set runtime.registries instead"},
+	{[]string{"plugins", "io.containerd.cri.v1.images", "registry", "configs"}, "set runtime.registries instead"},
+	{[]string{"plugins", "io.containerd.cri.v1.runtime", "containerd", "runtimes", "runc", "options", "SystemdCgroup"}, "it must match the kubelet's, so remove it"},
+}
+
+func checkPatch(e *element) {
+	var document any // a patch may hold any of containerd's keys
+	if err := toml.Unmarshal([]byte(e.text()), &document); err != nil {
+		e.fail("is not TOML: %s", strings.TrimPrefix(err.Error(), "toml: "))
+	}
+	for _, owned := range ownedContainerdKeys {
+		at := document
+		if !slices.ContainsFunc(owned.keys, func(key string) bool {
+			table, _ := at.(map[string]any)
+			at = table[key]
+			return at == nil
+		}) {
+			e.fail("Slipway manages %s; %s", strings.Join(owned.keys, "."), owned.advice)
+		}
+	}
+}
