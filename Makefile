@@ -21,13 +21,19 @@ KUBECTL := $(SLIPWAY_CACHE)/binaries/v$(patsubst v%,%,$(lastword $(KUBERNETES_VE
 # Packages with tests of their own that need root or real programs.
 E2E_PACKAGES = $(addprefix ./,$(sort $(dir $(shell grep -rlE '^//go:build (.* )?e2e' --include='*_test.go' internal))))
 
-.PHONY: build check root setup artifacts demo test test-long bench
+.PHONY: build helpers check root setup artifacts demo test test-long bench
 .NOTPARALLEL:
 
 # The helper runs on the hosts, whatever this machine is.
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/slipway ./cmd/slipway
 	GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/slipway-node ./cmd/slipway-node
+
+# The helpers that slipway picks from, by each host's architecture.
+helpers:
+	for arch in amd64 arm64; do \
+		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o bin/slipway-node-linux-$$arch ./cmd/slipway-node || exit; \
+	done
 
 # hack/tools holds modules of their own, which ./... does not reach.
 check:
@@ -77,6 +83,8 @@ test-long: setup
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(LONG_VERSIONS)'
 	go run ./hack/artifacts vault
 	go run ./hack/artifacts s3
+	GOOS=darwin GOARCH=arm64 go build ./cmd/slipway/... ./internal/cli
+	GOOS=linux GOARCH=arm64 go build ./cmd/...
 	go test -tags long -count=1 -timeout 4h -run Long ./internal/sim
 	go test -tags e2e,long -count=1 -timeout 3h -run Long -v ./internal/etcd/restore ./e2e/...
 

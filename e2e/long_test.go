@@ -151,7 +151,7 @@ func testNewAddresses(r *rig.Rig) {
 			octets[3] += 100
 			moved[name] = netip.AddrFrom4(octets).String()
 			h.Run("ip", "address", "add", moved[name]+"/24", "dev", "eth0")
-			f.Node(h).Address = moved[name]
+			f.Node(h).Address = rig.Address(moved[name])
 		}
 	})
 	r.Apply().OK()

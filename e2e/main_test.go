@@ -70,6 +70,7 @@ func TestSingleNode(t *testing.T) {
 	r.Stage("refusals at bootstrap", testBootstrapRefusals)
 	r.Stage("a bad flag, then its correction", testBadFlag)
 	r.Case("workloads and DNS", testSingleNodeWorkloads)
+	r.Stage("services, static pods and files", testOwn)
 	r.Case("ssh, logs, tunnel and a cut connection", testReach)
 	r.Case("conflicts are retried", testConflicts)
 	r.Stage("a restart is an outage", testOutage)

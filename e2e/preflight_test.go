@@ -30,12 +30,12 @@ func testPreflight(r *rig.Rig) {
 	before := r.Snapshots(helpersDir)
 
 	says := []string{
-		"spare1 has the machine ID of cp1", "cp1 has the machine ID of spare1", "/swap.img in /etc/fstab", "name server 127.0.0.1",
+		"spare1 has the machine ID of cp1", "cp1 has the machine ID of spare1", "name server 127.0.0.1",
 		"100 MiB of the 768 MiB that it needs for /var/lib/etcd", "lacks programs that it needs: umount", "2379 by /usr/lib/systemd/systemd (PID 1)",
 		spare.Address + ":2380 from cp1: connection refused", spare.Address + ":10250 from cp1: no answer",
 	}
-	r.Lacks("the findings", r.Slipway("check").Exits(rig.Refused, append(says, "the chain in of the table wall")...).Output(), ":6443")
-	r.Apply().Exits(rig.Refused, append(says, "waive: [swap]")...)
+	r.Lacks("the findings", r.Slipway("check").Exits(rig.Refused, append(says, "the chain in of the table wall", "/swap.img in /etc/fstab")...).Output(), ":6443")
+	r.Apply().Exits(rig.Refused, append(says, "waive: [resolver]")...)
 	for _, h := range r.Hosts() {
 		expectBlank(r, h, before[h.Name])
 	}
@@ -49,7 +49,7 @@ func testPreflight(r *rig.Rig) {
 		Findings []finding
 	}](r, r.Slipway("check", "--output=json").OK()).Findings
 	standing := slices.DeleteFunc(slices.Clone(findings), func(f finding) bool { return f.Severity == "waived" })
-	if len(findings) != len(says)+1 || len(standing) != 1 || standing[0].Check != "firewall" || standing[0].Severity != "warning" {
+	if len(findings) != len(says)+2 || len(standing) != 1 || standing[0].Check != "firewall" || standing[0].Severity != "warning" {
 		r.Errorf("with all but the firewall waived, the findings are %+v", findings)
 	}
 	r.Slipway("plan").Exits(rig.Done, "Note: spare1 has a firewall")

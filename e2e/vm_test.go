@@ -63,6 +63,54 @@ func TestLongCgroupV2(t *testing.T) {
 	})
 }
 
+// TestLongRealMachine installs on a machine with a kernel, swap, a resolver and a clock of its own, and reboots it.
+func TestLongRealMachine(t *testing.T) {
+	r := rig.New(t)
+	vm := r.BootVM(nil)
+	vm.Run("dd", "if=/dev/zero", "of=/swap file", "bs=1M", "count=64")
+	vm.Run("mkswap", "/swap file")
+	vm.Run("sed", "--in-place", `$a /swap\\040file none swap sw 0 0`, "/etc/fstab")
+	vm.Run("swapon", "--all")
+	vm.Run("ln", "--symbolic", "--force", "/run/systemd/resolve/stub-resolv.conf", "/etc/resolv.conf")
+	r.Save(rig.File{
+		APIVersion: "slipway/v1", Kind: "Cluster", Name: "real", Kubernetes: rig.Kubernetes, Bundles: []string{rig.Bundle(rig.Kubernetes)},
+		Nodes: []rig.Node{{Address: "10.0.2.15", Role: "control-plane", Settings: rig.Settings{SSH: vm.SSH}}},
+	})
+	expectRight := func(r *rig.Rig) {
+		vm := vm.In(r)
+		rig.Equal(r, "the cgroups", vm.Run("stat", "--file-system", "--format=%T", "/sys/fs/cgroup"), "cgroup2fs\n")
+		rig.Equal(r, "the swap in use", vm.Run("swapon", "--show"), "")
+		r.Contains("the host's resolver", vm.Run("cat", "/etc/resolv.conf"), "127.0.0.53")
+		dns := strings.TrimSpace(vm.Run("pgrep", "--oldest", "--exact", "coredns"))
+		r.Contains("CoreDNS's resolver", vm.Run("cat", "/proc/"+dns+"/root/etc/resolv.conf"), "nameserver 10.0.2.3")
+	}
+	r.Stage("a clock that is two hours off", func(r *rig.Rig) {
+		vm.In(r).Run("date", "--set=+2 hours")
+		r.Apply().Exits(rig.Refused, "the clock of vm is ", "ahead of the others")
+		vm.In(r).Run("test", "!", "-e", "/etc/kubernetes")
+		vm.In(r).Run("date", "--set=-118 minutes")
+	})
+	r.Stage("install, with it two minutes off", func(r *rig.Rig) {
+		r.Apply().Exits(rig.Done, "vm has swap, which is turned off")
+		expectRight(r)
+	})
+	r.Stage("reboot", func(r *rig.Rig) {
+		vm := vm.In(r)
+		boot := vm.Run("cat", "/proc/sys/kernel/random/boot_id")
+		vm.Try("systemctl", "reboot") // the connection may end first
+		r.Eventually("the machine to boot", func() error {
+			if res := vm.Try("cat", "/proc/sys/kernel/random/boot_id"); res.Code != 0 || res.Stdout == boot {
+				return fmt.Errorf("it says %s", res.Output())
+			}
+			return nil
+		})
+		r.Eventually("CoreDNS to run", func() error { return vm.Try("pgrep", "--exact", "coredns").Err() })
+		awaitHealthy(r)
+		r.Contains("the boot's log", vm.Run("journalctl", "--boot", "--grep=swap"), "Activated swap")
+		expectRight(r)
+	})
+}
+
 // inventory has a line for each process, mount, namespace and cgroup.
 func inventory(vm rig.VM) []string {
 	const kernelThreads = "2"

@@ -7,7 +7,7 @@ set -eu
 packages="
 	ca-certificates
 	gcc libc6-dev libseccomp-dev pkg-config
-	iproute2 mmdebstrap nftables
+	iproute2 iptables mmdebstrap nftables
 	fish openssh-client openssh-server sudo zsh
 	$*
 "
@@ -19,7 +19,7 @@ if ! command -v apt-get >/dev/null; then
 fi
 
 # Lab hosts cannot load modules. One that is built in may be unknown to modprobe.
-for module in overlay br_netfilter nf_tables; do
+for module in overlay br_netfilter nf_tables vxlan macvlan; do
 	if [ ! -d "/sys/module/$module" ] && modprobe "$module" 2>/dev/null && [ -f "/sys/module/$module/initstate" ]; then
 		echo "Loaded the kernel module $module, until the next boot"
 	fi

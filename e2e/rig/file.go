@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -36,6 +37,9 @@ type File struct {
 	Trust      Trust               `json:"trust,omitzero"`
 	PKI        PKI                 `json:"pki,omitzero"`
 	Security   Security            `json:"security,omitzero"`
+	Services   []Service           `json:"services,omitzero"`
+	StaticPods []StaticPod         `json:"staticPods,omitzero"`
+	Files      []HostFile          `json:"files,omitzero"`
 	Settings
 }
 
@@ -135,15 +139,18 @@ type PodSecurity struct {
 // API is the key api.
 type API struct {
 	Endpoint    string   `json:"endpoint,omitzero"`
+	VirtualIP   string   `json:"virtualIP,omitzero"`
 	ExternalURL string   `json:"externalURL,omitzero"`
 	ExtraNames  []string `json:"extraNames,omitzero"`
 }
 
 // Network is the key network.
 type Network struct {
-	PodCIDRs     []string `json:"podCIDRs,omitzero"`
-	ServiceCIDRs []string `json:"serviceCIDRs,omitzero"`
-	CNI          string   `json:"cni,omitzero"`
+	PodCIDRs             []string `json:"podCIDRs,omitzero"`
+	ServiceCIDRs         []string `json:"serviceCIDRs,omitzero"`
+	CNI                  string   `json:"cni,omitzero"`
+	KubeProxy            string   `json:"kubeProxy,omitzero"`
+	NodeCIDRMaskSizeIPv4 int      `json:"nodeCIDRMaskSizeIPv4,omitzero"`
 }
 
 // DNS is the key dns.
@@ -155,10 +162,26 @@ type DNS struct {
 // Node is an entry of nodes.
 type Node struct {
 	Name    string   `json:"name,omitzero"`
-	Address string   `json:"address"`
+	Address Address  `json:"address"`
 	Role    string   `json:"role"`
 	Groups  []string `json:"groups,omitzero"`
 	Settings
+}
+
+// Address is one, or two joined by a comma, which are written as a list.
+type Address string
+
+// MarshalJSON implements json.Marshaler.
+func (a Address) MarshalJSON() ([]byte, error) {
+	return json.Marshal(Arg(strings.Split(string(a), ",")))
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (a *Address) UnmarshalJSON(data []byte) error {
+	var list Arg
+	err := json.Unmarshal(data, &list)
+	*a = Address(strings.Join(list, ","))
+	return err
 }
 
 // Settings are the keys of the cluster, a group or a node.
@@ -169,6 +192,8 @@ type Settings struct {
 	Annotations map[string]string `json:"annotations,omitzero"`
 	Taints      []corev1.Taint    `json:"taints,omitzero"`
 	Components  Components        `json:"components,omitzero"`
+	Runtime     Runtime           `json:"runtime,omitzero"`
+	Paths       Paths             `json:"paths,omitzero"`
 	Maintenance bool              `json:"maintenance,omitzero"`
 }
 
@@ -222,6 +247,7 @@ type SchedulerProfile struct {
 // Kubelet is the key components.kubelet.
 type Kubelet struct {
 	Component
+	Image   string        `json:"image,omitzero"`
 	WaitFor []string      `json:"waitFor,omitzero"`
 	Config  KubeletConfig `json:"config,omitzero"`
 }
@@ -246,11 +272,12 @@ type KubeProxy struct {
 
 // HostFile is an entry of files.
 type HostFile struct {
-	Name    string `json:"name"`
-	Path    string `json:"path"`
-	Content Value  `json:"content,omitzero"`
-	Source  string `json:"source,omitzero"`
-	Mode    string `json:"mode,omitzero"`
+	Name    string   `json:"name"`
+	Path    string   `json:"path"`
+	Content Value    `json:"content,omitzero"`
+	Source  string   `json:"source,omitzero"`
+	Mode    string   `json:"mode,omitzero"`
+	Nodes   []string `json:"nodes,omitzero"`
 }
 
 // Mount is an entry of mounts.
@@ -310,7 +337,7 @@ func (v *Value) UnmarshalJSON(data []byte) error {
 
 // Node returns a host's entry, or nil if the file does not list it.
 func (f File) Node(h Host) *Node {
-	if i := slices.IndexFunc(f.Nodes, func(n Node) bool { return n.Address == h.Address }); i >= 0 {
+	if i := slices.IndexFunc(f.Nodes, h.is); i >= 0 {
 		return &f.Nodes[i]
 	}
 	return nil
@@ -318,8 +345,10 @@ func (f File) Node(h Host) *Node {
 
 // Delete takes a host's entry out of the file.
 func (f *File) Delete(h Host) {
-	f.Nodes = slices.DeleteFunc(f.Nodes, func(n Node) bool { return n.Address == h.Address })
+	f.Nodes = slices.DeleteFunc(f.Nodes, h.is)
 }
+
+func (h Host) is(n Node) bool { return string(n.Address) == h.Address }
 
 // File reads the working folder's cluster file.
 func (r *Rig) File() File {

@@ -61,6 +61,18 @@ func (h Host) Start() {
 	h.rig.NoError(h.rig.lab.Start(h.rig.ctx, h.Name))
 }
 
+// Cut takes the host off the network, and leaves it running.
+func (h Host) Cut() {
+	h.rig.Helper()
+	h.rig.NoError(h.rig.lab.Cut(h.rig.ctx, h.Name))
+}
+
+// Heal ends a cut.
+func (h Host) Heal() {
+	h.rig.Helper()
+	h.rig.NoError(h.rig.lab.Heal(h.rig.ctx, h.Name))
+}
+
 // Wipe brings the host back blank.
 func (h Host) Wipe() {
 	h.rig.Helper()

@@ -58,6 +58,9 @@ func (h Host) ctr(args ...string) []string {
 	if h.Exists(ownBin + "ctr") {
 		return append([]string{ownBin + "ctr", "--address", OwnSocket, "-n", "k8s.io"}, args...)
 	}
+	if h.Exists(DebianSocket) {
+		return append([]string{"/opt/slipway/bin/ctr", "--address", DebianSocket, "-n", "k8s.io"}, args...)
+	}
 	return append([]string{"/opt/slipway/bin/ctr", "-n", "k8s.io"}, args...)
 }
 

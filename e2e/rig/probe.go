@@ -45,7 +45,7 @@ func (k Kube) startProbe(name string, h Host, args ...string) {
 		Selector:       &metav1.LabelSelector{MatchLabels: labels},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{
 			NodeSelector: map[string]string{corev1.LabelHostname: h.Name},
-			Containers:   []corev1.Container{{Name: "workload", Image: workloadImage, ImagePullPolicy: corev1.PullNever, Args: args}},
+			Containers:   []corev1.Container{{Name: "workload", Image: WorkloadImage, ImagePullPolicy: corev1.PullNever, Args: args}},
 		}},
 	}})
 	k.rig.Eventually("the first attempt of "+name, func() error {

@@ -29,7 +29,7 @@ var vmFiles = map[string]string{
 	"etc/hosts":      "127.0.0.1 localhost vm\n",
 	"etc/machine-id": "",
 	// The address to which QEMU's user network forwards.
-	"etc/systemd/network/eth0.network": "[Match]\nName=eth0\n[Network]\nAddress=10.0.2.15/24\nGateway=10.0.2.2\n",
+	"etc/systemd/network/eth0.network": "[Match]\nName=eth0\n[Network]\nAddress=10.0.2.15/24\nGateway=10.0.2.2\nDNS=10.0.2.3\n",
 }
 
 // LabKit is what slipway lab needs in a VM, for BootVM: the programs, and from
@@ -53,7 +53,7 @@ func (r *Rig) LabKit() map[string]string {
 // booted. copies gives, for paths in the VM, the local files or folders to put there.
 func (r *Rig) BootVM(copies map[string]string) VM {
 	r.Helper()
-	base, err := lab.Prepare(r.ctx, r.Output(), "linux-image-cloud-amd64", "udev")
+	base, err := lab.Prepare(r.ctx, r.Output(), "linux-image-cloud-amd64", "udev", "systemd-resolved")
 	r.NoError(err)
 	dir := r.newFolder("vm")
 	vm := VM{rig: r, SSH: SSH{

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-const (
-	workloadImage = "slipway.test/workload:1"
-	workloadPort  = 8080
-)
+// WorkloadImage has the program of hack/workload.
+const WorkloadImage = "slipway.test/workload:1"
+
+const workloadPort = 8080
 
 func (h Host) importWorkload() {
 	h.rig.Helper()
@@ -44,7 +44,7 @@ func (k Kube) Replicate(name string) {
 	k.Apply(service(meta), &appsv1.Deployment{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}, ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 		Replicas: new(int32(2)), Selector: &metav1.LabelSelector{MatchLabels: meta.Labels},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{
-			Name: "workload", Image: workloadImage, ImagePullPolicy: corev1.PullNever,
+			Name: "workload", Image: WorkloadImage, ImagePullPolicy: corev1.PullNever,
 			// It serves on until every kube-proxy has heard that it is leaving.
 			Lifecycle:      &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 4}}},
 			ReadinessProbe: &corev1.Probe{PeriodSeconds: 1, TimeoutSeconds: 5, ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt(workloadPort)}}},
@@ -65,7 +65,7 @@ func (k Kube) Serve(name string, h Host, adjust ...func(*corev1.PodSpec)) {
 	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: meta, Spec: corev1.PodSpec{
 		// Not nodeName, which would pass the scheduler by.
 		NodeSelector: map[string]string{corev1.LabelHostname: h.Name},
-		Containers:   []corev1.Container{{Name: "workload", Image: workloadImage, ImagePullPolicy: corev1.PullNever}},
+		Containers:   []corev1.Container{{Name: "workload", Image: WorkloadImage, ImagePullPolicy: corev1.PullNever}},
 	}}
 	for _, change := range adjust {
 		change(&pod.Spec)

@@ -37,6 +37,8 @@ type Source struct {
 	Arch string
 
 	programs map[string]program
+	// iptables is empty where the machine has none.
+	iptables []File
 }
 
 type program struct {
@@ -97,6 +99,10 @@ func (s scanner) scan(ctx context.Context) (*Source, error) {
 	}
 	if problems = append(problems, source.settle(names)...); len(problems) > 0 {
 		return nil, fmt.Errorf("cannot make a bundle from %s:\n  %s", s.dir, strings.Join(problems, "\n  "))
+	}
+	var err error
+	if source.iptables, err = iptablesFiles(s.root, source.Arch); err != nil {
+		return nil, fmt.Errorf("iptables, for kube-proxy's image: %w", err)
 	}
 	return source, nil
 }

@@ -32,6 +32,7 @@ func (s *Source) image(a release.Artifact) Image {
 	case release.KubeProxy:
 		add(a.Name, bin)
 		add(nft, "/usr/sbin/")
+		libraries = append(libraries, s.iptables...)
 	default:
 		add(a.Name, bin)
 	}

@@ -68,7 +68,7 @@ func (w *world) inspect(inspection Inspection) Inspected {
 }
 
 func TestTheFileCanWaiveEachCheck(t *testing.T) {
-	checks := []string{"clock", "firewall", "ports-blocked", "zones"}
+	checks := []string{"clock", "firewall", "ports-blocked", "swap", "zones"}
 	for _, c := range hostChecks {
 		checks = append(checks, string(c.name))
 	}

@@ -21,7 +21,7 @@ func TestAnotherNetworkAndDNS(t *testing.T) {
 	equal(t, "what the record keeps", fmt.Sprint(c.Network.PodCIDRs != nil, c.Network.PodCIDRs, c.DNS.Replicas, c.Nameservers()), "true [] 3 [169.254.20.10]")
 
 	for text, want := range map[string]string{
-		"network: {podCIDRs: []}": "exactly one IPv4 range",
+		"network: {podCIDRs: []}": "give one range, or one IPv4 and one IPv6 range",
 		"network: {kubeProxy: none}\ncomponents: {kubeProxy: {args: {v: 2}}}":   "no effect with network.kubeProxy: none",
 		"components: {controllerManager: {args: {allocate-node-cidrs: false}}}": "the pod network relies on it",
 		"components: {kubelet: {config: {clusterDNS: [169.254.20.10]}}}":        "set dns.podNameserver instead",

@@ -1,0 +1,55 @@
+//go:build e2e
+
+package rig
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lab"
+)
+
+// AtEveryBoot runs commands now, and at each boot before the network counts as up.
+func (h Host) AtEveryBoot(commands ...string) {
+	h.rig.Helper()
+	h.Write("/etc/systemd/system/e2e-boot.service", "[Unit]\nBefore=network-online.target ssh.service\n[Install]\nWantedBy=multi-user.target\n"+
+		"[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart="+strings.Join(commands, "\nExecStart=")+"\n")
+	if res := h.Try("systemctl", "enable", "--now", "e2e-boot"); res.Code != 0 {
+		h.rig.Fatalf("%v\n%s", res.Err(), h.Run("journalctl", "--unit=e2e-boot"))
+	}
+}
+
+// MainPID is that of a unit's process, or "0".
+func (h Host) MainPID(unit string) string {
+	h.rig.Helper()
+	return strings.TrimSpace(h.Run("systemctl", "show", "--value", "--property=MainPID", unit))
+}
+
+// DebianSocket is where InstallDebianContainerd has it listen.
+const DebianSocket = "/run/packaged/containerd.sock"
+
+// InstallDebianContainerd gives the host the files of Debian's packages and a configuration
+// that leaves it its cgroupfs driver, and starts it.
+func (h Host) InstallDebianContainerd(pause string) {
+	r := h.rig
+	r.Helper()
+	root, err := lab.Prepare(r.ctx, r.Output(), "containerd")
+	r.NoError(err)
+	for _, name := range []string{"/usr/bin/containerd", "/usr/bin/containerd-shim-runc-v2", "/usr/sbin/runc", "/lib/systemd/system/containerd.service"} {
+		local, err := os.Open(filepath.Join(root, name))
+		r.NoError(err)
+		h.put(name, local)
+		r.NoError(local.Close())
+		h.Run("chmod", "755", name)
+	}
+	h.Write("/etc/containerd/config.toml", `version = 2
+[grpc]
+address = "`+DebianSocket+`"
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "`+pause+`"
+restrict_oom_score_adj = true
+disable_hugetlb_controller = true
+`)
+	h.Run("systemctl", "enable", "--now", "containerd")
+}
