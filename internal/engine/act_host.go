@@ -106,7 +106,7 @@ func (t *task) swap(ctx context.Context, a plan.Swap) error {
 			release()
 		}
 	}})
-	if err == nil && result.Failure != "" {
+	if t.swapping = err != nil; err == nil && result.Failure != "" {
 		return swapFailure(result.Failure)
 	}
 	return err

@@ -32,6 +32,8 @@ type task struct {
 	addresses map[string]netip.Addr
 	// contents has the files that the step refers to, by digest.
 	contents map[string][]byte
+	// swapping says that the host has a swap whose end has not been heard of.
+	swapping bool
 	// issued are the certificates that the step has stored outside a swap.
 	issued []wire.Issued
 	// sent of total bytes have been uploaded.
@@ -87,6 +89,10 @@ func (t *task) run(ctx context.Context) error {
 			t.watch.turnTo(event.PartStart)
 		}
 		return t.await(ctx)
+	}
+	if t.swapping && len(t.step.Undo) > 0 {
+		// An uncordon, say, would let pods onto a node that is still changing.
+		return fmt.Errorf("%w\nThe restart goes on by itself. Cleaning up is left to the next run", err)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 	defer cancel()

@@ -187,6 +187,8 @@ type Decision struct {
 	Quorum *Quorum
 	// Downgrades names what goes back to an older version. Only Assess fills it in.
 	Downgrades []string
+	// gated says that the refusal is the safety gate's.
+	gated bool
 }
 
 // Next returns the steps that may start beside those that are running. With
@@ -232,7 +234,7 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 		}
 	}
 	d.Steps, d.Refusals = gate(v, proposed)
-	if usual {
+	if d.gated = len(d.Refusals) > 0; usual {
 		d.Steps = v.behindFloor(d.Steps)
 	}
 	if len(d.Steps)+len(d.Refusals)+len(run.Running) == 0 && !p.goal.StageOnly {
@@ -268,7 +270,8 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 	s = s.Clone()
 	var whole Decision
 	var progress Progress
-	losses := p.newView(s, Run{}).claimNotes()
+	first := p.newView(s, Run{})
+	losses, down := first.claimNotes(), first.bootstrapped && first.rest(nil).members == 0
 	for round := 0; ; round++ {
 		d := p.Next(s, Run{Done: whole.Steps})
 		if round == 0 {
@@ -276,6 +279,11 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 		}
 		if len(d.Steps) == 0 {
 			whole.Notes, whole.Refusals = slices.Concat(losses, d.Notes), d.Refusals
+			// Who serves once etcd is back is a guess, which must not stand in the way of bringing it back.
+			if down && d.gated && p.newView(s, Run{}).rest(nil).members > 0 {
+				whole.Refusals, whole.Notes = nil, append(whole.Notes, Note{Node: d.Refusals[0].Node, Message: "what follows can be planned only once etcd " +
+					"is back, and may take another run. As far as can be seen now: " + d.Refusals[0].Reason})
+			}
 			return whole, nil
 		}
 		for _, step := range d.Steps {

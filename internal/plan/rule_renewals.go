@@ -17,15 +17,18 @@ func renewals(v *view) verdict {
 		return verdict{}
 	}
 	var steps []Step
-	for _, h := range v.managed {
+	for _, h := range v.reachable {
 		// A swap holds the files in its journal, and would put the old ones back.
-		if h.facts.Swapping != nil || v.disrupted[h.IP()] {
+		if !h.managed && !v.halfRemoved(h) || h.facts.Swapping != nil || v.disrupted[h.IP()] {
 			continue
 		}
 		var certs []state.Certificate
 		var paths []string
 		served := map[string]string{}
 		for _, c := range v.changes(h) {
+			if !h.managed {
+				break
+			}
 			for _, cert := range c.renew {
 				certs, paths = append(certs, cert), append(paths, cert.Path)
 				if address := c.Served[cert.Path]; address != "" && c.process.Running {
@@ -41,7 +44,7 @@ func renewals(v *view) verdict {
 			step.Until = Presents{served}
 			// No other step waits for the servers of a host on its way out, or for an etcd that is to restart.
 			for _, name := range []string{component.Etcd, component.APIServer} {
-				if p := h.facts.Processes[name]; p.Running && v.isVoter(h) && (h.retiring() || name == component.Etcd && v.renewalCures(h, v.change(h, name))) {
+				if p := h.facts.Processes[name]; p.Running && v.isVoter(h) && (h.retiring() || h.removed || name == component.Etcd && v.renewalCures(h, v.change(h, name))) {
 					step.revives = append(step.revives, Healthy{name, state.Goal{Fingerprint: p.Fingerprint}})
 				}
 			}
@@ -51,10 +54,15 @@ func renewals(v *view) verdict {
 	return verdict{steps: steps, hold: len(steps) > 0}
 }
 
+// halfRemoved says that a host's removal is on record, and that an etcd which is down still counts on its vote.
+func (v *view) halfRemoved(h *host) bool {
+	return h.removed && !h.InMaintenance() && v.isCurrent(h) && v.isVoter(h) && v.state.Etcd.Get() == nil
+}
+
 // renewalCures says that a process with changes to come serves again, as it is, once
 // its expired certificates are renewed.
 func (v *view) renewalCures(h *host, c *change) bool {
-	return c.launches() && slices.ContainsFunc(c.renew, func(cert state.Certificate) bool { return v.hasExpired(h, cert) })
+	return c.launches() && !c.expired && slices.ContainsFunc(c.renew, func(cert state.Certificate) bool { return v.hasExpired(h, cert) })
 }
 
 func (v *view) hasExpired(h *host, cert state.Certificate) bool {
@@ -64,7 +72,7 @@ func (v *view) hasExpired(h *host, cert state.Certificate) bool {
 // retiringRenewals keeps the member of a host on its way out in the quorum. No component
 // wants its certificates any more, so they are renewed as they are.
 func (v *view) retiringRenewals(h *host) []state.Certificate {
-	if !h.retiring() {
+	if !h.retiring() && !h.removed {
 		return nil
 	}
 	var certs []state.Certificate

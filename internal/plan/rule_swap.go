@@ -37,7 +37,7 @@ const (
 )
 
 func (v *view) stuck(h *host, c *change) bool {
-	return c.Name == component.APIServer && v.bootstrapped && c.process.Running && !c.process.Healthy && h.serves(component.Etcd)
+	return c.Name == component.APIServer && (v.bootstrapped || c.process.Age > startAllowance) && c.process.Running && !c.process.Healthy && h.serves(component.Etcd)
 }
 
 func (v *view) mustRestart(h *host, c *change) bool {

@@ -47,7 +47,7 @@ type Step struct {
 	Actions []Action   `json:"-"`
 	// Until is nil for a step that ends with its last action.
 	Until Condition `json:"-"`
-	// Undo is done if the step fails.
+	// Undo is done if the step fails, unless a swap of it may still be at work.
 	Undo []Action `json:"-"`
 
 	// risk is what the gate must know about a disruptive step.

@@ -90,12 +90,14 @@ func (w *world) attempt(c *command, predict bool) error {
 	return err
 }
 
-// strayed says that an apply sees all the hosts of its file, each of them blank,
-// while the cluster is on others. Nothing could tell it from a first apply.
+// strayed says that an apply sees all the hosts of its file that are in service, each of them
+// blank, while the cluster is on others. Nothing could tell it from a first apply.
 func (r *run) strayed() bool {
 	marked := func(m *machine) bool { return m.disk.Identity != nil || m.disk.NewKeys != nil }
 	return r.restart == nil && r.remove == nil && slices.ContainsFunc(r.machines, marked) &&
-		!slices.ContainsFunc(r.contacted, func(m *machine) bool { return marked(m) || !r.connected[m] })
+		!slices.ContainsFunc(r.contacted, func(m *machine) bool {
+			return r.connected[m] && marked(m) || !r.connected[m] && !m.entry.maintenance
+		})
 }
 
 // aim observes, and settles the goal against what it finds.

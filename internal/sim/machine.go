@@ -225,6 +225,9 @@ func (w *world) inspect(m *machine, name string) state.Process {
 		return found
 	}
 	found.Running, found.Healthy, found.Outdated = true, w.healthy(m, name), p.outdated
+	if p.wedged {
+		found.Age = time.Hour
+	}
 	found.Fingerprint, found.Report = p.definition.fingerprint, p.routes
 	if config := m.files[balancerConfig]; name == component.Balancer && config != nil {
 		found.Report = []string{config.Digest}

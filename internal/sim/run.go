@@ -168,7 +168,9 @@ func (r *run) begin(step plan.Step) error {
 		return err
 	}
 	r.tell("  %v [%s]", &step, step.Impact)
-	t := &task{step: step, host: r.at(step.Host), actions: step.Actions, licence: licence{step.Impact == plan.Outage, r.knownFaults}}
+	// Members that are mended together, while none serves, may give each other a quorum and take it again.
+	mendsTogether := r.etcd != nil && r.etcd.leader == nil && step.Disruptive() && slices.Contains(step.Components(), component.Etcd)
+	t := &task{step: step, host: r.at(step.Host), actions: step.Actions, licence: licence{step.Impact == plan.Outage || mendsTogether, r.knownFaults}}
 	r.tasks = append(r.tasks, t)
 	r.checkStep(t)
 	return nil
@@ -258,6 +260,8 @@ func (r *run) move(t *task, overdue bool) bool {
 	case errors.Is(err, errHalfway):
 	case err == nil:
 		t.actions = t.actions[1:]
+	case t.err == nil && t.swapping && errors.Is(err, errNoConnection):
+		t.err, t.actions = err, nil
 	case t.err == nil:
 		t.err, t.actions = err, t.step.Undo
 	default:
