@@ -69,7 +69,11 @@ func TestLongHosts(t *testing.T) {
 		r.Lacks("/var and /var/lib on w1", r.Host("w1").Run("ls", "/var", "/var/lib"), "data", "kubelet", "containerd")
 	})
 	r.Case("without kube-proxy", func(r *rig.Rig) {
-		r.Edit(func(f *rig.File) { f.Nodes, f.Network, f.Files = f.Nodes[:1], rig.Network{KubeProxy: "none"}, nil })
+		r.Edit(func(f *rig.File) {
+			f.Nodes, f.Network, f.Files, f.Components.KubeProxy = f.Nodes[:1], rig.Network{KubeProxy: "none"}, nil, rig.KubeProxy{}
+		})
+		r.Apply().Exits(rig.Refused, "cp1 already has something at "+movedData.Etcd)
+		r.Host("cp1").Run("rm", movedData.Etcd+"/my-snapshot.db")
 		r.Apply().Exits(rig.Done, "CoreDNS is not ready until Services work")
 		rig.Equal(r, "the DaemonSets", r.Kube().Run("get", "daemonsets", "--all-namespaces", "--output=name"), "")
 	})

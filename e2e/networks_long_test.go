@@ -57,6 +57,10 @@ func TestLongNetworks(t *testing.T) {
 		}
 	})
 	r.Stage("pods across subnets", func(r *rig.Rig) {
+		router := r.Host("spare1")
+		router.Run("nft", "add table inet wall; add chain inet wall through { type filter hook forward priority 0; }; add rule inet wall through udp dport 4789 drop")
+		r.Apply().Exits(rig.Refused, ":4789 from w1: no answer", "Open UDP port 4789")
+		router.Run("nft", "delete table inet wall")
 		r.ApplyAsPlanned()
 		expectRacksJoined(r, 2, 1400-50)
 		r.Contains("w1's ranges", r.Kube().Run("get", "node", "w1", "--output=jsonpath={.spec.podCIDRs}"), `/26","fd00:10:244:`)

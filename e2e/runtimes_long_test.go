@@ -21,7 +21,7 @@ func tolerateAll(pod *corev1.PodSpec) {
 func TestLongRuntimes(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 1, Workers: 2})
 	w2 := r.Host("w2")
-	r.WriteFile("registry.pem", r.StartRegistry("reader", registryPassword, w2))
+	r.WriteFile("registry.pem", r.StartRegistry("reader", registryPassword, r.Host("cp1"), w2))
 	r.WriteFile("password", registryPassword)
 	r.Edit(func(f *rig.File) {
 		f.Runtime = rig.Runtime{
@@ -37,6 +37,18 @@ func TestLongRuntimes(t *testing.T) {
 	r.Stage("a kubelet in an image, through a mirror", testContainedKubelet)
 	r.Case("a service in an image", testContainedService)
 	r.Case("containerd restarts, and the host does", testContainedRestart)
+	r.Case("the control plane's kubelet moves into an image, from a registry that is new too", func(r *rig.Rig) {
+		cp := r.Host("cp1")
+		r.Edit(func(f *rig.File) {
+			f.Trust.CABundle, f.Node(cp).Runtime.Registries = "registry.pem", append(f.Runtime.Registries, rig.Registry{Name: "_default", Mirrors: []string{"https://" + rig.RegistryHost}})
+			f.Node(cp).Components.Kubelet.Image = "other.test/kubelet:" + rig.Kubernetes
+		})
+		r.Apply("--allow=outage").OK()
+		rig.Equal(r, "whether the kubelet sees the host's programs", cp.Exists(cp.Process("kubelet").Path("/usr/bin/systemctl")), false)
+		mounts := cp.Read("/proc/1/mounts")
+		r.Slipway("restart", "kubelet", "--yes", "--nodes=cp1").OK()
+		rig.Equal(r, "how many mounts the host has", strings.Count(cp.Read("/proc/1/mounts"), "\n"), strings.Count(mounts, "\n"))
+	})
 	r.Stage("a packaged containerd", testPackagedRuntime)
 	r.Case("destroy leaves it alone", func(r *rig.Rig) {
 		w1 := r.Host("w1")
@@ -125,6 +137,11 @@ func testPackagedRuntime(r *rig.Rig) {
 	r.Apply().Exits(rig.Refused, "the runtime of w1 at unix://"+rig.DebianSocket+" cannot be used")
 	_, pause, _ := strings.Cut(r.Host("cp1").Read("/etc/containerd/config.toml"), "sandbox = '")
 	w1.InstallDebianContainerd(pause[:strings.Index(pause, "'")])
+	w1.Write("/etc/cni/net.d/10-containerd-net.conflist", "{}")
+	r.Slipway("check").Exits(rig.Refused, "the runtime of w1 would not find the built-in pod network", "10-containerd-net.conflist")
+	w1.Run("rm", "/etc/cni/net.d/10-containerd-net.conflist")
+	w1.Run("sed", "--in-place", "/bin_dir/d", "/etc/containerd/config.toml")
+	w1.Run("systemctl", "restart", "containerd")
 	w1.Run("touch", flag)
 	pid := w1.MainPID("containerd")
 	r.ApplyAsPlanned()

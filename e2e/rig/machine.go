@@ -29,8 +29,8 @@ func (h Host) MainPID(unit string) string {
 // DebianSocket is where InstallDebianContainerd has it listen.
 const DebianSocket = "/run/packaged/containerd.sock"
 
-// InstallDebianContainerd gives the host the files of Debian's packages and a configuration
-// that leaves it its cgroupfs driver, and starts it.
+// InstallDebianContainerd gives the host the files of Debian's packages, and starts it. It keeps
+// its cgroupfs driver, and Debian's folder for CNI plugins.
 func (h Host) InstallDebianContainerd(pause string) {
 	r := h.rig
 	r.Helper()
@@ -50,6 +50,7 @@ address = "`+DebianSocket+`"
 sandbox_image = "`+pause+`"
 restrict_oom_score_adj = true
 disable_hugetlb_controller = true
+cni.bin_dir = "/usr/lib/cni"
 `)
 	h.Run("systemctl", "enable", "--now", "containerd")
 }

@@ -23,7 +23,7 @@ func (h Host) importWorkload() {
 	image, err := os.Open(programs.workload)
 	h.rig.NoError(err)
 	defer image.Close()
-	h.Feed(image, h.ctr("images", "import", "-")...).OK()
+	h.Feed(image, h.ctr("images", "import", "--local", "-")...).OK()
 }
 
 func service(meta metav1.ObjectMeta) *corev1.Service {

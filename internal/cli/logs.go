@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,8 +44,9 @@ func newLogsCommand() *cobra.Command {
 				return usageError{err}
 			}
 			for _, own := range cluster.StaticPods {
-				if pod := own.Manifest.Decode(); req.Name == layout.OwnPodPrefix+own.Name {
-					req.Name, req.Namespace, req.Container = cmp.Or(pod.Name, own.Name), cmp.Or(pod.Namespace, "default"), pod.Spec.Containers[0].Name
+				if req.Name == layout.OwnPodPrefix+own.Name {
+					req.Namespace, req.Name = own.Identity()
+					req.Container = own.Manifest.Decode().Spec.Containers[0].Name
 					break
 				}
 			}
@@ -70,7 +70,9 @@ func findLog(word string, c *spec.Cluster) (name string, pod bool, _ error) {
 		}
 	}
 	name, err := findProcess(word, c)
-	if err != nil {
+	if errors.As(err, new(ambiguousError)) {
+		return "", false, err
+	} else if err != nil {
 		return "", false, fmt.Errorf("%q is no component: use one of %s", word, logNames())
 	}
 	return name, slices.Contains(release.StaticPods(), name) || strings.HasPrefix(name, layout.OwnPodPrefix), nil

@@ -29,18 +29,29 @@ func sameWord(a, b string) bool {
 	return strings.EqualFold(strings.ReplaceAll(a, "-", ""), strings.ReplaceAll(b, "-", ""))
 }
 
+type ambiguousError string
+
+func (e ambiguousError) Error() string { return string(e) }
+
 // findProcess also takes the cluster file's spelling, and the process's own name.
 func findProcess(word string, c *spec.Cluster) (string, error) {
+	var found []string
 	for short, name := range restartable {
 		if sameWord(word, short) || sameWord(word, name) {
-			return name, nil
+			found = append(found, name)
 		}
 	}
-	own := ownProcesses(c)
-	for _, name := range slices.Sorted(maps.Keys(own)) {
-		if word == name || word == own[name] {
-			return name, nil
+	for name, short := range ownProcesses(c) {
+		if word == name || word == short {
+			found = append(found, name)
 		}
+	}
+	if slices.Contains(found, word) {
+		return word, nil
+	} else if slices.Sort(found); len(found) > 1 {
+		return "", ambiguousError(fmt.Sprintf("%q could be %s: use the full name", word, strings.Join(found, " or ")))
+	} else if len(found) == 1 {
+		return found[0], nil
 	}
 	if sameWord(word, component.KubeProxy) || sameWord(word, component.CoreDNS) {
 		return "", fmt.Errorf("%s is run by Kubernetes: use kubectl -n kube-system rollout restart", word)

@@ -41,7 +41,7 @@ func (h Host) binLink(name string) File {
 }
 
 func binaries(h Host) Component {
-	c := Component{Name: Binaries, Staging: true, Helper: helperPath, Files: append([]File{link(helperLink, helperPath)}, recoveryUnit()...)}
+	c := Component{Name: Binaries, Staging: true, Helper: helperPath, Files: append([]File{link(helperLink, helperPath)}, recoveryUnit(h)...)}
 	for _, name := range release.Binaries() {
 		if h.runs(name) {
 			for _, a := range h.needed(name) {

@@ -40,7 +40,7 @@ func residentConfig[T any](name string, config T) File {
 // Dispensable lists the files that a released host does without.
 func Dispensable(h Host) []string {
 	var paths []string
-	for _, f := range append(balancer(h).Files, recoveryUnit()...) {
+	for _, f := range append(balancer(h).Files, recoveryUnit(h)...) {
 		paths = append(paths, f.Path)
 	}
 	return paths

@@ -86,8 +86,8 @@ func fileBinds(files []spec.File) []spec.Mount {
 func (c *Component) containKubelet(h Host, s *service, user spec.Kubelet) {
 	const both, inward = "Bidirectional", "HostToContainer"
 	mounts := []spec.Mount{
-		bind("/dev", false, inward), bind("/sys", false, inward), bind("/run", false, both), bind("/var/log", false, inward),
-		{HostPath: "/run", MountPath: "/var/run", Propagation: both}, bind("/var/lib", false, both),
+		bind("/dev", false, inward), bind("/sys", false, inward), bind("/run", false, inward), bind("/var/log", false, inward),
+		{HostPath: "/run", MountPath: "/var/run", Propagation: inward},
 		bind(layout.Kubernetes, false, ""), bind("/etc/machine-id", true, ""), bind("/etc/os-release", true, ""),
 	}
 	for _, dir := range h.disks(layout.ContainerdData, layout.KubeletData) {
@@ -100,6 +100,9 @@ func (c *Component) containKubelet(h Host, s *service, user spec.Kubelet) {
 		mounts = append(mounts, bind(resolver, true, ""))
 	}
 	s.command[0] = Kubelet
-	box := spec.Container{Image: user.Image, Mounts: slices.Concat(mounts, fileBinds(user.Files), user.Mounts), HostNetwork: true, HostPID: true, Privileged: true}
+	// What is mounted below a folder that is shared both ways would reach the host, and stay there.
+	const state = "/var/lib"
+	mounts = slices.DeleteFunc(append(mounts, fileBinds(user.Files)...), func(m spec.Mount) bool { return strings.HasPrefix(m.MountPath, state+"/") })
+	box := spec.Container{Image: user.Image, Mounts: slices.Concat(mounts, []spec.Mount{bind(state, false, both)}, user.Mounts), HostNetwork: true, HostPID: true, Privileged: true}
 	c.contain(h, s, box, "--with-ns=uts:/proc/1/ns/uts", "--with-ns=cgroup:/proc/1/ns/cgroup")
 }

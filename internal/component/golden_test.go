@@ -2,6 +2,7 @@ package component
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/golden"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 func TestGolden(t *testing.T) {
@@ -20,6 +22,18 @@ func TestGolden(t *testing.T) {
 		golden.Check(t, "testdata/"+name+"-control-plane.txt", showHost(s.host("cp1")))
 		golden.Check(t, "testdata/"+name+"-worker.txt", showHost(s.host("w1")))
 		golden.Check(t, "testdata/"+name+"-api.txt", showAPI(s.api()))
+	}
+}
+
+func TestGoldenOwnThings(t *testing.T) {
+	s := defaultSite(t, string(must(os.ReadFile("testdata/own.yaml"))))
+	golden.Check(t, "testdata/own-control-plane.txt", showHost(s.host("cp1")))
+	golden.Check(t, "testdata/own-api.txt", showAPI(s.api()))
+	s.system.Runtime = state.Runtime{Endpoint: "unix:///run/crio/crio.sock", Name: "cri-o", Cgroupfs: true}
+	golden.Check(t, "testdata/own-worker.txt", showHost(s.host("w1")))
+	config := fileAt(t, defaultSite(t, string(must(os.ReadFile("testdata/own.yaml")))).host("cp1"), layout.ContainerdConfig)
+	if shown, ok := Mask(config.Path, config.Content, config.Secret); !ok || strings.Contains(shown, secretMark) || !strings.Contains(shown, "robot") {
+		t.Errorf("containerd's configuration is shown as:\n%s", shown)
 	}
 }
 

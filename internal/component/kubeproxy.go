@@ -42,9 +42,7 @@ func kubeProxy(a API) Addon {
 			"--hostname-override=$(NODE_NAME)"),
 		Env:             []corev1.EnvVar{{Name: "NODE_NAME", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}}},
 		SecurityContext: &corev1.SecurityContext{Privileged: new(true)},
-		// No /lib/modules: in nftables mode it runs no modprobe, and the runtime
-		// would make that folder on a host without it.
-		VolumeMounts: []corev1.VolumeMount{{Name: KubeProxy, MountPath: dir}},
+		VolumeMounts:    []corev1.VolumeMount{{Name: KubeProxy, MountPath: dir}},
 		// Without a probe, one that exits at once would still count as ready.
 		StartupProbe: httpProbe(kubeProxyHealthURL(user.Config), 1, 600),
 	}
@@ -52,11 +50,16 @@ func kubeProxy(a API) Addon {
 		container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: literal(user.Env[key])[0]})
 	}
 	volumes := []corev1.Volume{volume}
+	share := func(name, path string, kind corev1.HostPathType, readOnly bool) {
+		volumes = append(volumes, hostVolume(name, path, kind))
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: path, ReadOnly: readOnly})
+	}
 	if a.Cluster.Network.KubeProxy != "nftables" {
-		const lock, modules = "/run/xtables.lock", "/lib/modules"
-		volumes = append(volumes, hostVolume("xtables-lock", lock, corev1.HostPathFileOrCreate), hostVolume("lib-modules", modules, corev1.HostPathUnset))
-		container.VolumeMounts = append(container.VolumeMounts,
-			corev1.VolumeMount{Name: "xtables-lock", MountPath: lock}, corev1.VolumeMount{Name: "lib-modules", MountPath: modules, ReadOnly: true})
+		share("xtables-lock", "/run/xtables.lock", corev1.HostPathFileOrCreate, false)
+	}
+	// Only this mode runs modprobe. The runtime would make the folder on a host without it, or fail to.
+	if a.Cluster.Network.KubeProxy == "ipvs" {
+		share("lib-modules", "/lib/modules", corev1.HostPathUnset, true)
 	}
 	template, selector := podTemplate(KubeProxy, corev1.PodSpec{
 		Containers: []corev1.Container{container}, HostNetwork: true,

@@ -2,6 +2,7 @@ package component
 
 import (
 	"cmp"
+	"path"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,6 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // IsOwn says whether a process is a service or static pod of the user's.
@@ -49,8 +51,8 @@ func ownServices(h Host) []Component {
 		}
 		c := Component{Name: layout.OwnServicePrefix + user.Name, Needs: h.afterFiles(Binaries), Files: userFiles(user.Files)}
 		s := service{
-			description: "The service " + user.Name + " of Slipway's cluster file",
-			waitFor:     user.WaitFor, command: user.Command, env: user.Env, once: user.Run == spec.Once, health: probeOf(user.Health),
+			description: "The service " + user.Name + " of Slipway's cluster file", follows: []string{recovery},
+			waitFor: user.WaitFor, command: user.Command, env: user.Env, once: user.Run == spec.Once, health: probeOf(user.Health),
 		}
 		if len(user.Folders) > 0 {
 			s.prepare = [][]string{append([]string{helperLink, "mkdir"}, user.Folders...)}
@@ -61,6 +63,11 @@ func ownServices(h Host) []Component {
 		if box := user.Container; box.Image != "" {
 			box.Mounts = append(fileBinds(user.Files), box.Mounts...)
 			c.contain(h, &s, box)
+		}
+		for _, folder := range user.Folders {
+			if c.Labels != nil { // they are labelled before the first start
+				c.Dirs = append(c.Dirs, wire.Dir{Path: path.Clean(folder), Mode: 0o755})
+			}
 		}
 		// The host keeps the check with the process, so a new one comes with a restart.
 		s.inputs = append(s.inputs, toJSON(s.health)...)

@@ -75,11 +75,16 @@ func enabledUnit(name string, content []byte) []File {
 	return []File{file(path, 0o644, content), link(layout.Units+"/multi-user.target.wants/"+name, path).live()}
 }
 
+const recovery = "slipway-recover.service"
+
 // recoveryUnit settles, at boot, a swap that a power loss cut short.
-func recoveryUnit() []File {
-	return enabledUnit("slipway-recover.service", []byte(strings.Join([]string{
-		"# " + managedNotice, "[Unit]", "Description=Finish or revert Slipway's interrupted change",
-		"ConditionPathExists=" + layout.SwapJournal,
+func recoveryUnit(h Host) []File {
+	conditions := "ConditionPathExists=" + layout.SwapJournal
+	for _, dir := range h.disks(layout.KubeletData) {
+		conditions += "\nRequiresMountsFor=" + dir
+	}
+	return enabledUnit(recovery, []byte(strings.Join([]string{
+		"# " + managedNotice, "[Unit]", "Description=Finish or revert Slipway's interrupted change", conditions,
 		"Before=" + strings.Join([]string{Containerd, Balancer, Kubelet, PodNetwork}, ".service ") + ".service", "",
 		"[Service]", "Type=oneshot", "ExecStart=" + execLine([]string{helperLink, "recover"}), "",
 		"[Install]", "WantedBy=multi-user.target", "",
@@ -122,14 +127,16 @@ func (s service) unit(name, envFile, fingerprint string) []byte {
 	} else {
 		lines = append(lines, "ExecStartPre="+execLine(s.container)+live, start)
 	}
-	for _, command := range s.afterStop {
-		lines = append(lines, "ExecStopPost="+execLine(command))
+	if IsOwn(name) {
+		// The user's program may overwrite its environment, or end, so the fingerprint is kept apart.
+		lines = append(lines, "ExecStartPost="+execLine([]string{helperLink, "mark", name}))
 	}
 	policy := restartPolicy
 	if s.once {
-		// With its process gone, only this mark says what it ran with.
-		mark := execLine([]string{helperLink, "mark", name})
-		policy = []string{"ExecStartPost=" + mark, "RemainAfterExit=yes", "Restart=on-failure", "RestartSec=1"}
+		policy, s.afterStop = []string{"Restart=on-failure", "RestartSec=1"}, append(slices.Clip(s.afterStop), []string{helperLink, "mark", name})
+	}
+	for _, command := range s.afterStop {
+		lines = append(lines, "ExecStopPost="+execLine(command))
 	}
 	lines = slices.Concat(lines, policy, s.settings, []string{"", "[Install]", "WantedBy=multi-user.target", ""})
 	return []byte(strings.Join(lines, "\n"))

@@ -34,6 +34,8 @@ type staticPod struct {
 	undiffed    flags
 	annotations map[string]string
 	mounts      []mount
+	// unseen says that the kubelet is in a container, and cannot check what is at a mount's path.
+	unseen      bool
 	cpu, memory string
 	// server is the scheme, host and port of its health checks.
 	server           string
@@ -97,7 +99,7 @@ func (h Host) emulating(f flags) flags {
 // runPod makes p the component's process. Call it last: the fingerprint covers
 // the files and certificates that the component has by then.
 func (c *Component) runPod(h Host, p staticPod) {
-	c.Needs = append(c.Needs, Kubelet)
+	c.Needs, p.unseen = append(c.Needs, Kubelet), h.Node.Components.Kubelet.Image != ""
 	c.Files = append(c.Files, userFiles(p.user.Files)...)
 	c.label(p.user.Mounts, h.System)
 	diffed := p
@@ -156,6 +158,9 @@ func (p staticPod) pod(name, fingerprint string) corev1.Pod {
 			container.SecurityContext = &corev1.SecurityContext{Privileged: new(true)} // the kubelet insists
 		}
 		container.VolumeMounts = append(container.VolumeMounts, volumeMount)
+		if p.unseen {
+			m.kind = corev1.HostPathUnset
+		}
 		volumes = append(volumes, hostVolume(m.Name, m.HostPath, m.kind))
 	}
 	annotations := map[string]string{state.FingerprintAnnotation: fingerprint}

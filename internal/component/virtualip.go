@@ -1,6 +1,7 @@
 package component
 
 import (
+	flowv1 "k8s.io/api/flowcontrol/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -28,6 +29,7 @@ func virtualIP(h Host) Component {
 	c.reloadsCertificates()
 	c.runService(service{
 		description: "Slipway's virtual address for the Kubernetes API",
+		follows:     []string{recovery},
 		command:     []string{helperPath, "virtual-ip", configFile.Path},
 		settings:    []string{"OOMScoreAdjust=-999"},
 		health:      state.Probe{URL: localURL(layout.VirtualIPHealthPort, "/healthz")},
@@ -39,6 +41,14 @@ func virtualIPAccess() []Object {
 	meta, leases := inSystem(virtualIPUser), []string{"leases"}
 	group := []string{"coordination.k8s.io"}
 	return []Object{
+		// The lease must not wait in line behind other users' requests.
+		object("flowcontrol.apiserver.k8s.io/v1", "FlowSchema", &flowv1.FlowSchema{ObjectMeta: metav1.ObjectMeta{Name: VirtualIP}, Spec: flowv1.FlowSchemaSpec{
+			PriorityLevelConfiguration: flowv1.PriorityLevelConfigurationReference{Name: "leader-election"}, MatchingPrecedence: 200,
+			Rules: []flowv1.PolicyRulesWithSubjects{{
+				Subjects:      []flowv1.Subject{{Kind: flowv1.SubjectKindUser, User: &flowv1.UserSubject{Name: virtualIPUser}}},
+				ResourceRules: []flowv1.ResourcePolicyRule{{Verbs: []string{"*"}, APIGroups: group, Resources: leases, Namespaces: []string{meta.Namespace}}},
+			}},
+		}}),
 		object(rbacVersion, "Role", &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
 			// It is made by a PUT, whose right to create can be held to a name.
 			{APIGroups: group, Resources: leases, ResourceNames: []string{resident.VirtualIPLease}, Verbs: []string{"get", "create", "update"}},

@@ -75,7 +75,7 @@ func (s *Session) tryPaths(ctx context.Context, paths []plan.Path) map[plan.Path
 		for i, path := range from[c.node.IP()] {
 			if err != nil {
 				blocked[path] = "it could not be tried: " + err.Error()
-			} else if knock := knocks[i]; knock.Problem != "" && (held[path.To] || !knock.Refused) {
+			} else if knock := knocks[i]; knock.Problem != "" && (held[path.To] || !knock.Refused && !path.Tunnel()) {
 				blocked[path] = knock.Problem
 			}
 		}

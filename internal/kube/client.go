@@ -69,6 +69,7 @@ var managed = map[string]resource{
 	"Deployment":         {"/apis/apps/v1", "deployments"},
 	"ClusterRole":        {rbac, "clusterroles"},
 	"ClusterRoleBinding": {rbac, "clusterrolebindings"},
+	"FlowSchema":         {"/apis/flowcontrol.apiserver.k8s.io/v1", "flowschemas"},
 	"Role":               {rbac, "roles"},
 	"RoleBinding":        {rbac, "rolebindings"},
 }

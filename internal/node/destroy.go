@@ -5,10 +5,12 @@ package node
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -84,6 +86,7 @@ func (h *host) stopEverything(ctx context.Context, l *ledger) error {
 			if err := h.init.stop(ctx, name+".service"); err != nil {
 				return err
 			}
+			killCgroup(criNamespace + "/" + name)
 		}
 	}
 	if _, ours := l.Processes[release.Containerd]; !ours {
@@ -100,6 +103,9 @@ func (h *host) stopEverything(ctx context.Context, l *ledger) error {
 	}
 	if l.Runtime.Foreign() || exists(filepath.Join(layout.Units, unit)) && h.init.start(tidy, unit) == nil {
 		_ = h.cri.removeAll(tidy)
+	}
+	if l.Runtime.Cgroupfs {
+		killCgroup("kubepods")
 	}
 	conn, err := h.init.connect(ctx)
 	if err != nil {
@@ -154,4 +160,19 @@ func (l *ledger) undo(trees *treeRemover) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// killCgroup ends all that runs in a cgroup which systemd knows nothing of, if there is one. That is
+// for containers whose runtime could not be asked to.
+func killCgroup(name string) {
+	for _, root := range []string{"/sys/fs/cgroup/", "/sys/fs/cgroup/pids/"} {
+		_ = filepath.WalkDir(root+name, func(dir string, _ fs.DirEntry, _ error) error {
+			for field := range strings.FieldsSeq(readLine(dir + "/cgroup.procs")) {
+				if pid, _ := strconv.Atoi(field); pid > 1 {
+					_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended
+				}
+			}
+			return nil
+		})
+	}
 }

@@ -5,6 +5,7 @@ package node
 import (
 	"context"
 	"encoding/json"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,7 +29,7 @@ func (h *host) askedRuntime(ctx context.Context, l *ledger, endpoint string) sta
 	h.socket.Store(new(found.Socket()))
 	var err error
 	if found.Name, _, err = h.cri.version(ctx); err == nil {
-		found.Cgroupfs, err = h.cri.usesCgroupfs(ctx)
+		err = h.cri.describe(ctx, &found)
 	}
 	switch {
 	case installed && err != nil:
@@ -41,32 +42,38 @@ func (h *host) askedRuntime(ctx context.Context, l *ledger, endpoint string) sta
 	return found
 }
 
-// usesCgroupfs reads the configuration of a containerd that is too old to be asked.
-// Any other runtime that does not say is taken to use systemd.
-func (r *runtime) usesCgroupfs(ctx context.Context) (bool, error) {
+// describe fills in how a runtime is set up. Only containerd shows its configuration, and
+// any other that does not name its cgroup driver is taken to use systemd.
+func (r *runtime) describe(ctx context.Context, found *state.Runtime) error {
 	client, err := r.connect()
 	if err != nil {
-		return false, err
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, criTimeout)
 	defer cancel()
-	if answer, err := client.RuntimeConfig(ctx, &cri.RuntimeConfigRequest{}); err == nil && answer.GetLinux() != nil {
-		return answer.GetLinux().GetCgroupDriver() == cri.CgroupDriver_CGROUPFS, nil
-	}
 	status, err := client.Status(ctx, &cri.StatusRequest{Verbose: true})
 	var config struct {
 		Containerd struct {
 			DefaultRuntimeName string
 			Runtimes           map[string]struct{ Options struct{ SystemdCgroup bool } }
 		}
+		CNI struct {
+			ConfDir, BinDir string
+			BinDirs         []string
+		}
 	}
-	_ = json.Unmarshal([]byte(status.GetInfo()["config"]), &config) // only containerd has it
+	_ = json.Unmarshal([]byte(status.GetInfo()["config"]), &config) // without it all stays zero
 	runtime, known := config.Containerd.Runtimes[config.Containerd.DefaultRuntimeName]
-	return known && !runtime.Options.SystemdCgroup, criError(err)
+	found.Cgroupfs = known && !runtime.Options.SystemdCgroup
+	if answer, err := client.RuntimeConfig(ctx, &cri.RuntimeConfigRequest{}); err == nil && answer.GetLinux() != nil {
+		found.Cgroupfs = answer.GetLinux().GetCgroupDriver() == cri.CgroupDriver_CGROUPFS
+	}
+	if cni := config.CNI; cni.ConfDir != "" {
+		plugins := append(cni.BinDirs, cni.BinDir)
+		found.OtherCNI = filepath.Clean(cni.ConfDir) != layout.CNIConfigDir || !slices.ContainsFunc(plugins, func(dir string) bool { return filepath.Clean(dir) == layout.CNIBin })
+	}
+	return criError(err)
 }
-
-// dataSigns has what shows that each of the usual data folders is in use.
-var dataSigns = map[string]string{layout.EtcdData: etcdMember, layout.ContainerdData: "io.containerd.metadata.v1.bolt", layout.KubeletData: "config.yaml"}
 
 // foreign lists signs of an installation that is not Slipway's. A host that is to have a runtime may have containerd.
 func (l *ledger) foreign(hasRuntime bool) []string {
@@ -76,7 +83,7 @@ func (l *ledger) foreign(hasRuntime bool) []string {
 		layout.KubeletConfig, layout.EtcdData + "/" + etcdMember,
 	}
 	if !hasRuntime {
-		signs = append(signs, layout.CRISocket, layout.ContainerdData+"/"+dataSigns[layout.ContainerdData])
+		signs = append(signs, layout.CRISocket, layout.ContainerdData+"/io.containerd.metadata.v1.bolt")
 	}
 	for _, dir := range []string{layout.Units, "/usr/lib/systemd/system", "/lib/systemd/system"} {
 		if signs = append(signs, dir+"/kubelet.service"); !hasRuntime {
@@ -98,8 +105,10 @@ func (l *ledger) occupied(moved map[string]string) []string {
 		if link, _ := os.Readlink(usual); link != target && exists(usual) && l.Entries[usual].Kind == "" {
 			paths = append(paths, usual)
 		}
-		if sign := filepath.Join(target, dataSigns[usual]); exists(sign) && l.Entries[target].Kind != kindData {
-			paths = append(paths, sign)
+		// All that is in it would count as the cluster's, and go with it.
+		children, _ := os.ReadDir(target) // it need not exist
+		if l.Entries[target].Kind != kindData && slices.ContainsFunc(children, func(child fs.DirEntry) bool { return child.Name() != "lost+found" }) {
+			paths = append(paths, target)
 		}
 	}
 	slices.Sort(paths)

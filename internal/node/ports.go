@@ -7,9 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -19,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -76,7 +79,7 @@ func listeners(ports []uint16) ([]state.Listener, error) {
 // heldPorts stand in for servers that are not installed yet.
 type heldPorts struct {
 	mu   sync.Mutex
-	open []net.Listener
+	open []io.Closer
 }
 
 // hold leaves out what it cannot get.
@@ -88,6 +91,14 @@ func (p *heldPorts) hold(ctx context.Context, addresses []netip.AddrPort) []neti
 	}
 	p.open = nil
 	return slices.DeleteFunc(slices.Clone(addresses), func(address netip.AddrPort) bool {
+		if address.Port() == layout.TunnelPort {
+			conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(address))
+			if err == nil {
+				p.open = append(p.open, conn)
+				go answerKnocks(conn)
+			}
+			return err != nil
+		}
 		l, err := new(net.ListenConfig).Listen(ctx, "tcp", address.String())
 		if err == nil {
 			p.open = append(p.open, l)
@@ -104,6 +115,37 @@ func hangUp(l net.Listener) {
 	}
 }
 
+// answerKnocks sends back one byte for each datagram, until it is closed.
+func answerKnocks(conn *net.UDPConn) {
+	knock := make([]byte, 1)
+	for _, from, err := conn.ReadFromUDPAddrPort(knock); err == nil; _, from, err = conn.ReadFromUDPAddrPort(knock) {
+		_, _ = conn.WriteToUDPAddrPort(knock, from) // the other side knocks again
+	}
+}
+
+// reach connects to a port, or has the tunnel's answer, and hangs up.
+func reach(ctx context.Context, address netip.AddrPort) error {
+	network := "tcp"
+	if address.Port() == layout.TunnelPort {
+		network = "udp"
+	}
+	conn, err := (&net.Dialer{Timeout: knockTimeout}).DialContext(ctx, network, address.String())
+	if err != nil {
+		return err
+	}
+	const tries = 4
+	for i := 0; network == "udp" && i < tries; i++ {
+		knock := []byte{0}
+		if _, err = conn.Write(knock); err == nil && conn.SetReadDeadline(time.Now().Add(knockTimeout/tries)) == nil {
+			_, err = conn.Read(knock)
+		}
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			break
+		}
+	}
+	return errors.Join(err, conn.Close())
+}
+
 func (h *host) listen(ctx context.Context, addresses []netip.AddrPort) ([]netip.AddrPort, error) {
 	if h.lock.heldElsewhere() {
 		addresses = nil // that run may be about to start the real servers
@@ -117,9 +159,9 @@ func knock(ctx context.Context, addresses []netip.AddrPort) ([]state.Knock, erro
 	group.SetLimit(maxKnocks)
 	for i, address := range addresses {
 		group.Go(func() error {
-			conn, err := (&net.Dialer{Timeout: knockTimeout}).DialContext(ctx, "tcp", address.String())
+			err := reach(ctx, address)
 			if err == nil {
-				return conn.Close()
+				return nil
 			}
 			knocks[i] = state.Knock{Problem: "no answer in " + knockTimeout.String()}
 			if errno, ok := errors.AsType[syscall.Errno](err); ok {

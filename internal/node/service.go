@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -15,7 +14,7 @@ import (
 )
 
 const (
-	// marks has the fingerprint of each unit that runs once, which outlasts its process.
+	// marks has a mark for each of the user's units.
 	marks = "/run/slipway-marks"
 	// steadyAfter is how long a process without a health check must have run.
 	steadyAfter = 3 * time.Second
@@ -30,12 +29,26 @@ func MakeFolders(paths []string) error {
 	return errors.Join(errs...)
 }
 
-// Mark notes what the calling unit was started with.
+// mark is what is known of the latest run of one of the user's units.
+type mark struct {
+	Fingerprint string `json:"fingerprint"`
+	Run         string `json:"run"`
+	// Done says that its program has ended by itself, and succeeded.
+	Done bool `json:"done"`
+}
+
+// Mark notes what systemd tells a command that runs after a unit's start, or after its end.
 func Mark(name string) error {
-	if err := os.MkdirAll(marks, 0o755); err != nil {
-		return err
+	done := os.Getenv("EXIT_CODE") == "exited" && os.Getenv("EXIT_STATUS") == "0"
+	return writeRecord(&disk{records: marks}, name, mark{os.Getenv(state.FingerprintVariable), os.Getenv("INVOCATION_ID"), done})
+}
+
+// markOf returns the zero value for a unit that has not run since the boot, or is not the user's.
+func markOf(name string) mark {
+	if found, _ := readRecord[mark](&disk{records: marks}, name); found != nil {
+		return *found
 	}
-	return writeFile(filepath.Join(marks, name), []byte(os.Getenv(state.FingerprintVariable)), 0o644)
+	return mark{}
 }
 
 // retire forgets a process last, so that one that is cut short is done again.
@@ -50,6 +63,7 @@ func (h *host) retire(ctx context.Context, name string) error {
 	if err := h.init.stop(ctx, name+".service"); err != nil {
 		return err
 	}
+	killCgroup(criNamespace + "/" + name)
 	if name == layout.PodNetworkUnit {
 		if err := errors.Join(withdraw(layout.CNIConfig, entry{}), podnet.RemoveOwn()); err != nil {
 			return err

@@ -15,6 +15,8 @@ import (
 	"github.com/google/nftables"
 	"golang.org/x/sys/unix"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/podnet"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -37,6 +39,7 @@ func surveyHost(ctx context.Context, req wire.SurveyRequest) (*state.Survey, err
 		Controllers: controllers(readLine("/sys/fs/cgroup/cgroup.controllers"), readLine("/proc/cgroups")),
 		Swap:        swapAreas(readLine("/proc/swaps"), readLine("/etc/fstab")),
 		Nameservers: nameservers(readLine(req.ResolvConf)),
+		Networks:    slices.DeleteFunc(podnet.OtherNetworks(layout.CNIConfig), func(path string) bool { return path > layout.CNIConfig }),
 		Firewall:    firewall(chains),
 		MissingModules: slices.DeleteFunc(req.Modules, func(module string) bool {
 			if works[module] {

@@ -3,6 +3,7 @@
 package node
 
 import (
+	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -44,7 +45,7 @@ func TestAHeldPortAnswersUntilAnotherRunHasTheLock(t *testing.T) {
 	if got, _ := h.listen(ctx, anyPort); len(got) != 1 {
 		t.Fatalf("it holds %v", got)
 	}
-	held := []netip.AddrPort{netip.MustParseAddrPort(h.ports.open[0].Addr().String())}
+	held := []netip.AddrPort{netip.MustParseAddrPort(h.ports.open[0].(net.Listener).Addr().String())}
 	self, _ := os.Executable()
 	found, err := listeners([]uint16{held[0].Port()})
 	if diff := cmp.Diff([]state.Listener{{Port: held[0].Port(), PID: os.Getpid(), Program: self}}, found); err != nil || diff != "" {

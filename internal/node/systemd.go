@@ -4,6 +4,7 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,17 +75,17 @@ func (s *systemd) inspect(ctx context.Context, name string) instance {
 		ended: int(property[uint32](ctx, p, true, "NRestarts")),
 	}
 	pid := property[uint32](ctx, p, true, "MainPID")
-	switch {
+	switch marked := markOf(name); {
 	case p.err != nil:
 		found.Problem = p.err.Error()
 	case phase == "start-pre":
 		found.Problem = "waiting for its start conditions"
-	case phase == "exited":
-		found.Running, found.done, found.Fingerprint = true, true, readLine(marks+"/"+name)
+	case phase == "dead" && marked.Done:
+		found.Running, found.done, found.Fingerprint, found.id = true, true, marked.Fingerprint, marked.Run
 	case phase != "running":
 		found.Problem = "its unit is in state " + phase
 	default:
-		found.Running, found.Fingerprint = true, startedWith(pid)
+		found.Running, found.Fingerprint = true, cmp.Or(marked.Fingerprint, startedWith(pid))
 	}
 	return found
 }
@@ -115,6 +116,9 @@ func (s *systemd) restart(ctx context.Context, name string) error {
 		if err := p.conn.ReloadContext(ctx); err != nil {
 			return fmt.Errorf("reload systemd: %w", err)
 		}
+	}
+	if err := withdraw(marks+"/"+name, entry{}); err != nil {
+		return err
 	}
 	if _, err := p.conn.RestartUnitContext(ctx, p.unit, "replace", nil); err != nil {
 		return fmt.Errorf("start %s: %w", p.unit, err)

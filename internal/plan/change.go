@@ -156,6 +156,8 @@ func (c *change) ofControlPlane() bool {
 	return c.Runner != nil && c.Runner.Pod && !component.IsOwn(c.Name)
 }
 
+func (c *change) isOwnPod() bool { return c.Runner != nil && c.Runner.Pod && component.IsOwn(c.Name) }
+
 // actions lists the work in the order that a kill can interrupt at any point.
 func (c *change) actions(signer netip.Addr, contents map[string][]byte) []Action {
 	actions := slices.Clone(c.uploads)

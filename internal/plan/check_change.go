@@ -23,10 +23,10 @@ func (v *view) fixedFields() []Refusal {
 	if v.applied == nil || v.goal.Remove != nil {
 		return nil
 	}
-	return changedFields(*v.applied, v.goal.Applied)
+	return v.changedFields(*v.applied, v.goal.Applied)
 }
 
-func changedFields(was, now state.Applied) []Refusal {
+func (v *view) changedFields(was, now state.Applied) []Refusal {
 	var refusals []Refusal
 	for _, field := range slices.Sorted(maps.Keys(was.Fixed)) {
 		if was.Fixed[field] != now.Fixed[field] && was.Fixed[field] != spec.None {
@@ -36,7 +36,9 @@ func changedFields(was, now state.Applied) []Refusal {
 			})
 		}
 	}
-	if was.Fixed["network.cni"] == spec.None && now.Fixed["network.cni"] != spec.None {
+	// The way back is open until the built-in network has been removed.
+	builtin := slices.ContainsFunc(v.reachable, func(h *host) bool { _, has := h.facts.Processes[component.PodNetwork]; return has })
+	if was.Fixed["network.cni"] == spec.None && now.Fixed["network.cni"] != spec.None && !builtin {
 		refusals = append(refusals, Refusal{Reason: "network.cni cannot change from none in a running cluster", Remedy: "Set it back, or build a new cluster"})
 	}
 	if was.Fixed["network.kubeProxy"] != now.Fixed["network.kubeProxy"] {

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
@@ -52,7 +53,7 @@ func (v *view) unfitHosts() []Refusal {
 		case h.facts.Kubeadm != nil && !v.goal.Adopt:
 			refuse("To take it over in place: slipway apply --adopt. slipway adopt writes the file for a whole cluster", "belongs to kubeadm: it has Kubernetes files that Slipway does not manage")
 		case h.facts.Kubeadm == nil && h.facts.Identity == nil && len(h.facts.Foreign) > 0:
-			refuse("Slipway does not replace another installation. Remove it from the host first",
+			refuse("Slipway does not replace another installation. Remove it from the host first, or use its containerd: runtime.endpoint: "+layout.CRIEndpoint,
 				"has Kubernetes or containerd files that Slipway did not install: %s", strings.Join(h.facts.Foreign, ", "))
 		}
 		if len(validation.IsDNS1123Subdomain(h.Name)) > 0 {

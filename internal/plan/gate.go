@@ -100,6 +100,8 @@ func (v *view) etcdIsDown() bool {
 // holdsBack says whether a harmless step keeps a disruptive one waiting.
 func holdsBack(harmless, disruptive Step) bool {
 	switch {
+	case component.IsOwn(harmless.Component) && disruptive.risk.class < rollControlPlane:
+		return false // the user's process may be waiting for the control plane
 	case harmless.Host == disruptive.Host && disruptive.risk.class != leave:
 		return !harmless.Waits() // what it waits for may need just this cure
 	case disruptive.risk.class == mend:

@@ -252,6 +252,9 @@ func (v *view) unfinished() []Refusal {
 				fmt.Sprintf("etcd on %s has lost its data, and no quorum is left to give it a copy", h.Name),
 				"Put " + layout.EtcdData + " back. If another member has its data: slipway recover --from NODE. Otherwise: slipway restore --from BACKUP"}}
 		}
+		if names := v.unwanted(h); names != nil {
+			return []Refusal{{h.Name, fmt.Sprintf("%s still runs %s, which the file no longer has", h.Name, strings.Join(names, ", ")), "Run slipway apply first"}}
+		}
 		for _, c := range v.changes(h) {
 			if v.inScope(c) && (!c.inOrder() && !v.deferred(h, c) || c.Name == component.Kubelet && v.lags(h) && !v.goal.narrow()) {
 				return []Refusal{{h.Name, fmt.Sprintf("%s on %s is not in order, and no step can mend it", c.Name, h.Name), remedy}}

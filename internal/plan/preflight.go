@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -24,6 +25,9 @@ type Path struct {
 	// Vacant says that its server has yet to be installed.
 	Vacant bool
 }
+
+// Tunnel says that it is the pod network's VXLAN, which is UDP and answers only through a helper.
+func (p Path) Tunnel() bool { return p.To.Port() == layout.TunnelPort }
 
 // Inspected answers an Inspection.
 type Inspected struct {
@@ -64,6 +68,7 @@ var hostChecks = []struct {
 	{"cgroups", missingControllers},
 	{"resolver", loopingResolver},
 	{"tools", missingTools},
+	{"cni", otherNetworks},
 }
 
 // Preflight adds to a prediction what is wrong with the hosts, and also returns
@@ -113,7 +118,7 @@ func (p *Planner) Check(s state.Cluster, inspect func(Inspection) Inspected) []F
 func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Finding {
 	// Nodes that a selector leaves out are still there to be held against.
 	peers := slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return !h.managed && (h.removed || h.InMaintenance() || !v.holds(h)) })
-	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}, Paths: newPaths(peers)}
+	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}, Paths: newPaths(peers, v.goal.Cluster.Network.CNI != spec.None)}
 	for _, h := range peers {
 		inspection.Hosts[h.IP()] = v.surveyRequest(h)
 	}

@@ -57,12 +57,12 @@ func skewedClocks(hosts []*surveyed) []Refusal {
 }
 
 // newPaths are the connections that a new host is at either end of.
-func newPaths(peers []*host) []Path {
+func newPaths(peers []*host, tunnels bool) []Path {
 	hosts := slices.DeleteFunc(slices.Clone(peers), func(h *host) bool { return !slices.Contains(h.facts.System.Addresses, h.IP()) })
 	var paths []Path
 	add := func(from, to *host, port uint16) {
 		if from.isNew() || to.isNew() {
-			paths = append(paths, Path{from.IP(), netip.AddrPortFrom(to.IP(), port), to.isNew()})
+			paths = append(paths, Path{from.IP(), netip.AddrPortFrom(to.IP(), port), to.isNew() || port == layout.TunnelPort})
 		}
 	}
 	for _, cp := range hosts {
@@ -75,6 +75,11 @@ func newPaths(peers []*host) []Path {
 			}
 			add(other, cp, layout.APIServerPort)
 			add(cp, other, layout.KubeletPort)
+			if tunnels && len(other.facts.OnLink) > 0 && !other.sharesSubnet(cp.IP()) {
+				if add(other, cp, layout.TunnelPort); !other.isControlPlane() {
+					add(cp, other, layout.TunnelPort)
+				}
+			}
 			if other.isControlPlane() {
 				add(other, cp, layout.EtcdPeerPort)
 			}
@@ -100,10 +105,13 @@ func (v *view) blockedPaths(paths []Path, blocked map[Path]string) (needed, disp
 		}
 	}
 	for _, port := range slices.SortedFunc(maps.Keys(from), netip.AddrPort.Compare) {
-		to := at[port.Addr()]
+		to, protocol := at[port.Addr()], "TCP"
+		if (Path{To: port}).Tunnel() {
+			protocol = "UDP"
+		}
 		r := Refusal{to.Name,
 			fmt.Sprintf("%s cannot be reached at %s from %s: %s", to.Name, port, baseNames(names(from[port])), why[port]),
-			fmt.Sprintf("Open TCP port %d in the firewalls of these hosts, and between them", port.Port())}
+			fmt.Sprintf("Open %s port %d in the firewalls of these hosts, and between them", protocol, port.Port())}
 		if slices.ContainsFunc(from[port], func(h *host) bool { return !spares(h, to) && !spares(to, h) }) {
 			needed = append(needed, r)
 		} else {

@@ -190,6 +190,14 @@ func missingTools(h *surveyed) (problem, remedy string) {
 	return "lacks programs that it needs: " + strings.Join(h.MissingPrograms, ", "), distro.Of(system.OS, system.OSLike...).Remedy(h.MissingPrograms)
 }
 
+func otherNetworks(h *surveyed) (problem, remedy string) {
+	if len(h.Networks) == 0 || h.file.Network.CNI == spec.None {
+		return "", ""
+	}
+	return "has a CNI configuration that pods would get in place of the built-in network: " + strings.Join(h.Networks, ", "),
+		"Delete it, or set network.cni: none"
+}
+
 // activeFirewall only ever warns: whether the ports are open is found out by trying them.
 func activeFirewall(h *surveyed) []Refusal {
 	if h.Firewall == "" {

@@ -165,7 +165,7 @@ func fitRestore(v *view) []Refusal {
 		refusals = append(refusals, v.fitSaved(*r.Saved)...)
 	}
 	if applied != nil {
-		refusals = append(refusals, changedFields(*applied, v.goal.Applied)...)
+		refusals = append(refusals, v.changedFields(*applied, v.goal.Applied)...)
 		if applied.Revision > release.Revision {
 			refuse("Use that version or a later one", "the cluster was last changed by the newer Slipway %s", applied.Slipway)
 		}

@@ -2,11 +2,13 @@ package plan
 
 import (
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
 )
 
 // hostComponents gives each host its components, as soon as what each needs is
@@ -27,7 +29,7 @@ func hostComponents(v *view) verdict {
 			switch {
 			case c.inOrder() || !v.inScope(c) || v.mustRestart(h, c):
 			case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.canLeanOn(h, need) }):
-			case !v.mayRun(h, c):
+			case !v.mayRun(h, c) || (c.pull != nil || c.isOwnPod()) && v.runtimeChanges(h):
 			case c.Name == component.APIServer && !h.serves(component.Etcd) && v.mustRestart(h, v.change(h, component.Etcd)):
 				// It could not become ready, and would keep its etcd's repair waiting.
 			case c.Name == component.PodNetwork && !networkMayStart:
@@ -35,7 +37,11 @@ func hostComponents(v *view) verdict {
 				// One that has left the file may hold the port that this one needs.
 			case c.Name == component.VirtualIP && !v.mayBid(h):
 			case c.Name == component.OwnFiles && h.serves(component.Kubelet) && slices.ContainsFunc(c.files, h.hasFile):
-				steps = append(steps, h.rolled(v.componentStep(h, c)))
+				step := h.rolled(v.componentStep(h, c))
+				if slices.ContainsFunc(v.changes(h), func(c *change) bool { return c.Runner != nil && !c.sound() }) {
+					step.risk.class = mend // the files that it has may be the cause
+				}
+				steps = append(steps, step)
 			default:
 				steps = append(steps, v.componentStep(h, c))
 			}
@@ -59,6 +65,12 @@ func (h *host) rolled(step Step) Step {
 		step.risk.class = rollControlPlane
 	}
 	return step
+}
+
+// runtimeChanges says that containerd is about to restart, perhaps with the registry that an image is in.
+func (v *view) runtimeChanges(h *host) bool {
+	c := v.change(h, component.Containerd)
+	return c.launches() && v.inScope(c) && !v.deferred(h, c)
 }
 
 // mayBid says that a host's API server has the virtual address in its certificate, and can take its lease.
@@ -178,7 +190,7 @@ func (v *view) unwanted(h *host) []string {
 	var names []string
 	for name := range h.facts.Processes {
 		optional := name == component.VirtualIP || name == component.PodNetwork || component.IsOwn(name)
-		if optional && !v.goal.narrow() && v.change(h, name) == noChange {
+		if optional && !v.goal.narrow() && !v.goal.StageOnly && v.change(h, name) == noChange {
 			names = append(names, name)
 		}
 	}
@@ -221,7 +233,9 @@ func leftovers(v *view) verdict {
 			}
 		}
 		// These stay until the host is cleaned: the link to a former member's data, and plugins that another pod network may use.
-		paths = slices.DeleteFunc(paths, func(path string) bool { return path == layout.EtcdData || strings.HasPrefix(path, layout.CNIBin+"/") })
+		paths = slices.DeleteFunc(paths, func(name string) bool {
+			return name == layout.EtcdData || path.Dir(name) == layout.CNIBin && slices.Contains(release.CNIPlugins(), path.Base(name))
+		})
 		if slices.Sort(paths); len(paths) > 0 {
 			steps = append(steps, h.step("files", "remove "+baseNames(paths), RemoveFiles{paths}))
 		}

@@ -29,6 +29,9 @@ func prune(v *view) verdict {
 				delete(images, image.Ref())
 			}
 		}
+		for _, f := range h.facts.Files {
+			delete(binaries, f.Link)
+		}
 		// These stay although the host's role, or an image in the file, has no use for them.
 		for i := 0; i < len(v.course.Settled.Artifacts) && len(binaries)+len(images) > 0; i++ {
 			if a := v.course.Settled.Artifacts[i]; a.Kind == release.Image {

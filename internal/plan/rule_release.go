@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -103,6 +104,12 @@ func ReleaseWarnings(goal Goal, s state.Cluster) []string {
 		"a node that kubeadm joins needs a serving certificate from the cluster's CA for logs and exec, and does not get Slipway's pod network",
 		fmt.Sprintf("whatever else reaches the API at 127.0.0.1:%d loses it with the balancers", layout.BalancerPort),
 		"to upgrade a kubelet, replace " + layout.Bin + "/kubelet",
+	}
+	if slices.ContainsFunc(goal.Cluster.Nodes, func(n spec.Node) bool { return len(n.Paths.Moved()) > 0 || n.Components.Kubelet.Image != "" }) {
+		warnings = append(warnings, "slipway adopt cannot take back a host with paths, or with a kubelet in an image")
+	}
+	if len(goal.Cluster.Services)+len(goal.Cluster.StaticPods)+len(goal.Cluster.Files) > 0 {
+		warnings = append(warnings, "your services, static pods and files stay as they are, and an adoption does not list them")
 	}
 	if beyond := component.BeyondKubeadm(goal.Cluster); len(beyond) > 0 {
 		warnings = append(warnings, "kubeadm's next upgrade drops settings that its ConfigMaps cannot hold (those of single nodes, null flags, secrets and images), of "+strings.Join(beyond, ", "))

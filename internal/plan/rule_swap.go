@@ -59,7 +59,7 @@ func (v *view) swapSet(h *host) []*change {
 		case podsFollow && pod && c.process.Healthy && slices.ContainsFunc(set, (*change).changesMinor):
 			set = append(set, c)
 		case !v.inScope(c) || v.deferred(h, c):
-		case !v.mayRun(h, c):
+		case !v.mayRun(h, c) || c.pull != nil && v.runtimeChanges(h):
 		case c.Name == component.VirtualIP && !v.mayBid(h) && !slices.ContainsFunc(set, func(c *change) bool { return c.Name == component.APIServer }):
 		case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.canLeanOn(h, need) }):
 		case v.mustRestart(h, c) && !v.busy[Key{h.Name, c.Name}]:

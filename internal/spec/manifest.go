@@ -1,7 +1,9 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -31,10 +33,7 @@ func checkPod(e *element) {
 			e.get(key).fail("must be %s", want)
 		}
 	}
-	name := e.get("metadata", "name")
-	if checkName(name); slices.Contains(release.StaticPods(), name.text()) {
-		name.fail("%s is one of Slipway's own pods; choose another name", quote(name.text()))
-	}
+	checkPodName(e.get("metadata", "name"))
 	spec := e.get("spec")
 	if len(spec.get("containers").items()) == 0 {
 		spec.get("containers").fail("a pod needs at least one container")
@@ -62,6 +61,38 @@ func checkPod(e *element) {
 		if reference.given() {
 			reference.failKey("a static pod cannot refer to objects of the API; use files and a hostPath volume")
 		}
+	}
+}
+
+func checkPodName(name *element) {
+	if checkName(name); slices.Contains(release.StaticPods(), name.text()) {
+		name.fail("%s is one of Slipway's own pods; choose another name", quote(name.text()))
+	}
+}
+
+// Identity is the pod's namespace and name, once Cluster.Resolve has read any file.
+func (p OwnPod) Identity() (namespace, name string) {
+	pod := p.Manifest.Decode()
+	return cmp.Or(pod.Namespace, corev1.NamespaceDefault), cmp.Or(pod.Name, p.Name)
+}
+
+// manifests reads those that are files. A kubelet would run only one of two pods with the same name.
+func (r *resolver) manifests(c *Cluster) {
+	named := map[[2]string][]OwnPod{}
+	for i, pod := range pointers(c.StaticPods) {
+		field := fmt.Sprintf("staticPods[%d].manifest", i)
+		if pod.Manifest.path != "" {
+			if manifest, ok := readLocalFile(r, field, pod.Manifest.path, func(*Manifest, *element) {}); ok {
+				pod.Manifest = *manifest
+			}
+		}
+		namespace, name := pod.Identity()
+		for _, other := range named[[2]string{namespace, name}] {
+			if slices.ContainsFunc(c.Nodes, func(n Node) bool { return pod.Takes(n) && other.Takes(n) }) {
+				r.note(reference{field: field}, fmt.Errorf("%s is the pod %s/%s too, on the same node", quote(other.Name), namespace, name))
+			}
+		}
+		named[[2]string{namespace, name}] = append(named[[2]string{namespace, name}], *pod)
 	}
 }
 

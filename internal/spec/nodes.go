@@ -55,9 +55,7 @@ func (c *Cluster) resolveNodes(root *element) error {
 		sources[i] = append(sources[i], nodes[i])
 		c.checkHostFiles(n, sources[i])
 		checkPaths(n, sources[i])
-		if mounts := sources[i].last("components", keyKubelet, "mounts"); len(mounts.items()) > 0 && n.Components.Kubelet.Image == "" {
-			mounts.fail("has no effect without components.kubelet.image, so remove it")
-		}
+		c.checkRuntime(n, sources[i])
 	}
 	c.checkDistinctNodes(nodes, sources)
 	c.checkPodCapacity(root, sources)

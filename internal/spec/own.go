@@ -73,6 +73,7 @@ func (c *Cluster) checkOwn(root *element) {
 	}
 	for _, e := range pods.items() {
 		checkHealth(e.get("health"))
+		checkPodName(e.get("name"))
 	}
 	for _, e := range files.items() {
 		checkFile(e)

@@ -273,7 +273,10 @@ func TestOwnedConfigs(t *testing.T) {
 }
 
 func TestDocumentedFilesAreValid(t *testing.T) {
-	blocks := strings.Split(readTestFile(t, "../../docs/cluster-file.md"), "```yaml\n")[1:]
+	var blocks []string
+	for _, page := range []string{"cluster-file", "networks", "runtimes", "services"} {
+		blocks = append(blocks, strings.Split(readTestFile(t, "../../docs/"+page+".md"), "```yaml\n")[1:]...)
+	}
 	if len(blocks) == 0 {
 		t.Fatal("the reference has no examples")
 	}
@@ -281,7 +284,7 @@ func TestDocumentedFilesAreValid(t *testing.T) {
 		block, _, _ = strings.Cut(block, "```")
 		switch {
 		case strings.Contains(block, "apiVersion: slipway"):
-		case strings.Contains(block, "nodes:"):
+		case strings.Contains("\n"+block, "\nnodes:"):
 			block = header + block
 		default:
 			block = minimal + block

@@ -49,7 +49,7 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 	}
 	c.editSettings(r.settings)
 	c.eachPart(r.part)
-	r.manifests(c.StaticPods)
+	r.manifests(c)
 	r.certificates(&c.Trust.CABundle, reference{field: "trust.caBundle"})
 	r.pki(&c.PKI)
 	r.security(c)
@@ -112,17 +112,6 @@ func (r *resolver) part(part hostPart) {
 			}
 		}
 		f.Content.Secret = r.secret(f.Content.Secret, r.read)
-	}
-}
-
-func (r *resolver) manifests(pods []OwnPod) {
-	for i, pod := range pods {
-		if pod.Manifest.path == "" {
-			continue
-		}
-		if manifest, ok := readLocalFile(r, fmt.Sprintf("staticPods[%d].manifest", i), pod.Manifest.path, func(*Manifest, *element) {}); ok {
-			pods[i].Manifest = *manifest
-		}
 	}
 }
 

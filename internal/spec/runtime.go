@@ -48,14 +48,17 @@ func readPaths(e *element) (p Paths) {
 		case dir == "" || dir == usual[key.name()] || key.failed:
 		case !plainPath.MatchString(dir):
 			key.fail("a data folder's path has only letters, digits, and . _ - /")
-		case systemFolder.MatchString(dir) || OwnsPath(dir) || within(dir, layout.KubeletData):
-			key.fail("%s holds other things; give a folder of its own, such as /data/%s", quote(dir), key.name())
+		case systemFolder.MatchString(dir) || noDataBelow.MatchString(dir) || OwnsPath(dir):
+			key.fail("%s is no place for data; give a folder of its own, such as /data/%s", quote(dir), key.name())
 		}
 	}
 	return Paths{trimSlash(p.Etcd), trimSlash(p.Containerd), trimSlash(p.Kubelet)}
 }
 
-var plainPath = regexp.MustCompile(`^[\w./-]+$`)
+var (
+	plainPath   = regexp.MustCompile(`^[\w./-]+$`)
+	noDataBelow = regexp.MustCompile(`^/(boot|dev|etc|proc|run|sys|tmp|usr|var/run|var/lib/(cni|kubelet))(/|$)`)
+)
 
 func within(name, folder string) bool { return strings.HasPrefix(name+"/", folder+"/") }
 
@@ -71,17 +74,31 @@ func checkPaths(n *Node, sources layers) {
 	}
 }
 
+// checkRuntime finds what only a node's settings as a whole can show.
+func (c *Cluster) checkRuntime(n *Node, sources layers) {
+	endpoint := slices.IndexFunc(sources, func(layer *element) bool { return layer.get("runtime", "endpoint").text() != "" })
+	for i, layer := range sources {
+		for _, e := range []*element{layer.get("runtime", "registries"), layer.get("runtime", "patches"), layer.get("paths", "containerd")} {
+			if endpoint >= 0 && i >= endpoint && (e.text() != "" || len(e.items()) > 0) {
+				e.fail("is for Slipway's containerd, and Slipway leaves the runtime at runtime.endpoint alone")
+			}
+		}
+	}
+	image, version := n.Components.Kubelet.Image, strings.TrimPrefix(c.Kubernetes.String(), "v")
+	if image != "" && c.Kubernetes.Minor != 0 && !strings.Contains(image, version) {
+		sources.last("components", keyKubelet, "image").fail("its tag must have the version %s, by which the kubelet's upgrades are judged", version)
+	}
+	if mounts := sources.last("components", keyKubelet, "mounts"); len(mounts.items()) > 0 && image == "" {
+		mounts.fail("has no effect without components.kubelet.image, so remove it")
+	}
+}
+
 func readRuntime(e *element) (r Runtime) {
 	decodeStruct(e, reflect.ValueOf(&r).Elem())
 	if r.Endpoint != "" {
 		socket := strings.TrimPrefix(r.Endpoint, "unix://")
 		if r.Endpoint = "unix://" + socket; !path.IsAbs(socket) || !plainPath.MatchString(socket) {
 			e.get("endpoint").fail("must be a socket on the host, such as unix:///var/run/crio/crio.sock")
-		}
-		for _, key := range []string{"registries", "patches"} {
-			if len(e.get(key).items()) > 0 {
-				e.get(key).failKey("is for Slipway's containerd, and Slipway leaves the runtime at an endpoint alone")
-			}
 		}
 	}
 	for _, item := range e.get("waitFor").items() {

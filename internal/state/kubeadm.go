@@ -46,6 +46,8 @@ type Runtime struct {
 	Name string `json:"name"`
 	// Cgroupfs says that it manages cgroups itself, and not through systemd.
 	Cgroupfs bool `json:"cgroupfs,omitempty"`
+	// OtherCNI says that it looks for CNI plugins or their configuration elsewhere than usual.
+	OtherCNI bool `json:"otherCNI,omitempty"`
 	// Problem says why one that was asked for cannot be used.
 	Problem string `json:"problem,omitempty"`
 }

@@ -24,6 +24,8 @@ type Survey struct {
 	// Swap is what is swapped to now, or will be after a boot.
 	Swap        []string     `json:"swap,omitempty"`
 	Nameservers []netip.Addr `json:"nameservers,omitempty"`
+	// Networks are the CNI configurations that a runtime would prefer to Slipway's.
+	Networks []string `json:"networks,omitempty"`
 	// Firewall names what drops incoming packets by default, or is empty.
 	Firewall  string     `json:"firewall,omitempty"`
 	Listeners []Listener `json:"listeners,omitempty"`

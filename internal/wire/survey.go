@@ -9,7 +9,7 @@ import (
 // The preflight's methods. None leaves anything on the host.
 var (
 	Survey = Method[SurveyRequest, *state.Survey]{Name: "survey"}
-	// Listen holds the given TCP ports, in place of those that it held, and returns
+	// Listen holds the given TCP ports, or the tunnel's UDP port, in place of those that it held, and returns
 	// the ones that it got. It takes none while another run has the host's lock.
 	Listen = Method[[]netip.AddrPort, []netip.AddrPort]{Name: "listen"}
 	// Knock connects to each address, and hangs up.

@@ -2,7 +2,6 @@ package podnet
 
 import (
 	"encoding/json"
-	"io/fs"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -72,11 +71,20 @@ func renderCNI(mtu int, pods ...netip.Prefix) ([]byte, error) {
 	return append(data, '\n'), err
 }
 
-// hasOtherNetwork says that a runtime would find a configuration beside the given one.
+// OtherNetworks lists the configurations that a runtime would find beside the given one.
+func OtherNetworks(own string) []string {
+	paths, _ := filepath.Glob(filepath.Dir(own) + "/*") // the pattern is well-formed
+	return slices.DeleteFunc(paths, func(path string) bool {
+		return path == own || !slices.Contains([]string{".conf", ".conflist", ".json"}, filepath.Ext(path))
+	})
+}
+
+// hasOtherNetwork leaves out those that are older than the given one, which nobody meant to take its place.
 func hasOtherNetwork(own string) bool {
-	files, _ := os.ReadDir(filepath.Dir(own)) // without the folder there is none
-	return slices.ContainsFunc(files, func(f fs.DirEntry) bool {
-		return f.Name() != filepath.Base(own) && slices.Contains([]string{".conf", ".conflist", ".json"}, filepath.Ext(f.Name()))
+	ours, err := os.Stat(own)
+	return slices.ContainsFunc(OtherNetworks(own), func(path string) bool {
+		theirs, theirErr := os.Stat(path)
+		return theirErr == nil && (err != nil || theirs.ModTime().After(ours.ModTime()))
 	})
 }
 

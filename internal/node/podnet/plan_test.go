@@ -30,7 +30,8 @@ func parseNodes(lines ...string) []node {
 	var nodes []node
 	for _, line := range lines {
 		f := strings.Fields(line)
-		n := node{Name: f[0]}
+		// The fake API gives every Node these too.
+		n := node{Name: f[0], Address6: netip.MustParseAddr("fd00::1"), PodCIDR6: netip.MustParsePrefix("fd00::/64")}
 		n.Address, _ = netip.ParseAddr(f[1])
 		n.PodCIDR, _ = netip.ParsePrefix(f[2])
 		nodes = append(nodes, n)

@@ -23,14 +23,15 @@ type ways struct {
 	problems []error
 }
 
-// chooseWays routes directly to a node on one of the host's subnets, and tunnels to any other.
+// chooseWays routes directly to a node on the subnet of the host's own address, and tunnels to
+// any other. Both ends then choose alike, whatever other interfaces they have.
 func chooseWays(plans []plan, ends map[string]netip.Addr, others []hostRoute) ways {
 	w := ways{routes: map[route]string{}, peers: map[netip.Addr]netip.Addr{}}
 	others = slices.SortedStableFunc(slices.Values(others), func(a, b hostRoute) int { return b.to.Bits() - a.to.Bits() })
 	for _, p := range plans {
 		for r, name := range p.routes {
 			switch i := slices.IndexFunc(others, func(other hostRoute) bool { return other.to.Contains(r.via) }); {
-			case i >= 0 && others[i].direct:
+			case i >= 0 && others[i].direct && others[i].to.Contains(r.source):
 				w.routes[r] = name
 			case i < 0:
 				w.problems = append(w.problems, fmt.Errorf("this host has no route to node %s at %s", name, r.via))
