@@ -3,6 +3,7 @@ package component
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -47,8 +49,26 @@ const DNSReplicas = 2
 // Corefile is CoreDNS's default configuration.
 func Corefile(domain string) string { return fmt.Sprintf(corefile, domain) }
 
+// forwarding gives the default configuration the servers of the cluster file.
+func forwarding(config string, dns spec.DNS) string {
+	forward := func(servers []spec.Server) string {
+		line := "forward ."
+		for _, server := range servers {
+			line += " " + string(server)
+		}
+		return line
+	}
+	if len(dns.Upstreams) > 0 {
+		config = strings.Replace(config, "forward . /etc/resolv.conf", forward(dns.Upstreams), 1)
+	}
+	for _, zone := range dns.StubZones {
+		config += fmt.Sprintf("%s:53 {\n    errors\n    cache 30\n    %s\n}\n", zone.Name, forward(zone.Servers))
+	}
+	return config
+}
+
 func coreDNS(a API) Addon {
-	config := cmp.Or(a.Cluster.DNS.Corefile, Corefile(a.Cluster.Network.DNSDomain))
+	config := cmp.Or(a.Cluster.DNS.Corefile, forwarding(Corefile(a.Cluster.Network.DNSDomain), a.Cluster.DNS))
 	replicas := min(cmp.Or(int(a.Cluster.DNS.Replicas), DNSReplicas), len(a.Cluster.Nodes))
 	pod := coreDNSPod(a)
 	// Two replicas never share a node, but an old one may with its successor: there may be no other node for it.

@@ -169,10 +169,10 @@ func swaps(h *surveyed) []Refusal {
 // loopingResolver applies where CoreDNS forwards to the servers that the kubelet gives it.
 func loopingResolver(h *surveyed) (problem, remedy string) {
 	file, dns := component.ResolvConf(*h.Node, h.facts.System), h.file.DNS
-	if file == "" || !dns.Runs() || dns.Corefile != "" && !strings.Contains(dns.Corefile, "/etc/resolv.conf") {
+	if file == "" || !dns.Runs() || len(dns.Upstreams) > 0 || dns.Corefile != "" && !strings.Contains(dns.Corefile, "/etc/resolv.conf") {
 		return "", ""
 	}
-	remedy = "Name a file with servers that pods can reach in components.kubelet.config.resolvConf"
+	remedy = "List servers that pods can reach in dns.upstreams, or name a file with them in components.kubelet.config.resolvConf"
 	if i := slices.IndexFunc(h.Nameservers, netip.Addr.IsLoopback); i >= 0 {
 		return fmt.Sprintf("has the name server %s in %s, at which CoreDNS would ask itself", h.Nameservers[i], file), remedy
 	}

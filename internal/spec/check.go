@@ -20,12 +20,13 @@ func (c *Cluster) check(root *element) {
 	c.Versions.check(root.get("versions"))
 	c.API.check(root.get("api"))
 	c.checkNetwork(root)
-	c.DNS.check(root.get("dns"))
+	c.DNS.check(root.get("dns"), c.Network.DNSDomain)
 	checkCertificates(root.get("trust", "caBundle"), &c.Trust.CABundle)
 	c.PKI.check(root.get("pki"))
 	c.checkSecurity(root.get("security"))
 	c.checkSettings(root)
 	c.checkOwn(root)
+	checkAddons(root.get("addons"))
 	for _, group := range root.get("groups").keys() {
 		if group.name() == "" || len(validation.IsValidLabelValue(group.name())) > 0 {
 			group.failKey("a group's name has " + labelValueRule)

@@ -42,6 +42,12 @@ func decode(e *element, out reflect.Value) {
 		*out = readPaths(e)
 	case *Runtime:
 		*out = readRuntime(e)
+	case *Chart:
+		*out = readChart(e)
+	case *Values:
+		*out = readValues(e)
+	case *Server:
+		*out = readServer(e)
 	case *Manifest:
 		*out = readManifest(e)
 	case *bool:

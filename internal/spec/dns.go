@@ -1,6 +1,11 @@
 package spec
 
-import "net/netip"
+import (
+	"net/netip"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
 
 // Runs says that CoreDNS is Slipway's to run.
 func (d DNS) Runs() bool { return d.Managed == nil || *d.Managed }
@@ -13,12 +18,39 @@ func (c *Cluster) Nameservers() []netip.Addr {
 	return []netip.Addr{c.Network.DNSAddress()}
 }
 
-func (d DNS) check(e *element) {
-	for _, key := range []string{"corefile", "replicas"} {
-		if !d.Runs() && e.get(key).given() {
+func (d DNS) check(e *element, domain string) {
+	for _, key := range []string{"corefile", "replicas", "upstreams", "stubZones"} {
+		switch given := e.get(key).given(); {
+		case given && !d.Runs():
 			e.get(key).failKey("has no effect with managed: false, so remove it")
+		case given && d.Corefile != "" && key != "corefile" && key != "replicas":
+			e.get(key).failKey("has no effect beside corefile, which is CoreDNS's whole configuration")
 		}
 	}
+	seen, lists := firstSeen[string]{}, []*element{e.get("upstreams")}
+	for _, zone := range e.get("stubZones").items() {
+		name := strings.ToLower(strings.TrimSuffix(zone.get("name").text(), "."))
+		if len(validation.IsDNS1123Subdomain(name)) > 0 || name == domain {
+			zone.get("name").fail("must be a domain other than the cluster's, such as corp.example.com")
+		} else if first := seen.again(name, zone); first != nil {
+			zone.get("name").fail("duplicate zone; it is also on line %d", first.line())
+		}
+		lists = append(lists, zone.get("servers"))
+	}
+	const mostServers = 15 // CoreDNS's limit
+	for i, list := range lists {
+		if count := len(list.items()); count > mostServers || count == 0 && i > 0 {
+			list.fail("give from 1 to %d servers", mostServers)
+		}
+	}
+}
+
+func readServer(e *element) Server {
+	host, _, ok := splitHostPort(readText(e), 0)
+	if addr, err := netip.ParseAddr(host); !ok || err != nil || addr.Zone() != "" || addr.IsUnspecified() || addr.IsLoopback() {
+		e.fail("must be an IP address that pods can reach, with or without a port, such as 192.0.2.53")
+	}
+	return Server(e.text())
 }
 
 // readNameserver also takes a link-local address, where a node's own cache listens.

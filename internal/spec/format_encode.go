@@ -61,6 +61,11 @@ func encode(v any) *yaml.Node {
 			return textNode(v.path)
 		}
 		return encodeConfig(v.Pod)
+	case Values:
+		if v.path != "" {
+			return textNode(v.path)
+		}
+		return encodeConfig(v.JSON)
 	case interface{ localPath() string }:
 		if v.localPath() != "" {
 			return textNode(v.localPath())

@@ -44,11 +44,7 @@ func readLocalFile[T any](r *resolver, field, path string, check func(*T, *eleme
 	if err == nil {
 		var problems Problems
 		root := expand(document, &element{problems: &problems})
-		if manifest, ok := any(out).(*Manifest); ok {
-			*manifest = readManifest(root)
-		} else {
-			decodeStruct(root, reflect.ValueOf(out).Elem())
-		}
+		decode(root, reflect.ValueOf(out).Elem())
 		check(out, root)
 		err = problems.err()
 	}

@@ -89,6 +89,8 @@ func (c *Cluster) noteOrigins(e *element) {
 		fields = []*element{e.get("authentication"), e.get("auditPolicy")}
 	case reflect.TypeFor[Vault](), reflect.TypeFor[OIDC]():
 		fields = []*element{e.get("caCert")}
+	case reflect.TypeFor[Addon]():
+		fields = []*element{e.get("values")}
 	case reflect.TypeFor[OwnPod]():
 		fields = []*element{e.get("manifest")}
 	case reflect.TypeFor[Registry]():

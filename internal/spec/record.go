@@ -54,6 +54,8 @@ func (c *Cluster) Record() ([]byte, error) {
 		}
 	})
 	r.Cluster.cloneOwn()
+	r.Cluster.Addons = addonsAsWritten(c.Addons)
+	unread = unread || slices.ContainsFunc(c.Addons, func(a Addon) bool { return a.Values.path != "" })
 	unread = unread || slices.ContainsFunc(c.StaticPods, func(p OwnPod) bool { return p.Manifest.path != "" })
 	r.Cluster.eachPart(func(part hostPart) {
 		for name, v := range part.env {

@@ -50,6 +50,7 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 	c.editSettings(r.settings)
 	c.eachPart(r.part)
 	r.manifests(c)
+	r.addons(c.Addons)
 	r.certificates(&c.Trust.CABundle, reference{field: "trust.caBundle"})
 	r.pki(&c.PKI)
 	r.security(c)

@@ -103,7 +103,7 @@ func (g schemaGenerator) special(t reflect.Type) *schema {
 		return &schema{Type: []string{"integer", "string"}, Pattern: `^\d+$`, Minimum: 1, Maximum: 65535}
 	case reflect.TypeFor[PrefixLength]():
 		return &schema{Type: []string{"integer"}, Minimum: 1, Maximum: 128}
-	case reflect.TypeFor[Manifest]():
+	case reflect.TypeFor[Manifest](), reflect.TypeFor[Values]():
 		return ofType("string", "object")
 	case reflect.TypeFor[Count]():
 		return &schema{Type: []string{"integer"}, Minimum: 1, Maximum: MaxNodes}
@@ -174,7 +174,7 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 		if f.command {
 			property = &schema{AnyOf: []*schema{anyScalar(), property}}
 		}
-		if f.typ == reflect.TypeFor[*Authentication]() || f.typ == reflect.TypeFor[*AuditPolicy]() {
+		if f.typ == reflect.TypeFor[*Authentication]() || f.typ == reflect.TypeFor[*AuditPolicy]() || f.typ == reflect.TypeFor[Chart]() {
 			property = &schema{AnyOf: []*schema{ofType("string"), property}}
 		}
 		if f.enum != nil {

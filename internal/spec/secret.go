@@ -60,6 +60,11 @@ func (c *Cluster) SecretValues() []string {
 			add(registry.Password)
 		}
 	})
+	for _, addon := range c.Addons {
+		for _, s := range addon.SecretValues {
+			add(s)
+		}
+	}
 	c.eachPart(func(part hostPart) {
 		for _, v := range part.env {
 			add(v.Secret)

@@ -58,6 +58,8 @@ type Cluster struct {
 	StaticPods []OwnPod `json:"staticPods,omitempty"`
 	// Your own files on the hosts.
 	Files []OwnFile `json:"files,omitempty"`
+	// What to install in the cluster, in order.
+	Addons []Addon `json:"addons,omitempty"`
 	// Which findings about the hosts are accepted.
 	Preflight Preflight `json:"preflight,omitzero"`
 	// How a change goes from host to host.

@@ -12,7 +12,22 @@ type DNS struct {
 	Replicas Count `json:"replicas,omitempty"`
 	// The server that pods are told to ask. Default: the tenth address of the service range.
 	PodNameserver netip.Addr `json:"podNameserver,omitzero"`
+	// The servers that CoreDNS asks for names outside the cluster. Default: those of its host.
+	Upstreams []Server `json:"upstreams,omitempty"`
+	// Domains that have servers of their own.
+	StubZones []StubZone `json:"stubZones,omitempty"`
 }
+
+// StubZone is a domain with servers of its own.
+type StubZone struct {
+	// The domain, such as corp.example.com.
+	Name string `json:"name" required:"true"`
+	// The servers that CoreDNS asks for it.
+	Servers []Server `json:"servers" required:"true"`
+}
+
+// Server is a name server's IP address, with or without a port.
+type Server string
 
 // Count is a number from one to MaxNodes.
 type Count int

@@ -1,5 +1,6 @@
 api: {virtualIP: 192.0.2.10}
 network: {nodeCIDRMaskSizeIPv4: 26, kubeProxy: iptables}
+dns: {upstreams: [192.0.2.53, "[2001:db8::53]:5353"], stubZones: [{name: corp.example.com, servers: [198.51.100.53]}]}
 paths: {etcd: /data/etcd, containerd: /data/images, kubelet: /data/kubelet}
 runtime:
   registries:

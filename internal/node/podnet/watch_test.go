@@ -3,6 +3,7 @@ package podnet
 import (
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -105,7 +106,7 @@ func TestDecodeList(t *testing.T) {
 	for text, want := range map[string][]node{
 		whole: parseNodes(nodeA, nodeB),
 		`{"items":null,"metadata":{"resourceVersion":"7"}}`:                                                           nil,
-		`{"items":[{"metadata":{"name":"a"},"spec":{"podCIDR":"10.244.2.0/24"}}],"metadata":{"resourceVersion":"7"}}`: parseNodes("a - 10.244.2.0/24"),
+		`{"items":[{"metadata":{"name":"a"},"spec":{"podCIDR":"10.244.2.0/24"}}],"metadata":{"resourceVersion":"7"}}`: {{Name: "a", PodCIDR: netip.MustParsePrefix("10.244.2.0/24")}},
 	} {
 		if got, version, err := decodeList(strings.NewReader(text)); err != nil || version != "7" || !slices.Equal(got, want) {
 			t.Errorf("%s: got %v at %q, %v", text, got, version, err)

@@ -4,7 +4,7 @@ name: prod
 kubernetes: v1.34.3
 name: again
 podCIDRs: [10.0.0.0/16]
-addons: []
+gadgets: []
 ssh: {identityfile: key, password: x}
 groups:
   gpu: {role: worker, components: {kubeProxy: {args: {v: 2}}}}
