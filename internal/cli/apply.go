@@ -42,6 +42,9 @@ func newApplyCommand() *cobra.Command {
 				return err
 			}
 			defer supply.close()
+			if c.addons, err = withAddons(cmd.Context(), &goal); err != nil {
+				return err
+			}
 			name := goal.Cluster.Name
 			c.cluster, c.supply = goal.Cluster, supply
 			c.question, c.idle = "Apply this plan to cluster "+name+"?", nothingToDo(name)

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/slipway-k8s/slipway/internal/addon"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -27,6 +28,8 @@ type change struct {
 	cluster *spec.Cluster
 	// supply is nil for a command that uploads nothing.
 	supply *supply
+	// addons is nil for a command that leaves them alone.
+	addons []addon.Addon
 	// goal may log in to more hosts, and then returns a new observation.
 	goal func(*engine.Session, state.Cluster) (plan.Goal, state.Cluster, error)
 	// review may refuse the predicted steps. It may be nil.
@@ -62,6 +65,7 @@ func (o *runOptions) run(cmd *cobra.Command, c change) error {
 	timings := ui.NewTimings(time.Now())
 	session, done := connect(cmd, c.cluster, toContact(c.cluster))
 	defer done()
+	session.WatchAddons(c.addons)
 	r := changeRun{runOptions: o, change: c, cmd: cmd, session: session, timings: timings, secrets: newRedactor(c.cluster)}
 	if err := o.lock(cmd, session); err != nil {
 		return err
@@ -157,6 +161,9 @@ func assess(ctx context.Context, session *engine.Session, planner *plan.Planner,
 		return d, nil, err
 	}
 	warnings = planner.Preflight(observed, &d, func(inspection plan.Inspection) plan.Inspected { return session.Inspect(ctx, inspection) })
+	for i := range d.Steps {
+		d.Steps[i].Reason = secrets.Replace(d.Steps[i].Reason)
+	}
 	for i := range d.Refusals {
 		d.Refusals[i].Reason = secrets.Replace(d.Refusals[i].Reason)
 	}

@@ -18,7 +18,7 @@ type allowances []string
 var knownAllowances = []string{"outage", "downgrade", "prune-data"}
 
 func (a *allowances) add(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar((*[]string)(a), "allow", nil, "accept what --yes does not cover: outage, downgrade")
+	cmd.Flags().StringSliceVar((*[]string)(a), "allow", nil, "accept what --yes does not cover: outage, downgrade, prune-data")
 	offer(cmd, "allow", knownAllowances...)
 }
 
@@ -34,6 +34,8 @@ func (a *allowances) check() error {
 func (a *allowances) outage() bool { return slices.Contains(*a, "outage") }
 
 func (a *allowances) downgrade() bool { return slices.Contains(*a, "downgrade") }
+
+func (a *allowances) pruneData() bool { return slices.Contains(*a, "prune-data") }
 
 // goalOptions are the flags that plan and apply share.
 type goalOptions struct {
@@ -56,7 +58,7 @@ func (o *goalOptions) add(cmd *cobra.Command) {
 
 // load reads the cluster file and its bundles. The caller closes the supply.
 func (o *goalOptions) load(file string) (plan.Goal, *supply, error) {
-	goal := plan.Goal{StageOnly: o.StageOnly, Drain: o.Drain, Adopt: o.Adopt, AllowOutage: o.allow.outage(), AllowDowngrade: o.allow.downgrade()}
+	goal := plan.Goal{StageOnly: o.StageOnly, Drain: o.Drain, Adopt: o.Adopt, AllowOutage: o.allow.outage(), AllowDowngrade: o.allow.downgrade(), AllowPruneData: o.allow.pruneData()}
 	err := o.allow.check()
 	if err != nil {
 		return goal, nil, err

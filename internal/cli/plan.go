@@ -42,8 +42,13 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	defer supply.close()
+	addons, err := withAddons(cmd.Context(), &goal)
+	if err != nil {
+		return err
+	}
 	session, done := connect(cmd, goal.Cluster, toContact(goal.Cluster))
 	defer done()
+	session.WatchAddons(addons)
 	observed := session.Observe(cmd.Context())
 	if goal, err = o.settle(goal, observed); err != nil {
 		return err
@@ -51,7 +56,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	if goal.Issuers, err = session.Issuers(cmd.Context()); err != nil {
 		return err
 	}
-	goal.AllowOutage, goal.AllowDowngrade = true, true // a plan names them; only apply needs them allowed
+	goal.AllowOutage, goal.AllowDowngrade, goal.AllowPruneData = true, true, true // a plan names them; only apply needs them allowed
 	planner, secrets := plan.New(goal), newRedactor(goal.Cluster)
 	d, _, err := assess(cmd.Context(), session, planner, observed, supply, secrets)
 	if err != nil {
@@ -79,6 +84,9 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	}
 	if !o.allow.downgrade() && len(d.Downgrades) > 0 {
 		fmt.Fprintf(cmd.ErrOrStderr(), "This is a downgrade (%s), so apply needs --allow downgrade.\n", strings.Join(d.Downgrades, ", "))
+	}
+	if !o.allow.pruneData() && slices.ContainsFunc(d.Steps, plan.Step.PrunesData) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "This deletes CRDs, namespaces or volumes with their data, so apply needs --allow prune-data.")
 	}
 	switch {
 	case plan.LeftOut(d.Notes) != nil:

@@ -20,6 +20,8 @@ func newStatusCommand() *cobra.Command {
 			}
 			session, done := connect(cmd, cluster, toContact(cluster))
 			defer done()
+			addons, unreadable := loadAddons(cmd.Context(), cluster)
+			session.WatchAddons(addons)
 			observed := session.Measure(cmd.Context(), session.Observe(cmd.Context()))
 			status, err := plan.Describe(cluster, observed)
 			if err != nil {
@@ -27,6 +29,12 @@ func newStatusCommand() *cobra.Command {
 			}
 			certs, _, err := listCertificates(cmd.Context(), session, cluster, observed)
 			status.Attention = append(status.Attention, plan.ServedAilments(certs)...)
+			if unreadable != nil {
+				status.Attention = append(status.Attention, unreadable.Error())
+			}
+			for i, line := range status.Attention {
+				status.Attention[i] = newRedactor(cluster).Replace(line)
+			}
 			switch {
 			case err != nil:
 			case o.json():

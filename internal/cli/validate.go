@@ -27,11 +27,14 @@ func newValidateCommand() *cobra.Command {
 		Short: "Check a cluster file without contacting any host",
 		Long: `Check a cluster file and report every problem with its line and column.
 
-Secrets and source files are read, so they must be there. Bundles, SSH keys and
+Secrets, source files and local add-ons are read, so they must be there. Bundles, SSH keys and
 known hosts are not opened, and no host is contacted.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cluster, err := loadCluster(o.file)
+			if err == nil {
+				err = checkLocalAddons(cmd.Context(), cluster)
+			}
 			v := newValidation(o.file, cluster, err)
 			switch {
 			case o.json():

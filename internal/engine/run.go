@@ -175,7 +175,7 @@ func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 			if err := r.progress.Admit(step); err != nil {
 				return d, err
 			}
-			r.start(ctx, step, step.Disruptive() && len(d.Steps) == 1 && len(r.running) == 0)
+			r.start(ctx, step, step.OnAddon() || step.Disruptive() && len(d.Steps) == 1 && len(r.running) == 0)
 		}
 		if goOn := r.collect(<-r.outcomes); !goOn {
 			return d, nil
@@ -267,5 +267,8 @@ func (r *run) absorb(stamp int64, observed state.Cluster, withCluster bool) {
 	}
 	if cluster := (netip.Addr{}); withCluster && stamp > r.stamps[cluster] {
 		r.stamps[cluster], r.state.Etcd, r.state.API = stamp, observed.Etcd, observed.API
+		if observed.Addons != nil {
+			r.state.Addons = observed.Addons
+		}
 	}
 }

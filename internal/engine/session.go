@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/addon"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/vault"
@@ -40,6 +41,8 @@ type Session struct {
 	// identities has the last one that was observed on each host, by address.
 	identities sync.Map
 	vault      func() (*vault.Client, error)
+	// addons are nil unless they are watched.
+	addons []addon.Addon
 	// holder is who took the locks.
 	holder state.Holder
 }
@@ -121,6 +124,7 @@ func (s *Session) ObserveHosts(ctx context.Context) state.Cluster {
 func (s *Session) Observe(ctx context.Context) state.Cluster {
 	observed := s.ObserveHosts(ctx)
 	observed.Etcd, observed.API = s.observeCluster(ctx, s.serving(observed))
+	observed.Addons = s.observeAddons(ctx, observed)
 	return observed
 }
 

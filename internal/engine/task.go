@@ -30,6 +30,8 @@ type task struct {
 	via     servers
 	// addresses has each host's address by the name of its node.
 	addresses map[string]netip.Addr
+	// away are the nodes whose pods an add-on does not wait for.
+	away []string
 	// contents has the files that the step refers to, by digest.
 	contents map[string][]byte
 	// swapping says that the host has a swap whose end has not been heard of.
@@ -49,6 +51,9 @@ func (r *run) newTask(id int, step plan.Step) *task {
 		for addr, c := range r.session.hosts {
 			t.addresses[plan.NodeName(c.node, r.state.Hosts[addr].Get(), roster)] = addr
 		}
+	}
+	if step.OnAddon() {
+		t.away = away(r.state)
 	}
 	for _, f := range step.Files() {
 		t.contents[f.Digest] = r.Planner.Content(f.Digest)
@@ -134,6 +139,8 @@ func (t *task) await(ctx context.Context) error {
 			return err
 		}
 		return t.awaitLeader(ctx, release.ControllerManager)
+	case plan.AddonReady:
+		return t.awaitAddon(ctx, until)
 	case plan.Ready:
 		return t.awaitReady(ctx, until)
 	default:
@@ -210,6 +217,8 @@ func (t *task) actOnCluster(ctx context.Context, action plan.Action) error {
 		return t.gate(ctx, a.Command, a.Nodes)
 	case plan.ApplyObjects:
 		return t.applyObjects(ctx, a)
+	case plan.ApplyAddon:
+		return t.applyAddon(ctx, a)
 	case plan.FillProxyChains:
 		return t.fillProxyChains(ctx, a)
 	case plan.MarkNode:

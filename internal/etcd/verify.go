@@ -12,6 +12,7 @@ import (
 	"os"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -68,8 +69,7 @@ func scan(ctx context.Context, file io.ReaderAt, size int64, each func(key, valu
 		case bucket == "meta" && string(key) == "finishedCompactRev" && len(value) >= revisionSize:
 			found.Current = max(found.Current, int64(binary.BigEndian.Uint64(value)))
 		case bucket == "key":
-			entry = mvccpb.KeyValue{Key: entry.Key[:0], Value: entry.Value[:0]}
-			if len(key) < revisionSize || entry.Unmarshal(value) != nil {
+			if len(key) < revisionSize || proto.Unmarshal(value, &entry) != nil {
 				return fmt.Errorf("the entry after revision %d cannot be decoded", found.Newest)
 			}
 			found.Newest = int64(binary.BigEndian.Uint64(key))

@@ -33,6 +33,7 @@ const (
 type Client struct {
 	rest      *rest.RESTClient
 	transport *http.Transport
+	address   string
 }
 
 // New returns a client that connects on first use.
@@ -46,7 +47,12 @@ func New(address string, config *tls.Config, dial func(ctx context.Context, netw
 		Host: "https://" + address, QPS: -1, WarningHandler: rest.NoWarnings{},
 		ContentConfig: rest.ContentConfig{NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion()},
 	}, &http.Client{Transport: transport, Timeout: requestTimeout})
-	return &Client{client, transport}, err
+	return &Client{client, transport, address}, err
+}
+
+// Config lets other clients share the connection.
+func (c *Client) Config() *rest.Config {
+	return &rest.Config{Host: "https://" + c.address, Transport: c.transport, QPS: -1, WarningHandler: rest.NoWarnings{}}
 }
 
 // Close ends the connection.

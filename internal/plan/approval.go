@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Approval is what the operator agreed to: the hosts and impacts of a plan.
@@ -14,6 +16,8 @@ type Approval struct {
 	impacts map[Key]Impact
 	// ailing are the processes that the plan showed as not healthy, and waited for or started.
 	ailing map[Key]bool
+	// prunes are the objects of add-ons that the plan showed as deleted.
+	prunes []state.AddonObject
 	// open covers anything.
 	open bool
 }
@@ -24,7 +28,7 @@ func Approve(steps []Step) Approval {
 	for _, step := range steps {
 		// What a restore needs depends on its data, which no plan can look into.
 		a.open = a.open || slices.ContainsFunc(step.Actions, func(action Action) bool { _, restores := action.(PlaceRestored); return restores })
-		a.nodes[step.Node] = true
+		a.nodes[step.Node], a.prunes = true, append(a.prunes, step.prunes()...)
 		if until, ok := step.Until.(Healthy); ok && !step.Disruptive() {
 			a.ailing[Key{step.Node, until.Process}] = true
 		}
@@ -41,6 +45,9 @@ func Approve(steps []Step) Approval {
 // Restarts that were approved apart may come as one step, whose impact is that of
 // the gravest.
 func (a Approval) Covers(step Step) bool {
+	if slices.ContainsFunc(step.prunes(), func(o state.AddonObject) bool { return !slices.Contains(a.prunes, o) }) {
+		return false
+	}
 	if step.Waits() || a.open {
 		return true
 	}
@@ -136,7 +143,8 @@ func (s Saved) Check(goal Goal, clusterID string, steps []Step) error {
 	approval := Approve(reviewed)
 	var extra strings.Builder
 	for _, step := range steps {
-		if !approval.Covers(step) || slices.ContainsFunc(step.does(), func(deed string) bool { return !does[Key{step.Node, deed}] }) {
+		// What it prunes is among its deeds.
+		if approval.prunes = step.prunes(); !approval.Covers(step) || slices.ContainsFunc(step.does(), func(deed string) bool { return !does[Key{step.Node, deed}] }) {
 			fmt.Fprintf(&extra, "\n  %s", step)
 		}
 	}
@@ -181,6 +189,11 @@ func (s Step) does() []string {
 		case RemoveMember:
 			if !a.LearnerOnly { // clearing up after itself is part of any join
 				deeds = append(deeds, "RemoveMember")
+			}
+		case ApplyAddon:
+			deeds = append(deeds, "apply "+a.Name+" "+a.Digest)
+			for _, o := range a.Prunes {
+				deeds = append(deeds, "prune "+o.String())
 			}
 		case Retire:
 			deeds = append(deeds, "stop "+a.Process)

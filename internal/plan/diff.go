@@ -81,6 +81,8 @@ func (p *Planner) Diffs(s state.Cluster, steps []Step, current map[netip.Addr]ma
 						add("", object.Ref.String(), diffObjects(live, object.JSON))
 					}
 				}
+			case ApplyAddon:
+				diffs = append(diffs, addonDiffs(s.Addons[a.Name])...)
 			case MarkNode:
 				if api := s.API.Get(); api != nil && api.Nodes[a.Node].Labels != nil {
 					live := api.Nodes[a.Node].Marks

@@ -32,6 +32,7 @@ var checks = []func(*view) []Refusal{
 	quietForUpgrade,
 	fitAdoption,
 	fitRelease,
+	fitAddons,
 }
 
 // seedChecks and seedRules serve a restore until a host has its data.
@@ -72,6 +73,7 @@ var rules = []rule{
 	readiness,
 	leadership,
 	rotation,
+	userAddons,
 }
 
 // restartRules serve slipway restart.
@@ -105,6 +107,9 @@ type Goal struct {
 	StageOnly      bool
 	AllowOutage    bool
 	AllowDowngrade bool
+	AllowPruneData bool
+	// Addons are the user's, in order. With nil the run leaves add-ons alone, and with an empty list it removes all.
+	Addons []Addon
 	// Drain drains nodes whose kubelets have pending settings, to apply them.
 	Drain bool
 	// Adopt lets the run take over hosts from kubeadm, and Release gives it the cluster.
@@ -264,7 +269,11 @@ func (v *view) unfinished() []Refusal {
 	if cause := cmp.Or(v.state.Etcd.Cause(), v.state.API.Cause()); cause != nil && v.goal.Restart == nil {
 		return []Refusal{{Reason: "the cluster cannot be read: " + cause.Error(), Remedy: remedy}}
 	}
-	return append(v.courseUnfinished(), v.rotationUnfinished()...)
+	refusals := append(v.courseUnfinished(), v.rotationUnfinished()...)
+	if pending := v.pendingAddons(); len(pending) > 0 && len(refusals) == 0 {
+		return []Refusal{{Reason: "the add-on " + pending[0].Name + " waits for the cluster, which no step can bring in order", Remedy: remedy}}
+	}
+	return refusals
 }
 
 // Predict runs the loop on the steps' declared effects, and returns every step

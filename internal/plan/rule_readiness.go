@@ -11,7 +11,8 @@ func readiness(v *view) verdict {
 	until := v.ready()
 	missing, _ := until.Lacks(v.state.API.Get())
 	applying := slices.ContainsFunc(v.run.Running, func(s Step) bool { return s.Impact == Restart && !s.Host.IsValid() })
-	if missing == "" || applying || slices.ContainsFunc(v.managed, v.unsettled) || len(addons(v).steps)+len(nodeMarks(v).steps)+len(uncordon(v).steps) > 0 {
+	_, networkPending := v.networkAddon()
+	if missing == "" || applying || networkPending || slices.ContainsFunc(v.managed, v.unsettled) || len(addons(v).steps)+len(nodeMarks(v).steps)+len(uncordon(v).steps) > 0 {
 		return verdict{}
 	}
 	return verdict{steps: []Step{{Component: "readiness", Reason: "wait for the nodes, kube-proxy and CoreDNS", Impact: None, Until: until}}}
@@ -30,6 +31,9 @@ func leadership(v *view) verdict {
 
 func (v *view) ready() Ready {
 	until := Ready{Nodes: names(v.managed), Bare: v.goal.Cluster.Network.CNI == spec.None, Unproxied: v.goal.Cluster.Network.KubeProxy == spec.None}
+	if brings, pending := v.networkAddon(); brings && !pending {
+		until.Bare, until.Unproxied = false, false
+	}
 	if v.goal.Selector != nil || v.addonsWait() || len(until.Nodes) == 0 {
 		return until
 	}

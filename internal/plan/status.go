@@ -90,6 +90,7 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	}
 	status.Attention = append(status.Attention, v.ailments(status.Nodes)...)
 	status.Attention = append(status.Attention, v.keyAilments()...)
+	status.Attention = append(status.Attention, addonAilments(s.Addons)...)
 
 	if recorded.Halted != "" {
 		status.Attention = append(status.Attention, "the last rollout was halted: "+recorded.Halted)

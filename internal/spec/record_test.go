@@ -73,9 +73,9 @@ func TestRecordErrors(t *testing.T) {
 		t.Error("recorded a cluster whose source files were not read")
 	}
 	for text, want := range map[string]string{
-		`{"format":1`:                          "unexpected end",
-		`{"format":2}`:                         "has format 2",
-		`{"format":1,"cluster":{"addons":[]}}`: "newer Slipway",
+		`{"format":1`:                           "unexpected end",
+		`{"format":2}`:                          "has format 2",
+		`{"format":1,"cluster":{"gadgets":[]}}`: "newer Slipway",
 		`{"format":1,"cluster":{"components":{"etcd":{"files":[{"path":"/a"}]}}}}`: "lacks the content of /a",
 	} {
 		if _, err := ParseRecord([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {

@@ -54,7 +54,7 @@ func TestSchemaAgreesWithParser(t *testing.T) {
 		strings.Replace(minimal, "control-plane", "master", 1),
 		strings.Replace(minimal, "192.0.2.11", "host", 1),
 		strings.Replace(minimal, "v1.34.3", "latest", 1),
-		minimal + "addons: []",
+		minimal + "gadgets: []",
 		minimal + "maintenance: true",
 		minimal + "rollout: {maxUnavailable: 0}",
 		minimal + "rollout: {maxUnavailable: 101%}",

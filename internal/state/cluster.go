@@ -41,6 +41,8 @@ type Cluster struct {
 	Hosts map[netip.Addr]Fact[Host]
 	Etcd  Fact[Etcd]
 	API   Fact[API]
+	// Addons has the user's by name, also those that have left the file. It is nil unless they were looked at.
+	Addons map[string]Addon
 }
 
 // Records returns the newest applied spec and roster on the hosts of the named
@@ -65,7 +67,7 @@ func (c Cluster) Records(name string) (applied *Applied, roster *Roster) {
 // Clone returns a copy whose maps can be changed. Records are shared, so they
 // must be replaced and never edited.
 func (c Cluster) Clone() Cluster {
-	c.Hosts = maps.Clone(c.Hosts)
+	c.Hosts, c.Addons = maps.Clone(c.Hosts), maps.Clone(c.Addons)
 	for addr, fact := range c.Hosts {
 		if h := fact.Get(); h != nil {
 			c.Hosts[addr] = Observed(h.clone(), nil)

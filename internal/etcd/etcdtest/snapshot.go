@@ -14,6 +14,7 @@ import (
 
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"google.golang.org/protobuf/proto"
 	"golang.org/x/crypto/nacl/secretbox"
 )
 
@@ -37,7 +38,7 @@ func Database(t testing.TB, changes ...Change) []byte {
 			if c.Value == nil {
 				revision = append(revision, 't')
 			}
-			entry, err := (&mvccpb.KeyValue{Key: []byte(c.Key), Value: c.Value}).Marshal()
+			entry, err := proto.Marshal(&mvccpb.KeyValue{Key: []byte(c.Key), Value: c.Value})
 			check(t, err)
 			check(t, keys.Put(revision, entry))
 		}

@@ -1,0 +1,170 @@
+package addon
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+const maxRequests = 16
+
+// Observe compares every add-on, and those that have left the file. It changes nothing.
+func (c *Cluster) Observe(ctx context.Context) (map[string]state.Addon, error) {
+	records, err := c.records(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range c.addons {
+		records[a.Name] = records[a.Name] // nil for a new one
+	}
+	found := map[string]state.Addon{}
+	for name, r := range records {
+		d, err := c.compare(ctx, name, r)
+		if err != nil {
+			// The step that applies it meets the same trouble, unless an earlier add-on is the cure.
+			d.Task = "apply, although it cannot be compared: " + err.Error()
+		}
+		found[name] = d.Addon
+	}
+	return found, nil
+}
+
+// difference is how one add-on differs, with what it takes to act on that.
+type difference struct {
+	state.Addon
+	// wanted is nil for an add-on that has left the file.
+	wanted *Addon
+	record record
+	// strays are the pruned objects that are not a release's.
+	strays []state.AddonObject
+	// uninstalls says that its recorded release must go, and upgrades that its chart must be applied.
+	uninstalls, upgrades bool
+}
+
+// compare takes a nil record for an add-on that is new.
+func (c *Cluster) compare(ctx context.Context, name string, r *record) (*difference, error) {
+	d := &difference{record: *cmp.Or(r, &record{})}
+	order := slices.IndexFunc(c.addons, func(a Addon) bool { return a.Name == name })
+	if d.New, d.Gone, d.Order = r == nil, order < 0, d.record.Order; !d.Gone {
+		d.wanted = &c.addons[order]
+	}
+	if err := c.findStrays(ctx, name, d); err != nil {
+		return d, err
+	}
+	if d.record.Release != "" && (d.Gone || d.wanted.chart == nil || d.wanted.Home() != d.record.Release) {
+		if err := c.compareUninstall(ctx, name, d); err != nil {
+			return d, err
+		}
+	}
+	if d.Gone {
+		return d, nil
+	}
+	live, err := c.compareObjects(ctx, d, c.placeAll(d.wanted.objects, d.wanted.Home()), fieldManager)
+	if err == nil && d.wanted.chart != nil {
+		var released []object
+		released, err = c.compareRelease(ctx, d)
+		live = append(live, released...)
+	}
+	if err == nil && !d.Differs() && !reflect.DeepEqual(d.record, c.recordOf(d.wanted, d.record.Order)) {
+		d.Task = "bring its record up to date"
+	}
+	if err == nil && !d.Differs() {
+		d.Lacks, _ = c.lacks(ctx, live)
+	}
+	return d, err
+}
+
+func (c *Cluster) placeAll(objects []object, home string) []object {
+	placed := make([]object, len(objects))
+	for i, o := range objects {
+		placed[i] = c.placed(o, home)
+	}
+	return placed
+}
+
+// recordOf is the record of an add-on that is in order.
+func (c *Cluster) recordOf(a *Addon, order int) record {
+	r := record{Format: recordFormat, Order: order}
+	for _, o := range c.placeAll(a.objects, a.Home()) {
+		r.Objects = append(r.Objects, refOf(o))
+	}
+	if a.chart != nil {
+		r.Release = a.Home()
+	}
+	return r
+}
+
+// findStrays finds the recorded objects that no add-on has any more, and that are still this one's.
+func (c *Cluster) findStrays(ctx context.Context, name string, d *difference) error {
+	wanted := map[state.AddonObject]bool{}
+	for i := range c.addons {
+		for _, ref := range c.recordOf(&c.addons[i], 0).Objects {
+			wanted[ref] = true
+		}
+	}
+	for _, ref := range slices.Backward(d.record.Objects) {
+		if wanted[ref] {
+			continue
+		}
+		live, err := c.get(ctx, ref, "")
+		if err != nil {
+			return err
+		}
+		if prunable(live) && live.GetLabels()[ownerLabel] == name {
+			d.strays, d.Prunes = append(d.strays, ref), append(d.Prunes, ref)
+		}
+	}
+	return nil
+}
+
+func prunable(live object) bool {
+	return live != nil && live.GetDeletionTimestamp() == nil && live.GetAnnotations()[state.KeepAnnotation] != "keep"
+}
+
+// compareObjects has the API say what applying each object would make of it. It returns those that exist.
+func (c *Cluster) compareObjects(ctx context.Context, d *difference, objects []object, manager string) ([]object, error) {
+	live, next := make([]object, len(objects)), slices.Clone(objects)
+	var group errgroup.Group
+	group.SetLimit(maxRequests)
+	for i, o := range objects {
+		group.Go(func() (err error) {
+			if live[i], err = c.get(ctx, refOf(o), o.GroupVersionKind().Version); manager == fieldManager {
+				own(o, live[i], d.wanted.Name)
+			}
+			if live[i] != nil {
+				next[i], err = c.put(ctx, o, manager, metav1.DryRunAll)
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for i, o := range objects {
+		switch ref := refOf(o); {
+		case live[i] == nil && o.GetKind() == "CustomResourceDefinition":
+			d.Changes = append(d.Changes, state.ObjectChange{AddonObject: ref, After: fmt.Sprintln("kind:", ref.Kind)}) // the rest is pages of schema
+		case live[i] == nil:
+			d.Changes = append(d.Changes, state.ObjectChange{AddonObject: ref, After: masked(o, nil)})
+		case live[i].GetLabels()[state.ManagedByLabel] == state.ManagedBy && live[i].GetAnnotations()[state.FingerprintAnnotation] != "":
+			d.Clashes = append(d.Clashes, ref)
+		case !reflect.DeepEqual(bare(live[i]), bare(next[i])):
+			d.Changes = append(d.Changes, state.ObjectChange{AddonObject: ref, Before: masked(live[i], nil), After: masked(next[i], live[i])})
+		}
+	}
+	return slices.DeleteFunc(live, func(o object) bool { return o == nil }), nil
+}
+
+// own marks an object as an add-on's, unless it was there before and is someone else's. That one is never pruned.
+func own(o, live object, addon string) {
+	if live == nil || live.GetLabels()[ownerLabel] != "" {
+		withLabel(o, ownerLabel, addon)
+	}
+}

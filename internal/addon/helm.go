@@ -1,0 +1,195 @@
+package addon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/kube"
+	"helm.sh/helm/v4/pkg/release/common"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
+	"helm.sh/helm/v4/pkg/storage/driver"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+const (
+	// inputsLabel tells, on a release, what it was made from. Its templates may make other bytes each time.
+	inputsLabel = "slipway/inputs"
+	maxHistory  = 10
+)
+
+var nameHelm = sync.OnceFunc(func() { kube.ManagedFieldsManager = helmManager })
+
+// releases are the revisions of one name in one namespace.
+type releases struct {
+	*action.Configuration
+	// last is nil if there is none. deployed is what an upgrade begins from, and may be nil too.
+	last, deployed *helmrelease.Release
+}
+
+func (c *Cluster) releases(name, namespace string) (releases, error) {
+	nameHelm()
+	r := releases{Configuration: newConfiguration()}
+	if err := r.Init(helmAccess{c, namespace}, namespace, "secret"); err != nil {
+		return r, err
+	}
+	history, err := r.Releases.History(name)
+	if errors.Is(err, driver.ErrReleaseNotFound) {
+		return r, nil
+	}
+	for _, found := range history {
+		revision, err := asRelease(found, nil)
+		if err != nil {
+			return r, err
+		}
+		if r.last == nil || revision.Version > r.last.Version {
+			r.last = revision
+		}
+		if revision.Info.Status == common.StatusDeployed && (r.deployed == nil || revision.Version > r.deployed.Version) {
+			r.deployed = revision
+		}
+	}
+	return r, err
+}
+
+// present says that there is a release to upgrade or uninstall.
+func (r releases) present() bool {
+	return r.last != nil && r.last.Info.Status != common.StatusUninstalled
+}
+
+// objectsOf returns a release's objects as Helm applies them. It takes nil.
+func (c *Cluster) objectsOf(r *helmrelease.Release) ([]object, error) {
+	if r == nil {
+		return nil, nil
+	}
+	objects, err := parseObjects(r.Manifest)
+	objects = c.placeAll(objects, r.Namespace)
+	for _, o := range objects {
+		withLabel(o, state.ManagedByLabel, "Helm")
+		annotations := map[string]string{}
+		maps.Copy(annotations, o.GetAnnotations())
+		annotations["meta.helm.sh/release-name"], annotations["meta.helm.sh/release-namespace"] = r.Name, r.Namespace
+		o.SetAnnotations(annotations)
+	}
+	return objects, err
+}
+
+// noteDeleted adds to the prunes what Helm would delete on its way from a release to some objects.
+func (c *Cluster) noteDeleted(ctx context.Context, d *difference, from *helmrelease.Release, to []object, spares func(stored, live object) bool) error {
+	old, err := c.objectsOf(from)
+	for _, o := range old {
+		if ref := refOf(o); err == nil && !slices.ContainsFunc(to, func(next object) bool { return refOf(next) == ref }) && !slices.Contains(d.Prunes, ref) {
+			var live object
+			if live, err = c.get(ctx, ref, ""); live != nil && !spares(o, live) {
+				d.Prunes = append(d.Prunes, ref)
+			}
+		}
+	}
+	return err
+}
+
+func (c *Cluster) compareUninstall(ctx context.Context, name string, d *difference) error {
+	r, err := c.releases(name, d.record.Release)
+	if err != nil || !r.present() {
+		return err
+	}
+	d.uninstalls, d.Task = true, "uninstall the release in "+d.record.Release
+	// Here Helm goes by what the chart said, and in an upgrade by the live object.
+	return c.noteDeleted(ctx, d, r.last, nil, func(stored, _ object) bool { return !prunable(stored) })
+}
+
+// compareRelease returns the release's objects that exist.
+func (c *Cluster) compareRelease(ctx context.Context, d *difference) ([]object, error) {
+	a := d.wanted
+	r, err := c.releases(a.Name, a.Home())
+	if err != nil {
+		return nil, err
+	}
+	next, changes := r.last, len(d.Changes)
+	if d.upgrades = next == nil || next != r.deployed || next.Labels[inputsLabel] != a.chart.inputs; d.upgrades {
+		if d.Task = "install " + a.chart.version; r.present() {
+			d.Task = "upgrade to " + a.chart.version
+		}
+		if next, err = c.preview(ctx, a, r); err != nil {
+			return nil, err
+		}
+	}
+	objects, err := c.objectsOf(next)
+	if err == nil && r.present() {
+		err = c.noteDeleted(ctx, d, cmp.Or(r.deployed, r.last), objects, func(_, live object) bool { return !prunable(live) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	live, err := c.compareObjects(ctx, d, objects, helmManager)
+	d.upgrades = d.upgrades || len(d.Changes) > changes
+	return live, err
+}
+
+// preview renders what an install or upgrade would apply. Helm cannot do that against a cluster
+// which lacks the chart's kinds, or while a release is pending.
+func (c *Cluster) preview(ctx context.Context, a *Addon, r releases) (*helmrelease.Release, error) {
+	if next, err := c.runHelm(ctx, a, r, action.DryRunServer); err == nil {
+		return next, nil
+	}
+	version, err := c.discovery.ServerVersion()
+	if err != nil {
+		return nil, err
+	}
+	apis, err := action.GetVersionSet(c.discovery)
+	if err != nil {
+		return nil, err
+	}
+	return a.chart.render(ctx, a.Addon, version.GitVersion, apis)
+}
+
+// runHelm waits only for hooks. CRDs in crds/ have been applied, which Helm would do only the first time.
+func (c *Cluster) runHelm(ctx context.Context, a *Addon, r releases, dryRun action.DryRunStrategy) (*helmrelease.Release, error) {
+	loaded, values, err := a.chart.open()
+	if err != nil {
+		return nil, err
+	}
+	labels := map[string]string{inputsLabel: a.chart.inputs}
+	if !r.present() {
+		install := action.NewInstall(r.Configuration)
+		install.ReleaseName, install.Namespace, install.Labels, install.DryRunStrategy, install.Replace = a.Name, a.Home(), labels, dryRun, r.last != nil
+		install.SkipCRDs, install.ServerSideApply, install.ForceConflicts = true, true, true
+		install.WaitStrategy, install.Timeout = kube.HookOnlyStrategy, a.Patience()
+		return asRelease(install.RunWithContext(ctx, loaded, values))
+	}
+	upgrade := action.NewUpgrade(r.Configuration)
+	upgrade.Namespace, upgrade.Labels, upgrade.DryRunStrategy, upgrade.MaxHistory = a.Home(), labels, dryRun, maxHistory
+	upgrade.ResetValues, upgrade.ServerSideApply, upgrade.ForceConflicts = true, "true", true
+	upgrade.WaitStrategy, upgrade.Timeout = kube.HookOnlyStrategy, a.Patience()
+	return asRelease(upgrade.RunWithContext(ctx, a.Name, loaded, values))
+}
+
+// abandonPending marks as failed what a run that was killed left under way, which Helm would wait for for ever.
+func (c *Cluster) abandonPending(a *Addon) error {
+	r, err := c.releases(a.Name, a.Home())
+	if err != nil || r.last == nil || !r.last.Info.Status.IsPending() {
+		return err
+	}
+	if r.last.Labels[inputsLabel] == "" {
+		return errors.New("another helm is at work on the release, or was cut short: see helm history")
+	}
+	r.last.SetStatus(common.StatusFailed, "The run of Slipway was cut short")
+	return r.Releases.Update(r.last)
+}
+
+func (c *Cluster) uninstall(name, namespace string, patience time.Duration) error {
+	r, err := c.releases(name, namespace)
+	if err != nil {
+		return err
+	}
+	uninstall := action.NewUninstall(r.Configuration)
+	uninstall.IgnoreNotFound, uninstall.WaitStrategy, uninstall.Timeout = true, kube.HookOnlyStrategy, patience
+	_, err = uninstall.Run(name)
+	return err
+}

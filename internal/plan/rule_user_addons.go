@@ -1,0 +1,176 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Addon is what the plan needs to know of one of the user's.
+type Addon struct {
+	Name string
+	// Digest covers all of it but its secrets.
+	Digest string
+	// Network says that it brings a pod network.
+	Network bool
+}
+
+const addonPrefix = "add-on "
+
+// ApplyAddon brings one of the user's add-ons in line, or removes one that has left the file.
+type ApplyAddon struct {
+	Addon
+	// Prunes are all that it may delete.
+	Prunes []state.AddonObject
+}
+
+func (a ApplyAddon) effect(c *state.Cluster, _ *state.Host) { AddonReady{a.Name}.effect(c, nil) }
+
+// AddonReady holds once all of an add-on's objects are ready.
+type AddonReady struct{ Name string }
+
+func (u AddonReady) effect(c *state.Cluster, _ *state.Host) {
+	if c.Addons == nil {
+		c.Addons = map[string]state.Addon{}
+	}
+	c.Addons[u.Name] = state.Addon{}
+}
+
+// OnAddon says that the step is about one of the user's add-ons.
+func (s Step) OnAddon() bool { return strings.HasPrefix(s.Component, addonPrefix) }
+
+// fitAddons refuses, before anything changes, what needs a consent of its own or could never be in order.
+func fitAddons(v *view) []Refusal {
+	var refusals []Refusal
+	for _, a := range v.pendingAddons() {
+		found := v.state.Addons[a.Name]
+		if data := slices.DeleteFunc(slices.Clone(found.Prunes), func(o state.AddonObject) bool { return !o.HoldsData() }); len(data) > 0 && !v.goal.AllowPruneData {
+			refusals = append(refusals, Refusal{
+				Reason: fmt.Sprintf("the add-on %s would delete %s, and with that the data in it", a.Name, joinObjects(data, len(data))),
+				Remedy: "To accept it: --allow prune-data. To keep it, first apply it with the annotation " + state.KeepAnnotation + ": keep",
+			})
+		}
+		if len(found.Clashes) > 0 {
+			refusals = append(refusals, Refusal{
+				Reason: fmt.Sprintf("the add-on %s has %s, which Slipway keeps itself", a.Name, joinObjects(found.Clashes, len(found.Clashes))),
+				Remedy: "Take that out of the add-on, and set it under dns or components",
+			})
+		}
+	}
+	return refusals
+}
+
+func joinObjects(objects []state.AddonObject, most int) string {
+	var names []string
+	for _, o := range objects[:min(most, len(objects))] {
+		names = append(names, o.String())
+	}
+	if len(objects) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(objects)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+// pendingAddons are those with something to do or to wait for. Those that have left the file
+// come first, the last of them first, since their successors may need their place.
+func (v *view) pendingAddons() []Addon {
+	if v.goal.Selector != nil || v.goal.StageOnly || v.goal.Addons == nil {
+		return nil
+	}
+	var pending []Addon
+	for _, name := range slices.Sorted(maps.Keys(v.state.Addons)) {
+		if v.state.Addons[name].Gone {
+			pending = append(pending, Addon{Name: name})
+		}
+	}
+	slices.SortStableFunc(pending, func(a, b Addon) int { return cmp.Compare(v.state.Addons[b.Name].Order, v.state.Addons[a.Name].Order) })
+	for _, a := range v.goal.Addons {
+		if found, known := v.state.Addons[a.Name]; !known || found.Differs() || found.Lacks != "" || len(found.Clashes) > 0 {
+			pending = append(pending, a)
+		}
+	}
+	return pending
+}
+
+// networkAddon says whether an add-on brings the pod network, and whether that has yet to be put in order.
+func (v *view) networkAddon() (brings, pending bool) {
+	network := func(a Addon) bool { return a.Network && v.goal.Cluster.Network.CNI == spec.None }
+	return slices.ContainsFunc(v.goal.Addons, network), slices.ContainsFunc(v.pendingAddons(), network)
+}
+
+// userAddons goes through the list, one at a time, once the cluster itself is in order.
+func userAddons(v *view) verdict {
+	pending := v.pendingAddons()
+	if len(pending) == 0 || len(v.run.Running) > 0 || v.addonsWait() || slices.ContainsFunc(v.managed, v.unsettled) ||
+		slices.ContainsFunc([]rule{membership, addons, nodeMarks, uncordon, readiness, rotation}, func(r rule) bool { return len(r(v).steps) > 0 }) {
+		return verdict{}
+	}
+	// One that is only unready may be waiting for a later one's change.
+	i := max(0, slices.IndexFunc(pending, func(a Addon) bool { return v.state.Addons[a.Name].Lacks == "" }))
+	a := pending[i]
+	found, known := v.state.Addons[a.Name]
+	step := Step{Component: addonPrefix + a.Name, Reason: "install", Impact: None, Actions: []Action{ApplyAddon{a, found.Prunes}}, Until: AddonReady{a.Name}}
+	switch {
+	case !known || found.New && !slices.ContainsFunc(found.Changes, func(c state.ObjectChange) bool { return c.Before != "" }):
+	case found.Gone:
+		step.Reason, step.Impact, step.Until = "remove", Restart, nil
+	case found.Differs():
+		step.Reason, step.Impact = addonReason(found), Restart
+	default:
+		step.Reason, step.Actions = "wait: "+found.Lacks, nil
+	}
+	return verdict{steps: []Step{step}}
+}
+
+func addonReason(found state.Addon) string {
+	const shown = 3
+	var changed []state.AddonObject
+	for _, change := range found.Changes {
+		changed = append(changed, change.AddonObject)
+	}
+	parts := []string{found.Task, "apply " + joinObjects(changed, shown), "prune " + joinObjects(found.Prunes, shown)}
+	return cmp.Or(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" || strings.HasSuffix(part, " ") }), "; "), "take over")
+}
+
+// addonDiffs has a line for each object that is pruned.
+func addonDiffs(found state.Addon) []Diff {
+	var diffs []Diff
+	for _, c := range found.Changes {
+		diffs = append(diffs, Diff{Path: c.String(), Unified: cmp.Or(hunks(maskValues([]byte(c.Before)), maskValues([]byte(c.After))), "a value changes that is "+component.Hidden+"\n")})
+	}
+	for _, o := range found.Prunes {
+		diffs = append(diffs, Diff{Path: o.String(), Unified: "it is pruned\n"})
+	}
+	return diffs
+}
+
+// addonAilments says what status should tell of the add-ons.
+func addonAilments(addons map[string]state.Addon) []string {
+	var found []string
+	for _, name := range slices.Sorted(maps.Keys(addons)) {
+		if a := addons[name]; a.Differs() {
+			found = append(found, fmt.Sprintf("the add-on %s differs from the file; slipway plan shows how", name))
+		} else if a.Lacks != "" {
+			found = append(found, addonPrefix+name+": "+a.Lacks)
+		}
+	}
+	return found
+}
+
+// PrunesData says that the step deletes an object that needs a consent of its own.
+func (s Step) PrunesData() bool { return slices.ContainsFunc(s.prunes(), state.AddonObject.HoldsData) }
+
+func (s Step) prunes() []state.AddonObject {
+	for _, action := range s.Actions {
+		if a, ok := action.(ApplyAddon); ok {
+			return a.Prunes
+		}
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package state
+
+import "strings"
+
+// Addon is how one of the user's add-ons differs from the cluster file. The zero value is one that is in order.
+type Addon struct {
+	// New says that the cluster has no record of it, and Gone that the file no longer has it.
+	New, Gone bool
+	// Order is its place in the list when it was last applied.
+	Order int
+	// Task is what has to be done besides the objects, such as to install a chart.
+	Task    string
+	Changes []ObjectChange
+	Prunes  []AddonObject
+	// Clashes are those of its objects that Slipway keeps for itself.
+	Clashes []AddonObject
+	// Lacks says why it is not ready.
+	Lacks string
+}
+
+// Differs says that applying it would change something.
+func (a Addon) Differs() bool {
+	return a.New || a.Gone || a.Task != "" || len(a.Changes)+len(a.Prunes) > 0
+}
+
+// AddonObject names an object of any kind.
+type AddonObject struct {
+	// Group is empty for the core API.
+	Group string `json:"group,omitempty"`
+	ObjectRef
+}
+
+func (o AddonObject) String() string {
+	return o.Kind + "/" + strings.TrimPrefix(o.Namespace+"/"+o.Name, "/")
+}
+
+// HoldsData says that deleting the object deletes more than it.
+func (o AddonObject) HoldsData() bool {
+	switch o.Group + "/" + o.Kind {
+	case "apiextensions.k8s.io/CustomResourceDefinition", "/Namespace", "/PersistentVolumeClaim", "/PersistentVolume":
+		return true
+	}
+	return false
+}
+
+// ObjectChange has an object as YAML, with a Secret's values masked. Before is empty for a new one.
+type ObjectChange struct {
+	AddonObject
+	Before, After string
+}
+
+// AddonRecordPrefix begins the name of the ConfigMap in kube-system that lists what an add-on has put in the cluster.
+const AddonRecordPrefix = "slipway-addon-"
+
+// KeepAnnotation, with the value keep, spares an object that has left its add-on. Helm's is taken for all.
+const KeepAnnotation = "helm.sh/resource-policy"
