@@ -104,7 +104,14 @@ func TestLongRealMachine(t *testing.T) {
 			}
 			return nil
 		})
-		r.Eventually("CoreDNS to run", func() error { return vm.Try("pgrep", "--exact", "coredns").Err() })
+		r.Cleanup(func() {
+			if r.Failed() {
+				r.Log(vm.Try("journalctl", "--boot", "--lines=300").Output())
+			}
+		})
+		for _, program := range []string{"kubelet", "kube-apiserver", "kube-proxy", "coredns"} {
+			r.Eventually(program+" to run", func() error { return vm.Try("pgrep", "--exact", program).Err() })
+		}
 		awaitHealthy(r)
 		r.Contains("the boot's log", vm.Run("journalctl", "--boot", "--grep=swap"), "Activated swap")
 		expectRight(r)

@@ -58,6 +58,7 @@ var rules = []rule{
 	expiredAuthorities,
 	renewals,
 	course,
+	lostNodes,
 	retirements,
 	hostComponents,
 	leftovers,
@@ -155,7 +156,9 @@ type Run struct {
 type Planner struct {
 	goal Goal
 	// began has each host's time when it was first seen.
-	began    map[netip.Addr]time.Time
+	began map[netip.Addr]time.Time
+	// nodeless has the hosts that then had no Node.
+	nodeless map[netip.Addr]bool
 	renderer Renderer
 	rendered map[netip.Addr][]*rendering
 	addons   addonRendering
@@ -173,7 +176,7 @@ func New(goal Goal) *Planner { return NewWith(goal, direct{}) }
 // NewWith returns a planner that has r render for it.
 func NewWith(goal Goal, r Renderer) *Planner {
 	return &Planner{
-		goal: goal, began: map[netip.Addr]time.Time{}, renderer: r, rendered: map[netip.Addr][]*rendering{},
+		goal: goal, began: map[netip.Addr]time.Time{}, nodeless: map[netip.Addr]bool{}, renderer: r, rendered: map[netip.Addr][]*rendering{},
 		contents: map[string][]byte{}, readings: map[*state.Kubeadm]adopt.Reading{},
 	}
 }

@@ -78,3 +78,26 @@ func requests(v *view) verdict {
 	}
 	return verdict{steps: steps, hold: len(steps) > 0}
 }
+
+// lostNodes has a kubelet restarted whose Node was deleted under it, since it registers only when it
+// starts. That is judged at first sight: later, a kubelet may merely be about to register.
+func lostNodes(v *view) verdict {
+	var steps []Step
+	for _, h := range v.managed {
+		touched := func(s Step) bool { return s.Host == h.IP() && slices.Contains(s.Components(), component.Kubelet) }
+		if v.nodeless[h.IP()] && v.lacksNode(h) && v.has(h, component.Kubelet) && !slices.ContainsFunc(v.run.Done, touched) {
+			request := RequestRestart{component.Kubelet, state.Request{ID: "register", Open: true}}
+			steps = append(steps, h.step("request", "it has no Node: record the request to restart kubelet", request))
+		}
+	}
+	return verdict{steps: steps, hold: len(steps) > 0}
+}
+
+func (v *view) lacksNode(h *host) bool {
+	api := v.state.API.Get()
+	if api == nil {
+		return false
+	}
+	_, registered := api.Nodes[h.Name]
+	return !registered
+}

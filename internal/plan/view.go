@@ -144,7 +144,7 @@ func (p *Planner) newView(s state.Cluster, run Run) *view {
 		}
 		v.reachable = append(v.reachable, h)
 		if _, seen := p.began[h.IP()]; !seen {
-			p.began[h.IP()] = h.facts.Now
+			p.began[h.IP()], p.nodeless[h.IP()] = h.facts.Now, v.lacksNode(h)
 		}
 		if h.managed {
 			v.managed = append(v.managed, h)
