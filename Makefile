@@ -83,6 +83,7 @@ test-long: setup
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(LONG_VERSIONS)'
 	go run ./hack/artifacts vault
 	go run ./hack/artifacts s3
+	go run ./hack/artifacts helm
 	GOOS=darwin GOARCH=arm64 go build ./cmd/slipway/... ./internal/cli
 	GOOS=linux GOARCH=arm64 go build ./cmd/...
 	go test -tags long -count=1 -timeout 4h -run Long ./internal/sim

@@ -40,6 +40,7 @@ type File struct {
 	Services   []Service           `json:"services,omitzero"`
 	StaticPods []StaticPod         `json:"staticPods,omitzero"`
 	Files      []HostFile          `json:"files,omitzero"`
+	Addons     []Addon             `json:"addons,omitzero"`
 	Settings
 }
 
@@ -155,8 +156,16 @@ type Network struct {
 
 // DNS is the key dns.
 type DNS struct {
-	Corefile string `json:"corefile,omitzero"`
-	Replicas int    `json:"replicas,omitzero"`
+	Corefile  string     `json:"corefile,omitzero"`
+	Replicas  int        `json:"replicas,omitzero"`
+	Upstreams []string   `json:"upstreams,omitzero"`
+	StubZones []StubZone `json:"stubZones,omitzero"`
+}
+
+// StubZone is an entry of dns.stubZones.
+type StubZone struct {
+	Name    string   `json:"name"`
+	Servers []string `json:"servers"`
 }
 
 // Node is an entry of nodes.

@@ -38,7 +38,7 @@ func (k Kube) StopProbe() {
 // startProbe uses a DaemonSet, whose pod a drain and a rotation leave alone.
 func (k Kube) startProbe(name string, h Host, args ...string) {
 	k.rig.Helper()
-	h.importWorkload()
+	h.ImportWorkload()
 	labels := map[string]string{"app": name}
 	k.Apply(&appsv1.DaemonSet{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"}, ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DaemonSetSpec{
 		UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType},

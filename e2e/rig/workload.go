@@ -18,7 +18,8 @@ const WorkloadImage = "slipway.test/workload:1"
 
 const workloadPort = 8080
 
-func (h Host) importWorkload() {
+// ImportWorkload gives the host that image.
+func (h Host) ImportWorkload() {
 	h.rig.Helper()
 	image, err := os.Open(programs.workload)
 	h.rig.NoError(err)
@@ -38,7 +39,7 @@ func service(meta metav1.ObjectMeta) *corev1.Service {
 func (k Kube) Replicate(name string) {
 	k.rig.Helper()
 	for _, h := range slices.Concat(k.rig.ControlPlanes(), k.rig.Workers()) {
-		h.importWorkload()
+		h.ImportWorkload()
 	}
 	meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}}
 	k.Apply(service(meta), &appsv1.Deployment{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}, ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
@@ -60,7 +61,7 @@ func (k Kube) Replicate(name string) {
 func (k Kube) Serve(name string, h Host, adjust ...func(*corev1.PodSpec)) {
 	r := k.rig
 	r.Helper()
-	h.importWorkload()
+	h.ImportWorkload()
 	meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}}
 	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: meta, Spec: corev1.PodSpec{
 		// Not nodeName, which would pass the scheduler by.

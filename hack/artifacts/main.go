@@ -5,6 +5,7 @@
 //	artifacts linter             golangci-lint
 //	artifacts vault              the Vault server that tests start
 //	artifacts s3                 the S3 server that tests start
+//	artifacts helm               the program with which tests list releases
 package main
 
 import (
@@ -21,6 +22,8 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/release"
 )
+
+const helm, helmPackage = "helm", "kubernetes-helm==4.2.0"
 
 func main() {
 	slipway := flag.String("slipway", "bin/slipway", "the `program` that packs the bundles")
@@ -43,6 +46,8 @@ func run(ctx context.Context, slipway string, args []string) error {
 		job = func(c *cache) error { return gatherVault(ctx, c) }
 	case len(args) == 1 && args[0] == "s3":
 		job = func(c *cache) error { return gatherS3(ctx, c) }
+	case len(args) == 1 && args[0] == helm:
+		job = func(c *cache) error { return gatherServer(ctx, c, helm, helmPackage) }
 	case len(args) > 1 && args[0] == "gather":
 		if runtime.GOOS != "linux" {
 			return errors.New("the lab's artifacts can only be gathered on Linux")
@@ -53,7 +58,7 @@ func run(ctx context.Context, slipway string, args []string) error {
 		}
 		job = func(c *cache) error { return gather(ctx, c, slipway, versions) }
 	default:
-		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3")
+		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3 | helm")
 	}
 
 	dir, err := cacheDir()

@@ -3,6 +3,7 @@
 //	workload [serve]   answer HTTP on port 8080 with the host name
 //	workload get URL   print the body of a successful response
 //	workload cat FILE  print a file
+//	workload install FILE TEXT  write a file, then serve
 //	workload write MAP patch a ConfigMap ten times a second, and print each result
 //	workload poll URL  get the URL ten times a second, and print each result
 package main
@@ -41,6 +42,11 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 			return err
 		}
 		return serve(ctx, listener, out)
+	case len(args) == 3 && args[0] == "install":
+		if err := os.WriteFile(args[1], []byte(args[2]), 0o600); err != nil {
+			return err
+		}
+		return run(ctx, nil, out)
 	case len(args) == 2 && args[0] == "get":
 		return get(ctx, args[1], out)
 	case len(args) == 2 && args[0] == "cat":
@@ -52,7 +58,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		repeat(ctx, out, func(ctx context.Context, _ int64) error { return get(ctx, args[1], io.Discard) })
 		return nil
 	}
-	return errors.New("usage: workload [serve] | get URL | cat FILE | write CONFIGMAP | poll URL")
+	return errors.New("usage: workload [serve] | get URL | cat FILE | install FILE TEXT | write CONFIGMAP | poll URL")
 }
 
 // serve answers until ctx ends, then finishes the requests in flight.

@@ -1,0 +1,26 @@
+//go:build e2e
+
+package rig
+
+import (
+	"encoding/json"
+	"path/filepath"
+)
+
+// Addon is an entry of addons.
+type Addon struct {
+	Name         string           `json:"name"`
+	Namespace    string           `json:"namespace,omitzero"`
+	Manifests    string           `json:"manifests,omitzero"`
+	Kustomize    string           `json:"kustomize,omitzero"`
+	Chart        string           `json:"chart,omitzero"`
+	Values       json.RawMessage  `json:"values,omitzero"`
+	SecretValues map[string]Value `json:"secretValues,omitzero"`
+	Timeout      string           `json:"timeout,omitzero"`
+}
+
+// Helm runs Helm's own program, expects success, and returns its stdout.
+func (k Kube) Helm(args ...string) string {
+	k.rig.Helper()
+	return k.rig.WithEnv("KUBECONFIG="+k.config).Local(filepath.Join(programs.cache, "tools", "helm"), args...).OK()
+}

@@ -1,0 +1,3 @@
+resources: [names.yaml]
+configMapGenerator:
+  - {name: names, files: [Corefile]}

@@ -1,0 +1,3 @@
+image: slipway.test/workload:1
+replicas: 1
+order: true
