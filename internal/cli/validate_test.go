@@ -100,3 +100,16 @@ func TestLoadClusterRefusesWhatIsNoFile(t *testing.T) {
 		wantUsageError(t, err, want)
 	}
 }
+
+func TestExamplesAreValid(t *testing.T) {
+	files, err := filepath.Glob("../../examples/*.yaml")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("no examples: %v", err)
+	}
+	for _, file := range files {
+		var out strings.Builder
+		if code := Main(t.Context(), []string{"validate", "-f", file}, strings.NewReader(""), &out, &out); code != exitOK {
+			t.Errorf("%s: exit %d: %s", file, code, &out)
+		}
+	}
+}
