@@ -118,6 +118,7 @@ func userAddons(v *view) verdict {
 	step := Step{Component: addonPrefix + a.Name, Reason: "install", Impact: None, Actions: []Action{ApplyAddon{a, found.Prunes}}, Until: AddonReady{a.Name}}
 	switch {
 	case !known || found.New && !slices.ContainsFunc(found.Changes, func(c state.ObjectChange) bool { return c.Before != "" }):
+		step.Reason = cmp.Or(found.Task, step.Reason)
 	case found.Gone:
 		step.Reason, step.Impact, step.Until = "remove", Restart, nil
 	case found.Differs():

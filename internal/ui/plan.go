@@ -20,7 +20,7 @@ func Plan(w io.Writer, d plan.Decision, diffs []plan.Diff) error {
 	var quiet, loud []plan.Step
 	var bytes int64
 	for _, step := range steps {
-		if step.Impact == plan.None {
+		if step.Impact == plan.None && !step.OnAddon() {
 			quiet = append(quiet, step)
 		} else {
 			loud = append(loud, step)
