@@ -1,5 +1,5 @@
-// Package bundle reads and writes the file that carries the binaries and
-// images of one Kubernetes version. docs/bundles.md describes the format.
+// Package bundle reads and writes the file that carries binaries, images
+// and charts. docs/bundles.md describes the format.
 package bundle
 
 import (
@@ -21,9 +21,8 @@ import (
 
 // Bundle is an open bundle file. Its methods are safe for concurrent use.
 type Bundle struct {
-	Path       string
-	Kubernetes release.Version
-	Artifacts  release.Set
+	Path string
+	Contents
 
 	file    *os.File
 	offsets map[release.Blob]int64
@@ -101,7 +100,7 @@ func (b *Bundle) readManifest(archive *tar.Reader) error {
 	if err != nil {
 		return fmt.Errorf("its manifest is invalid: %w", err)
 	}
-	b.Kubernetes, b.Artifacts = m.Kubernetes, m.Artifacts
+	b.Contents = m.Contents
 	return nil
 }
 
@@ -126,9 +125,9 @@ func (b *Bundle) findBlobs(archive *tar.Reader) error {
 		}
 		b.offsets[release.Blob{Digest: digest, Size: header.Size}] = offset
 	}
-	for _, a := range b.Artifacts {
+	for _, a := range b.All() {
 		if _, ok := b.offsets[a.Blob]; !ok {
-			return fmt.Errorf("%s is missing: %w", describe(a), errTruncated)
+			return fmt.Errorf("%s is missing: %w", a.Item(), errTruncated)
 		}
 	}
 	return nil
@@ -136,10 +135,10 @@ func (b *Bundle) findBlobs(archive *tar.Reader) error {
 
 // Blob returns a new reader of the artifact's stored bytes, valid until Close.
 // It does not check them: the receiver does, or Verify.
-func (b *Bundle) Blob(a release.Artifact) (io.Reader, error) {
+func (b *Bundle) Blob(a release.Artifact) (*io.SectionReader, error) {
 	offset, ok := b.offsets[a.Blob]
 	if !ok {
-		return nil, fmt.Errorf("bundle %s does not hold %s", b.Path, describe(a))
+		return nil, fmt.Errorf("bundle %s does not hold %s", b.Path, a.Item())
 	}
 	return io.NewSectionReader(b.file, offset, a.Blob.Size), nil
 }
@@ -148,7 +147,7 @@ func (b *Bundle) Blob(a release.Artifact) (io.Reader, error) {
 // reports every one that differs from the manifest.
 func (b *Bundle) Verify(ctx context.Context, artifacts ...release.Artifact) error {
 	if len(artifacts) == 0 {
-		artifacts = b.Artifacts
+		artifacts = b.All()
 	}
 	problems := make([]error, len(artifacts))
 	var group errgroup.Group
@@ -172,21 +171,17 @@ func (b *Bundle) verify(ctx context.Context, a release.Artifact) error {
 	}
 	found := newDigester()
 	if _, err := io.Copy(found, contextReader{ctx, blob}); err != nil {
-		return fmt.Errorf("bundle %s: read %s: %w", b.Path, describe(a), withoutPath(err))
+		return fmt.Errorf("bundle %s: read %s: %w", b.Path, a.Item(), withoutPath(err))
 	}
 	if got := found.blob(); got != a.Blob {
 		return fmt.Errorf("bundle %s: %s is damaged (SHA-256 %.12s, expected %.12s): copy or create the bundle again",
-			b.Path, describe(a), got.Digest, a.Blob.Digest)
+			b.Path, a.Item(), got.Digest, a.Blob.Digest)
 	}
 	return nil
 }
 
 // Close releases the file.
 func (b *Bundle) Close() error { return b.file.Close() }
-
-func describe(a release.Artifact) string {
-	return fmt.Sprintf("%s %s %s for %s", a.Kind, a.Name, a.Version, a.Arch)
-}
 
 func archiveError(err error) error {
 	switch {

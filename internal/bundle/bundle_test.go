@@ -49,7 +49,7 @@ func TestOpenExplainsWhatIsWrong(t *testing.T) {
 		"empty":          {writeTemp(t, nil), "not a Slipway bundle"},
 		"text":           {writeTemp(t, bytes.Repeat([]byte("text\n"), 500)), "not a Slipway bundle"},
 		"another tar":    {archive(bytesEntry("index.json", nil)), "not a Slipway bundle"},
-		"newer":          {sealed([]byte(`{"format": 2, "artifacts": "elsewhere"}`)), "has format 2"},
+		"newer":          {sealed([]byte(`{"format": 3, "artifacts": "elsewhere"}`)), "has format 3"},
 		"no format":      {sealed([]byte(`{}`)), "no format number"},
 		"no version":     {sealed([]byte(`{"format": 1}`)), "names no Kubernetes version"},
 		"huge manifest":  {sealed(make([]byte, maxManifestSize+1)), "over the limit"},

@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -34,18 +33,27 @@ func Create(ctx context.Context, source *Source, path string) (release.Set, erro
 	return artifacts, nil
 }
 
-func create(ctx context.Context, source *Source, path string) (release.Set, error) {
+func pendingFile(path string) (*renameio.PendingFile, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return nil, errors.New("it is a folder: name the file to write")
 	} else if err == nil && !info.Mode().IsRegular() {
 		return nil, errors.New("it exists and is not a regular file")
 	}
-	// Scratch files go beside the bundle: the temporary folder may be in memory.
 	dir := filepath.Dir(path)
 	out, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o644))
 	if err != nil {
 		return nil, fmt.Errorf("write to folder %s: %w", dir, withoutPath(err))
 	}
+	return out, nil
+}
+
+func create(ctx context.Context, source *Source, path string) (release.Set, error) {
+	out, err := pendingFile(path)
+	if err != nil {
+		return nil, err
+	}
+	// Scratch files go beside the bundle: the temporary folder may be in memory.
+	dir := filepath.Dir(path)
 	defer out.Cleanup() //nolint:errcheck // it matters only after an error, which is the one to report
 
 	artifacts := source.artifacts()
@@ -72,12 +80,10 @@ func create(ctx context.Context, source *Source, path string) (release.Set, erro
 		return nil, err
 	}
 
-	data, err := json.MarshalIndent(manifest{Format, source.Kubernetes, artifacts}, "", "  ")
+	entries, err := Contents{Kubernetes: source.Kubernetes, Artifacts: artifacts}.head()
 	if err != nil {
 		return nil, err
 	}
-	data = append(data, '\n')
-	entries := []entry{bytesEntry(manifestEntry, data), bytesEntry(checksumEntry, checksumLine(data))}
 	for _, s := range spools {
 		entries = append(entries, s.entry())
 	}
@@ -113,10 +119,17 @@ func (s *Source) pack(ctx context.Context, a *release.Artifact, scratchDir strin
 		return nil, err
 	}
 	defer file.Close()
-	packed, plain, err := newCompressedSpool(scratchDir, func(w io.Writer) error {
-		_, err := io.Copy(w, contextReader{ctx, file})
+	return newSpool(scratchDir, func(w io.Writer) error {
+		plain, err := PackBinary(ctx, w, file)
+		a.Digest, a.Size = plain.Digest, plain.Size
 		return err
 	})
-	a.Digest, a.Size = plain.Digest, plain.Size
-	return packed, err
+}
+
+// PackBinary writes a program's blob, and identifies its plain bytes.
+func PackBinary(ctx context.Context, w io.Writer, program io.Reader) (release.Blob, error) {
+	return compress(w, func(w io.Writer) error {
+		_, err := io.Copy(w, contextReader{ctx, program})
+		return err
+	})
 }

@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/google/go-containerregistry/pkg/name"
+
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
-// Format is the number of the layout that this package writes, and the highest
-// that it reads.
-const Format = 1
+// Format is the number of the newest layout. Format 1 holds one release and nothing else.
+const Format = 2
 
 // The entries of a bundle, in order. Every format starts with manifestEntry
 // and keeps its "format" field, so that any reader can tell a newer bundle
@@ -26,9 +27,8 @@ const (
 const maxManifestSize = 4 << 20
 
 type manifest struct {
-	Format     int             `json:"format"`
-	Kubernetes release.Version `json:"kubernetes"`
-	Artifacts  release.Set     `json:"artifacts"`
+	Format int `json:"format"`
+	Contents
 }
 
 // checksumLine is the content of checksumEntry, as sha256sum prints it.
@@ -59,15 +59,22 @@ func parseManifest(manifestJSON []byte) (manifest, error) {
 	if err := json.Unmarshal(manifestJSON, &m); err != nil {
 		return manifest{}, err
 	}
-	if m.Kubernetes == (release.Version{}) {
-		return manifest{}, errors.New("it names no Kubernetes version")
-	}
-	for i, a := range m.Artifacts {
-		if err := checkArtifact(a); err != nil {
-			return manifest{}, fmt.Errorf("artifact %q: %w", a.Name, err)
+	for _, r := range append([]release.Release{{Kubernetes: m.Kubernetes, Artifacts: m.Artifacts}}, m.Others...) {
+		if r.Kubernetes == (release.Version{}) {
+			return manifest{}, errors.New("it names no Kubernetes version")
 		}
-		if _, twice := m.Artifacts[:i].Find(a.Name, a.Arch); twice {
-			return manifest{}, fmt.Errorf("artifact %q is listed twice for %s", a.Name, a.Arch)
+		for i, a := range r.Artifacts {
+			if err := checkArtifact(a); err != nil {
+				return manifest{}, fmt.Errorf("artifact %q: %w", a.Name, err)
+			}
+			if _, twice := r.Artifacts[:i].Find(a.Name, a.Arch); twice {
+				return manifest{}, fmt.Errorf("artifact %q is listed twice for %s", a.Name, a.Arch)
+			}
+		}
+	}
+	for _, a := range m.Extras {
+		if err := checkExtra(a); err != nil {
+			return manifest{}, fmt.Errorf("extra %q: %w", a.Reference, err)
 		}
 	}
 	return m, nil
@@ -89,6 +96,24 @@ func checkArtifact(a release.Artifact) error {
 			return fmt.Errorf("%q is not a valid name, version or architecture", word)
 		}
 	}
+	if a.Reference != "" {
+		return errors.New("a part of a release has no reference")
+	}
+	return checkDigests(a)
+}
+
+func checkExtra(a release.Artifact) error {
+	_, err := name.ParseReference(a.Reference, name.StrictValidation)
+	switch {
+	case a.Kind == release.Image && (err != nil || !wordPattern.MatchString(a.Arch)):
+		return errors.New("it is not an image's full name, with an architecture")
+	case a.Kind != release.Image && (a.Kind != release.Chart || a.Reference == "" || a.Digest != a.Blob.Digest):
+		return errors.New("it is neither an image nor a chart")
+	}
+	return checkDigests(a)
+}
+
+func checkDigests(a release.Artifact) error {
 	for _, digest := range []string{a.Digest, a.Blob.Digest} {
 		if !digestPattern.MatchString(digest) {
 			return fmt.Errorf("%q is not a SHA-256 digest", digest)

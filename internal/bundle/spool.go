@@ -49,20 +49,25 @@ func newSpool(dir string, fill func(io.Writer) error) (*spool, error) {
 // newCompressedSpool stores what fill writes as a zstd stream, and also
 // identifies the plain bytes.
 func newCompressedSpool(dir string, fill func(io.Writer) error) (*spool, release.Blob, error) {
-	plain := newDigester()
-	s, err := newSpool(dir, func(w io.Writer) error {
-		// Every reader checks a SHA-256, so zstd's own checksum would only slow it.
-		encoder, err := zstd.NewWriter(w,
-			zstd.WithWindowSize(windowSize), zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(1))
-		if err != nil {
-			return err
-		}
-		if err := fill(io.MultiWriter(encoder, plain)); err != nil {
-			return err
-		}
-		return encoder.Close()
+	var plain release.Blob
+	s, err := newSpool(dir, func(w io.Writer) (err error) {
+		plain, err = compress(w, fill)
+		return err
 	})
-	return s, plain.blob(), err
+	return s, plain, err
+}
+
+func compress(w io.Writer, fill func(io.Writer) error) (release.Blob, error) {
+	// Every reader checks a SHA-256, so zstd's own checksum would only slow it.
+	encoder, err := zstd.NewWriter(w, zstd.WithWindowSize(windowSize), zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(1))
+	if err != nil {
+		return release.Blob{}, err
+	}
+	plain := newDigester()
+	if err := fill(io.MultiWriter(encoder, plain)); err != nil {
+		return release.Blob{}, err
+	}
+	return plain.blob(), encoder.Close()
 }
 
 func (s *spool) reader() io.Reader { return io.NewSectionReader(s.file, 0, s.blob.Size) }

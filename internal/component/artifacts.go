@@ -67,7 +67,7 @@ func (h Host) runs(name string) bool {
 
 func images(h Host) Component {
 	c := Component{Name: Images, Needs: []string{Containerd}, Staging: true}
-	// A host pulls an image that the file names by itself.
+	// A host pulls an image that the file names by itself, unless a bundle carries it.
 	add := func(name, replacement string) {
 		if replacement == "" && h.System.Runtime.TakesImages() {
 			c.Images = append(c.Images, h.needed(name)...)
@@ -87,6 +87,11 @@ func images(h Host) Component {
 	}
 	if !h.System.Runtime.Foreign() || h.Node.Runtime.Endpoint != "" {
 		add(release.Pause, "")
+	}
+	for _, a := range h.carried() {
+		if !slices.ContainsFunc(c.Images, func(own release.Artifact) bool { return own.Ref() == a.Ref() }) {
+			c.Images = append(c.Images, a)
+		}
 	}
 	return c
 }

@@ -51,7 +51,9 @@ func ForHost(h Host) []Component {
 	if h.hasPodNetwork() {
 		all = append(all, podNetwork(h))
 	}
-	return append(all, ownPods(h)...)
+	all = append(all, ownPods(h)...)
+	h.awaitCargo(all)
+	return all
 }
 
 // Host is all that one host's components depend on.
@@ -63,6 +65,8 @@ type Host struct {
 	Artifacts release.Set
 	// Staged are artifacts that the host keeps ready for an upgrade.
 	Staged release.Set
+	// Cargo is nil for a command that uploads nothing.
+	Cargo *Cargo
 	// Emulate is the minor that the control plane behaves as, or zero for its own.
 	Emulate int
 	// APIServers are the addresses of the control-plane hosts, sorted.

@@ -14,14 +14,20 @@ import (
 )
 
 // FullImageName is the name under which containerd keeps an image.
-func FullImageName(image string) string {
-	ref := must(name.ParseReference(image))
+func FullImageName(image string) string { return must(ParseImageName(image)) }
+
+// ParseImageName is FullImageName for text that has not been checked.
+func ParseImageName(image string) (string, error) {
+	ref, err := name.ParseReference(image)
+	if err != nil {
+		return "", err
+	}
 	registry := strings.Replace(ref.Context().RegistryStr(), name.DefaultRegistry, "docker.io", 1)
 	separator := ":"
 	if _, byDigest := ref.(name.Digest); byDigest {
 		separator = "@"
 	}
-	return registry + "/" + ref.Context().RepositoryStr() + separator + ref.Identifier()
+	return registry + "/" + ref.Context().RepositoryStr() + separator + ref.Identifier(), nil
 }
 
 var bindPropagation = map[string]string{"HostToContainer": "rslave", "Bidirectional": "rshared"}

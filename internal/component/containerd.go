@@ -1,6 +1,7 @@
 package component
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
@@ -62,7 +63,7 @@ func containerd(h Host) Component {
 	trust := h.trusting(spec.StaticPod{})
 	c.Files = append(c.Files, userFiles(trust.Files)...)
 	c.runService(service{
-		env:         trust.Env,
+		env:         h.proxied(trust.Env),
 		description: "containerd",
 		command:     []string{layout.Bin + "/containerd", "--config=" + layout.ContainerdConfig},
 		notifies:    true,
@@ -73,6 +74,17 @@ func containerd(h Host) Component {
 	})
 	c.Runner.Artifact = h.artifact(Containerd)
 	return c
+}
+
+// proxied adds httpProxy to containerd's environment, which no container inherits.
+func (h Host) proxied(env map[string]spec.Value) map[string]spec.Value {
+	if h.Cluster.HTTPProxy.URL == "" {
+		return env
+	}
+	address := h.Cluster.HTTPProxy.Address()
+	all := map[string]spec.Value{"HTTP_PROXY": address, "HTTPS_PROXY": address, "NO_PROXY": {Text: h.Cluster.NoProxy()}}
+	maps.Copy(all, env)
+	return all
 }
 
 func containerdConfig(h Host) File {

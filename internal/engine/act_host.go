@@ -37,12 +37,32 @@ func tell[Request any](ctx context.Context, t *task, method wire.Method[Request,
 	return err
 }
 
-func upload[Request any](ctx context.Context, t *task, method wire.Method[Request, wire.None], req Request, artifact release.Artifact) error {
-	blob, err := t.blobs.Blob(artifact)
+// deliver gets an image to the host, or a binary to its path there.
+func (t *task) deliver(ctx context.Context, a release.Artifact, path string) error {
+	from, err := t.blobs.Origin(ctx, a)
 	if err != nil {
 		return err
 	}
-	_, err = ask(ctx, t.session, t.step.Host, method, req, wire.Extras{Body: counted{blob, t}, BodySize: artifact.Blob.Size})
+	if from != nil {
+		t.total -= a.Blob.Size
+		method := wire.FetchBinary
+		if a.Kind == release.Image {
+			method = wire.FetchImage
+		}
+		return tell(ctx, t, method, wire.FetchRequest{Artifact: a, Path: path, From: *from})
+	}
+	body, blob, err := t.blobs.Blob(ctx, a)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	t.total, a.Blob = t.total+blob.Size-a.Blob.Size, blob
+	extras := wire.Extras{Body: counted{body, t}, BodySize: blob.Size}
+	if a.Kind == release.Image {
+		_, err = ask(ctx, t.session, t.step.Host, wire.PutImage, a, extras)
+	} else {
+		_, err = ask(ctx, t.session, t.step.Host, wire.PutBinary, wire.BinaryRequest{Path: path, Artifact: a}, extras)
+	}
 	return err
 }
 

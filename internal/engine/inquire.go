@@ -60,14 +60,27 @@ func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry p
 	}
 	found.Objections = make([]string, len(inquiry.Trials))
 	for i, trial := range inquiry.Trials {
-		find(fmt.Sprintf("ask %s %s on %s about its settings", trial.Artifact.Name, trial.Artifact.Version, trial.Nodes[0]), func() error {
-			blob, err := blobs.Blob(trial.Artifact)
-			if err == nil {
-				found.Objections[i], err = ask(ctx, s, trial.Host, wire.Try, trial.Trial, wire.Extras{Body: blob, BodySize: trial.Artifact.Blob.Size})
-			}
+		find(fmt.Sprintf("ask %s %s on %s about its settings", trial.Artifact.Name, trial.Artifact.Version, trial.Nodes[0]), func() (err error) {
+			found.Objections[i], err = s.try(ctx, trial, blobs)
 			return err
 		})
 	}
 	_ = group.Wait() // none returns an error
 	return found
+}
+
+func (s *Session) try(ctx context.Context, trial plan.Trial, blobs Blobs) (objection string, err error) {
+	if trial.From, err = blobs.Origin(ctx, trial.Artifact); err != nil {
+		return "", err
+	}
+	var extras wire.Extras
+	if trial.From == nil {
+		body, blob, err := blobs.Blob(ctx, trial.Artifact)
+		if err != nil {
+			return "", err
+		}
+		defer body.Close()
+		trial.Artifact.Blob, extras = blob, wire.Extras{Body: body, BodySize: blob.Size}
+	}
+	return ask(ctx, s, trial.Host, wire.Try, trial.Trial, extras)
 }

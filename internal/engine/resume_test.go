@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"io"
 	"slices"
@@ -18,7 +19,11 @@ import (
 
 type emptyBlobs struct{}
 
-func (emptyBlobs) Blob(release.Artifact) (io.Reader, error) { return strings.NewReader(""), nil }
+func (emptyBlobs) Origin(context.Context, release.Artifact) (*wire.Origin, error) { return nil, nil }
+
+func (emptyBlobs) Blob(_ context.Context, a release.Artifact) (io.ReadCloser, release.Blob, error) {
+	return io.NopCloser(strings.NewReader("")), a.Blob, nil
+}
 
 // stage runs apply --stage-only on the host.
 func stage(t *testing.T, h *blankHost) error {

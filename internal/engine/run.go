@@ -21,9 +21,12 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Blobs gives the bytes that travel for an artifact.
+// Blobs says how an artifact gets to a host.
 type Blobs interface {
-	Blob(release.Artifact) (io.Reader, error)
+	// Origin returns where the host can pull it, or nil if it is to be sent.
+	Origin(context.Context, release.Artifact) (*wire.Origin, error)
+	// Blob returns the bytes that travel, which may be packed otherwise than the artifact says.
+	Blob(context.Context, release.Artifact) (io.ReadCloser, release.Blob, error)
 }
 
 // Job is an approved plan to carry out.

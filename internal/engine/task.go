@@ -159,9 +159,9 @@ func (t *task) act(ctx context.Context, action plan.Action) error {
 	case plan.StoreApplied:
 		return tell(ctx, t, wire.PutApplied, a.Applied)
 	case plan.PutBinary:
-		return upload(ctx, t, wire.PutBinary, wire.BinaryRequest(a), a.Artifact)
+		return t.deliver(ctx, a.Artifact, a.Path)
 	case plan.PutImage:
-		return upload(ctx, t, wire.PutImage, a.Artifact, a.Artifact)
+		return t.deliver(ctx, a.Artifact, "")
 	case plan.KeepHelper:
 		return tell(ctx, t, wire.KeepHelper, a.Path)
 	case plan.SetKernel:

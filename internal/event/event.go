@@ -34,6 +34,8 @@ type Event struct {
 	// Bytes of Total have been uploaded.
 	Bytes int64 `json:"bytes,omitempty"`
 	Total int64 `json:"total,omitempty"`
+	// Received says that the bytes are those of a download.
+	Received bool `json:"received,omitempty"`
 	// Seconds is how long a step that is Done or Failed took.
 	Seconds float64 `json:"seconds,omitempty"`
 	// Parts says how many of those went on what.

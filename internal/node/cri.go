@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -101,7 +102,7 @@ func (r *runtime) images(ctx context.Context) (map[string]string, error) {
 	defer cancel()
 	list, err := cri.NewImageServiceClient(r.conn).ListImages(ctx, &cri.ListImagesRequest{})
 	for _, image := range list.GetImages() {
-		for _, ref := range image.GetRepoTags() {
+		for _, ref := range slices.Concat(image.GetRepoTags(), image.GetRepoDigests()) {
 			ids[ref] = strings.TrimPrefix(image.GetId(), "sha256:")
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -37,6 +38,10 @@ func (h *host) prune(ctx context.Context, req wire.PruneRequest) error {
 	if err != nil {
 		return err
 	}
+	ours, err := h.disk.ledger()
+	if err != nil {
+		return err
+	}
 	// The CRI gives each image its ID as a further name, which would keep it. Its
 	// own removal takes all names, also those of a wanted image with the same bytes.
 	unwanted := map[string]bool{}
@@ -44,7 +49,9 @@ func (h *host) prune(ctx context.Context, req wire.PruneRequest) error {
 		unwanted[ids[ref]] = ids[ref] != ""
 	}
 	for ref, id := range ids {
-		unwanted[id] = unwanted[id] && slices.Contains(req.Images, ref)
+		// A pull leaves a name with a digest, which by itself is no sign that the image is wanted.
+		leftByPull := strings.Contains(ref, "@") && !slices.Contains(ours.Images, ref)
+		unwanted[id] = unwanted[id] && (leftByPull || slices.Contains(req.Images, ref))
 	}
 	var names []string
 	for id, goes := range unwanted {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -29,8 +30,9 @@ type host struct {
 	// unverified takes any certificate.
 	unverified prober
 	// keys holds private keys, by their certificate's path, until it is signed.
-	keys  sync.Map
-	ports heldPorts
+	keys      sync.Map
+	ports     heldPorts
+	downloads downloads
 }
 
 func thisHost() *host {
@@ -43,6 +45,7 @@ func thisHost() *host {
 // Serve answers the CLI on conn until it goes away.
 func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	h := thisHost()
+	defer h.downloads.clear()
 	s := wire.NewServer(h.lock.held)
 
 	wire.Observe.Handle(s, h.observe)
@@ -59,7 +62,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 		return readRecord[state.Applied](h.disk, appliedRecord)
 	})
 	wire.Try.HandleCall(s, func(ctx context.Context, trial wire.Trial, call *wire.Call) (string, error) {
-		return h.cri.try(ctx, trial, call.Body)
+		return h.try(ctx, trial, call.Body)
 	})
 	wire.Survey.Handle(s, surveyHost)
 	wire.Listen.Handle(s, h.listen)
@@ -77,6 +80,12 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.RemoveFiles.Handle(s, action(h.disk.remove))
 	wire.PutBinary.HandleCall(s, upload(putBinary))
 	wire.PutImage.HandleCall(s, upload(h.putImage))
+	wire.FetchBinary.HandleCall(s, func(ctx context.Context, req wire.FetchRequest, call *wire.Call) (wire.None, error) {
+		return wire.None{}, h.downloads.fetchBinary(ctx, req, call.Progress)
+	})
+	wire.FetchImage.HandleCall(s, func(ctx context.Context, req wire.FetchRequest, call *wire.Call) (wire.None, error) {
+		return wire.None{}, fetchImage(ctx, req, call.Progress, func(image release.Artifact, archive io.Reader) error { return h.putImage(ctx, image, archive) })
+	})
 	wire.KeepHelper.Handle(s, action(keepHelper))
 	wire.SetKernel.Handle(s, action(h.setKernel))
 	wire.FillProxyChains.Handle(s, action(func(context.Context, wire.None) error { return podnet.FillProxyChains() }))

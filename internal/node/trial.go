@@ -29,12 +29,12 @@ const (
 )
 
 // try runs a trial, and leaves nothing of it.
-func (r *runtime) try(ctx context.Context, trial wire.Trial, blob io.Reader) (string, error) {
+func (h *host) try(ctx context.Context, trial wire.Trial, blob io.Reader) (string, error) {
 	// One that was cut short stays behind. A recent one may be under way.
 	earlier, _ := filepath.Glob(layout.Helpers + "/" + trialPrefix + "*") // the pattern is well-formed
 	for _, dir := range earlier {
 		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > time.Hour {
-			r.clearTrial(ctx, dir, true)
+			h.cri.clearTrial(ctx, dir, true)
 		}
 	}
 	// The helper's own folder is known to let programs run.
@@ -42,7 +42,7 @@ func (r *runtime) try(ctx context.Context, trial wire.Trial, blob io.Reader) (st
 	if err != nil {
 		return "", err
 	}
-	defer r.clearTrial(context.WithoutCancel(ctx), dir, trial.Artifact.Kind == release.Image)
+	defer h.cri.clearTrial(context.WithoutCancel(ctx), dir, trial.Artifact.Kind == release.Image)
 	for i, f := range trial.Files {
 		name := f.Path
 		if filepath.IsAbs(name) {
@@ -53,9 +53,9 @@ func (r *runtime) try(ctx context.Context, trial wire.Trial, blob io.Reader) (st
 			return "", err
 		}
 	}
-	prepare := prepareBinary
+	prepare := h.prepareBinary
 	if trial.Artifact.Kind == release.Image {
-		prepare = r.prepareImage
+		prepare = h.cri.prepareImage
 	}
 	argv, err := prepare(ctx, dir, trial, blob)
 	if err != nil {
@@ -72,9 +72,13 @@ func (r *runtime) try(ctx context.Context, trial wire.Trial, blob io.Reader) (st
 	return objection(string(out), err != nil, trial.StopsWith), nil
 }
 
-func prepareBinary(ctx context.Context, dir string, trial wire.Trial, blob io.Reader) ([]string, error) {
+func (h *host) prepareBinary(ctx context.Context, dir string, trial wire.Trial, blob io.Reader) ([]string, error) {
 	program := filepath.Join(dir, trial.Artifact.Name)
-	return append([]string{program}, trial.Command[1:]...), putBinary(ctx, wire.BinaryRequest{Path: program, Artifact: trial.Artifact}, blob)
+	argv := append([]string{program}, trial.Command[1:]...)
+	if trial.From != nil {
+		return argv, h.downloads.fetchBinary(ctx, wire.FetchRequest{Artifact: trial.Artifact, Path: program, From: *trial.From}, func(string) {})
+	}
+	return argv, putBinary(ctx, wire.BinaryRequest{Path: program, Artifact: trial.Artifact}, blob)
 }
 
 // prepareImage imports into a namespace that the kubelet does not see.
@@ -87,7 +91,13 @@ func (r *runtime) prepareImage(ctx context.Context, dir string, trial wire.Trial
 		}
 	}
 	args = slices.Concat(args, []string{trial.Artifact.Ref(), namespace}, trial.Command)
-	return r.ctrLine(namespace, args...), r.importImage(ctx, namespace, trial.Artifact, blob)
+	load := func(image release.Artifact, archive io.Reader) error {
+		return r.importImage(ctx, namespace, image, archive)
+	}
+	if trial.From != nil {
+		return r.ctrLine(namespace, args...), fetchImage(ctx, wire.FetchRequest{Artifact: trial.Artifact, From: *trial.From}, func(string) {}, load)
+	}
+	return r.ctrLine(namespace, args...), load(trial.Artifact, blob)
 }
 
 func csvField(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }

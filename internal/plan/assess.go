@@ -52,7 +52,7 @@ func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Answers) (Decisi
 		return d, err
 	}
 	v := p.newView(s, Run{})
-	d.Refusals = append(d.Refusals, v.missingBytes(d.Steps)...)
+	d.Refusals = slices.Concat(d.Refusals, v.missingBytes(d.Steps), v.missingCargo())
 	if v.seeding() || v.claiming() || p.goal.Release {
 		return d, nil // none of these makes a hop
 	}
@@ -78,7 +78,7 @@ func (v *view) missingBytes(steps []Step) []Refusal {
 	seen := map[release.Artifact]bool{}
 	for _, step := range steps {
 		for _, a := range step.Uploads() {
-			if !seen[a] && !v.goal.narrow() && !v.goal.Catalog.Has(a) {
+			if !seen[a] && a.Reference == "" && !v.goal.narrow() && !v.goal.Catalog.Has(a) {
 				refusals = append(refusals, Refusal{step.Node,
 					fmt.Sprintf("%s needs %s %s as the cluster has it, and no bundle has that", step.Node, a.Name, a.Version), "List the bundle that it came from"})
 			}

@@ -102,8 +102,10 @@ type Goal struct {
 	Cluster *spec.Cluster
 	// Applied is the record to store on the hosts, but for its Serial.
 	Applied state.Applied
-	// Catalog has every artifact that the bundles hold.
+	// Catalog has every artifact of a release that the bundles hold, or that can be downloaded.
 	Catalog release.Catalog
+	// Cargo has the other images. It is nil for a command that uploads nothing.
+	Cargo *component.Cargo
 	// StageOnly stops once hosts have their runtime, binaries and images.
 	StageOnly      bool
 	AllowOutage    bool

@@ -64,7 +64,7 @@ func (p *Planner) render(input component.Host) *rendering {
 // sameInput compares two inputs for one address, each round for each host. A
 // node's settings follow from the file and its address.
 func sameInput(a, b *component.Host) bool {
-	return a.Cluster == b.Cluster && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate && a.Released == b.Released && a.Yielding == b.Yielding &&
+	return a.Cluster == b.Cluster && a.Cargo == b.Cargo && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate && a.Released == b.Released && a.Yielding == b.Yielding &&
 		a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members) &&
 		(a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned) &&
 		slices.Equal(a.APIServers, b.APIServers) && slices.Equal(a.Peers, b.Peers) &&
@@ -115,7 +115,7 @@ func (v *view) hostInput(h *host) component.Host {
 	input := component.Host{
 		Cluster: v.members, Node: *h.Node, System: h.facts.System,
 		APIServers: v.shared.apiServers, Peers: v.shared.peers,
-		Join: component.Join{Members: v.founders(), Bootstrap: !v.bootstrapped}, Released: v.goal.Release,
+		Join: component.Join{Members: v.founders(), Bootstrap: !v.bootstrapped}, Released: v.goal.Release, Cargo: v.goal.Cargo,
 	}
 	_, hasNetwork := h.facts.Processes[component.PodNetwork]
 	input.Yielding = hasNetwork && v.yielding()

@@ -29,6 +29,7 @@ func prune(v *view) verdict {
 				delete(images, image.Ref())
 			}
 		}
+		v.spareNamedImages(h, images)
 		for _, f := range h.facts.Files {
 			delete(binaries, f.Link)
 		}
@@ -51,4 +52,16 @@ func prune(v *view) verdict {
 		}
 	}
 	return verdict{steps: steps}
+}
+
+// spareNamedImages keeps what the file names although no listed bundle has it any more.
+func (v *view) spareNamedImages(h *host, unused map[string]bool) {
+	switch {
+	case v.goal.Catalog == nil:
+		clear(unused) // status, which does not know the add-ons' images
+	case v.goal.Cargo != nil && len(unused) > 0:
+		for _, name := range component.NamedImages(v.goal.Cluster, *h.Node, v.goal.Cargo.Addons) {
+			delete(unused, name)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package release
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 )
@@ -13,6 +14,8 @@ type Kind string
 const (
 	Binary Kind = "binary"
 	Image  Kind = "image"
+	// Chart is an add-on's. It stays on the workstation.
+	Chart Kind = "chart"
 )
 
 // Names of binaries.
@@ -66,7 +69,36 @@ type Artifact struct {
 	// Size is the length of a binary's plain bytes, and zero for an image.
 	Size int64 `json:"size,omitempty"`
 	// Blob is what travels: a zstd stream for a binary, an OCI archive for an image.
+	// For an image in a registry it has the digest there, and the size of the layers.
 	Blob Blob `json:"blob"`
+	// Reference is the full name of a chart, or of an image that is no part of a release.
+	Reference string `json:"reference,omitempty"`
+}
+
+// Item names what an artifact is, whatever its bytes.
+func (a Artifact) Item() string {
+	switch {
+	case a.Kind == Chart:
+		return "chart " + a.Reference
+	case a.Reference != "":
+		return "image " + a.Reference + " for " + a.Arch
+	}
+	return string(a.Kind) + " " + a.Name + " " + a.Version + " for " + a.Arch
+}
+
+// SameContent says whether both are the same to a host, however they are packed.
+func (a Artifact) SameContent(b Artifact) bool {
+	b.Blob = a.Blob
+	return a == b
+}
+
+// NamedImage returns a blank artifact for an image that is no part of a release.
+func NamedImage(fullName, arch string) Artifact {
+	name := path.Base(fullName)
+	if i := strings.IndexAny(name, ":@"); i >= 0 {
+		name = name[:i]
+	}
+	return Artifact{Kind: Image, Name: name, Arch: arch, Reference: fullName}
 }
 
 // Blob identifies stored bytes.
@@ -81,6 +113,9 @@ const ImageRepository = "registry.k8s.io"
 
 // Ref is the name under which upstream publishes the image.
 func (a Artifact) Ref() string {
+	if a.Reference != "" {
+		return a.Reference
+	}
 	version := strings.TrimPrefix(a.Version, "v")
 	switch a.Name {
 	case Etcd:

@@ -18,6 +18,8 @@ import (
 func (c *Cluster) check(root *element) {
 	checkName(root.get("name"))
 	c.Versions.check(root.get("versions"))
+	c.checkArtifacts(root.get("artifacts"))
+	c.HTTPProxy.check(root.get("httpProxy"))
 	c.API.check(root.get("api"))
 	c.checkNetwork(root)
 	c.DNS.check(root.get("dns"), c.Network.DNSDomain)

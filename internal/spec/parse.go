@@ -87,7 +87,7 @@ func (c *Cluster) noteOrigins(e *element) {
 		fields = []*element{e.get("cert"), e.get("key")}
 	case reflect.TypeFor[Security]():
 		fields = []*element{e.get("authentication"), e.get("auditPolicy")}
-	case reflect.TypeFor[Vault](), reflect.TypeFor[OIDC]():
+	case reflect.TypeFor[Vault](), reflect.TypeFor[OIDC](), reflect.TypeFor[Artifacts]():
 		fields = []*element{e.get("caCert")}
 	case reflect.TypeFor[Addon]():
 		fields = []*element{e.get("values")}

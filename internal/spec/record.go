@@ -24,11 +24,11 @@ type record struct {
 
 // Record returns the cluster as it is stored on hosts. It has the resolved
 // nodes, certificates, the content of files that are not secret, and secrets as
-// the file refers to them. It has nothing of the workstation (ssh, bundles, local
+// the file refers to them. It has nothing of the workstation (ssh, bundles, artifacts, local
 // paths) or of the order of nodes, so equal clusters give equal bytes.
 func (c *Cluster) Record() ([]byte, error) {
 	r := record{Format: recordFormat, Cluster: *c, Contents: map[string][]byte{}}
-	r.Cluster.Bundles = nil
+	r.Cluster.Bundles, r.Cluster.Artifacts, r.Cluster.HTTPProxy.Password = nil, Artifacts{}, c.HTTPProxy.Password.asWritten()
 	r.Cluster.Groups = maps.Clone(c.Groups)
 	r.Cluster.Nodes = slices.SortedFunc(slices.Values(c.Nodes), func(a, b Node) int { return a.IP().Compare(b.IP()) })
 

@@ -47,6 +47,7 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 	for i := range c.Bundles {
 		r.locate(&c.Bundles[i])
 	}
+	r.artifacts(c)
 	c.editSettings(r.settings)
 	c.eachPart(r.part)
 	r.manifests(c)

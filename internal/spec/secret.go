@@ -50,6 +50,11 @@ func (c *Cluster) SecretValues() []string {
 	for _, s := range c.PKI.secrets() {
 		add(*s)
 	}
+	for _, login := range c.Artifacts.Credentials {
+		add(login.Password)
+	}
+	add(c.HTTPProxy.Password)
+	add(c.HTTPProxy.Address().Secret)
 	c.eachSettings(func(s *Settings) {
 		for _, hop := range append(Jumps{s.SSH}, s.SSH.Jump...) {
 			add(hop.Passphrase)

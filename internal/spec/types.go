@@ -34,8 +34,12 @@ type Cluster struct {
 	Name string `json:"name" required:"true"`
 	// The full Kubernetes version, such as v1.34.3.
 	Kubernetes release.Version `json:"kubernetes" required:"true"`
-	// Local bundles of binaries and images.
+	// Local bundles of binaries, images and charts. Without any, upstream's are downloaded.
 	Bundles []string `json:"bundles,omitempty"`
+	// Where downloads come from, and how they reach the hosts.
+	Artifacts Artifacts `json:"artifacts,omitzero"`
+	// The proxy for downloads.
+	HTTPProxy HTTPProxy `json:"httpProxy,omitzero"`
 	// Versions that stay as given, whatever comes with the Kubernetes version.
 	Versions Versions `json:"versions,omitzero"`
 	// How a change of the Kubernetes version is carried out.
@@ -78,7 +82,7 @@ type Cluster struct {
 	dir string
 }
 
-// Versions pins parts that have versions of their own. Some bundle must have each.
+// Versions pins parts that have versions of their own. With bundles, one of them must have each.
 type Versions struct {
 	// The version of etcd, such as 3.6.17. It never goes back by a minor.
 	Etcd string `json:"etcd,omitempty"`

@@ -75,6 +75,9 @@ func (p *plainProgress) print(verb string, s *plainStep, texts ...string) {
 }
 
 func (s *plainStep) cost(end event.Event) string {
+	if s.bytes > 0 && end.Received {
+		return "(" + elapsedText(end.Seconds) + ", " + Bytes(s.bytes) + ")"
+	}
 	if s.bytes > 0 {
 		return "(" + elapsedText(end.Seconds) + ", " + Bytes(s.bytes) + " sent)"
 	}

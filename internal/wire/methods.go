@@ -258,6 +258,8 @@ type Trial struct {
 	// StopsWith is the error of a program that cannot be told to only check, and
 	// is made to fail right after its checks.
 	StopsWith string `json:"stopsWith,omitempty"`
+	// From, unless nil, is where the host gets the artifact in place of the call's body.
+	From *Origin `json:"from,omitempty"`
 }
 
 // TrialMount is left out if the host lacks its source.

@@ -1,0 +1,107 @@
+package bundle
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+)
+
+// Layout is an image in a bundle. It is read in place: nothing is unpacked.
+type Layout struct {
+	// Named is what the image's name leads to: Manifest, or an index that lists it.
+	Named, Manifest v1.Descriptor
+	// Blobs are the config and the layers.
+	Blobs []v1.Descriptor
+
+	files map[string]*io.SectionReader
+}
+
+// Layout opens an image.
+func (b *Bundle) Layout(a release.Artifact) (*Layout, error) {
+	blob, err := b.Blob(a)
+	if err != nil {
+		return nil, err
+	}
+	l := &Layout{files: map[string]*io.SectionReader{}}
+	if err := l.read(blob); err != nil {
+		return nil, fmt.Errorf("bundle %s: %s: %w", b.Path, a.Item(), err)
+	}
+	return l, nil
+}
+
+func (l *Layout) read(blob *io.SectionReader) error {
+	for archive := tar.NewReader(blob); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		offset, _ := blob.Seek(0, io.SeekCurrent) // asking cannot fail
+		l.files[header.Name] = io.NewSectionReader(blob, offset, header.Size)
+	}
+	var err error
+	if l.Named, err = l.present("index.json"); err != nil {
+		return err
+	}
+	if l.Manifest = l.Named; l.Named.MediaType.IsIndex() {
+		if l.Manifest, err = l.present(blobPrefix + l.Named.Digest.Hex); err != nil {
+			return err
+		}
+	}
+	raw, err := l.Document(l.Manifest)
+	if err != nil {
+		return err
+	}
+	manifest, err := v1.ParseManifest(bytes.NewReader(raw))
+	if err != nil {
+		return err
+	}
+	l.Blobs = append([]v1.Descriptor{manifest.Config}, manifest.Layers...)
+	return nil
+}
+
+// present returns the entry of an index that the archive has.
+func (l *Layout) present(name string) (v1.Descriptor, error) {
+	file, err := l.open(name)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	index, err := v1.ParseIndexManifest(io.LimitReader(file, maxManifestSize))
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	for _, d := range index.Manifests {
+		if l.files[blobPrefix+d.Digest.Hex] != nil {
+			return d, nil
+		}
+	}
+	return v1.Descriptor{}, errors.New("it lacks its manifest")
+}
+
+func (l *Layout) open(name string) (io.Reader, error) {
+	file := l.files[name]
+	if file == nil {
+		return nil, fmt.Errorf("it lacks %s", name)
+	}
+	return io.NewSectionReader(file, 0, file.Size()), nil
+}
+
+// Open returns a new reader of a blob.
+func (l *Layout) Open(d v1.Descriptor) (io.Reader, error) { return l.open(blobPrefix + d.Digest.Hex) }
+
+// Document returns a manifest or an index.
+func (l *Layout) Document(d v1.Descriptor) ([]byte, error) {
+	file, err := l.Open(d)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.LimitReader(file, maxManifestSize))
+}

@@ -1,0 +1,74 @@
+package component
+
+import (
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// Cargo is the images that are no part of a release.
+type Cargo struct {
+	// Addons are the names of the add-ons' images, which any node may come to run.
+	Addons []string
+	// Carried are those that the bundles have, of these and of the file's other images.
+	Carried release.Set
+	// Whole says that a bundle was made to hold them all.
+	Whole bool
+}
+
+// NamedImages lists, by their full names, the images that the file gives a node besides the add-ons' that are passed in.
+func NamedImages(c *spec.Cluster, n spec.Node, addons []string) []string {
+	parts := n.Components
+	images := append([]string{parts.Kubelet.Image}, addons...)
+	if c.Network.KubeProxy != spec.None {
+		images = append(images, c.Components.KubeProxy.Image)
+	}
+	if n.Role == spec.ControlPlane {
+		images = append(images, parts.Etcd.Image, parts.APIServer.Image, parts.ControllerManager.Image, parts.Scheduler.Image)
+	}
+	for _, s := range c.Services {
+		if s.Takes(n) {
+			images = append(images, s.Image)
+		}
+	}
+	for _, p := range c.StaticPods {
+		if p.Takes(n) {
+			pod := p.Manifest.Decode().Spec
+			for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+				images = append(images, container.Image)
+			}
+		}
+	}
+	var names []string
+	for _, image := range images {
+		if full, err := ParseImageName(image); err == nil {
+			names = append(names, full)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// carried lists the named images that the host gets from a bundle.
+func (h Host) carried() release.Set {
+	if h.Cargo == nil || len(h.Cargo.Carried) == 0 || !h.System.Runtime.TakesImages() {
+		return nil
+	}
+	names := NamedImages(h.Cluster, h.Node, h.Cargo.Addons)
+	return slices.DeleteFunc(slices.Clone(h.Cargo.Carried), func(a release.Artifact) bool {
+		return a.Arch != h.System.Arch || !slices.Contains(names, a.Ref())
+	})
+}
+
+// awaitCargo has a process that may run a carried image wait for it.
+func (h Host) awaitCargo(all []Component) {
+	if len(h.carried()) == 0 {
+		return
+	}
+	for i, c := range all {
+		if c.Pulls != "" || c.Runner != nil && c.Runner.Pod {
+			all[i].Needs = append(slices.Clip(c.Needs), Images)
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package spec
+
+// Artifacts says where binaries, images and charts are downloaded from.
+type Artifacts struct {
+	// Sites with upstream's layout, to use in place of upstream's.
+	Mirrors Mirrors `json:"mirrors,omitzero"`
+	// HOST[:PORT][/PATH] of a registry with the images of registry.k8s.io, after http:// if it has no TLS. Hosts keep upstream's names.
+	ImageRepository string `json:"imageRepository,omitempty"`
+	// Logins for mirrors, registries and chart repositories. Docker's configuration is asked about any other registry.
+	Credentials []Credential `json:"credentials,omitempty"`
+	// Their CAs, and the proxy's, besides the system's: a local PEM file, or the PEM text.
+	CACert string `json:"caCert,omitempty"`
+	// Whether the workstation downloads and pushes over SSH, or each host pulls for itself. Default: push.
+	Delivery string `json:"delivery,omitempty" enum:"push,pull"`
+	// A local file that records every digest when it is first seen. A later mismatch is refused.
+	LockFile string `json:"lockFile,omitempty"`
+}
+
+// Pull is the Artifacts.Delivery by which hosts download for themselves.
+const Pull = "pull"
+
+// Mirrors replace the beginning of upstream's URLs.
+type Mirrors struct {
+	// The URL in place of https://dl.k8s.io.
+	Kubernetes string `json:"kubernetes,omitempty"`
+	// The URL in place of https://github.com, for containerd, runc, the CNI plugins and etcd.
+	GitHub string `json:"github,omitempty"`
+}
+
+// Credential is the login for one host.
+type Credential struct {
+	// The HOST or HOST:PORT, as URLs and image names have it.
+	Name string `json:"name" required:"true"`
+	// The user to log in as.
+	Username string `json:"username" required:"true"`
+	// That user's password or token.
+	Password *Secret `json:"password" required:"true"`
+}
+
+// HTTPProxy carries downloads: Slipway's own, and the pulls of its containerd.
+type HTTPProxy struct {
+	// The proxy, such as http://proxy.example.com:3128.
+	URL string `json:"url" required:"true"`
+	// The user to log in to it as.
+	Username string `json:"username,omitempty"`
+	// That user's password.
+	Password *Secret `json:"password,omitempty"`
+	// Names, .domains, addresses and ranges to reach directly. Nodes, pods and Services need no entry.
+	NoProxy []string `json:"noProxy,omitempty"`
+}
