@@ -25,6 +25,8 @@ type File struct {
 	Name       string              `json:"name"`
 	Kubernetes string              `json:"kubernetes"`
 	Bundles    []string            `json:"bundles,omitzero"`
+	Artifacts  Artifacts           `json:"artifacts,omitzero"`
+	HTTPProxy  HTTPProxy           `json:"httpProxy,omitzero"`
 	Versions   Versions            `json:"versions,omitzero"`
 	Upgrade    Upgrade             `json:"upgrade,omitzero"`
 	API        API                 `json:"api,omitzero"`
@@ -270,6 +272,7 @@ type KubeletConfig struct {
 	VolumePluginDir             string            `json:"volumePluginDir,omitzero"`
 	MaxPods                     int               `json:"maxPods,omitzero"`
 	EvictionHard                map[string]string `json:"evictionHard,omitzero"`
+	ImageMinimumGCAge           string            `json:"imageMinimumGCAge,omitzero"`
 	ImageGCHighThresholdPercent int               `json:"imageGCHighThresholdPercent,omitzero"`
 }
 

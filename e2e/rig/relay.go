@@ -8,12 +8,24 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Relay passes connections on to a port on loopback, and can cut them.
 type Relay struct {
 	Port  int
 	conns sync.Map
+	sent  tally
+}
+
+// Sent counts the bytes that have gone toward the port.
+func (relay *Relay) Sent() int64 { return relay.sent.Load() }
+
+type tally struct{ atomic.Int64 }
+
+func (t *tally) Write(p []byte) (int, error) {
+	t.Add(int64(len(p)))
+	return len(p), nil
 }
 
 // StartRelay listens until the test ends.
@@ -26,7 +38,7 @@ func (r *Rig) StartRelay(to int) *Relay {
 		_ = listener.Close()
 		relay.Cut()
 	})
-	pass := func(dst, src net.Conn) {
+	pass := func(dst net.Conn, src io.Reader) {
 		defer dst.Close()
 		_, _ = io.Copy(dst, src)
 	}
@@ -37,7 +49,7 @@ func (r *Rig) StartRelay(to int) *Relay {
 				_ = near.Close()
 			} else {
 				go pass(near, far)
-				go pass(far, near)
+				go pass(far, io.TeeReader(near, &relay.sent))
 			}
 		}
 	}()

@@ -79,6 +79,15 @@ func (c Contents) head() ([]entry, error) {
 	return []entry{bytesEntry(manifestEntry, data), bytesEntry(checksumEntry, checksumLine(data))}, err
 }
 
+// CheckTarget says why no bundle can be written at path, before the work of gathering one.
+func CheckTarget(path string) error {
+	out, err := pendingFile(path)
+	if err != nil {
+		return fmt.Errorf("create bundle %s: %w", path, err)
+	}
+	return out.Cleanup()
+}
+
 // Write makes a bundle at path from blobs that are packed already. It appears whole or not at all.
 func Write(ctx context.Context, path string, c Contents, open func(release.Artifact) (io.ReadCloser, error)) error {
 	if err := write(ctx, path, c, open); err != nil {

@@ -28,11 +28,17 @@ func (b *Bundle) Layout(a release.Artifact) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Layout{files: map[string]*io.SectionReader{}}
-	if err := l.read(blob); err != nil {
+	l, err := ReadLayout(blob)
+	if err != nil {
 		return nil, fmt.Errorf("bundle %s: %s: %w", b.Path, a.Item(), err)
 	}
 	return l, nil
+}
+
+// ReadLayout opens an image's archive.
+func ReadLayout(archive *io.SectionReader) (*Layout, error) {
+	l := &Layout{files: map[string]*io.SectionReader{}}
+	return l, l.read(archive)
 }
 
 func (l *Layout) read(blob *io.SectionReader) error {

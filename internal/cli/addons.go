@@ -1,35 +1,33 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"slices"
+
+	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/addon"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-// chartSource fetches charts from repositories.
-func chartSource(*spec.Cluster) addon.Charts {
-	return func(context.Context, spec.Chart) ([]byte, error) { return nil, errors.New("it cannot be fetched") }
-}
-
 // loadAddons never returns nil without an error, so that a file without any removes them all.
-func loadAddons(ctx context.Context, c *spec.Cluster) ([]addon.Addon, error) {
-	addons, err := addon.Load(ctx, c, chartSource(c))
-	if err != nil {
+func loadAddons(cmd *cobra.Command, c *spec.Cluster) ([]addon.Addon, error) {
+	addons, err := addon.Load(cmd.Context(), c, chartSource(cmd, c))
+	if errors.Is(err, plan.ErrRefused) { // by the lock file
+		return nil, newRedactor(c).error(err)
+	} else if err != nil {
 		return nil, usageError{newRedactor(c).error(err)}
 	}
 	return addons, nil
 }
 
 // withAddons gives a goal the add-ons of its file.
-func withAddons(ctx context.Context, goal *plan.Goal) ([]addon.Addon, error) {
+func withAddons(cmd *cobra.Command, goal *plan.Goal) ([]addon.Addon, error) {
 	if goal.StageOnly || goal.Selector != nil {
 		return nil, nil
 	}
-	addons, err := loadAddons(ctx, goal.Cluster)
+	addons, err := loadAddons(cmd, goal.Cluster)
 	goal.Addons = make([]plan.Addon, len(addons))
 	for i, a := range addons {
 		goal.Addons[i] = plan.Addon{Name: a.Name, Digest: a.Digest, Network: a.Network}
@@ -38,9 +36,9 @@ func withAddons(ctx context.Context, goal *plan.Goal) ([]addon.Addon, error) {
 }
 
 // checkLocalAddons reads all that needs no download.
-func checkLocalAddons(ctx context.Context, c *spec.Cluster) error {
+func checkLocalAddons(cmd *cobra.Command, c *spec.Cluster) error {
 	local := *c
 	local.Addons = slices.DeleteFunc(slices.Clone(c.Addons), func(a spec.Addon) bool { return a.Chart.Remote() })
-	_, err := loadAddons(ctx, &local)
+	_, err := loadAddons(cmd, &local)
 	return err
 }

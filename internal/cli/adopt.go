@@ -140,7 +140,7 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 		if cmd.Flags().Changed("file") {
 			next += " -f " + o.file
 		}
-		fmt.Fprintf(&lists, "Wrote %s. Look it over, list a bundle of %s, then run: %s\n", o.file, found.Cluster.Kubernetes, next)
+		fmt.Fprintf(&lists, "Wrote %s. Look it over, then run: %s\n", o.file, next)
 	}
 	if err != nil {
 		return err

@@ -37,19 +37,19 @@ func newApplyCommand() *cobra.Command {
 					return saved.Check(goal, plan.ClusterID(goal.Cluster, observed), steps)
 				}
 			}
-			goal, supply, err := g.load(o.file)
+			goal, supply, err := g.load(cmd, o.file)
 			if err != nil {
 				return err
 			}
 			defer supply.close()
-			if c.addons, err = withAddons(cmd.Context(), &goal); err != nil {
+			if c.addons, err = withAddons(cmd, &goal); err != nil {
 				return err
 			}
 			name := goal.Cluster.Name
-			c.cluster, c.supply = goal.Cluster, supply
+			c.cluster, c.supply, supply.addons = goal.Cluster, supply, c.addons
 			c.question, c.idle = "Apply this plan to cluster "+name+"?", nothingToDo(name)
 			c.goal = func(_ *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
-				settled, err := g.settle(goal, observed)
+				settled, err := g.settle(goal, observed, supply)
 				return settled, observed, err
 			}
 			c.done = func(took time.Duration) string {

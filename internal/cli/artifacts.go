@@ -2,91 +2,115 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
+	"sync"
 
-	"github.com/slipway-k8s/slipway/internal/bundle"
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/addon"
+	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	supplies "github.com/slipway-k8s/slipway/internal/supply"
+	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
-// supply is every artifact in the listed bundles.
+// supply is a command's source of artifacts. It shows its downloads on stderr.
 type supply struct {
-	catalog release.Catalog
-	// target is what the file's versions come to.
-	target  release.Release
-	bundles []*bundle.Bundle
-	from    map[release.Artifact]*bundle.Bundle
+	*supplies.Supply
+	cmd      *cobra.Command
+	progress func() ui.Progress
+	// addons is nil until they have been loaded.
+	addons []addon.Addon
+	// saved stands in for the hosts' records where they have none, in a restore.
+	saved supplies.Situation
 }
 
-// openSupply reads the bundles' manifests. Every error is a usageError.
-func openSupply(c *spec.Cluster) (*supply, error) {
-	s := &supply{catalog: release.Catalog{}, from: map[release.Artifact]*bundle.Bundle{}}
-	var errs []error
-	var others []string
-	for _, path := range c.Bundles {
-		b, err := bundle.Open(path)
-		if err != nil {
-			errs = append(errs, err)
-			continue
-		}
-		s.bundles, others = append(s.bundles, b), append(others, fmt.Sprintf("\n  %s has %s", path, b.Kubernetes))
-		for _, a := range b.Artifacts {
-			if !slices.Contains(s.catalog[b.Kubernetes], a) {
-				s.catalog[b.Kubernetes], s.from[a] = append(s.catalog[b.Kubernetes], a), b
-			}
-		}
-	}
-	err := errors.Join(errs...)
-	if err == nil && len(s.catalog[c.Kubernetes]) == 0 {
-		err = fmt.Errorf("no bundle has Kubernetes %s%s\n  Make one with slipway bundle create, and list it under bundles", c.Kubernetes, strings.Join(others, ""))
-	}
-	if err == nil {
-		s.target, err = s.catalog.Resolve(c.Kubernetes, c.Versions.Pins())
-	}
-	if err != nil {
-		s.close()
+// openSupply contacts nothing. Every error is a usageError.
+func openSupply(cmd *cobra.Command, c *spec.Cluster, open func(*spec.Cluster, event.Sink) (*supplies.Supply, error)) (*supply, error) {
+	s := &supply{cmd: cmd, progress: sync.OnceValue(func() ui.Progress { return newProgress(cmd, &options{}) })}
+	var err error
+	if s.Supply, err = open(c, func(e event.Event) { s.progress().Event(e) }); err != nil {
 		return nil, usageError{err}
 	}
 	return s, nil
 }
 
 func (s *supply) close() {
-	for _, b := range s.bundles {
-		_ = b.Close() // it was only read
+	s.Close()
+	s.progress().Close()
+}
+
+// chartSource fetches charts from the bundles that exist, the cache, or their repositories.
+func chartSource(cmd *cobra.Command, c *spec.Cluster) addon.Charts {
+	return func(ctx context.Context, chart spec.Chart) ([]byte, error) {
+		s, err := openSupply(cmd, c, supplies.OpenToPack)
+		if err != nil {
+			return nil, err
+		}
+		defer s.close()
+		return s.Chart(ctx, chart)
 	}
 }
 
-// Blob returns the bytes that travel for an artifact.
-func (s *supply) Blob(a release.Artifact) (io.Reader, error) {
-	if s == nil || s.from[a] == nil {
-		return nil, fmt.Errorf("no bundle has %s %s as the cluster has it", a.Name, a.Version)
+// stock gives a goal its artifacts, which depend on the hosts' architectures and records.
+func (s *supply) stock(goal plan.Goal, observed state.Cluster) (plan.Goal, error) {
+	c, now := goal.Cluster, s.saved
+	if applied, _ := observed.Records(c.Name); applied != nil {
+		now.Applied, now.Course = applied, observed.Course(c.Name)
 	}
-	return s.from[a].Blob(a)
+	for _, fact := range observed.Hosts {
+		if h := fact.Get(); h != nil && !slices.Contains(now.Arches, h.System.Arch) {
+			now.Arches = append(now.Arches, h.System.Arch)
+		}
+	}
+	slices.Sort(now.Arches)
+	catalog, target, err := s.Choose(s.cmd.Context(), now)
+	if err == nil {
+		goal.Catalog = catalog
+		goal.Applied, err = plan.NewApplied(c, target.Artifacts)
+	}
+	if err == nil {
+		images, sure := s.addonImages(c)
+		goal.Cargo, err = s.Cargo(images)
+		goal.Cargo.Unsure = !sure
+	}
+	return goal, newRedactor(c).error(err)
 }
 
-// verify checks what the steps will upload, so that a damaged bundle is found
-// before any host changes.
+// addonImages does what it can: a run that leaves add-ons alone must not fail for them.
+func (s *supply) addonImages(c *spec.Cluster) (images []string, sure bool) {
+	addons := s.addons
+	if addons == nil && len(c.Bundles) > 0 {
+		addons, _ = loadAddons(s.cmd, c) // with an error there are none, which is told below
+	}
+	sure = len(addons) == len(c.Addons)
+	for i := range addons {
+		more, err := addon.Images(addons[i : i+1])
+		images, sure = append(images, more...), sure && err == nil
+	}
+	return images, sure
+}
+
+// verify gets ready what the steps will deliver, so that a missing or damaged item is
+// found before any host changes.
 func (s *supply) verify(ctx context.Context, steps []plan.Step) error {
-	needed := map[*bundle.Bundle][]release.Artifact{}
-	seen := map[release.Artifact]bool{}
+	var needed release.Set
 	for _, step := range steps {
 		for _, a := range step.Uploads() {
 			if s == nil {
 				return fmt.Errorf("%s lacks %s: run slipway apply first", step.Node, a.Name)
 			}
-			if !seen[a] {
-				seen[a], needed[s.from[a]] = true, append(needed[s.from[a]], a)
+			if !slices.Contains(needed, a) {
+				needed = append(needed, a)
 			}
 		}
 	}
-	var errs []error
-	for b, artifacts := range needed {
-		errs = append(errs, b.Verify(ctx, artifacts...))
+	if needed == nil {
+		return nil
 	}
-	return errors.Join(errs...)
+	return s.Prepare(ctx, needed)
 }

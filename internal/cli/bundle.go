@@ -1,72 +1,173 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"text/tabwriter"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/bundle"
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	supplies "github.com/slipway-k8s/slipway/internal/supply"
+	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 func newBundleCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "bundle",
-		Short: "Pack the binaries and images of a Kubernetes version into one file",
-		// Without Args and RunE, cobra answers a mistyped verb with exit status 0.
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(newBundleCreateCommand())
+	cmd := &cobra.Command{Use: "bundle", Short: "Carry binaries, images and charts across an air gap in one file"}
+	cmd.AddCommand(newBundleCreateCommand(), newBundleInspectCommand(), newBundleVerifyCommand(), newBundlePushCommand())
 	return cmd
 }
 
-func newBundleCreateCommand() *cobra.Command {
-	var from, to string
-	cmd := &cobra.Command{
-		Use:   "create --from-binaries DIR [--to FILE]",
-		Short: "Make a bundle from a folder of binaries",
-		Long: `Make a bundle from a folder of binaries.
+// bundleOptions are the flags of a command that reads bundles.
+type bundleOptions struct{ options }
 
-Each binary is run once to learn its version. The images are built from the
-binaries and laid out as upstream's. List the file under bundles: in the
-cluster file.`,
-		Example: "  slipway bundle create --from-binaries ./binaries --to k8s-1.34.3",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if from == "" {
-				return usageError{errors.New("name the folder of binaries with --from-binaries DIR")}
-			}
-			source, err := bundle.Scan(cmd.Context(), from)
-			if err != nil {
-				return err
-			}
-			path := cmp.Or(to, bundle.FileName(source.Kubernetes))
-			fmt.Fprintf(cmd.ErrOrStderr(), "Packing Kubernetes %s for %s\n", source.Kubernetes, source.Arch)
-			artifacts, err := bundle.Create(cmd.Context(), source, path)
-			if err != nil {
-				return err
-			}
-			return printBundle(cmd.OutOrStdout(), path, artifacts)
+func (o *bundleOptions) add(cmd *cobra.Command) *cobra.Command {
+	o.addFile(cmd)
+	o.addOutput(cmd)
+	return cmd
+}
+
+// find returns the named bundles, or those of the cluster file. With names, that file is read only if -f is given.
+func (o *bundleOptions) find(cmd *cobra.Command, paths []string) (c *spec.Cluster, _ []string, err error) {
+	if c = new(spec.Cluster); len(paths) == 0 || cmd.Flags().Changed("file") {
+		if c, err = loadCluster(o.file); err != nil {
+			return nil, nil, err
+		}
+	}
+	if len(paths) == 0 {
+		paths = c.Bundles
+	}
+	if len(paths) == 0 {
+		return nil, nil, usageError{fmt.Errorf("name a bundle: %s lists none", o.file)}
+	}
+	return c, paths, nil
+}
+
+// with calls work with all of them open.
+func (o *bundleOptions) with(cmd *cobra.Command, paths []string, work func(*spec.Cluster, []*bundle.Bundle) error) error {
+	c, paths, err := o.find(cmd, paths)
+	if err != nil {
+		return err
+	}
+	bundles := make([]*bundle.Bundle, len(paths))
+	for i, path := range paths {
+		if bundles[i], err = bundle.Open(path); err != nil {
+			return err
+		}
+		defer bundles[i].Close()
+	}
+	return work(c, bundles)
+}
+
+// inspected is what bundle inspect reports.
+type inspected struct {
+	File       string            `json:"file"`
+	Kubernetes []release.Version `json:"kubernetes"`
+	Arches     []string          `json:"architectures"`
+	Items      release.Set       `json:"items"`
+}
+
+func newBundleInspectCommand() *cobra.Command {
+	var o bundleOptions
+	return o.add(&cobra.Command{
+		Use:   "inspect [BUNDLE...]",
+		Short: "List what bundles hold: those named, or the cluster file's",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return o.with(cmd, args, func(_ *spec.Cluster, bundles []*bundle.Bundle) error {
+				var all []inspected
+				for _, b := range bundles {
+					all = append(all, inspected{b.Path, b.Catalog().Versions(), orEmpty(b.Arches()), orEmpty(b.All())})
+				}
+				if o.json() {
+					return printJSON(cmd.OutOrStdout(), all)
+				}
+				for _, b := range all {
+					summary := fmt.Sprintf("%s has Kubernetes %s for %s", b.File, strings.Trim(fmt.Sprint(b.Kubernetes), "[]"), strings.Join(b.Arches, " and "))
+					if err := ui.Items(cmd.OutOrStdout(), b.Items, summary); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
 		},
-	}
-	cmd.Flags().StringVar(&from, "from-binaries", "", "read the binaries from `DIR`")
-	cmd.Flags().StringVar(&to, "to", "", "write the bundle to `FILE` (default ./k8s-VERSION)")
-	return cmd
+	})
 }
 
-func printBundle(w io.Writer, path string, artifacts release.Set) error {
-	const mebibyte = 1 << 20
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	var total int64
-	for _, a := range artifacts {
-		fmt.Fprintf(table, "  %s\t%s\t%s\t%5.1f MiB\n", a.Kind, a.Name, a.Version, float64(a.Blob.Size)/mebibyte)
-		total += a.Blob.Size
-	}
-	fmt.Fprintf(table, "Wrote %s (%.1f MiB)\n", path, float64(total)/mebibyte)
-	return table.Flush()
+// verified is what bundle verify reports.
+type verified struct {
+	File     string   `json:"file"`
+	Intact   bool     `json:"intact"`
+	Problems []string `json:"problems"`
+}
+
+func newBundleVerifyCommand() *cobra.Command {
+	var o bundleOptions
+	return o.add(&cobra.Command{
+		Use:   "verify [BUNDLE...]",
+		Short: "Check every item against its digest; exit with 1 if one is missing or damaged",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			_, paths, err := o.find(cmd, args)
+			if err != nil {
+				return err
+			}
+			var all []verified
+			var errs []error
+			for _, path := range paths {
+				b, err := bundle.Open(path)
+				if err == nil {
+					err = errors.Join(b.Verify(cmd.Context()), b.Close())
+				}
+				result := verified{path, err == nil, []string{}}
+				if err != nil {
+					result.Problems = strings.Split(err.Error(), "\n")
+				} else if !o.json() {
+					fmt.Fprintf(cmd.OutOrStdout(), "%s is intact: %d items\n", path, len(b.All()))
+				}
+				all, errs = append(all, result), append(errs, err)
+			}
+			if o.json() {
+				errs = append(errs, printJSON(cmd.OutOrStdout(), all))
+			}
+			return errors.Join(errs...)
+		},
+	})
+}
+
+func newBundlePushCommand() *cobra.Command {
+	var o bundleOptions
+	return o.add(&cobra.Command{
+		Use:   "push REGISTRY [BUNDLE...]",
+		Short: "Copy the images and charts of bundles to a registry",
+		Long: `Copy the images and charts of bundles to REGISTRY, which is HOST[:PORT][/PATH], after
+http:// if it has no TLS. Each image keeps its path, and charts go under charts/.
+
+Logins come from Docker's configuration, and with CAs and the proxy from the cluster
+file. If bundles are named, that file is read only when -f is given.`,
+		Example: "  slipway bundle push registry.example.com/k8s prod.bundle",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, _, ok := spec.SplitRepository(args[0]); !ok {
+				return usageError{errors.New("name the registry first, as HOST[:PORT][/PATH] with no login in it")}
+			}
+			return o.with(cmd, args[1:], func(c *spec.Cluster, bundles []*bundle.Bundle) error {
+				for _, b := range bundles {
+					if err := b.Verify(cmd.Context()); err != nil {
+						return err
+					}
+				}
+				pushed := []supplies.Pushed{}
+				err := supplies.Push(cmd.Context(), c, bundles, args[0], func(p supplies.Pushed) {
+					if pushed = append(pushed, p); !o.json() {
+						fmt.Fprintln(cmd.OutOrStdout(), ui.Clean(p.As))
+					}
+				})
+				if err == nil && o.json() {
+					return printJSON(cmd.OutOrStdout(), pushed)
+				}
+				return newRedactor(c).error(err)
+			})
+		},
+	})
 }

@@ -122,7 +122,7 @@ func (r *changeRun) pursue(goal plan.Goal, observed state.Cluster) ([]plan.Note,
 		return predicted.Notes, err
 	}
 	if err := r.supply.verify(ctx, predicted.Steps); err != nil {
-		return nil, err
+		return nil, r.secrets.error(err)
 	}
 	diffs := func() []plan.Diff { return maskedDiffs(ctx, r.session, planner, observed, predicted.Steps, r.secrets) }
 	if err := r.approve(r.cmd, predicted, diffs, r.question); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
+	supplies "github.com/slipway-k8s/slipway/internal/supply"
 )
 
 // allowances is the value of --allow.
@@ -56,8 +57,8 @@ func (o *goalOptions) add(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&o.Rejoin, "rejoin", nil, "let a node that was removed come back")
 }
 
-// load reads the cluster file and its bundles. The caller closes the supply.
-func (o *goalOptions) load(file string) (plan.Goal, *supply, error) {
+// load reads the cluster file and its bundles. The caller has the supply stock the goal, and closes it.
+func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *supply, error) {
 	goal := plan.Goal{StageOnly: o.StageOnly, Drain: o.Drain, Adopt: o.Adopt, AllowOutage: o.allow.outage(), AllowDowngrade: o.allow.downgrade(), AllowPruneData: o.allow.pruneData()}
 	err := o.allow.check()
 	if err != nil {
@@ -71,20 +72,12 @@ func (o *goalOptions) load(file string) (plan.Goal, *supply, error) {
 	if goal.Cluster, err = loadCluster(file); err != nil {
 		return goal, nil, err
 	}
-	s, err := openSupply(goal.Cluster)
-	if err != nil {
-		return goal, nil, err
-	}
-	goal.Catalog = s.catalog
-	if goal.Applied, err = plan.NewApplied(goal.Cluster, s.target.Artifacts); err != nil {
-		s.close()
-		return goal, nil, err
-	}
-	return goal, s, nil
+	s, err := openSupply(cmd, goal.Cluster, supplies.Open)
+	return goal, s, err
 }
 
-// settle finds the nodes that the flags name.
-func (o *goalOptions) settle(goal plan.Goal, observed state.Cluster) (plan.Goal, error) {
+// settle finds the nodes that the flags name, and the artifacts.
+func (o *goalOptions) settle(goal plan.Goal, observed state.Cluster, s *supply) (plan.Goal, error) {
 	for _, word := range o.Rejoin {
 		node, err := listedNode(goal.Cluster, observed, word)
 		if err != nil {
@@ -92,7 +85,7 @@ func (o *goalOptions) settle(goal plan.Goal, observed state.Cluster) (plan.Goal,
 		}
 		goal.Rejoin = append(goal.Rejoin, node.IP())
 	}
-	return goal, nil
+	return s.stock(goal, observed)
 }
 
 func listedNode(c *spec.Cluster, observed state.Cluster, word string) (spec.Node, error) {

@@ -128,7 +128,7 @@ func (r imported) text(namedFile bool) string {
 	if namedFile {
 		next += " -f " + r.File
 	}
-	fmt.Fprintf(&text, "Wrote %s from %s's file. Look it over and add bundles, then run: %s\n", r.File, r.Format, next)
+	fmt.Fprintf(&text, "Wrote %s from %s's file. Look it over, then run: %s\n", r.File, r.Format, next)
 	return text.String()
 }
 

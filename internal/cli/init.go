@@ -30,7 +30,8 @@ kind: Cluster
 name: {{scalar .Name}}
 kubernetes: {{scalar .Kubernetes}}
 
-# Binaries and images, from "slipway bundle create". Paths are relative to this file.
+# Upstream's binaries and images are downloaded, unless bundles from
+# "slipway bundle create" are listed. Paths are relative to this file.
 {{- if .Bundles}}
 bundles:
 {{- range .Bundles}}

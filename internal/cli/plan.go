@@ -37,12 +37,12 @@ func newPlanCommand() *cobra.Command {
 }
 
 func (o *planOptions) run(cmd *cobra.Command) error {
-	goal, supply, err := o.load(o.file)
+	goal, supply, err := o.load(cmd, o.file)
 	if err != nil {
 		return err
 	}
 	defer supply.close()
-	addons, err := withAddons(cmd.Context(), &goal)
+	addons, err := withAddons(cmd, &goal)
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,8 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	defer done()
 	session.WatchAddons(addons)
 	observed := session.Observe(cmd.Context())
-	if goal, err = o.settle(goal, observed); err != nil {
+	supply.addons = addons
+	if goal, err = o.settle(goal, observed, supply); err != nil {
 		return err
 	}
 	if goal.Issuers, err = session.Issuers(cmd.Context()); err != nil {

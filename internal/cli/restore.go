@@ -61,7 +61,7 @@ func newRecoverCommand() *cobra.Command {
 			"If it is interrupted, the same command finishes it.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			goal, supply, err := o.goal.load(o.file)
+			goal, supply, err := o.goal.load(cmd, o.file)
 			if err != nil {
 				return err
 			}
@@ -85,7 +85,7 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	if err := o.checkConsent(cmd); err != nil {
 		return err
 	}
-	goal, supply, err := o.goal.load(o.file)
+	goal, supply, err := o.goal.load(cmd, o.file)
 	if err != nil {
 		return err
 	}
@@ -102,6 +102,7 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	}
 	defer verified.Close()
 	fmt.Fprintf(cmd.ErrOrStderr(), "Verified %s, taken %s.\n", ui.Clean(verified.Location), verified.Taken.Local().Format(time.DateTime))
+	supply.saved.Applied, supply.saved.Course = verified.Applied, verified.Course
 	source.Keys, source.Database = verified.Keys, io.NewSectionReader(verified.Database, 0, verified.Snapshot.Size)
 	request := plan.RestoreRequest{Source: "backup " + verified.Snapshot.Digest, Saved: plan.SavedBackup(verified.Identity, verified.Taken, verified.Applied, verified.Roster, verified.Course)}
 	return o.put(cmd, goal, supply, source, func(*engine.Session, state.Cluster) (plan.RestoreRequest, error) { return request, nil })
@@ -152,6 +153,9 @@ func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, s *supply, sour
 			request, err := find(session, observed)
 			if err == nil {
 				err = session.TryVault(cmd.Context())
+			}
+			if err == nil {
+				goal, err = s.stock(goal, observed)
 			}
 			request.Lost, request.Token = o.lost, rand.Text()
 			goal.Restore = request.Settle(goal, observed)

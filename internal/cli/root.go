@@ -80,6 +80,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newAdoptCommand(), newGetCommand(), newReleaseCommand())
 	root.AddCommand(newBackupCommand(), newEtcdCommand())
 	root.AddCommand(newCertsCommand(), newRotateCommand(), newRestoreCommand(), newRecoverCommand())
+	root.AddCommand(newImagesCommand(), newCacheCommand())
 	root.AddCommand(newSSHCommand(), newLogsCommand(), newTunnelCommand())
 	return root
 }

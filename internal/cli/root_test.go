@@ -66,7 +66,7 @@ func TestBadUsageExitsWith3AndContactsNoHost(t *testing.T) {
 	saveBundle(t, "right", "v1.34.3")
 	saveBundle(t, "older", "v1.33.4")
 	saveFile(t, "cluster.yaml", file+"bundles: [older, right]")
-	saveFile(t, "none.yaml", file)
+	saveFile(t, "pull.yaml", file+"bundles: [right]\nartifacts: {delivery: pull}")
 	saveFile(t, "older.yaml", file+"bundles: [older]")
 	saveFile(t, "missing.yaml", file+"bundles: [right, gone]")
 	saveFile(t, "typo.yaml", file+"bundels: [right]")
@@ -104,7 +104,7 @@ func TestBadUsageExitsWith3AndContactsNoHost(t *testing.T) {
 		fmt.Sprint("tunnel --port ", host.Addr().(*net.TCPAddr).Port): "address already in use",
 		"destroy --yes":               "accepts 1 arg",
 		"destroy staging --yes":       `describes cluster "prod", not "staging"`,
-		"apply --yes -f none.yaml":    "no bundle has Kubernetes v1.34.3",
+		"apply --yes -f pull.yaml":    "hosts cannot pull from a bundle",
 		"plan -f older.yaml":          "older has v1.33.4",
 		"apply --yes -f missing.yaml": "gone",
 	} {

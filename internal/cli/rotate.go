@@ -62,7 +62,7 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 			o.request.CAs = append(o.request.CAs, ca)
 		}
 	}
-	goal, supply, err := o.goal.load(o.file)
+	goal, supply, err := o.goal.load(cmd, o.file)
 	if err != nil {
 		return err
 	}
@@ -71,8 +71,9 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 	return o.run(cmd, change{
 		cluster: goal.Cluster, supply: supply, question: "Rotate as planned?", idle: finished + ".",
 		goal: func(_ *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
+			goal, err := supply.stock(goal, observed)
 			goal.Rotate = o.request.Settle(goal, observed)
-			return goal, observed, nil
+			return goal, observed, err
 		},
 		next: func(session *engine.Session, goal plan.Goal) (*plan.Goal, error) { return o.choose(cmd, session, goal) },
 		done: func(took time.Duration) string {

@@ -20,7 +20,7 @@ func newStatusCommand() *cobra.Command {
 			}
 			session, done := connect(cmd, cluster, toContact(cluster))
 			defer done()
-			addons, unreadable := loadAddons(cmd.Context(), cluster)
+			addons, unreadable := loadAddons(cmd, cluster)
 			session.WatchAddons(addons)
 			observed := session.Measure(cmd.Context(), session.Observe(cmd.Context()))
 			status, err := plan.Describe(cluster, observed)

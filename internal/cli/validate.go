@@ -33,7 +33,7 @@ known hosts are not opened, and no host is contacted.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cluster, err := loadCluster(o.file)
 			if err == nil {
-				err = checkLocalAddons(cmd.Context(), cluster)
+				err = checkLocalAddons(cmd, cluster)
 			}
 			v := newValidation(o.file, cluster, err)
 			switch {

@@ -15,6 +15,8 @@ type Cargo struct {
 	Carried release.Set
 	// Whole says that a bundle was made to hold them all.
 	Whole bool
+	// Unsure says that the add-ons may have more images than are listed.
+	Unsure bool
 }
 
 // NamedImages lists, by their full names, the images that the file gives a node besides the add-ons' that are passed in.

@@ -157,7 +157,7 @@ func unreadable(file string, err error) error {
 }
 
 const header = `# Converted from %s by "slipway import". docs/cluster-file.md describes every key.
-# Before the first apply, name a bundle from "slipway bundle create":
+# Without internet access, name a bundle from "slipway bundle create":
 # bundles: [./k8s-VERSION]
 `
 

@@ -10,7 +10,7 @@ import (
 
 var kubeadmReasons = map[string]string{
 	"etcd.external":              "Slipway runs etcd on the control-plane nodes",
-	"imageRepository":            "images come from bundles",
+	"imageRepository":            "set artifacts.imageRepository to download images from there",
 	"localAPIEndpoint":           "it follows from the node's address",
 	"controlPlane":               "it follows from the node's address",
 	"discovery":                  "Slipway joins nodes over SSH",

@@ -57,8 +57,10 @@ func prune(v *view) verdict {
 // spareNamedImages keeps what the file names although no listed bundle has it any more.
 func (v *view) spareNamedImages(h *host, unused map[string]bool) {
 	switch {
-	case v.goal.Catalog == nil:
-		clear(unused) // status, which does not know the add-ons' images
+	case v.goal.Catalog == nil: // status, which does not know the add-ons' images
+		clear(unused)
+	case v.goal.Cargo != nil && v.goal.Cargo.Unsure:
+		maps.DeleteFunc(unused, func(name string, _ bool) bool { return !release.IsPart(name) })
 	case v.goal.Cargo != nil && len(unused) > 0:
 		for _, name := range component.NamedImages(v.goal.Cluster, *h.Node, v.goal.Cargo.Addons) {
 			delete(unused, name)

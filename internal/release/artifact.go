@@ -129,6 +129,14 @@ func (a Artifact) Ref() string {
 	}
 }
 
+// IsPart says whether an image's name is that of some version of a part of a release.
+func IsPart(image string) bool {
+	return slices.ContainsFunc(Images(), func(name string) bool {
+		repository, _, _ := strings.Cut(Artifact{Name: name}.Ref(), ":")
+		return strings.HasPrefix(image, repository+":")
+	})
+}
+
 // Set is the artifacts of one Kubernetes version.
 type Set []Artifact
 

@@ -59,8 +59,8 @@ func (s *Supply) findChart(ctx context.Context, chart spec.Chart) (release.Artif
 	}
 	want.Digest = s.lock.digest(want)
 	entry, err := s.upstream.chart(ctx, chart, want)
-	if err != nil && !s.downloads && !isMismatch(err) {
-		return want, fmt.Errorf("no bundle has the chart %s, and it cannot be downloaded: %w\n  Make the bundle again with slipway bundle create", chart, err)
+	if err != nil && len(s.bundles) > 0 && !isMismatch(err) {
+		return want, fmt.Errorf("no bundle has the chart %s, and it cannot be downloaded: %w", chart, err)
 	}
 	if err != nil {
 		return want, s.lock.explain(err)

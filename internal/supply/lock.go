@@ -90,6 +90,11 @@ func (l *lockFile) admit(artifacts ...release.Artifact) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	now, err := readLock(l.path) // another supply may have added to it
+	if err != nil {
+		return err
+	}
+	l.Digests = now.Digests
 	var refusals []plan.Refusal
 	digests := map[string]string{}
 	for _, a := range artifacts {
@@ -107,7 +112,7 @@ func (l *lockFile) admit(artifacts ...release.Artifact) error {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
-	err := encoder.Encode(lockContent{lockFormat, digests})
+	err = encoder.Encode(lockContent{lockFormat, digests})
 	if err == nil {
 		err = renameio.WriteFile(l.path, []byte(text.String()), 0o644)
 	}

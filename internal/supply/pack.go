@@ -28,9 +28,15 @@ func (s *Supply) outline(o Order) release.Catalog {
 	return outline
 }
 
-// Arches lists the architectures for which the bundles have the file's version.
+// Kubernetes is the file's version.
+func (s *Supply) Kubernetes() release.Version { return s.cluster.Kubernetes }
+
+// Arches lists the architectures of the listed bundles, and without any amd64.
 func (s *Supply) Arches() []string {
-	return bundle.Contents{Artifacts: s.listed[s.cluster.Kubernetes]}.Arches()
+	if len(s.bundles) == 0 {
+		return []string{"amd64"}
+	}
+	return bundle.Contents{Artifacts: s.listed.All()}.Arches()
 }
 
 // ListedImage is an image that a cluster needs.

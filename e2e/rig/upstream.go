@@ -1,0 +1,167 @@
+//go:build e2e
+
+package rig
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/slipway-k8s/slipway/internal/bundle"
+	"github.com/slipway-k8s/slipway/internal/lab"
+	"github.com/slipway-k8s/slipway/internal/supply/supplytest"
+)
+
+// Artifacts is the key artifacts.
+type Artifacts struct {
+	Mirrors         Mirrors      `json:"mirrors,omitzero"`
+	ImageRepository string       `json:"imageRepository,omitzero"`
+	Credentials     []Credential `json:"credentials,omitzero"`
+	CACert          string       `json:"caCert,omitzero"`
+	Delivery        string       `json:"delivery,omitzero"`
+	LockFile        string       `json:"lockFile,omitzero"`
+}
+
+// Mirrors is the key artifacts.mirrors.
+type Mirrors struct {
+	Kubernetes string `json:"kubernetes,omitzero"`
+	GitHub     string `json:"github,omitzero"`
+}
+
+// Credential is an entry of artifacts.credentials.
+type Credential struct {
+	Name     string `json:"name"`
+	Username string `json:"username"`
+	Password Value  `json:"password"`
+}
+
+// HTTPProxy is the key httpProxy.
+type HTTPProxy struct {
+	URL      string `json:"url"`
+	Username string `json:"username,omitzero"`
+	Password Value  `json:"password,omitzero"`
+}
+
+// StartUpstream serves Previous and Kubernetes as upstream would, made of the lab's
+// programs, and has the cluster file take them from there in place of bundles.
+// The step of etcd between them has no image.
+func (r *Rig) StartUpstream() *supplytest.Site {
+	r.Helper()
+	site := supplytest.Start(r.T)
+	site.Publish(supplytest.V133, r.Builds(Previous))
+	site.Publish(supplytest.V134, r.Builds(Kubernetes))
+	site.PublishEtcd("3.5.32", r.Builds(Previous))
+	r.WriteFile("upstream-ca.pem", site.CA)
+	r.WriteFile("upstream-password", supplytest.Password)
+	r.Edit(func(f *File) {
+		f.Bundles, f.Artifacts = nil, Artifacts{
+			Mirrors: Mirrors{site.URL + "/k8s", site.URL + "/github"}, ImageRepository: site.Host + "/k8s", CACert: "upstream-ca.pem",
+			Credentials: []Credential{{site.Host, supplytest.User, Value{File: "upstream-password"}}},
+		}
+	})
+	return site
+}
+
+// WithEmptyCache returns a rig whose Slipway has downloaded nothing.
+func (r *Rig) WithEmptyCache() *Rig { return r.WithEnv("SLIPWAY_CACHE=" + r.newFolder("cache")) }
+
+// Forward lets the host reach a port of this machine's loopback at the same address, through its sshd.
+func (r *Rig) Forward(h Host, address string) {
+	r.Helper()
+	forward := r.command(r.Context(), "ssh", "-F", r.lab.Path(lab.SSHConfigFile), "-N", "-R", address+":"+address, h.Name)
+	r.NoError(forward.Start())
+	r.Cleanup(func() { _ = forward.Wait() }) // the end of the test's context kills it
+	r.Eventually(h.Name+" to reach "+address, func() error { return h.Try("curl", "--insecure", "https://"+address+"/").Err() })
+}
+
+// HelperSize is that of the program which is uploaded to each host.
+func (r *Rig) HelperSize() int64 {
+	r.Helper()
+	info, err := os.Stat(filepath.Join(filepath.Dir(programs.slipway), "slipway-node"))
+	r.NoError(err)
+	return info.Size()
+}
+
+// ImportWorkload gives the host the workload's image as a user would, unpinned.
+func (h Host) ImportWorkload() {
+	h.rig.Helper()
+	h.importWorkload()
+}
+
+// ImageLabels lists the runtime's images with their labels, a line each.
+func (h Host) ImageLabels() string {
+	h.rig.Helper()
+	return h.Run(h.ctr("images", "list")...)
+}
+
+// labBuilds are real for this machine's architecture, and a few bytes for any other.
+type labBuilds struct {
+	rig     *Rig
+	version string
+}
+
+// Builds returns the lab's programs and images of a version. Any other image is the workload's.
+func (r *Rig) Builds(version string) supplytest.Builds { return labBuilds{r, version} }
+
+func (b labBuilds) Program(name, arch string) []byte {
+	if arch != runtime.GOARCH {
+		return supplytest.Fake(b.version).Program(name, arch)
+	}
+	program, err := os.ReadFile(filepath.Join(Binaries(b.version), name))
+	b.rig.NoError(err)
+	return program
+}
+
+func (b labBuilds) Image(name, arch string) (image supplytest.Image) {
+	if arch != runtime.GOARCH {
+		return supplytest.Fake(b.version).Image(name, arch)
+	}
+	workload, err := os.ReadFile(programs.workload)
+	b.rig.NoError(err)
+	archive, source := io.NewSectionReader(bytes.NewReader(workload), 0, int64(len(workload))), b.rig.openBundle(b.version)
+	a, isPart := source.Artifacts.Find(name, arch)
+	if isPart {
+		archive, err = source.Blob(a)
+		b.rig.NoError(err)
+	}
+	layout, err := bundle.ReadLayout(archive)
+	b.rig.NoError(err)
+	for i, d := range layout.Blobs {
+		blob, err := layout.Open(d)
+		b.rig.NoError(err)
+		if i == 0 {
+			image.Config, err = io.ReadAll(blob)
+		} else {
+			var layer []byte
+			layer, err = decompress(blob, d.MediaType)
+			image.Layers = append(image.Layers, layer)
+		}
+		b.rig.NoError(err)
+	}
+	if !isPart { // each name gets an ID of its own
+		image.Config = append([]byte(`{"author":"`+name+`",`), image.Config[1:]...)
+	}
+	return image
+}
+
+func decompress(blob io.Reader, mediaType types.MediaType) ([]byte, error) {
+	if mediaType != types.OCILayerZStd { // the lab has upstream's own images
+		plain, err := gzip.NewReader(blob)
+		if err != nil {
+			return nil, err
+		}
+		return io.ReadAll(plain)
+	}
+	plain, err := zstd.NewReader(blob)
+	if err != nil {
+		return nil, err
+	}
+	defer plain.Close()
+	return io.ReadAll(plain)
+}

@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/addon"
+	"github.com/slipway-k8s/slipway/internal/bundle"
+	"github.com/slipway-k8s/slipway/internal/release"
+	supplies "github.com/slipway-k8s/slipway/internal/supply"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+// orderOptions are the flags that say what a bundle is for.
+type orderOptions struct {
+	options
+	from   string
+	arches []string
+}
+
+var knownArches = []string{"amd64", "arm64"}
+
+func (o *orderOptions) add(cmd *cobra.Command) {
+	o.addFile(cmd)
+	cmd.Flags().StringVar(&o.from, "upgrade-from", "", "also cover this `VERSION`, and every hop from it to the file's")
+}
+
+// load reads the file and its add-ons. The caller closes the supply.
+func (o *orderOptions) load(cmd *cobra.Command) (*supply, supplies.Order, error) {
+	var order supplies.Order
+	c, err := loadCluster(o.file)
+	if err != nil {
+		return nil, order, err
+	}
+	if o.from != "" {
+		if order.From, err = release.ParseVersion(o.from); err == nil {
+			err = order.From.CheckSupported()
+		}
+		if err == nil && order.From.Minor > c.Kubernetes.Minor {
+			err = fmt.Errorf("%s is later than the file's %s", order.From, c.Kubernetes)
+		}
+		if err != nil {
+			return nil, order, usageError{fmt.Errorf("--upgrade-from: %w", err)}
+		}
+	}
+	for _, arch := range o.arches {
+		if !slices.Contains(knownArches, arch) {
+			return nil, order, usageError{fmt.Errorf("--arch %s: use one of %v", arch, knownArches)}
+		}
+	}
+	addons, err := loadAddons(cmd, c)
+	if err != nil {
+		return nil, order, err
+	}
+	if order.AddonImages, err = addon.Images(addons); err != nil {
+		return nil, order, usageError{newRedactor(c).error(err)}
+	}
+	s, err := openSupply(cmd, c, supplies.OpenToPack)
+	if err != nil {
+		return nil, order, err
+	}
+	if order.Arches = slices.Compact(slices.Sorted(slices.Values(o.arches))); len(order.Arches) == 0 {
+		order.Arches = s.Arches()
+	}
+	return s, order, nil
+}
+
+func newBundleCreateCommand() *cobra.Command {
+	var (
+		o            orderOptions
+		binaries, to string
+	)
+	cmd := &cobra.Command{
+		Use:   "create",
+		Short: "Make one file with all that a cluster file needs, or a bundle of your own binaries",
+		Long: `Make one file with the binaries, images and charts that a cluster file needs. They
+come from the bundles that it lists, as far as those exist, and otherwise from
+upstream. No host is contacted. List the file under bundles: in the cluster file.
+
+With --from-binaries no cluster file is read. Each binary is run once to learn its
+version, and the images are built from the binaries and laid out as upstream's.`,
+		Example: "  slipway bundle create --arch amd64,arm64 --upgrade-from v1.33.4 --to prod.bundle\n" +
+			"  slipway bundle create --from-binaries ./binaries --to k8s-1.34.3",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("from-binaries") {
+				return packBinaries(cmd, binaries, to)
+			}
+			return o.pack(cmd, to)
+		},
+	}
+	o.add(cmd)
+	cmd.Flags().StringSliceVar(&o.arches, "arch", nil, "the hosts' architectures (default: those of the listed bundles, or amd64)")
+	offer(cmd, "arch", knownArches...)
+	cmd.Flags().StringVar(&binaries, "from-binaries", "", "read the binaries from `DIR`")
+	cmd.Flags().StringVar(&to, "to", "", "write the bundle to `FILE` (default ./k8s-VERSION)")
+	for _, flag := range []string{"file", "arch", "upgrade-from"} {
+		cmd.MarkFlagsMutuallyExclusive("from-binaries", flag)
+	}
+	return cmd
+}
+
+func (o *orderOptions) pack(cmd *cobra.Command, to string) error {
+	s, order, err := o.load(cmd)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	path := cmp.Or(to, bundle.FileName(s.Kubernetes()))
+	if err := bundle.CheckTarget(path); err != nil {
+		return usageError{err}
+	}
+	contents, leftOut, err := s.Gather(cmd.Context(), order)
+	if err == nil {
+		err = s.Write(cmd.Context(), path, contents)
+	}
+	if err != nil {
+		return err
+	}
+	for _, item := range leftOut {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Warning: there is no", item)
+	}
+	return ui.Items(cmd.OutOrStdout(), contents.All(), "Wrote "+path)
+}
+
+func packBinaries(cmd *cobra.Command, dir, to string) error {
+	if dir == "" {
+		return usageError{errors.New("name the folder of binaries with --from-binaries DIR")}
+	}
+	source, err := bundle.Scan(cmd.Context(), dir)
+	if err != nil {
+		return err
+	}
+	path := cmp.Or(to, bundle.FileName(source.Kubernetes))
+	fmt.Fprintf(cmd.ErrOrStderr(), "Packing Kubernetes %s for %s\n", source.Kubernetes, source.Arch)
+	artifacts, err := bundle.Create(cmd.Context(), source, path)
+	if err != nil {
+		return err
+	}
+	return printBundle(cmd.OutOrStdout(), path, artifacts)
+}
+
+func printBundle(w io.Writer, path string, artifacts release.Set) error {
+	const mebibyte = 1 << 20
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	var total int64
+	for _, a := range artifacts {
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%5.1f MiB\n", a.Kind, a.Name, a.Version, float64(a.Blob.Size)/mebibyte)
+		total += a.Blob.Size
+	}
+	fmt.Fprintf(table, "Wrote %s (%.1f MiB)\n", path, float64(total)/mebibyte)
+	return table.Flush()
+}

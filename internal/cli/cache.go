@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/cache"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+func newCacheCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "cache", Short: "List or prune what has been downloaded"}
+	cmd.AddCommand(newCacheListCommand(), newCachePruneCommand())
+	return cmd
+}
+
+func openCache() (*cache.Cache, error) {
+	root, err := cache.Root()
+	if err != nil {
+		return nil, err
+	}
+	return cache.Open(root)
+}
+
+func newCacheListCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the downloads",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := openCache()
+			if err != nil {
+				return err
+			}
+			defer c.Close()
+			entries := c.Entries()
+			slices.SortFunc(entries, func(a, b cache.Entry) int {
+				return cmp.Or(cmp.Compare(a.Artifact.Item(), b.Artifact.Item()), cmp.Compare(a.Source, b.Source))
+			})
+			if o.json() {
+				return printJSON(cmd.OutOrStdout(), orEmpty(entries))
+			}
+			return ui.Cache(cmd.OutOrStdout(), c.Dir, entries)
+		},
+	}
+	o.addOutput(cmd)
+	return cmd
+}
+
+func newCachePruneCommand() *cobra.Command {
+	var (
+		o   options
+		all bool
+		age time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:   "prune",
+		Short: "Remove the downloads that have not been used for a while",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			before := time.Now().Add(-age)
+			if age < 0 {
+				return usageError{errors.New("--older-than cannot be negative")}
+			} else if all {
+				before = time.Now().AddDate(100, 0, 0) // whatever the clock said when they were used
+			}
+			c, err := openCache()
+			if err != nil {
+				return err
+			}
+			defer c.Close()
+			pruned, err := c.Prune(before)
+			if err != nil {
+				return err
+			}
+			if o.json() {
+				return printJSON(cmd.OutOrStdout(), pruned)
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Removed %d items (%s); %d are left.\n", pruned.Entries, ui.Bytes(pruned.Bytes), len(c.Entries()))
+			return err
+		},
+	}
+	o.addOutput(cmd)
+	cmd.Flags().DurationVar(&age, "older-than", 30*24*time.Hour, "keep what was used within this time")
+	cmd.Flags().BoolVar(&all, "all", false, "keep nothing")
+	cmd.MarkFlagsMutuallyExclusive("older-than", "all")
+	return cmd
+}
