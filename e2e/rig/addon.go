@@ -16,6 +16,7 @@ type Addon struct {
 	Chart        string           `json:"chart,omitzero"`
 	Values       json.RawMessage  `json:"values,omitzero"`
 	SecretValues map[string]Value `json:"secretValues,omitzero"`
+	Images       []string         `json:"images,omitzero"`
 	Timeout      string           `json:"timeout,omitzero"`
 }
 

@@ -88,12 +88,6 @@ func (r *Rig) HelperSize() int64 {
 	return info.Size()
 }
 
-// ImportWorkload gives the host the workload's image as a user would, unpinned.
-func (h Host) ImportWorkload() {
-	h.rig.Helper()
-	h.importWorkload()
-}
-
 // ImageLabels lists the runtime's images with their labels, a line each.
 func (h Host) ImageLabels() string {
 	h.rig.Helper()
