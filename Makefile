@@ -89,6 +89,7 @@ test-long: setup
 	go test -tags long -count=1 -timeout 4h -run Long ./internal/sim
 	go test -tags e2e,long -count=1 -timeout 3h -run Long -v ./internal/etcd/restore ./e2e/...
 
+bench: MORE_PACKAGES := zstd
 bench: setup
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(UPGRADE_VERSIONS)'
 	go run -tags bench ./bench

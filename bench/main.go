@@ -34,6 +34,7 @@ var scenarios = []scenario{
 	{"upgrade", true, measureUpgrade},
 	{"no-change", false, measureNoChange},
 	{"large-bundle", false, measureLargeBundle},
+	{bundleScenario, false, measureBundle},
 	{backupScenario, false, measureBackup},
 }
 

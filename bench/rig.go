@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/bundle"
+	"github.com/slipway-k8s/slipway/internal/cache"
 	"github.com/slipway-k8s/slipway/internal/lab"
 	"github.com/slipway-k8s/slipway/internal/release"
 )
@@ -58,7 +59,7 @@ func (r *rig) open(ctx context.Context) (err error) {
 	if _, err := os.Stat(slipwayProgram); err != nil {
 		return fmt.Errorf("%w; run `make bench` at the top of the checkout", err)
 	}
-	if r.cache, err = findCache(); err != nil {
+	if r.cache, err = cache.Root(); err != nil {
 		return err
 	}
 	// Not in the temporary folder, which may be memory and not a disk.
@@ -83,7 +84,7 @@ func (r *rig) open(ctx context.Context) (err error) {
 }
 
 func (r *rig) needsLab() bool {
-	return slices.ContainsFunc(r.scenarios, func(s scenario) bool { return s.name != backupScenario })
+	return slices.ContainsFunc(r.scenarios, func(s scenario) bool { return s.name != backupScenario && s.name != bundleScenario })
 }
 
 func (r *rig) openBundle(ctx context.Context, v release.Version) (*bundle.Bundle, error) {
@@ -112,14 +113,6 @@ func (r *rig) close(ctx context.Context) error {
 		return fmt.Errorf("%s: %w\n%s", down, err, output)
 	}
 	return os.RemoveAll(r.work)
-}
-
-func findCache() (string, error) {
-	if dir := os.Getenv("SLIPWAY_CACHE"); dir != "" {
-		return filepath.Abs(dir)
-	}
-	base, err := os.UserCacheDir()
-	return filepath.Join(base, "slipway"), err
 }
 
 func (r *rig) labDir() string { return filepath.Join(r.work, "lab") }

@@ -87,7 +87,10 @@ func TestLongOfficial(t *testing.T) {
 	}
 	r.Stage("a host that pulls is sent only the helper", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) {
-			entry.SSH.HostKeys, entry.SSH.Port = []string{strings.TrimSpace(spare.Read("/etc/ssh/ssh_host_ed25519_key.pub"))}, relay.Port
+			known, err := os.ReadFile(f.SSH.KnownHostsFile)
+			r.NoError(err)
+			r.WriteFile("known_hosts", strings.ReplaceAll(string(known), fmt.Sprint("]:", entry.SSH.Port), fmt.Sprint("]:", relay.Port)))
+			entry.SSH.KnownHostsFile, entry.SSH.Port = "known_hosts", relay.Port
 			f.Artifacts.Delivery, f.Nodes = "pull", append(f.Nodes, entry)
 		})
 		site.Break(kubelet, supplytest.Corrupt)

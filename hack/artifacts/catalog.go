@@ -8,7 +8,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
-// The versions of what is downloaded. Those of what is built are in the go.mod
+// The versions of what comes from conda-forge. Those of what is built are in the go.mod
 // files under hack/tools.
 const (
 	cniVersion    = "1.3.0"
@@ -48,7 +48,7 @@ var kubernetesBinaries = []string{
 
 func goTools(c companions) []goTool {
 	const containerd = "github.com/containerd/containerd/v2"
-	return []goTool{
+	return append([]goTool{
 		{
 			name: "containerd",
 			dir:  "hack/tools/containerd",
@@ -77,6 +77,12 @@ func goTools(c companions) []goTool {
 				"etcdctl":    "go.etcd.io/etcd/etcdctl/v3",
 			},
 		},
+	}, imageTools(c)...)
+}
+
+// imageTools are what upstream publishes for Kubernetes only as images.
+func imageTools(c companions) []goTool {
+	return []goTool{
 		{
 			name:     "coredns",
 			dir:      "hack/tools/coredns",

@@ -11,10 +11,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
-// A supplier provides the programs that are downloaded rather than built.
+// A supplier provides the programs of a release, and its bundle.
 type supplier interface {
-	kubernetes(release.Version) (part, error)
-	cniPlugins() part
+	programs(release.Version, companions) ([]part, error)
+	// pack writes the bundle at path. The programs are in folder.
+	pack(ctx context.Context, v release.Version, slipway, folder, path string) error
 	linter() part
 }
 
@@ -22,7 +23,7 @@ func chooseSupplier() supplier {
 	if _, err := exec.LookPath("micromamba"); err == nil {
 		return conda{}
 	}
-	return official{kubernetesURL: "https://dl.k8s.io", githubURL: "https://github.com"}
+	return official{}
 }
 
 // conda supplies conda-forge's builds through micromamba, which checks them.
@@ -30,6 +31,19 @@ type conda struct{}
 
 // newestCondaMinor is the last Kubernetes that conda-forge has. Later ones are built.
 const newestCondaMinor = 34
+
+func (c conda) programs(v release.Version, with companions) ([]part, error) {
+	kubernetes, err := c.kubernetes(v)
+	if err != nil {
+		return nil, err
+	}
+	built, err := toolParts(goTools(with))
+	return append([]part{kubernetes, c.cniPlugins()}, built...), err
+}
+
+func (conda) pack(ctx context.Context, _ release.Version, slipway, folder, path string) error {
+	return command{args: []string{slipway, "bundle", "create", "--from-binaries", folder, "--to", path}}.run(ctx)
+}
 
 func (c conda) kubernetes(v release.Version) (part, error) {
 	if v.Minor > newestCondaMinor {

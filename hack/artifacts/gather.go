@@ -39,7 +39,8 @@ func gather(ctx context.Context, c *cache, slipway string, versions []release.Ve
 }
 
 func gatherRelease(ctx context.Context, c *cache, v release.Version, slipway, packer string) error {
-	parts, err := binaryParts(chooseSupplier(), v)
+	from := chooseSupplier()
+	parts, err := binaryParts(from, v)
 	if err != nil {
 		return err
 	}
@@ -55,9 +56,7 @@ func gatherRelease(ctx context.Context, c *cache, v release.Version, slipway, pa
 	return c.install(ctx, part{
 		name: "bundle-" + name, inputs: inputs, files: []string{name},
 		make: func(ctx context.Context, dir, _ string) error {
-			return command{args: []string{
-				slipway, "bundle", "create", "--from-binaries", filepath.Join(c.dir, folder), "--to", filepath.Join(dir, name),
-			}}.run(ctx)
+			return from.pack(ctx, v, slipway, filepath.Join(c.dir, folder), filepath.Join(dir, name))
 		},
 	}, "bundles")
 }
@@ -67,12 +66,12 @@ func binaryParts(from supplier, v release.Version) ([]part, error) {
 	if err != nil {
 		return nil, err
 	}
-	kubernetes, err := from.kubernetes(v)
-	if err != nil {
-		return nil, err
-	}
-	parts := []part{kubernetes, from.cniPlugins()}
-	for _, tool := range goTools(with) {
+	return from.programs(v, with)
+}
+
+func toolParts(tools []goTool) ([]part, error) {
+	var parts []part
+	for _, tool := range tools {
 		p, err := tool.part()
 		if err != nil {
 			return nil, err

@@ -16,10 +16,10 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"runtime"
 	"syscall"
 
+	downloads "github.com/slipway-k8s/slipway/internal/cache"
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
@@ -61,7 +61,7 @@ func run(ctx context.Context, slipway string, args []string) error {
 		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3 | helm")
 	}
 
-	dir, err := cacheDir()
+	dir, err := downloads.Root()
 	if err != nil {
 		return err
 	}
@@ -86,17 +86,6 @@ func parseVersions(args []string) ([]release.Version, error) {
 		versions = append(versions, v)
 	}
 	return versions, nil
-}
-
-func cacheDir() (string, error) {
-	if dir := os.Getenv("SLIPWAY_CACHE"); dir != "" {
-		return filepath.Abs(dir)
-	}
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		return "", fmt.Errorf("%w: set SLIPWAY_CACHE", err)
-	}
-	return filepath.Join(dir, "slipway"), nil
 }
 
 // command is a program to run, quietly unless it fails.

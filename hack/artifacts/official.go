@@ -1,61 +1,118 @@
 package main
 
 import (
-	"archive/tar"
-	"compress/gzip"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
-	"path"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
-	"time"
 
+	"github.com/slipway-k8s/slipway/internal/bundle"
+	"github.com/slipway-k8s/slipway/internal/download"
+	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/supply"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// official supplies each project's own release, checked against the checksum
-// that is published beside it.
-type official struct{ kubernetesURL, githubURL string }
+// official supplies upstream's own binaries and images, through the code with which
+// Slipway gets them for a cluster file without bundles. Its zero value uses upstream's sites.
+type official struct {
+	from   spec.Artifacts
+	access wire.Access
+}
 
-func (o official) kubernetes(v release.Version) (part, error) {
-	base := fmt.Sprintf("%s/release/%s/bin/linux/%s/", o.kubernetesURL, v, runtime.GOARCH)
+// officialVersions are those that the lab has when it builds them, so that tests meet the same either way.
+func officialVersions(v release.Version) (spec.Versions, error) {
+	with, err := companionsOf(v)
+	errs := []error{err}
+	of := func(tool, module string) string {
+		version, err := requiredVersion(filepath.Join("hack/tools", tool, "go.mod"), module)
+		errs = append(errs, err)
+		return strings.TrimPrefix(version, "v")
+	}
+	versions := spec.Versions{
+		Etcd: of("etcd-"+with.etcd, "go.etcd.io/etcd/server/v3"), Containerd: of("containerd", "github.com/containerd/containerd/v2"),
+		Runc: of("runc", "github.com/opencontainers/runc"), CoreDNS: of("coredns", "github.com/coredns/coredns"),
+	}
+	return versions, errors.Join(errs...)
+}
+
+// programs downloads all that upstream publishes as a program. CoreDNS and pause are built, for the tests that pack their own.
+func (o official) programs(v release.Version, with companions) ([]part, error) {
+	versions, err := officialVersions(v)
+	if err != nil {
+		return nil, err
+	}
+	kubernetes, cni := v.Default(release.Kubelet), v.Default(release.CNIPlugins()[0])
+	built, err := toolParts(imageTools(with))
+	return append([]part{
+		o.part("kubernetes-"+kubernetes, kubernetes, kubernetesBinaries...),
+		o.part("cni-plugins", cni, release.CNIPlugins()...),
+		o.part("containerd", versions.Containerd, release.Containerd, release.ContainerdShim, release.Ctr),
+		o.part("runc", versions.Runc, release.Runc),
+		o.part("etcd-"+with.etcd, versions.Etcd, release.Etcd, release.Etcdctl),
+	}, built...), err
+}
+
+func (o official) part(name, version string, programs ...string) part {
+	sites := release.Sites{Kubernetes: o.from.Mirrors.Kubernetes, GitHub: o.from.Mirrors.GitHub}
 	return part{
-		name: "kubernetes-" + strings.TrimPrefix(v.String(), "v"), inputs: []string{base}, files: kubernetesBinaries,
-		make: func(ctx context.Context, dir, _ string) error {
-			for _, name := range kubernetesBinaries {
-				if err := download(ctx, base+name, filepath.Join(dir, name)); err != nil {
+		name: name, inputs: []string{sites.File(programs[0], version, runtime.GOARCH).URL}, files: programs,
+		make: func(ctx context.Context, dir, work string) error {
+			client := download.New(o.access)
+			defer client.Close()
+			for _, program := range programs {
+				if err := saveProgram(ctx, client, sites.File(program, version, runtime.GOARCH), filepath.Join(dir, program), work); err != nil {
 					return err
 				}
 			}
 			return nil
 		},
-	}, nil
+	}
 }
 
-func (o official) cniPlugins() part {
-	url := fmt.Sprintf("%s/containernetworking/plugins/releases/download/v%s/cni-plugins-linux-%s-v%[2]s.tgz",
-		o.githubURL, cniVersion, runtime.GOARCH)
-	return part{
-		name: "cni-plugins", inputs: []string{url}, files: release.CNIPlugins(),
-		make: func(ctx context.Context, dir, work string) error {
-			archive := filepath.Join(work, path.Base(url))
-			if err := download(ctx, url, archive); err != nil {
-				return err
-			}
-			if err := extract(archive, dir, release.CNIPlugins()); err != nil {
-				return fmt.Errorf("unpack %s: %w", url, err)
-			}
-			return nil
-		},
+// saveProgram leaves the download in work, for the other programs of an archive.
+func saveProgram(ctx context.Context, client *download.Client, from release.File, path, work string) error {
+	checksum, err := client.Checksum(ctx, from.URL, from.Checksums, download.Watcher{})
+	if err != nil {
+		return err
 	}
+	file, err := client.File(ctx, from.URL, checksum, work, download.Watcher{})
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if from.Members == nil {
+		return saveExecutable(path, file)
+	}
+	return download.Unpack(file, []string{filepath.Base(path)}, func(_ string, program io.Reader) error { return saveExecutable(path, program) })
+}
+
+// pack leaves the folder of binaries aside: the bundle has upstream's images.
+func (o official) pack(ctx context.Context, v release.Version, _, _, path string) error {
+	versions, err := officialVersions(v)
+	if err != nil {
+		return err
+	}
+	s, err := supply.OpenToPack(&spec.Cluster{Kubernetes: v, Versions: versions, Artifacts: o.from, Nodes: []spec.Node{{}}}, func(e event.Event) {
+		if e.Kind == event.Started || e.Kind == event.Waiting {
+			fmt.Fprintln(os.Stderr, "  "+e.Message)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	contents, _, err := s.Gather(ctx, supply.Order{Arches: []string{runtime.GOARCH}})
+	if err != nil {
+		return err
+	}
+	return s.Write(ctx, path, bundle.Contents{Kubernetes: v, Artifacts: contents.Artifacts}) // not whole: tests bring images of their own
 }
 
 // linter is built from source, which Go checks against its checksum database.
@@ -66,87 +123,6 @@ func (official) linter() part {
 		make: func(ctx context.Context, dir, _ string) error {
 			return command{env: []string{"GOBIN=" + dir}, args: install}.run(ctx)
 		},
-	}
-}
-
-// download saves url as an executable file and checks it against url.sha256.
-func download(ctx context.Context, url, file string) error {
-	var want []byte
-	err := fetch(ctx, url+".sha256", func(body io.Reader) error {
-		line, err := io.ReadAll(io.LimitReader(body, 4096))
-		if err != nil {
-			return err
-		}
-		// The file's name may follow the checksum.
-		sum, _, _ := strings.Cut(strings.TrimSpace(string(line)), " ")
-		if want, err = hex.DecodeString(sum); err != nil || len(want) != sha256.Size {
-			return errors.New("it holds no SHA-256 checksum")
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return fetch(ctx, url, func(body io.Reader) error {
-		sum := sha256.New()
-		if err := saveExecutable(file, io.TeeReader(body, sum)); err != nil {
-			return err
-		}
-		if got := sum.Sum(nil); !slices.Equal(got, want) {
-			return fmt.Errorf("its SHA-256 is %x, but the published one is %x", got, want)
-		}
-		return nil
-	})
-}
-
-var httpClient = &http.Client{Timeout: 15 * time.Minute}
-
-func fetch(ctx context.Context, url string, read func(io.Reader) error) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := httpClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("download %s: %s", url, response.Status)
-	}
-	if err := read(response.Body); err != nil {
-		return fmt.Errorf("download %s: %w", url, err)
-	}
-	return nil
-}
-
-// extract takes only the named files from the top of a gzipped tar archive, so
-// no name in the archive decides where anything is written.
-func extract(archive, dir string, names []string) error {
-	file, err := os.Open(archive)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	plain, err := gzip.NewReader(file)
-	if err != nil {
-		return err
-	}
-	for r := tar.NewReader(plain); ; {
-		header, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		i := slices.Index(names, path.Clean(header.Name))
-		if i < 0 || header.Typeflag != tar.TypeReg {
-			continue
-		}
-		if err := saveExecutable(filepath.Join(dir, names[i]), r); err != nil {
-			return err
-		}
 	}
 }
 

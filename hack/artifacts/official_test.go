@@ -1,91 +1,77 @@
 package main
 
 import (
-	"archive/tar"
-	"bytes"
-	"compress/gzip"
-	"crypto/sha256"
-	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
-	"testing/fstest"
 
+	"github.com/slipway-k8s/slipway/internal/bundle"
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/supply/supplytest"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 const (
-	kubernetesPath = "release/v1.34.3/bin/linux/" + runtime.GOARCH + "/"
-	cniArchive     = "cni-plugins-linux-" + runtime.GOARCH + "-v" + cniVersion + ".tgz"
-	cniPath        = "containernetworking/plugins/releases/download/v" + cniVersion + "/" + cniArchive
+	kubernetesPath = "/k8s/release/v1.34.3/bin/linux/" + runtime.GOARCH + "/"
+	builds         = supplytest.Fake("official")
 )
 
 var testVersion = release.Version{Major: 1, Minor: 34, Patch: 3}
 
-// newSite lays files out as the official sites do. Each program's content is its name.
-func newSite(plugins ...string) fstest.MapFS {
-	site := fstest.MapFS{}
+// serveUpstream has the versions that the lab asks for.
+func serveUpstream(t *testing.T) (*supplytest.Site, official) {
+	t.Chdir("../..")
+	site, published, versions := supplytest.Start(t), supplytest.V134, must(officialVersions(testVersion))
+	published.Etcd, published.Containerd, published.Runc, published.CoreDNS = versions.Etcd, versions.Containerd, versions.Runc, versions.CoreDNS
+	site.Publish(published, builds)
+	site.PublishEtcd(versions.Etcd, builds)
 	for _, name := range kubernetesBinaries {
-		site[kubernetesPath+name] = &fstest.MapFile{Data: []byte(name)}
-		site[kubernetesPath+name+".sha256"] = &fstest.MapFile{Data: fmt.Appendf(nil, "%x", sha256.Sum256([]byte(name)))}
+		site.Put(kubernetesPath+name, builds.Program(name, runtime.GOARCH))
+		site.Put(kubernetesPath+name+".sha256", []byte(supplytest.Sum(builds.Program(name, runtime.GOARCH))))
 	}
-	var buf bytes.Buffer
-	compressed := gzip.NewWriter(&buf)
-	archive := tar.NewWriter(compressed)
-	for _, name := range plugins {
-		check(archive.WriteHeader(&tar.Header{Name: "./" + name, Size: int64(len(name))}))
-		must(archive.Write([]byte(name)))
-	}
-	check(archive.Close())
-	check(compressed.Close())
-	site[cniPath] = &fstest.MapFile{Data: buf.Bytes()}
-	site[cniPath+".sha256"] = &fstest.MapFile{Data: fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(buf.Bytes()), cniArchive)}
-	return site
-}
-
-func serveSite(t *testing.T, site fstest.MapFS) official {
-	server := httptest.NewServer(http.FileServerFS(site))
-	t.Cleanup(server.Close)
-	return official{kubernetesURL: server.URL, githubURL: server.URL}
+	login := spec.Credential{Name: site.Host, Username: supplytest.User, Password: &spec.Secret{Env: "P"}}
+	c := spec.Cluster{Artifacts: spec.Artifacts{
+		Mirrors: spec.Mirrors{Kubernetes: site.URL + "/k8s", GitHub: site.URL + "/github"}, ImageRepository: site.Host + "/k8s", CACert: site.CA, Credentials: []spec.Credential{login},
+	}}
+	check(c.Resolve("/", spec.Sources{LookupEnv: func(name string) (string, bool) {
+		return map[string]string{"P": supplytest.Password}[name], name == "P"
+	}}))
+	return site, official{c.Artifacts, wire.Access{CAs: site.CA, Logins: map[string]wire.Login{site.Host: {Username: supplytest.User, Password: supplytest.Password}}}}
 }
 
 func TestOfficialDownloads(t *testing.T) {
-	from, c := serveSite(t, newSite(append(release.CNIPlugins(), "dhcp", "../outside")...)), newCache(t)
-	for _, p := range []part{must(from.kubernetes(testVersion)), from.cniPlugins()} {
+	t.Setenv("SLIPWAY_CACHE", t.TempDir())
+	_, from := serveUpstream(t)
+	c := newCache(t)
+	parts := slices.DeleteFunc(must(binaryParts(from, testVersion)), func(p part) bool { return p.files[0] == release.CoreDNS || p.files[0] == release.Pause })
+	for _, p := range parts {
 		check(c.install(t.Context(), p, "out"))
-		if got := must(os.ReadDir(c.parts(p.id()))); len(got) != len(p.files) {
-			t.Errorf("%s holds %v, want only %v", p.name, got, p.files)
+	}
+	for _, name := range slices.Concat(release.Binaries(), kubernetesBinaries, []string{release.Etcd, release.Etcdctl}) {
+		wantInstalled(t, c, name, string(builds.Program(name, runtime.GOARCH)))
+		if mode := must(os.Stat(filepath.Join(c.dir, "out", name))).Mode(); mode&0o100 == 0 {
+			t.Errorf("%s has mode %s", name, mode)
 		}
-		for _, name := range p.files {
-			wantInstalled(t, c, name, name)
-			if mode := must(os.Stat(filepath.Join(c.dir, "out", name))).Mode(); mode&0o100 == 0 {
-				t.Errorf("%s has mode %s", name, mode)
-			}
-		}
+	}
+	path := filepath.Join(t.TempDir(), "bundle")
+	check(from.pack(t.Context(), testVersion, "", "", path))
+	b := must(bundle.Open(path))
+	defer b.Close()
+	pause, _ := b.Artifacts.Find(release.Pause, runtime.GOARCH)
+	if err := b.Verify(t.Context()); err != nil || b.Whole || b.Artifacts.Missing(runtime.GOARCH) != nil || pause.Digest != supplytest.Sum(builds.Image("pause", runtime.GOARCH).Config) {
+		t.Errorf("the bundle has %v (%v)", b.Contents, err)
 	}
 }
 
 func TestABadDownloadInstallsNothing(t *testing.T) {
-	const file = kubernetesPath + "kube-proxy"
-	for want, spoil := range map[string]func(fstest.MapFS){
-		"kube-proxy: its SHA-256 is":             func(s fstest.MapFS) { s[file].Data = []byte("other") },
-		"kube-proxy: 404 Not Found":              func(s fstest.MapFS) { delete(s, file) },
-		"kube-proxy.sha256: 404 Not Found":       func(s fstest.MapFS) { delete(s, file+".sha256") },
-		"kube-proxy.sha256: it holds no SHA-256": func(s fstest.MapFS) { s[file+".sha256"].Data = []byte("<html>") },
-	} {
-		site, c := newSite(), newCache(t)
-		spoil(site)
-		wantError(t, c.install(t.Context(), must(serveSite(t, site).kubernetes(testVersion)), "out"), want)
-		if _, err := os.Stat(filepath.Join(c.dir, "out")); err == nil {
-			t.Errorf("%s: files were installed", want)
-		}
+	site, from := serveUpstream(t)
+	c := newCache(t)
+	site.Break("/kube-proxy", supplytest.Corrupt)
+	wantError(t, c.install(t.Context(), must(binaryParts(from, testVersion))[0], "out"), "kube-proxy: its SHA-256 is")
+	if _, err := os.Stat(filepath.Join(c.dir, "out")); err == nil {
+		t.Error("files were installed")
 	}
-}
-
-func TestAnArchiveWithoutAPluginIsRefused(t *testing.T) {
-	from := serveSite(t, newSite("bridge"))
-	wantError(t, newCache(t).install(t.Context(), from.cniPlugins(), "out"), "did not yield host-local")
 }

@@ -17,7 +17,7 @@ import (
 
 // Programs that go into an image without being an artifact themselves.
 const (
-	etcdctl = "etcdctl"
+	etcdctl = release.Etcdctl
 	nft     = "nft"
 )
 

@@ -81,7 +81,7 @@ func newBundleInspectCommand() *cobra.Command {
 					all = append(all, inspected{b.Path, b.Catalog().Versions(), orEmpty(b.Arches()), orEmpty(b.All())})
 				}
 				if o.json() {
-					return printJSON(cmd.OutOrStdout(), all)
+					return printList(cmd.OutOrStdout(), "bundles", all)
 				}
 				for _, b := range all {
 					summary := fmt.Sprintf("%s has Kubernetes %s for %s", b.File, strings.Trim(fmt.Sprint(b.Kubernetes), "[]"), strings.Join(b.Arches, " and "))
@@ -128,7 +128,7 @@ func newBundleVerifyCommand() *cobra.Command {
 				all, errs = append(all, result), append(errs, err)
 			}
 			if o.json() {
-				errs = append(errs, printJSON(cmd.OutOrStdout(), all))
+				errs = append(errs, printList(cmd.OutOrStdout(), "bundles", all))
 			}
 			return errors.Join(errs...)
 		},
@@ -164,7 +164,7 @@ file. If bundles are named, that file is read only when -f is given.`,
 					}
 				})
 				if err == nil && o.json() {
-					return printJSON(cmd.OutOrStdout(), pushed)
+					return printList(cmd.OutOrStdout(), "pushed", pushed)
 				}
 				return newRedactor(c).error(err)
 			})

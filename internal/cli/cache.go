@@ -44,7 +44,10 @@ func newCacheListCommand() *cobra.Command {
 				return cmp.Or(cmp.Compare(a.Artifact.Item(), b.Artifact.Item()), cmp.Compare(a.Source, b.Source))
 			})
 			if o.json() {
-				return printJSON(cmd.OutOrStdout(), orEmpty(entries))
+				return printJSON(cmd.OutOrStdout(), struct {
+					Folder  string        `json:"folder"`
+					Entries []cache.Entry `json:"entries"`
+				}{c.Dir, orEmpty(entries)})
 			}
 			return ui.Cache(cmd.OutOrStdout(), c.Dir, entries)
 		},

@@ -56,3 +56,8 @@ func printJSON(w io.Writer, v any) error {
 	enc.SetEscapeHTML(false)
 	return enc.Encode(v)
 }
+
+// printList prints an object whose only field is a list.
+func printList[T any](w io.Writer, field string, items []T) error {
+	return printJSON(w, map[string][]T{field: orEmpty(items)})
+}

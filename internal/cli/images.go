@@ -22,7 +22,7 @@ func newImagesCommand() *cobra.Command {
 			defer s.close()
 			images := s.Images(order)
 			if o.json() {
-				return printJSON(cmd.OutOrStdout(), images)
+				return printList(cmd.OutOrStdout(), "images", images)
 			}
 			for _, image := range images {
 				fmt.Fprintln(cmd.OutOrStdout(), image.Name)
