@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -101,6 +102,9 @@ func TestLongOfficial(t *testing.T) {
 		r.Apply().OK()
 		resumed(r, kubelet)
 		resumed(r, proxyLayer)
+		base := r.Builds(rig.Previous).Image("pause", runtime.GOARCH)
+		base.Layers = base.Layers[:1]
+		rig.Equal(r, "the requests for the layer that all images share", len(site.Requests(path.Base(supplytest.Layer("", base)))), 1)
 		onlyTheHelper(r)
 	})
 	r.Stage("hosts pull an upgrade", func(r *rig.Rig) {
@@ -160,7 +164,7 @@ func TestLongAirGap(t *testing.T) {
 	r.Slipway("bundle", "create", "--arch=amd64,arm64", "--upgrade-from="+rig.Previous, "--to=all.bundle").OK()
 	site.Close()
 	r = r.WithEmptyCache()
-	r.Edit(func(f *rig.File) { f.Kubernetes, f.Artifacts = rig.Previous, rig.Artifacts{} })
+	r.Edit(func(f *rig.File) { f.Kubernetes, f.Artifacts, f.Addons[0].Images = rig.Previous, rig.Artifacts{}, nil })
 	r.Slipway("bundle", "verify").Exits(rig.Done, "is intact")
 
 	r.Case("a missing or corrupt item changes no host", func(r *rig.Rig) {
@@ -182,6 +186,16 @@ func TestLongAirGap(t *testing.T) {
 		r.Edit(func(f *rig.File) { f.Nodes = append(f.Nodes, r.Spares()[0]) })
 		r.Lacks("the run", r.Apply().Exits(rig.Done, "spare1  images  upload").Output(), "cp1  images", "cp1  binaries")
 		expectKubelets(r, rig.Previous, rig.Previous)
+	})
+	r.Stage("a layer that a host has does not travel", func(r *rig.Rig) {
+		r.Edit(func(f *rig.File) { f.Addons[0].Images = []string{idle} })
+		sent := map[string]int64{}
+		for line := range strings.Lines(r.Apply("--output=json").OK()) {
+			if e := rig.Decode[rig.Event](r, line); e.Kind == "progress" {
+				sent[e.Node] = e.Bytes
+			}
+		}
+		rig.Equal(r, "whether both were sent the manifest alone", len(sent) == 2 && max(sent[cp.Name], sent[spare.Name]) < 16<<10, true)
 	})
 	r.Stage("an upgrade sends only what is new", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.Kubernetes = rig.Kubernetes })

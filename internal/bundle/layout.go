@@ -3,9 +3,12 @@ package bundle
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -19,7 +22,16 @@ type Layout struct {
 	// Blobs are the config and the layers.
 	Blobs []v1.Descriptor
 
-	files map[string]*io.SectionReader
+	archive *io.SectionReader
+	files   map[string]*io.SectionReader
+	// entries are in the archive's order.
+	entries []span
+}
+
+// span is where an entry lies in an archive, with its header and padding.
+type span struct {
+	name       string
+	start, end int64
 }
 
 // Layout opens an image.
@@ -37,11 +49,13 @@ func (b *Bundle) Layout(a release.Artifact) (*Layout, error) {
 
 // ReadLayout opens an image's archive.
 func ReadLayout(archive *io.SectionReader) (*Layout, error) {
-	l := &Layout{files: map[string]*io.SectionReader{}}
+	l := &Layout{archive: archive, files: map[string]*io.SectionReader{}}
 	return l, l.read(archive)
 }
 
 func (l *Layout) read(blob *io.SectionReader) error {
+	const block = 512
+	var start int64
 	for archive := tar.NewReader(blob); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -52,6 +66,8 @@ func (l *Layout) read(blob *io.SectionReader) error {
 		}
 		offset, _ := blob.Seek(0, io.SeekCurrent) // asking cannot fail
 		l.files[header.Name] = io.NewSectionReader(blob, offset, header.Size)
+		end := (offset + header.Size + block - 1) / block * block
+		l.entries, start = append(l.entries, span{header.Name, start, end}), end
 	}
 	var err error
 	if l.Named, err = l.present("index.json"); err != nil {
@@ -110,4 +126,29 @@ func (l *Layout) Document(d v1.Descriptor) ([]byte, error) {
 		return nil, err
 	}
 	return io.ReadAll(io.LimitReader(file, maxManifestSize))
+}
+
+// Layers lists their hex digests.
+func (l *Layout) Layers() (digests []string) {
+	for _, layer := range l.Blobs[1:] {
+		digests = append(digests, layer.Digest.Hex)
+	}
+	return digests
+}
+
+// Without returns the archive less some layers, for a runtime that has them, and identifies it.
+func (l *Layout) Without(ctx context.Context, layers []string) (io.Reader, release.Blob, error) {
+	rest := func() io.Reader {
+		var pieces []io.Reader
+		var from int64
+		for _, e := range l.entries {
+			if slices.Contains(layers, strings.TrimPrefix(e.name, blobPrefix)) {
+				pieces, from = append(pieces, io.NewSectionReader(l.archive, from, e.start-from)), e.end
+			}
+		}
+		return io.MultiReader(append(pieces, io.NewSectionReader(l.archive, from, l.archive.Size()-from))...)
+	}
+	sum := newDigester()
+	_, err := io.Copy(sum, contextReader{ctx, rest()})
+	return rest(), sum.blob(), err
 }

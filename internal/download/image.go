@@ -92,6 +92,19 @@ func (img *Image) Size() (size int64) {
 	return size
 }
 
+// Layers lists their hex digests.
+func (img *Image) Layers() (digests []string) {
+	for _, layer := range img.layers {
+		digests = append(digests, layer.Digest.Hex)
+	}
+	return digests
+}
+
+// Omit leaves layers out of the image's archive, for a runtime that has them.
+func (img *Image) Omit(digests []string) {
+	img.layers = slices.DeleteFunc(img.layers, func(layer v1.Descriptor) bool { return slices.Contains(digests, layer.Digest.Hex) })
+}
+
 // WriteArchive downloads the layers through dir, and writes the image as an OCI layout in
 // a tar archive, under the name as. Layers stay in dir until the archive is complete.
 func (c *Client) WriteArchive(ctx context.Context, img *Image, as string, out io.Writer, dir string, w Watcher) error {

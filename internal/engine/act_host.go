@@ -51,7 +51,9 @@ func (t *task) deliver(ctx context.Context, a release.Artifact, path string) err
 		}
 		return tell(ctx, t, method, wire.FetchRequest{Artifact: a, Path: path, From: *from})
 	}
-	body, blob, err := t.blobs.Blob(ctx, a)
+	body, blob, err := t.blobs.Blob(ctx, a, func(layers []string) ([]string, error) {
+		return ask(ctx, t.session, t.step.Host, wire.HasLayers, layers, wire.Extras{})
+	})
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func (s *Session) try(ctx context.Context, trial plan.Trial, blobs Blobs) (objec
 	}
 	var extras wire.Extras
 	if trial.From == nil {
-		body, blob, err := blobs.Blob(ctx, trial.Artifact)
+		body, blob, err := blobs.Blob(ctx, trial.Artifact, nil)
 		if err != nil {
 			return "", err
 		}

@@ -21,7 +21,7 @@ type emptyBlobs struct{}
 
 func (emptyBlobs) Origin(context.Context, release.Artifact) (*wire.Origin, error) { return nil, nil }
 
-func (emptyBlobs) Blob(_ context.Context, a release.Artifact) (io.ReadCloser, release.Blob, error) {
+func (emptyBlobs) Blob(_ context.Context, a release.Artifact, _ func([]string) ([]string, error)) (io.ReadCloser, release.Blob, error) {
 	return io.NopCloser(strings.NewReader("")), a.Blob, nil
 }
 

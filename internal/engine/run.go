@@ -26,7 +26,8 @@ type Blobs interface {
 	// Origin returns where the host can pull it, or nil if it is to be sent.
 	Origin(context.Context, release.Artifact) (*wire.Origin, error)
 	// Blob returns the bytes that travel, which may be packed otherwise than the artifact says.
-	Blob(context.Context, release.Artifact) (io.ReadCloser, release.Blob, error)
+	// Unless has is nil, an image comes without the layers that it returns.
+	Blob(ctx context.Context, a release.Artifact, has func(layers []string) ([]string, error)) (io.ReadCloser, release.Blob, error)
 }
 
 // Job is an approved plan to carry out.

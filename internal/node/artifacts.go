@@ -75,6 +75,10 @@ func (r *runtime) importImage(ctx context.Context, namespace string, image relea
 	// After a power loss containerd would otherwise list an image whose files are empty.
 	syncFlag := fmt.Sprint("--sync-fs=", namespace == criNamespace)
 	if _, err := r.ctr(ctx, blob, namespace, "images", "import", "--local", syncFlag, "--label", pinnedLabel, "-"); err != nil {
+		// It may be listed by now, without a layer, and would pass for whole.
+		if ids, _ := r.images(ctx); namespace == criNamespace && ids[image.Ref()] == image.Digest {
+			_, _ = r.ctr(ctx, nil, namespace, "images", "remove", image.Ref()) // the import's is the error to report
+		}
 		return fmt.Errorf("import %s: %w", image.Ref(), err)
 	}
 	if _, err := io.Copy(io.Discard, blob); err != nil {

@@ -82,8 +82,13 @@ func (d *downloads) fetchBinary(ctx context.Context, req wire.FetchRequest, repo
 	return store(req.Artifact.Name, file)
 }
 
-// fetchImage hands load an archive whose every part has been checked against its digest.
-func fetchImage(ctx context.Context, req wire.FetchRequest, report func(string), load func(release.Artifact, io.Reader) error) error {
+func (h *host) fetchImage(ctx context.Context, req wire.FetchRequest, report func(string)) error {
+	return pullArchive(ctx, req, report, &h.cri, func(image release.Artifact, archive io.Reader) error { return h.putImage(ctx, image, archive) })
+}
+
+// pullArchive hands load an archive whose every part has been checked against its
+// digest. It leaves out the layers that the runtime has, unless that is nil.
+func pullArchive(ctx context.Context, req wire.FetchRequest, report func(string), has *runtime, load func(release.Artifact, io.Reader) error) error {
 	if err := os.MkdirAll(downloadsDir, 0o755); err != nil {
 		return err
 	}
@@ -95,6 +100,13 @@ func fetchImage(ctx context.Context, req wire.FetchRequest, report func(string),
 	}
 	if image.ID() != req.Artifact.Digest {
 		return fmt.Errorf("%s has the ID %s, and should have %s", req.From.Source, image.ID(), req.Artifact.Digest)
+	}
+	if has != nil {
+		present, err := has.hasLayers(ctx, image.Layers())
+		if err != nil {
+			return err
+		}
+		image.Omit(present)
 	}
 	archive, err := os.CreateTemp(downloadsDir, "image-")
 	if err != nil {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
-	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -64,6 +63,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.Try.HandleCall(s, func(ctx context.Context, trial wire.Trial, call *wire.Call) (string, error) {
 		return h.try(ctx, trial, call.Body)
 	})
+	wire.HasLayers.Handle(s, h.cri.hasLayers)
 	wire.Survey.Handle(s, surveyHost)
 	wire.Listen.Handle(s, h.listen)
 	wire.Knock.Handle(s, knock)
@@ -84,7 +84,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 		return wire.None{}, h.downloads.fetchBinary(ctx, req, call.Progress)
 	})
 	wire.FetchImage.HandleCall(s, func(ctx context.Context, req wire.FetchRequest, call *wire.Call) (wire.None, error) {
-		return wire.None{}, fetchImage(ctx, req, call.Progress, func(image release.Artifact, archive io.Reader) error { return h.putImage(ctx, image, archive) })
+		return wire.None{}, h.fetchImage(ctx, req, call.Progress)
 	})
 	wire.KeepHelper.Handle(s, action(keepHelper))
 	wire.SetKernel.Handle(s, action(h.setKernel))

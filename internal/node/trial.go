@@ -95,7 +95,7 @@ func (r *runtime) prepareImage(ctx context.Context, dir string, trial wire.Trial
 		return r.importImage(ctx, namespace, image, archive)
 	}
 	if trial.From != nil {
-		return r.ctrLine(namespace, args...), fetchImage(ctx, wire.FetchRequest{Artifact: trial.Artifact, From: *trial.From}, func(string) {}, load)
+		return r.ctrLine(namespace, args...), pullArchive(ctx, wire.FetchRequest{Artifact: trial.Artifact, From: *trial.From}, func(string) {}, nil, load)
 	}
 	return r.ctrLine(namespace, args...), load(trial.Artifact, blob)
 }

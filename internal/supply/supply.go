@@ -137,16 +137,56 @@ func (s *Supply) Origin(ctx context.Context, a release.Artifact) (*wire.Origin, 
 	return s.upstream.origin(ctx, a)
 }
 
-// Blob returns the bytes that travel for an artifact.
-func (s *Supply) Blob(ctx context.Context, a release.Artifact) (io.ReadCloser, release.Blob, error) {
+// Blob returns the bytes that travel for an artifact. Of an image's layers, it leaves
+// out those that has returns, unless that is nil.
+func (s *Supply) Blob(ctx context.Context, a release.Artifact, has func(layers []string) ([]string, error)) (io.ReadCloser, release.Blob, error) {
+	whole, blob, err := s.open(ctx, a)
+	if err != nil || has == nil || a.Kind != release.Image {
+		return whole, blob, err
+	}
+	var present []string
+	layout, err := bundle.ReadLayout(io.NewSectionReader(whole, 0, blob.Size))
+	if err == nil {
+		present, err = has(layout.Layers())
+	}
+	var rest io.Reader = whole
+	if err == nil && len(present) > 0 {
+		rest, blob, err = layout.Without(ctx, present)
+	}
+	if err != nil {
+		whole.Close()
+		return nil, blob, fmt.Errorf("%s: %w", a.Item(), err)
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{rest, whole}, blob, nil
+}
+
+// stored is a blob in the cache or in a bundle.
+type stored interface {
+	io.ReadCloser
+	io.ReaderAt
+}
+
+type inBundle struct{ *io.SectionReader }
+
+func (inBundle) Close() error { return nil }
+
+func (s *Supply) open(ctx context.Context, a release.Artifact) (stored, release.Blob, error) {
 	if b, packed := s.bundled(a.SameContent); b != nil {
 		blob, err := b.Blob(packed)
-		return io.NopCloser(blob), packed.Blob, err
+		return inBundle{blob}, packed.Blob, err
 	}
 	if !s.downloads {
 		return nil, release.Blob{}, notBundled(a)
 	}
-	return s.upstream.blob(ctx, a)
+	entry, err := s.upstream.fetch(ctx, a)
+	if err != nil {
+		return nil, release.Blob{}, err
+	}
+	file, err := s.upstream.cache.Blob(entry.Stored)
+	return file, entry.Stored, err
 }
 
 // atOnce bounds the downloads and the memory for packing them.

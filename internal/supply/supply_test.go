@@ -1,6 +1,7 @@
 package supply
 
 import (
+	"archive/tar"
 	"bytes"
 	"encoding/base64"
 	"errors"
@@ -130,7 +131,7 @@ func TestOfficialArtifactsAreDownloadedOnce(t *testing.T) {
 		t.Fatal(err, missing)
 	}
 	for _, a := range target.Artifacts {
-		body, blob, err := s.Blob(t.Context(), a)
+		body, blob, err := s.Blob(t.Context(), a, nil)
 		check(err)
 		packed := must(io.ReadAll(body))
 		body.Close()
@@ -315,5 +316,26 @@ func TestCharts(t *testing.T) {
 		w.newCache()
 		w.PublishChart("web", "1.2.3+x", []byte("another"))
 		wantError(t, get(chart), "the lock file has")
+	}
+}
+
+func TestALayerThatAHostHasDoesNotTravel(t *testing.T) {
+	w := newWorld(t)
+	s, target, err := w.install(w.cluster(""), amd64)
+	check(err)
+	pause, _ := target.Artifacts.Find(release.Pause, "amd64")
+	layer := supplytest.Gzip(builds.Image(release.Pause, "amd64").Layers[0])
+	for has, files := range map[bool]int{false: 5, true: 4} {
+		body, blob, err := s.Blob(t.Context(), pause, func(layers []string) ([]string, error) { return map[bool][]string{true: layers}[has], nil })
+		check(err)
+		sent := must(io.ReadAll(body))
+		check(body.Close())
+		archive := tar.NewReader(bytes.NewReader(sent))
+		for _, err = archive.Next(); err == nil; _, err = archive.Next() {
+			files--
+		}
+		if bytes.Contains(sent, layer) == has || files != 0 || !errors.Is(err, io.EOF) || blob != (release.Blob{Digest: supplytest.Sum(sent), Size: int64(len(sent))}) {
+			t.Errorf("for a host that has it (%v), the archive is %d files short (%v)", has, files, err)
+		}
 	}
 }

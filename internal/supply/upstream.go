@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"sync"
 	"sync/atomic"
@@ -134,15 +133,6 @@ func (u *upstream) fetch(ctx context.Context, want release.Artifact) (cache.Entr
 		u.intact.Store(want, entry)
 	}
 	return entry, err
-}
-
-func (u *upstream) blob(ctx context.Context, a release.Artifact) (io.ReadCloser, release.Blob, error) {
-	entry, err := u.fetch(ctx, a)
-	if err != nil {
-		return nil, release.Blob{}, err
-	}
-	file, err := u.cache.Blob(entry.Stored)
-	return file, entry.Stored, err
 }
 
 // origin returns nil for an image that no registry has. A host gets only the login that it needs.

@@ -26,6 +26,8 @@ var (
 	// Try asks a program that is not installed what it makes of its settings, and
 	// returns its objection, or "". It carries the artifact's blob as its body.
 	Try = Method[Trial, string]{Name: "try"}
+	// HasLayers returns those of the layers, by their hex digests, that need not be sent with an image.
+	HasLayers = Method[[]string, []string]{Name: "has-layers"}
 	// Dial turns its stream into a TCP connection to the given address.
 	Dial = Method[string, None]{Name: "dial"}
 	// Sign issues a certificate with the CA keys of a control-plane host.
