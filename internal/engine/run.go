@@ -21,9 +21,13 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Blobs gives the bytes that travel for an artifact.
+// Blobs says how an artifact gets to a host.
 type Blobs interface {
-	Blob(release.Artifact) (io.Reader, error)
+	// Origin returns where the host can pull it, or nil if it is to be sent.
+	Origin(context.Context, release.Artifact) (*wire.Origin, error)
+	// Blob returns the bytes that travel, which may be packed otherwise than the artifact says.
+	// Unless has is nil, an image comes without the layers that it returns.
+	Blob(ctx context.Context, a release.Artifact, has func(layers []string) ([]string, error)) (io.ReadCloser, release.Blob, error)
 }
 
 // Job is an approved plan to carry out.

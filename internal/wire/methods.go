@@ -26,6 +26,8 @@ var (
 	// Try asks a program that is not installed what it makes of its settings, and
 	// returns its objection, or "". It carries the artifact's blob as its body.
 	Try = Method[Trial, string]{Name: "try"}
+	// HasLayers returns those of the layers, by their hex digests, that need not be sent with an image.
+	HasLayers = Method[[]string, []string]{Name: "has-layers"}
 	// Dial turns its stream into a TCP connection to the given address.
 	Dial = Method[string, None]{Name: "dial"}
 	// Sign issues a certificate with the CA keys of a control-plane host.
@@ -258,6 +260,8 @@ type Trial struct {
 	// StopsWith is the error of a program that cannot be told to only check, and
 	// is made to fail right after its checks.
 	StopsWith string `json:"stopsWith,omitempty"`
+	// From, unless nil, is where the host gets the artifact in place of the call's body.
+	From *Origin `json:"from,omitempty"`
 }
 
 // TrialMount is left out if the host lacks its source.
