@@ -329,10 +329,10 @@ func (p *Progress) Admit(step Step) error {
 		p.harmless, p.disruptive, p.stages = map[string]int{}, map[string]int{}, map[string]int{}
 	}
 	runs := p.harmless
-	if step.Disruptive() {
+	if step.Disruptive() || step.movesMember() {
 		runs = p.disruptive
 	}
-	if step.Impact == Membership || step.Disruptive() && step.movesMember() {
+	if step.Impact == Membership || step.movesMember() {
 		clear(p.harmless)
 	}
 	limit := 2
