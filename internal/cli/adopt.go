@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/adopt"
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -61,10 +61,7 @@ is never overwritten.`,
 	flags.StringVarP(&o.file, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
 	flags.StringVar(&o.name, "name", "", "the cluster's name (default: kubeadm's clusterName)")
 	flags.StringArrayVar(&o.bundles, "bundle", nil, "the `path` of a bundle of binaries and images")
-	flags.StringVar(&o.ssh.user, "ssh-user", "", "the `user` to log in as (default: the local user)")
-	flags.StringVar(&o.ssh.identity, "ssh-identity", "", "the `path` of the private key to log in with")
-	flags.StringVar(&o.ssh.knownHosts, "ssh-known-hosts", "", "the `path` of the hosts' keys (default: ~/.ssh/known_hosts)")
-	flags.StringVar(&o.ssh.jump, "ssh-jump", "", "`hosts` to go through, joined by commas")
+	o.ssh.add(flags)
 	o.addOutput(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("host"))
 	return cmd
@@ -152,44 +149,8 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 	return err
 }
 
-// surveyor reads a cluster that no file describes.
-type surveyor struct {
-	dialer engine.Dialer
-	route  route
-	// first is the named host's address in the cluster, and inside says that it was reached there.
-	first  netip.Addr
-	inside bool
-	// recorded is the roster, if the named host was reached as it says.
-	recorded *state.Roster
-}
-
-func (s *surveyor) login(r route, addr netip.Addr) spec.SSH {
-	if s.recorded != nil {
-		for _, n := range s.recorded.Nodes {
-			// One that was reached at its own address from outside had a jump host, which is not on record.
-			if n.Address == addr && (s.inside || n.SSHHost != addr.String()) {
-				return r.via(r[:len(r)-1], n.SSHHost, n.SSHPort)
-			}
-		}
-	}
-	return r.to(addr, s.first, s.inside)
-}
-
-func (s *surveyor) node(addr netip.Addr) spec.Node {
-	return spec.Node{Address: spec.Addresses{addr}, Settings: spec.Settings{SSH: s.login(s.route, addr)}}
-}
-
-// connect logs in to the named host alone.
-func (s *surveyor) connect(ctx context.Context) *engine.Session {
-	return engine.Connect(ctx, s.dialer, &spec.Cluster{}, []spec.Node{s.node(s.first)})
-}
-
 func (s *surveyor) survey(ctx context.Context, name string) (adopted, error) {
-	// Until the host has said its address, the zero value stands for it.
-	session := s.connect(ctx)
-	fact := session.ObserveHosts(ctx).Hosts[s.first]
-	session.Close()
-	host := s.route.named().Host
+	fact, host := s.greet(ctx), s.route.named().Host
 	switch h := fact.Get(); {
 	case h == nil:
 		return adopted{}, fmt.Errorf("%s: %w", host, fact.Cause())
@@ -252,32 +213,19 @@ func (s *surveyor) rebuild(ctx context.Context, h *state.Host, name string) (fou
 	if name != "" && name != h.Identity.Cluster {
 		return found, usageError{errors.New("this is Slipway's cluster " + h.Identity.Cluster + ", which cannot be renamed: leave out --name")}
 	}
-	s.first, name = h.Identity.Address, h.Identity.Cluster
-	s.inside = s.route.inside(ctx, s.first)
-	var voters []spec.Node
-	if named := s.route.named(); h.Roster != nil {
-		if slices.ContainsFunc(h.Roster.Nodes, func(n state.RosterNode) bool { return n.SSHHost == named.Host && n.SSHPort == named.Port }) {
-			s.recorded = h.Roster
-		}
-		for _, m := range h.Roster.Voters {
-			voters = append(voters, s.node(m.Address))
-		}
-	}
+	s.orient(ctx, h)
 	session := s.connect(ctx)
 	defer session.Close()
-	session.Add(ctx, voters...)
+	session.Add(ctx, s.voters(h.Roster)...)
 	observed := session.ObserveHosts(ctx)
 	found = adopted{From: "slipway", Result: adopt.Result{NotCarried: []adopt.Finding{}}}
 	found.Notes = []string{"The file has the settings that were last applied. Its groups are new, and its ssh is what adopt was given"}
-	newest, _ := observed.Records(name)
-	source := s.first
 	for addr, fact := range observed.Hosts {
-		if other := fact.Get(); other == nil {
+		if fact.Get() == nil {
 			found.Notes = append(found.Notes, fmt.Sprintf("%s may have a newer record, and cannot be reached: %v", addr, fact.Cause()))
-		} else if newest != nil && other.Applied == newest {
-			source = addr
 		}
 	}
+	source := cmp.Or(observed.AppliedOn(h.Identity.Cluster), s.first)
 	if found.Cluster, err = session.ReadApplied(ctx, source); err != nil {
 		return found, fmt.Errorf("%s: %w", source, err)
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,17 +11,28 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
+
+	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// sshFlags say how adopt logs in.
+// sshFlags say how a command without a cluster file logs in.
 type sshFlags struct{ host, user, identity, knownHosts, jump string }
+
+func (f *sshFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.user, "ssh-user", "", "the `user` to log in as (default: the local user)")
+	flags.StringVar(&f.identity, "ssh-identity", "", "the `path` of the private key to log in with")
+	flags.StringVar(&f.knownHosts, "ssh-known-hosts", "", "the `path` of the hosts' keys (default: ~/.ssh/known_hosts)")
+	flags.StringVar(&f.jump, "ssh-jump", "", "`hosts` to go through, joined by commas")
+}
 
 // route leads to the host that was named: the last of its hops.
 type route []spec.SSH
 
 // routes returns the way as a file in dir should have it, and as this workstation takes it.
-func (f sshFlags) routes(dir string) (written, taken route, err error) {
+func (f *sshFlags) routes(dir string) (written, taken route, err error) {
 	ssh := map[string]string{"user": f.user, "jump": strings.TrimPrefix(f.jump+","+f.host, ",")}
 	for key, path := range map[string]string{"identityFile": f.identity, "knownHostsFile": f.knownHosts} {
 		if ssh[key], err = pathFrom(dir, path); err != nil {
@@ -79,4 +91,60 @@ func (r route) to(addr, first netip.Addr, inside bool) spec.SSH {
 		return r.via(r[:len(r)-1], addr.String(), r.named().Port)
 	}
 	return r.via(r, addr.String(), 22)
+}
+
+// surveyor reads a cluster that no file describes.
+type surveyor struct {
+	dialer engine.Dialer
+	route  route
+	// first is the named host's address in the cluster, and inside says that it was reached there.
+	first  netip.Addr
+	inside bool
+	// recorded is the roster, if the named host was reached as it says.
+	recorded *state.Roster
+}
+
+func (s *surveyor) login(r route, addr netip.Addr) spec.SSH {
+	if s.recorded != nil {
+		for _, n := range s.recorded.Nodes {
+			// One that was reached at its own address from outside had a jump host, which is not on record.
+			if n.Address == addr && (s.inside || n.SSHHost != addr.String()) {
+				return r.via(r[:len(r)-1], n.SSHHost, n.SSHPort)
+			}
+		}
+	}
+	return r.to(addr, s.first, s.inside)
+}
+
+func (s *surveyor) node(addr netip.Addr) spec.Node {
+	return spec.Node{Address: spec.Addresses{addr}, Settings: spec.Settings{SSH: s.login(s.route, addr)}}
+}
+
+// connect logs in to the named host alone.
+func (s *surveyor) connect(ctx context.Context) *engine.Session {
+	return engine.Connect(ctx, s.dialer, &spec.Cluster{}, []spec.Node{s.node(s.first)})
+}
+
+// greet observes the named host. Until that has said its address, the zero value stands for it.
+func (s *surveyor) greet(ctx context.Context) state.Fact[state.Host] {
+	session := s.connect(ctx)
+	defer session.Close()
+	return session.ObserveHosts(ctx).Hosts[s.first]
+}
+
+// orient learns from the named host, one of Slipway's, how the others are reached.
+func (s *surveyor) orient(ctx context.Context, h *state.Host) {
+	s.first = h.Identity.Address
+	s.inside = s.route.inside(ctx, s.first)
+	named := s.route.named()
+	if h.Roster != nil && slices.ContainsFunc(h.Roster.Nodes, func(n state.RosterNode) bool { return n.SSHHost == named.Host && n.SSHPort == named.Port }) {
+		s.recorded = h.Roster
+	}
+}
+
+func (s *surveyor) voters(roster *state.Roster) (nodes []spec.Node) {
+	for _, m := range cmp.Or(roster, &state.Roster{}).Voters {
+		nodes = append(nodes, s.node(m.Address))
+	}
+	return nodes
 }

@@ -1,15 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/backup"
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
@@ -24,10 +25,10 @@ type backupOptions struct {
 func newBackupCommand() *cobra.Command {
 	var o backupOptions
 	cmd := &cobra.Command{
-		Use:   "backup --to DEST --recipient KEY",
+		Use:   "backup [--to DEST --recipient KEY]",
 		Short: "Write a verified, encrypted archive of etcd, the keys and the applied spec",
 		Long: "Write one archive of etcd's data, the cluster's keys and the applied spec. It is verified on a\n" +
-			"control-plane host and then encrypted with age, so only public keys are needed.",
+			"control-plane host and then encrypted with age, so only public keys are needed. The flags default to the file's backup.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
@@ -41,35 +42,34 @@ func newBackupCommand() *cobra.Command {
 	return cmd
 }
 
-func (o *backupOptions) job(cmd *cobra.Command) (job engine.BackupJob, err error) {
+// job takes from the file what the flags leave out. Its keep is only for its own place.
+func (o *backupOptions) job(cmd *cobra.Command, c *spec.Cluster) (job engine.BackupJob, err error) {
+	if cmd.Flags().Changed("keep") && o.keep < 1 {
+		return job, errors.New("--keep must be at least 1; leave it out to keep all")
+	}
+	if !cmd.Flags().Changed("to") {
+		o.to, o.keep = c.BackupPlace(), cmp.Or(o.keep, int(c.Backup.Keep))
+	}
+	if len(o.recipients) == 0 {
+		o.recipients = c.Backup.Recipients
+	}
 	switch {
 	case o.to == "":
 		return job, errors.New("--to is needed: a file, a folder or s3://BUCKET/PREFIX")
 	case len(o.recipients) == 0:
 		return job, errors.New("--recipient is needed: a backup holds the cluster's keys, and is always encrypted. age-keygen makes a key pair")
-	case cmd.Flags().Changed("keep") && o.keep < 1:
-		return job, errors.New("--keep must be at least 1; leave it out to keep all")
 	}
-	if job.Recipients, err = backup.ParseRecipients(o.recipients); err != nil {
-		return job, err
-	}
-	if job.To, err = backup.ParsePlace(o.to); err != nil {
-		return job, err
-	}
-	if job.Keep = o.keep; o.keep > 0 && job.To.Single() {
-		return job, fmt.Errorf("--keep needs a folder or a prefix, and %s names one file; end a folder with a slash", job.To)
-	}
-	return job, nil
+	return engine.NewBackupJob(o.to, o.recipients, o.keep)
 }
 
 func (o *backupOptions) run(cmd *cobra.Command) error {
-	job, err := o.job(cmd)
-	if err != nil {
-		return usageError{err}
-	}
 	cluster, err := loadCluster(o.file)
 	if err != nil {
 		return err
+	}
+	job, err := o.job(cmd, cluster)
+	if err != nil {
+		return usageError{err}
 	}
 	if err := job.To.Prepare(cmd.Context()); err != nil {
 		return err

@@ -4,9 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -144,7 +141,7 @@ func (r *changeRun) pursue(goal plan.Goal, observed state.Cluster) ([]plan.Note,
 	}
 	last, err := r.session.Run(ctx, observed, engine.Job{
 		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: r.supply, Source: r.source,
-		Events: r.secrets.events(func(e event.Event) { progress.Event(e); r.timings.Event(e) }), Redact: r.secrets.Replace, Gate: userGate(r.cluster),
+		Events: r.secrets.events(func(e event.Event) { progress.Event(e); r.timings.Event(e) }), Redact: r.secrets.Replace,
 		Entry: state.Run{ID: rand.Text(), Time: now, Who: whoAmI(), Command: commandLine(r.cmd), Message: r.message, Nodes: changedNodes(predicted.Steps)},
 	})
 	if err != nil {
@@ -212,21 +209,6 @@ func commandLine(cmd *cobra.Command) string {
 		}
 	})
 	return strings.Join(words, " ")
-}
-
-// userGate runs rollout.gate on this machine, without a shell.
-func userGate(c *spec.Cluster) func(context.Context, []string, []string) error {
-	return func(ctx context.Context, command, nodes []string) error {
-		gate := exec.CommandContext(ctx, command[0], command[1:]...)
-		gate.Dir, gate.WaitDelay = c.Dir(), 5*time.Second
-		gate.Env = append(os.Environ(), "SLIPWAY_CLUSTER="+c.Name, "SLIPWAY_NODES="+strings.Join(nodes, ","))
-		out, err := gate.CombinedOutput()
-		if err == nil {
-			return nil
-		}
-		lines := strings.Split(strings.TrimSpace(string(out)), "\n")
-		return fmt.Errorf("%s did not pass before %s: %w\n  %s", command[0], strings.Join(nodes, ", "), err, strings.Join(lines[max(0, len(lines)-12):], "\n  "))
-	}
 }
 
 // recordedGoal aims at the file with the artifacts that the hosts have, for a

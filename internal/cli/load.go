@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/backup"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
@@ -34,6 +35,11 @@ func loadCluster(path string) (*spec.Cluster, error) {
 		return nil, usageError{fileProblems{path, problems}}
 	} else if err != nil {
 		return nil, usageError{err}
+	}
+	if b := cluster.Backup; b.To != "" {
+		if _, err := backup.ParseRecipients(b.Recipients); err != nil {
+			return nil, usageError{fileProblems{path, spec.Problems{{Path: "backup.recipients", Message: err.Error()}}}}
+		}
 	}
 	return cluster, nil
 }

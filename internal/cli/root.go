@@ -81,6 +81,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newBackupCommand(), newEtcdCommand())
 	root.AddCommand(newCertsCommand(), newRotateCommand(), newRestoreCommand(), newRecoverCommand())
 	root.AddCommand(newImagesCommand(), newCacheCommand())
+	root.AddCommand(newRebootCommand(), newRepairCommand(), newQueueCommand(), newServeCommand())
 	root.AddCommand(newSSHCommand(), newLogsCommand(), newTunnelCommand())
 	return root
 }

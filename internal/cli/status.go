@@ -1,19 +1,39 @@
 package cli
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
+type statusOptions struct {
+	options
+	watch    bool
+	interval time.Duration
+}
+
 func newStatusCommand() *cobra.Command {
-	var o options
+	var o statusOptions
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the cluster's health; exit with 2 if something needs attention",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if o.interval < time.Second {
+				return usageError{errors.New("--interval must be at least 1s")}
+			}
 			cluster, err := loadCluster(o.file)
 			if err != nil {
 				return err
@@ -22,19 +42,10 @@ func newStatusCommand() *cobra.Command {
 			defer done()
 			addons, unreadable := loadAddons(cmd, cluster)
 			session.WatchAddons(addons)
-			observed := session.Measure(cmd.Context(), session.Observe(cmd.Context()))
-			status, err := plan.Describe(cluster, observed)
-			if err != nil {
-				return err
+			if o.watch {
+				return o.follow(cmd, session, cluster, unreadable)
 			}
-			certs, _, err := listCertificates(cmd.Context(), session, cluster, observed)
-			status.Attention = append(status.Attention, plan.ServedAilments(certs)...)
-			if unreadable != nil {
-				status.Attention = append(status.Attention, unreadable.Error())
-			}
-			for i, line := range status.Attention {
-				status.Attention[i] = newRedactor(cluster).Replace(line)
-			}
+			status, _, err := readStatus(cmd, session, cluster, unreadable)
 			switch {
 			case err != nil:
 			case o.json():
@@ -50,5 +61,63 @@ func newStatusCommand() *cobra.Command {
 	}
 	o.addFile(cmd)
 	o.addOutput(cmd)
+	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "go on until Ctrl-C, with the queue")
+	cmd.Flags().DurationVar(&o.interval, "interval", 3*time.Second, "how often --watch looks")
 	return cmd
+}
+
+func readStatus(cmd *cobra.Command, session *engine.Session, cluster *spec.Cluster, unreadable error) (plan.Status, state.Queue, error) {
+	observed := session.Measure(cmd.Context(), session.Observe(cmd.Context()))
+	status, err := plan.Describe(cluster, observed)
+	if err != nil {
+		return status, state.Queue{}, err
+	}
+	certs, _, err := listCertificates(cmd.Context(), session, cluster, observed)
+	status.Attention = append(status.Attention, plan.ServedAilments(certs)...)
+	if unreadable != nil {
+		status.Attention = append(status.Attention, unreadable.Error())
+	}
+	return status.Redacted(newRedactor(cluster).Replace), observed.Queue(cluster.Name), err
+}
+
+// follow redraws a terminal. Anywhere else it prints each status that differs from the last.
+func (o *statusOptions) follow(cmd *cobra.Command, session *engine.Session, cluster *spec.Cluster, unreadable error) error {
+	ctx, out := cmd.Context(), cmd.OutOrStdout()
+	fd, live := terminal(out)
+	tick := time.NewTicker(o.interval)
+	defer tick.Stop()
+	for shown := ""; ; session.Redial(ctx) {
+		status, queue, err := readStatus(cmd, session, cluster, unreadable)
+		var text bytes.Buffer
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err != nil:
+			return err
+		case o.json():
+			err = json.NewEncoder(&text).Encode(status)
+		default:
+			err = errors.Join(ui.Status(&text, status), ui.Queue(&text, queue))
+		}
+		now := time.Now().Format(time.DateTime)
+		switch {
+		case err != nil:
+		case live && !o.json() && os.Getenv("TERM") != "dumb":
+			width, height := terminalSize(fd)
+			_, err = io.WriteString(out, ui.Screen(now+"  Ctrl-C ends it\n"+text.String(), width, height))
+		case text.String() == shown:
+		case o.json():
+			_, err = out.Write(text.Bytes())
+		default:
+			_, err = fmt.Fprintf(out, "%s\n%s\n", now, &text)
+		}
+		if shown = text.String(); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick.C:
+		}
+	}
 }

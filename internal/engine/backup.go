@@ -26,6 +26,20 @@ type BackupJob struct {
 	Entry state.Run
 }
 
+// NewBackupJob checks where a backup is to go, and its keys. It contacts nothing.
+func NewBackupJob(to string, recipients []string, keep int) (job BackupJob, err error) {
+	if job.Recipients, err = backup.ParseRecipients(recipients); err != nil {
+		return job, err
+	}
+	if job.To, err = backup.ParsePlace(to); err != nil {
+		return job, err
+	}
+	if job.Keep = keep; keep > 0 && job.To.Single() {
+		return job, fmt.Errorf("--keep needs a folder or a prefix, and %s names one file; end a folder with a slash", job.To)
+	}
+	return job, nil
+}
+
 // Backup streams a verified snapshot and the keys from one host into an archive.
 // It needs the lock. If only the retention fails, the entry is returned too.
 func (s *Session) Backup(ctx context.Context, job BackupJob) (saved backup.Entry, retention backup.Retention, _ error) {

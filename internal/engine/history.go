@@ -54,12 +54,12 @@ func (s *Session) History(ctx context.Context, observed state.Cluster) ([]state.
 
 // record gives every control-plane host the whole history, so that it outlives
 // any of them. A run does not fail for want of its entry. It returns the history.
-func (s *Session) record(ctx context.Context, observed state.Cluster, entry state.Run) []state.Run {
+func (s *Session) record(ctx context.Context, observed state.Cluster, entries ...state.Run) []state.Run {
 	past, err := s.History(ctx, observed)
 	if err != nil {
 		return nil
 	}
-	runs := state.MergeHistory(past, []state.Run{entry})
+	runs := state.MergeHistory(past, entries)
 	s.each(func(c *connection) {
 		if s.keepsHistory(c, observed) {
 			_, _ = wire.PutHistory.Call(ctx, c.client, runs)

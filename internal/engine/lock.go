@@ -62,13 +62,32 @@ func (s *Session) tryLock(ctx context.Context, self state.Holder) string {
 		}
 	})
 	if obstacle != "" {
-		s.each(func(c *connection) {
-			if c.err == nil {
-				_, _ = wire.Unlock.Call(ctx, c.client, wire.None{}) // a dead connection has no lock
-			}
-		})
+		s.Unlock(ctx)
 	}
 	return obstacle
+}
+
+// TryLock is Lock without waiting.
+func (s *Session) TryLock(ctx context.Context, self state.Holder) error {
+	s.holder = self
+	if obstacle := s.tryLock(ctx, self); obstacle != "" {
+		return fmt.Errorf("%w: %s", ErrLocked, obstacle)
+	}
+	return nil
+}
+
+// Unlock gives the locks back, and keeps the connections.
+func (s *Session) Unlock(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	defer cancel()
+	s.each(func(c *connection) {
+		if c.err != nil {
+			return
+		}
+		if _, err := wire.Unlock.Call(ctx, c.client, wire.None{}); err != nil {
+			_ = c.client.Close() // which ends its lock too
+		}
+	})
 }
 
 func (c *connection) heldBy(other state.Holder) string {

@@ -37,14 +37,20 @@ func (s *Session) ReadLog(ctx context.Context, addr netip.Addr, req wire.LogRequ
 	return err
 }
 
+// ReadRecord returns the applied spec of a control-plane host, whole.
+func (s *Session) ReadRecord(ctx context.Context, addr netip.Addr) (*state.Applied, error) {
+	applied, err := ask(ctx, s, addr, wire.ReadApplied, wire.None{}, wire.Extras{})
+	if err == nil && applied == nil {
+		err = errors.New("it has no cluster file on record")
+	}
+	return applied, err
+}
+
 // ReadApplied returns the cluster file that a control-plane host has on record.
 func (s *Session) ReadApplied(ctx context.Context, addr netip.Addr) (*spec.Cluster, error) {
-	applied, err := ask(ctx, s, addr, wire.ReadApplied, wire.None{}, wire.Extras{})
+	applied, err := s.ReadRecord(ctx, addr)
 	if err != nil {
 		return nil, err
-	}
-	if applied == nil {
-		return nil, errors.New("it has no cluster file on record")
 	}
 	return spec.ParseRecord(applied.Spec)
 }

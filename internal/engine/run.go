@@ -38,8 +38,6 @@ type Job struct {
 	Events   event.Sink
 	// Source is nil except in a restore.
 	Source *Source
-	// Gate runs rollout.gate for a batch of nodes.
-	Gate func(ctx context.Context, command, nodes []string) error
 	// Redact hides secrets in an error that is to be stored on hosts.
 	Redact func(string) string
 	// Entry goes into the history, with its nodes and result filled in.
@@ -61,6 +59,7 @@ type run struct {
 
 	running  map[int]*task
 	done     []plan.Step
+	timed    []state.StepTime
 	touched  map[string]bool
 	outcomes chan outcome
 	started  int
@@ -109,7 +108,7 @@ func (r *run) conclude(ctx context.Context, entry state.Run, err error) {
 	defer cancel()
 	entry.Result, entry.Seconds = state.Succeeded, time.Since(entry.Time).Round(100*time.Millisecond).Seconds()
 	maps.DeleteFunc(r.touched, func(node string, changed bool) bool { return node == "" || !changed })
-	entry.Nodes = slices.Sorted(maps.Keys(r.touched))
+	entry.Nodes, entry.Steps = slices.Sorted(maps.Keys(r.touched)), r.timed
 	if err != nil {
 		entry.Result = state.Failed
 		entry.Error, _, _ = strings.Cut(r.Redact(err.Error()), "\n")
@@ -227,6 +226,7 @@ func (r *run) start(ctx context.Context, step plan.Step, alone bool) {
 func (r *run) collect(o outcome) bool {
 	step := o.task.step
 	delete(r.running, o.task.id)
+	r.timed = append(r.timed, state.StepTime{Node: step.Node, What: r.Redact(step.Component + ": " + step.Reason), Seconds: o.task.took.Round(10 * time.Millisecond).Seconds()})
 	r.fresh = o.whole
 	if o.err == nil {
 		r.done = append(r.done, step)
@@ -239,7 +239,7 @@ func (r *run) collect(o outcome) bool {
 	_, rejected := errors.AsType[swapFailure](o.err)
 	switch {
 	case rejected:
-		r.halted = true
+		r.halted = r.halted || r.Planner.Halts(step)
 	case o.task.paused:
 		return true
 	case errors.Is(o.err, wire.ErrConnectionLost) || len(r.session.cut()) > 0:

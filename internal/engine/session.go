@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,6 +46,12 @@ type Session struct {
 	addons []addon.Addon
 	// holder is who took the locks.
 	holder state.Holder
+	// focus, unless nil, has the only hosts that are observed and locked.
+	focus []netip.Addr
+	// turns counts the queue's steps.
+	turns int
+	// logins has a slot for each that Redial may have under way.
+	logins chan struct{}
 }
 
 // connection has a client, or the reason why it has none.
@@ -52,12 +59,15 @@ type connection struct {
 	node   spec.Node
 	client *wire.Client
 	err    error
+	// dialing is nil unless Redial has a login under way, which it does not begin before restsUntil.
+	dialing    chan dialed
+	restsUntil time.Time
 }
 
 // Connect logs in to the given nodes. One that fails becomes an unknown fact,
 // not an error.
 func Connect(ctx context.Context, dialer Dialer, cluster *spec.Cluster, nodes []spec.Node) *Session {
-	s := &Session{cluster: cluster, dialer: dialer, hosts: map[netip.Addr]*connection{}}
+	s := &Session{cluster: cluster, dialer: dialer, hosts: map[netip.Addr]*connection{}, logins: make(chan struct{}, maxLogins)}
 	s.vault = sync.OnceValues(s.openVault)
 	s.Add(ctx, nodes...)
 	return s
@@ -81,7 +91,7 @@ func (s *Session) Add(ctx context.Context, nodes ...spec.Node) {
 func (s *Session) Close() {
 	s.gateway.close()
 	s.each(func(c *connection) {
-		if c.err == nil {
+		if c.abandonDial(); c.err == nil {
 			_ = c.client.Close() // the helper exits whether or not it hears this
 		}
 	})
@@ -91,12 +101,19 @@ func (s *Session) each(fn func(*connection)) {
 	var group errgroup.Group
 	group.SetLimit(maxLogins)
 	for _, c := range s.hosts {
+		if !s.looksAt(c) {
+			continue
+		}
 		group.Go(func() error {
 			fn(c)
 			return nil
 		})
 	}
 	_ = group.Wait() // none returns an error
+}
+
+func (s *Session) looksAt(c *connection) bool {
+	return s.focus == nil || slices.Contains(s.focus, c.node.IP())
 }
 
 func (s *Session) client(addr netip.Addr) (*wire.Client, error) {

@@ -38,9 +38,9 @@ func partOf(action plan.Action) event.Part {
 	switch action.(type) {
 	case plan.PutBinary, plan.PutImage:
 		return event.PartUpload
-	case plan.DrainNode:
+	case plan.DrainNode, plan.Evict:
 		return event.PartDrain
-	case plan.Swap, plan.RemovePods:
+	case plan.Swap, plan.RemovePods, plan.Quiesce:
 		return event.PartStop
 	}
 	return ""

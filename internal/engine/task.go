@@ -26,7 +26,6 @@ type task struct {
 	events  event.Sink
 	blobs   Blobs
 	source  *Source
-	gate    func(ctx context.Context, command, nodes []string) error
 	via     servers
 	// addresses has each host's address by the name of its node.
 	addresses map[string]netip.Addr
@@ -41,11 +40,12 @@ type task struct {
 	// sent of total bytes have been uploaded.
 	sent, total int64
 	watch       stopwatch
+	took        time.Duration
 }
 
 func (r *run) newTask(id int, step plan.Step) *task {
-	t := &task{id: id, step: step, session: r.session, events: r.Events, blobs: r.Blobs, source: r.Source, gate: r.Gate, contents: map[string][]byte{}}
-	if step.ChangesCluster() {
+	t := &task{id: id, step: step, session: r.session, events: r.Events, blobs: r.Blobs, source: r.Source, contents: map[string][]byte{}}
+	if step.ChangesCluster() || step.OfQueue() {
 		t.via, t.addresses = r.session.serving(r.state).lastResort(step.Host), map[string]netip.Addr{}
 		_, roster := r.state.Records(r.session.cluster.Name)
 		for addr, c := range r.session.hosts {
@@ -76,7 +76,8 @@ func (t *task) report(work func() error) error {
 	began := time.Now()
 	t.emit(event.Event{Kind: event.Started, Message: t.step.Reason})
 	err := work()
-	end := event.Event{Kind: event.Done, Message: t.step.Reason, Seconds: time.Since(began).Seconds(), Parts: t.watch.stop()}
+	t.took = time.Since(began)
+	end := event.Event{Kind: event.Done, Message: t.step.Reason, Seconds: t.took.Seconds(), Parts: t.watch.stop()}
 	if err != nil {
 		end.Kind, end.Message = event.Failed, err.Error()
 	}
@@ -214,7 +215,7 @@ func (t *task) act(ctx context.Context, action plan.Action) error {
 func (t *task) actOnCluster(ctx context.Context, action plan.Action) error {
 	switch a := action.(type) {
 	case plan.RunGate:
-		return t.gate(ctx, a.Command, a.Nodes)
+		return runGate(ctx, t.session.cluster, a)
 	case plan.ApplyObjects:
 		return t.applyObjects(ctx, a)
 	case plan.ApplyAddon:
@@ -246,6 +247,6 @@ func (t *task) actOnCluster(ctx context.Context, action plan.Action) error {
 	case plan.RemoveMember:
 		return t.removeMember(ctx, a)
 	default:
-		return t.actOnKeys(ctx, action)
+		return t.actOnQueue(ctx, action)
 	}
 }

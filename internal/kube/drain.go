@@ -80,11 +80,11 @@ func (c *Client) Evict(ctx context.Context, node string) (string, error) {
 	for i := range pods {
 		if pod := &pods[i]; pod.DeletionTimestamp == nil {
 			group.Go(func() error {
-				why, err := c.evict(ctx, pod)
+				why, err := c.evict(ctx, pod, nil)
 				mu.Lock()
 				defer mu.Unlock()
 				if why != "" {
-					blocked = append(blocked, fmt.Sprintf("pod %s/%s cannot be evicted: %s", pod.Namespace, pod.Name, why))
+					blocked = append(blocked, why)
 				}
 				return err
 			})
@@ -102,12 +102,33 @@ func (c *Client) Evict(ctx context.Context, node string) (string, error) {
 	return fmt.Sprintf("%s (and %d more pods)", blocked[0], len(blocked)-1), nil
 }
 
+// TryEvictions says why the API would not evict one of a node's pods, or "". It evicts none.
+func (c *Client) TryEvictions(ctx context.Context, node string) (why string, _ error) {
+	pods, err := c.evictable(ctx, node)
+	for i := 0; i < len(pods) && why == "" && err == nil; i++ {
+		why, err = c.evict(ctx, &pods[i], []string{metav1.DryRunAll})
+	}
+	return why, err
+}
+
+// RunningJob names a Job that has a pod on a node, or is "".
+func (c *Client) RunningJob(ctx context.Context, node string) (string, error) {
+	pods, err := c.evictable(ctx, node)
+	for i := range pods {
+		if owner := metav1.GetControllerOf(&pods[i]); owner != nil && owner.Kind == "Job" {
+			return pods[i].Namespace + "/" + owner.Name, nil
+		}
+	}
+	return "", err
+}
+
 // evict returns the API's reason for not evicting the pod yet.
-func (c *Client) evict(ctx context.Context, pod *corev1.Pod) (string, error) {
+func (c *Client) evict(ctx context.Context, pod *corev1.Pod, dryRun []string) (string, error) {
+	refused := fmt.Sprintf("pod %s/%s cannot be evicted: ", pod.Namespace, pod.Name)
 	body, err := json.Marshal(policyv1.Eviction{
 		TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
 		ObjectMeta:    metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace},
-		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID)), DryRun: dryRun},
 	})
 	if err != nil {
 		return "", err
@@ -115,13 +136,13 @@ func (c *Client) evict(ctx context.Context, pod *corev1.Pod) (string, error) {
 	err = c.rest.Post().AbsPath("/api/v1/namespaces", pod.Namespace, "pods", pod.Name, "eviction").
 		SetHeader("Content-Type", "application/json").MaxRetries(0).Body(body).Do(ctx).Error()
 	if cause, found := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); found {
-		return cause.Message, nil
+		return refused + cause.Message, nil
 	}
 	switch refusal, answered := errors.AsType[*apierrors.StatusError](err); {
 	case apierrors.IsNotFound(err) || apierrors.IsConflict(err):
 		return "", nil // it is gone, or another pod has its name
 	case answered:
-		return refusal.Error(), nil // a webhook, or two budgets that overlap
+		return refused + refusal.Error(), nil // a webhook, or two budgets that overlap
 	}
 	return "", err
 }

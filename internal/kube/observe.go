@@ -152,7 +152,7 @@ func (c *Client) ObserveHealth(ctx context.Context) (*state.API, error) {
 }
 
 func describeNode(n *corev1.Node) state.Node {
-	node := state.Node{Version: n.Status.NodeInfo.KubeletVersion, Problem: "it has reported no status", Marks: marksOf(n)}
+	node := state.Node{Version: n.Status.NodeInfo.KubeletVersion, BootID: n.Status.NodeInfo.BootID, Problem: "it has reported no status", Marks: marksOf(n)}
 	node.CordonedBySlipway = metav1.HasAnnotation(n.ObjectMeta, cordonAnnotation)
 	for _, address := range n.Status.Addresses {
 		if addr, err := netip.ParseAddr(address.Address); err == nil && address.Type == corev1.NodeInternalIP && !node.Address.IsValid() {
@@ -161,6 +161,7 @@ func describeNode(n *corev1.Node) state.Node {
 	}
 	for _, condition := range n.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
+			node.Since = condition.LastTransitionTime.Time
 			if node.Ready, node.Problem = condition.Status == corev1.ConditionTrue, condition.Message; node.Ready {
 				node.Problem = ""
 			}

@@ -48,6 +48,7 @@ func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
 	facts.Binaries, facts.EtcdData = storedBinaries(), hasEtcdData()
 	facts.Snapshots, facts.Disks = storedSnapshots(), observeDisks()
 	facts.Staged = stagedSource()
+	facts.BootID, facts.WantsReboot = bootID(), wantsReboot()
 	if info, err := os.Stat(filepath.Join(layout.EtcdData, etcdMember, "snap", "db")); err == nil {
 		facts.EtcdSize = info.Size()
 	}
@@ -111,6 +112,9 @@ func (d *disk) observe(facts *state.Host) (*ledger, error) {
 		return nil, err
 	}
 	if facts.Course, err = readRecord[state.Course](d, courseRecord); err != nil {
+		return nil, err
+	}
+	if facts.Queue, err = readRecord[state.Queue](d, queueRecord); err != nil {
 		return nil, err
 	}
 	return l, l.observe(facts)

@@ -28,6 +28,7 @@ const (
 	newKeysRecord    = "new-keys.json"
 	rosterRecord     = "roster.json"
 	courseRecord     = "course.json"
+	queueRecord      = "queue.json"
 	historyRecord    = "history.json"
 	swapRecord       = "swap.json"
 	swapResultRecord = "swap-result.json"

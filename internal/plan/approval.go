@@ -22,6 +22,9 @@ type Approval struct {
 	open bool
 }
 
+// ApproveAll is for a goal that limits itself.
+func ApproveAll() Approval { return Approval{open: true} }
+
 // Approve covers the given steps.
 func Approve(steps []Step) Approval {
 	a := Approval{nodes: map[string]bool{}, impacts: map[Key]Impact{}, ailing: map[Key]bool{}}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -158,8 +157,7 @@ func (v *view) workerBatch(steps []Step) []Step {
 		tried = step.risk.class == rollWorker || tried && !step.storesCourse().Opens // each hop has a first worker
 	}
 	if tried {
-		workers := slices.DeleteFunc(slices.Clone(v.members.Nodes), func(n spec.Node) bool { return n.Role != spec.Worker })
-		size = v.goal.Cluster.Rollout.BatchSize(len(workers))
+		size = v.batchSize()
 	}
 	n := 1
 	for n < min(size, len(steps)) && v.zone(steps[n]) == v.zone(steps[0]) {

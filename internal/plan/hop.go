@@ -25,7 +25,7 @@ func (v *view) plot() {
 		v.course = state.Course{Floor: v.goal.Applied.Kubernetes.Minor, Settled: v.goal.release()}
 		return
 	}
-	if v.course = *v.recordedCourse; v.goal.narrow() {
+	if v.course = *v.recordedCourse; v.goal.narrow() || v.goal.Unattended {
 		return
 	}
 	if slices.ContainsFunc(v.managed, func(h *host) bool {

@@ -23,6 +23,7 @@ import (
 
 // checks can only refuse. All of them run, so every obstacle is named at once.
 var checks = []func(*view) []Refusal{
+	fitUnattended,
 	oneCluster,
 	fitHosts,
 	supportedChange,
@@ -113,6 +114,8 @@ type Goal struct {
 	AllowPruneData bool
 	// Addons are the user's, in order. With nil the run leaves add-ons alone, and with an empty list it removes all.
 	Addons []Addon
+	// Unattended says that nobody is at hand, and that Applied is the hosts' own record.
+	Unattended bool
 	// Drain drains nodes whose kubelets have pending settings, to apply them.
 	Drain bool
 	// Adopt lets the run take over hosts from kubeadm, and Release gives it the cluster.
@@ -139,6 +142,8 @@ func (g Goal) rules() []rule {
 		return removalRules
 	case g.Release:
 		return releaseRules
+	case g.Unattended:
+		return unattendedRules
 	}
 	return rules
 }
@@ -225,7 +230,7 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 		return d
 	}
 	if usual {
-		d.Notes = slices.Concat(d.Notes, v.pendingNotes(), v.courseNotes(), v.rotationNotes(), v.alarmNotes())
+		d.Notes = slices.Concat(d.Notes, v.pendingNotes(), v.courseNotes(), v.rotationNotes(), v.alarmNotes(), v.queueNotes())
 	}
 	var proposed []Step
 	for _, rule := range rules {
@@ -243,11 +248,16 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 			break
 		}
 	}
+	if p.goal.Unattended {
+		var notes []Note
+		proposed, notes = v.unattended(proposed)
+		d.Notes = append(d.Notes, notes...)
+	}
 	d.Steps, d.Refusals = gate(v, proposed)
 	if d.gated = len(d.Refusals) > 0; usual {
 		d.Steps = v.behindFloor(d.Steps)
 	}
-	if len(d.Steps)+len(d.Refusals)+len(run.Running) == 0 && !p.goal.StageOnly {
+	if len(d.Steps)+len(d.Refusals)+len(run.Running) == 0 && !p.goal.StageOnly && !p.goal.Unattended {
 		d.Refusals = v.unfinished()
 	}
 	return d

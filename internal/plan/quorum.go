@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Quorum is how many of etcd's voters serve.
@@ -58,12 +59,20 @@ func (v *view) rest(self *host) tally {
 // steady says that a process serves and is not about to stop, at the hands of
 // this run or of one that was killed.
 func (v *view) steady(h *host, process string) bool {
-	return h.serves(process) && v.isCurrent(h) && h.facts.Swapping == nil && !v.disrupted[h.IP()] && !v.busy[Key{h.Name, process}]
+	told := v.underWay[h.Name].Stage == state.Acting || v.underWay[h.Name].Stage == state.Watching && h.facts != nil && h.facts.BootID == v.underWay[h.Name].BootID
+	return h.serves(process) && !told && v.isCurrent(h) && h.facts.Swapping == nil && !v.disrupted[h.IP()] && !v.busy[Key{h.Name, process}]
 }
 
 // judge lets a disruptive step go ahead if the rest of the control plane keeps
 // serving, or if it cannot and the operator has allowed the outage.
 func judge(v *view, step Step) (Step, *Refusal) {
+	if refusal := v.behindQueue(step); refusal != nil {
+		return step, refusal
+	}
+	return judgeAllowing(v, step, v.goal.AllowOutage || v.goal.Restore != nil)
+}
+
+func judgeAllowing(v *view, step Step, outage bool) (Step, *Refusal) {
 	self := v.hostAt(step)
 	if self == nil || !v.isVoter(self) && step.risk.class != join {
 		return step, nil
@@ -102,7 +111,7 @@ func judge(v *view, step Step) (Step, *Refusal) {
 	switch {
 	case rest.down != "":
 		return refuse(what, loss, bringBack)
-	case !v.goal.AllowOutage && v.goal.Restore == nil:
+	case !outage:
 		return refuse(what, loss, "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage")
 	}
 	step.Impact = Outage

@@ -58,7 +58,10 @@ func appliedSpec(v *view) verdict {
 		if v.goal.narrow() {
 			want.Halted = v.applied.Halted // a restart finishes no rollout
 		}
-		if want.Serial = v.applied.Serial; v.applied.Digest != want.Digest || v.applied.Revision != want.Revision || v.applied.Halted != want.Halted {
+		if v.goal.narrow() || v.goal.Selector != nil {
+			want.Partial = v.applied.Partial || v.applied.Digest != want.Digest || v.applied.Halted != want.Halted
+		}
+		if want.Serial = v.applied.Serial; v.applied.Digest != want.Digest || v.applied.Revision != want.Revision || v.applied.Halted != want.Halted || v.applied.Partial != want.Partial {
 			want.Serial++
 		}
 	}

@@ -104,7 +104,7 @@ func (v *view) inScope(c *change) bool {
 func (v *view) canLeanOn(h *host, name string) bool {
 	c := v.change(h, name)
 	return v.has(h, name) || c.process.Healthy && !v.busy[Key{h.Name, name}] && (c.launches() || !v.inScope(c)) ||
-		c.Runner == nil && v.goal.narrow()
+		c.Runner == nil && (v.goal.narrow() || v.goal.Unattended && (len(c.uploads) > 0 || v.withheld() != ""))
 }
 
 // mayRunPods keeps etcd from starting as anything but the member that it is, and

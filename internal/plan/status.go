@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
@@ -58,6 +59,9 @@ type ComponentStatus struct {
 	Name    string `json:"name"`
 	Healthy bool   `json:"healthy"`
 	Problem string `json:"problem,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Drift says how it differs from the file.
+	Drift string `json:"drift,omitempty"`
 }
 
 // Describe sums up what was observed. It judges drift by the artifacts that the
@@ -95,7 +99,7 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	if recorded.Halted != "" {
 		status.Attention = append(status.Attention, "the last rollout was halted: "+recorded.Halted)
 	}
-	for _, note := range append(v.pendingNotes(), v.courseNotes()...) {
+	for _, note := range slices.Concat(v.pendingNotes(), v.courseNotes(), v.queueNotes()) {
 		status.add(note)
 	}
 	status.Quorum, status.Floor = v.quorum(), fmt.Sprint("1.", v.course.Floor)
@@ -146,7 +150,7 @@ func (v *view) describe(h *host) NodeStatus {
 			// Its own fingerprint, since an old configuration is drift and not illness.
 			p := c.process
 			p.Outdated = false
-			node.Components = append(node.Components, ComponentStatus{c.Name, p.Healthy, p.Lacks(state.Goal{Fingerprint: p.Fingerprint})})
+			node.Components = append(node.Components, ComponentStatus{c.Name, p.Healthy, p.Lacks(state.Goal{Fingerprint: p.Fingerprint}), p.Artifact.Version, strings.Join(c.causes, ", ")})
 		}
 	}
 	return node
@@ -173,4 +177,21 @@ func (v *view) ailments(nodes []NodeStatus) []string {
 		}
 	}
 	return found
+}
+
+// Redacted returns a copy in which hide has been applied to all that hosts may have said.
+func (s Status) Redacted(hide func(string) string) Status {
+	s.Attention, s.PutOff, s.Nodes = slices.Clone(s.Attention), slices.Clone(s.PutOff), slices.Clone(s.Nodes)
+	for _, lines := range [][]string{s.Attention, s.PutOff} {
+		for i := range lines {
+			lines[i] = hide(lines[i])
+		}
+	}
+	for i := range s.Nodes {
+		s.Nodes[i].Components = slices.Clone(s.Nodes[i].Components)
+		for j, c := range s.Nodes[i].Components {
+			s.Nodes[i].Components[j].Problem = hide(c.Problem)
+		}
+	}
+	return s
 }

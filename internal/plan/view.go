@@ -45,6 +45,9 @@ type view struct {
 	// applied and roster are the newest records on any host, or nil.
 	applied *state.Applied
 	roster  *state.Roster
+	// queue is the newest too, and underWay has its entries that disrupt their node now.
+	queue    state.Queue
+	underWay map[string]state.QueueEntry
 
 	// course is what hosts are rendered from: recordedCourse, or for a new cluster the goal.
 	course         state.Course
@@ -134,6 +137,12 @@ func (p *Planner) newView(s state.Cluster, run Run) *view {
 	}
 	v.applied, v.roster = s.Records(p.goal.Cluster.Name)
 	v.generation = s.Generation(p.goal.Cluster.Name)
+	v.queue, v.underWay = s.Queue(p.goal.Cluster.Name), map[string]state.QueueEntry{}
+	for _, e := range v.queue.Entries {
+		if e.UnderWay() {
+			v.underWay[e.Node] = e
+		}
+	}
 	v.addHosts()
 	for _, h := range v.hosts {
 		if h.isControlPlane() && !h.removed && !h.lost {
@@ -204,7 +213,8 @@ func (v *view) addHosts() {
 	for _, h := range v.hosts {
 		h.lost = v.goal.Restore != nil && h.facts == nil && slices.Contains(v.goal.Restore.Lost, h.Name)
 		h.wanted = !h.removed && !h.lost && !h.InMaintenance() && h != v.target && v.selects(h)
-		h.managed = h.wanted && h.facts != nil && (!v.goal.narrow() || h.facts.Identity != nil && h.facts.Identity.Generation == v.generation)
+		setUp := h.facts != nil && h.facts.Identity != nil && h.facts.Identity.Generation == v.generation
+		h.managed = h.wanted && h.facts != nil && (setUp || !v.goal.narrow() && !v.goal.Unattended) && (!v.goal.Unattended || !v.underWay[h.Name].UnderWay())
 	}
 }
 
@@ -223,13 +233,18 @@ func (v *view) selects(h *host) bool {
 	if v.goal.Selector == nil {
 		return true
 	}
+	return !h.isControlPlane() && (h.facts == nil || !h.retiring()) && v.goal.Selector.Matches(v.labelsOf(h))
+}
+
+// labelsOf has those of the file and of the Node.
+func (v *view) labelsOf(h *host) labels.Set {
 	var system state.System
 	if h.facts != nil {
 		system = h.facts.System
 	}
 	have := Remark(v.node(h).Marks, component.NodeMarks(v.members, *h.Node, system)).Labels
 	have[corev1.LabelHostname] = h.Name
-	return !h.isControlPlane() && (h.facts == nil || !h.retiring()) && v.goal.Selector.Matches(labels.Set(have))
+	return have
 }
 
 // node returns the zero value for a Node that is not there, or not known.

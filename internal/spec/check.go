@@ -29,6 +29,7 @@ func (c *Cluster) check(root *element) {
 	c.checkSettings(root)
 	c.checkOwn(root)
 	checkAddons(root.get("addons"))
+	c.checkCare(root)
 	for _, group := range root.get("groups").keys() {
 		if group.name() == "" || len(validation.IsValidLabelValue(group.name())) > 0 {
 			group.failKey("a group's name has " + labelValueRule)

@@ -68,6 +68,14 @@ type Cluster struct {
 	Preflight Preflight `json:"preflight,omitzero"`
 	// How a change goes from host to host.
 	Rollout Rollout `json:"rollout,omitzero"`
+	// How hosts are rebooted.
+	Reboot Reboot `json:"reboot,omitzero"`
+	// How an unhealthy node is mended.
+	Repair Repair `json:"repair,omitzero"`
+	// Where backups go, and how often.
+	Backup Backup `json:"backup,omitzero"`
+	// When slipway serve may disrupt healthy nodes. Default: at any time.
+	MaintenanceWindows []Window `json:"maintenanceWindows,omitempty"`
 	// Settings that nodes share, by name.
 	Groups map[string]Settings `json:"groups,omitempty"`
 	// The hosts. Their order means nothing.

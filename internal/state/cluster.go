@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // Fact is an observation that may have failed. The zero value is unknown.
@@ -62,6 +63,17 @@ func (c Cluster) Records(name string) (applied *Applied, roster *Roster) {
 		}
 	}
 	return applied, roster
+}
+
+// AppliedOn returns a host with the newest applied spec, or the zero value.
+func (c Cluster) AppliedOn(name string) netip.Addr {
+	newest, _ := c.Records(name)
+	for addr, fact := range c.Hosts {
+		if h := fact.Get(); h != nil && newest != nil && h.Applied == newest {
+			return addr
+		}
+	}
+	return netip.Addr{}
 }
 
 // Clone returns a copy whose maps can be changed. Records are shared, so they
@@ -149,6 +161,10 @@ type Node struct {
 	// Problem says why it is not Ready.
 	Problem string
 	Version string
+	// Since is when it last became Ready, or ceased to be.
+	Since time.Time
+	// BootID is the one that its kubelet last reported.
+	BootID string
 	// Drained says that it is cordoned and has no pod that a drain would evict.
 	Drained bool
 	// CordonedBySlipway is false for a cordon of anyone else's.

@@ -13,9 +13,15 @@ const (
 	maxRuns  = 200
 	maxText  = 500
 	maxNodes = 20
-	// maxBackups keeps scheduled backups from pushing every change out.
-	maxBackups = 20
+	// maxRoutine keeps what happens by itself, or node by node, from pushing every change out.
+	maxRoutine = 20
+	// The last detailedRuns keep up to maxSteps of their steps.
+	detailedRuns = 30
+	maxSteps     = 50
+	maxStepText  = 120
 )
+
+var routine = []string{"backup", "serve", string(Reboot), string(Repair)}
 
 // MergeHistory joins copies of the history, oldest run first. A run that one copy
 // saw end is taken from that copy.
@@ -27,25 +33,43 @@ func MergeHistory(copies ...[]Run) []Run {
 		}
 	}
 	runs := slices.SortedFunc(maps.Values(byID), func(a, b Run) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
-	backups := 0
+	seen := map[string]int{}
 	for i, run := range slices.Backward(runs) {
-		if verb, _, _ := strings.Cut(run.Command, " "); verb == "backup" {
-			if backups++; backups > maxBackups {
+		if verb, _, _ := strings.Cut(run.Command, " "); slices.Contains(routine, verb) {
+			if seen[verb]++; seen[verb] > maxRoutine {
 				runs = slices.Delete(runs, i, i+1)
 			}
 		}
+	}
+	for i := range len(runs) - detailedRuns {
+		runs[i].Steps = nil
 	}
 	return runs[max(0, len(runs)-maxRuns):]
 }
 
 func (r Run) bounded() Run {
-	for _, text := range []*string{&r.Command, &r.Message, &r.Error} {
-		if len(*text) > maxText {
-			*text = strings.ToValidUTF8((*text)[:maxText-3], "") + "..."
-		}
+	r.Command, r.Message, r.Error = Clip(r.Command), Clip(r.Message), Clip(r.Error)
+	steps := slices.Clone(r.Steps)
+	if len(steps) > maxSteps {
+		slices.SortStableFunc(steps, func(a, b StepTime) int { return cmp.Compare(b.Seconds, a.Seconds) })
+		steps = steps[:maxSteps]
 	}
+	for i := range steps {
+		steps[i].What = clip(steps[i].What, maxStepText)
+	}
+	r.Steps = steps
 	if len(r.Nodes) > maxNodes {
 		r.Nodes = append(slices.Clone(r.Nodes[:maxNodes-1]), "and "+strconv.Itoa(len(r.Nodes)-maxNodes+1)+" more")
 	}
 	return r
+}
+
+// Clip shortens a text that goes into a record.
+func Clip(text string) string { return clip(text, maxText) }
+
+func clip(text string, limit int) string {
+	if len(text) > limit {
+		return strings.ToValidUTF8(text[:limit-3], "") + "..."
+	}
+	return text
 }

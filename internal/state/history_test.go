@@ -13,7 +13,7 @@ func TestBackupsPushNoChangeOutOfTheHistory(t *testing.T) {
 	for i := range 2 * maxRuns {
 		runs = append(runs, Run{ID: strconv.Itoa(i), Command: "backup --to=folder", Time: time.Unix(int64(i), 0)})
 	}
-	if got := MergeHistory(runs); len(got) != 1+maxBackups || got[0].ID != "change" || got[maxBackups].ID != runs[len(runs)-1].ID {
+	if got := MergeHistory(runs); len(got) != 1+maxRoutine || got[0].ID != "change" || got[maxRoutine].ID != runs[len(runs)-1].ID {
 		t.Errorf("it keeps %v", got)
 	}
 }

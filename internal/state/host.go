@@ -26,6 +26,11 @@ type Host struct {
 	Roster *Roster `json:"roster,omitempty"`
 	// Course is nil except on control-plane hosts.
 	Course *Course `json:"course,omitempty"`
+	// Queue is nil except on control-plane hosts.
+	Queue *Queue `json:"queue,omitempty"`
+	// BootID is new after each boot. WantsReboot says that the host's packages ask for one.
+	BootID      string `json:"bootID,omitempty"`
+	WantsReboot bool   `json:"wantsReboot,omitempty"`
 	// Swapping names the processes of a swap that has begun and not ended. Their
 	// files and health say nothing until it has.
 	Swapping []string `json:"swapping,omitempty"`

@@ -46,6 +46,8 @@ type Applied struct {
 	Revision int    `json:"revision"`
 	// Halted says why its rollout stopped, if it did.
 	Halted string `json:"halted,omitempty"`
+	// Partial says that it was stored by a run that was meant for only a part of it.
+	Partial bool `json:"partial,omitempty"`
 	// Digest covers Spec and Artifacts.
 	Digest     string          `json:"digest"`
 	Kubernetes release.Version `json:"kubernetes"`
@@ -91,6 +93,15 @@ type Run struct {
 	// Error is the first line of what went wrong.
 	Error   string  `json:"error,omitempty"`
 	Seconds float64 `json:"seconds,omitempty"`
+	// Steps are kept only for the last runs, and of a long one only the slowest.
+	Steps []StepTime `json:"steps,omitempty"`
+}
+
+// StepTime is how long a step took.
+type StepTime struct {
+	Node    string  `json:"node,omitempty"`
+	What    string  `json:"what"`
+	Seconds float64 `json:"seconds"`
 }
 
 // Result is how a run ended.

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+func newQueueCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "queue", Short: "Look after the queue of reboots and repairs"}
+	cmd.AddCommand(newQueueListCommand(), newQueueCancelCommand(), newQueuePauseCommand(), newQueueResumeCommand())
+	return cmd
+}
+
+func newQueueListCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the nodes in the queue, and what each waits for",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cluster, err := loadCluster(o.file)
+			if err != nil {
+				return err
+			}
+			session, done := connect(cmd, cluster, controlPlane(cluster))
+			defer done()
+			observed := session.ObserveHosts(cmd.Context())
+			if err := plan.Refused(plan.NotSetUp(cluster, observed)); err != nil {
+				return err
+			}
+			queue := observed.Queue(cluster.Name)
+			if !o.json() {
+				return ui.Queue(cmd.OutOrStdout(), queue)
+			}
+			return printJSON(cmd.OutOrStdout(), struct {
+				PausedBy string             `json:"pausedBy,omitempty"`
+				Entries  []state.QueueEntry `json:"entries"`
+			}{queue.PausedBy, orEmpty(queue.Entries)})
+		},
+	}
+	o.addFile(cmd)
+	o.addOutput(cmd)
+	return cmd
+}
+
+// editingQueue gives a command the flags and the start of one that edits the queue. Those never ask.
+func editingQueue(cmd *cobra.Command, edit func(q *queueSession, args []string) (string, error)) *cobra.Command {
+	var o changeOptions
+	o.add(cmd)
+	cmd.Flags().Lookup("yes").Usage = "accepted, although it never asks"
+	o.lockTimeout, cmd.Flags().Lookup("lock-timeout").DefValue = time.Minute, "1m" // a turn of the queue has it for seconds
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		nodes := controlPlane
+		if cmd.Name() == "resume" {
+			nodes = toContact
+		}
+		q, err := openQueue(cmd, &o, nodes)
+		if err != nil {
+			return err
+		}
+		defer q.close()
+		message, err := edit(q, args)
+		if err != nil {
+			return err
+		}
+		return o.conclude(cmd, nil, message)
+	}
+	return cmd
+}
+
+func newQueueCancelCommand() *cobra.Command {
+	var all bool
+	cmd := editingQueue(&cobra.Command{
+		Use:   "cancel NODE... | --all",
+		Short: "Take nodes out of the queue, and lift their cordons",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if all {
+				return cobra.NoArgs(cmd, args)
+			}
+			return cobra.MinimumNArgs(1)(cmd, args)
+		},
+	}, func(q *queueSession, words []string) (string, error) {
+		for i, word := range words {
+			if node, _, err := plan.Lookup(q.cluster, q.observed, word); err == nil { // or else the queue alone may know it
+				words[i] = node.Name
+			}
+		}
+		turn, err := q.planner.Cancel(q.observed, words, whoAmI())
+		if err == nil {
+			err = q.play(turn)
+		}
+		return "Cancelled. A host that has been told to reboot does so all the same.", err
+	})
+	cmd.Flags().BoolVar(&all, "all", false, "every node in the queue")
+	return cmd
+}
+
+func newQueuePauseCommand() *cobra.Command {
+	return editingQueue(&cobra.Command{Use: "pause", Short: "Let no more nodes begin", Args: cobra.NoArgs}, func(q *queueSession, _ []string) (string, error) {
+		return "The queue is paused. Nodes that have begun are seen through.", q.play(q.planner.Pause(q.observed, whoAmI()))
+	})
+}
+
+func newQueueResumeCommand() *cobra.Command {
+	var noWait bool
+	cmd := editingQueue(&cobra.Command{Use: "resume", Short: "End a pause, and work the queue", Args: cobra.NoArgs}, func(q *queueSession, _ []string) (string, error) {
+		if err := q.play(q.planner.Pause(q.observed, "")); err != nil || noWait {
+			return "The queue is not paused.", err
+		}
+		return "The queue is empty.", q.work("")
+	})
+	cmd.Flags().BoolVar(&noWait, "no-wait", false, "leave the work to slipway serve")
+	return cmd
+}

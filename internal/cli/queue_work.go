@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// turnInterval leaves other commands room to take the lock.
+const turnInterval = time.Second
+
+// queueSession is a command at work on the queue. It holds the lock until it has played its own edit.
+type queueSession struct {
+	cmd      *cobra.Command
+	output   *options
+	cluster  *spec.Cluster
+	session  *engine.Session
+	planner  *plan.Planner
+	observed state.Cluster
+	secrets  redactor
+	close    func()
+}
+
+func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*spec.Cluster) []spec.Node) (*queueSession, error) {
+	cluster, err := loadCluster(o.file)
+	if err != nil {
+		return nil, err
+	}
+	q := &queueSession{cmd: cmd, output: &o.options, cluster: cluster, secrets: newRedactor(cluster)}
+	q.session, q.close = connect(cmd, cluster, nodes(cluster))
+	var goal plan.Goal
+	if err = o.lock(cmd, q.session); err == nil {
+		q.observed = q.session.Observe(cmd.Context())
+		goal, err = recordedGoal(cluster, q.observed)
+	}
+	if err != nil {
+		q.close()
+		return nil, err
+	}
+	q.planner = plan.New(goal)
+	return q, nil
+}
+
+func (q *queueSession) job(events event.Sink) engine.QueueJob {
+	return engine.QueueJob{Holder: state.Holder{Who: whoAmI(), Command: q.cmd.CommandPath(), Since: time.Now()}, Events: q.secrets.events(events), Redact: q.secrets.Replace}
+}
+
+func (q *queueSession) play(turn *plan.Turn) error {
+	progress := newProgress(q.cmd, q.output)
+	defer progress.Close()
+	defer q.session.Unlock(q.cmd.Context())
+	return q.session.Play(q.cmd.Context(), turn, q.observed, q.job(progress.Event))
+}
+
+// work takes turns until a round has ended, or with "" the whole queue. Others may take some of them.
+func (q *queueSession) work(round string) error {
+	ctx, progress := q.cmd.Context(), newProgress(q.cmd, q.output)
+	defer progress.Close()
+	told := map[string]string{}
+	tell := func(node, message string) {
+		if message != "" && told[node] != message {
+			told[node] = message
+			progress.Event(event.Event{Time: time.Now(), Kind: event.Notice, Node: node, Message: q.secrets.Replace(message)})
+		}
+	}
+	tick := time.NewTicker(turnInterval)
+	defer tick.Stop()
+	for worked := time.Now(); ; tick.Reset(turnInterval) {
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: the rest stays queued, and the same command goes on with it", context.Cause(ctx))
+		case <-tick.C:
+		}
+		turn, observed, err := q.session.TakeTurn(ctx, q.planner, q.observed, q.job(progress.Event))
+		if len(turn.Refusals) == 0 {
+			q.observed = observed
+		}
+		switch {
+		case err == nil:
+			worked = time.Now()
+			for _, e := range turn.Queue.Entries {
+				tell(e.Node, e.Problem)
+			}
+			if ended, err := turn.Outcome(round); ended {
+				return err
+			}
+		case errors.Is(err, engine.ErrLocked):
+			worked = time.Now()
+			tell("", "another run holds the lock, and this one goes on after it")
+		case time.Since(worked) > q.cluster.Reboot.Step().Watch.Duration:
+			return q.secrets.error(err)
+		case ctx.Err() == nil: // the host that reboots may be needed for a majority
+			tell("", err.Error())
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/dashboard"
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/serve"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+type serveOptions struct {
+	options
+	ssh         sshFlags
+	hosts       []string
+	allow       allowances
+	dir, listen string
+	interval    time.Duration
+}
+
+func newServeCommand() *cobra.Command {
+	var o serveOptions
+	cmd := &cobra.Command{
+		Use:   "serve --host ADDRESS",
+		Short: "Keep a cluster healthy and equal to what was last applied, and show it",
+		Long: `Keep a cluster equal to the file that was last applied, which it reads from the hosts. It repairs drift
+and stopped components, renews certificates, takes backups, defragments etcd and works the queue.
+It never bootstraps, removes a node or restores. Several may run at once.
+
+It serves a read-only page, /healthz and /metrics.`,
+		Example: "  slipway serve --host 192.0.2.11,192.0.2.12,192.0.2.13 --ssh-user ops --ssh-identity ./id_ed25519",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&o.hosts, "host", nil, "control-plane hosts, each as `[user@]host[:port]`; one that answers is enough")
+	o.ssh.add(flags)
+	flags.StringVar(&o.dir, "dir", ".", "the `folder` that stands for the cluster file's: for secret files, commands and backups")
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:7440", "the `address` of the page, which has no login")
+	flags.DurationVar(&o.interval, "interval", 10*time.Second, "how often it looks at the cluster")
+	o.allow.add(cmd)
+	o.addOutput(cmd)
+	cobra.CheckErr(cmd.MarkFlagRequired("host"))
+	return cmd
+}
+
+func (o *serveOptions) run(cmd *cobra.Command) error {
+	if err := o.allow.check(); err != nil {
+		return err
+	}
+	dir, err := filepath.Abs(o.dir)
+	switch {
+	case err != nil:
+		return err
+	case o.interval < time.Second:
+		return usageError{errors.New("--interval must be at least 1s")}
+	case len(o.hosts) == 0:
+		return usageError{errors.New("--host is empty")}
+	}
+	source := &recordSource{dir: dir}
+	for _, o.ssh.host = range o.hosts {
+		_, taken, err := o.ssh.routes(dir)
+		if err != nil {
+			return err
+		}
+		source.seeds = append(source.seeds, taken)
+	}
+	ctx, stop := context.WithCancelCause(cmd.Context())
+	defer stop(nil)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	board := dashboard.New()
+	server := &http.Server{Handler: board.Handler(listener.Addr()), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute}
+	go func() { stop(server.Serve(listener)) }()
+	defer server.Close()
+
+	progress := ui.NewPlain(cmd.ErrOrStderr())
+	if o.json() {
+		progress = ui.NewJSON(cmd.OutOrStdout())
+	}
+	defer progress.Close()
+	progress.Event(event.Event{Time: time.Now(), Kind: event.Notice, Message: "the page is at http://" + listener.Addr().String()})
+	keeper := serve.Keeper{Connect: source.connect, Interval: o.interval, Who: whoAmI(), AllowOutage: o.allow.outage(), Events: progress.Event, Board: board}
+	if keeper.Run(ctx); cmd.Context().Err() == nil {
+		return context.Cause(ctx)
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/remote"
+	"github.com/slipway-k8s/slipway/internal/serve"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// recordSource finds a cluster's applied spec with no file: at first through the seeds,
+// and from then on through the control plane that it last saw.
+type recordSource struct {
+	dir   string
+	seeds []route
+	// guide is nil until a seed has answered.
+	guide *surveyor
+	// identity is that seed's, and roster the newest that was seen.
+	identity state.Identity
+	roster   *state.Roster
+}
+
+func (r *recordSource) connect(ctx context.Context) (*serve.Link, error) {
+	dialer := remote.NewDialer(nil)
+	link, err := r.read(ctx, dialer)
+	if err != nil {
+		_ = dialer.Close() // nothing is left to flush
+		return nil, err
+	}
+	link.Session = engine.Connect(ctx, dialer, link.Cluster, toContact(link.Cluster))
+	link.Close = func() {
+		link.Session.Close()
+		_ = dialer.Close() // likewise
+	}
+	if link.Issuers, err = link.Session.Issuers(ctx); err != nil {
+		link.Close()
+		return nil, newRedactor(link.Cluster).error(err)
+	}
+	return link, nil
+}
+
+func (r *recordSource) read(ctx context.Context, dialer engine.Dialer) (*serve.Link, error) {
+	var errs []error
+	if r.guide != nil {
+		link, err := r.readVoters(ctx, dialer)
+		if err == nil {
+			return link, nil
+		}
+		errs = append(errs, err)
+	}
+	for _, seed := range r.seeds {
+		guide := &surveyor{dialer: dialer, route: seed}
+		fact, name := guide.greet(ctx), seed.named().Host
+		switch h := fact.Get(); {
+		case h == nil:
+			errs = append(errs, fmt.Errorf("%s: %w", name, fact.Cause()))
+		case h.Identity == nil || h.Roster == nil:
+			errs = append(errs, fmt.Errorf("%s is no control-plane host of a cluster of Slipway's", name))
+		case r.guide != nil && h.Identity.ClusterID != r.identity.ClusterID:
+			errs = append(errs, fmt.Errorf("%s now belongs to another cluster; start slipway serve again to keep that one", name))
+		default:
+			guide.orient(ctx, h)
+			r.guide, r.identity, r.roster = guide, *h.Identity, h.Roster
+			return r.readVoters(ctx, dialer)
+		}
+	}
+	return nil, errors.Join(errs...)
+}
+
+func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*serve.Link, error) {
+	session := engine.Connect(ctx, dialer, &spec.Cluster{}, r.guide.voters(r.roster))
+	defer session.Close()
+	observed := session.ObserveHosts(ctx)
+	source := observed.AppliedOn(r.identity.Cluster)
+	if !source.IsValid() || observed.Hosts[source].Get().Identity.ClusterID != r.identity.ClusterID {
+		return nil, fmt.Errorf("no control-plane host of cluster %s can be read", r.identity.Cluster)
+	}
+	if _, roster := observed.Records(r.identity.Cluster); roster != nil {
+		if r.roster = roster; r.guide.recorded != nil {
+			r.guide.recorded = roster
+		}
+	}
+	applied, err := session.ReadRecord(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	c, err := spec.ParseRecord(applied.Spec)
+	if err != nil {
+		return nil, err
+	}
+	home, _ := os.UserHomeDir() // Resolve reports a path that needs it
+	if err := c.Resolve(r.dir, spec.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home}); err != nil {
+		return nil, fmt.Errorf("the secrets of the applied spec must be in the environment, or below --dir: %w", err)
+	}
+	for i := range c.Nodes {
+		c.Nodes[i].SSH = r.guide.login(r.guide.route, c.Nodes[i].IP())
+	}
+	return &serve.Link{Cluster: c, Applied: *applied, Redact: newRedactor(c).Replace}, nil
+}

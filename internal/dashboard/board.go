@@ -1,0 +1,120 @@
+// Package dashboard shows what slipway serve sees, as a page and as metrics. It changes nothing.
+package dashboard
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// View is one look at the cluster. It is not edited once it has been shown.
+type View struct {
+	Status       plan.Status
+	Certificates []plan.CertificateStatus
+	Queue        state.Queue
+	History      []state.Run
+	Halted       bool
+	// LastBackup is zero if there is none, and BackupEvery without a schedule.
+	LastBackup  time.Time
+	BackupEvery time.Duration
+}
+
+// Board holds the last view, and what is being done. It is safe for concurrent use.
+type Board struct {
+	attempts *prometheus.CounterVec
+
+	mu   sync.Mutex
+	view View
+	// seen is when view was taken, and alive when the loop last ended a round or a step.
+	seen, alive time.Time
+	// blind says why the last look failed.
+	blind string
+	// steps are those under way, and failures the last one of each duty that has not succeeded since.
+	steps    map[int]event.Event
+	failures map[string]string
+}
+
+// New returns an empty board.
+func New() *Board {
+	return &Board{
+		steps: map[int]event.Event{}, failures: map[string]string{}, blind: "it has only just started",
+		attempts: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "slipway_attempts_total", Help: "Pieces of work that this instance has done."}, []string{"duty", "result"}),
+	}
+}
+
+// Show replaces the view.
+func (b *Board) Show(v View) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.view, b.seen, b.alive, b.blind = v, time.Now(), time.Now(), ""
+}
+
+// Looked ends a round, with why it saw nothing if it did not.
+func (b *Board) Looked(err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.alive = time.Now(); err != nil {
+		b.blind = err.Error()
+	}
+}
+
+// Attempted counts a piece of work.
+func (b *Board) Attempted(duty string, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	result := state.Succeeded
+	if delete(b.failures, duty); err != nil {
+		result, b.failures[duty] = state.Failed, err.Error()
+	}
+	b.attempts.WithLabelValues(duty, string(result)).Inc()
+}
+
+// Excused forgets the failure of a duty that has nothing left to do.
+func (b *Board) Excused(duty string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.failures, duty)
+}
+
+// Event follows the steps under way.
+func (b *Board) Event(e event.Event) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch b.alive = time.Now(); e.Kind {
+	case event.Started, event.Waiting:
+		b.steps[e.Step] = e
+	case event.Done, event.Failed:
+		delete(b.steps, e.Step)
+	case event.Progress, event.Notice:
+	}
+}
+
+// snapshot is the board at one moment.
+type snapshot struct {
+	View
+	Now, Seen time.Time
+	Blind     string
+	Steps     []event.Event
+	Failures  map[string]string
+	stuck     bool
+}
+
+// longestSilence outlasts any wait of a step, and any sensible interval.
+const longestSilence = 30 * time.Minute
+
+func (b *Board) snapshot() snapshot {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	s := snapshot{View: b.view, Now: time.Now(), Seen: b.seen, Blind: b.blind, Failures: maps.Clone(b.failures), stuck: time.Since(b.alive) > longestSilence}
+	for _, id := range slices.Sorted(maps.Keys(b.steps)) {
+		s.Steps = append(s.Steps, b.steps[id])
+	}
+	return s
+}

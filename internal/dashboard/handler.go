@@ -1,0 +1,72 @@
+package dashboard
+
+import (
+	"bytes"
+	"cmp"
+	"embed"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+//go:embed assets
+var assets embed.FS
+
+// Handler serves the page, /healthz and /metrics, for a listener at the given address.
+func (b *Board) Handler(at net.Addr) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector{b}, b.attempts, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", b.servePage)
+	mux.HandleFunc("GET /healthz", b.serveHealth)
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	for _, name := range []string{"/assets/page.css", "/assets/page.js"} {
+		mux.Handle("GET "+name, http.FileServerFS(assets))
+	}
+	private := isLoopback(at.String())
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Another site could point its own name at loopback, and read the page in the operator's browser.
+		if private && !isLoopback(r.Host) {
+			http.Error(w, "on loopback, ask for localhost or a loopback address", http.StatusMisdirectedRequest)
+			return
+		}
+		w.Header().Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; frame-ancestors 'none'")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func isLoopback(hostPort string) bool {
+	host, _, _ := net.SplitHostPort(hostPort) // it may have no port
+	host = cmp.Or(host, strings.Trim(hostPort, "[]"))
+	addr, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
+}
+
+func (b *Board) serveHealth(w http.ResponseWriter, _ *http.Request) {
+	switch s := b.snapshot(); {
+	case s.Blind != "":
+		http.Error(w, "the cluster cannot be read: "+s.Blind, http.StatusServiceUnavailable)
+	case s.stuck:
+		http.Error(w, "the loop has been silent for "+longestSilence.String(), http.StatusServiceUnavailable)
+	default:
+		_, _ = io.WriteString(w, "ok\n") // the client may have gone
+	}
+}
+
+func (b *Board) servePage(w http.ResponseWriter, _ *http.Request) {
+	var text bytes.Buffer
+	if err := pageTemplate.Execute(&text, newPage(b.snapshot())); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	_, _ = text.WriteTo(w) // the client may have gone
+}

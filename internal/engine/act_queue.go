@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/wait"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+func (t *task) actOnQueue(ctx context.Context, action plan.Action) error {
+	switch a := action.(type) {
+	case plan.TryEvictions:
+		return t.tryEvictions(ctx, a)
+	case plan.Evict:
+		return t.evict(ctx, a)
+	case plan.Quiesce:
+		return tell(ctx, t, wire.Quiesce, a.Pods)
+	case plan.Reboot:
+		return tell(ctx, t, wire.Reboot, a.BootID)
+	case plan.RunCommand:
+		return runForNode(ctx, t.session.cluster, a)
+	default:
+		return t.actOnKeys(ctx, action)
+	}
+}
+
+func (t *task) tryEvictions(ctx context.Context, a plan.TryEvictions) error {
+	var why string
+	err := t.persist(ctx, func(ctx context.Context, c *kube.Client) (err error) {
+		if why, err = protectedJob(ctx, c, a.Node, a.ProtectJobs); err == nil && why == "" {
+			why, err = c.TryEvictions(ctx, a.Node)
+		}
+		return err
+	})
+	if err == nil && why != "" {
+		return errors.New(why)
+	}
+	return err
+}
+
+func protectedJob(ctx context.Context, c *kube.Client, node string, protect bool) (string, error) {
+	if !protect {
+		return "", nil
+	}
+	job, err := c.RunningJob(ctx, node)
+	if job != "" {
+		job = "the Job " + job + " is running there"
+	}
+	return job, err
+}
+
+func (t *task) evict(ctx context.Context, a plan.Evict) error {
+	if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, a.Node) }); err != nil {
+		return err
+	}
+	err := t.poll(ctx, listInterval, a.Spell, func(ctx context.Context, c *kube.Client) (string, error) {
+		// One may have begun just before the cordon.
+		if job, err := protectedJob(ctx, c, a.Node, a.ProtectJobs); job != "" || err != nil {
+			return job, err
+		}
+		return c.Evict(ctx, a.Node)
+	})
+	switch {
+	case !errors.Is(err, wait.ErrTimeout):
+		return err
+	case a.Last:
+		return fmt.Errorf("rollout.drainTimeout has passed, and the drain %w", err)
+	}
+	return nil
+}
+
+func runForNode(ctx context.Context, c *spec.Cluster, a plan.RunCommand) error {
+	command, err := a.Node.Fill(a.Command)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, a.Timeout)
+	defer cancel()
+	n := a.Node
+	if err := runLocally(ctx, c, command, "SLIPWAY_NODE="+n.Name, "SLIPWAY_NODE_ADDRESS="+n.IP().String(), "SLIPWAY_NODE_ROLE="+string(n.Role), "SLIPWAY_NODE_ZONE="+n.Zone); err != nil {
+		return fmt.Errorf("%s failed: %w", command[0], err)
+	}
+	return nil
+}
+
+func runGate(ctx context.Context, c *spec.Cluster, a plan.RunGate) error {
+	if err := runLocally(ctx, c, a.Command, "SLIPWAY_NODES="+strings.Join(a.Nodes, ",")); err != nil {
+		return fmt.Errorf("%s did not pass before %s: %w", a.Command[0], strings.Join(a.Nodes, ", "), err)
+	}
+	return nil
+}
+
+// runLocally runs a command of the cluster file on this machine, without a shell. Its error has the last lines of output.
+func runLocally(ctx context.Context, c *spec.Cluster, command []string, env ...string) error {
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Dir, cmd.WaitDelay = c.Dir(), 5*time.Second
+	cmd.Env = append(append(os.Environ(), "SLIPWAY_CLUSTER="+c.Name), env...)
+	out, err := cmd.CombinedOutput()
+	if err == nil {
+		return nil
+	}
+	lines := strings.Split(strings.TrimSpace(string(out)), "\n")
+	return fmt.Errorf("%w\n  %s", err, strings.Join(lines[max(0, len(lines)-12):], "\n  "))
+}

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// QueueJob is what work on the queue needs.
+type QueueJob struct {
+	Holder state.Holder
+	Events event.Sink
+	// Redact hides secrets in an error that is to be stored on hosts.
+	Redact func(string) string
+}
+
+// TakeTurn does the queue's next piece of work, if there is any, and holds the lock just for that.
+// It looks only at the hosts that the turn needs. last is any earlier observation of the control plane.
+func (s *Session) TakeTurn(ctx context.Context, planner *plan.Planner, last state.Cluster, job QueueJob) (*plan.Turn, state.Cluster, error) {
+	s.focus = planner.QueueHosts(last)
+	defer func() { s.focus = nil }()
+	s.Redial(ctx)
+	observed := s.Observe(ctx)
+	turn := planner.Turn(observed)
+	if !turn.Idle() {
+		if err := s.TryLock(ctx, job.Holder); err != nil {
+			return turn, observed, err
+		}
+		defer s.Unlock(ctx)
+		observed = s.Observe(ctx)
+		turn = planner.Turn(observed)
+	}
+	return turn, observed, s.Play(ctx, turn, observed, job)
+}
+
+// Play stores a turn, runs its steps, and stores what follows from them. It needs the lock.
+func (s *Session) Play(ctx context.Context, turn *plan.Turn, observed state.Cluster, job QueueJob) error {
+	if len(turn.Refusals) > 0 {
+		return plan.Refused(turn.Refusals)
+	}
+	if err := s.storeTurn(ctx, turn, observed, job); err != nil {
+		return err
+	}
+	r := &run{Job: Job{Planner: turn.Planner, Events: job.Events}, session: s, state: observed}
+	results := map[int]error{}
+	var mu sync.Mutex
+	var group sync.WaitGroup
+	for i, step := range turn.Steps {
+		s.turns++
+		t := r.newTask(s.turns, step)
+		group.Go(func() {
+			err := t.report(func() error { return t.run(ctx) })
+			mu.Lock()
+			defer mu.Unlock()
+			if err == nil {
+				results[i] = nil
+			} else if ctx.Err() == nil && !errors.Is(err, wire.ErrConnectionLost) { // or else the next turn sees what came of it
+				results[i] = errors.New(job.Redact(err.Error()))
+			}
+		})
+	}
+	group.Wait()
+	turn.Conclude(results)
+	err := s.storeTurn(ctx, turn, observed, job)
+	if slices.ContainsFunc(turn.Keepers, func(addr netip.Addr) bool { return !s.connected(addr) }) {
+		return nil // it has gone down as it was told to
+	}
+	return err
+}
+
+func (s *Session) storeTurn(ctx context.Context, turn *plan.Turn, observed state.Cluster, job QueueJob) error {
+	if !turn.Changed {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	defer cancel()
+	for i := range turn.Queue.Entries {
+		turn.Queue.Entries[i].Problem = job.Redact(turn.Queue.Entries[i].Problem)
+	}
+	errs := make([]error, len(turn.Keepers))
+	var group sync.WaitGroup
+	for i, addr := range turn.Keepers {
+		group.Go(func() { _, errs[i] = ask(ctx, s, addr, wire.PutQueue, turn.Queue, wire.Extras{}) })
+	}
+	group.Wait()
+	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(turn.Keepers)-len(errs) < turn.Majority {
+		return fmt.Errorf("the queue cannot be stored on a majority of the control plane: %w", errors.Join(errs...))
+	}
+	for i := range turn.Ended {
+		turn.Ended[i].Error = job.Redact(turn.Ended[i].Error)
+	}
+	if len(turn.Ended) > 0 {
+		s.record(ctx, observed, turn.Ended...)
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+const (
+	// dialGrace is how long Redial waits for a login, which otherwise counts from a later call.
+	dialGrace = time.Second
+	// refusedRest keeps a refused login from locking the account.
+	refusedRest = 20 * time.Second
+)
+
+type dialed struct {
+	client *wire.Client
+	err    error
+}
+
+// Redial logs in again to the hosts that have no connection, in the background, so that a dead
+// one delays nothing. It is for a session that outlives its hosts' reboots, between two locks.
+func (s *Session) Redial(ctx context.Context) {
+	grace, cancel := context.WithTimeout(ctx, dialGrace)
+	defer cancel()
+	var fresh []*connection
+	for _, c := range s.hosts {
+		if c.cut() {
+			c.err = wire.ErrConnectionLost
+			s.gateway.close() // its clients dial through the old helper
+		}
+		if c.err != nil && c.dialing == nil && time.Now().After(c.restsUntil) && s.looksAt(c) {
+			result := make(chan dialed, 1)
+			c.dialing, fresh = result, append(fresh, c)
+			go func() {
+				s.logins <- struct{}{}
+				defer func() { <-s.logins }()
+				client, err := s.dialer.Dial(ctx, c.node)
+				result <- dialed{client, err}
+			}()
+		}
+	}
+	for _, c := range fresh {
+		select {
+		case result := <-c.dialing:
+			s.adopt(c, result)
+		case <-grace.Done():
+		}
+	}
+	for _, c := range s.hosts {
+		select {
+		case result := <-c.dialing:
+			s.adopt(c, result)
+		default:
+		}
+	}
+}
+
+func (s *Session) adopt(c *connection, result dialed) {
+	c.client, c.err, c.dialing = result.client, result.err, nil
+	if c.err == nil {
+		s.gateway.close()
+	} else if !errors.Is(c.err, wire.ErrUnreachable) {
+		c.restsUntil = time.Now().Add(refusedRest)
+	}
+}
+
+// abandonDial closes the connection that a login under way may yet make.
+func (c *connection) abandonDial() {
+	if pending := c.dialing; pending != nil {
+		go func() {
+			if result := <-pending; result.err == nil {
+				_ = result.client.Close() // it was never used
+			}
+		}()
+	}
+}

@@ -1,0 +1,48 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// TryEvictions fails if the API would not evict one of a Node's pods now.
+type TryEvictions struct {
+	Node        string
+	ProtectJobs bool
+}
+
+// Evict is one spell of a drain, so that the lock is not held for all of it.
+type Evict struct {
+	Node        string
+	ProtectJobs bool
+	Spell       time.Duration
+	// Last says that the drain fails if pods are left after it.
+	Last bool
+}
+
+// Quiesce stops the control plane in order, until the kubelet starts again.
+type Quiesce struct{ Pods []string }
+
+// Reboot reboots the host, unless it has another boot ID by now.
+type Reboot struct{ BootID string }
+
+// RunCommand runs one of the operator's on the workstation, for a node.
+type RunCommand struct {
+	Command []string
+	Node    spec.Node
+	Timeout time.Duration
+}
+
+// Their effects are never predicted.
+func (TryEvictions) effect(*state.Cluster, *state.Host) {}
+func (Evict) effect(*state.Cluster, *state.Host)        {}
+func (Quiesce) effect(*state.Cluster, *state.Host)      {}
+func (Reboot) effect(*state.Cluster, *state.Host)       {}
+func (RunCommand) effect(*state.Cluster, *state.Host)   {}
+
+// OfQueue says that the step is part of a reboot or a repair.
+func (s Step) OfQueue() bool {
+	return s.Component == string(state.Reboot) || s.Component == string(state.Repair)
+}

@@ -1,0 +1,168 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+func (v *view) batchSize() int {
+	workers := 0
+	for i := range v.members.Nodes {
+		if v.members.Nodes[i].Role == spec.Worker {
+			workers++
+		}
+	}
+	return v.goal.Cluster.Rollout.BatchSize(workers)
+}
+
+// admit begins the next batch once the last has ended: one control-plane node, or workers of one zone.
+func (t *Turn) admit() {
+	var failed []string
+	for _, e := range t.Queue.Entries {
+		if e.Kind == state.Reboot && e.Stage == state.GivenUp {
+			failed = append(failed, e.Node)
+		}
+	}
+	if len(failed) >= t.goal.Cluster.Reboot.Budget() {
+		t.Stopped = "reboot.failureBudget is used up by " + baseNames(failed)
+	}
+	if t.Queue.PausedBy != "" || slices.ContainsFunc(t.Queue.Entries, state.QueueEntry.UnderWay) {
+		return
+	}
+	var batch []*host
+	var kind state.QueueKind
+	for _, h := range t.candidates() {
+		e := t.Queue.Find(h.Name)
+		if len(batch) > 0 && (t.votes(batch[0]) || t.votes(h) || e.Kind != kind || h.Zone != batch[0].Zone) {
+			continue
+		}
+		if why := t.obstacle(e, h); why != "" {
+			t.putBack(e, why)
+		} else if batch, kind = append(batch, h), e.Kind; len(batch) == t.batchSize() || kind == state.Reboot && !t.Queue.Proven {
+			break
+		}
+	}
+	begin := func(err error) {
+		for _, h := range batch {
+			if e := t.Queue.Find(h.Name); err != nil {
+				t.putBack(e, err.Error())
+			} else {
+				t.moveTo(e, state.Draining)
+			}
+		}
+	}
+	if ask, due := t.userGate(names(batch), names(batch)); due && kind == state.Reboot {
+		t.Steps, t.after = append(t.Steps, ask), append(t.after, begin)
+	} else {
+		begin(nil)
+	}
+}
+
+func (v *view) votes(h *host) bool { return h.isControlPlane() || v.isVoter(h) }
+
+// candidates are the hosts that may begin now, in order: repairs first, and etcd's leader after the other voters.
+func (t *Turn) candidates() []*host {
+	var hosts []*host
+	open := !t.goal.Unattended || t.goal.Cluster.InWindow(t.Now)
+	for _, e := range inOrderOfWork(t.Queue.Entries) {
+		if e.Stage != state.Queued || t.Now.Before(e.NotBefore) || e.Kind == state.Reboot && t.Stopped != "" {
+			continue
+		}
+		switch h := t.hostOf(state.Member{Name: e.Node}); {
+		case h == nil:
+			t.putBack(t.Queue.Find(e.Node), "the cluster file does not list it")
+		case t.wasLookedAt(h) && (open || e.Kind == state.Repair && !t.node(h).Ready):
+			hosts = append(hosts, h)
+		}
+	}
+	rank := func(h *host) int {
+		switch {
+		case t.Queue.Find(h.Name).Kind == state.Repair:
+			return 0
+		case t.votes(h):
+			return 1 + t.leadsEtcd(h)
+		}
+		return 3
+	}
+	slices.SortStableFunc(hosts, func(a, b *host) int { return cmp.Compare(rank(a), rank(b)) })
+	return hosts
+}
+
+func (t *Turn) wasLookedAt(h *host) bool {
+	_, looked := t.state.Hosts[h.IP()]
+	return looked || h.InMaintenance()
+}
+
+// obstacle says why an entry's next step cannot be taken now, or "".
+func (t *Turn) obstacle(e *state.QueueEntry, h *host) string {
+	switch {
+	case h.InMaintenance():
+		return "it is in maintenance"
+	case h.facts != nil && !t.isCurrent(h):
+		return "its host is not set up: slipway apply does that"
+	case e.Automatic && t.tooManyUnhealthy() != "":
+		return t.tooManyUnhealthy()
+	case e.Kind == state.Repair:
+	case h.facts == nil && len(t.goal.Cluster.Reboot.Command) == 0:
+		return "it cannot be reached: " + h.cause.Error()
+	case t.state.API.Get() == nil:
+		return "the API cannot be read: " + t.state.API.Cause().Error()
+	}
+	_, refusal := t.judgeRemedy(e, h)
+	if refusal != nil {
+		return refusal.Reason + "\n  " + refusal.Remedy
+	}
+	return ""
+}
+
+// judgeRemedy passes an entry's next step through the gate. All but a restart of the kubelet may take the host down.
+func (t *Turn) judgeRemedy(e *state.QueueEntry, h *host) (Impact, *Refusal) {
+	step := h.rolled(h.step(component.Etcd+","+component.APIServer, ""))
+	if action := t.remedy(e).Action; action == spec.ActionReboot {
+		step.Impact = Drain
+	} else if action == spec.ActionRestartKubelet {
+		return Restart, nil
+	}
+	step.risk.stops[component.Etcd], step.risk.stops[component.APIServer] = true, true
+	step, refusal := judgeAllowing(t.view, step, e.AllowOutage)
+	return step.Impact, refusal
+}
+
+// unhealthy are the nodes whose Nodes are not Ready, but for those that the operator has left so.
+func (v *view) unhealthy() []*host {
+	return slices.DeleteFunc(slices.Clone(v.hosts), func(h *host) bool {
+		node := v.node(h)
+		return h.removed || h.InMaintenance() || node.Ready || node.Since.IsZero() || awaitsNetwork(node) && v.goal.Cluster.Network.CNI == spec.None
+	})
+}
+
+// tooManyUnhealthy says why the fault is not taken to be the nodes' own, or "".
+func (v *view) tooManyUnhealthy() string {
+	if cause := v.state.API.Cause(); cause != nil {
+		return "the API cannot be read: " + cause.Error()
+	}
+	if sick, limit := v.unhealthy(), v.goal.Cluster.Repair.Cap(len(v.members.Nodes)); len(sick) > limit {
+		return fmt.Sprintf("%d Nodes are not Ready (%s), and repair.maxUnhealthy is %d", len(sick), baseNames(names(sick)), limit)
+	}
+	return ""
+}
+
+func (t *Turn) queueRepairs() {
+	after := t.goal.Cluster.Repair.After.Duration
+	if after == 0 || t.tooManyUnhealthy() != "" {
+		return
+	}
+	for _, h := range t.unhealthy() {
+		if node := t.node(h); t.Queue.Find(h.Name) == nil && t.Now.Sub(node.Since) >= after {
+			t.Queue.Entries = append(t.Queue.Entries, state.QueueEntry{
+				Node: h.Name, Kind: state.Repair, Round: "automatic", Who: "serve", Message: state.Clip("not Ready: " + node.Problem), Automatic: true,
+				AllowOutage: t.goal.AllowOutage, Stage: state.Queued, Since: t.Now,
+			})
+		}
+	}
+}

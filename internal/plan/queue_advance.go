@@ -1,0 +1,247 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+const (
+	drainSpell = 15 * time.Second
+	// commandTimeout bounds a command of the operator's, and checkInterval spaces the runs of a health check.
+	commandTimeout = 5 * time.Minute
+	checkInterval  = 10 * time.Second
+)
+
+// remedy is what is done to an entry's node now.
+func (v *view) remedy(e *state.QueueEntry) spec.RepairStep {
+	if e.Kind == state.Reboot {
+		return v.goal.Cluster.Reboot.Step()
+	}
+	steps := v.goal.Cluster.RepairSteps()
+	return steps[min(e.Step, len(steps)-1)]
+}
+
+// advance takes an entry that has begun one stage further.
+func (t *Turn) advance(e *state.QueueEntry) {
+	h := t.hostOf(state.Member{Name: e.Node})
+	if h == nil || !t.wasLookedAt(h) {
+		return
+	}
+	reboots := t.remedy(e).Action == spec.ActionReboot
+	if e.Stage == state.Acting && reboots && (h.facts != nil && h.facts.BootID != e.BootID || h.facts == nil && len(t.goal.Cluster.Reboot.Command) == 0) {
+		t.moveTo(e, state.Watching)
+	}
+	switch node := t.node(h); {
+	case e.Stage == state.Watching || e.Stage == state.GivenUp:
+		t.watch(e, h)
+	case h.facts != nil && h.facts.Swapping != nil:
+		e.Problem = "a restart is at work on it"
+	case e.Stage == state.Draining && t.obstacle(e, h) != "":
+		t.putBack(e, t.obstacle(e, h))
+		if node.CordonedBySlipway {
+			t.take(h.queueStep(e, "uncordon", Uncordon{h.Name}), func(*state.QueueEntry, error) {})
+		}
+	case e.Stage == state.Draining && reboots && node.Ready && !node.Drained:
+		t.drain(e, h)
+	case e.Stage == state.Draining && e.Kind == state.Reboot && t.hasPending(h):
+		t.applyPending(h)
+	default:
+		t.act(e, h)
+	}
+}
+
+func (h *host) queueStep(e *state.QueueEntry, reason string, actions ...Action) Step {
+	return h.step(string(e.Kind), reason, actions...)
+}
+
+func (t *Turn) drain(e *state.QueueEntry, h *host) {
+	left, protect := e.Since.Add(t.goal.Cluster.Rollout.Drain()).Sub(t.Now), t.goal.Cluster.Reboot.ProtectJobs
+	step := h.queueStep(e, "drain", Evict{Node: h.Name, ProtectJobs: protect, Spell: drainSpell, Last: left <= drainSpell})
+	if !t.node(h).CordonedBySlipway {
+		step.Actions = slices.Insert(step.Actions, 0, Action(TryEvictions{h.Name, protect}))
+	}
+	step.Impact, step.Undo = Drain, []Action{Uncordon{h.Name}}
+	t.take(step, func(e *state.QueueEntry, err error) {
+		if err != nil {
+			t.putBack(e, err.Error())
+		}
+	})
+}
+
+// hasPending says that the kubelet of a drained node has settings to take, from a file that was applied whole.
+func (t *Turn) hasPending(h *host) bool {
+	if h.facts == nil || !t.node(h).Drained || t.applied.Digest != t.goal.Applied.Digest || t.withheld() != "" {
+		return false
+	}
+	c := t.change(h, component.Kubelet)
+	return c.sound() && c.launches() && !c.changesMinor() && component.NeedsDrain(c.process.Pinned, c.Runner.Pinned)
+}
+
+func (t *Turn) applyPending(h *host) {
+	step := t.swapStep(h, []*change{t.change(h, component.Kubelet)})
+	step.Actions = slices.DeleteFunc(step.Actions, func(a Action) bool { _, lifts := a.(Uncordon); return lifts })
+	t.take(step, func(e *state.QueueEntry, err error) {
+		if err != nil {
+			t.giveUp(e, err.Error())
+		}
+	})
+}
+
+// act sends the remedy. That may be done twice, if a run was killed before it could record the first time.
+func (t *Turn) act(e *state.QueueEntry, h *host) {
+	remedy, command := t.remedy(e), t.goal.Cluster.Reboot.Command
+	impact, refusal := t.judgeRemedy(e, h)
+	if refusal != nil {
+		if e.Problem = state.Clip(refusal.Reason); t.Now.Sub(e.Since) > commandTimeout { // by then it has gone down, if it was told to
+			t.putBack(e, refusal.Reason)
+		}
+		return
+	}
+	step := h.queueStep(e, remedy.Name)
+	switch {
+	case remedy.Action == "":
+		step.Actions = []Action{RunCommand{remedy.Command, *h.Node, commandTimeout}}
+	case h.facts == nil && (remedy.Action == spec.ActionRestartKubelet || len(command) == 0):
+		t.escalate(e, "it cannot be reached: "+h.cause.Error())
+		return
+	case remedy.Action == spec.ActionRestartKubelet:
+		step.Actions = []Action{Launch{component.Kubelet}}
+	default:
+		if e.Stage != state.Acting {
+			if e.BootID = t.node(h).BootID; h.facts != nil {
+				e.BootID = h.facts.BootID
+			}
+		}
+		if step.Actions = t.goDown(h); step.Actions != nil {
+			step.Undo = []Action{Launch{component.Kubelet}}
+		}
+		if len(command) > 0 {
+			step.Actions = append(step.Actions, RunCommand{command, *h.Node, commandTimeout})
+		} else {
+			step.Actions = append(step.Actions, Reboot{e.BootID})
+		}
+	}
+	if step.Impact = impact; e.Stage != state.Acting {
+		t.moveTo(e, state.Acting)
+	}
+	t.take(step, func(e *state.QueueEntry, err error) {
+		if err != nil {
+			t.escalate(e, err.Error())
+		} else {
+			t.moveTo(e, state.Watching)
+		}
+	})
+}
+
+// goDown passes on what a control-plane host leads and serves.
+func (t *Turn) goDown(h *host) []Action {
+	if !h.serves(component.Etcd) && !h.serves(component.APIServer) {
+		return nil
+	}
+	var actions []Action
+	if h.serves(component.Etcd) {
+		actions = t.handOver(h)
+	}
+	actions = append(actions, Quiesce{allPods})
+	rest := t.rest(h)
+	for _, name := range []string{component.ControllerManager, component.Scheduler} {
+		if holder := t.leaseHeld(h, name); holder != "" && rest.servers > 0 && rest.members >= t.Majority && !t.outOfSpace() {
+			actions = append(actions, ReleaseLease{name, holder})
+		}
+	}
+	return actions
+}
+
+// escalate goes on to a repair's next step, if there is one.
+func (t *Turn) escalate(e *state.QueueEntry, why string) {
+	if e.Kind == state.Reboot || e.Step+1 >= len(t.goal.Cluster.RepairSteps()) {
+		t.giveUp(e, why)
+		return
+	}
+	why = t.remedy(e).Name + " has not helped: " + why
+	t.moveTo(e, state.Draining)
+	e.Step, e.BootID, e.Problem = e.Step+1, "", state.Clip(why)
+}
+
+// watch ends an entry whose node is healthy, also one that was given up.
+func (t *Turn) watch(e *state.QueueEntry, h *host) {
+	remedy := t.remedy(e)
+	unwell := func(e *state.QueueEntry, why string) {
+		switch {
+		case e.Stage == state.GivenUp:
+		case t.Now.Sub(e.Since) < remedy.Watch.Duration:
+			e.Problem = state.Clip(why)
+		default:
+			t.escalate(e, fmt.Sprintf("not healthy after %s: %s", remedy.Watch.Duration, why))
+		}
+	}
+	unmoved := h.facts != nil && (h.facts.BootID == e.BootID || e.Kind == state.Reboot && e.BootID == "")
+	if unmoved && (e.Stage == state.Watching || e.Kind == state.Reboot) {
+		watched := e.Stage == state.Watching
+		if unwell(e, "it has not rebooted"); watched && e.Stage != state.Watching && t.votes(h) {
+			t.take(h.queueStep(e, "start the kubelet again", Launch{component.Kubelet}), func(*state.QueueEntry, error) {})
+		}
+		return
+	}
+	if why := t.ailment(h); why != "" {
+		unwell(e, why)
+		return
+	}
+	if t.Now.Before(e.NotBefore) {
+		return
+	}
+	step := h.queueStep(e, "healthy: uncordon", Uncordon{h.Name})
+	if remedy.HealthCheck != nil {
+		step = h.queueStep(e, "run the health check, and uncordon", RunCommand{remedy.HealthCheck, *h.Node, commandTimeout}, Uncordon{h.Name})
+	}
+	t.take(step, func(e *state.QueueEntry, err error) {
+		if err != nil {
+			if e.NotBefore = t.Now.Add(checkInterval); e.Stage == state.GivenUp {
+				e.NotBefore = t.Now.Add(longestRest)
+			}
+			unwell(e, err.Error())
+			return
+		}
+		t.Queue.Proven = t.Queue.Proven || e.Kind == state.Reboot && !t.votes(h)
+		t.moveTo(e, state.Queued)
+		t.record(*e, "")
+		t.drop(e.Node)
+	})
+}
+
+// ailment says what is wrong with a node, or "".
+func (v *view) ailment(h *host) string {
+	if h.facts == nil {
+		return "it cannot be reached: " + h.cause.Error()
+	} else if !v.isCurrent(h) {
+		return "its host is not set up: slipway apply does that"
+	}
+	for _, name := range slices.Sorted(maps.Keys(h.facts.Processes)) {
+		if p := h.facts.Processes[name]; !p.Healthy {
+			return name + ": " + cmp.Or(p.Problem, "not running")
+		}
+	}
+	api := v.state.API.Get()
+	if api == nil {
+		return "the API cannot be read: " + v.state.API.Cause().Error()
+	}
+	if missing, _ := (Ready{Nodes: []string{h.Name}, Bare: v.goal.Cluster.Network.CNI == spec.None && !slices.ContainsFunc(v.hosts, func(h *host) bool { return v.node(h).Ready })}).Lacks(api); missing != "" {
+		return missing
+	}
+	if v.node(h).BootID != h.facts.BootID {
+		return "its Node has yet to report the new boot"
+	}
+	for _, pod := range api.Pods {
+		if pod.Node == h.Name && pod.App == component.KubeProxy && !pod.Ready {
+			return "pod " + pod.Name + ": " + pod.Problem
+		}
+	}
+	return ""
+}

@@ -1,0 +1,167 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// QueueWish is a reboot or repair command as it was typed.
+type QueueWish struct {
+	// Entry has what all its entries share.
+	Entry state.QueueEntry
+	// Nodes is empty for all that Selector matches, which may be nil.
+	Nodes      []string
+	Selector   labels.Selector
+	IfRequired bool
+}
+
+// Enqueue adds the nodes that a wish names, and shows what will happen to them. If entries
+// of the same wish are left, it only retries those that failed, and the wish gets their round.
+func (p *Planner) Enqueue(s state.Cluster, w *QueueWish) (*Turn, Decision) {
+	t := p.newTurn(s)
+	d := Decision{Quorum: t.quorum(), Refusals: t.Refusals}
+	if len(d.Refusals) > 0 {
+		return t, d
+	}
+	slices.Sort(w.Nodes)
+	w.Entry.Scope = state.Digest(fmt.Append(nil, w.Entry.Kind, w.Nodes, w.Selector, w.IfRequired))[:16]
+	ofWish := func(e state.QueueEntry) bool { return e.Scope == w.Entry.Scope }
+	resumes := slices.IndexFunc(t.Queue.Entries, ofWish)
+	if resumes >= 0 {
+		w.Entry.Round = t.Queue.Entries[resumes].Round
+		t.Queue.Cancelled = slices.DeleteFunc(slices.Clone(t.Queue.Cancelled), func(round string) bool { return round == w.Entry.Round })
+	}
+	hosts := slices.SortedStableFunc(slices.Values(t.hosts), func(a, b *host) int { return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Zone, b.Zone)) })
+	matched := false
+	for _, h := range hosts {
+		old := t.Queue.Find(h.Name)
+		if resumes >= 0 && (old == nil || !ofWish(*old)) || resumes < 0 && !t.wishes(w, h) {
+			continue
+		}
+		if matched = true; resumes < 0 && !t.fitsWish(w, h, old, &d) {
+			continue
+		}
+		e := w.Entry
+		e.Stage, e.Since = state.Queued, t.Now
+		if old != nil && old.UnderWay() {
+			e = *old
+		}
+		impact, refusal := t.judgeRemedy(&e, h)
+		if refusal != nil && !slices.ContainsFunc(t.Queue.Entries, state.QueueEntry.UnderWay) {
+			d.Refusals = append(d.Refusals, *refusal)
+		}
+		step := h.queueStep(&e, t.outline(e))
+		step.Impact = impact
+		if d.Steps = append(d.Steps, step); old != nil {
+			*old = e
+		} else {
+			t.Queue.Entries, t.Queue.Proven = append(t.Queue.Entries, e), false
+		}
+	}
+	if !matched && w.Selector != nil {
+		d.Refusals = append(d.Refusals, Refusal{Reason: fmt.Sprintf("the selector %q matches no node", w.Selector), Remedy: "It is matched against each node's labels, in the file and on its Node"})
+	}
+	return t.seal(), d
+}
+
+func (t *Turn) wishes(w *QueueWish, h *host) bool {
+	if len(w.Nodes) > 0 {
+		return slices.Contains(w.Nodes, h.Name)
+	}
+	return !h.removed && (w.Selector == nil || w.Selector.Matches(t.labelsOf(h)))
+}
+
+// fitsWish says whether a node is to be queued, and adds to d why not.
+func (t *Turn) fitsWish(w *QueueWish, h *host, old *state.QueueEntry, d *Decision) bool {
+	known := slices.ContainsFunc(t.recorded().Nodes, func(r state.RosterNode) bool { return r.Name == h.Name && !r.Removed })
+	switch {
+	case h.InMaintenance() && len(w.Nodes) == 0:
+		d.Notes = append(d.Notes, Note{Node: h.Name, PutOff: true, Message: h.Name + " is in maintenance, and is left out"})
+	case h.InMaintenance():
+		d.Refusals = append(d.Refusals, Refusal{h.Name, h.Name + " is in maintenance", "Take that out of the file first"})
+	case !known:
+		d.Refusals = append(d.Refusals, Refusal{h.Name, h.Name + " is not in the cluster", "Run slipway apply first"})
+	case w.IfRequired && h.facts == nil:
+		d.Notes = append(d.Notes, Note{Node: h.Name, LeftOut: true, Message: fmt.Sprintf("%s cannot be asked whether it needs a reboot: %v", h.Name, h.cause)})
+	case w.IfRequired && !h.facts.WantsReboot:
+	case old != nil && old.Stage != state.GivenUp:
+		d.Refusals = append(d.Refusals, Refusal{h.Name, fmt.Sprintf("%s is in the queue already, for a %s by %s", h.Name, old.Kind, old.Who),
+			"See that through: slipway queue resume. Or give it up: slipway queue cancel " + h.Name})
+	default:
+		return true
+	}
+	return false
+}
+
+func (t *Turn) outline(e state.QueueEntry) string {
+	if e.Kind == state.Reboot {
+		return "drain, reboot, and wait until it is healthy"
+	}
+	var steps []string
+	for _, step := range t.goal.Cluster.RepairSteps() {
+		steps = append(steps, step.Name)
+	}
+	return "until it is healthy: " + strings.Join(steps, ", then ")
+}
+
+// Pause lets no more nodes begin. With an empty name it lets them again.
+func (p *Planner) Pause(s state.Cluster, who string) *Turn {
+	t := p.newTurn(s)
+	t.Queue.PausedBy = who
+	return t.seal()
+}
+
+// Cancel takes nodes out of the queue, or with none named all, and lifts their cordons.
+func (p *Planner) Cancel(s state.Cluster, nodes []string, who string) (*Turn, error) {
+	t := p.newTurn(s)
+	for _, node := range nodes {
+		if t.Queue.Find(node) == nil && len(t.Refusals) == 0 {
+			return nil, errors.New(node + " is not in the queue")
+		}
+	}
+	for _, e := range slices.Clone(t.Queue.Entries) {
+		if len(nodes) > 0 && !slices.Contains(nodes, e.Node) {
+			continue
+		}
+		if api := s.API.Get(); api != nil && api.Nodes[e.Node].CordonedBySlipway {
+			t.take(Step{Node: e.Node, Component: "cordon", Reason: "uncordon", Impact: None, Actions: []Action{Uncordon{e.Node}}}, nil)
+		}
+		t.cancel(e.Node, "cancelled by "+who)
+	}
+	return t.seal(), nil
+}
+
+// Outcome says whether a command that waits for a round, or with "" for the whole queue, can end, and how.
+func (t *Turn) Outcome(round string) (ended bool, _ error) {
+	var problems []string
+	for _, e := range t.Queue.Entries {
+		stopped := t.Queue.PausedBy != "" || t.Stopped != "" && e.Kind == state.Reboot
+		switch {
+		case e.UnderWay() && (round == "" || e.Round == round):
+			return false, nil
+		case round != "" && e.Round != round:
+		case e.Stage == state.GivenUp:
+			problems = append(problems, fmt.Sprintf("the %s of %s has failed: %s", e.Kind, e.Node, e.Problem))
+		case stopped:
+			problems = append(problems, cmp.Or(t.Stopped, "the queue was paused by "+t.Queue.PausedBy)+", so the rest stays queued")
+		case e.Blocked.IsZero() || t.Now.Sub(e.Blocked) < t.goal.Cluster.Rollout.Drain() || !t.Now.Before(e.NotBefore):
+			return false, nil
+		default:
+			problems = append(problems, fmt.Sprintf("%s stays queued: %s", e.Node, e.Problem))
+		}
+	}
+	if len(problems) > 0 {
+		return true, errors.New(strings.Join(compact(problems), "\n") + "\n  The same command tries again. slipway queue list shows what is left, and slipway queue cancel drops it")
+	}
+	if slices.Contains(t.Queue.Cancelled, round) {
+		return true, errors.New("some of it was cancelled")
+	}
+	return true, nil
+}

@@ -1,0 +1,119 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// unattendedRules serve slipway serve. They leave members, versions, rotations and add-ons to a person.
+var unattendedRules = []rule{
+	olderGeneration, keys, appliedSpec, roster, unfinishedSwaps, renewals, lostNodes,
+	retirements, hostComponents, leftovers, readable, alarms, addons, nodeMarks, uncordon,
+}
+
+func readable(v *view) verdict {
+	return verdict{hold: v.state.Etcd.Get() == nil || v.state.API.Get() == nil}
+}
+
+// fitUnattended leaves a bootstrap and a restore to the person who began it.
+func fitUnattended(v *view) []Refusal {
+	if !v.goal.Unattended {
+		return nil
+	}
+	if h := v.origin(); h != nil {
+		return []Refusal{{h.Name, "a restore has not been seen to its end", "Run the same restore or recover command again"}}
+	}
+	return v.notSetUp()
+}
+
+// withheld says why nobody but a person may roll the applied spec out, or "".
+func (v *view) withheld() string {
+	hop := v.course.Hop
+	switch {
+	case v.applied.Halted != "":
+		return "the last rollout was halted"
+	case v.applied.Partial:
+		return "the cluster file was applied only in part"
+	case v.applied.Revision != release.Revision:
+		return "the cluster file was applied by Slipway " + v.applied.Slipway
+	case v.cluster.Rotation != nil:
+		return "a rotation is not finished"
+	case aim(v.course).Kubernetes != v.applied.Kubernetes || hop != nil && (!hop.Held || v.awaits(state.NodeStage)):
+		return "a change of versions is not finished"
+	}
+	return ""
+}
+
+// upkeep are the components of steps that carry nothing of the cluster file to a process.
+var upkeep = []string{keysComponent, restoreComponent, "records", "roster", "swap", "certificates", "cordon"}
+
+// unattended returns the steps that may be taken with nobody at hand, and a note for each that may not.
+// It takes none that only waits, which would hold the lock against the person who could help.
+func (v *view) unattended(proposed []Step) (steps []Step, notes []Note) {
+	ailing := slices.IndexFunc(proposed, func(s Step) bool { return s.Waits() && s.Component != "swap" })
+	withheld, open := v.withheld(), v.goal.Cluster.InWindow(v.now())
+	for _, step := range proposed {
+		why, disrupts := "", step.Impact != None && !step.Mends() && step.risk.class != supersede
+		switch {
+		case slices.Contains(upkeep, step.Component):
+		case step.Waits():
+			continue
+		case len(step.Uploads()) > 0:
+			why = "only slipway apply uploads"
+		case withheld != "" && !v.onlyRevives(step):
+			why = withheld
+		case !disrupts:
+		case !open:
+			why = "no maintenance window is open"
+		case len(v.underWay) > 0:
+			why = "the queue is at work"
+		case ailing >= 0:
+			why = proposed[ailing].Component + " on " + proposed[ailing].Node + " is not in order"
+		}
+		if why == "" {
+			steps = append(steps, step)
+		} else {
+			notes = append(notes, Note{Node: step.Node, PutOff: true, Message: fmt.Sprintf("%q waits: %s", step, why)})
+		}
+	}
+	return steps, notes
+}
+
+// onlyRevives says that a step starts processes which are down, and replaces none of their files.
+func (v *view) onlyRevives(step Step) bool {
+	h := v.hostAt(step)
+	return h != nil && !slices.ContainsFunc(step.Components(), func(name string) bool {
+		c := v.change(h, name)
+		_, installed := h.facts.Processes[name]
+		return !installed || c == noChange || c.sound() || slices.ContainsFunc(c.files, h.hasFile)
+	})
+}
+
+// Mends says that the step restarts only what is unhealthy.
+func (s Step) Mends() bool { return s.risk.class == mend }
+
+// Halts says that the rollout must not go on if a host rejects the step. A repair that fails
+// with nobody at hand says nothing about the cluster file, and is tried again.
+func (p *Planner) Halts(step Step) bool { return !p.goal.Unattended || !step.Mends() }
+
+// UnattendedNotes say what slipway serve leaves alone, besides steps.
+func (p *Planner) UnattendedNotes(s state.Cluster) []Note {
+	v := p.newView(s, Run{})
+	if why := v.tooManyUnhealthy(); why != "" && s.API.Get() != nil && v.goal.Cluster.Repair.After.Duration > 0 {
+		return []Note{{Message: "no node is repaired automatically: " + why}}
+	}
+	return nil
+}
+
+// NeedsDefrag says that a member is out of space, or that more than half of a large database is free.
+func NeedsDefrag(etcd *state.Etcd) (needed, urgent bool) {
+	const largeShare = 8
+	if etcd == nil {
+		return false, false
+	}
+	urgent = slices.ContainsFunc(etcd.Alarms, func(a state.Alarm) bool { return a.Kind == state.NoSpace })
+	return urgent || slices.ContainsFunc(etcd.Members, func(m state.EtcdMember) bool { return m.Size > m.Quota/largeShare && m.InUse < m.Size/2 }), urgent
+}

@@ -1,0 +1,124 @@
+package serve
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+func (k *Keeper) entry(command string) state.Run {
+	return state.Run{ID: rand.Text(), Time: time.Now(), Who: k.Who, Command: command, Nodes: []string{}}
+}
+
+// mend runs the loop: it repairs drift and stopped components, and renews certificates.
+func (k *Keeper) mend(ctx context.Context, predicted plan.Decision) {
+	if len(predicted.Steps) == 0 {
+		k.report("refusal", k.redacted(plan.Refused(predicted.Refusals)))
+		k.excuse("mend")
+		return
+	}
+	var work []plan.Key
+	for _, step := range predicted.Steps {
+		work = append(work, step.Key())
+	}
+	k.attempt(ctx, "mend", fmt.Sprint(work), func() error {
+		return k.locked(ctx, func(observed state.Cluster) error {
+			planner := k.planner()
+			if len(planner.Next(observed, plan.Run{}).Steps) == 0 {
+				return nil
+			}
+			_, err := k.link.Session.Run(ctx, observed, engine.Job{Planner: planner, Approval: plan.ApproveAll(), Events: k.emit, Redact: k.link.Redact, Entry: k.entry("serve")})
+			return err
+		})
+	})
+}
+
+// workQueue takes one turn, and says whether the next is due soon.
+func (k *Keeper) workQueue(ctx context.Context, observed state.Cluster) (busy bool) {
+	planner := k.planner()
+	turn := planner.Turn(observed)
+	if turn.Idle() {
+		k.excuse("queue")
+	} else {
+		k.attempt(ctx, "queue", fmt.Sprint(turn.Queue.Entries), func() (err error) {
+			turn, _, err = k.link.Session.TakeTurn(ctx, planner, observed, engine.QueueJob{Holder: k.holder(), Events: k.emit, Redact: k.link.Redact})
+			if errors.Is(err, plan.ErrRefused) {
+				return errStale // the host that reboots may be needed for a majority
+			}
+			busy = true
+			return err
+		})
+	}
+	return busy || slices.ContainsFunc(turn.Queue.Entries, state.QueueEntry.UnderWay)
+}
+
+// lastBackup is the last that went where the cluster file says, or the zero value.
+func lastBackup(history []state.Run) time.Time {
+	for _, run := range slices.Backward(history) {
+		if run.Command == "backup" && run.Result == state.Succeeded {
+			return run.Time
+		}
+	}
+	return time.Time{}
+}
+
+func (k *Keeper) backUp(ctx context.Context, history []state.Run) {
+	c, s := k.link.Cluster, k.link.Session
+	due := func(history []state.Run) bool {
+		return c.Backup.Every > 0 && history != nil && time.Since(lastBackup(history)) >= time.Duration(c.Backup.Every)
+	}
+	if !due(history) {
+		k.excuse("backup")
+		return
+	}
+	k.attempt(ctx, "backup", fmt.Sprint(c.Backup), func() error {
+		job, err := engine.NewBackupJob(c.BackupPlace(), c.Backup.Recipients, int(c.Backup.Keep))
+		if err == nil {
+			err = job.To.Prepare(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return k.locked(ctx, func(observed state.Cluster) error {
+			if history, err := s.History(ctx, observed); !due(history) { // another instance may have taken it
+				return err
+			}
+			job.Events, job.Entry = k.emit, k.entry("backup")
+			_, _, err := s.Backup(ctx, job)
+			return err
+		})
+	})
+}
+
+func (k *Keeper) defragment(ctx context.Context, observed state.Cluster) {
+	c := k.link.Cluster
+	due := func(observed state.Cluster) bool {
+		needed, urgent := plan.NeedsDefrag(observed.Etcd.Get())
+		return urgent || needed && c.InWindow(time.Now()) && !slices.ContainsFunc(observed.Queue(c.Name).Entries, state.QueueEntry.UnderWay)
+	}
+	if !due(observed) {
+		k.excuse("defrag")
+		return
+	}
+	k.attempt(ctx, "defrag", "", func() error {
+		if d := plan.Defrag(c, observed, k.AllowOutage, nil); len(d.Refusals) > 0 {
+			return plan.Refused(d.Refusals)
+		}
+		return k.locked(ctx, func(observed state.Cluster) error {
+			d := plan.Defrag(c, observed, k.AllowOutage, nil)
+			if !due(observed) || len(d.Refusals) > 0 {
+				return plan.Refused(d.Refusals)
+			}
+			notes, err := k.link.Session.Defrag(ctx, observed, d.Steps, k.entry("serve (etcd defrag)"), k.emit)
+			return cmp.Or(err, plan.LeftOut(notes))
+		})
+	})
+}
