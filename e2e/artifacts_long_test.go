@@ -84,7 +84,12 @@ func TestLongOfficial(t *testing.T) {
 		r.Helper()
 		r.Logf("%d bytes went to %s, and the helper has %d", relay.Sent(), spare.Name, r.HelperSize())
 		rig.Equal(r, "whether more than the helper and 1 MiB was sent", relay.Sent() > r.HelperSize()+1<<20, false)
-		rig.Equal(r, "whether downloads are left", spare.Exists(helpersDir+"/downloads"), false)
+		r.Eventually("the helper to remove its downloads as it ends", func() error {
+			if left := spare.Run("ls", helpersDir+"/downloads"); left != "" {
+				return fmt.Errorf("it has left %s", left)
+			}
+			return nil
+		})
 	}
 	r.Stage("a host that pulls is sent only the helper", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) {

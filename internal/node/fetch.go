@@ -35,7 +35,6 @@ func (d *downloads) clear() {
 			_ = os.Remove(filepath.Join(downloadsDir, file.Name()))
 		}
 	}
-	_ = os.Remove(downloadsDir) // it stays while it holds a file
 }
 
 // reporting says how far a download has come, once a second.

@@ -83,7 +83,7 @@ func (s *Supply) Gather(ctx context.Context, o Order) (c bundle.Contents, leftOu
 		return c, nil, err
 	}
 	c = bundle.Arrange(replaced(catalog, parts, packed), s.cluster.Kubernetes)
-	c.Extras, c.Whole = append(packed[len(parts):], charts...), true
+	c.Extras, c.Whole = slices.Concat(packed[len(parts):], charts), true
 	return c, leftOut, nil
 }
 
