@@ -157,9 +157,12 @@ func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, s *supply, sour
 			if err == nil {
 				goal, err = s.stock(goal, observed)
 			}
+			if err != nil {
+				return goal, observed, err
+			}
 			request.Lost, request.Token = o.lost, rand.Text()
 			goal.Restore = request.Settle(goal, observed)
-			return goal, observed, err
+			return goal, observed, nil
 		},
 	})
 }

@@ -72,7 +72,9 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 		cluster: goal.Cluster, supply: supply, question: "Rotate as planned?", idle: finished + ".",
 		goal: func(_ *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
 			goal, err := supply.stock(goal, observed)
-			goal.Rotate = o.request.Settle(goal, observed)
+			if err == nil {
+				goal.Rotate = o.request.Settle(goal, observed)
+			}
 			return goal, observed, err
 		},
 		next: func(session *engine.Session, goal plan.Goal) (*plan.Goal, error) { return o.choose(cmd, session, goal) },
