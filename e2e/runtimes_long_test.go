@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,7 +41,8 @@ func TestLongRuntimes(t *testing.T) {
 	r.Case("the control plane's kubelet moves into an image, from a registry that is new too", func(r *rig.Rig) {
 		cp := r.Host("cp1")
 		r.Edit(func(f *rig.File) {
-			f.Trust.CABundle, f.Node(cp).Runtime.Registries = "registry.pem", append(f.Runtime.Registries, rig.Registry{Name: "_default", Mirrors: []string{"https://" + rig.RegistryHost}})
+			f.Trust.CABundle = "registry.pem"
+			f.Node(cp).Runtime.Registries = slices.Concat(f.Runtime.Registries, []rig.Registry{{Name: "_default", Mirrors: []string{"https://" + rig.RegistryHost}}})
 			f.Node(cp).Components.Kubelet.Image = "other.test/kubelet:" + rig.Kubernetes
 		})
 		r.Apply("--allow=outage").OK()
@@ -136,7 +138,8 @@ func testPackagedRuntime(r *rig.Rig) {
 	})
 	r.Apply().Exits(rig.Refused, "the runtime of w1 at unix://"+rig.DebianSocket+" cannot be used")
 	_, pause, _ := strings.Cut(r.Host("cp1").Read("/etc/containerd/config.toml"), "sandbox = '")
-	w1.InstallDebianContainerd(pause[:strings.Index(pause, "'")])
+	pause, _, _ = strings.Cut(pause, "'")
+	w1.InstallDebianContainerd(pause)
 	w1.Write("/etc/cni/net.d/10-containerd-net.conflist", "{}")
 	r.Slipway("check").Exits(rig.Refused, "the runtime of w1 would not find the built-in pod network", "10-containerd-net.conflist")
 	w1.Run("rm", "/etc/cni/net.d/10-containerd-net.conflist")

@@ -43,6 +43,10 @@ type File struct {
 	StaticPods []StaticPod         `json:"staticPods,omitzero"`
 	Files      []HostFile          `json:"files,omitzero"`
 	Addons     []Addon             `json:"addons,omitzero"`
+	Reboot     Reboot              `json:"reboot,omitzero"`
+	Repair     Repair              `json:"repair,omitzero"`
+	Backup     Backup              `json:"backup,omitzero"`
+	Windows    []Window            `json:"maintenanceWindows,omitzero"`
 	Settings
 }
 

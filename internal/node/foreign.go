@@ -69,7 +69,7 @@ func (r *runtime) describe(ctx context.Context, found *state.Runtime) error {
 		found.Cgroupfs = answer.GetLinux().GetCgroupDriver() == cri.CgroupDriver_CGROUPFS
 	}
 	if cni := config.CNI; cni.ConfDir != "" {
-		plugins := append(cni.BinDirs, cni.BinDir)
+		plugins := append([]string{cni.BinDir}, cni.BinDirs...)
 		found.OtherCNI = filepath.Clean(cni.ConfDir) != layout.CNIConfigDir || !slices.ContainsFunc(plugins, func(dir string) bool { return filepath.Clean(dir) == layout.CNIBin })
 	}
 	return criError(err)
