@@ -78,7 +78,7 @@ test: setup check
 	go test -tags e2e -count=1 -timeout 60m -v ./e2e/...
 
 # A virtual machine gives the tests a kernel of their own.
-test-long: MORE_PACKAGES := e2fsprogs qemu-system-x86
+test-long: MORE_PACKAGES := chromium e2fsprogs qemu-system-x86
 test-long: setup
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(LONG_VERSIONS)'
 	go run ./hack/artifacts vault
@@ -87,7 +87,7 @@ test-long: setup
 	GOOS=darwin GOARCH=arm64 go build ./cmd/slipway/... ./internal/cli
 	GOOS=linux GOARCH=arm64 go build ./cmd/...
 	go test -tags long -count=1 -timeout 4h -run Long ./internal/sim
-	go test -tags e2e,long -count=1 -timeout 3h -run Long -v ./internal/etcd/restore ./e2e/...
+	go test -tags e2e,long -count=1 -timeout 3h -run Long -v ./internal/dashboard ./internal/etcd/restore ./e2e/...
 
 bench: MORE_PACKAGES := zstd
 bench: setup

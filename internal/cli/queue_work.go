@@ -82,6 +82,9 @@ func (q *queueSession) work(round string) error {
 		}
 		turn, observed, err := q.session.TakeTurn(ctx, q.planner, q.observed, q.job(progress.Event))
 		if len(turn.Refusals) == 0 {
+			if observed.Generation(q.cluster.Name) != q.observed.Generation(q.cluster.Name) {
+				return errors.New("the cluster has been restored, which leaves no queue")
+			}
 			q.observed = observed
 		}
 		switch {

@@ -49,7 +49,7 @@ func (p *Planner) Enqueue(s state.Cluster, w *QueueWish) (*Turn, Decision) {
 			continue
 		}
 		e := w.Entry
-		e.Stage, e.Since = state.Queued, t.Now
+		e.Node, e.Stage, e.Since = h.Name, state.Queued, t.Now
 		if old != nil && old.UnderWay() {
 			e = *old
 		}
@@ -140,6 +140,9 @@ func (p *Planner) Cancel(s state.Cluster, nodes []string, who string) (*Turn, er
 
 // Outcome says whether a command that waits for a round, or with "" for the whole queue, can end, and how.
 func (t *Turn) Outcome(round string) (ended bool, _ error) {
+	if len(t.Refusals) > 0 {
+		return false, nil
+	}
 	var problems []string
 	for _, e := range t.Queue.Entries {
 		stopped := t.Queue.PausedBy != "" || t.Stopped != "" && e.Kind == state.Reboot

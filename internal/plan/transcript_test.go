@@ -92,6 +92,8 @@ func (w *world) do(command string) []string {
 		return append(showSteps("", d.Steps), showEnd(d, "done")...)
 	case "defrag", "backup", "space", "alarm":
 		return w.care(verb, args)
+	case "reboot", "repair", "pause", "cancel", "turns", "serve", "halt", "ready", "not-ready":
+		return w.queue(verb, args)
 	case "check", "survey", "clock", "block":
 		return w.preflight(verb, args)
 	case "status":

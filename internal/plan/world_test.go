@@ -46,6 +46,8 @@ type world struct {
 
 	state state.Cluster
 	down  map[netip.Addr]bool
+	// booting are the hosts that are back after the queue's next turn.
+	booting []string
 	// hasKeys says that a key set was made, whatever became of it.
 	hasKeys bool
 	// contents and secret describe each file that was written, by digest.
@@ -110,6 +112,7 @@ func (w *world) host(name string) *state.Host {
 		w.state.Hosts[addr] = state.Observed(state.NewHost(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), state.System{
 			Hostname: name, MachineID: name, Arch: "amd64", OS: "debian", Addresses: []netip.Addr{addr}, Systemd: true, CgroupV2: true, ResolvConf: "/etc/resolv.conf",
 		}), nil)
+		w.state.Hosts[addr].Get().BootID = "boot"
 	}
 	return w.state.Hosts[addr].Get()
 }

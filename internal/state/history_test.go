@@ -2,6 +2,7 @@ package state
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -22,7 +23,7 @@ func TestTheHistoryIsBounded(t *testing.T) {
 	var runs []Run
 	long := strings.Repeat("é", 10_000)
 	for i := range 2 * maxRuns {
-		runs = append(runs, Run{ID: strconv.Itoa(i), Command: long, Message: long, Error: long, Nodes: make([]string, 5000), Time: time.Unix(int64(i), 0)})
+		runs = append(runs, Run{ID: strconv.Itoa(i), Command: long, Message: long, Error: long, Nodes: make([]string, 5000), Steps: slices.Repeat([]StepTime{{What: long}}, 200), Time: time.Unix(int64(i), 0)})
 	}
 	got := MergeHistory(runs)
 	text, err := json.Marshal(got)

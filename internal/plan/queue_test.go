@@ -1,0 +1,153 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// turnLength is how much time passes with each turn of a story.
+const turnLength = 20 * time.Second
+
+// queue carries out the commands of stories about the queue and slipway serve.
+func (w *world) queue(verb string, args []string) []string {
+	goal := w.goal(args)
+	nodes := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "--") })
+	switch verb {
+	case "reboot", "repair": // [HOST]... [--selector=S] [--if-required] [--allow-outage]
+		wish := QueueWish{Nodes: nodes, Selector: goal.Selector, IfRequired: slices.Contains(args, "--if-required")}
+		wish.Entry, goal.Selector = state.QueueEntry{Kind: state.QueueKind(verb), Round: "round", Who: "someone", AllowOutage: goal.AllowOutage}, nil
+		turn, d := New(goal).Enqueue(w.observe(), &wish)
+		if len(d.Refusals) > 0 {
+			return showEnd(d, "")
+		}
+		w.store(turn)
+		return append(showSteps("", d.Steps), showEnd(d, "queued")...)
+	case "pause": // [WHO]: without a name it resumes
+		w.store(New(goal).Pause(w.observe(), strings.Join(args, "")))
+	case "cancel": // [HOST]...
+		turn := must(New(goal).Cancel(w.observe(), nodes, "someone"))
+		return w.play(turn, "", nil)
+	case "not-ready": // HOST...: from now on
+		for _, name := range args {
+			w.editNode(name, func(n *state.Node) { n.Ready, n.Since, n.Problem = false, w.host(name).Now, "no heartbeat" })
+		}
+	case "ready": // HOST
+		w.editNode(args[0], func(n *state.Node) { n.Ready = true })
+	case "serve": // [--allow-outage]
+		planner := New(w.unattended(goal))
+		rounds, end := w.run(planner, func(Step) bool { return true })
+		for _, note := range planner.UnattendedNotes(w.observe()) {
+			rounds = append(rounds, "note: "+note.Message)
+		}
+		return append(rounds, end...)
+	case "halt":
+		for _, step := range New(goal).Halt(w.observe(), "it failed") {
+			w.perform(step)
+		}
+	case "turns": // AT-MOST [--serve] [--fail=HOST:ACTION] [--lose=HOST] [--kill-at=ACTION]
+		return w.turns(must(strconv.Atoi(args[0])), goal, args)
+	}
+	return nil
+}
+
+func (w *world) unattended(goal Goal) Goal {
+	applied, _ := w.state.Records("prod")
+	if goal.Unattended, goal.Catalog = true, nil; applied != nil {
+		goal.Applied = *applied
+	}
+	return goal
+}
+
+func (w *world) editNode(name string, edit func(*state.Node)) {
+	node := w.state.API.Get().Nodes[name]
+	edit(&node)
+	w.state.API.Get().Nodes[name] = node
+}
+
+func (w *world) store(turn *Turn) {
+	for _, addr := range turn.Keepers {
+		if queue := turn.Queue; turn.Changed && !w.down[addr] {
+			queue.Entries = slices.Clone(queue.Entries)
+			w.state.Hosts[addr].Get().Queue = &queue
+		}
+	}
+}
+
+// turns lets each host that was told to reboot be away for one turn.
+func (w *world) turns(most int, goal Goal, flags []string) (lines []string) {
+	if slices.Contains(flags, "--serve") {
+		goal = w.unattended(goal)
+	}
+	for n := 1; n <= most; n++ {
+		planner, observed := New(goal), w.observe()
+		for addr := range observed.Hosts {
+			if !slices.Contains(planner.QueueHosts(w.observe()), addr) {
+				delete(observed.Hosts, addr)
+			}
+		}
+		back := w.booting
+		w.booting = nil
+		turn := planner.Turn(observed)
+		lines = append(lines, w.play(turn, fmt.Sprintf("%2d. ", n), flags)...)
+		for _, name := range back {
+			w.down[w.address(name)], w.host(name).BootID = false, w.host(name).BootID+"+"
+			for process, p := range w.host(name).Processes {
+				if !p.Running {
+					Healthy{process, state.Goal{Fingerprint: p.Fingerprint}}.effect(nil, w.host(name))
+				}
+			}
+			w.editNode(name, func(n *state.Node) { n.BootID, n.Ready = w.host(name).BootID, true })
+		}
+		for _, name := range w.listed {
+			w.host(name).Now = w.host(name).Now.Add(turnLength)
+		}
+		if ended, err := turn.Outcome("round"); err != nil {
+			return append(lines, "error: "+err.Error())
+		} else if ended && !goal.Unattended {
+			return append(lines, "done")
+		}
+	}
+	for _, e := range w.observe().Queue("prod").Entries {
+		lines = append(lines, strings.TrimSpace(fmt.Sprintf("left: %s %s %s %s", e.Node, e.Kind, e.Stage, e.Problem)))
+	}
+	return lines
+}
+
+func (w *world) play(turn *Turn, prefix string, flags []string) []string {
+	if len(turn.Refusals) > 0 {
+		return []string{prefix + "no majority"}
+	}
+	w.store(turn)
+	lines, results := showSteps(prefix, turn.Steps), map[int]error{}
+	for i, step := range turn.Steps {
+		results[i] = nil
+		for _, action := range step.Actions {
+			kind := reflect.TypeOf(action).Name()
+			if flagValue(flags, "--kill-at") == kind {
+				return append(lines, "killed before "+kind)
+			} else if flagValue(flags, "--fail") == step.Node+":"+kind {
+				results[i] = errors.New(kind + " failed")
+				w.perform(Step{Host: step.Host, Actions: step.Undo})
+				break
+			}
+			switch w.perform(Step{Host: step.Host, Actions: []Action{action}}); kind {
+			case "Evict":
+				w.editNode(step.Node, func(n *state.Node) { n.Drained, n.CordonedBySlipway = true, true })
+			case "Reboot":
+				if w.down[step.Host] = true; flagValue(flags, "--lose") != step.Node {
+					w.booting = append(w.booting, step.Node)
+				}
+			}
+		}
+	}
+	turn.Conclude(results)
+	w.store(turn)
+	return lines
+}
