@@ -122,13 +122,11 @@ func (t *Turn) obstacle(e *state.QueueEntry, h *host) string {
 
 // judgeRemedy passes an entry's next step through the gate. All but a restart of the kubelet may take the host down.
 func (t *Turn) judgeRemedy(e *state.QueueEntry, h *host) (Impact, *Refusal) {
-	step := h.rolled(h.step(component.Etcd+","+component.APIServer, ""))
-	if action := t.remedy(e).Action; action == spec.ActionReboot {
-		step.Impact = Drain
-	} else if action == spec.ActionRestartKubelet {
+	if t.remedy(e).Action == spec.ActionRestartKubelet {
 		return Restart, nil
 	}
-	step.risk.stops[component.Etcd], step.risk.stops[component.APIServer] = true, true
+	step := h.step(component.Etcd+","+component.APIServer, "")
+	step.Impact, step.risk = Drain, risk{class: rollControlPlane, stops: map[string]bool{component.Etcd: true, component.APIServer: true}}
 	step, refusal := judgeAllowing(t.view, step, e.AllowOutage)
 	return step.Impact, refusal
 }
