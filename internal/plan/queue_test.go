@@ -98,11 +98,6 @@ func (w *world) turns(most int, goal Goal, flags []string) (lines []string) {
 		lines = append(lines, w.play(turn, fmt.Sprintf("%2d. ", n), flags)...)
 		for _, name := range back {
 			w.down[w.address(name)], w.host(name).BootID = false, w.host(name).BootID+"+"
-			for process, p := range w.host(name).Processes {
-				if !p.Running {
-					Healthy{process, state.Goal{Fingerprint: p.Fingerprint}}.effect(nil, w.host(name))
-				}
-			}
 			w.editNode(name, func(n *state.Node) { n.BootID, n.Ready = w.host(name).BootID, true })
 		}
 		for _, name := range w.listed {
@@ -137,7 +132,9 @@ func (w *world) play(turn *Turn, prefix string, flags []string) []string {
 				w.perform(Step{Host: step.Host, Actions: step.Undo})
 				break
 			}
-			switch w.perform(Step{Host: step.Host, Actions: []Action{action}}); kind {
+			switch kind {
+			case "Uncordon", "HandOver":
+				w.perform(Step{Actions: []Action{action}})
 			case "Evict":
 				w.editNode(step.Node, func(n *state.Node) { n.Drained, n.CordonedBySlipway = true, true })
 			case "Reboot":

@@ -274,7 +274,7 @@ func TestOwnedConfigs(t *testing.T) {
 
 func TestDocumentedFilesAreValid(t *testing.T) {
 	var blocks []string
-	for _, page := range []string{"cluster-file", "networks", "runtimes", "services", "addons"} {
+	for _, page := range []string{"cluster-file", "networks", "runtimes", "services", "addons", "reboots", "serve"} {
 		blocks = append(blocks, strings.Split(readTestFile(t, "../../docs/"+page+".md"), "```yaml\n")[1:]...)
 	}
 	if len(blocks) == 0 {
