@@ -48,6 +48,14 @@ func TestLongAddons(t *testing.T) {
 		kube.Run("get", "service", "shop", "--namespace=shop")
 		rig.Equal(r, "the settings", kube.Run("get", "configmap", "settings", "--output=jsonpath={.data}"), `{"colour":"blue","other":"stays"}`)
 	})
+	r.Case("so is an upgrade by hand, and not an autoscaler's work", func(r *rig.Rig) {
+		kube := r.Kube()
+		kube.Helm("upgrade", "shop", "shop", "--namespace=shop", "--reuse-values", "--set=replicas=1")
+		r.Slipway("plan").Exits(rig.Done, "upgrade to shop 1.0.0", "+  replicas: 2")
+		r.ApplyAsPlanned()
+		kube.Run("patch", "deployment", "shop", "--namespace=shop", "--subresource=scale", "--field-manager=autoscaler", `--patch={"spec": {"replicas": 1}}`)
+		r.Slipway("plan", "--exit-code").OK()
+	})
 	r.Case("one that never becomes ready says why", func(r *rig.Rig) {
 		other := r.Elsewhere()
 		other.Edit(func(f *rig.File) {
@@ -62,6 +70,34 @@ func TestLongAddons(t *testing.T) {
 		r.KillApply(func(e rig.Event) bool { return e.Message == "running Helm" })
 		r.Apply().OK()
 		r.Contains("the releases", r.Kube().Helm("list", "--namespace=shop"), "deployed")
+	})
+	r.Case("a chart whose install failed is installed, with the data of the manifests before it", func(r *rig.Rig) {
+		crd := r.Local("cat", "shop/crds/order.yaml").OK()
+		r.WriteFile("late/Chart.yaml", "{apiVersion: v2, name: late, version: 1.0.0}")
+		r.WriteFile("late/templates/crd.yaml", strings.NewReplacer("order", "parcel", "Order", "Parcel").Replace(crd))
+		r.WriteFile("late/templates/hook.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: BAD, annotations: {helm.sh/hook: pre-install}}}")
+		r.Edit(func(f *rig.File) {
+			f.Addons = append(f.Addons, rig.Addon{Name: "late", Manifests: "late/templates/crd.yaml"})
+		})
+		r.Apply().OK()
+		uid := func() string {
+			return r.Kube().Run("get", "crd", "parcels.example.com", "--output=jsonpath={.metadata.uid}")
+		}
+		before := uid()
+		r.Edit(func(f *rig.File) { f.Addons[len(f.Addons)-1] = rig.Addon{Name: "late", Chart: "late"} })
+		r.Apply().Exits(rig.Failed, "BAD")
+		replaceIn(r, "late/templates/hook.yaml", "BAD", "installed")
+		r.ApplyAsPlanned()
+		r.Kube().Run("get", "configmap", "installed")
+		rig.Equal(r, "the CRD", uid(), before)
+	})
+	r.Case("one that keeps the cluster from being ready can be taken out", func(r *rig.Rig) {
+		r.WriteFile("quota.yaml", "{apiVersion: v1, kind: ResourceQuota, metadata: {name: none, namespace: kube-system}, spec: {hard: {pods: 0}}}")
+		other := r.Elsewhere()
+		other.Edit(func(f *rig.File) { f.Addons = append(f.Addons, rig.Addon{Name: "quota", Manifests: "quota.yaml"}) })
+		other.Apply().OK()
+		r.Kube().Run("delete", "pods", "--namespace=kube-system", "--selector=k8s-app=kube-dns")
+		r.Apply().OK()
 	})
 	r.Stage("remove", testAddonsRemove)
 	for _, res := range r.Runs() {
@@ -112,12 +148,13 @@ func testForwardedNames(r *rig.Rig) {
 func testAddonsChange(r *rig.Rig) {
 	kube := r.Kube()
 	replaceIn(r, "plain/a-widget.yaml", "red", "blue")
-	replaceIn(r, "plain/a-widget.yaml", "first-s3cret", "second-s3cret")
+	replaceIn(r, "plain/a-widget.yaml", "first-s3cret, revoked: old", "second-s3cret")
+	replaceIn(r, "plain/d-jobs.yaml", "/etc/passwd", "/etc/hostname")
 	replaceIn(r, "overlay/Corefile", "shop.corp.test", "shop.corp.test till.corp.test")
 	r.NoError(os.Remove(r.Path("plain/b-extras.yaml")))
 	r.Edit(func(f *rig.File) { f.Addons[2].Values = json.RawMessage(`{"replicas": 2, "order": false}`) })
 	shown := r.Slipway("plan").Exits(rig.Done, "-  colour: red", "+  colour: blue", "+  token: (secret, new)", "+  replicas: 2",
-		"prune ConfigMap/default/extra", "prune Order/shop/sample", "prune ConfigMap/names/names-")
+		"prune ConfigMap/default/extra, Job/default/lasting", "prune Order/shop/sample", "prune ConfigMap/names/names-")
 	r.Lacks("the plan", shown.Output(), "theirs", "kept")
 	r.ApplyAsPlanned()
 	maps := kube.Run("get", "configmaps", "--output=name")
@@ -127,7 +164,8 @@ func testAddonsChange(r *rig.Rig) {
 	rig.Equal(r, "the orders", kube.Run("get", "orders", "--all-namespaces", "--output=name"), "")
 	r.Contains("the shop", kube.Run("get", "deployments", "--namespace=shop"), " 2/2 ")
 	rig.Equal(r, "the revision that the hook saw", kube.Run("get", "configmap", "hook", "--namespace=shop", "--output=jsonpath={.data.revision}"), "2")
-	rig.Equal(r, "the Secret", kube.Run("get", "secret", "token", "--output=go-template={{base64decode .data.token}}"), "second-s3cret")
+	rig.Equal(r, "the Secret", kube.Run("get", "secret", "token", "--output=go-template={{range .data}}{{base64decode .}}{{end}}"), "second-s3cret")
+	rig.Equal(r, "the Job", kube.Run("get", "job", "lasting", "--output=jsonpath={..args[1]} {.status.succeeded}"), "/etc/hostname 1")
 }
 
 func testAddonsRemove(r *rig.Rig) {

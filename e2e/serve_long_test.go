@@ -36,7 +36,12 @@ func TestLongServe(t *testing.T) {
 		r.Host("w2").Stop()
 		watch.Await("host unreachable")
 		r.Host("w2").Start()
-		watch.Await("The cluster is healthy")
+		r.Eventually("it to be shown as healthy again", func() error {
+			if shown := watch.Shown(); strings.LastIndex(shown, "The cluster is healthy") < strings.LastIndex(shown, "host unreachable") {
+				return errors.New(shown[max(0, len(shown)-2000):])
+			}
+			return nil
+		})
 		watch.Interrupt()
 		watch.Wait().OK()
 	})

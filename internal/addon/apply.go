@@ -65,7 +65,7 @@ func (c *Cluster) begin(ctx context.Context, order int, old *record, report func
 		return nil, err
 	}
 	c.mapper.Reset()
-	home := newObject(state.AddonObject{ObjectRef: state.ObjectRef{Kind: "Namespace", Name: a.Home()}})
+	home := homeOf(a)
 	live, err := c.get(ctx, refOf(home), "")
 	if err == nil && live == nil {
 		_, err = c.put(ctx, home, fieldManager)
@@ -79,7 +79,10 @@ func (c *Cluster) begin(ctx context.Context, order int, old *record, report func
 func (c *Cluster) finish(ctx context.Context, order int, d *difference, report func(string)) error {
 	a, r := d.wanted, d.record
 	r.Release = c.recordOf(a, order).Release
-	if err := c.applyObjects(ctx, a, &r, slices.DeleteFunc(slices.Clone(a.objects), isFoundation), report); err != nil {
+	if err := c.prune(ctx, d.replaced); err != nil {
+		return err
+	}
+	if err := c.applyObjects(ctx, a, &r, slices.DeleteFunc(slices.Clone(a.objects), func(o object) bool { return isFoundation(o) || d.hasRun(o) }), report); err != nil {
 		return err
 	}
 	// Before a chart, since Helm takes over no object that is there.
@@ -89,6 +92,9 @@ func (c *Cluster) finish(ctx context.Context, order int, d *difference, report f
 	if d.upgrades {
 		report("running Helm")
 		releases, err := c.releases(a.Name, a.Home())
+		if err == nil {
+			err = c.handToHelm(ctx, a)
+		}
 		if err == nil {
 			_, err = c.runHelm(ctx, a, releases, action.DryRunNone)
 		}
@@ -116,6 +122,7 @@ func (c *Cluster) applyObjects(ctx context.Context, a *Addon, r *record, objects
 		for _, o := range c.placeAll(objects, a.Home()) {
 			live, err := c.get(ctx, refOf(o), o.GroupVersionKind().Version)
 			if own(o, live, a.Name); err == nil {
+				yield(o, live)
 				_, err = c.put(ctx, o, fieldManager)
 			}
 			if err != nil && !passing(err) {

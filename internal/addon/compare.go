@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -44,6 +47,8 @@ type difference struct {
 	record record
 	// strays are the pruned objects that are not a release's.
 	strays []state.AddonObject
+	// replaced are Jobs that have changed, which the API does not allow.
+	replaced []state.AddonObject
 	// uninstalls says that its recorded release must go, and upgrades that its chart must be applied.
 	uninstalls, upgrades bool
 }
@@ -64,13 +69,16 @@ func (c *Cluster) compare(ctx context.Context, name string, r *record) (*differe
 		}
 	}
 	if d.Gone {
-		return d, nil
+		return d, c.noteClaims(ctx, d)
 	}
 	live, err := c.compareObjects(ctx, d, c.placeAll(d.wanted.objects, d.wanted.Home()), fieldManager)
 	if err == nil && d.wanted.chart != nil {
 		var released []object
 		released, err = c.compareRelease(ctx, d)
 		live = append(live, released...)
+	}
+	if err == nil {
+		err = c.noteClaims(ctx, d)
 	}
 	if err == nil && !d.Differs() && !reflect.DeepEqual(d.record, c.recordOf(d.wanted, d.record.Order)) {
 		d.Task = "bring its record up to date"
@@ -91,7 +99,7 @@ func (c *Cluster) placeAll(objects []object, home string) []object {
 
 // recordOf is the record of an add-on that is in order.
 func (c *Cluster) recordOf(a *Addon, order int) record {
-	r := record{Format: recordFormat, Order: order}
+	r := record{Format: recordFormat, Order: order, Digest: a.Digest}
 	for _, o := range c.placeAll(a.objects, a.Home()) {
 		r.Objects = append(r.Objects, refOf(o))
 	}
@@ -107,6 +115,10 @@ func (c *Cluster) findStrays(ctx context.Context, name string, d *difference) er
 	for i := range c.addons {
 		for _, ref := range c.recordOf(&c.addons[i], 0).Objects {
 			wanted[ref] = true
+		}
+		wanted[refOf(homeOf(&c.addons[i]))] = true
+		for _, o := range c.dataOf(&c.addons[i]) {
+			wanted[refOf(o)] = true
 		}
 	}
 	for _, ref := range slices.Backward(d.record.Objects) {
@@ -124,6 +136,40 @@ func (c *Cluster) findStrays(ctx context.Context, name string, d *difference) er
 	return nil
 }
 
+func homeOf(a *Addon) object {
+	return newObject(state.AddonObject{ObjectRef: state.ObjectRef{Kind: "Namespace", Name: a.Home()}})
+}
+
+// dataOf returns those of a chart's objects that hold data.
+func (c *Cluster) dataOf(a *Addon) []object {
+	return c.placeAll(slices.DeleteFunc(slices.Clone(a.rendered), func(o object) bool { return !refOf(o).HoldsData() }), a.Home())
+}
+
+// noteClaims adds to the prunes the volume claims that would go with their owners.
+func (c *Cluster) noteClaims(ctx context.Context, d *difference) error {
+	if len(d.Prunes) == 0 {
+		return nil
+	}
+	claims, err := c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for i := range claims.Items {
+		claim := refOf(&claims.Items[i])
+		for _, owner := range claims.Items[i].GetOwnerReferences() {
+			if !slices.Contains(d.Prunes, claim) && slices.ContainsFunc(d.Prunes, func(ref state.AddonObject) bool {
+				return ref.Kind == owner.Kind && ref.Name == owner.Name && (ref.Namespace == "" || ref.Namespace == claim.Namespace)
+			}) {
+				d.Prunes = append(d.Prunes, claim)
+			}
+		}
+	}
+	return nil
+}
+
+// hasRun says that an object is a Job that need not be made again although it is gone.
+func (d *difference) hasRun(o object) bool { return fleeting(o) && d.record.Digest == d.wanted.Digest }
+
 func prunable(live object) bool {
 	return live != nil && live.GetDeletionTimestamp() == nil && live.GetAnnotations()[state.KeepAnnotation] != "keep"
 }
@@ -131,6 +177,7 @@ func prunable(live object) bool {
 // compareObjects has the API say what applying each object would make of it. It returns those that exist.
 func (c *Cluster) compareObjects(ctx context.Context, d *difference, objects []object, manager string) ([]object, error) {
 	live, next := make([]object, len(objects)), slices.Clone(objects)
+	fixed := make([]bool, len(objects))
 	var group errgroup.Group
 	group.SetLimit(maxRequests)
 	for i, o := range objects {
@@ -138,8 +185,14 @@ func (c *Cluster) compareObjects(ctx context.Context, d *difference, objects []o
 			if live[i], err = c.get(ctx, refOf(o), o.GroupVersionKind().Version); manager == fieldManager {
 				own(o, live[i], d.wanted.Name)
 			}
-			if live[i] != nil {
-				next[i], err = c.put(ctx, o, manager, metav1.DryRunAll)
+			if live[i] == nil {
+				return err
+			}
+			yield(o, live[i])
+			next[i], err = c.put(ctx, o, manager, metav1.DryRunAll)
+			fixed[i] = o.GetKind() == "Job" && o.GetLabels()[ownerLabel] != "" && apierrors.IsInvalid(err) && strings.Contains(err.Error(), "immutable")
+			if fixed[i] || passing(err) { // the add-on's own webhook may be what the change is to mend
+				next[i], err = o, nil
 			}
 			return err
 		})
@@ -148,7 +201,11 @@ func (c *Cluster) compareObjects(ctx context.Context, d *difference, objects []o
 		return nil, err
 	}
 	for i, o := range objects {
+		if fixed[i] {
+			d.replaced, d.Prunes, live[i] = append(d.replaced, refOf(o)), append(d.Prunes, refOf(o)), nil
+		}
 		switch ref := refOf(o); {
+		case live[i] == nil && d.hasRun(o):
 		case live[i] == nil && o.GetKind() == "CustomResourceDefinition":
 			d.Changes = append(d.Changes, state.ObjectChange{AddonObject: ref, After: fmt.Sprintln("kind:", ref.Kind)}) // the rest is pages of schema
 		case live[i] == nil:

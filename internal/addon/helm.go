@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 
 const (
 	// inputsLabel tells, on a release, what it was made from. Its templates may make other bytes each time.
+	// Helm copies labels to the next revision, so it ends with the number of the one that it is for.
 	inputsLabel = "slipway/inputs"
 	maxHistory  = 10
 )
@@ -31,6 +34,8 @@ type releases struct {
 	*action.Configuration
 	// last is nil if there is none. deployed is what an upgrade begins from, and may be nil too.
 	last, deployed *helmrelease.Release
+	// installed says that some revision has succeeded.
+	installed bool
 }
 
 func (c *Cluster) releases(name, namespace string) (releases, error) {
@@ -51,6 +56,7 @@ func (c *Cluster) releases(name, namespace string) (releases, error) {
 		if r.last == nil || revision.Version > r.last.Version {
 			r.last = revision
 		}
+		r.installed = r.installed || revision.Info.Status == common.StatusDeployed || revision.Info.Status == common.StatusSuperseded
 		if revision.Info.Status == common.StatusDeployed && (r.deployed == nil || revision.Version > r.deployed.Version) {
 			r.deployed = revision
 		}
@@ -63,6 +69,55 @@ func (r releases) present() bool {
 	return r.last != nil && r.last.Info.Status != common.StatusUninstalled
 }
 
+// inputsOf is "" for a revision that someone else made.
+func inputsOf(r *helmrelease.Release) string {
+	if inputs, own := strings.CutSuffix(r.Labels[inputsLabel], fmt.Sprint("-", r.Version)); own {
+		return inputs
+	}
+	return ""
+}
+
+func giveTo(o object, release, namespace string) {
+	withLabel(o, state.ManagedByLabel, "Helm")
+	annotations := map[string]string{}
+	maps.Copy(annotations, o.GetAnnotations())
+	annotations["meta.helm.sh/release-name"], annotations["meta.helm.sh/release-namespace"] = release, namespace
+	o.SetAnnotations(annotations)
+}
+
+// handToHelm lets a chart take over the objects with data that an add-on's manifests have made.
+func (c *Cluster) handToHelm(ctx context.Context, a *Addon) error {
+	for _, o := range c.dataOf(a) {
+		live, err := c.get(ctx, refOf(o), "")
+		if live != nil && live.GetLabels()[ownerLabel] != "" && live.GetLabels()[state.ManagedByLabel] != "Helm" {
+			giveTo(o, a.Name, a.Home())
+			_, err = c.put(ctx, o, helmManager)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// noteHooks adds to the prunes the objects with data that an upgrade deletes, to make them again as its hooks.
+func (c *Cluster) noteHooks(ctx context.Context, d *difference, next *helmrelease.Release) error {
+	for _, hook := range next.Hooks {
+		objects, _ := parseObjects(hook.Manifest) // one without a name replaces none
+		runs := slices.Contains(hook.Events, helmrelease.HookPreUpgrade) || slices.Contains(hook.Events, helmrelease.HookPostUpgrade)
+		for _, o := range c.placeAll(objects, next.Namespace) {
+			if ref := refOf(o); runs && ref.HoldsData() && ref.Kind != "CustomResourceDefinition" { // Helm spares those
+				if live, err := c.get(ctx, ref, ""); err != nil {
+					return err
+				} else if live != nil {
+					d.Prunes = append(d.Prunes, ref)
+				}
+			}
+		}
+	}
+	return nil
+}
+
 // objectsOf returns a release's objects as Helm applies them. It takes nil.
 func (c *Cluster) objectsOf(r *helmrelease.Release) ([]object, error) {
 	if r == nil {
@@ -71,11 +126,7 @@ func (c *Cluster) objectsOf(r *helmrelease.Release) ([]object, error) {
 	objects, err := parseObjects(r.Manifest)
 	objects = c.placeAll(objects, r.Namespace)
 	for _, o := range objects {
-		withLabel(o, state.ManagedByLabel, "Helm")
-		annotations := map[string]string{}
-		maps.Copy(annotations, o.GetAnnotations())
-		annotations["meta.helm.sh/release-name"], annotations["meta.helm.sh/release-namespace"] = r.Name, r.Namespace
-		o.SetAnnotations(annotations)
+		giveTo(o, r.Name, r.Namespace)
 	}
 	return objects, err
 }
@@ -112,8 +163,8 @@ func (c *Cluster) compareRelease(ctx context.Context, d *difference) ([]object, 
 		return nil, err
 	}
 	next, changes := r.last, len(d.Changes)
-	if d.upgrades = next == nil || next != r.deployed || next.Labels[inputsLabel] != a.chart.inputs; d.upgrades {
-		if d.Task = "install " + a.chart.version; r.present() {
+	if d.upgrades = next == nil || next != r.deployed || inputsOf(next) != a.chart.inputs; d.upgrades {
+		if d.Task = "install " + a.chart.version; r.present() && r.installed {
 			d.Task = "upgrade to " + a.chart.version
 		}
 		if next, err = c.preview(ctx, a, r); err != nil {
@@ -128,7 +179,9 @@ func (c *Cluster) compareRelease(ctx context.Context, d *difference) ([]object, 
 		return nil, err
 	}
 	live, err := c.compareObjects(ctx, d, objects, helmManager)
-	d.upgrades = d.upgrades || len(d.Changes) > changes
+	if d.upgrades = d.upgrades || len(d.Changes) > changes; err == nil && d.upgrades && r.installed {
+		err = c.noteHooks(ctx, d, next)
+	}
 	return live, err
 }
 
@@ -155,8 +208,8 @@ func (c *Cluster) runHelm(ctx context.Context, a *Addon, r releases, dryRun acti
 	if err != nil {
 		return nil, err
 	}
-	labels := map[string]string{inputsLabel: a.chart.inputs}
-	if !r.present() {
+	labels := map[string]string{inputsLabel: fmt.Sprint(a.chart.inputs, "-", cmp.Or(r.last, &helmrelease.Release{}).Version+1)}
+	if !r.present() || !r.installed {
 		install := action.NewInstall(r.Configuration)
 		install.ReleaseName, install.Namespace, install.Labels, install.DryRunStrategy, install.Replace = a.Name, a.Home(), labels, dryRun, r.last != nil
 		install.SkipCRDs, install.ServerSideApply, install.ForceConflicts = true, true, true
@@ -176,7 +229,7 @@ func (c *Cluster) abandonPending(a *Addon) error {
 	if err != nil || r.last == nil || !r.last.Info.Status.IsPending() {
 		return err
 	}
-	if r.last.Labels[inputsLabel] == "" {
+	if inputsOf(r.last) == "" {
 		return errors.New("another helm is at work on the release, or was cut short: see helm history")
 	}
 	r.last.SetStatus(common.StatusFailed, "The run of Slipway was cut short")

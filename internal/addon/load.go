@@ -33,6 +33,8 @@ type Addon struct {
 
 	// objects are applied by Slipway itself. Of a chart, they are those in crds/.
 	objects []object
+	// rendered are what a chart's templates make without a cluster.
+	rendered []object
 	// chart is nil for manifests and a kustomization.
 	chart *chart
 	// images are those that its pods name.
@@ -58,7 +60,6 @@ func Load(ctx context.Context, c *spec.Cluster, charts Charts) ([]Addon, error) 
 }
 
 func (a *Addon) load(ctx context.Context, c *spec.Cluster, charts Charts) (err error) {
-	var rendered []object
 	var public string
 	switch {
 	case a.Manifests != "":
@@ -70,17 +71,20 @@ func (a *Addon) load(ctx context.Context, c *spec.Cluster, charts Charts) (err e
 			return err
 		}
 		public = a.chart.public
-		a.objects, rendered, err = a.chart.renderAlone(ctx, a.Addon, c.Kubernetes)
+		if a.objects, a.rendered, err = a.chart.renderAlone(ctx, a.Addon, c.Kubernetes); a.SkipCRDs {
+			a.objects = nil
+		}
 	}
 	if err == nil && a.chart == nil && len(a.objects) == 0 {
 		// Taking it at its word would prune everything.
 		return fmt.Errorf("%s holds no object; to remove the add-on, take it out of the file", a.Local())
 	}
 	for _, o := range a.objects {
+		foldStringData(o)
 		public += masked(o, nil)
 	}
 	a.Digest = state.Digest([]byte(a.Home() + public))[:16]
-	for _, o := range slices.Concat(a.objects, rendered) {
+	for _, o := range slices.Concat(a.objects, a.rendered) {
 		a.inspectPods(o.Object)
 	}
 	return err
@@ -102,7 +106,7 @@ func (a *Addon) claim(owners map[state.AddonObject]claim) (err error) {
 		if !taken {
 			owners[ref] = claim{a.Name, o}
 		} else if !reflect.DeepEqual(first.object, o) {
-			err = errors.Join(err, fmt.Errorf("%s is in the add-on %s already, and differs", refOf(o), first.addon))
+			err = errors.Join(err, fmt.Errorf("%s is in the add-on %s already, and differs; skipCRDs leaves out a chart's CRDs", refOf(o), first.addon))
 		}
 		return taken
 	})

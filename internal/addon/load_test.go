@@ -60,6 +60,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		{"{name: a, manifests: m}", map[string]string{"m": configMap + "---\nkind: Secret\nstringData: {a: hunter2}"}, "document 2: an object needs apiVersion"},
 		{"{name: a, manifests: m}", map[string]string{"m/kustomization.yaml": "resources: []"}, "name its folder under kustomize"},
 		{"{name: a, kustomize: m}", map[string]string{"m/kustomization.yaml": "resources: [gone.yaml]"}, "gone.yaml"},
+		{"{name: a, kustomize: m}", map[string]string{"m/kustomization.yaml": "resources: [base]", "m/base/kustomization.yaml": "resources: ['http://127.0.0.1:1/a.yaml']"}, "download it"},
 		{"{name: a, manifests: m}, {name: b, manifests: o}", map[string]string{"m": configMap, "o": configMap + "data: {a: b}"}, "add-on b: ConfigMap/a is in the add-on a already"},
 		{"{name: a, chart: c}", map[string]string{"c/Chart.yaml": chartFile + "dependencies: [{name: d, version: 1.0.0}]"}, "lacks its dependency d"},
 		{"{name: a, chart: 'oci://example.com/c:1.0.0'}", nil, "no network"},
@@ -101,7 +102,7 @@ func TestDigestKeepsSecrets(t *testing.T) {
 		}
 		return addons[0].Digest
 	}
-	if digest("a", "x") != digest("a", "y") || digest("a", "x") == digest("b", "x") {
+	if digest("a", "x") != digest("a", "z") || digest("a", "x") == digest("b", "x") {
 		t.Error("the digest must follow a Secret's keys, and not its values")
 	}
 }

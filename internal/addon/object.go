@@ -1,8 +1,12 @@
 package addon
 
 import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -66,4 +70,72 @@ func masked(o, former object) string {
 	}
 	text, _ := yaml.Marshal(o.Object) // it was decoded from JSON
 	return string(text)
+}
+
+// foldStringData moves a Secret's stringData into its data. Server-side apply would never take a key of the former away.
+func foldStringData(o object) {
+	plain, found, err := unstructured.NestedStringMap(o.Object, "stringData")
+	if o.GetKind() != "Secret" || !found || err != nil { // the API refuses what is not text
+		return
+	}
+	for key, value := range plain {
+		if unstructured.SetNestedField(o.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", key) != nil {
+			return
+		}
+	}
+	delete(o.Object, "stringData")
+}
+
+// fleeting says that it is a Job which goes by itself once it has run.
+func fleeting(o object) bool {
+	_, has, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "ttlSecondsAfterFinished")
+	return has && o.GetKind() == "Job"
+}
+
+// controllersFields are given a first value by an add-on, and then kept by an autoscaler or by the webhook's own server.
+var controllersFields = []string{"replicas", "caBundle", "failurePolicy"}
+
+// yield gives an object the live values of those that a controller has taken over. It takes a nil live.
+func yield(o, live object) {
+	if live == nil {
+		return
+	}
+	for _, entry := range live.GetManagedFields() {
+		if entry.Manager == fieldManager || entry.Manager == helmManager || strings.HasPrefix(entry.Manager, "kubectl") || entry.Subresource == "status" {
+			continue
+		}
+		owned, _ := json.Marshal(entry.FieldsV1) // it was decoded from JSON
+		for _, field := range controllersFields {
+			if bytes.Contains(owned, []byte(`"f:`+field+`"`)) {
+				copyField(o.Object, live.Object, field)
+			}
+		}
+	}
+}
+
+// copyField follows both trees, and pairs the items of lists by name.
+func copyField(to, from any, field string) {
+	source, _ := from.(map[string]any)
+	target, _ := to.(map[string]any)
+	for key, value := range target {
+		items, isList := value.([]any)
+		others, _ := source[key].([]any)
+		switch {
+		case key == field && source[key] != nil:
+			target[key] = source[key]
+		case !isList:
+			copyField(value, source[key], field)
+		}
+		for _, item := range items {
+			if i := slices.IndexFunc(others, func(other any) bool { return nameOf(other) == nameOf(item) }); i >= 0 {
+				copyField(item, others[i], field)
+			}
+		}
+	}
+}
+
+func nameOf(item any) string {
+	fields, _ := item.(map[string]any)
+	name, _ := fields["name"].(string)
+	return name
 }

@@ -40,6 +40,8 @@ func (c *Cluster) await(ctx context.Context, a *Addon, objects []object, report 
 			live, err := c.get(ctx, refOf(objects[0]), objects[0].GroupVersionKind().Version)
 			if err != nil {
 				return err.Error(), nil //nolint:nilerr // the add-on may have cut the way for a moment
+			} else if live == nil && fleeting(objects[0]) {
+				continue
 			} else if live == nil {
 				return fmt.Sprint(refOf(objects[0]), " does not exist"), nil
 			}
@@ -56,7 +58,7 @@ func (c *Cluster) await(ctx context.Context, a *Addon, objects []object, report 
 // lacks says why the first object that is not ready is not, and whether it has failed for good.
 func (c *Cluster) lacks(ctx context.Context, live []object) (missing string, hopeless bool) {
 	for _, o := range live {
-		result, err := status.Compute(o)
+		result, err := compute(o)
 		if err != nil || result.Status == status.CurrentStatus {
 			continue // one whose status has an unknown form cannot be waited for
 		}
@@ -73,6 +75,29 @@ func (c *Cluster) lacks(ctx context.Context, live []object) (missing string, hop
 		return fmt.Sprintf("%s is not ready: %s%s", refOf(o), result.Message, cmp.Or(why, replicaFailure(o))), result.Status == status.FailedStatus && o.GetKind() == "Job"
 	}
 	return "", false
+}
+
+// compute is stricter than kstatus, to which a Job is ready once it has begun, and an APIService always.
+func compute(o object) (*status.Result, error) {
+	result, err := status.Compute(o)
+	wanted := map[string]string{"Job": "Complete", "APIService": "Available"}[o.GetKind()]
+	suspended, _, _ := unstructured.NestedBool(o.Object, "spec", "suspend")
+	if err != nil || wanted == "" || suspended || result.Status != status.CurrentStatus {
+		return result, err
+	}
+	found, err := status.GetObjectWithConditions(o.Object)
+	if err != nil {
+		return nil, err
+	}
+	unready := &status.Result{Status: status.InProgressStatus, Message: "it is not " + strings.ToLower(wanted)}
+	for _, condition := range found.Status.Conditions {
+		if condition.Type == wanted && condition.Status == corev1.ConditionTrue {
+			return result, nil
+		} else if condition.Type == wanted {
+			unready.Message = condition.Message
+		}
+	}
+	return unready, nil
 }
 
 // podsOf returns those of a workload, as far as they can be read.

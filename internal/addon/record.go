@@ -23,6 +23,8 @@ type record struct {
 	Format  int                 `json:"format"`
 	Order   int                 `json:"order"`
 	Objects []state.AddonObject `json:"objects,omitempty"`
+	// Digest is the add-on's when it was last applied whole.
+	Digest string `json:"digest,omitempty"`
 	// Release is the namespace of its Helm release, if it has one.
 	Release string `json:"release,omitempty"`
 }

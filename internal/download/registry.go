@@ -47,7 +47,8 @@ func (c *Client) Login(ctx context.Context, repository name.Repository) (wire.Lo
 		config, err = authn.Authorization(ctx, found)
 	}
 	if err != nil {
-		return login, lasting{fmt.Errorf("read Docker's configuration: %w", err)}
+		// A credential helper that is missing or locked must not stand in the way of a public registry.
+		return login, context.Cause(ctx)
 	}
 	return wire.Login{Username: config.Username, Password: config.Password, IdentityToken: config.IdentityToken, RegistryToken: config.RegistryToken}, nil
 }

@@ -59,7 +59,7 @@ func (v *view) spareNamedImages(h *host, unused map[string]bool) {
 	switch {
 	case v.goal.Catalog == nil: // status, which does not know the add-ons' images
 		clear(unused)
-	case v.goal.Cargo != nil && v.goal.Cargo.Unsure:
+	case v.goal.Cargo != nil && v.goal.Cargo.Unsure, len(v.pendingAddons()) > 0: // their old pods may yet have to start
 		maps.DeleteFunc(unused, func(name string, _ bool) bool { return !release.IsPart(name) })
 	case v.goal.Cargo != nil && len(unused) > 0:
 		for _, name := range component.NamedImages(v.goal.Cluster, *h.Node, v.goal.Cargo.Addons) {

@@ -11,8 +11,7 @@ func readiness(v *view) verdict {
 	until := v.ready()
 	missing, _ := until.Lacks(v.state.API.Get())
 	applying := slices.ContainsFunc(v.run.Running, func(s Step) bool { return s.Impact == Restart && !s.Host.IsValid() })
-	_, networkPending := v.networkAddon()
-	if missing == "" || applying || networkPending || slices.ContainsFunc(v.managed, v.unsettled) || len(addons(v).steps)+len(nodeMarks(v).steps)+len(uncordon(v).steps) > 0 {
+	if missing == "" || applying || v.addonComesFirst() || slices.ContainsFunc(v.managed, v.unsettled) || len(addons(v).steps)+len(nodeMarks(v).steps)+len(uncordon(v).steps) > 0 {
 		return verdict{}
 	}
 	return verdict{steps: []Step{{Component: "readiness", Reason: "wait for the nodes, kube-proxy and CoreDNS", Impact: None, Until: until}}}

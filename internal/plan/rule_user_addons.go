@@ -104,6 +104,13 @@ func (v *view) networkAddon() (brings, pending bool) {
 	return slices.ContainsFunc(v.goal.Addons, network), slices.ContainsFunc(v.pendingAddons(), network)
 }
 
+// addonComesFirst says that the cluster may need an add-on's change to become ready: it brings the
+// pod network, or it corrects one that is there.
+func (v *view) addonComesFirst() bool {
+	_, network := v.networkAddon()
+	return network || slices.ContainsFunc(v.pendingAddons(), func(a Addon) bool { return !v.state.Addons[a.Name].New && v.state.Addons[a.Name].Differs() })
+}
+
 // userAddons goes through the list, one at a time, once the cluster itself is in order.
 func userAddons(v *view) verdict {
 	pending := v.pendingAddons()

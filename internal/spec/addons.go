@@ -96,7 +96,7 @@ func checkAddons(addons *element) {
 				e.get(key).fail("must be a local path; download it, so that the same file always means the same")
 			}
 		}
-		for _, key := range []string{"values", "secretValues"} {
+		for _, key := range []string{"values", "secretValues", "skipCRDs"} {
 			if e.get(key).given() && !e.get("chart").given() && !e.get("chart").failed {
 				e.get(key).failKey("has no effect without a chart, so remove it")
 			}

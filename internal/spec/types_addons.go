@@ -22,6 +22,8 @@ type Addon struct {
 	Values Values `json:"values,omitzero"`
 	// More values, which are secret, by their keys joined with dots.
 	SecretValues map[string]*Secret `json:"secretValues,omitempty"`
+	// Whether the chart's crds folder is left out, for CRDs that another add-on or someone else keeps.
+	SkipCRDs bool `json:"skipCRDs,omitempty"`
 	// Images that it needs and its objects do not name, for a bundle to carry.
 	Images []string `json:"images,omitempty"`
 	// How long it may take to become ready. Default: 5m.

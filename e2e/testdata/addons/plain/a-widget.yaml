@@ -7,7 +7,7 @@ spec: {size: 1}
 apiVersion: v1
 kind: Secret
 metadata: {name: token}
-stringData: {token: first-s3cret}
+stringData: {token: first-s3cret, revoked: old}
 ---
 apiVersion: v1
 kind: ConfigMap
