@@ -2,13 +2,18 @@
 groups:
   - name: slipway
     rules:
-      - alert: SlipwayNotWatching
-        expr: absent(time() - slipway_last_look_timestamp_seconds{job="slipway"} < 1800)
+      - alert: SlipwayNotRunning
+        expr: absent(slipway_blind{job="slipway"})
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: No instance of slipway serve has seen a cluster for half an hour.}
+        annotations: {summary: No instance of slipway serve is running.}
+      - alert: SlipwayBlind
+        expr: slipway_blind == 1
+        for: 3m
+        labels: {severity: critical}
+        annotations: {summary: "slipway serve at {{ $labels.instance }} cannot read its cluster, whose control plane may be down."}
       - alert: SlipwayEtcdQuorumAtRisk
-        expr: max by (cluster) (slipway_etcd_quorum_margin) < 1 and max by (cluster) (max_over_time(slipway_etcd_quorum_margin[1d])) >= 1
+        expr: max by (cluster) (slipway_etcd_quorum_margin) < 1 and max by (cluster) (slipway_etcd_voters) >= 3
         for: 20m
         labels: {severity: critical}
         annotations: {summary: "etcd of {{ $labels.cluster }} cannot lose another member."}

@@ -123,6 +123,7 @@ func testBlockedReboots(r *rig.Rig) {
 	r.Elsewhere().Slipway("queue", "list").Exits(rig.Done, "keep-one", "paused by")
 	r.Slipway("queue", "cancel", "w3").Exits(rig.Failed, "w3 is not in the queue")
 	r.Slipway("queue", "cancel", w1.Address).OK()
+	w1.Run("rm", "/run/reboot-required")
 	rig.Equal(r, "the queue", queued(r), []string{"w2 queued"})
 	kube.Run("delete", "job/render", "poddisruptionbudget/keep-one", "--cascade=foreground")
 	r.Slipway("reboot", "--all", "--if-required", "--yes").Exits(rig.Failed, "the queue was paused")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,11 +21,13 @@ const turnInterval = time.Second
 
 // queueSession is a command at work on the queue. It holds the lock until it has played its own edit.
 type queueSession struct {
-	cmd      *cobra.Command
-	output   *options
-	cluster  *spec.Cluster
-	session  *engine.Session
-	planner  *plan.Planner
+	cmd     *cobra.Command
+	output  *options
+	cluster *spec.Cluster
+	session *engine.Session
+	goal    plan.Goal
+	// serial is that of the applied spec when it began.
+	serial   int
 	observed state.Cluster
 	secrets  redactor
 	close    func()
@@ -37,35 +40,38 @@ func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*spec.Cluster) [
 	}
 	q := &queueSession{cmd: cmd, output: &o.options, cluster: cluster, secrets: newRedactor(cluster)}
 	q.session, q.close = connect(cmd, cluster, nodes(cluster))
-	var goal plan.Goal
 	if err = o.lock(cmd, q.session); err == nil {
 		q.observed = q.session.Observe(cmd.Context())
-		goal, err = recordedGoal(cluster, q.observed)
+		q.goal, err = recordedGoal(cluster, q.observed)
 	}
 	if err != nil {
 		q.close()
 		return nil, err
 	}
-	q.planner = plan.New(goal)
+	if applied, _ := q.observed.Records(cluster.Name); applied != nil {
+		q.serial = applied.Serial
+	}
 	return q, nil
 }
 
 func (q *queueSession) job(events event.Sink) engine.QueueJob {
-	return engine.QueueJob{Holder: state.Holder{Who: whoAmI(), Command: q.cmd.CommandPath(), Since: time.Now()}, Events: q.secrets.events(events), Redact: q.secrets.Replace}
+	return engine.QueueJob{Serial: q.serial, Holder: state.Holder{Who: whoAmI(), Command: q.cmd.CommandPath(), Since: time.Now()}, Events: q.secrets.events(events), Redact: q.secrets.Replace}
 }
 
 func (q *queueSession) play(turn *plan.Turn) error {
 	progress := newProgress(q.cmd, q.output)
 	defer progress.Close()
 	defer q.session.Unlock(q.cmd.Context())
-	return q.session.Play(q.cmd.Context(), turn, q.observed, q.job(progress.Event))
+	err := q.session.Play(q.cmd.Context(), turn, q.observed, q.job(progress.Event))
+	return cmp.Or(err, turn.Failure)
 }
 
 // work takes turns until a round has ended, or with "" the whole queue. Others may take some of them.
 func (q *queueSession) work(round string) error {
 	ctx, progress := q.cmd.Context(), newProgress(q.cmd, q.output)
 	defer progress.Close()
-	told := map[string]string{}
+	q.goal.Round = round
+	planner, told := plan.New(q.goal), map[string]string{}
 	tell := func(node, message string) {
 		if message != "" && told[node] != message {
 			told[node] = message
@@ -80,7 +86,7 @@ func (q *queueSession) work(round string) error {
 			return fmt.Errorf("%w: the rest stays queued, and the same command goes on with it", context.Cause(ctx))
 		case <-tick.C:
 		}
-		turn, observed, err := q.session.TakeTurn(ctx, q.planner, q.observed, q.job(progress.Event))
+		turn, observed, err := q.session.TakeTurn(ctx, planner, q.observed, q.job(progress.Event))
 		if len(turn.Refusals) == 0 {
 			if observed.Generation(q.cluster.Name) != q.observed.Generation(q.cluster.Name) {
 				return errors.New("the cluster has been restored, which leaves no queue")
@@ -99,7 +105,7 @@ func (q *queueSession) work(round string) error {
 		case errors.Is(err, engine.ErrLocked):
 			worked = time.Now()
 			tell("", "another run holds the lock, and this one goes on after it")
-		case time.Since(worked) > q.cluster.Reboot.Step().Watch.Duration:
+		case errors.Is(err, engine.ErrApplied), time.Since(worked) > q.cluster.Reboot.Step().Watch.Duration:
 			return q.secrets.error(err)
 		case ctx.Err() == nil: // the host that reboots may be needed for a majority
 			tell("", err.Error())

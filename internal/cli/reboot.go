@@ -87,7 +87,7 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	}
 	e := &o.wish.Entry
 	e.Kind, e.Round, e.Who, e.AllowOutage = kind, rand.Text(), whoAmI(), o.allow.outage()
-	turn, d := q.planner.Enqueue(q.observed, &o.wish)
+	turn, d := plan.New(q.goal).Enqueue(q.observed, &o.wish)
 	if len(d.Refusals) > 0 {
 		return plan.Refused(d.Refusals)
 	}

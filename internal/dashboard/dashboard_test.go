@@ -73,6 +73,9 @@ func TestHealthFollowsTheLastLook(t *testing.T) {
 		if code, body := request(b, "GET", "http://localhost/healthz"); code != want {
 			t.Errorf("look %d: %d %s, want %d", i, code, body, want)
 		}
+		if _, metrics := request(b, "GET", "http://localhost/metrics"); strings.Contains(metrics, "slipway_node_ready") != (want == http.StatusOK) {
+			t.Errorf("look %d: the nodes must have metrics just while they are seen", i)
+		}
 		if b.Show(sample()); i == 1 {
 			b.Looked(errors.New("no route"))
 		}

@@ -16,6 +16,8 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 
 var (
 	lastLook         = gauge("last_look_timestamp_seconds", "When the cluster was last observed.")
+	blind            = gauge("blind", "Whether this instance cannot read the cluster, and so has no other metric of it.")
+	voters           = gauge("etcd_voters", "How many voters etcd has.")
 	attention        = gauge("attention", "How many things need attention.")
 	halted           = gauge("halted", "Whether the applied spec is halted.")
 	dutyFailing      = gauge("duty_failing", "Whether this instance's last attempt at a duty failed.", "duty")
@@ -44,8 +46,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	set := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{s.Status.Name}, labels...)...)
 	}
-	if set(lastLook, timestamp(s.Seen)); s.Seen.IsZero() {
-		return
+	set(lastLook, timestamp(s.Seen))
+	if set(blind, truth(s.Blind != "" || s.stuck)); s.Blind != "" || s.stuck {
+		return // old values would outvote those of an instance that sees
 	}
 	set(attention, float64(len(s.Status.Attention)))
 	set(halted, truth(s.Halted))
@@ -66,6 +69,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	if q := s.Status.Quorum; q != nil {
 		set(quorumMargin, float64(q.Margin))
+		set(voters, float64(q.Voters))
 	}
 	set(etcdAlarms, float64(len(s.Status.Alarms)))
 	for _, m := range s.Status.Etcd {

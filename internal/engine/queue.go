@@ -16,11 +16,16 @@ import (
 
 // QueueJob is what work on the queue needs.
 type QueueJob struct {
+	// Serial is that of the applied spec when the work began.
+	Serial int
 	Holder state.Holder
 	Events event.Sink
 	// Redact hides secrets in an error that is to be stored on hosts.
 	Redact func(string) string
 }
+
+// ErrApplied ends work on the queue whose cluster file may be out of date.
+var ErrApplied = errors.New("a cluster file has been applied meanwhile: the rest stays queued, and the same command goes on with it")
 
 // TakeTurn does the queue's next piece of work, if there is any, and holds the lock just for that.
 // It looks only at the hosts that the turn needs. last is any earlier observation of the control plane.
@@ -37,6 +42,9 @@ func (s *Session) TakeTurn(ctx context.Context, planner *plan.Planner, last stat
 		defer s.Unlock(ctx)
 		observed = s.Observe(ctx)
 		turn = planner.Turn(observed)
+	}
+	if applied, _ := observed.Records(s.cluster.Name); applied != nil && applied.Serial != job.Serial && len(turn.Refusals) == 0 {
+		return turn, observed, ErrApplied
 	}
 	return turn, observed, s.Play(ctx, turn, observed, job)
 }

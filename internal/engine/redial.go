@@ -25,6 +25,10 @@ type dialed struct {
 func (s *Session) Redial(ctx context.Context) {
 	grace, cancel := context.WithTimeout(ctx, dialGrace)
 	defer cancel()
+	if time.Since(s.renewed) > sessionLifetime/4 {
+		s.renewed = time.Now()
+		s.gateway.close() // its clients get new certificates
+	}
 	var fresh []*connection
 	for _, c := range s.hosts {
 		if c.cut() {

@@ -48,6 +48,8 @@ type Session struct {
 	holder state.Holder
 	// focus, unless nil, has the only hosts that are observed and locked.
 	focus []netip.Addr
+	// renewed is when Redial last had the gateway begin anew.
+	renewed time.Time
 	// turns counts the queue's steps.
 	turns int
 	// logins has a slot for each that Redial may have under way.
@@ -67,7 +69,7 @@ type connection struct {
 // Connect logs in to the given nodes. One that fails becomes an unknown fact,
 // not an error.
 func Connect(ctx context.Context, dialer Dialer, cluster *spec.Cluster, nodes []spec.Node) *Session {
-	s := &Session{cluster: cluster, dialer: dialer, hosts: map[netip.Addr]*connection{}, logins: make(chan struct{}, maxLogins)}
+	s := &Session{cluster: cluster, dialer: dialer, hosts: map[netip.Addr]*connection{}, logins: make(chan struct{}, maxLogins), renewed: time.Now()}
 	s.vault = sync.OnceValues(s.openVault)
 	s.Add(ctx, nodes...)
 	return s

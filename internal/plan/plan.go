@@ -114,6 +114,8 @@ type Goal struct {
 	AllowPruneData bool
 	// Addons are the user's, in order. With nil the run leaves add-ons alone, and with an empty list it removes all.
 	Addons []Addon
+	// Round, unless empty, is the only one of the queue whose nodes may begin.
+	Round string
 	// Unattended says that nobody is at hand, and that Applied is the hosts' own record.
 	Unattended bool
 	// Drain drains nodes whose kubelets have pending settings, to apply them.
@@ -169,6 +171,8 @@ type Planner struct {
 	renderer Renderer
 	rendered map[netip.Addr][]*rendering
 	addons   addonRendering
+	// secrets is the digest of the file's, once it has been needed.
+	secrets *string
 	// members is the file without its removed nodes, which are gone.
 	members *spec.Cluster
 	gone    map[netip.Addr]bool

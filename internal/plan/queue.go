@@ -27,6 +27,8 @@ type Turn struct {
 	Ended []state.Run
 	// Refusals say that the queue cannot be read or written.
 	Refusals []Refusal
+	// Failure is what went wrong in tidying up after a cancellation.
+	Failure error
 	// Stopped says why no more reboots begin, or is "".
 	Stopped string
 	Now     time.Time
@@ -67,9 +69,7 @@ func (p *Planner) newTurn(s state.Cluster) *Turn {
 	v := p.newView(s, Run{})
 	t := &Turn{view: v, stored: v.queue, Queue: v.queue, Now: v.now(), Majority: majority(len(v.voters()))}
 	t.Queue.Entries = slices.Clone(v.queue.Entries)
-	if t.Refusals = v.notSetUp(); len(t.Refusals) == 0 {
-		t.Refusals = oneCluster(v)
-	}
+	t.Refusals = v.doubts()
 	for _, h := range v.recordKeepers() {
 		if v.isVoter(h) {
 			t.Keepers = append(t.Keepers, h.IP())
@@ -143,7 +143,7 @@ func (p *Planner) QueueHosts(s state.Cluster) []netip.Addr {
 	next, now := 2*v.batchSize(), v.now()
 	for _, e := range inOrderOfWork(v.queue.Entries) {
 		h := v.hostOf(state.Member{Name: e.Node})
-		if h == nil || h.isControlPlane() || e.Stage == state.Queued && (next == 0 || now.Before(e.NotBefore)) {
+		if h == nil || h.isControlPlane() || e.Stage == state.Queued && (next == 0 || now.Before(e.NotBefore) || !v.goal.admits(e)) {
 			continue
 		}
 		if addrs = append(addrs, h.IP()); e.Stage == state.Queued {
@@ -152,6 +152,8 @@ func (p *Planner) QueueHosts(s state.Cluster) []netip.Addr {
 	}
 	return addrs
 }
+
+func (g Goal) admits(e state.QueueEntry) bool { return g.Round == "" || g.Round == e.Round }
 
 // inOrderOfWork puts repairs first.
 func inOrderOfWork(entries []state.QueueEntry) []state.QueueEntry {
@@ -264,4 +266,9 @@ func (v *view) behindQueue(step Step) *Refusal {
 		}
 	}
 	return nil
+}
+
+func (v *view) queueKeepsCordon(h *host) bool {
+	e := v.queue.Find(h.Name)
+	return e != nil && e.Stage != state.Queued
 }

@@ -70,13 +70,13 @@ func (t *Turn) candidates() []*host {
 	var hosts []*host
 	open := !t.goal.Unattended || t.goal.Cluster.InWindow(t.Now)
 	for _, e := range inOrderOfWork(t.Queue.Entries) {
-		if e.Stage != state.Queued || t.Now.Before(e.NotBefore) || e.Kind == state.Reboot && t.Stopped != "" {
+		if e.Stage != state.Queued || !t.goal.admits(e) || t.Now.Before(e.NotBefore) || e.Kind == state.Reboot && t.Stopped != "" {
 			continue
 		}
 		switch h := t.hostOf(state.Member{Name: e.Node}); {
 		case h == nil:
 			t.putBack(t.Queue.Find(e.Node), "the cluster file does not list it")
-		case t.wasLookedAt(h) && (open || e.Kind == state.Repair && !t.node(h).Ready):
+		case t.wasLookedAt(h) && (open || e.Kind == state.Repair && !t.node(h).Ready && !t.missedTheAPI()):
 			hosts = append(hosts, h)
 		}
 	}
@@ -91,6 +91,11 @@ func (t *Turn) candidates() []*host {
 	}
 	slices.SortStableFunc(hosts, func(a, b *host) int { return cmp.Compare(rank(a), rank(b)) })
 	return hosts
+}
+
+// missedTheAPI says that it serves and could not be read, so nothing is known of any Node.
+func (v *view) missedTheAPI() bool {
+	return v.state.API.Get() == nil && slices.ContainsFunc(v.reachable, func(h *host) bool { return h.serves(component.APIServer) })
 }
 
 func (t *Turn) wasLookedAt(h *host) bool {
@@ -152,7 +157,9 @@ func (v *view) tooManyUnhealthy() string {
 
 func (t *Turn) queueRepairs() {
 	after := t.goal.Cluster.Repair.After.Duration
-	if after == 0 || t.tooManyUnhealthy() != "" {
+	// While Nodes are coming back from a fault, the last of them may be about to.
+	returning := slices.ContainsFunc(t.hosts, func(h *host) bool { return t.node(h).Ready && t.Now.Sub(t.node(h).Since) < spec.LeastRepairDelay })
+	if after == 0 || returning || t.tooManyUnhealthy() != "" {
 		return
 	}
 	for _, h := range t.unhealthy() {

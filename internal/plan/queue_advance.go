@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,17 +44,33 @@ func (t *Turn) advance(e *state.QueueEntry) {
 		t.watch(e, h)
 	case h.facts != nil && h.facts.Swapping != nil:
 		e.Problem = "a restart is at work on it"
+	case e.Stage == state.Draining && t.missedTheAPI():
+		e.Problem = "the API cannot be read"
 	case e.Stage == state.Draining && t.obstacle(e, h) != "":
+		t.retreat(*e)
 		t.putBack(e, t.obstacle(e, h))
-		if node.CordonedBySlipway {
-			t.take(h.queueStep(e, "uncordon", Uncordon{h.Name}), func(*state.QueueEntry, error) {})
-		}
 	case e.Stage == state.Draining && reboots && node.Ready && !node.Drained:
 		t.drain(e, h)
 	case e.Stage == state.Draining && e.Kind == state.Reboot && t.hasPending(h):
 		t.applyPending(h)
 	default:
 		t.act(e, h)
+	}
+}
+
+// retreat undoes what an entry has done to a node that has not rebooted.
+func (t *Turn) retreat(e state.QueueEntry) {
+	step := Step{Node: e.Node, Component: string(e.Kind), Reason: "put it back to work", Impact: None}
+	if h := t.hostOf(state.Member{Name: e.Node}); h != nil && h.facts != nil && h.facts.BootID == e.BootID && !h.facts.Processes[component.Kubelet].Running {
+		step.Host, step.Actions = h.IP(), []Action{Launch{component.Kubelet}}
+	}
+	if api := t.state.API.Get(); api != nil && api.Nodes[e.Node].CordonedBySlipway || api == nil && step.Actions != nil {
+		step.Actions = append(step.Actions, Uncordon{e.Node})
+	} else if api == nil && e.Stage != state.Queued {
+		t.Failure = fmt.Errorf("the API cannot be read, so %s may still be cordoned: slipway apply lifts that", e.Node)
+	}
+	if step.Actions != nil {
+		t.Steps, t.after = append(t.Steps, step), append(t.after, func(err error) { t.Failure = errors.Join(t.Failure, err) })
 	}
 }
 
@@ -100,6 +117,7 @@ func (t *Turn) act(e *state.QueueEntry, h *host) {
 	impact, refusal := t.judgeRemedy(e, h)
 	if refusal != nil {
 		if e.Problem = state.Clip(refusal.Reason); t.Now.Sub(e.Since) > commandTimeout { // by then it has gone down, if it was told to
+			t.retreat(*e)
 			t.putBack(e, refusal.Reason)
 		}
 		return

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -22,6 +23,9 @@ type QueueWish struct {
 	IfRequired bool
 }
 
+// roundShelfLife is how long the same command means the same round, and not a new one.
+const roundShelfLife = 24 * time.Hour
+
 // Enqueue adds the nodes that a wish names, and shows what will happen to them. If entries
 // of the same wish are left, it only retries those that failed, and the wish gets their round.
 func (p *Planner) Enqueue(s state.Cluster, w *QueueWish) (*Turn, Decision) {
@@ -33,19 +37,33 @@ func (p *Planner) Enqueue(s state.Cluster, w *QueueWish) (*Turn, Decision) {
 	slices.Sort(w.Nodes)
 	w.Entry.Scope = state.Digest(fmt.Append(nil, w.Entry.Kind, w.Nodes, w.Selector, w.IfRequired))[:16]
 	ofWish := func(e state.QueueEntry) bool { return e.Scope == w.Entry.Scope }
-	resumes := slices.IndexFunc(t.Queue.Entries, ofWish)
-	if resumes >= 0 {
-		w.Entry.Round = t.Queue.Entries[resumes].Round
+	w.Entry.Began = t.Now
+	first := slices.IndexFunc(t.Queue.Entries, ofWish)
+	resumes := first >= 0 && !w.IfRequired // those hosts say for themselves whether they are done
+	if first >= 0 {
+		w.Entry.Round = t.Queue.Entries[first].Round
+	}
+	if resumes {
+		w.Entry.Began = t.Queue.Entries[first].Began
+		d.Notes = append(d.Notes, Note{Message: "this goes on with the round of " + w.Entry.Began.UTC().Format(dateLayout) + ", and takes only the nodes that are left of it"})
+	} else if first >= 0 {
 		t.Queue.Cancelled = slices.DeleteFunc(slices.Clone(t.Queue.Cancelled), func(round string) bool { return round == w.Entry.Round })
+	}
+	if t.Now.Sub(w.Entry.Began) > roundShelfLife {
+		d.Refusals = append(d.Refusals, Refusal{
+			Reason: "the same command of " + w.Entry.Began.UTC().Format(dateLayout) + " is not finished",
+			Remedy: "To go on with it: slipway queue resume. To begin anew, first: slipway queue cancel --all",
+		})
 	}
 	hosts := slices.SortedStableFunc(slices.Values(t.hosts), func(a, b *host) int { return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Zone, b.Zone)) })
 	matched := false
 	for _, h := range hosts {
 		old := t.Queue.Find(h.Name)
-		if resumes >= 0 && (old == nil || !ofWish(*old)) || resumes < 0 && !t.wishes(w, h) {
+		left := old != nil && ofWish(*old)
+		if !left && (resumes || !t.wishes(w, h)) {
 			continue
 		}
-		if matched = true; resumes < 0 && !t.fitsWish(w, h, old, &d) {
+		if matched = true; !left && !t.fitsWish(w, h, old, &d) {
 			continue
 		}
 		e := w.Entry
@@ -130,9 +148,7 @@ func (p *Planner) Cancel(s state.Cluster, nodes []string, who string) (*Turn, er
 		if len(nodes) > 0 && !slices.Contains(nodes, e.Node) {
 			continue
 		}
-		if api := s.API.Get(); api != nil && api.Nodes[e.Node].CordonedBySlipway {
-			t.take(Step{Node: e.Node, Component: "cordon", Reason: "uncordon", Impact: None, Actions: []Action{Uncordon{e.Node}}}, nil)
-		}
+		t.retreat(e)
 		t.cancel(e.Node, "cancelled by "+who)
 	}
 	return t.seal(), nil

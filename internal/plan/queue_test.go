@@ -22,12 +22,13 @@ func (w *world) queue(verb string, args []string) []string {
 	switch verb {
 	case "reboot", "repair": // [HOST]... [--selector=S] [--if-required] [--allow-outage]
 		wish := QueueWish{Nodes: nodes, Selector: goal.Selector, IfRequired: slices.Contains(args, "--if-required")}
-		wish.Entry, goal.Selector = state.QueueEntry{Kind: state.QueueKind(verb), Round: "round", Who: "someone", AllowOutage: goal.AllowOutage}, nil
+		wish.Entry, goal.Selector = state.QueueEntry{Kind: state.QueueKind(verb), Round: w.round + "+", Who: "someone", AllowOutage: goal.AllowOutage}, nil
 		turn, d := New(goal).Enqueue(w.observe(), &wish)
 		if len(d.Refusals) > 0 {
 			return showEnd(d, "")
 		}
 		w.store(turn)
+		w.round = wish.Entry.Round
 		return append(showSteps("", d.Steps), showEnd(d, "queued")...)
 	case "pause": // [WHO]: without a name it resumes
 		w.store(New(goal).Pause(w.observe(), strings.Join(args, "")))
@@ -59,7 +60,7 @@ func (w *world) queue(verb string, args []string) []string {
 
 func (w *world) unattended(goal Goal) Goal {
 	applied, _ := w.state.Records("prod")
-	if goal.Unattended, goal.Catalog = true, nil; applied != nil {
+	if goal.Unattended, goal.Catalog, goal.Round = true, nil, ""; applied != nil {
 		goal.Applied = *applied
 	}
 	return goal
@@ -82,7 +83,7 @@ func (w *world) store(turn *Turn) {
 
 // turns lets each host that was told to reboot be away for one turn.
 func (w *world) turns(most int, goal Goal, flags []string) (lines []string) {
-	if slices.Contains(flags, "--serve") {
+	if goal.Round = w.round; slices.Contains(flags, "--serve") {
 		goal = w.unattended(goal)
 	}
 	for n := 1; n <= most; n++ {
@@ -103,7 +104,7 @@ func (w *world) turns(most int, goal Goal, flags []string) (lines []string) {
 		for _, name := range w.listed {
 			w.host(name).Now = w.host(name).Now.Add(turnLength)
 		}
-		if ended, err := turn.Outcome("round"); err != nil {
+		if ended, err := turn.Outcome(w.round); err != nil {
 			return append(lines, "error: "+err.Error())
 		} else if ended && !goal.Unattended {
 			return append(lines, "done")

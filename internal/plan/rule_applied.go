@@ -28,7 +28,7 @@ func NewApplied(c *spec.Cluster, artifacts release.Set) (state.Applied, error) {
 	slices.Sort(prefixes)
 	applied := state.Applied{
 		Slipway: release.Slipway(), Revision: release.Revision, Digest: state.Digest(append(listed, record...)),
-		Kubernetes: c.Kubernetes, Artifacts: artifacts, Spec: record,
+		Kubernetes: c.Kubernetes, Artifacts: artifacts, Spec: record, Secrets: c.SecretsDigest(),
 		Fixed: map[string]string{
 			"network.podCIDRs":     fmt.Sprint(c.Network.PodCIDRs),
 			"network.serviceCIDRs": fmt.Sprint(c.Network.ServiceCIDRs),
@@ -58,10 +58,11 @@ func appliedSpec(v *view) verdict {
 		if v.goal.narrow() {
 			want.Halted = v.applied.Halted // a restart finishes no rollout
 		}
+		differs := v.applied.Digest != want.Digest || v.applied.Secrets != want.Secrets || v.applied.Halted != want.Halted
 		if v.goal.narrow() || v.goal.Selector != nil {
-			want.Partial = v.applied.Partial || v.applied.Digest != want.Digest || v.applied.Halted != want.Halted
+			want.Partial = v.applied.Partial || differs
 		}
-		if want.Serial = v.applied.Serial; v.applied.Digest != want.Digest || v.applied.Revision != want.Revision || v.applied.Halted != want.Halted || v.applied.Partial != want.Partial {
+		if want.Serial = v.applied.Serial; differs || v.applied.Revision != want.Revision || v.applied.Partial != want.Partial {
 			want.Serial++
 		}
 	}

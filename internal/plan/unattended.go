@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -23,6 +24,20 @@ func fitUnattended(v *view) []Refusal {
 	if !v.goal.Unattended {
 		return nil
 	}
+	return v.unsettledCluster()
+}
+
+// Doubts refuses unless the hosts are the cluster that their records describe, with its data.
+func (p *Planner) Doubts(s state.Cluster) []Refusal { return p.newView(s, Run{}).doubts() }
+
+func (v *view) doubts() []Refusal {
+	if refusals := v.unsettledCluster(); len(refusals) > 0 {
+		return refusals
+	}
+	return oneCluster(v)
+}
+
+func (v *view) unsettledCluster() []Refusal {
 	if h := v.origin(); h != nil {
 		return []Refusal{{h.Name, "a restore has not been seen to its end", "Run the same restore or recover command again"}}
 	}
@@ -39,6 +54,8 @@ func (v *view) withheld() string {
 		return "the cluster file was applied only in part"
 	case v.applied.Revision != release.Revision:
 		return "the cluster file was applied by Slipway " + v.applied.Slipway
+	case v.hasOtherSecrets():
+		return "the secrets here are not those that were applied"
 	case v.cluster.Rotation != nil:
 		return "a rotation is not finished"
 	case aim(v.course).Kubernetes != v.applied.Kubernetes || hop != nil && (!hop.Held || v.awaits(state.NodeStage)):
@@ -47,8 +64,15 @@ func (v *view) withheld() string {
 	return ""
 }
 
+func (v *view) hasOtherSecrets() bool {
+	if v.secrets == nil {
+		v.secrets = new(v.goal.Cluster.SecretsDigest())
+	}
+	return *v.secrets != v.applied.Secrets
+}
+
 // upkeep are the components of steps that carry nothing of the cluster file to a process.
-var upkeep = []string{keysComponent, restoreComponent, "records", "roster", "swap", "certificates", "cordon"}
+var upkeep = []string{keysComponent, restoreComponent, "records", "roster", "swap", "certificates", "cordon", "request"}
 
 // unattended returns the steps that may be taken with nobody at hand, and a note for each that may not.
 // It takes none that only waits, which would hold the lock against the person who could help.
@@ -61,7 +85,7 @@ func (v *view) unattended(proposed []Step) (steps []Step, notes []Note) {
 		case slices.Contains(upkeep, step.Component):
 		case step.Waits():
 			continue
-		case len(step.Uploads()) > 0:
+		case len(step.Uploads()) > 0, v.lacksArtifacts(v.hostAt(step)) && !v.onlyRevives(step):
 			why = "only slipway apply uploads"
 		case withheld != "" && !v.onlyRevives(step):
 			why = withheld
@@ -82,13 +106,18 @@ func (v *view) unattended(proposed []Step) (steps []Step, notes []Note) {
 	return steps, notes
 }
 
+// lacksArtifacts takes a nil host, which lacks none.
+func (v *view) lacksArtifacts(h *host) bool {
+	return h != nil && slices.ContainsFunc(v.changes(h), func(c *change) bool { return len(Step{Actions: c.uploads}.Uploads()) > 0 })
+}
+
 // onlyRevives says that a step starts processes which are down, and replaces none of their files.
 func (v *view) onlyRevives(step Step) bool {
 	h := v.hostAt(step)
 	return h != nil && !slices.ContainsFunc(step.Components(), func(name string) bool {
 		c := v.change(h, name)
 		_, installed := h.facts.Processes[name]
-		return !installed || c == noChange || c.sound() || slices.ContainsFunc(c.files, h.hasFile)
+		return !installed || c == noChange || c.sound() || slices.ContainsFunc(c.files, func(f component.File) bool { return h.hasFile(f) || f.Secret && v.hasOtherSecrets() })
 	})
 }
 

@@ -48,6 +48,8 @@ type world struct {
 	down  map[netip.Addr]bool
 	// booting are the hosts that are back after the queue's next turn.
 	booting []string
+	// round is that of the last reboot or repair command.
+	round string
 	// hasKeys says that a key set was made, whatever became of it.
 	hasKeys bool
 	// contents and secret describe each file that was written, by digest.

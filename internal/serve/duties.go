@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -49,8 +50,8 @@ func (k *Keeper) workQueue(ctx context.Context, observed state.Cluster) (busy bo
 		k.excuse("queue")
 	} else {
 		k.attempt(ctx, "queue", fmt.Sprint(turn.Queue.Entries), func() (err error) {
-			turn, _, err = k.link.Session.TakeTurn(ctx, planner, observed, engine.QueueJob{Holder: k.holder(), Events: k.emit, Redact: k.link.Redact})
-			if errors.Is(err, plan.ErrRefused) {
+			turn, _, err = k.link.Session.TakeTurn(ctx, planner, observed, engine.QueueJob{Serial: k.link.Applied.Serial, Holder: k.holder(), Events: k.emit, Redact: k.link.Redact})
+			if errors.Is(err, plan.ErrRefused) || errors.Is(err, engine.ErrApplied) {
 				return errStale // the host that reboots may be needed for a majority
 			}
 			busy = true
@@ -73,7 +74,7 @@ func lastBackup(history []state.Run) time.Time {
 func (k *Keeper) backUp(ctx context.Context, history []state.Run) {
 	c, s := k.link.Cluster, k.link.Session
 	due := func(history []state.Run) bool {
-		return c.Backup.Every > 0 && history != nil && time.Since(lastBackup(history)) >= time.Duration(c.Backup.Every)
+		return c.Backup.Every > 0 && history != nil && min(time.Since(lastBackup(history)), time.Since(k.archived)) >= time.Duration(c.Backup.Every)
 	}
 	if !due(history) {
 		k.excuse("backup")
@@ -91,8 +92,15 @@ func (k *Keeper) backUp(ctx context.Context, history []state.Run) {
 			if history, err := s.History(ctx, observed); !due(history) { // another instance may have taken it
 				return err
 			}
+			// Backups of an etcd that has started empty would push the good ones out.
+			if err := cmp.Or(plan.Refused(k.planner().Doubts(observed)), observed.API.Cause()); err != nil {
+				return err
+			}
 			job.Events, job.Entry = k.emit, k.entry("backup")
-			_, _, err := s.Backup(ctx, job)
+			saved, _, err := s.Backup(ctx, job)
+			if saved.Location != "" {
+				k.archived = job.Entry.Time
+			}
 			return err
 		})
 	})
@@ -102,7 +110,8 @@ func (k *Keeper) defragment(ctx context.Context, observed state.Cluster) {
 	c := k.link.Cluster
 	due := func(observed state.Cluster) bool {
 		needed, urgent := plan.NeedsDefrag(observed.Etcd.Get())
-		return urgent || needed && c.InWindow(time.Now()) && !slices.ContainsFunc(observed.Queue(c.Name).Entries, state.QueueEntry.UnderWay)
+		resting := slices.ContainsFunc(c.Nodes, func(n spec.Node) bool { return n.Role == spec.ControlPlane && n.InMaintenance() })
+		return urgent || needed && !resting && c.InWindow(time.Now()) && !slices.ContainsFunc(observed.Queue(c.Name).Entries, state.QueueEntry.UnderWay)
 	}
 	if !due(observed) {
 		k.excuse("defrag")

@@ -47,6 +47,8 @@ type Keeper struct {
 
 	link   *Link
 	linked time.Time
+	// archived is when it last wrote a backup, which counts even if removing old ones failed.
+	archived time.Time
 	// setbacks has the duties whose last attempt failed.
 	setbacks map[string]setback
 	// told is what was last said on each subject, which is not said twice.
@@ -70,8 +72,9 @@ func (k *Keeper) Run(ctx context.Context) {
 			return
 		}
 		err = k.redacted(err)
-		k.Board.Looked(err)
-		k.report("look", err)
+		if k.Board.Looked(err); k.link != nil {
+			k.report("look", err)
+		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(pause - rand.N(pause/4)): // so that instances do not keep meeting at the lock
@@ -114,6 +117,13 @@ func (k *Keeper) look(ctx context.Context) (state.Cluster, error) {
 		}
 	}
 	link, err := k.Connect(ctx)
+	if k.report("login", k.redacted(err)); err != nil && k.link != nil {
+		// Vault, say, may be down because of just what the old link can mend.
+		if observed := k.observe(ctx); k.follows(observed) {
+			k.linked = time.Now().Add(time.Minute - linkLifetime)
+			return observed, nil
+		}
+	}
 	if k.unlink(); err != nil {
 		return state.Cluster{}, err
 	}

@@ -72,13 +72,13 @@ func checkPlaceholders(e *element, command []string) {
 	}
 }
 
-// leastRepairDelay outlasts the time between the first and the last Node that one network fault takes.
-const leastRepairDelay = 30 * time.Second
+// LeastRepairDelay outlasts the time between the first and the last Node that one network fault takes.
+const LeastRepairDelay = 30 * time.Second
 
 func (c *Cluster) checkCare(root *element) {
 	checkPlaceholders(root.get("reboot", "command"), c.Reboot.Command)
-	if after := c.Repair.After.Duration; after > 0 && after < leastRepairDelay {
-		root.get("repair", "after").fail("must be at least %s, so that a network fault shows on all its nodes first", leastRepairDelay)
+	if after := c.Repair.After.Duration; after > 0 && after < LeastRepairDelay {
+		root.get("repair", "after").fail("must be at least %s, so that a network fault shows on all its nodes first", LeastRepairDelay)
 	}
 	checkItemNames(root.get("repair", "steps"))
 	for i, e := range root.get("repair", "steps").items() {

@@ -2,6 +2,9 @@ package spec
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -83,4 +86,33 @@ func (c *Cluster) SecretValues() []string {
 	return slices.SortedFunc(maps.Keys(found), func(a, b string) int {
 		return cmp.Or(len(b)-len(a), strings.Compare(a, b))
 	})
+}
+
+// SecretsDigest changes with the values of the secrets that reach hosts. It is "" without any, and too short to confirm a guess.
+func (c *Cluster) SecretsDigest() string {
+	found := map[string]bool{}
+	add := func(s *Secret) {
+		if s != nil {
+			found[s.String()+"="+s.value] = true
+		}
+	}
+	add(c.HTTPProxy.Password)
+	c.eachSettings(func(s *Settings) {
+		for _, registry := range s.Runtime.Registries {
+			add(registry.Password)
+		}
+	})
+	c.eachPart(func(part hostPart) {
+		for _, v := range part.env {
+			add(v.Secret)
+		}
+		for _, f := range part.files {
+			add(f.Content.Secret)
+		}
+	})
+	if len(found) == 0 {
+		return ""
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", slices.Sorted(maps.Keys(found))))
+	return hex.EncodeToString(sum[:3])
 }

@@ -48,12 +48,13 @@ type QueueEntry struct {
 	Node string    `json:"node"`
 	Kind QueueKind `json:"kind"`
 	// Round is the same for all entries of one command, and Scope sums up its arguments.
-	Round       string `json:"round"`
-	Scope       string `json:"scope,omitempty"`
-	Who         string `json:"who"`
-	Message     string `json:"message,omitempty"`
-	Automatic   bool   `json:"automatic,omitempty"`
-	AllowOutage bool   `json:"allowOutage,omitempty"`
+	Round       string    `json:"round"`
+	Scope       string    `json:"scope,omitempty"`
+	Began       time.Time `json:"began,omitzero"`
+	Who         string    `json:"who"`
+	Message     string    `json:"message,omitempty"`
+	Automatic   bool      `json:"automatic,omitempty"`
+	AllowOutage bool      `json:"allowOutage,omitempty"`
 
 	Stage QueueStage `json:"stage"`
 	// Since is when it came to the stage, by the control plane's clock.

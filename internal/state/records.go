@@ -48,6 +48,8 @@ type Applied struct {
 	Halted string `json:"halted,omitempty"`
 	// Partial says that it was stored by a run that was meant for only a part of it.
 	Partial bool `json:"partial,omitempty"`
+	// Secrets sums up the values that its references had.
+	Secrets string `json:"secrets,omitempty"`
 	// Digest covers Spec and Artifacts.
 	Digest     string          `json:"digest"`
 	Kubernetes release.Version `json:"kubernetes"`
