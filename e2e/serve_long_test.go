@@ -5,7 +5,6 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -68,10 +67,6 @@ func testServeMends(r *rig.Rig) {
 	awaitHealthy(r)
 	s.AwaitShown("kube-scheduler.yaml is missing") // in the history
 	s.AwaitShown(">healthy<")
-	if path := os.Getenv("SLIPWAY_TEST_PAGE"); path != "" {
-		page, _ := s.TryGet("/")
-		_ = os.WriteFile(path, []byte(page), 0o600)
-	}
 	r.Apply().Exits(rig.Done, "Nothing to do") // so it holds no lock
 	s.Terminate()
 }
