@@ -25,7 +25,9 @@ func (c *Cluster) Observe(ctx context.Context) (map[string]state.Addon, error) {
 		return nil, err
 	}
 	for _, a := range c.addons {
-		records[a.Name] = records[a.Name] // nil for a new one
+		if _, known := records[a.Name]; !known {
+			records[a.Name] = nil
+		}
 	}
 	found := map[string]state.Addon{}
 	for name, r := range records {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -137,7 +138,7 @@ func (a *Addon) inspectPods(value any) {
 			a.images = append(a.images, container.Image)
 		}
 		for _, volume := range pod.Volumes {
-			a.Network = a.Network || strings.HasPrefix(volume.HostPath.Path, "/etc/cni") && strings.HasPrefix(layout.CNIConfigDir+"/", volume.HostPath.Path)
+			a.Network = a.Network || slices.Contains([]string{layout.CNIConfigDir, path.Dir(layout.CNIConfigDir)}, path.Clean(volume.HostPath.Path))
 		}
 	}
 }
@@ -155,10 +156,10 @@ func (a *Addon) Doubt() error {
 func Images(addons []Addon) ([]string, error) {
 	var images []string
 	for _, a := range addons {
-		if err := a.Doubt(); err != nil && len(a.Addon.Images) == 0 {
+		if err := a.Doubt(); err != nil && len(a.Images) == 0 {
 			return nil, fmt.Errorf("%w\n  Correct it, or list its images under images", err)
 		}
-		images = slices.Concat(images, a.images, a.Addon.Images)
+		images = slices.Concat(images, a.images, a.Images)
 	}
 	slices.Sort(images)
 	return slices.DeleteFunc(slices.Compact(images), func(image string) bool { return image == "" }), nil

@@ -38,11 +38,12 @@ func (c *Cluster) await(ctx context.Context, a *Addon, objects []object, report 
 	return wait.For(ctx, pollInterval, a.Patience(), report, func(ctx context.Context) (string, error) {
 		for ; len(objects) > 0; objects = objects[1:] {
 			live, err := c.get(ctx, refOf(objects[0]), objects[0].GroupVersionKind().Version)
-			if err != nil {
+			switch {
+			case err != nil:
 				return err.Error(), nil //nolint:nilerr // the add-on may have cut the way for a moment
-			} else if live == nil && fleeting(objects[0]) {
+			case live == nil && fleeting(objects[0]):
 				continue
-			} else if live == nil {
+			case live == nil:
 				return fmt.Sprint(refOf(objects[0]), " does not exist"), nil
 			}
 			if missing, hopeless := c.lacks(ctx, []object{live}); hopeless {

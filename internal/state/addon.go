@@ -52,5 +52,5 @@ type ObjectChange struct {
 // AddonRecordPrefix begins the name of the ConfigMap in kube-system that lists what an add-on has put in the cluster.
 const AddonRecordPrefix = "slipway-addon-"
 
-// KeepAnnotation, with the value keep, spares an object that has left its add-on. Helm's is taken for all.
+// KeepAnnotation with the value keep spares an object that has left its add-on. Helm's is taken for all.
 const KeepAnnotation = "helm.sh/resource-policy"
