@@ -20,9 +20,11 @@ type redactor struct{ *strings.Replacer }
 // unrelated text.
 const shortestSecret = 4
 
-func newRedactor(c *spec.Cluster) redactor {
+func newRedactor(c *spec.Cluster) redactor { return redactorFor(c.SecretValues()) }
+
+func redactorFor(values []string) redactor {
 	var secrets []string
-	for _, value := range c.SecretValues() {
+	for _, value := range values {
 		for line := range strings.Lines(value) {
 			if line = strings.TrimSpace(line); len(line) >= shortestSecret {
 				secrets = append(secrets, spellings(line)...)

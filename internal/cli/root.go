@@ -67,6 +67,14 @@ func prepare(cmd *cobra.Command, started *bool) {
 	}
 }
 
+// Commands returns the tree of commands, for what is generated from it.
+func Commands() *cobra.Command {
+	root := newRootCommand()
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultVersionFlag()
+	return root
+}
+
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "slipway",
@@ -80,7 +88,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newAdoptCommand(), newGetCommand(), newReleaseCommand())
 	root.AddCommand(newBackupCommand(), newEtcdCommand())
 	root.AddCommand(newCertsCommand(), newRotateCommand(), newRestoreCommand(), newRecoverCommand())
-	root.AddCommand(newImagesCommand(), newCacheCommand())
+	root.AddCommand(newImagesCommand(), newCacheCommand(), newSupportBundleCommand())
 	root.AddCommand(newSSHCommand(), newLogsCommand(), newTunnelCommand())
 	return root
 }

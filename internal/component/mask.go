@@ -3,6 +3,7 @@ package component
 import (
 	"path"
 	"regexp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -28,10 +29,23 @@ func Mask(file string, content []byte, secret bool) (string, bool) {
 	if path.Dir(file) != layout.Manifests || yaml.Unmarshal(content, &pod) != nil {
 		return "", false
 	}
-	for _, container := range pod.Spec.Containers {
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		for i := range container.Env {
 			container.Env[i].Value = Hidden
 		}
 	}
 	return Mask(file, toYAML(pod), false)
+}
+
+// Environment returns the values that Mask hides in a manifest.
+func Environment(manifest []byte) []string {
+	var pod corev1.Pod
+	_ = yaml.Unmarshal(manifest, &pod) // what was read of a damaged one still counts
+	var values []string
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		for _, variable := range container.Env {
+			values = append(values, variable.Value)
+		}
+	}
+	return values
 }

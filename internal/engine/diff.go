@@ -29,7 +29,7 @@ func (s *Session) ReadReplaced(ctx context.Context, observed state.Cluster, step
 	found := map[netip.Addr]map[string]wire.File{}
 	s.each(func(c *connection) {
 		if addr := c.node.IP(); len(paths[addr]) > 0 {
-			files, _ := ask(ctx, s, addr, wire.ReadFiles, paths[addr], wire.Extras{})
+			files, _ := s.ReadFiles(ctx, addr, paths[addr]...)
 			mu.Lock()
 			defer mu.Unlock()
 			found[addr] = map[string]wire.File{}

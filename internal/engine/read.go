@@ -37,6 +37,11 @@ func (s *Session) ReadLog(ctx context.Context, addr netip.Addr, req wire.LogRequ
 	return err
 }
 
+// ReadFiles returns those of the paths that are files of Slipway's on a host.
+func (s *Session) ReadFiles(ctx context.Context, addr netip.Addr, paths ...string) ([]wire.File, error) {
+	return ask(ctx, s, addr, wire.ReadFiles, paths, wire.Extras{})
+}
+
 // ReadApplied returns the cluster file that a control-plane host has on record.
 func (s *Session) ReadApplied(ctx context.Context, addr netip.Addr) (*spec.Cluster, error) {
 	applied, err := ask(ctx, s, addr, wire.ReadApplied, wire.None{}, wire.Extras{})

@@ -50,6 +50,9 @@ const PodNetworkUnit = "slipway-pod-network"
 // VirtualIPUnit names the unit that holds the API's virtual address.
 const VirtualIPUnit = "slipway-virtual-ip"
 
+// SwapUnit names the transient unit that carries out a swap.
+const SwapUnit = "slipway-swap"
+
 // These begin the names of the user's own units and static pods.
 const (
 	OwnServicePrefix = "slipway-service-"

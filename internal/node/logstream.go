@@ -27,7 +27,7 @@ const (
 	followInterval = 250 * time.Millisecond
 )
 
-var errNoLog = errors.New("it has no log on this host")
+var errNoLog = errors.New(wire.NoLog)
 
 // streamLog reads only the disk, so it needs neither the API, the kubelet nor the runtime.
 func streamLog(ctx context.Context, req wire.LogRequest, emit func(line string)) error {

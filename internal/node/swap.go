@@ -12,13 +12,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 const (
-	swapUnit = "slipway-swap.service"
+	swapUnit = layout.SwapUnit + ".service"
 	// swapStatus holds what the swap is waiting for, for the helper to pass on.
 	swapStatus = "/run/slipway-swap.status"
 )

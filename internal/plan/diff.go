@@ -150,7 +150,7 @@ func diffObjects(live, want json.RawMessage) string {
 	}
 	before, _ := yaml.Marshal(trim(l, w)) // what was decoded encodes
 	after, _ := yaml.Marshal(w)
-	return hunks(maskValues(before), maskValues(after))
+	return hunks(MaskValues(before), MaskValues(after))
 }
 
 // An object that was kubeadm's may hold secrets that the cluster file does not know of.
@@ -159,7 +159,8 @@ var (
 	secretValue = regexp.MustCompile(`(name: \w*(?:SECRET|TOKEN|PASSW|CREDENTIAL|KEY)\w*\n\s*value: ).*`)
 )
 
-func maskValues(text []byte) string {
+// MaskValues hides the logins in URLs, and in YAML the variables that are named like secrets.
+func MaskValues(text []byte) string {
 	return secretValue.ReplaceAllString(urlLogin.ReplaceAllString(string(text), "://(secret)@"), "${1}(secret)")
 }
 

@@ -143,7 +143,7 @@ func addonReason(found state.Addon) string {
 func addonDiffs(found state.Addon) []Diff {
 	var diffs []Diff
 	for _, c := range found.Changes {
-		diffs = append(diffs, Diff{Path: c.String(), Unified: cmp.Or(hunks(maskValues([]byte(c.Before)), maskValues([]byte(c.After))), "a value changes that is "+component.Hidden+"\n")})
+		diffs = append(diffs, Diff{Path: c.String(), Unified: cmp.Or(hunks(MaskValues([]byte(c.Before)), MaskValues([]byte(c.After))), "a value changes that is "+component.Hidden+"\n")})
 	}
 	for _, o := range found.Prunes {
 		diffs = append(diffs, Diff{Path: o.String(), Unified: "it is pruned\n"})

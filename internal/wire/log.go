@@ -3,6 +3,9 @@ package wire
 // Log sends a component's log as its progress, one line in each message.
 var Log = Method[LogRequest, None]{Name: "log"}
 
+// NoLog is its error for a component that has left none.
+const NoLog = "it has no log on this host"
+
 // LogRequest names a log.
 type LogRequest struct {
 	// Name is a unit's without its suffix, or with Pod that of a container in kube-system.

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/support"
+	"github.com/slipway-k8s/slipway/internal/ui"
+)
+
+type supportOptions struct {
+	options
+	to   string
+	tail int
+}
+
+func newSupportBundleCommand() *cobra.Command {
+	var o supportOptions
+	cmd := &cobra.Command{
+		Use:   "support-bundle",
+		Short: "Pack facts, configurations and logs without secrets, also while the API is down",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	o.addFile(cmd)
+	o.addOutput(cmd)
+	cmd.Flags().StringVar(&o.to, "to", "", "the `file` to write, which must not exist (default slipway-support-NAME-TIME.tar.gz)")
+	cmd.Flags().IntVar(&o.tail, "tail", 2000, "take this many of the last lines of each log; -1 is all")
+	return cmd
+}
+
+func (o *supportOptions) run(cmd *cobra.Command) error {
+	if o.tail < -1 {
+		return usageError{errors.New("--tail is a number of lines, or -1 for all")}
+	}
+	cluster, err := loadCluster(o.file)
+	if err != nil {
+		return err
+	}
+	to := cmp.Or(o.to, "slipway-support-"+cluster.Name+time.Now().UTC().Format("-20060102T150405Z")+".tar.gz")
+	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return usageError{fmt.Errorf("%s exists already; name a new file with --to", to)}
+	} else if err != nil {
+		return usageError{err}
+	}
+	manifest, err := o.collect(cmd, cluster, file)
+	if err = cmp.Or(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(to))
+	}
+
+	if o.json() {
+		err = printJSON(cmd.OutOrStdout(), struct {
+			File string `json:"file"`
+			support.Manifest
+		}{to, manifest})
+	} else {
+		for _, gap := range manifest.Missing {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Note:", ui.Clean(strings.TrimPrefix(gap.Node+": "+gap.What, ": ")+" could not be read: "+gap.Cause))
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s, with %d of %d hosts. Look through it before you share it.\n", to, len(manifest.Nodes), len(cluster.Nodes))
+	}
+	if err == nil && len(manifest.Nodes) == 0 {
+		return errors.New("no host could be read")
+	}
+	return err
+}
+
+func (o *supportOptions) collect(cmd *cobra.Command, cluster *spec.Cluster, file *os.File) (support.Manifest, error) {
+	text, err := readPastLimit(o.file)
+	if err != nil {
+		return support.Manifest{}, err
+	}
+	session, done := connect(cmd, cluster, cluster.Nodes)
+	defer done()
+	return support.Write(cmd.Context(), file, session, support.Request{
+		Cluster: cluster, File: text, Tail: o.tail, Observed: session.Measure(cmd.Context(), session.Observe(cmd.Context())),
+		Redactor: func(secrets []string) func(string) string { return redactorFor(secrets).Replace },
+	})
+}

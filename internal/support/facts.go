@@ -1,0 +1,75 @@
+package support
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// publicFacts has none of the text of kubeadm's files, and no digest of a file, by which a guess at it could be checked.
+func publicFacts(h state.Host) state.Host {
+	if k := h.Kubeadm; k != nil {
+		if k.Claimed != nil {
+			h = *k.Claimed
+		}
+		h.Kubeadm = &state.Kubeadm{Node: k.Node, OtherPods: k.OtherPods, Encrypts: k.Encrypts, Networks: k.Networks, Obstacles: k.Obstacles}
+	}
+	h.CA, h.Files = "", maps.Clone(h.Files)
+	for name, f := range h.Files {
+		f.Digest = ""
+		h.Files[name] = f
+	}
+	return h
+}
+
+// apiFacts is what is packed of the API.
+type apiFacts struct {
+	Nodes   map[string]state.Node
+	Pods    []state.Pod
+	Leaders map[string]string
+}
+
+// publicAPI has no annotations, which anyone may have written.
+func publicAPI(api *state.API) apiFacts {
+	nodes := maps.Clone(api.Nodes)
+	for name, node := range nodes {
+		node.Annotations = nil
+		nodes[name] = node
+	}
+	return apiFacts{nodes, api.Pods, api.Leaders}
+}
+
+// logsOf lists the logs that a host may have, by name. It does not go by the
+// processes alone, among which there is no pod while the runtime is down.
+func logsOf(c *spec.Cluster, h state.Host) map[string]wire.LogRequest {
+	logs := map[string]wire.LogRequest{}
+	units := slices.AppendSeq([]string{component.Kubelet, component.Containerd, layout.SwapUnit}, maps.Keys(h.Processes))
+	for name := range h.Files {
+		if unit, ok := strings.CutSuffix(path.Base(name), ".service"); ok {
+			units = append(units, unit)
+		}
+	}
+	for _, name := range units {
+		if !strings.HasPrefix(name, layout.OwnPodPrefix) {
+			logs[name] = wire.LogRequest{Name: name}
+		}
+	}
+	for _, name := range append(release.StaticPods(), component.KubeProxy, component.CoreDNS) {
+		logs[name] = wire.LogRequest{Name: name, Pod: true}
+	}
+	for _, own := range c.StaticPods {
+		namespace, name := own.Identity()
+		for _, container := range own.Manifest.Decode().Spec.Containers {
+			logs[layout.OwnPodPrefix+own.Name+"."+container.Name] = wire.LogRequest{Name: name, Pod: true, Namespace: namespace, Container: container.Name}
+		}
+	}
+	return logs
+}

@@ -1,0 +1,106 @@
+package support
+
+import (
+	"encoding/base64"
+	"maps"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/kubeadm"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// configurations are the files whose formats are known. Any other is the user's own, and may hold anything.
+var configurations = []string{
+	layout.Manifest("*"), layout.Units + "/*.service", layout.Config + "/*.json", layout.Config + "/*.yaml", layout.Config + "/*.env",
+	layout.KubeletConfig, layout.AuditPolicy, layout.Kubernetes + "/scheduler-config.yaml",
+	layout.ContainerdConfig, layout.Registries + "/*/hosts.toml", layout.CNIConfig, "/etc/sysctl.d/*slipway.conf", "/etc/modules-load.d/slipway.conf",
+}
+
+// hostFile is a managed file as a host has it.
+type hostFile struct {
+	wire.File
+	edited bool
+}
+
+func (f hostFile) manifest() bool { return path.Dir(f.Path) == layout.Manifests }
+
+func (f hostFile) environment() map[string]string {
+	_, env := kubeadm.KubeletSettings(nil, string(f.Content))
+	return env
+}
+
+var (
+	comment = regexp.MustCompile(`(?m)(^[ \t]*;|(?:^|[ \t])#).*$`)
+	// unitVariable is a unit's Environment, with the lines that continue it.
+	unitVariable = regexp.MustCompile(`(?m)^([ \t]*Environment[ \t]*=[ \t]*["']?\w*=?)((?:.*\\\n)*.*)`)
+)
+
+// shown returns what may be scrubbed and packed, and false if nothing may.
+func (f hostFile) shown() (string, bool) {
+	switch {
+	case !slices.ContainsFunc(configurations, func(pattern string) bool { fits, _ := path.Match(pattern, f.Path); return fits }):
+		return "", false
+	case f.manifest():
+		return component.Mask(f.Path, f.Content, true)
+	case path.Ext(f.Path) == ".env":
+		var names string
+		for _, name := range slices.Sorted(maps.Keys(f.environment())) {
+			names += name + "=" + hidden + "\n"
+		}
+		return names, true
+	case f.Secret && f.edited:
+		return "", false
+	}
+	return component.Mask(f.Path, unitVariable.ReplaceAll(comment.ReplaceAll(f.Content, nil), []byte("${1}"+hidden)), f.Secret)
+}
+
+// shortestFound keeps values that are merely taken for secrets, such as "true", from blanking out other text.
+const shortestFound = 8
+
+var firstValue = regexp.MustCompile(`^(?:"([^"]*)|'([^']*)|([^\s"',\]}]*))`)
+
+// secrets are values that a log may quote and the cluster file may not know: those
+// of a hand edit, and those that have changed since the last apply.
+func (f hostFile) secrets() []string {
+	var found []string
+	for line := range strings.Lines(string(f.Content)) {
+		for _, start := range labelled(line) {
+			found = append(found, firstValue.FindStringSubmatch(line[start:])[1:]...)
+		}
+	}
+	switch {
+	case !f.Secret && !f.edited:
+	case f.manifest():
+		found = append(found, component.Environment(f.Content)...)
+	case path.Ext(f.Path) == ".env":
+		found = slices.AppendSeq(found, maps.Values(f.environment()))
+	case path.Ext(f.Path) == ".service":
+		for _, m := range unitVariable.FindAllStringSubmatch(string(f.Content), -1) {
+			if !strings.HasSuffix(m[1], "=PATH=") && !strings.Contains(m[1], state.FingerprintVariable) {
+				found = append(found, strings.Trim(m[2], `"'`))
+			}
+		}
+	case f.Secret && f.Path != layout.ContainerdConfig:
+		found = slices.AppendSeq(found, strings.Lines(string(f.Content)))
+	}
+	return slices.DeleteFunc(found, func(value string) bool { return len(strings.TrimSpace(value)) < shortestFound })
+}
+
+// withEncodings adds the forms that secrets have in URLs and in Secrets.
+func withEncodings(secrets []string) []string {
+	all := slices.Clone(secrets)
+	for _, secret := range secrets {
+		if !strings.Contains(strings.TrimSpace(secret), "\n") {
+			all = append(all, url.QueryEscape(secret), base64.RawStdEncoding.EncodeToString([]byte(secret)))
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
