@@ -419,6 +419,14 @@ func FuzzConvert(f *testing.F) {
 	for _, seed := range []string{ckeHead, sealosHead + "spec: {hosts: [{ips: [a], roles: [master]}]}", iniHead + "\n[kube_node]\nn[01:03]"} {
 		f.Add(seed)
 	}
+	paths, _ := filepath.Glob("testdata/*/input") // the pattern is well-formed
+	for _, path := range paths {
+		seed, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(string(seed))
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		_, err := Convert(textInput(text))
 		if _, ok := errors.AsType[Errors](err); err != nil && !ok {

@@ -30,16 +30,23 @@ func (c *Client) Checksum(ctx context.Context, url, list string, w Watcher) (str
 	if err != nil {
 		return "", err
 	}
-	for line := range strings.Lines(string(text)) {
+	if checksum := findChecksum(string(text), path.Base(url)); checksum != "" {
+		return checksum, nil
+	}
+	return "", fmt.Errorf("%s holds no SHA-256 for %s", list, path.Base(url))
+}
+
+func findChecksum(list, name string) string {
+	for line := range strings.Lines(list) {
 		words := strings.Fields(line)
 		if len(words) == 0 || !IsDigest(strings.ToLower(words[0])) {
 			continue // a list may stand inside a PGP signature
 		}
-		if len(words) == 1 || path.Base(strings.TrimPrefix(words[1], "*")) == path.Base(url) {
-			return strings.ToLower(words[0]), nil
+		if len(words) == 1 || path.Base(strings.TrimPrefix(words[1], "*")) == name {
+			return strings.ToLower(words[0])
 		}
 	}
-	return "", fmt.Errorf("%s holds no SHA-256 for %s", list, path.Base(url))
+	return ""
 }
 
 // Read returns a small document.
