@@ -6,6 +6,11 @@ UPGRADE_VERSIONS := 1.33.4 1.34.3
 LONG_VERSIONS := 1.33.4 1.34.0 1.34.3 1.35.4 1.36.3 1.37.2
 # The folder of the lab that `demo` makes.
 DEMO ?= .lab/demo
+# The workstations that `dist` packs for.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# What `fuzz` runs, and for how long each target.
+FUZZ_PACKAGES ?= $(sort $(dir $(shell grep -rl '^func Fuzz' --include='*_test.go' internal)))
+FUZZ_TIME ?= 5s
 
 export SLIPWAY_CACHE := $(or $(SLIPWAY_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/slipway)
 # The same for every go command and for the linter, so that each package is compiled once.
@@ -21,7 +26,7 @@ KUBECTL := $(SLIPWAY_CACHE)/binaries/v$(patsubst v%,%,$(lastword $(KUBERNETES_VE
 # Packages with tests of their own that need root or real programs.
 E2E_PACKAGES = $(addprefix ./,$(sort $(dir $(shell grep -rlE '^//go:build (.* )?e2e' --include='*_test.go' internal))))
 
-.PHONY: build helpers check root setup artifacts demo test test-long bench
+.PHONY: build helpers dist generate fuzz check root setup artifacts demo test test-long bench
 .NOTPARALLEL:
 
 # The helper runs on the hosts, whatever this machine is.
@@ -33,6 +38,29 @@ build:
 helpers:
 	for arch in amd64 arm64; do \
 		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o bin/slipway-node-linux-$$arch ./cmd/slipway-node || exit; \
+	done
+
+dist: helpers
+	for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		GOOS=$$os GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o bin/slipway-$$os-$$arch ./cmd/slipway || exit; \
+	done
+	rm -rf dist
+	go run ./hack/dist -version '$(VERSION)' -time $$(git log -1 --format=%ct 2>/dev/null || date +%s) -to dist $(PLATFORMS)
+
+# The schema and docs/reference, which `check` wants current.
+generate:
+	go test ./internal/cli ./internal/spec -run IsCurrent -update
+
+# Only the package itself is instrumented: go test -fuzz would compile all of Kubernetes' libraries again.
+fuzz:
+	for package in $(FUZZ_PACKAGES); do \
+		go test -c -vet=off -gcflags=-d=libfuzzer -o bin/fuzz.test ./$$package || exit; \
+		for target in $$(cd $$package && "$(CURDIR)/bin/fuzz.test" -test.list '^Fuzz'); do \
+			echo "$$package $$target"; \
+			(cd $$package && "$(CURDIR)/bin/fuzz.test" -test.run '^$$' -test.fuzz "^$$target\$$" -test.fuzztime $(FUZZ_TIME) \
+				-test.fuzzminimizetime 100x -test.fuzzcachedir "$(CURDIR)/bin/.fuzz-cache/$$package") || exit; \
+		done; \
 	done
 
 # hack/tools holds modules of their own, which ./... does not reach.
@@ -86,6 +114,7 @@ test-long: setup
 	go run ./hack/artifacts helm
 	GOOS=darwin GOARCH=arm64 go build ./cmd/slipway/... ./internal/cli
 	GOOS=linux GOARCH=arm64 go build ./cmd/...
+	$(MAKE) fuzz
 	go test -tags long -count=1 -timeout 4h -run Long ./internal/sim
 	go test -tags e2e,long -count=1 -timeout 3h -run Long -v ./internal/etcd/restore ./e2e/...
 

@@ -35,6 +35,8 @@ type Rig struct {
 	*shared
 	folder string
 	env    []string
+	// installed, unless empty, is the slipway to run in place of the built one.
+	installed string
 }
 
 // shared is the same for all the cases on one lab.
@@ -128,6 +130,13 @@ func (r *Rig) Elsewhere() *Rig {
 func (r *Rig) WithEnv(pairs ...string) *Rig {
 	other := *r
 	other.env = slices.Concat(r.env, pairs)
+	return &other
+}
+
+// WithProgram returns a rig whose Slipway and Apply run another copy of slipway.
+func (r *Rig) WithProgram(path string) *Rig {
+	other := *r
+	other.installed = path
 	return &other
 }
 

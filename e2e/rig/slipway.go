@@ -4,6 +4,7 @@ package rig
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"io"
 	"slices"
@@ -24,7 +25,7 @@ const (
 // Slipway runs a command in the working folder, without a terminal.
 func (r *Rig) Slipway(args ...string) Result {
 	r.Helper()
-	return r.remember(r.Local(programs.slipway, args...))
+	return r.remember(r.Local(cmp.Or(r.installed, programs.slipway), args...))
 }
 
 // Apply runs apply --yes.
