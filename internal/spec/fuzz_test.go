@@ -16,8 +16,14 @@ func FuzzParseRecord(f *testing.F) {
 	}
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if c, err := ParseRecord(data); (c == nil) == (err == nil) {
-			t.Errorf("got %v, %v", c, err)
+		c, err := ParseRecord(data)
+		if err != nil {
+			return
+		}
+		if again, err := c.Record(); err == nil {
+			if _, err := ParseRecord(again); err != nil {
+				t.Errorf("%s\nis not read back: %v", again, err)
+			}
 		}
 	})
 }
@@ -26,6 +32,7 @@ func FuzzParseRecord(f *testing.F) {
 func FuzzParseJumps(f *testing.F) {
 	f.Add("ssh://ops@a.example.com:2222, [2001:db8::1]:22,b")
 	f.Add("[fe80::1%eth0]")
+	f.Add("::%;")
 	f.Fuzz(func(t *testing.T, chain string) {
 		jumps, ok := ParseJumps(chain)
 		if ok == (len(jumps) == 0) {

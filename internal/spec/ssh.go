@@ -110,8 +110,10 @@ func splitHostPort(text string, defaultPort int) (host string, port int, ok bool
 }
 
 func validSSHHost(host string) bool {
-	_, err := netip.ParseAddr(host)
-	return err == nil || sshHostPattern.MatchString(host) && !looksNumeric(host)
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.Zone() == "" || sshHostPattern.MatchString(addr.Zone()) // the parser takes any text for a zone
+	}
+	return sshHostPattern.MatchString(host) && !looksNumeric(host)
 }
 
 // looksNumeric tells a mistyped IPv4 address from a name.
