@@ -89,6 +89,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newBackupCommand(), newEtcdCommand())
 	root.AddCommand(newCertsCommand(), newRotateCommand(), newRestoreCommand(), newRecoverCommand())
 	root.AddCommand(newImagesCommand(), newCacheCommand(), newSupportBundleCommand())
+	root.AddCommand(newRebootCommand(), newRepairCommand(), newQueueCommand(), newServeCommand())
 	root.AddCommand(newSSHCommand(), newLogsCommand(), newTunnelCommand())
 	return root
 }
