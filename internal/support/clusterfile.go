@@ -10,7 +10,7 @@ import (
 )
 
 // freeText are the keys of a cluster file under which a secret may have been written in place.
-var freeText = []string{"env", "content", "values", "patches"}
+var freeText = []string{"env", "content", "values", "patches", "command", "healthCheck", "gate", "afterStop"}
 
 // maskClusterFile leaves out its comments and its free text.
 func maskClusterFile(data []byte) (string, error) {

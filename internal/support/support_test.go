@@ -32,6 +32,7 @@ nodes:
   - {name: cp1, address: 192.0.2.11, role: control-plane, zone: &shared hunter-by-alias}
   - {name: w1, address: 192.0.2.21, role: worker}
 components: {kubelet: {env: {A: {env: A}, B: hunter-in-place, C: *shared}, args: {v: "4"}}}
+reboot: {command: [ipmitool, -P, hunter-of-a-bmc]}
 files: [{name: tokens, path: /etc/tokens.csv, content: "hunter-own,admin,1"}]
 `
 
