@@ -1,6 +1,7 @@
 package component
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -43,11 +44,7 @@ func kubelet(h Host) Component {
 		Served: map[string]string{kubeletCert: hostPort(h.Node.IP(), layout.KubeletPort)},
 		Files: append(userFiles(user.Files),
 			file(layout.KubeletConfig, 0o600, h.Keys.renewing(h.kubeletConfig(user.Config))),
-			file(layout.KubeletKubeconfig, 0o600, kubeconfigText(pki.Kubeconfig{
-				ClusterName: "kubernetes", UserName: nodeUser,
-				Cluster: pki.Cluster{Server: h.apiURL(), CAFile: layout.CACert},
-				User:    pki.User{CertFile: layout.KubeletClientPEM, KeyFile: layout.KubeletClientPEM},
-			})),
+			file(layout.KubeletKubeconfig, 0o600, h.kubeletKubeconfig(nodeUser)),
 			registration,
 		),
 	}
@@ -99,6 +96,16 @@ func kubelet(h Host) Component {
 	c.Runner.Pinned, c.Runner.Artifact, c.Trial = pinned, h.artifact(Kubelet), kubeletTrial(h, user, args)
 	c.Args = args
 	return c
+}
+
+// kubeletKubeconfig is encoded once for all nodes, whose names need no quoting.
+func (h Host) kubeletKubeconfig(user string) []byte {
+	const anyone = "system:node:ANY"
+	return bytes.ReplaceAll(kubeconfigText(pki.Kubeconfig{
+		ClusterName: "kubernetes", UserName: anyone,
+		Cluster: pki.Cluster{Server: h.apiURL(), CAFile: layout.CACert},
+		User:    pki.User{CertFile: layout.KubeletClientPEM, KeyFile: layout.KubeletClientPEM},
+	}), []byte(anyone), []byte(user))
 }
 
 // registrationArgs gives a Node its taints from its first moment, before any

@@ -123,9 +123,8 @@ func (c *Client) ObserveHealth(ctx context.Context) (*state.API, error) {
 	api := &state.API{Nodes: map[string]state.Node{}}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		list, err := fetch[corev1.NodeList](ctx, c.rest.Get().AbsPath("/api/v1/nodes"))
-		for i := range list.Items {
-			found := &list.Items[i]
+		list, err := fetch[struct{ Items []*corev1.Node }](ctx, c.rest.Get().AbsPath("/api/v1/nodes"))
+		for _, found := range list.Items {
 			node := describeNode(found)
 			if found.Spec.Unschedulable {
 				left, err := c.evictable(ctx, found.Name)
@@ -139,10 +138,10 @@ func (c *Client) ObserveHealth(ctx context.Context) (*state.API, error) {
 		return err
 	})
 	group.Go(func() error {
-		list, err := fetch[corev1.PodList](ctx, c.rest.Get().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem, "pods").
+		list, err := fetch[struct{ Items []*corev1.Pod }](ctx, c.rest.Get().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem, "pods").
 			Param("labelSelector", state.AppLabel+" in (kube-proxy,kube-dns)"))
-		for i := range list.Items {
-			if pod := &list.Items[i]; pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed {
+		for _, pod := range list.Items {
+			if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed {
 				api.Pods = append(api.Pods, describePod(pod))
 			}
 		}

@@ -39,6 +39,7 @@ func (h *host) observe(ctx context.Context, req wire.ObserveRequest) (*state.Hos
 	if l.underKubeadm() {
 		facts.Kubeadm, err = h.observeKubeadm(ctx, l, system)
 	}
+	new(wire.Reports).Abridge(facts, req.Reports)
 	return facts, err
 }
 

@@ -49,12 +49,7 @@ type Cluster struct {
 // Records returns the newest applied spec and roster on the hosts of the named
 // cluster. Either may be nil.
 func (c Cluster) Records(name string) (applied *Applied, roster *Roster) {
-	generation := c.Generation(name)
-	for _, addr := range slices.SortedFunc(maps.Keys(c.Hosts), netip.Addr.Compare) {
-		h := c.Hosts[addr].Get()
-		if !h.Of(name, generation) {
-			continue
-		}
+	for _, h := range c.keepers(name) {
 		if h.Applied != nil && (applied == nil || h.Applied.Serial > applied.Serial) {
 			applied = h.Applied
 		}
@@ -63,6 +58,22 @@ func (c Cluster) Records(name string) (applied *Applied, roster *Roster) {
 		}
 	}
 	return applied, roster
+}
+
+// keepers are the hosts of the cluster's newest generation that have any record, in order of address.
+func (c Cluster) keepers(name string) (hosts []*Host) {
+	generation := c.Generation(name)
+	var addrs []netip.Addr
+	for addr, fact := range c.Hosts {
+		if h := fact.Get(); h.Of(name, generation) && (h.Applied != nil || h.Roster != nil || h.Course != nil) {
+			addrs = append(addrs, addr)
+		}
+	}
+	slices.SortFunc(addrs, netip.Addr.Compare)
+	for _, addr := range addrs {
+		hosts = append(hosts, c.Hosts[addr].Get())
+	}
+	return hosts
 }
 
 // AppliedOn returns a host with the newest applied spec, or the zero value.
@@ -82,7 +93,7 @@ func (c Cluster) Clone() Cluster {
 	c.Hosts, c.Addons = maps.Clone(c.Hosts), maps.Clone(c.Addons)
 	for addr, fact := range c.Hosts {
 		if h := fact.Get(); h != nil {
-			c.Hosts[addr] = Observed(h.clone(), nil)
+			c.Hosts[addr] = Observed(h.Clone(), nil)
 		}
 	}
 	if api := c.API.Get(); api != nil {

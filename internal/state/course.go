@@ -1,8 +1,6 @@
 package state
 
 import (
-	"maps"
-	"net/netip"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/release"
@@ -60,10 +58,8 @@ type Snapshot struct {
 // Course returns the newest on the hosts of the named cluster, or nil.
 func (c Cluster) Course(name string) *Course {
 	var newest *Course
-	generation := c.Generation(name)
-	for _, addr := range slices.SortedFunc(maps.Keys(c.Hosts), netip.Addr.Compare) {
-		h := c.Hosts[addr].Get()
-		if h.Of(name, generation) && h.Course != nil && (newest == nil || h.Course.Serial > newest.Serial) {
+	for _, h := range c.keepers(name) {
+		if h.Course != nil && (newest == nil || h.Course.Serial > newest.Serial) {
 			newest = h.Course
 		}
 	}

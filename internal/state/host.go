@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"maps"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/release"
@@ -96,7 +97,8 @@ func NewHost(now time.Time, system System) *Host {
 	}
 }
 
-func (h Host) clone() *Host {
+// Clone returns a copy whose maps can be changed.
+func (h Host) Clone() *Host {
 	h.Files, h.Dirs, h.Credentials = maps.Clone(h.Files), maps.Clone(h.Dirs), maps.Clone(h.Credentials)
 	h.Binaries, h.Keys, h.Images = maps.Clone(h.Binaries), maps.Clone(h.Keys), maps.Clone(h.Images)
 	h.Processes, h.Sysctls, h.Edited = maps.Clone(h.Processes), maps.Clone(h.Sysctls), maps.Clone(h.Edited)
@@ -226,6 +228,8 @@ type Process struct {
 	Request Request `json:"request,omitzero"`
 	// Report holds the lines that a passed health check answered with.
 	Report []string `json:"report,omitempty"`
+	// ReportDigest stands for Report on its way from a helper, if the caller has it already.
+	ReportDigest string `json:"reportDigest,omitempty"`
 	// Problem says why it is not running or not healthy.
 	Problem string `json:"problem,omitempty"`
 }
@@ -264,14 +268,31 @@ func (p Process) Lacks(g Goal) string {
 	case !p.Healthy:
 		return "not healthy: " + p.Problem
 	}
+	if missing := p.Unreported(g); len(missing) > 0 {
+		return "has not yet picked up " + missing[0]
+	}
+	return ""
+}
+
+// Unreported returns the lines of the goal that its health check did not answer with.
+func (p Process) Unreported(g Goal) []string {
+	if len(g.Reports) == 0 || SameLines(p.Report, g.Reports) {
+		return nil
+	}
 	reported := make(map[string]bool, len(p.Report))
 	for _, line := range p.Report {
 		reported[line] = true
 	}
+	var missing []string
 	for _, line := range g.Reports {
 		if !reported[line] {
-			return "has not yet picked up " + line
+			missing = append(missing, line)
 		}
 	}
-	return ""
+	return missing
+}
+
+// SameLines is slices.Equal, and costs nothing for a list that all hosts share.
+func SameLines(a, b []string) bool {
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || slices.Equal(a, b))
 }

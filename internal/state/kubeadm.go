@@ -68,7 +68,7 @@ func (r Runtime) Socket() string {
 
 // Claim returns a copy of the host as it is once it belongs to a cluster.
 func (k *Kubeadm) Claim(identity Identity) *Host {
-	h := k.Claimed.clone()
+	h := k.Claimed.Clone()
 	h.Identity = &identity
 	return h
 }

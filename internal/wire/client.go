@@ -108,7 +108,7 @@ func converse(conn stream, req request, extras Extras) (json.RawMessage, error) 
 	sendFailed := make(chan error, 1)
 	if extras.Body != nil {
 		go func() {
-			n, err := io.CopyBuffer(conn, io.LimitReader(extras.Body, extras.BodySize), make([]byte, 256<<10))
+			n, err := io.CopyBuffer(conn, io.LimitReader(extras.Body, extras.BodySize), make([]byte, min(256<<10, extras.BodySize+1)))
 			if err == nil && n < extras.BodySize {
 				err = io.ErrUnexpectedEOF
 			}

@@ -101,6 +101,8 @@ type ObserveRequest struct {
 	Runtime string `json:"runtime,omitempty"`
 	// Moved maps each usual data folder that is to be a link to its target.
 	Moved map[string]string `json:"moved,omitempty"`
+	// Reports are the digests of those that need not be sent.
+	Reports []string `json:"reports,omitempty"`
 }
 
 // AwaitRequest names a process and its goal.

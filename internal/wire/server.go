@@ -14,6 +14,9 @@ import (
 
 // Server is the helper's end of a session.
 type Server struct {
+	// Connect makes the connections of Dial.
+	Connect func(ctx context.Context, network, address string) (net.Conn, error)
+
 	locked   func() bool
 	handlers map[string]handler
 }
@@ -37,7 +40,7 @@ func (c *Call) Progress(message string) {
 // NewServer returns a server that runs methods that write only while locked
 // says that the helper holds the host's lock.
 func NewServer(locked func() bool) *Server {
-	return &Server{locked: locked, handlers: map[string]handler{}}
+	return &Server{Connect: new(net.Dialer).DialContext, locked: locked, handlers: map[string]handler{}}
 }
 
 // Handle sets the function that answers the method.
@@ -97,7 +100,7 @@ func (s *Server) serveCall(ctx context.Context, conn stream) {
 	case req.Version != Version:
 		answer(conn, nil, fmt.Errorf("slipway speaks protocol %d and slipway-node %d: install both from one release", req.Version, Version))
 	case req.Method == Dial.Name:
-		tunnel(ctx, conn, req.Params)
+		s.tunnel(ctx, conn, req.Params)
 	case !known:
 		answer(conn, nil, fmt.Errorf("slipway-node has no method %q: install it from the same release as slipway", req.Method))
 	default:
@@ -126,13 +129,13 @@ func answer(w io.Writer, result any, err error) {
 	_ = writeFrame(w, resp) // nobody is left to tell
 }
 
-func tunnel(ctx context.Context, conn stream, params json.RawMessage) {
+func (s *Server) tunnel(ctx context.Context, conn stream, params json.RawMessage) {
 	var address string
 	if err := json.Unmarshal(params, &address); err != nil {
 		answer(conn, nil, err)
 		return
 	}
-	target, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	target, err := s.Connect(ctx, "tcp", address)
 	answer(conn, None{}, err)
 	if err != nil {
 		return
