@@ -41,6 +41,8 @@ type change struct {
 	described map[string]state.File
 	// lacking says that the host does not have the component running and healthy.
 	lacking bool
+	// lack is what keeps its process from its goal.
+	lack string
 }
 
 // noChange is that of a component which a host should not have.
@@ -129,8 +131,27 @@ func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 	if len(ch.causes) == 0 && ch.process.Running && !ch.process.Current(c.Goal) {
 		ch.causes = []string{"it runs with an older configuration"}
 	}
-	ch.lacking = ch.writes() || len(ch.causes) > 0 || c.Runner != nil && ch.process.Lacks(c.Goal) != ""
+	if c.Runner != nil {
+		ch.lack = r.unreported.lacks(ch.process, c.Goal)
+	}
+	ch.lacking = ch.writes() || len(ch.causes) > 0 || ch.lack != ""
 	return ch
+}
+
+// unreported has the first line, if any, that a long report lacks of a goal. Both name every
+// node, and most hosts share both, so they are known by where they are.
+type unreported map[[2]*string][]string
+
+func (u unreported) lacks(p state.Process, g state.Goal) string {
+	if len(p.Report) >= wire.LongReport && len(g.Reports) > 0 {
+		key := [2]*string{&p.Report[0], &g.Reports[0]}
+		if _, known := u[key]; !known {
+			missing := p.Unreported(g)
+			u[key] = slices.Clone(missing[:min(1, len(missing))])
+		}
+		p.Report, g.Reports = nil, u[key]
+	}
+	return p.Lacks(g)
 }
 
 // writes says whether anything on disk has to change.
@@ -217,7 +238,7 @@ func (c *change) reason(installed bool) string {
 	case c.launches() && len(c.causes) > 0:
 		return "start: " + strings.Join(c.causes, ", ")
 	case c.launches():
-		return "start: " + c.process.Lacks(c.Goal)
+		return "start: " + c.lack
 	case len(c.uploads) > 0:
 		return "upload " + uploadNames(c.uploads)
 	case c.kernel:
@@ -229,7 +250,7 @@ func (c *change) reason(installed bool) string {
 	case len(paths) > 0:
 		return "write " + baseNames(paths)
 	}
-	return "wait: " + c.process.Lacks(c.Goal)
+	return "wait: " + c.lack
 }
 
 func uploadNames(uploads []Action) string {

@@ -143,7 +143,10 @@ const (
 // which takes one node at a time. It does take the first, unless the pod of a dead
 // node fills its one place. A node's rules stay while its kube-proxy restarts.
 func (u Ready) Replaceable(api *state.API) []state.Pod {
-	dead := false
+	dead, reached := false, map[string]bool{}
+	for _, name := range u.Nodes {
+		reached[name] = true
+	}
 	for _, node := range api.Nodes {
 		dead = dead || !node.Ready
 	}
@@ -153,7 +156,7 @@ func (u Ready) Replaceable(api *state.API) []state.Pod {
 		proven := 0
 		for _, pod := range api.Pods {
 			switch {
-			case w.Replicas != 0 || pod.App != w.App || !pod.Ready || !slices.Contains(u.Nodes, pod.Node):
+			case w.Replicas != 0 || pod.App != w.App || !pod.Ready || !reached[pod.Node]:
 			case pod.Fingerprint == w.Fingerprint:
 				proven++
 			default:

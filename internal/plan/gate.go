@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -40,8 +41,9 @@ const gateComponent = "rollout-gate"
 //
 // Disruptive steps go in batches, and the next starts when the last has ended. A
 // batch is one host, or several workers. Mending an unhealthy process cannot
-// wait. Anything else waits until nothing else is at work, so uploads and repairs
-// come first, and a host that is left unhealthy stops the rollout.
+// wait. Anything else waits until nothing else is at work, so repairs come first,
+// and a host that is left unhealthy stops the rollout. An upload to a worker holds
+// back only that worker.
 func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 	var admitted, waiting []Step
 	for _, step := range proposed {
@@ -52,13 +54,14 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 		}
 	}
 	admitted = v.addonsBehindUserGate(admitted)
-	active := slices.Concat(v.run.Running, admitted)
-	waiting = slices.DeleteFunc(waiting, func(step Step) bool {
-		return slices.ContainsFunc(active, func(other Step) bool { return holdsBack(other, step) })
-	})
-	if len(v.disrupted) > 0 {
+	if len(v.disrupted) > 0 || len(waiting) == 0 {
 		return admitted, nil
 	}
+	active := slices.Concat(v.run.Running, admitted)
+	stocking, others := v.apartFromUploads(active)
+	waiting = slices.DeleteFunc(waiting, func(step Step) bool {
+		return stocking[step.Host] || slices.ContainsFunc(others, func(other Step) bool { return holdsBack(other, step) })
+	})
 	slices.SortStableFunc(waiting, func(a, b Step) int {
 		return cmp.Or(cmp.Compare(a.risk.class, b.risk.class), cmp.Compare(v.leads(a), v.leads(b)), cmp.Compare(v.zone(a), v.zone(b)))
 	})
@@ -80,6 +83,9 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 			// There is nothing to lose, and no member can recover alone.
 			batch = slices.DeleteFunc(waiting, func(s Step) bool { return s.risk.class != mend || !s.risk.stops[component.Etcd] })
 		}
+		for i := range batch {
+			batch[i].batch = len(v.run.Done) + 1
+		}
 		return append(admitted, v.behindUserGate(batch)...), nil
 	}
 	if len(active) > 0 || len(refusals) == 0 {
@@ -94,6 +100,19 @@ func (v *view) etcdIsDown() bool {
 		h := v.hostOf(m)
 		return h == nil || h.facts == nil || h.serves(component.Etcd)
 	})
+}
+
+// apartFromUploads returns the workers that steps send artifacts to without starting anything, and the other steps.
+func (v *view) apartFromUploads(steps []Step) (stocking map[netip.Addr]bool, others []Step) {
+	stocking = map[netip.Addr]bool{}
+	for _, step := range steps {
+		if h := v.hostAt(step); step.Until == nil && len(step.Uploads()) > 0 && h != nil && !h.isControlPlane() && !v.isVoter(h) {
+			stocking[step.Host] = true
+		} else {
+			others = append(others, step)
+		}
+	}
+	return stocking, others
 }
 
 // holdsBack says whether a harmless step keeps a disruptive one waiting.
@@ -135,8 +154,10 @@ func (v *view) leads(step Step) int {
 }
 
 func (v *view) hostAt(step Step) *host {
-	if i := slices.IndexFunc(v.hosts, func(h *host) bool { return h.IP() == step.Host && h.Name == step.Node }); i >= 0 {
-		return v.hosts[i]
+	for _, h := range v.named(step.Node) {
+		if h.IP() == step.Host {
+			return h
+		}
 	}
 	return nil
 }

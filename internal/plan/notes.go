@@ -94,14 +94,17 @@ func (v *view) pendingNotes() []Note {
 // LeftOut is the error for listed hosts that could not be seen, or nil.
 func LeftOut(notes []Note) error {
 	var names []string
-	text := ""
+	var text strings.Builder
+	named := map[string]bool{}
 	for _, note := range notes {
 		if note.LeftOut {
-			names, text = compact(append(names, note.Node)), text+"\n  "+note.Message
+			if text.WriteString("\n  " + note.Message); !named[note.Node] {
+				names, named[note.Node] = append(names, note.Node), true
+			}
 		}
 	}
-	if text == "" {
+	if names == nil {
 		return nil
 	}
-	return fmt.Errorf("some hosts could not be brought in line: %s%s", baseNames(names), text)
+	return fmt.Errorf("some hosts could not be brought in line: %s%s", baseNames(names), &text)
 }

@@ -175,16 +175,19 @@ type Planner struct {
 	// contents holds each rendered file by digest, so that steps need not.
 	contents map[string][]byte
 	readings map[*state.Kubeadm]adopt.Reading
+
+	lastPeers  []string
+	unreported unreported
 }
 
 // New returns a planner. It is not safe for concurrent use.
-func New(goal Goal) *Planner { return NewWith(goal, direct{}) }
+func New(goal Goal) *Planner { return NewWith(goal, &direct{}) }
 
 // NewWith returns a planner that has r render for it.
 func NewWith(goal Goal, r Renderer) *Planner {
 	return &Planner{
 		goal: goal, began: map[netip.Addr]time.Time{}, nodeless: map[netip.Addr]bool{}, renderer: r, rendered: map[netip.Addr][]*rendering{},
-		contents: map[string][]byte{}, readings: map[*state.Kubeadm]adopt.Reading{},
+		contents: map[string][]byte{}, readings: map[*state.Kubeadm]adopt.Reading{}, unreported: unreported{},
 	}
 }
 
@@ -202,6 +205,10 @@ type Decision struct {
 	Quorum *Quorum
 	// Downgrades names what goes back to an older version. Only Assess fills it in.
 	Downgrades []string
+	// Witnesses are the hosts whose facts must be fresh before Steps stop anything. Nil stands for all.
+	Witnesses []netip.Addr
+	// Open says that a prediction ends where etcd is back, and that more may follow.
+	Open bool
 	// gated says that the refusal is the safety gate's.
 	gated bool
 }
@@ -257,6 +264,7 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 	if d.gated = len(d.Refusals) > 0; usual {
 		d.Steps = v.behindFloor(d.Steps)
 	}
+	d.Witnesses = v.witnesses(d.Steps)
 	if len(d.Steps)+len(d.Refusals)+len(run.Running) == 0 && !p.goal.StageOnly && !p.goal.Unattended {
 		d.Refusals = v.unfinished()
 	}
@@ -308,6 +316,7 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 			whole.Notes, whole.Refusals = slices.Concat(losses, d.Notes), d.Refusals
 			// Who serves once etcd is back is a guess, which must not stand in the way of bringing it back.
 			if down && d.gated && p.newView(s, Run{}).rest(nil).members > 0 {
+				whole.Open = true
 				whole.Refusals, whole.Notes = nil, append(whole.Notes, Note{Node: d.Refusals[0].Node, Message: "what follows can be planned only once etcd " +
 					"is back, and may take another run. As far as can be seen now: " + d.Refusals[0].Reason})
 			}

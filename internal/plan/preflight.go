@@ -119,8 +119,9 @@ func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Fin
 	// Nodes that a selector leaves out are still there to be held against.
 	peers := slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return !h.managed && (h.removed || h.InMaintenance() || !v.holds(h)) })
 	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}, Paths: newPaths(peers, v.goal.Cluster.Network.CNI != spec.None)}
+	routed := map[string]bool{}
 	for _, h := range peers {
-		inspection.Hosts[h.IP()] = v.surveyRequest(h)
+		inspection.Hosts[h.IP()] = v.surveyRequest(h, routed)
 	}
 	inspected := inspect(inspection)
 

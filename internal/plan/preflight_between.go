@@ -34,6 +34,9 @@ func skewedClocks(hosts []*surveyed) []Refusal {
 		if agreeing > most {
 			right, most = clock, agreeing
 		}
+		if most == len(clocks) {
+			break
+		}
 	}
 	var refusals []Refusal
 	judge := func(node, name string, clock time.Duration) {

@@ -28,7 +28,8 @@ type surveyed struct {
 	namesakes []*host
 }
 
-func (v *view) surveyRequest(h *host) wire.SurveyRequest {
+// surveyRequest keeps in routed whether hosts with the same links have a node beyond them.
+func (v *view) surveyRequest(h *host, routed map[string]bool) wire.SurveyRequest {
 	network := v.goal.Cluster.Network
 	req := wire.SurveyRequest{
 		Folders: slices.Sorted(maps.Keys(h.room())), Modules: component.Modules(),
@@ -38,7 +39,11 @@ func (v *view) surveyRequest(h *host) wire.SurveyRequest {
 	if network.CNI != spec.None || network.KubeProxy == "nftables" {
 		req.Modules = append(req.Modules, "nf_tables")
 	}
-	if network.CNI != spec.None && slices.ContainsFunc(v.hosts, func(other *host) bool { return !other.removed && other != h && !h.sharesSubnet(other.IP()) }) {
+	links := fmt.Sprint(slices.DeleteFunc(slices.Clone(h.facts.OnLink), func(p netip.Prefix) bool { return !p.Contains(h.Address.Like(p.Addr())) }))
+	if _, known := routed[links]; !known {
+		routed[links] = slices.ContainsFunc(v.hosts, func(other *host) bool { return !other.removed && other != h && !h.sharesSubnet(other.IP()) })
+	}
+	if network.CNI != spec.None && routed[links] {
 		req.Modules = append(req.Modules, "vxlan")
 	}
 	if h.facts.Identity == nil && h.isNew() {

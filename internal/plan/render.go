@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"maps"
 	"net/netip"
 	"reflect"
@@ -20,11 +21,27 @@ type Renderer interface {
 	ForAPI(component.API) []component.Addon
 }
 
-type direct struct{}
+type direct struct{ last []component.Component }
 
-func (direct) ForHost(h component.Host) []component.Component { return component.ForHost(h) }
+// ForHost has a host share each component and file that is as on the host before, which most are.
+func (d *direct) ForHost(h component.Host) []component.Component {
+	all := slices.Clone(component.ForHost(h))
+	for i := range min(len(all), len(d.last)) {
+		if reflect.DeepEqual(&all[i], &d.last[i]) {
+			all[i] = d.last[i]
+			continue
+		}
+		for j, f := range d.last[i].Files[:min(len(all[i].Files), len(d.last[i].Files))] {
+			if bytes.Equal(all[i].Files[j].Content, f.Content) {
+				all[i].Files[j].Content = f.Content
+			}
+		}
+	}
+	d.last = all
+	return all
+}
 
-func (direct) ForAPI(a component.API) []component.Addon { return component.ForAPI(a) }
+func (*direct) ForAPI(a component.API) []component.Addon { return component.ForAPI(a) }
 
 // rendering is a host's components, with the input that they were made from.
 type rendering struct {
@@ -38,11 +55,12 @@ type rendering struct {
 	facts   *state.Host
 	changes []*change
 	// marked is the last set of the Node's marks that needed no change, or nil.
-	marked *state.Marks
+	marked     *state.Marks
+	unreported unreported
 }
 
-// render keeps every rendering, since a run goes through the inputs that its
-// prediction went through.
+// render keeps every rendering of the control plane, since a run goes through the inputs
+// that its prediction went through. Of the workers, which may be thousands, it keeps the last.
 func (p *Planner) render(input component.Host) *rendering {
 	addr := input.Node.IP()
 	for _, r := range slices.Backward(p.rendered[addr]) {
@@ -50,12 +68,14 @@ func (p *Planner) render(input component.Host) *rendering {
 			return r
 		}
 	}
-	const usualFiles = 48
-	r := &rendering{input: input, components: p.renderer.ForHost(input), began: p.began[addr], files: make(map[string]state.File, usualFiles)}
+	r := &rendering{input: input, components: p.renderer.ForHost(input), began: p.began[addr], unreported: p.unreported, files: map[string]state.File{}}
 	for _, c := range r.components {
 		for _, f := range c.Files {
 			r.files[f.Path] = f.Describe()
 		}
+	}
+	if input.Node.Role == spec.Worker {
+		p.rendered[addr] = nil
 	}
 	p.rendered[addr] = append(p.rendered[addr], r)
 	return r
@@ -67,7 +87,7 @@ func sameInput(a, b *component.Host) bool {
 	return a.Cluster == b.Cluster && a.Cargo == b.Cargo && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate && a.Released == b.Released && a.Yielding == b.Yielding &&
 		a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members) &&
 		(a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned) &&
-		slices.Equal(a.APIServers, b.APIServers) && slices.Equal(a.Peers, b.Peers) &&
+		slices.Equal(a.APIServers, b.APIServers) && state.SameLines(a.Peers, b.Peers) &&
 		a.Keys.Rotating == b.Keys.Rotating && a.Keys.InVault == b.Keys.InVault && maps.Equal(a.Keys.Reloads, b.Keys.Reloads) &&
 		sameSet(a.Artifacts, b.Artifacts) && sameSet(a.Staged, b.Staged) && sameSystem(&a.System, &b.System)
 }
@@ -128,6 +148,9 @@ func (v *view) hostInput(h *host) component.Host {
 			input.Join.Members = id.Joined
 		}
 	}
+	if !h.isControlPlane() {
+		input.Join = component.Join{} // or each stage of a bootstrap would render it anew
+	}
 	// Only a swap applies pending settings, so only a running kubelet's are let go.
 	kubelet := h.facts.Processes[component.Kubelet]
 	if drained := v.node(h).Drained || v.goal.Drain && v.node(h).Ready || v.lags(h) && v.mayDrain(h); !drained || !kubelet.Running {
@@ -149,7 +172,11 @@ func (v *view) peers() []string {
 	if v.goal.narrow() || v.goal.Cluster.Network.CNI == spec.None {
 		return nil
 	}
-	return names(v.managed)
+	// The same slice for the same nodes, so that no host's rendering compares them.
+	if peers := names(v.managed); !slices.Equal(peers, v.lastPeers) {
+		v.lastPeers = peers
+	}
+	return v.lastPeers
 }
 
 // apiServers are where an API server is, or is about to be. Balancers find out

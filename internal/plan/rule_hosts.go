@@ -9,17 +9,14 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // hostComponents gives each host its components, as soon as what each needs is
 // in order. All that must restart on a host does so in one swap.
 func hostComponents(v *view) verdict {
-	// The pod network can be healthy only once the API knows every node.
-	networkMayStart := v.state.API.Get() != nil && !slices.ContainsFunc(v.managed, func(h *host) bool {
-		_, registered := v.state.API.Get().Nodes[h.Name]
-		kubelet := v.change(h, component.Kubelet)
-		return !h.serves(component.Kubelet) || !registered && (kubelet.expired || kubelet.launches() && !v.deferred(h, kubelet))
-	})
+	// The pod network can have all its routes only once the API knows every node.
+	late := len(slices.DeleteFunc(slices.Clone(v.managed), v.registers))
 	var steps []Step
 	for _, h := range v.managed {
 		if h.facts.Swapping != nil {
@@ -32,7 +29,12 @@ func hostComponents(v *view) verdict {
 			case !v.mayRun(h, c) || (c.pull != nil || c.isOwnPod()) && v.runtimeChanges(h):
 			case c.Name == component.APIServer && !h.serves(component.Etcd) && v.mustRestart(h, v.change(h, component.Etcd)):
 				// It could not become ready, and would keep its etcd's repair waiting.
-			case c.Name == component.PodNetwork && !networkMayStart:
+			case c.Name == component.PodNetwork && late > 0:
+				if c.launches() && v.registers(h) && late <= maxStragglers {
+					step := v.componentStep(h, c)
+					step.Until = Healthy{c.Name, state.Goal{Fingerprint: c.Goal.Fingerprint}}
+					steps = append(steps, step)
+				}
 			case component.IsOwn(c.Name) && v.unwanted(h) != nil:
 				// One that has left the file may hold the port that this one needs.
 			case c.Name == component.VirtualIP && !v.mayBid(h):
@@ -51,6 +53,20 @@ func hostComponents(v *view) verdict {
 		}
 	}
 	return verdict{steps: steps, hold: v.goal.StageOnly}
+}
+
+// maxStragglers is how many hosts the others' pod networks start without. While more are
+// to come, each host would report another list of nodes.
+const maxStragglers = 8
+
+// registers says that the API has a host's Node, or is about to.
+func (v *view) registers(h *host) bool {
+	if v.state.API.Get() == nil || !h.serves(component.Kubelet) {
+		return false
+	}
+	_, registered := v.state.API.Get().Nodes[h.Name]
+	kubelet := v.change(h, component.Kubelet)
+	return registered || !kubelet.expired && (!kubelet.launches() || v.deferred(h, kubelet))
 }
 
 func (h *host) hasFile(f component.File) bool {

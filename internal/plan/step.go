@@ -52,6 +52,8 @@ type Step struct {
 
 	// risk is what the gate must know about a disruptive step.
 	risk risk
+	// batch is the same for the disruptive steps that were let go together.
+	batch int
 	// revives are the static pods that come back, or into sight, by themselves.
 	revives []Healthy
 }

@@ -45,6 +45,8 @@ type view struct {
 	// applied and roster are the newest records on any host, or nil.
 	applied *state.Applied
 	roster  *state.Roster
+	// removals has the names that the roster keeps out.
+	removals map[string]bool
 	// queue is the newest too, and underWay has its entries that disrupt their node now.
 	queue    state.Queue
 	underWay map[string]state.QueueEntry
@@ -60,6 +62,7 @@ type view struct {
 	// These are filled in on first use.
 	shared      *sharedInput
 	knownVoters []state.Member
+	byName      map[string][]*host
 }
 
 // host is a node of the file with what is known about it.
@@ -174,8 +177,11 @@ func (v *view) addHosts() {
 	file, gone := v.goal.Cluster, map[netip.Addr]bool{}
 	removed := map[string]bool{}
 	for _, r := range v.recorded().Nodes {
-		removed[r.Name] = r.Removed
+		if r.Removed {
+			removed[r.Name] = true
+		}
 	}
+	v.removals = removed
 	for i := range file.Nodes {
 		n := &file.Nodes[i]
 		fact := v.state.Hosts[n.IP()]
@@ -274,7 +280,7 @@ func (v *view) recorded() state.Roster {
 
 // recordedRemoved says that the roster has a host's removal, even if it is to rejoin.
 func (v *view) recordedRemoved(h *host) bool {
-	return slices.ContainsFunc(v.recorded().Nodes, func(r state.RosterNode) bool { return r.Name == h.Name && r.Removed })
+	return v.removals[h.Name]
 }
 
 // founders are the members that the cluster was, or will be, bootstrapped with.
@@ -324,12 +330,29 @@ func majority(voters int) int { return voters/2 + 1 }
 // hostOf returns nil for a member that the file does not list. It goes by name,
 // since an address can change, except for a member that has none yet.
 func (v *view) hostOf(m state.Member) *host {
+	if named := v.named(m.Name); named != nil {
+		return named[0]
+	}
+	if m.Name != "" {
+		return nil
+	}
 	for _, h := range v.hosts {
-		if h.Name == m.Name || m.Name == "" && h.IP() == m.Address {
+		if h.IP() == m.Address {
 			return h
 		}
 	}
 	return nil
+}
+
+// named has more than one host only for a file that is refused.
+func (v *view) named(name string) []*host {
+	if v.byName == nil {
+		v.byName = make(map[string][]*host, len(v.hosts))
+		for _, h := range v.hosts {
+			v.byName[h.Name] = append(v.byName[h.Name], h)
+		}
+	}
+	return v.byName[name]
 }
 
 func names(hosts []*host) []string {

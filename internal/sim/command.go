@@ -78,7 +78,7 @@ func (w *world) attempt(c *command, predict bool) error {
 		if err := errors.Join(err, plan.Refused(predicted.Refusals)); err != nil {
 			return err
 		}
-		r.approval, r.foreseeable = new(plan.Approve(predicted.Steps)), r.allInSight()
+		r.approval, r.foreseeable = new(plan.Approve(predicted.Steps)), r.allInSight() && !predicted.Open
 	}
 	d, err := r.finish()
 	if err == nil && slices.ContainsFunc(d.Notes, func(n plan.Note) bool { return n.LeftOut }) {

@@ -26,6 +26,8 @@ type run struct {
 	// knownFaults how many faults there had been at the last such observation.
 	fresh       bool
 	knownFaults int
+	// looked has the hosts of which that is true in any case, as it then is of etcd and the API.
+	looked map[netip.Addr]bool
 	// approval is nil for a run that has only the gate to keep it safe.
 	approval *plan.Approval
 	// foreseeable says that the approval must hold until the next fault.
@@ -107,6 +109,26 @@ func (r *run) observe() {
 	r.fresh, r.knownFaults = true, r.faults
 }
 
+// refresh observes what a decision rests on, and says whether any of that was old.
+func (r *run) refresh(witnesses []netip.Addr) bool {
+	switch {
+	case r.fresh || witnesses != nil && !slices.ContainsFunc(witnesses, func(addr netip.Addr) bool { return !r.looked[addr] }):
+		return false
+	case witnesses == nil:
+		r.observe()
+		return true
+	}
+	for _, addr := range witnesses {
+		if m := r.at(addr); slices.Contains(r.contacted, m) {
+			r.observeHost(m)
+		}
+		r.looked[addr] = true
+	}
+	r.observeCluster()
+	r.knownFaults = r.faults
+	return true
+}
+
 // finish returns the last decision, and what the command would exit with.
 func (r *run) finish() (plan.Decision, error) {
 	d, err := r.loop()
@@ -135,8 +157,7 @@ func (r *run) loop() (plan.Decision, error) {
 		}
 		d := r.planner.Next(r.state, plan.Run{Running: running, Done: r.done})
 		stops, ends := slices.ContainsFunc(d.Steps, plan.Step.Decisive), len(d.Refusals) > 0 || len(d.Steps)+len(running) == 0
-		if (stops || ends) && !r.fresh {
-			r.observe()
+		if (stops || ends) && r.refresh(d.Witnesses) {
 			continue
 		}
 		if ends || stops && r.failure != nil {
@@ -187,7 +208,7 @@ func (r *run) collect() bool {
 	}
 	i := slices.IndexFunc(r.tasks, ended)
 	t := r.tasks[i]
-	r.tasks, r.fresh = slices.Delete(r.tasks, i, i+1), false
+	r.tasks, r.fresh, r.looked = slices.Delete(r.tasks, i, i+1), false, map[netip.Addr]bool{}
 	if t.err == nil {
 		r.done = append(r.done, t.step)
 		r.canaryDone = r.canaryDone || t.restartsWorker()
