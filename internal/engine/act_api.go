@@ -34,9 +34,11 @@ const (
 // still missing.
 func (t *task) poll(ctx context.Context, interval, timeout time.Duration, check func(context.Context, *kube.Client) (string, error)) error {
 	return wait.For(ctx, interval, timeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
-		err := t.session.withAPI(ctx, t.via, func(c *kube.Client) (err error) {
-			missing, err = check(ctx, c)
-			return err
+		err := t.session.requests.do(ctx, func() error {
+			return t.session.withAPI(ctx, t.via, func(c *kube.Client) (err error) {
+				missing, err = check(ctx, c)
+				return err
+			})
 		})
 		if err == nil || kube.Permanent(err) || errors.Is(err, wire.ErrConnectionLost) || errors.Is(err, errNoServer) {
 			return missing, err

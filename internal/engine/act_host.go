@@ -39,6 +39,10 @@ func tell[Request any](ctx context.Context, t *task, method wire.Method[Request,
 
 // deliver gets an image to the host, or a binary to its path there.
 func (t *task) deliver(ctx context.Context, a release.Artifact, path string) error {
+	return t.session.uploads.do(ctx, func() error { return t.transfer(ctx, a, path) })
+}
+
+func (t *task) transfer(ctx context.Context, a release.Artifact, path string) error {
 	from, err := t.blobs.Origin(ctx, a)
 	if err != nil {
 		return err
@@ -143,6 +147,18 @@ func (t *task) clean(ctx context.Context) error {
 }
 
 func (t *task) awaitHealthy(ctx context.Context, until plan.Healthy) error {
+	// Of a goal that names every node, a host is sent only what it lacks once it is up.
+	if goal := until.Goal; len(goal.Reports) >= wire.LongReport {
+		until.Goal.Reports = nil
+		if err := t.awaitHealthy(ctx, until); err != nil {
+			return err
+		}
+		fact := t.session.observeHost(ctx, t.step.Host)
+		if fact.Get() == nil {
+			return fact.Cause()
+		}
+		until.Goal.Reports = fact.Get().Processes[until.Process].Unreported(goal)
+	}
 	return tell(ctx, t, wire.Await, wire.AwaitRequest{Process: until.Process, Goal: until.Goal, Timeout: startTimeout})
 }
 

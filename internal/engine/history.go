@@ -19,11 +19,11 @@ func (s *Session) keepsHistory(c *connection, observed state.Cluster) bool {
 	if h == nil || c.err != nil {
 		return false
 	}
-	if h.Identity == nil {
+	if h.Identity == nil && c.node.Role == spec.ControlPlane {
 		applied, _ := observed.Records(s.cluster.Name)
-		return applied == nil && h.Kubeadm == nil && c.node.Role == spec.ControlPlane && !c.node.InMaintenance()
+		return applied == nil && h.Kubeadm == nil && !c.node.InMaintenance()
 	}
-	return h.Identity.ControlPlane && h.Identity.Cluster == s.cluster.Name
+	return h.Identity != nil && h.Identity.ControlPlane && h.Identity.Cluster == s.cluster.Name
 }
 
 // History merges what the control-plane hosts remember, oldest first.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/wait"
@@ -44,16 +43,12 @@ func (s *Session) connected(addr netip.Addr) bool {
 // lock is held.
 func (s *Session) reconnect(ctx context.Context, cut []*connection) error {
 	s.gateway.close() // its clients dial through the old helpers
-	var group sync.WaitGroup
-	for _, c := range cut {
-		group.Go(func() {
-			if err := s.relock(ctx, c); err != nil {
-				_ = c.client.Close()
-				c.err = fmt.Errorf("the connection was lost, and could not be made again: %w", err)
-			}
-		})
-	}
-	group.Wait()
+	bounded(slices.Values(cut), func(c *connection) {
+		if err := s.relock(ctx, c); err != nil {
+			_ = c.client.Close()
+			c.err = fmt.Errorf("the connection was lost, and could not be made again: %w", err)
+		}
+	})
 	for _, c := range cut {
 		if errors.Is(c.err, ErrLocked) {
 			return c.err

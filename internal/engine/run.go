@@ -56,12 +56,18 @@ type run struct {
 	clock  atomic.Int64
 	// fresh says that all of state was observed after the last step began.
 	fresh bool
+	// looked has the hosts of which that is true in any case, as it then is of etcd and the API.
+	looked   map[netip.Addr]bool
+	lastLook clusterLook
+	// directory is nil after a change of state.
+	directory *directory
 
 	running  map[int]*task
 	done     []plan.Step
 	timed    []state.StepTime
 	touched  map[string]bool
 	outcomes chan outcome
+	crew     crew
 	started  int
 	progress plan.Progress
 	// failed hosts stay unknown for the rest of the run.
@@ -91,9 +97,10 @@ type outcome struct {
 // decision. It needs the lock. observed is the state that was approved.
 func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (plan.Decision, error) {
 	r := &run{
-		Job: job, session: s, state: observed.Clone(), stamps: map[netip.Addr]int64{},
-		running: map[int]*task{}, outcomes: make(chan outcome), failed: map[netip.Addr]bool{}, touched: map[string]bool{},
+		Job: job, session: s, state: observed, stamps: map[netip.Addr]int64{},
+		running: map[int]*task{}, outcomes: make(chan outcome, 4*len(s.hosts)), failed: map[netip.Addr]bool{}, touched: map[string]bool{},
 	}
+	r.state.Hosts = maps.Clone(observed.Hosts) // facts are replaced, and never edited
 	job.Entry.Result = state.Unfinished
 	r.history = s.record(ctx, observed, job.Entry)
 	decision, err := r.finish(ctx)
@@ -159,10 +166,7 @@ func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 		}
 		// Nothing is stopped, refused or called done on the strength of old facts.
 		stops := slices.ContainsFunc(d.Steps, plan.Step.Decisive)
-		if decisive := stops || len(d.Refusals) > 0 || len(d.Steps)+len(r.running) == 0; decisive && !r.fresh {
-			stamp := r.clock.Add(1)
-			r.absorb(stamp, r.session.Observe(ctx), true)
-			r.fresh = true
+		if decisive := stops || len(d.Refusals) > 0 || len(d.Steps)+len(r.running) == 0; decisive && r.refresh(ctx, d) {
 			continue
 		}
 		if len(d.Refusals) > 0 || len(d.Steps)+len(r.running) == 0 || stops && len(r.failures) > 0 {
@@ -178,9 +182,9 @@ func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 			if err := r.progress.Admit(step); err != nil {
 				return d, err
 			}
-			r.start(ctx, step, step.OnAddon() || step.Disruptive() && len(d.Steps) == 1 && len(r.running) == 0)
+			r.start(ctx, step, step.OnAddon() || step.Disruptive() && !step.Rolls() && len(d.Steps) == 1 && len(r.running) == 0)
 		}
-		if goOn := r.collect(<-r.outcomes); !goOn {
+		if goOn := r.collectEnded(); !goOn {
 			return d, nil
 		}
 	}
@@ -203,7 +207,7 @@ func (r *run) start(ctx context.Context, step plan.Step, alone bool) {
 	r.running[t.id] = t
 	r.touched[step.Node] = r.touched[step.Node] || !step.Waits()
 	t.endWhenCutOff(ctx)
-	go func() {
+	r.launch(step, func() {
 		defer t.cancel(nil)
 		o := outcome{task: t, err: t.report(func() error { return t.run(ctx) })}
 		o.stamp = r.clock.Add(1)
@@ -216,10 +220,19 @@ func (r *run) start(ctx context.Context, step plan.Step, alone bool) {
 			o.after.Hosts = map[netip.Addr]state.Fact[state.Host]{step.Host: r.session.observeHost(ctx, step.Host)}
 		}
 		if o.err == nil && step.ChangesCluster() {
-			o.after.Etcd, o.after.API = r.session.observeCluster(ctx, t.via)
+			o.after.Etcd, o.after.API = r.clusterSince(ctx, o.stamp, t.via)
 		}
 		r.outcomes <- o
-	}()
+	})
+}
+
+// launch has only workers queue. No step at work waits for one of theirs that has not begun.
+func (r *run) launch(step plan.Step, work func()) {
+	if c := r.session.hosts[step.Host]; c != nil && c.node.Role == spec.Worker && !step.Disruptive() {
+		r.crew.add(work)
+	} else {
+		go work()
+	}
 }
 
 // collect takes in a step's outcome, and says whether the run can go on.
@@ -227,7 +240,7 @@ func (r *run) collect(o outcome) bool {
 	step := o.task.step
 	delete(r.running, o.task.id)
 	r.timed = append(r.timed, state.StepTime{Node: step.Node, What: r.Redact(step.Component + ": " + step.Reason), Seconds: o.task.took.Round(10 * time.Millisecond).Seconds()})
-	r.fresh = o.whole
+	r.fresh, r.looked, r.directory = o.whole, nil, nil
 	if o.err == nil {
 		r.done = append(r.done, step)
 		r.absorb(o.stamp, o.after, step.ChangesCluster())
@@ -264,6 +277,7 @@ func (r *run) fail(o outcome) bool {
 
 // absorb keeps each observation unless a later one is already in.
 func (r *run) absorb(stamp int64, observed state.Cluster, withCluster bool) {
+	r.directory = nil
 	for addr, fact := range observed.Hosts {
 		if stamp > r.stamps[addr] && !r.failed[addr] {
 			r.stamps[addr], r.state.Hosts[addr] = stamp, fact

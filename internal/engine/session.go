@@ -6,9 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -52,6 +55,11 @@ type Session struct {
 	turns int
 	// logins has a slot for each that Redial may have under way.
 	logins chan struct{}
+
+	// reports and latest have what the facts of the next host may share.
+	reports           wire.Reports
+	latest            atomic.Pointer[state.Host]
+	uploads, requests slots
 }
 
 // connection has a client, or the reason why it has none.
@@ -68,6 +76,7 @@ type connection struct {
 // not an error.
 func Connect(ctx context.Context, dialer Dialer, cluster *spec.Cluster, nodes []spec.Node) *Session {
 	s := &Session{cluster: cluster, dialer: dialer, hosts: map[netip.Addr]*connection{}, logins: make(chan struct{}, maxLogins)}
+	s.uploads, s.requests = make(slots, maxUploads), make(slots, maxRequests)
 	s.vault = sync.OnceValues(s.openVault)
 	s.Add(ctx, nodes...)
 	return s
@@ -98,12 +107,17 @@ func (s *Session) Close() {
 }
 
 func (s *Session) each(fn func(*connection)) {
+	bounded(maps.Values(s.hosts), func(c *connection) {
+		if s.looksAt(c) {
+			fn(c)
+		}
+	})
+}
+
+func bounded[T any](hosts iter.Seq[T], fn func(T)) {
 	var group errgroup.Group
 	group.SetLimit(maxLogins)
-	for _, c := range s.hosts {
-		if !s.looksAt(c) {
-			continue
-		}
+	for c := range hosts {
 		group.Go(func() error {
 			fn(c)
 			return nil
@@ -126,13 +140,20 @@ func (s *Session) client(addr netip.Addr) (*wire.Client, error) {
 
 // ObserveHosts asks every host for its facts.
 func (s *Session) ObserveHosts(ctx context.Context) state.Cluster {
+	return s.observeSome(ctx, slices.Collect(maps.Keys(s.hosts)))
+}
+
+func (s *Session) observeSome(ctx context.Context, addrs []netip.Addr) state.Cluster {
 	observed := state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}}
 	var mu sync.Mutex
-	s.each(func(c *connection) {
-		fact := s.observeHost(ctx, c.node.IP())
+	bounded(slices.Values(addrs), func(addr netip.Addr) {
+		if c := s.hosts[addr]; c == nil || !s.looksAt(c) {
+			return
+		}
+		fact := s.observeHost(ctx, addr)
 		mu.Lock()
 		defer mu.Unlock()
-		observed.Hosts[c.node.IP()] = fact
+		observed.Hosts[addr] = fact
 	})
 	return observed
 }
@@ -152,10 +173,15 @@ func (s *Session) observeHost(ctx context.Context, addr netip.Addr) state.Fact[s
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, observeTimeout, errors.New("the host gave no answer in "+observeTimeout.String()))
 	defer cancel()
-	node := &s.hosts[addr].node
-	facts, err := wire.Observe.Call(ctx, client, wire.ObserveRequest{Runtime: node.Runtime.Endpoint, Moved: node.Paths.Moved()})
+	node, known := &s.hosts[addr].node, s.reports.Known()
+	facts, err := wire.Observe.Call(ctx, client, wire.ObserveRequest{Runtime: node.Runtime.Endpoint, Moved: node.Paths.Moved(), Reports: known.Digests()})
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		client.Probe() // tells a dead connection, which can be made again, from a slow host
+	}
+	if facts != nil {
+		s.reports.Complete(facts, known)
+		facts.Share(s.latest.Load())
+		s.latest.Store(new(*facts))
 	}
 	if facts != nil && facts.Identity != nil {
 		s.identities.Store(addr, *facts.Identity)

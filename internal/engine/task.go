@@ -46,11 +46,7 @@ type task struct {
 func (r *run) newTask(id int, step plan.Step) *task {
 	t := &task{id: id, step: step, session: r.session, events: r.Events, blobs: r.Blobs, source: r.Source, contents: map[string][]byte{}}
 	if step.ChangesCluster() || step.OfQueue() {
-		t.via, t.addresses = r.session.serving(r.state).lastResort(step.Host), map[string]netip.Addr{}
-		_, roster := r.state.Records(r.session.cluster.Name)
-		for addr, c := range r.session.hosts {
-			t.addresses[plan.NodeName(c.node, r.state.Hosts[addr].Get(), roster)] = addr
-		}
+		t.via, t.addresses = r.lookUp().via.lastResort(step.Host), r.lookUp().addresses
 	}
 	if step.OnAddon() {
 		t.away = away(r.state)

@@ -1,0 +1,162 @@
+package engine_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/sim/fleet"
+	"github.com/slipway-k8s/slipway/internal/wait"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+const newKubelets = "components: {kubelet: {config: {maxPods: 50}}}"
+
+type call struct{ node, method string }
+
+// watched is a fleet whose calls are noted, and can be held.
+type watched struct {
+	*fleet.Fleet
+	t *testing.T
+
+	mu    sync.Mutex // covers the rest
+	calls []call
+	// ended has each step's node and component.
+	ended []call
+	// held counts the calls that holds has picked so far. They wait until release is closed.
+	holds   func(call) bool
+	held    int
+	release chan struct{}
+}
+
+func watch(t *testing.T) *watched {
+	f, err := fleet.New()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(f.Close)
+	w := &watched{Fleet: f, t: t, release: make(chan struct{})}
+	f.Before = func(_ context.Context, node, method string) {
+		w.mu.Lock()
+		w.calls = append(w.calls, call{node, method})
+		held := w.holds != nil && w.holds(call{node, method})
+		if held {
+			w.held++
+		}
+		if w.mu.Unlock(); held {
+			<-w.release
+		}
+	}
+	return w
+}
+
+func (w *watched) apply(hosts int, more string) {
+	_, err := fleet.Apply(w.t.Context(), w, fleet.File(hosts, more), func(e event.Event) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if e.Kind == event.Done {
+			w.ended = append(w.ended, call{e.Node, e.Component})
+		}
+	})
+	if err != nil {
+		w.t.Error(err)
+	}
+}
+
+// applyHolding lets the held calls go once nothing is missing, and returns how many they were.
+func (w *watched) applyHolding(hosts int, more string, holds func(call) bool, missing func() string) (held int) {
+	w.holds, w.ended = holds, nil
+	var run sync.WaitGroup
+	defer run.Wait()
+	defer close(w.release)
+	run.Go(func() { w.apply(hosts, more) })
+	if err := wait.For(w.t.Context(), time.Millisecond, time.Minute, func(string) {}, func(context.Context) (string, error) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		held = w.held
+		return missing(), nil
+	}); err != nil {
+		w.t.Error(err)
+	}
+	return held
+}
+
+// lacks names the first node on which no step for the component has ended.
+func (w *watched) lacks(name string, workers int) string {
+	nodes := []string{"cp1", "cp2", "cp3"}
+	for i := range workers {
+		nodes = append(nodes, fmt.Sprint("w", i+1))
+	}
+	for _, node := range nodes {
+		if !slices.Contains(w.ended, call{node, name}) {
+			return name + " on " + node
+		}
+	}
+	return ""
+}
+
+func isUpload(c call) bool { return c.method == wire.PutBinary.Name || c.method == wire.PutImage.Name }
+
+func TestUploadsAreBoundedAndParallel(t *testing.T) {
+	const workers = 2 * engine.MaxUploads
+	w := watch(t)
+	held := w.applyHolding(3+workers, "", isUpload, func() string {
+		if w.held < engine.MaxUploads {
+			return "more uploads"
+		}
+		return w.lacks(component.System, workers) // which began beside each host's first upload
+	})
+	if held != engine.MaxUploads {
+		t.Errorf("%d uploads were under way, want %d", held, engine.MaxUploads)
+	}
+}
+
+func TestASlowUploadHoldsBackOnlyItsWorker(t *testing.T) {
+	expect := func(w *watched, more, done string) {
+		slow := func(c call) bool { return c.node == "w3" && isUpload(c) }
+		if w.applyHolding(6, more, slow, func() string { return w.lacks(done, 2) }) == 0 {
+			w.t.Error("no upload was held")
+		}
+	}
+	t.Run("in an install", func(t *testing.T) { expect(watch(t), "", component.PodNetwork) })
+	t.Run("in a rollout", func(t *testing.T) {
+		w := watch(t)
+		w.apply(5, "")
+		expect(w, newKubelets, component.Kubelet)
+	})
+}
+
+func TestARolloutReadsWhatEachBatchRestsOn(t *testing.T) {
+	const hosts = wire.LongReport + 4
+	w := watch(t)
+	w.apply(hosts, "")
+	w.calls = nil
+	w.apply(hosts, newKubelets)
+	// read has the hosts that were observed since the last swap ended.
+	read, swaps, before := map[string]bool{}, 0, ""
+	for _, c := range w.calls {
+		switch c.method {
+		case wire.Observe.Name:
+			read[c.node] = true
+		case wire.FinishSwap.Name:
+			clear(read)
+		case wire.BeginSwap.Name:
+			got, want := slices.Sorted(maps.Keys(read)), slices.Compact(slices.Sorted(slices.Values([]string{"cp1", "cp2", "cp3", before, c.node})))
+			if swaps == 0 && len(got) != hosts || swaps > 0 && !slices.Equal(got, want) {
+				w.t.Errorf("%s was restarted after a look at %s", c.node, strings.Join(got, " "))
+			}
+			swaps, before = swaps+1, c.node
+		}
+	}
+	if swaps != hosts || len(read) != hosts {
+		w.t.Errorf("%d hosts were restarted and %d read at the end, want %d", swaps, len(read), hosts)
+	}
+}

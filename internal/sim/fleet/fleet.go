@@ -1,0 +1,141 @@
+// Package fleet runs the real engine and planner against thousands of hosts in memory.
+//
+// The hosts speak the helper's protocol, and have an etcd and an API behind them. They
+// can be installed and have their processes restarted, and do all of it at once and
+// without fail. What is left is Slipway's own work.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// Fleet has as many blank hosts as a File lists.
+type Fleet struct {
+	// Before, unless nil, is told of each call to a host, and may keep it waiting.
+	Before func(ctx context.Context, node, method string)
+
+	keys    pki.Files
+	api     *api
+	servers *servers
+	hosts   sync.Map
+}
+
+// New returns a fleet that must be closed.
+func New() (f *Fleet, err error) {
+	f = &Fleet{api: newAPI()}
+	if f.keys, err = pki.NewKeySet(pki.Authorities{Lifetime: 10 * 365 * 24 * time.Hour}, false, time.Now()); err != nil {
+		return nil, err
+	}
+	f.servers, err = serve(f.keys, f.api)
+	return f, err
+}
+
+// Close stops etcd and the API.
+func (f *Fleet) Close() { f.servers.close() }
+
+// Dial starts a helper.
+func (f *Fleet) Dial(ctx context.Context, node spec.Node) (*wire.Client, error) {
+	near, far := net.Pipe()
+	go func() { _ = f.host(node.IP()).helper.Serve(context.WithoutCancel(ctx), far) }()
+	return wire.NewClient(near)
+}
+
+func (f *Fleet) host(addr netip.Addr) *host {
+	h, known := f.hosts.Load(addr)
+	if !known {
+		h, _ = f.hosts.LoadOrStore(addr, newHost(f, member(int(addr.As4()[2])*perSubnet+int(addr.As4()[3])-1)))
+	}
+	return h.(*host)
+}
+
+const founders, perSubnet = 3, 250
+
+// member numbers the hosts from zero. Their addresses are names only: nothing is sent to one.
+func member(i int) state.Member {
+	m := state.Member{Name: fmt.Sprint("cp", i+1), Address: netip.AddrFrom4([4]byte{198, 18, byte(i / perSubnet), byte(i%perSubnet + 1)})}
+	if i >= founders {
+		m.Name = fmt.Sprint("w", i+1-founders)
+	}
+	return m
+}
+
+// File lists cp1 to cp3, and workers from w1 for the rest. more are further lines.
+func File(hosts int, more string) []byte {
+	file := fmt.Appendf(nil, "apiVersion: slipway/v1\nkind: Cluster\nname: fleet\nkubernetes: v1.34.3\nnetwork: {podCIDRs: [10.128.0.0/9]}\n%s\nnodes:\n", more)
+	for i := range hosts {
+		m, role := member(i), spec.Worker
+		if i < founders {
+			role = spec.ControlPlane
+		}
+		file = fmt.Appendf(file, "- {name: %s, address: %s, role: %s}\n", m.Name, m.Address, role)
+	}
+	return file
+}
+
+// Apply does what slipway apply --yes does, but for printing, and returns how many steps it planned.
+func Apply(ctx context.Context, hosts engine.Dialer, file []byte, events event.Sink) (steps int, _ error) {
+	c, err := spec.Parse(file)
+	if err != nil {
+		return 0, err
+	}
+	set := artifacts()
+	applied, err := plan.NewApplied(c, set)
+	if err != nil {
+		return 0, err
+	}
+	s := engine.Connect(ctx, hosts, c, c.Nodes)
+	defer s.Close()
+	if err := s.Lock(ctx, state.Holder{Who: "fleet"}, 0, func(string) {}); err != nil {
+		return 0, err
+	}
+	observed, planner := s.Observe(ctx), plan.New(plan.Goal{Cluster: c, Applied: applied, Catalog: release.Catalog{c.Kubernetes: set}})
+	d, err := planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return s.Inquire(ctx, observed, inquiry, blobs{}) })
+	planner.Preflight(observed, &d, func(inspection plan.Inspection) plan.Inspected { return s.Inspect(ctx, inspection) })
+	steps = len(d.Steps)
+	if err = errors.Join(err, plan.Refused(d.Refusals)); err == nil && steps > 0 {
+		d, err = s.Run(ctx, observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Blobs: blobs{}, Events: events, Redact: strings.Clone})
+	}
+	return steps, errors.Join(err, plan.LeftOut(d.Notes))
+}
+
+func artifacts() (set release.Set) {
+	for kind, names := range map[release.Kind][]string{release.Binary: release.Binaries(), release.Image: release.Images()} {
+		for _, name := range names {
+			a := release.Artifact{Kind: kind, Name: name, Version: "2.2.0", Arch: arch, Digest: state.Digest([]byte(name)), Size: int64(len(name))}
+			if name == release.Etcd {
+				a.Version = "3.6.11"
+			} else if strings.HasPrefix(name, "kube") {
+				a.Version = "1.34.3"
+			}
+			a.Blob.Size = a.Size
+			set = append(set, a)
+		}
+	}
+	return set.With(nil)
+}
+
+// blobs gives each artifact its name as its content.
+type blobs struct{}
+
+func (blobs) Origin(context.Context, release.Artifact) (*wire.Origin, error) { return nil, nil }
+
+func (blobs) Blob(_ context.Context, a release.Artifact, _ func([]string) ([]string, error)) (io.ReadCloser, release.Blob, error) {
+	return io.NopCloser(strings.NewReader(a.Name)), a.Blob, nil
+}

@@ -1,0 +1,198 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/netip"
+	"path"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+const arch = "amd64"
+
+var subnet = netip.MustParsePrefix("198.18.0.0/15")
+
+// host is one machine with its helper.
+type host struct {
+	*Fleet
+	member state.Member
+	helper *wire.Server
+
+	mu    sync.Mutex // covers the rest
+	facts *state.Host
+	// defined has the fingerprint in each unit and manifest, by its process.
+	defined map[string]string
+	history []state.Run
+}
+
+func newHost(f *Fleet, m state.Member) *host {
+	h := &host{Fleet: f, member: m, defined: map[string]string{}, helper: wire.NewServer(func() bool { return true })}
+	h.facts = state.NewHost(time.Time{}, state.System{
+		Hostname: m.Name, MachineID: m.Name, Arch: arch, OS: "debian", Addresses: []netip.Addr{m.Address}, Systemd: true, CgroupV2: true, ResolvConf: "/etc/resolv.conf",
+	})
+	h.facts.OnLink, h.helper.Connect = []netip.Prefix{subnet}, f.servers.connect
+	h.handleQuestions()
+	h.handleKeys()
+	h.handleChanges()
+	return h
+}
+
+func answer[Request, Result any](h *host, method wire.Method[Request, Result], fn func(Request) (Result, error)) {
+	method.HandleCall(h.helper, func(ctx context.Context, req Request, call *wire.Call) (Result, error) {
+		if h.Before != nil {
+			h.Before(ctx, h.member.Name, method.Name)
+		}
+		_, _ = io.Copy(io.Discard, call.Body) // a cut upload has no one to answer to
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		return fn(req)
+	})
+}
+
+func obey[Request any](h *host, method wire.Method[Request, wire.None], fn func(Request)) {
+	answer(h, method, func(req Request) (wire.None, error) {
+		fn(req)
+		return wire.None{}, nil
+	})
+}
+
+func (h *host) handleQuestions() {
+	answer(h, wire.Lock, func(state.Holder) (*state.Holder, error) { return nil, nil })
+	answer(h, wire.History, func(wire.None) ([]state.Run, error) { return h.history, nil })
+	answer(h, wire.Observe, func(req wire.ObserveRequest) (*state.Host, error) {
+		facts := h.facts.Clone()
+		facts.Now = time.Now()
+		for name := range facts.Processes {
+			facts.Processes[name] = h.inspect(name)
+		}
+		h.api.reports.Abridge(facts, req.Reports)
+		return facts, nil
+	})
+	answer(h, wire.Await, func(req wire.AwaitRequest) (wire.None, error) {
+		if lack := h.inspect(req.Process).Lacks(req.Goal); lack != "" {
+			return wire.None{}, errors.New(lack) // nothing here takes time
+		}
+		return wire.None{}, nil
+	})
+	answer(h, wire.Survey, func(wire.SurveyRequest) (*state.Survey, error) {
+		return &state.Survey{
+			Now: time.Now(), Kernel: "6.12.0", Memory: 8 << 30, Controllers: []string{"cpu", "cpuset", "memory", "pids"}, Nameservers: []netip.Addr{subnet.Addr()},
+		}, nil
+	})
+	answer(h, wire.Listen, func(ports []netip.AddrPort) ([]netip.AddrPort, error) { return ports, nil })
+	answer(h, wire.Knock, func(ports []netip.AddrPort) ([]state.Knock, error) { return make([]state.Knock, len(ports)), nil })
+}
+
+func (h *host) inspect(name string) state.Process {
+	p := h.facts.Processes[name]
+	if name == component.PodNetwork && p.Running {
+		p.Report = h.api.routes()
+	} else if name == component.Balancer && p.Running {
+		p.Report = []string{h.facts.Files[layout.Config+"/balancer.json"].Digest}
+	}
+	return p
+}
+
+// handleKeys makes real certificates only for the engine. A host's own are records.
+func (h *host) handleKeys() {
+	obey(h, wire.MakeKeys, func(req wire.KeyChange) {
+		req.Next.ClusterID, req.Next.Digests = "fleet", map[string]string{}
+		for name, content := range h.keys {
+			req.Next.Digests[name] = state.Digest(content)
+		}
+		h.facts.NewKeys = &req.Next
+	})
+	answer(h, wire.ExportKeys, func(names []string) (pki.Files, error) {
+		files := pki.Files{}
+		for _, name := range names {
+			files[name] = h.keys[name]
+		}
+		return files, nil
+	})
+	obey(h, wire.Enrol, func(req wire.EnrolRequest) {
+		for name, content := range req.Keys {
+			h.facts.Keys[name] = state.Digest(content)
+		}
+		h.facts.Identity, h.facts.NewKeys, h.facts.CA = &req.Identity, nil, string(h.keys[layout.CACert])
+	})
+	answer(h, wire.NewKeys, func(req wire.NewKeysRequest) ([][]byte, error) { return make([][]byte, len(req.Certificates)), nil })
+	answer(h, wire.Sign, func(req wire.SignRequest) (signed wire.Signed, err error) {
+		if ca := req.Subject.CA; req.Request != nil {
+			signed.CA = h.keys[ca.CertPath()]
+			signed.Cert, err = pki.Sign(signed.CA, h.keys[ca.KeyPath()], req.Subject, req.Request, time.Now(), req.Lifetime)
+		}
+		return signed, err
+	})
+	obey(h, wire.PutCertificates, func(issued []wire.Issued) {
+		for _, one := range issued {
+			cert, now := one.Certificate, time.Now()
+			ca := h.facts.Identity.Signer(cert.CA)
+			h.facts.Credentials[cert.Path] = state.Credential{Certificate: cert, NotBefore: now, NotAfter: now.Add(spec.PKI{}.Leaf()), Issuer: ca, Trusts: ca}
+		}
+	})
+}
+
+func (h *host) handleChanges() {
+	obey(h, wire.SetIdentity, func(identity state.Identity) { h.facts.Identity = &identity })
+	obey(h, wire.PutApplied, func(applied state.Applied) { applied.Spec, h.facts.Applied = nil, &applied })
+	obey(h, wire.PutRoster, func(roster state.Roster) { h.facts.Roster = &roster })
+	obey(h, wire.PutCourse, func(course state.Course) { h.facts.Course = &course })
+	obey(h, wire.PutHistory, func(runs []state.Run) { h.history = runs })
+	obey(h, wire.PutBinary, func(req wire.BinaryRequest) { h.facts.Binaries[req.Path] = req.Artifact.Size })
+	obey(h, wire.KeepHelper, func(name string) { h.facts.Binaries[name] = 1 })
+	obey(h, wire.PutImage, func(a release.Artifact) { h.facts.Images[a.Ref()], h.facts.Imported[a.Ref()] = a.Digest, true })
+	obey(h, wire.SetKernel, func(kernel wire.Kernel) { maps.Copy(h.facts.Sysctls, kernel.Sysctls) })
+	obey(h, wire.PutFiles, h.putFiles)
+	obey(h, wire.Declare, h.declare)
+	obey(h, wire.Launch, h.launch)
+	obey(h, wire.BeginSwap, func(req wire.SwapRequest) {
+		h.putFiles(req.Files)
+		for _, target := range req.Targets {
+			h.declare(target.Runner)
+			h.launch(target.Runner.Name)
+		}
+	})
+	answer(h, wire.FinishSwap, func(wire.None) (wire.SwapResult, error) { return wire.SwapResult{}, nil })
+}
+
+var fingerprint = regexp.MustCompile(`(?:` + state.FingerprintVariable + `=|` + state.FingerprintAnnotation + `: "?)([0-9a-f]+)`)
+
+func (h *host) putFiles(req wire.FilesRequest) {
+	for _, dir := range req.Dirs {
+		if h.facts.Dirs[dir.Path] = true; dir.Owner != "" {
+			h.facts.Owners[dir.Path] = dir.Owner
+		}
+	}
+	for _, f := range req.Files {
+		h.facts.Files[f.Path] = component.File{File: f}.Describe()
+		if dir := path.Dir(f.Path); dir == layout.Units || dir == layout.Manifests {
+			if found := fingerprint.FindSubmatch(f.Content); found != nil {
+				h.defined[strings.TrimSuffix(path.Base(f.Path), path.Ext(f.Path))] = string(found[1])
+			}
+		}
+	}
+}
+
+func (h *host) declare(r state.Runner) {
+	h.facts.Processes[r.Name] = state.Process{Pinned: r.Pinned, Artifact: r.Artifact}
+}
+
+func (h *host) launch(name string) {
+	p := h.facts.Processes[name]
+	p.Running, p.Healthy, p.Fingerprint = true, true, h.defined[name]
+	h.facts.Processes[name], h.facts.EtcdData = p, h.facts.EtcdData || name == component.Etcd
+	h.api.started(h.member, name)
+}

@@ -1,0 +1,46 @@
+package fleet
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+	"net"
+	"net/netip"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// Serve lets another process dial the hosts, so that its memory can be told from theirs.
+// It returns when the listener is closed.
+func (f *Fleet) Serve(ctx context.Context, l net.Listener) error {
+	for {
+		conn, err := l.Accept()
+		if err != nil {
+			return err
+		}
+		go func() {
+			defer conn.Close()
+			var addr [4]byte
+			if _, err := io.ReadFull(conn, addr[:]); err == nil {
+				_ = f.host(netip.AddrFrom4(addr)).helper.Serve(ctx, conn) // the caller sees it end
+			}
+		}()
+	}
+}
+
+// Socket dials the hosts that are served on the Unix socket of this name.
+type Socket string
+
+// Dial starts a helper.
+func (s Socket) Dial(ctx context.Context, node spec.Node) (*wire.Client, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", string(s))
+	if err != nil {
+		return nil, err
+	}
+	if err := binary.Write(conn, binary.BigEndian, node.IP().As4()); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return wire.NewClient(conn)
+}
