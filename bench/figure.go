@@ -27,6 +27,7 @@ var (
 	milliseconds = unit{"ms", 0}
 	mebibytes    = unit{"MiB", 0}
 	writes       = unit{"writes", 0}
+	roundTrips   = unit{"round trips", 1}
 )
 
 // describe gives the median, and the range if there is one.

@@ -1,7 +1,7 @@
 //go:build bench
 
 // Command bench measures Slipway beside a well-scripted kubeadm, on a lab of
-// three control-plane hosts and two workers. Run it as root, from the top of the
+// three control-plane hosts and two workers, and beside itself at other sizes. Run it as root, from the top of the
 // checkout, with `make bench`. The table goes to stdout and progress to stderr.
 package main
 
@@ -24,18 +24,22 @@ type scenario struct {
 	name string
 	// comparesTools says that it has a side for kubeadm.
 	comparesTools bool
-	measure       func(context.Context, *rig) ([]figure, error)
+	// workers is how many its lab has beside three control-plane hosts. With none it has no lab.
+	workers int
+	measure func(context.Context, *rig) ([]figure, error)
 }
 
 var scenarios = []scenario{
-	{"blank", true, measureBlank},
-	{"staged", true, measureStaged},
-	{"flag", true, measureFlag},
-	{"upgrade", true, measureUpgrade},
-	{"no-change", false, measureNoChange},
-	{"large-bundle", false, measureLargeBundle},
-	{bundleScenario, false, measureBundle},
-	{backupScenario, false, measureBackup},
+	{"blank", true, 2, measureBlank},
+	{"staged", true, 2, measureStaged},
+	{"flag", true, 2, measureFlag},
+	{"upgrade", true, 2, measureUpgrade},
+	{"no-change", false, 2, measureNoChange},
+	{"large-bundle", false, 2, measureLargeBundle},
+	{"scale", false, manyNodes + 1 - 3, measureScale},
+	{"fleet", false, 0, measureFleet},
+	{"bundle", false, 0, measureBundle},
+	{"backup", false, 0, measureBackup},
 }
 
 // The tools, as -tool names them.
@@ -54,6 +58,12 @@ type options struct {
 
 func main() {
 	log.SetFlags(0)
+	if len(os.Args) == 4 && os.Args[1] == driveCommand {
+		if err := drive(os.Args[2], os.Args[3]); err != nil {
+			log.Fatalln(err)
+		}
+		return
+	}
 	o, err := parseOptions()
 	if err != nil {
 		log.Println("bench:", err)
@@ -106,13 +116,16 @@ func parseOptions() (options, error) {
 func run(ctx context.Context, o options) (err error) {
 	r := &rig{options: o}
 	defer func() { err = errors.Join(err, r.close(context.WithoutCancel(ctx))) }()
-	if err := r.open(ctx); err != nil {
+	if err := r.open(); err != nil {
 		return err
 	}
 	var figures []figure
 	var failed []string
 	for _, s := range o.scenarios {
-		measured, failure := s.measure(ctx, r)
+		measured, failure := []figure(nil), r.useLab(ctx, s.workers)
+		if failure == nil {
+			measured, failure = s.measure(ctx, r)
+		}
 		figures = append(figures, measured...)
 		if ctx.Err() != nil {
 			failure = context.Cause(ctx)

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -35,6 +36,8 @@ type rig struct {
 	lab     *lab.Lab
 	cluster clusterFile
 	bundle  *bundle.Bundle
+	// labWorkers is zero unless a lab has been begun.
+	labWorkers int
 	// disturbed counts the measurements that began on a busy machine.
 	disturbed int
 	// standing is the tool whose newly installed cluster is on the hosts, if any.
@@ -54,8 +57,8 @@ type embeddedConfig struct {
 	Config json.RawMessage `json:"config"`
 }
 
-// open starts the lab. Call close even if it fails.
-func (r *rig) open(ctx context.Context) (err error) {
+// open makes the working folder. Call close even if it fails.
+func (r *rig) open() (err error) {
 	if _, err := os.Stat(slipwayProgram); err != nil {
 		return fmt.Errorf("%w; run `make bench` at the top of the checkout", err)
 	}
@@ -66,11 +69,20 @@ func (r *rig) open(ctx context.Context) (err error) {
 	if r.work, err = os.MkdirTemp(r.cache, "bench-"); err != nil {
 		return fmt.Errorf("%w; run: make artifacts", err)
 	}
-	if !r.needsLab() {
+	return nil
+}
+
+// useLab replaces the lab unless it has that many workers. With none it only takes it down.
+func (r *rig) useLab(ctx context.Context, workers int) (err error) {
+	if r.lab != nil && workers == r.labWorkers {
 		return nil
 	}
+	if err := r.takeLabDown(ctx); err != nil || workers == 0 {
+		return err
+	}
+	r.labWorkers = workers
 	log.Println("Starting the lab in", r.labDir())
-	if _, err := r.slipway(ctx, "lab", "up", "--dir", r.labDir(), "--control-planes", "3", "--workers", "2"); err != nil {
+	if _, err := r.slipway(ctx, "lab", "up", "--dir", r.labDir(), "--control-planes", "3", "--workers", strconv.Itoa(workers)); err != nil {
 		return err
 	}
 	if r.lab, err = lab.Open(r.labDir()); err != nil {
@@ -79,12 +91,10 @@ func (r *rig) open(ctx context.Context) (err error) {
 	if err := r.readClusterFile(&r.cluster); err != nil {
 		return err
 	}
-	r.bundle, err = r.openBundle(ctx, r.cluster.Kubernetes)
+	if r.bundle == nil {
+		r.bundle, err = r.openBundle(ctx, r.cluster.Kubernetes)
+	}
 	return err
-}
-
-func (r *rig) needsLab() bool {
-	return slices.ContainsFunc(r.scenarios, func(s scenario) bool { return s.name != backupScenario && s.name != bundleScenario })
 }
 
 func (r *rig) openBundle(ctx context.Context, v release.Version) (*bundle.Bundle, error) {
@@ -104,15 +114,23 @@ func (r *rig) close(ctx context.Context) error {
 	if r.bundle != nil {
 		r.bundle.Close()
 	}
-	if r.work == "" || !r.needsLab() {
-		return os.RemoveAll(r.work)
+	if err := r.takeLabDown(ctx); err != nil {
+		return err
+	}
+	return os.RemoveAll(r.work)
+}
+
+func (r *rig) takeLabDown(ctx context.Context) error {
+	if r.labWorkers == 0 {
+		return nil
 	}
 	down := exec.CommandContext(ctx, slipwayProgram, "lab", "down", "--dir", r.labDir())
 	down.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of a second Ctrl-C
 	if output, err := down.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", down, err, output)
 	}
-	return os.RemoveAll(r.work)
+	r.lab, r.labWorkers, r.standing = nil, 0, ""
+	return nil
 }
 
 func (r *rig) labDir() string { return filepath.Join(r.work, "lab") }

@@ -17,10 +17,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-const (
-	backupScenario = "backup"
-	largeDatabase  = 2 << 30
-)
+const largeDatabase = 2 << 30
 
 // measureBackup backs up a database of seven times the memory limit. The helper
 // and backup verify are the built programs. This process stands in for slipway

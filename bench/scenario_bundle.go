@@ -15,11 +15,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
-const (
-	bundleScenario = "bundle"
-	// The bundles' versions, as `make bench` gathers them.
-	bundleFrom, bundleTo = "1.33.4", "1.34.3"
-)
+// The bundles' versions, as `make bench` gathers them.
+const bundleFrom, bundleTo = "1.33.4", "1.34.3"
 
 // measureBundle needs no lab. Each of Slipway's commands runs beside tar, zstd and
 // sha256sum on the same programs, in turn.

@@ -28,20 +28,28 @@ func measureNoChange(ctx context.Context, r *rig) ([]figure, error) {
 	if err := r.settle(ctx, idleClusterLoad); err != nil {
 		return nil, err
 	}
+	f, err := r.compareNoChange(ctx, "no-change", noChangeRounds)
+	if err != nil {
+		return nil, err
+	}
+	return []figure{f}, nil
+}
+
+func (r *rig) compareNoChange(ctx context.Context, name string, rounds int) (figure, error) {
 	f := figure{title: "Apply with no change", unit: milliseconds, peerName: "parallel `ssh HOST true`", target: 3}
-	for round := 1; round <= noChangeRounds; round++ {
+	for round := 1; round <= rounds; round++ {
 		apply, err := millisecondsOf(ctx, r.applyNoChange)
 		if err != nil {
-			return nil, err
+			return f, err
 		}
 		login, err := millisecondsOf(ctx, r.logInEverywhere)
 		if err != nil {
-			return nil, err
+			return f, err
 		}
-		log.Printf("no-change %d/%d: slipway %.0f ms, ssh %.0f ms", round, noChangeRounds, apply, login)
+		log.Printf("%s %d/%d: slipway %.0f ms, ssh %.0f ms", name, round, rounds, apply, login)
 		f.slipway, f.peer = append(f.slipway, apply), append(f.peer, login)
 	}
-	return []figure{f}, nil
+	return f, nil
 }
 
 func millisecondsOf(ctx context.Context, work func(context.Context) error) (float64, error) {
