@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -52,11 +53,17 @@ func (u Answering) effect(c *state.Cluster, _ *state.Host) {
 // Settled holds once a swap that an earlier run began has ended, either way.
 type Settled struct{}
 
-func (Settled) effect(_ *state.Cluster, h *state.Host) {
+func (Settled) effect(c *state.Cluster, h *state.Host) {
 	// Which side wins is not known, so the plan assumes that all is to do again.
 	for _, name := range h.Swapping {
 		p := h.Processes[name]
 		p.Running, p.Healthy, p.Outdated = true, true, true
+		if api := c.API.Get(); api != nil && p.Pinned != nil && api.Nodes[h.Identity.Node].Drained {
+			p.Pinned = maps.Clone(p.Pinned)
+			for field := range p.Pinned {
+				p.Pinned[field] = "unknown"
+			}
+		}
 		h.Processes[name] = p
 	}
 	h.Swapping = nil

@@ -115,6 +115,9 @@ func (v *view) deferred(h *host, c *change) bool {
 	if !c.sound() || v.goal.narrow() {
 		return false
 	}
+	if c.Name == component.Kubelet && v.nodeless[h.IP()] && v.lacksNode(h) {
+		return false // it registers only when it starts
+	}
 	if c.process.Inherited && c.Runner.Pod && v.inheritsKubelets() {
 		return true // Slipway's API server verifies each kubelet's certificate
 	}
