@@ -100,6 +100,15 @@ func TestLongAddons(t *testing.T) {
 		r.Apply().OK()
 	})
 	r.Stage("remove", testAddonsRemove)
+	r.Case("a release leaves them, and no record by which to prune them", func(r *rig.Rig) {
+		kube := r.Kube()
+		r.Edit(func(f *rig.File) { f.API.Endpoint = r.Host("cp1").Address })
+		r.Apply("--allow=outage").OK()
+		r.Slipway("release", "--yes").OK()
+		objects := kube.Run("get", "configmaps,daemonsets", "--namespace=kube-system")
+		r.Contains("the objects", objects, "daemonset.apps/bridge")
+		r.Lacks("the objects", objects, "slipway-addon-")
+	})
 	for _, res := range r.Runs() {
 		for _, secret := range []string{"-s3cret", "sh0p", base64.StdEncoding.EncodeToString([]byte("first-s3cret")), base64.StdEncoding.EncodeToString([]byte(shopPassword))} {
 			r.Lacks("the output of "+res.Command, res.Output(), secret)

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"errors"
+	"context"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -13,8 +13,13 @@ import (
 
 // loadAddons never returns nil without an error, so that a file without any removes them all.
 func loadAddons(cmd *cobra.Command, c *spec.Cluster) ([]addon.Addon, error) {
-	addons, err := addon.Load(cmd.Context(), c, chartSource(cmd, c))
-	if errors.Is(err, plan.ErrRefused) { // by the lock file
+	fetch, unfetched := chartSource(cmd, c), false
+	addons, err := addon.Load(cmd.Context(), c, func(ctx context.Context, chart spec.Chart) ([]byte, error) {
+		archive, err := fetch(ctx, chart)
+		unfetched = unfetched || err != nil
+		return archive, err
+	})
+	if unfetched { // which need be no fault of the file
 		return nil, newRedactor(c).error(err)
 	} else if err != nil {
 		return nil, usageError{newRedactor(c).error(err)}

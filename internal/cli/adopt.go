@@ -219,7 +219,7 @@ func (s *surveyor) rebuild(ctx context.Context, h *state.Host, name string) (fou
 	session.Add(ctx, s.voters(h.Roster)...)
 	observed := session.ObserveHosts(ctx)
 	found = adopted{From: "slipway", Result: adopt.Result{NotCarried: []adopt.Finding{}}}
-	found.Notes = []string{"The file has the settings that were last applied. Its groups are new, and its ssh is what adopt was given"}
+	found.Notes = []string{"The file has the settings that were last applied. Its groups are new, and its ssh is what adopt was given. Hosts keep no record of artifacts"}
 	for addr, fact := range observed.Hosts {
 		if fact.Get() == nil {
 			found.Notes = append(found.Notes, fmt.Sprintf("%s may have a newer record, and cannot be reached: %v", addr, fact.Cause()))

@@ -56,7 +56,7 @@ func newApplyCommand() *cobra.Command {
 				if goal.StageOnly {
 					return fmt.Sprintf("The hosts were staged in %s. Next: slipway apply -f %s", took, o.file)
 				}
-				return fmt.Sprintf("Cluster %s is ready after %s. Next: slipway kubeconfig -f %s > kubeconfig", name, took, o.file)
+				return fmt.Sprintf("Cluster %s is ready after %s. Next: (umask 077; slipway kubeconfig -f %s > kubeconfig)", name, took, o.file)
 			}
 			return o.run(cmd, c)
 		},

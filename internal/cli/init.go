@@ -39,7 +39,7 @@ bundles:
 {{- end}}
 {{- else}}
 # bundles:
-#   - ./k8s-{{.Kubernetes}}
+#   - ./cluster.bundle
 {{- end}}
 
 # How to log in: as root, or as a user who can sudo. Each host's key must be in

@@ -80,7 +80,7 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 		next: func(session *engine.Session, goal plan.Goal) (*plan.Goal, error) { return o.choose(cmd, session, goal) },
 		done: func(took time.Duration) string {
 			if slices.Contains(o.request.CAs, state.ClusterCA) {
-				return fmt.Sprintf("%s after %s. Every kubeconfig from before is void. Next: slipway kubeconfig -f %s > kubeconfig", finished, took, o.file)
+				return fmt.Sprintf("%s after %s. Every kubeconfig from before is void. Next: (umask 077; slipway kubeconfig -f %s > kubeconfig)", finished, took, o.file)
 			}
 			return fmt.Sprintf("%s after %s.", finished, took)
 		},

@@ -214,6 +214,8 @@ func (t *task) actOnCluster(ctx context.Context, action plan.Action) error {
 		return runGate(ctx, t.session.cluster, a)
 	case plan.ApplyObjects:
 		return t.applyObjects(ctx, a)
+	case plan.DeleteRecords:
+		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.DeleteSystemConfigMaps(ctx, a.Names) })
 	case plan.ApplyAddon:
 		return t.applyAddon(ctx, a)
 	case plan.FillProxyChains:

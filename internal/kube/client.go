@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -108,6 +109,14 @@ func (c *Client) Apply(ctx context.Context, ref state.ObjectRef, object json.Raw
 func (c *Client) Get(ctx context.Context, ref state.ObjectRef) (json.RawMessage, error) {
 	object, err := fetch[json.RawMessage](ctx, c.rest.Get().AbsPath(managed[ref.Kind].path(ref.Namespace, ref.Name)))
 	return object, ignoreNotFound(err)
+}
+
+// DeleteSystemConfigMaps deletes those of kube-system that exist.
+func (c *Client) DeleteSystemConfigMaps(ctx context.Context, names []string) (err error) {
+	for _, name := range names {
+		err = errors.Join(err, ignoreNotFound(c.rest.Delete().AbsPath(managed["ConfigMap"].path(metav1.NamespaceSystem, name)).Do(ctx).Error()))
+	}
+	return err
 }
 
 // Merge applies what merge makes of the live object, which may be nil. It begins anew

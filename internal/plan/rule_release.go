@@ -45,6 +45,16 @@ func releaseMarks(v *view) verdict {
 	if slices.ContainsFunc(v.managed, v.unsettled) || len(addons(v).steps) > 0 {
 		return verdict{}
 	}
+	var records []string
+	for ref := range v.state.API.Get().Objects {
+		if ref.Kind == "ConfigMap" && strings.HasPrefix(ref.Name, state.AddonRecordPrefix) {
+			records = append(records, ref.Name)
+		}
+	}
+	if slices.Sort(records); records != nil {
+		// Or else a file that adopt writes later would prune them.
+		return verdict{steps: []Step{{Component: releaseComponent, Reason: "forget the add-ons, which stay", Impact: None, Actions: []Action{DeleteRecords{records}}}}}
+	}
 	var steps []Step
 	for _, h := range v.managed {
 		if identity := *h.facts.Identity; !identity.Releasing {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,6 +32,15 @@ type ApplyAddon struct {
 }
 
 func (a ApplyAddon) effect(c *state.Cluster, _ *state.Host) { AddonReady{a.Name}.effect(c, nil) }
+
+// DeleteRecords deletes ConfigMaps of kube-system.
+type DeleteRecords struct{ Names []string }
+
+func (a DeleteRecords) effect(c *state.Cluster, _ *state.Host) {
+	maps.DeleteFunc(c.API.Get().Objects, func(ref state.ObjectRef, _ json.RawMessage) bool {
+		return ref.Kind == "ConfigMap" && slices.Contains(a.Names, ref.Name)
+	})
+}
 
 // AddonReady holds once all of an add-on's objects are ready.
 type AddonReady struct{ Name string }
