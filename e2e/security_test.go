@@ -58,8 +58,8 @@ func expectCIS(r *rig.Rig, profile bool) {
 			"1.2.18": atLeast("audit-log-maxbackup", 10),
 			"1.2.19": atLeast("audit-log-maxsize", 100),
 			"1.2.30": (flag(api, extendTokens) == "false") == profile,
-			"1.3.2":  flag(h.Process("kube-controller-manager"), "profiling") == "false",
-			"1.4.1":  flag(h.Process("kube-scheduler"), "profiling") == "false",
+			"1.3.2":  flag(h.AwaitProcess("kube-controller-manager"), "profiling") == "false",
+			"1.4.1":  flag(h.AwaitProcess("kube-scheduler"), "profiling") == "false",
 		} {
 			rig.Equal(r, "CIS "+check+" on "+h.Name, passes, true)
 		}

@@ -76,6 +76,20 @@ func (h Host) Process(name string) Process {
 	return Process{pids[0], h}
 }
 
+// AwaitProcess is Process for one that exits when it loses its lease, as in an outage of the API, and is started again.
+func (h Host) AwaitProcess(name string) (p Process) {
+	h.rig.Helper()
+	h.rig.Eventually(name+" to run on "+h.Name, func() error {
+		pids := h.Processes()[name]
+		if len(pids) != 1 {
+			return fmt.Errorf("it has the PIDs %v", pids)
+		}
+		p = Process{pids[0], h}
+		return nil
+	})
+	return p
+}
+
 // Flag returns each value that the process was given as --name=VALUE.
 func (p Process) Flag(name string) []string {
 	p.host.rig.Helper()

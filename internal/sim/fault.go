@@ -84,6 +84,9 @@ func (w *world) handEdit(m *machine) {
 	case w.oneIn(3) && slices.ContainsFunc(pods, func(name string) bool { return definitions[name] == path }):
 		w.tell("! %s on %s is deleted", path, m)
 		delete(m.files, path)
+		for name, p := range m.processes {
+			p.doomed = p.doomed || p.running && definitions[name] == path
+		}
 	default:
 		w.tell("! %s on %s is edited", path, m)
 		edited := *c

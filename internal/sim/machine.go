@@ -96,6 +96,8 @@ type process struct {
 	behaves int
 	// registered says that this run of a kubelet has had a Node, and makes no other.
 	registered bool
+	// doomed says that someone has deleted the pod's manifest, which the kubelet has yet to act on.
+	doomed bool
 	// routes are the nodes that the pod network has heard of.
 	routes []string
 }
@@ -185,6 +187,11 @@ func (w *world) supervise(m *machine) {
 		if p.runner.Pod {
 			wanted = m.runs(component.Kubelet) && m.runs(component.Containerd)
 			replaced := wanted && p.running && (definition == nil || definition.text != p.definition.text)
+			if wanted && p.doomed {
+				if p.doomed = false; replaced && definition == nil {
+					w.faults++ // it strikes only now
+				}
+			}
 			if replaced || name == component.Etcd && p.running && m.data.removed {
 				m.stop(name)
 			}

@@ -195,7 +195,10 @@ func (w *world) converge() {
 	}
 	w.tell("+ every node is listed, none is in maintenance, and no flag is poisonous")
 	// A run may stop for a new approval, and a removal may need a repair first.
-	const rounds = 3
+	rounds := 3
+	if w.newestKeys().Rotation != nil {
+		rounds++ // the operator's answer to it takes one
+	}
 	var err error
 	for range rounds {
 		c := &command{goal: plan.Goal{AllowOutage: true, Drain: true}}
