@@ -10,7 +10,7 @@ import (
 )
 
 // TestLiveCluster upgrades and edits a running cluster of three control-plane nodes and two
-// workers, with the write probe on w2 for as long as no host is lost.
+// workers, with the write probe on w2.
 func TestLiveCluster(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 2, Spares: 1})
 	r.Stage("bootstrap runs as planned", func(r *rig.Rig) {
@@ -30,11 +30,7 @@ func TestLiveCluster(t *testing.T) {
 	r.Stage("a hand edit is saved and replaced", testDrift)
 	r.Stage("marks change without a restart", testRemark)
 	r.Stage("gate, selector and maintenance", testRolloutControls)
-	r.Case("restart", testRestart)
 	r.Stage("pending settings and drains", testPending)
-	r.Stage("a control-plane node comes and goes", testGrowAndShrink)
-	r.Stage("a lost control-plane host returns blank", testLostMember)
-	r.Stage("a dead worker is removed", testDeadWorker)
 }
 
 // nodes are the hosts that the lab's own file lists.

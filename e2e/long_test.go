@@ -165,6 +165,19 @@ func testNewAddresses(r *rig.Rig) {
 	awaitHealthy(r)
 }
 
+// TestLongLiveCluster has the write probe on w2 for as long as no host is lost.
+func TestLongLiveCluster(t *testing.T) {
+	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 2, Spares: 1})
+	r.Stage("install", func(r *rig.Rig) {
+		r.Apply().OK()
+		r.Kube().StartProbe(r.Host("w2"))
+	})
+	r.Case("restart", testRestart)
+	r.Stage("a control-plane node comes and goes", testGrowAndShrink)
+	r.Stage("a lost control-plane host returns blank", testLostMember)
+	r.Stage("a dead worker is removed", testDeadWorker)
+}
+
 // TestLongBatches rolls a kubelet setting over eight workers in two zones.
 func TestLongBatches(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 1, Workers: 8})
