@@ -165,7 +165,7 @@ func TestOldRangeGoesToAnotherNode(t *testing.T) {
 		start(t, f.config)
 		f.expect("list", 200).finish(listJSON("1", nodeA, nodeMe))
 		eventually(t, "200 a\nme\n", healthz)
-		if left := must(listAddresses(must(netlink.LinkByName(bridgeName)))); len(left) != 1 || left[0].IPNet.String() != "10.244.1.1/24" {
+		if left := must(netlink.AddrList(must(netlink.LinkByName(bridgeName)), netlink.FAMILY_V4)); len(left) != 1 || left[0].IPNet.String() != "10.244.1.1/24" {
 			t.Errorf("the bridge has %v", left)
 		}
 	})
