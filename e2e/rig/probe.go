@@ -4,8 +4,8 @@ package rig
 
 import (
 	"errors"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -76,16 +76,19 @@ func (k Kube) attempts(name string, work func()) (total int, failures []failure)
 		failures, total = nil, 0
 		var oldest, newest time.Time
 		for line := range strings.Lines(k.Try("logs", "--tail=-1", "--selector=app="+name).Stdout) {
-			fields := strings.Fields(line)
-			millis, err := strconv.ParseInt(fields[1], 10, 64)
-			r.NoError(err)
+			var result string
+			var millis int64
+			// A kubelet that has not yet found its restarted containerd again answers with its complaint.
+			if _, err := fmt.Sscan(line, &result, &millis); err != nil {
+				return fmt.Errorf("its log has the line %q", line)
+			}
 			if newest = time.UnixMilli(millis); oldest.IsZero() {
 				oldest = newest
 			}
 			if newest.Before(from) || newest.After(until) {
 				continue
 			}
-			if total++; fields[0] != "ok" {
+			if total++; result != "ok" {
 				failures = append(failures, failure{newest, line})
 			}
 		}
@@ -115,7 +118,7 @@ func (k Kube) WithoutFailedWrite(member Host, work func()) {
 	handovers := term() - firstTerm
 	r.Logf("%d of %d writes failed, with %d leader handovers: %s", len(failures), total, handovers, failures)
 	if total == 0 || len(failures) > handovers {
-		r.Error("more writes failed than leader handovers explain, or none was tried")
+		r.Errorf("more writes failed than %d leader handovers explain, or none was tried:\n%s", handovers, failures)
 	}
 }
 
@@ -150,7 +153,7 @@ func (k Kube) AlwaysAnswering(app string, from Host, work func()) {
 	total, failures := k.attempts(appProbe, work)
 	r.Logf("%d of %d requests to %s failed: %s", len(failures), total, app, failures)
 	if total == 0 || len(failures) > 0 {
-		r.Error("the app did not always answer, or was never asked")
+		r.Errorf("the app did not always answer, or was never asked:\n%s", failures)
 	}
 	k.Run("delete", "daemonset", appProbe, "--cascade=foreground")
 }

@@ -45,6 +45,7 @@ func Main(m *testing.M) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	interrupted = ctx
+	defer recapFailures(os.Stdout)
 	return m.Run()
 }
 
