@@ -8,8 +8,8 @@ import (
 // StoreCourse records the course on a control-plane host.
 type StoreCourse struct {
 	Course state.Course
-	// Opens says that a new hop begins with it, and Raises that the floor rises.
-	Opens, Raises bool
+	// Opens says that a new hop begins with it, Advances that a stage ends, and Raises that the floor rises.
+	Opens, Advances, Raises bool
 }
 
 func (a StoreCourse) effect(_ *state.Cluster, h *state.Host) { h.Course = &a.Course }

@@ -156,7 +156,7 @@ func (v *view) advance() verdict {
 	default:
 		return verdict{}
 	}
-	return v.storeCourse(StoreCourse{Course: next}, reason)
+	return v.storeCourse(StoreCourse{Course: next, Advances: true}, reason)
 }
 
 func (v *view) serving() bool {

@@ -65,7 +65,7 @@ func (s Step) Disruptive() bool { return s.Impact != None && s.Host.IsValid() }
 // Decisive says that the step must rest on fresh facts, and on no failure before it.
 func (s Step) Decisive() bool {
 	store := s.storesCourse()
-	return s.Disruptive() || s.OnAddon() || store.Opens || store.Raises || s.Component == rotationComponent
+	return s.Disruptive() || s.OnAddon() || store.Opens || store.Advances || store.Raises || s.Component == rotationComponent
 }
 
 // storesCourse returns the zero value for a step that does not.

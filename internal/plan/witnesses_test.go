@@ -33,3 +33,18 @@ func TestABatchRestsOnTheControlPlaneTheLastBatchAndAilingNodes(t *testing.T) {
 		run.Done = append(run.Done, d.Steps[0])
 	}
 }
+
+func TestAnUploadToAWorkerThatIsDownHoldsBackTheRollout(t *testing.T) {
+	for _, down := range []bool{false, true} {
+		w := newWorld(t)
+		w.do("running cp1 w1 w2")
+		w.do("edit w2 " + layout.KubeletConfig)
+		if clear(w.host("w1").Binaries); down {
+			w.do("stop w1 kubelet")
+		}
+		steps := New(w.goal(nil)).Next(w.observe(), Run{}).Steps
+		if slices.ContainsFunc(steps, Step.Disruptive) == down {
+			t.Errorf("with w1 down: %v, the steps are %v", down, steps)
+		}
+	}
+}

@@ -264,6 +264,9 @@ func (w *world) checkStep(planner *Planner, step Step) {
 	if text := fmt.Sprintf("%s %s", step, must(json.Marshal(step.Actions))); strings.Contains(text, secretMark) {
 		w.t.Errorf("%v holds a secret", step)
 	}
+	if strings.HasPrefix(step.Reason, "record that ") && step.Component == courseComponent && !step.Decisive() {
+		w.t.Errorf("%v may rest on old facts", step)
+	}
 	if w.down[step.Host] && planner.goal.Remove == nil {
 		w.t.Errorf("%v acts on a host that cannot be reached", step)
 	}
