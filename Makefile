@@ -41,6 +41,8 @@ helpers:
 	done
 
 dist: helpers
+	@stray=$$(git ls-files --others docs schema examples deploy 2>/dev/null); [ -z "$$stray" ] || { \
+		echo "These files are not in git, and would be packed. Move them away:" $$stray >&2; exit 1; }
 	for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/}; \
 		GOOS=$$os GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o bin/slipway-$$os-$$arch ./cmd/slipway || exit; \

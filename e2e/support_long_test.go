@@ -14,8 +14,8 @@ import (
 )
 
 // planted are secrets that only their value gives away.
-var planted = struct{ env, old, file, registry, byHand, token string }{
-	"plum-of-the-env", "quince-since-changed", "rowan-of-a-file", "sloe-of-a-registry", "tamarind-by-hand", "ugli-in-a-config",
+var planted = struct{ env, old, file, registry, byHand, token, inPlace, argument string }{
+	"plum-of-the-env", "quince-since-changed", "rowan-of-a-file", "sloe-of-a-registry", "tamarind-by-hand", "ugli-in-a-config", "vine-in-place", "walnut-of-a-command",
 }
 
 // TestLongSupportBundle has a node whose API server is stopped, and whose logs and files are strewn with its real keys.
@@ -28,7 +28,10 @@ func TestLongSupportBundle(t *testing.T) {
 		f.Components.Kubelet.Env, f.Components.Scheduler.Env = env, env
 		f.Runtime.Registries = []rig.Registry{{Name: "registry.example.com", Username: "ops", Password: rig.Value{Env: "REGISTRY"}}}
 		f.Files = []rig.HostFile{{Name: "own", Path: rig.Scratch + "/own", Content: rig.Value{File: "file.secret"}}}
-		f.Services = []rig.Service{{Name: "talker", Command: []string{"tail", "-n+1", "-F", rig.Scratch + "/said"}}}
+		f.Services = []rig.Service{{
+			Name: "talker", Command: []string{"env", "X=" + planted.argument, "tail", "-n+1", "-F", rig.Scratch + "/said"},
+			Env: map[string]rig.Value{"THREE": {Text: planted.inPlace}},
+		}}
 	})
 	r.Apply().OK()
 	healthy := takeSupportBundle(r, "healthy.tar.gz")
@@ -36,10 +39,10 @@ func TestLongSupportBundle(t *testing.T) {
 
 	dump, secrets := keyMaterial(r, h)
 	jwt := strings.TrimSpace(r.Kube().Run("create", "token", "coredns", "--namespace=kube-system"))
-	plain := []string{planted.env, planted.old, planted.file, planted.registry, planted.byHand, planted.token, jwt}
+	plain := []string{planted.env, planted.old, planted.file, planted.registry, planted.byHand, planted.token, planted.inPlace, jwt}
 	// Once as their files have them, and once with nothing around them.
 	said := dump + strings.Join(append(secrets, plain...), "\n") + "\nthe end\n"
-	secrets = append(append(secrets, plain...), jwt[strings.LastIndex(jwt, ".")+1:], "PRIVATE KEY")
+	secrets = append(append(secrets, plain...), jwt[strings.LastIndex(jwt, ".")+1:], "PRIVATE KEY", planted.argument)
 	h.Write(rig.Scratch+"/said", said)
 	r.Eventually("the keys to be logged", func() error {
 		return h.Try("journalctl", "--unit=slipway-service-talker", "--grep=^the end$").Err()

@@ -37,3 +37,21 @@ func FuzzRecipient(f *testing.F) {
 		}
 	})
 }
+
+func FuzzBucketPlace(f *testing.F) {
+	f.Setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
+	f.Setenv("AWS_ACCESS_KEY_ID", "id")
+	f.Setenv("AWS_SECRET_ACCESS_KEY", "key")
+	f.Add("bucket//prod/a" + ageSuffix)
+	f.Add("bucket/prod")
+	f.Fuzz(func(t *testing.T, location string) {
+		place, err := bucketPlace(location)
+		if err != nil {
+			return
+		}
+		printed := place.store.locate(place.name)
+		if again, err := ParsePlace(printed); err != nil || again.store.locate(again.name) != printed {
+			t.Errorf("%q is printed as %q, which reads back as %v, %v", location, printed, again, err)
+		}
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -15,14 +16,34 @@ import (
 const Hidden = "(secret)"
 
 // credentialLine finds credentials that a hand edit may have put in any file.
-var credentialLine = regexp.MustCompile(`(?im)^(.*?(?:key-data|token|password|secret|access_key|api_key)"?[ \t]*[:=][ \t]*)\S.*$`)
+var credentialLine = regexp.MustCompile(`(?i)^(.*?(?:key-data|token|password|secret|access_key|api_key)"?[ \t]*[:=][ \t]*)(\S.*)$`)
+
+// maskCredentials also hides the lines of a value that YAML writes as a block.
+func maskCredentials(text string) string {
+	lines, block := strings.Split(text, "\n"), -1
+	for i, line := range lines {
+		indent := len(line) - len(strings.TrimLeft(line, " \t"))
+		switch m := credentialLine.FindStringSubmatch(line); {
+		case indent == len(line):
+		case block >= 0 && indent > block:
+			lines[i] = line[:indent] + Hidden
+		case m == nil:
+			block = -1
+		default:
+			if lines[i], block = m[1]+Hidden, -1; m[2][0] == '|' || m[2][0] == '>' {
+				block = indent
+			}
+		}
+	}
+	return strings.Join(lines, "\n")
+}
 
 // Mask returns a file as it may be shown, and false if none of it may be. secret
 // says that this or the other version of it holds a secret.
 func Mask(file string, content []byte, secret bool) (string, bool) {
 	// containerd's secrets are passwords, each on a line of its own.
 	if !secret || file == layout.ContainerdConfig {
-		return credentialLine.ReplaceAllString(string(content), "${1}"+Hidden), true
+		return maskCredentials(string(content)), true
 	}
 	// A manifest's secrets are in its environment, and the rest is worth seeing.
 	var pod corev1.Pod

@@ -30,6 +30,18 @@ func publicFacts(h state.Host) state.Host {
 	return h
 }
 
+// digests sum up configurations with their secrets, so that a guess at one could be checked by them.
+func digests(h state.Host) []string {
+	var found []string
+	for _, p := range h.Processes {
+		found = append(found, p.Fingerprint)
+	}
+	if h.Applied != nil {
+		found = append(found, h.Applied.Digest)
+	}
+	return slices.DeleteFunc(found, func(digest string) bool { return len(digest) < shortestFound })
+}
+
 // apiFacts is what is packed of the API.
 type apiFacts struct {
 	Nodes   map[string]state.Node
@@ -37,14 +49,18 @@ type apiFacts struct {
 	Leaders map[string]string
 }
 
-// publicAPI has no annotations, which anyone may have written.
+// publicAPI has no annotations, which anyone may have written, and no digests.
 func publicAPI(api *state.API) apiFacts {
 	nodes := maps.Clone(api.Nodes)
 	for name, node := range nodes {
 		node.Annotations = nil
 		nodes[name] = node
 	}
-	return apiFacts{nodes, api.Pods, api.Leaders}
+	pods := slices.Clone(api.Pods)
+	for i := range pods {
+		pods[i].Fingerprint = ""
+	}
+	return apiFacts{nodes, pods, api.Leaders}
 }
 
 // logsOf lists the logs that a host may have, by name. It does not go by the

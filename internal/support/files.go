@@ -40,15 +40,23 @@ var (
 	comment = regexp.MustCompile(`(?m)(^[ \t]*;|(?:^|[ \t])#).*$`)
 	// unitVariable is a unit's Environment, with the lines that continue it.
 	unitVariable = regexp.MustCompile(`(?m)^([ \t]*Environment[ \t]*=[ \t]*["']?\w*=?)((?:.*\\\n)*.*)`)
+	// unitCommand is a program that a unit runs, and its arguments.
+	unitCommand = regexp.MustCompile(`(?m)^([ \t]*Exec\w+[ \t]*=[ \t]*\S+)[ \t](?:.*\\\n)*.*`)
 )
 
 // shown returns what may be scrubbed and packed, and false if nothing may.
 func (f hostFile) shown() (string, bool) {
-	switch {
+	content := f.Content
+	switch name := path.Base(f.Path); {
 	case !slices.ContainsFunc(configurations, func(pattern string) bool { fits, _ := path.Match(pattern, f.Path); return fits }):
 		return "", false
 	case f.manifest():
-		return component.Mask(f.Path, f.Content, true)
+		text, ok := component.Mask(f.Path, content, true)
+		if !ok || !strings.HasPrefix(name, layout.OwnPodPrefix) {
+			return text, ok
+		}
+		text, err := maskYAML([]byte(text), freeInPod)
+		return text, err == nil
 	case path.Ext(f.Path) == ".env":
 		var names string
 		for _, name := range slices.Sorted(maps.Keys(f.environment())) {
@@ -57,8 +65,10 @@ func (f hostFile) shown() (string, bool) {
 		return names, true
 	case f.Secret && f.edited:
 		return "", false
+	case strings.HasPrefix(name, layout.OwnServicePrefix):
+		content = unitCommand.ReplaceAll(content, []byte("${1} "+hidden))
 	}
-	return component.Mask(f.Path, unitVariable.ReplaceAll(comment.ReplaceAll(f.Content, nil), []byte("${1}"+hidden)), f.Secret)
+	return component.Mask(f.Path, unitVariable.ReplaceAll(comment.ReplaceAll(content, nil), []byte("${1}"+hidden)), f.Secret)
 }
 
 // shortestFound keeps values that are merely taken for secrets, such as "true", from blanking out other text.
@@ -67,7 +77,7 @@ const shortestFound = 8
 var firstValue = regexp.MustCompile(`^(?:"([^"]*)|'([^']*)|([^\s"',\]}]*))`)
 
 // secrets are values that a log may quote and the cluster file may not know: those
-// of a hand edit, and those that have changed since the last apply.
+// of a hand edit, those that have changed since the last apply, and variables written in place.
 func (f hostFile) secrets() []string {
 	var found []string
 	for line := range strings.Lines(string(f.Content)) {
@@ -76,11 +86,11 @@ func (f hostFile) secrets() []string {
 		}
 	}
 	switch {
-	case !f.Secret && !f.edited:
 	case f.manifest():
 		found = append(found, component.Environment(f.Content)...)
 	case path.Ext(f.Path) == ".env":
 		found = slices.AppendSeq(found, maps.Values(f.environment()))
+	case !f.Secret && !f.edited:
 	case path.Ext(f.Path) == ".service":
 		for _, m := range unitVariable.FindAllStringSubmatch(string(f.Content), -1) {
 			if !strings.HasSuffix(m[1], "=PATH=") && !strings.Contains(m[1], state.FingerprintVariable) {
@@ -90,7 +100,9 @@ func (f hostFile) secrets() []string {
 	case f.Secret && f.Path != layout.ContainerdConfig:
 		found = slices.AppendSeq(found, strings.Lines(string(f.Content)))
 	}
-	return slices.DeleteFunc(found, func(value string) bool { return len(strings.TrimSpace(value)) < shortestFound })
+	return slices.DeleteFunc(found, func(value string) bool {
+		return len(strings.TrimSpace(value)) < shortestFound || !f.Secret && !f.edited && harmless.MatchString(value)
+	})
 }
 
 // withEncodings adds the forms that secrets have in URLs and in Secrets.

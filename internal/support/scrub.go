@@ -12,7 +12,7 @@ import (
 const (
 	hidden = component.Hidden
 	// secretWord ends the name of a key, flag or variable that holds a secret.
-	secretWord = `(?:passw(?:or)?d\w*|passphrase|[_-]pass|[_-]pwd?|secret(?:[_-]?id)?s?|tokens?|credentials?|(?:[_-]|api|access|private|secret)key|key-data|\bauth|[_-]auth|authorization|cookie)`
+	secretWord = `(?:passw(?:or)?d\w*|passphrase|[_-]pass|[_-]pwd?|secret(?:[_-]?id)?s?|tokens?|credentials?|(?:[_-]|api|access|private|secret)key|key-data|\bauth|[_-]auth|authorization|cookie|/fingerprint)`
 )
 
 var (

@@ -101,6 +101,7 @@ func Write(ctx context.Context, w io.Writer, from Hosts, req Request) (Manifest,
 	each(ctx, hosts, func(ctx context.Context, h *host) { h.readFiles(ctx, from) })
 	secrets := c.SecretValues()
 	for _, h := range hosts {
+		secrets = append(secrets, digests(h.facts)...)
 		for _, f := range h.files {
 			secrets = append(secrets, f.secrets()...)
 		}
@@ -144,7 +145,7 @@ func packCluster(ctx context.Context, a *archive, from Hosts, req Request) (miss
 		}
 		return err == nil
 	}
-	if text, err := maskClusterFile(req.File); read("the cluster file", err) {
+	if text, err := maskYAML(req.File, freeInFile); read("the cluster file", err) {
 		a.addText("cluster.yaml", text)
 	}
 	if status, err := plan.Describe(req.Cluster, req.Observed); read("the status", err) {

@@ -31,7 +31,15 @@ kubernetes: v1.34.3
 nodes:
   - {name: cp1, address: 192.0.2.11, role: control-plane, zone: &shared hunter-by-alias}
   - {name: w1, address: 192.0.2.21, role: worker}
-components: {kubelet: {env: {A: {env: A}, B: hunter-in-place, C: *shared}, args: {v: "4"}}}
+components: {kubelet: {env: {A: {env: A}, B: hunter-in-place, C: *shared}, args: {v: "4"}}, apiServer: {args: {oidc-client-secret: [hunter-in-a-list]}}}
+dns: {corefile: ".:53 {\n credentials root hunter-of-a-zone\n}"}
+staticPods:
+  - name: cache
+    manifest:
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: cache}
+      spec: {containers: [{name: c, image: redis, args: [--requirepass, hunter-in-args], livenessProbe: {httpGet: {port: 80, httpHeaders: [{name: X-Id, value: hunter}]}}}]}
 reboot: {command: [ipmitool, -P, hunter-of-a-bmc]}
 files: [{name: tokens, path: /etc/tokens.csv, content: "hunter-own,admin,1"}]
 `
@@ -46,6 +54,10 @@ spec:
 	{wire.File{Path: layout.Manifest("kube-scheduler"), Content: []byte("{hunter-unparsed")}, true},
 	{wire.File{Path: layout.Config + "/kubelet.env", Content: []byte("A=\"hunter-of-old\nhunter-line-two\"\n"), Secret: true}, false},
 	{wire.File{Path: layout.Units + "/kubelet.service", Content: []byte("Restart=always\n# hunter\nEnvironment=\"DSN=hunter-of-a-unit\"\nEnvironment=A=1 \\\n B=hunter\n")}, true},
+	{wire.File{Path: layout.Manifest(layout.OwnPodPrefix + "cache"), Content: []byte(`metadata: {annotations: {slipway/fingerprint: hunter-digest-of-a-file}}
+spec: {containers: [{image: redis, args: [-a, hunter], env: [{name: A, value: hunter-in-place}], livenessProbe: {httpGet: {port: 80, httpHeaders: [{name: X-Id, value: hunter}]}}}]}`)}, false},
+	{wire.File{Path: layout.Units + "/" + layout.OwnServicePrefix + "bmc.service", Content: []byte("ExecStart=ipmitool -P hunter\nExecStopPost=off \\\n hunter\n")}, false},
+	{wire.File{Path: layout.AuditPolicy, Content: []byte("token: |\n  one\n\n  hunter\nkind: Policy\n")}, true},
 	{wire.File{Path: layout.ContainerdConfig, Content: []byte("version = 3\npassword = 'hunter of a registry'\n"), Secret: true}, false},
 	{wire.File{Path: "/etc/tokens.csv", Content: []byte("hunter-own,admin,1")}, false},
 	{wire.File{Path: "/etc/old.secret", Content: []byte("hunter-of-a-file\n"), Secret: true}, false},
@@ -78,7 +90,7 @@ func (fakeHosts) ReadLog(_ context.Context, _ netip.Addr, req wire.LogRequest, e
 	}
 	for _, secret := range []string{
 		ofTheFile, "hunter+of+the+file", base64.StdEncoding.EncodeToString([]byte(ofTheFile)), "hunter-of-init", "hunter-of-a-flag", "hunter-by-hand",
-		"hunter-of-old", "hunter-line-two", "hunter-of-a-unit", "hunter of a registry", "hunter-of-a-file",
+		"hunter-of-old", "hunter-line-two", "hunter-of-a-unit", "hunter of a registry", "hunter-of-a-file", "hunter-in-place",
 	} {
 		emit("saw " + secret)
 	}
@@ -96,6 +108,7 @@ func request(t *testing.T) Request {
 	}
 	h := state.NewHost(time.Now(), state.System{Arch: "amd64"})
 	h.Files[layout.KubeletConfig] = state.File{Digest: "hunter"}
+	h.Processes["etcd"], h.Applied = state.Process{Fingerprint: "hunter-digest-of-a-run"}, &state.Applied{Digest: "hunter-digest-of-all"}
 	for _, f := range files {
 		h.Files[f.Path], h.Edited[f.Path] = state.File{}, f.edited
 	}
@@ -153,6 +166,8 @@ func TestABundleHasAllButSecrets(t *testing.T) {
 		cp1 + "facts.json": "/etc/tokens.csv", cp1 + "machine.json": "6.1", cp1 + "logs/etcd.log": "saw " + hidden,
 		cp1 + "files" + layout.Manifest("etcd"): "--name=cp1", cp1 + "files" + layout.ContainerdConfig: "version = 3",
 		cp1 + "files/etc/slipway/kubelet.env": "A=" + hidden, cp1 + "files" + layout.Units + "/kubelet.service": "Restart=always",
+		cp1 + "files" + layout.Manifest("pod-cache"): "image: redis", cp1 + "files" + layout.AuditPolicy: "kind: Policy",
+		cp1 + "files" + layout.Units + "/slipway-service-bmc.service": "ExecStart=ipmitool " + hidden,
 	} {
 		if !strings.Contains(entries[name], want) {
 			t.Errorf("%s lacks %q:\n%s", name, want, entries[name])
