@@ -94,6 +94,8 @@ demo: setup artifacts
 	umask 077 && bin/slipway kubeconfig -f "$(DEMO)/cluster.yaml" >"$(DEMO)/kubeconfig"
 	"$(KUBECTL)" --kubeconfig "$(DEMO)/kubeconfig" get nodes
 	@echo
+	bin/slipway status -f "$(DEMO)/cluster.yaml"
+	@echo
 	@echo 'The cluster is running. As root, use it with:'
 	@echo '  $(KUBECTL) --kubeconfig $(DEMO)/kubeconfig get pods -A'
 	@echo '  bin/slipway status -f $(DEMO)/cluster.yaml'
@@ -114,6 +116,7 @@ test-long: setup
 	go run ./hack/artifacts vault
 	go run ./hack/artifacts s3
 	go run ./hack/artifacts helm
+	go run ./hack/artifacts upstream-tests
 	GOOS=darwin GOARCH=arm64 go build ./cmd/slipway/... ./internal/cli
 	GOOS=linux GOARCH=arm64 go build ./cmd/...
 	$(MAKE) fuzz

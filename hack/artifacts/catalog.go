@@ -8,12 +8,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
-// The versions of what comes from conda-forge. Those of what is built are in the go.mod
+// linterVersion is that of golangci-lint. The versions of what is built are in the go.mod
 // files under hack/tools.
-const (
-	cniVersion    = "1.3.0"
-	linterVersion = "2.12.2"
-)
+const linterVersion = "2.12.2"
+
+const cniModule = "github.com/containernetworking/plugins"
 
 // companions are what differs between Kubernetes minors.
 type companions struct {
@@ -60,6 +59,19 @@ func goTools(c companions) []goTool {
 			tags:         "no_btrfs,no_devmapper,no_zfs",
 			versionOf:    containerd,
 			versionValue: containerd + "/version.Version",
+		},
+		{
+			name: "cni-plugins",
+			dir:  "hack/tools/cni-plugins",
+			packages: map[string]string{
+				"bridge":     cniModule + "/plugins/main/bridge",
+				"host-local": cniModule + "/plugins/ipam/host-local",
+				"loopback":   cniModule + "/plugins/main/loopback",
+				"portmap":    cniModule + "/plugins/meta/portmap",
+			},
+			together:     true,
+			versionOf:    cniModule,
+			versionValue: cniModule + "/pkg/utils/buildversion.BuildVersion",
 		},
 		{
 			name:     "runc",

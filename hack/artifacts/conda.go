@@ -38,7 +38,7 @@ func (c conda) programs(v release.Version, with companions) ([]part, error) {
 		return nil, err
 	}
 	built, err := toolParts(goTools(with))
-	return append([]part{kubernetes, c.cniPlugins()}, built...), err
+	return append([]part{kubernetes}, built...), err
 }
 
 func (conda) pack(ctx context.Context, _ release.Version, slipway, folder, path string) error {
@@ -52,10 +52,6 @@ func (c conda) kubernetes(v release.Version) (part, error) {
 	version := strings.TrimPrefix(v.String(), "v")
 	return c.part("kubernetes-"+version, "bin", kubernetesBinaries,
 		"kubernetes-server=="+version, "kubernetes-node=="+version, "kubernetes-client=="+version), nil
-}
-
-func (c conda) cniPlugins() part {
-	return c.part("cni-plugins", "lib/cni", release.CNIPlugins(), "cni-plugins=="+cniVersion)
 }
 
 func (c conda) linter() part {

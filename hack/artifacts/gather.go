@@ -31,7 +31,7 @@ func gather(ctx context.Context, c *cache, slipway string, versions []release.Ve
 			return err
 		}
 	}
-	workload, err := workloadPart(packer)
+	workload, err := imagePart(workloadTool, workloadImage, packer)
 	if err != nil {
 		return err
 	}
@@ -81,14 +81,15 @@ func toolParts(tools []goTool) ([]part, error) {
 	return parts, nil
 }
 
-func workloadPart(packer string) (part, error) {
-	const archive = "workload.tar"
-	program, err := workloadTool.part()
+// imagePart makes an image that holds only the tool's one program, which has the tool's name.
+func imagePart(tool goTool, ref, packer string) (part, error) {
+	archive := tool.name + ".tar"
+	program, err := tool.part()
 	if err != nil {
 		return part{}, err
 	}
 	return part{
-		name: "workload", inputs: []string{packer, program.id(), workloadImage}, files: []string{archive},
+		name: tool.name, inputs: []string{packer, program.id(), ref}, files: []string{archive},
 		make: func(ctx context.Context, dir, work string) error {
 			if err := program.make(ctx, work, work); err != nil {
 				return err
@@ -98,8 +99,8 @@ func workloadPart(packer string) (part, error) {
 				return err
 			}
 			_, err = bundle.Image{
-				Ref: workloadImage, Arch: runtime.GOARCH, Entrypoint: []string{"/workload"},
-				Layers: [][]bundle.File{{{Path: "/workload", Source: filepath.Join(work, "workload")}}},
+				Ref: ref, Arch: runtime.GOARCH, Entrypoint: []string{"/" + tool.name},
+				Layers: [][]bundle.File{{{Path: "/" + tool.name, Source: filepath.Join(work, tool.name)}}},
 			}.WriteArchive(ctx, file, work)
 			return errors.Join(err, file.Close())
 		},

@@ -21,10 +21,12 @@ type goTool struct {
 	// together builds them with one command, so that the cores stay busy while
 	// one is linked. Each must have the name of its package's folder.
 	together bool
-	tags     string
-	gcflags  string
-	ldflags  string
-	cgo      bool
+	// tests builds the packages' tests in place of their programs.
+	tests   bool
+	tags    string
+	gcflags string
+	ldflags string
+	cgo     bool
 	// versionValue is a variable that the linker sets to the version of the
 	// module versionOf, for a program that does not know its own.
 	versionOf, versionValue string
@@ -47,7 +49,11 @@ func (t goTool) part() (part, error) {
 	if t.cgo {
 		env[1] = "CGO_ENABLED=1"
 	}
-	build := []string{"go", "build", "-trimpath", "-buildvcs=false", "-tags=" + t.tags, "-ldflags=" + ldflags}
+	build := []string{"go", "build"}
+	if t.tests {
+		build = []string{"go", "test", "-c", "-vet=off"}
+	}
+	build = append(build, "-trimpath", "-buildvcs=false", "-tags="+t.tags, "-ldflags="+ldflags)
 	if t.gcflags != "" {
 		build = append(build, "-gcflags="+t.gcflags)
 	}

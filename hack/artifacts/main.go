@@ -6,6 +6,7 @@
 //	artifacts vault              the Vault server that tests start
 //	artifacts s3                 the S3 server that tests start
 //	artifacts helm               the program with which tests list releases
+//	artifacts upstream-tests     Kubernetes' end-to-end tests, their runner and their image
 package main
 
 import (
@@ -48,6 +49,8 @@ func run(ctx context.Context, slipway string, args []string) error {
 		job = func(c *cache) error { return gatherS3(ctx, c) }
 	case len(args) == 1 && args[0] == helm:
 		job = func(c *cache) error { return gatherServer(ctx, c, helm, helmPackage) }
+	case len(args) == 1 && args[0] == "upstream-tests":
+		job = func(c *cache) error { return gatherUpstreamTests(ctx, c) }
 	case len(args) > 1 && args[0] == "gather":
 		if runtime.GOOS != "linux" {
 			return errors.New("the lab's artifacts can only be gathered on Linux")
@@ -58,7 +61,7 @@ func run(ctx context.Context, slipway string, args []string) error {
 		}
 		job = func(c *cache) error { return gather(ctx, c, slipway, versions) }
 	default:
-		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3 | helm")
+		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3 | helm | upstream-tests")
 	}
 
 	dir, err := downloads.Root()
