@@ -42,6 +42,11 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.component }} on {{ $labels.node }} is not healthy."}
+      - alert: SlipwayDataPathBroken
+        expr: max by (cluster, node, path) (slipway_data_path_working) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Pods on {{ $labels.node }} cannot reach {{ $labels.path }}; slipway status gives the likely cause."}
       - alert: SlipwayRolloutHalted
         expr: max by (cluster) (slipway_halted) == 1
         for: 1h

@@ -12,10 +12,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/node"
 	"github.com/slipway-k8s/slipway/internal/node/balancer"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
@@ -28,6 +30,10 @@ const usage = "usage: slipway-node serve | swap | recover | prepare | await PATH
 	"  virtual-ip CONFIG | mkdir PATH... | mark NAME | create-container SOCKET NAME ARG... | remove-container SOCKET NAME | version"
 
 func main() {
+	if filepath.Base(os.Args[0]) == layout.PolicyPlugin {
+		podnet.Plugin()
+		return
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	err := run(ctx, os.Args[1:])
 	stop()
@@ -56,7 +62,7 @@ func run(ctx context.Context, args []string) error {
 	case mode == "balancer" && len(args) == 1:
 		return balancer.Run(ctx, args[0])
 	case mode == "pod-network" && len(args) == 1:
-		return podnet.Run(ctx, args[0])
+		return podnet.Run(ctx, args[0], node.KubeProxy())
 	case mode == "virtual-ip" && len(args) == 1:
 		return virtualip.Run(ctx, args[0])
 	case mode == "mkdir":

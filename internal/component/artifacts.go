@@ -12,7 +12,11 @@ import (
 
 const helperLink = layout.Bin + "/slipway-node"
 
-var helperPath = fmt.Sprintf("%s/slipway-node-r%d/slipway-node", layout.Store, release.ResidentRevision)
+var helperPath = residentPath(release.ResidentRevision)
+
+func residentPath(revision int) string {
+	return fmt.Sprintf("%s/slipway-node-r%d/slipway-node", layout.Store, revision)
+}
 
 // StorePath is where a binary lives. New bytes get a new path, so staging them
 // never disturbs what runs.

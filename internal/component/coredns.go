@@ -16,7 +16,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-const dnsApp = "kube-dns"
+// DNSApp is the k8s-app label of CoreDNS's pods.
+const DNSApp = "kube-dns"
 
 const corefile = `.:53 {
     errors
@@ -75,13 +76,13 @@ func coreDNS(a API) Addon {
 	pod.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
 			TopologyKey:    corev1.LabelHostname,
-			LabelSelector:  &metav1.LabelSelector{MatchLabels: map[string]string{state.AppLabel: dnsApp}},
+			LabelSelector:  &metav1.LabelSelector{MatchLabels: map[string]string{state.AppLabel: DNSApp}},
 			MatchLabelKeys: []string{appsv1.DefaultDeploymentUniqueLabelKey},
 		}},
 	}}
 	// A second replica may be waiting for a node, and must not hold the rollout up.
 	unavailable := min(replicas-1, 1)
-	template, selector := podTemplate(dnsApp, pod, a.Keys.inputs(CoreDNS, config, a.image(CoreDNS).Digest)...)
+	template, selector := podTemplate(DNSApp, pod, a.Keys.inputs(CoreDNS, config, a.image(CoreDNS).Digest)...)
 	meta := inSystem(CoreDNS)
 	meta.Labels = selector.MatchLabels
 	account, subject := serviceAccount(CoreDNS)
@@ -103,7 +104,7 @@ func coreDNS(a API) Addon {
 				}},
 			}}),
 		},
-		Workload: &Workload{App: dnsApp, Fingerprint: template.Annotations[state.FingerprintAnnotation], Replicas: replicas},
+		Workload: &Workload{App: DNSApp, Fingerprint: template.Annotations[state.FingerprintAnnotation], Replicas: replicas},
 	}
 }
 
@@ -139,8 +140,8 @@ func coreDNSPod(a API) corev1.PodSpec {
 }
 
 func coreDNSService(a API, selector map[string]string) Object {
-	service := &corev1.Service{ObjectMeta: inSystem(dnsApp), Spec: corev1.ServiceSpec{ClusterIP: a.Cluster.Network.DNSAddress().String(), Selector: selector}}
-	service.Labels = map[string]string{state.AppLabel: dnsApp, "kubernetes.io/cluster-service": "true", "kubernetes.io/name": "CoreDNS"}
+	service := &corev1.Service{ObjectMeta: inSystem(DNSApp), Spec: corev1.ServiceSpec{ClusterIP: a.Cluster.Network.DNSAddress().String(), Selector: selector}}
+	service.Labels = map[string]string{state.AppLabel: DNSApp, "kubernetes.io/cluster-service": "true", "kubernetes.io/name": "CoreDNS"}
 	for _, port := range coreDNSPorts {
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
 			Name: port.Name, Protocol: port.Protocol, Port: port.ContainerPort, TargetPort: intstr.FromInt32(port.ContainerPort),

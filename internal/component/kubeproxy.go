@@ -74,7 +74,11 @@ func kubeProxy(a API) Addon {
 		Name: KubeProxy,
 		Objects: append(readable(configMap(inSystem(KubeProxy), config), KubeProxy, group(joiners)),
 			account, clusterRoleBinding("kubeadm:node-proxier", "system:node-proxier", subject),
-			object("apps/v1", "DaemonSet", &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template}})),
+			object("apps/v1", "DaemonSet", &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{
+				Selector: selector, Template: template,
+				// It is the default, and is spelled out so that a DaemonSet which was left Held is seen to differ.
+				UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: appsv1.RollingUpdateDaemonSetStrategyType},
+			}})),
 		Workload: &Workload{App: KubeProxy, Fingerprint: template.Annotations[state.FingerprintAnnotation]},
 	}
 }

@@ -109,6 +109,14 @@ func AsFound(ref state.ObjectRef, live json.RawMessage) Object {
 	return Object{Ref: ref, JSON: must(jsonpatch.MergePatch(live, []byte(servers)))}
 }
 
+// Held returns a DaemonSet whose controller replaces no pod until that is deleted, and any other object as it is.
+func (o Object) Held() Object {
+	if o.Ref.Kind == "DaemonSet" {
+		o.JSON = must(jsonpatch.MergePatch(o.JSON, []byte(`{"spec": {"updateStrategy": {"type": "OnDelete"}}}`)))
+	}
+	return o
+}
+
 func inSystem(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Namespace: metav1.NamespaceSystem}
 }

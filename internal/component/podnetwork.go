@@ -9,6 +9,16 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
+const policyPlugin = layout.CNIBin + "/" + layout.PolicyPlugin
+
+// IgnoresPolicies says that a host's pod network is of a release that did not enforce NetworkPolicy.
+func IgnoresPolicies(h *state.Host) bool {
+	const lastWithout = 3
+	_, installed := h.Processes[PodNetwork]
+	_, hasPlugin := h.Files[policyPlugin]
+	return installed && !hasPlugin && h.Binaries[residentPath(lastWithout)] > 0
+}
+
 func (h Host) hasPodNetwork() bool { return h.Cluster.Network.CNI != spec.None || h.Yielding }
 
 func podNetwork(h Host) Component {
@@ -19,6 +29,7 @@ func podNetwork(h Host) Component {
 	pods := h.Cluster.Network.PodCIDRs
 	config := resident.PodNetworkConfig{
 		Format: resident.Format, Node: h.Node.Name, Address: h.Node.IP(), PodCIDR: pods[0], Yield: h.Yielding,
+		Tunnel: h.Cluster.Network.Tunnel == spec.Always,
 		Server: h.apiURL(), CAFile: layout.CACert, ClientPEM: layout.KubeletClientPEM,
 		Cache: cache, CNIConfig: layout.CNIConfig, Health: hostPort(loopback, layout.PodNetworkHealthPort),
 	}
@@ -26,7 +37,7 @@ func podNetwork(h Host) Component {
 		config.SecondAddress, config.SecondPodCIDR = h.Node.Address.Like(pods[1].Addr()), pods[1]
 	}
 	configFile := residentConfig("pod-network", config)
-	c := Component{Name: PodNetwork, Needs: []string{Kubelet}, Files: []File{configFile}}
+	c := Component{Name: PodNetwork, Needs: []string{Kubelet}, Files: []File{configFile, link(policyPlugin, helperPath)}}
 	if h.System.Runtime.Foreign() {
 		c.Needs = append(c.Needs, Containerd, Balancer) // kubeadm's kubelet runs without their files
 	}
@@ -41,12 +52,21 @@ func podNetwork(h Host) Component {
 	return c
 }
 
-// podNetworkAccess lets the pod network, which uses the kubelet's certificate,
-// see other Nodes than its own.
+// PolicyAccess names the role, and its binding, without which no pod network becomes healthy.
+const PolicyAccess = "slipway:network-policy"
+
+// podNetworkAccess lets the pod network, which uses the kubelet's certificate, see other Nodes
+// than its own, and what NetworkPolicy needs. The two roles are apart because the API's objects
+// change only after the hosts have, while a new one is made at once.
 func podNetworkAccess() []Object {
 	const name = "slipway:pod-network"
+	follow := []string{"list", "watch"}
 	return []Object{
 		clusterRole(name, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list", "watch"}}),
 		clusterRoleBinding(name, name, group(nodesGroup)),
+		clusterRole(PolicyAccess,
+			rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"namespaces", "pods"}, Verbs: follow},
+			rbacv1.PolicyRule{APIGroups: []string{"networking.k8s.io"}, Resources: []string{"networkpolicies"}, Verbs: follow}),
+		clusterRoleBinding(PolicyAccess, PolicyAccess, group(nodesGroup)),
 	}
 }

@@ -12,7 +12,8 @@ import (
 // kernel is what pod networking needs. All of it is local to a network namespace.
 func kernel() *wire.Kernel {
 	return &wire.Kernel{
-		Modules: []string{"overlay", "br_netfilter"},
+		// kube-proxy sets conntrack's sysctls before any rule has had the kernel load that module.
+		Modules: []string{"overlay", "br_netfilter", "nf_conntrack"},
 		Sysctls: map[string]string{"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"},
 	}
 }
@@ -31,13 +32,14 @@ func system() Component {
 		Name: System, Staging: true, Kernel: k,
 		Files: []File{
 			file("/etc/modules-load.d/slipway.conf", 0o644, []byte(header+strings.Join(k.Modules, "\n")+"\n")),
-			file("/etc/sysctl.d/90-slipway.conf", 0o644, sysctls),
+			// Of several files that set a key, the one whose name sorts last wins.
+			file("/etc/sysctl.d/zz-slipway.conf", 0o644, sysctls),
 		},
 	}
 }
 
 // prepareKernel repeats the settings before the kubelet starts, for hosts on
-// which a later file in sysctl.d undoes them.
+// which something undoes them later in the boot.
 func prepareKernel(h Host) []string {
 	k := kernel()
 	command := []string{helperLink, "prepare"}

@@ -25,6 +25,7 @@ var (
 	nodeReady        = gauge("node_ready", "Whether a Node is Ready.", "node")
 	componentHealthy = gauge("component_healthy", "Whether a process passes its health check.", "node", "component")
 	componentDrifted = gauge("component_drifted", "Whether a process differs from the applied spec.", "node", "component")
+	dataPath         = gauge("data_path_working", "Whether a node's pods reach other nodes' pods, the kubernetes Service, or DNS.", "node", "path")
 	quorumMargin     = gauge("etcd_quorum_margin", "How many more of etcd's voters can fail.")
 	etcdAlarms       = gauge("etcd_alarms", "How many alarms etcd has raised.")
 	etcdSize         = gauge("etcd_size_bytes", "The size of a member's database.", "node")
@@ -61,6 +62,11 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		}
 		if set(nodeReachable, truth(n.Reachable), n.Name); n.Ready != nil {
 			set(nodeReady, truth(*n.Ready), n.Name)
+		}
+		for _, kind := range state.PathKinds {
+			if works, tried := n.DataPath.Carries(kind); tried {
+				set(dataPath, truth(works), n.Name, string(kind))
+			}
 		}
 		for _, part := range n.Components {
 			set(componentHealthy, truth(part.Healthy), n.Name, part.Name)

@@ -93,6 +93,8 @@ func newRow(n plan.NodeStatus, columns []string) row {
 		r.State, r.Tone = "unreachable", "bad"
 	case n.Ready == nil:
 		r.State, r.Tone = "unknown", "warn"
+	case *n.Ready && n.DataPath.Broken():
+		r.State, r.Tone = "traffic fails", "bad"
 	case *n.Ready:
 		r.State, r.Tone = "Ready", "good"
 	default:

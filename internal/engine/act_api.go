@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -53,11 +54,25 @@ func (t *task) persist(ctx context.Context, request func(context.Context, *kube.
 }
 
 func (t *task) applyObjects(ctx context.Context, a plan.ApplyObjects) error {
-	if err := t.applyAll(ctx, a.Objects); err != nil || a.Serving == nil {
+	if a.Serving == nil {
+		return t.applyAll(ctx, a.Objects)
+	}
+	before := t.reached(ctx, a.Serving.Nodes)
+	held := make([]component.Object, len(a.Objects))
+	for i, object := range a.Objects {
+		held[i] = object.Held()
+	}
+	if err := t.applyAll(ctx, held); err != nil {
 		return err
 	}
-	err := t.awaitReady(ctx, *a.Serving)
-	if err == nil || ctx.Err() != nil {
+	err := t.awaitReady(ctx, *a.Serving, before)
+	if err == nil {
+		err = t.awaitPaths(ctx, before)
+	}
+	if err == nil {
+		return t.applyAll(ctx, a.Objects)
+	}
+	if ctx.Err() != nil {
 		return err
 	}
 	if undoErr := t.applyAll(ctx, a.Previous); undoErr != nil {
@@ -105,21 +120,26 @@ func (t *task) awaitAnswers(ctx context.Context) error {
 	})
 }
 
-func (t *task) awaitReady(ctx context.Context, until plan.Ready) error {
+// awaitReady replaces no further pod of a DaemonSet until each node that has a new one reaches what it did before.
+func (t *task) awaitReady(ctx context.Context, until plan.Ready, before reach) error {
 	var blamed *state.Pod
 	firstSeen := map[string]int{} // each pod's restarts when it was first blamed
+	unproven := maps.Clone(before)
 	err := wait.For(ctx, listInterval, readyTimeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
 		var api *state.API
 		if err := t.session.withAPI(ctx, t.via, func(c *kube.Client) (err error) {
-			if api, err = c.ObserveHealth(ctx); err != nil {
-				return err
-			}
-			for _, pod := range until.Replaceable(api) {
-				err = errors.Join(err, c.DeleteSystemPod(ctx, pod.Name))
-			}
+			api, err = c.ObserveHealth(ctx)
 			return err
 		}); err != nil {
 			return err.Error(), nil
+		}
+		if err := t.awaitPaths(ctx, unproven.take(until.Replaced(api))); err != nil {
+			return "", err
+		}
+		for _, pod := range until.Replaceable(api) {
+			if err := t.session.withAPI(ctx, t.via, func(c *kube.Client) error { return c.DeleteSystemPod(ctx, pod.Name) }); err != nil {
+				return err.Error(), nil
+			}
 		}
 		if missing, blamed = until.Lacks(api); blamed == nil {
 			return missing, nil

@@ -107,10 +107,14 @@ func (t *task) swap(ctx context.Context, a plan.Swap) error {
 	if err != nil {
 		return err
 	}
-	if err := tell(ctx, t, wire.BeginSwap, wire.SwapRequest{
+	request := wire.SwapRequest{
 		Targets: a.Targets, Files: wire.FilesRequest{Dirs: a.Dirs, Labels: a.Labels, Files: t.files(a.Files)},
 		Certificates: issued, Clear: a.Clear, Revert: a.Revert, Timeout: startTimeout,
-	}); err != nil {
+	}
+	if a.Revert { // a repair has no better state to go back to
+		request.Paths = t.session.paths
+	}
+	if err := tell(ctx, t, wire.BeginSwap, request); err != nil {
 		return err
 	}
 	// Standbys can take over as soon as the old leaders have stopped. The step
@@ -153,7 +157,7 @@ func (t *task) awaitHealthy(ctx context.Context, until plan.Healthy) error {
 		if err := t.awaitHealthy(ctx, until); err != nil {
 			return err
 		}
-		fact := t.session.observeHost(ctx, t.step.Host)
+		fact := t.session.observeHost(ctx, t.step.Host, nil)
 		if fact.Get() == nil {
 			return fact.Cause()
 		}

@@ -20,7 +20,7 @@ func (r *run) refresh(ctx context.Context, d plan.Decision) bool {
 		r.absorb(stamp, r.session.Observe(ctx), true)
 		return true
 	}
-	observed := r.session.observeSome(ctx, d.Witnesses)
+	observed := r.session.observeSome(ctx, d.Witnesses, nil)
 	r.absorb(stamp, observed, false)
 	observed.Etcd, observed.API = r.session.observeCluster(ctx, r.session.serving(r.state))
 	r.absorb(stamp, state.Cluster{Etcd: observed.Etcd, API: observed.API}, true)

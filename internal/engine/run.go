@@ -217,7 +217,7 @@ func (r *run) start(ctx context.Context, step plan.Step, alone bool) {
 			return
 		}
 		if o.err == nil && r.session.hosts[step.Host] != nil {
-			o.after.Hosts = map[netip.Addr]state.Fact[state.Host]{step.Host: r.session.observeHost(ctx, step.Host)}
+			o.after.Hosts = map[netip.Addr]state.Fact[state.Host]{step.Host: r.session.observeHost(ctx, step.Host, nil)}
 		}
 		if o.err == nil && step.ChangesCluster() {
 			o.after.Etcd, o.after.API = r.clusterSince(ctx, o.stamp, t.via)

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/addon"
+	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/vault"
@@ -40,6 +41,8 @@ type Session struct {
 	dialer  Dialer
 	// hosts is not changed while anything runs.
 	hosts map[netip.Addr]*connection
+	// paths are what hosts try their data paths with, or nil.
+	paths *state.PathTargets
 	// gateway has its own lock.
 	gateway gateway
 	// identities has the last one that was observed on each host, by address.
@@ -78,6 +81,7 @@ type connection struct {
 // not an error.
 func Connect(ctx context.Context, dialer Dialer, cluster *spec.Cluster, nodes []spec.Node) *Session {
 	s := &Session{cluster: cluster, dialer: dialer, hosts: map[netip.Addr]*connection{}, logins: make(chan struct{}, maxLogins), renewed: time.Now()}
+	s.paths = plan.PathTargets(cluster)
 	s.uploads, s.requests = make(slots, maxUploads), make(slots, maxRequests)
 	s.vault = sync.OnceValues(s.openVault)
 	s.Add(ctx, nodes...)
@@ -142,17 +146,17 @@ func (s *Session) client(addr netip.Addr) (*wire.Client, error) {
 
 // ObserveHosts asks every host for its facts.
 func (s *Session) ObserveHosts(ctx context.Context) state.Cluster {
-	return s.observeSome(ctx, slices.Collect(maps.Keys(s.hosts)))
+	return s.observeSome(ctx, slices.Collect(maps.Keys(s.hosts)), nil)
 }
 
-func (s *Session) observeSome(ctx context.Context, addrs []netip.Addr) state.Cluster {
+func (s *Session) observeSome(ctx context.Context, addrs []netip.Addr, paths *state.PathTargets) state.Cluster {
 	observed := state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}}
 	var mu sync.Mutex
 	bounded(slices.Values(addrs), func(addr netip.Addr) {
 		if c := s.hosts[addr]; c == nil || !s.looksAt(c) {
 			return
 		}
-		fact := s.observeHost(ctx, addr)
+		fact := s.observeHost(ctx, addr, paths)
 		mu.Lock()
 		defer mu.Unlock()
 		observed.Hosts[addr] = fact
@@ -160,15 +164,15 @@ func (s *Session) observeSome(ctx context.Context, addrs []netip.Addr) state.Clu
 	return observed
 }
 
-// Observe reads the hosts and then, through one of them, etcd and the API.
+// Observe reads the hosts with their data paths and then, through one of them, etcd and the API.
 func (s *Session) Observe(ctx context.Context) state.Cluster {
-	observed := s.ObserveHosts(ctx)
+	observed := s.observeSome(ctx, slices.Collect(maps.Keys(s.hosts)), s.paths)
 	observed.Etcd, observed.API = s.observeCluster(ctx, s.serving(observed))
 	observed.Addons = s.observeAddons(ctx, observed)
 	return observed
 }
 
-func (s *Session) observeHost(ctx context.Context, addr netip.Addr) state.Fact[state.Host] {
+func (s *Session) observeHost(ctx context.Context, addr netip.Addr, paths *state.PathTargets) state.Fact[state.Host] {
 	client, err := s.client(addr)
 	if err != nil {
 		return state.Observed[state.Host](nil, err)
@@ -176,7 +180,9 @@ func (s *Session) observeHost(ctx context.Context, addr netip.Addr) state.Fact[s
 	ctx, cancel := context.WithTimeoutCause(ctx, observeTimeout, errors.New("the host gave no answer in "+observeTimeout.String()))
 	defer cancel()
 	node, known := &s.hosts[addr].node, s.reports.Known()
-	facts, err := wire.Observe.Call(ctx, client, wire.ObserveRequest{Runtime: node.Runtime.Endpoint, Moved: node.Paths.Moved(), Reports: known.Digests()})
+	facts, err := wire.Observe.Call(ctx, client, wire.ObserveRequest{
+		Runtime: node.Runtime.Endpoint, Moved: node.Paths.Moved(), Reports: known.Digests(), Paths: paths,
+	})
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		client.Probe() // tells a dead connection, which can be made again, from a slow host
 	}

@@ -139,7 +139,9 @@ func (t *task) await(ctx context.Context) error {
 	case plan.AddonReady:
 		return t.awaitAddon(ctx, until)
 	case plan.Ready:
-		return t.awaitReady(ctx, until)
+		return t.awaitReady(ctx, until, nil)
+	case plan.Carrying:
+		return t.awaitPaths(ctx, until.Paths)
 	default:
 		return fmt.Errorf("the engine cannot wait for %T", until)
 	}

@@ -42,6 +42,11 @@ func (c *Client) Observe(ctx context.Context) (*state.API, error) {
 		system, err = fetch[metav1.PartialObjectMetadata](ctx, c.rest.Get().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem))
 		return ignoreNotFound(err)
 	})
+	var policy string
+	group.Go(func() (err error) {
+		policy, err = c.somePolicy(ctx)
+		return err
+	})
 	for kind, r := range managed {
 		group.Go(func() error {
 			list, err := fetch[struct{ Items []map[string]json.RawMessage }](ctx,
@@ -65,7 +70,17 @@ func (c *Client) Observe(ctx context.Context) (*state.API, error) {
 		return nil, err
 	}
 	api.Objects, api.Leaders, api.NewLeader, api.Endpoints, api.DataID = objects, leaders, newLeader, endpoints, string(system.UID)
+	api.SomePolicy = policy
 	return api, nil
+}
+
+// somePolicy names one NetworkPolicy, or none.
+func (c *Client) somePolicy(ctx context.Context) (string, error) {
+	list, err := fetch[metav1.PartialObjectMetadataList](ctx, c.rest.Get().AbsPath("/apis/networking.k8s.io/v1/networkpolicies").Param("limit", "1"))
+	if len(list.Items) == 0 {
+		return "", ignoreNotFound(err)
+	}
+	return list.Items[0].Namespace + "/" + list.Items[0].Name, nil
 }
 
 var (

@@ -71,6 +71,7 @@ const (
 	CRISocket        = ContainerdState + "/containerd.sock"
 	CRIEndpoint      = "unix://" + CRISocket
 	CNIBin           = "/opt/cni/bin"
+	PolicyPlugin     = "slipway-policy" // the helper's name in CNIBin
 	CNIData          = "/var/lib/cni"
 	CNIConfigDir     = "/etc/cni/net.d"
 	CNIConfig        = CNIConfigDir + "/10-slipway.conflist"
@@ -83,6 +84,7 @@ const (
 	BalancerHealthPort    = 7446
 	PodNetworkHealthPort  = 7447
 	VirtualIPHealthPort   = 7448
+	ProbePort             = 7449 // UDP, at addresses of the pod range
 	TunnelPort            = 4789 // UDP
 	EtcdClientPort        = 2379
 	EtcdPeerPort          = 2380

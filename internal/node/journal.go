@@ -23,6 +23,8 @@ type swapJournal struct {
 	Clear   []string      `json:"clear,omitempty"`
 	Revert  bool          `json:"revert"`
 	Timeout time.Duration `json:"timeout"`
+	// Paths, unless nil, is what the new side must still reach.
+	Paths *pathBaseline `json:"paths,omitempty"`
 	// Failure is set once the new side has been given up.
 	Failure string `json:"failure,omitempty"`
 }
@@ -68,6 +70,9 @@ func (h *host) beginSwap(ctx context.Context, req wire.SwapRequest) error {
 		return err
 	}
 	j := swapJournal{New: side{Targets: req.Targets}, Clear: req.Clear, Revert: req.Revert, Timeout: req.Timeout}
+	if j.Paths, err = takeBaseline(ctx, req.Paths); err != nil {
+		return err
+	}
 	for i, target := range req.Targets {
 		old, err := h.declared(target.Runner.Name)
 		if err != nil {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/slipway-k8s/slipway/internal/node/sysctl"
 	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -38,31 +38,10 @@ func Prepare(ctx context.Context, kernel wire.Kernel) error {
 			complaints = append(complaints, err)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(kernel.Sysctls)) {
-		value := kernel.Sysctls[key]
-		if readSysctl(key) == value {
-			continue
-		}
-		if key == wire.IPv6Forwarding {
-			complaints = append(complaints, keepAdvertisedRoutes())
-		}
-		if err := os.WriteFile(sysctlPath(key), []byte(value), 0o644); err != nil {
-			return errors.Join(append(complaints, fmt.Errorf("set %s to %s: %w", key, value, err))...)
-		}
+	if _, err := sysctl.Ensure(kernel.Sysctls); err != nil {
+		return errors.Join(append(complaints, err)...)
 	}
 	return nil
-}
-
-// keepAdvertisedRoutes lets interfaces go on heeding their routers once the host forwards.
-// They would otherwise lose their default route.
-func keepAdvertisedRoutes() error {
-	links, err := net.Interfaces()
-	for _, link := range links {
-		if path := "/proc/sys/net/ipv6/conf/" + link.Name + "/accept_ra"; readLine(path) == "1" && link.Flags&net.FlagLoopback == 0 {
-			err = errors.Join(err, os.WriteFile(path, []byte("2"), 0o644))
-		}
-	}
-	return err
 }
 
 // SwapOff turns off all that is swapped to, until the next boot.
@@ -79,10 +58,6 @@ func SwapOff() error {
 	}
 	return nil
 }
-
-func sysctlPath(key string) string { return "/proc/sys/" + strings.ReplaceAll(key, ".", "/") }
-
-func readSysctl(key string) string { return readLine(sysctlPath(key)) }
 
 // readLine returns "" for a file that cannot be read.
 func readLine(path string) string {

@@ -4,6 +4,7 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
+	"github.com/slipway-k8s/slipway/internal/node/sysctl"
 	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -35,6 +37,11 @@ func (h *host) observe(ctx context.Context, req wire.ObserveRequest) (*state.Hos
 	}
 	runtime := h.askedRuntime(ctx, l, req.Runtime)
 	h.observeRest(ctx, l, facts)
+	if req.Paths != nil && facts.Processes[release.Kubelet].Running {
+		if facts.DataPath, err = podnet.TryPaths(ctx, *req.Paths); err != nil {
+			return nil, fmt.Errorf("try the data path: %w", err)
+		}
+	}
 	facts.System.Runtime, facts.Foreign, facts.Occupied = runtime, l.foreign(req.Runtime != ""), l.occupied(req.Moved)
 	if l.underKubeadm() {
 		facts.Kubeadm, err = h.observeKubeadm(ctx, l, system)
@@ -57,7 +64,7 @@ func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
 		facts.Imported[ref] = true
 	}
 	for _, key := range l.Sysctls {
-		facts.Sysctls[key] = readSysctl(key)
+		facts.Sysctls[key] = sysctl.Get(key)
 	}
 	facts.OnLink = onLink()
 	if _, has := l.Processes[layout.PodNetworkUnit]; has {

@@ -67,6 +67,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.Survey.Handle(s, surveyHost)
 	wire.Listen.Handle(s, h.listen)
 	wire.Knock.Handle(s, knock)
+	wire.TryPaths.Handle(s, podnet.TryPaths)
 	wire.Sign.Handle(s, sign)
 	wire.ExportKeys.Handle(s, h.exportKeys)
 	wire.Lock.Handle(s, h.lock.take)

@@ -4,6 +4,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os/exec"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
+	"github.com/slipway-k8s/slipway/internal/node/sysctl"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -31,10 +33,11 @@ func surveyHost(ctx context.Context, req wire.SurveyRequest) (*state.Survey, err
 		"overlay":      slices.Contains(strings.Fields(readLine("/proc/filesystems")), "overlay"),
 		"br_netfilter": exists("/proc/sys/net/bridge"),
 		"vxlan":        exists("/sys/module/vxlan"),
+		"nf_conntrack": exists("/proc/sys/net/netfilter/nf_conntrack_max"),
 		"nf_tables":    nftErr == nil,
 	}
 	s := &state.Survey{
-		Now: time.Now(), Kernel: readSysctl("kernel.osrelease"), Disks: map[string]state.Disk{},
+		Now: time.Now(), Kernel: sysctl.Get("kernel.osrelease"), Disks: map[string]state.Disk{},
 		Memory:      int64(info.Totalram) * int64(info.Unit), //nolint:gosec // no host has 2^63 bytes
 		Controllers: controllers(readLine("/sys/fs/cgroup/cgroup.controllers"), readLine("/proc/cgroups")),
 		Swap:        swapAreas(readLine("/proc/swaps"), readLine("/etc/fstab")),
@@ -62,9 +65,10 @@ func surveyHost(ctx context.Context, req wire.SurveyRequest) (*state.Survey, err
 			s.Disks[folder] = disk
 		}
 	}
-	var err error
-	s.Listeners, err = listeners(req.Ports)
-	return s, err
+	var routesErr, listenersErr error
+	s.Routes, routesErr = podnet.HostRoutes()
+	s.Listeners, listenersErr = listeners(req.Ports)
+	return s, errors.Join(routesErr, listenersErr)
 }
 
 // rows splits a table into lines and fields, without blank lines and comments.
@@ -127,7 +131,7 @@ func nameservers(resolvConf string) []netip.Addr {
 func firewall(chains []*nftables.Chain) string {
 	for _, c := range chains {
 		switch {
-		case c.Hooknum == nil || *c.Hooknum != *nftables.ChainHookInput:
+		case c.Hooknum == nil || *c.Hooknum != *nftables.ChainHookInput && *c.Hooknum != *nftables.ChainHookForward:
 		case c.Table.Name == "firewalld": // its policy accepts, and its last rule rejects
 			return "firewalld"
 		case c.Policy != nil && *c.Policy == nftables.ChainPolicyDrop:

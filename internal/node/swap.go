@@ -72,6 +72,9 @@ func RunSwap(ctx context.Context) error {
 	}
 	if j.Failure == "" {
 		err := h.switchTo(ctx, j, j.New, report(""))
+		if err == nil {
+			err = j.Paths.await(ctx, report(""))
+		}
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx) // the host is shutting down, and the boot unit takes over

@@ -126,8 +126,8 @@ func (a Launch) effect(_ *state.Cluster, h *state.Host) {
 // ApplyObjects applies objects server-side.
 type ApplyObjects struct {
 	Objects []component.Object
-	// Serving, for a workload that is replaced, must hold afterwards. If it does
-	// not, Previous is applied.
+	// Serving, for a workload that is replaced, must hold afterwards, and its nodes must
+	// keep their data paths. Otherwise Previous is applied.
 	Serving  *Ready
 	Previous []component.Object
 }

@@ -91,6 +91,8 @@ type Ready struct {
 	Bare bool
 	// Unproxied says that so is what serves Services, without which CoreDNS cannot reach the API.
 	Unproxied bool
+	// Held says that no controller replaces a DaemonSet's pods, so that the rollout can stop at any node.
+	Held bool
 }
 
 // awaitsProxy says that no CoreDNS is ready, which that explains.
@@ -147,7 +149,7 @@ const (
 )
 
 // Replaceable returns old pods of a DaemonSet that need not wait for its controller,
-// which takes one node at a time. It does take the first, unless the pod of a dead
+// which takes one node at a time. It does take the first, unless it is held or the pod of a dead
 // node fills its one place. A node's rules stay while its kube-proxy restarts.
 func (u Ready) Replaceable(api *state.API) []state.Pod {
 	dead, reached := false, map[string]bool{}
@@ -163,7 +165,10 @@ func (u Ready) Replaceable(api *state.API) []state.Pod {
 		proven := 0
 		for _, pod := range api.Pods {
 			switch {
-			case w.Replicas != 0 || pod.App != w.App || !pod.Ready || !reached[pod.Node]:
+			case w.Replicas != 0 || pod.App != w.App || !reached[pod.Node]:
+			case !pod.Ready && pod.Fingerprint != w.Fingerprint && u.Held:
+				next = append(next, pod) // it serves nobody
+			case !pod.Ready:
 			case pod.Fingerprint == w.Fingerprint:
 				proven++
 			default:
@@ -171,13 +176,26 @@ func (u Ready) Replaceable(api *state.API) []state.Pod {
 			}
 		}
 		limit := min(rolloutGrowth*proven, maxReplacing)
-		if dead {
+		if dead || u.Held {
 			limit = max(limit, 1)
 		}
 		underWay := len(u.Nodes) - proven - len(old)
 		next = append(next, old[:max(0, min(len(old), limit-underWay))]...)
 	}
 	return next
+}
+
+// Replaced returns the nodes on which a DaemonSet's new pod is ready.
+func (u Ready) Replaced(api *state.API) []string {
+	var nodes []string
+	for _, w := range u.Workloads {
+		for _, pod := range api.Pods {
+			if w.Replicas == 0 && pod.App == w.App && pod.Ready && pod.Fingerprint == w.Fingerprint {
+				nodes = append(nodes, pod.Node)
+			}
+		}
+	}
+	return nodes
 }
 
 // wanted counts the pods that can be expected on the reachable nodes.

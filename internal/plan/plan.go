@@ -34,6 +34,7 @@ var checks = []func(*view) []Refusal{
 	fitAdoption,
 	fitRelease,
 	fitAddons,
+	allowedPolicies,
 }
 
 // seedChecks and seedRules serve a restore until a host has its data.
@@ -270,7 +271,9 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 	}
 	d.Witnesses = v.witnesses(d.Steps)
 	if len(d.Steps)+len(d.Refusals)+len(run.Running) == 0 && !p.goal.StageOnly && !p.goal.Unattended {
-		d.Refusals = v.unfinished()
+		if d.Refusals = v.unfinished(); len(d.Refusals) == 0 && usual && !p.goal.narrow() {
+			d.Steps = v.awaitPaths()
+		}
 	}
 	return d
 }
@@ -310,7 +313,7 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 	var whole Decision
 	var progress Progress
 	first := p.newView(s, Run{})
-	losses, down := first.claimNotes(), first.bootstrapped && first.rest(nil).members == 0
+	losses, down := append(first.claimNotes(), first.policyNotes()...), first.bootstrapped && first.rest(nil).members == 0
 	for round := 0; ; round++ {
 		d := p.Next(s, Run{Done: whole.Steps})
 		if round == 0 {

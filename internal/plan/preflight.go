@@ -118,7 +118,7 @@ func (p *Planner) Check(s state.Cluster, inspect func(Inspection) Inspected) []F
 func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Finding {
 	// Nodes that a selector leaves out are still there to be held against.
 	peers := slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return !h.managed && (h.removed || h.InMaintenance() || !v.holds(h)) })
-	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}, Paths: newPaths(peers, v.goal.Cluster.Network.CNI != spec.None)}
+	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}, Paths: newPaths(peers, v.goal.Cluster.Network)}
 	routed := map[string]bool{}
 	for _, h := range peers {
 		inspection.Hosts[h.IP()] = v.surveyRequest(h, routed)
@@ -157,6 +157,9 @@ func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Fin
 				add(c.name, h.isNew(), Refusal{h.Name, h.Name + " " + problem, remedy})
 			}
 		}
+		certain, possible := overlaps(h)
+		add("ranges", h.isNew(), certain...)
+		add("ranges", false, possible...)
 		add("swap", false, swaps(h)...)
 		add("firewall", false, activeFirewall(h)...)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // The preflight's checks that hold hosts against each other.
@@ -60,7 +61,7 @@ func skewedClocks(hosts []*surveyed) []Refusal {
 }
 
 // newPaths are the connections that a new host is at either end of.
-func newPaths(peers []*host, tunnels bool) []Path {
+func newPaths(peers []*host, network spec.Network) []Path {
 	hosts := slices.DeleteFunc(slices.Clone(peers), func(h *host) bool { return !slices.Contains(h.facts.System.Addresses, h.IP()) })
 	var paths []Path
 	add := func(from, to *host, port uint16) {
@@ -78,7 +79,8 @@ func newPaths(peers []*host, tunnels bool) []Path {
 			}
 			add(other, cp, layout.APIServerPort)
 			add(cp, other, layout.KubeletPort)
-			if tunnels && len(other.facts.OnLink) > 0 && !other.sharesSubnet(cp.IP()) {
+			routed := len(other.facts.OnLink) > 0 && !other.sharesSubnet(cp.IP())
+			if network.CNI != spec.None && (routed || network.Tunnel == spec.Always) {
 				if add(other, cp, layout.TunnelPort); !other.isControlPlane() {
 					add(cp, other, layout.TunnelPort)
 				}

@@ -43,7 +43,7 @@ func (v *view) surveyRequest(h *host, routed map[string]bool) wire.SurveyRequest
 	if _, known := routed[links]; !known {
 		routed[links] = slices.ContainsFunc(v.hosts, func(other *host) bool { return !other.removed && other != h && !h.sharesSubnet(other.IP()) })
 	}
-	if network.CNI != spec.None && routed[links] {
+	if network.CNI != spec.None && (routed[links] || network.Tunnel == spec.Always) {
 		req.Modules = append(req.Modules, "vxlan")
 	}
 	if h.facts.Identity == nil && h.isNew() {
@@ -204,10 +204,11 @@ func otherNetworks(h *surveyed) (problem, remedy string) {
 }
 
 // activeFirewall only ever warns: whether the ports are open is found out by trying them.
+// The built-in pod network makes its own way through a firewall.
 func activeFirewall(h *surveyed) []Refusal {
-	if h.Firewall == "" {
+	if h.Firewall == "" || h.file.Network.CNI != spec.None {
 		return nil
 	}
-	return []Refusal{{h.Name, fmt.Sprintf("%s has a firewall (%s), which Slipway does not configure", h.Name, h.Firewall),
-		"Let it accept and forward what comes from the other nodes, also on UDP port 4789 between subnets, and from the pod range"}}
+	return []Refusal{{h.Name, fmt.Sprintf("%s has a firewall (%s), which Slipway does not configure with network.cni: none", h.Name, h.Firewall),
+		"Let it accept and forward what comes from the other nodes, and from the pod range"}}
 }

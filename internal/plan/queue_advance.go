@@ -134,7 +134,7 @@ func (t *Turn) act(e *state.QueueEntry, h *host) {
 	default:
 		if e.Stage != state.Acting {
 			if e.BootID = t.node(h).BootID; h.facts != nil {
-				e.BootID = h.facts.BootID
+				e.BootID, e.Reached = h.facts.BootID, h.facts.DataPath.Working()
 			}
 		}
 		if step.Actions = t.goDown(h); step.Actions != nil {
@@ -208,7 +208,7 @@ func (t *Turn) watch(e *state.QueueEntry, h *host) {
 		}
 		return
 	}
-	if why := t.ailment(h); why != "" {
+	if why := cmp.Or(t.ailment(h), t.dataPath(h).Regression(e.Reached)); why != "" {
 		unwell(e, why)
 		return
 	}

@@ -7,13 +7,11 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // addons keeps Slipway's objects in the API.
 func addons(v *view) verdict {
-	if v.goal.Selector != nil {
-		return verdict{}
-	}
 	// Objects that describe the hosts change only after the hosts have.
 	rolling := v.addonsWait() || slices.ContainsFunc(v.managed, func(h *host) bool { return v.disrupted[h.IP()] || len(v.swapSet(h)) > 0 || h.inherits() })
 	var steps []Step
@@ -23,9 +21,7 @@ func addons(v *view) verdict {
 		impact := None
 		for _, object := range addon.Objects {
 			live, present := v.state.API.Get().Objects[object.Ref]
-			// A removal changes only where joining nodes are told to find the API.
-			beside := v.goal.Remove != nil && object.Ref.Name != "cluster-info"
-			if beside || present && (rolling || contains(live, object.JSON)) {
+			if !v.concerns(object.Ref, present) || present && (rolling || contains(live, object.JSON)) {
 				continue
 			}
 			if object = object.Over(live); object.Shared != nil && contains(live, object.JSON) {
@@ -49,7 +45,7 @@ func addons(v *view) verdict {
 		apply := ApplyObjects{Objects: objects}
 		ready := slices.DeleteFunc(slices.Clone(v.managed), func(h *host) bool { return !v.node(h).Ready })
 		if impact == Restart && len(ready) > 0 {
-			apply.Serving = &Ready{Nodes: names(ready), Workloads: []component.Workload{*addon.Workload}}
+			apply.Serving = &Ready{Nodes: names(ready), Workloads: []component.Workload{*addon.Workload}, Held: true}
 			for _, live := range previous {
 				apply.Previous = append(apply.Previous, component.AsFound(live.Ref, live.JSON))
 			}
@@ -62,6 +58,17 @@ func addons(v *view) verdict {
 		steps = append(steps, Step{Component: addon.Name, Reason: reason, Impact: impact, Actions: actions})
 	}
 	return verdict{steps: steps}
+}
+
+// concerns says that one of Slipway's objects is this run's to apply.
+func (v *view) concerns(ref state.ObjectRef, present bool) bool {
+	switch {
+	case v.goal.Remove != nil:
+		return ref.Name == "cluster-info" // it tells joining nodes where to find the API
+	case v.goal.Selector != nil:
+		return ref.Name == component.PolicyAccess && !present // the selected hosts cannot do without it
+	}
+	return true
 }
 
 func (v *view) fillProxyChains() (fill FillProxyChains) {

@@ -52,6 +52,8 @@ type NodeStatus struct {
 	Ready      *bool             `json:"ready"`
 	Version    string            `json:"version,omitempty"`
 	Components []ComponentStatus `json:"components"`
+	// DataPath is nil unless the node's paths were tried.
+	DataPath *state.DataPath `json:"dataPath,omitempty"`
 }
 
 // ComponentStatus is one process of a host.
@@ -93,13 +95,14 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 		return status, nil
 	}
 	status.Attention = append(status.Attention, v.ailments(status.Nodes)...)
+	status.Attention = append(status.Attention, v.pathAilments()...)
 	status.Attention = append(status.Attention, v.keyAilments()...)
 	status.Attention = append(status.Attention, addonAilments(s.Addons)...)
 
 	if recorded.Halted != "" {
 		status.Attention = append(status.Attention, "the last rollout was halted: "+recorded.Halted)
 	}
-	for _, note := range slices.Concat(v.pendingNotes(), v.courseNotes(), v.queueNotes()) {
+	for _, note := range slices.Concat(v.pendingNotes(), v.displacedNotes(), v.policyNotes(), v.courseNotes(), v.queueNotes()) {
 		status.add(note)
 	}
 	status.Quorum, status.Floor = v.quorum(), fmt.Sprint("1.", v.course.Floor)
@@ -144,6 +147,7 @@ func (v *view) describe(h *host) NodeStatus {
 	if !h.managed || h.facts.Identity == nil {
 		return node
 	}
+	node.DataPath = v.dataPath(h)
 	for _, c := range v.changes(h) {
 		node.Pending = append(node.Pending, c.Pending...)
 		if c.Runner != nil {

@@ -65,7 +65,9 @@ func (s Step) Disruptive() bool { return s.Impact != None && s.Host.IsValid() }
 // Decisive says that the step must rest on fresh facts, and on no failure before it.
 func (s Step) Decisive() bool {
 	store := s.storesCourse()
-	return s.Disruptive() || s.OnAddon() || store.Opens || store.Advances || store.Raises || s.Component == rotationComponent
+	// Only an observation of every host tries the data path, so nothing else shows that a wait for it is over.
+	_, awaitsPaths := s.Until.(Carrying)
+	return s.Disruptive() || s.OnAddon() || store.Opens || store.Advances || store.Raises || s.Component == rotationComponent || awaitsPaths
 }
 
 // storesCourse returns the zero value for a step that does not.

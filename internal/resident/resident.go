@@ -44,6 +44,8 @@ type PodNetworkConfig struct {
 	// SecondAddress and SecondPodCIDR are those of a dual-stack cluster's other family.
 	SecondAddress netip.Addr   `json:"secondAddress,omitzero"`
 	SecondPodCIDR netip.Prefix `json:"secondPodCIDR,omitzero"`
+	// Tunnel sends all pod traffic through the tunnel, without trying direct routes.
+	Tunnel bool `json:"tunnel,omitempty"`
 	// Yield takes CNIConfig away as soon as another is beside it.
 	Yield bool `json:"yield,omitempty"`
 	// Server is the API's URL, and CAFile holds the CAs that vouch for it.
@@ -51,7 +53,7 @@ type PodNetworkConfig struct {
 	CAFile string `json:"caFile"`
 	// ClientPEM holds the kubelet's certificate and key, which it rotates.
 	ClientPEM string `json:"clientPEM"`
-	// Cache is the file that keeps the API's last answer.
+	// Cache is the file that keeps the API's last list of Nodes. Those of other kinds are beside it.
 	Cache string `json:"cache"`
 	// CNIConfig is the file to write for the container runtime.
 	CNIConfig string `json:"cniConfig"`

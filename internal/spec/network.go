@@ -135,6 +135,9 @@ func (c *Cluster) checkNetwork(root *element) {
 	if proxy := root.get("components", keyKubeProxy); c.Network.KubeProxy == None && proxy.given() {
 		proxy.failKey("has no effect with network.kubeProxy: none, so remove it")
 	}
+	if c.Network.Tunnel == Always && c.Network.CNI == None {
+		network.get("tunnel").failKey("has no effect with network.cni: none, so remove it")
+	}
 	services := soundRanges(servicesAt, c.Network.ServiceCIDRs)
 	given := servicesAt
 	if !given.given() {

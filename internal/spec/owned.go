@@ -245,6 +245,7 @@ var ownedPaths = []string{
 	layout.CNIBin + "/host-local",
 	layout.CNIBin + "/loopback",
 	layout.CNIBin + "/portmap",
+	layout.CNIBin + "/" + layout.PolicyPlugin,
 	layout.Units + "/kubelet.service",
 	layout.Units + "/containerd.service",
 	layout.Units + "/slipway-*",
@@ -252,7 +253,7 @@ var ownedPaths = []string{
 	layout.Units + "/multi-user.target.wants/containerd.service",
 	layout.Units + "/multi-user.target.wants/slipway-*",
 	"/etc/modules-load.d/slipway.conf",
-	"/etc/sysctl.d/90-slipway.conf",
+	"/etc/sysctl.d/zz-slipway.conf",
 }
 
 // OwnsPath reports whether a clean, absolute path of a host is one that Slipway

@@ -136,12 +136,17 @@ type Network struct {
 	DNSDomain string `json:"dnsDomain,omitempty"`
 	// The pod network. With none, it is yours to install. Default: builtin.
 	CNI string `json:"cni,omitempty" enum:"builtin,none"`
+	// When the built-in pod network tunnels between nodes of one subnet: once it has found that direct routes fail, or always. Default: auto.
+	Tunnel string `json:"tunnel,omitempty" enum:"auto,always"`
 	// The mode of kube-proxy, or none for a pod network that does its work. Default: nftables.
 	KubeProxy string `json:"kubeProxy,omitempty" enum:"nftables,iptables,ipvs,none"`
 }
 
 // PrefixLength is the number of leading bits that the addresses of a range share.
 type PrefixLength int
+
+// Always is the value of Network.Tunnel that never tries direct routes.
+const Always = "always"
 
 // None is the value of Network.CNI and Network.KubeProxy that leaves the part out.
 const None = "none"

@@ -97,7 +97,10 @@ func (c Cluster) Clone() Cluster {
 		}
 	}
 	if api := c.API.Get(); api != nil {
-		c.API = Observed(&API{maps.Clone(api.Nodes), maps.Clone(api.Objects), slices.Clone(api.Pods), maps.Clone(api.Leaders), api.NewLeader, slices.Clone(api.Endpoints), api.DataID}, nil)
+		copied := *api
+		copied.Nodes, copied.Objects, copied.Leaders = maps.Clone(api.Nodes), maps.Clone(api.Objects), maps.Clone(api.Leaders)
+		copied.Pods, copied.Endpoints = slices.Clone(api.Pods), slices.Clone(api.Endpoints)
+		c.API = Observed(&copied, nil)
 	}
 	if etcd := c.Etcd.Get(); etcd != nil {
 		c.Etcd = Observed(&Etcd{slices.Clone(etcd.Members), etcd.Alarms}, nil)
@@ -151,6 +154,8 @@ type API struct {
 	// DataID is the UID of the namespace kube-system, which only an empty etcd makes anew.
 	// It is empty until then.
 	DataID string
+	// SomePolicy names one of the cluster's NetworkPolicies, and is empty if it has none.
+	SomePolicy string
 }
 
 // ObjectRef names an object of the API.

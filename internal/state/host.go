@@ -43,6 +43,8 @@ type Host struct {
 	Occupied []string `json:"occupied,omitempty"`
 	// Bridged says that pods are on the built-in pod network, or that no other is there to take them.
 	Bridged bool `json:"bridged,omitempty"`
+	// DataPath is nil unless it was asked for, and the kubelet runs. It is replaced, and never edited.
+	DataPath *DataPath `json:"dataPath,omitempty"`
 	// OnLink has the ranges that the host reaches without a gateway.
 	OnLink []netip.Prefix `json:"onLink,omitempty"`
 	// Overrides are systemd drop-ins that replace the command of one of Slipway's units.

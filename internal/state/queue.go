@@ -1,6 +1,7 @@
 package state
 
 import (
+	"net/netip"
 	"slices"
 	"time"
 )
@@ -63,6 +64,8 @@ type QueueEntry struct {
 	Step int `json:"step,omitempty"`
 	// BootID is the host's from before it was told to reboot.
 	BootID string `json:"bootID,omitempty"`
+	// Reached is what its data path reached then, and must reach again.
+	Reached []netip.Addr `json:"reached,omitempty"`
 	// Problem says what it waits for, or why it failed.
 	Problem string `json:"problem,omitempty"`
 	// Attempts counts how often it was put back, first at Blocked. It rests until NotBefore.

@@ -24,11 +24,22 @@ type Survey struct {
 	// Swap is what is swapped to now, or will be after a boot.
 	Swap        []string     `json:"swap,omitempty"`
 	Nameservers []netip.Addr `json:"nameservers,omitempty"`
+	// Routes leave out default routes, and those of the built-in pod network.
+	Routes []Route `json:"routes,omitempty"`
 	// Networks are the CNI configurations that a runtime would prefer to Slipway's.
 	Networks []string `json:"networks,omitempty"`
-	// Firewall names what drops incoming packets by default, or is empty.
+	// Firewall names what drops incoming or forwarded packets by default, or is empty.
 	Firewall  string     `json:"firewall,omitempty"`
 	Listeners []Listener `json:"listeners,omitempty"`
+}
+
+// Route is one of the host's main table.
+type Route struct {
+	To   netip.Prefix `json:"to"`
+	Link string       `json:"link,omitempty"`
+	// Gateway says that it leads through a router, and Connected that the host has an address of its own there.
+	Gateway   bool `json:"gateway,omitempty"`
+	Connected bool `json:"connected,omitempty"`
 }
 
 // Listener is a TCP port in use.

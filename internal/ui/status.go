@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Status shows a cluster's nodes, its etcd, and what needs attention.
@@ -34,6 +35,7 @@ func Status(w io.Writer, s plan.Status) error {
 		text.WriteString(quorum(*s.Quorum))
 	}
 	text.WriteString(etcdSpace(s.Etcd, s.Alarms))
+	text.WriteString(dataPath(s.Nodes))
 	if len(s.PutOff) > 0 {
 		fmt.Fprintf(&text, "\nPut off:\n  - %s\n", strings.Join(s.PutOff, "\n  - "))
 	}
@@ -47,6 +49,30 @@ func Status(w io.Writer, s plan.Status) error {
 	}
 	return table(w, text.String())
 }
+
+// dataPath says from how many nodes each kind of path was seen to work. Broken ones need attention.
+func dataPath(nodes []plan.NodeStatus) string {
+	var parts []string
+	for _, kind := range state.PathKinds {
+		tried, working := 0, 0
+		for _, n := range nodes {
+			if works, known := n.DataPath.Carries(kind); known {
+				if tried++; works {
+					working++
+				}
+			}
+		}
+		if tried > 0 {
+			parts = append(parts, fmt.Sprintf("%s from %d of %d nodes", pathNames[kind], working, tried))
+		}
+	}
+	if parts == nil {
+		return ""
+	}
+	return "\nTraffic reaches:\n  " + strings.Join(parts, "\n  ") + "\n"
+}
+
+var pathNames = map[state.PathKind]string{state.ToPods: "other nodes' pods", state.ToService: "the kubernetes Service", state.ToDNS: "cluster DNS"}
 
 func nodeState(n plan.NodeStatus) string {
 	switch {

@@ -28,6 +28,8 @@ var (
 	Try = Method[Trial, string]{Name: "try"}
 	// HasLayers returns those of the layers, by their hex digests, that need not be sent with an image.
 	HasLayers = Method[[]string, []string]{Name: "has-layers"}
+	// TryPaths sends traffic from the node's pod network, and says where it arrives.
+	TryPaths = Method[state.PathTargets, *state.DataPath]{Name: "try-paths"}
 	// Dial turns its stream into a TCP connection to the given address.
 	Dial = Method[string, None]{Name: "dial"}
 	// Sign issues a certificate with the CA keys of a control-plane host.
@@ -103,7 +105,13 @@ type ObserveRequest struct {
 	Moved map[string]string `json:"moved,omitempty"`
 	// Reports are the digests of those that need not be sent.
 	Reports []string `json:"reports,omitempty"`
+	// Paths, unless nil, asks for the data path too. That takes seconds where it is broken.
+	Paths *state.PathTargets `json:"paths,omitempty"`
 }
+
+// PathPatience is how long a node's data path may take to work again. After an outage of
+// the API, kube-proxy may wait a minute before it asks for the Services' endpoints.
+const PathPatience = 90 * time.Second
 
 // AwaitRequest names a process and its goal.
 type AwaitRequest struct {
@@ -129,6 +137,8 @@ type SwapRequest struct {
 	// Revert puts the old files back if the new ones do not become healthy.
 	Revert  bool          `json:"revert"`
 	Timeout time.Duration `json:"timeout"`
+	// Paths, unless nil, counts the new files as unhealthy if the node loses a path that it has now.
+	Paths *state.PathTargets `json:"paths,omitempty"`
 }
 
 // SwapTarget is a process and what it must reach.

@@ -1,6 +1,7 @@
 package podnet
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -26,7 +27,7 @@ const (
 	maxStatusBody = 16 << 10
 )
 
-// api requests Nodes with the kubelet's credentials.
+// api makes requests with the kubelet's credentials.
 type api struct {
 	config resident.PodNetworkConfig
 	// A connection that is silent for pingAfter is pinged, and given up if
@@ -38,13 +39,28 @@ func newAPI(config resident.PodNetworkConfig) api {
 	return api{config: config, pingAfter: 15 * time.Second, pingTimeout: 10 * time.Second}
 }
 
-// getNodes returns the body of a successful response, or else an error that is
+func (a api) get(ctx context.Context, path string, query url.Values) (io.ReadCloser, error) {
+	return a.request(ctx, http.MethodGet, path+"?"+query.Encode(), nil)
+}
+
+// patch sends a JSON merge patch.
+func (a api) patch(ctx context.Context, path string, patch []byte) error {
+	body, err := a.request(ctx, http.MethodPatch, path, patch)
+	if err != nil {
+		return err
+	}
+	return body.Close()
+}
+
+// request returns the body of a successful response, or else an error that is
 // a *statusError if the API refused.
-func (a api) getNodes(ctx context.Context, query url.Values) (io.ReadCloser, error) {
-	target := strings.TrimSuffix(a.config.Server, "/") + "/api/v1/nodes?" + query.Encode()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
+func (a api) request(ctx context.Context, method, path string, patch []byte) (io.ReadCloser, error) {
+	req, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(a.config.Server, "/")+path, bytes.NewReader(patch))
 	if err != nil {
 		return nil, err
+	}
+	if patch != nil {
+		req.Header.Set("Content-Type", "application/merge-patch+json")
 	}
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set("User-Agent", "slipway-node/podnet")
@@ -69,7 +85,7 @@ func (a api) getNodes(ctx context.Context, query url.Values) (io.ReadCloser, err
 	return nil, &status
 }
 
-// transport serves a single request. Requests are minutes apart, and a
+// transport serves a single request. Requests are few, and a
 // connection kept between them would outlive a rotation of its credentials.
 func (a api) transport() (*http.Transport, error) {
 	ca, err := os.ReadFile(a.config.CAFile)

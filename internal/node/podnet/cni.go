@@ -6,13 +6,19 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/datapath"
 )
 
 const (
 	bridgeName = "slipway0"
 	// leaseDir holds host-local's record of the addresses in use. It is under
 	// /run so that the leases of pods that died with the host go with them.
-	leaseDir = "/run/slipway-ipam"
+	leaseDir    = "/run/slipway-ipam"
+	networkName = "slipway"
+	cniVersion  = "1.0.0"
 )
 
 type cniList struct {
@@ -47,28 +53,37 @@ type cniIPAM struct {
 }
 
 type cniRange struct {
-	Subnet netip.Prefix `json:"subnet"`
+	Subnet   netip.Prefix `json:"subnet"`
+	RangeEnd netip.Addr   `json:"rangeEnd"`
 }
 
 // renderCNI returns the CNI configuration of a node with the given pod ranges.
 func renderCNI(mtu int, pods ...netip.Prefix) ([]byte, error) {
 	var ranges [][]cniRange
 	for _, subnet := range pods {
-		ranges = append(ranges, []cniRange{{subnet}})
+		ranges = append(ranges, []cniRange{{subnet, datapath.ProbeAddress(subnet).Prev()}})
 	}
 	data, err := json.MarshalIndent(cniList{
-		CNIVersion: "1.0.0",
-		Name:       "slipway",
+		CNIVersion: cniVersion,
+		Name:       networkName,
 		Plugins: []cniPlugin{
 			{Type: "bridge", cniBridge: &cniBridge{
 				Bridge: bridgeName, IsGateway: true, IsDefaultGateway: true, ForceAddress: true,
 				HairpinMode: true, MTU: mtu,
 				IPAM: cniIPAM{Type: "host-local", DataDir: leaseDir, Ranges: ranges},
 			}},
-			{Type: "portmap", Capabilities: map[string]bool{"portMappings": true}},
+			{Type: layout.PolicyPlugin},
+			{Type: portmapPlugin, Capabilities: map[string]bool{"portMappings": true}},
 		},
 	}, "", "  ")
 	return append(data, '\n'), err
+}
+
+// leaseHolder returns the ID of the sandbox that has an address, or "".
+func leaseHolder(addr netip.Addr) string {
+	lease, _ := os.ReadFile(filepath.Join(leaseDir, networkName, addr.String())) // a free address has no file
+	id, _, _ := strings.Cut(string(lease), "\n")
+	return strings.TrimSpace(id)
 }
 
 // OtherNetworks lists the configurations that a runtime would find beside the given one.
@@ -91,5 +106,6 @@ func hasOtherNetwork(own string) bool {
 // Needed says that pods are on the bridge, or that no other network is there to take them.
 func Needed(cniConfig string) bool {
 	ports, _ := os.ReadDir("/sys/class/net/" + bridgeName + "/brif") // without the bridge there are none
-	return len(ports) > 0 || !hasOtherNetwork(cniConfig)
+	hasPods := slices.ContainsFunc(ports, func(port os.DirEntry) bool { return port.Name() != datapath.ProbeLink })
+	return hasPods || !hasOtherNetwork(cniConfig)
 }

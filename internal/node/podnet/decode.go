@@ -1,58 +1,62 @@
 package podnet
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net/netip"
-	"slices"
 )
 
-type objectMeta struct {
-	Name            string `json:"name"`
-	ResourceVersion string `json:"resourceVersion"`
+// kind is a resource of the API, of whose objects a T is kept.
+type kind[T keyed] struct {
+	// name is for people. group and plural make up its URL.
+	name, group, plural string
+	// decode reads one object, and also returns its resource version.
+	decode func(*json.Decoder) (T, string, error)
 }
 
-// nodeObject is the part of a Node that is decoded.
-type nodeObject struct {
+// path is where the objects of a namespace are, or with "" all.
+func (k kind[T]) path(namespace string) string {
+	if namespace == "" {
+		return k.group + "/" + k.plural
+	}
+	return k.group + "/namespaces/" + namespace + "/" + k.plural
+}
+
+// object is what all kinds have.
+type object struct {
 	Metadata objectMeta `json:"metadata"`
-	Spec     struct {
-		PodCIDR  string   `json:"podCIDR"`
-		PodCIDRs []string `json:"podCIDRs"`
-	} `json:"spec"`
-	Status struct {
-		Addresses []struct {
-			Type    string `json:"type"`
-			Address string `json:"address"`
-		} `json:"addresses"`
-	} `json:"status"`
 }
 
-// node picks the first pod range and internal address of each family.
-func (o *nodeObject) node() node {
-	n := node{Name: o.Metadata.Name}
-	for _, text := range slices.Backward(append([]string{o.Spec.PodCIDR}, o.Spec.PodCIDRs...)) {
-		if p, err := netip.ParsePrefix(text); err == nil && p.Addr().Is4() {
-			n.PodCIDR = p.Masked()
-		} else if err == nil {
-			n.PodCIDR6 = p.Masked()
+func (o *object) version() string { return o.Metadata.ResourceVersion }
+
+type objectMeta struct {
+	Namespace       string            `json:"namespace"`
+	Name            string            `json:"name"`
+	UID             string            `json:"uid"`
+	ResourceVersion string            `json:"resourceVersion"`
+	Labels          map[string]string `json:"labels"`
+	Annotations     struct {
+		Tunnel tunnelWish `json:"slipway/tunnel"`
+		// Mirror is the UID of the static pod that a Pod stands for.
+		Mirror string `json:"kubernetes.io/config.mirror"`
+	} `json:"annotations"`
+}
+
+// decoder makes a kind's decode from the function that picks what is kept.
+func decoder[O interface{ version() string }, T any](keep func(O) T) func(*json.Decoder) (T, string, error) {
+	return func(dec *json.Decoder) (kept T, version string, err error) {
+		var decoded *O
+		if err := dec.Decode(&decoded); err != nil || decoded == nil {
+			return kept, "", cmp.Or(err, errors.New("found null in place of an object"))
 		}
+		return keep(*decoded), (*decoded).version(), nil
 	}
-	for _, a := range slices.Backward(o.Status.Addresses) {
-		switch ip, err := netip.ParseAddr(a.Address); {
-		case err != nil || a.Type != "InternalIP":
-		case ip.Is4():
-			n.Address = ip
-		default:
-			n.Address6 = ip
-		}
-	}
-	return n
 }
 
 // watchEvent is one element of a watch. Object is a Status if Type is ERROR,
-// and a Node otherwise.
+// and of the watched kind otherwise.
 type watchEvent struct {
 	Type   string          `json:"type"`
 	Object json.RawMessage `json:"object"`
@@ -68,9 +72,9 @@ func (e *statusError) Error() string {
 	return fmt.Sprintf("the API answered %d: %s", e.Code, e.Message)
 }
 
-// decodeList reads a NodeList one item at a time, since a large cluster's is
+// decodeList reads a list one item at a time, since a large cluster's is
 // many times the memory that this process may use. A list cut short is an error.
-func decodeList(r io.Reader) (nodes []node, version string, err error) {
+func (k kind[T]) decodeList(r io.Reader) (items []T, version string, err error) {
 	dec := json.NewDecoder(r)
 	if err := expect(dec, '{'); err != nil {
 		return nil, "", err
@@ -85,7 +89,7 @@ func decodeList(r io.Reader) (nodes []node, version string, err error) {
 		case "metadata":
 			err = dec.Decode(&meta)
 		case "items":
-			nodes, err = decodeItems(dec)
+			items, err = k.decodeItems(dec)
 		default:
 			err = dec.Decode(new(json.RawMessage))
 		}
@@ -99,10 +103,10 @@ func decodeList(r io.Reader) (nodes []node, version string, err error) {
 	if meta.ResourceVersion == "" {
 		return nil, "", errors.New("the list has no resource version")
 	}
-	return nodes, meta.ResourceVersion, nil
+	return items, meta.ResourceVersion, nil
 }
 
-func decodeItems(dec *json.Decoder) ([]node, error) {
+func (k kind[T]) decodeItems(dec *json.Decoder) ([]T, error) {
 	open, err := dec.Token()
 	if err != nil || open == nil {
 		return nil, err
@@ -110,15 +114,15 @@ func decodeItems(dec *json.Decoder) ([]node, error) {
 	if open != json.Delim('[') {
 		return nil, fmt.Errorf("found %v in place of the list's items", open)
 	}
-	var nodes []node
+	var items []T
 	for dec.More() {
-		var item nodeObject
-		if err := dec.Decode(&item); err != nil {
+		item, _, err := k.decode(dec)
+		if err != nil {
 			return nil, err
 		}
-		nodes = append(nodes, item.node())
+		items = append(items, item)
 	}
-	return nodes, expect(dec, ']')
+	return items, expect(dec, ']')
 }
 
 func expect(dec *json.Decoder, want json.Delim) error {

@@ -1,73 +1,54 @@
 package podnet
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"net/netip"
 	"os"
-	"time"
+	"sync/atomic"
 
 	"github.com/slipway-k8s/slipway/internal/resident"
 )
 
-const (
-	// checkPeriod is how long damage done by others can go unrepaired.
-	checkPeriod = 5 * time.Second
-	// firstRetry follows a pass that left problems, and doubles up to checkPeriod.
-	firstRetry = 100 * time.Millisecond
-)
-
-// keeper makes the host match the latest known answer.
+// keeper makes the host's links, routes and CNI configuration match the latest known Nodes.
 type keeper struct {
 	config resident.PodNetworkConfig
-	nodes  *nodeSet
+	nodes  *store[node]
 	health *health
 	log    *slog.Logger
 
+	// planned is the state of nodes that plans and ends were made from.
+	planned summary
 	// plans has one for each family. It is nil until there is an answer.
 	plans []plan
-	// ends has each node's primary address, at which its tunnel ends.
-	ends map[string]netip.Addr
+	ends  map[string]farEnd
+	// silent has the nodes that there is no use in probing.
+	silent map[string]bool
+	bridge bridge
+	// vantage is what paths are tried from. It is nil until the host has its part of the network.
+	vantage atomic.Pointer[vantage]
 }
 
-func (k *keeper) run(ctx context.Context, changed <-chan struct{}) {
+func (k *keeper) pass() bool {
 	k.replan()
-	retry := firstRetry
-	for {
-		names, problems := k.converge()
-		if reason, news := k.health.set(names, problems); news && reason == "" {
-			k.log.Info("pod network is in place")
-		} else if news {
-			k.log.Warn("pod network is incomplete", "reason", reason)
-		}
-		wait := checkPeriod
-		if len(problems) > 0 {
-			wait, retry = retry, min(2*retry, checkPeriod)
-		} else {
-			retry = firstRetry
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-changed:
-			k.replan()
-		case <-time.After(wait):
-		}
-	}
+	names, problems := k.converge()
+	k.health.setNames(names)
+	k.health.set(routing, problems...)
+	return len(problems) == 0
 }
 
 func (k *keeper) replan() {
-	nodes, known := k.nodes.snapshot()
-	if !known {
+	now := k.nodes.summary()
+	if now == k.planned {
 		return
 	}
-	k.plans, k.ends = nil, make(map[string]netip.Addr, len(nodes))
+	nodes, _ := k.nodes.snapshot()
+	k.planned, k.plans, k.ends, k.silent = now, nil, farEnds(k.config, nodes), map[string]bool{}
 	for _, config := range families(k.config) {
 		k.plans = append(k.plans, makePlan(config, nodes))
 	}
 	for _, n := range nodes {
-		k.ends[n.Name] = n.like(k.config.Address).Address
+		k.silent[n.Name] = n.Silent
 	}
 }
 
@@ -79,29 +60,16 @@ func (k *keeper) converge() (names []string, problems []error) {
 			problems = append(problems, err)
 		}
 	}
-	for _, config := range families(k.config) {
-		note(ensureMasquerade(config.PodCIDR, k.log))
-	}
 	if k.plans == nil {
 		// Without an answer no route can be called stale.
-		return nil, append(problems, errNoAnswer)
+		return nil, []error{waitingFor(nodeKind.name)}
 	}
-	var own []netip.Prefix
-	covered := map[string]int{}
-	for _, p := range k.plans {
-		if problems = append(problems, p.problems...); p.own.IsValid() {
-			own = append(own, p.own)
-		}
-		for _, name := range p.names {
-			if covered[name]++; covered[name] == len(k.plans) {
-				names = append(names, name)
-			}
-		}
-	}
+	own, names, problems := merge(k.plans)
 	whole := len(own) == len(k.plans)
 	if whole {
 		// This comes before the routes: the old range may now be another node's.
 		note(dropStaleAddresses(bridgeName, own, k.log))
+		note(unannounced(k.config, k.nodes.get(k.config.Node).Tunnel))
 	}
 	have, others, err := listRoutes()
 	if err != nil {
@@ -109,25 +77,60 @@ func (k *keeper) converge() (names []string, problems []error) {
 	}
 	ways := chooseWays(k.plans, k.ends, others)
 	problems = append(problems, ways.problems...)
-	mtu, mtuErr := mtuOf(k.config.Address)
-	if note(mtuErr); len(ways.peers) > 0 {
-		mtu -= overhead(k.config.Address)
+	uplink, err := uplinkOf(k.config.Address)
+	if err != nil {
+		return names, append(append(problems, err), ensureRoutes(have, ways.routes, k.log)...)
 	}
-	if mtuErr == nil {
-		note(tunnel{k.config.Address, mtu, own, ways.peers}.ensure(k.log))
+	mtu, tunnelMTU := uplink.MTU, uplink.MTU-overhead(k.config.Address)
+	// A host that has no use for the tunnel can do without one.
+	if err := (tunnel{k.config.Address, tunnelMTU, own, ways.peers}).ensure(k.log); ways.tunnels() {
+		mtu = tunnelMTU
+		note(err)
 	}
 	problems = append(problems, ensureRoutes(have, ways.routes, k.log)...)
-	if whole && mtuErr == nil {
-		// This comes last, because it lets pods start.
-		note(k.ensureCNI(own, mtu))
+	note(ensureForwarding(k.config, uplink.Name, k.log))
+	if whole {
+		note(k.hostPods(own, mtu, samplePeers(k.config.Node, ways, k.ends, k.silent)))
 	}
 	return names, problems
 }
 
-func (k *keeper) ensureCNI(pods []netip.Prefix, mtu int) error {
+// merge returns the ranges of all families, the nodes that every family covers, and all problems.
+func merge(plans []plan) (own []netip.Prefix, names []string, problems []error) {
+	covered := map[string]int{}
+	for _, p := range plans {
+		if problems = append(problems, p.problems...); p.own.IsValid() {
+			own = append(own, p.own)
+		}
+		for _, name := range p.names {
+			if covered[name]++; covered[name] == len(plans) {
+				names = append(names, name)
+			}
+		}
+	}
+	return own, names, problems
+}
+
+// hostPods comes last in a pass, because it lets pods start.
+func (k *keeper) hostPods(own []netip.Prefix, mtu int, peers []peer) error {
 	if k.config.Yield && hasOtherNetwork(k.config.CNIConfig) {
 		return os.RemoveAll(k.config.CNIConfig)
 	}
+	if err := k.bridge.ensure(own, mtu, k.log); err != nil {
+		return err
+	}
+	// The configuration keeps new pods off the probe's address, so the probe follows it.
+	if err := k.ensureCNI(own, mtu); err != nil || k.config.Yield {
+		return err
+	}
+	probe, err := k.bridge.ensureProbe(k.config, own, mtu)
+	if err == nil {
+		k.vantage.Store(&vantage{probe, own, mtu, peers})
+	}
+	return err
+}
+
+func (k *keeper) ensureCNI(pods []netip.Prefix, mtu int) error {
 	data, err := renderCNI(mtu, pods...)
 	if err != nil {
 		return err

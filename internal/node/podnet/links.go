@@ -9,28 +9,49 @@ import (
 	"syscall"
 
 	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 )
 
-// mtuOf returns the MTU of the interface that holds address.
-func mtuOf(address netip.Addr) (int, error) {
+// uplinkOf returns the interface that holds address.
+func uplinkOf(address netip.Addr) (*netlink.LinkAttrs, error) {
 	all, err := listAddresses(nil)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	for _, a := range all {
 		if addrOf(a.IP) == address {
 			link, err := netlink.LinkByIndex(a.LinkIndex)
 			if err != nil {
-				return 0, fmt.Errorf("look up the interface of %s: %w", address, err)
+				return nil, fmt.Errorf("look up the interface of %s: %w", address, err)
 			}
-			return link.Attrs().MTU, nil
+			return link.Attrs(), nil
 		}
 	}
-	return 0, fmt.Errorf("no interface has this node's address %s", address)
+	return nil, fmt.Errorf("no interface has this node's address %s", address)
 }
 
-// dropStaleAddresses takes from a link what is left of earlier pod ranges. The
-// bridge plugin sets the bridge's new address with the next pod.
+func ensureUp(link netlink.Link, mtu int) (err error) {
+	if link.Attrs().MTU != mtu {
+		err = netlink.LinkSetMTU(link, mtu)
+	}
+	if link.Attrs().RawFlags&unix.IFF_UP == 0 {
+		err = errors.Join(err, netlink.LinkSetUp(link))
+	}
+	return err
+}
+
+// ensureAddresses gives a link an address for each of the node's pod ranges.
+func ensureAddresses(link netlink.Link, own []netip.Prefix, addressIn func(pods netip.Prefix) netip.Prefix) error {
+	have, err := listAddresses(link)
+	for _, pods := range own {
+		if want := addressIn(pods); !slices.ContainsFunc(have, func(a netlink.Addr) bool { return prefixOf(a.IPNet) == want }) {
+			err = errors.Join(err, netlink.AddrReplace(link, &netlink.Addr{IPNet: ipNetOf(want), Flags: unix.IFA_F_NODAD}))
+		}
+	}
+	return err
+}
+
+// dropStaleAddresses takes from a link what is left of earlier pod ranges.
 func dropStaleAddresses(name string, pods []netip.Prefix, log *slog.Logger) error {
 	link, found, err := findLink(name)
 	if !found {
@@ -64,7 +85,6 @@ func removeLink(name string) error {
 	return nil
 }
 
-// findLink looks for the bridge, which exists only once a pod has started, or for the tunnel.
 func findLink(name string) (link netlink.Link, found bool, err error) {
 	link, err = netlink.LinkByName(name)
 	if errors.As(err, new(netlink.LinkNotFoundError)) {

@@ -1,12 +1,11 @@
 package podnet
 
 import (
-	"maps"
 	"net/netip"
 	"slices"
-	"strings"
-	"sync"
 )
+
+var nodeKind = kind[node]{"Nodes", "/api/v1", "nodes", decoder((*nodeObject).node)}
 
 // node is all that the pod network needs to know about a Node. Address and
 // PodCIDR are zero until the Node has them.
@@ -17,80 +16,65 @@ type node struct {
 	// Those are of IPv4, and these of IPv6.
 	Address6 netip.Addr   `json:"address6,omitzero"`
 	PodCIDR6 netip.Prefix `json:"podCIDR6,omitzero"`
+	// Tunnel is why it wants all its pod traffic tunnelled, if it does.
+	Tunnel tunnelWish `json:"tunnel,omitempty"`
+	// Silent says that its kubelet has stopped reporting.
+	Silent bool `json:"silent,omitempty"`
 }
+
+func (n node) Key() string { return n.Name }
 
 // like returns the node with only the family of an address, in Address and PodCIDR.
 func (n node) like(addr netip.Addr) node {
 	if addr.Is6() {
-		return node{Name: n.Name, Address: n.Address6, PodCIDR: n.PodCIDR6}
+		n.Address, n.PodCIDR = n.Address6, n.PodCIDR6
 	}
-	return node{Name: n.Name, Address: n.Address, PodCIDR: n.PodCIDR}
+	n.Address6, n.PodCIDR6 = netip.Addr{}, netip.Prefix{}
+	return n
 }
 
-// nodeSet is the latest known answer to which nodes there are. The zero value
-// knows no answer, which is not the same as knowing of no nodes.
-type nodeSet struct {
-	mu          sync.Mutex
-	byName      map[string]node // nil until there is an answer
-	subscribers []chan struct{}
+// nodeObject is the part of a Node that is decoded.
+type nodeObject struct {
+	object
+	Spec struct {
+		PodCIDR  string   `json:"podCIDR"`
+		PodCIDRs []string `json:"podCIDRs"`
+	} `json:"spec"`
+	Status struct {
+		Addresses []struct {
+			Type    string `json:"type"`
+			Address string `json:"address"`
+		} `json:"addresses"`
+		Conditions []nodeCondition `json:"conditions"`
+	} `json:"status"`
 }
 
-// subscribe returns a channel that is signalled after a change. Changes that
-// come faster than they are taken share a signal.
-func (s *nodeSet) subscribe() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c := make(chan struct{}, 1)
-	s.subscribers = append(s.subscribers, c)
-	return c
+type nodeCondition struct {
+	Type   string `json:"type"`
+	Status string `json:"status"`
 }
 
-func (s *nodeSet) signal() {
-	for _, c := range s.subscribers {
-		select {
-		case c <- struct{}{}:
-		default:
+// node picks the first pod range and internal address of each family.
+func (o *nodeObject) node() node {
+	n := node{
+		Name: o.Metadata.Name, Tunnel: o.Metadata.Annotations.Tunnel,
+		Silent: slices.Contains(o.Status.Conditions, nodeCondition{"Ready", "Unknown"}),
+	}
+	for _, text := range slices.Backward(append([]string{o.Spec.PodCIDR}, o.Spec.PodCIDRs...)) {
+		if p, err := netip.ParsePrefix(text); err == nil && p.Addr().Is4() {
+			n.PodCIDR = p.Masked()
+		} else if err == nil {
+			n.PodCIDR6 = p.Masked()
 		}
 	}
-}
-
-// replace sets a whole answer. It must come before any put or remove.
-func (s *nodeSet) replace(nodes []node) {
-	byName := make(map[string]node, len(nodes))
-	for _, n := range nodes {
-		byName[n.Name] = n
+	for _, a := range slices.Backward(o.Status.Addresses) {
+		switch ip, err := netip.ParseAddr(a.Address); {
+		case err != nil || a.Type != "InternalIP":
+		case ip.Is4():
+			n.Address = ip
+		default:
+			n.Address6 = ip
+		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.byName == nil || !maps.Equal(s.byName, byName) {
-		s.byName = byName
-		s.signal()
-	}
-}
-
-func (s *nodeSet) put(n node) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.byName[n.Name] != n {
-		s.byName[n.Name] = n
-		s.signal()
-	}
-}
-
-func (s *nodeSet) remove(name string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, ok := s.byName[name]; ok {
-		delete(s.byName, name)
-		s.signal()
-	}
-}
-
-// snapshot returns the nodes sorted by name, and whether there is an answer.
-func (s *nodeSet) snapshot() (nodes []node, known bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	nodes = slices.AppendSeq(make([]node, 0, len(s.byName)), maps.Values(s.byName))
-	slices.SortFunc(nodes, func(a, b node) int { return strings.Compare(a.Name, b.Name) })
-	return nodes, s.byName != nil
+	return n
 }

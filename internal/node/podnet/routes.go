@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/vishvananda/netlink"
+
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // routeProtocol marks the routes that are Slipway's. Neither the kernel nor
@@ -56,7 +58,7 @@ func listRoutes() (own []route, others []hostRoute, err error) {
 			case r.Protocol == routeProtocol:
 				own = append(own, route{prefixOf(r.Dst), addrOf(r.Gw), addrOf(r.Src), r.LinkIndex == device})
 			default:
-				others = append(others, hostRoute{prefixOf(r.Dst), r.Gw == nil && r.Via == nil && r.MultiPath == nil && r.LinkIndex != 0})
+				others = append(others, hostRoute{prefixOf(r.Dst), direct(r)})
 			}
 			return true
 		})
@@ -66,6 +68,33 @@ func listRoutes() (own []route, others []hostRoute, err error) {
 		return nil, nil, fmt.Errorf("list routes: %w", err)
 	}
 	return own, others, nil
+}
+
+// HostRoutes lists the routes that are not the pod network's. It leaves out default
+// routes, and the halves into which VPNs split one.
+func HostRoutes() ([]state.Route, error) {
+	links, linksErr := wholeDump(netlink.LinkList)
+	routes, err := wholeDump(func() ([]netlink.Route, error) { return netlink.RouteList(nil, netlink.FAMILY_ALL) })
+	names := map[int]string{}
+	for _, link := range links {
+		names[link.Attrs().Index] = link.Attrs().Name
+	}
+	var found []state.Route
+	for _, r := range routes {
+		link := names[r.LinkIndex]
+		if r.Dst == nil || r.Type != syscall.RTN_UNICAST || r.Protocol == routeProtocol || link == bridgeName || link == tunnelName {
+			continue
+		}
+		if to := prefixOf(r.Dst); to.Bits() > 1 {
+			found = append(found, state.Route{To: to, Link: link, Gateway: !direct(r), Connected: r.Protocol == syscall.RTPROT_KERNEL})
+		}
+	}
+	return found, errors.Join(linksErr, err)
+}
+
+// direct says that a route needs no gateway.
+func direct(r netlink.Route) bool {
+	return r.Gw == nil && r.Via == nil && r.MultiPath == nil && r.LinkIndex != 0
 }
 
 // tunnelIndex is that of no link while there is no tunnel.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
-	"slices"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -14,9 +13,13 @@ import (
 	"github.com/slipway-k8s/slipway/internal/layout"
 )
 
-const tunnelName = "slipway-vx"
+const (
+	tunnelName = "slipway-vx"
+	// tunnelNetwork is its VNI.
+	tunnelNetwork = uint32(routeProtocol)
+)
 
-// tunnel is the one VXLAN device that leads to all nodes on other subnets.
+// tunnel is the one VXLAN device that leads to all other nodes.
 type tunnel struct {
 	local netip.Addr
 	mtu   int
@@ -31,7 +34,7 @@ func (t tunnel) ensure(log *slog.Logger) error {
 	}
 	link, err := t.ensureLink(log)
 	if err == nil {
-		err = errors.Join(dropStaleAddresses(tunnelName, t.own, log), t.ensureAddresses(link), t.ensureNeighbours(link))
+		err = errors.Join(dropStaleAddresses(tunnelName, t.own, log), ensureAddresses(link, t.own, gatewayOf), t.ensureNeighbours(link))
 	}
 	if err != nil {
 		return fmt.Errorf("set up the VXLAN device %s: %w", tunnelName, err)
@@ -47,29 +50,13 @@ func (t tunnel) ensureLink(log *slog.Logger) (netlink.Link, error) {
 	attrs := netlink.NewLinkAttrs()
 	attrs.Name, attrs.MTU, attrs.HardwareAddr = tunnelName, t.mtu, hardwareAddress(t.local)
 	if have, ok := link.(*netlink.Vxlan); !ok || addrOf(have.SrcAddr) != t.local || !bytes.Equal(have.HardwareAddr, attrs.HardwareAddr) {
-		link = &netlink.Vxlan{LinkAttrs: attrs, VxlanId: int(routeProtocol), SrcAddr: t.local.AsSlice(), Port: layout.TunnelPort}
+		link = &netlink.Vxlan{LinkAttrs: attrs, VxlanId: int(tunnelNetwork), SrcAddr: t.local.AsSlice(), Port: layout.TunnelPort}
 		if err := errors.Join(removeLink(tunnelName), netlink.LinkAdd(link)); err != nil {
 			return nil, err
 		}
 		log.Info("tunnel made", "local", t.local, "mtu", t.mtu)
 	}
-	if link.Attrs().MTU != t.mtu {
-		err = netlink.LinkSetMTU(link, t.mtu)
-	}
-	if link.Attrs().RawFlags&unix.IFF_UP == 0 {
-		err = errors.Join(err, netlink.LinkSetUp(link))
-	}
-	return link, err
-}
-
-func (t tunnel) ensureAddresses(link netlink.Link) error {
-	have, err := listAddresses(link)
-	for _, pods := range t.own {
-		if want := gatewayOf(pods); !slices.ContainsFunc(have, func(a netlink.Addr) bool { return prefixOf(a.IPNet) == want }) {
-			err = errors.Join(err, netlink.AddrReplace(link, &netlink.Addr{IPNet: ipNetOf(want), Flags: unix.IFA_F_NODAD}))
-		}
-	}
-	return err
+	return link, ensureUp(link, t.mtu)
 }
 
 // hopEntry leads from a next hop to a hardware address or, in the

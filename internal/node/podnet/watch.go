@@ -1,6 +1,7 @@
 package podnet
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,10 +23,11 @@ const (
 	minWatch = 5 * time.Minute
 )
 
-// watcher keeps a nodeSet equal to the API's Nodes.
-type watcher struct {
+// watcher keeps a store equal to the API's objects of a kind.
+type watcher[T keyed] struct {
 	api    api
-	nodes  *nodeSet
+	kind   kind[T]
+	store  *store[T]
 	health *health
 	log    *slog.Logger
 
@@ -37,7 +39,7 @@ type watcher struct {
 	problem string
 }
 
-func (w *watcher) run(ctx context.Context) {
+func (w *watcher[T]) run(ctx context.Context) {
 	for {
 		err := w.follow(ctx)
 		if ctx.Err() != nil {
@@ -59,7 +61,7 @@ func (w *watcher) run(ctx context.Context) {
 }
 
 // retryDelay is short at first, because a new cluster's API, and then its
-// permission to read Nodes, are only moments away. jitter is in [0, 1).
+// permission to read, are only moments away. jitter is in [0, 1).
 func retryDelay(failingFor time.Duration, jitter float64) time.Duration {
 	base := 100 * time.Millisecond
 	if failingFor >= time.Minute {
@@ -68,7 +70,7 @@ func retryDelay(failingFor time.Duration, jitter float64) time.Duration {
 	return base + time.Duration(jitter*float64(base))
 }
 
-func (w *watcher) failed(err error) {
+func (w *watcher[T]) failed(err error) {
 	// The API has forgotten the version (410), or has never reached it (504).
 	if status, ok := errors.AsType[*statusError](err); ok &&
 		(status.Code == http.StatusGone || status.Code == http.StatusGatewayTimeout) {
@@ -77,7 +79,7 @@ func (w *watcher) failed(err error) {
 	if w.failingSince.IsZero() {
 		w.failingSince = time.Now()
 	}
-	w.health.setAPIError(err)
+	w.health.setAPIError(w.kind.name, err)
 	problem := err.Error()
 	// The whole text names a local port, which is new with every attempt.
 	if op, ok := errors.AsType[*net.OpError](err); ok {
@@ -85,48 +87,52 @@ func (w *watcher) failed(err error) {
 	}
 	if problem != w.problem {
 		w.problem = problem
-		w.log.Warn("cannot follow the Nodes", "error", err)
+		w.log.Warn("cannot follow the "+w.kind.name, "error", err)
 	}
 }
 
 // follow lists if it has to, and then watches until the watch ends.
-func (w *watcher) follow(ctx context.Context) error {
+func (w *watcher[T]) follow(ctx context.Context) error {
 	if w.version == "" {
 		if err := w.list(ctx); err != nil {
-			return fmt.Errorf("list Nodes: %w", err)
+			return fmt.Errorf("list %s: %w", w.kind.name, err)
 		}
 	}
 	if err := w.watch(ctx); err != nil {
-		return fmt.Errorf("watch Nodes: %w", err)
+		return fmt.Errorf("watch %s: %w", w.kind.name, err)
 	}
 	return nil
 }
 
-// list names no resource version, so that an API server that lags cannot
-// answer with the past and have good routes removed.
-func (w *watcher) list(ctx context.Context) error {
+func (w *watcher[T]) list(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	body, err := w.api.getNodes(ctx, nil)
+	items, version, err := w.kind.list(ctx, w.api, "")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = body.Close() }()
-	nodes, version, err := decodeList(body)
-	if err != nil {
-		return err
-	}
-	w.nodes.replace(nodes)
+	w.store.replace(items, heard)
 	w.version = version
 	return nil
 }
 
-func (w *watcher) watch(ctx context.Context) error {
+// list names no resource version, so that an API server that lags cannot
+// answer with the past and have good routes or rules removed.
+func (k kind[T]) list(ctx context.Context, a api, namespace string) (items []T, version string, err error) {
+	body, err := a.get(ctx, k.path(namespace), nil)
+	if err != nil {
+		return nil, "", err
+	}
+	defer func() { _ = body.Close() }()
+	return k.decodeList(body)
+}
+
+func (w *watcher[T]) watch(ctx context.Context) error {
 	length := minWatch + rand.N(minWatch)
 	// The deadline is for a server that answers pings but never ends the watch.
 	ctx, cancel := context.WithTimeout(ctx, length+answerTimeout)
 	defer cancel()
-	body, err := w.api.getNodes(ctx, url.Values{
+	body, err := w.api.get(ctx, w.kind.path(""), url.Values{
 		"watch":               {"true"},
 		"allowWatchBookmarks": {"true"},
 		"resourceVersion":     {w.version},
@@ -136,10 +142,10 @@ func (w *watcher) watch(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = body.Close() }()
-	w.health.setAPIError(nil)
+	w.health.setAPIError(w.kind.name, nil)
 	if w.problem != "" {
 		w.problem = ""
-		w.log.Info("following the Nodes")
+		w.log.Info("following the " + w.kind.name)
 	}
 
 	dec := json.NewDecoder(body)
@@ -157,7 +163,7 @@ func (w *watcher) watch(ctx context.Context) error {
 	}
 }
 
-func (w *watcher) apply(event watchEvent) error {
+func (w *watcher[T]) apply(event watchEvent) error {
 	if event.Type == "ERROR" {
 		var status statusError
 		if err := json.Unmarshal(event.Object, &status); err != nil {
@@ -165,19 +171,19 @@ func (w *watcher) apply(event watchEvent) error {
 		}
 		return &status
 	}
-	var object nodeObject
-	if err := json.Unmarshal(event.Object, &object); err != nil {
+	item, version, err := w.kind.decode(json.NewDecoder(bytes.NewReader(event.Object)))
+	if err != nil {
 		// Resuming would meet the same event again.
 		w.version = ""
 		return err
 	}
 	switch event.Type {
 	case "ADDED", "MODIFIED":
-		w.nodes.put(object.node())
+		w.store.put(item)
 	case "DELETED":
-		w.nodes.remove(object.Metadata.Name)
+		w.store.remove(item.Key())
 	}
 	// A bookmark carries nothing but this.
-	w.version = object.Metadata.ResourceVersion
+	w.version = version
 	return nil
 }

@@ -1,0 +1,161 @@
+// Package nft describes nftables tables as values, and reads and writes them over
+// netlink, since a host need not have the nft program.
+package nft
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/google/nftables"
+	"go4.org/netipx"
+)
+
+// Family is that of a table.
+type Family nftables.TableFamily
+
+// The families that filter IP packets. Slipway's own tables are of the first two.
+const (
+	IPv4 = Family(nftables.TableFamilyIPv4)
+	IPv6 = Family(nftables.TableFamilyIPv6)
+	Both = Family(nftables.TableFamilyINet)
+)
+
+// FamilyOf returns the family of an address.
+func FamilyOf(addr netip.Addr) Family {
+	if addr.Is4() {
+		return IPv4
+	}
+	return IPv6
+}
+
+func (f Family) String() string { return map[Family]string{IPv4: "ip", IPv6: "ip6", Both: "inet"}[f] }
+
+func (f Family) addressType() nftables.SetDatatype {
+	if f == IPv4 {
+		return nftables.TypeIPAddr
+	}
+	return nftables.TypeIP6Addr
+}
+
+// TableID names a table.
+type TableID struct {
+	Family Family
+	Name   string
+}
+
+func (id TableID) String() string { return id.Family.String() + " " + id.Name }
+
+func (id TableID) kernel() *nftables.Table {
+	return &nftables.Table{Family: nftables.TableFamily(id.Family), Name: id.Name}
+}
+
+// Table is all that a table should hold. One without chains should not exist.
+type Table struct {
+	TableID
+	Sets   []Set
+	Maps   []Map
+	Chains []Chain
+}
+
+// Set holds single addresses or else ranges, in order. The kernel hashes the former.
+type Set struct {
+	Name      string
+	Addresses []netip.Addr
+	Ranges    []netipx.IPRange
+}
+
+// Map leads from addresses to chains.
+type Map struct {
+	Name    string
+	Entries []MapEntry
+}
+
+// MapEntry is one address of a Map.
+type MapEntry struct {
+	Address netip.Addr
+	Chain   string
+}
+
+// Hook is where in the kernel a base chain sees packets.
+type Hook string
+
+// The hooks of IP.
+const (
+	Prerouting  Hook = "prerouting"
+	Input       Hook = "input"
+	Forward     Hook = "forward"
+	Output      Hook = "output"
+	Postrouting Hook = "postrouting"
+)
+
+// hooks is in the order of the kernel's numbers.
+var hooks = []Hook{Prerouting, Input, Forward, Output, Postrouting}
+
+// Chain is a list of rules. With a Hook it is a base chain, which accepts what no rule decides on.
+type Chain struct {
+	Name     string
+	Hook     Hook
+	Priority int32
+	NAT      bool
+	Rules    []Rule
+}
+
+func (c Chain) kind() nftables.ChainType {
+	if c.NAT {
+		return nftables.ChainTypeNAT
+	}
+	return nftables.ChainTypeFilter
+}
+
+// String gives the table in nft's syntax.
+func (t Table) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "table %s {\n", t.TableID)
+	addresses := t.Family.addressType().Name
+	for _, s := range t.Sets {
+		fmt.Fprintf(&text, "\tset %s {\n\t\ttype %s\n", s.Name, addresses)
+		if s.Ranges != nil {
+			text.WriteString("\t\tflags interval\n")
+		}
+		writeElements(&text, s.Addresses)
+		writeElements(&text, s.Ranges)
+		text.WriteString("\t}\n")
+	}
+	for _, m := range t.Maps {
+		fmt.Fprintf(&text, "\tmap %s {\n\t\ttype %s : verdict\n", m.Name, addresses)
+		writeElements(&text, m.Entries)
+		text.WriteString("\t}\n")
+	}
+	for _, c := range t.Chains {
+		fmt.Fprintf(&text, "\tchain %s {\n", c.Name)
+		if c.Hook != "" {
+			fmt.Fprintf(&text, "\t\ttype %s hook %s priority %d\n", c.kind(), c.Hook, c.Priority)
+		}
+		for _, r := range c.Rules {
+			fmt.Fprintf(&text, "\t\t%s\n", r)
+		}
+		text.WriteString("\t}\n")
+	}
+	return text.String() + "}\n"
+}
+
+func (e MapEntry) String() string { return e.Address.String() + " : jump " + e.Chain }
+
+func writeElements[T fmt.Stringer](text *strings.Builder, elements []T) {
+	if len(elements) == 0 {
+		return
+	}
+	separator := "\t\telements = { "
+	for _, element := range elements {
+		text.WriteString(separator + element.String())
+		separator = ", "
+	}
+	text.WriteString(" }\n")
+}
+
+// stamp is the comment by which a table in the kernel is known to be this one.
+func (t Table) stamp() string {
+	return fmt.Sprintf("slipway %.8x", sha256.Sum256([]byte(t.String())))
+}

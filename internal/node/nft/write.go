@@ -1,0 +1,199 @@
+package nft
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/google/nftables"
+	"github.com/google/nftables/binaryutil"
+	"github.com/google/nftables/expr"
+	"github.com/google/nftables/userdata"
+	"github.com/mdlayher/netlink"
+)
+
+const (
+	// socketBuffer must hold a whole transaction, and all the answers to it. It is a limit, and takes no memory itself.
+	socketBuffer = 256 << 20
+	// elementsAtOnce keeps a list of elements within the 64 KiB of a netlink attribute, also with the longest names of chains.
+	elementsAtOnce = 200
+)
+
+// writing guards a counter that the library shares between its connections.
+var writing sync.Mutex
+
+// Transaction is a list of changes, of which the kernel makes all or none.
+type Transaction struct {
+	conn *nftables.Conn
+	err  error
+}
+
+// Change commits what fill asks for.
+func Change(fill func(*Transaction)) error {
+	writing.Lock()
+	defer writing.Unlock()
+	conn, err := nftables.New(nftables.WithSockOptions(func(c *netlink.Conn) error {
+		return errors.Join(c.SetReadBuffer(socketBuffer), c.SetWriteBuffer(socketBuffer))
+	}))
+	if err != nil {
+		return err
+	}
+	tx := &Transaction{conn: conn}
+	if fill(tx); tx.err != nil {
+		return tx.err
+	}
+	return conn.Flush()
+}
+
+// AddRule puts a rule before the one with the given handle, or with zero at the chain's end.
+func (tx *Transaction) AddRule(chain ChainID, before uint64, r Rule, comment string) {
+	rule := &nftables.Rule{Table: chain.Table.kernel(), Chain: chain.kernel(), Exprs: r.code(), Position: before}
+	if comment != "" {
+		rule.UserData = userdata.AppendString(nil, userdata.TypeComment, comment)
+	}
+	if before == 0 {
+		tx.conn.AddRule(rule)
+	} else {
+		tx.conn.InsertRule(rule)
+	}
+}
+
+// DeleteRule deletes the rule with the handle.
+func (tx *Transaction) DeleteRule(chain ChainID, handle uint64) {
+	tx.err = errors.Join(tx.err, tx.conn.DelRule(&nftables.Rule{Table: chain.Table.kernel(), Chain: chain.kernel(), Handle: handle}))
+}
+
+// DeleteChains deletes chains that only each other lead to.
+func (tx *Transaction) DeleteChains(chains []ChainID) {
+	for _, chain := range chains {
+		tx.conn.FlushChain(chain.kernel())
+	}
+	for _, chain := range chains {
+		tx.conn.DelChain(chain.kernel())
+	}
+}
+
+// deleteTable adds it first, since deleting one that is not there would fail the transaction.
+func (tx *Transaction) deleteTable(id TableID) {
+	tx.conn.AddTable(id.kernel())
+	tx.conn.DelTable(id.kernel())
+}
+
+func (tx *Transaction) addTable(t Table, stamp string) {
+	table := tx.conn.AddTable(t.kernel())
+	for _, c := range t.Chains {
+		chain := &nftables.Chain{Table: table, Name: c.Name}
+		if c.Hook != "" {
+			chain.Type, chain.Priority = c.kind(), new(nftables.ChainPriority(c.Priority))
+			chain.Hooknum = new(nftables.ChainHook(slices.Index(hooks, c.Hook)))
+		}
+		tx.conn.AddChain(chain)
+	}
+	for _, s := range t.Sets {
+		tx.addSet(t.TableID, &nftables.Set{Name: s.Name, Interval: s.Ranges != nil}, s.elements())
+	}
+	for _, m := range t.Maps {
+		tx.addSet(t.TableID, &nftables.Set{Name: m.Name, IsMap: true, DataType: nftables.TypeVerdict}, m.elements())
+	}
+	for _, c := range t.Chains {
+		for i, r := range c.Rules {
+			comment := ""
+			if c.Hook != "" && i == 0 {
+				comment = stamp
+			}
+			tx.AddRule(ChainID{t.TableID, c.Name}, 0, r, comment)
+		}
+	}
+}
+
+func (tx *Transaction) addSet(table TableID, set *nftables.Set, elements []nftables.SetElement) {
+	set.Table, set.KeyType, set.KeyByteOrder = table.kernel(), table.Family.addressType(), binaryutil.BigEndian
+	tx.err = errors.Join(tx.err, tx.conn.AddSet(set, nil))
+	for some := range slices.Chunk(elements, elementsAtOnce) {
+		tx.err = errors.Join(tx.err, tx.conn.SetAddElements(set, some))
+	}
+}
+
+func (s Set) elements() []nftables.SetElement {
+	elements := make([]nftables.SetElement, 0, len(s.Addresses)+2*len(s.Ranges))
+	for _, addr := range s.Addresses {
+		elements = append(elements, nftables.SetElement{Key: addr.AsSlice()})
+	}
+	for _, r := range s.Ranges {
+		elements = append(elements, nftables.SetElement{Key: r.From().AsSlice()})
+		// A range that goes up to the last address has no end.
+		if after := r.To().Next(); after.IsValid() {
+			elements = append(elements, nftables.SetElement{Key: after.AsSlice(), IntervalEnd: true})
+		}
+	}
+	return elements
+}
+
+func (m Map) elements() []nftables.SetElement {
+	var elements []nftables.SetElement
+	for _, e := range m.Entries {
+		jump := &expr.Verdict{Kind: expr.VerdictJump, Chain: e.Chain}
+		elements = append(elements, nftables.SetElement{Key: e.Address.AsSlice(), VerdictData: jump})
+	}
+	return elements
+}
+
+// Wanted is a table that is ready to be compared with the kernel's, again and again.
+type Wanted struct {
+	Table
+	stamp string
+}
+
+// Want prepares a table, which must not be edited afterwards.
+func Want(t Table) Wanted { return Wanted{t, t.stamp()} }
+
+// Ensure replaces the kernel's table in one transaction, unless it is the wanted one. It says whether it wrote.
+func (w Wanted) Ensure() (written bool, err error) {
+	if intact, err := w.intact(); intact || err != nil {
+		return false, err
+	}
+	err = Change(func(tx *Transaction) {
+		if tx.deleteTable(w.TableID); len(w.Chains) > 0 {
+			tx.addTable(w.Table, w.stamp)
+		}
+	})
+	if err != nil {
+		return false, fmt.Errorf("write the nftables table %s: %w", w.TableID, err)
+	}
+	return true, nil
+}
+
+// intact goes by the base chains, which any flush empties and whose first rules carry the stamp.
+func (w Wanted) intact() (bool, error) {
+	if len(w.Chains) == 0 {
+		handle, err := w.Handle()
+		return handle == 0, err
+	}
+	for _, c := range w.Chains {
+		if c.Hook == "" {
+			continue
+		}
+		rules, err := ChainID{w.TableID, c.Name}.Rules()
+		if err != nil || len(rules) != len(c.Rules) || rules[0].Comment != w.stamp {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// Delete removes the tables of that name, in both families of IP. What is already gone is no error.
+func Delete(name string) error {
+	_, err4 := Want(Table{TableID: TableID{IPv4, name}}).Ensure()
+	_, err6 := Want(Table{TableID: TableID{IPv6, name}}).Ensure()
+	return errors.Join(err4, err6)
+}
+
+// IgnoreAbsent drops the error for something that is not there. That covers a kernel without netfilter.
+func IgnoreAbsent(err error) error {
+	if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.EPROTONOSUPPORT) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,42 @@
+package podnet
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// checkPeriod is how long damage that rings no bell can go unrepaired.
+	checkPeriod = 5 * time.Second
+	// firstRetry follows a pass that left problems, and doubles up to checkPeriod.
+	firstRetry = 100 * time.Millisecond
+	// longestRest bounds the delay that a costly pass puts on the next.
+	longestRest = 500 * time.Millisecond
+)
+
+// keep makes a pass at once, after each ring, and from time to time, until ctx ends. A pass says
+// whether it left everything in place. After each comes a rest of a few times its length, so
+// that a stream of changes cannot keep a core busy.
+func keep(ctx context.Context, changed bell, pass func() bool) {
+	for retry := firstRetry; ctx.Err() == nil; {
+		began, wait := time.Now(), checkPeriod
+		if pass() {
+			retry = firstRetry
+		} else {
+			wait, retry = retry, min(2*retry, checkPeriod)
+		}
+		rest(ctx, min(4*time.Since(began), longestRest))
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-time.After(wait):
+		}
+	}
+}
+
+func rest(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+}

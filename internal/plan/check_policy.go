@@ -1,0 +1,45 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+)
+
+// dormantPolicies says that NetworkPolicies which have never been enforced are about to be, or "".
+// They may cut traffic that the cluster depends on.
+func (v *view) dormantPolicies() string {
+	api := v.state.API.Get()
+	if api == nil || api.SomePolicy == "" {
+		return ""
+	}
+	begins := slices.DeleteFunc(slices.Clone(v.managed), func(h *host) bool {
+		if !component.IgnoresPolicies(h.facts) {
+			return true
+		}
+		network := v.change(h, component.PodNetwork)
+		return network == noChange || !v.inScope(network)
+	})
+	if len(begins) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the cluster's NetworkPolicies, such as %s, have had no effect so far, and begin to count on %s", api.SomePolicy, baseNames(names(begins)))
+}
+
+const reviewPolicies = "Review them with kubectl get networkpolicy --all-namespaces. To accept that they may cut traffic: --allow outage"
+
+func allowedPolicies(v *view) []Refusal {
+	if warning := v.dormantPolicies(); warning != "" && !v.goal.AllowOutage && !v.goal.Unattended {
+		return []Refusal{{Reason: warning, Remedy: reviewPolicies}}
+	}
+	return nil
+}
+
+// policyNotes put the same in a plan, which refuses nothing that a flag can allow.
+func (v *view) policyNotes() []Note {
+	if warning := v.dormantPolicies(); warning != "" && v.goal.AllowOutage {
+		return []Note{{Message: warning + "\n  " + reviewPolicies}}
+	}
+	return nil
+}
