@@ -1,7 +1,6 @@
 package login
 
 import (
-	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -65,18 +64,43 @@ func TestErrorsOfTheConfiguration(t *testing.T) {
 	}
 }
 
-func TestAFileThatWorksAloneSurvivesTheConfiguration(t *testing.T) {
-	for _, line := range []string{
-		"IdentityFile ~/absent", "ProxyCommand false", "ProxyJump 127.0.0.1:%d", "HostKeyAlias other", "UserKnownHostsFile none", "IdentitiesOnly perhaps",
+// The cluster file alone would reach the host in each case.
+func TestAFailedLoginNamesTheConfigurationAndIsNotTriedWithoutIt(t *testing.T) {
+	for _, c := range []struct {
+		line, named string
+		logins      int32
+	}{
+		{"IdentityFile ~/absent", "IdentityFile ~/absent", 1},
+		{"ProxyCommand false hunter2", "ProxyCommand", 0},
+		{"ProxyJump jump", "ProxyJump jump", 0},
+		{"HostKeyAlias other", "HostKeyAlias other", 1},
+		{"UserKnownHostsFile none", "UserKnownHostsFile none", 1},
+		{"IdentitiesOnly perhaps", "IdentitiesOnly", 0},
 	} {
-		t.Run(line, func(t *testing.T) {
+		t.Run(c.line, func(t *testing.T) {
 			w := newWorkstation(t)
-			target := w.newHost(t).target
+			h, jump := w.newHost(t), w.newHost(t, unknownHost)
 			w.key.save(t, w.defaultKey("id_ed25519"), "")
-			target.IdentityFile = ""
-			w.configure(t, "Host *", strings.ReplaceAll(line, "%d", fmt.Sprint(target.Port)))
-			w.open(t, target)
+			h.target.IdentityFile = ""
+			path := w.configure(t, "Host "+h.target.Host, c.line, jump.alias("jump"))
+			err := w.refuse(t, h.target, path+":2: "+c.named)
+			if got := h.logins.Load(); got > c.logins {
+				t.Errorf("the host saw %d logins, want at most %d", got, c.logins)
+			}
+			if _, lines, _ := strings.Cut(err.Error(), "configuration"); strings.Contains(lines, "hunter2") {
+				t.Errorf("the arguments of a command are listed: %v", err)
+			}
 		})
+	}
+}
+
+func TestAFailedLoginNamesNoLineThatTheFileOverrules(t *testing.T) {
+	w := newWorkstation(t)
+	target := w.newHost(t, unknownHost).target
+	target.User, target.Jump = username(t), spec.Jumps{}
+	path := w.configure(t, "Port 1", "User nobody", "IdentityFile ~/absent", "ProxyJump jump", "HashKnownHosts yes", "SendEnv LANG")
+	if err := w.refuse(t, target, "unknown"); strings.Contains(err.Error(), path) {
+		t.Errorf("the configuration is blamed: %v", err)
 	}
 }
 

@@ -111,7 +111,7 @@ func TestPasswordOnlyServer(t *testing.T) {
 func TestAddresses(t *testing.T) {
 	w := newWorkstation(t)
 	for host, want := range map[string]string{"CP1.Example": "cp1.example:22", "FE80::1%enP1": "[fe80::1%enP1]:22"} {
-		route, err := w.routeTo(t.Context(), w.config, aliased(host), 0)
+		route, err := w.routeTo(t.Context(), aliased(host), 0)
 		must(t, err)
 		if route[0].address != want {
 			t.Errorf("%s is dialled as %s", host, route[0].address)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,8 +31,8 @@ type hop struct {
 	// proxyCommand, which only the first hop may have, takes the place of TCP.
 	proxyCommand string
 	timeout      time.Duration
-	// keysOnly keeps a password from being asked for or sent.
-	keysOnly bool
+	// configured has the lines of the SSH configuration that had a part in the hop.
+	configured []sshconfig.Line
 
 	identity               identity
 	trust                  trust
@@ -42,8 +43,8 @@ var errJumpLoop = errors.New("ProxyJump in the SSH configuration leads in a circ
 
 // routeTo returns the hops to target, which is the last of them. As with OpenSSH,
 // only the first of a list of jump hosts is reached by a proxy of its own.
-func (d *Dialer) routeTo(ctx context.Context, config *sshconfig.Config, target spec.SSH, depth int) ([]hop, error) {
-	last, configured, err := d.resolve(ctx, config, target)
+func (d *Dialer) routeTo(ctx context.Context, target spec.SSH, depth int) ([]hop, error) {
+	last, configured, err := d.resolve(ctx, target)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +66,7 @@ func (d *Dialer) routeTo(ctx context.Context, config *sshconfig.Config, target s
 		if i > 0 {
 			jump.Jump = spec.Jumps{}
 		}
-		hops, err := d.routeTo(ctx, config, jump, depth+1)
+		hops, err := d.routeTo(ctx, jump, depth+1)
 		if err != nil {
 			return nil, err
 		}
@@ -76,9 +77,9 @@ func (d *Dialer) routeTo(ctx context.Context, config *sshconfig.Config, target s
 }
 
 // resolve lays what the cluster file says of a host over what OpenSSH's configuration does.
-func (d *Dialer) resolve(ctx context.Context, config *sshconfig.Config, s spec.SSH) (hop, sshconfig.Host, error) {
+func (d *Dialer) resolve(ctx context.Context, s spec.SSH) (hop, sshconfig.Host, error) {
 	local, localErr := localUser()
-	c, err := config.Lookup(ctx, sshconfig.Query{Alias: s.Host, User: s.User, Port: s.GivenPort(), LocalUser: local})
+	c, err := d.config.Lookup(ctx, sshconfig.Query{Alias: s.Host, User: s.User, Port: s.GivenPort(), LocalUser: local})
 	if err == nil && c.User == "" {
 		err = fmt.Errorf("cannot tell the local user's name, so set ssh.user: %w", localErr)
 	}
@@ -97,6 +98,7 @@ func (d *Dialer) resolve(ctx context.Context, config *sshconfig.Config, s spec.S
 		h.alias = s.Host
 	}
 	h.trust = d.trustFor(h.address, s, c)
+	h.configured = slices.DeleteFunc(c.Lines, func(line sshconfig.Line) bool { return overrules(s, line) })
 	return h, c, nil
 }
 

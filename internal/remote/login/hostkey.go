@@ -16,11 +16,6 @@ import (
 
 const standardPort = "22"
 
-var (
-	errChangedKey = errors.New("the host key has changed")
-	errRevokedKey = errors.New("revoked")
-)
-
 // Both are in OpenSSH's order, so that the fingerprint of an unknown host is the
 // one that ssh shows.
 var (
@@ -124,7 +119,7 @@ func (v *verifier) verify(shown ssh.PublicKey, pause pauser) error {
 	key := certifiedKey(shown)
 	err := v.known.check(v.name, key)
 	if revoked, ok := errors.AsType[*xknownhosts.RevokedError](err); ok {
-		return fmt.Errorf("the host key %s is %w in %s:%d", describe(key), errRevokedKey, v.known.file(revoked.Revoked), revoked.Revoked.Line)
+		return fmt.Errorf("the host key %s is revoked in %s:%d", describe(key), v.known.file(revoked.Revoked), revoked.Revoked.Line)
 	}
 	if len(v.pins) > 0 {
 		if slices.ContainsFunc(v.pins, func(pin ssh.PublicKey) bool { return sameKey(pin, key) }) {
@@ -214,6 +209,6 @@ func (v *verifier) learn(key ssh.PublicKey) error {
 func describe(key ssh.PublicKey) string { return key.Type() + " " + ssh.FingerprintSHA256(key) }
 
 func changed(key ssh.PublicKey, source string, old ssh.PublicKey, remedy string) error {
-	return fmt.Errorf("%w: it is %s, but %s has %s\n"+
-		"Someone may be intercepting the connection. If the host was reinstalled, %s", errChangedKey, describe(key), source, describe(old), remedy)
+	return fmt.Errorf("the host key has changed: it is %s, but %s has %s\n"+
+		"Someone may be intercepting the connection. If the host was reinstalled, %s", describe(key), source, describe(old), remedy)
 }

@@ -33,7 +33,7 @@ func (p *person) confirms(question string) bool {
 	return p.terminal.Confirm(question)
 }
 
-func (p *person) knowsPassword(h hop) bool { return !h.keysOnly && (h.password != nil || p.present()) }
+func (p *person) knowsPassword(h hop) bool { return h.password != nil || p.present() }
 
 // password asks once for a user on all the nodes, and once for each jump host.
 func (p *person) password(h hop) (string, error) {

@@ -22,7 +22,7 @@ func (d *Dialer) sudoAs(h hop) (prefix []string, password func() (string, error)
 	switch {
 	case h.user == d.launcher.superuser:
 		return nil, nil
-	case h.sudoPassword != nil && !h.keysOnly:
+	case h.sudoPassword != nil:
 		password = func() (string, error) { return h.sudoPassword.Reveal(), nil }
 	case d.person.knowsPassword(h):
 		password = func() (string, error) { return d.person.password(h) }

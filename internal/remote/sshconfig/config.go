@@ -50,6 +50,9 @@ type Host struct {
 	HostKeyAlias                     string
 	HostKeyChecking                  Checking
 	HashKnownHosts                   bool
+
+	// Lines are where these settings come from.
+	Lines []Line
 }
 
 // Checking is StrictHostKeyChecking.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 // samples are the answers of testdata/config.
@@ -45,7 +46,7 @@ func configWith(t *testing.T, files map[string]string) *Config {
 func expectHost(t *testing.T, c *Config, q Query, want Host) {
 	t.Helper()
 	got, err := c.Lookup(t.Context(), q)
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Host{}, "Lines")); err != nil || diff != "" {
 		t.Errorf("%s: %v\n%s", q.Alias, err, diff)
 	}
 }
@@ -104,5 +105,21 @@ func TestAFileThatAnyoneCanWriteIsRefused(t *testing.T) {
 	}
 	if _, err := c.Lookup(t.Context(), Query{Alias: "node"}); err == nil || !strings.Contains(err.Error(), "chmod o-w") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestLinesAreThoseThatCount(t *testing.T) {
+	c := configWith(t, map[string]string{
+		".ssh/config": "Host other\nUser nobody\nHost node\nUser ops\nIdentityFile /a\n" +
+			"Host *\nUser late\nIdentityFile /b\nProxyCommand sshpass -p hunter2\nSendEnv LANG",
+	})
+	got, err := c.Lookup(t.Context(), Query{Alias: "node"})
+	path := filepath.Join(c.Home, ".ssh/config")
+	want := []Line{
+		{path + ":4", "User", "ops"}, {path + ":9", "ProxyCommand", ""},
+		{path + ":5", "IdentityFile", "/a"}, {path + ":8", "IdentityFile", "/b"},
+	}
+	if diff := cmp.Diff(want, got.Lines); err != nil || diff != "" {
+		t.Error(err, diff)
 	}
 }
