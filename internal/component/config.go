@@ -53,13 +53,18 @@ func tidy(object []byte) []byte {
 // flags maps a flag's name to its value.
 type flags map[string]string
 
-// with lays the user's args over the defaults.
+// with lays the user's args over the defaults. They add to the safety lists, and replace any other flag.
 func (f flags) with(user spec.Args) spec.Args {
 	args := spec.Args{}
 	for name, value := range f {
 		args[name] = []string{value}
 	}
 	maps.Copy(args, user)
+	for name, list := range safetyLists {
+		if len(user[name]) > 0 {
+			args[name] = list.complete(name, f[name], user)
+		}
+	}
 	return args
 }
 

@@ -38,3 +38,14 @@ func TestSystemFoldersAreNotRelabelled(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCISProfileKeepsNodeRestriction(t *testing.T) {
+	file := func(profile, args string) string {
+		return minimal + fmt.Sprintf("security: {profile: %s}\ncomponents: {apiServer: {args: {%s}}}", profile, args)
+	}
+	for _, args := range []string{"enable-admission-plugins: null", "disable-admission-plugins: [A, 'B,NodeRestriction']"} {
+		wantProblem(t, file("cis", args), "NodeRestriction")
+		mustParse(t, file("default", args))
+	}
+	mustParse(t, file("cis", "enable-admission-plugins: AlwaysPullImages, disable-admission-plugins: DefaultStorageClass"))
+}

@@ -89,12 +89,17 @@ func (s Security) keyBehind(flag *element) string {
 		return "auditPolicy"
 	case !s.PodSecurity.Given():
 	case name == "admission-control-config-file",
-		name == "disable-admission-plugins" && slices.ContainsFunc(flag.oneOrMany(), func(value *element) bool {
-			return slices.Contains(strings.Split(value.text(), ","), "PodSecurity")
-		}):
+		name == "disable-admission-plugins" && listsEntry(flag, "PodSecurity"):
 		return "podSecurity"
 	}
 	return ""
+}
+
+// listsEntry says whether one of a flag's values has an entry between its commas.
+func listsEntry(flag *element, entry string) bool {
+	return slices.ContainsFunc(flag.oneOrMany(), func(value *element) bool {
+		return slices.Contains(strings.Split(value.text(), ","), entry)
+	})
 }
 
 // cisMinimums are the least that the benchmark accepts for the audit log.
@@ -113,6 +118,10 @@ func cisNeed(flag *element) string {
 		return "false"
 	case (name == "audit-log-path" || name == "audit-policy-file" || name == "kubelet-certificate-authority") && value == "":
 		return "set"
+	case name == "enable-admission-plugins" && value == "":
+		return "set, so that NodeRestriction stays on"
+	case name == "disable-admission-plugins" && listsEntry(flag, "NodeRestriction"):
+		return "without NodeRestriction"
 	case cisMinimums[name] > 0 && number < cisMinimums[name]:
 		return "at least " + strconv.Itoa(cisMinimums[name])
 	}
