@@ -18,6 +18,7 @@ const (
 	ageSuffix     = ".age"
 	receiptSuffix = ".json"
 	maxReceipt    = 64 << 10
+	maxReads      = 8
 )
 
 // Receipt lies beside an archive, in clear. It is written last, so it says that
@@ -48,14 +49,14 @@ type State string
 
 // The states.
 const (
-	// Good is an archive that has a receipt, and the size that it states.
+	// Good is an archive that has a receipt, and the size that it states. From ListChecked, it has its digest too.
 	Good State = "verified"
-	// Unverified is one without a receipt that can be read.
+	// Unverified is one without a receipt that can be read, or that cannot be read itself.
 	Unverified State = "unverified"
 	Damaged    State = "damaged"
 )
 
-// Entry is an archive in a store. Of an unverified one, the receipt has only the
+// Entry is an archive in a store. Of one without a receipt, Receipt has only the
 // file's size and time.
 type Entry struct {
 	Location string `json:"location"`
@@ -86,7 +87,7 @@ func List(ctx context.Context, p Place) ([]Entry, error) {
 	})
 	entries := make([]Entry, len(objects))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
+	group.SetLimit(maxReads)
 	for i, o := range objects {
 		group.Go(func() (err error) {
 			entries[i], err = describe(ctx, p.store, o)

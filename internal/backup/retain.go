@@ -2,8 +2,6 @@ package backup
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -64,24 +62,4 @@ func Retain(ctx context.Context, p Place, saved Entry, keep int) (Retention, err
 		}
 	}
 	return done, nil
-}
-
-// recheck reads an archive whole, unless the store vouches that it is unchanged.
-func recheck(ctx context.Context, s store, e Entry) (Entry, error) {
-	if e.tag != "" && e.tag == e.ETag {
-		return e, nil
-	}
-	hash := sha256.New()
-	file, err := s.open(ctx, e.Name)
-	if err == nil {
-		defer file.Close()
-		_, err = transfer(ctx, hash, file)
-	}
-	if err != nil {
-		return e, fmt.Errorf("read %s: %w", e.Location, err)
-	}
-	if hex.EncodeToString(hash.Sum(nil)) != e.Digest {
-		e.State, e.Problem = Damaged, "it was altered: it does not match the digest in its receipt"
-	}
-	return e, nil
 }

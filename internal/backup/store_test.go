@@ -158,11 +158,12 @@ func testRetention(t *testing.T, location string) {
 		t.Errorf("retention did %+v and left %v, want %v", done, got, want)
 	}
 	states := map[string]State{}
-	for _, e := range must(List(t.Context(), p)) {
+	for _, e := range must(ListChecked(t.Context(), p)) {
 		states[e.Name] = e.State
 	}
 	if want := (map[string]State{
-		foreign.Name: Good, named.Name: Good, good.Name: Good, saved.Name: Good, altered.Name: Good, truncated.Name: Damaged, unfinished.Name: Unverified,
+		foreign.Name: Good, named.Name: Good, good.Name: Good, saved.Name: Good,
+		altered.Name: Damaged, truncated.Name: Damaged, unfinished.Name: Unverified,
 	}); !reflect.DeepEqual(states, want) {
 		t.Errorf("listed %v, want %v", states, want)
 	}

@@ -149,12 +149,16 @@ func (b *Bundle) Verify(ctx context.Context, artifacts ...release.Artifact) erro
 	if len(artifacts) == 0 {
 		artifacts = b.All()
 	}
+	return b.verifyEach(ctx, artifacts, b.verify)
+}
+
+func (b *Bundle) verifyEach(ctx context.Context, artifacts release.Set, verify func(context.Context, release.Artifact) error) error {
 	problems := make([]error, len(artifacts))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, a := range artifacts {
 		group.Go(func() error {
-			problems[i] = b.verify(ctx, a)
+			problems[i] = verify(ctx, a)
 			return ctx.Err()
 		})
 	}

@@ -3,8 +3,10 @@ package bundle
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -121,4 +123,36 @@ func TestBlobsAreReadConcurrently(t *testing.T) {
 		})
 	}
 	readers.Wait()
+}
+
+func TestVerifyContentsFindsAWrongDigestBehindAWholeBlob(t *testing.T) {
+	b := openBundle(t, createFrom(t, newFixture(t)))
+	check(b.VerifyContents(t.Context()))
+
+	wrong := b.Contents
+	wrong.Artifacts = slices.Clone(b.Artifacts)
+	blobs := map[string][]byte{}
+	for i, a := range wrong.Artifacts {
+		data := must(io.ReadAll(must(b.Blob(a))))
+		switch a.Name {
+		case release.Runc, release.Etcd:
+			a.Digest = strings.Repeat("0", 64)
+		case release.Kubelet:
+			a.Size--
+		case release.Pause:
+			layout := must(b.Layout(a))
+			_, offset, _ := layout.files[blobPrefix+layout.Layers()[0]].Outer()
+			data[offset] ^= 1
+			a.Blob.Digest = fmt.Sprintf("%x", sha256.Sum256(data))
+		}
+		wrong.Artifacts[i], blobs[a.Name] = a, data
+	}
+	path := filepath.Join(t.TempDir(), "wrong")
+	check(Write(t.Context(), path, wrong, func(a release.Artifact) (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(blobs[a.Name])), nil
+	}))
+	b = openBundle(t, path)
+	check(b.Verify(t.Context()))
+	wantError(t, b.VerifyContents(t.Context()), "binary runc 1.4.4 for amd64 is not what", "image etcd 3.6.17 for amd64 is not what",
+		"binary kubelet 1.34.3 for amd64 is not what", "image pause")
 }

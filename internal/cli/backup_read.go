@@ -46,7 +46,7 @@ func newBackupListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			entries, err := backup.List(cmd.Context(), place)
+			entries, err := backup.ListChecked(cmd.Context(), place)
 			switch {
 			case err != nil:
 				return err

@@ -117,7 +117,7 @@ func newBundleVerifyCommand() *cobra.Command {
 			for _, path := range paths {
 				b, err := bundle.Open(path)
 				if err == nil {
-					err = errors.Join(b.Verify(cmd.Context()), b.Close())
+					err = errors.Join(b.VerifyContents(cmd.Context()), b.Close())
 				}
 				result := verified{path, err == nil, []string{}}
 				if err != nil {
@@ -153,7 +153,7 @@ file. If bundles are named, that file is read only when -f is given.`,
 			}
 			return o.with(cmd, args[1:], func(c *spec.Cluster, bundles []*bundle.Bundle) error {
 				for _, b := range bundles {
-					if err := b.Verify(cmd.Context()); err != nil {
+					if err := b.VerifyContents(cmd.Context()); err != nil {
 						return err
 					}
 				}

@@ -18,7 +18,7 @@ func Backups(w io.Writer, place string, entries []backup.Entry) error {
 	text.WriteString("NAME\tTAKEN\tCLUSTER\tKUBERNETES\tSIZE\tSECRETS\tSTATE\n")
 	for _, e := range entries {
 		cluster, version, secrets := e.Cluster, e.Kubernetes, fmt.Sprint(e.Secrets)
-		if e.State == backup.Unverified {
+		if e.ClusterID == "" {
 			cluster, version, secrets = "-", "-", "-"
 		}
 		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", e.Name, e.Taken.Local().Format(time.DateTime), cluster, version, Bytes(e.Size), secrets, e.State)
