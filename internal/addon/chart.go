@@ -76,6 +76,9 @@ func valuesOf(a spec.Addon) ([]byte, error) {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(a.SecretValues)) {
+		if err := a.SecretValues[key].Missing(); err != nil {
+			return nil, fmt.Errorf("secretValues: %s: %w", key, err)
+		}
 		if unstructured.SetNestedField(values, a.SecretValues[key].Reveal(), strings.Split(key, ".")...) != nil {
 			return nil, fmt.Errorf("secretValues: %s lies below a value that is not a mapping", key)
 		}

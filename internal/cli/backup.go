@@ -63,7 +63,7 @@ func (o *backupOptions) job(cmd *cobra.Command, c *spec.Cluster) (job engine.Bac
 }
 
 func (o *backupOptions) run(cmd *cobra.Command) error {
-	cluster, err := loadCluster(o.file)
+	cluster, err := loadClusterFor(o.file, toUseAPI)
 	if err != nil {
 		return err
 	}

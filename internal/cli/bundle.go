@@ -21,7 +21,11 @@ func newBundleCommand() *cobra.Command {
 }
 
 // bundleOptions are the flags of a command that reads bundles.
-type bundleOptions struct{ options }
+type bundleOptions struct {
+	options
+	// uses are those of the secrets that it needs.
+	uses spec.Use
+}
 
 func (o *bundleOptions) add(cmd *cobra.Command) *cobra.Command {
 	o.addFile(cmd)
@@ -32,7 +36,7 @@ func (o *bundleOptions) add(cmd *cobra.Command) *cobra.Command {
 // find returns the named bundles, or those of the cluster file. With names, that file is read only if -f is given.
 func (o *bundleOptions) find(cmd *cobra.Command, paths []string) (c *spec.Cluster, _ []string, err error) {
 	if c = new(spec.Cluster); len(paths) == 0 || cmd.Flags().Changed("file") {
-		if c, err = loadCluster(o.file); err != nil {
+		if c, err = loadClusterFor(o.file, o.uses); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -136,7 +140,7 @@ func newBundleVerifyCommand() *cobra.Command {
 }
 
 func newBundlePushCommand() *cobra.Command {
-	var o bundleOptions
+	o := bundleOptions{uses: spec.ForDownloads}
 	return o.add(&cobra.Command{
 		Use:   "push REGISTRY [BUNDLE...]",
 		Short: "Copy the images and charts of bundles to a registry",

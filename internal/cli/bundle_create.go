@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/addon"
 	"github.com/slipway-k8s/slipway/internal/bundle"
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	supplies "github.com/slipway-k8s/slipway/internal/supply"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
@@ -34,7 +35,7 @@ func (o *orderOptions) add(cmd *cobra.Command) {
 // load reads the file and its add-ons. The caller closes the supply.
 func (o *orderOptions) load(cmd *cobra.Command) (*supply, supplies.Order, error) {
 	var order supplies.Order
-	c, err := loadCluster(o.file)
+	c, err := loadClusterFor(o.file, spec.ForDownloads)
 	if err != nil {
 		return nil, order, err
 	}

@@ -19,7 +19,7 @@ func newCheckCommand() *cobra.Command {
 		Short: "Show all that is wrong with the hosts; exit with 4 if a finding is an error",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, toCompare)
 			if err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 func newDestroyCommand() *cobra.Command {
@@ -17,7 +18,7 @@ func newDestroyCommand() *cobra.Command {
 			"Only what Slipway installed is removed, and nothing is deleted across a mount.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, spec.ForLogin)
 			if err != nil {
 				return err
 			}

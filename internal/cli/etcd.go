@@ -33,7 +33,7 @@ func newDefragCommand() *cobra.Command {
 			if err := allow.check(); err != nil {
 				return err
 			}
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, toUseAPI)
 			if err != nil {
 				return err
 			}

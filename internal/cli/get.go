@@ -29,15 +29,17 @@ type query struct {
 func newGetCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "get", Short: "Print a live object of the cluster"}
 	cmd.AddCommand(
-		getCommand("static-pod NODE COMPONENT", "Print a control-plane pod as its kubelet reports it", cobra.MatchAll(cobra.ExactArgs(2), namesStaticPod), getStaticPod),
-		getCommand("kubeadm-config", "Print kubeadm's ClusterConfiguration", cobra.NoArgs, getKubeadmConfig),
-		getCommand("kubelet-config [NODE]", "Print the kubelets' shared configuration, or the one that a node runs with", cobra.MaximumNArgs(1), getKubeletConfig),
-		getCommand("node ADDRESS", "Print the Node with an address or a name", cobra.ExactArgs(1), getNode),
+		getCommand("static-pod NODE COMPONENT", "Print a control-plane pod as its kubelet reports it",
+			cobra.MatchAll(cobra.ExactArgs(2), namesStaticPod), toCompare, getStaticPod),
+		getCommand("kubeadm-config", "Print kubeadm's ClusterConfiguration", cobra.NoArgs, toUseAPI, getKubeadmConfig),
+		getCommand("kubelet-config [NODE]", "Print the kubelets' shared configuration, or the one that a node runs with",
+			cobra.MaximumNArgs(1), toUseAPI, getKubeletConfig),
+		getCommand("node ADDRESS", "Print the Node with an address or a name", cobra.ExactArgs(1), toUseAPI, getNode),
 	)
 	return cmd
 }
 
-func getCommand(use, short string, args cobra.PositionalArgs, get getter) *cobra.Command {
+func getCommand(use, short string, args cobra.PositionalArgs, uses spec.Use, get getter) *cobra.Command {
 	var o options
 	var output string
 	cmd := &cobra.Command{
@@ -46,7 +48,7 @@ func getCommand(use, short string, args cobra.PositionalArgs, get getter) *cobra
 			if output != "yaml" && output != "json" {
 				return usageError{errors.New("--output: use yaml or json")}
 			}
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, uses)
 			if err != nil {
 				return err
 			}

@@ -69,7 +69,8 @@ func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *supply,
 			return goal, nil, usageError{fmt.Errorf("--selector: %w", err)}
 		}
 	}
-	if goal.Cluster, err = loadCluster(file); err != nil {
+	// Loading the add-ons asks for their secrets, in a run that does not leave them alone.
+	if goal.Cluster, err = loadClusterFor(file, spec.ForAll&^spec.ForAddons); err != nil {
 		return goal, nil, err
 	}
 	s, err := openSupply(cmd, goal.Cluster, supplies.Open)

@@ -35,7 +35,7 @@ func newKubeconfigCommand() *cobra.Command {
 			if !cmd.Flags().Changed("user") && len(subject.Groups) == 0 {
 				subject.Groups = []string{component.AdminGroup}
 			}
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, toUseAPI)
 			if err != nil {
 				return err
 			}

@@ -13,9 +13,20 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
+// The secrets that several commands need.
+const (
+	// toUseAPI is for a command that talks to etcd or the API, or has a certificate signed.
+	toUseAPI = spec.ForLogin | spec.ForVault
+	// toCompare is for one that also holds the hosts against the file, or shows what they run.
+	toCompare = toUseAPI | spec.ForHosts
+)
+
 // loadCluster reads and checks a cluster file, with the secrets and source
 // files that it refers to. Every error is a usageError.
-func loadCluster(path string) (*spec.Cluster, error) {
+func loadCluster(path string) (*spec.Cluster, error) { return loadClusterFor(path, spec.ForAll) }
+
+// loadClusterFor is loadCluster for a command that can do without the secrets of other uses.
+func loadClusterFor(path string, uses spec.Use) (*spec.Cluster, error) {
 	data, err := readPastLimit(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, usageError{fmt.Errorf("%s does not exist; name the cluster file with -f, or write one with slipway init", path)}
@@ -29,7 +40,8 @@ func loadCluster(path string) (*spec.Cluster, error) {
 	cluster, err := spec.Parse(data)
 	if err == nil {
 		home, _ := os.UserHomeDir() // Resolve reports a path that needs it
-		err = cluster.Resolve(dir, spec.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home})
+		sources := spec.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home, Unneeded: spec.ForAll &^ uses}
+		err = cluster.Resolve(dir, sources)
 	}
 	if problems, ok := errors.AsType[spec.Problems](err); ok {
 		return nil, usageError{fileProblems{path, problems}}

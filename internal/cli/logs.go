@@ -36,7 +36,7 @@ func newLogsCommand() *cobra.Command {
 			if req.Tail < -1 {
 				return usageError{errors.New("--tail is a number of lines, or -1 for all")}
 			}
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, spec.ForLogin|spec.ForHosts)
 			if err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
@@ -23,7 +24,7 @@ func newQueueListCommand() *cobra.Command {
 		Short: "List the nodes in the queue, and what each waits for",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, spec.ForLogin)
 			if err != nil {
 				return err
 			}

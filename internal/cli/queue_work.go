@@ -34,7 +34,7 @@ type queueSession struct {
 }
 
 func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*spec.Cluster) []spec.Node) (*queueSession, error) {
-	cluster, err := loadCluster(o.file)
+	cluster, err := loadClusterFor(o.file, toCompare)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ func newReleaseCommand() *cobra.Command {
 			"Binaries, units and the pod network stay, and no pod restarts. slipway adopt takes the cluster back.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, toCompare)
 			if err != nil {
 				return err
 			}

@@ -20,7 +20,7 @@ func newRemoveCommand() *cobra.Command {
 			"While the file still lists it, it comes back only with apply --rejoin.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, toCompare)
 			if err != nil {
 				return err
 			}

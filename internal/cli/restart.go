@@ -92,7 +92,7 @@ func newRestartCommand() *cobra.Command {
 			if err := allow.check(); err != nil {
 				return err
 			}
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, toCompare)
 			if err != nil {
 				return err
 			}

@@ -94,7 +94,8 @@ func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*s
 		return nil, err
 	}
 	home, _ := os.UserHomeDir() // Resolve reports a path that needs it
-	if err := c.Resolve(r.dir, spec.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home}); err != nil {
+	sources := spec.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home, Unneeded: spec.ForAll &^ toCompare}
+	if err := c.Resolve(r.dir, sources); err != nil {
 		return nil, fmt.Errorf("the secrets of the applied spec must be in the environment, or below --dir: %w", err)
 	}
 	for i := range c.Nodes {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/slipway-k8s/slipway/internal/remote/login"
+	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 func newSSHCommand() *cobra.Command {
@@ -39,7 +40,7 @@ func newSSHCommand() *cobra.Command {
 			if line == "" && len(args) > 1 {
 				return usageError{errors.New("the command is empty; leave it out for a shell")}
 			}
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, spec.ForLogin)
 			if err != nil {
 				return err
 			}

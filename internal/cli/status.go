@@ -34,7 +34,7 @@ func newStatusCommand() *cobra.Command {
 			if o.interval < time.Second {
 				return usageError{errors.New("--interval must be at least 1s")}
 			}
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, toCompare)
 			if err != nil {
 				return err
 			}

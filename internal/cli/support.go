@@ -41,7 +41,7 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 	if o.tail < -1 {
 		return usageError{errors.New("--tail is a number of lines, or -1 for all")}
 	}
-	cluster, err := loadCluster(o.file)
+	cluster, err := loadClusterFor(o.file, toCompare)
 	if err != nil {
 		return err
 	}

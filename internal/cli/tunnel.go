@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
@@ -21,7 +22,7 @@ func newTunnelCommand() *cobra.Command {
 			"It carries TLS untouched, so a client still needs a kubeconfig.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, spec.ForLogin)
 			if err != nil {
 				return err
 			}

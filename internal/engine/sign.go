@@ -107,6 +107,9 @@ func (s *Session) authorities(ctx context.Context, cas []state.CA, inVault map[s
 			}
 			from.Given[ca] = pki.Authority{Cert: cert}
 		} else if named := s.cluster.PKI.Authorities()[ca]; named.Key != nil {
+			if err := named.Key.Missing(); err != nil {
+				return from, fmt.Errorf("the key of the %s CA: %w", ca.Title(), err)
+			}
 			from.Given[ca] = pki.Authority{Cert: []byte(named.Cert), Key: []byte(named.Key.Reveal())}
 		}
 	}

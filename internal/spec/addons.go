@@ -117,7 +117,7 @@ func (r *resolver) addons(addons []Addon) {
 		a.local = cmp.Or(a.Manifests, a.Kustomize, a.Chart.Path)
 		r.locate(&a.local)
 		for key, secret := range a.SecretValues {
-			a.SecretValues[key] = r.secret(secret, r.readLine)
+			a.SecretValues[key] = r.secret(secret, ForAddons, r.readLine)
 		}
 		if a.Values.path == "" {
 			continue

@@ -68,9 +68,9 @@ func (p *HTTPProxy) check(e *element) {
 
 func (r *resolver) artifacts(c *Cluster) {
 	for _, login := range pointers(c.Artifacts.Credentials) {
-		login.Password = r.secret(login.Password, r.readPassword)
+		login.Password = r.secret(login.Password, ForDownloads, r.readPassword)
 	}
-	c.HTTPProxy.Password = r.secret(c.HTTPProxy.Password, r.readPassword)
+	c.HTTPProxy.Password = r.secret(c.HTTPProxy.Password, ForHosts|ForDownloads, r.readPassword)
 	r.certificates(&c.Artifacts.CACert, reference{field: "artifacts.caCert"})
 	r.locate(&c.Artifacts.LockFile)
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"fmt"
+	"io/fs"
 	"path"
 	"strings"
 	"testing"
@@ -76,5 +77,38 @@ func TestOwnCAs(t *testing.T) {
 		if c.want == "" {
 			equal(t, "what is trusted of two chains", cluster.PKI.ClusterCA.Cert+cluster.PKI.EtcdCA.Cert, first.text+second.text)
 		}
+	}
+}
+
+func TestTheRecordIsTheSameWithoutTheKeyOfACA(t *testing.T) {
+	root := issue(t, nil, x509.Certificate{IsCA: true})
+	own := issue(t, root, x509.Certificate{IsCA: true})
+	record := func(files map[string]string, unneeded Use) (string, error) {
+		c := mustParse(t, minimal+"pki: {clusterCA: {cert: a.crt, key: {file: a.key}}}")
+		err := c.Resolve("/work", Sources{Unneeded: unneeded, LookupEnv: workstation("/work", nil).LookupEnv,
+			ReadFile: func(file string) ([]byte, error) {
+				if text, found := files[path.Base(file)]; found {
+					return []byte(text), nil
+				}
+				return nil, fs.ErrNotExist
+			}})
+		if err != nil {
+			return "", err
+		}
+		data, err := c.Record()
+		return string(data), err
+	}
+	want, err := record(map[string]string{"a.crt": own.text, "a.key": own.keyPEM}, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := record(map[string]string{"a.crt": "# ours\n" + own.text}, ForCAs); err != nil || got != want {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+	if _, err := record(map[string]string{"a.crt": own.text}, ForAddons); err == nil {
+		t.Error("a command that uses the key does without it")
+	}
+	if _, err := record(map[string]string{"a.crt": root.text + own.text}, ForCAs); err == nil {
+		t.Error("a certificate was picked from a chain without its key")
 	}
 }

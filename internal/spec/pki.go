@@ -93,8 +93,15 @@ func (r *resolver) authority(a namedAuthority) []*x509.Certificate {
 	}
 	r.note(certAt, err)
 
-	a.Key = r.secret(a.Key, r.read)
-	if r.failed[a.Key.reference()] != nil {
+	uses := ForCAs
+	if len(chain) > 1 {
+		uses |= ForHosts // Only the key tells which certificate of a chain the hosts are to have.
+	}
+	a.Key = r.secret(a.Key, uses, r.read)
+	if a.Key.missing != nil && len(chain) == 1 {
+		a.Cert = encodeCertificate(chain[0])
+	}
+	if a.Key.missing != nil || r.failed[a.Key.reference()] != nil {
 		return nil
 	}
 	key, keyPEM, keyErr := parseCAKey(a.Key.value)

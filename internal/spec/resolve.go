@@ -19,6 +19,8 @@ type Sources struct {
 	ReadFile  func(path string) ([]byte, error)
 	// Home is what ~ stands for. It is empty when the user has no home folder.
 	Home string
+	// Unneeded are the uses whose secrets may be missing. Those that can be read still are, so that they are masked.
+	Unneeded Use
 }
 
 // reference is an environment variable or a local path, as the file has it,
@@ -68,7 +70,7 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 			}
 		}
 	}
-	c.resolved = len(problems) == 0
+	c.resolved = len(problems) == 0 && !r.lacksSource
 	return problems.err()
 }
 
@@ -82,6 +84,8 @@ type resolver struct {
 	// files holds what was read, by absolute path.
 	files  map[string]string
 	failed map[reference]error
+	// lacksSource says that a source file which is not needed could not be read.
+	lacksSource bool
 }
 
 func (r *resolver) settings(s *Settings) {
@@ -90,20 +94,24 @@ func (r *resolver) settings(s *Settings) {
 		r.ssh(&s.SSH.Jump[i])
 	}
 	for _, registry := range pointers(s.Runtime.Registries) {
-		registry.Password = r.secret(registry.Password, r.readPassword)
+		registry.Password = r.secret(registry.Password, ForHosts|ForDownloads, r.readPassword)
 		r.certificates(&registry.CACert, reference{path: registry.CACert})
 	}
 }
 
 func (r *resolver) part(part hostPart) {
 	for name, v := range part.env {
-		v.Secret = r.secret(v.Secret, r.readLine)
+		v.Secret = r.secret(v.Secret, ForHosts, r.readLine)
 		part.env[name] = v
 	}
 	for _, f := range part.files {
 		if f.Source != "" {
 			ref := reference{path: f.Source}
 			text, err := r.read(ref)
+			if err != nil && !r.needs(ForHosts) {
+				r.lacksSource = true
+				continue
+			}
 			r.note(ref, err)
 			// A private key is a secret, however it is named.
 			if HoldsPrivateKey(text) {
@@ -113,7 +121,7 @@ func (r *resolver) part(part hostPart) {
 				r.locate(&f.Source)
 			}
 		}
-		f.Content.Secret = r.secret(f.Content.Secret, r.read)
+		f.Content.Secret = r.secret(f.Content.Secret, ForHosts, r.read)
 	}
 }
 
@@ -123,7 +131,7 @@ func (r *resolver) ssh(s *SSH) {
 		// The file's passwords are its user's. Who comes as another need not have them.
 		s.Password, s.SudoPassword = r.ifReadable(s.Password), r.ifReadable(s.SudoPassword)
 	}
-	s.Password, s.SudoPassword = r.secret(s.Password, r.readPassword), r.secret(s.SudoPassword, r.readPassword)
+	s.Password, s.SudoPassword = r.secret(s.Password, ForLogin, r.readPassword), r.secret(s.SudoPassword, ForLogin, r.readPassword)
 	r.locate(&s.KnownHostsFile)
 	if r.identity == "" || s.ownIdentity {
 		r.locate(&s.IdentityFile)
@@ -132,7 +140,7 @@ func (r *resolver) ssh(s *SSH) {
 		// The file's passphrase is for the file's key. Who brings another key need not have it.
 		s.Passphrase = r.ifReadable(s.Passphrase)
 	}
-	s.Passphrase = r.secret(s.Passphrase, r.readLine)
+	s.Passphrase = r.secret(s.Passphrase, ForLogin, r.readLine)
 }
 
 func (r *resolver) ifReadable(s *Secret) *Secret {
@@ -155,13 +163,16 @@ func (r *resolver) readPassword(ref reference) (string, error) {
 
 func (s *Secret) reference() reference { return reference{env: s.Env, path: s.asWritten().File} }
 
-// secret returns a copy of s that has its value.
-func (r *resolver) secret(s *Secret, read func(reference) (string, error)) *Secret {
+// secret returns a copy of s that has its value, or the reason why it is missing.
+func (r *resolver) secret(s *Secret, uses Use, read func(reference) (string, error)) *Secret {
 	if s == nil {
 		return nil
 	}
 	ref := s.reference()
 	value, err := read(ref)
+	if err != nil && !r.needs(uses) {
+		return &Secret{Env: ref.env, File: ref.path, missing: err}
+	}
 	r.note(ref, err)
 	resolved := &Secret{Env: ref.env, File: ref.path, written: ref.path, value: value}
 	r.locate(&resolved.File)

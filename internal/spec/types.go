@@ -375,4 +375,5 @@ type Secret struct {
 	// written is File as the cluster file has it, once Resolve has made File absolute.
 	written string
 	value   string
+	missing error
 }

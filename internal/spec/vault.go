@@ -91,7 +91,7 @@ func checkVaultAddress(e *element, address string) {
 func (r *resolver) vault(v *Vault) {
 	r.certificates(&v.CACert, reference{field: "pki.vault.caCert"})
 	for _, s := range []**Secret{&v.Token, &v.AppRole.RoleID.Secret, &v.AppRole.SecretID} {
-		*s = r.secret(*s, r.readWord)
+		*s = r.secret(*s, ForVault, r.readWord)
 	}
 }
 

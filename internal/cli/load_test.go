@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+func TestACommandNeedsOnlyTheSecretsThatItUses(t *testing.T) {
+	host, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer host.Close()
+	go func() {
+		for conn, err := host.Accept(); err == nil; conn, err = host.Accept() {
+			conn.Close()
+		}
+	}()
+	t.Chdir(t.TempDir())
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("SSH_AUTH_SOCK", "")
+	saveBundle(t, "bundle", "v1.34.3")
+	saveFile(t, "chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
+	file := fmt.Sprintf("%sssh: {host: 127.0.0.1, port: %d}\nbundles: [bundle]\n", oneNodeFile, host.Addr().(*net.TCPAddr).Port)
+
+	ofAPI := []string{"kubeconfig", "get node cp1", "etcd defrag --yes"}
+	comparing := []string{"status", "check", "restart kubelet --yes", "get static-pod cp1 etcd"}
+	whole := []string{"validate", "plan", "apply --yes"}
+	const logs, staging = "logs cp1 kubelet", "apply --yes --stage-only"
+	all := slices.Concat(ofAPI, comparing, whole, []string{logs, staging, "history", "ssh cp1 -- true", "queue list", "bundle inspect"})
+	ofHosts := slices.Concat(comparing, whole, []string{logs, staging})
+	ofVault := slices.Concat(ofAPI, comparing, whole, []string{staging})
+	for keys, needing := range map[string][]string{
+		"addons: [{name: a, chart: chart, secretValues: {a: {file: lacking}}}]":                   whole,
+		"artifacts: {credentials: [{name: example.com, username: a, password: {file: lacking}}]}": append([]string{staging}, whole...),
+		"components: {kubelet: {env: {A: {file: lacking}}}}":                                      ofHosts,
+		"components: {kubelet: {files: [{name: a, path: /etc/a.key, source: lacking}]}}":          ofHosts,
+		"pki: {etcdCA: {vault: a}, vault: {address: 'http://127.0.0.1', token: {file: lacking}}}": ofVault,
+	} {
+		saveFile(t, "cluster.yaml", file+keys)
+		for _, line := range all {
+			code, _, stderr := runMain(t, line)
+			refused, want := code == exitUsage, slices.Contains(needing, line)
+			if refused != want || refused && !strings.Contains(stderr, "lacking") {
+				t.Errorf("with %s\nslipway %s exits with %d: %s", keys, line, code, stderr)
+			}
+		}
+	}
+}
+
+func TestASecretThatIsNotNeededIsStillMasked(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("TOKEN", "hunter2")
+	saveFile(t, "cluster.yaml", oneNodeFile+"addons: [{name: a, chart: c, secretValues: {a: {env: TOKEN}, b: {file: lacking}}}]")
+	cluster, err := loadClusterFor("cluster.yaml", spec.ForLogin)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := newRedactor(cluster).Replace("a hunter2"); got != "a (secret)" {
+		t.Errorf("got %q", got)
+	}
+}
