@@ -134,7 +134,7 @@ func testAddonsInstall(r *rig.Rig) {
 			rig.Addon{Name: "shop", Namespace: "shop", Chart: "shop", SecretValues: map[string]rig.Value{"login.password": {File: "password"}}},
 			rig.Addon{Name: "names", Namespace: "names", Kustomize: "overlay"})
 	})
-	r.Slipway("plan").Exits(rig.Done, "Widget/tools/first", "+  colour: red", "token: (secret)", "install shop 1.0.0")
+	r.Slipway("plan").Exits(rig.Done, "Widget/tools/first", "+  colour: red", "token: (secret)", "encoded: (secret)", "install shop 1.0.0")
 	r.ApplyAsPlanned()
 	r.Contains("the releases", kube.Helm("list", "--all-namespaces"), "shop-1.0.0", "deployed")
 	r.Contains("the objects", kube.Run("get", "widgets,orders,deployments", "--all-namespaces"), "widget.example.com/first", "order.example.com/sample", "deployment.apps/names")

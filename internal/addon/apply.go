@@ -49,7 +49,7 @@ func (c *Cluster) Apply(ctx context.Context, name string, approved []state.Addon
 	if d.Gone {
 		return c.prune(ctx, append(d.strays, recordRef(name)))
 	}
-	return c.finish(ctx, order, d, report)
+	return c.concealed(ctx, d, c.finish(ctx, order, d, report))
 }
 
 // begin applies what the other objects may need, and returns the record.

@@ -29,6 +29,8 @@ type chart struct {
 	files   []*archive.BufferedFile
 	values  []byte
 	version string
+	// secretKeys are those of the values that are secret.
+	secretKeys []string
 	// inputs is a digest of the files and the values, and public one without the secret values.
 	inputs, public string
 	// doubt says why it cannot be rendered without a cluster.
@@ -54,7 +56,7 @@ func loadChart(ctx context.Context, a spec.Addon, charts Charts) (*chart, error)
 			return nil, fmt.Errorf("chart %s lacks its dependency %s: run helm dependency build", a.Chart, needed.Name)
 		}
 	}
-	c := &chart{version: loaded.Name() + " " + loaded.Metadata.Version}
+	c := &chart{version: loaded.Name() + " " + loaded.Metadata.Version, secretKeys: slices.Sorted(maps.Keys(a.SecretValues))}
 	var digests []string
 	for _, f := range loaded.Raw {
 		c.files, digests = append(c.files, &archive.BufferedFile{Name: f.Name, Data: f.Data}), append(digests, f.Name+state.Digest(f.Data))
@@ -91,6 +93,12 @@ func (c *chart) open() (*helmchart.Chart, common.Values, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	if len(c.secretKeys) > 0 {
+		annotations := map[string]string{}
+		maps.Copy(annotations, loaded.Metadata.Annotations)
+		annotations[secretKeysAnnotation] = strings.Join(c.secretKeys, "\n")
+		loaded.Metadata.Annotations = annotations
+	}
 	var values common.Values
 	err = json.Unmarshal(c.values, &values)
 	return loaded, values, err
@@ -100,24 +108,62 @@ func newConfiguration() *action.Configuration {
 	return action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))
 }
 
-// render needs no cluster, and so looks nothing up in one.
-func (c *chart) render(ctx context.Context, a spec.Addon, kubernetes string, apis []string) (*helmrelease.Release, error) {
-	loaded, values, err := c.open()
-	if err != nil {
-		return nil, err
-	}
+// capabilities is what a chart may ask about a cluster without looking anything up.
+type capabilities struct {
+	kubernetes string
+	apis       []string
+}
+
+// target is the release that a chart is rendered for.
+type target struct {
+	name, namespace string
+	capabilities
+}
+
+// install returns one that needs no cluster, and so looks nothing up in one.
+func (t target) install() (_ *action.Install, err error) {
 	install := action.NewInstall(newConfiguration())
-	install.DryRunStrategy, install.ReleaseName, install.Namespace, install.APIVersions = action.DryRunClient, a.Name, a.Home(), apis
-	if install.KubeVersion, err = common.ParseKubeVersion(kubernetes); err != nil {
+	install.DryRunStrategy, install.ReleaseName, install.Namespace, install.APIVersions = action.DryRunClient, t.name, t.namespace, t.apis
+	install.KubeVersion, err = common.ParseKubeVersion(t.kubernetes)
+	return install, err
+}
+
+// opener gives a chart with its values.
+type opener func() (*helmchart.Chart, common.Values, error)
+
+// renderWith puts stand-ins at the keys, of which there may be none.
+func renderWith(ctx context.Context, install *action.Install, open opener, keys []string, other standIn) (*helmrelease.Release, error) {
+	loaded, values, err := open()
+	if err == nil {
+		values, err = withStandIns(values, keys, other)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return asRelease(install.RunWithContext(ctx, loaded, values))
 }
 
+// render needs no cluster. Its error shows nothing that was made from a secret value.
+func (c *chart) render(ctx context.Context, a spec.Addon, has capabilities) (*helmrelease.Release, error) {
+	run := func(replaced []string) (*helmrelease.Release, error) {
+		install, err := target{a.Name, a.Home(), has}.install()
+		if err != nil {
+			return nil, err
+		}
+		return renderWith(ctx, install, c.open, replaced, lookalike)
+	}
+	rendered, err := run(nil)
+	if err != nil && len(c.secretKeys) > 0 {
+		_, withStandIns := run(c.secretKeys)
+		return nil, withoutOwnWords(err, withStandIns)
+	}
+	return rendered, err
+}
+
 // renderAlone returns the objects in crds/, and all that the templates make without a cluster.
 func (c *chart) renderAlone(ctx context.Context, a spec.Addon, kubernetes release.Version) (crds, others []object, _ error) {
 	// The dependencies that the values turn off are gone once it has been rendered, and their CRDs with them.
-	rendered, err := c.render(ctx, a, kubernetes.String(), nil)
+	rendered, err := c.render(ctx, a, capabilities{kubernetes: kubernetes.String()})
 	if err != nil {
 		// It may ask for an API or an object that only the cluster has, and is judged against that.
 		loaded, _, err := c.open()

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -44,8 +45,7 @@ func (c *Cluster) Observe(ctx context.Context) (map[string]state.Addon, error) {
 // difference is how one add-on differs, with what it takes to act on that.
 type difference struct {
 	state.Addon
-	// wanted is nil for an add-on that has left the file.
-	wanted *Addon
+	lineage
 	record record
 	// strays are the pruned objects that are not a release's.
 	strays []state.AddonObject
@@ -57,6 +57,19 @@ type difference struct {
 
 // compare takes a nil record for an add-on that is new.
 func (c *Cluster) compare(ctx context.Context, name string, r *record) (*difference, error) {
+	d, err := c.findDifference(ctx, name, r)
+	return d, c.concealed(ctx, d, err)
+}
+
+// concealed takes out of an error, which may be nil, what was made from the add-on's secret values.
+func (c *Cluster) concealed(ctx context.Context, d *difference, err error) error {
+	if err == nil {
+		return nil
+	}
+	return d.trace(ctx, c.capabilities).conceal(err)
+}
+
+func (c *Cluster) findDifference(ctx context.Context, name string, r *record) (*difference, error) {
 	d := &difference{record: *cmp.Or(r, &record{})}
 	order := slices.IndexFunc(c.addons, func(a Addon) bool { return a.Name == name })
 	if d.New, d.Gone, d.Order = r == nil, order < 0, d.record.Order; !d.Gone {
@@ -202,6 +215,8 @@ func (c *Cluster) compareObjects(ctx context.Context, d *difference, objects []o
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	// Tracing renders charts again, so it waits until there is something to show.
+	secrets := sync.OnceValue(func() flow { return d.trace(ctx, c.capabilities) })
 	for i, o := range objects {
 		if fixed[i] {
 			d.replaced, d.Prunes, live[i] = append(d.replaced, refOf(o)), append(d.Prunes, refOf(o)), nil
@@ -211,11 +226,12 @@ func (c *Cluster) compareObjects(ctx context.Context, d *difference, objects []o
 		case live[i] == nil && o.GetKind() == "CustomResourceDefinition":
 			d.Changes = append(d.Changes, state.ObjectChange{AddonObject: ref, After: fmt.Sprintln("kind:", ref.Kind)}) // the rest is pages of schema
 		case live[i] == nil:
-			d.Changes = append(d.Changes, state.ObjectChange{AddonObject: ref, After: masked(o, nil)})
+			d.Changes = append(d.Changes, state.ObjectChange{AddonObject: ref, After: secrets().show(o, nil)})
 		case live[i].GetLabels()[state.ManagedByLabel] == state.ManagedBy && live[i].GetAnnotations()[state.FingerprintAnnotation] != "":
 			d.Clashes = append(d.Clashes, ref)
 		case !reflect.DeepEqual(bare(live[i]), bare(next[i])):
-			d.Changes = append(d.Changes, state.ObjectChange{AddonObject: ref, Before: masked(live[i], nil), After: masked(next[i], live[i])})
+			before, after := secrets().show(live[i], nil), secrets().show(next[i], live[i])
+			d.Changes = append(d.Changes, state.ObjectChange{AddonObject: ref, Before: before, After: after})
 		}
 	}
 	return slices.DeleteFunc(live, func(o object) bool { return o == nil }), nil

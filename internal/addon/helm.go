@@ -150,6 +150,7 @@ func (c *Cluster) compareUninstall(ctx context.Context, name string, d *differen
 	if err != nil || !r.present() {
 		return err
 	}
+	d.add(r)
 	d.uninstalls, d.Task = true, "uninstall the release in "+d.record.Release
 	// Here Helm goes by what the chart said, and in an upgrade by the live object.
 	return c.noteDeleted(ctx, d, r.last, nil, func(stored, _ object) bool { return !prunable(stored) })
@@ -162,6 +163,7 @@ func (c *Cluster) compareRelease(ctx context.Context, d *difference) ([]object, 
 	if err != nil {
 		return nil, err
 	}
+	d.add(r)
 	next, changes := r.last, len(d.Changes)
 	if d.upgrades = next == nil || next != r.deployed || inputsOf(next) != a.chart.inputs; d.upgrades {
 		if d.Task = "install " + a.chart.version; r.present() && r.installed {
@@ -170,6 +172,7 @@ func (c *Cluster) compareRelease(ctx context.Context, d *difference) ([]object, 
 		if next, err = c.preview(ctx, a, r); err != nil {
 			return nil, err
 		}
+		d.next = next
 	}
 	objects, err := c.objectsOf(next)
 	if err == nil && r.present() {
@@ -191,15 +194,20 @@ func (c *Cluster) preview(ctx context.Context, a *Addon, r releases) (*helmrelea
 	if next, err := c.runHelm(ctx, a, r, action.DryRunServer); err == nil {
 		return next, nil
 	}
+	has, err := c.capabilities()
+	if err != nil {
+		return nil, err
+	}
+	return a.chart.render(ctx, a.Addon, has)
+}
+
+func (c *Cluster) capabilities() (capabilities, error) {
 	version, err := c.discovery.ServerVersion()
 	if err != nil {
-		return nil, err
+		return capabilities{}, err
 	}
 	apis, err := action.GetVersionSet(c.discovery)
-	if err != nil {
-		return nil, err
-	}
-	return a.chart.render(ctx, a.Addon, version.GitVersion, apis)
+	return capabilities{version.GitVersion, apis}, err
 }
 
 // runHelm waits only for hooks. CRDs in crds/ have been applied, which Helm would do only the first time.

@@ -51,25 +51,32 @@ func bare(o object) object {
 }
 
 // masked returns an object as YAML. A Secret's values show only whether they are those of its former self, which may be nil.
-func masked(o, former object) string {
+func masked(o, former object) string { return toYAML(withoutSecretData(o, former).Object) }
+
+func toYAML(value any) string {
+	text, _ := yaml.Marshal(value) // it was decoded from JSON
+	return string(text)
+}
+
+// withoutSecretData returns a bare copy, in which a Secret's values are masked.
+func withoutSecretData(o, former object) object {
 	o = bare(o)
 	for _, field := range []string{"data", "stringData"} {
 		if _, has := o.Object[field]; !has || o.GetKind() != "Secret" {
 			continue
 		}
 		values, _ := o.Object[field].(map[string]any)
-		hidden := map[string]any{}
+		shown := map[string]any{}
 		for _, key := range slices.Sorted(maps.Keys(values)) {
-			if hidden[key] = "(secret)"; former != nil {
+			if shown[key] = hidden; former != nil {
 				if was, _, _ := unstructured.NestedString(former.Object, field, key); was != values[key] {
-					hidden[key] = "(secret, new)"
+					shown[key] = hiddenNew
 				}
 			}
 		}
-		o.Object[field] = hidden
+		o.Object[field] = shown
 	}
-	text, _ := yaml.Marshal(o.Object) // it was decoded from JSON
-	return string(text)
+	return o
 }
 
 // foldStringData moves a Secret's stringData into its data. Server-side apply would never take a key of the former away.

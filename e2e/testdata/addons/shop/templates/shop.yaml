@@ -1,6 +1,6 @@
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: {{ .Release.Name }}}
+metadata: {name: {{ .Release.Name }}, annotations: {encoded: {{ b64enc .Values.login.password | quote }}}}
 spec:
   replicas: {{ .Values.replicas }}
   selector: {matchLabels: {app: shop}}
