@@ -53,6 +53,9 @@ type Keeper struct {
 	setbacks map[string]setback
 	// told is what was last said on each subject, which is not said twice.
 	told map[string]string
+	// stopRenewing is nil unless a Vault token is being renewed. Meanwhile toldOfToken belongs to that goroutine.
+	stopRenewing func()
+	toldOfToken  string
 }
 
 // setback is a run of failures at the same work.
@@ -66,6 +69,7 @@ type setback struct {
 func (k *Keeper) Run(ctx context.Context) {
 	k.setbacks, k.told = map[string]setback{}, map[string]string{}
 	defer k.unlink()
+	defer k.dropToken()
 	for ctx.Err() == nil {
 		pause, err := k.round(ctx)
 		if ctx.Err() != nil {
@@ -128,6 +132,7 @@ func (k *Keeper) look(ctx context.Context) (state.Cluster, error) {
 		return state.Cluster{}, err
 	}
 	k.link, k.linked = link, time.Now()
+	k.keepToken(ctx, link.Cluster.PKI.Vault)
 	k.say("spec", fmt.Sprintf("keeping cluster %s at revision %d of its file", link.Cluster.Name, link.Applied.Serial))
 	observed := k.observe(ctx)
 	if !k.follows(observed) {

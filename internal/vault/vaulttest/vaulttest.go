@@ -53,6 +53,9 @@ func Policy(mount string) string {
 	return fmt.Sprintf("path %q { capabilities = [\"update\"] }\n", mount+"/issuer/+/sign-verbatim")
 }
 
+// RenewalPolicy is what a token also needs under serve. Vault's default policy has it.
+const RenewalPolicy = `path "auth/token/renew-self" { capabilities = ["update"] }` + "\n"
+
 // Start runs a server until the test ends.
 func Start(t testing.TB) *Server {
 	t.Helper()

@@ -1,0 +1,96 @@
+//go:build e2e
+
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/dashboard"
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/vault/vaulttest"
+)
+
+// serveFor runs a Keeper that reads its spec once, and can then reach no host. It returns what was said of Vault, and the spec.
+func serveFor(t *testing.T, duration time.Duration, address, token string) (said []string, c *spec.Cluster) {
+	t.Helper()
+	c, err := spec.Parse(fmt.Appendf(nil, `{apiVersion: slipway/v1, kind: Cluster, name: a, kubernetes: v1.34.3,
+nodes: [{address: 192.0.2.1, role: control-plane}], pki: {etcdCA: {vault: %s}, vault: {address: %q, token: {env: TOKEN}}}}`,
+		vaulttest.EtcdMount, address))
+	if err == nil {
+		err = c.Resolve("/", spec.Sources{LookupEnv: func(name string) (string, bool) { return token, name == "TOKEN" }})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	var mu sync.Mutex
+	linked := false
+	k := Keeper{Interval: time.Second, Board: dashboard.New()}
+	k.Connect = func(ctx context.Context) (*Link, error) {
+		if linked {
+			return nil, errors.New("no host answers")
+		}
+		linked = true
+		session := engine.Connect(ctx, nil, c, nil)
+		return &Link{Session: session, Cluster: c, Redact: strings.Clone, Close: session.Close}, nil
+	}
+	k.Events = func(e event.Event) {
+		mu.Lock()
+		defer mu.Unlock()
+		if strings.HasPrefix(e.Message, "vault: ") {
+			said = append(said, e.Message)
+		}
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), duration)
+	defer cancel()
+	k.Run(ctx)
+	return said, c
+}
+
+func TestAVaultTokenIsRenewed(t *testing.T) {
+	v := vaulttest.Start(t)
+	v.Write("sys/policies/acl/renewal", map[string]any{"policy": vaulttest.RenewalPolicy})
+	const ttl = 6 * time.Second
+	for name, c := range map[string]struct {
+		token    map[string]any
+		survives bool
+		said     string
+	}{
+		"with a TTL":              {map[string]any{"ttl": ttl.String()}, true, ""},
+		"periodic":                {map[string]any{"period": ttl.String()}, true, ""},
+		"that never expires":      {map[string]any{"policies": "root"}, true, ""},
+		"near its maximum TTL":    {map[string]any{"ttl": ttl.String(), "explicit_max_ttl": "7s"}, false, "reaches its maximum TTL"},
+		"far from its maximum":    {map[string]any{"ttl": "768h"}, true, ""},
+		"that is not renewable":   {map[string]any{"ttl": ttl.String(), "renewable": false}, false, "use a periodic token"},
+		"whose policy forbids it": {map[string]any{"ttl": ttl.String(), "policies": "slipway"}, false, "auth/token/renew-self"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			request := map[string]any{"policies": []string{"slipway", "renewal"}, "no_default_policy": true}
+			maps.Copy(request, c.token)
+			token := v.Write("auth/token/create", request).Auth.ClientToken
+			duration := ttl / 2
+			if c.token["ttl"] == ttl.String() || c.token["period"] != nil {
+				duration = ttl + ttl/2
+			}
+			said, cluster := serveFor(t, duration, v.Address, token)
+
+			session := engine.Connect(t.Context(), nil, cluster, nil)
+			defer session.Close()
+			if err := session.TryVault(t.Context()); (err == nil) != c.survives {
+				t.Errorf("signing after %s: %v", duration, err)
+			}
+			all := strings.Join(said, "\n")
+			if (all == "") != (c.said == "") || !strings.Contains(all, c.said) || strings.Contains(all, token) || len(said) > 2 {
+				t.Errorf("serve said %q, want %q", said, c.said)
+			}
+		})
+	}
+}
