@@ -61,6 +61,9 @@ func testKubeconfig(r *rig.Rig) {
 	rig.Equal(r, "the user", who.Username, "alice")
 	rig.Equal(r, "the groups", who.Groups, []string{"dev", "ops", "system:authenticated"})
 
+	r.Kube("--user=robot", "--ttl=1000h", "--long-lived")
+	r.Elsewhere().Slipway("history").Exits(rig.Done, "for alice in dev, ops, until", "--long-lived --ttl=1000h0m0s", "for robot, until")
+
 	alice.Try("get", "pods").Exits(1, "Forbidden")
 	r.Kube().Run("create", "rolebinding", "dev", "--clusterrole=view", "--group=dev")
 	r.Eventually("the group's rights", func() error { return alice.Try("get", "pods").Err() })

@@ -48,6 +48,8 @@ func testLock(r *rig.Rig) {
 	holder.Await("[y/N]")
 	edited.Apply().Exits(rig.Locked, "holds the lock", "slipway apply", "root@")
 	r.Slipway("status").Exits(rig.Done)
+	r.Kube("--user=meanwhile")
+	r.Slipway("history").Exits(rig.Done, "for meanwhile, until")
 
 	waiter := r.OnTerminal("apply", "--lock-timeout=5m")
 	waiter.Await("Waiting for the lock")

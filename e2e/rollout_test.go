@@ -140,7 +140,9 @@ func testHistory(r *rig.Rig) {
 	runs := rig.Decode[struct{ Runs []run }](r, r.Elsewhere().Slipway("history", "--output=json").OK()).Runs
 	var results []string
 	for _, run := range runs {
-		results = append(results, run.Command+": "+run.Result+" "+run.Message)
+		if !strings.HasPrefix(run.Command, "kubeconfig") {
+			results = append(results, run.Command+": "+run.Result+" "+run.Message)
+		}
 		if !strings.Contains(run.Who, "@") || len(run.Nodes) == 0 {
 			r.Errorf("an entry lacks who or where: %+v", run)
 		}

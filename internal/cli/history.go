@@ -12,7 +12,7 @@ func newHistoryCommand() *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
 		Use:   "history",
-		Short: "List who changed the cluster, when, where, and how it went",
+		Short: "List who changed the cluster or got a kubeconfig, when, where, and how it went",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cluster, err := loadClusterFor(o.file, spec.ForLogin)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"crypto/rand"
 	"errors"
 	"net/netip"
 	"slices"
@@ -16,21 +17,29 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
+// longestUsualTTL is the most that a certificate lasts without --long-lived.
+const longestUsualTTL = 30 * 24 * time.Hour
+
 func newKubeconfigCommand() *cobra.Command {
 	var (
-		o   options
-		ttl time.Duration
+		o         options
+		ttl       time.Duration
+		longLived bool
 	)
 	subject := state.Subject{CA: state.ClusterCA, Client: true}
 	cmd := &cobra.Command{
 		Use:   "kubeconfig",
 		Short: "Print a kubeconfig with a short-lived certificate",
 		Long: "Print a kubeconfig with a short-lived certificate, whose key is made on this machine.\n" +
-			"Without --user or --group it is an administrator's. A certificate cannot be revoked, so keep --ttl short.",
+			"Without --user or --group it is an administrator's. A certificate cannot be revoked, so keep --ttl short.\n" +
+			"Each one is entered in the history.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if ttl < time.Second || subject.CommonName == "" || slices.Contains(subject.Groups, "") {
 				return usageError{errors.New("--ttl must be at least 1s, and --user and --group cannot be empty")}
+			}
+			if ttl > longestUsualTTL && !longLived {
+				return usageError{errors.New("a --ttl of over 30 days needs --long-lived: only a new cluster CA can revoke the certificate")}
 			}
 			if !cmd.Flags().Changed("user") && len(subject.Groups) == 0 {
 				subject.Groups = []string{component.AdminGroup}
@@ -41,7 +50,8 @@ func newKubeconfigCommand() *cobra.Command {
 			}
 			session, done := connect(cmd, cluster, controlPlane(cluster))
 			defer done()
-			credential, signer, err := session.Issue(cmd.Context(), subject, ttl)
+			entry := state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd)}
+			credential, signer, err := session.Issue(cmd.Context(), subject, ttl, entry)
 			if err != nil {
 				return err
 			}
@@ -65,6 +75,7 @@ func newKubeconfigCommand() *cobra.Command {
 	cmd.Flags().StringVar(&subject.CommonName, "user", component.AdminUser, "the user's name")
 	cmd.Flags().StringArrayVar(&subject.Groups, "group", nil, "a group of the user; may be repeated")
 	cmd.Flags().DurationVar(&ttl, "ttl", 8*time.Hour, "how long the certificate lasts")
+	cmd.Flags().BoolVar(&longLived, "long-lived", false, "allow a --ttl of over 30 days")
 	return cmd
 }
 

@@ -28,7 +28,7 @@ func TestACommandNeedsOnlyTheSecretsThatItUses(t *testing.T) {
 	saveFile(t, "chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
 	file := fmt.Sprintf("%sssh: {host: 127.0.0.1, port: %d}\nbundles: [bundle]\n", oneNodeFile, host.Addr().(*net.TCPAddr).Port)
 
-	ofAPI := []string{"kubeconfig", "get node cp1", "etcd defrag --yes"}
+	ofAPI := []string{"kubeconfig --ttl 720h", "kubeconfig --ttl 721h --long-lived", "get node cp1", "etcd defrag --yes"}
 	comparing := []string{"status", "check", "restart kubelet --yes", "get static-pod cp1 etcd"}
 	whole := []string{"validate", "plan", "apply --yes"}
 	const logs, staging = "logs cp1 kubelet", "apply --yes --stage-only"

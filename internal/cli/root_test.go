@@ -82,6 +82,7 @@ func TestBadUsageExitsWith3AndContactsNoHost(t *testing.T) {
 		"apply --lock-timeout 5":      "missing unit",
 		"plan --output yaml":          "use text or json",
 		"kubeconfig --ttl 0s":         "--ttl must be at least 1s",
+		"kubeconfig --ttl 721h":       "over 30 days needs --long-lived",
 		"status -f other.yaml":        "other.yaml does not exist",
 		"plan -f typo.yaml":           "typo.yaml:7:1:",
 		"apply":                       "pass --yes",

@@ -34,7 +34,10 @@ func (s *Session) credential(ctx context.Context, signer netip.Addr, subject sta
 
 // Issue makes a person's credential. It also returns the control-plane host that
 // signed it, which is one whose API server is healthy if there is any.
-func (s *Session) Issue(ctx context.Context, subject state.Subject, lifetime time.Duration) (Credential, netip.Addr, error) {
+// It hands out none that the history lacks, where entry stands for it.
+func (s *Session) Issue(
+	ctx context.Context, subject state.Subject, lifetime time.Duration, entry state.Run,
+) (Credential, netip.Addr, error) {
 	observed := s.ObserveHosts(ctx)
 	candidates := s.serving(observed).api
 	var why strings.Builder
@@ -58,10 +61,18 @@ func (s *Session) Issue(ctx context.Context, subject state.Subject, lifetime tim
 		}
 	}
 	for _, addr := range candidates {
-		if observed.Hosts[addr].Get().HoldsKeys() {
-			credential, err := s.credential(ctx, addr, subject, lifetime)
-			return credential, addr, err
+		if !observed.Hosts[addr].Get().HoldsKeys() {
+			continue
 		}
+		credential, err := s.credential(ctx, addr, subject, lifetime)
+		if err == nil {
+			entry.Nodes = []string{plan.NodeName(s.hosts[addr].node, observed.Hosts[addr].Get(), nil)}
+			err = s.recordCredential(ctx, observed, entry, credential)
+		}
+		if err != nil {
+			return Credential{}, addr, err
+		}
+		return credential, addr, nil
 	}
 	return Credential{}, netip.Addr{}, fmt.Errorf("no control-plane host can sign for cluster %q%s", s.cluster.Name, why.String())
 }

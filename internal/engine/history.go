@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -66,4 +67,37 @@ func (s *Session) record(ctx context.Context, observed state.Cluster, entries ..
 		}
 	})
 	return runs
+}
+
+// recordCredential tells every control-plane host of a person's credential, and fails unless one has stored it. It needs no lock.
+func (s *Session) recordCredential(ctx context.Context, observed state.Cluster, entry state.Run, credential Credential) error {
+	var issued state.Credential
+	pki.Inspect(&issued, credential.Cert, credential.Key, credential.CA)
+	if issued.NotAfter.IsZero() {
+		return fmt.Errorf("read the new certificate: %s", issued.Problem)
+	}
+	entry.Result, entry.Credential = state.Succeeded, &state.Grant{User: issued.CommonName, Groups: issued.Groups, Expires: issued.NotAfter}
+
+	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	defer cancel()
+	var mu sync.Mutex
+	stored := false
+	errs := []error{errors.New("no control-plane host can enter the credential in the history, so it is not handed out")}
+	s.each(func(c *connection) {
+		if !s.keepsHistory(c, observed) {
+			return
+		}
+		_, err := wire.NoteCredential.Call(ctx, c.client, entry)
+		mu.Lock()
+		defer mu.Unlock()
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", plan.NodeName(c.node, nil, nil), err))
+		} else {
+			stored = true
+		}
+	})
+	if stored {
+		return nil
+	}
+	return errors.Join(errs...)
 }

@@ -85,7 +85,8 @@ func (r *run) failInterrupted() bool {
 // checkNobodyCame fails if another run had the locks meanwhile, whose work this one might undo.
 func (r *run) checkNobodyCame(ctx context.Context) error {
 	runs, _ := r.session.History(ctx, r.state) // the plan judges a control plane that cannot be read
-	for _, other := range runs {
+	changes, _ := state.SplitHistory(runs)
+	for _, other := range changes {
 		known := other.ID == r.Entry.ID || slices.ContainsFunc(r.history, func(old state.Run) bool { return old.ID == other.ID })
 		if !known && other.Time.After(r.session.holder.Since) {
 			return fmt.Errorf("%s ran %q while the connection was lost\n  Run the command again to see the new plan", other.Who, other.Command)

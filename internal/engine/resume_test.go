@@ -67,6 +67,10 @@ func TestACutConnection(t *testing.T) {
 		"waits for its old lock":  {&blankHost{cuts: 1, strangers: []*state.Holder{{Who: "me"}}}, 2, resumed, errDiskFull.Error()},
 		"tries no refused login":  {&blankHost{cuts: 1, refusals: []error{errors.New("wrong password")}}, 2, resumed, "wrong password"},
 		"is not made for ever":    {&blankHost{cuts: 99}, maxResumptions + 1, resumed, "connection lost"},
+		"minds no kubeconfig": {
+			&blankHost{cuts: 1, visitors: []state.Run{{ID: "theirs", Time: time.Now(), Command: "kubeconfig", Credential: &state.Grant{}}}},
+			2, resumed, errDiskFull.Error(),
+		},
 		"yields to another run": {
 			&blankHost{cuts: 1, visitors: []state.Run{{ID: "theirs", Time: time.Now(), Who: "bob", Command: "apply"}}},
 			2, []string{"lock", "observe"}, `bob ran "apply"`,

@@ -103,7 +103,7 @@ func (h *host) demote(ctx context.Context, identity state.Identity) error {
 			return err
 		}
 	}
-	for _, name := range []string{appliedRecord, rosterRecord, courseRecord, queueRecord, historyRecord} {
+	for _, name := range []string{appliedRecord, rosterRecord, courseRecord, queueRecord, historyRecord, issuedRecord} {
 		if err := h.disk.removeRecord(name); err != nil {
 			return err
 		}

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // recordFormat is the version of every file in the records folder.
@@ -30,6 +29,7 @@ const (
 	courseRecord     = "course.json"
 	queueRecord      = "queue.json"
 	historyRecord    = "history.json"
+	issuedRecord     = "credentials.json"
 	swapRecord       = "swap.json"
 	swapResultRecord = "swap-result.json"
 )
@@ -145,23 +145,35 @@ func (d *disk) ledger() (*ledger, error) {
 	return l, err
 }
 
-// update changes the ledger, saves it, and then does the work that the change
-// announces, if there is any.
-func (d *disk) update(change func(*ledger) error, work func() error) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	// A swap changes the ledger from a process of its own.
+// lock keeps others from changing the records, also those in another process, such as a swap.
+func (d *disk) lock() (unlock func(), _ error) {
 	if err := os.MkdirAll(d.records, 0o700); err != nil {
-		return err
+		return nil, err
 	}
 	folder, err := os.Open(d.records)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { _ = folder.Close() }()
+	d.mu.Lock()
+	unlock = func() {
+		_ = folder.Close()
+		d.mu.Unlock()
+	}
 	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// update changes the ledger, saves it, and then does the work that the change
+// announces, if there is any.
+func (d *disk) update(change func(*ledger) error, work func() error) error {
+	unlock, err := d.lock()
+	if err != nil {
 		return err
 	}
+	defer unlock()
 	l, err := d.ledger()
 	if err != nil {
 		return err
@@ -188,14 +200,6 @@ func (h *host) setIdentity(_ context.Context, identity state.Identity) error {
 // put returns a handler that replaces a record.
 func put[T any](d *disk, name string) func(context.Context, T) error {
 	return func(_ context.Context, record T) error { return writeRecord(d, name, record) }
-}
-
-func (h *host) history(context.Context, wire.None) ([]state.Run, error) {
-	runs, err := readRecord[[]state.Run](h.disk, historyRecord)
-	if runs == nil {
-		return nil, err
-	}
-	return *runs, err
 }
 
 func (d *disk) removeRecord(name string) error {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// The bounds of the history, which keep it well under 1 MiB.
+// The bounds of the history, which keep its changes well under 1 MiB.
 const (
 	maxRuns  = 200
 	maxText  = 500
@@ -19,6 +19,9 @@ const (
 	detailedRuns = 30
 	maxSteps     = 50
 	maxStepText  = 120
+	// Credentials are counted apart: the newest stay, and of the others those that end last.
+	newestCredentials  = 100
+	lastingCredentials = 900
 )
 
 var routine = []string{"backup", "serve", string(Reboot), string(Repair)}
@@ -32,7 +35,34 @@ func MergeHistory(copies ...[]Run) []Run {
 			byID[run.ID] = run.bounded()
 		}
 	}
-	runs := slices.SortedFunc(maps.Values(byID), func(a, b Run) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
+	changes, credentials := SplitHistory(slices.SortedFunc(maps.Values(byID), oldestFirst))
+	runs := slices.Concat(keptChanges(changes), keptCredentials(credentials))
+	slices.SortFunc(runs, oldestFirst)
+	return runs
+}
+
+func oldestFirst(a, b Run) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) }
+
+// SplitHistory parts the runs that issued a credential from the others.
+func SplitHistory(runs []Run) (changes, credentials []Run) {
+	for _, run := range runs {
+		if run.Credential == nil {
+			changes = append(changes, run)
+		} else {
+			credentials = append(credentials, run)
+		}
+	}
+	return changes, credentials
+}
+
+// keptCredentials lets no number of short-lived credentials push out one that outlasts them.
+func keptCredentials(runs []Run) []Run {
+	older := runs[:max(0, len(runs)-newestCredentials)]
+	slices.SortStableFunc(older, func(a, b Run) int { return a.Credential.Expires.Compare(b.Credential.Expires) })
+	return runs[max(0, len(older)-lastingCredentials):]
+}
+
+func keptChanges(runs []Run) []Run {
 	seen := map[string]int{}
 	for i, run := range slices.Backward(runs) {
 		if verb, _, _ := strings.Cut(run.Command, " "); slices.Contains(routine, verb) {

@@ -19,6 +19,22 @@ func TestBackupsPushNoChangeOutOfTheHistory(t *testing.T) {
 	}
 }
 
+func TestCredentialsPushOutNeitherAChangeNorOneThatOutlastsThem(t *testing.T) {
+	issued := func(id string, at int, lifetime time.Duration) Run {
+		now := time.Unix(int64(at), 0)
+		return Run{ID: id, Command: "kubeconfig", Time: now, Credential: &Grant{Expires: now.Add(lifetime)}}
+	}
+	const kept = newestCredentials + lastingCredentials
+	runs := []Run{{ID: "change", Command: "apply"}, issued("ten years", 0, 87600*time.Hour)}
+	for i := range 2 * kept {
+		runs = append(runs, issued(strconv.Itoa(i), i+1, 8*time.Hour))
+	}
+	got := MergeHistory(runs, []Run{issued("a second", 3*kept, time.Second)})
+	if len(got) != 1+kept || got[0].ID != "change" || got[1].ID != "ten years" || got[kept].ID != "a second" {
+		t.Errorf("it keeps %d, from %v to %v", len(got), got[:2], got[len(got)-1])
+	}
+}
+
 func TestTheHistoryIsBounded(t *testing.T) {
 	var runs []Run
 	long := strings.Repeat("é", 10_000)

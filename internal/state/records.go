@@ -97,6 +97,15 @@ type Run struct {
 	Seconds float64 `json:"seconds,omitempty"`
 	// Steps are kept only for the last runs, and of a long one only the slowest.
 	Steps []StepTime `json:"steps,omitempty"`
+	// Credential is set for a run that gave one to a person. Such a run changes nothing, and takes no lock.
+	Credential *Grant `json:"credential,omitempty"`
+}
+
+// Grant says whom a certificate lets in, and until when.
+type Grant struct {
+	User    string    `json:"user"`
+	Groups  []string  `json:"groups,omitempty"`
+	Expires time.Time `json:"expires"`
 }
 
 // StepTime is how long a step took.

@@ -16,6 +16,9 @@ func History(w io.Writer, runs []state.Run) error {
 	oneLine := strings.NewReplacer("\n", " ", "\t", " ")
 	for _, run := range runs {
 		note := run.Message
+		if run.Credential != nil {
+			note = describeGrant(*run.Credential)
+		}
 		if run.Error != "" {
 			note = strings.TrimSpace(note + " (" + run.Error + ")")
 		}
@@ -23,4 +26,12 @@ func History(w io.Writer, runs []state.Run) error {
 			strings.Join(run.Nodes, ","), run.Result, oneLine.Replace(note))
 	}
 	return table(w, text.String())
+}
+
+func describeGrant(g state.Grant) string {
+	who := g.User
+	if len(g.Groups) > 0 {
+		who += " in " + strings.Join(g.Groups, ", ")
+	}
+	return "for " + who + ", until " + g.Expires.Local().Format(time.DateTime)
 }

@@ -41,6 +41,9 @@ var (
 	Unlock = Method[None, None]{Name: "unlock"}
 )
 
+// NoteCredential adds an issued credential to the history. It needs no lock, so that people get one while a run holds that.
+var NoteCredential = Method[state.Run, None]{Name: "note-credential"}
+
 // Methods that need the lock.
 var (
 	MakeKeys    = Method[KeyChange, None]{Name: "make-keys", Writes: true}
