@@ -21,7 +21,11 @@ func newBundleCommand() *cobra.Command {
 }
 
 // bundleOptions are the flags of a command that reads bundles.
-type bundleOptions struct{ options }
+type bundleOptions struct {
+	options
+	// uses are those of the secrets that it needs.
+	uses spec.Use
+}
 
 func (o *bundleOptions) add(cmd *cobra.Command) *cobra.Command {
 	o.addFile(cmd)
@@ -32,7 +36,7 @@ func (o *bundleOptions) add(cmd *cobra.Command) *cobra.Command {
 // find returns the named bundles, or those of the cluster file. With names, that file is read only if -f is given.
 func (o *bundleOptions) find(cmd *cobra.Command, paths []string) (c *spec.Cluster, _ []string, err error) {
 	if c = new(spec.Cluster); len(paths) == 0 || cmd.Flags().Changed("file") {
-		if c, err = loadCluster(o.file); err != nil {
+		if c, err = loadClusterFor(o.file, o.uses); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -117,7 +121,7 @@ func newBundleVerifyCommand() *cobra.Command {
 			for _, path := range paths {
 				b, err := bundle.Open(path)
 				if err == nil {
-					err = errors.Join(b.Verify(cmd.Context()), b.Close())
+					err = errors.Join(b.VerifyContents(cmd.Context()), b.Close())
 				}
 				result := verified{path, err == nil, []string{}}
 				if err != nil {
@@ -136,7 +140,7 @@ func newBundleVerifyCommand() *cobra.Command {
 }
 
 func newBundlePushCommand() *cobra.Command {
-	var o bundleOptions
+	o := bundleOptions{uses: spec.ForDownloads}
 	return o.add(&cobra.Command{
 		Use:   "push REGISTRY [BUNDLE...]",
 		Short: "Copy the images and charts of bundles to a registry",
@@ -153,7 +157,7 @@ file. If bundles are named, that file is read only when -f is given.`,
 			}
 			return o.with(cmd, args[1:], func(c *spec.Cluster, bundles []*bundle.Bundle) error {
 				for _, b := range bundles {
-					if err := b.Verify(cmd.Context()); err != nil {
+					if err := b.VerifyContents(cmd.Context()); err != nil {
 						return err
 					}
 				}

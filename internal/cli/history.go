@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
@@ -11,10 +12,10 @@ func newHistoryCommand() *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
 		Use:   "history",
-		Short: "List who changed the cluster, when, where, and how it went",
+		Short: "List who changed the cluster or got a kubeconfig, when, where, and how it went",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadClusterFor(o.file, spec.ForLogin)
 			if err != nil {
 				return err
 			}
