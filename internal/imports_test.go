@@ -23,7 +23,7 @@ func within(pkg string, roots ...string) bool {
 }
 
 var (
-	pure = []string{"internal/spec", "internal/release", "internal/state", "internal/component", "internal/plan", "internal/layout", "internal/resident", "internal/pki", "internal/memo", "internal/convert", "internal/kubeadm", "internal/adopt", "internal/distro"}
+	pure = []string{"internal/spec", "internal/release", "internal/state", "internal/component", "internal/plan", "internal/layout", "internal/resident", "internal/pki", "internal/memo", "internal/convert", "internal/kubeadm", "internal/adopt", "internal/distro", "internal/charset"}
 	// Pure packages take only the types of requests from wire.
 	openToPure = append([]string{"internal/wire"}, pure...)
 	doesIO     = []string{"os", "syscall", "io/ioutil", "log", "net/http", "golang.org/x/sys", "golang.org/x/crypto/ssh", "k8s.io/client-go", "google.golang.org/grpc"}
@@ -37,6 +37,8 @@ func objection(from, to string) string {
 		return "it is no library, and cannot be built without replace directives"
 	case within(from, pure...) && (within(to, doesIO...) || within(to, "internal") && !within(to, openToPure...)):
 		return "the same input must always give the same plan, so this package does no I/O: have the caller pass in what it needs"
+	case within(to, "golang.org/x/text/encoding") && from != "internal/charset":
+		return "bytes become text in one place: call charset.Decode or userfile.ReadText"
 	case within(to, "internal/lab") && !within(from, "internal/lab", "internal/cli", "cmd"):
 		return "the lab's hosts must be treated like any others: go by observed facts, or by a field of the cluster file"
 	case within(to, "internal/ui") && !within(from, "internal/ui", "internal/cli", "cmd"):

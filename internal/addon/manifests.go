@@ -2,19 +2,17 @@ package addon
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -23,6 +21,9 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/charset"
+	"github.com/slipway-k8s/slipway/internal/userfile"
 )
 
 // readManifests reads a file, or all YAML and JSON files below a folder in the order of their names.
@@ -44,7 +45,7 @@ func readManifests(root string) ([]object, error) {
 		case slices.Contains(konfig.RecognizedKustomizationFileNames(), entry.Name()):
 			return fmt.Errorf("%s is a kustomization; name its folder under kustomize, not manifests", path)
 		}
-		text, err := os.ReadFile(path)
+		text, err := userfile.Read(path, userfile.Manifest)
 		if err != nil {
 			return err
 		}
@@ -101,7 +102,7 @@ var remote = regexp.MustCompile(`^(?i)(git::)?(\w+://|[\w-]+@[\w.-]+[:/]|github\
 
 // parseObjects reads a stream of YAML documents, or JSON, and opens lists. Its errors show none of the text.
 func parseObjects(text string) ([]object, error) {
-	documents := kyaml.NewYAMLReader(bufio.NewReader(transform.NewReader(strings.NewReader(text), unicode.BOMOverride(transform.Nop))))
+	documents := kyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(charset.Decode([]byte(text)))))
 	var objects []object
 	for n := 1; ; n++ {
 		document, err := documents.Read()

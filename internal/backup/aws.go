@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"gopkg.in/ini.v1"
+
+	"github.com/slipway-k8s/slipway/internal/userfile"
 )
 
 // s3Attempts bounds the tries of one request.
@@ -34,7 +37,7 @@ func newS3Client() (*minio.Core, error) {
 		return nil, err
 	}
 	if bundle := os.Getenv("AWS_CA_BUNDLE"); bundle != "" && secure {
-		pem, err := os.ReadFile(bundle)
+		pem, err := userfile.ReadText(bundle, userfile.Config)
 		if err != nil {
 			return nil, fmt.Errorf("AWS_CA_BUNDLE: %w", err)
 		}
@@ -62,10 +65,14 @@ func s3Credentials() (credentials.Value, error) {
 	home, _ := os.UserHomeDir() // without one the file is not found
 	file := cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), filepath.Join(home, ".aws", "credentials"))
 	profile := cmp.Or(os.Getenv("AWS_PROFILE"), "default")
-	if parsed, err := ini.Load(file); err == nil { // its error could quote a secret
+	text, readErr := userfile.ReadText(file, userfile.Keys)
+	if readErr != nil && !errors.Is(readErr, fs.ErrNotExist) {
+		return key, fmt.Errorf("read the AWS credentials: %w", readErr)
+	}
+	if parsed, err := ini.Load(text); err == nil { // its error could quote a secret
 		value := func(name string) string { return parsed.Section(profile).Key(name).String() }
 		key = credentials.Value{AccessKeyID: value("aws_access_key_id"), SecretAccessKey: value("aws_secret_access_key"), SessionToken: value("aws_session_token")}
-	} else if _, err := os.Stat(file); err == nil {
+	} else {
 		return key, fmt.Errorf("%s cannot be read as a file of AWS credentials", file)
 	}
 	if key.AccessKeyID == "" || key.SecretAccessKey == "" {

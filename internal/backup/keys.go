@@ -11,12 +11,11 @@ import (
 	"filippo.io/age"
 	"filippo.io/age/agessh"
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/slipway-k8s/slipway/internal/userfile"
 )
 
 const (
-	maxKeyFile    = 1 << 20
 	ageSecretMark = "AGE-SECRET-KEY-"
 	pemSecretMark = "PRIVATE KEY-----"
 )
@@ -159,31 +158,15 @@ func sshIdentity(file string, pem []byte, prompt Prompt) (age.Identity, error) {
 	return agessh.NewEncryptedSSHIdentity(locked.PublicKey, pem, func() ([]byte, error) { return []byte(passphrase), nil })
 }
 
-// readKeyFile returns its lines, trimmed. It may be a pipe.
 func readKeyFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxKeyFile+1))
-	if err != nil {
-		return "", err
-	}
-	if len(data) > maxKeyFile {
-		return "", fmt.Errorf("%s is too large for a file of keys", path)
-	}
-	var text strings.Builder
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))) {
-		text.WriteString(strings.TrimSpace(line) + "\n")
-	}
-	return text.String(), nil
+	text, err := userfile.ReadText(path, userfile.Keys)
+	return string(text), err
 }
 
 func parseLines[Key any](file, text string, parse func(string) (Key, error)) ([]Key, error) {
 	var keys []Key
 	for i, line := range strings.Split(text, "\n") {
-		if line == "" || line[0] == '#' {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
 		key, err := parse(line)

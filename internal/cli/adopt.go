@@ -9,7 +9,6 @@ import (
 	"io"
 	"maps"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -99,7 +98,7 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 	sources := c.DetachBinaryFiles()
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		path := filepath.Join(dir, name)
-		if present, _ := os.ReadFile(path); !bytes.Equal(present, sources[name]) {
+		if present, _ := readReferenced(path); !bytes.Equal(present, sources[name]) {
 			if err := writeNewFile(path, sources[name]); err != nil {
 				return err
 			}

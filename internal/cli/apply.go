@@ -3,7 +3,6 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,6 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/userfile"
 )
 
 func newApplyCommand() *cobra.Command {
@@ -76,7 +76,7 @@ func nothingToDo(cluster string) string {
 
 func readSavedPlan(path string) (plan.Saved, error) {
 	var saved plan.Saved
-	data, err := os.ReadFile(path)
+	data, err := userfile.ReadText(path, userfile.SavedPlan)
 	if err != nil {
 		return saved, err
 	}

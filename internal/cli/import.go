@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/ui"
+	"github.com/slipway-k8s/slipway/internal/userfile"
 )
 
 // imported is what import reports.
@@ -95,7 +96,7 @@ func convertFile(input, output string, choices importChoices) (*convert.Result, 
 	}
 	folder := filepath.Dir(input)
 	in.File, in.Folder = filepath.Base(input), os.DirFS(folder)
-	if in.Data, err = readPastLimit(input); err != nil {
+	if in.Data, err = userfile.Read(input, userfile.Config); err != nil {
 		return nil, err
 	}
 	// The other tools look for a key from the working folder.

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,12 +10,13 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/backup"
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/userfile"
 )
 
 // loadCluster reads and checks a cluster file, with the secrets and source
 // files that it refers to. Every error is a usageError.
 func loadCluster(path string) (*spec.Cluster, error) {
-	data, err := readPastLimit(path)
+	data, err := userfile.Read(path, userfile.Config)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, usageError{fmt.Errorf("%s does not exist; name the cluster file with -f, or write one with slipway init", path)}
 	} else if err != nil {
@@ -44,24 +44,8 @@ func loadCluster(path string) (*spec.Cluster, error) {
 	return cluster, nil
 }
 
-// readPastLimit reads at most one byte more than a cluster file may have.
-func readPastLimit(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, spec.MaxFileSize+1))
-}
-
 // readReferenced reads a secret or a source file, which has the cluster file's limit.
-func readReferenced(path string) ([]byte, error) {
-	data, err := readPastLimit(path)
-	if len(data) > spec.MaxFileSize {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, spec.MaxFileSize>>20)
-	}
-	return data, err
-}
+func readReferenced(path string) ([]byte, error) { return userfile.Read(path, userfile.Config) }
 
 // fileProblems prints as FILE:LINE:COLUMN: lines, which editors can jump to.
 type fileProblems struct {

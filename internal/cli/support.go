@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/support"
 	"github.com/slipway-k8s/slipway/internal/ui"
+	"github.com/slipway-k8s/slipway/internal/userfile"
 )
 
 type supportOptions struct {
@@ -75,7 +76,7 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 }
 
 func (o *supportOptions) collect(cmd *cobra.Command, cluster *spec.Cluster, file *os.File) (support.Manifest, error) {
-	text, err := readPastLimit(o.file)
+	text, err := userfile.Read(o.file, userfile.Config)
 	if err != nil {
 		return support.Manifest{}, err
 	}

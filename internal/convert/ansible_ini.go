@@ -14,8 +14,7 @@ import (
 // words, and its name may have brackets and colons.
 
 var (
-	lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	iniSection  = regexp.MustCompile(`^\[([^:\]\s]+)(?::(\w+))?\]\s*(?:[#;].*)?$`)
+	iniSection = regexp.MustCompile(`^\[([^:\]\s]+)(?::(\w+))?\]\s*(?:[#;].*)?$`)
 	// iniSign is a section that no YAML file of these tools has as a list.
 	iniSign = regexp.MustCompile(`(?m)^(\[[\w:.-]+\]|[ \t]+\[kube[-_](control_plane|master)(:\w+)?\])`)
 )
@@ -75,8 +74,6 @@ func (v *value) addINILine(line string, number int) (problem string) {
 	switch {
 	case err != nil || len(words) == 0:
 		return "a quote is not closed"
-	case strings.ContainsRune(words[0], '\u00a0'):
-		return "the line has a no-break space; type a plain one"
 	case v.key == "children" && len(words) > 1:
 		return "a line of a :children section is the name of one group"
 	case strings.Contains(words[0], "="):

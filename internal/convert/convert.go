@@ -132,8 +132,8 @@ func readInput(in Input) ([]*value, error) {
 	if isVault(text) {
 		return nil, Errors{{File: in.File, Reason: `it is encrypted; import a copy from "ansible-vault decrypt --output"`}}
 	}
-	if lines := lineEndings.Replace(string(text)); isINI(lines) {
-		inventory, err := readINI(in.File, lines)
+	if isINI(string(text)) {
+		inventory, err := readINI(in.File, string(text))
 		return []*value{inventory}, err
 	}
 	documents, err := readYAML(in.File, text)

@@ -146,7 +146,11 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for name, text := range map[string]string{"CRLF": crlf, "CR": strings.ReplaceAll(crlf, "\n", ""), "BOM": "\ufeff" + string(in.Data), "UTF-16": utf16} {
+		forms := map[string]string{"CRLF": crlf, "BOM": "\ufeff" + string(in.Data), "UTF-16": utf16}
+		if !isINI(crlf) {
+			forms["CR"] = strings.ReplaceAll(crlf, "\n", "") // Only YAML has this line end.
+		}
+		for name, text := range forms {
 			in.Data = []byte(text)
 			if diff := cmp.Diff(want, transcript(in)); diff != "" {
 				t.Errorf("%s (-want +got):\n%s", name, diff)
@@ -314,7 +318,8 @@ func TestWhatCannotBeConverted(t *testing.T) {
 		"kube_control_plane: {hosts: {a: 192.0.2.1}}":                     "hosts.a: must be empty, or a mapping",
 		"apiVersion: kubeone.k8c.io/v1beta2":                              "needs kind: KubeOneCluster",
 		"apiVersion: apps.sealos.io/v1beta1":                              "with kind: Cluster",
-		iniHead + "\ncp2\u00a0ip=192.0.2.2":                               "in:3: the line has a no-break space",
+		iniHead + "\ncp2\u00a0ip=192.0.2.2":                               "in:3: the line starts with a variable",
+		strings.ReplaceAll(iniHead, "\n", "\r"):                           "in: this is no KubeOne",
 		iniHead + "\nn:ssh":                                               "the port must be",
 		"[kube_control_plane]":                                            "no host is in the group",
 		"kube_control_plane: {hosts: [a]}":                                "must be a mapping",

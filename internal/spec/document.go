@@ -4,15 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
-	"sort"
+	"strconv"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/slipway-k8s/slipway/internal/charset"
 )
 
 // Limits on a cluster file.
@@ -55,10 +54,7 @@ func ReadText(data []byte) ([]byte, error) {
 	if len(data) > MaxFileSize {
 		return nil, refusal(1, 1, "the file is larger than %d MiB", MaxFileSize>>20)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, refusal(1, 1, "the file is neither UTF-8 nor UTF-16: %v", err)
-	}
+	text := charset.Decode(data)
 	return text, checkEncoding(text)
 }
 
@@ -107,11 +103,8 @@ func readSyntax(text []byte) ([]*yaml.Node, error) {
 		return []*yaml.Node{document}, err
 	}
 	documents, err := yamlDocuments(text)
-	switch {
-	case err != nil && jsonStart.Match(text):
-		return nil, jsonSyntaxProblem(text)
-	case err != nil:
-		return nil, syntaxProblem(text, err)
+	if err != nil {
+		return nil, syntaxProblem(err)
 	}
 	return documents, nil
 }
@@ -134,36 +127,16 @@ func yamlDocuments(text []byte) ([]*yaml.Node, error) {
 	return documents, nil
 }
 
-const noBreakSpace = '\u00a0'
+var syntaxPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
-var syntaxPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-
-// syntaxProblem places a syntax error. The YAML library names the line where
-// the enclosing block starts, or none, so this looks for the first line at
-// which the same error appears.
-func syntaxProblem(text []byte, cause error) error {
-	starts := []int{0}
-	for line := range bytes.Lines(text) {
-		starts = append(starts, starts[len(starts)-1]+len(line))
+// syntaxProblem words an error of the YAML library. The library names the line of the
+// mistake, or that of the block around it, or no line at all.
+func syntaxProblem(cause error) error {
+	line := 1
+	if m := syntaxPrefix.FindStringSubmatch(cause.Error()); m != nil && m[1] != "" {
+		line, _ = strconv.Atoi(m[1]) // The pattern admits only digits.
 	}
-	index := sort.Search(len(starts)-2, func(i int) bool {
-		_, err := yamlDocuments(text[:starts[i+1]])
-		return err != nil && err.Error() == cause.Error()
-	})
-	line := text[starts[index]:starts[index+1]]
-	indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
-
-	message := syntaxPrefix.ReplaceAllString(cause.Error(), "")
-	switch {
-	case bytes.IndexByte(indent, '\t') >= 0:
-		message = "the line is indented with a tab; use spaces"
-	case bytes.HasPrefix(line[len(indent):], []byte("```")):
-		message = "remove the Markdown fence"
-	case bytes.ContainsRune(text[:starts[index+1]], noBreakSpace):
-		number := bytes.Count(text[:bytes.LastIndex(text[:starts[index+1]], []byte(string(noBreakSpace)))], []byte("\n")) + 1
-		message += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", number)
-	}
-	return refusal(index+1, len(indent)+1, "not valid YAML: %s", message)
+	return refusal(line, 1, "not valid YAML, here or below: %s", syntaxPrefix.ReplaceAllString(cause.Error(), ""))
 }
 
 // extent is the size of a node with its aliases expanded.

@@ -3,8 +3,6 @@ package spec
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -25,18 +23,6 @@ func readJSON(text []byte) (*yaml.Node, error) {
 	r := jsonReader{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1, column: 1}
 	r.decoder.UseNumber()
 	return r.node()
-}
-
-var jsonStart = regexp.MustCompile(`^\s*\{\s*"`)
-
-// jsonSyntaxProblem explains text that was meant as JSON and is not.
-func jsonSyntaxProblem(text []byte) error {
-	err := json.Unmarshal(text, new(json.RawMessage))
-	r := jsonReader{text: text, line: 1, column: 1}
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		r.advance(max(0, int(syntax.Offset)-1))
-	}
-	return refusal(r.line, r.column, "not valid JSON: %v", err)
 }
 
 func (r *jsonReader) node() (*yaml.Node, error) {

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const (
@@ -61,7 +59,7 @@ func (r *resolver) readPEM(value string) (string, error) {
 	if pemPath(value) == "" {
 		return value, nil
 	}
-	text, err := r.read(reference{path: value})
+	text, err := r.readText(reference{path: value})
 	if err != nil && base64Text.MatchString(value) {
 		// The error would show the "path", which may be a key.
 		err = errors.New("is not a file that can be read; if it is base64, give the decoded PEM text")
@@ -71,7 +69,7 @@ func (r *resolver) readPEM(value string) (string, error) {
 
 // normalizeBundle returns the certificates of PEM text and nothing else. Its errors show none of the text.
 func normalizeBundle(text string) (string, error) {
-	if plain, err := fromAnyUnicode(text); err == nil && strings.Contains(plain, "PRIVATE KEY-----") {
+	if HoldsPrivateKey(text) {
 		return "", errors.New("holds a private key, which must not go to the hosts; keep only the certificates")
 	}
 	certs, err := parseCertificates(text)
@@ -111,42 +109,29 @@ func parseCertificates(text string) ([]*x509.Certificate, error) {
 	return certs, nil
 }
 
+// These match a marker that is not in a comment.
+var (
+	blockStart = regexp.MustCompile(`(?m)^[^#\n]*?(` + pemBegin + `)`)
+	blockEnd   = regexp.MustCompile(`(?m)^[^#\n]*?` + pemEnd)
+
+	errDamagedPEM = errors.New("has a PEM block that is damaged, indented or cut short; in YAML, write it below a | to keep its lines")
+)
+
+// decodePEM gives pem.Decode one block at a time, since it silently passes over a block that it cannot read.
 func decodePEM(text string) ([]*pem.Block, error) {
-	text, err := fromAnyUnicode(text)
-	if err != nil {
-		return nil, err
+	starts := blockStart.FindAllStringSubmatchIndex(text, -1)
+	if len(starts) != len(blockEnd.FindAllStringIndex(text, -1)) {
+		return nil, errDamagedPEM
 	}
-	text = tidyPEM(text)
-	var blocks []*pem.Block
-	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
-		blocks = append(blocks, block)
-	}
-	// pem.Decode passes over a block that it cannot read.
-	if len(blocks) != strings.Count(text, pemBegin) || len(blocks) != strings.Count(text, pemEnd) {
-		return nil, errors.New("has a PEM block that is damaged or cut short; in YAML, write it below a | to keep its lines")
+	blocks := make([]*pem.Block, len(starts))
+	for i, start := range slices.Backward(starts) {
+		marker := start[2]
+		if blocks[i], _ = pem.Decode([]byte(text[marker:])); blocks[i] == nil {
+			return nil, errDamagedPEM
+		}
+		text = text[:marker]
 	}
 	return blocks, nil
-}
-
-// fromAnyUnicode returns UTF-8 without a byte-order mark.
-func fromAnyUnicode(text string) (string, error) {
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), text)
-	if err != nil {
-		return "", fmt.Errorf("is neither UTF-8 nor UTF-16: %w", err)
-	}
-	return text, nil
-}
-
-// tidyPEM undoes what editors and the joining of files do to PEM text, and drops comments.
-func tidyPEM(text string) string {
-	text = strings.NewReplacer("\ufeff", "", "\r", "\n").Replace(text)
-	var tidy strings.Builder
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
-			tidy.WriteString(strings.ReplaceAll(line, "-----"+pemBegin, "-----\n"+pemBegin) + "\n")
-		}
-	}
-	return tidy.String()
 }
 
 // HoldsPrivateKey says whether text has one in PEM form.

@@ -93,7 +93,7 @@ func (r *resolver) authority(a namedAuthority) []*x509.Certificate {
 	}
 	r.note(certAt, err)
 
-	a.Key = r.secret(a.Key, r.read)
+	a.Key = r.secret(a.Key, r.readText)
 	if r.failed[a.Key.reference()] != nil {
 		return nil
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/charset"
 )
 
 // Environment variables that override the file, so that people and CI can share it.
@@ -178,6 +180,12 @@ func (r *resolver) readLine(ref reference) (string, error) {
 		text = strings.TrimSuffix(line, "\r")
 	}
 	return text, err
+}
+
+// readText reads what Slipway parses itself, as against what must reach a host byte for byte.
+func (r *resolver) readText(ref reference) (string, error) {
+	data, err := r.read(ref)
+	return string(charset.Decode([]byte(data))), err
 }
 
 func (r *resolver) read(ref reference) (string, error) {

@@ -61,12 +61,13 @@ func TestBundleIsNormalised(t *testing.T) {
 		equal(t, name+", recorded", checkRecordRoundTrip(t, c).Trust.CABundle, a+b)
 	}
 	for name, text := range map[string]string{
-		"plain":      a + b,
-		"Windows":    strings.ReplaceAll("\ufeff"+a+"\ufeff"+b, "\n", "\r\n"),
-		"comments":   "# -----BEGIN old\nsubject=CN=a\n" + a + "\nSecond\n======\n" + b + "end",
-		"indented":   strings.ReplaceAll(a+b, "\n", " \n  "),
-		"joined":     strings.TrimSpace(a) + strings.TrimSpace(b),
-		"with a CRL": a + pemText("X509 CRL", []byte("x")) + b,
+		"plain":           a + b,
+		"Windows":         strings.ReplaceAll("\ufeff"+a+"\ufeff"+b, "\n", "\r\n"),
+		"comments":        "# -----BEGIN old\nsubject=CN=a\n" + a + "\nSecond\n======\n" + b + "end",
+		"trailing spaces": strings.ReplaceAll(a+b, "\n", " \n"),
+		"commented out":   "# " + strings.ReplaceAll(b, "\n", "\n# ") + "\n" + a + b,
+		"joined":          strings.TrimSpace(a) + strings.TrimSpace(b),
+		"with a CRL":      a + pemText("X509 CRL", []byte("x")) + b,
 	} {
 		check(name+" in place", text, "")
 		check(name+" in a file", "ca.pem", text)
@@ -93,11 +94,14 @@ func TestBundleProblems(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		ca + key:                          "private key",
-		body + "\n" + body:                "no certificate",
-		ca + ca[:100]:                     "damaged",
-		ca[:100] + "\n" + ca:              "damaged",
-		strings.ReplaceAll(ca, "\n", " "): "below a |",
+		ca + key:           "private key",
+		body + "\n" + body: "no certificate",
+		ca + ca[100:]:      "damaged",
+		ca + strings.ReplaceAll(ca, "\n", "\n  "):  "indented",
+		ca + strings.ReplaceAll(ca, "\n", "\r"):    "damaged",
+		ca + ca[:100]:                              "damaged",
+		ca[:100] + "\n" + ca:                       "damaged",
+		strings.ReplaceAll(ca, "\n", " "):          "below a |",
 		ca + pemText(pemCertificate, []byte(body)): "block 2 is not a valid certificate",
 		ca + pemText("TRUSTED CERTIFICATE", nil):   "convert it",
 	} {

@@ -97,12 +97,11 @@ func (r *resolver) vault(v *Vault) {
 
 // readWord reads a token or an ID.
 func (r *resolver) readWord(ref reference) (string, error) {
-	text, err := r.read(ref)
+	text, err := r.readText(ref)
 	if err != nil {
 		return "", err
 	}
-	text, err = fromAnyUnicode(text)
-	if text = strings.TrimSpace(text); err != nil || !printableWord.MatchString(text) {
+	if text = strings.TrimSpace(text); !printableWord.MatchString(text) {
 		return "", errors.New("the secret must be one word of printable ASCII")
 	}
 	return text, nil

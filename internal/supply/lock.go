@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/download"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/userfile"
 )
 
 const lockFormat = 1
@@ -36,7 +36,7 @@ type lockContent struct {
 
 func readLock(path string) (*lockFile, error) {
 	l := &lockFile{path: path}
-	data, err := os.ReadFile(path)
+	data, err := userfile.ReadText(path, userfile.Config)
 	if errors.Is(err, fs.ErrNotExist) {
 		return l, nil
 	}

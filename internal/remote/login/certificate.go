@@ -2,10 +2,11 @@ package login
 
 import (
 	"fmt"
-	"os"
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway-k8s/slipway/internal/userfile"
 )
 
 // certificate is a user's, with where it came from.
@@ -16,7 +17,7 @@ type certificate struct {
 
 func (k *keyring) readCertificate(path string) (certificate, error) {
 	return k.certificates.get(path, func() (certificate, error) {
-		data, err := os.ReadFile(path)
+		data, err := userfile.ReadText(path, userfile.Keys)
 		if err != nil {
 			return certificate{}, fmt.Errorf("read the certificate: %w", err)
 		}

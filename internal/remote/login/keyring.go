@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/userfile"
 )
 
 // defaultKeyFiles are OpenSSH's, in its order, less those that need a token.
@@ -164,7 +164,7 @@ func (k *keyring) defaultPaths() []string {
 
 func (k *keyring) read(path string) (*keyFile, error) {
 	return k.files.get(path, func() (*keyFile, error) {
-		data, err := os.ReadFile(path)
+		data, err := userfile.ReadText(path, userfile.Keys)
 		if err != nil {
 			return nil, fmt.Errorf("read the key: %w", err)
 		}
@@ -191,7 +191,7 @@ func publicHalf(path string, data []byte) ssh.PublicKey {
 	if public, _, _, _, err := ssh.ParseAuthorizedKey(data); err == nil {
 		return public
 	}
-	data, err := os.ReadFile(path + ".pub")
+	data, err := userfile.ReadText(path+".pub", userfile.Keys)
 	if err != nil {
 		return nil
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
 	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/slipway-k8s/slipway/internal/userfile"
 )
 
 // knownHosts is a set of known_hosts files.
@@ -54,7 +56,7 @@ func readKnownHosts(files []string) (*knownHosts, error) {
 
 // copyWellFormed empties the lines that the library objects to, so that the others keep their numbers.
 func copyWellFormed(from, to string) error {
-	data, err := os.ReadFile(from)
+	data, err := userfile.Read(from, userfile.KnownHosts)
 	if err != nil {
 		return err
 	}
@@ -99,7 +101,7 @@ func addKnownHost(path, line string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if old, _ := os.ReadFile(path); len(old) > 0 && !bytes.HasSuffix(old, []byte("\n")) {
+	if old, _ := userfile.Read(path, userfile.KnownHosts); len(old) > 0 && !bytes.HasSuffix(old, []byte("\n")) {
 		line = "\n" + line
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)

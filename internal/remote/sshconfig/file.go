@@ -11,8 +11,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 	"github.com/kevinburke/ssh_config"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/slipway-k8s/slipway/internal/userfile"
 )
 
 // directive is one line of a file.
@@ -55,12 +55,9 @@ const disguise = "-"
 
 // readFile passes over a folder, and a file that is missing or closed to the user.
 func readFile(path string) ([]directive, error) {
-	data, err := os.ReadFile(path)
+	data, err := userfile.ReadText(path, userfile.Config)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EISDIR) {
 		return nil, nil
-	}
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the SSH configuration: %w", err)
