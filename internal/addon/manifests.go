@@ -3,13 +3,11 @@ package addon
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,8 +16,6 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/kustomize/api/konfig"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/charset"
@@ -58,51 +54,13 @@ func readManifests(root string) ([]object, error) {
 	return objects, err
 }
 
-func kustomize(dir string) ([]object, error) {
-	disk := &localFiles{FileSystem: filesys.MakeFsOnDisk()}
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, dir)
-	if err = cmp.Or(disk.refusal, err); err != nil {
-		return nil, err
-	}
-	text, err := built.AsYaml()
-	if err != nil {
-		return nil, err
-	}
-	return parseObjects(string(text))
-}
-
-// localFiles hides a kustomization that names something remote, which kustomize would fetch past the proxy, the lock file and the bundles.
-type localFiles struct {
-	filesys.FileSystem
-	refusal error
-}
-
-func (l *localFiles) ReadFile(path string) ([]byte, error) {
-	text, err := l.FileSystem.ReadFile(path)
-	var k struct {
-		Resources, Bases, Components, Crds, Configurations, Generators, Transformers, PatchesStrategicMerge []string
-		Patches, PatchesJSON6902, Replacements                                                              []struct{ Path string }
-	}
-	if err != nil || !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) {
-		return text, err
-	}
-	_ = yaml.Unmarshal(text, &k) // what is malformed is kustomize's to report
-	names := slices.Concat(k.Resources, k.Bases, k.Components, k.Crds, k.Configurations, k.Generators, k.Transformers, k.PatchesStrategicMerge)
-	for _, patch := range slices.Concat(k.Patches, k.PatchesJSON6902, k.Replacements) {
-		names = append(names, patch.Path)
-	}
-	if i := slices.IndexFunc(names, remote.MatchString); i >= 0 {
-		l.refusal = fmt.Errorf("%s names %s; download it, so that the same file always means the same", path, names[i])
-		return nil, l.refusal
-	}
-	return text, nil
-}
-
-var remote = regexp.MustCompile(`^(?i)(git::)?(\w+://|[\w-]+@[\w.-]+[:/]|github\.com[:/])\S*$`)
-
 // parseObjects reads a stream of YAML documents, or JSON, and opens lists. Its errors show none of the text.
 func parseObjects(text string) ([]object, error) {
-	documents := kyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(charset.Decode([]byte(text)))))
+	decoded := charset.Decode([]byte(text))
+	if err := checkAliases(decoded); err != nil {
+		return nil, err
+	}
+	documents := kyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(decoded)))
 	var objects []object
 	for n := 1; ; n++ {
 		document, err := documents.Read()

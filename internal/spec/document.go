@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -26,9 +27,10 @@ const (
 )
 
 const (
-	adviceInit = "; slipway init writes one to start from"
-	tooDeep    = "the file nests more than 64 levels deep"
-	tooLarge   = "the file, with its aliases expanded, is over 1,000,000 values or 32 MiB; share settings through groups"
+	adviceInit   = "; slipway init writes one to start from"
+	adviceGroups = "; share settings through groups"
+	tooDeep      = "the file nests more than 64 levels deep"
+	tooLarge     = "the file, with its aliases expanded, is over 1,000,000 values or 32 MiB" + adviceGroups
 )
 
 // readDocument turns bytes into the one YAML or JSON document that they hold.
@@ -75,11 +77,24 @@ func ReadDocuments(text []byte) ([]*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The list of documents is no level of the file.
-	if _, err := (extents{}).measure(&yaml.Node{Content: documents}, -1); err != nil {
+	if err := measureAll(documents); err != nil {
 		return nil, err
 	}
 	return documents, nil
+}
+
+// CheckExpansion holds documents that others will read to a cluster file's limits on aliases.
+func CheckExpansion(documents []*yaml.Node) error {
+	if problems, ok := errors.AsType[Problems](measureAll(documents)); ok {
+		return errors.New(strings.TrimSuffix(problems[0].Message, adviceGroups))
+	}
+	return nil
+}
+
+func measureAll(documents []*yaml.Node) error {
+	// The list of documents is no level of the file.
+	_, err := extents{}.measure(&yaml.Node{Content: documents}, -1)
+	return err
 }
 
 func checkEncoding(text []byte) error {
