@@ -25,7 +25,7 @@ func (l layers) last(keys ...string) *element {
 
 // resolveNodes gives each node the settings of the cluster and its groups, and
 // checks what only the result can show.
-func (c *Cluster) resolveNodes(root *element) error {
+func (c *Cluster) resolveNodes(root *element, given coverage) error {
 	groups := map[string]*element{}
 	weights := map[*element]int{root: inheritedWeight(root)}
 	for _, group := range root.get("groups").keys() {
@@ -58,6 +58,7 @@ func (c *Cluster) resolveNodes(root *element) error {
 		c.checkRuntime(n, sources[i])
 	}
 	c.checkDistinctNodes(nodes, sources)
+	c.checkKubelets(sources, given)
 	c.checkPodCapacity(root, sources)
 	c.checkMaintenance(root, sources)
 	// Only now, or the nodes' hops would take the cluster's login and not their node's.

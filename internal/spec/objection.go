@@ -23,7 +23,7 @@ func (c *Cluster) Objection(counts func(path string) bool) string {
 		return "it cannot be written as YAML"
 	}
 	problems := objections.Get(text, func() Problems {
-		_, err := Parse(text)
+		_, err := parse(text, someSettings)
 		problems, _ := errors.AsType[Problems](err)
 		return problems
 	})

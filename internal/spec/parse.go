@@ -11,7 +11,18 @@ import (
 // Parse reads a cluster file in YAML or JSON, checks it, fills in defaults and
 // resolves each node's settings. The error is Problems, with every mistake
 // found. Local paths and secrets are left for Cluster.Resolve.
-func Parse(data []byte) (*Cluster, error) {
+func Parse(data []byte) (*Cluster, error) { return parse(data, wholeFile) }
+
+// coverage says how much of a cluster's settings a text holds.
+type coverage int
+
+const (
+	wholeFile coverage = iota
+	// someSettings are a few that are tried alone, so those that they need may be missing.
+	someSettings
+)
+
+func parse(data []byte, given coverage) (*Cluster, error) {
 	document, err := readDocument(data)
 	if err != nil {
 		return nil, err
@@ -31,7 +42,7 @@ func Parse(data []byte) (*Cluster, error) {
 	c.Network.setDefaults(c.Nodes)
 	c.eachPart(hostPart.setDefaults)
 	c.check(root)
-	if err := c.resolveNodes(root); err != nil {
+	if err := c.resolveNodes(root, given); err != nil {
 		return nil, err
 	}
 	if err := problems.err(); err != nil {
