@@ -3,9 +3,11 @@ package cli
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // options are the flags that several commands share.
@@ -29,6 +31,27 @@ func (o *options) json() bool { return o.output == formatJSON }
 // offer makes a shell complete a flag with the given values.
 func offer(cmd *cobra.Command, flag string, values ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// allowOneValue makes a flag refuse a second value, unless it is a list or a switch. pflag would keep only the last.
+func allowOneValue(f *pflag.Flag) {
+	_, isList := f.Value.(pflag.SliceValue)
+	if isSwitch := f.NoOptDefVal != ""; !isList && !isSwitch {
+		f.Value = &singleValue{Value: f.Value}
+	}
+}
+
+type singleValue struct {
+	pflag.Value
+	given *string
+}
+
+func (v *singleValue) Set(text string) error {
+	if v.given != nil && *v.given != text {
+		return fmt.Errorf("it takes one value, and %q is given already", *v.given)
+	}
+	v.given = &text
+	return v.Value.Set(text)
 }
 
 // format is the value of --output.

@@ -51,9 +51,11 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	return exitFailed
 }
 
-// prepare makes every command note its start, and every group of commands
-// reject a verb that it does not have.
+// prepare makes every command note its start and reject a second value for a flag,
+// and every group of commands reject a verb that it does not have.
 func prepare(cmd *cobra.Command, started *bool) {
+	cmd.Flags().VisitAll(allowOneValue)
+	cmd.PersistentFlags().VisitAll(allowOneValue)
 	if work := cmd.RunE; work != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			*started = true

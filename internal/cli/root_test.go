@@ -70,8 +70,24 @@ func TestBadUsageExitsWith3AndContactsNoHost(t *testing.T) {
 	saveFile(t, "older.yaml", file+"bundles: [older]")
 	saveFile(t, "missing.yaml", file+"bundles: [right, gone]")
 	saveFile(t, "typo.yaml", file+"bundels: [right]")
+	saveFile(t, "zero-addon.yaml", file+"addons: [{name: a, manifests: /dev/zero}]")
+	saveFile(t, "zero-lock.yaml", file+"bundles: [right]\nartifacts: {lockFile: /dev/zero}")
 
 	for line, want := range map[string]string{
+		"validate -f zero-addon.yaml":      "/dev/zero is larger than 32 MiB",
+		"plan -f zero-lock.yaml":           "/dev/zero is larger than 8 MiB",
+		"apply --yes --plan /dev/zero":     "/dev/zero is larger than 256 MiB",
+		"import /dev/zero":                 "/dev/zero is larger than 8 MiB",
+		"backup verify b.age -i /dev/zero": "/dev/zero is larger than 1 MiB",
+
+		"validate -f typo.yaml -f cluster.yaml": `"typo.yaml" is given already`,
+		"apply --yes -f a --file=cluster.yaml":  `"a" is given already`,
+		"init -f a -f b":                        `"a" is given already`,
+		"reboot --yes -l a=b -l c=d":            `"a=b" is given already`,
+		"lab down --dir a --dir b":              `"a" is given already`,
+		"validate -f typo.yaml -f typo.yaml":    "typo.yaml:7:1:",
+		"apply --allow outage --allow all":      "--allow all: use one of",
+
 		"aply":                        `unknown command "aply"`,
 		"bundle creat":                `unknown command "creat"`,
 		"lab upp":                     `unknown command "upp"`,
