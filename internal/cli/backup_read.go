@@ -79,6 +79,7 @@ func newBackupVerifyCommand() *cobra.Command {
 			if err != nil {
 				return usageError{err}
 			}
+			expectCleanup(cmd)
 			v, err := place.Open(cmd.Context(), identities, "")
 			if err != nil {
 				return err

@@ -116,6 +116,7 @@ func (o *orderOptions) pack(cmd *cobra.Command, to string) error {
 	if err := bundle.CheckTarget(path); err != nil {
 		return usageError{err}
 	}
+	expectCleanup(cmd)
 	contents, leftOut, err := s.Gather(cmd.Context(), order)
 	if err == nil {
 		err = s.Write(cmd.Context(), path, contents)
@@ -133,6 +134,7 @@ func packBinaries(cmd *cobra.Command, dir, to string) error {
 	if dir == "" {
 		return usageError{errors.New("name the folder of binaries with --from-binaries DIR")}
 	}
+	expectCleanup(cmd)
 	source, err := bundle.Scan(cmd.Context(), dir)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -46,6 +47,9 @@ written unless it is a valid cluster file.`,
 			result, err := convertFile(args[0], o.file, choices)
 			if err != nil {
 				return usageError{err}
+			}
+			if err := context.Cause(cmd.Context()); err != nil {
+				return err
 			}
 			report := cmd.OutOrStdout()
 			if o.file == "-" {

@@ -24,6 +24,8 @@ func newLabCommand() *cobra.Command {
 			"on a network with no route out. The lab needs Linux and root.",
 		Args: labArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) { expectCleanup(cmd) },
 	}
 	dir := cmd.PersistentFlags().String("dir", ".lab", "the lab's `folder`")
 	cmd.AddCommand(

@@ -73,6 +73,7 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 		}
 		source.seeds = append(source.seeds, taken)
 	}
+	expectCleanup(cmd)
 	ctx, stop := context.WithCancelCause(cmd.Context())
 	defer stop(nil)
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.listen)

@@ -22,6 +22,7 @@ import (
 
 // newDialer asks its questions on the terminal, if there is one.
 func newDialer(cmd *cobra.Command) remote.Dialer {
+	expectCleanup(cmd)
 	if secret := passphrasePrompt(cmd); secret != nil {
 		return remote.NewDialer(loginQuestions{cmd, secret})
 	}
