@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
@@ -114,6 +115,9 @@ func (inv *inventory) readHosts(m mention) error {
 		return m.errorf("must be empty, or a mapping of variables such as ansible_host")
 	}
 	pattern := m.key
+	if len(pattern) > validation.DNS1123SubdomainMaxLength {
+		return m.errorf("a host's name, with its ranges, has at most %d characters", validation.DNS1123SubdomainMaxLength)
+	}
 	if parts := hostWithPort.FindStringSubmatch(pattern); parts != nil {
 		if _, ok := parsePort(parts[2]); !ok {
 			return m.errorf("the port must be from 1 to 65535")
@@ -124,7 +128,7 @@ func (inv *inventory) readHosts(m mention) error {
 	for pending := []string{pattern}; len(pending) > 0; pending = pending[1:] {
 		name := pending[0]
 		if inv.mentions++; inv.mentions+len(pending) > maxMentions {
-			return m.errorf("the inventory has too many hosts")
+			return m.errorf("the inventory has too many hosts: its groups may have %d entries in all", maxMentions)
 		}
 		if strings.Contains(name, "[") {
 			names := expandRange(name)

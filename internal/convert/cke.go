@@ -52,10 +52,8 @@ func readCKE(c *conversion, documents []*value) error {
 	c.version(nil, "")
 	c.ckeNetwork(file)
 
-	for _, node := range c.hostList(file.get("nodes")) {
-		c.ckeNode(node)
-	}
-	if err := c.needControlPlane("mark one with control_plane: true"); err != nil {
+	c.addNodes(file.get("nodes"), c.ckeNode)
+	if err := c.checkNodes("mark one with control_plane: true"); err != nil {
 		return err
 	}
 	tainted := file.get("taint_control_plane").switchedOn()

@@ -19,6 +19,8 @@ type conversion struct {
 	hosts    []*value
 	notes    []string
 	failures Errors
+	// tooLarge is set once the input has more hosts than a cluster may.
+	tooLarge bool
 	claims   map[slot]claim
 	// overriders has the winner for each value that has lost a slot.
 	overriders map[*value]*value

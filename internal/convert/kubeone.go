@@ -73,13 +73,9 @@ func readKubeOne(c *conversion, documents []*value) error {
 	}
 	c.noteNetwork("KubeOne's, which is Canal by default", "KubeOne's default, iptables")
 
-	for _, host := range c.hostList(file.get("controlPlane", "hosts")) {
-		c.kubeOneHost(spec.ControlPlane, host)
-	}
-	for _, host := range c.hostList(file.get("staticWorkers", "hosts")) {
-		c.kubeOneHost(spec.Worker, host)
-	}
-	if err := c.needControlPlane(`if the hosts come from Terraform, import what "kubeone config dump" prints`); err != nil {
+	c.addNodes(file.get("controlPlane", "hosts"), func(host *value) { c.kubeOneHost(spec.ControlPlane, host) })
+	c.addNodes(file.get("staticWorkers", "hosts"), func(host *value) { c.kubeOneHost(spec.Worker, host) })
+	if err := c.checkNodes(`if the hosts come from Terraform, import what "kubeone config dump" prints`); err != nil {
 		return err
 	}
 	c.kubeOneComponents(file)

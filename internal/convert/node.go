@@ -2,6 +2,7 @@ package convert
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -17,6 +18,21 @@ func (c *conversion) hostList(v *value) []*value {
 		c.fail(v, "must be a list")
 	}
 	return v.list()
+}
+
+// addNodes calls add for each item of a list of hosts, unless they would make the cluster too large.
+func (c *conversion) addNodes(list *value, add func(host *value)) {
+	hosts := c.hostList(list)
+	if count := len(c.nodes) + len(hosts); count > spec.MaxNodes && !c.tooLarge {
+		c.tooLarge = true
+		c.fail(list, fmt.Sprintf("the file has at least %d nodes, and Kubernetes supports at most %d", count, spec.MaxNodes))
+	}
+	if c.tooLarge {
+		return
+	}
+	for _, host := range hosts {
+		add(host)
+	}
 }
 
 // addNode adds a node for the input's host. Its address is text, which v stands
@@ -36,8 +52,12 @@ func (c *conversion) has(role spec.Role) bool {
 	return slices.ContainsFunc(c.nodes, func(n *spec.Node) bool { return n.Role == role })
 }
 
-// needControlPlane ends the reading if no host is one. The advice says how the format marks them.
-func (c *conversion) needControlPlane(advice string) error {
+// checkNodes ends the reading if there are too many hosts, or if none is a control-plane host.
+// The advice says how the format marks those.
+func (c *conversion) checkNodes(advice string) error {
+	if c.tooLarge {
+		return c.failures
+	}
 	if c.has(spec.ControlPlane) {
 		return nil
 	}

@@ -65,7 +65,7 @@ func readSealos(c *conversion, documents []*value) error {
 	for _, hosts := range c.hostList(cluster.get("spec", "hosts")) {
 		c.sealosHosts(hosts, cluster.get("spec", "ssh"))
 	}
-	if err := c.needControlPlane("give one the role master"); err != nil {
+	if err := c.checkNodes("give one the role master"); err != nil {
 		return err
 	}
 	c.kubeadm(documents)
@@ -93,7 +93,7 @@ func (c *conversion) sealosHosts(hosts, ssh *value) {
 	hosts.get("roles").explain("a node has one role, and Slipway finds its architecture")
 	hosts.get("env").explain(sealosReasons["spec.env"])
 
-	for _, ip := range c.hostList(hosts.get("ips")) {
+	c.addNodes(hosts.get("ips"), func(ip *value) {
 		address, portText, err := net.SplitHostPort(ip.text())
 		port, hasPort := parsePort(portText)
 		if err != nil || !hasPort {
@@ -112,5 +112,5 @@ func (c *conversion) sealosHosts(hosts, ssh *value) {
 		if hasPort {
 			c.port(only(n), "ssh", port, ownSSH, ip)
 		}
-	}
+	})
 }
