@@ -1,7 +1,9 @@
 package convert
 
 import (
+	"encoding/json"
 	"net/netip"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -10,11 +12,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-// admit decides whether an edit may be made, and marks the values that it comes from.
-func (c *conversion) admit(edit func(*spec.Cluster), from ...*value) bool {
+// admit decides whether an edit may be made, given Slipway's objection to it, and marks the values that it comes from.
+func admit(objection string, from ...*value) bool {
 	reason := withheld(from...)
 	if reason == "" {
-		reason = withoutValues(c.objection(edit), from)
+		reason = withoutValues(objection, from)
 	}
 	if reason == "" {
 		consume(from...)
@@ -39,6 +41,19 @@ func withheld(values ...*value) (reason string) {
 		})
 	}
 	return reason
+}
+
+// settingsObjection is objection for an edit of Settings. It remembers its answers, since most nodes ask the same.
+func (c *conversion) settingsObjection(edit func(*spec.Settings)) string {
+	var alone spec.Settings
+	edit(&alone)
+	key, _ := json.Marshal([]any{c.cluster.Network, alone}) // Both are stored as JSON on hosts.
+	return c.objections.Get(key, func() string {
+		if reflect.ValueOf(alone.Components).IsZero() {
+			return spec.SettingsObjection(alone)
+		}
+		return c.objection(func(trial *spec.Cluster) { trial.Settings, trial.Nodes[0].Settings = alone, alone })
+	})
 }
 
 // objection tries an edit on a cluster of one node, and returns what Slipway says against it.

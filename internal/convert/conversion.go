@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/memo"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
@@ -24,6 +25,7 @@ type conversion struct {
 	claims   map[slot]claim
 	// overriders has the winner for each value that has lost a slot.
 	overriders map[*value]*value
+	objections memo.Table[string]
 }
 
 func newConversion(in Input, documents []*value) *conversion {
@@ -70,10 +72,7 @@ func (c *conversion) everywhere() scope {
 
 // set carries values over by an edit of each Settings, or lists them with the reason.
 func (c *conversion) set(to scope, edit func(*spec.Settings), from ...*value) bool {
-	ok := c.admit(func(trial *spec.Cluster) {
-		edit(&trial.Settings)
-		edit(&trial.Nodes[0].Settings)
-	}, from...)
+	ok := admit(c.settingsObjection(edit), from...)
 	if ok {
 		for _, s := range to {
 			edit(s)
@@ -84,7 +83,7 @@ func (c *conversion) set(to scope, edit func(*spec.Settings), from ...*value) bo
 
 // setCluster is set for a field of the cluster as a whole.
 func (c *conversion) setCluster(edit func(*spec.Cluster), from ...*value) bool {
-	ok := c.admit(edit, from...)
+	ok := admit(c.objection(edit), from...)
 	if ok {
 		edit(&c.cluster)
 	}

@@ -439,3 +439,19 @@ func FuzzConvert(f *testing.F) {
 		}
 	})
 }
+
+func TestAKubeletSettingThatCannotStartIsListed(t *testing.T) {
+	got := transcript(textInput(sealosHead + `spec: {hosts: [{ips: [192.0.2.1], roles: [master]}]}
+---
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+enforceNodeAllocatable: [pods, pods]
+imageGCHighThresholdPercent: 70
+imageGCLowThresholdPercent: 60
+`))
+	for _, want := range []string{"enforceNodeAllocatable[1]: the value is enforced twice", "imageGCHighThresholdPercent: 70"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("want %q in:\n%s", want, got)
+		}
+	}
+}

@@ -68,7 +68,7 @@ func (c *conversion) checkNodes(advice string) error {
 // nodeName names a node after text, which v stands for. The kubelet lowers its case too.
 func (c *conversion) nodeName(n *spec.Node, v *value, text string) bool {
 	name := strings.ToLower(text)
-	ok := name != "" && c.admit(func(trial *spec.Cluster) { trial.Nodes[0].Name = name }, v)
+	ok := name != "" && admit(spec.NameObjection(name), v)
 	if ok {
 		n.Name = name
 	}

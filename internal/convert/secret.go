@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway-k8s/slipway/internal/memo"
 )
 
 // Most secrets are safe because no format reads their fields, and the list of
@@ -34,18 +36,37 @@ var (
 	runOn = regexp.MustCompile(`(?i)^(.*?(?:` + secretWord + `|pass|pkData|auth))["']?[\s:=]`)
 )
 
+// These remember the answers of the two slow patterns, since every host has the same keys and many of the same values.
+var secretNames, secretTexts memo.Table[bool]
+
+func isSecretName(name string) bool {
+	return secretNames.Get([]byte(name), func() bool { return secretName.MatchString(name) })
+}
+
+func isSecretText(text string) bool {
+	return secretTexts.Get([]byte(text), func() bool { return secretText.MatchString(text) })
+}
+
 // looksSecret judges a setting by its name and its text.
 func looksSecret(name, text string) bool {
 	switch {
-	case secretText.MatchString(text) || secretText.MatchString(name):
+	case isSecretText(text) || isSecretText(name):
 		return true
 	case text == "" || strings.EqualFold(text, "true") || strings.EqualFold(text, "false"):
 		return false
 	}
-	return secretName.MatchString(name) && (!strings.HasPrefix(text, "/") || !fileName.MatchString(name))
+	return isSecretName(name) && (!strings.HasPrefix(text, "/") || !fileName.MatchString(name))
 }
 
+// isSecret remembers its answer, since a variable of a group is asked about for each of its hosts.
 func (v *value) isSecret() bool {
+	if v.secret == nil {
+		v.secret = new(v.mayHoldSecret())
+	}
+	return *v.secret
+}
+
+func (v *value) mayHoldSecret() bool {
 	switch {
 	case v.tag == "!vault":
 		return true
@@ -53,7 +74,7 @@ func (v *value) isSecret() bool {
 		return looksSecret(v.key, v.text())
 	}
 	// A host or a group may have any name.
-	return !v.ansible && len(v.children) > 0 && secretName.MatchString(v.key)
+	return !v.ansible && len(v.children) > 0 && isSecretName(v.key)
 }
 
 // shownKey is showKey for a value, which may be the rest of a password that a comma

@@ -28,6 +28,9 @@ type value struct {
 	quoted   bool
 	children []*value
 
+	// secret is nil until isSecret has been asked.
+	secret *bool
+
 	carried bool
 	// referrers are Ansible variables that stand for this one, and are carried over with it.
 	referrers []*value

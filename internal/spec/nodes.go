@@ -16,7 +16,7 @@ type layers []*element
 // last returns what the strongest layer that sets the key has for it.
 func (l layers) last(keys ...string) *element {
 	for _, layer := range slices.Backward(l[1:]) {
-		if e := layer.get(keys...); e.given() {
+		if e := layer.find(keys...); e != nil && e.given() {
 			return e
 		}
 	}

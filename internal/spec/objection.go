@@ -2,8 +2,11 @@ package spec
 
 import (
 	"errors"
+	"reflect"
 	"regexp"
 	"slices"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/slipway-k8s/slipway/internal/memo"
 )
@@ -31,4 +34,34 @@ func (c *Cluster) Objection(counts func(path string) bool) string {
 		return removeIt.ReplaceAllString(problems[i].Message, "")
 	}
 	return ""
+}
+
+// NameObjection returns the problem that the parser would find with a node's name, or "".
+func NameObjection(name string) string { return objectionTo(textNode(name), checkName) }
+
+// SettingsObjection is Objection for a login, labels, annotations and taints. These mean the same in
+// any cluster, so they are tried without one, which is fast enough to do for each of thousands of nodes.
+func SettingsObjection(s Settings) string {
+	return objectionTo(encode(s), func(e *element) {
+		decodeStruct(e, reflect.ValueOf(new(Settings)).Elem())
+		new(Cluster).checkSettings(e)
+	})
+}
+
+func objectionTo(n *yaml.Node, check func(*element)) string {
+	var problems Problems
+	check(expand(withTags(n), &element{problems: &problems}))
+	if len(problems) == 0 {
+		return ""
+	}
+	return removeIt.ReplaceAllString(problems[0].Message, "")
+}
+
+// withTags gives an encoded tree the tags that it would have after being written and read.
+func withTags(n *yaml.Node) *yaml.Node {
+	n.Tag = n.ShortTag()
+	for _, child := range n.Content {
+		withTags(child)
+	}
+	return n
 }

@@ -165,8 +165,8 @@ func (e *element) oneOrMany() []*element {
 // not given, whose problems are placed at its parent.
 func (e *element) get(keys ...string) *element {
 	for _, key := range keys {
-		if i := slices.IndexFunc(e.keys(), func(child *element) bool { return child.name() == key }); i >= 0 {
-			e = e.children[i]
+		if child := e.find(key); child != nil {
+			e = child
 			continue
 		}
 		e = &element{
@@ -175,6 +175,18 @@ func (e *element) get(keys ...string) *element {
 			key:      &yaml.Node{Value: key},
 			failed:   e.failed || slices.Contains(e.meant, key),
 		}
+	}
+	return e
+}
+
+// find is get without the cost of making an element: it returns nil for a key that the file lacks.
+func (e *element) find(keys ...string) *element {
+	for _, key := range keys {
+		i := slices.IndexFunc(e.keys(), func(child *element) bool { return child.name() == key })
+		if i < 0 {
+			return nil
+		}
+		e = e.children[i]
 	}
 	return e
 }
