@@ -73,7 +73,8 @@ func (l *localFiles) noteManifests(path string, kustomization []byte) error {
 		Patches, PatchesJSON6902, Replacements                                                              []struct{ Path string }
 	}
 	_ = yaml.Unmarshal(kustomization, &k) // What is malformed is kustomize's to report.
-	names := slices.Concat(k.Resources, k.Bases, k.Components, k.Crds, k.Configurations, k.Generators, k.Transformers, k.PatchesStrategicMerge)
+	names := slices.Concat(k.Resources, k.Bases, k.Components, k.Crds, k.Configurations,
+		k.Generators, k.Transformers, k.PatchesStrategicMerge)
 	for _, patch := range slices.Concat(k.Patches, k.PatchesJSON6902, k.Replacements) {
 		names = append(names, patch.Path)
 	}

@@ -73,7 +73,8 @@ func TestAKustomizationsFileHasALimit(t *testing.T) {
 func TestKustomizeGetsManifestsAsTextAndOtherFilesExact(t *testing.T) {
 	wide := inUTF16(configMap + "---\n" + strings.Replace(configMap, "name: a", "name: b", 1))
 	addons, err := load(t, "{name: a, kustomize: k}", map[string]string{
-		"k/kustomization.yaml": inUTF16("resources: [a.yaml]\nconfigMapGenerator: [{name: c, files: [blob]}]"), "k/a.yaml": wide, "k/blob": wide,
+		"k/kustomization.yaml": inUTF16("resources: [a.yaml]\nconfigMapGenerator: [{name: c, files: [blob]}]"),
+		"k/a.yaml":             wide, "k/blob": wide,
 	})
 	if err != nil || len(addons[0].objects) != 3 {
 		t.Fatalf("got %v, %v; want both documents and the generated one", addons[0].objects, err)

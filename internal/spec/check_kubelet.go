@@ -38,7 +38,10 @@ var kubeletRules = []struct {
 	{kubeletSetting{flag: "node-labels", list: true, assign: "="}, checkNodeLabel},
 	{kubeletSetting{field: "containerLogMaxSize", flag: "container-log-max-size"}, func(v kubeletValue) { v.quantity() }},
 
-	{enforceAllocatable, oneOf("pods", "system-reserved", "system-reserved-compressible", "kube-reserved", "kube-reserved-compressible", "none")},
+	{
+		enforceAllocatable,
+		oneOf("pods", "system-reserved", "system-reserved-compressible", "kube-reserved", "kube-reserved-compressible", "none"),
+	},
 	{kubeletSetting{field: "cpuManagerPolicy", flag: "cpu-manager-policy"}, oneOf("none", "static")},
 	{kubeletSetting{field: "memoryManagerPolicy", flag: "memory-manager-policy"}, oneOf("None", "Static")},
 	{

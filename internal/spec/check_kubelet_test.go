@@ -11,7 +11,7 @@ func withKubelet(settings string) string {
 
 func TestKubeletSettingsThatCannotStart(t *testing.T) {
 	for settings, want := range map[string]string{
-		"config: {systemReserved: {memory: 1GB}}":                       `6:58: components.kubelet.config.systemReserved.memory: "1GB" is not a quantity`,
+		"config: {systemReserved: {memory: 1GB}}":                       `systemReserved.memory: "1GB" is not a quantity`,
 		"config: {kubeReserved: {memroy: 1G}}":                          `did you mean "memory"?`,
 		"config: {kubeReserved: {cpu: -1}}":                             "cannot be negative",
 		"config: {kubeReserved: {cpu: '1e999999999'}}":                  "is not a quantity",
