@@ -61,6 +61,9 @@ func (l *localFiles) read(path string) ([]byte, error) {
 	case slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)):
 		return text, l.noteManifests(path, text)
 	case l.manifests[path]:
+		if err := checkSeparators(text); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
 		return text, nil
 	}
 	return data, nil

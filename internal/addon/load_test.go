@@ -106,3 +106,13 @@ func TestDigestKeepsSecrets(t *testing.T) {
 		t.Error("the digest must follow a Secret's keys, and not its values")
 	}
 }
+
+func TestNoDocumentIsLostToALoneCR(t *testing.T) {
+	text := strings.ReplaceAll(configMap+"---\n"+installer, "\n", "\r")
+	for _, item := range []string{"{name: a, kustomize: k}", "{name: a, manifests: k/a.yaml}"} {
+		_, err := load(t, item, map[string]string{"k/kustomization.yaml": "resources: [a.yaml]", "k/a.yaml": text})
+		if err == nil || !strings.Contains(err.Error(), "a.yaml: a line before --- ends in CR alone") {
+			t.Errorf("%s: got %v", item, err)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package addon
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -57,7 +58,7 @@ func readManifests(root string) ([]object, error) {
 // parseObjects reads a stream of YAML documents, or JSON, and opens lists. Its errors show none of the text.
 func parseObjects(text string) ([]object, error) {
 	decoded := charset.Decode([]byte(text))
-	if err := checkAliases(decoded); err != nil {
+	if err := cmp.Or(checkSeparators(decoded), checkAliases(decoded)); err != nil {
 		return nil, err
 	}
 	documents := kyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(decoded)))
@@ -74,6 +75,14 @@ func parseObjects(text string) ([]object, error) {
 			return nil, fmt.Errorf("document %d: %w", n, err)
 		}
 	}
+}
+
+// checkSeparators refuses documents that Kubernetes' readers would not split, and of which they would keep only the first.
+func checkSeparators(text []byte) error {
+	if bytes.Contains(text, []byte("\r---")) {
+		return errors.New("a line before --- ends in CR alone; save the file with LF or CRLF")
+	}
+	return nil
 }
 
 func appendDocument(objects []object, document []byte) ([]object, error) {
