@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/ui"
+	"github.com/slipway-k8s/slipway/internal/userfile"
 )
 
 // imported is what import reports.
@@ -45,6 +47,9 @@ written unless it is a valid cluster file.`,
 			result, err := convertFile(args[0], o.file, choices)
 			if err != nil {
 				return usageError{err}
+			}
+			if err := context.Cause(cmd.Context()); err != nil {
+				return err
 			}
 			report := cmd.OutOrStdout()
 			if o.file == "-" {
@@ -95,7 +100,7 @@ func convertFile(input, output string, choices importChoices) (*convert.Result, 
 	}
 	folder := filepath.Dir(input)
 	in.File, in.Folder = filepath.Base(input), os.DirFS(folder)
-	if in.Data, err = readPastLimit(input); err != nil {
+	if in.Data, err = userfile.Read(input, userfile.Config); err != nil {
 		return nil, err
 	}
 	// The other tools look for a key from the working folder.

@@ -68,7 +68,7 @@ func (w *world) inspect(inspection Inspection) Inspected {
 }
 
 func TestTheFileCanWaiveEachCheck(t *testing.T) {
-	checks := []string{"clock", "firewall", "ports-blocked", "swap", "zones"}
+	checks := []string{"clock", string(dataPathCheck), "firewall", "ports-blocked", "ranges", "swap", "zones"}
 	for _, c := range hostChecks {
 		checks = append(checks, string(c.name))
 	}

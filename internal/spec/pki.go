@@ -97,7 +97,7 @@ func (r *resolver) authority(a namedAuthority) []*x509.Certificate {
 	if len(chain) > 1 {
 		uses |= ForHosts // Only the key tells which certificate of a chain the hosts are to have.
 	}
-	a.Key = r.secret(a.Key, uses, r.read)
+	a.Key = r.secret(a.Key, uses, r.readText)
 	if a.Key.missing != nil && len(chain) == 1 {
 		a.Cert = encodeCertificate(chain[0])
 	}
