@@ -67,6 +67,7 @@ func TestLongNetworks(t *testing.T) {
 		routes := r.Host("cp1").Run("ip", "route", "show", "proto", "173")
 		r.Contains("cp1's routes", routes, "via "+r.Host("cp2").Address+" dev eth0", "dev slipway-vx")
 	})
+	r.Case("a policy holds in both families", testDualStackPolicy)
 	r.Stage("a virtual address is added", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.API.VirtualIP = "172.32.0.200" })
 		r.Slipway("check").Exits(rig.Refused, "cp1 is not on the subnet of api.virtualIP", "cp3 is not")
@@ -142,6 +143,21 @@ func expectRacksJoined(r *rig.Rig, families, mtu int) {
 		r.Contains("the pod's log", kube.Run("logs", "there"), "from "+strings.TrimSuffix(net.JoinHostPort(sources[i], "0"), "0"))
 	}
 	rig.Equal(r, "the pod's MTU", kube.Run("exec", "there", "--", "/workload", "cat", "/sys/class/net/eth0/mtu"), fmt.Sprintln(mtu))
+}
+
+func testDualStackPolicy(r *rig.Rig) {
+	kube := r.Kube()
+	addresses := func(pod string) []string {
+		return strings.Fields(kube.Run("get", "pod", pod, "--output=jsonpath={.status.podIPs[*].ip}"))
+	}
+	sources, targets := addresses("here"), addresses("there")
+	for open, bits := range []string{"/32", "/128"} {
+		applyPolicy(r, "there", fmt.Sprintf(`{podSelector: {matchLabels: {app: there}}, ingress: [{from: [{ipBlock: {cidr: %q}}]}]}`, sources[open]+bits))
+		for i, target := range targets {
+			awaitAnswer(r, "here", "http://"+net.JoinHostPort(target, "8080"), i == open)
+		}
+	}
+	kube.Run("delete", "networkpolicy", "there")
 }
 
 // expectMove does something to the holder of the virtual address, and has a client outside the cluster find the next.

@@ -14,10 +14,6 @@ import (
 
 const registryPassword = `pa"ss $w%rd\`
 
-func tolerateAll(pod *corev1.PodSpec) {
-	pod.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-}
-
 // TestLongRuntimes has Debian's containerd on w1, and on w2 a kubelet whose image comes through a mirror.
 func TestLongRuntimes(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 1, Workers: 2})

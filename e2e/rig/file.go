@@ -156,6 +156,7 @@ type Network struct {
 	PodCIDRs             []string `json:"podCIDRs,omitzero"`
 	ServiceCIDRs         []string `json:"serviceCIDRs,omitzero"`
 	CNI                  string   `json:"cni,omitzero"`
+	Tunnel               string   `json:"tunnel,omitzero"`
 	KubeProxy            string   `json:"kubeProxy,omitzero"`
 	NodeCIDRMaskSizeIPv4 int      `json:"nodeCIDRMaskSizeIPv4,omitzero"`
 }

@@ -4,7 +4,6 @@ package rig
 
 import (
 	"io"
-	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -135,11 +134,7 @@ func (h Host) FeedEtcdctl(stdin io.Reader, args ...string) Result {
 	h.rig.Helper()
 	const program, pki = Scratch + "/etcdctl", "/etc/kubernetes/pki/etcd/"
 	if !h.Exists(program) {
-		local, err := os.Open(programs.etcdctl)
-		h.rig.NoError(err)
-		defer local.Close()
-		h.put(program, local)
-		h.Run("chmod", "+x", program)
+		h.putProgram(program, programs.etcdctl)
 	}
 	return h.Feed(stdin, append([]string{
 		program, "--endpoints=https://127.0.0.1:2379", "--dial-timeout=20s", "--command-timeout=30s",

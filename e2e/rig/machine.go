@@ -26,6 +26,32 @@ func (h Host) MainPID(unit string) string {
 	return strings.TrimSpace(h.Run("systemctl", "show", "--value", "--property=MainPID", unit))
 }
 
+// debianRoot is a host's root filesystem with further packages of Debian's.
+func (r *Rig) debianRoot(packages ...string) string {
+	r.Helper()
+	root, err := lab.Prepare(r.ctx, r.Output(), packages...)
+	r.NoError(err)
+	return root
+}
+
+// Unpack gives the host the files that Debian's packages add, and starts none of their services.
+// Those under skip are left out.
+func (h Host) Unpack(packages []string, skip ...string) {
+	r := h.rig
+	r.Helper()
+	args := []string{"--directory", r.debianRoot(packages...), "--create", "--exclude=*.target.wants"}
+	for _, path := range skip {
+		args = append(args, "--exclude="+path)
+	}
+	archive := filepath.Join(r.newFolder("packages"), "files.tar")
+	r.Local("tar", append(args, "--file", archive, "etc", "usr")...).OK()
+	files, err := os.Open(archive)
+	r.NoError(err)
+	defer files.Close()
+	h.Feed(files, "tar", "--directory=/", "--extract", "--skip-old-files").OK()
+	h.Run("sh", "-c", "ldconfig && systemctl daemon-reload && systemctl reload dbus")
+}
+
 // DebianSocket is where InstallDebianContainerd has it listen.
 const DebianSocket = "/run/packaged/containerd.sock"
 
@@ -34,14 +60,9 @@ const DebianSocket = "/run/packaged/containerd.sock"
 func (h Host) InstallDebianContainerd(pause string) {
 	r := h.rig
 	r.Helper()
-	root, err := lab.Prepare(r.ctx, r.Output(), "containerd")
-	r.NoError(err)
+	root := r.debianRoot("containerd")
 	for _, name := range []string{"/usr/bin/containerd", "/usr/bin/containerd-shim-runc-v2", "/usr/sbin/runc", "/lib/systemd/system/containerd.service"} {
-		local, err := os.Open(filepath.Join(root, name))
-		r.NoError(err)
-		h.put(name, local)
-		r.NoError(local.Close())
-		h.Run("chmod", "755", name)
+		h.putProgram(name, filepath.Join(root, name))
 	}
 	h.Write("/etc/containerd/config.toml", `version = 2
 [grpc]

@@ -21,7 +21,12 @@ const workloadPort = 8080
 // ImportWorkload gives the host that image.
 func (h Host) ImportWorkload() {
 	h.rig.Helper()
-	image, err := os.Open(programs.workload)
+	h.importImage(programs.workload)
+}
+
+func (h Host) importImage(archive string) {
+	h.rig.Helper()
+	image, err := os.Open(archive)
 	h.rig.NoError(err)
 	defer image.Close()
 	h.Feed(image, h.ctr("images", "import", "--local", "-")...).OK()

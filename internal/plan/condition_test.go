@@ -9,9 +9,17 @@ import (
 )
 
 func TestADaemonSetRollsInGrowingBatches(t *testing.T) {
-	// A letter for each node's pod: old, new and ready, starting, or on a dead node.
-	for pods, want := range map[string]int{"oooooo": 0, "sooooo": 0, "nooooo": 4, "nsoooo": 3, "nnoo": 2, "nnnn": 0, "ooood": 1, "soood": 0} {
-		until := Ready{Workloads: []component.Workload{{App: "proxy", Fingerprint: "new"}}}
+	expectReplaced(t, false, map[string]int{"oooooo": 0, "sooooo": 0, "nooooo": 4, "nsoooo": 3, "nnoo": 2, "nnnn": 0, "ooood": 1, "soood": 0, "bbo": 0})
+}
+
+func TestAHeldDaemonSetBeginsWithOnePodOrWithTheBrokenOnes(t *testing.T) {
+	expectReplaced(t, true, map[string]int{"oooooo": 1, "sooooo": 0, "nooooo": 4, "nnnn": 0, "bbo": 2})
+}
+
+// expectReplaced takes a letter for each node's pod: old, old and broken, new and ready, starting, or on a dead node.
+func expectReplaced(t *testing.T, held bool, cases map[string]int) {
+	for pods, want := range cases {
+		until := Ready{Held: held, Workloads: []component.Workload{{App: "proxy", Fingerprint: "new"}}}
 		api := &state.API{Nodes: map[string]state.Node{}}
 		for i, letter := range pods {
 			name := strconv.Itoa(i)

@@ -204,11 +204,17 @@ func otherNetworks(h *surveyed) (problem, remedy string) {
 }
 
 // activeFirewall only ever warns: whether the ports are open is found out by trying them.
-// The built-in pod network makes its own way through a firewall.
 func activeFirewall(h *surveyed) []Refusal {
-	if h.Firewall == "" || h.file.Network.CNI != spec.None {
+	found := fmt.Sprintf("%s has a firewall (%s)", h.Name, h.Firewall)
+	switch {
+	case h.Firewall == "":
 		return nil
+	case h.file.Network.CNI == spec.None:
+		return []Refusal{{h.Name, found + ", which Slipway does not configure with network.cni: none",
+			"Let it accept and forward what comes from the other nodes, and from the pod range"}}
+	case h.isNew():
+		return []Refusal{{h.Name, found + ", which Slipway will open for the cluster's own traffic and for published Services",
+			"Open it yourself for clients of the API from outside the cluster"}}
 	}
-	return []Refusal{{h.Name, fmt.Sprintf("%s has a firewall (%s), which Slipway does not configure with network.cni: none", h.Name, h.Firewall),
-		"Let it accept and forward what comes from the other nodes, and from the pod range"}}
+	return nil
 }

@@ -96,6 +96,8 @@ func (w *world) do(command string) []string {
 		return w.queue(verb, args)
 	case "check", "survey", "clock", "block":
 		return w.preflight(verb, args)
+	case "paths", "policy", "earlier-network":
+		w.network(verb, args)
 	case "status":
 		return showStatus(must(Describe(w.goal(nil).Cluster, w.observe())))
 

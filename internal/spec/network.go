@@ -286,6 +286,8 @@ func (c *Cluster) hasRoom(pods netip.Prefix, network *element, n Node, sources l
 	switch {
 	case mask > f.bits-2:
 		at.fail("must be a prefix length from 1 to %d", f.bits-2)
+	case mask == f.bits-2 && c.Network.CNI != None:
+		at.fail("a /%d leaves no address for a pod, since the built-in network takes two of each node's range", mask)
 	case f == ipv6 && mask-pods.Bits() > mostBits:
 		at.fail("Kubernetes cannot split the pod range %s into /%d ranges; the lengths may differ by %d at most", pods, mask, mostBits)
 	case room < len(c.Nodes):

@@ -1,7 +1,6 @@
 package podnet
 
 import (
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,27 +9,27 @@ import (
 )
 
 func TestCache(t *testing.T) {
-	c := cache{config: testConfig(), log: slog.New(slog.DiscardHandler)}
+	c := cache[node]{config: testConfig(), kind: nodeKind, store: new(store[node]), log: quiet}
 	c.config.Cache = filepath.Join(t.TempDir(), "new", "podnet.json")
 	restored := func() ([]node, bool) {
-		var nodes nodeSet
-		c.restore(&nodes)
-		return nodes.snapshot()
+		next := c
+		next.store = new(store[node])
+		next.restore()
+		return next.store.snapshot()
 	}
-	var nodes nodeSet
-	check(t, c.save(&nodes))
+	check(t, c.save())
 	if _, known := restored(); known {
 		t.Fatal("no answer was saved as an answer")
 	}
 
 	want := parseNodes(nodeA, "b - -", nodeMe)
-	nodes.replace(want)
-	check(t, c.save(&nodes))
+	c.store.replace(want, heard)
+	check(t, c.save())
 	if got, _ := restored(); !slices.Equal(got, want) {
 		t.Errorf("restored %v, want %v", got, want)
 	}
 	first := must(os.Stat(c.config.Cache))
-	check(t, c.save(&nodes))
+	check(t, c.save())
 	if !os.SameFile(first, must(os.Stat(c.config.Cache))) {
 		t.Error("the same answer was written again")
 	}
@@ -47,5 +46,13 @@ func TestCache(t *testing.T) {
 		if got, known := restored(); known {
 			t.Errorf("%s: restored %v", name, got)
 		}
+	}
+}
+
+func TestTheReleasedCacheOpens(t *testing.T) {
+	c := cache[node]{config: testConfig(), kind: nodeKind}
+	c.config.Cache = "testdata/cache-format-1.json"
+	if got, err := c.load(); err != nil || !slices.Equal(got, parseNodes(nodeA, nodeMe)) {
+		t.Errorf("loaded %v, %v", got, err)
 	}
 }

@@ -14,8 +14,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -59,7 +61,10 @@ type fakeAPI struct {
 	*httptest.Server
 	t      *testing.T
 	config resident.PodNetworkConfig
-	calls  chan *call
+	// calls has the requests for Nodes.
+	calls chan *call
+	// lists has the items of each other kind, by its plural. Their watches stay silent.
+	lists sync.Map
 	// newest is the connection that was accepted last.
 	newest atomic.Pointer[mutableConn]
 }
@@ -128,6 +133,15 @@ func (f *fakeAPI) issueClient(name string) {
 }
 
 func (f *fakeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if plural := path.Base(r.URL.Path); plural != nodeKind.plural {
+		if r.URL.Query().Has("watch") {
+			<-r.Context().Done()
+			return
+		}
+		items, _ := f.lists.LoadOrStore(plural, "")
+		fmt.Fprintf(w, `{"metadata":{"resourceVersion":"1"},"items":[%s]}`, items)
+		return
+	}
 	c := &call{Request: r, status: make(chan int, 1), body: make(chan string, 16)}
 	for offer := f.calls; ; {
 		select {

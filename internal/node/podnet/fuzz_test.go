@@ -9,7 +9,7 @@ func FuzzNodeList(f *testing.F) {
 	f.Add(`{"kind":"NodeList","metadata":{"resourceVersion":"7"},"items":[{"metadata":{"name":"a"},
 		"spec":{"podCIDRs":["10.0.0.1/24","fd00::/64"]},"status":{"addresses":[{"type":"InternalIP","address":"192.0.2.1"}]}}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		nodes, version, err := decodeList(strings.NewReader(text))
+		nodes, version, err := nodeKind.decodeList(strings.NewReader(text))
 		if err == nil && version == "" {
 			t.Error("a list has no version")
 		}

@@ -83,10 +83,22 @@ func (n neighbour) do(f func() error) error {
 	return <-result
 }
 
+// sh runs a command line, and returns what it printed.
+func sh(t *testing.T, line string) string {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), "sh", "-ec", line).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", line, err, out)
+	}
+	return string(out)
+}
+
 func bringUp(name string, addresses ...string) error {
 	link := must(netlink.LinkByName(name))
 	for _, a := range addresses {
-		if err := netlink.AddrAdd(link, must(netlink.ParseAddr(a))); err != nil {
+		addr := must(netlink.ParseAddr(a))
+		addr.Flags = syscall.IFA_F_NODAD
+		if err := netlink.AddrAdd(link, addr); err != nil {
 			return err
 		}
 	}

@@ -66,7 +66,7 @@ func (v *vantage) reachesPods(ctx context.Context, p peer) error {
 // TryPaths has the daemon try the node's paths now. Without a daemon, the host tries what it can.
 func TryPaths(ctx context.Context, targets state.PathTargets) (*state.DataPath, error) {
 	found := new(state.DataPath)
-	err := call(ctx, pathsCall, targets, found)
+	err := askDaemon(ctx, pathsCall, targets, found)
 	if errors.Is(err, errNoDaemon) {
 		found, err = tryPaths(ctx, nil, targets, suspicions{}), nil
 	}

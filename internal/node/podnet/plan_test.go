@@ -2,10 +2,9 @@ package podnet
 
 import (
 	"errors"
-	"flag"
 	"fmt"
+	"log/slog"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -13,10 +12,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/slipway-k8s/slipway/internal/golden"
 	"github.com/slipway-k8s/slipway/internal/resident"
 )
 
-var update = flag.Bool("update", false, "rewrite the golden files")
+var quiet = slog.New(slog.DiscardHandler)
 
 func testConfig() resident.PodNetworkConfig {
 	return resident.PodNetworkConfig{
@@ -102,14 +102,17 @@ func TestDiffRoutes(t *testing.T) {
 }
 
 func TestRenderCNI(t *testing.T) {
-	const golden = "testdata/10-slipway.conflist"
-	got := must(renderCNI(1450, netip.MustParsePrefix("10.244.1.0/24")))
-	if *update {
-		check(t, os.WriteFile(golden, got, 0o644))
+	golden.Check(t, "testdata/10-slipway.conflist", string(must(renderCNI(1450, netip.MustParsePrefix("10.244.1.0/24")))))
+}
+
+func TestRenderTable(t *testing.T) {
+	config := testConfig()
+	config.SecondAddress, config.SecondPodCIDR = netip.MustParseAddr("fd00::2"), netip.MustParsePrefix("fd00:10:244::/56")
+	var text string
+	for _, family := range families(config) {
+		text += renderTable(family, parseNodes(nodeA, "b - -", nodeMe)).String()
 	}
-	if diff := cmp.Diff(string(must(os.ReadFile(golden))), string(got)); diff != "" {
-		t.Error(diff)
-	}
+	golden.Check(t, "testdata/slipway.nft", text)
 }
 
 func TestRetryDelay(t *testing.T) {
@@ -125,7 +128,7 @@ func TestRetryDelay(t *testing.T) {
 }
 
 func TestHealthAnswer(t *testing.T) {
-	h := newHealth()
+	h := newHealth(quiet)
 	want := func(status int, body string) {
 		t.Helper()
 		if s, b := h.answer(); s != status || b != body {
@@ -133,9 +136,15 @@ func TestHealthAnswer(t *testing.T) {
 		}
 	}
 	want(503, "starting\n")
-	h.setAPIError(errors.New("two\nlines"))
-	h.set(nil, slices.Repeat([]error{errors.New("x")}, 5))
+	h.setAPIError(nodeKind.name, errors.New("two\nlines"))
+	h.set(routing, slices.Repeat([]error{errors.New("x")}, 5)...)
 	want(503, "x; x; x; and 2 more (last error: two lines)\n")
-	h.set([]string{"a", "me"}, nil)
+	h.setNames([]string{"a", "me"})
+	h.setAPIError(nodeKind.name, nil)
+	h.set(routing)
+	h.set(filtering, nil)
+	h.set(policing, errors.New("no rules"))
+	want(503, "no rules\n")
+	h.set(policing, nil)
 	want(200, "a\nme\n")
 }

@@ -56,7 +56,7 @@ func attach(args *skel.CmdArgs) error {
 		}
 	}
 	err := wait.For(context.Background(), admitInterval, daemonPatience, func(string) {}, func(ctx context.Context) (string, error) {
-		err := call(ctx, admitCall, pod, new(struct{}))
+		err := askDaemon(ctx, admitCall, pod, new(struct{}))
 		if errors.Is(err, errNoDaemon) {
 			return err.Error(), nil
 		}

@@ -5,6 +5,7 @@ package podnet
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -17,14 +18,22 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/nftables"
 	"github.com/vishvananda/netlink"
 
+	"github.com/slipway-k8s/slipway/internal/node/firewall"
+	"github.com/slipway-k8s/slipway/internal/node/netpolicy"
+	"github.com/slipway-k8s/slipway/internal/node/nft"
 	"github.com/slipway-k8s/slipway/internal/resident"
 )
 
 const healthAddress = "127.0.0.1:7447"
+
+type noProxy struct{ Proxy }
+
+func (noProxy) Running(context.Context) (string, time.Duration, error) { return "", 0, nil }
 
 func start(t *testing.T, config resident.PodNetworkConfig) (stop func()) {
 	config.Health = healthAddress
@@ -32,7 +41,7 @@ func start(t *testing.T, config resident.PodNetworkConfig) (stop func()) {
 	check(t, os.WriteFile(path, must(json.Marshal(config)), 0o600))
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() { done <- Run(ctx, path) }()
+	go func() { done <- Run(ctx, path, noProxy{}) }()
 	stop = sync.OnceFunc(func() {
 		cancel()
 		check(t, <-done)
@@ -129,7 +138,7 @@ func TestLifeOfAHost(t *testing.T) {
 		wantRoutes(toA, foreign)
 
 		// Damage is repaired with no word from the API.
-		check(t, Remove())
+		check(t, errors.Join(removeRoutes(), nft.Delete(ownTable), removeLink(bridgeName)))
 		eventually(t, toA+", "+foreign, gatewayRoutes)
 		eventually(t, "slipway", tables)
 		if !os.SameFile(written, must(os.Stat(f.config.CNIConfig))) {
@@ -184,8 +193,10 @@ func TestMasquerading(t *testing.T) {
 		}))
 		defer server.Close()
 
-		check(t, ensureMasquerade(netip.MustParsePrefix("10.9.0.0/16"), log))
-		check(t, ensureMasquerade(config.PodCIDR, log))
+		earlier := config
+		earlier.PodCIDR = netip.MustParsePrefix("10.9.0.0/16")
+		must(nft.Want(renderTable(earlier, nil)).Ensure())
+		must(nft.Want(renderTable(config, nil)).Ensure())
 		if problems := ensureRoutes(nil, makePlan(config, parseNodes(nodeA, nodeMe)).routes, log); problems != nil {
 			t.Fatal(problems)
 		}
@@ -198,10 +209,8 @@ func TestMasquerading(t *testing.T) {
 			check(t, c.Close())
 		}
 
-		var said strings.Builder
-		check(t, ensureMasquerade(config.PodCIDR, slog.New(slog.NewTextHandler(&said, nil))))
-		if said.Len() != 0 {
-			t.Errorf("an intact table was replaced: %s", &said)
+		if must(nft.Want(renderTable(config, nil)).Ensure()) {
+			t.Error("an intact table was replaced")
 		}
 	})
 }
@@ -212,9 +221,9 @@ func TestRemove(t *testing.T) {
 		check(t, os.MkdirAll(leaseDir+"/slipway", 0o700))
 		conn := new(nftables.Conn)
 		conn.AddTable(&nftables.Table{Family: nftables.TableFamilyIPv4, Name: "firewall"})
-		for _, f := range ipFamilies {
-			conn.AddTable(&nftables.Table{Family: f.table, Name: ownTable})
-			conn.AddTable(&nftables.Table{Family: f.table, Name: kubeProxyTable})
+		for _, name := range []string{ownTable, netpolicy.TableName, firewall.ProxyTable} {
+			conn.AddTable(&nftables.Table{Family: nftables.TableFamilyIPv4, Name: name})
+			conn.AddTable(&nftables.Table{Family: nftables.TableFamilyIPv6, Name: name})
 		}
 		check(t, conn.Flush())
 		check(t, Remove())

@@ -16,7 +16,7 @@ func TestAnEmptyChainOfKubeProxyLeadsToItsEndpointAgain(t *testing.T) {
 		listener := must(net.Listen("tcp4", "127.0.0.1:6443"))
 		defer listener.Close()
 		conn := new(nftables.Conn)
-		table := conn.AddTable(&nftables.Table{Family: nftables.TableFamilyIPv4, Name: kubeProxyTable})
+		table := conn.AddTable(&nftables.Table{Family: nftables.TableFamilyIPv4, Name: "kube-proxy"})
 		conn.AddChain(&nftables.Chain{Table: table, Name: "mark-for-masquerade"})
 		endpoint := conn.AddChain(&nftables.Chain{Table: table, Name: "endpoint-ALFXTL5K-default/kubernetes/tcp/https__127.0.0.1/6443"})
 		output := conn.AddChain(&nftables.Chain{Table: table, Name: "nat-output", Type: nftables.ChainTypeNAT, Hooknum: nftables.ChainHookOutput, Priority: nftables.ChainPriorityNATDest})

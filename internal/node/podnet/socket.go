@@ -46,7 +46,7 @@ func handle[Request, Result any](mux *http.ServeMux, path string, answer func(co
 	})
 }
 
-func call(ctx context.Context, path string, request, result any) error {
+func askDaemon(ctx context.Context, path string, request, result any) error {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package podnet
 
 import (
 	"fmt"
-	"log/slog"
 	"net/netip"
 	"slices"
 	"strings"
@@ -11,18 +10,18 @@ import (
 	"time"
 )
 
-func startWatcher(t *testing.T, a api) *watcher {
-	w := &watcher{api: a, nodes: new(nodeSet), health: newHealth(), log: slog.New(slog.DiscardHandler)}
+func startWatcher(t *testing.T, a api) *watcher[node] {
+	w := &watcher[node]{api: a, kind: nodeKind, store: new(store[node]), health: newHealth(quiet), log: quiet}
 	var running sync.WaitGroup
 	running.Go(func() { w.run(t.Context()) })
 	t.Cleanup(running.Wait)
 	return w
 }
 
-func awaitNodes(t *testing.T, w *watcher, lines ...string) {
+func awaitNodes(t *testing.T, w *watcher[node], lines ...string) {
 	t.Helper()
 	eventually(t, fmt.Sprint(parseNodes(lines...)), func() string {
-		nodes, _ := w.nodes.snapshot()
+		nodes, _ := w.store.snapshot()
 		return fmt.Sprint(nodes)
 	})
 }
@@ -45,7 +44,7 @@ func TestWatch(t *testing.T) {
 	c.event("DELETED", "13", nodeA)
 	awaitNodes(t, w, nodeB, nodeMe)
 
-	changed := w.nodes.subscribe()
+	changed := w.store.notify(newBell())
 	f.issueClient("rotated")
 	c.event("MODIFIED", "14", nodeB)
 	c.finish(`{"type":"BOOKMARK","object":{"kind":"Node","metadata":{"resourceVersion":"20"}}}`)
@@ -70,7 +69,7 @@ func TestWatchGivesUpASilentConnection(t *testing.T) {
 	f := newFakeAPI(t)
 	a := newAPI(f.config)
 	a.pingAfter, a.pingTimeout = 10*time.Millisecond, time.Second
-	w := &watcher{api: a, health: newHealth(), version: "10"}
+	w := &watcher[node]{api: a, kind: nodeKind, health: newHealth(quiet), version: "10"}
 	done := make(chan error, 1)
 	go func() { done <- w.watch(t.Context()) }()
 	select {
@@ -94,12 +93,12 @@ func TestWatchGivesUpASilentConnection(t *testing.T) {
 func TestDecodeList(t *testing.T) {
 	whole := listJSON("7", nodeA, nodeB)
 	for n := range len(whole) {
-		if nodes, _, err := decodeList(strings.NewReader(whole[:n])); err == nil {
+		if nodes, _, err := nodeKind.decodeList(strings.NewReader(whole[:n])); err == nil {
 			t.Fatalf("the first %d bytes passed as a list of %v", n, nodes)
 		}
 	}
-	for _, bad := range []string{`{}`, `[]`, `{"metadata":{"resourceVersion":"7"},"items":{}}`} {
-		if _, _, err := decodeList(strings.NewReader(bad)); err == nil {
+	for _, bad := range []string{`{}`, `[]`, `{"metadata":{"resourceVersion":"7"},"items":{}}`, `{"metadata":{"resourceVersion":"7"},"items":[null]}`} {
+		if _, _, err := nodeKind.decodeList(strings.NewReader(bad)); err == nil {
 			t.Errorf("%s passed as a list", bad)
 		}
 	}
@@ -108,7 +107,7 @@ func TestDecodeList(t *testing.T) {
 		`{"items":null,"metadata":{"resourceVersion":"7"}}`:                                                           nil,
 		`{"items":[{"metadata":{"name":"a"},"spec":{"podCIDR":"10.244.2.0/24"}}],"metadata":{"resourceVersion":"7"}}`: {{Name: "a", PodCIDR: netip.MustParsePrefix("10.244.2.0/24")}},
 	} {
-		if got, version, err := decodeList(strings.NewReader(text)); err != nil || version != "7" || !slices.Equal(got, want) {
+		if got, version, err := nodeKind.decodeList(strings.NewReader(text)); err != nil || version != "7" || !slices.Equal(got, want) {
 			t.Errorf("%s: got %v at %q, %v", text, got, version, err)
 		}
 	}
