@@ -19,7 +19,7 @@ if ! command -v apt-get >/dev/null; then
 fi
 
 # Lab hosts cannot load modules. One that is built in may be unknown to modprobe.
-for module in overlay br_netfilter nf_tables vxlan macvlan; do
+for module in overlay br_netfilter nf_conntrack nf_tables vxlan macvlan; do
 	if [ ! -d "/sys/module/$module" ] && modprobe "$module" 2>/dev/null && [ -f "/sys/module/$module/initstate" ]; then
 		echo "Loaded the kernel module $module, until the next boot"
 	fi

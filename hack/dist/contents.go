@@ -30,7 +30,7 @@ func (r release) contents() ([]file, error) {
 		}
 		files = append(files, file{name, "usr/lib/slipway/" + name, 0o755, content})
 	}
-	for _, root := range []string{"LICENSE", "README.md", "docs", "schema", "examples", "deploy"} {
+	for _, root := range []string{"LICENSE", "README.md", "CHANGELOG.md", "docs", "schema", "examples", "deploy"} {
 		if _, err := fs.Stat(source, root); root == "deploy" && errors.Is(err, fs.ErrNotExist) {
 			continue
 		}

@@ -26,7 +26,7 @@ func newRelease(t *testing.T) release {
 	r := release{"v1.2.3", time.Unix(1e9, 0), t.TempDir(), t.TempDir()}
 	source := fstest.MapFS{}
 	for name := range strings.FieldsSeq(`bin/slipway-linux-arm64 bin/slipway-darwin-arm64 bin/slipway-node-linux-amd64 bin/slipway-node-linux-arm64
-		LICENSE README.md docs/a.md schema/a.json examples/a.yaml deploy/alerts.yaml deploy/slipway-serve.service`) {
+		LICENSE README.md CHANGELOG.md docs/a.md schema/a.json examples/a.yaml deploy/alerts.yaml deploy/slipway-serve.service`) {
 		source[name] = &fstest.MapFile{Data: []byte(name)}
 	}
 	if err := os.CopyFS(r.source, source); err != nil {
