@@ -13,6 +13,8 @@ const (
 	ProxyTable = "kube-proxy"
 	// portmapTable holds those of hostPorts on a host without iptables.
 	portmapTable = "cni_hostport"
+	// portmapChains begins the names of its chains on any other.
+	portmapChains = "CNI-HOSTPORT-"
 )
 
 // ProxyRules is what can be seen of kube-proxy's rules.
@@ -57,23 +59,39 @@ func RemoveKubernetes() error {
 	return errors.Join(err, listErr)
 }
 
+// HasHostPorts says that the plugin has a rule for some hostPort, in any of its back ends.
+func HasHostPorts() (bool, error) {
+	candidates, err := legacyTables()
+	for _, family := range []nft.Family{nft.IPv4, nft.IPv6} {
+		candidates = append(candidates, &modern{id: nft.TableID{Family: family, Name: "nat"}}, &modern{id: nft.TableID{Family: family, Name: portmapTable}})
+	}
+	for _, t := range candidates {
+		if mapped, err := mapsPorts(t); mapped || err != nil {
+			return mapped, err
+		}
+	}
+	return false, err
+}
+
+func mapsPorts(t table) (bool, error) {
+	chain := portmapChains + "DNAT"
+	if t.name() == portmapTable {
+		chain = "hostports"
+	}
+	rules, err := t.rules(chain)
+	return len(rules) > 0, err
+}
+
 // removePortmap spares the plugin's chains while they still map a port, which another program's container may have.
 func removePortmap(t table) error {
-	const prefix = "CNI-HOSTPORT-"
-	mappings := []string{prefix + "DNAT"}
-	if t.name() == portmapTable {
-		mappings = []string{"hostports", "hostip_hostports"}
-	}
-	for _, chain := range mappings {
-		if rules, err := t.rules(chain); err != nil || len(rules) > 0 {
-			return err
-		}
+	if mapped, err := mapsPorts(t); mapped || err != nil {
+		return err
 	}
 	if own, ok := t.(*modern); ok && t.name() == portmapTable {
 		_, err := nft.Want(nft.Table{TableID: own.id}).Ensure()
 		return err
 	}
-	return removeChains(t, prefix)
+	return removeChains(t, portmapChains)
 }
 
 // removeChains deletes the chains whose names have a prefix, and the rules that lead to them.

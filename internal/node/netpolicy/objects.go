@@ -169,10 +169,12 @@ type NamedPort struct {
 // Attachment is an address that this node has given to a pod. It is known before the
 // pod starts, and so before the API has it.
 type Attachment struct {
-	Address   netip.Addr `json:"address"`
-	Namespace string     `json:"namespace"`
-	Name      string     `json:"name"`
-	UID       string     `json:"uid"`
+	Address netip.Addr `json:"address"`
+	// Port is the pod's on the bridge.
+	Port      string `json:"port"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	UID       string `json:"uid"`
 }
 
 // PodKey is the Key of its pod.

@@ -77,7 +77,7 @@ func (f Family) Source() Address { return f.address("saddr", 0) }
 func (f Family) Destination() Address { return f.address("daddr", 1) }
 
 func (f Family) address(name string, index uint32) Address {
-	first, size := uint32(12), f.addressType().Bytes
+	first, size := uint32(12), f.keyType().Bytes
 	if f == IPv6 {
 		first = 8
 	}
@@ -121,9 +121,13 @@ func From(link string) Term { return linkTerm("iifname", expr.MetaKeyIIFNAME, li
 func To(link string) Term { return linkTerm("oifname", expr.MetaKeyOIFNAME, link) }
 
 func linkTerm(word string, key expr.MetaKey, link string) Term {
+	return term(fmt.Sprintf("%s %q", word, link), meta(key), equals(linkName(link)...))
+}
+
+func linkName(link string) []byte {
 	name := make([]byte, unix.IFNAMSIZ)
 	copy(name, link)
-	return term(fmt.Sprintf("%s %q", word, link), meta(key), equals(name...))
+	return name
 }
 
 // Protocol is one that has ports.

@@ -15,11 +15,12 @@ import (
 // Family is that of a table.
 type Family nftables.TableFamily
 
-// The families that filter IP packets. Slipway's own tables are of the first two.
+// The families. Both sees the packets of IPv4 and IPv6, and Bridge the frames on a bridge.
 const (
-	IPv4 = Family(nftables.TableFamilyIPv4)
-	IPv6 = Family(nftables.TableFamilyIPv6)
-	Both = Family(nftables.TableFamilyINet)
+	IPv4   = Family(nftables.TableFamilyIPv4)
+	IPv6   = Family(nftables.TableFamilyIPv6)
+	Both   = Family(nftables.TableFamilyINet)
+	Bridge = Family(nftables.TableFamilyBridge)
 )
 
 // FamilyOf returns the family of an address.
@@ -30,13 +31,20 @@ func FamilyOf(addr netip.Addr) Family {
 	return IPv6
 }
 
-func (f Family) String() string { return map[Family]string{IPv4: "ip", IPv6: "ip6", Both: "inet"}[f] }
+var familyNames = map[Family]string{IPv4: "ip", IPv6: "ip6", Both: "inet", Bridge: "bridge"}
 
-func (f Family) addressType() nftables.SetDatatype {
-	if f == IPv4 {
+func (f Family) String() string { return familyNames[f] }
+
+// keyType is what the sets and maps of a table hold.
+func (f Family) keyType() nftables.SetDatatype {
+	switch f {
+	case IPv4:
 		return nftables.TypeIPAddr
+	case Bridge:
+		return nftables.TypeIFName
+	default:
+		return nftables.TypeIP6Addr
 	}
-	return nftables.TypeIP6Addr
 }
 
 // TableID names a table.
@@ -66,15 +74,16 @@ type Set struct {
 	Ranges    []netipx.IPRange
 }
 
-// Map leads from addresses to chains.
+// Map leads to chains from addresses or, in the family Bridge, from ports.
 type Map struct {
 	Name    string
 	Entries []MapEntry
 }
 
-// MapEntry is one address of a Map.
+// MapEntry has an Address or a Port.
 type MapEntry struct {
 	Address netip.Addr
+	Port    string
 	Chain   string
 }
 
@@ -113,9 +122,9 @@ func (c Chain) kind() nftables.ChainType {
 func (t Table) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "table %s {\n", t.TableID)
-	addresses := t.Family.addressType().Name
+	key := t.Family.keyType().Name
 	for _, s := range t.Sets {
-		fmt.Fprintf(&text, "\tset %s {\n\t\ttype %s\n", s.Name, addresses)
+		fmt.Fprintf(&text, "\tset %s {\n\t\ttype %s\n", s.Name, key)
 		if s.Ranges != nil {
 			text.WriteString("\t\tflags interval\n")
 		}
@@ -124,7 +133,7 @@ func (t Table) String() string {
 		text.WriteString("\t}\n")
 	}
 	for _, m := range t.Maps {
-		fmt.Fprintf(&text, "\tmap %s {\n\t\ttype %s : verdict\n", m.Name, addresses)
+		fmt.Fprintf(&text, "\tmap %s {\n\t\ttype %s : verdict\n", m.Name, key)
 		writeElements(&text, m.Entries)
 		text.WriteString("\t}\n")
 	}
@@ -141,7 +150,19 @@ func (t Table) String() string {
 	return text.String() + "}\n"
 }
 
-func (e MapEntry) String() string { return e.Address.String() + " : jump " + e.Chain }
+func (e MapEntry) String() string {
+	if e.Address.IsValid() {
+		return e.Address.String() + " : jump " + e.Chain
+	}
+	return fmt.Sprintf("%q : jump %s", e.Port, e.Chain)
+}
+
+func (e MapEntry) key() []byte {
+	if e.Address.IsValid() {
+		return e.Address.AsSlice()
+	}
+	return linkName(e.Port)
+}
 
 func writeElements[T fmt.Stringer](text *strings.Builder, elements []T) {
 	if len(elements) == 0 {

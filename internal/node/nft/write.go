@@ -109,7 +109,10 @@ func (tx *Transaction) addTable(t Table, stamp string) {
 }
 
 func (tx *Transaction) addSet(table TableID, set *nftables.Set, elements []nftables.SetElement) {
-	set.Table, set.KeyType, set.KeyByteOrder = table.kernel(), table.Family.addressType(), binaryutil.BigEndian
+	set.Table, set.KeyType, set.KeyByteOrder = table.kernel(), table.Family.keyType(), binaryutil.BigEndian
+	if table.Family == Bridge {
+		set.KeyByteOrder = binaryutil.NativeEndian // or nft would list the names backwards
+	}
 	tx.err = errors.Join(tx.err, tx.conn.AddSet(set, nil))
 	for some := range slices.Chunk(elements, elementsAtOnce) {
 		tx.err = errors.Join(tx.err, tx.conn.SetAddElements(set, some))
@@ -135,7 +138,7 @@ func (m Map) elements() []nftables.SetElement {
 	var elements []nftables.SetElement
 	for _, e := range m.Entries {
 		jump := &expr.Verdict{Kind: expr.VerdictJump, Chain: e.Chain}
-		elements = append(elements, nftables.SetElement{Key: e.Address.AsSlice(), VerdictData: jump})
+		elements = append(elements, nftables.SetElement{Key: e.key(), VerdictData: jump})
 	}
 	return elements
 }
@@ -183,11 +186,13 @@ func (w Wanted) intact() (bool, error) {
 	return true, nil
 }
 
-// Delete removes the tables of that name, in both families of IP. What is already gone is no error.
-func Delete(name string) error {
-	_, err4 := Want(Table{TableID: TableID{IPv4, name}}).Ensure()
-	_, err6 := Want(Table{TableID: TableID{IPv6, name}}).Ensure()
-	return errors.Join(err4, err6)
+// Delete removes the tables of that name, in each family that Slipway writes. What is already gone is no error.
+func Delete(name string) (err error) {
+	for _, family := range []Family{IPv4, IPv6, Bridge} {
+		_, failure := Want(Table{TableID: TableID{family, name}}).Ensure()
+		err = errors.Join(err, failure)
+	}
+	return err
 }
 
 // IgnoreAbsent drops the error for something that is not there. That covers a kernel without netfilter.

@@ -139,7 +139,7 @@ func compileTables(config resident.PodNetworkConfig, c *cluster, attached []atta
 		inputs = append(inputs, in)
 	}
 	var tables []nft.Wanted
-	for _, table := range netpolicy.Compile(inputs...) {
+	for _, table := range append(netpolicy.Compile(inputs...), netpolicy.GuardSources(in.Policies, in.Attachments)) {
 		tables = append(tables, nft.Want(table))
 	}
 	return tables

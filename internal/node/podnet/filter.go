@@ -23,9 +23,8 @@ type filterKeeper struct {
 	tables   []nft.Wanted
 	rendered summary
 	// handle is that of the first table after the last pass, or zero before any.
-	handle uint64
-	// unmapped says that the hostPorts' rules have gone, and are not back yet.
-	unmapped bool
+	handle    uint64
+	hostPorts hostPorts
 	// closed says why the firewall could not be opened, or is nil. That is no fault of the
 	// pod network's: the administrator may have opened it, and the probe shows whether so.
 	closed atomic.Pointer[string]
@@ -33,10 +32,8 @@ type filterKeeper struct {
 
 func (k *filterKeeper) pass(ctx context.Context) bool {
 	k.render()
-	// The rules of hostPorts leave no sign of their own that they are gone, but they go with Slipway's table.
 	before, err := k.tables[0].Handle()
 	flushed := err == nil && (before == 0 || k.handle != 0 && before != k.handle)
-	k.unmapped = k.unmapped || flushed
 	for _, table := range k.tables {
 		written, failure := table.Ensure()
 		if err = errors.Join(err, failure); written {
@@ -45,10 +42,7 @@ func (k *filterKeeper) pass(ctx context.Context) bool {
 	}
 	k.handle, _ = k.tables[0].Handle() // the next pass meets the same error
 	k.openFirewall()
-	if k.unmapped {
-		failure := restoreHostPorts(ctx, k.log)
-		k.unmapped, err = failure != nil, errors.Join(err, failure)
-	}
+	err = errors.Join(err, k.hostPorts.keep(ctx, flushed))
 	k.health.set(filtering, err)
 	return err == nil
 }

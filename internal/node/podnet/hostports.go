@@ -15,6 +15,7 @@ import (
 	current "github.com/containernetworking/cni/pkg/types/100"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/firewall"
 )
 
 const (
@@ -23,49 +24,82 @@ const (
 	pluginTimeout = time.Minute
 )
 
-// restoreHostPorts has the plugin make each running pod's rules again, from the runtime's
-// record of how it set the pod up. The runtime itself asks only once, when the pod starts.
-func restoreHostPorts(ctx context.Context, log *slog.Logger) error {
+// hostPorts has the plugin make its rules again after a firewall has flushed them. The runtime
+// asks it only once, when a pod starts.
+type hostPorts struct {
+	log *slog.Logger
+	// hadRules says that the last pass found some, and due that they have gone since and are not back yet.
+	hadRules, due bool
+	// begun says that there has been a pass.
+	begun bool
+	// restored are the pods whose rules were made here. One may have been ending just then.
+	restored []mappedPod
+}
+
+// keep is told whether the whole ruleset has been flushed, or replaced by a saved one.
+func (h *hostPorts) keep(ctx context.Context, flushed bool) error {
+	h.restored = slices.DeleteFunc(h.restored, func(p mappedPod) bool { return !p.running() && p.portmap(ctx, "DEL") == nil })
+	hasRules, err := firewall.HasHostPorts()
+	if err != nil {
+		return err
+	}
+	vanished := !hasRules && (h.hadRules || !h.begun)
+	h.due, h.hadRules, h.begun = h.due || flushed || vanished, hasRules, true
+	if !h.due {
+		return nil
+	}
+	h.restored, err = mappedPods()
+	for _, p := range h.restored {
+		// The plugin would add its rules beside any that are left.
+		if failure := errors.Join(p.portmap(ctx, "DEL"), p.portmap(ctx, "ADD")); failure != nil {
+			err = errors.Join(err, fmt.Errorf("restore the hostPorts of %s: %w", p.result.IPs[0].Address.IP, failure))
+		} else {
+			h.log.Info("hostPorts restored", "pod", p.result.IPs[0].Address.IP)
+		}
+	}
+	h.due = err != nil
+	h.hadRules, _ = firewall.HasHostPorts() // the next pass meets the same error
+	return err
+}
+
+// mappedPod is the runtime's record of how it set up a pod that has hostPorts.
+type mappedPod struct {
+	*libcni.NetworkAttachment
+	result *current.Result
+}
+
+func mappedPods() (pods []mappedPod, err error) {
 	records := libcni.NewCNIConfig(nil, nil)
 	sandboxes, err := records.GetCachedAttachments("")
 	for _, s := range sandboxes {
 		if mappings, _ := s.CapabilityArgs[portMappings].([]any); s.Network != networkName || len(mappings) == 0 {
 			continue
 		}
-		recorded, _ := records.GetNetworkListCachedResult(
-			&libcni.NetworkConfigList{Name: networkName, CNIVersion: cniVersion}, &libcni.RuntimeConf{ContainerID: s.ContainerID, IfName: s.IfName})
-		result, _ := recorded.(*current.Result)
-		// A record outlasts a reboot, and a lease does not.
-		holds := func(ip *current.IPConfig) bool { return leaseHolder(addrOf(ip.Address.IP)) == s.ContainerID }
-		if result == nil || !slices.ContainsFunc(result.IPs, holds) {
-			continue
-		}
-		if failure := mapPorts(ctx, s, result); failure != nil {
-			err = errors.Join(err, fmt.Errorf("restore the hostPorts of %s: %w", result.IPs[0].Address.IP, failure))
-		} else {
-			log.Info("hostPorts restored", "pod", result.IPs[0].Address.IP)
+		network, sandbox := &libcni.NetworkConfigList{Name: networkName, CNIVersion: cniVersion}, &libcni.RuntimeConf{ContainerID: s.ContainerID, IfName: s.IfName}
+		recorded, _ := records.GetNetworkListCachedResult(network, sandbox) // the pod may have ended since
+		if result, ok := recorded.(*current.Result); ok && (mappedPod{s, result}).running() {
+			pods = append(pods, mappedPod{s, result})
 		}
 	}
-	return err
+	return pods, err
 }
 
-// mapPorts deletes first, since the plugin would add its rules beside any that are left.
-func mapPorts(ctx context.Context, s *libcni.NetworkAttachment, result *current.Result) error {
+// running goes by the lease, since a record outlasts a reboot.
+func (p mappedPod) running() bool {
+	return slices.ContainsFunc(p.result.IPs, func(ip *current.IPConfig) bool { return leaseHolder(addrOf(ip.Address.IP)) == p.ContainerID })
+}
+
+func (p mappedPod) portmap(ctx context.Context, command string) error {
 	ctx, cancel := context.WithTimeout(ctx, pluginTimeout)
 	defer cancel()
 	config, err := json.Marshal(map[string]any{
 		"cniVersion": cniVersion, "name": networkName, "type": portmapPlugin,
-		"runtimeConfig": map[string]any{portMappings: s.CapabilityArgs[portMappings]}, "prevResult": result,
+		"runtimeConfig": map[string]any{portMappings: p.CapabilityArgs[portMappings]}, "prevResult": p.result,
 	})
 	if err != nil {
 		return err
 	}
-	for _, command := range []string{"DEL", "ADD"} {
-		// The plugin never enters the namespace, which older runtimes do not record.
-		args := &invoke.Args{Command: command, ContainerID: s.ContainerID, NetNS: "unused", IfName: s.IfName, Path: layout.CNIBin}
-		if err := invoke.ExecPluginWithoutResult(ctx, filepath.Join(layout.CNIBin, portmapPlugin), config, args, nil); err != nil {
-			return err
-		}
-	}
-	return nil
+	// The plugin never enters the namespace, which older runtimes do not record.
+	args := &invoke.Args{Command: command, ContainerID: p.ContainerID, NetNS: "unused", IfName: p.IfName, Path: layout.CNIBin}
+	return invoke.ExecPluginWithoutResult(ctx, filepath.Join(layout.CNIBin, portmapPlugin), config, args, nil)
 }

@@ -119,7 +119,7 @@ func follow[T keyed](ctx context.Context, d *daemon, saved cache[T], wanted <-ch
 func (d *daemon) keepHost(ctx context.Context, proxy Proxy) http.Handler {
 	c := &d.cluster
 	routes := &keeper{config: d.config, nodes: &c.nodes, health: d.health, log: d.log}
-	filter := &filterKeeper{config: d.config, nodes: &c.nodes, health: d.health, log: d.log}
+	filter := &filterKeeper{config: d.config, nodes: &c.nodes, health: d.health, log: d.log, hostPorts: hostPorts{log: d.log}}
 	policy := &enforcer{config: d.config, api: d.api, cluster: c, health: d.health, log: d.log}
 	services := &proxyKeeper{proxy: proxy, family: nft.FamilyOf(d.config.Address), log: d.log}
 	wish := wisher{keeper: routes, api: d.api, log: d.log}

@@ -3,6 +3,7 @@
 package podnet
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -16,7 +17,9 @@ import (
 	"testing"
 
 	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 	networking "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/internal/node/netpolicy"
 	"github.com/slipway-k8s/slipway/internal/node/nft"
@@ -27,6 +30,8 @@ type site struct {
 	t       *testing.T
 	cluster cluster
 	ends    []*end
+	// attached has the local pods.
+	attached []attachment
 
 	mu      sync.Mutex
 	arrived map[string]bool
@@ -72,6 +77,11 @@ func newSite(t *testing.T) *site {
 			e.Ports = []netpolicy.NamedPort{{Name: "named", Protocol: []string{"UDP", "UDP", "TCP"}[i%3], Number: sitePorts[i/2]}}
 		}
 		s.ends = append(s.ends, e)
+		for _, addr := range e.Addresses {
+			if e.local {
+				s.attached = append(s.attached, attachment{Attachment: netpolicy.Attachment{Address: addr, Port: cable, Namespace: e.Namespace, Name: e.Name}})
+			}
+		}
 	}
 	var pods []netpolicy.Pod
 	for _, e := range s.ends[:6] {
@@ -111,7 +121,7 @@ func (s *site) enforce(policies []networking.NetworkPolicy) []nft.Wanted {
 	items, _, err := policyKind.decodeList(strings.NewReader(string(must(json.Marshal(list)))))
 	check(s.t, err)
 	s.cluster.policies.replace(items, heard)
-	tables := compileTables(testConfig(), &s.cluster, nil)
+	tables := compileTables(testConfig(), &s.cluster, s.attached)
 	for _, table := range tables {
 		must(table.Ensure())
 	}
@@ -203,6 +213,64 @@ func TestAnIsolatedPodCannotBeReachedByOtherAddresses(t *testing.T) {
 	})
 }
 
+// forge has a pod write a frame to a neighbour's port 99, with any source and with or without a VLAN tag.
+func (s *site) forge(from, to *end, source netip.Addr, tagged bool, text string) {
+	var frame []byte
+	for _, e := range []*end{to, from} {
+		check(s.t, e.in.do(func() error {
+			frame = append(frame, must(netlink.LinkByName("far")).Attrs().HardwareAddr...)
+			return nil
+		}))
+	}
+	if tagged {
+		frame = append(frame, 0x81, 0, 0, 0) // a receiver takes VLAN 0 for none
+	}
+	size := byte(8 + len(text))
+	header := slices.Concat([]byte{0x45, 0, 0, 20 + size, 0, 0, 0, 0, 64, unix.IPPROTO_UDP, 0, 0}, source.AsSlice(), to.Addresses[0].AsSlice())
+	sum := 0
+	for word := range slices.Chunk(header, 2) {
+		sum += int(binary.BigEndian.Uint16(word))
+	}
+	binary.BigEndian.PutUint16(header[10:], ^uint16(sum+sum>>16))
+	// The text's first letter makes each source port another.
+	frame = slices.Concat(frame, []byte{8, 0}, header, []byte{100, text[0], 0, 99, 0, size, 0, 0}, []byte(text))
+	check(s.t, from.in.do(func() error {
+		raw := must(unix.Socket(unix.AF_PACKET, unix.SOCK_RAW, 0))
+		defer unix.Close(raw)
+		return unix.Sendto(raw, frame, 0, &unix.SockaddrLinklayer{Ifindex: must(netlink.LinkByName("far")).Attrs().Index})
+	}))
+}
+
+func TestAPodCannotPassAPolicyWithRawFrames(t *testing.T) {
+	isolated(t, func() {
+		s := newSite(t)
+		target, stranger, friend := s.ends[0], s.ends[1], s.ends[2]
+		check(t, target.in.do(func() error {
+			s.listen(99)
+			return nil
+		}))
+		friends := denyAll(target.Namespace)
+		friends.Spec.PolicyTypes = friends.Spec.PolicyTypes[:1]
+		friends.Spec.Ingress = []networking.NetworkPolicyIngressRule{{From: []networking.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{}}}}}
+		want := map[string]bool{}
+		for round, policies := range [][]networking.NetworkPolicy{nil, {friends}, nil} {
+			s.enforce(policies)
+			say := func(what string, arrives bool) string {
+				text := fmt.Sprintf("%c: %s in round %d", 'a'+len(want), what, round)
+				want[text] = arrives
+				return text
+			}
+			s.forge(stranger, target, friend.Addresses[0], false, say("a stranger under a friend's address", policies == nil))
+			s.forge(stranger, target, stranger.Addresses[0], true, say("a stranger with a tag", policies == nil))
+			s.forge(friend, target, friend.Addresses[0], false, say("a friend", true))
+			eventually(t, "", func() string { return s.differs(want, nil, true) })
+		}
+		if wrong := s.differs(want, nil, false); wrong != "" {
+			t.Error(wrong)
+		}
+	})
+}
+
 // TestNftReadsTheTables shows that the golden files say what the kernel is given, and that an
 // administrator who saves the ruleset can load it again.
 func TestNftReadsTheTables(t *testing.T) {
@@ -246,7 +314,7 @@ func TestPoliciesOutlastTheDaemonAndTheAPI(t *testing.T) {
 			}
 		}
 		admit := func(address string) error {
-			pod := netpolicy.Attachment{Address: netip.MustParseAddr(address), Namespace: "red", Name: "web", UID: "u"}
+			pod := netpolicy.Attachment{Address: netip.MustParseAddr(address), Port: "veth", Namespace: "red", Name: "web", UID: "u"}
 			check(t, attachment{pod, "sandbox"}.save())
 			return askDaemon(t.Context(), admitCall, pod, new(struct{}))
 		}
