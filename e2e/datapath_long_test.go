@@ -15,7 +15,13 @@ import (
 // TestLongDataPath shows what a broken path stops, and what it does not. Each failure takes its 90 seconds.
 func TestLongDataPath(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 1, Workers: 2})
-	r.Stage("install", installWithPods)
+	r.Stage("an install on a subnet that drops pod addresses", func(r *rig.Rig) {
+		for _, h := range r.Hosts() {
+			dropPodAddresses(h)
+		}
+		installWithPods(r)
+		rig.Equal(r, "the MTU", podMTU(r, "far"), "1450")
+	})
 	r.Case("a path that was broken fails an apply, and blocks no change", testBrokenBefore)
 	r.Case("a restart that breaks a path is reverted", testBreakingRestart)
 	r.Case("so is a kube-proxy that does", testBreakingProxy)

@@ -108,7 +108,9 @@ func expectOnlyTheClustersTraffic(r *rig.Rig) {
 			r.Errorf("a host outside the cluster reaches port %s", port)
 		}
 	}
-	if connects(node, "cp1", "9999") == nil {
-		r.Error("a node reaches a port that is not the cluster's")
+	for _, port := range []string{"9999", "2379", "2380"} {
+		if connects(node, "cp1", port) == nil {
+			r.Errorf("a worker reaches port %s, which it has no need of", port)
+		}
 	}
 }

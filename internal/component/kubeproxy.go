@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"net"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strconv"
 
@@ -13,6 +15,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -94,6 +97,13 @@ func exactVolume(name string, data map[string]string) corev1.Volume {
 		volume.ConfigMap.Items = append(volume.ConfigMap.Items, corev1.KeyToPath{Key: key, Path: key})
 	}
 	return volume
+}
+
+// KubeProxyHealth is the URL at which a node's kube-proxy answers.
+func KubeProxyHealth(c *spec.Cluster, node netip.Addr) string {
+	health := must(url.Parse(kubeProxyHealthURL(c.Components.KubeProxy.Config)))
+	health.Host = net.JoinHostPort(cmp.Or(health.Hostname(), node.String()), health.Port())
+	return health.String()
 }
 
 // kubeProxyHealthURL follows the user's healthzBindAddress. With no host in it,

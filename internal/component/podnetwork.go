@@ -16,7 +16,12 @@ func IgnoresPolicies(h *state.Host) bool {
 	const lastWithout = 3
 	_, installed := h.Processes[PodNetwork]
 	_, hasPlugin := h.Files[policyPlugin]
-	return installed && !hasPlugin && h.Binaries[residentPath(lastWithout)] > 0
+	for revision := range lastWithout + 1 {
+		if installed && !hasPlugin && h.Binaries[residentPath(revision)] > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (h Host) hasPodNetwork() bool { return h.Cluster.Network.CNI != spec.None || h.Yielding }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"sync"
 
+	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wait"
@@ -15,7 +15,7 @@ import (
 )
 
 // reach has, by node, addresses that the node must reach.
-type reach map[string][]netip.Addr
+type reach map[string]state.Reach
 
 // take moves some of the nodes to a reach of their own.
 func (r reach) take(nodes []string) reach {
@@ -29,15 +29,19 @@ func (r reach) take(nodes []string) reach {
 	return taken
 }
 
-// tryPaths has each of the nodes try its paths now.
-func (t *task) tryPaths(ctx context.Context, nodes []string) map[string]state.Fact[state.DataPath] {
+// tryPaths has each of the nodes try its paths now. With newProxy, its kube-proxy must have written its rules.
+func (t *task) tryPaths(ctx context.Context, nodes []string, newProxy bool) map[string]state.Fact[state.DataPath] {
 	found := map[string]state.Fact[state.DataPath]{}
 	if t.session.paths == nil {
 		return found
 	}
 	var mu sync.Mutex
 	bounded(slices.Values(nodes), func(node string) {
-		fact := state.Observed(askBriefly(ctx, t.session, t.addresses[node], wire.TryPaths, *t.session.paths))
+		request := wire.PathRequest{PathTargets: *t.session.paths}
+		if newProxy {
+			request.ProxyHealth = component.KubeProxyHealth(t.session.cluster, t.addresses[node])
+		}
+		fact := state.Observed(askBriefly(ctx, t.session, t.addresses[node], wire.TryPaths, request))
 		mu.Lock()
 		defer mu.Unlock()
 		found[node] = fact
@@ -48,30 +52,32 @@ func (t *task) tryPaths(ctx context.Context, nodes []string) map[string]state.Fa
 // reached returns what the nodes reach before a change.
 func (t *task) reached(ctx context.Context, nodes []string) reach {
 	before := reach{}
-	for node, fact := range t.tryPaths(ctx, nodes) {
-		if working := fact.Get().Working(); working != nil {
+	for node, fact := range t.tryPaths(ctx, nodes, false) {
+		if working := fact.Get().Working(); working.Addresses != nil {
 			before[node] = working
 		}
 	}
 	return before
 }
 
-// awaitPaths asks a node no more once it has reached all that it must. A host that
-// cannot be asked is left to the next observation, which reports it as unreachable.
+// awaitPaths asks a node no more once it has reached all that it must.
 func (t *task) awaitPaths(ctx context.Context, wanted reach) error {
 	left := slices.Sorted(maps.Keys(wanted))
 	return wait.For(ctx, listInterval, wire.PathPatience, t.waiting, func(ctx context.Context) (string, error) {
-		found := t.tryPaths(ctx, left)
-		if ctx.Err() != nil {
-			return "", context.Cause(ctx)
-		}
-		left = slices.DeleteFunc(left, func(node string) bool { return found[node].Get().Lost(wanted[node]) == nil })
+		found := t.tryPaths(ctx, left, t.step.Component == component.KubeProxy)
+		left = slices.DeleteFunc(left, func(node string) bool {
+			return found[node].Cause() == nil && found[node].Get().Lost(wanted[node]) == nil
+		})
 		if len(left) == 0 {
 			return "", nil
 		}
-		// The node that has lost the most is the likeliest to be at fault.
-		worst := slices.MinFunc(left, func(a, b string) int { return len(found[a].Get().Working()) - len(found[b].Get().Working()) })
+		// The node that reaches the least is the likeliest to be at fault.
+		reaches := func(node string) int { return len(found[node].Get().Working().Addresses) }
+		worst := slices.MinFunc(left, func(a, b string) int { return reaches(a) - reaches(b) })
 		paths := found[worst].Get()
+		if paths == nil {
+			return fmt.Sprintf("the paths of %s cannot be tried: %v", worst, found[worst].Cause()), nil
+		}
 		problem := plan.Unreached(worst, paths.FromHost, *paths.Lost(wanted[worst]))
 		if len(left) > 1 {
 			problem += fmt.Sprintf(". slipway status shows the paths of all %d nodes that have broken ones", len(left))

@@ -4,8 +4,10 @@ package node
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
-	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
@@ -14,10 +16,36 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
+func (h *host) tryPaths(ctx context.Context, req wire.PathRequest) (*state.DataPath, error) {
+	if req.ProxyHealth != "" {
+		lines, err := h.http.probe(ctx, req.ProxyHealth)
+		if err != nil {
+			return nil, fmt.Errorf("kube-proxy: %w", err)
+		}
+		if !proxyHasSynced(strings.Join(lines, "")) {
+			return nil, errors.New("kube-proxy has not written its rules yet")
+		}
+	}
+	return podnet.TryPaths(ctx, req.PathTargets)
+}
+
+// proxyHasSynced reads kube-proxy's health page. It is healthy from its start, and lists a time
+// for each family only once it has synced.
+func proxyHasSynced(page string) bool {
+	var health struct {
+		Status map[string]struct{ LastUpdated time.Time }
+	}
+	synced := json.Unmarshal([]byte(page), &health) == nil && len(health.Status) > 0
+	for _, family := range health.Status {
+		synced = synced && !family.LastUpdated.IsZero()
+	}
+	return synced
+}
+
 // pathBaseline is what a node reached before a change, and so must reach after it.
 type pathBaseline struct {
 	Targets state.PathTargets `json:"targets"`
-	Reached []netip.Addr      `json:"reached"`
+	Reached state.Reach       `json:"reached"`
 }
 
 // takeBaseline returns nil without targets.

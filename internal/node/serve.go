@@ -67,7 +67,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.Survey.Handle(s, surveyHost)
 	wire.Listen.Handle(s, h.listen)
 	wire.Knock.Handle(s, knock)
-	wire.TryPaths.Handle(s, podnet.TryPaths)
+	wire.TryPaths.Handle(s, h.tryPaths)
 	wire.Sign.Handle(s, sign)
 	wire.NoteCredential.Handle(s, action(h.noteCredential))
 	wire.ExportKeys.Handle(s, h.exportKeys)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // dormantPolicies says that NetworkPolicies which have never been enforced are about to be, or "".
@@ -34,6 +35,16 @@ func allowedPolicies(v *view) []Refusal {
 		return []Refusal{{Reason: warning, Remedy: reviewPolicies}}
 	}
 	return nil
+}
+
+// ipvsNotes tell of policies that Services get round: IPVS takes their traffic past the hook at which policies look.
+func (v *view) ipvsNotes() []Note {
+	network, api := v.goal.Cluster.Network, v.state.API.Get()
+	if api == nil || api.SomePolicy == "" || network.CNI == spec.None || network.KubeProxy != "ipvs" {
+		return nil
+	}
+	return []Note{{Message: "with network.kubeProxy: ipvs, NetworkPolicies such as " + api.SomePolicy +
+		" are not enforced rightly on what goes through a Service. Use nftables or iptables"}}
 }
 
 // policyNotes put the same in a plan, which refuses nothing that a flag can allow.

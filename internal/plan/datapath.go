@@ -88,18 +88,20 @@ func (v *view) awaitPaths() []Step {
 	if len(broken) == 0 {
 		return nil
 	}
-	until := Carrying{map[string][]netip.Addr{}}
+	until := Carrying{map[string]state.Reach{}}
 	for node, paths := range broken {
+		reach := state.Reach{FromHost: v.named(node)[0].facts.DataPath.FromHost}
 		for _, p := range paths {
-			until.Paths[node] = append(until.Paths[node], p.To)
+			reach.Addresses = append(reach.Addresses, p.To)
 		}
+		until.Paths[node] = reach
 	}
 	reason := "wait for pods, Services and DNS to be reached from " + baseNames(slices.Sorted(maps.Keys(broken)))
 	return []Step{{Component: dataPathComponent, Reason: reason, Impact: None, Until: until}}
 }
 
 // Carrying holds once nodes reach the addresses that they did not.
-type Carrying struct{ Paths map[string][]netip.Addr }
+type Carrying struct{ Paths map[string]state.Reach }
 
 func (Carrying) effect(c *state.Cluster, _ *state.Host) {
 	for addr, fact := range c.Hosts {
@@ -129,15 +131,22 @@ func (v *view) pathAilments() []string {
 				lines = append(lines, Unreached(h.Name, h.facts.DataPath.FromHost, paths...))
 			}
 		}
-		if found := v.dataPath(h); found != nil && found.FromHost && !found.Displaced && v.mustHaveProbe(h) {
-			lines = append(lines, fmt.Sprintf("%s on %s does not answer on its socket, so no pod can start there. Restart that unit", component.PodNetwork, h.Name))
-		}
 	}
 	return lines
 }
 
-func (v *view) mustHaveProbe(h *host) bool {
-	return v.goal.Cluster.Network.CNI != spec.None && v.has(h, component.PodNetwork)
+// muteDaemons refuses to call a node done whose pod network passes its health check, and answers nothing else.
+func (v *view) muteDaemons() (refusals []Refusal) {
+	for _, h := range v.managed {
+		found := h.facts.DataPath
+		lacksProbe := found != nil && found.FromHost && !found.Displaced
+		if lacksProbe && v.goal.Cluster.Network.CNI != spec.None && !v.goal.narrow() && v.has(h, component.PodNetwork) {
+			refusals = append(refusals, Refusal{h.Name,
+				fmt.Sprintf("%s on %s does not answer on its socket, so no pod can start there", component.PodNetwork, h.Name),
+				"slipway restart pod-network --nodes " + h.Name})
+		}
+	}
+	return refusals
 }
 
 // Unreached describes a node's broken paths of one kind.

@@ -65,7 +65,7 @@ func (v *view) notes() []Note {
 
 // pendingNotes names the settings that wait for a drain, or that a drop-in keeps from their process.
 func (v *view) pendingNotes() []Note {
-	var notes []Note
+	notes := v.ipvsNotes()
 	unproxied := Ready{Unproxied: v.goal.Cluster.Network.KubeProxy == spec.None && v.goal.Cluster.DNS.Runs()}
 	if api := v.state.API.Get(); api != nil && unproxied.awaitsProxy(api) {
 		notes = append(notes, Note{PutOff: true, Message: "CoreDNS is not ready until Services work, which with network.kubeProxy: none is yours to see to"})

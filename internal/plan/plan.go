@@ -299,7 +299,7 @@ func (v *view) unfinished() []Refusal {
 	if cause := cmp.Or(v.state.Etcd.Cause(), v.state.API.Cause()); cause != nil && v.goal.Restart == nil {
 		return []Refusal{{Reason: "the cluster cannot be read: " + cause.Error(), Remedy: remedy}}
 	}
-	refusals := append(v.courseUnfinished(), v.rotationUnfinished()...)
+	refusals := slices.Concat(v.muteDaemons(), v.courseUnfinished(), v.rotationUnfinished())
 	if pending := v.pendingAddons(); len(pending) > 0 && len(refusals) == 0 {
 		return []Refusal{{Reason: "the add-on " + pending[0].Name + " waits for the cluster, which no step can bring in order", Remedy: remedy}}
 	}

@@ -80,16 +80,24 @@ func (d *DataPath) Carries(kind PathKind) (works, tried bool) {
 }
 
 // Broken says that some path does not work. It takes a nil DataPath.
-func (d *DataPath) Broken() bool { return d != nil && len(d.Working()) < len(d.Paths) }
+func (d *DataPath) Broken() bool { return d != nil && len(d.Working().Addresses) < len(d.Paths) }
 
-// Working lists the addresses that are reached. A nil DataPath has none.
-func (d *DataPath) Working() (reached []netip.Addr) {
+// Reach is some addresses that a node has reached, or must reach.
+type Reach struct {
+	// FromHost is that of the DataPath. What a host reaches says nothing of its pods, nor the other way round.
+	FromHost  bool         `json:"fromHost,omitempty"`
+	Addresses []netip.Addr `json:"addresses,omitempty"`
+}
+
+// Working returns what is reached. A nil DataPath reaches nothing.
+func (d *DataPath) Working() (reached Reach) {
 	if d == nil {
-		return nil
+		return reached
 	}
+	reached.FromHost = d.FromHost
 	for _, p := range d.Paths {
 		if p.Works() {
-			reached = append(reached, p.To)
+			reached.Addresses = append(reached.Addresses, p.To)
 		}
 	}
 	return reached
@@ -97,18 +105,18 @@ func (d *DataPath) Working() (reached []netip.Addr) {
 
 // Lost returns the first broken path to an address that was reached before, or nil. So a path
 // that was broken already is never held against a change, and neither is a node that has gone since.
-func (d *DataPath) Lost(reached []netip.Addr) *Path {
-	if d == nil {
+func (d *DataPath) Lost(reached Reach) *Path {
+	if d == nil || d.FromHost != reached.FromHost {
 		return nil
 	}
-	if i := slices.IndexFunc(d.Paths, func(p Path) bool { return !p.Works() && slices.Contains(reached, p.To) }); i >= 0 {
+	if i := slices.IndexFunc(d.Paths, func(p Path) bool { return !p.Works() && slices.Contains(reached.Addresses, p.To) }); i >= 0 {
 		return &d.Paths[i]
 	}
 	return nil
 }
 
 // Regression says what a node has lost of the addresses that it reached before, or "".
-func (d *DataPath) Regression(reached []netip.Addr) string {
+func (d *DataPath) Regression(reached Reach) string {
 	if lost := d.Lost(reached); lost != nil {
 		return fmt.Sprintf("it no longer reaches %s: %s", lost.Target(), lost.Explain())
 	}

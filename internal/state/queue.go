@@ -1,7 +1,6 @@
 package state
 
 import (
-	"net/netip"
 	"slices"
 	"time"
 )
@@ -65,7 +64,7 @@ type QueueEntry struct {
 	// BootID is the host's from before it was told to reboot.
 	BootID string `json:"bootID,omitempty"`
 	// Reached is what its data path reached then, and must reach again.
-	Reached []netip.Addr `json:"reached,omitempty"`
+	Reached Reach `json:"reached,omitzero"`
 	// Problem says what it waits for, or why it failed.
 	Problem string `json:"problem,omitempty"`
 	// Attempts counts how often it was put back, first at Blocked. It rests until NotBefore.

@@ -29,7 +29,7 @@ var (
 	// HasLayers returns those of the layers, by their hex digests, that need not be sent with an image.
 	HasLayers = Method[[]string, []string]{Name: "has-layers"}
 	// TryPaths sends traffic from the node's pod network, and says where it arrives.
-	TryPaths = Method[state.PathTargets, *state.DataPath]{Name: "try-paths"}
+	TryPaths = Method[PathRequest, *state.DataPath]{Name: "try-paths"}
 	// Dial turns its stream into a TCP connection to the given address.
 	Dial = Method[string, None]{Name: "dial"}
 	// Sign issues a certificate with the CA keys of a control-plane host.
@@ -110,6 +110,14 @@ type ObserveRequest struct {
 	Reports []string `json:"reports,omitempty"`
 	// Paths, unless nil, asks for the data path too. That takes seconds where it is broken.
 	Paths *state.PathTargets `json:"paths,omitempty"`
+}
+
+// PathRequest says what a node is to reach.
+type PathRequest struct {
+	state.PathTargets
+	// ProxyHealth, unless empty, is the URL at which kube-proxy must say that it has written its
+	// rules. Until it has, the paths would only show its predecessor's.
+	ProxyHealth string `json:"proxyHealth,omitempty"`
 }
 
 // PathPatience is how long a node's data path may take to work again. After an outage of

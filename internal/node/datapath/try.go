@@ -56,11 +56,13 @@ func Try(ctx context.Context, attempt func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	results, failure := make(chan error, attempts), ErrSilent
-	for begun, ended := 0, 0; ended < begun || begun < attempts && ctx.Err() == nil; {
+	for begun, ended := 0, 0; ; {
 		var slow <-chan time.Time
 		if begun < attempts && ctx.Err() == nil {
 			begun, slow = begun+1, time.After(stagger)
 			go func() { results <- attempt(ctx) }()
+		} else if ended == begun {
+			return failure
 		}
 		select {
 		case <-slow:
@@ -73,7 +75,6 @@ func Try(ctx context.Context, attempt func(context.Context) error) error {
 			}
 		}
 	}
-	return failure
 }
 
 // plain leaves out the local port and other details, which differ from one attempt to the next.

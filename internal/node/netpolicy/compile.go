@@ -23,6 +23,9 @@ type Input struct {
 	// Probes are the addresses from which nodes check the data path. Cluster DNS always
 	// answers them, since a policy has no way to name them.
 	Probes []netip.Addr
+	// Gateways leads from each node's address in its pod range, which its traffic has in the
+	// tunnel, to its own. A block of addresses thus means the same whichever way that traffic takes.
+	Gateways map[netip.Addr]netip.Addr
 
 	Policies    []Policy
 	Namespaces  []Namespace
@@ -33,8 +36,8 @@ type Input struct {
 // Compile returns, for each family's input, the table that enforces the policies on this node's
 // pods. If none of those is isolated, no table has chains.
 //
-// A connection's first packet finds its pod's chain in a map, so its cost does not grow with the
-// cluster. That chain jumps to those of the policies which select the pod, and then drops. The
+// A connection's first packet finds its pod's chain in a map, so its cost grows only with that
+// pod's own policies. The chain jumps to those of the policies which select the pod, and then drops. The
 // chains come after DNAT, so they see the pod behind a Service, and before SNAT, so they see the client.
 func Compile(families ...Input) []nft.Table {
 	tables, isolated := make([]nft.Table, len(families)), 0

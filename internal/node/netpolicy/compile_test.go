@@ -35,7 +35,7 @@ func TestCompile(t *testing.T) {
 			c.Bridge = "slipway0"
 			v4, v6 := c.Input, c.Input
 			v4.Family, v4.Range = nft.IPv4, netip.MustParsePrefix("10.244.1.0/24")
-			v6.Family, v6.Range, v6.Probes = nft.IPv6, c.Range6, nil
+			v6.Family, v6.Range, v6.Probes, v6.Gateways = nft.IPv6, c.Range6, nil, nil
 			tables := Compile(v4, v6)
 			golden.Check(t, strings.TrimSuffix(path, ".yaml")+".nft", tables[0].String()+tables[1].String()+GuardSources(c.Policies, c.Attachments).String())
 		})

@@ -45,7 +45,13 @@ func (c *compiler) peerMatches(p Policy, d Direction, r Rule) alternatives {
 			add(hashedName("pods", peer, p.Namespace), func() nft.Set { return c.podSet([]string{p.Namespace}, peer.PodSelector) })
 		}
 	}
-	add(hashedName("blocks", blocks), func() nft.Set { return nft.Set{Ranges: c.rangesOf(blocks)} })
+	add(hashedName("blocks", blocks, d), func() nft.Set {
+		allowed := c.addressesIn(blocks)
+		if d == Ingress {
+			allowed = c.withGateways(allowed)
+		}
+		return nft.Set{Ranges: allowed.Ranges()}
+	})
 	return matches
 }
 
@@ -82,8 +88,8 @@ func (c *compiler) podSet(namespaces []string, selector *Selector) (set nft.Set)
 	return set
 }
 
-// rangesOf unites the blocks of the family. An exception holds only within its own block.
-func (c *compiler) rangesOf(blocks []IPBlock) []netipx.IPRange {
+// addressesIn unites the blocks of the family. An exception holds only within its own block.
+func (c *compiler) addressesIn(blocks []IPBlock) *netipx.IPSet {
 	var all netipx.IPSetBuilder
 	for _, block := range blocks {
 		var one netipx.IPSetBuilder
@@ -99,7 +105,26 @@ func (c *compiler) rangesOf(blocks []IPBlock) []netipx.IPRange {
 		}
 	}
 	set, _ := all.IPSet() // only valid sets were added
-	return set.Ranges()
+	return set
+}
+
+// withGateways returns a set that has each node's gateway if, and only if, the given one has the node.
+func (c *compiler) withGateways(allowed *netipx.IPSet) *netipx.IPSet {
+	var adjusted netipx.IPSetBuilder
+	adjusted.AddSet(allowed)
+	var without []netip.Addr
+	for gateway, node := range c.Gateways {
+		if allowed.Contains(node) {
+			adjusted.Add(gateway)
+		} else if allowed.Contains(gateway) {
+			without = append(without, gateway)
+		}
+	}
+	for _, gateway := range without { // the builder would sort itself anew for each addition after a removal
+		adjusted.Remove(gateway)
+	}
+	set, _ := adjusted.IPSet() // only valid addresses were added
+	return set
 }
 
 // parseRange reads a range as the API server does, which takes leading zeros. It is zero for any other text.

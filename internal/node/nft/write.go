@@ -98,13 +98,17 @@ func (tx *Transaction) addTable(t Table, stamp string) {
 		tx.addSet(t.TableID, &nftables.Set{Name: m.Name, IsMap: true, DataType: nftables.TypeVerdict}, m.elements())
 	}
 	for _, c := range t.Chains {
-		for i, r := range c.Rules {
-			comment := ""
-			if c.Hook != "" && i == 0 {
-				comment = stamp
-			}
-			tx.AddRule(ChainID{t.TableID, c.Name}, 0, r, comment)
+		tx.addRules(t.TableID, c, stamp)
+	}
+}
+
+func (tx *Transaction) addRules(table TableID, c Chain, stamp string) {
+	for i, r := range c.Rules {
+		comment := ""
+		if c.Hook != "" && i == 0 {
+			comment = stamp
 		}
+		tx.AddRule(ChainID{table, c.Name}, 0, r, comment)
 	}
 }
 
@@ -114,8 +118,12 @@ func (tx *Transaction) addSet(table TableID, set *nftables.Set, elements []nftab
 		set.KeyByteOrder = binaryutil.NativeEndian // or nft would list the names backwards
 	}
 	tx.err = errors.Join(tx.err, tx.conn.AddSet(set, nil))
+	tx.inParts(tx.conn.SetAddElements, set, elements)
+}
+
+func (tx *Transaction) inParts(change func(*nftables.Set, []nftables.SetElement) error, set *nftables.Set, elements []nftables.SetElement) {
 	for some := range slices.Chunk(elements, elementsAtOnce) {
-		tx.err = errors.Join(tx.err, tx.conn.SetAddElements(set, some))
+		tx.err = errors.Join(tx.err, change(set, some))
 	}
 }
 
@@ -146,11 +154,11 @@ func (m Map) elements() []nftables.SetElement {
 // Wanted is a table that is ready to be compared with the kernel's, again and again.
 type Wanted struct {
 	Table
-	stamp string
+	stamp, shape string
 }
 
 // Want prepares a table, which must not be edited afterwards.
-func Want(t Table) Wanted { return Wanted{t, t.stamp()} }
+func Want(t Table) Wanted { return Wanted{t, t.stamp(), t.shape()} }
 
 // Ensure replaces the kernel's table in one transaction, unless it is the wanted one. It says whether it wrote.
 func (w Wanted) Ensure() (written bool, err error) {

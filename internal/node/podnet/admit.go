@@ -2,6 +2,8 @@ package podnet
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"slices"
 	"time"
 
@@ -23,8 +25,12 @@ const (
 // have heard of the pod before this daemon has heard of a policy that was made just before it, so it asks.
 func (e *enforcer) admit(ctx context.Context, pod netpolicy.Attachment) (struct{}, error) {
 	began := time.Now()
+	e.disinherit()
 	return struct{}{}, wait.For(ctx, admitInterval, admitTimeout, func(string) {}, func(ctx context.Context) (string, error) {
-		current := e.currentPolicies(ctx, pod.Namespace)
+		current, err := e.currentPolicies(ctx, pod.Namespace)
+		if err != nil {
+			return err.Error(), nil
+		}
 		for _, p := range current {
 			if e.cluster.policies.get(p.Key()).Version != p.Version {
 				return "the watch to bring the NetworkPolicy " + p.Key(), nil
@@ -41,13 +47,17 @@ func (e *enforcer) admit(ctx context.Context, pod netpolicy.Attachment) (struct{
 	})
 }
 
-// currentPolicies returns those of a namespace as the API has them, or while that is down, as they were last known.
-func (e *enforcer) currentPolicies(ctx context.Context, namespace string) []netpolicy.Policy {
+// currentPolicies returns those of a namespace as the API has them, or while that is down, as they
+// were last known. An API that asks for patience is not down.
+func (e *enforcer) currentPolicies(ctx context.Context, namespace string) ([]netpolicy.Policy, error) {
 	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
 	policies, _, err := policyKind.list(ctx, e.api, namespace)
+	if status, ok := errors.AsType[*statusError](err); ok && status.Code == http.StatusTooManyRequests {
+		return nil, err
+	}
 	if err != nil {
 		policies, _ = e.cluster.policies.snapshot()
 	}
-	return slices.DeleteFunc(policies, func(p netpolicy.Policy) bool { return p.Namespace != namespace })
+	return slices.DeleteFunc(policies, func(p netpolicy.Policy) bool { return p.Namespace != namespace }), nil
 }

@@ -66,6 +66,13 @@ func (e *enforcer) inherit() {
 	e.attached, _ = readAttachments()
 }
 
+// disinherit is for a pod that asks to start. It may have been attached before this run, and is in no earlier table.
+func (e *enforcer) disinherit() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.inherited = 0
+}
+
 func (e *enforcer) primaryTable() nft.TableID {
 	return nft.TableID{Family: nft.FamilyOf(e.config.Address), Name: netpolicy.TableName}
 }
@@ -100,12 +107,15 @@ func (e *enforcer) converge() error {
 			return err
 		}
 	}
-	began := time.Now()
+	began, last := time.Now(), e.tables
 	if e.tables == nil || inputs != e.inputs || !samePods {
 		e.tables, e.inputs, e.attached, e.inherited = compileTables(e.config, e.cluster, attached), inputs, attached, 0
 	}
-	for _, table := range e.tables {
-		written, failure := table.Ensure()
+	if last == nil {
+		last = e.tables
+	}
+	for i, table := range e.tables {
+		written, failure := table.EnsureAfter(last[i])
 		if err = errors.Join(err, failure); written {
 			e.log.Info("policies in force", "table", table.TableID, "chains", len(table.Chains), "took", time.Since(began))
 		}
@@ -126,7 +136,7 @@ func compileTables(config resident.PodNetworkConfig, c *cluster, attached []atta
 	}
 	var inputs []netpolicy.Input
 	for _, family := range policyFamilies {
-		in.Family, in.Range, in.Probes = nft.FamilyOf(family), netip.Prefix{}, nil
+		in.Family, in.Range, in.Probes, in.Gateways = nft.FamilyOf(family), netip.Prefix{}, nil, map[netip.Addr]netip.Addr{}
 		for _, n := range nodes {
 			pods := n.like(family).PodCIDR
 			if n.Name == config.Node {
@@ -134,6 +144,7 @@ func compileTables(config resident.PodNetworkConfig, c *cluster, attached []atta
 			}
 			if pods.IsValid() {
 				in.Probes = append(in.Probes, datapath.ProbeAddress(pods))
+				in.Gateways[datapath.Gateway(pods)] = n.like(family).Address
 			}
 		}
 		inputs = append(inputs, in)

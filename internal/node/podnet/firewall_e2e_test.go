@@ -3,10 +3,13 @@
 package podnet
 
 import (
+	"fmt"
 	"net"
+	"net/netip"
 	"strings"
 	"testing"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/node/firewall"
 	"github.com/slipway-k8s/slipway/internal/node/nft"
 )
@@ -16,7 +19,7 @@ func throughFirewall(t *testing.T, rules, save string) {
 	isolated(t, func() {
 		node := newNeighbour(t, "uplink", "192.0.2.1/24", "192.0.2.2/24")
 		stranger := newNeighbour(t, "other", "198.51.100.1/24", "198.51.100.2/24")
-		for _, port := range []string{":6443", ":10250", ":8080"} {
+		for _, port := range []string{":6443", ":10250", ":2380", ":8080"} {
 			listener := must(net.Listen("tcp4", port))
 			t.Cleanup(func() { _ = listener.Close() })
 		}
@@ -34,7 +37,9 @@ func throughFirewall(t *testing.T, rules, save string) {
 			}
 		}
 		before := sh(t, rules+"; "+save)
-		must(nft.Want(renderTable(testConfig(), parseNodes(nodeA, nodeMe))).Ensure())
+		nodes := parseNodes(nodeA, nodeMe)
+		nodes[1].ControlPlane = true
+		must(nft.Want(renderTable(testConfig(), nodes)).Ensure())
 		expect(node, ":6443", false)
 
 		if first, second := must(firewall.Open()), must(firewall.Open()); len(first) != 1 || second != nil {
@@ -42,6 +47,7 @@ func throughFirewall(t *testing.T, rules, save string) {
 		}
 		expect(node, ":6443", true)
 		expect(node, ":10250", false)
+		expect(node, ":2380", false)
 		expect(node, ":8080", false)
 		expect(stranger, ":6443", false)
 		if opened := sh(t, save); !strings.Contains(opened, "1000") || !strings.Contains(opened, "Slipway") {
@@ -86,6 +92,40 @@ func TestRemoveTakesKubeProxysChainsOfIptablesToo(t *testing.T) {
 			if after := run("X -S"); after != before {
 				t.Errorf("%s is left with\n%s", program, after)
 			}
+		}
+	})
+}
+
+func TestOnlyANodeCanSendIntoTheTunnel(t *testing.T) {
+	isolated(t, func() {
+		s := &site{t: t, arrived: map[string]bool{}}
+		peer := &end{in: newNeighbour(t, "uplink", "192.0.2.1/24", "192.0.2.2/24")}
+		stranger := &end{in: newNeighbour(t, "other", "198.51.100.1/24", "198.51.100.2/24")}
+		pod := &end{in: newNeighbour(t, "pod", "10.244.1.1/24", "10.244.1.2/24")}
+		sh(t, "sysctl -qw net.ipv4.ip_forward=1")
+		s.listen(layout.TunnelPort)
+		check(t, peer.in.do(func() error {
+			s.listen(layout.TunnelPort)
+			return nil
+		}))
+		must(nft.Want(renderTable(testConfig(), parseNodes(nodeA, nodeMe))).Ensure())
+		want := map[string]bool{}
+		send := func(from *end, to string, network byte, arrives bool) {
+			packet := string([]byte{8, 0, 0, 0, 0, 0, network, 0}) + fmt.Sprint("packet ", len(want))
+			want[packet] = arrives
+			s.send(from, netip.AddrPortFrom(netip.MustParseAddr(to), layout.TunnelPort), packet, 20000+len(want))
+		}
+		const own, another = byte(tunnelNetwork), 1
+		send(stranger, "192.0.2.1", own, false)
+		send(pod, "192.0.2.1", own, false)
+		send(pod, "192.0.2.2", own, false)
+		send(peer, "192.0.2.1", own, true)
+		send(stranger, "192.0.2.1", another, true)
+		send(pod, "192.0.2.1", another, true)
+		send(pod, "192.0.2.2", another, true)
+		eventually(t, "", func() string { return s.differs(want, nil, true) })
+		if wrong := s.differs(want, nil, false); wrong != "" {
+			t.Errorf("%q", wrong)
 		}
 	})
 }

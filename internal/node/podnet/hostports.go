@@ -28,10 +28,12 @@ const (
 // asks it only once, when a pod starts.
 type hostPorts struct {
 	log *slog.Logger
-	// hadRules says that the last pass found some, and due that they have gone since and are not back yet.
-	hadRules, due bool
-	// begun says that there has been a pass.
-	begun bool
+	// begun says that there has been a pass, and hadRules that the last one left some.
+	begun, hadRules bool
+	// due are the pods whose rules are not back yet, which failure explains. They are tried again at retry.
+	due     []mappedPod
+	failure error
+	retry   time.Time
 	// restored are the pods whose rules were made here. One may have been ending just then.
 	restored []mappedPod
 }
@@ -43,23 +45,39 @@ func (h *hostPorts) keep(ctx context.Context, flushed bool) error {
 	if err != nil {
 		return err
 	}
-	vanished := !hasRules && (h.hadRules || !h.begun)
-	h.due, h.hadRules, h.begun = h.due || flushed || vanished, hasRules, true
-	if !h.due {
-		return nil
-	}
-	h.restored, err = mappedPods()
-	for _, p := range h.restored {
-		// The plugin would add its rules beside any that are left.
-		if failure := errors.Join(p.portmap(ctx, "DEL"), p.portmap(ctx, "ADD")); failure != nil {
-			err = errors.Join(err, fmt.Errorf("restore the hostPorts of %s: %w", p.result.IPs[0].Address.IP, failure))
-		} else {
-			h.log.Info("hostPorts restored", "pod", p.result.IPs[0].Address.IP)
+	if vanished := !hasRules && (h.hadRules || !h.begun); flushed || vanished {
+		if h.due, err = mappedPods(); err != nil {
+			return err
 		}
+		h.restored, h.retry = slices.Clone(h.due), time.Time{}
 	}
-	h.due = err != nil
+	h.begun, h.hadRules = true, hasRules
+	// An attempt changes the ruleset, which brings on another pass at once.
+	if time.Now().After(h.retry) {
+		h.restore(ctx)
+	}
+	return h.failure
+}
+
+func (h *hostPorts) restore(ctx context.Context) {
+	if h.failure = nil; len(h.due) == 0 {
+		return
+	}
+	h.due = slices.DeleteFunc(h.due, func(p mappedPod) bool {
+		if !p.running() {
+			return true
+		}
+		// The plugin would add its rules beside any that are left.
+		address, err := p.result.IPs[0].Address.IP, errors.Join(p.portmap(ctx, "DEL"), p.portmap(ctx, "ADD"))
+		if err != nil {
+			h.failure = fmt.Errorf("restore the hostPorts of %s: %w", address, err)
+		} else {
+			h.log.Info("hostPorts restored", "pod", address)
+		}
+		return err == nil
+	})
+	h.retry = time.Now().Add(checkPeriod)
 	h.hadRules, _ = firewall.HasHostPorts() // the next pass meets the same error
-	return err
 }
 
 // mappedPod is the runtime's record of how it set up a pod that has hostPorts.

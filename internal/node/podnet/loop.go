@@ -11,7 +11,7 @@ const (
 	// firstRetry follows a pass that left problems, and doubles up to checkPeriod.
 	firstRetry = 100 * time.Millisecond
 	// longestRest bounds the delay that a costly pass puts on the next.
-	longestRest = 500 * time.Millisecond
+	longestRest = 200 * time.Millisecond
 )
 
 // keep makes a pass at once, after each ring, and from time to time, until ctx ends. A pass says

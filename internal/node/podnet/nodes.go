@@ -17,7 +17,8 @@ type node struct {
 	Address6 netip.Addr   `json:"address6,omitzero"`
 	PodCIDR6 netip.Prefix `json:"podCIDR6,omitzero"`
 	// Tunnel is why it wants all its pod traffic tunnelled, if it does.
-	Tunnel tunnelWish `json:"tunnel,omitempty"`
+	Tunnel       tunnelWish `json:"tunnel,omitempty"`
+	ControlPlane bool       `json:"controlPlane,omitempty"`
 	// Silent says that its kubelet has stopped reporting.
 	Silent bool `json:"silent,omitempty"`
 }
@@ -56,8 +57,9 @@ type nodeCondition struct {
 
 // node picks the first pod range and internal address of each family.
 func (o *nodeObject) node() node {
+	_, controlPlane := o.Metadata.Labels["node-role.kubernetes.io/control-plane"]
 	n := node{
-		Name: o.Metadata.Name, Tunnel: o.Metadata.Annotations.Tunnel,
+		Name: o.Metadata.Name, ControlPlane: controlPlane, Tunnel: o.Metadata.Annotations.Tunnel,
 		Silent: slices.Contains(o.Status.Conditions, nodeCondition{"Ready", "Unknown"}),
 	}
 	for _, text := range slices.Backward(append([]string{o.Spec.PodCIDR}, o.Spec.PodCIDRs...)) {

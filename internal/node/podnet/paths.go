@@ -59,6 +59,9 @@ type vantage struct {
 	peers []peer
 }
 
+// hasProbe takes a nil vantage.
+func (v *vantage) hasProbe() bool { return v != nil && v.probe != nil }
+
 func (v *vantage) reachesPods(ctx context.Context, p peer) error {
 	return datapath.Echo(ctx, v.probe, netip.AddrPortFrom(datapath.ProbeAddress(p.pods), layout.ProbePort), v.mtu)
 }
@@ -76,7 +79,7 @@ func TryPaths(ctx context.Context, targets state.PathTargets) (*state.DataPath, 
 
 // tryPaths tries them all at once. v is nil on a node without the built-in network.
 func tryPaths(ctx context.Context, v *vantage, targets state.PathTargets, known suspicions) *state.DataPath {
-	found := &state.DataPath{FromHost: v == nil || v.probe == nil, Displaced: v != nil && v.probe == nil}
+	found := &state.DataPath{FromHost: !v.hasProbe(), Displaced: v != nil && v.probe == nil}
 	from, mtu := datapath.Source(datapath.Host{}), usualMTU
 	var trials []trial
 	if !found.FromHost {

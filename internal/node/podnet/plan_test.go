@@ -108,11 +108,15 @@ func TestRenderCNI(t *testing.T) {
 func TestRenderTable(t *testing.T) {
 	config := testConfig()
 	config.SecondAddress, config.SecondPodCIDR = netip.MustParseAddr("fd00::2"), netip.MustParsePrefix("fd00:10:244::/56")
+	nodes := parseNodes(nodeA, "b - -", nodeMe)
+	nodes[0].ControlPlane = true
 	var text string
 	for _, family := range families(config) {
-		text += renderTable(family, parseNodes(nodeA, "b - -", nodeMe)).String()
+		text += renderTable(family, nodes).String()
 	}
-	golden.Check(t, "testdata/slipway.nft", text)
+	golden.Check(t, "testdata/worker.nft", text)
+	nodes[2].ControlPlane = true
+	golden.Check(t, "testdata/control-plane.nft", renderTable(config, nodes).String())
 }
 
 func TestRetryDelay(t *testing.T) {

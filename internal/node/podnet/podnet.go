@@ -135,7 +135,9 @@ func (d *daemon) keepHost(ctx context.Context, proxy Proxy) http.Handler {
 	d.start(func() { keep(ctx, toFilter, func() bool { return filter.pass(ctx) }) })
 	d.start(func() { keep(ctx, toProxy, func() bool { return services.pass(ctx) }) })
 	d.start(func() { keep(ctx, toWish, func() bool { return wish.pass(ctx) }) })
-	d.tasks.Go(func() error { return answerGreetings(ctx, func() bool { return d.health.problem() == "" }) })
+	// A node that answered greetings but no probes would look as if the network dropped pod addresses.
+	answersProbes := func() bool { return routes.vantage.Load().hasProbe() && d.health.problem() == "" }
+	d.tasks.Go(func() error { return answerGreetings(ctx, answersProbes) })
 	d.tasks.Go(func() error {
 		return nft.Monitor(ctx, func() {
 			toPolice.ring()

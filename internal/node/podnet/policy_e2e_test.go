@@ -302,6 +302,32 @@ func TestNftReadsTheTables(t *testing.T) {
 	})
 }
 
+func TestAnUpdateOfAddressesGivesTheSameTableAsAWholeOne(t *testing.T) {
+	isolated(t, func() {
+		s := newSite(t)
+		everyone := denyAll("red")
+		everyone.Spec.Ingress = []networking.NetworkPolicyIngressRule{{From: []networking.NetworkPolicyPeer{{NamespaceSelector: &metav1.LabelSelector{}}}}}
+		last, random := s.enforce([]networking.NetworkPolicy{everyone})[0], rand.New(rand.NewPCG(1, 0))
+		for range 5 {
+			for i := range 1000 {
+				addr := netip.AddrFrom4([4]byte{10, 244, byte(10 + random.IntN(9)), byte(random.IntN(256))})
+				s.cluster.pods.put(netpolicy.Pod{Namespace: "blue", Name: fmt.Sprint("far", i), Addresses: []netip.Addr{addr}})
+			}
+			next, handle := compileTables(testConfig(), &s.cluster, s.attached)[0], must(last.Handle())
+			if !must(next.EnsureAfter(last)) || must(next.Handle()) != handle || must(next.Ensure()) {
+				t.Fatal("the table was not updated in place")
+			}
+			const list = "nft list table ip " + netpolicy.TableName
+			updated := sh(t, list)
+			sh(t, "nft flush ruleset")
+			if must(next.EnsureAfter(last)); sh(t, list) != updated {
+				t.Fatalf("the update left\n%s", updated)
+			}
+			last = next
+		}
+	})
+}
+
 func TestPoliciesOutlastTheDaemonAndTheAPI(t *testing.T) {
 	isolated(t, func() {
 		newNeighbour(t, "uplink", "192.0.2.1/24", "192.0.2.2/24")
@@ -331,6 +357,13 @@ func TestPoliciesOutlastTheDaemonAndTheAPI(t *testing.T) {
 		if isolates("10.244.1.2")() != "true" || admit("10.244.1.3") == nil {
 			t.Error("without the daemon, the rules go or a pod is admitted")
 		}
+		stop = start(t, f.config)
+		eventually(t, "200 me\n", healthz)
+		if err := admit("10.244.1.3"); err != nil || isolates("10.244.1.3")() != "true" {
+			t.Errorf("the pod that waited for the daemon is not isolated: %v", err)
+		}
+		stop()
+
 		// A reboot, with the API still down.
 		check(t, Remove())
 		start(t, f.config)

@@ -107,7 +107,7 @@ func (w wisher) directFails(ctx context.Context) bool {
 
 func (w wisher) gather(ctx context.Context, allWays bool) []evidence {
 	v := w.keeper.vantage.Load()
-	if v == nil || v.probe == nil {
+	if !v.hasProbe() {
 		return nil
 	}
 	direct := slices.DeleteFunc(slices.Clone(v.peers), func(p peer) bool { return p.tunnelled })

@@ -158,7 +158,7 @@ func (h *host) handleChanges() {
 	obey(h, wire.PutFiles, h.putFiles)
 	obey(h, wire.Declare, h.declare)
 	obey(h, wire.Launch, h.launch)
-	answer(h, wire.TryPaths, func(state.PathTargets) (*state.DataPath, error) { return new(state.DataPath), nil })
+	answer(h, wire.TryPaths, func(wire.PathRequest) (*state.DataPath, error) { return new(state.DataPath), nil })
 	obey(h, wire.BeginSwap, func(req wire.SwapRequest) {
 		h.putFiles(req.Files)
 		for _, target := range req.Targets {
