@@ -6,6 +6,11 @@
 //	workload install FILE TEXT  write a file, then serve
 //	workload write MAP patch a ConfigMap ten times a second, and print each result
 //	workload poll URL  get the URL ten times a second, and print each result
+//	workload sink ADDRESS...  take in TCP streams, and answer each with its length
+//	workload dial ADDRESS...  print "open" or "shut" for each address
+//	workload knock ADDRESS    connect a hundred times a second, and print each result
+//	workload stream ADDRESS DURATION     send to a sink, and print the Mbit/s that arrived
+//	workload reconnect ADDRESS DURATION  connect again and again, and print how often a second
 package main
 
 import (
@@ -57,8 +62,21 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	case len(args) == 2 && args[0] == "poll":
 		repeat(ctx, out, func(ctx context.Context, _ int64) error { return get(ctx, args[1], io.Discard) })
 		return nil
+	case len(args) > 1 && args[0] == "sink":
+		return sinkAt(ctx, args[1:])
+	case len(args) > 1 && args[0] == "dial":
+		dial(ctx, args[1:], out)
+		return nil
+	case len(args) == 2 && args[0] == "knock":
+		knock(ctx, args[1], out)
+		return nil
+	case len(args) == 3 && args[0] == "stream":
+		return printRate(ctx, stream, args[1], args[2], out)
+	case len(args) == 3 && args[0] == "reconnect":
+		return printRate(ctx, reconnect, args[1], args[2], out)
 	}
-	return errors.New("usage: workload [serve] | get URL | cat FILE | install FILE TEXT | write CONFIGMAP | poll URL")
+	return errors.New("usage: workload [serve] | get URL | cat FILE | install FILE TEXT | write CONFIGMAP | poll URL |\n" +
+		"  sink ADDRESS... | dial ADDRESS... | knock ADDRESS | stream ADDRESS DURATION | reconnect ADDRESS DURATION")
 }
 
 // serve answers until ctx ends, then finishes the requests in flight.
