@@ -28,6 +28,8 @@ var (
 	mebibytes    = unit{"MiB", 0}
 	writes       = unit{"writes", 0}
 	roundTrips   = unit{"round trips", 1}
+	megabits     = unit{"Mbit/s", 0}
+	perSecond    = unit{"a second", 0}
 )
 
 // describe gives the median, and the range if there is one.
@@ -52,6 +54,8 @@ type figure struct {
 	peerName string
 	peer     samples
 	target   float64
+	// atLeast makes the target the lowest ratio that will do, for a quantity of which more is better.
+	atLeast bool
 }
 
 type verdict string
@@ -68,10 +72,20 @@ func (f figure) verdict() verdict {
 	switch compared := f.peerName != ""; {
 	case f.target == 0, len(f.slipway) == 0, compared && len(f.peer) == 0:
 		return notJudged
-	case compared && f.ratio() <= f.target, !compared && slices.Max(f.slipway) < f.target:
+	case f.meetsTarget():
 		return met
 	}
 	return missed
+}
+
+func (f figure) meetsTarget() bool {
+	switch {
+	case f.peerName == "":
+		return slices.Max(f.slipway) < f.target
+	case f.atLeast:
+		return f.ratio() >= f.target
+	}
+	return f.ratio() <= f.target
 }
 
 // table is the report, in Markdown.
@@ -82,6 +96,9 @@ func table(figures []figure) string {
 		peer, ratio, target := "", "", fmt.Sprintf("below %g %s", f.target, f.unit.symbol)
 		if f.peerName != "" {
 			peer, target = f.peerName+": "+f.unit.describe(f.peer), fmt.Sprintf("at most %g", f.target)
+			if f.atLeast {
+				target = fmt.Sprintf("at least %g", f.target)
+			}
 			if f.verdict() != notJudged {
 				ratio = fmt.Sprintf("%.2f", f.ratio())
 			}

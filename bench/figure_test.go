@@ -14,6 +14,8 @@ func TestVerdict(t *testing.T) {
 	}{
 		"ratio of medians at the target": {figure{slipway: samples{90, 30, 1}, peerName: "p", peer: samples{50, 70}, target: 0.5}, met},
 		"ratio above the target":         {figure{slipway: samples{31}, peerName: "p", peer: samples{60}, target: 0.5}, missed},
+		"ratio at its floor":             {figure{slipway: samples{2}, peerName: "p", peer: samples{2}, target: 1, atLeast: true}, met},
+		"ratio below its floor":          {figure{slipway: samples{1}, peerName: "p", peer: samples{2}, target: 1, atLeast: true}, missed},
 		"peer not run":                   {figure{slipway: samples{31}, peerName: "p", target: 0.5}, notJudged},
 		"Slipway not run":                {figure{target: 40}, notJudged},
 		"no target":                      {figure{slipway: samples{0}, peerName: "p", peer: samples{0}}, notJudged},

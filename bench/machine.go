@@ -31,7 +31,7 @@ const (
 func (r *rig) settle(ctx context.Context, load float64) error {
 	syscall.Sync()
 	var before cpuTicks
-	err := wait.For(ctx, time.Second, 30*time.Second, func(string) {}, func(context.Context) (string, error) {
+	err := wait.For(ctx, time.Second, r.settleFor, func(string) {}, func(context.Context) (string, error) {
 		now, err := readCPUTicks()
 		since := before
 		before = now

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // scenario is one thing to measure. It may leave the hosts in any state. If it
@@ -24,23 +25,37 @@ type scenario struct {
 	name string
 	// comparesTools says that it has a side for kubeadm.
 	comparesTools bool
-	// workers is how many its lab has beside three control-plane hosts. With none it has no lab.
-	workers int
-	measure func(context.Context, *rig) ([]figure, error)
+	lab           labSize
+	measure       func(context.Context, *rig) ([]figure, error)
 }
 
+// labSize is how many hosts of each role a lab has.
+type labSize struct{ controlPlanes, workers int }
+
+var (
+	noLab    = labSize{}
+	smallLab = labSize{1, 1}
+	usualLab = labSize{3, 2}
+	largeLab = labSize{3, manyNodes + 1 - 3}
+)
+
 var scenarios = []scenario{
-	{"blank", true, 2, measureBlank},
-	{"staged", true, 2, measureStaged},
-	{"flag", true, 2, measureFlag},
-	{"upgrade", true, 2, measureUpgrade},
-	{"no-change", false, 2, measureNoChange},
-	{"large-bundle", false, 2, measureLargeBundle},
-	{"scale", false, manyNodes + 1 - 3, measureScale},
-	{"fleet", false, 0, measureFleet},
-	{"bundle", false, 0, measureBundle},
-	{"backup", false, 0, measureBackup},
+	{"blank", true, usualLab, measureBlank},
+	{"staged", true, usualLab, measureStaged},
+	{"flag", true, usualLab, measureFlag},
+	{"upgrade", true, usualLab, measureUpgrade},
+	{"no-change", false, usualLab, measureNoChange},
+	{"large-bundle", false, usualLab, measureLargeBundle},
+	{"scale", false, largeLab, measureScale},
+	{"policy", false, smallLab, measurePolicy},
+	{"policy-scale", false, noLab, measurePolicyScale},
+	{"fleet", false, noLab, measureFleet},
+	{"bundle", false, noLab, measureBundle},
+	{"backup", false, noLab, measureBackup},
 }
+
+// children are the commands with which scenarios start this program again.
+var children = map[string]func(string, string) error{driveCommand: drive, loneNodeCommand: runLoneNode}
 
 // The tools, as -tool names them.
 const (
@@ -54,12 +69,14 @@ type options struct {
 	// tool is empty for both.
 	tool    string
 	verbose bool
+	// settleFor is the longest wait for a quiet machine.
+	settleFor time.Duration
 }
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) == 4 && os.Args[1] == driveCommand {
-		if err := drive(os.Args[2], os.Args[3]); err != nil {
+	if len(os.Args) == 4 && children[os.Args[1]] != nil {
+		if err := children[os.Args[1]](os.Args[2], os.Args[3]); err != nil {
 			log.Fatalln(err)
 		}
 		return
@@ -89,6 +106,7 @@ func parseOptions() (options, error) {
 	only := flag.String("only", strings.Join(known, ","), "the scenarios to run")
 	flag.StringVar(&o.tool, "tool", "", "run only `slipway|kubeadm`, and judge no comparison")
 	flag.BoolVar(&o.verbose, "v", false, "show the tools' output, with the time of each line")
+	flag.DurationVar(&o.settleFor, "settle", 30*time.Second, "the longest wait for a quiet machine before a measurement")
 	flag.Parse()
 	switch {
 	case flag.NArg() > 0:
@@ -122,7 +140,7 @@ func run(ctx context.Context, o options) (err error) {
 	var figures []figure
 	var failed []string
 	for _, s := range o.scenarios {
-		measured, failure := []figure(nil), r.useLab(ctx, s.workers)
+		measured, failure := []figure(nil), r.useLab(ctx, s.lab)
 		if failure == nil {
 			measured, failure = s.measure(ctx, r)
 		}

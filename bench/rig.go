@@ -36,8 +36,8 @@ type rig struct {
 	lab     *lab.Lab
 	cluster clusterFile
 	bundle  *bundle.Bundle
-	// labWorkers is zero unless a lab has been begun.
-	labWorkers int
+	// labSize is noLab unless a lab has been begun.
+	labSize labSize
 	// disturbed counts the measurements that began on a busy machine.
 	disturbed int
 	// standing is the tool whose newly installed cluster is on the hosts, if any.
@@ -72,17 +72,18 @@ func (r *rig) open() (err error) {
 	return nil
 }
 
-// useLab replaces the lab unless it has that many workers. With none it only takes it down.
-func (r *rig) useLab(ctx context.Context, workers int) (err error) {
-	if r.lab != nil && workers == r.labWorkers {
+// useLab replaces the lab unless it has that size. For noLab it only takes it down.
+func (r *rig) useLab(ctx context.Context, size labSize) (err error) {
+	if r.lab != nil && size == r.labSize {
 		return nil
 	}
-	if err := r.takeLabDown(ctx); err != nil || workers == 0 {
+	if err := r.takeLabDown(ctx); err != nil || size == noLab {
 		return err
 	}
-	r.labWorkers = workers
+	r.labSize = size
 	log.Println("Starting the lab in", r.labDir())
-	if _, err := r.slipway(ctx, "lab", "up", "--dir", r.labDir(), "--control-planes", "3", "--workers", strconv.Itoa(workers)); err != nil {
+	controlPlanes, workers := strconv.Itoa(size.controlPlanes), strconv.Itoa(size.workers)
+	if _, err := r.slipway(ctx, "lab", "up", "--dir", r.labDir(), "--control-planes", controlPlanes, "--workers", workers); err != nil {
 		return err
 	}
 	if r.lab, err = lab.Open(r.labDir()); err != nil {
@@ -121,7 +122,7 @@ func (r *rig) close(ctx context.Context) error {
 }
 
 func (r *rig) takeLabDown(ctx context.Context) error {
-	if r.labWorkers == 0 {
+	if r.labSize == noLab {
 		return nil
 	}
 	down := exec.CommandContext(ctx, slipwayProgram, "lab", "down", "--dir", r.labDir())
@@ -129,7 +130,7 @@ func (r *rig) takeLabDown(ctx context.Context) error {
 	if output, err := down.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", down, err, output)
 	}
-	r.lab, r.labWorkers, r.standing = nil, 0, ""
+	r.lab, r.labSize, r.standing = nil, noLab, ""
 	return nil
 }
 

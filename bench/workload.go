@@ -20,6 +20,11 @@ func installed(argv ...string) []string {
 	return append([]string{"env", "PATH=" + layout.Bin + ":" + kubeadmBin}, argv...)
 }
 
+// kubectl is a command for a control-plane host.
+func kubectl(args ...string) []string {
+	return installed(append([]string{"kubectl", "--kubeconfig=" + adminConf}, args...)...)
+}
+
 // checkWorkload has a pod on one worker reach a pod on the other by its
 // Service's name. That needs DNS, kube-proxy and the pod network.
 func (r *rig) checkWorkload(ctx context.Context) error {
@@ -53,7 +58,7 @@ func (r *rig) importWorkload(ctx context.Context, h lab.Host) error {
 
 // kubectlUntilDone repeats a command until it succeeds, and returns its stdout.
 func (r *rig) kubectlUntilDone(ctx context.Context, stdin []byte, args ...string) (stdout string, err error) {
-	argv := installed(append([]string{"kubectl", "--kubeconfig=" + adminConf}, args...)...)
+	argv := kubectl(args...)
 	err = wait.For(ctx, 500*time.Millisecond, time.Minute, func(string) {}, func(ctx context.Context) (string, error) {
 		var failure error
 		if stdout, failure = r.exec(ctx, r.hosts(lab.ControlPlane)[0], bytes.NewReader(stdin), argv...); failure != nil {
