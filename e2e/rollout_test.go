@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	tokenPath     = "/etc/kubernetes/e2e-token"
 	apiManifest   = "/etc/kubernetes/manifests/kube-apiserver.yaml"
 	kubeletConfig = "/var/lib/kubelet/config.yaml"
 	rolledSecret  = "rolled-4f9a17c2e8"
@@ -30,7 +31,8 @@ func testRollEverything(r *rig.Rig) {
 	r.Edit(func(f *rig.File) {
 		f.Components.Etcd.Args = map[string]rig.Arg{"snapshot-count": {"9000"}}
 		f.Components.APIServer.Args = map[string]rig.Arg{"audit-log-maxage": {"60"}}
-		f.Components.APIServer.Env = map[string]rig.Value{"TOKEN": {File: "token"}}
+		f.Components.APIServer.Env = map[string]rig.Value{"TOKEN": {Text: tokenPath}}
+		f.Components.APIServer.Files = []rig.HostFile{{Name: "token", Path: tokenPath, Content: rig.Value{File: "token"}}}
 		f.Components.ControllerManager.Args = map[string]rig.Arg{"terminated-pod-gc-threshold": {"500"}}
 		f.Components.Scheduler.Config = rig.SchedulerConfig{PercentageOfNodesToScore: 70, Profiles: []rig.SchedulerProfile{{SchedulerName: "default-scheduler"}, {SchedulerName: "second"}}}
 		f.Components.Scheduler.Config.Profiles[1].Plugins = []byte(`{"score": {"enabled": [{"name": "ImageLocality", "weight": 37}]}}`)

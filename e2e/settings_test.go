@@ -70,7 +70,7 @@ func withSettings(r *rig.Rig) *rig.Rig {
 }
 
 func setComponents(c *rig.Components) {
-	env := map[string]rig.Value{"PLAIN": {Text: awkward}, "FROM_ENV": {Env: secretName}, "FROM_FILE": {File: secretFile}}
+	env := map[string]rig.Value{"PLAIN": {Text: awkward}}
 	c.Etcd = rig.Component{Env: env, Args: map[string]rig.Arg{"snapshot-count": {"20000"}}}
 	c.APIServer = rig.Component{
 		Env:  env,
@@ -95,7 +95,7 @@ func setComponents(c *rig.Components) {
 		Profiles:                 []rig.SchedulerProfile{{SchedulerName: corev1.DefaultSchedulerName}, {SchedulerName: ownScheduler}},
 	}
 	c.Kubelet.Component = rig.Component{
-		Env:   env,
+		Env:   map[string]rig.Value{"PLAIN": {Text: awkward}, "FROM_ENV": {Env: secretName}, "FROM_FILE": {File: secretFile}},
 		Args:  map[string]rig.Arg{"provider-id": {awkward}, "node-labels": {"first=1", "second=2"}},
 		Files: []rig.HostFile{{Name: "secret", Path: kubeletPath, Content: rig.Value{Env: secretName}}},
 	}
@@ -121,7 +121,7 @@ func testSettings(r *rig.Rig) {
 	for _, h := range r.ControlPlanes() {
 		for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
 			process := h.Process(name)
-			expectEnv(r, name+" on "+h.Name, process)
+			rig.Equal(r, "the variable of "+name+" on "+h.Name, process.Env("PLAIN"), awkward)
 			expectFile(r, h, process.Path(inlinePath), awkward, "644")
 			rig.Equal(r, "a mount of "+name+" on "+h.Name, h.Read(process.Path("/read-only/greeting")), "hello")
 		}
@@ -189,6 +189,10 @@ func secretForms() []string {
 }
 
 func testSecretsNotRecorded(r *rig.Rig) {
+	r.Lacks("the API", r.Kube().Run("get", "pods,configmaps", "--namespace=kube-system", "--output=json"), secretForms()...)
+	unsafe := r.Elsewhere()
+	unsafe.Edit(func(f *rig.File) { f.Components.APIServer.Env = map[string]rig.Value{"TOKEN": {Env: secretName}} })
+	unsafe.Apply().Exits(rig.BadUsage, "cannot be a secret", "under files")
 	for _, h := range r.ControlPlanes() {
 		applied := h.Read("/var/lib/slipway/applied.json")
 		r.Contains("the applied spec on "+h.Name, applied, secretName, secretFile)

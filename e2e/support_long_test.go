@@ -25,7 +25,7 @@ func TestLongSupportBundle(t *testing.T) {
 	r.WriteFile("file.secret", planted.file)
 	r.Edit(func(f *rig.File) {
 		env := map[string]rig.Value{"ONE": {Env: "CURRENT"}, "TWO": {Env: "CHANGED"}}
-		f.Components.Kubelet.Env, f.Components.Scheduler.Env = env, env
+		f.Components.Kubelet.Env, f.Components.Scheduler.Env = env, map[string]rig.Value{"ONE": {Text: planted.inPlace}}
 		f.Runtime.Registries = []rig.Registry{{Name: "registry.example.com", Username: "ops", Password: rig.Value{Env: "REGISTRY"}}}
 		f.Files = []rig.HostFile{{Name: "own", Path: rig.Scratch + "/own", Content: rig.Value{File: "file.secret"}}}
 		f.Services = []rig.Service{{

@@ -169,6 +169,8 @@ var described = map[string]func(*site){
 		s.edit("cp2", component.APIServer, func(pod *corev1.Pod) {
 			c := &pod.Spec.Containers[0]
 			c.Env = []corev1.EnvVar{{Name: "GOGC", Value: "50"}, {Name: "HTTPS_PROXY", Value: "http://me:hunter2@proxy.example"}}
+			c.Env = append(c.Env, corev1.EnvVar{Name: "CREDENTIALS_FILE", Value: "/etc/oidc/login"})
+			s.hosts["w1"].KubeletEnv = map[string]string{"HTTPS_PROXY": "http://me:hunter2@proxy.example"}
 			c.LivenessProbe.FailureThreshold, pod.Spec.HostAliases = 30, []corev1.HostAlias{{IP: "192.0.2.1"}}
 			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "shipper"})
 		}, "--v=3")

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -142,21 +143,29 @@ func (r *reader) readFlags(p part, live kubeadm.Flags, implied map[string]string
 
 var secretLooking = regexp.MustCompile(`(?i)^[^=]*(secret|token|passw|credential|key)[^=]*=|://[^/\s]*@`)
 
-// readEnv refers to a value that looks secret, and does not copy it.
+// readEnv copies no value that looks secret. The kubelet gets a reference to it, which a static pod cannot have.
 func (r *reader) readEnv(p part, live map[string]string) map[string]spec.Value {
 	env := map[string]spec.Value{}
 	for _, name := range slices.Sorted(maps.Keys(live)) {
 		value := spec.Value{Text: live[name]}
-		if secretLooking.MatchString(name + "=" + live[name]) {
+		_, listed := p.listed.Env[name]
+		switch {
+		case !secretLooking.MatchString(name + "=" + live[name]):
+		case p.name != component.Kubelet && (listed || path.IsAbs(live[name])):
+			// The path of a file is how a static pod is safely given a secret.
+		case p.name != component.Kubelet:
+			r.drop("the value of %s's %s looks secret, and is left out: %s", p.name, name, spec.AdvicePodSecret)
+			continue
+		default:
 			// Under its own name it could be the workstation's, such as a proxy.
 			value = spec.Value{Secret: &spec.Secret{Env: strings.ToUpper(strings.ReplaceAll(p.name, "-", "_")) + "_" + name}}
-			if _, mentioned := p.listed.Env[name]; !mentioned {
+			if !listed {
 				r.drop("the value of %s's %s looks secret, so the file reads it from $%s", p.name, name, value.Secret.Env)
 			}
 		}
 		if r.admits(p.name, name, p.alone(spec.StaticPod{Env: map[string]spec.Value{name: value}}, nil)) {
 			env[name] = value
-			if _, mentioned := p.listed.Env[name]; !mentioned && (name != "SSL_CERT_FILE" || live[name] != layout.ExtraCAs || r.cluster.Trust.CABundle == "") {
+			if !listed && (name != "SSL_CERT_FILE" || live[name] != layout.ExtraCAs || r.cluster.Trust.CABundle == "") {
 				r.Unmentioned = append(r.Unmentioned, p.name+" $"+name)
 			}
 		}

@@ -95,6 +95,9 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 	if slices.ContainsFunc(c.Nodes, func(n spec.Node) bool { return len(n.SSH.Jump) == len(written) }) {
 		found.Notes = append(found.Notes, "Other nodes are reached through "+taken.named().Host+". Give each an ssh.host or a bastion, or they cannot be reached while that host is down")
 	}
+	for _, key := range c.DropPodSecrets() {
+		found.Notes = append(found.Notes, "The secret "+key+" is left out: "+spec.AdvicePodSecret)
+	}
 	sources := c.DetachBinaryFiles()
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		path := filepath.Join(dir, name)

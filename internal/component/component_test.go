@@ -151,8 +151,8 @@ func TestSecretsGoOnlyIntoPrivateFilesMarkedSecret(t *testing.T) {
 			}
 		}
 	}
-	if found != 4 {
-		t.Errorf("%d files hold a secret, want one for each of the 4 in the cluster file", found)
+	if found != 3 {
+		t.Errorf("%d files hold a secret, want one for each of the 3 in the cluster file", found)
 	}
 	if strings.Contains(showAPI(s.api()), secretMark) {
 		t.Error("an object of the API holds a secret")
@@ -189,7 +189,7 @@ func TestASettingRestartsOnlyWhatReadsIt(t *testing.T) {
 		"components: {etcd: {image: example.com/etcd:1}}":                            {Etcd},
 		"components: {apiServer: {args: {profiling: [true]}}}":                       {APIServer},
 		"components: {apiServer: {args: {audit-log-maxage: 30}}}":                    nil,
-		"components: {apiServer: {env: {A: {env: TOKEN}}}}":                          {APIServer},
+		"components: {apiServer: {env: {A: b}}}":                                     {APIServer},
 		"components: {controllerManager: {mounts: [{name: a, hostPath: /a}]}}":       {ControllerManager},
 		"components: {scheduler: {config: {percentageOfNodesToScore: 5}}}":           {Scheduler},
 		"components: {scheduler: {files: [{name: a, path: /etc/a, content: text}]}}": {Scheduler},
@@ -210,10 +210,12 @@ func TestASettingRestartsOnlyWhatReadsIt(t *testing.T) {
 	} {
 		wantRestarts(t, edit, base, defaultSite(t, edit), want...)
 	}
+	withSecret := func(name string) site { return defaultSite(t, "components: {kubelet: {env: {A: {env: "+name+"}}}}") }
+	wantRestarts(t, "another secret", withSecret("OLD"), withSecret("NEW"), Kubelet)
 	for _, edits := range [][2]string{
 		{"files: [{name: a, path: /etc/a, content: one}]", "files: [{name: a, path: /etc/a, content: two}]"},
 		{"files: [{name: a, path: /etc/a, content: {env: OLD}}]", "files: [{name: a, path: /etc/a, content: {env: NEW}}]"},
-		{"env: {A: {env: OLD}}", "env: {A: {env: NEW}}"},
+		{"env: {A: old}", "env: {A: new}"},
 		{"mounts: [{name: a, hostPath: /a}]", "mounts: [{name: a, hostPath: /a, selinuxLabel: shared}]"},
 	} {
 		with := func(edit string) site { return defaultSite(t, "components: {apiServer: {"+edit+"}}") }

@@ -19,6 +19,8 @@ const (
 	tierLabel  = "example.com/tier"
 	// secretMark starts the value of every secret.
 	secretMark = "s3cret-"
+	// tokenPath is where the API server gets its secret.
+	tokenPath = "/etc/token"
 )
 
 // file is the cluster file, but for its nodes. Zero values are left out of it.
@@ -30,7 +32,7 @@ type file struct {
 	maxPods  int
 	// staticCPUs sets a kubelet field that needs a drain.
 	staticCPUs bool
-	// secret numbers the secret in the API server's environment.
+	// secret numbers the secret among the API server's files.
 	secret int
 	// One of count and percent is rollout.maxUnavailable.
 	count, percent int
@@ -69,7 +71,7 @@ func (f file) settings(name string) object {
 	}
 	settings := object{"args": args}
 	if name == component.APIServer && f.secret > 0 {
-		settings["env"] = object{"TOKEN": object{"env": "TOKEN_" + strconv.Itoa(f.secret)}}
+		settings["files"] = []object{{"name": "token", "path": tokenPath, "content": object{"env": "TOKEN_" + strconv.Itoa(f.secret)}}}
 	}
 	config := object{}
 	if f.maxPods > 0 {

@@ -87,7 +87,9 @@ type process struct {
 	running, outdated, wedged bool
 	// definition and config are the files as its latest run read them.
 	definition, config *content
-	expires            time.Time
+	// token is the API server's secret file, likewise.
+	token   *content
+	expires time.Time
 	// keys and leaves are the key set and its own certificates, as its latest run read them.
 	keys   map[string]string
 	leaves []state.Credential
@@ -218,6 +220,7 @@ func (w *world) start(m *machine, p *process, definition *content) {
 	w.checkSkew(m, p)
 	w.loadKeys(m, p)
 	p.running, p.definition, p.expires = true, definition, m.disk.Credentials[certificates[name]].NotAfter
+	p.token = m.files[tokenPath]
 }
 
 // inspect is a process as the helper reports it.

@@ -3,7 +3,6 @@ package sim
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -93,7 +92,7 @@ func (r *run) processLacks(m *machine, name string) string {
 		return name + " runs with other flags"
 	case m.files[definitions[name]] == nil || m.files[definitions[name]].edited:
 		return "the definition of " + name + " has drifted"
-	case name == component.APIServer && r.file.secret > 0 && !strings.Contains(p.definition.text, secretMark+"TOKEN_"+number(r.file.secret)):
+	case name == component.APIServer && r.file.secret > 0 && (p.token == nil || p.token.text != secretMark+"TOKEN_"+number(r.file.secret)):
 		return name + " runs with another secret"
 	}
 	return r.versionLacks(m, name)

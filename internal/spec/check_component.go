@@ -49,6 +49,7 @@ func (c *Cluster) checkComponent(e *element) {
 		checkContainerMounts(e.get("mounts"))
 	} else {
 		checkMounts(e.get("mounts"), e.name() == keyEtcd)
+		checkPodEnv(e.get("env"))
 	}
 	checkFiles(e.get("files"))
 

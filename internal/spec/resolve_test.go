@@ -41,12 +41,13 @@ func resolveFull(t *testing.T, dir string, env map[string]string) *Cluster {
 
 func TestResolve(t *testing.T) {
 	c := resolveFull(t, "/work", map[string]string{"API_TOKEN": "t0ken"})
+	token := c.Nodes[0].Components.Kubelet.Env["TOKEN"]
 	ssh, api := c.Nodes[0].SSH, c.Nodes[0].Components.APIServer
 	equal(t, "paths",
 		[]string{c.Bundles[0], ssh.IdentityFile, c.Nodes[2].SSH.Jump[0].IdentityFile, ssh.Passphrase.File, api.Files[0].Source},
 		[]string{"/work/k8s-1.34.3", "/home/ops/.ssh/id_ed25519", "/work/keys/other", "/work/secrets/passphrase", "/work/oidc-ca.crt"})
 	equal(t, "values",
-		[]string{ssh.Jump[1].Passphrase.Reveal(), api.Env["TOKEN"].Reveal(), api.Files[0].Content.Reveal(), api.Files[1].Content.Reveal()},
+		[]string{ssh.Jump[1].Passphrase.Reveal(), token.Reveal(), api.Files[0].Content.Reveal(), api.Files[1].Content.Reveal()},
 		[]string{"open sesame", "t0ken", binaryContent, "webhook key\n"})
 	equal(t, "secret values", c.SecretValues(), []string{"webhook key\n", "open sesame", "webhook key", "t0ken"})
 

@@ -171,6 +171,9 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 	s := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, Additional: false}
 	for _, f := range fieldsOf(t) {
 		property := g.of(f.typ)
+		if f.owner == reflect.TypeFor[StaticPod]() && f.key == "env" {
+			property = g.of(reflect.TypeFor[map[string]string]())
+		}
 		if f.command {
 			property = &schema{AnyOf: []*schema{anyScalar(), property}}
 		}

@@ -280,7 +280,7 @@ type Components struct {
 type StaticPod struct {
 	// Flags by name. A list repeats the flag, and null drops Slipway's default.
 	Args Args `json:"args,omitempty"`
-	// Environment variables: text or secrets.
+	// Environment variables. The API shows them, so a secret goes in files.
 	Env map[string]Value `json:"env,omitempty"`
 	// Paths of the host to show in the pod.
 	Mounts []Mount `json:"mounts,omitzero"`

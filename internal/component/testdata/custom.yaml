@@ -35,7 +35,7 @@ components:
       profiling: null
       tls-sni-cert-key: ["a.crt,a.key", "b.crt,b.key"]
       oidc-username-prefix: &awkward "it's \"$(HOME)\" 100% $$ \\ `id`;\n\tnext: #line"
-    env: {GOGC: 50, AWKWARD: *awkward, TOKEN: {env: API_TOKEN}}
+    env: {GOGC: 50, AWKWARD: *awkward}
     files:
       - {name: oidc, path: /etc/kubernetes/pki/oidc-ca.crt, source: oidc-ca.crt}
       - {name: webhook, path: /etc/kubernetes/webhook.conf, content: {file: webhook}}

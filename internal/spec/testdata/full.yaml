@@ -68,7 +68,6 @@ components:
       tls-sni-cert-key: ["a.crt,a.key", "b.crt,b.key"]
     env:
       GOGC: 50
-      TOKEN: {env: API_TOKEN}
     files:
       - {name: oidc, path: /etc/kubernetes/pki/oidc-ca.crt, source: oidc-ca.crt}
       - {name: webhook, path: /etc/kubernetes/webhook.conf, content: {file: secrets/webhook}}
@@ -89,6 +88,7 @@ components:
             - name: Custom
               args: {anything: [1, true, text]}
   kubelet:
+    env: {TOKEN: {env: API_TOKEN}}
     config:
       apiVersion: kubelet.config.k8s.io/v1beta1
       kind: KubeletConfiguration

@@ -1,0 +1,38 @@
+package spec
+
+import (
+	"maps"
+	"slices"
+)
+
+// A static pod cannot refer to a Secret, so the value of a variable stands in its manifest, which the
+// kubelet copies to the API. The cluster file may have no secret there, but an older applied spec may.
+
+// AdvicePodSecret says why a static pod's variable cannot be a secret, and what is safe.
+const AdvicePodSecret = "anyone who may view pods can read a static pod's variables; " +
+	"give the secret as the content of an entry under files, and name that file in a flag or variable"
+
+func checkPodEnv(env *element) {
+	for _, variable := range env.keys() {
+		if len(variable.keys()) > 0 {
+			variable.fail("cannot be a secret: %s", AdvicePodSecret)
+		}
+	}
+}
+
+// DropPodSecrets takes the secrets out of the control plane's variables, and returns the keys that had one.
+func (c *Cluster) DropPodSecrets() []string {
+	dropped := map[string]bool{}
+	c.eachPart(func(part hostPart) {
+		if isStaticPod := part.key != "" && part.key != keyKubelet; !isStaticPod {
+			return
+		}
+		for name, value := range part.env {
+			if value.Secret != nil {
+				delete(part.env, name)
+				dropped["components."+part.key+".env."+name] = true
+			}
+		}
+	})
+	return slices.Sorted(maps.Keys(dropped))
+}
