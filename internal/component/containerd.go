@@ -122,14 +122,15 @@ func containerdConfig(h Host) File {
 	config.Plugins.Runtime.Containerd.Runtimes = map[string]runtime{"runc": runc}
 	config.Root, config.Plugins.Images.Registry = h.Node.Paths.Moved()[layout.ContainerdData], registrySettings(h.Node.Runtime.Registries)
 	f := file(layout.ContainerdConfig, 0o644, append([]byte("# "+managedNotice+"\n"), patched(must(toml.Marshal(config)), h.Node.Runtime.Patches)...))
-	if slices.ContainsFunc(h.Node.Runtime.Registries, func(r spec.Registry) bool { return r.Password != nil }) {
+	hasLogin := slices.ContainsFunc(h.Node.Runtime.Registries, func(r spec.Registry) bool { return r.Password != nil })
+	if hasLogin || slices.ContainsFunc(h.Node.Runtime.Patches, func(p spec.Patch) bool { return p.Secret != nil }) {
 		f.Mode, f.Secret = 0o600, true
 	}
 	return f
 }
 
 // patched merges TOML documents over another: tables merge, and all else replaces.
-func patched(document []byte, patches []string) []byte {
+func patched(document []byte, patches []spec.Patch) []byte {
 	if len(patches) == 0 {
 		return document
 	}
@@ -146,9 +147,9 @@ func patched(document []byte, patches []string) []byte {
 		}
 	}
 	merged := table{}
-	for _, text := range append([]string{string(document)}, patches...) {
+	for _, patch := range append([]spec.Patch{{Text: string(document)}}, patches...) {
 		var layer table
-		must(0, toml.Unmarshal([]byte(text), &layer))
+		must(0, toml.Unmarshal([]byte(patch.Reveal()), &layer))
 		merge(merged, layer)
 	}
 	return must(toml.Marshal(merged))

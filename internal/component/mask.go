@@ -41,9 +41,12 @@ func maskCredentials(text string) string {
 // Mask returns a file as it may be shown, and false if none of it may be. secret
 // says that this or the other version of it holds a secret.
 func Mask(file string, content []byte, secret bool) (string, bool) {
-	// containerd's secrets are passwords, each on a line of its own.
-	if !secret || file == layout.ContainerdConfig {
+	if !secret {
 		return maskCredentials(string(content)), true
+	}
+	if file == layout.ContainerdConfig {
+		shown, _, ok := maskContainerd(content)
+		return shown, ok
 	}
 	// A manifest's secrets are in its environment, and the rest is worth seeing.
 	var pod corev1.Pod

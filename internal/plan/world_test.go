@@ -127,6 +127,9 @@ func (w *world) goal(flags []string) Goal {
 	c := must(spec.Parse(merge(w.file, "nodes: ["+strings.Join(nodes, ",")+"]")))
 	must(c, c.Resolve("/cluster", spec.Sources{
 		LookupEnv: func(name string) (string, bool) {
+			if strings.HasPrefix(name, "PATCH_") {
+				return "[otel]\nid = '" + secretMark + name + "'", true
+			}
 			if strings.HasPrefix(name, "SLIPWAY_") {
 				return "", false
 			}

@@ -83,6 +83,8 @@ func decode(e *element, out reflect.Value) {
 		*out = readJumps(e)
 	case *Value:
 		*out = readValue(e)
+	case *Patch:
+		*out = Patch(readValue(e))
 	case **Secret:
 		*out = readSecret(e)
 	default:

@@ -43,6 +43,8 @@ func encode(v any) *yaml.Node {
 			return encode(v.Secret)
 		}
 		return textNode(v.Text)
+	case Patch:
+		return encode(Value(v))
 	case *Secret:
 		return encode(*v.asWritten())
 	case Mount:

@@ -52,6 +52,9 @@ func (c *Cluster) Record() ([]byte, error) {
 		for _, registry := range pointers(s.Runtime.Registries) {
 			registry.Password, unread = registry.Password.asWritten(), unread || pemPath(registry.CACert) != ""
 		}
+		for _, patch := range pointers(s.Runtime.Patches) {
+			patch.Secret = patch.Secret.asWritten()
+		}
 	})
 	r.Cluster.cloneOwn()
 	r.Cluster.Addons = addonsAsWritten(c.Addons)

@@ -99,6 +99,9 @@ func (r *resolver) settings(s *Settings) {
 		registry.Password = r.secret(registry.Password, ForHosts|ForDownloads, r.readPassword)
 		r.certificates(&registry.CACert, reference{path: registry.CACert})
 	}
+	for _, patch := range pointers(s.Runtime.Patches) {
+		patch.Secret = r.secret(patch.Secret, ForHosts, r.readPatch)
+	}
 }
 
 func (r *resolver) part(part hostPart) {

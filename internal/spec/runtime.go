@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/slipway-k8s/slipway/internal/layout"
 )
 
@@ -111,8 +109,8 @@ func readRuntime(e *element) (r Runtime) {
 			item.get("name").fail("duplicate registry; it is also on line %d", first.line())
 		}
 	}
-	for _, item := range e.get("patches").items() {
-		checkPatch(item)
+	for i, item := range e.get("patches").items() {
+		checkPatch(item, r.Patches[i])
 	}
 	return r
 }
@@ -137,37 +135,4 @@ func (r *Registry) check(e *element) {
 		e.get("username").failKey("credentials are sent to one host; give them in an entry with its name")
 	}
 	checkCertificates(e.get("caCert"), &r.CACert)
-}
-
-// ownedContainerdKeys are those that other parts of a host rely on, each with what to do instead.
-var ownedContainerdKeys = []struct {
-	keys   []string
-	advice string
-}{
-	{[]string{"version"}, "write the patch for version 3, and leave this out"},
-	{[]string{"root"}, "set paths.containerd instead"},
-	{[]string{"state"}, adviceRemove},
-	{[]string{"grpc", "address"}, adviceRemove},
-	{[]string{"plugins", "io.containerd.grpc.v1.cri", "containerd"}, `version 3 has this under plugins."io.containerd.cri.v1.runtime"`},
-	{[]string{"plugins", "io.containerd.grpc.v1.cri", "registry"}, "set runtime.registries instead"},
-	{[]string{"plugins", "io.containerd.cri.v1.images", "registry", "config_path"}, "set runtime.registries instead"},
-	{[]string{"plugins", "io.containerd.cri.v1.images", "registry", "configs"}, "set runtime.registries instead"},
-	{[]string{"plugins", "io.containerd.cri.v1.runtime", "containerd", "runtimes", "runc", "options", "SystemdCgroup"}, "it must match the kubelet's, so remove it"},
-}
-
-func checkPatch(e *element) {
-	var document any // a patch may hold any of containerd's keys
-	if err := toml.Unmarshal([]byte(e.text()), &document); err != nil {
-		e.fail("is not TOML: %s", strings.TrimPrefix(err.Error(), "toml: "))
-	}
-	for _, owned := range ownedContainerdKeys {
-		at := document
-		if !slices.ContainsFunc(owned.keys, func(key string) bool {
-			table, _ := at.(map[string]any)
-			at = table[key]
-			return at == nil
-		}) {
-			e.fail("Slipway manages %s; %s", strings.Join(owned.keys, "."), owned.advice)
-		}
-	}
 }

@@ -117,7 +117,7 @@ func (g schemaGenerator) special(t reflect.Type) *schema {
 	case jumpsType:
 		hop := &schema{AnyOf: []*schema{ofType("string"), g.of(t.Elem())}}
 		return &schema{AnyOf: []*schema{hop, listOf(hop)}}
-	case valueType:
+	case valueType, reflect.TypeFor[Patch]():
 		return &schema{AnyOf: []*schema{anyScalar(), g.of(reflect.TypeFor[Secret]())}}
 	case rawType:
 		return &schema{}

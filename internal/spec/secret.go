@@ -67,6 +67,15 @@ func (c *Cluster) SecretValues() []string {
 		for _, registry := range s.Runtime.Registries {
 			add(registry.Password)
 		}
+		for _, patch := range s.Runtime.Patches {
+			if patch.Secret == nil || found[patch.Reveal()] {
+				continue
+			}
+			add(patch.Secret)
+			for _, text := range patch.texts() {
+				add(&Secret{value: text})
+			}
+		}
 	})
 	for _, addon := range c.Addons {
 		for _, s := range addon.SecretValues {
@@ -100,6 +109,9 @@ func (c *Cluster) SecretsDigest() string {
 	c.eachSettings(func(s *Settings) {
 		for _, registry := range s.Runtime.Registries {
 			add(registry.Password)
+		}
+		for _, patch := range s.Runtime.Patches {
+			add(patch.Secret)
 		}
 	})
 	c.eachPart(func(part hostPart) {

@@ -18,8 +18,8 @@ type Runtime struct {
 	WaitFor []string `json:"waitFor,omitzero"`
 	// How Slipway's containerd reaches image registries.
 	Registries []Registry `json:"registries,omitzero"`
-	// TOML documents that are merged, in order, over the configuration of Slipway's containerd.
-	Patches []string `json:"patches,omitzero"`
+	// TOML documents that are merged, in order, over the configuration of Slipway's containerd: text or secrets.
+	Patches []Patch `json:"patches,omitzero"`
 }
 
 // Registry says how one image registry is reached.

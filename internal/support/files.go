@@ -65,6 +65,9 @@ func (f hostFile) shown() (string, bool) {
 		return names, true
 	case f.Secret && f.edited:
 		return "", false
+	case f.Path == layout.ContainerdConfig:
+		// A patch that is written in place may hold a secret too.
+		return component.Mask(f.Path, content, true)
 	case strings.HasPrefix(name, layout.OwnServicePrefix):
 		content = unitCommand.ReplaceAll(content, []byte("${1} "+hidden))
 	}
@@ -90,6 +93,8 @@ func (f hostFile) secrets() []string {
 		found = append(found, component.Environment(f.Content)...)
 	case path.Ext(f.Path) == ".env":
 		found = slices.AppendSeq(found, maps.Values(f.environment()))
+	case f.Path == layout.ContainerdConfig:
+		found = append(found, component.ContainerdValues(f.Content)...)
 	case !f.Secret && !f.edited:
 	case path.Ext(f.Path) == ".service":
 		for _, m := range unitVariable.FindAllStringSubmatch(string(f.Content), -1) {
@@ -97,7 +102,7 @@ func (f hostFile) secrets() []string {
 				found = append(found, strings.Trim(m[2], `"'`))
 			}
 		}
-	case f.Secret && f.Path != layout.ContainerdConfig:
+	case f.Secret:
 		found = slices.AppendSeq(found, strings.Lines(string(f.Content)))
 	}
 	return slices.DeleteFunc(found, func(value string) bool {

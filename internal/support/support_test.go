@@ -58,7 +58,7 @@ spec:
 spec: {containers: [{image: redis, args: [-a, hunter], env: [{name: A, value: hunter-in-place}], livenessProbe: {httpGet: {port: 80, httpHeaders: [{name: X-Id, value: hunter}]}}}]}`)}, false},
 	{wire.File{Path: layout.Units + "/" + layout.OwnServicePrefix + "bmc.service", Content: []byte("ExecStart=ipmitool -P hunter\nExecStopPost=off \\\n hunter\n")}, false},
 	{wire.File{Path: layout.AuditPolicy, Content: []byte("token: |\n  one\n\n  hunter\nkind: Policy\n")}, true},
-	{wire.File{Path: layout.ContainerdConfig, Content: []byte("version = 3\npassword = 'hunter of a registry'\n"), Secret: true}, false},
+	{wire.File{Path: layout.ContainerdConfig, Content: []byte("version = 3\npassword = 'hunter of a registry'\n[otel]\nid = ['hunter-of-a-patch']\n")}, false},
 	{wire.File{Path: "/etc/tokens.csv", Content: []byte("hunter-own,admin,1")}, false},
 	{wire.File{Path: "/etc/old.secret", Content: []byte("hunter-of-a-file\n"), Secret: true}, false},
 }
@@ -91,6 +91,7 @@ func (fakeHosts) ReadLog(_ context.Context, _ netip.Addr, req wire.LogRequest, e
 	for _, secret := range []string{
 		ofTheFile, "hunter+of+the+file", base64.StdEncoding.EncodeToString([]byte(ofTheFile)), "hunter-of-init", "hunter-of-a-flag", "hunter-by-hand",
 		"hunter-of-old", "hunter-line-two", "hunter-of-a-unit", "hunter of a registry", "hunter-of-a-file", "hunter-in-place",
+		"hunter-of-a-patch",
 	} {
 		emit("saw " + secret)
 	}
