@@ -11,12 +11,19 @@ import (
 	"time"
 
 	"filippo.io/age"
+	"github.com/kballard/go-shellquote"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/e2e/rig"
 )
 
 const kubeletConfigFile = "/var/lib/kubelet/config.yaml"
+
+// startServe permits the command with which TestLongServe repairs a node.
+func startServe(r *rig.Rig, args ...string) rig.Serve {
+	r.Helper()
+	return r.StartServe(append(args, "--permit=command="+shellquote.Join(r.LabCommand("heal", "{{name}}")...))...)
+}
 
 func TestLongServe(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 2})
@@ -51,7 +58,7 @@ func TestLongServe(t *testing.T) {
 
 func testServeMends(r *rig.Rig) {
 	const promised = 30 * time.Second
-	s, cp2, w1 := r.StartServe(), r.Host("cp2"), r.Host("w1")
+	s, cp2, w1 := startServe(r), r.Host("cp2"), r.Host("w1")
 	s.AwaitShown(">healthy<")
 	began := time.Now()
 	cp2.Run("rm", "/etc/kubernetes/manifests/kube-scheduler.yaml")
@@ -72,7 +79,7 @@ func testServeMends(r *rig.Rig) {
 }
 
 func testServeHoldsBack(r *rig.Rig) {
-	s, w1, w2 := r.StartServe("--interval=2s"), r.Host("w1"), r.Host("w2")
+	s, w1, w2 := startServe(r, "--interval=2s"), r.Host("w1"), r.Host("w2")
 	apply := func(args ...string) rig.Result { return r.Apply(append(args, "--lock-timeout=2m")...) }
 	expectUntouched := func(why string) {
 		r.Helper()
@@ -117,7 +124,7 @@ func testServeHoldsBack(r *rig.Rig) {
 }
 
 func testServeTakeover(r *rig.Rig) {
-	first := r.StartServe("--interval=2s")
+	first := startServe(r, "--interval=2s")
 	rig.Equal(r, "the hosts that rebooted", rebootedBy(r, func() {
 		r.Slipway("reboot", "cp1", "w1", "--no-wait", "--yes", "--lock-timeout=1m").OK()
 		r.Eventually("the first reboot to begin", func() error {
@@ -126,7 +133,7 @@ func testServeTakeover(r *rig.Rig) {
 			}
 			return nil
 		})
-		second := r.StartServe("--interval=2s") // its --host is cp1
+		second := startServe(r, "--interval=2s") // its --host is cp1
 		first.Kill()
 		r.Eventually("cp1 to be done", func() error { return awaitedQueue(r, 1) })
 		r.Eventually("w1 to be done", func() error { return awaitedQueue(r, 0) })
@@ -144,7 +151,7 @@ func awaitedQueue(r *rig.Rig, most int) error {
 }
 
 func testServeRepairs(r *rig.Rig) {
-	s, kube, w1, w2 := r.StartServe("--interval=2s"), r.Kube(), r.Host("w1"), r.Host("w2")
+	s, kube, w1, w2 := startServe(r, "--interval=2s"), r.Kube(), r.Host("w1"), r.Host("w2")
 	w1.Cut()
 	w2.Cut()
 	r.Eventually("both to be due for a repair", func() error {
@@ -195,8 +202,14 @@ func TestLongServeUnit(t *testing.T) {
 		cp1.Write(home+"id", r.Local("cat", login.IdentityFile).OK())
 		_, hostKey, _ := strings.Cut(r.Local("cat", login.KnownHostsFile).OK(), " ")
 		cp1.Write(home+"known_hosts", cp1.Address+" "+hostKey)
-		cp1.Write(home+"environment", fmt.Sprintf("SLIPWAY_SERVE_ARGS=--host %s --ssh-user %s --interval 3s --allow outage\nTOKEN=t0ken\n", cp1.Address, login.User))
+		args := fmt.Sprintf("SLIPWAY_SERVE_ARGS=--host %s --ssh-user %s --interval 3s --allow outage", cp1.Address, login.User)
+		cp1.Write(home+"environment", args+"\nTOKEN=t0ken\n")
 		cp1.Run("systemctl", "start", "slipway-serve")
+		r.Eventually("it to name the permit that it lacks", func() error {
+			return cp1.Try("journalctl", "--unit=slipway-serve", "--grep=--permit 'env=TOKEN'").Err()
+		})
+		cp1.Write(home+"environment", args+" --permit env=TOKEN\nTOKEN=t0ken\n")
+		cp1.Run("systemctl", "restart", "slipway-serve")
 		r.Eventually("its metrics", func() error { return cp1.Try("curl", "--fail", "--silent", metrics).Err() })
 	})
 	t.Cleanup(func() { t.Log(cp1.Try("journalctl", "--unit=slipway-serve", "--output=cat").Output()) })

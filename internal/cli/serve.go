@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/dashboard"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/serve"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
@@ -21,6 +22,7 @@ type serveOptions struct {
 	options
 	ssh         sshFlags
 	hosts       []string
+	permits     []string
 	allow       allowances
 	dir, listen string
 	interval    time.Duration
@@ -34,6 +36,7 @@ func newServeCommand() *cobra.Command {
 		Long: `Keep a cluster equal to the file that was last applied, which it reads from the hosts. It repairs drift
 and stopped components, renews certificates, takes backups, defragments etcd and works the queue.
 It never bootstraps, removes a node or restores. Several may run at once.
+On this machine it runs and reads only what --permit names.
 
 It serves a read-only page, /healthz and /metrics.`,
 		Example: "  slipway serve --host 192.0.2.11,192.0.2.12,192.0.2.13 --ssh-user ops --ssh-identity ./id_ed25519",
@@ -44,6 +47,8 @@ It serves a read-only page, /healthz and /metrics.`,
 	flags.StringSliceVar(&o.hosts, "host", nil, "control-plane hosts, each as `[user@]host[:port]`; one that answers is enough")
 	o.ssh.add(flags)
 	flags.StringVar(&o.dir, "dir", ".", "the `folder` that stands for the cluster file's: for secret files, commands and backups")
+	flags.StringArrayVar(&o.permits, "permit", nil,
+		"what the applied spec may use here, as `KIND=VALUE`: a command, env, file, backup, vault, vault-env or vault-file")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7440", "the `address` of the page, which has no login")
 	flags.DurationVar(&o.interval, "interval", 10*time.Second, "how often it looks at the cluster")
 	o.allow.add(cmd)
@@ -65,7 +70,11 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	case len(o.hosts) == 0:
 		return usageError{errors.New("--host is empty")}
 	}
-	source := &recordSource{dir: dir}
+	permits, err := spec.ParsePermits(o.permits)
+	if err != nil {
+		return usageError{fmt.Errorf("--permit: %w", err)}
+	}
+	source := &recordSource{dir: dir, permits: permits}
 	for _, o.ssh.host = range o.hosts {
 		_, taken, err := o.ssh.routes(dir)
 		if err != nil {

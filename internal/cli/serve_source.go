@@ -16,8 +16,9 @@ import (
 // recordSource finds a cluster's applied spec with no file: at first through the seeds,
 // and from then on through the control plane that it last saw.
 type recordSource struct {
-	dir   string
-	seeds []route
+	dir     string
+	permits *spec.Permits
+	seeds   []route
 	// guide is nil until a seed has answered.
 	guide *surveyor
 	// identity is that seed's, and roster the newest that was seen.
@@ -94,9 +95,11 @@ func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*s
 		return nil, err
 	}
 	home, _ := os.UserHomeDir() // Resolve reports a path that needs it
-	sources := spec.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home, Unneeded: spec.ForAll &^ toCompare}
+	sources := spec.Sources{
+		LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home, Unneeded: spec.ForAll &^ toCompare, Permits: r.permits,
+	}
 	if err := c.Resolve(r.dir, sources); err != nil {
-		return nil, fmt.Errorf("the secrets of the applied spec must be in the environment, or below --dir: %w", err)
+		return nil, fmt.Errorf("the applied spec cannot be used on this machine: %w", err)
 	}
 	for i := range c.Nodes {
 		c.Nodes[i].SSH = r.guide.login(r.guide.route, c.Nodes[i].IP())

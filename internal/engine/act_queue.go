@@ -79,6 +79,9 @@ func (t *task) evict(ctx context.Context, a plan.Evict) error {
 }
 
 func runForNode(ctx context.Context, c *spec.Cluster, a plan.RunCommand) error {
+	if err := c.MayRunFor(a.Node, a.Command); err != nil {
+		return err
+	}
 	command, err := a.Node.Fill(a.Command)
 	if err != nil {
 		return err

@@ -100,6 +100,9 @@ func ParseRecord(data []byte) (*Cluster, error) {
 		return nil, fmt.Errorf("read the applied spec, which a newer Slipway may have written: %w", err)
 	}
 
+	// Record writes no login, and a host has no say in how this machine logs in.
+	r.Cluster.editSettings(func(s *Settings) { s.SSH = SSH{} })
+
 	texts := make(map[string]string, len(r.Contents))
 	for digest, content := range r.Contents {
 		texts[digest] = string(content)

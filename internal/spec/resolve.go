@@ -23,6 +23,8 @@ type Sources struct {
 	Home string
 	// Unneeded are the uses whose secrets may be missing. Those that can be read still are, so that they are masked.
 	Unneeded Use
+	// Permits limit what an applied spec may ask for. They are nil for a cluster file.
+	Permits *Permits
 }
 
 // reference is an environment variable or a local path, as the file has it,
@@ -59,7 +61,8 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 	r.certificates(&c.Trust.CABundle, reference{field: "trust.caBundle"})
 	r.pki(&c.PKI)
 	r.security(c)
-	c.dir = dir
+	r.actions(c)
+	c.dir, c.permits = dir, src.Permits
 
 	for ref, err := range r.failed {
 		origins := c.origins[ref]
@@ -88,6 +91,8 @@ type resolver struct {
 	failed map[reference]error
 	// lacksSource says that a source file which is not needed could not be read.
 	lacksSource bool
+	// purpose begins the kind of permit that a read needs. It is empty for all but Vault's login.
+	purpose string
 }
 
 func (r *resolver) settings(s *Settings) {
@@ -203,6 +208,9 @@ func (r *resolver) readText(ref reference) (string, error) {
 }
 
 func (r *resolver) read(ref reference) (string, error) {
+	if err := r.permitted(ref); err != nil {
+		return "", err
+	}
 	if ref.env != "" {
 		text, ok := r.LookupEnv(ref.env)
 		switch {

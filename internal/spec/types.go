@@ -88,6 +88,8 @@ type Cluster struct {
 	resolved bool
 	// dir is the folder that Resolve was given.
 	dir string
+	// permits are those that Resolve was given.
+	permits *Permits
 }
 
 // Versions pins parts that have versions of their own. With bundles, one of them must have each.

@@ -90,6 +90,8 @@ func checkVaultAddress(e *element, address string) {
 
 func (r *resolver) vault(v *Vault) {
 	r.certificates(&v.CACert, reference{field: "pki.vault.caCert"})
+	r.purpose = ofVault
+	defer func() { r.purpose = "" }()
 	for _, s := range []**Secret{&v.Token, &v.AppRole.RoleID.Secret, &v.AppRole.SecretID} {
 		*s = r.secret(*s, ForVault, r.readWord)
 	}
