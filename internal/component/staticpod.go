@@ -107,6 +107,7 @@ func (c *Component) runPod(h Host, p staticPod) {
 	c.Goal.Fingerprint = c.fingerprint(toJSON(diffed.pod(c.Name, "")), []byte(p.image.Digest))
 	c.Runner = &state.Runner{Name: c.Name, Pod: true, Probe: state.Probe{URL: p.server + p.readyPath}, Artifact: p.image}
 	c.Trial, c.Args, c.mounts = p.trial(c.Name), p.args, p.allMounts()
+	c.FlagFiles = p.flagFiles()
 	manifest := file(layout.Manifest(c.Name), 0o600, toYAML(p.pod(c.Name, c.Goal.Fingerprint)))
 	manifest.Secret = hasSecret(p.user.Env)
 	c.Files = append(c.Files, manifest)

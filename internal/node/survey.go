@@ -38,12 +38,13 @@ func surveyHost(ctx context.Context, req wire.SurveyRequest) (*state.Survey, err
 	}
 	s := &state.Survey{
 		Now: time.Now(), Kernel: sysctl.Get("kernel.osrelease"), Disks: map[string]state.Disk{},
-		Memory:      int64(info.Totalram) * int64(info.Unit), //nolint:gosec // no host has 2^63 bytes
-		Controllers: controllers(readLine("/sys/fs/cgroup/cgroup.controllers"), readLine("/proc/cgroups")),
-		Swap:        swapAreas(readLine("/proc/swaps"), readLine("/etc/fstab")),
-		Nameservers: nameservers(readLine(req.ResolvConf)),
-		Networks:    slices.DeleteFunc(podnet.OtherNetworks(layout.CNIConfig), func(path string) bool { return path > layout.CNIConfig }),
-		Firewall:    firewall(chains),
+		Memory:       int64(info.Totalram) * int64(info.Unit), //nolint:gosec // no host has 2^63 bytes
+		Controllers:  controllers(readLine("/sys/fs/cgroup/cgroup.controllers"), readLine("/proc/cgroups")),
+		Swap:         swapAreas(readLine("/proc/swaps"), readLine("/etc/fstab")),
+		Nameservers:  nameservers(readLine(req.ResolvConf)),
+		Networks:     slices.DeleteFunc(podnet.OtherNetworks(layout.CNIConfig), func(path string) bool { return path > layout.CNIConfig }),
+		Firewall:     firewall(chains),
+		MissingFiles: slices.DeleteFunc(req.Files, exists),
 		MissingModules: slices.DeleteFunc(req.Modules, func(module string) bool {
 			if works[module] {
 				return true

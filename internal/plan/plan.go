@@ -28,6 +28,7 @@ var checks = []func(*view) []Refusal{
 	fitHosts,
 	supportedChange,
 	fitRuntimes,
+	mountedFlagFiles,
 	fitUpgrade,
 	fitKeys,
 	quietForUpgrade,

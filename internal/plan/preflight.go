@@ -106,7 +106,7 @@ func (p *Planner) Check(s state.Cluster, inspect func(Inspection) Inspected) []F
 	for _, r := range append(v.strangers(), v.destroyed()...) {
 		findings = append(findings, Finding{"cluster", Error, r})
 	}
-	for _, r := range append(v.unfitHosts(), fitRuntimes(v)...) {
+	for _, r := range slices.Concat(v.unfitHosts(), fitRuntimes(v), mountedFlagFiles(v)) {
 		findings = append(findings, Finding{"host", Error, r})
 	}
 	findings = append(findings, v.preflight(inspect, true)...)
@@ -160,6 +160,9 @@ func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Fin
 		certain, possible := overlaps(h)
 		add("ranges", h.isNew(), certain...)
 		add("ranges", false, possible...)
+		now, later := v.missingFlagFiles(h)
+		add("flag-files", true, now...)
+		add("flag-files", false, later...)
 		add("swap", false, swaps(h)...)
 		add("firewall", false, activeFirewall(h)...)
 	}

@@ -34,6 +34,7 @@ func (v *view) surveyRequest(h *host, routed map[string]bool) wire.SurveyRequest
 	req := wire.SurveyRequest{
 		Folders: slices.Sorted(maps.Keys(h.room())), Modules: component.Modules(),
 		Programs:   distro.Programs(),
+		Files:      v.hostsOwnFiles(h),
 		ResolvConf: component.ResolvConf(*h.Node, h.facts.System),
 	}
 	if network.CNI != spec.None || network.KubeProxy == "nftables" {

@@ -56,6 +56,7 @@ func (w *world) inspect(inspection Inspection) Inspected {
 		}
 		s.Ahead = w.clocks[addr]
 		s.MissingModules = slices.DeleteFunc(s.MissingModules, func(name string) bool { return !slices.Contains(req.Modules, name) })
+		s.MissingFiles = slices.DeleteFunc(s.MissingFiles, func(path string) bool { return !slices.Contains(req.Files, path) })
 		s.Listeners = slices.DeleteFunc(s.Listeners, func(l state.Listener) bool { return !slices.Contains(req.Ports, l.Port) })
 		inspected.Hosts[addr] = state.Observed(s, nil)
 	}
@@ -68,7 +69,7 @@ func (w *world) inspect(inspection Inspection) Inspected {
 }
 
 func TestTheFileCanWaiveEachCheck(t *testing.T) {
-	checks := []string{"clock", string(dataPathCheck), "firewall", "ports-blocked", "ranges", "swap", "zones"}
+	checks := []string{"clock", string(dataPathCheck), "firewall", "flag-files", "ports-blocked", "ranges", "swap", "zones"}
 	for _, c := range hostChecks {
 		checks = append(checks, string(c.name))
 	}

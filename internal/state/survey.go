@@ -21,6 +21,8 @@ type Survey struct {
 	// MissingModules are neither in the kernel nor loadable, and MissingPrograms not on root's path.
 	MissingModules  []string `json:"missingModules,omitempty"`
 	MissingPrograms []string `json:"missingPrograms,omitempty"`
+	// MissingFiles are those that were asked for and do not exist.
+	MissingFiles []string `json:"missingFiles,omitempty"`
 	// Swap is what is swapped to now, or will be after a boot.
 	Swap        []string     `json:"swap,omitempty"`
 	Nameservers []netip.Addr `json:"nameservers,omitempty"`

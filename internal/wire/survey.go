@@ -21,6 +21,7 @@ type SurveyRequest struct {
 	Folders    []string `json:"folders,omitempty"`
 	Modules    []string `json:"modules,omitempty"`
 	Programs   []string `json:"programs,omitempty"`
+	Files      []string `json:"files,omitempty"`
 	Ports      []uint16 `json:"ports,omitempty"`
 	ResolvConf string   `json:"resolvConf,omitempty"`
 }

@@ -1,0 +1,29 @@
+//go:build e2e && long
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/slipway-k8s/slipway/e2e/rig"
+)
+
+// TestLongFlagFiles follows the files that the API server's flags name.
+func TestLongFlagFiles(t *testing.T) {
+	const log, hostsCA = "/srv/audit/api.log", "/etc/kubernetes/pki/oidc.crt"
+	r := rig.Up(t, rig.Size{ControlPlanes: 1})
+	h := r.Host("cp1")
+	r.Edit(func(f *rig.File) { f.Components.APIServer.Args = map[string]rig.Arg{"audit-log-path": {log}} })
+	r.Apply().OK()
+	h.Run("grep", "--quiet", "audit.k8s.io/v1", log)
+
+	pid := h.Process("kube-apiserver").PID
+	for path, says := range map[string]string{"/srv/oidc.crt": "cannot see /srv/oidc.crt", hostsCA: "cp1 lacks " + hostsCA} {
+		r.Edit(func(f *rig.File) { f.Components.APIServer.Args["oidc-ca-file"] = rig.Arg{path} })
+		r.Apply("--allow=outage").Exits(rig.Refused, says)
+	}
+	rig.Equal(r, "the API server's PID", h.Process("kube-apiserver").PID, pid)
+	r.Edit(func(f *rig.File) { f.Components.APIServer.Args["oidc-ca-file"] = rig.Arg{hostsCA} })
+	h.Run("cp", caCert, hostsCA)
+	r.Slipway("check").Exits(rig.Done, "Nothing is wrong")
+}

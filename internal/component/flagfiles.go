@@ -1,0 +1,102 @@
+package component
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// FlagFile is a path that one of the user's flags gives to a control-plane pod.
+type FlagFile struct {
+	Flag, Path string
+	// OnHost is where the host has it. It is empty if no mount lets the process use it.
+	OnHost string
+	// Written says that the process makes it, so it need not exist.
+	Written bool
+}
+
+const auditLogFlag = "audit-log-path"
+
+var (
+	// readFlag and writtenFlag match the flags of etcd and the control plane that take paths.
+	readFlag    = regexp.MustCompile(`(file|config|-certificate|-key)$`)
+	writtenFlag = regexp.MustCompile(`^(` + auditLogFlag + `|log-outputs|wal-dir)$`)
+	// programFolder matches the folders that a mount would hide from the image's own programs.
+	programFolder = regexp.MustCompile(`^/((usr/(local/)?)?(s?bin|lib|lib64)|usr|usr/local|(proc|sys)(/.*)?)$`)
+)
+
+// pathsIn takes the paths out of a flag's value. A list of them may end in the names that a certificate serves.
+func pathsIn(flag, value string) []string {
+	words := []string{value}
+	switch flag {
+	case "tls-sni-cert-key":
+		pair, _, _ := strings.Cut(value, ":")
+		words = strings.Split(pair, ",")
+	case "log-outputs":
+		words = slices.DeleteFunc(strings.Split(value, ","), func(output string) bool { return !path.IsAbs(output) })
+	}
+	return slices.DeleteFunc(words, func(word string) bool {
+		isStream := word == "-" || strings.HasPrefix(word, "/dev/")
+		isSetting := !path.IsAbs(word) && (flag == "runtime-config" || strings.HasSuffix(flag, "profile"))
+		return word == "" || isStream || isSetting
+	})
+}
+
+func isBelow(name, folder string) bool {
+	return strings.HasPrefix(name+"/", strings.TrimSuffix(folder, "/")+"/")
+}
+
+// mountOf returns the innermost mount that has a path of the pod.
+func mountOf(name string, mounts []mount) (found mount, ok bool) {
+	for _, m := range mounts {
+		if isBelow(name, m.MountPath) && len(m.MountPath) > len(found.MountPath) {
+			found, ok = m, true
+		}
+	}
+	return found, ok
+}
+
+// flagFiles leaves out what an image of the user's may have in itself.
+func (p staticPod) flagFiles() []FlagFile {
+	var files []FlagFile
+	for _, flag := range slices.Sorted(maps.Keys(p.user.Args)) {
+		written := writtenFlag.MatchString(flag)
+		if !written && !readFlag.MatchString(flag) {
+			continue
+		}
+		for _, value := range p.user.Args[flag] {
+			for _, name := range pathsIn(flag, value) {
+				f, inPod := FlagFile{Flag: flag, Path: name, Written: written}, path.Join("/", name)
+				switch m, mounted := mountOf(inPod, p.allMounts()); {
+				case !mounted && !written && p.user.Image != "":
+					continue
+				case mounted && (!written || !m.ReadOnly):
+					f.OnHost = path.Join(m.HostPath, strings.TrimPrefix(inPod, m.MountPath))
+				}
+				files = append(files, f)
+			}
+		}
+	}
+	return files
+}
+
+// withAuditFolder adds the folder of an audit log that the user has moved, unless it is mounted
+// already. A folder that holds more of the system than logs is not mounted, which the plan refuses.
+func withAuditFolder(mounts []mount, user spec.StaticPod) []mount {
+	logs := pathsIn(auditLogFlag, last(user.Args, auditLogFlag))
+	if len(logs) == 0 || !path.IsAbs(logs[0]) {
+		return mounts
+	}
+	log := path.Clean(logs[0])
+	folder := path.Dir(log)
+	_, mounted := mountOf(log, slices.Concat(mounts, userMounts(user)))
+	holdsSettings := slices.ContainsFunc(mounts, func(m mount) bool { return m.ReadOnly && isBelow(m.MountPath, folder) })
+	if mounted || holdsSettings || programFolder.MatchString(folder) {
+		return mounts
+	}
+	return append(mounts, dirMount("moved-audit-logs", folder, false))
+}
