@@ -43,6 +43,7 @@ func TestLongSupportBundle(t *testing.T) {
 	// Once as their files have them, and once with nothing around them.
 	said := dump + strings.Join(append(secrets, plain...), "\n") + "\nthe end\n"
 	secrets = append(append(secrets, plain...), jwt[strings.LastIndex(jwt, ".")+1:], "PRIVATE KEY", planted.argument)
+	secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte("ops:"+planted.registry)))
 	h.Write(rig.Scratch+"/said", said)
 	r.Eventually("the keys to be logged", func() error {
 		return h.Try("journalctl", "--unit=slipway-service-talker", "--grep=^the end$").Err()
@@ -68,12 +69,13 @@ func TestLongSupportBundle(t *testing.T) {
 		"manifest.json": `"format": 1`, "cluster.yaml": "talker", "status.json": "the API cannot be read", "history.json": "apply", "etcd.json": "cp1",
 		"nodes/cp1/facts.json": config, "nodes/cp1/machine.json": strings.TrimSpace(h.Run("uname", "-r")),
 		"nodes/cp1/files" + config: "KubeletConfiguration", "nodes/cp1/files" + manifests + "kube-scheduler.yaml": "DSN",
-		"nodes/cp1/files" + manifests + "kube-apiserver.yaml": "--etcd-servers=", "nodes/cp1/files/etc/containerd/config.toml": "registry.example.com",
+		"nodes/cp1/files" + manifests + "kube-apiserver.yaml": "--etcd-servers=", "nodes/cp1/files/etc/containerd/config.toml": "certs.d",
 		"nodes/cp1/logs/kube-apiserver.log": "Serving securely", "nodes/cp1/logs/etcd.log": "ready to serve", "nodes/cp1/logs/kubelet.log": "Started kubelet",
 		"nodes/cp1/logs/slipway-service-talker.log": "the end",
 	} {
 		r.Contains(name, entries[name], want)
 	}
+	r.Contains("the registry's settings", entries["nodes/cp1/files/etc/containerd/certs.d/registry.example.com/hosts.toml"], "Authorization")
 	r.Logf("searched %d entries for %d secrets", len(entries), len(secrets))
 }
 

@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -96,10 +97,33 @@ func (g *registry) add(r *Rig, name string, layout []byte) {
 	}
 }
 
-func (g *registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	if user, password, _ := req.BasicAuth(); user != g.user || password != g.password {
-		w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+// apiPath has the places of the API: at the root, in a project, and behind a prefix.
+var apiPath = regexp.MustCompile(`^(/v2|/v2/project|/prefix/v2)/([^/]+/(manifests|blobs)/[^/]+)?$`)
+
+// admits takes the login itself at the root. Elsewhere it takes only the token that the login buys, as public registries do.
+func (g *registry) admits(w http.ResponseWriter, req *http.Request) bool {
+	const token = "t0ken"
+	user, password, _ := req.BasicAuth()
+	loggedIn, challenge := user == g.user && password == g.password, `Basic realm="test"`
+	if strings.Contains(req.URL.Path, "/project/") || strings.HasPrefix(req.URL.Path, "/prefix/") {
+		loggedIn, challenge = req.Header.Get("Authorization") == "Bearer "+token, `Bearer realm="https://`+RegistryHost+`/token",service="test"`
+	}
+	switch {
+	case req.URL.Path != "/token" && !apiPath.MatchString(req.URL.Path):
+		http.NotFound(w, req)
+	case !loggedIn:
+		w.Header().Set("WWW-Authenticate", challenge)
 		http.Error(w, "who are you?", http.StatusUnauthorized)
+	case req.URL.Path == "/token":
+		fmt.Fprintf(w, `{"token": %q, "access_token": %[1]q}`, token)
+	default:
+		return true
+	}
+	return false
+}
+
+func (g *registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if !g.admits(w, req) {
 		return
 	}
 	folder, digest := path.Split(req.URL.Path)

@@ -59,7 +59,7 @@ func containerd(h Host) Component {
 			containerdConfig(h),
 		},
 	}
-	c.Files = slices.Concat(c.Files, h.cniLinks(), registryFiles(h.Node.Runtime.Registries))
+	c.Files = slices.Concat(c.Files, h.cniLinks(), registryFiles(h))
 	trust := h.trusting(spec.StaticPod{})
 	c.Files = append(c.Files, userFiles(trust.Files)...)
 	c.runService(service{
@@ -120,9 +120,10 @@ func containerdConfig(h Host) File {
 	config.Plugins.Runtime.RestrictOOMScore = !h.System.CanLowerOOMScore
 	config.Plugins.Runtime.DisableHugeTLB = !h.System.HugeTLB
 	config.Plugins.Runtime.Containerd.Runtimes = map[string]runtime{"runc": runc}
-	config.Root, config.Plugins.Images.Registry = h.Node.Paths.Moved()[layout.ContainerdData], registrySettings(h.Node.Runtime.Registries)
+	config.Root, config.Plugins.Images.Registry = h.Node.Paths.Moved()[layout.ContainerdData], registrySettings(h)
 	f := file(layout.ContainerdConfig, 0o644, append([]byte("# "+managedNotice+"\n"), patched(must(toml.Marshal(config)), h.Node.Runtime.Patches)...))
-	hasLogin := slices.ContainsFunc(h.Node.Runtime.Registries, func(r spec.Registry) bool { return r.Password != nil })
+	registry := config.Plugins.Images.Registry
+	hasLogin := registry != nil && len(registry.Configs) > 0
 	if hasLogin || slices.ContainsFunc(h.Node.Runtime.Patches, func(p spec.Patch) bool { return p.Secret != nil }) {
 		f.Mode, f.Secret = 0o600, true
 	}

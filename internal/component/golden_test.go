@@ -31,8 +31,9 @@ func TestGoldenOwnThings(t *testing.T) {
 	golden.Check(t, "testdata/own-api.txt", showAPI(s.api()))
 	s.system.Runtime = state.Runtime{Endpoint: "unix:///run/crio/crio.sock", Name: "cri-o", Cgroupfs: true}
 	golden.Check(t, "testdata/own-worker.txt", showHost(s.host("w1")))
-	config := fileAt(t, defaultSite(t, string(must(os.ReadFile("testdata/own.yaml")))).host("cp1"), layout.ContainerdConfig)
-	if shown, ok := Mask(config.Path, config.Content, config.Secret); !ok || strings.Contains(shown, secretMark) || !strings.Contains(shown, "docker.io") {
+	config := fileAt(t, defaultSite(t, string(must(os.ReadFile("testdata/own.yaml")))).host("cp1"), layout.Registries+"/docker.io/hosts.toml")
+	shown, ok := Mask(config.Path, config.Content, config.Secret)
+	if !ok || strings.Contains(shown, "Basic") || !strings.Contains(shown, "z.example.com") {
 		t.Errorf("containerd's configuration is shown as:\n%s", shown)
 	}
 }

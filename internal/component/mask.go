@@ -16,7 +16,8 @@ import (
 const Hidden = "(secret)"
 
 // credentialLine finds credentials that a hand edit may have put in any file.
-var credentialLine = regexp.MustCompile(`(?i)^(.*?(?:key-data|token|password|secret|access_key|api_key)"?[ \t]*[:=][ \t]*)(\S.*)$`)
+var credentialLine = regexp.MustCompile(
+	`(?i)^(.*?(?:(?:key-data|token|password|secret|access_key|api_key)"?[ \t]*[:=]|authorization"?[ \t]*=)[ \t]*)(\S.*)$`)
 
 // maskCredentials also hides the lines of a value that YAML writes as a block.
 func maskCredentials(text string) string {
@@ -41,7 +42,8 @@ func maskCredentials(text string) string {
 // Mask returns a file as it may be shown, and false if none of it may be. secret
 // says that this or the other version of it holds a secret.
 func Mask(file string, content []byte, secret bool) (string, bool) {
-	if !secret {
+	// The secrets of a registry's hosts.toml are headers, each on a line of its own.
+	if !secret || path.Dir(path.Dir(file)) == layout.Registries && path.Base(file) == "hosts.toml" {
 		return maskCredentials(string(content)), true
 	}
 	if file == layout.ContainerdConfig {

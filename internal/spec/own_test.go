@@ -22,7 +22,7 @@ func TestOwnThingsAreRecordedWithoutTheirSecrets(t *testing.T) {
 	back := checkRecordRoundTrip(t, c)
 	written := mustFormat(t, back)
 	equal(t, "whether a secret is stored", strings.Contains(string(mustRecord(t, c))+written, "hunter2"), false)
-	equal(t, "the secrets, after recording", c.SecretValues(), []string{"hunter2a", "hunter2b", "hunter2c"})
+	equal(t, "the secrets, after recording", c.SecretValues(), []string{"bWU6aHVudGVyMmE=", "hunter2a", "hunter2b", "hunter2c"})
 	again := mustParse(t, written)
 	var placed [][]string
 	for _, p := range again.placements() {

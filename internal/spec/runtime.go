@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"encoding/base64"
 	"net/url"
 	"path"
 	"reflect"
@@ -117,6 +118,11 @@ func readRuntime(e *element) (r Runtime) {
 
 // Folder is where containerd looks for the registry's settings.
 func (r Registry) Folder() string { return layout.Registries + "/" + r.Name }
+
+// BasicLogin is the user and the password as HTTP's basic authentication encodes them. Call it only if there is a password.
+func (r Registry) BasicLogin() string {
+	return base64.StdEncoding.EncodeToString([]byte(r.Username + ":" + r.Password.Reveal()))
+}
 
 func (r *Registry) check(e *element) {
 	if host, _, ok := splitHostPort(r.Name, 0); r.Name != AnyRegistry && (!ok || !validHost(host)) {

@@ -65,7 +65,9 @@ func (c *Cluster) SecretValues() []string {
 			add(hop.SudoPassword)
 		}
 		for _, registry := range s.Runtime.Registries {
-			add(registry.Password)
+			if add(registry.Password); registry.Password != nil && registry.Password.value != "" {
+				add(&Secret{value: registry.BasicLogin()})
+			}
 		}
 		for _, patch := range s.Runtime.Patches {
 			if patch.Secret == nil || found[patch.Reveal()] {

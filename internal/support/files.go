@@ -102,7 +102,7 @@ func (f hostFile) secrets() []string {
 				found = append(found, strings.Trim(m[2], `"'`))
 			}
 		}
-	case f.Secret:
+	case f.Secret && !strings.HasPrefix(f.Path, layout.Registries+"/"):
 		found = slices.AppendSeq(found, strings.Lines(string(f.Content)))
 	}
 	return slices.DeleteFunc(found, func(value string) bool {
