@@ -27,3 +27,22 @@ func TestLongFlagFiles(t *testing.T) {
 	h.Run("cp", caCert, hostsCA)
 	r.Slipway("check").Exits(rig.Done, "Nothing is wrong")
 }
+
+// TestLongOverrides leaves files on a host that would make its processes run otherwise than the cluster file says.
+func TestLongOverrides(t *testing.T) {
+	const manifest = "/etc/kubernetes/manifests/kube-scheduler.yaml"
+	r := rig.Up(t, rig.Size{ControlPlanes: 1})
+	h := r.Host("cp1")
+	r.Apply().OK()
+	strays := []string{"/usr/lib/systemd/system/kubelet.service.d/packaged.conf", "/etc/systemd/system.control/slipway-.service.d/all.conf"}
+	for _, dropIn := range strays {
+		h.Write(dropIn, "[Service]\nExecStart=\nExecStart=/bin/false\n")
+	}
+	h.Run("cp", manifest, manifest+".bak")
+	strays = append(strays, manifest+".bak")
+	r.Slipway("check").Exits(rig.Done, strays...)
+	r.Slipway("status").Exits(rig.Attention, strays...)
+	r.Contains("the plan", r.Slipway("plan").Output(), strays...)
+	h.Run(append([]string{"rm"}, strays...)...)
+	awaitHealthy(r)
+}

@@ -157,7 +157,10 @@ func (i *heir) takeKubelet() {
 	// A package may bring the first at any time.
 	i.KubeletDropIns = []string{"10-kubeadm.conf"}
 	folders := []string{layout.Units, "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system"}
-	hidden := overrides([]string{release.Kubelet}, folders...)
+	var hidden []string
+	for _, folder := range folders {
+		hidden = append(hidden, overrides([]string{release.Kubelet}, folder)...)
+	}
 	for _, path := range hidden {
 		i.KubeletDropIns = append(i.KubeletDropIns, filepath.Base(path))
 	}

@@ -71,7 +71,11 @@ func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
 		facts.Bridged = podnet.Needed(layout.CNIConfig)
 	}
 	units := slices.DeleteFunc(slices.Sorted(maps.Keys(l.Processes)), func(name string) bool { return l.Processes[name].Pod || l.Processes[name].Probe.Only })
-	facts.Overrides = overrides(units, layout.Units, "/run/systemd/system")
+	if _, installed := l.Processes[release.Kubelet]; !installed && !l.underKubeadm() {
+		units = append(units, release.Kubelet) // A package may have left a drop-in behind.
+	}
+	facts.Overrides = overrides(units, unitFolders...)
+	facts.StrayManifests = strayManifests(layout.Manifests, func(path string) bool { return l.Entries[path].Kind != "" })
 	if l.Processes[release.Kubelet].Inherited {
 		// Those of the kubelet are masked when it is replaced.
 		facts.Overrides = slices.DeleteFunc(facts.Overrides, func(path string) bool { return slices.Contains(l.KubeletDropIns, filepath.Base(path)) })

@@ -7,8 +7,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"path/filepath"
-	"regexp"
 	goruntime "runtime"
 	"slices"
 	"strings"
@@ -97,18 +95,4 @@ func onLink() []netip.Prefix {
 		return true
 	})
 	return ranges
-}
-
-var setsCommand = regexp.MustCompile(`(?m)^\s*ExecStart\s*=`)
-
-// overrides finds, in the folders of units, the drop-ins that give a process another command.
-func overrides(processes []string, folders ...string) []string {
-	var found []string
-	for _, folder := range folders {
-		for _, name := range processes {
-			dropIns, _ := filepath.Glob(filepath.Join(folder, name+".service.d", "*.conf")) // the pattern is well-formed
-			found = append(found, slices.DeleteFunc(dropIns, func(path string) bool { return !setsCommand.MatchString(readLine(path)) })...)
-		}
-	}
-	return found
 }

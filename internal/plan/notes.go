@@ -77,9 +77,8 @@ func (v *view) pendingNotes() []Note {
 		if v.goal.Cluster.Network.CNI == spec.None && h.facts.Bridged && v.yielding() {
 			notes = append(notes, Note{Node: h.Name, PutOff: true, Message: "the built-in pod network stays until yours is on " + h.Name + " and the pods there have been replaced; the next apply then removes it"})
 		}
-		for _, path := range h.facts.Overrides {
-			notes = append(notes, Note{Node: h.Name, LeftOut: !v.goal.narrow(), Message: fmt.Sprintf(
-				"%s on %s replaces the command that the file describes. Delete it, and run slipway restart", path, h.Name)})
+		for _, r := range h.overrides() {
+			notes = append(notes, Note{Node: h.Name, LeftOut: !v.goal.narrow(), Message: r.Reason + ". " + r.Remedy})
 		}
 		for _, c := range v.changes(h) {
 			if len(c.Pending) > 0 && v.inScope(c) {
@@ -89,6 +88,21 @@ func (v *view) pendingNotes() []Note {
 		}
 	}
 	return notes
+}
+
+// overrides names the files of others that make a process run otherwise than the file says.
+func (h *host) overrides() []Refusal {
+	var found []Refusal
+	for _, path := range h.facts.Overrides {
+		found = append(found, Refusal{h.Name,
+			fmt.Sprintf("%s on %s replaces the command that the file describes", path, h.Name), "Delete it, and run slipway restart"})
+	}
+	for _, path := range h.facts.StrayManifests {
+		found = append(found, Refusal{h.Name,
+			fmt.Sprintf("%s on %s is a copy of a pod's manifest, which the kubelet may run in its place", path, h.Name),
+			"Move it out of that folder"})
+	}
+	return found
 }
 
 // LeftOut is the error for listed hosts that could not be seen, or nil.

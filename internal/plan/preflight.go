@@ -109,6 +109,11 @@ func (p *Planner) Check(s state.Cluster, inspect func(Inspection) Inspected) []F
 	for _, r := range slices.Concat(v.unfitHosts(), fitRuntimes(v), mountedFlagFiles(v)) {
 		findings = append(findings, Finding{"host", Error, r})
 	}
+	for _, h := range v.managed {
+		for _, r := range h.overrides() {
+			findings = append(findings, Finding{"overrides", Warning, r})
+		}
+	}
 	findings = append(findings, v.preflight(inspect, true)...)
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Node, b.Node) })
 	return findings

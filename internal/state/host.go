@@ -49,6 +49,8 @@ type Host struct {
 	OnLink []netip.Prefix `json:"onLink,omitempty"`
 	// Overrides are systemd drop-ins that replace the command of one of Slipway's units.
 	Overrides []string `json:"overrides,omitempty"`
+	// StrayManifests are other files in the kubelet's folder that describe one of Slipway's pods.
+	StrayManifests []string `json:"strayManifests,omitempty"`
 	// CA is the certificate of the cluster's CA, as PEM.
 	CA string `json:"ca,omitempty"`
 	// Authorities has the certificates in each trust file.

@@ -1,0 +1,81 @@
+//go:build linux
+
+package node
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// This file finds what makes a process run otherwise than Slipway's files say.
+
+// unitFolders are all that systemd reads, the strongest first. See systemd.unit(5).
+var unitFolders = []string{
+	"/etc/systemd/system.control", "/run/systemd/system.control", "/run/systemd/transient", "/run/systemd/generator.early",
+	"/etc/systemd/system", "/etc/systemd/system.attached", "/run/systemd/system", "/run/systemd/system.attached",
+	"/run/systemd/generator", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system",
+	"/run/systemd/generator.late",
+}
+
+var setsCommand = regexp.MustCompile(`(?m)^\s*ExecStart\s*=`)
+
+// overrides finds, in the folders of units, the drop-ins in force that give a process another command.
+func overrides(processes []string, folders ...string) []string {
+	var found []string
+	for _, name := range processes {
+		// A drop-in hides the weaker ones of the same name.
+		taken := map[string]bool{}
+		for _, folder := range dropInFolders(name, folders) {
+			dropIns, _ := filepath.Glob(filepath.Join(folder, "[^.]*.conf")) // The pattern is well-formed.
+			for _, path := range dropIns {
+				if !taken[filepath.Base(path)] && setsCommand.MatchString(readLine(path)) {
+					found = append(found, path)
+				}
+				taken[filepath.Base(path)] = true
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(found)))
+}
+
+// dropInFolders has those of the service, of each prefix of its name that ends in a dash, and last those of all services.
+func dropInFolders(service string, folders []string) []string {
+	var own, general []string
+	for _, folder := range folders {
+		own = append(own, filepath.Join(folder, service+".service.d"))
+		for end := strings.LastIndex(service, "-"); end > 0; end = strings.LastIndex(service[:end], "-") {
+			own = append(own, filepath.Join(folder, service[:end+1]+".service.d"))
+		}
+		general = append(general, filepath.Join(folder, "service.d"))
+	}
+	return append(own, general...)
+}
+
+// strayManifests finds the files that describe a pod of Slipway's and are not its manifest.
+// The kubelet loads every file whose name does not start with a dot. Other pods are the user's business.
+func strayManifests(folder string, isOurs func(path string) bool) []string {
+	paths, _ := filepath.Glob(filepath.Join(folder, "[^.]*")) // The pattern is well-formed.
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		isUsual := slices.Contains(release.StaticPods(), strings.TrimSuffix(filepath.Base(path), ".yaml")) && filepath.Ext(path) == ".yaml"
+		return isUsual || isOurs(path)
+	})
+	return slices.DeleteFunc(paths, func(path string) bool {
+		var pod struct {
+			Metadata struct {
+				Name, Namespace string
+				Annotations     map[string]string
+			}
+		}
+		_ = yaml.Unmarshal([]byte(readLine(path)), &pod) // The kubelet runs nothing of a file that is no pod.
+		meta := pod.Metadata
+		isControlPlane := meta.Namespace == "kube-system" && slices.Contains(release.StaticPods(), meta.Name)
+		return !isControlPlane && meta.Annotations[state.FingerprintAnnotation] == ""
+	})
+}

@@ -1,0 +1,60 @@
+//go:build linux
+
+package node
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestOnlyDropInsThatSetTheCommandAreOverrides(t *testing.T) {
+	r := newRig(t)
+	const replaces = "[Service]\nExecStart=\nExecStart=/bin/other\n"
+	for name, content := range map[string]string{
+		"etc/kubelet.service.d/override.conf":    replaces,
+		"run/containerd.service.d/spaced.conf":   "[Service]\r\n  ExecStart = /bin/other\r\n",
+		"etc/kubelet.service.d/hooks.conf":       "[Service]\nExecStartPre=/bin/true\nExecStartPost=/bin/true\n",
+		"etc/kubelet.service.d/comment.conf":     "[Service]\n# ExecStart=/bin/other\n",
+		"etc/kubelet.service.d/override.conf.no": replaces,
+		"etc/kubelet.service":                    replaces,
+		"etc/ssh.service.d/override.conf":        replaces,
+	} {
+		r.byHand(name, content)
+	}
+	got := overrides([]string{"containerd", "kubelet"}, r.path("etc"), r.path("missing"), r.path("run"))
+	want := []string{r.path("etc/kubelet.service.d/override.conf"), r.path("run/containerd.service.d/spaced.conf")}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("overrides (-want +got):\n%s", diff)
+	}
+}
+
+func TestDropInsAreFoundAsSystemdFindsThem(t *testing.T) {
+	r := newRig(t)
+	const replaces = "[Service]\nExecStart=\nExecStart=/bin/other\n"
+	want := []string{"etc/slipway-.service.d/a.conf", "lib/kubelet.service.d/b.conf", "lib/service.d/c.conf"}
+	for i, name := range want {
+		r.byHand(name, replaces)
+		want[i] = r.path(name)
+	}
+	r.byHand("lib/kubelet.service.d/10-kubeadm.conf", replaces)
+	r.byHand("etc/kubelet.service.d/10-kubeadm.conf", "# This hides the packaged one.\n")
+	if diff := cmp.Diff(want, overrides([]string{"kubelet", "slipway-service-a"}, r.path("etc"), r.path("lib"))); diff != "" {
+		t.Errorf("overrides (-want +got):\n%s", diff)
+	}
+}
+
+func TestOnlyCopiesOfSlipwaysPodsAreStray(t *testing.T) {
+	r := newRig(t)
+	const etcd, own = "metadata: {name: etcd, namespace: kube-system}", "metadata: {name: a, annotations: {slipway/fingerprint: f}}"
+	for name, content := range map[string]string{
+		"etcd.yaml": etcd, "etcd.yaml.bak": etcd, ".etcd.yaml.swp": etcd, "pod-a.yaml": own, "pod-a.yaml~": own,
+		"vip.yaml": "metadata: {name: vip, namespace: kube-system}", "notes": "{",
+	} {
+		r.byHand("pods/"+name, content)
+	}
+	got := strayManifests(r.path("pods"), func(path string) bool { return path == r.path("pods/pod-a.yaml") })
+	if diff := cmp.Diff([]string{r.path("pods/etcd.yaml.bak"), r.path("pods/pod-a.yaml~")}, got); diff != "" {
+		t.Errorf("stray manifests (-want +got):\n%s", diff)
+	}
+}
