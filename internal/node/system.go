@@ -67,7 +67,7 @@ func observeSystem() (state.System, error) {
 
 func observeDisks() map[string]state.Disk {
 	disks := map[string]state.Disk{}
-	for _, dir := range []string{layout.Store, layout.ContainerdData, layout.Records, layout.EtcdData} {
+	for _, dir := range []string{layout.Store, layout.ContainerdData, layout.KubeletData, layout.Records, layout.EtcdData} {
 		if disk, ok := diskOf(dir); ok {
 			disks[dir] = disk
 		}

@@ -184,9 +184,18 @@ const (
 	// imageGrowth is an image's size in containerd, packed and unpacked, to its blob's.
 	imageGrowth = 5
 	diskMargin  = 256 << 20
-	// evictionShare is the part of a disk below which a kubelet evicts pods by default.
-	evictionShare = 10
 )
+
+// mustStayFree is the space to leave on a disk that holds these folders, so that the kubelet evicts nothing.
+func (h *host) mustStayFree(disk state.Disk, folders []string) int64 {
+	keep := int64(diskMargin)
+	for usual, signal := range map[string]string{layout.KubeletData: component.NodeFS, layout.ContainerdData: component.ImageFS} {
+		if slices.Contains(folders, usual) || slices.Contains(folders, h.Paths.Of(usual)) {
+			keep = max(keep, component.EvictsBelow(*h.Node, signal, disk.Size))
+		}
+	}
+	return keep
+}
 
 // diskSpace counts the artifacts of all hops, which are staged before the first.
 func (v *view) diskSpace(hops []*state.Hop) []Refusal {
@@ -215,10 +224,8 @@ func (v *view) diskSpace(hops []*state.Hop) []Refusal {
 			need[device], folders[device] = need[device]+needs[dir], append(folders[device], dir)
 		}
 		for _, device := range slices.Sorted(maps.Keys(need)) {
-			disk, keep := h.facts.Disks[folders[device][0]], int64(diskMargin)
-			if line := disk.Size / evictionShare; disk.Free > line {
-				keep = max(keep, line)
-			}
+			disk := h.facts.Disks[folders[device][0]]
+			keep := h.mustStayFree(disk, folders[device])
 			if need[device] > 0 && disk.Free-need[device] < keep {
 				refusals = append(refusals, Refusal{h.Name,
 					fmt.Sprintf("%s has %d MiB free for %s; the upgrade takes %d MiB and must leave %d MiB", h.Name, disk.Free>>20, strings.Join(folders[device], ", "), need[device]>>20, keep>>20),

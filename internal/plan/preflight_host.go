@@ -115,7 +115,8 @@ func fullDisk(h *surveyed) (problem, remedy string) {
 	}
 	var short []string
 	for device, dirs := range folders {
-		if free, need := h.Disks[dirs[0]].Free, needs[device]+diskMargin; free < need {
+		disk := h.Disks[dirs[0]]
+		if free, need := disk.Free, needs[device]+h.mustStayFree(disk, dirs); free < need {
 			short = append(short, fmt.Sprintf("%d MiB of the %d MiB that it needs for %s", free/mib, need/mib, strings.Join(dirs, ", ")))
 		}
 	}

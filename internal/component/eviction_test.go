@@ -1,0 +1,30 @@
+package component
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+func TestTheKubeletsThresholds(t *testing.T) {
+	for _, c := range []struct {
+		config, flag string
+		want         [2]int64
+	}{
+		{`{}`, "", [2]int64{1000, 1500}},
+		{`{"evictionHard": {"memory.available": "1Gi"}}`, "", [2]int64{0, 0}},
+		{`{"evictionHard": {"nodefs.available": "2Ki"}, "mergeDefaultEvictionSettings": true}`, "", [2]int64{2048, 1500}},
+		{`{"evictionHard": {"nodefs.available": "0%", "imagefs.available": "100%"}}`, "", [2]int64{0, 0}},
+		{`{"evictionSoft": {"nodefs.available": "20.5%"}}`, "", [2]int64{2050, 1500}},
+		{`{"evictionHard": {"nodefs.available": "30%"}}`, "memory.available<1Gi,imagefs.available<5%", [2]int64{0, 500}},
+	} {
+		var n spec.Node
+		if n.Components.Kubelet.Config = json.RawMessage(c.config); c.flag != "" {
+			n.Components.Kubelet.Args = spec.Args{"eviction-hard": {c.flag}}
+		}
+		if got := [2]int64{EvictsBelow(n, NodeFS, 10000), EvictsBelow(n, ImageFS, 10000)}; got != c.want {
+			t.Errorf("%s %s: got %v, want %v", c.config, c.flag, got, c.want)
+		}
+	}
+}
