@@ -52,6 +52,9 @@ func (c *Cluster) Record() ([]byte, error) {
 		for _, registry := range pointers(s.Runtime.Registries) {
 			registry.Password, unread = registry.Password.asWritten(), unread || pemPath(registry.CACert) != ""
 		}
+		for _, patch := range pointers(s.Runtime.Patches) {
+			patch.Secret = patch.Secret.asWritten()
+		}
 	})
 	r.Cluster.cloneOwn()
 	r.Cluster.Addons = addonsAsWritten(c.Addons)
@@ -96,6 +99,9 @@ func ParseRecord(data []byte) (*Cluster, error) {
 	if err := decoder.Decode(&r); err != nil {
 		return nil, fmt.Errorf("read the applied spec, which a newer Slipway may have written: %w", err)
 	}
+
+	// Record writes no login, and a host has no say in how this machine logs in.
+	r.Cluster.editSettings(func(s *Settings) { s.SSH = SSH{} })
 
 	texts := make(map[string]string, len(r.Contents))
 	for digest, content := range r.Contents {

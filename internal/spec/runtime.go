@@ -2,14 +2,13 @@ package spec
 
 import (
 	"cmp"
+	"encoding/base64"
 	"net/url"
 	"path"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 )
@@ -111,14 +110,19 @@ func readRuntime(e *element) (r Runtime) {
 			item.get("name").fail("duplicate registry; it is also on line %d", first.line())
 		}
 	}
-	for _, item := range e.get("patches").items() {
-		checkPatch(item)
+	for i, item := range e.get("patches").items() {
+		checkPatch(item, r.Patches[i])
 	}
 	return r
 }
 
 // Folder is where containerd looks for the registry's settings.
 func (r Registry) Folder() string { return layout.Registries + "/" + r.Name }
+
+// BasicLogin is the user and the password as HTTP's basic authentication encodes them. Call it only if there is a password.
+func (r Registry) BasicLogin() string {
+	return base64.StdEncoding.EncodeToString([]byte(r.Username + ":" + r.Password.Reveal()))
+}
 
 func (r *Registry) check(e *element) {
 	if host, _, ok := splitHostPort(r.Name, 0); r.Name != AnyRegistry && (!ok || !validHost(host)) {
@@ -137,37 +141,4 @@ func (r *Registry) check(e *element) {
 		e.get("username").failKey("credentials are sent to one host; give them in an entry with its name")
 	}
 	checkCertificates(e.get("caCert"), &r.CACert)
-}
-
-// ownedContainerdKeys are those that other parts of a host rely on, each with what to do instead.
-var ownedContainerdKeys = []struct {
-	keys   []string
-	advice string
-}{
-	{[]string{"version"}, "write the patch for version 3, and leave this out"},
-	{[]string{"root"}, "set paths.containerd instead"},
-	{[]string{"state"}, adviceRemove},
-	{[]string{"grpc", "address"}, adviceRemove},
-	{[]string{"plugins", "io.containerd.grpc.v1.cri", "containerd"}, `version 3 has this under plugins."io.containerd.cri.v1.runtime"`},
-	{[]string{"plugins", "io.containerd.grpc.v1.cri", "registry"}, "set runtime.registries instead"},
-	{[]string{"plugins", "io.containerd.cri.v1.images", "registry", "config_path"}, "set runtime.registries instead"},
-	{[]string{"plugins", "io.containerd.cri.v1.images", "registry", "configs"}, "set runtime.registries instead"},
-	{[]string{"plugins", "io.containerd.cri.v1.runtime", "containerd", "runtimes", "runc", "options", "SystemdCgroup"}, "it must match the kubelet's, so remove it"},
-}
-
-func checkPatch(e *element) {
-	var document any // a patch may hold any of containerd's keys
-	if err := toml.Unmarshal([]byte(e.text()), &document); err != nil {
-		e.fail("is not TOML: %s", strings.TrimPrefix(err.Error(), "toml: "))
-	}
-	for _, owned := range ownedContainerdKeys {
-		at := document
-		if !slices.ContainsFunc(owned.keys, func(key string) bool {
-			table, _ := at.(map[string]any)
-			at = table[key]
-			return at == nil
-		}) {
-			e.fail("Slipway manages %s; %s", strings.Join(owned.keys, "."), owned.advice)
-		}
-	}
 }

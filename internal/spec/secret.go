@@ -65,7 +65,18 @@ func (c *Cluster) SecretValues() []string {
 			add(hop.SudoPassword)
 		}
 		for _, registry := range s.Runtime.Registries {
-			add(registry.Password)
+			if add(registry.Password); registry.Password != nil && registry.Password.value != "" {
+				add(&Secret{value: registry.BasicLogin()})
+			}
+		}
+		for _, patch := range s.Runtime.Patches {
+			if patch.Secret == nil || found[patch.Reveal()] {
+				continue
+			}
+			add(patch.Secret)
+			for _, text := range patch.texts() {
+				add(&Secret{value: text})
+			}
 		}
 	})
 	for _, addon := range c.Addons {
@@ -100,6 +111,9 @@ func (c *Cluster) SecretsDigest() string {
 	c.eachSettings(func(s *Settings) {
 		for _, registry := range s.Runtime.Registries {
 			add(registry.Password)
+		}
+		for _, patch := range s.Runtime.Patches {
+			add(patch.Secret)
 		}
 	})
 	c.eachPart(func(part hostPart) {

@@ -241,7 +241,7 @@ func TestTheLockFileRefusesOtherContent(t *testing.T) {
 	}
 	target.Artifacts[0].Digest = supplytest.Sum(nil)
 	_, _, err = w.install(c, settled(target, "amd64"))
-	wantError(t, err, "binary bridge 1.8.0 for amd64 has the digest e3b0")
+	wantError(t, err, "binary bridge 1.9.1 for amd64 has the digest e3b0")
 
 	for text, want := range map[string]string{`{"format": 2}`: "newer Slipway", `{"name": "x"}`: "not Slipway's", "<<<<<<<": "invalid character", `{"format": 1, "digests": {"a": "b"}}`: "a has no SHA-256"} {
 		check(os.WriteFile(c.Artifacts.LockFile, []byte(text), 0o600))
