@@ -15,44 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// cordonAnnotation is set and cleared in one write with the cordon, so that a
-// cordon of Slipway's can always be told from anyone else's.
-const cordonAnnotation = "slipway/cordon"
-
-// Cordon keeps new pods off a Node. One that is cordoned already is left as it is.
-func (c *Client) Cordon(ctx context.Context, name string) error {
-	return c.editNode(ctx, name, func(n *corev1.Node) {
-		if !n.Spec.Unschedulable {
-			n.Spec.Unschedulable = true
-			metav1.SetMetaDataAnnotation(&n.ObjectMeta, cordonAnnotation, "true")
-		}
-	})
-}
-
-// Uncordon lifts Slipway's own cordon.
-func (c *Client) Uncordon(ctx context.Context, name string) error {
-	return ignoreNotFound(c.editNode(ctx, name, func(n *corev1.Node) {
-		if metav1.HasAnnotation(n.ObjectMeta, cordonAnnotation) {
-			n.Spec.Unschedulable = n.Spec.Unschedulable && cordonedByOther(n)
-			delete(n.Annotations, cordonAnnotation)
-		}
-	}))
-}
-
-// cordonedByOther sees through an annotation that has outlived Slipway's cordon, which
-// someone lifted by hand after a run was killed.
-func cordonedByOther(n *corev1.Node) bool {
-	return slices.ContainsFunc(n.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		var owned struct {
-			Spec struct {
-				Unschedulable *struct{} `json:"f:unschedulable"`
-			} `json:"f:spec"`
-		}
-		fields, err := json.Marshal(entry.FieldsV1)
-		return entry.Manager != fieldManager && err == nil && json.Unmarshal(fields, &owned) == nil && owned.Spec.Unschedulable != nil
-	})
-}
-
 // staysOnNode says that a pod belongs to its node, or has ended.
 func staysOnNode(p *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(p)
@@ -66,10 +28,24 @@ func (c *Client) evictable(ctx context.Context, node string) ([]corev1.Pod, erro
 	return slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return staysOnNode(&p) }), err
 }
 
-// Evict asks once for the eviction of each pod on a node, and says what is still
+// toDrain lists the pods that a Node's drain still waits for. Like kubectl's, it leaves those
+// that controllers have made since it began, which may tolerate the cordon and return without end.
+func (c *Client) toDrain(ctx context.Context, n *corev1.Node) ([]corev1.Pod, error) {
+	pods, err := c.evictable(ctx, n.Name)
+	began := drainBegan(n)
+	return slices.DeleteFunc(pods, func(p corev1.Pod) bool {
+		return !began.IsZero() && p.CreationTimestamp.After(began) && metav1.GetControllerOf(&p) != nil
+	}), err
+}
+
+// Evict asks once for the eviction of each pod that a drain waits for, and says what is still
 // there, or "" if nothing is. A pod that a budget protects is named first.
 func (c *Client) Evict(ctx context.Context, node string) (string, error) {
-	pods, err := c.evictable(ctx, node)
+	found, err := fetch[corev1.Node](ctx, c.rest.Get().AbsPath("/api/v1/nodes", node))
+	if err != nil {
+		return "", ignoreNotFound(err)
+	}
+	pods, err := c.toDrain(ctx, &found)
 	if err != nil || len(pods) == 0 {
 		return "", err
 	}

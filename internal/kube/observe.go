@@ -142,7 +142,7 @@ func (c *Client) ObserveHealth(ctx context.Context) (*state.API, error) {
 		for _, found := range list.Items {
 			node := describeNode(found)
 			if found.Spec.Unschedulable {
-				left, err := c.evictable(ctx, found.Name)
+				left, err := c.toDrain(ctx, found)
 				if err != nil {
 					return err
 				}

@@ -181,7 +181,7 @@ type Node struct {
 	Since time.Time
 	// BootID is the one that its kubelet last reported.
 	BootID string
-	// Drained says that it is cordoned and has no pod that a drain would evict.
+	// Drained says that it is cordoned and has no pod that its drain would still wait for.
 	Drained bool
 	// CordonedBySlipway is false for a cordon of anyone else's.
 	CordonedBySlipway bool
