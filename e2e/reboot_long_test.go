@@ -100,7 +100,7 @@ func testBlockedReboots(r *rig.Rig) {
 	kube, w1, w2 := r.Kube(), r.Host("w1"), r.Host("w2")
 	kube.Serve("guarded", w1)
 	kube.Run("create", "poddisruptionbudget", "keep-one", "--selector=app=guarded", "--min-available=1")
-	kube.Serve("bystander", w1)
+	kube.Serve("bystander", w2)
 	w2.ImportWorkload()
 	kube.Apply(&batchv1.Job{TypeMeta: metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"}, ObjectMeta: metav1.ObjectMeta{Name: "render"}, Spec: batchv1.JobSpec{
 		Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
@@ -116,7 +116,8 @@ func testBlockedReboots(r *rig.Rig) {
 	rig.Equal(r, "the hosts that rebooted", rebootedBy(r, func() {
 		r.Slipway("reboot", "--all", "--if-required", "--yes").Exits(rig.Failed, "w1 stays queued: pod default/guarded", "keep-one", "w2 stays queued: the Job default/render")
 	}), []string{"w3"})
-	kube.Run("get", "pod", "bystander")
+	kube.Run("get", "pod", "guarded", "bystander")
+	kube.Run("delete", "pod", "bystander")
 	rig.Equal(r, "the cordons", cordons(r), "")
 
 	r.Slipway("queue", "pause").OK()

@@ -92,7 +92,7 @@ func testUpgradeChecks(r *rig.Rig) {
 	for _, command := range [][]string{{"plan"}, {"apply", "--yes"}} {
 		refused := bad.Slipway(command...).Exits(rig.Refused,
 			"kubelet 1.35", "unknown flag: --pod-infra-container-image", "etcd 3.7", "experimental-compaction-batch-limit",
-			"kube-controller-manager 1.34", "DevicePluginCDIDevices", "1.34 removes validatingadmissionpolicies.v1beta1", "budget default/all")
+			"kube-controller-manager 1.34", "DevicePluginCDIDevices", "1.34 removes validatingadmissionpolicies.v1beta1")
 		r.Lacks("the refusal", refused.Output(), "kubelet 1.34", "etcd 3.6", "kube-scheduler", "kube-proxy", "kube-apiserver 1", "cannot ask")
 		r.Log(refused.Output())
 	}
@@ -105,9 +105,12 @@ func testUpgradeChecks(r *rig.Rig) {
 	rig.Equal(r, "Slipway's files", r.Host("cp1").Run("ls", "-R", "/opt/slipway"), files)
 	rig.Equal(r, "containerd's namespaces", r.Host("cp1").Run("/opt/slipway/bin/ctr", "namespaces", "list", "--quiet"), "k8s.io\n")
 
-	kube.Run("delete", "poddisruptionbudget", "all")
 	r.Edit(func(f *rig.File) { f.Components.APIServer.Args = nil })
 	r.Apply().OK()
+	good := r.Elsewhere()
+	setVersion(good, rig.Kubernetes)
+	good.Slipway("plan").Exits(rig.Done, "budget default/all allows no eviction")
+	kube.Run("delete", "poddisruptionbudget", "all")
 }
 
 func testHold(r *rig.Rig) {

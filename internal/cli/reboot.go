@@ -87,7 +87,9 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	}
 	e := &o.wish.Entry
 	e.Kind, e.Round, e.Who, e.AllowOutage = kind, rand.Text(), whoAmI(), o.allow.outage()
-	turn, d := plan.New(q.goal).Enqueue(q.observed, &o.wish)
+	turn, d := plan.New(q.goal).Enqueue(q.observed, &o.wish, func(inquiry plan.Inquiry) plan.Answers {
+		return q.session.Inquire(cmd.Context(), q.observed, inquiry, nil) // it has no trials, which alone need blobs
+	})
 	if len(d.Refusals) > 0 {
 		return plan.Refused(d.Refusals)
 	}

@@ -18,8 +18,8 @@ import (
 
 func (t *task) actOnQueue(ctx context.Context, action plan.Action) error {
 	switch a := action.(type) {
-	case plan.TryEvictions:
-		return t.tryEvictions(ctx, a)
+	case plan.CheckPods:
+		return t.checkPods(ctx, a)
 	case plan.Evict:
 		return t.evict(ctx, a)
 	case plan.Quiesce:
@@ -33,12 +33,10 @@ func (t *task) actOnQueue(ctx context.Context, action plan.Action) error {
 	}
 }
 
-func (t *task) tryEvictions(ctx context.Context, a plan.TryEvictions) error {
+func (t *task) checkPods(ctx context.Context, a plan.CheckPods) error {
 	var why string
 	err := t.persist(ctx, func(ctx context.Context, c *kube.Client) (err error) {
-		if why, err = protectedJob(ctx, c, a.Node, a.ProtectJobs); err == nil && why == "" {
-			why, err = c.TryEvictions(ctx, a.Node)
-		}
+		why, err = protectedJob(ctx, c, a.Node, a.ProtectJobs)
 		return err
 	})
 	if err == nil && why != "" {

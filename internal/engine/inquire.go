@@ -17,7 +17,7 @@ import (
 // maxTrials bounds the programs that are uploaded and run at once.
 const maxTrials = 4
 
-// Inquire finds out what an upgrade's preflight needs. It changes nothing.
+// Inquire finds out what the checks of an upgrade or a drain need. It changes nothing.
 func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry plan.Inquiry, blobs Blobs) plan.Answers {
 	var (
 		found plan.Answers
@@ -36,7 +36,7 @@ func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry p
 		})
 	}
 	via := s.serving(observed)
-	if inquiry.Budgets {
+	if len(inquiry.Drains) > 0 {
 		find("read the disruption budgets", func() error {
 			return s.withAPI(ctx, via, func(c *kube.Client) (err error) {
 				found.Budgets, err = c.BlockingBudgets(ctx)

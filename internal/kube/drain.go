@@ -56,7 +56,7 @@ func (c *Client) Evict(ctx context.Context, node string) (string, error) {
 	for i := range pods {
 		if pod := &pods[i]; pod.DeletionTimestamp == nil {
 			group.Go(func() error {
-				why, err := c.evict(ctx, pod, nil)
+				why, err := c.evict(ctx, pod)
 				mu.Lock()
 				defer mu.Unlock()
 				if why != "" {
@@ -78,15 +78,6 @@ func (c *Client) Evict(ctx context.Context, node string) (string, error) {
 	return fmt.Sprintf("%s (and %d more pods)", blocked[0], len(blocked)-1), nil
 }
 
-// TryEvictions says why the API would not evict one of a node's pods, or "". It evicts none.
-func (c *Client) TryEvictions(ctx context.Context, node string) (why string, _ error) {
-	pods, err := c.evictable(ctx, node)
-	for i := 0; i < len(pods) && why == "" && err == nil; i++ {
-		why, err = c.evict(ctx, &pods[i], []string{metav1.DryRunAll})
-	}
-	return why, err
-}
-
 // RunningJob names a Job that has a pod on a node, or is "".
 func (c *Client) RunningJob(ctx context.Context, node string) (string, error) {
 	pods, err := c.evictable(ctx, node)
@@ -99,12 +90,12 @@ func (c *Client) RunningJob(ctx context.Context, node string) (string, error) {
 }
 
 // evict returns the API's reason for not evicting the pod yet.
-func (c *Client) evict(ctx context.Context, pod *corev1.Pod, dryRun []string) (string, error) {
+func (c *Client) evict(ctx context.Context, pod *corev1.Pod) (string, error) {
 	refused := fmt.Sprintf("pod %s/%s cannot be evicted: ", pod.Namespace, pod.Name)
 	body, err := json.Marshal(policyv1.Eviction{
 		TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
 		ObjectMeta:    metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace},
-		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID)), DryRun: dryRun},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
 	})
 	if err != nil {
 		return "", err

@@ -7,8 +7,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// TryEvictions fails if the API would not evict one of a Node's pods now.
-type TryEvictions struct {
+// CheckPods fails if a Node has a pod that a drain must not take. It does not ask
+// the disruption budgets, some of which open only after the cordon.
+type CheckPods struct {
 	Node        string
 	ProtectJobs bool
 }
@@ -36,11 +37,11 @@ type RunCommand struct {
 }
 
 // Their effects are never predicted.
-func (TryEvictions) effect(*state.Cluster, *state.Host) {}
-func (Evict) effect(*state.Cluster, *state.Host)        {}
-func (Quiesce) effect(*state.Cluster, *state.Host)      {}
-func (Reboot) effect(*state.Cluster, *state.Host)       {}
-func (RunCommand) effect(*state.Cluster, *state.Host)   {}
+func (CheckPods) effect(*state.Cluster, *state.Host)  {}
+func (Evict) effect(*state.Cluster, *state.Host)      {}
+func (Quiesce) effect(*state.Cluster, *state.Host)    {}
+func (Reboot) effect(*state.Cluster, *state.Host)     {}
+func (RunCommand) effect(*state.Cluster, *state.Host) {}
 
 // OfQueue says that the step is part of a reboot or a repair.
 func (s Step) OfQueue() bool {

@@ -20,11 +20,13 @@ import (
 // The checks of this file are made once, before a run. Unlike the loop's, they
 // cost uploads, or look at what the rollout itself changes for a while.
 
-// Inquiry is what must be found out before hops are opened.
+// Inquiry is what must be found out before hops are opened, or nodes are drained.
 type Inquiry struct {
 	Trials []Trial
-	// Budgets and APIs ask for the disruption budgets and the deprecated APIs in use.
-	Budgets, APIs bool
+	// APIs asks for the deprecated APIs in use.
+	APIs bool
+	// Drains asks what the drains of these nodes would meet.
+	Drains []string
 }
 
 // Trial asks one program, on one host, for all the nodes with the same settings.
@@ -45,7 +47,7 @@ type Answers struct {
 }
 
 // Assess predicts the run, and adds all else that speaks against its upgrade to
-// the refusals. It calls inquire only if there is a hop to make.
+// the refusals. It calls inquire only if there is a hop to make, or a node to drain.
 func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Answers) (Decision, error) {
 	d, err := p.Predict(s)
 	if err != nil {
@@ -53,6 +55,9 @@ func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Answers) (Decisi
 	}
 	v := p.newView(s, Run{})
 	d.Refusals = slices.Concat(d.Refusals, v.missingBytes(d.Steps), v.missingCargo())
+	if !v.seeding() { // a restore replaces the pods that the API has now
+		v.assessDrains(&d, drainedBy(d.Steps), inquire)
+	}
 	if v.seeding() || v.claiming() || p.goal.Release {
 		return d, nil // none of these makes a hop
 	}
@@ -92,8 +97,6 @@ func (v *view) missingBytes(steps []Step) []Refusal {
 func (v *view) inquiry(hops []*state.Hop, further bool) Inquiry {
 	last := hops[len(hops)-1]
 	inquiry := Inquiry{APIs: further && last.Kubernetes.Minor > v.course.Floor}
-	// A run that resumes must not be refused for what its own cordon has caused.
-	inquiry.Budgets = inquiry.APIs && v.opens() && !last.Held
 	asked := map[string]int{}
 	add := func(h *host, trial *wire.Trial, settings spec.Components) {
 		if trial != nil && trial.Artifact.Kind == release.Image && !h.facts.System.Runtime.TakesImages() {
@@ -162,15 +165,6 @@ func (v *view) judgeAnswers(inquiry Inquiry, found Answers) []Refusal {
 				Reason: fmt.Sprintf("Kubernetes 1.%d removes %s, which a client has used since the API servers started", api.RemovedIn, api.Name),
 				Remedy: "Move the client off it; the audit log marks such requests with k8s.io/removed-release. Then, with the old version in the file: slipway restart kube-apiserver",
 			})
-		}
-	}
-	for _, budget := range found.Budgets {
-		drained := slices.DeleteFunc(slices.Clone(budget.Nodes), func(name string) bool { return !slices.Contains(names(v.managed), name) })
-		if len(drained) > 0 {
-			refusals = append(refusals, Refusal{drained[0],
-				fmt.Sprintf("the disruption budget %s/%s allows no eviction (healthy pods: %d, wanted: %d), so %s cannot be drained",
-					budget.Namespace, budget.Name, budget.Healthy, budget.Desired, baseNames(drained)),
-				"Add or mend replicas, or loosen the budget"})
 		}
 	}
 	slices.Sort(found.Failures)

@@ -47,7 +47,7 @@ func (w *world) catalog() release.Catalog {
 // inquire stands for programs that reject --gone-in-1.NN from that minor on.
 func (w *world) inquire(inquiry Inquiry) Answers {
 	var found Answers
-	if inquiry.Budgets {
+	if len(inquiry.Drains) > 0 {
 		found.Budgets = w.answers.Budgets
 	}
 	if inquiry.APIs {

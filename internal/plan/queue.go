@@ -153,11 +153,16 @@ func (p *Planner) QueueHosts(s state.Cluster) []netip.Addr {
 	return addrs
 }
 
-func (g Goal) admits(e state.QueueEntry) bool { return g.Round == "" || g.Round == e.Round }
+// admits says that an entry is this run's to begin. Only serve repeats a drain that has timed out, or no command would end.
+func (g Goal) admits(e state.QueueEntry) bool {
+	return (g.Round == "" || g.Round == e.Round) && (g.Unattended || e.DrainTimedOut.IsZero())
+}
 
-// inOrderOfWork puts repairs first.
+// inOrderOfWork puts repairs first, and drains that have timed out last.
 func inOrderOfWork(entries []state.QueueEntry) []state.QueueEntry {
-	return slices.SortedStableFunc(slices.Values(entries), func(a, b state.QueueEntry) int { return cmp.Compare(b.Kind, a.Kind) })
+	return slices.SortedStableFunc(slices.Values(entries), func(a, b state.QueueEntry) int {
+		return cmp.Or(a.DrainTimedOut.Compare(b.DrainTimedOut), cmp.Compare(b.Kind, a.Kind))
+	})
 }
 
 // take adds a step, and what follows from its result for its node's entry.
@@ -179,7 +184,7 @@ func (t *Turn) moveTo(e *state.QueueEntry, stage state.QueueStage) {
 			e.Steps = append(slices.Clone(e.Steps), state.StepTime{Node: e.Node, What: what, Seconds: took.Round(100 * time.Millisecond).Seconds()})
 		}
 	}
-	e.Stage, e.Since, e.Problem, e.NotBefore = stage, t.Now, "", time.Time{}
+	e.Stage, e.Since, e.Problem, e.NotBefore, e.DrainTimedOut = stage, t.Now, "", time.Time{}, time.Time{}
 }
 
 // The bounds of an entry's rest, which doubles each time.

@@ -66,6 +66,7 @@ func (t *Turn) admit() {
 func (v *view) votes(h *host) bool { return h.isControlPlane() || v.isVoter(h) }
 
 // candidates are the hosts that may begin now, in order: repairs first, and etcd's leader after the other voters.
+// Those whose drains have timed out come last, so that they starve no others.
 func (t *Turn) candidates() []*host {
 	var hosts []*host
 	open := !t.goal.Unattended || t.goal.Cluster.InWindow(t.Now)
@@ -89,7 +90,9 @@ func (t *Turn) candidates() []*host {
 		}
 		return 3
 	}
-	slices.SortStableFunc(hosts, func(a, b *host) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(hosts, func(a, b *host) int {
+		return cmp.Or(t.Queue.Find(a.Name).DrainTimedOut.Compare(t.Queue.Find(b.Name).DrainTimedOut), cmp.Compare(rank(a), rank(b)))
+	})
 	return hosts
 }
 

@@ -80,14 +80,19 @@ func (h *host) queueStep(e *state.QueueEntry, reason string, actions ...Action) 
 
 func (t *Turn) drain(e *state.QueueEntry, h *host) {
 	left, protect := e.Since.Add(t.goal.Cluster.Rollout.Drain()).Sub(t.Now), t.goal.Cluster.Reboot.ProtectJobs
-	step := h.queueStep(e, "drain", Evict{Node: h.Name, ProtectJobs: protect, Spell: drainSpell, Last: left <= drainSpell})
+	last := left <= drainSpell
+	step := h.queueStep(e, "drain", Evict{Node: h.Name, ProtectJobs: protect, Spell: drainSpell, Last: last})
 	if !t.node(h).CordonedBySlipway {
-		step.Actions = slices.Insert(step.Actions, 0, Action(TryEvictions{h.Name, protect}))
+		step.Actions = slices.Insert(step.Actions, 0, Action(CheckPods{h.Name, protect}))
 	}
 	step.Impact, step.Undo = Drain, []Action{Uncordon{h.Name}}
 	t.take(step, func(e *state.QueueEntry, err error) {
-		if err != nil {
-			t.putBack(e, err.Error())
+		if err == nil {
+			return
+		}
+		t.putBack(e, err.Error())
+		if last {
+			e.DrainTimedOut, e.NotBefore = t.Now, t.Now.Add(longestRest)
 		}
 	})
 }

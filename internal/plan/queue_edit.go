@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -28,7 +29,7 @@ const roundShelfLife = 24 * time.Hour
 
 // Enqueue adds the nodes that a wish names, and shows what will happen to them. If entries
 // of the same wish are left, it only retries those that failed, and the wish gets their round.
-func (p *Planner) Enqueue(s state.Cluster, w *QueueWish) (*Turn, Decision) {
+func (p *Planner) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) Answers) (*Turn, Decision) {
 	t := p.newTurn(s)
 	d := Decision{Quorum: t.quorum(), Refusals: t.Refusals}
 	if len(d.Refusals) > 0 {
@@ -57,6 +58,7 @@ func (p *Planner) Enqueue(s state.Cluster, w *QueueWish) (*Turn, Decision) {
 	}
 	hosts := slices.SortedStableFunc(slices.Values(t.hosts), func(a, b *host) int { return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Zone, b.Zone)) })
 	matched := false
+	var drained []string
 	for _, h := range hosts {
 		old := t.Queue.Find(h.Name)
 		left := old != nil && ofWish(*old)
@@ -75,6 +77,9 @@ func (p *Planner) Enqueue(s state.Cluster, w *QueueWish) (*Turn, Decision) {
 		if refusal != nil && !slices.ContainsFunc(t.Queue.Entries, state.QueueEntry.UnderWay) {
 			d.Refusals = append(d.Refusals, *refusal)
 		}
+		if t.willDrain(e, h) {
+			drained = append(drained, h.Name)
+		}
 		step := h.queueStep(&e, t.outline(e))
 		step.Impact = impact
 		if d.Steps = append(d.Steps, step); old != nil {
@@ -86,7 +91,15 @@ func (p *Planner) Enqueue(s state.Cluster, w *QueueWish) (*Turn, Decision) {
 	if !matched && w.Selector != nil {
 		d.Refusals = append(d.Refusals, Refusal{Reason: fmt.Sprintf("the selector %q matches no node", w.Selector), Remedy: "It is matched against each node's labels, in the file and on its Node"})
 	}
+	t.assessDrains(&d, drained, inquire)
 	return t.seal(), d
+}
+
+// willDrain says that an entry may come to drain its node, as far as can be seen now.
+func (t *Turn) willDrain(e state.QueueEntry, h *host) bool {
+	reboots := e.Kind == state.Reboot ||
+		slices.ContainsFunc(t.goal.Cluster.RepairSteps(), func(step spec.RepairStep) bool { return step.Action == spec.ActionReboot })
+	return reboots && t.node(h).Ready
 }
 
 func (t *Turn) wishes(w *QueueWish, h *host) bool {
@@ -129,10 +142,15 @@ func (t *Turn) outline(e state.QueueEntry) string {
 	return "until it is healthy: " + strings.Join(steps, ", then ")
 }
 
-// Pause lets no more nodes begin. With an empty name it lets them again.
+// Pause lets no more nodes begin. With an empty name it lets them again, also those whose drains have timed out.
 func (p *Planner) Pause(s state.Cluster, who string) *Turn {
 	t := p.newTurn(s)
 	t.Queue.PausedBy = who
+	for i := range t.Queue.Entries {
+		if e := &t.Queue.Entries[i]; who == "" && !e.DrainTimedOut.IsZero() {
+			e.DrainTimedOut, e.NotBefore = time.Time{}, time.Time{}
+		}
+	}
 	return t.seal()
 }
 
@@ -170,7 +188,7 @@ func (t *Turn) Outcome(round string) (ended bool, _ error) {
 			problems = append(problems, fmt.Sprintf("the %s of %s has failed: %s", e.Kind, e.Node, e.Problem))
 		case stopped:
 			problems = append(problems, cmp.Or(t.Stopped, "the queue was paused by "+t.Queue.PausedBy)+", so the rest stays queued")
-		case e.Blocked.IsZero() || t.Now.Sub(e.Blocked) < t.goal.Cluster.Rollout.Drain() || !t.Now.Before(e.NotBefore):
+		case t.getsAnotherTry(e):
 			return false, nil
 		default:
 			problems = append(problems, fmt.Sprintf("%s stays queued: %s", e.Node, e.Problem))
@@ -183,4 +201,11 @@ func (t *Turn) Outcome(round string) (ended bool, _ error) {
 		return true, errors.New("some of it was cancelled")
 	}
 	return true, nil
+}
+
+// getsAnotherTry says that a command still waits for a queued entry.
+func (t *Turn) getsAnotherTry(e state.QueueEntry) bool {
+	heldTooLong := !e.Blocked.IsZero() && t.Now.Sub(e.Blocked) >= t.goal.Cluster.Rollout.Drain()
+	resting := t.Now.Before(e.NotBefore)
+	return e.DrainTimedOut.IsZero() && (!heldTooLong || !resting)
 }

@@ -23,7 +23,7 @@ func (w *world) queue(verb string, args []string) []string {
 	case "reboot", "repair": // [HOST]... [--selector=S] [--if-required] [--allow-outage]
 		wish := QueueWish{Nodes: nodes, Selector: goal.Selector, IfRequired: slices.Contains(args, "--if-required")}
 		wish.Entry, goal.Selector = state.QueueEntry{Kind: state.QueueKind(verb), Round: w.round + "+", Who: "someone", AllowOutage: goal.AllowOutage}, nil
-		turn, d := New(goal).Enqueue(w.observe(), &wish)
+		turn, d := New(goal).Enqueue(w.observe(), &wish, w.inquire)
 		if len(d.Refusals) > 0 {
 			return showEnd(d, "")
 		}
@@ -52,7 +52,7 @@ func (w *world) queue(verb string, args []string) []string {
 		for _, step := range New(goal).Halt(w.observe(), "it failed") {
 			w.perform(step)
 		}
-	case "turns": // AT-MOST [--serve] [--fail=HOST:ACTION] [--lose=HOST] [--kill-at=ACTION]
+	case "turns": // AT-MOST [--serve] [--fail=HOST:ACTION] [--held=HOST,...] [--lose=HOST] [--kill-at=ACTION]
 		return w.turns(must(strconv.Atoi(args[0])), goal, args)
 	}
 	return nil
@@ -126,9 +126,11 @@ func (w *world) play(turn *Turn, prefix string, flags []string) []string {
 		results[i] = nil
 		for _, action := range step.Actions {
 			kind := reflect.TypeOf(action).Name()
+			evict, evicts := action.(Evict)
+			held := evicts && slices.Contains(strings.Split(flagValue(flags, "--held"), ","), step.Node)
 			if flagValue(flags, "--kill-at") == kind {
 				return append(lines, "killed before "+kind)
-			} else if flagValue(flags, "--fail") == step.Node+":"+kind {
+			} else if flagValue(flags, "--fail") == step.Node+":"+kind || held && evict.Last {
 				results[i] = errors.New(kind + " failed")
 				w.perform(Step{Host: step.Host, Actions: step.Undo})
 				break
@@ -137,7 +139,7 @@ func (w *world) play(turn *Turn, prefix string, flags []string) []string {
 			case "Uncordon", "HandOver":
 				w.perform(Step{Actions: []Action{action}})
 			case "Evict":
-				w.editNode(step.Node, func(n *state.Node) { n.Drained, n.CordonedBySlipway = true, true })
+				w.editNode(step.Node, func(n *state.Node) { n.Drained, n.CordonedBySlipway = !held, true })
 			case "Reboot":
 				if w.down[step.Host] = true; flagValue(flags, "--lose") != step.Node {
 					w.booting = append(w.booting, step.Node)

@@ -72,6 +72,8 @@ type QueueEntry struct {
 	Attempts  int       `json:"attempts,omitempty"`
 	Blocked   time.Time `json:"blocked,omitzero"`
 	NotBefore time.Time `json:"notBefore,omitzero"`
+	// DrainTimedOut is when its drain last used up rollout.drainTimeout, unless it has begun again since.
+	DrainTimedOut time.Time `json:"drainTimedOut,omitzero"`
 	// Steps are the stages behind it.
 	Steps []StepTime `json:"steps,omitempty"`
 }
