@@ -10,7 +10,11 @@ import (
 	"github.com/slipway-k8s/slipway/e2e/rig"
 )
 
-const guardedVolume = "/srv/volume"
+const (
+	guardedVolume = "/srv/volume"
+	// prunePods lets a drain take the pods of Serve, which have no controller.
+	prunePods = "--allow=prune-data"
+)
 
 // guardPod starts a pod with a volume, under the budget keep-one.
 func guardPod(r *rig.Rig, name string, h rig.Host) {
@@ -37,18 +41,20 @@ func testPending(r *rig.Rig) {
 	running := liveKubeletConfig(r, "w1")
 	rig.Equal(r, "the running settings", []string{running.CPUManagerPolicy, running.KubeReserved["cpu"]}, []string{"none", "500m"})
 	r.Slipway("status").Exits(rig.Done, "cpuManagerPolicy on w1 is pending")
-	r.Slipway("plan", "--drain").Exits(rig.Done, "+cpuManagerPolicy: static", "1 drain")
+	r.Slipway("plan", "--drain").Exits(rig.Done, "+cpuManagerPolicy: static", "1 drain", "deletes default/guarded", "keep-one")
+	r.Apply("--drain").Exits(rig.Refused, "default/guarded", "--allow prune-data")
 
-	r.Apply("--drain").Exits(rig.Failed, "default/guarded", "keep-one")
+	r.Apply("--drain", prunePods).Exits(rig.Failed, "pod default/guarded", "keep-one")
 	rig.Equal(r, "whether a drain that gave up left its cordon", cordoned(), false)
 
 	// A killed run leaves its cordon. One that someone sets after lifting that is theirs.
-	r.KillApply(func(e rig.Event) bool { return e.Kind == "waiting" && strings.Contains(e.Message, "default/guarded") }, "--drain")
+	held := func(e rig.Event) bool { return e.Kind == "waiting" && strings.Contains(e.Message, "default/guarded") }
+	r.KillApply(held, "--drain", prunePods)
 	kube.Run("uncordon", "w1")
 	kube.Run("delete", "poddisruptionbudget", "keep-one")
 	kube.Run("cordon", "w1")
 	r.Edit(func(f *rig.File) { f.Rollout.DrainTimeout = "" })
-	r.ApplyAsPlanned("--drain")
+	r.ApplyAsPlanned("--drain", prunePods)
 	rig.Equal(r, "the running policy", liveKubeletConfig(r, "w1").CPUManagerPolicy, "static")
 	rig.Equal(r, "pods left", w1.Processes()["workload"], nil)
 	rig.Equal(r, "whether someone else's cordon stayed", cordoned(), true)

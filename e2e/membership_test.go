@@ -113,10 +113,12 @@ func testDeadWorker(r *rig.Rig) {
 	r.Apply().Exits(rig.Done, "spare1 is in the cluster and not in the file")
 	rig.Equal(r, "Nodes", nodeNames(r), hostNames(r.Hosts()))
 	guardPod(r, "stays", spare)
-	blocked := r.Kill(func(e rig.Event) bool { return e.Kind == "waiting" && strings.Contains(e.Message, "default/stays") }, "remove", "spare1")
+	held := func(e rig.Event) bool { return e.Kind == "waiting" && strings.Contains(e.Message, "default/stays") }
+	blocked := r.Kill(held, "remove", "spare1", prunePods)
 	r.Contains("what a drain says while it waits", blocked.Message, "keep-one")
 	r.Kube().Run("delete", "poddisruptionbudget", "keep-one")
-	rig.Equal(r, "drains", drained(r.Slipway("remove", "--yes", "spare1", "--output=json").Exits(rig.Done).Events()), []string{"spare1"})
+	removal := r.Slipway("remove", "--yes", "spare1", prunePods, "--output=json").Exits(rig.Done)
+	rig.Equal(r, "drains", drained(removal.Events()), []string{"spare1"})
 	rig.Equal(r, "the volume", spare.Read(guardedVolume+"/data"), "precious")
 	rig.Equal(r, "processes on the unlisted host", pids(spare)["spare1"], nil)
 

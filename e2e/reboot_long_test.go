@@ -114,10 +114,10 @@ func testBlockedReboots(r *rig.Rig) {
 	}
 	r.Edit(func(f *rig.File) { f.Reboot.ProtectJobs, f.Rollout.DrainTimeout = true, "20s" })
 	rig.Equal(r, "the hosts that rebooted", rebootedBy(r, func() {
-		r.Slipway("reboot", "--all", "--if-required", "--yes").Exits(rig.Failed, "w1 stays queued: pod default/guarded", "keep-one", "w2 stays queued: the Job default/render")
+		r.Slipway("reboot", "--all", "--if-required", "--yes", prunePods).
+			Exits(rig.Failed, "w1 stays queued: pod default/guarded", "keep-one", "w2 stays queued: the Job default/render")
 	}), []string{"w3"})
 	kube.Run("get", "pod", "guarded", "bystander")
-	kube.Run("delete", "pod", "bystander")
 	rig.Equal(r, "the cordons", cordons(r), "")
 
 	r.Slipway("queue", "pause").OK()
@@ -126,7 +126,7 @@ func testBlockedReboots(r *rig.Rig) {
 	r.Slipway("queue", "cancel", w1.Address).OK()
 	w1.Run("rm", "/run/reboot-required")
 	rig.Equal(r, "the queue", queued(r), []string{"w2 queued"})
-	kube.Run("delete", "job/render", "poddisruptionbudget/keep-one", "--cascade=foreground")
+	kube.Run("delete", "job/render", "poddisruptionbudget/keep-one", "pod/guarded", "pod/bystander", "--cascade=foreground")
 	r.Slipway("reboot", "--all", "--if-required", "--yes").Exits(rig.Failed, "the queue was paused")
 	rig.Equal(r, "the hosts that rebooted", rebootedBy(r, func() { r.Slipway("queue", "resume").OK() }), []string{"w2"})
 	r.Edit(func(f *rig.File) { f.Reboot, f.Rollout = rig.Reboot{}, rig.Rollout{} })

@@ -89,6 +89,9 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	if !o.allow.pruneData() && slices.ContainsFunc(d.Steps, plan.Step.PrunesData) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "This deletes CRDs, namespaces or volumes with their data, so apply needs --allow prune-data.")
 	}
+	if !o.allow.pruneData() && slices.ContainsFunc(d.Steps, plan.Step.PrunesPods) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "This deletes pods that have no controller, so apply needs --allow prune-data.")
+	}
 	switch {
 	case plan.LeftOut(d.Notes) != nil:
 		return exitStatus(exitFailed)

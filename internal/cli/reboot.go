@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
@@ -87,6 +88,7 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	}
 	e := &o.wish.Entry
 	e.Kind, e.Round, e.Who, e.AllowOutage = kind, rand.Text(), whoAmI(), o.allow.outage()
+	q.goal.AllowPruneData = o.allow.pruneData()
 	turn, d := plan.New(q.goal).Enqueue(q.observed, &o.wish, func(inquiry plan.Inquiry) plan.Answers {
 		return q.session.Inquire(cmd.Context(), q.observed, inquiry, nil) // it has no trials, which alone need blobs
 	})
@@ -101,6 +103,10 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	}
 	if err := q.play(turn); err != nil {
 		return err
+	}
+	prunesPods := func(queued state.QueueEntry) bool { return queued.Round == e.Round && len(queued.Prunes) > 0 }
+	if o.noWait && slices.ContainsFunc(turn.Queue.Entries, prunesPods) {
+		return o.conclude(cmd, d.Notes, "It is queued. slipway serve deletes no pod without a controller, so run slipway queue resume.")
 	}
 	if o.noWait {
 		return o.conclude(cmd, d.Notes, "It is queued, for slipway serve or slipway queue resume.")

@@ -12,7 +12,10 @@ import (
 )
 
 func newRemoveCommand() *cobra.Command {
-	var o runOptions
+	var (
+		o     runOptions
+		allow allowances
+	)
 	cmd := &cobra.Command{
 		Use:   "remove NODE",
 		Short: "Take a node out of the cluster, alive or dead, listed or not",
@@ -20,6 +23,9 @@ func newRemoveCommand() *cobra.Command {
 			"While the file still lists it, it comes back only with apply --rejoin.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := allow.check(); err != nil {
+				return err
+			}
 			cluster, err := loadClusterFor(o.file, toCompare)
 			if err != nil {
 				return err
@@ -37,6 +43,7 @@ func newRemoveCommand() *cobra.Command {
 					if err != nil {
 						return goal, observed, err
 					}
+					goal.AllowPruneData = allow.pruneData()
 					if goal.Remove = &node; listed {
 						next = " Next: delete it from " + o.file
 					}
@@ -51,5 +58,6 @@ func newRemoveCommand() *cobra.Command {
 		},
 	}
 	o.add(cmd)
+	allow.add(cmd)
 	return cmd
 }

@@ -185,6 +185,9 @@ func (t *task) awaitLeader(ctx context.Context, lease string) error {
 }
 
 func (t *task) drain(ctx context.Context, a plan.DrainNode) error {
+	if err := t.checkPods(ctx, plan.CheckPods{Node: a.Node, Prunes: a.Prunes}); err != nil {
+		return err
+	}
 	if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, a.Node) }); err != nil {
 		return err
 	}
@@ -194,7 +197,7 @@ func (t *task) drain(ctx context.Context, a plan.DrainNode) error {
 				return "", err
 			}
 		}
-		return c.Evict(ctx, a.Node)
+		return c.Evict(ctx, a.Node, a.Prunes)
 	})
 	if errors.Is(err, wait.ErrTimeout) {
 		return fmt.Errorf("the drain %w\n  Let the pod go, or raise rollout.drainTimeout", err)

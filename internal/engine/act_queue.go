@@ -36,7 +36,9 @@ func (t *task) actOnQueue(ctx context.Context, action plan.Action) error {
 func (t *task) checkPods(ctx context.Context, a plan.CheckPods) error {
 	var why string
 	err := t.persist(ctx, func(ctx context.Context, c *kube.Client) (err error) {
-		why, err = protectedJob(ctx, c, a.Node, a.ProtectJobs)
+		if why, err = protectedJob(ctx, c, a.Node, a.ProtectJobs); err == nil && why == "" {
+			why, err = c.UnapprovedPod(ctx, a.Node, a.Prunes)
+		}
 		return err
 	})
 	if err == nil && why != "" {
@@ -65,7 +67,7 @@ func (t *task) evict(ctx context.Context, a plan.Evict) error {
 		if job, err := protectedJob(ctx, c, a.Node, a.ProtectJobs); job != "" || err != nil {
 			return job, err
 		}
-		return c.Evict(ctx, a.Node)
+		return c.Evict(ctx, a.Node, a.Prunes)
 	})
 	switch {
 	case !errors.Is(err, wait.ErrTimeout):

@@ -44,6 +44,18 @@ func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry p
 			})
 		})
 	}
+	found.BarePods = map[string][]string{}
+	for _, node := range inquiry.Drains {
+		find("list the pods on "+node, func() error {
+			return s.withAPI(ctx, via, func(c *kube.Client) error {
+				pods, err := c.BarePods(ctx, node)
+				mu.Lock()
+				defer mu.Unlock()
+				found.BarePods[node] = pods
+				return err
+			})
+		})
+	}
 	for _, addr := range via.api {
 		if !inquiry.APIs {
 			break

@@ -22,6 +22,42 @@ func staysOnNode(p *corev1.Pod) bool {
 		p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
 }
 
+// isBare says that no controller would make a pod again.
+func isBare(p *corev1.Pod) bool { return metav1.GetControllerOf(p) == nil }
+
+// bareAmong names, as NAMESPACE/NAME, the pods without a controller that are not stopping already.
+func bareAmong(pods []corev1.Pod) []string {
+	var names []string
+	for i := range pods {
+		if pod := &pods[i]; isBare(pod) && pod.DeletionTimestamp == nil {
+			names = append(names, pod.Namespace+"/"+pod.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// BarePods names the pods that a drain of a node would destroy for good.
+func (c *Client) BarePods(ctx context.Context, node string) ([]string, error) {
+	pods, err := c.evictable(ctx, node)
+	return bareAmong(pods), err
+}
+
+// UnapprovedPod says which pod a drain would destroy for good beyond those in prunes, or "".
+func (c *Client) UnapprovedPod(ctx context.Context, node string, prunes []string) (string, error) {
+	pods, err := c.evictable(ctx, node)
+	return unapproved(pods, prunes), err
+}
+
+func unapproved(pods []corev1.Pod, prunes []string) string {
+	for _, name := range bareAmong(pods) {
+		if !slices.Contains(prunes, name) {
+			return "pod " + name + " has no controller: delete it, or run the command yourself with --allow prune-data"
+		}
+	}
+	return ""
+}
+
 // evictable lists the pods that a drain takes off a node.
 func (c *Client) evictable(ctx context.Context, node string) ([]corev1.Pod, error) {
 	list, err := fetch[corev1.PodList](ctx, c.rest.Get().AbsPath("/api/v1/pods").Param("fieldSelector", "spec.nodeName="+node))
@@ -34,13 +70,14 @@ func (c *Client) toDrain(ctx context.Context, n *corev1.Node) ([]corev1.Pod, err
 	pods, err := c.evictable(ctx, n.Name)
 	began := drainBegan(n)
 	return slices.DeleteFunc(pods, func(p corev1.Pod) bool {
-		return !began.IsZero() && p.CreationTimestamp.After(began) && metav1.GetControllerOf(&p) != nil
+		return !began.IsZero() && p.CreationTimestamp.After(began) && !isBare(&p)
 	}), err
 }
 
 // Evict asks once for the eviction of each pod that a drain waits for, and says what is still
-// there, or "" if nothing is. A pod that a budget protects is named first.
-func (c *Client) Evict(ctx context.Context, node string) (string, error) {
+// there, or "" if nothing is. A pod that a budget protects is named first. It evicts
+// nothing while the node has a pod without a controller that is not in prunes.
+func (c *Client) Evict(ctx context.Context, node string, prunes []string) (string, error) {
 	found, err := fetch[corev1.Node](ctx, c.rest.Get().AbsPath("/api/v1/nodes", node))
 	if err != nil {
 		return "", ignoreNotFound(err)
@@ -48,6 +85,9 @@ func (c *Client) Evict(ctx context.Context, node string) (string, error) {
 	pods, err := c.toDrain(ctx, &found)
 	if err != nil || len(pods) == 0 {
 		return "", err
+	}
+	if why := unapproved(pods, prunes); why != "" {
+		return why, nil
 	}
 	var mu sync.Mutex
 	var blocked []string

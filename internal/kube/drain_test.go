@@ -81,7 +81,7 @@ func TestADrainTakesOnlyThePodsThatItBeganWith(t *testing.T) {
 	} {
 		node := &cordonedNode{writes: c.writes, pods: []string{podAt("operator", c.made, "ReplicaSet"), podAt("agent", 1, "DaemonSet")}}
 		client := serve(t, node.answer)
-		left, err := client.Evict(t.Context(), "w1")
+		left, err := client.Evict(t.Context(), "w1", nil)
 		if err != nil || (left != "") != c.goes || slices.Equal(node.evicted, []string{"operator"}) != c.goes {
 			t.Errorf("%s: evicted %q, and waits for %q (%v)", name, node.evicted, left, err)
 		}
@@ -112,5 +112,26 @@ func TestADrainBeginsOnceUnderEachCordon(t *testing.T) {
 		if got := patch.Metadata.Annotations; err != nil || (got[drainAnnotation] != "") != c.begins || got[cordonAnnotation] != "" {
 			t.Errorf("%s: sent %s (%v)", name, node.patch, err)
 		}
+	}
+}
+
+func TestADrainDestroysOnlyTheBarePodsThatWereApproved(t *testing.T) {
+	const ended = `{"metadata": {"name": "ended"}, "status": {"phase": "Succeeded"}}`
+	const static = `{"metadata": {"name": "static", "annotations": {"kubernetes.io/config.mirror": "1"}}}`
+	node := &cordonedNode{
+		writes: []string{written(fieldManager, 10, cordonField, drainField)},
+		pods:   []string{podAt("web", 1, "ReplicaSet"), podAt("debug", 1, ""), podAt("late", 20, ""), ended, static},
+	}
+	client := serve(t, node.answer)
+	bare, err := client.BarePods(t.Context(), "w1")
+	if want := []string{"shop/debug", "shop/late"}; err != nil || !slices.Equal(bare, want) {
+		t.Fatalf("got %q, %v; want %q", bare, err, want)
+	}
+	why, err := client.Evict(t.Context(), "w1", bare[:1])
+	if err != nil || !strings.Contains(why, "shop/late has no controller") || node.evicted != nil {
+		t.Errorf("with one pod approved it evicted %q, and waits for %q (%v)", node.evicted, why, err)
+	}
+	if _, err := client.Evict(t.Context(), "w1", bare); err != nil || !slices.Equal(node.evicted, []string{"debug", "late", "web"}) {
+		t.Errorf("with both approved it evicted %q (%v)", node.evicted, err)
 	}
 }

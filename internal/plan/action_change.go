@@ -81,6 +81,8 @@ func (RunGate) effect(*state.Cluster, *state.Host) {}
 type DrainNode struct {
 	Node    string
 	Timeout time.Duration
+	// Prunes are the only pods without a controller that may go.
+	Prunes []string
 	// UntilDead ends the drain if the Node stops being Ready, since its pods can
 	// then never be seen to stop. It is for a Node that is about to be deleted.
 	UntilDead bool

@@ -12,6 +12,8 @@ import (
 type CheckPods struct {
 	Node        string
 	ProtectJobs bool
+	// Prunes are the only pods without a controller that may go.
+	Prunes []string
 }
 
 // Evict is one spell of a drain, so that the lock is not held for all of it.
@@ -19,6 +21,8 @@ type Evict struct {
 	Node        string
 	ProtectJobs bool
 	Spell       time.Duration
+	// Prunes are the only pods without a controller that may go.
+	Prunes []string
 	// Last says that the drain fails if pods are left after it.
 	Last bool
 }

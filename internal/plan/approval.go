@@ -198,6 +198,11 @@ func (s Step) does() []string {
 			for _, o := range a.Prunes {
 				deeds = append(deeds, "prune "+o.String())
 			}
+		case DrainNode:
+			deeds = append(deeds, "DrainNode")
+			for _, pod := range a.Prunes {
+				deeds = append(deeds, "delete pod "+pod)
+			}
 		case Retire:
 			deeds = append(deeds, "stop "+a.Process)
 		case Launch:

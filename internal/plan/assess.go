@@ -42,6 +42,8 @@ type Answers struct {
 	Objections []string
 	Budgets    []state.Budget
 	APIs       []state.DeprecatedAPI
+	// BarePods has, by node, the pods without a controller that a drain would evict.
+	BarePods map[string][]string
 	// Failures say what could not be found out.
 	Failures []string
 }
@@ -55,8 +57,8 @@ func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Answers) (Decisi
 	}
 	v := p.newView(s, Run{})
 	d.Refusals = slices.Concat(d.Refusals, v.missingBytes(d.Steps), v.missingCargo())
-	if !v.seeding() { // a restore replaces the pods that the API has now
-		v.assessDrains(&d, drainedBy(d.Steps), inquire)
+	if err := v.assessPredictedDrains(&d, inquire); err != nil {
+		return d, err
 	}
 	if v.seeding() || v.claiming() || p.goal.Release {
 		return d, nil // none of these makes a hop

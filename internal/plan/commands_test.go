@@ -68,7 +68,7 @@ func (w *world) diff(flags []string) []string {
 
 func (w *world) save(flags []string) []string {
 	goal := w.goal(flags)
-	steps := must(New(goal).Predict(w.observe())).Steps
+	steps := w.assess(New(goal)).Steps
 	w.saved = must(json.Marshal(Save(goal, ClusterID(goal.Cluster, w.observe()), SavedFlags{}, steps)))
 	if strings.Contains(string(w.saved), secretMark) {
 		w.t.Errorf("the saved plan holds a secret: %s", w.saved)
@@ -80,7 +80,7 @@ func (w *world) checkSaved(flags []string) []string {
 	goal, saved := w.goal(flags), new(Saved)
 	must(saved, json.Unmarshal(w.saved, saved))
 	must(saved, saved.Valid())
-	if err := saved.Check(goal, ClusterID(goal.Cluster, w.observe()), must(New(goal).Predict(w.observe())).Steps); err != nil {
+	if err := saved.Check(goal, ClusterID(goal.Cluster, w.observe()), w.assess(New(goal)).Steps); err != nil {
 		return []string{"refused: " + err.Error()}
 	}
 	return []string{"accepted"}

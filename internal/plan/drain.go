@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -23,10 +24,37 @@ func drainedBy(steps []Step) []string {
 	return slices.Compact(nodes)
 }
 
-// assessDrains adds to a decision what the drains of some nodes will meet.
-func (v *view) assessDrains(d *Decision, nodes []string, inquire func(Inquiry) Answers) {
+// drainNode may destroy only those pods without a controller that the plan has named.
+func (v *view) drainNode(h *host) DrainNode {
+	return DrainNode{Node: h.Name, Timeout: v.goal.Cluster.Rollout.Drain(), Prunes: v.prunes[h.Name]}
+}
+
+// pruneClause is what a step's reason says of the pods that its drain destroys.
+func pruneClause(pods []string) string {
+	if len(pods) == 0 {
+		return ""
+	}
+	return "; deletes " + strings.Join(pods, ", ") + ", which no controller makes again"
+}
+
+// assessPredictedDrains also makes the prediction anew, if its drains have pods to name.
+func (v *view) assessPredictedDrains(d *Decision, inquire func(Inquiry) Answers) error {
+	if v.seeding() {
+		return nil // a restore replaces the pods that the API has now
+	}
+	if v.prunes = v.assessDrains(d, drainedBy(d.Steps), inquire); len(v.prunes) == 0 {
+		return nil
+	}
+	again, err := v.Predict(v.state)
+	d.Steps = again.Steps
+	return err
+}
+
+// assessDrains adds to a decision what the drains of some nodes will meet. It returns, by
+// node, the pods without a controller that they are allowed to destroy.
+func (v *view) assessDrains(d *Decision, nodes []string, inquire func(Inquiry) Answers) map[string][]string {
 	if len(nodes) == 0 || v.state.API.Get() == nil {
-		return
+		return nil
 	}
 	found := inquire(Inquiry{Drains: nodes})
 	slices.Sort(found.Failures)
@@ -34,6 +62,19 @@ func (v *view) assessDrains(d *Decision, nodes []string, inquire func(Inquiry) A
 		d.Refusals = append(d.Refusals, Refusal{Reason: failure, Remedy: "A drain needs the API. slipway status shows what is unhealthy"})
 	}
 	d.Notes = append(d.Notes, v.budgetNotes(found.Budgets, nodes)...)
+	prunes := map[string][]string{}
+	for _, node := range nodes {
+		switch pods := found.BarePods[node]; {
+		case len(pods) == 0:
+		case v.goal.AllowPruneData:
+			prunes[node] = pods
+		default:
+			d.Refusals = append(d.Refusals, Refusal{node,
+				fmt.Sprintf("the drain of %s would delete pods that no controller makes again: %s", node, strings.Join(pods, ", ")),
+				"Move or delete them first. To accept it: --allow prune-data"})
+		}
+	}
+	return prunes
 }
 
 // budgetNotes names the budgets that hold up a drain now. None is a reason to refuse, since
@@ -51,4 +92,12 @@ func (v *view) budgetNotes(budgets []state.Budget, drained []string) []Note {
 			budget.Namespace, budget.Name, budget.Healthy, budget.Desired, baseNames(held), v.goal.Cluster.Rollout.Drain())})
 	}
 	return notes
+}
+
+// PrunesPods says that the step's drain destroys pods without a controller.
+func (s Step) PrunesPods() bool {
+	return slices.ContainsFunc(s.Actions, func(action Action) bool {
+		drain, _ := action.(DrainNode)
+		return len(drain.Prunes) > 0
+	})
 }

@@ -162,7 +162,7 @@ type Run struct {
 	Done []Step
 }
 
-// Planner plans toward one goal. It remembers only what it has rendered, and when it began.
+// Planner plans toward one goal. It remembers only what it has rendered, when it began, and the pods that its plan named.
 type Planner struct {
 	goal Goal
 	// began has each host's time when it was first seen.
@@ -180,6 +180,9 @@ type Planner struct {
 	// contents holds each rendered file by digest, so that steps need not.
 	contents map[string][]byte
 	readings map[*state.Kubeadm]adopt.Reading
+
+	// prunes has, by node, the pods without a controller that the plan has named for its drains.
+	prunes map[string][]string
 
 	lastPeers  []string
 	unreported unreported

@@ -153,9 +153,16 @@ func (p *Planner) QueueHosts(s state.Cluster) []netip.Addr {
 	return addrs
 }
 
-// admits says that an entry is this run's to begin. Only serve repeats a drain that has timed out, or no command would end.
+// admits says that an entry is this run's to begin.
 func (g Goal) admits(e state.QueueEntry) bool {
-	return (g.Round == "" || g.Round == e.Round) && (g.Unattended || e.DrainTimedOut.IsZero())
+	switch {
+	case g.Round != "" && g.Round != e.Round:
+		return false
+	case g.Unattended:
+		return len(e.Prunes) == 0 // only a person's command destroys pods
+	default:
+		return e.DrainTimedOut.IsZero() // a command that repeated such drains might never end
+	}
 }
 
 // inOrderOfWork puts repairs first, and drains that have timed out last.

@@ -80,10 +80,14 @@ func (h *host) queueStep(e *state.QueueEntry, reason string, actions ...Action) 
 
 func (t *Turn) drain(e *state.QueueEntry, h *host) {
 	left, protect := e.Since.Add(t.goal.Cluster.Rollout.Drain()).Sub(t.Now), t.goal.Cluster.Reboot.ProtectJobs
-	last := left <= drainSpell
-	step := h.queueStep(e, "drain", Evict{Node: h.Name, ProtectJobs: protect, Spell: drainSpell, Last: last})
+	last, prunes := left <= drainSpell, e.Prunes
+	if t.goal.Unattended {
+		prunes = nil
+	}
+	evict := Evict{Node: h.Name, ProtectJobs: protect, Prunes: prunes, Spell: drainSpell, Last: last}
+	step := h.queueStep(e, "drain"+pruneClause(prunes), evict)
 	if !t.node(h).CordonedBySlipway {
-		step.Actions = slices.Insert(step.Actions, 0, Action(CheckPods{h.Name, protect}))
+		step.Actions = slices.Insert(step.Actions, 0, Action(CheckPods{h.Name, protect, prunes}))
 	}
 	step.Impact, step.Undo = Drain, []Action{Uncordon{h.Name}}
 	t.take(step, func(e *state.QueueEntry, err error) {

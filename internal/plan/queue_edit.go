@@ -91,7 +91,11 @@ func (p *Planner) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) A
 	if !matched && w.Selector != nil {
 		d.Refusals = append(d.Refusals, Refusal{Reason: fmt.Sprintf("the selector %q matches no node", w.Selector), Remedy: "It is matched against each node's labels, in the file and on its Node"})
 	}
-	t.assessDrains(&d, drained, inquire)
+	prunes := t.assessDrains(&d, drained, inquire)
+	for i, step := range d.Steps {
+		t.Queue.Find(step.Node).Prunes = prunes[step.Node]
+		d.Steps[i].Reason += pruneClause(prunes[step.Node])
+	}
 	return t.seal(), d
 }
 

@@ -23,7 +23,9 @@ func removal(v *view) verdict {
 		return verdict{hold: true}
 	// The pods of a Node that is not Ready cannot be stopped in order. They go with it.
 	case (!h.removed || v.holds(h) && !recordedNow) && node.Ready && !node.Drained && !drainedNow:
-		step := h.step("node", "drain", DrainNode{Node: h.Name, Timeout: v.goal.Cluster.Rollout.Drain(), UntilDead: true})
+		drain := v.drainNode(h)
+		drain.UntilDead = true
+		step := h.step("node", "drain"+pruneClause(drain.Prunes), drain)
 		step.Undo = []Action{Uncordon{h.Name}}
 		return stage(step, Drain)
 	case !h.removed:

@@ -113,7 +113,7 @@ func (v *view) swapStep(h *host, set []*change) Step {
 			step.risk.stops[component.Etcd], step.risk.stops[component.APIServer] = true, true
 			step.Undo, after = append(step.Undo, Uncordon{h.Name}), append(after, Uncordon{h.Name})
 			if !v.node(h).Drained {
-				drain = []Action{DrainNode{Node: h.Name, Timeout: v.goal.Cluster.Rollout.Drain()}}
+				drain = []Action{v.drainNode(h)}
 			}
 		}
 		if holder := v.leaseHeld(h, c.Name); holder != "" && !v.outOfSpace() {
@@ -126,7 +126,7 @@ func (v *view) swapStep(h *host, set []*change) Step {
 	}
 	if drain != nil && v.isVoter(h) {
 		// A drain can take minutes, so the gate judges the swap anew after it.
-		step.Component, step.Reason, step.Impact, step.Actions = component.Kubelet, "drain", Drain, drain
+		step.Component, step.Reason, step.Impact, step.Actions = component.Kubelet, "drain"+pruneClause(v.prunes[h.Name]), Drain, drain
 		return step
 	}
 	if slices.Contains(parts, component.Etcd) && v.replacesExpired() {
@@ -148,7 +148,7 @@ func (v *view) swapStep(h *host, set []*change) Step {
 		swap.Patience = max(shortPatience, startAllowance-set[0].process.Age)
 	}
 	if drain != nil {
-		step.Impact, step.Reason = Drain, "drain, and "+step.Reason
+		step.Impact, step.Reason = Drain, "drain, and "+step.Reason+pruneClause(v.prunes[h.Name])
 	}
 	step.Actions = slices.Concat(pulls, drain, before, []Action{swap}, after)
 	return step

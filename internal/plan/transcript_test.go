@@ -47,7 +47,7 @@ func (w *world) do(command string) []string {
 	words := strings.Fields(command)
 	verb, args := words[0], words[1:]
 	switch verb {
-	case "plan": // [--stage-only] [--adopt] [--allow-outage] [--drain] [--selector=S] [--rejoin=HOST]
+	case "plan": // [--stage-only] [--adopt] [--allow-outage] [--allow-prune-data] [--drain] [--selector=S] [--rejoin=HOST]
 		d := w.assess(New(w.goal(args)))
 		return append(showSteps("", d.Steps), showEnd(d, fmt.Sprintf("steps: %d", len(d.Steps)))...)
 	case "apply": // the same, and [--quiet] [--kill-after=ACTIONS] [--kill-at=ACTION]
@@ -119,7 +119,7 @@ func (w *world) do(command string) []string {
 		w.addBundle(args[0], args[1:])
 	case "no-bundle": // KUBERNETES
 		delete(w.bundles, args[0])
-	case "answers": // YAML: what the API says before an upgrade
+	case "answers": // YAML: what the API says before an upgrade or a drain
 		w.answers = *patched(&Answers{}, strings.Join(args, " "))
 	case "kubelet-version": // HOST VERSION: of its Node
 		node := w.state.API.Get().Nodes[args[0]]

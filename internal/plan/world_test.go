@@ -138,6 +138,7 @@ func (w *world) goal(flags []string) Goal {
 		Cluster: c, Catalog: catalog, Applied: must(NewApplied(c, must(catalog.Resolve(c.Kubernetes, c.Versions.Pins())).Artifacts)), Drain: slices.Contains(flags, "--drain"), Adopt: slices.Contains(flags, "--adopt"),
 		StageOnly: slices.Contains(flags, "--stage-only"), AllowOutage: slices.Contains(flags, "--allow-outage"), AllowDowngrade: slices.Contains(flags, "--allow-downgrade"),
 	}
+	goal.AllowPruneData = slices.Contains(flags, "--allow-prune-data")
 	if selector := flagValue(flags, "--selector"); selector != "" {
 		goal.Selector = must(labels.Parse(selector))
 	}

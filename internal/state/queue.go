@@ -56,6 +56,8 @@ type QueueEntry struct {
 	Message     string    `json:"message,omitempty"`
 	Automatic   bool      `json:"automatic,omitempty"`
 	AllowOutage bool      `json:"allowOutage,omitempty"`
+	// Prunes are the pods without a controller that the operator has allowed its drain to destroy.
+	Prunes []string `json:"prunes,omitempty"`
 
 	Stage QueueStage `json:"stage"`
 	// Since is when it came to the stage, by the control plane's clock.
