@@ -78,7 +78,17 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 		batch := []Step{judged}
 		switch {
 		case step.risk.class == rollWorker:
-			batch = v.workerBatch(waiting[i:])
+			var wait *Step
+			batch, wait, refusal = v.workersWithinLimit(waiting[i:])
+			switch {
+			case len(batch) > 0:
+			case len(active) > 0:
+				return admitted, nil
+			case wait != nil:
+				return []Step{*wait}, nil
+			default:
+				return nil, []Refusal{*refusal}
+			}
 		case step.risk.class == mend && step.risk.stops[component.Etcd] && v.etcdIsDown():
 			// There is nothing to lose, and no member can recover alone.
 			batch = slices.DeleteFunc(waiting, func(s Step) bool { return s.risk.class != mend || !s.risk.stops[component.Etcd] })
@@ -169,16 +179,15 @@ func (v *view) zone(step Step) string {
 	return ""
 }
 
-// workerBatch takes one worker first, and after that as many of one zone as
-// rollout.maxUnavailable allows.
-func (v *view) workerBatch(steps []Step) []Step {
+// workerBatch takes one worker first, and after that as many of one zone as there is room for.
+func (v *view) workerBatch(steps []Step, room int) []Step {
 	size := 1
 	tried := false
 	for _, step := range v.run.Done {
 		tried = step.risk.class == rollWorker || tried && !step.storesCourse().Opens // each hop has a first worker
 	}
 	if tried {
-		size = v.batchSize()
+		size = room
 	}
 	n := 1
 	for n < min(size, len(steps)) && v.zone(steps[n]) == v.zone(steps[0]) {

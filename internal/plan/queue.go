@@ -133,14 +133,18 @@ func (p *Planner) Turn(s state.Cluster) *Turn {
 	return t.seal()
 }
 
+// smallCluster is how many hosts a turn can afford to look at. In a larger one, Nodes tell which workers are down.
+const smallCluster = 50
+
 // QueueHosts are those that a turn looks at: the control plane, the nodes that have begun, and the next few.
+// While a worker is to go down in a small cluster they are all, since another may just have died.
 func (p *Planner) QueueHosts(s state.Cluster) []netip.Addr {
 	v := p.newView(s, Run{})
 	var addrs []netip.Addr
 	for _, h := range v.controlPlane {
 		addrs = append(addrs, h.IP())
 	}
-	next, now := 2*v.batchSize(), v.now()
+	next, now, due := 2*v.batchSize(), v.now(), false
 	for _, e := range inOrderOfWork(v.queue.Entries) {
 		h := v.hostOf(state.Member{Name: e.Node})
 		if h == nil || h.isControlPlane() || e.Stage == state.Queued && (next == 0 || now.Before(e.NotBefore) || !v.goal.admits(e)) {
@@ -148,6 +152,14 @@ func (p *Planner) QueueHosts(s state.Cluster) []netip.Addr {
 		}
 		if addrs = append(addrs, h.IP()); e.Stage == state.Queued {
 			next--
+		}
+		due = due || e.Stage == state.Queued || e.Stage == state.Draining
+	}
+	if due && len(v.hosts) <= smallCluster {
+		for _, h := range v.hosts {
+			if !h.removed && !h.InMaintenance() && !slices.Contains(addrs, h.IP()) {
+				addrs = append(addrs, h.IP())
+			}
 		}
 	}
 	return addrs

@@ -41,7 +41,7 @@ func (t *Turn) admit() {
 		if len(batch) > 0 && (t.votes(batch[0]) || t.votes(h) || e.Kind != kind || h.Zone != batch[0].Zone) {
 			continue
 		}
-		if why := t.obstacle(e, h); why != "" {
+		if why := t.obstacle(e, h, batch...); why != "" {
 			t.putBack(e, why)
 		} else if batch, kind = append(batch, h), e.Kind; len(batch) == t.batchSize() || kind == state.Reboot && !t.Queue.Proven {
 			break
@@ -101,13 +101,13 @@ func (v *view) missedTheAPI() bool {
 	return v.state.API.Get() == nil && slices.ContainsFunc(v.reachable, func(h *host) bool { return h.serves(component.APIServer) })
 }
 
-func (t *Turn) wasLookedAt(h *host) bool {
-	_, looked := t.state.Hosts[h.IP()]
+func (v *view) wasLookedAt(h *host) bool {
+	_, looked := v.state.Hosts[h.IP()]
 	return looked || h.InMaintenance()
 }
 
-// obstacle says why an entry's next step cannot be taken now, or "".
-func (t *Turn) obstacle(e *state.QueueEntry, h *host) string {
+// obstacle says why an entry's next step cannot be taken now, or "". starting are the hosts that begin with it.
+func (t *Turn) obstacle(e *state.QueueEntry, h *host, starting ...*host) string {
 	switch {
 	case h.InMaintenance():
 		return "it is in maintenance"
@@ -122,7 +122,7 @@ func (t *Turn) obstacle(e *state.QueueEntry, h *host) string {
 		return "the API cannot be read: " + t.state.API.Cause().Error()
 	}
 	_, refusal := t.judgeRemedy(e, h)
-	if refusal != nil {
+	if refusal = cmp.Or(refusal, t.exceedsLimit(e, h, starting)); refusal != nil {
 		return refusal.Reason + "\n  " + refusal.Remedy
 	}
 	return ""

@@ -62,6 +62,7 @@ type view struct {
 	// These are filled in on first use.
 	shared      *sharedInput
 	knownVoters []state.Member
+	knownDown   []string
 	byName      map[string][]*host
 }
 

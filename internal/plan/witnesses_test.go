@@ -11,6 +11,7 @@ import (
 
 func TestABatchRestsOnTheControlPlaneTheLastBatchAndAilingNodes(t *testing.T) {
 	w := newWorld(t)
+	w.do("set {rollout: {maxUnavailable: 2}}") // w6 takes one of the two places
 	w.do("running cp1 w1 w2 w3 w4 w5 w6")
 	for _, name := range []string{"w1", "w2", "w3", "w4"} {
 		w.do("edit " + name + " " + layout.KubeletConfig)

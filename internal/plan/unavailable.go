@@ -1,0 +1,104 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// This file counts the workers that are down against rollout.maxUnavailable.
+
+// downWorkers names the workers of the cluster that are down, whether or not the file lists them.
+func (v *view) downWorkers() []string {
+	api := v.state.API.Get()
+	if api == nil {
+		return nil
+	}
+	if v.knownDown == nil {
+		v.knownDown = []string{}
+		for _, name := range slices.Sorted(maps.Keys(api.Nodes)) {
+			if v.isDownWorker(name, api.Nodes[name]) {
+				v.knownDown = append(v.knownDown, name)
+			}
+		}
+	}
+	return v.knownDown
+}
+
+func (v *view) isDownWorker(name string, node state.Node) bool {
+	h := v.hostOf(state.Member{Name: name})
+	votes := slices.ContainsFunc(v.voters(), func(m state.Member) bool { return m.Name == name })
+	switch {
+	case votes, v.removals[name], h != nil && h.isControlPlane():
+		return false
+	case awaitsNetwork(node) && v.goal.Cluster.Network.CNI == spec.None:
+		return false // its pod network is the operator's, and may come only after the rollout
+	case !node.Ready:
+		return true
+	}
+	// The Node of a host that has just died stays Ready for most of a minute.
+	return h != nil && h.facts == nil && !h.InMaintenance() && v.wasLookedAt(h)
+}
+
+// revivesCluster says that no Node can report until this run has come to it, and that
+// no worker can be repaired or removed first.
+func (v *view) revivesCluster() bool {
+	expiredCA := v.cluster != nil && v.cluster.Rotation != nil && v.cluster.Rotation.Expired
+	return v.goal.Restore != nil || expiredCA
+}
+
+// noRoom refuses to take a worker down beside those that are.
+func (v *view) noRoom(node string, down []string) Refusal {
+	return Refusal{node,
+		fmt.Sprintf("%s must stay up: rollout.maxUnavailable is %d, and is used up by what is down: %s",
+			node, v.batchSize(), baseNames(down)),
+		fmt.Sprintf("Bring %s back, run slipway repair %[1]s or slipway remove %[1]s, or raise rollout.maxUnavailable", down[0])}
+}
+
+// workersWithinLimit returns the next batch of workers, or else a wait or a refusal for those that are down.
+func (v *view) workersWithinLimit(steps []Step) (batch []Step, wait *Step, refusal *Refusal) {
+	down := v.downWorkers()
+	if v.revivesCluster() {
+		down = nil
+	}
+	if room := v.batchSize() - len(down); room > 0 {
+		return v.workerBatch(steps, room), nil, nil
+	}
+	// To restart a worker that is down costs nothing, and may be its cure.
+	if free := slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return !slices.Contains(down, s.Node) }); len(free) > 0 {
+		return v.workerBatch(free, v.batchSize()), nil, nil
+	}
+	// Those that this run has brought in line may be about to be Ready. Nobody waits for the others.
+	lost := slices.DeleteFunc(slices.Clone(down), func(name string) bool {
+		h := v.hostOf(state.Member{Name: name})
+		return h != nil && h.managed && !v.goal.Unattended
+	})
+	if len(lost) >= v.batchSize() {
+		return nil, nil, new(v.noRoom(steps[0].Node, lost))
+	}
+	awaited := down[slices.IndexFunc(down, func(name string) bool { return !slices.Contains(lost, name) })]
+	reason := fmt.Sprintf("wait for %s, which counts against rollout.maxUnavailable; if it stays down: slipway repair %[1]s", awaited)
+	return nil, &Step{Component: "readiness", Reason: reason, Impact: None, Until: Ready{Nodes: []string{awaited}}}, nil
+}
+
+// exceedsLimit refuses an entry's next step if that would take down one worker too many.
+// starting are those that begin in the same turn.
+func (t *Turn) exceedsLimit(e *state.QueueEntry, h *host, starting []*host) *Refusal {
+	down := t.downWorkers()
+	if len(down) == 0 || t.votes(h) || slices.Contains(down, h.Name) || t.remedy(e).Action == spec.ActionRestartKubelet {
+		return nil
+	}
+	away := slices.Concat(down, names(starting))
+	for _, other := range t.Queue.Entries {
+		if other.UnderWay() && other.Node != h.Name {
+			away = append(away, other.Node)
+		}
+	}
+	if slices.Sort(away); len(slices.Compact(away)) < t.batchSize() {
+		return nil
+	}
+	return new(t.noRoom(h.Name, down))
+}
