@@ -209,8 +209,8 @@ func (v *view) fitSaved(saved SavedData) []Refusal {
 	} else if etcd := goal.Artifacts.Version(release.Etcd); saved.Etcd != "" && !slices.Contains([]int{0, 1}, release.MinorOf(etcd)-release.MinorOf(saved.Etcd)) {
 		refuse("Set versions.etcd to a release of that minor", "the data is from etcd %s, which %s cannot open", saved.Etcd, etcd)
 	}
-	if c := v.recordedCourse; c != nil && v.generation < v.goal.Restore.generation && goal.Kubernetes.Minor < aim(*c).Kubernetes.Minor && !v.goal.AllowDowngrade {
-		refuse("To accept it: --allow downgrade", "this is a downgrade: kubernetes %s → %s", aim(*c).Kubernetes, goal.Kubernetes)
+	if newer := v.newerThanGoal(); newer != "" && v.generation < v.goal.Restore.generation && !v.goal.AllowDowngrade {
+		refuse("To accept it: --allow downgrade", "this is a downgrade: %s → %s", newer, goal.Kubernetes)
 	}
 	for _, h := range v.reachable {
 		if runs := h.facts.Processes[component.Kubelet].Artifact.Version; !h.managed && v.holds(h) && runs != "" && release.MinorOf(runs) > goal.Kubernetes.Minor {
@@ -227,6 +227,21 @@ func (v *view) fitSaved(saved SavedData) []Refusal {
 	}
 	slices.SortStableFunc(refusals, func(a, b Refusal) int { return cmp.Compare(a.Reason, b.Reason) })
 	return refusals
+}
+
+// newerThanGoal names what a restore would take back to an older minor, or is "". The record
+// of versions is lost with the control plane, and the kubelets then speak for it.
+func (v *view) newerThanGoal() string {
+	minor := v.goal.Applied.Kubernetes.Minor
+	if c := v.recordedCourse; c != nil && aim(*c).Kubernetes.Minor > minor {
+		return "kubernetes " + aim(*c).Kubernetes.String()
+	}
+	for _, h := range v.managed {
+		if runs := h.facts.Processes[component.Kubelet].Artifact.Version; runs != "" && release.MinorOf(runs) > minor {
+			return fmt.Sprintf("%s's kubelet v%s", h.Name, runs)
+		}
+	}
+	return ""
 }
 
 // lostHosts makes sure that no control plane can go on with the old data, unseen.
