@@ -29,7 +29,7 @@ func (v *view) notes() []Note {
 		case h.removed && (v.holds(h) || v.isVoter(h) || v.node(h).Address.IsValid()):
 			note.Message = fmt.Sprintf("the removal of %s is not finished. To finish it: slipway remove %[1]s", h.Name)
 		case h.removed:
-			note.Message, note.PutOff = fmt.Sprintf("%s was removed and stays out. Delete it from the file, or: slipway apply --rejoin %[1]s", h.Name), true
+			note.Message = fmt.Sprintf("%s was removed and stays out. Delete it from the file, or: slipway apply --rejoin %[1]s", h.Name)
 		case h.InMaintenance() && h.isControlPlane() && h.facts == nil && v.cluster == nil:
 			note.Message, note.PutOff = h.Name+" is in maintenance and cannot be seen. The other hosts are blank: if it holds this cluster, they would become a second one", true
 		case h.InMaintenance():
