@@ -115,10 +115,21 @@ func (v *view) networkAddon() (brings, pending bool) {
 }
 
 // addonComesFirst says that the cluster may need an add-on's change to become ready: it brings the
-// pod network, or it corrects one that is there.
+// pod network or the cloud controller, or it corrects one that is there.
 func (v *view) addonComesFirst() bool {
 	_, network := v.networkAddon()
+	if len(v.pendingAddons()) > 0 && slices.ContainsFunc(v.managed, v.awaitsCloud) {
+		return true
+	}
 	return network || slices.ContainsFunc(v.pendingAddons(), func(a Addon) bool { return !v.state.Addons[a.Name].New && v.state.Addons[a.Name].Differs() })
+}
+
+// uninitializedTaint is on the Node of a kubelet with cloud-provider=external until a cloud controller has seen to it.
+const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+
+// awaitsCloud says that a host can run no CoreDNS until the cloud controller runs.
+func (v *view) awaitsCloud(h *host) bool {
+	return slices.ContainsFunc(v.node(h).Taints, func(t state.Taint) bool { return t.Key == uninitializedTaint })
 }
 
 // userAddons goes through the list, one at a time, once the cluster itself is in order.
