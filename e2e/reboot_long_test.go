@@ -100,7 +100,7 @@ func testBlockedReboots(r *rig.Rig) {
 	kube, w1, w2 := r.Kube(), r.Host("w1"), r.Host("w2")
 	kube.Serve("guarded", w1)
 	kube.Run("create", "poddisruptionbudget", "keep-one", "--selector=app=guarded", "--min-available=1")
-	kube.Serve("bystander", w1)
+	kube.Serve("bystander", w2)
 	w2.ImportWorkload()
 	kube.Apply(&batchv1.Job{TypeMeta: metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"}, ObjectMeta: metav1.ObjectMeta{Name: "render"}, Spec: batchv1.JobSpec{
 		Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
@@ -114,9 +114,10 @@ func testBlockedReboots(r *rig.Rig) {
 	}
 	r.Edit(func(f *rig.File) { f.Reboot.ProtectJobs, f.Rollout.DrainTimeout = true, "20s" })
 	rig.Equal(r, "the hosts that rebooted", rebootedBy(r, func() {
-		r.Slipway("reboot", "--all", "--if-required", "--yes").Exits(rig.Failed, "w1 stays queued: pod default/guarded", "keep-one", "w2 stays queued: the Job default/render")
+		r.Slipway("reboot", "--all", "--if-required", "--yes", prunePods).
+			Exits(rig.Failed, "w1 stays queued: pod default/guarded", "keep-one", "w2 stays queued: the Job default/render")
 	}), []string{"w3"})
-	kube.Run("get", "pod", "bystander")
+	kube.Run("get", "pod", "guarded", "bystander")
 	rig.Equal(r, "the cordons", cordons(r), "")
 
 	r.Slipway("queue", "pause").OK()
@@ -125,7 +126,7 @@ func testBlockedReboots(r *rig.Rig) {
 	r.Slipway("queue", "cancel", w1.Address).OK()
 	w1.Run("rm", "/run/reboot-required")
 	rig.Equal(r, "the queue", queued(r), []string{"w2 queued"})
-	kube.Run("delete", "job/render", "poddisruptionbudget/keep-one", "--cascade=foreground")
+	kube.Run("delete", "job/render", "poddisruptionbudget/keep-one", "pod/guarded", "pod/bystander", "--cascade=foreground")
 	r.Slipway("reboot", "--all", "--if-required", "--yes").Exits(rig.Failed, "the queue was paused")
 	rig.Equal(r, "the hosts that rebooted", rebootedBy(r, func() { r.Slipway("queue", "resume").OK() }), []string{"w2"})
 	r.Edit(func(f *rig.File) { f.Reboot, f.Rollout = rig.Reboot{}, rig.Rollout{} })

@@ -17,7 +17,7 @@ import (
 // maxTrials bounds the programs that are uploaded and run at once.
 const maxTrials = 4
 
-// Inquire finds out what an upgrade's preflight needs. It changes nothing.
+// Inquire finds out what the checks of an upgrade or a drain need. It changes nothing.
 func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry plan.Inquiry, blobs Blobs) plan.Answers {
 	var (
 		found plan.Answers
@@ -36,10 +36,22 @@ func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry p
 		})
 	}
 	via := s.serving(observed)
-	if inquiry.Budgets {
+	if len(inquiry.Drains) > 0 {
 		find("read the disruption budgets", func() error {
 			return s.withAPI(ctx, via, func(c *kube.Client) (err error) {
 				found.Budgets, err = c.BlockingBudgets(ctx)
+				return err
+			})
+		})
+	}
+	found.BarePods = map[string][]string{}
+	for _, node := range inquiry.Drains {
+		find("list the pods on "+node, func() error {
+			return s.withAPI(ctx, via, func(c *kube.Client) error {
+				pods, err := c.BarePods(ctx, node)
+				mu.Lock()
+				defer mu.Unlock()
+				found.BarePods[node] = pods
 				return err
 			})
 		})

@@ -15,49 +15,47 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// cordonAnnotation is set and cleared in one write with the cordon, so that a
-// cordon of Slipway's can always be told from anyone else's.
-const cordonAnnotation = "slipway/cordon"
-
-// Cordon keeps new pods off a Node. One that is cordoned already is left as it is.
-func (c *Client) Cordon(ctx context.Context, name string) error {
-	return c.editNode(ctx, name, func(n *corev1.Node) {
-		if !n.Spec.Unschedulable {
-			n.Spec.Unschedulable = true
-			metav1.SetMetaDataAnnotation(&n.ObjectMeta, cordonAnnotation, "true")
-		}
-	})
-}
-
-// Uncordon lifts Slipway's own cordon.
-func (c *Client) Uncordon(ctx context.Context, name string) error {
-	return ignoreNotFound(c.editNode(ctx, name, func(n *corev1.Node) {
-		if metav1.HasAnnotation(n.ObjectMeta, cordonAnnotation) {
-			n.Spec.Unschedulable = n.Spec.Unschedulable && cordonedByOther(n)
-			delete(n.Annotations, cordonAnnotation)
-		}
-	}))
-}
-
-// cordonedByOther sees through an annotation that has outlived Slipway's cordon, which
-// someone lifted by hand after a run was killed.
-func cordonedByOther(n *corev1.Node) bool {
-	return slices.ContainsFunc(n.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		var owned struct {
-			Spec struct {
-				Unschedulable *struct{} `json:"f:unschedulable"`
-			} `json:"f:spec"`
-		}
-		fields, err := json.Marshal(entry.FieldsV1)
-		return entry.Manager != fieldManager && err == nil && json.Unmarshal(fields, &owned) == nil && owned.Spec.Unschedulable != nil
-	})
-}
-
 // staysOnNode says that a pod belongs to its node, or has ended.
 func staysOnNode(p *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(p)
 	return metav1.HasAnnotation(p.ObjectMeta, corev1.MirrorPodAnnotationKey) || owner != nil && owner.Kind == "DaemonSet" ||
 		p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+}
+
+// isBare says that no controller would make a pod again.
+func isBare(p *corev1.Pod) bool { return metav1.GetControllerOf(p) == nil }
+
+// bareAmong names, as NAMESPACE/NAME, the pods without a controller that are not stopping already.
+func bareAmong(pods []corev1.Pod) []string {
+	var names []string
+	for i := range pods {
+		if pod := &pods[i]; isBare(pod) && pod.DeletionTimestamp == nil {
+			names = append(names, pod.Namespace+"/"+pod.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// BarePods names the pods that a drain of a node would destroy for good.
+func (c *Client) BarePods(ctx context.Context, node string) ([]string, error) {
+	pods, err := c.evictable(ctx, node)
+	return bareAmong(pods), err
+}
+
+// UnapprovedPod says which pod a drain would destroy for good beyond those in prunes, or "".
+func (c *Client) UnapprovedPod(ctx context.Context, node string, prunes []string) (string, error) {
+	pods, err := c.evictable(ctx, node)
+	return unapproved(pods, prunes), err
+}
+
+func unapproved(pods []corev1.Pod, prunes []string) string {
+	for _, name := range bareAmong(pods) {
+		if !slices.Contains(prunes, name) {
+			return "pod " + name + " has no controller: delete it, or run the command yourself with --allow prune-data"
+		}
+	}
+	return ""
 }
 
 // evictable lists the pods that a drain takes off a node.
@@ -66,12 +64,30 @@ func (c *Client) evictable(ctx context.Context, node string) ([]corev1.Pod, erro
 	return slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return staysOnNode(&p) }), err
 }
 
-// Evict asks once for the eviction of each pod on a node, and says what is still
-// there, or "" if nothing is. A pod that a budget protects is named first.
-func (c *Client) Evict(ctx context.Context, node string) (string, error) {
-	pods, err := c.evictable(ctx, node)
+// toDrain lists the pods that a Node's drain still waits for. Like kubectl's, it leaves those
+// that controllers have made since it began, which may tolerate the cordon and return without end.
+func (c *Client) toDrain(ctx context.Context, n *corev1.Node) ([]corev1.Pod, error) {
+	pods, err := c.evictable(ctx, n.Name)
+	began := drainBegan(n)
+	return slices.DeleteFunc(pods, func(p corev1.Pod) bool {
+		return !began.IsZero() && p.CreationTimestamp.After(began) && !isBare(&p)
+	}), err
+}
+
+// Evict asks once for the eviction of each pod that a drain waits for, and says what is still
+// there, or "" if nothing is. A pod that a budget protects is named first. It evicts
+// nothing while the node has a pod without a controller that is not in prunes.
+func (c *Client) Evict(ctx context.Context, node string, prunes []string) (string, error) {
+	found, err := fetch[corev1.Node](ctx, c.rest.Get().AbsPath("/api/v1/nodes", node))
+	if err != nil {
+		return "", ignoreNotFound(err)
+	}
+	pods, err := c.toDrain(ctx, &found)
 	if err != nil || len(pods) == 0 {
 		return "", err
+	}
+	if why := unapproved(pods, prunes); why != "" {
+		return why, nil
 	}
 	var mu sync.Mutex
 	var blocked []string
@@ -80,7 +96,7 @@ func (c *Client) Evict(ctx context.Context, node string) (string, error) {
 	for i := range pods {
 		if pod := &pods[i]; pod.DeletionTimestamp == nil {
 			group.Go(func() error {
-				why, err := c.evict(ctx, pod, nil)
+				why, err := c.evict(ctx, pod)
 				mu.Lock()
 				defer mu.Unlock()
 				if why != "" {
@@ -102,15 +118,6 @@ func (c *Client) Evict(ctx context.Context, node string) (string, error) {
 	return fmt.Sprintf("%s (and %d more pods)", blocked[0], len(blocked)-1), nil
 }
 
-// TryEvictions says why the API would not evict one of a node's pods, or "". It evicts none.
-func (c *Client) TryEvictions(ctx context.Context, node string) (why string, _ error) {
-	pods, err := c.evictable(ctx, node)
-	for i := 0; i < len(pods) && why == "" && err == nil; i++ {
-		why, err = c.evict(ctx, &pods[i], []string{metav1.DryRunAll})
-	}
-	return why, err
-}
-
 // RunningJob names a Job that has a pod on a node, or is "".
 func (c *Client) RunningJob(ctx context.Context, node string) (string, error) {
 	pods, err := c.evictable(ctx, node)
@@ -123,12 +130,12 @@ func (c *Client) RunningJob(ctx context.Context, node string) (string, error) {
 }
 
 // evict returns the API's reason for not evicting the pod yet.
-func (c *Client) evict(ctx context.Context, pod *corev1.Pod, dryRun []string) (string, error) {
+func (c *Client) evict(ctx context.Context, pod *corev1.Pod) (string, error) {
 	refused := fmt.Sprintf("pod %s/%s cannot be evicted: ", pod.Namespace, pod.Name)
 	body, err := json.Marshal(policyv1.Eviction{
 		TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
 		ObjectMeta:    metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace},
-		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID)), DryRun: dryRun},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
 	})
 	if err != nil {
 		return "", err

@@ -7,10 +7,13 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// TryEvictions fails if the API would not evict one of a Node's pods now.
-type TryEvictions struct {
+// CheckPods fails if a Node has a pod that a drain must not take. It does not ask
+// the disruption budgets, some of which open only after the cordon.
+type CheckPods struct {
 	Node        string
 	ProtectJobs bool
+	// Prunes are the only pods without a controller that may go.
+	Prunes []string
 }
 
 // Evict is one spell of a drain, so that the lock is not held for all of it.
@@ -18,6 +21,8 @@ type Evict struct {
 	Node        string
 	ProtectJobs bool
 	Spell       time.Duration
+	// Prunes are the only pods without a controller that may go.
+	Prunes []string
 	// Last says that the drain fails if pods are left after it.
 	Last bool
 }
@@ -36,11 +41,11 @@ type RunCommand struct {
 }
 
 // Their effects are never predicted.
-func (TryEvictions) effect(*state.Cluster, *state.Host) {}
-func (Evict) effect(*state.Cluster, *state.Host)        {}
-func (Quiesce) effect(*state.Cluster, *state.Host)      {}
-func (Reboot) effect(*state.Cluster, *state.Host)       {}
-func (RunCommand) effect(*state.Cluster, *state.Host)   {}
+func (CheckPods) effect(*state.Cluster, *state.Host)  {}
+func (Evict) effect(*state.Cluster, *state.Host)      {}
+func (Quiesce) effect(*state.Cluster, *state.Host)    {}
+func (Reboot) effect(*state.Cluster, *state.Host)     {}
+func (RunCommand) effect(*state.Cluster, *state.Host) {}
 
 // OfQueue says that the step is part of a reboot or a repair.
 func (s Step) OfQueue() bool {

@@ -47,8 +47,8 @@ func (w *world) catalog() release.Catalog {
 // inquire stands for programs that reject --gone-in-1.NN from that minor on.
 func (w *world) inquire(inquiry Inquiry) Answers {
 	var found Answers
-	if inquiry.Budgets {
-		found.Budgets = w.answers.Budgets
+	if len(inquiry.Drains) > 0 {
+		found.Budgets, found.BarePods = w.answers.Budgets, w.answers.BarePods
 	}
 	if inquiry.APIs {
 		found.APIs = w.answers.APIs

@@ -133,14 +133,18 @@ func (p *Planner) Turn(s state.Cluster) *Turn {
 	return t.seal()
 }
 
+// smallCluster is how many hosts a turn can afford to look at. In a larger one, Nodes tell which workers are down.
+const smallCluster = 50
+
 // QueueHosts are those that a turn looks at: the control plane, the nodes that have begun, and the next few.
+// While a worker is to go down in a small cluster they are all, since another may just have died.
 func (p *Planner) QueueHosts(s state.Cluster) []netip.Addr {
 	v := p.newView(s, Run{})
 	var addrs []netip.Addr
 	for _, h := range v.controlPlane {
 		addrs = append(addrs, h.IP())
 	}
-	next, now := 2*v.batchSize(), v.now()
+	next, now, due := 2*v.batchSize(), v.now(), false
 	for _, e := range inOrderOfWork(v.queue.Entries) {
 		h := v.hostOf(state.Member{Name: e.Node})
 		if h == nil || h.isControlPlane() || e.Stage == state.Queued && (next == 0 || now.Before(e.NotBefore) || !v.goal.admits(e)) {
@@ -149,15 +153,35 @@ func (p *Planner) QueueHosts(s state.Cluster) []netip.Addr {
 		if addrs = append(addrs, h.IP()); e.Stage == state.Queued {
 			next--
 		}
+		due = due || e.Stage == state.Queued || e.Stage == state.Draining
+	}
+	if due && len(v.hosts) <= smallCluster {
+		for _, h := range v.hosts {
+			if !h.removed && !h.InMaintenance() && !slices.Contains(addrs, h.IP()) {
+				addrs = append(addrs, h.IP())
+			}
+		}
 	}
 	return addrs
 }
 
-func (g Goal) admits(e state.QueueEntry) bool { return g.Round == "" || g.Round == e.Round }
+// admits says that an entry is this run's to begin.
+func (g Goal) admits(e state.QueueEntry) bool {
+	switch {
+	case g.Round != "" && g.Round != e.Round:
+		return false
+	case g.Unattended:
+		return len(e.Prunes) == 0 // only a person's command destroys pods
+	default:
+		return e.DrainTimedOut.IsZero() // a command that repeated such drains might never end
+	}
+}
 
-// inOrderOfWork puts repairs first.
+// inOrderOfWork puts repairs first, and drains that have timed out last.
 func inOrderOfWork(entries []state.QueueEntry) []state.QueueEntry {
-	return slices.SortedStableFunc(slices.Values(entries), func(a, b state.QueueEntry) int { return cmp.Compare(b.Kind, a.Kind) })
+	return slices.SortedStableFunc(slices.Values(entries), func(a, b state.QueueEntry) int {
+		return cmp.Or(a.DrainTimedOut.Compare(b.DrainTimedOut), cmp.Compare(b.Kind, a.Kind))
+	})
 }
 
 // take adds a step, and what follows from its result for its node's entry.
@@ -179,7 +203,7 @@ func (t *Turn) moveTo(e *state.QueueEntry, stage state.QueueStage) {
 			e.Steps = append(slices.Clone(e.Steps), state.StepTime{Node: e.Node, What: what, Seconds: took.Round(100 * time.Millisecond).Seconds()})
 		}
 	}
-	e.Stage, e.Since, e.Problem, e.NotBefore = stage, t.Now, "", time.Time{}
+	e.Stage, e.Since, e.Problem, e.NotBefore, e.DrainTimedOut = stage, t.Now, "", time.Time{}, time.Time{}
 }
 
 // The bounds of an entry's rest, which doubles each time.

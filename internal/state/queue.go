@@ -55,6 +55,8 @@ type QueueEntry struct {
 	Message     string    `json:"message,omitempty"`
 	Automatic   bool      `json:"automatic,omitempty"`
 	AllowOutage bool      `json:"allowOutage,omitempty"`
+	// Prunes are the pods without a controller that the operator has allowed its drain to destroy.
+	Prunes []string `json:"prunes,omitempty"`
 
 	Stage QueueStage `json:"stage"`
 	// Since is when it came to the stage, by the control plane's clock.
@@ -71,6 +73,8 @@ type QueueEntry struct {
 	Attempts  int       `json:"attempts,omitempty"`
 	Blocked   time.Time `json:"blocked,omitzero"`
 	NotBefore time.Time `json:"notBefore,omitzero"`
+	// DrainTimedOut is when its drain last used up rollout.drainTimeout, unless it has begun again since.
+	DrainTimedOut time.Time `json:"drainTimedOut,omitzero"`
 	// Steps are the stages behind it.
 	Steps []StepTime `json:"steps,omitempty"`
 }
