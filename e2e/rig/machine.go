@@ -49,7 +49,7 @@ func (h Host) Unpack(packages []string, skip ...string) {
 	r.NoError(err)
 	defer files.Close()
 	h.Feed(files, "tar", "--directory=/", "--extract", "--skip-old-files").OK()
-	h.Run("sh", "-c", "ldconfig && systemctl daemon-reload && systemctl reload dbus")
+	h.Run("sh", "-c", "ldconfig && systemd-sysusers && systemctl daemon-reload && systemctl reload dbus")
 }
 
 // DebianSocket is where InstallDebianContainerd has it listen.
