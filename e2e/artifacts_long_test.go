@@ -24,7 +24,7 @@ func TestLongOfficial(t *testing.T) {
 	site, cp, spare := r.StartUpstream(), r.Host("cp1"), r.Host("spare1")
 	r.WriteFile("proxy-password", "let me through")
 	r.Edit(func(f *rig.File) {
-		f.Kubernetes, f.Artifacts.LockFile = rig.Previous, "slipway.lock"
+		f.Kubernetes, f.Versions.Etcd, f.Artifacts.LockFile = rig.Previous, rig.OldEtcd, "slipway.lock"
 		// Nothing listens there, so whatever took the proxy would fail. Loopback never does.
 		f.HTTPProxy = rig.HTTPProxy{URL: "http://127.0.0.1:1", Username: "me", Password: rig.Value{File: "proxy-password"}}
 	})
@@ -72,8 +72,8 @@ func TestLongOfficial(t *testing.T) {
 	})
 	r.Case("the lock file refuses a mismatch", func(r *rig.Rig) {
 		r = r.Elsewhere()
-		r.WriteFile("slipway.lock", `{"format": 1, "digests": {"binary runc 1.4.4 for `+runtime.GOARCH+`": "`+supplytest.Sum(nil)+`"}}`)
-		r.Apply().Exits(rig.Refused, "binary runc 1.4.4", "the lock file has")
+		r.WriteFile("slipway.lock", `{"format": 1, "digests": {"binary runc 1.4.5 for `+runtime.GOARCH+`": "`+supplytest.Sum(nil)+`"}}`)
+		r.Apply().Exits(rig.Refused, "binary runc 1.4.5", "the lock file has")
 	})
 
 	entry := r.Spares()[0]
@@ -113,8 +113,8 @@ func TestLongOfficial(t *testing.T) {
 		onlyTheHelper(r)
 	})
 	r.Stage("hosts pull an upgrade", func(r *rig.Rig) {
-		r.Edit(func(f *rig.File) { f.Kubernetes = rig.Kubernetes })
-		r.Apply("--allow=outage").Exits(rig.Done, "etcd 3.5.24 → 3.5.32", "etcd 3.5.32 → 3.6.5")
+		r.Edit(func(f *rig.File) { f.Kubernetes, f.Versions.Etcd = rig.Kubernetes, "" })
+		r.Apply("--allow=outage").Exits(rig.Done, "etcd 3.5.24 → 3.5.37", "etcd 3.5.37 → 3.6.18")
 		expectKubelets(r, rig.Kubernetes, rig.Kubernetes)
 		onlyTheHelper(r)
 		r.Apply().Exits(rig.Done, "Nothing to do")
@@ -204,7 +204,7 @@ func TestLongAirGap(t *testing.T) {
 	})
 	r.Stage("an upgrade sends only what is new", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.Kubernetes = rig.Kubernetes })
-		r.Apply("--allow=outage").Exits(rig.Done, "spare1  binaries  upload kubelet  (", "etcd 3.5.24 → 3.5.32")
+		r.Apply("--allow=outage").Exits(rig.Done, "spare1  binaries  upload kubelet  (", "etcd 3.5.37 → 3.6.18")
 		expectKubelets(r, rig.Kubernetes, rig.Kubernetes)
 	})
 	r.Stage("images outlast a collection and a restart", func(r *rig.Rig) {

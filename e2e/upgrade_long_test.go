@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	newest     = "v1.37.2"
+	newest     = "v1.37.3"
 	olderPatch = "v1.34.0"
 )
 

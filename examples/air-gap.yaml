@@ -4,7 +4,7 @@
 apiVersion: slipway/v1
 kind: Cluster
 name: offline
-kubernetes: v1.34.3
+kubernetes: v1.37.4
 bundles: [./offline.bundle]
 ssh: {user: ops}
 dns:

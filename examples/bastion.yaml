@@ -3,7 +3,7 @@
 apiVersion: slipway/v1
 kind: Cluster
 name: private
-kubernetes: v1.34.3
+kubernetes: v1.37.4
 ssh: {user: ops, jump: gate@bastion.example.com}
 nodes:
   - {name: cp1, address: 192.0.2.11, role: control-plane}

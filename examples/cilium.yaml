@@ -3,7 +3,7 @@
 apiVersion: slipway/v1
 kind: Cluster
 name: cilium
-kubernetes: v1.34.3
+kubernetes: v1.34.13
 ssh: {user: ops}
 network: {cni: none, kubeProxy: none}
 addons:

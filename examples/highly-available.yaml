@@ -3,7 +3,7 @@
 apiVersion: slipway/v1
 kind: Cluster
 name: prod
-kubernetes: v1.34.3
+kubernetes: v1.37.4
 ssh: {user: ops}
 api: {virtualIP: 192.0.2.10}
 rollout: {maxUnavailable: 25%}

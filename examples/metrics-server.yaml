@@ -3,7 +3,7 @@
 apiVersion: slipway/v1
 kind: Cluster
 name: measured
-kubernetes: v1.34.3
+kubernetes: v1.37.4
 ssh: {user: ops}
 addons:
   - name: metrics-server

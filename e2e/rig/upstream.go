@@ -48,15 +48,20 @@ type HTTPProxy struct {
 	Password Value  `json:"password,omitzero"`
 }
 
+// OldEtcd is a release that needs a step on its way to the next minor.
+const OldEtcd = "3.5.24"
+
 // StartUpstream serves Previous and Kubernetes as upstream would, made of the lab's
 // programs, and has the cluster file take them from there in place of bundles.
-// The step of etcd between them has no image.
+// Previous's own etcd has no image there, and OldEtcd has one.
 func (r *Rig) StartUpstream() *supplytest.Site {
 	r.Helper()
 	site := supplytest.Start(r.T)
-	site.Publish(supplytest.V133, r.Builds(Previous))
+	previous := supplytest.V133
+	previous.Etcd = OldEtcd
+	site.Publish(previous, r.Builds(Previous))
 	site.Publish(supplytest.V134, r.Builds(Kubernetes))
-	site.PublishEtcd("3.5.32", r.Builds(Previous))
+	site.PublishEtcd(supplytest.V133.Etcd, r.Builds(Previous))
 	r.WriteFile("upstream-ca.pem", site.CA)
 	r.WriteFile("upstream-password", supplytest.Password)
 	r.Edit(func(f *File) {

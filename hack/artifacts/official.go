@@ -26,36 +26,22 @@ type official struct {
 	access wire.Access
 }
 
-// officialVersions are those that the lab has when it builds them, so that tests meet the same either way.
-func officialVersions(v release.Version) (spec.Versions, error) {
-	with, err := companionsOf(v)
-	errs := []error{err}
-	of := func(tool, module string) string {
-		version, err := requiredVersion(filepath.Join("hack/tools", tool, "go.mod"), module)
-		errs = append(errs, err)
-		return strings.TrimPrefix(version, "v")
-	}
-	versions := spec.Versions{
-		Etcd: of("etcd-"+with.etcd, "go.etcd.io/etcd/server/v3"), Containerd: of("containerd", "github.com/containerd/containerd/v2"),
-		Runc: of("runc", "github.com/opencontainers/runc"), CoreDNS: of("coredns", "github.com/coredns/coredns"),
-	}
-	return versions, errors.Join(errs...)
+// officialVersions pins CoreDNS to the version that the lab builds, so that tests meet the same either way.
+func officialVersions() (spec.Versions, error) {
+	version, err := requiredVersion("hack/tools/coredns/go.mod", "github.com/coredns/coredns")
+	return spec.Versions{CoreDNS: strings.TrimPrefix(version, "v")}, err
 }
 
 // programs downloads all that upstream publishes as a program. CoreDNS and pause are built, for the tests that pack their own.
 func (o official) programs(v release.Version, with companions) ([]part, error) {
-	versions, err := officialVersions(v)
-	if err != nil {
-		return nil, err
-	}
 	kubernetes, cni := v.Default(release.Kubelet), v.Default(release.CNIPlugins()[0])
 	built, err := toolParts(imageTools(with))
 	return append([]part{
 		o.part("kubernetes-"+kubernetes, kubernetes, kubernetesBinaries...),
 		o.part("cni-plugins", cni, release.CNIPlugins()...),
-		o.part("containerd", versions.Containerd, release.Containerd, release.ContainerdShim, release.Ctr),
-		o.part("runc", versions.Runc, release.Runc),
-		o.part("etcd-"+with.etcd, versions.Etcd, release.Etcd, release.Etcdctl),
+		o.part("containerd", v.Default(release.Containerd), release.Containerd, release.ContainerdShim, release.Ctr),
+		o.part("runc", v.Default(release.Runc), release.Runc),
+		o.part("etcd-"+with.etcd, v.Default(release.Etcd), release.Etcd, release.Etcdctl),
 	}, built...), err
 }
 
@@ -95,7 +81,7 @@ func saveProgram(ctx context.Context, client *download.Client, from release.File
 
 // pack leaves the folder of binaries aside: the bundle has upstream's images.
 func (o official) pack(ctx context.Context, v release.Version, _, _, path string) error {
-	versions, err := officialVersions(v)
+	versions, err := officialVersions()
 	if err != nil {
 		return err
 	}

@@ -24,10 +24,10 @@ var testVersion = release.Version{Major: 1, Minor: 34, Patch: 3}
 // serveUpstream has the versions that the lab asks for.
 func serveUpstream(t *testing.T) (*supplytest.Site, official) {
 	t.Chdir("../..")
-	site, published, versions := supplytest.Start(t), supplytest.V134, must(officialVersions(testVersion))
-	published.Etcd, published.Containerd, published.Runc, published.CoreDNS = versions.Etcd, versions.Containerd, versions.Runc, versions.CoreDNS
+	site, published, versions := supplytest.Start(t), supplytest.V134, must(officialVersions())
+	published.CoreDNS = versions.CoreDNS
 	site.Publish(published, builds)
-	site.PublishEtcd(versions.Etcd, builds)
+	site.PublishEtcd(published.Etcd, builds)
 	for _, name := range kubernetesBinaries {
 		site.Put(kubernetesPath+name, builds.Program(name, runtime.GOARCH))
 		site.Put(kubernetesPath+name+".sha256", []byte(supplytest.Sum(builds.Program(name, runtime.GOARCH))))

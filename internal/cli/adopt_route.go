@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -42,7 +43,7 @@ func (f *sshFlags) routes(dir string) (written, taken route, err error) {
 	settings, _ := json.Marshal(ssh) // text always encodes
 	// The file's own rules read the flags. Its node is only there because a file needs one.
 	c, err := spec.Parse(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "name": "adopt", "kubernetes": %q, "ssh": %s, "nodes": [{"address": "192.0.2.1", "role": "control-plane"}]}`,
-		spec.APIVersion, spec.Kind, starterVersion, settings))
+		spec.APIVersion, spec.Kind, release.Newest(), settings))
 	if err != nil {
 		return nil, nil, usageError{fmt.Errorf("--host and --ssh-jump take [user@]host[:port]: %w", flagProblems(err))}
 	}

@@ -48,7 +48,7 @@ artifacts:
 		}
 	}
 	expect("cache list", 0, "Nothing is cached")
-	expect("images --upgrade-from 1.33.4", 0, "registry.k8s.io/kube-proxy:v1.33.4\n", "registry.k8s.io/etcd:3.5.32-0\n", "registry.k8s.io/pause:3.10.1\n", site.Host+"/team/web:1\n")
+	expect("images --upgrade-from 1.33.4", 0, "registry.k8s.io/kube-proxy:v1.33.4\n", "registry.k8s.io/etcd:3.5.37-0\n", "registry.k8s.io/pause:3.10.1\n", site.Host+"/team/web:1\n")
 	expect("images -o json", 0, `"source": "`+site.Host+`/k8s/pause:3.10.1"`)
 	expect("bundle create --to nowhere/all", 3, "no such file")
 	expect("bundle create --arch x86", 3, "use one of")

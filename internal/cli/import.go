@@ -41,7 +41,7 @@ carried over. No secret is copied.
 
 An existing file is never overwritten, and no host is contacted. Nothing is
 written unless it is a valid cluster file.`,
-		Example: "  slipway import inventory/prod/inventory.ini --name prod --kubernetes v1.34.3",
+		Example: "  slipway import inventory/prod/inventory.ini --name prod --kubernetes v1.34.13",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			result, err := convertFile(args[0], o.file, choices)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/template"
@@ -16,12 +17,10 @@ import (
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/bundle"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
-
-// starterVersion is the Kubernetes version that init writes unless told otherwise.
-const starterVersion = "v1.34.3"
 
 const starterTemplate = `# A Slipway cluster file. docs/cluster-file.md describes every key, and
 # schema/cluster.schema.json lets an editor check and complete them.
@@ -148,7 +147,8 @@ An existing file is never overwritten, and no host is contacted.`,
 	flags.StringVar(&s.Name, "name", "", "the cluster's name")
 	flags.StringSliceVar(&controlPlanes, "control-planes", nil, "control-plane `hosts`, joined by commas")
 	flags.StringSliceVar(&workers, "workers", nil, "worker `hosts`, joined by commas")
-	flags.StringVar(&s.Kubernetes, "kubernetes", starterVersion, "the Kubernetes `version`")
+	flags.StringVar(&s.Kubernetes, "kubernetes", "",
+		"the Kubernetes `version` (default: the newest in the bundles, or else "+release.Newest().String()+")")
 	flags.StringArrayVar(&s.Bundles, "bundle", nil, "the `path` of a bundle of binaries and images")
 	flags.StringVar(&s.SSHUser, "ssh-user", "", "the `user` to log in as (default: the local user)")
 	flags.StringVar(&s.SSHIdentity, "ssh-identity", "", "the `path` of the private key to log in with")
@@ -176,11 +176,38 @@ func (s *starter) addNodes(role spec.Role, hosts []string) {
 	}
 }
 
+// version is the one asked for, or the newest that the cluster could get.
+func (s starter) version() (release.Version, error) {
+	if s.Kubernetes != "" {
+		version, err := release.ParseVersion(s.Kubernetes)
+		if err != nil {
+			return version, usageError{fmt.Errorf("--kubernetes: %w", err)}
+		}
+		return version, nil
+	}
+	var bundled []release.Version
+	for _, path := range s.Bundles {
+		b, err := bundle.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // "slipway bundle create" makes it from the cluster file
+		}
+		if err != nil {
+			return release.Version{}, usageError{fmt.Errorf("--bundle: %w", err)}
+		}
+		bundled = append(bundled, b.Kubernetes)
+		_ = b.Close() // it was only read
+	}
+	if len(bundled) == 0 {
+		return release.Newest(), nil
+	}
+	return slices.MaxFunc(bundled, release.Version.Compare), nil
+}
+
 // render returns a valid cluster file that is to be saved in dir.
 func (s starter) render(dir string) ([]byte, error) {
-	version, err := release.ParseVersion(s.Kubernetes)
+	version, err := s.version()
 	if err != nil {
-		return nil, usageError{fmt.Errorf("--kubernetes: %w", err)}
+		return nil, err
 	}
 	s.Kubernetes = version.String()
 	s.PodRange, s.ServiceRange = yamlScalar(s.PodRange), yamlScalar(s.ServiceRange)
@@ -188,8 +215,8 @@ func (s starter) render(dir string) ([]byte, error) {
 		return nil, err
 	}
 	bundles := make([]string, len(s.Bundles))
-	for i, bundle := range s.Bundles {
-		if bundles[i], err = pathFrom(dir, bundle); err != nil {
+	for i, path := range s.Bundles {
+		if bundles[i], err = pathFrom(dir, path); err != nil {
 			return nil, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
@@ -40,6 +41,27 @@ func TestInitWritesAFileThatLoads(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestInitWritesTheNewestVersionThatCanBeHad(t *testing.T) {
+	t.Chdir(t.TempDir())
+	saveBundle(t, "older", "1.33.4")
+	saveBundle(t, "newer", "1.34.3")
+	newest := release.Newest()
+	if newest.Minor != release.NewestMinor() {
+		t.Errorf("the newest release is %s", newest)
+	}
+	for flags, want := range map[string]string{
+		"":                                    newest.String(),
+		"--bundle not-made-yet":               newest.String(),
+		"--bundle newer --bundle older":       "v1.34.3",
+		"--bundle newer --kubernetes v1.33.4": "v1.33.4",
+	} {
+		out, err := runAlone(newInitCommand(), strings.Fields("--name prod --control-planes 192.0.2.11 -f - "+flags)...)
+		if err != nil || !strings.Contains(out, "\nkubernetes: "+want+"\n") {
+			t.Errorf("%q: got %q, %v; want %s", flags, out, err, want)
+		}
 	}
 }
 

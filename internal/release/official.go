@@ -7,21 +7,38 @@ import (
 	"strings"
 )
 
-// companions are the versions that come with a Kubernetes minor. A cluster keeps
-// those that it has until its own version changes, so a row may be raised.
+// The versions here are the newest patch releases. A cluster keeps those that it has
+// until its own version changes, so any may be raised.
+const (
+	defaultContainerd = "2.3.9"
+	defaultRunc       = "1.4.5"
+	defaultCNIPlugins = "1.9.1"
+)
+
+// newestEtcd has the newest patch release of each minor of etcd.
+var newestEtcd = map[int]string{5: "3.5.37", 6: "3.6.18", 7: "3.7.5"}
+
+// companions are what comes with a Kubernetes minor.
 type companions struct {
-	// patch is the release that an upgrade passes through on its way to a later minor.
-	patch                                       int
-	etcd, coreDNS, pause, containerd, runc, cni string
+	// patch is the minor's newest release, which an upgrade passes through on its way to a later minor.
+	patch     int
+	etcdMinor int
+	// coreDNS and pause are kubeadm's, since upstream's registry is known to have those.
+	coreDNS, pause string
 }
 
 var defaults = map[int]companions{
-	33: {4, "3.5.24", "1.12.0", "3.10", "2.3.7", "1.4.4", "1.9.1"},
-	34: {3, "3.6.5", "1.12.1", "3.10.1", "2.3.7", "1.4.4", "1.9.1"},
-	35: {4, "3.6.6", "1.13.1", "3.10.1", "2.3.7", "1.4.4", "1.9.1"},
-	36: {3, "3.6.8", "1.14.2", "3.10.2", "2.3.7", "1.4.4", "1.9.1"},
-	37: {2, "3.7.0", "1.14.6", "3.10.2", "2.3.7", "1.4.4", "1.9.1"},
+	33: {13, 5, "1.12.0", "3.10"},
+	34: {13, 6, "1.12.1", "3.10.1"},
+	35: {12, 6, "1.13.1", "3.10.1"},
+	36: {8, 6, "1.14.2", "3.10.2"},
+	37: {4, 7, "1.14.6", "3.10.2"},
 }
+
+// Newest returns the latest Kubernetes release that Slipway knows of.
+func Newest() Version { return newestPatch(NewestMinor()) }
+
+func newestPatch(minor int) Version { return Version{1, minor, defaults[minor].patch} }
 
 func containerdPrograms() []string { return []string{Containerd, ContainerdShim, Ctr} }
 
@@ -29,17 +46,17 @@ func containerdPrograms() []string { return []string{Containerd, ContainerdShim,
 func (v Version) Default(name string) string {
 	switch with := defaults[v.Minor]; {
 	case name == Etcd:
-		return with.etcd
+		return newestEtcd[with.etcdMinor]
 	case name == CoreDNS:
 		return with.coreDNS
 	case name == Pause:
 		return with.pause
 	case name == Runc:
-		return with.runc
+		return defaultRunc
 	case slices.Contains(containerdPrograms(), name):
-		return with.containerd
+		return defaultContainerd
 	case slices.Contains(CNIPlugins(), name):
-		return with.cni
+		return defaultCNIPlugins
 	}
 	return strings.TrimPrefix(v.String(), "v")
 }

@@ -40,7 +40,7 @@ func (w Wish) way() []Version {
 	var way []Version
 	for minor := w.From.Minor + 1; minor < w.To.Minor; minor++ {
 		known, _ := w.Known.Newest(minor)
-		way = append(way, cmp.Or(known, Version{1, minor, defaults[minor].patch}))
+		way = append(way, cmp.Or(known, newestPatch(minor)))
 	}
 	return append(way, w.To)
 }
@@ -75,10 +75,11 @@ func (w Wish) etcdSteps(from, to string) Set {
 	for minor := MinorOf(from); minor < MinorOf(to); minor++ {
 		if exit := etcdExits[minor]; from != "" && Older(from, exit) {
 			fit := slices.DeleteFunc(w.Known.versions(Etcd), func(v string) bool { return MinorOf(v) != minor || Older(v, exit) })
+			step := newestEtcd[minor]
 			if len(fit) > 0 {
-				exit = fit[len(fit)-1]
+				step = fit[len(fit)-1]
 			}
-			steps = append(steps, pick(w.Known.Find(Etcd, exit), Etcd, exit, w.Arches)...)
+			steps = append(steps, pick(w.Known.Find(Etcd, step), Etcd, step, w.Arches)...)
 		}
 	}
 	return steps

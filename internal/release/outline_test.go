@@ -37,6 +37,18 @@ func TestEveryMinorHasDefaultsThatFit(t *testing.T) {
 	}
 }
 
+func TestDefaultsHaveUpstreamsFixes(t *testing.T) {
+	fixedEtcd := map[int]string{5: "3.5.33", 6: "3.6.14", 7: "3.7.1"}
+	for minor := OldestMinor(); minor <= NewestMinor(); minor++ {
+		if etcd := newestPatch(minor).Default(Etcd); Older(etcd, fixedEtcd[MinorOf(etcd)]) {
+			t.Errorf("1.%d comes with etcd %s", minor, etcd)
+		}
+	}
+	if fixedProxy := (Version{1, 34, 7}); newestPatch(34).Compare(fixedProxy) < 0 {
+		t.Errorf("upgrades pass through %s, whose kube-proxy crashes beside a newer nft", newestPatch(34))
+	}
+}
+
 func TestOutline(t *testing.T) {
 	v33, v34, v35 := Version{1, 33, 1}, Version{1, 34, 0}, Version{1, 35, 2}
 	running := func(v Version, etcd string) Catalog {
@@ -46,13 +58,16 @@ func TestOutline(t *testing.T) {
 		wish Wish
 		want []string
 	}{
-		"new":                     {Wish{To: v34}, []string{"v1.34.0: 3.6.5"}},
-		"pinned":                  {Wish{To: v34, Pins: []Pin{{Names: []string{Etcd}, Version: "3.6.9"}}}, []string{"v1.34.0: 3.6.9"}},
-		"an older default stays":  {Wish{From: v34, To: v34, Known: running(v34, "3.6.1")}, []string{"v1.34.0: 3.6.1"}},
-		"hops and steps":          {Wish{From: v33, To: v35}, []string{"v1.33.1: 3.5.24", "v1.34.3: 3.6.5 3.5.32", "v1.35.2: 3.6.6"}},
-		"no step past the exit":   {Wish{From: v33, To: v34, Known: running(v33, "3.5.37")}, []string{"v1.33.1: 3.5.37", "v1.34.0: 3.6.5"}},
-		"nothing goes back":       {Wish{From: v34, To: v35, Known: running(v34, "3.6.17")}, []string{"v1.34.0: 3.6.17", "v1.35.2: 3.6.17"}},
-		"a restore has old parts": {Wish{From: v34, To: v33}, []string{"v1.33.1: 3.5.24", "v1.34.0: 3.6.5"}},
+		"new":                    {Wish{To: v34}, []string{"v1.34.0: 3.6.18"}},
+		"pinned":                 {Wish{To: v34, Pins: []Pin{{Names: []string{Etcd}, Version: "3.6.9"}}}, []string{"v1.34.0: 3.6.9"}},
+		"an older default stays": {Wish{From: v34, To: v34, Known: running(v34, "3.6.1")}, []string{"v1.34.0: 3.6.1"}},
+		"hops and steps": {
+			Wish{From: v33, To: v35, Known: running(v33, "3.5.24")},
+			[]string{"v1.33.1: 3.5.24", "v1.34.13: 3.6.18 3.5.37", "v1.35.2: 3.6.18"},
+		},
+		"no step past the exit":   {Wish{From: v33, To: v34, Known: running(v33, "3.5.32")}, []string{"v1.33.1: 3.5.32", "v1.34.0: 3.6.18"}},
+		"nothing goes back":       {Wish{From: v34, To: v35, Known: running(v34, "3.6.99")}, []string{"v1.34.0: 3.6.99", "v1.35.2: 3.6.99"}},
+		"a restore has old parts": {Wish{From: v34, To: v33}, []string{"v1.33.1: 3.5.37", "v1.34.0: 3.6.18"}},
 	} {
 		c.wish.Arches = []string{"amd64"}
 		outline := c.wish.Outline()

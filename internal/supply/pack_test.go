@@ -34,7 +34,6 @@ var (
 // image, and a service's that is built for one and named by its digest.
 func (w *world) packed() (*spec.Cluster, Order) {
 	w.Publish(supplytest.V133, builds)
-	w.PublishEtcd("3.5.32", builds)
 	w.PublishChart("web", "1.2.3", chart)
 	w.PublishImage("team/web", "1", builds, supplytest.Arches...)
 	digest := w.PublishImage("team/agent", "1", builds, "amd64")
@@ -110,7 +109,7 @@ func TestPushFillsARegistryThatCanStandInForUpstream(t *testing.T) {
 	defer b.Close()
 	var pushed []Pushed
 	check(Push(t.Context(), c, []*bundle.Bundle{b}, "http://"+prefix, func(p Pushed) { pushed = append(pushed, p) }))
-	if len(pushed) != 2*7+1+3 || !slices.Contains(pushed, Pushed{w.Host + "/team/web:1", prefix + "/team/web:1"}) {
+	if len(pushed) != 2*7+3 || !slices.Contains(pushed, Pushed{w.Host + "/team/web:1", prefix + "/team/web:1"}) {
 		t.Errorf("pushed %v", pushed)
 	}
 	for _, arch := range supplytest.Arches {

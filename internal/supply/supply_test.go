@@ -188,7 +188,7 @@ func TestAllThatIsMissingOrCorruptIsNamedAtOnce(t *testing.T) {
 	w := newWorld(t)
 	w.Break("/amd64/kubelet", supplytest.Corrupt)
 	w.Break("/manifests/3.10.1", supplytest.Corrupt)
-	w.Put("/github/opencontainers/runc/releases/download/v1.4.4/runc.sha256sum", nil)
+	w.Put("/github/opencontainers/runc/releases/download/v1.4.5/runc.sha256sum", nil)
 	w.PublishImage("k8s/kube-proxy", "v1.34.3", builds, "arm64")
 	_, _, err := w.install(w.cluster(""), amd64)
 	wantError(t, err, "kubelet: its SHA-256 is", "pause:3.10.1 for amd64: the registry sent", "runc.sha256sum: 404", "kube-proxy:v1.34.3 for amd64: the image is not built")
@@ -232,7 +232,7 @@ func TestTheLockFileRefusesOtherContent(t *testing.T) {
 	w.newCache()
 	w.Publish(supplytest.V134, supplytest.Fake("tampered"))
 	_, _, err = w.install(c, amd64)
-	if wantError(t, err, "binary kubelet 1.34.3", "image etcd 3.6.5", "slipway.lock"); !errors.Is(err, plan.ErrRefused) {
+	if wantError(t, err, "binary kubelet 1.34.3", "image etcd 3.6.18", "slipway.lock"); !errors.Is(err, plan.ErrRefused) {
 		t.Errorf("it is no refusal: %v", err)
 	}
 	w.Publish(supplytest.V134, builds)

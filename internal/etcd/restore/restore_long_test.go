@@ -4,4 +4,4 @@ package restore
 
 import "testing"
 
-func TestLongRealEtcd37(t *testing.T) { testRestore(t, "v1.37.2") }
+func TestLongRealEtcd37(t *testing.T) { testRestore(t, "v1.37.3") }

@@ -45,8 +45,8 @@ type Release struct{ Kubernetes, Etcd, CoreDNS, Pause, Containerd, Runc, CNI str
 
 // The releases that come with two versions of Kubernetes by default.
 var (
-	V133 = Release{"1.33.4", "3.5.24", "1.12.0", "3.10", "2.3.7", "1.4.4", "1.9.1"}
-	V134 = Release{"1.34.3", "3.6.5", "1.12.1", "3.10.1", "2.3.7", "1.4.4", "1.9.1"}
+	V133 = Release{"1.33.4", "3.5.37", "1.12.0", "3.10", "2.3.9", "1.4.5", "1.9.1"}
+	V134 = Release{"1.34.3", "3.6.18", "1.12.1", "3.10.1", "2.3.9", "1.4.5", "1.9.1"}
 )
 
 // Image is a config and plain layers.
