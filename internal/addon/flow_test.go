@@ -120,7 +120,8 @@ func TestALiveObjectHidesTheFormerSecret(t *testing.T) {
 
 func TestAChartThatChecksItsSecret(t *testing.T) {
 	const keys = "values: {colour: red}, " + withSecret
-	splits := `{{ if not (contains ":" .Values.login.password) }}{{ fail "no user" }}{{ end }}` + passes[:strings.Index(passes, "size:")]
+	beforeSize, _, _ := strings.Cut(passes, "size:")
+	splits := `{{ if not (contains ":" .Values.login.password) }}{{ fail "no user" }}{{ end }}` + beforeSize
 	f, o := traced(t, loadChartOf(t, splits, keys, newPassword))
 	expectShown(t, f.show(o, nil), "colour: red")
 

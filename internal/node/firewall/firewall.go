@@ -20,7 +20,8 @@ const (
 	// UnmarkPriority. kube-proxy has 0x4000 and 0x8000, and portmap 0x2000.
 	Mark = 0x1000
 	// MarkPriority is after DNAT, and before any usual filter.
-	MarkPriority   = -90
+	MarkPriority = -90
+	// UnmarkPriority is after every filter.
 	UnmarkPriority = 1000
 
 	comment = "Slipway: traffic of the Kubernetes cluster"

@@ -64,9 +64,9 @@ func (h *health) set(d duty, problems ...error) {
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch {
-	case reason == h.reasons[d]:
-	case reason == "":
+	switch reason {
+	case h.reasons[d]:
+	case "":
 		h.log.Info("in place", "part", d)
 	default:
 		h.log.Warn("incomplete", "part", d, "reason", reason)

@@ -31,7 +31,7 @@ func Plugin() {
 
 // podArgs is how a runtime names the pod.
 //
-//nolint:revive,staticcheck // the library fills in the fields by these names
+//nolint:revive // the library fills in the fields by these names
 type podArgs struct {
 	types.CommonArgs
 	K8S_POD_NAMESPACE, K8S_POD_NAME, K8S_POD_UID types.UnmarshallableString
