@@ -117,6 +117,7 @@ test-long: setup
 	go run ./hack/artifacts s3
 	go run ./hack/artifacts helm
 	go run ./hack/artifacts upstream-tests
+	go run ./hack/artifacts released
 	GOOS=darwin GOARCH=arm64 go build ./cmd/slipway/... ./internal/cli
 	GOOS=linux GOARCH=arm64 go build ./cmd/...
 	$(MAKE) fuzz

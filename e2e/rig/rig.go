@@ -140,6 +140,11 @@ func (r *Rig) WithProgram(path string) *Rig {
 	return &other
 }
 
+// Released returns a rig that runs the last release of Slipway.
+func (r *Rig) Released() *Rig {
+	return r.WithProgram(filepath.Join(programs.cache, "released", "slipway"))
+}
+
 // Path returns the path of a file in the working folder.
 func (r *Rig) Path(name string) string { return filepath.Join(r.folder, name) }
 

@@ -71,7 +71,7 @@ func (r *Rig) KillApply(at func(Event) bool, args ...string) Event {
 func (r *Rig) Kill(at func(Event) bool, args ...string) Event {
 	r.Helper()
 	var stdout, stderr strings.Builder
-	cmd := r.command(r.ctx, programs.slipway, slices.Concat(args, []string{"--yes", "--output=json"})...)
+	cmd := r.command(r.ctx, cmp.Or(r.installed, programs.slipway), slices.Concat(args, []string{"--yes", "--output=json"})...)
 	cmd.Stderr = &stderr
 	pipe, err := cmd.StdoutPipe()
 	r.NoError(err)

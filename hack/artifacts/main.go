@@ -7,6 +7,7 @@
 //	artifacts s3                 the S3 server that tests start
 //	artifacts helm               the program with which tests list releases
 //	artifacts upstream-tests     Kubernetes' end-to-end tests, their runner and their image
+//	artifacts released           the programs of the last release
 package main
 
 import (
@@ -51,6 +52,8 @@ func run(ctx context.Context, slipway string, args []string) error {
 		job = func(c *cache) error { return gatherServer(ctx, c, helm, helmPackage) }
 	case len(args) == 1 && args[0] == "upstream-tests":
 		job = func(c *cache) error { return gatherUpstreamTests(ctx, c) }
+	case len(args) == 1 && args[0] == "released":
+		job = func(c *cache) error { return gatherReleased(ctx, c) }
 	case len(args) > 1 && args[0] == "gather":
 		if runtime.GOOS != "linux" {
 			return errors.New("the lab's artifacts can only be gathered on Linux")
@@ -61,7 +64,7 @@ func run(ctx context.Context, slipway string, args []string) error {
 		}
 		job = func(c *cache) error { return gather(ctx, c, slipway, versions) }
 	default:
-		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3 | helm | upstream-tests")
+		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3 | helm | upstream-tests | released")
 	}
 
 	dir, err := downloads.Root()
