@@ -27,7 +27,7 @@ func TestLongReleasedTakeover(t *testing.T) {
 		awaitAnswer(old, "client", podURL(old, "closed"), true)
 		takeBackup(old, "released.age", ageKeyPair(r, "key.txt"))
 		r.Edit(func(f *rig.File) { f.Labels = map[string]string{"planned": "by-the-release"} })
-		old.Slipway("plan", "--out=released.json").Exits(rig.Attention)
+		old.Slipway("plan", "--out=released.json").OK()
 	})
 	r.Case("its files open", func(r *rig.Rig) {
 		r.Slipway("bundle", "verify", "released.bundle").Exits(rig.Done, "is intact")
