@@ -23,6 +23,9 @@ type timing struct {
 	period time.Duration
 	// probe limits one probe. A dead host is dropped after missLimit of them.
 	probe time.Duration
+	// lateProbe limits a probe of a backend that has been dropped, to tell a slow server from
+	// a silent one. Without a quorum, each of the two etcd checks in /readyz takes two seconds.
+	lateProbe time.Duration
 	// dial limits one attempt to connect to a backend.
 	dial time.Duration
 	// grace is left to requests in flight on a backend that is shutting down.
@@ -34,14 +37,19 @@ type timing struct {
 	// after a boot the kubelet asks for its Node a few times before it starts the
 	// static pods that would answer.
 	hold time.Duration
+	// stranded is how long a control-plane host keeps its connections to a backend that
+	// cannot answer, when no other is ready. It outlasts an election in etcd.
+	stranded time.Duration
 }
 
 var defaultTiming = timing{
-	period: 500 * time.Millisecond,
-	probe:  1750 * time.Millisecond,
-	dial:   500 * time.Millisecond,
-	grace:  2500 * time.Millisecond,
-	hold:   3 * time.Second,
+	period:    500 * time.Millisecond,
+	probe:     1750 * time.Millisecond,
+	lateProbe: 6 * time.Second,
+	dial:      500 * time.Millisecond,
+	grace:     2500 * time.Millisecond,
+	hold:      3 * time.Second,
+	stranded:  10 * time.Second,
 }
 
 type balancer struct {
@@ -79,7 +87,7 @@ func newBalancer(configPath string, t timing, log *slog.Logger) (*balancer, erro
 	if _, err := f.loadConfig(); err != nil {
 		return nil, err
 	}
-	return &balancer{timing: t, log: log, files: f, pool: newPool(t.grace, log)}, nil
+	return &balancer{timing: t, log: log, files: f, pool: newPool(t, log)}, nil
 }
 
 // serve takes over both listeners.

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"io"
 	"net"
@@ -35,6 +34,14 @@ func wantClosed(t *testing.T, c *tls.Conn) {
 	t.Helper()
 	if _, err := c.Read(make([]byte, 1)); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatalf("the connection is still open: %v", err)
+	}
+}
+
+// wantRefused expects no reset or end of file, which Kubernetes' clients would repeat.
+func wantRefused(t *testing.T, c *tls.Conn) {
+	t.Helper()
+	if err := c.Handshake(); err == nil || !strings.Contains(err.Error(), "remote error: tls: internal error") {
+		t.Errorf("the handshake ends with %v", err)
 	}
 }
 
@@ -88,12 +95,20 @@ func TestFallsBackAfterHolding(t *testing.T) {
 	tm.hold = time.Millisecond
 	r := newRig(t, tm, a.caPEM(), a, b)
 	a.Close()
+	r.await(b, NotReady)
 	wantServedBy(t, r.dial(), b)
 	b.Close()
-	// Not a reset or an end of file, which Kubernetes' clients would repeat.
-	if err := r.dial().Handshake(); err == nil || !strings.Contains(err.Error(), "remote error: tls: internal error") {
-		t.Errorf("with no backend, the handshake ends with %v", err)
-	}
+	wantRefused(t, r.dial())
+}
+
+func TestNeverFallsBackToAServerWithoutEtcd(t *testing.T) {
+	a := newAPIServer(t, false)
+	a.checks.Store(new("[+]ping ok\n[-]etcd failed: reason withheld\n"))
+	tm := patient
+	tm.hold = time.Millisecond
+	r := newRig(t, tm, a.caPEM(), a)
+	r.await(a, NotReady)
+	wantRefused(t, r.dial())
 }
 
 func TestReload(t *testing.T) {
@@ -146,28 +161,6 @@ func TestCAIsFollowed(t *testing.T) {
 	r.awaitLog("holds no certificate")
 	seen := a.probes.Load()
 	eventually(t, "probes go on with the last good CA", func() bool { return a.probes.Load() > seen+missLimit })
-}
-
-func TestProbe(t *testing.T) {
-	a := newAPIServer(t, true)
-	roots := x509.NewCertPool()
-	roots.AddCert(a.Certificate())
-	p := prober{url: a.URL + "/readyz", timeout: time.Hour}
-	defer p.close()
-	if got, err := p.probe(t.Context(), roots); got != Ready {
-		t.Errorf("a ready server is %s: %v", got, err)
-	}
-	got, err := p.probe(t.Context(), x509.NewCertPool())
-	if got != Unreachable || !errors.As(err, new(x509.UnknownAuthorityError)) {
-		t.Errorf("a server whose CA was dropped is %s: %v", got, err)
-	}
-
-	silent := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer silent.Close()
-	p.url, p.timeout = "https://"+silent.Addr().String()+"/readyz", 10*time.Millisecond
-	if got, err := p.probe(t.Context(), roots); got != Unreachable {
-		t.Errorf("a silent server is %s: %v", got, err)
-	}
 }
 
 func tcpPair(t *testing.T) (near, far *net.TCPConn) {

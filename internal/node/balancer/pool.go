@@ -30,6 +30,15 @@ const (
 // One alone happens on any loaded machine.
 const missLimit = 2
 
+// finding is the result of one probe.
+type finding struct {
+	state State
+	// answers says that a client would get an answer, even if the backend is not ready.
+	answers bool
+	// cause is nil if the backend is ready.
+	cause error
+}
+
 // BackendStatus is one element of the list served at /backends.
 type BackendStatus struct {
 	Address     string `json:"address"`
@@ -44,6 +53,9 @@ type backend struct {
 	state   State
 	reason  string
 	misses  int
+	answers bool
+	// muteSince is when a probe first found that the backend cannot answer; zero while it can.
+	muteSince time.Time
 	// dialFailed puts the backend behind the others until a probe succeeds.
 	dialFailed bool
 	// shunnedSince is when the backend became not ready while another was
@@ -62,8 +74,8 @@ type lease struct {
 // pool decides where connections go and when they must leave. It does no I/O
 // and reads no clock.
 type pool struct {
-	grace time.Duration
-	log   *slog.Logger
+	timing timing
+	log    *slog.Logger
 
 	mu       sync.Mutex // covers what follows, and all of a backend but its address
 	backends []*backend
@@ -71,8 +83,8 @@ type pool struct {
 	changed  chan struct{} // closed and replaced when a backend becomes ready
 }
 
-func newPool(grace time.Duration, log *slog.Logger) *pool {
-	return &pool{grace: grace, log: log, changed: make(chan struct{})}
+func newPool(t timing, log *slog.Logger) *pool {
+	return &pool{timing: t, log: log, changed: make(chan struct{})}
 }
 
 // configure sets the backends and returns the new ones, which need probing.
@@ -98,35 +110,47 @@ func (p *pool) configure(addresses []string, prefer string) (added []*backend) {
 }
 
 // observe records a probe's result, and says whether b is still in the pool.
-func (p *pool) observe(b *backend, seen State, reason string, now time.Time) bool {
+func (p *pool) observe(b *backend, seen finding, now time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !slices.Contains(p.backends, b) {
 		return false
 	}
-	if seen != Unreachable {
+	if seen.state != Unreachable {
 		b.misses = 0
 	} else if b.misses++; b.misses < missLimit {
 		return true
 	}
-	if seen != b.state {
-		p.log.Info("backend changed", "backend", b.address, "state", seen, "reason", reason)
+	reason := errorText(seen.cause)
+	if seen.state != b.state || seen.answers != b.answers {
+		p.log.Info("backend changed", "backend", b.address, "state", seen.state, "answers", seen.answers, "reason", reason)
 	}
-	if seen == Ready && (b.state != Ready || b.dialFailed) {
+	if seen.state == Ready && (b.state != Ready || b.dialFailed) {
 		b.dialFailed = false
 		close(p.changed)
 		p.changed = make(chan struct{})
 	}
-	b.state, b.reason = seen, reason
+	b.state, b.answers, b.reason = seen.state, seen.answers, reason
+	if seen.answers {
+		b.muteSince = time.Time{}
+	} else if b.muteSince.IsZero() {
+		b.muteSince = now
+	}
 	p.sweep(now)
 	return true
 }
 
 // sweep closes connections that are better off elsewhere. With no backend
 // ready there is no such place, and even a sick API server serves its watches.
+// A control-plane host is the exception: its kubelet may have connected just before
+// the quorum was lost, and must not wait there while it has etcd to start.
 func (p *pool) sweep(now time.Time) {
 	elsewhere := slices.ContainsFunc(p.backends, func(b *backend) bool { return b.state == Ready })
+	onControlPlane := p.prefer != ""
 	for _, b := range p.backends {
+		if onControlPlane && !b.muteSince.IsZero() && now.Sub(b.muteSince) >= p.timing.stranded {
+			p.evict(b, "cannot answer")
+		}
 		if !elsewhere || b.state == Ready || b.state == Unknown {
 			b.shunnedSince = time.Time{}
 			continue
@@ -134,7 +158,7 @@ func (p *pool) sweep(now time.Time) {
 		if b.shunnedSince.IsZero() {
 			b.shunnedSince = now
 		}
-		if b.state == Unreachable || now.Sub(b.shunnedSince) >= p.grace {
+		if b.state == Unreachable || now.Sub(b.shunnedSince) >= p.timing.grace {
 			p.evict(b, string(b.state))
 		}
 	}
@@ -160,15 +184,20 @@ func (p *pool) nextChange() <-chan struct{} {
 }
 
 // claim leases the best backend that is not among tried, or returns nil.
-// Unless anyState is set, only ready ones count.
-func (p *pool) claim(tried []*backend, anyState bool, cancel context.CancelFunc) *lease {
+// Only ready ones count or, with lastResort, all that answer.
+//
+// A backend that would accept and not answer is worse than none. A kubelet that has just
+// started asks for its Node, without a timeout, between the steps of mounting a volume.
+// Each request that hangs delays etcd, which that backend may be waiting for.
+func (p *pool) claim(tried []*backend, lastResort bool, cancel context.CancelFunc) *lease {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var best *backend
 	// The random order breaks ties, so that hosts do not all pick the same one.
 	for _, i := range rand.Perm(len(p.backends)) {
 		b := p.backends[i]
-		if (anyState || b.state == Ready) && !slices.Contains(tried, b) && (best == nil || p.compare(b, best) < 0) {
+		usable := b.state == Ready || lastResort && b.answers
+		if usable && !slices.Contains(tried, b) && (best == nil || p.compare(b, best) < 0) {
 			best = b
 		}
 	}

@@ -14,7 +14,8 @@ type scene struct {
 }
 
 func newScene(prefer string, ready ...string) *scene {
-	s := &scene{pool: newPool(time.Second, slog.New(slog.DiscardHandler)), byName: map[string]*backend{}, now: time.Unix(1, 0)}
+	limits := timing{grace: time.Second, stranded: time.Minute}
+	s := &scene{pool: newPool(limits, slog.New(slog.DiscardHandler)), byName: map[string]*backend{}, now: time.Unix(1, 0)}
 	for _, b := range s.configure([]string{"a", "b", "c"}, prefer) {
 		s.byName[b.address] = b
 	}
@@ -26,14 +27,21 @@ func newScene(prefer string, ready ...string) *scene {
 
 func (s *scene) see(name string, states ...State) {
 	for _, state := range states {
-		s.observe(s.byName[name], state, "", s.now)
+		s.observe(s.byName[name], finding{state: state, answers: true}, s.now)
+	}
+}
+
+// seeMute is see for a backend that cannot answer.
+func (s *scene) seeMute(name string, states ...State) {
+	for _, state := range states {
+		s.observe(s.byName[name], finding{state: state}, s.now)
 	}
 }
 
 // connect returns where a new connection goes, and its closed flag.
-func (s *scene) connect(anyState bool) (address string, closed *bool) {
+func (s *scene) connect(lastResort bool) (address string, closed *bool) {
 	closed = new(bool)
-	if l := s.claim(nil, anyState, func() { *closed = true }); l != nil {
+	if l := s.claim(nil, lastResort, func() { *closed = true }); l != nil {
 		address = l.backend.address
 	}
 	return address, closed
@@ -41,10 +49,10 @@ func (s *scene) connect(anyState bool) (address string, closed *bool) {
 
 func TestChoice(t *testing.T) {
 	for name, tc := range map[string]struct {
-		ready    []string
-		then     func(*scene)
-		anyState bool
-		want     string
+		ready      []string
+		then       func(*scene)
+		lastResort bool
+		want       string
 	}{
 		"the preferred one":    {ready: []string{"a", "b", "c"}, want: "a"},
 		"another if not ready": {ready: []string{"a", "b"}, then: func(s *scene) { s.see("a", NotReady) }, want: "b"},
@@ -58,10 +66,18 @@ func TestChoice(t *testing.T) {
 			s.release(s.claim(nil, false, nil), true)
 			s.see("a", Ready)
 		}},
-		"the fallback takes a live host first": {anyState: true, want: "c", then: func(s *scene) {
+		"the fallback takes a live host first": {lastResort: true, want: "c", then: func(s *scene) {
 			s.see("a", Unreachable, Unreachable)
 			s.see("b", Unreachable, Unreachable)
 			s.see("c", NotReady)
+		}},
+		"or else a slow one": {lastResort: true, want: "b", then: func(s *scene) {
+			s.seeMute("a", NotReady)
+			s.see("b", Unreachable, Unreachable)
+		}},
+		"but none that is mute or unknown": {ready: []string{"a", "b"}, lastResort: true, want: "", then: func(s *scene) {
+			s.seeMute("a", NotReady)
+			s.seeMute("b", Unreachable, Unreachable)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -70,7 +86,7 @@ func TestChoice(t *testing.T) {
 				tc.then(s)
 			}
 			for range 10 {
-				if got, _ := s.connect(tc.anyState); got != tc.want {
+				if got, _ := s.connect(tc.lastResort); got != tc.want {
 					t.Fatalf("went to %q, want %q", got, tc.want)
 				}
 			}
@@ -133,12 +149,32 @@ func TestEviction(t *testing.T) {
 	}
 }
 
+func TestOnlyAControlPlaneLeavesAMuteBackendForNone(t *testing.T) {
+	for prefer, wantClosed := range map[string]bool{"b": true, "": false} {
+		s := newScene(prefer, "a")
+		_, closed := s.connect(false)
+		after := func(d time.Duration, see func(string, ...State)) {
+			s.now = s.now.Add(d)
+			see("a", NotReady)
+		}
+		after(0, s.seeMute)
+		after(59*time.Second, s.see)
+		after(time.Hour, s.seeMute)
+		if after(59*time.Second, s.seeMute); *closed {
+			t.Errorf("with the preference %q, a short outage closed the connection", prefer)
+		}
+		if after(time.Second, s.seeMute); *closed != wantClosed {
+			t.Errorf("with the preference %q, closed is %v", prefer, *closed)
+		}
+	}
+}
+
 func TestRemovedBackendIsNoLongerProbed(t *testing.T) {
 	s := newScene("", "a", "b")
 	if added := s.configure([]string{"b", "d", "d"}, ""); len(added) != 1 || added[0].address != "d" {
 		t.Errorf("added %v, want only d", added)
 	}
-	if s.observe(s.byName["a"], Ready, "", s.now) {
+	if s.observe(s.byName["a"], finding{state: Ready}, s.now) {
 		t.Error("a is still in the pool")
 	}
 	if got, _ := s.connect(false); got != "b" {

@@ -1,13 +1,17 @@
 package balancer
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -15,20 +19,23 @@ import (
 // maxProbeBody is far above the list of failed checks that /readyz returns.
 const maxProbeBody = 64 << 10
 
+// etcdChecks are the checks in /readyz that fail while a server's etcd is down or has no quorum.
+var etcdChecks = []string{"etcd", "etcd-readiness"}
+
 // keepProbing feeds the pool with probes of one backend until it is removed.
 func (b *balancer) keepProbing(ctx context.Context, target *backend) {
-	p := prober{url: "https://" + target.address + "/readyz", timeout: b.timing.probe}
+	p := prober{url: "https://" + target.address + "/readyz", timing: b.timing}
 	defer p.close()
 	tick := time.NewTicker(b.timing.period)
 	defer tick.Stop()
 	for {
-		seen, err := p.probe(ctx, b.files.roots.Load())
-		if ctx.Err() != nil || !b.pool.observe(target, seen, errorText(err), time.Now()) {
+		seen := p.probe(ctx, b.files.roots.Load())
+		if ctx.Err() != nil || !b.pool.observe(target, seen, time.Now()) {
 			return
 		}
 		// A server that is starting is busy, and logs every failed probe at length.
 		ticks := 1
-		if seen == NotReady && !errors.Is(err, syscall.ECONNREFUSED) {
+		if seen.state == NotReady && !errors.Is(seen.cause, syscall.ECONNREFUSED) {
 			ticks = 2
 		}
 		for range ticks {
@@ -44,48 +51,78 @@ func (b *balancer) keepProbing(ctx context.Context, target *backend) {
 // prober asks one API server whether it is ready, on a connection that it
 // keeps for as long as the CAs stay the same.
 type prober struct {
-	url       string
-	timeout   time.Duration
+	url    string
+	timing timing
+	// misses counts the latest probes in a row that found the server unreachable.
+	misses    int
 	roots     *x509.CertPool
 	transport *http.Transport
 }
 
-// probe returns the state that one request suggests and, unless that is
-// Ready, the cause.
-func (p *prober) probe(ctx context.Context, roots *x509.CertPool) (State, error) {
+// probe makes one request. An answer that comes late still counts as a miss, but
+// shows whether the server will do as a last resort.
+func (p *prober) probe(ctx context.Context, roots *x509.CertPool) finding {
+	limit := p.timing.probe
+	if p.misses >= missLimit {
+		limit = p.timing.lateProbe
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	began := time.Now()
+	seen := p.ask(ctx, roots)
+	if took := time.Since(began); took > p.timing.probe && seen.state != Unreachable {
+		seen.state, seen.cause = Unreachable, cmp.Or(seen.cause, fmt.Errorf("/readyz took %s", took.Round(time.Millisecond)))
+	}
+	if p.misses++; seen.state != Unreachable {
+		p.misses = 0
+	}
+	return seen
+}
+
+// ask leaves a server that it cannot verify to the clients, which have CAs of their own.
+func (p *prober) ask(ctx context.Context, roots *x509.CertPool) finding {
 	if roots == nil {
-		return Unreachable, errors.New("no CA to verify it with")
+		return finding{state: Unreachable, answers: true, cause: errors.New("no CA to verify it with")}
 	}
 	if roots != p.roots {
 		p.close()
 		p.roots = roots
 		p.transport = &http.Transport{
+			// A host that comes back is found sooner by a new attempt than by TCP's own repeats.
+			DialContext:        (&net.Dialer{Timeout: p.timing.probe}).DialContext,
 			TLSClientConfig:    &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 			DisableCompression: true,
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, p.timeout)
-	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url, nil)
 	if err != nil {
-		return Unreachable, err
+		return finding{state: Unreachable, cause: err}
 	}
 	resp, err := p.transport.RoundTrip(req)
 	if err != nil {
 		// The transport would carry on with a dial that its request gave up.
 		p.close()
 		if errors.Is(err, syscall.ECONNREFUSED) {
-			return NotReady, syscall.ECONNREFUSED
+			return finding{state: NotReady, cause: syscall.ECONNREFUSED}
 		}
-		return Unreachable, err
+		_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+		return finding{state: Unreachable, answers: unverified, cause: err}
 	}
 	// Only a body read to its end leaves the connection fit for reuse.
-	_, _ = io.Copy(io.Discard, io.LimitReader(resp.Body, maxProbeBody))
+	checks, _ := io.ReadAll(io.LimitReader(resp.Body, maxProbeBody))
 	_ = resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return NotReady, fmt.Errorf("/readyz answered %s", resp.Status)
+	switch {
+	case resp.StatusCode == http.StatusOK:
+		return finding{state: Ready, answers: true}
+	case lacksEtcd(string(checks)):
+		return finding{state: NotReady, cause: errors.New("its etcd does not answer")}
 	}
-	return Ready, nil
+	return finding{state: NotReady, answers: true, cause: fmt.Errorf("/readyz answered %s", resp.Status)}
+}
+
+// lacksEtcd reads the list of checks that /readyz returns when one has failed.
+func lacksEtcd(checks string) bool {
+	return slices.ContainsFunc(etcdChecks, func(name string) bool { return strings.Contains(checks, "[-]"+name+" failed") })
 }
 
 func (p *prober) close() {

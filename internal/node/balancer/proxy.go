@@ -70,12 +70,12 @@ func refuse(client net.Conn) {
 
 // forward tries each backend once, best first, and relays client to the first
 // that accepts. It says whether one did.
-func (b *balancer) forward(ctx context.Context, client net.Conn, anyState bool) bool {
+func (b *balancer) forward(ctx context.Context, client net.Conn, lastResort bool) bool {
 	dialer := net.Dialer{Timeout: b.timing.dial}
 	var tried []*backend
 	for ctx.Err() == nil {
 		leased, cancel := context.WithCancel(ctx)
-		l := b.pool.claim(tried, anyState, cancel)
+		l := b.pool.claim(tried, lastResort, cancel)
 		if l == nil {
 			cancel()
 			break

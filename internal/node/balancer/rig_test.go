@@ -26,7 +26,7 @@ import (
 )
 
 // patient is a timing in which nothing times out, however slow the machine.
-var patient = timing{period: 5 * time.Millisecond, probe: time.Hour, dial: time.Hour, hold: time.Hour}
+var patient = timing{period: 5 * time.Millisecond, probe: time.Hour, lateProbe: time.Hour, dial: time.Hour, hold: time.Hour, stranded: time.Hour}
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -47,19 +47,22 @@ func eventually(t *testing.T, what string, holds func() bool) {
 // apiServer serves /readyz, and its own address on any other path.
 type apiServer struct {
 	*httptest.Server
-	address             string
-	ready               atomic.Bool
+	address string
+	ready   atomic.Bool
+	// checks is what /readyz lists while it fails.
+	checks              atomic.Pointer[string]
 	probes, connections atomic.Int64
 }
 
 func newAPIServer(t *testing.T, ready bool) *apiServer {
 	s := new(apiServer)
 	s.ready.Store(ready)
+	s.checks.Store(new("[+]etcd ok\n[+]etcd-readiness ok\n[-]informer-sync failed: reason withheld\n"))
 	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/readyz" {
 			s.probes.Add(1)
 			if !s.ready.Load() {
-				w.WriteHeader(http.StatusInternalServerError)
+				http.Error(w, *s.checks.Load(), http.StatusInternalServerError)
 			}
 		}
 		_, _ = io.WriteString(w, s.address)
