@@ -133,6 +133,18 @@ func (r *runtime) stop(ctx context.Context, id string) error {
 	return criError(err)
 }
 
+func (r *runtime) stopSandbox(ctx context.Context, id string) error {
+	client, err := r.connect()
+	if err != nil {
+		return err
+	}
+	_, err = client.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: id})
+	if status.Code(err) == codes.NotFound {
+		return nil
+	}
+	return criError(err)
+}
+
 func (r *runtime) log(ctx context.Context, id string) ([]string, error) {
 	client, err := r.connect()
 	if err != nil {

@@ -13,6 +13,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
+const containerExited = "its container has exited"
+
 // newest returns the latest container that match accepts, or nil.
 func (l podList) newest(match func(*cri.Container) bool) *cri.Container {
 	var newest *cri.Container
@@ -94,7 +96,7 @@ func (l podList) run(name string, fingerprints map[string]string) instance {
 		found.Problem = "its container is starting"
 	default:
 		found.ended++
-		found.Problem = "its container has exited"
+		found.Problem = containerExited
 	}
 	return found
 }

@@ -6,10 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -148,6 +153,7 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 	if err != nil {
 		return err
 	}
+	upToKubelet := p.Pod && hasManifest(p.Name, req.Goal.Fingerprint)
 	var stalled stall
 	began, baseline := time.Now(), -1
 	var inspected time.Time
@@ -163,11 +169,18 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 		inspected = time.Now()
 		pods := h.podsFor(ctx, p.Runner)
 		found := h.inspect(ctx, p, pods)
-		if p.Pod && stalled.seen(time.Now(), pods, found, req.Goal.Fingerprint) {
-			lack = "restarting the kubelet, which keeps the old pod"
-			return lack, h.init.restart(ctx, "kubelet")
+		var replaced []string
+		if upToKubelet {
+			optional := strings.HasPrefix(p.Name, layout.OwnPodPrefix) && h.apiAnswers(ctx)
+			pod := wantedPod{name: p.Name, fingerprint: req.Goal.Fingerprint, optional: optional}
+			_, replaced = pods.readySandboxes(pod)
+			if stalled.seen(time.Now(), pods.dueStep(pod), h.init.inspect(ctx, release.Kubelet)) {
+				began, baseline, lack = time.Now(), -1, "restarting the kubelet, which does not start it"
+				return lack, h.unstick(ctx, pods, replaced)
+			}
 		}
-		if !p.Pod || found.Fingerprint == req.Goal.Fingerprint {
+		// A pod that exits beside its predecessor may only lack its ports.
+		if !p.Pod || found.Fingerprint == req.Goal.Fingerprint && len(replaced) == 0 {
 			if baseline < 0 || found.ended < baseline {
 				baseline = found.endedBefore(began)
 			}
@@ -182,6 +195,27 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 		return err
 	}
 	return h.withLastWords(ctx, p.Runner, err)
+}
+
+// hasManifest says that the kubelet has been given a static pod with this fingerprint.
+func hasManifest(name, fingerprint string) bool {
+	var pod struct {
+		Metadata struct{ Annotations map[string]string }
+	}
+	manifest, err := os.ReadFile(layout.Manifest(name))
+	return err == nil && yaml.Unmarshal(manifest, &pod) == nil && pod.Metadata.Annotations[state.FingerprintAnnotation] == fingerprint
+}
+
+// unstick stops the sandboxes that the kubelet should have stopped, and makes it forget their pods.
+func (h *host) unstick(ctx context.Context, pods podList, replaced []string) error {
+	var errs []error
+	for _, container := range pods.runningIn(replaced) {
+		errs = append(errs, h.cri.stop(ctx, container))
+	}
+	for _, sandbox := range replaced {
+		errs = append(errs, h.cri.stopSandbox(ctx, sandbox))
+	}
+	return errors.Join(append(errs, h.init.restart(ctx, release.Kubelet))...)
 }
 
 func (h *host) withLastWords(ctx context.Context, p state.Runner, err error) error {

@@ -7,40 +7,107 @@ import (
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// stallLimit is far more than a kubelet takes to stop the sandbox of a replaced
-// pod whose container has ended.
-const stallLimit = 5 * time.Second
+// A kubelet can be stuck on a static pod in several ways, which all end when it restarts:
+//
+//   - Until it has heard from the API it deletes no pod, and it starts none while a namesake
+//     is left, even one that it has only read the manifest of (kubernetes/kubernetes#116880).
+//   - If it restarts in that state, it leaves the old pod running beside the new one, which
+//     then lacks its ports (kubernetes/kubernetes#112814). So the old one must be stopped for it.
+//   - It waits for the old pod's volumes, behind a request to the API that has no timeout
+//     (kubernetes/kubernetes#126711).
+//   - It backs off from a container for up to five minutes, also after the cause has gone.
+//
+// The runtime does not show which it is, only that the kubelet's next step does not come.
 
-// stall notices a kubelet that does not replace a static pod. One that has not
-// reached an API server since its start deletes no pod, and starts none while
-// its namesake is left, so it would never run a corrected API server. Only a
-// restart makes it forget the old pod.
+const (
+	// sandboxLimit is far more than a kubelet takes to stop a sandbox whose containers have ended.
+	sandboxLimit = 5 * time.Second
+	// startLimit covers the 20 seconds between a kubelet's looks at its manifests, or
+	// the 15 for which it puts off a pod's successor.
+	startLimit = 30 * time.Second
+)
+
+// wantedPod is a static pod as its manifest on the host describes it.
+type wantedPod struct {
+	name, fingerprint string
+	// optional says that the API works without this pod. Restarting a kubelet can
+	// make all of its pods unready for a moment, which such a pod is seldom worth.
+	optional bool
+}
+
+// dueStep is what the kubelet must do next for a pod. The zero value is for a
+// pod that needs nothing, or whose next step may rightly take any time.
+type dueStep struct {
+	// subject is the ID of the container or sandbox that the step is about, if there is one.
+	subject string
+	limit   time.Duration
+}
+
+func (l podList) dueStep(pod wantedPod) dueStep {
+	current, replaced := l.readySandboxes(pod)
+	if old := l.runningIn(replaced); len(old) > 0 {
+		return dueStep{slices.Min(old), stopTimeout}
+	}
+	if len(replaced) > 0 {
+		return dueStep{slices.Min(replaced), sandboxLimit}
+	}
+	found := l.static(pod.name)
+	crashed := found.Problem == containerExited && found.Fingerprint == pod.fingerprint
+	// In a ready sandbox, an image or an init container can take long.
+	underWay := len(current) > 0 && !crashed
+	if l.err != nil || underWay || pod.optional {
+		return dueStep{}
+	}
+	return dueStep{found.id, startLimit}
+}
+
+// readySandboxes returns the IDs of those that are from the pod's manifest, and of those from an earlier one.
+func (l podList) readySandboxes(pod wantedPod) (current, replaced []string) {
+	for _, s := range l.sandboxes {
+		switch {
+		case !isStatic(s, pod.name) || s.GetState() != cri.PodSandboxState_SANDBOX_READY:
+		case s.GetAnnotations()[state.FingerprintAnnotation] == pod.fingerprint:
+			current = append(current, s.GetId())
+		default:
+			replaced = append(replaced, s.GetId())
+		}
+	}
+	return current, replaced
+}
+
+func (l podList) runningIn(sandboxes []string) (containers []string) {
+	for _, c := range l.containers {
+		if c.GetState() == cri.ContainerState_CONTAINER_RUNNING && slices.Contains(sandboxes, c.GetPodSandboxId()) {
+			containers = append(containers, c.GetId())
+		}
+	}
+	return containers
+}
+
+// stall notices that one run of the kubelet has owed the same step for too long.
+// Waits for several pods therefore share one restart.
 type stall struct {
+	step     dueStep
+	kubelet  string
 	since    time.Time
 	reported bool
 }
 
 // seen takes each observation of a pod, and returns true at most once.
-func (s *stall) seen(now time.Time, pods podList, found instance, fingerprint string) bool {
-	if found.Running || found.Fingerprint == fingerprint || !pods.sandboxReady(found.id) {
-		s.since = time.Time{}
-		return false
+func (s *stall) seen(now time.Time, step dueStep, kubelet instance) bool {
+	if !kubelet.Running {
+		step = dueStep{}
 	}
-	if s.since.IsZero() {
-		s.since = now
+	if step != s.step || kubelet.id != s.kubelet {
+		s.step, s.kubelet, s.since = step, kubelet.id, now
 	}
-	if s.reported || now.Sub(s.since) < stallLimit {
+	if s.reported || step == (dueStep{}) || now.Sub(s.since) < step.limit {
 		return false
 	}
 	s.reported = true
 	return true
-}
-
-func (l podList) sandboxReady(container string) bool {
-	c := l.newest(func(c *cri.Container) bool { return c.GetId() == container })
-	return c != nil && slices.ContainsFunc(l.sandboxes, func(s *cri.PodSandbox) bool {
-		return s.GetId() == c.GetPodSandboxId() && s.GetState() == cri.PodSandboxState_SANDBOX_READY
-	})
 }

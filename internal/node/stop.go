@@ -151,10 +151,6 @@ func hasCgroup(uid string) bool {
 
 // stopStatic stops static pods without the kubelet.
 func (r *runtime) stopStatic(ctx context.Context, names []string) error {
-	client, err := r.connect()
-	if err != nil {
-		return err
-	}
 	list := r.list(ctx)
 	errs := make([]error, len(names))
 	var group sync.WaitGroup
@@ -165,8 +161,7 @@ func (r *runtime) stopStatic(ctx context.Context, names []string) error {
 			}
 			for _, sandbox := range list.sandboxes {
 				if isStatic(sandbox, name) {
-					_, err := client.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: sandbox.GetId()})
-					errs[i] = errors.Join(errs[i], criError(err))
+					errs[i] = errors.Join(errs[i], r.stopSandbox(ctx, sandbox.GetId()))
 				}
 			}
 		})
