@@ -145,6 +145,20 @@ func testRestore(r *rig.Rig) {
 	expectWorkloads(r, "after-restore")
 }
 
+// awaitFenced waits until the hosts run their kubelets, and nothing of the control plane.
+func awaitFenced(r *rig.Rig, hosts ...rig.Host) {
+	r.Helper()
+	for _, h := range hosts {
+		r.Eventually("the control plane on "+h.Name+" to be stopped", func() error {
+			running, manifests := h.Processes(), h.Run("ls", "/etc/kubernetes/manifests")
+			if manifests != "" || running["etcd"] != nil || running["kube-apiserver"] != nil || running["kubelet"] == nil {
+				return fmt.Errorf("it has the manifests %q, and runs %v", manifests, running)
+			}
+			return nil
+		})
+	}
+}
+
 func testRecover(r *rig.Rig) {
 	survivor, lost := r.Host("cp3"), []rig.Host{r.Host("spare1"), r.Host("cp2")}
 	recoverFrom := func(flags ...string) rig.Result {
@@ -170,11 +184,11 @@ func testRecover(r *rig.Rig) {
 	}
 	expectWorkloads(r, "after-recovery")
 
-	// Together they have the old quorum.
+	// Together they would have the old quorum.
 	for _, h := range lost {
 		h.Start()
 	}
-	r.Eventually("the old control plane to serve again", func() error { return lost[1].Etcdctl("endpoint", "health").Err() })
+	awaitFenced(r, lost...)
 	r.Slipway("status").Exits(rig.Attention, "cp2 has the control plane from before a restore")
 	events := r.Apply("--output=json").Exits(rig.Done).Events()
 	rig.Equal(r, "the control planes that were stopped", rig.Batches(events, "stop the control plane of an older generation"), [][]string{{"cp1", "cp2"}})

@@ -38,10 +38,12 @@ func main() {
 	err := run(ctx, os.Args[1:])
 	stop()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "slipway-node:", err)
+		warn(err)
 		os.Exit(1)
 	}
 }
+
+func warn(err error) { fmt.Fprintln(os.Stderr, "slipway-node:", err) }
 
 func run(ctx context.Context, args []string) error {
 	if len(args) == 0 {
@@ -60,6 +62,7 @@ func run(ctx context.Context, args []string) error {
 		// systemd tries again after the timeout, so it only paces the log.
 		return node.AwaitPaths(ctx, args, time.Minute, func(missing string) { fmt.Fprintln(os.Stderr, missing) })
 	case mode == "balancer" && len(args) == 1:
+		go node.StopReplacedControlPlane(ctx, warn)
 		return balancer.Run(ctx, args[0])
 	case mode == "pod-network" && len(args) == 1:
 		return podnet.Run(ctx, args[0], node.KubeProxy())
@@ -125,8 +128,8 @@ func prepare(ctx context.Context, args []string) error {
 		}
 	}
 	// A record that cannot be read must not keep the host's pods down.
-	if err := node.WithholdEmptyEtcd(); err != nil {
-		fmt.Fprintln(os.Stderr, "slipway-node:", err)
+	if err := errors.Join(node.WithholdEmptyEtcd(), node.WithholdReplacedControlPlane(ctx)); err != nil {
+		warn(err)
 	}
 	return node.Prepare(ctx, kernel)
 }

@@ -77,6 +77,8 @@ type Host struct {
 	// Pinned, unless nil, replaces the kubelet's settings that need a drain.
 	Pinned map[string]string
 	Keys   Keys
+	// GenerationGroup is that of the host's identity.
+	GenerationGroup string
 	// Yielding says that the file has no pod network, and the built-in one still has pods.
 	Yielding bool
 	// Released says that the host is to do without its balancer and Slipway's records.
@@ -256,6 +258,14 @@ func serving(ca state.CA, commonName string, names ...string) state.Subject {
 		}
 	}
 	return subject
+}
+
+// withGeneration lets a server prove its generation to a control plane that was replaced.
+func (h Host) withGeneration(server state.Subject) state.Subject {
+	if h.GenerationGroup != "" {
+		server.Groups = []string{h.GenerationGroup}
+	}
+	return server
 }
 
 func client(ca state.CA, commonName string, groups ...string) state.Subject {

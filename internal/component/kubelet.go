@@ -38,7 +38,7 @@ func kubelet(h Host) Component {
 		},
 		Certificates: []state.Certificate{
 			{Path: layout.KubeletClientPEM, Form: state.Rotating, Subject: client(state.ClusterCA, nodeUser, nodesGroup)},
-			{Path: kubeletCert, Form: state.Pair, Subject: serving(state.ClusterCA, nodeUser, h.ownNames()...)},
+			{Path: kubeletCert, Form: state.Pair, Subject: h.withGeneration(serving(state.ClusterCA, nodeUser, h.ownNames()...))},
 		},
 		// Not Reloaded: it goes on showing the old one to a client that names no server, as the API server does.
 		Served: map[string]string{kubeletCert: hostPort(h.Node.IP(), layout.KubeletPort)},

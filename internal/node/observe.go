@@ -109,7 +109,7 @@ func (d *disk) observe(facts *state.Host) (*ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	facts.Identity = l.Identity
+	facts.Identity, facts.Superseded = l.Identity, l.Superseded
 	if facts.Applied, err = readRecord[state.Applied](d, appliedRecord); err != nil {
 		return nil, err
 	} else if facts.Applied != nil {

@@ -43,6 +43,8 @@ type ledger struct {
 	Sysctls   []string           `json:"sysctls,omitempty"`
 	// Images are the references that were imported.
 	Images []string `json:"images,omitempty"`
+	// Superseded is the last generation of which the host learned that it was newer than its own.
+	Superseded int `json:"superseded,omitempty"`
 	state.Legacy
 }
 

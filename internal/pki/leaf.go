@@ -137,6 +137,11 @@ func Inspect(found *state.Credential, certPEM, keyPEM, caPEM []byte) {
 	}
 }
 
+// SignedForServer says that one of the CAs issued a certificate for a server. Dates do not count.
+func SignedForServer(leaf *x509.Certificate, caPEM []byte) bool {
+	return slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageServerAuth) && issuer(leaf, caPEM) != ""
+}
+
 func issuer(leaf *x509.Certificate, caPEM []byte) string {
 	for _, ca := range certificates(caPEM) {
 		if bytes.Equal(leaf.RawIssuer, ca.RawSubject) && leaf.CheckSignatureFrom(ca) == nil {

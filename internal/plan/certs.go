@@ -116,7 +116,7 @@ func (v *view) keyAilments() []string {
 	}
 	for _, h := range v.reachable {
 		if v.holds(h) && !v.isCurrent(h) && h.runsControlPlane() {
-			found = append(found, fmt.Sprintf("%s has the control plane from before a restore; slipway apply stops it", h.Name))
+			found = append(found, fmt.Sprintf("%s has the control plane from before a restore; slipway apply sets it aside", h.Name))
 		}
 	}
 	return found

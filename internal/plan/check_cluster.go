@@ -12,7 +12,7 @@ import (
 // oneCluster makes sure that the hosts are blank or belong to the file's
 // cluster, and that enough of them answer to tell which.
 func oneCluster(v *view) []Refusal {
-	refusals, name := append(v.strangers(), v.destroyed()...), v.goal.Cluster.Name
+	refusals, name := slices.Concat(v.strangers(), v.destroyed(), v.superseded()), v.goal.Cluster.Name
 	switch {
 	case len(refusals) > 0:
 		return refusals

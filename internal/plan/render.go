@@ -86,7 +86,7 @@ func (p *Planner) render(input component.Host) *rendering {
 func sameInput(a, b *component.Host) bool {
 	return a.Cluster == b.Cluster && a.Cargo == b.Cargo && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate && a.Released == b.Released && a.Yielding == b.Yielding &&
 		a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members) &&
-		(a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned) &&
+		a.GenerationGroup == b.GenerationGroup && (a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned) &&
 		slices.Equal(a.APIServers, b.APIServers) && state.SameLines(a.Peers, b.Peers) &&
 		a.Keys.Rotating == b.Keys.Rotating && a.Keys.InVault == b.Keys.InVault && maps.Equal(a.Keys.Reloads, b.Keys.Reloads) &&
 		sameSet(a.Artifacts, b.Artifacts) && sameSet(a.Staged, b.Staged) && sameSystem(&a.System, &b.System)
@@ -144,6 +144,7 @@ func (v *view) hostInput(h *host) component.Host {
 		input.Join.Token = v.cluster.ClusterID
 	}
 	if id := h.facts.Identity; id != nil {
+		input.GenerationGroup = id.GenerationGroup()
 		if input.Keys = component.KeysOf(id.KeySet); id.Joined != nil {
 			input.Join.Members = id.Joined
 		}

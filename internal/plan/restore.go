@@ -75,7 +75,7 @@ func (r RestoreRequest) Settle(goal Goal, s state.Cluster) *RestoreRequest {
 	// Taken from the clock, it also outranks a generation that only lost hosts know of.
 	r.generation = v.generation + 1
 	for _, h := range v.reachable {
-		r.generation = max(r.generation, int(h.facts.Now.Unix()))
+		r.generation = max(r.generation, int(h.facts.Now.Unix()), h.facts.Superseded+1)
 	}
 	if r.Saved != nil {
 		r.generation, r.revived = max(r.generation, r.Saved.Generation+1), v.rotatedSince(r.Saved.Keys)
@@ -126,6 +126,19 @@ func (v *view) origin() *host {
 		return v.reachable[i]
 	}
 	return nil
+}
+
+// superseded refuses to start again a control plane that has seen a newer generation than any host here has.
+func (v *view) superseded() []Refusal {
+	var refusals []Refusal
+	for _, h := range v.reachable {
+		if v.holds(h) && h.facts.Superseded > v.generation {
+			refusals = append(refusals, Refusal{h.Name,
+				"a restore or recovery has replaced the control plane on " + h.Name + ", and no host that took part in it can be reached",
+				"List those hosts in the file, and bring them back. If they are lost for good: slipway restore, or slipway recover --from " + h.Name})
+		}
+	}
+	return refusals
 }
 
 // unseeded says that a restore was cut short before any host had its data.

@@ -1,6 +1,10 @@
 package state
 
-import "time"
+import (
+	"strconv"
+	"strings"
+	"time"
+)
 
 // Origin is a restore or recovery that has not been seen to its end. Only the host
 // that it began on has it.
@@ -25,4 +29,27 @@ func (c Cluster) Generation(name string) int {
 // Of says that a host is of the named cluster's given generation. A nil host is not.
 func (h *Host) Of(name string, generation int) bool {
 	return h != nil && h.Identity != nil && h.Identity.Cluster == name && h.Identity.Generation == generation
+}
+
+const generationGroup = "slipway:generation:"
+
+// GenerationGroup goes into the certificates that a host's kubelet and API server present, where
+// it proves the host's generation to all who trust the CA. It is empty before the first restore.
+func (i Identity) GenerationGroup() string {
+	if i.Generation == 0 {
+		return ""
+	}
+	return generationGroup + strconv.Itoa(i.Generation) + ":" + i.ClusterID
+}
+
+// GenerationIn reads a certificate's groups, and returns zero values if none is a GenerationGroup.
+func GenerationIn(groups []string) (clusterID string, generation int) {
+	for _, group := range groups {
+		rest, marked := strings.CutPrefix(group, generationGroup)
+		number, id, _ := strings.Cut(rest, ":")
+		if n, err := strconv.Atoi(number); marked && err == nil {
+			return id, n
+		}
+	}
+	return "", 0
 }

@@ -19,6 +19,8 @@ type Host struct {
 	System System    `json:"system"`
 	// Identity is nil on a host that belongs to no cluster.
 	Identity *Identity `json:"identity,omitempty"`
+	// Superseded is the last generation of which the host learned, by itself, that it was newer than its own.
+	Superseded int `json:"superseded,omitempty"`
 	// NewKeys is a key set that was made here and not yet installed.
 	NewKeys *KeySet `json:"newKeys,omitempty"`
 	// Applied is nil except on control-plane hosts. Its Spec is left out.

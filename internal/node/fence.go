@@ -1,0 +1,141 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/generation"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// This file keeps a control plane that a restore or a recovery has replaced from serving, with no command run.
+
+const (
+	// fenceTimeout bounds one round of questions, and so what hosts that are off add to the start of a kubelet.
+	fenceTimeout = time.Second
+	fencePeriod  = 5 * time.Second
+)
+
+// predates says that the host is of an older generation than the given one.
+func (l *ledger) predates(generation int) bool {
+	return l.Identity != nil && l.Identity.Generation < generation
+}
+
+// WithholdReplacedControlPlane takes the control plane's manifests away before the kubelet
+// starts, if the cluster has a newer generation than this host.
+func WithholdReplacedControlPlane(ctx context.Context) error {
+	h := thisHost()
+	newer, err := h.newerGeneration(ctx)
+	if newer == 0 {
+		return err
+	}
+	return h.disk.whileOlderThan(newer, func() error {
+		var errs []error
+		for _, name := range release.StaticPods() {
+			errs = append(errs, withdraw(layout.Manifest(name), entry{}))
+		}
+		return errors.Join(errs...)
+	})
+}
+
+// StopReplacedControlPlane goes on asking until ctx ends, for a host that reaches the newer
+// generation only after its boot.
+func StopReplacedControlPlane(ctx context.Context, report func(error)) {
+	h := thisHost()
+	tick := time.NewTicker(fencePeriod)
+	defer tick.Stop()
+	reported := ""
+	for {
+		if err := h.stopIfReplaced(ctx); err != nil && err.Error() != reported {
+			reported = err.Error()
+			report(err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+	}
+}
+
+func (h *host) stopIfReplaced(ctx context.Context) error {
+	if !exists(state.EtcdCA.CertPath()) {
+		return nil // a worker has no control plane to stop
+	}
+	newer, err := h.newerGeneration(ctx)
+	if newer == 0 {
+		return err
+	}
+	pods := h.cri.list(ctx)
+	mayServe := func(name string) bool { return pods.static(name).Running || exists(layout.Manifest(name)) }
+	if !slices.ContainsFunc(release.StaticPods(), mayServe) {
+		return nil
+	}
+	// A kubelet that has not heard from the API since it started never lets go of a static pod. It is
+	// stopped before the lock is taken, since its own start may be waiting for that lock.
+	if err := h.init.stop(ctx, release.Kubelet+".service"); err != nil {
+		return err
+	}
+	err = h.disk.whileOlderThan(newer, func() error { return h.stopKubeletAndPods(ctx, release.StaticPods(), func(string) {}) })
+	return errors.Join(err, h.init.restart(ctx, release.Kubelet))
+}
+
+// newerGeneration returns the one that replaced this host's control plane, or 0. It records
+// the answer, so that it still counts when no other host can be reached.
+func (h *host) newerGeneration(ctx context.Context) (int, error) {
+	l, err := h.disk.ledger()
+	switch {
+	case err != nil:
+		return 0, err
+	case l.Identity == nil || !l.Identity.ControlPlane:
+		return 0, nil
+	case l.predates(l.Superseded):
+		return l.Superseded, nil
+	}
+	ca, err := os.ReadFile(layout.CACert)
+	if err != nil {
+		return 0, err
+	}
+	// The identity names some hosts too, so a record that cannot be read only leaves fewer to ask.
+	roster, _ := readRecord[state.Roster](h.disk, rosterRecord)
+	applied, _ := readRecord[state.Applied](h.disk, appliedRecord)
+	ctx, cancel := context.WithTimeout(ctx, fenceTimeout)
+	defer cancel()
+	proof, found := generation.FindNewer(ctx, *l.Identity, ca, generation.Servers(*l.Identity, roster, applied))
+	if !found {
+		return 0, nil
+	}
+	fmt.Fprintf(os.Stderr, "slipway-node: %s is of generation %d, and this host of %d: its control plane was replaced, and stays stopped\n",
+		proof.Server, proof.Generation, l.Identity.Generation)
+	err = h.disk.update(func(l *ledger) error {
+		l.Superseded = proof.Generation
+		return nil
+	}, nil)
+	if err != nil {
+		// A full disk must not keep the old data in service.
+		fmt.Fprintln(os.Stderr, "slipway-node:", err)
+	}
+	return proof.Generation, nil
+}
+
+// whileOlderThan holds the records' lock, so that a run cannot have the host join the newer generation during the work.
+func (d *disk) whileOlderThan(generation int, work func() error) error {
+	unlock, err := d.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	l, err := d.ledger()
+	if err != nil || !l.predates(generation) {
+		return err
+	}
+	return work()
+}
