@@ -26,7 +26,7 @@ const (
 	Binaries          = "binaries"
 	Containerd        = release.Containerd
 	Images            = "images"
-	Balancer          = "slipway-balancer"
+	Balancer          = layout.BalancerUnit
 	Kubelet           = release.Kubelet
 	Etcd              = release.Etcd
 	APIServer         = release.APIServer

@@ -17,7 +17,7 @@ import (
 // in a cluster that is being set up.
 func (s *Session) keepsHistory(c *connection, observed state.Cluster) bool {
 	h := observed.Hosts[c.node.IP()].Get()
-	if h == nil || c.err != nil {
+	if h == nil || h.Remains != nil || c.err != nil {
 		return false
 	}
 	if h.Identity == nil && c.node.Role == spec.ControlPlane {

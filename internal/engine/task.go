@@ -181,6 +181,12 @@ func (t *task) act(ctx context.Context, action plan.Action) error {
 		return tell(ctx, t, wire.PutRoster, a.Roster)
 	case plan.StoreCourse:
 		return tell(ctx, t, wire.PutCourse, a.Course)
+	case plan.StoreQueue:
+		return tell(ctx, t, wire.PutQueue, a.Queue)
+	case plan.RepairRecords:
+		return tell(ctx, t, wire.RepairRecords, wire.None{})
+	case plan.RebuildLedger:
+		return tell(ctx, t, wire.RebuildLedger, a.Request)
 	case plan.TakeSnapshot:
 		return tell(ctx, t, wire.TakeSnapshot, state.Snapshot(a))
 	case plan.Prune:

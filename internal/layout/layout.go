@@ -44,6 +44,9 @@ const (
 	Units             = "/etc/systemd/system"
 )
 
+// BalancerUnit names the unit of the API balancer, without its suffix.
+const BalancerUnit = "slipway-balancer"
+
 // PodNetworkUnit names the unit of the built-in pod network, without its suffix.
 const PodNetworkUnit = "slipway-pod-network"
 

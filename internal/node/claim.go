@@ -179,11 +179,7 @@ func (i *heir) takeKubelet() {
 
 // takeReleased finds what Slipway left when it released the host.
 func (i *heir) takeReleased() {
-	glob := func(pattern string) []string {
-		found, _ := filepath.Glob(pattern) // the patterns are well-formed
-		return found
-	}
-	for _, path := range slices.Concat(glob(layout.Bin+"/*"), glob(layout.CNIBin+"/*")) {
+	for _, path := range glob(layout.Bin+"/*", layout.CNIBin+"/*") {
 		if target, _ := os.Readlink(path); strings.HasPrefix(target, layout.Store+"/") {
 			i.take(path, entry{Kind: kindFile})
 		}

@@ -65,7 +65,9 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 		clear(l.Entries)
 		clear(l.Processes)
 		return nil
-	}, func() error { return trees.empty(h.disk.records, []string{ledgerRecord}) })
+	}, func() error {
+		return errors.Join(h.disk.copies().removeRecord(ledgerRecord), trees.empty(h.disk.records, []string{ledgerRecord}))
+	})
 	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, marks, h.disk.records} {
 		if err == nil {
 			err = trees.remove(dir)
@@ -76,7 +78,7 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 }
 
 func (h *host) stopEverything(ctx context.Context, l *ledger) error {
-	if swapping, _ := h.disk.swapping(); swapping != nil { // a damaged journal has no runner
+	if exists(filepath.Join(h.disk.records, swapRecord)) {
 		if err := h.init.stop(ctx, swapUnit); err != nil {
 			return err
 		}

@@ -28,7 +28,9 @@ type rig struct {
 }
 
 func newRig(t *testing.T) rig {
-	return rig{&host{disk: &disk{records: filepath.Join(t.TempDir(), "records")}}, t, must(filepath.EvalSymlinks(t.TempDir()))}
+	own := t.TempDir()
+	records := &disk{records: own + "/records", spare: own + "/spare", balancerUnit: own + "/balancer.service"}
+	return rig{&host{disk: records}, t, must(filepath.EvalSymlinks(t.TempDir()))}
 }
 
 func must[T any](v T, err error) T {
@@ -199,25 +201,6 @@ func TestAFolderIsNotReplacedByAFile(t *testing.T) {
 	r.byHand("config/theirs", "x")
 	wantError(t, r.disk.put(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("config")}}}), "should be a file")
 	r.wantTree("config/", "config/theirs=x")
-}
-
-func TestAnUnreadableLedgerStopsEveryWrite(t *testing.T) {
-	for content, want := range map[string]string{
-		`{"format": 2, "record": "anything"}`:     "has format 2 and this Slipway reads up to 1",
-		`{"format": 1, "rec`:                      "is damaged",
-		`{"format": 1, "record": {"entries": 1}}`: "is damaged",
-		`{}`: "is damaged",
-		``:   "is damaged",
-	} {
-		r := newRig(t)
-		path := filepath.Join(r.disk.records, ledgerRecord)
-		r.ok(errors.Join(os.Mkdir(r.disk.records, 0o700), os.WriteFile(path, []byte(content), 0o600)))
-		wantError(t, r.disk.put(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("config")}}}), path+" "+want)
-		r.wantTree()
-		if string(must(os.ReadFile(path))) != content {
-			t.Errorf("the ledger %q was overwritten", content)
-		}
-	}
 }
 
 func TestTreeRemoverSparesMountsAndWhatLinksLeadTo(t *testing.T) {

@@ -4,8 +4,8 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
+	"path/filepath"
 	"reflect"
 
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -26,7 +26,32 @@ func (h *host) history(context.Context, wire.None) ([]state.Run, error) {
 
 func (h *host) putHistory(_ context.Context, runs []state.Run) error {
 	changes, credentials := state.SplitHistory(runs)
-	return errors.Join(writeRecord(h.disk, historyRecord, changes), h.disk.addCredentials(credentials))
+	return errors.Join(replaceRecord(h.disk, historyRecord, changes), h.disk.addCredentials(credentials))
+}
+
+// putApplied begins the history first, so that a host with an applied spec and no history has lost that.
+func (h *host) putApplied(_ context.Context, applied state.Applied) error {
+	unlock, err := h.disk.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := h.disk.beginHistories(); err != nil {
+		return err
+	}
+	return replaceRecord(h.disk, appliedRecord, applied)
+}
+
+// beginHistories needs the records' lock.
+func (d *disk) beginHistories() error {
+	for _, name := range []string{historyRecord, issuedRecord} {
+		if !exists(filepath.Join(d.records, name)) {
+			if err := writeRecord(d, name, []state.Run{}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (h *host) noteCredential(_ context.Context, run state.Run) error {
@@ -52,8 +77,7 @@ func (d *disk) addCredentials(runs []state.Run) error {
 	}
 	defer unlock()
 	known, err := d.runs(issuedRecord)
-	// A record that was cut short must not stop every later credential. The next run restores it from the other hosts.
-	if _, damaged := errors.AsType[*json.SyntaxError](err); err != nil && !damaged {
+	if err != nil {
 		return err
 	}
 	merged := state.MergeHistory(known, runs)
@@ -63,8 +87,9 @@ func (d *disk) addCredentials(runs []state.Run) error {
 	return writeRecord(d, issuedRecord, merged)
 }
 
+// runs takes a damaged record for an empty one. The next run restores it from the other hosts.
 func (d *disk) runs(record string) ([]state.Run, error) {
-	runs, err := readRecord[[]state.Run](d, record)
+	runs, err := readIntact[[]state.Run](d, record)
 	if runs == nil {
 		return nil, err
 	}

@@ -46,7 +46,7 @@ type sideFile struct {
 
 // swapping names the processes of an unfinished swap.
 func (d *disk) swapping() ([]string, error) {
-	j, err := readRecord[swapJournal](d, swapRecord)
+	j, err := readIntact[swapJournal](d, swapRecord)
 	if j == nil {
 		return nil, err
 	}

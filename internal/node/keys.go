@@ -45,7 +45,7 @@ func (h *host) makeKeys(_ context.Context, req wire.KeyChange) error {
 	if l.Identity != nil || hasEtcdData() {
 		return errors.New("this host is not blank, so it cannot start a new cluster")
 	}
-	if made, err := readRecord[newKeys](h.disk, newKeysRecord); made != nil || err != nil {
+	if made, err := readIntact[newKeys](h.disk, newKeysRecord); made != nil || err != nil {
 		return err
 	}
 	files, err := pki.NewKeySet(req.Authorities, req.Next.Plaintext, time.Now())
@@ -92,7 +92,7 @@ func (h *host) exportKeys(_ context.Context, paths []string) (map[string][]byte,
 	if err != nil {
 		return nil, err
 	}
-	made, err := readRecord[newKeys](h.disk, newKeysRecord)
+	made, err := readIntact[newKeys](h.disk, newKeysRecord)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -153,6 +154,10 @@ func (h *host) observeKubeadm(ctx context.Context, l *ledger, system state.Syste
 // readFiles also shows what a claim would make Slipway's.
 func (h *host) readFiles(ctx context.Context, paths []string) ([]wire.File, error) {
 	l, err := h.disk.ledger()
+	if errors.Is(err, errLedgerLost) {
+		l, _ = h.remains(ctx)
+		return l.read(paths)
+	}
 	if err != nil || !l.underKubeadm() {
 		return h.disk.read(ctx, paths)
 	}

@@ -4,6 +4,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -32,6 +33,10 @@ func (h *host) observe(ctx context.Context, req wire.ObserveRequest) (*state.Hos
 		return nil, err
 	}
 	l, err := h.disk.observe(facts)
+	if errors.Is(err, errLedgerLost) {
+		l, facts.Remains = h.remains(ctx)
+		err = errors.Join(h.disk.observeRecords(l, facts), l.observe(facts))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -109,27 +114,37 @@ func (d *disk) observe(facts *state.Host) (*ledger, error) {
 	if err != nil {
 		return nil, err
 	}
+	return l, errors.Join(d.observeRecords(l, facts), l.observe(facts))
+}
+
+// observeRecords reports a damaged record as missing, and names it.
+func (d *disk) observeRecords(l *ledger, facts *state.Host) (err error) {
 	facts.Identity, facts.Superseded = l.Identity, l.Superseded
-	if facts.Applied, err = readRecord[state.Applied](d, appliedRecord); err != nil {
-		return nil, err
+	if facts.Damaged, err = d.damagedLedgers(l); err != nil {
+		return err
+	}
+	if facts.Applied, err = observeRecord[state.Applied](d, appliedRecord, &facts.Damaged); err != nil {
+		return err
 	} else if facts.Applied != nil {
 		facts.Applied.Spec = nil
 	}
-	if made, err := readRecord[newKeys](d, newKeysRecord); err != nil {
-		return nil, err
+	if made, err := observeRecord[newKeys](d, newKeysRecord, &facts.Damaged); err != nil {
+		return err
 	} else if made != nil {
 		facts.NewKeys = made.summary()
 	}
-	if facts.Roster, err = readRecord[state.Roster](d, rosterRecord); err != nil {
-		return nil, err
+	if facts.Roster, err = observeRecord[state.Roster](d, rosterRecord, &facts.Damaged); err != nil {
+		return err
 	}
-	if facts.Course, err = readRecord[state.Course](d, courseRecord); err != nil {
-		return nil, err
+	if facts.Course, err = observeRecord[state.Course](d, courseRecord, &facts.Damaged); err != nil {
+		return err
 	}
-	if facts.Queue, err = readRecord[state.Queue](d, queueRecord); err != nil {
-		return nil, err
+	if facts.Queue, err = observeRecord[state.Queue](d, queueRecord, &facts.Damaged); err != nil {
+		return err
 	}
-	return l, l.observe(facts)
+	facts.Damaged = append(facts.Damaged, d.damagedLogs(facts.Applied)...)
+	_, err = observeRecord[swapJournal](d, swapRecord, &facts.Damaged)
+	return err
 }
 
 // observe fills in what is at each path that the ledger lists.

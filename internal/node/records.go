@@ -43,6 +43,8 @@ type ledger struct {
 	Sysctls   []string           `json:"sysctls,omitempty"`
 	// Images are the references that were imported.
 	Images []string `json:"images,omitempty"`
+	// Copied says that the ledger has a copy, which an earlier Slipway did not make.
+	Copied bool `json:"copied,omitempty"`
 	// Superseded is the last generation of which the host learned that it was newer than its own.
 	Superseded int `json:"superseded,omitempty"`
 	state.Legacy
@@ -95,6 +97,10 @@ func (l *ledger) started(r state.Runner, outdated string) {
 // disk is the host's files, as the ledger accounts for them.
 type disk struct {
 	records string
+	// spare is the folder with the ledger's copy. No other host could give back what only the ledger knows.
+	spare string
+	// balancerUnit exists on each host of a cluster, and on none that kubeadm has or was given.
+	balancerUnit string
 	// mu orders changes of the ledger and of the files that it lists.
 	mu sync.Mutex
 }
@@ -116,14 +122,17 @@ func readRecord[T any](d *disk, name string) (*T, error) {
 	}
 	var outer envelope[json.RawMessage]
 	if err := json.Unmarshal(data, &outer); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+		return nil, fmt.Errorf("%s %w: %w", path, errDamaged, err)
 	}
 	if outer.Format > recordFormat {
 		return nil, fmt.Errorf("%s has format %d and this Slipway reads up to %d: use a newer Slipway", path, outer.Format, recordFormat)
 	}
+	if outer.Format < 1 {
+		return nil, fmt.Errorf("%s %w: it names no format", path, errDamaged)
+	}
 	record := new(T)
 	if err := json.Unmarshal(outer.Record, record); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+		return nil, fmt.Errorf("%s %w: %w", path, errDamaged, err)
 	}
 	return record, nil
 }
@@ -139,12 +148,27 @@ func writeRecord[T any](d *disk, name string, record T) error {
 	return writeFile(filepath.Join(d.records, name), data, 0o600)
 }
 
-func (d *disk) ledger() (*ledger, error) {
-	l, err := readRecord[ledger](d, ledgerRecord)
-	if l == nil && err == nil {
-		l = &ledger{Entries: map[string]entry{}, Processes: map[string]process{}}
+// replaceRecord is writeRecord, but leaves a record of a newer format as it is.
+func replaceRecord[T any](d *disk, name string, record T) error {
+	if _, err := readIntact[json.RawMessage](d, name); err != nil {
+		return err
 	}
-	return l, err
+	return writeRecord(d, name, record)
+}
+
+func newLedger() *ledger {
+	return &ledger{Entries: map[string]entry{}, Processes: map[string]process{}}
+}
+
+func (d *disk) copies() *disk { return &disk{records: d.spare} }
+
+// writeLedger writes the copy first, so that it never lacks what the ledger has announced.
+func (d *disk) writeLedger(l *ledger) error {
+	l.Copied = true
+	if err := replaceRecord(d.copies(), ledgerRecord, l); err != nil {
+		return err
+	}
+	return writeRecord(d, ledgerRecord, l)
 }
 
 // lock keeps others from changing the records, also those in another process, such as a swap.
@@ -183,7 +207,7 @@ func (d *disk) update(change func(*ledger) error, work func() error) error {
 	if err := change(l); err != nil {
 		return err
 	}
-	if err := writeRecord(d, ledgerRecord, l); err != nil || work == nil {
+	if err := d.writeLedger(l); err != nil || work == nil {
 		return err
 	}
 	return work()
@@ -201,7 +225,7 @@ func (h *host) setIdentity(_ context.Context, identity state.Identity) error {
 
 // put returns a handler that replaces a record.
 func put[T any](d *disk, name string) func(context.Context, T) error {
-	return func(_ context.Context, record T) error { return writeRecord(d, name, record) }
+	return func(_ context.Context, record T) error { return replaceRecord(d, name, record) }
 }
 
 func (d *disk) removeRecord(name string) error {

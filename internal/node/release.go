@@ -29,7 +29,7 @@ func (h *host) release(ctx context.Context, req wire.ReleaseRequest) error {
 	if err != nil {
 		return err
 	}
-	if err := trees.empty(h.disk.records, []string{ledgerRecord}); err != nil {
+	if err := errors.Join(h.disk.copies().removeRecord(ledgerRecord), trees.empty(h.disk.records, []string{ledgerRecord})); err != nil {
 		return err
 	}
 	return trees.remove(h.disk.records)

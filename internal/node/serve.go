@@ -36,7 +36,8 @@ type host struct {
 
 func thisHost() *host {
 	syscall.Umask(0o022) // the login's umask must not decide any mode
-	h := &host{disk: &disk{records: layout.Records}, lock: hostLock{path: layout.LockFile}}
+	records := &disk{records: layout.Records, spare: layout.Opt, balancerUnit: layout.Units + "/" + layout.BalancerUnit + ".service"}
+	h := &host{disk: records, lock: hostLock{path: layout.LockFile}}
 	h.cri.locate, h.unverified.anyIssuer = h.runtimeSocket, true
 	return h
 }
@@ -77,7 +78,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.MakeKeys.Handle(s, action(h.makeKeys))
 	wire.Enrol.Handle(s, action(h.enrol))
 	wire.SetIdentity.Handle(s, action(h.setIdentity))
-	wire.PutApplied.Handle(s, action(put[state.Applied](h.disk, appliedRecord)))
+	wire.PutApplied.Handle(s, action(h.putApplied))
 	wire.PutFiles.Handle(s, action(h.disk.put))
 	wire.RemoveFiles.Handle(s, action(h.disk.remove))
 	wire.PutBinary.HandleCall(s, upload(putBinary))
@@ -108,6 +109,8 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.PutRoster.Handle(s, action(put[state.Roster](h.disk, rosterRecord)))
 	wire.PutCourse.Handle(s, action(put[state.Course](h.disk, courseRecord)))
 	wire.PutQueue.Handle(s, action(put[state.Queue](h.disk, queueRecord)))
+	wire.RepairRecords.Handle(s, action(h.repairRecords))
+	wire.RebuildLedger.Handle(s, action(h.rebuildLedger))
 	wire.Quiesce.Handle(s, action(h.quiesce))
 	wire.Reboot.Handle(s, action(h.reboot))
 	wire.TakeSnapshot.Handle(s, action(h.takeSnapshot))

@@ -12,7 +12,7 @@ import (
 // oneCluster makes sure that the hosts are blank or belong to the file's
 // cluster, and that enough of them answer to tell which.
 func oneCluster(v *view) []Refusal {
-	refusals, name := slices.Concat(v.strangers(), v.destroyed(), v.superseded()), v.goal.Cluster.Name
+	refusals, name := slices.Concat(v.strangers(), v.destroyed(), v.superseded(), v.lostLedgers()), v.goal.Cluster.Name
 	switch {
 	case len(refusals) > 0:
 		return refusals
@@ -92,7 +92,7 @@ func (v *view) strangers() []Refusal {
 func (v *view) lockMajority() []Refusal {
 	voters, seen := v.voters(), 0
 	for _, m := range voters {
-		if h := v.hostOf(m); h != nil && h.facts != nil {
+		if h := v.hostOf(m); h != nil && (h.facts != nil || v.canRebuild(h)) {
 			seen++
 		}
 	}

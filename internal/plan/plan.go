@@ -27,6 +27,7 @@ var checks = []func(*view) []Refusal{
 	oneCluster,
 	fitHosts,
 	supportedChange,
+	fitLostRecords,
 	fitRuntimes,
 	mountedFlagFiles,
 	fitUpgrade,
@@ -50,9 +51,16 @@ var (
 	claimRules  = []rule{claims}
 )
 
+// rebuildChecks and rebuildRules serve an apply until each of the cluster's hosts has a ledger.
+var (
+	rebuildChecks = []func(*view) []Refusal{oneCluster}
+	rebuildRules  = []rule{rebuilds}
+)
+
 // rules is the product's table of contents. Each is asked in turn, until one
 // holds back those after it.
 var rules = []rule{
+	damagedRecords,
 	olderGeneration,
 	keys,
 	appliedSpec,
@@ -81,13 +89,13 @@ var rules = []rule{
 }
 
 // restartRules serve slipway restart.
-var restartRules = []rule{olderGeneration, appliedSpec, unfinishedSwaps, renewals, requests, hostComponents}
+var restartRules = []rule{damagedRecords, olderGeneration, appliedSpec, unfinishedSwaps, renewals, requests, hostComponents}
 
 // removalRules serve slipway remove.
-var removalRules = []rule{olderGeneration, unfinishedSwaps, roster, hostComponents, clusterAnswers, removal, addons}
+var removalRules = []rule{damagedRecords, olderGeneration, unfinishedSwaps, roster, hostComponents, clusterAnswers, removal, addons}
 
 // releaseRules serve slipway release until the hosts can do without Slipway.
-var releaseRules = []rule{unfinishedSwaps, renewals, hostComponents, clusterAnswers, addons, releaseMarks}
+var releaseRules = []rule{damagedRecords, unfinishedSwaps, renewals, hostComponents, clusterAnswers, addons, releaseMarks}
 
 type rule func(*view) verdict
 
@@ -234,6 +242,8 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 		return v.letGo()
 	case v.seeding():
 		checks, rules = seedChecks, seedRules
+	case v.rebuilding():
+		checks, rules = rebuildChecks, rebuildRules
 	case v.claiming():
 		checks, rules = claimChecks, claimRules
 	default:

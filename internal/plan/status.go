@@ -90,8 +90,11 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	for _, note := range slices.Concat(v.notes(), v.alarmNotes(), Crowded(s.Etcd.Get())) {
 		status.add(note)
 	}
+	status.Attention = append(status.Attention, v.recordAilments()...)
 	if recorded == nil {
-		status.Attention = append(status.Attention, "no control-plane host that can be reached holds the cluster; slipway apply sets up blank hosts")
+		if onlyRecordsLost := v.bootstrapped && v.keyHolder() != nil || len(v.lostLedgers()) > 0; !onlyRecordsLost {
+			status.Attention = append(status.Attention, "no control-plane host that can be reached holds the cluster; slipway apply sets up blank hosts")
+		}
 		return status, nil
 	}
 	status.Attention = append(status.Attention, v.ailments(status.Nodes)...)

@@ -146,6 +146,10 @@ func (w *world) do(command string) []string {
 		}
 	case "facts": // HOST YAML: merged into what the host reports, where null deletes
 		w.state.Hosts[address(args[0])] = state.Observed(patched(w.host(args[0]), strings.Join(args[1:], " ")), nil)
+	case "lose-ledger": // HOST...: with its copy
+		for _, name := range args {
+			w.loseLedger(name)
+		}
 	case "edit": // HOST PATH
 		f := w.host(args[0]).Files[args[1]]
 		w.host(args[0]).Files[args[1]] = state.File{Digest: "edited", Mode: f.Mode}

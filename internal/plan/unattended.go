@@ -11,7 +11,7 @@ import (
 
 // unattendedRules serve slipway serve. They leave members, versions, rotations and add-ons to a person.
 var unattendedRules = []rule{
-	olderGeneration, keys, appliedSpec, roster, unfinishedSwaps, renewals, lostNodes,
+	damagedRecords, olderGeneration, keys, appliedSpec, roster, unfinishedSwaps, renewals, lostNodes,
 	retirements, hostComponents, leftovers, readable, alarms, addons, nodeMarks, uncordon,
 }
 

@@ -72,6 +72,8 @@ type host struct {
 	// facts is nil for a host that could not be observed, and cause says why.
 	facts *state.Host
 	cause error
+	// unrecorded stands in for facts on a host that has lost its ledger, and is nil on any other.
+	unrecorded *state.Host
 	// removed says that the roster keeps it out.
 	removed bool
 	// lost says that the operator has confirmed it to be off.
@@ -80,6 +82,13 @@ type host struct {
 	wanted, managed bool
 	// rendering is filled in on first use.
 	rendering *rendering
+}
+
+func newHost(n *spec.Node, fact state.Fact[state.Host]) *host {
+	if facts := fact.Get(); facts != nil && facts.Remains != nil {
+		return &host{Node: n, unrecorded: facts}
+	}
+	return &host{Node: n, facts: fact.Get(), cause: fact.Cause()}
 }
 
 // IP spares a copy of the node.
@@ -170,6 +179,7 @@ func (p *Planner) newView(s state.Cluster, run Run) *view {
 			v.bootstrapped = v.bootstrapped || id.Bootstrapped
 		}
 	}
+	v.explainLostLedgers()
 	v.plot()
 	return v
 }
@@ -185,8 +195,7 @@ func (v *view) addHosts() {
 	v.removals = removed
 	for i := range file.Nodes {
 		n := &file.Nodes[i]
-		fact := v.state.Hosts[n.IP()]
-		h := &host{Node: n, facts: fact.Get(), cause: fact.Cause()}
+		h := newHost(n, v.state.Hosts[n.IP()])
 		if n.Name == "" {
 			h.Node = new(*n)
 			h.Name = NodeName(*n, h.facts, v.roster)
@@ -200,10 +209,10 @@ func (v *view) addHosts() {
 		v.hosts = append(v.hosts, h)
 	}
 	if target := v.goal.Remove; target != nil && v.target == nil {
-		fact := v.state.Hosts[target.IP()]
-		v.target = &host{Node: target, facts: fact.Get(), cause: fact.Cause(), removed: removed[target.Name]}
+		v.target = newHost(target, v.state.Hosts[target.IP()])
+		v.target.removed = removed[target.Name]
 		if heir := v.heirOf(v.target); heir != nil {
-			v.target.facts, v.target.cause = nil, fmt.Errorf("its address now belongs to %s", heir.Name)
+			v.target.facts, v.target.unrecorded, v.target.cause = nil, nil, fmt.Errorf("its address now belongs to %s", heir.Name)
 		}
 		v.hosts = append(v.hosts, v.target)
 	}

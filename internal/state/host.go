@@ -21,6 +21,10 @@ type Host struct {
 	Identity *Identity `json:"identity,omitempty"`
 	// Superseded is the last generation of which the host learned, by itself, that it was newer than its own.
 	Superseded int `json:"superseded,omitempty"`
+	// Damaged has the paths of the records that cannot be read, or that the host knows to be missing. They count as absent.
+	Damaged []string `json:"damaged,omitempty"`
+	// Remains is nil unless the ledger is lost with its copy. The other facts then cover only what can be found without one.
+	Remains *Remains `json:"remains,omitempty"`
 	// NewKeys is a key set that was made here and not yet installed.
 	NewKeys *KeySet `json:"newKeys,omitempty"`
 	// Applied is nil except on control-plane hosts. Its Spec is left out.

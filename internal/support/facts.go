@@ -22,6 +22,9 @@ func publicFacts(h state.Host) state.Host {
 		}
 		h.Kubeadm = &state.Kubeadm{Node: k.Node, OtherPods: k.OtherPods, Encrypts: k.Encrypts, Networks: k.Networks, Obstacles: k.Obstacles}
 	}
+	if h.Remains != nil {
+		h.Remains = &state.Remains{Node: h.Remains.Node, Generation: h.Remains.Generation, Members: h.Remains.Members}
+	}
 	h.CA, h.Files = "", maps.Clone(h.Files)
 	for name, f := range h.Files {
 		f.Digest = ""

@@ -1,0 +1,163 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wait"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// This file is about records that were truncated, overwritten or deleted.
+
+var (
+	// errDamaged marks a record that no Slipway could read. One of a newer format is not damaged.
+	errDamaged = errors.New("is damaged")
+	// errLedgerLost keeps a host that runs Slipway's units from passing for a blank one.
+	errLedgerLost = fmt.Errorf("%s/%s and its copy in %s are lost; slipway apply rebuilds them", layout.Records, ledgerRecord, layout.Opt)
+)
+
+// readIntact takes a damaged record for a missing one.
+func readIntact[T any](d *disk, name string) (*T, error) {
+	record, err := readRecord[T](d, name)
+	if errors.Is(err, errDamaged) {
+		return nil, nil
+	}
+	return record, err
+}
+
+// observeRecord is readIntact, and adds the path of a damaged record to a list.
+func observeRecord[T any](d *disk, name string, damaged *[]string) (*T, error) {
+	record, err := readRecord[T](d, name)
+	if errors.Is(err, errDamaged) {
+		*damaged = append(*damaged, filepath.Join(d.records, name))
+		return nil, nil
+	}
+	return record, err
+}
+
+// intactLedger returns nil for a ledger that is missing or damaged.
+func (d *disk) intactLedger() (*ledger, error) {
+	l, err := readIntact[ledger](d, ledgerRecord)
+	if l == nil || l.Entries == nil || l.Processes == nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// ledger falls back on the copy, so a host with either of the two works as ever.
+func (d *disk) ledger() (*ledger, error) {
+	if l, err := d.intactLedger(); l != nil || err != nil {
+		return l, err
+	}
+	switch copied, err := d.copies().intactLedger(); {
+	case err != nil:
+		return nil, err
+	case copied != nil && copied.fitsCA():
+		return copied, nil
+	case exists(d.balancerUnit):
+		return nil, errLedgerLost
+	}
+	return newLedger(), nil
+}
+
+// fitsCA tells a copy of this host's ledger from one that an earlier cluster left behind.
+func (l *ledger) fitsCA() bool {
+	if l.Identity == nil {
+		return true
+	}
+	ca, _ := load(layout.CACert) // one that cannot be read vouches for nothing
+	if ca == nil {
+		return false
+	}
+	// The entry changes before the file, and the identity after it.
+	digest := state.Digest(ca.Content)
+	return digest == l.Entries[ca.Path].Written.Digest || digest == l.Identity.Digests[ca.Path]
+}
+
+// damagedLedgers lists which of the two files of a ledger in use cannot be read.
+func (d *disk) damagedLedgers(inUse *ledger) (paths []string, _ error) {
+	for _, folder := range []*disk{d, d.copies()} {
+		l, err := folder.intactLedger()
+		if err != nil {
+			return nil, err
+		}
+		if path := filepath.Join(folder.records, ledgerRecord); l == nil && (inUse.Copied || exists(path)) {
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
+}
+
+// firstWithHistories is the first revision that stores both records of the history with the applied spec.
+const firstWithHistories = 7
+
+// damagedLogs lists those of the history's records and the last swap's result that are damaged, or should be there and are not.
+func (d *disk) damagedLogs(applied *state.Applied) []string {
+	var paths []string
+	for _, name := range []string{historyRecord, issuedRecord} {
+		// A history of a newer format stands in the way of nothing else.
+		runs, err := readRecord[[]json.RawMessage](d, name)
+		missing := runs == nil && err == nil && applied != nil && applied.Revision >= firstWithHistories
+		if missing || errors.Is(err, errDamaged) {
+			paths = append(paths, filepath.Join(d.records, name))
+		}
+	}
+	_, _ = observeRecord[wire.SwapResult](d, swapResultRecord, &paths)
+	return paths
+}
+
+// repairRecords writes the ledger's two files anew, and moves other damaged records to the saved
+// files. The run then stores what other hosts have, as on any host that lacks a record.
+func (h *host) repairRecords(ctx context.Context, _ wire.None) error {
+	// A swap has its journal in memory, and nothing may be decided before its end.
+	if _, err := readRecord[swapJournal](h.disk, swapRecord); errors.Is(err, errDamaged) {
+		if err := h.awaitSwapUnit(ctx); err != nil {
+			return err
+		}
+	}
+	return h.disk.repair()
+}
+
+func (h *host) awaitSwapUnit(ctx context.Context) error {
+	const timeout = 15 * time.Minute
+	return wait.For(ctx, 200*time.Millisecond, timeout, func(string) {}, func(ctx context.Context) (string, error) {
+		if h.init.inspect(ctx, layout.SwapUnit).Running {
+			return "an earlier run's restart has not ended", nil
+		}
+		return "", nil
+	})
+}
+
+func (d *disk) repair() error {
+	var facts state.Host
+	return d.update(func(l *ledger) (err error) {
+		if err := d.observeRecords(l, &facts); err != nil {
+			return err
+		}
+		for _, path := range facts.Damaged {
+			err = errors.Join(err, d.keep(path))
+		}
+		return err
+	}, func() error {
+		for _, path := range facts.Damaged {
+			if name := filepath.Base(path); name != ledgerRecord {
+				if err := d.removeRecord(name); err != nil {
+					return err
+				}
+			}
+		}
+		if facts.Applied == nil {
+			return nil
+		}
+		return d.beginHistories()
+	})
+}

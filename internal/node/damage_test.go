@@ -1,0 +1,128 @@
+//go:build linux
+
+package node
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+var damage = []string{``, `{"format": 1, "rec`, "\x00\x00\x00", `{}`, `null`, `{"format": 1, "record": 7}`}
+
+const newerFormat = `{"format": 2, "record": "anything"}`
+
+func (r rig) record(name string) string { return filepath.Join(r.disk.records, name) }
+
+func (r rig) ledgerFiles() []string {
+	return []string{r.record(ledgerRecord), filepath.Join(r.disk.spare, ledgerRecord)}
+}
+
+// installed has a file, an applied spec and the balancer's unit.
+func installed(t *testing.T) rig {
+	r := newRig(t)
+	r.byHand("config", "the original")
+	r.put("config", "Slipway's")
+	r.ok(r.putApplied(t.Context(), state.Applied{Serial: 1, Revision: firstWithHistories}))
+	r.ok(os.WriteFile(r.disk.balancerUnit, nil, 0o600))
+	return r
+}
+
+func (r rig) wantDamaged(paths ...string) {
+	r.t.Helper()
+	if got := r.facts().Damaged; !slices.Equal(got, paths) {
+		r.t.Errorf("the damaged records are %q, want %q", got, paths)
+	}
+}
+
+func TestEitherFileOfTheLedgerRepairsTheOther(t *testing.T) {
+	for which := range 2 {
+		for _, content := range append([]string{"deleted", `{"format": 1, "record": {}}`}, damage...) {
+			r := installed(t)
+			path := r.ledgerFiles()[which]
+			before := must(os.ReadFile(path))
+			if r.ok(os.WriteFile(path, []byte(content), 0o600)); content == "deleted" {
+				r.ok(os.Remove(path))
+			}
+			r.wantDamaged(path)
+			r.ok(r.disk.repair())
+			r.wantDamaged()
+			if diff := cmp.Diff(string(before), string(must(os.ReadFile(path)))); diff != "" {
+				t.Errorf("after %q:\n%s", content, diff)
+			}
+		}
+	}
+}
+
+func TestADamagedRecordIsNamedAndSetAside(t *testing.T) {
+	for _, name := range []string{
+		appliedRecord, newKeysRecord, rosterRecord, courseRecord, queueRecord, historyRecord, issuedRecord, swapRecord, swapResultRecord,
+	} {
+		for _, content := range damage {
+			r := installed(t)
+			r.ok(os.WriteFile(r.record(name), []byte(content), 0o600))
+			r.wantDamaged(r.record(name))
+			r.ok(r.disk.repair())
+			r.wantDamaged()
+			if saved := glob(r.record("saved/*" + r.record(name))); len(saved) != 1 || string(must(os.ReadFile(saved[0]))) != content {
+				t.Errorf("%s with %q was saved as %q", name, content, saved)
+			}
+		}
+	}
+}
+
+func TestADeletedHistoryIsNamed(t *testing.T) {
+	r := installed(t)
+	r.ok(errors.Join(os.Remove(r.record(historyRecord)), os.Remove(r.record(issuedRecord))))
+	r.wantDamaged(r.record(historyRecord), r.record(issuedRecord))
+	r.ok(r.disk.repair())
+	r.wantDamaged()
+}
+
+func TestTheRecordsOfAnEarlierReleaseAreWhole(t *testing.T) {
+	r := newRig(t)
+	r.ok(writeRecord(r.disk, ledgerRecord, newLedger()))
+	r.ok(writeRecord(r.disk, appliedRecord, state.Applied{Serial: 1, Revision: firstWithHistories - 1}))
+	r.wantDamaged()
+}
+
+func TestALostLedgerStopsEveryWrite(t *testing.T) {
+	r := installed(t)
+	r.ok(errors.Join(os.Truncate(r.ledgerFiles()[0], 9), os.Remove(r.ledgerFiles()[1])))
+	if err := r.disk.put(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("other")}}}); !errors.Is(err, errLedgerLost) {
+		t.Errorf("got %v", err)
+	}
+	r.wantTree("config=Slipway's")
+}
+
+func TestTheCopyOfAnotherClustersLedgerCountsForNothing(t *testing.T) {
+	r := newRig(t)
+	r.ok(r.setIdentity(t.Context(), state.Identity{Cluster: "an earlier one, whose CA the host does not have"}))
+	r.ok(os.Remove(r.record(ledgerRecord)))
+	if id := r.facts().Identity; id != nil {
+		t.Errorf("the host has the identity %v", id)
+	}
+}
+
+func TestANewerFormatIsNoDamage(t *testing.T) {
+	r := installed(t)
+	for _, path := range append(r.ledgerFiles(), r.record(appliedRecord), r.record(rosterRecord), r.record(historyRecord), r.record(issuedRecord)) {
+		before := must(os.ReadFile(path))
+		r.ok(os.WriteFile(path, []byte(newerFormat), 0o600))
+		wantError(t, errors.Join(
+			r.disk.repair(), r.putApplied(t.Context(), state.Applied{}), r.putHistory(t.Context(), []state.Run{{ID: "apply"}, granted("ann")}),
+			put[state.Roster](r.disk, rosterRecord)(t.Context(), state.Roster{}),
+		), path+" has format 2 and this Slipway reads up to 1")
+		if string(must(os.ReadFile(path))) != newerFormat {
+			t.Errorf("%s was overwritten", path)
+		}
+		r.ok(os.WriteFile(path, before, 0o600))
+	}
+}

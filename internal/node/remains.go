@@ -1,0 +1,204 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// This file is about a host that has lost both files of its ledger.
+
+// remains returns as much of the ledger as the host's files show, and what they say of its identity. It changes nothing.
+func (h *host) remains(ctx context.Context) (*ledger, *state.Remains) {
+	found := &heir{ledger: newLedger(), survey: h.survey(ctx)}
+	found.takeKubelet()
+	if exists(layout.AccountKey) || exists(state.EtcdCA.CertPath()) {
+		found.takeControlPlane()
+		found.takeKeySet()
+	}
+	found.takeOwnProcesses()
+	found.KubeletDropIns = maskedDropIns()
+	if _, installed := found.Processes[release.Containerd]; !installed {
+		found.Runtime = h.foreignRuntime(ctx, found.survey)
+		found.takeProcess(state.Runner{Name: release.Containerd, Probe: state.Probe{CRI: true, Only: true}})
+	}
+	for name, p := range found.Processes {
+		if p.Inherited = false; name == release.Kubelet || name == release.Containerd {
+			p.Artifact.Version = linkedVersion(name)
+		}
+		found.Processes[name] = p
+	}
+	for path, e := range found.Entries {
+		e.Secret = e.Kind == kindFile // which of them hold a secret is not known
+		found.Entries[path] = e
+	}
+	return found.ledger, found.identify()
+}
+
+func glob(patterns ...string) []string {
+	var all []string
+	for _, pattern := range patterns {
+		found, _ := filepath.Glob(pattern) // the patterns are well-formed
+		all = append(all, found...)
+	}
+	return all
+}
+
+func (i *heir) takeKeySet() {
+	paths := []string{layout.AccountKey, layout.AccountPublicKeys, layout.NextAccountKey, layout.EncryptionConfig}
+	for _, ca := range state.CAs() {
+		paths = append(paths, ca.CertPath(), ca.KeyPath(), ca.Next().CertPath(), ca.Next().KeyPath(), ca.SignerPath())
+	}
+	for _, path := range paths {
+		i.take(path, entry{Kind: kindKey})
+	}
+}
+
+// takeOwnProcesses finds Slipway's units and the user's static pods, also those that have left the cluster file.
+func (i *heir) takeOwnProcesses() {
+	for _, path := range glob(layout.Units + "/*.service") {
+		if !strings.Contains(readLine(path), "\nEnvironment="+state.FingerprintVariable+"=") {
+			continue
+		}
+		unit := filepath.Base(path)
+		i.take(path, entry{Kind: kindFile})
+		i.take(layout.Units+"/multi-user.target.wants/"+unit, entry{Kind: kindFile})
+		if name := strings.TrimSuffix(unit, ".service"); name != release.Kubelet {
+			i.takeProcess(state.Runner{Name: name, Probe: state.Probe{CRI: name == release.Containerd}})
+		}
+	}
+	for _, path := range glob(layout.Manifest(layout.OwnPodPrefix + "*")) {
+		if strings.Contains(readLine(path), state.OwnPodMark) {
+			i.take(path, entry{Kind: kindFile})
+			i.takeProcess(state.Runner{Name: strings.TrimSuffix(filepath.Base(path), ".yaml"), Pod: true})
+		}
+	}
+}
+
+// maskedDropIns names the kubelet's drop-ins that an adoption has replaced with empty ones.
+func maskedDropIns() []string {
+	var names []string
+	for _, path := range glob(layout.Units + "/kubelet.service.d/*") {
+		if strings.HasPrefix(readLine(path), "# Written by Slipway.") {
+			names = append(names, filepath.Base(path))
+		}
+	}
+	return names
+}
+
+// foreignRuntime describes the runtime that the kubelet uses, and makes it the helper's.
+func (h *host) foreignRuntime(ctx context.Context, s *survey) state.Runtime {
+	var config struct {
+		Driver string `json:"cgroupDriver"`
+	}
+	_ = json.Unmarshal(s.KubeletConfig, &config) // without one, the default holds
+	found := state.Runtime{Endpoint: s.endpoint, Cgroupfs: config.Driver == "cgroupfs"}
+	h.socket.Store(new(found.Socket()))
+	var err error
+	if found.Name, _, err = h.cri.version(ctx); err != nil {
+		found.Problem = err.Error()
+	}
+	return found
+}
+
+// linkedVersion reads a program's version from its folder in the store, which is NAME-VERSION-DIGEST.
+func linkedVersion(name string) string {
+	target, _ := os.Readlink(layout.Bin + "/" + name) // one that runs from an image has no link
+	folder := strings.TrimPrefix(filepath.Base(filepath.Dir(target)), name+"-")
+	return folder[:max(0, strings.LastIndex(folder, "-"))]
+}
+
+func (i *heir) identify() *state.Remains {
+	const serving = layout.KubeletPKI + "/kubelet.crt"
+	client, _ := readCredential(layout.KubeletClientPEM, i.Entries[layout.KubeletClientPEM])
+	server, _ := readCredential(serving, i.Entries[serving])
+	r := &state.Remains{Node: strings.TrimPrefix(client.CommonName, "system:node:"), KubeletConfig: i.KubeletConfig, KubeletFlags: i.KubeletFlags}
+	r.ClusterID, r.Generation = state.GenerationIn(server.Groups)
+	if !strings.Contains(readLine(layout.Manifest(release.Etcd)), state.FingerprintAnnotation) {
+		return r
+	}
+	flags := i.pods[release.Etcd].Flags
+	r.ClusterID = flags.Last("initial-cluster-token")
+	for member := range strings.SplitSeq(flags.Last("initial-cluster"), ",") {
+		name, peer, _ := strings.Cut(member, "=https://")
+		if address, err := netip.ParseAddrPort(peer); err == nil {
+			r.Members = append(r.Members, state.Member{Name: name, Address: address.Addr()})
+		}
+	}
+	return r
+}
+
+// rebuildLedger enters what the host should have, as far as it is there, in one write. It changes no other file.
+func (h *host) rebuildLedger(ctx context.Context, req wire.RebuildRequest) error {
+	l, _ := h.remains(ctx)
+	if l.Entries[layout.CACert].Written.Digest != req.CA {
+		return errors.New(layout.CACert + " has changed since the host was observed")
+	}
+	unlock, err := h.disk.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if _, err := h.disk.ledger(); !errors.Is(err, errLedgerLost) {
+		return errors.Join(err, errors.New("this host has not lost its ledger"))
+	}
+	if err := h.disk.enter(l, req); err != nil {
+		return err
+	}
+	return h.disk.writeLedger(l)
+}
+
+func (d *disk) enter(l *ledger, req wire.RebuildRequest) error {
+	l.Identity, l.Sysctls, l.Images = &req.Identity, req.Sysctls, req.Images
+	for _, dir := range req.Dirs {
+		e := entry{Kind: kindDir, Owner: dir.Owner}
+		if dir.Data {
+			e.Kind, e.Kept = kindData, []string{"lost+found"}
+		}
+		l.Entries[dir.Path] = e
+	}
+	for _, want := range req.Files {
+		present, err := load(want.Path)
+		if err != nil {
+			return err
+		}
+		if present == nil {
+			continue
+		}
+		// A hand edit cannot be told from what Slipway wrote for an earlier cluster file. Either may hold a secret.
+		differs := describe(*present) != want.File
+		if differs {
+			if _, err := d.save(*present); err != nil {
+				return err
+			}
+		}
+		l.Entries[want.Path] = entry{Kind: kindFile, Written: describe(*present), Secret: want.Secret || differs}
+	}
+	found := &heir{ledger: l, survey: &survey{}}
+	for _, cert := range req.Certificates {
+		if cert.Form == state.Pair {
+			found.takePair(cert.Path, cert.CA)
+		}
+	}
+	for path, e := range l.Entries {
+		if e.Kind == kindCert {
+			e.Serial = req.CertificateSerial
+			l.Entries[path] = e
+		}
+	}
+	for _, r := range req.Runners {
+		l.Processes[r.Name] = process{Runner: r}
+	}
+	return nil
+}
