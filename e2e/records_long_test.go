@@ -32,7 +32,8 @@ func TestLongDamagedRecords(t *testing.T) {
 	r.Stage("every record is truncated, emptied or garbage", func(r *rig.Rig) {
 		cp2, w1 := r.Host("cp2"), r.Host("w1")
 		ledger := w1.Read(ledgerFile)
-		cp2.Run("sh", "-c", "cd "+recordsDir+" && truncate --size=20 host.json applied.json history.json && truncate --size=0 roster.json course.json")
+		cp2.Run("sh", "-c", "cd "+recordsDir+" && truncate --size=20 host.json applied.json history.json")
+		cp2.Run("truncate", "--size=0", recordsDir+"/roster.json", recordsDir+"/course.json")
 		for _, name := range []string{"queue", "credentials", "new-keys", "swap", "swap-result"} {
 			cp2.Write(recordsDir+"/"+name+".json", "garbage")
 		}
@@ -63,8 +64,8 @@ func TestLongDamagedRecords(t *testing.T) {
 	r.Stage("rebuilt ledgers clean their hosts", func(r *rig.Rig) {
 		r.Slipway("destroy", r.File().Name, "--yes").Exits(rig.Done)
 		for _, h := range r.Hosts() {
-			left := h.Try("find", "/etc/kubernetes", "/etc/slipway", "/etc/containerd", "/opt", "/var/lib/etcd", "/var/lib/kubelet", "/var/lib/containerd",
-				recordsDir, "-not", "-type", "d")
+			left := h.Try("find", "/etc/kubernetes", "/etc/slipway", "/etc/containerd", "/opt", "/var/lib/etcd", "/var/lib/kubelet",
+				"/var/lib/containerd", recordsDir, "-not", "-type", "d")
 			rig.Equal(r, "the files left on "+h.Name, left.Stdout, "")
 			rig.Equal(r, "the units left on "+h.Name, h.Try("grep", "-rl", "Slipway", "/etc/systemd/system").Stdout, "")
 		}

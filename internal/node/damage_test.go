@@ -113,7 +113,9 @@ func TestTheCopyOfAnotherClustersLedgerCountsForNothing(t *testing.T) {
 
 func TestANewerFormatIsNoDamage(t *testing.T) {
 	r := installed(t)
-	for _, path := range append(r.ledgerFiles(), r.record(appliedRecord), r.record(rosterRecord), r.record(historyRecord), r.record(issuedRecord)) {
+	others := []string{r.record(appliedRecord), r.record(rosterRecord), r.record(historyRecord), r.record(issuedRecord)}
+	for _, path := range append(r.ledgerFiles(), others...) {
+		r.ok(put[state.Roster](r.disk, rosterRecord)(t.Context(), state.Roster{}))
 		before := must(os.ReadFile(path))
 		r.ok(os.WriteFile(path, []byte(newerFormat), 0o600))
 		wantError(t, errors.Join(
@@ -125,4 +127,26 @@ func TestANewerFormatIsNoDamage(t *testing.T) {
 		}
 		r.ok(os.WriteFile(path, before, 0o600))
 	}
+}
+
+func TestARebuiltLedgerTakesWhatIsThereAndSavesWhatDiffers(t *testing.T) {
+	r := newRig(t)
+	r.byHand("same", "wanted")
+	r.byHand("edited", "by hand")
+	r.byHand("data/lost+found/1", "not Slipway's")
+	r.byHand("data/db", "the cluster's")
+	req := wire.RebuildRequest{Dirs: []wire.Dir{{Path: r.path("data"), Data: true}}}
+	for _, name := range []string{"same", "edited", "missing"} {
+		req.Files = append(req.Files, wire.WantedFile{Path: r.path(name), File: state.File{Digest: state.Digest([]byte("wanted")), Mode: 0o600}})
+	}
+	l := newLedger()
+	r.ok(errors.Join(r.disk.enter(l, req), r.disk.writeLedger(l)))
+	if files := r.facts().Files; len(files) != 2 {
+		t.Errorf("the host reports the files %v", files)
+	}
+	if saved := glob(r.record("saved/*" + r.path("*"))); len(saved) != 1 || filepath.Base(saved[0]) != "edited" {
+		t.Errorf("the saved files are %q", saved)
+	}
+	r.undo()
+	r.wantTree("data/", "data/lost+found/", "data/lost+found/1=not Slipway's")
 }

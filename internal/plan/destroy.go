@@ -16,7 +16,8 @@ func Destroy(c *spec.Cluster, s state.Cluster) Decision {
 		switch {
 		case v.canRebuild(h) && !h.removed:
 			// Without the other hosts nothing could rebuild it, and so nothing could clean it.
-			d.Refusals = append(d.Refusals, Refusal{h.Name, h.Name + " cannot be cleaned: " + lostLedger, "Run slipway apply first, which rebuilds it"})
+			d.Refusals = append(d.Refusals, Refusal{h.Name,
+				h.Name + " cannot be cleaned: " + lostLedger, "Run slipway apply first, which rebuilds it"})
 			continue
 		case h.facts == nil:
 			d.Notes = append(d.Notes, Note{Node: h.Name, Message: fmt.Sprintf("%s is left alone: %v", h.Name, h.cause), LeftOut: !h.removed})

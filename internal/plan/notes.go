@@ -20,7 +20,8 @@ func (v *view) notes() []Note {
 		case h == v.target && h.facts == nil:
 			note.Message = fmt.Sprintf("%s cannot be cleaned: %v\n  If it comes back, run this again", h.Name, h.cause)
 		case h.lost:
-			note.Message, note.PutOff = fmt.Sprintf("%s is lost. If it comes back, it stops its control plane, and slipway apply has it join anew; if not: slipway remove %[1]s", h.Name), true
+			note.Message, note.PutOff = fmt.Sprintf("%s is lost. If it comes back, it stops its control plane, "+
+				"and slipway apply has it join anew; if not: slipway remove %[1]s", h.Name), true
 		case h.wanted && h.facts == nil:
 			// A removal does not need the other hosts. A later apply tells them.
 			note.Message, note.LeftOut = fmt.Sprintf("%s is left alone: %v", h.Name, h.cause), v.target == nil

@@ -135,7 +135,8 @@ func (v *view) superseded() []Refusal {
 		if v.holds(h) && h.facts.Superseded > v.generation {
 			refusals = append(refusals, Refusal{h.Name,
 				"a restore or recovery has replaced the control plane on " + h.Name + ", and no host that took part in it can be reached",
-				"List those hosts in the file, and bring them back. If they are lost for good: slipway restore, or slipway recover --from " + h.Name})
+				"List those hosts in the file, and bring them back. " +
+					"If they are lost for good: slipway restore, or slipway recover --from " + h.Name})
 		}
 	}
 	return refusals

@@ -130,8 +130,9 @@ func (v *view) identityOf(h *host) state.Identity {
 
 func (v *view) rebuild(h *host, found *state.Host) RebuildLedger {
 	id := *h.facts.Identity
-	a := RebuildLedger{Request: wire.RebuildRequest{Identity: id, CA: found.Keys[caPath]}, reports: map[string][]string{}, sysctls: map[string]string{}}
+	a := RebuildLedger{reports: map[string][]string{}, sysctls: map[string]string{}}
 	req := &a.Request
+	req.Identity, req.CA = id, found.Keys[caPath]
 	// A rotation ends only when every host has its new certificates.
 	if id.Rotation == nil {
 		req.CertificateSerial = id.Serial
