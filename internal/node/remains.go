@@ -153,7 +153,11 @@ func (h *host) rebuildLedger(ctx context.Context, req wire.RebuildRequest) error
 	if _, err := h.disk.ledger(); !errors.Is(err, errLedgerLost) {
 		return errors.Join(err, errors.New("this host has not lost its ledger"))
 	}
-	if err := h.disk.enter(l, req); err != nil {
+	damaged, err := h.disk.damagedLedgers(l)
+	for _, path := range damaged {
+		err = errors.Join(err, h.disk.keep(path))
+	}
+	if err := errors.Join(err, h.disk.enter(l, req)); err != nil {
 		return err
 	}
 	return h.disk.writeLedger(l)

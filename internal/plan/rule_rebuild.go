@@ -196,6 +196,7 @@ type RebuildLedger struct {
 func (a RebuildLedger) effect(c *state.Cluster, h *state.Host) {
 	req := a.Request
 	h.Identity, h.Remains = &req.Identity, nil
+	h.Damaged = slices.DeleteFunc(slices.Clone(h.Damaged), func(path string) bool { return strings.HasSuffix(path, "/host.json") })
 	MakeDirs{Dirs: req.Dirs}.effect(c, h)
 	maps.Copy(h.Sysctls, a.sysctls)
 	for _, f := range req.Files {
