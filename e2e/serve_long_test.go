@@ -203,6 +203,7 @@ func TestLongServeUnit(t *testing.T) {
 		_, hostKey, _ := strings.Cut(r.Local("cat", login.KnownHostsFile).OK(), " ")
 		cp1.Write(home+"known_hosts", cp1.Address+" "+hostKey)
 		args := fmt.Sprintf("SLIPWAY_SERVE_ARGS=--host %s --ssh-user %s --interval 3s --allow outage", cp1.Address, login.User)
+		args += " --permit retention=1x2m --permit recipient=" + key.Recipient().String()
 		cp1.Write(home+"environment", args+"\nTOKEN=t0ken\n")
 		cp1.Run("systemctl", "start", "slipway-serve")
 		r.Eventually("it to name the permit that it lacks", func() error {

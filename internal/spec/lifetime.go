@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -42,25 +43,30 @@ func (l Lifetime) String() string {
 var lifetimePattern = regexp.MustCompile(`^(\d+d)?(\d+h)?(\d+m)?(\d+s)?$`)
 
 func readLifetime(e *element) Lifetime {
-	text := readText(e)
+	lifetime, err := parseLifetime(readText(e))
+	if err != nil {
+		e.fail("%s", err)
+	}
+	return lifetime
+}
+
+func parseLifetime(text string) (Lifetime, error) {
 	parts := lifetimePattern.FindStringSubmatch(text)
 	if parts == nil || text == "" {
-		e.fail("must be whole days, hours, minutes or seconds (d, h, m or s), such as 90d or 1d12h, not %s", quote(text))
-		return 0
+		return 0, fmt.Errorf("must be whole days, hours, minutes or seconds (d, h, m or s), such as 90d or 1d12h, not %s", quote(text))
 	}
 	var total Lifetime
 	for i, unit := range []time.Duration{day, time.Hour, time.Minute, time.Second} {
 		count, err := strconv.ParseInt(cmp.Or(strings.TrimRight(parts[i+1], "dhms"), "0"), 10, 64)
 		if err != nil || count > int64(maxLifetime-total)/int64(unit) {
-			e.fail("must be at most %s", maxLifetime)
-			return 0
+			return 0, fmt.Errorf("must be at most %s", maxLifetime)
 		}
 		total += Lifetime(count) * Lifetime(unit)
 	}
 	if total < minLifetime {
-		e.fail("must be at least %s", minLifetime)
+		return total, fmt.Errorf("must be at least %s", minLifetime)
 	}
-	return total
+	return total, nil
 }
 
 func (p PKI) checkLifetimes(e *element) {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
@@ -19,15 +20,19 @@ type permit struct{ kind, value string }
 
 // The kinds of permit. Vault's login has its own, so that no spec can have it written to a host.
 const (
-	permitCommand = "command"
-	permitEnv     = "env"
-	permitFile    = "file"
-	permitBackup  = "backup"
-	permitVault   = "vault"
-	ofVault       = "vault-"
+	permitCommand   = "command"
+	permitEnv       = "env"
+	permitFile      = "file"
+	permitBackup    = "backup"
+	permitRecipient = "recipient"
+	permitRetention = "retention"
+	permitVault     = "vault"
+	ofVault         = "vault-"
 )
 
-var permitKinds = []string{permitCommand, permitEnv, permitFile, permitBackup, permitVault, ofVault + permitEnv, ofVault + permitFile}
+var permitKinds = []string{
+	permitCommand, permitEnv, permitFile, permitBackup, permitRecipient, permitRetention, permitVault, ofVault + permitEnv, ofVault + permitFile,
+}
 
 // ParsePermits reads words of the form KIND=VALUE.
 func ParsePermits(words []string) (*Permits, error) {
@@ -43,6 +48,11 @@ func ParsePermits(words []string) (*Permits, error) {
 				return nil, fmt.Errorf("%s: %w", quote(word), err)
 			}
 			value = commandText(command)
+		}
+		if kind == permitRetention {
+			if _, ok := parseRetention(value); !ok {
+				return nil, fmt.Errorf("%s is not retention=KEEPxEVERY, such as retention=30x6h", quote(word))
+			}
 		}
 		p.granted = append(p.granted, permit{kind, value})
 	}
@@ -105,10 +115,40 @@ func (r *resolver) actions(c *Cluster) {
 	if address := c.PKI.Vault.Address; address != "" {
 		r.note(reference{field: "pki.vault.address"}, r.Permits.checkExact(permit{permitVault, address}))
 	}
-	belowDir := filepath.IsLocal(c.Backup.To) && !strings.Contains(c.Backup.To, ":")
-	if c.Backup.Every > 0 && !belowDir {
-		r.note(reference{field: "backup.to"}, r.Permits.checkExact(permit{permitBackup, c.Backup.To}))
+	if c.Backup.Every > 0 {
+		r.scheduledBackup(c.Backup)
 	}
+}
+
+// scheduledBackup notes a place, a reader or a removal of old backups that has no permit.
+func (r *resolver) scheduledBackup(b Backup) {
+	if belowDir := filepath.IsLocal(b.To) && !strings.Contains(b.To, ":"); !belowDir {
+		r.note(reference{field: "backup.to"}, r.Permits.checkExact(permit{permitBackup, b.To}))
+	}
+	for i, recipient := range b.Recipients {
+		r.note(reference{field: fmt.Sprintf("backup.recipients[%d]", i)}, r.Permits.checkExact(permit{permitRecipient, recipient}))
+	}
+	if b.Keep == 0 {
+		return
+	}
+	// A shorter interval pushes the old backups out as surely as a lower count does.
+	r.note(reference{field: "backup.keep"}, r.Permits.check(permit{permitRetention, fmt.Sprintf("%dx%s", b.Keep, b.Every)}, func(granted string) bool {
+		least, _ := parseRetention(granted) // ParsePermits has checked it
+		return int(b.Keep) >= least.keep && b.Every >= least.every
+	}))
+}
+
+// retention is how many backups stay, and how far apart they are.
+type retention struct {
+	keep  int
+	every Lifetime
+}
+
+func parseRetention(text string) (retention, bool) {
+	count, interval, _ := strings.Cut(text, "x")
+	keep, countErr := strconv.Atoi(count)
+	every, intervalErr := parseLifetime(interval)
+	return retention{keep, every}, countErr == nil && intervalErr == nil && keep > 0
 }
 
 // plainFact is text that no program takes for a flag, and no shell for more than a word.

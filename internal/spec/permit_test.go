@@ -46,12 +46,14 @@ func TestAnAppliedSpecNeedsAPermitForAllThatItAsks(t *testing.T) {
 		"runtime: {registries: [{name: a.io, username: u, password: {file: /p}}]}": "file=/p",
 		aBackup + "../elsewhere}":                                                  "backup=../elsewhere",
 		aBackup + "'s3://bucket/prefix'}":                                          "backup=s3://bucket/prefix",
+		aBackup + "backups, keep: 30}":                                             "retention=30x1h",
+		"backup: {recipients: [age1x, age1y], every: 1h, to: backups}":             "recipient=age1y",
 	} {
-		_, read, err := served(t, settings, "command=./gate", "env=OTHER", "file=i", "backup=s3://bucket")
+		_, read, err := served(t, settings, "command=./gate", "env=OTHER", "file=i", "backup=s3://bucket", "recipient=age1x", "retention=31x1h")
 		if !strings.Contains(fmt.Sprint(err), "--permit '"+permit+"'") || read != nil {
 			t.Errorf("%s: it read %v, and the error is %v", settings, read, err)
 		}
-		if _, _, err := served(t, settings, permit); err != nil {
+		if _, _, err := served(t, settings, permit, "recipient=age1x"); err != nil {
 			t.Errorf("%s with %s: %v", settings, permit, err)
 		}
 	}
@@ -64,7 +66,12 @@ func TestWhatAPermitCovers(t *testing.T) {
 		permits  []string
 		allowed  bool
 	}{
-		{aBackup + "backups}", nil, true},
+		{aBackup + "backups}", nil, false},
+		{aBackup + "backups}", []string{"recipient=age1x"}, true},
+		{aBackup + "backups, keep: 30}", []string{"recipient=age1x"}, false},
+		{aBackup + "backups, keep: 30}", []string{"recipient=age1x", "retention=20x30m"}, true},
+		{aBackup + "backups, keep: 30}", []string{"recipient=age1x", "retention=30x1d"}, false},
+		{"backup: {recipients: [age1x], keep: 1, to: /elsewhere}", nil, true},
 		{"files: [{name: a, path: /srv/a, content: {file: secrets/a}}]", []string{"file=/work/secrets/"}, true},
 		{"files: [{name: a, path: /srv/a, content: {file: secrets/../id}}]", []string{"file=secrets"}, false},
 		{"rollout: {gate: [gate, a b]}", []string{`command=gate "a b"`}, true},
@@ -78,7 +85,7 @@ func TestWhatAPermitCovers(t *testing.T) {
 			t.Errorf("%s with %v: %v", c.settings, c.permits, err)
 		}
 	}
-	for _, word := range []string{"env", "env=", "shell=sh", "command='open"} {
+	for _, word := range []string{"env", "env=", "shell=sh", "command='open", "retention=30", "retention=0x1h", "retention=x1h"} {
 		if _, err := ParsePermits([]string{word}); err == nil {
 			t.Errorf("%s is taken for a permit", word)
 		}
