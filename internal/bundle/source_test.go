@@ -99,6 +99,11 @@ func TestRunProgram(t *testing.T) {
 	_, err = runProgram(t.Context(), self, "--version")
 	wantError(t, err, "exit status 2", "flag provided but not defined")
 
+	got, err = runProgram(t.Context(), "/bin/sh", "-c", "echo v1.2.3; head -c 8000000 /dev/zero")
+	if err != nil || firstLine(got) != "v1.2.3" || len(got) > 1<<20 {
+		t.Errorf("a program that floods its output gave %d bytes, %v", len(got), err)
+	}
+
 	foreign := filepath.Join(t.TempDir(), "foreign")
 	fakeELF{machine: elf.EM_VAX}.write(foreign)
 	_, err = runProgram(t.Context(), foreign)

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/output"
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
@@ -85,18 +86,20 @@ func runProgram(ctx context.Context, file string, args ...string) (string, error
 	// ETCD_* and CNI_* variables change what these programs do.
 	cmd.Env = []string{}
 	cmd.WaitDelay = time.Second
-	output, err := cmd.CombinedOutput()
+	var printed output.Head
+	cmd.Stdout, cmd.Stderr = &printed, &printed
+	err = cmd.Run()
 	switch {
 	case err == nil:
-		return string(output), nil
+		return printed.String(), nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return "", fmt.Errorf("no answer within %s", askTimeout)
 	case errors.Is(err, syscall.ENOEXEC):
 		return "", errors.New("this machine cannot run it: create the bundle on Linux with the hosts' architecture")
 	case errors.Is(err, fs.ErrPermission):
 		return "", errors.New("it is not executable: run chmod +x on it")
-	case len(output) > 0:
-		return "", fmt.Errorf("%w: %s", err, firstLine(string(output)))
+	case printed.String() != "":
+		return "", fmt.Errorf("%w: %s", err, firstLine(printed.String()))
 	}
 	return "", withoutPath(err)
 }

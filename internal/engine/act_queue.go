@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/output"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/wait"
@@ -107,10 +108,10 @@ func runLocally(ctx context.Context, c *spec.Cluster, command []string, env ...s
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir, cmd.WaitDelay = c.Dir(), 5*time.Second
 	cmd.Env = append(append(os.Environ(), "SLIPWAY_CLUSTER="+c.Name), env...)
-	out, err := cmd.CombinedOutput()
-	if err == nil {
-		return nil
+	var printed output.Tail
+	cmd.Stdout, cmd.Stderr = &printed, &printed
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%w\n  %s", err, strings.Join(printed.Lines(12), "\n  "))
 	}
-	lines := strings.Split(strings.TrimSpace(string(out)), "\n")
-	return fmt.Errorf("%w\n  %s", err, strings.Join(lines[max(0, len(lines)-12):], "\n  "))
+	return nil
 }

@@ -18,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/output"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -46,7 +47,7 @@ func streamJournal(ctx context.Context, req wire.LogRequest, emit func(string)) 
 	if req.Follow {
 		cmd.Args = append(cmd.Args, "--follow")
 	}
-	var stderr strings.Builder
+	var stderr output.Head
 	cmd.Stderr = &stderr
 	stdout, err := cmd.StdoutPipe()
 	if err == nil {

@@ -6,16 +6,14 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway-k8s/slipway/internal/output"
 )
 
-const (
-	tailBytes = 8 << 10
-	tailLines = 12
-)
+const tailLines = 12
 
 // shell runs commands on one connection, one after another.
 type shell struct {
@@ -102,20 +100,20 @@ func (s *shell) run(stdin io.Reader, argv ...string) (string, error) {
 		}
 		fed <- err
 	}()
-	var stdout tail
+	var stdout output.Tail
 	_, _ = io.Copy(&stdout, p.stdout) // a channel fails only with EOF
 	err = p.wait()
 	if feedErr := <-fed; err == nil {
 		err = feedErr
 	}
-	return stdout.String(), err
+	return lastLines(&stdout), err
 }
 
 // process is a command on a host.
 type process struct {
 	stdin  io.WriteCloser
 	stdout io.Reader
-	stderr tail
+	stderr output.Tail
 	sudo   *sudoDialogue // nil if no password can be given
 	done   chan struct{} // closed once end is set and stderr is complete
 	end    error
@@ -139,7 +137,7 @@ func (p *process) wait() error {
 }
 
 func (p *process) lastWords() string {
-	return strings.TrimSpace(strings.ReplaceAll(p.stderr.String(), sudoPrompt, ""))
+	return strings.TrimSpace(strings.ReplaceAll(lastLines(&p.stderr), sudoPrompt, ""))
 }
 
 type exitError struct {
@@ -166,23 +164,4 @@ func quoted(output string) string {
 	}
 }
 
-// tail keeps the last lines written to it.
-type tail struct {
-	mu   sync.Mutex
-	data []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.data = append(t.data, p...)
-	t.data = t.data[max(0, len(t.data)-tailBytes):]
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	lines := strings.Split(strings.TrimSpace(string(t.data)), "\n")
-	return strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
-}
+func lastLines(printed *output.Tail) string { return strings.Join(printed.Lines(tailLines), "\n") }

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/output"
 	"github.com/slipway-k8s/slipway/internal/remote/sshconfig"
 )
 
@@ -18,7 +19,7 @@ const proxyGrace = time.Second
 type proxyConn struct {
 	net.Conn
 	command string
-	stderr  tail
+	stderr  output.Tail
 	hangUp  context.CancelFunc
 }
 
@@ -57,5 +58,5 @@ func (p *proxyConn) Close() error {
 
 // explain adds the command and its last words to err.
 func (p *proxyConn) explain(err error) error {
-	return fmt.Errorf("%w, through the ProxyCommand %q%s", err, p.command, quoted(p.stderr.String()))
+	return fmt.Errorf("%w, through the ProxyCommand %q%s", err, p.command, quoted(lastLines(&p.stderr)))
 }
