@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/charset"
 )
 
 const (
@@ -135,4 +138,6 @@ func decodePEM(text string) ([]*pem.Block, error) {
 }
 
 // HoldsPrivateKey says whether text has one in PEM form.
-func HoldsPrivateKey(text string) bool { return strings.Contains(text, "PRIVATE KEY-----") }
+func HoldsPrivateKey(text string) bool {
+	return bytes.Contains(charset.Decode([]byte(text)), []byte("PRIVATE KEY-----"))
+}

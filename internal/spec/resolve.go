@@ -189,9 +189,9 @@ func (r *resolver) secret(s *Secret, uses Use, read func(reference) (string, err
 	return resolved
 }
 
-// readLine reads a value that goes where a file's final newline is not meant.
+// readLine reads a value that goes where a file's final newline and byte-order mark are not meant.
 func (r *resolver) readLine(ref reference) (string, error) {
-	text, err := r.read(ref)
+	text, err := r.readText(ref)
 	if strings.Contains(text, "\x00") {
 		return "", errors.New("the secret holds a NUL byte, which only the content of a file may")
 	}
@@ -201,7 +201,7 @@ func (r *resolver) readLine(ref reference) (string, error) {
 	return text, err
 }
 
-// readText reads what Slipway parses itself, as against what must reach a host byte for byte.
+// readText reads what Slipway takes as text, as against what must reach a host byte for byte.
 func (r *resolver) readText(ref reference) (string, error) {
 	data, err := r.read(ref)
 	return string(charset.Decode([]byte(data))), err

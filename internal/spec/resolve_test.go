@@ -102,6 +102,7 @@ func TestASourceWithAPrivateKeyIsASecret(t *testing.T) {
 		"a key":               {key("PRIVATE"), "", true, 0o600},
 		"after a certificate": {certificate + key("EC PRIVATE"), "", true, 0o600},
 		"with a wide mode":    {key("RSA PRIVATE"), ", mode: 0444", true, 0o400},
+		"in UTF-16":           {asUTF16(key("PRIVATE")), "", true, 0o600},
 		"a public key":        {key("PUBLIC"), "", false, 0o644},
 		"a certificate":       {certificate, "", false, 0o644},
 	} {
@@ -138,4 +139,36 @@ func TestAPrivateKeyInPlaceIsForRootByDefault(t *testing.T) {
   {name: b, path: /b, content: "-----BEGIN PRIVATE KEY-----", mode: 0640}]}}`)
 	files := c.Nodes[0].Components.Kubelet.Files
 	equal(t, "modes", []Mode{files[0].Mode, files[1].Mode}, []Mode{0o600, 0o640})
+}
+
+// asUTF16 writes ASCII as Windows' PowerShell does.
+func asUTF16(text string) string {
+	return "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"
+}
+
+func TestATextSecretReadsTheSameWithAByteOrderMark(t *testing.T) {
+	for _, content := range []string{"s3cret\n", "\xef\xbb\xbfs3cret\r\n", asUTF16("s3cret\r\n")} {
+		src := workstation("/work", nil)
+		src.ReadFile = func(string) ([]byte, error) { return []byte(content), nil }
+		c := mustParse(t, minimal+`ssh: {password: {file: a}, passphrase: {file: a}}
+runtime: {registries: [{name: a.io, username: u, password: {file: a}}]}
+components: {kubelet: {env: {A: {file: a}}}}
+addons: [{name: a, chart: ./chart, secretValues: {a: {file: a}}}]
+`)
+		if err := c.Resolve("/work", src); err != nil {
+			t.Fatalf("%q: %v", content, err)
+		}
+		n := c.Nodes[0]
+		equal(t, fmt.Sprintf("the secrets in %q", content), []string{
+			n.SSH.Password.Reveal(), n.SSH.Passphrase.Reveal(), n.Runtime.Registries[0].Password.Reveal(),
+			n.Components.Kubelet.Env["A"].Reveal(), c.Addons[0].SecretValues["a"].Reveal(),
+		}, slices.Repeat([]string{"s3cret"}, 5))
+
+		c = mustParse(t, minimal+"files: [{name: a, path: /srv/a, content: {file: a}}]")
+		if err := c.Resolve("/work", src); err != nil {
+			t.Fatalf("%q: %v", content, err)
+		}
+		equal(t, "a file's content", c.Files[0].Content.Reveal(), content)
+		equal(t, fmt.Sprintf("whether the text of %q is masked", content), slices.Contains(c.SecretValues(), "s3cret"), true)
+	}
 }

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/charset"
 )
 
 // Reveal returns the value, once Cluster.Resolve has read it.
@@ -41,13 +43,17 @@ func (s *Secret) asWritten() *Secret {
 }
 
 // SecretValues returns what Resolve has read, for redaction: each value once,
-// also without surrounding space, and the longest first so that replacing them
-// in order leaves no part of one behind.
+// also without its byte-order mark and surrounding space, and the longest first so
+// that replacing them in order leaves no part of one behind.
 func (c *Cluster) SecretValues() []string {
 	found := map[string]bool{}
 	add := func(s *Secret) {
 		if s != nil && strings.TrimSpace(s.value) != "" {
-			found[s.value], found[strings.TrimSpace(s.value)] = true, true
+			found[s.value] = true
+			// A program that reads a file's content may print it as plain text.
+			if text := strings.TrimSpace(string(charset.Decode([]byte(s.value)))); text != "" {
+				found[text] = true
+			}
 		}
 	}
 	for _, s := range c.PKI.secrets() {
