@@ -54,6 +54,8 @@ const (
 	// Unverified is one without a receipt that can be read, or that cannot be read itself.
 	Unverified State = "unverified"
 	Damaged    State = "damaged"
+	// Removed is one that Retain took away, without reading it.
+	Removed State = "removed"
 )
 
 // Entry is an archive in a store. Of one without a receipt, Receipt has only the

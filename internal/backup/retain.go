@@ -58,6 +58,7 @@ func Retain(ctx context.Context, p Place, saved Entry, keep int) (Retention, err
 					return done, fmt.Errorf("remove %s: %w", p.store.locate(name), err)
 				}
 			}
+			e.State = Removed
 			done.Removed = append(done.Removed, e)
 		}
 	}

@@ -157,6 +157,9 @@ func testRetention(t *testing.T, location string) {
 	if got := names(t, location); !slices.Equal(got, want) || len(done.Removed) != 1 || len(done.Damaged) != 2 {
 		t.Errorf("retention did %+v and left %v, want %v", done, got, want)
 	}
+	if slices.ContainsFunc(done.Removed, func(e Entry) bool { return e.State != Removed }) {
+		t.Errorf("an archive that was removed unread is vouched for: %+v", done.Removed)
+	}
 	states := map[string]State{}
 	for _, e := range must(ListChecked(t.Context(), p)) {
 		states[e.Name] = e.State
