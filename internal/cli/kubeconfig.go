@@ -44,6 +44,9 @@ func newKubeconfigCommand() *cobra.Command {
 			if !cmd.Flags().Changed("user") && len(subject.Groups) == 0 {
 				subject.Groups = []string{component.AdminGroup}
 			}
+			if err := keepPrivate(cmd.OutOrStdout()); err != nil {
+				return err
+			}
 			cluster, err := loadClusterFor(o.file, toUseAPI)
 			if err != nil {
 				return err
