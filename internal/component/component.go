@@ -140,7 +140,7 @@ type Component struct {
 	// Args are the flags of its process, and mounts what its pod sees of the host.
 	Args   spec.Args
 	mounts []mount
-	// FlagFiles are the paths in the flags that the user gives its pod.
+	// FlagFiles are the paths in the flags that the user gives its process.
 	FlagFiles []FlagFile
 	// Trial asks the program about the user's settings. It is nil without any.
 	Trial *wire.Trial

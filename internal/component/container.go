@@ -88,8 +88,8 @@ func fileBinds(files []spec.File) []spec.Mount {
 }
 
 // containKubelet shows a kubelet in an image what it would see of the host. The volumes
-// that it mounts must reach the host, for the runtime to put them in pods.
-func (c *Component) containKubelet(h Host, s *service, user spec.Kubelet) {
+// that it mounts must reach the host, for the runtime to put them in pods. It returns the container's mounts.
+func (c *Component) containKubelet(h Host, s *service, user spec.Kubelet) []spec.Mount {
 	const both, inward = "Bidirectional", "HostToContainer"
 	mounts := []spec.Mount{
 		bind("/dev", false, inward), bind("/sys", false, inward), bind("/run", false, inward), bind("/var/log", false, inward),
@@ -111,4 +111,5 @@ func (c *Component) containKubelet(h Host, s *service, user spec.Kubelet) {
 	mounts = slices.DeleteFunc(append(mounts, fileBinds(user.Files)...), func(m spec.Mount) bool { return strings.HasPrefix(m.MountPath, state+"/") })
 	box := spec.Container{Image: user.Image, Mounts: slices.Concat(mounts, []spec.Mount{bind(state, false, both)}, user.Mounts), HostNetwork: true, HostPID: true, Privileged: true}
 	c.contain(h, s, box, "--with-ns=uts:/proc/1/ns/uts", "--with-ns=cgroup:/proc/1/ns/cgroup")
+	return box.Mounts
 }

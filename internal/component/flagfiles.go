@@ -10,7 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-// FlagFile is a path that one of the user's flags gives to a control-plane pod.
+// FlagFile is a path that one of the user's flags gives to a process.
 type FlagFile struct {
 	Flag, Path string
 	// OnHost is where the host has it. It is empty if no mount lets the process use it.
@@ -22,9 +22,11 @@ type FlagFile struct {
 const auditLogFlag = "audit-log-path"
 
 var (
-	// readFlag and writtenFlag match the flags of etcd and the control plane that take paths.
+	// readFlag and writtenFlag match the flags of etcd, the control plane and kube-proxy that take paths.
 	readFlag    = regexp.MustCompile(`(file|config|-certificate|-key)$`)
-	writtenFlag = regexp.MustCompile(`^(` + auditLogFlag + `|log-outputs|wal-dir)$`)
+	writtenFlag = regexp.MustCompile(`^(` + auditLogFlag + `|log-outputs|wal-dir|write-config-to)$`)
+	// kubeletReadFlag matches the kubelet's flags whose file or folder must exist.
+	kubeletReadFlag = regexp.MustCompile(`^(image-credential-provider-(config|bin-dir)|config-dir|resolv-conf|cloud-config)$`)
 	// programFolder matches the folders that a mount would hide from the image's own programs.
 	programFolder = regexp.MustCompile(`^/((usr/(local/)?)?(s?bin|lib|lib64)|usr|usr/local|(proc|sys)(/.*)?)$`)
 )
@@ -61,18 +63,18 @@ func mountOf(name string, mounts []mount) (found mount, ok bool) {
 }
 
 // flagFiles leaves out what an image of the user's may have in itself.
-func (p staticPod) flagFiles() []FlagFile {
+func flagFiles(args spec.Args, read *regexp.Regexp, mounts []mount, ownImage bool) []FlagFile {
 	var files []FlagFile
-	for _, flag := range slices.Sorted(maps.Keys(p.user.Args)) {
+	for _, flag := range slices.Sorted(maps.Keys(args)) {
 		written := writtenFlag.MatchString(flag)
-		if !written && !readFlag.MatchString(flag) {
+		if !written && !read.MatchString(flag) {
 			continue
 		}
-		for _, value := range p.user.Args[flag] {
+		for _, value := range args[flag] {
 			for _, name := range pathsIn(flag, value) {
 				f, inPod := FlagFile{Flag: flag, Path: name, Written: written}, path.Join("/", name)
-				switch m, mounted := mountOf(inPod, p.allMounts()); {
-				case !mounted && !written && p.user.Image != "":
+				switch m, mounted := mountOf(inPod, mounts); {
+				case !mounted && !written && ownImage:
 					continue
 				case mounted && (!written || !m.ReadOnly):
 					f.OnHost = path.Join(m.HostPath, strings.TrimPrefix(inPod, m.MountPath))
@@ -82,6 +84,27 @@ func (p staticPod) flagFiles() []FlagFile {
 		}
 	}
 	return files
+}
+
+func (p staticPod) flagFiles() []FlagFile {
+	return flagFiles(p.user.Args, readFlag, p.allMounts(), p.user.Image != "")
+}
+
+// kubeletFlagFiles is given what the kubelet sees of its host. It leaves out what the kubelet waits for, since a service may make that later.
+func kubeletFlagFiles(user spec.Kubelet, sees []spec.Mount) []FlagFile {
+	var mounts []mount
+	for _, m := range sees {
+		mounts = append(mounts, mount{Mount: m})
+	}
+	return slices.DeleteFunc(flagFiles(user.Args, kubeletReadFlag, mounts, user.Image != ""), func(f FlagFile) bool {
+		return slices.ContainsFunc(user.WaitFor, func(awaited string) bool { return isBelow(awaited, f.OnHost) })
+	})
+}
+
+// UnseenByKubeProxy lists the files that kube-proxy's flags name. Its pods have no mount for any of the user's.
+func UnseenByKubeProxy(c *spec.Cluster) []FlagFile {
+	user := c.Components.KubeProxy
+	return flagFiles(user.Args, readFlag, nil, user.Image != "")
 }
 
 // withAuditFolder adds the folder of an audit log that the user has moved, unless it is mounted

@@ -89,9 +89,11 @@ func kubelet(h Host) Component {
 		settings:    h.Keys.unitSettings(Kubelet),
 		health:      state.Probe{URL: localURL(layout.KubeletHealthPort, "/healthz")},
 	}
+	sees := []spec.Mount{bind("/", false, "")}
 	if user.Image != "" {
-		c.containKubelet(h, &s, user)
+		sees = c.containKubelet(h, &s, user)
 	}
+	c.FlagFiles = kubeletFlagFiles(user, sees)
 	c.runService(s)
 	c.Runner.Pinned, c.Runner.Artifact, c.Trial = pinned, h.artifact(Kubelet), kubeletTrial(h, user, args)
 	c.Args = args

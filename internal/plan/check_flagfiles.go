@@ -1,12 +1,19 @@
 package plan
 
 import (
+	"bytes"
 	"fmt"
+	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
+
+const flagFilesCheck spec.Check = "flag-files"
 
 // mountedFlagFiles refuses to give a pod a flag whose file it has no mount for. A process that
 // has these settings already is no obstacle, so that it cannot keep anything else from being repaired.
@@ -14,7 +21,7 @@ func mountedFlagFiles(v *view) []Refusal {
 	if v.goal.Remove != nil || v.goal.Unattended {
 		return nil
 	}
-	var refusals []Refusal
+	refusals := v.proxyFlagFiles()
 	for _, h := range v.managed {
 		for _, c := range v.withFlagFiles(h) {
 			if !c.getsNewSettings() || !v.inScope(c) {
@@ -30,6 +37,26 @@ func mountedFlagFiles(v *view) []Refusal {
 	return refusals
 }
 
+func (v *view) proxyFlagFiles() []Refusal {
+	if v.goal.narrow() || v.goal.StageOnly || v.goal.Selector != nil || v.goal.Cluster.Network.KubeProxy == spec.None {
+		return nil
+	}
+	var live []byte
+	if api := v.state.API.Get(); api != nil {
+		live = api.Objects[state.ObjectRef{Kind: "DaemonSet", Namespace: "kube-system", Name: component.KubeProxy}]
+	}
+	var refusals []Refusal
+	for _, f := range component.UnseenByKubeProxy(v.goal.Cluster) {
+		if hasIt := bytes.Contains(live, []byte("--"+f.Flag+"="+f.Path)); !hasIt {
+			refusals = append(refusals, Refusal{
+				Reason: fmt.Sprintf("kube-proxy cannot use %s, which --%s names", f.Path, f.Flag),
+				Remedy: "Take the flag out: kube-proxy's pods share no files with their hosts",
+			})
+		}
+	}
+	return refusals
+}
+
 func unmounted(h *host, c *change, f component.FlagFile) Refusal {
 	if f.Written {
 		return Refusal{h.Name, fmt.Sprintf("what %s on %s writes to --%s=%s would not reach the host", c.Name, h.Name, f.Flag, f.Path),
@@ -40,10 +67,16 @@ func unmounted(h *host, c *change, f component.FlagFile) Refusal {
 }
 
 func (v *view) withFlagFiles(h *host) []*change {
-	if !h.managed || !h.isControlPlane() {
+	if !h.managed {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(v.changes(h)), func(c *change) bool { return len(c.FlagFiles) == 0 })
+	var found []*change
+	for _, c := range v.changes(h) {
+		if len(c.FlagFiles) > 0 {
+			found = append(found, c)
+		}
+	}
+	return found
 }
 
 func (c *change) getsNewSettings() bool { return c.process.Fingerprint != c.Goal.Fingerprint }
@@ -61,27 +94,60 @@ func (v *view) hostsOwnFiles(h *host) []string {
 	return paths
 }
 
+// writes says that the run puts a file at a path, or below it. A restart writes only its own component's.
 func (v *view) writes(h *host, path string) bool {
+	isThere := func(f component.File) bool { return strings.HasPrefix(f.Path+"/", path+"/") }
 	return slices.ContainsFunc(v.changes(h), func(c *change) bool {
-		return slices.ContainsFunc(c.Files, func(f component.File) bool { return f.Path == path })
+		return (v.goal.Restart == nil || v.inScope(c)) && slices.ContainsFunc(c.Files, isThere)
 	})
 }
 
 // missingFlagFiles returns those that the run would start a process without, and those that only a later start would miss.
 func (v *view) missingFlagFiles(h *surveyed) (now, later []Refusal) {
 	for _, c := range v.withFlagFiles(h.host) {
-		for _, f := range c.FlagFiles {
-			if !slices.Contains(h.MissingFiles, f.OnHost) {
-				continue
-			}
-			missing := Refusal{h.Name, fmt.Sprintf("%s lacks %s, which --%s of %s names", h.Name, f.OnHost, f.Flag, c.Name),
-				"Put it there, or add it to the component's files"}
-			if restarts := c.process.Running && len(c.causes) > 0; restarts || c.process.Fingerprint == "" && h.isNew() {
-				now = append(now, missing)
-			} else {
-				later = append(later, missing)
-			}
+		missing := missingFrom(h.host, c, h.Survey)
+		if restarts := c.process.Running && len(c.causes) > 0; restarts || c.process.Fingerprint == "" && h.isNew() {
+			now = append(now, missing...)
+		} else {
+			later = append(later, missing...)
 		}
 	}
 	return now, later
+}
+
+func missingFrom(h *host, c *change, survey *state.Survey) []Refusal {
+	var refusals []Refusal
+	for _, f := range c.FlagFiles {
+		if slices.Contains(survey.MissingFiles, f.OnHost) {
+			refusals = append(refusals, Refusal{h.Name, fmt.Sprintf("%s lacks %s, which --%s of %s names", h.Name, f.OnHost, f.Flag, c.Name),
+				"Put it there, or add it to the component's files"})
+		}
+	}
+	return refusals
+}
+
+// restartFlagFiles finds the files that a restart would start its processes without.
+func (v *view) restartFlagFiles(inspect func(Inspection) Inspected) []Finding {
+	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}}
+	for _, h := range v.managed {
+		if files := v.hostsOwnFiles(h); len(files) > 0 && slices.Contains(v.goal.Restart.Hosts, h.IP()) {
+			inspection.Hosts[h.IP()] = wire.SurveyRequest{Files: files}
+		}
+	}
+	if len(inspection.Hosts) == 0 || slices.Contains(v.goal.Cluster.Preflight.Waive, flagFilesCheck) {
+		return nil
+	}
+	inspected := inspect(inspection)
+	var findings []Finding
+	for _, h := range v.managed {
+		survey := inspected.Hosts[h.IP()].Get()
+		if survey == nil {
+			continue
+		}
+		c := v.change(h, v.goal.Restart.Process)
+		for _, r := range missingFrom(h, c, survey) {
+			findings = append(findings, Finding{flagFilesCheck, Error, r})
+		}
+	}
+	return findings
 }

@@ -74,11 +74,16 @@ var hostChecks = []struct {
 // Preflight adds to a prediction what is wrong with the hosts, and also returns
 // the warnings among that. It has no say in a run that only takes things apart.
 func (p *Planner) Preflight(s state.Cluster, d *Decision, inspect func(Inspection) Inspected) []Note {
-	if p.goal.narrow() || p.goal.Release {
-		return nil
+	var findings []Finding
+	switch {
+	case p.goal.Remove != nil || p.goal.Release:
+	case p.goal.Restart != nil:
+		findings = p.newView(s, Run{}).restartFlagFiles(inspect)
+	default:
+		findings = p.newView(s, Run{}).preflight(inspect, slices.ContainsFunc(d.Steps, Step.issues))
 	}
 	var warnings []Note
-	for _, f := range p.newView(s, Run{}).preflight(inspect, slices.ContainsFunc(d.Steps, Step.issues)) {
+	for _, f := range findings {
 		if f.Check != login {
 			f.Remedy += fmt.Sprintf(". To waive this: preflight: {waive: [%s]}", f.Check)
 		}
@@ -166,8 +171,8 @@ func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Fin
 		add("ranges", h.isNew(), certain...)
 		add("ranges", false, possible...)
 		now, later := v.missingFlagFiles(h)
-		add("flag-files", true, now...)
-		add("flag-files", false, later...)
+		add(flagFilesCheck, true, now...)
+		add(flagFilesCheck, false, later...)
 		add("swap", false, swaps(h)...)
 		add("firewall", false, activeFirewall(h)...)
 	}
