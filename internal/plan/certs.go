@@ -94,7 +94,7 @@ const dateLayout = "2006-01-02 15:04 MST"
 // keyAilments names the CA and the leaf that end first if that is soon, and work on the
 // keys or the data that has not been seen to its end.
 func (v *view) keyAilments() []string {
-	var found []string
+	found := v.revivalAilments()
 	soon := slices.DeleteFunc(v.certificates(), func(c CertificateStatus) bool { return !c.ExpiresSoon() })
 	slices.SortStableFunc(soon, func(a, b CertificateStatus) int { return a.Expires.Compare(b.Expires) })
 	for _, isCA := range []bool{true, false} {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -33,7 +32,7 @@ type RestoreRequest struct {
 	Revisions map[netip.Addr]int64
 
 	generation int
-	// revived names the keys that the data has older ones of.
+	// revived has the paths of the data's keys that have been retired since.
 	revived []string
 }
 
@@ -78,31 +77,12 @@ func (r RestoreRequest) Settle(goal Goal, s state.Cluster) *RestoreRequest {
 		r.generation = max(r.generation, int(h.facts.Now.Unix()))
 	}
 	if r.Saved != nil {
-		r.generation, r.revived = max(r.generation, r.Saved.Generation+1), v.rotatedSince(r.Saved.Keys)
+		r.generation, r.revived = max(r.generation, r.Saved.Generation+1), v.revivedBy(r.Saved.Keys)
 	}
 	if h := v.origin(); h != nil && h.facts.Identity.Origin.Source == r.Source {
 		r.generation, r.Host = v.generation, h.IP()
 	}
 	return &r
-}
-
-// rotatedSince names the keys that have been replaced since a key set.
-func (v *view) rotatedSince(old state.KeySet) []string {
-	if v.cluster == nil || v.cluster.Serial <= old.Serial {
-		return nil
-	}
-	var names []string
-	for _, ca := range state.CAs() {
-		if old.Signer(ca) != v.cluster.Signer(ca) {
-			names = append(names, ca.Title()+" CA")
-		}
-	}
-	for _, key := range []struct{ name, path string }{{"service-account key", layout.AccountKey}, {"encryption key", layout.EncryptionConfig}} {
-		if old.Digests[key.path] != v.cluster.Digests[key.path] {
-			names = append(names, key.name)
-		}
-	}
-	return names
 }
 
 // stillServes goes by the hosts' own checks, since Slipway may just be unable to ask the cluster.

@@ -249,10 +249,7 @@ func (v *view) keyWarnings() []Note {
 	if r := v.goal.Rotate; r != nil && r.Kind == state.RotateEncryptionKey && v.cluster != nil && v.cluster.Adopted {
 		notes = append(notes, Note{Message: "only Secrets get a new key; any other resource that the adopted configuration encrypts keeps the old one"})
 	}
-	if r := v.goal.Restore; r != nil && len(r.revived) > 0 {
-		notes = append(notes, Note{Message: fmt.Sprintf("the data is from before the present %s, and makes the old valid again\n  If those have leaked, rotate them again", strings.Join(r.revived, " and "))})
-	}
-	return notes
+	return append(notes, v.revivalNotes()...)
 }
 
 // rotationUnfinished keeps a run that could not move a rotation on from passing as done.

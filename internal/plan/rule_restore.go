@@ -38,6 +38,7 @@ func seed(v *view) verdict {
 		identity.KeySet = h.facts.Identity.KeySet
 	} else {
 		identity.KeySet, enrol, roster = saved.Keys, Enrol{Paths: slices.Sorted(maps.Keys(saved.Keys.Digests))}, cmp.Or(roster, saved.Roster)
+		identity.Revived = r.revived
 		course = &state.Course{Floor: saved.Minor, Settled: v.goal.release()}
 		if was := cmp.Or(v.recordedCourse, saved.Course); was != nil {
 			course.Serial, course.Snapshots = was.Serial+1, was.Snapshots

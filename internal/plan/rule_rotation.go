@@ -141,6 +141,9 @@ func enterStage(set *state.KeySet, r state.Rotation) {
 	if len(reloads) > 0 {
 		set.Reloads = reloads
 	}
+	if r.Stage == state.DropStage || r.Stage == state.ReplaceStage {
+		set.Revived = stillRevived(set.Revived, r)
+	}
 	if r.Stage != state.SwitchStage && r.Stage != state.ReplaceStage {
 		return
 	}

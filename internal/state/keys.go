@@ -27,6 +27,8 @@ type KeySet struct {
 	Reloads map[string]int `json:"reloads,omitempty"`
 	// Reissued is the Serial before which no leaf may have been issued.
 	Reissued int `json:"reissued,omitempty"`
+	// Revived has the paths of the keys that a rotation had retired and a restore has brought back.
+	Revived []string `json:"revived,omitempty"`
 	// Rotation is nil unless one is under way.
 	Rotation *Rotation `json:"rotation,omitempty"`
 }

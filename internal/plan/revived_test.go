@@ -1,0 +1,28 @@
+package plan
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// The transcripts cover the CAs. Their rotations change no other key's digest.
+func TestARestoreRevivesTheKeysOfTokensAndSecrets(t *testing.T) {
+	set := func(serial int, digest string) state.KeySet {
+		return state.KeySet{Serial: serial, Digests: map[string]string{layout.AccountKey: digest, layout.EncryptionConfig: digest}}
+	}
+	v, old := &view{cluster: &state.Identity{KeySet: set(9, "new")}}, set(1, "old")
+	revived := v.revivedBy(old)
+	if !slices.Equal(revived, []string{layout.AccountKey, layout.EncryptionConfig}) {
+		t.Errorf("revived %v", revived)
+	}
+	if left := stillRevived(revived, state.Rotation{Kind: state.RotateAccountKey}); !slices.Equal(left, []string{layout.EncryptionConfig}) {
+		t.Errorf("a new service-account key leaves %v", left)
+	}
+	old.Plaintext = true
+	if revived := v.revivedBy(old); !slices.Equal(revived, []string{layout.AccountKey}) {
+		t.Errorf("data without encryption revived %v", revived)
+	}
+}
