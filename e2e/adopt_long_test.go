@@ -55,6 +55,11 @@ func TestLongAdopt(t *testing.T) {
 		}
 	})
 	r.Stage("apply --adopt takes it over", func(r *rig.Rig) { testTakeOver(r, theirs.In(r)) })
+	r.Case("each member was saved first", func(r *rig.Rig) {
+		for _, h := range r.ControlPlanes() {
+			rig.Equal(r, "whether "+h.Name+" has the snapshot", h.Exists("/var/lib/slipway/snapshots/"+rig.Previous+"-1/etcd.db"), true)
+		}
+	})
 	r.Case("get", testGet)
 	r.Case("a lost file is rebuilt", testRebuild)
 	r.Stage("the upgrade keeps the hand edit", func(r *rig.Rig) {

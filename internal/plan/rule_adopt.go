@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -112,4 +113,31 @@ func claims(v *view) verdict {
 		}))
 	}
 	return verdict{steps: steps, hold: true}
+}
+
+// awaitsAdoptionSnapshot says that every member still runs as kubeadm set it up, and has not been saved.
+// A member that is down cannot be saved, and must not wait for that to be repaired.
+func (v *view) awaitsAdoptionSnapshot() bool {
+	untouched := func(h *host) bool {
+		return h.managed && h.facts.Processes[component.Etcd].Inherited && h.serves(component.Etcd)
+	}
+	return len(v.course.Snapshots) == 0 && v.state.Etcd.Get() != nil && !slices.ContainsFunc(v.controlPlane, func(h *host) bool { return !untouched(h) })
+}
+
+// adoptionSnapshot holds back every restart until each control-plane host has saved its data.
+func (v *view) adoptionSnapshot() verdict {
+	fits := v.course.Settled.Kubernetes
+	snapshot := state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.course.Serial), Kubernetes: fits}
+	var steps []Step
+	for _, h := range v.controlPlane {
+		if h.facts.Snapshots[snapshot.Name].IsZero() {
+			steps = append(steps, h.take(snapshot))
+		}
+	}
+	if len(steps) > 0 {
+		return verdict{steps: steps, hold: true}
+	}
+	next := v.course
+	next.Snapshots = []state.Snapshot{snapshot}
+	return v.storeCourse(StoreCourse{Course: next}, "keep the snapshot "+snapshot.Name)
 }

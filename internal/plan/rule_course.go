@@ -32,6 +32,8 @@ func course(v *view) verdict {
 		return answer
 	}
 	switch {
+	case v.awaitsAdoptionSnapshot():
+		return v.adoptionSnapshot()
 	case v.due != nil:
 		return v.openHop()
 	case v.course.Hop != nil:
