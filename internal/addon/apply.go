@@ -102,6 +102,9 @@ func (c *Cluster) finish(ctx context.Context, order int, d *difference, report f
 			return err
 		}
 	}
+	if err := c.settleJobs(ctx, a, report); err != nil {
+		return err
+	}
 	return c.save(ctx, a.Name, c.recordOf(a, order))
 }
 
@@ -123,6 +126,7 @@ func (c *Cluster) applyObjects(ctx context.Context, a *Addon, r *record, objects
 			live, err := c.get(ctx, refOf(o), o.GroupVersionKind().Version)
 			if own(o, live, a.Name); err == nil {
 				yield(o, live)
+				withholdTTL(o, live)
 				_, err = c.put(ctx, o, fieldManager)
 			}
 			if err != nil && !passing(err) {

@@ -93,12 +93,6 @@ func foldStringData(o object) {
 	delete(o.Object, "stringData")
 }
 
-// fleeting says that it is a Job which goes by itself once it has run.
-func fleeting(o object) bool {
-	_, has, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "ttlSecondsAfterFinished")
-	return has && o.GetKind() == "Job"
-}
-
 // controllersFields are given a first value by an add-on, and then kept by an autoscaler or by the webhook's own server.
 var controllersFields = []string{"replicas", "caBundle", "failurePolicy"}
 
