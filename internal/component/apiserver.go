@@ -40,11 +40,12 @@ rules:
 `
 
 func apiServer(h Host) Component {
+	names := append(append(apiNames(h.Cluster), h.FormerEndpoint), h.localNames()...)
 	c := Component{
 		Name: APIServer,
 		Dirs: []wire.Dir{{Path: layout.AuditLogs, Mode: 0o700, Data: true}},
 		Certificates: []state.Certificate{
-			pair("apiserver", serving(state.ClusterCA, "kube-apiserver", append(apiNames(h.Cluster), h.localNames()...)...)),
+			pair("apiserver", serving(state.ClusterCA, "kube-apiserver", names...)),
 			pair("apiserver-kubelet-client", client(state.ClusterCA, kubeletClientName)),
 			pair("apiserver-etcd-client", client(state.EtcdCA, "kube-apiserver-etcd-client")),
 			pair("front-proxy-client", client(state.FrontProxyCA, "front-proxy-client")),

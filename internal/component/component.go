@@ -71,6 +71,8 @@ type Host struct {
 	Emulate int
 	// APIServers are the addresses of the control-plane hosts, sorted.
 	APIServers []netip.Addr
+	// FormerEndpoint, unless empty, is one more name of the API servers.
+	FormerEndpoint string
 	// Peers are the nodes that the pod network must reach.
 	Peers []string
 	Join  Join

@@ -19,7 +19,18 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-const kubeProxyProgram = "/usr/local/bin/kube-proxy"
+const (
+	kubeProxyProgram = "/usr/local/bin/kube-proxy"
+	proxyKubeconfig  = "kubeconfig.conf"
+)
+
+// proxyServer is the URL at which kube-proxy reaches the API.
+func proxyServer(c *spec.Cluster) string {
+	if c.API.Endpoint != "" {
+		return "https://" + c.API.Endpoint
+	}
+	return balancerURL
+}
 
 func kubeProxy(a API) Addon {
 	const (
@@ -27,15 +38,11 @@ func kubeProxy(a API) Addon {
 		token = "/var/run/secrets/kubernetes.io/serviceaccount"
 	)
 	user := a.Cluster.Components.KubeProxy
-	server := balancerURL
-	if endpoint := a.Cluster.API.Endpoint; endpoint != "" {
-		server = "https://" + endpoint
-	}
 	config := map[string]string{
 		"config.conf": string(layered(user.Config, a.Cluster.OwnedKubeProxyConfig())),
-		"kubeconfig.conf": string(kubeconfigText(pki.Kubeconfig{
+		proxyKubeconfig: string(kubeconfigText(pki.Kubeconfig{
 			ClusterName: "default", UserName: "default",
-			Cluster: pki.Cluster{Server: server, CAFile: token + "/ca.crt"}, User: pki.User{TokenFile: token + "/token"},
+			Cluster: pki.Cluster{Server: proxyServer(a.Cluster), CAFile: token + "/ca.crt"}, User: pki.User{TokenFile: token + "/token"},
 		})),
 	}
 	volume := exactVolume(KubeProxy, config)

@@ -87,7 +87,7 @@ func sameInput(a, b *component.Host) bool {
 	return a.Cluster == b.Cluster && a.Cargo == b.Cargo && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate && a.Released == b.Released && a.Yielding == b.Yielding &&
 		a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members) &&
 		(a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned) &&
-		slices.Equal(a.APIServers, b.APIServers) && state.SameLines(a.Peers, b.Peers) &&
+		slices.Equal(a.APIServers, b.APIServers) && a.FormerEndpoint == b.FormerEndpoint && state.SameLines(a.Peers, b.Peers) &&
 		a.Keys.Rotating == b.Keys.Rotating && a.Keys.InVault == b.Keys.InVault && maps.Equal(a.Keys.Reloads, b.Keys.Reloads) &&
 		sameSet(a.Artifacts, b.Artifacts) && sameSet(a.Staged, b.Staged) && sameSystem(&a.System, &b.System)
 }
@@ -140,6 +140,9 @@ func (v *view) hostInput(h *host) component.Host {
 	_, hasNetwork := h.facts.Processes[component.PodNetwork]
 	input.Yielding = hasNetwork && v.yielding()
 	v.setVersions(&input, h)
+	if v.applied != nil && h.isControlPlane() {
+		input.FormerEndpoint = v.applied.FormerEndpoint
+	}
 	if v.cluster != nil {
 		input.Join.Token = v.cluster.ClusterID
 	}

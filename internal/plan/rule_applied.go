@@ -55,6 +55,7 @@ func appliedSpec(v *view) verdict {
 	want := v.goal.Applied
 	want.Serial = 1
 	if v.applied != nil {
+		want.FormerEndpoint = v.formerEndpoint()
 		if v.goal.narrow() {
 			want.Halted = v.applied.Halted // a restart finishes no rollout
 		}
@@ -75,6 +76,24 @@ func appliedSpec(v *view) verdict {
 	return verdict{steps: steps, hold: len(steps) > 0}
 }
 
+// formerEndpoint is the name that the API servers must keep although the file drops it. kube-proxy
+// changes after them, and would be cut off meanwhile. The name stays until the endpoint changes
+// again, since taking it away would cost a second restart of each.
+func (v *view) formerEndpoint() string {
+	api := v.state.API.Get()
+	if api == nil || v.applied.Digest == v.goal.Applied.Digest {
+		return v.applied.FormerEndpoint
+	}
+	inUse, staysInFile := component.ProxyEndpoint(v.goal.Cluster, api.Objects)
+	switch {
+	case inUse == "":
+		return v.applied.FormerEndpoint
+	case staysInFile || !slices.ContainsFunc(v.reachable, func(h *host) bool { return component.AnswersTo(h.facts, inUse) }):
+		return ""
+	}
+	return inUse
+}
+
 // recordKeepers are the hosts that keep the cluster's records now.
 func (v *view) recordKeepers() []*host {
 	return slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool {
@@ -89,7 +108,7 @@ func (p *Planner) Halt(s state.Cluster, why string) []Step {
 		return nil
 	}
 	halted := p.goal.Applied
-	halted.Serial, halted.Halted = v.applied.Serial+1, why
+	halted.Serial, halted.Halted, halted.FormerEndpoint = v.applied.Serial+1, why, v.applied.FormerEndpoint
 	var steps []Step
 	for _, h := range v.recordKeepers() {
 		steps = append(steps, h.step("records", "mark the cluster file as halted", StoreApplied{halted}))

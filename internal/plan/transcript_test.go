@@ -76,6 +76,9 @@ func (w *world) do(command string) []string {
 			request.Revisions = map[netip.Addr]int64{request.Host: 1, address(ahead): 2}
 		}
 		return w.restore(request, args[1:])
+	case "api-names": // HOST: those below example.com in its API server's certificate
+		names := slices.Clone(w.host(args[0]).Credentials["/etc/kubernetes/pki/apiserver.crt"].DNSNames)
+		return []string{fmt.Sprint(slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, ".example.com") }))}
 	case "versions":
 		return w.versions()
 	case "diff":

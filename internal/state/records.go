@@ -50,6 +50,8 @@ type Applied struct {
 	Partial bool `json:"partial,omitempty"`
 	// Secrets sums up the values that its references had.
 	Secrets string `json:"secrets,omitempty"`
+	// FormerEndpoint is the name by which kube-proxy reached the API before api.endpoint last changed.
+	FormerEndpoint string `json:"formerEndpoint,omitempty"`
 	// Digest covers Spec and Artifacts.
 	Digest     string          `json:"digest"`
 	Kubernetes release.Version `json:"kubernetes"`
