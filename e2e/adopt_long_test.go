@@ -259,7 +259,7 @@ func TestLongHandBack(t *testing.T) {
 		r.ApplyAsPlanned("--adopt", "--allow=outage")
 		rig.Equal(r, "the containers and the Nodes", containers(kube), running)
 		r.Slipway("status").Exits(rig.Done)
-		r.Slipway("release", "--yes").Exits(rig.Done, "stops renewing", "kubelet.crt")
+		r.Slipway("release", "--yes").Exits(rig.Done, "stops renewing", "scheduler.crt")
 		expectReleased(r)
 	})
 	r.Stage("kubeadm upgrades it", func(r *rig.Rig) {
@@ -291,6 +291,7 @@ func expectReleased(r *rig.Rig) {
 	r.Contains("admin.conf", r.Host("cp1").Read("/etc/kubernetes/admin.conf"), endpoint)
 	for _, h := range r.Hosts() {
 		h.AwaitGone("slipway-node balancer")
+		h.Run("openssl", "x509", "-in", "/var/lib/kubelet/pki/kubelet.crt", "-noout", "-checkend", "100000000") // three years
 		r.Contains("kubelet.conf on "+h.Name, h.Read("/etc/kubernetes/kubelet.conf"), endpoint)
 		rig.Equal(r, "whether "+h.Name+" has records, or the balancer's unit",
 			h.Exists("/var/lib/slipway") || h.Exists("/etc/systemd/system/slipway-balancer.service"), false)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -38,7 +39,7 @@ func kubelet(h Host) Component {
 		},
 		Certificates: []state.Certificate{
 			{Path: layout.KubeletClientPEM, Form: state.Rotating, Subject: client(state.ClusterCA, nodeUser, nodesGroup)},
-			{Path: kubeletCert, Form: state.Pair, Subject: serving(state.ClusterCA, nodeUser, h.ownNames()...)},
+			{Path: kubeletCert, Form: state.Pair, Subject: serving(state.ClusterCA, nodeUser, h.ownNames()...), Lifetime: h.servingLifetime()},
 		},
 		// Not Reloaded: it goes on showing the old one to a client that names no server, as the API server does.
 		Served: map[string]string{kubeletCert: hostPort(h.Node.IP(), layout.KubeletPort)},
@@ -98,6 +99,15 @@ func kubelet(h Host) Component {
 	c.Runner.Pinned, c.Runner.Artifact, c.Trial = pinned, h.artifact(Kubelet), kubeletTrial(h, user, args)
 	c.Args = args
 	return c
+}
+
+// servingLifetime lets the kubelet of a released host serve as long as the CA lasts.
+// kubeadm never renews that certificate, and logs and exec would fail at its end.
+func (h Host) servingLifetime() time.Duration {
+	if h.Released {
+		return h.Cluster.PKI.CA()
+	}
+	return 0
 }
 
 // kubeletKubeconfig is encoded once for all nodes, whose names need no quoting.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -77,7 +78,8 @@ func (t *task) certify(ctx context.Context, a plan.Issue) ([]wire.Issued, error)
 	issued := make([]wire.Issued, len(requests))
 	for i, cert := range a.Certificates {
 		issued[i].Certificate = cert
-		if issued[i].Signed, err = t.session.sign(ctx, a.Signer, wire.SignRequest{Subject: cert.Subject, Request: requests[i], Lifetime: a.Lifetime}); err != nil {
+		request := wire.SignRequest{Subject: cert.Subject, Request: requests[i], Lifetime: cmp.Or(cert.Lifetime, a.Lifetime)}
+		if issued[i].Signed, err = t.session.sign(ctx, a.Signer, request); err != nil {
 			return nil, fmt.Errorf("sign %s: %w", cert.Path, err)
 		}
 	}

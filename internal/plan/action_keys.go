@@ -94,7 +94,8 @@ type Issue struct {
 
 func (a Issue) effect(_ *state.Cluster, h *state.Host) {
 	for _, cert := range a.Certificates {
-		issued := state.Credential{Certificate: cert, NotBefore: h.Now, NotAfter: h.Now.Add(a.Lifetime), Issuer: h.Identity.Signer(cert.CA), Serial: h.Identity.Serial}
+		end := h.Now.Add(cmp.Or(cert.Lifetime, a.Lifetime))
+		issued := state.Credential{Certificate: cert, NotBefore: h.Now, NotAfter: end, Issuer: h.Identity.Signer(cert.CA), Serial: h.Identity.Serial}
 		if cert.Form == state.Kubeconfig {
 			issued.Trusts = h.Identity.Digests[cert.CA.CertPath()]
 		}

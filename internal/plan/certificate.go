@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -27,6 +28,7 @@ const backdating = 6 * time.Minute
 // certificateFault returns "" for a certificate that can stay. began is the host's time
 // when the run was planned: what comes due later was not approved, and can wait.
 func certificateFault(want state.Certificate, h *state.Host, lifetime time.Duration, began time.Time) fault {
+	lifetime = cmp.Or(want.Lifetime, lifetime)
 	found, present := h.Credentials[want.Path]
 	switch {
 	case !present || h.Identity == nil:

@@ -109,7 +109,7 @@ func ReleaseWarnings(goal Goal, s state.Cluster) []string {
 	}
 	warnings := []string{
 		"Slipway stops renewing certificates, and the first expires on " + soonest.Format(time.DateOnly) + ". kubeadm certs renew all, or an upgrade, renews most of them",
-		"kubeadm does not renew the kubelets' serving certificates (" + layout.KubeletPKI + "/kubelet.crt), without which logs and exec fail, nor controller-manager.crt and scheduler.crt",
+		"kubeadm does not renew controller-manager.crt and scheduler.crt, which matter only to clients that verify those two's metrics",
 		"kubeadm-config pins the images of etcd and CoreDNS, and kubeadm keeps to that: raise or remove both imageTags before an upgrade",
 		"a node that kubeadm joins needs a serving certificate from the cluster's CA for logs and exec, and does not get Slipway's pod network",
 		fmt.Sprintf("whatever else reaches the API at 127.0.0.1:%d loses it with the balancers", layout.BalancerPort),

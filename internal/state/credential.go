@@ -48,6 +48,8 @@ type Certificate struct {
 	Subject
 	// URL is the API server that a Kubeconfig points at.
 	URL string `json:"url,omitempty"`
+	// Lifetime, unless zero, replaces that of the cluster's leaves.
+	Lifetime time.Duration `json:"lifetime,omitempty"`
 }
 
 // Credential is a leaf as found on a host.
