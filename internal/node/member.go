@@ -103,12 +103,29 @@ func (h *host) demote(ctx context.Context, identity state.Identity) error {
 			return err
 		}
 	}
+	if err := h.disk.dropSavedKeys(); err != nil {
+		return err
+	}
 	for _, name := range []string{appliedRecord, rosterRecord, courseRecord, queueRecord, historyRecord, issuedRecord} {
 		if err := h.disk.removeRecord(name); err != nil {
 			return err
 		}
 	}
 	return h.setIdentity(ctx, identity)
+}
+
+// dropSavedKeys removes the copies of keys and kubeconfigs that were made when one was replaced or removed.
+func (d *disk) dropSavedKeys() error {
+	for _, pattern := range []string{layout.PKI, layout.Kubernetes + "/*.conf"} {
+		copies, err := filepath.Glob(filepath.Join(d.records, "saved", "*", pattern))
+		for _, path := range copies {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // WithholdEmptyEtcd takes etcd's manifest away before the kubelet starts, if the member's
