@@ -22,10 +22,16 @@ func readiness(v *view) verdict {
 // has failed as the leader.
 func leadership(v *view) verdict {
 	if !v.state.API.Get().NewLeader || len(v.run.Running) > 0 || slices.ContainsFunc(v.managed, v.unsettled) ||
-		!slices.ContainsFunc(v.managed, func(h *host) bool { return h.isControlPlane() && len(h.Components.ControllerManager.Args) > 0 }) {
+		!slices.ContainsFunc(v.managed, func(h *host) bool { return h.isControlPlane() && h.customisesControllers() }) {
 		return verdict{}
 	}
 	return verdict{steps: []Step{{Component: "leadership", Reason: "wait for a controller manager to go on leading", Impact: None, Until: Leading{}}}, hold: true}
+}
+
+// customisesControllers says that the file gives the controller manager something that Slipway has not been tested with.
+func (h *host) customisesControllers() bool {
+	user := h.Components.ControllerManager
+	return len(user.Args)+len(user.Env)+len(user.Files)+len(user.Mounts) > 0 || user.Image != ""
 }
 
 func (v *view) ready() Ready {

@@ -119,7 +119,7 @@ func (v *view) swapStep(h *host, set []*change) Step {
 		if holder := v.leaseHeld(h, c.Name); holder != "" && !v.outOfSpace() {
 			after = append(after, ReleaseLease{c.Name, holder})
 			// A standby is healthy whatever its settings: controllers start only in the leader.
-			if c.Name == component.ControllerManager && len(h.Components.ControllerManager.Args) > 0 {
+			if c.Name == component.ControllerManager && h.customisesControllers() {
 				after = append(after, AwaitLeader{c.Name})
 			}
 		}
