@@ -72,9 +72,14 @@ func testContainedKubelet(r *rig.Rig) {
 	kube.Run("create", "secret", "generic", "note", "--from-literal=text="+odd)
 	kube.Serve("reader", w2, func(pod *corev1.PodSpec) {
 		pod.Containers[0].Image, pod.Containers[0].ImagePullPolicy = "images.test/workload:1", corev1.PullIfNotPresent
-		pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "note", MountPath: "/note"}}
-		pod.Volumes = []corev1.Volume{{Name: "note", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "note"}}}}
+		pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "note", MountPath: "/note"}, {Name: "srv", MountPath: "/part", SubPath: "part"}}
+		pod.Volumes = []corev1.Volume{
+			{Name: "note", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "note"}}},
+			{Name: "srv", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/srv/data", Type: new(corev1.HostPathDirectoryOrCreate)}}},
+		}
 	})
+	w2.Write("/srv/data/part/text", "the host's")
+	rig.Equal(r, "the file in the pod's subPath", kube.Run("exec", "reader", "--", "/workload", "cat", "/part/text"), "the host's")
 	rig.Equal(r, "the Secret in the pod", kube.Run("exec", "reader", "--", "/workload", "cat", "/note/text"), odd)
 	kube.AwaitReach("reader", "reader")
 }

@@ -110,6 +110,7 @@ func (c *Component) containKubelet(h Host, s *service, user spec.Kubelet) []spec
 	const state = "/var/lib"
 	mounts = slices.DeleteFunc(append(mounts, fileBinds(user.Files)...), func(m spec.Mount) bool { return strings.HasPrefix(m.MountPath, state+"/") })
 	box := spec.Container{Image: user.Image, Mounts: slices.Concat(mounts, []spec.Mount{bind(state, false, both)}, user.Mounts), HostNetwork: true, HostPID: true, Privileged: true}
-	c.contain(h, s, box, "--with-ns=uts:/proc/1/ns/uts", "--with-ns=cgroup:/proc/1/ns/cgroup")
+	// The kubelet makes a subPath in its own view of the host. In a folder that it cannot see, the pod's data would go with its container.
+	c.contain(h, s, box, "--host-folders", "--with-ns=uts:/proc/1/ns/uts", "--with-ns=cgroup:/proc/1/ns/cgroup")
 	return box.Mounts
 }

@@ -7,7 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,16 +49,19 @@ func RemoveContainer(ctx context.Context, socket, name string) {
 }
 
 // CreateContainer makes a unit's container anew. The arguments are those of ctr containers
-// create, with "--" before the image, except that --env names a variable of this process.
+// create, with "--" before the image, except that --env names a variable of this process,
+// and --host-folders mounts those of the host's folders that may hold data.
 func CreateContainer(ctx context.Context, socket, name string, args []string) error {
 	split := slices.Index(args, "--")
 	if split < 0 || split == len(args)-1 {
 		return errors.New("the arguments name no image")
 	}
-	var env, flags []string
+	var env, flags, folders []string
 	for _, flag := range args[:split] {
 		if variable, ok := strings.CutPrefix(flag, "--env="); ok {
 			env = append(env, variable+"="+os.Getenv(variable))
+		} else if flag == "--host-folders" {
+			folders = dataFolders(os.DirFS("/"))
 		} else {
 			flags = append(flags, flag)
 		}
@@ -68,7 +74,37 @@ func CreateContainer(ctx context.Context, socket, name string, args []string) er
 	if _, err := r.ctr(ctx, nil, criNamespace, slices.Concat([]string{"containers", "create"}, flags, args[split:])...); err != nil {
 		return err
 	}
-	return r.amend(ctx, name, func(spec *specs.Spec) { complete(spec, env) })
+	return r.amend(ctx, name, func(spec *specs.Spec) {
+		mountFirst(spec, folders)
+		complete(spec, env)
+	})
+}
+
+// systemFolder matches the folders that are the image's own or the kernel's, and /var, whose parts count singly.
+var systemFolder = regexp.MustCompile(`^/(s?bin|lib(32|64|x32)?|usr|etc|boot|proc|sys|dev|run|var)$`)
+
+// dataFolders lists the folders at the top of a host and of its /var in which a volume may lie.
+func dataFolders(host fs.FS) []string {
+	var folders []string
+	for _, parent := range []string{".", "var"} {
+		entries, _ := fs.ReadDir(host, parent) // root can read them, and a host without /var runs no kubelet
+		for _, e := range entries {
+			if folder := path.Join("/", parent, e.Name()); e.IsDir() && !systemFolder.MatchString(folder) {
+				folders = append(folders, folder)
+			}
+		}
+	}
+	return folders
+}
+
+// mountFirst puts the host's folders under the container's other mounts, so that those stay in force.
+func mountFirst(spec *specs.Spec, folders []string) {
+	for _, folder := range folders {
+		if !slices.ContainsFunc(spec.Mounts, func(m specs.Mount) bool { return m.Destination == folder }) {
+			m := specs.Mount{Type: "bind", Source: folder, Destination: folder, Options: []string{"rbind", "rslave", "rw"}}
+			spec.Mounts = slices.Insert(spec.Mounts, 0, m)
+		}
+	}
 }
 
 // complete adds what ctr's flags cannot say: values with any bytes in them, kept out of
