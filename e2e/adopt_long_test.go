@@ -258,6 +258,7 @@ func TestLongHandBack(t *testing.T) {
 		r.Log(r.Adopt(r.Host("cp1")).OK(), r.Local("cat", rig.ClusterFile).OK())
 		r.ApplyAsPlanned("--adopt", "--allow=outage")
 		rig.Equal(r, "the containers and the Nodes", containers(kube), running)
+		r.Host("cp1").Run("test", "-s", "/var/lib/slipway/snapshots/"+rig.Previous+"-1/etcd.db")
 		r.Slipway("status").Exits(rig.Done)
 		r.Slipway("release", "--yes").Exits(rig.Done, "stops renewing", "scheduler.crt")
 		expectReleased(r)
