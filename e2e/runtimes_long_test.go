@@ -70,12 +70,13 @@ func testContainedKubelet(r *rig.Rig) {
 	rig.Equal(r, "whether the kubelet sees the host's programs", w2.Exists(w2.Process("kubelet").Path("/usr/bin/systemctl")), false)
 	kube := r.Kube()
 	kube.Run("create", "secret", "generic", "note", "--from-literal=text="+odd)
+	made := &corev1.HostPathVolumeSource{Path: "/srv/data", Type: new(corev1.HostPathDirectoryOrCreate)}
 	kube.Serve("reader", w2, func(pod *corev1.PodSpec) {
 		pod.Containers[0].Image, pod.Containers[0].ImagePullPolicy = "images.test/workload:1", corev1.PullIfNotPresent
 		pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "note", MountPath: "/note"}, {Name: "srv", MountPath: "/part", SubPath: "part"}}
 		pod.Volumes = []corev1.Volume{
 			{Name: "note", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "note"}}},
-			{Name: "srv", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/srv/data", Type: new(corev1.HostPathDirectoryOrCreate)}}},
+			{Name: "srv", VolumeSource: corev1.VolumeSource{HostPath: made}},
 		}
 	})
 	w2.Write("/srv/data/part/text", "the host's")

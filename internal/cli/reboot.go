@@ -54,7 +54,8 @@ func newRebootCommand() *cobra.Command {
 	o.add(cmd)
 	cmd.Flags().BoolVar(&all, "all", false, "every node that is not in maintenance")
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "the nodes whose labels match")
-	cmd.Flags().BoolVar(&o.wish.IfRequired, "if-required", false, "only hosts with a new kernel or C library, /run/reboot-required or /run/reboot-needed")
+	cmd.Flags().BoolVar(&o.wish.IfRequired, "if-required", false,
+		"only hosts with a new kernel or C library, /run/reboot-required or /run/reboot-needed")
 	return cmd
 }
 

@@ -12,7 +12,9 @@ import (
 func TestAHostThatLeavesTheControlPlaneKeepsNoCopyOfAKey(t *testing.T) {
 	d := &disk{records: t.TempDir()}
 	stays := map[string]bool{}
-	for path, harmless := range map[string]bool{layout.EncryptionConfig: false, layout.Kubernetes + "/admin.conf": false, layout.KubeletConfig: true} {
+	for path, harmless := range map[string]bool{
+		layout.EncryptionConfig: false, layout.Kubernetes + "/admin.conf": false, layout.KubeletConfig: true,
+	} {
 		stays[must(d.save(wire.File{Path: path, Mode: 0o600, Content: []byte("edited")}))] = harmless
 	}
 	if err := d.dropSavedKeys(); err != nil {

@@ -118,10 +118,10 @@ func claims(v *view) verdict {
 // awaitsAdoptionSnapshot says that every member still runs as kubeadm set it up, and has not been saved.
 // A member that is down cannot be saved, and must not wait for that to be repaired.
 func (v *view) awaitsAdoptionSnapshot() bool {
-	untouched := func(h *host) bool {
-		return h.managed && h.facts.Processes[component.Etcd].Inherited && h.serves(component.Etcd)
+	unfit := func(h *host) bool {
+		return !h.managed || !h.facts.Processes[component.Etcd].Inherited || !h.serves(component.Etcd)
 	}
-	return len(v.course.Snapshots) == 0 && v.state.Etcd.Get() != nil && !slices.ContainsFunc(v.controlPlane, func(h *host) bool { return !untouched(h) })
+	return len(v.course.Snapshots) == 0 && v.state.Etcd.Get() != nil && !slices.ContainsFunc(v.controlPlane, unfit)
 }
 
 // adoptionSnapshot holds back every restart until each control-plane host has saved its data.

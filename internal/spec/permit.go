@@ -132,7 +132,8 @@ func (r *resolver) scheduledBackup(b Backup) {
 		return
 	}
 	// A shorter interval pushes the old backups out as surely as a lower count does.
-	r.note(reference{field: "backup.keep"}, r.Permits.check(permit{permitRetention, fmt.Sprintf("%dx%s", b.Keep, b.Every)}, func(granted string) bool {
+	wanted := permit{permitRetention, fmt.Sprintf("%dx%s", b.Keep, b.Every)}
+	r.note(reference{field: "backup.keep"}, r.Permits.check(wanted, func(granted string) bool {
 		least, _ := parseRetention(granted) // ParsePermits has checked it
 		return int(b.Keep) >= least.keep && b.Every >= least.every
 	}))
