@@ -55,6 +55,11 @@ func TestLongAdopt(t *testing.T) {
 		}
 	})
 	r.Stage("apply --adopt takes it over", func(r *rig.Rig) { testTakeOver(r, theirs.In(r)) })
+	r.Case("each member was saved first", func(r *rig.Rig) {
+		for _, h := range r.ControlPlanes() {
+			rig.Equal(r, "whether "+h.Name+" has the snapshot", h.Exists("/var/lib/slipway/snapshots/"+rig.Previous+"-1/etcd.db"), true)
+		}
+	})
 	r.Case("get", testGet)
 	r.Case("a lost file is rebuilt", testRebuild)
 	r.Stage("the upgrade keeps the hand edit", func(r *rig.Rig) {
@@ -253,8 +258,9 @@ func TestLongHandBack(t *testing.T) {
 		r.Log(r.Adopt(r.Host("cp1")).OK(), r.Local("cat", rig.ClusterFile).OK())
 		r.ApplyAsPlanned("--adopt", "--allow=outage")
 		rig.Equal(r, "the containers and the Nodes", containers(kube), running)
+		r.Host("cp1").Run("test", "-s", "/var/lib/slipway/snapshots/"+rig.Previous+"-1/etcd.db")
 		r.Slipway("status").Exits(rig.Done)
-		r.Slipway("release", "--yes").Exits(rig.Done, "stops renewing", "kubelet.crt")
+		r.Slipway("release", "--yes").Exits(rig.Done, "stops renewing", "scheduler.crt")
 		expectReleased(r)
 	})
 	r.Stage("kubeadm upgrades it", func(r *rig.Rig) {
@@ -286,6 +292,7 @@ func expectReleased(r *rig.Rig) {
 	r.Contains("admin.conf", r.Host("cp1").Read("/etc/kubernetes/admin.conf"), endpoint)
 	for _, h := range r.Hosts() {
 		h.AwaitGone("slipway-node balancer")
+		h.Run("openssl", "x509", "-in", "/var/lib/kubelet/pki/kubelet.crt", "-noout", "-checkend", "100000000") // three years
 		r.Contains("kubelet.conf on "+h.Name, h.Read("/etc/kubernetes/kubelet.conf"), endpoint)
 		rig.Equal(r, "whether "+h.Name+" has records, or the balancer's unit",
 			h.Exists("/var/lib/slipway") || h.Exists("/etc/systemd/system/slipway-balancer.service"), false)

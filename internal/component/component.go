@@ -71,6 +71,8 @@ type Host struct {
 	Emulate int
 	// APIServers are the addresses of the control-plane hosts, sorted.
 	APIServers []netip.Addr
+	// FormerEndpoint, unless empty, is one more name of the API servers.
+	FormerEndpoint string
 	// Peers are the nodes that the pod network must reach.
 	Peers []string
 	Join  Join
@@ -142,7 +144,7 @@ type Component struct {
 	// Args are the flags of its process, and mounts what its pod sees of the host.
 	Args   spec.Args
 	mounts []mount
-	// FlagFiles are the paths in the flags that the user gives its pod.
+	// FlagFiles are the paths in the flags that the user gives its process.
 	FlagFiles []FlagFile
 	// Trial asks the program about the user's settings. It is nil without any.
 	Trial *wire.Trial
