@@ -97,8 +97,13 @@ func runForNode(ctx context.Context, c *spec.Cluster, a plan.RunCommand) error {
 }
 
 func runGate(ctx context.Context, c *spec.Cluster, a plan.RunGate) error {
+	if a.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, a.Timeout, fmt.Errorf("it did not end within %s", a.Timeout))
+		defer cancel()
+	}
 	if err := runLocally(ctx, c, a.Command, "SLIPWAY_NODES="+strings.Join(a.Nodes, ",")); err != nil {
-		return fmt.Errorf("%s did not pass before %s: %w", a.Command[0], strings.Join(a.Nodes, ", "), err)
+		return fmt.Errorf("%s did not pass before %s: %w", a.Command[0], strings.Join(a.Nodes, ", "), errors.Join(context.Cause(ctx), err))
 	}
 	return nil
 }

@@ -73,6 +73,8 @@ type RunGate struct {
 	Command []string
 	// Nodes are the batch that is about to start.
 	Nodes []string
+	// Timeout is zero for a person's run, which they can interrupt.
+	Timeout time.Duration
 }
 
 func (RunGate) effect(*state.Cluster, *state.Host) {}

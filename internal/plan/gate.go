@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -255,6 +256,9 @@ func (v *view) ails(r Ready) bool {
 	})
 }
 
+// unattendedGateTimeout keeps a gate that hangs from holding the cluster's lock, and every repair, for good.
+const unattendedGateTimeout = 10 * time.Minute
+
 // userGate returns the step that runs rollout.gate before the named things, and
 // whether that has yet to happen.
 func (v *view) userGate(next, nodes []string) (ask Step, due bool) {
@@ -262,7 +266,11 @@ func (v *view) userGate(next, nodes []string) (ask Step, due bool) {
 	if len(command) == 0 || !v.bootstrapped || v.goal.Remove != nil {
 		return ask, false
 	}
-	ask = Step{Component: gateComponent, Reason: "run rollout.gate before " + strings.Join(next, ", "), Impact: None, Actions: []Action{RunGate{command, nodes}}}
+	run := RunGate{Command: command, Nodes: nodes}
+	if v.goal.Unattended {
+		run.Timeout = unattendedGateTimeout
+	}
+	ask = Step{Component: gateComponent, Reason: "run rollout.gate before " + strings.Join(next, ", "), Impact: None, Actions: []Action{run}}
 	for _, step := range slices.Backward(v.run.Done) {
 		if step.Component == gateComponent && step.Reason == ask.Reason {
 			return ask, false

@@ -31,6 +31,8 @@ type proxyKeeper struct {
 	family nft.Family
 	log    *slog.Logger
 	memory proxyMemory
+	// filled is the last container of kube-proxy whose predecessor's empty chains have been filled.
+	filled string
 }
 
 // proxyMemory is what earlier passes have seen.
@@ -57,12 +59,11 @@ func (k *proxyKeeper) pass(ctx context.Context) bool {
 	if err != nil {
 		return false
 	}
-	if k.memory.fine(found) {
-		k.memory = proxyMemory{table: found.Table}
-		return true
-	}
 	id, age, err := k.proxy.Running(ctx)
 	switch {
+	case k.memory.fine(found):
+		k.memory = proxyMemory{table: found.Table}
+		return err == nil && k.fillChainsFor(id)
 	case err != nil:
 		return false
 	case id == "":
@@ -77,5 +78,18 @@ func (k *proxyKeeper) pass(ctx context.Context) bool {
 	}
 	k.log.Info("kube-proxy restarted, since its rules were gone")
 	k.memory = proxyMemory{fruitless: k.memory.fruitless + 1}
+	return true
+}
+
+// fillChainsFor does that once for each start of kube-proxy, whoever caused it.
+func (k *proxyKeeper) fillChainsFor(container string) bool {
+	if container == k.filled {
+		return true
+	}
+	if err := FillProxyChains(); err != nil {
+		k.log.Warn("cannot fill the empty chains of kube-proxy", "error", err)
+		return false
+	}
+	k.filled = container
 	return true
 }

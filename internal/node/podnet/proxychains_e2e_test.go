@@ -3,12 +3,27 @@
 package podnet
 
 import (
+	"context"
+	"errors"
+	"log/slog"
 	"net"
 	"testing"
+	"time"
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
+
+	"github.com/slipway-k8s/slipway/internal/node/nft"
 )
+
+// runningProxy is the ID of kube-proxy's container.
+type runningProxy string
+
+func (p runningProxy) Running(context.Context) (string, time.Duration, error) {
+	return string(p), time.Hour, nil
+}
+
+func (runningProxy) Replace(context.Context, string) error { return errors.ErrUnsupported }
 
 func TestAnEmptyChainOfKubeProxyLeadsToItsEndpointAgain(t *testing.T) {
 	isolated(t, func() {
@@ -21,6 +36,8 @@ func TestAnEmptyChainOfKubeProxyLeadsToItsEndpointAgain(t *testing.T) {
 		endpoint := conn.AddChain(&nftables.Chain{Table: table, Name: "endpoint-ALFXTL5K-default/kubernetes/tcp/https__127.0.0.1/6443"})
 		output := conn.AddChain(&nftables.Chain{Table: table, Name: "nat-output", Type: nftables.ChainTypeNAT, Hooknum: nftables.ChainHookOutput, Priority: nftables.ChainPriorityNATDest})
 		conn.AddRule(&nftables.Rule{Table: table, Chain: output, Exprs: []expr.Any{&expr.Verdict{Kind: expr.VerdictGoto, Chain: endpoint.Name}}})
+		services := conn.AddChain(&nftables.Chain{Table: table, Name: "services"})
+		conn.AddRule(&nftables.Rule{Table: table, Chain: services, Exprs: []expr.Any{&expr.Counter{}}})
 		check(t, conn.Flush())
 
 		const service = "127.0.0.2:443"
@@ -32,6 +49,19 @@ func TestAnEmptyChainOfKubeProxyLeadsToItsEndpointAgain(t *testing.T) {
 		check(t, must(net.Dial("tcp4", service)).Close())
 		if rules := must(conn.GetRules(table, endpoint)); len(rules) != 2 {
 			t.Errorf("the chain has %d rules, want 2", len(rules))
+		}
+
+		keeper := proxyKeeper{family: nft.IPv4, log: slog.Default()}
+		for _, c := range []struct {
+			container runningProxy
+			want      int
+		}{{"first", 2}, {"first", 0}, {"second", 2}} {
+			conn.FlushChain(endpoint)
+			check(t, conn.Flush())
+			keeper.proxy = c.container
+			if done, rules := keeper.pass(t.Context()), must(conn.GetRules(table, endpoint)); !done || len(rules) != c.want {
+				t.Errorf("beside the container %q, a pass (done: %v) left %d rules, want %d", c.container, done, len(rules), c.want)
+			}
 		}
 	})
 }

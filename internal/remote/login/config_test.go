@@ -1,10 +1,12 @@
 package login
 
 import (
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/slipway-k8s/slipway/internal/spec"
@@ -47,6 +49,26 @@ func TestIdentitiesOnlySparesAFullAgent(t *testing.T) {
 	w.configure(t, h.alias("right", "IdentityFile ~/held.pub"), h.alias("wrong", "IdentityFile ~/other"), "Host *", "IdentitiesOnly yes")
 	w.open(t, aliased("right"))
 	_ = w.refuse(t, aliased("wrong"), h.address+" (wrong)", "accepted no key (offered "+filepath.Join(w.home, "other")+")")
+}
+
+func TestRevokedHostKeys(t *testing.T) {
+	for _, file := range []string{"revoked.txt", "revoked.krl", "absent"} {
+		w := newWorkstation(t)
+		revoked, other := w.newHost(t), w.newHost(t)
+		text := filepath.Join(w.home, "revoked.txt")
+		appendLine(t, text, "# stolen")
+		for _, key := range revoked.keys {
+			appendLine(t, text, string(ssh.MarshalAuthorizedKey(key.PublicKey())))
+		}
+		must(t, exec.CommandContext(t.Context(), "ssh-keygen", "-k", "-f", filepath.Join(w.home, "revoked.krl"), text).Run())
+		w.configure(t, "RevokedHostKeys ~/"+file)
+		if file == "absent" {
+			_ = w.refuse(t, other.target, "read RevokedHostKeys")
+			continue
+		}
+		w.open(t, other.target)
+		_ = w.refuse(t, revoked.target, "is revoked in", file)
+	}
 }
 
 func TestErrorsOfTheConfiguration(t *testing.T) {

@@ -107,7 +107,10 @@ var checkings = map[string]sshconfig.Checking{
 }
 
 func (d *Dialer) trustFor(address string, s spec.SSH, c sshconfig.Host) trust {
-	t := trust{name: address, pinned: s.HostKeys, own: c.UserKnownHosts, system: c.GlobalKnownHosts, checking: c.HostKeyChecking, hashed: c.HashKnownHosts}
+	t := trust{
+		name: address, pinned: s.HostKeys, own: c.UserKnownHosts, system: c.GlobalKnownHosts, revoked: c.RevokedHostKeys,
+		checking: c.HostKeyChecking, hashed: c.HashKnownHosts,
+	}
 	if c.HostKeyAlias != "" {
 		t.name = net.JoinHostPort(c.HostKeyAlias, standardPort)
 	}

@@ -36,8 +36,10 @@ type trust struct {
 	pinned []string
 	// A new key goes into the first of own.
 	own, system []string
-	checking    sshconfig.Checking
-	hashed      bool
+	// revoked are the files of RevokedHostKeys.
+	revoked  []string
+	checking sshconfig.Checking
+	hashed   bool
 }
 
 // hostKeys is what a run knows of hosts' keys.
@@ -116,6 +118,11 @@ func (v *verifier) algorithms() []string {
 }
 
 func (v *verifier) verify(shown ssh.PublicKey, pause pauser) error {
+	for _, file := range v.revoked {
+		if err := checkNotRevoked(file, shown); err != nil {
+			return err
+		}
+	}
 	key := certifiedKey(shown)
 	err := v.known.check(v.name, key)
 	if revoked, ok := errors.AsType[*xknownhosts.RevokedError](err); ok {

@@ -50,6 +50,7 @@ type Host struct {
 	HostKeyAlias                     string
 	HostKeyChecking                  Checking
 	HashKnownHosts                   bool
+	RevokedHostKeys                  []string
 
 	// Lines are where these settings come from.
 	Lines []Line

@@ -16,7 +16,7 @@ func (l Line) String() string { return strings.TrimSpace(l.Place + ": " + l.Keyw
 var loginKeywords = []string{
 	"hostname", "port", "user", proxy, "connecttimeout",
 	"identityfile", "identitiesonly", "certificatefile", "identityagent",
-	"userknownhostsfile", "globalknownhostsfile", "hostkeyalias", "stricthostkeychecking",
+	"userknownhostsfile", "globalknownhostsfile", "hostkeyalias", "stricthostkeychecking", "revokedhostkeys",
 }
 
 // lines returns those that count: all of a keyword whose lines add up, and the first of any other.

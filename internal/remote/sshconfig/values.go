@@ -22,7 +22,8 @@ func (l *lookup) host() (Host, error) {
 		IdentitiesOnly: choose(l, "identitiesonly", yesOrNo), Agent: l.agent(),
 		UserKnownHosts: l.firstPaths("userknownhostsfile"), GlobalKnownHosts: l.firstPaths("globalknownhostsfile"),
 		HostKeyAlias: l.hostKeyAlias(), HostKeyChecking: choose(l, "stricthostkeychecking", checkings),
-		HashKnownHosts: choose(l, "hashknownhosts", yesOrNo), Lines: l.lines(),
+		HashKnownHosts: choose(l, "hashknownhosts", yesOrNo), RevokedHostKeys: l.firstPaths("revokedhostkeys"),
+		Lines: l.lines(),
 	}
 	if lines := l.found[proxy]; len(lines) > 0 && !strings.EqualFold(lines[0].text, none) {
 		if d := lines[0]; d.is("ProxyJump") {
