@@ -76,7 +76,11 @@ func testBreakingProxy(r *rig.Rig) {
 	}
 	before, bad := pids(r.Hosts()...), r.Elsewhere()
 	bad.Edit(func(f *rig.File) {
-		f.Components.KubeProxy.Config = json.RawMessage(`{"nftables": {"masqueradeAll": true, "masqueradeBit": 20}}`)
+		config := rig.Decode[map[string]any](r, string(f.Components.KubeProxy.Config))
+		config["nftables"] = map[string]any{"masqueradeAll": true, "masqueradeBit": 20}
+		text, err := json.Marshal(config)
+		r.NoError(err)
+		f.Components.KubeProxy.Config = text
 	})
 	bad.Apply().Exits(rig.Failed, "cannot reach the kubernetes Service", "was reverted")
 	r.Apply().OK()
