@@ -1,12 +1,16 @@
 package component
 
 import (
+	"cmp"
 	"maps"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -55,7 +59,7 @@ func apiServer(h Host) Component {
 	c.Served = map[string]string{pkiPath("apiserver.crt"): hostPort(h.Node.IP(), layout.APIServerPort)}
 	f := apiServerFlags(h)
 	maps.Copy(f, apiServerAdditions().secured(h.Cluster.Security))
-	args := h.emulating(f).with(h.Node.Components.APIServer.Args)
+	args := h.withOneAllocator(h.emulating(f)).with(h.Node.Components.APIServer.Args)
 	mounts := append(append(h.trustMounts(), dirMount("k8s-certs", layout.PKI, true)), securityMounts(h.Cluster.Security)...)
 	c.runPod(h, staticPod{
 		image: h.artifact(APIServer), reloads: h.Keys.Reloads[APIServer], user: h.trusting(h.Node.Components.APIServer), args: args,
@@ -65,6 +69,26 @@ func apiServer(h Host) Component {
 		server:      https(h.Node.IP(), layout.APIServerPort), livePath: "/livez", readyPath: "/readyz", gatesOnReadiness: true,
 	})
 	return c
+}
+
+// lastDualWriteMinor is the last that records each Service address twice by default.
+const lastDualWriteMinor = 33
+
+// withOneAllocator has the API server record Service addresses only as IPAddress objects. It would otherwise also
+// mark them in a bitmap, for the sake of servers older than Slipway runs. Nothing repairs that bitmap, so a create
+// that is cut short would keep its address for ever, and the DNS Service can have no other.
+func (h Host) withOneAllocator(f flags) flags {
+	if cmp.Or(h.Emulate, release.MinorOf(h.artifact(APIServer).Version)) != lastDualWriteMinor {
+		return f
+	}
+	f["feature-gates"] = "DisableAllocatorDualWrite=true"
+	// The API server refuses a mix of gates with and without this prefix.
+	const prefix = "kube:"
+	gates := entriesOf(h.Node.Components.APIServer.Args["feature-gates"]...)
+	if slices.ContainsFunc(gates, func(gate string) bool { return strings.HasPrefix(strings.TrimSpace(gate), prefix) }) {
+		f["feature-gates"] = prefix + f["feature-gates"]
+	}
+	return f
 }
 
 // apiNames are those that every API server answers to.

@@ -130,7 +130,10 @@ func clusterConfiguration(a API) Object {
 	}
 	local := &config.Etcd.Local
 	local.kubeadmProcess, local.DataDir, local.ImageTag = kubeadmExtras(h, etcd(h), parts.Etcd).kubeadmProcess, layout.EtcdData, a.image(Etcd).Version+"-0"
-	config.APIServer.kubeadmComponent = kubeadmExtras(h, apiServer(h), h.trusting(parts.APIServer))
+	server := apiServer(h)
+	// Slipway's own gate is for one minor, and kubeadm would keep it until it is unknown.
+	server.Args["feature-gates"] = parts.APIServer.Args["feature-gates"]
+	config.APIServer.kubeadmComponent = kubeadmExtras(h, server, h.trusting(parts.APIServer))
 	config.APIServer.CertSANs = slices.DeleteFunc(append(apiNames(c), "localhost", loopback.String()), func(name string) bool { return name == "" })
 	if config.Proxy.Disabled = c.Network.KubeProxy == spec.None; c.DNS.Runs() {
 		config.DNS.ImageTag = "v" + a.image(CoreDNS).Version

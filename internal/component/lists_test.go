@@ -40,3 +40,25 @@ func TestArgsAddToTheListsOfSafetyDefaults(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAPIServerThatBehavesAs133HasOneAllocator(t *testing.T) {
+	const gate = "DisableAllocatorDualWrite=true"
+	for _, c := range []struct {
+		version, args string
+		emulate       int
+		want          []string
+	}{
+		{"v1.33.4", "", 0, []string{gate}},
+		{"v1.33.4", "feature-gates: A=true", 0, []string{"A=true," + gate}},
+		{"v1.33.4", "feature-gates: 'kube:A=true'", 0, []string{"kube:A=true,kube:" + gate}},
+		{"v1.33.4", "feature-gates: 'kube:DisableAllocatorDualWrite=false'", 0, []string{"kube:DisableAllocatorDualWrite=false"}},
+		{"v1.34.3", "", 33, []string{gate}},
+		{"v1.34.3", "", 0, nil},
+	} {
+		h := defaultSite(t, "{kubernetes: "+c.version+", components: {apiServer: {args: {"+c.args+"}}}}").host("cp1")
+		h.Emulate = c.emulate
+		if got := apiServer(h).Args["feature-gates"]; !slices.Equal(got, c.want) {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}

@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"path"
-	"strings"
 	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -94,10 +93,13 @@ func (c *Client) Apply(ctx context.Context, ref state.ObjectRef, object json.Raw
 	if !known {
 		return fmt.Errorf("cannot apply %s: the kind is unknown", ref)
 	}
-	err := c.rest.Patch(types.ApplyPatchType).AbsPath(r.path(ref.Namespace, ref.Name)).
-		Param("fieldManager", fieldManager).Param("force", "true").Body([]byte(object)).Do(ctx).Error()
-	if ref.Kind == "Service" && apierrors.IsInvalid(err) && strings.Contains(err.Error(), "already allocated") {
-		err = c.freeLeakedAddress(ctx, ref, object, err)
+	apply := func() error {
+		return c.rest.Patch(types.ApplyPatchType).AbsPath(r.path(ref.Namespace, ref.Name)).
+			Param("fieldManager", fieldManager).Param("force", "true").Body([]byte(object)).Do(ctx).Error()
+	}
+	err := apply()
+	if ref.Kind == "Service" && addressTaken(err) {
+		err = c.freeLeakedAddress(ctx, ref, object, err, apply)
 	}
 	if err != nil {
 		return fmt.Errorf("apply %s: %w", ref, err)
