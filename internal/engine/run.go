@@ -73,6 +73,8 @@ type run struct {
 	// failed hosts stay unknown for the rest of the run.
 	failed   map[netip.Addr]bool
 	failures []error
+	// setAside are the steps that failed, and that the run tries again after the file's edits.
+	setAside []outcome
 	// halted says that a host did not take its new configuration.
 	halted bool
 
@@ -141,6 +143,7 @@ func (r *run) finish(ctx context.Context) (plan.Decision, error) {
 		r.collect(<-r.outcomes)
 	}
 	r.failInterrupted()
+	r.failSetAside()
 	if ctx.Err() != nil {
 		return decision, fmt.Errorf("%w: the same command finishes the job", context.Cause(ctx))
 	}
@@ -160,7 +163,7 @@ func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 			}
 			continue
 		}
-		d := r.Planner.Next(r.state, plan.Run{Running: r.runningSteps(), Done: r.done})
+		d := r.Planner.Next(r.state, r.soFar())
 		if ctx.Err() != nil {
 			return d, context.Cause(ctx)
 		}
@@ -168,6 +171,9 @@ func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 		stops := slices.ContainsFunc(d.Steps, plan.Step.Decisive)
 		if decisive := stops || len(d.Refusals) > 0 || len(d.Steps)+len(r.running) == 0; decisive && r.refresh(ctx, d) {
 			continue
+		}
+		if d.Retries {
+			r.setAside = nil
 		}
 		if len(d.Refusals) > 0 || len(d.Steps)+len(r.running) == 0 || stops && len(r.failures) > 0 {
 			return d, plan.Refused(d.Refusals)
@@ -190,12 +196,15 @@ func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 	}
 }
 
-func (r *run) runningSteps() []plan.Step {
-	var steps []plan.Step
+func (r *run) soFar() plan.Run {
+	run := plan.Run{Done: r.done}
 	for _, id := range slices.Sorted(maps.Keys(r.running)) {
-		steps = append(steps, r.running[id].step)
+		run.Running = append(run.Running, r.running[id].step)
 	}
-	return steps
+	for _, o := range r.setAside {
+		run.Failed = append(run.Failed, o.task.step)
+	}
+	return run
 }
 
 // start runs a step. After one that is alone, all is observed at once, as the next
@@ -249,23 +258,48 @@ func (r *run) collect(o outcome) bool {
 	if errors.Is(o.err, errAbandoned) {
 		return false
 	}
-	_, rejected := errors.AsType[swapFailure](o.err)
 	switch {
-	case rejected:
-		r.halted = r.halted || r.Planner.Halts(step)
+	case o.rejected(): // the host has answered, whatever became of a connection
 	case o.task.paused:
 		return true
 	case errors.Is(o.err, wire.ErrConnectionLost) || len(r.session.cut()) > 0:
 		r.interrupted = append(r.interrupted, o)
 		return true
 	}
+	if !o.task.swapping && r.Planner.SetsAside(r.state, r.soFar(), step) {
+		r.setAside = append(r.setAside, o)
+		r.progress.SetAside(step)
+		return true
+	}
 	return r.fail(o)
+}
+
+// rejected says that something did not become healthy with its new configuration.
+func (o outcome) rejected() bool {
+	_, rejected := errors.AsType[swapFailure](o.err)
+	return rejected
+}
+
+// failSetAside gives up on the steps that the run has not tried again. They failed first, and so are named first.
+func (r *run) failSetAside() {
+	later := r.failures
+	r.failures = nil
+	for _, o := range r.setAside {
+		r.noteFailure(o)
+	}
+	r.failures = append(r.failures, later...)
+}
+
+func (r *run) noteFailure(o outcome) {
+	step := o.task.step
+	r.halted = r.halted || o.rejected() && r.Planner.Halts(step)
+	r.failures = append(r.failures, fmt.Errorf("%s: %s: %w", cmp.Or(step.Node, "cluster"), step.Component, o.err))
 }
 
 // fail takes in a step's failure, and says whether the run can go on.
 func (r *run) fail(o outcome) bool {
 	step := o.task.step
-	r.failures = append(r.failures, fmt.Errorf("%s: %s: %w", cmp.Or(step.Node, "cluster"), step.Component, o.err))
+	r.noteFailure(o)
 	// One broken worker does not keep the others from being set up.
 	if c := r.session.hosts[step.Host]; c == nil || c.node.Role != spec.Worker || step.Disruptive() {
 		return false

@@ -161,6 +161,8 @@ type Run struct {
 	Running []Step
 	// Done is in the order in which they ended.
 	Done []Step
+	// Failed are the steps that are set aside. The run has failed unless a decision retries them.
+	Failed []Step
 }
 
 // Planner plans toward one goal. It remembers only what it has rendered, when it began, and the pods that its plan named.
@@ -218,14 +220,28 @@ type Decision struct {
 	Witnesses []netip.Addr
 	// Open says that a prediction ends where etcd is back, and that more may follow.
 	Open bool
+	// Retries says that Run.Failed no longer counts: those steps are tried again, or are not needed any more.
+	Retries bool
 	// gated says that the refusal is the safety gate's.
 	gated bool
 }
 
 // Next returns the steps that may start beside those that are running. With
-// neither steps nor refusals, and none running, the goal is reached. A host's facts
+// neither steps nor refusals, and none running or failed, the goal is reached. A host's facts
 // must not be edited once they have been passed in: replace them.
 func (p *Planner) Next(s state.Cluster, run Run) Decision {
+	d := p.decide(s, run)
+	if len(run.Failed) > 0 && len(d.Steps)+len(run.Running) == 0 {
+		d = p.newView(s, run).afterEdits()
+	}
+	inRollout := slices.ContainsFunc(run.Running, Step.Rolls) || slices.ContainsFunc(run.Done, Step.Rolls)
+	for i := range d.Steps {
+		d.Steps[i].doneBefore, d.Steps[i].inRollout = len(run.Done), inRollout
+	}
+	return d
+}
+
+func (p *Planner) decide(s state.Cluster, run Run) Decision {
 	v := p.newView(s, run)
 	d := Decision{Notes: append(v.notes(), v.keyWarnings()...), Quorum: v.quorum()}
 	checks, rules, usual := checks, p.goal.rules(), false
@@ -269,12 +285,12 @@ func (p *Planner) Next(s state.Cluster, run Run) Decision {
 		proposed, notes = v.unattended(proposed)
 		d.Notes = append(d.Notes, notes...)
 	}
-	d.Steps, d.Refusals = gate(v, proposed)
+	d.Steps, d.Refusals = gate(v, v.pastFailures(proposed))
 	if d.gated = len(d.Refusals) > 0; usual {
 		d.Steps = v.behindFloor(d.Steps)
 	}
 	d.Witnesses = v.witnesses(d.Steps)
-	if len(d.Steps)+len(d.Refusals)+len(run.Running) == 0 && !p.goal.StageOnly && !p.goal.Unattended {
+	if len(d.Steps)+len(d.Refusals)+len(run.Running)+len(run.Failed) == 0 && !p.goal.StageOnly && !p.goal.Unattended {
 		if d.Refusals = v.unfinished(); len(d.Refusals) == 0 && usual && !p.goal.narrow() {
 			d.Steps = v.awaitPaths()
 		}
@@ -351,6 +367,16 @@ type Progress struct {
 	// Harmless steps are counted apart, since each change of members calls for
 	// some of them again. Each stage of an upgrade or a rotation does so for both kinds.
 	harmless, disruptive, stages map[string]int
+	// setAside has the steps that get one more attempt.
+	setAside map[string]bool
+}
+
+// SetAside allows for an attempt at a step that came before the edits which it needs.
+func (p *Progress) SetAside(step Step) {
+	if p.setAside == nil {
+		p.setAside = map[string]bool{}
+	}
+	p.setAside[step.String()] = true
 }
 
 // Admit counts a step, and fails for one that keeps coming back.
@@ -375,6 +401,9 @@ func (p *Progress) Admit(step Step) error {
 		limit = 10 // health may come and go while a cluster settles
 	}
 	id := step.String()
+	if p.setAside[id] {
+		limit++
+	}
 	if step.Component == gateComponent {
 		return nil // it comes before each batch, and those are counted
 	}

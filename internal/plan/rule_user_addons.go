@@ -121,7 +121,12 @@ func (v *view) addonComesFirst() bool {
 	if len(v.pendingAddons()) > 0 && slices.ContainsFunc(v.managed, v.awaitsCloud) {
 		return true
 	}
-	return network || slices.ContainsFunc(v.pendingAddons(), func(a Addon) bool { return !v.state.Addons[a.Name].New && v.state.Addons[a.Name].Differs() })
+	return network || slices.ContainsFunc(v.pendingAddons(), v.correctsAddon)
+}
+
+// correctsAddon says that the file changes or removes an add-on that the cluster has.
+func (v *view) correctsAddon(a Addon) bool {
+	return !v.state.Addons[a.Name].New && v.state.Addons[a.Name].Differs()
 }
 
 // uninitializedTaint is on the Node of a kubelet with cloud-provider=external until a cloud controller has seen to it.
@@ -139,6 +144,11 @@ func userAddons(v *view) verdict {
 		slices.ContainsFunc([]rule{membership, addons, nodeMarks, uncordon, readiness, rotation}, func(r rule) bool { return len(r(v).steps) > 0 }) {
 		return verdict{}
 	}
+	return verdict{steps: []Step{v.addonStep(pending)}}
+}
+
+// addonStep works on the next of the pending add-ons.
+func (v *view) addonStep(pending []Addon) Step {
 	// One that is only unready may be waiting for a later one's change.
 	i := max(0, slices.IndexFunc(pending, func(a Addon) bool { return v.state.Addons[a.Name].Lacks == "" }))
 	a := pending[i]
@@ -154,7 +164,7 @@ func userAddons(v *view) verdict {
 	default:
 		step.Reason, step.Actions = "wait: "+found.Lacks, nil
 	}
-	return verdict{steps: []Step{step}}
+	return step
 }
 
 func addonReason(found state.Addon) string {

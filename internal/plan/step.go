@@ -54,6 +54,9 @@ type Step struct {
 	risk risk
 	// batch is the same for the disruptive steps that were let go together.
 	batch int
+	// doneBefore is how many steps had ended when it began, and inRollout says that a healthy process had been restarted by then.
+	doneBefore int
+	inRollout  bool
 	// revives are the static pods that come back, or into sight, by themselves.
 	revives []Healthy
 }

@@ -98,6 +98,8 @@ func (w *world) do(command string) []string {
 		return w.preflight(verb, args)
 	case "paths", "policy", "earlier-network":
 		w.network(verb, args)
+	case "failing": // COMPONENT [--on=HOST] [--from=HOST/COMPONENT] [--until=HOST/COMPONENT]; without any, nothing fails
+		w.addFault(args)
 	case "status":
 		return showStatus(must(Describe(w.goal(nil).Cluster, w.observe())))
 

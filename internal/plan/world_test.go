@@ -43,6 +43,8 @@ type world struct {
 	surveys map[netip.Addr]string
 	clocks  map[netip.Addr]time.Duration
 	blocked []netip.AddrPort
+	// faults make steps fail.
+	faults []*breakage
 
 	state state.Cluster
 	down  map[netip.Addr]bool
@@ -164,7 +166,7 @@ func flagValue(flags []string, name string) string {
 // observe sees the listed hosts that can be reached, and through them etcd and
 // the API while these serve.
 func (w *world) observe() state.Cluster {
-	seen := state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}}
+	seen := state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}, Addons: w.state.Addons}
 	for _, name := range slices.Concat(w.listed, w.alsoSeen) {
 		h := w.host(name)
 		if w.down[w.address(name)] {
@@ -229,22 +231,37 @@ func (w *world) pursue(goal Goal, flags []string) []string {
 // which survives returns false. It returns the rounds, and how they ended.
 func (w *world) run(planner *Planner, survives func(Step) bool) (rounds, end []string) {
 	var progress Progress
-	var done []Step
+	var run Run
 	for round := 1; ; round++ {
-		d := planner.Next(w.observe(), Run{Done: done})
+		d := planner.Next(w.observe(), run)
+		if d.Retries {
+			run.Failed = nil
+		}
+		if len(d.Steps) == 0 && len(run.Failed) > 0 {
+			return rounds, []string{"failed in " + run.Failed[0].String()}
+		}
 		if len(d.Steps) == 0 {
 			return rounds, showEnd(d, "done")
 		}
 		rounds = append(rounds, showSteps(fmt.Sprintf("%2d. ", round), d.Steps)...)
-		done = append(done, d.Steps...)
 		for _, step := range d.Steps {
 			if err := progress.Admit(step); err != nil {
 				w.t.Fatal(err)
+			}
+			if w.fails(step) {
+				if !planner.SetsAside(w.observe(), run, step) {
+					return rounds, []string{"failed in " + step.String()}
+				}
+				progress.SetAside(step)
+				run.Failed, rounds = append(run.Failed, step), append(rounds, "    set aside: "+step.String())
+				continue
 			}
 			if !survives(step) {
 				return rounds, []string{"killed in " + step.String()}
 			}
 			w.perform(step)
+			w.followFaults(step)
+			run.Done = append(run.Done, step)
 		}
 	}
 }

@@ -39,8 +39,11 @@ type run struct {
 	progress plan.Progress
 	failed   map[*machine]bool
 	failure  error
+	setAside []*task
 	halted   bool
 	killed   bool
+	// stumbled says that some step has failed, which no prediction foresees.
+	stumbled bool
 
 	// poisoned are the machines whose healthy processes were given a poisonous flag.
 	poisoned []*machine
@@ -139,6 +142,9 @@ func (r *run) finish() (plan.Decision, error) {
 	if r.killed {
 		return d, errKilled
 	}
+	for _, t := range r.setAside {
+		r.noteFailure(t)
+	}
 	if r.halted {
 		for _, step := range r.planner.Halt(r.state, "a swap failed") {
 			_ = r.act(&task{step: step, host: r.at(step.Host)}, step.Actions[0]) // a host that is lost keeps its older record
@@ -149,16 +155,26 @@ func (r *run) finish() (plan.Decision, error) {
 
 func (r *run) over() bool { return r.killed || r.broken != nil }
 
+func (r *run) soFar() plan.Run {
+	run := plan.Run{Done: r.done}
+	for _, t := range r.tasks {
+		run.Running = append(run.Running, t.step)
+	}
+	for _, t := range r.setAside {
+		run.Failed = append(run.Failed, t.step)
+	}
+	return run
+}
+
 func (r *run) loop() (plan.Decision, error) {
 	for {
-		running := make([]plan.Step, len(r.tasks))
-		for i, t := range r.tasks {
-			running[i] = t.step
-		}
-		d := r.planner.Next(r.state, plan.Run{Running: running, Done: r.done})
-		stops, ends := slices.ContainsFunc(d.Steps, plan.Step.Decisive), len(d.Refusals) > 0 || len(d.Steps)+len(running) == 0
+		d := r.planner.Next(r.state, r.soFar())
+		stops, ends := slices.ContainsFunc(d.Steps, plan.Step.Decisive), len(d.Refusals) > 0 || len(d.Steps)+len(r.tasks) == 0
 		if (stops || ends) && r.refresh(d.Witnesses) {
 			continue
+		}
+		if d.Retries {
+			r.setAside = nil
 		}
 		if ends || stops && r.failure != nil {
 			return d, plan.Refused(d.Refusals)
@@ -175,7 +191,7 @@ func (r *run) loop() (plan.Decision, error) {
 }
 
 func (r *run) begin(step plan.Step) error {
-	undisturbed := r.faults == r.firstFaults && r.failure == nil
+	undisturbed := r.faults == r.firstFaults && !r.stumbled
 	if r.approval != nil && !r.approval.Covers(step) {
 		if r.foreseeable && undisturbed {
 			r.breach(ErrApproval, "%v [%s]", step, step.Impact)
@@ -221,14 +237,24 @@ func (r *run) collect() bool {
 		return !r.over()
 	}
 	r.tell("  failed: %v: %v", &t.step, t.err)
-	r.failure = cmp.Or(r.failure, fmt.Errorf("%v: %w", t.step, t.err))
-	r.halted = r.halted || t.swapping
+	r.stumbled = true
+	if !errors.Is(t.err, errNoConnection) && r.planner.SetsAside(r.state, r.soFar(), t.step) {
+		r.setAside = append(r.setAside, t)
+		r.progress.SetAside(t.step)
+		return !r.over()
+	}
+	r.noteFailure(t)
 	if t.host == nil || t.host.entry.controlPlane || t.step.Disruptive() {
 		return false
 	}
 	r.failed[t.host] = true
 	r.observeHost(t.host)
 	return !r.over()
+}
+
+func (r *run) noteFailure(t *task) {
+	r.failure = cmp.Or(r.failure, fmt.Errorf("%v: %w", t.step, t.err))
+	r.halted = r.halted || t.swapping
 }
 
 // tick moves one task or swap. If all of them wait, one wait times out.

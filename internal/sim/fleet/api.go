@@ -24,6 +24,7 @@ import (
 // api is what the cluster holds. A workload has its pods, ready, as soon as it is applied.
 type api struct {
 	reports wire.Reports
+	refuses func(path string) bool
 
 	mu      sync.Mutex // covers the rest
 	members []state.Member
@@ -94,6 +95,9 @@ func (a *api) handler() http.Handler {
 	on("GET /apis/coordination.k8s.io/", func(string, []byte) (any, error) { return list[any]{}, nil })
 	on("GET /", func(at string, _ []byte) (any, error) { return a.get(at), nil })
 	on("PATCH /", func(at string, object []byte) (any, error) {
+		if a.refuses(at) {
+			return nil, errors.New("it is not admitted")
+		}
 		a.objects[at] = object
 		return a.objects[at], nil
 	})

@@ -30,6 +30,8 @@ import (
 type Fleet struct {
 	// Before, unless nil, is told of each call to a host, and may keep it waiting.
 	Before func(ctx context.Context, node, method string)
+	// Refuses, unless nil, says whether the API rejects a write of the object at a path.
+	Refuses func(path string) bool
 
 	keys    pki.Files
 	api     *api
@@ -40,6 +42,7 @@ type Fleet struct {
 // New returns a fleet that must be closed.
 func New() (f *Fleet, err error) {
 	f = &Fleet{api: newAPI()}
+	f.api.refuses = func(path string) bool { return f.Refuses != nil && f.Refuses(path) }
 	if f.keys, err = pki.NewKeySet(pki.Authorities{Lifetime: 10 * 365 * 24 * time.Hour}, false, time.Now()); err != nil {
 		return nil, err
 	}
