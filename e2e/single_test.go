@@ -34,8 +34,14 @@ func testInit(r *rig.Rig) {
 
 func testBadFlag(r *rig.Rig) {
 	r.Edit(func(f *rig.File) { f.Components.APIServer.Args = map[string]rig.Arg{"audit-log-maxaeg": {"60"}} })
+	r.Apply().Exits(rig.Refused, "kube-apiserver", "unknown flag: --audit-log-maxaeg")
+
+	// The API server looks at this value only as it starts.
+	r.Edit(func(f *rig.File) {
+		f.Components.APIServer.Args = map[string]rig.Arg{"tls-min-version": {"VersionTLS99"}}
+	})
 	// "keeps exiting" shows that the crash loop ended the wait, and no timeout.
-	r.Apply().Exits(rig.Failed, "kube-apiserver", "keeps exiting", "unknown flag: --audit-log-maxaeg")
+	r.Apply().Exits(rig.Failed, "kube-apiserver", "keeps exiting", "VersionTLS99")
 	r.Slipway("status").Exits(rig.Attention, "kube-apiserver")
 
 	r.Edit(func(f *rig.File) { f.Components.APIServer.Args = map[string]rig.Arg{"audit-log-maxage": {"60"}} })

@@ -150,7 +150,7 @@ func (r *changeRun) pursue(goal plan.Goal, observed state.Cluster) ([]plan.Note,
 	return last.Notes, nil
 }
 
-// assess predicts the run, and makes the preflight's and an upgrade's checks. The
+// assess predicts the run, and makes the checks of the preflight, an install and an upgrade. The
 // warnings are among the decision's notes too.
 func assess(ctx context.Context, session *engine.Session, planner *plan.Planner, observed state.Cluster, s *supply, secrets redactor) (d plan.Decision, warnings []plan.Note, err error) {
 	d, err = planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return session.Inquire(ctx, observed, inquiry, s) })
@@ -163,6 +163,9 @@ func assess(ctx context.Context, session *engine.Session, planner *plan.Planner,
 	}
 	for i := range d.Refusals {
 		d.Refusals[i].Reason = secrets.Replace(d.Refusals[i].Reason)
+	}
+	for i := range d.Notes {
+		d.Notes[i].Message = secrets.Replace(d.Notes[i].Message)
 	}
 	return d, warnings, nil
 }

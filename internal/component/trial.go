@@ -3,6 +3,7 @@ package component
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/release"
@@ -84,4 +85,60 @@ func KubeProxyTrial(c *spec.Cluster, image release.Artifact) *wire.Trial {
 		Command:  commandLine(kubeProxyProgram, flags{"config": trialConfig, "write-config-to": "/dev/null"}.over(flags{}.with(user.Args))),
 		Files:    []wire.File{{Path: trialConfig, Content: layered(user.Config, c.OwnedKubeProxyConfig())}},
 	}
+}
+
+// stop makes a program fail in a known way once it has validated its flags, which --version would skip.
+type stop struct {
+	flags flags
+	error string
+}
+
+// installStops may meet a file that a flag names and the trial lacks. Only an install can overlook that, since it breaks nothing.
+var installStops = map[string]stop{
+	// The quotes tell this error alone from a list that has others too.
+	APIServer: {
+		flags{"service-account-signing-key-file": ""},
+		`"--service-account-signing-key-file, --service-account-issuer, and --api-audiences should be specified together"`,
+	},
+	ControllerManager: {flags{"kubeconfig": "none"}, "stat none"},
+	Etcd:              {flags{"data-dir": "/dev/null", "log-outputs": "stderr", "enable-log-rotation": "false"}, "failed to list data directory"},
+}
+
+// InstallTrial is the component's trial for a host that has no runtime yet. It is nil unless the file sets flags or feature gates.
+func (c *Component) InstallTrial(all spec.Components) *wire.Trial {
+	if pod := pods(&all)[c.Name]; c.Trial == nil || pod != nil && len(pod.Args) == 0 {
+		return nil
+	}
+	trial := *c.Trial
+	if c.Name == Kubelet {
+		if !SetsFlagsOrGates(all.Kubelet.Args, all.Kubelet.Config) {
+			return nil
+		}
+		// An install that did not finish may have left drop-ins there which the file has corrected since.
+		trial.Command = append(slices.Clone(trial.Command), "--config-dir=")
+		return &trial
+	}
+	if stop, known := installStops[c.Name]; known {
+		trial.Command, trial.StopsWith = commandLine(c.Name, stop.flags.over(c.Args)), stop.error
+	}
+	trial.Unpack, trial.Mounts = true, nil
+	return &trial
+}
+
+// KubeProxyInstallTrial is KubeProxyTrial for a host that has no runtime yet.
+func KubeProxyInstallTrial(c *spec.Cluster, image release.Artifact) *wire.Trial {
+	trial := KubeProxyTrial(c, image)
+	if trial != nil {
+		trial.Unpack = true
+	}
+	return trial
+}
+
+// SetsFlagsOrGates says that the kubelet or kube-proxy has settings which only the program can judge.
+func SetsFlagsOrGates(args spec.Args, config json.RawMessage) bool {
+	var gates struct {
+		FeatureGates map[string]bool `json:"featureGates"`
+	}
+	_ = json.Unmarshal(config, &gates) // no config has no gates
+	return len(args)+len(gates.FeatureGates) > 0
 }

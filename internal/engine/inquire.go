@@ -17,7 +17,7 @@ import (
 // maxTrials bounds the programs that are uploaded and run at once.
 const maxTrials = 4
 
-// Inquire finds out what the checks of an upgrade or a drain need. It changes nothing.
+// Inquire finds out what the checks of an install, an upgrade or a drain need. It changes nothing.
 func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry plan.Inquiry, blobs Blobs) plan.Answers {
 	var (
 		found plan.Answers

@@ -5,6 +5,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -42,7 +43,8 @@ func (h *host) try(ctx context.Context, trial wire.Trial, blob io.Reader) (strin
 	if err != nil {
 		return "", err
 	}
-	defer h.cri.clearTrial(context.WithoutCancel(ctx), dir, trial.Artifact.Kind == release.Image)
+	inContainerd := trial.Artifact.Kind == release.Image && !trial.Unpack
+	defer h.cri.clearTrial(context.WithoutCancel(ctx), dir, inContainerd)
 	for i, f := range trial.Files {
 		name := f.Path
 		if filepath.IsAbs(name) {
@@ -54,8 +56,10 @@ func (h *host) try(ctx context.Context, trial wire.Trial, blob io.Reader) (strin
 		}
 	}
 	prepare := h.prepareBinary
-	if trial.Artifact.Kind == release.Image {
+	if inContainerd {
 		prepare = h.cri.prepareImage
+	} else if trial.Unpack {
+		prepare = prepareUnpacked
 	}
 	argv, err := prepare(ctx, dir, trial, blob)
 	if err != nil {
@@ -65,6 +69,9 @@ func (h *host) try(ctx context.Context, trial wire.Trial, blob io.Reader) (strin
 	defer cancel()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.WaitDelay, cmd.SysProcAttr = dir, time.Second, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	if trial.Unpack {
+		cmd.Dir, cmd.SysProcAttr.Chroot = "/", dir
+	}
 	out, err := cmd.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); ctx.Err() != nil || err != nil && !exited {
 		return "", cmp.Or(ctx.Err(), err)
@@ -136,6 +143,14 @@ func objection(output string, failed bool, stopsWith string) string {
 		if plain, err := strconv.Unquote(text); err == nil {
 			line = plain
 		}
+	}
+	// A program that lists all its errors also lists the one that it was made to stop with.
+	if forced := strings.Trim(stopsWith, `"`); forced != "" && strings.Contains(line, forced) {
+		line = strings.Trim(strings.NewReplacer(", "+forced, "", forced+", ", "").Replace(line), "[]")
+	}
+	var logged struct{ Msg, Error string }
+	if json.Unmarshal([]byte(line), &logged) == nil && logged.Error != "" {
+		line = logged.Msg + ": " + logged.Error
 	}
 	return cmp.Or(clip(strings.TrimPrefix(line, "Error: ")), "it fails without a word")
 }

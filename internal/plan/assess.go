@@ -20,7 +20,7 @@ import (
 // The checks of this file are made once, before a run. Unlike the loop's, they
 // cost uploads, or look at what the rollout itself changes for a while.
 
-// Inquiry is what must be found out before hops are opened, or nodes are drained.
+// Inquiry is what must be found out before a cluster is founded, hops are opened, or nodes are drained.
 type Inquiry struct {
 	Trials []Trial
 	// APIs asks for the deprecated APIs in use.
@@ -48,8 +48,8 @@ type Answers struct {
 	Failures []string
 }
 
-// Assess predicts the run, and adds all else that speaks against its upgrade to
-// the refusals. It calls inquire only if there is a hop to make, or a node to drain.
+// Assess predicts the run, and adds all else that speaks against its install or upgrade to the
+// refusals. It calls inquire only if there are settings to try, a hop to make, or a node to drain.
 func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Answers) (Decision, error) {
 	d, err := p.Predict(s)
 	if err != nil {
@@ -62,6 +62,9 @@ func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Answers) (Decisi
 	}
 	if v.seeding() || v.claiming() || p.goal.Release {
 		return d, nil // none of these makes a hop
+	}
+	if !v.bootstrapped && v.appliesEdits() && len(d.Refusals) == 0 {
+		v.assessInstall(&d, inquire)
 	}
 	d.Downgrades = v.downgrades()
 	hops, _ := v.itinerary()
@@ -99,7 +102,7 @@ func (v *view) missingBytes(steps []Step) []Refusal {
 func (v *view) inquiry(hops []*state.Hop, further bool) Inquiry {
 	last := hops[len(hops)-1]
 	inquiry := Inquiry{APIs: further && last.Kubernetes.Minor > v.course.Floor}
-	asked := map[string]int{}
+	var trials trialSet
 	add := func(h *host, trial *wire.Trial, settings spec.Components) {
 		if trial != nil && trial.Artifact.Kind == release.Image && !h.facts.System.Runtime.TakesImages() {
 			return
@@ -108,14 +111,7 @@ func (v *view) inquiry(hops []*state.Hop, further bool) Inquiry {
 		if trial == nil || trial.Artifact.Digest == "" || slices.Contains(v.course.Settled.Artifacts, trial.Artifact) {
 			return
 		}
-		described, _ := json.Marshal(settings) // the file's own types always encode
-		key := fmt.Sprint(trial.Artifact.Digest, h.facts.System.CgroupV2, string(described))
-		if _, known := asked[key]; !known {
-			asked[key], inquiry.Trials = len(inquiry.Trials), append(inquiry.Trials, Trial{Trial: *trial, Host: h.IP()})
-		}
-		if t := &inquiry.Trials[asked[key]]; !slices.Contains(t.Nodes, h.Name) {
-			t.Nodes = append(t.Nodes, h.Name)
-		}
+		trials.add(h, *trial, settings)
 	}
 	for _, hop := range hops {
 		for _, h := range v.managed {
@@ -137,7 +133,28 @@ func (v *view) inquiry(hops []*state.Hop, further bool) Inquiry {
 			add(h, component.KubeProxyTrial(v.goal.Cluster, proxy), spec.Components{})
 		}
 	}
+	inquiry.Trials = trials.list
 	return inquiry
+}
+
+// trialSet has one trial for each program and its settings. The zero value is ready.
+type trialSet struct {
+	list  []Trial
+	index map[string]int
+}
+
+func (s *trialSet) add(h *host, trial wire.Trial, settings spec.Components) {
+	if s.index == nil {
+		s.index = map[string]int{}
+	}
+	described, _ := json.Marshal(settings) // the file's own types always encode
+	key := fmt.Sprint(trial.Artifact.Digest, h.facts.System.CgroupV2, string(described))
+	if _, known := s.index[key]; !known {
+		s.index[key], s.list = len(s.list), append(s.list, Trial{Trial: trial, Host: h.IP()})
+	}
+	if t := &s.list[s.index[key]]; !slices.Contains(t.Nodes, h.Name) {
+		t.Nodes = append(t.Nodes, h.Name)
+	}
 }
 
 // settingsOf keeps only what the file says about one component.
@@ -148,18 +165,24 @@ func settingsOf(name string, all spec.Components) spec.Components {
 	}[name]
 }
 
-func (v *view) judgeAnswers(inquiry Inquiry, found Answers) []Refusal {
+// rejections has a refusal for each objection to a trial.
+func rejections(trials []Trial, objections []string, remedy string) []Refusal {
 	var refusals []Refusal
 	told := map[string]bool{} // later hops would repeat an objection
-	for i, objection := range found.Objections {
-		trial := inquiry.Trials[i]
+	for i, objection := range objections {
+		trial := trials[i]
 		if key := fmt.Sprint(trial.Artifact.Name, trial.Nodes, objection); objection != "" && !told[key] {
 			told[key] = true
 			refusals = append(refusals, Refusal{trial.Nodes[0],
 				fmt.Sprintf("%s %s rejects its settings for %s: %s", trial.Artifact.Name, trial.Artifact.Version, baseNames(trial.Nodes), objection),
-				"Correct them under components. The change can come with the upgrade"})
+				remedy})
 		}
 	}
+	return refusals
+}
+
+func (v *view) judgeAnswers(inquiry Inquiry, found Answers) []Refusal {
+	refusals := rejections(inquiry.Trials, found.Objections, "Correct them under components. The change can come with the upgrade")
 	slices.SortFunc(found.APIs, func(a, b state.DeprecatedAPI) int { return cmp.Compare(a.Name, b.Name) })
 	for _, api := range slices.Compact(found.APIs) {
 		if api.RemovedIn > v.course.Floor && api.RemovedIn <= v.goal.Applied.Kubernetes.Minor {

@@ -44,7 +44,7 @@ func (w *world) catalog() release.Catalog {
 	return catalog
 }
 
-// inquire stands for programs that reject --gone-in-1.NN from that minor on.
+// inquire stands for programs that reject --gone-in-1.NN from that minor on, and miss the file of --later.
 func (w *world) inquire(inquiry Inquiry) Answers {
 	var found Answers
 	if len(inquiry.Drains) > 0 {
@@ -59,6 +59,8 @@ func (w *world) inquire(inquiry Inquiry) Answers {
 			flag, _, _ := strings.Cut(word, "=")
 			if minor, gone := strings.CutPrefix(flag, "--gone-in-"); gone && release.MinorOf(trial.Artifact.Version) >= release.MinorOf(minor) {
 				objection = "unknown flag: " + flag
+			} else if flag == "--later" {
+				objection = "lstat /etc/later: no such file or directory"
 			}
 		}
 		found.Objections = append(found.Objections, objection)

@@ -1,0 +1,32 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestAnInstallAsksOnlyAboutFlagsAndGates(t *testing.T) {
+	for edit, want := range map[string][]string{
+		"{}": nil,
+		"{components: {kubelet: {config: {maxPods: 9}}, kubeProxy: {config: {oomScoreAdj: 0}}}}": nil,
+		"{components: {kubeProxy: {config: {featureGates: {A: true}}}}}":                         {"kube-proxy cp1,w1,w2 unpacked"},
+		"{components: {apiServer: {env: {A: b}}}}":                                               nil,
+		"{components: {etcd: {args: {a: b}}, kubelet: {config: {featureGates: {A: true}}}}}":     {"kubelet cp1,w1,w2", "etcd cp1 unpacked"},
+	} {
+		w := newWorld(t)
+		w.do("nodes cp1 w1 w2")
+		w.do("set " + edit)
+		var got []string
+		d := must(New(w.goal(nil)).Assess(w.observe(), func(inquiry Inquiry) Answers {
+			for _, trial := range inquiry.Trials {
+				got = append(got, trial.Artifact.Name+" "+strings.Join(trial.Nodes, ",")+map[bool]string{true: " unpacked"}[trial.Unpack])
+			}
+			return Answers{Failures: []string{"cannot ask"}}
+		}))
+		noted := slices.ContainsFunc(d.Notes, func(n Note) bool { return strings.HasPrefix(n.Message, "cannot ask") })
+		if !slices.Equal(got, want) || len(d.Refusals) > 0 || noted != (want != nil) {
+			t.Errorf("%s: the trials are %q, want %q; refusals %v, notes %v", edit, got, want, d.Refusals, d.Notes)
+		}
+	}
+}
