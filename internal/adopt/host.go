@@ -56,7 +56,10 @@ func Read(c *spec.Cluster, n spec.Node, k *state.Kubeadm) Reading {
 	etcd, _ := kubeadm.ParsePod(component.Etcd, k.Pods[component.Etcd]) // readPod reports any error
 	r.bare = component.Host{
 		Cluster: c, Node: spec.Node{Name: n.Name, Address: n.Address, Role: n.Role}, System: k.Claimed.System,
-		Artifacts: release.Set{{Name: release.Etcd, Version: etcd.Version(), Arch: k.Claimed.System.Arch}},
+		Artifacts: release.Set{
+			{Name: release.Etcd, Version: etcd.Version(), Arch: k.Claimed.System.Arch},
+			{Name: release.APIServer, Version: c.Kubernetes.String(), Arch: k.Claimed.System.Arch},
+		},
 	}
 	for _, rendered := range component.ForHost(r.bare) {
 		r.defaults[rendered.Name] = rendered
