@@ -12,6 +12,7 @@ import (
 
 func TestApplyOfAServiceWhoseAddressIsTaken(t *testing.T) {
 	const taken = "provided IP is already allocated"
+	dns := state.ObjectRef{Kind: "Service", Namespace: "kube-system", Name: "kube-dns"}
 	heldBy := func(name string) string {
 		return `{"spec": {"parentRef": {"resource": "services", "namespace": "kube-system", "name": "` + name + `"}}}`
 	}
@@ -42,7 +43,7 @@ func TestApplyOfAServiceWhoseAddressIsTaken(t *testing.T) {
 					return 200, c.address
 				}
 				return 200, "{}"
-			}).Apply(t.Context(), state.ObjectRef{Kind: "Service", Namespace: "kube-system", Name: "kube-dns"}, []byte(`{"spec": {"clusterIP": "10.96.0.10"}}`))
+			}).Apply(t.Context(), dns, []byte(`{"spec": {"clusterIP": "10.96.0.10"}}`))
 			if !strings.Contains(fmt.Sprint(err), c.want) || Permanent(err) != c.permanent || deleted.Load() != c.deletes {
 				t.Errorf("got %v, permanent %v, deleted %v", err, Permanent(err), deleted.Load())
 			}

@@ -59,7 +59,7 @@ func TestUnpackProgram(t *testing.T) {
 		"damaged":         {plain, "x", "arrived with SHA-256"},
 	} {
 		archive := tarOf(t, "index.json", "{}", "blobs/sha256/a", tarOf(t, "etc/passwd", "root"), "blobs/sha256/b", c.layer)
-		image := release.Artifact{Kind: release.Image, Name: release.Etcd, Version: "3.6.5", Blob: release.Blob{Digest: state.Digest([]byte(archive))}}
+		image := release.Artifact{Name: release.Etcd, Blob: release.Blob{Digest: state.Digest([]byte(archive))}}
 		program := filepath.Join(t.TempDir(), "etcd")
 		err := unpackProgram(image, strings.NewReader(archive+c.damage), program)
 		got := []byte(fmt.Sprint(err))
