@@ -14,9 +14,6 @@ import (
 	"io"
 	"os"
 	"path"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -24,73 +21,74 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// imageBin is where upstream's images have their programs. Those are linked statically, and so need nothing else of the image.
-const imageBin = "usr/local/bin"
+// imageBin is where upstream's images have their programs.
+const imageBin = "/usr/local/bin"
 
-// prepareUnpacked makes dir the root for a program that is taken out of its image, on a host that has no runtime yet.
+// prepareUnpacked makes dir the root of an image's program, on a host that has no runtime yet.
 func prepareUnpacked(ctx context.Context, dir string, trial wire.Trial, blob io.Reader) ([]string, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	unpack := func(image release.Artifact, archive io.Reader) error { return unpackImage(root, image, archive) }
+	if trial.From != nil {
+		err = pullArchive(ctx, wire.FetchRequest{Artifact: trial.Artifact, From: *trial.From}, func(string) {}, nil, unpack)
+	} else {
+		err = unpack(trial.Artifact, blob)
+	}
+	if err != nil {
+		return nil, err
+	}
 	// Programs are told to write to /dev/null, for which a plain file does.
 	for _, f := range append(trial.Files, wire.File{Path: os.DevNull}) {
-		name := filepath.Join(dir, path.Join("/", f.Path))
-		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, f.Content, 0o600)); err != nil {
+		name := inRoot(f.Path)
+		if err := errors.Join(root.MkdirAll(path.Dir(name), 0o700), root.WriteFile(name, f.Content, 0o600)); err != nil {
 			return nil, err
 		}
 	}
-	program := "/" + path.Base(trial.Command[0])
-	argv := append([]string{program}, trial.Command[1:]...)
-	unpack := func(image release.Artifact, archive io.Reader) error {
-		return unpackProgram(image, archive, dir+program)
-	}
-	if trial.From != nil {
-		return argv, pullArchive(ctx, wire.FetchRequest{Artifact: trial.Artifact, From: *trial.From}, func(string) {}, nil, unpack)
-	}
-	return argv, unpack(trial.Artifact, blob)
+	return append([]string{path.Join(imageBin, path.Base(trial.Command[0]))}, trial.Command[1:]...), nil
 }
 
-// unpackProgram writes the program of that name from an OCI archive. It fails unless the archive has the image's digest.
-func unpackProgram(image release.Artifact, archive io.Reader, program string) error {
+func inRoot(name string) string { return "." + path.Join("/", name) }
+
+// unpackImage writes the files and links of an OCI archive's layers, and fails unless the archive has the image's digest.
+// It takes the layers as they come and deletes nothing, which is enough to run a program that upstream adds to a base image.
+func unpackImage(root *os.Root, image release.Artifact, archive io.Reader) error {
 	hash := sha256.New()
 	archive = io.TeeReader(archive, hash)
-	if err := eachEntry(archive, func(_ *tar.Header, blob io.Reader) error { return unpackLayer(blob, program) }); err != nil {
+	if err := eachEntry(archive, func(_ *tar.Header, blob io.Reader) error {
+		layer, err := openLayer(blob)
+		if layer == nil || err != nil {
+			return err
+		}
+		defer layer.Close()
+		return eachEntry(layer, func(entry *tar.Header, content io.Reader) error { return unpackEntry(root, entry, content) })
+	}); err != nil {
 		return fmt.Errorf("unpack %s: %w", image.Ref(), err)
 	}
 	if _, err := io.Copy(io.Discard, archive); err != nil {
 		return err
 	}
-	if err := checkDigest(image.Ref(), hash.Sum(nil), image.Blob.Digest); err != nil {
-		return err
-	}
-	if !exists(program) {
-		return fmt.Errorf("%s has no /%s/%s", image.Ref(), imageBin, filepath.Base(program))
-	}
-	return nil
+	return checkDigest(image.Ref(), hash.Sum(nil), image.Blob.Digest)
 }
 
-// unpackLayer also writes the files whose names begin with the program's, since etcd's has been a link to one with a version.
-// All go into the program's folder, whatever path a link has.
-func unpackLayer(blob io.Reader, program string) error {
-	layer, err := openLayer(blob)
-	if layer == nil || err != nil {
-		return err
-	}
-	defer layer.Close()
-	dir, name := filepath.Split(program)
-	belongs := func(base string) bool { return base == name || strings.HasPrefix(base, name+"-") }
-	return eachEntry(layer, func(entry *tar.Header, content io.Reader) error {
-		base, target := path.Base(entry.Name), path.Base(entry.Linkname)
-		switch {
-		case path.Dir(path.Join("/", entry.Name)) != "/"+imageBin || !belongs(base):
-			return nil
-		case entry.Typeflag == tar.TypeReg:
-			return writeStream(dir+base, 0o755, func(w io.Writer) error {
-				_, err := io.Copy(w, content)
-				return err
-			})
-		case slices.Contains([]byte{tar.TypeLink, tar.TypeSymlink}, entry.Typeflag) && belongs(target):
-			return os.Symlink(target, dir+base)
+// unpackEntry skips what has no place in the root, such as a file below an absolute link or one that another layer has too.
+func unpackEntry(root *os.Root, entry *tar.Header, content io.Reader) error {
+	name := inRoot(entry.Name)
+	_ = root.MkdirAll(path.Dir(name), 0o755)
+	switch entry.Typeflag {
+	case tar.TypeSymlink:
+		_ = root.Symlink(entry.Linkname, name)
+	case tar.TypeLink:
+		_ = root.Link(inRoot(entry.Linkname), name)
+	case tar.TypeReg:
+		if file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, entry.FileInfo().Mode().Perm()); err == nil {
+			_, err := io.Copy(file, content)
+			return errors.Join(err, file.Close())
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // openLayer returns nil for a blob that is no layer, such as a manifest.

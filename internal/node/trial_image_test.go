@@ -41,7 +41,7 @@ func tarOf(t *testing.T, pairs ...string) string {
 	return archive.String()
 }
 
-func TestUnpackProgram(t *testing.T) {
+func TestUnpackImage(t *testing.T) {
 	plain := tarOf(t, "usr/local/bin/etcdctl", "another", "./usr/local/bin/etcd", "the program", "etc/etcd", "another")
 	var zipped bytes.Buffer
 	zipper := gzip.NewWriter(&zipped)
@@ -50,24 +50,38 @@ func TestUnpackProgram(t *testing.T) {
 	if err := errors.Join(writeErr, zipper.Close(), err); err != nil {
 		t.Fatal(err)
 	}
+	outside := t.TempDir()
 	for name, c := range map[string]struct{ layer, damage, want string }{
-		"tar":             {plain, "", "the program"},
-		"gzip":            {zipped.String(), "", "the program"},
-		"zstd":            {string(encoder.EncodeAll([]byte(plain), nil)), "", "the program"},
-		"behind a link":   {tarOf(t, "usr/local/bin/etcd", "->/usr/local/bin/etcd-3.6", "usr/local/bin/etcd-3.6", "the program"), "", "the program"},
-		"a link to other": {tarOf(t, "usr/local/bin/etcd", "->/bin/sh"), "", "has no /usr/local/bin/etcd"},
-		"damaged":         {plain, "x", "arrived with SHA-256"},
+		"tar":           {plain, "", "the program"},
+		"gzip":          {zipped.String(), "", "the program"},
+		"zstd":          {string(encoder.EncodeAll([]byte(plain), nil)), "", "the program"},
+		"behind a link": {tarOf(t, "usr/local/bin/etcd", "->etcd-3.6", "usr/local/bin/etcd-3.6", "the program"), "", "the program"},
+		"beside paths that lead out": {
+			tarOf(t, "../a", "x", "out", "->"+outside, "out/b", "x", "usr/local/bin/etcd", "the program"), "", "the program",
+		},
+		"damaged": {plain, "x", "arrived with SHA-256"},
 	} {
 		archive := tarOf(t, "index.json", "{}", "blobs/sha256/a", tarOf(t, "etc/passwd", "root"), "blobs/sha256/b", c.layer)
 		image := release.Artifact{Name: release.Etcd, Blob: release.Blob{Digest: state.Digest([]byte(archive))}}
-		program := filepath.Join(t.TempDir(), "etcd")
-		err := unpackProgram(image, strings.NewReader(archive+c.damage), program)
+		dir := filepath.Join(outside, "root")
+		mkdirErr := os.Mkdir(dir, 0o700)
+		root, err := os.OpenRoot(dir)
+		if err := errors.Join(mkdirErr, err); err != nil {
+			t.Fatal(err)
+		}
+		err = unpackImage(root, image, strings.NewReader(archive+c.damage))
 		got := []byte(fmt.Sprint(err))
 		if err == nil {
-			got, err = os.ReadFile(program)
+			got, err = root.ReadFile("usr/local/bin/etcd")
 		}
 		if !bytes.Contains(got, []byte(c.want)) {
 			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+		if err := errors.Join(root.Close(), os.RemoveAll(dir)); err != nil {
+			t.Fatal(err)
+		}
+		if strays, _ := os.ReadDir(outside); len(strays) > 0 {
+			t.Errorf("%s: it wrote %v outside its root", name, strays)
 		}
 	}
 }

@@ -2,14 +2,16 @@ package plan
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
+
+var missingFile = regexp.MustCompile(`(?i)no such file or directory|does not exist`)
 
 // assessInstall has the programs judge the file's flags and gates before a cluster is founded. It calls inquire only if there are some.
 func (v *view) assessInstall(d *Decision, inquire func(Inquiry) Answers) {
@@ -20,7 +22,7 @@ func (v *view) assessInstall(d *Decision, inquire func(Inquiry) Answers) {
 	found := inquire(Inquiry{Trials: trials})
 	for i, objection := range found.Objections {
 		// A trial does not have the files that the install is to write.
-		if strings.Contains(objection, "no such file or directory") || strings.Contains(objection, "does not exist") {
+		if missingFile.MatchString(objection) {
 			found.Objections[i] = ""
 		}
 	}

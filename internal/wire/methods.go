@@ -280,7 +280,7 @@ type Trial struct {
 	// Mounts from the host, are shown read-only to a program in an image.
 	Files  []File       `json:"files,omitempty"`
 	Mounts []TrialMount `json:"mounts,omitempty"`
-	// Unpack has the program taken out of its image, so that the host needs no runtime. It then sees only Files.
+	// Unpack has the image unpacked into a folder, so that the host needs no runtime. The program then sees no Mounts.
 	Unpack bool `json:"unpack,omitempty"`
 	// StopsWith is the error of a program that cannot be told to only check, and
 	// is made to fail right after its checks.
