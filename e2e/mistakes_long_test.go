@@ -45,8 +45,8 @@ func testInstallTrials(r *rig.Rig, blank rig.Snapshot) {
 	r.Apply().Exits(rig.Refused, "not defined: -no-a", "flag: --no-b", "flag: --no-c", "flag: --no-d", "flag: --no-e", "flag: --no-f")
 
 	setFlags(r, flags{"heartbeat-interval": {"900"}}, flags{"enable-admission-plugins": {"NoPlugin"}}, flags{"controllers": {"no-controller"}},
-		flags{"v": {"loud"}}, flags{"max-pods": {"many"}}, flags{"logging-format": {"no-format"}})
-	r.Apply().Exits(rig.Refused, "heartbeat-interval", `"NoPlugin" is unknown`, "no-controller", "loud", "many", "no-format")
+		flags{"v": {"loud"}}, flags{"runtime-request-timeout": {"soon"}}, flags{"logging-format": {"no-format"}})
+	r.Apply().Exits(rig.Refused, "heartbeat-interval", `"NoPlugin" is unknown`, "no-controller", "loud", `"soon"`, "no-format")
 
 	proxyConfig := r.File().Components.KubeProxy.Config
 	setFlags(r, nil, flags{"feature-gates": {"NoB=true"}}, flags{"feature-gates": {"NoC=true"}}, flags{"feature-gates": {"NoD=true"}}, nil, nil)
