@@ -32,6 +32,9 @@ func (u Healthy) effect(_ *state.Cluster, h *state.Host) {
 	if u.Process == component.Etcd {
 		h.EtcdData = true
 	}
+	if u.Process == component.PodNetwork && !p.Healthy {
+		h.DataPath = nil // those paths were tried without it
+	}
 }
 
 // Answering holds once etcd and the API can both be observed.
