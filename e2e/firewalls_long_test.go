@@ -53,7 +53,7 @@ func TestLongFirewalls(t *testing.T) {
 	r.Stage("the tunnel, and kube-proxy's iptables mode", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.Network.Tunnel, f.Network.KubeProxy = "always", "iptables" })
 		r.Apply().OK()
-		rig.Equal(r, "the MTU", podMTU(r, "far"), "1450")
+		rig.Equal(r, "the MTU", inside(r, "exec", "far", "--", "/workload", "cat", "/sys/class/net/eth0/mtu").OK(), "1450\n")
 		onAllNodes(r, "systemctl reload nftables")
 		expectOnlyTheClustersTraffic(r)
 	})
@@ -84,15 +84,17 @@ func runDocker(r *rig.Rig, h rig.Host) {
 	r.Contains("Docker's rules", h.Run("iptables", "--list-rules"), "-P FORWARD DROP", "-j DOCKER-USER")
 }
 
+// inside runs kubectl on a node. The lab's way to the API is from outside the cluster, so a firewall is right to close it.
+func inside(r *rig.Rig, args ...string) rig.Result {
+	r.Helper()
+	return r.Host("cp1").Try(append([]string{"/opt/slipway/bin/kubectl", "--kubeconfig=/etc/kubernetes/admin.conf"}, args...)...)
+}
+
 func expectOnlyTheClustersTraffic(r *rig.Rig) {
 	r.Helper()
-	// The lab's way to the API is from outside the cluster, so the firewall is right to close it.
-	inside := func(args ...string) rig.Result {
-		return r.Host("cp1").Try(append([]string{"/opt/slipway/bin/kubectl", "--kubeconfig=/etc/kubernetes/admin.conf"}, args...)...)
-	}
 	for from, to := range map[string]string{"near": "far", "far": "near", "beside": "near"} {
 		r.Eventually(from+" to reach "+to, func() error {
-			return inside("exec", from, "--", "/workload", "get", "http://"+to+".default.svc.cluster.local").Err()
+			return inside(r, "exec", from, "--", "/workload", "get", "http://"+to+".default.svc.cluster.local").Err()
 		})
 	}
 	awaitHostPort(r)

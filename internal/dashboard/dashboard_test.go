@@ -22,7 +22,10 @@ const markup = `"><img src=x onerror="document.title='run'"><script>document.tit
 func sample() View {
 	now := time.Now()
 	node := func(name string, parts ...plan.ComponentStatus) plan.NodeStatus {
-		return plan.NodeStatus{Name: name, Role: "worker", Address: netip.MustParseAddr("192.0.2.1"), Reachable: true, Ready: new(true), Components: parts}
+		return plan.NodeStatus{
+			Name: name, Role: "worker", Address: netip.MustParseAddr("192.0.2.1"), Reachable: true, Ready: new(true), Components: parts,
+			DataPath: &state.DataPath{Paths: []state.Path{{Kind: state.ToDNS, Problem: markup}}},
+		}
 	}
 	return View{
 		Status: plan.Status{
@@ -91,6 +94,7 @@ func TestAlertsUseMetricsThatExist(t *testing.T) {
 	if err != nil || len(names) == 0 {
 		t.Fatalf("no rules: %v", err)
 	}
+	names = append(names, `slipway_data_path_working{cluster="prod",node="w1",path="dns"} 0`)
 	for _, want := range append(names, `slipway_component_healthy{cluster="prod",component="kubelet",node="w2"} 0`, `slipway_queue_entries{cluster="prod",kind="repair",stage="watching"} 1`) {
 		if !strings.Contains(metrics, "\n"+want) {
 			t.Errorf("the metrics lack %s", want)

@@ -79,7 +79,7 @@ func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
 	if _, installed := l.Processes[release.Kubelet]; !installed && !l.underKubeadm() {
 		units = append(units, release.Kubelet) // A package may have left a drop-in behind.
 	}
-	facts.Overrides = overrides(units, unitFolders...)
+	facts.Overrides = append(overrides(units, unitFolders...), strongerUnits(units, layout.Units, unitFolders)...)
 	facts.StrayManifests = strayManifests(layout.Manifests, func(path string) bool { return l.Entries[path].Kind != "" })
 	if l.Processes[release.Kubelet].Inherited {
 		// Those of the kubelet are masked when it is replaced.
@@ -127,6 +127,9 @@ func (d *disk) observeRecords(l *ledger, facts *state.Host) (err error) {
 		return err
 	} else if facts.Applied != nil {
 		facts.Applied.Spec = nil
+	} else if l.Identity != nil && l.Identity.ControlPlane {
+		apiServer, controllers := layout.Manifest(release.APIServer), layout.Manifest(release.ControllerManager)
+		facts.Fixed = fixedSettings(readLine(apiServer), readLine(controllers), readLine(layout.KubeletConfig))
 	}
 	if made, err := observeRecord[newKeys](d, newKeysRecord, &facts.Damaged); err != nil {
 		return err

@@ -45,6 +45,19 @@ func overrides(processes []string, folders ...string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(found)))
 }
 
+// strongerUnits finds the unit files that systemd reads in place of those in the folder own.
+func strongerUnits(processes []string, own string, folders []string) []string {
+	var found []string
+	for _, folder := range folders[:slices.Index(folders, own)] {
+		for _, name := range processes {
+			if path := filepath.Join(folder, name+".service"); exists(path) {
+				found = append(found, path)
+			}
+		}
+	}
+	return found
+}
+
 // dropInFolders has those of the service, of each prefix of its name that ends in a dash, and last those of all services.
 func dropInFolders(service string, folders []string) []string {
 	var own, general []string

@@ -44,6 +44,17 @@ func TestDropInsAreFoundAsSystemdFindsThem(t *testing.T) {
 	}
 }
 
+func TestAUnitInAStrongerFolderIsAnOverride(t *testing.T) {
+	r := newRig(t)
+	for _, name := range []string{"control/kubelet.service", "control/ssh.service", "etc/kubelet.service", "lib/kubelet.service"} {
+		r.byHand(name, "[Service]\n")
+	}
+	got := strongerUnits([]string{"containerd", "kubelet"}, r.path("etc"), []string{r.path("control"), r.path("etc"), r.path("lib")})
+	if diff := cmp.Diff([]string{r.path("control/kubelet.service")}, got); diff != "" {
+		t.Errorf("overrides (-want +got):\n%s", diff)
+	}
+}
+
 func TestOnlyCopiesOfSlipwaysPodsAreStray(t *testing.T) {
 	r := newRig(t)
 	const etcd, own = "metadata: {name: etcd, namespace: kube-system}", "metadata: {name: a, annotations: {slipway/fingerprint: f}}"

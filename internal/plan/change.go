@@ -33,6 +33,8 @@ type change struct {
 	lifetime time.Duration
 	// causes says why the process must be started anew, if it must.
 	causes []string
+	// due counts the causes that are a certificate whose time has come.
+	due int
 	// expired says that one of certs has run out.
 	expired bool
 	// edits has the digest of each file that was edited by hand.
@@ -95,6 +97,9 @@ func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 			end := h.Credentials[cert.Path].NotAfter
 			ch.certs, ch.expired = append(ch.certs, cert), ch.expired || !end.IsZero() && h.Now.After(end)
 			ch.causes = append(ch.causes, path.Base(cert.Path)+" "+string(fault))
+			if fault == isDue {
+				ch.due++
+			}
 		case request.Open && request.Reissue:
 			ch.certs = append(ch.certs, cert)
 		}
@@ -161,6 +166,9 @@ func (c *change) writes() bool {
 
 // inOrder says that the host has the component, running and healthy.
 func (c *change) inOrder() bool { return !c.lacking }
+
+// onlyRenews says that the process restarts for nothing but certificates that would otherwise expire.
+func (c *change) onlyRenews() bool { return c.due > 0 && c.due == len(c.causes) && len(c.files) == 0 }
 
 // sound says that the process does its job. One with an expired certificate may still
 // pass its health check.

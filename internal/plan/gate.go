@@ -18,6 +18,8 @@ type risk struct {
 	stops map[string]bool
 	// leaves says that the host's voter goes for good.
 	leaves bool
+	// renews says that it only replaces certificates that are due.
+	renews bool
 }
 
 // class orders disruptive steps. The cluster grows before it rolls and shrinks

@@ -157,8 +157,12 @@ func fitRestore(v *view) []Refusal {
 	if r.Saved != nil {
 		applied = cmp.Or(r.Saved.Applied, applied)
 		refusals = append(refusals, v.fitSaved(*r.Saved)...)
+	} else {
+		refusals = append(refusals, v.changesToLostCourse()...)
 	}
-	if applied != nil {
+	if applied == nil {
+		refusals = append(refusals, v.changesToLostSpec()...)
+	} else {
 		refusals = append(refusals, v.changedFields(*applied, v.goal.Applied)...)
 		if applied.Revision > release.Revision {
 			refuse("Use that version or a later one", "the cluster was last changed by the newer Slipway %s", applied.Slipway)
@@ -168,7 +172,7 @@ func fitRestore(v *view) []Refusal {
 	case seed == nil:
 		refuse("It must be a control-plane node of the file, and not removed or in maintenance", "no host can take the data%s", v.unreachable(v.controlPlane))
 	case r.Saved != nil:
-	case !seed.facts.HoldsKeys() || !v.isCurrent(seed) || seed.facts.Course == nil || !seed.facts.EtcdData && seed.facts.Staged != r.Source:
+	case !seed.facts.HoldsKeys() || !v.isCurrent(seed) || !seed.facts.EtcdData && seed.facts.Staged != r.Source:
 		refuse("Name another survivor, or restore a backup: slipway restore", "%s does not have the present data and keys of cluster %q", seed.Name, name)
 	case !resumed && (v.state.Etcd.Get() != nil || v.stillServes(component.Etcd)):
 		refuse("To take out what is lost: slipway remove NODE", "etcd has its quorum, so there is nothing to recover")
@@ -177,13 +181,18 @@ func fitRestore(v *view) []Refusal {
 		refuse(fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead), "the member on %s has writes that %s does not show", ahead, seed.Name)
 	case v.course.Hop != nil && v.course.Hop.Held && !v.goal.Cluster.Upgrade.Hold:
 		refuse("Recover with upgrade.hold in the file, and drop it afterwards", "the upgrade to %s is held", v.course.Hop.Kubernetes)
-	case aim(*seed.facts.Course).Kubernetes != v.goal.Applied.Kubernetes:
-		refuse("Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", aim(*seed.facts.Course).Kubernetes)
+	case aim(*v.courseOf(seed)).Kubernetes != v.goal.Applied.Kubernetes:
+		refuse("Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", aim(*v.courseOf(seed)).Kubernetes)
 	}
 	if v.generation < r.generation && !v.goal.AllowOutage && r.Saved != nil && (v.state.API.Get() != nil || v.stillServes(component.APIServer)) {
 		refuse("To accept it: --allow outage", "the cluster is serving, and a restore stops it and loses every write since %s", r.Saved.Taken.UTC().Format(dateLayout))
 	}
 	return refusals
+}
+
+// courseOf returns the course that a survivor's data has followed. If its own record is damaged, that is the cluster's.
+func (v *view) courseOf(survivor *host) *state.Course {
+	return cmp.Or(survivor.facts.Course, &v.course)
 }
 
 func (v *view) fitSaved(saved SavedData) []Refusal {

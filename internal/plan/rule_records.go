@@ -1,11 +1,8 @@
 package plan
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -71,42 +68,57 @@ func fitLostRecords(v *view) []Refusal {
 	if !v.bootstrapped || v.goal.Restore != nil || v.goal.Remove != nil || v.goal.StageOnly {
 		return nil
 	}
+	return slices.Concat(v.changesToLostCourse(), v.changesToLostSpec())
+}
+
+// lostValue is one that a lost record held, as the hosts show it and as the file asks for it.
+type lostValue struct{ what, running, asked string }
+
+func refuseChanges(record string, values []lostValue) []Refusal {
 	var refusals []Refusal
-	differs := func(record, what, running, asked string) {
-		if running != "" && asked != "" && running != asked {
-			refusals = append(refusals, Refusal{
-				Reason: fmt.Sprintf("no host has %s, and the file changes %s (%s → %s)", record, what, running, asked),
-				Remedy: "Set it back and apply, which makes the record anew",
-			})
+	for _, value := range values {
+		refusal := Refusal{
+			Reason: fmt.Sprintf("no host has %s, and the file changes %s (%s → %s)", record, value.what, value.running, value.asked),
+			Remedy: "Set it back and run the command again, which makes the record anew",
 		}
-	}
-	if v.recordedCourse == nil {
-		for _, h := range v.managed {
-			for _, name := range []string{component.Etcd, component.APIServer} {
-				if p := h.facts.Processes[name]; !p.Inherited {
-					differs("course.json", name+" on "+h.Name, p.Artifact.Version, v.goal.Applied.Artifacts.Version(name))
-				}
-			}
+		changes := value.running != "" && value.asked != "" && value.running != value.asked
+		if changes && !slices.Contains(refusals, refusal) {
+			refusals = append(refusals, refusal)
 		}
-	}
-	if v.applied == nil {
-		running, asked := v.publishedNetwork(), v.goal.Cluster.Network
-		differs("applied.json", "network.podCIDRs", running.PodSubnet, spec.Commas(asked.PodCIDRs))
-		differs("applied.json", "network.serviceCIDRs", running.ServiceSubnet, spec.Commas(asked.ServiceCIDRs))
-		differs("applied.json", "network.dnsDomain", running.DNSDomain, asked.DNSDomain)
 	}
 	return refusals
 }
 
-type publishedNetwork struct{ PodSubnet, ServiceSubnet, DNSDomain string }
-
-// publishedNetwork is what the ConfigMap kubeadm-config says, or the zero value if that cannot be read.
-func (v *view) publishedNetwork() publishedNetwork {
-	var configMap struct{ Data map[string]string }
-	var config struct{ Networking publishedNetwork }
-	if api := v.state.API.Get(); api != nil {
-		_ = json.Unmarshal(api.Objects[state.ObjectRef{Kind: "ConfigMap", Namespace: "kube-system", Name: "kubeadm-config"}], &configMap)
-		_ = yaml.Unmarshal([]byte(configMap.Data["ClusterConfiguration"]), &config)
+func (v *view) changesToLostCourse() []Refusal {
+	if v.recordedCourse != nil {
+		return nil
 	}
-	return config.Networking
+	var values []lostValue
+	for _, h := range v.managed {
+		for _, name := range []string{component.Etcd, component.APIServer} {
+			if p := h.facts.Processes[name]; !p.Inherited {
+				values = append(values, lostValue{name + " on " + h.Name, p.Artifact.Version, v.goal.Applied.Artifacts.Version(name)})
+			}
+		}
+	}
+	return refuseChanges("course.json", values)
+}
+
+func (v *view) changesToLostSpec() []Refusal {
+	if v.applied != nil {
+		return nil
+	}
+	var values []lostValue
+	for _, h := range v.managed {
+		if !h.isControlPlane() || !v.isCurrent(h) {
+			continue
+		}
+		running, asked := h.facts.Fixed, v.goal.Cluster.Network
+		values = append(values,
+			lostValue{"network.podCIDRs", running.PodCIDRs, spec.Commas(asked.PodCIDRs)},
+			lostValue{"network.serviceCIDRs", running.ServiceCIDRs, spec.Commas(asked.ServiceCIDRs)},
+			lostValue{"network.dnsDomain", running.DNSDomain, asked.DNSDomain},
+			lostValue{"the API server's etcd-prefix", running.EtcdPrefix, component.EtcdPrefix(*h.Node)})
+	}
+	return refuseChanges("applied.json", values)
 }

@@ -33,7 +33,7 @@ func seed(v *view) verdict {
 		Cluster: v.goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: true, Founders: []state.Member{h.member()}, Bootstrapped: true,
 		Generation: r.generation, Origin: &state.Origin{Source: r.Source, Time: h.facts.Now},
 	}
-	enrol, roster, course := Enrol{From: h.IP()}, v.roster, h.facts.Course
+	enrol, roster, course := Enrol{From: h.IP()}, v.roster, v.courseOf(h)
 	if saved := r.Saved; saved == nil {
 		identity.KeySet = h.facts.Identity.KeySet
 	} else {

@@ -90,6 +90,7 @@ func (v *view) swapSet(h *host) []*change {
 func (v *view) swapStep(h *host, set []*change) Step {
 	swap := Swap{Signer: v.signer(h), Lifetime: v.goal.Cluster.PKI.Leaf(), Revert: true}
 	step := h.rolled(h.step("", ""))
+	step.risk.renews = !slices.ContainsFunc(set, func(c *change) bool { return !c.onlyRenews() })
 	var parts, causes []string
 	var pulls, drain, before, after []Action
 	for _, c := range set {

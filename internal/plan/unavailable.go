@@ -71,6 +71,10 @@ func (v *view) workersWithinLimit(steps []Step) (batch []Step, wait *Step, refus
 	if free := slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return !slices.Contains(down, s.Node) }); len(free) > 0 {
 		return v.workerBatch(free, v.batchSize()), nil, nil
 	}
+	// A renewal stops no pod, and without it the healthy workers would be lost as well.
+	if i := slices.IndexFunc(steps, func(s Step) bool { return s.risk.renews }); i >= 0 {
+		return steps[i : i+1], nil, nil
+	}
 	// Those that this run has brought in line may be about to be Ready. Nobody waits for the others.
 	lost := slices.DeleteFunc(slices.Clone(down), func(name string) bool {
 		h := v.hostOf(state.Member{Name: name})

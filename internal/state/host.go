@@ -25,6 +25,8 @@ type Host struct {
 	Damaged []string `json:"damaged,omitempty"`
 	// Remains is nil unless the ledger is lost with its copy. The other facts then cover only what can be found without one.
 	Remains *Remains `json:"remains,omitempty"`
+	// Fixed is empty unless this is a control-plane host without the applied spec.
+	Fixed FixedSettings `json:"fixed,omitzero"`
 	// NewKeys is a key set that was made here and not yet installed.
 	NewKeys *KeySet `json:"newKeys,omitempty"`
 	// Applied is nil except on control-plane hosts. Its Spec is left out.

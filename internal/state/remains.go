@@ -14,3 +14,11 @@ type Remains struct {
 	KubeletConfig json.RawMessage     `json:"kubeletConfig,omitempty"`
 	KubeletFlags  map[string][]string `json:"kubeletFlags,omitempty"`
 }
+
+// FixedSettings are those that a cluster can never change, as a control plane's own files have them. Ranges are joined by commas.
+type FixedSettings struct {
+	PodCIDRs     string `json:"podCIDRs,omitempty"`
+	ServiceCIDRs string `json:"serviceCIDRs,omitempty"`
+	DNSDomain    string `json:"dnsDomain,omitempty"`
+	EtcdPrefix   string `json:"etcdPrefix,omitempty"`
+}
