@@ -11,6 +11,8 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # What `fuzz` runs, and for how long each target.
 FUZZ_PACKAGES ?= $(sort $(dir $(shell grep -rl '^func Fuzz' --include='*_test.go' internal)))
 FUZZ_TIME ?= 5s
+# Where `conformance` keeps its progress and leaves junit.xml.
+RESULTS ?= bin/conformance
 
 export SLIPWAY_CACHE := $(or $(SLIPWAY_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/slipway)
 # The same for every go command and for the linter, so that each package is compiled once.
@@ -23,10 +25,17 @@ VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X github.com/slipway-k8s/slipway/internal/release.slipwayVersion=$(VERSION)
 LINTER := $(SLIPWAY_CACHE)/tools/golangci-lint
 KUBECTL := $(SLIPWAY_CACHE)/binaries/v$(patsubst v%,%,$(lastword $(KUBERNETES_VERSIONS)))/kubectl
-# Packages with tests of their own that need root or real programs.
-E2E_PACKAGES = $(addprefix ./,$(sort $(dir $(shell grep -rlE '^//go:build (.* )?e2e' --include='*_test.go' internal))))
+# The linter has vetted all code, so the tests do not.
+GO_TEST := go test -vet=off
+# Packages that start goroutines, or guard data against them, are tested with the race detector.
+CONCURRENT = $(call packages,grep -lE '^\s+go [a-z]|\.Go\b|"sync(/atomic)?"' --exclude='*_test.go' $(addsuffix /*.go,$(TESTED)))
+SEQUENTIAL = $(filter-out $(CONCURRENT),$(TESTED))
+TESTED = $(call packages,find bench cmd hack internal -name '*_test.go' -not -path 'hack/tools/*')
+# $(call packages,COMMAND) gives the packages of the files that a command lists.
+packages = $(sort $(patsubst %/,./%,$(patsubst ./%,%,$(dir $(shell $1)))))
 
-.PHONY: build helpers dist generate fuzz check root setup artifacts demo test test-long bench
+.PHONY: build helpers dist generate fuzz lint check root setup artifacts demo test test-artifacts test-unit test-race test-e2e
+.PHONY: test-long long-artifacts conformance bench
 .NOTPARALLEL:
 
 # The helper runs on the hosts, whatever this machine is.
@@ -66,12 +75,13 @@ fuzz:
 	done
 
 # hack/tools holds modules of their own, which ./... does not reach.
-check:
+lint: every-long-test-has-a-suite
 	go run ./hack/artifacts linter
-	go vet -tags e2e,long,bench ./...
 	"$(LINTER)" run ./...
 	"$(LINTER)" fmt --diff hack/tools
-	go test ./...
+
+check: lint
+	$(GO_TEST) ./...
 
 root:
 	@[ "$$(id -u)" = 0 ] || { \
@@ -102,29 +112,43 @@ demo: setup artifacts
 	@echo 'Remove it with:'
 	@echo '  rm $(DEMO)/kubeconfig && bin/slipway lab down --dir $(DEMO)'
 
-test: setup check
+test: root
+	@hack/stages.sh setup lint test-artifacts test-unit test-race test-e2e
+
+test-artifacts:
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(UPGRADE_VERSIONS)'
 	go run ./hack/artifacts vault
 	go run ./hack/artifacts s3
-	go test -tags e2e -count=1 -timeout 10m $(E2E_PACKAGES)
-	go test -tags e2e -count=1 -timeout 60m -v ./e2e/...
+
+# With the tag e2e, a package's tests also use real programs and the kernel's network.
+test-unit:
+	$(GO_TEST) -tags e2e,bench -count=1 $(SEQUENTIAL)
+
+# The detector needs cgo. All is compiled again for it, and sooner without debug information.
+test-race:
+	CGO_ENABLED=1 $(GO_TEST) -race -gcflags=all=-dwarf=false -tags e2e,bench -count=1 -timeout 20m $(CONCURRENT)
+
+# RUN chooses tests, or one case as in RUN=TestHA/status.
+test-e2e: root build
+	$(GO_TEST) -tags e2e -count=1 -timeout 60m -v -run '$(RUN)' ./e2e
+
+test-long: root
+	@hack/stages.sh long-artifacts $(addprefix suite-,$(SUITES))
 
 # A virtual machine gives the tests a kernel of their own.
-test-long: MORE_PACKAGES := chromium e2fsprogs qemu-system-x86
-test-long: setup
+long-artifacts: MORE_PACKAGES := chromium e2fsprogs qemu-system-x86
+long-artifacts: setup
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(LONG_VERSIONS)'
-	go run ./hack/artifacts vault
-	go run ./hack/artifacts s3
-	go run ./hack/artifacts helm
+	for name in vault s3 helm upstream-tests addons released; do go run ./hack/artifacts $$name || exit; done
+
+conformance: setup
+	$(MAKE) artifacts KUBERNETES_VERSIONS='$(UPGRADE_VERSIONS)'
 	go run ./hack/artifacts upstream-tests
-	go run ./hack/artifacts released
-	GOOS=darwin GOARCH=arm64 go build ./cmd/slipway/... ./internal/cli
-	GOOS=linux GOARCH=arm64 go build ./cmd/...
-	$(MAKE) fuzz
-	go test -tags long -count=1 -timeout 4h -run Long ./internal/sim
-	go test -tags e2e,long -count=1 -timeout 3h -run Long -v ./internal/dashboard ./internal/etcd/restore ./e2e/...
+	$(GO_TEST) -tags e2e,long -count=1 -timeout 5h -v -run '^TestConformance$$' ./e2e -results "$(abspath $(RESULTS))"
 
 bench: MORE_PACKAGES := zstd
 bench: setup
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(UPGRADE_VERSIONS)'
 	go run -tags bench ./bench
+
+include hack/suites.mk

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -143,12 +142,6 @@ func testDescribe(r *rig.Rig) {
 	r.Contains("the Corefile", f.DNS.Corefile, stubZone)
 	r.Contains("the legacy configuration", r.Slipway("get", "kubelet-config").OK(), "maxPods: 23")
 	r.Edit(func(f *rig.File) { f.API.ExternalURL = r.LabFile().API.ExternalURL })
-}
-
-// containers has the ID of each container outside kube-system, and the UID of each Node.
-func containers(kube rig.Kube) []string {
-	const ids = `--output=jsonpath={range .items[*]}{.metadata.name}:{.metadata.uid}:{.status.containerStatuses[*].containerID} {end}`
-	return slices.Sorted(slices.Values(strings.Fields(kube.Run("get", "pods,nodes", ids))))
 }
 
 func testTakeOver(r *rig.Rig, kube rig.Kube) {

@@ -38,22 +38,6 @@ func queued(r *rig.Rig) (entries []string) {
 	return entries
 }
 
-// rebootedBy names the hosts that have another boot ID after work.
-func rebootedBy(r *rig.Rig, work func()) (names []string) {
-	r.Helper()
-	before := map[string]string{}
-	for _, h := range r.Hosts() {
-		before[h.Name] = h.BootID()
-	}
-	work()
-	for _, h := range r.Hosts() {
-		if h.BootID() != before[h.Name] {
-			names = append(names, h.Name)
-		}
-	}
-	return names
-}
-
 func cordons(r *rig.Rig) string {
 	r.Helper()
 	return r.Kube().Run("get", "nodes", "--output=jsonpath={.items[?(@.spec.unschedulable)].metadata.name}")

@@ -96,18 +96,3 @@ func TestLongReleasedKilled(t *testing.T) {
 		r.Slipway("status").OK()
 	})
 }
-
-// inSecondRestart accepts an event from the middle of a restart, once another host has had its own.
-func inSecondRestart() func(rig.Event) bool {
-	var first string
-	restarts := map[int]bool{}
-	return func(e rig.Event) bool {
-		if e.Kind == "started" && strings.HasPrefix(e.Message, "restart") {
-			if first == "" {
-				first = e.Node
-			}
-			restarts[e.Step] = e.Node != first
-		}
-		return e.Kind == "waiting" && restarts[e.Step]
-	}
-}

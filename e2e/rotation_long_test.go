@@ -59,11 +59,6 @@ func TestLongRotations(t *testing.T) {
 	})
 }
 
-func withoutFailedWrite(r *rig.Rig, work func()) {
-	r.Helper()
-	r.Kube().WithoutFailedWrite(r.Host("cp1"), work)
-}
-
 // killAtStages runs a rotation until each stage in turn, and kills it: by turns when one
 // host has just made the stage's keys, and in the middle of the first restart after that.
 func killAtStages(r *rig.Rig, stages []string, args ...string) {

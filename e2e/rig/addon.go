@@ -20,6 +20,9 @@ type Addon struct {
 	Timeout      string           `json:"timeout,omitzero"`
 }
 
+// PublishedAddon returns the path of a chart or of manifests that hack/artifacts has taken from their module.
+func PublishedAddon(name string) string { return filepath.Join(programs.cache, "addons", name) }
+
 // Helm runs Helm's own program, expects success, and returns its stdout.
 func (k Kube) Helm(args ...string) string {
 	k.rig.Helper()

@@ -4,6 +4,7 @@ package rig
 
 import (
 	"io"
+	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -121,6 +122,16 @@ func (h Host) put(file string, content io.Reader) {
 	h.rig.Helper()
 	h.Run("mkdir", "-p", path.Dir(file))
 	h.Feed(content, "dd", "of="+file, "bs=1M", "status=none").OK()
+}
+
+// putProgram copies one of this machine's programs to the host.
+func (h Host) putProgram(file, program string) {
+	h.rig.Helper()
+	local, err := os.Open(program)
+	h.rig.NoError(err)
+	defer local.Close()
+	h.put(file, local)
+	h.Run("chmod", "755", file)
 }
 
 // Etcdctl runs the cached etcdctl against the host's own member.

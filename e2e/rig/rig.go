@@ -45,6 +45,9 @@ type shared struct {
 	root string
 	lab  *lab.Lab
 
+	// passedOver has the stages that go test's -run has left out, and that no case has needed yet.
+	passedOver []func(*testing.T)
+
 	dumped sync.Once
 	mu     sync.Mutex
 	runs   []Result
@@ -97,22 +100,44 @@ func Up(t *testing.T, size Size) *Rig {
 }
 
 // Case runs a subtest on the same lab. Later ones run even if it fails.
+// One that is chosen with go test's -run first goes through the stages before it.
 func (r *Rig) Case(name string, test func(*Rig)) bool {
 	r.Helper()
 	return r.Run(name, func(t *testing.T) {
-		sub := *r
-		sub.T = t
-		defer sub.dumpIfFailed()
-		test(&sub)
+		stages := r.passedOver
+		r.passedOver = nil
+		for _, stage := range stages {
+			stage(t)
+		}
+		r.within(t, test)
 	})
 }
 
 // Stage is a Case that the later ones build on: its failure ends the test.
 func (r *Rig) Stage(name string, test func(*Rig)) {
 	r.Helper()
-	if !r.Case(name, test) {
+	ran := false
+	passed := r.Case(name, func(r *Rig) {
+		ran = true
+		test(r)
+	})
+	switch {
+	case !passed:
 		r.FailNow()
+	case !ran:
+		r.passedOver = append(r.passedOver, func(t *testing.T) {
+			t.Log("first the stage:", name)
+			r.within(t, test)
+		})
 	}
+}
+
+// within gives test a rig that reports to a subtest.
+func (r *Rig) within(t *testing.T, test func(*Rig)) {
+	sub := *r
+	sub.T = t
+	defer sub.dumpIfFailed()
+	test(&sub)
 }
 
 // Elsewhere returns a rig in a copy of the working folder, so that its edits

@@ -3,61 +3,109 @@
 package rig
 
 import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"time"
 )
 
-// SuiteReport names the tests of upstream's suite that ran.
-type SuiteReport struct{ Passed, Failed []string }
+// A Suite is a choice of Kubernetes' own end-to-end tests.
+type Suite struct {
+	// Focus matches the names of the tests to run. Skip, unless empty, matches those to leave out.
+	Focus, Skip string
+	// Processes run tests side by side. Serial tests run alone, at the end.
+	Processes int
+	// Folder gets the JUnit report and the suite's output. It also keeps which tests have
+	// passed with this build of Slipway, and a later run goes on with the others.
+	Folder string
+}
 
-// suiteProcesses is as many as two cores bear beside the cluster.
-const suiteProcesses = "4"
-
-// RunUpstream runs those of Kubernetes' end-to-end tests whose names match focus, and do not match
-// skip unless that is empty. They run on the first control-plane host, and need the image agnhost alone.
-func (r *Rig) RunUpstream(focus, skip string) SuiteReport {
+// RunUpstream runs the suite on the first control-plane host.
+func (r *Rig) RunUpstream(s Suite) SuiteReport {
 	r.Helper()
 	for _, h := range r.Hosts() {
-		h.importImage(filepath.Join(programs.cache, "images", "agnhost.tar"))
+		h.ImportImages("upstream-tests.tar")
 	}
 	const ginkgo, suite, kubectl, report = Scratch + "/ginkgo", Scratch + "/e2e.test", Scratch + "/kubectl", "report.json"
 	runner := r.ControlPlanes()[0]
 	runner.putProgram(ginkgo, filepath.Join(programs.cache, "tools", "ginkgo"))
 	runner.putProgram(suite, filepath.Join(programs.cache, "tools", "e2e.test"))
 	runner.putProgram(kubectl, programs.kubectl)
-	args := []string{ginkgo, "--procs=" + suiteProcesses, "--timeout=2h", "--no-color", "--output-dir=" + Scratch, "--json-report=" + report, "--focus=" + focus}
-	if skip != "" {
-		args = append(args, "--skip="+skip)
+
+	passes := r.openPasses(s.Folder)
+	results := passes.earlier
+	progress := httptest.NewServer(r.progressReceiver(passes))
+	defer progress.Close()
+	r.Forward(runner, progress.Listener.Addr().String())
+
+	args := []string{ginkgo, fmt.Sprint("--procs=", s.Processes), "--timeout=4h", "--no-color", "--silence-skips",
+		"--output-dir=" + Scratch, "--json-report=" + report, "--focus=" + s.Focus}
+	if s.Skip != "" {
+		args = append(args, "--skip="+s.Skip)
 	}
-	run := runner.Try(append(args, suite, "--", "--provider=skeleton", "--kubeconfig=/etc/kubernetes/admin.conf", "--kubectl-path="+kubectl)...)
+	for _, passed := range results {
+		args = append(args, "--skip="+regexp.QuoteMeta(passed.Name)+"$")
+	}
+	args = append(args, suite, "--", "--provider=skeleton", "--kubeconfig=/etc/kubernetes/admin.conf", "--kubectl-path="+kubectl, "--progress-report-url="+progress.URL)
+	output, err := os.Create(filepath.Join(s.Folder, "output.log"))
+	r.NoError(err)
+	defer output.Close()
+	r.Logf("%d tests have passed before. The others' output goes to %s", len(results), output.Name())
+	code, err := r.lab.Exec(r.ctx, runner.Name, args, nil, output, output)
+	r.NoError(err)
 	if !runner.Exists(Scratch + "/" + report) {
-		r.Fatalf("the suite left no report: %v", run.Err())
+		r.Fatalf("the suite ended with code %d, and left no report", code)
 	}
-	type spec struct {
-		ContainerHierarchyTexts    []string
-		LeafNodeType, LeafNodeText string
-		State                      string
-		Failure                    struct{ Message string }
-	}
-	var found SuiteReport
-	for _, s := range Decode[[]struct{ SpecReports []spec }](r, runner.Read(Scratch+"/"+report))[0].SpecReports {
-		switch name := strings.Join(append(s.ContainerHierarchyTexts, s.LeafNodeText), " "); {
-		case s.State != "passed" && s.State != "skipped":
-			found.Failed = append(found.Failed, name+": "+s.Failure.Message)
-		case s.State == "passed" && s.LeafNodeType == "It":
-			found.Passed = append(found.Passed, name)
+
+	for _, result := range r.readReport(runner.Read(Scratch + "/" + report)) {
+		if results = append(results, result); result.passed() {
+			r.NoError(passes.add(result.Name))
 		}
 	}
-	return found
+	r.NoError(results.writeJUnit(filepath.Join(s.Folder, "junit.xml")))
+	return results
 }
 
-// putProgram copies one of this machine's programs to the host.
-func (h Host) putProgram(file, program string) {
-	h.rig.Helper()
-	local, err := os.Open(program)
-	h.rig.NoError(err)
-	defer local.Close()
-	h.put(file, local)
-	h.Run("chmod", "755", file)
+// progressReceiver notes each pass as the suite announces it, since a run that is cut short leaves no report.
+func (r *Rig) progressReceiver(passes *passes) http.HandlerFunc {
+	return func(_ http.ResponseWriter, request *http.Request) {
+		var update struct{ Msg string }
+		if json.NewDecoder(request.Body).Decode(&update) != nil {
+			return // the final report has it too
+		}
+		if name, passed := strings.CutPrefix(update.Msg, "PASSED "); passed {
+			if err := passes.add(name); err != nil {
+				r.Error(err)
+			}
+		}
+	}
+}
+
+// readReport returns the tests that began, and any set-up of the suite that failed.
+func (r *Rig) readReport(text string) (results SuiteReport) {
+	r.Helper()
+	type spec struct {
+		ContainerHierarchyTexts           []string
+		LeafNodeType, LeafNodeText, State string
+		RunTime                           time.Duration
+		Failure                           struct{ Message string }
+	}
+	for _, s := range Decode[[]struct{ SpecReports []spec }](r, text)[0].SpecReports {
+		result := SuiteResult{Name: strings.Join(append(s.ContainerHierarchyTexts, s.LeafNodeText), " "), Took: s.RunTime}
+		// A test that skips itself gives a reason, and one that was not chosen does not.
+		notChosen, setUpWell := s.State == "skipped" && s.Failure.Message == "", s.State == "passed" && s.LeafNodeType != "It"
+		if notChosen || setUpWell {
+			continue
+		}
+		if s.State != "passed" {
+			result.Problem = s.State + ": " + s.Failure.Message
+		}
+		results = append(results, result)
+	}
+	return results
 }

@@ -82,7 +82,9 @@ func (r *Rig) Forward(h Host, address string) {
 	forward := r.command(r.Context(), "ssh", "-F", r.lab.Path(lab.SSHConfigFile), "-N", "-R", address+":"+address, h.Name)
 	r.NoError(forward.Start())
 	r.Cleanup(func() { _ = forward.Wait() }) // the end of the test's context kills it
-	r.Eventually(h.Name+" to reach "+address, func() error { return h.Try("curl", "--insecure", "https://"+address+"/").Err() })
+	r.Eventually(h.Name+" to reach "+address, func() error {
+		return h.Try("sh", "-c", `ss --no-header --listening --tcp src "$1" | grep -q .`, "-", address).Err()
+	})
 }
 
 // HelperSize is that of the program which is uploaded to each host.

@@ -5,6 +5,7 @@ package rig
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -22,6 +23,12 @@ const workloadPort = 8080
 func (h Host) ImportWorkload() {
 	h.rig.Helper()
 	h.importImage(programs.workload)
+}
+
+// ImportImages gives the host the images of an archive that hack/artifacts has made.
+func (h Host) ImportImages(name string) {
+	h.rig.Helper()
+	h.importImage(filepath.Join(programs.cache, "images", name))
 }
 
 func (h Host) importImage(archive string) {

@@ -81,15 +81,19 @@ func goTools(c companions) []goTool {
 			ldflags:  "-linkmode external -extldflags -static",
 			cgo:      true,
 		},
-		{
-			name: "etcd-" + c.etcd,
-			dir:  "hack/tools/etcd-" + c.etcd,
-			packages: map[string]string{
-				release.Etcd: "go.etcd.io/etcd/server/v3",
-				"etcdctl":    "go.etcd.io/etcd/etcdctl/v3",
-			},
-		},
+		etcdTool(c.etcd),
 	}, imageTools(c)...)
+}
+
+func etcdTool(minor string) goTool {
+	return goTool{
+		name: "etcd-" + minor,
+		dir:  "hack/tools/etcd-" + minor,
+		packages: map[string]string{
+			release.Etcd: "go.etcd.io/etcd/server/v3",
+			"etcdctl":    "go.etcd.io/etcd/etcdctl/v3",
+		},
+	}
 }
 
 // imageTools are what upstream publishes for Kubernetes only as images.

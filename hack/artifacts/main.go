@@ -6,7 +6,8 @@
 //	artifacts vault              the Vault server that tests start
 //	artifacts s3                 the S3 server that tests start
 //	artifacts helm               the program with which tests list releases
-//	artifacts upstream-tests     Kubernetes' end-to-end tests, their runner and their image
+//	artifacts upstream-tests     Kubernetes' end-to-end tests, their runner and their images
+//	artifacts addons             metrics-server and local-path-provisioner: a chart, manifests and images
 //	artifacts released           the programs of the last release
 package main
 
@@ -19,6 +20,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"strings"
 	"syscall"
 
 	downloads "github.com/slipway-k8s/slipway/internal/cache"
@@ -52,6 +54,8 @@ func run(ctx context.Context, slipway string, args []string) error {
 		job = func(c *cache) error { return gatherServer(ctx, c, helm, helmPackage) }
 	case len(args) == 1 && args[0] == "upstream-tests":
 		job = func(c *cache) error { return gatherUpstreamTests(ctx, c) }
+	case len(args) == 1 && args[0] == "addons":
+		job = func(c *cache) error { return gatherAddons(ctx, c) }
 	case len(args) == 1 && args[0] == "released":
 		job = func(c *cache) error { return gatherReleased(ctx, c) }
 	case len(args) > 1 && args[0] == "gather":
@@ -64,7 +68,7 @@ func run(ctx context.Context, slipway string, args []string) error {
 		}
 		job = func(c *cache) error { return gather(ctx, c, slipway, versions) }
 	default:
-		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3 | helm | upstream-tests | released")
+		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3 | helm | upstream-tests | addons | released")
 	}
 
 	dir, err := downloads.Root()
@@ -102,12 +106,20 @@ type command struct {
 }
 
 func (c command) run(ctx context.Context) error {
+	_, err := c.output(ctx)
+	return err
+}
+
+// output returns what the program printed on its standard output.
+func (c command) output(ctx context.Context) (string, error) {
+	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, c.args[0], c.args[1:]...)
 	cmd.Dir, cmd.Env = c.dir, append(os.Environ(), c.env...)
 	// An interrupt lets the program remove its own temporary files.
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("%s: %w\n%s%s", cmd, err, &stdout, &stderr)
 	}
-	return nil
+	return stdout.String(), nil
 }

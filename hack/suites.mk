@@ -1,0 +1,41 @@
+# The suites of `make test-long`. Each names its tests without their prefix TestLong, and has an hour.
+suite.addons := Addons PublishedAddons ExternalCloud Drains
+suite.artifacts := Install Official AirGap MirrorPaths
+suite.changes := LiveCluster Membership Batches SingleNode Mistakes
+suite.disasters := Disasters DamagedRecords ReplacedControlPlanes Snapshot SupportBundle RealEtcd37
+suite.hosts := Hosts Runtimes FlagFiles Overrides BootWithoutQuorum BootWithReplacedManifest
+suite.keys := Rotations Expiry ExpiredCAs Vault
+suite.kubeadm := Adopt HandBack OtherKubeadmSetups
+suite.machines := CgroupV2 RealMachine
+suite.netpol := UpstreamNetpol
+suite.networks := DataPath Firewalls Networks IPv6 OwnNetwork
+suite.released := ReleasedTakeover ReleasedKilled
+suite.serve := Reboot Serve ServeUnit PageInChromium
+suite.simulation-1 := FirstStories
+suite.simulation-2 := LastStories
+suite.soak := Soak
+suite.upgrades := WayBack InPlace OldParts Newest
+suite.walk := Walk
+
+NAMED_SUITES := $(patsubst suite.%,%,$(sort $(filter suite.%,$(.VARIABLES))))
+# What `make test-long` runs.
+SUITES ?= builds $(NAMED_SUITES)
+
+LONG_TESTS = $(shell grep -rhoP '^func TestLong\K\w+' --include='*_test.go' e2e internal)
+LONG_PACKAGES = $(call packages,grep -rl '^func TestLong' --include='*_test.go' e2e internal)
+IN_SUITES := $(foreach name,$(NAMED_SUITES),$(suite.$(name)))
+MISMATCHED = $(strip $(filter-out $(IN_SUITES),$(LONG_TESTS)) $(filter-out $(LONG_TESTS),$(IN_SUITES)))
+
+.PHONY: every-long-test-has-a-suite suite-builds $(addprefix suite-,$(NAMED_SUITES))
+
+every-long-test-has-a-suite:
+	$(if $(MISMATCHED),$(error hack/suites.mk and the long tests differ in: $(MISMATCHED)))
+
+# The other platforms' programs, and the fuzz targets.
+suite-builds:
+	GOOS=darwin GOARCH=arm64 go build ./cmd/slipway/... ./internal/cli
+	GOOS=linux GOARCH=arm64 go build ./cmd/...
+	$(MAKE) fuzz
+
+$(addprefix suite-,$(NAMED_SUITES)): suite-%: root build
+	$(GO_TEST) -tags e2e,long -count=1 -p 1 -timeout 1h -v -run "^TestLong($$(echo $(suite.$*) | tr ' ' '|'))$$" $(LONG_PACKAGES)
