@@ -69,7 +69,8 @@ func newBackupVerifyCommand() *cobra.Command {
 		Use:   "verify SOURCE --identity FILE",
 		Short: "Prove, without the cluster, that a backup's snapshot opens and its Secrets decrypt",
 		Long: "Prove, without the cluster, that a backup is whole, that its snapshot opens and that its Secrets decrypt.\n" +
-			"Of a folder or a prefix it takes the newest backup. $TMPDIR needs room for the database.",
+			"Of a folder or a prefix it takes the newest backup. $TMPDIR needs room for the database.\n\n" +
+			"If the identity is an encrypted SSH key, its passphrase is asked for on the terminal.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			place, err := o.place(args)
 			if err != nil {

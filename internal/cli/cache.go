@@ -65,7 +65,9 @@ func newCachePruneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "prune",
 		Short: "Remove the downloads that have not been used for a while",
-		Args:  cobra.NoArgs,
+		Long: "Remove the downloads that have not been used for a while.\n\n" +
+			"It touches nothing outside the cache's downloads folder, and fails while another run is using that.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			before := time.Now().Add(-age)
 			if age < 0 {

@@ -27,7 +27,12 @@ type query struct {
 }
 
 func newGetCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "get", Short: "Print a live object of the cluster"}
+	cmd := &cobra.Command{
+		Use:   "get",
+		Short: "Print a live object of the cluster",
+		Long: "Print a live object from the API, also of a cluster that has yet to be adopted.\n" +
+			"A static pod has the file's secrets masked, and can take a minute or two to appear after an install.",
+	}
 	cmd.AddCommand(
 		getCommand("static-pod NODE COMPONENT", "Print a control-plane pod as its kubelet reports it",
 			cobra.MatchAll(cobra.ExactArgs(2), namesStaticPod), toCompare, getStaticPod),

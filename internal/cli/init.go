@@ -22,7 +22,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-const starterTemplate = `# A Slipway cluster file. docs/cluster-file.md describes every key, and
+const starterTemplate = `# A Slipway cluster file. docs/reference/cluster-file.md describes every key, and
 # schema/cluster.schema.json lets an editor check and complete them.
 apiVersion: slipway/v1
 kind: Cluster

@@ -32,7 +32,10 @@ func newKubeconfigCommand() *cobra.Command {
 		Short: "Print a kubeconfig with a short-lived certificate",
 		Long: "Print a kubeconfig with a short-lived certificate, whose key is made on this machine.\n" +
 			"Without --user or --group it is an administrator's. A certificate cannot be revoked, so keep --ttl short.\n" +
-			"Each one is entered in the history.",
+			"Each one is entered in the history.\n\n" +
+			"The default group is kubeadm:cluster-admins. The server is api.externalURL, or else api.endpoint, or else\n" +
+			"port 6443 of api.virtualIP or of the host that signed. A file that the output is redirected to is made\n" +
+			"private first.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if ttl < time.Second || subject.CommonName == "" || slices.Contains(subject.Groups, "") {

@@ -30,8 +30,10 @@ func newLogsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs NODE COMPONENT",
 		Short: "Print a component's log from its host, also while the API is down",
-		Long:  "Print a component's log from its host's disk, without the cluster file's secrets.\nCOMPONENT is one of " + logNames() + ".",
-		Args:  cobra.ExactArgs(2),
+		Long: "Print a component's log from its host's disk, without the cluster file's secrets.\nCOMPONENT is one of " + logNames() + ".\n\n" +
+			"A unit's log comes from the journal. A pod's is the current file of its newest container. --follow goes\n" +
+			"on through restarts and rotations of the log, and exits with 1 if the connection is lost.",
+		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if req.Tail < -1 {
 				return usageError{errors.New("--tail is a number of lines, or -1 for all")}

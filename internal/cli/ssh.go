@@ -24,7 +24,8 @@ func newSSHCommand() *cobra.Command {
 		Use:   "ssh NODE [-- COMMAND...]",
 		Short: "Open a shell on a node, or run a command there",
 		Long: "Log in to a node as the cluster file says, and open a shell or run a command, whose exit status becomes Slipway's.\n" +
-			"A COMMAND of one word is a line for the login shell. Several words each arrive as they are.",
+			"A COMMAND of one word is a line for the login shell. Several words each arrive as they are.\n\n" +
+			"It runs as the login user, without sudo.",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash != -1 || len(args) != 1) {
 				return errors.New("name one node, and put a command after --")

@@ -19,7 +19,9 @@ func newTunnelCommand() *cobra.Command {
 		Use:   "tunnel",
 		Short: "Open a port on this machine's loopback address that leads to the API",
 		Long: "Print the URL of a port on 127.0.0.1 that leads to the API over SSH, and keep it open until Ctrl-C.\n" +
-			"It carries TLS untouched, so a client still needs a kubeconfig.",
+			"It carries TLS untouched, so a client still needs a kubeconfig.\n\n" +
+			"It needs one healthy API server, and no forwarding in sshd. If its host is lost, new connections go\n" +
+			"through another, or through a new login.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cluster, err := loadClusterFor(o.file, spec.ForLogin)

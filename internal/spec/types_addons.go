@@ -10,17 +10,23 @@ import (
 type Addon struct {
 	// A name that is unique in the list, and that of a chart's release.
 	Name string `json:"name" required:"true"`
-	// The namespace of the release, and of objects that name none. It is made if it is missing. Default: default.
+	// The namespace of the release, and of objects that name none. It is made if it is missing. It is pruned only if
+	// it was among an add-on's objects and no add-on has it any more. Default: default.
 	Namespace string `json:"namespace,omitempty"`
-	// A local YAML or JSON file, or a folder of them.
+	// A local YAML or JSON file, or a folder of them, which is read at every depth in the order of the names. The
+	// limits on nesting and aliases are those of the cluster file. Give exactly one of manifests, kustomize and chart.
 	Manifests string `json:"manifests,omitempty"`
-	// A local folder with a kustomization.
+	// A local folder with a kustomization. It may name only local files. Plugins and helmCharts are off.
 	Kustomize string `json:"kustomize,omitempty"`
 	// A Helm chart: a local folder or archive, oci://REPOSITORY/NAME:VERSION, or its repository, name and version.
 	Chart Chart `json:"chart,omitzero"`
-	// The chart's values: in place, or the path of a local file. They are not secret.
+	// The chart's values: in place, or the path of a local file. Hosts keep them in the applied spec, so put no secret
+	// here.
 	Values Values `json:"values,omitzero"`
-	// More values, which are secret, by their keys joined with dots.
+	// More values, which are secret, by their keys joined with dots. Whatever the chart makes from them is masked in
+	// diffs and errors, except the names of objects. To find it, Slipway renders the chart again with stand-ins and
+	// hides each line that differs, so random and looked-up values are hidden too. They are needed by images, bundle
+	// create, and a plan or apply that covers add-ons. If one is missing, status says so and compares no add-on.
 	SecretValues map[string]*Secret `json:"secretValues,omitempty"`
 	// Whether the chart's crds folder is left out, for CRDs that another add-on or someone else keeps.
 	SkipCRDs bool `json:"skipCRDs,omitempty"`

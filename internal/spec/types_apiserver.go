@@ -104,7 +104,7 @@ type UserRule struct {
 type Anonymous struct {
 	// Must be true, since health checks have no credentials.
 	Enabled bool `json:"enabled"`
-	// The only paths that need none. Slipway adds those of health checks and discovery.
+	// The only paths that need none. Slipway adds /healthz, /livez, /readyz and the ConfigMap cluster-info.
 	Conditions []AnonymousPath `json:"conditions,omitempty"`
 }
 

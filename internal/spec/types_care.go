@@ -19,11 +19,14 @@ type Reboot struct {
 
 // Repair says how an unhealthy node is mended.
 type Repair struct {
-	// What to try, in order, until the node is healthy. Default: restart the kubelet, then reboot.
+	// What to try, in order, until the node is healthy. A step that cannot be taken, as on a dead host, is skipped.
+	// Default: restart the kubelet, then reboot.
 	Steps []RepairStep `json:"steps,omitempty"`
-	// How long a Node must not be Ready before slipway serve queues its repair. Default: it never does.
+	// How long a Node must not be Ready before slipway serve queues its repair. It is at least 30s. Default: it never
+	// does.
 	After metav1.Duration `json:"after,omitzero"`
-	// With more Nodes than this not Ready, none is repaired automatically: a count, or a percentage. Default: 1.
+	// With more Nodes than this not Ready, no automatic repair begins or goes on to its next step: a count, or a
+	// percentage. Default: 1.
 	MaxUnhealthy intstr.IntOrString `json:"maxUnhealthy,omitzero"`
 }
 
@@ -31,9 +34,10 @@ type Repair struct {
 type RepairStep struct {
 	// A name that is unique in the list.
 	Name string `json:"name" required:"true"`
-	// One of Slipway's own remedies.
+	// One of Slipway's own remedies, in place of a command. reboot drains a Ready node, and uses reboot.command.
 	Action string `json:"action,omitempty" enum:"restart-kubelet,reboot"`
-	// A local command, in place of an action. No shell runs it.
+	// A local command, in place of an action. No shell runs it. It drains nothing, and on a control-plane node counts
+	// as taking the host down.
 	Command []string `json:"command,omitempty" command:"true"`
 	// How long the node has to become healthy before the next step. Default: 2m, or after a reboot reboot.timeout.
 	Watch metav1.Duration `json:"watch,omitzero"`
@@ -51,11 +55,12 @@ const (
 type Backup struct {
 	// A local folder, or s3://BUCKET/PREFIX.
 	To string `json:"to" required:"true"`
-	// The public keys, of age or SSH, that can open a backup.
+	// The public keys, of age or SSH, that can open a backup. Each is the key itself, not a file.
 	Recipients []string `json:"recipients" required:"true"`
-	// How many backups stay there. Default: all.
+	// How many backups stay there. slipway backup uses it only without --to. Default: all.
 	Keep Count `json:"keep,omitempty"`
-	// How often slipway serve takes one, such as 6h or 1d. Default: never.
+	// How often slipway serve takes one, such as 6h or 1d. One that was taken with --to, --recipient or --keep does
+	// not count. Default: never.
 	Every Lifetime `json:"every,omitempty"`
 }
 

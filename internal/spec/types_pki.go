@@ -4,9 +4,12 @@ import "time"
 
 // PKI says who signs the cluster's certificates, and how long they last.
 type PKI struct {
-	// How long the certificates of components and kubelets last, such as 90d. Default: 365d.
+	// How long the certificates of components and kubelets last, such as 90d. It is whole days, hours, minutes or
+	// seconds, from 2m up to caLifetime. Below 90d, status warns before renewal is due, so that is for tests.
+	// Shortening it, or lengthening it by a fifth, renews certificates at once. Default: 365d.
 	LeafLifetime Lifetime `json:"leafLifetime,omitempty"`
-	// How long a CA that Slipway makes lasts. Default: 3650d.
+	// How long a CA that Slipway makes lasts. It is from 2m to 36500d, and a change counts from the next rotation.
+	// Default: 3650d.
 	CALifetime Lifetime `json:"caLifetime,omitempty"`
 	// The CA of the API server, the kubelets and their clients. Default: Slipway makes one.
 	ClusterCA Authority `json:"clusterCA,omitzero"`
@@ -25,17 +28,21 @@ type Lifetime time.Duration
 // Cluster.Resolve, Cert is the PEM of the issuing CA alone, and Key reveals its
 // key as one PKCS #8 block.
 type Authority struct {
-	// The CA's certificate, alone or in a chain: a local PEM file, or the PEM text.
+	// The CA's certificate, alone or in a chain: a local PEM file, or the PEM text. Of a chain, the certificate that
+	// matches the key is used. If it limits its extended key usage, that must have clientAuth and, except for the
+	// front proxy's, serverAuth.
 	Cert string `json:"cert,omitempty"`
-	// The CA's private key, in PEM form and not encrypted.
+	// The CA's private key, in PEM form and not encrypted. It is RSA of at least 2048 bits, or ECDSA of at least 256.
+	// plan, apply, rotate, restore and recover need it. If cert is a chain, so does every command that needs the
+	// hosts' secrets.
 	Key *Secret `json:"key,omitempty"`
-	// In place of cert and key: an issuer in Vault, as MOUNT or MOUNT/issuer/NAME.
+	// In place of cert and key: an issuer in Vault, as MOUNT for its default issuer, or MOUNT/issuer/NAME.
 	Vault string `json:"vault,omitempty"`
 }
 
 // Vault says how to reach HashiCorp Vault from the workstation.
 type Vault struct {
-	// Vault's URL, such as https://vault.example.com:8200.
+	// Vault's URL, such as https://vault.example.com:8200. http is allowed only on loopback.
 	Address string `json:"address,omitempty" required:"true"`
 	// The Vault namespace of the mounts and of the login.
 	Namespace string `json:"namespace,omitempty"`

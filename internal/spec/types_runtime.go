@@ -16,9 +16,14 @@ type Runtime struct {
 	Endpoint string `json:"endpoint,omitempty"`
 	// Files or sockets of the runtime that must exist before the kubelet starts.
 	WaitFor []string `json:"waitFor,omitzero"`
-	// How Slipway's containerd reaches image registries.
+	// How Slipway's containerd reaches image registries. They become /etc/containerd/certs.d/NAME. A login goes into
+	// hosts.toml, which only root can then read, or into config.toml on containerd 2.0, which cannot get a token
+	// otherwise.
 	Registries []Registry `json:"registries,omitzero"`
 	// TOML documents that are merged, in order, over the configuration of Slipway's containerd: text or secrets.
+	// Tables merge, and everything else replaces. version, root, state, grpc.address, the registries' config_path and
+	// configs, and runc's SystemdCgroup are refused. With a secret patch, only root can read config.toml, and plans
+	// show its keys without the patches' values.
 	Patches []Patch `json:"patches,omitzero"`
 }
 
@@ -26,7 +31,8 @@ type Runtime struct {
 type Registry struct {
 	// The registry's HOST or HOST:PORT, as image names have it, or _default for all that have no entry.
 	Name string `json:"name" required:"true"`
-	// URLs to try, in order, before the registry itself. A mirror's own credentials go in an entry with its name.
+	// URLs to try, in order, before the registry itself. A mirror's own credentials go in an entry with its name. A
+	// path with v2 in it is the root of the API. Any other /PATH is tried as /v2/PATH, and then as /PATH/v2.
 	Mirrors []string `json:"mirrors,omitempty"`
 	// The user to log in as.
 	Username string `json:"username,omitempty"`

@@ -8,7 +8,8 @@ type Security struct {
 	Profile string `json:"profile,omitempty" enum:"default,cis"`
 	// One OpenID Connect provider whose ID tokens the API accepts. Give this or authentication.
 	OIDC OIDC `json:"oidc,omitzero"`
-	// Upstream's AuthenticationConfiguration, in place or as a local file. Give this or oidc.
+	// Upstream's AuthenticationConfiguration, in place or as a local file. Give this or oidc. validate checks all but
+	// its CEL expressions, which only the API server can judge.
 	Authentication *Authentication `json:"authentication,omitempty"`
 	// Upstream's audit Policy, in place or as a local file. Default: metadata, and no bodies.
 	AuditPolicy *AuditPolicy `json:"auditPolicy,omitempty"`
