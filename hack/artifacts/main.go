@@ -1,13 +1,3 @@
-// Command artifacts gathers what the lab and the checks need into a cache
-// outside the checkout. The Makefile runs it from the root of the repository.
-//
-//	artifacts gather VERSION...  binaries and a bundle for each version, and the workload image
-//	artifacts linter             golangci-lint
-//	artifacts vault              the Vault server that tests start
-//	artifacts s3                 the S3 server that tests start
-//	artifacts helm               the program with which tests list releases
-//	artifacts upstream-tests     Kubernetes' end-to-end tests, their runner and their image
-//	artifacts released           the programs of the last release
 package main
 
 import (

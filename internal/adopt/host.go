@@ -1,5 +1,3 @@
-// Package adopt describes a running kubeadm cluster in the terms of a cluster file.
-// It does no I/O.
 package adopt
 
 import (

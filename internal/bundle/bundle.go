@@ -1,5 +1,3 @@
-// Package bundle reads and writes the file that carries binaries, images
-// and charts. docs/bundles.md describes the format.
 package bundle
 
 import (

@@ -79,7 +79,7 @@ func loadImage(t *testing.T, b *Bundle, a release.Artifact) (ref string, img v1.
 }
 
 // The paths, users and capabilities are those of upstream's build recipes, which
-// docs/bundles.md names.
+// the package's comment names.
 func TestImagesAreLaidOutAsUpstream(t *testing.T) {
 	type shape struct {
 		Ref, User         string

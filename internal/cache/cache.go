@@ -1,4 +1,3 @@
-// Package cache keeps downloads on the workstation, by their content.
 package cache
 
 import (

@@ -1,6 +1,3 @@
-// Package component says what each host and the API should have. Everything in
-// it is a pure function of the cluster file and of observed facts, and renders
-// the same bytes every time.
 package component
 
 import (

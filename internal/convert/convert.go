@@ -1,9 +1,3 @@
-// Package convert turns another installer's description of a cluster into a
-// cluster file. It does no I/O; callers hand it the files.
-//
-// Each format reads a tree of values. Reading one changes nothing: it counts as
-// carried over only once it is in the cluster, and whatever is left at the end
-// is listed. What Slipway accepts is not repeated here; spec.Parse is asked.
 package convert
 
 import (
@@ -156,7 +150,7 @@ func unreadable(file string, err error) error {
 	return Errors{at}
 }
 
-const header = `# Converted from %s by "slipway import". docs/cluster-file.md describes every key.
+const header = `# Converted from %s by "slipway import". docs/reference/cluster-file.md describes every key.
 # Without internet access, name a bundle from "slipway bundle create":
 # bundles: [./k8s-VERSION]
 `

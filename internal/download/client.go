@@ -1,5 +1,3 @@
-// Package download gets files and images over HTTP, and checks them against their
-// digests. The CLI and the helper both use it.
 package download
 
 import (

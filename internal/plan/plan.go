@@ -1,5 +1,3 @@
-// Package plan decides what to do next, from the cluster file and what was
-// observed. It does no I/O.
 package plan
 
 import (

@@ -1,5 +1,3 @@
-// Package state is what was observed on hosts, in etcd and in the API. It does
-// no I/O.
 package state
 
 import (

@@ -1,5 +1,3 @@
-// Package supply finds the binaries, images and charts that a cluster file needs: in
-// its bundles, or else at upstream's sites, through the cache.
 package supply
 
 import (

@@ -1,5 +1,3 @@
-// Package support packs what is needed to look into a fault, without secrets.
-// docs/support.md describes the archive.
 package support
 
 import (

@@ -1,5 +1,3 @@
-// Package balancer is the node-local API balancer: a TCP pass-through that
-// sends each connection to an API server that says it is ready.
 package balancer
 
 import (

@@ -1,6 +1,3 @@
-// Package generation finds out from other hosts whether a cluster has been restored or
-// recovered. It needs no port of its own: kubelets and API servers have their generation
-// in the certificates that they present.
 package generation
 
 import (

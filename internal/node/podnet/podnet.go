@@ -1,7 +1,3 @@
-// Package podnet is the daemon of the built-in pod network. It keeps one host's part in place,
-// whatever else changes the host: the CNI configuration, a route to every other node's pods,
-// forwarding, masquerading, the way through the firewall, and NetworkPolicy. When asked, it
-// tries whether all that carries traffic.
 package podnet
 
 import (

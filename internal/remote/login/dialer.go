@@ -1,5 +1,3 @@
-// Package login logs in to hosts over SSH and starts the helper, slipway-node,
-// as root. It needs nothing of sshd but one exec session at a time.
 package login
 
 import (

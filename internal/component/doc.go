@@ -1,0 +1,17 @@
+// Package component says what each host and the API should have. Everything in
+// it is a pure function of the cluster file and of observed facts, and renders
+// the same bytes every time.
+//
+// The scheduler and the controller manager use only their own host's API server. The API holds kube-proxy,
+// CoreDNS, kubeadm's ConfigMaps kubeadm-config, kubelet-config and cluster-info, and their RBAC. kubeadm-config
+// has each flag, variable and mount that all control-plane nodes share, except secrets, and kubelet-config has
+// the cluster-wide components.kubelet.config. Fields that others put there are kept. The ClusterRole
+// slipway:pod-network lets nodes list Nodes, and slipway:network-policy lets them list Pods, Namespaces and
+// NetworkPolicies.
+//
+// kube-proxy's ConfigMap has an extra key, revision-DIGEST, without which its pods do not start. That keeps a
+// kubelet from giving a new pod the old settings from its cache.
+//
+// Images that Slipway delivers are pinned against garbage collection. One that an adopted host already has is
+// left as it is.
+package component

@@ -1,0 +1,8 @@
+// Package download gets files and images over HTTP, and checks them against their
+// digests. The CLI and the helper both use it.
+//
+// A download that breaks, or is silent for a minute, resumes where it stopped, also in a later run. After a
+// break, a 408, a 429 or a 5xx it waits half a second, and twice as long each further time, or as long as
+// Retry-After asks, up to two minutes. It gives up after seven attempts without a new byte. A wrong checksum is
+// not retried. On a host, unfinished downloads wait in /opt/slipway/helpers/downloads.
+package download

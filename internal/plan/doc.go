@@ -1,0 +1,82 @@
+// Package plan decides what to do next, from the cluster file and what was
+// observed. It does no I/O.
+//
+// The manual in docs/ says what an operator sees. These are the finer rules behind it.
+//
+// # Restarts
+//
+// Control-plane hosts that lead the scheduler or the controller manager restart late, and a stopped leader's
+// lease is released, so that a standby need not wait. A standby controller manager starts no controllers, and so
+// is healthy even with flags that they reject. If the file gives it any setting, the leader is therefore
+// restarted, and the next one must keep the lease. A file that no component wants any more is removed once its
+// process has restarted without it. An API server that stays unready beside a healthy etcd is restarted, 90
+// seconds after its start and at least 15 from now.
+//
+// A learner is promoted once it has caught up and its peers can reach it. Balancers learn of it without a
+// restart.
+//
+// # Upgrades
+//
+// A run that resumes an upgrade step checks the file's images against it again. It checks the settings too, if
+// restarts are left and the step is not held, and removed APIs and disks only if further steps follow. If a
+// bundle on the way is missing, the file's version is still checked.
+//
+// The oldest rollback version is raised, on every control-plane host, just before the first API server of a new
+// minor runs unemulated, and a revert does not lower it. A snapshot that is over an hour old by then is first
+// taken again, under the same name, on each host whose etcd serves. A rollback takes no snapshot, unless it
+// raises etcd's minor. Under a hold, new nodes get the old kubelet too.
+//
+// # Certificates
+//
+// Certificates are backdated by 5 minutes, or a tenth of their lifetime if that is less, and none outlasts its
+// CA. They are renewed after two thirds of their life. Those of etcd and the API server keep their key, and the
+// run waits until the new one is served. The kubelet is restarted for its serving certificate, since its own
+// reloading misses clients that connect by address. Its client certificate is renewed only after 95%, if it has
+// not done that itself, or after two thirds with the cluster CA in Vault.
+//
+// The stages of a rotation are:
+//   - For certs: switch.
+//   - For the cluster CA: trust, refresh, pods, switch, drop.
+//   - For the service-account key: trust, switch, refresh, pods, drop.
+//   - For the etcd CA, the front-proxy CA and the encryption key: trust, switch, drop. Before an encryption key
+//     is dropped, every Secret is rewritten and checked in etcd. Turning encryption on or off takes the same
+//     stages.
+//
+// # Restores
+//
+// The data is staged in /var/lib/etcd/slipway-restore on one host. The revision jumps ahead by at least a
+// billion, so that every watcher lists again, and old alarms are dropped. The run ends only when every Node has
+// reported since and has started a new kube-proxy pod, because restored Nodes and pods look as ready as they
+// were when the data was saved. A rotation since the backup is learned from any host that has outlived it, a
+// worker too.
+//
+// # Adoption and release
+//
+// An adoption first claims each host, which stops nothing. The API servers' certificates then gain the loopback
+// names in place, and each host gets its balancer. Each kubelet is replaced, and gets a serving certificate from
+// the CA. Slipway's unit and an empty 10-kubeadm.conf in /etc/systemd/system take the place of the packaged
+// ones. Each control-plane host's four pods are then replaced in one restart, and only from then on are the
+// kubelets' certificates verified. Encryption keys of aescbc, aesgcm or secretbox move to Slipway's file as they
+// are. A later rotation gives Secrets a secretbox key, and other encrypted resources keep theirs.
+//
+// A release restarts each kubelet and the pod network with the endpoint in place of the balancer, and points
+// admin.conf at it. The kubelets' serving certificates last long because kubeadm renews none.
+//
+// # The hosts' checks
+//
+// For ports-blocked, the agent listens on a new host's address for a moment, in place of the servers. It tries
+// 6443, 2380 and 10250, and UDP 4789 between the control plane and nodes that need the tunnel, where no tunnel
+// has that port yet. Asking about the kernel may make it load nf_tables, which like vxlan is needed only where
+// it is used. With the built-in network, firewall is only about new hosts. zones counts from three control-plane
+// nodes. host finds a machine listed twice, two hosts of one name, an address that the host lacks, a virtual
+// address off the control plane's subnet, no systemd, another installation, a flag whose file its pod has no
+// mount for, and a runtime or data folder that does not fit. cluster also finds a host that is being destroyed
+// or released.
+//
+// # The queue
+//
+// The lock is held for one turn at a time, which is seconds, or as long as a command of the user's takes. Before
+// its reboot, a control-plane host hands etcd's leadership over, and stops its API server before its etcd. A
+// host is back when it has a new boot ID. A node that is blocked backs off for 15 seconds at first, and up to 10
+// minutes. Cancelling an entry starts what was stopped for its reboot.
+package plan
