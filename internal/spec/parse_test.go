@@ -274,7 +274,10 @@ func TestOwnedConfigs(t *testing.T) {
 
 func TestDocumentedFilesAreValid(t *testing.T) {
 	var blocks []string
-	for _, page := range []string{"cluster-file", "networks", "runtimes", "services", "addons", "reboots", "serve"} {
+	for _, page := range []string{
+		"addons", "artifacts", "bundles", "changes", "cluster-file", "keys", "networks", "nodes",
+		"preflight", "reboots", "runtimes", "security", "serve", "services", "ssh",
+	} {
 		blocks = append(blocks, strings.Split(readTestFile(t, "../../docs/"+page+".md"), "```yaml\n")[1:]...)
 	}
 	if len(blocks) == 0 {
