@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +34,13 @@ func (r *Rig) Slipway(args ...string) Result {
 func (r *Rig) Apply(args ...string) Result {
 	r.Helper()
 	return r.Slipway(append([]string{"apply", "--yes"}, args...)...)
+}
+
+// Shell runs commands as someone would who has slipway and kubectl on their PATH, up to the first that fails.
+func (r *Rig) Shell(commands string) Result {
+	r.Helper()
+	path := strings.Join([]string{filepath.Dir(programs.slipway), filepath.Dir(programs.kubectl), os.Getenv("PATH")}, ":")
+	return r.WithEnv("PATH="+path).Local("sh", "-ec", commands)
 }
 
 // Runs lists every Slipway command that has run on this lab so far.
