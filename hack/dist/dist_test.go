@@ -21,13 +21,16 @@ func TestDebianVersion(t *testing.T) {
 	}
 }
 
-// newRelease has a repository in which each file holds its own name.
+// newRelease has a repository with the sources, in which each other file holds its own name.
 func newRelease(t *testing.T) release {
 	r := release{"v1.2.3", time.Unix(1e9, 0), t.TempDir(), t.TempDir()}
 	source := fstest.MapFS{}
 	for name := range strings.FieldsSeq(`bin/slipway-linux-arm64 bin/slipway-darwin-arm64 bin/slipway-node-linux-amd64 bin/slipway-node-linux-arm64
 		LICENSE README.md CHANGELOG.md docs/a.md schema/a.json examples/a.yaml deploy/alerts.yaml deploy/slipway-serve.service`) {
 		source[name] = &fstest.MapFile{Data: []byte(name)}
+	}
+	for name, text := range sources {
+		source[name] = &fstest.MapFile{Data: []byte(text)}
 	}
 	if err := os.CopyFS(r.source, source); err != nil {
 		t.Fatal(err)

@@ -2,7 +2,7 @@
 //
 //	dist -version VERSION -to FOLDER OS/ARCH...
 //
-// It takes slipway-OS-ARCH and the helpers from bin.
+// It takes slipway-OS-ARCH and the helpers from bin, and the licences of what they link from the module cache.
 package main
 
 import (
@@ -60,7 +60,11 @@ func (r release) pack(platforms []string) error {
 		if err != nil {
 			return err
 		}
-		files := append(slices.Clip(shared), file{"slipway", "usr/lib/slipway/slipway", 0o755, program})
+		notices, err := r.notices(system, arch)
+		if err != nil {
+			return err
+		}
+		files := append(slices.Clip(shared), file{"slipway", "usr/lib/slipway/slipway", 0o755, program}, notices)
 		name := fmt.Sprintf("slipway_%s_%s_%s.tar.gz", r.version, system, arch)
 		if made, err = append(made, name), r.writeArchive(name, files); err == nil && system == "linux" {
 			name = fmt.Sprintf("slipway_%s_%s.deb", debianVersion(r.version), arch)
