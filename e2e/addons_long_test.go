@@ -65,6 +65,7 @@ func TestLongAddons(t *testing.T) {
 		other.Apply().Exits(rig.Failed, "ErrImageNeverPull")
 		r.ApplyAsPlanned()
 	})
+	r.Case("a hook that fails names its pod and the cause", testFailingHook)
 	r.Case("a run that is killed in Helm is finished by the next", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.Addons[2].Values = json.RawMessage(`{"order": false}`) })
 		r.KillApply(func(e rig.Event) bool { return e.Message == "running Helm" })
@@ -175,6 +176,25 @@ func testAddonsChange(r *rig.Rig) {
 	rig.Equal(r, "the revision that the hook saw", kube.Run("get", "configmap", "hook", "--namespace=shop", "--output=jsonpath={.data.revision}"), "2")
 	rig.Equal(r, "the Secret", kube.Run("get", "secret", "token", "--output=go-template={{range .data}}{{base64decode .}}{{end}}"), "second-s3cret")
 	rig.Equal(r, "the Job", kube.Run("get", "job", "lasting", "--output=jsonpath={..args[1]} {.status.succeeded}"), "/etc/hostname 1")
+}
+
+func testFailingHook(r *rig.Rig) {
+	apply := func(values, timeout string) rig.Result {
+		other := r.Elsewhere()
+		other.Edit(func(f *rig.File) {
+			f.Addons = append(f.Addons, rig.Addon{
+				Name: "migrate", Chart: "migrate", Timeout: timeout,
+				Values: json.RawMessage(values), SecretValues: map[string]rig.Value{"password": {File: "password"}},
+			})
+		})
+		return other.Apply()
+	}
+	apply(`{}`, "2m").Exits(rig.Failed, "the hook Job/default/migrate has failed", "pod migrate-", "job ended with 1", "open (secret)")
+	r.Lacks("the Jobs", r.Kube().Run("get", "jobs", "--output=name"), "migrate")
+	apply(`{"account": "absent"}`, "5s").Exits(rig.Failed, "the hook Job/default/migrate has not finished", `serviceaccount "absent" not found`)
+	apply(`{"image": "slipway.test/absent:1"}`, "10s").Exits(rig.Failed, "has not finished; pod migrate-", "ErrImageNeverPull", "slipway.test/absent:1")
+	r.Apply().OK()
+	r.Lacks("the releases", r.Kube().Helm("list", "--all-namespaces"), "migrate")
 }
 
 func testAddonsRemove(r *rig.Rig) {

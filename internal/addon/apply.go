@@ -41,15 +41,17 @@ func (c *Cluster) Apply(ctx context.Context, name string, approved []state.Addon
 	} else if len(d.Clashes) > 0 {
 		return fmt.Errorf("%s is Slipway's own", d.Clashes[0])
 	}
+	secrets := c.secretsOf(ctx, &d.lineage)
+	report = secrets.guard(report)
 	if d.uninstalls {
-		if err := c.uninstall(name, d.record.Release, spec.Addon{}.Patience()); err != nil {
-			return err
+		if err := c.uninstall(ctx, name, d.record.Release, spec.Addon{}.Patience(), report); err != nil {
+			return secrets.conceal(err)
 		}
 	}
 	if d.Gone {
 		return c.prune(ctx, append(d.strays, recordRef(name)))
 	}
-	return c.concealed(ctx, d, c.finish(ctx, order, d, report))
+	return secrets.conceal(c.finish(ctx, order, d, report))
 }
 
 // begin applies what the other objects may need, and returns the record.
@@ -96,6 +98,7 @@ func (c *Cluster) finish(ctx context.Context, order int, d *difference, report f
 			err = c.handToHelm(ctx, a)
 		}
 		if err == nil {
+			c.watchHooks(ctx, releases, report)
 			_, err = c.runHelm(ctx, a, releases, action.DryRunNone)
 		}
 		if err != nil {

@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -58,15 +57,11 @@ type difference struct {
 // compare takes a nil record for an add-on that is new.
 func (c *Cluster) compare(ctx context.Context, name string, r *record) (*difference, error) {
 	d, err := c.findDifference(ctx, name, r)
-	return d, c.concealed(ctx, d, err)
-}
-
-// concealed takes out of an error, which may be nil, what was made from the add-on's secret values.
-func (c *Cluster) concealed(ctx context.Context, d *difference, err error) error {
-	if err == nil {
-		return nil
+	secrets := c.secretsOf(ctx, &d.lineage)
+	if d.Lacks != "" {
+		d.Lacks = secrets().hide(d.Lacks)
 	}
-	return d.trace(ctx, c.capabilities).conceal(err)
+	return d, secrets.conceal(err)
 }
 
 func (c *Cluster) findDifference(ctx context.Context, name string, r *record) (*difference, error) {
@@ -99,7 +94,7 @@ func (c *Cluster) findDifference(ctx context.Context, name string, r *record) (*
 		d.Task = "bring its record up to date"
 	}
 	if err == nil && !d.Differs() {
-		d.Lacks, _ = c.lacks(ctx, live)
+		d.Lacks, _ = c.lacks(ctx, live, map[state.AddonObject]cause{})
 	}
 	return d, err
 }
@@ -215,8 +210,7 @@ func (c *Cluster) compareObjects(ctx context.Context, d *difference, objects []o
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	// Tracing renders charts again, so it waits until there is something to show.
-	secrets := sync.OnceValue(func() flow { return d.trace(ctx, c.capabilities) })
+	secrets := c.secretsOf(ctx, &d.lineage)
 	for i, o := range objects {
 		if fixed[i] {
 			d.replaced, d.Prunes, live[i] = append(d.replaced, refOf(o)), append(d.Prunes, refOf(o)), nil

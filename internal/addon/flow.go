@@ -39,12 +39,17 @@ type flow struct {
 // newFlow compares objects that were rendered with the secrets, and others that were rendered with stand-ins.
 func newFlow(withSecrets, withStandIns []object) flow {
 	f := flow{public: piecesOf(withStandIns...), reached: map[piece]bool{}}
+	// Names are always shown. A hook's often has the release's revision, which the stand-ins' rendering lacks.
+	names := map[string]bool{}
+	for _, o := range withSecrets {
+		names[o.GetName()] = true
+	}
 	for p := range piecesOf(withSecrets...) {
 		if f.public[p] {
 			continue
 		}
 		f.reached[p.spot()] = true
-		if text := strings.TrimSpace(p.text); !p.isKey && len(text) >= shortestSecret {
+		if text := strings.TrimSpace(p.text); !p.isKey && len(text) >= shortestSecret && !names[text] {
 			quoted := strconv.Quote(text)
 			f.derived = append(f.derived, text, quoted[1:len(quoted)-1])
 		}
@@ -73,12 +78,14 @@ func (f flow) show(o, former object) string {
 }
 
 // conceal hides the derived values that an error of the API or of Helm quotes.
-func (f flow) conceal(err error) error {
-	text := err.Error()
+func (f flow) conceal(err error) error { return concealedError{err, f.hide(err.Error())} }
+
+// hide replaces the derived values in a text.
+func (f flow) hide(text string) string {
 	for _, value := range f.derived {
 		text = strings.ReplaceAll(text, value, hidden)
 	}
-	return concealedError{err, text}
+	return text
 }
 
 type concealedError struct {

@@ -244,11 +244,12 @@ func (c *Cluster) abandonPending(a *Addon) error {
 	return r.Releases.Update(r.last)
 }
 
-func (c *Cluster) uninstall(name, namespace string, patience time.Duration) error {
+func (c *Cluster) uninstall(ctx context.Context, name, namespace string, patience time.Duration, report func(string)) error {
 	r, err := c.releases(name, namespace)
 	if err != nil {
 		return err
 	}
+	c.watchHooks(ctx, r, report)
 	uninstall := action.NewUninstall(r.Configuration)
 	uninstall.IgnoreNotFound, uninstall.WaitStrategy, uninstall.Timeout = true, kube.HookOnlyStrategy, patience
 	_, err = uninstall.Run(name)

@@ -14,27 +14,31 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wait"
 )
 
 // Await returns once all of an add-on's objects are ready, and otherwise says why one is not.
 func (c *Cluster) Await(ctx context.Context, name string, report func(string)) error {
 	a := &c.addons[slices.IndexFunc(c.addons, func(a Addon) bool { return a.Name == name })]
-	objects := c.placeAll(a.objects, a.Home())
+	objects, from := c.placeAll(a.objects, a.Home()), lineage{wanted: a}
 	if a.chart != nil {
 		r, err := c.releases(a.Name, a.Home())
 		if err != nil {
 			return err
 		}
+		from.add(r)
 		released, err := c.objectsOf(r.last)
 		if objects = append(objects, released...); err != nil {
 			return err
 		}
 	}
-	return c.await(ctx, a, objects, report)
+	secrets := c.secretsOf(ctx, &from)
+	return secrets.conceal(c.await(ctx, a, objects, secrets.guard(report)))
 }
 
 func (c *Cluster) await(ctx context.Context, a *Addon, objects []object, report func(string)) error {
+	seen := map[state.AddonObject]cause{}
 	return wait.For(ctx, pollInterval, a.Patience(), report, func(ctx context.Context) (string, error) {
 		for ; len(objects) > 0; objects = objects[1:] {
 			live, err := c.get(ctx, refOf(objects[0]), objects[0].GroupVersionKind().Version)
@@ -46,7 +50,7 @@ func (c *Cluster) await(ctx context.Context, a *Addon, objects []object, report 
 			case live == nil:
 				return fmt.Sprint(refOf(objects[0]), " does not exist"), nil
 			}
-			if missing, hopeless := c.lacks(ctx, []object{live}); hopeless {
+			if missing, hopeless := c.lacks(ctx, []object{live}, seen); hopeless {
 				return "", errors.New(missing)
 			} else if missing != "" {
 				return missing, nil
@@ -57,7 +61,8 @@ func (c *Cluster) await(ctx context.Context, a *Addon, objects []object, report 
 }
 
 // lacks says why the first object that is not ready is not, and whether it has failed for good.
-func (c *Cluster) lacks(ctx context.Context, live []object) (missing string, hopeless bool) {
+// It keeps each object's cause in seen, for the next look.
+func (c *Cluster) lacks(ctx context.Context, live []object, seen map[state.AddonObject]cause) (missing string, hopeless bool) {
 	for _, o := range live {
 		result, err := compute(o)
 		if err != nil || result.Status == status.CurrentStatus {
@@ -67,13 +72,13 @@ func (c *Cluster) lacks(ctx context.Context, live []object) (missing string, hop
 		if c.lacksOnlyAway(o, pods) {
 			continue
 		}
-		why := ""
-		for _, pod := range pods {
-			if problem := podProblem(pod); problem != "" && why == "" && !slices.Contains(c.away, pod.Spec.NodeName) {
-				why = fmt.Sprintf("; pod %s: %s", pod.Name, problem)
-			}
+		ref := refOf(o)
+		seen[ref] = c.causeOf(ctx, o, pods, seen[ref])
+		hopeless = result.Status == status.FailedStatus && o.GetKind() == "Job"
+		if reason, _ := holds(o, "Failed"); hopeless && reason != "" {
+			result.Message = reason // kstatus only counts the pods
 		}
-		return fmt.Sprintf("%s is not ready: %s%s", refOf(o), result.Message, cmp.Or(why, replicaFailure(o))), result.Status == status.FailedStatus && o.GetKind() == "Job"
+		return fmt.Sprintf("%s is not ready: %s%s", ref, result.Message, seen[ref].suffix()), hopeless
 	}
 	return "", false
 }
@@ -86,45 +91,27 @@ func compute(o object) (*status.Result, error) {
 	if err != nil || wanted == "" || suspended || result.Status != status.CurrentStatus {
 		return result, err
 	}
-	found, err := status.GetObjectWithConditions(o.Object)
-	if err != nil {
-		return nil, err
+	message, isTrue := holds(o, wanted)
+	if isTrue {
+		return result, nil
 	}
-	unready := &status.Result{Status: status.InProgressStatus, Message: "it is not " + strings.ToLower(wanted)}
-	for _, condition := range found.Status.Conditions {
-		if condition.Type == wanted && condition.Status == corev1.ConditionTrue {
-			return result, nil
-		} else if condition.Type == wanted {
-			unready.Message = condition.Message
-		}
-	}
-	return unready, nil
+	return &status.Result{Status: status.InProgressStatus, Message: cmp.Or(message, "it is not "+strings.ToLower(wanted))}, nil
 }
 
 // podsOf returns those of a workload, as far as they can be read.
 func (c *Cluster) podsOf(ctx context.Context, o object) []corev1.Pod {
-	items := []unstructured.Unstructured{*o}
-	if o.GetKind() != "Pod" {
-		var workload struct {
-			Spec struct {
-				Selector *metav1.LabelSelector `json:"selector"`
-			} `json:"spec"`
-		}
-		if runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &workload) != nil || workload.Spec.Selector.Size() == 0 {
-			return nil
-		}
-		list, err := c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(o.GetNamespace()).
-			List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(workload.Spec.Selector)})
-		if err != nil {
-			return nil
-		}
-		items = list.Items
+	if o.GetKind() == "Pod" {
+		return []corev1.Pod{typed[corev1.Pod](o)}
 	}
-	pods := make([]corev1.Pod, len(items))
-	for i, item := range items {
-		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &pods[i]) // the API made it from this type
+	var workload struct {
+		Spec struct {
+			Selector *metav1.LabelSelector `json:"selector"`
+		} `json:"spec"`
 	}
-	return pods
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &workload) != nil || workload.Spec.Selector.Size() == 0 {
+		return nil
+	}
+	return listOf[corev1.Pod](ctx, c, "pods", o.GetNamespace(), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(workload.Spec.Selector)})
 }
 
 // lacksOnlyAway says that a workload is up to date and ready, but for its pods on nodes that are away.
@@ -137,39 +124,5 @@ func (c *Cluster) lacksOnlyAway(o object, pods []corev1.Pod) bool {
 	away := len(pods) - len(here)
 	wanted, updated := number("spec", "replicas")+number("status", "desiredNumberScheduled"), number("status", "updatedReplicas")+number("status", "updatedNumberScheduled")
 	return away > 0 && number("status", "observedGeneration") == number("metadata", "generation") && min(updated, len(here))+away >= wanted &&
-		!slices.ContainsFunc(here, func(pod corev1.Pod) bool { return podProblem(pod) != "" })
-}
-
-func podProblem(pod corev1.Pod) string {
-	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		waiting, ended := container.State.Waiting, cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
-		switch {
-		case container.Ready:
-		case ended != nil && ended.ExitCode != 0:
-			return strings.TrimSpace(fmt.Sprintf("%s ended with %d (%s) %s", container.Name, ended.ExitCode, ended.Reason, ended.Message))
-		case waiting != nil && waiting.Message != "":
-			return waiting.Reason + ": " + waiting.Message
-		}
-	}
-	for _, kind := range []corev1.PodConditionType{corev1.PodScheduled, corev1.PodReady} {
-		i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
-		if i < 0 {
-			return "it has not started"
-		} else if condition := pod.Status.Conditions[i]; condition.Status != corev1.ConditionTrue {
-			return cmp.Or(condition.Message, condition.Reason, "it is not ready")
-		}
-	}
-	return ""
-}
-
-// replicaFailure says why a Deployment's pods cannot even be made.
-func replicaFailure(o object) string {
-	if found, err := status.GetObjectWithConditions(o.Object); err == nil {
-		for _, condition := range found.Status.Conditions {
-			if condition.Type == "ReplicaFailure" {
-				return "; " + condition.Message
-			}
-		}
-	}
-	return ""
+		!slices.ContainsFunc(here, func(pod corev1.Pod) bool { return podDelay(pod) != "" })
 }

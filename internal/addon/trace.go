@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
@@ -36,6 +37,26 @@ func (l *lineage) add(r releases) {
 			l.stored = append(l.stored, revision)
 		}
 	}
+}
+
+// lazyFlow traces on first use. Tracing renders charts again, so it waits until there is something to show.
+type lazyFlow func() flow
+
+func (c *Cluster) secretsOf(ctx context.Context, l *lineage) lazyFlow {
+	return sync.OnceValue(func() flow { return l.trace(ctx, c.capabilities) })
+}
+
+// conceal takes out of an error, which may be nil, what was made from the add-on's secret values.
+func (secrets lazyFlow) conceal(err error) error {
+	if err == nil {
+		return nil
+	}
+	return secrets().conceal(err)
+}
+
+// guard does the same for each report of what is waited for.
+func (secrets lazyFlow) guard(report func(string)) func(string) {
+	return func(text string) { report(secrets().hide(text)) }
 }
 
 // trace renders each chart again with stand-ins. What cannot be rendered so counts as secret.

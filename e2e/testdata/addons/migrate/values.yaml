@@ -1,0 +1,2 @@
+image: slipway.test/workload:1
+account: default
