@@ -50,8 +50,8 @@ func loadChartOf(t *testing.T, template, keys, password string) *Addon {
 	}))[0]
 }
 
-// released returns an add-on's release as Helm stores it.
-func released(t *testing.T, a *Addon) (stored *helmrelease.Release) {
+// storedRelease returns an add-on's release as Helm stores it.
+func storedRelease(t *testing.T, a *Addon) (stored *helmrelease.Release) {
 	t.Helper()
 	if err := json.Unmarshal(must(json.Marshal(must(a.chart.render(t.Context(), a.Addon, cluster134)))), &stored); err != nil {
 		t.Fatal(err)
@@ -61,7 +61,7 @@ func released(t *testing.T, a *Addon) (stored *helmrelease.Release) {
 
 func traced(t *testing.T, a *Addon, stored ...*helmrelease.Release) (flow, object) {
 	t.Helper()
-	l := lineage{wanted: a, next: released(t, a), stored: stored}
+	l := lineage{wanted: a, next: storedRelease(t, a), stored: stored}
 	return l.trace(t.Context(), func() (capabilities, error) { return cluster134, nil }), must(parseObjects(l.next.Manifest))[0]
 }
 
@@ -105,7 +105,7 @@ func TestALiveObjectHidesTheFormerSecret(t *testing.T) {
 		"the file drops it":           {plain, "", "", "", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			old := released(t, loadChartOf(t, passes, "values: {colour: red}, "+withSecret, oldPassword))
+			old := storedRelease(t, loadChartOf(t, passes, "values: {colour: red}, "+withSecret, oldPassword))
 			if c.unannotated {
 				old.Chart.Metadata.Annotations = nil
 			}
@@ -149,7 +149,7 @@ func TestAChartWithoutSecretValuesIsShownWhole(t *testing.T) {
 
 func TestASecretObjectKeepsItsKeysAndMarks(t *testing.T) {
 	const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData: {same: fixed, own: {{ .Values.login.password }} }"
-	old := released(t, loadChartOf(t, secret, withSecret, oldPassword))
+	old := storedRelease(t, loadChartOf(t, secret, withSecret, oldPassword))
 	f, next := traced(t, loadChartOf(t, secret, withSecret, newPassword), old)
 	live := must(parseObjects(old.Manifest))[0]
 	foldStringData(live)

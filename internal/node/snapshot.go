@@ -79,7 +79,11 @@ func (h *host) takeSnapshot(ctx context.Context, s state.Snapshot) error {
 }
 
 func readSnapshot(ctx context.Context, name string) (wire.StoredSnapshot, error) {
-	folder := filepath.Join(layout.Snapshots, filepath.Base(name))
+	return openSnapshot(ctx, filepath.Join(layout.Snapshots, filepath.Base(name)))
+}
+
+// openSnapshot verifies the keys and the data in a snapshot's folder.
+func openSnapshot(ctx context.Context, folder string) (wire.StoredSnapshot, error) {
 	stored, err := readRecord[wire.StoredSnapshot](&disk{records: folder}, snapshotRecord)
 	if stored == nil {
 		return wire.StoredSnapshot{}, errors.Join(err, errors.New(folder+" is no snapshot"))
