@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -126,7 +125,7 @@ func (j *swapJournal) addFiles(d *disk, l *ledger, files []tracked) error {
 		j.Old.Files, j.New.Files = append(j.Old.Files, old), append(j.New.Files, replacement)
 	}
 	for _, target := range j.New.Targets {
-		path := layout.Manifest(target.Runner.Name)
+		path := d.manifest(target.Runner.Name)
 		if !target.Runner.Pod || slices.ContainsFunc(j.New.Files, func(f sideFile) bool { return f.Path == path }) {
 			continue
 		}
@@ -168,7 +167,7 @@ func (d *disk) putSide(s side, stale []string) error {
 		}
 		for _, manifests := range []bool{false, true} {
 			for _, f := range s.Files {
-				isManifest := slices.ContainsFunc(s.Targets, func(t wire.SwapTarget) bool { return layout.Manifest(t.Runner.Name) == f.Path })
+				isManifest := slices.ContainsFunc(s.Targets, func(t wire.SwapTarget) bool { return d.manifest(t.Runner.Name) == f.Path })
 				if isManifest != manifests {
 					continue
 				}

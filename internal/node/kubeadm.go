@@ -41,7 +41,7 @@ func (h *host) runtimeSocket() string {
 	}
 	if l.underKubeadm() {
 		s := &survey{}
-		s.readKubelet(context.Background(), &h.init)
+		s.readKubelet(context.Background(), h.init)
 		return state.Runtime{Endpoint: s.endpoint}.Socket()
 	}
 	return l.Runtime.Socket()
@@ -73,7 +73,7 @@ func (s *survey) readYAML(path string) json.RawMessage {
 
 func (h *host) survey(ctx context.Context) *survey {
 	s := &survey{}
-	s.readKubelet(ctx, &h.init)
+	s.readKubelet(ctx, h.init)
 	s.readPods()
 	for _, pattern := range []string{"*.conf", "*.conflist", "*.json"} {
 		found, _ := filepath.Glob(filepath.Join(layout.CNIConfigDir, pattern)) // the pattern is well-formed
@@ -82,7 +82,7 @@ func (h *host) survey(ctx context.Context) *survey {
 	return s
 }
 
-func (s *survey) readKubelet(ctx context.Context, init *systemd) {
+func (s *survey) readKubelet(ctx context.Context, init initSystem) {
 	var running, files []string
 	if pid := property[uint32](ctx, init.properties(ctx, release.Kubelet), true, "MainPID"); pid != 0 {
 		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // one that just exited has none

@@ -18,8 +18,9 @@ const (
 	tailBytes  = 256 << 10
 )
 
-func journal(ctx context.Context, unit string) ([]string, error) {
-	out, err := run(ctx, nil, "journalctl", "--unit", unit+".service", "--lines", "400", "--output", "cat", "--no-pager", "--quiet")
+// log returns the end of a unit's journal.
+func (*systemd) log(ctx context.Context, name string) ([]string, error) {
+	out, err := run(ctx, nil, "journalctl", "--unit", name+".service", "--lines", "400", "--output", "cat", "--no-pager", "--quiet")
 	if err != nil {
 		return nil, err
 	}

@@ -26,13 +26,18 @@ const probeTimeout = 3 * time.Second
 // than the check does. One to a process that has ended fails, and is made anew.
 type prober struct {
 	anyIssuer bool
+	// via, unless nil, answers in place of the network.
+	via http.RoundTripper
 
 	mu        sync.Mutex
 	ca        []byte
 	transport *http.Transport
 }
 
-func (p *prober) connect() *http.Transport {
+func (p *prober) connect() http.RoundTripper {
+	if p.via != nil {
+		return p.via
+	}
 	ca, _ := os.ReadFile(layout.CACert) // without it only https fails, and says why
 	p.mu.Lock()
 	defer p.mu.Unlock()

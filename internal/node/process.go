@@ -153,7 +153,7 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 	if err != nil {
 		return err
 	}
-	upToKubelet := p.Pod && hasManifest(p.Name, req.Goal.Fingerprint)
+	upToKubelet := p.Pod && h.disk.hasManifest(p.Name, req.Goal.Fingerprint)
 	var stalled stall
 	began, baseline := time.Now(), -1
 	var inspected time.Time
@@ -198,11 +198,11 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 }
 
 // hasManifest says that the kubelet has been given a static pod with this fingerprint.
-func hasManifest(name, fingerprint string) bool {
+func (d *disk) hasManifest(name, fingerprint string) bool {
 	var pod struct {
 		Metadata struct{ Annotations map[string]string }
 	}
-	manifest, err := os.ReadFile(layout.Manifest(name))
+	manifest, err := os.ReadFile(d.manifest(name))
 	return err == nil && yaml.Unmarshal(manifest, &pod) == nil && pod.Metadata.Annotations[state.FingerprintAnnotation] == fingerprint
 }
 
@@ -236,6 +236,6 @@ func (h *host) lastWords(ctx context.Context, r state.Runner) (source string, li
 		}
 		source = "kubelet"
 	}
-	lines, err = journal(ctx, source)
+	lines, err = h.init.log(ctx, source)
 	return source, lines, err
 }

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -96,6 +97,8 @@ func (l *ledger) started(r state.Runner, outdated string) {
 
 // disk is the host's files, as the ledger accounts for them.
 type disk struct {
+	// root comes before the paths that a swap finds by itself. It is empty except in tests.
+	root    string
 	records string
 	// spare is the folder with the ledger's copy. No other host could give back what only the ledger knows.
 	spare string
@@ -104,6 +107,8 @@ type disk struct {
 	// mu orders changes of the ledger and of the files that it lists.
 	mu sync.Mutex
 }
+
+func (d *disk) manifest(pod string) string { return d.root + layout.Manifest(pod) }
 
 type envelope[T any] struct {
 	Format int `json:"format"`

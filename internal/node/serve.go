@@ -24,7 +24,7 @@ type host struct {
 	cri  runtime
 	// socket is that of the runtime which the cluster file says that the host has, or nil.
 	socket atomic.Pointer[string]
-	init   systemd
+	init   initSystem
 	http   prober
 	// unverified takes any certificate.
 	unverified prober
@@ -37,7 +37,7 @@ type host struct {
 func thisHost() *host {
 	syscall.Umask(0o022) // the login's umask must not decide any mode
 	records := &disk{records: layout.Records, spare: layout.Opt, balancerUnit: layout.Units + "/" + layout.BalancerUnit + ".service"}
-	h := &host{disk: records, lock: hostLock{path: layout.LockFile}}
+	h := &host{disk: records, init: new(systemd), lock: hostLock{path: layout.LockFile}}
 	h.cri.locate, h.unverified.anyIssuer = h.runtimeSocket, true
 	return h
 }

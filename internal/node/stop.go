@@ -59,7 +59,7 @@ func (h *host) stopPods(ctx context.Context, pods []string, report func(string))
 			return err
 		}
 		for _, name := range stage {
-			if err := withdraw(layout.Manifest(name), entry{}); err != nil {
+			if err := withdraw(h.disk.manifest(name), entry{}); err != nil {
 				return err
 			}
 		}
@@ -121,7 +121,7 @@ func (h *host) stopKubeletAndPods(ctx context.Context, pods []string, report fun
 	for _, stage := range stopOrder(pods) {
 		report("stopping " + strings.Join(stage, ", "))
 		for _, name := range stage {
-			errs = append(errs, withdraw(layout.Manifest(name), entry{}))
+			errs = append(errs, withdraw(h.disk.manifest(name), entry{}))
 		}
 		errs = append(errs, h.cri.stopStatic(ctx, stage))
 	}

@@ -43,7 +43,7 @@ func (h *host) finishSwap(ctx context.Context, report func(string)) (wire.SwapRe
 			if !exists(h.disk.records + "/" + swapRecord) {
 				return "", nil
 			}
-			if status := readLine(swapStatus); status != "" {
+			if status := readLine(h.disk.root + swapStatus); status != "" {
 				return status, nil
 			}
 			return "the swap is starting", nil
@@ -60,15 +60,17 @@ func (h *host) finishSwap(ctx context.Context, report func(string)) (wire.SwapRe
 }
 
 // RunSwap carries out the journalled swap. It can be killed and run again.
-func RunSwap(ctx context.Context) error {
-	h := thisHost()
+func RunSwap(ctx context.Context) error { return thisHost().runSwap(ctx) }
+
+func (h *host) runSwap(ctx context.Context) error {
 	j, err := readRecord[swapJournal](h.disk, swapRecord)
 	if j == nil {
 		return err
 	}
-	defer func() { _ = os.Remove(swapStatus) }()
+	statusFile := h.disk.root + swapStatus
+	defer func() { _ = os.Remove(statusFile) }()
 	report := func(prefix string) func(string) {
-		return func(status string) { _ = os.WriteFile(swapStatus, []byte(prefix+status), 0o600) } // only progress is lost
+		return func(status string) { _ = os.WriteFile(statusFile, []byte(prefix+status), 0o600) } // only progress is lost
 	}
 	if j.Failure == "" {
 		err := h.switchTo(ctx, j, j.New, report(""))
@@ -108,8 +110,9 @@ func RunSwap(ctx context.Context) error {
 
 // RecoverSwap runs at boot, before anything that a swap could have stopped. With
 // nothing running, the new side cannot be proved, so it goes back if it may.
-func RecoverSwap(ctx context.Context) error {
-	h := thisHost()
+func RecoverSwap(ctx context.Context) error { return thisHost().recoverSwap(ctx) }
+
+func (h *host) recoverSwap(ctx context.Context) error {
 	j, err := readRecord[swapJournal](h.disk, swapRecord)
 	if j == nil {
 		return err

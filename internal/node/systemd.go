@@ -20,6 +20,21 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
+// initSystem runs the host's units. A name has no suffix, and a unit has one.
+type initSystem interface {
+	connect(ctx context.Context) (*dbus.Conn, error)
+	properties(ctx context.Context, name string) *properties
+	inspect(ctx context.Context, name string) instance
+	age(ctx context.Context, name string) time.Duration
+	log(ctx context.Context, name string) ([]string, error)
+	restart(ctx context.Context, name string) error
+	forget(ctx context.Context, name string) error
+	start(ctx context.Context, unit string) error
+	stop(ctx context.Context, unit string) error
+	runOnce(ctx context.Context, unit string, command ...string) error
+	reload(ctx context.Context) error
+}
+
 // systemd talks to PID 1 on its private socket, so hosts need no D-Bus daemon.
 type systemd struct {
 	mu   sync.Mutex
