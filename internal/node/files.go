@@ -15,14 +15,14 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// writeStream replaces a file atomically and durably. The temporary name starts
-// with a dot, so the kubelet never loads half a manifest.
+// fsync ends every change of a file. Tests replace it to see what a crash would leave.
+var fsync = (*os.File).Sync
+
+// writeStream replaces a file atomically and durably.
 func writeStream(path string, mode fs.FileMode, fill func(io.Writer) error) (err error) {
 	defer func() {
 		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
@@ -31,15 +31,27 @@ func writeStream(path string, mode fs.FileMode, fill func(io.Writer) error) (err
 			err = fmt.Errorf("write %s: %w", path, err)
 		}
 	}()
-	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
+	staged, lock, err := stageFile(path)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = pending.Cleanup() }()
-	if err := fill(pending); err != nil {
+	defer lock.Close()
+	defer func() {
+		if err != nil {
+			_, _ = staged.Close(), os.Remove(staged.Name())
+		}
+	}()
+	if err := fill(staged); err != nil {
 		return err
 	}
-	if err := pending.CloseAtomicallyReplace(); err != nil {
+	if err := errors.Join(staged.Chmod(mode), fsync(staged), staged.Close()); err != nil {
+		return err
+	}
+	return renameDurably(staged.Name(), path)
+}
+
+func renameDurably(staged, path string) error {
+	if err := os.Rename(staged, path); err != nil {
 		return err
 	}
 	return syncPath(filepath.Dir(path))
@@ -57,7 +69,7 @@ func syncPath(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(file.Sync(), file.Close())
+	return errors.Join(fsync(file), file.Close())
 }
 
 func place(f wire.File) error {
@@ -67,10 +79,11 @@ func place(f wire.File) error {
 	if f.Link == "" {
 		return writeFile(f.Path, f.Content, fs.FileMode(f.Mode))
 	}
-	if err := renameio.Symlink(f.Link, f.Path); err != nil {
+	staged, err := stageLink(f.Path, f.Link)
+	if err != nil {
 		return err
 	}
-	return syncPath(filepath.Dir(f.Path))
+	return renameDurably(staged, f.Path)
 }
 
 // load reads a file or link, and returns nil if there is none.
@@ -290,6 +303,7 @@ func withdraw(path string, e entry) error {
 			return place(*original)
 		}
 	}
+	clearStaged(path)
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
