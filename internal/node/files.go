@@ -303,8 +303,16 @@ func withdraw(path string, e entry) error {
 			return place(*original)
 		}
 	}
+	return removeDurably(path)
+}
+
+// removeDurably syncs the folder even if the file is gone, since whoever removed it may have been killed before that.
+func removeDurably(path string) error {
 	clearStaged(path)
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := syncPath(filepath.Dir(path)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

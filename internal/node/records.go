@@ -234,12 +234,5 @@ func put[T any](d *disk, name string) func(context.Context, T) error {
 }
 
 func (d *disk) removeRecord(name string) error {
-	clearStaged(filepath.Join(d.records, name))
-	if err := os.Remove(filepath.Join(d.records, name)); err != nil {
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return err
-	}
-	return syncPath(d.records)
+	return removeDurably(filepath.Join(d.records, name))
 }
