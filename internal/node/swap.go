@@ -63,6 +63,11 @@ func (h *host) finishSwap(ctx context.Context, report func(string)) (wire.SwapRe
 func RunSwap(ctx context.Context) error { return thisHost().runSwap(ctx) }
 
 func (h *host) runSwap(ctx context.Context) error {
+	unlock, err := h.disk.awaitJournalLock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	j, err := readRecord[swapJournal](h.disk, swapRecord)
 	if j == nil {
 		return err
@@ -113,6 +118,14 @@ func (h *host) runSwap(ctx context.Context) error {
 func RecoverSwap(ctx context.Context) error { return thisHost().recoverSwap(ctx) }
 
 func (h *host) recoverSwap(ctx context.Context) error {
+	unlock, err := h.disk.lockJournal()
+	if errors.Is(err, errJournalInUse) {
+		// A run has logged in early and resumed the swap. Its units wait for this one, which must not wait for it.
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unlock()
 	j, err := readRecord[swapJournal](h.disk, swapRecord)
 	if j == nil {
 		return err
