@@ -71,16 +71,20 @@ func lastBackup(history []state.Run) time.Time {
 	return time.Time{}
 }
 
-func (k *Keeper) backUp(ctx context.Context, history []state.Run) {
+// backUp fails while the history cannot be read, since only that says whether a backup is due.
+func (k *Keeper) backUp(ctx context.Context, history []state.Run, historyErr error) {
 	c, s := k.link.Cluster, k.link.Session
 	due := func(history []state.Run) bool {
-		return c.Backup.Every > 0 && history != nil && min(time.Since(lastBackup(history)), time.Since(k.archived)) >= time.Duration(c.Backup.Every)
+		return c.Backup.Every > 0 && min(time.Since(lastBackup(history)), time.Since(k.archived)) >= time.Duration(c.Backup.Every)
 	}
 	if !due(history) {
 		k.excuse("backup")
 		return
 	}
 	k.attempt(ctx, "backup", fmt.Sprint(c.Backup), func() error {
+		if historyErr != nil {
+			return fmt.Errorf("read the history: %w", historyErr)
+		}
 		job, err := engine.NewBackupJob(c.BackupPlace(), c.Backup.Recipients, int(c.Backup.Keep))
 		if err == nil {
 			err = job.To.Prepare(ctx)
@@ -89,7 +93,7 @@ func (k *Keeper) backUp(ctx context.Context, history []state.Run) {
 			return err
 		}
 		return k.locked(ctx, func(observed state.Cluster) error {
-			if history, err := s.History(ctx, observed); !due(history) { // another instance may have taken it
+			if history, err := s.History(ctx, observed); err != nil || !due(history) { // another instance may have taken it
 				return err
 			}
 			// Backups of an etcd that has started empty would push the good ones out.

@@ -99,14 +99,14 @@ func (k *Keeper) round(ctx context.Context) (pause time.Duration, _ error) {
 	if err != nil {
 		return k.Interval, err
 	}
-	history, _ := k.link.Session.History(ctx, observed) // without it no backup is taken, and the page has none
+	history, historyErr := k.link.Session.History(ctx, observed) // Only backups depend on it.
 	d, err := k.planner().Predict(observed)
 	if err := errors.Join(err, k.publish(observed, d.Notes, history)); err != nil {
 		return k.Interval, err
 	}
 	k.mend(ctx, d)
 	busy := k.workQueue(ctx, observed)
-	k.backUp(ctx, history)
+	k.backUp(ctx, history, historyErr)
 	k.defragment(ctx, observed)
 	if busy {
 		return min(queueInterval, k.Interval), nil
