@@ -103,7 +103,6 @@ type snapshot struct {
 	Blind     string
 	Steps     []event.Event
 	Failures  map[string]string
-	stuck     bool
 }
 
 // longestSilence outlasts any wait of a step, and any sensible interval.
@@ -112,7 +111,10 @@ const longestSilence = 30 * time.Minute
 func (b *Board) snapshot() snapshot {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	s := snapshot{View: b.view, Now: time.Now(), Seen: b.seen, Blind: b.blind, Failures: maps.Clone(b.failures), stuck: time.Since(b.alive) > longestSilence}
+	s := snapshot{View: b.view, Now: time.Now(), Seen: b.seen, Blind: b.blind, Failures: maps.Clone(b.failures)}
+	if s.Blind == "" && time.Since(b.alive) > longestSilence {
+		s.Blind = "the loop has been silent for " + longestSilence.String()
+	}
 	for _, id := range slices.Sorted(maps.Keys(b.steps)) {
 		s.Steps = append(s.Steps, b.steps[id])
 	}

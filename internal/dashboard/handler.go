@@ -51,14 +51,11 @@ func isLoopback(hostPort string) bool {
 }
 
 func (b *Board) serveHealth(w http.ResponseWriter, _ *http.Request) {
-	switch s := b.snapshot(); {
-	case s.Blind != "":
+	if s := b.snapshot(); s.Blind != "" {
 		http.Error(w, "the cluster cannot be read: "+s.Blind, http.StatusServiceUnavailable)
-	case s.stuck:
-		http.Error(w, "the loop has been silent for "+longestSilence.String(), http.StatusServiceUnavailable)
-	default:
-		_, _ = io.WriteString(w, "ok\n") // the client may have gone
+		return
 	}
+	_, _ = io.WriteString(w, "ok\n") // the client may have gone
 }
 
 func (b *Board) servePage(w http.ResponseWriter, _ *http.Request) {

@@ -48,7 +48,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{s.Status.Name}, labels...)...)
 	}
 	set(lastLook, timestamp(s.Seen))
-	if set(blind, truth(s.Blind != "" || s.stuck)); s.Blind != "" || s.stuck {
+	if set(blind, truth(s.Blind != "")); s.Blind != "" {
 		return // old values would outvote those of an instance that sees
 	}
 	set(attention, float64(len(s.Status.Attention)))
@@ -77,7 +77,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		set(quorumMargin, float64(q.Margin))
 		set(voters, float64(q.Voters))
 	}
-	set(etcdAlarms, float64(len(s.Status.Alarms)))
+	if etcdWasRead := len(s.Status.Etcd) > 0; etcdWasRead {
+		set(etcdAlarms, float64(len(s.Status.Alarms)))
+	}
 	for _, m := range s.Status.Etcd {
 		if m.Quota > 0 {
 			set(etcdSize, float64(m.Size), m.Name)
