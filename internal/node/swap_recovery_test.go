@@ -1,0 +1,128 @@
+//go:build linux
+
+package node
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// interrupt leaves the host as a power loss does that comes when all but the manifests are new.
+func (h *storyHost) interrupt() {
+	cuts := h.cutsOfSwap()
+	h.restore(cuts[slices.IndexFunc(cuts, func(cut cutPoint) bool { return cut.written[layout.KubeletClientPEM].Link == "new.pem" })].written)
+	clear(h.running)
+}
+
+func TestARecoveryThatLosesPowerAtAnyStepIsFinishedAtTheNextBoot(t *testing.T) {
+	forEachStory(t, cutStories, func(h *storyHost) {
+		h.interrupt()
+		h.afterEachPowerLoss(h.cutsOf(h.wantRecoveryAtBoot), h.wantRecoveryAtBoot)
+	})
+}
+
+func TestASecondRecoveryChangesNothing(t *testing.T) {
+	forEachStory(t, cutStories, func(h *storyHost) {
+		h.interrupt()
+		h.wantRecoveryAtBoot()
+		before := h.image()
+		cuts := h.cutsOf(func() { h.ok(h.helper().recoverSwap(h.power)) })
+		if len(cuts) > 1 || !maps.Equal(h.image(), before) {
+			h.t.Errorf("it went on to %s, and changed %q", cuts[0].name, differing(before, h.image()))
+		}
+	})
+}
+
+func TestARecoveryDoesNotWaitForTheRunThatHoldsTheHost(t *testing.T) {
+	kubeletAndEtcd.run(t, func(h *storyHost) {
+		h.interrupt()
+		other := h.helper()
+		if holder := must(other.lock.take(h.power, state.Holder{Who: "ann"})); holder != nil {
+			h.t.Fatalf("%v has the lock", holder)
+		}
+		defer func() { h.ok(other.lock.release()) }()
+		h.wantRecoveryAtBoot()
+		h.wantSaid(h.finish(), "reverted at its boot")
+	})
+}
+
+func TestARunThatResumesASwapWaitsForTheRecovery(t *testing.T) {
+	kubeletAndEtcd.run(t, func(h *storyHost) {
+		h.interrupt()
+		var next sync.WaitGroup
+		var result wire.SwapResult
+		h.onReload = func() {
+			next.Go(func() { result = must(h.helper().finishSwap(h.power, func(string) {})) })
+			time.Sleep(10 * h.request.Timeout)
+		}
+		h.ok(h.helper().recoverSwap(h.power))
+		next.Wait()
+		h.swapUnit.Wait()
+		h.wantSaid(result.Failure, "reverted at its boot")
+		h.wantFiles(h.revertedSide)
+	})
+}
+
+func TestARecoveryLeavesASwapThatARunHasResumed(t *testing.T) {
+	brokenKubelet.run(t, func(h *storyHost) {
+		h.interrupt()
+		h.ok(h.runOnce(h.power, swapUnit))
+		synctest.Wait()
+		before, began := h.image(), time.Now()
+		h.ok(h.helper().recoverSwap(h.power))
+		if changed := differing(before, h.image()); changed != nil || time.Since(began) > 0 {
+			h.t.Errorf("the recovery took %s, and changed %q", time.Since(began), changed)
+		}
+		h.wantOutcome(h.finish())
+	})
+}
+
+func TestADamagedJournalIsNeverActedOn(t *testing.T) {
+	kubeletAndEtcd.run(t, func(h *storyHost) {
+		h.interrupt()
+		interrupted, path := h.image(), h.root+layout.SwapJournal
+		whole := interrupted[layout.SwapJournal].Content
+		for _, content := range append([]string{whole[:len(whole)/2], whole[:len(whole)-1], newerFormat}, damage...) {
+			h.restore(interrupted)
+			h.ok(os.WriteFile(path, []byte(content), 0o600))
+			before := h.image()
+			_, waitErr := h.helper().finishSwap(h.power, func(string) {})
+			for _, err := range []error{h.helper().recoverSwap(h.power), h.helper().runSwap(h.power), waitErr} {
+				wantError(h.t, err, path)
+			}
+			if changed := differing(before, h.image()); changed != nil {
+				h.t.Errorf("with the journal %.40q, %q changed", content, changed)
+			}
+		}
+	})
+}
+
+func TestAHostWithADamagedJournalCanBeRepaired(t *testing.T) {
+	kubeletAndEtcd.run(t, func(h *storyHost) {
+		h.interrupt()
+		h.ok(os.Truncate(h.root+layout.SwapJournal, 100))
+		wantError(h.t, h.boot(), "is damaged")
+		h.ok(h.helper().repairRecords(h.power, wire.None{}))
+		h.wantOutcome(h.swap())
+	})
+}
+
+func TestARepairWaitsForTheSwapWhoseJournalWasDamaged(t *testing.T) {
+	swapStory{changed: machinePods}.run(t, func(h *storyHost) {
+		h.ok(h.begin())
+		h.ok(h.runOnce(h.power, swapUnit))
+		synctest.Wait()
+		h.ok(os.Truncate(h.root+layout.SwapJournal, 100))
+		h.ok(h.helper().repairRecords(h.power, wire.None{}))
+		h.wantSide(h.newSide)
+	})
+}
