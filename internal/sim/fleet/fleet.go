@@ -2,7 +2,7 @@
 //
 // The hosts speak the helper's protocol, and have an etcd and an API behind them. They
 // can be installed and have their processes restarted, and do all of it at once and
-// without fail. What is left is Slipway's own work.
+// without fail, unless a test asks for a fault. What is left is Slipway's own work.
 package fleet
 
 import (
@@ -30,6 +30,8 @@ import (
 type Fleet struct {
 	// Before, unless nil, is told of each call to a host, and may keep it waiting.
 	Before func(ctx context.Context, node, method string)
+	// Fails, unless nil, may fail a call to a host, which then has no effect.
+	Fails func(node, method string) error
 	// Refuses, unless nil, says whether the API rejects a write of the object at a path.
 	Refuses func(path string) bool
 
@@ -40,12 +42,23 @@ type Fleet struct {
 }
 
 // New returns a fleet that must be closed.
-func New() (f *Fleet, err error) {
-	f = &Fleet{api: newAPI()}
-	f.api.refuses = func(path string) bool { return f.Refuses != nil && f.Refuses(path) }
-	if f.keys, err = pki.NewKeySet(pki.Authorities{Lifetime: 10 * 365 * 24 * time.Hour}, false, time.Now()); err != nil {
+func New() (*Fleet, error) {
+	keys, err := NewKeys()
+	if err != nil {
 		return nil, err
 	}
+	return WithKeys(keys)
+}
+
+// NewKeys returns a key set, which is slow to make and can serve many fleets.
+func NewKeys() (pki.Files, error) {
+	return pki.NewKeySet(pki.Authorities{Lifetime: 10 * 365 * 24 * time.Hour}, false, time.Now())
+}
+
+// WithKeys is New with the key set that its cluster is to have.
+func WithKeys(keys pki.Files) (f *Fleet, err error) {
+	f = &Fleet{keys: keys, api: newAPI()}
+	f.api.refuses = func(path string) bool { return f.Refuses != nil && f.Refuses(path) }
 	f.servers, err = serve(f.keys, f.api)
 	return f, err
 }
@@ -56,7 +69,11 @@ func (f *Fleet) Close() { f.servers.close() }
 // Dial starts a helper.
 func (f *Fleet) Dial(ctx context.Context, node spec.Node) (*wire.Client, error) {
 	near, far := net.Pipe()
-	go func() { _ = f.host(node.IP()).helper.Serve(context.WithoutCancel(ctx), far) }()
+	h := f.host(node.IP())
+	if !h.admit(far) {
+		return nil, wire.ErrUnreachable
+	}
+	go h.serve(context.WithoutCancel(ctx), far)
 	return wire.NewClient(near)
 }
 

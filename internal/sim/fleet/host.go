@@ -36,6 +36,9 @@ type host struct {
 	// defined has the fingerprint in each unit and manifest, by its process.
 	defined map[string]string
 	history []state.Run
+	// applied has the spec, which the facts leave out.
+	applied *state.Applied
+	logins  logins
 }
 
 func newHost(f *Fleet, m state.Member) *host {
@@ -43,7 +46,8 @@ func newHost(f *Fleet, m state.Member) *host {
 	h.facts = state.NewHost(time.Time{}, state.System{
 		Hostname: m.Name, MachineID: m.Name, Arch: arch, OS: "debian", Addresses: []netip.Addr{m.Address}, Systemd: true, CgroupV2: true, ResolvConf: "/etc/resolv.conf",
 	})
-	h.facts.OnLink, h.helper.Connect = []netip.Prefix{subnet}, f.servers.connect
+	h.facts.OnLink, h.helper.Connect = []netip.Prefix{subnet}, f.servers.connectFrom(m)
+	h.handleLock()
 	h.handleQuestions()
 	h.handleKeys()
 	h.handleChanges()
@@ -51,14 +55,26 @@ func newHost(f *Fleet, m state.Member) *host {
 }
 
 func answer[Request, Result any](h *host, method wire.Method[Request, Result], fn func(Request) (Result, error)) {
-	method.HandleCall(h.helper, func(ctx context.Context, req Request, call *wire.Call) (Result, error) {
+	answerCall(h, method, func(_ context.Context, req Request, _ *wire.Call) (Result, error) { return fn(req) })
+}
+
+func answerCall[Request, Result any](h *host, method wire.Method[Request, Result], fn func(context.Context, Request, *wire.Call) (Result, error)) {
+	method.HandleCall(h.helper, func(ctx context.Context, req Request, call *wire.Call) (none Result, _ error) {
 		if h.Before != nil {
 			h.Before(ctx, h.member.Name, method.Name)
 		}
 		_, _ = io.Copy(io.Discard, call.Body) // a cut upload has no one to answer to
+		if h.Fails != nil {
+			if err := h.Fails(h.member.Name, method.Name); err != nil {
+				return none, err
+			}
+		}
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		return fn(req)
+		if method.Writes && !h.logins.hasLock(ctx) {
+			return none, errors.New(method.Name + " needs the host's lock")
+		}
+		return fn(ctx, req, call)
 	})
 }
 
@@ -70,7 +86,7 @@ func obey[Request any](h *host, method wire.Method[Request, wire.None], fn func(
 }
 
 func (h *host) handleQuestions() {
-	answer(h, wire.Lock, func(state.Holder) (*state.Holder, error) { return nil, nil })
+	answer(h, wire.ReadApplied, func(wire.None) (*state.Applied, error) { return h.applied, nil })
 	answer(h, wire.History, func(wire.None) ([]state.Run, error) { return h.history, nil })
 	answer(h, wire.Observe, func(req wire.ObserveRequest) (*state.Host, error) {
 		facts := h.facts.Clone()
@@ -128,6 +144,12 @@ func (h *host) handleKeys() {
 		}
 		h.facts.Identity, h.facts.NewKeys, h.facts.CA = &req.Identity, nil, string(h.keys[layout.CACert])
 	})
+	answerCall(h, wire.Capture, func(_ context.Context, _ wire.None, call *wire.Call) (wire.Captured, error) {
+		const database = "etcd's database"
+		call.Attach(io.NopCloser(strings.NewReader(database)))
+		snapshot := state.Database{Size: int64(len(database)), Digest: state.Digest([]byte(database))}
+		return wire.Captured{Taken: time.Now(), Identity: *h.facts.Identity, Applied: h.applied, Keys: h.keys, Snapshot: snapshot}, nil
+	})
 	answer(h, wire.NewKeys, func(req wire.NewKeysRequest) ([][]byte, error) { return make([][]byte, len(req.Certificates)), nil })
 	answer(h, wire.Sign, func(req wire.SignRequest) (signed wire.Signed, err error) {
 		if ca := req.Subject.CA; req.Request != nil {
@@ -147,7 +169,7 @@ func (h *host) handleKeys() {
 
 func (h *host) handleChanges() {
 	obey(h, wire.SetIdentity, func(identity state.Identity) { h.facts.Identity = &identity })
-	obey(h, wire.PutApplied, func(applied state.Applied) { applied.Spec, h.facts.Applied = nil, &applied })
+	obey(h, wire.PutApplied, h.putApplied)
 	obey(h, wire.PutRoster, func(roster state.Roster) { h.facts.Roster = &roster })
 	obey(h, wire.PutCourse, func(course state.Course) { h.facts.Course = &course })
 	obey(h, wire.PutHistory, func(runs []state.Run) { h.history = runs })
@@ -167,6 +189,11 @@ func (h *host) handleChanges() {
 		}
 	})
 	answer(h, wire.FinishSwap, func(wire.None) (wire.SwapResult, error) { return wire.SwapResult{}, nil })
+}
+
+func (h *host) putApplied(applied state.Applied) {
+	h.applied = new(applied)
+	applied.Spec, h.facts.Applied = nil, &applied
 }
 
 var fingerprint = regexp.MustCompile(`(?:` + state.FingerprintVariable + `=|` + state.FingerprintAnnotation + `: "?)([0-9a-f]+)`)

@@ -22,9 +22,10 @@ import (
 
 // servers answer for etcd and the API on every host. They open no socket.
 type servers struct {
-	ports map[uint16]*bufconn.Listener
-	etcd  *grpc.Server
-	api   *http.Server
+	// members has each founder's etcd, by its name.
+	members map[string]*etcd
+	api     *http.Server
+	apiPort *bufconn.Listener
 }
 
 func serve(keys pki.Files, a *api) (*servers, error) {
@@ -34,16 +35,17 @@ func serve(keys pki.Files, a *api) (*servers, error) {
 		return nil, err
 	}
 	const buffer = 256 << 10
-	s := &servers{
-		ports: map[uint16]*bufconn.Listener{layout.EtcdClientPort: bufconn.Listen(buffer), layout.APIServerPort: bufconn.Listen(buffer)},
-		etcd:  grpc.NewServer(grpc.Creds(credentials.NewTLS(etcdTLS))),
-		api:   &http.Server{Handler: a.handler(), TLSConfig: apiTLS},
+	s := &servers{members: map[string]*etcd{}, api: &http.Server{Handler: a.handler(), TLSConfig: apiTLS}, apiPort: bufconn.Listen(buffer)}
+	// The servers end only when they are closed.
+	go func() { _ = s.api.ServeTLS(s.apiPort, "", "") }()
+	for i := range founders {
+		e := &etcd{api: a, member: member(i), server: grpc.NewServer(grpc.Creds(credentials.NewTLS(etcdTLS))), port: bufconn.Listen(buffer)}
+		e.size.Store(liveData)
+		pb.RegisterClusterServer(e.server, e)
+		pb.RegisterMaintenanceServer(e.server, e)
+		go func() { _ = e.server.Serve(e.port) }()
+		s.members[e.member.Name] = e
 	}
-	pb.RegisterClusterServer(s.etcd, &etcd{api: a})
-	pb.RegisterMaintenanceServer(s.etcd, &etcd{api: a})
-	// Both end only when they are closed.
-	go func() { _ = s.etcd.Serve(s.ports[layout.EtcdClientPort]) }()
-	go func() { _ = s.api.ServeTLS(s.ports[layout.APIServerPort], "", "") }()
 	return s, nil
 }
 
@@ -59,39 +61,21 @@ func serverTLS(keys pki.Files, ca state.CA) (*tls.Config, error) {
 	return &tls.Config{Certificates: []tls.Certificate{pair}}, errors.Join(requestErr, signErr, err)
 }
 
-func (s *servers) connect(ctx context.Context, _, address string) (net.Conn, error) {
-	if to, err := netip.ParseAddrPort(address); err == nil && s.ports[to.Port()] != nil {
-		return s.ports[to.Port()].DialContext(ctx)
+func (s *servers) connectFrom(m state.Member) func(ctx context.Context, network, address string) (net.Conn, error) {
+	return func(ctx context.Context, _, address string) (net.Conn, error) {
+		switch to, _ := netip.ParseAddrPort(address); {
+		case to.Port() == layout.APIServerPort:
+			return s.apiPort.DialContext(ctx)
+		case to.Port() == layout.EtcdClientPort && s.members[m.Name] != nil:
+			return s.members[m.Name].port.DialContext(ctx)
+		}
+		return nil, fmt.Errorf("nothing listens on %s", address)
 	}
-	return nil, fmt.Errorf("nothing listens on %s", address)
 }
 
 func (s *servers) close() {
-	s.etcd.Stop()
+	for _, e := range s.members {
+		e.server.Stop()
+	}
 	_ = s.api.Close()
-}
-
-// etcd has the members that have been started.
-type etcd struct {
-	pb.UnimplementedClusterServer
-	pb.UnimplementedMaintenanceServer
-	api *api
-}
-
-func (e *etcd) MemberList(context.Context, *pb.MemberListRequest) (*pb.MemberListResponse, error) {
-	e.api.mu.Lock()
-	defer e.api.mu.Unlock()
-	list := &pb.MemberListResponse{}
-	for i, m := range e.api.members {
-		list.Members = append(list.Members, &pb.Member{ID: uint64(i + 1), Name: m.Name, PeerURLs: []string{"https://" + m.Address.String()}})
-	}
-	// Founders that have not started are members without a name.
-	for len(list.Members) < founders {
-		list.Members = append(list.Members, &pb.Member{ID: uint64(len(list.Members) + 1)})
-	}
-	return list, nil
-}
-
-func (*etcd) Status(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
-	return &pb.StatusResponse{Leader: 1}, nil
 }

@@ -22,8 +22,11 @@ func (f *Fleet) Serve(ctx context.Context, l net.Listener) error {
 		go func() {
 			defer conn.Close()
 			var addr [4]byte
-			if _, err := io.ReadFull(conn, addr[:]); err == nil {
-				_ = f.host(netip.AddrFrom4(addr)).helper.Serve(ctx, conn) // the caller sees it end
+			if _, err := io.ReadFull(conn, addr[:]); err != nil {
+				return
+			}
+			if h := f.host(netip.AddrFrom4(addr)); h.admit(conn) {
+				h.serve(ctx, conn)
 			}
 		}()
 	}
