@@ -28,7 +28,7 @@ func TestTheReleasedRecordHasItsValues(t *testing.T) {
 	ingress := c.Addons[3]
 	equal(t, "the add-on", []any{ingress.Chart.Version, ingress.Patience(), ingress.SecretValues["auth.password"].Env}, []any{"4.2.0", 7 * time.Minute, "INGRESS_PASSWORD"})
 	equal(t, "a file", c.Files[0].Content.Text, "Managed by Slipway\n")
-	equal(t, "the command", []string(c.Services[0].Command), []string{"/usr/local/bin/exporter", "--config", "/etc/exporter.yaml"})
+	equal(t, "the command", c.Services[0].Command, []string{"/usr/local/bin/exporter", "--config", "/etc/exporter.yaml"})
 	equal(t, "the patch", c.Nodes[0].Runtime.Patches[0].Text,
 		"[plugins.\"io.containerd.cri.v1.runtime\".containerd.runtimes.gvisor]\nruntime_type = \"io.containerd.runsc.v1\"\n")
 }
