@@ -30,10 +30,11 @@ func TestYearsOfUse(t *testing.T) {
 	r.Stage("a backup brings back wiped control planes", testRestoreInStory)
 	r.Stage("two control planes are removed", func(r *rig.Rig) {
 		for _, h := range r.ControlPlanes()[1:] {
-			r.Edit(func(f *rig.File) { f.Delete(h) })
 			r.Slipway("remove", h.Name, "--yes").OK()
 			rig.Equal(r, "whether "+h.Name+" still has the CA's key", h.Exists(pkiDir+"/ca.key"), false)
+			r.Edit(func(f *rig.File) { f.Delete(h) })
 		}
+		r.Apply().OK()
 		rig.Equal(r, "the voters", etcdVoters(r, r.Host("cp1")), []string{"cp1"})
 		expectWhole(r, r.Host("cp1"))
 	})
