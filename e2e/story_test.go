@@ -123,6 +123,7 @@ func testHandBackInStory(r *rig.Rig) {
 
 	r.NoError(os.Remove(r.Path(rig.ClusterFile)))
 	r.Adopt(cp1).OK()
+	r.Edit(func(f *rig.File) { f.API.ExternalURL = r.LabFile().API.ExternalURL })
 	r.Apply("--adopt", "--allow=outage").OK()
 	rig.Equal(r, "the containers and the Nodes", containers(r.Kube()), running)
 	expectWhole(r, cp1)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	clientcmd "k8s.io/client-go/tools/clientcmd/api/v1"
@@ -28,6 +29,10 @@ func (r *Rig) Kube(flags ...string) Kube {
 	config := readYAML[clientcmd.Config](r, path)
 	if len(config.Clusters) != 1 || len(config.AuthInfos) != 1 {
 		r.Fatalf("the kubeconfig has %d clusters and %d users, want one of each", len(config.Clusters), len(config.AuthInfos))
+	}
+	// Only the lab's own namespaces lead to its hosts' addresses. From here, those belong to someone else.
+	if server := config.Clusters[0].Cluster.Server; !strings.HasPrefix(server, "https://127.0.0.1:") {
+		r.Fatalf("the kubeconfig leads to %s, outside the lab: give the file the lab's api.externalURL", server)
 	}
 	user := config.AuthInfos[0].AuthInfo
 	return Kube{string(config.Clusters[0].Cluster.CertificateAuthorityData), string(user.ClientCertificateData), string(user.ClientKeyData), path, r}
