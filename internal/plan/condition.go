@@ -32,8 +32,9 @@ func (u Healthy) effect(_ *state.Cluster, h *state.Host) {
 	if u.Process == component.Etcd {
 		h.EtcdData = true
 	}
-	if u.Process == component.PodNetwork && !p.Healthy {
-		h.DataPath = nil // those paths were tried without it
+	triedWithoutIt := !p.Healthy || h.DataPath.LacksProbe()
+	if u.Process == component.PodNetwork && triedWithoutIt {
+		h.DataPath = nil
 	}
 }
 

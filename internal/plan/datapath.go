@@ -138,9 +138,7 @@ func (v *view) pathAilments() []string {
 // muteDaemons refuses to call a node done whose pod network passes its health check, and answers nothing else.
 func (v *view) muteDaemons() (refusals []Refusal) {
 	for _, h := range v.managed {
-		found := h.facts.DataPath
-		lacksProbe := found != nil && found.FromHost && !found.Displaced
-		if lacksProbe && v.goal.Cluster.Network.CNI != spec.None && !v.goal.narrow() && v.has(h, component.PodNetwork) {
+		if h.facts.DataPath.LacksProbe() && v.goal.Cluster.Network.CNI != spec.None && !v.goal.narrow() && v.has(h, component.PodNetwork) {
 			refusals = append(refusals, Refusal{h.Name,
 				fmt.Sprintf("%s on %s does not answer on its socket, so no pod can start there", component.PodNetwork, h.Name),
 				"slipway restart pod-network --nodes " + h.Name})

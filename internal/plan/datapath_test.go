@@ -35,10 +35,11 @@ func (w *world) network(verb string, args []string) {
 		w.host(args[0]).DataPath = found
 	case "policy": // NAME: the cluster has this NetworkPolicy
 		w.state.API.Get().SomePolicy = args[0]
-	case "earlier-network": // HOST...: they run the pod network of the last release that did not enforce policies
+	case "earlier-network": // HOST...: they run the pod network of the last release that had no probe and enforced no policies
 		for _, name := range args {
 			delete(w.host(name).Files, layout.CNIBin+"/"+layout.PolicyPlugin)
 			w.host(name).Binaries[layout.Store+"/slipway-node-r3/slipway-node"] = 1
+			w.host(name).DataPath = &state.DataPath{FromHost: true}
 		}
 	}
 }

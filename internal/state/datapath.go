@@ -70,6 +70,9 @@ type DataPath struct {
 	Paths     []Path `json:"paths,omitempty"`
 }
 
+// LacksProbe says that no pod network offered a probe, though nothing stood in its way. It takes a nil DataPath.
+func (d *DataPath) LacksProbe() bool { return d != nil && d.FromHost && !d.Displaced }
+
 // Carries says whether all paths of a kind work, and whether any was tried. It takes a nil DataPath.
 func (d *DataPath) Carries(kind PathKind) (works, tried bool) {
 	if d == nil {
