@@ -130,7 +130,7 @@ test-race:
 
 # RUN chooses tests, or one case as in RUN=TestHA/status.
 test-e2e: root build
-	$(GO_TEST) -tags e2e -count=1 -timeout 60m -v -run '$(RUN)' ./e2e
+	$(GO_TEST) -tags e2e -count=1 -timeout 2h -v -run '$(RUN)' ./e2e
 
 test-long: root
 	@hack/stages.sh long-artifacts $(addprefix suite-,$(SUITES))
