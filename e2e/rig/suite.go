@@ -3,13 +3,13 @@
 package rig
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
+	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -18,12 +18,18 @@ import (
 type Suite struct {
 	// Focus matches the names of the tests to run. Skip, unless empty, matches those to leave out.
 	Focus, Skip string
-	// Processes run tests side by side. Serial tests run alone, at the end.
+	// Processes run tests side by side. Serial tests run alone.
 	Processes int
 	// Folder gets the JUnit report and the suite's output. It also keeps which tests have
 	// passed with this build of Slipway, and a later run goes on with the others.
 	Folder string
 }
+
+// batchSize bounds what a run that is cut short loses, since the suite reports only at its end.
+const batchSize = 60
+
+// The suite's files on the host that runs it.
+const ginkgoPath, suitePath, kubectlPath, reportPath = Scratch + "/ginkgo", Scratch + "/e2e.test", Scratch + "/kubectl", Scratch + "/report.json"
 
 // RunUpstream runs the suite on the first control-plane host.
 func (r *Rig) RunUpstream(s Suite) SuiteReport {
@@ -31,59 +37,55 @@ func (r *Rig) RunUpstream(s Suite) SuiteReport {
 	for _, h := range r.Hosts() {
 		h.ImportImages("upstream-tests.tar")
 	}
-	const ginkgo, suite, kubectl, report = Scratch + "/ginkgo", Scratch + "/e2e.test", Scratch + "/kubectl", "report.json"
 	runner := r.ControlPlanes()[0]
-	runner.putProgram(ginkgo, filepath.Join(programs.cache, "tools", "ginkgo"))
-	runner.putProgram(suite, filepath.Join(programs.cache, "tools", "e2e.test"))
-	runner.putProgram(kubectl, programs.kubectl)
+	runner.putProgram(ginkgoPath, filepath.Join(programs.cache, "tools", "ginkgo"))
+	runner.putProgram(suitePath, filepath.Join(programs.cache, "tools", "e2e.test"))
+	runner.putProgram(kubectlPath, programs.kubectl)
 
 	passes := r.openPasses(s.Folder)
-	results := passes.earlier
-	progress := httptest.NewServer(r.progressReceiver(passes))
-	defer progress.Close()
-	r.Forward(runner, progress.Listener.Addr().String())
-
-	args := []string{ginkgo, fmt.Sprint("--procs=", s.Processes), "--timeout=4h", "--no-color", "--silence-skips",
-		"--output-dir=" + Scratch, "--json-report=" + report, "--focus=" + s.Focus}
-	if s.Skip != "" {
-		args = append(args, "--skip="+s.Skip)
-	}
-	for _, passed := range results {
-		args = append(args, "--skip="+regexp.QuoteMeta(passed.Name)+"$")
-	}
-	args = append(args, suite, "--", "--provider=skeleton", "--kubeconfig=/etc/kubernetes/admin.conf", "--kubectl-path="+kubectl, "--progress-report-url="+progress.URL)
 	output, err := os.Create(filepath.Join(s.Folder, "output.log"))
 	r.NoError(err)
 	defer output.Close()
-	r.Logf("%d tests have passed before. The others' output goes to %s", len(results), output.Name())
-	code, err := r.lab.Exec(r.ctx, runner.Name, args, nil, output, output)
-	r.NoError(err)
-	if !runner.Exists(Scratch + "/" + report) {
-		r.Fatalf("the suite ended with code %d, and left no report", code)
-	}
 
-	for _, result := range r.readReport(runner.Read(Scratch + "/" + report)) {
-		if results = append(results, result); result.passed() {
-			r.NoError(passes.add(result.Name))
-		}
+	listing := []string{"--dry-run", "--focus=" + s.Focus}
+	if s.Skip != "" {
+		listing = append(listing, "--skip="+s.Skip)
 	}
-	r.NoError(results.writeJUnit(filepath.Join(s.Folder, "junit.xml")))
+	due := slices.DeleteFunc(runner.ginkgo(output, listing...), passes.earlier.has)
+	r.Logf("%d tests have passed before. The output of the other %d goes to %s", len(passes.earlier), len(due), output.Name())
+
+	results := passes.earlier
+	for batch := range slices.Chunk(due, batchSize) {
+		flags := []string{fmt.Sprint("--procs=", s.Processes)}
+		for _, test := range batch {
+			flags = append(flags, "--focus="+regexp.QuoteMeta(test.Name)+"$")
+		}
+		for _, result := range runner.ginkgo(output, flags...) {
+			if results = append(results, result); result.passed() {
+				r.NoError(passes.add(result.Name))
+			}
+		}
+		r.NoError(results.writeJUnit(filepath.Join(s.Folder, "junit.xml")))
+	}
 	return results
 }
 
-// progressReceiver notes each pass as the suite announces it, since a run that is cut short leaves no report.
-func (r *Rig) progressReceiver(passes *passes) http.HandlerFunc {
-	return func(_ http.ResponseWriter, request *http.Request) {
-		var update struct{ Msg string }
-		if json.NewDecoder(request.Body).Decode(&update) != nil {
-			return // the final report has it too
-		}
-		if name, passed := strings.CutPrefix(update.Msg, "PASSED "); passed {
-			if err := passes.add(name); err != nil {
-				r.Error(err)
-			}
-		}
+// ginkgo runs the suite once, and returns its report.
+func (h Host) ginkgo(output io.Writer, flags ...string) SuiteReport {
+	r := h.rig
+	r.Helper()
+	h.Run("rm", "-f", reportPath)
+	args := slices.Concat(
+		[]string{ginkgoPath, "--timeout=2h", "--no-color", "--silence-skips", "--output-dir=" + Scratch, "--json-report=" + path.Base(reportPath)},
+		flags,
+		[]string{suitePath, "--", "--provider=skeleton", "--kubeconfig=/etc/kubernetes/admin.conf", "--kubectl-path=" + kubectlPath},
+	)
+	code, err := r.lab.Exec(r.ctx, h.Name, args, nil, output, output)
+	r.NoError(err)
+	if !h.Exists(reportPath) {
+		r.Fatalf("the suite ended with code %d, and left no report", code)
 	}
+	return r.readReport(h.Read(reportPath))
 }
 
 // readReport returns the tests that began, and any set-up of the suite that failed.

@@ -28,6 +28,10 @@ func (s SuiteResult) passed() bool { return s.Problem == "" }
 // SuiteReport has a result for each test that ran.
 type SuiteReport []SuiteResult
 
+func (report SuiteReport) has(test SuiteResult) bool {
+	return slices.ContainsFunc(report, func(result SuiteResult) bool { return result.Name == test.Name })
+}
+
 // Problems says why each test that did not pass failed or skipped itself.
 func (report SuiteReport) Problems() (problems []string) {
 	for _, result := range report {
