@@ -29,7 +29,12 @@ type Suite struct {
 const batchSize = 60
 
 // The suite's files on the host that runs it.
-const ginkgoPath, suitePath, kubectlPath, reportPath = Scratch + "/ginkgo", Scratch + "/e2e.test", Scratch + "/kubectl", Scratch + "/report.json"
+const (
+	ginkgoPath  = Scratch + "/ginkgo"
+	suitePath   = Scratch + "/e2e.test"
+	kubectlPath = Scratch + "/kubectl"
+	reportPath  = Scratch + "/report.json"
+)
 
 // RunUpstream runs the suite on the first control-plane host.
 func (r *Rig) RunUpstream(s Suite) SuiteReport {

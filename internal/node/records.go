@@ -181,20 +181,16 @@ func (d *disk) lock() (unlock func(), _ error) {
 	if err := os.MkdirAll(d.records, 0o700); err != nil {
 		return nil, err
 	}
-	folder, err := os.Open(d.records)
+	d.mu.Lock()
+	folder, err := lockPath(d.records, unix.LOCK_EX)
 	if err != nil {
+		d.mu.Unlock()
 		return nil, err
 	}
-	d.mu.Lock()
-	unlock = func() {
+	return func() {
 		_ = folder.Close()
 		d.mu.Unlock()
-	}
-	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX); err != nil {
-		unlock()
-		return nil, err
-	}
-	return unlock, nil
+	}, nil
 }
 
 // update changes the ledger, saves it, and then does the work that the change
