@@ -14,7 +14,7 @@ import (
 // TestLongCgroupV2 runs the lab, and a cluster on it, on a machine with cgroup v2 alone.
 func TestLongCgroupV2(t *testing.T) {
 	r := rig.New(t)
-	vm := r.BootVM(r.LabKit())
+	vm := r.BootVM(rig.System{Debian: "bookworm", Copies: r.LabKit()}.Networkd())
 	up := []string{"slipway", "lab", "up", "--control-planes=1", "--workers=0"}
 	onHost := func(r *rig.Rig, argv ...string) string {
 		r.Helper()
@@ -66,16 +66,13 @@ func TestLongCgroupV2(t *testing.T) {
 // TestLongRealMachine installs on a machine with a kernel, swap, a resolver and a clock of its own, and reboots it.
 func TestLongRealMachine(t *testing.T) {
 	r := rig.New(t)
-	vm := r.BootVM(nil)
+	vm := r.BootVM(rig.System{Debian: "bookworm"}.Networkd())
 	vm.Run("dd", "if=/dev/zero", "of=/swap file", "bs=1M", "count=64")
 	vm.Run("mkswap", "/swap file")
 	vm.Run("sed", "--in-place", `$a /swap\\040file none swap sw 0 0`, "/etc/fstab")
 	vm.Run("swapon", "--all")
 	vm.Run("ln", "--symbolic", "--force", "/run/systemd/resolve/stub-resolv.conf", "/etc/resolv.conf")
-	r.Save(rig.File{
-		APIVersion: "slipway/v1", Kind: "Cluster", Name: "real", Kubernetes: rig.Kubernetes, Bundles: []string{rig.Bundle(rig.Kubernetes)},
-		Nodes: []rig.Node{{Address: "10.0.2.15", Role: "control-plane", Settings: rig.Settings{SSH: vm.SSH}}},
-	})
+	r.Save(vm.File())
 	expectRight := func(r *rig.Rig) {
 		vm := vm.In(r)
 		rig.Equal(r, "the cgroups", vm.Run("stat", "--file-system", "--format=%T", "/sys/fs/cgroup"), "cgroup2fs\n")
@@ -96,26 +93,41 @@ func TestLongRealMachine(t *testing.T) {
 	})
 	r.Stage("reboot", func(r *rig.Rig) {
 		vm := vm.In(r)
-		boot := vm.Run("cat", "/proc/sys/kernel/random/boot_id")
-		vm.Try("systemctl", "reboot") // the connection may end first
-		r.Eventually("the machine to boot", func() error {
-			if res := vm.Try("cat", "/proc/sys/kernel/random/boot_id"); res.Code != 0 || res.Stdout == boot {
-				return fmt.Errorf("it says %s", res.Output())
-			}
-			return nil
-		})
-		r.Cleanup(func() {
-			if r.Failed() {
-				r.Log(vm.Try("journalctl", "--boot", "--lines=300").Output())
-			}
-		})
-		for _, program := range []string{"kubelet", "kube-apiserver", "kube-proxy", "coredns"} {
-			r.Eventually(program+" to run", func() error { return vm.Try("pgrep", "--exact", program).Err() })
-		}
-		awaitHealthy(r)
+		rebootVM(r, vm)
 		r.Contains("the boot's log", vm.Run("journalctl", "--boot", "--grep=swap"), "Activated swap")
 		expectRight(r)
 	})
+}
+
+// TestLongWithoutPodNetwork installs on a machine on which no rule of a firewall or a pod network loads nf_conntrack.
+func TestLongWithoutPodNetwork(t *testing.T) {
+	r := rig.New(t)
+	vm := r.BootVM(rig.System{Debian: "bookworm"}.Networkd())
+	r.Lacks("the modules of a blank host", vm.Run("lsmod"), "nf_conntrack")
+	file := vm.File()
+	file.Network.CNI = "none"
+	r.Save(file)
+	r.Apply().OK()
+	restarts := r.Kube().Run("get", "pods", "--namespace=kube-system", "--selector=k8s-app=kube-proxy",
+		"--output=jsonpath={.items[*].status.containerStatuses[*].restartCount}")
+	rig.Equal(r, "kube-proxy's restarts", restarts, "0")
+	rig.Equal(r, "the timeout that kube-proxy sets", vm.Run("sysctl", "--values", "net.netfilter.nf_conntrack_tcp_timeout_established"), "86400\n")
+	r.Contains("kube-proxy's rules", vm.Run("nft", "list", "table", "ip", "kube-proxy"), "default/kubernetes")
+}
+
+// rebootVM returns once the cluster has come back by itself.
+func rebootVM(r *rig.Rig, vm rig.VM) {
+	r.Helper()
+	vm.Reboot()
+	r.Cleanup(func() {
+		if r.Failed() {
+			r.Log(vm.Try("journalctl", "--boot", "--lines=300").Output())
+		}
+	})
+	for _, program := range []string{"kubelet", "kube-apiserver", "kube-proxy", "coredns"} {
+		r.Eventually(program+" to run", func() error { return vm.Try("pgrep", "--exact", program).Err() })
+	}
+	awaitHealthy(r)
 }
 
 // inventory has a line for each process, mount, namespace and cgroup.

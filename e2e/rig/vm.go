@@ -5,6 +5,7 @@ package rig
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -16,11 +17,13 @@ import (
 )
 
 // VM is a virtual machine with Debian's own kernel and cgroup v2, under software
-// emulation. It can reach nothing, and is reached through one loopback port.
+// emulation. It can reach nothing, and is reached through loopback ports.
 type VM struct {
 	// SSH logs in as root.
 	SSH SSH
-	rig *Rig
+	// apiPort leads from loopback to the API server.
+	apiPort int
+	rig     *Rig
 }
 
 // vmFiles are what a VM needs beyond a lab host's root filesystem and its keys.
@@ -28,11 +31,9 @@ var vmFiles = map[string]string{
 	"etc/hostname":   "vm\n",
 	"etc/hosts":      "127.0.0.1 localhost vm\n",
 	"etc/machine-id": "",
-	// The address to which QEMU's user network forwards.
-	"etc/systemd/network/eth0.network": "[Match]\nName=eth0\n[Network]\nAddress=10.0.2.15/24\nGateway=10.0.2.2\nDNS=10.0.2.3\n",
 }
 
-// LabKit is what slipway lab needs in a VM, for BootVM: the programs, and from
+// LabKit is what slipway lab needs in a VM, for System.Copies: the programs, and from
 // this machine's cache one bundle, runc and the hosts' root filesystem.
 func (r *Rig) LabKit() map[string]string {
 	r.Helper()
@@ -49,26 +50,26 @@ func (r *Rig) LabKit() map[string]string {
 	}
 }
 
-// BootVM starts a VM that lasts until the test ends, and returns when it has
-// booted. copies gives, for paths in the VM, the local files or folders to put there.
-func (r *Rig) BootVM(copies map[string]string) VM {
+// BootVM starts a VM that lasts until the test ends, and returns when it has booted.
+func (r *Rig) BootVM(system System) VM {
 	r.Helper()
-	base, err := lab.Prepare(r.ctx, r.Output(), "linux-image-cloud-amd64", "udev", "systemd-resolved")
+	base, err := lab.PrepareSuite(r.ctx, r.Output(), system.Debian, append([]string{"linux-image-cloud-amd64", "udev"}, system.Packages...)...)
 	r.NoError(err)
 	dir := r.newFolder("vm")
-	vm := VM{rig: r, SSH: SSH{
+	vm := VM{rig: r, apiPort: r.freePort(), SSH: SSH{
 		Host: "127.0.0.1", Port: r.freePort(), User: "root",
 		IdentityFile: filepath.Join(dir, "identity"), KnownHostsFile: filepath.Join(dir, "known_hosts"),
 	}}
-	disk, console := vm.makeDisk(dir, base, copies), filepath.Join(dir, "console.log")
+	disk, console := vm.makeDisk(dir, base, system), filepath.Join(dir, "console.log")
 
 	ctx, powerOff := context.WithCancel(r.ctx)
 	qemu := r.command(ctx, "qemu-system-x86_64", "-nodefaults", "-display", "none",
 		"-accel", "tcg,thread=multi", "-smp", "2", "-m", "4G", "-device", "virtio-rng-pci",
 		"-kernel", filepath.Join(base, "vmlinuz"), "-initrd", filepath.Join(base, "initrd.img"),
-		"-append", "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off systemd.wants=systemd-networkd.service",
+		"-append", "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off "+strings.Join(system.Kernel, " "),
 		"-drive", "if=virtio,format=raw,cache=unsafe,file="+disk, "-serial", "file:"+console,
-		"-nic", fmt.Sprintf("user,model=virtio-net-pci,restrict=on,hostfwd=tcp:%s:%d-:22", vm.SSH.Host, vm.SSH.Port))
+		"-nic", fmt.Sprintf("user,model=virtio-net-pci,restrict=on,hostfwd=tcp:%s:%d-:22,hostfwd=tcp:%[1]s:%[3]d-:6443",
+			vm.SSH.Host, vm.SSH.Port, vm.apiPort))
 	qemu.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	qemu.Stdout, qemu.Stderr = r.Output(), r.Output()
 	r.NoError(qemu.Start())
@@ -79,12 +80,58 @@ func (r *Rig) BootVM(copies map[string]string) VM {
 			r.Logf("the VM's console:\n%s", text)
 		}
 	})
-	r.Eventually("the VM to boot", func() error { return vm.Try("systemctl", "is-system-running", "--wait").Err() })
+	r.Eventually("the VM to boot", func() error {
+		if err := vm.Try("systemctl", "is-system-running", "--wait").Err(); err != nil {
+			return fmt.Errorf("%w\n%s", err, vm.Try("systemctl", "--failed").Output())
+		}
+		return nil
+	})
 	return vm
 }
 
+// File returns a cluster file with the VM as its one node, and every setting at its default.
+func (vm VM) File() File {
+	return File{
+		APIVersion: "slipway/v1", Kind: "Cluster", Name: "real", Kubernetes: Kubernetes, Bundles: []string{Bundle(Kubernetes)},
+		API:   API{ExternalURL: fmt.Sprintf("https://%s:%d", vm.SSH.Host, vm.apiPort)},
+		Nodes: []Node{{Address: VMAddress, Role: "control-plane", Settings: Settings{SSH: vm.SSH}}},
+	}
+}
+
+// Reboot returns once the VM can be logged in to again.
+func (vm VM) Reboot() {
+	vm.rig.Helper()
+	const bootID = "/proc/sys/kernel/random/boot_id"
+	before := vm.Run("cat", bootID)
+	vm.Try("systemctl", "reboot") // the connection may end first
+	vm.rig.Eventually("the machine to boot", func() error {
+		if res := vm.Try("cat", bootID); res.Code != 0 || res.Stdout == before {
+			return fmt.Errorf("it says %s", res.Output())
+		}
+		return nil
+	})
+}
+
+// Hostname is the name of the VM's node.
+func (VM) Hostname() string { return "vm" }
+
+// ImportWorkload gives the VM's containerd the tests' image.
+func (vm VM) ImportWorkload() {
+	vm.rig.Helper()
+	vm.FeedWorkload("/opt/slipway/bin/ctr", "-n", "k8s.io", "images", "import", "--local", "-")
+}
+
+// FeedWorkload runs a command with the archive of that image as its input.
+func (vm VM) FeedWorkload(argv ...string) {
+	vm.rig.Helper()
+	image, err := os.Open(programs.workload)
+	vm.rig.NoError(err)
+	defer image.Close()
+	vm.feed(image, argv...).OK()
+}
+
 // makeDisk also makes the keys that vm.SSH names.
-func (vm VM) makeDisk(dir, base string, copies map[string]string) string {
+func (vm VM) makeDisk(dir, base string, system System) string {
 	r := vm.rig
 	r.Helper()
 	tree, disk := filepath.Join(dir, "tree"), filepath.Join(dir, "disk")
@@ -93,11 +140,13 @@ func (vm VM) makeDisk(dir, base string, copies map[string]string) string {
 		return filepath.Join(tree, name)
 	}
 	r.Local("cp", "--archive", base, tree).OK()
-	for to, from := range copies {
+	for to, from := range system.Copies {
 		r.Local("cp", "--archive", from, inTree(to)).OK()
 	}
-	for name, content := range vmFiles {
-		r.NoError(os.WriteFile(inTree(name), []byte(content), 0o644))
+	for _, files := range []map[string]string{vmFiles, system.Files} {
+		for name, content := range files {
+			r.NoError(os.WriteFile(inTree(name), []byte(content), 0o644))
+		}
 	}
 	newKey := func(file string) []byte {
 		r.Local("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", file).OK()
@@ -108,6 +157,9 @@ func (vm VM) makeDisk(dir, base string, copies map[string]string) string {
 	r.NoError(os.WriteFile(inTree("root/.ssh/authorized_keys"), newKey(vm.SSH.IdentityFile), 0o600))
 	known := fmt.Appendf(nil, "[%s]:%d %s", vm.SSH.Host, vm.SSH.Port, newKey(inTree("etc/ssh/ssh_host_ed25519_key")))
 	r.NoError(os.WriteFile(vm.SSH.KnownHostsFile, known, 0o600))
+	for _, command := range system.Setup {
+		r.Local("chroot", append([]string{tree}, command...)...).OK()
+	}
 	r.Local("mke2fs", "-q", "-t", "ext4", "-d", tree, disk, "12G").OK()
 	r.NoError(os.RemoveAll(tree))
 	return disk
@@ -122,7 +174,10 @@ func (r *Rig) freePort() int {
 }
 
 // In returns the VM as a subtest's rig sees it, so that a failure is that subtest's.
-func (vm VM) In(r *Rig) VM { return VM{vm.SSH, r} }
+func (vm VM) In(r *Rig) VM {
+	vm.rig = r
+	return vm
+}
 
 // Run runs a command as root, expects success, and returns its stdout.
 func (vm VM) Run(argv ...string) string {
@@ -133,6 +188,11 @@ func (vm VM) Run(argv ...string) string {
 // Try runs a command as root. Each word reaches it as it is.
 func (vm VM) Try(argv ...string) Result {
 	vm.rig.Helper()
+	return vm.feed(nil, argv...)
+}
+
+func (vm VM) feed(stdin io.Reader, argv ...string) Result {
+	vm.rig.Helper()
 	args := []string{
 		"-F", "none", "-i", vm.SSH.IdentityFile, "-p", strconv.Itoa(vm.SSH.Port), "-o", "UserKnownHostsFile=" + vm.SSH.KnownHostsFile,
 		"-o", "BatchMode=yes", "-o", "ConnectTimeout=30",
@@ -142,7 +202,7 @@ func (vm VM) Try(argv ...string) Result {
 	for _, word := range argv {
 		args = append(args, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
 	}
-	res := vm.rig.Local("ssh", args...)
+	res := vm.rig.run(vm.rig.ctx, stdin, "ssh", args...)
 	res.Command = "in the VM: " + strings.Join(argv, " ")
 	return res
 }

@@ -19,6 +19,15 @@ const WorkloadImage = "slipway.test/workload:1"
 
 const workloadPort = 8080
 
+// Machine is a lab host or a VM.
+type Machine interface {
+	Hostname() string
+	ImportWorkload()
+}
+
+// Hostname is the name of the host's node.
+func (h Host) Hostname() string { return h.Name }
+
 // ImportWorkload gives the host that image.
 func (h Host) ImportWorkload() {
 	h.rig.Helper()
@@ -70,14 +79,14 @@ func (k Kube) Replicate(name string) {
 // Serve starts a pod on a host, behind a Service of the same name, and waits
 // until it is ready. The pod answers HTTP with its name, and kubectl exec can
 // run "/workload get URL" and "/workload cat FILE" in it.
-func (k Kube) Serve(name string, h Host, adjust ...func(*corev1.PodSpec)) {
+func (k Kube) Serve(name string, h Machine, adjust ...func(*corev1.PodSpec)) {
 	r := k.rig
 	r.Helper()
 	h.ImportWorkload()
 	meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}}
 	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: meta, Spec: corev1.PodSpec{
 		// Not nodeName, which would pass the scheduler by.
-		NodeSelector: map[string]string{corev1.LabelHostname: h.Name},
+		NodeSelector: map[string]string{corev1.LabelHostname: h.Hostname()},
 		Containers:   []corev1.Container{{Name: "workload", Image: WorkloadImage, ImagePullPolicy: corev1.PullNever}},
 	}}
 	for _, change := range adjust {

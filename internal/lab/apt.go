@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -22,28 +23,42 @@ func debianSuite(osRelease string) (string, error) {
 	return fields["VERSION_CODENAME"], nil
 }
 
-// debianSources returns those of the machine's apt sources that Debian
-// publishes for the suite, in the format of sources.list.
+// machineSuite returns the code name of the machine's own Debian release.
+func machineSuite() (string, error) {
+	osRelease, err := os.ReadFile("/etc/os-release")
+	if err != nil {
+		return "", err
+	}
+	return debianSuite(string(osRelease))
+}
+
+// debianSources returns a suite's sources in the format of sources.list, on the mirrors that the machine has for its own.
 func debianSources(ctx context.Context, suite string) (string, error) {
-	out, err := exec.CommandContext(ctx, "apt-get", "indextargets", "--format", "$(CODENAME) deb $(REPO_URI) $(RELEASE) main",
+	own, err := machineSuite()
+	if err != nil {
+		return "", err
+	}
+	out, err := exec.CommandContext(ctx, "apt-get", "indextargets", "--format", "$(CODENAME) $(REPO_URI)",
 		"Created-By: Packages", "Origin: Debian", "Component: main").Output()
 	if err != nil {
 		return "", fmt.Errorf("apt-get indextargets: %w", err)
 	}
-	return selectSources(string(out), suite)
+	return selectSources(string(out), own, suite)
 }
 
-// selectSources picks from lines that each hold a code name and a source.
-func selectSources(targets, suite string) (string, error) {
+// selectSources picks from lines that each hold a code name, such as bookworm-security, and a mirror.
+func selectSources(targets, own, suite string) (string, error) {
 	var sources []string
 	for line := range strings.Lines(targets) {
-		codename, source, _ := strings.Cut(line, " ")
-		if strings.HasPrefix(codename, suite) && !slices.Contains(sources, source) {
+		codename, mirror, _ := strings.Cut(strings.TrimSpace(line), " ")
+		pocket, isOwn := strings.CutPrefix(codename, own)
+		source := fmt.Sprintf("deb %s %s%s main\n", mirror, suite, pocket)
+		if isOwn && !slices.Contains(sources, source) {
 			sources = append(sources, source)
 		}
 	}
 	if len(sources) == 0 {
-		return "", errors.New("apt knows no source of Debian " + suite + "; run: apt-get update")
+		return "", errors.New("apt knows no source of Debian " + own + "; run: apt-get update")
 	}
 	return strings.Join(sources, ""), nil
 }

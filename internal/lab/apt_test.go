@@ -12,17 +12,17 @@ func TestDebianSuite(t *testing.T) {
 
 func TestSelectSources(t *testing.T) {
 	// A machine with two architectures lists each source twice.
-	const targets = `trixie deb http://mirror.test/debian/ stable main
-trixie deb http://mirror.test/debian/ stable main
-sid deb http://mirror.test/debian/ unstable main
-trixie-security deb http://mirror.test/security/ trixie-security main
+	const targets = `bookworm http://mirror.test/debian/
+bookworm http://mirror.test/debian/
+sid http://other.test/debian/
+bookworm-security http://mirror.test/security/
 `
-	const want = `deb http://mirror.test/debian/ stable main
-deb http://mirror.test/security/ trixie-security main
-`
-	if got, err := selectSources(targets, "trixie"); got != want {
-		t.Errorf("got %q, %v", got, err)
+	for _, suite := range []string{"bookworm", "trixie"} {
+		want := "deb http://mirror.test/debian/ " + suite + " main\ndeb http://mirror.test/security/ " + suite + "-security main\n"
+		if got, err := selectSources(targets, "bookworm", suite); got != want {
+			t.Errorf("%s: got %q, %v", suite, got, err)
+		}
 	}
-	_, err := selectSources(targets, "bookworm")
+	_, err := selectSources(targets, "trixie", "trixie")
 	wantError(t, err, "apt-get update")
 }

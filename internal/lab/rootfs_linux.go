@@ -61,18 +61,19 @@ func (r recipe) key() string {
 // its path. With extra Debian packages it is another one, cached beside theirs.
 // Progress may be nil.
 func Prepare(ctx context.Context, progress io.Writer, extra ...string) (string, error) {
+	suite, err := machineSuite()
+	if err != nil {
+		return "", err
+	}
+	return PrepareSuite(ctx, progress, suite, extra...)
+}
+
+// PrepareSuite is Prepare for the Debian release with a code name, in place of the machine's own.
+func PrepareSuite(ctx context.Context, progress io.Writer, suite string, extra ...string) (string, error) {
 	if err := needRoot(); err != nil {
 		return "", err
 	}
 	c, err := findCache()
-	if err != nil {
-		return "", err
-	}
-	osRelease, err := os.ReadFile("/etc/os-release")
-	if err != nil {
-		return "", err
-	}
-	suite, err := debianSuite(string(osRelease))
 	if err != nil {
 		return "", err
 	}
