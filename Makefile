@@ -136,7 +136,7 @@ test-long: root
 	@hack/stages.sh long-artifacts $(addprefix suite-,$(SUITES))
 
 # A virtual machine gives the tests a kernel of their own.
-long-artifacts: MORE_PACKAGES := chromium e2fsprogs qemu-system-x86
+long-artifacts: MORE_PACKAGES := chromium e2fsprogs ipset kmod qemu-system-x86
 long-artifacts: setup
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(LONG_VERSIONS)'
 	for name in vault s3 helm upstream-tests addons released; do go run ./hack/artifacts $$name || exit; done

@@ -34,7 +34,7 @@
 // The images have upstream's names, paths and users, so that the same pods run on the official ones:
 //   - kube-apiserver:vV, kube-controller-manager:vV, kube-scheduler:vV and kube-proxy:vV run as root, and have
 //     their program in /usr/local/bin. The API server has CAP_NET_BIND_SERVICE. kube-proxy also has
-//     /usr/sbin/nft, and iptables with the nftables back end if the packing machine has it, but no ipset.
+//     /usr/sbin/nft, and where the packing machine has them, iptables with the nftables back end, ipset and modprobe.
 //   - etcd:V-0 runs as root, and has etcd and etcdctl in /usr/local/bin.
 //   - coredns/coredns:vV runs /coredns as nonroot (65532), with CAP_NET_BIND_SERVICE.
 //   - pause:V runs /pause as 65535.

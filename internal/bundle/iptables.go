@@ -11,7 +11,7 @@ import (
 
 // proxyExtensions are the matches and targets in kube-proxy's rules, by all the names that releases of iptables have for them.
 var proxyExtensions = []string{
-	"addrtype", "comment", "conntrack", "mark", "nfacct", "recent", "sctp", "standard", "statistic", "tcp", "udp",
+	"addrtype", "comment", "conntrack", "mark", "nfacct", "recent", "sctp", "set", "standard", "statistic", "tcp", "udp",
 	"DNAT", "MARK", "MASQUERADE", "NAT", "REJECT",
 }
 
@@ -47,4 +47,26 @@ func iptablesFiles(root, arch string) ([]File, error) {
 	}
 	libraries, err := runtimeFiles(root, l)
 	return append(files, libraries...), err
+}
+
+// ipvsFiles returns what kube-proxy's ipvs mode runs beside iptables, or nothing if the system under root lacks it.
+func ipvsFiles(root, arch string) ([]File, error) {
+	var files []File
+	for _, name := range []string{"ipset", "modprobe"} {
+		// Debian 12 has both in /sbin, which newer systems link to /usr/sbin.
+		program := filepath.Join(root, "sbin", name)
+		if _, err := os.Stat(program); err != nil {
+			return nil, nil //nolint:nilerr // the image then serves the other modes alone
+		}
+		l, err := readLinkage(program)
+		if err != nil || l.arch != arch {
+			return nil, err
+		}
+		libraries, err := runtimeFiles(root, l)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		files = append(append(files, File{Path: "/usr/sbin/" + name, Source: program}), libraries...)
+	}
+	return files, nil
 }

@@ -37,8 +37,8 @@ type Source struct {
 	Arch string
 
 	programs map[string]program
-	// iptables is empty where the machine has none.
-	iptables []File
+	// iptables and ipvs are empty where the machine lacks the programs of that mode of kube-proxy.
+	iptables, ipvs []File
 }
 
 type program struct {
@@ -103,6 +103,9 @@ func (s scanner) scan(ctx context.Context) (*Source, error) {
 	var err error
 	if source.iptables, err = iptablesFiles(s.root, source.Arch); err != nil {
 		return nil, fmt.Errorf("iptables, for kube-proxy's image: %w", err)
+	}
+	if source.ipvs, err = ipvsFiles(s.root, source.Arch); err != nil {
+		return nil, fmt.Errorf("the programs of ipvs mode, for kube-proxy's image: %w", err)
 	}
 	return source, nil
 }

@@ -32,7 +32,7 @@ func (s *Source) image(a release.Artifact) Image {
 	case release.KubeProxy:
 		add(a.Name, bin)
 		add(nft, "/usr/sbin/")
-		libraries = append(libraries, s.iptables...)
+		libraries = slices.Concat(libraries, s.iptables, s.ipvs)
 	default:
 		add(a.Name, bin)
 	}

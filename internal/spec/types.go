@@ -156,7 +156,7 @@ type Network struct {
 	// always. After a change from always to auto, the nodes try direct routes again. Default: auto.
 	Tunnel string `json:"tunnel,omitempty" enum:"auto,always"`
 	// The mode of kube-proxy, or none for a pod network that does its work. A running cluster can change between the
-	// three modes, but not to or from none. ipvs needs upstream's image. With none, apply does not wait for CoreDNS
+	// three modes, but not to or from none. With none, apply does not wait for CoreDNS
 	// until one of its pods has been ready. Default: nftables.
 	KubeProxy string `json:"kubeProxy,omitempty" enum:"nftables,iptables,ipvs,none"`
 }
