@@ -1,5 +1,8 @@
 // Package backup writes, finds and checks a cluster's encrypted archives, in
 // folders and S3 buckets. docs/backups.md states their format.
+//
+// A snapshot is verified on its host, before it is encrypted, so taking a backup
+// needs no private key.
 package backup
 
 import (

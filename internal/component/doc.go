@@ -12,6 +12,12 @@
 // kube-proxy's ConfigMap has an extra key, revision-DIGEST, without which its pods do not start. That keeps a
 // kubelet from giving a new pod the old settings from its cache.
 //
+// Slipway replaces kube-proxy's pods itself, with the DaemonSet held at OnDelete. Its controller would go on past
+// a node whose Services are broken.
+//
+// Static pods have no fixed UID, although that would spare them a restart under a kubelet of a new minor. The
+// kubelet would then ignore a hand edit of their flags, which operators count on in an emergency.
+//
 // Images that Slipway delivers are pinned against garbage collection. One that an adopted host already has is
 // left as it is.
 package component

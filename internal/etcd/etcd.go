@@ -23,7 +23,8 @@ import (
 )
 
 // Client uses etcd's gRPC API directly. etcd's own client would retry and
-// balance, and every call here is meant for one member, once.
+// balance, and every call here is meant for one member, once. A change of
+// membership that timed out may have taken effect, so observe before asking again.
 type Client struct {
 	conn       *grpc.ClientConn
 	web        *http.Transport

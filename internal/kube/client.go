@@ -1,4 +1,7 @@
 // Package kube reads and writes the Kubernetes API.
+//
+// It drains nodes with a small loop of its own over the eviction API, so that each round
+// can go to another API server, and can say which pod and budget it waits for.
 package kube
 
 import (

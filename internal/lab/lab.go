@@ -5,6 +5,10 @@
 // mounts and their bridge all live inside those. However the supervisor ends,
 // the kernel takes everything else with it, and only files and empty cgroups
 // are left for Down to remove.
+//
+// Each host is a runc container whose root is an overlay on one shared root filesystem.
+// cgrouplayout.go says where its cgroups are, and shield_linux.go which of the kernel's
+// files it sees read-only or with content of its own.
 package lab
 
 import (

@@ -3,6 +3,42 @@
 //
 // The manual in docs/ says what an operator sees. These are the finer rules behind it.
 //
+// # Design
+//
+// An upgrade has no workflow of its own. One rule (rule_course.go) advances the upgrade state, stage.go says what
+// each part runs at a stage, and hosts are rendered from that, never from the file's version. The state is on the
+// hosts, so restart, remove and status need no bundle.
+//
+// A rotation only makes the next key set (rule_rotation.go). The set records the serial at which each process last
+// had to read the keys, and that is part of the process's fingerprint. A healthy process with the right
+// fingerprint has therefore loaded the stage. Live reloading would save restarts, but would give no such proof.
+//
+// Certificates that a process reloads are renewed in place, before the gate (rule_renewals.go). They keep their
+// key, because two files cannot be replaced at once. Any other certificate or key goes in with a restart.
+//
+// A restore seeds one etcd member, and the others join it as learners (rule_restore.go). So hosts need not agree
+// on a snapshot or a token, new addresses need nothing special, and recover differs only in where the data comes
+// from.
+//
+// An adoption only claims hosts (rule_adopt.go). The agent reports what a kubeadm host would look like with an
+// inventory, so the plan can see past the claim. Its processes are marked as inherited, which is a reason to
+// restart them. A release renders hosts without a balancer, and then removes their inventories.
+//
+// The membership is a record of its own (rule_roster.go). The cluster file cannot say who the voters are while
+// etcd is down, how to log in to a node whose entry was deleted, or that a listed node was removed.
+//
+// Costly checks run once, before the loop: those of an upgrade and of an install's flags (assess.go), and of what
+// drains will meet (drain.go). So do the hosts' checks (preflight.go), because the run itself takes up their
+// ports and disks. Pod traffic is tried only when every host is observed, because a broken path takes seconds to
+// show. A restart also compares its own host's paths before and after, so it reverts even if the run was killed.
+//
+// The API compares add-ons, by a dry run of each server-side apply. The result is an observation like any other,
+// so the rule that orders them stays pure.
+//
+// The queue has no step that lasts until a host is back. Each pass (Turn) stores the entries' stages on a majority
+// of the voters and then acts briefly, so a pause takes effect at once, and taking over from a dead run is no
+// special case.
+//
 // # Restarts
 //
 // Control-plane hosts that lead the scheduler or the controller manager restart late, and a stopped leader's

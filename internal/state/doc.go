@@ -31,6 +31,9 @@
 //   - new-keys.json, briefly and on one host, has the whole key set of a new cluster or of a rotation's next
 //     stage. If it is lost, the keys are made again, since no other host has them yet.
 //
+// The copy of host.json is on the same host, because no other host knows what was there before Slipway, and a
+// cluster may have only one.
+//
 // applied.json, roster.json, course.json and queue.json are numbered. The highest number among the hosts of the
 // newest generation wins.
 //

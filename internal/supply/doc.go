@@ -1,6 +1,9 @@
 // Package supply finds the binaries, images and charts that a cluster file needs: in
 // its bundles, or else at upstream's sites, through the cache.
 //
+// What the hosts have on record is never looked up again, and outranks an artifact with the same content that
+// is packed differently.
+//
 // # Upstream's sites
 //
 // GH(x) is https://github.com/x/releases/download/vV/, where V is the version and A the architecture.

@@ -4,7 +4,11 @@
 // stream for each call. The caller sends one frame and then the call's body, if
 // it has one. The helper answers with any number of progress frames and one
 // final frame, and then what it attaches, if anything. A frame is JSON behind its
-// length as four big-endian bytes.
+// length as four big-endian bytes, and has at most 64 MiB.
+//
+// Observe returns all of a host's facts in one round trip. The host's lock is a
+// flock that ends with the agent, and the session's keep-alive ends an agent whose
+// CLI has gone.
 package wire
 
 import (
