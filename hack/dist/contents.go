@@ -30,6 +30,21 @@ func (r release) contents() ([]file, error) {
 		}
 		files = append(files, file{name, "usr/lib/slipway/" + name, 0o755, content})
 	}
+	manual, err := documents(source)
+	if err != nil {
+		return nil, err
+	}
+	scripts, err := completions()
+	if err != nil {
+		return nil, err
+	}
+	pages, err := r.manPages()
+	return slices.Concat(files, manual, scripts, pages), err
+}
+
+// documents returns the manual, and the files that go with it.
+func documents(source fs.FS) ([]file, error) {
+	var files []file
 	for _, root := range []string{"LICENSE", "README.md", "CHANGELOG.md", "docs", "schema", "examples", "deploy"} {
 		if _, err := fs.Stat(source, root); root == "deploy" && errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -45,12 +60,7 @@ func (r release) contents() ([]file, error) {
 			return nil, err
 		}
 	}
-	scripts, err := completions()
-	if err != nil {
-		return nil, err
-	}
-	pages, err := r.manPages()
-	return slices.Concat(files, scripts, pages), err
+	return files, nil
 }
 
 func installedAs(name string) string {
