@@ -33,16 +33,32 @@ func TestLongOverrides(t *testing.T) {
 	const manifest = "/etc/kubernetes/manifests/kube-scheduler.yaml"
 	r := rig.Up(t, rig.Size{ControlPlanes: 1})
 	h := r.Host("cp1")
+	const listed = "/etc/systemd/system/kubelet.service.d/listed.conf"
+	added := []string{"/usr/lib/systemd/system/service.d/10-timeout-abort.conf", "/run/systemd/system/containerd.service.d/proxy.conf"}
+	h.Write(added[0], "[Service]\nTimeoutStopFailureMode=abort\n")
+	h.Write(added[1], "[Service]\nEnvironment=NO_PROXY=localhost\n")
+	r.Edit(func(f *rig.File) {
+		f.Files = []rig.HostFile{{Name: "limits", Path: listed, Content: rig.Value{Text: "[Service]\nLimitCORE=0\n"}}}
+	})
 	r.Apply().OK()
+	h.Run("grep", "--quiet", "LimitCORE", listed)
+	awaitHealthy(r)
+	for _, command := range []string{"check", "status", "plan"} {
+		r.Lacks(command, r.Slipway(command).Exits(rig.Done, added...).Output(), listed)
+	}
+
+	const bind = "/etc/systemd/system/containerd.service.d/bind.conf"
+	h.Write(bind, "[Service]\nBindReadOnlyPaths=/dev/null:/etc/containerd/config.toml\n")
 	strays := []string{"/usr/lib/systemd/system/kubelet.service.d/packaged.conf", "/etc/systemd/system.control/slipway-.service.d/all.conf"}
 	for _, dropIn := range strays {
 		h.Write(dropIn, "[Service]\nExecStart=\nExecStart=/bin/false\n")
 	}
 	h.Run("cp", manifest, manifest+".bak")
-	strays = append(strays, manifest+".bak")
+	strays = append(strays, bind, manifest+".bak")
 	r.Slipway("check").Exits(rig.Done, strays...)
 	r.Slipway("status").Exits(rig.Attention, strays...)
 	r.Contains("the plan", r.Slipway("plan").Output(), strays...)
+	r.Apply().Exits(rig.Failed, strays...)
 	h.Run(append([]string{"rm"}, strays...)...)
 	awaitHealthy(r)
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -82,6 +84,20 @@ func (t *task) certify(ctx context.Context, a plan.Issue) ([]wire.Issued, error)
 		if issued[i].Signed, err = t.session.sign(ctx, a.Signer, request); err != nil {
 			return nil, fmt.Errorf("sign %s: %w", cert.Path, err)
 		}
+		chain, err := t.session.generationChain(ctx, a.Signer, cert.Subject)
+		if err != nil {
+			return nil, fmt.Errorf("read %s on %s: %w", layout.GenerationChain, a.Signer, err)
+		}
+		issued[i].Signed.Cert = append(issued[i].Signed.Cert, chain...)
 	}
 	return issued, nil
+}
+
+// generationChain returns what a server presents after its own certificate, to prove its generation to hosts that know only a retired CA.
+func (s *Session) generationChain(ctx context.Context, signer netip.Addr, server state.Subject) ([]byte, error) {
+	if _, generation := state.GenerationIn(server.Groups); generation == 0 || s.identity(signer).Digests[layout.GenerationChain] == "" {
+		return nil, nil
+	}
+	files, err := ask(ctx, s, signer, wire.ExportKeys, []string{layout.GenerationChain}, wire.Extras{})
+	return files[layout.GenerationChain], err
 }

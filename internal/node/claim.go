@@ -152,14 +152,14 @@ func (i *heir) takeKubelet() {
 	i.take(layout.KubeletConfig, entry{Kind: kindFile})
 	i.take(layout.KubeletKubeconfig, entry{Kind: kindFile, Secret: true}) // it may hold a key
 	i.take(layout.KubeletClientPEM, entry{Kind: kindCert, Form: state.Rotating, CA: state.ClusterCA})
-	i.takePair(layout.KubeletPKI+"/kubelet.crt", state.ClusterCA)
+	i.takePair(layout.KubeletCert, state.ClusterCA)
 	i.takeProcess(state.Runner{Name: release.Kubelet, Probe: localProbe(layout.KubeletHealthPort, "/healthz")})
 	// A package may bring the first at any time.
 	i.KubeletDropIns = []string{"10-kubeadm.conf"}
 	folders := []string{layout.Units, "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system"}
 	var hidden []string
 	for _, folder := range folders {
-		hidden = append(hidden, overrides([]string{release.Kubelet}, folder)...)
+		hidden = append(hidden, commandDropIns([]string{release.Kubelet}, folder)...)
 	}
 	for _, path := range hidden {
 		i.KubeletDropIns = append(i.KubeletDropIns, filepath.Base(path))

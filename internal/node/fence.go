@@ -29,6 +29,19 @@ func (l *ledger) predates(generation int) bool {
 	return l.Identity != nil && l.Identity.Generation < generation
 }
 
+// ledgerToFence stands in for a lost ledger with one that has only the identity which the host's files show.
+func (d *disk) ledgerToFence() (*ledger, error) {
+	l, err := d.ledger()
+	if !errors.Is(err, errLedgerLost) {
+		return l, err
+	}
+	id, certain := shownIdentity(func(path string) string { return readLine(d.root + path) })
+	if !certain {
+		return nil, err
+	}
+	return &ledger{Identity: &id}, nil
+}
+
 // WithholdReplacedControlPlane takes the control plane's manifests away before the kubelet
 // starts, if the cluster has a newer generation than this host.
 func WithholdReplacedControlPlane(ctx context.Context) error {
@@ -91,7 +104,7 @@ func (h *host) stopIfReplaced(ctx context.Context) error {
 // newerGeneration returns the one that replaced this host's control plane, or 0. It records
 // the answer, so that it still counts when no other host can be reached.
 func (h *host) newerGeneration(ctx context.Context) (int, error) {
-	l, err := h.disk.ledger()
+	l, err := h.disk.ledgerToFence()
 	switch {
 	case err != nil:
 		return 0, err
@@ -109,7 +122,8 @@ func (h *host) newerGeneration(ctx context.Context) (int, error) {
 	applied, _ := readRecord[state.Applied](h.disk, appliedRecord)
 	ctx, cancel := context.WithTimeout(ctx, fenceTimeout)
 	defer cancel()
-	proof, found := generation.FindNewer(ctx, *l.Identity, ca, generation.Servers(*l.Identity, roster, applied))
+	cas := generation.CAs{Current: ca, Retired: []byte(readLine(layout.RetiredCAs))}
+	proof, found := generation.FindNewer(ctx, *l.Identity, cas, generation.Servers(*l.Identity, roster, applied))
 	if !found {
 		return 0, nil
 	}
@@ -120,7 +134,7 @@ func (h *host) newerGeneration(ctx context.Context) (int, error) {
 		return nil
 	}, nil)
 	if err != nil {
-		// A full disk must not keep the old data in service.
+		// A full disk or a lost ledger must not keep the old data in service.
 		fmt.Fprintln(os.Stderr, "slipway-node:", err)
 	}
 	return proof.Generation, nil
@@ -133,7 +147,7 @@ func (d *disk) whileOlderThan(generation int, work func() error) error {
 		return err
 	}
 	defer unlock()
-	l, err := d.ledger()
+	l, err := d.ledgerToFence()
 	if err != nil || !l.predates(generation) {
 		return err
 	}

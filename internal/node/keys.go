@@ -79,10 +79,14 @@ func (h *host) advanceKeys(_ context.Context, req wire.KeyChange) error {
 	if req.Next.Rotation != nil {
 		req.Next.Rotation.Since = time.Now().UTC().Truncate(time.Second)
 	}
-	if files, err = pki.Advance(files, req.Next.Rotation, req.Authorities, time.Now()); err != nil {
+	next, err := pki.Advance(files, req.Next.Rotation, req.Authorities, time.Now())
+	if err != nil {
 		return err
 	}
-	return writeRecord(h.disk, newKeysRecord, newKeys{req.Next, files})
+	if next, err = pki.Succeed(files, next, []byte(readLine(layout.KubeletCert)), []byte(readLine(keyPath(layout.KubeletCert)))); err != nil {
+		return err
+	}
+	return writeRecord(h.disk, newKeysRecord, newKeys{req.Next, next})
 }
 
 func (h *host) exportKeys(_ context.Context, paths []string) (map[string][]byte, error) {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,16 +74,7 @@ func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
 	if _, has := l.Processes[layout.PodNetworkUnit]; has {
 		facts.Bridged = podnet.Needed(layout.CNIConfig)
 	}
-	units := slices.DeleteFunc(slices.Sorted(maps.Keys(l.Processes)), func(name string) bool { return l.Processes[name].Pod || l.Processes[name].Probe.Only })
-	if _, installed := l.Processes[release.Kubelet]; !installed && !l.underKubeadm() {
-		units = append(units, release.Kubelet) // A package may have left a drop-in behind.
-	}
-	facts.Overrides = append(overrides(units, unitFolders...), strongerUnits(units, layout.Units, unitFolders)...)
-	facts.StrayManifests = strayManifests(layout.Manifests, func(path string) bool { return l.Entries[path].Kind != "" })
-	if l.Processes[release.Kubelet].Inherited {
-		// Those of the kubelet are masked when it is replaced.
-		facts.Overrides = slices.DeleteFunc(facts.Overrides, func(path string) bool { return slices.Contains(l.KubeletDropIns, filepath.Base(path)) })
-	}
+	l.observeOverrides(facts)
 	if len(l.Processes) == 0 {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -26,8 +27,73 @@ var unitFolders = []string{
 
 var setsCommand = regexp.MustCompile(`(?m)^\s*ExecStart\s*=`)
 
-// overrides finds, in the folders of units, the drop-ins in force that give a process another command.
-func overrides(processes []string, folders ...string) []string {
+// redirects finds the settings that give a process other files, or take away those with its environment.
+var redirects = regexp.MustCompile(`(?m)^[ \t]*((Root(Directory|Image)|Bind(ReadOnly)?Paths|TemporaryFileSystem|InaccessiblePaths|MountImages|` +
+	`Extension(Images|Directories))[ \t]*=[ \t]*\S|Environment(File)?[ \t]*=[ \t\r]*$)`)
+
+// ownVariables finds a line that is no comment and names a variable of Slipway's: the kubelet's last arguments, or the fingerprint.
+var ownVariables = regexp.MustCompile(`(?m)^[^#;\n]*\b(LIVE_ARGS|` + state.FingerprintVariable + `)\b`)
+
+var environmentFiles = regexp.MustCompile(`(?m)^[ \t]*EnvironmentFile[ \t]*=[ \t]*-?(/.*\S)`)
+
+// observeOverrides names the files of others that bear on Slipway's units and pods.
+func (l *ledger) observeOverrides(facts *state.Host) {
+	isOurs := func(path string) bool { return l.Entries[path].Kind != "" }
+	units := l.units()
+	// Those that give an inherited kubelet its command are masked when it is replaced.
+	dropIns := slices.DeleteFunc(dropInsInForce(units, unitFolders...), func(path string) bool {
+		return isOurs(path) || l.Processes[release.Kubelet].Inherited && slices.Contains(l.KubeletDropIns, filepath.Base(path))
+	})
+	facts.Overrides, facts.DropIns = sortDropIns(dropIns)
+	facts.Overrides = append(facts.Overrides, strongerUnits(units, layout.Units, unitFolders)...)
+	facts.StrayManifests = strayManifests(layout.Manifests, isOurs)
+}
+
+// units names the services that Slipway has installed, without their suffix.
+func (l *ledger) units() []string {
+	var units []string
+	for name, p := range l.Processes {
+		if !p.Pod && !p.Probe.Only {
+			units = append(units, name)
+		}
+	}
+	// Some of Slipway's own run only at a boot, and are no processes.
+	for path := range l.Entries {
+		if name, isService := strings.CutSuffix(filepath.Base(path), ".service"); isService && filepath.Dir(path) == layout.Units && strings.HasPrefix(name, "slipway-") {
+			units = append(units, name)
+		}
+	}
+	if !l.underKubeadm() {
+		units = append(units, release.Kubelet) // A package may have left a drop-in behind on a blank host.
+	}
+	return slices.Compact(slices.Sorted(slices.Values(units)))
+}
+
+// sortDropIns tells those that change a process's command or what it reads from the others.
+func sortDropIns(paths []string) (overriding, others []string) {
+	for _, path := range paths {
+		if changesInput(readLine(path)) {
+			overriding = append(overriding, path)
+		} else {
+			others = append(others, path)
+		}
+	}
+	return overriding, others
+}
+
+func changesInput(dropIn string) bool {
+	setsOwnVariable := func(match []string) bool { return ownVariables.MatchString(readLine(match[1])) }
+	return setsCommand.MatchString(dropIn) || redirects.MatchString(dropIn) || ownVariables.MatchString(dropIn) ||
+		slices.ContainsFunc(environmentFiles.FindAllStringSubmatch(dropIn, -1), setsOwnVariable)
+}
+
+// commandDropIns finds, in the folders of units, the drop-ins in force that give a process another command.
+func commandDropIns(processes []string, folders ...string) []string {
+	return slices.DeleteFunc(dropInsInForce(processes, folders...), func(path string) bool { return !setsCommand.MatchString(readLine(path)) })
+}
+
+// dropInsInForce finds, in the folders of units, the drop-ins that systemd reads for the processes.
+func dropInsInForce(processes []string, folders ...string) []string {
 	var found []string
 	for _, name := range processes {
 		// A drop-in hides the weaker ones of the same name.
@@ -35,7 +101,7 @@ func overrides(processes []string, folders ...string) []string {
 		for _, folder := range dropInFolders(name, folders) {
 			dropIns, _ := filepath.Glob(filepath.Join(folder, "[^.]*.conf")) // The pattern is well-formed.
 			for _, path := range dropIns {
-				if !taken[filepath.Base(path)] && setsCommand.MatchString(readLine(path)) {
+				if !taken[filepath.Base(path)] {
 					found = append(found, path)
 				}
 				taken[filepath.Base(path)] = true

@@ -6,9 +6,12 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-func TestOnlyDropInsThatSetTheCommandAreOverrides(t *testing.T) {
+func TestDropInsThatSetTheCommandAreToldFromOthers(t *testing.T) {
 	r := newRig(t)
 	const replaces = "[Service]\nExecStart=\nExecStart=/bin/other\n"
 	for name, content := range map[string]string{
@@ -22,7 +25,7 @@ func TestOnlyDropInsThatSetTheCommandAreOverrides(t *testing.T) {
 	} {
 		r.byHand(name, content)
 	}
-	got := overrides([]string{"containerd", "kubelet"}, r.path("etc"), r.path("missing"), r.path("run"))
+	got := commandDropIns([]string{"containerd", "kubelet"}, r.path("etc"), r.path("missing"), r.path("run"))
 	want := []string{r.path("etc/kubelet.service.d/override.conf"), r.path("run/containerd.service.d/spaced.conf")}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("overrides (-want +got):\n%s", diff)
@@ -39,8 +42,50 @@ func TestDropInsAreFoundAsSystemdFindsThem(t *testing.T) {
 	}
 	r.byHand("lib/kubelet.service.d/10-kubeadm.conf", replaces)
 	r.byHand("etc/kubelet.service.d/10-kubeadm.conf", "# This hides the packaged one.\n")
-	if diff := cmp.Diff(want, overrides([]string{"kubelet", "slipway-service-a"}, r.path("etc"), r.path("lib"))); diff != "" {
+	if diff := cmp.Diff(want, commandDropIns([]string{"kubelet", "slipway-service-a"}, r.path("etc"), r.path("lib"))); diff != "" {
 		t.Errorf("overrides (-want +got):\n%s", diff)
+	}
+}
+
+func TestEveryDropInIsNamedAndSomeOverride(t *testing.T) {
+	r := newRig(t)
+	r.byHand("proxy.env", "HTTP_PROXY=http://proxy.example\n# LIVE_ARGS=\n")
+	r.byHand("args.env", "LIVE_ARGS=--max-pods=1\n")
+	for settings, overrides := range map[string]bool{
+		"ExecStart=\nExecStart=/bin/other":        true,
+		"BindReadOnlyPaths=/a:/etc/containerd":    true,
+		"RootDirectory = /srv":                    true,
+		"EnvironmentFile=\r\nLimitCORE=0":         true,
+		"Environment=":                            true,
+		"UnsetEnvironment=LIVE_ARGS":              true,
+		"EnvironmentFile=-" + r.path("args.env"):  true,
+		"EnvironmentFile=-" + r.path("proxy.env"): false,
+		"Environment=GOGC=50":                     false,
+		"LimitNOFILE=1024":                        false,
+		"TimeoutStopFailureMode=abort":            false,
+		"ExecStartPre=/bin/true":                  false,
+		"BindPaths=\nProtectProc=default":         false,
+		"# RootDirectory=/srv":                    false,
+	} {
+		const name = "lib/service.d/a.conf"
+		r.byHand(name, "[Service]\n"+settings+"\n")
+		overriding, others := sortDropIns(dropInsInForce([]string{"containerd", "kubelet"}, r.path("lib")))
+		if !cmp.Equal(append(overriding, others...), []string{r.path(name)}) || overrides != (overriding != nil) {
+			t.Errorf("%q: the overrides are %q, and the others %q", settings, overriding, others)
+		}
+	}
+}
+
+func TestUnitsAreAllOfSlipwaysAndNoOthers(t *testing.T) {
+	l := newLedger()
+	for _, runner := range []state.Runner{{Name: "slipway-service-a"}, {Name: "etcd", Pod: true}, {Name: "containerd", Probe: state.Probe{Only: true}}} {
+		l.Processes[runner.Name] = process{Runner: runner}
+	}
+	for _, name := range []string{"slipway-boot.service", "slipway-service-a.service", "users.service"} {
+		l.Entries[layout.Units+"/"+name] = entry{Kind: kindFile}
+	}
+	if diff := cmp.Diff([]string{"kubelet", "slipway-boot", "slipway-service-a"}, l.units()); diff != "" {
+		t.Errorf("units (-want +got):\n%s", diff)
 	}
 }
 

@@ -3,6 +3,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -56,7 +58,10 @@ func glob(patterns ...string) []string {
 }
 
 func (i *heir) takeKeySet() {
-	paths := []string{layout.AccountKey, layout.AccountPublicKeys, layout.NextAccountKey, layout.EncryptionConfig}
+	paths := []string{
+		layout.AccountKey, layout.AccountPublicKeys, layout.NextAccountKey, layout.EncryptionConfig,
+		layout.RetiredCAs, layout.GenerationChain, layout.GenerationKeys,
+	}
 	for _, ca := range state.CAs() {
 		paths = append(paths, ca.CertPath(), ca.KeyPath(), ca.Next().CertPath(), ca.Next().KeyPath(), ca.SignerPath())
 	}
@@ -120,23 +125,40 @@ func linkedVersion(name string) string {
 }
 
 func (i *heir) identify() *state.Remains {
-	const serving = layout.KubeletPKI + "/kubelet.crt"
 	client, _ := readCredential(layout.KubeletClientPEM, i.Entries[layout.KubeletClientPEM])
-	server, _ := readCredential(serving, i.Entries[serving])
-	r := &state.Remains{Node: strings.TrimPrefix(client.CommonName, "system:node:"), KubeletConfig: i.KubeletConfig, KubeletFlags: i.KubeletFlags}
-	r.ClusterID, r.Generation = state.GenerationIn(server.Groups)
-	if !strings.Contains(readLine(layout.Manifest(release.Etcd)), state.FingerprintAnnotation) {
-		return r
+	id, _ := shownIdentity(readLine)
+	return &state.Remains{
+		Node: strings.TrimPrefix(client.CommonName, "system:node:"), KubeletConfig: i.KubeletConfig, KubeletFlags: i.KubeletFlags,
+		ClusterID: id.ClusterID, Generation: id.Generation, Members: id.Joined,
 	}
-	flags := i.pods[release.Etcd].Flags
-	r.ClusterID = flags.Last("initial-cluster-token")
-	for member := range strings.SplitSeq(flags.Last("initial-cluster"), ",") {
-		name, peer, _ := strings.Cut(member, "=https://")
-		if address, err := netip.ParseAddrPort(peer); err == nil {
-			r.Members = append(r.Members, state.Member{Name: name, Address: address.Addr()})
+}
+
+// shownIdentity is as much of a host's identity as its servers' certificates and etcd's manifest show. It is certain
+// if it has the cluster's ID and a certificate could be read, since one that names no generation is of the first.
+func shownIdentity(read func(path string) string) (id state.Identity, certain bool) {
+	for _, path := range []string{layout.KubeletCert, layout.PKI + "/apiserver.crt"} {
+		groups, readable := pki.GroupsOf([]byte(read(path)))
+		if clusterID, generation := state.GenerationIn(groups); generation > id.Generation {
+			id.ClusterID, id.Generation = clusterID, generation
+		}
+		certain = certain || readable
+	}
+	etcd := ownFlags(release.Etcd, read(layout.Manifest(release.Etcd)))
+	id.ClusterID = cmp.Or(etcd.Last("initial-cluster-token"), id.ClusterID)
+	id.Address = peerAddress(etcd.Last("initial-advertise-peer-urls"))
+	for member := range strings.SplitSeq(etcd.Last("initial-cluster"), ",") {
+		if name, peer, _ := strings.Cut(member, "="); peerAddress(peer).IsValid() {
+			id.Joined = append(id.Joined, state.Member{Name: name, Address: peerAddress(peer)})
 		}
 	}
-	return r
+	id.ControlPlane = read(state.EtcdCA.CertPath()) != ""
+	return id, certain && id.ClusterID != ""
+}
+
+// peerAddress returns the zero value for text that is no member's URL.
+func peerAddress(url string) netip.Addr {
+	address, _ := netip.ParseAddrPort(strings.TrimPrefix(url, "https://"))
+	return address.Addr()
 }
 
 // rebuildLedger enters what the host should have, as far as it is there, in one write. It changes no other file.

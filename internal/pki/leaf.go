@@ -137,6 +137,15 @@ func Inspect(found *state.Credential, certPEM, keyPEM, caPEM []byte) {
 	}
 }
 
+// GroupsOf returns the groups of a file's first certificate, and false if it has no certificate.
+func GroupsOf(certPEM []byte) ([]string, bool) {
+	all := certificates(certPEM)
+	if len(all) == 0 {
+		return nil, false
+	}
+	return all[0].Subject.Organization, true
+}
+
 // SignedForServer says that one of the CAs issued a certificate for a server. Dates do not count.
 func SignedForServer(leaf *x509.Certificate, caPEM []byte) bool {
 	return slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageServerAuth) && issuer(leaf, caPEM) != ""

@@ -88,7 +88,33 @@ func (v *view) pendingNotes() []Note {
 			}
 		}
 	}
+	for _, r := range v.dropIns() {
+		notes = append(notes, Note{Node: r.Node, PutOff: true, Message: r.Reason + ". " + r.Remedy})
+	}
 	return notes
+}
+
+// dropIns names the files of others that only add to a unit's settings. A distribution
+// may ship one, so each is named once for all its hosts, and stands in the way of nothing.
+func (v *view) dropIns() []Refusal {
+	hosts := map[string][]string{}
+	for _, h := range v.managed {
+		for _, path := range h.facts.DropIns {
+			hosts[path] = append(hosts[path], h.Name)
+		}
+	}
+	var found []Refusal
+	for _, path := range slices.Sorted(maps.Keys(hosts)) {
+		r := Refusal{
+			Reason: fmt.Sprintf("%s on %s is a drop-in for a unit of Slipway's, and is not in the file", path, baseNames(hosts[path])),
+			Remedy: "It stays in force until you delete it",
+		}
+		if len(hosts[path]) == 1 {
+			r.Node = hosts[path][0]
+		}
+		found = append(found, r)
+	}
+	return found
 }
 
 // overrides names the files of others that make a process run otherwise than the file says.
@@ -96,7 +122,7 @@ func (h *host) overrides() []Refusal {
 	var found []Refusal
 	for _, path := range h.facts.Overrides {
 		found = append(found, Refusal{h.Name,
-			fmt.Sprintf("%s on %s replaces the command that the file describes", path, h.Name), "Delete it, and run slipway restart"})
+			fmt.Sprintf("%s on %s replaces the command that the file describes, or what it reads", path, h.Name), "Delete it, and run slipway restart"})
 	}
 	for _, path := range h.facts.StrayManifests {
 		found = append(found, Refusal{h.Name,

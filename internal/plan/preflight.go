@@ -119,6 +119,9 @@ func (p *Planner) Check(s state.Cluster, inspect func(Inspection) Inspected) []F
 			findings = append(findings, Finding{"overrides", Warning, r})
 		}
 	}
+	for _, r := range v.dropIns() {
+		findings = append(findings, Finding{"overrides", Warning, r})
+	}
 	findings = append(findings, v.preflight(inspect, true)...)
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Node, b.Node) })
 	return findings

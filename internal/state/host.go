@@ -53,8 +53,10 @@ type Host struct {
 	DataPath *DataPath `json:"dataPath,omitempty"`
 	// OnLink has the ranges that the host reaches without a gateway.
 	OnLink []netip.Prefix `json:"onLink,omitempty"`
-	// Overrides are systemd drop-ins that replace the command of one of Slipway's units.
+	// Overrides are systemd drop-ins that replace the command of one of Slipway's units, or change what it reads.
 	Overrides []string `json:"overrides,omitempty"`
+	// DropIns are the other drop-ins in force for those units that Slipway did not write.
+	DropIns []string `json:"dropIns,omitempty"`
 	// StrayManifests are other files in the kubelet's folder that describe one of Slipway's pods.
 	StrayManifests []string `json:"strayManifests,omitempty"`
 	// CA is the certificate of the cluster's CA, as PEM.
