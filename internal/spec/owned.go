@@ -239,6 +239,7 @@ var ownedPaths = []string{
 	layout.PKI + "/controller-manager.*",
 	layout.PKI + "/scheduler.*",
 	layout.PKI + "/virtual-ip.*",
+	layout.RetiredCAs, layout.GenerationChain, layout.GenerationKeys,
 	layout.ContainerdConfig, layout.ContainerdData, layout.ContainerdState,
 	layout.CNIConfig,
 	layout.CNIBin + "/bridge",
