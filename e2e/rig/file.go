@@ -277,6 +277,7 @@ type KubeletConfig struct {
 	VolumePluginDir             string            `json:"volumePluginDir,omitzero"`
 	MaxPods                     int               `json:"maxPods,omitzero"`
 	EvictionHard                map[string]string `json:"evictionHard,omitzero"`
+	MemoryReservationPolicy     string            `json:"memoryReservationPolicy,omitzero"`
 	ImageMinimumGCAge           string            `json:"imageMinimumGCAge,omitzero"`
 	ImageGCHighThresholdPercent int               `json:"imageGCHighThresholdPercent,omitzero"`
 }

@@ -74,6 +74,7 @@ func readStatus(cmd *cobra.Command, session *engine.Session, cluster *spec.Clust
 	}
 	certs, _, err := listCertificates(cmd.Context(), session, cluster, observed)
 	status.Attention = append(status.Attention, plan.ServedAilments(certs)...)
+	status.Attention = append(status.Attention, session.IssuerAilments(cmd.Context(), observed)...)
 	if unreadable != nil {
 		status.Attention = append(status.Attention, unreadable.Error())
 	}

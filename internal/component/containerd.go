@@ -72,7 +72,7 @@ func containerd(h Host) Component {
 		settings: []string{"Delegate=yes", "KillMode=process", "OOMScoreAdjust=-999", "LimitNOFILE=1048576", "TasksMax=infinity"},
 		health:   state.Probe{CRI: true},
 	})
-	c.Runner.Artifact = h.artifact(Containerd)
+	c.Runner.Artifact, c.Trial = h.artifact(Containerd), containerdTrial(h)
 	return c
 }
 

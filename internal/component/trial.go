@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
@@ -74,6 +76,28 @@ func kubeletTrial(h Host, user spec.Kubelet, args spec.Args) *wire.Trial {
 	}
 }
 
+// containerdTrial has containerd read the file's patches, and print what it makes of them. It reads
+// none of the host's own drop-ins, and the tables of disabled plugins too.
+func containerdTrial(h Host) *wire.Trial {
+	if len(h.Node.Runtime.Patches) == 0 {
+		return nil
+	}
+	var config map[string]any // a patch may hold any of containerd's keys
+	must(0, toml.Unmarshal(patched([]byte("version = 3"), h.Node.Runtime.Patches), &config))
+	config["imports"], config["disabled_plugins"] = []string{}, []string{}
+	plugins, _ := config["plugins"].(map[string]any)
+	for name, settings := range plugins {
+		if table, ok := settings.(map[string]any); ok {
+			table[wire.UnreadKey] = name
+		}
+	}
+	const file = "config.toml"
+	return &wire.Trial{
+		Artifact: h.artifact(Containerd), Command: []string{Containerd, "--config=" + file, "config", "dump"},
+		Files: []wire.File{{Path: file, Content: must(toml.Marshal(config))}}, OnlyIgnored: true,
+	}
+}
+
 // KubeProxyTrial is nil if the file leaves kube-proxy's settings alone.
 func KubeProxyTrial(c *spec.Cluster, image release.Artifact) *wire.Trial {
 	user := c.Components.KubeProxy
@@ -104,20 +128,30 @@ var installStops = map[string]stop{
 	Etcd:              {flags{"data-dir": "/dev/null", "log-outputs": "stderr", "enable-log-rotation": "false"}, "failed to list data directory"},
 }
 
-// InstallTrial is the component's trial for a host that has no runtime yet. It is nil unless the file sets flags or feature gates.
+// IgnoredTrial asks the kubelet or containerd which of the file's settings it would pass over. It is nil for other components.
+func (c *Component) IgnoredTrial() *wire.Trial {
+	if c.Trial == nil || c.Name != Kubelet && c.Name != Containerd {
+		return nil
+	}
+	trial := *c.Trial
+	trial.OnlyIgnored = true
+	if c.Name == Kubelet {
+		// An earlier run may have left drop-ins there which the file has corrected since.
+		trial.Command = append(slices.Clone(trial.Command), "--config-dir=")
+	}
+	return &trial
+}
+
+// InstallTrial is the component's trial for a host that has no runtime yet. Unless the file sets flags or feature gates, it is the IgnoredTrial.
 func (c *Component) InstallTrial(all spec.Components) *wire.Trial {
+	if trial := c.IgnoredTrial(); trial != nil {
+		trial.OnlyIgnored = c.Name != Kubelet || !SetsFlagsOrGates(all.Kubelet.Args, all.Kubelet.Config)
+		return trial
+	}
 	if pod := pods(&all)[c.Name]; c.Trial == nil || pod != nil && len(pod.Args) == 0 {
 		return nil
 	}
 	trial := *c.Trial
-	if c.Name == Kubelet {
-		if !SetsFlagsOrGates(all.Kubelet.Args, all.Kubelet.Config) {
-			return nil
-		}
-		// An install that did not finish may have left drop-ins there which the file has corrected since.
-		trial.Command = append(slices.Clone(trial.Command), "--config-dir=")
-		return &trial
-	}
 	if stop, known := installStops[c.Name]; known {
 		trial.Command, trial.StopsWith = commandLine(c.Name, stop.flags.over(c.Args)), stop.error
 	}

@@ -50,6 +50,7 @@ func (s *Session) Measure(ctx context.Context, observed state.Cluster) state.Clu
 func (s *Session) ObserveEtcd(ctx context.Context) state.Cluster {
 	observed := s.ObserveHosts(ctx)
 	observed.Etcd = state.Observed(s.observeEtcd(ctx, s.serving(observed)))
+	observed.Etcd = s.explainEtcd(ctx, observed)
 	return s.Measure(ctx, observed)
 }
 
@@ -84,7 +85,7 @@ func (t *task) tend(ctx context.Context, observed state.Cluster) error {
 	case plan.Compact:
 		return t.compact(ctx)
 	case plan.Defragment:
-		if err := t.rewrite(ctx, t.step.Host, func(ctx context.Context, c *etcd.Client) error { return c.Defragment(ctx) }); err != nil {
+		if err := t.defragment(ctx); err != nil {
 			return err
 		}
 		return t.await(ctx)
@@ -96,6 +97,10 @@ func (t *task) tend(ctx context.Context, observed state.Cluster) error {
 	default:
 		return fmt.Errorf("the engine cannot do %T", a)
 	}
+}
+
+func (t *task) defragment(ctx context.Context) error {
+	return t.rewrite(ctx, t.step.Host, func(ctx context.Context, c *etcd.Client) error { return c.Defragment(ctx) })
 }
 
 func (t *task) compact(ctx context.Context) error {

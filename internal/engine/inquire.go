@@ -82,6 +82,9 @@ func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry p
 }
 
 func (s *Session) try(ctx context.Context, trial plan.Trial, blobs Blobs) (objection string, err error) {
+	if trial.Stored != "" {
+		return ask(ctx, s, trial.Host, wire.Try, trial.Trial, wire.Extras{})
+	}
 	if trial.From, err = blobs.Origin(ctx, trial.Artifact); err != nil {
 		return "", err
 	}

@@ -168,6 +168,7 @@ func (s *Session) observeSome(ctx context.Context, addrs []netip.Addr, paths *st
 func (s *Session) Observe(ctx context.Context) state.Cluster {
 	observed := s.observeSome(ctx, slices.Collect(maps.Keys(s.hosts)), s.paths)
 	observed.Etcd, observed.API = s.observeCluster(ctx, s.serving(observed))
+	observed.Etcd = s.explainEtcd(ctx, observed)
 	observed.Addons = s.observeAddons(ctx, observed)
 	return observed
 }

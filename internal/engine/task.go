@@ -244,6 +244,10 @@ func (t *task) actOnCluster(ctx context.Context, action plan.Action) error {
 		return t.handOver(ctx, a)
 	case plan.AwaitStorage:
 		return t.awaitStorage(ctx, a)
+	case plan.Compact:
+		return t.compact(ctx)
+	case plan.Defragment:
+		return t.defragment(ctx)
 	case plan.AddLearner:
 		return t.addLearner(ctx, a)
 	case plan.Promote:

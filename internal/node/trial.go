@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,10 +75,16 @@ func (h *host) try(ctx context.Context, trial wire.Trial, blob io.Reader) (strin
 	if _, exited := errors.AsType[*exec.ExitError](err); ctx.Err() != nil || err != nil && !exited {
 		return "", cmp.Or(ctx.Err(), err)
 	}
+	if trial.OnlyIgnored {
+		return ignoredSettings(string(out)), nil
+	}
 	return objection(string(out), err != nil, trial.StopsWith), nil
 }
 
 func (h *host) prepareBinary(ctx context.Context, dir string, trial wire.Trial, blob io.Reader) ([]string, error) {
+	if trial.Stored != "" {
+		return append([]string{trial.Stored}, trial.Command[1:]...), nil
+	}
 	program := filepath.Join(dir, trial.Artifact.Name)
 	argv := append([]string{program}, trial.Command[1:]...)
 	if trial.From != nil {
@@ -122,14 +127,10 @@ func (r *runtime) clearTrial(ctx context.Context, dir string, inContainerd bool)
 	_ = os.RemoveAll(dir)
 }
 
-// ignoredField finds the warning of a program that would run without a field
-// which it does not know.
-var ignoredField = regexp.MustCompile(`strict decoding error: .*`)
-
 // objection picks from a trial's output the line that rejects a setting, or "".
 func objection(output string, failed bool, stopsWith string) string {
-	if warning := ignoredField.FindString(output); warning != "" {
-		return clip(strings.ReplaceAll(strings.TrimSuffix(warning, `"`), `\"`, `"`))
+	if ignored := ignoredSettings(output); ignored != "" {
+		return ignored
 	}
 	if !failed || stopsWith != "" && strings.Contains(output, stopsWith) {
 		return ""

@@ -63,11 +63,15 @@ func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Answers) (Decisi
 	if v.seeding() || v.claiming() || p.goal.Release {
 		return d, nil // none of these makes a hop
 	}
-	if !v.bootstrapped && v.appliesEdits() && len(d.Refusals) == 0 {
-		v.assessInstall(&d, inquire)
+	hops, _ := v.itinerary()
+	switch {
+	case len(d.Refusals) > 0:
+	case !v.bootstrapped && v.appliesEdits():
+		assessSettings(&d, v.installTrials(), inquire)
+	default:
+		assessSettings(&d, v.editTrials(d.Steps, hops), inquire)
 	}
 	d.Downgrades = v.downgrades()
-	hops, _ := v.itinerary()
 	further := len(hops) > 0
 	d.Refusals = append(d.Refusals, v.diskSpace(hops)...)
 	if open := v.course.Hop; open != nil && !v.opens() && !open.Held && slices.ContainsFunc(d.Steps, Step.Disruptive) {
@@ -103,7 +107,7 @@ func (v *view) inquiry(hops []*state.Hop, further bool) Inquiry {
 	last := hops[len(hops)-1]
 	inquiry := Inquiry{APIs: further && last.Kubernetes.Minor > v.course.Floor}
 	var trials trialSet
-	add := func(h *host, trial *wire.Trial, settings spec.Components) {
+	add := func(h *host, trial *wire.Trial, settings spec.Settings) {
 		if trial != nil && trial.Artifact.Kind == release.Image && !h.facts.System.Runtime.TakesImages() {
 			return
 		}
@@ -126,11 +130,11 @@ func (v *view) inquiry(hops []*state.Hop, further bool) Inquiry {
 			for _, step := range append(slices.Clone(hop.EtcdSteps), nil) {
 				input.Artifacts = hop.Artifacts.With(step)
 				for _, c := range v.render(input).components {
-					add(h, c.Trial, settingsOf(c.Name, h.Components))
+					add(h, c.Trial, settingsOf(c.Name, h))
 				}
 			}
 			proxy, _ := hop.Artifacts.Find(release.KubeProxy, h.facts.System.Arch)
-			add(h, component.KubeProxyTrial(v.goal.Cluster, proxy), spec.Components{})
+			add(h, component.KubeProxyTrial(v.goal.Cluster, proxy), spec.Settings{})
 		}
 	}
 	inquiry.Trials = trials.list
@@ -143,7 +147,7 @@ type trialSet struct {
 	index map[string]int
 }
 
-func (s *trialSet) add(h *host, trial wire.Trial, settings spec.Components) {
+func (s *trialSet) add(h *host, trial wire.Trial, settings spec.Settings) {
 	if s.index == nil {
 		s.index = map[string]int{}
 	}
@@ -158,31 +162,39 @@ func (s *trialSet) add(h *host, trial wire.Trial, settings spec.Components) {
 }
 
 // settingsOf keeps only what the file says about one component.
-func settingsOf(name string, all spec.Components) spec.Components {
-	return map[string]spec.Components{
+func settingsOf(name string, h *host) spec.Settings {
+	if name == component.Containerd {
+		return spec.Settings{Runtime: spec.Runtime{Patches: h.Runtime.Patches}}
+	}
+	all := h.Components
+	return spec.Settings{Components: map[string]spec.Components{
 		component.Etcd: {Etcd: all.Etcd}, component.APIServer: {APIServer: all.APIServer}, component.ControllerManager: {ControllerManager: all.ControllerManager},
 		component.Scheduler: {Scheduler: all.Scheduler}, component.Kubelet: {Kubelet: all.Kubelet},
-	}[name]
+	}[name]}
 }
 
-// rejections has a refusal for each objection to a trial.
-func rejections(trials []Trial, objections []string, remedy string) []Refusal {
+// rejections has a refusal for each objection to a trial. Its remedy ends with then.
+func rejections(trials []Trial, objections []string, then string) []Refusal {
 	var refusals []Refusal
 	told := map[string]bool{} // later hops would repeat an objection
 	for i, objection := range objections {
 		trial := trials[i]
 		if key := fmt.Sprint(trial.Artifact.Name, trial.Nodes, objection); objection != "" && !told[key] {
 			told[key] = true
+			place := "components"
+			if trial.Artifact.Name == release.Containerd {
+				place = "runtime.patches"
+			}
 			refusals = append(refusals, Refusal{trial.Nodes[0],
 				fmt.Sprintf("%s %s rejects its settings for %s: %s", trial.Artifact.Name, trial.Artifact.Version, baseNames(trial.Nodes), objection),
-				remedy})
+				"Correct them under " + place + then})
 		}
 	}
 	return refusals
 }
 
 func (v *view) judgeAnswers(inquiry Inquiry, found Answers) []Refusal {
-	refusals := rejections(inquiry.Trials, found.Objections, "Correct them under components. The change can come with the upgrade")
+	refusals := rejections(inquiry.Trials, found.Objections, ". The change can come with the upgrade")
 	slices.SortFunc(found.APIs, func(a, b state.DeprecatedAPI) int { return cmp.Compare(a.Name, b.Name) })
 	for _, api := range slices.Compact(found.APIs) {
 		if api.RemovedIn > v.course.Floor && api.RemovedIn <= v.goal.Applied.Kubernetes.Minor {

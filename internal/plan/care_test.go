@@ -22,6 +22,15 @@ func (w *world) care(verb string, args []string) []string {
 		if etcd.Alarms = nil; len(args) > 0 {
 			etcd.Alarms = []state.Alarm{{Kind: args[0], Member: etcd.Find(state.Member{Name: args[1]}).ID}}
 		}
+	case "corrupt": // [HOST]: the alarm names it, and no member is healthy any more
+		etcd.Alarms = []state.Alarm{{Kind: state.Corrupt}}
+		for i, m := range etcd.Members {
+			if etcd.Members[i].ID = uint64(i + 1); slices.Contains(args, m.Name) {
+				etcd.Alarms[0].Member = etcd.Members[i].ID
+			}
+			w.do("unhealthy etcd " + m.Name)
+			w.do("unhealthy kube-apiserver " + m.Name)
+		}
 	case "backup":
 		var serving []netip.Addr
 		for addr, fact := range w.observe().Hosts {

@@ -21,7 +21,7 @@ type Defragment struct{}
 // ClearNoSpace takes the alarm back, unless StillFull objects by then.
 type ClearNoSpace struct{}
 
-// Their effects are never predicted.
+// They change nothing that a rule decides by.
 func (Compact) effect(*state.Cluster, *state.Host)      {}
 func (Defragment) effect(*state.Cluster, *state.Host)   {}
 func (ClearNoSpace) effect(*state.Cluster, *state.Host) {}

@@ -31,6 +31,7 @@ var checks = []func(*view) []Refusal{
 	fitUpgrade,
 	fitKeys,
 	quietForUpgrade,
+	uncorrupted,
 	fitAdoption,
 	fitRelease,
 	fitAddons,

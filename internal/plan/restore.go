@@ -91,9 +91,14 @@ func (v *view) stillServes(process string) bool {
 }
 
 // aheadOf returns the survivor with the most writes if a host's member lacks some of them, or nil.
+// The revision of a corrupt member says nothing, and members that differ with no majority cannot be ranked.
 func (v *view) aheadOf(h *host) *host {
+	if c := v.corruption(); c != nil && c.Trusted == "" {
+		return nil
+	}
 	revisions := v.goal.Restore.Revisions
-	best := slices.MaxFunc(v.reachable, func(a, b *host) int { return cmp.Compare(revisions[a.IP()], revisions[b.IP()]) })
+	sound := append(slices.DeleteFunc(slices.Clone(v.reachable), v.blamed), h)
+	best := slices.MaxFunc(sound, func(a, b *host) int { return cmp.Compare(revisions[a.IP()], revisions[b.IP()]) })
 	if revisions[best.IP()] > revisions[h.IP()] {
 		return best
 	}
@@ -176,6 +181,8 @@ func fitRestore(v *view) []Refusal {
 		refuse("Name another survivor, or restore a backup: slipway restore", "%s does not have the present data and keys of cluster %q", seed.Name, name)
 	case !resumed && (v.state.Etcd.Get() != nil || v.stillServes(component.Etcd)):
 		refuse("To take out what is lost: slipway remove NODE", "etcd has its quorum, so there is nothing to recover")
+	case !resumed && v.blamed(seed) && v.corruption().Trusted != "":
+		refuse(v.corruption().Remedy(), "%s", v.corruption().Reason())
 	case !resumed && seed.facts.Staged != r.Source && v.aheadOf(seed) != nil:
 		ahead := v.aheadOf(seed).Name
 		refuse(fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead), "the member on %s has writes that %s does not show", ahead, seed.Name)

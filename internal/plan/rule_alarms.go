@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -24,6 +25,27 @@ func quietForUpgrade(v *view) []Refusal {
 	}}
 }
 
+// corruption returns nil unless a CORRUPT alarm is why etcd cannot be read.
+func (v *view) corruption() *state.Corruption {
+	c, _ := errors.AsType[*state.Corruption](v.state.Etcd.Cause())
+	return c
+}
+
+// uncorrupted refuses what would only wait for members that cannot become healthy. A restore or recovery replaces their data.
+func uncorrupted(v *view) []Refusal {
+	c := v.corruption()
+	if c == nil || v.goal.Restore != nil {
+		return nil
+	}
+	return []Refusal{{Reason: "etcd cannot be read: " + c.Reason(), Remedy: c.Remedy()}}
+}
+
+// blamed says that a CORRUPT alarm names the host's member.
+func (v *view) blamed(h *host) bool {
+	c := v.corruption()
+	return c != nil && slices.Contains(c.Blamed, h.Name)
+}
+
 func (v *view) raised() []state.Alarm {
 	if etcd := v.state.Etcd.Get(); etcd != nil {
 		return etcd.Alarms
@@ -44,9 +66,9 @@ func (v *view) alarmNotes() []Note {
 				name = cmp.Or(m.Name, name)
 			}
 		}
-		remedy := "Its data may be damaged: replace that member, and then run etcdctl alarm disarm"
-		if a.Kind == state.NoSpace {
-			remedy = "To clear it: slipway etcd defrag"
+		remedy := "To clear it: slipway etcd defrag"
+		if a.Kind == state.Corrupt {
+			remedy = v.state.Etcd.Get().Corruption().Remedy()
 		}
 		notes = append(notes, Note{
 			Node: name, LeftOut: !v.goal.narrow() && !v.goal.StageOnly,

@@ -56,6 +56,11 @@ func (v *view) nextStage() verdict {
 	if len(v.absent(*r)) > 0 {
 		return verdict{}
 	}
+	if leavesOldSecrets(*r) {
+		if purge := v.purge(); len(purge.steps) > 0 {
+			return purge
+		}
+	}
 	reason := "end the rotation"
 	if r := next.Rotation; r != nil && r.Resumed {
 		reason = "go back to the rotation of the " + rotated(*r)

@@ -122,6 +122,9 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 		status.Attention = append(status.Attention, fmt.Sprintf("the change to %s stands at the stage %q; slipway apply finishes it", hop.Kubernetes, hop.Stage))
 	}
 
+	if v.corruption() != nil {
+		return status, nil // a plan would only say so again
+	}
 	d, err := planner.Predict(s)
 	for _, refusal := range d.Refusals {
 		status.Attention = append(status.Attention, refusal.Reason)

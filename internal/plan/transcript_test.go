@@ -93,7 +93,7 @@ func (w *world) do(command string) []string {
 			d.Steps = nil // the command runs none of them
 		}
 		return append(showSteps("", d.Steps), showEnd(d, "done")...)
-	case "defrag", "backup", "space", "alarm":
+	case "defrag", "backup", "space", "alarm", "corrupt":
 		return w.care(verb, args)
 	case "reboot", "repair", "pause", "cancel", "turns", "serve", "halt", "ready", "not-ready":
 		return w.queue(verb, args)

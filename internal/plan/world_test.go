@@ -186,6 +186,9 @@ func (w *world) observe() state.Cluster {
 			seen.API = w.state.API
 		}
 	}
+	if etcd := w.state.Etcd.Get(); etcd != nil && seen.Etcd.Get() == nil && etcd.Corruption() != nil {
+		seen.Etcd = state.Observed[state.Etcd](nil, etcd.Corruption())
+	}
 	return seen.Clone()
 }
 

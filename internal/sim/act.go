@@ -30,7 +30,7 @@ func (r *run) act(t *task, action plan.Action) error {
 		return nil
 	case plan.AwaitStorage, plan.FillProxyChains:
 		return nil
-	case plan.HandOver, plan.AddLearner, plan.Promote, plan.MoveMember, plan.RemoveMember:
+	case plan.HandOver, plan.AddLearner, plan.Promote, plan.MoveMember, plan.RemoveMember, plan.Compact, plan.Defragment:
 		return r.actOnEtcd(t, action)
 	case plan.ApplyObjects, plan.MarkNode, plan.DrainNode, plan.Uncordon, plan.DeleteNode, plan.ReleaseLease, plan.AwaitLeader:
 		return r.actOnAPI(action)

@@ -160,6 +160,10 @@ func (r *run) actOnEtcd(t *task, action plan.Action) error {
 			return errNoMember
 		}
 		m.Address = a.Member.Address
+	case plan.Defragment:
+		if !r.connected[t.host] {
+			return errNoConnection
+		}
 	case plan.Promote:
 		return r.promote(t, a)
 	case plan.RemoveMember:

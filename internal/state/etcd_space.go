@@ -16,5 +16,10 @@ type Alarm struct {
 	Kind   string `json:"alarm"`
 }
 
-// NoSpace is the kind of alarm of a database that has reached its quota.
-const NoSpace = "NOSPACE"
+// The kinds of alarm.
+const (
+	// NoSpace is that of a database that has reached its quota.
+	NoSpace = "NOSPACE"
+	// Corrupt is that of members whose data differs. It stops reads too.
+	Corrupt = "CORRUPT"
+)

@@ -285,9 +285,17 @@ type Trial struct {
 	// StopsWith is the error of a program that cannot be told to only check, and
 	// is made to fail right after its checks.
 	StopsWith string `json:"stopsWith,omitempty"`
+	// OnlyIgnored asks only for the settings that the program would pass over, and not for those that it fails with.
+	OnlyIgnored bool `json:"onlyIgnored,omitempty"`
 	// From, unless nil, is where the host gets the artifact in place of the call's body.
 	From *Origin `json:"from,omitempty"`
+	// Stored, unless empty, is where the host has the program already.
+	Stored string `json:"stored,omitempty"`
 }
+
+// UnreadKey is put in each plugin's table of containerd's trial, with the plugin's name as its value. containerd warns of no
+// table for a plugin that it lacks, but only such a table still has this key when it prints its configuration.
+const UnreadKey = "slipway_unread"
 
 // TrialMount is left out if the host lacks its source.
 type TrialMount struct {

@@ -1,0 +1,139 @@
+//go:build e2e && long
+
+package e2e
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+
+	"filippo.io/age"
+
+	"github.com/slipway-k8s/slipway/e2e/rig"
+)
+
+// TestLongUnnoticed goes through faults that no health check shows: settings that a program ignores, an issuer that
+// cannot be reached, and Secrets that stay in etcd's file once they are encrypted. It ends with a CORRUPT alarm.
+func TestLongUnnoticed(t *testing.T) {
+	r := rig.Up(t, rig.Size{ControlPlanes: 3})
+	r.Case("an install refuses ignored settings", testIgnoredSettings)
+	r.Stage("install", func(r *rig.Rig) {
+		r.Edit(func(f *rig.File) {
+			f.Runtime.Patches = []string{"[plugins.'io.containerd.cri.v1.images']\nmax_concurrent_downloads = 2"}
+			f.Security = rig.Security{EncryptSecrets: new(false), OIDC: rig.OIDC{IssuerURL: absentIssuer, ClientID: "a"}}
+		})
+		r.Apply().OK()
+	})
+	r.Case("an edit refuses ignored settings", testIgnoredSettings)
+	r.Case("status names an issuer that is not reached", func(r *rig.Rig) {
+		r.Slipway("status").Exits(rig.Attention, "on cp1 has not reached the issuer "+absentIssuer, "on cp3 has not reached")
+	})
+	r.Stage("encryption leaves no Secret in the clear", testNoPlaintextRemains)
+	r.Stage("a CORRUPT alarm", testCorruptAlarm)
+}
+
+// absentIssuer is a port on each host's own loopback, where nothing listens.
+const absentIssuer = "https://127.0.0.1:8444"
+
+func testIgnoredSettings(r *rig.Rig) {
+	r = r.Elsewhere()
+	r.Edit(func(f *rig.File) {
+		f.Components.Kubelet.Config.MemoryReservationPolicy = "None" // it is newer than the lab's Kubernetes
+		f.Runtime.Patches = []string{"[debug]\nlevle = 'info'\n[plugins.'io.containerd.cri.v1.images']\nsnapshoter = 'native'\n[plugins.'io.containerd.cri.v1.image']\na = 1"}
+	})
+	r.Apply().Exits(rig.Refused, `unknown field "memoryReservationPolicy"`,
+		`ignore debug.levle, plugins."io.containerd.cri.v1.image", plugins."io.containerd.cri.v1.images".snapshoter`+"\n")
+}
+
+func testNoPlaintextRemains(r *rig.Rig) {
+	const text = "plaintext7e1f3a9c5d"
+	recipient := ageKeyPair(r, "key.txt")
+	holders := func(backup string) (found []string) {
+		for _, h := range r.ControlPlanes() {
+			search := h.Try("grep", "--count", "--text", text, etcdData+"/member/snap/db")
+			if search.Code == 0 {
+				found = append(found, h.Name)
+			} else {
+				search.Exits(1)
+			}
+		}
+		takeBackup(r, backup, recipient)
+		if bytes.Contains(decrypted(r, backup, "key.txt"), []byte(text)) {
+			found = append(found, "the backup")
+		}
+		return found
+	}
+	for _, name := range []string{"kept", "deleted"} {
+		r.Kube().Run("create", "secret", "generic", name, "--from-literal=key="+text)
+	}
+	r.Kube().Run("delete", "secret", "deleted")
+	r.Edit(func(f *rig.File) { f.Security = rig.Security{} })
+	defragments := func(kind string) func(rig.Event) bool {
+		return func(e rig.Event) bool { return e.Kind == kind && strings.Contains(e.Message, "defragment") }
+	}
+	r.KillApply(defragments("started"))
+	// The kill may come after that member's compaction, but the other two still have the text in their files.
+	if found := holders("rewritten.age"); len(found) < 2 {
+		r.Errorf("once the Secrets are rewritten, only %v have the text", found)
+	}
+	r.Slipway("status").Exits(rig.Attention)
+	events := r.Apply("--output=json").Exits(rig.Done).Events()
+	rig.Equal(r, "the batches of members that were defragmented", len(rig.Batches(events, "compact and defragment")), 3)
+	rig.Equal(r, "what has the text", holders("purged.age"), nil)
+	rig.Equal(r, "the Secret", r.Kube().Run("get", "secret", "kept", "--output=go-template={{base64decode .data.key}}"), text)
+	r.Slipway("status").Exits(rig.Done)
+}
+
+func decrypted(r *rig.Rig, backup, identityFile string) []byte {
+	r.Helper()
+	key, err := os.ReadFile(r.Path(identityFile))
+	r.NoError(err)
+	identities, err := age.ParseIdentities(bytes.NewReader(key))
+	r.NoError(err)
+	sealed, err := os.ReadFile(r.Path(backup))
+	r.NoError(err)
+	opened, err := age.Decrypt(bytes.NewReader(sealed), identities...)
+	r.NoError(err)
+	archive, err := io.ReadAll(opened)
+	r.NoError(err)
+	return archive
+}
+
+func testCorruptAlarm(r *rig.Rig) {
+	blamed := r.Host("cp2")
+	r.Kube().Run("create", "configmap", "before-the-alarm")
+	type status struct {
+		Status struct {
+			Header struct {
+				MemberID uint64 `json:"member_id"`
+			}
+		}
+	}
+	id := rig.Decode[[]status](r, blamed.Etcdctl("endpoint", "status", "--write-out=json").OK())[0].Status.Header.MemberID
+	// etcdctl cannot raise an alarm, so this is the request that etcd's own check makes.
+	raised := blamed.Curl("https://127.0.0.1:2379/v3/maintenance/alarm", "--http1.1", "--cacert", pkiDir+"/etcd/ca.crt",
+		"--cert", pkiDir+"/etcd/healthcheck-client.crt", "--key", pkiDir+"/etcd/healthcheck-client.key",
+		"--data", fmt.Sprintf(`{"action": "ACTIVATE", "memberID": "%d", "alarm": "CORRUPT"}`, id))
+	r.Contains("etcd's answer", raised.Body, "CORRUPT")
+
+	var trusted string
+	r.Eventually("status to name a member to recover from", func() error {
+		_, rest, found := strings.Cut(r.Slipway("status").Stdout, "the data on cp2 differs from the others'. To rebuild etcd from a sound member: slipway recover --from ")
+		if !found {
+			return errors.New("it does not")
+		}
+		trusted = strings.Fields(rest)[0]
+		return nil
+	})
+	r.Apply().Exits(rig.Refused, "slipway recover --from")
+	r.Slipway("recover", "--yes", "--from=cp2").Exits(rig.Refused, "the data on cp2 differs")
+	r.Slipway("recover", "--yes", "--from="+trusted).OK()
+	rig.Equal(r, "the voters", etcdVoters(r, blamed), hostNames(r.ControlPlanes()))
+	r.Kube().Run("get", "configmap", "before-the-alarm")
+	r.Kube().Run("create", "configmap", "after-the-alarm")
+	r.Slipway("status").Exits(rig.Done)
+}

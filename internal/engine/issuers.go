@@ -1,0 +1,38 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+
+	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// IssuerAilments names each serving API server that takes no tokens from one of the file's OpenID Connect issuers.
+// It is no part of an observation, since no run may wait for an issuer: that could be one of the cluster's own workloads.
+func (s *Session) IssuerAilments(ctx context.Context, observed state.Cluster) []string {
+	authenticators := s.cluster.Security.Authenticators()
+	if authenticators == nil {
+		return nil
+	}
+	var found []string
+	_, roster := observed.Records(s.cluster.Name)
+	for _, addr := range s.serving(observed).api {
+		node := plan.NodeName(s.hosts[addr].node, observed.Hosts[addr].Get(), roster)
+		for _, jwt := range authenticators.JWT {
+			var lacks bool
+			err := s.withAPI(ctx, servers{api: []netip.Addr{addr}}, func(c *kube.Client) (err error) {
+				lacks, err = c.LacksIssuer(ctx, jwt.Issuer.URL)
+				return err
+			})
+			if err != nil {
+				found = append(found, fmt.Sprintf("cannot ask the API server on %s about the issuer %s: %v", node, jwt.Issuer.URL, err))
+			} else if lacks {
+				found = append(found, fmt.Sprintf("the API server on %[1]s has not reached the issuer %[2]s, and takes none of its tokens; slipway logs %[1]s apiserver shows why", node, jwt.Issuer.URL))
+			}
+		}
+	}
+	return found
+}
