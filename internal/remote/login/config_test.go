@@ -143,3 +143,15 @@ func TestNoSecondWayToAnUnknownHost(t *testing.T) {
 		t.Errorf("the host was contacted %d times past its proxy", got)
 	}
 }
+
+func TestNoLoginPastAProxyThatMayApply(t *testing.T) {
+	w := newWorkstation(t)
+	h := w.newHost(t)
+	path := w.configure(t, "Match version OpenSSH_*", "ProxyJump jump")
+	_ = w.refuse(t, h.target, path+":2: ProxyJump jump", path+":1: Match")
+	if got := h.logins.Load(); got != 0 {
+		t.Errorf("the host was contacted %d times past its proxy", got)
+	}
+	h.target.Jump = spec.Jumps{}
+	w.open(t, h.target)
+}

@@ -83,6 +83,9 @@ func (d *Dialer) resolve(ctx context.Context, s spec.SSH) (hop, sshconfig.Host, 
 	if err == nil && c.User == "" {
 		err = fmt.Errorf("cannot tell the local user's name, so set ssh.user: %w", localErr)
 	}
+	if i := slices.IndexFunc(c.Doubts, func(doubt sshconfig.Doubt) bool { return !overrules(s, doubt.Line) }); err == nil && i >= 0 {
+		err = c.Doubts[i]
+	}
 	if err != nil {
 		return hop{}, c, fmt.Errorf("ssh %s: %w", s.Host, err)
 	}

@@ -54,6 +54,8 @@ type Host struct {
 
 	// Lines are where these settings come from.
 	Lines []Line
+	// Doubts are the lines that would change these settings if they applied, which cannot be told.
+	Doubts []Doubt
 }
 
 // Checking is StrictHostKeyChecking.
@@ -70,7 +72,7 @@ const (
 func (c *Config) Lookup(ctx context.Context, q Query) (Host, error) {
 	l := &lookup{Config: c, Query: q, found: map[string][]directive{}}
 	err := l.pass(ctx)
-	if err == nil && l.wantsFinal {
+	if err == nil && (l.wantsFinal || l.canonicalizes()) {
 		l.final = true
 		err = l.pass(ctx)
 	}
@@ -86,6 +88,8 @@ type lookup struct {
 	Query
 	// found has the lines that apply, in order, by their keyword in lower case.
 	found map[string][]directive
+	// doubts are the lines that would count if a Match that cannot be judged held.
+	doubts []Doubt
 	// Match final asks for a second pass, in which the host goes by its real name.
 	wantsFinal, final bool
 	// err is the first bad value.
@@ -95,49 +99,52 @@ type lookup struct {
 func (l *lookup) pass(ctx context.Context) error {
 	if l.Home != "" {
 		dir := filepath.Join(l.Home, ".ssh")
-		if err := l.walk(ctx, filepath.Join(dir, "config"), dir, 0); err != nil {
+		if err := l.walk(ctx, filepath.Join(dir, "config"), dir, 0, nil); err != nil {
 			return err
 		}
 	}
 	if l.SystemDir == "" {
 		return nil
 	}
-	return l.walk(ctx, filepath.Join(l.SystemDir, "ssh_config"), l.SystemDir, 0)
+	return l.walk(ctx, filepath.Join(l.SystemDir, "ssh_config"), l.SystemDir, 0, nil)
 }
 
-// walk goes through a file, whose relative includes are in dir.
-func (l *lookup) walk(ctx context.Context, path, dir string, depth int) error {
+// walk goes through a file, whose relative includes are in dir. outer is the doubt about the line that includes it.
+func (l *lookup) walk(ctx context.Context, path, dir string, depth int, outer error) error {
 	read, _ := l.files.LoadOrStore(path, sync.OnceValues(func() ([]directive, error) { return readFile(path) }))
 	directives, err := read.(func() ([]directive, error))()
-	applies := true
+	block := verdict{applies: true, doubt: outer}
 	for i := 0; err == nil && i < len(directives); i++ {
 		switch d := directives[i]; {
 		case d.is("Host"):
-			applies, err = l.matchHost(d)
+			block.doubt = outer
+			block.applies, err = l.matchHost(d)
 		case d.is("Match"):
-			applies, err = l.match(ctx, d)
-		case !applies:
+			block, err = l.match(ctx, d, outer)
+		case !block.applies:
 		case d.is("Include"):
-			err = l.include(ctx, d, dir, depth)
+			err = l.include(ctx, d, dir, depth, block.doubt)
+		case block.doubt != nil:
+			l.noteDoubt(d, block.doubt)
 		default:
-			l.note(d)
+			l.found[d.setting()] = append(l.found[d.setting()], d)
 		}
 	}
 	return err
 }
 
-func (l *lookup) note(d directive) {
-	keyword := strings.ToLower(d.keyword)
+// setting is the key of the line in found.
+func (d directive) setting() string {
 	if d.is("ProxyJump") || d.is("ProxyCommand") {
-		keyword = proxy
+		return proxy
 	}
-	l.found[keyword] = append(l.found[keyword], d)
+	return strings.ToLower(d.keyword)
 }
 
 // proxy stands for ProxyJump and ProxyCommand, of which the first to appear wins.
 const proxy = "a proxy"
 
-func (l *lookup) include(ctx context.Context, d directive, dir string, depth int) error {
+func (l *lookup) include(ctx context.Context, d directive, dir string, depth int, doubt error) error {
 	if depth == maxIncludeDepth {
 		return d.errorf("the files include each other")
 	}
@@ -158,7 +165,7 @@ func (l *lookup) include(ctx context.Context, d directive, dir string, depth int
 			if strings.HasPrefix(filepath.Base(path), ".") && !strings.HasPrefix(filepath.Base(pattern), ".") {
 				continue
 			}
-			if err := l.walk(ctx, path, dir, depth+1); err != nil {
+			if err := l.walk(ctx, path, dir, depth+1, doubt); err != nil {
 				return err
 			}
 		}

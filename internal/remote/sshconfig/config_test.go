@@ -3,6 +3,7 @@ package sshconfig
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -121,5 +122,41 @@ func TestLinesAreThoseThatCount(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got.Lines); err != nil || diff != "" {
 		t.Error(err, diff)
+	}
+}
+
+func TestWhatDecidesAProxy(t *testing.T) {
+	const jump, taken, skipped = "\nProxyJump gate", "taken", "skipped"
+	for text, want := range map[string]string{
+		"Match localnetwork 127.0.0.0/8" + jump:            taken,
+		"Match localnetwork 0.0.0.0/32,127.0.0.1" + jump:   taken,
+		"Match !localnetwork 127.0.0.0/8" + jump:           skipped,
+		"Match localnetwork 0.0.0.0/32" + jump:             skipped,
+		"Tag far\nMatch tagged near,f*" + jump:             taken,
+		"Match tagged *" + jump:                            skipped,
+		"Match exec true" + jump:                           taken,
+		"CanonicalizeHostname yes\nMatch canonical" + jump: taken,
+
+		"Match version OpenSSH_10*" + jump:                       "config:2: ProxyJump gate\n.*config:1: Match: Slipway cannot judge version OpenSSH_10",
+		"Match !sessiontype shell exec false" + jump:             "cannot judge sessiontype shell",
+		"Match localnetwork nowhere" + jump:                      "cannot judge localnetwork nowhere",
+		"Match host" + jump:                                      "cannot judge host",
+		"Match command x\nInclude more":                          "more:2: ProxyJump gate\n.*config:1: Match",
+		"Match command x\nTag far":                               "config:2: Tag far",
+		"CanonicalizeHostname yes\nCanonicalDomains example.com": "config:2: CanonicalDomains example.com\n.*full name",
+
+		"Match version x host other" + jump:                                    skipped,
+		"Match version x\nSendEnv LANG\nHost node" + jump:                      taken,
+		"Host node" + jump + "\nMatch version x\nProxyCommand other":           taken,
+		"CanonicalizeHostname yes\nCanonicalDomains example.com\nHostName ::1": skipped,
+	} {
+		h, err := configWith(t, map[string]string{".ssh/config": text, ".ssh/more": "Host node" + jump}).Lookup(t.Context(), Query{Alias: "node"})
+		got := map[string]string{"gate": taken, "": skipped}[h.ProxyJump]
+		if len(h.Doubts) > 0 {
+			got = h.Doubts[0].Error()
+		}
+		if err != nil || !regexp.MustCompile(want).MatchString(got) {
+			t.Errorf("%q: got %q (%v), want %q", text, got, err, want)
+		}
 	}
 }

@@ -23,17 +23,20 @@ var loginKeywords = []string{
 func (l *lookup) lines() []Line {
 	var lines []Line
 	for _, keyword := range loginKeywords {
-		addsUp := keyword == "identityfile" || keyword == "certificatefile"
 		for _, d := range l.found[keyword] {
-			line := Line{Place: d.place, Keyword: d.keyword, Value: d.text}
-			if d.is("ProxyCommand") {
-				line.Value = ""
-			}
-			lines = append(lines, line)
-			if !addsUp {
+			if lines = append(lines, d.line()); !addsUp(keyword) {
 				break
 			}
 		}
 	}
 	return lines
+}
+
+func addsUp(keyword string) bool { return keyword == "identityfile" || keyword == "certificatefile" }
+
+func (d directive) line() Line {
+	if d.is("ProxyCommand") {
+		return Line{Place: d.place, Keyword: d.keyword}
+	}
+	return Line{d.place, d.keyword, d.text}
 }

@@ -23,7 +23,7 @@ func (l *lookup) host() (Host, error) {
 		UserKnownHosts: l.firstPaths("userknownhostsfile"), GlobalKnownHosts: l.firstPaths("globalknownhostsfile"),
 		HostKeyAlias: l.hostKeyAlias(), HostKeyChecking: choose(l, "stricthostkeychecking", checkings),
 		HashKnownHosts: choose(l, "hashknownhosts", yesOrNo), RevokedHostKeys: l.firstPaths("revokedhostkeys"),
-		Lines: l.lines(),
+		Lines: l.lines(), Doubts: append(l.doubts, l.canonicalDoubts()...),
 	}
 	if lines := l.found[proxy]; len(lines) > 0 && !strings.EqualFold(lines[0].text, none) {
 		if d := lines[0]; d.is("ProxyJump") {
