@@ -125,6 +125,11 @@ func (api *storeAPI) answer(r *http.Request) any {
 		return document
 	case r.URL.Query().Has("watch"): // The client then lists.
 		return nil
+	case r.Header.Get("Content-Type") == string(types.MergePatchType):
+		// The only such patch gives a Job its time to live.
+		if delete(api.objects, r.URL.Path); live == nil {
+			return nil
+		}
 	case r.Method != http.MethodGet && r.Method != http.MethodDelete:
 		return api.store(r, live)
 	case live == nil:
@@ -152,7 +157,9 @@ func (api *storeAPI) store(r *http.Request, live object) object {
 	} else if status, has := live.Object["status"]; has {
 		o.Object["status"] = status
 	}
-	api.objects[at] = o
+	if api.objects[at] = o; fleeting(o) {
+		delete(api.objects, at) // it has ended, and its time to live has passed
+	}
 	return o
 }
 

@@ -81,6 +81,9 @@ func (c *Cluster) begin(ctx context.Context, order int, old *record, report func
 func (c *Cluster) finish(ctx context.Context, order int, d *difference, report func(string)) error {
 	a, r := d.wanted, d.record
 	r.Release = c.recordOf(a, order).Release
+	if d.upgrades {
+		r.Digest = "" // Helm makes the chart's Jobs again, so one that is gone no longer counts as having run
+	}
 	if err := c.prune(ctx, d.replaced); err != nil {
 		return err
 	}
@@ -98,6 +101,7 @@ func (c *Cluster) finish(ctx context.Context, order int, d *difference, report f
 			err = c.handToHelm(ctx, a)
 		}
 		if err == nil {
+			releases.KubeClient = jobClient{releases.KubeClient, ctx, c}
 			c.watchHooks(ctx, releases, report)
 			_, err = c.runHelm(ctx, a, releases, action.DryRunNone)
 		}

@@ -200,7 +200,9 @@ func (c *Cluster) compareObjects(ctx context.Context, d *difference, objects []o
 			}
 			yield(o, live[i])
 			next[i], err = c.put(ctx, o, manager, metav1.DryRunAll)
-			fixed[i] = o.GetKind() == "Job" && o.GetLabels()[ownerLabel] != "" && apierrors.IsInvalid(err) && strings.Contains(err.Error(), "immutable")
+			// A chart's Job that has failed would have gone by itself, had it been given its time to live.
+			replaceable := o.GetKind() == "Job" && o.GetLabels()[ownerLabel] != "" || manager == helmManager && unsettled(o, live[i])
+			fixed[i] = replaceable && apierrors.IsInvalid(err) && strings.Contains(err.Error(), "immutable")
 			if fixed[i] || passing(err) { // the add-on's own webhook may be what the change is to mend
 				next[i], err = o, nil
 			}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"helm.sh/helm/v4/pkg/kube"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,24 +25,68 @@ func fleeting(o object) bool {
 	return has && o.GetKind() == "Job"
 }
 
+// unsettled says that a Job exists, and has yet to be given its time to live. It takes a nil live.
+func unsettled(o, live object) bool { return fleeting(o) && live != nil && !fleeting(live) }
+
 // withholdTTL takes it out of a Job that has not been given it yet. It takes a nil live.
 func withholdTTL(o, live object) {
-	if fleeting(o) && (live == nil || !fleeting(live)) {
+	if fleeting(o) && live == nil || unsettled(o, live) {
 		unstructured.RemoveNestedField(o.Object, "spec", ttlField)
 	}
+}
+
+// jobClient is Helm's client, and withholds the time to live of a release's Jobs. The release keeps them as the chart has them.
+type jobClient struct {
+	kube.Interface
+	// ctx is the run's, which Helm does not pass to its client.
+	ctx     context.Context
+	cluster *Cluster
+}
+
+func (j jobClient) Create(resources kube.ResourceList, options ...kube.ClientCreateOption) (*kube.Result, error) {
+	if err := j.withhold(resources); err != nil {
+		return &kube.Result{}, err
+	}
+	return j.Interface.Create(resources, options...)
+}
+
+func (j jobClient) Update(original, target kube.ResourceList, options ...kube.ClientUpdateOption) (*kube.Result, error) {
+	if err := j.withhold(target); err != nil {
+		return &kube.Result{}, err
+	}
+	return j.Interface.Update(original, target, options...)
+}
+
+// withhold spares hooks, which Helm itself must see succeed.
+func (j jobClient) withhold(resources kube.ResourceList) error {
+	for _, item := range resources {
+		o, ok := item.Object.(object)
+		if !ok || !fleeting(o) || o.GetAnnotations()[helmrelease.HookAnnotation] != "" {
+			continue
+		}
+		ref := refOf(o)
+		ref.Namespace = item.Namespace
+		live, err := j.cluster.get(j.ctx, ref, o.GroupVersionKind().Version)
+		if err != nil {
+			return err
+		}
+		withholdTTL(o, live)
+	}
+	return nil
 }
 
 // settleJobs returns once an add-on's fleeting Jobs have succeeded and may go. Only
 // then may its record say that they have run.
 func (c *Cluster) settleJobs(ctx context.Context, a *Addon, report func(string)) error {
-	if !slices.ContainsFunc(slices.Concat(a.objects, a.rendered), fleeting) {
-		return nil
+	objects, _, err := c.applied(a)
+	if err != nil || !slices.ContainsFunc(objects, fleeting) {
+		return err
 	}
 	c.mapper.Reset() // the add-on may have brought new kinds
 	if err := c.Await(ctx, a.Name, report); err != nil {
 		return err
 	}
-	for _, o := range c.placeAll(a.objects, a.Home()) {
+	for _, o := range objects {
 		if !fleeting(o) {
 			continue
 		}

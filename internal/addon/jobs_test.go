@@ -129,3 +129,55 @@ func TestAJobThatRemovesItselfMustHaveSucceeded(t *testing.T) {
 		t.Errorf("it ran %d times, and what is left of it is %v", api.runs, api.objects[jobPath])
 	}
 }
+
+func TestAChartsJobThatRemovesItselfMustHaveSucceeded(t *testing.T) {
+	s := newScene(t, trouble{})
+	outcome, runs := jobGivenUp, 0
+	s.api.made = func(o object) {
+		if o.GetKind() == "Job" {
+			o.Object["status"], runs = fromYAML(outcome), runs+1
+		}
+	}
+	job := strings.Replace(workload("Job", ""), "spec: {", "spec: {ttlSecondsAfterFinished: 0, ", 1)
+	differs := func(a Addon) bool {
+		return must(must(Open(s.config, []Addon{a}, nil)).Observe(t.Context()))["a"].Differs()
+	}
+
+	// The second chart differs only in a secret value, which its record does not show.
+	for i, password := range []string{oldPassword, newPassword} {
+		a := *loadChartOf(t, job, withSecret, password)
+		s.api.edit(func() { outcome = jobGivenUp })
+		for range 2 {
+			s.expectError(s.apply(a), "Job/default/work is not ready", "backoff limit")
+		}
+		s.api.edit(func() {
+			s.api.drop("Job")
+			outcome = jobDone
+		})
+		if !differs(a) {
+			t.Error("a failed Job that was deleted passes as done")
+		}
+		for range 2 {
+			if err := s.apply(a); err != nil || differs(a) {
+				t.Fatalf("a Job that has succeeded does not pass as done: %v", err)
+			}
+		}
+		s.api.edit(func() {
+			if runs != 2*(i+1) || s.api.objects[workPath] != nil {
+				t.Errorf("it ran %d times, and what is left of it is %v", runs, s.api.objects[workPath])
+			}
+		})
+	}
+}
+
+func TestAPodThatHasFailedIsNotReady(t *testing.T) {
+	for status, want := range map[string]string{podExited: "it has failed; pod work: main ended with 3", "{phase: Unknown}": "its state is unknown", podSucceeded: ""} {
+		s := newScene(t, trouble{status: status})
+		a := s.manifests(workload("Pod", ""))
+		err := s.applyUntil("unknown", a)
+		lacks := must(must(Open(s.config, []Addon{a}, nil)).Observe(t.Context()))["a"].Lacks
+		if ready := want == ""; ready != (err == nil) || ready != (lacks == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: the apply ends with %v, and the add-on lacks %q", status, err, lacks)
+		}
+	}
+}

@@ -21,20 +21,27 @@ import (
 // Await returns once all of an add-on's objects are ready, and otherwise says why one is not.
 func (c *Cluster) Await(ctx context.Context, name string, report func(string)) error {
 	a := &c.addons[slices.IndexFunc(c.addons, func(a Addon) bool { return a.Name == name })]
-	objects, from := c.placeAll(a.objects, a.Home()), lineage{wanted: a}
-	if a.chart != nil {
-		r, err := c.releases(a.Name, a.Home())
-		if err != nil {
-			return err
-		}
-		from.add(r)
-		released, err := c.objectsOf(r.last)
-		if objects = append(objects, released...); err != nil {
-			return err
-		}
+	objects, from, err := c.applied(a)
+	if err != nil {
+		return err
 	}
-	secrets := c.secretsOf(ctx, &from)
+	secrets := c.secretsOf(ctx, from)
 	return secrets.conceal(c.await(ctx, a, objects, secrets.guard(report)))
+}
+
+// applied returns an add-on's objects with those of its last release, and what they were made from.
+func (c *Cluster) applied(a *Addon) ([]object, *lineage, error) {
+	objects, from := c.placeAll(a.objects, a.Home()), &lineage{wanted: a}
+	if a.chart == nil {
+		return objects, from, nil
+	}
+	r, err := c.releases(a.Name, a.Home())
+	if err != nil {
+		return nil, nil, err
+	}
+	from.add(r)
+	released, err := c.objectsOf(r.last)
+	return append(objects, released...), from, err
 }
 
 func (c *Cluster) await(ctx context.Context, a *Addon, objects []object, report func(string)) error {
@@ -74,7 +81,7 @@ func (c *Cluster) lacks(ctx context.Context, live []object, seen map[state.Addon
 		}
 		ref := refOf(o)
 		seen[ref] = c.causeOf(ctx, o, pods, seen[ref])
-		hopeless = result.Status == status.FailedStatus && o.GetKind() == "Job"
+		hopeless = mustEnd(ref) && failureOf(o) != ""
 		if reason, _ := holds(o, "Failed"); hopeless && reason != "" {
 			result.Message = reason // kstatus only counts the pods
 		}
@@ -83,8 +90,16 @@ func (c *Cluster) lacks(ctx context.Context, live []object, seen map[state.Addon
 	return "", false
 }
 
-// compute is stricter than kstatus, to which a Job is ready once it has begun, and an APIService always.
+// compute is stricter than kstatus, to which a Job is ready once it has begun, a Pod also if it has failed, and an APIService always.
 func compute(o object) (*status.Result, error) {
+	if phase, _, _ := unstructured.NestedString(o.Object, "status", "phase"); mustEnd(refOf(o)) {
+		switch corev1.PodPhase(phase) {
+		case corev1.PodFailed:
+			return &status.Result{Status: status.FailedStatus, Message: "it has failed"}, nil
+		case corev1.PodUnknown:
+			return &status.Result{Status: status.InProgressStatus, Message: "its state is unknown"}, nil
+		}
+	}
 	result, err := status.Compute(o)
 	wanted := map[string]string{"Job": "Complete", "APIService": "Available"}[o.GetKind()]
 	suspended, _, _ := unstructured.NestedBool(o.Object, "spec", "suspend")
