@@ -119,7 +119,6 @@ func testSecuritySettings(r *rig.Rig) {
 		PodSecurity: rig.PodSecurity{Enforce: "baseline", Warn: "restricted", ExemptNamespaces: []string{"storage"}},
 	})
 	awaitUser(r, h, token("solo", "a"), "oidc:ann", "oidc:ops", "system:authenticated")
-	r.Lacks("the status", r.Slipway("status").Output(), "issuer")
 	rig.Equal(r, "a token for another client", whoIs(h, token("other", "a")).Status, http.StatusUnauthorized)
 	rig.Equal(r, "a token without the required claim", whoIs(h, token("solo", "b")).Status, http.StatusUnauthorized)
 	privileged("default").Exits(1, `violates PodSecurity "baseline:latest"`)

@@ -17,27 +17,47 @@ import (
 )
 
 // TestLongUnnoticed goes through faults that no health check shows: settings that a program ignores, an issuer that
-// cannot be reached, and Secrets that stay in etcd's file once they are encrypted. It ends with a CORRUPT alarm.
+// cannot be reached, a secret that cannot be masked, and Secrets that stay in etcd's file once they are encrypted.
+// It ends with a CORRUPT alarm.
 func TestLongUnnoticed(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 3})
 	r.Case("an install refuses ignored settings", testIgnoredSettings)
 	r.Stage("install", func(r *rig.Rig) {
+		// It is on cp1's loopback, so only that API server reaches it.
+		issuer := r.Host("cp1").StartIssuer()
+		r.WriteFile("issuer-ca.pem", issuer.CA)
 		r.Edit(func(f *rig.File) {
 			f.Runtime.Patches = []string{"[plugins.'io.containerd.cri.v1.images']\nmax_concurrent_downloads = 2"}
-			f.Security = rig.Security{EncryptSecrets: new(false), OIDC: rig.OIDC{IssuerURL: absentIssuer, ClientID: "a"}}
+			f.Security = rig.Security{EncryptSecrets: new(false), OIDC: rig.OIDC{IssuerURL: issuer.URL, ClientID: "a", CACert: "issuer-ca.pem"}}
 		})
 		r.Apply().OK()
 	})
 	r.Case("an edit refuses ignored settings", testIgnoredSettings)
 	r.Case("status names an issuer that is not reached", func(r *rig.Rig) {
-		r.Slipway("status").Exits(rig.Attention, "on cp1 has not reached the issuer "+absentIssuer, "on cp3 has not reached")
+		r.Eventually("cp1 to have reached it", func() error {
+			status := r.Slipway("status").Exits(rig.Attention, "on cp2 has not reached the issuer", "on cp3 has not reached the issuer")
+			if strings.Contains(status.Stdout, "API server on cp1") {
+				return errors.New(status.Stdout)
+			}
+			return nil
+		})
 	})
+	r.Case("a log is cut short without an add-on's secret", testLogWithoutSecret)
 	r.Stage("encryption leaves no Secret in the clear", testNoPlaintextRemains)
 	r.Stage("a CORRUPT alarm", testCorruptAlarm)
 }
 
-// absentIssuer is a port on each host's own loopback, where nothing listens.
-const absentIssuer = "https://127.0.0.1:8444"
+func testLogWithoutSecret(r *rig.Rig) {
+	// The kubelet logs this path as a value, as it would a container's arguments.
+	const quoted = "/etc/kubernetes/manifests"
+	r.Slipway("logs", "cp1", "kubelet").Exits(rig.Done, quoted)
+	r = r.Elsewhere()
+	r.Edit(func(f *rig.File) {
+		f.Addons = []rig.Addon{{Name: "a", Chart: "chart", SecretValues: map[string]rig.Value{"a": {File: "absent"}}}}
+	})
+	log := r.Slipway("logs", "cp1", "kubelet").Exits(rig.Done, `"Adding static pod path" (secret)`, "secretValues")
+	r.Lacks("the log", log.Stdout, quoted)
+}
 
 func testIgnoredSettings(r *rig.Rig) {
 	r = r.Elsewhere()

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/support"
 	"github.com/slipway-k8s/slipway/internal/ui"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -92,7 +93,14 @@ func printLog(cmd *cobra.Command, cluster *spec.Cluster, word string, req wire.L
 	session := engine.Connect(ctx, dialer, cluster, []spec.Node{node})
 	defer session.Close()
 	secrets := newRedactor(cluster)
+	unmaskable := support.Unmaskable(cluster, req.Name)
+	if unmaskable != nil {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Note: the log of "+req.Name+":", ui.Clean(unmaskable.Error()))
+	}
 	err = session.ReadLog(ctx, node.IP(), req, func(line string) {
+		if unmaskable != nil {
+			line = support.Outline(line)
+		}
 		if _, err := fmt.Fprintln(cmd.OutOrStdout(), ui.Clean(secrets.Replace(line))); err != nil {
 			stop(err)
 		}

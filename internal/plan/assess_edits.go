@@ -27,16 +27,27 @@ func (v *view) editTrials(steps []Step, hops []*state.Hop) []Trial {
 				continue
 			}
 			trial := v.change(h, name).IgnoredTrial()
-			if trial == nil || last != nil && !slices.Contains(last.Artifacts, trial.Artifact) {
-				continue
-			}
-			if path := component.StorePath(trial.Artifact); h.facts.Binaries[path] == trial.Artifact.Size {
-				trial.Stored = path
-			}
-			if trial.Stored != "" || v.goal.Catalog.Has(trial.Artifact) && !v.goal.narrow() {
+			if trial != nil && (last == nil || slices.Contains(last.Artifacts, trial.Artifact)) {
 				trials.add(h, *trial, settingsOf(name, h))
 			}
 		}
 	}
-	return trials.list
+	var possible []Trial
+	for _, trial := range trials.list {
+		canUpload := v.goal.Catalog.Has(trial.Artifact) && !v.goal.narrow()
+		if v.useStored(&trial) || canUpload {
+			possible = append(possible, trial)
+		}
+	}
+	return possible
+}
+
+// useStored moves a trial to a host that has its program, if there is one, which spares an upload.
+func (v *view) useStored(trial *Trial) bool {
+	path := component.StorePath(trial.Artifact)
+	i := slices.IndexFunc(v.managed, func(h *host) bool { return h.facts.Binaries[path] == trial.Artifact.Size })
+	if i >= 0 {
+		trial.Host, trial.Stored = v.managed[i].IP(), path
+	}
+	return i >= 0
 }

@@ -6,13 +6,14 @@ import (
 	"testing"
 )
 
-func TestAnInstallAsksOnlyAboutFlagsAndGates(t *testing.T) {
+func TestAnInstallAsksOnlyWhatTheProgramsMustJudge(t *testing.T) {
 	for edit, want := range map[string][]string{
 		"{}": nil,
-		"{components: {kubelet: {config: {maxPods: 9}}, kubeProxy: {config: {oomScoreAdj: 0}}}}": nil,
-		"{components: {kubeProxy: {config: {featureGates: {A: true}}}}}":                         {"kube-proxy cp1,w1,w2 unpacked"},
-		"{components: {apiServer: {env: {A: b}}}}":                                               nil,
-		"{components: {etcd: {args: {a: b}}, kubelet: {config: {featureGates: {A: true}}}}}":     {"kubelet cp1,w1,w2", "etcd cp1 unpacked"},
+		"{components: {kubelet: {config: {maxPods: 9}}, kubeProxy: {config: {oomScoreAdj: 0}}}}": {"kubelet cp1,w1,w2"},
+		"{runtime: {patches: ['a = 1']}}":                                                    {"containerd cp1,w1,w2"},
+		"{components: {kubeProxy: {config: {featureGates: {A: true}}}}}":                     {"kube-proxy cp1,w1,w2 unpacked"},
+		"{components: {apiServer: {env: {A: b}}}}":                                           nil,
+		"{components: {etcd: {args: {a: b}}, kubelet: {config: {featureGates: {A: true}}}}}": {"kubelet cp1,w1,w2", "etcd cp1 unpacked"},
 	} {
 		w := newWorld(t)
 		w.do("nodes cp1 w1 w2")

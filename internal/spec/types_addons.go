@@ -26,7 +26,8 @@ type Addon struct {
 	// More values, which are secret, by their keys joined with dots. Whatever the chart makes from them is masked in
 	// diffs and errors, except the names of objects. To find it, Slipway renders the chart again with stand-ins and
 	// hides each line that differs, so random and looked-up values are hidden too. They are needed by images, bundle
-	// create, and a plan or apply that covers add-ons. If one is missing, status says so and compares no add-on.
+	// create, and a plan or apply that covers add-ons. If one is missing, status says so and compares no add-on,
+	// and logs and support-bundle cut short the lines that could quote it.
 	SecretValues map[string]*Secret `json:"secretValues,omitempty"`
 	// Whether the chart's crds folder is left out, for CRDs that another add-on or someone else keeps.
 	SkipCRDs bool `json:"skipCRDs,omitempty"`

@@ -1,5 +1,11 @@
 package spec
 
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
 // Use is a set of the purposes that a cluster file's secrets serve. A command needs only the secrets of its own.
 type Use uint8
 
@@ -31,4 +37,16 @@ func (s *Secret) Missing() error {
 		return nil
 	}
 	return s.missing
+}
+
+// MissingAddonSecret says why one of the add-ons' secret values could not be read, and so cannot be masked. It is nil if all were.
+func (c *Cluster) MissingAddonSecret() error {
+	for _, a := range c.Addons {
+		for _, key := range slices.Sorted(maps.Keys(a.SecretValues)) {
+			if err := a.SecretValues[key].Missing(); err != nil {
+				return fmt.Errorf("add-on %s: secretValues: %s: %w", a.Name, key, err)
+			}
+		}
+	}
+	return nil
 }

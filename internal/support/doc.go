@@ -25,6 +25,9 @@
 //   - A manifest that cannot be parsed.
 //   - Any other file that holds a secret and was edited by hand.
 //
+// If an add-on's secret value cannot be read, it is listed as missing. The logs that can quote an add-on's objects then have only
+// each line's time, source and constant message.
+//
 // # What is masked
 //
 // Variables in manifests, units and environment files keep their names and lose their values. The user's

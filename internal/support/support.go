@@ -107,6 +107,9 @@ func Write(ctx context.Context, w io.Writer, from Hosts, req Request) (Manifest,
 	a := newArchive(w, req.Redactor(withEncodings(secrets)), m.Taken)
 
 	m.Missing = append(m.Missing, packCluster(ctx, a, from, req)...)
+	if err := c.MissingAddonSecret(); err != nil {
+		m.Missing = append(m.Missing, Gap{What: "the secret without which some logs' lines are cut short", Cause: err.Error()})
+	}
 	surveys := from.Inspect(ctx, inspection).Hosts
 	each(ctx, hosts, func(ctx context.Context, h *host) {
 		h.pack(a, surveys[h.addr])
@@ -205,7 +208,13 @@ func (h *host) packLogs(ctx context.Context, a *archive, from Hosts, req Request
 		log := logs[name]
 		log.Tail = req.Tail
 		var text strings.Builder
-		if err := from.ReadLog(ctx, h.addr, log, func(line string) { text.WriteString(line + "\n") }); err != nil && err.Error() != wire.NoLog {
+		unmaskable := Unmaskable(req.Cluster, name)
+		if err := from.ReadLog(ctx, h.addr, log, func(line string) {
+			if unmaskable != nil {
+				line = Outline(line)
+			}
+			text.WriteString(line + "\n")
+		}); err != nil && err.Error() != wire.NoLog {
 			h.read("the log of "+name, err)
 		}
 		if text.Len() > 0 {
