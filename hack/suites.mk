@@ -13,6 +13,7 @@ suite.released := ReleasedTakeover ReleasedKilled
 suite.serve := Reboot Serve ServeUnit PageInChromium
 suite.simulation-1 := FirstStories
 suite.simulation-2 := LastStories
+suite.slow := SlowMachine
 suite.soak := Soak
 suite.upgrades := WayBack InPlace OldParts Newest
 suite.walk := Walk

@@ -31,10 +31,19 @@ const (
 	crashLimit = 2
 )
 
-// poll waits for a condition of the API. An error that may pass counts as what is
-// still missing.
+// poll waits for a condition of the API, for a time that the user has set.
 func (t *task) poll(ctx context.Context, interval, timeout time.Duration, check func(context.Context, *kube.Client) (string, error)) error {
-	return wait.For(ctx, interval, timeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
+	return wait.For(ctx, interval, timeout, t.waiting, t.onAPI(check))
+}
+
+// pollPatiently is poll for a limit of Slipway's own, which grows while the hosts are starved.
+func (t *task) pollPatiently(ctx context.Context, interval, timeout time.Duration, check func(context.Context, *kube.Client) (string, error)) error {
+	return t.slowdown().For(ctx, interval, timeout, t.waiting, t.onAPI(check))
+}
+
+// onAPI counts an error that may pass as what is still missing.
+func (t *task) onAPI(check func(context.Context, *kube.Client) (string, error)) wait.Condition {
+	return func(ctx context.Context) (missing string, _ error) {
 		err := t.session.requests.do(ctx, func() error {
 			return t.session.withAPI(ctx, t.via, func(c *kube.Client) (err error) {
 				missing, err = check(ctx, c)
@@ -45,12 +54,12 @@ func (t *task) poll(ctx context.Context, interval, timeout time.Duration, check 
 			return missing, err
 		}
 		return err.Error(), nil
-	})
+	}
 }
 
 // persist repeats a request until it succeeds or is refused for good.
 func (t *task) persist(ctx context.Context, request func(context.Context, *kube.Client) error) error {
-	return t.poll(ctx, apiInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (string, error) { return "", request(ctx, c) })
+	return t.pollPatiently(ctx, apiInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (string, error) { return "", request(ctx, c) })
 }
 
 func (t *task) applyObjects(ctx context.Context, a plan.ApplyObjects) error {
@@ -111,7 +120,7 @@ func (t *task) markNode(ctx context.Context, a plan.MarkNode) error {
 }
 
 func (t *task) awaitAnswers(ctx context.Context) error {
-	return wait.For(ctx, apiInterval, apiTimeout, t.waiting, func(ctx context.Context) (string, error) {
+	return t.slowdown().For(ctx, apiInterval, apiTimeout, t.waiting, func(ctx context.Context) (string, error) {
 		members, api := t.session.observeCluster(ctx, t.via)
 		if cause := cmp.Or(members.Cause(), api.Cause()); cause != nil {
 			return cause.Error(), nil
@@ -125,7 +134,7 @@ func (t *task) awaitReady(ctx context.Context, until plan.Ready, before reach) e
 	var blamed *state.Pod
 	firstSeen := map[string]int{} // each pod's restarts when it was first blamed
 	unproven := maps.Clone(before)
-	err := wait.For(ctx, listInterval, readyTimeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
+	err := t.slowdown().For(ctx, listInterval, readyTimeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
 		var api *state.API
 		if err := t.session.withAPI(ctx, t.via, func(c *kube.Client) (err error) {
 			api, err = c.ObserveHealth(ctx)
@@ -165,7 +174,7 @@ func (t *task) awaitReady(ctx context.Context, until plan.Ready, before reach) e
 // awaitLeader gives up when the first holder of a lease has lost it.
 func (t *task) awaitLeader(ctx context.Context, lease string) error {
 	var first, now string
-	err := t.poll(ctx, listInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (_ string, err error) {
+	err := t.pollPatiently(ctx, listInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (_ string, err error) {
 		var tenure time.Duration
 		now, tenure, err = c.Tenure(ctx, lease)
 		if first = cmp.Or(first, now); err != nil || now != first || tenure >= kube.ProvenTenure {
@@ -206,7 +215,7 @@ func (t *task) drain(ctx context.Context, a plan.DrainNode) error {
 }
 
 func (t *task) awaitUnlisted(ctx context.Context, until plan.Unlisted) error {
-	return t.poll(ctx, apiInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
+	return t.pollPatiently(ctx, apiInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
 		addrs, err := c.Endpoints(ctx)
 		if slices.Contains(addrs, until.Address) {
 			return until.Address.String() + " is still an endpoint", nil

@@ -16,7 +16,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -36,7 +35,7 @@ type memberChange struct {
 // changeMembers observes before every attempt, since one that timed out may still
 // have taken effect. next returns nil once nothing is left to do.
 func (t *task) changeMembers(ctx context.Context, timeout time.Duration, next func(*state.Etcd) (*memberChange, error)) error {
-	return wait.For(ctx, apiInterval, timeout, t.waiting, func(ctx context.Context) (string, error) {
+	return t.slowdown().For(ctx, apiInterval, timeout, t.waiting, func(ctx context.Context) (string, error) {
 		members, err := t.session.observeEtcd(ctx, t.via)
 		if err != nil {
 			return err.Error(), nil //nolint:nilerr // an election passes
@@ -117,7 +116,7 @@ func (t *task) promote(ctx context.Context, a plan.Promote) error {
 	group.Go(func() error {
 		// A learner catches up over connections that it opens itself, so etcd
 		// would promote one that no peer can connect to.
-		if err := wait.For(ctx, apiInterval, peerTimeout, t.waiting, func(ctx context.Context) (string, error) {
+		if err := t.slowdown().For(ctx, apiInterval, peerTimeout, t.waiting, func(ctx context.Context) (string, error) {
 			for _, from := range a.Peers {
 				if err := t.reach(ctx, from, a.Member.Address); err != nil {
 					return fmt.Sprintf("%s cannot connect to its peer port %d: %v", from, layout.EtcdPeerPort, err), nil
@@ -147,17 +146,19 @@ func (t *task) reach(ctx context.Context, from, to netip.Addr) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Second, errors.New("no answer"))
+	ctx, cancel := t.session.slowdownOf(from).WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	conn, err := helper.DialContext(ctx, "tcp", netip.AddrPortFrom(to, layout.EtcdPeerPort).String())
-	if err != nil {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errors.New("no answer")
+	} else if err != nil {
 		return err
 	}
 	return conn.Close()
 }
 
 func (t *task) awaitStorage(ctx context.Context, a plan.AwaitStorage) error {
-	return wait.For(ctx, apiInterval, memberTimeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
+	return t.slowdown().For(ctx, apiInterval, memberTimeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
 		if err := t.session.withEtcd(ctx, []netip.Addr{t.step.Host}, func(ctx context.Context, c *etcd.Client) error {
 			version, err := c.StorageVersion(ctx)
 			if release.MinorOf(version) < a.Minor {

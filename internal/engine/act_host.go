@@ -117,6 +117,9 @@ func (t *task) swap(ctx context.Context, a plan.Swap) error {
 	if err := tell(ctx, t, wire.BeginSwap, request); err != nil {
 		return err
 	}
+	if t.needsDetour(a) {
+		defer t.detour(ctx)()
+	}
 	// Standbys can take over as soon as the old leaders have stopped. The step
 	// releases the leases again after the swap, and reports any error then.
 	var early sync.WaitGroup

@@ -45,7 +45,7 @@ func (t *task) actOnData(ctx context.Context, action plan.Action) error {
 	case plan.StopUnit:
 		return tell(ctx, t, wire.StopUnit, wire.StopRequest(a))
 	case plan.AwaitHeartbeats:
-		return t.poll(ctx, listInterval, readyTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
+		return t.pollPatiently(ctx, listInterval, readyTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
 			heard, err := c.Heartbeats(ctx)
 			for _, name := range a.Nodes {
 				if !heard[name].After(a.Since) {

@@ -35,7 +35,7 @@ func (t *task) awaitPodFiles(ctx context.Context, a plan.AwaitPodFiles) error {
 		}
 	}
 	hosts := a.Hosts
-	err := wait.For(ctx, listInterval, podFilesTimeout, t.waiting, func(ctx context.Context) (string, error) {
+	err := t.slowdown().For(ctx, listInterval, podFilesTimeout, t.waiting, func(ctx context.Context) (string, error) {
 		for ; len(hosts) > 0; hosts = hosts[1:] {
 			if stale, err := ask(ctx, t.session, hosts[0], wire.StalePods, want, wire.Extras{}); err != nil {
 				return "", err
@@ -121,7 +121,7 @@ func (t *task) rewriteSecrets(ctx context.Context, a plan.RewriteSecrets) error 
 	// The old key goes for good, so the API's word is not enough.
 	for from := a.Prefix; from != ""; {
 		var stray string
-		if err := wait.For(ctx, apiInterval, memberTimeout, t.waiting, func(ctx context.Context) (string, error) {
+		if err := t.slowdown().For(ctx, apiInterval, memberTimeout, t.waiting, func(ctx context.Context) (string, error) {
 			if err := t.session.withEtcd(ctx, t.via.etcd, func(ctx context.Context, c *etcd.Client) error {
 				found, next, err := c.FirstWithout(ctx, a.Prefix, from, pki.StoredPrefix(a.Key))
 				if err == nil {

@@ -168,7 +168,7 @@ const etcdTimeout = 5 * time.Second
 
 func (s *Session) withEtcd(ctx context.Context, hosts []netip.Addr, fn func(context.Context, *etcd.Client) error) error {
 	return s.gateway.etcd.use(ctx, s, etcdService, hosts, func(c *etcd.Client) error {
-		ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+		ctx, cancel := s.slowdownOf(hosts...).WithTimeout(ctx, etcdTimeout)
 		defer cancel()
 		return fn(ctx, c)
 	})

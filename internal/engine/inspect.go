@@ -89,7 +89,7 @@ func (s *Session) tryPaths(ctx context.Context, paths []plan.Path) map[plan.Path
 }
 
 func askBriefly[Request, Result any](ctx context.Context, s *Session, addr netip.Addr, method wire.Method[Request, Result], req Request) (Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	ctx, cancel := s.slowdownOf(addr).WithTimeout(ctx, observeTimeout)
 	defer cancel()
 	return ask(ctx, s, addr, method, req, wire.Extras{})
 }

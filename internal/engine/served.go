@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -30,7 +29,7 @@ func (s *Session) presented(ctx context.Context, from netip.Addr, address string
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := s.slowdownOf(from).WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	conn, err := helper.DialContext(ctx, "tcp", address)
 	if errors.Is(err, wire.ErrConnectionLost) || ctx.Err() != nil {
@@ -74,7 +73,7 @@ const reloadTimeout = 2 * time.Minute
 
 func (t *task) awaitPresented(ctx context.Context, until plan.Presents) error {
 	stale := map[string]bool{}
-	return wait.For(ctx, apiInterval, reloadTimeout, t.waiting, func(ctx context.Context) (string, error) {
+	return t.slowdown().For(ctx, apiInterval, reloadTimeout, t.waiting, func(ctx context.Context) (string, error) {
 		for _, issued := range t.issued {
 			address := until.Addresses[issued.Certificate.Path]
 			if address == "" {

@@ -177,13 +177,14 @@ func (s *Session) observeHost(ctx context.Context, addr netip.Addr, paths *state
 	if err != nil {
 		return state.Observed[state.Host](nil, err)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, observeTimeout, errors.New("the host gave no answer in "+observeTimeout.String()))
+	ctx, cancel := s.slowdownOf(addr).WithTimeout(ctx, observeTimeout)
 	defer cancel()
 	node, known := &s.hosts[addr].node, s.reports.Known()
 	facts, err := wire.Observe.Call(ctx, client, wire.ObserveRequest{
 		Runtime: node.Runtime.Endpoint, Moved: node.Paths.Moved(), Reports: known.Digests(), Paths: paths,
 	})
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("the host gave no answer in " + observeTimeout.String())
 		client.Probe() // tells a dead connection, which can be made again, from a slow host
 	}
 	if facts != nil {

@@ -96,7 +96,7 @@ func (t *task) run(ctx context.Context) error {
 		// An uncordon, say, would let pods onto a node that is still changing.
 		return fmt.Errorf("%w\nThe restart goes on by itself. Cleaning up is left to the next run", err)
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
+	ctx, cancel := t.slowdown().WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 	defer cancel()
 	if undoErr := t.actAll(ctx, t.step.Undo); undoErr != nil {
 		return fmt.Errorf("%w\nCleaning up is left to the next run: %w", err, undoErr)

@@ -20,6 +20,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wait"
 )
 
 const (
@@ -33,7 +34,8 @@ const (
 // runtime is the container runtime, through the CRI.
 type runtime struct {
 	// locate returns the path of its socket.
-	locate func() string
+	locate   func() string
+	slowdown wait.Slowdown
 
 	once sync.Once
 	conn *grpc.ClientConn
@@ -63,7 +65,7 @@ func (r *runtime) list(ctx context.Context) podList {
 	if err != nil {
 		return podList{err: err}
 	}
-	ctx, cancel := context.WithTimeout(ctx, criTimeout)
+	ctx, cancel := r.slowdown.WithTimeout(ctx, criTimeout)
 	defer cancel()
 	system := map[string]string{namespaceLabel: "kube-system"}
 	containers, err := client.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{LabelSelector: system}})
@@ -98,7 +100,7 @@ func (r *runtime) images(ctx context.Context) (map[string]string, error) {
 	if _, err := r.connect(); err != nil {
 		return ids, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, criTimeout)
+	ctx, cancel := r.slowdown.WithTimeout(ctx, criTimeout)
 	defer cancel()
 	list, err := cri.NewImageServiceClient(r.conn).ListImages(ctx, &cri.ListImagesRequest{})
 	for _, image := range list.GetImages() {
@@ -115,7 +117,7 @@ func (r *runtime) version(ctx context.Context) (name, version string, err error)
 	if err != nil {
 		return "", "", err
 	}
-	ctx, cancel := context.WithTimeout(ctx, criTimeout)
+	ctx, cancel := r.slowdown.WithTimeout(ctx, criTimeout)
 	defer cancel()
 	answer, err := client.Version(ctx, &cri.VersionRequest{})
 	return answer.GetRuntimeName(), strings.TrimPrefix(answer.GetRuntimeVersion(), "v"), criError(err)

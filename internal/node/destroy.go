@@ -18,6 +18,7 @@ import (
 	"github.com/coreos/go-systemd/v22/dbus"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/detour"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -34,7 +35,7 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 		return nil, err
 	}
 	if _, ran := l.Processes[release.Kubelet]; ran {
-		if err := errors.Join(podnet.Remove(), withdraw(layout.CNIConfig, entry{})); err != nil {
+		if err := errors.Join(podnet.Remove(), detour.Remove(), withdraw(layout.CNIConfig, entry{})); err != nil {
 			return nil, err
 		}
 	}

@@ -21,8 +21,8 @@ import (
 
 // awaitNode waits until a kubelet that started after since has reached the API
 // and its Node is Ready. The Node alone could still show the previous run's word.
-func awaitNode(ctx context.Context, name string, since time.Time, timeout time.Duration, report func(string)) error {
-	err := wait.For(ctx, 200*time.Millisecond, timeout, report, func(ctx context.Context) (string, error) {
+func (h *host) awaitNode(ctx context.Context, name string, since time.Time, timeout time.Duration, report func(string)) error {
+	err := h.slowdown.For(ctx, 200*time.Millisecond, timeout, report, func(ctx context.Context) (string, error) {
 		var lease struct {
 			Spec struct{ RenewTime time.Time }
 		}
@@ -31,9 +31,9 @@ func awaitNode(ctx context.Context, name string, since time.Time, timeout time.D
 				Conditions []struct{ Type, Status, Message string }
 			}
 		}
-		err := askAsKubelet(ctx, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+name, &lease)
+		err := askAsKubelet(ctx, h.slowdown, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+name, &lease)
 		if err == nil {
-			err = askAsKubelet(ctx, "/api/v1/nodes/"+name, &node)
+			err = askAsKubelet(ctx, h.slowdown, "/api/v1/nodes/"+name, &node)
 		}
 		if err != nil {
 			return err.Error(), nil //nolint:nilerr // the API may be restarting too
@@ -51,7 +51,7 @@ func awaitNode(ctx context.Context, name string, since time.Time, timeout time.D
 	if err != nil {
 		return err
 	}
-	return awaitProbes(ctx, name, since, report)
+	return h.awaitProbes(ctx, name, since, report)
 }
 
 // probeAllowance ends the wait for pods that keep their readiness, as they do under
@@ -60,7 +60,7 @@ const probeAllowance = 4 * time.Second
 
 // awaitProbes waits out the moment in which a kubelet that has just started calls
 // its pods unready, which would otherwise come after the run has judged them.
-func awaitProbes(ctx context.Context, node string, since time.Time, report func(string)) error {
+func (h *host) awaitProbes(ctx context.Context, node string, since time.Time, report func(string)) error {
 	query := url.Values{"fieldSelector": {"spec.nodeName=" + node}, "labelSelector": {state.AppLabel + " in (kube-proxy,kube-dns)"}}
 	type condition struct {
 		Type, Status       string
@@ -75,7 +75,7 @@ func awaitProbes(ctx context.Context, node string, since time.Time, report func(
 				Status struct{ Conditions []condition }
 			}
 		}
-		if err := askAsKubelet(ctx, "/api/v1/namespaces/kube-system/pods?"+query.Encode(), &pods); err != nil {
+		if err := askAsKubelet(ctx, h.slowdown, "/api/v1/namespaces/kube-system/pods?"+query.Encode(), &pods); err != nil {
 			return err.Error(), nil //nolint:nilerr // the API may be restarting too
 		}
 		for _, pod := range pods.Items {
@@ -91,7 +91,7 @@ func awaitProbes(ctx context.Context, node string, since time.Time, report func(
 	return err
 }
 
-func askAsKubelet[T any](ctx context.Context, path string, into *T) error {
+func askAsKubelet[T any](ctx context.Context, slowdown wait.Slowdown, path string, into *T) error {
 	ca, err := os.ReadFile(layout.CACert)
 	if err != nil {
 		return err
@@ -104,7 +104,7 @@ func askAsKubelet[T any](ctx context.Context, path string, into *T) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := slowdown.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("https://127.0.0.1:%d%s", layout.BalancerPort, path), nil)
 	if err != nil {

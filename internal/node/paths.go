@@ -58,11 +58,11 @@ func takeBaseline(ctx context.Context, targets *state.PathTargets) (*pathBaselin
 }
 
 // await takes a nil baseline, which asks for nothing.
-func (b *pathBaseline) await(ctx context.Context, report func(string)) error {
+func (b *pathBaseline) await(ctx context.Context, slowdown wait.Slowdown, report func(string)) error {
 	if b == nil {
 		return nil
 	}
-	err := wait.For(ctx, 200*time.Millisecond, wire.PathPatience, report, func(ctx context.Context) (string, error) {
+	err := slowdown.For(ctx, 200*time.Millisecond, wire.PathPatience, report, func(ctx context.Context) (string, error) {
 		found, err := podnet.TryPaths(ctx, b.Targets)
 		if err != nil {
 			return err.Error(), nil

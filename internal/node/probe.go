@@ -18,6 +18,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wait"
 )
 
 const probeTimeout = 3 * time.Second
@@ -26,6 +27,7 @@ const probeTimeout = 3 * time.Second
 // than the check does. One to a process that has ended fails, and is made anew.
 type prober struct {
 	anyIssuer bool
+	slowdown  wait.Slowdown
 	// via, unless nil, answers in place of the network.
 	via http.RoundTripper
 
@@ -53,7 +55,7 @@ func (p *prober) connect() http.RoundTripper {
 
 func (h *host) check(ctx context.Context, probe state.Probe) ([]string, error) {
 	if probe.Command != nil {
-		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		ctx, cancel := h.slowdown.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 		if _, err := run(ctx, nil, probe.Command[0], probe.Command[1:]...); err != nil {
 			return nil, errors.New(clip(err.Error()))
@@ -69,7 +71,7 @@ func (h *host) check(ctx context.Context, probe state.Probe) ([]string, error) {
 
 // probe returns the lines of a healthy answer.
 func (p *prober) probe(ctx context.Context, target string) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := p.slowdown.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
 	if err != nil {
@@ -89,23 +91,29 @@ func (p *prober) probe(ctx context.Context, target string) ([]string, error) {
 	}
 	lines := strings.Split(strings.TrimSpace(string(body)), "\n")
 	if resp.StatusCode == http.StatusForbidden {
-		return nil, answerError(req.URL.Path + " is not yet open to health checks")
+		return nil, answerError{text: req.URL.Path + " is not yet open to health checks"}
 	}
 	if resp.StatusCode != http.StatusOK {
-		return nil, answerError(fmt.Sprintf("%s answers %d: %s", req.URL.Path, resp.StatusCode, complaint(lines)))
+		return nil, answerError{fmt.Sprintf("%s answers %d: %s", req.URL.Path, resp.StatusCode, complaint(lines)), bytes.Count(body, []byte(failedCheck))}
 	}
 	return lines, nil
 }
 
 // answerError is a process's own word that it is not healthy.
-type answerError string
+type answerError struct {
+	text         string
+	failedChecks int
+}
 
-func (e answerError) Error() string { return string(e) }
+func (e answerError) Error() string { return e.text }
+
+// failedCheck begins a line of a health page.
+const failedCheck = "[-]"
 
 // complaint picks the first failed check of a Kubernetes or etcd health page.
 func complaint(lines []string) string {
 	for _, line := range lines {
-		if failed, ok := strings.CutPrefix(line, "[-]"); ok {
+		if failed, ok := strings.CutPrefix(line, failedCheck); ok {
 			return strings.TrimSuffix(failed, ": reason withheld")
 		}
 	}

@@ -31,6 +31,8 @@ type instance struct {
 	ended int
 	// exited says when each of those began, as far as a pod's runtime still has them.
 	exited []time.Time
+	// health is why a running process is unhealthy.
+	health error
 }
 
 // endedBefore counts the runs that say nothing about what was started at a time. A pod
@@ -81,7 +83,7 @@ func (h *host) inspect(ctx context.Context, p process, pods podList) instance {
 		}
 	}
 	if found.Healthy = err == nil; err != nil {
-		found.Problem = err.Error()
+		found.Problem, found.health = err.Error(), err
 	}
 	return found
 }
@@ -155,13 +157,15 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 	}
 	upToKubelet := p.Pod && h.disk.hasManifest(p.Name, req.Goal.Fingerprint)
 	var stalled stall
+	var progress headway
 	began, baseline := time.Now(), -1
 	var inspected time.Time
 	var lack string
-	err = wait.For(ctx, 150*time.Millisecond, req.Timeout, report, func(ctx context.Context) (string, error) {
+	reached := func(ctx context.Context) (string, error) {
 		// The process's own answer is far cheaper than containerd's or systemd's.
 		if p.Probe.URL != "" && !p.Once && time.Since(inspected) < inspectEvery {
 			lines, err := h.check(ctx, p.Probe)
+			progress.seen(time.Now(), err)
 			if answer := (state.Process{Running: true, Healthy: err == nil, Fingerprint: req.Goal.Fingerprint, Report: lines}); answer.Lacks(req.Goal) != "" {
 				return lack, nil
 			}
@@ -169,12 +173,13 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 		inspected = time.Now()
 		pods := h.podsFor(ctx, p.Runner)
 		found := h.inspect(ctx, p, pods)
+		progress.seen(time.Now(), found.health)
 		var replaced []string
 		if upToKubelet {
 			optional := strings.HasPrefix(p.Name, layout.OwnPodPrefix) && h.apiAnswers(ctx)
 			pod := wantedPod{name: p.Name, fingerprint: req.Goal.Fingerprint, optional: optional}
 			_, replaced = pods.readySandboxes(pod)
-			if stalled.seen(time.Now(), pods.dueStep(pod), h.init.inspect(ctx, release.Kubelet)) {
+			if stalled.seen(time.Now(), h.slowdown.Now(ctx), pods.dueStep(pod), h.init.inspect(ctx, release.Kubelet)) {
 				began, baseline, lack = time.Now(), -1, "restarting the kubelet, which does not start it"
 				return lack, h.unstick(ctx, pods, replaced)
 			}
@@ -190,7 +195,12 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 		}
 		lack = found.Lacks(req.Goal)
 		return lack, nil
-	})
+	}
+	const interval = 150 * time.Millisecond
+	err = h.slowdown.For(ctx, interval, req.Timeout, report, reached)
+	for errors.Is(err, wait.ErrTimeout) && progress.isRecent(time.Now(), h.slowdown.Now(ctx)) {
+		err = h.slowdown.For(ctx, interval, headwayLimit, report, reached)
+	}
 	if err == nil || ctx.Err() != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -32,6 +33,8 @@ type host struct {
 	keys      sync.Map
 	ports     heldPorts
 	downloads downloads
+	slowdown  wait.Slowdown
+	detouring sync.Mutex
 }
 
 func thisHost() *host {
@@ -39,6 +42,8 @@ func thisHost() *host {
 	records := &disk{records: layout.Records, spare: layout.Opt, balancerUnit: layout.Units + "/" + layout.BalancerUnit + ".service"}
 	h := &host{disk: records, init: new(systemd), lock: hostLock{path: layout.LockFile}}
 	h.cri.locate, h.unverified.anyIssuer = h.runtimeSocket, true
+	h.slowdown = wait.OnThisHost
+	h.cri.slowdown, h.http.slowdown, h.unverified.slowdown = h.slowdown, h.slowdown, h.slowdown
 	return h
 }
 
@@ -69,6 +74,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.Listen.Handle(s, h.listen)
 	wire.Knock.Handle(s, knock)
 	wire.TryPaths.Handle(s, h.tryPaths)
+	wire.Slowdown.Handle(s, func(ctx context.Context, _ wire.None) (float64, error) { return h.slowdown.Now(ctx), nil })
 	wire.Sign.Handle(s, sign)
 	wire.NoteCredential.Handle(s, action(h.noteCredential))
 	wire.ExportKeys.Handle(s, h.exportKeys)
@@ -101,6 +107,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	wire.FinishSwap.HandleCall(s, func(ctx context.Context, _ wire.None, call *wire.Call) (wire.SwapResult, error) {
 		return h.finishSwap(ctx, call.Progress)
 	})
+	wire.Detour.HandleCall(s, h.keepDetour)
 	wire.RemovePods.Handle(s, action(h.removePods))
 	wire.Retire.Handle(s, action(h.retire))
 	wire.PullImage.Handle(s, action(h.cri.pull))

@@ -91,21 +91,24 @@ func (l podList) runningIn(sandboxes []string) (containers []string) {
 // stall notices that one run of the kubelet has owed the same step for too long.
 // Waits for several pods therefore share one restart.
 type stall struct {
-	step     dueStep
-	kubelet  string
-	since    time.Time
+	step    dueStep
+	kubelet string
+	// owed is the time that it has had, as on an idle host, up to the last observation.
+	owed     time.Duration
+	last     time.Time
 	reported bool
 }
 
 // seen takes each observation of a pod, and returns true at most once.
-func (s *stall) seen(now time.Time, step dueStep, kubelet instance) bool {
+func (s *stall) seen(now time.Time, slowdown float64, step dueStep, kubelet instance) bool {
 	if !kubelet.Running {
 		step = dueStep{}
 	}
-	if step != s.step || kubelet.id != s.kubelet {
-		s.step, s.kubelet, s.since = step, kubelet.id, now
+	if step != s.step || kubelet.id != s.kubelet || s.last.IsZero() {
+		s.step, s.kubelet, s.owed, s.last = step, kubelet.id, 0, now
 	}
-	if s.reported || step == (dueStep{}) || now.Sub(s.since) < step.limit {
+	s.owed, s.last = s.owed+time.Duration(float64(now.Sub(s.last))/slowdown), now
+	if s.reported || step == (dueStep{}) || s.owed < step.limit {
 		return false
 	}
 	s.reported = true

@@ -87,7 +87,7 @@ func TestStall(t *testing.T) {
 	} {
 		var s stall
 		for _, l := range looks {
-			if got := s.seen(time.Unix(l.second, 0), l.step, l.kubelet); got != l.want {
+			if got := s.seen(time.Unix(l.second, 0), 1, l.step, l.kubelet); got != l.want {
 				t.Errorf("%s: got %v after %d seconds", name, got, l.second)
 			}
 		}

@@ -4,7 +4,6 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,7 +16,6 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/node/balancer"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/wait"
 )
@@ -63,7 +61,7 @@ func (h *host) stopPods(ctx context.Context, pods []string, report func(string))
 				return err
 			}
 		}
-		err := wait.For(ctx, 100*time.Millisecond, stopTimeout, report, running)
+		err := h.slowdown.For(ctx, 100*time.Millisecond, stopTimeout, report, running)
 		if errors.Is(err, wait.ErrTimeout) {
 			return h.stopPodsUnaided(ctx, pods, report)
 		}
@@ -71,7 +69,7 @@ func (h *host) stopPods(ctx context.Context, pods []string, report func(string))
 			return fmt.Errorf("stop %s: %w", strings.Join(stage, ", "), err)
 		}
 	}
-	return awaitRelease(ctx, slices.Collect(maps.Keys(uids)), report)
+	return h.awaitRelease(ctx, slices.Collect(maps.Keys(uids)), report)
 }
 
 // workerLag covers the two polls, of 300 and 100 ms, with which the kubelet's worker
@@ -82,9 +80,9 @@ const workerLag = 600 * time.Millisecond
 // last thing that one does is to remove its pod's cgroup. But the kubelet's
 // housekeeping may get there first, and then takes the pod's folder too. In that case
 // nothing shows the worker's end, and it is given its time.
-func awaitRelease(ctx context.Context, uids []string, report func(string)) error {
+func (h *host) awaitRelease(ctx context.Context, uids []string, report func(string)) error {
 	released := map[string]time.Time{}
-	err := wait.For(ctx, 20*time.Millisecond, 10*time.Second, report, func(context.Context) (missing string, _ error) {
+	err := h.slowdown.For(ctx, 20*time.Millisecond, 10*time.Second, report, func(context.Context) (missing string, _ error) {
 		for _, uid := range uids {
 			if released[uid].IsZero() && !hasCgroup(uid) {
 				if released[uid] = time.Now(); !exists(layout.KubeletData + "/pods/" + uid) {
@@ -128,13 +126,8 @@ func (h *host) stopKubeletAndPods(ctx context.Context, pods []string, report fun
 	return errors.Join(errs...)
 }
 
-// apiAnswers asks the host's balancer whether any API server is ready.
-func (h *host) apiAnswers(ctx context.Context) bool {
-	lines, err := h.http.probe(ctx, fmt.Sprintf("http://127.0.0.1:%d/backends", layout.BalancerHealthPort))
-	var backends []balancer.BackendStatus
-	return err == nil && json.Unmarshal([]byte(lines[0]), &backends) == nil &&
-		slices.ContainsFunc(backends, func(b balancer.BackendStatus) bool { return b.State == balancer.Ready })
-}
+// apiAnswers says that some API server is ready.
+func (h *host) apiAnswers(ctx context.Context) bool { return len(h.readyServers(ctx)) > 0 }
 
 // hasCgroup knows both drivers' names, for a pod of any class, on both versions of cgroups.
 func hasCgroup(uid string) bool {

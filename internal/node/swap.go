@@ -14,7 +14,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -39,7 +38,7 @@ func (h *host) finishSwap(ctx context.Context, report func(string)) (wire.SwapRe
 			return wire.SwapResult{}, fmt.Errorf("start %s: %w", swapUnit, err)
 		}
 		// Each of its waits has a limit, so this one only catches a dead runner.
-		err = wait.For(ctx, 50*time.Millisecond, 4*(j.Timeout+stopTimeout), report, func(context.Context) (string, error) {
+		err = h.slowdown.For(ctx, 50*time.Millisecond, 4*(j.Timeout+stopTimeout), report, func(context.Context) (string, error) {
 			if !exists(h.disk.records + "/" + swapRecord) {
 				return "", nil
 			}
@@ -80,7 +79,7 @@ func (h *host) runSwap(ctx context.Context) error {
 	if j.Failure == "" {
 		err := h.switchTo(ctx, j, j.New, report(""))
 		if err == nil {
-			err = j.Paths.await(ctx, report(""))
+			err = j.Paths.await(ctx, h.slowdown, report(""))
 		}
 		switch {
 		case ctx.Err() != nil:
@@ -188,7 +187,7 @@ func (h *host) switchTo(ctx context.Context, j *swapJournal, s side, report func
 			if err := await(healthy, target); err != nil || target.Node == "" {
 				return err
 			}
-			if err := awaitNode(healthy, target.Node, stopped, j.Timeout, report); err != nil {
+			if err := h.awaitNode(healthy, target.Node, stopped, j.Timeout, report); err != nil {
 				return h.withLastWords(ctx, target.Runner, err)
 			}
 			return nil

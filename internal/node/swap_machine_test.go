@@ -232,7 +232,7 @@ func (m *machine) RoundTrip(req *http.Request) (*http.Response, error) {
 	name, answer := path.Base(req.URL.Path), httptest.NewRecorder()
 	switch live, up := m.running[name]; {
 	case name == "backends" && !m.apiDown:
-		must(fmt.Fprintf(answer, `[{"state": %q}]`, balancer.Ready))
+		must(fmt.Fprintf(answer, `[{"address": "127.0.0.1:6443", "state": %q}]`, balancer.Ready))
 	case !up:
 		return nil, errors.New("connection refused")
 	case live.Config == brokenConfig:

@@ -1,4 +1,4 @@
-// Package wait polls for conditions that say what they still wait for.
+// Package wait polls for conditions that say what they still wait for, and gives a starved host more time.
 package wait
 
 import (
@@ -15,7 +15,12 @@ type Condition func(ctx context.Context) (missing string, err error)
 // For checks cond every interval until it holds. Each new description of what
 // is missing goes to report, and the last one into the error of a timeout.
 func For(ctx context.Context, interval, timeout time.Duration, report func(string), cond Condition) error {
-	limited, cancel := context.WithTimeout(ctx, timeout)
+	return Slowdown(nil).For(ctx, interval, timeout, report, cond)
+}
+
+// For is the function For, with a timeout that passes more slowly while the host is starved.
+func (s Slowdown) For(ctx context.Context, interval, timeout time.Duration, report func(string), cond Condition) error {
+	limited, cancel := s.WithTimeout(ctx, timeout)
 	defer cancel()
 	tick := time.NewTicker(interval)
 	defer tick.Stop()

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"net/netip"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/release"
@@ -30,6 +31,8 @@ var (
 	HasLayers = Method[[]string, []string]{Name: "has-layers"}
 	// TryPaths sends traffic from the node's pod network, and says where it arrives.
 	TryPaths = Method[PathRequest, *state.DataPath]{Name: "try-paths"}
+	// Slowdown says how many times longer work takes on the host just now than on an idle one.
+	Slowdown = Method[None, float64]{Name: "slowdown"}
 	// Dial turns its stream into a TCP connection to the given address.
 	Dial = Method[string, None]{Name: "dial"}
 	// Sign issues a certificate with the CA keys of a control-plane host.
@@ -76,6 +79,9 @@ var (
 	// The work runs outside the helper, and goes on if the connection ends.
 	BeginSwap  = Method[SwapRequest, None]{Name: "begin-swap", Writes: true}
 	FinishSwap = Method[None, SwapResult]{Name: "finish-swap", Writes: true}
+	// Detour leads the node's new connections to the kubernetes Service past an API server, until the
+	// caller ends the call. It reports progress once that is so.
+	Detour = Method[DetourRequest, None]{Name: "detour", Writes: true}
 	// RemovePods stops static pods for good.
 	RemovePods = Method[[]string, None]{Name: "remove-pods", Writes: true}
 	// Retire stops a unit or static pod for good.
@@ -135,6 +141,12 @@ type AwaitRequest struct {
 type RestartRequest struct {
 	Process string        `json:"process"`
 	Request state.Request `json:"request"`
+}
+
+// DetourRequest has the address of the kubernetes Service, and of the API server that is to get none of its traffic.
+type DetourRequest struct {
+	Service netip.AddrPort `json:"service"`
+	Avoid   netip.Addr     `json:"avoid"`
 }
 
 // SwapRequest replaces the files of running processes.

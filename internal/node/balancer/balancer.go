@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/slipway-k8s/slipway/internal/wait"
 )
 
 // timing holds the balancer's periods and limits.
@@ -38,6 +40,8 @@ type timing struct {
 	// stranded is how long a control-plane host keeps its connections to a backend that
 	// cannot answer, when no other is ready. It outlasts an election in etcd.
 	stranded time.Duration
+	// slowdown lengthens probe, lateProbe and dial, since a starved balancer is late to see an answer.
+	slowdown wait.Slowdown
 }
 
 var defaultTiming = timing{
@@ -48,6 +52,7 @@ var defaultTiming = timing{
 	grace:     2500 * time.Millisecond,
 	hold:      3 * time.Second,
 	stranded:  10 * time.Second,
+	slowdown:  wait.OnThisHost,
 }
 
 type balancer struct {

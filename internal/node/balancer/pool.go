@@ -35,6 +35,8 @@ type finding struct {
 	state State
 	// answers says that a client would get an answer, even if the backend is not ready.
 	answers bool
+	// slow says that an unreachable backend may well be ready, and only late to say so.
+	slow bool
 	// cause is nil if the backend is ready.
 	cause error
 }
@@ -54,6 +56,7 @@ type backend struct {
 	reason  string
 	misses  int
 	answers bool
+	slow    bool
 	// muteSince is when a probe first found that the backend cannot answer; zero while it can.
 	muteSince time.Time
 	// dialFailed puts the backend behind the others until a probe succeeds.
@@ -130,7 +133,7 @@ func (p *pool) observe(b *backend, seen finding, now time.Time) bool {
 		close(p.changed)
 		p.changed = make(chan struct{})
 	}
-	b.state, b.answers, b.reason = seen.state, seen.answers, reason
+	b.state, b.answers, b.slow, b.reason = seen.state, seen.answers, seen.slow, reason
 	if seen.answers {
 		b.muteSince = time.Time{}
 	} else if b.muteSince.IsZero() {
@@ -140,7 +143,8 @@ func (p *pool) observe(b *backend, seen finding, now time.Time) bool {
 	return true
 }
 
-// sweep closes connections that are better off elsewhere. With no backend
+// sweep closes connections that are better off elsewhere. Those to a slow backend are not,
+// since their requests would be lost. With no backend
 // ready there is no such place, and even a sick API server serves its watches.
 // A control-plane host is the exception: its kubelet may have connected just before
 // the quorum was lost, and must not wait there while it has etcd to start.
@@ -151,7 +155,7 @@ func (p *pool) sweep(now time.Time) {
 		if onControlPlane && !b.muteSince.IsZero() && now.Sub(b.muteSince) >= p.timing.stranded {
 			p.evict(b, "cannot answer")
 		}
-		if !elsewhere || b.state == Ready || b.state == Unknown {
+		if !elsewhere || b.state == Ready || b.state == Unknown || b.slow {
 			b.shunnedSince = time.Time{}
 			continue
 		}

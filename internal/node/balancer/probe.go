@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -54,7 +55,9 @@ type prober struct {
 	url    string
 	timing timing
 	// misses counts the latest probes in a row that found the server unreachable.
-	misses    int
+	misses int
+	// accepted says that the server's host has taken a connection during the latest probe.
+	accepted  atomic.Bool
 	roots     *x509.CertPool
 	transport *http.Transport
 }
@@ -62,16 +65,24 @@ type prober struct {
 // probe makes one request. An answer that comes late still counts as a miss, but
 // shows whether the server will do as a last resort.
 func (p *prober) probe(ctx context.Context, roots *x509.CertPool) finding {
-	limit := p.timing.probe
-	if p.misses >= missLimit {
-		limit = p.timing.lateProbe
-	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	prompt, cancel := p.timing.slowdown.WithTimeout(ctx, p.timing.probe)
 	defer cancel()
+	limited, dropped := prompt, p.misses >= missLimit
+	if dropped {
+		limited, cancel = p.timing.slowdown.WithTimeout(ctx, p.timing.lateProbe)
+		defer cancel()
+	}
 	began := time.Now()
-	seen := p.ask(ctx, roots)
-	if took := time.Since(began); took > p.timing.probe && seen.state != Unreachable {
-		seen.state, seen.cause = Unreachable, cmp.Or(seen.cause, fmt.Errorf("/readyz took %s", took.Round(time.Millisecond)))
+	p.accepted.Store(false)
+	seen := p.ask(limited, roots)
+	switch {
+	case prompt.Err() == nil:
+	case seen.state != Unreachable:
+		seen.slow = seen.state == Ready
+		seen.state, seen.cause = Unreachable, cmp.Or(seen.cause, fmt.Errorf("/readyz took %s", time.Since(began).Round(time.Millisecond)))
+	default:
+		// Its host is up, and the server has yet to be given the longer limit.
+		seen.slow = p.accepted.Load() && !dropped
 	}
 	if p.misses++; seen.state != Unreachable {
 		p.misses = 0
@@ -89,7 +100,7 @@ func (p *prober) ask(ctx context.Context, roots *x509.CertPool) finding {
 		p.roots = roots
 		p.transport = &http.Transport{
 			// A host that comes back is found sooner by a new attempt than by TCP's own repeats.
-			DialContext:        (&net.Dialer{Timeout: p.timing.probe}).DialContext,
+			DialContext:        p.dial,
 			TLSClientConfig:    &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 			DisableCompression: true,
 		}
@@ -118,6 +129,14 @@ func (p *prober) ask(ctx context.Context, roots *x509.CertPool) finding {
 		return finding{state: NotReady, cause: errors.New("its etcd does not answer")}
 	}
 	return finding{state: NotReady, answers: true, cause: fmt.Errorf("/readyz answered %s", resp.Status)}
+}
+
+func (p *prober) dial(ctx context.Context, _, address string) (net.Conn, error) {
+	conn, err := p.timing.connect(ctx, p.timing.probe, address)
+	if err == nil {
+		p.accepted.Store(true)
+	}
+	return conn, err
 }
 
 // lacksEtcd reads the list of checks that /readyz returns when one has failed.

@@ -71,7 +71,6 @@ func refuse(client net.Conn) {
 // forward tries each backend once, best first, and relays client to the first
 // that accepts. It says whether one did.
 func (b *balancer) forward(ctx context.Context, client net.Conn, lastResort bool) bool {
-	dialer := net.Dialer{Timeout: b.timing.dial}
 	var tried []*backend
 	for ctx.Err() == nil {
 		leased, cancel := context.WithCancel(ctx)
@@ -80,7 +79,7 @@ func (b *balancer) forward(ctx context.Context, client net.Conn, lastResort bool
 			cancel()
 			break
 		}
-		server, err := dialer.DialContext(leased, "tcp", l.backend.address)
+		server, err := b.timing.connect(leased, b.timing.dial, l.backend.address)
 		if err == nil {
 			relay(leased, client, server)
 		}
@@ -92,6 +91,12 @@ func (b *balancer) forward(ctx context.Context, client net.Conn, lastResort bool
 		tried = append(tried, l.backend)
 	}
 	return false
+}
+
+func (t timing) connect(ctx context.Context, limit time.Duration, address string) (net.Conn, error) {
+	ctx, cancel := t.slowdown.WithTimeout(ctx, limit)
+	defer cancel()
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
 // relay copies both ways until both directions or ctx have ended, and then

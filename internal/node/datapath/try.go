@@ -10,10 +10,12 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/slipway-k8s/slipway/internal/wait"
 )
 
 const (
-	// Timeout is how long a path may stay silent.
+	// Timeout is how long a path may stay silent on an idle host.
 	Timeout = 3 * time.Second
 	// A path is tried on several connections, since one may lose a packet or go to an endpoint that has just left.
 	attempts = 8
@@ -53,7 +55,7 @@ func (e AnswerError) Error() string { return string(e) }
 // Try succeeds as soon as one attempt does. The next begins when the last has failed or is slow.
 // Of several failures it returns the one that came furthest.
 func Try(ctx context.Context, attempt func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	ctx, cancel := wait.Slowdown(wait.OnThisHost).WithTimeout(ctx, Timeout)
 	defer cancel()
 	results, failure := make(chan error, attempts), ErrSilent
 	for begun, ended := 0, 0; ; {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/google/nftables"
 	"go4.org/netipx"
@@ -72,6 +73,8 @@ type Set struct {
 	Name      string
 	Addresses []netip.Addr
 	Ranges    []netipx.IPRange
+	// Lifetime, unless zero, is how long the kernel keeps each element.
+	Lifetime time.Duration
 }
 
 // Map leads to chains from addresses or, in the family Bridge, from ports.
@@ -127,6 +130,9 @@ func (t Table) String() string {
 		fmt.Fprintf(&text, "\tset %s {\n\t\ttype %s\n", s.Name, key)
 		if s.Ranges != nil {
 			text.WriteString("\t\tflags interval\n")
+		}
+		if s.Lifetime > 0 {
+			fmt.Fprintf(&text, "\t\ttimeout %dms\n", s.Lifetime.Milliseconds())
 		}
 		writeElements(&text, s.Addresses)
 		writeElements(&text, s.Ranges)

@@ -92,7 +92,7 @@ func (tx *Transaction) addTable(t Table, stamp string) {
 		tx.conn.AddChain(chain)
 	}
 	for _, s := range t.Sets {
-		tx.addSet(t.TableID, &nftables.Set{Name: s.Name, Interval: s.Ranges != nil}, s.elements())
+		tx.addSet(t.TableID, &nftables.Set{Name: s.Name, Interval: s.Ranges != nil, HasTimeout: s.Lifetime > 0, Timeout: s.Lifetime}, s.elements())
 	}
 	for _, m := range t.Maps {
 		tx.addSet(t.TableID, &nftables.Set{Name: m.Name, IsMap: true, DataType: nftables.TypeVerdict}, m.elements())
@@ -165,15 +165,23 @@ func (w Wanted) Ensure() (written bool, err error) {
 	if intact, err := w.intact(); intact || err != nil {
 		return false, err
 	}
-	err = Change(func(tx *Transaction) {
+	err = w.replace()
+	return err == nil, err
+}
+
+// Replace writes a table in one transaction, even if the kernel has it. That renews its sets' elements.
+func Replace(t Table) error { return Want(t).replace() }
+
+func (w Wanted) replace() error {
+	err := Change(func(tx *Transaction) {
 		if tx.deleteTable(w.TableID); len(w.Chains) > 0 {
 			tx.addTable(w.Table, w.stamp)
 		}
 	})
 	if err != nil {
-		return false, fmt.Errorf("write the nftables table %s: %w", w.TableID, err)
+		return fmt.Errorf("write the nftables table %s: %w", w.TableID, err)
 	}
-	return true, nil
+	return nil
 }
 
 // intact goes by the base chains, which any flush empties and whose first rules carry the stamp.

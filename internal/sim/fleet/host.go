@@ -181,6 +181,7 @@ func (h *host) handleChanges() {
 	obey(h, wire.Declare, h.declare)
 	obey(h, wire.Launch, h.launch)
 	answer(h, wire.TryPaths, func(wire.PathRequest) (*state.DataPath, error) { return new(state.DataPath), nil })
+	obey(h, wire.Detour, func(wire.DetourRequest) {})
 	obey(h, wire.BeginSwap, func(req wire.SwapRequest) {
 		h.putFiles(req.Files)
 		for _, target := range req.Targets {

@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// detourTimeout covers a balancer's next few looks at the API servers.
+const detourTimeout = 5 * time.Second
+
+// needsDetour says that a swap stops an API server whose part of the kubernetes Service another can take.
+func (t *task) needsDetour(a plan.Swap) bool {
+	stopsServer := slices.ContainsFunc(a.Targets, func(target wire.SwapTarget) bool { return target.Runner.Name == component.APIServer })
+	hasHeir := slices.ContainsFunc(t.via.api, func(addr netip.Addr) bool { return addr != t.step.Host })
+	return stopsServer && hasHeir && t.session.cluster.Network.KubeProxy != spec.None
+}
+
+// detour returns once the nodes send no new connection for the kubernetes Service to the step's host.
+// That lasts until end is called. A node that fails to is left to its kube-proxy, and holds nothing back.
+func (t *task) detour(ctx context.Context) (end func()) {
+	const httpsPort = 443
+	s := t.session
+	request := wire.DetourRequest{Service: netip.AddrPortFrom(s.cluster.Network.APIAddress(), httpsPort), Avoid: t.step.Host}
+	ctx, cancel := context.WithCancel(ctx)
+	var calls, moving sync.WaitGroup
+	var tellFirst sync.Once
+	for _, node := range s.cluster.Nodes {
+		c := s.hosts[node.IP()]
+		if c == nil || c.err != nil || !s.looksAt(c) || node.InMaintenance() {
+			continue
+		}
+		helper, slowdown := c.client, s.slowdownOf(node.IP())
+		moved := make(chan error, 1)
+		settle := func(err error) {
+			select {
+			case moved <- err:
+			default:
+			}
+		}
+		calls.Go(func() {
+			_, err := wire.Detour.CallWith(ctx, helper, request, wire.Extras{Progress: func(string) { settle(nil) }})
+			settle(err)
+		})
+		moving.Go(func() {
+			patience, stop := slowdown.WithTimeout(ctx, detourTimeout)
+			defer stop()
+			err := errors.New("it found no other that is ready")
+			select {
+			case err = <-moved:
+			case <-patience.Done():
+			}
+			if err != nil && ctx.Err() == nil {
+				tellFirst.Do(func() {
+					t.events(event.Event{Time: time.Now(), Kind: event.Notice, Node: node.Name, Message: fmt.Sprintf(
+						"%s could not move its traffic off the API server on %s, and leaves that to kube-proxy: %v", node.IP(), t.step.Node, err)})
+				})
+			}
+		})
+	}
+	moving.Wait()
+	return func() {
+		cancel()
+		calls.Wait()
+	}
+}

@@ -1,0 +1,41 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/slipway-k8s/slipway/internal/wait"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// slowdownOf asks the hosts, and goes by the slowest. One that does not answer gains no time.
+func (s *Session) slowdownOf(addrs ...netip.Addr) wait.Slowdown {
+	helpers := map[netip.Addr]*wire.Client{}
+	for _, addr := range addrs {
+		if helper, err := s.client(addr); err == nil {
+			helpers[addr] = helper
+		}
+	}
+	return func(ctx context.Context) (slowest float64) {
+		var mu sync.Mutex
+		bounded(maps.Values(helpers), func(helper *wire.Client) {
+			factor, _ := wire.Slowdown.Call(ctx, helper, wire.None{})
+			mu.Lock()
+			defer mu.Unlock()
+			slowest = max(slowest, factor)
+		})
+		return slowest
+	}
+}
+
+// slowdown is that of the step's host, the control plane and the named nodes.
+func (t *task) slowdown(nodes ...string) wait.Slowdown {
+	addrs := slices.Concat([]netip.Addr{t.step.Host}, t.via.etcd, t.via.api)
+	for _, node := range nodes {
+		addrs = append(addrs, t.addresses[node])
+	}
+	return t.session.slowdownOf(addrs...)
+}

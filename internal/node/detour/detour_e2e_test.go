@@ -1,0 +1,70 @@
+//go:build e2e
+
+package detour
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"github.com/slipway-k8s/slipway/internal/node/nft"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// withLateProxy moves the test to a network namespace of its own, in which the Service still leads to
+// a server that has stopped. The function that it returns says whether the Service can be reached.
+func withLateProxy(t *testing.T) func() bool {
+	runtime.LockOSThread() // never unlocked, so the thread and its namespace end with the test
+	check(t, unix.Unshare(unix.CLONE_NEWNET))
+	loopback, err := netlink.LinkByName("lo")
+	check(t, err)
+	check(t, netlink.LinkSetUp(loopback))
+	listener, err := net.Listen("tcp4", second.String())
+	check(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	check(t, nft.Replace(nft.Table{TableID: nft.TableID{Family: nft.IPv4, Name: "kube-proxy"}, Chains: []nft.Chain{{
+		Name: "services", Hook: nft.Output, Priority: -100, NAT: true, Rules: []nft.Rule{{nft.TCP.Port(request.Service.Port()), nft.DNAT(stopping)}},
+	}}}))
+	return func() bool {
+		conn, err := net.Dial("tcp4", request.Service.String())
+		return err == nil && conn.Close() == nil
+	}
+}
+
+func TestADetourOutranksKubeProxyWhileItIsKept(t *testing.T) {
+	reachable := withLateProxy(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	before, during := reachable(), false
+	check(t, Keep(ctx, request, func(context.Context) []netip.AddrPort { return []netip.AddrPort{stopping, second} }, func() {
+		during = reachable()
+		cancel()
+	}))
+	if after := reachable(); before || !during || after {
+		t.Errorf("the Service was reached before: %v, during: %v, after: %v", before, during, after)
+	}
+}
+
+func TestADetourThatNobodyKeepsExpires(t *testing.T) {
+	reachable := withLateProxy(t)
+	brief := table(request.Service, second)
+	brief.Sets[0].Lifetime = 10 * time.Millisecond
+	check(t, nft.Replace(brief))
+	for deadline := time.Now().Add(lifetime / 2); reachable(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("it is still in place")
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package wait
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+)
+
+// MaxSlowdown bounds every Slowdown, so that a process which hangs on a starved host is still found.
+const MaxSlowdown = 10
+
+// Slowdown says how many times longer work takes on a host just now than with a core to itself.
+// A limit that decides that something is broken is meant for an idle host, and passes that many
+// times more slowly. A nil Slowdown is a host that is never starved.
+type Slowdown func(context.Context) float64
+
+// OnThisHost is the Slowdown of the machine that the program runs on.
+func OnThisHost(context.Context) float64 {
+	loadavg, _ := os.ReadFile("/proc/loadavg") // a host that does not tell counts as idle
+	return tasksPerCore(string(loadavg), runtime.NumCPU())
+}
+
+// tasksPerCore goes by the tasks that are runnable now. The averages beside that number lag
+// by minutes, and count tasks that hang on a dead disk too.
+func tasksPerCore(loadavg string, cores int) float64 {
+	var average float64
+	var runnable int
+	_, _ = fmt.Sscanf(loadavg, "%f %f %f %d/", &average, &average, &average, &runnable) // as above
+	return float64(runnable) / float64(cores)
+}
+
+// Now returns a factor from 1 to MaxSlowdown.
+func (s Slowdown) Now(ctx context.Context) float64 {
+	if s == nil {
+		return 1
+	}
+	return min(max(s(ctx), 1), MaxSlowdown)
+}
+
+// slicesPerLimit is how often the Slowdown is read during a limit on an idle host.
+const slicesPerLimit = 10
+
+// WithTimeout is context.WithTimeout for a limit that passes more slowly while the host is starved.
+func (s Slowdown) WithTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	if s == nil {
+		return context.WithTimeout(ctx, limit)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		for spent := 0.0; spent < slicesPerLimit && ctx.Err() == nil; {
+			slice, endSlice := context.WithTimeout(ctx, limit/slicesPerLimit)
+			// Most work ends in the first slice, and so costs no reading.
+			if spent == 0 {
+				spent = 1
+			} else {
+				spent += 1 / s.Now(slice)
+			}
+			<-slice.Done()
+			endSlice()
+		}
+		cancel(context.DeadlineExceeded)
+	}()
+	return expiring{ctx}, func() { cancel(nil) }
+}
+
+// expiring is a context that reports the end of its limit as one with a deadline does.
+type expiring struct{ context.Context }
+
+func (e expiring) Err() error {
+	err := e.Context.Err()
+	if err != nil && errors.Is(context.Cause(e.Context), context.DeadlineExceeded) {
+		return context.DeadlineExceeded
+	}
+	return err
+}

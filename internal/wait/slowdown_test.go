@@ -1,0 +1,70 @@
+package wait
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestALimitPassesMoreSlowlyOnAStarvedHost(t *testing.T) {
+	const limit = 100 * time.Second
+	steady := func(factor float64) Slowdown { return func(context.Context) float64 { return factor } }
+	for name, c := range map[string]struct {
+		slowdown Slowdown
+		want     time.Duration
+	}{
+		"no reading":             {nil, limit},
+		"an idle host":           {steady(0.5), limit},
+		"a host that is silent":  {func(ctx context.Context) float64 { <-ctx.Done(); return 0 }, limit},
+		"four tasks to a core":   {steady(4), 370 * time.Second},
+		"a thousand to a core":   {steady(1000), 910 * time.Second},
+		"a burst of two minutes": {burst(12, 4), 190 * time.Second},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			ctx, cancel := c.slowdown.WithTimeout(t.Context(), limit)
+			defer cancel()
+			<-ctx.Done()
+			// Rounding may add a slice.
+			if got := time.Since(began); got != c.want && (c.want == limit || got != c.want+limit/slicesPerLimit) {
+				t.Errorf("%s: the limit ended after %s, want %s", name, got, c.want)
+			}
+			if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				t.Errorf("%s: it ended with %v", name, ctx.Err())
+			}
+		})
+	}
+}
+
+func burst(readings int, factor float64) Slowdown {
+	return func(context.Context) float64 {
+		if readings--; readings < 0 {
+			return 1
+		}
+		return factor
+	}
+}
+
+func TestQuickWorkCostsNoReading(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := Slowdown(func(context.Context) float64 {
+			t.Error("the slowdown was read")
+			return 1
+		}).WithTimeout(t.Context(), time.Minute)
+		time.Sleep(time.Second)
+		cancel()
+		if synctest.Wait(); !errors.Is(ctx.Err(), context.Canceled) {
+			t.Errorf("it ended with %v", ctx.Err())
+		}
+	})
+}
+
+func TestTasksPerCore(t *testing.T) {
+	for loadavg, want := range map[string]float64{"0.10 0.20 0.30 54/900 4242\n": 27, "80.00 80.00 80.00 1/900 4242\n": 0.5, "": 0} {
+		if got := tasksPerCore(loadavg, 2); got != want {
+			t.Errorf("%q: got %v, want %v", loadavg, got, want)
+		}
+	}
+}
