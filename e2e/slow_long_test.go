@@ -29,8 +29,8 @@ func TestLongSlowMachine(t *testing.T) {
 		rig.Equal(r, "restarts", rig.Batches(applyStarved(r), "restart"), nil)
 		r.Kube().StartProbe(r.Host("w1"))
 	})
-	r.Stage("a flag change", testStarvedChange)
-	r.Stage("a bad flag", testStarvedRevert)
+	r.Case("a flag change", testStarvedChange)
+	r.Case("a bad flag", testStarvedRevert)
 	r.Stage("an upgrade", func(r *rig.Rig) {
 		setVersion(r, rig.Kubernetes)
 		r.Kube().WithoutFailedWrite(r.Host("cp1"), func() { applyStarved(r) })
@@ -126,7 +126,7 @@ func testStarvedChange(r *rig.Rig) {
 
 func testStarvedRevert(r *rig.Rig) {
 	bad := r.Elsewhere()
-	bad.Edit(func(f *rig.File) { f.Components.APIServer.Args["no-such-flag"] = rig.Arg{"1"} })
+	bad.Edit(func(f *rig.File) { f.Components.APIServer.Args = map[string]rig.Arg{"no-such-flag": {"1"}} })
 	rig.Equal(r, "the processes that restarted", restarted(r, func() {
 		r.Kube().WithoutFailedWrite(r.Host("cp1"), func() {
 			bad.Apply().Exits(rig.Failed, "keeps exiting", "unknown flag: --no-such-flag", "the host is healthy again")

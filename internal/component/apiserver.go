@@ -155,8 +155,8 @@ func apiServerAdditions() flags {
 		"audit-log-maxbackup":           "10",
 		"audit-log-maxsize":             "100",
 		// Without these three, open watches hold a stopping server until it is
-		// killed, and balancers get no time to move away from it. With a delay of
-		// two seconds, kube-proxy on a busy host has been seen to follow too late.
+		// killed, and balancers get no time to move away from it. The delay is also
+		// all that kube-proxy gets, unless a run has made a detour (package node/detour).
 		"shutdown-delay-duration":                 "4s",
 		"shutdown-send-retry-after":               "true",
 		"shutdown-watch-termination-grace-period": "1s",

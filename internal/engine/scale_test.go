@@ -160,3 +160,23 @@ func TestARolloutReadsWhatEachBatchRestsOn(t *testing.T) {
 		w.t.Errorf("%d hosts were restarted and %d read at the end, want %d", swaps, len(read), hosts)
 	}
 }
+
+func TestEveryNodeMovesItsTrafficBeforeAnAPIServerStops(t *testing.T) {
+	const hosts = 5
+	w := watch(t)
+	w.apply(hosts, "")
+	w.calls = nil
+	w.apply(hosts, "components: {apiServer: {args: {audit-log-maxage: '60'}}, kubelet: {config: {maxPods: 50}}}")
+	moved, got := 0, map[string]int{}
+	for _, c := range w.calls {
+		switch c.method {
+		case wire.Detour.Name:
+			moved++
+		case wire.FinishSwap.Name:
+			got[c.node], moved = moved, 0
+		}
+	}
+	if want := map[string]int{"cp1": hosts, "cp2": hosts, "cp3": hosts, "w1": 0, "w2": 0}; !maps.Equal(got, want) {
+		t.Errorf("the nodes that had moved it before each restart are %v, want %v", got, want)
+	}
+}

@@ -93,3 +93,17 @@ func TestStall(t *testing.T) {
 		}
 	}
 }
+
+func TestAStarvedKubeletIsGivenLonger(t *testing.T) {
+	step, kubelet := dueStep{"c1", 30 * time.Second}, instance{Process: state.Process{Running: true}, id: "1"}
+	var s stall
+	for _, l := range []struct {
+		second   int64
+		slowdown float64
+		want     bool
+	}{{0, 10, false}, {200, 10, false}, {209, 1, false}, {210, 1, true}} {
+		if got := s.seen(time.Unix(l.second, 0), l.slowdown, step, kubelet); got != l.want {
+			t.Errorf("got %v after %d seconds", got, l.second)
+		}
+	}
+}

@@ -181,3 +181,18 @@ func TestRemovedBackendIsNoLongerProbed(t *testing.T) {
 		t.Errorf("went to %q, want b, which kept its state", got)
 	}
 }
+
+func TestASlowBackendKeepsItsConnectionsAndGetsNoNewOnes(t *testing.T) {
+	s := newScene("a", "a", "b")
+	_, closed := s.connect(false)
+	for range 2 * missLimit {
+		s.now = s.now.Add(time.Hour)
+		s.observe(s.byName["a"], finding{state: Unreachable, answers: true, slow: true}, s.now)
+	}
+	if next, _ := s.connect(false); *closed || next != "b" {
+		t.Errorf("the old connection was closed: %v, and a new one went to %q", *closed, next)
+	}
+	if s.seeMute("a", Unreachable); !*closed {
+		t.Error("the connection outlasted its server's silence")
+	}
+}

@@ -50,9 +50,18 @@ func TestProbeOfASilentServer(t *testing.T) {
 	defer silent.Close()
 	p := prober{url: "https://" + silent.Addr().String(), timing: timing{probe: 10 * time.Millisecond, lateProbe: 20 * time.Millisecond}}
 	defer p.close()
+	var last finding
 	for range missLimit + 1 {
-		wantFinding(t, "it", p.probe(t.Context(), x509.NewCertPool()), Unreachable, false)
+		last = p.probe(t.Context(), x509.NewCertPool())
+		wantFinding(t, "it", last, Unreachable, false)
 	}
+	if last.slow {
+		t.Error("it still passes for slow")
+	}
+	eventually(t, "it passes for slow until it has had the longer limit", func() bool {
+		p.misses = 0
+		return p.probe(t.Context(), x509.NewCertPool()).slow
+	})
 }
 
 func TestASlowServerIsALastResort(t *testing.T) {
@@ -67,6 +76,6 @@ func TestASlowServerIsALastResort(t *testing.T) {
 		if seen.state != Unreachable {
 			t.Fatalf("it is %s", seen.state)
 		}
-		return seen.answers
+		return seen.answers && seen.slow
 	})
 }

@@ -31,6 +31,10 @@ func withLateProxy(t *testing.T) func() bool {
 	loopback, err := netlink.LinkByName("lo")
 	check(t, err)
 	check(t, netlink.LinkSetUp(loopback))
+	// The kernel masquerades only as an address of global scope.
+	source, err := netlink.ParseAddr("192.0.2.1/32")
+	check(t, err)
+	check(t, netlink.AddrAdd(loopback, source))
 	listener, err := net.Listen("tcp4", second.String())
 	check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
