@@ -96,20 +96,26 @@ func expectLoad(r *rig.Rig) {
 	}
 }
 
-// restarted counts the hosts on which each program has a new process.
+// restarted counts the hosts on which each program has a new process. It leaves out a leader that stepped
+// down while its own API server was away. Kubernetes has it exit after ten seconds, so that a standby can lead.
 func restarted(r *rig.Rig, work func()) map[string]int {
 	r.Helper()
 	before := pids(nodes(r)...)
 	work()
 	counts := map[string]int{}
 	for host, now := range pids(nodes(r)...) {
+		isNew := func(name string) bool { return !slices.Equal(now[name], before[host][name]) }
 		for _, name := range []string{"containerd", "kubelet", "etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"} {
-			if !slices.Equal(now[name], before[host][name]) {
+			if isNew(name) && (!isNew("kube-apiserver") || !lostItsLease(r.Host(host), name)) {
 				counts[name]++
 			}
 		}
 	}
 	return counts
+}
+
+func lostItsLease(h rig.Host, name string) bool {
+	return h.Try("sh", "-c", "grep -qri 'leaderelection lost' /var/log/pods/kube-system_"+name+"-*").Err() == nil
 }
 
 // testStarvedChange has the probe's kube-proxy get no time at all, so that no fixed delay would be long enough.
