@@ -144,8 +144,8 @@ func (p *pool) observe(b *backend, seen finding, now time.Time) bool {
 }
 
 // sweep closes connections that are better off elsewhere. Those to a slow backend are not,
-// since their requests would be lost. With no backend
-// ready there is no such place, and even a sick API server serves its watches.
+// since their requests would be lost. With no backend ready there is no such place,
+// and even a sick API server serves its watches.
 // A control-plane host is the exception: its kubelet may have connected just before
 // the quorum was lost, and must not wait there while it has etcd to start.
 func (p *pool) sweep(now time.Time) {
