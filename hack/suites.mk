@@ -1,7 +1,7 @@
 # The suites of `make test-long`. Each names its tests without their prefix TestLong, and has an hour.
 suite.addons := Addons PublishedAddons ExternalCloud Drains
 suite.artifacts := Install Official AirGap MirrorPaths
-suite.changes := WalkThrough LiveCluster Membership Batches SingleNode Mistakes
+suite.changes := WalkThrough LiveCluster Membership Batches SingleNode Mistakes FailingSteps
 suite.disasters := Disasters DamagedRecords ReplacedControlPlanes Snapshot SupportBundle RealEtcd37
 suite.hosts := Hosts Runtimes FlagFiles Overrides BootWithoutQuorum BootWithReplacedManifest
 suite.keys := Rotations Expiry ExpiredCAs Vault

@@ -143,6 +143,11 @@ func (a *Addon) inspectPods(value any) {
 	}
 }
 
+// Admits says that some of its objects rule on which others the API admits.
+func (a *Addon) Admits() bool {
+	return slices.ContainsFunc(slices.Concat(a.objects, a.rendered), func(o object) bool { return refOf(o).Admits() })
+}
+
 // Doubt says why a chart cannot be rendered without a cluster, which may be no fault. Its images are then unknown.
 func (a *Addon) Doubt() error {
 	if a.chart == nil || a.chart.doubt == nil {

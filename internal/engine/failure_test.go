@@ -2,11 +2,13 @@ package engine_test
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/sim/fleet"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -38,5 +40,38 @@ func TestAFailingStepKeepsNoEditBack(t *testing.T) {
 		if failed := err != nil; failed != c.fails || failed && strings.Count(err.Error(), "Service/kube-dns") != 1 || swaps.Load() != c.swaps {
 			t.Fatalf("%s ends with %v after %d restarts", c.name, err, swaps.Load())
 		}
+	}
+}
+
+func TestAnEditGoesNoFurtherThanTheHostThatWasLostOverIt(t *testing.T) {
+	f, err := fleet.New()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	apply := func(maxPods string) error {
+		file := fleet.File(6, "rollout: {maxUnavailable: 2}\ncomponents: {kubelet: {config: {maxPods: "+maxPods+"}}}")
+		_, err := fleet.Apply(t.Context(), f, file, func(event.Event) {})
+		return err
+	}
+	var workerSwaps atomic.Int64
+	f.Fails = func(node, method string) error {
+		if method == wire.BeginSwap.Name && strings.HasPrefix(node, "w") && workerSwaps.Add(1) == 1 {
+			return errors.New("the host fails")
+		}
+		return nil
+	}
+	if err := apply("100"); err != nil {
+		t.Fatal(err)
+	}
+	if err := apply("50"); err == nil || !strings.Contains(err.Error(), "w1: kubelet") {
+		t.Fatalf("the rollout ends with %v", err)
+	}
+	f.SetReachable("w1", false)
+	if err := apply("50"); !errors.Is(err, plan.ErrRefused) || !strings.Contains(err.Error(), "stopped at w1") || workerSwaps.Load() != 1 {
+		t.Fatalf("the same file ends with %v after %d restarts of workers", err, workerSwaps.Load())
+	}
+	if err := apply("60"); errors.Is(err, plan.ErrRefused) || workerSwaps.Load() != 3 {
+		t.Fatalf("another edit ends with %v after %d restarts of workers", err, workerSwaps.Load())
 	}
 }

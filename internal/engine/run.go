@@ -73,6 +73,8 @@ type run struct {
 	// failed hosts stay unknown for the rest of the run.
 	failed   map[netip.Addr]bool
 	failures []error
+	// failedSteps are those that the failures are of.
+	failedSteps []plan.Step
 	// setAside are the steps that failed, and that the run tries again after the file's edits.
 	setAside []outcome
 	// halted says that a host did not take its new configuration.
@@ -113,6 +115,10 @@ func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (pla
 // conclude leaves word on the hosts of how the run ended. It does what it can: the
 // run's own result is what counts.
 func (r *run) conclude(ctx context.Context, entry state.Run, err error) {
+	stop := plan.Stop{Done: r.done}
+	if ctx.Err() == nil { // a step that the operator has cut short shows no fault
+		stop.Failed = r.failedSteps
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	entry.Result, entry.Seconds = state.Succeeded, time.Since(entry.Time).Round(100*time.Millisecond).Seconds()
@@ -123,7 +129,10 @@ func (r *run) conclude(ctx context.Context, entry state.Run, err error) {
 		entry.Error, _, _ = strings.Cut(r.Redact(err.Error()), "\n")
 	}
 	if r.halted {
-		for _, step := range r.Planner.Halt(r.state, entry.Error) {
+		stop.Halted = entry.Error
+	}
+	if len(r.failedSteps) > 0 {
+		for _, step := range r.Planner.Halt(r.state, stop) {
 			t := r.newTask(0, step)
 			_ = t.run(ctx)
 		}
@@ -202,7 +211,7 @@ func (r *run) soFar() plan.Run {
 		run.Running = append(run.Running, r.running[id].step)
 	}
 	for _, o := range r.setAside {
-		run.Failed = append(run.Failed, o.task.step)
+		run.Failed = append(run.Failed, o.failedStep())
 	}
 	return run
 }
@@ -266,13 +275,15 @@ func (r *run) collect(o outcome) bool {
 		r.interrupted = append(r.interrupted, o)
 		return true
 	}
-	if !o.task.swapping && r.Planner.SetsAside(r.state, r.soFar(), step) {
+	if !o.task.swapping && r.Planner.SetsAside(r.state, r.soFar(), o.failedStep()) {
 		r.setAside = append(r.setAside, o)
 		r.progress.SetAside(step)
 		return true
 	}
 	return r.fail(o)
 }
+
+func (o outcome) failedStep() plan.Step { return o.task.step.FailedIn(o.task.failedIn) }
 
 // rejected says that something did not become healthy with its new configuration.
 func (o outcome) rejected() bool {
@@ -288,10 +299,16 @@ func (r *run) failSetAside() {
 		r.noteFailure(o)
 	}
 	r.failures = append(r.failures, later...)
+	if len(r.setAside) > 0 {
+		for _, advice := range r.Planner.Withheld(r.state, r.soFar()) {
+			r.failures = append(r.failures, errors.New(advice))
+		}
+	}
 }
 
 func (r *run) noteFailure(o outcome) {
 	step := o.task.step
+	r.failedSteps = append(r.failedSteps, o.failedStep())
 	r.halted = r.halted || o.rejected() && r.Planner.Halts(step)
 	r.failures = append(r.failures, fmt.Errorf("%s: %s: %w", cmp.Or(step.Node, "cluster"), step.Component, o.err))
 }

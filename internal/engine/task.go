@@ -35,6 +35,8 @@ type task struct {
 	contents map[string][]byte
 	// swapping says that the host has a swap whose end has not been heard of.
 	swapping bool
+	// failedIn is the first action that has failed.
+	failedIn plan.Action
 	// issued are the certificates that the step has stored outside a swap.
 	issued []wire.Issued
 	// sent of total bytes have been uploaded.
@@ -108,6 +110,9 @@ func (t *task) actAll(ctx context.Context, actions []plan.Action) error {
 	for _, action := range actions {
 		t.watch.turnTo(partOf(action))
 		if err := t.act(ctx, action); err != nil {
+			if t.failedIn == nil {
+				t.failedIn = action
+			}
 			return err
 		}
 	}

@@ -106,7 +106,11 @@ func (a Uncordon) effect(c *state.Cluster, _ *state.Host) {
 }
 
 // DeleteNode deletes a Node object.
-type DeleteNode struct{ Node string }
+type DeleteNode struct {
+	Node string
+	// Prunes are the pods without a controller that go with it, since it was not drained.
+	Prunes []string
+}
 
 func (a DeleteNode) effect(c *state.Cluster, _ *state.Host) { delete(c.API.Get().Nodes, a.Node) }
 

@@ -4,34 +4,66 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// breakage makes the steps of a component fail, but for a restart of its healthy process.
+// breakage makes steps fail. It names a component, whose healthy process still restarts, or else
+// join, drain, or connection for a restart that cuts its host off.
 type breakage struct {
 	component, node string
 	// from and until each name a step that changes something, as NODE/COMPONENT. The fault begins once from is empty.
 	from, until string
 }
 
+// addFault takes add-on:NAME for the component of an add-on.
 func (w *world) addFault(args []string) {
 	if len(args) == 0 {
 		w.faults = nil
 		return
 	}
-	w.faults = append(w.faults, &breakage{args[0], flagValue(args, "--on"), flagValue(args, "--from"), flagValue(args, "--until")})
+	spaced := strings.NewReplacer(":", " ").Replace
+	w.faults = append(w.faults, &breakage{spaced(args[0]), flagValue(args, "--on"), flagValue(args, "--from"), spaced(flagValue(args, "--until"))})
 }
 
-func (w *world) fails(step Step) bool {
-	return !step.Rolls() && slices.ContainsFunc(w.faults, func(f *breakage) bool {
-		return f.from == "" && slices.Contains(step.Components(), f.component) && cmp.Or(f.node, step.Node) == step.Node
-	})
+// fails says whether a step fails, and in which action. That is nil for a step that fails in its wait.
+func (w *world) fails(step Step) (in Action, fails bool) {
+	has := func(name string) bool {
+		return slices.ContainsFunc(w.faults, func(f *breakage) bool {
+			return f.from == "" && f.component == name && cmp.Or(f.node, step.Node) == step.Node
+		})
+	}
+	for _, action := range step.Actions {
+		switch action.(type) {
+		case Promote:
+			fails = has("join")
+		case DrainNode:
+			fails = has("drain")
+		case ApplyAddon:
+			fails = has(step.Component)
+		case Swap:
+			if fails = has("connection"); fails {
+				w.perform(step)
+				w.do("dead " + step.Node)
+			}
+		case AwaitLeader:
+			if fails = has("leadership"); fails {
+				w.perform(step)
+				w.do("new-leader")
+			}
+		}
+		if fails {
+			return action, true
+		}
+	}
+	return nil, !step.Rolls() && slices.ContainsFunc(step.Components(), has)
 }
 
 // followFaults begins and ends the faults that wait for a step. One that begins on a host leaves the process unhealthy.
 func (w *world) followFaults(step Step) {
 	is := func(name string) bool {
 		node, component, _ := strings.Cut(name, "/")
-		return step.changes() && node == step.Node && slices.Contains(step.Components(), component)
+		return (step.changes() || step.OnAddon()) && node == step.Node && slices.Contains(step.Components(), component)
 	}
 	w.faults = slices.DeleteFunc(w.faults, func(f *breakage) bool { return is(f.until) })
 	for _, f := range w.faults {
@@ -39,5 +71,28 @@ func (w *world) followFaults(step Step) {
 			f.from = ""
 			w.do("unhealthy " + f.component + " " + f.node)
 		}
+	}
+}
+
+// listAddons gives the file add-ons. Each is NAME if it is in order, or else NAME=new, NAME=KIND for a
+// change to an object of that kind, or NAME=image for a Deployment that gets another image.
+func (w *world) listAddons(args []string) {
+	w.addons, w.state.Addons = []Addon{}, map[string]state.Addon{}
+	for _, arg := range args {
+		name, edit, _ := strings.Cut(arg, "=")
+		object := state.AddonObject{ObjectRef: state.ObjectRef{Kind: edit, Name: name}}
+		change := state.ObjectChange{AddonObject: object, Before: "size: 1\nimage: app:1\n", After: "size: 2\nimage: app:1\n"}
+		switch edit {
+		case "":
+			w.state.Addons[name] = state.Addon{}
+		case "new":
+			w.state.Addons[name] = state.Addon{New: true}
+		case "image":
+			change.Kind, change.After = "Deployment", "size: 1\nimage: app:2\n"
+			fallthrough
+		default:
+			w.state.Addons[name] = state.Addon{Changes: []state.ObjectChange{change}}
+		}
+		w.addons = append(w.addons, Addon{Name: name, Admits: object.Admits()})
 	}
 }

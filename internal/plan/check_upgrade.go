@@ -163,15 +163,22 @@ func (v *view) fitForHop(hop *state.Hop) []Refusal {
 	return refusals
 }
 
+// ownImages has, by component, the image that the file gives a host, or "".
+func (h *host) ownImages() map[string]string {
+	parts := h.Components
+	return map[string]string{
+		component.Etcd: parts.Etcd.Image, component.APIServer: parts.APIServer.Image, component.ControllerManager: parts.ControllerManager.Image,
+		component.Scheduler: parts.Scheduler.Image, component.Kubelet: parts.Kubelet.Image,
+	}
+}
+
 // ownImages refuses to call a version installed that an image in the file replaces.
 func (v *view) ownImages(hop *state.Hop) []Refusal {
 	var refusals []Refusal
 	for _, h := range v.managed {
-		parts := h.Components
-		for name, image := range map[string]string{
-			component.Etcd: parts.Etcd.Image, component.APIServer: parts.APIServer.Image, component.ControllerManager: parts.ControllerManager.Image,
-			component.Scheduler: parts.Scheduler.Image, component.Kubelet: parts.Kubelet.Image, component.KubeProxy: v.goal.Cluster.Components.KubeProxy.Image,
-		} {
+		images := h.ownImages()
+		images[component.KubeProxy] = v.goal.Cluster.Components.KubeProxy.Image
+		for name, image := range images {
 			if image == "" {
 				continue
 			}

@@ -8,7 +8,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// This file says what a plan's drains will meet.
+// This file says what a plan's drains will meet, and what goes with a Node that cannot be drained.
 
 // drainedBy names the nodes that steps drain.
 func drainedBy(steps []Step) []string {
@@ -22,6 +22,10 @@ func drainedBy(steps []Step) []string {
 	}
 	slices.Sort(nodes)
 	return slices.Compact(nodes)
+}
+
+func (s Step) deletesNode() bool {
+	return slices.ContainsFunc(s.Actions, func(action Action) bool { _, deletes := action.(DeleteNode); return deletes })
 }
 
 // drainNode may destroy only those pods without a controller that the plan has named.
@@ -42,7 +46,12 @@ func (v *view) assessPredictedDrains(d *Decision, inquire func(Inquiry) Answers)
 	if v.seeding() {
 		return nil // a restore replaces the pods that the API has now
 	}
-	if v.prunes = v.assessDrains(d, drainedBy(d.Steps), inquire); len(v.prunes) == 0 {
+	if drained := drainedBy(d.Steps); len(drained) == 0 && slices.ContainsFunc(d.Steps, Step.deletesNode) {
+		v.prunes = v.assessUndrainedRemoval(d, inquire)
+	} else {
+		v.prunes = v.assessDrains(d, drained, inquire)
+	}
+	if len(v.prunes) == 0 {
 		return nil
 	}
 	again, err := v.Predict(v.state)
@@ -56,11 +65,7 @@ func (v *view) assessDrains(d *Decision, nodes []string, inquire func(Inquiry) A
 	if len(nodes) == 0 || v.state.API.Get() == nil {
 		return nil
 	}
-	found := inquire(Inquiry{Drains: nodes})
-	slices.Sort(found.Failures)
-	for _, failure := range found.Failures {
-		d.Refusals = append(d.Refusals, Refusal{Reason: failure, Remedy: "A drain needs the API. slipway status shows what is unhealthy"})
-	}
+	found := inquirePods(d, nodes, inquire)
 	d.Notes = append(d.Notes, v.budgetNotes(found.Budgets, nodes)...)
 	prunes := map[string][]string{}
 	for _, node := range nodes {
@@ -75,6 +80,32 @@ func (v *view) assessDrains(d *Decision, nodes []string, inquire func(Inquiry) A
 		}
 	}
 	return prunes
+}
+
+// assessUndrainedRemoval returns the pods without a controller that go with a Node that is not Ready. They need
+// consent only on a host that still answers, where they may be at work. Those of a dead host are lost already.
+func (v *view) assessUndrainedRemoval(d *Decision, inquire func(Inquiry) Answers) map[string][]string {
+	h := v.target
+	pods := inquirePods(d, []string{h.Name}, inquire).BarePods[h.Name]
+	if len(pods) == 0 {
+		return nil
+	}
+	if v.holds(h) && !v.goal.AllowPruneData {
+		d.Refusals = append(d.Refusals, Refusal{h.Name,
+			fmt.Sprintf("%s cannot be drained, and may still run pods that no controller makes again: %s", h.Name, strings.Join(pods, ", ")),
+			"Save what they hold first. To accept their loss: --allow prune-data"})
+	}
+	return map[string][]string{h.Name: pods}
+}
+
+// inquirePods adds a refusal for whatever cannot be found out about the pods of some nodes.
+func inquirePods(d *Decision, nodes []string, inquire func(Inquiry) Answers) Answers {
+	found := inquire(Inquiry{Drains: nodes})
+	slices.Sort(found.Failures)
+	for _, failure := range found.Failures {
+		d.Refusals = append(d.Refusals, Refusal{Reason: failure, Remedy: "A drain needs the API. slipway status shows what is unhealthy"})
+	}
+	return found
 }
 
 // budgetNotes names the budgets that hold up a drain now. None is a reason to refuse, since

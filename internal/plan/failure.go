@@ -1,32 +1,42 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// This file keeps a failing step from blocking the edit that would fix it. Harmless steps come before restarts, and
-// add-ons come last, so such a step would end every run before the edit. It is set aside instead: the run goes on
+// This file keeps a failing step from blocking the edit that would fix it. A run makes the file's edits late:
+// restarts follow harmless steps and joins, an upgrade defers them, and add-ons come last. A step before them
+// would end every run. If its failure has left the cluster as it was, it is set aside instead: the run goes on
 // with the edits, and then tries it again.
+
+// FailedIn returns the step with the action in which it failed, which is nil if it failed in its wait.
+func (s Step) FailedIn(action Action) Step {
+	s.failedIn = action
+	return s
+}
 
 // SetsAside says whether the run goes on after a step has failed, with the step added to Run.Failed.
 func (p *Planner) SetsAside(s state.Cluster, run Run, failed Step) bool {
+	run.Failed = append(slices.Clip(run.Failed), failed)
 	v := p.newView(s, run)
 	switch {
 	case !v.appliesEdits():
 		return false
+	case failed.OnAddon():
+		return failed.failedIn != nil && slices.ContainsFunc(v.addonsInTurn(), v.correctsAddon)
 	case failed.writesToAPI():
 		// The rollout may be what broke it, so that goes no further.
 		return !failed.inRollout || !v.restartPending(failed)
-	case failed.inRollout, v.raisesFloor():
+	case failed.inRollout, !v.leavesClusterAsItWas(failed):
 		return false
-	case failed.awaitsAnswers(), v.startsOrRepairs(failed):
-		changing := slices.ContainsFunc(run.Running, Step.changes)
-		return changing || v.restartPending(failed) || slices.ContainsFunc(v.pendingAddons(), v.correctsAddon)
 	}
-	return false
+	changing := slices.ContainsFunc(run.Running, Step.changes)
+	return changing || v.restartPending(failed) || slices.ContainsFunc(v.addonsInTurn(), v.mayFix)
 }
 
 // appliesEdits says that a person has asked for the whole file, on a cluster that has its data and its hosts.
@@ -34,9 +44,10 @@ func (v *view) appliesEdits() bool {
 	return !v.goal.narrow() && !v.goal.Unattended && !v.goal.Release && !v.goal.StageOnly && !v.seeding() && !v.claiming()
 }
 
-// raisesFloor says that the run leads to a new minor, from which there is no rollback.
-func (v *view) raisesFloor() bool {
-	return v.goal.Applied.Kubernetes.Minor > v.course.Floor && !v.goal.Cluster.Upgrade.Hold
+// leavesClusterAsItWas says that a failed step has stopped nothing that was healthy, or has been undone.
+func (v *view) leavesClusterAsItWas(failed Step) bool {
+	undone := failed.growsEtcd() || failed.replacesPods() != nil
+	return undone || failed.holdsRollout() || failed.awaitsControlPlane() || failed.Component == snapshotComponent || v.startsOrRepairs(failed)
 }
 
 func (s Step) changes() bool { return s.Impact != None }
@@ -52,9 +63,24 @@ func (s Step) writesToAPI() bool {
 	})
 }
 
-func (s Step) awaitsAnswers() bool {
-	_, awaits := s.Until.(Answering)
-	return awaits
+// growsEtcd says that the step joins a member, or makes way for that.
+func (s Step) growsEtcd() bool { return s.risk.class == join || s.risk.class == dropDead }
+
+// holdsRollout says that a failed step was to let a restart begin. It has found no fault in a host, and
+// no restart that needs it can go on.
+func (s Step) holdsRollout() bool {
+	_, inDrain := s.failedIn.(DrainNode)
+	return s.paces || inDrain
+}
+
+func (s Step) drains() bool { return len(drainedBy([]Step{s})) > 0 }
+
+func (s Step) awaitsControlPlane() bool {
+	switch s.Until.(type) {
+	case Answering, Leading:
+		return true
+	}
+	return false
 }
 
 // startsOrRepairs says that a step works on a host's components, and stops none that is healthy.
@@ -77,15 +103,20 @@ func (v *view) awaitsEdit(h *host, c *change) bool {
 	return v.mustRestart(h, c) || c.Name == component.OwnFiles && slices.ContainsFunc(c.files, h.hasFile)
 }
 
-// repeats says that a step is another attempt at one that failed. A repair stands for the same on every host,
-// since it has no way back and would fail there alike.
+// repeats says that a step is another attempt at one that failed. A drain, a join or a repair stands for the
+// same on every host, where it would be likely to fail alike, and at a cost.
 func (s Step) repeats(failed Step) bool {
 	sameComponent := slices.ContainsFunc(s.Components(), func(name string) bool { return slices.Contains(failed.Components(), name) })
-	if s.Disruptive() {
-		return sameComponent && s.Mends() && failed.Mends()
+	switch {
+	case failed.drains() && failed.holdsRollout():
+		return s.drains()
+	case s.Disruptive():
+		return sameComponent && s.risk.class == failed.risk.class
 	}
-	return sameComponent && s.Node == failed.Node
+	return sameComponent && s.Node == failed.Node && !failed.growsEtcd()
 }
+
+func (v *view) isSetAside(step Step) bool { return slices.ContainsFunc(v.run.Failed, step.repeats) }
 
 // repairFailed says that a process is left as it is for now, so that the healthy ones beside it can get their edits.
 func (v *view) repairFailed(c *change) bool {
@@ -97,20 +128,17 @@ func (v *view) pastFailures(steps []Step) []Step {
 	if len(v.run.Failed) == 0 {
 		return steps
 	}
-	suspects := v.suspects(steps)
-	spreadsFault := func(step Step) bool {
-		return step.Rolls() && slices.ContainsFunc(suspects, func(s suspect) bool {
-			return slices.Contains(step.Components(), s.edited) && !v.isUnhealthy(v.hostAt(step), s.unhealthy)
-		})
+	held := func(step Step) bool {
+		return v.isSetAside(step) || step.Rolls() && slices.ContainsFunc(step.Components(), func(name string) bool { return v.spreadsFault(v.hostAt(step), name) })
 	}
 	// Workers never go ahead of the control plane, and without the API nothing says how many of them are down.
 	workersWait := v.state.API.Get() == nil ||
-		slices.ContainsFunc(steps, func(step Step) bool { return step.risk.class == rollControlPlane && spreadsFault(step) })
+		slices.ContainsFunc(steps, func(step Step) bool { return step.risk.class == rollControlPlane && held(step) })
 	// Objects that describe the hosts change only after the hosts have.
 	objectsWait := slices.ContainsFunc(v.run.Failed, Step.Mends)
 	return slices.DeleteFunc(steps, func(step Step) bool {
 		switch {
-		case slices.ContainsFunc(v.run.Failed, step.repeats), spreadsFault(step):
+		case held(step):
 			return true
 		case step.risk.class == rollWorker:
 			return workersWait
@@ -121,64 +149,40 @@ func (v *view) pastFailures(steps []Step) []Step {
 	})
 }
 
-// suspect is a component whose edit some host has taken, and one that has failed and is unhealthy on that host.
-// The edit may be the cause, so it goes on only to hosts that have the same fault without it.
-type suspect struct{ edited, unhealthy string }
-
-func (v *view) suspects(steps []Step) []suspect {
-	rolling := slices.DeleteFunc(slices.Clone(steps), func(step Step) bool { return !step.Rolls() })
-	var found []suspect
-	for _, unhealthy := range componentsOf(v.run.Failed) {
-		hosts := slices.DeleteFunc(slices.Clone(v.managed), func(h *host) bool { return !v.isUnhealthy(h, unhealthy) })
-		for _, edited := range componentsOf(rolling) {
-			if slices.ContainsFunc(hosts, func(h *host) bool { return v.hasTakenEdit(h, edited) }) {
-				found = append(found, suspect{edited, unhealthy})
-			}
-		}
+// pausesUpgrade says that no process changes its version while a step is set aside, and that none waits for
+// its new version to take the file's edits. No fault is passed on the way to a minor from which there is no
+// rollback. Any other change of versions goes on if it can, since it may be the fix.
+func (v *view) pausesUpgrade(failed Step) bool {
+	raisesFloor := v.goal.Applied.Kubernetes.Minor > v.course.Floor && !v.goal.Cluster.Upgrade.Hold
+	hasWayBack := v.course.Floor == v.course.Settled.Kubernetes.Minor
+	if raisesFloor && hasWayBack && !failed.writesToAPI() {
+		return true
 	}
-	return found
-}
-
-func componentsOf(steps []Step) []string {
-	var all []string
-	for _, step := range steps {
-		all = append(all, step.Components()...)
+	opensHop := []string{component.Binaries, component.Images}
+	if _, needed := v.dueSnapshot(); needed {
+		opensHop = append(opensHop, snapshotComponent, apiComponent, component.Etcd, component.APIServer)
 	}
-	return compact(all)
-}
-
-// isUnhealthy says that a host lacks more of a component than its turn to restart.
-func (v *view) isUnhealthy(h *host, name string) bool {
-	c := v.change(h, name)
-	awaitsTurn := c.sound() && c.launches()
-	return !c.inOrder() && !awaitsTurn
-}
-
-// hasTakenEdit says that a rollout of a component, or its removal, has nothing left to do on a host that it concerns.
-func (v *view) hasTakenEdit(h *host, name string) bool {
-	c := v.change(h, name)
-	switch {
-	case !h.isControlPlane() && (slices.Contains(allPods, name) || name == component.VirtualIP):
-		return false
-	case c == noChange:
-		return !slices.Contains(v.unwanted(h), name)
-	}
-	return len(c.causes)+len(c.files) == 0
+	return v.due != nil && slices.ContainsFunc(failed.Components(), func(name string) bool { return slices.Contains(opensHop, name) })
 }
 
 // afterEdits decides once nothing is left to do but the steps that were set aside.
 func (v *view) afterEdits() Decision {
 	again := v.decide(v.state, Run{Done: v.run.Done})
-	stillNeededWithout := func(fix func(Step) bool) bool {
+	stillNeededWithout := func(fixes func(done, failed Step) bool) bool {
 		return slices.ContainsFunc(v.run.Failed, func(failed Step) bool {
 			needed := slices.ContainsFunc(again.Steps, func(step Step) bool { return step.repeats(failed) })
-			return needed && !slices.ContainsFunc(v.run.Done[failed.doneBefore:], fix)
+			return needed && !slices.ContainsFunc(v.run.Done[failed.doneBefore:], func(done Step) bool { return fixes(done, failed) })
 		})
 	}
-	switch {
-	case stillNeededWithout(Step.Disruptive) && v.mayCorrectAddon():
-		again.Steps, again.Witnesses = []Step{v.addonStep(v.pendingAddons())}, nil
-	case stillNeededWithout(Step.changes):
+	restart := func(done, _ Step) bool { return done.Disruptive() }
+	// A drain or a gate may also have lacked a new node, or a Node's labels.
+	anyEdit := func(done, failed Step) bool {
+		return done.changes() || done.OnAddon() || failed.holdsRollout() && !done.Waits()
+	}
+	switch addon, early := v.earlyAddon(); {
+	case early && !v.awaitsNewMinor(addon) && stillNeededWithout(restart):
+		again.Steps, again.Witnesses = []Step{v.addonStep(addon)}, nil
+	case stillNeededWithout(anyEdit):
 		again.Steps, again.Witnesses = nil, nil
 	default:
 		again.Retries = len(again.Refusals) == 0
@@ -186,8 +190,58 @@ func (v *view) afterEdits() Decision {
 	return again
 }
 
-// mayCorrectAddon says that the hosts have their edits, and that an add-on has one, such as to a webhook that rejects a write.
-func (v *view) mayCorrectAddon() bool {
+// earlyAddon returns the add-on to apply ahead of its time, if the hosts have all the edits that they can
+// get, and if it or a later one may be the fix.
+func (v *view) earlyAddon() (_ Addon, early bool) {
 	takesWrites := v.state.API.Get() != nil && v.state.Etcd.Get() != nil && len(v.raised()) == 0
-	return takesWrites && !v.addonsWait() && !v.restartPending(Step{}) && slices.ContainsFunc(v.pendingAddons(), v.correctsAddon)
+	hostsDone := slices.ContainsFunc(v.run.Failed, Step.holdsRollout) || !v.restartPending(Step{})
+	if pending := v.addonsInTurn(); takesWrites && hostsDone && slices.ContainsFunc(pending, v.mayFix) {
+		return v.nextAddon(pending), true
+	}
+	return Addon{}, false
+}
+
+// mayFix says that an add-on has an edit, such as to a webhook that rejects a write. A new one counts
+// only where no host is at fault, since it could hardly become ready otherwise.
+func (v *view) mayFix(a Addon) bool {
+	return v.correctsAddon(a) || v.state.Addons[a.Name].New && slices.ContainsFunc(v.run.Failed, Step.holdsRollout)
+}
+
+// addonsInTurn are the pending add-ons that may be applied. Those after a failed one may depend on it, and wait.
+// The exception is a change to one that rules on what the API admits, which may be what refuses the failed one.
+func (v *view) addonsInTurn() []Addon {
+	pending := v.pendingAddons()
+	failed := func(a Addon) bool { return v.isSetAside(Step{Component: addonPrefix + a.Name}) }
+	first := slices.IndexFunc(pending, failed)
+	if first < 0 {
+		return pending
+	}
+	return slices.DeleteFunc(pending[first:], func(a Addon) bool {
+		admits := a.Admits || slices.ContainsFunc(v.state.Addons[a.Name].Prunes, state.AddonObject.Admits)
+		return failed(a) || !admits || !v.correctsAddon(a)
+	})
+}
+
+// awaitsNewMinor says that an add-on may get images for a minor that the control plane does not run yet.
+// A cloud controller, for one, must not be newer than the API servers.
+func (v *view) awaitsNewMinor(a Addon) bool {
+	minor, found := v.goal.Applied.Kubernetes.Minor, v.state.Addons[a.Name]
+	runsIt := minor <= v.course.Settled.Kubernetes.Minor || minor == aim(v.course).Kubernetes.Minor && !v.awaits(state.NodeStage)
+	uncompared := !found.Gone && len(found.Changes)+len(found.Prunes) == 0
+	return !runsIt && (uncompared || slices.ContainsFunc(found.Changes, state.ObjectChange.ChangesImages))
+}
+
+// Withheld says which of the file's edits a run that ends with steps set aside has not made, and how to get them made.
+func (p *Planner) Withheld(s state.Cluster, run Run) []string {
+	v := p.newView(s, run)
+	if names := v.withheldEdits(); len(names) > 0 {
+		return []string{fmt.Sprintf("The edit of %s goes no further, since it may be the cause. Correct it, or repair what has failed", strings.Join(names, ", "))}
+	}
+	if addon, early := v.earlyAddon(); early && v.awaitsNewMinor(addon) {
+		return []string{fmt.Sprintf("The add-on %s may be meant for %s, and waits for it. To change it first, set kubernetes to the version that the control plane runs", addon.Name, v.goal.Applied.Kubernetes)}
+	}
+	if slices.ContainsFunc(run.Failed, Step.growsEtcd) && v.restartPending(Step{}) {
+		return []string{"The file's restarts were planned for the grown control plane. To make them first, put the new nodes in maintenance"}
+	}
+	return nil
 }

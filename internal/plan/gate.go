@@ -272,7 +272,7 @@ func (v *view) userGate(next, nodes []string) (ask Step, due bool) {
 	if v.goal.Unattended {
 		run.Timeout = unattendedGateTimeout
 	}
-	ask = Step{Component: gateComponent, Reason: "run rollout.gate before " + strings.Join(next, ", "), Impact: None, Actions: []Action{run}}
+	ask = Step{Component: gateComponent, Reason: "run rollout.gate before " + strings.Join(next, ", "), Impact: None, Actions: []Action{run}, paces: true}
 	for _, step := range slices.Backward(v.run.Done) {
 		if step.Component == gateComponent && step.Reason == ask.Reason {
 			return ask, false

@@ -294,6 +294,7 @@ func (p *Planner) decide(s state.Cluster, run Run) Decision {
 		d.Notes = append(d.Notes, notes...)
 	}
 	d.Steps, d.Refusals = gate(v, v.pastFailures(proposed))
+	d.Steps = slices.DeleteFunc(d.Steps, v.isSetAside) // the gate has steps of its own
 	if d.gated = len(d.Refusals) > 0; usual {
 		d.Steps = v.behindFloor(d.Steps)
 	}

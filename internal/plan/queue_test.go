@@ -49,7 +49,7 @@ func (w *world) queue(verb string, args []string) []string {
 		}
 		return append(rounds, end...)
 	case "halt":
-		for _, step := range New(goal).Halt(w.observe(), "it failed") {
+		for _, step := range New(goal).Halt(w.observe(), Stop{Halted: "it failed"}) {
 			w.perform(step)
 		}
 	case "turns": // AT-MOST [--serve] [--fail=HOST:ACTION] [--held=HOST,...] [--lose=HOST] [--kill-at=ACTION]

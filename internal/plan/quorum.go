@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -66,7 +67,7 @@ func (v *view) steady(h *host, process string) bool {
 // judge lets a disruptive step go ahead if the rest of the control plane keeps
 // serving, or if it cannot and the operator has allowed the outage.
 func judge(v *view, step Step) (Step, *Refusal) {
-	if refusal := v.behindQueue(step); refusal != nil {
+	if refusal := cmp.Or(v.behindQueue(step), v.behindLostHost(step)); refusal != nil {
 		return step, refusal
 	}
 	return judgeAllowing(v, step, v.goal.AllowOutage || v.goal.Restore != nil)

@@ -55,7 +55,7 @@ func appliedSpec(v *view) verdict {
 	want := v.goal.Applied
 	want.Serial = 1
 	if v.applied != nil {
-		want.FormerEndpoint = v.formerEndpoint()
+		want.FormerEndpoint, want.Suspects = v.formerEndpoint(), v.suspects()
 		if v.goal.narrow() {
 			want.Halted = v.applied.Halted // a restart finishes no rollout
 		}
@@ -99,19 +99,4 @@ func (v *view) recordKeepers() []*host {
 	return slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool {
 		return !v.isCurrent(h) || !h.facts.Identity.ControlPlane || v.disrupted[h.IP()]
 	})
-}
-
-// Halt returns the steps that mark the applied spec as one whose rollout failed.
-func (p *Planner) Halt(s state.Cluster, why string) []Step {
-	v := p.newView(s, Run{})
-	if v.applied == nil || v.applied.Digest != p.goal.Applied.Digest {
-		return nil
-	}
-	halted := p.goal.Applied
-	halted.Serial, halted.Halted, halted.FormerEndpoint = v.applied.Serial+1, why, v.applied.FormerEndpoint
-	var steps []Step
-	for _, h := range v.recordKeepers() {
-		steps = append(steps, h.step("records", "mark the cluster file as halted", StoreApplied{halted}))
-	}
-	return steps
 }

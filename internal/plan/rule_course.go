@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	courseComponent = "versions"
+	courseComponent   = "versions"
+	snapshotComponent = "snapshot"
 	// snapshotShelfLife bounds the writes that the snapshot of a hop can lack.
 	snapshotShelfLife = time.Hour
 	// keptSnapshots is enough for one from each minor of the longest upgrade.
@@ -34,6 +35,7 @@ func course(v *view) verdict {
 	switch {
 	case v.awaitsAdoptionSnapshot():
 		return v.adoptionSnapshot()
+	case v.paused:
 	case v.due != nil:
 		return v.openHop()
 	case v.course.Hop != nil:
@@ -95,7 +97,7 @@ func (h *host) hasStale(s state.Snapshot) bool {
 }
 
 func (h *host) take(s state.Snapshot) Step {
-	return h.step("snapshot", "save and verify etcd's data, with the keys, as "+s.Name, TakeSnapshot(s))
+	return h.step(snapshotComponent, "save and verify etcd's data, with the keys, as "+s.Name, TakeSnapshot(s))
 }
 
 // dueSnapshot is the one to take before the due hop. A rollback takes none unless
@@ -184,7 +186,7 @@ func (v *view) unstagedNodes() []string {
 // the hosts have its minor on record, and a recent snapshot from before.
 func (v *view) behindFloor(steps []Step) []Step {
 	hop := v.course.Hop
-	if hop == nil || hop.Held || hop.Stage == state.EtcdStage || hop.Kubernetes.Minor <= v.course.Floor {
+	if !v.leavesEmulation() || hop.Kubernetes.Minor <= v.course.Floor {
 		return steps
 	}
 	others := slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return !s.Waits() && slices.Contains(s.Components(), component.APIServer) })

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
@@ -19,9 +20,10 @@ func readiness(v *view) verdict {
 
 // leadership ends a run only when a controller manager with flags of the operator's can
 // lead. A standby is healthy whatever its settings, and so is each new run of one that
-// has failed as the leader.
+// has failed as the leader. An edit whose rollout has stopped must pass this before it goes on.
 func leadership(v *view) verdict {
-	if !v.state.API.Get().NewLeader || len(v.run.Running) > 0 || slices.ContainsFunc(v.managed, v.unsettled) ||
+	editsFirst := slices.ContainsFunc(v.managed, v.unsettled) && v.faultsAfter(component.ControllerManager) == nil
+	if !v.state.API.Get().NewLeader || len(v.run.Running) > 0 || editsFirst ||
 		!slices.ContainsFunc(v.managed, func(h *host) bool { return h.isControlPlane() && h.customisesControllers() }) {
 		return verdict{}
 	}

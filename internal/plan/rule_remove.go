@@ -37,7 +37,11 @@ func removal(v *view) verdict {
 	case v.holds(h):
 		return stage(h.step("host", "stop all pods, and remove Kubernetes and Slipway", Clean{}), Membership)
 	case registered:
-		return stage(h.step("node", "delete the Node", DeleteNode{h.Name}), Membership)
+		deletion := DeleteNode{Node: h.Name}
+		if !drainedNow {
+			deletion.Prunes = v.prunes[h.Name]
+		}
+		return stage(h.step("node", "delete the Node"+pruneClause(deletion.Prunes), deletion), Membership)
 	case slices.Contains(api.Endpoints, h.IP()) && v.heirOf(h) == nil:
 		return verdict{steps: []Step{{Node: h.Name, Component: "endpoint", Reason: "wait until the kubernetes Service drops it", Impact: None, Until: Unlisted{h.IP()}}}}
 	}

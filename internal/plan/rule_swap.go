@@ -58,7 +58,7 @@ func (v *view) swapSet(h *host) []*change {
 		switch pod := c.Runner != nil && c.Runner.Pod; {
 		case podsFollow && pod && c.process.Healthy && slices.ContainsFunc(set, (*change).changesMinor):
 			set = append(set, c)
-		case !v.inScope(c) || v.deferred(h, c) || v.repairFailed(c):
+		case !v.inScope(c) || v.deferred(h, c) || v.repairFailed(c) || v.withholds(h, c):
 		case !v.mayRun(h, c) || c.pull != nil && v.runtimeChanges(h):
 		case c.Name == component.VirtualIP && !v.mayBid(h) && !slices.ContainsFunc(set, func(c *change) bool { return c.Name == component.APIServer }):
 		case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.canLeanOn(h, need) }):

@@ -20,6 +20,8 @@ type Addon struct {
 	Digest string
 	// Network says that it brings a pod network.
 	Network bool
+	// Admits says that it rules on which objects the API admits.
+	Admits bool
 }
 
 const addonPrefix = "add-on "
@@ -139,19 +141,20 @@ func (v *view) awaitsCloud(h *host) bool {
 
 // userAddons goes through the list, one at a time, once the cluster itself is in order.
 func userAddons(v *view) verdict {
-	pending := v.pendingAddons()
+	pending := v.addonsInTurn()
 	if len(pending) == 0 || len(v.run.Running) > 0 || v.addonsWait() || slices.ContainsFunc(v.managed, v.unsettled) ||
 		slices.ContainsFunc([]rule{membership, addons, nodeMarks, uncordon, readiness, rotation}, func(r rule) bool { return len(r(v).steps) > 0 }) {
 		return verdict{}
 	}
-	return verdict{steps: []Step{v.addonStep(pending)}}
+	return verdict{steps: []Step{v.addonStep(v.nextAddon(pending))}}
 }
 
-// addonStep works on the next of the pending add-ons.
-func (v *view) addonStep(pending []Addon) Step {
-	// One that is only unready may be waiting for a later one's change.
-	i := max(0, slices.IndexFunc(pending, func(a Addon) bool { return v.state.Addons[a.Name].Lacks == "" }))
-	a := pending[i]
+// nextAddon passes over one that is only unready, which may be waiting for a later one's change.
+func (v *view) nextAddon(pending []Addon) Addon {
+	return pending[max(0, slices.IndexFunc(pending, func(a Addon) bool { return v.state.Addons[a.Name].Lacks == "" }))]
+}
+
+func (v *view) addonStep(a Addon) Step {
 	found, known := v.state.Addons[a.Name]
 	step := Step{Component: addonPrefix + a.Name, Reason: "install", Impact: None, Actions: []Action{ApplyAddon{a, found.Prunes}}, Until: AddonReady{a.Name}}
 	switch {

@@ -73,7 +73,11 @@ func (v *view) setVersions(input *component.Host, h *host) {
 	input.Artifacts, input.Staged = v.inForce(), v.shared.staged
 	// Until its turn a process is mended as what it is, which after a change of
 	// mind need not be what the cluster settled on.
-	for _, name := range append([]string{component.Kubelet}, apiPods...) {
+	kept := append([]string{component.Kubelet}, apiPods...)
+	if v.paused {
+		kept = append(kept, component.Etcd)
+	}
+	for _, name := range kept {
 		runs := h.facts.Processes[name].Artifact
 		if want, _ := input.Artifacts.Find(name, h.facts.System.Arch); runs == want || runs.Version == "" || h.facts.Processes[name].Inherited {
 			continue
@@ -81,13 +85,19 @@ func (v *view) setVersions(input *component.Host, h *host) {
 		// A repair leaves a healthy API server as it is, and its clients must not pass it.
 		api := h.facts.Processes[component.APIServer]
 		alone := slices.Contains(apiPods, name) && api.Healthy && !h.serves(name) && api.Artifact.Version == runs.Version
-		if alone || v.awaits(stageOf(name)) || v.stalled() || name == component.Kubelet && v.lags(h) && !v.mayDrain(h) {
+		if alone || v.paused || v.awaits(stageOf(name)) || v.stalled() || name == component.Kubelet && v.lags(h) && !v.mayDrain(h) {
 			input.Artifacts = input.Artifacts.With(release.Set{runs})
 		}
 	}
-	if hop := v.course.Hop; hop != nil && (hop.Held || hop.Stage == state.EtcdStage) && release.MinorOf(input.Artifacts.Version(release.APIServer)) > v.course.Floor {
+	if v.course.Hop != nil && !v.leavesEmulation() && release.MinorOf(input.Artifacts.Version(release.APIServer)) > v.course.Floor {
 		input.Emulate = v.course.Floor
 	}
+}
+
+// leavesEmulation says that the open hop's API servers may now run as their own minor.
+func (v *view) leavesEmulation() bool {
+	hop := v.course.Hop
+	return hop != nil && !hop.Held && hop.Stage != state.EtcdStage && !v.paused
 }
 
 // lags says that a host's kubelet is of an older minor than the stage calls for.
@@ -120,6 +130,9 @@ func (v *view) deferred(h *host, c *change) bool {
 	}
 	if c.process.Inherited && c.Runner.Pod && v.inheritsKubelets() {
 		return true // Slipway's API server verifies each kubelet's certificate
+	}
+	if v.paused {
+		return v.stalled() || h.ownImages()[c.Name] != "" // the file's image has the new version
 	}
 	if v.due != nil {
 		return c.Name != component.Kubelet || !v.mustCatchUp(h)

@@ -57,6 +57,10 @@ type Step struct {
 	// doneBefore is how many steps had ended when it began, and inRollout says that a healthy process had been restarted by then.
 	doneBefore int
 	inRollout  bool
+	// paces says that it comes before a batch of restarts, to say whether that may begin.
+	paces bool
+	// failedIn is the action in which it failed, if it did.
+	failedIn Action
 	// revives are the static pods that come back, or into sight, by themselves.
 	revives []Healthy
 }

@@ -103,6 +103,8 @@ func (w *world) do(command string) []string {
 		w.network(verb, args)
 	case "failing": // COMPONENT [--on=HOST] [--from=HOST/COMPONENT] [--until=HOST/COMPONENT]; without any, nothing fails
 		w.addFault(args)
+	case "add-ons": // NAME[=EDIT]...
+		w.listAddons(args)
 	case "status":
 		return showStatus(must(Describe(w.goal(nil).Cluster, w.observe())))
 

@@ -85,7 +85,7 @@ func (v *view) workersWithinLimit(steps []Step) (batch []Step, wait *Step, refus
 	}
 	awaited := down[slices.IndexFunc(down, func(name string) bool { return !slices.Contains(lost, name) })]
 	reason := fmt.Sprintf("wait for %s, which counts against rollout.maxUnavailable; if it stays down: slipway repair %[1]s", awaited)
-	return nil, &Step{Component: "readiness", Reason: reason, Impact: None, Until: Ready{Nodes: []string{awaited}}}, nil
+	return nil, &Step{Component: "readiness", Reason: reason, Impact: None, Until: Ready{Nodes: []string{awaited}}, paces: true}, nil
 }
 
 // exceedsLimit refuses an entry's next step if that would take down one worker too many.

@@ -58,11 +58,14 @@ type view struct {
 	due *state.Hop
 	// offCourse says why no hop leads to the goal, or is nil.
 	offCourse *Refusal
+	// paused says that the course stands still for a step that is set aside.
+	paused bool
 
 	// These are filled in on first use.
 	shared      *sharedInput
 	knownVoters []state.Member
 	knownDown   []string
+	knownBroken map[string][]string
 	byName      map[string][]*host
 }
 
@@ -141,7 +144,7 @@ func NodeName(n spec.Node, facts *state.Host, roster *state.Roster) string {
 }
 
 func (p *Planner) newView(s state.Cluster, run Run) *view {
-	v := &view{Planner: p, state: s, run: run, busy: map[Key]bool{}, disrupted: map[netip.Addr]bool{}}
+	v := &view{Planner: p, state: s, run: run, busy: map[Key]bool{}, disrupted: map[netip.Addr]bool{}, knownBroken: map[string][]string{}}
 	for _, step := range run.Running {
 		v.busy[step.Key()] = true
 		if step.Disruptive() {
@@ -181,6 +184,7 @@ func (p *Planner) newView(s state.Cluster, run Run) *view {
 	}
 	v.explainLostLedgers()
 	v.plot()
+	v.paused = slices.ContainsFunc(run.Failed, v.pausesUpgrade)
 	return v
 }
 

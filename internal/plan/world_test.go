@@ -45,6 +45,8 @@ type world struct {
 	blocked []netip.AddrPort
 	// faults make steps fail.
 	faults []*breakage
+	// addons are the file's, and nil in a story that has none.
+	addons []Addon
 
 	state state.Cluster
 	down  map[netip.Addr]bool
@@ -143,7 +145,7 @@ func (w *world) goal(flags []string) Goal {
 		Cluster: c, Catalog: catalog, Applied: must(NewApplied(c, must(catalog.Resolve(c.Kubernetes, c.Versions.Pins())).Artifacts)), Drain: slices.Contains(flags, "--drain"), Adopt: slices.Contains(flags, "--adopt"),
 		StageOnly: slices.Contains(flags, "--stage-only"), AllowOutage: slices.Contains(flags, "--allow-outage"), AllowDowngrade: slices.Contains(flags, "--allow-downgrade"),
 	}
-	goal.AllowPruneData = slices.Contains(flags, "--allow-prune-data")
+	goal.AllowPruneData, goal.Addons = slices.Contains(flags, "--allow-prune-data"), w.addons
 	if selector := flagValue(flags, "--selector"); selector != "" {
 		goal.Selector = must(labels.Parse(selector))
 	}
@@ -238,7 +240,7 @@ func (w *world) run(planner *Planner, survives func(Step) bool) (rounds, end []s
 			run.Failed = nil
 		}
 		if len(d.Steps) == 0 && len(run.Failed) > 0 {
-			return rounds, []string{"failed in " + run.Failed[0].String()}
+			return rounds, w.fail(planner, run, run.Failed[0])
 		}
 		if len(d.Steps) == 0 {
 			return rounds, showEnd(d, "done")
@@ -248,9 +250,9 @@ func (w *world) run(planner *Planner, survives func(Step) bool) (rounds, end []s
 			if err := progress.Admit(step); err != nil {
 				w.t.Fatal(err)
 			}
-			if w.fails(step) {
-				if !planner.SetsAside(w.observe(), run, step) {
-					return rounds, []string{"failed in " + step.String()}
+			if in, fails := w.fails(step); fails {
+				if step = step.FailedIn(in); !planner.SetsAside(w.observe(), run, step) {
+					return rounds, w.fail(planner, run, step)
 				}
 				progress.SetAside(step)
 				run.Failed, rounds = append(run.Failed, step), append(rounds, "    set aside: "+step.String())
@@ -264,6 +266,18 @@ func (w *world) run(planner *Planner, survives func(Step) bool) (rounds, end []s
 			run.Done = append(run.Done, step)
 		}
 	}
+}
+
+// fail ends a run as the engine does.
+func (w *world) fail(planner *Planner, run Run, step Step) []string {
+	var withheld []string
+	if len(run.Failed) > 0 {
+		withheld = planner.Withheld(w.observe(), run)
+	}
+	for _, record := range planner.Halt(w.observe(), Stop{Done: run.Done, Failed: append(run.Failed, step)}) {
+		w.perform(record)
+	}
+	return append([]string{"failed in " + step.String()}, withheld...)
 }
 
 func cutShort(step Step, actions int) Step {

@@ -39,9 +39,11 @@ type run struct {
 	progress plan.Progress
 	failed   map[*machine]bool
 	failure  error
-	setAside []*task
-	halted   bool
-	killed   bool
+	// failedSteps are those that failure stands for.
+	failedSteps []plan.Step
+	setAside    []*task
+	halted      bool
+	killed      bool
 	// stumbled says that some step has failed, which no prediction foresees.
 	stumbled bool
 
@@ -145,8 +147,12 @@ func (r *run) finish() (plan.Decision, error) {
 	for _, t := range r.setAside {
 		r.noteFailure(t)
 	}
+	stop := plan.Stop{Done: r.done, Failed: r.failedSteps}
 	if r.halted {
-		for _, step := range r.planner.Halt(r.state, "a swap failed") {
+		stop.Halted = "a swap failed"
+	}
+	if len(stop.Failed) > 0 {
+		for _, step := range r.planner.Halt(r.state, stop) {
 			_ = r.act(&task{step: step, host: r.at(step.Host)}, step.Actions[0]) // a host that is lost keeps its older record
 		}
 	}
@@ -254,6 +260,7 @@ func (r *run) collect() bool {
 
 func (r *run) noteFailure(t *task) {
 	r.failure = cmp.Or(r.failure, fmt.Errorf("%v: %w", t.step, t.err))
+	r.failedSteps = append(r.failedSteps, t.step)
 	r.halted = r.halted || t.swapping
 }
 
@@ -310,7 +317,7 @@ func (r *run) move(t *task, overdue bool) bool {
 	case t.err == nil && t.swapping && errors.Is(err, errNoConnection):
 		t.err, t.actions = err, nil
 	case t.err == nil:
-		t.err, t.actions = err, t.step.Undo
+		t.err, t.actions, t.step = err, t.step.Undo, t.step.FailedIn(action)
 	default:
 		t.actions = nil
 	}

@@ -1,6 +1,9 @@
 package state
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Addon is how one of the user's add-ons differs from the cluster file. The zero value is one that is in order.
 type Addon struct {
@@ -43,10 +46,36 @@ func (o AddonObject) HoldsData() bool {
 	return false
 }
 
+// Admits says that the object rules on which others the API admits: it is one of Kubernetes' own means for
+// that, or a policy of Kyverno or Gatekeeper.
+func (o AddonObject) Admits() bool {
+	switch {
+	case o.Group == "":
+		return o.Kind == "ResourceQuota" || o.Kind == "LimitRange"
+	case o.Group == "admissionregistration.k8s.io":
+		return true
+	}
+	return strings.HasSuffix("."+o.Group, ".kyverno.io") || strings.HasSuffix(o.Group, ".gatekeeper.sh")
+}
+
 // ObjectChange has an object as YAML, with a Secret's values masked. Before is empty for a new one.
 type ObjectChange struct {
 	AddonObject
 	Before, After string
+}
+
+// ChangesImages says that the object's fields named image differ.
+func (c ObjectChange) ChangesImages() bool {
+	images := func(yaml string) []string {
+		var found []string
+		for line := range strings.Lines(yaml) {
+			if image, is := strings.CutPrefix(strings.TrimLeft(line, " -"), "image:"); is {
+				found = append(found, image)
+			}
+		}
+		return found
+	}
+	return !slices.Equal(images(c.Before), images(c.After))
 }
 
 // AddonRecordPrefix begins the name of the ConfigMap in kube-system that lists what an add-on has put in the cluster.

@@ -46,6 +46,8 @@ type Applied struct {
 	Revision int    `json:"revision"`
 	// Halted says why its rollout stopped, if it did.
 	Halted string `json:"halted,omitempty"`
+	// Suspects are the edits whose rollout stopped at a fault that they may have caused.
+	Suspects []Suspect `json:"suspects,omitempty"`
 	// Partial says that it was stored by a run that was meant for only a part of it.
 	Partial bool `json:"partial,omitempty"`
 	// Secrets sums up the values that its references had.
@@ -59,6 +61,21 @@ type Applied struct {
 	Fixed     map[string]string `json:"fixed"`
 	Artifacts release.Set       `json:"artifacts"`
 	Spec      json.RawMessage   `json:"spec,omitempty"`
+}
+
+// Suspect is an edit of one component.
+type Suspect struct {
+	Component string `json:"component"`
+	// Node had yet to take it, and Digest stands for what it would get. By these the edit is known in a later file.
+	Node   string  `json:"node"`
+	Digest string  `json:"digest"`
+	Faults []Fault `json:"faults"`
+}
+
+// Fault is what a step has failed on. Node is empty for the cluster as a whole.
+type Fault struct {
+	Node      string `json:"node,omitempty"`
+	Component string `json:"component"`
 }
 
 // Roster is who belongs to the cluster, whatever any file says. Among the copies

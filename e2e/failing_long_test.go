@@ -1,0 +1,91 @@
+//go:build e2e && long
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/slipway-k8s/slipway/e2e/rig"
+)
+
+// TestLongFailingSteps has edits pass the steps that fail for want of them, and ends with the removal of a node that is not Ready.
+func TestLongFailingSteps(t *testing.T) {
+	r := rig.Up(t, rig.Size{ControlPlanes: 1, Workers: 1})
+	r.Stage("install", func(r *rig.Rig) {
+		writeQuota(r, 0)
+		writeBudget(r, 0)
+		r.Edit(func(f *rig.File) {
+			f.Kubernetes, f.Rollout.DrainTimeout = rig.Previous, "45s"
+			f.Addons = []rig.Addon{{Name: "budget", Manifests: "budget.yaml"}, {Name: "quota", Manifests: "quota.yaml"}}
+		})
+		r.Apply().OK()
+		startTolerantApp(r, r.Host("w1"))
+		r.Kube().Run("rollout", "status", "deployment/tolerant", "--timeout=2m")
+	})
+	r.Case("a later add-on's quota is raised for an earlier one", testQuotaPassesAddon)
+	r.Stage("an upgrade pauses for the edit that a service needs", testUpgradePauses)
+	r.Stage("an add-on's budget is opened for the upgrade's drain", func(r *rig.Rig) {
+		writeBudget(r, 1)
+		r.Apply("--allow=outage").Exits(rig.Done, "cannot be evicted")
+		expectVersions(r, versions{controlPlane: rig.Kubernetes, nodes: rig.Kubernetes, etcd: "3.6"})
+	})
+	r.Stage("a node that is not Ready is removed with its pods named", testRemoveNotReady)
+}
+
+func writeQuota(r *rig.Rig, secrets int) {
+	r.WriteFile("quota.yaml", fmt.Sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {name: few, namespace: kube-public}, spec: {hard: {secrets: %d}}}", secrets))
+}
+
+func writeBudget(r *rig.Rig, maxUnavailable int) {
+	r.WriteFile("budget.yaml", fmt.Sprintf(
+		"{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: tolerant}, spec: {maxUnavailable: %d, selector: {matchLabels: {app: tolerant}}}}", maxUnavailable))
+}
+
+func testQuotaPassesAddon(r *rig.Rig) {
+	r.WriteFile("login.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: kube-public}}")
+	r.WriteFile("app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}")
+	r.Edit(func(f *rig.File) {
+		f.Addons = slices.Insert(f.Addons, 0, rig.Addon{Name: "login", Manifests: "login.yaml"}, rig.Addon{Name: "app", Manifests: "app.yaml"})
+	})
+	r.Apply().Exits(rig.Failed, "exceeded quota")
+	rig.Equal(r, "the add-on after the failed one", r.Kube().Run("get", "configmap", "app", "--ignore-not-found"), "")
+
+	writeQuota(r, 1)
+	r.Apply().Exits(rig.Done, "exceeded quota")
+	created := func(args ...string) int {
+		return rig.Decode[int](r, r.Kube().Run(append([]string{"get", "--output=jsonpath={.metadata.resourceVersion}"}, args...)...))
+	}
+	rig.Equal(r, "whether the other two kept their order", created("secret", "login", "--namespace=kube-public") < created("configmap", "app"), true)
+}
+
+// testUpgradePauses ends where the budget holds the worker's drain.
+func testUpgradePauses(r *rig.Rig) {
+	w1 := r.Host("w1")
+	r.Edit(func(f *rig.File) {
+		f.Kubernetes = rig.Kubernetes
+		f.Services = []rig.Service{{
+			Name: "audit", Nodes: []string{"worker"}, Command: []string{"sh", "-c", "grep -q 'maxPods.*50' /var/lib/kubelet/config.yaml && exec sleep infinity"},
+		}}
+	})
+	r.Apply("--allow=outage").Exits(rig.Failed, "audit", "keeps exiting")
+	r.Contains("the API server", r.Kube().Run("get", "--raw=/version"), rig.Previous)
+
+	r.Edit(func(f *rig.File) { f.Node(w1).Components.Kubelet.Config.MaxPods = 50 })
+	r.Apply("--allow=outage").Exits(rig.Failed, "the drain", "cannot be evicted")
+	r.Contains("the API server", r.Kube().Run("get", "--raw=/version"), rig.Kubernetes)
+	r.Contains("the worker", r.Kube().Run("get", "node", "w1"), rig.Previous)
+	rig.Equal(r, "its maxPods", liveKubeletConfig(r, "w1").MaxPods, 50)
+}
+
+func testRemoveNotReady(r *rig.Rig) {
+	kube, w1 := r.Kube(), r.Host("w1")
+	kube.Serve("bare", w1)
+	w1.Run("systemctl", "stop", "kubelet")
+	kube.Run("wait", "node/w1", "--for=condition=Ready=Unknown", "--timeout=2m")
+	r.Slipway("remove", "w1", "--yes").Exits(rig.Refused, "default/bare", "--allow prune-data")
+	w1.Stop()
+	r.Slipway("remove", "w1", "--yes").Exits(rig.Done, "deletes default/bare")
+	rig.Equal(r, "Nodes", nodeNames(r), []string{"cp1"})
+}
