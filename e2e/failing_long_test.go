@@ -34,8 +34,8 @@ func TestLongFailingSteps(t *testing.T) {
 	r.Stage("a node that is not Ready is removed with its pods named", testRemoveNotReady)
 }
 
-func writeQuota(r *rig.Rig, secrets int) {
-	r.WriteFile("quota.yaml", fmt.Sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {name: few, namespace: kube-public}, spec: {hard: {secrets: %d}}}", secrets))
+func writeQuota(r *rig.Rig, services int) {
+	r.WriteFile("quota.yaml", fmt.Sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {name: few, namespace: kube-public}, spec: {hard: {services: %d}}}", services))
 }
 
 func writeBudget(r *rig.Rig, maxUnavailable int) {
@@ -44,7 +44,7 @@ func writeBudget(r *rig.Rig, maxUnavailable int) {
 }
 
 func testQuotaPassesAddon(r *rig.Rig) {
-	r.WriteFile("login.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: kube-public}}")
+	r.WriteFile("login.yaml", "{apiVersion: v1, kind: Service, metadata: {name: login, namespace: kube-public}, spec: {ports: [{port: 80}]}}")
 	r.WriteFile("app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}")
 	r.Edit(func(f *rig.File) {
 		f.Addons = slices.Insert(f.Addons, 0, rig.Addon{Name: "login", Manifests: "login.yaml"}, rig.Addon{Name: "app", Manifests: "app.yaml"})
@@ -57,7 +57,7 @@ func testQuotaPassesAddon(r *rig.Rig) {
 	created := func(args ...string) int {
 		return rig.Decode[int](r, r.Kube().Run(append([]string{"get", "--output=jsonpath={.metadata.resourceVersion}"}, args...)...))
 	}
-	rig.Equal(r, "whether the other two kept their order", created("secret", "login", "--namespace=kube-public") < created("configmap", "app"), true)
+	rig.Equal(r, "whether the other two kept their order", created("service", "login", "--namespace=kube-public") < created("configmap", "app"), true)
 }
 
 // testUpgradePauses ends where the budget holds the worker's drain.
