@@ -1,12 +1,13 @@
 # The suites of `make test-long`. Each names its tests without their prefix TestLong, and has an hour.
 suite.addons := Addons PublishedAddons ExternalCloud Drains
 suite.artifacts := Install Official AirGap MirrorPaths
-suite.changes := WalkThrough LiveCluster Membership Batches SingleNode Mistakes Unnoticed
+suite.changes := WalkThrough LiveCluster Membership Batches SingleNode
 suite.disasters := Disasters DamagedRecords ReplacedControlPlanes Snapshot SupportBundle RealEtcd37
 suite.hosts := Hosts Runtimes FlagFiles Overrides BootWithoutQuorum BootWithReplacedManifest
 suite.keys := Rotations Expiry ExpiredCAs Vault
 suite.kubeadm := Adopt HandBack OtherKubeadmSetups
 suite.machines := CgroupV2 RealMachine WithoutPodNetwork
+suite.mistakes := Mistakes Unnoticed FailingSteps
 suite.netpol := UpstreamNetpol
 suite.networks := DataPath Firewalls Networks IPv6 OwnNetwork
 suite.other-hosts := Debian13 SELinux DockerHost
