@@ -102,14 +102,19 @@ func (c *Cluster) put(ctx context.Context, o object, manager string, dryRun ...s
 	return result, nil
 }
 
-// withoutValues keeps the API from quoting a Secret that it cannot read.
+// withoutValues keeps the API, or a webhook, from quoting a Secret that it refuses.
 func withoutValues(o object, err error) error {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && o.GetKind() == "Secret" && !apierrors.IsInvalid(err) && !apierrors.IsNotFound(err) {
-		quiet := *status
-		quiet.ErrStatus.Message = fmt.Sprintf("the API answers %d; are all values text, and those under data base64?", status.ErrStatus.Code)
-		return &quiet
+	status, fromAPI := errors.AsType[*apierrors.StatusError](err)
+	if !fromAPI || o.GetKind() != "Secret" || apierrors.IsInvalid(err) || apierrors.IsNotFound(err) {
+		return err
 	}
-	return err
+	hint := "are all values text, and those under data base64?"
+	if apierrors.IsForbidden(err) {
+		hint = "does a quota or an admission rule forbid it, or is its namespace being deleted?"
+	}
+	quiet := *status
+	quiet.ErrStatus.Message = fmt.Sprintf("the API answers %d; %s", status.ErrStatus.Code, hint)
+	return &quiet
 }
 
 // helmAccess is how Helm reaches the cluster, with a namespace for objects that name none.
