@@ -29,9 +29,6 @@ func chooseSupplier() supplier {
 // conda supplies conda-forge's builds through micromamba, which checks them.
 type conda struct{}
 
-// newestCondaMinor is the last Kubernetes that conda-forge has. Later ones are built.
-const newestCondaMinor = 34
-
 func (c conda) programs(v release.Version, with companions) ([]part, error) {
 	kubernetes, err := c.kubernetes(v)
 	if err != nil {
@@ -45,8 +42,13 @@ func (conda) pack(ctx context.Context, _ release.Version, slipway, folder, path 
 	return command{args: []string{slipway, "bundle", "create", "--from-binaries", folder, "--to", path}}.run(ctx)
 }
 
+// kubernetes builds a release that has a module under hack/tools, since conda-forge lacks those.
 func (c conda) kubernetes(v release.Version) (part, error) {
-	if v.Minor > newestCondaMinor {
+	built, err := sourceVersions()
+	if err != nil {
+		return part{}, err
+	}
+	if slices.Contains(built, v) {
 		return kubernetesFromSource(v)
 	}
 	version := strings.TrimPrefix(v.String(), "v")

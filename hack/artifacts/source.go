@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/release"
@@ -14,13 +13,6 @@ const kubernetesModules = "hack/tools/kubernetes-"
 
 // kubernetesFromSource builds what a bundle needs of Kubernetes.
 func kubernetesFromSource(v release.Version) (part, error) {
-	known, err := sourceVersions()
-	if err != nil {
-		return part{}, err
-	}
-	if !slices.Contains(known, v) {
-		return part{}, fmt.Errorf("cannot build Kubernetes %s: hack/tools has modules only for %v", v, known)
-	}
 	packages := map[string]string{}
 	for _, name := range kubernetesBinaries {
 		if name != kubeadm {
