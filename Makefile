@@ -2,8 +2,8 @@
 KUBERNETES_VERSIONS ?= 1.34.3
 # `test` and `bench` upgrade from the first of these to the second.
 UPGRADE_VERSIONS := 1.33.4 1.34.3
-# Every supported minor, and a second patch release of one.
-LONG_VERSIONS := 1.33.4 1.34.0 1.34.3 1.35.12 1.36.8 1.37.3
+# The newest release of each supported minor that can be had, and older ones to upgrade from.
+LONG_VERSIONS := 1.33.4 1.33.13 1.34.0 1.34.3 1.35.12 1.36.8 1.37.3
 # The folder of the lab that `demo` makes.
 DEMO ?= .lab/demo
 # The workstations that `dist` packs for.

@@ -193,12 +193,18 @@ func testKilledUpgrade(r *rig.Rig) {
 	expectVersions(r, versions{controlPlane: rig.Kubernetes, nodes: rig.Kubernetes, etcd: "3.6"})
 }
 
-// TestLongNewest installs the newest release.
+// TestLongNewest installs the newest release that the lab has of each minor. The other tests install 1.34.
 func TestLongNewest(t *testing.T) {
+	for version, etcd := range map[string]string{"v1.33.13": "3.5", "v1.35.12": "3.6", "v1.36.8": "3.6", newest: "3.7"} {
+		t.Run(version, func(t *testing.T) { testInstallOf(t, versions{controlPlane: version, nodes: version, etcd: etcd}) })
+	}
+}
+
+func testInstallOf(t *testing.T, want versions) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 1, Workers: 1})
-	setVersion(r, newest)
+	setVersion(r, want.nodes)
 	r.ApplyAsPlanned()
-	expectVersions(r, versions{controlPlane: newest, nodes: newest, etcd: "3.7"})
+	expectVersions(r, want)
 	kube := r.Kube()
 	kube.Serve("first", r.Host("w1"))
 	kube.Serve("second", r.Host("cp1"), func(pod *corev1.PodSpec) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,6 +34,17 @@ func TestTheLabRunsWhatUsersGet(t *testing.T) {
 			if err != nil || strings.TrimPrefix(built, "v") != want {
 				t.Errorf("for 1.%d, hack/tools/%s builds %s (%v), and users get %s", minor, tool.folder, built, err, want)
 			}
+		}
+	}
+}
+
+func TestTheLabBuildsEachDefaultKubernetesThatCanBeHad(t *testing.T) {
+	t.Chdir("../..")
+	notServed := []string{"v1.34.13", "v1.37.4"}
+	built := must(sourceVersions())
+	for minor := release.OldestMinor(); minor <= release.NewestMinor(); minor++ {
+		if v := release.NewestOf(minor); slices.Contains(built, v) == slices.Contains(notServed, v.String()) {
+			t.Errorf("users get %s, hack/tools builds %v, and %v are said not to be served", v, built, notServed)
 		}
 	}
 }

@@ -18,9 +18,9 @@
 // Without micromamba on PATH, the bundles have upstream's binaries and images, which come through Slipway's own
 // downloader. They have the default versions, except that CoreDNS is pinned to that of hack/tools/coredns. With
 // micromamba, the sources are these:
-//   - Kubernetes 1.33 and 1.34 come from conda-forge, with kubeadm. It lacks later ones, so those are built
-//     from their Go modules, without kubeadm, and each needs a folder hack/tools/kubernetes-VERSION. Each
-//     takes 10 to 14 minutes on two cores.
+//   - Kubernetes comes from conda-forge, with kubeadm. A release that has a folder hack/tools/kubernetes-VERSION
+//     is built from its Go module instead, without kubeadm, in 10 to 14 minutes on two cores. A test holds those
+//     to Slipway's defaults, but for 1.34.13 and 1.37.4, whose modules not every proxy serves.
 //   - etcd, containerd, runc and the CNI plugins are built, static and stripped, in the versions of
 //     hack/tools/*/go.mod. A test holds those to Slipway's defaults. containerd is the exception: it is 2.3.8,
 //     because 2.3.9 needs a Go module that not every proxy serves.

@@ -114,11 +114,11 @@ func (t *task) swap(ctx context.Context, a plan.Swap) error {
 	if a.Revert { // a repair has no better state to go back to
 		request.Paths = t.session.paths
 	}
-	if err := tell(ctx, t, wire.BeginSwap, request); err != nil {
-		return err
-	}
 	if t.needsDetour(a) {
 		defer t.detour(ctx)()
+	}
+	if err := tell(ctx, t, wire.BeginSwap, request); err != nil {
+		return err
 	}
 	// Standbys can take over as soon as the old leaders have stopped. The step
 	// releases the leases again after the swap, and reports any error then.

@@ -91,13 +91,13 @@ func (v *view) stillServes(process string) bool {
 }
 
 // aheadOf returns the survivor with the most writes if a host's member lacks some of them, or nil.
-// The revision of a corrupt member says nothing, and members that differ with no majority cannot be ranked.
+// The revision of one that may be corrupt says nothing, and members that differ with no majority cannot be ranked.
 func (v *view) aheadOf(h *host) *host {
 	if c := v.corruption(); c != nil && c.Trusted == "" {
 		return nil
 	}
 	revisions := v.goal.Restore.Revisions
-	sound := append(slices.DeleteFunc(slices.Clone(v.reachable), v.blamed), h)
+	sound := append(slices.DeleteFunc(slices.Clone(v.reachable), v.mayBeCorrupt), h)
 	best := slices.MaxFunc(sound, func(a, b *host) int { return cmp.Compare(revisions[a.IP()], revisions[b.IP()]) })
 	if revisions[best.IP()] > revisions[h.IP()] {
 		return best

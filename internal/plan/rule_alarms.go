@@ -46,6 +46,12 @@ func (v *view) blamed(h *host) bool {
 	return c != nil && slices.Contains(c.Blamed, h.Name)
 }
 
+// mayBeCorrupt says that the host's member is on either side of the difference that a CORRUPT alarm reports.
+func (v *view) mayBeCorrupt(h *host) bool {
+	c := v.corruption()
+	return v.blamed(h) || c != nil && c.Leader == h.Name
+}
+
 func (v *view) raised() []state.Alarm {
 	if etcd := v.state.Etcd.Get(); etcd != nil {
 		return etcd.Alarms

@@ -63,7 +63,8 @@ func appliedSpec(v *view) verdict {
 		if v.goal.narrow() || v.goal.Selector != nil {
 			want.Partial = v.applied.Partial || differs
 		}
-		if want.Serial = v.applied.Serial; differs || v.applied.Revision != want.Revision || v.applied.Partial != want.Partial {
+		clearsSuspect := len(want.Suspects) < len(v.applied.Suspects)
+		if want.Serial = v.applied.Serial; differs || clearsSuspect || v.applied.Revision != want.Revision || v.applied.Partial != want.Partial {
 			want.Serial++
 		}
 	}

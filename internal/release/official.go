@@ -36,9 +36,10 @@ var defaults = map[int]companions{
 }
 
 // Newest returns the latest Kubernetes release that Slipway knows of.
-func Newest() Version { return newestPatch(NewestMinor()) }
+func Newest() Version { return NewestOf(NewestMinor()) }
 
-func newestPatch(minor int) Version { return Version{1, minor, defaults[minor].patch} }
+// NewestOf returns the latest release of a supported minor.
+func NewestOf(minor int) Version { return Version{1, minor, defaults[minor].patch} }
 
 func containerdPrograms() []string { return []string{Containerd, ContainerdShim, Ctr} }
 

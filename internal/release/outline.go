@@ -40,7 +40,7 @@ func (w Wish) way() []Version {
 	var way []Version
 	for minor := w.From.Minor + 1; minor < w.To.Minor; minor++ {
 		known, _ := w.Known.Newest(minor)
-		way = append(way, cmp.Or(known, newestPatch(minor)))
+		way = append(way, cmp.Or(known, NewestOf(minor)))
 	}
 	return append(way, w.To)
 }

@@ -40,12 +40,12 @@ func TestEveryMinorHasDefaultsThatFit(t *testing.T) {
 func TestDefaultsHaveUpstreamsFixes(t *testing.T) {
 	fixedEtcd := map[int]string{5: "3.5.33", 6: "3.6.14", 7: "3.7.1"}
 	for minor := OldestMinor(); minor <= NewestMinor(); minor++ {
-		if etcd := newestPatch(minor).Default(Etcd); Older(etcd, fixedEtcd[MinorOf(etcd)]) {
+		if etcd := NewestOf(minor).Default(Etcd); Older(etcd, fixedEtcd[MinorOf(etcd)]) {
 			t.Errorf("1.%d comes with etcd %s", minor, etcd)
 		}
 	}
-	if fixedProxy := (Version{1, 34, 7}); newestPatch(34).Compare(fixedProxy) < 0 {
-		t.Errorf("upgrades pass through %s, whose kube-proxy crashes beside a newer nft", newestPatch(34))
+	if fixedProxy := (Version{1, 34, 7}); NewestOf(34).Compare(fixedProxy) < 0 {
+		t.Errorf("upgrades pass through %s, whose kube-proxy crashes beside a newer nft", NewestOf(34))
 	}
 }
 

@@ -10,7 +10,10 @@ import (
 type Corruption struct {
 	// Blamed are the members that the alarms name. There is none if no majority agrees on the data.
 	Blamed []string
-	// Trusted is a member to rebuild etcd from, or "" if none can be told.
+	// Leader is the member that they were compared with. etcd's periodic check blames the first that differs
+	// from it, also if its own data is the bad one.
+	Leader string
+	// Trusted is a member to rebuild etcd from, which is neither, or "" if there is none.
 	Trusted string
 }
 
@@ -20,20 +23,19 @@ func (e *Etcd) Corruption() *Corruption {
 		return nil
 	}
 	var c Corruption
-	var leader, follower string
+	var follower string
 	for _, m := range e.Members {
 		switch {
 		case slices.Contains(e.Alarms, Alarm{m.ID, Corrupt}):
 			c.Blamed = append(c.Blamed, m.Name)
 		case m.Leader:
-			leader = m.Name
+			c.Leader = m.Name
 		case !m.Learner:
 			follower = cmp.Or(follower, m.Name)
 		}
 	}
-	// etcd's periodic check blames the first member that differs from the leader, also if the leader's data is the bad one.
 	if len(c.Blamed) > 0 {
-		c.Trusted = cmp.Or(follower, leader)
+		c.Trusted = follower
 	}
 	return &c
 }
