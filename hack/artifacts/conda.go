@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,6 +30,9 @@ func chooseSupplier() supplier {
 // conda supplies conda-forge's builds through micromamba, which checks them.
 type conda struct{}
 
+// newestCondaMinor is the last Kubernetes that conda-forge has.
+const newestCondaMinor = 34
+
 func (c conda) programs(v release.Version, with companions) ([]part, error) {
 	kubernetes, err := c.kubernetes(v)
 	if err != nil {
@@ -45,11 +49,13 @@ func (conda) pack(ctx context.Context, _ release.Version, slipway, folder, path 
 // kubernetes builds a release that has a module under hack/tools, since conda-forge lacks those.
 func (c conda) kubernetes(v release.Version) (part, error) {
 	built, err := sourceVersions()
-	if err != nil {
+	switch {
+	case err != nil:
 		return part{}, err
-	}
-	if slices.Contains(built, v) {
+	case slices.Contains(built, v):
 		return kubernetesFromSource(v)
+	case v.Minor > newestCondaMinor:
+		return part{}, fmt.Errorf("cannot build Kubernetes %s: hack/tools has modules only for %v", v, built)
 	}
 	version := strings.TrimPrefix(v.String(), "v")
 	return c.part("kubernetes-"+version, "bin", kubernetesBinaries,
