@@ -133,7 +133,7 @@ func (p *Planner) Turn(s state.Cluster) *Turn {
 	return t.seal()
 }
 
-// smallCluster is how many hosts a turn can afford to look at. In a larger one, Nodes tell which workers are down.
+// smallCluster is how many hosts a turn or a batch can afford to look at. In a larger one, Nodes tell which workers are down.
 const smallCluster = 50
 
 // QueueHosts are those that a turn looks at: the control plane, the nodes that have begun, and the next few.

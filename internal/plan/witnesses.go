@@ -12,7 +12,8 @@ func (s Step) Rolls() bool {
 
 // witnesses returns the hosts that a rollout's next batch rests on, beside etcd and the API: its
 // own, the control plane, the batch before, which may have failed since, and any whose
-// Node is not Ready. For a first batch, and for any other decision, it returns nil.
+// Node is not Ready. For a first batch, and for any other decision, it returns nil. So it does for
+// workers of a small cluster, since any other worker may just have died while its Node is still Ready.
 func (v *view) witnesses(steps []Step) []netip.Addr {
 	rests := map[netip.Addr]bool{}
 	for _, step := range steps {
@@ -23,6 +24,10 @@ func (v *view) witnesses(steps []Step) []netip.Addr {
 		}
 	}
 	if len(rests) == 0 || !slices.ContainsFunc(v.run.Done, Step.Rolls) {
+		return nil
+	}
+	takesWorker := slices.ContainsFunc(steps, func(s Step) bool { return s.Rolls() && s.risk.class == rollWorker })
+	if takesWorker && len(v.hosts) <= smallCluster {
 		return nil
 	}
 	last := 0

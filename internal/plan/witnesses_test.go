@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"testing"
@@ -9,10 +10,32 @@ import (
 	"github.com/slipway-k8s/slipway/internal/layout"
 )
 
-func TestABatchRestsOnTheControlPlaneTheLastBatchAndAilingNodes(t *testing.T) {
+func TestEachBatchOfWorkersInASmallClusterRestsOnEveryHost(t *testing.T) {
+	w := newWorld(t)
+	w.do("running cp1 w1 w2 w3 w4")
+	w.do("edit w1 " + layout.KubeletConfig)
+	w.do("edit w2 " + layout.KubeletConfig)
+	planner := New(w.goal(nil))
+	first := planner.Next(w.observe(), Run{}).Steps
+	w.perform(first[0])
+	run := Run{Done: first}
+	if d := planner.Next(w.observe(), run); len(d.Steps) != 1 || !d.Steps[0].Rolls() || d.Witnesses != nil {
+		t.Errorf("%v rests on %v, want every host", d.Steps, d.Witnesses)
+	}
+	w.down[address("w4")] = true // its Node is still Ready
+	if d := planner.Next(w.observe(), run); slices.ContainsFunc(d.Steps, Step.Rolls) || len(d.Refusals) != 1 {
+		t.Errorf("beside a dead worker, the steps are %v and the refusals %v", d.Steps, d.Refusals)
+	}
+}
+
+func TestABatchOfALargeClusterRestsOnTheControlPlaneTheLastBatchAndAilingNodes(t *testing.T) {
 	w := newWorld(t)
 	w.do("set {rollout: {maxUnavailable: 2}}") // w6 takes one of the two places
-	w.do("running cp1 w1 w2 w3 w4 w5 w6")
+	hosts := "cp1"
+	for i := range smallCluster {
+		hosts += fmt.Sprint(" w", i+1)
+	}
+	w.do("running " + hosts)
 	for _, name := range []string{"w1", "w2", "w3", "w4"} {
 		w.do("edit " + name + " " + layout.KubeletConfig)
 	}
