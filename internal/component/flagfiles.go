@@ -23,10 +23,10 @@ const auditLogFlag = "audit-log-path"
 
 var (
 	// readFlag and writtenFlag match the flags of etcd, the control plane and kube-proxy that take paths.
-	readFlag    = regexp.MustCompile(`(file|config|-certificate|-key)$`)
-	writtenFlag = regexp.MustCompile(`^(` + auditLogFlag + `|log-outputs|wal-dir|write-config-to)$`)
+	readFlag    = regexp.MustCompile(`(file|config|-certificate|-authority|-cert|-cacert|-key|-manifest|-filepath-\w+|-plugin-dir)$`)
+	writtenFlag = regexp.MustCompile(`^(` + auditLogFlag + `|debug-socket-path|log-outputs|wal-dir|write-config-to)$`)
 	// kubeletReadFlag matches the kubelet's flags whose file or folder must exist.
-	kubeletReadFlag = regexp.MustCompile(`^(image-credential-provider-(config|bin-dir)|config-dir|resolv-conf|cloud-config)$`)
+	kubeletReadFlag = regexp.MustCompile(`^(image-credential-provider-(config|bin-dir)|config-dir|resolv-conf|cloud-config|experimental-mounter-path)$`)
 	// programFolder matches the folders that a mount would hide from the image's own programs.
 	programFolder = regexp.MustCompile(`^/((usr/(local/)?)?(s?bin|lib|lib64)|usr|usr/local|(proc|sys)(/.*)?)$`)
 )

@@ -1,9 +1,12 @@
 package component
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 func TestWhereTheFileOfAFlagIsOnTheHost(t *testing.T) {
@@ -34,6 +37,31 @@ func TestWhereTheFileOfAFlagIsOnTheHost(t *testing.T) {
 		}
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s: got %q, want %q", settings, got, want)
+		}
+	}
+}
+
+// The flags are those in the programs' --help whose names do not end in "file" or "config".
+func TestFlagsThatNameAFileAreToldFromOthers(t *testing.T) {
+	names := func(flag string, read *regexp.Regexp) bool {
+		return len(flagFiles(spec.Args{flag: {"/a"}}, read, nil, false)) == 1
+	}
+	for flag := range strings.FieldsSeq(`kubelet-certificate-authority kubelet-client-certificate kubelet-client-key
+		allow-metric-labels-manifest debug-socket-path flex-volume-plugin-dir pv-recycler-pod-template-filepath-hostpath
+		pv-recycler-pod-template-filepath-nfs write-config-to discovery-cert discovery-cacert discovery-key log-outputs`) {
+		if !names(flag, readFlag) {
+			t.Errorf("--%s is not taken to name a file", flag)
+		}
+	}
+	for flag := range strings.FieldsSeq("config-dir experimental-mounter-path image-credential-provider-bin-dir resolv-conf") {
+		if !names(flag, kubeletReadFlag) {
+			t.Errorf("the kubelet's --%s is not taken to name a file", flag)
+		}
+	}
+	// cert-dir is ignored beside the certificate that Slipway gives.
+	for flag := range strings.FieldsSeq("allow-metric-labels authorization-always-allow-paths cert-dir client-cert-auth etcd-prefix") {
+		if names(flag, readFlag) {
+			t.Errorf("--%s is taken to name a file", flag)
 		}
 	}
 }
