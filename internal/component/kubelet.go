@@ -34,7 +34,7 @@ func kubelet(h Host) Component {
 		Dirs: []wire.Dir{
 			h.dataDir(layout.KubeletData),
 			{Path: layout.PodLogs, Mode: 0o750, Data: true},
-			{Path: "/var/log/containers", Mode: 0o755, Data: true},
+			{Path: containerLogs, Mode: 0o755, Data: true},
 			{Path: layout.Manifests, Mode: 0o755},
 		},
 		Certificates: []state.Certificate{

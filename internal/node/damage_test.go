@@ -135,7 +135,8 @@ func TestARebuiltLedgerTakesWhatIsThereAndSavesWhatDiffers(t *testing.T) {
 	r.byHand("edited", "by hand")
 	r.byHand("data/lost+found/1", "not Slipway's")
 	r.byHand("data/db", "the cluster's")
-	req := wire.RebuildRequest{Dirs: []wire.Dir{{Path: r.path("data"), Data: true}}}
+	r.byHand("data/notes", "from before")
+	req := wire.RebuildRequest{Dirs: []wire.Dir{{Path: r.path("data"), Data: true}}, Made: map[string][]string{r.path("data"): {"d*"}}}
 	for _, name := range []string{"same", "edited", "missing"} {
 		req.Files = append(req.Files, wire.WantedFile{Path: r.path(name), File: state.File{Digest: state.Digest([]byte("wanted")), Mode: 0o600}})
 	}
@@ -148,5 +149,5 @@ func TestARebuiltLedgerTakesWhatIsThereAndSavesWhatDiffers(t *testing.T) {
 		t.Errorf("the saved files are %q", saved)
 	}
 	r.undo()
-	r.wantTree("data/", "data/lost+found/", "data/lost+found/1=not Slipway's")
+	r.wantTree("data/", "data/lost+found/", "data/lost+found/1=not Slipway's", "data/notes=from before")
 }

@@ -7,9 +7,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -185,12 +187,35 @@ func (h *host) rebuildLedger(ctx context.Context, req wire.RebuildRequest) error
 	return h.disk.writeLedger(l)
 }
 
+// namesBeside lists what in a folder matches none of the patterns.
+func namesBeside(dir string, patterns []string) ([]string, error) {
+	children, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var names []string
+	for _, child := range children {
+		matches := func(pattern string) bool {
+			matched, _ := filepath.Match(pattern, child.Name()) // a malformed pattern matches nothing
+			return matched
+		}
+		if !slices.ContainsFunc(patterns, matches) {
+			names = append(names, child.Name())
+		}
+	}
+	return names, err
+}
+
 func (d *disk) enter(l *ledger, req wire.RebuildRequest) error {
 	l.Identity, l.Sysctls, l.Images = &req.Identity, req.Sysctls, req.Images
 	for _, dir := range req.Dirs {
 		e := entry{Kind: kindDir, Owner: dir.Owner}
 		if dir.Data {
-			e.Kind, e.Kept = kindData, []string{"lost+found"}
+			kept, err := namesBeside(dir.Path, req.Made[dir.Path])
+			if err != nil {
+				return err
+			}
+			e.Kind, e.Kept = kindData, kept
 		}
 		l.Entries[dir.Path] = e
 	}

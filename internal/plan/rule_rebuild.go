@@ -132,7 +132,7 @@ func (v *view) rebuild(h *host, found *state.Host) RebuildLedger {
 	id := *h.facts.Identity
 	a := RebuildLedger{reports: map[string][]string{}, sysctls: map[string]string{}}
 	req := &a.Request
-	req.Identity, req.CA = id, found.Keys[caPath]
+	req.Identity, req.CA, req.Made = id, found.Keys[caPath], component.MadeInDataFolders(h.Paths)
 	// A rotation ends only when every host has its new certificates.
 	if id.Rotation == nil {
 		req.CertificateSerial = id.Serial

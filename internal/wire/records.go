@@ -20,6 +20,8 @@ type RebuildRequest struct {
 	Certificates []state.Certificate `json:"certificates"`
 	// CertificateSerial is the oldest key set under which the host's certificates can have been issued.
 	CertificateSerial int `json:"certificateSerial"`
+	// Made has patterns for what Slipway's programs make in each data folder. All else there is someone else's.
+	Made map[string][]string `json:"made"`
 	// Runners are those of the processes that the host has.
 	Runners []state.Runner `json:"runners"`
 	Images  []string       `json:"images"`
