@@ -44,14 +44,14 @@ func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry p
 			})
 		})
 	}
-	found.BarePods = map[string][]string{}
+	found.BarePods, found.EmptyDirPods = map[string][]string{}, map[string][]string{}
 	for _, node := range inquiry.Drains {
 		find("list the pods on "+node, func() error {
 			return s.withAPI(ctx, via, func(c *kube.Client) error {
-				pods, err := c.BarePods(ctx, node)
+				bare, withEmptyDir, err := c.DrainLosses(ctx, node)
 				mu.Lock()
 				defer mu.Unlock()
-				found.BarePods[node] = pods
+				found.BarePods[node], found.EmptyDirPods[node] = bare, withEmptyDir
 				return err
 			})
 		})

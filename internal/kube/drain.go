@@ -25,11 +25,15 @@ func staysOnNode(p *corev1.Pod) bool {
 // isBare says that no controller would make a pod again.
 func isBare(p *corev1.Pod) bool { return metav1.GetControllerOf(p) == nil }
 
-// bareAmong names, as NAMESPACE/NAME, the pods without a controller that are not stopping already.
-func bareAmong(pods []corev1.Pod) []string {
+func hasEmptyDir(p *corev1.Pod) bool {
+	return slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil })
+}
+
+// namesOf names, as NAMESPACE/NAME, the pods that match and are not stopping already.
+func namesOf(pods []corev1.Pod, matches func(*corev1.Pod) bool) []string {
 	var names []string
 	for i := range pods {
-		if pod := &pods[i]; isBare(pod) && pod.DeletionTimestamp == nil {
+		if pod := &pods[i]; matches(pod) && pod.DeletionTimestamp == nil {
 			names = append(names, pod.Namespace+"/"+pod.Name)
 		}
 	}
@@ -37,10 +41,10 @@ func bareAmong(pods []corev1.Pod) []string {
 	return names
 }
 
-// BarePods names the pods that a drain of a node would destroy for good.
-func (c *Client) BarePods(ctx context.Context, node string) ([]string, error) {
+// DrainLosses names the pods that a drain of a node would destroy for good, and those whose emptyDir data it would delete.
+func (c *Client) DrainLosses(ctx context.Context, node string) (bare, withEmptyDir []string, err error) {
 	pods, err := c.evictable(ctx, node)
-	return bareAmong(pods), err
+	return namesOf(pods, isBare), namesOf(pods, hasEmptyDir), err
 }
 
 // UnapprovedPod says which pod a drain would destroy for good beyond those in prunes, or "".
@@ -50,7 +54,7 @@ func (c *Client) UnapprovedPod(ctx context.Context, node string, prunes []string
 }
 
 func unapproved(pods []corev1.Pod, prunes []string) string {
-	for _, name := range bareAmong(pods) {
+	for _, name := range namesOf(pods, isBare) {
 		if !slices.Contains(prunes, name) {
 			return "pod " + name + " has no controller: delete it, or run the command yourself with --allow prune-data"
 		}

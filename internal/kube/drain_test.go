@@ -123,7 +123,7 @@ func TestADrainDestroysOnlyTheBarePodsThatWereApproved(t *testing.T) {
 		pods:   []string{podAt("web", 1, "ReplicaSet"), podAt("debug", 1, ""), podAt("late", 20, ""), ended, static},
 	}
 	client := serve(t, node.answer)
-	bare, err := client.BarePods(t.Context(), "w1")
+	bare, _, err := client.DrainLosses(t.Context(), "w1")
 	if want := []string{"shop/debug", "shop/late"}; err != nil || !slices.Equal(bare, want) {
 		t.Fatalf("got %q, %v; want %q", bare, err, want)
 	}
@@ -133,5 +133,17 @@ func TestADrainDestroysOnlyTheBarePodsThatWereApproved(t *testing.T) {
 	}
 	if _, err := client.Evict(t.Context(), "w1", bare); err != nil || !slices.Equal(node.evicted, []string{"debug", "late", "web"}) {
 		t.Errorf("with both approved it evicted %q (%v)", node.evicted, err)
+	}
+}
+
+func TestTheEvictedPodsWithAnEmptyDirAreNamed(t *testing.T) {
+	const pod = `{"metadata": {"namespace": "shop", "name": %q, "ownerReferences": [{"kind": %q, "controller": true}]},
+		"spec": {"volumes": [{"name": "data", %q: {}}]}}`
+	node := &cordonedNode{pods: []string{
+		fmt.Sprintf(pod, "cache", "ReplicaSet", "emptyDir"), fmt.Sprintf(pod, "web", "ReplicaSet", "configMap"), fmt.Sprintf(pod, "logs", "DaemonSet", "emptyDir"),
+	}}
+	_, got, err := serve(t, node.answer).DrainLosses(t.Context(), "w1")
+	if want := []string{"shop/cache"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
 }

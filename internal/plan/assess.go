@@ -44,6 +44,8 @@ type Answers struct {
 	APIs       []state.DeprecatedAPI
 	// BarePods has, by node, the pods without a controller that a drain would evict.
 	BarePods map[string][]string
+	// EmptyDirPods has, by node, the pods with an emptyDir volume that a drain would evict.
+	EmptyDirPods map[string][]string
 	// Failures say what could not be found out.
 	Failures []string
 }

@@ -48,7 +48,7 @@ func (w *world) catalog() release.Catalog {
 func (w *world) inquire(inquiry Inquiry) Answers {
 	var found Answers
 	if len(inquiry.Drains) > 0 {
-		found.Budgets, found.BarePods = w.answers.Budgets, w.answers.BarePods
+		found.Budgets, found.BarePods, found.EmptyDirPods = w.answers.Budgets, w.answers.BarePods, w.answers.EmptyDirPods
 	}
 	if inquiry.APIs {
 		found.APIs = w.answers.APIs

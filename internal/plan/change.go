@@ -276,11 +276,16 @@ func uploadNames(uploads []Action) string {
 func baseNames(paths []string) string {
 	const shown = 3
 	var names []string
-	for _, p := range paths[:min(shown, len(paths))] {
+	for _, p := range paths {
 		names = append(names, path.Base(p))
 	}
-	if len(paths) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-shown)
+	return firstOf(names, shown)
+}
+
+// firstOf lists so many names, and counts the rest.
+func firstOf(names []string, shown int) string {
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 	}
 	return strings.Join(names, ", ")
 }

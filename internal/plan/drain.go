@@ -67,6 +67,7 @@ func (v *view) assessDrains(d *Decision, nodes []string, inquire func(Inquiry) A
 	}
 	found := inquirePods(d, nodes, inquire)
 	d.Notes = append(d.Notes, v.budgetNotes(found.Budgets, nodes)...)
+	d.Notes = append(d.Notes, emptyDirNotes(found.EmptyDirPods, nodes)...)
 	prunes := map[string][]string{}
 	for _, node := range nodes {
 		switch pods := found.BarePods[node]; {
@@ -123,6 +124,20 @@ func (v *view) budgetNotes(budgets []state.Budget, drained []string) []Note {
 			budget.Namespace, budget.Name, budget.Healthy, budget.Desired, baseNames(held), v.goal.Cluster.Rollout.Drain())})
 	}
 	return notes
+}
+
+// emptyDirNotes names the pods whose emptyDir data goes with the drains. It needs no consent, since such data ends with any pod.
+func emptyDirNotes(byNode map[string][]string, drained []string) []Note {
+	const shown = 10
+	var pods []string
+	for _, node := range drained {
+		pods = append(pods, byNode[node]...)
+	}
+	if len(pods) == 0 {
+		return nil
+	}
+	slices.Sort(pods)
+	return []Note{{Message: "draining deletes the emptyDir data of " + firstOf(pods, shown)}}
 }
 
 // PrunesPods says that the step's drain destroys pods without a controller.
