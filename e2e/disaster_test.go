@@ -197,5 +197,5 @@ func testRecover(r *rig.Rig) {
 		r.Contains("etcd on "+h.Name, h.Etcdctl("get", "--keys-only", "--consistency=s", "/registry/configmaps/default/after-the-recovery").OK(), "after-the-recovery")
 		r.Contains("what "+h.Name+" keeps aside", h.Run("find", "/var/lib/etcd", "-path", "*/before-restore-*"), "/member/snap/db", "/pki/encryption.yaml")
 	}
-	r.Slipway("status").Exits(rig.Done)
+	r.Slipway("status").Exits(rig.Done, "cp3 keeps data and unencrypted keys", "/var/lib/etcd/before-restore-")
 }

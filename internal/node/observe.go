@@ -59,7 +59,7 @@ func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
 	facts.System.Legacy = l.Legacy
 	facts.Binaries, facts.EtcdData = storedBinaries(), hasEtcdData()
 	facts.Snapshots, facts.Disks = storedSnapshots(), observeDisks()
-	facts.Staged = stagedSource()
+	facts.Staged, facts.BeforeRestore = stagedSource(), glob(filepath.Join(layout.EtcdData, asidePrefix+"*"))
 	facts.BootID, facts.WantsReboot = bootID(), wantsReboot()
 	if info, err := os.Stat(filepath.Join(layout.EtcdData, etcdMember, "snap", "db")); err == nil {
 		facts.EtcdSize = info.Size()

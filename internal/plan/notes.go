@@ -94,6 +94,18 @@ func (v *view) pendingNotes() []Note {
 	return notes
 }
 
+// beforeRestoreNotes names the old data and keys that stay on the hosts until the operator deletes them.
+func (v *view) beforeRestoreNotes() []Note {
+	var notes []Note
+	for _, h := range v.reachable {
+		if folders := h.facts.BeforeRestore; len(folders) > 0 {
+			notes = append(notes, Note{Node: h.Name, PutOff: true, Message: fmt.Sprintf(
+				"%s keeps data and unencrypted keys from before a restore. Once you are sure of the result, delete %s", h.Name, strings.Join(folders, ", "))})
+		}
+	}
+	return notes
+}
+
 // dropIns names the files of others that only add to a unit's settings. A distribution
 // may ship one, so each is named once for all its hosts, and stands in the way of nothing.
 func (v *view) dropIns() []Refusal {

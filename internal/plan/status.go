@@ -105,7 +105,7 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	if recorded.Halted != "" {
 		status.Attention = append(status.Attention, "the last rollout was halted: "+recorded.Halted)
 	}
-	for _, note := range slices.Concat(v.pendingNotes(), v.displacedNotes(), v.policyNotes(), v.courseNotes(), v.queueNotes()) {
+	for _, note := range slices.Concat(v.pendingNotes(), v.displacedNotes(), v.policyNotes(), v.courseNotes(), v.queueNotes(), v.beforeRestoreNotes()) {
 		status.add(note)
 	}
 	status.Quorum, status.Floor = v.quorum(), fmt.Sprint("1.", v.course.Floor)

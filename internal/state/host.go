@@ -65,6 +65,8 @@ type Host struct {
 	Authorities map[CA][]Authority `json:"authorities,omitempty"`
 	// Staged is the source of restored data that waits to become etcd's.
 	Staged string `json:"staged,omitempty"`
+	// BeforeRestore has the folders in which restores have kept the earlier data and keys.
+	BeforeRestore []string `json:"beforeRestore,omitempty"`
 	// EtcdData says that etcd's folder holds a member's log.
 	EtcdData bool `json:"etcdData,omitempty"`
 	// EtcdSize is the length of its database.
