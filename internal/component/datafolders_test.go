@@ -3,7 +3,7 @@ package component
 import "testing"
 
 func TestEveryDataFolderHasPatternsForWhatIsMadeInIt(t *testing.T) {
-	for _, settings := range []string{"", "paths: {etcd: /srv/etcd, containerd: /srv/containerd, kubelet: /srv/kubelet}"} {
+	for _, settings := range []string{"{}", "paths: {etcd: /srv/etcd, containerd: /srv/containerd, kubelet: /srv/kubelet}"} {
 		h := defaultSite(t, settings).host("cp1")
 		made := MadeInDataFolders(h.Node.Paths)
 		for _, c := range ForHost(h) {
