@@ -98,15 +98,15 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 	for _, key := range c.DropPodSecrets() {
 		found.Notes = append(found.Notes, "The secret "+key+" is left out: "+spec.AdvicePodSecret)
 	}
-	sources := c.DetachBinaryFiles()
+	sources := c.DetachFiles()
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		path := filepath.Join(dir, name)
 		if present, _ := readReferenced(path); !bytes.Equal(present, sources[name]) {
-			if err := writeNewFile(path, sources[name]); err != nil {
+			if err := writeNewFileWithMode(path, sources[name], 0o600); err != nil {
 				return err
 			}
 		}
-		found.Notes = append(found.Notes, "A file that is not text was written to "+name+", which must stay beside the cluster file")
+		found.Notes = append(found.Notes, "A private key, or a file that is not text, was written to "+name+", which must stay beside the cluster file")
 	}
 	found.File = o.file
 	return o.write(cmd, found)

@@ -290,8 +290,10 @@ func refuseExisting(path string) error {
 	return nil
 }
 
-func writeNewFile(path string, text []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+func writeNewFile(path string, text []byte) error { return writeNewFileWithMode(path, text, 0o644) }
+
+func writeNewFileWithMode(path string, text []byte, mode fs.FileMode) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, fs.ErrExist) {
 		return existsError(path)
 	} else if err != nil {

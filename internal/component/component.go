@@ -199,7 +199,7 @@ func userFiles(files []spec.File) []File {
 	var out []File
 	for _, f := range files {
 		rendered := file(f.Path, uint32(f.Mode), []byte(f.Content.Reveal()))
-		rendered.Secret = f.Content.Secret != nil || spec.HoldsPrivateKey(f.Content.Text)
+		rendered.Secret = f.Content.IsSecret()
 		out = append(out, rendered)
 	}
 	return out

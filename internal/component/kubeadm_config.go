@@ -97,7 +97,7 @@ func kubeadmExtras(h Host, c Component, user spec.StaticPod) kubeadmComponent {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(user.Env)) {
-		if user.Env[name].Secret == nil { // every node may read this
+		if !user.Env[name].IsSecret() { // every node may read this
 			extras.ExtraEnvs = append(extras.ExtraEnvs, kubeadmArg{name, literal(user.Env[name].Text)[0]})
 		}
 	}

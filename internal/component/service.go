@@ -169,5 +169,5 @@ func environmentFile(env map[string]spec.Value) []byte {
 }
 
 func hasSecret(env map[string]spec.Value) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(env)), func(v spec.Value) bool { return v.Secret != nil })
+	return slices.ContainsFunc(slices.Collect(maps.Values(env)), spec.Value.IsSecret)
 }

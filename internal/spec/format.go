@@ -52,13 +52,17 @@ func (c *Cluster) Format() ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// DetachBinaryFiles gives each file that is not text a source, since a cluster file cannot hold
-// it. It returns what those sources must hold, by their names.
-func (c *Cluster) DetachBinaryFiles() map[string][]byte {
+// DetachFiles moves to local files what a cluster file cannot hold, since it is not text, or should
+// not, since it is a private key. It returns what those files must hold, by their names.
+func (c *Cluster) DetachFiles() map[string][]byte {
 	sources := map[string][]byte{}
 	c.eachPart(func(part hostPart) {
 		for _, f := range part.files {
-			if content := []byte(f.Content.Text); !utf8.Valid(content) {
+			switch content := []byte(f.Content.Text); {
+			case HoldsPrivateKey(f.Content.Text):
+				name := fmt.Sprintf("%s-%.4x.key", f.Name, sha256.Sum256(content))
+				sources[name], f.Content = content, Value{Secret: &Secret{File: name}}
+			case !utf8.Valid(content):
 				name := fmt.Sprintf("%s-%.4x.bin", f.Name, sha256.Sum256(content))
 				sources[name], f.Source, f.Content = content, name, Value{}
 			}

@@ -65,7 +65,7 @@ func (p hostPart) setDefaults() {
 }
 
 func (f File) defaultMode() Mode {
-	if f.Content.Secret != nil || HoldsPrivateKey(f.Content.Text) {
+	if f.Content.IsSecret() {
 		return 0o600
 	}
 	return 0o644

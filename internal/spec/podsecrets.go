@@ -14,7 +14,7 @@ const AdvicePodSecret = "anyone who may view pods can read a static pod's variab
 
 func checkPodEnv(env *element) {
 	for _, variable := range env.keys() {
-		if len(variable.keys()) > 0 {
+		if len(variable.keys()) > 0 || HoldsPrivateKey(variable.text()) {
 			variable.fail("cannot be a secret: %s", AdvicePodSecret)
 		}
 	}
@@ -28,7 +28,7 @@ func (c *Cluster) DropPodSecrets() []string {
 			return
 		}
 		for name, value := range part.env {
-			if value.Secret != nil {
+			if value.IsSecret() {
 				delete(part.env, name)
 				dropped["components."+part.key+".env."+name] = true
 			}

@@ -1,6 +1,9 @@
 package spec
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestAStaticPodsVariableCannotBeASecret(t *testing.T) {
 	for _, key := range []string{keyEtcd, keyAPIServer, keyControllerManager, keyScheduler} {
@@ -24,7 +27,27 @@ func TestAnOlderRecordWithASecretInAPodOpens(t *testing.T) {
 	equal(t, "the value", old.Nodes[0].Components.APIServer.Env["TOKEN"].Reveal(), "t0ken")
 
 	equal(t, "what is dropped", old.DropPodSecrets(), []string{"components.apiServer.env.TOKEN"})
-	old.DetachBinaryFiles()
+	old.DetachFiles()
 	rebuilt := mustParse(t, mustFormat(t, old)).Nodes[0].Components.APIServer
 	equal(t, "the variables that stay", string(toJSON(rebuilt.Env)), `{"GOGC":{"text":"50"}}`)
+}
+
+const keyInPlace = "-----BEGIN PRIVATE KEY-----canary"
+
+func TestAPrivateKeyInAVariableIsASecret(t *testing.T) {
+	wantProblem(t, minimal+`components: {apiServer: {env: {KEY: "`+keyInPlace+`"}}}`, AdvicePodSecret)
+	c := mustParse(t, minimal+`components: {kubelet: {env: {KEY: "`+keyInPlace+`"}}}`)
+	equal(t, "what is masked", c.SecretValues(), []string{keyInPlace})
+}
+
+func TestARebuiltFileOnlyRefersToAPrivateKey(t *testing.T) {
+	c := checkRecordRoundTrip(t, mustParse(t, minimal+`components: {kubelet: {files: [{name: a, path: /a, content: "`+keyInPlace+`", mode: 0640}]}}`))
+	detached := c.DetachFiles()
+	text := mustFormat(t, c)
+	if strings.Contains(text, "canary") {
+		t.Fatalf("the key is in:\n%s", text)
+	}
+	f := mustParse(t, text).Nodes[0].Components.Kubelet.Files[0]
+	equal(t, "the detached file", string(detached[f.Content.Secret.File]), keyInPlace)
+	equal(t, "the mode", f.Mode, Mode(0o640))
 }

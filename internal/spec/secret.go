@@ -23,6 +23,9 @@ func (v Value) Reveal() string {
 	return v.Text
 }
 
+// IsSecret says that it refers to a secret, or is a private key that was written in place.
+func (v Value) IsSecret() bool { return v.Secret != nil || HoldsPrivateKey(v.Text) }
+
 // String returns the reference as the cluster file has it, never the value.
 func (s *Secret) String() string {
 	if s.Env != "" {
@@ -90,14 +93,17 @@ func (c *Cluster) SecretValues() []string {
 			add(s)
 		}
 	}
+	addValue := func(v Value) {
+		if v.IsSecret() {
+			add(&Secret{value: v.Reveal()})
+		}
+	}
 	c.eachPart(func(part hostPart) {
 		for _, v := range part.env {
-			add(v.Secret)
+			addValue(v)
 		}
 		for _, f := range part.files {
-			if add(f.Content.Secret); HoldsPrivateKey(f.Content.Text) {
-				add(&Secret{value: f.Content.Text})
-			}
+			addValue(f.Content)
 		}
 	})
 	return slices.SortedFunc(maps.Keys(found), func(a, b string) int {
