@@ -135,7 +135,12 @@ func TestASlowUploadHoldsBackOnlyItsWorker(t *testing.T) {
 }
 
 func TestARolloutReadsWhatEachBatchRestsOn(t *testing.T) {
-	const hosts = wire.LongReport + 4
+	t.Run("in a large cluster", func(t *testing.T) { testReadsOfARollout(t, 51, false) })
+	t.Run("in a small cluster", func(t *testing.T) { testReadsOfARollout(t, 6, true) })
+}
+
+func testReadsOfARollout(t *testing.T, hosts int, workersRestOnAll bool) {
+	t.Helper()
 	w := watch(t)
 	w.apply(hosts, "")
 	w.calls = nil
@@ -150,7 +155,8 @@ func TestARolloutReadsWhatEachBatchRestsOn(t *testing.T) {
 			clear(read)
 		case wire.BeginSwap.Name:
 			got, want := slices.Sorted(maps.Keys(read)), slices.Compact(slices.Sorted(slices.Values([]string{"cp1", "cp2", "cp3", before, c.node})))
-			if swaps == 0 && len(got) != hosts || swaps > 0 && !slices.Equal(got, want) {
+			restsOnAll := swaps == 0 || workersRestOnAll && strings.HasPrefix(c.node, "w")
+			if restsOnAll && len(got) != hosts || !restsOnAll && !slices.Equal(got, want) {
 				w.t.Errorf("%s was restarted after a look at %s", c.node, strings.Join(got, " "))
 			}
 			swaps, before = swaps+1, c.node
