@@ -42,11 +42,10 @@ func TestLongGuards(t *testing.T) {
 	r.Stage("a removed node that is still listed needs attention", func(r *rig.Rig) {
 		r.Kube().Run("wait", "node/w2", "--for=condition=Ready=Unknown", "--timeout=2m")
 		r.Slipway("remove", "w2", "--yes").OK()
-		listed := r.Elsewhere()
+		r.Slipway("status").Exits(rig.Attention, "w2 was removed")
 		r.Edit(func(f *rig.File) { f.Delete(r.Host("w2")) })
 		r.Apply().OK()
 		awaitHealthy(r)
-		listed.Slipway("status").Exits(rig.Attention, "w2 was removed")
 	})
 	r.Case("a restore that downgrades a live kubelet is refused", func(r *rig.Rig) {
 		cp1, w1 := r.Host("cp1"), r.Host("w1")
