@@ -13,6 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/slipway-k8s/slipway/internal/node/nft"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -30,8 +32,19 @@ const (
 // Keep has the detour in place until ctx ends. ready lists the API servers that the node can use.
 // moved is called once no new connection goes to the server that is avoided.
 func Keep(ctx context.Context, req wire.DetourRequest, ready func(context.Context) []netip.AddrPort, moved func()) error {
-	err := follow(ctx, req, ready, moved, nft.Replace)
-	return errors.Join(err, Remove())
+	var sweep errgroup.Group
+	err := follow(ctx, req, ready, func() {
+		sweep.Go(func() error {
+			select {
+			case <-time.After(settling):
+				return forgetStale(req)
+			case <-ctx.Done():
+				return nil
+			}
+		})
+		moved()
+	}, nft.Replace)
+	return errors.Join(err, Remove(), sweep.Wait())
 }
 
 // Remove ends a detour. What is already gone is no error.

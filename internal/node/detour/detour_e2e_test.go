@@ -6,6 +6,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"os"
 	"runtime"
 	"testing"
 	"time"
@@ -71,4 +72,51 @@ func TestADetourThatNobodyKeepsExpires(t *testing.T) {
 			t.Fatal("it is still in place")
 		}
 	}
+}
+
+func TestOnlyConnectionsThatHaveEndedAreForgotten(t *testing.T) {
+	withLateProxy(t)
+	server, err := net.Listen("tcp4", stopping.String())
+	check(t, err)
+	connect := func(port int) (net.Conn, error) {
+		return (&net.Dialer{LocalAddr: &net.TCPAddr{Port: port}}).Dial("tcp4", request.Service.String())
+	}
+	open := func(port int) (ends [2]net.Conn) {
+		ends[0], err = connect(port)
+		check(t, err)
+		ends[1], err = server.Accept()
+		check(t, err)
+		t.Cleanup(func() { _, _ = ends[0].Close(), ends[1].Close() })
+		return ends
+	}
+	const livePort, reusedPort = 20001, 20002
+	live := open(livePort)
+	check(t, os.WriteFile("/proc/sys/net/netfilter/nf_conntrack_tcp_timeout_established", []byte("200"), 0))
+	for _, end := range open(reusedPort) {
+		closeUnseen(t, end.(*net.TCPConn))
+	}
+	check(t, server.Close())
+	check(t, nft.Replace(table(request.Service, second)))
+
+	if _, err := connect(reusedPort); err == nil {
+		t.Fatal("the kernel no longer follows a stale entry")
+	}
+	check(t, forgetStale(request))
+	again, err := connect(reusedPort)
+	check(t, err)
+	check(t, again.Close())
+
+	_, err = live[0].Write([]byte("x"))
+	check(t, err)
+	check(t, live[1].SetDeadline(time.Now().Add(lifetime)))
+	_, err = live[1].Read(make([]byte, 1))
+	check(t, err)
+}
+
+// closeUnseen sends no packet.
+func closeUnseen(t *testing.T, conn *net.TCPConn) {
+	raw, err := conn.SyscallConn()
+	check(t, err)
+	check(t, raw.Control(func(fd uintptr) { check(t, unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_REPAIR, 1)) }))
+	check(t, conn.Close())
 }
