@@ -63,10 +63,10 @@ func testIgnoredSettings(r *rig.Rig) {
 	r = r.Elsewhere()
 	r.Edit(func(f *rig.File) {
 		f.Components.Kubelet.Config.MemoryReservationPolicy = "None" // it is newer than the lab's Kubernetes
-		f.Runtime.Patches = []string{"[debug]\nlevle = 'info'\n[plugins.'io.containerd.cri.v1.images']\nsnapshoter = 'native'\n[plugins.'io.containerd.cri.v1.image']\na = 1"}
+		f.Runtime.Patches = []string{"[debug]\nloudness = 'info'\n[plugins.'io.containerd.cri.v1.images']\nsnapshoter = 'native'\n[plugins.'io.containerd.cri.v1.image']\na = 1"}
 	})
 	r.Apply().Exits(rig.Refused, `unknown field "memoryReservationPolicy"`,
-		`ignore debug.levle, plugins."io.containerd.cri.v1.image", plugins."io.containerd.cri.v1.images".snapshoter`+"\n")
+		`ignore debug.loudness, plugins."io.containerd.cri.v1.image", plugins."io.containerd.cri.v1.images".snapshoter`+"\n")
 }
 
 func testNoPlaintextRemains(r *rig.Rig) {

@@ -49,10 +49,10 @@ func (o AddonObject) HoldsData() bool {
 // Admits says that the object rules on which others the API admits: it is one of Kubernetes' own means for
 // that, or a policy of Kyverno or Gatekeeper.
 func (o AddonObject) Admits() bool {
-	switch {
-	case o.Group == "":
+	switch o.Group {
+	case "":
 		return o.Kind == "ResourceQuota" || o.Kind == "LimitRange"
-	case o.Group == "admissionregistration.k8s.io":
+	case "admissionregistration.k8s.io":
 		return true
 	}
 	return strings.HasSuffix("."+o.Group, ".kyverno.io") || strings.HasSuffix(o.Group, ".gatekeeper.sh")

@@ -74,11 +74,14 @@ func (a *api) handler() http.Handler {
 	// A nil answer is an object that is not there.
 	on := func(pattern string, fn func(path string, body []byte) (any, error)) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			body, readErr := io.ReadAll(r.Body)
+			body, err := io.ReadAll(r.Body)
+			if err != nil {
+				return // the caller has gone, and half a body must not be stored
+			}
 			a.mu.Lock()
 			found, err := fn(r.URL.Path, body)
 			a.mu.Unlock()
-			if err = errors.Join(readErr, err); err != nil {
+			if err != nil {
 				http.Error(w, err.Error(), http.StatusBadRequest)
 			} else if found == nil {
 				http.NotFound(w, r)
