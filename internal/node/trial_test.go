@@ -38,10 +38,10 @@ func TestIgnoredSettings(t *testing.T) {
 	const warning = `time="2030-01-01T00:00:00Z" level=warning msg="Ignoring unknown key in TOML`
 	for output, want := range map[string]string{
 		warning + `" column=1 error="strict mode" file=config.toml key="debug loudness" row=5`: "it would ignore debug.loudness",
-		warning + ` for plugin" error="strict mode" key="cni bin" plugin=a.v1.b`:            `it would ignore plugins."a.v1.b".cni.bin`,
-		warning + ` for plugin" error="strict mode" key=slipway_unread plugin=a.v1.b`:       "",
-		"  [plugins.'a.v1.c']\n    password = 'hunter'\n    slipway_unread = 'a.v1.c'\n":    `it would ignore plugins."a.v1.c"`,
-		"containerd: failed to unmarshal TOML":                                              "",
+		warning + ` for plugin" error="strict mode" key="cni bin" plugin=a.v1.b`:               `it would ignore plugins."a.v1.b".cni.bin`,
+		warning + ` for plugin" error="strict mode" key=slipway_unread plugin=a.v1.b`:          "",
+		"  [plugins.'a.v1.c']\n    password = 'hunter'\n    slipway_unread = 'a.v1.c'\n":       `it would ignore plugins."a.v1.c"`,
+		"containerd: failed to unmarshal TOML":                                                 "",
 	} {
 		if got := ignoredSettings(output); got != want {
 			t.Errorf("%q: got %q, want %q", output, got, want)

@@ -81,11 +81,12 @@ func (a *api) handler() http.Handler {
 			a.mu.Lock()
 			found, err := fn(r.URL.Path, body)
 			a.mu.Unlock()
-			if err != nil {
+			switch {
+			case err != nil:
 				http.Error(w, err.Error(), http.StatusBadRequest)
-			} else if found == nil {
+			case found == nil:
 				http.NotFound(w, r)
-			} else {
+			default:
 				w.Header().Set("Content-Type", "application/json")
 				_ = json.NewEncoder(w).Encode(found) // fails if the caller has gone
 			}
