@@ -36,10 +36,10 @@ func TestSessionReportsACutConnection(t *testing.T) {
 	must(t, err)
 	input, typing := io.Pipe()
 	defer typing.Close()
-	go func() {
-		_, _ = io.WriteString(typing, "it has started")
+	cutOnOutput := writerFunc(func(p []byte) (int, error) {
 		h.cut()
-	}()
-	_, err = session.Run(t.Context(), "cat", input, io.Discard, io.Discard)
+		return len(p), nil
+	})
+	_, err = session.Run(t.Context(), "cat", input, cutOnOutput, io.Discard)
 	mentions(t, err, h.address, "the connection was lost")
 }

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -170,6 +171,7 @@ func (w *workstation) newHost(t *testing.T, options ...func(*host)) *host {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
 	h := &host{root: t.TempDir(), keys: []testKey{keyOf(t, private), newKey(t)}, authorized: w.key}
+	t.Cleanup(func() { h.remove(t) })
 	for _, option := range options {
 		option(h)
 	}
@@ -192,6 +194,15 @@ func (w *workstation) newHost(t *testing.T, options ...func(*host)) *host {
 		appendLine(t, w.knownHosts(), knownhosts.Line([]string{h.address}, h.keys[1].PublicKey()))
 	}
 	return h
+}
+
+// remove waits for the host's commands, which outlive their connections and hold a lock on its folder.
+func (h *host) remove(t *testing.T) {
+	root, err := os.Open(h.root)
+	must(t, err)
+	defer root.Close()
+	must(t, syscall.Flock(int(root.Fd()), syscall.LOCK_EX))
+	must(t, os.RemoveAll(h.root))
 }
 
 func targetAt(address, keyFile string) spec.SSH {
