@@ -10,7 +10,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -63,7 +62,7 @@ func (t *task) reached(ctx context.Context, nodes []string) reach {
 // awaitPaths asks a node no more once it has reached all that it must.
 func (t *task) awaitPaths(ctx context.Context, wanted reach) error {
 	left := slices.Sorted(maps.Keys(wanted))
-	return wait.For(ctx, listInterval, wire.PathPatience, t.waiting, func(ctx context.Context) (string, error) {
+	return t.slowdown(left...).For(ctx, listInterval, wire.PathPatience, t.waiting, func(ctx context.Context) (string, error) {
 		found := t.tryPaths(ctx, left, t.step.Component == component.KubeProxy)
 		left = slices.DeleteFunc(left, func(node string) bool {
 			return found[node].Cause() == nil && found[node].Get().Lost(wanted[node]) == nil

@@ -23,13 +23,12 @@ func OnThisHost(context.Context) float64 {
 	return tasksPerCore(string(loadavg), runtime.NumCPU())
 }
 
-// tasksPerCore goes by the tasks that are runnable now. The averages beside that number lag
-// by minutes, and count tasks that hang on a dead disk too.
+// tasksPerCore takes the lower of two readings, since each errs upward. The tasks that are runnable now
+// include any that woke a moment ago. The last minute's average lags, and counts tasks that hang on a dead disk.
 func tasksPerCore(loadavg string, cores int) float64 {
-	var average float64
-	var runnable int
-	_, _ = fmt.Sscanf(loadavg, "%f %f %f %d/", &average, &average, &average, &runnable) // as above
-	return float64(runnable) / float64(cores)
+	var lastMinute, longer, runnable float64
+	_, _ = fmt.Sscanf(loadavg, "%f %f %f %f/", &lastMinute, &longer, &longer, &runnable) // as above
+	return min(lastMinute, runnable) / float64(cores)
 }
 
 // Now returns a factor from 1 to MaxSlowdown.
@@ -64,6 +63,14 @@ func (s Slowdown) WithTimeout(ctx context.Context, limit time.Duration) (context
 		cancel(context.DeadlineExceeded)
 	}()
 	return expiring{ctx}, func() { cancel(nil) }
+}
+
+// stretched is what a limit had grown to when it ended, after the time taken.
+func (s Slowdown) stretched(limit, taken time.Duration) time.Duration {
+	if s == nil {
+		return limit
+	}
+	return taken.Truncate(limit / slicesPerLimit)
 }
 
 // expiring is a context that reports the end of its limit as one with a deadline does.

@@ -38,6 +38,18 @@ func TestALimitPassesMoreSlowlyOnAStarvedHost(t *testing.T) {
 	}
 }
 
+func TestAWaitSaysHowLongItReallyWas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		starved := Slowdown(func(context.Context) float64 { return 4 })
+		err := starved.For(t.Context(), time.Second, 100*time.Second, func(string) {}, func(context.Context) (string, error) {
+			return "a", nil
+		})
+		if want := "gave up after 6m10s: a"; err == nil || err.Error() != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	})
+}
+
 func burst(readings int, factor float64) Slowdown {
 	return func(context.Context) float64 {
 		if readings--; readings < 0 {
@@ -62,9 +74,17 @@ func TestQuickWorkCostsNoReading(t *testing.T) {
 }
 
 func TestTasksPerCore(t *testing.T) {
-	for loadavg, want := range map[string]float64{"0.10 0.20 0.30 54/900 4242\n": 27, "80.00 80.00 80.00 1/900 4242\n": 0.5, "": 0} {
-		if got := tasksPerCore(loadavg, 2); got != want {
-			t.Errorf("%q: got %v, want %v", loadavg, got, want)
+	for name, c := range map[string]struct {
+		loadavg string
+		want    float64
+	}{
+		"a starved host":        {"60.00 20.00 10.00 54/900 4242\n", 27},
+		"tasks that just woke":  {"0.50 0.20 0.30 54/900 4242\n", 0.25},
+		"tasks on a dead disk":  {"80.00 80.00 80.00 1/900 4242\n", 0.5},
+		"a host that is silent": {"", 0},
+	} {
+		if got := tasksPerCore(c.loadavg, 2); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
 }

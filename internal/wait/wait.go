@@ -20,6 +20,7 @@ func For(ctx context.Context, interval, timeout time.Duration, report func(strin
 
 // For is the function For, with a timeout that passes more slowly while the host is starved.
 func (s Slowdown) For(ctx context.Context, interval, timeout time.Duration, report func(string), cond Condition) error {
+	began := time.Now()
 	limited, cancel := s.WithTimeout(ctx, timeout)
 	defer cancel()
 	tick := time.NewTicker(interval)
@@ -47,7 +48,7 @@ func (s Slowdown) For(ctx context.Context, interval, timeout time.Duration, repo
 			if last == "" {
 				last = "no answer"
 			}
-			return fmt.Errorf("%w after %s: %s", ErrTimeout, timeout, last)
+			return fmt.Errorf("%w after %s: %s", ErrTimeout, s.stretched(timeout, time.Since(began)), last)
 		}
 	}
 }
