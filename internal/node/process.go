@@ -147,7 +147,7 @@ func (h *host) launch(ctx context.Context, name string) error {
 // loop. One is allowed: components exit when what they depend on starts late.
 const crashLimit = 2
 
-// inspectEvery is how often a process that fails its probe is looked at in full.
+// inspectEvery is how often a process that fails its probe is looked at in full, on an idle host.
 const inspectEvery = 700 * time.Millisecond
 
 func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(string)) error {
@@ -163,7 +163,8 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 	var lack string
 	reached := func(ctx context.Context) (string, error) {
 		// The process's own answer is far cheaper than containerd's or systemd's.
-		if p.Probe.URL != "" && !p.Once && time.Since(inspected) < inspectEvery {
+		inspectionIsDue := time.Since(inspected).Seconds() >= inspectEvery.Seconds()*h.slowdown.Now(ctx)
+		if p.Probe.URL != "" && !p.Once && !inspectionIsDue {
 			lines, err := h.check(ctx, p.Probe)
 			progress.seen(time.Now(), err)
 			if answer := (state.Process{Running: true, Healthy: err == nil, Fingerprint: req.Goal.Fingerprint, Report: lines}); answer.Lacks(req.Goal) != "" {

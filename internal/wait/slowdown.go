@@ -44,6 +44,11 @@ const slicesPerLimit = 10
 
 // WithTimeout is context.WithTimeout for a limit that passes more slowly while the host is starved.
 func (s Slowdown) WithTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return s.withTimeout(ctx, limit, func(float64) {})
+}
+
+// withTimeout also passes on each factor that it reads.
+func (s Slowdown) withTimeout(ctx context.Context, limit time.Duration, read func(float64)) (context.Context, context.CancelFunc) {
 	if s == nil {
 		return context.WithTimeout(ctx, limit)
 	}
@@ -55,7 +60,9 @@ func (s Slowdown) WithTimeout(ctx context.Context, limit time.Duration) (context
 			if spent == 0 {
 				spent = 1
 			} else {
-				spent += 1 / s.Now(slice)
+				factor := s.Now(slice)
+				read(factor)
+				spent += 1 / factor
 			}
 			<-slice.Done()
 			endSlice()

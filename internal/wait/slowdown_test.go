@@ -38,14 +38,20 @@ func TestALimitPassesMoreSlowlyOnAStarvedHost(t *testing.T) {
 	}
 }
 
-func TestAWaitSaysHowLongItReallyWas(t *testing.T) {
+func TestAStarvedHostIsCheckedLessOftenAndForLonger(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		starved := Slowdown(func(context.Context) float64 { return 4 })
-		err := starved.For(t.Context(), time.Second, 100*time.Second, func(string) {}, func(context.Context) (string, error) {
+		checks := 0
+		err := starved.For(t.Context(), 3*time.Second, 100*time.Second, func(string) {}, func(context.Context) (string, error) {
+			checks++
 			return "a", nil
 		})
 		if want := "gave up after 6m10s: a"; err == nil || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)
+		}
+		// Four come before the first reading, and then one every 12 seconds.
+		if checks != 34 {
+			t.Errorf("it was checked %d times", checks)
 		}
 	})
 }

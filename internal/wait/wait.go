@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,14 +20,16 @@ func For(ctx context.Context, interval, timeout time.Duration, report func(strin
 }
 
 // For is the function For, with a timeout that passes more slowly while the host is starved.
+// The interval grows with it, since each check costs the host time that it lacks.
 func (s Slowdown) For(ctx context.Context, interval, timeout time.Duration, report func(string), cond Condition) error {
 	began := time.Now()
-	limited, cancel := s.WithTimeout(ctx, timeout)
+	var pause atomic.Int64
+	pause.Store(int64(interval))
+	limited, cancel := s.withTimeout(ctx, timeout, func(factor float64) { pause.Store(int64(factor * float64(interval))) })
 	defer cancel()
-	tick := time.NewTicker(interval)
-	defer tick.Stop()
 	var last string
 	for {
+		next := time.After(time.Duration(pause.Load()))
 		missing, err := cond(limited)
 		switch {
 		case err == nil && missing == "":
@@ -40,7 +43,7 @@ func (s Slowdown) For(ctx context.Context, interval, timeout time.Duration, repo
 			report(missing)
 		}
 		select {
-		case <-tick.C:
+		case <-next:
 		case <-limited.Done():
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
