@@ -26,7 +26,8 @@ type Suite struct {
 }
 
 // batchSize bounds what a run that is cut short loses, since the suite reports only at its end.
-const batchSize = 60
+// Smaller batches cost time, as each waits for its slowest test.
+const batchSize = 150
 
 // The suite's files on the host that runs it.
 const (
