@@ -82,6 +82,39 @@ func TestScanTakesNftFromTheFolderOrTheMachine(t *testing.T) {
 	}
 }
 
+func TestScanTakesKubeProxysProgramsThatTheMachineHas(t *testing.T) {
+	s := newFixture(t)
+	install := func(path string, f fakeELF) { f.write(filepath.Join(s.root, path)) }
+	expect := func(files []File, want ...string) {
+		t.Helper()
+		var got []string
+		for _, f := range files {
+			got = append(got, filepath.Base(f.Path))
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("(-want +got)\n%s", diff)
+		}
+	}
+	install("sbin/ipset", fakeELF{loader: testLoader})
+	install("usr/sbin/xtables-nft-multi", fakeELF{machine: elf.EM_AARCH64})
+	source := must(s.scan(t.Context()))
+	expect(source.iptables)
+	expect(source.ipvs)
+
+	install("sbin/modprobe", fakeELF{})
+	install("usr/sbin/xtables-nft-multi", fakeELF{loader: testLoader})
+	install(testLibs+"xtables/libxt_mark.so", fakeELF{needs: []string{"libmnl.so.0"}})
+	install(testLibs+"xtables/libxt_time.so", fakeELF{needs: []string{"libabsent.so"}})
+	source, loader := must(s.scan(t.Context())), filepath.Base(testLoader)
+	expect(source.ipvs, "ipset", loader, "libc.so.6", "modprobe")
+	expect(source.iptables, "iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore",
+		"libxt_mark.so", loader, "libmnl.so.0", "libc.so.6")
+
+	install("sbin/modprobe", fakeELF{loader: testLoader, needs: []string{"libabsent.so"}})
+	_, err := s.scan(t.Context())
+	wantError(t, err, "modprobe: needs libabsent.so")
+}
+
 func TestScanNeedsAFolder(t *testing.T) {
 	_, err := Scan(t.Context(), filepath.Join(t.TempDir(), "absent"))
 	wantError(t, err, "absent", "no such file")
