@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -77,6 +78,7 @@ func (t *task) certify(ctx context.Context, a plan.Issue) ([]wire.Issued, error)
 	if len(requests) != len(a.Certificates) {
 		return nil, fmt.Errorf("asked for %d keys and got %d", len(a.Certificates), len(requests))
 	}
+	readChain := sync.OnceValues(func() ([]byte, error) { return t.session.generationChain(ctx, a.Signer) })
 	issued := make([]wire.Issued, len(requests))
 	for i, cert := range a.Certificates {
 		issued[i].Certificate = cert
@@ -84,7 +86,10 @@ func (t *task) certify(ctx context.Context, a plan.Issue) ([]wire.Issued, error)
 		if issued[i].Signed, err = t.session.sign(ctx, a.Signer, request); err != nil {
 			return nil, fmt.Errorf("sign %s: %w", cert.Path, err)
 		}
-		chain, err := t.session.generationChain(ctx, a.Signer, cert.Subject)
+		if _, generation := state.GenerationIn(cert.Subject.Groups); generation == 0 {
+			continue
+		}
+		chain, err := readChain()
 		if err != nil {
 			return nil, fmt.Errorf("read %s on %s: %w", layout.GenerationChain, a.Signer, err)
 		}
@@ -94,8 +99,8 @@ func (t *task) certify(ctx context.Context, a plan.Issue) ([]wire.Issued, error)
 }
 
 // generationChain returns what a server presents after its own certificate, to prove its generation to hosts that know only a retired CA.
-func (s *Session) generationChain(ctx context.Context, signer netip.Addr, server state.Subject) ([]byte, error) {
-	if _, generation := state.GenerationIn(server.Groups); generation == 0 || s.identity(signer).Digests[layout.GenerationChain] == "" {
+func (s *Session) generationChain(ctx context.Context, signer netip.Addr) ([]byte, error) {
+	if s.identity(signer).Digests[layout.GenerationChain] == "" {
 		return nil, nil
 	}
 	files, err := ask(ctx, s, signer, wire.ExportKeys, []string{layout.GenerationChain}, wire.Extras{})
