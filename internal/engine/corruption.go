@@ -5,21 +5,20 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // explainEtcd makes a CORRUPT alarm the cause of an etcd that cannot be read. No member is healthy
-// under one, so it asks those whose health check speaks of it.
+// under one, so it asks those whose health check reports it.
 func (s *Session) explainEtcd(ctx context.Context, observed state.Cluster) state.Fact[state.Etcd] {
 	members := observed.Etcd.Get()
 	if members == nil {
 		generation := observed.Generation(s.cluster.Name)
 		alarmed := slices.DeleteFunc(slices.SortedFunc(maps.Keys(observed.Hosts), netip.Addr.Compare), func(addr netip.Addr) bool {
 			h := observed.Hosts[addr].Get()
-			return !h.Of(s.cluster.Name, generation) || !strings.Contains(h.Processes[component.Etcd].Problem, "corrupt")
+			return !h.Of(s.cluster.Name, generation) || !h.Processes[component.Etcd].Corrupt
 		})
 		members, _ = s.observeEtcd(ctx, servers{etcd: alarmed}) // without an answer the first cause stands
 	}

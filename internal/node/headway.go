@@ -19,15 +19,16 @@ type headway struct {
 
 // seen takes the result of each health check.
 func (h *headway) seen(now time.Time, health error) {
-	answer, answered := errors.AsType[answerError](health)
-	if !answered || answer.failedChecks == 0 {
+	answer, _ := errors.AsType[answerError](health)
+	failed := len(answer.failedChecks)
+	if failed == 0 {
 		return
 	}
-	if answer.failedChecks < h.fewest {
+	if failed < h.fewest {
 		h.made = now
 	}
-	if h.fewest == 0 || answer.failedChecks < h.fewest {
-		h.fewest = answer.failedChecks
+	if h.fewest == 0 || failed < h.fewest {
+		h.fewest = failed
 	}
 }
 

@@ -100,3 +100,21 @@ func TestAProbeNamesTheFailedCheck(t *testing.T) {
 	_, err := new(prober).probe(t.Context(), server.URL+"/readyz")
 	wantError(t, err, "/readyz answers 500: etcd failed")
 }
+
+// etcd lists its checks in no fixed order, and gives each failure's cause.
+func TestEtcdIsCorruptOnlyByItsOwnCheck(t *testing.T) {
+	for page, want := range map[string]bool{
+		"[-]data_corruption failed: alarm activated: CORRUPT\n[+]serializable_read ok":                              true,
+		"[-]linearizable_read failed: context canceled\n[-]data_corruption failed: alarm activated: CORRUPT":        true,
+		"[+]data_corruption ok\n[-]serializable_read failed: open /srv/corrupt-disk/member/snap/db: no such device": false,
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, page, http.StatusServiceUnavailable)
+		}))
+		t.Cleanup(server.Close)
+		etcd := process{Runner: state.Runner{Probe: state.Probe{Only: true, URL: server.URL + "/readyz"}}}
+		if found := new(host).inspect(t.Context(), etcd, podList{}); found.Healthy || found.Corrupt != want {
+			t.Errorf("%q gives %+v", page, found.Process)
+		}
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -94,7 +95,7 @@ func (p *prober) probe(ctx context.Context, target string) ([]string, error) {
 		return nil, answerError{text: req.URL.Path + " is not yet open to health checks"}
 	}
 	if resp.StatusCode != http.StatusOK {
-		return nil, answerError{fmt.Sprintf("%s answers %d: %s", req.URL.Path, resp.StatusCode, complaint(lines)), bytes.Count(body, []byte(failedCheck))}
+		return nil, answerError{fmt.Sprintf("%s answers %d: %s", req.URL.Path, resp.StatusCode, complaint(lines)), failedChecks(lines)}
 	}
 	return lines, nil
 }
@@ -102,13 +103,32 @@ func (p *prober) probe(ctx context.Context, target string) ([]string, error) {
 // answerError is a process's own word that it is not healthy.
 type answerError struct {
 	text         string
-	failedChecks int
+	failedChecks []string
 }
 
 func (e answerError) Error() string { return e.text }
 
 // failedCheck begins a line of a health page.
 const failedCheck = "[-]"
+
+// failedChecks names the checks that a Kubernetes or etcd health page lists as failed.
+func failedChecks(lines []string) (names []string) {
+	for _, line := range lines {
+		if _, failed, ok := strings.Cut(line, failedCheck); ok {
+			name, _, _ := strings.Cut(failed, " ")
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// corruptionCheck is the check in etcd's /readyz that fails under a CORRUPT alarm.
+const corruptionCheck = "data_corruption"
+
+func reportsCorruption(health error) bool {
+	answer, _ := errors.AsType[answerError](health)
+	return slices.Contains(answer.failedChecks, corruptionCheck)
+}
 
 // complaint picks the first failed check of a Kubernetes or etcd health page.
 func complaint(lines []string) string {

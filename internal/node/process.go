@@ -83,7 +83,7 @@ func (h *host) inspect(ctx context.Context, p process, pods podList) instance {
 		}
 	}
 	if found.Healthy = err == nil; err != nil {
-		found.Problem, found.health = err.Error(), err
+		found.Problem, found.Corrupt, found.health = err.Error(), reportsCorruption(err), err
 	}
 	return found
 }

@@ -246,6 +246,8 @@ type Process struct {
 	ReportDigest string `json:"reportDigest,omitempty"`
 	// Problem says why it is not running or not healthy.
 	Problem string `json:"problem,omitempty"`
+	// Corrupt says that etcd's health check fails for a CORRUPT alarm, which may blame any member.
+	Corrupt bool `json:"corrupt,omitempty"`
 }
 
 // Request is a wish that a process be restarted. Each host keeps its part, so
