@@ -24,7 +24,7 @@ type Status struct {
 	Etcd   []state.EtcdMember `json:"etcdMembers"`
 	Alarms []state.Alarm      `json:"etcdAlarms"`
 	Quorum *Quorum            `json:"quorum,omitempty"`
-	// PutOff lists what the operator has chosen to leave for later.
+	// PutOff lists what needs no attention: work that the operator has deferred, and files that stand in the way of nothing.
 	PutOff []string `json:"putOff"`
 	// Attention is empty for a healthy cluster that matches its file.
 	Attention []string `json:"attention"`

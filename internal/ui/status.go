@@ -37,7 +37,7 @@ func Status(w io.Writer, s plan.Status) error {
 	text.WriteString(etcdSpace(s.Etcd, s.Alarms))
 	text.WriteString(dataPath(s.Nodes))
 	if len(s.PutOff) > 0 {
-		fmt.Fprintf(&text, "\nPut off:\n  - %s\n", strings.Join(s.PutOff, "\n  - "))
+		fmt.Fprintf(&text, "\nFor your information:\n  - %s\n", strings.Join(s.PutOff, "\n  - "))
 	}
 	if len(s.Attention) == 0 {
 		text.WriteString("\nThe cluster is healthy and matches its file.\n")

@@ -23,6 +23,7 @@ func TestStatus(t *testing.T) {
 			{Name: "w3", Role: spec.Worker, Address: addr},
 		},
 		Etcd:      []state.EtcdMember{{Member: state.Member{Name: "cp1"}, Leader: true}, {Member: state.Member{Address: addr}, Learner: true}},
+		PutOff:    []string{"w2 has a drop-in"},
 		Attention: []string{"kubelet on w1: \x1b[31mexited\n  with a second line"},
 	}
 	const table = `Cluster prod v1.34.3
@@ -34,6 +35,9 @@ w2    worker         192.0.2.11  Unknown   -        not installed
 w3    worker         192.0.2.11  Unknown   -        host unreachable
 
 etcd: cp1 (leader), 192.0.2.11 (learner)
+
+For your information:
+  - w2 has a drop-in
 
 `
 	for _, ending := range []string{"Needs attention:\n  - kubelet on w1: exited\n    with a second line\n", "The cluster is healthy and matches its file.\n"} {
