@@ -9,6 +9,16 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
+// Note is something that the operator should know and that no step changes.
+type Note struct {
+	Node    string `json:"node,omitempty"`
+	Message string `json:"message"`
+	// LeftOut says that the node is listed and cannot be brought in line.
+	LeftOut bool `json:"leftOut,omitempty"`
+	// PutOff says that it needs no attention: the operator chose it, or it stands in the way of nothing.
+	PutOff bool `json:"putOff,omitempty"`
+}
+
 // notes names the nodes that the run does not bring in line.
 func (v *view) notes() []Note {
 	var notes []Note

@@ -2,19 +2,15 @@ package plan
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/slipway-k8s/slipway/internal/adopt"
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -106,61 +102,6 @@ type verdict struct {
 	// hold keeps later rules from being asked.
 	hold bool
 }
-
-// Goal is what the operator asked for.
-type Goal struct {
-	Cluster *spec.Cluster
-	// Applied is the record to store on the hosts, but for its Serial.
-	Applied state.Applied
-	// Catalog has every artifact of a release that the bundles hold, or that can be downloaded.
-	Catalog release.Catalog
-	// Cargo has the other images. It is nil for a command that uploads nothing.
-	Cargo *component.Cargo
-	// StageOnly stops once hosts have their runtime, binaries and images.
-	StageOnly      bool
-	AllowOutage    bool
-	AllowDowngrade bool
-	AllowPruneData bool
-	// Addons are the user's, in order. With nil the run leaves add-ons alone, and with an empty list it removes all.
-	Addons []Addon
-	// Round, unless empty, is the only one of the queue whose nodes may begin.
-	Round string
-	// Unattended says that nobody is at hand, and that Applied is the hosts' own record.
-	Unattended bool
-	// Drain drains nodes whose kubelets have pending settings, to apply them.
-	Drain bool
-	// Adopt lets the run take over hosts from kubeadm, and Release gives it the cluster.
-	Adopt, Release bool
-	// Selector, unless nil, limits the run to the workers that it matches.
-	Selector labels.Selector
-	// Rejoin lets nodes that were removed come back.
-	Rejoin []netip.Addr
-	// Restart and Remove each narrow the run to one job.
-	Restart *RestartRequest
-	Remove  *spec.Node
-	// Rotate and Restore each add one to an apply.
-	Rotate  *RotateRequest
-	Restore *RestoreRequest
-	// Issuers are the CAs that the file has in Vault.
-	Issuers map[state.CA]Issuer
-}
-
-func (g Goal) rules() []rule {
-	switch {
-	case g.Restart != nil:
-		return restartRules
-	case g.Remove != nil:
-		return removalRules
-	case g.Release:
-		return releaseRules
-	case g.Unattended:
-		return unattendedRules
-	}
-	return rules
-}
-
-// narrow says that the run is not after the whole file.
-func (g Goal) narrow() bool { return g.Restart != nil || g.Remove != nil }
 
 // Run is what this run has done so far. It only paces the rollout: what is
 // needed follows from observed state alone.
@@ -370,96 +311,4 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 		}
 		whole.Steps = append(whole.Steps, d.Steps...)
 	}
-}
-
-// Progress notices a loop that does not converge. The zero value is ready.
-type Progress struct {
-	// Harmless steps are counted apart, since each change of members calls for
-	// some of them again. Each stage of an upgrade or a rotation does so for both kinds.
-	harmless, disruptive, stages map[string]int
-	// setAside has the steps that get one more attempt.
-	setAside map[string]bool
-}
-
-// SetAside allows for an attempt at a step that came before the edits which it needs.
-func (p *Progress) SetAside(step Step) {
-	if p.setAside == nil {
-		p.setAside = map[string]bool{}
-	}
-	p.setAside[step.String()] = true
-}
-
-// Admit counts a step, and fails for one that keeps coming back.
-func (p *Progress) Admit(step Step) error {
-	if p.harmless == nil {
-		p.harmless, p.disruptive, p.stages = map[string]int{}, map[string]int{}, map[string]int{}
-	}
-	runs := p.harmless
-	if step.Disruptive() || step.movesMember() {
-		runs = p.disruptive
-	}
-	if step.Impact == Membership || step.movesMember() {
-		clear(p.harmless)
-	}
-	limit := 2
-	if step.Component == courseComponent || step.Component == rotationComponent {
-		clear(p.harmless)
-		clear(p.disruptive)
-		runs, limit = p.stages, 5 // a host that was restarting gets the record late
-	}
-	if step.Waits() {
-		limit = 10 // health may come and go while a cluster settles
-	}
-	id := step.String()
-	if p.setAside[id] {
-		limit++
-	}
-	if step.Component == gateComponent {
-		return nil // it comes before each batch, and those are counted
-	}
-	if runs[id]++; runs[id] > limit {
-		return fmt.Errorf("%q was done %d times and is still needed: something undoes it", id, limit)
-	}
-	return nil
-}
-
-// Refusal is a reason not to go on.
-type Refusal struct {
-	// Node is empty where it concerns the whole cluster.
-	Node   string `json:"node,omitempty"`
-	Reason string `json:"reason"`
-	Remedy string `json:"remedy"`
-}
-
-// ErrRefused is wrapped by the error that Refused returns.
-var ErrRefused = errors.New("refused")
-
-type refusedError []Refusal
-
-// Refused turns refusals into one error, or nil if there are none.
-func Refused(refusals []Refusal) error {
-	if len(refusals) == 0 {
-		return nil
-	}
-	return refusedError(refusals)
-}
-
-func (refusedError) Unwrap() error { return ErrRefused }
-
-func (e refusedError) Error() string {
-	texts := make([]string, len(e))
-	for i, r := range e {
-		texts[i] = r.Reason + "\n  " + r.Remedy
-	}
-	return strings.Join(texts, "\n")
-}
-
-// Note is something that the operator should know and that no step changes.
-type Note struct {
-	Node    string `json:"node,omitempty"`
-	Message string `json:"message"`
-	// LeftOut says that the node is listed and cannot be brought in line.
-	LeftOut bool `json:"leftOut,omitempty"`
-	// PutOff says that it is so because the operator chose it.
-	PutOff bool `json:"putOff,omitempty"`
 }

@@ -1,0 +1,56 @@
+package plan
+
+import (
+	"fmt"
+)
+
+// Progress notices a loop that does not converge. The zero value is ready.
+type Progress struct {
+	// Harmless steps are counted apart, since each change of members calls for
+	// some of them again. Each stage of an upgrade or a rotation does so for both kinds.
+	harmless, disruptive, stages map[string]int
+	// setAside has the steps that get one more attempt.
+	setAside map[string]bool
+}
+
+// SetAside allows for an attempt at a step that came before the edits which it needs.
+func (p *Progress) SetAside(step Step) {
+	if p.setAside == nil {
+		p.setAside = map[string]bool{}
+	}
+	p.setAside[step.String()] = true
+}
+
+// Admit counts a step, and fails for one that keeps coming back.
+func (p *Progress) Admit(step Step) error {
+	if p.harmless == nil {
+		p.harmless, p.disruptive, p.stages = map[string]int{}, map[string]int{}, map[string]int{}
+	}
+	runs := p.harmless
+	if step.Disruptive() || step.movesMember() {
+		runs = p.disruptive
+	}
+	if step.Impact == Membership || step.movesMember() {
+		clear(p.harmless)
+	}
+	limit := 2
+	if step.Component == courseComponent || step.Component == rotationComponent {
+		clear(p.harmless)
+		clear(p.disruptive)
+		runs, limit = p.stages, 5 // a host that was restarting gets the record late
+	}
+	if step.Waits() {
+		limit = 10 // health may come and go while a cluster settles
+	}
+	id := step.String()
+	if p.setAside[id] {
+		limit++
+	}
+	if step.Component == gateComponent {
+		return nil // it comes before each batch, and those are counted
+	}
+	if runs[id]++; runs[id] > limit {
+		return fmt.Errorf("%q was done %d times and is still needed: something undoes it", id, limit)
+	}
+	return nil
+}
