@@ -26,7 +26,8 @@ var (
 	readFlag    = regexp.MustCompile(`(file|config|-certificate|-authority|-cert|-cacert|-key|-manifest|-filepath-\w+|-plugin-dir)$`)
 	writtenFlag = regexp.MustCompile(`^(` + auditLogFlag + `|debug-socket-path|log-outputs|wal-dir|write-config-to)$`)
 	// kubeletReadFlag matches the kubelet's flags whose file or folder must exist.
-	kubeletReadFlag = regexp.MustCompile(`^(image-credential-provider-(config|bin-dir)|config-dir|resolv-conf|cloud-config|experimental-mounter-path)$`)
+	kubeletReadFlag = regexp.MustCompile(
+		`^(image-credential-provider-(config|bin-dir)|config-dir|resolv-conf|cloud-config|experimental-mounter-path)$`)
 	// programFolder matches the folders that a mount would hide from the image's own programs.
 	programFolder = regexp.MustCompile(`^/((usr/(local/)?)?(s?bin|lib|lib64)|usr|usr/local|(proc|sys)(/.*)?)$`)
 )
@@ -90,7 +91,8 @@ func (p staticPod) flagFiles() []FlagFile {
 	return flagFiles(p.user.Args, readFlag, p.allMounts(), p.user.Image != "")
 }
 
-// kubeletFlagFiles is given what the kubelet sees of its host. It leaves out what the kubelet waits for, since a service may make that later.
+// kubeletFlagFiles is given what the kubelet sees of its host. It leaves out what the kubelet
+// waits for, since a service may make that later.
 func kubeletFlagFiles(user spec.Kubelet, sees []spec.Mount) []FlagFile {
 	var mounts []mount
 	for _, m := range sees {

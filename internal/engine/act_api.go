@@ -31,18 +31,21 @@ const (
 	crashLimit = 2
 )
 
+// apiCondition is a wait.Condition that asks the API.
+type apiCondition func(context.Context, *kube.Client) (missing string, _ error)
+
 // poll waits for a condition of the API, for a time that the user has set.
-func (t *task) poll(ctx context.Context, interval, timeout time.Duration, check func(context.Context, *kube.Client) (string, error)) error {
+func (t *task) poll(ctx context.Context, interval, timeout time.Duration, check apiCondition) error {
 	return wait.For(ctx, interval, timeout, t.waiting, t.onAPI(check))
 }
 
 // pollPatiently is poll for a limit of Slipway's own, which grows while the hosts are starved.
-func (t *task) pollPatiently(ctx context.Context, interval, timeout time.Duration, check func(context.Context, *kube.Client) (string, error)) error {
+func (t *task) pollPatiently(ctx context.Context, interval, timeout time.Duration, check apiCondition) error {
 	return t.slowdown().For(ctx, interval, timeout, t.waiting, t.onAPI(check))
 }
 
 // onAPI counts an error that may pass as what is still missing.
-func (t *task) onAPI(check func(context.Context, *kube.Client) (string, error)) wait.Condition {
+func (t *task) onAPI(check apiCondition) wait.Condition {
 	return func(ctx context.Context) (missing string, _ error) {
 		err := t.session.requests.do(ctx, func() error {
 			return t.session.withAPI(ctx, t.via, func(c *kube.Client) (err error) {
@@ -50,7 +53,8 @@ func (t *task) onAPI(check func(context.Context, *kube.Client) (string, error)) 
 				return err
 			})
 		})
-		if err == nil || kube.Permanent(err) || errors.Is(err, wire.ErrConnectionLost) || errors.Is(err, errNoServer) {
+		cannotAsk := errors.Is(err, wire.ErrConnectionLost) || errors.Is(err, errNoServer)
+		if err == nil || kube.Permanent(err) || cannotAsk {
 			return missing, err
 		}
 		return err.Error(), nil
@@ -59,7 +63,9 @@ func (t *task) onAPI(check func(context.Context, *kube.Client) (string, error)) 
 
 // persist repeats a request until it succeeds or is refused for good.
 func (t *task) persist(ctx context.Context, request func(context.Context, *kube.Client) error) error {
-	return t.pollPatiently(ctx, apiInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (string, error) { return "", request(ctx, c) })
+	return t.pollPatiently(ctx, apiInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
+		return "", request(ctx, c)
+	})
 }
 
 func (t *task) applyObjects(ctx context.Context, a plan.ApplyObjects) error {

@@ -37,7 +37,8 @@ func (t *task) detour(ctx context.Context) (end func()) {
 	var tellFirst sync.Once
 	for _, node := range s.cluster.Nodes {
 		c := s.hosts[node.IP()]
-		if c == nil || c.err != nil || !s.looksAt(c) || node.InMaintenance() {
+		connected := c != nil && c.err == nil
+		if !connected || !s.looksAt(c) || node.InMaintenance() {
 			continue
 		}
 		helper, slowdown := c.client, s.slowdownOf(node.IP())
@@ -62,8 +63,9 @@ func (t *task) detour(ctx context.Context) (end func()) {
 			}
 			if err != nil && ctx.Err() == nil {
 				tellFirst.Do(func() {
-					t.events(event.Event{Time: time.Now(), Kind: event.Notice, Node: node.Name, Message: fmt.Sprintf(
-						"%s could not move its traffic off the API server on %s, and leaves that to kube-proxy: %v", node.IP(), t.step.Node, err)})
+					message := fmt.Sprintf("%s could not move its traffic off the API server on %s, and leaves that to kube-proxy: %v",
+						node.IP(), t.step.Node, err)
+					t.events(event.Event{Time: time.Now(), Kind: event.Notice, Node: node.Name, Message: message})
 				})
 			}
 		})

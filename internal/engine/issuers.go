@@ -30,7 +30,8 @@ func (s *Session) IssuerAilments(ctx context.Context, observed state.Cluster) []
 			if err != nil {
 				found = append(found, fmt.Sprintf("cannot ask the API server on %s about the issuer %s: %v", node, jwt.Issuer.URL, err))
 			} else if lacks {
-				found = append(found, fmt.Sprintf("the API server on %[1]s has not reached the issuer %[2]s, and takes none of its tokens; slipway logs %[1]s apiserver shows why", node, jwt.Issuer.URL))
+				found = append(found, fmt.Sprintf("the API server on %[1]s has not reached the issuer %[2]s, and takes none of its tokens; "+
+					"slipway logs %[1]s apiserver shows why", node, jwt.Issuer.URL))
 			}
 		}
 	}

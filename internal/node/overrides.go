@@ -28,8 +28,13 @@ var unitFolders = []string{
 var setsCommand = regexp.MustCompile(`(?m)^\s*ExecStart\s*=`)
 
 // redirects finds the settings that give a process other files, or take away those with its environment.
-var redirects = regexp.MustCompile(`(?m)^[ \t]*((Root(Directory|Image)|Bind(ReadOnly)?Paths|TemporaryFileSystem|InaccessiblePaths|MountImages|` +
-	`Extension(Images|Directories))[ \t]*=[ \t]*\S|Environment(File)?[ \t]*=[ \t\r]*$)`)
+var redirects = regexp.MustCompile(`(?m)^[ \t]*(` + setsMounts + `|` + clearsEnvironment + `)`)
+
+const (
+	setsMounts = `(Root(Directory|Image)|Bind(ReadOnly)?Paths|TemporaryFileSystem|InaccessiblePaths|MountImages|` +
+		`Extension(Images|Directories))[ \t]*=[ \t]*\S`
+	clearsEnvironment = `Environment(File)?[ \t]*=[ \t\r]*$`
+)
 
 // ownVariables finds a line that is no comment and names a variable of Slipway's: the kubelet's last arguments, or the fingerprint.
 var ownVariables = regexp.MustCompile(`(?m)^[^#;\n]*\b(LIVE_ARGS|` + state.FingerprintVariable + `)\b`)
@@ -40,9 +45,10 @@ var environmentFiles = regexp.MustCompile(`(?m)^[ \t]*EnvironmentFile[ \t]*=[ \t
 func (l *ledger) observeOverrides(facts *state.Host) {
 	isOurs := func(path string) bool { return l.Entries[path].Kind != "" }
 	units := l.units()
-	// Those that give an inherited kubelet its command are masked when it is replaced.
 	dropIns := slices.DeleteFunc(dropInsInForce(units, unitFolders...), func(path string) bool {
-		return isOurs(path) || l.Processes[release.Kubelet].Inherited && slices.Contains(l.KubeletDropIns, filepath.Base(path))
+		// Those that give an inherited kubelet its command are masked when it is replaced.
+		isInherited := l.Processes[release.Kubelet].Inherited && slices.Contains(l.KubeletDropIns, filepath.Base(path))
+		return isOurs(path) || isInherited
 	})
 	facts.Overrides, facts.DropIns = sortDropIns(dropIns)
 	facts.Overrides = append(facts.Overrides, strongerUnits(units, layout.Units, unitFolders)...)
@@ -59,7 +65,9 @@ func (l *ledger) units() []string {
 	}
 	// Some of Slipway's own run only at a boot, and are no processes.
 	for path := range l.Entries {
-		if name, isService := strings.CutSuffix(filepath.Base(path), ".service"); isService && filepath.Dir(path) == layout.Units && strings.HasPrefix(name, "slipway-") {
+		name, isService := strings.CutSuffix(filepath.Base(path), ".service")
+		isOwnUnit := filepath.Dir(path) == layout.Units && strings.HasPrefix(name, "slipway-")
+		if isService && isOwnUnit {
 			units = append(units, name)
 		}
 	}
@@ -89,7 +97,8 @@ func changesInput(dropIn string) bool {
 
 // commandDropIns finds, in the folders of units, the drop-ins in force that give a process another command.
 func commandDropIns(processes []string, folders ...string) []string {
-	return slices.DeleteFunc(dropInsInForce(processes, folders...), func(path string) bool { return !setsCommand.MatchString(readLine(path)) })
+	keepsCommand := func(path string) bool { return !setsCommand.MatchString(readLine(path)) }
+	return slices.DeleteFunc(dropInsInForce(processes, folders...), keepsCommand)
 }
 
 // dropInsInForce finds, in the folders of units, the drop-ins that systemd reads for the processes.
