@@ -13,8 +13,8 @@ import (
 // addons keeps Slipway's objects in the API.
 func addons(v *view) verdict {
 	// Objects that describe the hosts change only after the hosts have.
-	rolling := v.addonsWait() || len(v.withheldEdits()) > 0 ||
-		slices.ContainsFunc(v.managed, func(h *host) bool { return v.disrupted[h.IP()] || len(v.swapSet(h)) > 0 || h.inherits() })
+	changing := func(h *host) bool { return v.disrupted[h.IP()] || len(v.swapSet(h)) > 0 || h.inherits() }
+	rolling := v.addonsWait() || len(v.withheldEdits()) > 0 || slices.ContainsFunc(v.managed, changing)
 	var steps []Step
 	for _, addon := range v.wantedAddons() {
 		var objects, previous []component.Object

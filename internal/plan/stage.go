@@ -85,7 +85,9 @@ func (v *view) setVersions(input *component.Host, h *host) {
 		// A repair leaves a healthy API server as it is, and its clients must not pass it.
 		api := h.facts.Processes[component.APIServer]
 		alone := slices.Contains(apiPods, name) && api.Healthy && !h.serves(name) && api.Artifact.Version == runs.Version
-		if alone || v.paused || v.awaits(stageOf(name)) || v.stalled() || name == component.Kubelet && v.lags(h) && !v.mayDrain(h) {
+		awaitsTurn := v.paused || v.awaits(stageOf(name)) || v.stalled()
+		awaitsDrain := name == component.Kubelet && v.lags(h) && !v.mayDrain(h)
+		if alone || awaitsTurn || awaitsDrain {
 			input.Artifacts = input.Artifacts.With(release.Set{runs})
 		}
 	}
