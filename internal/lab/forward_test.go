@@ -6,13 +6,13 @@ import (
 	"net"
 	"syscall"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/porttest"
 )
 
 // serveLoopback returns a backend that handles each connection, and its listener.
 func serveLoopback(t *testing.T, handle func(*net.TCPConn)) (backend, io.Closer) {
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.ParseIP(loopback)})
-	must(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
+	listener := porttest.Listen(t)
 	go func() {
 		for {
 			conn, err := listener.AcceptTCP()

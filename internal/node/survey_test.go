@@ -3,7 +3,6 @@
 package node
 
 import (
-	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/slipway-k8s/slipway/internal/porttest"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -41,11 +41,10 @@ func TestSurveyReadsTheSystemsTables(t *testing.T) {
 func TestAHeldPortAnswersUntilAnotherRunHasTheLock(t *testing.T) {
 	ctx, path := t.Context(), filepath.Join(t.TempDir(), "lock")
 	h, other := &host{lock: hostLock{path: path}}, &hostLock{path: path}
-	anyPort := []netip.AddrPort{netip.MustParseAddrPort("127.0.0.1:0")}
-	if got, _ := h.listen(ctx, anyPort); len(got) != 1 {
+	held := []netip.AddrPort{porttest.Reserve(t)}
+	if got, _ := h.listen(ctx, held); len(got) != 1 {
 		t.Fatalf("it holds %v", got)
 	}
-	held := []netip.AddrPort{netip.MustParseAddrPort(h.ports.open[0].(net.Listener).Addr().String())}
 	self, _ := os.Executable()
 	found, err := listeners([]uint16{held[0].Port()})
 	if diff := cmp.Diff([]state.Listener{{Port: held[0].Port(), PID: os.Getpid(), Program: self}}, found); err != nil || diff != "" {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +17,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
+	"github.com/slipway-k8s/slipway/internal/porttest"
 	"github.com/slipway-k8s/slipway/internal/wait"
 )
 
@@ -43,9 +43,10 @@ func Start(t testing.TB) []string {
 		"-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=32", "-filer.localSocket=" + dir + "/filer.sock",
 		"-s3", "-s3.config=" + config, "-s3.port.iceberg=0", "-s3.localSocket=" + dir + "/s3.sock",
 	}
-	ports := freePorts(t, 8)
-	for i, part := range []string{"s3", "master", "volume", "filer"} {
-		args = append(args, fmt.Sprintf("-%s.port=%d", part, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", part, ports[2*i+1]))
+	ports := map[string]uint16{}
+	for _, part := range []string{"s3", "master", "volume", "filer"} {
+		ports[part] = porttest.Reserve(t).Port()
+		args = append(args, fmt.Sprintf("-%s.port=%d", part, ports[part]), fmt.Sprintf("-%s.port.grpc=%d", part, porttest.Reserve(t).Port()))
 	}
 	log, err := os.Create(filepath.Join(dir, "log"))
 	check(t, err)
@@ -57,7 +58,7 @@ func Start(t testing.TB) []string {
 	}
 	t.Cleanup(func() { _ = server.Wait() }) // the end of the test's context kills it
 
-	address := fmt.Sprint("127.0.0.1:", ports[0])
+	address := fmt.Sprint("127.0.0.1:", ports["s3"])
 	client, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(id, secret, ""), Region: region, MaxRetries: 1})
 	check(t, err)
 	if err := wait.For(t.Context(), 200*time.Millisecond, 3*time.Minute, func(string) {}, func(ctx context.Context) (missing string, _ error) {
@@ -92,17 +93,6 @@ func program(t testing.TB) string {
 	path, err := filepath.Abs(filepath.Join(cache, "tools", "weed"))
 	check(t, err)
 	return path
-}
-
-func freePorts(t testing.TB, n int) []int {
-	ports := make([]int, n)
-	for i := range ports {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		check(t, err)
-		defer listener.Close() // held until all are chosen, so that they differ
-		ports[i] = listener.Addr().(*net.TCPAddr).Port
-	}
-	return ports
 }
 
 func check(t testing.TB, err error) {

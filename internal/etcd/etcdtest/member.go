@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/slipway-k8s/slipway/internal/etcd"
+	"github.com/slipway-k8s/slipway/internal/porttest"
 	"github.com/slipway-k8s/slipway/internal/wait"
 )
 
@@ -44,17 +45,10 @@ func New(t *testing.T, kubernetes, name string) *Member {
 		check(t, err)
 		cache = filepath.Join(user, "slipway")
 	}
-	m := &Member{Name: name, PeerURL: "http://" + freeAddress(t), DataDir: t.TempDir(),
-		t: t, program: filepath.Join(cache, "binaries", kubernetes, "etcd"), listen: freeAddress(t)}
+	m := &Member{Name: name, PeerURL: "http://" + porttest.Reserve(t).String(), DataDir: t.TempDir(),
+		t: t, program: filepath.Join(cache, "binaries", kubernetes, "etcd"), listen: porttest.Reserve(t).String()}
 	t.Cleanup(m.Stop)
 	return m
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // Start runs it, as a cluster of its own unless the flags say otherwise.

@@ -22,6 +22,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/porttest"
 	"github.com/slipway-k8s/slipway/internal/resident"
 )
 
@@ -67,6 +68,8 @@ func newAPIServer(t *testing.T, ready bool) *apiServer {
 		}
 		_, _ = io.WriteString(w, s.address)
 	}))
+	_ = s.Listener.Close()
+	s.Listener = porttest.Listen(t) // tests close it, and then expect a refusal
 	s.address = s.Listener.Addr().String()
 	s.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 	s.Config.ConnState = func(_ net.Conn, state http.ConnState) {

@@ -8,7 +8,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -17,6 +16,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/vault/api"
+
+	"github.com/slipway-k8s/slipway/internal/porttest"
 )
 
 // The mounts that a Server starts with, besides its root's.
@@ -140,16 +141,14 @@ func (s *Server) launch() {
 			s.t.Fatal(err)
 		}
 	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	check(err)
-	check(free.Close())
-	s.Address = "http://" + free.Addr().String()
+	listen := porttest.Reserve(s.t).String()
+	s.Address = "http://" + listen
 	home, rootToken := s.t.TempDir(), rand.Text()
 	log, err := os.Create(filepath.Join(home, "log"))
 	check(err)
 	defer log.Close()
 
-	cmd := exec.Command(s.program(), "server", "-dev", "-dev-no-store-token", "-dev-listen-address="+free.Addr().String())
+	cmd := exec.Command(s.program(), "server", "-dev", "-dev-no-store-token", "-dev-listen-address="+listen)
 	cmd.Env = []string{"HOME=" + home, "VAULT_DEV_ROOT_TOKEN_ID=" + rootToken}
 	cmd.Stdout, cmd.Stderr = log, log
 	check(cmd.Start())
