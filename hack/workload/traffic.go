@@ -45,7 +45,7 @@ func sink(listener net.Listener) error {
 	}
 }
 
-// load works on a sink until a moment, and returns how much it has done.
+// load works on a sink until a moment, but at least once, and returns how much it has done.
 type load func(ctx context.Context, address string, until time.Time) (float64, error)
 
 // printRate prints how much a load does in a second.
@@ -73,7 +73,8 @@ func stream(ctx context.Context, address string, until time.Time) (float64, erro
 	if err := conn.SetDeadline(until.Add(timeout)); err != nil {
 		return 0, err
 	}
-	for chunk := make([]byte, chunkSize); time.Now().Before(until); {
+	chunk := make([]byte, chunkSize)
+	for first := true; first || time.Now().Before(until); first = false {
 		if _, err := conn.Write(chunk); err != nil {
 			return 0, err
 		}
@@ -90,7 +91,7 @@ func stream(ctx context.Context, address string, until time.Time) (float64, erro
 
 // reconnect makes one connection after another, and returns their number.
 func reconnect(ctx context.Context, address string, until time.Time) (made float64, _ error) {
-	for ; time.Now().Before(until); made++ {
+	for ; made == 0 || time.Now().Before(until); made++ {
 		if err := connect(ctx, address, timeout); err != nil {
 			return 0, err
 		}

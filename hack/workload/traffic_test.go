@@ -8,30 +8,30 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/porttest"
 )
 
 func startSink(t *testing.T) net.Listener {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { listener.Close() })
+	listener := porttest.Listen(t)
 	go func() { _ = sink(listener) }() // it ends when the listener is closed
 	return listener
 }
 
 func TestRatesNeedASink(t *testing.T) {
-	for _, mode := range []string{"stream", "reconnect"} {
+	// A nanosecond is what a starved program has left of its time.
+	for _, c := range []struct{ mode, duration string }{{"stream", "50ms"}, {"stream", "1ns"}, {"reconnect", "50ms"}, {"reconnect", "1ns"}} {
 		listener := startSink(t)
-		args := []string{mode, listener.Addr().String(), "50ms"}
+		args := []string{c.mode, listener.Addr().String(), c.duration}
 		var out strings.Builder
 		err := run(t.Context(), args, &out)
 		if rate, _ := strconv.ParseFloat(strings.TrimSpace(out.String()), 64); err != nil || rate <= 0 {
-			t.Errorf("%s printed %q, %v", mode, &out, err)
+			t.Errorf("%s printed %q, %v", c, &out, err)
 		}
 		listener.Close()
 		if err := run(t.Context(), args, io.Discard); err == nil {
-			t.Errorf("%s has a rate without a sink", mode)
+			t.Errorf("%s has a rate without a sink", c)
 		}
 	}
 }
@@ -48,7 +48,7 @@ func TestDialAnswersInOrder(t *testing.T) {
 
 func TestKnockSeesAPortShut(t *testing.T) {
 	listener := startSink(t)
-	ctx, stop := context.WithTimeout(t.Context(), timeout)
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
 	printed, out := io.Pipe()
 	go func() { out.CloseWithError(run(ctx, []string{"knock", listener.Addr().String()}, out)) }()
