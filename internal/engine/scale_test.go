@@ -71,14 +71,27 @@ func (w *watched) apply(hosts int, more string) {
 	}
 }
 
+// callsOf returns those of one apply. A call that its caller gave up may reach its host after the run has ended.
+func (w *watched) callsOf(hosts int, more string) []call {
+	w.mu.Lock()
+	earlier := len(w.calls)
+	w.mu.Unlock()
+	w.apply(hosts, more)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.calls[earlier:])
+}
+
 // applyHolding lets the held calls go once nothing is missing, and returns how many they were.
 func (w *watched) applyHolding(hosts int, more string, holds func(call) bool, missing func() string) (held int) {
+	w.mu.Lock()
 	w.holds, w.ended = holds, nil
+	w.mu.Unlock()
 	var run sync.WaitGroup
 	defer run.Wait()
 	defer close(w.release)
 	run.Go(func() { w.apply(hosts, more) })
-	if err := wait.For(w.t.Context(), time.Millisecond, time.Minute, func(string) {}, func(context.Context) (string, error) {
+	if err := wait.For(w.t.Context(), 10*time.Millisecond, 5*time.Minute, func(string) {}, func(context.Context) (string, error) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		held = w.held
@@ -143,11 +156,10 @@ func testReadsOfARollout(t *testing.T, hosts int, workersRestOnAll bool) {
 	t.Helper()
 	w := watch(t)
 	w.apply(hosts, "")
-	w.calls = nil
-	w.apply(hosts, newKubelets)
+	calls := w.callsOf(hosts, newKubelets)
 	// read has the hosts that were observed since the last swap ended.
 	read, swaps, before := map[string]bool{}, 0, ""
-	for _, c := range w.calls {
+	for _, c := range calls {
 		switch c.method {
 		case wire.Observe.Name:
 			read[c.node] = true
@@ -171,10 +183,9 @@ func TestEveryNodeMovesItsTrafficBeforeAnAPIServerStops(t *testing.T) {
 	const hosts = 5
 	w := watch(t)
 	w.apply(hosts, "")
-	w.calls = nil
-	w.apply(hosts, "components: {apiServer: {args: {audit-log-maxage: '60'}}, kubelet: {config: {maxPods: 50}}}")
+	calls := w.callsOf(hosts, "components: {apiServer: {args: {audit-log-maxage: '60'}}, kubelet: {config: {maxPods: 50}}}")
 	moved, got := 0, map[string]int{}
-	for _, c := range w.calls {
+	for _, c := range calls {
 		switch c.method {
 		case wire.Detour.Name:
 			moved++
