@@ -24,8 +24,6 @@ type Client struct {
 	Keychain authn.Keychain
 	// FirstPause is the wait before the first retry. Each further one is twice as long.
 	FirstPause time.Duration
-	// Stall is how long a server may send nothing before it is asked again.
-	Stall time.Duration
 
 	access    wire.Access
 	transport *http.Transport
@@ -50,7 +48,7 @@ func New(access wire.Access) *Client {
 		roots.AppendCertsFromPEM([]byte(access.CAs))
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 	}
-	return &Client{FirstPause: 500 * time.Millisecond, Stall: time.Minute, access: access, transport: transport}
+	return &Client{FirstPause: 500 * time.Millisecond, access: access, transport: transport}
 }
 
 // Close ends the idle connections.

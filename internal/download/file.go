@@ -76,6 +76,9 @@ func (c *Client) read(ctx context.Context, client *http.Client, url string, head
 	return data, response.Header, err
 }
 
+// stallLimit is how long a server may send nothing before it is asked again.
+const stallLimit = time.Minute
+
 // get returns a response whose body fails when it stalls.
 func (c *Client) get(ctx context.Context, client *http.Client, url string, header http.Header) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -92,19 +95,19 @@ func (c *Client) get(ctx context.Context, client *http.Client, url string, heade
 		cancel(nil)
 		return nil, err
 	}
-	response.Body = &watchedBody{response.Body, c.Stall, cancel, time.AfterFunc(c.Stall, func() { cancel(fmt.Errorf("no data for %s", c.Stall)) })}
+	stalled := time.AfterFunc(stallLimit, func() { cancel(fmt.Errorf("no data for %s", stallLimit)) })
+	response.Body = &watchedBody{response.Body, cancel, stalled}
 	return response, nil
 }
 
 type watchedBody struct {
 	io.ReadCloser
-	patience time.Duration
-	cancel   context.CancelCauseFunc
-	timer    *time.Timer
+	cancel context.CancelCauseFunc
+	timer  *time.Timer
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
-	b.timer.Reset(b.patience)
+	b.timer.Reset(stallLimit)
 	return b.ReadCloser.Read(p)
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -14,7 +15,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/slipway-k8s/slipway/internal/supply/supplytest"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -73,7 +77,6 @@ func TestADownloadOutlastsFaults(t *testing.T) {
 		want   []string
 	}{
 		"cut":                   {nil, []fault{supplytest.Cut}, []string{"", rest}},
-		"stalled":               {nil, []fault{supplytest.Stall}, []string{"", rest}},
 		"503":                   {nil, []fault{supplytest.Unavailable, supplytest.Cut, supplytest.Unavailable}, []string{"", "", rest, rest}},
 		"no ranges":             {nil, []fault{supplytest.Cut, supplytest.NoRange}, []string{"", rest}},
 		"after a kill":          {content[:5000], nil, []string{rest}},
@@ -83,9 +86,6 @@ func TestADownloadOutlastsFaults(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			site, client := start(t)
-			if name == "stalled" {
-				client.Stall = 500 * time.Millisecond
-			}
 			site.Break("/file", c.faults...)
 			dir := t.TempDir()
 			if err := os.WriteFile(filepath.Join(dir, supplytest.Sum(content)), c.left, 0o600); err != nil {
@@ -101,6 +101,28 @@ func TestADownloadOutlastsFaults(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The site is on a pipe, so that the bubble's clock moves only once both ends wait.
+func TestAStalledDownloadGoesOn(t *testing.T) {
+	site, client := start(t)
+	site.Break("/file", supplytest.Stall)
+	synctest.Test(t, func(t *testing.T) {
+		server, pipes := &http.Server{Handler: site}, bufconn.Listen(len(content))
+		go func() { _ = server.Serve(pipes) }()
+		defer server.Close()
+		defer client.Close()
+		client.transport.DialTLSContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return pipes.DialContext(ctx) }
+		var have, total int64
+		began := time.Now()
+		err := fetch(t.Context(), client, site.URL+"/file", t.TempDir(), Watcher{Progress: func(h, all int64) { have, total = h, all }})
+		if got := ranges(site); err != nil || !slices.Equal(got, []string{"", "bytes=5000-"}) {
+			t.Errorf("asked for %q (%v)", got, err)
+		}
+		if took := time.Since(began); took.Round(time.Second) != stallLimit || have != 10000 || total != 10000 {
+			t.Errorf("after %s the progress ended at %d of %d", took, have, total)
+		}
+	})
 }
 
 func TestThePauseIsWhatTheServerAsksFor(t *testing.T) {

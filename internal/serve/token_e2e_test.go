@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -58,7 +59,10 @@ nodes: [{address: 192.0.2.1, role: control-plane}], pki: {etcdCA: {vault: %s}, v
 func TestAVaultTokenIsRenewed(t *testing.T) {
 	v := vaulttest.Start(t)
 	v.Write("sys/policies/acl/renewal", map[string]any{"policy": vaulttest.RenewalPolicy})
-	const ttl = 6 * time.Second
+	// Vault goes by the real clock. A renewal may be late by two thirds of this, and all cases wait side by side.
+	const ttl = 24 * time.Second
+	var cases sync.WaitGroup
+	defer cases.Wait()
 	for name, c := range map[string]struct {
 		token    map[string]any
 		survives bool
@@ -67,12 +71,12 @@ func TestAVaultTokenIsRenewed(t *testing.T) {
 		"with a TTL":              {map[string]any{"ttl": ttl.String()}, true, ""},
 		"periodic":                {map[string]any{"period": ttl.String()}, true, ""},
 		"that never expires":      {map[string]any{"policies": "root"}, true, ""},
-		"near its maximum TTL":    {map[string]any{"ttl": ttl.String(), "explicit_max_ttl": "7s"}, false, "reaches its maximum TTL"},
+		"near its maximum TTL":    {map[string]any{"ttl": ttl.String(), "explicit_max_ttl": "25s"}, false, "reaches its maximum TTL"},
 		"far from its maximum":    {map[string]any{"ttl": "768h"}, true, ""},
 		"that is not renewable":   {map[string]any{"ttl": ttl.String(), "renewable": false}, false, "use a periodic token"},
 		"whose policy forbids it": {map[string]any{"ttl": ttl.String(), "policies": "slipway"}, false, "auth/token/renew-self"},
 	} {
-		t.Run(name, func(t *testing.T) {
+		test := func(t *testing.T) {
 			request := map[string]any{"policies": []string{"slipway", "renewal"}, "no_default_policy": true}
 			maps.Copy(request, c.token)
 			token := v.Write("auth/token/create", request).Auth.ClientToken
@@ -88,9 +92,12 @@ func TestAVaultTokenIsRenewed(t *testing.T) {
 				t.Errorf("signing after %s: %v", duration, err)
 			}
 			all := strings.Join(said, "\n")
-			if (all == "") != (c.said == "") || !strings.Contains(all, c.said) || strings.Contains(all, token) || len(said) > 2 {
+			// After the warning comes the token's end. A renewal in its very last second fails in words of its own.
+			others := slices.DeleteFunc(slices.Clone(said), func(text string) bool { return strings.Contains(text, "past the max TTL") })
+			if (all == "") != (c.said == "") || !strings.Contains(all, c.said) || strings.Contains(all, token) || len(others) > 2 {
 				t.Errorf("serve said %q, want %q", said, c.said)
 			}
-		})
+		}
+		cases.Go(func() { t.Run(name, test) })
 	}
 }

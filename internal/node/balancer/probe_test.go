@@ -3,7 +3,6 @@ package balancer
 import (
 	"crypto/x509"
 	"net"
-	"net/http"
 	"net/http/httptest"
 	"testing"
 	"time"
@@ -65,17 +64,16 @@ func TestProbeOfASilentServer(t *testing.T) {
 }
 
 func TestASlowServerIsALastResort(t *testing.T) {
-	const limit = 50 * time.Millisecond
-	slow := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(2 * limit) }))
-	defer slow.Close()
-	p := prober{url: slow.URL, timing: timing{probe: limit, lateProbe: time.Hour}}
+	a := newAPIServer(t, true)
+	roots := trusting(a.Server)
+	p := prober{url: a.URL + "/readyz", timing: patient}
 	defer p.close()
-	roots := trusting(slow)
-	eventually(t, "a late answer is seen", func() bool {
-		seen := p.probe(t.Context(), roots)
-		if seen.state != Unreachable {
-			t.Fatalf("it is %s", seen.state)
-		}
-		return seen.answers && seen.slow
-	})
+	wantFinding(t, "a prompt server", p.probe(t.Context(), roots), Ready, true)
+
+	// Without any time for a prompt answer, each one on the kept connection is late.
+	p.timing.probe, p.misses = 0, missLimit
+	seen := p.probe(t.Context(), roots)
+	if wantFinding(t, "a late server", seen, Unreachable, true); !seen.slow {
+		t.Error("it does not pass for slow")
+	}
 }
