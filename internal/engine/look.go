@@ -20,6 +20,7 @@ func (r *run) refresh(ctx context.Context, d plan.Decision) bool {
 		r.absorb(stamp, r.session.Observe(ctx), true)
 		return true
 	}
+	r.session.rollCall(ctx) // the loop resumes after any connection that this ends, and observes every host
 	observed := r.session.observeSome(ctx, d.Witnesses, nil)
 	r.absorb(stamp, observed, false)
 	observed.Etcd, observed.API = r.session.observeCluster(ctx, r.session.serving(r.state))

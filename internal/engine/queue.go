@@ -28,10 +28,12 @@ type QueueJob struct {
 var ErrApplied = errors.New("a cluster file has been applied meanwhile: the rest stays queued, and the same command goes on with it")
 
 // TakeTurn does the queue's next piece of work, if there is any, and holds the lock just for that.
-// It looks only at the hosts that the turn needs. last is any earlier observation of the control plane.
+// It looks only at the hosts that the turn needs, and at those that do not answer.
+// last is any earlier observation of the control plane.
 func (s *Session) TakeTurn(ctx context.Context, planner *plan.Planner, last state.Cluster, job QueueJob) (*plan.Turn, state.Cluster, error) {
 	s.focus = planner.QueueHosts(last)
 	defer func() { s.focus = nil }()
+	s.focusOnAbsent()
 	s.Redial(ctx)
 	observed := s.Observe(ctx)
 	turn := planner.Turn(observed)
@@ -40,6 +42,8 @@ func (s *Session) TakeTurn(ctx context.Context, planner *plan.Planner, last stat
 			return turn, observed, err
 		}
 		defer s.Unlock(ctx)
+		s.rollCall(ctx)
+		s.focusOnAbsent()
 		observed = s.Observe(ctx)
 		turn = planner.Turn(observed)
 	}

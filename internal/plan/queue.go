@@ -133,11 +133,12 @@ func (p *Planner) Turn(s state.Cluster) *Turn {
 	return t.seal()
 }
 
-// smallCluster is how many hosts a turn or a batch can afford to look at. In a larger one, Nodes tell which workers are down.
+// smallCluster is how many hosts a turn or a batch can afford to look at. In a larger one, Nodes and
+// the engine's connections tell which workers are down.
 const smallCluster = 50
 
 // QueueHosts are those that a turn looks at: the control plane, the nodes that have begun, and the next few.
-// While a worker is to go down in a small cluster they are all, since another may just have died.
+// While a worker is to go down in a small cluster they are all. The engine adds those that have no connection.
 func (p *Planner) QueueHosts(s state.Cluster) []netip.Addr {
 	v := p.newView(s, Run{})
 	var addrs []netip.Addr

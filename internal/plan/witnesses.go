@@ -13,7 +13,8 @@ func (s Step) Rolls() bool {
 // witnesses returns the hosts that a rollout's next batch rests on, beside etcd and the API: its
 // own, the control plane, the batch before, which may have failed since, and any whose
 // Node is not Ready. For a first batch, and for any other decision, it returns nil. So it does for
-// workers of a small cluster, since any other worker may just have died while its Node is still Ready.
+// workers of a small cluster, which can afford to find a stopped process before its Node shows it.
+// That the other hosts are still there is for the engine to find out, by their connections.
 func (v *view) witnesses(steps []Step) []netip.Addr {
 	rests := map[netip.Addr]bool{}
 	for _, step := range steps {

@@ -55,6 +55,14 @@ func (f *Fleet) SetReachable(node string, reachable bool) {
 	})
 }
 
+// CutPower silences a host for good. Its connections stay open, and its Node stays Ready.
+func (f *Fleet) CutPower(node string) {
+	f.withHost(node, func(h *host) {
+		h.logins.unreachable = true
+		h.logins.powerless.Store(true)
+	})
+}
+
 // Fragment makes a member's database large, and mostly free.
 func (f *Fleet) Fragment(node string) { f.servers.members[node].size.Store(quota / 2) }
 

@@ -170,6 +170,7 @@ func (h *host) handleKeys() {
 func (h *host) handleChanges() {
 	obey(h, wire.SetIdentity, func(identity state.Identity) { h.facts.Identity = &identity })
 	obey(h, wire.PutApplied, h.putApplied)
+	obey(h, wire.PutQueue, func(queue state.Queue) { h.facts.Queue = &queue })
 	obey(h, wire.PutRoster, func(roster state.Roster) { h.facts.Roster = &roster })
 	obey(h, wire.PutCourse, func(course state.Course) { h.facts.Course = &course })
 	obey(h, wire.PutHistory, func(runs []state.Run) { h.history = runs })

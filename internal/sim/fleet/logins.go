@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"slices"
+	"sync/atomic"
 
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -13,9 +14,24 @@ import (
 type logins struct {
 	open        []net.Conn
 	unreachable bool
+	// powerless says that the connections stay open, and that nothing comes back on them.
+	powerless atomic.Bool
 	// owner is nil while the lock is free.
 	owner  net.Conn
 	holder state.Holder
+}
+
+// hostEnd is the host's end of a connection.
+type hostEnd struct {
+	net.Conn
+	powerless *atomic.Bool
+}
+
+func (e hostEnd) Write(p []byte) (int, error) {
+	if e.powerless.Load() {
+		return len(p), nil
+	}
+	return e.Conn.Write(p)
 }
 
 // connKey finds a call's connection in its context.
@@ -35,7 +51,7 @@ func (h *host) admit(conn net.Conn) bool {
 
 // serve answers a connection that was admitted. Its lock ends with it.
 func (h *host) serve(ctx context.Context, conn net.Conn) {
-	_ = h.helper.Serve(context.WithValue(ctx, connKey{}, conn), conn) // The caller sees it end.
+	_ = h.helper.Serve(context.WithValue(ctx, connKey{}, conn), hostEnd{conn, &h.logins.powerless}) // The caller sees it end.
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.logins.open = slices.DeleteFunc(h.logins.open, func(other net.Conn) bool { return other == conn })
