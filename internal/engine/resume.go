@@ -49,7 +49,7 @@ func (r *run) resume(ctx context.Context) (goOn bool, _ error) {
 	// A step may be what took its host away, so a rollout must not go on to the next.
 	r.interrupted = slices.DeleteFunc(r.interrupted, func(o outcome) bool { return gone == nil || r.session.connected(o.task.step.Host) })
 	if !r.failInterrupted() {
-		r.failures = append(r.failures, gone...)
+		r.remarks = append(r.remarks, gone...)
 		return false, nil
 	}
 	r.absorb(r.clock.Add(1), r.session.Observe(ctx), true)

@@ -71,14 +71,12 @@ type run struct {
 	started  int
 	progress plan.Progress
 	// failed hosts stay unknown for the rest of the run.
-	failed   map[netip.Addr]bool
-	failures []error
-	// failedSteps are those that the failures are of.
-	failedSteps []plan.Step
+	failed map[netip.Addr]bool
+	// failures are the steps that have failed for good, and remarks what the operator is told after them.
+	failures []outcome
+	remarks  []error
 	// setAside are the steps that failed, and that the run tries again after the file's edits.
 	setAside []outcome
-	// halted says that a host did not take its new configuration.
-	halted bool
 
 	// interrupted are the steps that failed while a connection was cut.
 	interrupted []outcome
@@ -117,7 +115,7 @@ func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (pla
 func (r *run) conclude(ctx context.Context, entry state.Run, err error) {
 	stop := plan.Stop{Done: r.done}
 	if ctx.Err() == nil { // a step that the operator has cut short shows no fault
-		stop.Failed = r.failedSteps
+		stop.Failed = failedSteps(r.failures)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
@@ -128,10 +126,10 @@ func (r *run) conclude(ctx context.Context, entry state.Run, err error) {
 		entry.Result = state.Failed
 		entry.Error, _, _ = strings.Cut(r.Redact(err.Error()), "\n")
 	}
-	if r.halted {
+	if slices.ContainsFunc(r.failures, r.halts) {
 		stop.Halted = entry.Error
 	}
-	if len(r.failedSteps) > 0 {
+	if len(r.failures) > 0 {
 		for _, step := range r.Planner.Halt(r.state, stop) {
 			t := r.newTask(0, step)
 			_ = t.run(ctx)
@@ -157,7 +155,7 @@ func (r *run) finish(ctx context.Context) (plan.Decision, error) {
 		return decision, fmt.Errorf("%w: the same command finishes the job", context.Cause(ctx))
 	}
 	if len(r.failures) > 0 {
-		err = errors.Join(r.failures...) // whatever else ended the loop followed from these
+		err = r.failure() // whatever else ended the loop followed from these
 	}
 	return decision, err
 }
@@ -192,7 +190,9 @@ func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 				step = step.OnlyPatience()
 			}
 			if !r.Approval.Covers(step) {
-				return d, fmt.Errorf("the cluster needs more than was approved: %s (impact: %s)\n  Run apply again to see the new plan", step, step.Impact)
+				err := fmt.Errorf("the cluster needs more than was approved: %s (impact: %s)\n  Run apply again to see the new plan", step, step.Impact)
+				r.remarks = append(r.remarks, err) // it may be the fix of a step that has failed
+				return d, err
 			}
 			if err := r.progress.Admit(step); err != nil {
 				return d, err
@@ -206,12 +206,9 @@ func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 }
 
 func (r *run) soFar() plan.Run {
-	run := plan.Run{Done: r.done}
+	run := plan.Run{Done: r.done, Failed: failedSteps(r.setAside)}
 	for _, id := range slices.Sorted(maps.Keys(r.running)) {
 		run.Running = append(run.Running, r.running[id].step)
-	}
-	for _, o := range r.setAside {
-		run.Failed = append(run.Failed, o.failedStep())
 	}
 	return run
 }
@@ -293,30 +290,39 @@ func (o outcome) rejected() bool {
 
 // failSetAside gives up on the steps that the run has not tried again. They failed first, and so are named first.
 func (r *run) failSetAside() {
-	later := r.failures
-	r.failures = nil
-	for _, o := range r.setAside {
-		r.noteFailure(o)
+	if len(r.setAside) == 0 {
+		return
 	}
-	r.failures = append(r.failures, later...)
-	if len(r.setAside) > 0 {
-		for _, advice := range r.Planner.Withheld(r.state, r.soFar()) {
-			r.failures = append(r.failures, errors.New(advice))
-		}
+	r.failures = slices.Concat(r.setAside, r.failures)
+	for _, advice := range r.Planner.Withheld(r.state, r.soFar()) {
+		r.remarks = append(r.remarks, errors.New(advice))
 	}
 }
 
-func (r *run) noteFailure(o outcome) {
-	step := o.task.step
-	r.failedSteps = append(r.failedSteps, o.failedStep())
-	r.halted = r.halted || o.rejected() && r.Planner.Halts(step)
-	r.failures = append(r.failures, fmt.Errorf("%s: %s: %w", cmp.Or(step.Node, "cluster"), step.Component, o.err))
+// failure is the error of a run in which steps have failed.
+func (r *run) failure() error {
+	var errs []error
+	for _, o := range r.failures {
+		errs = append(errs, fmt.Errorf("%s: %s: %w", cmp.Or(o.task.step.Node, "cluster"), o.task.step.Component, o.err))
+	}
+	return errors.Join(append(errs, r.remarks...)...)
+}
+
+// halts says that a host did not take its new configuration.
+func (r *run) halts(o outcome) bool { return o.rejected() && r.Planner.Halts(o.task.step) }
+
+func failedSteps(outcomes []outcome) []plan.Step {
+	var steps []plan.Step
+	for _, o := range outcomes {
+		steps = append(steps, o.failedStep())
+	}
+	return steps
 }
 
 // fail takes in a step's failure, and says whether the run can go on.
 func (r *run) fail(o outcome) bool {
 	step := o.task.step
-	r.noteFailure(o)
+	r.failures = append(r.failures, o)
 	// One broken worker does not keep the others from being set up.
 	if c := r.session.hosts[step.Host]; c == nil || c.node.Role != spec.Worker || step.Disruptive() {
 		return false
