@@ -16,15 +16,17 @@ func TestLongFailingSteps(t *testing.T) {
 	r.Stage("install", func(r *rig.Rig) {
 		writeQuota(r, 0)
 		writeBudget(r, 0)
+		r.WriteFile("app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: former}}")
 		r.Edit(func(f *rig.File) {
 			f.Kubernetes, f.Rollout.DrainTimeout = rig.Previous, "45s"
-			f.Addons = []rig.Addon{{Name: "budget", Manifests: "budget.yaml"}, {Name: "quota", Manifests: "quota.yaml"}}
+			f.Addons = []rig.Addon{{Name: "app", Manifests: "app.yaml"}, {Name: "budget", Manifests: "budget.yaml"}, {Name: "quota", Manifests: "quota.yaml"}}
 		})
 		r.Apply().OK()
 		startTolerantApp(r, r.Host("w1"))
 		r.Kube().Run("rollout", "status", "deployment/tolerant", "--timeout=2m")
 	})
 	r.Case("a later add-on's quota is raised for an earlier one", testQuotaPassesAddon)
+	r.Case("a later add-on brings the namespace of an earlier one", testNamespacePassesAddon)
 	r.Stage("an upgrade pauses for the edit that a service needs", testUpgradePauses)
 	r.Stage("an add-on's budget is opened for the upgrade's drain", func(r *rig.Rig) {
 		writeBudget(r, 1)
@@ -32,6 +34,27 @@ func TestLongFailingSteps(t *testing.T) {
 		expectVersions(r, versions{controlPlane: rig.Kubernetes, nodes: rig.Kubernetes, etcd: "3.6"})
 	})
 	r.Stage("a node that is not Ready is removed with its pods named", testRemoveNotReady)
+}
+
+// TestLongFailingJoin grows a control plane whose first member shares no TLS version with the new ones.
+func TestLongFailingJoin(t *testing.T) {
+	r := rig.Up(t, rig.Size{ControlPlanes: 3})
+	all, cp1 := r.File().Nodes, r.Host("cp1")
+	r.Edit(func(f *rig.File) {
+		f.Delete(r.Host("cp2"))
+		f.Delete(r.Host("cp3"))
+		f.Components.Etcd.Args = map[string]rig.Arg{"tls-max-version": {"TLS1.2"}}
+	})
+	r.Apply().OK()
+
+	r.Edit(func(f *rig.File) {
+		f.Nodes, f.Components.Etcd.Args = all, map[string]rig.Arg{"tls-min-version": {"TLS1.3"}}
+	})
+	r.Apply().Exits(rig.Failed, "cp2: etcd", "cannot restart etcd", "--allow outage")
+	rig.Equal(r, "the voters", etcdVoters(r, cp1), []string{"cp1"})
+
+	r.Apply("--allow=outage").Exits(rig.Done, "an OUTAGE if a join fails")
+	rig.Equal(r, "the voters", etcdVoters(r, cp1), []string{"cp1", "cp2", "cp3"})
 }
 
 func writeQuota(r *rig.Rig, services int) {
@@ -47,9 +70,9 @@ func testQuotaPassesAddon(r *rig.Rig) {
 	r.WriteFile("login.yaml", "{apiVersion: v1, kind: Service, metadata: {name: login, namespace: kube-public}, spec: {ports: [{port: 80}]}}")
 	r.WriteFile("app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}")
 	r.Edit(func(f *rig.File) {
-		f.Addons = slices.Insert(f.Addons, 0, rig.Addon{Name: "login", Manifests: "login.yaml"}, rig.Addon{Name: "app", Manifests: "app.yaml"})
+		f.Addons = slices.Insert(f.Addons, 0, rig.Addon{Name: "login", Manifests: "login.yaml"})
 	})
-	r.Apply().Exits(rig.Failed, "exceeded quota")
+	r.Apply().Exits(rig.Failed, "exceeded quota", "The add-on app waits, since it deletes objects")
 	rig.Equal(r, "the add-on after the failed one", r.Kube().Run("get", "configmap", "app", "--ignore-not-found"), "")
 
 	writeQuota(r, 1)
@@ -58,6 +81,16 @@ func testQuotaPassesAddon(r *rig.Rig) {
 		return rig.Decode[int](r, r.Kube().Run(append([]string{"get", "--output=jsonpath={.metadata.resourceVersion}"}, args...)...))
 	}
 	rig.Equal(r, "whether the other two kept their order", created("service", "login", "--namespace=kube-public") < created("configmap", "app"), true)
+}
+
+func testNamespacePassesAddon(r *rig.Rig) {
+	r.WriteFile("settings.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: team}}")
+	r.WriteFile("team.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: team}}")
+	r.Edit(func(f *rig.File) {
+		f.Addons = append(f.Addons, rig.Addon{Name: "settings", Manifests: "settings.yaml"}, rig.Addon{Name: "team", Manifests: "team.yaml"})
+	})
+	r.Apply().Exits(rig.Done, `"team" not found`)
+	r.Kube().Run("get", "configmap", "settings", "--namespace=team")
 }
 
 // testUpgradePauses ends where the budget holds the worker's drain.

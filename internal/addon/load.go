@@ -148,6 +148,11 @@ func (a *Addon) Admits() bool {
 	return slices.ContainsFunc(slices.Concat(a.objects, a.rendered), func(o object) bool { return refOf(o).Admits() })
 }
 
+// HasJobs says that there is a Job among its objects or its chart's hooks.
+func (a *Addon) HasJobs() bool {
+	return slices.ContainsFunc(slices.Concat(a.objects, a.rendered), func(o object) bool { return o.GetKind() == "Job" })
+}
+
 // Doubt says why a chart cannot be rendered without a cluster, which may be no fault. Its images are then unknown.
 func (a *Addon) Doubt() error {
 	if a.chart == nil || a.chart.doubt == nil {

@@ -35,7 +35,7 @@ func withAddons(cmd *cobra.Command, goal *plan.Goal) ([]addon.Addon, error) {
 	addons, err := loadAddons(cmd, goal.Cluster)
 	goal.Addons = make([]plan.Addon, len(addons))
 	for i, a := range addons {
-		goal.Addons[i] = plan.Addon{Name: a.Name, Digest: a.Digest, Network: a.Network, Admits: a.Admits()}
+		goal.Addons[i] = plan.Addon{Name: a.Name, Digest: a.Digest, Network: a.Network, Admits: a.Admits(), HasJobs: a.HasJobs()}
 	}
 	return addons, err
 }

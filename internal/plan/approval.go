@@ -36,12 +36,23 @@ func Approve(steps []Step) Approval {
 			a.ailing[Key{step.Node, until.Process}] = true
 		}
 		for _, name := range step.Components() {
-			if key := (Key{step.Node, name}); step.Impact.exceeds(a.impacts[key]) {
-				a.impacts[key] = step.Impact
+			if key := (Key{step.Node, name}); step.approvedImpact().exceeds(a.impacts[key]) {
+				a.impacts[key] = step.approvedImpact()
 			}
 		}
 	}
 	return a
+}
+
+// approvedImpact is the most that a planned step may come to cost after a failure.
+func (s Step) approvedImpact() Impact {
+	switch {
+	case s.mayBeOutage:
+		return Outage
+	case s.OnAddon() && !s.Waits():
+		return Restart // an install that was cut short is finished as a change
+	}
+	return s.Impact
 }
 
 // Covers says whether a step stays within what was approved.
@@ -171,6 +182,9 @@ func (s Saved) Valid() error {
 // does lists the step's deeds in a form that does not depend on which host leads.
 func (s Step) does() []string {
 	deeds := []string{}
+	if s.mayBeOutage {
+		deeds = append(deeds, "outage if a join fails")
+	}
 	for _, f := range s.Files() {
 		deeds = append(deeds, "write "+f.Path)
 		if f.Replaces != "" && f.Secret {

@@ -57,6 +57,7 @@ func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Answers) (Decisi
 	if err != nil {
 		return d, err
 	}
+	p.nameFallbacks(s, d.Steps)
 	v := p.newView(s, Run{})
 	d.Refusals = slices.Concat(d.Refusals, v.missingBytes(d.Steps), v.missingCargo())
 	if err := v.assessPredictedDrains(&d, inquire); err != nil {

@@ -40,7 +40,9 @@ func (w *world) fails(step Step) (in Action, fails bool) {
 		case DrainNode:
 			fails = has("drain")
 		case ApplyAddon:
-			fails = has(step.Component)
+			if fails = has(step.Component); fails {
+				w.recordAddon(strings.TrimPrefix(step.Component, addonPrefix))
+			}
 		case Swap:
 			if fails = has("connection"); fails {
 				w.perform(step)
@@ -59,6 +61,14 @@ func (w *world) fails(step Step) (in Action, fails bool) {
 	return nil, !step.Rolls() && slices.ContainsFunc(step.Components(), has)
 }
 
+// recordAddon leaves a new add-on as a failed install does: on record, and without its objects.
+func (w *world) recordAddon(name string) {
+	if w.state.Addons[name].New {
+		object := state.AddonObject{ObjectRef: state.ObjectRef{Kind: "Service", Name: name}}
+		w.state.Addons[name] = state.Addon{Changes: []state.ObjectChange{{AddonObject: object, After: "size: 1\n"}}}
+	}
+}
+
 // followFaults begins and ends the faults that wait for a step. One that begins on a host leaves the process unhealthy.
 func (w *world) followFaults(step Step) {
 	is := func(name string) bool {
@@ -75,24 +85,33 @@ func (w *world) followFaults(step Step) {
 }
 
 // listAddons gives the file add-ons. Each is NAME if it is in order, or else NAME=new, NAME=KIND for a
-// change to an object of that kind, or NAME=image for a Deployment that gets another image.
+// change to an object of that kind, NAME=-KIND for its deletion, NAME=image for a Deployment that gets another
+// image, NAME=newJob for a new one with a Job, NAME=chart for an upgrade that shows no change, or NAME=unready.
 func (w *world) listAddons(args []string) {
 	w.addons, w.state.Addons = []Addon{}, map[string]state.Addon{}
 	for _, arg := range args {
 		name, edit, _ := strings.Cut(arg, "=")
+		edit, deletes := strings.CutPrefix(edit, "-")
 		object := state.AddonObject{ObjectRef: state.ObjectRef{Kind: edit, Name: name}}
 		change := state.ObjectChange{AddonObject: object, Before: "size: 1\nimage: app:1\n", After: "size: 2\nimage: app:1\n"}
 		switch edit {
 		case "":
 			w.state.Addons[name] = state.Addon{}
-		case "new":
+		case "new", "newJob":
 			w.state.Addons[name] = state.Addon{New: true}
+		case "chart":
+			w.state.Addons[name] = state.Addon{Task: "upgrade"}
+		case "unready":
+			w.state.Addons[name] = state.Addon{Lacks: "its pod is pending"}
 		case "image":
 			change.Kind, change.After = "Deployment", "size: 1\nimage: app:2\n"
 			fallthrough
 		default:
 			w.state.Addons[name] = state.Addon{Changes: []state.ObjectChange{change}}
 		}
-		w.addons = append(w.addons, Addon{Name: name, Admits: object.Admits()})
+		if deletes {
+			w.state.Addons[name] = state.Addon{Prunes: []state.AddonObject{object}}
+		}
+		w.addons = append(w.addons, Addon{Name: name, Admits: object.Admits(), HasJobs: strings.HasSuffix(edit, "Job")})
 	}
 }

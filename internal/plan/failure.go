@@ -28,7 +28,9 @@ func (p *Planner) SetsAside(s state.Cluster, run Run, failed Step) bool {
 	case !v.appliesEdits():
 		return false
 	case failed.OnAddon():
-		return failed.failedIn != nil && slices.ContainsFunc(v.addonsInTurn(), v.correctsAddon)
+		// One that has failed only in its wait is applied, and the next run passes over it.
+		later, _ := v.addonsBehindFailure()
+		return failed.failedIn != nil && (len(later) > 0 || len(run.Failed) > 1)
 	case failed.writesToAPI():
 		// The rollout may be what broke it, so that goes no further.
 		return !failed.inRollout || !v.restartPending(failed)
@@ -129,7 +131,11 @@ func (v *view) pastFailures(steps []Step) []Step {
 		return steps
 	}
 	held := func(step Step) bool {
-		return v.isSetAside(step) || step.Rolls() && slices.ContainsFunc(step.Components(), func(name string) bool { return v.spreadsFault(v.hostAt(step), name) })
+		return v.isSetAside(step) || step.Rolls() && slices.ContainsFunc(step.Components(), func(name string) bool {
+			h := v.hostAt(step)
+			restartsAsItIs := v.has(h, name) // as an API server does with its etcd
+			return !restartsAsItIs && v.spreadsFault(h, name)
+		})
 	}
 	// Workers never go ahead of the control plane, and without the API nothing says how many of them are down.
 	workersWait := v.state.API.Get() == nil ||
@@ -171,6 +177,8 @@ func (v *view) afterEdits() Decision {
 	stillNeededWithout := func(fixes func(done, failed Step) bool) bool {
 		return slices.ContainsFunc(v.run.Failed, func(failed Step) bool {
 			needed := slices.ContainsFunc(again.Steps, func(step Step) bool { return step.repeats(failed) })
+			// An add-on that is only unready is passed over by those which it must hold back.
+			needed = needed || failed.OnAddon() && v.state.Addons[strings.TrimPrefix(failed.Component, addonPrefix)].Lacks != ""
 			return needed && !slices.ContainsFunc(v.run.Done[failed.doneBefore:], func(done Step) bool { return fixes(done, failed) })
 		})
 	}
@@ -207,21 +215,6 @@ func (v *view) mayFix(a Addon) bool {
 	return v.correctsAddon(a) || v.state.Addons[a.Name].New && slices.ContainsFunc(v.run.Failed, Step.holdsRollout)
 }
 
-// addonsInTurn are the pending add-ons that may be applied. Those after a failed one may depend on it, and wait.
-// The exception is a change to one that rules on what the API admits, which may be what refuses the failed one.
-func (v *view) addonsInTurn() []Addon {
-	pending := v.pendingAddons()
-	failed := func(a Addon) bool { return v.isSetAside(Step{Component: addonPrefix + a.Name}) }
-	first := slices.IndexFunc(pending, failed)
-	if first < 0 {
-		return pending
-	}
-	return slices.DeleteFunc(pending[first:], func(a Addon) bool {
-		admits := a.Admits || slices.ContainsFunc(v.state.Addons[a.Name].Prunes, state.AddonObject.Admits)
-		return failed(a) || !admits || !v.correctsAddon(a)
-	})
-}
-
 // awaitsNewMinor says that an add-on may get images for a minor that the control plane does not run yet.
 // A cloud controller, for one, must not be newer than the API servers.
 func (v *view) awaitsNewMinor(a Addon) bool {
@@ -240,8 +233,8 @@ func (p *Planner) Withheld(s state.Cluster, run Run) []string {
 	if addon, early := v.earlyAddon(); early && v.awaitsNewMinor(addon) {
 		return []string{fmt.Sprintf("The add-on %s may be meant for %s, and waits for it. To change it first, set kubernetes to the version that the control plane runs", addon.Name, v.goal.Applied.Kubernetes)}
 	}
-	if slices.ContainsFunc(run.Failed, Step.growsEtcd) && v.restartPending(Step{}) {
-		return []string{"The file's restarts were planned for the grown control plane. To make them first, put the new nodes in maintenance"}
+	if d := p.decide(s, run); d.gated {
+		return []string{"An edit that may be the fix was not made: " + Refused(d.Refusals).Error()}
 	}
-	return nil
+	return v.heldAddons()
 }

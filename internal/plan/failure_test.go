@@ -7,6 +7,29 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
+func TestOnlyARestartThatAFailedJoinWouldMakeAnOutageIsApprovedAsOne(t *testing.T) {
+	for _, c := range []struct {
+		members, edit string
+		flags         []string
+		want          bool
+	}{
+		{"cp1", "etcd: {args: {log-level: warn}}", []string{"--allow-outage"}, true},
+		{"cp1", "etcd: {args: {log-level: warn}}", nil, false},
+		{"cp1", "scheduler: {args: {v: '1'}}", []string{"--allow-outage"}, false},
+		{"cp1 cp2 cp3", "etcd: {args: {log-level: warn}}", []string{"--allow-outage"}, false},
+	} {
+		w := newWorld(t)
+		w.do("running " + c.members)
+		w.do("nodes cp1 cp2 cp3 cp4")
+		w.do("set {components: {" + c.edit + "}}")
+		steps := w.assess(New(w.goal(c.flags))).Steps
+		outage := steps[slices.IndexFunc(steps, Step.Rolls)]
+		if outage.Impact = Outage; Approve(steps).Covers(outage) != c.want {
+			t.Errorf("%+v: %v is approved as an outage: %v", c, outage, !c.want)
+		}
+	}
+}
+
 func TestAFailingWriteLetsTheCorrectionOfAnAddonPass(t *testing.T) {
 	for name, c := range map[string]struct {
 		found state.Addon

@@ -22,6 +22,8 @@ type Addon struct {
 	Network bool
 	// Admits says that it rules on which objects the API admits.
 	Admits bool
+	// HasJobs says that there is a Job among its objects or its chart's hooks.
+	HasJobs bool
 }
 
 const addonPrefix = "add-on "

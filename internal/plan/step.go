@@ -59,6 +59,8 @@ type Step struct {
 	inRollout  bool
 	// paces says that it comes before a batch of restarts, to say whether that may begin.
 	paces bool
+	// mayBeOutage says that the plan names it as an outage in case a join before it fails.
+	mayBeOutage bool
 	// failedIn is the action in which it failed, if it did.
 	failedIn Action
 	// revives are the static pods that come back, or into sight, by themselves.

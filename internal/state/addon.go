@@ -46,16 +46,25 @@ func (o AddonObject) HoldsData() bool {
 	return false
 }
 
-// Admits says that the object rules on which others the API admits: it is one of Kubernetes' own means for
-// that, or a policy of Kyverno or Gatekeeper.
+// Admits says that the object rules on which others the API admits: it is a CRD, one of Kubernetes' own
+// means of admission, or a policy of Kyverno or Gatekeeper.
 func (o AddonObject) Admits() bool {
 	switch o.Group {
 	case "":
 		return o.Kind == "ResourceQuota" || o.Kind == "LimitRange"
-	case "admissionregistration.k8s.io":
+	case "admissionregistration.k8s.io", "apiextensions.k8s.io":
 		return true
 	}
 	return strings.HasSuffix("."+o.Group, ".kyverno.io") || strings.HasSuffix(o.Group, ".gatekeeper.sh")
+}
+
+// MayRunPods says that the object is a workload, or a custom resource, which may stand for one.
+func (o AddonObject) MayRunPods() bool {
+	switch o.Kind {
+	case "Pod", "ReplicationController", "ReplicaSet", "Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob":
+		return true
+	}
+	return strings.Contains(o.Group, ".") && !strings.HasSuffix(o.Group, ".k8s.io")
 }
 
 // ObjectChange has an object as YAML, with a Secret's values masked. Before is empty for a new one.

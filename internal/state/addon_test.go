@@ -7,6 +7,7 @@ func TestAdmits(t *testing.T) {
 		{"", "ResourceQuota"}: true,
 		{"", "ConfigMap"}:     false,
 		{"admissionregistration.k8s.io", "ValidatingWebhookConfiguration"}: true,
+		{"apiextensions.k8s.io", "CustomResourceDefinition"}:               true,
 		{"kyverno.io", "ClusterPolicy"}:                                    true,
 		{"constraints.gatekeeper.sh", "K8sRequiredLabels"}:                 true,
 		{"networking.k8s.io", "NetworkPolicy"}:                             false,
@@ -14,6 +15,21 @@ func TestAdmits(t *testing.T) {
 	} {
 		if got := (AddonObject{Group: object[0], ObjectRef: ObjectRef{Kind: object[1]}}).Admits(); got != want {
 			t.Errorf("%v admits: %v", object, got)
+		}
+	}
+}
+
+func TestMayRunPods(t *testing.T) {
+	for object, want := range map[[2]string]bool{
+		{"apps", "Deployment"}:                    true,
+		{"postgresql.cnpg.io", "Cluster"}:         true,
+		{"cluster.x-k8s.io", "MachineDeployment"}: true,
+		{"", "Secret"}:                            false,
+		{"policy", "PodDisruptionBudget"}:         false,
+		{"storage.k8s.io", "StorageClass"}:        false,
+	} {
+		if got := (AddonObject{Group: object[0], ObjectRef: ObjectRef{Kind: object[1]}}).MayRunPods(); got != want {
+			t.Errorf("%v may run pods: %v", object, got)
 		}
 	}
 }

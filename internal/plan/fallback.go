@@ -1,0 +1,39 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// This file names the outages that a failed join would bring. A plan has the control plane grow before it
+// restarts. If a join is set aside, the restarts are made with fewer members, and one of them may be its fix.
+
+// nameFallbacks marks each predicted restart that is an outage in the cluster as it is before some join.
+// Whoever allows outages thus sees these in the plan, and approves them with it.
+func (p *Planner) nameFallbacks(s state.Cluster, steps []Step) {
+	if !p.goal.AllowOutage || !slices.ContainsFunc(steps, Step.joins) {
+		return
+	}
+	s = s.Clone()
+	for i, step := range steps {
+		if step.joins() {
+			p.newView(s, Run{}).markOutages(steps[i+1:])
+		}
+		step.predict(&s)
+	}
+}
+
+func (s Step) joins() bool { return s.risk.class == join }
+
+// markOutages marks the restarts that would be outages now, and are not planned as such.
+func (v *view) markOutages(steps []Step) {
+	for i, step := range steps {
+		if step.risk.class != rollControlPlane || step.Impact == Outage || step.mayBeOutage {
+			continue
+		}
+		if judged, _ := judgeAllowing(v, step, true); judged.Impact == Outage {
+			steps[i].mayBeOutage, steps[i].Reason = true, step.Reason+" (an OUTAGE if a join fails)"
+		}
+	}
+}
