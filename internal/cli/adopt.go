@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"net/netip"
 	"path/filepath"
@@ -129,12 +130,23 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 	}
 	text = append([]byte(head.String()), text...)
 
+	// A key can stand where no reference can, as in a chart's values.
+	private := spec.HoldsPrivateKey(string(text))
 	report := cmd.OutOrStdout()
 	if o.file == "-" {
+		if private {
+			if err := keepPrivate(report); err != nil {
+				return err
+			}
+		}
 		_, err = report.Write(text)
 		report = cmd.ErrOrStderr()
 	} else {
-		err = writeNewFile(o.file, text)
+		mode := fs.FileMode(0o644)
+		if private {
+			mode = 0o600
+		}
+		err = writeNewFileWithMode(o.file, text, mode)
 		next := map[string]string{"kubeadm": "slipway plan --adopt", "slipway": "slipway plan"}[found.From]
 		if cmd.Flags().Changed("file") {
 			next += " -f " + o.file

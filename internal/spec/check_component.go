@@ -50,6 +50,7 @@ func (c *Cluster) checkComponent(e *element) {
 	} else {
 		checkMounts(e.get("mounts"), e.name() == keyEtcd)
 		checkPodEnv(e.get("env"))
+		checkNoPrivateKey(e.get("args"))
 	}
 	checkFiles(e.get("files"))
 

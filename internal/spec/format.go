@@ -56,12 +56,21 @@ func (c *Cluster) Format() ([]byte, error) {
 // not, since it is a private key. It returns what those files must hold, by their names.
 func (c *Cluster) DetachFiles() map[string][]byte {
 	sources := map[string][]byte{}
+	detachKey := func(owner, text string) Value {
+		name := fmt.Sprintf("%s-%.4x.key", owner, sha256.Sum256([]byte(text)))
+		sources[name] = []byte(text)
+		return Value{Secret: &Secret{File: name}}
+	}
 	c.eachPart(func(part hostPart) {
+		for name, v := range part.env {
+			if HoldsPrivateKey(v.Text) {
+				part.env[name] = detachKey("variable", v.Text+"\n") // Reading a variable's file drops one newline.
+			}
+		}
 		for _, f := range part.files {
 			switch content := []byte(f.Content.Text); {
 			case HoldsPrivateKey(f.Content.Text):
-				name := fmt.Sprintf("%s-%.4x.key", f.Name, sha256.Sum256(content))
-				sources[name], f.Content = content, Value{Secret: &Secret{File: name}}
+				f.Content = detachKey(f.Name, f.Content.Text)
 			case !utf8.Valid(content):
 				name := fmt.Sprintf("%s-%.4x.bin", f.Name, sha256.Sum256(content))
 				sources[name], f.Source, f.Content = content, name, Value{}

@@ -34,6 +34,7 @@ func checkPod(e *element) {
 		}
 	}
 	checkPodName(e.get("metadata", "name"))
+	checkNoPrivateKey(e)
 	spec := e.get("spec")
 	if len(spec.get("containers").items()) == 0 {
 		spec.get("containers").fail("a pod needs at least one container")

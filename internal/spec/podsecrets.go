@@ -20,6 +20,16 @@ func checkPodEnv(env *element) {
 	}
 }
 
+// checkNoPrivateKey is for the parts of a static pod that anyone who may view pods can read.
+func checkNoPrivateKey(e *element) {
+	if HoldsPrivateKey(e.text()) {
+		e.fail("holds a private key, which anyone who may view pods could read; give it as the content of an entry under files")
+	}
+	for _, part := range slices.Concat(e.keys(), e.items()) {
+		checkNoPrivateKey(part)
+	}
+}
+
 // DropPodSecrets takes the secrets out of the control plane's variables, and returns the keys that had one.
 func (c *Cluster) DropPodSecrets() []string {
 	dropped := map[string]bool{}

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -50,4 +51,32 @@ func TestARebuiltFileOnlyRefersToAPrivateKey(t *testing.T) {
 	f := mustParse(t, text).Nodes[0].Components.Kubelet.Files[0]
 	equal(t, "the detached file", string(detached[f.Content.Secret.File]), keyInPlace)
 	equal(t, "the mode", f.Mode, Mode(0o640))
+}
+
+func TestARebuiltFileOnlyRefersToAVariablesPrivateKey(t *testing.T) {
+	const env = `env: {KEY: "` + keyInPlace + `"}`
+	c := checkRecordRoundTrip(t, mustParse(t, minimal+"components: {kubelet: {"+env+"}}\nservices: [{name: a, command: /bin/a, "+env+"}]"))
+	detached := c.DetachFiles()
+	text := mustFormat(t, c)
+	if strings.Contains(text, "canary") {
+		t.Fatalf("the key is in:\n%s", text)
+	}
+	rebuilt, sources := mustParse(t, text), workstation("/work", nil)
+	sources.ReadFile = func(path string) ([]byte, error) { return detached[strings.TrimPrefix(path, "/work/")], nil }
+	if err := rebuilt.Resolve("/work", sources); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "the kubelet's variable", rebuilt.Nodes[0].Components.Kubelet.Env["KEY"].Reveal(), keyInPlace)
+	equal(t, "the service's variable", rebuilt.Services[0].Env["KEY"].Reveal(), keyInPlace)
+}
+
+func TestAPrivateKeyCannotReachAMirrorPod(t *testing.T) {
+	const pod = "staticPods: [{name: a, manifest: {spec: {containers: [{name: a, image: a, %s}]}}}]"
+	for _, text := range []string{
+		fmt.Sprintf(pod, `env: [{name: A, value: "`+keyInPlace+`"}]`),
+		fmt.Sprintf(pod, `args: ["--key=`+keyInPlace+`"]`),
+		`components: {apiServer: {args: {key: "` + keyInPlace + `"}}}`,
+	} {
+		wantProblem(t, minimal+text, "holds a private key")
+	}
 }
