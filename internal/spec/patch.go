@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -48,13 +49,14 @@ var ownedContainerdKeys = []struct {
 	{[]string{"plugins", "io.containerd.cri.v1.runtime", "containerd", "runtimes", "runc", "options", "SystemdCgroup"}, "it must match the kubelet's, so remove it"},
 }
 
-func checkPatch(e *element, p Patch) {
+// checkPatch takes all the patches of the list that p is in.
+func checkPatch(e *element, p Patch, all []Patch) {
 	var document any // a patch may hold any of containerd's keys
 	if err := toml.Unmarshal([]byte(p.Text), &document); err != nil {
 		e.fail("is not TOML: %s", strings.TrimPrefix(err.Error(), "toml: "))
 	}
-	if clash := ownedKeyIn(document); clash != "" {
-		e.fail("%s", clash)
+	if objection := cmp.Or(ownedKeyIn(document), ignoredKeyIn(p, all)); objection != "" {
+		e.fail("%s", objection)
 	}
 }
 
@@ -74,7 +76,7 @@ func ownedKeyIn(document any) string {
 }
 
 // readPatch holds a secret patch to the same rules. It leaves out the parser's message, which may quote the text.
-func (r *resolver) readPatch(ref reference) (string, error) {
+func (r *resolver) readPatch(ref reference, all []Patch) (string, error) {
 	text, err := r.readText(ref)
 	if err != nil {
 		return "", err
@@ -87,8 +89,8 @@ func (r *resolver) readPatch(ref reference) (string, error) {
 		}
 		return "", errors.New("the secret is not TOML")
 	}
-	if clash := ownedKeyIn(document); clash != "" {
-		return "", errors.New(clash)
+	if objection := cmp.Or(ownedKeyIn(document), ignoredKeyIn(Patch{Text: text}, all)); objection != "" {
+		return "", errors.New(objection)
 	}
 	return text, nil
 }

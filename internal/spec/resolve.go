@@ -105,7 +105,7 @@ func (r *resolver) settings(s *Settings) {
 		r.certificates(&registry.CACert, reference{path: registry.CACert})
 	}
 	for _, patch := range pointers(s.Runtime.Patches) {
-		patch.Secret = r.secret(patch.Secret, ForHosts, r.readPatch)
+		patch.Secret = r.secret(patch.Secret, ForHosts, func(ref reference) (string, error) { return r.readPatch(ref, s.Runtime.Patches) })
 	}
 }
 

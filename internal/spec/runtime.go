@@ -111,7 +111,7 @@ func readRuntime(e *element) (r Runtime) {
 		}
 	}
 	for i, item := range e.get("patches").items() {
-		checkPatch(item, r.Patches[i])
+		checkPatch(item, r.Patches[i], r.Patches)
 	}
 	return r
 }

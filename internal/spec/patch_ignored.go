@@ -1,0 +1,88 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// containerd warns of most keys that it does not know, and a trial run finds those. In two places it says nothing:
+// the options of a runtime, and the table that held all of CRI's settings before version 3.
+
+const (
+	runcShim    = "io.containerd.runc.v2"
+	oldCRITable = "io.containerd.grpc.v1.cri"
+)
+
+var (
+	// runcOptions are the fields of Options in containerd's api/types/runc/options. Other shims define their own.
+	runcOptions = []string{
+		"BinaryName", "CriuImagePath", "CriuWorkPath", "IoGid", "IoUid", "NoNewKeyring", "NoPivotRoot", "Root", "ShimCgroup",
+		"SystemdCgroup", "TaskApiAddress", "TaskApiVersion",
+	}
+	// oldCRIKeys are all that containerd 2 still reads in oldCRITable.
+	oldCRIKeys = []string{
+		"disable_tcp_service", "enable_tls_streaming", "stream_idle_timeout", "stream_server_address", "stream_server_port",
+		"x509_key_pair_streaming",
+	}
+)
+
+// silentTables are those places in one patch.
+type silentTables struct {
+	Old     map[string]any `toml:"io.containerd.grpc.v1.cri"`
+	Runtime struct {
+		Containerd struct {
+			Runtimes map[string]struct {
+				Type    string `toml:"runtime_type"`
+				Options map[string]any
+			}
+		}
+	} `toml:"io.containerd.cri.v1.runtime"`
+}
+
+func (p Patch) silentTables() silentTables {
+	var document struct{ Plugins silentTables }
+	_ = toml.Unmarshal([]byte(p.Reveal()), &document) // containerd itself refuses a value of another type
+	return document.Plugins
+}
+
+// ignoredKeyIn objects to the first key of a patch that containerd would silently pass over, or returns "".
+// Any patch of the list may say which shim a runtime has.
+func ignoredKeyIn(p Patch, all []Patch) string {
+	tables := p.silentTables()
+	for _, key := range slices.Sorted(maps.Keys(tables.Old)) {
+		if !slices.Contains(oldCRIKeys, key) {
+			return fmt.Sprintf(`containerd would ignore %s under plugins.%q; version 3 has most such keys under `+
+				`plugins."io.containerd.cri.v1.runtime" or plugins."io.containerd.cri.v1.images"`, quote(key), oldCRITable)
+		}
+	}
+	runtimes := tables.Runtime.Containerd.Runtimes
+	for _, name := range slices.Sorted(maps.Keys(runtimes)) {
+		if cmp.Or(runtimes[name].Type, shimOf(name, all)) != runcShim {
+			continue
+		}
+		for _, key := range slices.Sorted(maps.Keys(runtimes[name].Options)) {
+			// containerd matches these without regard to case.
+			if !slices.ContainsFunc(runcOptions, func(known string) bool { return strings.EqualFold(known, key) }) {
+				return fmt.Sprintf("containerd would ignore the option %s of the runtime %s; use %s", quote(key), quote(name), orList(runcOptions))
+			}
+		}
+	}
+	return ""
+}
+
+// shimOf returns the type that a runtime has once the patches are merged, or "".
+func shimOf(runtime string, patches []Patch) string {
+	shim := ""
+	if runtime == "runc" {
+		shim = runcShim
+	}
+	for _, p := range patches {
+		shim = cmp.Or(p.silentTables().Runtime.Containerd.Runtimes[runtime].Type, shim)
+	}
+	return shim
+}
