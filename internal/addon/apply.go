@@ -36,8 +36,8 @@ func (c *Cluster) Apply(ctx context.Context, name string, approved []state.Addon
 	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(d.Prunes, func(ref state.AddonObject) bool { return !slices.Contains(approved, ref) }); i >= 0 {
-		return fmt.Errorf("it would now delete %s, which the plan did not show\n  Run apply again to see the new plan", d.Prunes[i])
+	if extra := unapproved(d.Prunes, approved); len(extra) > 0 {
+		return fmt.Errorf("it would now delete %s, which the plan did not show\n  Run apply again to see the new plan", extra[0])
 	} else if len(d.Clashes) > 0 {
 		return fmt.Errorf("%s is Slipway's own", d.Clashes[0])
 	}

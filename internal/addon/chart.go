@@ -104,6 +104,14 @@ func (c *chart) open() (*helmchart.Chart, common.Values, error) {
 	return loaded, values, err
 }
 
+// openWith gives the chart other values than its own.
+func (c *chart) openWith(values common.Values) opener {
+	return func() (*helmchart.Chart, common.Values, error) {
+		loaded, _, err := c.open()
+		return loaded, values, err
+	}
+}
+
 func newConfiguration() *action.Configuration {
 	return action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))
 }

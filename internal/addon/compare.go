@@ -58,6 +58,7 @@ type difference struct {
 func (c *Cluster) compare(ctx context.Context, name string, r *record) (*difference, error) {
 	d, err := c.findDifference(ctx, name, r)
 	secrets := c.secretsOf(ctx, &d.lineage)
+	secrets.hideNames(&d.Addon)
 	if d.Lacks != "" {
 		d.Lacks = secrets().hide(d.Lacks)
 	}

@@ -34,12 +34,14 @@ type flow struct {
 	public, reached map[piece]bool
 	// derived has the text of the values that only the secrets made.
 	derived []string
+	// words are the parts of objects' names that only the secrets made.
+	words []string
 }
 
 // newFlow compares objects that were rendered with the secrets, and others that were rendered with stand-ins.
 func newFlow(withSecrets, withStandIns []object) flow {
 	f := flow{public: piecesOf(withStandIns...), reached: map[piece]bool{}}
-	// Names are always shown. A hook's often has the release's revision, which the stand-ins' rendering lacks.
+	// Names are masked word by word. A hook's often has the release's revision, which the stand-ins' rendering lacks.
 	names := map[string]bool{}
 	for _, o := range withSecrets {
 		names[o.GetName()] = true
@@ -85,7 +87,7 @@ func (f flow) hide(text string) string {
 	for _, value := range f.derived {
 		text = strings.ReplaceAll(text, value, hidden)
 	}
-	return text
+	return f.hideWords(text, shortestSecret)
 }
 
 type concealedError struct {

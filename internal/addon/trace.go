@@ -76,8 +76,14 @@ func (l *lineage) trace(ctx context.Context, ask func() (capabilities, error)) f
 		return flow{}
 	}
 	has, _ := ask() // without an answer nothing is rendered
+	var words []string
+	follow := func(open opener, keys []string, to target) []object {
+		withStandIns := renderedObjects(ctx, open, keys, to)
+		words = append(words, secretWords(renderedObjects(ctx, open, nil, to), withStandIns)...)
+		return withStandIns
+	}
 	if present != nil {
-		public = append(public, publicObjects(ctx, present.open, keys, target{l.wanted.Name, l.wanted.Home(), has})...)
+		public = append(public, follow(present.open, keys, target{l.wanted.Name, l.wanted.Home(), has})...)
 	}
 	for _, r := range l.stored {
 		withSecrets = append(withSecrets, allObjectsOf(r)...)
@@ -86,13 +92,20 @@ func (l *lineage) trace(ctx context.Context, ask func() (capabilities, error)) f
 		}
 		// Helm stores no subchart, so what one made is public only where the present chart makes the same.
 		open := func() (*helmchart.Chart, common.Values, error) { return r.Chart, r.Config, nil }
-		public = append(public, publicObjects(ctx, open, slices.Concat(keys, secretKeysOf(r)), target{r.Name, r.Namespace, has})...)
+		formerKeys, to := slices.Concat(keys, secretKeysOf(r)), target{r.Name, r.Namespace, has}
+		public = append(public, follow(open, formerKeys, to)...)
+		if present != nil {
+			// The present chart has subcharts, and shows which names they made from the former values.
+			follow(present.openWith(r.Config), formerKeys, to)
+		}
 	}
-	return newFlow(append(withSecrets, allObjectsOf(l.next)...), public)
+	f := newFlow(append(withSecrets, allObjectsOf(l.next)...), public)
+	f.words = words
+	return f
 }
 
-// publicObjects returns what a chart makes with the first stand-ins that it accepts, or nothing.
-func publicObjects(ctx context.Context, open opener, keys []string, to target) []object {
+// renderedObjects returns what a chart makes with the first stand-ins at the keys that it accepts, or nothing.
+func renderedObjects(ctx context.Context, open opener, keys []string, to target) []object {
 	for _, other := range []standIn{unlike, lookalike} {
 		install, err := to.install()
 		if err != nil {
