@@ -24,7 +24,7 @@ var safetyLists = map[string]safetyList{
 type safetyList struct {
 	// offIn is another flag, whose entries turn off those of this one.
 	offIn string
-	// optional is a default that the user's value may leave out.
+	// optional is a default that the user's value may leave out, by listing what it wants instead.
 	optional string
 	// aliases maps other names of an entry to the one in the defaults.
 	aliases map[string]string
@@ -37,8 +37,9 @@ func (l safetyList) complete(flag, defaults string, user spec.Args) []string {
 	for _, entry := range entriesOf(slices.Concat(user[flag], user[l.offIn])...) {
 		named = append(named, l.nameOf(entry))
 	}
+	listsWanted := slices.ContainsFunc(entriesOf(user[flag]...), func(entry string) bool { return !strings.HasPrefix(strings.TrimSpace(entry), "-") })
 	missing := slices.DeleteFunc(entriesOf(defaults), func(entry string) bool {
-		return entry == l.optional || slices.Contains(named, l.nameOf(entry))
+		return entry == l.optional && listsWanted || slices.Contains(named, l.nameOf(entry))
 	})
 	values := slices.Clone(user[flag])
 	if end := len(values) - 1; len(missing) > 0 {

@@ -24,6 +24,7 @@ func TestArgsAddToTheListsOfSafetyDefaults(t *testing.T) {
 		{"apiServer", modes + ": []", modes, nil},
 		{"apiServer", "requestheader-group-headers: X-Group", "requestheader-group-headers", []string{"X-Group"}},
 		{"controllerManager", "controllers: '*,-ttl'", "controllers", []string{"*,-ttl,bootstrapsigner,tokencleaner"}},
+		{"controllerManager", "controllers: '-ttl'", "controllers", []string{"-ttl,*,bootstrapsigner,tokencleaner"}},
 		{"controllerManager", "controllers: '*,-bootstrapsigner'", "controllers", []string{"*,-bootstrapsigner,tokencleaner"}},
 		{
 			"controllerManager", "controllers: 'job,-token-cleaner-controller'",
