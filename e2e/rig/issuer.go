@@ -25,6 +25,9 @@ type Issuer struct {
 	rig *Rig
 }
 
+// IssuerUnit is the unit that runs an Issuer.
+const IssuerUnit = "test-issuer"
+
 var base64URL = base64.RawURLEncoding.EncodeToString
 
 // StartIssuer serves a discovery document and a key until the host stops.
@@ -42,7 +45,7 @@ func (h Host) StartIssuer() Issuer {
 	h.Write(dir+"/www/.well-known/openid-configuration", fmt.Sprintf(`{"issuer": %q, "jwks_uri": %q}`, i.URL, i.URL+"/keys"))
 	h.Write(dir+"/www/keys", fmt.Sprintf(`{"keys": [{"kty": "EC", "crv": "P-256", "alg": "ES256", "x": %q, "y": %q}]}`, base64URL(point[1:33]), base64URL(point[33:])))
 	h.Write(dir+"/ca.pem", ca.certPEM)
-	h.Run("systemd-run", "--service-type=exec", "--working-directory="+dir+"/www", "openssl", "s_server", "-WWW", "-accept", address, "-cert", dir+"/server.pem")
+	h.Run("systemd-run", "--unit="+IssuerUnit, "--service-type=exec", "--working-directory="+dir+"/www", "openssl", "s_server", "-WWW", "-accept", address, "-cert", dir+"/server.pem")
 	r.Eventually("the issuer to answer", func() error {
 		if answer := h.Curl(i.URL+"/keys", "--cacert", dir+"/ca.pem"); answer.Status != http.StatusOK {
 			return fmt.Errorf("%+v", answer)

@@ -10,7 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// IssuerAilments names each serving API server that takes no tokens from one of the file's OpenID Connect issuers.
+// IssuerAilments names each serving API server that cannot reach one of the file's OpenID Connect issuers.
 // It is no part of an observation, since no run may wait for an issuer: that could be one of the cluster's own workloads.
 func (s *Session) IssuerAilments(ctx context.Context, observed state.Cluster) []string {
 	authenticators := s.cluster.Security.Authenticators()
@@ -22,14 +22,17 @@ func (s *Session) IssuerAilments(ctx context.Context, observed state.Cluster) []
 	for _, addr := range s.serving(observed).api {
 		node := plan.NodeName(s.hosts[addr].node, observed.Hosts[addr].Get(), roster)
 		for _, jwt := range authenticators.JWT {
-			var lacks bool
+			var issuer kube.IssuerState
 			err := s.withAPI(ctx, servers{api: []netip.Addr{addr}}, func(c *kube.Client) (err error) {
-				lacks, err = c.LacksIssuer(ctx, jwt.Issuer.URL)
+				issuer, err = c.ProbeIssuer(ctx, jwt.Issuer.URL, jwt.Issuer.Audiences)
 				return err
 			})
-			if err != nil {
+			switch {
+			case err != nil:
 				found = append(found, fmt.Sprintf("cannot ask the API server on %s about the issuer %s: %v", node, jwt.Issuer.URL, err))
-			} else if lacks {
+			case issuer == kube.IssuerLost:
+				found = append(found, fmt.Sprintf("the API server on %s can no longer fetch the keys of the issuer %s, and takes only tokens of those that it has", node, jwt.Issuer.URL))
+			case issuer == kube.IssuerNeverReached:
 				found = append(found, fmt.Sprintf("the API server on %[1]s has not reached the issuer %[2]s, and takes none of its tokens; slipway logs %[1]s apiserver shows why", node, jwt.Issuer.URL))
 			}
 		}

@@ -9,13 +9,14 @@ import (
 	"testing"
 )
 
-func TestLacksIssuer(t *testing.T) {
+func TestProbeIssuer(t *testing.T) {
 	const issuer = "https://login.example.com"
-	claims := "." + base64.RawURLEncoding.EncodeToString([]byte(`{"iss":"`+issuer+`"}`)) + "."
-	for complaint, want := range map[string]bool{
-		"[invalid bearer token, oidc: authenticator not initialized]":     true,
-		"[invalid bearer token, oidc: verify token: oidc: malformed jwt]": false,
-		"invalid bearer token": false,
+	claims := "." + base64.RawURLEncoding.EncodeToString([]byte(`{"aud":["a"],"exp":4102444800,"iss":"`+issuer+`"}`)) + "."
+	for complaint, want := range map[string]IssuerState{
+		"[invalid bearer token, oidc: authenticator not initialized]":                                                 IssuerNeverReached,
+		"[invalid bearer token, oidc: verify token: failed to verify signature: fetching keys oidc: get keys failed]": IssuerLost,
+		"[invalid bearer token, oidc: verify token: failed to verify signature: failed to verify id token signature]": IssuerReached,
+		"invalid bearer token": IssuerReached,
 	} {
 		client := serve(t, func(req *http.Request) (int, string) {
 			if body, _ := io.ReadAll(req.Body); !strings.Contains(string(body), claims) {
@@ -23,7 +24,7 @@ func TestLacksIssuer(t *testing.T) {
 			}
 			return http.StatusCreated, fmt.Sprintf(`{"status": {"error": %q}}`, complaint)
 		})
-		if got, err := client.LacksIssuer(t.Context(), issuer); got != want || err != nil {
+		if got, err := client.ProbeIssuer(t.Context(), issuer, []string{"a"}); got != want || err != nil {
 			t.Errorf("%s: got %v, %v", complaint, got, err)
 		}
 	}
