@@ -151,3 +151,23 @@ func TestARebuiltLedgerTakesWhatIsThereAndSavesWhatDiffers(t *testing.T) {
 	r.undo()
 	r.wantTree("data/", "data/lost+found/", "data/lost+found/1=not Slipway's", "data/notes=from before")
 }
+
+func TestARebuiltLedgerPutsBackOriginalsAndNoHandEdits(t *testing.T) {
+	r := newRig(t)
+	r.byHand("replaced", "from before")
+	var req wire.RebuildRequest
+	var files []wire.File
+	for _, name := range []string{"replaced", "new"} {
+		f := wire.File{Path: r.path(name), Mode: 0o600, Content: []byte("wanted")}
+		files, req.Files = append(files, f), append(req.Files, wire.WantedFile{Path: f.Path, File: describe(f)})
+	}
+	r.ok(r.disk.install(nil, nil, plainFiles(files)))
+	r.byHand("replaced", "edited")
+	r.byHand("new", "edited")
+	r.ok(r.disk.install(nil, nil, plainFiles(files)))
+
+	l := newLedger()
+	r.ok(errors.Join(r.disk.enter(l, req), r.disk.writeLedger(l)))
+	r.undo()
+	r.wantTree("replaced=from before")
+}

@@ -246,22 +246,28 @@ func (d *disk) announceFile(l *ledger, f tracked) error {
 	if err != nil {
 		return err
 	}
-	if present != nil && (!known || describe(*present) != before.Written) {
-		saved, err := d.save(*present)
-		if err != nil {
-			return err
-		}
-		if !known {
-			f.entry.Original = saved
-		}
+	switch {
+	case present == nil:
+	case !known:
+		f.entry.Original, err = d.saveAs(*present, originalSuffix)
+	case describe(*present) != before.Written:
+		_, err = d.save(*present)
+	}
+	if err != nil {
+		return err
 	}
 	l.Entries[f.Path] = f.entry
 	return nil
 }
 
-func (d *disk) save(f wire.File) (string, error) {
-	// The time alone could repeat, and an edit would then replace the original.
-	folder := time.Now().UTC().Format("20060102T150405.000Z-") + rand.Text()[:6]
+// originalSuffix ends the name of a folder whose file is from before Slipway. It tells that file from a hand edit once the ledger is lost.
+const originalSuffix = "-original"
+
+func (d *disk) save(f wire.File) (string, error) { return d.saveAs(f, "") }
+
+func (d *disk) saveAs(f wire.File, suffix string) (string, error) {
+	// The time alone could repeat, and a later copy would then replace an earlier one.
+	folder := time.Now().UTC().Format("20060102T150405.000Z-") + rand.Text()[:6] + suffix
 	f.Path = filepath.Join(d.records, "saved", folder, f.Path)
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
 		return "", err

@@ -251,5 +251,18 @@ func (d *disk) enter(l *ledger, req wire.RebuildRequest) error {
 	for _, r := range req.Runners {
 		l.Processes[r.Name] = process{Runner: r}
 	}
+	d.findOriginals(l)
 	return nil
+}
+
+// findOriginals gives each entry the last file that Slipway found at its path and replaced.
+func (d *disk) findOriginals(l *ledger) {
+	for _, folder := range glob(filepath.Join(d.records, "saved", "*"+originalSuffix)) { // oldest first
+		for path, e := range l.Entries {
+			if saved := filepath.Join(folder, path); e.Kind != kindDir && e.Kind != kindData && exists(saved) {
+				e.Original = saved
+				l.Entries[path] = e
+			}
+		}
+	}
 }
