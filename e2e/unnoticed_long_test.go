@@ -17,8 +17,8 @@ import (
 )
 
 // TestLongUnnoticed goes through faults that no health check shows: settings that a program ignores, an issuer that
-// cannot be reached, a secret that cannot be masked, and Secrets that stay in etcd's file once they are encrypted.
-// It ends with a CORRUPT alarm.
+// cannot be reached, an edit that was undone, a secret that cannot be masked, and Secrets that stay in etcd's file once
+// they are encrypted. It ends with a CORRUPT alarm.
 func TestLongUnnoticed(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 3})
 	r.Case("an install refuses ignored settings", testIgnoredSettings)
@@ -41,10 +41,34 @@ func TestLongUnnoticed(t *testing.T) {
 			}
 			return nil
 		})
+		r.Host("cp1").Run("systemctl", "stop", rig.IssuerUnit)
+		r.Slipway("status").Exits(rig.Attention, "on cp1 can no longer fetch the keys of the issuer")
 	})
+	r.Case("an undone edit is seen", testUndoneEdit)
 	r.Case("a log is cut short without an add-on's secret", testLogWithoutSecret)
 	r.Stage("encryption leaves no Secret in the clear", testNoPlaintextRemains)
 	r.Stage("a CORRUPT alarm", testCorruptAlarm)
+}
+
+func testUndoneEdit(r *rig.Rig) {
+	// A restart by hand is no drift, and nor is a touch under a process that Slipway started.
+	r.Host("cp1").Run("systemctl", "restart", "containerd", "kubelet")
+	r.Host("cp3").Run("touch", kubeletConfig)
+
+	h, backup := r.Host("cp2"), kubeletConfig+".bak"
+	h.Run("cp", "--preserve", kubeletConfig, backup)
+	h.Run("sh", "-c", "echo 'maxPods: 17' >>"+kubeletConfig)
+	h.Run("systemctl", "restart", "kubelet")
+	r.Eventually("the kubelet to run with the edit", func() error {
+		if pods := r.Kube().Run("get", "node", h.Name, "--output=jsonpath={.status.capacity.pods}"); pods != "17" {
+			return fmt.Errorf("it takes %s pods", pods)
+		}
+		return nil
+	})
+	h.Run("mv", backup, kubeletConfig)
+	r.Slipway("status").Exits(rig.Attention, "config.yaml was touched after it started")
+	rig.Equal(r, "restarts", rig.Batches(r.ApplyAsPlanned(), "restart"), [][]string{{h.Name}})
+	r.Slipway("plan", "--exit-code").Exits(rig.Done)
 }
 
 func testLogWithoutSecret(r *rig.Rig) {

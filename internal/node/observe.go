@@ -60,6 +60,9 @@ func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
 	facts.Binaries, facts.EtcdData = storedBinaries(), hasEtcdData()
 	facts.Snapshots, facts.Disks = storedSnapshots(), observeDisks()
 	facts.Staged, facts.BeforeRestore = stagedSource(), glob(filepath.Join(layout.EtcdData, asidePrefix+"*"))
+	if former := filepath.Join(layout.EtcdData, formerEtcdMember); exists(former) {
+		facts.FormerMember = former
+	}
 	facts.BootID, facts.WantsReboot = bootID(), wantsReboot()
 	if info, err := os.Stat(filepath.Join(layout.EtcdData, etcdMember, "snap", "db")); err == nil {
 		facts.EtcdSize = info.Size()
@@ -88,6 +91,7 @@ func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
 	for name, p := range l.Processes {
 		group.Go(func() {
 			found := h.inspect(ctx, p, pods)
+			found.Touched = h.touchedSinceStart(ctx, l, p, found)
 			mu.Lock()
 			defer mu.Unlock()
 			facts.Processes[name] = found.Process

@@ -193,7 +193,9 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 				return "", errors.New("it keeps exiting")
 			}
 		}
-		lack = found.Lacks(req.Goal)
+		if lack = found.Lacks(req.Goal); lack == "" {
+			h.disk.noteProven(p.Name, found.id)
+		}
 		return lack, nil
 	}
 	const interval = 150 * time.Millisecond

@@ -136,11 +136,25 @@ func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 	if len(ch.causes) == 0 && ch.process.Running && !ch.process.Current(c.Goal) {
 		ch.causes = []string{"it runs with an older configuration"}
 	}
+	if len(ch.causes) == 0 {
+		ch.causes = undoneEdits(c, ch.process)
+	}
 	if c.Runner != nil {
 		ch.lack = r.unreported.lacks(ch.process, c.Goal)
 	}
 	ch.lacking = ch.writes() || len(ch.causes) > 0 || ch.lack != ""
 	return ch
+}
+
+// undoneEdits has a cause for each file that is right now, but may not have been when the process read it.
+func undoneEdits(c *component.Component, p state.Process) []string {
+	var causes []string
+	for _, f := range c.Files {
+		if !f.Live && !f.Yields && slices.Contains(p.Touched, f.Path) {
+			causes = append(causes, path.Base(f.Path)+" was touched after it started")
+		}
+	}
+	return causes
 }
 
 // unreported has the first line, if any, that a long report lacks of a goal. Both name every

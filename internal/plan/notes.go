@@ -18,7 +18,7 @@ func (v *view) notes() []Note {
 		note := Note{Node: h.Name}
 		switch {
 		case h == v.target && h.facts == nil:
-			note.Message = fmt.Sprintf("%s cannot be cleaned: %v\n  If it comes back, run this again", h.Name, h.cause)
+			note.Message = fmt.Sprintf("%s cannot be cleaned: %v\n  If it comes back, run this again\n  %s", h.Name, h.cause, keptKeys)
 		case h.lost:
 			note.Message, note.PutOff = fmt.Sprintf("%s is lost. If it comes back, it stops its control plane, "+
 				"and slipway apply has it join anew; if not: slipway remove %[1]s", h.Name), true
@@ -101,6 +101,9 @@ func (v *view) beforeRestoreNotes() []Note {
 		if folders := h.facts.BeforeRestore; len(folders) > 0 {
 			notes = append(notes, Note{Node: h.Name, PutOff: true, Message: fmt.Sprintf(
 				"%s keeps data and unencrypted keys from before a restore. Once you are sure of the result, delete %s", h.Name, strings.Join(folders, ", "))})
+		}
+		if folder := h.facts.FormerMember; folder != "" && !h.isControlPlane() {
+			notes = append(notes, Note{Node: h.Name, PutOff: true, Message: fmt.Sprintf("%s is a worker, and keeps a copy of etcd's data. Delete %s", h.Name, folder)})
 		}
 	}
 	return notes

@@ -47,3 +47,8 @@ func removal(v *view) verdict {
 	}
 	return verdict{}
 }
+
+// keptKeys is for a removed host that cannot be cleaned. Its role may not be known, since the file need not list it.
+// Slipway does not rotate by itself, because a new CA locks out every kubeconfig.
+const keptKeys = "Its keys stay valid. Unless its disk is wiped or safe, run slipway rotate ca and slipway rotate service-account-key,\n" +
+	"  and for a control-plane host slipway rotate encryption-key"

@@ -3,6 +3,9 @@ package plan
 import (
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
 )
 
 func TestStatusMentionsWhatARestoreKeptAside(t *testing.T) {
@@ -13,5 +16,30 @@ func TestStatusMentionsWhatARestoreKeptAside(t *testing.T) {
 	status := must(Describe(w.goal(nil).Cluster, w.observe()))
 	if len(status.Attention) > 0 || len(status.PutOff) != 1 || !strings.Contains(status.PutOff[0], folder) {
 		t.Errorf("%q needs attention, and %q is put off", status.Attention, status.PutOff)
+	}
+}
+
+func TestStatusMentionsEtcdsDataOnAWorker(t *testing.T) {
+	const folder = "/var/lib/etcd/former-member"
+	w := newWorld(t)
+	w.do("running cp1 w1")
+	w.host("cp1").FormerMember, w.host("w1").FormerMember = folder, folder
+	status := must(Describe(w.goal(nil).Cluster, w.observe()))
+	if len(status.PutOff) != 1 || !strings.HasPrefix(status.PutOff[0], "w1 ") || !strings.Contains(status.PutOff[0], folder) {
+		t.Errorf("%q is put off", status.PutOff)
+	}
+}
+
+func TestOnlyATouchedFileThatAProcessReadsAtItsStartIsDrift(t *testing.T) {
+	for path, drifts := range map[string]bool{layout.KubeletConfig: true, layout.ContainerdConfig: false} {
+		w := newWorld(t)
+		w.do("running cp1 w1")
+		kubelet := w.host("w1").Processes[component.Kubelet]
+		kubelet.Touched = []string{path}
+		w.host("w1").Processes[component.Kubelet] = kubelet
+		attention := must(Describe(w.goal(nil).Cluster, w.observe())).Attention
+		if named := strings.Contains(strings.Join(attention, ""), "was touched after it started"); named != drifts {
+			t.Errorf("with %s touched, %q needs attention", path, attention)
+		}
 	}
 }

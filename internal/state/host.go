@@ -67,6 +67,8 @@ type Host struct {
 	Staged string `json:"staged,omitempty"`
 	// BeforeRestore has the folders in which restores have kept the earlier data and keys.
 	BeforeRestore []string `json:"beforeRestore,omitempty"`
+	// FormerMember is the folder with the data of an etcd member that the host once had, if there is one.
+	FormerMember string `json:"formerMember,omitempty"`
 	// EtcdData says that etcd's folder holds a member's log.
 	EtcdData bool `json:"etcdData,omitempty"`
 	// EtcdSize is the length of its database.
@@ -232,6 +234,8 @@ type Process struct {
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Outdated says that its files were replaced after it started.
 	Outdated bool `json:"outdated,omitempty"`
+	// Touched has the host's managed files that have changed in any way since it started. It is empty for a run that Slipway started.
+	Touched []string `json:"touched,omitempty"`
 	// Age is how long it has been running.
 	Age time.Duration `json:"age,omitempty"`
 	// Pinned, Artifact and Inherited are those of the Runner that it was last started by.
