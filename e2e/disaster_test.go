@@ -121,7 +121,7 @@ func testRestore(r *rig.Rig) {
 	for _, h := range r.ControlPlanes() {
 		h.Wipe()
 	}
-	r.Apply().Exits(rig.Refused, "slipway restore")
+	expectAdvice(r, "control-plane-lost", "every control-plane host is blank", "slipway restore --from BACKUP")
 	r.Edit(func(f *rig.File) {
 		moved, spare := f.Node(r.Host("cp1")), r.Spares()[0]
 		moved.Address, moved.SSH = spare.Address, spare.SSH
@@ -170,7 +170,7 @@ func testRecover(r *rig.Rig) {
 	for _, h := range lost {
 		h.Stop()
 	}
-	r.Apply().Exits(rig.Refused, "slipway recover")
+	expectAdvice(r, "quorum-lost", "slipway recover --from cp3 --lost cp1,cp2")
 	recoverFrom("--lost=cp2").Exits(rig.Refused, "--lost cp1,cp2")
 	r.Kill(func(e rig.Event) bool { return e.Kind == "started" && e.Component == "etcd" }, "recover", "--from=cp3", "--lost=cp1,cp2")
 	recoverFrom("--lost=cp1,cp2").Exits(rig.Done, "is back", "cp1 is lost")

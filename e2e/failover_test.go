@@ -41,7 +41,7 @@ func testStoppedHost(r *rig.Rig, h rig.Host, pastGracePeriod bool) {
 		r.NoError(write())
 	}
 	// A node that has no name in the file is still known by its own, from the roster.
-	called := h.Name + " is left alone"
+	called := h.Name + " is skipped, since it is unreachable"
 	_, attention, _ := strings.Cut(r.Slipway("status").Exits(rig.Attention).Stdout, "Needs attention")
 	r.Contains("what needs attention", attention, called)
 	r.Apply().Exits(rig.Failed, "could not be brought in line", called)

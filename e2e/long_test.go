@@ -87,7 +87,7 @@ func TestLongMembership(t *testing.T) {
 		r.Apply().Exits(rig.Refused, "keys are on no control-plane host", "restore")
 		r.Host("cp1").Stop()
 		r.Host("spare1").Stop()
-		r.Apply().Exits(rig.Refused, "unless every host can be seen")
+		r.Apply().Exits(rig.Refused, "until every host can be reached")
 		rig.Equal(r, "whether it got a CA", r.Host("spare3").Exists(caCert), false)
 	})
 }

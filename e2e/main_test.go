@@ -77,6 +77,7 @@ func TestSingleNode(t *testing.T) {
 	r.Stage("security settings", testSecuritySettings)
 	r.Stage("apply mends", testMending)
 	r.Stage("systemd restarts units, and a drop-in is noticed", testUnitsRestart)
+	r.Case("a cordon is shown", func(r *rig.Rig) { testCordonIsShown(r, "cp1") })
 	r.Case("a leaked Service address is freed", testLeakedAddress)
 	r.Case("a worker joins, on a terminal", testJoinOnTerminal)
 }

@@ -102,7 +102,7 @@ func testDeadWorker(r *rig.Rig) {
 	wrong := r.Elsewhere()
 	wrong.Edit(func(f *rig.File) { f.SSH.User = "nobody" })
 	before := pids(r.Hosts()...)
-	wrong.Apply().Exits(rig.Refused, "accepted no key")
+	expectAdvice(wrong, "login-failed", "accepted no key", "Correct the login")
 	renamed := r.Elsewhere()
 	renamed.Edit(func(f *rig.File) { f.Node(w2).Name = "other" })
 	renamed.Slipway("remove", "--yes", "other").Exits(rig.Refused, "the name of node w2 cannot change")
@@ -124,10 +124,10 @@ func testDeadWorker(r *rig.Rig) {
 
 	// A host that hangs, unlike one that is off, leaves the connection open.
 	w2.Run("systemctl", "kill", "--signal=STOP", "ssh")
-	r.Slipway("status").Exits(rig.Attention, "w2 is left alone", "no answer within 10s")
+	r.Slipway("status").Exits(rig.Attention, "w2 is skipped, since it is unreachable", "no answer within 10s")
 	w2.Stop()
 	r.Edit(func(f *rig.File) { f.Components.KubeProxy.Args = map[string]rig.Arg{"v": {"1"}} })
-	r.Apply().Exits(rig.Failed, "w2 is left alone")
+	r.Apply().Exits(rig.Failed, "w2 is skipped, since it is unreachable")
 	for _, h := range append(r.ControlPlanes(), r.Host("w1")) {
 		rig.Equal(r, "kube-proxy's flag on "+h.Name, h.Process("kube-proxy").Flag("v"), []string{"1"})
 	}

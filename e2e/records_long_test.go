@@ -49,7 +49,7 @@ func TestLongDamagedRecords(t *testing.T) {
 	r.Stage("the ledger's copy is lost too", func(r *rig.Rig) {
 		r.Host("cp1").Run("rm", "-r", recordsDir, ledgerCopy)
 		r.Host("w1").Run("truncate", "--size=0", ledgerFile, ledgerCopy)
-		expectRepair(r, "cp1 is left alone: its record", "w1 is left alone: its record")
+		expectRepair(r, "cp1 is skipped: its record", "w1 is skipped: its record")
 	})
 	r.Stage("a host with another CA is left alone", func(r *rig.Rig) {
 		w1 := r.Host("w1")

@@ -79,7 +79,7 @@ func testMending(r *rig.Rig) {
 	h.Run("rm", manifest)
 	h.AwaitGone("kube-scheduler")
 	h.Run("systemctl", "stop", "kubelet")
-	r.Slipway("status").Exits(rig.Attention, "kubelet on cp1", "kube-scheduler on cp1")
+	r.Slipway("status").Exits(rig.Attention, "kubelet on cp1", "kube-scheduler on cp1: its manifest "+manifest+" is missing")
 
 	r.Apply().OK()
 	rig.Equal(r, "the manifest", h.Read(manifest), content)

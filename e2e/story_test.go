@@ -104,7 +104,7 @@ func testRestoreInStory(r *rig.Rig) {
 	for _, h := range r.ControlPlanes() {
 		h.Wipe()
 	}
-	r.Apply().Exits(rig.Refused, "slipway restore")
+	expectAdvice(r, "control-plane-lost", "every control-plane host is blank", "slipway restore --from BACKUP")
 	r.Slipway("restore", "--yes", "--from=backup.age", "--identity=key.txt").Exits(rig.Done, "is back")
 	rig.Equal(r, "the voters", etcdVoters(r, r.Host("cp1")), hostNames(r.ControlPlanes()))
 	r.Kube().Try("get", "configmap", "after-the-backup").Exits(1, "NotFound")

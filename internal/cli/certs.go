@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -39,8 +38,8 @@ func newCertsCommand() *cobra.Command {
 				err = ui.Certificates(cmd.OutOrStdout(), certs)
 				printNotes(cmd.ErrOrStderr(), notes)
 			}
-			if err == nil && slices.ContainsFunc(notes, func(n plan.Note) bool { return n.LeftOut }) {
-				return exitStatus(exitFailed)
+			if err == nil && plan.LeftOut(notes) != nil {
+				return shownError{plan.LeftOut(notes)}
 			}
 			return err
 		},

@@ -136,7 +136,7 @@ func (r *changeRun) pursue(goal plan.Goal, observed state.Cluster) ([]plan.Note,
 	defer progress.Close()
 	for _, w := range warnings {
 		if r.yes { // otherwise they came with the question
-			progress.Event(event.Event{Time: now, Kind: event.Notice, Node: w.Node, Message: w.Message})
+			progress.Event(notice(w))
 		}
 	}
 	last, err := r.session.Run(ctx, observed, engine.Job{
@@ -165,7 +165,7 @@ func assess(ctx context.Context, session *engine.Session, planner *plan.Planner,
 		d.Refusals[i].Reason = secrets.Replace(d.Refusals[i].Reason)
 	}
 	for i := range d.Notes {
-		d.Notes[i].Message = secrets.Replace(d.Notes[i].Message)
+		d.Notes[i].Message, d.Notes[i].Remedy = secrets.Replace(d.Notes[i].Message), secrets.Replace(d.Notes[i].Remedy)
 	}
 	return d, warnings, nil
 }

@@ -18,6 +18,11 @@ type usageError struct{ error }
 
 func (e usageError) Unwrap() error { return e.error }
 
+// shownError is a failure that the command's output already shows, so it is not repeated on stderr.
+type shownError struct{ error }
+
+func (e shownError) Unwrap() error { return e.error }
+
 // exitStatus ends the program with that code and no message.
 type exitStatus int
 

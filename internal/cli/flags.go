@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -73,10 +74,22 @@ func (f *format) Set(s string) error {
 	return nil
 }
 
-func printJSON(w io.Writer, v any) error {
+func jsonEncoder(w io.Writer) *json.Encoder {
 	enc := json.NewEncoder(w)
-	enc.SetIndent("", "  ")
 	enc.SetEscapeHTML(false)
+	return enc
+}
+
+// printJSON prints a command's one object. On stdout it appears once the command has ended.
+func printJSON(w io.Writer, v any) error {
+	if out, ok := w.(*jsonOutput); ok {
+		var object bytes.Buffer
+		err := jsonEncoder(&object).Encode(v)
+		out.object = object.Bytes()
+		return err
+	}
+	enc := jsonEncoder(w)
+	enc.SetIndent("", "  ")
 	return enc.Encode(v)
 }
 

@@ -94,7 +94,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	}
 	switch {
 	case plan.LeftOut(d.Notes) != nil:
-		return exitStatus(exitFailed)
+		return shownError{plan.LeftOut(d.Notes)}
 	case o.exitCode && len(d.Steps) > 0:
 		return exitStatus(exitAttention)
 	}

@@ -64,7 +64,8 @@ func (r redactor) events(next event.Sink) event.Sink {
 
 type redactedError struct {
 	error
-	text string
+	text    string
+	secrets redactor
 }
 
 func (e redactedError) Error() string { return e.text }
@@ -74,5 +75,5 @@ func (r redactor) error(err error) error {
 	if err == nil {
 		return nil
 	}
-	return redactedError{err, r.Replace(err.Error())}
+	return redactedError{err, r.Replace(err.Error()), r}
 }

@@ -143,11 +143,19 @@ func findSnapshot(cmd *cobra.Command, session *engine.Session, c *spec.Cluster, 
 	return plan.RestoreRequest{}, errors.Join(errs...)
 }
 
+// restoreQuestion says what becomes of the data, which a recovery keeps.
+func restoreQuestion(cluster, from string, recovers bool) string {
+	if recovers {
+		return "Rebuild etcd of cluster " + cluster + " from " + from + ", keeping the data that it has?"
+	}
+	return "Replace the data of cluster " + cluster + " as planned?"
+}
+
 func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, s *supply, source *engine.Source, find func(*engine.Session, state.Cluster) (plan.RestoreRequest, error)) error {
 	name := goal.Cluster.Name
 	return o.run(cmd, change{
 		cluster: goal.Cluster, supply: s, source: source, idle: nothingToDo(name),
-		question: "Replace the data of cluster " + name + " as planned?",
+		question: restoreQuestion(name, o.from, source == nil),
 		done:     func(took time.Duration) string { return fmt.Sprintf("Cluster %s is back after %s.", name, took) },
 		goal: func(session *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
 			request, err := find(session, observed)

@@ -25,22 +25,42 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	root.SetErr(stderr)
 	root.InitDefaultCompletionCmd(args...)
 	// Whatever fails before a command starts its work is a matter of usage.
-	started := false
-	prepare(root, &started)
+	started, out := false, &jsonOutput{Writer: stdout}
+	prepare(root, func(cmd *cobra.Command) {
+		if started = true; wantsJSON(cmd) {
+			root.SetOut(out)
+		}
+	})
 
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		return exitOK
+	status, isStatus := errors.AsType[exitStatus](err)
+	if err != nil && !started {
+		err = usageError{err}
 	}
-	if status, ok := errors.AsType[exitStatus](err); ok {
+	var failed *failure
+	if err != nil && !isStatus && (wantsJSON(cmd) || !started && askedForJSON(cmd, args)) {
+		failed = describeFailure(ctx, err)
+	}
+	if writeErr := out.finish(failed); writeErr != nil && failed == nil {
+		err, isStatus = writeErr, false
+	}
+	switch {
+	case err == nil:
+		return exitOK
+	case isStatus:
 		return int(status)
 	}
-	fmt.Fprintln(stderr, "Error:", ui.Clean(err.Error()))
-	_, badUsage := errors.AsType[usageError](err)
-	switch {
-	case !started:
+	if _, shown := errors.AsType[shownError](err); !shown {
+		fmt.Fprintln(stderr, "Error:", ui.Clean(err.Error()))
+	}
+	if !started {
 		fmt.Fprintf(stderr, "See: %s --help\n", cmd.CommandPath())
-		return exitUsage
+	}
+	return exitCode(err)
+}
+
+func exitCode(err error) int {
+	switch _, badUsage := errors.AsType[usageError](err); {
 	case badUsage:
 		return exitUsage
 	case errors.Is(err, plan.ErrRefused):
@@ -51,21 +71,21 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	return exitFailed
 }
 
-// prepare makes every command note its start and reject a second value for a flag,
+// prepare makes every command call start and reject a second value for a flag,
 // and every group of commands reject a verb that it does not have.
-func prepare(cmd *cobra.Command, started *bool) {
+func prepare(cmd *cobra.Command, start func(*cobra.Command)) {
 	cmd.Flags().VisitAll(allowOneValue)
 	cmd.PersistentFlags().VisitAll(allowOneValue)
 	if work := cmd.RunE; work != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			*started = true
+			start(cmd)
 			return work(cmd, args)
 		}
 	} else if cmd.HasParent() && cmd.HasSubCommands() {
 		cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	}
 	for _, sub := range cmd.Commands() {
-		prepare(sub, started)
+		prepare(sub, start)
 	}
 }
 
@@ -85,14 +105,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newInitCommand(), newImportCommand(), newValidateCommand(), newCheckCommand(), newPlanCommand(), newApplyCommand(), newStatusCommand(),
-		newRestartCommand(), newRemoveCommand(), newHistoryCommand(), newKubeconfigCommand(), newDestroyCommand(), newBundleCommand(), newLabCommand(), newVersionCommand())
-	root.AddCommand(newAdoptCommand(), newGetCommand(), newReleaseCommand())
-	root.AddCommand(newBackupCommand(), newEtcdCommand())
-	root.AddCommand(newCertsCommand(), newRotateCommand(), newRestoreCommand(), newRecoverCommand())
-	root.AddCommand(newImagesCommand(), newCacheCommand(), newSupportBundleCommand())
-	root.AddCommand(newRebootCommand(), newRepairCommand(), newQueueCommand(), newServeCommand())
-	root.AddCommand(newSSHCommand(), newLogsCommand(), newTunnelCommand())
+	addCommands(root)
 	return root
 }
 

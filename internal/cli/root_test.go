@@ -139,7 +139,7 @@ func TestBadUsageExitsWith3AndContactsNoHost(t *testing.T) {
 
 func TestCommandsThatNeedNoClusterFile(t *testing.T) {
 	for line, want := range map[string]string{
-		"":                           "Available Commands:",
+		"":                           "Install and change it:",
 		"bundle":                     "create",
 		"apply --help":               "--stage-only",
 		"version":                    "slipway " + release.Slipway() + " (",

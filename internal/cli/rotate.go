@@ -114,13 +114,13 @@ func (o *rotateOptions) choose(cmd *cobra.Command, session *engine.Session, goal
 	}
 	const choices = "To restart them and go on, repeat the command with --pods restart. To go on as they are: --pods keep"
 	if o.yes {
-		return nil, plan.Refused([]plan.Refusal{{Reason: "the rotation waits, since " + text.String(), Remedy: choices}})
+		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodePodsNeedRestart, Reason: "the rotation waits, since " + text.String(), Remedy: choices}})
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "Before the old key goes:", ui.Clean(text.String()))
 	if confirm(cmd, "Restart them?") == nil {
 		request.Pods = plan.RestartPods
 	} else if confirm(cmd, "Go on without restarting them?") != nil {
-		return nil, plan.Refused([]plan.Refusal{{Reason: "the rotation waits, and both keys stay valid", Remedy: choices}})
+		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodePodsNeedRestart, Reason: "the rotation waits, and both keys stay valid", Remedy: choices}})
 	}
 	return &goal, nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -105,10 +106,18 @@ func (o *changeOptions) conclude(cmd *cobra.Command, notes []plan.Note, message 
 	}
 	events := ui.NewJSON(cmd.OutOrStdout())
 	defer events.Close()
-	for _, note := range append(notes, plan.Note{Message: message}) {
-		events.Event(event.Event{Time: time.Now(), Kind: event.Notice, Node: note.Node, Message: note.Message})
+	for _, note := range notes {
+		events.Event(notice(note))
 	}
+	events.Event(event.Event{Time: time.Now(), Kind: event.Notice, Message: message})
 	return nil
+}
+
+func notice(note plan.Note) event.Event {
+	return event.Event{
+		Time: time.Now(), Kind: event.Notice, Node: note.Node, Message: note.Message,
+		Code: string(note.Code), Remedy: cmp.Or(note.Remedy, note.Code.Remedy(note.Node)),
+	}
 }
 
 func printNotes(w io.Writer, notes []plan.Note) {

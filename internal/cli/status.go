@@ -73,10 +73,10 @@ func readStatus(cmd *cobra.Command, session *engine.Session, cluster *spec.Clust
 		return status, state.Queue{}, err
 	}
 	certs, _, err := listCertificates(cmd.Context(), session, cluster, observed)
-	status.Attention = append(status.Attention, plan.ServedAilments(certs)...)
-	status.Attention = append(status.Attention, session.IssuerAilments(cmd.Context(), observed)...)
+	status.Add(plan.ServedAilments(certs)...)
+	status.Add(session.IssuerAilments(cmd.Context(), observed)...)
 	if unreadable != nil {
-		status.Attention = append(status.Attention, unreadable.Error())
+		status.Add(plan.Note{Code: plan.CodeInvalidInput, Message: unreadable.Error()})
 	}
 	return status.Redacted(newRedactor(cluster).Replace), observed.Queue(cluster.Name), err
 }

@@ -56,7 +56,7 @@ func newTunnelCommand() *cobra.Command {
 
 func announceTunnel(cmd *cobra.Command, o *options, url string) error {
 	if o.json() {
-		return printJSON(cmd.OutOrStdout(), struct {
+		return printJSON(unbuffered(cmd.OutOrStdout()), struct {
 			Server string `json:"server"`
 		}{url})
 	}

@@ -63,7 +63,7 @@ func TestValidateReportsEveryProblem(t *testing.T) {
 
 	for file, problems := range map[string]int{"bad.yaml": 2, "gone.yaml": 1} {
 		out, err := runAlone(newValidateCommand(), "-f", file, "--output", "json")
-		if !errors.Is(err, exitStatus(exitUsage)) {
+		if _, shown := errors.AsType[shownError](err); !shown || exitCode(err) != exitUsage {
 			t.Errorf("%s: got %v, want exit status 3", file, err)
 		}
 		var v validation

@@ -12,12 +12,12 @@ import (
 
 // IssuerAilments names each serving API server that cannot reach one of the file's OpenID Connect issuers.
 // It is no part of an observation, since no run may wait for an issuer: that could be one of the cluster's own workloads.
-func (s *Session) IssuerAilments(ctx context.Context, observed state.Cluster) []string {
+func (s *Session) IssuerAilments(ctx context.Context, observed state.Cluster) []plan.Note {
 	authenticators := s.cluster.Security.Authenticators()
 	if authenticators == nil {
 		return nil
 	}
-	var found []string
+	var found []plan.Note
 	_, roster := observed.Records(s.cluster.Name)
 	for _, addr := range s.serving(observed).api {
 		node := plan.NodeName(s.hosts[addr].node, observed.Hosts[addr].Get(), roster)
@@ -29,13 +29,13 @@ func (s *Session) IssuerAilments(ctx context.Context, observed state.Cluster) []
 			})
 			switch {
 			case err != nil:
-				found = append(found, fmt.Sprintf("cannot ask the API server on %s about the issuer %s: %v", node, jwt.Issuer.URL, err))
+				found = append(found, plan.Note{Code: plan.CodeIssuerUnreachable, Node: node, Message: fmt.Sprintf("cannot ask the API server on %s about the issuer %s: %v", node, jwt.Issuer.URL, err)})
 			case issuer == kube.IssuerLost:
-				found = append(found, fmt.Sprintf("the API server on %s can no longer fetch the keys of the issuer %s, "+
-					"and takes only tokens of those that it has", node, jwt.Issuer.URL))
+				found = append(found, plan.Note{Code: plan.CodeIssuerUnreachable, Node: node, Message: fmt.Sprintf("the API server on %s can no longer fetch the keys of the issuer %s, "+
+					"and takes only tokens of those that it has", node, jwt.Issuer.URL)})
 			case issuer == kube.IssuerNeverReached:
-				found = append(found, fmt.Sprintf("the API server on %[1]s has not reached the issuer %[2]s, and takes none of its tokens; "+
-					"slipway logs %[1]s apiserver shows why", node, jwt.Issuer.URL))
+				found = append(found, plan.Note{Code: plan.CodeIssuerUnreachable, Node: node, Message: fmt.Sprintf("the API server on %[1]s has not reached the issuer %[2]s, and takes none of its tokens; "+
+					"slipway logs %[1]s apiserver shows why", node, jwt.Issuer.URL)})
 			}
 		}
 	}

@@ -303,7 +303,8 @@ func (r *run) failSetAside() {
 func (r *run) failure() error {
 	var errs []error
 	for _, o := range r.failures {
-		errs = append(errs, fmt.Errorf("%s: %s: %w", cmp.Or(o.task.step.Node, "cluster"), o.task.step.Component, o.err))
+		step := o.task.step
+		errs = append(errs, plan.CodedError{Code: plan.CodeStepFailed, Node: step.Node, Err: fmt.Errorf("%s: %s: %w", cmp.Or(step.Node, "cluster"), step.Component, o.err)})
 	}
 	return errors.Join(append(errs, r.remarks...)...)
 }

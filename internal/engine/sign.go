@@ -55,7 +55,7 @@ func (s *Session) Issuers(ctx context.Context) (map[state.CA]plan.Issuer, error)
 		issuers[ca], certs[ca] = plan.Issuer{Ref: ref, Digest: state.Digest(cert)}, cert
 	}
 	if err := spec.CheckIssuers(certs); err != nil {
-		return nil, plan.Refused([]plan.Refusal{{Reason: err.Error(), Remedy: "Name another issuer under pki"}})
+		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodeKeyConflict, Reason: err.Error(), Remedy: "Name another issuer under pki"}})
 	}
 	return issuers, nil
 }

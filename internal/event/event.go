@@ -31,6 +31,9 @@ type Event struct {
 	// Message is the step's reason; for Waiting, what is still awaited; for
 	// Failed, the error.
 	Message string `json:"message,omitempty"`
+	// Code and Remedy are those of the note that a Notice stands for, if it stands for one.
+	Code   string `json:"code,omitempty"`
+	Remedy string `json:"remedy,omitempty"`
 	// Bytes of Total have been uploaded.
 	Bytes int64 `json:"bytes,omitempty"`
 	Total int64 `json:"total,omitempty"`

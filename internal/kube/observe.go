@@ -168,6 +168,8 @@ func (c *Client) ObserveHealth(ctx context.Context) (*state.API, error) {
 func describeNode(n *corev1.Node) state.Node {
 	node := state.Node{Version: n.Status.NodeInfo.KubeletVersion, BootID: n.Status.NodeInfo.BootID, Problem: "it has reported no status", Marks: marksOf(n)}
 	node.CordonedBySlipway = metav1.HasAnnotation(n.ObjectMeta, cordonAnnotation)
+	node.Cordoned = n.Spec.Unschedulable
+	node.CordonedByOther = node.Cordoned && (!node.CordonedBySlipway || cordonedByOther(n))
 	for _, address := range n.Status.Addresses {
 		if addr, err := netip.ParseAddr(address.Address); err == nil && address.Type == corev1.NodeInternalIP && !node.Address.IsValid() {
 			node.Address = addr

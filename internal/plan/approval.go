@@ -142,9 +142,9 @@ func (s Saved) Check(goal Goal, clusterID string, steps []Step) error {
 	const remedy = "Make a new plan, and review that"
 	switch {
 	case s.Cluster != goal.Cluster.Name || s.ClusterID != "" && s.ClusterID != clusterID:
-		return Refused([]Refusal{{Reason: "the plan was made for another cluster", Remedy: remedy}})
+		return Refused([]Refusal{{Code: CodeStalePlan, Reason: "the plan was made for another cluster", Remedy: remedy}})
 	case s.Digest != goal.Applied.Digest:
-		return Refused([]Refusal{{Reason: "the cluster file or its bundles have changed since the plan was made", Remedy: remedy}})
+		return Refused([]Refusal{{Code: CodeStalePlan, Reason: "the cluster file or its bundles have changed since the plan was made", Remedy: remedy}})
 	}
 	var reviewed []Step
 	does := map[Key]bool{}
@@ -163,7 +163,7 @@ func (s Saved) Check(goal Goal, clusterID string, steps []Step) error {
 		}
 	}
 	if extra.Len() > 0 {
-		return Refused([]Refusal{{Reason: "the cluster now needs steps that were not reviewed" + extra.String(), Remedy: remedy}})
+		return Refused([]Refusal{{Code: CodeStalePlan, Reason: "the cluster now needs steps that were not reviewed" + extra.String(), Remedy: remedy}})
 	}
 	return nil
 }

@@ -96,7 +96,7 @@ func (v *view) missingBytes(steps []Step) []Refusal {
 	for _, step := range steps {
 		for _, a := range step.Uploads() {
 			if !seen[a] && a.Reference == "" && !v.goal.narrow() && !v.goal.Catalog.Has(a) {
-				refusals = append(refusals, Refusal{step.Node,
+				refusals = append(refusals, Refusal{CodeMissingArtifact, step.Node,
 					fmt.Sprintf("%s needs %s %s as the cluster has it, and no bundle has that", step.Node, a.Name, a.Version), "List the bundle that it came from"})
 			}
 			seen[a] = true
@@ -188,7 +188,7 @@ func rejections(trials []Trial, objections []string, then string) []Refusal {
 			if trial.Artifact.Name == release.Containerd {
 				place = "runtime.patches"
 			}
-			refusals = append(refusals, Refusal{trial.Nodes[0],
+			refusals = append(refusals, Refusal{CodeBadSettings, trial.Nodes[0],
 				fmt.Sprintf("%s %s rejects its settings for %s: %s", trial.Artifact.Name, trial.Artifact.Version, baseNames(trial.Nodes), objection),
 				"Correct them under " + place + then})
 		}
@@ -202,6 +202,7 @@ func (v *view) judgeAnswers(inquiry Inquiry, found Answers) []Refusal {
 	for _, api := range slices.Compact(found.APIs) {
 		if api.RemovedIn > v.course.Floor && api.RemovedIn <= v.goal.Applied.Kubernetes.Minor {
 			refusals = append(refusals, Refusal{
+				Code:   CodeVersionConflict,
 				Reason: fmt.Sprintf("Kubernetes 1.%d removes %s, which a client has used since the API servers started", api.RemovedIn, api.Name),
 				Remedy: "Move the client off it; the audit log marks such requests with k8s.io/removed-release. Then, with the old version in the file: slipway restart kube-apiserver",
 			})
@@ -209,7 +210,7 @@ func (v *view) judgeAnswers(inquiry Inquiry, found Answers) []Refusal {
 	}
 	slices.Sort(found.Failures)
 	for _, failure := range found.Failures {
-		refusals = append(refusals, Refusal{Reason: failure, Remedy: "An upgrade begins on a healthy cluster. To mend it, set the versions back and run slipway apply"})
+		refusals = append(refusals, Refusal{Code: CodeUnhealthy, Reason: failure, Remedy: "An upgrade begins on a healthy cluster. To mend it, set the versions back and run slipway apply"})
 	}
 	return refusals
 }
@@ -261,7 +262,7 @@ func (v *view) diskSpace(hops []*state.Hop) []Refusal {
 			disk := h.facts.Disks[folders[device][0]]
 			keep := h.mustStayFree(disk, folders[device])
 			if need[device] > 0 && disk.Free-need[device] < keep {
-				refusals = append(refusals, Refusal{h.Name,
+				refusals = append(refusals, Refusal{CodeDiskFull, h.Name,
 					fmt.Sprintf("%s has %d MiB free for %s; the upgrade takes %d MiB and must leave %d MiB", h.Name, disk.Free>>20, strings.Join(folders[device], ", "), need[device]>>20, keep>>20),
 					"Free some space there"})
 			}

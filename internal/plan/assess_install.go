@@ -28,7 +28,7 @@ func assessSettings(d *Decision, trials []Trial, inquire func(Inquiry) Answers) 
 	d.Refusals = append(d.Refusals, rejections(trials, found.Objections, ", and apply again")...)
 	// The run does not depend on a trial, and says for itself what is wrong with a host or an artifact.
 	for _, failure := range slices.Sorted(slices.Values(found.Failures)) {
-		d.Notes = append(d.Notes, Note{Message: fmt.Sprintf("%s\n  A mistake in them shows only once it starts", failure)})
+		d.Notes = append(d.Notes, Note{Code: CodeSettingsUntried, Message: fmt.Sprintf("%s\n  A mistake in them shows only once it starts", failure)})
 	}
 }
 

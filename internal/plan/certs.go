@@ -78,12 +78,12 @@ func (c CertificateStatus) ExpiresSoon() bool {
 
 // ServedAilments names each server that presents a certificate which ends soon, and is
 // not the one on its disk.
-func ServedAilments(certs []CertificateStatus) []string {
-	var found []string
+func ServedAilments(certs []CertificateStatus) []Note {
+	var found []Note
 	for _, c := range certs {
 		if !c.ServedExpires.IsZero() && c.ServedExpires.Before(c.Expires) && c.ExpiresSoon() {
-			found = append(found, fmt.Sprintf("%s on %s presents an older certificate than %s, which ends on %s; slipway restart makes it read the file",
-				c.ServedAt, c.Node, c.Path, c.ServedExpires.UTC().Format(dateLayout)))
+			found = append(found, Note{Code: CodeCertificateStale, Node: c.Node, Message: fmt.Sprintf("%s on %s presents an older certificate than %s, which ends on %s; slipway restart makes it read the file",
+				c.ServedAt, c.Node, c.Path, c.ServedExpires.UTC().Format(dateLayout))})
 		}
 	}
 	return found
@@ -93,7 +93,7 @@ const dateLayout = "2006-01-02 15:04 MST"
 
 // keyAilments names the CA and the leaf that end first if that is soon, and work on the
 // keys or the data that has not been seen to its end.
-func (v *view) keyAilments() []string {
+func (v *view) keyAilments() []Note {
 	found := v.revivalAilments()
 	soon := slices.DeleteFunc(v.certificates(), func(c CertificateStatus) bool { return !c.ExpiresSoon() })
 	slices.SortStableFunc(soon, func(a, b CertificateStatus) int { return a.Expires.Compare(b.Expires) })
@@ -109,14 +109,14 @@ func (v *view) keyAilments() []string {
 		if isCA {
 			remedy = "slipway rotate ca replaces it"
 		}
-		found = append(found, fmt.Sprintf("%s on %s %s on %s; %s", c.Path, c.Node, tense, c.Expires.UTC().Format(dateLayout), remedy))
+		found = append(found, Note{Code: CodeCertificateExpiring, Node: c.Node, Remedy: remedy, Message: fmt.Sprintf("%s on %s %s on %s; %s", c.Path, c.Node, tense, c.Expires.UTC().Format(dateLayout), remedy)})
 	}
 	if r := cmp.Or(v.cluster, &state.Identity{}).Rotation; r != nil {
-		found = append(found, fmt.Sprintf("the rotation of the %s stands at the stage %q; %s finishes it", rotated(*r), r.Stage, command(*r)))
+		found = append(found, Note{Code: CodeRotationUnfinished, Remedy: "To finish it: " + command(*r), Message: fmt.Sprintf("the rotation of the %s stands at the stage %q; %s finishes it", rotated(*r), r.Stage, command(*r))})
 	}
 	for _, h := range v.reachable {
 		if v.holds(h) && !v.isCurrent(h) && h.runsControlPlane() {
-			found = append(found, fmt.Sprintf("%s has the control plane from before a restore; slipway apply sets it aside", h.Name))
+			found = append(found, Note{Code: CodeSuperseded, Node: h.Name, Message: fmt.Sprintf("%s has the control plane from before a restore; slipway apply sets it aside", h.Name)})
 		}
 	}
 	return found

@@ -27,18 +27,18 @@ func fitClaims(v *view) []Refusal {
 	}
 	for _, h := range hosts {
 		for _, obstacle := range v.reading(h).Obstacles {
-			refusals = append(refusals, Refusal{h.Name, h.Name + " cannot be adopted: " + obstacle, "Correct that on the host, or in the file"})
+			refusals = append(refusals, Refusal{CodeCannotAdopt, h.Name, h.Name + " cannot be adopted: " + obstacle, "Correct that on the host, or in the file"})
 		}
 	}
 	switch cause := cmp.Or(v.state.Etcd.Cause(), v.state.API.Cause()); {
 	case len(refusals) > 0:
 		return refusals
 	case v.cluster == nil && !hosts[0].isControlPlane():
-		return []Refusal{{Reason: "no control-plane host of kubeadm's cluster takes part" + v.unreachable(v.controlPlane), Remedy: compareWithAdopt}}
+		return []Refusal{{Code: CodeCannotAdopt, Reason: "no control-plane host of kubeadm's cluster takes part" + v.unreachable(v.controlPlane), Remedy: compareWithAdopt}}
 	case cause != nil:
-		return []Refusal{{Reason: "kubeadm's cluster cannot be read: " + cause.Error(), Remedy: "Only a healthy cluster is adopted"}}
+		return []Refusal{{Code: CodeCannotAdopt, Reason: "kubeadm's cluster cannot be read: " + cause.Error(), Remedy: "Only a healthy cluster is adopted"}}
 	case v.cluster != nil && v.cluster.Rotation != nil:
-		return []Refusal{{Reason: "no host is adopted during a rotation", Remedy: "Take it out of the file, and finish that first: " + command(*v.cluster.Rotation)}}
+		return []Refusal{{Code: CodeRotationUnfinished, Reason: "no host is adopted during a rotation", Remedy: "Take it out of the file, and finish that first: " + command(*v.cluster.Rotation)}}
 	}
 	for _, h := range hosts {
 		refusals = append(refusals, v.fitClaim(h)...)
@@ -49,7 +49,7 @@ func fitClaims(v *view) []Refusal {
 func (v *view) fitClaim(h *host) []Refusal {
 	var refusals []Refusal
 	refuse := func(remedy, reason string, args ...any) {
-		refusals = append(refusals, Refusal{h.Name, fmt.Sprintf(reason, args...), remedy})
+		refusals = append(refusals, Refusal{CodeCannotAdopt, h.Name, fmt.Sprintf(reason, args...), remedy})
 	}
 	k, set := h.facts.Kubeadm, v.adoptedKeys()
 	if !slices.ContainsFunc(k.Claimed.Authorities[state.ClusterCA], func(ca state.Authority) bool { return ca.Digest == set.Signer(state.ClusterCA) }) {
@@ -102,7 +102,7 @@ func fitAdoption(v *view) []Refusal {
 	}
 	const first = "Finish the adoption first, with the versions that the cluster runs"
 	if v.opens() || v.goal.Rotate != nil {
-		return []Refusal{{Reason: "versions and keys cannot change until these are adopted: " + baseNames(names(heirs)), Remedy: first}}
+		return []Refusal{{Code: CodeCannotAdopt, Reason: "versions and keys cannot change until these are adopted: " + baseNames(names(heirs)), Remedy: first}}
 	}
 	heirs = slices.DeleteFunc(heirs, func(h *host) bool {
 		return !slices.ContainsFunc(allPods, func(name string) bool { return h.processes()[name].Inherited })
@@ -111,22 +111,22 @@ func fitAdoption(v *view) []Refusal {
 		return nil
 	}
 	if v.goal.narrow() || v.goal.Selector != nil {
-		return []Refusal{{Reason: "the control plane's adoption is not finished", Remedy: "Run slipway apply --adopt for the whole cluster"}}
+		return []Refusal{{Code: CodeCannotAdopt, Reason: "the control plane's adoption is not finished", Remedy: "Run slipway apply --adopt for the whole cluster"}}
 	}
 	var refusals []Refusal
 	for _, h := range heirs {
 		api, etcd, want := h.processes()[component.APIServer], h.processes()[component.Etcd], v.inForce()
 		if api.Inherited && api.Artifact.Version != want.Version(release.APIServer) {
-			refusals = append(refusals, Refusal{h.Name, fmt.Sprintf("%s runs Kubernetes v%s, and the file has %s", h.Name, api.Artifact.Version, v.goal.Applied.Kubernetes), first})
+			refusals = append(refusals, Refusal{CodeCannotAdopt, h.Name, fmt.Sprintf("%s runs Kubernetes v%s, and the file has %s", h.Name, api.Artifact.Version, v.goal.Applied.Kubernetes), first})
 		} else if etcd.Inherited && release.MinorOf(etcd.Artifact.Version) != release.MinorOf(want.Version(release.Etcd)) {
-			refusals = append(refusals, Refusal{h.Name,
+			refusals = append(refusals, Refusal{CodeCannotAdopt, h.Name,
 				fmt.Sprintf("%s runs etcd %s, and would get %s", h.Name, etcd.Artifact.Version, want.Version(release.Etcd)), "Set versions.etcd to one of the same minor that a bundle has"})
 		}
 	}
 	if back := v.adoptedDowngrades(heirs); len(back) > 0 && !v.goal.AllowDowngrade {
-		refusals = append(refusals, Refusal{Reason: "this is a downgrade: " + strings.Join(back, ", "), Remedy: "List a bundle that has what runs, and pin it under versions. To accept it: --allow downgrade"})
+		refusals = append(refusals, Refusal{Code: CodeNeedsDowngrade, Reason: "this is a downgrade: " + strings.Join(back, ", "), Remedy: "List a bundle that has what runs, and pin it under versions. To accept it: --allow downgrade"})
 	}
-	return append(refusals, v.wholeCluster("adopted")...)
+	return append(refusals, v.wholeCluster(CodeCannotAdopt, "adopted")...)
 }
 
 // adoptedDowngrades names the parts of which the bundle has an older version than kubeadm's.
@@ -151,10 +151,10 @@ func (v *view) adoptedDowngrades(heirs []*host) []string {
 }
 
 // wholeCluster refuses unless every node takes part, and is in the cluster already.
-func (v *view) wholeCluster(what string) []Refusal {
+func (v *view) wholeCluster(code Code, what string) []Refusal {
 	var refusals []Refusal
 	refuse := func(name, remedy, why string) {
-		refusals = append(refusals, Refusal{name, fmt.Sprintf("a cluster is %s whole, and %s %s", what, name, why), remedy})
+		refusals = append(refusals, Refusal{code, name, fmt.Sprintf("a cluster is %s whole, and %s %s", what, name, why), remedy})
 	}
 	for _, h := range v.hosts {
 		switch {

@@ -31,7 +31,7 @@ func (v *view) missingCargo() []Refusal {
 				slices.ContainsFunc(h.Runtime.Registries, func(r spec.Registry) bool { return r.Name == registry || r.Name == spec.AnyRegistry }) {
 				continue
 			}
-			told[image], refusals = true, append(refusals, Refusal{h.Name,
+			told[image], refusals = true, append(refusals, Refusal{CodeMissingArtifact, h.Name,
 				fmt.Sprintf("%s needs the image %s, and no bundle has it", h.Name, image),
 				"Make the bundle again with slipway bundle create. If the hosts can pull it, list " + registry + " under runtime.registries"})
 		}

@@ -31,6 +31,7 @@ func (v *view) changedFields(was, now state.Applied) []Refusal {
 	for _, field := range slices.Sorted(maps.Keys(was.Fixed)) {
 		if was.Fixed[field] != now.Fixed[field] && was.Fixed[field] != spec.None {
 			refusals = append(refusals, Refusal{
+				Code:   CodeFixedSetting,
 				Reason: fmt.Sprintf("%s cannot change in a running cluster (%s → %s)", field, was.Fixed[field], now.Fixed[field]),
 				Remedy: "Set it back, or build a new cluster",
 			})
@@ -39,10 +40,10 @@ func (v *view) changedFields(was, now state.Applied) []Refusal {
 	// The way back is open until the built-in network has been removed.
 	builtin := slices.ContainsFunc(v.reachable, func(h *host) bool { _, has := h.facts.Processes[component.PodNetwork]; return has })
 	if was.Fixed["network.cni"] == spec.None && now.Fixed["network.cni"] != spec.None && !builtin {
-		refusals = append(refusals, Refusal{Reason: "network.cni cannot change from none in a running cluster", Remedy: "Set it back, or build a new cluster"})
+		refusals = append(refusals, Refusal{Code: CodeFixedSetting, Reason: "network.cni cannot change from none in a running cluster", Remedy: "Set it back, or build a new cluster"})
 	}
 	if was.Fixed["network.kubeProxy"] != now.Fixed["network.kubeProxy"] {
-		refusals = append(refusals, Refusal{Reason: "network.kubeProxy cannot change to or from none in a running cluster", Remedy: "Set it back, or build a new cluster"})
+		refusals = append(refusals, Refusal{Code: CodeFixedSetting, Reason: "network.kubeProxy cannot change to or from none in a running cluster", Remedy: "Set it back, or build a new cluster"})
 	}
 	return refusals
 }
@@ -58,7 +59,7 @@ func (v *view) earlyRejoins() []Refusal {
 	for _, r := range v.recorded().Nodes {
 		_, registered := api.Nodes[r.Name]
 		if h := v.hostOf(r.Member); r.Removed && !registered && h != nil && h.managed && h.facts.Processes[component.Kubelet].Running {
-			refusals = append(refusals, Refusal{h.Name, "the removal of " + h.Name + " is not finished, so it cannot rejoin yet", "Finish it first: slipway remove " + h.Name})
+			refusals = append(refusals, Refusal{CodeRemovalUnfinished, h.Name, "the removal of " + h.Name + " is not finished, so it cannot rejoin yet", "Finish it first: slipway remove " + h.Name})
 		}
 	}
 	return refusals
@@ -76,7 +77,7 @@ func (v *view) earlyRetirements() []Refusal {
 			continue
 		}
 		if _, declared := h.facts.Files[layout.Manifest(component.Etcd)]; !declared {
-			refusals = append(refusals, Refusal{h.Name,
+			refusals = append(refusals, Refusal{CodeQuorumAtRisk, h.Name,
 				fmt.Sprintf("%s cannot become a %s yet: its etcd needs repair, and there is no quorum without it", h.Name, h.Role),
 				"Give " + h.Name + " the role control-plane again and apply. Then change its role"})
 		}
@@ -92,7 +93,7 @@ func (v *view) fixedNodes() []Refusal {
 	for _, h := range v.reachable {
 		// Under another name a removal would find no Node to drain, and no member to take out.
 		if id := h.facts.Identity; id != nil && id.Node != h.Name && (h.managed || h == v.target && v.holds(h)) {
-			refusals = append(refusals, Refusal{h.Name,
+			refusals = append(refusals, Refusal{CodeFixedSetting, h.Name,
 				fmt.Sprintf("the name of node %s cannot change (to %s)", id.Node, h.Name),
 				"Set it back. To rename a node, remove it under its old name, and then list it under the new one"})
 		}
@@ -102,7 +103,7 @@ func (v *view) fixedNodes() []Refusal {
 	}
 	for _, m := range v.cluster.Founders {
 		if h := v.hostOf(m); h == nil || h.IP() != m.Address || !h.isControlPlane() || h.InMaintenance() {
-			refusals = append(refusals, Refusal{m.Name,
+			refusals = append(refusals, Refusal{CodeBootstrapUnfinished, m.Name,
 				fmt.Sprintf("the bootstrap began with %s (%s) in the control plane, and the file no longer has it there", m.Name, m.Address),
 				"List it again, or start afresh: slipway destroy " + v.cluster.Cluster})
 		}

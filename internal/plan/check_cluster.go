@@ -17,34 +17,39 @@ func oneCluster(v *view) []Refusal {
 	case len(refusals) > 0:
 		return refusals
 	case v.applied != nil && v.applied.Revision > release.Revision:
-		return []Refusal{{Reason: "the cluster was last changed by the newer Slipway " + v.applied.Slipway, Remedy: "Use that version or a later one"}}
+		return []Refusal{{Code: CodeNewerSlipway, Reason: "the cluster was last changed by the newer Slipway " + v.applied.Slipway, Remedy: "Use that version or a later one"}}
 	case v.goal.Selector != nil && !slices.ContainsFunc(v.hosts, func(h *host) bool { return h.wanted }):
-		return []Refusal{{Reason: fmt.Sprintf("the selector %q matches no worker", v.goal.Selector), Remedy: "It is matched against each worker's labels, in the file and on its Node"}}
+		return []Refusal{{Code: CodeNoMatch, Reason: fmt.Sprintf("the selector %q matches no worker", v.goal.Selector), Remedy: "It is matched against each worker's labels, in the file and on its Node"}}
 	case v.goal.StageOnly:
 		return nil
 	case v.unseeded():
-		return []Refusal{{Reason: "a restore was cut short on " + v.origin().Name + " before it had the data", Remedy: "Run the same restore or recover command again"}}
+		return []Refusal{{Code: CodeRestoreUnfinished, Reason: "a restore was cut short on " + v.origin().Name + " before it had the data", Remedy: "Run the same restore or recover command again"}}
 	case v.servesOtherData():
 		return []Refusal{{
+			Code:   CodeDataLost,
 			Reason: "etcd has lost the cluster's data, and has started empty",
 			Remedy: "Put " + layout.EtcdData + " back, or: slipway restore --from BACKUP. To give the cluster up: slipway destroy " + name,
 		}}
 	case v.cluster != nil && v.keyHolder() == nil && (v.keyMaker() == nil || v.goal.narrow()):
-		return []Refusal{{
-			Reason: fmt.Sprintf("%s belongs to cluster %q, whose keys are on no control-plane host that can be reached%s", v.cluster.Node, name, v.unreachable(v.controlPlane)),
-			Remedy: "Bring a control-plane host back, or: slipway restore --from BACKUP. To give the cluster up: slipway destroy " + name,
-		}}
-	case !v.bootstrapped && (v.goal.narrow() || v.goal.Selector != nil || v.goal.Rotate != nil):
-		return []Refusal{{Reason: fmt.Sprintf("cluster %q has not been set up on these hosts%s", name, v.unreachable(v.controlPlane)), Remedy: "Run a plain slipway apply first"}}
+		return []Refusal{v.noKeyHolder()}
+	case v.cluster == nil && v.unreachable(v.controlPlane) != "" && v.needsCluster():
+		return []Refusal{v.unknownCluster()}
+	case !v.bootstrapped && v.needsCluster():
+		return []Refusal{{Code: CodeNoCluster, Reason: fmt.Sprintf("cluster %q has not been set up on these hosts%s", name, v.unreachable(v.controlPlane)), Remedy: "Run a plain slipway apply first"}}
 	case v.cluster == nil && len(v.unclaimed()) > 0:
 		return nil // fitHosts refuses them, and any voters are kubeadm's
 	case !v.bootstrapped && v.unreachable(v.inService()) != "":
-		return []Refusal{{
-			Reason: "cannot set up a new cluster unless every host can be seen" + v.unreachable(v.inService()),
-			Remedy: "A host that does not answer may already hold a cluster. Bring it back, or take it out of the file",
-		}}
+		return []Refusal{v.unknownCluster()}
 	}
-	return v.lockMajority()
+	if refusals := v.lockMajority(); refusals != nil {
+		return refusals
+	}
+	return v.lostData()
+}
+
+// needsCluster says that the run cannot be the one that sets the cluster up.
+func (v *view) needsCluster() bool {
+	return v.goal.narrow() || v.goal.Selector != nil || v.goal.Rotate != nil
 }
 
 func (v *view) servesOtherData() bool {
@@ -59,9 +64,9 @@ func (v *view) destroyed() []Refusal {
 		switch id := h.facts.Identity; {
 		case id == nil || id.Cluster != name:
 		case id.Destroying:
-			refusals = append(refusals, Refusal{h.Name, "a destroy of the cluster has begun on " + h.Name, "Finish it: slipway destroy " + name})
+			refusals = append(refusals, Refusal{CodeTeardownUnfinished, h.Name, "a destroy of the cluster has begun on " + h.Name, "Finish it: slipway destroy " + name})
 		case id.Releasing && !v.goal.Release:
-			refusals = append(refusals, Refusal{h.Name, "a release of the cluster has begun on " + h.Name, "Finish it: slipway release"})
+			refusals = append(refusals, Refusal{CodeTeardownUnfinished, h.Name, "a release of the cluster has begun on " + h.Name, "Finish it: slipway release"})
 		}
 	}
 	return refusals
@@ -75,11 +80,11 @@ func (v *view) strangers() []Refusal {
 		switch id := h.facts.Identity; {
 		case id == nil, h.removed: // a removed host is free to join another cluster
 		case id.Cluster != name:
-			refusals = append(refusals, Refusal{h.Name,
+			refusals = append(refusals, Refusal{CodeOtherCluster, h.Name,
 				fmt.Sprintf("%s belongs to cluster %q, and the file describes %q", h.Name, id.Cluster, name),
 				"A cluster cannot be renamed. Correct the file's name or its nodes"})
 		case id.ClusterID != v.cluster.ClusterID:
-			refusals = append(refusals, Refusal{h.Name,
+			refusals = append(refusals, Refusal{CodeOtherCluster, h.Name,
 				fmt.Sprintf("%s and %s belong to different clusters that are both named %q", h.Name, v.cluster.Node, name),
 				"List only the hosts of one of them"})
 		}
@@ -99,10 +104,7 @@ func (v *view) lockMajority() []Refusal {
 	if seen >= majority(len(voters)) {
 		return nil
 	}
-	return []Refusal{{
-		Reason: fmt.Sprintf("only %d of the cluster's %d control-plane hosts can be reached%s", seen, len(voters), v.unreachable(v.controlPlane)),
-		Remedy: "Changes need a majority of them. Bring them back, and list them all in the file. If they are lost for good: slipway recover --from NODE",
-	}}
+	return []Refusal{v.noMajority(seen)}
 }
 
 func (v *view) inService() []*host {

@@ -49,6 +49,7 @@ func (v *view) proxyFlagFiles() []Refusal {
 	for _, f := range component.UnseenByKubeProxy(v.goal.Cluster) {
 		if hasIt := bytes.Contains(live, []byte("--"+f.Flag+"="+f.Path)); !hasIt {
 			refusals = append(refusals, Refusal{
+				Code:   CodeBadSettings,
 				Reason: fmt.Sprintf("kube-proxy cannot use %s, which --%s names", f.Path, f.Flag),
 				Remedy: "Take the flag out: kube-proxy's pods share no files with their hosts",
 			})
@@ -59,10 +60,10 @@ func (v *view) proxyFlagFiles() []Refusal {
 
 func unmounted(h *host, c *change, f component.FlagFile) Refusal {
 	if f.Written {
-		return Refusal{h.Name, fmt.Sprintf("what %s on %s writes to --%s=%s would not reach the host", c.Name, h.Name, f.Flag, f.Path),
+		return Refusal{CodeBadSettings, h.Name, fmt.Sprintf("what %s on %s writes to --%s=%s would not reach the host", c.Name, h.Name, f.Flag, f.Path),
 			"Give it an absolute path in a folder of its own, which the component's mounts have without readOnly"}
 	}
-	return Refusal{h.Name, fmt.Sprintf("%s on %s cannot see %s, which --%s names", c.Name, h.Name, f.Path, f.Flag),
+	return Refusal{CodeBadSettings, h.Name, fmt.Sprintf("%s on %s cannot see %s, which --%s names", c.Name, h.Name, f.Path, f.Flag),
 		"Add it to the component's files, or its folder to the component's mounts"}
 }
 
@@ -119,7 +120,7 @@ func missingFrom(h *host, c *change, survey *state.Survey) []Refusal {
 	var refusals []Refusal
 	for _, f := range c.FlagFiles {
 		if slices.Contains(survey.MissingFiles, f.OnHost) {
-			refusals = append(refusals, Refusal{h.Name, fmt.Sprintf("%s lacks %s, which --%s of %s names", h.Name, f.OnHost, f.Flag, c.Name),
+			refusals = append(refusals, Refusal{CodeBadSettings, h.Name, fmt.Sprintf("%s lacks %s, which --%s of %s names", h.Name, f.OnHost, f.Flag, c.Name),
 				"Put it there, or add it to the component's files"})
 		}
 	}

@@ -29,7 +29,7 @@ func (v *view) unfitHosts() []Refusal {
 	refusals, named := listedTwice(v.managed), map[string]*host{}
 	for _, h := range v.managed {
 		refuse := func(remedy, reason string, args ...any) {
-			refusals = append(refusals, Refusal{h.Name, h.Name + " " + fmt.Sprintf(reason, args...), remedy})
+			refusals = append(refusals, Refusal{CodeUnfitHost, h.Name, h.Name + " " + fmt.Sprintf(reason, args...), remedy})
 		}
 		system := h.facts.System
 		if !system.Systemd {
@@ -76,7 +76,7 @@ func listedTwice(hosts []*host) []Refusal {
 	for _, h := range hosts {
 		seen := machines[h.facts.System.MachineID]
 		if i := slices.IndexFunc(seen, h.isSameMachine); i >= 0 {
-			refusals = append(refusals, Refusal{h.Name,
+			refusals = append(refusals, Refusal{CodeUnfitHost, h.Name,
 				fmt.Sprintf("%s at %s is the same machine as %s at %s", h.Name, h.IP(), seen[i].Name, seen[i].IP()),
 				"Delete one of them from the file, or correct its ssh.host"})
 		}
@@ -111,7 +111,7 @@ func (v *view) lackOfArtifacts(h *host) []Refusal {
 }
 
 func lacksArtifacts(h *host, version release.Version, missing []string) Refusal {
-	return Refusal{h.Name,
+	return Refusal{CodeMissingArtifact, h.Name,
 		fmt.Sprintf("%s needs %s for %s, and no bundle has %s", h.Name, version, h.facts.System.Arch, strings.Join(missing, ", ")),
 		"List a bundle for that architecture under bundles"}
 }

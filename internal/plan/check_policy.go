@@ -32,7 +32,7 @@ const reviewPolicies = "Review them with kubectl get networkpolicy --all-namespa
 
 func allowedPolicies(v *view) []Refusal {
 	if warning := v.dormantPolicies(); warning != "" && !v.goal.AllowOutage && !v.goal.Unattended {
-		return []Refusal{{Reason: warning, Remedy: reviewPolicies}}
+		return []Refusal{{Code: CodeNeedsOutage, Reason: warning, Remedy: reviewPolicies}}
 	}
 	return nil
 }
@@ -43,14 +43,14 @@ func (v *view) ipvsNotes() []Note {
 	if api == nil || api.SomePolicy == "" || network.CNI == spec.None || network.KubeProxy != "ipvs" {
 		return nil
 	}
-	return []Note{{Message: "with network.kubeProxy: ipvs, NetworkPolicies such as " + api.SomePolicy +
+	return []Note{{Code: CodePolicies, Message: "with network.kubeProxy: ipvs, NetworkPolicies such as " + api.SomePolicy +
 		" are not enforced rightly on what goes through a Service. Use nftables or iptables"}}
 }
 
 // policyNotes put the same in a plan, which refuses nothing that a flag can allow.
 func (v *view) policyNotes() []Note {
 	if warning := v.dormantPolicies(); warning != "" && v.goal.AllowOutage {
-		return []Note{{Message: warning + "\n  " + reviewPolicies}}
+		return []Note{{Code: CodePolicies, Message: warning + "\n  " + reviewPolicies}}
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func (h *host) reinstall() string {
 func (v *view) unfitRuntime(h *host) []Refusal {
 	has, asked := h.facts.System.Runtime, h.Runtime.Endpoint
 	refuse := func(remedy, reason string, args ...any) []Refusal {
-		return []Refusal{{h.Name, fmt.Sprintf(reason, args...), remedy}}
+		return []Refusal{{CodeUnfitRuntime, h.Name, fmt.Sprintf(reason, args...), remedy}}
 	}
 	_, installed := h.facts.Processes[component.Containerd]
 	kubelet := h.facts.Processes[component.Kubelet]
@@ -65,7 +65,7 @@ func (v *view) unfitRuntime(h *host) []Refusal {
 func (h *host) unfitPaths() []Refusal {
 	var refusals []Refusal
 	if len(h.facts.Occupied) > 0 {
-		refusals = append(refusals, Refusal{h.Name,
+		refusals = append(refusals, Refusal{CodeUnfitHost, h.Name,
 			fmt.Sprintf("%s already has something at %s, so paths cannot take effect", h.Name, strings.Join(h.facts.Occupied, ", ")),
 			"Slipway moves and deletes no data. The usual folder must be absent, and the new one empty or absent"})
 	}
@@ -76,7 +76,7 @@ func (h *host) unfitPaths() []Refusal {
 		}
 		// A worker has no say in where etcd's data lies.
 		if want := h.Paths.Of(usual); now != "" && now != want && (usual != layout.EtcdData || h.isControlPlane()) {
-			refusals = append(refusals, Refusal{h.Name,
+			refusals = append(refusals, Refusal{CodeFixedSetting, h.Name,
 				fmt.Sprintf("paths.%s of %s cannot change once it is installed (%s → %s)", strings.TrimPrefix(usual, "/var/lib/"), h.Name, now, want), h.reinstall()})
 		}
 	}

@@ -37,7 +37,7 @@ func fitUpgrade(v *view) []Refusal {
 		refusals = append(refusals, v.wholeControlPlane()...)
 	}
 	if back := v.downgrades(); len(back) > 0 && !v.goal.AllowDowngrade {
-		refusals = append(refusals, Refusal{Reason: "this is a downgrade: " + strings.Join(back, ", "), Remedy: "To accept it: --allow downgrade"})
+		refusals = append(refusals, Refusal{Code: CodeNeedsDowngrade, Reason: "this is a downgrade: " + strings.Join(back, ", "), Remedy: "To accept it: --allow downgrade"})
 	}
 	if open := v.course.Hop; open != nil && !v.opens() {
 		refusals = append(refusals, v.ownImages(open)...)
@@ -54,6 +54,7 @@ func (v *view) lostCourse() []Refusal {
 		return nil
 	}
 	return []Refusal{{
+		Code:   CodeRecordDamaged,
 		Reason: "no host that can be reached has the record of the cluster's versions, so they cannot change",
 		Remedy: fmt.Sprintf("Apply %s with its own bundle first, which restores the record", v.applied.Kubernetes),
 	}}
@@ -62,18 +63,18 @@ func (v *view) lostCourse() []Refusal {
 func (v *view) restartKeepsVersions() []Refusal {
 	const remedy = "Run slipway apply first"
 	if v.applied != nil && v.applied.Kubernetes != v.goal.Applied.Kubernetes {
-		return []Refusal{{Reason: fmt.Sprintf("the file has kubernetes %s, and the cluster %s", v.goal.Applied.Kubernetes, v.applied.Kubernetes), Remedy: remedy + ", or set it back"}}
+		return []Refusal{{Code: CodeVersionConflict, Reason: fmt.Sprintf("the file has kubernetes %s, and the cluster %s", v.goal.Applied.Kubernetes, v.applied.Kubernetes), Remedy: remedy + ", or set it back"}}
 	}
 	if v.awaits(state.NodeStage) {
-		return []Refusal{{Reason: "the control plane is on its way to " + v.course.Hop.Kubernetes.String(), Remedy: remedy}}
+		return []Refusal{{Code: CodeUpgradeUnfinished, Reason: "the control plane is on its way to " + v.course.Hop.Kubernetes.String(), Remedy: remedy}}
 	}
 	for _, h := range v.managed {
 		switch c := v.change(h, v.goal.Restart.Process); {
 		case c.Runner == nil:
 		case c.Runner.Probe.Only:
-			return []Refusal{{h.Name, h.Name + " keeps its own container runtime, which Slipway does not restart", "Restart it on the host, or name other nodes with --nodes"}}
+			return []Refusal{{CodeUnfitRuntime, h.Name, h.Name + " keeps its own container runtime, which Slipway does not restart", "Restart it on the host, or name other nodes with --nodes"}}
 		case c.process.Running && c.process.Artifact != c.Runner.Artifact:
-			return []Refusal{{h.Name, fmt.Sprintf("%s on %s has yet to go to %s", c.Name, h.Name, c.Runner.Artifact.Version), remedy}}
+			return []Refusal{{CodeUpgradeUnfinished, h.Name, fmt.Sprintf("%s on %s has yet to go to %s", c.Name, h.Name, c.Runner.Artifact.Version), remedy}}
 		}
 	}
 	return nil
@@ -85,6 +86,7 @@ func (v *view) bootstrapKeepsMinors() []Refusal {
 		return nil
 	}
 	return []Refusal{{
+		Code:   CodeBootstrapUnfinished,
 		Reason: fmt.Sprintf("the bootstrap began with Kubernetes %s and etcd %s, and is not finished", was.Kubernetes, was.Artifacts.Version(release.Etcd)),
 		Remedy: "Finish it with those minors, or start afresh: slipway destroy " + v.goal.Cluster.Name,
 	}}
@@ -94,7 +96,7 @@ func (v *view) bootstrapKeepsMinors() []Refusal {
 // other: one that is left out could come back any number of hops later.
 func (v *view) wholeControlPlane() []Refusal {
 	if v.goal.Selector != nil {
-		return []Refusal{{Reason: "the control plane changes its version before any worker, and the selector leaves it out", Remedy: "Run a plain slipway apply"}}
+		return []Refusal{{Code: CodeNotSelected, Reason: "the control plane changes its version before any worker, and the selector leaves it out", Remedy: "Run a plain slipway apply"}}
 	}
 	var refusals []Refusal
 	members := slices.Clone(v.voters())
@@ -117,7 +119,12 @@ func (v *view) wholeControlPlane() []Refusal {
 		default:
 			continue
 		}
-		refusals = append(refusals, Refusal{m.Name, fmt.Sprintf("versions change only with the whole control plane, and %s %s", m.Name, why), "Let it take part, or take it out: slipway remove " + m.Name})
+		remedy := "Let it take part, or take it out: slipway remove " + m.Name
+		if !v.etcdServes() {
+			remedy = "Set the versions back until etcd has its quorum again"
+		}
+		refusals = append(refusals, v.unlessCurable(Refusal{CodeQuorumAtRisk, m.Name,
+			fmt.Sprintf("versions change only with the whole control plane, and %s %s", m.Name, why), remedy}, v.hostOf(m)))
 	}
 	return refusals
 }
@@ -132,7 +139,7 @@ func (v *view) skew(hop *state.Hop) []Refusal {
 	for _, name := range slices.Sorted(maps.Keys(api.Nodes)) {
 		version := api.Nodes[name].Version
 		if h := v.hostOf(state.Member{Name: name}); version != "" && (h == nil || !h.managed) && hop.Kubernetes.Minor-release.MinorOf(version) > release.KubeletSkew {
-			refusals = append(refusals, Refusal{name,
+			refusals = append(refusals, Refusal{CodeVersionConflict, name,
 				fmt.Sprintf("%s is left out with kubelet %s, which is more than %d minors behind %s", name, version, release.KubeletSkew, hop.Kubernetes),
 				"Let it take part, or take it out: slipway remove " + name})
 		}
@@ -146,6 +153,7 @@ func (v *view) fitForHop(hop *state.Hop) []Refusal {
 	needs := hop.Kubernetes.Needs()
 	if has := hop.Artifacts.Version(release.Containerd); release.Older(has, needs.Containerd) && !hop.Held {
 		refusals = append(refusals, Refusal{
+			Code:   CodeVersionConflict,
 			Reason: fmt.Sprintf("Kubernetes %s needs containerd %s or later, and would get %s", hop.Kubernetes, needs.Containerd, has),
 			Remedy: "Set versions.containerd to a later one that a bundle has",
 		})
@@ -155,7 +163,7 @@ func (v *view) fitForHop(hop *state.Hop) []Refusal {
 			refusals = append(refusals, lacksArtifacts(h, hop.Kubernetes, missing))
 		}
 		if needs.ShunsCgroupV1 && !hop.Held && !h.facts.System.CgroupV2 && component.FailsOnCgroupV1(*h.Node) {
-			refusals = append(refusals, Refusal{h.Name,
+			refusals = append(refusals, Refusal{CodeUnfitHost, h.Name,
 				fmt.Sprintf("%s has cgroup v1, on which kubelet %s does not start with the file's failCgroupV1", h.Name, hop.Kubernetes),
 				"Boot it with cgroup v2, or remove that setting"})
 		}
@@ -186,11 +194,13 @@ func (v *view) ownImages(hop *state.Hop) []Refusal {
 			matters := hop.Held || version != aim(v.course).Artifacts.Version(name) || version != v.course.Settled.Artifacts.Version(name)
 			if name == component.Etcd && len(hop.EtcdSteps) > 0 {
 				refusals = append(refusals, Refusal{
+					Code:   CodeVersionConflict,
 					Reason: fmt.Sprintf("etcd must run %s before %s, and the file gives it the image %s", hop.EtcdSteps[0].Version(name), version, image),
 					Remedy: "Go to that version first, with versions.etcd and its image, or remove the image",
 				})
 			} else if matters && !strings.Contains(image, version) {
 				refusals = append(refusals, Refusal{
+					Code:   CodeVersionConflict,
 					Reason: fmt.Sprintf("%s is to run %s, and the file gives it the image %s", name, version, image),
 					Remedy: "Name an image whose tag has that version, one minor at a time, or remove it",
 				})

@@ -115,7 +115,7 @@ func (Carrying) effect(c *state.Cluster, _ *state.Host) {
 
 // pathAilments has a line for each node and kind of path. A node that reaches no other's pods
 // is to blame for those that cannot reach its own, and they get no line for that.
-func (v *view) pathAilments() []string {
+func (v *view) pathAilments() []Note {
 	broken := v.brokenPaths()
 	cutOff := map[string]bool{}
 	for _, h := range v.managed {
@@ -123,12 +123,12 @@ func (v *view) pathAilments() []string {
 			cutOff[h.Name] = !slices.ContainsFunc(h.facts.DataPath.Paths, func(p state.Path) bool { return toPods(p) && p.Works() })
 		}
 	}
-	var lines []string
+	var lines []Note
 	for _, h := range v.managed {
 		own := slices.DeleteFunc(broken[h.Name], func(p state.Path) bool { return cutOff[p.Peer] && !cutOff[h.Name] })
 		for _, kind := range state.PathKinds {
 			if paths := slices.DeleteFunc(slices.Clone(own), func(p state.Path) bool { return p.Kind != kind }); len(paths) > 0 {
-				lines = append(lines, Unreached(h.Name, h.facts.DataPath.FromHost, paths...))
+				lines = append(lines, Note{Code: CodePathBroken, Node: h.Name, Message: Unreached(h.Name, h.facts.DataPath.FromHost, paths...)})
 			}
 		}
 	}
@@ -139,7 +139,7 @@ func (v *view) pathAilments() []string {
 func (v *view) muteDaemons() (refusals []Refusal) {
 	for _, h := range v.managed {
 		if h.facts.DataPath.LacksProbe() && v.goal.Cluster.Network.CNI != spec.None && !v.goal.narrow() && v.has(h, component.PodNetwork) {
-			refusals = append(refusals, Refusal{h.Name,
+			refusals = append(refusals, Refusal{CodeUnhealthy, h.Name,
 				fmt.Sprintf("%s on %s does not answer on its socket, so no pod can start there", component.PodNetwork, h.Name),
 				"slipway restart pod-network --nodes " + h.Name})
 		}
@@ -165,7 +165,7 @@ func (v *view) displacedNotes() []Note {
 	var notes []Note
 	for _, h := range v.managed {
 		if found := h.facts.DataPath; found != nil && found.Displaced {
-			notes = append(notes, Note{Node: h.Name, PutOff: true, Message: "a pod on " + h.Name + " has the last address of the node's range, " +
+			notes = append(notes, Note{Code: CodePathUntried, Node: h.Name, PutOff: true, Message: "a pod on " + h.Name + " has the last address of the node's range, " +
 				"which the probe needs. Until that pod is replaced, only the host's own way to Services and DNS is checked"})
 		}
 	}

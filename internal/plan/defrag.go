@@ -34,7 +34,7 @@ func Defrag(c *spec.Cluster, s state.Cluster, allowOutage bool, done []Step) Dec
 	v := New(Goal{Cluster: c, AllowOutage: allowOutage}).newView(s, Run{})
 	d := Decision{Quorum: v.quorum(), Refusals: v.strangers()}
 	if cause := s.Etcd.Cause(); cause != nil && len(d.Refusals) == 0 {
-		d.Refusals = []Refusal{{Reason: "etcd cannot be read: " + cause.Error() + v.unreachable(v.controlPlane), Remedy: "slipway status shows what is wrong"}}
+		d.Refusals = []Refusal{{Code: CodeEtcdUnavailable, Reason: "etcd cannot be read: " + cause.Error() + v.unreachable(v.controlPlane), Remedy: "slipway status shows what is wrong"}}
 	}
 	if len(d.Refusals) > 0 {
 		return d
@@ -53,7 +53,7 @@ func Defrag(c *spec.Cluster, s state.Cluster, allowOutage bool, done []Step) Dec
 	for _, m := range members {
 		h := v.hostOf(m.Member)
 		if h == nil || !v.steady(h, component.Etcd) || m.Size == 0 {
-			d.Notes = append(d.Notes, Note{Node: m.Name, LeftOut: true, Message: fmt.Sprintf("etcd on %s is not seen to serve, and is not defragmented", m.Name)})
+			d.Notes = append(d.Notes, Note{Code: CodeUnhealthy, Node: m.Name, LeftOut: true, Message: fmt.Sprintf("etcd on %s is not seen to serve, and is not defragmented", m.Name)})
 			continue
 		}
 		step := h.step(component.Etcd, fmt.Sprintf("defragment %d MiB, of which %d are in use", m.Size>>20, m.InUse>>20), Defragment{})
@@ -83,7 +83,7 @@ func Defrag(c *spec.Cluster, s state.Cluster, allowOutage bool, done []Step) Dec
 func (v *view) judgePause(h *host, step *Step, inUse int64) *Refusal {
 	what := "cannot defragment etcd on " + h.Name + ": "
 	if lack := h.lacksRoom(layout.EtcdData, inUse); lack != "" {
-		return &Refusal{h.Name, what + lack, "Free some space there"}
+		return &Refusal{CodeDiskFull, h.Name, what + lack, "Free some space there"}
 	}
 	voters, rest := len(v.voters()), v.rest(h)
 	if rest.members >= majority(voters) {
@@ -92,9 +92,9 @@ func (v *view) judgePause(h *host, step *Step, inUse int64) *Refusal {
 	loss := fmt.Sprintf("%sit would leave %d of %d members serving", what, rest.members, voters)
 	switch {
 	case rest.members < voters-1:
-		return &Refusal{h.Name, loss + rest.down, "Bring the rest of the control plane back first, or take out what is lost: slipway remove NODE"}
+		return new(v.bringBack(h.Name, loss+rest.down))
 	case !v.goal.AllowOutage:
-		return &Refusal{h.Name, loss, "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage"}
+		return &Refusal{CodeNeedsOutage, h.Name, loss, "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage"}
 	}
 	step.Impact = Outage
 	return nil

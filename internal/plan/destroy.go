@@ -16,11 +16,11 @@ func Destroy(c *spec.Cluster, s state.Cluster) Decision {
 		switch {
 		case v.canRebuild(h) && !h.removed:
 			// Without the other hosts nothing could rebuild it, and so nothing could clean it.
-			d.Refusals = append(d.Refusals, Refusal{h.Name,
+			d.Refusals = append(d.Refusals, Refusal{CodeRecordDamaged, h.Name,
 				h.Name + " cannot be cleaned: " + lostLedger, "Run slipway apply first, which rebuilds it"})
 			continue
 		case h.facts == nil:
-			d.Notes = append(d.Notes, Note{Node: h.Name, Message: fmt.Sprintf("%s is left alone: %v", h.Name, h.cause), LeftOut: !h.removed})
+			d.Notes = append(d.Notes, Note{Code: v.absence(h), Node: h.Name, Message: fmt.Sprintf("%s is skipped: %v", h.Name, h.cause), LeftOut: !h.removed})
 			continue
 		case h.removed && !v.holds(h):
 			continue
@@ -37,7 +37,7 @@ func Destroy(c *spec.Cluster, s state.Cluster) Decision {
 	if v.cluster != nil && len(d.Refusals) == 0 {
 		for _, m := range v.recorded().Nodes {
 			if v.hostOf(m.Member) == nil && !m.Removed {
-				d.Notes = append(d.Notes, Note{Node: m.Name, Message: fmt.Sprintf("%s (%s) is in the cluster and not in the file: it is left running", m.Name, m.Address)})
+				d.Notes = append(d.Notes, Note{Code: CodeUnlisted, Node: m.Name, Message: fmt.Sprintf("%s (%s) is in the cluster and not in the file: it is left running", m.Name, m.Address)})
 			}
 		}
 	}

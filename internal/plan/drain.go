@@ -75,7 +75,7 @@ func (v *view) assessDrains(d *Decision, nodes []string, inquire func(Inquiry) A
 		case v.goal.AllowPruneData:
 			prunes[node] = pods
 		default:
-			d.Refusals = append(d.Refusals, Refusal{node,
+			d.Refusals = append(d.Refusals, Refusal{CodeNeedsPruneData, node,
 				fmt.Sprintf("the drain of %s would delete pods that no controller makes again: %s", node, strings.Join(pods, ", ")),
 				"Move or delete them first. To accept it: --allow prune-data"})
 		}
@@ -92,7 +92,7 @@ func (v *view) assessUndrainedRemoval(d *Decision, inquire func(Inquiry) Answers
 		return nil
 	}
 	if v.holds(h) && !v.goal.AllowPruneData {
-		d.Refusals = append(d.Refusals, Refusal{h.Name,
+		d.Refusals = append(d.Refusals, Refusal{CodeNeedsPruneData, h.Name,
 			fmt.Sprintf("%s cannot be drained, and may still run pods that no controller makes again: %s", h.Name, strings.Join(pods, ", ")),
 			"Save what they hold first. To accept their loss: --allow prune-data"})
 	}
@@ -104,7 +104,7 @@ func inquirePods(d *Decision, nodes []string, inquire func(Inquiry) Answers) Ans
 	found := inquire(Inquiry{Drains: nodes})
 	slices.Sort(found.Failures)
 	for _, failure := range found.Failures {
-		d.Refusals = append(d.Refusals, Refusal{Reason: failure, Remedy: "A drain needs the API. slipway status shows what is unhealthy"})
+		d.Refusals = append(d.Refusals, Refusal{Code: CodeAPIUnavailable, Reason: failure, Remedy: "A drain needs the API. slipway status shows what is unhealthy"})
 	}
 	return found
 }
@@ -118,7 +118,7 @@ func (v *view) budgetNotes(budgets []state.Budget, drained []string) []Note {
 		if len(held) == 0 {
 			continue
 		}
-		notes = append(notes, Note{Node: held[0], Message: fmt.Sprintf(
+		notes = append(notes, Note{Code: CodeDrainBlocked, Node: held[0], Message: fmt.Sprintf(
 			"the disruption budget %s/%s allows no eviction (healthy pods: %d, wanted: %d)\n"+
 				"  The drain of %s cordons first, and then waits up to %s for it",
 			budget.Namespace, budget.Name, budget.Healthy, budget.Desired, baseNames(held), v.goal.Cluster.Rollout.Drain())})
@@ -137,7 +137,7 @@ func emptyDirNotes(byNode map[string][]string, drained []string) []Note {
 		return nil
 	}
 	slices.Sort(pods)
-	return []Note{{Message: "draining deletes the emptyDir data of " + firstOf(pods, shown)}}
+	return []Note{{Code: CodeDrainDeletesData, Message: "draining deletes the emptyDir data of " + firstOf(pods, shown)}}
 }
 
 // PrunesPods says that the step's drain destroys pods without a controller.

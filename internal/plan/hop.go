@@ -45,7 +45,7 @@ func (v *view) plot() {
 func (v *view) nextHop(c state.Course) (*state.Hop, *Refusal) {
 	from, to, hold := c.Settled.Kubernetes, v.goal.release(), v.goal.Cluster.Upgrade.Hold
 	refuse := func(remedy, reason string, args ...any) (*state.Hop, *Refusal) {
-		return nil, &Refusal{Reason: fmt.Sprintf(reason, args...), Remedy: remedy}
+		return nil, &Refusal{Code: CodeVersionConflict, Reason: fmt.Sprintf(reason, args...), Remedy: remedy}
 	}
 	switch next := from.Minor + 1; {
 	case c.Hop == nil && to.Equal(c.Settled):

@@ -10,7 +10,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/adopt"
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -254,25 +253,23 @@ func (v *view) unfinished() []Refusal {
 	const remedy = "slipway status shows what is unhealthy"
 	for _, h := range v.managed {
 		if v.bootstrapped && !h.facts.EtcdData && v.isVoter(h) && v.state.Etcd.Get() == nil && !v.goal.narrow() {
-			return []Refusal{{h.Name,
-				fmt.Sprintf("etcd on %s has lost its data, and no quorum is left to give it a copy", h.Name),
-				"Put " + layout.EtcdData + " back. If another member has its data: slipway recover --from NODE. Otherwise: slipway restore --from BACKUP"}}
+			return []Refusal{v.noCopyFor(h)}
 		}
 		if names := v.unwanted(h); names != nil {
-			return []Refusal{{h.Name, fmt.Sprintf("%s still runs %s, which the file no longer has", h.Name, strings.Join(names, ", ")), "Run slipway apply first"}}
+			return []Refusal{{CodeDrift, h.Name, fmt.Sprintf("%s still runs %s, which the file no longer has", h.Name, strings.Join(names, ", ")), "Run slipway apply first"}}
 		}
 		for _, c := range v.changes(h) {
 			if v.inScope(c) && (!c.inOrder() && !v.deferred(h, c) || c.Name == component.Kubelet && v.lags(h) && !v.goal.narrow()) {
-				return []Refusal{{h.Name, fmt.Sprintf("%s on %s is not in order, and no step can mend it", c.Name, h.Name), remedy}}
+				return []Refusal{{CodeUnhealthy, h.Name, fmt.Sprintf("%s on %s is not in order, and no step can mend it", c.Name, h.Name), remedy}}
 			}
 		}
 	}
 	if cause := cmp.Or(v.state.Etcd.Cause(), v.state.API.Cause()); cause != nil && v.goal.Restart == nil {
-		return []Refusal{{Reason: "the cluster cannot be read: " + cause.Error(), Remedy: remedy}}
+		return []Refusal{{Code: CodeAPIUnavailable, Reason: "the cluster cannot be read: " + cause.Error(), Remedy: remedy}}
 	}
 	refusals := slices.Concat(v.muteDaemons(), v.courseUnfinished(), v.rotationUnfinished())
 	if pending := v.pendingAddons(); len(pending) > 0 && len(refusals) == 0 {
-		return []Refusal{{Reason: "the add-on " + pending[0].Name + " waits for the cluster, which no step can bring in order", Remedy: remedy}}
+		return []Refusal{{Code: CodeUnhealthy, Reason: "the add-on " + pending[0].Name + " waits for the cluster, which no step can bring in order", Remedy: remedy}}
 	}
 	return refusals
 }
@@ -295,7 +292,7 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 			// Who serves once etcd is back is a guess, which must not stand in the way of bringing it back.
 			if down && d.gated && p.newView(s, Run{}).rest(nil).members > 0 {
 				whole.Open = true
-				whole.Refusals, whole.Notes = nil, append(whole.Notes, Note{Node: d.Refusals[0].Node, Message: "what follows can be planned only once etcd " +
+				whole.Refusals, whole.Notes = nil, append(whole.Notes, Note{Code: CodeDeferred, Node: d.Refusals[0].Node, Message: "what follows can be planned only once etcd " +
 					"is back, and may take another run. As far as can be seen now: " + d.Refusals[0].Reason})
 			}
 			return whole, nil

@@ -91,7 +91,7 @@ func (p *Planner) Preflight(s state.Cluster, d *Decision, inspect func(Inspectio
 		case Error:
 			d.Refusals = append(d.Refusals, f.Refusal)
 		case Warning:
-			warnings = append(warnings, Note{Node: f.Node, Message: f.Reason + "\n  " + f.Remedy})
+			warnings = append(warnings, f.note("\n  "))
 		case Waived:
 		}
 	}
@@ -105,7 +105,7 @@ func (p *Planner) Check(s state.Cluster, inspect func(Inspection) Inspected) []F
 	var findings []Finding
 	for _, h := range v.hosts {
 		if h.wanted && h.facts == nil {
-			findings = append(findings, Finding{login, Error, unchecked(h, h.cause)})
+			findings = append(findings, Finding{login, Error, v.unchecked(h, h.cause)})
 		}
 	}
 	for _, r := range append(v.strangers(), v.destroyed()...) {
@@ -156,7 +156,7 @@ func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Fin
 	}
 	for _, h := range peers {
 		if fact := inspected.Hosts[h.IP()]; fact.Get() == nil {
-			add(login, h.isNew(), unchecked(h, fact.Cause()))
+			add(login, h.isNew(), v.unchecked(h, fact.Cause()))
 		} else {
 			hosts = append(hosts, &surveyed{h, fact.Get(), v.goal.Cluster, machines[h.facts.System.MachineID]})
 		}
@@ -167,7 +167,7 @@ func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Fin
 		}
 		for _, c := range hostChecks {
 			if problem, remedy := c.check(h); problem != "" {
-				add(c.name, h.isNew(), Refusal{h.Name, h.Name + " " + problem, remedy})
+				add(c.name, h.isNew(), Refusal{CodeUnfitHost, h.Name, h.Name + " " + problem, remedy})
 			}
 		}
 		certain, possible := overlaps(h)
@@ -190,8 +190,8 @@ func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Fin
 // login is the check that a host answers. It has no waiver.
 const login spec.Check = "login"
 
-func unchecked(h *host, cause error) Refusal {
-	return Refusal{h.Name, fmt.Sprintf("%s cannot be checked: %v", h.Name, cause), "Bring it back, or set maintenance: true on it"}
+func (v *view) unchecked(h *host, cause error) Refusal {
+	return v.unlessCurable(Refusal{CodeUnreachable, h.Name, fmt.Sprintf("%s cannot be checked: %v", h.Name, cause), "Bring it back, or set maintenance: true on it"}, h)
 }
 
 // isNew says that the run is to install the host, or the control plane on it.

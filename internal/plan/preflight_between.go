@@ -46,7 +46,7 @@ func skewedClocks(hosts []*surveyed) []Refusal {
 			if off < 0 {
 				direction = "behind"
 			}
-			refusals = append(refusals, Refusal{node,
+			refusals = append(refusals, Refusal{CodeUnfitHost, node,
 				fmt.Sprintf("the clock of %s is %s %s the others, so certificates would not be valid everywhere", name, off.Abs().Round(time.Second), direction),
 				"Set it, and keep it right: timedatectl set-ntp true"})
 		}
@@ -114,7 +114,7 @@ func (v *view) blockedPaths(paths []Path, blocked map[Path]string) (needed, disp
 		if (Path{To: port}).Tunnel() {
 			protocol = "UDP"
 		}
-		r := Refusal{to.Name,
+		r := Refusal{CodeUnfitHost, to.Name,
 			fmt.Sprintf("%s cannot be reached at %s from %s: %s", to.Name, port, baseNames(names(from[port])), why[port]),
 			fmt.Sprintf("Open %s port %d in the firewalls of these hosts, and between them", protocol, port.Port())}
 		if slices.ContainsFunc(from[port], func(h *host) bool { return !spares(h, to) && !spares(to, h) }) {
@@ -141,6 +141,7 @@ func (v *view) lopsidedZones() []Refusal {
 	for zone := range zones { // at most one has a majority
 		if len(zones) > 1 && all > 2 && len(members[zone]) >= majority(all) {
 			return []Refusal{{
+				Code:   CodeUnfitHost,
 				Reason: fmt.Sprintf("zone %s has %d of etcd's %d members (%s), so its loss stops the API in every zone", zone, len(members[zone]), all, baseNames(names(members[zone]))),
 				Remedy: "Spread the control-plane nodes over three zones",
 			}}

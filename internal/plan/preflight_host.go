@@ -169,7 +169,7 @@ func swaps(h *surveyed) []Refusal {
 	if _, installed := h.facts.Processes[component.Kubelet]; installed || len(h.Swap) == 0 || !component.FailsOnSwap(*h.Node) {
 		return nil
 	}
-	return []Refusal{{h.Name, h.Name + " has swap, which is turned off each time that the kubelet starts: " + strings.Join(h.Swap, ", "),
+	return []Refusal{{CodeUnfitHost, h.Name, h.Name + " has swap, which is turned off each time that the kubelet starts: " + strings.Join(h.Swap, ", "),
 		"To keep it: components.kubelet.config.failSwapOn: false"}}
 }
 
@@ -212,10 +212,10 @@ func activeFirewall(h *surveyed) []Refusal {
 	case h.Firewall == "":
 		return nil
 	case h.file.Network.CNI == spec.None:
-		return []Refusal{{h.Name, found + ", which Slipway does not configure with network.cni: none",
+		return []Refusal{{CodeUnfitHost, h.Name, found + ", which Slipway does not configure with network.cni: none",
 			"Let it accept and forward what comes from the other nodes, and from the pod range"}}
 	case h.isNew():
-		return []Refusal{{h.Name, found + ", which Slipway will open for the cluster's own traffic and for published Services",
+		return []Refusal{{CodeUnfitHost, h.Name, found + ", which Slipway will open for the cluster's own traffic and for published Services",
 			"Open it yourself for clients of the API from outside the cluster"}}
 	}
 	return nil

@@ -71,7 +71,7 @@ func (r clusterRange) clash(h *surveyed, things []string) []Refusal {
 	}
 	const shown = 3
 	things = slices.Compact(things)
-	return []Refusal{{h.Name,
+	return []Refusal{{CodeUnfitHost, h.Name,
 		fmt.Sprintf("%s has %s, which %s (%s) overlaps", h.Name, strings.Join(things[:min(shown, len(things))], " and "), r.key, r.Prefix),
 		"The cluster would take those addresses for its own. Choose another range before the first apply, or else renumber that network"}}
 }

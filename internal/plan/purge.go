@@ -24,7 +24,7 @@ func (v *view) purge() verdict {
 			continue
 		}
 		if lack := h.lacksRoom(layout.EtcdData, h.facts.EtcdSize); lack != "" {
-			answer.refusals = append(answer.refusals, Refusal{h.Name, "cannot defragment etcd on " + h.Name + ": " + lack, "Free some space there"})
+			answer.refusals = append(answer.refusals, Refusal{CodeDiskFull, h.Name, "cannot defragment etcd on " + h.Name + ": " + lack, "Free some space there"})
 		}
 		step := h.rolled(h.step(component.Etcd, "compact and defragment, to erase the Secrets' old form", Compact{}, Defragment{}))
 		step.risk.stops[component.Etcd] = true

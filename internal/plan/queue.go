@@ -89,10 +89,23 @@ func (v *view) notSetUp() []Refusal {
 	if v.bootstrapped && v.applied != nil {
 		return nil
 	}
-	return []Refusal{{
+	r := Refusal{
+		Code:   CodeNoCluster,
 		Reason: fmt.Sprintf("no control-plane host that can be reached holds cluster %q%s", v.goal.Cluster.Name, v.unreachable(v.controlPlane)),
-		Remedy: "Bring them back. To set up a new cluster: slipway apply",
-	}}
+		Remedy: "To set up a new cluster: slipway apply. To bring back an earlier one: " + restoreCommand,
+	}
+	switch {
+	case v.cluster != nil && v.keyHolder() == nil && v.keyMaker() == nil:
+		r = v.noKeyHolder()
+	case v.unreachable(v.controlPlane) != "":
+		r.Code, r.Remedy = CodeUnreachable, awaitSilent
+		r = v.unlessCurable(r, v.controlPlane...)
+	case v.bootstrapped:
+		r.Code, r.Remedy = CodeRecordDamaged, "slipway apply repairs its records"
+	case v.cluster != nil:
+		r.Code, r.Remedy = CodeBootstrapUnfinished, "slipway apply finishes setting it up"
+	}
+	return []Refusal{r}
 }
 
 // seal gives a changed queue its serial. That follows the clock, to outrank a write that reached only a host which is away.
@@ -266,16 +279,16 @@ func (v *view) queueNotes() []Note {
 	var waiting []string
 	for _, e := range v.queue.Entries {
 		if e.Stage == state.GivenUp {
-			notes = append(notes, Note{Node: e.Node, Message: fmt.Sprintf("the %s of %s has failed: %s\n  To forget it: slipway queue cancel %[2]s", e.Kind, e.Node, e.Problem)})
+			notes = append(notes, Note{Code: CodeQueueFailed, Node: e.Node, Message: fmt.Sprintf("the %s of %s has failed: %s\n  To forget it: slipway queue cancel %[2]s", e.Kind, e.Node, e.Problem)})
 		} else {
 			waiting = append(waiting, e.Node)
 		}
 	}
 	if len(waiting) > 0 {
-		notes = append(notes, Note{PutOff: true, Message: "the queue has work for " + baseNames(waiting) + "; slipway queue list shows it"})
+		notes = append(notes, Note{Code: CodeQueued, PutOff: true, Message: "the queue has work for " + baseNames(waiting) + "; slipway queue list shows it"})
 	}
 	if v.queue.PausedBy != "" {
-		notes = append(notes, Note{PutOff: true, Message: "the queue was paused by " + v.queue.PausedBy})
+		notes = append(notes, Note{Code: CodeQueuePaused, PutOff: true, Message: "the queue was paused by " + v.queue.PausedBy})
 	}
 	return notes
 }
@@ -287,7 +300,7 @@ func (v *view) behindQueue(step Step) *Refusal {
 	}
 	for node, e := range v.underWay {
 		if v.target == nil || v.target.Name != node {
-			return &Refusal{node, fmt.Sprintf("the %s of %s is under way", e.Kind, node), "Wait for it, or see it through: slipway queue resume. To give it up: slipway queue cancel " + node}
+			return &Refusal{CodeRebooting, node, fmt.Sprintf("the %s of %s is under way", e.Kind, node), "Wait for it, or see it through: slipway queue resume. To give it up: slipway queue cancel " + node}
 		}
 	}
 	return nil

@@ -22,6 +22,10 @@ func (v *view) quorum() *Quorum {
 		return nil
 	}
 	voters, serving := len(v.voters()), v.rest(nil).members
+	// The gate's count leaves out hosts that restart anything, or cannot be asked. A member that serves proves a majority.
+	if v.etcdServes() {
+		serving = max(serving, majority(voters))
+	}
 	return &Quorum{voters, serving, serving - majority(voters)}
 }
 
@@ -79,10 +83,8 @@ func judgeAllowing(v *view, step Step, outage bool) (Step, *Refusal) {
 		return step, nil
 	}
 	voters, rest := len(v.voters()), v.rest(self)
-	refuse := func(what, loss, remedy string) (Step, *Refusal) {
-		return step, &Refusal{step.Node, fmt.Sprintf("cannot %s: %s%s", what, loss, rest.down), remedy}
-	}
-	const bringBack = "Bring the rest of the control plane back first, or take out what is lost: slipway remove NODE"
+	reason := func(what, loss string) string { return fmt.Sprintf("cannot %s: %s%s", what, loss, rest.down) }
+	refuse := func(what, loss string) (Step, *Refusal) { return step, new(v.bringBack(step.Node, reason(what, loss))) }
 	serving := func(of int) string { return fmt.Sprintf("it would leave %d of %d members serving", rest.members, of) }
 
 	var loss string
@@ -90,15 +92,16 @@ func judgeAllowing(v *view, step Step, outage bool) (Step, *Refusal) {
 	case step.risk.class == join:
 		// etcd itself admits no member while another is down.
 		if rest.members < voters {
-			return refuse("add "+step.Node+" to etcd", "not all its members are serving", bringBack)
+			return refuse("add "+step.Node+" to etcd", "not all its members are serving")
 		}
 		return step, nil
 	case step.risk.leaves && voters == 1:
-		return refuse("take "+step.Node+" out of the control plane", "it is etcd's only member", "Add another control-plane node first. To give the cluster up: slipway destroy "+v.goal.Cluster.Name)
+		return step, &Refusal{CodeQuorumAtRisk, step.Node, reason("take "+step.Node+" out of the control plane", "it is etcd's only member"),
+			"Add another control-plane node first. To give the cluster up: slipway destroy " + v.goal.Cluster.Name}
 	case step.risk.leaves && rest.members < majority(voters-1):
-		return refuse("take "+step.Node+" out of etcd", serving(voters-1), bringBack)
+		return refuse("take "+step.Node+" out of etcd", serving(voters-1))
 	case step.risk.leaves && rest.servers == 0 && self.serves(component.APIServer):
-		return refuse("take "+step.Node+" out of the control plane", "it would leave no API server serving", bringBack)
+		return refuse("take "+step.Node+" out of the control plane", "it would leave no API server serving")
 	// If another member serves with too few of the rest, this one is part of the
 	// quorum, whatever its own health check said.
 	case step.risk.stops[component.Etcd] && rest.members < majority(voters) && (self.serves(component.Etcd) || rest.members > 0):
@@ -111,9 +114,9 @@ func judgeAllowing(v *view, step Step, outage bool) (Step, *Refusal) {
 	what := fmt.Sprintf("restart %s on %s", strings.Join(step.Components(), " and "), step.Node)
 	switch {
 	case rest.down != "":
-		return refuse(what, loss, bringBack)
+		return refuse(what, loss)
 	case !outage:
-		return refuse(what, loss, "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage")
+		return step, &Refusal{CodeNeedsOutage, step.Node, reason(what, loss), "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage"}
 	}
 	step.Impact = Outage
 	return step, nil

@@ -7,6 +7,7 @@ import (
 
 // Refusal is a reason not to go on.
 type Refusal struct {
+	Code Code `json:"code"`
 	// Node is empty where it concerns the whole cluster.
 	Node   string `json:"node,omitempty"`
 	Reason string `json:"reason"`
@@ -26,6 +27,17 @@ func Refused(refusals []Refusal) error {
 	return refusedError(refusals)
 }
 
+// Refusals returns those that an error stands for, or nil.
+func Refusals(err error) []Refusal {
+	refusals, _ := errors.AsType[refusedError](err)
+	return refusals
+}
+
+// note has the reason and the remedy as one message, with joint between them.
+func (r Refusal) note(joint string) Note {
+	return Note{Code: r.Code, Node: r.Node, Message: r.Reason + joint + r.Remedy, Remedy: r.Remedy}
+}
+
 func (refusedError) Unwrap() error { return ErrRefused }
 
 func (e refusedError) Error() string {
@@ -35,3 +47,14 @@ func (e refusedError) Error() string {
 	}
 	return strings.Join(texts, "\n")
 }
+
+// CodedError is a failure whose kind is known. Its message is that of Err.
+type CodedError struct {
+	Code Code
+	// Node may be empty. An empty Remedy stands for the code's usual one.
+	Node, Remedy string
+	Err          error
+}
+
+func (e CodedError) Error() string { return e.Err.Error() }
+func (e CodedError) Unwrap() error { return e.Err }

@@ -118,10 +118,10 @@ func (v *view) superseded() []Refusal {
 	var refusals []Refusal
 	for _, h := range v.reachable {
 		if v.holds(h) && h.facts.Superseded > v.generation {
-			refusals = append(refusals, Refusal{h.Name,
+			refusals = append(refusals, v.unlessCurable(Refusal{CodeSuperseded, h.Name,
 				"a restore or recovery has replaced the control plane on " + h.Name + ", and no host that took part in it can be reached",
 				"List those hosts in the file, and bring them back. " +
-					"If they are lost for good: slipway restore, or slipway recover --from " + h.Name})
+					"If they are lost for good: slipway restore, or slipway recover --from " + h.Name}, v.controlPlane...))
 		}
 	}
 	return refusals
@@ -155,8 +155,8 @@ func (v *view) seedHost() *host {
 func fitRestore(v *view) []Refusal {
 	r, name := v.goal.Restore, v.goal.Cluster.Name
 	refusals := slices.Concat(v.strangers(), v.destroyed(), v.lostHosts())
-	refuse := func(remedy, reason string, args ...any) {
-		refusals = append(refusals, Refusal{Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
+	refuse := func(code Code, remedy, reason string, args ...any) {
+		refusals = append(refusals, Refusal{Code: code, Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
 	}
 	seed, applied := v.seedHost(), v.applied
 	if r.Saved != nil {
@@ -170,29 +170,29 @@ func fitRestore(v *view) []Refusal {
 	} else {
 		refusals = append(refusals, v.changedFields(*applied, v.goal.Applied)...)
 		if applied.Revision > release.Revision {
-			refuse("Use that version or a later one", "the cluster was last changed by the newer Slipway %s", applied.Slipway)
+			refuse(CodeNewerSlipway, "Use that version or a later one", "the cluster was last changed by the newer Slipway %s", applied.Slipway)
 		}
 	}
 	switch resumed := v.generation == r.generation; {
 	case seed == nil:
-		refuse("It must be a control-plane node of the file, and not removed or in maintenance", "no host can take the data%s", v.unreachable(v.controlPlane))
+		refuse(CodeCannotRestore, "It must be a control-plane node of the file, and not removed or in maintenance", "no host can take the data%s", v.unreachable(v.controlPlane))
 	case r.Saved != nil:
 	case !seed.facts.HoldsKeys() || !v.isCurrent(seed) || !seed.facts.EtcdData && seed.facts.Staged != r.Source:
-		refuse("Name another survivor, or restore a backup: slipway restore", "%s does not have the present data and keys of cluster %q", seed.Name, name)
-	case !resumed && (v.state.Etcd.Get() != nil || v.stillServes(component.Etcd)):
-		refuse("To take out what is lost: slipway remove NODE", "etcd has its quorum, so there is nothing to recover")
+		refuse(CodeCannotRestore, "Name another survivor, or restore a backup: slipway restore", "%s does not have the present data and keys of cluster %q", seed.Name, name)
+	case !resumed && v.etcdServes():
+		refuse(CodeCannotRestore, "slipway status shows what is wrong", "etcd has its quorum, so there is nothing to recover")
 	case !resumed && v.blamed(seed) && v.corruption().Trusted != "":
-		refuse(v.corruption().Remedy(), "%s", v.corruption().Reason())
+		refuse(CodeEtcdCorrupt, v.corruption().Remedy(), "%s", v.corruption().Reason())
 	case !resumed && seed.facts.Staged != r.Source && v.aheadOf(seed) != nil:
 		ahead := v.aheadOf(seed).Name
-		refuse(fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead), "the member on %s has writes that %s does not show", ahead, seed.Name)
+		refuse(CodeCannotRestore, fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead), "the member on %s has writes that %s does not show", ahead, seed.Name)
 	case v.course.Hop != nil && v.course.Hop.Held && !v.goal.Cluster.Upgrade.Hold:
-		refuse("Recover with upgrade.hold in the file, and drop it afterwards", "the upgrade to %s is held", v.course.Hop.Kubernetes)
+		refuse(CodeCannotRestore, "Recover with upgrade.hold in the file, and drop it afterwards", "the upgrade to %s is held", v.course.Hop.Kubernetes)
 	case aim(*v.courseOf(seed)).Kubernetes != v.goal.Applied.Kubernetes:
-		refuse("Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", aim(*v.courseOf(seed)).Kubernetes)
+		refuse(CodeCannotRestore, "Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", aim(*v.courseOf(seed)).Kubernetes)
 	}
 	if v.generation < r.generation && !v.goal.AllowOutage && r.Saved != nil && (v.state.API.Get() != nil || v.stillServes(component.APIServer)) {
-		refuse("To accept it: --allow outage", "the cluster is serving, and a restore stops it and loses every write since %s", r.Saved.Taken.UTC().Format(dateLayout))
+		refuse(CodeNeedsOutage, "To accept it: --allow outage", "the cluster is serving, and a restore stops it and loses every write since %s", r.Saved.Taken.UTC().Format(dateLayout))
 	}
 	return refusals
 }
@@ -204,36 +204,36 @@ func (v *view) courseOf(survivor *host) *state.Course {
 
 func (v *view) fitSaved(saved SavedData) []Refusal {
 	var refusals []Refusal
-	refuse := func(remedy, reason string, args ...any) {
-		refusals = append(refusals, Refusal{Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
+	refuse := func(code Code, remedy, reason string, args ...any) {
+		refusals = append(refusals, Refusal{Code: code, Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
 	}
 	name, goal := v.goal.Cluster.Name, v.goal.release()
 	switch {
 	case saved.Cluster != "" && saved.Cluster != name:
-		refuse("A cluster cannot be renamed. Correct the file's name, or take another backup", "the backup is of cluster %q, and the file describes %q", saved.Cluster, name)
+		refuse(CodeCannotRestore, "A cluster cannot be renamed. Correct the file's name, or take another backup", "the backup is of cluster %q, and the file describes %q", saved.Cluster, name)
 	case v.cluster != nil && v.cluster.ClusterID != saved.Keys.ClusterID:
-		refuse("To give that one up: slipway destroy "+name, "%s belongs to another cluster named %q than the data does", v.cluster.Node, name)
+		refuse(CodeCannotRestore, "To give that one up: slipway destroy "+name, "%s belongs to another cluster named %q than the data does", v.cluster.Node, name)
 	}
 	if goal.Kubernetes.Minor != saved.Minor {
-		refuse(fmt.Sprintf("Set kubernetes to a release of 1.%d, and upgrade afterwards", saved.Minor), "the data is from Kubernetes 1.%d, and the file has %s", saved.Minor, goal.Kubernetes)
+		refuse(CodeCannotRestore, fmt.Sprintf("Set kubernetes to a release of 1.%d, and upgrade afterwards", saved.Minor), "the data is from Kubernetes 1.%d, and the file has %s", saved.Minor, goal.Kubernetes)
 	} else if etcd := goal.Artifacts.Version(release.Etcd); saved.Etcd != "" && !slices.Contains([]int{0, 1}, release.MinorOf(etcd)-release.MinorOf(saved.Etcd)) {
-		refuse("Set versions.etcd to a release of that minor", "the data is from etcd %s, which %s cannot open", saved.Etcd, etcd)
+		refuse(CodeCannotRestore, "Set versions.etcd to a release of that minor", "the data is from etcd %s, which %s cannot open", saved.Etcd, etcd)
 	}
 	if newer := v.newerThanGoal(); newer != "" && v.generation < v.goal.Restore.generation && !v.goal.AllowDowngrade {
-		refuse("To accept it: --allow downgrade", "this is a downgrade: %s → %s", newer, goal.Kubernetes)
+		refuse(CodeNeedsDowngrade, "To accept it: --allow downgrade", "this is a downgrade: %s → %s", newer, goal.Kubernetes)
 	}
 	for _, h := range v.reachable {
 		if runs := h.facts.Processes[component.Kubelet].Artifact.Version; !h.managed && v.holds(h) && runs != "" && release.MinorOf(runs) > goal.Kubernetes.Minor {
-			refuse("Let it take part, or turn it off", "%s is left out with kubelet %s, which is newer than %s", h.Name, runs, goal.Kubernetes)
+			refuse(CodeCannotRestore, "Let it take part, or turn it off", "%s is left out with kubelet %s, which is newer than %s", h.Name, runs, goal.Kubernetes)
 		}
 	}
 	for ca, digest := range v.goal.authorities() {
 		if digest != saved.Keys.Signer(ca) && digest != saved.Keys.Digests[ca.Next().CertPath()] {
-			refuse("Name the one that the cluster had then", "the file names another %s CA than the data has", ca.Title())
+			refuse(CodeCannotRestore, "Name the one that the cluster had then", "the file names another %s CA than the data has", ca.Title())
 		}
 	}
 	if len(saved.Keys.Vault) > 0 && v.goal.Cluster.PKI.Vault.Address == "" {
-		refuse("Put pki.vault back", "the cluster had its CAs in Vault, and the file does not say how to reach that")
+		refuse(CodeCannotRestore, "Put pki.vault back", "the cluster had its CAs in Vault, and the file does not say how to reach that")
 	}
 	slices.SortStableFunc(refusals, func(a, b Refusal) int { return cmp.Compare(a.Reason, b.Reason) })
 	return refusals
@@ -278,19 +278,21 @@ func (v *view) lostHosts() []Refusal {
 		case h.facts == nil && h.isControlPlane() && !h.removed:
 			unseen[h.Name] = true
 		case h.facts != nil && !unseen[h.Name] && slices.Contains(r.Lost, h.Name) && v.generation < r.generation:
-			refusals = append(refusals, Refusal{h.Name, h.Name + " is named as lost, and answers", "Leave it out of --lost: its data is then set aside, and it joins anew"})
+			refusals = append(refusals, Refusal{CodeLostUnconfirmed, h.Name, h.Name + " is named as lost, and answers", "Leave it out of --lost: its data is then set aside, and it joins anew"})
 		}
 	}
 	for _, name := range r.Lost {
 		if !unseen[name] && v.hostOf(state.Member{Name: name}) == nil && v.generation < r.generation {
-			refusals = append(refusals, Refusal{Reason: fmt.Sprintf("--lost names %q, which is no node of the cluster", name), Remedy: "Correct it"})
+			refusals = append(refusals, Refusal{Code: CodeLostUnconfirmed, Reason: fmt.Sprintf("--lost names %q, which is no node of the cluster", name), Remedy: "Correct it"})
 		}
 	}
 	if names := slices.Sorted(maps.Keys(unseen)); slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(r.Lost, name) }) {
-		refusals = append(refusals, Refusal{
-			Reason: fmt.Sprintf("%s cannot be seen, and could go on serving the old data%s%s", strings.Join(names, ", "), v.unreachable(v.controlPlane), &moved),
+		unconfirmed := slices.DeleteFunc(slices.Clone(v.controlPlane), func(h *host) bool { return slices.Contains(r.Lost, h.Name) })
+		refusals = append(refusals, v.unlessCurable(Refusal{
+			Code:   CodeLostUnconfirmed,
+			Reason: fmt.Sprintf("%s cannot be reached, and could go on serving the old data%s%s", strings.Join(names, ", "), v.unreachable(v.controlPlane), &moved),
 			Remedy: "Make sure that they are off, and confirm it: --lost " + strings.Join(names, ","),
-		})
+		}, unconfirmed...))
 	}
 	return refusals
 }

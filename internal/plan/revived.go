@@ -84,14 +84,14 @@ func (v *view) revivalNotes() []Note {
 		return nil
 	}
 	keys, commands := describeRevived(v.goal.Restore.revived)
-	return []Note{{Message: fmt.Sprintf("the data is from before the present %s, and makes the old valid again\n"+
+	return []Note{{Code: CodeKeysRevived, Remedy: "Afterwards, run " + commands, Message: fmt.Sprintf("the data is from before the present %s, and makes the old valid again\n"+
 		"  The cluster needs attention until you run: %s", keys, commands)}}
 }
 
-func (v *view) revivalAilments() []string {
+func (v *view) revivalAilments() []Note {
 	if v.cluster == nil || len(v.cluster.Revived) == 0 {
 		return nil
 	}
 	keys, commands := describeRevived(v.cluster.Revived)
-	return []string{fmt.Sprintf("a restore has brought back the retired %s; run %s", keys, commands)}
+	return []Note{{Code: CodeKeysRevived, Remedy: "Run " + commands, Message: fmt.Sprintf("a restore has brought back the retired %s; run %s", keys, commands)}}
 }

@@ -165,8 +165,8 @@ func fitKeys(v *view) []Refusal {
 	if source == nil {
 		return refusals
 	}
-	refuse := func(remedy, reason string, args ...any) {
-		refusals = append(refusals, Refusal{Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
+	refuse := func(code Code, remedy, reason string, args ...any) {
+		refusals = append(refusals, Refusal{Code: code, Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
 	}
 	open, due, asked := set.Rotation, v.dueRotation(), v.goal.Rotate
 	if v.keyMaker() != nil {
@@ -176,24 +176,24 @@ func fitKeys(v *view) []Refusal {
 	switch {
 	case len(expired) > 0 && (due == nil || !slices.Equal(due.CAs, expired)):
 		r := state.Rotation{Kind: state.RotateCA, CAs: expired}
-		refuse("If the clock of "+source.Name+" is right, replace just that: "+command(r), "nothing can be signed with the expired %s", rotated(r))
+		refuse(CodeCertificateExpiring, "If the clock of "+source.Name+" is right, replace just that: "+command(r), "nothing can be signed with the expired %s", rotated(r))
 	case open != nil && due == nil && (v.goal.Restart != nil || asked != nil && !asked.matches(open) && asked.after == set.Serial):
-		refuse("Finish it first: "+command(*open), "a rotation of the %s is under way", rotated(*open))
+		refuse(CodeRotationUnfinished, "Finish it first: "+command(*open), "a rotation of the %s is under way", rotated(*open))
 	case asked != nil && asked.Kind == state.RotateEncryptionKey && due != nil && due.Key == "" && set.Plaintext:
-		refuse("To turn encryption on, remove security.encryptSecrets and run slipway apply", "Secrets are not encrypted, so there is no key to rotate")
+		refuse(CodeKeyConflict, "To turn encryption on, remove security.encryptSecrets and run slipway apply", "Secrets are not encrypted, so there is no key to rotate")
 	case due != nil && len(v.absent(*due)) > 0:
-		refuse(takePart, "cannot begin a rotation of the %s without %s", rotated(*due), baseNames(v.absent(*due)))
+		refuse(CodeKeyConflict, takePart, "cannot begin a rotation of the %s without %s", rotated(*due), baseNames(v.absent(*due)))
 	}
 	named := v.goal.authorities()
 	for _, ca := range state.CAs() {
 		replacing, digest := due != nil && slices.Contains(due.CAs, ca), named[ca]
 		switch {
 		case replacing && digest != "" && digest == set.Signer(ca):
-			refuse("Name the new one under pki, or take it out to have Slipway make one", "the file names the %s CA that is in use", ca.Title())
+			refuse(CodeKeyConflict, "Name the new one under pki, or take it out to have Slipway make one", "the file names the %s CA that is in use", ca.Title())
 		case !replacing && digest != "" && digest != set.Signer(ca) && digest != set.Digests[ca.Next().CertPath()]:
-			refuse("Name that one again, or change over: slipway rotate ca "+ca.Title(), "the file names another %s CA than the cluster has", ca.Title())
+			refuse(CodeKeyConflict, "Name that one again, or change over: slipway rotate ca "+ca.Title(), "the file names another %s CA than the cluster has", ca.Title())
 		case set.Vault[ca] != "" && v.goal.Cluster.PKI.Vault.Address == "":
-			refuse("Put pki.vault back. To leave Vault, keep it there until slipway rotate ca has ended", "the %s CA is in Vault, and the file does not say how to reach that", ca.Title())
+			refuse(CodeKeyConflict, "Put pki.vault back. To leave Vault, keep it there until slipway rotate ca has ended", "the %s CA is in Vault, and the file does not say how to reach that", ca.Title())
 		}
 	}
 	return refusals
@@ -216,6 +216,7 @@ func (v *view) distinctAuthorities(set state.KeySet) []Refusal {
 		for _, other := range state.CAs() {
 			if digest := named[ca]; digest != "" && other != ca && (digest == named[other] || digest == set.Signer(other)) {
 				return []Refusal{{
+					Code:   CodeKeyConflict,
 					Reason: fmt.Sprintf("the %s CA and the %s CA would be the same issuer", ca.Title(), other.Title()),
 					Remedy: "Give each its own: a client of one would otherwise be trusted by the other",
 				}}
@@ -233,9 +234,9 @@ func (v *view) rotationNotes() []Note {
 	r := *v.cluster.Rotation
 	switch absent := v.absent(r); {
 	case len(absent) > 0:
-		return []Note{{Node: absent[0], LeftOut: true, Message: fmt.Sprintf("the rotation of the %s waits for %s\n  %s", rotated(r), baseNames(absent), takePart)}}
+		return []Note{{Code: CodeRotationUnfinished, Remedy: takePart, Node: absent[0], LeftOut: true, Message: fmt.Sprintf("the rotation of the %s waits for %s\n  %s", rotated(r), baseNames(absent), takePart)}}
 	case v.awaitsPodChoice() || v.goal.Selector != nil:
-		return []Note{{PutOff: true, Message: fmt.Sprintf("the rotation of the %s is not finished. To finish it: %s", rotated(r), command(r))}}
+		return []Note{{Code: CodeRotationUnfinished, Remedy: "To finish it: " + command(r), PutOff: true, Message: fmt.Sprintf("the rotation of the %s is not finished. To finish it: %s", rotated(r), command(r))}}
 	}
 	return nil
 }
@@ -244,10 +245,10 @@ func (v *view) rotationNotes() []Note {
 func (v *view) keyWarnings() []Note {
 	var notes []Note
 	if r := v.goal.Rotate; r != nil && slices.Contains(r.CAs, state.EtcdCA) {
-		notes = append(notes, Note{Message: "other clients of etcd, such as a monitoring pod, need the new CA and a certificate from it"})
+		notes = append(notes, Note{Code: CodeRotationIncomplete, Message: "other clients of etcd, such as a monitoring pod, need the new CA and a certificate from it"})
 	}
 	if r := v.goal.Rotate; r != nil && r.Kind == state.RotateEncryptionKey && v.cluster != nil && v.cluster.Adopted {
-		notes = append(notes, Note{Message: "only Secrets get a new key; any other resource that the adopted configuration encrypts keeps the old one"})
+		notes = append(notes, Note{Code: CodeRotationIncomplete, Message: "only Secrets get a new key; any other resource that the adopted configuration encrypts keeps the old one"})
 	}
 	return append(notes, v.revivalNotes()...)
 }
@@ -257,5 +258,5 @@ func (v *view) rotationUnfinished() []Refusal {
 	if v.cluster == nil || v.goal.narrow() || len(v.rotationNotes()) > 0 || v.cluster.Rotation == nil && v.dueRotation() == nil {
 		return nil
 	}
-	return []Refusal{{Reason: "the rotation cannot go on, since the cluster is not healthy, or in the middle of an upgrade", Remedy: "slipway status shows why"}}
+	return []Refusal{{Code: CodeRotationUnfinished, Reason: "the rotation cannot go on, since the cluster is not healthy, or in the middle of an upgrade", Remedy: "slipway status shows why"}}
 }

@@ -48,7 +48,7 @@ func (v *view) claimNotes() (notes []Note) {
 	}
 	for _, h := range v.unclaimed() {
 		for _, loss := range v.reading(h).NotCarried {
-			notes = append(notes, Note{Node: h.Name, Message: "not carried over on " + h.Name + ": " + loss})
+			notes = append(notes, Note{Code: CodeNotCarriedOver, Node: h.Name, Message: "not carried over on " + h.Name + ": " + loss})
 		}
 	}
 	return notes

@@ -20,6 +20,7 @@ func quietForUpgrade(v *view) []Refusal {
 		return nil
 	}
 	return []Refusal{{
+		Code:   CodeEtcdFull,
 		Reason: "cannot change versions while etcd has a " + v.raised()[0].Kind + " alarm",
 		Remedy: "Set the versions back, and clear it first: slipway status says how",
 	}}
@@ -37,7 +38,7 @@ func uncorrupted(v *view) []Refusal {
 	if c == nil || v.goal.Restore != nil {
 		return nil
 	}
-	return []Refusal{{Reason: "etcd cannot be read: " + c.Reason(), Remedy: c.Remedy()}}
+	return []Refusal{{Code: CodeEtcdCorrupt, Reason: "etcd cannot be read: " + c.Reason(), Remedy: c.Remedy()}}
 }
 
 // blamed says that a CORRUPT alarm names the host's member.
@@ -72,11 +73,12 @@ func (v *view) alarmNotes() []Note {
 				name = cmp.Or(m.Name, name)
 			}
 		}
-		remedy := "To clear it: slipway etcd defrag"
+		code, remedy := CodeEtcdFull, "To clear it: slipway etcd defrag"
 		if a.Kind == state.Corrupt {
-			remedy = v.state.Etcd.Get().Corruption().Remedy()
+			code, remedy = CodeEtcdCorrupt, v.state.Etcd.Get().Corruption().Remedy()
 		}
 		notes = append(notes, Note{
+			Code: code, Remedy: remedy,
 			Node: name, LeftOut: !v.goal.narrow() && !v.goal.StageOnly,
 			Message: fmt.Sprintf("etcd on %s has raised a %s alarm, so the API takes no writes. %s", name, a.Kind, remedy),
 		})
@@ -107,7 +109,7 @@ func Crowded(etcd *state.Etcd) []Note {
 		if crowds(m.InUse, m.Quota) {
 			remedy = "If slipway etcd defrag does not shrink it, that is live data. " + raiseQuota
 		}
-		notes = append(notes, Note{Node: m.Name, Message: fmt.Sprintf("etcd's database on %s takes %d%% of its quota of %d MiB. %s", m.Name, m.Size*100/m.Quota, m.Quota>>20, remedy)})
+		notes = append(notes, Note{Code: CodeEtcdFull, Remedy: remedy, Node: m.Name, Message: fmt.Sprintf("etcd's database on %s takes %d%% of its quota of %d MiB. %s", m.Name, m.Size*100/m.Quota, m.Quota>>20, remedy)})
 	}
 	return notes
 }

@@ -35,6 +35,7 @@ func bootstrapEnd(v *view) verdict {
 		}
 		if members := v.state.Etcd.Get().Members; !slices.Equal(v.voters(), v.founders()) {
 			return verdict{refusals: []Refusal{{
+				Code:   CodeBootstrapUnfinished,
 				Reason: fmt.Sprintf("etcd has the members %v, and was set up with %v", members, v.founders()),
 				Remedy: "Start afresh: slipway destroy " + v.cluster.Cluster,
 			}}}

@@ -217,16 +217,16 @@ func (v *view) courseNotes() []Note {
 		return nil
 	case v.stalled():
 		r := v.wholeControlPlane()[0]
-		return []Note{{Node: r.Node, LeftOut: true, Message: fmt.Sprintf("the change to %s waits: %s\n  %s", hop.Kubernetes, r.Reason, r.Remedy)}}
+		return []Note{{Code: CodeUpgradeUnfinished, Remedy: r.Remedy, Node: r.Node, LeftOut: true, Message: fmt.Sprintf("the change to %s waits: %s\n  %s", hop.Kubernetes, r.Reason, r.Remedy)}}
 	case v.awaits(state.NodeStage):
 		return nil
 	case hop.Held:
-		return []Note{{PutOff: true, Message: fmt.Sprintf(
+		return []Note{{Code: CodeUpgradeHeld, PutOff: true, Message: fmt.Sprintf(
 			"the upgrade to %s is held: the control plane emulates 1.%d, and etcd, kubelets, the runtime, kube-proxy and CoreDNS keep their versions. Drop upgrade.hold to finish it, or set kubernetes: %s to go back",
 			hop.Kubernetes, v.course.Floor, from)}}
 	}
 	if left := v.unstagedNodes(); hop.Stage == state.NodeStage && len(left) > 0 {
-		return []Note{{PutOff: true, Message: fmt.Sprintf("the upgrade to %s is not finished: kube-proxy and CoreDNS follow in a run that covers %s", hop.Kubernetes, baseNames(left))}}
+		return []Note{{Code: CodeUpgradeUnfinished, PutOff: true, Message: fmt.Sprintf("the upgrade to %s is not finished: kube-proxy and CoreDNS follow in a run that covers %s", hop.Kubernetes, baseNames(left))}}
 	}
 	return nil
 }
@@ -241,9 +241,10 @@ func (v *view) courseUnfinished() []Refusal {
 		return nil
 	case v.due == nil && putOff:
 		return []Refusal{{
+			Code:   CodeUpgradeUnfinished,
 			Reason: fmt.Sprintf("cannot go on from %s to %s without %s", hop.Kubernetes, v.goal.Applied.Kubernetes, strings.Join(v.unstagedNodes(), ", ")),
 			Remedy: "Let every running node take part, or go one minor at a time",
 		}}
 	}
-	return []Refusal{{Reason: "the change to " + v.goal.Applied.Kubernetes.String() + " cannot go on, since the cluster is not healthy", Remedy: "slipway status shows what is unhealthy"}}
+	return []Refusal{{Code: CodeUpgradeUnfinished, Reason: "the change to " + v.goal.Applied.Kubernetes.String() + " cannot go on, since the cluster is not healthy", Remedy: "slipway status shows what is unhealthy"}}
 }

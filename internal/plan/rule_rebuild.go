@@ -79,10 +79,10 @@ func (v *view) lostLedgers() []Refusal {
 	var refusals []Refusal
 	for _, h := range v.hosts {
 		if h.unrecorded != nil && !h.removed && v.keyHolder() == nil {
-			refusals = append(refusals, Refusal{h.Name,
+			refusals = append(refusals, v.unlessCurable(Refusal{CodeRecordDamaged, h.Name,
 				h.Name + " is not blank, and nothing says which cluster it belongs to",
 				"Bring back a control-plane host with its records, or put host.json back. " +
-					"If neither is left, reinstall the control-plane hosts, and: slipway restore --from BACKUP"})
+					"If neither is left, reinstall the control-plane hosts, and: slipway restore --from BACKUP"}, v.controlPlane...))
 		}
 	}
 	return refusals

@@ -41,8 +41,8 @@ func (v *view) lacksQueue(h *host) bool {
 }
 
 // recordAilments names each record that is damaged, or missing on a control-plane host.
-func (v *view) recordAilments() []string {
-	var found []string
+func (v *view) recordAilments() []Note {
+	var found []Note
 	for _, h := range v.reachable {
 		paths := slices.Clone(h.facts.Damaged)
 		if v.bootstrapped && v.isCurrent(h) && h.facts.Identity.ControlPlane {
@@ -56,7 +56,7 @@ func (v *view) recordAilments() []string {
 		}
 		slices.Sort(paths)
 		for _, path := range slices.Compact(paths) {
-			found = append(found, fmt.Sprintf("the record %s on %s is damaged or missing; slipway apply repairs it", path, h.Name))
+			found = append(found, Note{Code: CodeRecordDamaged, Node: h.Name, Message: fmt.Sprintf("the record %s on %s is damaged or missing; slipway apply repairs it", path, h.Name)})
 		}
 	}
 	return found
@@ -78,6 +78,7 @@ func refuseChanges(record string, values []lostValue) []Refusal {
 	var refusals []Refusal
 	for _, value := range values {
 		refusal := Refusal{
+			Code:   CodeRecordDamaged,
 			Reason: fmt.Sprintf("no host has %s, and the file changes %s (%s → %s)", record, value.what, value.running, value.asked),
 			Remedy: "Set it back and run the command again, which makes the record anew",
 		}

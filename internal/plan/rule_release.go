@@ -22,7 +22,9 @@ func fitRelease(v *view) []Refusal {
 	if !v.goal.Release {
 		return nil
 	}
-	refuse := func(reason, remedy string) []Refusal { return []Refusal{{Reason: reason, Remedy: remedy}} }
+	refuse := func(reason, remedy string) []Refusal {
+		return []Refusal{{Code: CodeCannotRelease, Reason: reason, Remedy: remedy}}
+	}
 	switch {
 	case v.cluster == nil || !v.bootstrapped || v.applied == nil:
 		return refuse(fmt.Sprintf("cluster %q has not been set up on these hosts%s", v.goal.Cluster.Name, v.unreachable(v.controlPlane)), "There is nothing to release")
@@ -37,7 +39,7 @@ func fitRelease(v *view) []Refusal {
 	case v.applied.Digest != v.goal.Applied.Digest || v.course.Hop != nil || v.opens() || slices.ContainsFunc(v.managed, (*host).inherits):
 		return refuse("the cluster does not match its file, or an upgrade is open", "Run slipway apply first")
 	}
-	return v.wholeCluster("released")
+	return v.wholeCluster(CodeCannotRelease, "released")
 }
 
 // releaseMarks ends the part of a release that can be undone.
@@ -83,7 +85,7 @@ func (v *view) letGo() Decision {
 	for _, h := range v.hosts {
 		switch {
 		case h.facts == nil && !h.removed:
-			d.Notes = append(d.Notes, Note{Node: h.Name, LeftOut: true, Message: fmt.Sprintf("%s is left alone: %v", h.Name, h.cause)})
+			d.Notes = append(d.Notes, v.skipped(h, true))
 		case h.managed && h.facts.Identity != nil && !v.busy[Key{h.Name, releaseComponent}]:
 			d.Steps = append(d.Steps, h.step(releaseComponent, "remove the balancer, and Slipway's records with the snapshots and saved files in "+layout.Records,
 				LetGo{component.Balancer, component.Dispensable(component.Host{Node: *h.Node})}))

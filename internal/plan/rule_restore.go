@@ -51,6 +51,9 @@ func seed(v *view) verdict {
 	// The data comes last: a host that has it has all that is needed to go on.
 	step := h.step(restoreComponent, "stop the control plane, keep its data aside, and begin a new generation", slices.Concat(
 		stop, v.stopKubelet(h), []Action{SetAside{}, enrol, StoreRoster{members}, StoreCourse{Course: *course}, PlaceRestored{r.Source}})...)
+	if r.Saved == nil {
+		step.Reason = "stop the control plane, keep this member's data as the cluster's, and begin a new generation"
+	}
 	step.Impact, step.risk = Outage, risk{class: supersede}
 	return verdict{steps: []Step{step}}
 }

@@ -66,12 +66,14 @@ func fitAddons(v *view) []Refusal {
 		found := v.state.Addons[a.Name]
 		if data := slices.DeleteFunc(slices.Clone(found.Prunes), func(o state.AddonObject) bool { return !o.HoldsData() }); len(data) > 0 && !v.goal.AllowPruneData {
 			refusals = append(refusals, Refusal{
+				Code:   CodeNeedsPruneData,
 				Reason: fmt.Sprintf("the add-on %s would delete %s, and with that the data in it", a.Name, joinObjects(data, len(data))),
 				Remedy: "To accept it: --allow prune-data. To keep it, first apply it with the annotation " + state.KeepAnnotation + ": keep",
 			})
 		}
 		if len(found.Clashes) > 0 {
 			refusals = append(refusals, Refusal{
+				Code:   CodeAddonConflict,
 				Reason: fmt.Sprintf("the add-on %s has %s, which Slipway keeps itself", a.Name, joinObjects(found.Clashes, len(found.Clashes))),
 				Remedy: "Take that out of the add-on, and set it under dns or components",
 			})
@@ -195,13 +197,13 @@ func addonDiffs(found state.Addon) []Diff {
 }
 
 // addonAilments says what status should tell of the add-ons.
-func addonAilments(addons map[string]state.Addon) []string {
-	var found []string
+func addonAilments(addons map[string]state.Addon) []Note {
+	var found []Note
 	for _, name := range slices.Sorted(maps.Keys(addons)) {
 		if a := addons[name]; a.Differs() {
-			found = append(found, fmt.Sprintf("the add-on %s differs from the file; slipway plan shows how", name))
+			found = append(found, Note{Code: CodeDrift, Message: fmt.Sprintf("the add-on %s differs from the file; slipway plan shows how", name)})
 		} else if a.Lacks != "" {
-			found = append(found, addonPrefix+name+": "+a.Lacks)
+			found = append(found, Note{Code: CodeUnhealthy, Message: addonPrefix + name + ": " + a.Lacks})
 		}
 	}
 	return found

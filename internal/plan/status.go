@@ -28,6 +28,8 @@ type Status struct {
 	PutOff []string `json:"putOff"`
 	// Attention is empty for a healthy cluster that matches its file.
 	Attention []string `json:"attention"`
+	// Findings has each line of Attention and PutOff with its code, node and remedy.
+	Findings []Note `json:"findings"`
 }
 
 // UpgradeStatus is the hop that a cluster is in.
@@ -46,6 +48,7 @@ type NodeStatus struct {
 	Reachable   bool       `json:"reachable"`
 	Maintenance bool       `json:"maintenance"`
 	Removed     bool       `json:"removed"`
+	Cordoned    bool       `json:"cordoned"`
 	// Pending are kubelet settings that wait for a drain.
 	Pending []string `json:"pending,omitempty"`
 	// Ready and Version are of its Node object, and Ready is nil without one.
@@ -70,7 +73,7 @@ type ComponentStatus struct {
 // hosts have on record, so it needs no bundle.
 func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	var artifacts release.Set
-	status := Status{Name: c.Name, Etcd: []state.EtcdMember{}, Alarms: []state.Alarm{}, Attention: []string{}, PutOff: []string{}}
+	status := Status{Name: c.Name, Etcd: []state.EtcdMember{}, Alarms: []state.Alarm{}, Attention: []string{}, PutOff: []string{}, Findings: []Note{}}
 	recorded, _ := s.Records(c.Name)
 	if recorded != nil {
 		artifacts, status.Kubernetes = recorded.Artifacts, recorded.Kubernetes.String()
@@ -87,27 +90,18 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	if etcd := s.Etcd.Get(); etcd != nil {
 		status.Etcd, status.Alarms = etcd.Members, append(status.Alarms, etcd.Alarms...)
 	}
-	for _, note := range slices.Concat(v.notes(), v.alarmNotes(), Crowded(s.Etcd.Get())) {
-		status.add(note)
-	}
-	status.Attention = append(status.Attention, v.recordAilments()...)
+	// What explains the whole control plane comes first, since it explains much of the rest.
+	explained := v.explanations(recorded != nil)
+	status.addRefusals(explained)
+	status.Add(slices.Concat(v.notes(), v.alarmNotes(), Crowded(s.Etcd.Get()), v.recordAilments())...)
 	if recorded == nil {
-		if onlyRecordsLost := v.bootstrapped && v.keyHolder() != nil || len(v.lostLedgers()) > 0; !onlyRecordsLost {
-			status.Attention = append(status.Attention, "no control-plane host that can be reached holds the cluster; slipway apply sets up blank hosts")
-		}
 		return status, nil
 	}
-	status.Attention = append(status.Attention, v.ailments(status.Nodes)...)
-	status.Attention = append(status.Attention, v.pathAilments()...)
-	status.Attention = append(status.Attention, v.keyAilments()...)
-	status.Attention = append(status.Attention, addonAilments(s.Addons)...)
-
+	status.Add(slices.Concat(v.ailments(explained), v.pathAilments(), v.keyAilments(), addonAilments(s.Addons))...)
 	if recorded.Halted != "" {
-		status.Attention = append(status.Attention, "the last rollout was halted: "+recorded.Halted)
+		status.Add(Note{Code: CodeHalted, Message: "the last rollout was halted: " + recorded.Halted})
 	}
-	for _, note := range slices.Concat(v.pendingNotes(), v.displacedNotes(), v.policyNotes(), v.courseNotes(), v.queueNotes(), v.beforeRestoreNotes()) {
-		status.add(note)
-	}
+	status.Add(slices.Concat(v.pendingNotes(), v.displacedNotes(), v.policyNotes(), v.courseNotes(), v.queueNotes(), v.beforeRestoreNotes())...)
 	status.Quorum, status.Floor = v.quorum(), fmt.Sprint("1.", v.course.Floor)
 	hop := v.course.Hop
 	if hop != nil {
@@ -115,31 +109,51 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	}
 	// What comes after the open hop cannot be planned without the bundles.
 	if v.due != nil || v.offCourse != nil || hop != nil && hop.Kubernetes != c.Kubernetes {
-		status.Attention = append(status.Attention, fmt.Sprintf("the cluster is at %s, and its versions differ from the file's; slipway plan shows the way", aim(v.course).Kubernetes))
+		status.Add(Note{Code: CodeDrift, Message: fmt.Sprintf("the cluster is at %s, and its versions differ from the file's; slipway plan shows the way", aim(v.course).Kubernetes)})
 		return status, nil
 	}
 	if hop != nil && len(v.courseNotes()) == 0 {
-		status.Attention = append(status.Attention, fmt.Sprintf("the change to %s stands at the stage %q; slipway apply finishes it", hop.Kubernetes, hop.Stage))
+		status.Add(Note{Code: CodeUpgradeUnfinished, Message: fmt.Sprintf("the change to %s stands at the stage %q; slipway apply finishes it", hop.Kubernetes, hop.Stage)})
 	}
 
 	if v.corruption() != nil {
 		return status, nil // a plan would only say so again
 	}
 	d, err := planner.Predict(s)
-	for _, refusal := range d.Refusals {
-		status.Attention = append(status.Attention, refusal.Reason)
-	}
+	status.addRefusals(slices.DeleteFunc(d.Refusals, func(r Refusal) bool { return slices.Contains(explained, r) }))
 	if steps := slices.DeleteFunc(d.Steps, Step.Waits); len(steps) > 0 && s.API.Get() != nil {
-		status.Attention = append(status.Attention, fmt.Sprintf("the cluster differs from the file, starting with %q; slipway plan shows how", steps[0]))
+		status.Add(Note{Code: CodeDrift, Node: steps[0].Node, Message: fmt.Sprintf("the cluster differs from the file, starting with %q; slipway plan shows how", steps[0])})
 	}
 	return status, err
 }
 
-func (s *Status) add(note Note) {
-	if note.PutOff {
-		s.PutOff = append(s.PutOff, note.Message)
-	} else {
-		s.Attention = append(s.Attention, note.Message)
+// explanations say why the hosts are not one cluster that can be changed, in the words of a plan.
+func (v *view) explanations(recorded bool) []Refusal {
+	refusals := oneCluster(v)
+	if onlyRecordsLost := v.bootstrapped && v.keyHolder() != nil; len(refusals) > 0 || recorded || onlyRecordsLost {
+		return refusals
+	}
+	if len(v.unclaimed()) > 0 {
+		return []Refusal{{Code: CodeNoCluster, Reason: "the hosts belong to kubeadm", Remedy: "To take them over in place: slipway apply --adopt"}}
+	}
+	return v.notSetUp()
+}
+
+// Add reports more findings.
+func (s *Status) Add(notes ...Note) {
+	for _, note := range notes {
+		s.Findings = append(s.Findings, note.withRemedy())
+		if note.PutOff {
+			s.PutOff = append(s.PutOff, note.Message)
+		} else {
+			s.Attention = append(s.Attention, note.Message)
+		}
+	}
+}
+
+func (s *Status) addRefusals(refusals []Refusal) {
+	for _, r := range refusals {
+		s.Add(r.note("\n  "))
 	}
 }
 
@@ -147,7 +161,7 @@ func (v *view) describe(h *host) NodeStatus {
 	node := NodeStatus{Name: h.Name, Role: h.Role, Address: h.IP(), Reachable: h.facts != nil, Maintenance: h.InMaintenance(), Removed: h.removed, Components: []ComponentStatus{}}
 	if api := v.state.API.Get(); api != nil {
 		if found, ok := api.Nodes[h.Name]; ok {
-			node.Ready, node.Version = &found.Ready, found.Version
+			node.Ready, node.Version, node.Cordoned = &found.Ready, found.Version, found.Cordoned
 		}
 	}
 	if !h.managed || h.facts.Identity == nil {
@@ -157,36 +171,11 @@ func (v *view) describe(h *host) NodeStatus {
 	for _, c := range v.changes(h) {
 		node.Pending = append(node.Pending, c.Pending...)
 		if c.Runner != nil {
-			// Its own fingerprint, since an old configuration is drift and not illness.
-			p := c.process
-			p.Outdated = false
-			node.Components = append(node.Components, ComponentStatus{c.Name, p.Healthy, p.Lacks(state.Goal{Fingerprint: p.Fingerprint}), p.Artifact.Version, strings.Join(c.causes, ", ")})
+			_, problem := v.diagnose(h, c)
+			node.Components = append(node.Components, ComponentStatus{c.Name, c.process.Healthy, problem, c.process.Artifact.Version, strings.Join(c.causes, ", ")})
 		}
 	}
 	return node
-}
-
-func (v *view) ailments(nodes []NodeStatus) []string {
-	var found []string
-	for _, node := range nodes {
-		for _, c := range node.Components {
-			if !c.Healthy {
-				found = append(found, fmt.Sprintf("%s on %s: %s", c.Name, node.Name, c.Problem))
-			}
-		}
-	}
-	if cause := v.state.Etcd.Cause(); cause != nil {
-		found = append(found, "etcd cannot be read: "+cause.Error())
-	}
-	if cause := v.state.API.Cause(); cause != nil {
-		return append(found, "the API cannot be read: "+cause.Error())
-	}
-	if v.keyHolder() != nil {
-		if missing, _ := v.ready().Lacks(v.state.API.Get()); missing != "" {
-			found = append(found, missing)
-		}
-	}
-	return found
 }
 
 // Redacted returns a copy in which hide has been applied to all that hosts may have said.
@@ -196,6 +185,10 @@ func (s Status) Redacted(hide func(string) string) Status {
 		for i := range lines {
 			lines[i] = hide(lines[i])
 		}
+	}
+	s.Findings = slices.Clone(s.Findings)
+	for i, f := range s.Findings {
+		s.Findings[i].Message, s.Findings[i].Remedy = hide(f.Message), hide(f.Remedy)
 	}
 	for i := range s.Nodes {
 		s.Nodes[i].Components = slices.Clone(s.Nodes[i].Components)

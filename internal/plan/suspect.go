@@ -195,9 +195,9 @@ func (v *view) behindLostHost(step Step) *Refusal {
 	for _, edited := range step.Components() {
 		for _, fault := range v.faultsAfter(edited) {
 			if h := v.hostOf(state.Member{Name: fault.Node}); fault.Node != "" && h != nil && h.wanted && h.facts == nil {
-				return &Refusal{step.Node,
+				return new(v.unlessCurable(Refusal{CodeHalted, step.Node,
 					fmt.Sprintf("the edit of %s goes no further: its rollout stopped at %s, which cannot be reached now", edited, h.Name),
-					fmt.Sprintf("Correct the edit if it is the cause. Otherwise bring %s back, put it in maintenance, or run slipway remove %[1]s", h.Name)}
+					fmt.Sprintf("Correct the edit if it is the cause. Otherwise bring %s back, put it in maintenance, or run slipway remove %[1]s", h.Name)}, h))
 			}
 		}
 	}

@@ -226,6 +226,7 @@ func showSteps(prefix string, steps []Step) []string {
 }
 
 func showEnd(d Decision, success string) []string {
+	checkAdvice(d.Notes, d.Refusals)
 	var lines []string
 	for _, note := range d.Notes {
 		if note.LeftOut {
@@ -241,6 +242,7 @@ func showEnd(d Decision, success string) []string {
 }
 
 func showStatus(s Status) []string {
+	checkAdvice(s.Findings, nil)
 	var lines []string
 	for _, n := range s.Nodes {
 		healthy := slices.DeleteFunc(slices.Clone(n.Components), func(c ComponentStatus) bool { return !c.Healthy })

@@ -39,7 +39,7 @@ func (v *view) doubts() []Refusal {
 
 func (v *view) unsettledCluster() []Refusal {
 	if h := v.origin(); h != nil {
-		return []Refusal{{h.Name, "a restore has not been seen to its end", "Run the same restore or recover command again"}}
+		return []Refusal{{CodeRestoreUnfinished, h.Name, "a restore has not been seen to its end", "Run the same restore or recover command again"}}
 	}
 	return v.notSetUp()
 }
@@ -100,7 +100,7 @@ func (v *view) unattended(proposed []Step) (steps []Step, notes []Note) {
 		if why == "" {
 			steps = append(steps, step)
 		} else {
-			notes = append(notes, Note{Node: step.Node, PutOff: true, Message: fmt.Sprintf("%q waits: %s", step, why)})
+			notes = append(notes, Note{Code: CodeDeferred, Node: step.Node, PutOff: true, Message: fmt.Sprintf("%q waits: %s", step, why)})
 		}
 	}
 	return steps, notes
@@ -132,7 +132,7 @@ func (p *Planner) Halts(step Step) bool { return !p.goal.Unattended || !step.Men
 func (p *Planner) UnattendedNotes(s state.Cluster) []Note {
 	v := p.newView(s, Run{})
 	if why := v.tooManyUnhealthy(); why != "" && s.API.Get() != nil && v.goal.Cluster.Repair.After.Duration > 0 {
-		return []Note{{Message: "no node is repaired automatically: " + why}}
+		return []Note{{Code: CodeTooManyDown, Message: "no node is repaired automatically: " + why}}
 	}
 	return nil
 }

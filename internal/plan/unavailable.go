@@ -52,10 +52,10 @@ func (v *view) revivesCluster() bool {
 
 // noRoom refuses to take a worker down beside those that are.
 func (v *view) noRoom(node string, down []string) Refusal {
-	return Refusal{node,
+	return v.unlessCurable(Refusal{CodeTooManyDown, node,
 		fmt.Sprintf("%s must stay up: rollout.maxUnavailable is %d, and is used up by what is down: %s",
 			node, v.batchSize(), baseNames(down)),
-		fmt.Sprintf("Bring %s back, run slipway repair %[1]s or slipway remove %[1]s, or raise rollout.maxUnavailable", down[0])}
+		fmt.Sprintf("Bring %s back, run slipway repair %[1]s or slipway remove %[1]s, or raise rollout.maxUnavailable", down[0])}, v.named(down[0])...)
 }
 
 // workersWithinLimit returns the next batch of workers, or else a wait or a refusal for those that are down.

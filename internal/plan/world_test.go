@@ -1,8 +1,8 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"net/netip"
@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // secretMark starts the value of every {env: NAME} in a story.
@@ -50,6 +51,8 @@ type world struct {
 
 	state state.Cluster
 	down  map[netip.Addr]bool
+	// refusing has the errors of the hosts that are down for another reason than silence.
+	refusing map[netip.Addr]error
 	// booting are the hosts that are back after the queue's next turn.
 	booting []string
 	// round is that of the last reboot or repair command.
@@ -69,11 +72,20 @@ func newWorld(t *testing.T) *world {
 	return &world{
 		t: t, file: merge([]byte("{}"), "{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3}"),
 		entries: map[string][]byte{}, bundles: map[string]map[string]string{"1.34.3": {}},
-		state: state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}}, down: map[netip.Addr]bool{},
+		state: state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}}, down: map[netip.Addr]bool{}, refusing: map[netip.Addr]error{},
 		contents: map[string][]byte{}, secret: map[string]bool{},
 		surveys: map[netip.Addr]string{}, clocks: map[netip.Addr]time.Duration{},
 	}
 }
+
+// accessError is a failed connection, marked as the dialer marks it.
+type accessError struct {
+	text string
+	kind error
+}
+
+func (e accessError) Error() string { return e.text }
+func (e accessError) Unwrap() error { return e.kind }
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -172,7 +184,7 @@ func (w *world) observe() state.Cluster {
 	for _, name := range slices.Concat(w.listed, w.alsoSeen) {
 		h := w.host(name)
 		if w.down[w.address(name)] {
-			seen.Hosts[w.address(name)] = state.Observed[state.Host](nil, errors.New("no route to host"))
+			seen.Hosts[w.address(name)] = state.Observed[state.Host](nil, cmp.Or[error](w.refusing[w.address(name)], accessError{"no route to host", wire.ErrUnreachable}))
 			continue
 		}
 		seen.Hosts[w.address(name)] = state.Observed(h, nil)

@@ -185,6 +185,8 @@ type Node struct {
 	Drained bool
 	// CordonedBySlipway is false for a cordon of anyone else's.
 	CordonedBySlipway bool
+	// Cordoned says that it takes no new pods, and CordonedByOther that Slipway will not lift that.
+	Cordoned, CordonedByOther bool
 	Marks
 }
 

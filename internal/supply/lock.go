@@ -69,6 +69,7 @@ func (l *lockFile) digest(a release.Artifact) string {
 
 func (l *lockFile) refusal(item, got, want string) plan.Refusal {
 	return plan.Refusal{
+		Code:   plan.CodeDigestMismatch,
 		Reason: fmt.Sprintf("%s has the digest %s, and the lock file has %s", item, got, want),
 		Remedy: "Find out why it has changed. To accept it, delete its line from " + l.path,
 	}

@@ -75,13 +75,17 @@ func dataPath(nodes []plan.NodeStatus) string {
 var pathNames = map[state.PathKind]string{state.ToPods: "other nodes' pods", state.ToService: "the kubernetes Service", state.ToDNS: "cluster DNS"}
 
 func nodeState(n plan.NodeStatus) string {
-	switch {
-	case n.Ready == nil:
+	if n.Ready == nil {
 		return "Unknown"
-	case *n.Ready:
-		return "Ready"
 	}
-	return "NotReady"
+	text := "NotReady"
+	if *n.Ready {
+		text = "Ready"
+	}
+	if n.Cordoned {
+		text += ",Cordoned"
+	}
+	return text
 }
 
 func componentsState(n plan.NodeStatus) string {

@@ -5,6 +5,7 @@ package login
 import (
 	"bytes"
 	"crypto/rand"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 const (
@@ -117,7 +119,7 @@ func TestSudoPassword(t *testing.T) {
 			w := newWorkstation(t)
 			h := w.newAccount(t, account{"sh", defaults + sudoAsks})
 			h.target.SudoPassword = secret(t, "hunter2")
-			if err := w.refuse(t, h.target, accountPrefix, "sudo refused the password"); strings.Contains(err.Error(), "hunter2") {
+			if err := w.refuse(t, h.target, accountPrefix, "sudo refused the password"); strings.Contains(err.Error(), "hunter2") || !errors.Is(err, wire.ErrSudo) {
 				t.Error("the error holds the password")
 			}
 			h.expectWrongPasswords(t, 1)

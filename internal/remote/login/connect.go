@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"syscall"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -51,7 +52,7 @@ func (d *Dialer) connectOnce(ctx context.Context, route []hop) (*ssh.Client, err
 	if len(before) > 0 {
 		via, err := d.bastion(ctx, before)
 		if err != nil {
-			return nil, err
+			return nil, marked{err, wire.ErrJumpHost}
 		}
 		return knock(via)
 	}
@@ -80,6 +81,8 @@ func (d *Dialer) logIn(ctx context.Context, route []hop, via *bastion, keys offe
 	if err != nil {
 		if via != nil {
 			err = fmt.Errorf("from jump host %s: %w", before[len(before)-1].address, err)
+		} else if errors.Is(err, syscall.ECONNREFUSED) {
+			err = marked{err, wire.ErrPortClosed}
 		}
 		return nil, h.blame(unreachable{err})
 	}
@@ -126,7 +129,15 @@ func (e unreachable) Unwrap() []error { return []error{e.error, wire.ErrUnreacha
 // untrustedError marks a refused host key, whose message needs no introduction.
 type untrustedError struct{ error }
 
-func (e untrustedError) Unwrap() error { return e.error }
+func (e untrustedError) Unwrap() []error { return []error{e.error, wire.ErrHostKey} }
+
+// marked adds to an error how far the login came, and keeps its message.
+type marked struct {
+	error
+	kind error
+}
+
+func (e marked) Unwrap() []error { return []error{e.error, e.kind} }
 
 func handshake(conn net.Conn, verifier *verifier, login *attempt) (*ssh.Client, error) {
 	config := &ssh.ClientConfig{

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -56,6 +57,37 @@ func TestErrorsNameTheHop(t *testing.T) {
 
 	target.Jump = spec.Jumps{closed.target}
 	_ = w.refuse(t, target, "ssh "+user+h.address, "from jump host "+closed.address, "prohibited")
+}
+
+func TestErrorsSayHowFarTheLoginCame(t *testing.T) {
+	w := newWorkstation(t)
+	behindStranger := w.newHost(t).target
+	behindStranger.Jump = spec.Jumps{w.newHost(t, jumpHost, func(h *host) { h.authorized = newKey(t) }).target}
+	closed, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	wrongKey, unknown := w.newHost(t, func(h *host) { h.authorized = newKey(t) }), w.newHost(t, func(h *host) { h.unknown = true })
+	closed.Close()
+	for _, c := range []struct {
+		target spec.SSH
+		want   []error
+	}{
+		{wrongKey.target, nil},
+		{unknown.target, []error{wire.ErrHostKey}},
+		{behindStranger, []error{wire.ErrJumpHost}},
+		{targetAt(closed.Addr().String(), w.keyFile), []error{wire.ErrPortClosed, wire.ErrUnreachable}},
+	} {
+		err := w.refuse(t, c.target)
+		if !errors.Is(err, wire.ErrLogin) {
+			t.Errorf("%v\nis not marked as a failed login", err)
+		}
+		for _, kind := range []error{wire.ErrHostKey, wire.ErrJumpHost, wire.ErrPortClosed, wire.ErrUnreachable, wire.ErrSudo} {
+			if want := slices.Contains(c.want, kind); errors.Is(err, kind) != want {
+				t.Errorf("%v\nis marked %q: got %v", err, kind, !want)
+			}
+		}
+	}
 }
 
 func TestSilentServer(t *testing.T) {

@@ -122,12 +122,12 @@ func architecture(sh *shell, user string) (string, error) {
 		switch {
 		case len(sh.prefix) == 0:
 		case exit.status == statusNotFound:
-			return "", fmt.Errorf("sudo is not installed: %w\nInstall it, or log in as root", err)
+			return "", marked{fmt.Errorf("sudo is not installed: %w\nInstall it, or log in as root", err), wire.ErrSudo}
 		case sh.password != nil:
-			return "", fmt.Errorf("%s cannot run sudo: %w\nLog in as root, or add this line to the host's sudoers: %s ALL=(ALL) ALL", user, err, user)
+			return "", marked{fmt.Errorf("%s cannot run sudo: %w\nLog in as root, or add this line to the host's sudoers: %s ALL=(ALL) ALL", user, err, user), wire.ErrSudo}
 		default:
-			return "", fmt.Errorf("%s cannot run sudo without a password: %w\n"+
-				"Set ssh.sudoPassword, log in as root, or add this line to the host's sudoers: %s ALL=(ALL) NOPASSWD: ALL", user, err, user)
+			return "", marked{fmt.Errorf("%s cannot run sudo without a password: %w\n"+
+				"Set ssh.sudoPassword, log in as root, or add this line to the host's sudoers: %s ALL=(ALL) NOPASSWD: ALL", user, err, user), wire.ErrSudo}
 		}
 	}
 	if err != nil {

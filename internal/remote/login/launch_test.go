@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 func helperPath(t *testing.T, w *workstation, arch string) string {
@@ -149,7 +150,9 @@ func TestSudo(t *testing.T) {
 	}
 
 	asks.provide(t, "sudo", "sudo-asks.sh")
-	_ = w.refuse(t, asks.target, "cannot run sudo without a password", "Ein Passwort", "NOPASSWD")
+	if err := w.refuse(t, asks.target, "cannot run sudo without a password", "Ein Passwort", "NOPASSWD"); !errors.Is(err, wire.ErrSudo) {
+		t.Error("it is not marked as sudo's failure")
+	}
 
 	_ = w.refuse(t, lacks.target, "sudo is not installed")
 }

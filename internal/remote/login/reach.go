@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/remote/sshconfig"
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // reach logs in to target, and gives the connection to use, which keeps it unless it fails.
@@ -18,11 +19,11 @@ func reach[T any](ctx context.Context, d *Dialer, target spec.SSH, use func(*ssh
 	var none T
 	route, err := d.routeTo(ctx, target, 0)
 	if err != nil {
-		return none, err
+		return none, marked{err, wire.ErrLogin}
 	}
 	client, err := d.connect(ctx, route)
 	if err != nil {
-		return none, withConfiguration(err, route)
+		return none, marked{withConfiguration(err, route), wire.ErrLogin}
 	}
 	host := route[len(route)-1]
 	result, err := use(client, host)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 const (
@@ -83,9 +85,9 @@ func (s *sudoDialogue) reply() error {
 func (s *sudoDialogue) verdict(exit *exitError) error {
 	switch {
 	case s.failure != nil:
-		return s.failure
+		return marked{s.failure, wire.ErrSudo}
 	case s.prompts > 0 && strings.Contains(exit.stderr, "incorrect password attempt"):
-		return errWrongSudoPassword
+		return marked{errWrongSudoPassword, wire.ErrSudo}
 	}
 	return exit
 }

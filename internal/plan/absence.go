@@ -1,0 +1,114 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// This file says why a host cannot be observed, and what cures that. Only a host that is silent
+// for no known reason may be lost, so no other gets advice that gives up a node or its data.
+
+// AccessCode names the way in which a connection to a host failed. It is "" for any other error.
+func AccessCode(err error) Code {
+	switch {
+	case errors.Is(err, wire.ErrJumpHost):
+		return CodeJumpHostFailed
+	case errors.Is(err, wire.ErrPortClosed):
+		return CodePortClosed
+	case errors.Is(err, wire.ErrUnreachable), errors.Is(err, wire.ErrConnectionLost):
+		return CodeUnreachable
+	case errors.Is(err, wire.ErrHostKey):
+		return CodeHostKeyUntrusted
+	case errors.Is(err, wire.ErrSudo):
+		return CodeSudoFailed
+	case errors.Is(err, wire.ErrLogin):
+		return CodeLoginFailed
+	}
+	return ""
+}
+
+// absence says why a host has no facts.
+func (v *view) absence(h *host) Code {
+	_, contacted := v.state.Hosts[h.IP()]
+	switch code := AccessCode(h.cause); {
+	case h.unrecorded != nil:
+		return CodeRecordDamaged
+	case (code == CodeUnreachable || code == CodePortClosed) && v.rebooting(h):
+		return CodeRebooting
+	case code != "":
+		return code
+	case !contacted:
+		return CodeUnreachable
+	}
+	return CodeAgentFailed
+}
+
+// rebooting says that the queue may have taken a host down, and that its time to come back has not run out.
+func (v *view) rebooting(h *host) bool {
+	e := v.underWay[h.Name]
+	told := e.Stage == state.Acting || e.Stage == state.Watching
+	return told && v.now().Sub(e.Since) < v.remedy(&e).Watch.Duration
+}
+
+// curable returns one of the hosts for which waiting, or correcting the way to it, is the cure, or nil.
+func (v *view) curable(hosts ...*host) *host {
+	i := slices.IndexFunc(hosts, func(h *host) bool {
+		return h != nil && h.facts == nil && h.unrecorded == nil && v.absence(h) != CodeUnreachable
+	})
+	if i < 0 {
+		return nil
+	}
+	return hosts[i]
+}
+
+// unlessCurable gives a refusal that is due to absent hosts the code and the remedy of one that is curable, if there is one.
+func (v *view) unlessCurable(r Refusal, hosts ...*host) Refusal {
+	h := v.curable(hosts...)
+	if h == nil {
+		return r
+	}
+	r.Code, r.Node = v.absence(h), h.Name
+	if r.Remedy = r.Code.Remedy(h.Name); r.Code == CodeRebooting {
+		r.Remedy = fmt.Sprintf("The %s of %s is under way. %s", v.underWay[h.Name].Kind, h.Name, r.Remedy)
+	}
+	return r
+}
+
+// notReady says that the cluster, too, has lost touch with a host.
+func (v *view) notReady(h *host) bool {
+	api := v.state.API.Get()
+	if api == nil {
+		return false
+	}
+	node, registered := api.Nodes[h.Name]
+	return registered && !node.Ready
+}
+
+// skipped is the note about a host that cannot be observed.
+func (v *view) skipped(h *host, leftOut bool) Note {
+	code := v.absence(h)
+	note := Note{Code: code, Node: h.Name, LeftOut: leftOut, Remedy: code.Remedy(h.Name), Message: fmt.Sprintf("%s is skipped: %v", h.Name, h.cause)}
+	switch code {
+	case CodeRebooting:
+		note.Message = fmt.Sprintf("%s is skipped, since its %s is under way", h.Name, v.underWay[h.Name].Kind)
+	case CodeUnreachable:
+		note.Message = fmt.Sprintf("%s is skipped, since it is unreachable: %v", h.Name, h.cause)
+		if v.notReady(h) {
+			note.Remedy += ". If it is lost for good: slipway remove " + h.Name
+		}
+	case CodePortClosed, CodeJumpHostFailed, CodeAgentFailed:
+	case CodeRecordDamaged:
+		if !v.canRebuild(h) {
+			note.Remedy = "Bring back a control-plane host with its records, or put host.json back"
+		}
+		return note
+	default:
+		return note // the error has its own advice, which is more exact
+	}
+	note.Message += "\n  " + note.Remedy
+	return note
+}
