@@ -65,14 +65,18 @@ func (v *view) curable(hosts ...*host) *host {
 	return hosts[i]
 }
 
-// unlessCurable gives a refusal that is due to absent hosts the code and the remedy of one that is curable, if there is one.
+// unlessCurable gives a refusal that is due to absent hosts the remedy of one that is curable, if there is one.
+// Unless the refusal is about another node, it also gets that host's name and code.
 func (v *view) unlessCurable(r Refusal, hosts ...*host) Refusal {
 	h := v.curable(hosts...)
 	if h == nil {
 		return r
 	}
-	r.Code, r.Node = v.absence(h), h.Name
-	if r.Remedy = r.Code.Remedy(h.Name); r.Code == CodeRebooting {
+	code := v.absence(h)
+	if r.Node == "" || r.Node == h.Name {
+		r.Code, r.Node = code, h.Name
+	}
+	if r.Remedy = code.Remedy(h.Name); code == CodeRebooting {
 		r.Remedy = fmt.Sprintf("The %s of %s is under way. %s", v.underWay[h.Name].Kind, h.Name, r.Remedy)
 	}
 	return r

@@ -154,7 +154,7 @@ func (v *view) adoptedDowngrades(heirs []*host) []string {
 func (v *view) wholeCluster(code Code, what string) []Refusal {
 	var refusals []Refusal
 	refuse := func(name, remedy, why string) {
-		refusals = append(refusals, Refusal{code, name, fmt.Sprintf("a cluster is %s whole, and %s %s", what, name, why), remedy})
+		refusals = append(refusals, v.unlessCurable(Refusal{code, name, fmt.Sprintf("a cluster is %s whole, and %s %s", what, name, why), remedy}, v.named(name)...))
 	}
 	for _, h := range v.hosts {
 		switch {

@@ -12,6 +12,12 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
+func TestACordonShowsBesideReadiness(t *testing.T) {
+	if got := nodeState(plan.NodeStatus{Ready: new(true), Cordoned: true}); got != "Ready,Cordoned" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestStatus(t *testing.T) {
 	addr := netip.MustParseAddr("192.0.2.11")
 	s := plan.Status{
