@@ -51,7 +51,7 @@ func TestLongAddons(t *testing.T) {
 	r.Case("so is an upgrade by hand, and not an autoscaler's work", func(r *rig.Rig) {
 		kube := r.Kube()
 		kube.Helm("upgrade", "shop", "shop", "--namespace=shop", "--reuse-values", "--set=replicas=1")
-		r.Slipway("plan").Exits(rig.Done, "upgrade to shop 1.0.0", "+  replicas: 2")
+		r.Slipway("plan", "--verbose").Exits(rig.Done, "upgrade to shop 1.0.0", "+  replicas: 2")
 		r.ApplyAsPlanned()
 		kube.Run("patch", "deployment", "shop", "--namespace=shop", "--subresource=scale", "--field-manager=autoscaler", `--patch={"spec": {"replicas": 1}}`)
 		r.Slipway("plan", "--exit-code").OK()
@@ -135,7 +135,7 @@ func testAddonsInstall(r *rig.Rig) {
 			rig.Addon{Name: "shop", Namespace: "shop", Chart: "shop", SecretValues: map[string]rig.Value{"login.password": {File: "password"}}},
 			rig.Addon{Name: "names", Namespace: "names", Kustomize: "overlay"})
 	})
-	r.Slipway("plan").Exits(rig.Done, "Widget/tools/first", "+  colour: red", "token: (secret)", "encoded: (secret)", "install shop 1.0.0")
+	r.Slipway("plan", "--verbose").Exits(rig.Done, "Widget/tools/first", "+  colour: red", "token: (secret)", "encoded: (secret)", "install shop 1.0.0")
 	r.ApplyAsPlanned()
 	r.Contains("the releases", kube.Helm("list", "--all-namespaces"), "shop-1.0.0", "deployed")
 	r.Contains("the objects", kube.Run("get", "widgets,orders,deployments", "--all-namespaces"), "widget.example.com/first", "order.example.com/sample", "deployment.apps/names")
@@ -163,7 +163,7 @@ func testAddonsChange(r *rig.Rig) {
 	replaceIn(r, "overlay/Corefile", "shop.corp.test", "shop.corp.test till.corp.test")
 	r.NoError(os.Remove(r.Path("plain/b-extras.yaml")))
 	r.Edit(func(f *rig.File) { f.Addons[2].Values = json.RawMessage(`{"replicas": 2, "order": false}`) })
-	shown := r.Slipway("plan").Exits(rig.Done, "-  colour: red", "+  colour: blue", "+  token: (secret, new)", "+  replicas: 2",
+	shown := r.Slipway("plan", "--verbose").Exits(rig.Done, "-  colour: red", "+  colour: blue", "+  token: (secret, new)", "+  replicas: 2",
 		"prune ConfigMap/default/extra, Job/default/lasting", "prune Order/shop/sample", "prune ConfigMap/names/names-")
 	r.Lacks("the plan", shown.Output(), "theirs", "kept")
 	r.ApplyAsPlanned()

@@ -148,7 +148,7 @@ func testTakeOver(r *rig.Rig, kube rig.Kube) {
 	cp1 := r.Host("cp1")
 	members := func() string { return cp1.Etcdctl("member", "list").OK() }
 	running, ca, voters, runtime := containers(kube), cp1.Read(pkiDir+"/ca.crt"), members(), cp1.Process("containerd").PID
-	r.Contains("the plan", r.Slipway("plan", "--adopt").Output(), "-    - --encryption-provider-config=/etc/kubernetes/enc/keys.yaml")
+	r.Contains("the plan", r.Slipway("plan", "--verbose", "--adopt").Output(), "-    - --encryption-provider-config=/etc/kubernetes/enc/keys.yaml")
 	firstStop := func(e rig.Event) bool { return strings.Contains(e.Component, "kube-apiserver") }
 	kube.WritesFailOnlyDuring(firstStop, func() []rig.Event {
 		r.KillApply(func(e rig.Event) bool { return e.Kind == "done" && e.Component == "adoption" }, "--adopt")

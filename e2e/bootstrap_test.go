@@ -6,12 +6,26 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/slipway-k8s/slipway/e2e/rig"
 )
 
+// expectSummary wants a plan that has the texts, and fits one screen.
+func expectSummary(r *rig.Rig, texts ...string) {
+	r.Helper()
+	shown := r.Slipway("plan").Exits(rig.Done, texts...).Stdout
+	lines := strings.Split(shown, "\n")
+	tooWide := func(line string) bool { return utf8.RuneCountInString(line) > 80 }
+	if len(lines) > 24 || slices.ContainsFunc(lines, tooWide) {
+		r.Errorf("the plan does not fit one screen:\n%s", shown)
+	}
+	r.Log(shown)
+}
+
 func testBlankPlan(r *rig.Rig, blank map[string]rig.Snapshot) {
-	r.Slipway("plan").Exits(rig.Done, "cp3", "w2", "kube-apiserver", "to upload")
+	expectSummary(r, "Install lab with Kubernetes", "cp1, cp2, cp3", "install the control plane", "to upload")
+	r.Slipway("plan", "--verbose").Exits(rig.Done, "cp3", "w2", "kube-apiserver", "to upload")
 	r.Slipway("status").Exits(rig.Attention)
 	r.Slipway("apply").Exits(rig.BadUsage, "--yes")
 

@@ -41,7 +41,8 @@ func testPending(r *rig.Rig) {
 	running := liveKubeletConfig(r, "w1")
 	rig.Equal(r, "the running settings", []string{running.CPUManagerPolicy, running.KubeReserved["cpu"]}, []string{"none", "500m"})
 	r.Slipway("status").Exits(rig.Done, "cpuManagerPolicy on w1 is pending")
-	r.Slipway("plan", "--drain").Exits(rig.Done, "+cpuManagerPolicy: static", "1 drain", "deletes default/guarded", "keep-one")
+	r.Slipway("plan", "--verbose", "--drain").Exits(rig.Done, "+cpuManagerPolicy: static", "1 drain", "deletes default/guarded", "keep-one")
+	r.Slipway("plan", "--drain").Exits(rig.Done, "!  LOSS", "default/guarded")
 	r.Apply("--drain").Exits(rig.Refused, "default/guarded", "--allow prune-data")
 
 	r.Apply("--drain", prunePods).Exits(rig.Failed, "pod default/guarded", "keep-one")

@@ -53,7 +53,7 @@ func TestLongFailingJoin(t *testing.T) {
 	r.Apply().Exits(rig.Failed, "cp2: etcd", "cannot restart etcd", "--allow outage")
 	rig.Equal(r, "the voters", etcdVoters(r, cp1), []string{"cp1"})
 
-	r.Apply("--allow=outage").Exits(rig.Done, "an OUTAGE if a join fails")
+	r.Apply("--allow=outage").Exits(rig.Done, "OUTAGE", "if a join fails")
 	rig.Equal(r, "the voters", etcdVoters(r, cp1), []string{"cp1", "cp2", "cp3"})
 }
 

@@ -61,7 +61,7 @@ func testInstallTrials(r *rig.Rig, blank rig.Snapshot) {
 	r.Edit(func(f *rig.File) {
 		f.Components.Kubelet.Config.FeatureGates, f.Components.KubeProxy.Config = nil, proxyConfig
 	})
-	r.Lacks("the plan", r.Slipway("plan").Exits(rig.Done).Output(), "cannot ask")
+	r.Lacks("the plan", r.Slipway("plan", "--verbose").Exits(rig.Done).Output(), "cannot ask")
 	expectBlank(r, r.Host("cp1"), blank)
 }
 

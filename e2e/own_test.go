@@ -77,7 +77,7 @@ func testOwn(r *rig.Rig) {
 	r.Slipway("logs", "cp1", "pair").Exits(rig.Done, "serving on")
 
 	declareOwn(r, "2")
-	r.Lacks("the plan", r.Slipway("plan").Exits(rig.Done, `+      value: "2"`, "motd").Output(), "s3cret")
+	r.Lacks("the plan", r.Slipway("plan", "--verbose").Exits(rig.Done, `+      value: "2"`, "motd").Output(), "s3cret")
 	r.ApplyAsPlanned()
 	expectVersion("2", "1\n2\n")
 	h.Run("rm", ownDir+"/stopped")

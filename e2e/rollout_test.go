@@ -39,8 +39,9 @@ func testRollEverything(r *rig.Rig) {
 		f.Components.Kubelet.Config.MaxPods = 90
 		f.Trust.CABundle = extraCA
 	})
-	shown := r.Slipway("plan").Exits(rig.Done, "-    - --audit-log-maxage=30", "+    - --audit-log-maxage=60", "+maxPods: 90", "(secret)", "5 restarts", "quorum margin is 1")
+	shown := r.Slipway("plan", "--verbose").Exits(rig.Done, "-    - --audit-log-maxage=30", "+    - --audit-log-maxage=60", "+maxPods: 90", "(secret)", "5 restarts", "can lose 1 of 3")
 	r.Lacks("the plan", shown.Output(), rolledSecret)
+	expectSummary(r, "Change lab", "one at a time: restart", "5 restarts, no outage")
 
 	cp1, w2 := r.Host("cp1"), r.Host("w2")
 	leader, probe := etcdLeader(r, r.ControlPlanes()), w2.Process("workload").PID
@@ -68,7 +69,7 @@ func testRollEverything(r *rig.Rig) {
 // testSavedPlan deletes fields, which must reach the processes as setting them did.
 func testSavedPlan(r *rig.Rig) {
 	r.Edit(func(f *rig.File) { f.Components.APIServer, f.Trust = rig.Component{}, rig.Trust{} })
-	r.Lacks("the plan", r.Slipway("plan", "--out=reviewed.json").Exits(rig.Done, "+    - --audit-log-maxage=30").Output(), rolledSecret)
+	r.Lacks("the plan", r.Slipway("plan", "--verbose", "--out=reviewed.json").Exits(rig.Done, "+    - --audit-log-maxage=30").Output(), rolledSecret)
 	saved, err := os.ReadFile(r.Path("reviewed.json"))
 	r.NoError(err)
 	r.Lacks("the saved plan", string(saved), rolledSecret)

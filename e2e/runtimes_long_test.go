@@ -120,7 +120,7 @@ func testContainedService(r *rig.Rig) {
 func testContainedRestart(r *rig.Rig) {
 	w2, kube := r.Host("w2"), r.Kube()
 	r.Edit(func(f *rig.File) { f.Node(w2).Runtime.Patches = []string{"[metrics]\naddress = '127.0.0.1:1339'"} })
-	r.Slipway("plan").Exits(rig.Done, "+address = '127.0.0.1:1339'")
+	r.Slipway("plan", "--verbose").Exits(rig.Done, "+address = '127.0.0.1:1339'")
 	r.ApplyAsPlanned()
 	rig.Equal(r, "the pod's restarts", kube.Run("get", "pod", "reader", "--output=jsonpath={..restartCount}"), "0")
 	r.Slipway("restart", "containerd", "--yes", "--nodes="+w2.Name).OK()

@@ -37,7 +37,7 @@ func newCertsCommand() *cobra.Command {
 				}{orEmpty(certs), orEmpty(notes)})
 			} else {
 				err = ui.Certificates(cmd.OutOrStdout(), certs)
-				printNotes(cmd.ErrOrStderr(), notes)
+				ui.Notes(cmd.ErrOrStderr(), notes)
 			}
 			if err == nil && slices.ContainsFunc(notes, func(n plan.Note) bool { return n.LeftOut }) {
 				return exitStatus(exitFailed)

@@ -34,7 +34,9 @@ type change struct {
 	// source is nil except in a restore.
 	source *engine.Source
 	// next may return a goal to go on to, under the same lock. It may be nil.
-	next     func(*engine.Session, plan.Goal) (*plan.Goal, error)
+	next func(*engine.Session, plan.Goal) (*plan.Goal, error)
+	// title heads the plan. Without one, its steps tell.
+	title    string
 	question string
 	// idle is the last line if there is nothing to do, and done otherwise.
 	idle string
@@ -43,13 +45,13 @@ type change struct {
 
 // runOptions are the flags of a command that drives the loop.
 type runOptions struct {
-	changeOptions
+	approvalOptions
 	message string
 	timings bool
 }
 
 func (o *runOptions) add(cmd *cobra.Command) {
-	o.changeOptions.add(cmd)
+	o.approvalOptions.add(cmd)
 	cmd.Flags().StringVarP(&o.message, "message", "m", "", "a note for the history")
 	cmd.Flags().BoolVar(&o.timings, "timings", false, "end with a table of where the time went")
 }
@@ -122,7 +124,7 @@ func (r *changeRun) pursue(goal plan.Goal, observed state.Cluster) ([]plan.Note,
 		return nil, r.secrets.error(err)
 	}
 	diffs := func() []plan.Diff { return maskedDiffs(ctx, r.session, planner, observed, predicted.Steps, r.secrets) }
-	if err := r.approve(r.cmd, predicted, diffs, r.question); err != nil {
+	if err := r.approve(r.cmd, ui.Plan{Cluster: goal.Cluster, Title: r.title, Decision: predicted}, diffs, r.question); err != nil {
 		return nil, err
 	}
 	now := time.Now()
@@ -160,6 +162,9 @@ func assess(ctx context.Context, session *engine.Session, planner *plan.Planner,
 	warnings = planner.Preflight(observed, &d, func(inspection plan.Inspection) plan.Inspected { return session.Inspect(ctx, inspection) })
 	for i := range d.Steps {
 		d.Steps[i].Reason = secrets.Replace(d.Steps[i].Reason)
+		for j, cause := range d.Steps[i].Causes {
+			d.Steps[i].Causes[j] = secrets.Replace(cause)
+		}
 	}
 	for i := range d.Refusals {
 		d.Refusals[i].Reason = secrets.Replace(d.Refusals[i].Reason)
@@ -204,7 +209,7 @@ func commandLine(cmd *cobra.Command) string {
 	words := slices.Concat(strings.Fields(cmd.CommandPath())[1:], cmd.Flags().Args())
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		switch {
-		case slices.Contains([]string{"file", "output", "yes", "message", "lock-timeout", "timings", "identity"}, f.Name):
+		case slices.Contains([]string{"file", "output", "yes", "message", "lock-timeout", "timings", "verbose", "identity"}, f.Name):
 		case f.Value.Type() == "bool" && f.Value.String() == "true":
 			words = append(words, "--"+f.Name)
 		default:

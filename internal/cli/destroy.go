@@ -7,10 +7,11 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 func newDestroyCommand() *cobra.Command {
-	var o changeOptions
+	var o approvalOptions
 	cmd := &cobra.Command{
 		Use:   "destroy NAME",
 		Short: "Remove the cluster, and all that Slipway installed, from the file's hosts",
@@ -41,7 +42,8 @@ func newDestroyCommand() *cobra.Command {
 			if len(d.Steps) == 0 {
 				return plan.LeftOut(d.Notes)
 			}
-			if err := o.approve(cmd, d, func() []plan.Diff { return nil }, "Destroy cluster "+cluster.Name+" and all its data?"); err != nil {
+			shown := ui.Plan{Cluster: cluster, Title: "Destroy " + cluster.Name, Decision: d}
+			if err := o.approve(cmd, shown, nil, "Destroy cluster "+cluster.Name+" and all its data?"); err != nil {
 				return err
 			}
 			progress := newProgress(cmd, &o.options)

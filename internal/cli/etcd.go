@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 func newEtcdCommand() *cobra.Command {
@@ -19,7 +20,7 @@ func newEtcdCommand() *cobra.Command {
 
 func newDefragCommand() *cobra.Command {
 	var (
-		o       changeOptions
+		o       approvalOptions
 		allow   allowances
 		message string
 	)
@@ -50,7 +51,8 @@ func newDefragCommand() *cobra.Command {
 			if len(d.Refusals) > 0 {
 				return plan.Refused(d.Refusals)
 			}
-			if err := o.approve(cmd, d, func() []plan.Diff { return nil }, "Defragment etcd as planned?"); err != nil {
+			shown := ui.Plan{Cluster: cluster, Title: "Defragment etcd in " + cluster.Name, Decision: d}
+			if err := o.approve(cmd, shown, nil, "Defragment etcd as planned?"); err != nil {
 				return err
 			}
 			entry := state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: message, Nodes: changedNodes(d.Steps)}

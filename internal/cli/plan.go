@@ -10,12 +10,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 type planOptions struct {
 	options
 	goalOptions
+	planView
 	exitCode bool
 	out      string
 }
@@ -31,6 +33,7 @@ func newPlanCommand() *cobra.Command {
 	o.addFile(cmd)
 	o.addOutput(cmd)
 	o.add(cmd)
+	o.addVerbose(cmd)
 	cmd.Flags().BoolVar(&o.exitCode, "exit-code", false, "exit with 2 if there is something to do")
 	cmd.Flags().StringVar(&o.out, "out", "", "save the plan for apply --plan")
 	return cmd
@@ -64,7 +67,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	diffs := maskedDiffs(cmd.Context(), session, planner, observed, d.Steps, secrets)
-	if err := o.print(cmd, goal.Cluster.Name, d, diffs); err != nil {
+	if err := o.print(cmd, goal.Cluster, d, diffs); err != nil {
 		return err
 	}
 	if len(d.Refusals) > 0 {
@@ -101,7 +104,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	return nil
 }
 
-func (o *planOptions) print(cmd *cobra.Command, name string, d plan.Decision, diffs []plan.Diff) error {
+func (o *planOptions) print(cmd *cobra.Command, cluster *spec.Cluster, d plan.Decision, diffs []plan.Diff) error {
 	if o.json() {
 		return printJSON(cmd.OutOrStdout(), struct {
 			Cluster  string         `json:"cluster"`
@@ -110,22 +113,20 @@ func (o *planOptions) print(cmd *cobra.Command, name string, d plan.Decision, di
 			Quorum   *plan.Quorum   `json:"quorum,omitempty"`
 			Notes    []plan.Note    `json:"notes"`
 			Refusals []plan.Refusal `json:"refusals"`
-		}{name, orEmpty(d.Steps), orEmpty(diffs), d.Quorum, orEmpty(d.Notes), orEmpty(d.Refusals)})
+		}{cluster.Name, orEmpty(d.Steps), orEmpty(diffs), d.Quorum, orEmpty(d.Notes), orEmpty(d.Refusals)})
 	}
 	if len(d.Refusals) > 0 {
 		return nil
 	}
 	switch {
 	case len(d.Steps) > 0:
-		if err := ui.Plan(cmd.OutOrStdout(), d, diffs); err != nil {
-			return err
-		}
+		return o.show(cmd.OutOrStdout(), ui.Plan{Cluster: cluster, Decision: d, Diffs: diffs})
 	case plan.LeftOut(d.Notes) != nil:
 		fmt.Fprintln(cmd.OutOrStdout(), "Nothing to do on the hosts that can be reached.")
 	default:
-		fmt.Fprintln(cmd.OutOrStdout(), nothingToDo(name))
+		fmt.Fprintln(cmd.OutOrStdout(), nothingToDo(cluster.Name))
 	}
-	printNotes(cmd.OutOrStdout(), d.Notes)
+	ui.Notes(cmd.OutOrStdout(), d.Notes)
 	return nil
 }
 

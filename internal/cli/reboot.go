@@ -11,18 +11,19 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 // enqueueOptions are the flags of a command that adds to the queue.
 type enqueueOptions struct {
-	changeOptions
+	approvalOptions
 	allow  allowances
 	wish   plan.QueueWish
 	noWait bool
 }
 
 func (o *enqueueOptions) add(cmd *cobra.Command) {
-	o.changeOptions.add(cmd)
+	o.approvalOptions.add(cmd)
 	o.allow.add(cmd)
 	cmd.Flags().BoolVar(&o.noWait, "no-wait", false, "only queue it, for slipway serve or slipway queue resume")
 	cmd.Flags().StringVarP(&o.wish.Entry.Message, "message", "m", "", "a note for the history")
@@ -99,7 +100,8 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	if len(d.Steps) == 0 {
 		return o.conclude(cmd, d.Notes, "Nothing to "+string(kind)+".")
 	}
-	if err := o.approve(cmd, d, func() []plan.Diff { return nil }, "Queue this?"); err != nil {
+	shown := ui.Plan{Cluster: q.cluster, Title: "Queue the " + string(kind) + " of nodes in " + q.cluster.Name, Decision: d}
+	if err := o.approve(cmd, shown, nil, "Queue this?"); err != nil {
 		return err
 	}
 	if err := q.play(turn); err != nil {

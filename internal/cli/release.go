@@ -25,7 +25,8 @@ func newReleaseCommand() *cobra.Command {
 				return err
 			}
 			return o.run(cmd, change{
-				cluster: cluster, question: "Give cluster " + cluster.Name + " to kubeadm?", idle: "Nothing to do: the hosts belong to kubeadm.",
+				cluster: cluster, title: "Give " + cluster.Name + " to kubeadm",
+				question: "Give cluster " + cluster.Name + " to kubeadm?", idle: "Nothing to do: the hosts belong to kubeadm.",
 				done: func(took time.Duration) string {
 					return fmt.Sprintf("Cluster %s belongs to kubeadm after %s.", cluster.Name, took)
 				},

@@ -32,7 +32,8 @@ func newRemoveCommand() *cobra.Command {
 			}
 			next := ""
 			return o.run(cmd, change{
-				cluster: cluster, question: "Remove " + args[0] + " from cluster " + cluster.Name + "?", idle: args[0] + " has already been removed.",
+				cluster: cluster, title: "Remove " + args[0] + " from " + cluster.Name,
+				question: "Remove " + args[0] + " from cluster " + cluster.Name + "?", idle: args[0] + " has already been removed.",
 				done: func(took time.Duration) string { return fmt.Sprintf("Removed %s in %s.%s", args[0], took, next) },
 				goal: func(session *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
 					goal, err := recordedGoal(cluster, observed)

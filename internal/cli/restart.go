@@ -104,7 +104,8 @@ func newRestartCommand() *cobra.Command {
 				return usageError{err}
 			}
 			return o.run(cmd, change{
-				cluster: cluster, question: "Restart " + wish.Process + " as planned?", idle: "Nothing to restart.",
+				cluster: cluster, title: "Restart " + wish.Process + " in " + cluster.Name,
+				question: "Restart " + wish.Process + " as planned?", idle: "Nothing to restart.",
 				done: func(took time.Duration) string { return fmt.Sprintf("Restarted %s in %s.", wish.Process, took) },
 				goal: func(_ *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
 					goal, err := recordedGoal(cluster, observed)

@@ -69,7 +69,8 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 	defer supply.close()
 	const finished = "The rotation is finished"
 	return o.run(cmd, change{
-		cluster: goal.Cluster, supply: supply, question: "Rotate as planned?", idle: finished + ".",
+		cluster: goal.Cluster, supply: supply, title: cmd.Short,
+		question: "Rotate as planned?", idle: finished + ".",
 		goal: func(_ *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
 			goal, err := supply.stock(goal, observed)
 			if err == nil {

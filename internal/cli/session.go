@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/user"
 	"slices"
@@ -80,26 +79,14 @@ func (o *changeOptions) lock(cmd *cobra.Command, session *engine.Session) error 
 	})
 }
 
-// approve shows the steps and asks, unless --yes has answered.
-func (o *changeOptions) approve(cmd *cobra.Command, d plan.Decision, diffs func() []plan.Diff, question string) error {
-	if o.json() && o.yes {
-		return nil
-	}
-	if err := ui.Plan(cmd.ErrOrStderr(), d, diffs()); err != nil || o.yes {
-		return err
-	}
-	printNotes(cmd.ErrOrStderr(), d.Notes)
-	return confirm(cmd, question)
-}
-
 // conclude reports how a command ended, unless it left listed hosts out.
 func (o *changeOptions) conclude(cmd *cobra.Command, notes []plan.Note, message string) error {
 	if err := plan.LeftOut(notes); err != nil {
-		printNotes(cmd.ErrOrStderr(), slices.DeleteFunc(notes, func(n plan.Note) bool { return n.LeftOut }))
+		ui.Notes(cmd.ErrOrStderr(), slices.DeleteFunc(notes, func(n plan.Note) bool { return n.LeftOut }))
 		return err
 	}
 	if !o.json() {
-		printNotes(cmd.OutOrStdout(), notes)
+		ui.Notes(cmd.OutOrStdout(), notes)
 		_, err := fmt.Fprintln(cmd.OutOrStdout(), message)
 		return err
 	}
@@ -109,10 +96,4 @@ func (o *changeOptions) conclude(cmd *cobra.Command, notes []plan.Note, message 
 		events.Event(event.Event{Time: time.Now(), Kind: event.Notice, Node: note.Node, Message: note.Message})
 	}
 	return nil
-}
-
-func printNotes(w io.Writer, notes []plan.Note) {
-	for _, note := range notes {
-		fmt.Fprintln(w, "Note:", ui.Clean(note.Message))
-	}
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -10,6 +11,8 @@ type StoreCourse struct {
 	Course state.Course
 	// Opens says that a new hop begins with it, Advances that a stage ends, and Raises that the floor rises.
 	Opens, Advances, Raises bool
+	// From is the version that a new hop leaves.
+	From release.Version
 }
 
 func (a StoreCourse) effect(_ *state.Cluster, h *state.Host) { h.Course = &a.Course }

@@ -52,6 +52,9 @@ func (w *world) care(verb string, args []string) []string {
 func (w *world) defrag(allowOutage bool) []string {
 	for done := []Step(nil); ; {
 		d := Defrag(w.goal(nil).Cluster, w.observe(), allowOutage, done)
+		if done == nil {
+			w.summarise(New(w.goal(nil)), d)
+		}
 		if len(d.Steps) == 0 {
 			return append(showSteps("", done), showEnd(d, "done")...)
 		}

@@ -41,18 +41,25 @@ func (w *world) remove(word string, flags []string) []string {
 	return w.pursue(goal, flags)
 }
 
-// diff shows the lines that change, and leaves out their context.
-func (w *world) diff(flags []string) []string {
-	planner, observed := New(w.goal(flags)), w.observe()
+func (w *world) files() map[netip.Addr]map[string]wire.File {
 	current := map[netip.Addr]map[string]wire.File{}
-	for addr, fact := range observed.Hosts {
+	for addr, fact := range w.observe().Hosts {
 		current[addr] = map[string]wire.File{}
+		if fact.Get() == nil {
+			continue
+		}
 		for path, f := range fact.Get().Files {
 			current[addr][path] = wire.File{Path: path, Mode: f.Mode, Link: f.Link, Content: w.contents[f.Digest], Secret: w.secret[f.Digest]}
 		}
 	}
+	return current
+}
+
+// diff shows the lines that change, and leaves out their context.
+func (w *world) diff(flags []string) []string {
+	planner, observed := New(w.goal(flags)), w.observe()
 	var lines []string
-	for _, d := range planner.Diffs(observed, must(planner.Predict(observed)).Steps, current) {
+	for _, d := range planner.Diffs(observed, must(planner.Predict(observed)).Steps, w.files()) {
 		if strings.Contains(d.Unified, secretMark) {
 			w.t.Errorf("the diff of %s shows a secret:\n%s", d.Path, d.Unified)
 		}

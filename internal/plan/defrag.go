@@ -67,6 +67,9 @@ func Defrag(c *spec.Cluster, s state.Cluster, allowOutage bool, done []Step) Dec
 		pauses = append(pauses, step)
 	}
 	slices.SortStableFunc(pauses, func(a, b Step) int { return cmp.Compare(v.leadsEtcd(v.hostAt(a)), v.leadsEtcd(v.hostAt(b))) })
+	for i := range pauses {
+		pauses[i].batch = i + 1
+	}
 	d.Steps = append(d.Steps, pauses...)
 
 	clearing := Step{Component: "etcd-alarm", Reason: "clear the NOSPACE alarm", Impact: None, Actions: []Action{ClearNoSpace{}}}

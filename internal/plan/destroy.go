@@ -25,7 +25,7 @@ func Destroy(c *spec.Cluster, s state.Cluster) Decision {
 		case h.removed && !v.holds(h):
 			continue
 		}
-		step := h.step("host", "remove Slipway's files; the host is in no cluster")
+		step := h.step("host", "remove Slipway's files; the host is in no cluster", Clean{})
 		if id := h.facts.Identity; id != nil {
 			step.Reason, step.Impact = "stop all pods, and remove Kubernetes and Slipway", Outage
 			if id.ControlPlane {

@@ -140,6 +140,19 @@ func emptyDirNotes(byNode map[string][]string, drained []string) []Note {
 	return []Note{{Message: "draining deletes the emptyDir data of " + firstOf(pods, shown)}}
 }
 
+// PrunedPods lists the pods without a controller that go with the step's drain, or with its Node.
+func (s Step) PrunedPods() []string {
+	for _, action := range s.Actions {
+		switch a := action.(type) {
+		case DrainNode:
+			return a.Prunes
+		case DeleteNode:
+			return a.Prunes
+		}
+	}
+	return nil
+}
+
 // PrunesPods says that the step's drain destroys pods without a controller.
 func (s Step) PrunesPods() bool {
 	return slices.ContainsFunc(s.Actions, func(action Action) bool {

@@ -37,6 +37,7 @@ func (w *world) preflight(verb string, args []string) (out []string) {
 func (w *world) assess(planner *Planner) Decision {
 	d := must(planner.Assess(w.observe(), w.inquire))
 	planner.Preflight(w.observe(), &d, w.inspect)
+	w.summarise(planner, d)
 	return d
 }
 

@@ -95,6 +95,13 @@ func (p *Planner) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) A
 	for i, step := range d.Steps {
 		t.Queue.Find(step.Node).Prunes = prunes[step.Node]
 		d.Steps[i].Reason += pruneClause(prunes[step.Node])
+		// These steps are only shown: the queue's turns do the work.
+		if slices.Contains(drained, step.Node) {
+			d.Steps[i].Actions = []Action{DrainNode{Node: step.Node, Prunes: prunes[step.Node]}}
+		}
+		if t.Queue.Find(step.Node).Kind == state.Reboot {
+			d.Steps[i].Actions = append(d.Steps[i].Actions, Reboot{})
+		}
 	}
 	return t.seal(), d
 }

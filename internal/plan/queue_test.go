@@ -27,6 +27,7 @@ func (w *world) queue(verb string, args []string) []string {
 		if len(d.Refusals) > 0 {
 			return showEnd(d, "")
 		}
+		w.summarise(New(goal), d)
 		w.store(turn)
 		w.round = wish.Entry.Round
 		return append(showSteps("", d.Steps), showEnd(d, "queued")...)

@@ -56,7 +56,7 @@ func addons(v *view) verdict {
 			// Before, for the endpoints that have come back, and after, for those that did meanwhile.
 			actions = []Action{v.fillProxyChains(), apply, v.fillProxyChains()}
 		}
-		steps = append(steps, Step{Component: addon.Name, Reason: reason, Impact: impact, Actions: actions})
+		steps = append(steps, Step{Component: addon.Name, Reason: reason, Impact: impact, Actions: actions, Installs: len(previous) == 0 && len(objects) == len(addon.Objects)})
 	}
 	return verdict{steps: steps}
 }

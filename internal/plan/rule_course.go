@@ -88,7 +88,7 @@ func (v *view) openHop() verdict {
 		next.Snapshots = append(slices.DeleteFunc(slices.Clone(next.Snapshots), func(s state.Snapshot) bool { return s.Kubernetes.Minor == snapshot.Kubernetes.Minor }), snapshot)
 		next.Snapshots = next.Snapshots[max(0, len(next.Snapshots)-keptSnapshots):]
 	}
-	return v.storeCourse(StoreCourse{Course: next, Opens: true}, "begin "+describeHop(v.course, v.due))
+	return v.storeCourse(StoreCourse{Course: next, Opens: true, From: aim(v.course).Kubernetes}, "begin "+describeHop(v.course, v.due))
 }
 
 func (h *host) hasStale(s state.Snapshot) bool {

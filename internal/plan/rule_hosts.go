@@ -151,7 +151,7 @@ func (v *view) componentStep(h *host, c *change) Step {
 	_, installed := h.facts.Processes[c.Name]
 	step := h.step(c.Name, c.reason(installed), c.actions(v.signer(h), v.contents)...)
 	if c.Runner != nil {
-		step.Until = Healthy{c.Name, c.Goal}
+		step.Until, step.Installs = Healthy{c.Name, c.Goal}, !installed
 	}
 	if c.Name == component.Containerd || c.Name == component.Kubelet {
 		step.revives = v.dormantPods(h)

@@ -143,7 +143,8 @@ func (v *view) swapStep(h *host, set []*change) Step {
 			}
 		}
 	}
-	step.Component, step.Reason = strings.Join(parts, ","), "restart: "+strings.Join(compact(causes), ", ")
+	step.Causes = compact(causes)
+	step.Component, step.Reason = strings.Join(parts, ","), "restart: "+strings.Join(step.Causes, ", ")
 	if len(causes) == 0 {
 		step.Reason = "restart if it stays unready beside a healthy etcd"
 		swap.Patience = max(shortPatience, startAllowance-set[0].process.Age)

@@ -161,7 +161,7 @@ func (v *view) addonStep(a Addon) Step {
 	step := Step{Component: addonPrefix + a.Name, Reason: "install", Impact: None, Actions: []Action{ApplyAddon{a, found.Prunes}}, Until: AddonReady{a.Name}}
 	switch {
 	case !known || found.New && !slices.ContainsFunc(found.Changes, func(c state.ObjectChange) bool { return c.Before != "" }):
-		step.Reason = cmp.Or(found.Task, step.Reason)
+		step.Reason, step.Installs = cmp.Or(found.Task, step.Reason), true
 	case found.Gone:
 		step.Reason, step.Impact, step.Until = "remove", Restart, nil
 	case found.Differs():
@@ -208,7 +208,12 @@ func addonAilments(addons map[string]state.Addon) []string {
 }
 
 // PrunesData says that the step deletes an object that needs a consent of its own.
-func (s Step) PrunesData() bool { return slices.ContainsFunc(s.prunes(), state.AddonObject.HoldsData) }
+func (s Step) PrunesData() bool { return len(s.PrunedData()) > 0 }
+
+// PrunedData lists those objects.
+func (s Step) PrunedData() []state.AddonObject {
+	return slices.DeleteFunc(slices.Clone(s.prunes()), func(o state.AddonObject) bool { return !o.HoldsData() })
+}
 
 func (s Step) prunes() []state.AddonObject {
 	for _, action := range s.Actions {

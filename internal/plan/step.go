@@ -49,6 +49,10 @@ type Step struct {
 	Until Condition `json:"-"`
 	// Undo is done if the step fails, unless a swap of it may still be at work.
 	Undo []Action `json:"-"`
+	// Installs says that the host or the cluster does not have the component yet.
+	Installs bool `json:"-"`
+	// Causes are the part of a restart's reason that says why.
+	Causes []string `json:"-"`
 
 	// risk is what the gate must know about a disruptive step.
 	risk risk
@@ -70,6 +74,12 @@ type Step struct {
 // Disruptive says that the step stops something on a host, or changes what the
 // host is to the cluster.
 func (s Step) Disruptive() bool { return s.Impact != None && s.Host.IsValid() }
+
+// Batch is the same for the disruptive steps that start together, and zero for any that is not rolled out.
+func (s Step) Batch() int { return s.batch }
+
+// MayBeOutage says that the step is an outage if a join before it fails.
+func (s Step) MayBeOutage() bool { return s.mayBeOutage }
 
 // Decisive says that the step must rest on fresh facts, and on no failure before it.
 func (s Step) Decisive() bool {

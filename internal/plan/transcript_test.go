@@ -79,6 +79,14 @@ func (w *world) do(command string) []string {
 	case "api-names": // HOST: those below example.com in its API server's certificate
 		names := slices.Clone(w.host(args[0]).Credentials["/etc/kubernetes/pki/apiserver.crt"].DNSNames)
 		return []string{fmt.Sprint(slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, ".example.com") }))}
+	case "summary": // COMMAND: it is carried out, and this shows the summary of its plan
+		w.do(strings.Join(args, " "))
+		return []string{strings.ReplaceAll("| "+strings.Join(w.shown, "\n| "), "| \n", "|\n")}
+	case "workers": // N: the file lists so many
+		w.listed = slices.DeleteFunc(w.listed, func(name string) bool { return strings.HasPrefix(name, "w") })
+		for n := range must(strconv.Atoi(args[0])) {
+			w.listed = append(w.listed, fmt.Sprint("w", n+1))
+		}
 	case "versions":
 		return w.versions()
 	case "diff":
@@ -92,6 +100,7 @@ func (w *world) do(command string) []string {
 		if len(d.Refusals) > 0 {
 			d.Steps = nil // the command runs none of them
 		}
+		w.summarise(New(w.goal(nil)), d)
 		return append(showSteps("", d.Steps), showEnd(d, "done")...)
 	case "defrag", "backup", "space", "alarm", "corrupt":
 		return w.care(verb, args)

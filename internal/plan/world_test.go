@@ -63,6 +63,8 @@ type world struct {
 	requests int
 	saved    []byte
 	backup   *SavedData
+	// shown is the summary of the last plan.
+	shown []string
 }
 
 func newWorld(t *testing.T) *world {
@@ -92,6 +94,9 @@ func patched[T any](v *T, edit string) *T {
 }
 
 func address(name string) netip.Addr {
+	if n, err := strconv.Atoi(strings.TrimPrefix(name, "w")); err == nil && n > 55 {
+		return netip.AddrFrom4([4]byte{198, 18, byte(n / 250), byte(n%250 + 1)})
+	}
 	return netip.MustParseAddr(strings.NewReplacer("cp", "192.0.2.1", "w", "192.0.2.2").Replace(name))
 }
 

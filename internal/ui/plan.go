@@ -4,90 +4,120 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/summary"
+	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-// Plan shows what changes, and then the steps: those that stop nothing by host,
-// and the others in the order in which they will run.
-func Plan(w io.Writer, d plan.Decision, diffs []plan.Diff) error {
-	if _, err := io.WriteString(w, Clean(diffText(diffs))); err != nil {
+// Plan is what an operator is asked to approve.
+type Plan struct {
+	Cluster *spec.Cluster
+	// Title says what the command does. Without one, the steps tell.
+	Title string
+	plan.Decision
+	Diffs []plan.Diff
+}
+
+// PrintAll shows every diff, every step in the order in which they run, and every note.
+func (p Plan) PrintAll(w io.Writer) error {
+	if _, err := io.WriteString(w, Clean(diffText(p.Diffs))); err != nil {
 		return err
 	}
-	steps := d.Steps
-	var quiet, loud []plan.Step
-	var bytes int64
-	for _, step := range steps {
-		if step.Impact == plan.None && !step.OnAddon() {
-			quiet = append(quiet, step)
-		} else {
-			loud = append(loud, step)
-		}
-		for _, artifact := range step.Uploads() {
-			bytes += artifact.Blob.Size
-		}
-	}
-	first := map[string]int{"": len(steps)}
-	for i, step := range slices.Backward(quiet) {
-		if step.Node != "" {
-			first[step.Node] = i
-		}
-	}
-	slices.SortStableFunc(quiet, func(a, b plan.Step) int { return first[a.Node] - first[b.Node] })
-
 	var text strings.Builder
-	for _, step := range append(quiet, loud...) {
-		reason := strings.ReplaceAll(Clean(step.Reason), "\n", " ")
+	for _, step := range p.Steps {
+		reason := oneLine(step.Reason)
 		if step.Impact == plan.Outage {
 			reason += "  [OUTAGE]"
 		}
 		fmt.Fprintf(&text, "  %s\t%s\t%s\n", cmp.Or(Clean(step.Node), "cluster"), step.Component, reason)
 	}
-	summary := []string{count(len(steps), "step")}
-	if bytes > 0 {
-		summary = append(summary, Bytes(bytes)+" to upload")
+	fmt.Fprintf(&text, "\n%s\n%s", p.totals(), p.margin())
+	err := table(w, text.String())
+	Notes(w, p.Notes)
+	return err
+}
+
+// Notes prints each note whole.
+func Notes(w io.Writer, notes []plan.Note) {
+	for _, note := range notes {
+		fmt.Fprintln(w, "Note:", Clean(note.Message))
+	}
+}
+
+func (p Plan) totals() string {
+	t := summary.Count(p.Steps)
+	parts := []string{count(t.Steps, "step")}
+	if t.Bytes > 0 {
+		parts = append(parts, Bytes(t.Bytes)+" to upload")
 	}
 	for _, kind := range []struct {
-		impact plan.Impact
-		noun   string
-	}{{plan.Restart, "restart"}, {plan.Drain, "drain"}, {plan.Membership, "membership change"}, {plan.Outage, "outage"}} {
-		if n := len(slices.DeleteFunc(slices.Clone(loud), func(s plan.Step) bool { return s.Impact != kind.impact })); n > 0 {
-			summary = append(summary, count(n, kind.noun))
+		n    int
+		noun string
+	}{
+		{t.Restarts, "restart"}, {t.Drains, "drain"}, {t.Reboots, "reboot"}, {t.MembershipChanges, "membership change"},
+		{t.Outages, "outage"}, {t.PossibleOutages, "possible outage"},
+	} {
+		if kind.n > 0 {
+			parts = append(parts, count(kind.n, kind.noun))
 		}
 	}
-	fmt.Fprintf(&text, "\nPlan: %s.\n", strings.Join(summary, ", "))
-	if d.Quorum != nil {
-		text.WriteString(quorum(*d.Quorum))
+	if installed := p.Quorum != nil; installed && p.Quorum.Margin >= 0 && t.Outages+t.PossibleOutages == 0 {
+		parts = append(parts, "no outage")
 	}
-	return table(w, text.String())
+	return "Plan: " + strings.Join(parts, ", ") + "."
+}
+
+// margin is empty while the cluster has no etcd yet.
+func (p Plan) margin() string {
+	if p.Quorum == nil {
+		return ""
+	}
+	return quorum(*p.Quorum)
 }
 
 func quorum(q plan.Quorum) string {
-	if q.Margin < 0 {
+	switch {
+	case q.Margin < 0:
 		return fmt.Sprintf("etcd has no quorum: %d of %d voters are seen to serve.\n", q.Serving, q.Voters)
+	case q.Serving < q.Voters:
+		return fmt.Sprintf("Only %d of etcd's %d members serve, and it can lose %d more.\n", q.Serving, q.Voters, q.Margin)
+	case q.Margin == 0:
+		return "etcd cannot lose a member.\n"
 	}
-	return fmt.Sprintf("etcd's quorum margin is %d: %d of %d voters serve.\n", q.Margin, q.Serving, q.Voters)
+	return fmt.Sprintf("etcd can lose %d of %d members.\n", q.Margin, q.Voters)
 }
 
-// diffText shows a change that is the same on several nodes once.
-func diffText(diffs []plan.Diff) string {
-	nodes := map[plan.Diff][]string{}
-	var order []plan.Diff
+// sharedDiff is a change that is the same on several nodes.
+type sharedDiff struct {
+	nodes         []string
+	path, unified string
+}
+
+func shareDiffs(diffs []plan.Diff) []*sharedDiff {
+	var all []*sharedDiff
+	known := map[plan.Diff]*sharedDiff{}
 	for _, d := range diffs {
 		key := plan.Diff{Path: d.Path, Unified: d.Unified}
-		if nodes[key] == nil {
-			order = append(order, key)
+		if known[key] == nil {
+			known[key] = &sharedDiff{path: d.Path, unified: d.Unified}
+			all = append(all, known[key])
 		}
-		nodes[key] = append(nodes[key], cmp.Or(d.Node, "cluster"))
+		known[key].nodes = append(known[key].nodes, cmp.Or(d.Node, "cluster"))
 	}
+	return all
+}
+
+func diffText(diffs []plan.Diff) string {
 	var text strings.Builder
-	for _, d := range order {
-		fmt.Fprintf(&text, "--- %s:%s\n+++ %[1]s:%[2]s\n%s\n", strings.Join(nodes[d], ","), d.Path, d.Unified)
+	for _, d := range shareDiffs(diffs) {
+		fmt.Fprintf(&text, "--- %s:%s\n+++ %[1]s:%[2]s\n%s\n", strings.Join(d.nodes, ","), d.path, d.unified)
 	}
 	return text.String()
 }
+
+func oneLine(text string) string { return strings.Join(strings.Fields(Clean(text)), " ") }
 
 func count(n int, noun string) string {
 	if n != 1 {

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -8,33 +9,68 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-func TestPlanGroupsQuietStepsByHostAndKeepsTheOrderOfRestarts(t *testing.T) {
+// The planner's transcripts have the summaries of whole stories.
+
+func TestVerbosePlanHasEveryStepInItsOrder(t *testing.T) {
 	upload := []plan.Action{plan.PutImage{Artifact: release.Artifact{Blob: release.Blob{Size: 3 << 20}}}}
+	restart := []plan.Action{plan.Swap{}}
 	var out strings.Builder
-	err := Plan(&out, plan.Decision{Quorum: &plan.Quorum{Voters: 3, Serving: 3, Margin: 1}, Steps: []plan.Step{
-		{Component: "coredns", Reason: "apply 6 objects", Impact: plan.None},
+	err := Plan{Cluster: &spec.Cluster{}, Decision: plan.Decision{Quorum: &plan.Quorum{Voters: 3, Serving: 3, Margin: 1}, Steps: []plan.Step{
 		{Node: "cp1", Component: "images", Reason: "upload etcd", Impact: plan.None, Actions: upload},
 		{Node: "w1", Component: "images", Reason: "upload pause", Impact: plan.None, Actions: upload},
-		{Node: "w1", Component: "kubelet", Reason: "restart: config.yaml differs", Impact: plan.Restart},
-		{Node: "cp1", Component: "etcd", Reason: "restart: etcd.yaml differs", Impact: plan.Outage},
+		{Node: "cp1", Component: "etcd", Reason: "restart: etcd.yaml differs", Impact: plan.Outage, Actions: restart},
 		{Node: "cp1", Component: "kubelet", Reason: "wait: \x1b[2Jtwo\nlines", Impact: plan.None},
-	}}, []plan.Diff{{Node: "cp1", Path: "/a", Unified: "-1\n+2\n"}, {Node: "w1", Path: "/a", Unified: "-1\n+2\n"}})
+		{Node: "w1", Component: "kubelet", Reason: "drain, and restart", Impact: plan.Drain, Actions: []plan.Action{plan.DrainNode{}, plan.Swap{}}},
+		{Component: "coredns", Reason: "apply 6 objects", Impact: plan.None},
+	}, Notes: []plan.Note{{Message: "w2 is skipped"}}},
+		Diffs: []plan.Diff{{Node: "cp1", Path: "/a", Unified: "-1\n+2\n"}, {Node: "w1", Path: "/a", Unified: "-1\n+2\n"}}}.PrintAll(&out)
 	const want = `--- cp1,w1:/a
 +++ cp1,w1:/a
 -1
 +2
 
   cp1      images   upload etcd
-  cp1      kubelet  wait: two lines
   w1       images   upload pause
-  cluster  coredns  apply 6 objects
-  w1       kubelet  restart: config.yaml differs
   cp1      etcd     restart: etcd.yaml differs  [OUTAGE]
+  cp1      kubelet  wait: two lines
+  w1       kubelet  drain, and restart
+  cluster  coredns  apply 6 objects
 
-Plan: 6 steps, 6.0 MiB to upload, 1 restart, 1 outage.
-etcd's quorum margin is 1: 3 of 3 voters serve.
+Plan: 6 steps, 6.0 MiB to upload, 2 restarts, 1 drain, 1 outage.
+etcd can lose 1 of 3 members.
+Note: w2 is skipped
+`
+	if diff := cmp.Diff(want, out.String()); diff != "" || err != nil {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
+	}
+}
+
+func TestSummaryOfALargeChartAndManyNotes(t *testing.T) {
+	p := Plan{Cluster: &spec.Cluster{Name: "prod"}}
+	p.Steps = []plan.Step{
+		{Node: "ip-10-0-1-23.eu-west-1.compute.internal", Component: "files", Reason: "remove \x1b[2Jmotd", Impact: plan.None, Actions: []plan.Action{plan.RemoveFiles{}}},
+		{Component: "add-on shop", Installs: true, Impact: plan.None, Actions: []plan.Action{plan.ApplyAddon{Addon: plan.Addon{Name: "shop"}}}},
+	}
+	for i := range 500 {
+		node := fmt.Sprint("w", i+1)
+		p.Diffs = append(p.Diffs, plan.Diff{Path: fmt.Sprint("ConfigMap/", i), Unified: "+a: 1\n+b: 2\n"})
+		p.Notes = append(p.Notes, plan.Note{Node: node, Message: node + " has a firewall\n  Open port 10250"})
+	}
+	var out strings.Builder
+	err := p.PrintSummary(&out)
+	const want = `Change prod
+
+  -  ip-10-0-1-23.eu-west-...  remove motd
+  +  cluster                   install add-on shop
+
+Plan: 2 steps.
+Use --verbose for every step and 500 diffs.
+Note: w1 has a firewall
+  Open port 10250
+  Likewise for w2, w3, w4 and 496 more
 `
 	if diff := cmp.Diff(want, out.String()); diff != "" || err != nil {
 		t.Errorf("%v (-want +got):\n%s", err, diff)

@@ -1,0 +1,59 @@
+package summary
+
+import (
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+)
+
+// isBookkeeping says that a step only follows from the others: it keeps Slipway's own records
+// and files in line with them, or waits for their effect.
+func isBookkeeping(step plan.Step) bool {
+	switch {
+	case step.Impact != plan.None || len(handEdits(step)) > 0:
+		return false
+	case step.Waits():
+		// A wait for one process or add-on shows a fault. The pod network's also follows each change of the nodes.
+		showsFault := step.Host.IsValid() && step.Component != component.PodNetwork || step.OnAddon()
+		return !showsFault
+	case step.Component == component.Admin || step.Component == component.ClusterConfig:
+		return true
+	case step.Component == component.Balancer:
+		return !has[plan.Launch](step) // it is only told the API servers and their CA
+	}
+	return !slices.ContainsFunc(step.Actions, func(action plan.Action) bool { return !keepsBooks(action) })
+}
+
+func keepsBooks(action plan.Action) bool {
+	switch a := action.(type) {
+	case plan.StoreCourse:
+		return !a.Raises
+	case plan.SetIdentity, plan.StoreApplied, plan.StoreRoster, plan.StoreQueue, plan.RequestRestart,
+		plan.Enrol, plan.KeepHelper, plan.Prune, plan.RunGate:
+		return true
+	}
+	return false
+}
+
+// tellingDiffs leaves out those of the files and objects that only bookkeeping writes.
+func tellingDiffs(diffs []plan.Diff, steps []plan.Step) []plan.Diff {
+	type target struct{ node, path string }
+	byBookkeeping, byOthers := map[target]bool{}, map[target]bool{}
+	for _, step := range steps {
+		written := byOthers
+		if isBookkeeping(step) {
+			written = byBookkeeping
+		}
+		for _, path := range step.Paths() {
+			written[target{step.Node, path}] = true
+		}
+		apply, _ := actionOf[plan.ApplyObjects](step)
+		for _, object := range apply.Objects {
+			written[target{path: object.Ref.String()}] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(diffs), func(d plan.Diff) bool {
+		return byBookkeeping[target{d.Node, d.Path}] && !byOthers[target{d.Node, d.Path}]
+	})
+}

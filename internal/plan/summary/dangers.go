@@ -1,0 +1,92 @@
+package summary
+
+import (
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Harm is a kind of danger.
+type Harm string
+
+// The harms.
+const (
+	Outage Harm = "OUTAGE"
+	Loss   Harm = "LOSS"
+)
+
+// A Danger is an outage or a loss that some steps bring.
+type Danger struct {
+	Harm  Harm
+	Hosts Hosts
+	What  string
+	// Objects are what is lost, if that has names.
+	Objects []string
+}
+
+// dangers lists each kind once, with the losses first, since an outage ends.
+func dangers(steps []plan.Step, census census) []Danger {
+	var all []Danger
+	nodes := map[string][]string{}
+	for _, find := range []func(plan.Step) Danger{lossIn, outageIn} {
+		for _, step := range steps {
+			found := find(step)
+			if found.Harm == "" {
+				continue
+			}
+			if i := slices.IndexFunc(all, func(d Danger) bool { return d.What == found.What }); i >= 0 {
+				all[i].Objects = union(all[i].Objects, found.Objects)
+			} else {
+				all = append(all, found)
+			}
+			nodes[found.What] = union(nodes[found.What], []string{step.Node})
+		}
+	}
+	for i := range all {
+		all[i].Hosts = census.hosts(nodes[all[i].What])
+	}
+	return all
+}
+
+func lossIn(step plan.Step) Danger {
+	stage, _ := actionOf[plan.StageRestore](step)
+	switch {
+	case len(step.PrunedPods()) > 0:
+		return Danger{Harm: Loss, What: "deletes pods that no controller makes again", Objects: step.PrunedPods()}
+	case step.PrunesData():
+		return Danger{Harm: Loss, What: "deletes objects with the data in them", Objects: objectNames(step.PrunedData())}
+	case destroys(step):
+		return Danger{Harm: Loss, What: "deletes all of the cluster's data and keys"}
+	case stage.Own:
+		return Danger{Harm: Loss, What: "only the writes that had not reached this member"}
+	case has[plan.StageRestore](step):
+		return Danger{Harm: Loss, What: "every write since the data was saved"}
+	}
+	return Danger{}
+}
+
+func outageIn(step plan.Step) Danger {
+	switch {
+	case destroys(step):
+		return Danger{Harm: Outage, What: "all pods stop for good"}
+	case has[plan.PlaceRestored](step):
+		return Danger{Harm: Outage, What: "the API is down until its new etcd serves"}
+	case step.Impact == plan.Outage:
+		return Danger{Harm: Outage, What: "the API stops for a moment"}
+	case step.MayBeOutage():
+		return Danger{Harm: Outage, What: "the API stops for a moment if a join fails"}
+	}
+	return Danger{}
+}
+
+// destroys tells the end of the cluster from the removal of one node.
+func destroys(step plan.Step) bool { return has[plan.Clean](step) && step.Impact == plan.Outage }
+
+func objectNames(objects []state.AddonObject) []string {
+	names := make([]string, len(objects))
+	for i, object := range objects {
+		names[i] = object.String()
+	}
+	return names
+}

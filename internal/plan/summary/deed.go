@@ -1,0 +1,167 @@
+package summary
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+)
+
+// Mark says what becomes of the things that a row names.
+type Mark string
+
+// The marks.
+const (
+	Adds    Mark = "+"
+	Changes Mark = "~"
+	Removes Mark = "-"
+	// Binds marks a point from which there is no way back.
+	Binds Mark = "!"
+)
+
+// A Deed is one clause of a row, such as "restart" with "kubelet".
+type Deed struct {
+	Verb string
+	// Noun says what the Objects are, where their names do not.
+	Noun    string
+	Objects []string
+	// Bytes is the size of an upload, over all of the row's hosts.
+	Bytes int64
+	// Causes say why, and may be left out where there is no room.
+	Causes []string
+
+	mark Mark
+}
+
+const drainVerb = "drain"
+
+// deedsOf says what a step does. For bookkeeping that is nothing.
+func deedsOf(step plan.Step) []Deed {
+	if isBookkeeping(step) {
+		return nil
+	}
+	var deeds []Deed
+	if drains(step) {
+		deeds = append(deeds, Deed{mark: Changes, Verb: drainVerb})
+	}
+	for _, action := range step.Actions {
+		if deed, telling := deedOf(step, action); telling {
+			deeds = append(deeds, deed)
+			break
+		}
+	}
+	if len(deeds) == 0 {
+		deeds = asWritten(step)
+	}
+	if edited := handEdits(step); len(edited) > 0 {
+		deeds = append(deeds, Deed{mark: Changes, Verb: "save and replace the drifted", Objects: edited})
+	}
+	if addon, _ := actionOf[plan.ApplyAddon](step); len(addon.Prunes) > 0 {
+		deeds = append(deeds, Deed{mark: Removes, Verb: "delete", Objects: objectNames(addon.Prunes)})
+	}
+	return deeds
+}
+
+// drains leaves out a repair, which may succeed before it comes to its drain.
+func drains(step plan.Step) bool {
+	isRepair := step.OfQueue() && !has[plan.Reboot](step)
+	return has[plan.DrainNode](step) && !isRepair
+}
+
+// deedOf describes a step by one of its actions, if that one tells what the step is for.
+func deedOf(step plan.Step, action plan.Action) (deed Deed, telling bool) {
+	switch a := action.(type) {
+	case plan.PutBinary, plan.PutImage:
+		deed = Deed{mark: Adds, Verb: "upload", Bytes: uploadSize(step)}
+	case plan.TakeSnapshot:
+		deed = Deed{mark: Adds, Verb: "save a snapshot of etcd"}
+	case plan.StoreCourse:
+		if !a.Raises {
+			return deed, false
+		}
+		deed = Deed{mark: Binds, Verb: fmt.Sprintf("from here on there is no rollback below 1.%d", a.Course.Floor)}
+	case plan.AddLearner:
+		deed = Deed{mark: Adds, Verb: "join etcd"}
+	case plan.Defragment:
+		deed = Deed{mark: Changes, Verb: "defragment etcd"}
+	case plan.Reboot:
+		deed = Deed{mark: Changes, Verb: "reboot"}
+	case plan.Swap:
+		deed = Deed{mark: Changes, Verb: "restart", Objects: step.Components(), Causes: step.Causes}
+		if a.Patience > 0 {
+			deed.Verb = "restart, if it stays unready,"
+		}
+	case plan.Retire:
+		deed = Deed{mark: Removes, Verb: "stop and remove", Objects: step.Components()}
+	case plan.Launch:
+		deed = installOr("start", step)
+	case plan.ApplyObjects:
+		deed = installOr("update", step)
+	case plan.ApplyAddon:
+		deed = addonDeed(step, a)
+	default:
+		return deed, false
+	}
+	return deed, true
+}
+
+func installOr(verb string, step plan.Step) Deed {
+	if step.Installs {
+		return Deed{mark: Adds, Verb: "install", Objects: step.Components()}
+	}
+	return Deed{mark: Changes, Verb: verb, Objects: step.Components()}
+}
+
+func addonDeed(step plan.Step, a plan.ApplyAddon) Deed {
+	deed := Deed{Noun: "add-on", Objects: []string{a.Name}}
+	switch removed := step.Until == nil; {
+	case step.Installs:
+		deed.mark, deed.Verb = Adds, "install"
+	case removed:
+		deed.mark, deed.Verb = Removes, "remove"
+	default:
+		deed.mark, deed.Verb, deed.Causes = Changes, "update", []string{step.Reason}
+	}
+	return deed
+}
+
+// asWritten takes a step's own words.
+func asWritten(step plan.Step) []Deed {
+	deed := Deed{mark: Changes, Verb: step.Reason}
+	if _, ofProcess := step.Until.(plan.Healthy); ofProcess || step.OnAddon() {
+		deed.Verb = step.Component + ": " + step.Reason
+	}
+	switch {
+	case has[plan.MakeKeys](step):
+		deed.mark = Adds
+	case slices.ContainsFunc(step.Actions, takesAway):
+		deed.mark = Removes
+	}
+	return []Deed{deed}
+}
+
+func takesAway(action plan.Action) bool {
+	switch action.(type) {
+	case plan.RemoveFiles, plan.RemoveMember, plan.DeleteNode, plan.Clean, plan.Prune, plan.LetGo:
+		return true
+	}
+	return false
+}
+
+// handEdits names the files that someone has edited, and that the step replaces.
+func handEdits(step plan.Step) (names []string) {
+	for _, f := range step.Files() {
+		if f.Replaces != "" {
+			names = append(names, path.Base(f.Path))
+		}
+	}
+	return names
+}
+
+func uploadSize(step plan.Step) (bytes int64) {
+	for _, artifact := range step.Uploads() {
+		bytes += artifact.Blob.Size
+	}
+	return bytes
+}

@@ -1,0 +1,75 @@
+// Package summary condenses a plan's steps to what an operator must know to approve them.
+//
+// It goes by each step's actions, and never reads a step's text. No decision depends on a summary.
+package summary
+
+import (
+	"fmt"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// Summary is a plan without its bookkeeping, with equal work folded over hosts.
+type Summary struct {
+	Dangers []Danger
+	// Rows are in the order in which their work begins.
+	Rows  []Row
+	Diffs []plan.Diff
+}
+
+// Of condenses a prediction.
+func Of(c *spec.Cluster, steps []plan.Step, diffs []plan.Diff) Summary {
+	census := takeCensus(c, steps)
+	s := Summary{Dangers: dangers(steps, census), Rows: fold(visits(steps, deedsOf), census), Diffs: tellingDiffs(diffs, steps)}
+	if len(s.Rows) == 0 {
+		// The bookkeeping is all that there is to approve.
+		s.Rows, s.Diffs = fold(visits(steps, asWritten), census), diffs
+	}
+	return s
+}
+
+// Title says what an apply of the steps amounts to.
+func Title(c *spec.Cluster, steps []plan.Step) string {
+	var hops []plan.StoreCourse
+	for _, step := range steps {
+		switch store, _ := actionOf[plan.StoreCourse](step); {
+		case has[plan.MakeKeys](step):
+			return fmt.Sprintf("Install %s with Kubernetes %s", c.Name, c.Kubernetes)
+		case has[plan.Claim](step):
+			return "Take " + c.Name + " over from kubeadm"
+		case has[plan.PlaceRestored](step):
+			return "Rebuild the etcd of " + c.Name
+		case store.Opens:
+			hops = append(hops, store)
+		}
+	}
+	if len(hops) == 0 {
+		return "Change " + c.Name
+	}
+	from, last := hops[0].From, hops[len(hops)-1].Course.Hop
+	switch order := last.Kubernetes.Compare(from); {
+	case last.Held:
+		return fmt.Sprintf("Upgrade the control plane of %s to %s, and hold it there", c.Name, last.Kubernetes)
+	case order > 0:
+		return fmt.Sprintf("Upgrade %s from %s to %s", c.Name, from, last.Kubernetes)
+	case order < 0:
+		return fmt.Sprintf("Roll %s back from %s to %s", c.Name, from, last.Kubernetes)
+	}
+	return fmt.Sprintf("Change the versions in %s, under Kubernetes %s", c.Name, from)
+}
+
+// actionOf returns a step's first action of a type.
+func actionOf[A plan.Action](step plan.Step) (found A, ok bool) {
+	for _, action := range step.Actions {
+		if found, ok = action.(A); ok {
+			break
+		}
+	}
+	return found, ok
+}
+
+func has[A plan.Action](step plan.Step) bool {
+	_, ok := actionOf[A](step)
+	return ok
+}

@@ -1,0 +1,39 @@
+package summary
+
+import "github.com/slipway-k8s/slipway/internal/plan"
+
+// Totals count what happens to hosts. A step that drains a node and restarts its kubelet counts as both.
+type Totals struct {
+	Steps int
+	Bytes int64
+	// Restarts counts a host once for all the processes that restart together.
+	Restarts, Drains, Reboots  int
+	MembershipChanges, Outages int
+	// PossibleOutages are those that only a failure would bring.
+	PossibleOutages int
+}
+
+// Count includes the bookkeeping.
+func Count(steps []plan.Step) Totals {
+	count := func(counts func(plan.Step) bool) (n int) {
+		for _, step := range steps {
+			if counts(step) {
+				n++
+			}
+		}
+		return n
+	}
+	t := Totals{
+		Steps: len(steps), Restarts: count(has[plan.Swap]), Drains: count(drains), Reboots: count(has[plan.Reboot]),
+		MembershipChanges: count(func(s plan.Step) bool { return has[plan.AddLearner](s) || has[plan.RemoveMember](s) }),
+		Outages:           count(func(s plan.Step) bool { return s.Impact == plan.Outage && !destroys(s) }),
+		PossibleOutages:   count(plan.Step.MayBeOutage),
+	}
+	if count(destroys) > 0 {
+		t.Outages = 1 // all hosts stop at once
+	}
+	for _, step := range steps {
+		t.Bytes += uploadSize(step)
+	}
+	return t
+}

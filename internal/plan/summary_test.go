@@ -1,0 +1,37 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// PrintSummary is ui's, which imports this package, and so is set from outside it.
+var PrintSummary func(*spec.Cluster, Decision, []Diff) string
+
+// summarise holds the summary of every plan in every story to its promises, and keeps it.
+func (w *world) summarise(planner *Planner, d Decision) {
+	if len(d.Steps) == 0 || len(d.Refusals) > 0 {
+		w.shown = nil
+		return
+	}
+	text := PrintSummary(planner.goal.Cluster, d, planner.Diffs(w.observe(), d.Steps, w.files()))
+	w.shown = strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+	tooWide := func(line string) bool { return utf8.RuneCountInString(line) > 80 }
+	if len(w.shown) > 23 || slices.ContainsFunc(w.shown, tooWide) {
+		w.t.Errorf("the summary does not fit a screen:\n%s", text)
+	}
+	if strings.Contains(text, secretMark) {
+		w.t.Errorf("the summary shows a secret:\n%s", text)
+	}
+	stopsAPI := func(s Step) bool { return s.Impact == Outage || s.mayBeOutage }
+	if slices.ContainsFunc(d.Steps, stopsAPI) != strings.Contains(text, "!  OUTAGE") {
+		w.t.Errorf("the summary is wrong about outages:\n%s", text)
+	}
+	loses := func(s Step) bool { return s.PrunesData() || s.PrunesPods() }
+	if slices.ContainsFunc(d.Steps, loses) && !strings.HasPrefix(w.shown[2], "  !  LOSS") {
+		w.t.Errorf("the summary does not begin with the loss:\n%s", text)
+	}
+}
