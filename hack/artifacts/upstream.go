@@ -65,7 +65,7 @@ func (c *cache) installImages(ctx context.Context, archive string, programs []pa
 	if err != nil {
 		return err
 	}
-	debian, err := lab.Prepare(ctx, os.Stderr, "bind9-dnsutils", "busybox-static", "netcat-openbsd", "nginx-light")
+	debian, err := lab.Prepare(ctx, os.Stderr, "bash-static", "bind9-dnsutils", "busybox-static", "netcat-openbsd", "nginx-light")
 	if err != nil {
 		return err
 	}
@@ -105,11 +105,13 @@ func (s imageSources) busybox(ctx context.Context) (layer, error) {
 	files, err := s.applets(ctx, "/bin")
 	maps.Copy(files, contents{
 		"/bin/busybox": program(filepath.Join(s.debian, "bin/busybox")),
-		"/etc/passwd":  written("root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"),
-		"/etc/group":   written("root:x:0:\nnogroup:x:65534:\n"),
-		"/root":        folder(0o700),
-		"/tmp":         folder(0o1777),
-		"/var":         folder(0o755),
+		// Debian's build of busybox's shell drops variables with names such as data-1, which upstream's passes on.
+		"/bin/sh":     program(filepath.Join(s.debian, "bin/bash-static")),
+		"/etc/passwd": written("root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"),
+		"/etc/group":  written("root:x:0:\nnogroup:x:65534:\n"),
+		"/root":       folder(0o700),
+		"/tmp":        folder(0o1777),
+		"/var":        folder(0o755),
 	})
 	return files.layer(), err
 }
