@@ -152,13 +152,13 @@ const (
 	maxReplacing  = 50
 )
 
-// Replaceable returns old pods of a DaemonSet that need not wait for its controller,
-// which takes one node at a time. It does take the first, unless it is held or the pod of a dead
-// node fills its one place. A node's rules stay while its kube-proxy restarts.
+// Replaceable returns old pods of a DaemonSet, in the order of the Nodes, that need not wait for its
+// controller, which takes one node at a time. It does take the first, unless it is held or the pod of a
+// dead node fills its one place. A node's rules stay while its kube-proxy restarts.
 func (u Ready) Replaceable(api *state.API) []state.Pod {
-	dead, reached := false, map[string]bool{}
-	for _, name := range u.Nodes {
-		reached[name] = true
+	dead, turn := false, map[string]int{}
+	for i, name := range u.Nodes {
+		turn[name] = i + 1
 	}
 	for _, node := range api.Nodes {
 		dead = dead || !node.Ready
@@ -169,7 +169,7 @@ func (u Ready) Replaceable(api *state.API) []state.Pod {
 		proven := 0
 		for _, pod := range api.Pods {
 			switch {
-			case w.Replicas != 0 || pod.App != w.App || !reached[pod.Node]:
+			case w.Replicas != 0 || pod.App != w.App || turn[pod.Node] == 0:
 			case !pod.Ready && pod.Fingerprint != w.Fingerprint && u.Held:
 				next = append(next, pod) // it serves nobody
 			case !pod.Ready:
@@ -179,6 +179,7 @@ func (u Ready) Replaceable(api *state.API) []state.Pod {
 				old = append(old, pod)
 			}
 		}
+		slices.SortFunc(old, func(a, b state.Pod) int { return turn[a.Node] - turn[b.Node] })
 		limit := min(rolloutGrowth*proven, maxReplacing)
 		if dead || u.Held {
 			limit = max(limit, 1)

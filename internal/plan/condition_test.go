@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 
@@ -14,6 +15,21 @@ func TestADaemonSetRollsInGrowingBatches(t *testing.T) {
 
 func TestAHeldDaemonSetBeginsWithOnePodOrWithTheBrokenOnes(t *testing.T) {
 	expectReplaced(t, true, map[string]int{"oooooo": 1, "sooooo": 0, "nooooo": 4, "nnnn": 0, "bbo": 2})
+}
+
+func TestAHeldDaemonSetBeginsOnAWorker(t *testing.T) {
+	w := newWorld(t)
+	w.do("running cp1 w1 w2")
+	w.do("set {components: {kubeProxy: {args: {v: '2'}}}}")
+	steps := w.assess(New(w.goal(nil))).Steps
+	serving := steps[slices.IndexFunc(steps, func(s Step) bool { return s.replacesPods() != nil })].replacesPods()
+	api := &state.API{}
+	for _, node := range []string{"cp1", "w2", "w1"} { // the API lists pods by their random names
+		api.Pods = append(api.Pods, state.Pod{Node: node, App: component.KubeProxy, Ready: true})
+	}
+	if first := serving.Replaceable(api); len(first) != 1 || first[0].Node != "w1" {
+		t.Errorf("it begins with %+v", first)
+	}
 }
 
 // expectReplaced takes a letter for each node's pod: old, old and broken, new and ready, starting, or on a dead node.

@@ -46,7 +46,7 @@ func addons(v *view) verdict {
 		apply := ApplyObjects{Objects: objects}
 		ready := slices.DeleteFunc(slices.Clone(v.managed), func(h *host) bool { return !v.node(h).Ready })
 		if impact == Restart && len(ready) > 0 {
-			apply.Serving = &Ready{Nodes: names(ready), Workloads: []component.Workload{*addon.Workload}, Held: true}
+			apply.Serving = &Ready{Nodes: workersFirst(ready), Workloads: []component.Workload{*addon.Workload}, Held: true}
 			for _, live := range previous {
 				apply.Previous = append(apply.Previous, component.AsFound(live.Ref, live.JSON))
 			}
@@ -59,6 +59,14 @@ func addons(v *view) verdict {
 		steps = append(steps, Step{Component: addon.Name, Reason: reason, Impact: impact, Actions: actions, Installs: len(previous) == 0 && len(objects) == len(addon.Objects)})
 	}
 	return verdict{steps: steps}
+}
+
+// workersFirst is the order in which kube-proxy is replaced. A worker's way to the API
+// always leaves the host, so it shows faults that a control-plane host would hide.
+func workersFirst(hosts []*host) []string {
+	workers := slices.DeleteFunc(slices.Clone(hosts), (*host).isControlPlane)
+	controlPlane := slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return !h.isControlPlane() })
+	return names(append(workers, controlPlane...))
 }
 
 // concerns says that one of Slipway's objects is this run's to apply.
