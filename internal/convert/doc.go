@@ -17,6 +17,9 @@
 // environment variables, only Go's runtime settings, TZ, SSL_CERT_*, ETCD_*, KUBE_* and proxies without a login
 // are kept.
 //
+// An input is refused if a host has no IPv4 address or a name of over 253 characters, or if it has more than
+// 5,000 nodes.
+//
 // # The formats
 //
 // KubeOne's privateAddress is the address, and its publicAddress the SSH host. The default ranges are Slipway's.

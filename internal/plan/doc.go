@@ -39,14 +39,49 @@
 // of the voters and then acts briefly, so a pause takes effect at once, and taking over from a dead run is no
 // special case.
 //
+// One restart covers a host's units and pods, so an edit disrupts each host once and has one way back. Its journal
+// is only on that host. A later run either finds it there or counts the host as down, so a copy elsewhere would
+// add nothing.
+//
+// Every reachable host is locked, because the hosts that will change are known only after observing under the
+// lock. A run needs a majority of the voters' hosts, so two runs always collide on one.
+//
+// Artifacts are chosen after the first observation, when the architectures and the recorded versions are known.
+// The planner sees only digests, whatever their source.
+//
+// Of two key sets, the one with the higher number wins. A generation's number comes from the clock, so it also
+// outranks one that only lost hosts know.
+//
+// # Failed steps
+//
+// A failed step that left the cluster as it was does not end the run (failure.go). It is deferred, and retried
+// after the file's edits, one of which may be its fix. An edit that may have caused a fault goes no further
+// (suspect.go). While a step is deferred, no restart passes the user's gate, a failed drain or join is not tried on
+// other nodes, new images wait for a paused upgrade, and workers restart only if the API can be read.
+//
+// While an add-on cannot be applied, a later one that would run a Job, replace pods or delete something waits. It
+// goes ahead only if it has CRDs, webhooks, policies or quotas, which may be the fix, and deletes no data.
+//
+// # Large runs
+//
+// Every host is read before the first restart, each stage of an upgrade or rotation, an add-on change, and the end
+// of the run. Between batches, only etcd, the API, the control plane, the previous and next batch, and hosts that
+// are not Ready are read, and the rest are pinged over their open connections. Up to 50 nodes, every host is read
+// before a batch of workers. Each batch lists the Nodes.
+//
+// At most 64 logins or host reads, 32 artifact transfers, 64 steps' API requests and 512 non-disruptive worker
+// steps run at once. New nodes become Ready without waiting for up to eight late ones. The next batch waits for a
+// host that is starting or repairing a process, and an upgrade begins only when every host has its artifacts.
+//
 // # Restarts
 //
 // Control-plane hosts that lead the scheduler or the controller manager restart late, and a stopped leader's
 // lease is released, so that a standby need not wait. A standby controller manager starts no controllers, and so
 // is healthy even with flags that they reject. If the file gives it any setting, the leader is therefore
-// restarted, and the next one must keep the lease. A file that no component wants any more is removed once its
-// process has restarted without it. An API server that stays unready beside a healthy etcd is restarted, 90
-// seconds after its start and at least 15 from now.
+// restarted, and the next one must keep the lease for 5 seconds. A file that no component wants any more is removed
+// once its process has restarted without it. An API server that stays unready beside a healthy etcd is restarted,
+// 90 seconds after its start and at least 15 from now. A process that passes more and more of its health checks is
+// given time to finish.
 //
 // A learner is promoted once it has caught up and its peers can reach it. Balancers learn of it without a
 // restart.
@@ -55,7 +90,8 @@
 //
 // A run that resumes an upgrade step checks the file's images against it again. It checks the settings too, if
 // restarts are left and the step is not held, and removed APIs and disks only if further steps follow. If a
-// bundle on the way is missing, the file's version is still checked.
+// bundle on the way is missing, the file's version is still checked. A run that only stages takes no snapshot,
+// and in the middle of an upgrade it uploads only the current minor.
 //
 // The oldest rollback version is raised, on every control-plane host, just before the first API server of a new
 // minor runs unemulated, and a revert does not lower it. A snapshot that is over an hour old by then is first
@@ -70,7 +106,10 @@
 // reloading misses clients that connect by address. Its client certificate is renewed only after 95%, if it has
 // not done that itself, or after two thirds with the cluster CA in Vault.
 //
-// The stages of a rotation are:
+// In a rotation, the stage trust accepts the new key beside the old one. switch has it sign or encrypt, and reissues
+// certificates. refresh restarts the kubelets, and waits until every running pod has the new ca.crt or token. pods
+// restarts kube-proxy and CoreDNS, and asks the user about other pods. drop stops accepting the old key. An expired
+// CA has only the stage replace. Otherwise the order is:
 //   - For certs: switch.
 //   - For the cluster CA: trust, refresh, pods, switch, drop.
 //   - For the service-account key: trust, switch, refresh, pods, drop.
@@ -108,6 +147,15 @@
 // address off the control plane's subnet, no systemd, another installation, a flag whose file its pod has no
 // mount for, and a runtime or data folder that does not fit. cluster also finds a host that is being destroyed
 // or released.
+//
+// clock compares each clock with those that most agree on, and matters because certificates are backdated by at
+// most 5 minutes. For disk, setting any hard eviction threshold turns the kubelet's other defaults off, unless
+// mergeDefaultEvictionSettings is set. A host that is already staged needs only 512 MiB more, for etcd.
+//
+// Some findings only warn: ranges about a much wider route, such as 10.0.0.0/8, ports-blocked about a running
+// worker that cannot reach a rebuilt control-plane host, and overrides always. login does not stop an apply on a
+// running cluster, which skips that host. remove, release and restart skip the checks that can be waived, except
+// that restart runs flag-files.
 //
 // # The queue
 //

@@ -32,7 +32,9 @@
 //     stage. If it is lost, the keys are made again, since no other host has them yet.
 //
 // The copy of host.json is on the same host, because no other host knows what was there before Slipway, and a
-// cluster may have only one.
+// cluster may have only one. If both copies are lost, the inventory is rebuilt. A later destroy or remove then puts
+// back the replaced files that saved/ has in folders named *-original. It spares whatever the data folders held at
+// the rebuild, except under the names that etcd, the kubelet, containerd and the other components use.
 //
 // applied.json, roster.json, course.json and queue.json are numbered. The highest number among the hosts of the
 // newest generation wins.

@@ -15,7 +15,8 @@
 //
 // All nodes share one connection to each jump host, but a ProxyCommand runs once for each node. Each hop has 10
 // seconds, or ConnectTimeout, to connect and log in. A login that is dropped at its start, as MaxStartups does,
-// is tried once more while no other is under way. A refused login is not repeated.
+// is tried once more while no other is under way. A refused login is not repeated. The engine logs in again after
+// a lost connection, but ends the run at the eleventh loss, or if another run has come in between.
 //
 // If the program is missing on the host or does not start, uname -m chooses one, and install uploads it. It
 // checks its own SHA-256 before it takes its final name. A umask of 077, banners and rc files that print do no

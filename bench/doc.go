@@ -1,0 +1,55 @@
+//go:build bench
+
+package main
+
+// These are the methods behind docs/performance.md, by the names that -only takes.
+//
+// # Compared with kubeadm
+//
+//   - blank starts from wiped hosts, and includes logins and uploads. The tools alternate.
+//   - staged starts with containerd running, and the binaries and images in place.
+//   - flag changes --event-ttl on all three API servers.
+//   - upgrade runs on a cluster that the tool has just built. Meanwhile, a pod patches a ConfigMap through the
+//     kubernetes Service ten times a second, with new connections, a 5 s timeout and no retry.
+//
+// Before each run, the disks are synced and the machine gets up to 30 s to settle. Both tools must reach five Ready
+// nodes with kube-proxy, two CoreDNS pods, three ready API servers and three etcd voters. After an install, an
+// untimed check calls a pod on another node by its Service's name.
+//
+// kubeadm gets the same compressed artifacts over multiplexed OpenSSH, without checksums or fsync. It has ECDSA keys,
+// no preflight checks, the first host as its endpoint, and ControlPlaneKubeletLocalMode off. It has Slipway's CoreDNS
+// readiness period, CNI configuration and routes. Its upgrade skips CoreDNS, whose version is unchanged, and does
+// not restart containerd.
+//
+// Slipway's three API servers create the default RBAC objects concurrently. Neither that cost nor those of its
+// digests, syncs and waits is measured separately. In its upgrade, a control plane takes about 7.5 s to stop, which
+// includes the API server's shutdown delay, and 8 s to start. Each worker's drain waits 5 s for CoreDNS.
+//
+// # Everyday commands and memory
+//
+//   - no-change alternates with a parallel "ssh HOST true", on new connections.
+//   - scale adds the latency, with a relay that delays each direction by 25 ms. The whole difference of the medians
+//     counts as round trips.
+//   - bundle alternates with tar, zstd and sha256sum on the same programs, which write no file. The upgrade's bundle
+//     is made from items that are already packed, as after a download.
+//   - backup uses the real agent and one etcd without a cluster, and runs the CLI's part in this process.
+//
+// The CLI's peak comes from rusage, and the daemons' from VmHWM, in blank, large-bundle and bundle.
+//
+// # Large clusters
+//
+//   - scale uses one lab of 21 hosts, first with five nodes and then with twenty.
+//   - fleet runs the real planner, engine and protocol once at each size, and restarts the kubelets 10% at a time.
+//     The simulated hosts, etcd and API answer from another process on the same cores, whose memory and CPU time are
+//     not counted. There is no progress display, and objects are small.
+//
+// # NetworkPolicy
+//
+//   - policy connects pods on two hosts every 10 ms, and times from the API write until every attempt has the new
+//     result. It then runs one TCP stream for 3 s and new connections for 1 s, alternating between 500 policies and
+//     none. Each policy selects both pods, and only the last admits the client. Two other ports prove that both
+//     nodes enforce them.
+//   - policy-scale runs the real daemon against a stand-in API, alternating the two sizes. Pods have over 6 KiB of
+//     JSON, and 110 are local. The policies span 50 namespaces, with ipBlocks and named ports, and about half select
+//     local pods. An update changes a policy or adds a pod, and lasts from the watch event until the kernel's table,
+//     polled every 5 ms, shows it. Memory is the highest VmHWM of a first start and a restart.
