@@ -1,7 +1,9 @@
 //go:build bench
 
-package main
-
+// Command bench measures Slipway beside a well-scripted kubeadm, on a lab of
+// three control-plane hosts and two workers, and beside itself at other sizes. Run it as root, from the top of the
+// checkout, with `make bench`. The table goes to stdout and progress to stderr.
+//
 // These are the methods behind docs/performance.md, by the names that -only takes.
 //
 // # Compared with kubeadm
@@ -53,3 +55,4 @@ package main
 //     JSON, and 110 are local. The policies span 50 namespaces, with ipBlocks and named ports, and about half select
 //     local pods. An update changes a policy or adds a pod, and lasts from the watch event until the kernel's table,
 //     polled every 5 ms, shows it. Memory is the highest VmHWM of a first start and a restart.
+package main

@@ -1,8 +1,5 @@
 //go:build bench
 
-// Command bench measures Slipway beside a well-scripted kubeadm, on a lab of
-// three control-plane hosts and two workers, and beside itself at other sizes. Run it as root, from the top of the
-// checkout, with `make bench`. The table goes to stdout and progress to stderr.
 package main
 
 import (

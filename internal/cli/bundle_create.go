@@ -29,7 +29,7 @@ var knownArches = []string{"amd64", "arm64"}
 
 func (o *orderOptions) add(cmd *cobra.Command) {
 	o.addFile(cmd)
-	cmd.Flags().StringVar(&o.from, "upgrade-from", "", "also cover this `VERSION`, and every hop from it to the file's")
+	cmd.Flags().StringVar(&o.from, "upgrade-from", "", "also cover this `VERSION`, and every minor version from it to the file's")
 }
 
 // load reads the file and its add-ons. The caller closes the supply.

@@ -24,7 +24,7 @@ type Addon struct {
 	// here.
 	Values Values `json:"values,omitzero"`
 	// More values, which are secret, by their keys joined with dots. Whatever the chart makes from them is masked in
-	// diffs and errors, except the names of objects. To find it, Slipway renders the chart again with stand-ins and
+	// diffs, errors and the names of objects. To find it, Slipway renders the chart again with stand-ins and
 	// hides each line that differs, so random and looked-up values are hidden too. They are needed by images, bundle
 	// create, and a plan or apply that covers add-ons. If one is missing, status says so and compares no add-on,
 	// and logs and support-bundle cut short the lines that could quote it.
