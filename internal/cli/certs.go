@@ -36,7 +36,7 @@ func newCertsCommand() *cobra.Command {
 				}{orEmpty(certs), orEmpty(notes)})
 			} else {
 				err = ui.Certificates(cmd.OutOrStdout(), certs)
-				printNotes(cmd.ErrOrStderr(), notes)
+				ui.Notes(cmd.ErrOrStderr(), notes)
 			}
 			if err == nil && plan.LeftOut(notes) != nil {
 				return shownError{plan.LeftOut(notes)}
