@@ -80,7 +80,9 @@ func (w *world) do(command string) []string {
 		names := slices.Clone(w.host(args[0]).Credentials["/etc/kubernetes/pki/apiserver.crt"].DNSNames)
 		return []string{fmt.Sprint(slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, ".example.com") }))}
 	case "summary": // COMMAND: it is carried out, and this shows the summary of its plan
-		w.do(strings.Join(args, " "))
+		if out := w.do(strings.Join(args, " ")); w.shown == nil {
+			w.t.Fatalf("%q shows no plan: %q", command, out)
+		}
 		return []string{strings.ReplaceAll("| "+strings.Join(w.shown, "\n| "), "| \n", "|\n")}
 	case "workers": // N: the file lists so many
 		w.listed = slices.DeleteFunc(w.listed, func(name string) bool { return strings.HasPrefix(name, "w") })

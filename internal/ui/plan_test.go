@@ -57,7 +57,9 @@ func TestSummaryOfALargeChartAndManyNotes(t *testing.T) {
 	for i := range 500 {
 		node := fmt.Sprint("w", i+1)
 		p.Diffs = append(p.Diffs, plan.Diff{Path: fmt.Sprint("ConfigMap/", i), Unified: "+a: 1\n+b: 2\n"})
-		p.Notes = append(p.Notes, plan.Note{Node: node, Message: node + " has a firewall\n  Open port 10250"})
+		p.Notes = append(p.Notes,
+			plan.Note{Code: plan.CodeUnreachable, Node: node, Message: fmt.Sprintf("%s is skipped: port %d\n  Check its power", node, 2000+i)},
+			plan.Note{Code: plan.CodeOverride, Message: fmt.Sprintf("%d.conf is a drop-in", i)})
 	}
 	var out strings.Builder
 	err := p.PrintSummary(&out)
@@ -68,9 +70,11 @@ func TestSummaryOfALargeChartAndManyNotes(t *testing.T) {
 
 Plan: 2 steps.
 Use --verbose for every step and 500 diffs.
-Note: w1 has a firewall
-  Open port 10250
+Note: w1 is skipped: port 2000
+  Check its power
   Likewise for w2, w3, w4 and 496 more
+Note: 0.conf is a drop-in
+  --verbose has 499 more notes of this kind
 `
 	if diff := cmp.Diff(want, out.String()); diff != "" || err != nil {
 		t.Errorf("%v (-want +got):\n%s", err, diff)

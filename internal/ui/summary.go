@@ -30,7 +30,8 @@ func (p Plan) PrintSummary(w io.Writer) error {
 	if len(s.Dangers) > 0 {
 		head = append(append(head, dangerLines(s.Dangers)...), "")
 	}
-	notes := noteLines(p.Notes)
+	const closingLines = 3
+	notes := noteLines(p.Notes, screenHeight-len(head)-fewestRowLines-closingLines)
 	foot := func(unseenDiffs int) []string {
 		return slices.Concat([]string{""}, wrap("", "", p.totals()), wrap("", "", p.margin()+verboseHint(unseenDiffs)), notes)
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/summary"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
@@ -116,37 +115,6 @@ func dangerLines(dangers []summary.Danger) []string {
 		}
 		first := fmt.Sprintf("  !  %-6s  ", d.Harm)
 		lines = append(lines, wrap(first, strings.Repeat(" ", len(first)), text)...)
-	}
-	return lines
-}
-
-// noteLines gives a note that is the same for several nodes once.
-func noteLines(notes []plan.Note) []string {
-	var kinds []string
-	alike := map[string][]plan.Note{}
-	for _, note := range notes {
-		kind := note.Message
-		if note.Node != "" {
-			kind = strings.ReplaceAll(kind, note.Node, "")
-		}
-		if alike[kind] == nil {
-			kinds = append(kinds, kind)
-		}
-		alike[kind] = append(alike[kind], note)
-	}
-	var lines []string
-	for _, kind := range kinds {
-		first := "Note: "
-		for line := range strings.Lines(alike[kind][0].Message) {
-			lines, first = append(lines, wrap(first, "  ", line)...), "  "
-		}
-		var others []string
-		for _, note := range alike[kind][1:] {
-			others = append(others, note.Node)
-		}
-		if len(others) > 0 {
-			lines = append(lines, wrap("  ", "  ", "Likewise for "+listText(others))...)
-		}
 	}
 	return lines
 }

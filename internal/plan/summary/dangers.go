@@ -60,7 +60,7 @@ func lossIn(step plan.Step) Danger {
 		return Danger{Harm: Loss, What: "deletes all of the cluster's data and keys"}
 	case stage.Own:
 		return Danger{Harm: Loss, What: "only the writes that had not reached this member"}
-	case has[plan.StageRestore](step):
+	case has[plan.PlaceRestored](step):
 		return Danger{Harm: Loss, What: "every write since the data was saved"}
 	}
 	return Danger{}

@@ -33,13 +33,17 @@ func Of(c *spec.Cluster, steps []plan.Step, diffs []plan.Diff) Summary {
 func Title(c *spec.Cluster, steps []plan.Step) string {
 	var hops []plan.StoreCourse
 	for _, step := range steps {
-		switch store, _ := actionOf[plan.StoreCourse](step); {
+		store, _ := actionOf[plan.StoreCourse](step)
+		stage, _ := actionOf[plan.StageRestore](step)
+		switch {
 		case has[plan.MakeKeys](step):
 			return fmt.Sprintf("Install %s with Kubernetes %s", c.Name, c.Kubernetes)
 		case has[plan.Claim](step):
 			return "Take " + c.Name + " over from kubeadm"
+		case stage.Own:
+			return fmt.Sprintf("Recover %s from the data on %s", c.Name, step.Node)
 		case has[plan.PlaceRestored](step):
-			return "Rebuild the etcd of " + c.Name
+			return "Restore " + c.Name
 		case store.Opens:
 			hops = append(hops, store)
 		}
