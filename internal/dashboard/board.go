@@ -16,7 +16,10 @@ import (
 
 // View is one look at the cluster. It is not edited once it has been shown.
 type View struct {
-	Status       plan.Status
+	Status plan.Status
+	// Findings are what needs attention, and Outages are by the node's name.
+	Findings     []Finding
+	Outages      map[string]Outage
 	Certificates []plan.CertificateStatus
 	Queue        state.Queue
 	History      []state.Run
@@ -26,14 +29,21 @@ type View struct {
 	BackupEvery time.Duration
 }
 
+// Finding is one thing that needs attention. Node is empty unless it is known to be about one node.
+type Finding struct {
+	Node, Message string
+}
+
 // Board holds the last view, and what is being done. It is safe for concurrent use.
 type Board struct {
 	attempts *prometheus.CounterVec
 
 	mu   sync.Mutex
 	view View
-	// seen is when view was taken, and alive when the loop last ended a round or a step.
+	// seen is when view was taken, and alive when the loop last made progress.
 	seen, alive time.Time
+	// pause is how long the loop meant to wait after that.
+	pause time.Duration
 	// blind says why the last look failed.
 	blind string
 	// steps are those under way, and failures the last one of each duty that has not succeeded since.
@@ -44,7 +54,7 @@ type Board struct {
 // New returns an empty board.
 func New() *Board {
 	return &Board{
-		steps: map[int]event.Event{}, failures: map[string]string{}, blind: "it has only just started",
+		steps: map[int]event.Event{}, failures: map[string]string{}, blind: "it has only just started", alive: time.Now(),
 		attempts: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "slipway_attempts_total", Help: "Pieces of work that this instance has done."}, []string{"duty", "result"}),
 	}
 }
@@ -53,14 +63,18 @@ func New() *Board {
 func (b *Board) Show(v View) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.view, b.seen, b.alive, b.blind = v, time.Now(), time.Now(), ""
+	b.view, b.seen, b.blind = v, time.Now(), ""
+	b.progress(0)
 }
 
-// Looked ends a round, with why it saw nothing if it did not.
-func (b *Board) Looked(err error) {
+func (b *Board) progress(pause time.Duration) { b.alive, b.pause = time.Now(), pause }
+
+// Looked ends a round, with the pause before the next, and with why it saw nothing if it did not.
+func (b *Board) Looked(pause time.Duration, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.alive = time.Now(); err != nil {
+	clear(b.steps)
+	if b.progress(pause); err != nil {
 		b.blind = err.Error()
 	}
 }
@@ -69,6 +83,7 @@ func (b *Board) Looked(err error) {
 func (b *Board) Attempted(duty string, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.progress(0)
 	result := state.Succeeded
 	if delete(b.failures, duty); err != nil {
 		result, b.failures[duty] = state.Failed, err.Error()
@@ -87,7 +102,7 @@ func (b *Board) Excused(duty string) {
 func (b *Board) Event(e event.Event) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch b.alive = time.Now(); e.Kind {
+	switch b.progress(0); e.Kind {
 	case event.Started, event.Waiting:
 		b.steps[e.Step] = e
 	case event.Done, event.Failed:
@@ -100,20 +115,35 @@ func (b *Board) Event(e event.Event) {
 type snapshot struct {
 	View
 	Now, Seen time.Time
-	Blind     string
-	Steps     []event.Event
-	Failures  map[string]string
+	// Blind says why the view is out of date, and Stuck that the reason is a loop which makes no progress.
+	Blind    string
+	Stuck    bool
+	Steps    []event.Event
+	Failures map[string]string
 }
 
-// longestSilence outlasts any wait of a step, and any sensible interval.
-const longestSilence = 30 * time.Minute
+// How long the loop may be silent before it counts as stuck.
+const (
+	// stepPatience outlasts any wait of a step.
+	stepPatience = 30 * time.Minute
+	// lookPatience outlasts the timeouts of a look, which takes longer with each node.
+	lookPatience    = 3 * time.Minute
+	patiencePerNode = 200 * time.Millisecond
+)
+
+func (b *Board) patience() time.Duration {
+	if len(b.steps) > 0 {
+		return stepPatience
+	}
+	return b.pause + lookPatience + time.Duration(len(b.view.Status.Nodes))*patiencePerNode
+}
 
 func (b *Board) snapshot() snapshot {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s := snapshot{View: b.view, Now: time.Now(), Seen: b.seen, Blind: b.blind, Failures: maps.Clone(b.failures)}
-	if s.Blind == "" && time.Since(b.alive) > longestSilence {
-		s.Blind = "the loop has been silent for " + longestSilence.String()
+	if silence := s.Now.Sub(b.alive); silence > b.patience() {
+		s.Stuck, s.Blind = true, "the loop has made no progress for "+roughly(silence)
 	}
 	for _, id := range slices.Sorted(maps.Keys(b.steps)) {
 		s.Steps = append(s.Steps, b.steps[id])

@@ -10,8 +10,10 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -28,6 +30,7 @@ func sample() View {
 		}
 	}
 	return View{
+		Findings: []Finding{{Message: "kubelet on w2: " + markup}},
 		Status: plan.Status{
 			Name: "prod", Kubernetes: "v1.34.3", Attention: []string{"kubelet on w2: " + markup}, Quorum: &plan.Quorum{Voters: 1, Serving: 1},
 			Nodes: []plan.NodeStatus{
@@ -39,10 +42,12 @@ func sample() View {
 		Certificates: []plan.CertificateStatus{
 			{Node: "w1", Path: "/ca.crt", IsCA: true, Now: now, Expires: now.Add(3000 * day)},
 			{Node: "w1", Path: "/kubelet.crt", CommonName: markup, Now: now, Expires: now.Add(300 * day)},
-			{Node: "w2", Path: "/kubelet.crt", Now: now, Expires: now.Add(3 * day)},
+			{Node: "w2", Path: "/kubelet.crt", CommonName: markup, Now: now, Expires: now.Add(3 * day)},
 		},
-		Queue:   state.Queue{Entries: []state.QueueEntry{{Node: "w2", Kind: state.Repair, Stage: state.Watching, Problem: markup}}},
-		History: []state.Run{{ID: "one", Time: now, Who: markup, Command: "apply", Result: state.Failed, Error: markup, Seconds: 9, Steps: []state.StepTime{{Node: "w1", What: markup, Seconds: 7.5}}}},
+		Queue: state.Queue{Entries: []state.QueueEntry{{Node: "w2", Kind: state.Repair, Stage: state.Watching, Problem: markup}}},
+		History: []state.Run{{ID: "one", Time: now, Who: markup, Command: "apply", Result: state.Failed, Error: markup, Seconds: 9, Steps: []state.StepTime{
+			{Node: "w1", What: "upload", Seconds: 1}, {Node: "w1", What: markup, Seconds: 7.5}, {What: "verify", Seconds: 0.5},
+		}}},
 	}
 }
 
@@ -80,9 +85,38 @@ func TestHealthFollowsTheLastLook(t *testing.T) {
 			t.Errorf("look %d: the nodes must have metrics just while they are seen", i)
 		}
 		if b.Show(sample()); i == 1 {
-			b.Looked(errors.New("no route"))
+			b.Looked(0, errors.New("no route"))
 		}
 	}
+}
+
+func TestALongPassIsStuckOnlyWithoutProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New()
+		wantAfter := func(d time.Duration, stuck bool) {
+			t.Helper()
+			time.Sleep(d)
+			if _, page := request(b, "GET", "http://localhost/"); strings.Contains(page, "slipway serve is stuck") != stuck {
+				t.Errorf("after %s more, want stuck to be %v", d, stuck)
+			}
+		}
+		wantAfter(time.Minute, false)
+		wantAfter(3*time.Minute, true) // The first look hangs.
+
+		b.Show(sample())
+		for step := range 5 {
+			b.Event(event.Event{Kind: event.Started, Step: step})
+			wantAfter(20*time.Minute, false)
+			b.Event(event.Event{Kind: event.Done, Step: step})
+			wantAfter(time.Minute, false)
+		}
+		b.Event(event.Event{Kind: event.Started})
+		wantAfter(31*time.Minute, true)
+
+		b.Looked(time.Minute, nil)
+		wantAfter(4*time.Minute, false)
+		wantAfter(time.Minute, true)
+	})
 }
 
 func TestAlertsUseMetricsThatExist(t *testing.T) {

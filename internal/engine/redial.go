@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -60,6 +61,12 @@ func (s *Session) Redial(ctx context.Context) {
 		default:
 		}
 	}
+}
+
+// LoggedIn says that the last login to a host succeeded, and is not known to have been cut.
+func (s *Session) LoggedIn(addr netip.Addr) bool {
+	_, err := s.client(addr)
+	return err == nil
 }
 
 func (s *Session) adopt(c *connection, result dialed) {

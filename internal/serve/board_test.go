@@ -19,10 +19,10 @@ func (i *instance) wantHealthStatus(want int) {
 	}
 }
 
-func (i *instance) wantBlind() {
+func (i *instance) wantBlind(verdict string) {
 	i.t.Helper()
 	i.wantHealthStatus(http.StatusServiceUnavailable)
-	i.wantShown("/", cannotBeRead)
+	i.wantShown("/", verdict)
 	i.wantNotShown("/metrics", "slipway_component_healthy", "slipway_node_ready")
 	if _, metrics := i.get("/metrics"); !strings.Contains(metrics, `slipway_blind{cluster="fleet"} 1`) && !strings.Contains(metrics, `slipway_blind{cluster=""} 1`) {
 		i.t.Error("the metrics do not say that it is blind")
@@ -41,7 +41,7 @@ func TestAClusterThatCannotBeReadIsNeverShownAsHealthy(t *testing.T) {
 		s := c.serve(interval)
 		for range 2 {
 			c.pass(interval)
-			s.wantBlind()
+			s.wantBlind(cannotBeRead)
 
 			c.setReachable(controlPlane, true)
 			c.pass(interval)
@@ -61,7 +61,7 @@ func TestAHostThatCannotBeReachedIsShownAndLeftAlone(t *testing.T) {
 		c.kill("cp3", component.Scheduler)
 		c.wantOnlyReads(c.pass(interval))
 		s.wantHealthStatus(http.StatusOK)
-		s.wantShown("/", needsAttention, ">unreachable<")
+		s.wantShown("/", needsAttention, ">down<")
 		s.wantShown("/metrics", `slipway_node_reachable{cluster="fleet",node="cp3"} 0`, `slipway_etcd_quorum_margin{cluster="fleet"} 0`)
 		s.wantNotShown("/metrics", `component="kube-scheduler",node="cp3"`)
 
@@ -86,8 +86,18 @@ func TestALoopThatHangsIsNotShownAsHealthy(t *testing.T) {
 		s := c.serve(interval)
 		c.pass(0)
 		c.hang(wire.History.Name)
-		c.pass(30*time.Minute + interval)
-		s.wantBlind()
+		c.pass(3 * time.Minute)
+		s.wantShown("/", healthy)
+		c.pass(2 * interval)
+		s.wantBlind(stuck)
+	})
+}
+
+func TestALongIntervalIsNoStuckLoop(t *testing.T) {
+	inCluster(t, "", func(c *cluster) {
+		s := c.serve(2 * time.Hour)
+		c.pass(time.Hour)
+		s.wantShown("/", healthy)
 	})
 }
 

@@ -1,6 +1,7 @@
 package serve_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -57,7 +58,9 @@ type cluster struct {
 
 	mu    sync.Mutex // covers the rest
 	calls []call
-	// failing has the error of each method that fails, and hanging the method that never answers.
+	// refused has the error of each host that refuses a login.
+	refused map[string]error
+	// failing has the error of each method that fails, by "METHOD" or "NODE METHOD", and hanging the method that never answers.
 	failing map[string]error
 	hanging string
 }
@@ -71,11 +74,15 @@ func must[T any](value T, err error) T {
 
 // inCluster takes further lines of the cluster file.
 func inCluster(t *testing.T, more string, test func(*cluster)) {
+	inClusterOf(t, len(allNodes), more, test)
+}
+
+func inClusterOf(t *testing.T, hosts int, more string, test func(*cluster)) {
 	// yamux pools its timers, and one from another bubble cannot be used. Two collections empty a pool.
 	runtime.GC()
 	runtime.GC()
 	synctest.Test(t, func(t *testing.T) {
-		c := &cluster{Fleet: must(fleet.WithKeys(must(keys()))), t: t, file: must(spec.Parse(fleet.File(len(allNodes), more))), failing: map[string]error{}}
+		c := &cluster{Fleet: must(fleet.WithKeys(must(keys()))), t: t, file: must(spec.Parse(fleet.File(hosts, more))), failing: map[string]error{}, refused: map[string]error{}}
 		c.Before, c.Fails = c.note, c.failure
 		t.Cleanup(c.Close)
 		c.apply(more)
@@ -92,13 +99,28 @@ func (c *cluster) note(ctx context.Context, node, method string) {
 	}
 }
 
-func (c *cluster) failure(_, method string) error {
+func (c *cluster) failure(node, method string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.hanging == method {
 		return errors.New("the call was given up")
 	}
-	return c.failing[method]
+	return cmp.Or(c.failing[method], c.failing[node+" "+method])
+}
+
+func (c *cluster) Dial(ctx context.Context, node spec.Node) (*wire.Client, error) {
+	c.mu.Lock()
+	err := c.refused[node.Name]
+	if c.mu.Unlock(); err != nil {
+		return nil, err
+	}
+	return c.Fleet.Dial(ctx, node)
+}
+
+func (c *cluster) refuseLogin(node string, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refused[node] = err
 }
 
 // fail with nil lets a method work again.
@@ -115,7 +137,7 @@ func (c *cluster) hang(method string) {
 }
 
 func (c *cluster) tryApply(more string) error {
-	_, err := fleet.Apply(c.t.Context(), c, fleet.File(len(allNodes), more), func(event.Event) {})
+	_, err := fleet.Apply(c.t.Context(), c, fleet.File(len(c.file.Nodes), more), func(event.Event) {})
 	c.pass(0)
 	return err
 }
@@ -295,7 +317,7 @@ func (i *instance) wantNotShown(path string, texts ...string) {
 }
 
 // The verdicts at the head of the page.
-const healthy, needsAttention, cannotBeRead = ">healthy<", ">needs attention<", ">cannot be read<"
+const healthy, needsAttention, cannotBeRead, stuck = ">healthy<", ">needs attention<", ">cannot be read<", ">stuck<"
 
 func dutyFailing(duty, value string) string {
 	return `slipway_duty_failing{cluster="fleet",duty="` + duty + `"} ` + value

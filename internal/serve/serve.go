@@ -49,6 +49,8 @@ type Keeper struct {
 	linked time.Time
 	// archived is when it last wrote a backup, which counts even if removing old ones failed.
 	archived time.Time
+	// sightings outlive a link, so that a new login does not forget since when a host is down.
+	sightings sightings
 	// setbacks has the duties whose last attempt failed.
 	setbacks map[string]setback
 	// told is what was last said on each subject, which is not said twice.
@@ -76,7 +78,7 @@ func (k *Keeper) Run(ctx context.Context) {
 			return
 		}
 		err = k.redacted(err)
-		if k.Board.Looked(err); k.link != nil {
+		if k.Board.Looked(pause, err); k.link != nil {
 			k.report("look", err)
 		}
 		select {
@@ -176,11 +178,25 @@ func (k *Keeper) publish(observed state.Cluster, notes []plan.Note, history []st
 		}
 	}
 	certs, _ := plan.Certificates(plan.Goal{Cluster: c, Applied: k.link.Applied}, observed)
+	k.sightings = k.sightings.after(c, observed, time.Now())
 	k.Board.Show(dashboard.View{
+		Findings: findings(status, notes, k.link.Redact), Outages: k.outages(observed, status.Nodes),
 		Status: status.Redacted(k.link.Redact), Certificates: certs, Queue: observed.Queue(c.Name), History: history,
 		Halted: k.link.Applied.Halted != "", LastBackup: lastBackup(history), BackupEvery: time.Duration(c.Backup.Every),
 	})
 	return nil
+}
+
+// findings are all that the page takes from Status.Attention. One has a node if it is that node's note.
+func findings(status plan.Status, notes []plan.Note, redact func(string) string) (found []dashboard.Finding) {
+	nodeOf := map[string]string{}
+	for _, note := range notes {
+		nodeOf[note.Message] = note.Node
+	}
+	for _, message := range status.Attention {
+		found = append(found, dashboard.Finding{Node: nodeOf[message], Message: redact(message)})
+	}
+	return found
 }
 
 func (k *Keeper) emit(e event.Event) {

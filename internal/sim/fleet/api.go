@@ -55,6 +55,15 @@ func (a *api) started(m state.Member, process string) {
 	}
 }
 
+// SetNotReady has a Node cease to be Ready as of now.
+func (f *Fleet) SetNotReady(name string) {
+	f.api.mu.Lock()
+	defer f.api.mu.Unlock()
+	node := f.api.nodes[name]
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.Now()}}
+	f.api.nodes[name] = node
+}
+
 // routes is the report of every pod network.
 func (a *api) routes() []string {
 	a.mu.Lock()
