@@ -165,6 +165,7 @@ func testServeRepairs(r *rig.Rig) {
 	})
 	s.AwaitRound()
 	s.AwaitShown("no node is repaired automatically: 2 Nodes are not Ready")
+	s.AwaitShown("<b>w1 is down.</b> It has not answered since ")
 	rig.Equal(r, "the queue", queued(r), nil)
 	r.Lacks("the log", s.Log(), "  repair  ")
 

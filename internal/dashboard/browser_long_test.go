@@ -7,9 +7,11 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/go-rod/rod/lib/input"
 
@@ -58,7 +60,7 @@ func TestLongPageInChromium(t *testing.T) {
 func testTextStaysText(s site) {
 	next := sample()
 	next.Status.PutOff, next.Queue.PausedBy = []string{"later: " + markup}, markup
-	next.Outages = map[string]Outage{"w2": {Kind: Down, Cause: markup}}
+	next.Outages = map[string]Outage{"w2": {Kind: Down, Since: time.Now(), Cause: markup}}
 	s.board.Show(next)
 	s.Await("#notes", "w2 is down")
 	s.WantLegible()
@@ -91,7 +93,7 @@ func testCertificates(s site) {
 	s.MustElement("#certificates").MustScrollIntoView()
 	s.WantText(".timeline li", "/kubelet.crt on w2", "ends in 2 days")
 	s.WantInView(".timeline li b")
-	s.WantText(".axis", "week", "month", "year", "10 years")
+	s.WantText("#certificates", "week", "month", "year", "10 years")
 	s.WantLegible()
 }
 
@@ -109,6 +111,7 @@ func tall() View {
 		n.Name = fmt.Sprint("w", i+1)
 		v.Status.Nodes = append(v.Status.Nodes, n)
 	}
+	v.Status.Nodes[0].Name = strings.Repeat("long", 15)
 	for i := range 20 {
 		v.History = append(v.History, state.Run{ID: fmt.Sprint(i), Command: "apply", Result: state.Succeeded})
 	}
@@ -153,13 +156,20 @@ func testRefresh(s site) {
 	// The page grows above the reader, and both the table and the focused run change.
 	next := tall()
 	next.Findings = []Finding{{Message: "something new"}}
-	next.Status.Nodes[20].Version, next.Status.Nodes[20].Role = "v1.35.0", "other"
+	next.Status.Nodes[20].Role = "other"
 	next.History[10].Result = state.Unfinished
-	next.History = append(next.History[1:], state.Run{ID: "new", Command: "backup"})
 	s.board.Show(next)
 	s.Await("#run-one", "unfinished")
 	if after := s.MustEval(place).Str(); after != before {
 		s.t.Errorf("the focus, its details, its height and the table's position were %s, and are %s", before, after)
+	}
+
+	// One run comes, and one goes.
+	next.History = append(slices.Clone(next.History[1:]), state.Run{ID: "new", Command: "backup"})
+	s.board.Show(next)
+	s.Await("#run-new", "backup")
+	if after := s.MustEval(place).Str(); !strings.HasPrefix(after, "run-one,true,") {
+		s.t.Errorf("after a new run the reader's place is %s", after)
 	}
 	s.Keyboard.MustType(input.Tab)
 	if after := s.MustEval(place).Str(); !strings.HasPrefix(after, "run-8,false,") {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -23,14 +24,14 @@ func (s snapshot) notes() []note {
 	var notes []note
 	switch {
 	case s.Stuck:
-		notes = append(notes, note{Tone: bad, Subject: "Read the log of slipway serve, and restart it:", Text: s.Blind})
+		notes = append(notes, note{Tone: bad, Subject: "serve is stuck:", Text: s.Blind + ". Read its log, and restart it."})
 	case s.Blind != "":
 		notes = append(notes, note{Tone: bad, Subject: "The cluster cannot be read:", Text: s.Blind})
 	}
-	notes = append(notes, s.outageNotes()...)
 	for _, duty := range slices.Sorted(maps.Keys(s.Failures)) {
 		notes = append(notes, note{Tone: bad, Subject: duty, Text: s.Failures[duty]})
 	}
+	notes = append(notes, s.outageNotes()...)
 	for _, step := range s.Steps {
 		notes = append(notes, note{Tone: busy, Subject: cmp.Or(step.Node, "cluster") + " " + step.Component, Text: step.Message})
 	}
@@ -53,22 +54,37 @@ func (s snapshot) notes() []note {
 	return notes
 }
 
-// outageNotes have the raw cause, and the findings about their node, as details.
+// fold shows a few notes of each tone, so that a rack of dead hosts hides nothing else.
+func fold(notes []note) (shown, folded []note) {
+	const shownPerTone = 4
+	counts := map[tone]int{}
+	for _, n := range notes {
+		if counts[n.Tone]++; counts[n.Tone] <= shownPerTone {
+			shown = append(shown, n)
+		} else {
+			folded = append(folded, n)
+		}
+	}
+	return shown, folded
+}
+
+// outageNotes begin with the control plane. Their details are the raw cause, and the findings about the node.
 func (s snapshot) outageNotes() (notes []note) {
 	about := map[string][]string{}
 	for _, f := range s.Findings {
 		about[f.Node] = append(about[f.Node], f.Message)
 	}
-	for _, n := range s.Status.Nodes {
+	byRole := slices.SortedStableFunc(slices.Values(s.Status.Nodes), func(a, b plan.NodeStatus) int { return cmp.Compare(a.Role, b.Role) })
+	for _, n := range byRole {
 		outage, found := s.Outages[n.Name]
 		if !found {
 			continue
 		}
 		told := outage.explain(n, s.Queue.Find(n.Name), s.Now)
-		if outage.Cause != "" {
-			told.Details = []string{outage.Cause}
+		told.Details = about[n.Name]
+		if causeIsQuoted := strings.Contains(strings.Join(told.Details, "\n"), outage.Cause); !causeIsQuoted {
+			told.Details = append(told.Details, outage.Cause)
 		}
-		told.Details = append(told.Details, about[n.Name]...)
 		notes = append(notes, told)
 	}
 	return notes

@@ -24,9 +24,8 @@ var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMa
 }).ParseFS(assets, "assets/page.html"))
 
 const (
-	day        = 24 * time.Hour
-	shownRuns  = 30
-	shownNotes = 8
+	day       = 24 * time.Hour
+	shownRuns = 30
 )
 
 // tone is a class of page.css.
@@ -70,8 +69,8 @@ func newPage(s snapshot) page {
 	p := page{snapshot: s, Nodes: newNodeTable(s.View), Runs: slices.Clone(s.History[max(0, len(s.History)-shownRuns):])}
 	slices.Reverse(p.Runs)
 	notes := s.notes()
-	shown := min(len(notes), shownNotes)
-	p.Verdict, p.Notes, p.FoldedNotes = s.verdict(notes, p.Nodes), notes[:shown], notes[shown:]
+	p.Verdict = s.verdict(notes, p.Nodes)
+	p.Notes, p.FoldedNotes = fold(notes)
 	for _, c := range firstToEnd(s.Certificates, func(c plan.CertificateStatus) string { return c.Path }) {
 		p.Timeline = append(p.Timeline, newMark(c, s.Now))
 	}

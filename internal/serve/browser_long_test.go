@@ -21,8 +21,12 @@ var largeState = pageState{
 		for i := range 20 {
 			c.switchOff(fmt.Sprint("w", 400+i))
 		}
+		c.SetNotReady("w7")
 	},
-	shown: map[string][]string{"#nodes h2": {"480 Ready, 20 down"}, "#nodes tbody tr": {"w400", "down"}, "#row-w497": {"Ready"}, "#more-notes": {"more"}},
+	shown: map[string][]string{
+		"#nodes h2": {"479 Ready, 20 down, 1 not Ready"}, "#nodes tbody tr": {"w400", "down"}, "#row-w497": {"Ready"},
+		"#notes": {"w400 is down.", "w7", "16 more"},
+	},
 }
 
 func TestLongPageStates(t *testing.T) {
