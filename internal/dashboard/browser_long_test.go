@@ -101,7 +101,7 @@ func testCertificates(s site) {
 func tall() View {
 	v := sample()
 	n := v.Status.Nodes[0]
-	n.Components[1].Drift = ""
+	n.Components[1].Drift, n.DataPath = "", nil
 	for i := range 20 {
 		n.Components = append(n.Components, n.Components[0])
 		n.Components[len(n.Components)-1].Name = fmt.Sprint("part", i)
