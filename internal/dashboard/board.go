@@ -17,8 +17,7 @@ import (
 // View is one look at the cluster. It is not edited once it has been shown.
 type View struct {
 	Status plan.Status
-	// Findings are what needs attention, and Outages are by the node's name.
-	Findings     []Finding
+	// Outages are by the node's name.
 	Outages      map[string]Outage
 	Certificates []plan.CertificateStatus
 	Queue        state.Queue
@@ -27,11 +26,6 @@ type View struct {
 	// LastBackup is zero if there is none, and BackupEvery without a schedule.
 	LastBackup  time.Time
 	BackupEvery time.Duration
-}
-
-// Finding is one thing that needs attention. Node is empty unless it is known to be about one node.
-type Finding struct {
-	Node, Message string
 }
 
 // Board holds the last view, and what is being done. It is safe for concurrent use.

@@ -16,6 +16,7 @@ import (
 	"github.com/go-rod/rod/lib/input"
 
 	"github.com/slipway-k8s/slipway/internal/dashboard/pagetest"
+	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -106,7 +107,7 @@ func tall() View {
 		n.Components = append(n.Components, n.Components[0])
 		n.Components[len(n.Components)-1].Name = fmt.Sprint("part", i)
 	}
-	v.Status.Nodes, v.Findings = nil, nil
+	v.Status.Nodes, v.Status.Findings = nil, nil
 	for i := range 40 {
 		n.Name = fmt.Sprint("w", i+1)
 		v.Status.Nodes = append(v.Status.Nodes, n)
@@ -155,7 +156,7 @@ func testRefresh(s site) {
 
 	// The page grows above the reader, and both the table and the focused run change.
 	next := tall()
-	next.Findings = []Finding{{Message: "something new"}}
+	next.Status.Findings = []plan.Note{{Code: plan.CodeDrift, Message: "something new"}}
 	next.Status.Nodes[20].Role = "other"
 	next.History[10].Result = state.Unfinished
 	s.board.Show(next)

@@ -30,9 +30,9 @@ func sample() View {
 		}
 	}
 	return View{
-		Findings: []Finding{{Message: "kubelet on w2: " + markup}},
 		Status: plan.Status{
-			Name: "prod", Kubernetes: "v1.34.3", Attention: []string{"kubelet on w2: " + markup}, Quorum: &plan.Quorum{Voters: 1, Serving: 1},
+			Findings: []plan.Note{{Code: plan.CodeUnhealthy, Node: "w2", Message: "kubelet on w2: " + markup}},
+			Name:     "prod", Kubernetes: "v1.34.3", Attention: []string{"kubelet on w2: " + markup}, Quorum: &plan.Quorum{Voters: 1, Serving: 1},
 			Nodes: []plan.NodeStatus{
 				node("w1", plan.ComponentStatus{Name: "containerd", Healthy: true, Version: "2.3.7"}, plan.ComponentStatus{Name: "kubelet", Healthy: true, Version: "1.34.3", Drift: markup}),
 				node("w2", plan.ComponentStatus{Name: "kubelet", Problem: markup}),

@@ -36,22 +36,24 @@ func (s snapshot) notes() []note {
 		notes = append(notes, note{Tone: busy, Subject: cmp.Or(step.Node, "cluster") + " " + step.Component, Text: step.Message})
 	}
 	plannedWork := s.plannedWork()
-	for _, f := range s.Findings {
+	for _, f := range s.Status.Findings {
 		switch _, inOutageNote := s.Outages[f.Node]; {
 		case inOutageNote:
-		case f.Node == "" && plannedWork != "":
-			// A node that reboots also leaves pods and paths wanting, so this alone raises no alarm.
+		case f.PutOff, plannedWork != "" && followsFromReboot(f):
 			notes = append(notes, note{Tone: quiet, Text: f.Message})
 		default:
 			notes = append(notes, note{Tone: warn, Text: f.Message})
 		}
 	}
-	for _, message := range s.Status.PutOff {
-		notes = append(notes, note{Tone: quiet, Text: message})
-	}
 	urgency := []tone{bad, busy, warn, quiet}
 	slices.SortStableFunc(notes, func(a, b note) int { return slices.Index(urgency, a.Tone) - slices.Index(urgency, b.Tone) })
 	return notes
+}
+
+// followsFromReboot says that a node which is away may be all that is behind a finding, which then raises no alarm.
+func followsFromReboot(f plan.Note) bool {
+	podsAreMissing := f.Code == plan.CodeUnhealthy && f.Node == ""
+	return podsAreMissing || f.Code == plan.CodeRebooting || f.Code == plan.CodePathBroken
 }
 
 // fold shows a few notes of each tone, so that a rack of dead hosts hides nothing else.
@@ -71,7 +73,7 @@ func fold(notes []note) (shown, folded []note) {
 // outageNotes begin with the control plane. Their details are the raw cause, and the findings about the node.
 func (s snapshot) outageNotes() (notes []note) {
 	about := map[string][]string{}
-	for _, f := range s.Findings {
+	for _, f := range s.Status.Findings {
 		about[f.Node] = append(about[f.Node], f.Message)
 	}
 	byRole := slices.SortedStableFunc(slices.Values(s.Status.Nodes), func(a, b plan.NodeStatus) int { return cmp.Compare(a.Role, b.Role) })

@@ -26,6 +26,8 @@ type OutageKind string
 const (
 	// Down is a host that the network does not reach.
 	Down OutageKind = "down"
+	// JumpHostFailed is a host of which nothing is known, since its jump host cannot be used.
+	JumpHostFailed OutageKind = "out of sight"
 	// LoginRefused is a login that failed for another reason than the network.
 	LoginRefused OutageKind = "login refused"
 	// Unreadable is a host that took the login, and does not report its facts.
@@ -57,6 +59,9 @@ func (o Outage) explain(n plan.NodeStatus, entry *state.QueueEntry, now time.Tim
 	case Down:
 		told.Subject = n.Name + " is down."
 		told.Text = fmt.Sprintf("It has not answered since %s.\n%s", since, adviceForDown(n, entry))
+	case JumpHostFailed:
+		told.Subject = "The jump host of " + n.Name + " cannot be used."
+		told.Text = fmt.Sprintf("serve has not read the host since %s.\n%s.", since, plan.CodeJumpHostFailed.Remedy(n.Name))
 	case LoginRefused:
 		told.Subject = "The login to " + n.Name + " is refused."
 		told.Text = fmt.Sprintf("serve has not read the host since %s.\nCheck the SSH user and key that serve uses, its known hosts, and sudo on the host.", since)
@@ -72,7 +77,7 @@ func (o Outage) explain(n plan.NodeStatus, entry *state.QueueEntry, now time.Tim
 }
 
 func adviceForDown(n plan.NodeStatus, entry *state.QueueEntry) string {
-	advice := "Check its power and its network."
+	advice := "Check its power and its network. If it is gone for good: slipway remove " + n.Name
 	if n.Ready != nil && *n.Ready {
 		advice = "Check its power, its network and its SSH server: Kubernetes still counts it as Ready."
 	}
@@ -84,7 +89,7 @@ func adviceForDown(n plan.NodeStatus, entry *state.QueueEntry) string {
 		advice = "A repair is under way. " + advice
 	}
 	if n.Role == spec.ControlPlane {
-		advice += " Until it is back, etcd can lose one member fewer."
+		advice = "Until it is back, etcd can lose one member fewer. " + advice
 	}
-	return advice + " If it is gone for good: slipway remove " + n.Name
+	return advice
 }

@@ -1,14 +1,12 @@
 package serve
 
 import (
-	"errors"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/dashboard"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // sighting is when a host last answered this instance or, if it never has, when it was first missed.
@@ -59,8 +57,10 @@ func (k *Keeper) outages(observed state.Cluster, nodes []plan.NodeStatus) map[st
 }
 
 func failureKind(cause error, loggedIn bool) dashboard.OutageKind {
-	switch {
-	case errors.Is(cause, wire.ErrUnreachable), errors.Is(cause, wire.ErrConnectionLost):
+	switch code := plan.AccessCode(cause); {
+	case code == plan.CodeJumpHostFailed:
+		return dashboard.JumpHostFailed
+	case code == plan.CodeUnreachable, code == plan.CodePortClosed:
 		return dashboard.Down
 	case loggedIn:
 		return dashboard.Unreadable

@@ -170,33 +170,17 @@ func (k *Keeper) publish(observed state.Cluster, notes []plan.Note, history []st
 	}
 	for _, note := range slices.Concat(notes, k.planner().UnattendedNotes(observed)) {
 		if !slices.Contains(status.Attention, note.Message) && !slices.Contains(status.PutOff, note.Message) {
-			if note.PutOff {
-				status.PutOff = append(status.PutOff, note.Message)
-			} else {
-				status.Attention = append(status.Attention, note.Message)
-			}
+			status.Add(note)
 		}
 	}
 	certs, _ := plan.Certificates(plan.Goal{Cluster: c, Applied: k.link.Applied}, observed)
 	k.sightings = k.sightings.after(c, observed, time.Now())
 	k.Board.Show(dashboard.View{
-		Findings: findings(status, notes, k.link.Redact), Outages: k.outages(observed, status.Nodes),
-		Status: status.Redacted(k.link.Redact), Certificates: certs, Queue: observed.Queue(c.Name), History: history,
+		Outages: k.outages(observed, status.Nodes),
+		Status:  status.Redacted(k.link.Redact), Certificates: certs, Queue: observed.Queue(c.Name), History: history,
 		Halted: k.link.Applied.Halted != "", LastBackup: lastBackup(history), BackupEvery: time.Duration(c.Backup.Every),
 	})
 	return nil
-}
-
-// findings are all that the page takes from Status.Attention. One has a node if it is that node's note.
-func findings(status plan.Status, notes []plan.Note, redact func(string) string) (found []dashboard.Finding) {
-	nodeOf := map[string]string{}
-	for _, note := range notes {
-		nodeOf[note.Message] = note.Node
-	}
-	for _, message := range status.Attention {
-		found = append(found, dashboard.Finding{Node: nodeOf[message], Message: redact(message)})
-	}
-	return found
 }
 
 func (k *Keeper) emit(e event.Event) {

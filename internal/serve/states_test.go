@@ -60,7 +60,7 @@ var pageStates = []pageState{
 	{name: "healthy", verdict: "healthy", calm: true, shown: map[string][]string{"#nodes": {"4 Ready"}}},
 	{
 		name: "a worker loses power", verdict: "needs attention", detail: "unreachable",
-		after: func(c *cluster) { c.CutPower("w1"); c.pass(5 * time.Minute) },
+		after: func(c *cluster) { c.CutPower("w1"); c.SetNotReady("w1"); c.pass(5 * time.Minute) },
 		shown: map[string][]string{"#row-w1": {"down"}, "#outage-w1": {"w1 is down.", "since " + midnight, "minutes ago", "Check its power", "slipway remove w1"}},
 	},
 	{
@@ -80,6 +80,11 @@ var pageStates = []pageState{
 		name: "a login is refused", verdict: "needs attention", detail: "the key was refused, says ***",
 		before: func(c *cluster) { c.refuseLogin("w1", errors.New("the key was refused, says "+secret)) },
 		shown:  map[string][]string{"#row-w1": {"login refused"}, "#outage-w1": {"The login to w1 is refused.", "Check the SSH user and key"}},
+	},
+	{
+		name: "a jump host is dead", verdict: "needs attention",
+		before: func(c *cluster) { c.refuseLogin("w1", errors.Join(wire.ErrUnreachable, wire.ErrJumpHost)) },
+		shown:  map[string][]string{"#row-w1": {"out of sight"}, "#outage-w1": {"The jump host of w1 cannot be used.", "Bring the jump host back"}},
 	},
 	{
 		name: "a host does not report", verdict: "needs attention", detail: "input/output error",
