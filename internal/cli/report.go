@@ -35,11 +35,14 @@ type failure struct {
 }
 
 func describeFailure(ctx context.Context, err error) *failure {
+	// The parts of an error still have the secrets that its text has lost.
+	secrets := redactorFor(nil)
+	if redacted, ok := errors.AsType[redactedError](err); ok {
+		secrets = redacted.secrets
+	}
 	f := failure{Code: cmp.Or(plan.AccessCode(err), plan.CodeFailed), Message: ui.Clean(err.Error())}
 	for _, r := range plan.Refusals(err) {
-		if redacted, ok := errors.AsType[redactedError](err); ok {
-			r.Reason = redacted.secrets.Replace(r.Reason)
-		}
+		r.Reason, r.Remedy = secrets.Replace(r.Reason), secrets.Replace(r.Remedy)
 		f.Refusals = append(f.Refusals, r)
 	}
 	_, badUsage := errors.AsType[usageError](err)
@@ -54,7 +57,7 @@ func describeFailure(ctx context.Context, err error) *failure {
 	case ctx.Err() != nil:
 		f.Code = plan.CodeInterrupted
 	case isCoded:
-		f.Code, f.Node, f.Remedy = coded.Code, coded.Node, coded.Remedy
+		f.Code, f.Node, f.Remedy = coded.Code, coded.Node, secrets.Replace(coded.Remedy)
 	}
 	f.Remedy = cmp.Or(f.Remedy, f.Code.Remedy(f.Node))
 	return &f

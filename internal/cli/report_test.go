@@ -87,8 +87,8 @@ func TestJSONHasTheCodeOfEachFindingAndError(t *testing.T) {
 }
 
 func TestFailuresAreToldApartByTheirTypes(t *testing.T) {
-	step := plan.CodedError{Code: plan.CodeStepFailed, Node: "w1", Err: errors.New("hunter2")}
-	refused := plan.Refused([]plan.Refusal{{Code: plan.CodeBadSettings, Node: "w1", Reason: "hunter2", Remedy: "Correct it"}})
+	step := plan.CodedError{Code: plan.CodeStepFailed, Node: "w1", Remedy: "Correct hunter2", Err: errors.New("hunter2")}
+	refused := plan.Refused([]plan.Refusal{{Code: plan.CodeBadSettings, Node: "w1", Reason: "hunter2", Remedy: "Correct hunter2"}})
 	ended, end := context.WithCancel(t.Context())
 	end()
 	for _, c := range []struct {
