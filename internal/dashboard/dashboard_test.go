@@ -135,3 +135,12 @@ func TestAlertsUseMetricsThatExist(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyANodeThatKubernetesHasLostIsOfferedForRemoval(t *testing.T) {
+	for name, ready := range map[string]*bool{"Ready": new(true), "not Ready": new(false), "unknown": nil} {
+		advice := adviceForDown(plan.NodeStatus{Name: "cp1", Ready: ready}, nil)
+		if strings.Contains(advice, "slipway remove") != (name == "not Ready") {
+			t.Errorf("%s: %s", name, advice)
+		}
+	}
+}

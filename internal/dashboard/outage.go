@@ -77,9 +77,14 @@ func (o Outage) explain(n plan.NodeStatus, entry *state.QueueEntry, now time.Tim
 }
 
 func adviceForDown(n plan.NodeStatus, entry *state.QueueEntry) string {
-	advice := "Check its power and its network. If it is gone for good: slipway remove " + n.Name
-	if n.Ready != nil && *n.Ready {
+	var advice string
+	switch {
+	case n.Ready == nil: // Without the API, a removal cannot run, and the fault may be on this side.
+		advice = "Check its power and its network."
+	case *n.Ready:
 		advice = "Check its power, its network and its SSH server: Kubernetes still counts it as Ready."
+	default:
+		advice = "Check its power and its network. If it is gone for good: slipway remove " + n.Name
 	}
 	switch {
 	case entry == nil:
