@@ -81,7 +81,7 @@ func tolerantPod(r *rig.Rig) (name string) {
 func testBudgetOpensAfterCordon(r *rig.Rig) {
 	kube, before := r.Kube(), tolerantPod(r)
 	r.Slipway("reboot", "w1", "--yes", "--no-wait", prunePods).
-		Exits(rig.Done, "deletes default/bare", "budget default/keep-one allows no eviction", "slipway queue resume")
+		Exits(rig.Done, "LOSS", "default/bare", "budget default/keep-one allows no eviction", "slipway queue resume")
 	r.Kill(func(e rig.Event) bool { return e.Kind == "waiting" && strings.Contains(e.Message, "keep-one") }, "queue", "resume")
 	rig.Equal(r, "the cordons while the budget is shut", cordons(r), "w1")
 	kube.Run("get", "pod", "bare")

@@ -63,7 +63,7 @@ func TestLongGuards(t *testing.T) {
 func testServeSparesPods(r *rig.Rig) {
 	kube := r.Kube()
 	kube.Serve("named", r.Host("w1"))
-	r.Slipway("reboot", "w1", "w2", "--yes", "--no-wait", prunePods).Exits(rig.Done, "deletes default/named")
+	r.Slipway("reboot", "w1", "w2", "--yes", "--no-wait", prunePods).Exits(rig.Done, "LOSS", "default/named")
 	defer func() { r.Slipway("queue", "cancel", "--all").OK() }()
 	kube.Serve("late", r.Host("w2"))
 	rig.Equal(r, "the hosts that rebooted", rebootedBy(r, func() {

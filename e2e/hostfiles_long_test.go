@@ -57,7 +57,7 @@ func TestLongOverrides(t *testing.T) {
 	strays = append(strays, bind, manifest+".bak")
 	r.Slipway("check").Exits(rig.Done, strays...)
 	r.Slipway("status").Exits(rig.Attention, strays...)
-	r.Contains("the plan", r.Slipway("plan").Output(), strays...)
+	r.Contains("the plan", r.Slipway("plan", "--verbose").Output(), strays...)
 	r.Apply().Exits(rig.Failed, strays...)
 	h.Run(append([]string{"rm"}, strays...)...)
 	awaitHealthy(r)
