@@ -59,9 +59,14 @@ func (v *view) etcdServes() bool { return v.state.Etcd.Get() != nil || v.stillSe
 // noMajority explains why too few of the voters' hosts can be observed.
 func (v *view) noMajority(seen int) Refusal {
 	reason := fmt.Sprintf("only %d of the cluster's %d control-plane hosts can be reached%s", seen, len(v.voters()), v.unreachable(v.controlPlane))
-	r := Refusal{Code: CodeNoMajority, Reason: reason, Remedy: "Changes need a majority of them. etcd still has its quorum, so check the SSH connections to them, and list them all in the file"}
+	r := Refusal{
+		Code:   CodeNoMajority,
+		Reason: reason,
+		Remedy: "Changes need a majority of them. etcd still has its quorum, so check the SSH connections to them, and list them all in the file",
+	}
 	if !v.etcdServes() {
-		r = Refusal{Code: CodeQuorumLost, Reason: "etcd has no quorum: " + reason, Remedy: "Bring them back, and list them all in the file. If they are lost for good: " + v.lastResort()}
+		r.Code, r.Reason = CodeQuorumLost, "etcd has no quorum: "+reason
+		r.Remedy = "Bring them back, and list them all in the file. If they are lost for good: " + v.lastResort()
 	}
 	return v.unlessCurable(r, v.controlPlane...)
 }

@@ -75,6 +75,7 @@ func TestAdviceInDisasters(t *testing.T) {
 		one, two, three = "running cp1 w1;", "running cp1 cp2 w1;", "running cp1 cp2 cp3 w1 w2;"
 		etcdEdit        = ";set {components: {etcd: {args: {snapshot-count: '7000'}}}}"
 		kubeletEdit     = ";set {components: {kubelet: {args: {v: '3'}}}}"
+		upgrade         = ";bundle 1.34.4; set {kubernetes: v1.34.4}"
 		wait            = "Wait for it. If no command is working on the queue: slipway queue resume"
 	)
 	// A command that destroys something, or makes a cluster, may be named only where the table has it.
@@ -106,6 +107,12 @@ func TestAdviceInDisasters(t *testing.T) {
 		"timeouts while etcd serves":    {story: three + "unreachable cp1 cp2", code: CodeNoMajority, says: "etcd still has its quorum"},
 		"a dead worker":                 {story: three + "dead w1", code: CodeUnreachable, says: "If it is lost for good: slipway remove w1", may: "remove"},
 		"a silent worker that is Ready": {story: three + "unreachable w1", code: CodeUnreachable, says: "w1 is skipped, since it is unreachable"},
+
+		"a wrong key, and a worker's edit": {story: three + "refuse key w1; not-ready w1" + kubeletEdit, code: CodeLoginFailed, says: "ssh.user"},
+		"a wrong key, and an upgrade":      {story: three + "refuse key cp3" + upgrade, code: CodeLoginFailed, says: "ssh.user"},
+		"a reboot, and an upgrade":         {story: three + "rebooting cp3; not-ready cp3" + upgrade, code: CodeRebooting, says: wait},
+		"a worker reboots, and an upgrade": {story: three + "rebooting w1; not-ready w1" + upgrade, code: CodeRebooting, says: wait},
+		"a wrong key, and a new member":    {story: three + "refuse key cp3; nodes cp1 cp2 cp3 cp4 w1 w2", code: CodeLoginFailed, says: "ssh.user"},
 
 		"a worker reboots":                {story: three + "rebooting w1; not-ready w1", code: CodeRebooting, says: wait},
 		"a worker reboots, and an edit":   {story: three + "rebooting w1; not-ready w1" + kubeletEdit, code: CodeRebooting, says: wait},
