@@ -42,9 +42,7 @@ func (o *approvalOptions) approve(cmd *cobra.Command, p ui.Plan, diffs func() []
 	if diffs != nil {
 		p.Diffs = diffs()
 	}
-	if o.yes {
-		p.Notes = nil // the run ends with them
-	}
+	p.HideNotes = o.yes // the run ends with them
 	if err := o.show(cmd.ErrOrStderr(), p); err != nil || o.yes {
 		return err
 	}

@@ -14,8 +14,10 @@ func addCommands(root *cobra.Command) {
 	group("file", "Describe a cluster", newInitCommand(), newImportCommand(), newAdoptCommand(), newValidateCommand(), newCheckCommand())
 	group("change", "Install and change it", newPlanCommand(), newApplyCommand(), newRemoveCommand())
 	group("access", "Connect to it", newKubeconfigCommand(), newTunnelCommand(), newSSHCommand())
-	group("inspect", "Find out what is wrong", newStatusCommand(), newLogsCommand(), newHistoryCommand(), newCertsCommand(), newGetCommand(), newSupportBundleCommand())
-	group("maintain", "Maintain it", newRestartCommand(), newRebootCommand(), newRepairCommand(), newQueueCommand(), newRotateCommand(), newEtcdCommand(), newServeCommand())
+	group("inspect", "Find out what is wrong",
+		newStatusCommand(), newLogsCommand(), newHistoryCommand(), newCertsCommand(), newGetCommand(), newSupportBundleCommand())
+	group("maintain", "Maintain it",
+		newRestartCommand(), newRebootCommand(), newRepairCommand(), newQueueCommand(), newRotateCommand(), newEtcdCommand(), newServeCommand())
 	group("disaster", "Back up and recover", newBackupCommand(), newRestoreCommand(), newRecoverCommand())
 	group("leave", "Hand it over or take it down", newReleaseCommand(), newDestroyCommand())
 	group("artifacts", "Manage binaries and images", newBundleCommand(), newImagesCommand(), newCacheCommand())

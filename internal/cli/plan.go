@@ -81,20 +81,8 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 		if err := renameio.WriteFile(o.out, saved.Bytes(), 0o644); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "Saved. To run it: slipway apply -f %s --plan %s\n", o.file, o.out)
 	}
-	if !o.allow.outage() && slices.ContainsFunc(d.Steps, func(s plan.Step) bool { return s.Impact == plan.Outage }) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "The API will be down for a moment, so apply needs --allow outage.")
-	}
-	if !o.allow.downgrade() && len(d.Downgrades) > 0 {
-		fmt.Fprintf(cmd.ErrOrStderr(), "This is a downgrade (%s), so apply needs --allow downgrade.\n", strings.Join(d.Downgrades, ", "))
-	}
-	if !o.allow.pruneData() && slices.ContainsFunc(d.Steps, plan.Step.PrunesData) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "This deletes CRDs, namespaces or volumes with their data, so apply needs --allow prune-data.")
-	}
-	if !o.allow.pruneData() && slices.ContainsFunc(d.Steps, plan.Step.PrunesPods) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "This deletes pods that have no controller, so apply needs --allow prune-data.")
-	}
+	fmt.Fprint(cmd.ErrOrStderr(), o.closingText(d))
 	switch {
 	case plan.LeftOut(d.Notes) != nil:
 		return shownError{plan.LeftOut(d.Notes)}
@@ -102,6 +90,27 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 		return exitStatus(exitAttention)
 	}
 	return nil
+}
+
+// closingText says how to apply the plan.
+func (o *planOptions) closingText(d plan.Decision) string {
+	var text strings.Builder
+	if o.out != "" {
+		fmt.Fprintf(&text, "Saved. To run it: slipway apply -f %s --plan %s\n", o.file, o.out)
+	}
+	if !o.allow.outage() && slices.ContainsFunc(d.Steps, func(s plan.Step) bool { return s.Impact == plan.Outage }) {
+		text.WriteString("The API will be down for a moment, so apply needs --allow outage.\n")
+	}
+	if !o.allow.downgrade() && len(d.Downgrades) > 0 {
+		text.WriteString(ui.Paragraph("This is a downgrade, so apply needs --allow downgrade: " + strings.Join(d.Downgrades, ", ") + "."))
+	}
+	if !o.allow.pruneData() && slices.ContainsFunc(d.Steps, plan.Step.PrunesData) {
+		text.WriteString("This deletes CRDs, namespaces or volumes, so apply needs --allow prune-data.\n")
+	}
+	if !o.allow.pruneData() && slices.ContainsFunc(d.Steps, plan.Step.PrunesPods) {
+		text.WriteString("This deletes pods that have no controller, so apply needs --allow prune-data.\n")
+	}
+	return text.String()
 }
 
 func (o *planOptions) print(cmd *cobra.Command, cluster *spec.Cluster, d plan.Decision, diffs []plan.Diff) error {
@@ -120,7 +129,7 @@ func (o *planOptions) print(cmd *cobra.Command, cluster *spec.Cluster, d plan.De
 	}
 	switch {
 	case len(d.Steps) > 0:
-		return o.show(cmd.OutOrStdout(), ui.Plan{Cluster: cluster, Decision: d, Diffs: diffs})
+		return o.show(cmd.OutOrStdout(), ui.Plan{Cluster: cluster, Decision: d, Diffs: diffs, Below: o.closingText(d)})
 	case plan.LeftOut(d.Notes) != nil:
 		fmt.Fprintln(cmd.OutOrStdout(), "Nothing to do on the hosts that can be reached.")
 	default:

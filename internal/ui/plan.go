@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -18,6 +19,17 @@ type Plan struct {
 	Title string
 	plan.Decision
 	Diffs []plan.Diff
+	// HideNotes is for a command that prints them later.
+	HideNotes bool
+	// Below is what the command prints after the plan. A summary leaves room for it.
+	Below string
+}
+
+func (p Plan) shownNotes() []plan.Note {
+	if p.HideNotes {
+		return nil
+	}
+	return p.Notes
 }
 
 // PrintAll shows every diff, every step in the order in which they run, and every note.
@@ -35,7 +47,7 @@ func (p Plan) PrintAll(w io.Writer) error {
 	}
 	fmt.Fprintf(&text, "\n%s\n%s", p.totals(), p.margin())
 	err := table(w, text.String())
-	Notes(w, p.Notes)
+	Notes(w, p.shownNotes())
 	return err
 }
 
@@ -63,7 +75,9 @@ func (p Plan) totals() string {
 			parts = append(parts, count(kind.n, kind.noun))
 		}
 	}
-	if installed := p.Quorum != nil; installed && p.Quorum.Margin >= 0 && t.Outages+t.PossibleOutages == 0 {
+	serving := p.Quorum != nil && p.Quorum.Margin >= 0
+	mayCutTraffic := slices.ContainsFunc(p.Notes, func(n plan.Note) bool { return n.Code == plan.CodePolicies })
+	if serving && !mayCutTraffic && t.Outages+t.PossibleOutages == 0 {
 		parts = append(parts, "no outage")
 	}
 	return "Plan: " + strings.Join(parts, ", ") + "."

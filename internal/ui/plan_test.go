@@ -72,11 +72,39 @@ Plan: 2 steps.
 Use --verbose for every step and 500 diffs.
 Note: w1 is skipped: port 2000
   Check its power
-  Likewise for w2, w3, w4 and 496 more
+  --verbose has 499 more notes of this kind, on w2, w3, w4 and 496 more
 Note: 0.conf is a drop-in
   --verbose has 499 more notes of this kind
 `
 	if diff := cmp.Diff(want, out.String()); diff != "" || err != nil {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
+	}
+}
+
+func TestACrowdedSummaryKeepsItsDangersOnTheScreen(t *testing.T) {
+	p := Plan{Cluster: &spec.Cluster{Name: "prod"}, Below: "one line\n" + strings.Repeat("x", 100) + "\n"}
+	for i := range 30 {
+		p.Steps = append(p.Steps, plan.Step{Reason: fmt.Sprint("step ", i), Impact: plan.Outage, Actions: []plan.Action{plan.Compact{}}})
+	}
+	for _, info := range plan.Codes {
+		p.Notes = append(p.Notes, plan.Note{Code: info.Code, Message: info.Meaning + "\n  " + info.Remedy})
+	}
+	var out strings.Builder
+	if err := p.PrintSummary(&out); err != nil || strings.Count(out.String(), "\n") != screenHeight-3 {
+		t.Errorf("%v, or it does not leave three lines:\n%s", err, &out)
+	}
+	for _, want := range []string{"OUTAGE", "step 0", "step 29", "A drain deletes emptyDir data", fmt.Sprint(len(p.Notes), " notes in full")} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("%q is not in:\n%s", want, &out)
+		}
+	}
+}
+
+func TestPoliciesThatBeginToCountAreNotCalledNoOutage(t *testing.T) {
+	p := Plan{Cluster: &spec.Cluster{}, HideNotes: true}
+	p.Quorum, p.Notes = &plan.Quorum{Voters: 1, Serving: 1}, []plan.Note{{Code: plan.CodePolicies, Message: "they begin"}}
+	var out strings.Builder
+	if err := p.PrintSummary(&out); err != nil || strings.Contains(out.String(), "no outage") || strings.Contains(out.String(), "they begin") {
+		t.Errorf("%v:\n%s", err, &out)
 	}
 }

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -17,33 +16,39 @@ const (
 	screenWidth = 80
 	// screenHeight leaves a terminal of 24 lines one for the question.
 	screenHeight = 23
-	// fewestRowLines is what the rows keep, however many dangers and notes there are.
+	// fewestRowLines is what the rows keep, however many notes there are.
 	fewestRowLines = 5
 )
 
-// PrintSummary fits the plan on one screen. Dangers, totals and each kind of note are always there. The rows
-// get the room that those leave. The changed lines of files and objects follow only if all of them fit,
-// since a part could pass for the whole.
+// PrintSummary fits the plan on one screen. Dangers and totals are always there. The notes get the room that
+// those and a few rows leave, and the rows get the rest. The changed lines of files and objects follow only if
+// all of them fit, since a part could pass for the whole.
 func (p Plan) PrintSummary(w io.Writer) error {
 	s := summary.Of(p.Cluster, p.Steps, p.Diffs)
 	head := append(wrap("", "", cmp.Or(p.Title, summary.Title(p.Cluster, p.Steps))), "")
 	if len(s.Dangers) > 0 {
 		head = append(append(head, dangerLines(s.Dangers)...), "")
 	}
-	const closingLines = 3
-	notes := noteLines(p.Notes, screenHeight-len(head)-fewestRowLines-closingLines)
-	foot := func(unseenDiffs int) []string {
-		return slices.Concat([]string{""}, wrap("", "", p.totals()), wrap("", "", p.margin()+verboseHint(unseenDiffs)), notes)
+	closing := func(unseenDiffs int) []string {
+		return slices.Concat([]string{""}, wrap("", "", p.totals()), wrap("", "", p.margin()+verboseHint(unseenDiffs)))
 	}
-
 	unseen := len(shareDiffs(p.Diffs))
-	room := screenHeight - len(head) - len(foot(unseen))
-	body := fitRows(rowLines(s.Rows), max(room, fewestRowLines))
+	room := screenHeight - screenLines(p.Below) - len(head) - len(closing(unseen))
+
+	rows := rowLines(s.Rows)
+	notes := noteLines(p.shownNotes(), room-min(len(slices.Concat(rows...)), fewestRowLines))
+	room -= len(notes)
+	body := fitRows(s.Rows, rows, room)
 	if changes := changedLines(s.Diffs); len(body)+len(changes) <= room {
 		body, unseen = append(body, changes...), 0
 	}
-	_, err := io.WriteString(w, strings.Join(slices.Concat(head, body, foot(unseen)), "\n")+"\n")
+	_, err := io.WriteString(w, strings.Join(slices.Concat(head, body, closing(unseen), notes), "\n")+"\n")
 	return err
+}
+
+// screenLines counts the lines that a terminal needs for a text.
+func screenLines(text string) int {
+	return strings.Count(ansi.Hardwrap(text, screenWidth, true), "\n")
 }
 
 func verboseHint(unseenDiffs int) string {
@@ -53,15 +58,35 @@ func verboseHint(unseenDiffs int) string {
 	return "Use --verbose for every step."
 }
 
-// fitRows leaves out rows from the middle, if it must.
-func fitRows(rows [][]string, room int) []string {
-	lines := slices.Concat(rows...)
-	for hidden := 1; len(lines) > room && hidden <= len(rows); hidden++ {
+// fitRows leaves out rows from the middle, if it must. lines has those of each row.
+func fitRows(rows []summary.Row, lines [][]string, room int) []string {
+	shown := slices.Concat(lines...)
+	for hidden := 1; len(shown) > room && hidden <= len(rows); hidden++ {
 		first := (len(rows) - hidden + 1) / 2
-		gap := fmt.Sprintf("     ... %s ...", count(hidden, "more row"))
-		lines = slices.Concat(slices.Concat(rows[:first]...), []string{gap}, slices.Concat(rows[first+hidden:]...))
+		before, after := slices.Concat(lines[:first]...), slices.Concat(lines[first+hidden:]...)
+		shown = slices.Concat(before, []string{gapLine(rows[first : first+hidden])}, after)
 	}
-	return lines
+	return shown
+}
+
+// gapLine stands for rows that are left out, and owns up to those that take something away.
+func gapLine(rows []summary.Row) string {
+	marks := map[summary.Mark]int{}
+	for _, row := range rows {
+		marks[row.Mark]++
+	}
+	var grave []string
+	if n := marks[summary.Removes]; n > 0 {
+		grave = append(grave, count(n, "removal"))
+	}
+	if n := marks[summary.Binds]; n > 0 {
+		grave = append(grave, count(n, "point")+" of no return")
+	}
+	text := count(len(rows), "more row")
+	if len(grave) > 0 {
+		text += ", with " + listText(grave)
+	}
+	return "     ... " + text + " ..."
 }
 
 // changedLines leaves out the context, in which alone the same edit often differs from host to host.
@@ -95,6 +120,9 @@ func distinct(names []string) []string {
 		return repeats
 	})
 }
+
+// Paragraph breaks a text into lines that fit the screen.
+func Paragraph(text string) string { return strings.Join(wrap("", "  ", text), "\n") + "\n" }
 
 // wrap breaks text between words only, so that a flag stays whole. It has one prefix for the first line, and one for the rest.
 func wrap(first, rest, text string) []string {

@@ -4,50 +4,84 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
-// noteLines gives a note that is the same for several nodes once. If that takes more than the room, it gives one of each code.
+// noteLines gives a note that is the same for several nodes once. If that takes more than the room, it gives one
+// of each code, and if that still does, only how those begin.
 func noteLines(notes []plan.Note, room int) []string {
-	lines := foldNotes(notes, func(n plan.Note) string { return strings.ReplaceAll(n.Message, n.Node, "") })
-	if len(lines) > room {
-		lines = foldNotes(notes, func(n plan.Note) string { return string(n.Code) })
+	if lines := foldNotes(groupNotes(notes, withoutNode)); len(lines) <= room {
+		return lines
 	}
-	return lines
+	byCode := groupNotes(notes, func(n plan.Note) string { return string(n.Code) })
+	if lines := foldNotes(byCode); len(lines) <= room || len(notes) == 0 {
+		return lines
+	}
+	slices.SortStableFunc(byCode, func(a, b []plan.Note) int { return urgency(b[0]) - urgency(a[0]) })
+	var lines []string
+	for _, alike := range byCode[:min(len(byCode), max(room-1, 0))] {
+		lines = append(lines, ansi.Truncate("Note: "+oneLine(alike[0].Message), screenWidth, "..."))
+	}
+	return append(lines, "Use --verbose for "+count(len(notes), "note")+" in full.")
 }
 
-// foldNotes shows the first note of each kind, and says where the others are.
-func foldNotes(notes []plan.Note, kindOf func(plan.Note) string) []string {
-	var kinds []string
-	alike := map[string][]plan.Note{}
+// urgency is highest for a note about harm that the run may do, and lowest for what the operator has put off.
+func urgency(n plan.Note) int {
+	switch {
+	case slices.Contains([]plan.Code{plan.CodeDrainDeletesData, plan.CodePolicies, plan.CodeKeysRevived, plan.CodeNotCarriedOver}, n.Code):
+		return 2
+	case n.PutOff:
+		return 0
+	}
+	return 1
+}
+
+func withoutNode(n plan.Note) string { return strings.ReplaceAll(n.Message, n.Node, "") }
+
+// groupNotes keeps the order in which each kind first comes.
+func groupNotes(notes []plan.Note, kindOf func(plan.Note) string) [][]plan.Note {
+	var groups [][]plan.Note
+	places := map[string]int{}
 	for _, note := range notes {
 		kind := kindOf(note)
-		if alike[kind] == nil {
-			kinds = append(kinds, kind)
+		if _, known := places[kind]; !known {
+			places[kind], groups = len(groups), append(groups, nil)
 		}
-		alike[kind] = append(alike[kind], note)
+		groups[places[kind]] = append(groups[places[kind]], note)
 	}
+	return groups
+}
+
+// foldNotes shows the first note of each group, and says where the others are.
+func foldNotes(groups [][]plan.Note) []string {
 	var lines []string
-	for _, kind := range kinds {
+	for _, alike := range groups {
 		first := "Note: "
-		for line := range strings.Lines(alike[kind][0].Message) {
+		for line := range strings.Lines(alike[0].Message) {
 			lines, first = append(lines, wrap(first, "  ", line)...), "  "
 		}
-		if len(alike[kind]) > 1 {
-			lines = append(lines, wrap("  ", "  ", likewise(alike[kind]))...)
+		if len(alike) > 1 {
+			lines = append(lines, wrap("  ", "  ", others(alike))...)
 		}
 	}
 	return lines
 }
 
-// likewise stands for all notes but the first.
-func likewise(notes []plan.Note) string {
+// others stands for all notes but the first. It extends the first one's advice only to nodes that have the same,
+// since the advice may be to remove the node.
+func others(notes []plan.Note) string {
 	var nodes []string
-	for _, note := range notes {
+	for _, note := range notes[1:] {
 		nodes = append(nodes, note.Node)
 	}
-	if onePerNode := len(distinct(nodes)) == len(nodes) && !slices.Contains(nodes, ""); onePerNode {
-		return "Likewise for " + listText(nodes[1:])
+	more := "--verbose has " + count(len(nodes), "more note") + " of this kind"
+	switch {
+	case slices.Contains(nodes, ""):
+		return more
+	case len(groupNotes(notes, withoutNode)) > 1:
+		return more + ", on " + listText(distinct(nodes))
 	}
-	return "--verbose has " + count(len(notes)-1, "more note") + " of this kind"
+	return "Likewise for " + listText(distinct(nodes))
 }

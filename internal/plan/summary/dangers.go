@@ -72,6 +72,8 @@ func outageIn(step plan.Step) Danger {
 		return Danger{Harm: Outage, What: "all pods stop for good"}
 	case has[plan.PlaceRestored](step):
 		return Danger{Harm: Outage, What: "the API is down until its new etcd serves"}
+	case step.Impact == plan.Outage && has[plan.Reboot](step):
+		return Danger{Harm: Outage, What: "the API is down until the host is back"}
 	case step.Impact == plan.Outage:
 		return Danger{Harm: Outage, What: "the API stops for a moment"}
 	case step.MayBeOutage():

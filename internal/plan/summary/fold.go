@@ -1,11 +1,6 @@
 package summary
 
-import (
-	"maps"
-	"slices"
-
-	"github.com/slipway-k8s/slipway/internal/plan"
-)
+import "slices"
 
 // A Row is the same work on some hosts.
 type Row struct {
@@ -18,98 +13,50 @@ type Row struct {
 	Deeds  []Deed
 }
 
-// A visit is work on one host. A disruptive one has all that the host goes through before the next has its turn.
-type visit struct {
-	// node is empty for work on the cluster.
-	node       string
-	disruptive bool
-	queued     bool
-	batch      int
-	deeds      []Deed
-}
-
-func visits(steps []plan.Step, describe func(plan.Step) []Deed) []visit {
-	var all []visit
-	for _, step := range steps {
-		deeds := describe(step)
-		if len(deeds) == 0 {
-			continue
-		}
-		if last := len(all) - 1; last >= 0 && all[last].continuesWith(step) {
-			all[last].deeds = appendDeeds(all[last].deeds, deeds)
-			continue
-		}
-		all = append(all, visit{step.Node, step.Disruptive(), step.OfQueue(), step.Batch(), deeds})
-	}
-	return all
-}
-
-// continuesWith says that a step finishes what a host's turn began, as a restart does a drain.
-func (v visit) continuesWith(step plan.Step) bool {
-	if !v.disruptive || v.node != step.Node {
-		return false
-	}
-	onlyDrained := len(v.deeds) == 1 && v.deeds[0].Verb == drainVerb
-	return step.Installs || step.Disruptive() && onlyDrained
-}
-
-// appendDeeds makes one deed of neighbours with the same verb.
-func appendDeeds(deeds, more []Deed) []Deed {
-	deeds = slices.Clone(deeds)
-	for _, deed := range more {
-		if last := len(deeds) - 1; last >= 0 && deeds[last].takesObjectsOf(deed) {
-			deeds[last].Objects, deeds[last].Causes = union(deeds[last].Objects, deed.Objects), union(deeds[last].Causes, deed.Causes)
-		} else {
-			deeds = append(deeds, deed)
-		}
-	}
-	return deeds
-}
-
-func (d Deed) takesObjectsOf(other Deed) bool {
-	return d.Verb == other.Verb && d.Noun == other.Noun && len(d.Objects) > 0
-}
-
-func (d Deed) same(other Deed) bool {
-	return d.Verb == other.Verb && d.Noun == other.Noun && slices.Equal(d.Objects, other.Objects)
-}
-
 // A group is a row in the making.
 type group struct {
 	nodes      []string
 	disruptive bool
 	queued     bool
-	// batches counts the nodes in each.
-	batches map[int]int
-	deeds   []Deed
+	atOnce     int
+	deeds      []Deed
 }
 
 // fold gives equal visits one row, where that leaves the order true.
 func fold(all []visit, census census) []Row {
 	var groups []*group
+	batched := slices.ContainsFunc(all, func(v visit) bool { return v.atOnce > 1 && census.isWorker(v.node) })
 	for _, v := range all {
 		g := joinable(groups, v, census)
+		// The control plane goes one at a time, and must not seem to share the workers' pace.
+		if g != nil && batched && v.disruptive && census.isWorker(v.node) != census.isWorker(g.nodes[0]) {
+			g = nil
+		}
 		if g == nil {
-			g = &group{disruptive: v.disruptive, queued: v.queued, batches: map[int]int{}, deeds: slices.Clone(v.deeds)}
+			g = &group{disruptive: v.disruptive, queued: v.queued, deeds: slices.Clone(v.deeds)}
 			groups = append(groups, g)
 		} else {
 			for i, deed := range v.deeds {
-				g.deeds[i].Bytes, g.deeds[i].Causes = g.deeds[i].Bytes+deed.Bytes, union(g.deeds[i].Causes, deed.Causes)
+				g.deeds[i].Bytes += deed.Bytes
+				g.deeds[i].Causes = union(g.deeds[i].Causes, deed.Causes)
 			}
 		}
-		if g.nodes = union(g.nodes, []string{v.node}); v.batch != 0 {
-			g.batches[v.batch]++
-		}
+		g.nodes = union(g.nodes, []string{v.node})
+		g.atOnce = max(g.atOnce, v.atOnce)
 	}
 	var rows []Row
 	for _, g := range joinNeighbours(groups) {
-		row := Row{Mark: g.deeds[len(g.deeds)-1].mark, Hosts: census.hosts(g.nodes), Queued: g.queued && len(g.nodes) > 1, Deeds: g.deeds}
-		if len(g.batches) > 0 && len(g.nodes) > 1 {
-			row.AtOnce = slices.Max(slices.Collect(maps.Values(g.batches)))
-		}
-		rows = append(rows, row)
+		rows = append(rows, g.row(census))
 	}
 	return rows
+}
+
+func (g *group) row(census census) Row {
+	row := Row{Mark: g.deeds[len(g.deeds)-1].mark, Hosts: census.hosts(g.nodes), Deeds: g.deeds}
+	if len(g.nodes) > 1 {
+		row.Queued, row.AtOnce = g.queued, min(g.atOnce, len(g.nodes))
+	}
+	return row
 }
 
 // joinable returns the earlier group that a visit belongs to, or nil. Work that stops nothing runs side by

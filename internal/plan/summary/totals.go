@@ -26,7 +26,7 @@ func Count(steps []plan.Step) Totals {
 	t := Totals{
 		Steps: len(steps), Restarts: count(has[plan.Swap]), Drains: count(drains), Reboots: count(has[plan.Reboot]),
 		MembershipChanges: count(func(s plan.Step) bool { return has[plan.AddLearner](s) || has[plan.RemoveMember](s) }),
-		Outages:           count(func(s plan.Step) bool { return s.Impact == plan.Outage && !destroys(s) }),
+		Outages:           count(stopsAPI),
 		PossibleOutages:   count(plan.Step.MayBeOutage),
 	}
 	if count(destroys) > 0 {
@@ -36,4 +36,10 @@ func Count(steps []plan.Step) Totals {
 		t.Bytes += uploadSize(step)
 	}
 	return t
+}
+
+// stopsAPI leaves out a drain of its own, which has the impact of the restart that follows it.
+func stopsAPI(step plan.Step) bool {
+	onlyDrains := len(step.Actions) == 1 && drains(step)
+	return step.Impact == plan.Outage && !onlyDrains
 }
