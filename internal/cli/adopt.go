@@ -119,7 +119,11 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 		return err
 	}
 	if _, err := spec.Parse(text); err != nil {
-		return plan.Refused([]plan.Refusal{{Code: plan.CodeCannotAdopt, Reason: "no valid cluster file describes this cluster\n  " + strings.Join(problemTexts(err), "\n  "), Remedy: "Nothing was written"}})
+		return plan.Refused([]plan.Refusal{{
+			Code:   plan.CodeCannotAdopt,
+			Reason: "no valid cluster file describes this cluster\n  " + strings.Join(problemTexts(err), "\n  "),
+			Remedy: "Nothing was written",
+		}})
 	}
 	var lists strings.Builder
 	section(&lists, "Not carried over", found.NotCarried, adopt.Finding.String)
@@ -173,11 +177,19 @@ func (s *surveyor) survey(ctx context.Context, name string) (adopted, error) {
 	case h.Kubeadm != nil && h.Kubeadm.Pods[component.APIServer] != nil:
 		return s.describe(ctx, h.Kubeadm, name)
 	}
-	return adopted{}, plan.Refused([]plan.Refusal{{Code: plan.CodeCannotAdopt, Reason: host + " is no control-plane host of kubeadm's or Slipway's", Remedy: "Name one that runs an API server"}})
+	return adopted{}, plan.Refused([]plan.Refusal{{
+		Code:   plan.CodeCannotAdopt,
+		Reason: host + " is no control-plane host of kubeadm's or Slipway's",
+		Remedy: "Name one that runs an API server",
+	}})
 }
 
 func cannotAdopt(obstacles []string) error {
-	return plan.Refused([]plan.Refusal{{Code: plan.CodeCannotAdopt, Reason: "this cluster cannot be adopted\n  " + strings.Join(obstacles, "\n  "), Remedy: "Nothing was written"}})
+	return plan.Refused([]plan.Refusal{{
+		Code:   plan.CodeCannotAdopt,
+		Reason: "this cluster cannot be adopted\n  " + strings.Join(obstacles, "\n  "),
+		Remedy: "Nothing was written",
+	}})
 }
 
 func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) (found adopted, err error) {

@@ -86,7 +86,7 @@ func (t *task) certify(ctx context.Context, a plan.Issue) ([]wire.Issued, error)
 		if issued[i].Signed, err = t.session.sign(ctx, a.Signer, request); err != nil {
 			return nil, fmt.Errorf("sign %s: %w", cert.Path, err)
 		}
-		if _, generation := state.GenerationIn(cert.Subject.Groups); generation == 0 {
+		if _, generation := state.GenerationIn(cert.Groups); generation == 0 {
 			continue
 		}
 		chain, err := readChain()

@@ -29,7 +29,11 @@ func (s *Session) IssuerAilments(ctx context.Context, observed state.Cluster) []
 			})
 			switch {
 			case err != nil:
-				found = append(found, plan.Note{Code: plan.CodeIssuerUnreachable, Node: node, Message: fmt.Sprintf("cannot ask the API server on %s about the issuer %s: %v", node, jwt.Issuer.URL, err)})
+				found = append(found, plan.Note{
+					Code:    plan.CodeIssuerUnreachable,
+					Node:    node,
+					Message: fmt.Sprintf("cannot ask the API server on %s about the issuer %s: %v", node, jwt.Issuer.URL, err),
+				})
 			case issuer == kube.IssuerLost:
 				found = append(found, plan.Note{Code: plan.CodeIssuerUnreachable, Node: node, Message: fmt.Sprintf("the API server on %s can no longer fetch the keys of the issuer %s, "+
 					"and takes only tokens of those that it has", node, jwt.Issuer.URL)})

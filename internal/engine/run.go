@@ -304,7 +304,11 @@ func (r *run) failure() error {
 	var errs []error
 	for _, o := range r.failures {
 		step := o.task.step
-		errs = append(errs, plan.CodedError{Code: plan.CodeStepFailed, Node: step.Node, Err: fmt.Errorf("%s: %s: %w", cmp.Or(step.Node, "cluster"), step.Component, o.err)})
+		errs = append(errs, plan.CodedError{
+			Code: plan.CodeStepFailed,
+			Node: step.Node,
+			Err:  fmt.Errorf("%s: %s: %w", cmp.Or(step.Node, "cluster"), step.Component, o.err),
+		})
 	}
 	return errors.Join(append(errs, r.remarks...)...)
 }

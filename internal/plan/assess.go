@@ -210,7 +210,11 @@ func (v *view) judgeAnswers(inquiry Inquiry, found Answers) []Refusal {
 	}
 	slices.Sort(found.Failures)
 	for _, failure := range found.Failures {
-		refusals = append(refusals, Refusal{Code: CodeUnhealthy, Reason: failure, Remedy: "An upgrade begins on a healthy cluster. To mend it, set the versions back and run slipway apply"})
+		refusals = append(refusals, Refusal{
+			Code:   CodeUnhealthy,
+			Reason: failure,
+			Remedy: "An upgrade begins on a healthy cluster. To mend it, set the versions back and run slipway apply",
+		})
 	}
 	return refusals
 }

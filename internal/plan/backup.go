@@ -30,7 +30,11 @@ func Backup(c *spec.Cluster, s state.Cluster, serving []netip.Addr) (Step, error
 		}
 	}
 	if len(fit) == 0 {
-		return Step{}, Refused([]Refusal{{Code: CodeEtcdUnavailable, Reason: "no control-plane host can take a backup" + why.String(), Remedy: "slipway status shows what is wrong, and slipway apply mends what it can"}})
+		return Step{}, Refused([]Refusal{{
+			Code:   CodeEtcdUnavailable,
+			Reason: "no control-plane host can take a backup" + why.String(),
+			Remedy: "slipway status shows what is wrong, and slipway apply mends what it can",
+		}})
 	}
 	best := slices.MinFunc(fit, func(a, b *host) int {
 		return cmp.Or(cmp.Compare(b.facts.Identity.Serial, a.facts.Identity.Serial),

@@ -109,14 +109,27 @@ func (v *view) keyAilments() []Note {
 		if isCA {
 			remedy = "slipway rotate ca replaces it"
 		}
-		found = append(found, Note{Code: CodeCertificateExpiring, Node: c.Node, Remedy: remedy, Message: fmt.Sprintf("%s on %s %s on %s; %s", c.Path, c.Node, tense, c.Expires.UTC().Format(dateLayout), remedy)})
+		found = append(found, Note{
+			Code:    CodeCertificateExpiring,
+			Node:    c.Node,
+			Remedy:  remedy,
+			Message: fmt.Sprintf("%s on %s %s on %s; %s", c.Path, c.Node, tense, c.Expires.UTC().Format(dateLayout), remedy),
+		})
 	}
 	if r := cmp.Or(v.cluster, &state.Identity{}).Rotation; r != nil {
-		found = append(found, Note{Code: CodeRotationUnfinished, Remedy: "To finish it: " + command(*r), Message: fmt.Sprintf("the rotation of the %s stands at the stage %q; %s finishes it", rotated(*r), r.Stage, command(*r))})
+		found = append(found, Note{
+			Code:    CodeRotationUnfinished,
+			Remedy:  "To finish it: " + command(*r),
+			Message: fmt.Sprintf("the rotation of the %s stands at the stage %q; %s finishes it", rotated(*r), r.Stage, command(*r)),
+		})
 	}
 	for _, h := range v.reachable {
 		if v.holds(h) && !v.isCurrent(h) && h.runsControlPlane() {
-			found = append(found, Note{Code: CodeSuperseded, Node: h.Name, Message: fmt.Sprintf("%s has the control plane from before a restore; slipway apply sets it aside", h.Name)})
+			found = append(found, Note{
+				Code:    CodeSuperseded,
+				Node:    h.Name,
+				Message: fmt.Sprintf("%s has the control plane from before a restore; slipway apply sets it aside", h.Name),
+			})
 		}
 	}
 	return found

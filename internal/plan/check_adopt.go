@@ -34,11 +34,19 @@ func fitClaims(v *view) []Refusal {
 	case len(refusals) > 0:
 		return refusals
 	case v.cluster == nil && !hosts[0].isControlPlane():
-		return []Refusal{{Code: CodeCannotAdopt, Reason: "no control-plane host of kubeadm's cluster takes part" + v.unreachable(v.controlPlane), Remedy: compareWithAdopt}}
+		return []Refusal{{
+			Code:   CodeCannotAdopt,
+			Reason: "no control-plane host of kubeadm's cluster takes part" + v.unreachable(v.controlPlane),
+			Remedy: compareWithAdopt,
+		}}
 	case cause != nil:
 		return []Refusal{{Code: CodeCannotAdopt, Reason: "kubeadm's cluster cannot be read: " + cause.Error(), Remedy: "Only a healthy cluster is adopted"}}
 	case v.cluster != nil && v.cluster.Rotation != nil:
-		return []Refusal{{Code: CodeRotationUnfinished, Reason: "no host is adopted during a rotation", Remedy: "Take it out of the file, and finish that first: " + command(*v.cluster.Rotation)}}
+		return []Refusal{{
+			Code:   CodeRotationUnfinished,
+			Reason: "no host is adopted during a rotation",
+			Remedy: "Take it out of the file, and finish that first: " + command(*v.cluster.Rotation),
+		}}
 	}
 	for _, h := range hosts {
 		refusals = append(refusals, v.fitClaim(h)...)
@@ -102,7 +110,11 @@ func fitAdoption(v *view) []Refusal {
 	}
 	const first = "Finish the adoption first, with the versions that the cluster runs"
 	if v.opens() || v.goal.Rotate != nil {
-		return []Refusal{{Code: CodeCannotAdopt, Reason: "versions and keys cannot change until these are adopted: " + baseNames(names(heirs)), Remedy: first}}
+		return []Refusal{{
+			Code:   CodeCannotAdopt,
+			Reason: "versions and keys cannot change until these are adopted: " + baseNames(names(heirs)),
+			Remedy: first,
+		}}
 	}
 	heirs = slices.DeleteFunc(heirs, func(h *host) bool {
 		return !slices.ContainsFunc(allPods, func(name string) bool { return h.processes()[name].Inherited })
@@ -111,7 +123,11 @@ func fitAdoption(v *view) []Refusal {
 		return nil
 	}
 	if v.goal.narrow() || v.goal.Selector != nil {
-		return []Refusal{{Code: CodeCannotAdopt, Reason: "the control plane's adoption is not finished", Remedy: "Run slipway apply --adopt for the whole cluster"}}
+		return []Refusal{{
+			Code:   CodeCannotAdopt,
+			Reason: "the control plane's adoption is not finished",
+			Remedy: "Run slipway apply --adopt for the whole cluster",
+		}}
 	}
 	var refusals []Refusal
 	for _, h := range heirs {
@@ -124,7 +140,11 @@ func fitAdoption(v *view) []Refusal {
 		}
 	}
 	if back := v.adoptedDowngrades(heirs); len(back) > 0 && !v.goal.AllowDowngrade {
-		refusals = append(refusals, Refusal{Code: CodeNeedsDowngrade, Reason: "this is a downgrade: " + strings.Join(back, ", "), Remedy: "List a bundle that has what runs, and pin it under versions. To accept it: --allow downgrade"})
+		refusals = append(refusals, Refusal{
+			Code:   CodeNeedsDowngrade,
+			Reason: "this is a downgrade: " + strings.Join(back, ", "),
+			Remedy: "List a bundle that has what runs, and pin it under versions. To accept it: --allow downgrade",
+		})
 	}
 	return append(refusals, v.wholeCluster(CodeCannotAdopt, "adopted")...)
 }

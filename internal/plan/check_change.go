@@ -40,10 +40,18 @@ func (v *view) changedFields(was, now state.Applied) []Refusal {
 	// The way back is open until the built-in network has been removed.
 	builtin := slices.ContainsFunc(v.reachable, func(h *host) bool { _, has := h.facts.Processes[component.PodNetwork]; return has })
 	if was.Fixed["network.cni"] == spec.None && now.Fixed["network.cni"] != spec.None && !builtin {
-		refusals = append(refusals, Refusal{Code: CodeFixedSetting, Reason: "network.cni cannot change from none in a running cluster", Remedy: "Set it back, or build a new cluster"})
+		refusals = append(refusals, Refusal{
+			Code:   CodeFixedSetting,
+			Reason: "network.cni cannot change from none in a running cluster",
+			Remedy: "Set it back, or build a new cluster",
+		})
 	}
 	if was.Fixed["network.kubeProxy"] != now.Fixed["network.kubeProxy"] {
-		refusals = append(refusals, Refusal{Code: CodeFixedSetting, Reason: "network.kubeProxy cannot change to or from none in a running cluster", Remedy: "Set it back, or build a new cluster"})
+		refusals = append(refusals, Refusal{
+			Code:   CodeFixedSetting,
+			Reason: "network.kubeProxy cannot change to or from none in a running cluster",
+			Remedy: "Set it back, or build a new cluster",
+		})
 	}
 	return refusals
 }

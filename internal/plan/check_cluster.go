@@ -17,13 +17,25 @@ func oneCluster(v *view) []Refusal {
 	case len(refusals) > 0:
 		return refusals
 	case v.applied != nil && v.applied.Revision > release.Revision:
-		return []Refusal{{Code: CodeNewerSlipway, Reason: "the cluster was last changed by the newer Slipway " + v.applied.Slipway, Remedy: "Use that version or a later one"}}
+		return []Refusal{{
+			Code:   CodeNewerSlipway,
+			Reason: "the cluster was last changed by the newer Slipway " + v.applied.Slipway,
+			Remedy: "Use that version or a later one",
+		}}
 	case v.goal.Selector != nil && !slices.ContainsFunc(v.hosts, func(h *host) bool { return h.wanted }):
-		return []Refusal{{Code: CodeNoMatch, Reason: fmt.Sprintf("the selector %q matches no worker", v.goal.Selector), Remedy: "It is matched against each worker's labels, in the file and on its Node"}}
+		return []Refusal{{
+			Code:   CodeNoMatch,
+			Reason: fmt.Sprintf("the selector %q matches no worker", v.goal.Selector),
+			Remedy: "It is matched against each worker's labels, in the file and on its Node",
+		}}
 	case v.goal.StageOnly:
 		return nil
 	case v.unseeded():
-		return []Refusal{{Code: CodeRestoreUnfinished, Reason: "a restore was cut short on " + v.origin().Name + " before it had the data", Remedy: "Run the same restore or recover command again"}}
+		return []Refusal{{
+			Code:   CodeRestoreUnfinished,
+			Reason: "a restore was cut short on " + v.origin().Name + " before it had the data",
+			Remedy: "Run the same restore or recover command again",
+		}}
 	case v.servesOtherData():
 		return []Refusal{{
 			Code:   CodeDataLost,
@@ -35,7 +47,11 @@ func oneCluster(v *view) []Refusal {
 	case v.cluster == nil && v.unreachable(v.controlPlane) != "" && v.needsCluster():
 		return []Refusal{v.unknownCluster()}
 	case !v.bootstrapped && v.needsCluster():
-		return []Refusal{{Code: CodeNoCluster, Reason: fmt.Sprintf("cluster %q has not been set up on these hosts%s", name, v.unreachable(v.controlPlane)), Remedy: "Run a plain slipway apply first"}}
+		return []Refusal{{
+			Code:   CodeNoCluster,
+			Reason: fmt.Sprintf("cluster %q has not been set up on these hosts%s", name, v.unreachable(v.controlPlane)),
+			Remedy: "Run a plain slipway apply first",
+		}}
 	case v.cluster == nil && len(v.unclaimed()) > 0:
 		return nil // fitHosts refuses them, and any voters are kubeadm's
 	case !v.bootstrapped && v.unreachable(v.inService()) != "":

@@ -43,7 +43,7 @@ func (v *view) ipvsNotes() []Note {
 	if api == nil || api.SomePolicy == "" || network.CNI == spec.None || network.KubeProxy != "ipvs" {
 		return nil
 	}
-	return []Note{{Code: CodePolicies, Message: "with network.kubeProxy: ipvs, NetworkPolicies such as " + api.SomePolicy +
+	return []Note{{Code: CodePoliciesBypassed, Message: "with network.kubeProxy: ipvs, NetworkPolicies such as " + api.SomePolicy +
 		" are not enforced rightly on what goes through a Service. Use nftables or iptables"}}
 }
 

@@ -37,7 +37,11 @@ func fitUpgrade(v *view) []Refusal {
 		refusals = append(refusals, v.wholeControlPlane()...)
 	}
 	if back := v.downgrades(); len(back) > 0 && !v.goal.AllowDowngrade {
-		refusals = append(refusals, Refusal{Code: CodeNeedsDowngrade, Reason: "this is a downgrade: " + strings.Join(back, ", "), Remedy: "To accept it: --allow downgrade"})
+		refusals = append(refusals, Refusal{
+			Code:   CodeNeedsDowngrade,
+			Reason: "this is a downgrade: " + strings.Join(back, ", "),
+			Remedy: "To accept it: --allow downgrade",
+		})
 	}
 	if open := v.course.Hop; open != nil && !v.opens() {
 		refusals = append(refusals, v.ownImages(open)...)
@@ -63,7 +67,11 @@ func (v *view) lostCourse() []Refusal {
 func (v *view) restartKeepsVersions() []Refusal {
 	const remedy = "Run slipway apply first"
 	if v.applied != nil && v.applied.Kubernetes != v.goal.Applied.Kubernetes {
-		return []Refusal{{Code: CodeVersionConflict, Reason: fmt.Sprintf("the file has kubernetes %s, and the cluster %s", v.goal.Applied.Kubernetes, v.applied.Kubernetes), Remedy: remedy + ", or set it back"}}
+		return []Refusal{{
+			Code:   CodeVersionConflict,
+			Reason: fmt.Sprintf("the file has kubernetes %s, and the cluster %s", v.goal.Applied.Kubernetes, v.applied.Kubernetes),
+			Remedy: remedy + ", or set it back",
+		}}
 	}
 	if v.awaits(state.NodeStage) {
 		return []Refusal{{Code: CodeUpgradeUnfinished, Reason: "the control plane is on its way to " + v.course.Hop.Kubernetes.String(), Remedy: remedy}}
@@ -96,7 +104,11 @@ func (v *view) bootstrapKeepsMinors() []Refusal {
 // other: one that is left out could come back any number of hops later.
 func (v *view) wholeControlPlane() []Refusal {
 	if v.goal.Selector != nil {
-		return []Refusal{{Code: CodeNotSelected, Reason: "the control plane changes its version before any worker, and the selector leaves it out", Remedy: "Run a plain slipway apply"}}
+		return []Refusal{{
+			Code:   CodeNotSelected,
+			Reason: "the control plane changes its version before any worker, and the selector leaves it out",
+			Remedy: "Run a plain slipway apply",
+		}}
 	}
 	var refusals []Refusal
 	members := slices.Clone(v.voters())

@@ -87,6 +87,7 @@ const (
 	CodeDrainBlocked       Code = "drain-blocked"
 	CodeDrainDeletesData   Code = "drain-deletes-data"
 	CodePolicies           Code = "policies"
+	CodePoliciesBypassed   Code = "policies-bypassed"
 	CodeRotationIncomplete Code = "rotation-incomplete"
 	CodeNotCarriedOver     Code = "not-carried-over"
 	CodeSettingsUntried    Code = "settings-untried"
@@ -192,7 +193,8 @@ var Codes = []CodeInfo{
 	{CodeNeedsPruneData, "The run deletes data or pods for good, and needs --allow prune-data.", ""},
 	{CodeDrainBlocked, "A disruption budget holds up a drain.", "Make room in the budget, or raise rollout.drainTimeout"},
 	{CodeDrainDeletesData, "A drain deletes emptyDir data.", "Copy what you need first"},
-	{CodePolicies, "NetworkPolicies begin to count, or are not fully enforced.", "Review them: kubectl get networkpolicy --all-namespaces"},
+	{CodePolicies, "NetworkPolicies begin to count.", "Review them: kubectl get networkpolicy --all-namespaces"},
+	{CodePoliciesBypassed, "With ipvs, traffic to Services bypasses NetworkPolicies.", "Set network.kubeProxy to nftables or iptables"},
 	{CodeRotationIncomplete, "A rotation does not cover everything that uses the old key.", "Replace the old key there yourself"},
 	{CodeNotCarriedOver, "An adoption drops a setting.", "If you need it, add it to the file"},
 	{CodeSettingsUntried, "Settings could not be tried before the run.", "Review them before you apply"},

@@ -34,7 +34,11 @@ func Defrag(c *spec.Cluster, s state.Cluster, allowOutage bool, done []Step) Dec
 	v := New(Goal{Cluster: c, AllowOutage: allowOutage}).newView(s, Run{})
 	d := Decision{Quorum: v.quorum(), Refusals: v.strangers()}
 	if cause := s.Etcd.Cause(); cause != nil && len(d.Refusals) == 0 {
-		d.Refusals = []Refusal{{Code: CodeEtcdUnavailable, Reason: "etcd cannot be read: " + cause.Error() + v.unreachable(v.controlPlane), Remedy: "slipway status shows what is wrong"}}
+		d.Refusals = []Refusal{{
+			Code:   CodeEtcdUnavailable,
+			Reason: "etcd cannot be read: " + cause.Error() + v.unreachable(v.controlPlane),
+			Remedy: "slipway status shows what is wrong",
+		}}
 	}
 	if len(d.Refusals) > 0 {
 		return d
@@ -53,7 +57,12 @@ func Defrag(c *spec.Cluster, s state.Cluster, allowOutage bool, done []Step) Dec
 	for _, m := range members {
 		h := v.hostOf(m.Member)
 		if h == nil || !v.steady(h, component.Etcd) || m.Size == 0 {
-			d.Notes = append(d.Notes, Note{Code: CodeUnhealthy, Node: m.Name, LeftOut: true, Message: fmt.Sprintf("etcd on %s is not seen to serve, and is not defragmented", m.Name)})
+			d.Notes = append(d.Notes, Note{
+				Code:    CodeUnhealthy,
+				Node:    m.Name,
+				LeftOut: true,
+				Message: fmt.Sprintf("etcd on %s is not seen to serve, and is not defragmented", m.Name),
+			})
 			continue
 		}
 		step := h.step(component.Etcd, fmt.Sprintf("defragment %d MiB, of which %d are in use", m.Size>>20, m.InUse>>20), Defragment{})

@@ -37,7 +37,11 @@ func Destroy(c *spec.Cluster, s state.Cluster) Decision {
 	if v.cluster != nil && len(d.Refusals) == 0 {
 		for _, m := range v.recorded().Nodes {
 			if v.hostOf(m.Member) == nil && !m.Removed {
-				d.Notes = append(d.Notes, Note{Code: CodeUnlisted, Node: m.Name, Message: fmt.Sprintf("%s (%s) is in the cluster and not in the file: it is left running", m.Name, m.Address)})
+				d.Notes = append(d.Notes, Note{
+					Code:    CodeUnlisted,
+					Node:    m.Name,
+					Message: fmt.Sprintf("%s (%s) is in the cluster and not in the file: it is left running", m.Name, m.Address),
+				})
 			}
 		}
 	}

@@ -26,7 +26,11 @@ func (v *view) unknownCluster() Refusal {
 	if v.cluster != nil {
 		what = "finish setting up the cluster"
 	}
-	r := Refusal{Code: CodeUnreachable, Reason: "cannot " + what + " until every host can be reached" + v.unreachable(v.inService()), Remedy: awaitSilent}
+	r := Refusal{
+		Code:   CodeUnreachable,
+		Reason: "cannot " + what + " until every host can be reached" + v.unreachable(v.inService()),
+		Remedy: awaitSilent,
+	}
 	if slices.ContainsFunc(v.controlPlane, observed) {
 		r.Remedy = "A host that does not answer may already hold a cluster. Bring it back, or take it out of the file"
 	}

@@ -104,7 +104,11 @@ func inquirePods(d *Decision, nodes []string, inquire func(Inquiry) Answers) Ans
 	found := inquire(Inquiry{Drains: nodes})
 	slices.Sort(found.Failures)
 	for _, failure := range found.Failures {
-		d.Refusals = append(d.Refusals, Refusal{Code: CodeAPIUnavailable, Reason: failure, Remedy: "A drain needs the API. slipway status shows what is unhealthy"})
+		d.Refusals = append(d.Refusals, Refusal{
+			Code:   CodeAPIUnavailable,
+			Reason: failure,
+			Remedy: "A drain needs the API. slipway status shows what is unhealthy",
+		})
 	}
 	return found
 }

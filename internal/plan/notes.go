@@ -58,7 +58,10 @@ func (v *view) notes() []Note {
 		case h.removed && (v.holds(h) || v.isVoter(h) || v.node(h).Address.IsValid()):
 			note = Note{Code: CodeRemovalUnfinished, Message: fmt.Sprintf("the removal of %s is not finished. To finish it: slipway remove %[1]s", h.Name)}
 		case h.removed:
-			note = Note{Code: CodeRemoved, Message: fmt.Sprintf("%s was removed and stays out. Delete it from the file, or: slipway apply --rejoin %[1]s", h.Name)}
+			note = Note{
+				Code:    CodeRemoved,
+				Message: fmt.Sprintf("%s was removed and stays out. Delete it from the file, or: slipway apply --rejoin %[1]s", h.Name),
+			}
 		case h.InMaintenance() && h.isControlPlane() && h.facts == nil && v.cluster == nil:
 			note = Note{Code: CodeMaintenance, PutOff: true,
 				Message: h.Name + " is in maintenance and unreachable. The other hosts are blank: if it holds this cluster, they would become a second one"}
@@ -72,7 +75,11 @@ func (v *view) notes() []Note {
 		notes = append(notes, note)
 	}
 	if skipped > 0 {
-		notes = append(notes, Note{Code: CodeNotSelected, Message: fmt.Sprintf("the selector leaves out %d of %d nodes, and the API's objects", skipped, len(v.hosts)), PutOff: true})
+		notes = append(notes, Note{
+			Code:    CodeNotSelected,
+			Message: fmt.Sprintf("the selector leaves out %d of %d nodes, and the API's objects", skipped, len(v.hosts)),
+			PutOff:  true,
+		})
 	}
 	if v.goal.narrow() || v.cluster == nil {
 		return notes
@@ -88,7 +95,11 @@ func (v *view) notes() []Note {
 	}
 	for _, name := range slices.Sorted(maps.Keys(unlisted)) {
 		if !listed[name] && name != "" {
-			notes = append(notes, Note{Code: CodeUnlisted, Node: name, Message: fmt.Sprintf("%s is in the cluster and not in the file: it is left running. To take it out: slipway remove %[1]s", name)})
+			notes = append(notes, Note{
+				Code:    CodeUnlisted,
+				Node:    name,
+				Message: fmt.Sprintf("%s is in the cluster and not in the file: it is left running. To take it out: slipway remove %[1]s", name),
+			})
 		}
 	}
 	return notes
@@ -99,14 +110,28 @@ func (v *view) pendingNotes() []Note {
 	notes := append(v.ipvsNotes(), v.cordonNotes()...)
 	unproxied := Ready{Unproxied: v.goal.Cluster.Network.KubeProxy == spec.None && v.goal.Cluster.DNS.Runs()}
 	if api := v.state.API.Get(); api != nil && unproxied.awaitsProxy(api) {
-		notes = append(notes, Note{Code: CodeNeedsNetwork, PutOff: true, Message: "CoreDNS is not ready until Services work, which with network.kubeProxy: none is yours to see to"})
+		notes = append(notes, Note{
+			Code:    CodeNeedsNetwork,
+			PutOff:  true,
+			Message: "CoreDNS is not ready until Services work, which with network.kubeProxy: none is yours to see to",
+		})
 	}
 	for _, h := range v.managed {
 		if v.goal.Cluster.Network.CNI == spec.None && awaitsNetwork(v.node(h)) {
-			notes = append(notes, Note{Code: CodeNeedsNetwork, Node: h.Name, PutOff: true, Message: h.Name + " is not Ready until it has a pod network, which with network.cni: none is yours to install"})
+			notes = append(notes, Note{
+				Code:    CodeNeedsNetwork,
+				Node:    h.Name,
+				PutOff:  true,
+				Message: h.Name + " is not Ready until it has a pod network, which with network.cni: none is yours to install",
+			})
 		}
 		if v.goal.Cluster.Network.CNI == spec.None && h.facts.Bridged && v.yielding() {
-			notes = append(notes, Note{Code: CodeNeedsNetwork, Node: h.Name, PutOff: true, Message: "the built-in pod network stays until yours is on " + h.Name + " and the pods there have been replaced; the next apply then removes it"})
+			notes = append(notes, Note{
+				Code:    CodeNeedsNetwork,
+				Node:    h.Name,
+				PutOff:  true,
+				Message: "the built-in pod network stays until yours is on " + h.Name + " and the pods there have been replaced; the next apply then removes it",
+			})
 		}
 		for _, r := range h.overrides() {
 			notes = append(notes, Note{Code: r.Code, Node: h.Name, LeftOut: !v.goal.narrow(), Message: r.Reason + ". " + r.Remedy, Remedy: r.Remedy})
@@ -133,7 +158,12 @@ func (v *view) beforeRestoreNotes() []Note {
 				"%s keeps data and unencrypted keys from before a restore. Once you are sure of the result, delete %s", h.Name, strings.Join(folders, ", "))})
 		}
 		if folder := h.facts.FormerMember; folder != "" && !h.isControlPlane() {
-			notes = append(notes, Note{Code: CodeLeftoverData, Node: h.Name, PutOff: true, Message: fmt.Sprintf("%s is a worker, and keeps a copy of etcd's data. Delete %s", h.Name, folder)})
+			notes = append(notes, Note{
+				Code:    CodeLeftoverData,
+				Node:    h.Name,
+				PutOff:  true,
+				Message: fmt.Sprintf("%s is a worker, and keeps a copy of etcd's data. Delete %s", h.Name, folder),
+			})
 		}
 	}
 	return notes

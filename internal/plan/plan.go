@@ -269,7 +269,11 @@ func (v *view) unfinished() []Refusal {
 	}
 	refusals := slices.Concat(v.muteDaemons(), v.courseUnfinished(), v.rotationUnfinished())
 	if pending := v.pendingAddons(); len(pending) > 0 && len(refusals) == 0 {
-		return []Refusal{{Code: CodeUnhealthy, Reason: "the add-on " + pending[0].Name + " waits for the cluster, which no step can bring in order", Remedy: remedy}}
+		return []Refusal{{
+			Code:   CodeUnhealthy,
+			Reason: "the add-on " + pending[0].Name + " waits for the cluster, which no step can bring in order",
+			Remedy: remedy,
+		}}
 	}
 	return refusals
 }

@@ -279,13 +279,21 @@ func (v *view) queueNotes() []Note {
 	var waiting []string
 	for _, e := range v.queue.Entries {
 		if e.Stage == state.GivenUp {
-			notes = append(notes, Note{Code: CodeQueueFailed, Node: e.Node, Message: fmt.Sprintf("the %s of %s has failed: %s\n  To forget it: slipway queue cancel %[2]s", e.Kind, e.Node, e.Problem)})
+			notes = append(notes, Note{
+				Code:    CodeQueueFailed,
+				Node:    e.Node,
+				Message: fmt.Sprintf("the %s of %s has failed: %s\n  To forget it: slipway queue cancel %[2]s", e.Kind, e.Node, e.Problem),
+			})
 		} else {
 			waiting = append(waiting, e.Node)
 		}
 	}
 	if len(waiting) > 0 {
-		notes = append(notes, Note{Code: CodeQueued, PutOff: true, Message: "the queue has work for " + baseNames(waiting) + "; slipway queue list shows it"})
+		notes = append(notes, Note{
+			Code:    CodeQueued,
+			PutOff:  true,
+			Message: "the queue has work for " + baseNames(waiting) + "; slipway queue list shows it",
+		})
 	}
 	if v.queue.PausedBy != "" {
 		notes = append(notes, Note{Code: CodeQueuePaused, PutOff: true, Message: "the queue was paused by " + v.queue.PausedBy})

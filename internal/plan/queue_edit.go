@@ -46,7 +46,10 @@ func (p *Planner) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) A
 	}
 	if resumes {
 		w.Entry.Began = t.Queue.Entries[first].Began
-		d.Notes = append(d.Notes, Note{Code: CodeQueued, Message: "this goes on with the round of " + w.Entry.Began.UTC().Format(dateLayout) + ", and takes only the nodes that are left of it"})
+		d.Notes = append(d.Notes, Note{
+			Code:    CodeQueued,
+			Message: "this goes on with the round of " + w.Entry.Began.UTC().Format(dateLayout) + ", and takes only the nodes that are left of it",
+		})
 	} else if first >= 0 {
 		t.Queue.Cancelled = slices.DeleteFunc(slices.Clone(t.Queue.Cancelled), func(round string) bool { return round == w.Entry.Round })
 	}
@@ -90,7 +93,11 @@ func (p *Planner) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) A
 		}
 	}
 	if !matched && w.Selector != nil {
-		d.Refusals = append(d.Refusals, Refusal{Code: CodeNoMatch, Reason: fmt.Sprintf("the selector %q matches no node", w.Selector), Remedy: "It is matched against each node's labels, in the file and on its Node"})
+		d.Refusals = append(d.Refusals, Refusal{
+			Code:   CodeNoMatch,
+			Reason: fmt.Sprintf("the selector %q matches no node", w.Selector),
+			Remedy: "It is matched against each node's labels, in the file and on its Node",
+		})
 	}
 	prunes := t.assessDrains(&d, drained, inquire)
 	for i, step := range d.Steps {
@@ -132,7 +139,12 @@ func (t *Turn) fitsWish(w *QueueWish, h *host, old *state.QueueEntry, d *Decisio
 	case !known:
 		d.Refusals = append(d.Refusals, Refusal{CodeNoMatch, h.Name, h.Name + " is not in the cluster", "Run slipway apply first"})
 	case w.IfRequired && h.facts == nil:
-		d.Notes = append(d.Notes, Note{Code: t.absence(h), Node: h.Name, LeftOut: true, Message: fmt.Sprintf("%s cannot be asked whether it needs a reboot: %v", h.Name, h.cause)})
+		d.Notes = append(d.Notes, Note{
+			Code:    t.absence(h),
+			Node:    h.Name,
+			LeftOut: true,
+			Message: fmt.Sprintf("%s cannot be asked whether it needs a reboot: %v", h.Name, h.cause),
+		})
 	case w.IfRequired && !h.facts.WantsReboot:
 	case old != nil && old.Stage != state.GivenUp:
 		d.Refusals = append(d.Refusals, Refusal{CodeQueued, h.Name, fmt.Sprintf("%s is in the queue already, for a %s by %s", h.Name, old.Kind, old.Who),

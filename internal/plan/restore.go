@@ -283,7 +283,11 @@ func (v *view) lostHosts() []Refusal {
 	}
 	for _, name := range r.Lost {
 		if !unseen[name] && v.hostOf(state.Member{Name: name}) == nil && v.generation < r.generation {
-			refusals = append(refusals, Refusal{Code: CodeLostUnconfirmed, Reason: fmt.Sprintf("--lost names %q, which is no node of the cluster", name), Remedy: "Correct it"})
+			refusals = append(refusals, Refusal{
+				Code:   CodeLostUnconfirmed,
+				Reason: fmt.Sprintf("--lost names %q, which is no node of the cluster", name),
+				Remedy: "Correct it",
+			})
 		}
 	}
 	if names := slices.Sorted(maps.Keys(unseen)); slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(r.Lost, name) }) {

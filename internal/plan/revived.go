@@ -93,5 +93,9 @@ func (v *view) revivalAilments() []Note {
 		return nil
 	}
 	keys, commands := describeRevived(v.cluster.Revived)
-	return []Note{{Code: CodeKeysRevived, Remedy: "Run " + commands, Message: fmt.Sprintf("a restore has brought back the retired %s; run %s", keys, commands)}}
+	return []Note{{
+		Code:    CodeKeysRevived,
+		Remedy:  "Run " + commands,
+		Message: fmt.Sprintf("a restore has brought back the retired %s; run %s", keys, commands),
+	}}
 }

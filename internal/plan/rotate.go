@@ -234,9 +234,20 @@ func (v *view) rotationNotes() []Note {
 	r := *v.cluster.Rotation
 	switch absent := v.absent(r); {
 	case len(absent) > 0:
-		return []Note{{Code: CodeRotationUnfinished, Remedy: takePart, Node: absent[0], LeftOut: true, Message: fmt.Sprintf("the rotation of the %s waits for %s\n  %s", rotated(r), baseNames(absent), takePart)}}
+		return []Note{{
+			Code:    CodeRotationUnfinished,
+			Remedy:  takePart,
+			Node:    absent[0],
+			LeftOut: true,
+			Message: fmt.Sprintf("the rotation of the %s waits for %s\n  %s", rotated(r), baseNames(absent), takePart),
+		}}
 	case v.awaitsPodChoice() || v.goal.Selector != nil:
-		return []Note{{Code: CodeRotationUnfinished, Remedy: "To finish it: " + command(r), PutOff: true, Message: fmt.Sprintf("the rotation of the %s is not finished. To finish it: %s", rotated(r), command(r))}}
+		return []Note{{
+			Code:    CodeRotationUnfinished,
+			Remedy:  "To finish it: " + command(r),
+			PutOff:  true,
+			Message: fmt.Sprintf("the rotation of the %s is not finished. To finish it: %s", rotated(r), command(r)),
+		}}
 	}
 	return nil
 }
@@ -245,10 +256,16 @@ func (v *view) rotationNotes() []Note {
 func (v *view) keyWarnings() []Note {
 	var notes []Note
 	if r := v.goal.Rotate; r != nil && slices.Contains(r.CAs, state.EtcdCA) {
-		notes = append(notes, Note{Code: CodeRotationIncomplete, Message: "other clients of etcd, such as a monitoring pod, need the new CA and a certificate from it"})
+		notes = append(notes, Note{
+			Code:    CodeRotationIncomplete,
+			Message: "other clients of etcd, such as a monitoring pod, need the new CA and a certificate from it",
+		})
 	}
 	if r := v.goal.Rotate; r != nil && r.Kind == state.RotateEncryptionKey && v.cluster != nil && v.cluster.Adopted {
-		notes = append(notes, Note{Code: CodeRotationIncomplete, Message: "only Secrets get a new key; any other resource that the adopted configuration encrypts keeps the old one"})
+		notes = append(notes, Note{
+			Code:    CodeRotationIncomplete,
+			Message: "only Secrets get a new key; any other resource that the adopted configuration encrypts keeps the old one",
+		})
 	}
 	return append(notes, v.revivalNotes()...)
 }
@@ -258,5 +275,9 @@ func (v *view) rotationUnfinished() []Refusal {
 	if v.cluster == nil || v.goal.narrow() || len(v.rotationNotes()) > 0 || v.cluster.Rotation == nil && v.dueRotation() == nil {
 		return nil
 	}
-	return []Refusal{{Code: CodeRotationUnfinished, Reason: "the rotation cannot go on, since the cluster is not healthy, or in the middle of an upgrade", Remedy: "slipway status shows why"}}
+	return []Refusal{{
+		Code:   CodeRotationUnfinished,
+		Reason: "the rotation cannot go on, since the cluster is not healthy, or in the middle of an upgrade",
+		Remedy: "slipway status shows why",
+	}}
 }

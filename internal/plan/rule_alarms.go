@@ -109,7 +109,12 @@ func Crowded(etcd *state.Etcd) []Note {
 		if crowds(m.InUse, m.Quota) {
 			remedy = "If slipway etcd defrag does not shrink it, that is live data. " + raiseQuota
 		}
-		notes = append(notes, Note{Code: CodeEtcdFull, Remedy: remedy, Node: m.Name, Message: fmt.Sprintf("etcd's database on %s takes %d%% of its quota of %d MiB. %s", m.Name, m.Size*100/m.Quota, m.Quota>>20, remedy)})
+		notes = append(notes, Note{
+			Code:    CodeEtcdFull,
+			Remedy:  remedy,
+			Node:    m.Name,
+			Message: fmt.Sprintf("etcd's database on %s takes %d%% of its quota of %d MiB. %s", m.Name, m.Size*100/m.Quota, m.Quota>>20, remedy),
+		})
 	}
 	return notes
 }

@@ -217,7 +217,13 @@ func (v *view) courseNotes() []Note {
 		return nil
 	case v.stalled():
 		r := v.wholeControlPlane()[0]
-		return []Note{{Code: CodeUpgradeUnfinished, Remedy: r.Remedy, Node: r.Node, LeftOut: true, Message: fmt.Sprintf("the change to %s waits: %s\n  %s", hop.Kubernetes, r.Reason, r.Remedy)}}
+		return []Note{{
+			Code:    CodeUpgradeUnfinished,
+			Remedy:  r.Remedy,
+			Node:    r.Node,
+			LeftOut: true,
+			Message: fmt.Sprintf("the change to %s waits: %s\n  %s", hop.Kubernetes, r.Reason, r.Remedy),
+		}}
 	case v.awaits(state.NodeStage):
 		return nil
 	case hop.Held:
@@ -226,7 +232,11 @@ func (v *view) courseNotes() []Note {
 			hop.Kubernetes, v.course.Floor, from)}}
 	}
 	if left := v.unstagedNodes(); hop.Stage == state.NodeStage && len(left) > 0 {
-		return []Note{{Code: CodeUpgradeUnfinished, PutOff: true, Message: fmt.Sprintf("the upgrade to %s is not finished: kube-proxy and CoreDNS follow in a run that covers %s", hop.Kubernetes, baseNames(left))}}
+		return []Note{{
+			Code:    CodeUpgradeUnfinished,
+			PutOff:  true,
+			Message: fmt.Sprintf("the upgrade to %s is not finished: kube-proxy and CoreDNS follow in a run that covers %s", hop.Kubernetes, baseNames(left)),
+		}}
 	}
 	return nil
 }
@@ -246,5 +256,9 @@ func (v *view) courseUnfinished() []Refusal {
 			Remedy: "Let every running node take part, or go one minor at a time",
 		}}
 	}
-	return []Refusal{{Code: CodeUpgradeUnfinished, Reason: "the change to " + v.goal.Applied.Kubernetes.String() + " cannot go on, since the cluster is not healthy", Remedy: "slipway status shows what is unhealthy"}}
+	return []Refusal{{
+		Code:   CodeUpgradeUnfinished,
+		Reason: "the change to " + v.goal.Applied.Kubernetes.String() + " cannot go on, since the cluster is not healthy",
+		Remedy: "slipway status shows what is unhealthy",
+	}}
 }

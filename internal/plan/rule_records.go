@@ -56,7 +56,11 @@ func (v *view) recordAilments() []Note {
 		}
 		slices.Sort(paths)
 		for _, path := range slices.Compact(paths) {
-			found = append(found, Note{Code: CodeRecordDamaged, Node: h.Name, Message: fmt.Sprintf("the record %s on %s is damaged or missing; slipway apply repairs it", path, h.Name)})
+			found = append(found, Note{
+				Code:    CodeRecordDamaged,
+				Node:    h.Name,
+				Message: fmt.Sprintf("the record %s on %s is damaged or missing; slipway apply repairs it", path, h.Name),
+			})
 		}
 	}
 	return found

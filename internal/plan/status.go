@@ -109,11 +109,17 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	}
 	// What comes after the open hop cannot be planned without the bundles.
 	if v.due != nil || v.offCourse != nil || hop != nil && hop.Kubernetes != c.Kubernetes {
-		status.Add(Note{Code: CodeDrift, Message: fmt.Sprintf("the cluster is at %s, and its versions differ from the file's; slipway plan shows the way", aim(v.course).Kubernetes)})
+		status.Add(Note{
+			Code:    CodeDrift,
+			Message: fmt.Sprintf("the cluster is at %s, and its versions differ from the file's; slipway plan shows the way", aim(v.course).Kubernetes),
+		})
 		return status, nil
 	}
 	if hop != nil && len(v.courseNotes()) == 0 {
-		status.Add(Note{Code: CodeUpgradeUnfinished, Message: fmt.Sprintf("the change to %s stands at the stage %q; slipway apply finishes it", hop.Kubernetes, hop.Stage)})
+		status.Add(Note{
+			Code:    CodeUpgradeUnfinished,
+			Message: fmt.Sprintf("the change to %s stands at the stage %q; slipway apply finishes it", hop.Kubernetes, hop.Stage),
+		})
 	}
 
 	if v.corruption() != nil {
@@ -122,7 +128,11 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	d, err := planner.Predict(s)
 	status.addRefusals(slices.DeleteFunc(d.Refusals, func(r Refusal) bool { return slices.Contains(explained, r) }))
 	if steps := slices.DeleteFunc(d.Steps, Step.Waits); len(steps) > 0 && s.API.Get() != nil {
-		status.Add(Note{Code: CodeDrift, Node: steps[0].Node, Message: fmt.Sprintf("the cluster differs from the file, starting with %q; slipway plan shows how", steps[0])})
+		status.Add(Note{
+			Code:    CodeDrift,
+			Node:    steps[0].Node,
+			Message: fmt.Sprintf("the cluster differs from the file, starting with %q; slipway plan shows how", steps[0]),
+		})
 	}
 	return status, err
 }

@@ -27,7 +27,8 @@ func (w *world) summarise(planner *Planner, d Decision) {
 		w.t.Errorf("the summary shows a secret:\n%s", text)
 	}
 	stopsAPI := func(s Step) bool { return s.Impact == Outage || s.mayBeOutage }
-	if slices.ContainsFunc(d.Steps, stopsAPI) != strings.Contains(text, "!  OUTAGE") {
+	cutsTraffic := func(n Note) bool { return n.Code == CodePolicies }
+	if outage := slices.ContainsFunc(d.Steps, stopsAPI) || slices.ContainsFunc(d.Notes, cutsTraffic); outage != strings.Contains(text, "!  OUTAGE") {
 		w.t.Errorf("the summary is wrong about outages:\n%s", text)
 	}
 	loses := func(s Step) bool { return s.PrunesData() || s.PrunesPods() }

@@ -93,7 +93,8 @@ func TestACrowdedSummaryKeepsItsDangersOnTheScreen(t *testing.T) {
 	if err := p.PrintSummary(&out); err != nil || strings.Count(out.String(), "\n") != screenHeight-3 {
 		t.Errorf("%v, or it does not leave three lines:\n%s", err, &out)
 	}
-	for _, want := range []string{"OUTAGE", "step 0", "step 29", "A drain deletes emptyDir data", fmt.Sprint(len(p.Notes), " notes in full")} {
+	shortened := len(p.Notes) - 1 // the loss is shown whole
+	for _, want := range []string{"OUTAGE", "step 0", "step 29", "LOSS    cluster: A drain deletes emptyDir data", fmt.Sprint(shortened, " notes in full")} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("%q is not in:\n%s", want, &out)
 		}

@@ -24,7 +24,7 @@ const (
 // those and a few rows leave, and the rows get the rest. The changed lines of files and objects follow only if
 // all of them fit, since a part could pass for the whole.
 func (p Plan) PrintSummary(w io.Writer) error {
-	s := summary.Of(p.Cluster, p.Steps, p.Diffs)
+	s := summary.Of(p.Cluster, p.Decision, p.Diffs)
 	head := append(wrap("", "", cmp.Or(p.Title, summary.Title(p.Cluster, p.Steps))), "")
 	if len(s.Dangers) > 0 {
 		head = append(append(head, dangerLines(s.Dangers)...), "")
@@ -36,7 +36,8 @@ func (p Plan) PrintSummary(w io.Writer) error {
 	room := screenHeight - screenLines(p.Below) - len(head) - len(closing(unseen))
 
 	rows := rowLines(s.Rows)
-	notes := noteLines(p.shownNotes(), room-min(len(slices.Concat(rows...)), fewestRowLines))
+	isDanger := func(n plan.Note) bool { return n.Code == plan.CodeDrainDeletesData }
+	notes := noteLines(slices.DeleteFunc(slices.Clone(p.shownNotes()), isDanger), room-min(len(slices.Concat(rows...)), fewestRowLines))
 	room -= len(notes)
 	body := fitRows(s.Rows, rows, room)
 	if changes := changedLines(s.Diffs); len(body)+len(changes) <= room {

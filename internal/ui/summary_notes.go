@@ -30,7 +30,7 @@ func noteLines(notes []plan.Note, room int) []string {
 // urgency is highest for a note about harm that the run may do, and lowest for what the operator has put off.
 func urgency(n plan.Note) int {
 	switch {
-	case slices.Contains([]plan.Code{plan.CodeDrainDeletesData, plan.CodePolicies, plan.CodeKeysRevived, plan.CodeNotCarriedOver}, n.Code):
+	case slices.Contains([]plan.Code{plan.CodePolicies, plan.CodeKeysRevived, plan.CodeNotCarriedOver}, n.Code):
 		return 2
 	case n.PutOff:
 		return 0

@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -26,16 +27,16 @@ type Danger struct {
 }
 
 // dangers lists each kind once, with the losses first, since an outage ends.
-func dangers(steps []plan.Step, census census) []Danger {
+func dangers(d plan.Decision, census census) []Danger {
 	var all []Danger
 	nodes := map[string][]string{}
 	for _, find := range []func(plan.Step) Danger{lossIn, outageIn} {
-		for _, step := range steps {
+		for _, step := range d.Steps {
 			found := find(step)
 			if found.Harm == "" {
 				continue
 			}
-			if i := slices.IndexFunc(all, func(d Danger) bool { return d.What == found.What }); i >= 0 {
+			if i := slices.IndexFunc(all, func(known Danger) bool { return known.What == found.What }); i >= 0 {
 				all[i].Objects = union(all[i].Objects, found.Objects)
 			} else {
 				all = append(all, found)
@@ -46,6 +47,16 @@ func dangers(steps []plan.Step, census census) []Danger {
 	for i := range all {
 		all[i].Hosts = census.hosts(nodes[all[i].What])
 	}
+	// These depend on what runs in the cluster, and so belong to no one step.
+	for _, note := range d.Notes {
+		switch note.Code {
+		case plan.CodeDrainDeletesData:
+			all = append(all, Danger{Harm: Loss, What: note.Message})
+		case plan.CodePolicies:
+			all = append(all, Danger{Harm: Outage, What: "NetworkPolicies begin to count, and may cut off traffic"})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Danger) int { return cmp.Compare(a.Harm, b.Harm) })
 	return all
 }
 

@@ -19,9 +19,10 @@ type Summary struct {
 }
 
 // Of condenses a prediction.
-func Of(c *spec.Cluster, steps []plan.Step, diffs []plan.Diff) Summary {
+func Of(c *spec.Cluster, d plan.Decision, diffs []plan.Diff) Summary {
+	steps := d.Steps
 	census := takeCensus(c, steps)
-	s := Summary{Dangers: dangers(steps, census), Rows: fold(visits(steps, deedsOf), census), Diffs: tellingDiffs(diffs, steps)}
+	s := Summary{Dangers: dangers(d, census), Rows: fold(visits(steps, deedsOf), census), Diffs: tellingDiffs(diffs, steps)}
 	if len(s.Rows) == 0 {
 		// The bookkeeping is all that there is to approve.
 		s.Rows, s.Diffs = fold(visits(steps, asWritten), census), diffs
@@ -32,6 +33,7 @@ func Of(c *spec.Cluster, steps []plan.Step, diffs []plan.Diff) Summary {
 // Title says what an apply of the steps amounts to.
 func Title(c *spec.Cluster, steps []plan.Step) string {
 	var hops []plan.StoreCourse
+	advances, raises := false, false
 	for _, step := range steps {
 		store, _ := actionOf[plan.StoreCourse](step)
 		stage, _ := actionOf[plan.StageRestore](step)
@@ -47,6 +49,10 @@ func Title(c *spec.Cluster, steps []plan.Step) string {
 		case store.Opens:
 			hops = append(hops, store)
 		}
+		advances, raises = advances || store.Advances, raises || store.Raises
+	}
+	if resumes := len(hops) == 0 && advances; resumes {
+		return fmt.Sprintf("Go on with the change of %s to %s", c.Name, c.Kubernetes)
 	}
 	if len(hops) == 0 {
 		return "Change " + c.Name
@@ -59,6 +65,8 @@ func Title(c *spec.Cluster, steps []plan.Step) string {
 		return fmt.Sprintf("Upgrade %s from %s to %s", c.Name, from, last.Kubernetes)
 	case order < 0:
 		return fmt.Sprintf("Roll %s back from %s to %s", c.Name, from, last.Kubernetes)
+	case raises:
+		return fmt.Sprintf("Finish the held upgrade of %s to %s", c.Name, from)
 	}
 	return fmt.Sprintf("Change the versions in %s, under Kubernetes %s", c.Name, from)
 }
