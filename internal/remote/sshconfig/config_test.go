@@ -16,7 +16,7 @@ import (
 var samples = map[string]Host{
 	"web1": {
 		Name: "web1.example.com", User: "deploy", Port: 2200, IdentitiesOnly: true,
-		IdentityFiles: []string{"/keys/with space", "/keys/a#b", "/keys/common"}, CertificateFiles: []string{"/keys/signed"},
+		IdentityFiles: []string{"/keys/with space", "/keys/a#b", "/keys/a##b", "/keys/common"}, CertificateFiles: []string{"/keys/signed"},
 	},
 	"web9": {Name: "web9", User: "everyone", Port: 22, IdentityFiles: []string{"/keys/common"}},
 	"db": {

@@ -10,7 +10,6 @@ import (
 	"syscall"
 
 	"github.com/kballard/go-shellquote"
-	"github.com/kevinburke/ssh_config"
 
 	"github.com/slipway-k8s/slipway/internal/userfile"
 )
@@ -43,16 +42,6 @@ func (d directive) words() ([]string, error) {
 	return words, nil
 }
 
-// The library refuses a whole file for most kinds of Match, wherever it is included
-// from, and starts a comment in the middle of a word. So the keywords that give a
-// file its structure reach it disguised as ordinary ones, and such a # as a NUL.
-var (
-	structural = regexp.MustCompile(`(?im)^[ \t]*((?:host|match|include)\b)`)
-	innerHash  = regexp.MustCompile(`([^\s#])#`)
-)
-
-const disguise = "-"
-
 // readFile passes over a folder, and a file that is missing or closed to the user.
 func readFile(path string) ([]directive, error) {
 	data, err := userfile.ReadText(path, userfile.Config)
@@ -65,25 +54,23 @@ func readFile(path string) ([]directive, error) {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o002 != 0 {
 		return nil, fmt.Errorf("anyone can write to %s, which may name commands to run\nRun: chmod o-w %s", path, shellquote.Join(path))
 	}
-	data = innerHash.ReplaceAll(structural.ReplaceAll(data, []byte(disguise+"$1")), []byte("${1}\x00"))
-	parsed, err := ssh_config.DecodeBytes(append(data, '\n'))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
+	return parse(path, string(data)), nil
+}
+
+var (
+	// A # in the middle of a word starts no comment.
+	comment = regexp.MustCompile(`(^|\s)#.*`)
+	// Spaces or an equals sign come between a keyword and its value.
+	keywordAndValue = regexp.MustCompile(`^\s*([^\s=]+)[\s=]*(.*)`)
+)
+
+// parse refuses nothing, since a bad value matters only in a line that applies to the host.
+func parse(path, text string) []directive {
 	var directives []directive
-	for _, node := range parsed.Hosts[0].Nodes {
-		line, ok := node.(*ssh_config.KV)
-		if !ok {
-			continue
+	for i, line := range strings.Split(text, "\n") {
+		if parts := keywordAndValue.FindStringSubmatch(comment.ReplaceAllString(line, "")); parts != nil {
+			directives = append(directives, directive{keyword: parts[1], text: strings.TrimSpace(parts[2]), place: fmt.Sprint(path, ":", i+1)})
 		}
-		// Value has lost its outer quotes, even if they belong to different words.
-		keyword := strings.TrimPrefix(line.Key, disguise)
-		line.Key, line.Comment = "", ""
-		directives = append(directives, directive{
-			keyword: keyword,
-			text:    strings.ReplaceAll(strings.TrimSpace(strings.TrimLeft(line.String(), " =")), "\x00", "#"),
-			place:   fmt.Sprint(path, ":", line.Pos().Line),
-		})
 	}
-	return directives, nil
+	return directives
 }
