@@ -4,17 +4,15 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/node/kubeapi"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wait"
 )
@@ -91,32 +89,12 @@ func (h *host) awaitProbes(ctx context.Context, node string, since time.Time, re
 	return err
 }
 
-func askAsKubelet[T any](ctx context.Context, slowdown wait.Slowdown, path string, into *T) error {
-	ca, err := os.ReadFile(layout.CACert)
-	if err != nil {
-		return err
-	}
-	client, err := os.ReadFile(layout.KubeletClientPEM)
-	if err != nil {
-		return err
-	}
-	config, err := pki.ClientTLS(client, client, ca)
-	if err != nil {
-		return err
+func askAsKubelet(ctx context.Context, slowdown wait.Slowdown, path string, into any) error {
+	api := kubeapi.Client{
+		Server: fmt.Sprintf("https://127.0.0.1:%d", layout.BalancerPort),
+		CAFile: layout.CACert, CertFile: layout.KubeletClientPEM, KeyFile: layout.KubeletClientPEM,
 	}
 	ctx, cancel := slowdown.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("https://127.0.0.1:%d%s", layout.BalancerPort, path), nil)
-	if err != nil {
-		return err
-	}
-	resp, err := (&http.Transport{TLSClientConfig: config, DisableKeepAlives: true}).RoundTrip(req)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("the API answers %s with %d", path, resp.StatusCode)
-	}
-	return json.NewDecoder(resp.Body).Decode(into)
+	return api.Do(ctx, http.MethodGet, path, nil, into)
 }

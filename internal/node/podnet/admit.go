@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/node/kubeapi"
 	"github.com/slipway-k8s/slipway/internal/node/netpolicy"
 	"github.com/slipway-k8s/slipway/internal/wait"
 )
@@ -52,8 +53,8 @@ func (e *enforcer) admit(ctx context.Context, pod netpolicy.Attachment) (struct{
 func (e *enforcer) currentPolicies(ctx context.Context, namespace string) ([]netpolicy.Policy, error) {
 	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
-	policies, _, err := policyKind.list(ctx, e.api, namespace)
-	if status, ok := errors.AsType[*statusError](err); ok && status.Code == http.StatusTooManyRequests {
+	policies, _, err := kubeapi.List(ctx, e.api, policyKind.path(namespace), policyKind.decode)
+	if status, ok := errors.AsType[*kubeapi.StatusError](err); ok && status.Code == http.StatusTooManyRequests {
 		return nil, err
 	}
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/node/datapath"
+	"github.com/slipway-k8s/slipway/internal/node/kubeapi"
 	"github.com/slipway-k8s/slipway/internal/node/netpolicy"
 	"github.com/slipway-k8s/slipway/internal/node/nft"
 	"github.com/slipway-k8s/slipway/internal/resident"
@@ -46,7 +47,7 @@ func (in policyInputs) leastKnown() (knows knowledge, kind string) {
 // enforcer keeps the tables that enforce NetworkPolicy. They stay as they are while it does not run, or does not know.
 type enforcer struct {
 	config  resident.PodNetworkConfig
-	api     api
+	api     *kubeapi.Client
 	cluster *cluster
 	health  *health
 	log     *slog.Logger

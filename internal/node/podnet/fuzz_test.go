@@ -3,13 +3,15 @@ package podnet
 import (
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/node/kubeapi"
 )
 
 func FuzzNodeList(f *testing.F) {
 	f.Add(`{"kind":"NodeList","metadata":{"resourceVersion":"7"},"items":[{"metadata":{"name":"a"},
 		"spec":{"podCIDRs":["10.0.0.1/24","fd00::/64"]},"status":{"addresses":[{"type":"InternalIP","address":"192.0.2.1"}]}}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		nodes, version, err := nodeKind.decodeList(strings.NewReader(text))
+		nodes, version, err := kubeapi.DecodeList(strings.NewReader(text), nodeKind.decode)
 		if err == nil && version == "" {
 			t.Error("a list has no version")
 		}

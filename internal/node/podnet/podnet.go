@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/node/kubeapi"
 	"github.com/slipway-k8s/slipway/internal/node/netpolicy"
 	"github.com/slipway-k8s/slipway/internal/node/nft"
 	"github.com/slipway-k8s/slipway/internal/resident"
@@ -24,7 +25,7 @@ const podCachePause = 10 * time.Second
 // daemon is what its loops share.
 type daemon struct {
 	config  resident.PodNetworkConfig
-	api     api
+	api     *kubeapi.Client
 	cluster cluster
 	health  *health
 	log     *slog.Logger

@@ -21,6 +21,7 @@ import (
 	networking "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-k8s/slipway/internal/node/kubeapi"
 	"github.com/slipway-k8s/slipway/internal/node/netpolicy"
 	"github.com/slipway-k8s/slipway/internal/node/nft"
 )
@@ -118,7 +119,7 @@ func (s *site) record(conn *net.UDPConn) {
 func (s *site) enforce(policies []networking.NetworkPolicy) []nft.Wanted {
 	list := networking.NetworkPolicyList{Items: policies}
 	list.ResourceVersion = "1"
-	items, _, err := policyKind.decodeList(strings.NewReader(string(must(json.Marshal(list)))))
+	items, _, err := kubeapi.DecodeList(strings.NewReader(string(must(json.Marshal(list)))), policyKind.decode)
 	check(s.t, err)
 	s.cluster.policies.replace(items, heard)
 	tables := compileTables(testConfig(), &s.cluster, s.attached)

@@ -6,26 +6,38 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"net/url"
-	"strconv"
 	"time"
+
+	"github.com/slipway-k8s/slipway/internal/node/kubeapi"
+	"github.com/slipway-k8s/slipway/internal/resident"
 )
 
 const (
-	listTimeout = 2 * time.Minute
+	// connectTimeout outlasts the balancer's holding of a new connection.
+	connectTimeout = 15 * time.Second
+	answerTimeout  = 30 * time.Second
+	listTimeout    = 2 * time.Minute
 	// minWatch is the shortest that a watch is asked to last. Each gets up to
 	// twice that, so that hosts do not renew theirs together.
 	minWatch = 5 * time.Minute
 )
 
+// newAPI makes requests with the kubelet's credentials.
+func newAPI(config resident.PodNetworkConfig) *kubeapi.Client {
+	return &kubeapi.Client{
+		Server: config.Server, CAFile: config.CAFile, CertFile: config.ClientPEM, KeyFile: config.ClientPEM,
+		UserAgent: "slipway-node/podnet",
+		Limits:    kubeapi.Limits{Connect: connectTimeout, Answer: answerTimeout, Silence: 15 * time.Second, Ping: 10 * time.Second},
+	}
+}
+
 // watcher keeps a store equal to the API's objects of a kind.
 type watcher[T keyed] struct {
-	api    api
+	api    *kubeapi.Client
 	kind   kind[T]
 	store  *store[T]
 	health *health
@@ -72,7 +84,7 @@ func retryDelay(failingFor time.Duration, jitter float64) time.Duration {
 
 func (w *watcher[T]) failed(err error) {
 	// The API has forgotten the version (410), or has never reached it (504).
-	if status, ok := errors.AsType[*statusError](err); ok &&
+	if status, ok := errors.AsType[*kubeapi.StatusError](err); ok &&
 		(status.Code == http.StatusGone || status.Code == http.StatusGatewayTimeout) {
 		w.version = ""
 	}
@@ -107,7 +119,7 @@ func (w *watcher[T]) follow(ctx context.Context) error {
 func (w *watcher[T]) list(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	items, version, err := w.kind.list(ctx, w.api, "")
+	items, version, err := kubeapi.List(ctx, w.api, w.kind.path(""), w.kind.decode)
 	if err != nil {
 		return err
 	}
@@ -116,61 +128,23 @@ func (w *watcher[T]) list(ctx context.Context) error {
 	return nil
 }
 
-// list names no resource version, so that an API server that lags cannot
-// answer with the past and have good routes or rules removed.
-func (k kind[T]) list(ctx context.Context, a api, namespace string) (items []T, version string, err error) {
-	body, err := a.get(ctx, k.path(namespace), nil)
-	if err != nil {
-		return nil, "", err
-	}
-	defer func() { _ = body.Close() }()
-	return k.decodeList(body)
-}
-
 func (w *watcher[T]) watch(ctx context.Context) error {
 	length := minWatch + rand.N(minWatch)
 	// The deadline is for a server that answers pings but never ends the watch.
 	ctx, cancel := context.WithTimeout(ctx, length+answerTimeout)
 	defer cancel()
-	body, err := w.api.get(ctx, w.kind.path(""), url.Values{
-		"watch":               {"true"},
-		"allowWatchBookmarks": {"true"},
-		"resourceVersion":     {w.version},
-		"timeoutSeconds":      {strconv.Itoa(int(length.Seconds()))},
-	})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = body.Close() }()
+	return w.api.Watch(ctx, w.kind.path(""), w.version, length, w.accepted, w.apply)
+}
+
+func (w *watcher[T]) accepted() {
 	w.health.setAPIError(w.kind.name, nil)
 	if w.problem != "" {
 		w.problem = ""
 		w.log.Info("following the " + w.kind.name)
 	}
-
-	dec := json.NewDecoder(body)
-	for {
-		var event watchEvent
-		if err := dec.Decode(&event); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := w.apply(event); err != nil {
-			return err
-		}
-		w.failingSince = time.Time{}
-	}
 }
 
-func (w *watcher[T]) apply(event watchEvent) error {
-	if event.Type == "ERROR" {
-		var status statusError
-		if err := json.Unmarshal(event.Object, &status); err != nil {
-			return err
-		}
-		return &status
-	}
+func (w *watcher[T]) apply(event kubeapi.Event) error {
 	item, version, err := w.kind.decode(json.NewDecoder(bytes.NewReader(event.Object)))
 	if err != nil {
 		// Resuming would meet the same event again.
@@ -185,5 +159,6 @@ func (w *watcher[T]) apply(event watchEvent) error {
 	}
 	// A bookmark carries nothing but this.
 	w.version = version
+	w.failingSince = time.Time{}
 	return nil
 }

@@ -8,9 +8,11 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/slipway-k8s/slipway/internal/node/kubeapi"
 )
 
-func startWatcher(t *testing.T, a api) *watcher[node] {
+func startWatcher(t *testing.T, a *kubeapi.Client) *watcher[node] {
 	w := &watcher[node]{api: a, kind: nodeKind, store: new(store[node]), health: newHealth(quiet), log: quiet}
 	var running sync.WaitGroup
 	running.Go(func() { w.run(t.Context()) })
@@ -68,7 +70,7 @@ func TestWatch(t *testing.T) {
 func TestWatchGivesUpASilentConnection(t *testing.T) {
 	f := newFakeAPI(t)
 	a := newAPI(f.config)
-	a.pingAfter, a.pingTimeout = 10*time.Millisecond, time.Second
+	a.Limits.Silence, a.Limits.Ping = 10*time.Millisecond, time.Second
 	w := &watcher[node]{api: a, kind: nodeKind, health: newHealth(quiet), version: "10"}
 	done := make(chan error, 1)
 	go func() { done <- w.watch(t.Context()) }()
@@ -93,12 +95,12 @@ func TestWatchGivesUpASilentConnection(t *testing.T) {
 func TestDecodeList(t *testing.T) {
 	whole := listJSON("7", nodeA, nodeB)
 	for n := range len(whole) {
-		if nodes, _, err := nodeKind.decodeList(strings.NewReader(whole[:n])); err == nil {
+		if nodes, _, err := kubeapi.DecodeList(strings.NewReader(whole[:n]), nodeKind.decode); err == nil {
 			t.Fatalf("the first %d bytes passed as a list of %v", n, nodes)
 		}
 	}
 	for _, bad := range []string{`{}`, `[]`, `{"metadata":{"resourceVersion":"7"},"items":{}}`, `{"metadata":{"resourceVersion":"7"},"items":[null]}`} {
-		if _, _, err := nodeKind.decodeList(strings.NewReader(bad)); err == nil {
+		if _, _, err := kubeapi.DecodeList(strings.NewReader(bad), nodeKind.decode); err == nil {
 			t.Errorf("%s passed as a list", bad)
 		}
 	}
@@ -107,7 +109,7 @@ func TestDecodeList(t *testing.T) {
 		`{"items":null,"metadata":{"resourceVersion":"7"}}`:                                                           nil,
 		`{"items":[{"metadata":{"name":"a"},"spec":{"podCIDR":"10.244.2.0/24"}}],"metadata":{"resourceVersion":"7"}}`: {{Name: "a", PodCIDR: netip.MustParsePrefix("10.244.2.0/24")}},
 	} {
-		if got, version, err := nodeKind.decodeList(strings.NewReader(text)); err != nil || version != "7" || !slices.Equal(got, want) {
+		if got, version, err := kubeapi.DecodeList(strings.NewReader(text), nodeKind.decode); err != nil || version != "7" || !slices.Equal(got, want) {
 			t.Errorf("%s: got %v at %q, %v", text, got, version, err)
 		}
 	}

@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"net/netip"
 	"slices"
 	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/node/datapath"
+	"github.com/slipway-k8s/slipway/internal/node/kubeapi"
 	"github.com/slipway-k8s/slipway/internal/resident"
 )
 
@@ -68,7 +70,7 @@ func favoursTunnel(all []evidence) bool {
 // wisher keeps this node's tunnelWish.
 type wisher struct {
 	keeper *keeper
-	api    api
+	api    *kubeapi.Client
 	log    *slog.Logger
 }
 
@@ -141,7 +143,7 @@ func (w wisher) announce(ctx context.Context, wish tunnelWish) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	if err := w.api.patch(ctx, nodeKind.path("")+"/"+w.keeper.config.Node, patch); err != nil {
+	if err := w.api.Do(ctx, http.MethodPatch, nodeKind.path("")+"/"+w.keeper.config.Node, patch, nil); err != nil {
 		return fmt.Errorf("annotate the Node: %w", err)
 	}
 	return nil

@@ -1,28 +1,25 @@
 package virtualip
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
-	"os"
-	"slices"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/node/kubeapi"
 	"github.com/slipway-k8s/slipway/internal/resident"
 )
 
 const leasePath = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/" + resident.VirtualIPLease
 
-// api is a store. It keeps its connection until its credentials change.
-type api struct {
-	config      resident.VirtualIPConfig
-	credentials []byte
-	transport   *http.Transport
+// api is a store.
+type api struct{ client *kubeapi.Client }
+
+func newAPI(config resident.VirtualIPConfig) api {
+	return api{&kubeapi.Client{
+		Server: config.Server, CAFile: config.CAFile, CertFile: config.CertFile, KeyFile: config.KeyFile, KeepConnection: true,
+	}}
 }
 
 type leaseObject struct {
@@ -38,17 +35,23 @@ type leaseObject struct {
 	} `json:"spec"`
 }
 
-func (a *api) ready(ctx context.Context) error {
-	status, _, err := a.ask(ctx, http.MethodGet, "/readyz", nil)
-	if err == nil && status != http.StatusOK {
+func (a api) ready(ctx context.Context) error {
+	err := a.ask(ctx, http.MethodGet, "/readyz", nil, nil)
+	if _, refused := errors.AsType[*kubeapi.StatusError](err); refused {
 		return errUnready
 	}
 	return err
 }
 
-func (a *api) read(ctx context.Context) (lease, error) { return a.askLease(ctx, http.MethodGet, nil) }
+func (a api) read(ctx context.Context) (lease, error) {
+	found, err := a.askLease(ctx, http.MethodGet, nil)
+	if status, ok := errors.AsType[*kubeapi.StatusError](err); ok && status.Code == http.StatusNotFound {
+		return lease{}, nil
+	}
+	return found, err
+}
 
-func (a *api) write(ctx context.Context, l lease) (lease, error) {
+func (a api) write(ctx context.Context, l lease) (lease, error) {
 	object := leaseObject{APIVersion: "coordination.k8s.io/v1", Kind: "Lease"}
 	object.Metadata.Name, object.Metadata.ResourceVersion = resident.VirtualIPLease, l.version
 	object.Spec.HolderIdentity, object.Spec.RenewTime = l.holder, time.Now().UTC().Format("2006-01-02T15:04:05.000000Z")
@@ -59,56 +62,14 @@ func (a *api) write(ctx context.Context, l lease) (lease, error) {
 	return a.askLease(ctx, http.MethodPut, body)
 }
 
-func (a *api) askLease(ctx context.Context, method string, body []byte) (lease, error) {
-	status, answer, err := a.ask(ctx, method, leasePath, body)
-	switch {
-	case err != nil || status == http.StatusNotFound && method == http.MethodGet:
-		return lease{}, err
-	case status != http.StatusOK && status != http.StatusCreated:
-		var refusal struct{ Message string }
-		_ = json.Unmarshal(answer, &refusal) // the status says enough without it
-		return lease{}, fmt.Errorf("the API answered %d: %s", status, refusal.Message)
-	}
+func (a api) askLease(ctx context.Context, method string, body []byte) (lease, error) {
 	var object leaseObject
-	err = json.Unmarshal(answer, &object)
+	err := a.ask(ctx, method, leasePath, body, &object)
 	return lease{object.Spec.HolderIdentity, object.Metadata.ResourceVersion}, err
 }
 
-func (a *api) ask(ctx context.Context, method, path string, body []byte) (int, []byte, error) {
-	if err := a.connect(); err != nil {
-		return 0, nil, err
-	}
+func (a api) ask(ctx context.Context, method, path string, body []byte, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, method, a.config.Server+path, bytes.NewReader(body))
-	if err != nil {
-		return 0, nil, err
-	}
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := a.transport.RoundTrip(req)
-	if err != nil {
-		return 0, nil, err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	answer, err := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
-	return resp.StatusCode, answer, err
-}
-
-func (a *api) connect() error {
-	cert, certErr := os.ReadFile(a.config.CertFile)
-	key, keyErr := os.ReadFile(a.config.KeyFile)
-	ca, caErr := os.ReadFile(a.config.CAFile)
-	credentials := slices.Concat(cert, key, ca)
-	if err := errors.Join(certErr, keyErr, caErr); err != nil || a.transport != nil && bytes.Equal(credentials, a.credentials) {
-		return err
-	}
-	config, err := pki.ClientTLS(cert, key, ca)
-	if err != nil {
-		return err
-	}
-	if a.transport != nil {
-		a.transport.CloseIdleConnections()
-	}
-	a.credentials, a.transport = credentials, &http.Transport{TLSClientConfig: config}
-	return nil
+	return a.client.Do(ctx, method, path, body, answer)
 }

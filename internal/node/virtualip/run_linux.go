@@ -33,7 +33,7 @@ func Run(ctx context.Context, configPath string) error {
 	server := &http.Server{Handler: &status, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(listener) }() // a health check shows if it has failed
 	defer func() { _ = server.Close() }()
-	bid(ctx, &candidate{name: config.Node, store: &api{config: config}, now: time.Now}, address{config.Virtual, config.Address}, &status)
+	bid(ctx, &candidate{name: config.Node, store: newAPI(config), now: time.Now}, address{config.Virtual, config.Address}, &status)
 	return nil
 }
 
