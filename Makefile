@@ -29,6 +29,8 @@ KUBECTL := $(SLIPWAY_CACHE)/binaries/v$(patsubst v%,%,$(lastword $(KUBERNETES_VE
 GO_TEST := go test -vet=off
 # Packages that start goroutines, or guard data against them, are tested with the race detector.
 CONCURRENT = $(call packages,grep -lE '^\s+go [a-z]|\.Go\b|"sync(/atomic)?"' --exclude='*_test.go' $(addsuffix /*.go,$(TESTED)))
+# These have tests on a fake clock.
+BUBBLED = $(call packages,grep -l '"testing/synctest"' $(addsuffix /*_test.go,$(CONCURRENT)))
 SEQUENTIAL = $(filter-out $(CONCURRENT),$(TESTED))
 TESTED = $(call packages,find bench cmd hack internal -name '*_test.go' -not -path 'hack/tools/*')
 # $(call packages,COMMAND) gives the packages of the files that a command lists.
@@ -125,8 +127,12 @@ test-unit:
 	$(GO_TEST) -tags e2e,bench -count=1 $(SEQUENTIAL)
 
 # The detector needs cgo. All is compiled again for it, and sooner without debug information.
+RACE_TEST := CGO_ENABLED=1 $(GO_TEST) -race -gcflags=all=-dwarf=false -tags e2e,bench -count=1 -timeout 20m
+# In Go 1.26 all timers of a synctest bubble share one context of the detector, which crashes when two threads run
+# timers at once (timer.maybeRunChan). Those packages get one thread. Races are found by their order, and so still show.
 test-race:
-	CGO_ENABLED=1 $(GO_TEST) -race -gcflags=all=-dwarf=false -tags e2e,bench -count=1 -timeout 20m $(CONCURRENT)
+	$(RACE_TEST) $(filter-out $(BUBBLED),$(CONCURRENT))
+	$(RACE_TEST) -cpu 1 $(BUBBLED)
 
 # RUN chooses tests, or one case as in RUN=TestHA/status.
 test-e2e: root build
