@@ -105,13 +105,14 @@ func (s imageSources) busybox(ctx context.Context) (layer, error) {
 	files, err := s.applets(ctx, "/bin")
 	maps.Copy(files, contents{
 		"/bin/busybox": program(filepath.Join(s.debian, "bin/busybox")),
-		// Debian's build of busybox's shell drops variables with names such as data-1, which upstream's passes on.
-		"/bin/sh":     program(filepath.Join(s.debian, "bin/bash-static")),
-		"/etc/passwd": written("root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"),
-		"/etc/group":  written("root:x:0:\nnogroup:x:65534:\n"),
-		"/root":       folder(0o700),
-		"/tmp":        folder(0o1777),
-		"/var":        folder(0o755),
+		"/etc/passwd":  written("root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"),
+		"/etc/group":   written("root:x:0:\nnogroup:x:65534:\n"),
+		"/root":        folder(0o700),
+		"/tmp":         folder(0o1777),
+		"/var":         folder(0o755),
+		// Debian's busybox drops variables with names such as data-1, which upstream's passes on. So the search path
+		// leads to bash. /bin/sh stays busybox's, since a test compares its words for a read-only file system.
+		"/usr/local/bin/sh": program(filepath.Join(s.debian, "bin/bash-static")),
 	})
 	return files.layer(), err
 }
