@@ -27,21 +27,25 @@ func (s *Session) IssuerAilments(ctx context.Context, observed state.Cluster) []
 				issuer, err = c.ProbeIssuer(ctx, jwt.Issuer.URL, jwt.Issuer.Audiences)
 				return err
 			})
-			switch {
-			case err != nil:
-				found = append(found, plan.Note{
-					Code:    plan.CodeIssuerUnreachable,
-					Node:    node,
-					Message: fmt.Sprintf("cannot ask the API server on %s about the issuer %s: %v", node, jwt.Issuer.URL, err),
-				})
-			case issuer == kube.IssuerLost:
-				found = append(found, plan.Note{Code: plan.CodeIssuerUnreachable, Node: node, Message: fmt.Sprintf("the API server on %s can no longer fetch the keys of the issuer %s, "+
-					"and takes only tokens of those that it has", node, jwt.Issuer.URL)})
-			case issuer == kube.IssuerNeverReached:
-				found = append(found, plan.Note{Code: plan.CodeIssuerUnreachable, Node: node, Message: fmt.Sprintf("the API server on %[1]s has not reached the issuer %[2]s, and takes none of its tokens; "+
-					"slipway logs %[1]s apiserver shows why", node, jwt.Issuer.URL)})
+			if problem := issuerProblem(node, jwt.Issuer.URL, issuer, err); problem != "" {
+				found = append(found, plan.Note{Code: plan.CodeIssuerUnreachable, Node: node, Message: problem})
 			}
 		}
 	}
 	return found
+}
+
+// issuerProblem words the result of a probe, and is "" for a good one.
+func issuerProblem(node, url string, issuer kube.IssuerState, err error) string {
+	switch {
+	case err != nil:
+		return fmt.Sprintf("cannot ask the API server on %s about the issuer %s: %v", node, url, err)
+	case issuer == kube.IssuerLost:
+		return fmt.Sprintf("the API server on %s can no longer fetch the keys of the issuer %s, "+
+			"and takes only tokens of those that it has", node, url)
+	case issuer == kube.IssuerNeverReached:
+		return fmt.Sprintf("the API server on %[1]s has not reached the issuer %[2]s, and takes none of its tokens; "+
+			"slipway logs %[1]s apiserver shows why", node, url)
+	}
+	return ""
 }
