@@ -28,12 +28,12 @@ func expectAdvice(r *rig.Rig, code string, phrases ...string) string {
 	return said
 }
 
-// testCordonIsShown leaves the node as it was.
+// testCordonIsShown leaves the node as it was. It must not follow a kubelet's restart, after which pods are briefly unready.
 func testCordonIsShown(r *rig.Rig, node string) {
 	r.Kube().Run("cordon", node)
+	defer r.Kube().Run("uncordon", node)
 	r.Slipway("status").Exits(rig.Done, "Ready,Cordoned", "kubectl uncordon "+node)
 	r.Slipway("plan").Exits(rig.Done, "kubectl uncordon "+node)
 	shown := slices.ContainsFunc(findings(r, rig.Done), func(f finding) bool { return f.Code == "cordoned" && f.Node == node })
 	rig.Equal(r, "whether a finding has the cordon", shown, true)
-	r.Kube().Run("uncordon", node)
 }

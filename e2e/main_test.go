@@ -70,6 +70,7 @@ func TestSingleNode(t *testing.T) {
 	r.Stage("refusals at bootstrap", testBootstrapRefusals)
 	r.Stage("a bad flag, then its correction", testBadFlag)
 	r.Case("workloads and DNS", testSingleNodeWorkloads)
+	r.Case("a cordon is shown", func(r *rig.Rig) { testCordonIsShown(r, "cp1") })
 	r.Stage("services, static pods and files", testOwn)
 	r.Case("ssh, logs, tunnel and a cut connection", testReach)
 	r.Case("conflicts are retried", testConflicts)
@@ -77,7 +78,6 @@ func TestSingleNode(t *testing.T) {
 	r.Stage("security settings", testSecuritySettings)
 	r.Stage("apply mends", testMending)
 	r.Stage("systemd restarts units, and a drop-in is noticed", testUnitsRestart)
-	r.Case("a cordon is shown", func(r *rig.Rig) { testCordonIsShown(r, "cp1") })
 	r.Case("a leaked Service address is freed", testLeakedAddress)
 	r.Case("a worker joins, on a terminal", testJoinOnTerminal)
 }
