@@ -57,14 +57,14 @@ func TestLongDockerHost(t *testing.T) {
 	)
 	r := rig.New(t)
 	vm := r.BootVM(rig.System{Debian: "trixie", Packages: []string{"docker.io", "docker-cli", "apparmor"}}.Networkd())
-	vm.FeedWorkload("docker", "load")
+	vm.ImportWorkloadToDocker()
 	vm.Run("docker", "run", "--detach", "--restart=always", "--hostname=docked", "--publish=8081:8080", rig.WorkloadImage)
 	file := vm.File()
 	r.Save(file)
 	r.Apply().Exits(rig.Refused, "runtime.endpoint")
 
 	// What docs/runtimes.md asks of a host with Debian's containerd.
-	vm.Run("sed", "--in-place", "/bin_dir/d", config)
+	vm.Run("sed", "--in-place", `s,bin_dir = .*,bin_dir = "/opt/cni/bin",`, config)
 	vm.Run("sed", "--in-place", `/^ *\[plugins."io.containerd.grpc.v1.cri"\]$/a sandbox_image = "registry.k8s.io/pause:3.10.1"`, config)
 	vm.Run("systemctl", "restart", "containerd")
 	file.Runtime.Endpoint = socket

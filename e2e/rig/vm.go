@@ -3,12 +3,14 @@
 package rig
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -118,16 +120,17 @@ func (VM) Hostname() string { return "vm" }
 // ImportWorkload gives the VM's containerd the tests' image.
 func (vm VM) ImportWorkload() {
 	vm.rig.Helper()
-	vm.FeedWorkload("/opt/slipway/bin/ctr", "-n", "k8s.io", "images", "import", "--local", "-")
-}
-
-// FeedWorkload runs a command with the archive of that image as its input.
-func (vm VM) FeedWorkload(argv ...string) {
-	vm.rig.Helper()
 	image, err := os.Open(programs.workload)
 	vm.rig.NoError(err)
 	defer image.Close()
-	vm.feed(image, argv...).OK()
+	vm.feed(image, "/opt/slipway/bin/ctr", "-n", "k8s.io", "images", "import", "--local", "-").OK()
+}
+
+// ImportWorkloadToDocker gives Docker that image's top layer, which has the program, since its own store takes no OCI archive.
+func (vm VM) ImportWorkloadToDocker() {
+	vm.rig.Helper()
+	layers := vm.rig.Builds(Kubernetes).Image("workload", runtime.GOARCH).Layers
+	vm.feed(bytes.NewReader(layers[len(layers)-1]), "docker", "import", `--change=ENTRYPOINT ["/workload"]`, "-", WorkloadImage).OK()
 }
 
 // makeDisk also makes the keys that vm.SSH names.
