@@ -37,7 +37,8 @@ func (l safetyList) complete(flag, defaults string, user spec.Args) []string {
 	for _, entry := range entriesOf(slices.Concat(user[flag], user[l.offIn])...) {
 		named = append(named, l.nameOf(entry))
 	}
-	listsWanted := slices.ContainsFunc(entriesOf(user[flag]...), func(entry string) bool { return !strings.HasPrefix(strings.TrimSpace(entry), "-") })
+	turnsOn := func(entry string) bool { return !strings.HasPrefix(strings.TrimSpace(entry), "-") }
+	listsWanted := slices.ContainsFunc(entriesOf(user[flag]...), turnsOn)
 	missing := slices.DeleteFunc(entriesOf(defaults), func(entry string) bool {
 		return entry == l.optional && listsWanted || slices.Contains(named, l.nameOf(entry))
 	})

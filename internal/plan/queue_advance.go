@@ -21,11 +21,14 @@ const (
 )
 
 // remedy is what is done to an entry's node now.
-func (v *view) remedy(e *state.QueueEntry) spec.RepairStep {
+func (v *view) remedy(e *state.QueueEntry) spec.RepairStep { return StepOf(v.goal.Cluster, *e) }
+
+// StepOf returns the file's step that an entry of the queue is at.
+func StepOf(c *spec.Cluster, e state.QueueEntry) spec.RepairStep {
 	if e.Kind == state.Reboot {
-		return v.goal.Cluster.Reboot.Step()
+		return c.Reboot.Step()
 	}
-	steps := v.goal.Cluster.RepairSteps()
+	steps := c.RepairSteps()
 	return steps[min(e.Step, len(steps)-1)]
 }
 

@@ -81,11 +81,7 @@ func (s sighting) outage(kind dashboard.OutageKind, api *state.API, name string)
 
 // plannedKind says whether an entry of the queue accounts for the state of its node.
 func plannedKind(c *spec.Cluster, e state.QueueEntry, answers bool, now time.Time) (_ dashboard.OutageKind, planned bool) {
-	step := c.Reboot.Step()
-	if e.Kind == state.Repair {
-		steps := c.RepairSteps()
-		step = steps[min(e.Step, len(steps)-1)]
-	}
+	step := plan.StepOf(c, e)
 	// Without a quorum the queue cannot record a failure, so the time limit is checked here too.
 	overdue := now.Sub(e.Since) > step.Watch.Duration
 	wentDownUntold := !answers && (e.Stage == state.Draining || step.Action == spec.ActionRestartKubelet)
