@@ -45,8 +45,10 @@
 //     The simulated hosts, etcd and API answer from another process on the same cores, whose memory and CPU time are
 //     not counted. There is no progress display, and objects are small.
 //
-// # NetworkPolicy
+// # The pod network
 //
+//   - repair does each fault to both hosts at once, and times until a pod connects to one on the other host by its
+//     Service's name. Each attempt is a kubectl exec, so the figures are up to an attempt's length too high.
 //   - policy connects pods on two hosts every 10 ms, and times from the API write until every attempt has the new
 //     result. It then runs one TCP stream for 3 s and new connections for 1 s, alternating between 500 policies and
 //     none. Each policy selects both pods, and only the last admits the client. Two other ports prove that both

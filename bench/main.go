@@ -44,6 +44,7 @@ var scenarios = []scenario{
 	{"no-change", false, usualLab, measureNoChange},
 	{"large-bundle", false, usualLab, measureLargeBundle},
 	{"scale", false, largeLab, measureScale},
+	{"repair", false, smallLab, measureRepair},
 	{"policy", false, smallLab, measurePolicy},
 	{"policy-scale", false, noLab, measurePolicyScale},
 	{"fleet", false, noLab, measureFleet},

@@ -27,6 +27,7 @@ func TestPodNetwork(t *testing.T) {
 	r.Case("a flushed ruleset", testFlush)
 	r.Case("FORWARD drops", testForwardDrops)
 	r.Case("forwarding is turned off", testForwardingOff)
+	r.Case("Docker turns forwarding on first", testDockerFirst)
 	r.Case("a broken path is named", testBrokenPath)
 	r.Case("NetworkPolicy", testPolicy)
 	r.Case("a subnet that drops pod addresses", testDroppingSubnet)
@@ -152,6 +153,30 @@ func testForwardingOff(r *rig.Rig) {
 	expectTraffic(r)
 }
 
+// slowDocker does at its start what dockerd does, and late. TestLongDockerHost has the real one.
+const slowDocker = `[Service]
+Type=oneshot
+ExecStart=sh -c 'sleep 5; grep -q 1 /proc/sys/net/ipv4/ip_forward || { sysctl net.ipv4.ip_forward=1; iptables --policy FORWARD DROP; }'
+[Install]
+WantedBy=multi-user.target
+`
+
+func testDockerFirst(r *rig.Rig) {
+	w := r.Host("w1")
+	w.Run("rm", "--force", "/etc/sysctl.d/99-hardening.conf")
+	w.Write("/etc/systemd/system/docker.service", slowDocker)
+	w.Run("systemctl", "enable", "docker.service")
+	defer w.Run("systemctl", "disable", "docker.service")
+	w.Run("iptables", "--policy", "FORWARD", "ACCEPT")
+	w.Run("sync")
+	w.Stop()
+	w.Start()
+	w.Run("systemctl", "start", "kubelet")
+	r.Contains("the rules after a boot", w.Run("iptables", "--list-rules", "FORWARD"), "-P FORWARD DROP")
+	expectTraffic(r)
+	expectNoRouter(r, w)
+}
+
 // deny drops what a host forwards, by a rule that Slipway does not overrule.
 func deny(h rig.Host, match string) (undo func()) {
 	h.Run("nft", "add table inet wall; add chain inet wall through { type filter hook forward priority 0; }; add rule inet wall through "+match+" drop")
@@ -208,6 +233,6 @@ func testDroppingSubnet(r *rig.Rig) {
 
 func expectNoNetworkLeft(r *rig.Rig, h rig.Host) {
 	r.Helper()
-	left := h.Run("sh", "-c", "ip link; ip route; nft list ruleset; ls /run /opt/cni/bin; iptables-legacy-save; true")
+	left := h.Run("sh", "-c", "ip link; ip route; nft list ruleset; ls /run /run/sysctl.d /opt/cni/bin; iptables-legacy-save; true")
 	r.Lacks("the network of "+h.Name, strings.ReplaceAll(left, "slipway.lock", ""), "lipway", "kube-proxy", "KUBE-", "CNI-", "cni_hostport", "10.244.")
 }

@@ -65,6 +65,7 @@ func run(ctx context.Context, args []string) error {
 		go node.StopReplacedControlPlane(ctx, warn)
 		return balancer.Run(ctx, args[0])
 	case mode == "pod-network" && len(args) == 1:
+		node.AwaitDocker(ctx)
 		return podnet.Run(ctx, args[0], node.KubeProxy())
 	case mode == "virtual-ip" && len(args) == 1:
 		return virtualip.Run(ctx, args[0])

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -14,7 +15,7 @@ func kernel() *wire.Kernel {
 	return &wire.Kernel{
 		// kube-proxy sets conntrack's sysctls before any rule has had the kernel load that module.
 		Modules: []string{"overlay", "br_netfilter", "nf_conntrack"},
-		Sysctls: map[string]string{"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"},
+		Sysctls: map[string]string{wire.IPv4Forwarding: "1", "net.bridge.bridge-nf-call-iptables": "1"},
 	}
 }
 
@@ -24,22 +25,24 @@ func Modules() []string { return kernel().Modules }
 func system() Component {
 	k := kernel()
 	header := "# " + managedNotice + "\n"
+	// The agent turns forwarding on later in the boot, since Docker must come first.
+	atBoot := maps.Clone(k.Sysctls)
+	delete(atBoot, wire.IPv4Forwarding)
 	sysctls := []byte(header)
-	for _, key := range slices.Sorted(maps.Keys(k.Sysctls)) {
-		sysctls = fmt.Appendf(sysctls, "%s = %s\n", key, k.Sysctls[key])
+	for _, key := range slices.Sorted(maps.Keys(atBoot)) {
+		sysctls = fmt.Appendf(sysctls, "%s = %s\n", key, atBoot[key])
 	}
 	return Component{
 		Name: System, Staging: true, Kernel: k,
 		Files: []File{
 			file("/etc/modules-load.d/slipway.conf", 0o644, []byte(header+strings.Join(k.Modules, "\n")+"\n")),
-			// Of several files that set a key, the one whose name sorts last wins.
-			file("/etc/sysctl.d/zz-slipway.conf", 0o644, sysctls),
+			file(layout.Sysctls, 0o644, sysctls),
 		},
 	}
 }
 
-// prepareKernel repeats the settings before the kubelet starts, for hosts on
-// which something undoes them later in the boot.
+// prepareKernel turns forwarding on before the kubelet starts. It repeats the other settings,
+// for hosts on which something undoes them later in the boot.
 func prepareKernel(h Host) []string {
 	k := kernel()
 	command := []string{helperLink, "prepare"}

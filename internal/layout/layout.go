@@ -48,6 +48,12 @@ const (
 	Units             = "/etc/systemd/system"
 )
 
+// Files of kernel settings. Of several that set a key, the one whose name sorts last wins.
+const (
+	Sysctls          = "/etc/sysctl.d/zz-slipway.conf"
+	ForwardingSysctl = "/run/sysctl.d/zz-slipway-forwarding.conf"
+)
+
 // BalancerUnit names the unit of the API balancer, without its suffix.
 const BalancerUnit = "slipway-balancer"
 

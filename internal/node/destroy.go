@@ -39,6 +39,9 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 			return nil, err
 		}
 	}
+	if err := withdraw(layout.ForwardingSysctl, entry{}); err != nil {
+		return nil, err
+	}
 	// What the kubelet and containerd mounted is detached, never emptied: it
 	// may be a volume's data.
 	for _, dir := range []string{layout.KubeletData, layout.ContainerdState, layout.ContainerdData} {

@@ -38,10 +38,11 @@ func Prepare(ctx context.Context, kernel wire.Kernel) error {
 			complaints = append(complaints, err)
 		}
 	}
+	AwaitDocker(ctx)
 	if _, err := sysctl.Ensure(kernel.Sysctls); err != nil {
 		return errors.Join(append(complaints, err)...)
 	}
-	return nil
+	return keepForwarding()
 }
 
 // SwapOff turns off all that is swapped to, until the next boot.

@@ -172,6 +172,21 @@ func (s *systemd) reload(ctx context.Context) error {
 	return conn.ReloadContext(ctx)
 }
 
+// jobs returns the starts and stops that are under way, or wait for their turn.
+func (s *systemd) jobs(ctx context.Context) ([]dbus.JobStatus, error) {
+	conn, err := s.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn.ListJobsContext(ctx)
+}
+
+func (s *systemd) close() {
+	if s.conn != nil {
+		s.conn.Close()
+	}
+}
+
 // forget drops a unit whose file is gone, also one that ended as failed.
 func (s *systemd) forget(ctx context.Context, name string) error {
 	conn, err := s.connect(ctx)

@@ -219,7 +219,8 @@ func (c *change) actions(signer netip.Addr, contents map[string][]byte) []Action
 	if len(c.files) > 0 {
 		actions = append(actions, PutFiles{c.refs(contents)})
 	}
-	if c.kernel {
+	// The agent keeps a part of the settings in a file of its own, which goes with these.
+	if c.kernel || c.Kernel != nil && len(c.files) > 0 {
 		actions = append(actions, SetKernel(*c.Kernel))
 	}
 	if c.launches() {

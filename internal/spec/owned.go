@@ -254,7 +254,7 @@ var ownedPaths = []string{
 	layout.Units + "/multi-user.target.wants/containerd.service",
 	layout.Units + "/multi-user.target.wants/slipway-*",
 	"/etc/modules-load.d/slipway.conf",
-	"/etc/sysctl.d/zz-slipway.conf",
+	layout.Sysctls, layout.ForwardingSysctl,
 }
 
 // OwnsPath reports whether a clean, absolute path of a host is one that Slipway

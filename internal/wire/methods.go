@@ -272,6 +272,9 @@ type Kernel struct {
 	Sysctls map[string]string `json:"sysctls"`
 }
 
+// IPv4Forwarding is the sysctl that lets a host route its pods' packets.
+const IPv4Forwarding = "net.ipv4.ip_forward"
+
 // IPv6Forwarding is the sysctl that makes a host stop heeding routers' advertisements.
 const IPv6Forwarding = "net.ipv6.conf.all.forwarding"
 

@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/node/nft"
 	"github.com/slipway-k8s/slipway/internal/node/sysctl"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // suspicions is what a node can see of itself that would break a path.
@@ -25,7 +26,7 @@ type suspicions struct {
 
 // withHost adds what needs no daemon to see.
 func (s suspicions) withHost(targets state.PathTargets) suspicions {
-	s.notForwarding, s.denying = sysctl.Get(ipv4Forwarding) == "0", firewall.Denying()
+	s.notForwarding, s.denying = sysctl.Get(wire.IPv4Forwarding) == "0", firewall.Denying()
 	if targets.Proxied {
 		rules, err := firewall.FindProxyRules(nft.FamilyOf(targets.API.Addr()))
 		s.noProxyRules = err == nil && rules.Missing()
@@ -45,7 +46,7 @@ func (s suspicions) likelyCause(t trial) string {
 	case errors.Is(t.failure, datapath.TooBigError{}):
 		return "a link on the way has a smaller MTU than the nodes' interfaces"
 	case s.notForwarding && t.To.Is4():
-		return ipv4Forwarding + " is 0 on this host"
+		return wire.IPv4Forwarding + " is 0 on this host"
 	case s.incomplete != "":
 		return "this host's pod network is incomplete: " + s.incomplete
 	case s.closed != "":

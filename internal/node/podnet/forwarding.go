@@ -8,8 +8,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-const ipv4Forwarding = "net.ipv4.ip_forward"
-
 // ensureForwarding undoes what a hardening file or a tool has turned off since the boot.
 func ensureForwarding(config resident.PodNetworkConfig, uplink string, log *slog.Logger) error {
 	settings := map[string]string{}
@@ -18,7 +16,7 @@ func ensureForwarding(config resident.PodNetworkConfig, uplink string, log *slog
 			settings[wire.IPv6Forwarding], settings["net.bridge.bridge-nf-call-ip6tables"] = "1", "1"
 			continue
 		}
-		settings[ipv4Forwarding], settings["net.bridge.bridge-nf-call-iptables"] = "1", "1"
+		settings[wire.IPv4Forwarding], settings["net.bridge.bridge-nf-call-iptables"] = "1", "1"
 		// IPv4 goes by the setting of the link that a packet came in through.
 		for _, link := range []string{uplink, bridgeName, tunnelName} {
 			if key := sysctl.OfLink("ipv4", link, "forwarding"); sysctl.Get(key) != "" {
