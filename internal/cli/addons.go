@@ -28,8 +28,8 @@ func loadAddons(cmd *cobra.Command, c *spec.Cluster) ([]addon.Addon, error) {
 }
 
 // withAddons gives a goal the add-ons of its file.
-func withAddons(cmd *cobra.Command, goal *plan.Goal) ([]addon.Addon, error) {
-	if goal.StageOnly || goal.Selector != nil {
+func (o *goalOptions) withAddons(cmd *cobra.Command, goal *plan.Goal) ([]addon.Addon, error) {
+	if o.StageOnly || o.Selector != "" {
 		return nil, nil
 	}
 	addons, err := loadAddons(cmd, goal.Cluster)

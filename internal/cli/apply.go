@@ -42,18 +42,18 @@ func newApplyCommand() *cobra.Command {
 				return err
 			}
 			defer supply.close()
-			if c.addons, err = withAddons(cmd, &goal); err != nil {
+			if c.addons, err = g.withAddons(cmd, &goal); err != nil {
 				return err
 			}
 			name := goal.Cluster.Name
 			c.cluster, c.supply, supply.addons = goal.Cluster, supply, c.addons
 			c.question, c.idle = "Apply this plan to cluster "+name+"?", nothingToDo(name)
-			c.goal = func(_ *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
-				settled, err := g.settle(goal, observed, supply)
-				return settled, observed, err
+			c.settle = func(_ *engine.Session, observed *state.Cluster) (intent, error) {
+				settled, err := g.settle(goal, *observed, supply)
+				return intent{settled, g.operation()}, err
 			}
 			c.done = func(took time.Duration) string {
-				if goal.StageOnly {
+				if g.StageOnly {
 					return fmt.Sprintf("The hosts were staged in %s. Next: slipway apply -f %s", took, o.file)
 				}
 				return fmt.Sprintf("Cluster %s is ready after %s. Next: (umask 077; slipway kubeconfig -f %s > kubeconfig)", name, took, o.file)

@@ -27,20 +27,26 @@ type change struct {
 	supply *supply
 	// addons is nil for a command that leaves them alone.
 	addons []addon.Addon
-	// goal may log in to more hosts, and then returns a new observation.
-	goal func(*engine.Session, state.Cluster) (plan.Goal, state.Cluster, error)
+	// settle works out what to plan. It may log in to more hosts, and then replaces the observation.
+	settle func(*engine.Session, *state.Cluster) (intent, error)
 	// review may refuse the predicted steps. It may be nil.
 	review func(plan.Goal, state.Cluster, []plan.Step) error
 	// source is nil except in a restore.
 	source *engine.Source
-	// next may return a goal to go on to, under the same lock. It may be nil.
-	next func(*engine.Session, plan.Goal) (*plan.Goal, error)
+	// next may return an operation to go on to, under the same lock. It may be nil.
+	next func(*engine.Session, plan.Goal) (*plan.Operation, error)
 	// title heads the plan. Without one, its steps tell.
 	title    string
 	question string
 	// idle is the last line if there is nothing to do, and done otherwise.
 	idle string
 	done func(took time.Duration) string
+}
+
+// intent is what a planner is made from.
+type intent struct {
+	goal      plan.Goal
+	operation plan.Operation
 }
 
 // runOptions are the flags of a command that drives the loop.
@@ -69,18 +75,19 @@ func (o *runOptions) run(cmd *cobra.Command, c change) error {
 	if err := o.lock(cmd, session); err != nil {
 		return err
 	}
-	goal, observed, err := c.goal(session, session.Observe(cmd.Context()))
+	observed := session.Observe(cmd.Context())
+	asked, err := c.settle(session, &observed)
 	if err == nil {
-		goal.Issuers, err = session.Issuers(cmd.Context())
+		asked.goal.Issuers, err = session.Issuers(cmd.Context())
 	}
 	if err != nil {
 		return err
 	}
-	notes, err := r.pursue(goal, observed)
+	notes, err := r.pursue(asked, observed)
 	if err == nil && c.next != nil && plan.LeftOut(notes) == nil {
-		var further *plan.Goal
-		if further, err = c.next(session, goal); further != nil {
-			notes, err = r.pursue(*further, session.Observe(cmd.Context()))
+		var further *plan.Operation
+		if further, err = c.next(session, asked.goal); further != nil {
+			notes, err = r.pursue(intent{asked.goal, *further}, session.Observe(cmd.Context()))
 		}
 	}
 	if r.began.IsZero() && err == nil {
@@ -108,8 +115,9 @@ type changeRun struct {
 }
 
 // pursue shows the plan, asks, and acts.
-func (r *changeRun) pursue(goal plan.Goal, observed state.Cluster) ([]plan.Note, error) {
-	ctx, planner := r.cmd.Context(), plan.New(goal)
+func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, error) {
+	ctx, goal := r.cmd.Context(), asked.goal
+	planner := plan.New(goal, asked.operation)
 	predicted, warnings, err := assess(ctx, r.session, planner, observed, r.supply, r.secrets)
 	if err == nil {
 		err = plan.Refused(predicted.Refusals)

@@ -30,8 +30,7 @@ func newCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			goal.Adopt = adopt
-			findings := plan.New(goal).Check(observed, func(i plan.Inspection) plan.Inspected { return session.Inspect(cmd.Context(), i) })
+			findings := plan.Check(goal, adopt, observed, func(i plan.Inspection) plan.Inspected { return session.Inspect(cmd.Context(), i) })
 			if o.json() {
 				err = printJSON(cmd.OutOrStdout(), struct {
 					Cluster  string         `json:"cluster"`

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/ui"
@@ -35,9 +37,10 @@ func newDestroyCommand() *cobra.Command {
 				return err
 			}
 			observed := session.ObserveHosts(cmd.Context())
-			d := plan.Destroy(cluster, observed)
-			if len(d.Refusals) > 0 {
-				return plan.Refused(d.Refusals)
+			planner := plan.New(plan.Goal{Cluster: cluster}, plan.ForDestroy(plan.SettleDestroy(cluster, observed)))
+			d, err := planner.Predict(observed)
+			if err := cmp.Or(err, plan.Refused(d.Refusals)); err != nil {
+				return err
 			}
 			if len(d.Steps) == 0 {
 				return plan.LeftOut(d.Notes)
@@ -47,7 +50,8 @@ func newDestroyCommand() *cobra.Command {
 				return err
 			}
 			progress := newProgress(cmd, &o.options)
-			err = session.Destroy(cmd.Context(), observed, d.Steps, progress.Event)
+			// It has no entry in the history, which goes with the cluster.
+			_, err = session.Run(cmd.Context(), observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Events: progress.Event})
 			progress.Close()
 			if err != nil {
 				return err

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
@@ -47,9 +49,10 @@ func newDefragCommand() *cobra.Command {
 				return err
 			}
 			observed := session.ObserveEtcd(cmd.Context())
-			d := plan.Defrag(cluster, observed, allow.outage(), nil)
-			if len(d.Refusals) > 0 {
-				return plan.Refused(d.Refusals)
+			planner := plan.New(plan.Goal{Cluster: cluster}, plan.ForDefrag(allow.granted()))
+			d, err := planner.Predict(observed)
+			if err := cmp.Or(err, plan.Refused(d.Refusals)); err != nil {
+				return err
 			}
 			shown := ui.Plan{Cluster: cluster, Title: "Defragment etcd in " + cluster.Name, Decision: d}
 			if err := o.approve(cmd, shown, nil, "Defragment etcd as planned?"); err != nil {
@@ -57,12 +60,12 @@ func newDefragCommand() *cobra.Command {
 			}
 			entry := state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: message, Nodes: changedNodes(d.Steps)}
 			progress := newProgress(cmd, &o.options)
-			notes, err := session.Defrag(cmd.Context(), observed, d.Steps, entry, progress.Event)
+			last, err := session.Run(cmd.Context(), observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Events: progress.Event, Entry: entry})
 			progress.Close()
 			if err != nil {
 				return err
 			}
-			return o.conclude(cmd, notes, fmt.Sprintf("Defragmented etcd in %s. It has no alarm.", time.Since(entry.Time).Round(100*time.Millisecond)))
+			return o.conclude(cmd, last.Notes, fmt.Sprintf("Defragmented etcd in %s. It has no alarm.", time.Since(entry.Time).Round(100*time.Millisecond)))
 		},
 	}
 	o.add(cmd)

@@ -32,16 +32,16 @@ func (a *allowances) check() error {
 	return nil
 }
 
-func (a *allowances) outage() bool { return slices.Contains(*a, "outage") }
-
-func (a *allowances) downgrade() bool { return slices.Contains(*a, "downgrade") }
-
-func (a *allowances) pruneData() bool { return slices.Contains(*a, "prune-data") }
+func (a *allowances) granted() plan.Allow {
+	return plan.Allow{Outage: slices.Contains(*a, "outage"), Downgrade: slices.Contains(*a, "downgrade"), PruneData: slices.Contains(*a, "prune-data")}
+}
 
 // goalOptions are the flags that plan and apply share.
 type goalOptions struct {
 	allow allowances
 	plan.SavedFlags
+	// shape is what the flags come to. load and settle fill it in.
+	shape plan.Options
 }
 
 // shapingFlags are those that a saved plan carries.
@@ -59,13 +59,14 @@ func (o *goalOptions) add(cmd *cobra.Command) {
 
 // load reads the cluster file and its bundles. The caller has the supply stock the goal, and closes it.
 func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *supply, error) {
-	goal := plan.Goal{StageOnly: o.StageOnly, Drain: o.Drain, Adopt: o.Adopt, AllowOutage: o.allow.outage(), AllowDowngrade: o.allow.downgrade(), AllowPruneData: o.allow.pruneData()}
+	var goal plan.Goal
+	o.shape = plan.Options{Allow: o.allow.granted(), Drain: o.Drain, Adopt: o.Adopt}
 	err := o.allow.check()
 	if err != nil {
 		return goal, nil, err
 	}
 	if o.Selector != "" {
-		if goal.Selector, err = labels.Parse(o.Selector); err != nil {
+		if o.shape.Selector, err = labels.Parse(o.Selector); err != nil {
 			return goal, nil, usageError{fmt.Errorf("--selector: %w", err)}
 		}
 	}
@@ -84,9 +85,17 @@ func (o *goalOptions) settle(goal plan.Goal, observed state.Cluster, s *supply) 
 		if err != nil {
 			return goal, fmt.Errorf("--rejoin: %w", err)
 		}
-		goal.Rejoin = append(goal.Rejoin, node.IP())
+		o.shape.Rejoin = append(o.shape.Rejoin, node.IP())
 	}
 	return s.stock(goal, observed)
+}
+
+// operation is that of plan and apply.
+func (o *goalOptions) operation() plan.Operation {
+	if o.StageOnly {
+		return plan.ForStaging(o.shape)
+	}
+	return plan.ForApply(o.shape)
 }
 
 func listedNode(c *spec.Cluster, observed state.Cluster, word string) (spec.Node, error) {

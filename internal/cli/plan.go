@@ -45,7 +45,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	defer supply.close()
-	addons, err := withAddons(cmd, &goal)
+	addons, err := o.withAddons(cmd, &goal)
 	if err != nil {
 		return err
 	}
@@ -60,8 +60,8 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	if goal.Issuers, err = session.Issuers(cmd.Context()); err != nil {
 		return err
 	}
-	goal.AllowOutage, goal.AllowDowngrade, goal.AllowPruneData = true, true, true // a plan names them; only apply needs them allowed
-	planner, secrets := plan.New(goal), newRedactor(goal.Cluster)
+	o.shape.Allow = plan.Allow{Outage: true, Downgrade: true, PruneData: true} // a plan names them; only apply needs them allowed
+	planner, secrets := plan.New(goal, o.operation()), newRedactor(goal.Cluster)
 	d, _, err := assess(cmd.Context(), session, planner, observed, supply, secrets)
 	if err != nil {
 		return err
@@ -98,16 +98,16 @@ func (o *planOptions) closingText(d plan.Decision) string {
 	if o.out != "" {
 		fmt.Fprintf(&text, "Saved. To run it: slipway apply -f %s --plan %s\n", o.file, o.out)
 	}
-	if !o.allow.outage() && slices.ContainsFunc(d.Steps, func(s plan.Step) bool { return s.Impact == plan.Outage }) {
+	if !o.allow.granted().Outage && slices.ContainsFunc(d.Steps, func(s plan.Step) bool { return s.Impact == plan.Outage }) {
 		text.WriteString("The API will be down for a moment, so apply needs --allow outage.\n")
 	}
-	if !o.allow.downgrade() && len(d.Downgrades) > 0 {
+	if !o.allow.granted().Downgrade && len(d.Downgrades) > 0 {
 		text.WriteString(ui.Paragraph("This is a downgrade, so apply needs --allow downgrade: " + strings.Join(d.Downgrades, ", ") + "."))
 	}
-	if !o.allow.pruneData() && slices.ContainsFunc(d.Steps, plan.Step.PrunesData) {
+	if !o.allow.granted().PruneData && slices.ContainsFunc(d.Steps, plan.Step.PrunesData) {
 		text.WriteString("This deletes CRDs, namespaces or volumes, so apply needs --allow prune-data.\n")
 	}
-	if !o.allow.pruneData() && slices.ContainsFunc(d.Steps, plan.Step.PrunesPods) {
+	if !o.allow.granted().PruneData && slices.ContainsFunc(d.Steps, plan.Step.PrunesPods) {
 		text.WriteString("This deletes pods that have no controller, so apply needs --allow prune-data.\n")
 	}
 	return text.String()

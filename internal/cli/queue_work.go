@@ -54,6 +54,8 @@ func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*spec.Cluster) [
 	return q, nil
 }
 
+func (q *queueSession) queue() *plan.Queue { return plan.NewQueue(q.goal, plan.Policy{}, "") }
+
 func (q *queueSession) job(events event.Sink) engine.QueueJob {
 	return engine.QueueJob{Serial: q.serial, Holder: state.Holder{Who: whoAmI(), Command: q.cmd.CommandPath(), Since: time.Now()}, Events: q.secrets.events(events), Redact: q.secrets.Replace}
 }
@@ -70,8 +72,7 @@ func (q *queueSession) play(turn *plan.Turn) error {
 func (q *queueSession) work(round string) error {
 	ctx, progress := q.cmd.Context(), newProgress(q.cmd, q.output)
 	defer progress.Close()
-	q.goal.Round = round
-	planner, told := plan.New(q.goal), map[string]string{}
+	queue, told := plan.NewQueue(q.goal, plan.Policy{}, round), map[string]string{}
 	tell := func(node, message string) {
 		if message != "" && told[node] != message {
 			told[node] = message
@@ -86,7 +87,7 @@ func (q *queueSession) work(round string) error {
 			return fmt.Errorf("%w: the rest stays queued, and the same command goes on with it", context.Cause(ctx))
 		case <-tick.C:
 		}
-		turn, observed, err := q.session.TakeTurn(ctx, planner, q.observed, q.job(progress.Event))
+		turn, observed, err := q.session.TakeTurn(ctx, queue, q.observed, q.job(progress.Event))
 		if len(turn.Refusals) == 0 {
 			if observed.Generation(q.cluster.Name) != q.observed.Generation(q.cluster.Name) {
 				return errors.New("the cluster has been restored, which leaves no queue")

@@ -89,9 +89,9 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 		o.wish.Nodes = append(o.wish.Nodes, node.Name)
 	}
 	e := &o.wish.Entry
-	e.Kind, e.Round, e.Who, e.AllowOutage = kind, rand.Text(), whoAmI(), o.allow.outage()
-	q.goal.AllowPruneData = o.allow.pruneData()
-	turn, d := plan.New(q.goal).Enqueue(q.observed, &o.wish, func(inquiry plan.Inquiry) plan.Answers {
+	e.Kind, e.Round, e.Who, e.AllowOutage = kind, rand.Text(), whoAmI(), o.allow.granted().Outage
+	policy := plan.Policy{Allow: plan.Allow{PruneData: o.allow.granted().PruneData}}
+	turn, d := plan.NewQueue(q.goal, policy, "").Enqueue(q.observed, &o.wish, func(inquiry plan.Inquiry) plan.Answers {
 		return q.session.Inquire(cmd.Context(), q.observed, inquiry, nil) // it has no trials, which alone need blobs
 	})
 	if len(d.Refusals) > 0 {

@@ -30,10 +30,9 @@ func newReleaseCommand() *cobra.Command {
 				done: func(took time.Duration) string {
 					return fmt.Sprintf("Cluster %s belongs to kubeadm after %s.", cluster.Name, took)
 				},
-				goal: func(_ *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
-					goal, err := recordedGoal(cluster, observed)
-					goal.Release = true
-					return goal, observed, err
+				settle: func(_ *engine.Session, observed *state.Cluster) (intent, error) {
+					goal, err := recordedGoal(cluster, *observed)
+					return intent{goal, plan.ForRelease()}, err
 				},
 				review: func(goal plan.Goal, observed state.Cluster, _ []plan.Step) error {
 					for _, warning := range plan.ReleaseWarnings(goal, observed) {

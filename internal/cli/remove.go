@@ -35,25 +35,24 @@ func newRemoveCommand() *cobra.Command {
 				cluster: cluster, title: "Remove " + args[0] + " from " + cluster.Name,
 				question: "Remove " + args[0] + " from cluster " + cluster.Name + "?", idle: args[0] + " has already been removed.",
 				done: func(took time.Duration) string { return fmt.Sprintf("Removed %s in %s.%s", args[0], took, next) },
-				goal: func(session *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
-					goal, err := recordedGoal(cluster, observed)
+				settle: func(session *engine.Session, observed *state.Cluster) (intent, error) {
+					goal, err := recordedGoal(cluster, *observed)
 					if err != nil {
-						return goal, observed, err
+						return intent{}, err
 					}
-					node, listed, err := plan.Lookup(cluster, observed, args[0])
+					node, listed, err := plan.Lookup(cluster, *observed, args[0])
 					if err != nil {
-						return goal, observed, err
+						return intent{}, err
 					}
-					goal.AllowPruneData = allow.pruneData()
-					if goal.Remove = &node; listed {
+					if listed {
 						next = " Next: delete it from " + o.file
 					}
 					if _, contacted := observed.Hosts[node.IP()]; !contacted {
 						session.Add(cmd.Context(), node)
 						err = o.lock(cmd, session)
-						observed = session.Observe(cmd.Context())
+						*observed = session.Observe(cmd.Context())
 					}
-					return goal, observed, err
+					return intent{goal, plan.ForRemoval(node, plan.Allow{PruneData: allow.granted().PruneData})}, err
 				},
 			})
 		},

@@ -107,22 +107,22 @@ func newRestartCommand() *cobra.Command {
 				cluster: cluster, title: "Restart " + wish.Process + " in " + cluster.Name,
 				question: "Restart " + wish.Process + " as planned?", idle: "Nothing to restart.",
 				done: func(took time.Duration) string { return fmt.Sprintf("Restarted %s in %s.", wish.Process, took) },
-				goal: func(_ *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
-					goal, err := recordedGoal(cluster, observed)
+				settle: func(_ *engine.Session, observed *state.Cluster) (intent, error) {
+					goal, err := recordedGoal(cluster, *observed)
 					if err != nil {
-						return goal, observed, err
+						return intent{}, err
 					}
 					for _, word := range nodes {
-						node, err := listedNode(cluster, observed, word)
+						node, err := listedNode(cluster, *observed, word)
 						if err == nil {
 							err = wish.Add(node)
 						}
 						if err != nil {
-							return goal, observed, fmt.Errorf("--nodes: %w", err)
+							return intent{}, fmt.Errorf("--nodes: %w", err)
 						}
 					}
-					goal.AllowOutage, goal.Restart = allow.outage(), wish.Settle(cluster, observed, rand.Text())
-					return goal, observed, nil
+					request := wish.Settle(cluster, *observed, rand.Text())
+					return intent{goal, plan.ForRestart(request, plan.Allow{Outage: allow.granted().Outage})}, nil
 				},
 			})
 		},

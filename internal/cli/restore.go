@@ -157,20 +157,19 @@ func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, s *supply, sour
 		cluster: goal.Cluster, supply: s, source: source, idle: nothingToDo(name),
 		question: restoreQuestion(name, o.from, source == nil),
 		done:     func(took time.Duration) string { return fmt.Sprintf("Cluster %s is back after %s.", name, took) },
-		goal: func(session *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
-			request, err := find(session, observed)
+		settle: func(session *engine.Session, observed *state.Cluster) (intent, error) {
+			request, err := find(session, *observed)
 			if err == nil {
 				err = session.TryVault(cmd.Context())
 			}
 			if err == nil {
-				goal, err = s.stock(goal, observed)
+				goal, err = s.stock(goal, *observed)
 			}
 			if err != nil {
-				return goal, observed, err
+				return intent{}, err
 			}
 			request.Lost, request.Token = o.lost, rand.Text()
-			goal.Restore = request.Settle(goal, observed)
-			return goal, observed, nil
+			return intent{goal, plan.ForRestore(request.Settle(goal, *observed), o.goal.shape)}, nil
 		},
 	})
 }

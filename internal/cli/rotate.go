@@ -71,14 +71,17 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 	return o.run(cmd, change{
 		cluster: goal.Cluster, supply: supply, title: cmd.Short,
 		question: "Rotate as planned?", idle: finished + ".",
-		goal: func(_ *engine.Session, observed state.Cluster) (plan.Goal, state.Cluster, error) {
-			goal, err := supply.stock(goal, observed)
-			if err == nil {
-				goal.Rotate = o.request.Settle(goal, observed)
+		settle: func(_ *engine.Session, observed *state.Cluster) (intent, error) {
+			goal, err := supply.stock(goal, *observed)
+			if err != nil {
+				return intent{}, err
 			}
-			return goal, observed, err
+			o.request = *o.request.Settle(goal, *observed)
+			return intent{goal, plan.ForRotation(new(o.request), o.goal.shape)}, nil
 		},
-		next: func(session *engine.Session, goal plan.Goal) (*plan.Goal, error) { return o.choose(cmd, session, goal) },
+		next: func(session *engine.Session, goal plan.Goal) (*plan.Operation, error) {
+			return o.choose(cmd, session, goal)
+		},
 		done: func(took time.Duration) string {
 			if slices.Contains(o.request.CAs, state.ClusterCA) {
 				return fmt.Sprintf("%s after %s. Every kubeconfig from before is void. Next: (umask 077; slipway kubeconfig -f %s > kubeconfig)", finished, took, o.file)
@@ -89,9 +92,9 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 }
 
 // choose names what may depend on the old key, if the rotation has stopped for that,
-// and returns the goal with the operator's answer.
-func (o *rotateOptions) choose(cmd *cobra.Command, session *engine.Session, goal plan.Goal) (*plan.Goal, error) {
-	if goal.Rotate.Pods != "" {
+// and returns the rotation with the operator's answer.
+func (o *rotateOptions) choose(cmd *cobra.Command, session *engine.Session, goal plan.Goal) (*plan.Operation, error) {
+	if o.request.Pods != "" {
 		return nil, nil
 	}
 	observed := session.Observe(cmd.Context())
@@ -103,10 +106,13 @@ func (o *rotateOptions) choose(cmd *cobra.Command, session *engine.Session, goal
 	if err != nil {
 		return nil, err
 	}
-	request := *goal.Rotate
-	goal.Rotate, request.Pods = &request, plan.KeepPods
+	with := func(choice plan.PodChoice) *plan.Operation {
+		request := o.request
+		request.Pods = choice
+		return new(plan.ForRotation(&request, o.goal.shape))
+	}
 	if len(dependents) == 0 {
-		return &goal, nil
+		return with(plan.KeepPods), nil
 	}
 	var text strings.Builder
 	text.WriteString("these have the new files, and may still use what they read before:")
@@ -119,9 +125,10 @@ func (o *rotateOptions) choose(cmd *cobra.Command, session *engine.Session, goal
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "Before the old key goes:", ui.Clean(text.String()))
 	if confirm(cmd, "Restart them?") == nil {
-		request.Pods = plan.RestartPods
-	} else if confirm(cmd, "Go on without restarting them?") != nil {
+		return with(plan.RestartPods), nil
+	}
+	if confirm(cmd, "Go on without restarting them?") != nil {
 		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodePodsNeedRestart, Reason: "the rotation waits, and both keys stay valid", Remedy: choices}})
 	}
-	return &goal, nil
+	return with(plan.KeepPods), nil
 }

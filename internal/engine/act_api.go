@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -91,9 +92,9 @@ func (t *task) applyObjects(ctx context.Context, a plan.ApplyObjects) error {
 		return err
 	}
 	if undoErr := t.applyAll(ctx, a.Previous); undoErr != nil {
-		return swapFailure(fmt.Sprintf("%v\nThe change could not be reverted: %v", err, undoErr))
+		return loop.Rejection(fmt.Sprintf("%v\nThe change could not be reverted: %v", err, undoErr))
 	}
-	return swapFailure(err.Error() + "\nThe change was reverted.")
+	return loop.Rejection(err.Error() + "\nThe change was reverted.")
 }
 
 // applyAll applies workloads last, so that their pods find what they use.
@@ -196,7 +197,7 @@ func (t *task) awaitLeader(ctx context.Context, lease string) error {
 	if lines, err := ask(ctx, t.session, t.addresses[node], wire.PodLog, lease+"-"+node, wire.Extras{}); err == nil {
 		failure += "\nLast log lines:\n  " + strings.Join(lines, "\n  ")
 	}
-	return swapFailure(failure)
+	return loop.Rejection(failure)
 }
 
 func (t *task) drain(ctx context.Context, a plan.DrainNode) error {

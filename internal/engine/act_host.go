@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -92,11 +93,6 @@ func (t *task) files(refs []plan.FileRef) []wire.File {
 	return files
 }
 
-// swapFailure says that something did not become healthy with its new configuration.
-type swapFailure string
-
-func (e swapFailure) Error() string { return string(e) }
-
 func (t *task) swap(ctx context.Context, a plan.Swap) error {
 	if first := a.Targets[0]; a.Patience > 0 {
 		if tell(ctx, t, wire.Await, wire.AwaitRequest{Process: first.Runner.Name, Goal: first.Goal, Timeout: a.Patience}) == nil {
@@ -140,7 +136,7 @@ func (t *task) swap(ctx context.Context, a plan.Swap) error {
 		}
 	}})
 	if t.swapping = err != nil; err == nil && result.Failure != "" {
-		return swapFailure(result.Failure)
+		return loop.Rejection(result.Failure)
 	}
 	return err
 }

@@ -7,29 +7,11 @@ import (
 	"net/netip"
 	"sync"
 
-	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
-
-func (t *task) actOnKeys(ctx context.Context, action plan.Action) error {
-	switch a := action.(type) {
-	case plan.AdvanceKeys:
-		return t.changeKeys(ctx, wire.AdvanceKeys, a.Next)
-	case plan.AwaitPodFiles:
-		return t.awaitPodFiles(ctx, a)
-	case plan.SettleDependents:
-		return t.settleDependents(ctx, a)
-	case plan.RewriteSecrets:
-		return t.rewriteSecrets(ctx, a)
-	case plan.ForgetClientCAs:
-		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.ForgetClientCAs(ctx) })
-	default:
-		return t.actOnData(ctx, action)
-	}
-}
 
 // changeKeys sends the operator's CAs only to a key set that takes them in.
 func (t *task) changeKeys(ctx context.Context, method wire.Method[wire.KeyChange, wire.None], next state.KeySet) error {

@@ -14,25 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/wait"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
-
-func (t *task) actOnQueue(ctx context.Context, action plan.Action) error {
-	switch a := action.(type) {
-	case plan.CheckPods:
-		return t.checkPods(ctx, a)
-	case plan.Evict:
-		return t.evict(ctx, a)
-	case plan.Quiesce:
-		return tell(ctx, t, wire.Quiesce, a.Pods)
-	case plan.Reboot:
-		return tell(ctx, t, wire.Reboot, a.BootID)
-	case plan.RunCommand:
-		return runForNode(ctx, t.session.cluster, a)
-	default:
-		return t.actOnKeys(ctx, action)
-	}
-}
 
 func (t *task) checkPods(ctx context.Context, a plan.CheckPods) error {
 	var why string

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/netip"
 
@@ -28,50 +27,6 @@ func (s *Session) ReadSnapshot(ctx context.Context, host netip.Addr, name string
 	return ask(ctx, s, host, wire.ReadSnapshot, name, wire.Extras{})
 }
 
-func (t *task) actOnData(ctx context.Context, action plan.Action) error {
-	switch a := action.(type) {
-	case plan.StageRestore:
-		var extras wire.Extras
-		if !a.Own && a.Snapshot == "" {
-			t.total = t.source.Database.Size()
-			extras = wire.Extras{Body: counted{io.NewSectionReader(t.source.Database, 0, t.total), t}, BodySize: t.total}
-		}
-		_, err := ask(ctx, t.session, t.step.Host, wire.StageRestore, wire.StageRequest(a), extras)
-		return err
-	case plan.SetAside:
-		return tell(ctx, t, wire.SetAside, a.DropRecords)
-	case plan.PlaceRestored:
-		return tell(ctx, t, wire.PlaceRestored, a.Source)
-	case plan.StopUnit:
-		return tell(ctx, t, wire.StopUnit, wire.StopRequest(a))
-	case plan.AwaitHeartbeats:
-		return t.pollPatiently(ctx, listInterval, readyTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
-			heard, err := c.Heartbeats(ctx)
-			for _, name := range a.Nodes {
-				if !heard[name].After(a.Since) {
-					return "node " + name + " has not reported since the restore", err
-				}
-			}
-			return "", err
-		})
-	case plan.ReplaceProxies:
-		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error {
-			api, err := c.ObserveHealth(ctx)
-			if err != nil {
-				return err
-			}
-			for _, pod := range api.Pods {
-				if a.Takes(pod) {
-					err = errors.Join(err, c.DeleteSystemPod(ctx, pod.Name))
-				}
-			}
-			return err
-		})
-	default:
-		return fmt.Errorf("the engine cannot do %T", action)
-	}
-}
-
 // Revisions asks each running member of the present generation how far it has come. One
 // that does not answer is left out.
 func (s *Session) Revisions(ctx context.Context, observed state.Cluster) map[netip.Addr]int64 {
@@ -85,4 +40,39 @@ func (s *Session) Revisions(ctx context.Context, observed state.Cluster) map[net
 		}
 	}
 	return revisions
+}
+
+func (t *task) stageRestore(ctx context.Context, a plan.StageRestore) error {
+	var extras wire.Extras
+	if fromWorkstation := !a.Own && a.Snapshot == ""; fromWorkstation {
+		t.total = t.source.Database.Size()
+		extras = wire.Extras{Body: counted{io.NewSectionReader(t.source.Database, 0, t.total), t}, BodySize: t.total}
+	}
+	_, err := ask(ctx, t.session, t.step.Host, wire.StageRestore, wire.StageRequest(a), extras)
+	return err
+}
+
+func (t *task) awaitHeartbeats(ctx context.Context, a plan.AwaitHeartbeats) error {
+	return t.pollPatiently(ctx, listInterval, readyTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
+		heard, err := c.Heartbeats(ctx)
+		for _, name := range a.Nodes {
+			if !heard[name].After(a.Since) {
+				return "node " + name + " has not reported since the restore", err
+			}
+		}
+		return "", err
+	})
+}
+
+func replaceProxies(ctx context.Context, c *kube.Client, a plan.ReplaceProxies) error {
+	api, err := c.ObserveHealth(ctx)
+	if err != nil {
+		return err
+	}
+	for _, pod := range api.Pods {
+		if a.Takes(pod) {
+			err = errors.Join(err, c.DeleteSystemPod(ctx, pod.Name))
+		}
+	}
+	return err
 }

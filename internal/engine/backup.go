@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"io"
 
 	"filippo.io/age"
 
@@ -40,58 +39,51 @@ func NewBackupJob(to string, recipients []string, keep int) (job BackupJob, err 
 	return job, nil
 }
 
-// Backup streams a verified snapshot and the keys from one host into an archive.
-// It needs the lock. If only the retention fails, the entry is returned too.
-func (s *Session) Backup(ctx context.Context, job BackupJob) (saved backup.Entry, retention backup.Retention, _ error) {
-	observed := s.ObserveEtcd(ctx)
-	step, err := plan.Backup(s.cluster, observed, s.serving(observed).etcd)
-	if err != nil {
-		return saved, retention, err
-	}
-	job.Entry.Nodes = []string{step.Node}
-	err = s.recorded(ctx, observed, job.Entry, func() (err error) {
-		if saved, err = s.archive(ctx, observed, step, job); err != nil || job.Keep == 0 {
-			return err
-		}
-		t := &task{id: 3, step: plan.Step{Component: "retention", Reason: fmt.Sprintf("keep the newest %d", job.Keep)}, events: job.Events}
-		return t.report(func() (err error) {
-			if retention, err = backup.Retain(ctx, job.To, saved, job.Keep); err != nil {
-				return fmt.Errorf("%s was written, but the retention failed: %w", saved.Location, err)
-			}
-			return nil
-		})
-	})
-	return saved, retention, err
+// backupRun is a backup under way, with what has come of it. Its steps run one after the other.
+type backupRun struct {
+	BackupJob
+	saved     backup.Entry
+	retention backup.Retention
 }
 
-func (s *Session) archive(ctx context.Context, observed state.Cluster, step plan.Step, job BackupJob) (saved backup.Entry, _ error) {
-	helper, err := s.client(step.Host)
-	if err != nil {
-		return saved, err
+// Backup streams a verified snapshot and the keys from one host into an archive.
+// It needs the lock. If only the retention fails, the entry is returned too.
+func (s *Session) Backup(ctx context.Context, job BackupJob) (backup.Entry, backup.Retention, error) {
+	run := &backupRun{BackupJob: job}
+	planner := plan.New(plan.Goal{Cluster: s.cluster}, plan.ForBackup(plan.BackupRequest{To: job.To.String(), Keep: job.Keep}))
+	observed := s.ObserveFor(ctx, planner.Reads())
+	err := plan.Refused(planner.Next(observed, plan.Run{}).Refusals) // which leaves no entry in the history
+	if err == nil {
+		_, err = s.Run(ctx, observed, Job{Planner: planner, Approval: plan.ApproveAll(), Events: job.Events, Entry: job.Entry, backup: run})
 	}
-	var captured wire.Captured
-	var database io.ReadCloser
-	t := &task{id: 1, step: step, events: job.Events}
-	if err := t.report(func() (err error) {
-		captured, database, err = wire.Capture.Download(ctx, helper, wire.None{}, wire.Extras{Progress: t.waiting})
+	return run.saved, run.retention, err
+}
+
+func (t *task) archive(ctx context.Context, a plan.Archive) error {
+	helper, err := t.session.client(t.step.Host)
+	if err != nil {
 		return err
-	}); err != nil {
-		return saved, fmt.Errorf("%s: %w", step.Node, err)
+	}
+	captured, database, err := wire.Capture.Download(ctx, helper, wire.None{}, wire.Extras{Progress: t.waiting})
+	if err != nil {
+		return err
 	}
 	defer database.Close()
-
-	step.Reason = "encrypt it with the keys, and write it to " + job.To.String()
-	t = &task{id: 2, step: step, events: job.Events, total: captured.Snapshot.Size}
-	_, roster := observed.Records(s.cluster.Name)
-	err = t.report(func() (err error) {
-		saved, err = backup.Save(ctx, job.To, job.Recipients, backup.Content{
-			Manifest: backup.Manifest{
-				Taken: captured.Taken, Identity: captured.Identity, Snapshot: captured.Snapshot,
-				Applied: captured.Applied, Roster: roster, Course: observed.Course(s.cluster.Name),
-			},
-			Keys: captured.Keys, Database: counted{database, t},
-		})
-		return err
+	t.total = captured.Snapshot.Size
+	t.backup.saved, err = backup.Save(ctx, t.backup.To, t.backup.Recipients, backup.Content{
+		Manifest: backup.Manifest{
+			Taken: captured.Taken, Identity: captured.Identity, Snapshot: captured.Snapshot,
+			Applied: captured.Applied, Roster: a.Roster, Course: a.Course,
+		},
+		Keys: captured.Keys, Database: counted{database, t},
 	})
-	return saved, err
+	return err
+}
+
+func (t *task) retain(ctx context.Context, a plan.Retain) (err error) {
+	b := t.backup
+	if b.retention, err = backup.Retain(ctx, b.To, b.saved, a.Keep); err != nil {
+		return fmt.Errorf("%s was written, but the retention failed: %w", b.saved.Location, err)
+	}
+	return nil
 }

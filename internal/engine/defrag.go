@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/etcd"
-	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -54,49 +52,11 @@ func (s *Session) ObserveEtcd(ctx context.Context) state.Cluster {
 	return s.Measure(ctx, observed)
 }
 
-// Defrag carries out the approved steps of plan.Defrag, each after a fresh
-// observation, and returns the last notes. It needs the lock.
-func (s *Session) Defrag(ctx context.Context, observed state.Cluster, approved []plan.Step, entry state.Run, events event.Sink) (notes []plan.Note, _ error) {
-	allowOutage := slices.ContainsFunc(approved, func(step plan.Step) bool { return step.Impact == plan.Outage })
-	var done []plan.Step
-	err := s.recorded(ctx, observed, entry, func() error {
-		for {
-			observed := s.ObserveEtcd(ctx)
-			d := plan.Defrag(s.cluster, observed, allowOutage, done)
-			if notes = d.Notes; len(d.Steps) == 0 || ctx.Err() != nil {
-				return cmp.Or(context.Cause(ctx), plan.Refused(d.Refusals), plan.LeftOut(notes))
-			}
-			step := d.Steps[0]
-			if !slices.ContainsFunc(approved, func(other plan.Step) bool { return other.Key() == step.Key() }) {
-				return fmt.Errorf("etcd needs more than was approved: %s\n  Run slipway etcd defrag again", step)
-			}
-			t := &task{id: len(done) + 1, step: step, session: s, events: events, via: s.serving(observed)}
-			if err := t.report(func() error { return t.tend(ctx, observed) }); err != nil {
-				return fmt.Errorf("%s: %w", cmp.Or(step.Node, "cluster"), err)
-			}
-			done = append(done, step)
-		}
-	})
-	return notes, err
-}
-
-func (t *task) tend(ctx context.Context, observed state.Cluster) error {
-	switch a := t.step.Actions[0].(type) {
-	case plan.Compact:
-		return t.compact(ctx)
-	case plan.Defragment:
-		if err := t.defragment(ctx); err != nil {
-			return err
-		}
-		return t.await(ctx)
-	case plan.ClearNoSpace:
-		if err := plan.StillFull(observed.Etcd.Get()); err != nil {
-			return err
-		}
-		return t.session.withEtcd(ctx, t.via.etcd, func(ctx context.Context, c *etcd.Client) error { return c.ClearNoSpace(ctx) })
-	default:
-		return fmt.Errorf("the engine cannot do %T", a)
+func (t *task) clearNoSpace(ctx context.Context, a plan.ClearNoSpace) error {
+	if a.StillFull != nil {
+		return a.StillFull
 	}
+	return t.session.withEtcd(ctx, t.via.etcd, func(ctx context.Context, c *etcd.Client) error { return c.ClearNoSpace(ctx) })
 }
 
 func (t *task) defragment(ctx context.Context) error {

@@ -2,68 +2,73 @@ package engine
 
 import (
 	"context"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
 
+	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// refresh observes what a decision rests on, and says whether any of that was old.
-func (r *run) refresh(ctx context.Context, d plan.Decision) bool {
-	if r.fresh || d.Witnesses != nil && !slices.ContainsFunc(d.Witnesses, func(addr netip.Addr) bool { return !r.looked[addr] }) {
-		return false
+func (w *world) Observe(ctx context.Context, known state.Cluster, hosts []netip.Addr) loop.Observation {
+	s, stamp := w.session, w.clock.Add(1)
+	if hosts == nil {
+		return loop.Observation{Cluster: s.ObserveFor(ctx, w.reads), Extent: loop.Everything, Stamp: stamp}
 	}
-	stamp := r.clock.Add(1)
-	if r.fresh = d.Witnesses == nil; r.fresh {
-		r.absorb(stamp, r.session.Observe(ctx), true)
-		return true
-	}
-	r.session.rollCall(ctx) // the loop resumes after any connection that this ends, and observes every host
-	observed := r.session.observeSome(ctx, d.Witnesses, nil)
-	r.absorb(stamp, observed, false)
-	observed.Etcd, observed.API = r.session.observeCluster(ctx, r.session.serving(r.state))
-	r.absorb(stamp, state.Cluster{Etcd: observed.Etcd, API: observed.API}, true)
-	if r.looked == nil {
-		r.looked = map[netip.Addr]bool{}
-	}
-	for _, addr := range d.Witnesses {
-		r.looked[addr] = true
-	}
-	return true
+	s.rollCall(ctx) // the loop resumes after any connection that this ends, and observes every host
+	observed := s.observeSome(ctx, hosts, nil)
+	known.Hosts = maps.Clone(known.Hosts)
+	maps.Copy(known.Hosts, observed.Hosts)
+	observed.Etcd, observed.API = s.observeCluster(ctx, s.serving(known))
+	return loop.Observation{Cluster: observed, Extent: loop.HostsAndCluster, Stamp: stamp}
 }
 
-// collectEnded waits for a step to end and takes in all that have, since planning costs the
-// same after one as after a thousand. It says whether the run can go on.
-func (r *run) collectEnded() bool {
-	for goOn := r.collect(<-r.outcomes); goOn; {
-		select {
-		case o := <-r.outcomes:
-			goOn = r.collect(o)
-		default:
-			return true
-		}
+// ObserveFor reads what an operation needs.
+func (s *Session) ObserveFor(ctx context.Context, facts plan.Facts) state.Cluster {
+	switch facts {
+	case plan.HostsOnly:
+		return s.ObserveHosts(ctx)
+	case plan.HostsAndEtcd:
+		return s.ObserveEtcd(ctx)
+	default:
+		return s.Observe(ctx)
 	}
-	return false
 }
 
-// directory is what the tasks that start together share.
-type directory struct {
-	via servers
+// observeAfter runs in the task's own goroutine.
+func (w *world) observeAfter(ctx context.Context, t *task, extent loop.Extent) loop.Observation {
+	if extent == loop.Everything {
+		return w.Observe(ctx, state.Cluster{}, nil)
+	}
+	after := loop.Observation{Extent: extent, Stamp: w.clock.Add(1)}
+	if addr := t.step.Host; extent >= loop.Hosts && w.session.hosts[addr] != nil {
+		after.Hosts = map[netip.Addr]state.Fact[state.Host]{addr: w.session.observeHost(ctx, addr, nil)}
+	}
+	if extent == loop.HostsAndCluster {
+		after.Etcd, after.API = w.clusterSince(ctx, after.Stamp, t.via)
+	}
+	return after
+}
+
+// surroundings are what the tasks that start together share. They are worked out on first use.
+type surroundings struct {
+	known state.Cluster
+	via   servers
 	// addresses has each host's address by the name of its node.
 	addresses map[string]netip.Addr
 }
 
-func (r *run) lookUp() *directory {
-	if r.directory == nil {
-		r.directory = &directory{r.session.serving(r.state), map[string]netip.Addr{}}
-		_, roster := r.state.Records(r.session.cluster.Name)
-		for addr, c := range r.session.hosts {
-			r.directory.addresses[plan.NodeName(c.node, r.state.Hosts[addr].Get(), roster)] = addr
-		}
+func (a *surroundings) lookUp(s *Session) {
+	if a.addresses != nil {
+		return
 	}
-	return r.directory
+	a.via, a.addresses = s.serving(a.known), map[string]netip.Addr{}
+	_, roster := a.known.Records(s.cluster.Name)
+	for addr, c := range s.hosts {
+		a.addresses[plan.NodeName(c.node, a.known.Hosts[addr].Get(), roster)] = addr
+	}
 }
 
 // clusterLook is the last reading of etcd and the API after a step.
@@ -77,13 +82,13 @@ type clusterLook struct {
 
 // clusterSince returns a reading that began after the stamp. It lists every Node, so
 // steps that end together share one.
-func (r *run) clusterSince(ctx context.Context, stamp int64, via servers) (state.Fact[state.Etcd], state.Fact[state.API]) {
-	l := &r.lastLook
+func (w *world) clusterSince(ctx context.Context, stamp int64, via servers) (state.Fact[state.Etcd], state.Fact[state.API]) {
+	l := &w.lastLook
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.began < stamp || !slices.Equal(l.via.etcd, via.etcd) || !slices.Equal(l.via.api, via.api) {
-		l.began, l.via = r.clock.Add(1), via
-		if l.etcd, l.api = r.session.observeCluster(ctx, via); ctx.Err() != nil {
+		l.began, l.via = w.clock.Add(1), via
+		if l.etcd, l.api = w.session.observeCluster(ctx, via); ctx.Err() != nil {
 			l.began = 0 // cut short for this step alone
 		}
 	}

@@ -63,7 +63,7 @@ func (t *task) reached(ctx context.Context, nodes []string) reach {
 func (t *task) awaitPaths(ctx context.Context, wanted reach) error {
 	left := slices.Sorted(maps.Keys(wanted))
 	return t.slowdown(left...).For(ctx, listInterval, wire.PathPatience, t.waiting, func(ctx context.Context) (string, error) {
-		found := t.tryPaths(ctx, left, t.step.Component == component.KubeProxy)
+		found := t.tryPaths(ctx, left, t.step.IsOf(component.KubeProxy))
 		left = slices.DeleteFunc(left, func(node string) bool {
 			return found[node].Cause() == nil && found[node].Get().Lost(wanted[node]) == nil
 		})

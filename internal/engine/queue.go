@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -30,13 +31,13 @@ var ErrApplied = errors.New("a cluster file has been applied meanwhile: the rest
 // TakeTurn does the queue's next piece of work, if there is any, and holds the lock just for that.
 // It looks only at the hosts that the turn needs, and at those that do not answer.
 // last is any earlier observation of the control plane.
-func (s *Session) TakeTurn(ctx context.Context, planner *plan.Planner, last state.Cluster, job QueueJob) (*plan.Turn, state.Cluster, error) {
-	s.focus = planner.QueueHosts(last)
+func (s *Session) TakeTurn(ctx context.Context, queue *plan.Queue, last state.Cluster, job QueueJob) (*plan.Turn, state.Cluster, error) {
+	s.focus = queue.QueueHosts(last)
 	defer func() { s.focus = nil }()
 	s.focusOnAbsent()
 	s.Redial(ctx)
 	observed := s.Observe(ctx)
-	turn := planner.Turn(observed)
+	turn := queue.Turn(observed)
 	if !turn.Idle() {
 		if err := s.TryLock(ctx, job.Holder); err != nil {
 			return turn, observed, err
@@ -45,7 +46,7 @@ func (s *Session) TakeTurn(ctx context.Context, planner *plan.Planner, last stat
 		s.rollCall(ctx)
 		s.focusOnAbsent()
 		observed = s.Observe(ctx)
-		turn = planner.Turn(observed)
+		turn = queue.Turn(observed)
 	}
 	if applied, _ := observed.Records(s.cluster.Name); applied != nil && applied.Serial != job.Serial && len(turn.Refusals) == 0 {
 		return turn, observed, ErrApplied
@@ -61,25 +62,14 @@ func (s *Session) Play(ctx context.Context, turn *plan.Turn, observed state.Clus
 	if err := s.storeTurn(ctx, turn, observed, job); err != nil {
 		return err
 	}
-	r := &run{Job: Job{Planner: turn.Planner, Events: job.Events}, session: s, state: observed}
-	results := map[int]error{}
-	var mu sync.Mutex
-	var group sync.WaitGroup
-	for i, step := range turn.Steps {
-		s.turns++
-		t := r.newTask(s.turns, step)
-		group.Go(func() {
-			err := t.report(func() error { return t.run(ctx) })
-			mu.Lock()
-			defer mu.Unlock()
-			if err == nil {
-				results[i] = nil
-			} else if ctx.Err() == nil && !errors.Is(err, wire.ErrConnectionLost) { // or else the next turn sees what came of it
-				results[i] = errors.New(job.Redact(err.Error()))
-			}
-		})
+	w := s.newWorld(Job{Events: job.Events, Redact: job.Redact}, turn.Content)
+	results := loop.Together(ctx, w, observed, turn.Steps, s.turns)
+	s.turns += len(turn.Steps)
+	for i, err := range results {
+		if err != nil {
+			results[i] = errors.New(job.Redact(err.Error()))
+		}
 	}
-	group.Wait()
 	turn.Conclude(results)
 	err := s.storeTurn(ctx, turn, observed, job)
 	if slices.ContainsFunc(turn.Keepers, func(addr netip.Addr) bool { return !s.connected(addr) }) {

@@ -2,8 +2,8 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -13,95 +13,44 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// maxResumptions ends a run in which a step cuts its own connection every time.
-const maxResumptions = 10
+func (w *world) Cut() bool { return len(w.session.cut()) > 0 }
 
-var errPaused = errors.New("stopped until a lost connection is back")
+func (w *world) Connected(addr netip.Addr) bool { return w.session.connected(addr) }
 
-func (r *run) mustResume() bool { return len(r.interrupted) > 0 || len(r.session.cut()) > 0 }
-
-// resume does after a cut connection what the same command would do after a kill: it
-// logs in, locks and observes. No step is repeated unless the plan then asks for it.
-func (r *run) resume(ctx context.Context) (goOn bool, _ error) {
-	if r.resumptions++; r.resumptions > maxResumptions {
-		return false, fmt.Errorf("connections were lost more than %d times: the same command finishes the job", maxResumptions)
+func (w *world) Reconnect(ctx context.Context, known state.Cluster) (lost []error, _ error) {
+	_, roster := known.Records(w.session.cluster.Name)
+	name := func(c *connection) string { return plan.NodeName(c.node, known.Hosts[c.node.IP()].Get(), roster) }
+	notify := func(c *connection, message string) {
+		w.Events(event.Event{Time: time.Now(), Kind: event.Notice, Node: name(c), Message: message})
 	}
-	if !r.pause() || ctx.Err() != nil {
-		return false, nil
-	}
-	cut := r.session.cut()
+	cut := w.session.cut()
 	for _, c := range cut {
-		r.notify(c, "the connection was lost; logging in again")
+		notify(c, "the connection was lost; logging in again")
 	}
-	if err := r.session.reconnect(ctx, cut); err != nil {
-		r.interrupted = nil // err says more than they do
-		return false, err
+	if err := w.session.reconnect(ctx, cut); err != nil {
+		return nil, err
 	}
-	var gone []error
 	for _, c := range cut {
 		if c.err != nil {
-			gone = append(gone, fmt.Errorf("%s: %w", r.name(c), c.err))
-			r.notify(c, c.err.Error())
+			lost = append(lost, fmt.Errorf("%s: %w", name(c), c.err))
+			notify(c, c.err.Error())
 		} else {
-			r.notify(c, "connected again")
+			notify(c, "connected again")
 		}
 	}
-	// A step may be what took its host away, so a rollout must not go on to the next.
-	r.interrupted = slices.DeleteFunc(r.interrupted, func(o outcome) bool { return gone == nil || r.session.connected(o.task.step.Host) })
-	if !r.failInterrupted() {
-		r.remarks = append(r.remarks, gone...)
-		return false, nil
-	}
-	r.absorb(r.clock.Add(1), r.session.Observe(ctx), true)
-	r.fresh, r.progress = true, plan.Progress{}
-	err := r.checkNobodyCame(ctx)
-	return err == nil, err
+	return lost, nil
 }
 
-// pause ends the steps under way, but sees a restart through. It says whether the run can go on.
-func (r *run) pause() bool {
-	for _, t := range r.running {
-		if t.paused = !t.step.Disruptive(); t.paused {
-			t.cancel(errPaused)
-		}
-	}
-	goOn := true
-	for len(r.running) > 0 {
-		goOn = r.collect(<-r.outcomes) && goOn
-	}
-	return goOn
-}
-
-// failInterrupted gives up on the interrupted steps, and says whether the run can go on.
-func (r *run) failInterrupted() bool {
-	goOn := true
-	for _, o := range r.interrupted {
-		goOn = r.fail(o) && goOn
-	}
-	r.interrupted = nil
-	return goOn
-}
-
-// checkNobodyCame fails if another run had the locks meanwhile, whose work this one might undo.
-func (r *run) checkNobodyCame(ctx context.Context) error {
-	runs, _ := r.session.History(ctx, r.state) // the plan judges a control plane that cannot be read
+func (w *world) CheckAlone(ctx context.Context, known state.Cluster) error {
+	runs, _ := w.session.History(ctx, known) // the plan judges a control plane that cannot be read
 	changes, _ := state.SplitHistory(runs)
 	for _, other := range changes {
-		known := other.ID == r.Entry.ID || slices.ContainsFunc(r.history, func(old state.Run) bool { return old.ID == other.ID })
-		if !known && other.Time.After(r.session.holder.Since) {
+		familiar := other.ID == w.Entry.ID || slices.ContainsFunc(w.history, func(old state.Run) bool { return old.ID == other.ID })
+		if !familiar && other.Time.After(w.session.holder.Since) {
 			return fmt.Errorf("%s ran %q while the connection was lost\n  Run the command again to see the new plan", other.Who, other.Command)
 		}
 	}
 	return nil
-}
-
-func (r *run) name(c *connection) string {
-	_, roster := r.state.Records(r.session.cluster.Name)
-	return plan.NodeName(c.node, r.state.Hosts[c.node.IP()].Get(), roster)
-}
-
-func (r *run) notify(c *connection, message string) {
-	r.Events(event.Event{Time: time.Now(), Kind: event.Notice, Node: r.name(c), Message: message})
 }
 
 // endWhenCutOff cancels the step once no connection to etcd or the API is left.

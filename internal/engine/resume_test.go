@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/release"
@@ -38,7 +39,7 @@ func stage(t *testing.T, h *blankHost) error {
 	}
 	applied, err := plan.NewApplied(c, artifacts)
 	must(t, err)
-	planner := plan.New(plan.Goal{Cluster: c, Applied: applied, Catalog: release.Catalog{c.Kubernetes: artifacts}, StageOnly: true})
+	planner := plan.New(plan.Goal{Cluster: c, Applied: applied, Catalog: release.Catalog{c.Kubernetes: artifacts}}, plan.ForStaging(plan.Options{}))
 
 	s := Connect(t.Context(), h, c, c.Nodes)
 	defer s.Close()
@@ -66,7 +67,7 @@ func TestACutConnection(t *testing.T) {
 		"waits for the network":   {&blankHost{cuts: 1, refusals: []error{wire.ErrUnreachable}}, 3, resumed, errDiskFull.Error()},
 		"waits for its old lock":  {&blankHost{cuts: 1, strangers: []*state.Holder{{Who: "me"}}}, 2, resumed, errDiskFull.Error()},
 		"tries no refused login":  {&blankHost{cuts: 1, refusals: []error{errors.New("wrong password")}}, 2, resumed, "wrong password"},
-		"is not made for ever":    {&blankHost{cuts: 99}, maxResumptions + 1, resumed, "connection lost"},
+		"is not made for ever":    {&blankHost{cuts: 99}, loop.MaxResumptions + 1, resumed, "connection lost"},
 		"minds no kubeconfig": {
 			&blankHost{cuts: 1, visitors: []state.Run{{ID: "theirs", Time: time.Now(), Command: "kubeconfig", Credential: &state.Grant{}}}},
 			2, resumed, errDiskFull.Error(),

@@ -9,54 +9,55 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Action is one thing that a step does. The engine carries it out; its effect
-// is what the plan expects to observe afterwards.
+// Action is one thing that a step does. The engine and the simulator each carry it out in their own way.
 type Action interface {
-	// effect gets a nil host in a step that acts on the API.
-	effect(c *state.Cluster, h *state.Host)
+	// Predict changes the facts to what the plan expects to observe afterwards. The host is nil in a step that acts on the API.
+	Predict(c *state.Cluster, h *state.Host)
+	// Deeds names what it does, for a saved plan.
+	Deeds() []string
 }
 
 // SetIdentity updates a host's identity.
 type SetIdentity struct{ Identity state.Identity }
 
-func (a SetIdentity) effect(_ *state.Cluster, h *state.Host) { h.Identity = &a.Identity }
+func (a SetIdentity) Predict(_ *state.Cluster, h *state.Host) { h.Identity = &a.Identity }
 
 // StoreApplied records the spec on a control-plane host.
 type StoreApplied struct{ Applied state.Applied }
 
-func (a StoreApplied) effect(_ *state.Cluster, h *state.Host) { h.Applied = &a.Applied }
+func (a StoreApplied) Predict(_ *state.Cluster, h *state.Host) { h.Applied = &a.Applied }
 
 // StoreRoster records the roster on a control-plane host.
 type StoreRoster struct{ Roster state.Roster }
 
-func (a StoreRoster) effect(_ *state.Cluster, h *state.Host) { h.Roster = &a.Roster }
+func (a StoreRoster) Predict(_ *state.Cluster, h *state.Host) { h.Roster = &a.Roster }
 
 // PutBinary uploads a binary.
 type PutBinary wire.BinaryRequest
 
-func (a PutBinary) effect(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] = a.Artifact.Size }
+func (a PutBinary) Predict(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] = a.Artifact.Size }
 
 // PutImage uploads an image.
 type PutImage struct{ Artifact release.Artifact }
 
-func (a PutImage) effect(_ *state.Cluster, h *state.Host) {
+func (a PutImage) Predict(_ *state.Cluster, h *state.Host) {
 	h.Images[a.Artifact.Ref()], h.Imported[a.Artifact.Ref()] = a.Artifact.Digest, true
 }
 
 // PullImage has the host fetch an image that the file names.
 type PullImage struct{ Ref string }
 
-func (a PullImage) effect(_ *state.Cluster, h *state.Host) { h.Images[a.Ref] = "pulled" }
+func (a PullImage) Predict(_ *state.Cluster, h *state.Host) { h.Images[a.Ref] = "pulled" }
 
 // KeepHelper copies the running helper to where units use it.
 type KeepHelper struct{ Path string }
 
-func (a KeepHelper) effect(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] = 1 }
+func (a KeepHelper) Predict(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] = 1 }
 
 // SetKernel loads modules and sets sysctls.
 type SetKernel wire.Kernel
 
-func (a SetKernel) effect(_ *state.Cluster, h *state.Host) { maps.Copy(h.Sysctls, a.Sysctls) }
+func (a SetKernel) Predict(_ *state.Cluster, h *state.Host) { maps.Copy(h.Sysctls, a.Sysctls) }
 
 // MakeDirs makes folders and labels trees.
 type MakeDirs struct {
@@ -64,7 +65,7 @@ type MakeDirs struct {
 	Labels []wire.Label
 }
 
-func (a MakeDirs) effect(_ *state.Cluster, h *state.Host) {
+func (a MakeDirs) Predict(_ *state.Cluster, h *state.Host) {
 	for _, dir := range a.Dirs {
 		h.Dirs[dir.Path] = true
 		if dir.Owner != "" {
@@ -85,7 +86,7 @@ type FileRef struct {
 // PutFiles writes files in order.
 type PutFiles struct{ Files []FileRef }
 
-func (a PutFiles) effect(_ *state.Cluster, h *state.Host) {
+func (a PutFiles) Predict(_ *state.Cluster, h *state.Host) {
 	for _, f := range a.Files {
 		h.Files[f.Path] = f.File
 		delete(h.Edited, f.Path)
@@ -95,7 +96,7 @@ func (a PutFiles) effect(_ *state.Cluster, h *state.Host) {
 // RemoveFiles takes away files that Slipway wrote.
 type RemoveFiles struct{ Paths []string }
 
-func (a RemoveFiles) effect(_ *state.Cluster, h *state.Host) {
+func (a RemoveFiles) Predict(_ *state.Cluster, h *state.Host) {
 	for _, path := range a.Paths {
 		delete(h.Files, path)
 	}
@@ -105,7 +106,7 @@ func (a RemoveFiles) effect(_ *state.Cluster, h *state.Host) {
 // It comes before any write that the process would have to restart for.
 type Declare struct{ Runner state.Runner }
 
-func (a Declare) effect(_ *state.Cluster, h *state.Host) {
+func (a Declare) Predict(_ *state.Cluster, h *state.Host) {
 	if a.Runner.Probe.Only {
 		h.Processes[a.Runner.Name] = state.Process{Running: true}
 		return
@@ -118,7 +119,7 @@ func (a Declare) effect(_ *state.Cluster, h *state.Host) {
 // Launch starts a process, ending its outdated run if there is one.
 type Launch struct{ Process string }
 
-func (a Launch) effect(_ *state.Cluster, h *state.Host) {
+func (a Launch) Predict(_ *state.Cluster, h *state.Host) {
 	p := h.Processes[a.Process]
 	h.Processes[a.Process] = state.Process{Pinned: p.Pinned, Artifact: p.Artifact, Request: p.Request}
 }
@@ -132,7 +133,7 @@ type ApplyObjects struct {
 	Previous []component.Object
 }
 
-func (a ApplyObjects) effect(c *state.Cluster, _ *state.Host) {
+func (a ApplyObjects) Predict(c *state.Cluster, _ *state.Host) {
 	for _, object := range a.Objects {
 		c.API.Get().Objects[object.Ref] = object.JSON
 	}
@@ -144,7 +145,7 @@ type MarkNode struct {
 	Marks state.Marks
 }
 
-func (a MarkNode) effect(c *state.Cluster, _ *state.Host) {
+func (a MarkNode) Predict(c *state.Cluster, _ *state.Host) {
 	node := c.API.Get().Nodes[a.Node]
 	node.Marks = Remark(node.Marks, a.Marks)
 	c.API.Get().Nodes[a.Node] = node

@@ -27,20 +27,20 @@ type Swap struct {
 	Patience time.Duration
 }
 
-func (a Swap) effect(c *state.Cluster, h *state.Host) {
-	MakeDirs{Dirs: a.Dirs}.effect(c, h)
-	Issue{Certificates: a.Certificates, Lifetime: a.Lifetime}.effect(c, h)
-	PutFiles{a.Files}.effect(c, h)
+func (a Swap) Predict(c *state.Cluster, h *state.Host) {
+	MakeDirs{Dirs: a.Dirs}.Predict(c, h)
+	Issue{Certificates: a.Certificates, Lifetime: a.Lifetime}.Predict(c, h)
+	PutFiles{a.Files}.Predict(c, h)
 	for _, target := range a.Targets {
-		Declare{target.Runner}.effect(c, h)
-		Healthy{target.Runner.Name, target.Goal}.effect(c, h)
+		Declare{target.Runner}.Predict(c, h)
+		Healthy{target.Runner.Name, target.Goal}.Predict(c, h)
 	}
 }
 
 // Retire stops a unit or static pod for good. Its other files go later.
 type Retire struct{ Process string }
 
-func (a Retire) effect(_ *state.Cluster, h *state.Host) {
+func (a Retire) Predict(_ *state.Cluster, h *state.Host) {
 	delete(h.Processes, a.Process)
 	for _, path := range layout.Definitions(a.Process) {
 		delete(h.Files, path)
@@ -51,7 +51,7 @@ func (a Retire) effect(_ *state.Cluster, h *state.Host) {
 // RequestRestart leaves a request with a process on the host.
 type RequestRestart wire.RestartRequest
 
-func (a RequestRestart) effect(_ *state.Cluster, h *state.Host) {
+func (a RequestRestart) Predict(_ *state.Cluster, h *state.Host) {
 	p := h.Processes[a.Process]
 	p.Request = a.Request
 	h.Processes[a.Process] = p
@@ -61,23 +61,25 @@ func (a RequestRestart) effect(_ *state.Cluster, h *state.Host) {
 // need not wait for it to run out.
 type ReleaseLease struct{ Lease, Holder string }
 
-func (a ReleaseLease) effect(c *state.Cluster, _ *state.Host) { delete(c.API.Get().Leaders, a.Lease) }
+func (a ReleaseLease) Predict(c *state.Cluster, _ *state.Host) { delete(c.API.Get().Leaders, a.Lease) }
 
 // AwaitLeader waits until some process has taken a lease, and has kept it for a while.
 type AwaitLeader struct{ Lease string }
 
-func (AwaitLeader) effect(*state.Cluster, *state.Host) {}
+func (AwaitLeader) Predict(*state.Cluster, *state.Host) {}
 
 // RunGate runs the operator's rollout.gate on the workstation.
 type RunGate struct {
 	Command []string
 	// Nodes are the batch that is about to start.
 	Nodes []string
+	// Before names what is about to restart: those nodes, or kube-proxy and CoreDNS.
+	Before []string
 	// Timeout is zero for a person's run, which they can interrupt.
 	Timeout time.Duration
 }
 
-func (RunGate) effect(*state.Cluster, *state.Host) {}
+func (RunGate) Predict(*state.Cluster, *state.Host) {}
 
 // DrainNode cordons a Node and evicts its pods.
 type DrainNode struct {
@@ -90,7 +92,7 @@ type DrainNode struct {
 	UntilDead bool
 }
 
-func (a DrainNode) effect(c *state.Cluster, _ *state.Host) {
+func (a DrainNode) Predict(c *state.Cluster, _ *state.Host) {
 	node := c.API.Get().Nodes[a.Node]
 	node.Drained = true
 	c.API.Get().Nodes[a.Node] = node
@@ -99,7 +101,7 @@ func (a DrainNode) effect(c *state.Cluster, _ *state.Host) {
 // Uncordon lifts a cordon if it is Slipway's.
 type Uncordon struct{ Node string }
 
-func (a Uncordon) effect(c *state.Cluster, _ *state.Host) {
+func (a Uncordon) Predict(c *state.Cluster, _ *state.Host) {
 	node := c.API.Get().Nodes[a.Node]
 	node.Drained, node.CordonedBySlipway = false, false
 	c.API.Get().Nodes[a.Node] = node
@@ -112,14 +114,14 @@ type DeleteNode struct {
 	Prunes []string
 }
 
-func (a DeleteNode) effect(c *state.Cluster, _ *state.Host) { delete(c.API.Get().Nodes, a.Node) }
+func (a DeleteNode) Predict(c *state.Cluster, _ *state.Host) { delete(c.API.Get().Nodes, a.Node) }
 
 // Clean removes all that Slipway installed on the host.
 type Clean struct{}
 
-func (Clean) effect(_ *state.Cluster, h *state.Host) { *h = *state.NewHost(h.Now, h.System) }
+func (Clean) Predict(_ *state.Cluster, h *state.Host) { *h = *state.NewHost(h.Now, h.System) }
 
 // FillProxyChains puts back, on each host, rules that a kube-proxy leaves out when it starts.
 type FillProxyChains struct{ Hosts []netip.Addr }
 
-func (FillProxyChains) effect(*state.Cluster, *state.Host) {}
+func (FillProxyChains) Predict(*state.Cluster, *state.Host) {}

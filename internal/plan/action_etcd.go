@@ -15,7 +15,7 @@ import (
 // HandOver makes To etcd's leader, if From is.
 type HandOver struct{ From, To string }
 
-func (a HandOver) effect(c *state.Cluster, _ *state.Host) {
+func (a HandOver) Predict(c *state.Cluster, _ *state.Host) {
 	from, to := c.Etcd.Get().Find(state.Member{Name: a.From}), c.Etcd.Get().Find(state.Member{Name: a.To})
 	if from != nil && to != nil && from.Leader {
 		from.Leader, to.Leader = false, true
@@ -25,7 +25,7 @@ func (a HandOver) effect(c *state.Cluster, _ *state.Host) {
 // AddLearner adds a member that has no vote, so that it cannot cost a write.
 type AddLearner struct{ Member state.Member }
 
-func (a AddLearner) effect(c *state.Cluster, _ *state.Host) {
+func (a AddLearner) Predict(c *state.Cluster, _ *state.Host) {
 	etcd := c.Etcd.Get()
 	etcd.Members = append(etcd.Members, state.EtcdMember{Member: a.Member, Learner: true})
 	slices.SortFunc(etcd.Members, func(a, b state.EtcdMember) int { return cmp.Compare(a.Name, b.Name) })
@@ -39,15 +39,15 @@ type Promote struct {
 	Peers  []netip.Addr
 }
 
-func (a Promote) effect(c *state.Cluster, h *state.Host) {
+func (a Promote) Predict(c *state.Cluster, h *state.Host) {
 	c.Etcd.Get().Find(a.Member).Learner = false
-	Healthy{component.Etcd, a.Goal}.effect(c, h)
+	Healthy{component.Etcd, a.Goal}.Predict(c, h)
 }
 
 // MoveMember tells etcd a member's new address.
 type MoveMember struct{ Member state.Member }
 
-func (a MoveMember) effect(c *state.Cluster, _ *state.Host) {
+func (a MoveMember) Predict(c *state.Cluster, _ *state.Host) {
 	c.Etcd.Get().Find(a.Member).Address = a.Member.Address
 }
 
@@ -60,7 +60,7 @@ type RemoveMember struct {
 	SilentTo []netip.Addr
 }
 
-func (a RemoveMember) effect(c *state.Cluster, _ *state.Host) {
+func (a RemoveMember) Predict(c *state.Cluster, _ *state.Host) {
 	if etcd := c.Etcd.Get(); etcd.Find(a.Member) != nil {
 		gone := *etcd.Find(a.Member)
 		etcd.Members = slices.DeleteFunc(etcd.Members, func(m state.EtcdMember) bool { return m == gone })
@@ -70,7 +70,7 @@ func (a RemoveMember) effect(c *state.Cluster, _ *state.Host) {
 // RemovePods stops static pods for good, the API server before its etcd.
 type RemovePods struct{ Pods []string }
 
-func (a RemovePods) effect(_ *state.Cluster, h *state.Host) {
+func (a RemovePods) Predict(_ *state.Cluster, h *state.Host) {
 	for _, name := range a.Pods {
 		delete(h.Processes, name)
 		delete(h.Files, layout.Manifest(name))
@@ -80,15 +80,15 @@ func (a RemovePods) effect(_ *state.Cluster, h *state.Host) {
 // ResetEtcd sets aside the data of a stopped etcd that is no member.
 type ResetEtcd struct{}
 
-func (ResetEtcd) effect(_ *state.Cluster, h *state.Host) { h.EtcdData = false }
+func (ResetEtcd) Predict(_ *state.Cluster, h *state.Host) { h.EtcdData = false }
 
 // Demote takes the keys, the control plane's certificates and the records from a
 // host, and gives it a worker's identity.
 type Demote struct{ Identity state.Identity }
 
-func (a Demote) effect(_ *state.Cluster, h *state.Host) {
+func (a Demote) Predict(_ *state.Cluster, h *state.Host) {
 	h.Identity, h.Applied, h.Roster, h.Course = &a.Identity, nil, nil, nil
 	clear(h.Snapshots)
-	maps.DeleteFunc(h.Keys, func(path, _ string) bool { return path != caPath })
+	maps.DeleteFunc(h.Keys, func(path, _ string) bool { return path != layout.CACert })
 	maps.DeleteFunc(h.Credentials, func(path string, _ state.Credential) bool { return strings.HasPrefix(path, layout.Kubernetes+"/") })
 }

@@ -19,7 +19,7 @@ type MakeKeys struct {
 	given map[state.CA]string
 }
 
-func (a MakeKeys) effect(_ *state.Cluster, h *state.Host) {
+func (a MakeKeys) Predict(_ *state.Cluster, h *state.Host) {
 	a.Set.ClusterID, a.Set.Digests = "new", map[string]string{"the other keys": "new"}
 	for _, ca := range state.CAs() {
 		a.Set.Digests[ca.CertPath()] = cmp.Or(a.given[ca], "new "+string(ca))
@@ -34,8 +34,8 @@ type AdvanceKeys struct {
 	given map[state.CA]string
 }
 
-// effect foresees only what rules decide by: which CAs are trusted, and which sign.
-func (a AdvanceKeys) effect(_ *state.Cluster, h *state.Host) {
+// Predict foresees only what rules decide by: which CAs are trusted, and which sign.
+func (a AdvanceKeys) Predict(_ *state.Cluster, h *state.Host) {
 	digests := maps.Clone(a.Next.Digests)
 	a.Next.Digests, h.NewKeys = digests, &a.Next
 	r := a.Next.Rotation
@@ -73,10 +73,10 @@ type Enrol struct {
 	Paths []string
 }
 
-func (a Enrol) effect(_ *state.Cluster, h *state.Host) {
+func (a Enrol) Predict(_ *state.Cluster, h *state.Host) {
 	h.Identity, h.NewKeys = &a.Identity, nil
 	for _, path := range a.Paths {
-		if h.Keys[path] = a.Identity.Digests[path]; path == caPath {
+		if h.Keys[path] = a.Identity.Digests[path]; path == layout.CACert {
 			h.CA = "(the new trust file, " + h.Keys[path] + ")"
 		}
 	}
@@ -92,7 +92,7 @@ type Issue struct {
 	InPlace bool
 }
 
-func (a Issue) effect(_ *state.Cluster, h *state.Host) {
+func (a Issue) Predict(_ *state.Cluster, h *state.Host) {
 	for _, cert := range a.Certificates {
 		end := h.Now.Add(cmp.Or(cert.Lifetime, a.Lifetime))
 		issued := state.Credential{Certificate: cert, NotBefore: h.Now, NotAfter: end, Issuer: h.Identity.Signer(cert.CA), Serial: h.Identity.Serial}
@@ -107,7 +107,7 @@ func (a Issue) effect(_ *state.Cluster, h *state.Host) {
 // certificate at its path, or nothing listens there.
 type Presents struct{ Addresses map[string]string }
 
-func (Presents) effect(*state.Cluster, *state.Host) {}
+func (Presents) Predict(*state.Cluster, *state.Host) {}
 
 // AwaitPodFiles waits until the kubelets have given every running pod the new CA
 // file or, with Tokens, a token from the new key.
@@ -116,7 +116,7 @@ type AwaitPodFiles struct {
 	Tokens bool
 }
 
-func (AwaitPodFiles) effect(*state.Cluster, *state.Host) {}
+func (AwaitPodFiles) Predict(*state.Cluster, *state.Host) {}
 
 // SettleDependents names what has been running since before pods had the new files,
 // and restarts it if Restart is set.
@@ -126,16 +126,16 @@ type SettleDependents struct {
 	Timeout  time.Duration
 }
 
-func (SettleDependents) effect(*state.Cluster, *state.Host) {}
+func (SettleDependents) Predict(*state.Cluster, *state.Host) {}
 
 // RewriteSecrets stores every Secret anew, and fails unless etcd then has all of
 // them, under Prefix, written with the named key.
 type RewriteSecrets struct{ Key, Prefix string }
 
-func (RewriteSecrets) effect(*state.Cluster, *state.Host) {}
+func (RewriteSecrets) Predict(*state.Cluster, *state.Host) {}
 
 // ForgetClientCAs makes the API servers publish anew which CAs other servers should
 // take clients from. By themselves they only ever add to that list.
 type ForgetClientCAs struct{}
 
-func (ForgetClientCAs) effect(*state.Cluster, *state.Host) {}
+func (ForgetClientCAs) Predict(*state.Cluster, *state.Host) {}

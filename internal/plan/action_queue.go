@@ -41,13 +41,13 @@ type RunCommand struct {
 }
 
 // Their effects are never predicted.
-func (CheckPods) effect(*state.Cluster, *state.Host)  {}
-func (Evict) effect(*state.Cluster, *state.Host)      {}
-func (Quiesce) effect(*state.Cluster, *state.Host)    {}
-func (Reboot) effect(*state.Cluster, *state.Host)     {}
-func (RunCommand) effect(*state.Cluster, *state.Host) {}
+func (CheckPods) Predict(*state.Cluster, *state.Host)  {}
+func (Evict) Predict(*state.Cluster, *state.Host)      {}
+func (Quiesce) Predict(*state.Cluster, *state.Host)    {}
+func (Reboot) Predict(*state.Cluster, *state.Host)     {}
+func (RunCommand) Predict(*state.Cluster, *state.Host) {}
 
 // OfQueue says that the step is part of a reboot or a repair.
 func (s Step) OfQueue() bool {
-	return s.Component == string(state.Reboot) || s.Component == string(state.Repair)
+	return s.Kind == KindReboot || s.Kind == KindRepair
 }

@@ -12,12 +12,12 @@ import (
 // StageRestore makes the data of a new one-member etcd, beside the present one's.
 type StageRestore wire.StageRequest
 
-func (a StageRestore) effect(_ *state.Cluster, h *state.Host) { h.Staged = a.Source }
+func (a StageRestore) Predict(_ *state.Cluster, h *state.Host) { h.Staged = a.Source }
 
 // SetAside keeps a stopped etcd's data, with the keys.
 type SetAside struct{ DropRecords bool }
 
-func (a SetAside) effect(_ *state.Cluster, h *state.Host) {
+func (a SetAside) Predict(_ *state.Cluster, h *state.Host) {
 	if h.EtcdData = false; a.DropRecords {
 		h.Applied, h.Roster, h.Course = nil, nil, nil
 	}
@@ -27,14 +27,14 @@ func (a SetAside) effect(_ *state.Cluster, h *state.Host) {
 // API no longer holds.
 type PlaceRestored struct{ Source string }
 
-func (PlaceRestored) effect(c *state.Cluster, h *state.Host) {
+func (PlaceRestored) Predict(c *state.Cluster, h *state.Host) {
 	h.EtcdData, h.Staged, c.Etcd, c.API = true, "", state.Fact[state.Etcd]{}, state.Fact[state.API]{}
 }
 
 // StopUnit stops a process that systemd runs. Pods outlive their kubelet.
 type StopUnit wire.StopRequest
 
-func (a StopUnit) effect(c *state.Cluster, h *state.Host) { Launch{a.Process}.effect(c, h) }
+func (a StopUnit) Predict(c *state.Cluster, h *state.Host) { Launch{a.Process}.Predict(c, h) }
 
 // AwaitHeartbeats waits until each Node has reported since a time. Restored Nodes look
 // as healthy as they were when the data was saved.
@@ -43,7 +43,7 @@ type AwaitHeartbeats struct {
 	Since time.Time
 }
 
-func (AwaitHeartbeats) effect(*state.Cluster, *state.Host) {}
+func (AwaitHeartbeats) Predict(*state.Cluster, *state.Host) {}
 
 // ReplaceProxies deletes Slipway's kube-proxy pods on the Nodes, whose rules stay meanwhile.
 // Restored pods look ready too, and only a kubelet that follows the restored data starts a new one.
@@ -54,7 +54,7 @@ func (a ReplaceProxies) Takes(pod state.Pod) bool {
 	return pod.App == component.KubeProxy && pod.Fingerprint != "" && slices.Contains(a.Nodes, pod.Node)
 }
 
-func (a ReplaceProxies) effect(c *state.Cluster, _ *state.Host) {
+func (a ReplaceProxies) Predict(c *state.Cluster, _ *state.Host) {
 	api := c.API.Get()
 	api.Pods = slices.DeleteFunc(slices.Clone(api.Pods), a.Takes)
 }

@@ -15,17 +15,17 @@ type StoreCourse struct {
 	From release.Version
 }
 
-func (a StoreCourse) effect(_ *state.Cluster, h *state.Host) { h.Course = &a.Course }
+func (a StoreCourse) Predict(_ *state.Cluster, h *state.Host) { h.Course = &a.Course }
 
 // TakeSnapshot saves the host's etcd data with the keys, and verifies it.
 type TakeSnapshot state.Snapshot
 
-func (a TakeSnapshot) effect(_ *state.Cluster, h *state.Host) { h.Snapshots[a.Name] = h.Now }
+func (a TakeSnapshot) Predict(_ *state.Cluster, h *state.Host) { h.Snapshots[a.Name] = h.Now }
 
 // Prune removes artifacts and snapshots that are no longer needed.
 type Prune wire.PruneRequest
 
-func (a Prune) effect(_ *state.Cluster, h *state.Host) {
+func (a Prune) Predict(_ *state.Cluster, h *state.Host) {
 	for _, path := range a.Binaries {
 		delete(h.Binaries, path)
 	}
@@ -42,4 +42,4 @@ func (a Prune) effect(_ *state.Cluster, h *state.Host) {
 // it runs, which it must have before the next minor opens it.
 type AwaitStorage struct{ Minor int }
 
-func (AwaitStorage) effect(*state.Cluster, *state.Host) {}
+func (AwaitStorage) Predict(*state.Cluster, *state.Host) {}

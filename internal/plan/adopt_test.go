@@ -21,7 +21,7 @@ func (w *world) giveToKubeadm(name string) {
 	system.Legacy = state.Legacy{Runtime: state.Runtime{Endpoint: layout.CRIEndpoint, Name: "containerd"}, KubeletDropIns: []string{"10-kubeadm.conf"}}
 	claimed := state.NewHost(was.Now, system)
 	claimed.Keys, claimed.CA, claimed.EtcdData, claimed.Images = was.Keys, was.CA, was.EtcdData, was.Images
-	claimed.Authorities[state.ClusterCA] = []state.Authority{{Digest: was.Keys[caPath], NotAfter: was.Now.AddDate(9, 0, 0)}}
+	claimed.Authorities[state.ClusterCA] = []state.Authority{{Digest: was.Keys[layout.CACert], NotAfter: was.Now.AddDate(9, 0, 0)}}
 	k := &state.Kubeadm{Node: name, Claimed: claimed, Pods: map[string]json.RawMessage{}, Encrypts: true}
 	inherit := func(path string) json.RawMessage {
 		claimed.Files[path] = state.File{Digest: "kubeadm's", Mode: 0o600}
@@ -55,7 +55,5 @@ func (w *world) giveToKubeadm(name string) {
 }
 
 func (w *world) release(flags []string) []string {
-	goal := w.goal(flags)
-	goal.Release = true
-	return w.pursue(goal, flags)
+	return w.pursue(ForRelease(), flags)
 }

@@ -3,7 +3,6 @@ package plan
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -47,7 +46,7 @@ func Approve(steps []Step) Approval {
 // approvedImpact is the most that a planned step may come to cost after a failure.
 func (s Step) approvedImpact() Impact {
 	switch {
-	case s.mayBeOutage:
+	case s.MayBeOutage:
 		return Outage
 	case s.OnAddon() && !s.Waits():
 		return Restart // an install that was cut short is finished as a change
@@ -70,7 +69,7 @@ func (a Approval) Covers(step Step) bool {
 		key := Key{step.Node, name}
 		approved := a.impacts[key]
 		// Whether it comes up by itself could not be told, and its repair stops nothing that serves.
-		if a.ailing[key] && step.risk.class == mend && Restart.exceeds(approved) {
+		if a.ailing[key] && step.Disruption.class == mend && Restart.exceeds(approved) {
 			approved = Restart
 		}
 		if step.Impact != None && Restart.exceeds(approved) {
@@ -88,7 +87,7 @@ func (s Step) OnlyPatience() Step {
 		if swap, ok := action.(Swap); ok && swap.Patience > 0 {
 			first := swap.Targets[0]
 			return Step{
-				Node: s.Node, Host: s.Host, Component: s.Component, Reason: "wait: it has become unready", Impact: None,
+				Node: s.Node, Host: s.Host, Names: s.Names, Reason: "wait: it has become unready", Impact: None,
 				Until: Healthy{first.Runner.Name, first.Goal},
 			}
 		}
@@ -124,15 +123,20 @@ type SavedFlags struct {
 // SavedStep is a step with each thing that it does. A step that was half done
 // needs some of them, and is still among those reviewed.
 type SavedStep struct {
-	Step
+	shown
 	Does []string `json:"does"`
+}
+
+// step has as much of the step as an approval goes by.
+func (s SavedStep) step() Step {
+	return Step{Node: s.Node, Names: strings.Split(s.Component, ","), Reason: s.Reason, Impact: s.Impact}
 }
 
 // Save records steps for review.
 func Save(goal Goal, clusterID string, flags SavedFlags, steps []Step) Saved {
 	saved := Saved{SavedFormat, goal.Cluster.Name, clusterID, goal.Applied.Digest, flags, []SavedStep{}}
 	for _, step := range steps {
-		saved.Steps = append(saved.Steps, SavedStep{step, step.does()})
+		saved.Steps = append(saved.Steps, SavedStep{step.shown(), step.does()})
 	}
 	return saved
 }
@@ -149,7 +153,7 @@ func (s Saved) Check(goal Goal, clusterID string, steps []Step) error {
 	var reviewed []Step
 	does := map[Key]bool{}
 	for _, step := range s.Steps {
-		reviewed = append(reviewed, step.Step)
+		reviewed = append(reviewed, step.step())
 		for _, deed := range step.Does {
 			does[Key{step.Node, deed}] = true
 		}
@@ -182,7 +186,7 @@ func (s Saved) Valid() error {
 // does lists the step's deeds in a form that does not depend on which host leads.
 func (s Step) does() []string {
 	deeds := []string{}
-	if s.mayBeOutage {
+	if s.MayBeOutage {
 		deeds = append(deeds, "outage if a join fails")
 	}
 	for _, f := range s.Files() {
@@ -194,48 +198,7 @@ func (s Step) does() []string {
 		}
 	}
 	for _, action := range s.Actions {
-		switch a := action.(type) {
-		case PutFiles, HandOver, ReleaseLease, AwaitLeader, Declare, MakeDirs, Uncordon, AwaitStorage, Prune, FillProxyChains:
-		case Swap:
-			for _, target := range a.Targets {
-				deeds = append(deeds, "start "+target.Runner.Name)
-			}
-			for _, cert := range a.Certificates {
-				deeds = append(deeds, "issue "+cert.Path)
-			}
-		case RemoveMember:
-			if !a.LearnerOnly { // clearing up after itself is part of any join
-				deeds = append(deeds, "RemoveMember")
-			}
-		case ApplyAddon:
-			deeds = append(deeds, "apply "+a.Name+" "+a.Digest)
-			for _, o := range a.Prunes {
-				deeds = append(deeds, "prune "+o.String())
-			}
-		case DrainNode:
-			deeds = append(deeds, "DrainNode")
-			for _, pod := range a.Prunes {
-				deeds = append(deeds, "delete pod "+pod)
-			}
-		case Retire:
-			deeds = append(deeds, "stop "+a.Process)
-		case Launch:
-			deeds = append(deeds, "start "+a.Process)
-		case Issue:
-			for _, cert := range a.Certificates {
-				deeds = append(deeds, "issue "+cert.Path)
-			}
-		case RemoveFiles:
-			for _, path := range a.Paths {
-				deeds = append(deeds, "remove "+path)
-			}
-		case ApplyObjects:
-			for _, object := range a.Objects {
-				deeds = append(deeds, "apply "+object.Ref.String())
-			}
-		default:
-			deeds = append(deeds, reflect.TypeOf(action).Name())
-		}
+		deeds = append(deeds, action.Deeds()...)
 	}
 	return compact(deeds)
 }

@@ -50,52 +50,56 @@ type Answers struct {
 	Failures []string
 }
 
-// Assess predicts the run, and adds all else that speaks against its install or upgrade to the
-// refusals. It calls inquire only if there are settings to try, a hop to make, or a node to drain.
-func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Answers) (Decision, error) {
-	d, err := p.Predict(s)
-	if err != nil {
-		return d, err
-	}
-	p.nameFallbacks(s, d.Steps)
-	v := p.newView(s, Run{})
+// assessArtifacts refuses a run that needs a binary or an image which no bundle has.
+func assessArtifacts(v *view, d *Decision, _ func(Inquiry) Answers) {
 	d.Refusals = slices.Concat(d.Refusals, v.missingBytes(d.Steps), v.missingCargo())
-	if err := v.assessPredictedDrains(&d, inquire); err != nil {
-		return d, err
+}
+
+// assessInstall has the programs judge the settings of a new cluster, or else the edits of a running one.
+func assessInstall(v *view, d *Decision, inquire func(Inquiry) Answers) {
+	if v.bootstrapped {
+		assessEdits(v, d, inquire)
+	} else if len(d.Refusals) == 0 {
+		assessSettings(d, v.installTrials(), inquire)
 	}
-	if v.seeding() || v.claiming() || p.goal.Release {
-		return d, nil // none of these makes a hop
+}
+
+// assessEdits has the programs judge the configurations that the run writes.
+func assessEdits(v *view, d *Decision, inquire func(Inquiry) Answers) {
+	if hops, _ := v.itinerary(); len(d.Refusals) == 0 {
+		assessSettings(d, v.editTrials(d.Steps, hops), inquire)
 	}
+}
+
+// assessStaging names the downgrades of a change of versions, and refuses one whose artifacts would fill a disk.
+func assessStaging(v *view, d *Decision, _ func(Inquiry) Answers) {
 	hops, _ := v.itinerary()
-	switch {
-	case len(d.Refusals) > 0:
-	case !v.bootstrapped && v.appliesEdits():
-		assessSettings(&d, v.installTrials(), inquire)
-	default:
-		assessSettings(&d, v.editTrials(d.Steps, hops), inquire)
-	}
 	d.Downgrades = v.downgrades()
-	further := len(hops) > 0
 	d.Refusals = append(d.Refusals, v.diskSpace(hops)...)
+}
+
+// assessUpgrade has the new versions judge the file's settings, and looks for APIs in use that they remove.
+func assessUpgrade(v *view, d *Decision, inquire func(Inquiry) Answers) {
+	hops, _ := v.itinerary()
+	further := len(hops) > 0
 	if open := v.course.Hop; open != nil && !v.opens() && !open.Held && slices.ContainsFunc(d.Steps, Step.Disruptive) {
 		hops = slices.Insert(hops, 0, open) // the file may have changed since it was opened
 	}
-	if len(hops) > 0 && len(oneCluster(v)) == 0 && !p.goal.StageOnly && !p.goal.narrow() {
+	if len(hops) > 0 && len(oneCluster(v)) == 0 {
 		inquiry := v.inquiry(hops, further)
 		d.Refusals = append(d.Refusals, v.judgeAnswers(inquiry, inquire(inquiry))...)
 	}
-	return d, nil
 }
 
 // opens says that the run is to begin a hop, or would but for a refusal.
-func (v *view) opens() bool { return v.due != nil || v.offCourse != nil }
+func (v *Upgrade) opens() bool { return v.due != nil || v.offCourse != nil }
 
 func (v *view) missingBytes(steps []Step) []Refusal {
 	var refusals []Refusal
 	seen := map[release.Artifact]bool{}
 	for _, step := range steps {
 		for _, a := range step.Uploads() {
-			if !seen[a] && a.Reference == "" && !v.goal.narrow() && !v.goal.Catalog.Has(a) {
+			if !seen[a] && a.Reference == "" && !v.goal.Catalog.Has(a) {
 				refusals = append(refusals, Refusal{CodeMissingArtifact, step.Node,
 					fmt.Sprintf("%s needs %s %s as the cluster has it, and no bundle has that", step.Node, a.Name, a.Version), "List the bundle that it came from"})
 			}

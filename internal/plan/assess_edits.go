@@ -34,7 +34,7 @@ func (v *view) editTrials(steps []Step, hops []*state.Hop) []Trial {
 	}
 	var possible []Trial
 	for _, trial := range trials.list {
-		canUpload := v.goal.Catalog.Has(trial.Artifact) && !v.goal.narrow()
+		canUpload := v.goal.Catalog.Has(trial.Artifact) && !v.scope.SkipsEdits
 		if v.useStored(&trial) || canUpload {
 			possible = append(possible, trial)
 		}

@@ -23,7 +23,7 @@ func TestAnEditAsksWhatWouldBeIgnored(t *testing.T) {
 				w.do(command)
 			}
 			var got []string
-			d := must(New(w.goal([]string{"--allow-outage"})).Assess(w.observe(), func(inquiry Inquiry) (found Answers) {
+			d := must(w.planner([]string{"--allow-outage"}).Assess(w.observe(), func(inquiry Inquiry) (found Answers) {
 				for _, trial := range inquiry.Trials {
 					words := []string{trial.Artifact.Name, strings.Join(trial.Nodes, ",")}
 					if trial.Artifact.Name == "kubelet" {

@@ -19,7 +19,7 @@ func TestAnInstallAsksOnlyWhatTheProgramsMustJudge(t *testing.T) {
 		w.do("nodes cp1 w1 w2")
 		w.do("set " + edit)
 		var got []string
-		d := must(New(w.goal(nil)).Assess(w.observe(), func(inquiry Inquiry) Answers {
+		d := must(w.planner(nil).Assess(w.observe(), func(inquiry Inquiry) Answers {
 			for _, trial := range inquiry.Trials {
 				got = append(got, trial.Artifact.Name+" "+strings.Join(trial.Nodes, ",")+map[bool]string{true: " unpacked"}[trial.Unpack])
 			}

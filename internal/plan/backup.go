@@ -3,53 +3,82 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// Backup chooses the host to take a backup on, among those whose etcd serves: one
+// Archive streams a verified snapshot and the keys from the step's host into a backup, with these records.
+type Archive struct {
+	Roster *state.Roster
+	Course *state.Course
+}
+
+func (Archive) Predict(*state.Cluster, *state.Host) {}
+
+// Retain removes all but the newest backups from where the run has put one.
+type Retain struct{ Keep int }
+
+func (Retain) Predict(*state.Cluster, *state.Host) {}
+
+// BackupRequest is a backup command.
+type BackupRequest struct {
+	// To names where it goes, for people.
+	To string
+	// Keep is how many backups stay there, or 0 for all.
+	Keep int
+}
+
+// Retain follows the backup.
+func (r BackupRequest) Retain(v *view) verdict {
+	step := Step{Kind: KindRetention, Reason: fmt.Sprintf("keep the newest %d", r.Keep), Impact: None, Actions: []Action{Retain{r.Keep}}}
+	if r.Keep == 0 || v.run.Has(step.Key()) {
+		return verdict{}
+	}
+	return verdict{steps: []Step{step}}
+}
+
+// Take chooses the host to take a backup on, among those whose etcd serves: one
 // with the newest keys and applied spec, and if possible not the leader, whose disk
 // every write waits for.
-func Backup(c *spec.Cluster, s state.Cluster, serving []netip.Addr) (Step, error) {
-	v := New(Goal{Cluster: c}).newView(s, Run{})
-	if refusals := v.strangers(); len(refusals) > 0 {
-		return Step{}, Refused(refusals)
+func (r BackupRequest) Take(v *view) verdict {
+	if taken := len(v.run.Done) > 0; taken || len(v.run.Running) > 0 {
+		return verdict{hold: !taken}
 	}
 	var fit []*host
 	var why strings.Builder
 	for _, h := range v.controlPlane {
-		if reason := v.unfitForBackup(h, serving); reason != "" {
+		if reason := v.unfitForBackup(h); reason != "" {
 			fmt.Fprintf(&why, "\n  %s: %s", h.Name, reason)
 		} else {
 			fit = append(fit, h)
 		}
 	}
 	if len(fit) == 0 {
-		return Step{}, Refused([]Refusal{{
+		return verdict{refusals: []Refusal{{
 			Code:   CodeEtcdUnavailable,
 			Reason: "no control-plane host can take a backup" + why.String(),
 			Remedy: "slipway status shows what is wrong, and slipway apply mends what it can",
-		}})
+		}}}
 	}
 	best := slices.MinFunc(fit, func(a, b *host) int {
 		return cmp.Or(cmp.Compare(b.facts.Identity.Serial, a.facts.Identity.Serial),
 			cmp.Compare(b.facts.Applied.Serial, a.facts.Applied.Serial), cmp.Compare(v.leadsEtcd(a), v.leadsEtcd(b)))
 	})
-	return best.step("backup", "take a snapshot of etcd, and verify it"), nil
+	archive := Archive{v.roster, v.recordedCourse}
+	return verdict{steps: []Step{best.step(KindBackup, "take a snapshot of etcd, verify it, and write it with the keys, encrypted, to "+r.To, archive)}, hold: true}
 }
 
-func (v *view) unfitForBackup(h *host, serving []netip.Addr) string {
+func (v *view) unfitForBackup(h *host) string {
 	switch {
 	case h.facts == nil:
 		return h.cause.Error()
 	case !v.holds(h) || h.facts.Applied == nil:
 		return "it does not hold the cluster"
-	case !slices.Contains(serving, h.IP()):
+	case !v.isCurrent(h) || h.facts.Swapping != nil || !h.serves(component.Etcd):
 		return "its etcd is not serving"
 	case !h.facts.HoldsKeys():
 		return "its keys are not the ones that the cluster recorded"
@@ -60,7 +89,7 @@ func (v *view) unfitForBackup(h *host, serving []netip.Addr) string {
 }
 
 // leadsEtcd is 1 for the leader's host, and otherwise 0.
-func (v *view) leadsEtcd(h *host) int {
+func (v *Snapshot) leadsEtcd(h *host) int {
 	if m := v.state.Etcd.Get().Find(h.member()); m != nil && m.Leader {
 		return 1
 	}

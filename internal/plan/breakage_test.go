@@ -40,8 +40,8 @@ func (w *world) fails(step Step) (in Action, fails bool) {
 		case DrainNode:
 			fails = has("drain")
 		case ApplyAddon:
-			if fails = has(step.Component); fails {
-				w.recordAddon(strings.TrimPrefix(step.Component, addonPrefix))
+			if fails = has(step.Component()); fails {
+				w.recordAddon(step.Names[0])
 			}
 		case Swap:
 			if fails = has("connection"); fails {

@@ -1,11 +1,9 @@
 package plan
 
 import (
-	"net/netip"
 	"slices"
 	"strconv"
 
-	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -32,17 +30,11 @@ func (w *world) care(verb string, args []string) []string {
 			w.do("unhealthy kube-apiserver " + m.Name)
 		}
 	case "backup":
-		var serving []netip.Addr
-		for addr, fact := range w.observe().Hosts {
-			if h := fact.Get(); h != nil && h.Processes[component.Etcd].Healthy {
-				serving = append(serving, addr)
-			}
-		}
-		step, err := Backup(w.goal(nil).Cluster, w.observe(), serving)
-		if err != nil {
+		d := must(New(w.goal(), ForBackup(BackupRequest{To: "backups/"})).Predict(w.observe()))
+		if err := Refused(d.Refusals); err != nil {
 			return []string{"refused: " + err.Error()}
 		}
-		return []string{step.String()}
+		return showSteps("", d.Steps)
 	case "defrag": // [--allow-outage]: no step changes a size
 		return w.defrag(slices.Contains(args, "--allow-outage"))
 	}
@@ -50,19 +42,20 @@ func (w *world) care(verb string, args []string) []string {
 }
 
 func (w *world) defrag(allowOutage bool) []string {
-	for done := []Step(nil); ; {
-		d := Defrag(w.goal(nil).Cluster, w.observe(), allowOutage, done)
-		if done == nil {
-			w.summarise(New(w.goal(nil)), d)
-		}
+	planner := New(w.goal(), ForDefrag(Allow{Outage: allowOutage}))
+	if predicted := w.assess(planner); len(predicted.Refusals) > 0 {
+		return showEnd(Decision{Refusals: predicted.Refusals}, "")
+	}
+	for run := (Run{}); ; {
+		d := planner.Next(w.observe(), run)
 		if len(d.Steps) == 0 {
-			return append(showSteps("", done), showEnd(d, "done")...)
+			return append(showSteps("", run.Done), showEnd(d, "done")...)
 		}
-		if done = append(done, d.Steps[0]); d.Steps[0].Actions[0] == (ClearNoSpace{}) {
-			if err := StillFull(w.observe().Etcd.Get()); err != nil {
-				return append(showSteps("", done), "error: "+err.Error())
-			}
-			w.state.Etcd.Get().Alarms = nil
+		run.Done = append(run.Done, d.Steps...)
+		if clearing, clears := d.Steps[0].Actions[0].(ClearNoSpace); clears && clearing.StillFull != nil {
+			return append(showSteps("", run.Done), "error: "+clearing.StillFull.Error())
+		} else if clears {
+			w.perform(d.Steps[0])
 		}
 	}
 }

@@ -20,14 +20,14 @@ func TestImagesThatABundleCarries(t *testing.T) {
 	}
 	// apply returns which host got which of these, and the refusals.
 	apply := func(cargo component.Cargo) (got []string, refusals []Refusal) {
-		goal := w.goal(nil)
+		goal := w.goal()
 		goal.Cargo = &cargo
-		d := must(New(goal).Assess(w.observe(), w.inquire))
+		d := must(New(goal, applyWith(nil)).Assess(w.observe(), w.inquire))
 		if len(d.Refusals) > 0 {
 			return nil, d.Refusals
 		}
 		for _, step := range d.Steps {
-			step.predict(&w.state)
+			step.Predict(&w.state)
 			for _, action := range step.Actions {
 				switch a := action.(type) {
 				case PutImage:

@@ -38,7 +38,7 @@ type CertificateStatus struct {
 // Certificates lists what is on the disks of the cluster's hosts, and where each is
 // to be asked for. The notes name the hosts that could not be seen.
 func Certificates(goal Goal, s state.Cluster) ([]CertificateStatus, []Note) {
-	v := New(goal).newView(s, Run{})
+	v := viewOf(goal, s)
 	return v.certificates(), slices.DeleteFunc(v.notes(), func(n Note) bool { return !n.LeftOut && !n.PutOff })
 }
 

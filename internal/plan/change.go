@@ -23,18 +23,16 @@ type change struct {
 	// pull is the image to fetch first, if the host lacks one.
 	pull []Action
 	// unwatched says that the host has yet to learn of a runtime that it had.
-	unwatched bool
-	kernel    bool
-	dirs      []wire.Dir
-	certs     []state.Certificate
-	files     []component.File
+	unwatched     bool
+	sysctlsDiffer bool
+	dirs          []wire.Dir
+	certs         []state.Certificate
+	files         []component.File
 	// renew are certificates that can be replaced under the running process.
 	renew    []state.Certificate
 	lifetime time.Duration
 	// causes says why the process must be started anew, if it must.
-	causes []string
-	// due counts the causes that are a certificate whose time has come.
-	due int
+	causes causes
 	// expired says that one of certs has run out.
 	expired bool
 	// edits has the digest of each file that was edited by hand.
@@ -52,93 +50,14 @@ var noChange = &change{Component: &component.Component{}}
 
 func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 	ch := &change{Component: c, process: h.Processes[c.Name], described: r.files, lifetime: r.input.Cluster.PKI.Leaf()}
-	request := ch.process.Request
-	if request.Open {
-		ch.causes = append(ch.causes, "it was asked for")
+	if ch.process.Request.Open {
+		ch.causes.add(otherCause, "it was asked for")
 	}
-	if c.Helper != "" && h.Binaries[c.Helper] == 0 {
-		ch.uploads = append(ch.uploads, KeepHelper{c.Helper})
-	}
-	for _, b := range c.Binaries {
-		if h.Binaries[b.Path] != b.Artifact.Size {
-			ch.uploads = append(ch.uploads, PutBinary(b))
-		}
-	}
-	for _, image := range c.Images {
-		if h.Images[image.Ref()] != image.Digest {
-			ch.uploads = append(ch.uploads, PutImage{image})
-		}
-	}
-	if c.Pulls != "" && h.Images[c.Pulls] == "" {
-		ch.pull = []Action{PullImage{c.Pulls}}
-	}
-	if c.Runner != nil && c.Runner.Probe.Only {
-		_, watched := h.Processes[c.Name]
-		ch.unwatched = !watched
-	}
-	if c.Kernel != nil {
-		for key, value := range c.Kernel.Sysctls {
-			ch.kernel = ch.kernel || h.Sysctls[key] != value
-		}
-	}
-	for _, dir := range c.Dirs {
-		if !h.Dirs[dir.Path] || dir.Owner != "" && h.Owners[dir.Path] != dir.Owner {
-			ch.dirs = append(ch.dirs, dir)
-		}
-	}
-	for _, cert := range c.Certificates {
-		fault := certificateFault(cert, h, ch.lifetime, r.began)
-		// The balancers need the loopback name on kubeadm's API servers, before any is replaced.
-		gainsNames := fault == otherNames && ch.process.Inherited && c.Name == component.APIServer && c.Served[cert.Path] != ""
-		switch {
-		case gainsNames || fault.ofDates() && slices.Contains(c.Reloaded, cert.Path):
-			ch.renew = append(ch.renew, cert)
-		case fault != "":
-			end := h.Credentials[cert.Path].NotAfter
-			ch.certs, ch.expired = append(ch.certs, cert), ch.expired || !end.IsZero() && h.Now.After(end)
-			ch.causes = append(ch.causes, path.Base(cert.Path)+" "+string(fault))
-			if fault == isDue {
-				ch.due++
-			}
-		case request.Open && request.Reissue:
-			ch.certs = append(ch.certs, cert)
-		}
-	}
-	for _, f := range c.Files {
-		found, present := h.Files[f.Path]
-		if present && (found == r.files[f.Path] || f.Equivalent != "" && f.Matches(found) || f.Yields && h.Edited[f.Path]) {
-			continue
-		}
-		ch.files = append(ch.files, f)
-		if h.Edited[f.Path] {
-			if ch.edits == nil {
-				ch.edits = map[string]string{}
-			}
-			ch.edits[f.Path] = found.Digest + found.Link
-		}
-		switch {
-		case f.Live:
-		case h.Edited[f.Path]:
-			ch.causes = append(ch.causes, path.Base(f.Path)+" has drifted"+savedNotice)
-		case present:
-			ch.causes = append(ch.causes, path.Base(f.Path)+" changes")
-		default:
-			ch.causes = append(ch.causes, path.Base(f.Path)+" is missing")
-		}
-	}
-	if was := ch.process.Artifact.Version; len(ch.causes) > 0 && c.Runner != nil && was != "" && was != c.Runner.Artifact.Version {
-		others := slices.DeleteFunc(ch.causes, func(cause string) bool { return strings.HasSuffix(cause, " changes") })
-		ch.causes = append([]string{fmt.Sprintf("%s %s → %s", c.Name, was, c.Runner.Artifact.Version)}, others...)
-	}
-	if ch.process.Inherited {
-		ch.causes = append([]string{inheritedCause}, slices.DeleteFunc(ch.causes, func(cause string) bool { return !strings.Contains(cause, " → ") })...)
-	}
-	if len(ch.causes) == 0 && ch.process.Running && !ch.process.Current(c.Goal) {
-		ch.causes = []string{"it runs with an older configuration"}
-	}
-	if len(ch.causes) == 0 {
-		ch.causes = undoneEdits(c, ch.process)
-	}
+	ch.compareArtifacts(h)
+	ch.compareSystem(h)
+	ch.compareCertificates(h, r.began)
+	ch.compareFiles(h)
+	ch.compareProcess()
 	if c.Runner != nil {
 		ch.lack = r.unreported.lacks(ch.process, c.Goal)
 	}
@@ -146,15 +65,111 @@ func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 	return ch
 }
 
-// undoneEdits has a cause for each file that is right now, but may not have been when the process read it.
-func undoneEdits(c *component.Component, p state.Process) []string {
-	var causes []string
-	for _, f := range c.Files {
-		if !f.Live && !f.Yields && slices.Contains(p.Touched, f.Path) {
-			causes = append(causes, path.Base(f.Path)+" was touched after it started")
+func (c *change) compareArtifacts(h *state.Host) {
+	if c.Helper != "" && h.Binaries[c.Helper] == 0 {
+		c.uploads = append(c.uploads, KeepHelper{c.Helper})
+	}
+	for _, b := range c.Binaries {
+		if h.Binaries[b.Path] != b.Artifact.Size {
+			c.uploads = append(c.uploads, PutBinary(b))
 		}
 	}
-	return causes
+	for _, image := range c.Images {
+		if h.Images[image.Ref()] != image.Digest {
+			c.uploads = append(c.uploads, PutImage{image})
+		}
+	}
+	if c.Pulls != "" && h.Images[c.Pulls] == "" {
+		c.pull = []Action{PullImage{c.Pulls}}
+	}
+}
+
+func (c *change) compareSystem(h *state.Host) {
+	if c.Runner != nil && c.Runner.Probe.Only {
+		_, watched := h.Processes[c.Name]
+		c.unwatched = !watched
+	}
+	if c.Kernel != nil {
+		for key, value := range c.Kernel.Sysctls {
+			c.sysctlsDiffer = c.sysctlsDiffer || h.Sysctls[key] != value
+		}
+	}
+	for _, dir := range c.Dirs {
+		if !h.Dirs[dir.Path] || dir.Owner != "" && h.Owners[dir.Path] != dir.Owner {
+			c.dirs = append(c.dirs, dir)
+		}
+	}
+}
+
+func (c *change) compareCertificates(h *state.Host, began time.Time) {
+	for _, cert := range c.Certificates {
+		fault := certificateFault(cert, h, c.lifetime, began)
+		// The balancers need the loopback name on kubeadm's API servers, before any is replaced.
+		gainsNames := fault == otherNames && c.process.Inherited && c.Name == component.APIServer && c.Served[cert.Path] != ""
+		switch {
+		case gainsNames || fault.ofDates() && slices.Contains(c.Reloaded, cert.Path):
+			c.renew = append(c.renew, cert)
+		case fault != "":
+			end, kind := h.Credentials[cert.Path].NotAfter, otherCause
+			if fault == isDue {
+				kind = renewalCause
+			}
+			c.certs, c.expired = append(c.certs, cert), c.expired || !end.IsZero() && h.Now.After(end)
+			c.causes.add(kind, path.Base(cert.Path)+" "+string(fault))
+		case c.process.Request.Open && c.process.Request.Reissue:
+			c.certs = append(c.certs, cert)
+		}
+	}
+}
+
+func (c *change) compareFiles(h *state.Host) {
+	for _, f := range c.Files {
+		found, present := h.Files[f.Path]
+		equal := found == c.described[f.Path] || f.Equivalent != "" && f.Matches(found)
+		if present && (equal || f.Yields && h.Edited[f.Path]) {
+			continue
+		}
+		c.files = append(c.files, f)
+		if h.Edited[f.Path] {
+			if c.edits == nil {
+				c.edits = map[string]string{}
+			}
+			c.edits[f.Path] = found.Digest + found.Link
+		}
+		switch {
+		case f.Live:
+		case h.Edited[f.Path]:
+			c.causes.add(otherCause, path.Base(f.Path)+" has drifted"+savedNotice)
+		case present:
+			c.causes.add(editCause, path.Base(f.Path)+" changes")
+		default:
+			c.causes.add(otherCause, path.Base(f.Path)+" is missing")
+		}
+	}
+}
+
+// compareProcess comes last, since what it finds explains the other causes, or counts only without any.
+func (c *change) compareProcess() {
+	if was := c.process.Artifact.Version; len(c.causes) > 0 && c.Runner != nil && was != "" && was != c.Runner.Artifact.Version {
+		version := cause{versionCause, fmt.Sprintf("%s %s → %s", c.Name, was, c.Runner.Artifact.Version)}
+		c.causes = c.causes.ledBy(version, func(kind causeKind) bool { return kind == editCause })
+	}
+	if c.process.Inherited {
+		c.causes = c.causes.ledBy(cause{otherCause, "it is taken over from kubeadm"}, func(kind causeKind) bool { return kind != versionCause })
+	}
+	if len(c.causes) > 0 {
+		return
+	}
+	if c.process.Running && !c.process.Current(c.Goal) {
+		c.causes.add(otherCause, "it runs with an older configuration")
+		return
+	}
+	// Such a file is right now, but may not have been when the process read it.
+	for _, f := range c.Files {
+		if !f.Live && !f.Yields && slices.Contains(c.process.Touched, f.Path) {
+			c.causes.add(otherCause, path.Base(f.Path)+" was touched after it started")
+		}
+	}
 }
 
 // unreported has the first line, if any, that a long report lacks of a goal. Both name every
@@ -175,14 +190,17 @@ func (u unreported) lacks(p state.Process, g state.Goal) string {
 
 // writes says whether anything on disk has to change.
 func (c *change) writes() bool {
-	return len(c.uploads)+len(c.dirs)+len(c.certs)+len(c.files) > 0 || c.kernel
+	return len(c.uploads)+len(c.dirs)+len(c.certs)+len(c.files) > 0 || c.sysctlsDiffer
 }
 
 // inOrder says that the host has the component, running and healthy.
 func (c *change) inOrder() bool { return !c.lacking }
 
 // onlyRenews says that the process restarts for nothing but certificates that would otherwise expire.
-func (c *change) onlyRenews() bool { return c.due > 0 && c.due == len(c.causes) && len(c.files) == 0 }
+func (c *change) onlyRenews() bool {
+	isOther := func(c cause) bool { return c.kind != renewalCause }
+	return len(c.causes) > 0 && len(c.files) == 0 && !slices.ContainsFunc(c.causes, isOther)
+}
 
 // sound says that the process does its job. One with an expired certificate may still
 // pass its health check.
@@ -220,7 +238,7 @@ func (c *change) actions(signer netip.Addr, contents map[string][]byte) []Action
 		actions = append(actions, PutFiles{c.refs(contents)})
 	}
 	// The agent keeps a part of the settings in a file of its own, which goes with these.
-	if c.kernel || c.Kernel != nil && len(c.files) > 0 {
+	if c.sysctlsDiffer || c.Kernel != nil && len(c.files) > 0 {
 		actions = append(actions, SetKernel(*c.Kernel))
 	}
 	if c.launches() {
@@ -259,12 +277,12 @@ func (c *change) reason(installed bool) string {
 	case c.launches() && !installed:
 		return "install and start"
 	case c.launches() && len(c.causes) > 0:
-		return "start: " + strings.Join(c.causes, ", ")
+		return "start: " + c.causes.String()
 	case c.launches():
 		return "start: " + c.lack
 	case len(c.uploads) > 0:
 		return "upload " + uploadNames(c.uploads)
-	case c.kernel:
+	case c.sysctlsDiffer:
 		return "load kernel modules and set sysctls"
 	case len(c.edits) > 0:
 		return "write " + baseNames(paths) + ", which has drifted" + savedNotice

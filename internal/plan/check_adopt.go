@@ -19,14 +19,14 @@ import (
 
 const compareWithAdopt = "slipway adopt writes a file that describes the cluster"
 
-// fitClaims makes sure that kubeadm's hosts are one healthy cluster, and the file's.
-func fitClaims(v *view) []Refusal {
+// Fit makes sure that kubeadm's hosts are one healthy cluster, and the file's.
+func (c *Claims) Fit(v *view) []Refusal {
 	refusals, hosts := v.strangers(), v.unclaimed()
 	if v.cluster != nil {
 		refusals = oneCluster(v)
 	}
 	for _, h := range hosts {
-		for _, obstacle := range v.reading(h).Obstacles {
+		for _, obstacle := range c.reading(v, h).Obstacles {
 			refusals = append(refusals, Refusal{CodeCannotAdopt, h.Name, h.Name + " cannot be adopted: " + obstacle, "Correct that on the host, or in the file"})
 		}
 	}
@@ -49,12 +49,12 @@ func fitClaims(v *view) []Refusal {
 		}}
 	}
 	for _, h := range hosts {
-		refusals = append(refusals, v.fitClaim(h)...)
+		refusals = append(refusals, c.fitClaim(v, h)...)
 	}
 	return refusals
 }
 
-func (v *view) fitClaim(h *host) []Refusal {
+func (c *Claims) fitClaim(v *view, h *host) []Refusal {
 	var refusals []Refusal
 	refuse := func(remedy, reason string, args ...any) {
 		refusals = append(refusals, Refusal{CodeCannotAdopt, h.Name, fmt.Sprintf(reason, args...), remedy})
@@ -81,7 +81,7 @@ func (v *view) fitClaim(h *host) []Refusal {
 		refuse("Remove network.cni: none", "%s runs Slipway's pod network", h.Name)
 	}
 	// A worker that joined later has its settings from the cluster, and its step names what it loses.
-	if dropped := v.reading(h).Unmentioned; len(dropped) > 0 && (h.isControlPlane() || v.cluster == nil) {
+	if dropped := c.reading(v, h).Unmentioned; len(dropped) > 0 && (h.isControlPlane() || v.cluster == nil) {
 		refuse("Add each to the file, and take it out after the adoption. "+compareWithAdopt, "%s runs with settings that the file does not mention: %s", h.Name, strings.Join(dropped, ", "))
 	}
 	if !h.isControlPlane() {
@@ -104,25 +104,16 @@ func (v *view) fitClaim(h *host) []Refusal {
 
 // fitAdoption holds from the first claim until the last inherited process is replaced.
 func fitAdoption(v *view) []Refusal {
-	heirs := slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return h.removed || !h.inherits() })
-	if len(heirs) == 0 || v.goal.Remove != nil || v.cluster == nil && !v.goal.Adopt {
-		return nil
+	if v.opens() {
+		return adopted(v)
 	}
-	const first = "Finish the adoption first, with the versions that the cluster runs"
-	if v.opens() || v.goal.Rotate != nil {
-		return []Refusal{{
-			Code:   CodeCannotAdopt,
-			Reason: "versions and keys cannot change until these are adopted: " + baseNames(names(heirs)),
-			Remedy: first,
-		}}
-	}
-	heirs = slices.DeleteFunc(heirs, func(h *host) bool {
+	heirs := slices.DeleteFunc(v.heirs(), func(h *host) bool {
 		return !slices.ContainsFunc(allPods, func(name string) bool { return h.processes()[name].Inherited })
 	})
 	if len(heirs) == 0 {
 		return nil
 	}
-	if v.goal.narrow() || v.goal.Selector != nil {
+	if v.scope.SkipsEdits || !v.scope.HasControlPlane() {
 		return []Refusal{{
 			Code:   CodeCannotAdopt,
 			Reason: "the control plane's adoption is not finished",
@@ -133,13 +124,13 @@ func fitAdoption(v *view) []Refusal {
 	for _, h := range heirs {
 		api, etcd, want := h.processes()[component.APIServer], h.processes()[component.Etcd], v.inForce()
 		if api.Inherited && api.Artifact.Version != want.Version(release.APIServer) {
-			refusals = append(refusals, Refusal{CodeCannotAdopt, h.Name, fmt.Sprintf("%s runs Kubernetes v%s, and the file has %s", h.Name, api.Artifact.Version, v.goal.Applied.Kubernetes), first})
+			refusals = append(refusals, Refusal{CodeCannotAdopt, h.Name, fmt.Sprintf("%s runs Kubernetes v%s, and the file has %s", h.Name, api.Artifact.Version, v.goal.Applied.Kubernetes), finishAdoption})
 		} else if etcd.Inherited && release.MinorOf(etcd.Artifact.Version) != release.MinorOf(want.Version(release.Etcd)) {
 			refusals = append(refusals, Refusal{CodeCannotAdopt, h.Name,
 				fmt.Sprintf("%s runs etcd %s, and would get %s", h.Name, etcd.Artifact.Version, want.Version(release.Etcd)), "Set versions.etcd to one of the same minor that a bundle has"})
 		}
 	}
-	if back := v.adoptedDowngrades(heirs); len(back) > 0 && !v.goal.AllowDowngrade {
+	if back := v.adoptedDowngrades(heirs); len(back) > 0 && !v.policy.Allow.Downgrade {
 		refusals = append(refusals, Refusal{
 			Code:   CodeNeedsDowngrade,
 			Reason: "this is a downgrade: " + strings.Join(back, ", "),
@@ -147,6 +138,29 @@ func fitAdoption(v *view) []Refusal {
 		})
 	}
 	return append(refusals, v.wholeCluster(CodeCannotAdopt, "adopted")...)
+}
+
+const finishAdoption = "Finish the adoption first, with the versions that the cluster runs"
+
+// heirs are the hosts on which some process is still as kubeadm set it up.
+func (v *view) heirs() []*host {
+	if v.cluster == nil && !v.policy.Adopts {
+		return nil // they are refused as kubeadm's
+	}
+	return slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return h.removed || !h.inherits() })
+}
+
+// adopted refuses a change of versions or keys until the adoption is finished.
+func adopted(v *view) []Refusal {
+	heirs := v.heirs()
+	if len(heirs) == 0 {
+		return nil
+	}
+	return []Refusal{{
+		Code:   CodeCannotAdopt,
+		Reason: "versions and keys cannot change until these are adopted: " + baseNames(names(heirs)),
+		Remedy: finishAdoption,
+	}}
 }
 
 // adoptedDowngrades names the parts of which the bundle has an older version than kubeadm's.

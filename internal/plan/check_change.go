@@ -13,14 +13,26 @@ import (
 
 // supportedChange refuses, by name, the edits that a running cluster cannot take.
 func supportedChange(v *view) []Refusal {
-	if v.cluster == nil || v.cluster.Cluster != v.goal.Cluster.Name || v.goal.StageOnly {
+	if !v.isFilesCluster() {
 		return nil
 	}
-	return slices.Concat(v.fixedFields(), v.fixedNodes(), v.earlyRejoins(), v.earlyRetirements())
+	return slices.Concat(v.fixedFields(), supportedNodeChange(v))
+}
+
+// supportedNodeChange is the part of that which concerns the nodes.
+func supportedNodeChange(v *view) []Refusal {
+	if !v.isFilesCluster() {
+		return nil
+	}
+	return slices.Concat(v.fixedNodes(), v.earlyRejoins(), v.earlyRetirements())
+}
+
+func (v *view) isFilesCluster() bool {
+	return v.cluster != nil && v.cluster.Cluster == v.goal.Cluster.Name
 }
 
 func (v *view) fixedFields() []Refusal {
-	if v.applied == nil || v.goal.Remove != nil {
+	if v.applied == nil {
 		return nil
 	}
 	return v.changedFields(*v.applied, v.goal.Applied)
@@ -76,7 +88,7 @@ func (v *view) earlyRejoins() []Refusal {
 // earlyRetirements refuses to make workers of broken members without which etcd has
 // no quorum. They cannot leave without one, and no step mends a worker's etcd.
 func (v *view) earlyRetirements() []Refusal {
-	if !v.bootstrapped || v.goal.narrow() || v.state.Etcd.Get() != nil {
+	if !v.bootstrapped || v.scope.SkipsEdits || v.state.Etcd.Get() != nil {
 		return nil
 	}
 	var refusals []Refusal

@@ -12,7 +12,15 @@ import (
 // oneCluster makes sure that the hosts are blank or belong to the file's
 // cluster, and that enough of them answer to tell which.
 func oneCluster(v *view) []Refusal {
-	refusals, name := slices.Concat(v.strangers(), v.destroyed(), v.superseded(), v.lostLedgers()), v.goal.Cluster.Name
+	if refusals := noOtherCluster(v); len(refusals) > 0 {
+		return refusals
+	}
+	return v.changeable()
+}
+
+// noOtherCluster makes sure that the hosts which answer are blank, or this Slipway's to change.
+func noOtherCluster(v *view) []Refusal {
+	refusals := slices.Concat(v.strangers(), v.destroyed(), v.superseded(), v.lostLedgers())
 	switch {
 	case len(refusals) > 0:
 		return refusals
@@ -22,14 +30,19 @@ func oneCluster(v *view) []Refusal {
 			Reason: "the cluster was last changed by the newer Slipway " + v.applied.Slipway,
 			Remedy: "Use that version or a later one",
 		}}
-	case v.goal.Selector != nil && !slices.ContainsFunc(v.hosts, func(h *host) bool { return h.wanted }):
+	case !v.scope.HasControlPlane() && !slices.ContainsFunc(v.hosts, func(h *host) bool { return h.wanted }):
 		return []Refusal{{
 			Code:   CodeNoMatch,
-			Reason: fmt.Sprintf("the selector %q matches no worker", v.goal.Selector),
+			Reason: fmt.Sprintf("the selector %q matches no worker", v.scope.Workers),
 			Remedy: "It is matched against each worker's labels, in the file and on its Node",
 		}}
-	case v.goal.StageOnly:
-		return nil
+	}
+	return nil
+}
+
+// changeable refuses unless the cluster has its keys and its data, and a majority of its control plane answers.
+func (v *view) changeable() []Refusal {
+	switch name := v.goal.Cluster.Name; {
 	case v.unseeded():
 		return []Refusal{{
 			Code:   CodeRestoreUnfinished,
@@ -42,11 +55,11 @@ func oneCluster(v *view) []Refusal {
 			Reason: "etcd has lost the cluster's data, and has started empty",
 			Remedy: "Put " + layout.EtcdData + " back, or: slipway restore --from BACKUP. To give the cluster up: slipway destroy " + name,
 		}}
-	case v.cluster != nil && v.keyHolder() == nil && (v.keyMaker() == nil || v.goal.narrow()):
+	case v.cluster != nil && v.keyHolder() == nil && (v.keyMaker() == nil || v.scope.SkipsEdits):
 		return []Refusal{v.noKeyHolder()}
-	case v.cluster == nil && v.unreachable(v.controlPlane) != "" && v.needsCluster():
+	case v.cluster == nil && v.unreachable(v.controlPlane) != "" && v.policy.NeedsCluster:
 		return []Refusal{v.unknownCluster()}
-	case !v.bootstrapped && v.needsCluster():
+	case !v.bootstrapped && v.policy.NeedsCluster:
 		return []Refusal{{
 			Code:   CodeNoCluster,
 			Reason: fmt.Sprintf("cluster %q has not been set up on these hosts%s", name, v.unreachable(v.controlPlane)),
@@ -63,11 +76,6 @@ func oneCluster(v *view) []Refusal {
 	return v.lostData()
 }
 
-// needsCluster says that the run cannot be the one that sets the cluster up.
-func (v *view) needsCluster() bool {
-	return v.goal.narrow() || v.goal.Selector != nil || v.goal.Rotate != nil
-}
-
 func (v *view) servesOtherData() bool {
 	api, recorded := v.state.API.Get(), v.recorded().DataID
 	return api != nil && api.DataID != "" && recorded != "" && api.DataID != recorded
@@ -81,7 +89,7 @@ func (v *view) destroyed() []Refusal {
 		case id == nil || id.Cluster != name:
 		case id.Destroying:
 			refusals = append(refusals, Refusal{CodeTeardownUnfinished, h.Name, "a destroy of the cluster has begun on " + h.Name, "Finish it: slipway destroy " + name})
-		case id.Releasing && !v.goal.Release:
+		case id.Releasing && !v.policy.HandsOver:
 			refusals = append(refusals, Refusal{CodeTeardownUnfinished, h.Name, "a release of the cluster has begun on " + h.Name, "Finish it: slipway release"})
 		}
 	}
@@ -123,12 +131,12 @@ func (v *view) lockMajority() []Refusal {
 	return []Refusal{v.noMajority(seen)}
 }
 
-func (v *view) inService() []*host {
+func (v *Snapshot) inService() []*host {
 	return slices.DeleteFunc(slices.Clone(v.hosts), func(h *host) bool { return h.InMaintenance() })
 }
 
 // unreachable explains each of the hosts that could not be observed, a line each.
-func (v *view) unreachable(hosts []*host) string {
+func (v *Snapshot) unreachable(hosts []*host) string {
 	var text strings.Builder
 	for _, h := range hosts {
 		if h.facts == nil {

@@ -18,9 +18,6 @@ const flagFilesCheck spec.Check = "flag-files"
 // mountedFlagFiles refuses to give a pod a flag whose file it has no mount for. A process that
 // has these settings already is no obstacle, so that it cannot keep anything else from being repaired.
 func mountedFlagFiles(v *view) []Refusal {
-	if v.goal.Remove != nil || v.goal.Unattended {
-		return nil
-	}
 	refusals := v.proxyFlagFiles()
 	for _, h := range v.managed {
 		for _, c := range v.withFlagFiles(h) {
@@ -38,7 +35,7 @@ func mountedFlagFiles(v *view) []Refusal {
 }
 
 func (v *view) proxyFlagFiles() []Refusal {
-	if v.goal.narrow() || v.goal.StageOnly || v.goal.Selector != nil || v.goal.Cluster.Network.KubeProxy == spec.None {
+	if !v.scope.IsWhole() || v.goal.Cluster.Network.KubeProxy == spec.None {
 		return nil
 	}
 	var live []byte
@@ -99,7 +96,7 @@ func (v *view) hostsOwnFiles(h *host) []string {
 func (v *view) writes(h *host, path string) bool {
 	isThere := func(f component.File) bool { return strings.HasPrefix(f.Path+"/", path+"/") }
 	return slices.ContainsFunc(v.changes(h), func(c *change) bool {
-		return (v.goal.Restart == nil || v.inScope(c)) && slices.ContainsFunc(c.Files, isThere)
+		return (!v.scope.SkipsEdits || v.inScope(c)) && slices.ContainsFunc(c.Files, isThere)
 	})
 }
 
@@ -128,10 +125,10 @@ func missingFrom(h *host, c *change, survey *state.Survey) []Refusal {
 }
 
 // restartFlagFiles finds the files that a restart would start its processes without.
-func (v *view) restartFlagFiles(inspect func(Inspection) Inspected) []Finding {
+func restartFlagFiles(v *view, d *Decision, inspect func(Inspection) Inspected) []Note {
 	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}}
 	for _, h := range v.managed {
-		if files := v.hostsOwnFiles(h); len(files) > 0 && slices.Contains(v.goal.Restart.Hosts, h.IP()) {
+		if files := v.hostsOwnFiles(h); len(files) > 0 {
 			inspection.Hosts[h.IP()] = wire.SurveyRequest{Files: files}
 		}
 	}
@@ -145,10 +142,13 @@ func (v *view) restartFlagFiles(inspect func(Inspection) Inspected) []Finding {
 		if survey == nil {
 			continue
 		}
-		c := v.change(h, v.goal.Restart.Process)
-		for _, r := range missingFrom(h, c, survey) {
-			findings = append(findings, Finding{flagFilesCheck, Error, r})
+		for _, c := range v.changes(h) {
+			if v.inScope(c) {
+				for _, r := range missingFrom(h, c, survey) {
+					findings = append(findings, Finding{flagFilesCheck, Error, r})
+				}
+			}
 		}
 	}
-	return findings
+	return addFindings(d, findings)
 }

@@ -16,7 +16,7 @@ import (
 func fitHosts(v *view) []Refusal {
 	refusals, complete := v.unfitHosts(), map[string]bool{}
 	for _, h := range v.managed {
-		if arch := h.facts.System.Arch; !complete[arch] && !v.goal.narrow() {
+		if arch := h.facts.System.Arch; !complete[arch] && !v.scope.SkipsEdits {
 			lack := v.lackOfArtifacts(h)
 			refusals, complete[arch] = append(refusals, lack...), lack == nil
 		}
@@ -41,7 +41,7 @@ func (v *view) unfitHosts() []Refusal {
 					"does not have the address %s (it has %v)", addr, system.Addresses)
 			}
 		}
-		if virtual := v.goal.Cluster.API.Virtual(); virtual.IsValid() && !v.goal.narrow() {
+		if virtual := v.goal.Cluster.API.Virtual(); virtual.IsValid() && !v.scope.SkipsEdits {
 			if slices.Contains(system.Addresses, virtual) {
 				refuse("Give api.virtualIP an address that nothing has", "has %s as an address of its own", virtual)
 			} else if h.isControlPlane() && !h.sharesSubnet(virtual) {
@@ -50,7 +50,7 @@ func (v *view) unfitHosts() []Refusal {
 			}
 		}
 		switch {
-		case h.facts.Kubeadm != nil && !v.goal.Adopt:
+		case h.facts.Kubeadm != nil && !v.policy.Adopts:
 			refuse("To take it over in place: slipway apply --adopt. slipway adopt writes the file for a whole cluster", "belongs to kubeadm: it has Kubernetes files that Slipway does not manage")
 		case h.facts.Kubeadm == nil && h.facts.Identity == nil && len(h.facts.Foreign) > 0:
 			refuse("Slipway does not replace another installation. Remove it from the host first, or use its containerd: runtime.endpoint: "+layout.CRIEndpoint,

@@ -31,7 +31,7 @@ func (v *view) dormantPolicies() string {
 const reviewPolicies = "Review them with kubectl get networkpolicy --all-namespaces. To accept that they may cut traffic: --allow outage"
 
 func allowedPolicies(v *view) []Refusal {
-	if warning := v.dormantPolicies(); warning != "" && !v.goal.AllowOutage && !v.goal.Unattended {
+	if warning := v.dormantPolicies(); warning != "" && !v.policy.Allow.Outage {
 		return []Refusal{{Code: CodeNeedsOutage, Reason: warning, Remedy: reviewPolicies}}
 	}
 	return nil
@@ -49,7 +49,7 @@ func (v *view) ipvsNotes() []Note {
 
 // policyNotes put the same in a plan, which refuses nothing that a flag can allow.
 func (v *view) policyNotes() []Note {
-	if warning := v.dormantPolicies(); warning != "" && v.goal.AllowOutage {
+	if warning := v.dormantPolicies(); warning != "" && v.policy.Allow.Outage {
 		return []Note{{Code: CodePolicies, Message: warning + "\n  " + reviewPolicies}}
 	}
 	return nil

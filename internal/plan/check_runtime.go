@@ -14,9 +14,6 @@ import (
 
 // fitRuntimes holds each host's runtime and data folders against the file. Neither can change under a node.
 func fitRuntimes(v *view) []Refusal {
-	if v.goal.Remove != nil {
-		return nil
-	}
 	var refusals []Refusal
 	for _, h := range v.managed {
 		refusals = slices.Concat(refusals, v.unfitRuntime(h), h.unfitPaths())

@@ -15,28 +15,15 @@ import (
 // fitUpgrade refuses a change of versions that the cluster cannot take. It looks
 // at every hop on the way, so that none is begun that would end in a refusal.
 func fitUpgrade(v *view) []Refusal {
-	switch {
-	case v.goal.Remove != nil:
-		return nil
-	case v.recordedCourse == nil:
-		return v.lostCourse()
-	case v.goal.Restart != nil:
-		return v.restartKeepsVersions()
-	case !v.bootstrapped:
-		return v.bootstrapKeepsMinors()
-	}
-	var refusals []Refusal
-	hops, refusal := v.itinerary()
-	if refusal != nil {
-		refusals = append(refusals, *refusal)
-	}
-	if v.goal.StageOnly {
+	refusals := reachableVersions(v)
+	if v.recordedCourse == nil || !v.bootstrapped {
 		return refusals
 	}
+	hops, _ := v.itinerary()
 	if !v.stalled() && (len(hops) > 0 || v.awaits(state.NodeStage)) {
 		refusals = append(refusals, v.wholeControlPlane()...)
 	}
-	if back := v.downgrades(); len(back) > 0 && !v.goal.AllowDowngrade {
+	if back := v.downgrades(); len(back) > 0 && !v.policy.Allow.Downgrade {
 		refusals = append(refusals, Refusal{
 			Code:   CodeNeedsDowngrade,
 			Reason: "this is a downgrade: " + strings.Join(back, ", "),
@@ -52,9 +39,23 @@ func fitUpgrade(v *view) []Refusal {
 	return refusals
 }
 
-// lostCourse keeps the file from being taken for what the cluster runs.
-func (v *view) lostCourse() []Refusal {
-	if !v.bootstrapped || v.applied == nil || v.goal.release().Equal(release.Release{Kubernetes: v.applied.Kubernetes, Artifacts: v.applied.Artifacts}) {
+// reachableVersions refuses versions to which no way leads from those that the cluster has.
+func reachableVersions(v *view) []Refusal {
+	switch {
+	case v.recordedCourse == nil:
+		return knownVersions(v)
+	case !v.bootstrapped:
+		return v.bootstrapKeepsMinors()
+	}
+	if _, refusal := v.itinerary(); refusal != nil {
+		return []Refusal{*refusal}
+	}
+	return nil
+}
+
+// knownVersions keeps the file from being taken for what the cluster runs, if the record of that is lost.
+func knownVersions(v *view) []Refusal {
+	if v.recordedCourse != nil || !v.bootstrapped || v.applied == nil || v.goal.release().Equal(release.Release{Kubernetes: v.applied.Kubernetes, Artifacts: v.applied.Artifacts}) {
 		return nil
 	}
 	return []Refusal{{
@@ -64,8 +65,12 @@ func (v *view) lostCourse() []Refusal {
 	}}
 }
 
-func (v *view) restartKeepsVersions() []Refusal {
+// KeepsVersions refuses a restart that would change a version, or meet a change that is under way.
+func (r *RestartRequest) KeepsVersions(v *view) []Refusal {
 	const remedy = "Run slipway apply first"
+	if v.recordedCourse == nil {
+		return nil
+	}
 	if v.applied != nil && v.applied.Kubernetes != v.goal.Applied.Kubernetes {
 		return []Refusal{{
 			Code:   CodeVersionConflict,
@@ -77,7 +82,7 @@ func (v *view) restartKeepsVersions() []Refusal {
 		return []Refusal{{Code: CodeUpgradeUnfinished, Reason: "the control plane is on its way to " + v.course.Hop.Kubernetes.String(), Remedy: remedy}}
 	}
 	for _, h := range v.managed {
-		switch c := v.change(h, v.goal.Restart.Process); {
+		switch c := v.change(h, r.Process); {
 		case c.Runner == nil:
 		case c.Runner.Probe.Only:
 			return []Refusal{{CodeUnfitRuntime, h.Name, h.Name + " keeps its own container runtime, which Slipway does not restart", "Restart it on the host, or name other nodes with --nodes"}}
@@ -102,8 +107,8 @@ func (v *view) bootstrapKeepsMinors() []Refusal {
 
 // wholeControlPlane keeps API servers and etcd members within one minor of each
 // other: one that is left out could come back any number of hops later.
-func (v *view) wholeControlPlane() []Refusal {
-	if v.goal.Selector != nil {
+func (v *Upgrade) wholeControlPlane() []Refusal {
+	if !v.scope.HasControlPlane() {
 		return []Refusal{{
 			Code:   CodeNotSelected,
 			Reason: "the control plane changes its version before any worker, and the selector leaves it out",

@@ -18,11 +18,11 @@ func TestAddonsDoNotWaitForCoreDNSWhileNodesAwaitTheirCloud(t *testing.T) {
 		for _, name := range w.listed {
 			w.editNode(name, func(n *state.Node) { n.Taints = append(n.Taints, state.Taint{Key: taint, Effect: "NoSchedule"}) })
 		}
-		goal := w.goal(nil)
+		goal := w.goal()
 		goal.Addons = []Addon{{Name: "cloud"}}
 		var got []string
-		for _, step := range must(New(goal).Predict(w.observe())).Steps {
-			got = append(got, step.Component)
+		for _, step := range must(New(goal, applyWith(nil)).Predict(w.observe())).Steps {
+			got = append(got, step.Component())
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("with the taint %s the steps are %q, want %q", taint, got, want)

@@ -12,7 +12,7 @@ import (
 )
 
 func (w *world) restart(process string, flags []string) []string {
-	goal := w.goal(flags)
+	goal := w.goal()
 	wish := RestartWish{Process: process, Unhealthy: slices.Contains(flags, "--unhealthy"), Reissue: slices.Contains(flags, "--reissue")}
 	if name := flagValue(flags, "--nodes"); name != "" {
 		node, _, err := Lookup(goal.Cluster, w.observe(), name)
@@ -24,21 +24,20 @@ func (w *world) restart(process string, flags []string) []string {
 		}
 	}
 	w.requests++
-	goal.Restart = wish.Settle(goal.Cluster, w.observe(), strconv.Itoa(w.requests))
-	return w.pursue(goal, flags)
+	return w.pursue(ForRestart(wish.Settle(goal.Cluster, w.observe(), strconv.Itoa(w.requests)), optionsOf(flags).Allow), flags)
 }
 
 func (w *world) remove(word string, flags []string) []string {
-	goal := w.goal(flags)
+	goal := w.goal()
 	node, listed, err := Lookup(goal.Cluster, w.observe(), word)
 	if err != nil {
 		return []string{"error: " + err.Error()}
 	}
-	if goal.Remove = &node; !listed {
+	if !listed {
 		w.alsoSeen = []string{node.Name}
 		defer func() { w.alsoSeen = nil }()
 	}
-	return w.pursue(goal, flags)
+	return w.pursue(ForRemoval(node, optionsOf(flags).Allow), flags)
 }
 
 func (w *world) files() map[netip.Addr]map[string]wire.File {
@@ -57,7 +56,7 @@ func (w *world) files() map[netip.Addr]map[string]wire.File {
 
 // diff shows the lines that change, and leaves out their context.
 func (w *world) diff(flags []string) []string {
-	planner, observed := New(w.goal(flags)), w.observe()
+	planner, observed := w.planner(flags), w.observe()
 	var lines []string
 	for _, d := range planner.Diffs(observed, must(planner.Predict(observed)).Steps, w.files()) {
 		if strings.Contains(d.Unified, secretMark) {
@@ -74,8 +73,8 @@ func (w *world) diff(flags []string) []string {
 }
 
 func (w *world) save(flags []string) []string {
-	goal := w.goal(flags)
-	steps := w.assess(New(goal)).Steps
+	goal := w.goal()
+	steps := w.assess(w.planner(flags)).Steps
 	w.saved = must(json.Marshal(Save(goal, ClusterID(goal.Cluster, w.observe()), SavedFlags{}, steps)))
 	if strings.Contains(string(w.saved), secretMark) {
 		w.t.Errorf("the saved plan holds a secret: %s", w.saved)
@@ -84,20 +83,19 @@ func (w *world) save(flags []string) []string {
 }
 
 func (w *world) checkSaved(flags []string) []string {
-	goal, saved := w.goal(flags), new(Saved)
+	goal, saved := w.goal(), new(Saved)
 	must(saved, json.Unmarshal(w.saved, saved))
 	must(saved, saved.Valid())
-	if err := saved.Check(goal, ClusterID(goal.Cluster, w.observe()), w.assess(New(goal)).Steps); err != nil {
+	if err := saved.Check(goal, ClusterID(goal.Cluster, w.observe()), w.assess(w.planner(flags)).Steps); err != nil {
 		return []string{"refused: " + err.Error()}
 	}
 	return []string{"accepted"}
 }
 
 func (w *world) rotate(kind string, flags []string) []string {
-	goal, request := w.goal(flags), RotateRequest{Kind: state.RotationKind(kind), Pods: PodChoice(flagValue(flags, "--pods"))}
+	goal, request := w.goal(), RotateRequest{Kind: state.RotationKind(kind), Pods: PodChoice(flagValue(flags, "--pods"))}
 	request.CAs = slices.DeleteFunc(state.CAs(), func(ca state.CA) bool { return !slices.Contains(flags, ca.Title()) })
-	goal.Rotate = request.Settle(goal, w.observe())
-	return w.pursue(goal, flags)
+	return w.pursue(ForRotation(request.Settle(goal, w.observe()), optionsOf(flags)), flags)
 }
 
 func (w *world) backUp() {
@@ -106,8 +104,7 @@ func (w *world) backUp() {
 }
 
 func (w *world) restore(request RestoreRequest, flags []string) []string {
-	goal := w.goal(flags)
+	goal := w.goal()
 	request.Lost = strings.FieldsFunc(flagValue(flags, "--lost"), func(r rune) bool { return r == ',' })
-	goal.Restore = request.Settle(goal, w.observe())
-	return w.pursue(goal, flags)
+	return w.pursue(ForRestore(request.Settle(goal, w.observe()), optionsOf(flags)), flags)
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -14,7 +13,8 @@ import (
 
 // Condition is what ends a step.
 type Condition interface {
-	effect(c *state.Cluster, h *state.Host)
+	// Predict changes the facts to what holds once the wait is over.
+	Predict(c *state.Cluster, h *state.Host)
 }
 
 // Healthy holds once a process on the step's host has reached its goal.
@@ -23,7 +23,7 @@ type Healthy struct {
 	Goal    state.Goal
 }
 
-func (u Healthy) effect(_ *state.Cluster, h *state.Host) {
+func (u Healthy) Predict(_ *state.Cluster, h *state.Host) {
 	p := h.Processes[u.Process]
 	h.Processes[u.Process] = state.Process{
 		Running: true, Healthy: true, Fingerprint: u.Goal.Fingerprint, Report: u.Goal.Reports, Pinned: p.Pinned, Artifact: p.Artifact, Request: p.Request,
@@ -41,7 +41,7 @@ func (u Healthy) effect(_ *state.Cluster, h *state.Host) {
 // Answering holds once etcd and the API can both be observed.
 type Answering struct{ Members []state.Member }
 
-func (u Answering) effect(c *state.Cluster, _ *state.Host) {
+func (u Answering) Predict(c *state.Cluster, _ *state.Host) {
 	if c.Etcd.Get() == nil {
 		etcd := &state.Etcd{}
 		for _, member := range u.Members {
@@ -57,7 +57,7 @@ func (u Answering) effect(c *state.Cluster, _ *state.Host) {
 // Settled holds once a swap that an earlier run began has ended, either way.
 type Settled struct{}
 
-func (Settled) effect(c *state.Cluster, h *state.Host) {
+func (Settled) Predict(c *state.Cluster, h *state.Host) {
 	// Which side wins is not known, so the plan assumes that all is to do again.
 	for _, name := range h.Swapping {
 		p := h.Processes[name]
@@ -76,7 +76,7 @@ func (Settled) effect(c *state.Cluster, h *state.Host) {
 // Unlisted holds once the kubernetes Service no longer leads to an address.
 type Unlisted struct{ Address netip.Addr }
 
-func (u Unlisted) effect(c *state.Cluster, _ *state.Host) {
+func (u Unlisted) Predict(c *state.Cluster, _ *state.Host) {
 	api := c.API.Get()
 	api.Endpoints = slices.DeleteFunc(api.Endpoints, func(addr netip.Addr) bool { return addr == u.Address })
 }
@@ -84,7 +84,7 @@ func (u Unlisted) effect(c *state.Cluster, _ *state.Host) {
 // Leading holds once a controller manager has kept its lease for a while.
 type Leading struct{}
 
-func (Leading) effect(c *state.Cluster, _ *state.Host) { c.API.Get().NewLeader = false }
+func (Leading) Predict(c *state.Cluster, _ *state.Host) { c.API.Get().NewLeader = false }
 
 // Ready holds once the Nodes are Ready and the workloads serve on them.
 type Ready struct {
@@ -104,10 +104,6 @@ func (u Ready) awaitsProxy(api *state.API) bool {
 	return u.Unproxied && !slices.ContainsFunc(api.Pods, func(p state.Pod) bool { return p.Ready })
 }
 
-func awaitsNetwork(n state.Node) bool {
-	return !n.Ready && strings.Contains(n.Problem, "NetworkPluginNotReady")
-}
-
 // Lacks says what is missing, or "" if nothing is, and names the pod that is to
 // blame if there is one.
 func (u Ready) Lacks(api *state.API) (string, *state.Pod) {
@@ -116,7 +112,7 @@ func (u Ready) Lacks(api *state.API) (string, *state.Pod) {
 		nodes[name], networked = true, networked || api.Nodes[name].Ready
 		if node, registered := api.Nodes[name]; !registered {
 			return "node " + name + " has not registered", nil
-		} else if !node.Ready && (!u.Bare || !awaitsNetwork(node)) {
+		} else if !node.Ready && (!u.Bare || !node.AwaitsNetwork()) {
 			return "node " + name + " is not Ready: " + node.Problem, nil
 		}
 	}
@@ -217,7 +213,7 @@ func (u Ready) wanted(api *state.API, w component.Workload, elsewhere int) int {
 	return max(1, min(w.Replicas-elsewhere, open))
 }
 
-func (u Ready) effect(c *state.Cluster, _ *state.Host) {
+func (u Ready) Predict(c *state.Cluster, _ *state.Host) {
 	api := c.API.Get()
 	api.Pods = nil
 	for _, name := range u.Nodes {

@@ -21,7 +21,7 @@ func TestAHeldDaemonSetBeginsOnAWorker(t *testing.T) {
 	w := newWorld(t)
 	w.do("running cp1 w1 w2")
 	w.do("set {components: {kubeProxy: {args: {v: '2'}}}}")
-	steps := w.assess(New(w.goal(nil))).Steps
+	steps := w.assess(w.planner(nil)).Steps
 	serving := steps[slices.IndexFunc(steps, func(s Step) bool { return s.replacesPods() != nil })].replacesPods()
 	api := &state.API{}
 	for _, node := range []string{"cp1", "w2", "w1"} { // the API lists pods by their random names

@@ -13,8 +13,7 @@ import (
 )
 
 const (
-	dataPathComponent            = "data-path"
-	dataPathCheck     spec.Check = "data-path"
+	dataPathCheck spec.Check = "data-path"
 )
 
 // PathTargets returns the Services that every node of a cluster must reach, or nil if the file waives the check.
@@ -53,7 +52,7 @@ func (v *view) shouldWork(from *host, p state.Path) bool {
 		// A CoreDNS that is ready has reached the API, which shows that the operator's own proxy is there.
 		return v.goal.Cluster.Network.KubeProxy != spec.None || v.dnsServes()
 	default:
-		return v.dnsServes() && !awaitsNetwork(v.node(from))
+		return v.dnsServes() && !v.node(from).AwaitsNetwork()
 	}
 }
 
@@ -83,10 +82,10 @@ func (v *view) brokenPaths() map[string][]state.Path {
 }
 
 // awaitPaths is a run's very last step, so a broken path never holds back a change that may repair it.
-func (v *view) awaitPaths() []Step {
+func (v *view) awaitPaths() verdict {
 	broken := v.brokenPaths()
 	if len(broken) == 0 {
-		return nil
+		return verdict{}
 	}
 	until := Carrying{map[string]state.Reach{}}
 	for node, paths := range broken {
@@ -97,13 +96,13 @@ func (v *view) awaitPaths() []Step {
 		until.Paths[node] = reach
 	}
 	reason := "wait for pods, Services and DNS to be reached from " + baseNames(slices.Sorted(maps.Keys(broken)))
-	return []Step{{Component: dataPathComponent, Reason: reason, Impact: None, Until: until}}
+	return verdict{steps: []Step{{Kind: KindDataPath, Reason: reason, Impact: None, Until: until}}}
 }
 
 // Carrying holds once nodes reach the addresses that they did not.
 type Carrying struct{ Paths map[string]state.Reach }
 
-func (Carrying) effect(c *state.Cluster, _ *state.Host) {
+func (Carrying) Predict(c *state.Cluster, _ *state.Host) {
 	for addr, fact := range c.Hosts {
 		if h := fact.Get(); h != nil && h.DataPath != nil {
 			repaired := *h
@@ -138,7 +137,7 @@ func (v *view) pathAilments() []Note {
 // muteDaemons refuses to call a node done whose pod network passes its health check, and answers nothing else.
 func (v *view) muteDaemons() (refusals []Refusal) {
 	for _, h := range v.managed {
-		if h.facts.DataPath.LacksProbe() && v.goal.Cluster.Network.CNI != spec.None && !v.goal.narrow() && v.has(h, component.PodNetwork) {
+		if h.facts.DataPath.LacksProbe() && v.goal.Cluster.Network.CNI != spec.None && v.has(h, component.PodNetwork) {
 			refusals = append(refusals, Refusal{CodeUnhealthy, h.Name,
 				fmt.Sprintf("%s on %s does not answer on its socket, so no pod can start there", component.PodNetwork, h.Name),
 				"slipway restart pod-network --nodes " + h.Name})

@@ -7,43 +7,87 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// Destroy lists the hosts to clean. It is not a goal of the loop, since it is
-// the one operation that keeps no quorum.
-func Destroy(c *spec.Cluster, s state.Cluster) Decision {
-	v := New(Goal{Cluster: c}).newView(state.Cluster{Hosts: s.Hosts}, Run{})
-	d := Decision{Refusals: append(v.strangers(), listedTwice(v.reachable)...)}
+// DestroyRequest is a destroy command, settled against the hosts. It is settled once, since the records
+// that say which hosts are the cluster's go with the first of them.
+type DestroyRequest struct {
+	marks, cleanings []Step
+	refusals         []Refusal
+	notes            []Note
+}
+
+// SettleDestroy finds the hosts to clean.
+func SettleDestroy(c *spec.Cluster, s state.Cluster) *DestroyRequest {
+	v := viewOf(Goal{Cluster: c}, state.Cluster{Hosts: s.Hosts})
+	r := &DestroyRequest{refusals: append(v.strangers(), listedTwice(v.reachable)...)}
 	for _, h := range v.hosts {
 		switch {
 		case v.canRebuild(h) && !h.removed:
 			// Without the other hosts nothing could rebuild it, and so nothing could clean it.
-			d.Refusals = append(d.Refusals, Refusal{CodeRecordDamaged, h.Name,
+			r.refusals = append(r.refusals, Refusal{CodeRecordDamaged, h.Name,
 				h.Name + " cannot be cleaned: " + lostLedger, "Run slipway apply first, which rebuilds it"})
-			continue
 		case h.facts == nil:
-			d.Notes = append(d.Notes, Note{Code: v.absence(h), Node: h.Name, Message: fmt.Sprintf("%s is skipped: %v", h.Name, h.cause), LeftOut: !h.removed})
-			continue
-		case h.removed && !v.holds(h):
-			continue
-		}
-		step := h.step("host", "remove Slipway's files; the host is in no cluster", Clean{})
-		if id := h.facts.Identity; id != nil {
-			step.Reason, step.Impact = "stop all pods, and remove Kubernetes and Slipway", Outage
-			if id.ControlPlane {
-				step.Reason = "stop all pods, and remove Kubernetes, Slipway, etcd's data and the keys"
-			}
-		}
-		d.Steps = append(d.Steps, step)
-	}
-	if v.cluster != nil && len(d.Refusals) == 0 {
-		for _, m := range v.recorded().Nodes {
-			if v.hostOf(m.Member) == nil && !m.Removed {
-				d.Notes = append(d.Notes, Note{
-					Code:    CodeUnlisted,
-					Node:    m.Name,
-					Message: fmt.Sprintf("%s (%s) is in the cluster and not in the file: it is left running", m.Name, m.Address),
-				})
-			}
+			r.notes = append(r.notes, Note{Code: v.absence(h), Node: h.Name, Message: fmt.Sprintf("%s is skipped: %v", h.Name, h.cause), LeftOut: !h.removed})
+		case !h.removed || v.holds(h):
+			r.add(h)
 		}
 	}
-	return d
+	if v.cluster == nil || len(r.refusals) > 0 {
+		return r
+	}
+	for _, m := range v.recorded().Nodes {
+		if v.hostOf(m.Member) == nil && !m.Removed {
+			r.notes = append(r.notes, Note{
+				Code:    CodeUnlisted,
+				Node:    m.Name,
+				Message: fmt.Sprintf("%s (%s) is in the cluster and not in the file: it is left running", m.Name, m.Address),
+			})
+		}
+	}
+	return r
+}
+
+func (r *DestroyRequest) add(h *host) {
+	cleaning := h.step(KindHost, "remove Slipway's files; the host is in no cluster", Clean{})
+	if id := h.facts.Identity; id != nil {
+		cleaning.Reason, cleaning.Impact, cleaning.Disruption = "stop all pods, and remove Kubernetes and Slipway", Outage, Disruption{class: supersede}
+		if id.ControlPlane {
+			cleaning.Reason = "stop all pods, and remove Kubernetes, Slipway, etcd's data and the keys"
+		}
+		marked := *id
+		marked.Destroying = true
+		r.marks = append(r.marks, h.step(KindRecords, "record that the destroy has begun", SetIdentity{marked}))
+	}
+	r.cleanings = append(r.cleanings, cleaning)
+}
+
+// Fit refuses hosts that are another cluster's, or that could not be cleaned.
+func (r *DestroyRequest) Fit(*view) []Refusal { return r.refusals }
+
+// Notes name the hosts that are left as they are.
+func (r *DestroyRequest) Notes(*view) []Note { return r.notes }
+
+// Mark comes before any host is cleaned, so that what an interrupted destroy leaves is never taken for a cluster to repair.
+func (r *DestroyRequest) Mark(v *view) verdict { return v.remaining(r.marks) }
+
+// Clean takes Slipway and Kubernetes off all hosts at once.
+func (r *DestroyRequest) Clean(v *view) verdict { return v.remaining(r.cleanings) }
+
+// remaining offers the steps that are not done. A host that has been lost since the request was settled ends the run.
+func (v *view) remaining(steps []Step) (answer verdict) {
+	done := map[Key]bool{}
+	for _, step := range v.run.Done {
+		done[step.Key()] = true
+	}
+	for _, step := range steps {
+		switch cause := v.state.Hosts[step.Host].Cause(); {
+		case done[step.Key()]:
+		case cause == nil:
+			answer.steps = append(answer.steps, step)
+		case len(v.run.Running) == 0:
+			answer.refusals = append(answer.refusals,
+				Refusal{CodeUnreachable, step.Node, step.Node + " cannot be cleaned: " + cause.Error(), "Bring it back, and run this again"})
+		}
+		answer.hold = answer.hold || !done[step.Key()]
+	}
+	return answer
 }

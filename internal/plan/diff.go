@@ -62,7 +62,7 @@ func (p *Planner) Diffs(s state.Cluster, steps []Step, current map[netip.Addr]ma
 	}
 	for _, step := range steps {
 		for _, ref := range step.Files() {
-			if old, present := current[step.Host][ref.Path]; present || step.risk.stops != nil {
+			if old, present := current[step.Host][ref.Path]; present || step.Disruption.stops != nil {
 				// A hand edit of a manifest's environment may have put a secret there.
 				old.Secret = old.Secret || ref.Replaces != "" && path.Dir(ref.Path) == layout.Manifests && bytes.Contains(old.Content, []byte("env:"))
 				add(step.Node, ref.Path, diffFiles(old, wire.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Secret: ref.Secret, Content: p.contents[ref.Digest]}))

@@ -58,7 +58,9 @@ func (v *view) noKeyHolder() Refusal {
 }
 
 // etcdServes says that etcd has its quorum, without which no member passes its health check.
-func (v *view) etcdServes() bool { return v.state.Etcd.Get() != nil || v.stillServes(component.Etcd) }
+func (v *Snapshot) etcdServes() bool {
+	return v.state.Etcd.Get() != nil || v.stillServes(component.Etcd)
+}
 
 // noMajority explains why too few of the voters' hosts can be observed.
 func (v *view) noMajority(seen int) Refusal {
@@ -77,7 +79,7 @@ func (v *view) noMajority(seen int) Refusal {
 
 // lostData refuses if a voter has lost its data, and those that still have theirs cannot make a quorum.
 func (v *view) lostData() []Refusal {
-	if !v.bootstrapped || v.goal.narrow() || v.etcdServes() {
+	if !v.bootstrapped || v.scope.SkipsEdits || v.etcdServes() {
 		return nil
 	}
 	var emptied *host
@@ -132,7 +134,7 @@ func (v *view) lostFlag() string {
 }
 
 // bringBack refuses a step for which too little of the control plane serves.
-func (v *view) bringBack(node, reason string) Refusal {
+func (v *Snapshot) bringBack(node, reason string) Refusal {
 	r := Refusal{CodeQuorumAtRisk, node, reason, "Bring the rest of the control plane back first. slipway status shows what is wrong"}
 	mayBeLost := func(m state.Member) bool { h := v.hostOf(m); return h == nil || !observed(h) }
 	if slices.ContainsFunc(v.voters(), mayBeLost) {

@@ -160,7 +160,7 @@ func TestAdviceInDisasters(t *testing.T) {
 			}
 
 			var ofStatus, ofPlan, ofApply answer
-			status := must(Describe(w.goal(nil).Cluster, w.observe()))
+			status := must(Describe(w.goal().Cluster, w.observe()))
 			ofStatus.add(status.Findings, nil)
 			expect("status", strings.Join(showStatus(status), "\n"), ofStatus, status.Quorum)
 			if len(status.Findings) != len(status.Attention)+len(status.PutOff) || strings.Contains(ofStatus.text, "has not started it") && c.code == CodeManifestMissing {
@@ -170,14 +170,14 @@ func TestAdviceInDisasters(t *testing.T) {
 				t.Errorf("whether a node is shown as cordoned is %v", cordoned)
 			}
 
-			d := w.assess(New(w.goal([]string{"--allow-outage"})))
+			d := w.assess(w.planner([]string{"--allow-outage"}))
 			ofPlan.add(d.Notes, d.Refusals)
 			expect("plan", strings.Join(w.do("plan --allow-outage"), "\n"), ofPlan, d.Quorum)
 
 			// A run ends with the plan's refusals, or else with its own last decision.
 			shown := strings.Join(w.do("apply --allow-outage"), "\n")
 			if len(d.Refusals) == 0 {
-				d = New(w.goal([]string{"--allow-outage"})).Next(w.observe(), Run{})
+				d = w.planner([]string{"--allow-outage"}).Next(w.observe(), Run{})
 			}
 			ofApply.add(d.Notes, d.Refusals)
 			expect("apply", shown, ofApply, nil)
@@ -189,8 +189,8 @@ func TestAQueueThatWaitsForItsOnlyControlPlaneAdvisesWaiting(t *testing.T) {
 	for _, hosts := range []string{"cp1", "cp1 w1"} {
 		w := newWorld(t)
 		w.befall("running " + hosts + "; rebooting cp1")
-		goal := w.goal(nil)
-		for _, refusals := range [][]Refusal{New(goal).Turn(w.observe()).Refusals, NotSetUp(goal.Cluster, w.observe())} {
+		goal := w.goal()
+		for _, refusals := range [][]Refusal{NewQueue(goal, Policy{}, "").Turn(w.observe()).Refusals, NotSetUp(goal.Cluster, w.observe())} {
 			if len(refusals) != 1 || !strings.HasPrefix(refusals[0].Remedy, awaitSilent) {
 				t.Errorf("with %s: %+v", hosts, refusals)
 			}

@@ -41,22 +41,13 @@ func pruneClause(pods []string) string {
 	return "; deletes " + strings.Join(pods, ", ") + ", which no controller makes again"
 }
 
-// assessPredictedDrains also makes the prediction anew, if its drains have pods to name.
-func (v *view) assessPredictedDrains(d *Decision, inquire func(Inquiry) Answers) error {
-	if v.seeding() {
-		return nil // a restore replaces the pods that the API has now
-	}
+// assessPredictedDrains adds what the run's drains will meet, and keeps the pods that they may destroy.
+func assessPredictedDrains(v *view, d *Decision, inquire func(Inquiry) Answers) {
 	if drained := drainedBy(d.Steps); len(drained) == 0 && slices.ContainsFunc(d.Steps, Step.deletesNode) {
 		v.prunes = v.assessUndrainedRemoval(d, inquire)
 	} else {
 		v.prunes = v.assessDrains(d, drained, inquire)
 	}
-	if len(v.prunes) == 0 {
-		return nil
-	}
-	again, err := v.Predict(v.state)
-	d.Steps = again.Steps
-	return err
 }
 
 // assessDrains adds to a decision what the drains of some nodes will meet. It returns, by
@@ -72,7 +63,7 @@ func (v *view) assessDrains(d *Decision, nodes []string, inquire func(Inquiry) A
 	for _, node := range nodes {
 		switch pods := found.BarePods[node]; {
 		case len(pods) == 0:
-		case v.goal.AllowPruneData:
+		case v.policy.Allow.PruneData:
 			prunes[node] = pods
 		default:
 			d.Refusals = append(d.Refusals, Refusal{CodeNeedsPruneData, node,
@@ -91,7 +82,7 @@ func (v *view) assessUndrainedRemoval(d *Decision, inquire func(Inquiry) Answers
 	if len(pods) == 0 {
 		return nil
 	}
-	if v.holds(h) && !v.goal.AllowPruneData {
+	if v.holds(h) && !v.policy.Allow.PruneData {
 		d.Refusals = append(d.Refusals, Refusal{CodeNeedsPruneData, h.Name,
 			fmt.Sprintf("%s cannot be drained, and may still run pods that no controller makes again: %s", h.Name, strings.Join(pods, ", ")),
 			"Save what they hold first. To accept their loss: --allow prune-data"})

@@ -14,42 +14,31 @@ import (
 // would end every run. If its failure has left the cluster as it was, it is set aside instead: the run goes on
 // with the edits, and then tries it again.
 
-// FailedIn returns the step with the action in which it failed, which is nil if it failed in its wait.
-func (s Step) FailedIn(action Action) Step {
-	s.failedIn = action
-	return s
-}
-
 // SetsAside says whether the run goes on after a step has failed, with the step added to Run.Failed.
 func (p *Planner) SetsAside(s state.Cluster, run Run, failed Step) bool {
 	run.Failed = append(slices.Clip(run.Failed), failed)
 	v := p.newView(s, run)
 	switch {
-	case !v.appliesEdits():
+	case !p.operation.phase(v).DefersFailures:
 		return false
 	case failed.OnAddon():
 		// One that has failed only in its wait is applied, and the next run passes over it.
 		later, _ := v.addonsBehindFailure()
-		return failed.failedIn != nil && (len(later) > 0 || len(run.Failed) > 1)
+		return failed.FailedIn != nil && (len(later) > 0 || len(run.Failed) > 1)
 	case failed.writesToAPI():
 		// The rollout may be what broke it, so that goes no further.
-		return !failed.inRollout || !v.restartPending(failed)
-	case failed.inRollout, !v.leavesClusterAsItWas(failed):
+		return !failed.InRollout || !v.restartPending(failed)
+	case failed.InRollout, !v.leavesClusterAsItWas(failed):
 		return false
 	}
 	changing := slices.ContainsFunc(run.Running, Step.changes)
 	return changing || v.restartPending(failed) || slices.ContainsFunc(v.addonsInTurn(), v.mayFix)
 }
 
-// appliesEdits says that a person has asked for the whole file, on a cluster that has its data and its hosts.
-func (v *view) appliesEdits() bool {
-	return !v.goal.narrow() && !v.goal.Unattended && !v.goal.Release && !v.goal.StageOnly && !v.seeding() && !v.claiming()
-}
-
 // leavesClusterAsItWas says that a failed step has stopped nothing that was healthy, or has been undone.
 func (v *view) leavesClusterAsItWas(failed Step) bool {
 	undone := failed.growsEtcd() || failed.replacesPods() != nil
-	return undone || failed.holdsRollout() || failed.awaitsControlPlane() || failed.Component == snapshotComponent || v.startsOrRepairs(failed)
+	return undone || failed.holdsRollout() || failed.awaitsControlPlane() || failed.Kind == KindSnapshot || v.startsOrRepairs(failed)
 }
 
 func (s Step) changes() bool { return s.Impact != None }
@@ -66,13 +55,13 @@ func (s Step) writesToAPI() bool {
 }
 
 // growsEtcd says that the step joins a member, or makes way for that.
-func (s Step) growsEtcd() bool { return s.risk.class == join || s.risk.class == dropDead }
+func (s Step) growsEtcd() bool { return s.Disruption.class == join || s.Disruption.class == dropDead }
 
 // holdsRollout says that a failed step was to let a restart begin. It has found no fault in a host, and
 // no restart that needs it can go on.
 func (s Step) holdsRollout() bool {
-	_, inDrain := s.failedIn.(DrainNode)
-	return s.paces || inDrain
+	_, inDrain := s.FailedIn.(DrainNode)
+	return s.Paces || inDrain
 }
 
 func (s Step) drains() bool { return len(drainedBy([]Step{s})) > 0 }
@@ -113,7 +102,7 @@ func (s Step) repeats(failed Step) bool {
 	case failed.drains() && failed.holdsRollout():
 		return s.drains()
 	case s.Disruptive():
-		return sameComponent && s.risk.class == failed.risk.class
+		return sameComponent && s.Disruption.class == failed.Disruption.class
 	}
 	return sameComponent && s.Node == failed.Node && !failed.growsEtcd()
 }
@@ -139,47 +128,48 @@ func (v *view) pastFailures(steps []Step) []Step {
 	}
 	// Workers never go ahead of the control plane, and without the API nothing says how many of them are down.
 	workersWait := v.state.API.Get() == nil ||
-		slices.ContainsFunc(steps, func(step Step) bool { return step.risk.class == rollControlPlane && held(step) })
+		slices.ContainsFunc(steps, func(step Step) bool { return step.Disruption.class == rollControlPlane && held(step) })
 	// Objects that describe the hosts change only after the hosts have.
 	objectsWait := slices.ContainsFunc(v.run.Failed, Step.Mends)
 	return slices.DeleteFunc(steps, func(step Step) bool {
 		switch {
 		case held(step):
 			return true
-		case step.risk.class == rollWorker:
+		case step.Disruption.class == rollWorker:
 			return workersWait
 		case step.replacesPods() != nil:
 			return objectsWait
 		}
-		return step.risk.class == leave || step.Component == rotationComponent // neither is a fix, or can be taken back
+		return step.Disruption.class == leave || step.Kind == KindRotation // neither is a fix, or can be taken back
 	})
 }
 
 // pausesUpgrade says that no process changes its version while a step is set aside, and that none waits for
 // its new version to take the file's edits. No fault is passed on the way to a minor from which there is no
 // rollback. Any other change of versions goes on if it can, since it may be the fix.
-func (v *view) pausesUpgrade(failed Step) bool {
+func (v *Upgrade) pausesUpgrade(failed Step) bool {
 	raisesFloor := v.goal.Applied.Kubernetes.Minor > v.course.Floor && !v.goal.Cluster.Upgrade.Hold
 	hasWayBack := v.course.Floor == v.course.Settled.Kubernetes.Minor
 	if raisesFloor && hasWayBack && !failed.writesToAPI() {
 		return true
 	}
-	opensHop := []string{component.Binaries, component.Images}
-	if _, needed := v.dueSnapshot(); needed {
-		opensHop = append(opensHop, snapshotComponent, apiComponent, component.Etcd, component.APIServer)
+	isOf := func(names ...string) bool {
+		return slices.ContainsFunc(failed.Components(), func(name string) bool { return slices.Contains(names, name) })
 	}
-	return v.due != nil && slices.ContainsFunc(failed.Components(), func(name string) bool { return slices.Contains(opensHop, name) })
+	_, needsSnapshot := v.dueSnapshot()
+	keepsFromSnapshot := failed.Kind == KindSnapshot || failed.Kind == KindAPI || isOf(component.Etcd, component.APIServer)
+	return v.due != nil && (isOf(component.Binaries, component.Images) || needsSnapshot && keepsFromSnapshot)
 }
 
 // afterEdits decides once nothing is left to do but the steps that were set aside.
-func (v *view) afterEdits() Decision {
-	again := v.decide(v.state, Run{Done: v.run.Done})
+func (p *Planner) afterEdits(v *view) Decision {
+	again := p.decide(v.state, Run{Done: v.run.Done})
 	stillNeededWithout := func(fixes func(done, failed Step) bool) bool {
 		return slices.ContainsFunc(v.run.Failed, func(failed Step) bool {
 			needed := slices.ContainsFunc(again.Steps, func(step Step) bool { return step.repeats(failed) })
 			// An add-on that is only unready is passed over by those which it must hold back.
-			needed = needed || failed.OnAddon() && v.state.Addons[strings.TrimPrefix(failed.Component, addonPrefix)].Lacks != ""
-			return needed && !slices.ContainsFunc(v.run.Done[failed.doneBefore:], func(done Step) bool { return fixes(done, failed) })
+			needed = needed || failed.OnAddon() && v.state.Addons[failed.Names[0]].Lacks != ""
+			return needed && !slices.ContainsFunc(v.run.Done[failed.DoneBefore:], func(done Step) bool { return fixes(done, failed) })
 		})
 	}
 	restart := func(done, _ Step) bool { return done.Disruptive() }

@@ -22,7 +22,7 @@ func TestOnlyARestartThatAFailedJoinWouldMakeAnOutageIsApprovedAsOne(t *testing.
 		w.do("running " + c.members)
 		w.do("nodes cp1 cp2 cp3 cp4")
 		w.do("set {components: {" + c.edit + "}}")
-		steps := w.assess(New(w.goal(c.flags))).Steps
+		steps := w.assess(w.planner(c.flags)).Steps
 		outage := steps[slices.IndexFunc(steps, Step.Rolls)]
 		if outage.Impact = Outage; Approve(steps).Covers(outage) != c.want {
 			t.Errorf("%+v: %v is approved as an outage: %v", c, outage, !c.want)
@@ -43,11 +43,11 @@ func TestAFailingWriteLetsTheCorrectionOfAnAddonPass(t *testing.T) {
 		w.do("running cp1")
 		w.do("object Service/kube-dns")
 		w.state.Addons, w.faults = map[string]state.Addon{"policy": c.found}, []*breakage{{component: "coredns", until: "/add-on policy"}}
-		goal := w.goal(nil)
+		goal := w.goal()
 		if goal.Addons = []Addon{}; !c.found.Gone {
 			goal.Addons = []Addon{{Name: "policy"}}
 		}
-		if rounds, end := w.run(New(goal), func(Step) bool { return true }); !slices.Equal(end, []string{c.want}) {
+		if rounds, end := w.run(New(goal, applyWith(nil)), func(Step) bool { return true }); !slices.Equal(end, []string{c.want}) {
 			t.Errorf("%s: the run %q ends with %q, want %q", name, rounds, end, c.want)
 		}
 	}

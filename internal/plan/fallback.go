@@ -12,7 +12,7 @@ import (
 // nameFallbacks marks each predicted restart that is an outage in the cluster as it is before some join.
 // Whoever allows outages thus sees these in the plan, and approves them with it.
 func (p *Planner) nameFallbacks(s state.Cluster, steps []Step) {
-	if !p.goal.AllowOutage || !slices.ContainsFunc(steps, Step.joins) {
+	if !p.operation.Policy.Allow.Outage || !slices.ContainsFunc(steps, Step.joins) {
 		return
 	}
 	s = s.Clone()
@@ -20,20 +20,20 @@ func (p *Planner) nameFallbacks(s state.Cluster, steps []Step) {
 		if step.joins() {
 			p.newView(s, Run{}).markOutages(steps[i+1:])
 		}
-		step.predict(&s)
+		step.Predict(&s)
 	}
 }
 
-func (s Step) joins() bool { return s.risk.class == join }
+func (s Step) joins() bool { return s.Disruption.class == join }
 
 // markOutages marks the restarts that would be outages now, and are not planned as such.
 func (v *view) markOutages(steps []Step) {
 	for i, step := range steps {
-		if step.risk.class != rollControlPlane || step.Impact == Outage || step.mayBeOutage {
+		if step.Disruption.class != rollControlPlane || step.Impact == Outage || step.MayBeOutage {
 			continue
 		}
 		if judged, _ := judgeAllowing(v, step, true); judged.Impact == Outage {
-			steps[i].mayBeOutage, steps[i].Reason = true, step.Reason+" (an OUTAGE if a join fails)"
+			steps[i].MayBeOutage, steps[i].Reason = true, step.Reason+" (an OUTAGE if a join fails)"
 		}
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// risk is what a disruptive step does to the cluster's ability to serve.
-type risk struct {
+// Disruption is what a step does to the cluster's ability to serve.
+type Disruption struct {
 	class class
 	// stops has the processes that are down for a while.
 	stops map[string]bool
@@ -22,22 +22,36 @@ type risk struct {
 	renews bool
 }
 
+// verb says what is done to the processes, for a message.
+func (d Disruption) verb() string {
+	if d.class == pause {
+		return "defragment"
+	}
+	return "restart"
+}
+
 // class orders disruptive steps. The cluster grows before it rolls and shrinks
 // after, so that it is at its largest while hosts restart.
 type class int
 
 const (
-	// supersede stops what a restore, or the end of its CA, has made history. It is part of no quorum.
+	// supersede stops what a restore, a destroy or the end of its CA has made obsolete. It is part of no quorum.
 	supersede class = iota + 1
+	// mend restarts only what is unhealthy.
 	mend
+	// pause keeps a healthy etcd member from serving while it is defragmented. Its process goes on.
+	pause
+	// dropDead removes an etcd member that cannot serve.
 	dropDead
+	// join adds an etcd member.
 	join
+	// rollControlPlane restarts something healthy on a control-plane host.
 	rollControlPlane
+	// leave takes a host out of the control plane, or out of the cluster.
 	leave
+	// rollWorker restarts something healthy on a worker.
 	rollWorker
 )
-
-const gateComponent = "rollout-gate"
 
 // gate is the one place that decides when something may be stopped. Every step
 // passes through it.
@@ -50,7 +64,7 @@ const gateComponent = "rollout-gate"
 func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 	var admitted, waiting []Step
 	for _, step := range proposed {
-		if step.Disruptive() && step.risk.class != supersede {
+		if step.Disruptive() && step.Disruption.class != supersede {
 			waiting = append(waiting, step)
 		} else {
 			admitted = append(admitted, step)
@@ -66,11 +80,11 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 		return stocking[step.Host] || slices.ContainsFunc(others, func(other Step) bool { return holdsBack(other, step) })
 	})
 	slices.SortStableFunc(waiting, func(a, b Step) int {
-		return cmp.Or(cmp.Compare(a.risk.class, b.risk.class), cmp.Compare(v.leads(a), v.leads(b)), cmp.Compare(v.zone(a), v.zone(b)))
+		return cmp.Or(cmp.Compare(a.Disruption.class, b.Disruption.class), cmp.Compare(v.leads(a), v.leads(b)), cmp.Compare(v.zone(a), v.zone(b)))
 	})
 	var refusals []Refusal
 	for i, step := range waiting {
-		if len(refusals) > 0 && step.risk.class == rollWorker {
+		if len(refusals) > 0 && step.Disruption.class == rollWorker {
 			break // workers never go ahead of the control plane
 		}
 		judged, refusal := judge(v, step)
@@ -80,7 +94,7 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 		}
 		batch := []Step{judged}
 		switch {
-		case step.risk.class == rollWorker:
+		case step.Disruption.class == rollWorker:
 			var wait *Step
 			batch, wait, refusal = v.workersWithinLimit(waiting[i:])
 			switch {
@@ -92,12 +106,12 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 			default:
 				return nil, []Refusal{*refusal}
 			}
-		case step.risk.class == mend && step.risk.stops[component.Etcd] && v.etcdIsDown():
+		case step.Disruption.class == mend && step.Disruption.stops[component.Etcd] && v.etcdIsDown():
 			// There is nothing to lose, and no member can recover alone.
-			batch = slices.DeleteFunc(waiting, func(s Step) bool { return s.risk.class != mend || !s.risk.stops[component.Etcd] })
+			batch = slices.DeleteFunc(waiting, func(s Step) bool { return s.Disruption.class != mend || !s.Disruption.stops[component.Etcd] })
 		}
 		for i := range batch {
-			batch[i].batch = len(v.run.Done) + 1
+			batch[i].Batch = len(v.run.Done) + 1
 		}
 		return append(admitted, v.behindUserGate(batch)...), nil
 	}
@@ -131,13 +145,13 @@ func (v *view) apartFromUploads(steps []Step) (stocking map[netip.Addr]bool, oth
 // holdsBack says whether a harmless step keeps a disruptive one waiting.
 func holdsBack(harmless, disruptive Step) bool {
 	switch {
-	case component.IsOwn(harmless.Component) && disruptive.risk.class < rollControlPlane:
+	case slices.ContainsFunc(harmless.Names, component.IsOwn) && !harmless.OnAddon() && disruptive.Disruption.class < rollControlPlane:
 		return false // the user's process may be waiting for the control plane
-	case harmless.Host == disruptive.Host && disruptive.risk.class != leave:
+	case harmless.Host == disruptive.Host && disruptive.Disruption.class != leave:
 		return !harmless.Waits() // what it waits for may need just this cure
-	case disruptive.risk.class == mend:
+	case disruptive.Disruption.class == mend:
 		return false
-	case disruptive.risk.class == dropDead, disruptive.risk.class == join:
+	case disruptive.Disruption.class == dropDead, disruptive.Disruption.class == join:
 		return !harmless.Waits() // or else a restart on the waiting host would overtake it
 	}
 	return true
@@ -154,19 +168,19 @@ func (v *view) leads(step Step) int {
 		return -1 // what was begun comes first, so that one node is cordoned at a time
 	}
 	if m := v.state.Etcd.Get().Find(h.member()); m != nil && m.Leader {
-		if rank++; step.risk.stops[component.Etcd] || step.risk.leaves {
+		if rank++; step.Disruption.stops[component.Etcd] || step.Disruption.leaves {
 			rank += 8
 		}
 	}
 	for _, name := range []string{component.ControllerManager, component.Scheduler} {
-		if (step.risk.stops[name] || step.risk.stops[component.APIServer]) && v.leaseHeld(h, name) != "" {
+		if (step.Disruption.stops[name] || step.Disruption.stops[component.APIServer]) && v.leaseHeld(h, name) != "" {
 			rank += 2
 		}
 	}
 	return rank
 }
 
-func (v *view) hostAt(step Step) *host {
+func (v *Snapshot) hostAt(step Step) *host {
 	for _, h := range v.named(step.Node) {
 		if h.IP() == step.Host {
 			return h
@@ -176,7 +190,7 @@ func (v *view) hostAt(step Step) *host {
 }
 
 func (v *view) zone(step Step) string {
-	if h := v.hostAt(step); h != nil && step.risk.class == rollWorker {
+	if h := v.hostAt(step); h != nil && step.Disruption.class == rollWorker {
 		return h.Zone
 	}
 	return ""
@@ -187,7 +201,7 @@ func (v *view) workerBatch(steps []Step, room int) []Step {
 	size := 1
 	tried := false
 	for _, step := range v.run.Done {
-		tried = step.risk.class == rollWorker || tried && !step.storesCourse().Opens // each hop has a first worker
+		tried = step.Disruption.class == rollWorker || tried && !step.storesCourse().Opens // each hop has a first worker
 	}
 	if tried {
 		size = room
@@ -203,7 +217,7 @@ func (v *view) workerBatch(steps []Step, room int) []Step {
 // and otherwise the step that runs it.
 func (v *view) behindUserGate(batch []Step) []Step {
 	// A host that is drained has passed it, and a gate may well object to the cordon.
-	if batch[0].risk.class < rollControlPlane || len(batch) == 1 && v.drainedForSwap(v.hostAt(batch[0])) {
+	if batch[0].Disruption.class < rollControlPlane || len(batch) == 1 && v.drainedForSwap(v.hostAt(batch[0])) {
 		return batch
 	}
 	nodes := make([]string, len(batch))
@@ -227,7 +241,7 @@ func (v *view) addonsBehindUserGate(steps []Step) []Step {
 	var addons, nodes []string
 	for _, step := range steps {
 		if serving := step.replacesPods(); serving != nil && !v.ails(*serving) {
-			addons, nodes = append(addons, step.Component), serving.Nodes
+			addons, nodes = append(addons, step.Names...), serving.Nodes
 		} else {
 			others = append(others, step)
 		}
@@ -265,16 +279,16 @@ const unattendedGateTimeout = 10 * time.Minute
 // whether that has yet to happen.
 func (v *view) userGate(next, nodes []string) (ask Step, due bool) {
 	command := v.goal.Cluster.Rollout.Gate
-	if len(command) == 0 || !v.bootstrapped || v.goal.Remove != nil {
+	if len(command) == 0 || !v.bootstrapped || v.policy.SkipsUserGate {
 		return ask, false
 	}
-	run := RunGate{Command: command, Nodes: nodes}
-	if v.goal.Unattended {
+	run := RunGate{Command: command, Nodes: nodes, Before: next}
+	if v.policy.Unattended {
 		run.Timeout = unattendedGateTimeout
 	}
-	ask = Step{Component: gateComponent, Reason: "run rollout.gate before " + strings.Join(next, ", "), Impact: None, Actions: []Action{run}, paces: true}
+	ask = Step{Kind: KindUserGate, Reason: "run rollout.gate before " + strings.Join(next, ", "), Impact: None, Actions: []Action{run}, Paces: true}
 	for _, step := range slices.Backward(v.run.Done) {
-		if step.Component == gateComponent && step.Reason == ask.Reason {
+		if step.Kind == KindUserGate && slices.Equal(step.Actions[0].(RunGate).Before, next) {
 			return ask, false
 		}
 		if step.Disruptive() {

@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// Goal is what the operator asked for.
+// Goal is what the cluster should be.
 type Goal struct {
 	Cluster *spec.Cluster
 	// Applied is the record to store on the hosts, but for its Serial.
@@ -20,48 +20,67 @@ type Goal struct {
 	Catalog release.Catalog
 	// Cargo has the other images. It is nil for a command that uploads nothing.
 	Cargo *component.Cargo
-	// StageOnly stops once hosts have their runtime, binaries and images.
-	StageOnly      bool
-	AllowOutage    bool
-	AllowDowngrade bool
-	AllowPruneData bool
 	// Addons are the user's, in order. With nil the run leaves add-ons alone, and with an empty list it removes all.
 	Addons []Addon
-	// Round, unless empty, is the only one of the queue whose nodes may begin.
-	Round string
-	// Unattended says that nobody is at hand, and that Applied is the hosts' own record.
-	Unattended bool
-	// Drain drains nodes whose kubelets have pending settings, to apply them.
-	Drain bool
-	// Adopt lets the run take over hosts from kubeadm, and Release gives it the cluster.
-	Adopt, Release bool
-	// Selector, unless nil, limits the run to the workers that it matches.
-	Selector labels.Selector
-	// Rejoin lets nodes that were removed come back.
-	Rejoin []netip.Addr
-	// Restart and Remove each narrow the run to one job.
-	Restart *RestartRequest
-	Remove  *spec.Node
-	// Rotate and Restore each add one to an apply.
-	Rotate  *RotateRequest
-	Restore *RestoreRequest
 	// Issuers are the CAs that the file has in Vault.
 	Issuers map[state.CA]Issuer
 }
 
-func (g Goal) rules() []rule {
-	switch {
-	case g.Restart != nil:
-		return restartRules
-	case g.Remove != nil:
-		return removalRules
-	case g.Release:
-		return releaseRules
-	case g.Unattended:
-		return unattendedRules
-	}
-	return rules
+// Scope is the part of the cluster that an operation works on. The zero value is all of it.
+type Scope struct {
+	// SkipsEdits says that the run does one job on the cluster as it is. New nodes, versions and keys,
+	// and all else that the file changes outside that job, are left to a later apply.
+	SkipsEdits bool
+	// Hosts, unless nil, says which hosts the run is for.
+	Hosts func(netip.Addr) bool
+	// Workers, unless nil, limits the run to the workers that it matches.
+	Workers labels.Selector
+	// Components, unless nil, says which of a host's components the run is for. starts says that the
+	// process would have to be started or restarted.
+	Components func(c *component.Component, running, starts bool) bool
+	// Objects, unless nil, says which of Slipway's objects in the API the run is for. It then skips the user's add-ons.
+	Objects func(ref state.ObjectRef, present bool) bool
+
+	// Leaving, unless nil, is a node that goes, whether or not the file lists it.
+	Leaving *spec.Node
+	// Rejoin lets nodes that were removed come back.
+	Rejoin []netip.Addr
+	// Lost names the hosts that the operator has confirmed to be off.
+	Lost []string
 }
 
-// narrow says that the run is not after the whole file.
-func (g Goal) narrow() bool { return g.Restart != nil || g.Remove != nil }
+// HasControlPlane says that the run is not limited to some workers.
+func (s Scope) HasControlPlane() bool { return s.Workers == nil }
+
+// HasAllComponents says that the run is for all that its hosts should have, and should not.
+func (s Scope) HasAllComponents() bool { return s.Components == nil }
+
+// IsWhole says that the run is for all of the file, on all hosts.
+func (s Scope) IsWhole() bool { return !s.SkipsEdits && s.HasControlPlane() && s.HasAllComponents() }
+
+// HasObject says that one of Slipway's objects is the run's to apply.
+func (s Scope) HasObject(ref state.ObjectRef, present bool) bool {
+	return s.Objects == nil || s.Objects(ref, present)
+}
+
+// Allow is what the operator has accepted beyond the plan itself.
+type Allow struct{ Outage, Downgrade, PruneData bool }
+
+// Policy is what an operation may do. The zero value is that of a plain apply.
+type Policy struct {
+	Allow Allow
+	// Drain drains nodes whose kubelets have pending settings, to apply them.
+	Drain bool
+	// Unattended says that nobody is at hand, and that the goal is the hosts' own record.
+	Unattended bool
+	// NeedsCluster says that the run cannot be the one that sets the cluster up.
+	NeedsCluster bool
+	// SkipsUserGate says that rollout.gate is not asked.
+	SkipsUserGate bool
+	// Adopts lets the run take over hosts from kubeadm.
+	Adopts bool
+	// HandsOver renders hosts that can do without Slipway.
+	HandsOver bool
+	// Revives says that the run brings back a cluster that is down, and so has no service to protect.
+	Revives bool
+}

@@ -19,13 +19,13 @@ func (g Goal) release() release.Release {
 }
 
 // plot sets the view's course, and the hop that is due.
-func (v *view) plot() {
+func (v *Upgrade) plot() {
 	v.recordedCourse = v.state.Course(v.goal.Cluster.Name)
-	if v.recordedCourse == nil || !v.bootstrapped && !v.goal.narrow() {
+	if v.recordedCourse == nil || !v.bootstrapped && !v.scope.SkipsEdits {
 		v.course = state.Course{Floor: v.goal.Applied.Kubernetes.Minor, Settled: v.goal.release()}
 		return
 	}
-	if v.course = *v.recordedCourse; v.goal.narrow() || v.goal.Unattended {
+	if v.course = *v.recordedCourse; v.scope.SkipsEdits || v.policy.Unattended {
 		return
 	}
 	if slices.ContainsFunc(v.managed, func(h *host) bool {
@@ -42,7 +42,7 @@ func (v *view) plot() {
 
 // nextHop returns the course's own hop if that is still the one to make, and nil
 // if the cluster has settled on the goal.
-func (v *view) nextHop(c state.Course) (*state.Hop, *Refusal) {
+func (v *Upgrade) nextHop(c state.Course) (*state.Hop, *Refusal) {
 	from, to, hold := c.Settled.Kubernetes, v.goal.release(), v.goal.Cluster.Upgrade.Hold
 	refuse := func(remedy, reason string, args ...any) (*state.Hop, *Refusal) {
 		return nil, &Refusal{Code: CodeVersionConflict, Reason: fmt.Sprintf(reason, args...), Remedy: remedy}
@@ -98,7 +98,7 @@ func (v *view) nextHop(c state.Course) (*state.Hop, *Refusal) {
 	return hop, nil
 }
 
-func (v *view) missingMinors(first int) string {
+func (v *Upgrade) missingMinors(first int) string {
 	var missing []string
 	for minor := first; minor < v.goal.Applied.Kubernetes.Minor; minor++ {
 		if _, found := v.goal.Catalog.Newest(minor); !found {
@@ -109,7 +109,7 @@ func (v *view) missingMinors(first int) string {
 }
 
 // newestEtcd is the latest version that any member has been given.
-func (v *view) newestEtcd(c state.Course) release.Set {
+func (v *Upgrade) newestEtcd(c state.Course) release.Set {
 	newest := c.Settled.Artifacts.Only(release.Etcd)
 	if c.Hop == nil {
 		return newest
@@ -126,7 +126,7 @@ func (v *view) newestEtcd(c state.Course) release.Set {
 }
 
 // wayBelowFloor names the snapshot that fits the goal.
-func (v *view) wayBelowFloor(c state.Course) string {
+func (v *Upgrade) wayBelowFloor(c state.Course) string {
 	for _, s := range c.Snapshots {
 		holders := slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return h.facts.Snapshots[s.Name].IsZero() })
 		if s.Kubernetes.Minor == v.goal.Applied.Kubernetes.Minor && len(holders) > 0 {
@@ -139,7 +139,7 @@ func (v *view) wayBelowFloor(c state.Course) string {
 
 // itinerary lists the hops that have yet to be opened. Where the way is cut, the
 // goal stands in for the rest of it, so that its own obstacles are named as well.
-func (v *view) itinerary() ([]*state.Hop, *Refusal) {
+func (v *Upgrade) itinerary() ([]*state.Hop, *Refusal) {
 	goal := &state.Hop{Release: v.goal.release()}
 	if v.offCourse != nil {
 		if goal.Kubernetes.Minor > aim(v.course).Kubernetes.Minor && !v.goal.Cluster.Upgrade.Hold {
@@ -171,7 +171,7 @@ func aim(c state.Course) release.Release {
 }
 
 // downgrades names what the due hop takes back to an older version.
-func (v *view) downgrades() []string {
+func (v *Upgrade) downgrades() []string {
 	if v.due == nil {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 // Lookup finds the node that a person means by its name, its host's name or any of
 // its addresses. It also finds one that is in the cluster and not in the file.
 func Lookup(c *spec.Cluster, s state.Cluster, word string) (node spec.Node, listed bool, err error) {
-	v := New(Goal{Cluster: c}).newView(s, Run{})
+	v := snapshotOf(c, s)
 	addr, _ := netip.ParseAddr(word) // the zero value matches nothing
 	unlisted := v.unlisted()
 	// A name beats an address in the file, and that beats whatever else a host has.
@@ -63,7 +63,7 @@ func aliases(system state.System) []string {
 }
 
 // unlisted are the nodes that the roster, etcd or the API know, and the file does not.
-func (v *view) unlisted() []spec.Node {
+func (v *Snapshot) unlisted() []spec.Node {
 	entries := slices.Clone(v.recorded().Nodes)
 	add := func(m state.Member) {
 		if m.Address.IsValid() && !slices.ContainsFunc(entries, func(r state.RosterNode) bool { return r.Name == m.Name }) {
@@ -91,7 +91,7 @@ func (v *view) unlisted() []spec.Node {
 
 // ClusterID is "" while no host belongs to the cluster.
 func ClusterID(c *spec.Cluster, s state.Cluster) string {
-	if v := New(Goal{Cluster: c}).newView(s, Run{}); v.cluster != nil {
+	if v := snapshotOf(c, s); v.cluster != nil {
 		return v.cluster.ClusterID
 	}
 	return ""

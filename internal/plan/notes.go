@@ -53,7 +53,7 @@ func (v *view) notes() []Note {
 		case h.wanted && h.facts == nil:
 			// A removal does not need the other hosts. A later apply tells them.
 			note = v.skipped(h, v.target == nil)
-		case v.goal.narrow() || h.wanted:
+		case v.scope.SkipsEdits || h.wanted:
 			continue
 		case h.removed && (v.holds(h) || v.isVoter(h) || v.node(h).Address.IsValid()):
 			note = Note{Code: CodeRemovalUnfinished, Message: fmt.Sprintf("the removal of %s is not finished. To finish it: slipway remove %[1]s", h.Name)}
@@ -81,7 +81,7 @@ func (v *view) notes() []Note {
 			PutOff:  true,
 		})
 	}
-	if v.goal.narrow() || v.cluster == nil {
+	if v.scope.SkipsEdits || v.cluster == nil {
 		return notes
 	}
 	unlisted := map[string]bool{}
@@ -117,7 +117,7 @@ func (v *view) pendingNotes() []Note {
 		})
 	}
 	for _, h := range v.managed {
-		if v.goal.Cluster.Network.CNI == spec.None && awaitsNetwork(v.node(h)) {
+		if v.goal.Cluster.Network.CNI == spec.None && v.node(h).AwaitsNetwork() {
 			notes = append(notes, Note{
 				Code:    CodeNeedsNetwork,
 				Node:    h.Name,
@@ -134,7 +134,7 @@ func (v *view) pendingNotes() []Note {
 			})
 		}
 		for _, r := range h.overrides() {
-			notes = append(notes, Note{Code: r.Code, Node: h.Name, LeftOut: !v.goal.narrow(), Message: r.Reason + ". " + r.Remedy, Remedy: r.Remedy})
+			notes = append(notes, Note{Code: r.Code, Node: h.Name, LeftOut: !v.scope.SkipsEdits, Message: r.Reason + ". " + r.Remedy, Remedy: r.Remedy})
 		}
 		for _, c := range v.changes(h) {
 			if len(c.Pending) > 0 && v.inScope(c) {

@@ -22,7 +22,7 @@ func (v *view) addonsInTurn() []Addon {
 // addonsBehindFailure are those with an edit that come after the first which is set aside, and have not failed themselves.
 func (v *view) addonsBehindFailure() (later []Addon, anyFailed bool) {
 	for _, a := range v.pendingAddons() {
-		if v.isSetAside(Step{Component: addonPrefix + a.Name}) {
+		if v.isSetAside(Step{Kind: KindAddon, Names: []string{a.Name}}) {
 			anyFailed = true
 		} else if anyFailed && v.state.Addons[a.Name].Differs() {
 			later = append(later, a)

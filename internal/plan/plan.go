@@ -1,97 +1,12 @@
 package plan
 
 import (
-	"cmp"
-	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/slipway-k8s/slipway/internal/adopt"
-	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
-
-// checks can only refuse. All of them run, so every obstacle is named at once.
-var checks = []func(*view) []Refusal{
-	fitUnattended,
-	oneCluster,
-	fitHosts,
-	supportedChange,
-	fitLostRecords,
-	fitRuntimes,
-	mountedFlagFiles,
-	fitUpgrade,
-	fitKeys,
-	quietForUpgrade,
-	uncorrupted,
-	fitAdoption,
-	fitRelease,
-	fitAddons,
-	allowedPolicies,
-}
-
-// seedChecks and seedRules serve a restore until a host has its data.
-var (
-	seedChecks = []func(*view) []Refusal{fitRestore, fitHosts, fitRuntimes}
-	seedRules  = []rule{unfinishedSwaps, seed}
-)
-
-// claimChecks and claimRules serve an adoption until each of kubeadm's hosts has an identity.
-var (
-	claimChecks = []func(*view) []Refusal{fitClaims, fitHosts, supportedChange, fitRuntimes, fitAdoption}
-	claimRules  = []rule{claims}
-)
-
-// rebuildChecks and rebuildRules serve an apply until each of the cluster's hosts has a ledger.
-var (
-	rebuildChecks = []func(*view) []Refusal{oneCluster}
-	rebuildRules  = []rule{rebuilds}
-)
-
-// rules is the product's table of contents. Each is asked in turn, until one
-// holds back those after it.
-var rules = []rule{
-	damagedRecords,
-	olderGeneration,
-	keys,
-	appliedSpec,
-	roster,
-	unfinishedSwaps,
-	expiredAuthorities,
-	renewals,
-	course,
-	lostNodes,
-	retirements,
-	hostComponents,
-	leftovers,
-	prune,
-	clusterAnswers,
-	bootstrapEnd,
-	membership,
-	alarms,
-	addons,
-	nodeMarks,
-	uncordon,
-	restoreEnd,
-	readiness,
-	leadership,
-	rotation,
-	userAddons,
-}
-
-// restartRules serve slipway restart.
-var restartRules = []rule{damagedRecords, olderGeneration, appliedSpec, unfinishedSwaps, renewals, requests, hostComponents}
-
-// removalRules serve slipway remove.
-var removalRules = []rule{damagedRecords, olderGeneration, unfinishedSwaps, roster, hostComponents, clusterAnswers, removal, addons}
-
-// releaseRules serve slipway release until the hosts can do without Slipway.
-var releaseRules = []rule{damagedRecords, unfinishedSwaps, renewals, hostComponents, clusterAnswers, addons, releaseMarks}
-
-type rule func(*view) verdict
 
 // verdict is a rule's answer. The zero value means that it is satisfied, or has
 // nothing to offer yet.
@@ -112,45 +27,10 @@ type Run struct {
 	Failed []Step
 }
 
-// Planner plans toward one goal. It remembers only what it has rendered, when it began, and the pods that its plan named.
-type Planner struct {
-	goal Goal
-	// began has each host's time when it was first seen.
-	began map[netip.Addr]time.Time
-	// nodeless has the hosts that then had no Node.
-	nodeless map[netip.Addr]bool
-	renderer Renderer
-	rendered map[netip.Addr][]*rendering
-	addons   addonRendering
-	// secrets is the digest of the file's, once it has been needed.
-	secrets *string
-	// members is the file without its removed nodes, which are gone.
-	members *spec.Cluster
-	gone    map[netip.Addr]bool
-	// contents holds each rendered file by digest, so that steps need not.
-	contents map[string][]byte
-	readings map[*state.Kubeadm]adopt.Reading
-
-	// prunes has, by node, the pods without a controller that the plan has named for its drains.
-	prunes map[string][]string
-
-	lastPeers  []string
-	unreported unreported
+// Has says that a step with a key has been done.
+func (r Run) Has(key Key) bool {
+	return slices.ContainsFunc(r.Done, func(s Step) bool { return s.Key() == key })
 }
-
-// New returns a planner. It is not safe for concurrent use.
-func New(goal Goal) *Planner { return NewWith(goal, &direct{}) }
-
-// NewWith returns a planner that has r render for it.
-func NewWith(goal Goal, r Renderer) *Planner {
-	return &Planner{
-		goal: goal, began: map[netip.Addr]time.Time{}, nodeless: map[netip.Addr]bool{}, renderer: r, rendered: map[netip.Addr][]*rendering{},
-		contents: map[string][]byte{}, readings: map[*state.Kubeadm]adopt.Reading{}, unreported: unreported{},
-	}
-}
-
-// Content returns the bytes of a file that a step refers to.
-func (p *Planner) Content(digest string) []byte { return p.contents[digest] }
 
 // Decision is one round's answer.
 type Decision struct {
@@ -173,52 +53,79 @@ type Decision struct {
 	gated bool
 }
 
+// Planner plans one operation toward one goal. It is not safe for concurrent use.
+type Planner struct {
+	*viewer
+	operation Operation
+}
+
+// New returns a planner.
+func New(goal Goal, operation Operation) *Planner {
+	return &Planner{newViewer(goal, operation.Scope, operation.Policy), operation}
+}
+
+// Reads says which facts the planner needs.
+func (p *Planner) Reads() Facts { return p.operation.Reads }
+
+// IsWorker says that the file lists a worker at an address.
+func (p *Planner) IsWorker(addr netip.Addr) bool {
+	return slices.ContainsFunc(p.source.goal.Cluster.Nodes, func(n spec.Node) bool { return n.IP() == addr && n.Role == spec.Worker })
+}
+
 // Next returns the steps that may start beside those that are running. With
 // neither steps nor refusals, and none running or failed, the goal is reached. A host's facts
 // must not be edited once they have been passed in: replace them.
 func (p *Planner) Next(s state.Cluster, run Run) Decision {
 	d := p.decide(s, run)
 	if len(run.Failed) > 0 && len(d.Steps)+len(run.Running) == 0 {
-		d = p.newView(s, run).afterEdits()
+		d = p.afterEdits(p.newView(s, run))
 	}
 	inRollout := slices.ContainsFunc(run.Running, Step.Rolls) || slices.ContainsFunc(run.Done, Step.Rolls)
 	for i := range d.Steps {
-		d.Steps[i].doneBefore, d.Steps[i].inRollout = len(run.Done), inRollout
+		d.Steps[i].DoneBefore, d.Steps[i].InRollout = len(run.Done), inRollout
 	}
 	return d
 }
 
 func (p *Planner) decide(s state.Cluster, run Run) Decision {
 	v := p.newView(s, run)
-	d := Decision{Notes: append(v.notes(), v.keyWarnings()...), Quorum: v.quorum()}
-	checks, rules, usual := checks, p.goal.rules(), false
-	switch {
-	case v.letsGo():
-		return v.letGo()
-	case v.seeding():
-		checks, rules = seedChecks, seedRules
-	case v.rebuilding():
-		checks, rules = rebuildChecks, rebuildRules
-	case v.claiming():
-		checks, rules = claimChecks, claimRules
-	default:
-		usual = true
-	}
-	for _, check := range checks {
-		d.Refusals = append(d.Refusals, check(v)...)
+	phase := p.operation.phase(v)
+	d := Decision{Notes: gather(v, phase.Notes), Refusals: gather(v, phase.Checks)}
+	if !phase.IgnoresQuorum {
+		d.Quorum = v.quorum()
 	}
 	if len(d.Refusals) > 0 {
 		return d
 	}
-	if usual {
-		d.Notes = slices.Concat(d.Notes, v.pendingNotes(), v.courseNotes(), v.rotationNotes(), v.alarmNotes(), v.queueNotes())
+	d.Notes = append(d.Notes, gather(v, phase.Remarks)...)
+	proposed, refusals := propose(v, phase.Rules)
+	if d.Refusals = refusals; len(refusals) > 0 {
+		return d
 	}
-	var proposed []Step
+	if phase.Filter != nil {
+		var deferred []Note
+		proposed, deferred = phase.Filter(v, proposed)
+		d.Notes = append(d.Notes, deferred...)
+	}
+	d.Steps, d.Refusals = gate(v, v.pastFailures(proposed))
+	d.Steps = slices.DeleteFunc(d.Steps, v.isSetAside) // the gate has steps of its own
+	d.gated = len(d.Refusals) > 0
+	if phase.Prepare != nil {
+		d.Steps = phase.Prepare(v, d.Steps)
+	}
+	d.Witnesses = v.witnesses(d.Steps)
+	if idle := len(d.Steps)+len(d.Refusals)+len(run.Running)+len(run.Failed) == 0; idle {
+		d.Steps, d.Refusals = propose(v, phase.Finally)
+	}
+	return d
+}
+
+// propose asks each rule in turn, until one refuses or holds back those after it.
+func propose(v *view, rules []rule) (proposed []Step, _ []Refusal) {
 	for _, rule := range rules {
 		answer := rule(v)
 		if len(answer.refusals) > 0 {
-			d.Refusals = answer.refusals
-			return d
+			return nil, answer.refusals
 		}
 		for _, step := range answer.steps {
 			if !v.busy[step.Key()] && !v.disrupted[step.Host] {
@@ -229,53 +136,34 @@ func (p *Planner) decide(s state.Cluster, run Run) Decision {
 			break
 		}
 	}
-	if p.goal.Unattended {
-		var notes []Note
-		proposed, notes = v.unattended(proposed)
-		d.Notes = append(d.Notes, notes...)
-	}
-	d.Steps, d.Refusals = gate(v, v.pastFailures(proposed))
-	d.Steps = slices.DeleteFunc(d.Steps, v.isSetAside) // the gate has steps of its own
-	if d.gated = len(d.Refusals) > 0; usual {
-		d.Steps = v.behindFloor(d.Steps)
-	}
-	d.Witnesses = v.witnesses(d.Steps)
-	if len(d.Steps)+len(d.Refusals)+len(run.Running)+len(run.Failed) == 0 && !p.goal.StageOnly && !p.goal.Unattended {
-		if d.Refusals = v.unfinished(); len(d.Refusals) == 0 && usual && !p.goal.narrow() {
-			d.Steps = v.awaitPaths()
-		}
-	}
-	return d
+	return proposed, nil
 }
 
-// unfinished keeps rules that all wait for each other from passing as done.
-func (v *view) unfinished() []Refusal {
-	const remedy = "slipway status shows what is unhealthy"
-	for _, h := range v.managed {
-		if v.bootstrapped && !h.facts.EtcdData && v.isVoter(h) && v.state.Etcd.Get() == nil && !v.goal.narrow() {
-			return []Refusal{v.noCopyFor(h)}
-		}
-		if names := v.unwanted(h); names != nil {
-			return []Refusal{{CodeDrift, h.Name, fmt.Sprintf("%s still runs %s, which the file no longer has", h.Name, strings.Join(names, ", ")), "Run slipway apply first"}}
-		}
-		for _, c := range v.changes(h) {
-			if v.inScope(c) && (!c.inOrder() && !v.deferred(h, c) || c.Name == component.Kubelet && v.lags(h) && !v.goal.narrow()) {
-				return []Refusal{{CodeUnhealthy, h.Name, fmt.Sprintf("%s on %s is not in order, and no step can mend it", c.Name, h.Name), remedy}}
-			}
-		}
+// Assess predicts the run, and adds what the operation's costly checks find. Those call inquire only if they must.
+func (p *Planner) Assess(s state.Cluster, inquire func(Inquiry) Answers) (Decision, error) {
+	d, err := p.Predict(s)
+	if err != nil {
+		return d, err
 	}
-	if cause := cmp.Or(v.state.Etcd.Cause(), v.state.API.Cause()); cause != nil && v.goal.Restart == nil {
-		return []Refusal{{Code: CodeAPIUnavailable, Reason: "the cluster cannot be read: " + cause.Error(), Remedy: remedy}}
+	v := p.newView(s, Run{})
+	for _, assess := range p.operation.phase(v).Assessments {
+		assess(v, &d, inquire)
 	}
-	refusals := slices.Concat(v.muteDaemons(), v.courseUnfinished(), v.rotationUnfinished())
-	if pending := v.pendingAddons(); len(pending) > 0 && len(refusals) == 0 {
-		return []Refusal{{
-			Code:   CodeUnhealthy,
-			Reason: "the add-on " + pending[0].Name + " waits for the cluster, which no step can bring in order",
-			Remedy: remedy,
-		}}
+	if len(v.prunes) > 0 { // the drains now have pods to name
+		var again Decision
+		again, err = p.Predict(s)
+		d.Steps = again.Steps
 	}
-	return refusals
+	p.nameFallbacks(s, d.Steps)
+	return d, err
+}
+
+// Preflight adds to a prediction what is wrong with the hosts, and also returns the warnings among that.
+func (p *Planner) Preflight(s state.Cluster, d *Decision, inspect func(Inspection) Inspected) []Note {
+	if p.operation.Preflight == nil {
+		return nil
+	}
+	return p.operation.Preflight(p.newView(s, Run{}), d, inspect)
 }
 
 // Predict runs the loop on the steps' declared effects, and returns every step
@@ -285,7 +173,7 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 	var whole Decision
 	var progress Progress
 	first := p.newView(s, Run{})
-	losses, down := append(first.claimNotes(), first.policyNotes()...), first.bootstrapped && first.rest(nil).members == 0
+	losses, down := gather(first, p.operation.phase(first).Warnings), first.bootstrapped && first.rest(nil).members == 0
 	for round := 0; ; round++ {
 		d := p.Next(s, Run{Done: whole.Steps})
 		if round == 0 {
@@ -305,7 +193,7 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 			if err := progress.Admit(step); err != nil {
 				return whole, err
 			}
-			step.predict(&s)
+			step.Predict(&s)
 			if h := s.Hosts[step.Host].Get(); h != nil {
 				s.Hosts[step.Host] = state.Observed(new(*h), nil) // new facts, to be compared anew
 			}

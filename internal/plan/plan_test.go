@@ -41,16 +41,16 @@ func TestRemarkTakesAwayOnlyItsOwnMarks(t *testing.T) {
 
 func TestApprovalCoversTheHostsAndImpactsShown(t *testing.T) {
 	step := func(node, name string, impact Impact) Step {
-		return Step{Node: node, Component: name, Impact: impact, Actions: []Action{Launch{name}}}
+		return Step{Node: node, Names: strings.Split(name, ","), Impact: impact, Actions: []Action{Launch{name}}}
 	}
 	repair := func(node, name string) Step {
 		s := step(node, name, Restart)
-		s.risk.class = mend
+		s.Disruption.class = mend
 		return s
 	}
 	approval := Approve([]Step{
-		{Node: "cp3", Component: "kube-apiserver", Impact: None, Until: Healthy{Process: "kube-apiserver"}},
-		{Node: "cp4", Component: "kube-scheduler", Impact: None, Actions: []Action{Launch{"kube-scheduler"}}, Until: Healthy{Process: "kube-scheduler"}},
+		{Node: "cp3", Names: []string{"kube-apiserver"}, Impact: None, Until: Healthy{Process: "kube-apiserver"}},
+		{Node: "cp4", Names: []string{"kube-scheduler"}, Impact: None, Actions: []Action{Launch{"kube-scheduler"}}, Until: Healthy{Process: "kube-scheduler"}},
 		step("cp1", "etcd", Restart), step("cp1", "etcd", None), step("w1", "kubelet", None), step("cp2", "etcd", Restart), step("cp2", "kubelet", Drain),
 	})
 	for _, c := range []struct {
@@ -59,7 +59,7 @@ func TestApprovalCoversTheHostsAndImpactsShown(t *testing.T) {
 	}{
 		{step("cp1", "etcd", Restart), true},
 		{step("cp1", "kubelet", None), true},
-		{Step{Node: "w2", Component: "kubelet", Impact: None}, true},
+		{Step{Node: "w2", Names: []string{"kubelet"}, Impact: None}, true},
 		{step("cp1", "etcd", Outage), false},
 		{step("cp2", "kubelet,etcd", Drain), true},
 		{step("cp2", "etcd", Drain), false},
@@ -85,21 +85,21 @@ func TestAnAPIServerThatTurnsUnreadyInMidRunIsWaitedFor(t *testing.T) {
 	w := newWorld(t)
 	w.do("running cp1 cp2 cp3")
 	w.do("unhealthy kube-apiserver cp2")
-	restart, none := New(w.goal(nil)).Next(w.observe(), Run{}).Steps[0], Approve(nil)
+	restart, none := w.planner(nil).Next(w.observe(), Run{}).Steps[0], Approve(nil)
 	wait := restart.OnlyPatience()
 	if until, _ := wait.Until.(Healthy); none.Covers(restart) || !none.Covers(wait) || wait.Host != address("cp2") || until.Process != component.APIServer {
 		t.Errorf("%v becomes %v", restart, wait)
 	}
 	w.do("apply")
 	w.do("edit cp1 " + layout.Manifest(component.Scheduler))
-	if other := New(w.goal(nil)).Next(w.observe(), Run{}).Steps[0]; none.Covers(other.OnlyPatience()) {
+	if other := w.planner(nil).Next(w.observe(), Run{}).Steps[0]; none.Covers(other.OnlyPatience()) {
 		t.Errorf("%v needs no approval", other)
 	}
 }
 
 func TestProgressStopsAStepThatKeepsComingBack(t *testing.T) {
 	var p Progress
-	step := Step{Node: "w1", Component: "kubelet", Actions: []Action{Launch{"kubelet"}}}
+	step := Step{Node: "w1", Names: []string{"kubelet"}, Actions: []Action{Launch{"kubelet"}}}
 	for run, want := range []bool{true, true, false} {
 		if err := p.Admit(step); (err == nil) != want {
 			t.Errorf("run %d: %v", run+1, err)
@@ -112,7 +112,7 @@ func TestNothingElseStopsWhileARestartRuns(t *testing.T) {
 	w.do("running cp1 cp2 cp3 w1")
 	w.do("edit cp1 " + layout.Manifest(component.Etcd))
 	w.do("edit w1 /var/lib/kubelet/config.yaml")
-	planner := New(w.goal(nil))
+	planner := w.planner(nil)
 	running := planner.Next(w.observe(), Run{}).Steps
 	if len(running) != 1 || !running[0].Disruptive() {
 		t.Fatalf("got %v, want one restart", running)
@@ -126,13 +126,13 @@ func TestWhatComesDueDuringARunWaitsForTheNext(t *testing.T) {
 	w := newWorld(t)
 	w.do("running cp1")
 	w.do("days 240")
-	planner := New(w.goal(nil))
+	planner := w.planner(nil)
 	before := planner.Next(w.observe(), Run{}).Steps
 	w.do("days 10")
 	if during := planner.Next(w.observe(), Run{}).Steps; len(before)+len(during) > 0 {
 		t.Errorf("got %v, and then %v", before, during)
 	}
-	if len(New(w.goal(nil)).Next(w.observe(), Run{}).Steps) == 0 {
+	if len(w.planner(nil).Next(w.observe(), Run{}).Steps) == 0 {
 		t.Error("the next run renews nothing")
 	}
 }
@@ -141,7 +141,7 @@ func TestPredictIgnoresNodeOrderAndLeavesItsInputAlone(t *testing.T) {
 	w := newWorld(t)
 	w.do("nodes cp1 cp2 cp3 w1 w2")
 	observed := w.observe()
-	predict := func() []string { return showSteps("", must(New(w.goal(nil)).Predict(observed)).Steps) }
+	predict := func() []string { return showSteps("", must(w.planner(nil).Predict(observed)).Steps) }
 	first := predict()
 	slices.Reverse(w.listed)
 	if diff := cmp.Diff(first, predict()); diff != "" || len(first) == 0 {

@@ -71,18 +71,12 @@ var hostChecks = []struct {
 	{"cni", otherNetworks},
 }
 
-// Preflight adds to a prediction what is wrong with the hosts, and also returns
-// the warnings among that. It has no say in a run that only takes things apart.
-func (p *Planner) Preflight(s state.Cluster, d *Decision, inspect func(Inspection) Inspected) []Note {
-	var findings []Finding
-	switch {
-	case p.goal.Remove != nil || p.goal.Release:
-	case p.goal.Restart != nil:
-		findings = p.newView(s, Run{}).restartFlagFiles(inspect)
-	default:
-		findings = p.newView(s, Run{}).preflight(inspect, slices.ContainsFunc(d.Steps, Step.issues))
-	}
-	var warnings []Note
+// inspectHosts adds to a prediction what is wrong with the hosts, and also returns the warnings among that.
+func inspectHosts(v *view, d *Decision, inspect func(Inspection) Inspected) []Note {
+	return addFindings(d, v.survey(inspect, slices.ContainsFunc(d.Steps, Step.issues)))
+}
+
+func addFindings(d *Decision, findings []Finding) (warnings []Note) {
 	for _, f := range findings {
 		if f.Check != login {
 			f.Remedy += fmt.Sprintf(". To waive this: preflight: {waive: [%s]}", f.Check)
@@ -100,8 +94,8 @@ func (p *Planner) Preflight(s state.Cluster, d *Decision, inspect func(Inspectio
 }
 
 // Check returns every finding, also those that no waiver covers. It needs no bundle.
-func (p *Planner) Check(s state.Cluster, inspect func(Inspection) Inspected) []Finding {
-	v := p.newView(s, Run{})
+func Check(goal Goal, adopts bool, s state.Cluster, inspect func(Inspection) Inspected) []Finding {
+	v := newViewer(goal, Scope{}, Policy{Adopts: adopts}).newView(s, Run{})
 	var findings []Finding
 	for _, h := range v.hosts {
 		if h.wanted && h.facts == nil {
@@ -122,13 +116,13 @@ func (p *Planner) Check(s state.Cluster, inspect func(Inspection) Inspected) []F
 	for _, r := range v.dropIns() {
 		findings = append(findings, Finding{"overrides", Warning, r})
 	}
-	findings = append(findings, v.preflight(inspect, true)...)
+	findings = append(findings, v.survey(inspect, true)...)
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Node, b.Node) })
 	return findings
 }
 
-// preflight is told whether the run issues certificates, which a wrong clock spoils.
-func (v *view) preflight(inspect func(Inspection) Inspected, issuing bool) []Finding {
+// survey is told whether the run issues certificates, which a wrong clock spoils.
+func (v *view) survey(inspect func(Inspection) Inspected, issuing bool) []Finding {
 	// Nodes that a selector leaves out are still there to be held against.
 	peers := slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return !h.managed && (h.removed || h.InMaintenance() || !v.holds(h)) })
 	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}, Paths: newPaths(peers, v.goal.Cluster.Network)}

@@ -101,7 +101,7 @@ func (v *view) blockedPaths(paths []Path, blocked map[Path]string) (needed, disp
 		at[h.IP()] = h
 	}
 	spares := func(cp, worker *host) bool {
-		return !worker.isControlPlane() && !worker.isNew() && (v.goal.Restore != nil || v.bootstrapped && v.isVoter(cp))
+		return !worker.isControlPlane() && !worker.isNew() && (v.policy.Revives || v.bootstrapped && v.isVoter(cp))
 	}
 	from, why := map[netip.AddrPort][]*host{}, map[netip.AddrPort]string{}
 	for _, path := range paths {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 )
 
@@ -34,7 +35,7 @@ func (p *Progress) Admit(step Step) error {
 		clear(p.harmless)
 	}
 	limit := 2
-	if step.Component == courseComponent || step.Component == rotationComponent {
+	if step.Kind.OpensStage() {
 		clear(p.harmless)
 		clear(p.disruptive)
 		runs, limit = p.stages, 5 // a host that was restarting gets the record late
@@ -46,11 +47,14 @@ func (p *Progress) Admit(step Step) error {
 	if p.setAside[id] {
 		limit++
 	}
-	if step.Component == gateComponent {
+	if step.Kind == KindUserGate {
 		return nil // it comes before each batch, and those are counted
 	}
 	if runs[id]++; runs[id] > limit {
-		return fmt.Errorf("%q was done %d times and is still needed: something undoes it", id, limit)
+		return fmt.Errorf("%q was done %d times and is still needed: %w", id, limit, ErrNoProgress)
 	}
 	return nil
 }
+
+// ErrNoProgress is wrapped by the error for a step that keeps coming back.
+var ErrNoProgress = errors.New("something undoes it")

@@ -26,8 +26,8 @@ func (v *view) purge() verdict {
 		if lack := h.lacksRoom(layout.EtcdData, h.facts.EtcdSize); lack != "" {
 			answer.refusals = append(answer.refusals, Refusal{CodeDiskFull, h.Name, "cannot defragment etcd on " + h.Name + ": " + lack, "Free some space there"})
 		}
-		step := h.rolled(h.step(component.Etcd, "compact and defragment, to erase the Secrets' old form", Compact{}, Defragment{}))
-		step.risk.stops[component.Etcd] = true
+		step := h.rolled(h.stepOn(component.Etcd, "compact and defragment, to erase the Secrets' old form", Compact{}, Defragment{}))
+		step.Disruption.stops[component.Etcd] = true
 		step.Until = Healthy{component.Etcd, v.change(h, component.Etcd).Goal}
 		answer.steps = append(answer.steps, step)
 	}
@@ -37,7 +37,7 @@ func (v *view) purge() verdict {
 // purged says that this run has defragmented a host's member since the present stage began.
 func (v *view) purged(h *host) bool {
 	for _, step := range slices.Backward(v.run.Done) {
-		if step.Component == rotationComponent {
+		if step.Kind == KindRotation {
 			break
 		}
 		if step.Host == h.IP() && slices.Contains(step.Actions, Action(Defragment{})) {

@@ -36,7 +36,20 @@ type Turn struct {
 	// after has, for each step, what follows from its result.
 	after []func(error)
 	*view
+	round  string
 	stored state.Queue
+}
+
+// Queue works on the queue of reboots and repairs, a turn at a time.
+type Queue struct {
+	*viewer
+	// round, unless empty, is the only one whose nodes may begin.
+	round string
+}
+
+// NewQueue returns one that is not safe for concurrent use. With a round, only the nodes of that round begin.
+func NewQueue(goal Goal, policy Policy, round string) *Queue {
+	return &Queue{newViewer(goal, Scope{}, policy), round}
 }
 
 // Idle says that the turn needs no lock.
@@ -56,7 +69,7 @@ func (t *Turn) Conclude(results map[int]error) {
 }
 
 // now is the control plane's clock, which is the same from every workstation.
-func (v *view) now() (now time.Time) {
+func (v *Snapshot) now() (now time.Time) {
 	for _, h := range v.recordKeepers() {
 		if h.facts.Now.After(now) {
 			now = h.facts.Now
@@ -65,9 +78,9 @@ func (v *view) now() (now time.Time) {
 	return now
 }
 
-func (p *Planner) newTurn(s state.Cluster) *Turn {
+func (p *Queue) newTurn(s state.Cluster) *Turn {
 	v := p.newView(s, Run{})
-	t := &Turn{view: v, stored: v.queue, Queue: v.queue, Now: v.now(), Majority: majority(len(v.voters()))}
+	t := &Turn{view: v, round: p.round, stored: v.queue, Queue: v.queue, Now: v.now(), Majority: majority(len(v.voters()))}
 	t.Queue.Entries = slices.Clone(v.queue.Entries)
 	t.Refusals = v.doubts()
 	for _, h := range v.recordKeepers() {
@@ -82,7 +95,7 @@ func (p *Planner) newTurn(s state.Cluster) *Turn {
 
 // NotSetUp refuses unless some host has the cluster's records.
 func NotSetUp(c *spec.Cluster, s state.Cluster) []Refusal {
-	return New(Goal{Cluster: c}).newView(s, Run{}).notSetUp()
+	return viewOf(Goal{Cluster: c}, s).notSetUp()
 }
 
 func (v *view) notSetUp() []Refusal {
@@ -121,7 +134,7 @@ func (t *Turn) seal() *Turn {
 
 // Turn moves every entry on as far as it can. For an unattended goal it also queues
 // repairs, and keeps to the maintenance windows. Hosts other than QueueHosts need not be in s.
-func (p *Planner) Turn(s state.Cluster) *Turn {
+func (p *Queue) Turn(s state.Cluster) *Turn {
 	t := p.newTurn(s)
 	if len(t.Refusals) > 0 {
 		return t
@@ -134,7 +147,7 @@ func (p *Planner) Turn(s state.Cluster) *Turn {
 			t.drop(e.Node)
 		}
 	}
-	if p.goal.Unattended && t.Queue.PausedBy == "" {
+	if t.policy.Unattended && t.Queue.PausedBy == "" {
 		t.queueRepairs()
 	}
 	t.admit()
@@ -152,7 +165,7 @@ const smallCluster = 50
 
 // QueueHosts are those that a turn looks at: the control plane, the nodes that have begun, and the next few.
 // While a worker is to go down in a small cluster they are all. The engine adds those that have no connection.
-func (p *Planner) QueueHosts(s state.Cluster) []netip.Addr {
+func (p *Queue) QueueHosts(s state.Cluster) []netip.Addr {
 	v := p.newView(s, Run{})
 	var addrs []netip.Addr
 	for _, h := range v.controlPlane {
@@ -161,7 +174,7 @@ func (p *Planner) QueueHosts(s state.Cluster) []netip.Addr {
 	next, now, due := 2*v.batchSize(), v.now(), false
 	for _, e := range inOrderOfWork(v.queue.Entries) {
 		h := v.hostOf(state.Member{Name: e.Node})
-		if h == nil || h.isControlPlane() || e.Stage == state.Queued && (next == 0 || now.Before(e.NotBefore) || !v.goal.admits(e)) {
+		if h == nil || h.isControlPlane() || e.Stage == state.Queued && (next == 0 || now.Before(e.NotBefore) || !v.admits(p.round, e)) {
 			continue
 		}
 		if addrs = append(addrs, h.IP()); e.Stage == state.Queued {
@@ -180,11 +193,11 @@ func (p *Planner) QueueHosts(s state.Cluster) []netip.Addr {
 }
 
 // admits says that an entry is this run's to begin.
-func (g Goal) admits(e state.QueueEntry) bool {
+func (v *view) admits(round string, e state.QueueEntry) bool {
 	switch {
-	case g.Round != "" && g.Round != e.Round:
+	case round != "" && round != e.Round:
 		return false
-	case g.Unattended:
+	case v.policy.Unattended:
 		return len(e.Prunes) == 0 // only a person's command destroys pods
 	default:
 		return e.DrainTimedOut.IsZero() // a command that repeated such drains might never end
@@ -303,7 +316,7 @@ func (v *view) queueNotes() []Note {
 
 // behindQueue keeps the loop from disrupting a healthy host beside the queue.
 func (v *view) behindQueue(step Step) *Refusal {
-	if step.risk.class < join || v.goal.Restore != nil {
+	if step.Disruption.class < join || v.policy.Revives {
 		return nil
 	}
 	for node, e := range v.underWay {

@@ -10,7 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-func (v *view) batchSize() int {
+func (v *Snapshot) batchSize() int {
 	workers := 0
 	for i := range v.members.Nodes {
 		if v.members.Nodes[i].Role == spec.Worker {
@@ -63,15 +63,15 @@ func (t *Turn) admit() {
 	}
 }
 
-func (v *view) votes(h *host) bool { return h.isControlPlane() || v.isVoter(h) }
+func (v *Snapshot) votes(h *host) bool { return h.isControlPlane() || v.isVoter(h) }
 
 // candidates are the hosts that may begin now, in order: repairs first, and etcd's leader after the other voters.
 // Those whose drains have timed out come last, so that they starve no others.
 func (t *Turn) candidates() []*host {
 	var hosts []*host
-	open := !t.goal.Unattended || t.goal.Cluster.InWindow(t.Now)
+	open := !t.policy.Unattended || t.goal.Cluster.InWindow(t.Now)
 	for _, e := range inOrderOfWork(t.Queue.Entries) {
-		if e.Stage != state.Queued || !t.goal.admits(e) || t.Now.Before(e.NotBefore) || e.Kind == state.Reboot && t.Stopped != "" {
+		if e.Stage != state.Queued || !t.admits(t.round, e) || t.Now.Before(e.NotBefore) || e.Kind == state.Reboot && t.Stopped != "" {
 			continue
 		}
 		switch h := t.hostOf(state.Member{Name: e.Node}); {
@@ -101,7 +101,7 @@ func (v *view) missedTheAPI() bool {
 	return v.state.API.Get() == nil && slices.ContainsFunc(v.reachable, func(h *host) bool { return h.serves(component.APIServer) })
 }
 
-func (v *view) wasLookedAt(h *host) bool {
+func (v *Snapshot) wasLookedAt(h *host) bool {
 	_, looked := v.state.Hosts[h.IP()]
 	return looked || h.InMaintenance()
 }
@@ -133,8 +133,9 @@ func (t *Turn) judgeRemedy(e *state.QueueEntry, h *host) (Impact, *Refusal) {
 	if t.remedy(e).Action == spec.ActionRestartKubelet {
 		return Restart, nil
 	}
-	step := h.step(component.Etcd+","+component.APIServer, "")
-	step.Impact, step.risk = Drain, risk{class: rollControlPlane, stops: map[string]bool{component.Etcd: true, component.APIServer: true}}
+	step := h.step(KindComponents, "")
+	step.Names = []string{component.Etcd, component.APIServer}
+	step.Impact, step.Disruption = Drain, Disruption{class: rollControlPlane, stops: map[string]bool{component.Etcd: true, component.APIServer: true}}
 	step, refusal := judgeAllowing(t.view, step, e.AllowOutage)
 	return step.Impact, refusal
 }
@@ -143,7 +144,7 @@ func (t *Turn) judgeRemedy(e *state.QueueEntry, h *host) (Impact, *Refusal) {
 func (v *view) unhealthy() []*host {
 	return slices.DeleteFunc(slices.Clone(v.hosts), func(h *host) bool {
 		node := v.node(h)
-		return h.removed || h.InMaintenance() || node.Ready || node.Since.IsZero() || awaitsNetwork(node) && v.goal.Cluster.Network.CNI == spec.None
+		return h.removed || h.InMaintenance() || node.Ready || node.Since.IsZero() || node.AwaitsNetwork() && v.goal.Cluster.Network.CNI == spec.None
 	})
 }
 
@@ -169,7 +170,7 @@ func (t *Turn) queueRepairs() {
 		if node := t.node(h); t.Queue.Find(h.Name) == nil && t.Now.Sub(node.Since) >= after {
 			t.Queue.Entries = append(t.Queue.Entries, state.QueueEntry{
 				Node: h.Name, Kind: state.Repair, Round: "automatic", Who: "serve", Message: state.Clip("not Ready: " + node.Problem), Automatic: true,
-				AllowOutage: t.goal.AllowOutage, Stage: state.Queued, Since: t.Now,
+				AllowOutage: t.policy.Allow.Outage, Stage: state.Queued, Since: t.Now,
 			})
 		}
 	}

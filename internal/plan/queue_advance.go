@@ -21,7 +21,7 @@ const (
 )
 
 // remedy is what is done to an entry's node now.
-func (v *view) remedy(e *state.QueueEntry) spec.RepairStep { return StepOf(v.goal.Cluster, *e) }
+func (v *Snapshot) remedy(e *state.QueueEntry) spec.RepairStep { return StepOf(v.goal.Cluster, *e) }
 
 // StepOf returns the file's step that an entry of the queue is at.
 func StepOf(c *spec.Cluster, e state.QueueEntry) spec.RepairStep {
@@ -63,7 +63,7 @@ func (t *Turn) advance(e *state.QueueEntry) {
 
 // retreat undoes what an entry has done to a node that has not rebooted.
 func (t *Turn) retreat(e state.QueueEntry) {
-	step := Step{Node: e.Node, Component: string(e.Kind), Reason: "put it back to work", Impact: None}
+	step := Step{Node: e.Node, Kind: Kind(e.Kind), Reason: "put it back to work", Impact: None}
 	if h := t.hostOf(state.Member{Name: e.Node}); h != nil && h.facts != nil && h.facts.BootID == e.BootID && !h.facts.Processes[component.Kubelet].Running {
 		step.Host, step.Actions = h.IP(), []Action{Launch{component.Kubelet}}
 	}
@@ -78,13 +78,13 @@ func (t *Turn) retreat(e state.QueueEntry) {
 }
 
 func (h *host) queueStep(e *state.QueueEntry, reason string, actions ...Action) Step {
-	return h.step(string(e.Kind), reason, actions...)
+	return h.step(Kind(e.Kind), reason, actions...)
 }
 
 func (t *Turn) drain(e *state.QueueEntry, h *host) {
 	left, protect := e.Since.Add(t.goal.Cluster.Rollout.Drain()).Sub(t.Now), t.goal.Cluster.Reboot.ProtectJobs
 	last, prunes := left <= drainSpell, e.Prunes
-	if t.goal.Unattended {
+	if t.policy.Unattended {
 		prunes = nil
 	}
 	evict := Evict{Node: h.Name, ProtectJobs: protect, Prunes: prunes, Spell: drainSpell, Last: last}

@@ -29,7 +29,7 @@ const roundShelfLife = 24 * time.Hour
 
 // Enqueue adds the nodes that a wish names, and shows what will happen to them. If entries
 // of the same wish are left, it only retries those that failed, and the wish gets their round.
-func (p *Planner) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) Answers) (*Turn, Decision) {
+func (p *Queue) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) Answers) (*Turn, Decision) {
 	t := p.newTurn(s)
 	d := Decision{Quorum: t.quorum(), Refusals: t.Refusals}
 	if len(d.Refusals) > 0 {
@@ -167,7 +167,7 @@ func (t *Turn) outline(e state.QueueEntry) string {
 }
 
 // Pause lets no more nodes begin. With an empty name it lets them again, also those whose drains have timed out.
-func (p *Planner) Pause(s state.Cluster, who string) *Turn {
+func (p *Queue) Pause(s state.Cluster, who string) *Turn {
 	t := p.newTurn(s)
 	t.Queue.PausedBy = who
 	for i := range t.Queue.Entries {
@@ -179,7 +179,7 @@ func (p *Planner) Pause(s state.Cluster, who string) *Turn {
 }
 
 // Cancel takes nodes out of the queue, or with none named all, and lifts their cordons.
-func (p *Planner) Cancel(s state.Cluster, nodes []string, who string) (*Turn, error) {
+func (p *Queue) Cancel(s state.Cluster, nodes []string, who string) (*Turn, error) {
 	t := p.newTurn(s)
 	for _, node := range nodes {
 		if t.Queue.Find(node) == nil && len(t.Refusals) == 0 {

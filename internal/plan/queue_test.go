@@ -17,24 +17,25 @@ const turnLength = 20 * time.Second
 
 // queue carries out the commands of stories about the queue and slipway serve.
 func (w *world) queue(verb string, args []string) []string {
-	goal := w.goal(args)
+	options := optionsOf(args)
+	queue := NewQueue(w.goal(), Policy{Allow: options.Allow}, "")
 	nodes := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "--") })
 	switch verb {
 	case "reboot", "repair": // [HOST]... [--selector=S] [--if-required] [--allow-outage]
-		wish := QueueWish{Nodes: nodes, Selector: goal.Selector, IfRequired: slices.Contains(args, "--if-required")}
-		wish.Entry, goal.Selector = state.QueueEntry{Kind: state.QueueKind(verb), Round: w.round + "+", Who: "someone", AllowOutage: goal.AllowOutage}, nil
-		turn, d := New(goal).Enqueue(w.observe(), &wish, w.inquire)
+		wish := QueueWish{Nodes: nodes, Selector: options.Selector, IfRequired: slices.Contains(args, "--if-required")}
+		wish.Entry = state.QueueEntry{Kind: state.QueueKind(verb), Round: w.round + "+", Who: "someone", AllowOutage: options.Allow.Outage}
+		turn, d := queue.Enqueue(w.observe(), &wish, w.inquire)
 		if len(d.Refusals) > 0 {
 			return showEnd(d, "")
 		}
-		w.summarise(New(goal), d)
+		w.summarise(w.planner(nil), d)
 		w.store(turn)
 		w.round = wish.Entry.Round
 		return append(showSteps("", d.Steps), showEnd(d, "queued")...)
 	case "pause": // [WHO]: without a name it resumes
-		w.store(New(goal).Pause(w.observe(), strings.Join(args, "")))
+		w.store(queue.Pause(w.observe(), strings.Join(args, "")))
 	case "cancel": // [HOST]...
-		turn := must(New(goal).Cancel(w.observe(), nodes, "someone"))
+		turn := must(queue.Cancel(w.observe(), nodes, "someone"))
 		return w.play(turn, "", nil)
 	case "not-ready": // HOST...: from now on
 		for _, name := range args {
@@ -43,28 +44,34 @@ func (w *world) queue(verb string, args []string) []string {
 	case "ready": // HOST
 		w.editNode(args[0], func(n *state.Node) { n.Ready = true })
 	case "serve": // [--allow-outage]
-		planner := New(w.unattended(goal))
+		planner := New(w.recordedGoal(), ForServe(options.Allow))
 		rounds, end := w.run(planner, func(Step) bool { return true })
-		for _, note := range planner.UnattendedNotes(w.observe()) {
+		for _, note := range w.unattendedQueue(args).UnattendedNotes(w.observe()) {
 			rounds = append(rounds, "note: "+note.Message)
 		}
 		return append(rounds, end...)
 	case "halt":
-		for _, step := range New(goal).Halt(w.observe(), Stop{Halted: "it failed"}) {
+		for _, step := range w.planner(args).Halt(w.observe(), Stop{Halted: "it failed"}) {
 			w.perform(step)
 		}
 	case "turns": // AT-MOST [--serve] [--fail=HOST:ACTION] [--held=HOST,...] [--lose=HOST] [--kill-at=ACTION]
-		return w.turns(must(strconv.Atoi(args[0])), goal, args)
+		return w.turns(must(strconv.Atoi(args[0])), args)
 	}
 	return nil
 }
 
-func (w *world) unattended(goal Goal) Goal {
-	applied, _ := w.state.Records("prod")
-	if goal.Unattended, goal.Catalog, goal.Round = true, nil, ""; applied != nil {
+// recordedGoal is that of slipway serve.
+func (w *world) recordedGoal() Goal {
+	goal := w.goal()
+	goal.Catalog = nil
+	if applied, _ := w.state.Records("prod"); applied != nil {
 		goal.Applied = *applied
 	}
 	return goal
+}
+
+func (w *world) unattendedQueue(flags []string) *Queue {
+	return NewQueue(w.recordedGoal(), Policy{Allow: optionsOf(flags).Allow, Unattended: true}, "")
 }
 
 func (w *world) editNode(name string, edit func(*state.Node)) {
@@ -83,20 +90,21 @@ func (w *world) store(turn *Turn) {
 }
 
 // turns lets each host that was told to reboot be away for one turn.
-func (w *world) turns(most int, goal Goal, flags []string) (lines []string) {
-	if goal.Round = w.round; slices.Contains(flags, "--serve") {
-		goal = w.unattended(goal)
-	}
+func (w *world) turns(most int, flags []string) (lines []string) {
+	unattended := slices.Contains(flags, "--serve")
 	for n := 1; n <= most; n++ {
-		planner, observed := New(goal), w.observe()
+		queue, observed := NewQueue(w.goal(), Policy{Allow: optionsOf(flags).Allow}, w.round), w.observe()
+		if unattended {
+			queue = w.unattendedQueue(flags)
+		}
 		for addr := range observed.Hosts {
-			if !slices.Contains(planner.QueueHosts(w.observe()), addr) {
+			if !slices.Contains(queue.QueueHosts(w.observe()), addr) {
 				delete(observed.Hosts, addr)
 			}
 		}
 		back := w.booting
 		w.booting = nil
-		turn := planner.Turn(observed)
+		turn := queue.Turn(observed)
 		lines = append(lines, w.play(turn, fmt.Sprintf("%2d. ", n), flags)...)
 		for _, name := range back {
 			w.down[w.address(name)], w.host(name).BootID = false, w.host(name).BootID+"+"
@@ -107,7 +115,7 @@ func (w *world) turns(most int, goal Goal, flags []string) (lines []string) {
 		}
 		if ended, err := turn.Outcome(w.round); err != nil {
 			return append(lines, "error: "+err.Error())
-		} else if ended && !goal.Unattended {
+		} else if ended && !unattended {
 			return append(lines, "done")
 		}
 	}

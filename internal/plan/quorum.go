@@ -17,7 +17,7 @@ type Quorum struct {
 	Margin int `json:"margin"`
 }
 
-func (v *view) quorum() *Quorum {
+func (v *Snapshot) quorum() *Quorum {
 	if !v.bootstrapped {
 		return nil
 	}
@@ -37,7 +37,7 @@ type tally struct {
 }
 
 // rest leaves one host out of the count.
-func (v *view) rest(self *host) tally {
+func (v *Snapshot) rest(self *host) tally {
 	var t tally
 	var down strings.Builder
 	for _, m := range v.voters() {
@@ -63,7 +63,7 @@ func (v *view) rest(self *host) tally {
 
 // steady says that a process serves and is not about to stop, at the hands of
 // this run or of one that was killed.
-func (v *view) steady(h *host, process string) bool {
+func (v *Snapshot) steady(h *host, process string) bool {
 	told := v.underWay[h.Name].Stage == state.Acting || v.underWay[h.Name].Stage == state.Watching && h.facts != nil && h.facts.BootID == v.underWay[h.Name].BootID
 	return h.serves(process) && !told && v.isCurrent(h) && h.facts.Swapping == nil && !v.disrupted[h.IP()] && !v.busy[Key{h.Name, process}]
 }
@@ -74,12 +74,12 @@ func judge(v *view, step Step) (Step, *Refusal) {
 	if refusal := cmp.Or(v.behindQueue(step), v.behindLostHost(step)); refusal != nil {
 		return step, refusal
 	}
-	return judgeAllowing(v, step, v.goal.AllowOutage || v.goal.Restore != nil)
+	return judgeAllowing(v, step, v.policy.Allow.Outage || v.policy.Revives)
 }
 
 func judgeAllowing(v *view, step Step, outage bool) (Step, *Refusal) {
 	self := v.hostAt(step)
-	if self == nil || !v.isVoter(self) && step.risk.class != join {
+	if self == nil || !v.isVoter(self) && step.Disruption.class != join {
 		return step, nil
 	}
 	voters, rest := len(v.voters()), v.rest(self)
@@ -87,33 +87,34 @@ func judgeAllowing(v *view, step Step, outage bool) (Step, *Refusal) {
 	refuse := func(what, loss string) (Step, *Refusal) { return step, new(v.bringBack(step.Node, reason(what, loss))) }
 	serving := func(of int) string { return fmt.Sprintf("it would leave %d of %d members serving", rest.members, of) }
 
+	stopsServer := step.Disruption.stops[component.APIServer] || step.Disruption.stops[component.Etcd] && step.Disruption.class != pause
 	var loss string
 	switch {
-	case step.risk.class == join:
+	case step.Disruption.class == join:
 		// etcd itself admits no member while another is down.
 		if rest.members < voters {
 			return refuse("add "+step.Node+" to etcd", "not all its members are serving")
 		}
 		return step, nil
-	case step.risk.leaves && voters == 1:
+	case step.Disruption.leaves && voters == 1:
 		return step, &Refusal{CodeQuorumAtRisk, step.Node, reason("take "+step.Node+" out of the control plane", "it is etcd's only member"),
 			"Add another control-plane node first. To give the cluster up: slipway destroy " + v.goal.Cluster.Name}
-	case step.risk.leaves && rest.members < majority(voters-1):
+	case step.Disruption.leaves && rest.members < majority(voters-1):
 		return refuse("take "+step.Node+" out of etcd", serving(voters-1))
-	case step.risk.leaves && rest.servers == 0 && self.serves(component.APIServer):
+	case step.Disruption.leaves && rest.servers == 0 && self.serves(component.APIServer):
 		return refuse("take "+step.Node+" out of the control plane", "it would leave no API server serving")
 	// If another member serves with too few of the rest, this one is part of the
 	// quorum, whatever its own health check said.
-	case step.risk.stops[component.Etcd] && rest.members < majority(voters) && (self.serves(component.Etcd) || rest.members > 0):
+	case step.Disruption.stops[component.Etcd] && rest.members < majority(voters) && (self.serves(component.Etcd) || rest.members > 0):
 		loss = serving(voters)
-	case (step.risk.stops[component.Etcd] || step.risk.stops[component.APIServer]) && rest.servers == 0 && self.serves(component.APIServer):
+	case stopsServer && rest.servers == 0 && self.serves(component.APIServer):
 		loss = "it would leave no API server serving"
 	default:
 		return step, nil
 	}
-	what := fmt.Sprintf("restart %s on %s", strings.Join(step.Components(), " and "), step.Node)
-	switch {
-	case rest.down != "":
+	what := fmt.Sprintf("%s %s on %s", step.Disruption.verb(), strings.Join(step.Components(), " and "), step.Node)
+	switch othersDown := rest.members < voters-1 || stopsServer && rest.down != ""; {
+	case othersDown:
 		return refuse(what, loss)
 	case !outage:
 		return step, &Refusal{CodeNeedsOutage, step.Node, reason(what, loss), "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage"}

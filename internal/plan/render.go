@@ -61,14 +61,14 @@ type rendering struct {
 
 // render keeps every rendering of the control plane, since a run goes through the inputs
 // that its prediction went through. Of the workers, which may be thousands, it keeps the last.
-func (p *Planner) render(input component.Host) *rendering {
+func (p *viewer) render(input component.Host) *rendering {
 	addr := input.Node.IP()
 	for _, r := range slices.Backward(p.rendered[addr]) {
 		if sameInput(&r.input, &input) {
 			return r
 		}
 	}
-	r := &rendering{input: input, components: p.renderer.ForHost(input), began: p.began[addr], unreported: p.unreported, files: map[string]state.File{}}
+	r := &rendering{input: input, components: p.renderer.ForHost(input), began: p.source.began[addr], unreported: p.unreported, files: map[string]state.File{}}
 	for _, c := range r.components {
 		for _, f := range c.Files {
 			r.files[f.Path] = f.Describe()
@@ -105,7 +105,7 @@ func sameSystem(a, b *state.System) bool {
 
 // renderingOf is that of a reachable host, compared with its facts.
 func (v *view) renderingOf(h *host) *rendering {
-	if h.rendering == nil {
+	if v.renderings[h.index] == nil {
 		r := v.render(v.hostInput(h))
 		if r.facts != h.facts {
 			r.facts, r.changes = h.facts, make([]*change, len(r.components))
@@ -113,9 +113,9 @@ func (v *view) renderingOf(h *host) *rendering {
 				r.changes[i] = r.compare(&r.components[i], h.facts)
 			}
 		}
-		h.rendering = r
+		v.renderings[h.index] = r
 	}
-	return h.rendering
+	return v.renderings[h.index]
 }
 
 // changes compares a reachable host with each of its components.
@@ -135,7 +135,7 @@ func (v *view) hostInput(h *host) component.Host {
 	input := component.Host{
 		Cluster: v.members, Node: *h.Node, System: h.facts.System,
 		APIServers: v.shared.apiServers, Peers: v.shared.peers,
-		Join: component.Join{Members: v.founders(), Bootstrap: !v.bootstrapped}, Released: v.goal.Release, Cargo: v.goal.Cargo,
+		Join: component.Join{Members: v.founders(), Bootstrap: !v.bootstrapped}, Released: v.policy.HandsOver, Cargo: v.goal.Cargo,
 	}
 	_, hasNetwork := h.facts.Processes[component.PodNetwork]
 	input.Yielding = hasNetwork && v.yielding()
@@ -157,7 +157,7 @@ func (v *view) hostInput(h *host) component.Host {
 	}
 	// Only a swap applies pending settings, so only a running kubelet's are let go.
 	kubelet := h.facts.Processes[component.Kubelet]
-	if drained := v.node(h).Drained || v.goal.Drain && v.node(h).Ready || v.lags(h) && v.mayDrain(h); !drained || !kubelet.Running {
+	if drained := v.node(h).Drained || v.policy.Drain && v.node(h).Ready || v.lags(h) && v.mayDrain(h); !drained || !kubelet.Running {
 		input.Pinned = kubelet.Pinned
 	}
 	return input
@@ -173,7 +173,7 @@ func (v *view) yielding() bool {
 
 // peers are the nodes that every host must have a route to.
 func (v *view) peers() []string {
-	if v.goal.narrow() || v.goal.Cluster.Network.CNI == spec.None {
+	if v.scope.SkipsEdits || v.goal.Cluster.Network.CNI == spec.None {
 		return nil
 	}
 	// The same slice for the same nodes, so that no host's rendering compares them.
@@ -191,7 +191,7 @@ func (v *view) apiServers() []netip.Addr {
 		addrs = append(addrs, m.Address)
 	}
 	for _, h := range v.controlPlane {
-		if h.managed && !v.goal.narrow() {
+		if h.managed && !v.scope.SkipsEdits {
 			addrs = append(addrs, h.IP())
 		}
 	}

@@ -70,7 +70,7 @@ func SavedBackup(id state.Identity, taken time.Time, applied *state.Applied, ros
 
 // Settle makes the request resume one like it that a host has open.
 func (r RestoreRequest) Settle(goal Goal, s state.Cluster) *RestoreRequest {
-	v := New(goal).newView(s, Run{})
+	v := viewOf(goal, s)
 	// Taken from the clock, it also outranks a generation that only lost hosts know of.
 	r.generation = v.generation + 1
 	for _, h := range v.reachable {
@@ -86,17 +86,17 @@ func (r RestoreRequest) Settle(goal Goal, s state.Cluster) *RestoreRequest {
 }
 
 // stillServes goes by the hosts' own checks, since Slipway may just be unable to ask the cluster.
-func (v *view) stillServes(process string) bool {
+func (v *Snapshot) stillServes(process string) bool {
 	return slices.ContainsFunc(v.reachable, func(h *host) bool { return v.isCurrent(h) && h.serves(process) })
 }
 
 // aheadOf returns the survivor with the most writes if a host's member lacks some of them, or nil.
 // The revision of one that may be corrupt says nothing, and members that differ with no majority cannot be ranked.
-func (v *view) aheadOf(h *host) *host {
+func (r *RestoreRequest) aheadOf(v *view, h *host) *host {
 	if c := v.corruption(); c != nil && c.Trusted == "" {
 		return nil
 	}
-	revisions := v.goal.Restore.Revisions
+	revisions := r.Revisions
 	sound := append(slices.DeleteFunc(slices.Clone(v.reachable), v.mayBeCorrupt), h)
 	best := slices.MaxFunc(sound, func(a, b *host) int { return cmp.Compare(revisions[a.IP()], revisions[b.IP()]) })
 	if revisions[best.IP()] > revisions[h.IP()] {
@@ -106,7 +106,7 @@ func (v *view) aheadOf(h *host) *host {
 }
 
 // origin returns the host that an unfinished restore began on, or nil.
-func (v *view) origin() *host {
+func (v *Snapshot) origin() *host {
 	if i := slices.IndexFunc(v.reachable, func(h *host) bool { return v.isCurrent(h) && h.facts.Identity.Origin != nil }); i >= 0 {
 		return v.reachable[i]
 	}
@@ -128,40 +128,40 @@ func (v *view) superseded() []Refusal {
 }
 
 // unseeded says that a restore was cut short before any host had its data.
-func (v *view) unseeded() bool {
+func (v *Snapshot) unseeded() bool {
 	return v.origin() != nil && !slices.ContainsFunc(v.reachable, func(h *host) bool { return v.isCurrent(h) && h.facts.EtcdData })
 }
 
 // seeding says that the goal's data is not etcd's yet.
-func (v *view) seeding() bool {
-	return v.goal.Restore != nil && (v.generation < v.goal.Restore.generation || v.unseeded())
+func (r *RestoreRequest) seeding(v *view) bool {
+	return v.generation < r.generation || v.unseeded()
 }
 
 // seedHost returns nil if no host can take the data.
-func (v *view) seedHost() *host {
+func (r *RestoreRequest) seedHost(v *view) *host {
 	var fit []*host
 	for _, h := range v.managed {
-		if at := v.goal.Restore.Host; h.isControlPlane() && (!at.IsValid() || at == h.IP()) {
+		if at := r.Host; h.isControlPlane() && (!at.IsValid() || at == h.IP()) {
 			fit = append(fit, h)
 		}
 	}
-	if i := slices.IndexFunc(fit, func(h *host) bool { return h.facts.Staged == v.goal.Restore.Source }); i >= 0 {
+	if i := slices.IndexFunc(fit, func(h *host) bool { return h.facts.Staged == r.Source }); i >= 0 {
 		return fit[i]
 	}
 	return cmp.Or(fit...)
 }
 
 // fitRestore is asked, in place of the checks of a running cluster, while nothing has changed.
-func fitRestore(v *view) []Refusal {
-	r, name := v.goal.Restore, v.goal.Cluster.Name
-	refusals := slices.Concat(v.strangers(), v.destroyed(), v.lostHosts())
+func (r *RestoreRequest) fitRestore(v *view) []Refusal {
+	name := v.goal.Cluster.Name
+	refusals := slices.Concat(v.strangers(), v.destroyed(), r.lostHosts(v))
 	refuse := func(code Code, remedy, reason string, args ...any) {
 		refusals = append(refusals, Refusal{Code: code, Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
 	}
-	seed, applied := v.seedHost(), v.applied
+	seed, applied := r.seedHost(v), v.applied
 	if r.Saved != nil {
 		applied = cmp.Or(r.Saved.Applied, applied)
-		refusals = append(refusals, v.fitSaved(*r.Saved)...)
+		refusals = append(refusals, r.fitSaved(v, *r.Saved)...)
 	} else {
 		refusals = append(refusals, v.changesToLostCourse()...)
 	}
@@ -183,15 +183,15 @@ func fitRestore(v *view) []Refusal {
 		refuse(CodeCannotRestore, "slipway status shows what is wrong", "etcd has its quorum, so there is nothing to recover")
 	case !resumed && v.blamed(seed) && v.corruption().Trusted != "":
 		refuse(CodeEtcdCorrupt, v.corruption().Remedy(), "%s", v.corruption().Reason())
-	case !resumed && seed.facts.Staged != r.Source && v.aheadOf(seed) != nil:
-		ahead := v.aheadOf(seed).Name
+	case !resumed && seed.facts.Staged != r.Source && r.aheadOf(v, seed) != nil:
+		ahead := r.aheadOf(v, seed).Name
 		refuse(CodeCannotRestore, fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead), "the member on %s has writes that %s does not show", ahead, seed.Name)
 	case v.course.Hop != nil && v.course.Hop.Held && !v.goal.Cluster.Upgrade.Hold:
 		refuse(CodeCannotRestore, "Recover with upgrade.hold in the file, and drop it afterwards", "the upgrade to %s is held", v.course.Hop.Kubernetes)
 	case aim(*v.courseOf(seed)).Kubernetes != v.goal.Applied.Kubernetes:
 		refuse(CodeCannotRestore, "Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", aim(*v.courseOf(seed)).Kubernetes)
 	}
-	if v.generation < r.generation && !v.goal.AllowOutage && r.Saved != nil && (v.state.API.Get() != nil || v.stillServes(component.APIServer)) {
+	if v.generation < r.generation && !v.policy.Allow.Outage && r.Saved != nil && (v.state.API.Get() != nil || v.stillServes(component.APIServer)) {
 		refuse(CodeNeedsOutage, "To accept it: --allow outage", "the cluster is serving, and a restore stops it and loses every write since %s", r.Saved.Taken.UTC().Format(dateLayout))
 	}
 	return refusals
@@ -202,7 +202,7 @@ func (v *view) courseOf(survivor *host) *state.Course {
 	return cmp.Or(survivor.facts.Course, &v.course)
 }
 
-func (v *view) fitSaved(saved SavedData) []Refusal {
+func (r *RestoreRequest) fitSaved(v *view, saved SavedData) []Refusal {
 	var refusals []Refusal
 	refuse := func(code Code, remedy, reason string, args ...any) {
 		refusals = append(refusals, Refusal{Code: code, Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
@@ -219,7 +219,7 @@ func (v *view) fitSaved(saved SavedData) []Refusal {
 	} else if etcd := goal.Artifacts.Version(release.Etcd); saved.Etcd != "" && !slices.Contains([]int{0, 1}, release.MinorOf(etcd)-release.MinorOf(saved.Etcd)) {
 		refuse(CodeCannotRestore, "Set versions.etcd to a release of that minor", "the data is from etcd %s, which %s cannot open", saved.Etcd, etcd)
 	}
-	if newer := v.newerThanGoal(); newer != "" && v.generation < v.goal.Restore.generation && !v.goal.AllowDowngrade {
+	if newer := v.newerThanGoal(); newer != "" && v.generation < r.generation && !v.policy.Allow.Downgrade {
 		refuse(CodeNeedsDowngrade, "To accept it: --allow downgrade", "this is a downgrade: %s → %s", newer, goal.Kubernetes)
 	}
 	for _, h := range v.reachable {
@@ -255,8 +255,8 @@ func (v *view) newerThanGoal() string {
 }
 
 // lostHosts makes sure that no control plane can go on with the old data, unseen.
-func (v *view) lostHosts() []Refusal {
-	r, unseen := v.goal.Restore, map[string]bool{}
+func (r *RestoreRequest) lostHosts(v *view) []Refusal {
+	unseen := map[string]bool{}
 	voters := v.voters()
 	if v.roster == nil && r.Saved != nil && r.Saved.Roster != nil {
 		voters = r.Saved.Roster.Voters

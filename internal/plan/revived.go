@@ -79,11 +79,11 @@ func describeRevived(paths []string) (keys, commands string) {
 	return strings.Join(names, " and "), strings.Join(remedies, ", ")
 }
 
-func (v *view) revivalNotes() []Note {
-	if v.goal.Restore == nil || len(v.goal.Restore.revived) == 0 {
+func (r *RestoreRequest) revivalNotes(v *view) []Note {
+	if len(r.revived) == 0 {
 		return nil
 	}
-	keys, commands := describeRevived(v.goal.Restore.revived)
+	keys, commands := describeRevived(r.revived)
 	return []Note{{Code: CodeKeysRevived, Remedy: "Afterwards, run " + commands, Message: fmt.Sprintf("the data is from before the present %s, and makes the old valid again\n"+
 		"  The cluster needs attention until you run: %s", keys, commands)}}
 }

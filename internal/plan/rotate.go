@@ -22,6 +22,10 @@ type RotateRequest struct {
 	after int
 }
 
+// Rotator opens, advances and closes rotations. Without a request it goes on with one that is open,
+// and turns the encryption of Secrets on or off.
+type Rotator struct{ Request *RotateRequest }
+
 // PodChoice is what becomes of pods that may depend on the old key. Without one the
 // rotation waits for it.
 type PodChoice string
@@ -44,7 +48,7 @@ func (r RotateRequest) matches(open *state.Rotation) bool {
 
 // Settle makes the request resume a rotation like it that any host has open.
 func (r RotateRequest) Settle(goal Goal, s state.Cluster) *RotateRequest {
-	v := New(goal).newView(s, Run{})
+	v := viewOf(goal, s)
 	set, _ := v.keySource()
 	if r.after = set.Serial; len(v.expiredCAs()) > 0 {
 		return &r
@@ -60,16 +64,16 @@ func (r RotateRequest) Settle(goal Goal, s state.Cluster) *RotateRequest {
 
 // OpenRotation returns the one that is under way, or nil.
 func OpenRotation(goal Goal, s state.Cluster) *state.Rotation {
-	set, _ := New(goal).newView(s, Run{}).keySource()
+	set, _ := viewOf(goal, s).keySource()
 	return set.Rotation
 }
 
 // dueRotation returns one that has yet to be opened, without a stage, or nil.
-func (v *view) dueRotation() *state.Rotation {
-	if v.cluster == nil || v.goal.narrow() || v.goal.StageOnly || v.goal.Selector != nil {
+func (k Rotator) dueRotation(v *view) *state.Rotation {
+	if v.cluster == nil || !v.scope.IsWhole() {
 		return nil
 	}
-	encrypts, asked, open := v.goal.Cluster.Security.Encrypts(), v.goal.Rotate, v.cluster.Rotation
+	encrypts, asked, open := v.goal.Cluster.Security.Encrypts(), k.Request, v.cluster.Rotation
 	isNew := asked != nil && asked.after == v.cluster.Serial
 	r := &state.Rotation{Kind: state.RotateEncryptionKey}
 	switch {
@@ -156,11 +160,8 @@ func command(r state.Rotation) string {
 const takePart = "Let every node take part, or take out what is lost: slipway remove NODE"
 
 // fitKeys refuses a file or a command that is at odds with the key set.
-func fitKeys(v *view) []Refusal {
+func (k Rotator) fitKeys(v *view) []Refusal {
 	set, source := v.keySource()
-	if v.goal.StageOnly || v.goal.Remove != nil {
-		return nil
-	}
 	refusals := v.distinctAuthorities(set)
 	if source == nil {
 		return refusals
@@ -168,7 +169,7 @@ func fitKeys(v *view) []Refusal {
 	refuse := func(code Code, remedy, reason string, args ...any) {
 		refusals = append(refusals, Refusal{Code: code, Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
 	}
-	open, due, asked := set.Rotation, v.dueRotation(), v.goal.Rotate
+	open, due, asked := set.Rotation, k.dueRotation(v), k.Request
 	if v.keyMaker() != nil {
 		due = nil
 	}
@@ -177,7 +178,7 @@ func fitKeys(v *view) []Refusal {
 	case len(expired) > 0 && (due == nil || !slices.Equal(due.CAs, expired)):
 		r := state.Rotation{Kind: state.RotateCA, CAs: expired}
 		refuse(CodeCertificateExpiring, "If the clock of "+source.Name+" is right, replace just that: "+command(r), "nothing can be signed with the expired %s", rotated(r))
-	case open != nil && due == nil && (v.goal.Restart != nil || asked != nil && !asked.matches(open) && asked.after == set.Serial):
+	case open != nil && due == nil && (v.scope.SkipsEdits || asked != nil && !asked.matches(open) && asked.after == set.Serial):
 		refuse(CodeRotationUnfinished, "Finish it first: "+command(*open), "a rotation of the %s is under way", rotated(*open))
 	case asked != nil && asked.Kind == state.RotateEncryptionKey && due != nil && due.Key == "" && set.Plaintext:
 		refuse(CodeKeyConflict, "To turn encryption on, remove security.encryptSecrets and run slipway apply", "Secrets are not encrypted, so there is no key to rotate")
@@ -227,8 +228,8 @@ func (v *view) distinctAuthorities(set state.KeySet) []Refusal {
 }
 
 // rotationNotes says why a rotation stands still.
-func (v *view) rotationNotes() []Note {
-	if v.cluster == nil || v.cluster.Rotation == nil || v.goal.narrow() || v.goal.StageOnly {
+func (k Rotator) rotationNotes(v *view) []Note {
+	if v.cluster == nil || v.cluster.Rotation == nil {
 		return nil
 	}
 	r := *v.cluster.Rotation
@@ -241,7 +242,7 @@ func (v *view) rotationNotes() []Note {
 			LeftOut: true,
 			Message: fmt.Sprintf("the rotation of the %s waits for %s\n  %s", rotated(r), baseNames(absent), takePart),
 		}}
-	case v.awaitsPodChoice() || v.goal.Selector != nil:
+	case k.awaitsPodChoice(v) || !v.scope.HasControlPlane():
 		return []Note{{
 			Code:    CodeRotationUnfinished,
 			Remedy:  "To finish it: " + command(r),
@@ -253,26 +254,26 @@ func (v *view) rotationNotes() []Note {
 }
 
 // keyWarnings say what a command does to the holders of keys that Slipway cannot see.
-func (v *view) keyWarnings() []Note {
+func (k Rotator) keyWarnings(v *view) []Note {
 	var notes []Note
-	if r := v.goal.Rotate; r != nil && slices.Contains(r.CAs, state.EtcdCA) {
+	if r := k.Request; r != nil && slices.Contains(r.CAs, state.EtcdCA) {
 		notes = append(notes, Note{
 			Code:    CodeRotationIncomplete,
 			Message: "other clients of etcd, such as a monitoring pod, need the new CA and a certificate from it",
 		})
 	}
-	if r := v.goal.Rotate; r != nil && r.Kind == state.RotateEncryptionKey && v.cluster != nil && v.cluster.Adopted {
+	if r := k.Request; r != nil && r.Kind == state.RotateEncryptionKey && v.cluster != nil && v.cluster.Adopted {
 		notes = append(notes, Note{
 			Code:    CodeRotationIncomplete,
 			Message: "only Secrets get a new key; any other resource that the adopted configuration encrypts keeps the old one",
 		})
 	}
-	return append(notes, v.revivalNotes()...)
+	return notes
 }
 
 // rotationUnfinished keeps a run that could not move a rotation on from passing as done.
-func (v *view) rotationUnfinished() []Refusal {
-	if v.cluster == nil || v.goal.narrow() || len(v.rotationNotes()) > 0 || v.cluster.Rotation == nil && v.dueRotation() == nil {
+func (k Rotator) rotationUnfinished(v *view) []Refusal {
+	if v.cluster == nil || len(k.rotationNotes(v)) > 0 || v.cluster.Rotation == nil && k.dueRotation(v) == nil {
 		return nil
 	}
 	return []Refusal{{

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // addons keeps Slipway's objects in the API.
@@ -22,7 +21,7 @@ func addons(v *view) verdict {
 		impact := None
 		for _, object := range addon.Objects {
 			live, present := v.state.API.Get().Objects[object.Ref]
-			if !v.concerns(object.Ref, present) || present && (rolling || contains(live, object.JSON)) {
+			if !v.scope.HasObject(object.Ref, present) || present && (rolling || contains(live, object.JSON)) {
 				continue
 			}
 			if object = object.Over(live); object.Shared != nil && contains(live, object.JSON) {
@@ -56,7 +55,7 @@ func addons(v *view) verdict {
 			// Before, for the endpoints that have come back, and after, for those that did meanwhile.
 			actions = []Action{v.fillProxyChains(), apply, v.fillProxyChains()}
 		}
-		steps = append(steps, Step{Component: addon.Name, Reason: reason, Impact: impact, Actions: actions, Installs: len(previous) == 0 && len(objects) == len(addon.Objects)})
+		steps = append(steps, Step{Names: []string{addon.Name}, Reason: reason, Impact: impact, Actions: actions, Installs: len(previous) == 0 && len(objects) == len(addon.Objects)})
 	}
 	return verdict{steps: steps}
 }
@@ -67,17 +66,6 @@ func workersFirst(hosts []*host) []string {
 	workers := slices.DeleteFunc(slices.Clone(hosts), (*host).isControlPlane)
 	controlPlane := slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return !h.isControlPlane() })
 	return names(append(workers, controlPlane...))
-}
-
-// concerns says that one of Slipway's objects is this run's to apply.
-func (v *view) concerns(ref state.ObjectRef, present bool) bool {
-	switch {
-	case v.goal.Remove != nil:
-		return ref.Name == "cluster-info" // it tells joining nodes where to find the API
-	case v.goal.Selector != nil:
-		return ref.Name == component.PolicyAccess && !present // the selected hosts cannot do without it
-	}
-	return true
 }
 
 func (v *view) fillProxyChains() (fill FillProxyChains) {

@@ -7,19 +7,15 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/adopt"
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // An adoption only claims hosts. The ordinary rules then find processes that they did
 // not start, and replace them through the gate.
 
-const (
-	adoptionComponent = "adoption"
-	inheritedCause    = "it is taken over from kubeadm"
-)
-
 // unclaimed are the hosts of this run that belong to kubeadm, the control plane first.
-func (v *view) unclaimed() []*host {
+func (v *Snapshot) unclaimed() []*host {
 	var hosts []*host
 	for _, h := range v.managed {
 		if h.facts.Kubeadm != nil {
@@ -29,25 +25,31 @@ func (v *view) unclaimed() []*host {
 	return hosts
 }
 
-func (v *view) claiming() bool { return v.goal.Adopt && len(v.unclaimed()) > 0 }
+// claiming says that some host has yet to be claimed.
+func (v *view) claiming() bool { return len(v.unclaimed()) > 0 }
+
+// Claims takes over kubeadm's hosts. It remembers how each compares with the file. The zero value is ready.
+type Claims struct {
+	readings map[*state.Kubeadm]adopt.Reading
+}
 
 // reading holds an unclaimed host against the file.
-func (v *view) reading(h *host) adopt.Reading {
-	r, known := v.readings[h.facts.Kubeadm]
+func (c *Claims) reading(v *view, h *host) adopt.Reading {
+	if c.readings == nil {
+		c.readings = map[*state.Kubeadm]adopt.Reading{}
+	}
+	r, known := c.readings[h.facts.Kubeadm]
 	if !known {
 		r = adopt.Read(v.goal.Cluster, *h.Node, h.facts.Kubeadm)
-		v.readings[h.facts.Kubeadm] = r
+		c.readings[h.facts.Kubeadm] = r
 	}
 	return r
 }
 
-// claimNotes name what hosts have now, and no file can give them.
-func (v *view) claimNotes() (notes []Note) {
-	if !v.claiming() {
-		return nil
-	}
+// Losses name what hosts have now, and no file can give them.
+func (c *Claims) Losses(v *view) (notes []Note) {
 	for _, h := range v.unclaimed() {
-		for _, loss := range v.reading(h).NotCarried {
+		for _, loss := range c.reading(v, h).NotCarried {
 			notes = append(notes, Note{Code: CodeNotCarriedOver, Node: h.Name, Message: "not carried over on " + h.Name + ": " + loss})
 		}
 	}
@@ -72,7 +74,7 @@ func (h *host) inherits() bool {
 	return false
 }
 
-func (v *view) inheritsKubelets() bool {
+func (v *Snapshot) inheritsKubelets() bool {
 	return slices.ContainsFunc(v.managed, func(h *host) bool { return h.facts.Processes[component.Kubelet].Inherited })
 }
 
@@ -83,13 +85,13 @@ func (v *view) adoptedKeys() state.KeySet {
 	}
 	k := v.unclaimed()[0].facts.Kubeadm
 	// Runs that claim different hosts must come to the same ID.
-	id := state.Digest([]byte(k.Claimed.Keys[caPath]))[:26]
+	id := state.Digest([]byte(k.Claimed.Keys[layout.CACert]))[:26]
 	return state.KeySet{ClusterID: id, Digests: k.Claimed.Keys, Plaintext: !k.Encrypts, Adopted: true}
 }
 
-// claims gives each of kubeadm's hosts its identity. Workers come last, so that none
+// Claim gives each of kubeadm's hosts its identity. Workers come last, so that none
 // belongs to a cluster whose keys no host has on record.
-func claims(v *view) verdict {
+func (c *Claims) Claim(v *view) verdict {
 	hosts := v.unclaimed()
 	var steps []Step
 	for _, h := range hosts {
@@ -101,15 +103,15 @@ func claims(v *view) verdict {
 			founders = v.cluster.Founders
 		}
 		reason := "take over from kubeadm"
-		if dropped := v.reading(h).Unmentioned; len(dropped) > 0 {
+		if dropped := c.reading(v, h).Unmentioned; len(dropped) > 0 {
 			reason += ", without " + strings.Join(dropped, ", ")
 		}
-		steps = append(steps, h.step(adoptionComponent, reason, Claim{
+		steps = append(steps, h.step(KindAdoption, reason, Claim{
 			Identity: state.Identity{
 				KeySet: v.adoptedKeys(), Cluster: v.goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: h.isControlPlane(),
 				Founders: founders, Bootstrapped: true, Generation: v.generation,
 			},
-			KubeletVersion: strings.TrimPrefix(v.node(h).Version, "v"), Pinned: component.PinnedOf(v.reading(h).Components.Kubelet),
+			KubeletVersion: strings.TrimPrefix(v.node(h).Version, "v"), Pinned: component.PinnedOf(c.reading(v, h).Components.Kubelet),
 		}))
 	}
 	return verdict{steps: steps, hold: true}

@@ -16,7 +16,7 @@ func alarms(v *view) verdict { return verdict{hold: len(v.raised()) > 0} }
 
 // quietForUpgrade keeps a change of versions from starting under an alarm.
 func quietForUpgrade(v *view) []Refusal {
-	if v.due == nil || len(v.raised()) == 0 || v.goal.StageOnly || v.goal.narrow() {
+	if v.due == nil || len(v.raised()) == 0 {
 		return nil
 	}
 	return []Refusal{{
@@ -27,7 +27,7 @@ func quietForUpgrade(v *view) []Refusal {
 }
 
 // corruption returns nil unless a CORRUPT alarm is why etcd cannot be read.
-func (v *view) corruption() *state.Corruption {
+func (v *Snapshot) corruption() *state.Corruption {
 	c, _ := errors.AsType[*state.Corruption](v.state.Etcd.Cause())
 	return c
 }
@@ -35,7 +35,7 @@ func (v *view) corruption() *state.Corruption {
 // uncorrupted refuses what would only wait for members that cannot become healthy. A restore or recovery replaces their data.
 func uncorrupted(v *view) []Refusal {
 	c := v.corruption()
-	if c == nil || v.goal.Restore != nil {
+	if c == nil {
 		return nil
 	}
 	return []Refusal{{Code: CodeEtcdCorrupt, Reason: "etcd cannot be read: " + c.Reason(), Remedy: c.Remedy()}}
@@ -53,14 +53,14 @@ func (v *view) mayBeCorrupt(h *host) bool {
 	return v.blamed(h) || c != nil && c.Leader == h.Name
 }
 
-func (v *view) raised() []state.Alarm {
+func (v *Snapshot) raised() []state.Alarm {
 	if etcd := v.state.Etcd.Get(); etcd != nil {
 		return etcd.Alarms
 	}
 	return nil
 }
 
-func (v *view) outOfSpace() bool {
+func (v *Snapshot) outOfSpace() bool {
 	return slices.ContainsFunc(v.raised(), func(a state.Alarm) bool { return a.Kind == state.NoSpace })
 }
 
@@ -79,7 +79,7 @@ func (v *view) alarmNotes() []Note {
 		}
 		notes = append(notes, Note{
 			Code: code, Remedy: remedy,
-			Node: name, LeftOut: !v.goal.narrow() && !v.goal.StageOnly,
+			Node: name, LeftOut: v.scope.HasAllComponents(),
 			Message: fmt.Sprintf("etcd on %s has raised a %s alarm, so the API takes no writes. %s", name, a.Kind, remedy),
 		})
 	}

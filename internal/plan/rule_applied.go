@@ -49,18 +49,15 @@ func NewApplied(c *spec.Cluster, artifacts release.Set) (state.Applied, error) {
 // appliedSpec stores the spec on the control-plane hosts before any of it is
 // carried out.
 func appliedSpec(v *view) verdict {
-	if v.goal.StageOnly || v.goal.Restart != nil && len(v.goal.Restart.Hosts) == 0 {
-		return verdict{}
-	}
 	want := v.goal.Applied
 	want.Serial = 1
 	if v.applied != nil {
 		want.FormerEndpoint, want.Suspects = v.formerEndpoint(), v.suspects()
-		if v.goal.narrow() {
+		if v.scope.SkipsEdits {
 			want.Halted = v.applied.Halted // a restart finishes no rollout
 		}
 		differs := v.applied.Digest != want.Digest || v.applied.Secrets != want.Secrets || v.applied.Halted != want.Halted
-		if v.goal.narrow() || v.goal.Selector != nil {
+		if !v.scope.IsWhole() {
 			want.Partial = v.applied.Partial || differs
 		}
 		clearsSuspect := len(want.Suspects) < len(v.applied.Suspects)
@@ -71,7 +68,7 @@ func appliedSpec(v *view) verdict {
 	var steps []Step
 	for _, h := range v.recordKeepers() {
 		if has := h.facts.Applied; has == nil || has.Serial != want.Serial || has.Digest != want.Digest {
-			steps = append(steps, h.step("records", fmt.Sprintf("store the cluster file as revision %d", want.Serial), StoreApplied{want}))
+			steps = append(steps, h.step(KindRecords, fmt.Sprintf("store the cluster file as revision %d", want.Serial), StoreApplied{want}))
 		}
 	}
 	return verdict{steps: steps, hold: len(steps) > 0}
@@ -96,7 +93,7 @@ func (v *view) formerEndpoint() string {
 }
 
 // recordKeepers are the hosts that keep the cluster's records now.
-func (v *view) recordKeepers() []*host {
+func (v *Snapshot) recordKeepers() []*host {
 	return slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool {
 		return !v.isCurrent(h) || !h.facts.Identity.ControlPlane || v.disrupted[h.IP()]
 	})

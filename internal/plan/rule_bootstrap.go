@@ -7,8 +7,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 )
 
-const apiComponent = "api"
-
 // clusterAnswers holds back the rules that read etcd or the API until both have
 // been observed.
 func clusterAnswers(v *view) verdict {
@@ -18,10 +16,10 @@ func clusterAnswers(v *view) verdict {
 	answer := verdict{hold: true}
 	// With no API server up, some step on a host is at work on one.
 	if slices.ContainsFunc(v.reachable, func(h *host) bool { return h.serves(component.APIServer) }) {
-		answer.steps = []Step{{Component: apiComponent, Reason: "wait for etcd and the API to answer", Impact: None, Until: Answering{v.voters()}}}
-	} else if v.state.Etcd.Get() != nil && !v.goal.narrow() && slices.ContainsFunc(v.managed, (*host).retiring) {
+		answer.steps = []Step{{Kind: KindAPI, Reason: "wait for etcd and the API to answer", Impact: None, Until: Answering{v.voters()}}}
+	} else if v.state.Etcd.Get() != nil && !v.scope.SkipsEdits && slices.ContainsFunc(v.managed, (*host).retiring) {
 		// No step mends that of a node on its way out, so its successor must join first.
-		answer.steps = slices.DeleteFunc(membership(v).steps, func(s Step) bool { return s.risk.class == leave })
+		answer.steps = slices.DeleteFunc(membership(v).steps, func(s Step) bool { return s.Disruption.class == leave })
 	}
 	return answer
 }
@@ -46,7 +44,7 @@ func bootstrapEnd(v *view) verdict {
 		if !h.facts.Identity.Bootstrapped && !h.removed {
 			identity := *h.facts.Identity
 			identity.Bootstrapped = true
-			steps = append(steps, h.step("records", "record that etcd is bootstrapped", SetIdentity{identity}))
+			steps = append(steps, h.step(KindRecords, "record that etcd is bootstrapped", SetIdentity{identity}))
 		}
 	}
 	// No later rule may change an identity while this one does.

@@ -14,32 +14,32 @@ import (
 )
 
 const (
-	courseComponent   = "versions"
-	snapshotComponent = "snapshot"
 	// snapshotShelfLife bounds the writes that the snapshot of a hop can lack.
 	snapshotShelfLife = time.Hour
 	// keptSnapshots is enough for one from each minor of the longest upgrade.
 	keptSnapshots = 4
 )
 
-// course opens each hop, moves it from stage to stage and settles it. It only
+// recordVersions gives every control-plane host the upgrade state. What one host has, all must have before anything follows from it.
+func recordVersions(v *view) verdict {
+	return v.storeCourse(StoreCourse{Course: v.course}, "record the versions of "+aim(v.course).Kubernetes.String())
+}
+
+// Stages moves an upgrade on. Each field is a rule whose work must be done before some stage can begin or end.
+type Stages struct{ Members, Cordons, Objects rule }
+
+// Advance opens each hop, moves it from stage to stage and settles it. It only
 // writes the record: the other rules then find hosts that differ from it.
-func course(v *view) verdict {
-	if v.goal.StageOnly {
-		return verdict{}
-	}
-	// What one host has, all must have before anything follows from it.
-	if answer := v.storeCourse(StoreCourse{Course: v.course}, "record the versions of "+aim(v.course).Kubernetes.String()); answer.hold || len(v.disrupted) > 0 || v.goal.Selector != nil {
-		return answer
-	}
+func (s Stages) Advance(v *view) verdict {
 	switch {
+	case len(v.disrupted) > 0:
 	case v.awaitsAdoptionSnapshot():
 		return v.adoptionSnapshot()
 	case v.paused:
 	case v.due != nil:
-		return v.openHop()
+		return s.openHop(v)
 	case v.course.Hop != nil:
-		return v.advance()
+		return s.nextStage(v)
 	}
 	return verdict{}
 }
@@ -54,7 +54,7 @@ func (v *view) storeCourse(store StoreCourse, reason string) verdict {
 	var steps []Step
 	for _, h := range v.recordKeepers() {
 		if !reflect.DeepEqual(&store.Course, h.facts.Course) {
-			steps = append(steps, h.step(courseComponent, reason, store))
+			steps = append(steps, h.step(KindVersions, reason, store))
 		}
 	}
 	return verdict{steps: steps, hold: len(steps) > 0}
@@ -62,7 +62,7 @@ func (v *view) storeCourse(store StoreCourse, reason string) verdict {
 
 // openHop waits until every host has the artifacts, and the control plane its
 // members and a snapshot.
-func (v *view) openHop() verdict {
+func (s Stages) openHop(v *view) verdict {
 	if slices.ContainsFunc(v.managed, func(h *host) bool {
 		return !v.has(h, component.Binaries) || !v.has(h, component.Images) || h.facts.Swapping != nil || v.mustCatchUp(h)
 	}) {
@@ -71,7 +71,7 @@ func (v *view) openHop() verdict {
 	next := v.course
 	next.Hop = v.due
 	if snapshot, needed := v.dueSnapshot(); needed {
-		if v.state.Etcd.Get() == nil || len(membership(v).steps) > 0 || slices.ContainsFunc(v.controlPlane, func(h *host) bool {
+		if v.state.Etcd.Get() == nil || s.Members.hasWork(v) || slices.ContainsFunc(v.controlPlane, func(h *host) bool {
 			return !v.isVoter(h) || !v.steady(h, component.Etcd) || !v.steady(h, component.APIServer)
 		}) {
 			return verdict{}
@@ -85,7 +85,7 @@ func (v *view) openHop() verdict {
 		if len(steps) > 0 {
 			return verdict{steps: steps}
 		}
-		next.Snapshots = append(slices.DeleteFunc(slices.Clone(next.Snapshots), func(s state.Snapshot) bool { return s.Kubernetes.Minor == snapshot.Kubernetes.Minor }), snapshot)
+		next.Snapshots = append(slices.DeleteFunc(slices.Clone(next.Snapshots), func(old state.Snapshot) bool { return old.Kubernetes.Minor == snapshot.Kubernetes.Minor }), snapshot)
 		next.Snapshots = next.Snapshots[max(0, len(next.Snapshots)-keptSnapshots):]
 	}
 	return v.storeCourse(StoreCourse{Course: next, Opens: true, From: aim(v.course).Kubernetes}, "begin "+describeHop(v.course, v.due))
@@ -97,13 +97,13 @@ func (h *host) hasStale(s state.Snapshot) bool {
 }
 
 func (h *host) take(s state.Snapshot) Step {
-	return h.step(snapshotComponent, "save and verify etcd's data, with the keys, as "+s.Name, TakeSnapshot(s))
+	return h.step(KindSnapshot, "save and verify etcd's data, with the keys, as "+s.Name, TakeSnapshot(s))
 }
 
 // dueSnapshot is the one to take before the due hop. A rollback takes none unless
 // it raises etcd's minor: it may be what mends the cluster, and the snapshot from
 // before the upgrade is kept.
-func (v *view) dueSnapshot() (state.Snapshot, bool) {
+func (v *Upgrade) dueSnapshot() (state.Snapshot, bool) {
 	if v.due == nil {
 		return state.Snapshot{}, false
 	}
@@ -131,8 +131,8 @@ func describeHop(c state.Course, hop *state.Hop) string {
 	return "the change of parts under " + hop.Kubernetes.String()
 }
 
-// advance moves on once the stage's work is seen to be done and healthy.
-func (v *view) advance() verdict {
+// nextStage moves on once the stage's work is seen to be done and healthy.
+func (s Stages) nextStage(v *view) verdict {
 	next, hop := v.course, *v.course.Hop
 	next.Hop = &hop
 	votersHave := func(pods ...string) bool {
@@ -142,7 +142,7 @@ func (v *view) advance() verdict {
 		})
 	}
 	nodesDone := func() bool {
-		return v.state.API.Get() != nil && !slices.ContainsFunc(v.managed, func(h *host) bool { return v.unsettled(h) || v.lags(h) }) && len(uncordon(v).steps) == 0
+		return v.state.API.Get() != nil && !slices.ContainsFunc(v.managed, func(h *host) bool { return v.unsettled(h) || v.lags(h) }) && !s.Cordons.hasWork(v)
 	}
 	var reason string
 	switch {
@@ -155,7 +155,7 @@ func (v *view) advance() verdict {
 		hop.Stage, reason = state.NodeStage, "record that the control plane runs "+hop.Kubernetes.String()
 	case hop.Stage == state.NodeStage && !hop.Held && nodesDone() && len(v.unstagedNodes()) == 0:
 		hop.Stage, reason = state.AddonStage, "record that the nodes run "+hop.Kubernetes.String()
-	case hop.Stage == state.AddonStage && nodesDone() && len(v.run.Running)+len(addons(v).steps) == 0 && v.serving():
+	case hop.Stage == state.AddonStage && nodesDone() && len(v.run.Running) == 0 && !s.Objects.hasWork(v) && v.serving():
 		next.Settled, next.Hop, reason = hop.Release, nil, "record that "+hop.Kubernetes.String()+" is verified"
 	default:
 		return verdict{}
@@ -213,7 +213,7 @@ func (v *view) behindFloor(steps []Step) []Step {
 func (v *view) courseNotes() []Note {
 	hop, from := v.course.Hop, v.course.Settled.Kubernetes
 	switch {
-	case hop == nil || v.due != nil || v.goal.narrow() || v.goal.StageOnly:
+	case hop == nil || v.due != nil:
 		return nil
 	case v.stalled():
 		r := v.wholeControlPlane()[0]
@@ -245,9 +245,9 @@ func (v *view) courseNotes() []Note {
 // passing as done.
 func (v *view) courseUnfinished() []Refusal {
 	hop := v.course.Hop
-	putOff := len(v.courseNotes()) > 0 || v.goal.Selector != nil
+	putOff := len(v.courseNotes()) > 0 || !v.scope.HasControlPlane()
 	switch {
-	case v.goal.narrow() || v.stalled() || v.due == nil && (hop == nil || putOff && hop.Kubernetes == v.goal.Applied.Kubernetes):
+	case v.stalled() || v.due == nil && (hop == nil || putOff && hop.Kubernetes == v.goal.Applied.Kubernetes):
 		return nil
 	case v.due == nil && putOff:
 		return []Refusal{{

@@ -4,7 +4,6 @@ import (
 	"net/netip"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -41,7 +40,7 @@ func hostComponents(v *view) verdict {
 			case c.Name == component.OwnFiles && h.serves(component.Kubelet) && slices.ContainsFunc(c.files, h.hasFile):
 				step := h.rolled(v.componentStep(h, c))
 				if slices.ContainsFunc(v.changes(h), func(c *change) bool { return c.Runner != nil && !c.sound() }) {
-					step.risk.class = mend // the files that it has may be the cause
+					step.Disruption.class = mend // the files that it has may be the cause
 				}
 				steps = append(steps, step)
 			default:
@@ -52,7 +51,7 @@ func hostComponents(v *view) verdict {
 			steps = append(steps, v.swapStep(h, set))
 		}
 	}
-	return verdict{steps: steps, hold: v.goal.StageOnly}
+	return verdict{steps: steps}
 }
 
 // maxStragglers is how many hosts the others' pod networks start without. While more are
@@ -76,9 +75,9 @@ func (h *host) hasFile(f component.File) bool {
 
 // rolled has a step wait its turn at the gate, like a restart on its host.
 func (h *host) rolled(step Step) Step {
-	step.Impact, step.risk = Restart, risk{class: rollWorker, stops: map[string]bool{}}
+	step.Impact, step.Disruption = Restart, Disruption{class: rollWorker, stops: map[string]bool{}}
 	if h.facts.Identity != nil && h.facts.Identity.ControlPlane {
-		step.risk.class = rollControlPlane
+		step.Disruption.class = rollControlPlane
 	}
 	return step
 }
@@ -104,23 +103,21 @@ func (v *view) mayRun(h *host, c *change) bool {
 
 // inScope says whether this run cares about a component.
 func (v *view) inScope(c *change) bool {
-	switch {
-	case v.goal.StageOnly:
-		return c.Staging && !c.process.Running
-	case v.goal.Restart != nil:
-		return c.Name == v.goal.Restart.Process
-	case v.goal.Remove != nil:
-		return c.Name == component.Balancer && !c.launches()
-	}
-	return true
+	return v.scope.HasAllComponents() || v.scope.Components(c.Component, c.process.Running, c.launches())
 }
 
 // canLeanOn says that others can count on a component: it is in order, or
 // healthy as it is until its turn to restart comes.
 func (v *view) canLeanOn(h *host, name string) bool {
-	c := v.change(h, name)
-	return v.has(h, name) || c.process.Healthy && !v.busy[Key{h.Name, name}] && (c.launches() || !v.inScope(c)) ||
-		c.Runner == nil && (v.goal.narrow() || v.goal.Unattended && (len(c.uploads) > 0 || v.withheld() != ""))
+	switch c := v.change(h, name); {
+	case v.has(h, name):
+		return true
+	case c.Runner == nil:
+		leftToPerson := v.policy.Unattended && (len(c.uploads) > 0 || v.withheld() != "")
+		return v.scope.SkipsEdits || leftToPerson
+	default:
+		return c.process.Healthy && !v.busy[Key{h.Name, name}] && (c.launches() || !v.inScope(c))
+	}
 }
 
 // mayRunPods keeps etcd from starting as anything but the member that it is, and
@@ -139,7 +136,7 @@ func (v *view) mayRunPods(h *host) bool {
 }
 
 // signer is the host itself if it has the CA keys.
-func (v *view) signer(h *host) netip.Addr {
+func (v *Snapshot) signer(h *host) netip.Addr {
 	if holder := v.keyHolder(); holder != nil && !h.facts.HoldsKeys() {
 		return holder.IP()
 	}
@@ -149,12 +146,12 @@ func (v *view) signer(h *host) netip.Addr {
 // componentStep installs, starts or awaits a component, and stops nothing.
 func (v *view) componentStep(h *host, c *change) Step {
 	_, installed := h.facts.Processes[c.Name]
-	step := h.step(c.Name, c.reason(installed), c.actions(v.signer(h), v.contents)...)
+	step := h.stepOn(c.Name, c.reason(installed), c.actions(v.signer(h), v.contents)...)
 	if c.Runner != nil {
 		step.Until, step.Installs = Healthy{c.Name, c.Goal}, !installed
 	}
 	if c.Name == component.Containerd || c.Name == component.Kubelet {
-		step.revives = v.dormantPods(h)
+		step.Revives = v.dormantPods(h)
 	}
 	return step
 }
@@ -206,7 +203,7 @@ func (v *view) unwanted(h *host) []string {
 	var names []string
 	for name := range h.facts.Processes {
 		optional := name == component.VirtualIP || name == component.PodNetwork || component.IsOwn(name)
-		if optional && !v.goal.narrow() && !v.goal.StageOnly && v.change(h, name) == noChange {
+		if optional && v.scope.HasAllComponents() && v.change(h, name) == noChange {
 			names = append(names, name)
 		}
 	}
@@ -222,12 +219,13 @@ func retirements(v *view) verdict {
 		if names == nil || h.facts.Swapping != nil {
 			continue
 		}
-		step := h.rolled(h.step(strings.Join(names, ","), "stop and remove"))
+		step := h.rolled(h.step(KindComponents, "stop and remove"))
+		step.Names = names
 		for _, name := range names {
-			step.Actions, step.risk.stops[name] = append(step.Actions, Retire{name}), true
+			step.Actions, step.Disruption.stops[name] = append(step.Actions, Retire{name}), true
 		}
 		if !slices.ContainsFunc(names, h.serves) {
-			step.risk.class = mend
+			step.Disruption.class = mend
 		}
 		steps = append(steps, step)
 	}
@@ -253,7 +251,7 @@ func leftovers(v *view) verdict {
 			return name == layout.EtcdData || path.Dir(name) == layout.CNIBin && slices.Contains(release.CNIPlugins(), path.Base(name))
 		})
 		if slices.Sort(paths); len(paths) > 0 {
-			steps = append(steps, h.step("files", "remove "+baseNames(paths), RemoveFiles{paths}))
+			steps = append(steps, h.step(KindFiles, "remove "+baseNames(paths), RemoveFiles{paths}))
 		}
 	}
 	return verdict{steps: steps}

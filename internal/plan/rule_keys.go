@@ -5,23 +5,19 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
-
-const keysComponent = "keys"
 
 // keys makes the key set once, and copies the newest ever after. Every control-plane
 // host gets all of it, and a worker only the trusted CAs' certificates.
 func keys(v *view) verdict {
-	if v.goal.StageOnly {
-		return verdict{}
-	}
 	set, source := v.keySource()
 	if source == nil {
 		// The checks have made sure that every host was seen, and is blank.
 		first := v.hostOf(v.founders()[0])
 		set := state.KeySet{Vault: v.goal.inVault(state.CAs()), Plaintext: !v.goal.Cluster.Security.Encrypts()}
-		return verdict{steps: []Step{first.step(keysComponent, "make the cluster's CAs and keys", MakeKeys{set, v.goal.authorities()})}, hold: true}
+		return verdict{steps: []Step{first.step(KindKeys, "make the cluster's CAs and keys", MakeKeys{set, v.goal.authorities()})}, hold: true}
 	}
 	// A host with a new set is enrolled first. Were it lost now, no other would be left
 	// with the record of keys that no host has. Workers come last for the same reason.
@@ -48,7 +44,7 @@ func (v *view) enrolment(h, source *host, set state.KeySet) []Step {
 	if v.disrupted[h.IP()] || h.facts.Identity == nil && v.recordedRemoved(h) {
 		return nil
 	}
-	paths := []string{caPath}
+	paths := []string{layout.CACert}
 	was := h.facts.Identity
 	if h.isControlPlane() || was != nil && was.ControlPlane {
 		paths = slices.Sorted(maps.Keys(set.Digests))
@@ -76,11 +72,11 @@ func (v *view) enrolment(h, source *host, set state.KeySet) []Step {
 	default:
 		return nil
 	}
-	return []Step{h.step(keysComponent, reason, Enrol{next, source.IP(), paths})}
+	return []Step{h.step(KindKeys, reason, Enrol{next, source.IP(), paths})}
 }
 
 // keySource returns a nil host if no key set exists.
-func (v *view) keySource() (state.KeySet, *host) {
+func (v *Snapshot) keySource() (state.KeySet, *host) {
 	if maker := v.keyMaker(); maker != nil {
 		return *maker.facts.NewKeys, maker
 	}
@@ -91,7 +87,7 @@ func (v *view) keySource() (state.KeySet, *host) {
 }
 
 // keyMaker returns a host with a key set that is newer than any installed, or nil.
-func (v *view) keyMaker() *host {
+func (v *Snapshot) keyMaker() *host {
 	for _, h := range v.controlPlane {
 		if h.facts == nil || h.facts.NewKeys == nil {
 			continue
@@ -104,7 +100,7 @@ func (v *view) keyMaker() *host {
 }
 
 // keyHolder returns a control-plane host that has the whole of the newest key set, or nil.
-func (v *view) keyHolder() *host {
+func (v *Snapshot) keyHolder() *host {
 	// One that is on its way out serves only if no other can.
 	var leaving *host
 	for _, h := range v.reachable {

@@ -25,7 +25,7 @@ func nodeMarks(v *view) verdict {
 			continue
 		}
 		steps = append(steps, Step{
-			Node: h.Name, Component: "node", Reason: "set labels, annotations and taints", Impact: None,
+			Node: h.Name, Kind: KindNode, Reason: "set labels, annotations and taints", Impact: None,
 			Actions: []Action{MarkNode{h.Name, want}},
 		})
 	}
@@ -96,7 +96,7 @@ func uncordon(v *view) verdict {
 	var steps []Step
 	for _, h := range v.managed {
 		if v.node(h).CordonedBySlipway && v.has(h, component.Kubelet) && !v.queueKeepsCordon(h) {
-			steps = append(steps, Step{Node: h.Name, Component: "cordon", Reason: "lift the cordon of an earlier run", Impact: None, Actions: []Action{Uncordon{h.Name}}})
+			steps = append(steps, Step{Node: h.Name, Kind: KindCordon, Reason: "lift the cordon of an earlier run", Impact: None, Actions: []Action{Uncordon{h.Name}}})
 		}
 	}
 	return verdict{steps: steps}

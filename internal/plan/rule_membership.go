@@ -25,7 +25,7 @@ func (h *host) retiring() bool {
 // membership makes etcd's members the control-plane nodes of the file. It never
 // removes one because its line or its host is gone: that takes slipway remove.
 func membership(v *view) verdict {
-	if !v.bootstrapped || v.goal.Selector != nil || len(v.disrupted) > 0 {
+	if !v.bootstrapped || len(v.disrupted) > 0 {
 		return verdict{}
 	}
 	var steps []Step
@@ -43,7 +43,7 @@ func membership(v *view) verdict {
 		case !h.facts.EtcdData && v.canLeanOn(h, component.Kubelet):
 			steps = append(steps, v.dropBlank(m, h))
 		case m.Address != h.IP() && v.has(h, component.Etcd):
-			steps = append(steps, h.step(component.Etcd, "tell etcd the member's new address", MoveMember{h.member()}))
+			steps = append(steps, h.stepOn(component.Etcd, "tell etcd the member's new address", MoveMember{h.member()}))
 		}
 	}
 	for _, h := range v.managed {
@@ -57,8 +57,8 @@ func membership(v *view) verdict {
 	return verdict{steps: steps}
 }
 
-func membershipStep(node string, addr netip.Addr, r risk, reason string, actions ...Action) Step {
-	return Step{Node: node, Host: addr, Component: component.Etcd, Reason: reason, Impact: Membership, Actions: actions, risk: r}
+func membershipStep(node string, addr netip.Addr, r Disruption, reason string, actions ...Action) Step {
+	return Step{Node: node, Host: addr, Names: []string{component.Etcd}, Reason: reason, Impact: Membership, Actions: actions, Disruption: r}
 }
 
 // dropLearner clears what a join that was cut short left behind. The host's own
@@ -68,13 +68,13 @@ func (v *view) dropLearner(m state.EtcdMember, h *host) Step {
 	if h != nil {
 		name = h.Name
 	}
-	return membershipStep(name, m.Address, risk{class: dropDead}, "remove the learner that a failed join left", RemoveMember{Member: m.Member, LearnerOnly: true})
+	return membershipStep(name, m.Address, Disruption{class: dropDead}, "remove the learner that a failed join left", RemoveMember{Member: m.Member, LearnerOnly: true})
 }
 
 // dropBlank removes the member of a host that has lost its data, so that the host
 // can join anew.
 func (v *view) dropBlank(m state.EtcdMember, h *host) Step {
-	return membershipStep(h.Name, h.IP(), risk{class: dropDead, leaves: true}, "remove its old member, whose data is gone",
+	return membershipStep(h.Name, h.IP(), Disruption{class: dropDead, leaves: true}, "remove its old member, whose data is gone",
 		RemovePods{allPods}, RemoveMember{Member: m.Member, SilentTo: v.otherVoters(h)})
 }
 
@@ -100,11 +100,11 @@ func (v *view) join(h *host) Step {
 	input := v.hostInput(h)
 	input.Join.Members = identity.Joined
 	cleared := state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{h.IP(): state.Observed(h.facts, nil)}}.Clone().Hosts[h.IP()].Get()
-	RemovePods{allPods}.effect(nil, cleared)
+	RemovePods{allPods}.Predict(nil, cleared)
 	r := v.render(input)
 	etcd := r.compare(&r.components[slices.IndexFunc(r.components, func(c component.Component) bool { return c.Name == component.Etcd })], cleared)
 
-	step := membershipStep(h.Name, h.IP(), risk{class: join}, "join as a learner, and become a voter", slices.Concat(
+	step := membershipStep(h.Name, h.IP(), Disruption{class: join}, "join as a learner, and become a voter", slices.Concat(
 		[]Action{RemovePods{allPods}, ResetEtcd{}, SetIdentity{identity}, AddLearner{h.member()}},
 		etcd.actions(v.signer(h), v.contents),
 		[]Action{Promote{h.member(), etcd.Goal, v.otherVoters(h)}})...)
@@ -124,7 +124,7 @@ func (v *view) leave(h *host) Step {
 			}
 		}
 	}
-	r := risk{class: leave, leaves: v.isVoter(h)}
+	r := Disruption{class: leave, leaves: v.isVoter(h)}
 	if m := v.state.Etcd.Get().Find(h.member()); m != nil {
 		actions = append(append(actions, v.handOver(h)...), RemoveMember{Member: m.Member})
 	}

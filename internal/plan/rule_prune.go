@@ -11,7 +11,7 @@ import (
 // prune bounds the disk that upgrades take. It leaves all that a hop under way,
 // or its revert, could need.
 func prune(v *view) verdict {
-	if v.course.Hop != nil || v.goal.Selector != nil || !v.bootstrapped {
+	if v.course.Hop != nil || !v.bootstrapped {
 		return verdict{}
 	}
 	var steps []Step
@@ -48,7 +48,7 @@ func prune(v *view) verdict {
 		}
 		unused := Prune{Binaries: slices.Sorted(maps.Keys(binaries)), Images: slices.Sorted(maps.Keys(images)), Snapshots: slices.Sorted(maps.Keys(snapshots))}
 		if all := slices.Concat(unused.Snapshots, unused.Images, unused.Binaries); len(all) > 0 {
-			steps = append(steps, h.step("prune", "remove "+baseNames(all), unused))
+			steps = append(steps, h.step(KindPrune, "remove "+baseNames(all), unused))
 		}
 	}
 	return verdict{steps: steps}

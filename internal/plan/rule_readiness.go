@@ -12,10 +12,10 @@ func readiness(v *view) verdict {
 	until := v.ready()
 	missing, _ := until.Lacks(v.state.API.Get())
 	applying := slices.ContainsFunc(v.run.Running, func(s Step) bool { return s.Impact == Restart && !s.Host.IsValid() })
-	if missing == "" || applying || v.addonComesFirst() || slices.ContainsFunc(v.managed, v.unsettled) || len(addons(v).steps)+len(nodeMarks(v).steps)+len(uncordon(v).steps) > 0 {
+	if missing == "" || applying || v.addonComesFirst() || slices.ContainsFunc(v.managed, v.unsettled) {
 		return verdict{}
 	}
-	return verdict{steps: []Step{{Component: "readiness", Reason: "wait for the nodes, kube-proxy and CoreDNS", Impact: None, Until: until}}}
+	return verdict{steps: []Step{{Kind: KindReadiness, Reason: "wait for the nodes, kube-proxy and CoreDNS", Impact: None, Until: until}}}
 }
 
 // leadership ends a run only when a controller manager with flags of the operator's can
@@ -27,7 +27,7 @@ func leadership(v *view) verdict {
 		!slices.ContainsFunc(v.managed, func(h *host) bool { return h.isControlPlane() && h.customisesControllers() }) {
 		return verdict{}
 	}
-	return verdict{steps: []Step{{Component: "leadership", Reason: "wait for a controller manager to go on leading", Impact: None, Until: Leading{}}}, hold: true}
+	return verdict{steps: []Step{{Kind: KindLeadership, Reason: "wait for a controller manager to go on leading", Impact: None, Until: Leading{}}}, hold: true}
 }
 
 // customisesControllers says that the file gives the controller manager something that Slipway has not been tested with.
@@ -41,7 +41,7 @@ func (v *view) ready() Ready {
 	if brings, pending := v.networkAddon(); brings && !pending {
 		until.Bare, until.Unproxied = false, false
 	}
-	if v.goal.Selector != nil || v.addonsWait() || len(until.Nodes) == 0 {
+	if !v.scope.HasControlPlane() || v.addonsWait() || len(until.Nodes) == 0 {
 		return until
 	}
 	for _, addon := range v.wantedAddons() {

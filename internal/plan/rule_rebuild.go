@@ -23,7 +23,7 @@ import (
 const lostLedger = "its record " + layout.Records + "/host.json is lost, and so is the copy in " + layout.Opt
 
 // explainLostLedgers says of each such host what can be done about it.
-func (v *view) explainLostLedgers() {
+func (v *Snapshot) explainLostLedgers() {
 	for _, h := range v.hosts {
 		if h.unrecorded == nil {
 			continue
@@ -37,7 +37,7 @@ func (v *view) explainLostLedgers() {
 
 // doubtAbout says why a host without a ledger cannot be taken for this cluster's, or "". The CA
 // alone would not do, since several clusters can have the same one of their operator's.
-func (v *view) doubtAbout(h *host) string {
+func (v *Snapshot) doubtAbout(h *host) string {
 	holder, remains := v.keyHolder(), h.unrecorded.Remains
 	if holder == nil || !v.bootstrapped {
 		return "no control-plane host with its records can be reached"
@@ -46,7 +46,7 @@ func (v *view) doubtAbout(h *host) string {
 		return slices.ContainsFunc(holder.facts.Authorities[state.ClusterCA], func(own state.Authority) bool { return own.Digest == ca.Digest })
 	}
 	// A host that has missed a stage of a rotation has another trust file, with a CA in common.
-	sharesCA := h.unrecorded.Keys[caPath] == holder.facts.Keys[caPath] || slices.ContainsFunc(h.unrecorded.Authorities[state.ClusterCA], trusted)
+	sharesCA := h.unrecorded.Keys[layout.CACert] == holder.facts.Keys[layout.CACert] || slices.ContainsFunc(h.unrecorded.Authorities[state.ClusterCA], trusted)
 	inRoster := slices.ContainsFunc(v.recorded().Nodes, func(r state.RosterNode) bool { return r.Member == h.member() })
 	const remedy = ". If it is another cluster's, take it out of the file. If not, put either file back or reinstall it"
 	switch {
@@ -64,13 +64,10 @@ func (v *view) doubtAbout(h *host) string {
 	return ""
 }
 
-func (v *view) canRebuild(h *host) bool { return h.unrecorded != nil && v.doubtAbout(h) == "" }
+func (v *Snapshot) canRebuild(h *host) bool { return h.unrecorded != nil && v.doubtAbout(h) == "" }
 
-// rebuilding leaves a rebuild to apply, since it needs the whole cluster file with its artifacts.
+// rebuilding says that some host of the run needs a new ledger, and can get one.
 func (v *view) rebuilding() bool {
-	if v.goal.narrow() || v.goal.Unattended || v.goal.StageOnly || v.goal.Release || v.seeding() {
-		return false
-	}
 	return slices.ContainsFunc(v.hosts, func(h *host) bool { return h.wanted && v.canRebuild(h) })
 }
 
@@ -106,7 +103,7 @@ func rebuilds(v *view) verdict {
 	var steps []Step
 	for _, h := range hosts {
 		rebuild := restored.rebuild(restored.hostOf(h.member()), h.unrecorded)
-		steps = append(steps, h.step("records", "rebuild host.json from the host's files and the other hosts' records", rebuild))
+		steps = append(steps, h.step(KindRecords, "rebuild host.json from the host's files and the other hosts' records", rebuild))
 	}
 	return verdict{steps: steps, hold: true}
 }
@@ -132,7 +129,7 @@ func (v *view) rebuild(h *host, found *state.Host) RebuildLedger {
 	id := *h.facts.Identity
 	a := RebuildLedger{reports: map[string][]string{}, sysctls: map[string]string{}}
 	req := &a.Request
-	req.Identity, req.CA, req.Made = id, found.Keys[caPath], component.MadeInDataFolders(h.Paths)
+	req.Identity, req.CA, req.Made = id, found.Keys[layout.CACert], component.MadeInDataFolders(h.Paths)
 	// A rotation ends only when every host has its new certificates.
 	if id.Rotation == nil {
 		req.CertificateSerial = id.Serial
@@ -192,12 +189,12 @@ type RebuildLedger struct {
 	lifetime time.Duration
 }
 
-// effect expects what the host could not report without a ledger to be as the file has it.
-func (a RebuildLedger) effect(c *state.Cluster, h *state.Host) {
+// Predict expects what the host could not report without a ledger to be as the file has it.
+func (a RebuildLedger) Predict(c *state.Cluster, h *state.Host) {
 	req := a.Request
 	h.Identity, h.Remains = &req.Identity, nil
 	h.Damaged = slices.DeleteFunc(slices.Clone(h.Damaged), func(path string) bool { return strings.HasSuffix(path, "/host.json") })
-	MakeDirs{Dirs: req.Dirs}.effect(c, h)
+	MakeDirs{Dirs: req.Dirs}.Predict(c, h)
 	maps.Copy(h.Sysctls, a.sysctls)
 	for _, f := range req.Files {
 		if _, seen := h.Files[f.Path]; !seen {
@@ -206,7 +203,7 @@ func (a RebuildLedger) effect(c *state.Cluster, h *state.Host) {
 	}
 	for _, cert := range req.Certificates {
 		if _, seen := h.Credentials[cert.Path]; !seen {
-			Issue{Certificates: []state.Certificate{cert}, Lifetime: a.lifetime}.effect(c, h)
+			Issue{Certificates: []state.Certificate{cert}, Lifetime: a.lifetime}.Predict(c, h)
 		}
 	}
 	for path, credential := range h.Credentials {

@@ -13,12 +13,12 @@ import (
 // RepairRecords writes a host's ledger anew from its intact file, and sets other damaged records aside.
 type RepairRecords struct{}
 
-func (RepairRecords) effect(_ *state.Cluster, h *state.Host) { h.Damaged = nil }
+func (RepairRecords) Predict(_ *state.Cluster, h *state.Host) { h.Damaged = nil }
 
 // StoreQueue records the queue on a control-plane host.
 type StoreQueue struct{ Queue state.Queue }
 
-func (a StoreQueue) effect(_ *state.Cluster, h *state.Host) { h.Queue = &a.Queue }
+func (a StoreQueue) Predict(_ *state.Cluster, h *state.Host) { h.Queue = &a.Queue }
 
 // damagedRecords clears what cannot be read. The rules of the other records then find a host that
 // lacks one. The queue has no such rule, so its copies are made here.
@@ -28,9 +28,9 @@ func damagedRecords(v *view) verdict {
 		switch {
 		case v.disrupted[h.IP()] || !h.managed && !v.holds(h):
 		case len(h.facts.Damaged) > 0:
-			steps = append(steps, h.step("records", "repair "+baseNames(h.facts.Damaged), RepairRecords{}))
+			steps = append(steps, h.step(KindRecords, "repair "+baseNames(h.facts.Damaged), RepairRecords{}))
 		case v.lacksQueue(h):
-			steps = append(steps, h.step("records", "store the queue of reboots and repairs", StoreQueue{v.queue}))
+			steps = append(steps, h.step(KindRecords, "store the queue of reboots and repairs", StoreQueue{v.queue}))
 		}
 	}
 	return verdict{steps: steps, hold: len(steps) > 0}
@@ -69,7 +69,7 @@ func (v *view) recordAilments() []Note {
 // fitLostRecords holds the file against the running cluster where no host has the record that it is usually
 // held against. The file would otherwise become that record, whatever it changes.
 func fitLostRecords(v *view) []Refusal {
-	if !v.bootstrapped || v.goal.Restore != nil || v.goal.Remove != nil || v.goal.StageOnly {
+	if !v.bootstrapped {
 		return nil
 	}
 	return slices.Concat(v.changesToLostCourse(), v.changesToLostSpec())

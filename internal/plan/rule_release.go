@@ -15,13 +15,8 @@ import (
 // A release first renders hosts that need no balancer, which a plain apply would undo.
 // Once all are so it marks each, and only then takes any record away.
 
-const releaseComponent = "release"
-
 // fitRelease gives kubeadm only a cluster that is at rest, and that it can manage.
 func fitRelease(v *view) []Refusal {
-	if !v.goal.Release {
-		return nil
-	}
 	refuse := func(reason, remedy string) []Refusal {
 		return []Refusal{{Code: CodeCannotRelease, Reason: reason, Remedy: remedy}}
 	}
@@ -44,7 +39,7 @@ func fitRelease(v *view) []Refusal {
 
 // releaseMarks ends the part of a release that can be undone.
 func releaseMarks(v *view) verdict {
-	if slices.ContainsFunc(v.managed, v.unsettled) || len(addons(v).steps) > 0 {
+	if slices.ContainsFunc(v.managed, v.unsettled) {
 		return verdict{}
 	}
 	var records []string
@@ -55,13 +50,13 @@ func releaseMarks(v *view) verdict {
 	}
 	if slices.Sort(records); records != nil {
 		// Or else a file that adopt writes later would prune them.
-		return verdict{steps: []Step{{Component: releaseComponent, Reason: "forget the add-ons, which stay", Impact: None, Actions: []Action{DeleteRecords{records}}}}}
+		return verdict{steps: []Step{{Kind: KindRelease, Reason: "forget the add-ons, which stay", Impact: None, Actions: []Action{DeleteRecords{records}}}}}
 	}
 	var steps []Step
 	for _, h := range v.managed {
 		if identity := *h.facts.Identity; !identity.Releasing {
 			identity.Releasing = true
-			steps = append(steps, h.step(releaseComponent, "record that the release has begun", SetIdentity{identity}))
+			steps = append(steps, h.step(KindRelease, "record that the release has begun", SetIdentity{identity}))
 		}
 	}
 	return verdict{steps: steps}
@@ -70,7 +65,7 @@ func releaseMarks(v *view) verdict {
 // letsGo says that each host of a release is marked, or has been let go.
 func (v *view) letsGo() bool {
 	// A host out of sight may lack its mark, unless another has been let go.
-	if !v.goal.Release || len(v.unclaimed()) == 0 && slices.ContainsFunc(v.hosts, func(h *host) bool { return h.facts == nil && !h.removed }) {
+	if len(v.unclaimed()) == 0 && slices.ContainsFunc(v.hosts, func(h *host) bool { return h.facts == nil && !h.removed }) {
 		return false
 	}
 	return len(v.managed) > 0 && !slices.ContainsFunc(v.managed, func(h *host) bool {
@@ -80,18 +75,25 @@ func (v *view) letsGo() bool {
 }
 
 // letGo needs neither records nor a quorum, since it takes the first away and stops nothing in use.
-func (v *view) letGo() Decision {
-	var d Decision
-	for _, h := range v.hosts {
-		switch {
-		case h.facts == nil && !h.removed:
-			d.Notes = append(d.Notes, v.skipped(h, true))
-		case h.managed && h.facts.Identity != nil && !v.busy[Key{h.Name, releaseComponent}]:
-			d.Steps = append(d.Steps, h.step(releaseComponent, "remove the balancer, and Slipway's records with the snapshots and saved files in "+layout.Records,
+func letGo(v *view) verdict {
+	var steps []Step
+	for _, h := range v.managed {
+		if h.facts.Identity != nil {
+			steps = append(steps, h.step(KindRelease, "remove the balancer, and Slipway's records with the snapshots and saved files in "+layout.Records,
 				LetGo{component.Balancer, component.Dispensable(component.Host{Node: *h.Node})}))
 		}
 	}
-	return d
+	return verdict{steps: steps}
+}
+
+// heldHosts names the hosts that cannot be let go, since they cannot be reached.
+func heldHosts(v *view) (notes []Note) {
+	for _, h := range v.hosts {
+		if h.facts == nil && !h.removed {
+			notes = append(notes, v.skipped(h, true))
+		}
+	}
+	return notes
 }
 
 // ReleaseWarnings say what nobody does for a cluster once it is released.

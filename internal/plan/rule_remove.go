@@ -2,7 +2,21 @@ package plan
 
 import (
 	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
 )
+
+// removalScope has the node, and of the others only what tells them where the API is.
+func removalScope(node spec.Node) Scope {
+	return Scope{
+		SkipsEdits: true,
+		Leaving:    &node,
+		Components: func(c *component.Component, _, starts bool) bool { return c.Name == component.Balancer && !starts },
+		Objects:    func(ref state.ObjectRef, _ bool) bool { return ref.Name == "cluster-info" },
+	}
+}
 
 // removal takes one node out of the cluster, a stage at a time. Each stage is
 // told from what is observed, so it can be interrupted anywhere.
@@ -10,8 +24,8 @@ func removal(v *view) verdict {
 	h, api := v.target, v.state.API.Get()
 	node, registered := api.Nodes[h.Name]
 	stage := func(step Step, impact Impact) verdict {
-		if step.Impact = impact; step.risk.class == 0 {
-			step.risk.class = leave
+		if step.Impact = impact; step.Disruption.class == 0 {
+			step.Disruption.class = leave
 		}
 		return verdict{steps: []Step{step}, hold: true}
 	}
@@ -25,7 +39,7 @@ func removal(v *view) verdict {
 	case (!h.removed || v.holds(h) && !recordedNow) && node.Ready && !node.Drained && !drainedNow:
 		drain := v.drainNode(h)
 		drain.UntilDead = true
-		step := h.step("node", "drain"+pruneClause(drain.Prunes), drain)
+		step := h.step(KindNode, "drain"+pruneClause(drain.Prunes), drain)
 		step.Undo = []Action{Uncordon{h.Name}}
 		return stage(step, Drain)
 	case !h.removed:
@@ -35,15 +49,15 @@ func removal(v *view) verdict {
 	case v.state.Etcd.Get().Find(h.member()) != nil:
 		return stage(v.leave(h), Membership)
 	case v.holds(h):
-		return stage(h.step("host", "stop all pods, and remove Kubernetes and Slipway", Clean{}), Membership)
+		return stage(h.step(KindHost, "stop all pods, and remove Kubernetes and Slipway", Clean{}), Membership)
 	case registered:
 		deletion := DeleteNode{Node: h.Name}
 		if !drainedNow {
 			deletion.Prunes = v.prunes[h.Name]
 		}
-		return stage(h.step("node", "delete the Node"+pruneClause(deletion.Prunes), deletion), Membership)
+		return stage(h.step(KindNode, "delete the Node"+pruneClause(deletion.Prunes), deletion), Membership)
 	case slices.Contains(api.Endpoints, h.IP()) && v.heirOf(h) == nil:
-		return verdict{steps: []Step{{Node: h.Name, Component: "endpoint", Reason: "wait until the kubernetes Service drops it", Impact: None, Until: Unlisted{h.IP()}}}}
+		return verdict{steps: []Step{{Node: h.Name, Kind: KindEndpoint, Reason: "wait until the kubernetes Service drops it", Impact: None, Until: Unlisted{h.IP()}}}}
 	}
 	return verdict{}
 }

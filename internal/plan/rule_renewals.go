@@ -13,9 +13,6 @@ import (
 // renewals replaces the certificates that processes read again by themselves. It
 // needs only host facts and stops nothing, so expiry cannot block its own cure.
 func renewals(v *view) verdict {
-	if v.goal.StageOnly {
-		return verdict{}
-	}
 	var steps []Step
 	for _, h := range v.reachable {
 		// A swap holds the files in its journal, and would put the old ones back.
@@ -40,12 +37,12 @@ func renewals(v *view) verdict {
 			certs, paths = append(certs, cert), append(paths, cert.Path)
 		}
 		if len(certs) > 0 {
-			step := h.step("certificates", "renew "+baseNames(paths), Issue{Certificates: certs, Signer: v.signer(h), Lifetime: v.goal.Cluster.PKI.Leaf(), InPlace: true})
+			step := h.step(KindCertificates, "renew "+baseNames(paths), Issue{Certificates: certs, Signer: v.signer(h), Lifetime: v.goal.Cluster.PKI.Leaf(), InPlace: true})
 			step.Until = Presents{served}
 			// No other step waits for the servers of a host on its way out, or for an etcd that is to restart.
 			for _, name := range []string{component.Etcd, component.APIServer} {
 				if p := h.facts.Processes[name]; p.Running && v.isVoter(h) && (h.retiring() || h.removed || name == component.Etcd && v.renewalCures(h, v.change(h, name))) {
-					step.revives = append(step.revives, Healthy{name, state.Goal{Fingerprint: p.Fingerprint}})
+					step.Revives = append(step.Revives, Healthy{name, state.Goal{Fingerprint: p.Fingerprint}})
 				}
 			}
 			steps = append(steps, step)

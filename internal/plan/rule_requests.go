@@ -66,14 +66,22 @@ func (w *RestartWish) Settle(c *spec.Cluster, s state.Cluster, id string) *Resta
 	return r
 }
 
-// requests leaves the restart with each host that has not had it yet. From then
+// Scope is the one process, on the hosts that were picked.
+func (r *RestartRequest) Scope() Scope {
+	return Scope{
+		SkipsEdits: true,
+		Hosts:      func(addr netip.Addr) bool { return slices.Contains(r.Hosts, addr) },
+		Components: func(c *component.Component, _, _ bool) bool { return c.Name == r.Process },
+	}
+}
+
+// Record leaves the restart with each host that has not had it yet. From then
 // on any apply carries it out.
-func requests(v *view) verdict {
-	r := v.goal.Restart
+func (r *RestartRequest) Record(v *view) verdict {
 	var steps []Step
 	for _, h := range v.managed {
 		if p, installed := h.facts.Processes[r.Process]; installed && p.Request.ID != r.Request.ID {
-			steps = append(steps, h.step("request", "record the request to restart "+r.Process, RequestRestart{r.Process, r.Request}))
+			steps = append(steps, h.step(KindRequest, "record the request to restart "+r.Process, RequestRestart{r.Process, r.Request}))
 		}
 	}
 	return verdict{steps: steps, hold: len(steps) > 0}
@@ -87,13 +95,13 @@ func lostNodes(v *view) verdict {
 		touched := func(s Step) bool { return s.Host == h.IP() && slices.Contains(s.Components(), component.Kubelet) }
 		if v.nodeless[h.IP()] && v.lacksNode(h) && v.has(h, component.Kubelet) && !slices.ContainsFunc(v.run.Done, touched) {
 			request := RequestRestart{component.Kubelet, state.Request{ID: "register", Open: true}}
-			steps = append(steps, h.step("request", "it has no Node: record the request to restart kubelet", request))
+			steps = append(steps, h.step(KindRequest, "it has no Node: record the request to restart kubelet", request))
 		}
 	}
 	return verdict{steps: steps, hold: len(steps) > 0}
 }
 
-func (v *view) lacksNode(h *host) bool {
+func (v *Snapshot) lacksNode(h *host) bool {
 	api := v.state.API.Get()
 	if api == nil {
 		return false

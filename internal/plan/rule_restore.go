@@ -10,12 +10,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-const restoreComponent = "restore"
-
 // seed gives one host the data as a one-member etcd of a new generation, without
 // starting it. The ordinary rules do the rest: the other hosts join it as learners.
-func seed(v *view) verdict {
-	r, h := v.goal.Restore, v.seedHost()
+func (r *RestoreRequest) seed(v *view) verdict {
+	h := r.seedHost(v)
 	stage := StageRestore{Source: r.Source, Own: r.Saved == nil, Name: h.Name, PeerURL: component.PeerURL(h.IP()), Token: r.Token}
 	stop := []Action{RemovePods{allPods}}
 	switch {
@@ -25,7 +23,7 @@ func seed(v *view) verdict {
 		return verdict{steps: []Step{v.componentStep(h, v.change(h, component.Paths))}}
 	case r.Saved != nil && h.facts.Staged != r.Source:
 		stage.Snapshot = r.Saved.Snapshot
-		return verdict{steps: []Step{h.step(restoreComponent, "verify the data, and make a new etcd of it", stage)}}
+		return verdict{steps: []Step{h.step(KindRestore, "verify the data, and make a new etcd of it", stage)}}
 	case r.Saved == nil && h.facts.EtcdData:
 		stop = append(stop, stage) // anew, since its member may have run since
 	}
@@ -49,12 +47,12 @@ func seed(v *view) verdict {
 	members.Serial, members.Voters, members.DataID = members.Serial+1, identity.Founders, ""
 
 	// The data comes last: a host that has it has all that is needed to go on.
-	step := h.step(restoreComponent, "stop the control plane, keep its data aside, and begin a new generation", slices.Concat(
+	step := h.step(KindRestore, "stop the control plane, keep its data aside, and begin a new generation", slices.Concat(
 		stop, v.stopKubelet(h), []Action{SetAside{}, enrol, StoreRoster{members}, StoreCourse{Course: *course}, PlaceRestored{r.Source}})...)
 	if r.Saved == nil {
 		step.Reason = "stop the control plane, keep this member's data as the cluster's, and begin a new generation"
 	}
-	step.Impact, step.risk = Outage, risk{class: supersede}
+	step.Impact, step.Disruption = Outage, Disruption{class: supersede}
 	return verdict{steps: []Step{step}}
 }
 
@@ -75,15 +73,12 @@ func (v *view) stopKubelet(h *host) []Action {
 // before anything of the new one starts. A host that is left out is spared nothing but
 // its kubelet, since two control planes must not serve one cluster.
 func olderGeneration(v *view) verdict {
-	if v.goal.StageOnly {
-		return verdict{}
-	}
 	var steps []Step
 	for _, h := range v.reachable {
 		if !v.holds(h) || v.isCurrent(h) {
 			continue
 		}
-		step := h.step(restoreComponent, "stop the kubelet, which has followed an older generation")
+		step := h.step(KindRestore, "stop the kubelet, which has followed an older generation")
 		switch {
 		case h.facts.Swapping != nil:
 			steps = append(steps, h.awaitSwap())
@@ -94,13 +89,13 @@ func olderGeneration(v *view) verdict {
 		case h.runsControlPlane() || h.facts.Roster != nil || h.facts.Course != nil || h.facts.Applied != nil:
 			step.Reason = "stop the control plane of an older generation, and keep its data aside"
 			step.Actions = []Action{RemovePods{allPods}, SetAside{DropRecords: true}}
-		case !h.managed || v.goal.narrow() || !h.facts.Processes[component.Kubelet].Running:
+		case !h.managed || v.scope.SkipsEdits || !h.facts.Processes[component.Kubelet].Running:
 			continue
 		}
-		if h.managed && !v.goal.narrow() {
+		if h.managed && !v.scope.SkipsEdits {
 			step.Actions = append(step.Actions, v.stopKubelet(h)...)
 		}
-		step.Impact, step.risk = Restart, risk{class: supersede}
+		step.Impact, step.Disruption = Restart, Disruption{class: supersede}
 		steps = append(steps, step)
 	}
 	return verdict{steps: steps, hold: len(steps) > 0}
@@ -109,12 +104,12 @@ func olderGeneration(v *view) verdict {
 // restoreEnd records that the cluster is back, once its nodes have said so themselves.
 func restoreEnd(v *view) verdict {
 	h := v.origin()
-	if h == nil || v.goal.Selector != nil || len(v.run.Running) > 0 || slices.ContainsFunc(v.managed, v.unsettled) || len(membership(v).steps) > 0 {
+	if h == nil || len(v.run.Running) > 0 || slices.ContainsFunc(v.managed, v.unsettled) {
 		return verdict{}
 	}
 	identity := *h.facts.Identity
 	identity.Origin = nil
-	step := h.step(restoreComponent, "hear from every node, and record the end of the restore",
+	step := h.step(KindRestore, "hear from every node, and record the end of the restore",
 		AwaitHeartbeats{names(v.managed), h.facts.Identity.Origin.Time}, ReplaceProxies{names(v.managed)}, v.fillProxyChains(), SetIdentity{identity})
 	return verdict{steps: []Step{step}, hold: true}
 }

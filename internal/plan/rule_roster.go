@@ -10,15 +10,12 @@ import (
 
 // roster keeps the record of who belongs to the cluster.
 func roster(v *view) verdict {
-	if v.goal.StageOnly {
-		return verdict{}
-	}
 	return v.storeRoster(v.nextRoster(), "record the cluster's members")
 }
 
 func (v *view) nextRoster() state.Roster {
 	next := state.Roster{Voters: v.voters(), Nodes: slices.Clone(v.recorded().Nodes), DataID: v.recorded().DataID}
-	if v.goal.narrow() {
+	if v.scope.SkipsEdits {
 		return next
 	}
 	api := v.state.API.Get()
@@ -67,7 +64,7 @@ func (v *view) storeRoster(want state.Roster, reason string) verdict {
 	var steps []Step
 	for _, h := range v.recordKeepers() {
 		if has := h.facts.Roster; !same(has) || has.Serial != want.Serial {
-			steps = append(steps, h.step("roster", fmt.Sprintf("%s (revision %d)", reason, want.Serial), StoreRoster{want}))
+			steps = append(steps, h.step(KindMembership, fmt.Sprintf("%s (revision %d)", reason, want.Serial), StoreRoster{want}))
 		}
 	}
 	return verdict{steps: steps, hold: len(steps) > 0}

@@ -10,24 +10,22 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-const rotationComponent = "rotation"
-
 // rotation opens a rotation, moves it from stage to stage and closes it. It only makes
 // the next key set: the other rules then find hosts and processes that lack it.
-func rotation(v *view) verdict {
-	if v.cluster.Rotation == nil && v.dueRotation() == nil || v.goal.Selector != nil || !v.atRest() {
+func (k Rotator) rotation(v *view) verdict {
+	if v.cluster.Rotation == nil && k.dueRotation(v) == nil || !v.atRest() {
 		return verdict{}
 	}
-	return v.nextStage()
+	return k.nextStage(v)
 }
 
 // expiredAuthorities opens a rotation of CAs that have run out. Nothing can be healthy,
 // or be renewed, until they are replaced.
-func expiredAuthorities(v *view) verdict {
-	if due := v.dueRotation(); due == nil || !due.Expired {
+func (k Rotator) expiredAuthorities(v *view) verdict {
+	if due := k.dueRotation(v); due == nil || !due.Expired {
 		return verdict{}
 	}
-	answer := v.nextStage()
+	answer := k.nextStage(v)
 	answer.hold = true
 	return answer
 }
@@ -39,19 +37,19 @@ func (v *view) replacesExpired() bool {
 	return r != nil && r.Stage == state.ReplaceStage && slices.Contains(r.CAs, state.EtcdCA)
 }
 
-func (v *view) nextStage() verdict {
-	r := v.dueRotation()
+func (k Rotator) nextStage(v *view) verdict {
+	r := k.dueRotation(v)
 	next := v.cluster.KeySet
 	next.Serial++
 	var before []Action
 	switch {
 	case r != nil:
 		r.Stage, next.Rotation = r.Stages()[0], r
-	case v.awaitsPodChoice():
+	case k.awaitsPodChoice(v):
 		return verdict{}
 	default:
 		r = v.cluster.Rotation
-		before, next.Rotation = v.endOfStage(*r), following(*r)
+		before, next.Rotation = k.endOfStage(v, *r), following(*r)
 	}
 	if len(v.absent(*r)) > 0 {
 		return verdict{}
@@ -68,7 +66,7 @@ func (v *view) nextStage() verdict {
 		enterStage(&next, *r)
 		reason = describeStage(*r)
 	}
-	step := v.keyHolder().step(rotationComponent, reason, append(before, AdvanceKeys{next, v.goal.authorities()})...)
+	step := v.keyHolder().step(KindRotation, reason, append(before, AdvanceKeys{next, v.goal.authorities()})...)
 	return verdict{steps: []Step{step}}
 }
 
@@ -77,7 +75,7 @@ func (v *view) nextStage() verdict {
 func (v *view) atRest() bool {
 	hop := v.course.Hop
 	return len(v.run.Running) == 0 && v.bootstrapped && v.due == nil && (hop == nil || hop.Held && !v.awaits(state.NodeStage)) &&
-		!slices.ContainsFunc(v.managed, v.unsettled) && len(membership(v).steps)+len(addons(v).steps) == 0 && v.serving()
+		!slices.ContainsFunc(v.managed, v.unsettled) && v.serving()
 }
 
 // following returns what was suspended, or nil, after the last stage.
@@ -112,7 +110,7 @@ func suspend(open *state.Rotation, replaced []state.CA) *state.Rotation {
 }
 
 // endOfStage is what must be done, or proved, before a stage is left.
-func (v *view) endOfStage(r state.Rotation) []Action {
+func (k Rotator) endOfStage(v *view, r state.Rotation) []Action {
 	switch {
 	case r.Stage == state.RefreshStage:
 		await := AwaitPodFiles{Tokens: r.Kind == state.RotateAccountKey}
@@ -121,7 +119,7 @@ func (v *view) endOfStage(r state.Rotation) []Action {
 		}
 		return []Action{await}
 	case r.Stage == state.PodStage:
-		return []Action{SettleDependents{r, v.goal.Rotate.Pods == RestartPods, v.goal.Cluster.Rollout.Drain()}}
+		return []Action{SettleDependents{r, k.Request.Pods == RestartPods, v.goal.Cluster.Rollout.Drain()}}
 	case r.Stage == state.SwitchStage && r.Kind == state.RotateEncryptionKey:
 		return []Action{RewriteSecrets{r.Key, component.SecretsPrefix(*v.keyHolder().Node)}}
 	case r.Stage == state.DropStage && slices.ContainsFunc(r.CAs, func(ca state.CA) bool { return ca != state.EtcdCA }):
@@ -131,9 +129,9 @@ func (v *view) endOfStage(r state.Rotation) []Action {
 }
 
 // awaitsPodChoice says that only the operator can let the rotation go on.
-func (v *view) awaitsPodChoice() bool {
+func (k Rotator) awaitsPodChoice(v *view) bool {
 	r := v.cluster.Rotation
-	return r != nil && r.Stage == state.PodStage && (v.goal.Rotate == nil || v.goal.Rotate.Pods == "")
+	return r != nil && r.Stage == state.PodStage && (k.Request == nil || k.Request.Pods == "")
 }
 
 // enterStage changes what the key set's record says of its files.

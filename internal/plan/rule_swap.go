@@ -24,7 +24,7 @@ func unfinishedSwaps(v *view) verdict {
 }
 
 func (h *host) awaitSwap() Step {
-	step := h.step("swap", "wait for an earlier run's restart of "+strings.Join(h.facts.Swapping, ", "))
+	step := h.step(KindEarlierRestart, "wait for an earlier run's restart of "+strings.Join(h.facts.Swapping, ", "))
 	step.Until = Settled{}
 	return step
 }
@@ -89,18 +89,18 @@ func (v *view) swapSet(h *host) []*change {
 
 func (v *view) swapStep(h *host, set []*change) Step {
 	swap := Swap{Signer: v.signer(h), Lifetime: v.goal.Cluster.PKI.Leaf(), Revert: true}
-	step := h.rolled(h.step("", ""))
-	step.risk.renews = !slices.ContainsFunc(set, func(c *change) bool { return !c.onlyRenews() })
+	step := h.rolled(h.step(KindComponents, ""))
+	step.Disruption.renews = !slices.ContainsFunc(set, func(c *change) bool { return !c.onlyRenews() })
 	var parts, causes []string
 	var pulls, drain, before, after []Action
 	for _, c := range set {
-		parts, causes = append(parts, c.Name), append(causes, c.causes...)
-		step.risk.stops[c.Name] = true
+		parts, causes = append(parts, c.Name), append(causes, c.causes.Texts()...)
+		step.Disruption.stops[c.Name] = true
 		swap.add(c, v.contents)
 		pulls = append(pulls, c.pull...)
 		if !c.sound() {
 			// Nothing good to go back to, and no reason to wait in line.
-			swap.Revert, step.risk.class = false, mend
+			swap.Revert, step.Disruption.class = false, mend
 		}
 		if c.Name == component.Kubelet && v.node(h).Ready {
 			swap.Targets[len(swap.Targets)-1].Node = h.Name
@@ -111,7 +111,7 @@ func (v *view) swapStep(h *host, set []*change) Step {
 		if c.Name == component.Kubelet && (c.changesMinor() || component.NeedsDrain(c.process.Pinned, c.Runner.Pinned)) {
 			swap.Clear = component.ManagerState()
 			// The kubelet may recreate the static pods, to move them between cgroups.
-			step.risk.stops[component.Etcd], step.risk.stops[component.APIServer] = true, true
+			step.Disruption.stops[component.Etcd], step.Disruption.stops[component.APIServer] = true, true
 			step.Undo, after = append(step.Undo, Uncordon{h.Name}), append(after, Uncordon{h.Name})
 			if !v.node(h).Drained {
 				drain = []Action{v.drainNode(h)}
@@ -127,11 +127,11 @@ func (v *view) swapStep(h *host, set []*change) Step {
 	}
 	if drain != nil && v.isVoter(h) {
 		// A drain can take minutes, so the gate judges the swap anew after it.
-		step.Component, step.Reason, step.Impact, step.Actions = component.Kubelet, "drain"+pruneClause(v.prunes[h.Name]), Drain, drain
+		step.Names, step.Reason, step.Impact, step.Actions = []string{component.Kubelet}, "drain"+pruneClause(v.prunes[h.Name]), Drain, drain
 		return step
 	}
 	if slices.Contains(parts, component.Etcd) && v.replacesExpired() {
-		step.risk.class = supersede
+		step.Disruption.class = supersede
 	} else if slices.Contains(parts, component.Etcd) && h.serves(component.Etcd) {
 		before = append(before, v.handOver(h)...)
 		if m := v.state.Etcd.Get().Find(h.member()); m != nil && m.Address != h.IP() && len(v.voters()) > 1 {
@@ -144,7 +144,7 @@ func (v *view) swapStep(h *host, set []*change) Step {
 		}
 	}
 	step.Causes = compact(causes)
-	step.Component, step.Reason = strings.Join(parts, ","), "restart: "+strings.Join(step.Causes, ", ")
+	step.Names, step.Reason = parts, "restart: "+strings.Join(step.Causes, ", ")
 	if len(causes) == 0 {
 		step.Reason = "restart if it stays unready beside a healthy etcd"
 		swap.Patience = max(shortPatience, startAllowance-set[0].process.Age)
@@ -194,18 +194,17 @@ func (s *Swap) add(c *change, contents map[string][]byte) {
 
 // compact drops repeats and keeps the order.
 func compact(texts []string) []string {
-	var out []string
-	for _, text := range texts {
-		if !slices.Contains(out, text) {
-			out = append(out, text)
-		}
-	}
-	return out
+	seen := make(map[string]bool, len(texts))
+	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool {
+		repeats := seen[text]
+		seen[text] = true
+		return repeats
+	})
 }
 
 // leaseHeld returns the lease's holder if the host's process is the leader. A
 // holder is the host's own name, an underscore and a random part.
-func (v *view) leaseHeld(h *host, process string) string {
+func (v *Snapshot) leaseHeld(h *host, process string) string {
 	if api := v.state.API.Get(); api != nil && h.facts != nil && strings.HasPrefix(api.Leaders[process], h.facts.System.Hostname+"_") {
 		// Hosts with one host name cannot be told apart.
 		twins := slices.ContainsFunc(v.reachable, func(other *host) bool {
@@ -219,7 +218,7 @@ func (v *view) leaseHeld(h *host, process string) string {
 }
 
 // handOver passes etcd's leadership on, should the host have it by then.
-func (v *view) handOver(h *host) []Action {
+func (v *Snapshot) handOver(h *host) []Action {
 	for _, m := range v.voters() {
 		if heir := v.hostOf(m); heir != nil && heir != h && heir.isControlPlane() && !heir.removed && v.steady(heir, component.Etcd) {
 			return []Action{HandOver{From: h.Name, To: heir.Name}}

@@ -26,8 +26,6 @@ type Addon struct {
 	HasJobs bool
 }
 
-const addonPrefix = "add-on "
-
 // ApplyAddon brings one of the user's add-ons in line, or removes one that has left the file.
 type ApplyAddon struct {
 	Addon
@@ -35,12 +33,12 @@ type ApplyAddon struct {
 	Prunes []state.AddonObject
 }
 
-func (a ApplyAddon) effect(c *state.Cluster, _ *state.Host) { AddonReady{a.Name}.effect(c, nil) }
+func (a ApplyAddon) Predict(c *state.Cluster, _ *state.Host) { AddonReady{a.Name}.Predict(c, nil) }
 
 // DeleteRecords deletes ConfigMaps of kube-system.
 type DeleteRecords struct{ Names []string }
 
-func (a DeleteRecords) effect(c *state.Cluster, _ *state.Host) {
+func (a DeleteRecords) Predict(c *state.Cluster, _ *state.Host) {
 	maps.DeleteFunc(c.API.Get().Objects, func(ref state.ObjectRef, _ json.RawMessage) bool {
 		return ref.Kind == "ConfigMap" && slices.Contains(a.Names, ref.Name)
 	})
@@ -49,7 +47,7 @@ func (a DeleteRecords) effect(c *state.Cluster, _ *state.Host) {
 // AddonReady holds once all of an add-on's objects are ready.
 type AddonReady struct{ Name string }
 
-func (u AddonReady) effect(c *state.Cluster, _ *state.Host) {
+func (u AddonReady) Predict(c *state.Cluster, _ *state.Host) {
 	if c.Addons == nil {
 		c.Addons = map[string]state.Addon{}
 	}
@@ -57,14 +55,14 @@ func (u AddonReady) effect(c *state.Cluster, _ *state.Host) {
 }
 
 // OnAddon says that the step is about one of the user's add-ons.
-func (s Step) OnAddon() bool { return strings.HasPrefix(s.Component, addonPrefix) }
+func (s Step) OnAddon() bool { return s.Kind == KindAddon }
 
 // fitAddons refuses, before anything changes, what needs a consent of its own or could never be in order.
 func fitAddons(v *view) []Refusal {
 	var refusals []Refusal
 	for _, a := range v.pendingAddons() {
 		found := v.state.Addons[a.Name]
-		if data := slices.DeleteFunc(slices.Clone(found.Prunes), func(o state.AddonObject) bool { return !o.HoldsData() }); len(data) > 0 && !v.goal.AllowPruneData {
+		if data := slices.DeleteFunc(slices.Clone(found.Prunes), func(o state.AddonObject) bool { return !o.HoldsData() }); len(data) > 0 && !v.policy.Allow.PruneData {
 			refusals = append(refusals, Refusal{
 				Code:   CodeNeedsPruneData,
 				Reason: fmt.Sprintf("the add-on %s would delete %s, and with that the data in it", a.Name, joinObjects(data, len(data))),
@@ -96,7 +94,7 @@ func joinObjects(objects []state.AddonObject, most int) string {
 // pendingAddons are those with something to do or to wait for. Those that have left the file
 // come first, the last of them first, since their successors may need their place.
 func (v *view) pendingAddons() []Addon {
-	if v.goal.Selector != nil || v.goal.StageOnly || v.goal.Addons == nil {
+	if v.scope.Objects != nil || v.goal.Addons == nil {
 		return nil
 	}
 	var pending []Addon
@@ -146,8 +144,7 @@ func (v *view) awaitsCloud(h *host) bool {
 // userAddons goes through the list, one at a time, once the cluster itself is in order.
 func userAddons(v *view) verdict {
 	pending := v.addonsInTurn()
-	if len(pending) == 0 || len(v.run.Running) > 0 || v.addonsWait() || slices.ContainsFunc(v.managed, v.unsettled) ||
-		slices.ContainsFunc([]rule{membership, addons, nodeMarks, uncordon, readiness, rotation}, func(r rule) bool { return len(r(v).steps) > 0 }) {
+	if len(pending) == 0 || len(v.run.Running) > 0 || v.addonsWait() || slices.ContainsFunc(v.managed, v.unsettled) {
 		return verdict{}
 	}
 	return verdict{steps: []Step{v.addonStep(v.nextAddon(pending))}}
@@ -160,7 +157,7 @@ func (v *view) nextAddon(pending []Addon) Addon {
 
 func (v *view) addonStep(a Addon) Step {
 	found, known := v.state.Addons[a.Name]
-	step := Step{Component: addonPrefix + a.Name, Reason: "install", Impact: None, Actions: []Action{ApplyAddon{a, found.Prunes}}, Until: AddonReady{a.Name}}
+	step := Step{Kind: KindAddon, Names: []string{a.Name}, Reason: "install", Impact: None, Actions: []Action{ApplyAddon{a, found.Prunes}}, Until: AddonReady{a.Name}}
 	switch {
 	case !known || found.New && !slices.ContainsFunc(found.Changes, func(c state.ObjectChange) bool { return c.Before != "" }):
 		step.Reason, step.Installs = cmp.Or(found.Task, step.Reason), true
@@ -203,7 +200,7 @@ func addonAilments(addons map[string]state.Addon) []Note {
 		if a := addons[name]; a.Differs() {
 			found = append(found, Note{Code: CodeDrift, Message: fmt.Sprintf("the add-on %s differs from the file; slipway plan shows how", name)})
 		} else if a.Lacks != "" {
-			found = append(found, Note{Code: CodeUnhealthy, Message: addonPrefix + name + ": " + a.Lacks})
+			found = append(found, Note{Code: CodeUnhealthy, Message: "add-on " + name + ": " + a.Lacks})
 		}
 	}
 	return found

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
@@ -82,7 +81,7 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	if err != nil {
 		return status, err
 	}
-	planner := New(Goal{Cluster: c, Applied: applied, AllowOutage: true})
+	planner := New(Goal{Cluster: c, Applied: applied}, ForApply(Options{Allow: Allow{Outage: true}}))
 	v := planner.newView(s, Run{})
 	for _, h := range v.hosts {
 		status.Nodes = append(status.Nodes, v.describe(h))
@@ -182,7 +181,7 @@ func (v *view) describe(h *host) NodeStatus {
 		node.Pending = append(node.Pending, c.Pending...)
 		if c.Runner != nil {
 			_, problem := v.diagnose(h, c)
-			node.Components = append(node.Components, ComponentStatus{c.Name, c.process.Healthy, problem, c.process.Artifact.Version, strings.Join(c.causes, ", ")})
+			node.Components = append(node.Components, ComponentStatus{c.Name, c.process.Healthy, problem, c.process.Artifact.Version, c.causes.String()})
 		}
 	}
 	return node

@@ -13,7 +13,7 @@ func TestStatusMentionsWhatARestoreKeptAside(t *testing.T) {
 	w := newWorld(t)
 	w.do("running cp1 w1")
 	w.host("cp1").BeforeRestore = []string{folder}
-	status := must(Describe(w.goal(nil).Cluster, w.observe()))
+	status := must(Describe(w.goal().Cluster, w.observe()))
 	if len(status.Attention) > 0 || len(status.PutOff) != 1 || !strings.Contains(status.PutOff[0], folder) {
 		t.Errorf("%q needs attention, and %q is put off", status.Attention, status.PutOff)
 	}
@@ -24,7 +24,7 @@ func TestStatusMentionsEtcdsDataOnAWorker(t *testing.T) {
 	w := newWorld(t)
 	w.do("running cp1 w1")
 	w.host("cp1").FormerMember, w.host("w1").FormerMember = folder, folder
-	status := must(Describe(w.goal(nil).Cluster, w.observe()))
+	status := must(Describe(w.goal().Cluster, w.observe()))
 	if len(status.PutOff) != 1 || !strings.HasPrefix(status.PutOff[0], "w1 ") || !strings.Contains(status.PutOff[0], folder) {
 		t.Errorf("%q is put off", status.PutOff)
 	}
@@ -37,7 +37,7 @@ func TestOnlyATouchedFileThatAProcessReadsAtItsStartIsDrift(t *testing.T) {
 		kubelet := w.host("w1").Processes[component.Kubelet]
 		kubelet.Touched = []string{path}
 		w.host("w1").Processes[component.Kubelet] = kubelet
-		attention := must(Describe(w.goal(nil).Cluster, w.observe())).Attention
+		attention := must(Describe(w.goal().Cluster, w.observe())).Attention
 		if named := strings.Contains(strings.Join(attention, ""), "was touched after it started"); named != drifts {
 			t.Errorf("with %s touched, %q needs attention", path, attention)
 		}

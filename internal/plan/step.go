@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/netip"
 	"slices"
 	"strings"
@@ -36,57 +37,68 @@ func (i Impact) exceeds(other Impact) bool {
 // refers to contents and keys, and never holds them.
 type Step struct {
 	// Node is empty for work on the cluster as a whole.
-	Node string `json:"node"`
-	// Component lists several, joined by commas, when they restart together.
+	Node string
+	Kind Kind
+	// Names are the components that it works on, or the add-on. A step of any other kind has none.
+	Names []string
+	// Reason is for people. No decision reads it.
+	Reason string
+	Impact Impact
+
+	// Host is where it acts. It is the zero value for a step that acts on the API.
+	Host    netip.Addr
+	Actions []Action
+	// Until is nil for a step that ends with its last action.
+	Until Condition
+	// Undo is done if the step fails, unless a restart of it may still be at work.
+	Undo []Action
+	// Installs says that the host or the cluster does not have the component yet.
+	Installs bool
+	// Causes are the part of a restart's reason that says why.
+	Causes []string
+	// Revives are the static pods that start, or can be observed again, by themselves once the step is done.
+	Revives []Healthy
+
+	// Disruption is what the gate must know about a disruptive step.
+	Disruption Disruption
+	// Batch is the same for the disruptive steps that start together, and zero for any that is not rolled out.
+	Batch int
+	// Paces says that it comes before a batch of restarts, to say whether that may begin.
+	Paces bool
+	// MayBeOutage says that the plan names it as an outage in case a join before it fails.
+	MayBeOutage bool
+
+	// DoneBefore is how many steps had ended when it began.
+	DoneBefore int
+	// InRollout says that a healthy process had been restarted when it began.
+	InRollout bool
+	// FailedIn is the action in which it has failed. It is nil for a step that has failed in its wait.
+	FailedIn Action
+}
+
+// shown is a step as JSON output and saved plans have it.
+type shown struct {
+	Node      string `json:"node"`
 	Component string `json:"component"`
 	Reason    string `json:"reason"`
 	Impact    Impact `json:"impact"`
-
-	// Host is where it acts. It is the zero value for a step that acts on the API.
-	Host    netip.Addr `json:"-"`
-	Actions []Action   `json:"-"`
-	// Until is nil for a step that ends with its last action.
-	Until Condition `json:"-"`
-	// Undo is done if the step fails, unless a swap of it may still be at work.
-	Undo []Action `json:"-"`
-	// Installs says that the host or the cluster does not have the component yet.
-	Installs bool `json:"-"`
-	// Causes are the part of a restart's reason that says why.
-	Causes []string `json:"-"`
-
-	// risk is what the gate must know about a disruptive step.
-	risk risk
-	// batch is the same for the disruptive steps that were let go together.
-	batch int
-	// doneBefore is how many steps had ended when it began, and inRollout says that a healthy process had been restarted by then.
-	doneBefore int
-	inRollout  bool
-	// paces says that it comes before a batch of restarts, to say whether that may begin.
-	paces bool
-	// mayBeOutage says that the plan names it as an outage in case a join before it fails.
-	mayBeOutage bool
-	// failedIn is the action in which it failed, if it did.
-	failedIn Action
-	// revives are the static pods that come back, or into sight, by themselves.
-	revives []Healthy
 }
+
+func (s Step) shown() shown { return shown{s.Node, s.Component(), s.Reason, s.Impact} }
+
+// MarshalJSON has only what a person is shown.
+func (s Step) MarshalJSON() ([]byte, error) { return json.Marshal(s.shown()) }
 
 // Disruptive says that the step stops something on a host, or changes what the
 // host is to the cluster.
 func (s Step) Disruptive() bool { return s.Impact != None && s.Host.IsValid() }
-
-// Batch is the same for the disruptive steps that start together, and zero for any that is not rolled out.
-func (s Step) Batch() int { return s.batch }
-
-// MayBeOutage says that the step is an outage if a join before it fails.
-func (s Step) MayBeOutage() bool { return s.mayBeOutage }
 
 // Decisive says that the step must rest on fresh facts, and on no failure before it.
 func (s Step) Decisive() bool {
 	store := s.storesCourse()
 	// Only an observation of every host tries the data path, so nothing else shows that a wait for it is over.
 	_, awaitsPaths := s.Until.(Carrying)
-	return s.Disruptive() || s.OnAddon() || store.Opens || store.Advances || store.Raises || s.Component == rotationComponent || awaitsPaths
+	return s.Disruptive() || s.OnAddon() || store.Opens || store.Advances || store.Raises || s.Kind == KindRotation || awaitsPaths
 }
 
 // storesCourse returns the zero value for a step that does not.
@@ -99,15 +111,37 @@ func (s Step) storesCourse() (store StoreCourse) {
 
 // ChangesCluster says that etcd and the API must be observed again after the step.
 func (s Step) ChangesCluster() bool {
-	return !s.Host.IsValid() || s.Disruptive() || s.movesMember() || s.Component == rotationComponent || s.Component == restoreComponent
+	return !s.Host.IsValid() || s.Disruptive() || s.movesMember() || s.Kind == KindRotation || s.Kind == KindRestore
 }
 
 func (s Step) movesMember() bool {
 	return slices.ContainsFunc(s.Actions, func(a Action) bool { _, moves := a.(MoveMember); return moves })
 }
 
+// Component names what the step works on. It joins several components with commas.
+func (s Step) Component() string {
+	switch s.Kind {
+	case KindComponents:
+		return strings.Join(s.Names, ",")
+	case KindAddon:
+		return string(s.Kind) + " " + s.Names[0]
+	default:
+		return string(s.Kind)
+	}
+}
+
 // Components lists what the step works on.
-func (s Step) Components() []string { return strings.Split(s.Component, ",") }
+func (s Step) Components() []string {
+	if s.Kind == KindComponents {
+		return s.Names
+	}
+	return []string{s.Component()}
+}
+
+// IsOf says that the step works on one component, and on no other.
+func (s Step) IsOf(name string) bool {
+	return s.Kind == KindComponents && len(s.Names) == 1 && s.Names[0] == name
+}
 
 // Files lists the files that the step writes.
 func (s Step) Files() []FileRef {
@@ -127,7 +161,7 @@ func (s Step) Files() []FileRef {
 type Key struct{ Node, Component string }
 
 // Key returns the step's key.
-func (s Step) Key() Key { return Key{s.Node, s.Component} }
+func (s Step) Key() Key { return Key{s.Node, s.Component()} }
 
 // Waits says that the step changes nothing.
 func (s Step) Waits() bool { return len(s.Actions) == 0 }
@@ -146,18 +180,20 @@ func (s Step) Uploads() []release.Artifact {
 	return artifacts
 }
 
-func (s Step) String() string { return cmp.Or(s.Node, "cluster") + " " + s.Component + ": " + s.Reason }
+func (s Step) String() string {
+	return cmp.Or(s.Node, "cluster") + " " + s.Component() + ": " + s.Reason
+}
 
-// predict gives s the step's declared effects.
-func (s Step) predict(c *state.Cluster) {
+// Predict gives c the step's declared effects.
+func (s Step) Predict(c *state.Cluster) {
 	host := c.Hosts[s.Host].Get()
 	for _, action := range s.Actions {
-		action.effect(c, host)
+		action.Predict(c, host)
 	}
 	if s.Until != nil {
-		s.Until.effect(c, host)
+		s.Until.Predict(c, host)
 	}
-	for _, pod := range s.revives {
-		pod.effect(c, host)
+	for _, pod := range s.Revives {
+		pod.Predict(c, host)
 	}
 }

@@ -17,7 +17,7 @@ func (w *world) summarise(planner *Planner, d Decision) {
 		w.shown = nil
 		return
 	}
-	text := PrintSummary(planner.goal.Cluster, d, planner.Diffs(w.observe(), d.Steps, w.files()))
+	text := PrintSummary(w.goal().Cluster, d, planner.Diffs(w.observe(), d.Steps, w.files()))
 	w.shown = strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 	tooWide := func(line string) bool { return utf8.RuneCountInString(line) > 80 }
 	if len(w.shown) > 23 || slices.ContainsFunc(w.shown, tooWide) {
@@ -26,7 +26,7 @@ func (w *world) summarise(planner *Planner, d Decision) {
 	if strings.Contains(text, secretMark) {
 		w.t.Errorf("the summary shows a secret:\n%s", text)
 	}
-	stopsAPI := func(s Step) bool { return s.Impact == Outage || s.mayBeOutage }
+	stopsAPI := func(s Step) bool { return s.Impact == Outage || s.MayBeOutage }
 	cutsTraffic := func(n Note) bool { return n.Code == CodePolicies }
 	if outage := slices.ContainsFunc(d.Steps, stopsAPI) || slices.ContainsFunc(d.Notes, cutsTraffic); outage != strings.Contains(text, "!  OUTAGE") {
 		w.t.Errorf("the summary is wrong about outages:\n%s", text)

@@ -24,14 +24,14 @@ type Stop struct {
 // Halt returns the steps that record with the applied spec where its rollout has stopped, if it has.
 func (p *Planner) Halt(s state.Cluster, stop Stop) []Step {
 	v := p.newView(s, Run{})
-	if v.applied == nil || v.applied.Digest != p.goal.Applied.Digest {
+	if v.applied == nil || v.applied.Digest != v.goal.Applied.Digest {
 		return nil
 	}
 	found := v.newSuspects(stop)
 	if stop.Halted == "" && len(found) == 0 {
 		return nil
 	}
-	halted := p.goal.Applied
+	halted := v.goal.Applied
 	halted.Serial, halted.Partial, halted.FormerEndpoint = v.applied.Serial+1, v.applied.Partial, v.applied.FormerEndpoint
 	halted.Halted, halted.Suspects = cmp.Or(stop.Halted, v.applied.Halted), found
 	for _, old := range v.suspects() {
@@ -41,7 +41,7 @@ func (p *Planner) Halt(s state.Cluster, stop Stop) []Step {
 	}
 	var steps []Step
 	for _, h := range v.recordKeepers() {
-		steps = append(steps, h.step("records", "mark the cluster file as halted", StoreApplied{halted}))
+		steps = append(steps, h.step(KindRecords, "mark the cluster file as halted", StoreApplied{halted}))
 	}
 	return steps
 }
@@ -52,14 +52,14 @@ func (v *view) newSuspects(stop Stop) []state.Suspect {
 	for _, step := range stop.Failed {
 		_, awaitsProcess := step.Until.(Healthy)
 		ofHealth := awaitsProcess || step.Mends() || step.awaitsControlPlane()
-		if step.Rolls() && step.findsFault() || step.inRollout && ofHealth {
+		if step.Rolls() && step.findsFault() || step.InRollout && ofHealth {
 			faults = append(faults, step.faults()...)
 		}
 	}
-	if len(faults) == 0 || v.goal.narrow() || v.goal.Release || v.revivesCluster() {
+	if len(faults) == 0 || v.scope.SkipsEdits || v.policy.HandsOver || v.revivesCluster() {
 		return nil
 	}
-	rolled := slices.DeleteFunc(slices.Concat(stop.Done, stop.Failed), func(s Step) bool { return !s.Rolls() || s.risk.renews })
+	rolled := slices.DeleteFunc(slices.Concat(stop.Done, stop.Failed), func(s Step) bool { return !s.Rolls() || s.Disruption.renews })
 	var found []state.Suspect
 	for _, name := range componentsOf(rolled) {
 		for _, h := range slices.Backward(v.managed) {
@@ -112,7 +112,7 @@ func (v *view) suspects() []state.Suspect {
 	var still []state.Suspect
 	for _, s := range v.applied.Suspects {
 		same := v.applied.Digest == v.goal.Applied.Digest && v.applied.Secrets == v.goal.Applied.Secrets
-		if h := v.hostOf(state.Member{Name: s.Node}); h != nil && h.managed && !v.goal.narrow() && !v.paused {
+		if h := v.hostOf(state.Member{Name: s.Node}); h != nil && h.managed && !v.scope.SkipsEdits && !v.paused {
 			same = v.awaitedEdit(h, s.Component) == s.Digest
 		}
 		if same {
@@ -189,7 +189,7 @@ func (v *view) withheldEdits() []string {
 
 // behindLostHost refuses to give another host the edit whose rollout stopped at one that cannot be reached now.
 func (v *view) behindLostHost(step Step) *Refusal {
-	if !step.Rolls() || v.goal.narrow() {
+	if !step.Rolls() || v.scope.SkipsEdits {
 		return nil
 	}
 	for _, edited := range step.Components() {

@@ -48,7 +48,7 @@ func (w *world) do(command string) []string {
 	verb, args := words[0], words[1:]
 	switch verb {
 	case "plan": // [--stage-only] [--adopt] [--allow-outage] [--allow-prune-data] [--drain] [--selector=S] [--rejoin=HOST]
-		d := w.assess(New(w.goal(args)))
+		d := w.assess(w.planner(args))
 		return append(showSteps("", d.Steps), showEnd(d, fmt.Sprintf("steps: %d", len(d.Steps)))...)
 	case "apply": // the same, and [--quiet] [--kill-after=ACTIONS] [--kill-at=ACTION]
 		return w.apply(args)
@@ -98,11 +98,7 @@ func (w *world) do(command string) []string {
 	case "check-saved":
 		return w.checkSaved(args)
 	case "destroy":
-		d := Destroy(w.goal(nil).Cluster, w.observe())
-		if len(d.Refusals) > 0 {
-			d.Steps = nil // the command runs none of them
-		}
-		w.summarise(New(w.goal(nil)), d)
+		d := w.assess(New(w.goal(), ForDestroy(SettleDestroy(w.goal().Cluster, w.observe()))))
 		return append(showSteps("", d.Steps), showEnd(d, "done")...)
 	case "defrag", "backup", "space", "alarm", "corrupt":
 		return w.care(verb, args)
@@ -117,7 +113,7 @@ func (w *world) do(command string) []string {
 	case "add-ons": // NAME[=EDIT]...
 		w.listAddons(args)
 	case "status":
-		return showStatus(must(Describe(w.goal(nil).Cluster, w.observe())))
+		return showStatus(must(Describe(w.goal().Cluster, w.observe())))
 
 	case "nodes": // HOST...: the file lists these
 		w.listed = args
@@ -212,11 +208,11 @@ func showSteps(prefix string, steps []Step) []string {
 	var order []string
 	nodes := map[string][]string{}
 	for i, step := range steps {
-		what := step.Component + ": " + step.Reason
+		what := step.Component() + ": " + step.Reason
 		if step.Impact != None {
 			what += " [" + string(step.Impact) + "]"
 		}
-		if step.Disruptive() && prefix == "" && step.Component != "host" {
+		if step.Disruptive() && prefix == "" && step.Kind != KindHost {
 			what += "\x00" + strconv.Itoa(i) // their order is part of the plan
 		}
 		if nodes[what] == nil {

@@ -9,26 +9,19 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// unattendedRules serve slipway serve. They leave members, versions, rotations and add-ons to a person.
-var unattendedRules = []rule{
-	damagedRecords, olderGeneration, keys, appliedSpec, roster, unfinishedSwaps, renewals, lostNodes,
-	retirements, hostComponents, leftovers, readable, alarms, addons, nodeMarks, uncordon,
-}
-
 func readable(v *view) verdict {
 	return verdict{hold: v.state.Etcd.Get() == nil || v.state.API.Get() == nil}
 }
 
 // fitUnattended leaves a bootstrap and a restore to the person who began it.
 func fitUnattended(v *view) []Refusal {
-	if !v.goal.Unattended {
-		return nil
-	}
 	return v.unsettledCluster()
 }
 
 // Doubts refuses unless the hosts are the cluster that their records describe, with its data.
-func (p *Planner) Doubts(s state.Cluster) []Refusal { return p.newView(s, Run{}).doubts() }
+func Doubts(goal Goal, s state.Cluster) []Refusal {
+	return newViewer(goal, Scope{}, Policy{Unattended: true}).newView(s, Run{}).doubts()
+}
 
 func (v *view) doubts() []Refusal {
 	if refusals := v.unsettledCluster(); len(refusals) > 0 {
@@ -71,18 +64,15 @@ func (v *view) hasOtherSecrets() bool {
 	return *v.secrets != v.applied.Secrets
 }
 
-// upkeep are the components of steps that carry nothing of the cluster file to a process.
-var upkeep = []string{keysComponent, restoreComponent, "records", "roster", "swap", "certificates", "cordon", "request"}
-
 // unattended returns the steps that may be taken with nobody at hand, and a note for each that may not.
 // It takes none that only waits, which would hold the lock against the person who could help.
 func (v *view) unattended(proposed []Step) (steps []Step, notes []Note) {
-	ailing := slices.IndexFunc(proposed, func(s Step) bool { return s.Waits() && s.Component != "swap" })
+	ailing := slices.IndexFunc(proposed, func(s Step) bool { return s.Waits() && s.Kind != KindEarlierRestart })
 	withheld, open := v.withheld(), v.goal.Cluster.InWindow(v.now())
 	for _, step := range proposed {
-		why, disrupts := "", step.Impact != None && !step.Mends() && step.risk.class != supersede
+		why, disrupts := "", step.Impact != None && !step.Mends() && step.Disruption.class != supersede
 		switch {
-		case slices.Contains(upkeep, step.Component):
+		case step.Kind.IsUpkeep():
 		case step.Waits():
 			continue
 		case len(step.Uploads()) > 0, v.lacksArtifacts(v.hostAt(step)) && !v.onlyRevives(step):
@@ -95,7 +85,7 @@ func (v *view) unattended(proposed []Step) (steps []Step, notes []Note) {
 		case len(v.underWay) > 0:
 			why = "the queue is at work"
 		case ailing >= 0:
-			why = proposed[ailing].Component + " on " + proposed[ailing].Node + " is not in order"
+			why = proposed[ailing].Component() + " on " + proposed[ailing].Node + " is not in order"
 		}
 		if why == "" {
 			steps = append(steps, step)
@@ -122,14 +112,14 @@ func (v *view) onlyRevives(step Step) bool {
 }
 
 // Mends says that the step restarts only what is unhealthy.
-func (s Step) Mends() bool { return s.risk.class == mend }
+func (s Step) Mends() bool { return s.Disruption.class == mend }
 
 // Halts says that the rollout must not go on if a host rejects the step. A repair that fails
 // with nobody at hand says nothing about the cluster file, and is tried again.
-func (p *Planner) Halts(step Step) bool { return !p.goal.Unattended || !step.Mends() }
+func (p *Planner) Halts(step Step) bool { return !p.operation.Policy.Unattended || !step.Mends() }
 
 // UnattendedNotes say what slipway serve leaves alone, besides steps.
-func (p *Planner) UnattendedNotes(s state.Cluster) []Note {
+func (p *Queue) UnattendedNotes(s state.Cluster) []Note {
 	v := p.newView(s, Run{})
 	if why := v.tooManyUnhealthy(); why != "" && s.API.Get() != nil && v.goal.Cluster.Repair.After.Duration > 0 {
 		return []Note{{Code: CodeTooManyDown, Message: "no node is repaired automatically: " + why}}

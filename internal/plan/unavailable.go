@@ -12,7 +12,7 @@ import (
 // This file counts the workers that are down against rollout.maxUnavailable.
 
 // downWorkers names the workers of the cluster that are down, whether or not the file lists them.
-func (v *view) downWorkers() []string {
+func (v *Snapshot) downWorkers() []string {
 	api := v.state.API.Get()
 	if api == nil {
 		return nil
@@ -28,13 +28,13 @@ func (v *view) downWorkers() []string {
 	return v.knownDown
 }
 
-func (v *view) isDownWorker(name string, node state.Node) bool {
+func (v *Snapshot) isDownWorker(name string, node state.Node) bool {
 	h := v.hostOf(state.Member{Name: name})
 	votes := slices.ContainsFunc(v.voters(), func(m state.Member) bool { return m.Name == name })
 	switch {
 	case votes, v.removals[name], h != nil && h.isControlPlane():
 		return false
-	case awaitsNetwork(node) && v.goal.Cluster.Network.CNI == spec.None:
+	case node.AwaitsNetwork() && v.goal.Cluster.Network.CNI == spec.None:
 		return false // its pod network is the operator's, and may come only after the rollout
 	case !node.Ready:
 		return true
@@ -45,9 +45,9 @@ func (v *view) isDownWorker(name string, node state.Node) bool {
 
 // revivesCluster says that no Node can report until this run has come to it, and that
 // no worker can be repaired or removed first.
-func (v *view) revivesCluster() bool {
+func (v *Snapshot) revivesCluster() bool {
 	expiredCA := v.cluster != nil && v.cluster.Rotation != nil && v.cluster.Rotation.Expired
-	return v.goal.Restore != nil || expiredCA
+	return v.policy.Revives || expiredCA
 }
 
 // noRoom refuses to take a worker down beside those that are.
@@ -72,20 +72,20 @@ func (v *view) workersWithinLimit(steps []Step) (batch []Step, wait *Step, refus
 		return v.workerBatch(free, v.batchSize()), nil, nil
 	}
 	// A renewal stops no pod, and without it the healthy workers would be lost as well.
-	if i := slices.IndexFunc(steps, func(s Step) bool { return s.risk.renews }); i >= 0 {
+	if i := slices.IndexFunc(steps, func(s Step) bool { return s.Disruption.renews }); i >= 0 {
 		return steps[i : i+1], nil, nil
 	}
 	// Those that this run has brought in line may be about to be Ready. Nobody waits for the others.
 	lost := slices.DeleteFunc(slices.Clone(down), func(name string) bool {
 		h := v.hostOf(state.Member{Name: name})
-		return h != nil && h.managed && !v.goal.Unattended
+		return h != nil && h.managed && !v.policy.Unattended
 	})
 	if len(lost) >= v.batchSize() {
 		return nil, nil, new(v.noRoom(steps[0].Node, lost))
 	}
 	awaited := down[slices.IndexFunc(down, func(name string) bool { return !slices.Contains(lost, name) })]
 	reason := fmt.Sprintf("wait for %s, which counts against rollout.maxUnavailable; if it stays down: slipway repair %[1]s", awaited)
-	return nil, &Step{Component: "readiness", Reason: reason, Impact: None, Until: Ready{Nodes: []string{awaited}}, paces: true}, nil
+	return nil, &Step{Kind: KindReadiness, Reason: reason, Impact: None, Until: Ready{Nodes: []string{awaited}}, Paces: true}, nil
 }
 
 // exceedsLimit refuses an entry's next step if that would take down one worker too many.

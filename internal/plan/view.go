@@ -7,24 +7,47 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-const caPath = layout.CACert
+// basis is what the snapshots of one run share.
+type basis struct {
+	goal   Goal
+	scope  Scope
+	policy Policy
+	// began has each host's time when it was first seen.
+	began map[netip.Addr]time.Time
+	// nodeless has the hosts that then had no Node.
+	nodeless map[netip.Addr]bool
+	// members is the file without its removed nodes, which are gone.
+	members *spec.Cluster
+	gone    map[netip.Addr]bool
+}
 
-// view is one round's picture of the cluster, for the rules to read.
-type view struct {
-	*Planner
+// newBasis returns one that is not safe for concurrent use.
+func newBasis(goal Goal, scope Scope, policy Policy) *basis {
+	return &basis{goal: goal, scope: scope, policy: policy, began: map[netip.Addr]time.Time{}, nodeless: map[netip.Addr]bool{}}
+}
+
+// snapshotOf sorts out an observation for a command that changes nothing.
+func snapshotOf(c *spec.Cluster, s state.Cluster) *Snapshot {
+	return newBasis(Goal{Cluster: c}, Scope{}, Policy{}).newSnapshot(s, Run{})
+}
+
+// Snapshot is one observation of the cluster, sorted out by node and record.
+type Snapshot struct {
+	*basis
 	state state.Cluster
 	run   Run
-	busy  map[Key]bool
+	// busy has what the running steps work on.
+	busy map[Key]bool
 	// disrupted hosts have a disruptive step at work, and get no other.
 	disrupted map[netip.Addr]bool
 
@@ -51,6 +74,15 @@ type view struct {
 	queue    state.Queue
 	underWay map[string]state.QueueEntry
 
+	// These are filled in on first use.
+	knownVoters []state.Member
+	knownDown   []string
+	byName      map[string][]*host
+}
+
+// Upgrade is a snapshot with the versions that the cluster runs, and the way to those of the goal.
+type Upgrade struct {
+	*Snapshot
 	// course is what hosts are rendered from: recordedCourse, or for a new cluster the goal.
 	course         state.Course
 	recordedCourse *state.Course
@@ -60,13 +92,67 @@ type view struct {
 	offCourse *Refusal
 	// paused says that the course stands still for a step that is set aside.
 	paused bool
+}
+
+// newUpgrade works out the versions of a snapshot.
+func newUpgrade(s *Snapshot) *Upgrade {
+	v := &Upgrade{Snapshot: s}
+	v.plot()
+	v.paused = slices.ContainsFunc(v.run.Failed, v.pausesUpgrade)
+	return v
+}
+
+// view is what rules read: a snapshot, its versions, and how each host differs from what it should have.
+type view struct {
+	*Upgrade
+	*viewer
 
 	// These are filled in on first use.
+	renderings  []*rendering
 	shared      *sharedInput
-	knownVoters []state.Member
-	knownDown   []string
 	knownBroken map[string][]string
-	byName      map[string][]*host
+}
+
+// viewer makes the views of one run. It remembers what it has rendered, and the pods that the plan has named.
+type viewer struct {
+	source   *basis
+	renderer Renderer
+	rendered map[netip.Addr][]*rendering
+	addons   addonRendering
+	// secrets is the digest of the file's, once it has been needed.
+	secrets *string
+	// contents holds each rendered file by digest, so that steps need not.
+	contents map[string][]byte
+	// prunes has, by node, the pods without a controller that the plan has named for its drains.
+	prunes map[string][]string
+
+	lastPeers  []string
+	unreported unreported
+}
+
+// newViewer returns one that is not safe for concurrent use.
+func newViewer(goal Goal, scope Scope, policy Policy) *viewer {
+	return &viewer{
+		source: newBasis(goal, scope, policy), renderer: &direct{}, rendered: map[netip.Addr][]*rendering{},
+		contents: map[string][]byte{}, unreported: unreported{},
+	}
+}
+
+// viewOf is the view of a plain apply.
+func viewOf(goal Goal, s state.Cluster) *view {
+	return newViewer(goal, Scope{}, Policy{}).newView(s, Run{})
+}
+
+// RenderWith has r render in place of the components themselves.
+func (p *viewer) RenderWith(r Renderer) { p.renderer = r }
+
+// Content returns the bytes of a file that a step refers to.
+func (p *viewer) Content(digest string) []byte { return p.contents[digest] }
+
+// newView looks at an observation. A host's facts must not be edited once they have been passed in: replace them.
+func (p *viewer) newView(s state.Cluster, run Run) *view {
+	upgrade := newUpgrade(p.source.newSnapshot(s, run))
+	return &view{Upgrade: upgrade, viewer: p, renderings: make([]*rendering, len(upgrade.hosts)), knownBroken: map[string][]string{}}
 }
 
 // host is a node of the file with what is known about it.
@@ -83,8 +169,8 @@ type host struct {
 	lost bool
 	// wanted says that this run is meant for it, and managed that it can be, too.
 	wanted, managed bool
-	// rendering is filled in on first use.
-	rendering *rendering
+	// index is its place among the snapshot's hosts.
+	index int
 }
 
 func newHost(n *spec.Node, fact state.Fact[state.Host]) *host {
@@ -118,8 +204,16 @@ func (h *host) serves(process string) bool {
 	return h.facts != nil && h.facts.Processes[process].Healthy
 }
 
-func (h *host) step(component, reason string, actions ...Action) Step {
-	return Step{Node: h.Name, Host: h.IP(), Component: component, Reason: reason, Impact: None, Actions: actions}
+// step makes a harmless step on the host.
+func (h *host) step(kind Kind, reason string, actions ...Action) Step {
+	return Step{Node: h.Name, Host: h.IP(), Kind: kind, Reason: reason, Impact: None, Actions: actions}
+}
+
+// stepOn makes a harmless step on one of the host's components.
+func (h *host) stepOn(name, reason string, actions ...Action) Step {
+	step := h.step(KindComponents, reason, actions...)
+	step.Names = []string{name}
+	return step
 }
 
 // NodeName is the name in the file, or else the one that the host goes by.
@@ -143,8 +237,9 @@ func NodeName(n spec.Node, facts *state.Host, roster *state.Roster) string {
 	return strings.ToLower(facts.System.Hostname)
 }
 
-func (p *Planner) newView(s state.Cluster, run Run) *view {
-	v := &view{Planner: p, state: s, run: run, busy: map[Key]bool{}, disrupted: map[netip.Addr]bool{}, knownBroken: map[string][]string{}}
+// newSnapshot sorts out an observation.
+func (p *basis) newSnapshot(s state.Cluster, run Run) *Snapshot {
+	v := &Snapshot{basis: p, state: s, run: run, busy: map[Key]bool{}, disrupted: map[netip.Addr]bool{}}
 	for _, step := range run.Running {
 		v.busy[step.Key()] = true
 		if step.Disruptive() {
@@ -174,21 +269,25 @@ func (p *Planner) newView(s state.Cluster, run Run) *view {
 		if h.managed {
 			v.managed = append(v.managed, h)
 		}
-		name := p.goal.Cluster.Name
-		if id := h.facts.Identity; id != nil && (!h.removed || id.Cluster == name) {
-			if v.cluster == nil || v.cluster.Cluster != name && id.Cluster == name || id.Cluster == name && h.outranks(v.cluster) {
-				v.cluster = id
-			}
-			v.bootstrapped = v.bootstrapped || id.Bootstrapped
-		}
+		v.hearIdentity(h)
 	}
 	v.explainLostLedgers()
-	v.plot()
-	v.paused = slices.ContainsFunc(run.Failed, v.pausesUpgrade)
 	return v
 }
 
-func (v *view) addHosts() {
+// hearIdentity takes a host's identity for the cluster's, unless a better one is known.
+func (v *Snapshot) hearIdentity(h *host) {
+	id, name := h.facts.Identity, v.goal.Cluster.Name
+	if id == nil || h.removed && id.Cluster != name {
+		return // a removed host is free to join another cluster
+	}
+	if v.cluster == nil || id.Cluster == name && (v.cluster.Cluster != name || h.outranks(v.cluster)) {
+		v.cluster = id
+	}
+	v.bootstrapped = v.bootstrapped || id.Bootstrapped
+}
+
+func (v *Snapshot) addHosts() {
 	file, gone := v.goal.Cluster, map[netip.Addr]bool{}
 	removed := map[string]bool{}
 	for _, r := range v.recorded().Nodes {
@@ -204,15 +303,15 @@ func (v *view) addHosts() {
 			h.Node = new(*n)
 			h.Name = NodeName(*n, h.facts, v.roster)
 		}
-		if h.removed = removed[h.Name] && !slices.Contains(v.goal.Rejoin, n.IP()); h.removed {
+		if h.removed = removed[h.Name] && !slices.Contains(v.scope.Rejoin, n.IP()); h.removed {
 			gone[n.IP()] = true
 		}
-		if target := v.goal.Remove; target != nil && n.IP() == target.IP() && h.Name == target.Name {
+		if target := v.scope.Leaving; target != nil && n.IP() == target.IP() && h.Name == target.Name {
 			v.target = h
 		}
 		v.hosts = append(v.hosts, h)
 	}
-	if target := v.goal.Remove; target != nil && v.target == nil {
+	if target := v.scope.Leaving; target != nil && v.target == nil {
 		v.target = newHost(target, v.state.Hosts[target.IP()])
 		v.target.removed = removed[target.Name]
 		if heir := v.heirOf(v.target); heir != nil {
@@ -230,34 +329,48 @@ func (v *view) addHosts() {
 		members.Nodes = slices.DeleteFunc(slices.Clone(file.Nodes), func(n spec.Node) bool { return gone[n.IP()] })
 		v.members, v.gone = &members, gone
 	}
-	for _, h := range v.hosts {
-		h.lost = v.goal.Restore != nil && h.facts == nil && slices.Contains(v.goal.Restore.Lost, h.Name)
-		h.wanted = !h.removed && !h.lost && !h.InMaintenance() && h != v.target && v.selects(h)
-		setUp := h.facts != nil && h.facts.Identity != nil && h.facts.Identity.Generation == v.generation
-		h.managed = h.wanted && h.facts != nil && (setUp || !v.goal.narrow() && !v.goal.Unattended) && (!v.goal.Unattended || !v.underWay[h.Name].UnderWay())
+	for i, h := range v.hosts {
+		h.index = i
+		h.lost = h.facts == nil && slices.Contains(v.scope.Lost, h.Name)
+		excluded := h.removed || h.lost || h.InMaintenance() || h == v.target
+		h.wanted = !excluded && v.selects(h)
+		h.managed = v.manages(h)
+	}
+}
+
+// manages says that the run may touch a host.
+func (v *Snapshot) manages(h *host) bool {
+	switch {
+	case !h.wanted, h.facts == nil:
+		return false
+	case h.facts.Identity == nil || h.facts.Identity.Generation != v.generation:
+		return !v.scope.SkipsEdits && !v.policy.Unattended // only a person's apply installs a host
+	default:
+		return !v.policy.Unattended || !v.underWay[h.Name].UnderWay()
 	}
 }
 
 // heirOf returns the node that the file lists at an unlisted node's address, or nil.
-func (v *view) heirOf(h *host) *host {
+func (v *Snapshot) heirOf(h *host) *host {
 	if i := slices.IndexFunc(v.hosts, func(other *host) bool { return other != h && other.IP() == h.IP() }); i >= 0 {
 		return v.hosts[i]
 	}
 	return nil
 }
 
-func (v *view) selects(h *host) bool {
-	if v.goal.Restart != nil {
-		return slices.Contains(v.goal.Restart.Hosts, h.IP())
-	}
-	if v.goal.Selector == nil {
+func (v *Snapshot) selects(h *host) bool {
+	switch {
+	case v.scope.Hosts != nil:
+		return v.scope.Hosts(h.IP())
+	case v.scope.HasControlPlane():
 		return true
 	}
-	return !h.isControlPlane() && (h.facts == nil || !h.retiring()) && v.goal.Selector.Matches(v.labelsOf(h))
+	isWorker := !h.isControlPlane() && (h.facts == nil || !h.retiring())
+	return isWorker && v.scope.Workers.Matches(v.labelsOf(h))
 }
 
 // labelsOf has those of the file and of the Node.
-func (v *view) labelsOf(h *host) labels.Set {
+func (v *Snapshot) labelsOf(h *host) labels.Set {
 	var system state.System
 	if h.facts != nil {
 		system = h.facts.System
@@ -268,7 +381,7 @@ func (v *view) labelsOf(h *host) labels.Set {
 }
 
 // node returns the zero value for a Node that is not there, or not known.
-func (v *view) node(h *host) state.Node {
+func (v *Snapshot) node(h *host) state.Node {
 	if api := v.state.API.Get(); api != nil {
 		return api.Nodes[h.Name]
 	}
@@ -276,16 +389,16 @@ func (v *view) node(h *host) state.Node {
 }
 
 // holds says that a host can be seen to have this cluster's identity.
-func (v *view) holds(h *host) bool {
+func (v *Snapshot) holds(h *host) bool {
 	return h.facts != nil && h.facts.Identity != nil && v.cluster != nil && h.facts.Identity.ClusterID == v.cluster.ClusterID
 }
 
 // isCurrent says that a host has the identity of the cluster as it is since the last restore.
-func (v *view) isCurrent(h *host) bool {
+func (v *Snapshot) isCurrent(h *host) bool {
 	return v.holds(h) && h.facts.Identity.Generation == v.generation
 }
 
-func (v *view) recorded() state.Roster {
+func (v *Snapshot) recorded() state.Roster {
 	if v.roster == nil {
 		return state.Roster{}
 	}
@@ -293,12 +406,12 @@ func (v *view) recorded() state.Roster {
 }
 
 // recordedRemoved says that the roster has a host's removal, even if it is to rejoin.
-func (v *view) recordedRemoved(h *host) bool {
+func (v *Snapshot) recordedRemoved(h *host) bool {
 	return v.removals[h.Name]
 }
 
 // founders are the members that the cluster was, or will be, bootstrapped with.
-func (v *view) founders() []state.Member {
+func (v *Snapshot) founders() []state.Member {
 	if v.cluster != nil {
 		return v.cluster.Founders
 	}
@@ -311,13 +424,13 @@ func (v *view) founders() []state.Member {
 	return members
 }
 
-func (v *view) founderHosts() []*host {
+func (v *Snapshot) founderHosts() []*host {
 	return slices.DeleteFunc(slices.Clone(v.controlPlane), func(h *host) bool { return !slices.Contains(v.founders(), h.member()) })
 }
 
 // voters are etcd's own word, or while it is down the last that was recorded. The
 // file has no say: a line deleted from it is still a member.
-func (v *view) voters() []state.Member {
+func (v *Snapshot) voters() []state.Member {
 	etcd := v.state.Etcd.Get()
 	switch {
 	case etcd == nil && v.roster != nil:
@@ -335,7 +448,7 @@ func (v *view) voters() []state.Member {
 	return slices.Clip(v.knownVoters)
 }
 
-func (v *view) isVoter(h *host) bool {
+func (v *Snapshot) isVoter(h *host) bool {
 	return slices.ContainsFunc(v.voters(), func(m state.Member) bool { return v.hostOf(m) == h })
 }
 
@@ -343,7 +456,7 @@ func majority(voters int) int { return voters/2 + 1 }
 
 // hostOf returns nil for a member that the file does not list. It goes by name,
 // since an address can change, except for a member that has none yet.
-func (v *view) hostOf(m state.Member) *host {
+func (v *Snapshot) hostOf(m state.Member) *host {
 	if named := v.named(m.Name); named != nil {
 		return named[0]
 	}
@@ -359,7 +472,7 @@ func (v *view) hostOf(m state.Member) *host {
 }
 
 // named has more than one host only for a file that is refused.
-func (v *view) named(name string) []*host {
+func (v *Snapshot) named(name string) []*host {
 	if v.byName == nil {
 		v.byName = make(map[string][]*host, len(v.hosts))
 		for _, h := range v.hosts {

@@ -7,7 +7,7 @@ import (
 
 // Rolls says that the step restarts something that is sound, as one of a batch.
 func (s Step) Rolls() bool {
-	return s.Disruptive() && (s.risk.class == rollControlPlane || s.risk.class == rollWorker)
+	return s.Disruptive() && (s.Disruption.class == rollControlPlane || s.Disruption.class == rollWorker)
 }
 
 // witnesses returns the hosts that a rollout's next batch rests on, beside etcd and the API: its
@@ -27,17 +27,17 @@ func (v *view) witnesses(steps []Step) []netip.Addr {
 	if len(rests) == 0 || !slices.ContainsFunc(v.run.Done, Step.Rolls) {
 		return nil
 	}
-	takesWorker := slices.ContainsFunc(steps, func(s Step) bool { return s.Rolls() && s.risk.class == rollWorker })
+	takesWorker := slices.ContainsFunc(steps, func(s Step) bool { return s.Rolls() && s.Disruption.class == rollWorker })
 	if takesWorker && len(v.hosts) <= smallCluster {
 		return nil
 	}
 	last := 0
 	for _, step := range slices.Backward(v.run.Done) {
 		if step.Rolls() {
-			if last != 0 && step.batch != last {
+			if last != 0 && step.Batch != last {
 				break
 			}
-			last, rests[step.Host] = step.batch, true
+			last, rests[step.Host] = step.Batch, true
 		}
 	}
 	var addrs []netip.Addr

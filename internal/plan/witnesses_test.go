@@ -15,7 +15,7 @@ func TestEachBatchOfWorkersInASmallClusterRestsOnEveryHost(t *testing.T) {
 	w.do("running cp1 w1 w2 w3 w4")
 	w.do("edit w1 " + layout.KubeletConfig)
 	w.do("edit w2 " + layout.KubeletConfig)
-	planner := New(w.goal(nil))
+	planner := w.planner(nil)
 	first := planner.Next(w.observe(), Run{}).Steps
 	w.perform(first[0])
 	run := Run{Done: first}
@@ -39,7 +39,7 @@ func TestABatchOfALargeClusterRestsOnTheControlPlaneTheLastBatchAndAilingNodes(t
 	for _, name := range []string{"w1", "w2", "w3", "w4"} {
 		w.do("edit " + name + " " + layout.KubeletConfig)
 	}
-	planner, run := New(w.goal(nil)), Run{}
+	planner, run := w.planner(nil), Run{}
 	for _, want := range [][]string{nil, {"cp1", "w1", "w2", "w6"}, {"cp1", "w2", "w3", "w6"}} {
 		s := w.observe()
 		node := s.API.Get().Nodes["w6"]
@@ -50,7 +50,7 @@ func TestABatchOfALargeClusterRestsOnTheControlPlaneTheLastBatchAndAilingNodes(t
 		for _, name := range want {
 			addrs = append(addrs, address(name))
 		}
-		if len(d.Steps) != 1 || d.Steps[0].Component != component.Kubelet || !slices.Equal(d.Witnesses, addrs) {
+		if len(d.Steps) != 1 || !d.Steps[0].IsOf(component.Kubelet) || !slices.Equal(d.Witnesses, addrs) {
 			t.Fatalf("%v rests on %v, want %v", d.Steps, d.Witnesses, addrs)
 		}
 		w.perform(d.Steps[0])
@@ -66,7 +66,7 @@ func TestAnUploadToAWorkerThatIsDownHoldsBackTheRollout(t *testing.T) {
 		if clear(w.host("w1").Binaries); down {
 			w.do("stop w1 kubelet")
 		}
-		steps := New(w.goal(nil)).Next(w.observe(), Run{}).Steps
+		steps := w.planner(nil).Next(w.observe(), Run{}).Steps
 		if slices.ContainsFunc(steps, Step.Disruptive) == down {
 			t.Errorf("with w1 down: %v, the steps are %v", down, steps)
 		}

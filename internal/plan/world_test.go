@@ -140,7 +140,7 @@ func (w *world) host(name string) *state.Host {
 	return w.state.Hosts[addr].Get()
 }
 
-func (w *world) goal(flags []string) Goal {
+func (w *world) goal() Goal {
 	var nodes []string
 	for _, name := range w.listed {
 		nodes = append(nodes, string(w.entry(name)))
@@ -158,19 +158,32 @@ func (w *world) goal(flags []string) Goal {
 		},
 	}))
 	catalog := w.catalog()
-	goal := Goal{
-		Cluster: c, Catalog: catalog, Applied: must(NewApplied(c, must(catalog.Resolve(c.Kubernetes, c.Versions.Pins())).Artifacts)), Drain: slices.Contains(flags, "--drain"), Adopt: slices.Contains(flags, "--adopt"),
-		StageOnly: slices.Contains(flags, "--stage-only"), AllowOutage: slices.Contains(flags, "--allow-outage"), AllowDowngrade: slices.Contains(flags, "--allow-downgrade"),
-	}
-	goal.AllowPruneData, goal.Addons = slices.Contains(flags, "--allow-prune-data"), w.addons
+	applied := must(NewApplied(c, must(catalog.Resolve(c.Kubernetes, c.Versions.Pins())).Artifacts))
+	return Goal{Cluster: c, Catalog: catalog, Applied: applied, Addons: w.addons}
+}
+
+func optionsOf(flags []string) Options {
+	has := func(flag string) bool { return slices.Contains(flags, flag) }
+	o := Options{Allow: Allow{Outage: has("--allow-outage"), Downgrade: has("--allow-downgrade"), PruneData: has("--allow-prune-data")}}
+	o.Drain, o.Adopt = has("--drain"), has("--adopt")
 	if selector := flagValue(flags, "--selector"); selector != "" {
-		goal.Selector = must(labels.Parse(selector))
+		o.Selector = must(labels.Parse(selector))
 	}
 	if name := flagValue(flags, "--rejoin"); name != "" {
-		goal.Rejoin = []netip.Addr{address(name)}
+		o.Rejoin = []netip.Addr{address(name)}
 	}
-	return goal
+	return o
 }
+
+// applyWith is the operation of plan and apply.
+func applyWith(flags []string) Operation {
+	if slices.Contains(flags, "--stage-only") {
+		return ForStaging(optionsOf(flags))
+	}
+	return ForApply(optionsOf(flags))
+}
+
+func (w *world) planner(flags []string) *Planner { return New(w.goal(), applyWith(flags)) }
 
 // flagValue is "" for a flag that is not given.
 func flagValue(flags []string, name string) string {
@@ -212,10 +225,10 @@ func (w *world) observe() state.Cluster {
 }
 
 // apply runs the loop in rounds, and holds every story to what any run promises.
-func (w *world) apply(flags []string) []string { return w.pursue(w.goal(flags), flags) }
+func (w *world) apply(flags []string) []string { return w.pursue(applyWith(flags), flags) }
 
-func (w *world) pursue(goal Goal, flags []string) []string {
-	planner := New(goal)
+func (w *world) pursue(operation Operation, flags []string) []string {
+	planner := New(w.goal(), operation)
 	predicted := w.assess(planner)
 	if len(predicted.Refusals) > 0 {
 		return showEnd(predicted, "")
@@ -227,6 +240,9 @@ func (w *world) pursue(goal Goal, flags []string) []string {
 	approval := Approve(predicted.Steps)
 	rounds, end := w.run(planner, func(step Step) bool {
 		w.checkStep(planner, step)
+		if w.down[step.Host] && operation.Scope.Leaving == nil {
+			w.t.Errorf("%v acts on a host that cannot be reached", step)
+		}
 		if !approval.Covers(step) {
 			w.t.Errorf("%v is not in the plan", step)
 		}
@@ -240,7 +256,7 @@ func (w *world) pursue(goal Goal, flags []string) []string {
 		actionsLeft -= len(step.Actions)
 		return true
 	})
-	if end[len(end)-1] == "done" && !goal.narrow() && !goal.Release {
+	if end[len(end)-1] == "done" && !operation.Scope.SkipsEdits && !operation.Policy.HandsOver {
 		w.checkSettled(flags)
 	}
 	if slices.Contains(flags, "--quiet") {
@@ -271,7 +287,7 @@ func (w *world) run(planner *Planner, survives func(Step) bool) (rounds, end []s
 				w.t.Fatal(err)
 			}
 			if in, fails := w.fails(step); fails {
-				if step = step.FailedIn(in); !planner.SetsAside(w.observe(), run, step) {
+				if step.FailedIn = in; !planner.SetsAside(w.observe(), run, step) {
 					return rounds, w.fail(planner, run, step)
 				}
 				progress.SetAside(step)
@@ -312,18 +328,15 @@ func (w *world) perform(step Step) {
 		}
 		w.hasKeys = true
 	}
-	step.predict(&w.state)
+	step.Predict(&w.state)
 }
 
 func (w *world) checkStep(planner *Planner, step Step) {
 	if text := fmt.Sprintf("%s %s", step, must(json.Marshal(step.Actions))); strings.Contains(text, secretMark) {
 		w.t.Errorf("%v holds a secret", step)
 	}
-	if strings.HasPrefix(step.Reason, "record that ") && step.Component == courseComponent && !step.Decisive() {
+	if strings.HasPrefix(step.Reason, "record that ") && step.Kind == KindVersions && !step.Decisive() {
 		w.t.Errorf("%v may rest on old facts", step)
-	}
-	if w.down[step.Host] && planner.goal.Remove == nil {
-		w.t.Errorf("%v acts on a host that cannot be reached", step)
 	}
 	for _, f := range step.Files() {
 		if w.contents[f.Digest] = planner.Content(f.Digest); f.Link == "" && state.Digest(w.contents[f.Digest]) != f.Digest {
@@ -338,7 +351,7 @@ func (w *world) checkSettled(flags []string) {
 	reversed := *w
 	reversed.listed = slices.Clone(w.listed)
 	slices.Reverse(reversed.listed)
-	if d := New(reversed.goal(flags)).Next(w.observe(), Run{}); len(d.Steps)+len(d.Refusals) > 0 {
+	if d := reversed.planner(flags).Next(w.observe(), Run{}); len(d.Steps)+len(d.Refusals) > 0 {
 		w.t.Errorf("a second apply is not empty: %v %v", d.Steps, d.Refusals)
 	}
 }
@@ -346,7 +359,7 @@ func (w *world) checkSettled(flags []string) {
 // applyKilledAnywhere kills a run after each of its actions in turn. The next
 // run must always end with the hosts of a run that was left alone.
 func (w *world) applyKilledAnywhere(flags []string) []string {
-	planner := New(w.goal(flags))
+	planner := w.planner(flags)
 	killed := map[string]*world{}
 	_, end := w.run(planner, func(step Step) bool {
 		for n := 1; n <= len(step.Actions); n++ {

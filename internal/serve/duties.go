@@ -44,13 +44,13 @@ func (k *Keeper) mend(ctx context.Context, predicted plan.Decision) {
 
 // workQueue takes one turn, and says whether the next is due soon.
 func (k *Keeper) workQueue(ctx context.Context, observed state.Cluster) (busy bool) {
-	planner := k.planner()
-	turn := planner.Turn(observed)
+	queue := k.queue()
+	turn := queue.Turn(observed)
 	if turn.Idle() {
 		k.excuse("queue")
 	} else {
 		k.attempt(ctx, "queue", fmt.Sprint(turn.Queue.Entries), func() (err error) {
-			turn, _, err = k.link.Session.TakeTurn(ctx, planner, observed, engine.QueueJob{Serial: k.link.Applied.Serial, Holder: k.holder(), Events: k.emit, Redact: k.link.Redact})
+			turn, _, err = k.link.Session.TakeTurn(ctx, queue, observed, engine.QueueJob{Serial: k.link.Applied.Serial, Holder: k.holder(), Events: k.emit, Redact: k.link.Redact})
 			if errors.Is(err, plan.ErrRefused) || errors.Is(err, engine.ErrApplied) {
 				return errStale // the host that reboots may be needed for a majority
 			}
@@ -97,7 +97,7 @@ func (k *Keeper) backUp(ctx context.Context, history []state.Run, historyErr err
 				return err
 			}
 			// Backups of an etcd that has started empty would push the good ones out.
-			if err := cmp.Or(plan.Refused(k.planner().Doubts(observed)), observed.API.Cause()); err != nil {
+			if err := cmp.Or(plan.Refused(plan.Doubts(k.goal(), observed)), observed.API.Cause()); err != nil {
 				return err
 			}
 			job.Events, job.Entry = k.emit, k.entry("backup")
@@ -122,16 +122,22 @@ func (k *Keeper) defragment(ctx context.Context, observed state.Cluster) {
 		return
 	}
 	k.attempt(ctx, "defrag", "", func() error {
-		if d := plan.Defrag(c, observed, k.AllowOutage, nil); len(d.Refusals) > 0 {
-			return plan.Refused(d.Refusals)
+		planner := plan.New(plan.Goal{Cluster: c}, plan.ForDefrag(k.allow()))
+		predict := func(observed state.Cluster) ([]plan.Step, error) {
+			d, err := planner.Predict(observed)
+			return d.Steps, cmp.Or(err, plan.Refused(d.Refusals))
+		}
+		if _, err := predict(observed); err != nil {
+			return err
 		}
 		return k.locked(ctx, func(observed state.Cluster) error {
-			d := plan.Defrag(c, observed, k.AllowOutage, nil)
-			if !due(observed) || len(d.Refusals) > 0 {
-				return plan.Refused(d.Refusals)
+			steps, err := predict(observed)
+			if err != nil || !due(observed) {
+				return err
 			}
-			notes, err := k.link.Session.Defrag(ctx, observed, d.Steps, k.entry("serve (etcd defrag)"), k.emit)
-			return cmp.Or(err, plan.LeftOut(notes))
+			job := engine.Job{Planner: planner, Approval: plan.Approve(steps), Events: k.emit, Entry: k.entry("serve (etcd defrag)")}
+			last, err := k.link.Session.Run(ctx, observed, job)
+			return cmp.Or(err, plan.LeftOut(last.Notes))
 		})
 	})
 }

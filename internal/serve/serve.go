@@ -159,8 +159,18 @@ func (k *Keeper) follows(observed state.Cluster) bool {
 
 // planner is made anew each time, since one judges certificates as of its first look.
 func (k *Keeper) planner() *plan.Planner {
-	return plan.New(plan.Goal{Cluster: k.link.Cluster, Applied: k.link.Applied, Issuers: k.link.Issuers, Unattended: true, AllowOutage: k.AllowOutage})
+	return plan.New(k.goal(), plan.ForServe(k.allow()))
 }
+
+func (k *Keeper) queue() *plan.Queue {
+	return plan.NewQueue(k.goal(), plan.Policy{Allow: k.allow(), Unattended: true}, "")
+}
+
+func (k *Keeper) goal() plan.Goal {
+	return plan.Goal{Cluster: k.link.Cluster, Applied: k.link.Applied, Issuers: k.link.Issuers}
+}
+
+func (k *Keeper) allow() plan.Allow { return plan.Allow{Outage: k.AllowOutage} }
 
 func (k *Keeper) publish(observed state.Cluster, notes []plan.Note, history []state.Run) error {
 	c := k.link.Cluster
@@ -168,7 +178,7 @@ func (k *Keeper) publish(observed state.Cluster, notes []plan.Note, history []st
 	if err != nil {
 		return err
 	}
-	for _, note := range slices.Concat(notes, k.planner().UnattendedNotes(observed)) {
+	for _, note := range slices.Concat(notes, k.queue().UnattendedNotes(observed)) {
 		if !slices.Contains(status.Attention, note.Message) && !slices.Contains(status.PutOff, note.Message) {
 			status.Add(note)
 		}

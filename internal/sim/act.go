@@ -2,14 +2,17 @@ package sim
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 var (
@@ -17,7 +20,7 @@ var (
 	errNotYet = errors.New("timed out")
 	// errHalfway is an action that has done one part, and has another.
 	errHalfway      = errors.New("halfway")
-	errNoConnection = errors.New("no connection")
+	errNoConnection = fmt.Errorf("no connection: %w", wire.ErrConnectionLost)
 )
 
 // act does what the engine and the helper do for an action.
@@ -157,7 +160,7 @@ func (r *run) swap(t *task, a plan.Swap) error {
 	if err := t.host.finishSwap(); err != nil || !t.host.swapFailed {
 		return err
 	}
-	return errors.New("the swap failed")
+	return loop.Rejection("the restart failed")
 }
 
 func (m *machine) finishSwap() error {

@@ -6,16 +6,22 @@ import (
 	"strconv"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // command is what the operator typed. It is typed again whenever it is killed.
 type command struct {
-	goal plan.Goal
+	goal    plan.Goal
+	options plan.Options
 	// restart, rotate and remove are nil for an apply.
 	rotate  *plan.RotateRequest
 	restart *plan.RestartWish
 	remove  *machine
+	// restarting and leaving are the restart and the removal, as they were settled against the hosts.
+	restarting *plan.RestartRequest
+	leaving    *spec.Node
 	// planner outlives a kill, since it remembers nothing but renderings.
 	planner *plan.Planner
 
@@ -36,7 +42,7 @@ var (
 func (w *world) perform(c *command) error {
 	c.killedAt = map[string]bool{}
 	c.goal.Cluster, c.goal.Applied = w.load()
-	c.goal.Catalog, c.goal.AllowDowngrade = catalog, true
+	c.goal.Catalog, c.options.Allow.Downgrade = catalog, true
 	for attempt := 0; w.broken == nil; attempt++ {
 		// Where every action ends a run, most go without a prediction, and so
 		// without the refusals that it would bring forward.
@@ -56,7 +62,7 @@ func (w *world) perform(c *command) error {
 }
 
 func (w *world) attempt(c *command, predict bool) error {
-	r := &run{world: w, command: c, connected: map[*machine]bool{}, failed: map[*machine]bool{}, firstFaults: w.faults}
+	r := &run{world: w, command: c, connected: map[*machine]bool{}, firstFaults: w.faults}
 	w.run = r
 	defer func() { w.run = nil }()
 	for _, m := range w.machines {
@@ -70,6 +76,8 @@ func (w *world) attempt(c *command, predict bool) error {
 	if err := r.aim(); err != nil {
 		return err
 	}
+	// Without a prediction, only the gate keeps the run safe.
+	approval, foreseeable := plan.ApproveAll(), false
 	if predict {
 		predicted, err := c.planner.Predict(r.state)
 		if err != nil {
@@ -78,13 +86,18 @@ func (w *world) attempt(c *command, predict bool) error {
 		if err := errors.Join(err, plan.Refused(predicted.Refusals)); err != nil {
 			return err
 		}
-		r.approval, r.foreseeable = new(plan.Approve(predicted.Steps)), r.allInSight() && !predicted.Open
+		approval, foreseeable = plan.Approve(predicted.Steps), r.allInSight() && !predicted.Open
 	}
-	d, err := r.finish()
-	if err == nil && slices.ContainsFunc(d.Notes, func(n plan.Note) bool { return n.LeftOut }) {
+	result, err := r.finish(approval)
+	switch undisturbed := w.faults == r.firstFaults && !r.stumbled; {
+	case errors.Is(err, loop.ErrUnapproved) && foreseeable && undisturbed:
+		w.breach(ErrApproval, "%v", err)
+	case errors.Is(err, plan.ErrNoProgress) && undisturbed:
+		w.breach(ErrConvergence, "%v", err)
+	case err != nil:
+	case plan.LeftOut(result.Decision.Notes) != nil:
 		err = errLeftOut
-	}
-	if err == nil && w.faults == r.knownFaults {
+	case w.faults == r.knownFaults:
 		r.checkDone()
 	}
 	return err
@@ -103,24 +116,34 @@ func (r *run) strayed() bool {
 // aim observes, and settles the goal against what it finds.
 func (r *run) aim() error {
 	r.observe()
+	var operation plan.Operation
 	switch {
 	case r.restart != nil:
-		r.goal.Restart, r.planner = r.restart.Settle(r.goal.Cluster, r.state, strconv.Itoa(len(r.story))), nil
+		r.restarting = r.restart.Settle(r.goal.Cluster, r.state, strconv.Itoa(len(r.story)))
+		operation = plan.ForRestart(r.restarting, r.options.Allow)
 	case r.rotate != nil:
-		r.goal.Rotate, r.planner = r.rotate.Settle(r.goal, r.state), nil
+		operation = plan.ForRotation(r.rotate.Settle(r.goal, r.state), r.options)
 	case r.remove != nil:
 		node, _, err := plan.Lookup(r.goal.Cluster, r.state, r.remove.name)
 		if err != nil {
 			return err
 		}
-		r.goal.Remove = &node
+		r.leaving, operation = &node, plan.ForRemoval(node, r.options.Allow)
 		r.connect(r.remove)
 		r.observe()
+	default:
+		operation = plan.ForApply(r.options)
 	}
-	if r.planner == nil {
-		r.planner = plan.NewWith(r.goal, r.renderings)
+	if settlesAnew := r.restart != nil || r.rotate != nil; settlesAnew || r.planner == nil {
+		r.planner = r.newPlanner(r.goal, operation)
 	}
 	return nil
+}
+
+func (w *world) newPlanner(goal plan.Goal, operation plan.Operation) *plan.Planner {
+	planner := plan.New(goal, operation)
+	planner.RenderWith(w.renderings)
+	return planner
 }
 
 // allInSight says that the prediction had all the facts. It has not while a

@@ -25,8 +25,8 @@ func (w *world) fault() {
 }
 
 func (w *world) disconnect(m *machine) {
-	if w.run != nil {
-		w.run.connected[m] = false
+	if r := w.run; r != nil && r.connected[m] {
+		r.connected[m], r.cut = false, append(r.cut, m)
 	}
 }
 

@@ -51,10 +51,10 @@ func (w *world) checkServing(l licence) {
 
 func (r *run) checkStep(t *task) {
 	step := t.step
-	if r.file.secret > 0 && bytes.Contains(must(json.Marshal([]any{step, step.Actions, step.Undo, step.Until})), []byte(secretMark)) {
+	if r.file.secret > 0 && bytes.Contains(must(json.Marshal([]any{step, step.Causes, step.Actions, step.Undo, step.Until})), []byte(secretMark)) {
 		r.breach(ErrSecret, "%v", step)
 	}
-	if step.Impact == plan.Outage && !r.goal.AllowOutage {
+	if step.Impact == plan.Outage && !r.options.Allow.Outage {
 		r.breach(ErrQuorum, "%v is an outage that was not allowed", step)
 	}
 	// Records go to every control-plane host, and a learner is no part of its host.
@@ -165,7 +165,7 @@ func (w *world) checkNothingToPlan(last *command) {
 		r.connect(m)
 	}
 	r.observe()
-	if d := plan.NewWith(r.goal, w.renderings).Next(r.state, plan.Run{}); len(d.Steps)+len(d.Refusals) > 0 {
+	if d := w.newPlanner(r.goal, plan.ForApply(plan.Options{})).Next(r.state, plan.Run{}); len(d.Steps)+len(d.Refusals) > 0 {
 		w.breach(ErrConvergence, "a second plan has %v %v", d.Steps, d.Refusals)
 	}
 	for _, m := range w.machines {

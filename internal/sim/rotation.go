@@ -177,7 +177,7 @@ func (w *world) rotateKeys() {
 	if w.oneIn(6) {
 		w.file.plaintext, c.rotate = !w.file.plaintext, nil
 	}
-	w.tell("> rotate %+v, Secrets in plain: %v, outage allowed: %v", c.rotate, w.file.plaintext, c.goal.AllowOutage)
+	w.tell("> rotate %+v, Secrets in plain: %v, outage allowed: %v", c.rotate, w.file.plaintext, c.options.Allow.Outage)
 	before := w.newestKeys()
 	if w.perform(c) == nil && c.rotate != nil && before.Rotation == nil && w.newestKeys().Rotation == nil {
 		w.checkReplaced(*c.rotate, before)
@@ -227,6 +227,6 @@ func (w *world) finishRotation() error {
 		return nil
 	}
 	w.tell("> rotate %s, keeping the pods", open.Kind)
-	err := w.perform(&command{goal: plan.Goal{AllowOutage: true, Drain: true}, rotate: &plan.RotateRequest{Kind: open.Kind, CAs: open.CAs, Pods: plan.KeepPods}})
+	err := w.perform(&command{options: plan.Options{Allow: plan.Allow{Outage: true}, Drain: true}, rotate: &plan.RotateRequest{Kind: open.Kind, CAs: open.CAs, Pods: plan.KeepPods}})
 	return errors.Join(err, errors.New("no apply has followed the rotation"))
 }

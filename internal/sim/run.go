@@ -1,52 +1,41 @@
 package sim
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// run is one process of a command. Its loop is the engine's, with the actions of
+// run is one process of a command. It is the world that the engine's own loop acts on, with the actions of
 // concurrent steps interleaved by the seed.
 type run struct {
 	*world
 	*command
-	// connected has the machines whose helpers answer. None is ever dialled again.
-	connected map[*machine]bool
+	// contacted are the machines that it has logged in to, and connected those whose agents answer.
 	contacted []*machine
+	connected map[*machine]bool
+	// cut are those whose connections have ended, and have not been tried again.
+	cut []*machine
 
+	// state is the last observation of everything.
 	state state.Cluster
-	// fresh says that all of state was observed after the last step ended, and
-	// knownFaults how many faults there had been at the last such observation.
-	fresh       bool
-	knownFaults int
-	// looked has the hosts of which that is true in any case, as it then is of etcd and the API.
-	looked map[netip.Addr]bool
-	// approval is nil for a run that has only the gate to keep it safe.
-	approval *plan.Approval
-	// foreseeable says that the approval must hold until the next fault.
-	foreseeable bool
-	firstFaults int
+	clock int64
+	// firstFaults is how many faults there had been at its start, and knownFaults when the loop last asked for fresh facts.
+	firstFaults, knownFaults int
 
-	tasks    []*task
-	done     []plan.Step
-	progress plan.Progress
-	failed   map[*machine]bool
-	failure  error
-	// failedSteps are those that failure stands for.
-	failedSteps []plan.Step
-	setAside    []*task
-	halted      bool
-	killed      bool
+	tasks []*task
+	// kill ends the loop's context.
+	kill   context.CancelCauseFunc
+	killed bool
 	// stumbled says that some step has failed, which no prediction foresees.
 	stumbled bool
-
 	// poisoned are the machines whose healthy processes were given a poisonous flag.
 	poisoned []*machine
 	// canaryDone says that a worker has been through a restart.
@@ -55,7 +44,9 @@ type run struct {
 
 // task is a step under way.
 type task struct {
+	id      int
 	step    plan.Step
+	then    loop.Extent
 	host    *machine
 	licence licence
 	// actions are those left of the step, or after a failure those of its Undo.
@@ -64,13 +55,11 @@ type task struct {
 	// mendsMember says that the host's etcd did not serve when the step began.
 	mendsMember bool
 	err         error
+	failedIn    plan.Action
 	ended       bool
 }
 
-var (
-	errKilled     = errors.New("killed")
-	errUnapproved = errors.New("the cluster needs more than was approved")
-)
+var errKilled = errors.New("killed")
 
 func (r *run) connect(m *machine) {
 	if !slices.Contains(r.contacted, m) {
@@ -83,186 +72,140 @@ func (r *run) through(process string) bool {
 	return slices.ContainsFunc(r.contacted, func(m *machine) bool { return r.connected[m] && r.inspect(m, process).Healthy })
 }
 
-func (r *run) observeHost(m *machine) {
-	addr := m.address()
-	if target := r.goal.Remove; target != nil && r.at(target.IP()) == m {
-		addr = target.IP()
-	}
-	if r.connected[m] && !r.failed[m] {
-		r.state.Hosts[addr] = state.Observed(r.facts(m), nil)
-	} else {
-		r.state.Hosts[addr] = state.Observed[state.Host](nil, errNoConnection)
-	}
-}
-
-func (r *run) observeCluster() {
-	r.state.Etcd, r.state.API = state.Fact[state.Etcd]{}, state.Fact[state.API]{}
-	if r.through(component.Etcd) {
-		r.state.Etcd = state.Observed(r.etcd.observe(), nil)
-	}
-	if r.through(component.APIServer) {
-		r.state.API = state.Observed(r.observeAPI(), nil)
-	}
-}
-
-func (r *run) observe() {
-	r.state.Hosts = map[netip.Addr]state.Fact[state.Host]{}
-	for _, m := range r.contacted {
-		r.observeHost(m)
-	}
-	r.observeCluster()
-	r.fresh, r.knownFaults = true, r.faults
-}
-
-// refresh observes what a decision rests on, and says whether any of that was old.
-func (r *run) refresh(witnesses []netip.Addr) bool {
-	switch {
-	case r.fresh || witnesses != nil && !slices.ContainsFunc(witnesses, func(addr netip.Addr) bool { return !r.looked[addr] }):
-		return false
-	case witnesses == nil:
-		r.observe()
-		return true
-	}
-	for _, addr := range witnesses {
-		if m := r.at(addr); slices.Contains(r.contacted, m) {
-			r.observeHost(m)
+func (r *run) observeHosts(machines ...*machine) map[netip.Addr]state.Fact[state.Host] {
+	hosts := map[netip.Addr]state.Fact[state.Host]{}
+	for _, m := range machines {
+		addr := m.address()
+		if target := r.leaving; target != nil && r.at(target.IP()) == m {
+			addr = target.IP()
 		}
-		r.looked[addr] = true
+		if r.connected[m] {
+			hosts[addr] = state.Observed(r.facts(m), nil)
+		} else if slices.Contains(r.contacted, m) {
+			hosts[addr] = state.Observed[state.Host](nil, errNoConnection)
+		}
 	}
-	r.observeCluster()
+	return hosts
+}
+
+// look makes an observation of some machines, or for Everything of all.
+func (r *run) look(extent loop.Extent, machines ...*machine) loop.Observation {
+	r.clock++
+	seen := loop.Observation{Extent: extent, Stamp: r.clock}
+	if extent == loop.Everything {
+		machines = r.contacted
+	}
+	if extent >= loop.Hosts {
+		seen.Hosts = r.observeHosts(slices.DeleteFunc(slices.Clone(machines), func(m *machine) bool { return m == nil })...)
+	}
+	if extent >= loop.HostsAndCluster && r.through(component.Etcd) {
+		seen.Etcd = state.Observed(r.etcd.observe(), nil)
+	}
+	if extent >= loop.HostsAndCluster && r.through(component.APIServer) {
+		seen.API = state.Observed(r.observeAPI(), nil)
+	}
+	if extent == loop.Everything {
+		r.state, r.knownFaults = seen.Cluster, r.faults
+	}
+	return seen
+}
+
+func (r *run) observe() { r.look(loop.Everything) }
+
+func (r *run) Observe(_ context.Context, _ state.Cluster, hosts []netip.Addr) loop.Observation {
+	if hosts == nil {
+		return r.look(loop.Everything)
+	}
+	var machines []*machine
+	for _, addr := range hosts {
+		machines = append(machines, r.at(addr))
+	}
 	r.knownFaults = r.faults
-	return true
+	return r.look(loop.HostsAndCluster, machines...)
 }
 
-// finish returns the last decision, and what the command would exit with.
-func (r *run) finish() (plan.Decision, error) {
-	d, err := r.loop()
-	r.tasks = slices.DeleteFunc(r.tasks, func(t *task) bool { return !t.step.Disruptive() })
-	for len(r.tasks) > 0 && !r.over() {
-		r.collect()
-	}
-	if r.killed {
-		return d, errKilled
-	}
-	for _, t := range r.setAside {
-		r.noteFailure(t)
-	}
-	stop := plan.Stop{Done: r.done, Failed: r.failedSteps}
-	if r.halted {
-		stop.Halted = "a swap failed"
-	}
-	if len(stop.Failed) > 0 {
-		for _, step := range r.planner.Halt(r.state, stop) {
-			_ = r.act(&task{step: step, host: r.at(step.Host)}, step.Actions[0]) // a host that is lost keeps its older record
+func (r *run) Start(_ context.Context, _ state.Cluster, tasks []loop.Task) {
+	for _, next := range tasks {
+		step := next.Step
+		r.tell("  %v [%s]", &step, step.Impact)
+		// Members that are repaired together, while none serves, may give each other a quorum and take it again.
+		mendsTogether := r.etcd != nil && r.etcd.leader == nil && step.Disruptive() && slices.Contains(step.Components(), component.Etcd)
+		t := &task{
+			id: next.ID, step: step, then: next.Then, host: r.at(step.Host), actions: step.Actions,
+			licence: licence{step.Impact == plan.Outage || mendsTogether, r.knownFaults},
 		}
-	}
-	return d, cmp.Or(r.failure, err)
-}
-
-func (r *run) over() bool { return r.killed || r.broken != nil }
-
-func (r *run) soFar() plan.Run {
-	run := plan.Run{Done: r.done}
-	for _, t := range r.tasks {
-		run.Running = append(run.Running, t.step)
-	}
-	for _, t := range r.setAside {
-		run.Failed = append(run.Failed, t.step)
-	}
-	return run
-}
-
-func (r *run) loop() (plan.Decision, error) {
-	for {
-		d := r.planner.Next(r.state, r.soFar())
-		stops, ends := slices.ContainsFunc(d.Steps, plan.Step.Decisive), len(d.Refusals) > 0 || len(d.Steps)+len(r.tasks) == 0
-		if (stops || ends) && r.refresh(d.Witnesses) {
-			continue
-		}
-		if d.Retries {
-			r.setAside = nil
-		}
-		if ends || stops && r.failure != nil {
-			return d, plan.Refused(d.Refusals)
-		}
-		for _, step := range d.Steps {
-			if err := r.begin(step); err != nil {
-				return d, err
-			}
-		}
-		if goOn := r.collect(); !goOn {
-			return d, nil
-		}
+		r.tasks = append(r.tasks, t)
+		r.checkStep(t)
 	}
 }
 
-func (r *run) begin(step plan.Step) error {
-	undisturbed := r.faults == r.firstFaults && !r.stumbled
-	if r.approval != nil && !r.approval.Covers(step) {
-		if r.foreseeable && undisturbed {
-			r.breach(ErrApproval, "%v [%s]", step, step.Impact)
-		}
-		return fmt.Errorf("%w: %v", errUnapproved, step)
-	}
-	if err := r.progress.Admit(step); err != nil {
-		if undisturbed {
-			r.breach(ErrConvergence, "%v", err)
-		}
-		return err
-	}
-	r.tell("  %v [%s]", &step, step.Impact)
-	// Members that are mended together, while none serves, may give each other a quorum and take it again.
-	mendsTogether := r.etcd != nil && r.etcd.leader == nil && step.Disruptive() && slices.Contains(step.Components(), component.Etcd)
-	t := &task{step: step, host: r.at(step.Host), actions: step.Actions, licence: licence{step.Impact == plan.Outage || mendsTogether, r.knownFaults}}
-	r.tasks = append(r.tasks, t)
-	r.checkStep(t)
-	return nil
-}
-
-// collect lets the world move until a step ends, and says whether the run can go on.
-func (r *run) collect() bool {
+// Await lets the world move until a step ends. A run that is killed does nothing more.
+func (r *run) Await() []loop.Outcome {
 	ended := func(t *task) bool { return t.ended }
-	for !slices.ContainsFunc(r.tasks, ended) {
-		if r.over() {
-			return false
-		}
+	for !r.over() && !slices.ContainsFunc(r.tasks, ended) {
 		r.tick()
+	}
+	if r.over() {
+		r.kill(errKilled)
+		t := r.tasks[0]
+		r.tasks = r.tasks[1:]
+		return []loop.Outcome{{ID: t.id, Err: errKilled, Restarting: true}}
 	}
 	i := slices.IndexFunc(r.tasks, ended)
 	t := r.tasks[i]
-	r.tasks, r.fresh, r.looked = slices.Delete(r.tasks, i, i+1), false, map[netip.Addr]bool{}
-	if t.err == nil {
-		r.done = append(r.done, t.step)
-		r.canaryDone = r.canaryDone || t.restartsWorker()
-		if slices.Contains(r.contacted, t.host) {
-			r.observeHost(t.host)
-		}
-		if t.step.ChangesCluster() {
-			r.observeCluster()
-		}
-		return !r.over()
+	r.tasks = slices.Delete(r.tasks, i, i+1)
+	if t.err != nil {
+		r.tell("  failed: %v: %v", &t.step, t.err)
+		r.stumbled = true
+		return []loop.Outcome{{ID: t.id, Err: t.err, FailedIn: t.failedIn, Restarting: t.swapping && errors.Is(t.err, errNoConnection)}}
 	}
-	r.tell("  failed: %v: %v", &t.step, t.err)
-	r.stumbled = true
-	if !errors.Is(t.err, errNoConnection) && r.planner.SetsAside(r.state, r.soFar(), t.step) {
-		r.setAside = append(r.setAside, t)
-		r.progress.SetAside(t.step)
-		return !r.over()
-	}
-	r.noteFailure(t)
-	if t.host == nil || t.host.entry.controlPlane || t.step.Disruptive() {
-		return false
-	}
-	r.failed[t.host] = true
-	r.observeHost(t.host)
-	return !r.over()
+	r.canaryDone = r.canaryDone || t.restartsWorker()
+	return []loop.Outcome{{ID: t.id, After: r.look(t.then, t.host)}}
 }
 
-func (r *run) noteFailure(t *task) {
-	r.failure = cmp.Or(r.failure, fmt.Errorf("%v: %w", t.step, t.err))
-	r.failedSteps = append(r.failedSteps, t.step)
-	r.halted = r.halted || t.swapping
+// Cancel lets a task clean up, as after a failure.
+func (r *run) Cancel(id int, cause error) {
+	t := r.tasks[slices.IndexFunc(r.tasks, func(t *task) bool { return t.id == id })]
+	if !t.ended && t.err == nil {
+		t.err, t.actions, t.ended = cause, t.step.Undo, len(t.step.Undo) == 0
+	}
 }
+
+func (r *run) Cut() bool { return len(r.cut) > 0 }
+
+func (r *run) Connected(addr netip.Addr) bool { return r.connected[r.at(addr)] }
+
+func (r *run) Reconnect(context.Context, state.Cluster) (lost []error, _ error) {
+	for _, m := range r.cut {
+		if r.connected[m] = m.reachable(); r.connected[m] {
+			r.tell("  connected to %s again", m)
+		} else {
+			lost = append(lost, fmt.Errorf("%s: %w", m, errNoConnection))
+		}
+	}
+	r.cut = nil
+	return lost, nil
+}
+
+// CheckAlone has nothing to find, since a story runs one command at a time.
+func (r *run) CheckAlone(context.Context, state.Cluster) error { return nil }
+
+// finish runs the loop, and returns what the command would exit with.
+func (r *run) finish(approval plan.Approval) (loop.Result, error) {
+	ctx, kill := context.WithCancelCause(context.Background())
+	defer kill(nil)
+	r.kill = kill
+	result, err := loop.Run(ctx, r, r.state, loop.Job{Planner: r.planner, Approval: approval, Redact: func(text string) string { return text }})
+	if r.over() {
+		return result, errKilled
+	}
+	for _, step := range result.Halt {
+		_ = r.act(&task{step: step, host: r.at(step.Host)}, step.Actions[0]) // a host that is lost keeps its older record
+	}
+	return result, err
+}
+
+func (r *run) over() bool { return r.killed || r.broken != nil }
 
 // tick moves one task or swap. If all of them wait, one wait times out.
 func (r *run) tick() {
@@ -317,7 +260,7 @@ func (r *run) move(t *task, overdue bool) bool {
 	case t.err == nil && t.swapping && errors.Is(err, errNoConnection):
 		t.err, t.actions = err, nil
 	case t.err == nil:
-		t.err, t.actions, t.step = err, t.step.Undo, t.step.FailedIn(action)
+		t.err, t.actions, t.failedIn = err, t.step.Undo, action
 	default:
 		t.actions = nil
 	}
@@ -327,7 +270,7 @@ func (r *run) move(t *task, overdue bool) bool {
 	}
 	r.settle()
 	r.checkServing(t.licence)
-	r.afterAction(fmt.Sprintf("%s %s %T %v", t.step.Node, t.step.Component, action, err))
+	r.afterAction(fmt.Sprintf("%s %s %T %v", t.step.Node, t.step.Component(), action, err))
 	return true
 }
 

@@ -72,7 +72,7 @@ func (w *world) setUp() {
 }
 
 func (w *world) newCommand() *command {
-	return &command{goal: plan.Goal{AllowOutage: w.oneIn(2)}, killOdds: pick(w, 0, 0, 1, 1, 20), trouble: w.oneIn(3)}
+	return &command{options: plan.Options{Allow: plan.Allow{Outage: w.oneIn(2)}}, killOdds: pick(w, 0, 0, 1, 1, 20), trouble: w.oneIn(3)}
 }
 
 // chapter is some edits and faults, and then one command.
@@ -102,17 +102,17 @@ func (w *world) chapter() {
 	switch w.rand.IntN(8) {
 	case 0:
 		c.restart = &plan.RestartWish{Process: pick(w, processes...), Unhealthy: w.oneIn(4), Reissue: w.oneIn(4)}
-		w.tell("> restart %+v, outage allowed: %v", *c.restart, c.goal.AllowOutage)
+		w.tell("> restart %+v, outage allowed: %v", *c.restart, c.options.Allow.Outage)
 		_ = w.perform(c) // it may be refused or fail, as long as it keeps the promises
 	case 1:
 		_ = w.takeOut(c, pick(w, w.machines...))
 	default:
-		if c.goal.Drain = w.oneIn(3); w.oneIn(8) {
-			c.goal.Selector = labels.SelectorFromSet(labels.Set{tierLabel: "gold"})
+		if c.options.Drain = w.oneIn(3); w.oneIn(8) {
+			c.options.Selector = labels.SelectorFromSet(labels.Set{tierLabel: "gold"})
 		} else if m := w.any(func(m *machine) bool { return m.removal == removalDone && m.entry.listed }); m != nil && w.oneIn(2) {
-			c.goal.Rejoin = []netip.Addr{m.address()}
+			c.options.Rejoin = []netip.Addr{m.address()}
 		}
-		w.tell("> apply, outage allowed: %v, drain: %v, selector: %v, rejoin: %v", c.goal.AllowOutage, c.goal.Drain, c.goal.Selector, c.goal.Rejoin)
+		w.tell("> apply, outage allowed: %v, drain: %v, selector: %v, rejoin: %v", c.options.Allow.Outage, c.options.Drain, c.options.Selector, c.options.Rejoin)
 		_ = w.perform(c)
 	}
 	w.noteRemovals()
@@ -201,16 +201,16 @@ func (w *world) converge() {
 	}
 	var err error
 	for range rounds {
-		c := &command{goal: plan.Goal{AllowOutage: true, Drain: true}}
+		c := &command{options: plan.Options{Allow: plan.Allow{Outage: true}, Drain: true}}
 		for _, m := range w.machines {
 			// With no other left in the file, it is taken back.
 			if m.removal != notRemoved && w.any(func(m *machine) bool { return m.entry.controlPlane && m.removal == notRemoved }) == nil {
-				c.goal.Rejoin = append(c.goal.Rejoin, m.address())
+				c.options.Rejoin = append(c.options.Rejoin, m.address())
 			}
 		}
-		w.tell("> apply, outage allowed, drain, rejoin: %v", c.goal.Rejoin)
-		if err = w.perform(c); w.mendBeforeRetiring(err, c.goal) {
-			c = &command{goal: c.goal}
+		w.tell("> apply, outage allowed, drain, rejoin: %v", c.options.Rejoin)
+		if err = w.perform(c); w.mendBeforeRetiring(err, c.options) {
+			c = &command{options: c.options}
 			err = w.perform(c)
 		}
 		w.noteRemovals()
@@ -232,7 +232,7 @@ func (w *world) converge() {
 
 // mendBeforeRetiring follows a refusal's advice to put off a change of role, and
 // says whether there was any.
-func (w *world) mendBeforeRetiring(refusal error, goal plan.Goal) bool {
+func (w *world) mendBeforeRetiring(refusal error, options plan.Options) bool {
 	named := w.all(func(m *machine) bool {
 		return refusal != nil && strings.Contains(refusal.Error(), "Give "+m.name+" the role control-plane again")
 	})
@@ -243,7 +243,7 @@ func (w *world) mendBeforeRetiring(refusal error, goal plan.Goal) bool {
 		m.entry.controlPlane = true
 	}
 	w.tell("> apply, with %v in the control plane", named)
-	_ = w.perform(&command{goal: goal}) // the next shows what is left
+	_ = w.perform(&command{options: options}) // the next shows what is left
 	for _, m := range named {
 		m.entry.controlPlane = false
 	}

@@ -21,14 +21,14 @@ func (r *run) checkDone() {
 			lack = r.leftOf(m)
 		case r.remove != nil || !m.entry.listed || m.entry.maintenance:
 		case removed:
-			if m.removal == removalDone && m.disk.Identity != nil && len(r.goal.Rejoin) == 0 {
+			if m.removal == removalDone && m.disk.Identity != nil && len(r.options.Rejoin) == 0 {
 				lack = "it was removed, and is back"
 			}
 		case r.restart != nil:
-			if name := r.restart.Process; m.processes[name] != nil && slices.Contains(r.goal.Restart.Hosts, m.address()) {
+			if name := r.restart.Process; m.processes[name] != nil && slices.Contains(r.restarting.Hosts, m.address()) {
 				lack = r.processLacks(m, name)
 			}
-		case r.goal.Selector == nil || !m.entry.controlPlane && m.entry.tier == "gold" && (m.disk.Identity == nil || !m.disk.Identity.ControlPlane):
+		case r.options.Selector == nil || !m.entry.controlPlane && m.entry.tier == "gold" && (m.disk.Identity == nil || !m.disk.Identity.ControlPlane):
 			// A selector passes over a node that has yet to leave the control plane.
 			lack = r.nodeLacks(m)
 		}
@@ -69,9 +69,9 @@ func (r *run) nodeLacks(m *machine) string {
 		return "its Node has the wrong labels"
 	case kubelet.config.after("maxPods: ") != number(r.file.maxPods):
 		return "its kubelet runs with another maxPods"
-	case r.goal.Drain && staticCPUs(kubelet.config) != r.file.staticCPUs:
+	case r.options.Drain && staticCPUs(kubelet.config) != r.file.staticCPUs:
 		return "its kubelet runs with another CPU manager policy"
-	case r.goal.Selector != nil:
+	case r.options.Selector != nil:
 		return ""
 	case m.entry.controlPlane && (m.data.Address != m.address() || !m.disk.HoldsKeys()):
 		return "its member has another address, or it lacks keys"

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -246,4 +247,9 @@ type DeprecatedAPI struct {
 	Name string
 	// RemovedIn is the first minor without it.
 	RemovedIn int
+}
+
+// AwaitsNetwork says that the Node is not Ready for want of a pod network, which the kubelet reports only in its message.
+func (n Node) AwaitsNetwork() bool {
+	return !n.Ready && strings.Contains(n.Problem, "NetworkPluginNotReady")
 }

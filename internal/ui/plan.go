@@ -43,7 +43,7 @@ func (p Plan) PrintAll(w io.Writer) error {
 		if step.Impact == plan.Outage {
 			reason += "  [OUTAGE]"
 		}
-		fmt.Fprintf(&text, "  %s\t%s\t%s\n", cmp.Or(Clean(step.Node), "cluster"), step.Component, reason)
+		fmt.Fprintf(&text, "  %s\t%s\t%s\n", cmp.Or(Clean(step.Node), "cluster"), step.Component(), reason)
 	}
 	fmt.Fprintf(&text, "\n%s\n%s", p.totals(), p.margin())
 	err := table(w, text.String())

@@ -19,12 +19,12 @@ func TestVerbosePlanHasEveryStepInItsOrder(t *testing.T) {
 	restart := []plan.Action{plan.Swap{}}
 	var out strings.Builder
 	err := Plan{Cluster: &spec.Cluster{}, Decision: plan.Decision{Quorum: &plan.Quorum{Voters: 3, Serving: 3, Margin: 1}, Steps: []plan.Step{
-		{Node: "cp1", Component: "images", Reason: "upload etcd", Impact: plan.None, Actions: upload},
-		{Node: "w1", Component: "images", Reason: "upload pause", Impact: plan.None, Actions: upload},
-		{Node: "cp1", Component: "etcd", Reason: "restart: etcd.yaml differs", Impact: plan.Outage, Actions: restart},
-		{Node: "cp1", Component: "kubelet", Reason: "wait: \x1b[2Jtwo\nlines", Impact: plan.None},
-		{Node: "w1", Component: "kubelet", Reason: "drain, and restart", Impact: plan.Drain, Actions: []plan.Action{plan.DrainNode{}, plan.Swap{}}},
-		{Component: "coredns", Reason: "apply 6 objects", Impact: plan.None},
+		{Node: "cp1", Names: []string{"images"}, Reason: "upload etcd", Impact: plan.None, Actions: upload},
+		{Node: "w1", Names: []string{"images"}, Reason: "upload pause", Impact: plan.None, Actions: upload},
+		{Node: "cp1", Names: []string{"etcd"}, Reason: "restart: etcd.yaml differs", Impact: plan.Outage, Actions: restart},
+		{Node: "cp1", Names: []string{"kubelet"}, Reason: "wait: \x1b[2Jtwo\nlines", Impact: plan.None},
+		{Node: "w1", Names: []string{"kubelet"}, Reason: "drain, and restart", Impact: plan.Drain, Actions: []plan.Action{plan.DrainNode{}, plan.Swap{}}},
+		{Names: []string{"coredns"}, Reason: "apply 6 objects", Impact: plan.None},
 	}, Notes: []plan.Note{{Message: "w2 is skipped"}}},
 		Diffs: []plan.Diff{{Node: "cp1", Path: "/a", Unified: "-1\n+2\n"}, {Node: "w1", Path: "/a", Unified: "-1\n+2\n"}}}.PrintAll(&out)
 	const want = `--- cp1,w1:/a
@@ -51,8 +51,8 @@ Note: w2 is skipped
 func TestSummaryOfALargeChartAndManyNotes(t *testing.T) {
 	p := Plan{Cluster: &spec.Cluster{Name: "prod"}}
 	p.Steps = []plan.Step{
-		{Node: "ip-10-0-1-23.eu-west-1.compute.internal", Component: "files", Reason: "remove \x1b[2Jmotd", Impact: plan.None, Actions: []plan.Action{plan.RemoveFiles{}}},
-		{Component: "add-on shop", Installs: true, Impact: plan.None, Actions: []plan.Action{plan.ApplyAddon{Addon: plan.Addon{Name: "shop"}}}},
+		{Node: "ip-10-0-1-23.eu-west-1.compute.internal", Names: []string{"files"}, Reason: "remove \x1b[2Jmotd", Impact: plan.None, Actions: []plan.Action{plan.RemoveFiles{}}},
+		{Names: []string{"add-on shop"}, Installs: true, Impact: plan.None, Actions: []plan.Action{plan.ApplyAddon{Addon: plan.Addon{Name: "shop"}}}},
 	}
 	for i := range 500 {
 		node := fmt.Sprint("w", i+1)

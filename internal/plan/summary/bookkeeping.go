@@ -15,11 +15,11 @@ func isBookkeeping(step plan.Step) bool {
 		return false
 	case step.Waits():
 		// A wait for one process or add-on shows a fault. The pod network's also follows each change of the nodes.
-		showsFault := step.Host.IsValid() && step.Component != component.PodNetwork || step.OnAddon()
+		showsFault := step.Host.IsValid() && !step.IsOf(component.PodNetwork) || step.OnAddon()
 		return !showsFault
-	case step.Component == component.Admin || step.Component == component.ClusterConfig:
+	case step.IsOf(component.Admin) || step.IsOf(component.ClusterConfig):
 		return true
-	case step.Component == component.Balancer:
+	case step.IsOf(component.Balancer):
 		return !has[plan.Launch](step) // it is only told the API servers and their CA
 	}
 	return !slices.ContainsFunc(step.Actions, func(action plan.Action) bool { return !keepsBooks(action) })

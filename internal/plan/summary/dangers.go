@@ -87,7 +87,7 @@ func outageIn(step plan.Step) Danger {
 		return Danger{Harm: Outage, What: "the API is down until the host is back"}
 	case step.Impact == plan.Outage:
 		return Danger{Harm: Outage, What: "the API stops for a moment"}
-	case step.MayBeOutage():
+	case step.MayBeOutage:
 		return Danger{Harm: Outage, What: "the API stops for a moment if a join fails"}
 	}
 	return Danger{}

@@ -130,7 +130,7 @@ func addonDeed(step plan.Step, a plan.ApplyAddon) Deed {
 func asWritten(step plan.Step) []Deed {
 	deed := Deed{mark: Changes, Verb: step.Reason}
 	if _, ofProcess := step.Until.(plan.Healthy); ofProcess || step.OnAddon() {
-		deed.Verb = step.Component + ": " + step.Reason
+		deed.Verb = step.Component() + ": " + step.Reason
 	}
 	switch {
 	case has[plan.MakeKeys](step):

@@ -27,7 +27,7 @@ func Count(steps []plan.Step) Totals {
 		Steps: len(steps), Restarts: count(has[plan.Swap]), Drains: count(drains), Reboots: count(has[plan.Reboot]),
 		MembershipChanges: count(func(s plan.Step) bool { return has[plan.AddLearner](s) || has[plan.RemoveMember](s) }),
 		Outages:           count(stopsAPI),
-		PossibleOutages:   count(plan.Step.MayBeOutage),
+		PossibleOutages:   count(func(s plan.Step) bool { return s.MayBeOutage }),
 	}
 	if count(destroys) > 0 {
 		t.Outages = 1 // all hosts stop at once

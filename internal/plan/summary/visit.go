@@ -21,8 +21,8 @@ type visit struct {
 func visits(steps []plan.Step, describe func(plan.Step) []Deed) []visit {
 	batchSizes := map[int]int{}
 	for _, step := range steps {
-		if step.Batch() != 0 {
-			batchSizes[step.Batch()]++
+		if step.Batch != 0 {
+			batchSizes[step.Batch]++
 		}
 	}
 	var all []visit
@@ -35,7 +35,7 @@ func visits(steps []plan.Step, describe func(plan.Step) []Deed) []visit {
 			begun.deeds = appendDeeds(begun.deeds, deeds)
 			continue
 		}
-		all = append(all, visit{step.Node, step.Disruptive(), step.OfQueue(), step.Batch(), batchSizes[step.Batch()], deeds})
+		all = append(all, visit{step.Node, step.Disruptive(), step.OfQueue(), step.Batch, batchSizes[step.Batch], deeds})
 	}
 	return joinRepeatedTurns(all)
 }

@@ -125,7 +125,7 @@ func Apply(ctx context.Context, hosts engine.Dialer, file []byte, events event.S
 	if err := s.Lock(ctx, state.Holder{Who: "fleet"}, 0, func(string) {}); err != nil {
 		return 0, err
 	}
-	observed, planner := s.Observe(ctx), plan.New(plan.Goal{Cluster: c, Applied: applied, Catalog: release.Catalog{c.Kubernetes: set}})
+	observed, planner := s.Observe(ctx), plan.New(plan.Goal{Cluster: c, Applied: applied, Catalog: release.Catalog{c.Kubernetes: set}}, plan.ForApply(plan.Options{}))
 	d, err := planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return s.Inquire(ctx, observed, inquiry, blobs{}) })
 	planner.Preflight(observed, &d, func(inspection plan.Inspection) plan.Inspected { return s.Inspect(ctx, inspection) })
 	steps = len(d.Steps)

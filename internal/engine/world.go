@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/engine/loop"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// world is the hosts of a session, as the loop acts on them. Only the loop's own goroutine touches it; steps get
+// what they need as a task, and answer with an outcome.
+type world struct {
+	Job
+	session *Session
+	// content returns the bytes of a file that a step refers to.
+	content func(digest string) []byte
+	reads   plan.Facts
+	// resumes says that the loop makes lost connections again, so that no step need wait in vain for one.
+	resumes bool
+
+	clock    atomic.Int64
+	lastLook clusterLook
+
+	running  map[int]*task
+	outcomes chan loop.Outcome
+	crew     crew
+
+	// history is the runs that were on record when this one began.
+	history []state.Run
+	// timed and changed are for this run's entry: each step that has ended, and the nodes that steps have acted on.
+	timed   []state.StepTime
+	changed map[string]bool
+}
+
+func (s *Session) newWorld(job Job, content func(string) []byte) *world {
+	return &world{
+		Job: job, session: s, content: content,
+		running: map[int]*task{}, outcomes: make(chan loop.Outcome, 4*len(s.hosts)), changed: map[string]bool{},
+	}
+}
+
+func (w *world) Start(ctx context.Context, known state.Cluster, tasks []loop.Task) {
+	around := &surroundings{known: known}
+	for _, next := range tasks {
+		step := next.Step
+		t := w.newTask(next.ID, step, around)
+		ctx, cancel := context.WithCancelCause(ctx)
+		t.cancel, w.running[t.id] = cancel, t
+		if step.Node != "" && !step.Waits() {
+			w.changed[step.Node] = true
+		}
+		if w.resumes {
+			t.endWhenCutOff(ctx)
+		}
+		w.launch(step, func() {
+			defer cancel(nil)
+			err := t.report(func() error { return t.run(ctx) })
+			o := loop.Outcome{ID: t.id, Err: err, FailedIn: t.failedIn, Restarting: t.swapping}
+			if err == nil {
+				o.After = w.observeAfter(ctx, t, next.Then)
+			}
+			w.outcomes <- o
+		})
+	}
+}
+
+// launch makes harmless steps on workers wait for a place, since there may be thousands. That is
+// safe, because no running step waits for such a step.
+func (w *world) launch(step plan.Step, work func()) {
+	if c := w.session.hosts[step.Host]; c != nil && c.node.Role == spec.Worker && !step.Disruptive() {
+		w.crew.add(work)
+	} else {
+		go work()
+	}
+}
+
+func (w *world) Await() []loop.Outcome {
+	ended := []loop.Outcome{<-w.outcomes}
+	for len(w.outcomes) > 0 {
+		ended = append(ended, <-w.outcomes)
+	}
+	for _, o := range ended {
+		t := w.running[o.ID]
+		delete(w.running, o.ID)
+		what := w.Redact(t.step.Component() + ": " + t.step.Reason)
+		w.timed = append(w.timed, state.StepTime{Node: t.step.Node, What: what, Seconds: t.took.Round(10 * time.Millisecond).Seconds()})
+	}
+	return ended
+}
+
+func (w *world) Cancel(id int, cause error) { w.running[id].cancel(cause) }
