@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"path"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,14 +38,14 @@ var exactVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$`)
 func readChart(e *element) (c Chart) {
 	switch text := e.text(); {
 	case !e.is(yaml.ScalarNode):
-		decodeStruct(e, reflect.ValueOf(&c).Elem())
+		e.DecodeStruct(&c)
 	case strings.HasPrefix(text, "oci://"):
 		c.Repository, c.Name = path.Split(text)
 		c.Name, c.Version, _ = strings.Cut(c.Name, ":")
 	case strings.Contains(text, "://"):
 		e.fail("for a chart from a repository, write {repository: URL, name: NAME, version: VERSION}")
 	default:
-		c.Path = readText(e)
+		c.Path = e.ReadText()
 	}
 	c.Repository = strings.TrimRight(c.Repository, "/")
 	u, err := url.Parse(c.Repository)
@@ -68,7 +67,7 @@ func readValues(e *element) (v Values) {
 	if e.is(yaml.ScalarNode) && e.parent != nil {
 		v.path = readLocalPath(e)
 	} else if e.expect(yaml.MappingNode, "a mapping") {
-		v.JSON = freeValue(e)
+		v.JSON = e.ReadJSON()
 	}
 	return v
 }

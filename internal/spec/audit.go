@@ -14,7 +14,7 @@ func readNamespaces(e *element) Namespaces {
 	var names Namespaces
 	for _, item := range e.items() {
 		item.expect(yaml.ScalarNode, "text")
-		names = append(names, readText(item))
+		names = append(names, item.ReadText())
 	}
 	return names
 }
@@ -22,6 +22,11 @@ func readNamespaces(e *element) Namespaces {
 // check finds what would keep the API server from starting, and drops what has no effect.
 func (p *AuditPolicy) check(e *element) {
 	p.APIVersion, p.Kind, p.Metadata = "", "", PolicyMetadata{}
+	CheckAuditPolicy(e)
+}
+
+// CheckAuditPolicy reports what in an audit policy would keep the API server from starting.
+func CheckAuditPolicy(e *element) {
 	checkStages(e)
 	if rules := e.get("rules"); len(rules.items()) == 0 {
 		rules.fail("needs at least one rule; to log nothing, give [{level: None}]")
@@ -50,6 +55,6 @@ func (p *AuditPolicy) check(e *element) {
 
 func checkStages(e *element) {
 	for _, stage := range e.get("omitStages").items() {
-		checkChoice(stage, auditStages)
+		stage.CheckChoice(auditStages)
 	}
 }

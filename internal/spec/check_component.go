@@ -21,25 +21,7 @@ var outrankedProxyFlag = regexp.MustCompile(`^((conntrack|iptables|ipvs|kube-api
 
 // checkComponent checks one key of a components mapping.
 func (c *Cluster) checkComponent(e *element) {
-	owned := ownedFlags[e.name()]
-	for _, flag := range e.get("args").keys() {
-		if flagName(flag) == "allocate-node-cidrs" && c.Network.CNI == None {
-			continue // another pod network may hand out the ranges itself
-		}
-		if advice, ok := owned[flagName(flag)]; ok {
-			flag.failKey("Slipway manages --%s; %s", flagName(flag), advice)
-		} else if e.name() == keyKubeProxy && outrankedProxyFlag.MatchString(flagName(flag)) {
-			flag.failKey("kube-proxy ignores --%s beside its configuration file; %s", flagName(flag), adviceConfig)
-		}
-	}
-	for _, variable := range e.get("env").keys() {
-		// etcd reads ETCD_DATA_DIR as --data-dir, and stops when it is given both.
-		flag, isFlag := strings.CutPrefix(variable.name(), "ETCD_")
-		flag = strings.ToLower(strings.ReplaceAll(flag, "_", "-"))
-		if advice, ok := owned[flag]; ok && isFlag && e.name() == keyEtcd {
-			variable.failKey("this stands for --%s, which Slipway manages; %s", flag, advice)
-		}
-	}
+	CheckFlags(e, c.Network.CNI != None)
 	checkEnvNames(e.get("env"))
 	checkImage(e.get("image"))
 	for _, item := range e.get("waitFor").items() {
@@ -57,11 +39,11 @@ func (c *Cluster) checkComponent(e *element) {
 	switch config := e.get("config"); {
 	case !config.given():
 	case e.name() == keyKubelet:
-		checkOwnedFields(config, slices.Concat(c.ownedKubeletFields(), keptKubeletFields))
+		c.ownedKubeletFields().Check(config)
 	case e.name() == keyScheduler:
-		checkOwnedFields(config, ownedSchedulerFields)
+		Scheduler_().Check(config)
 	case e.name() == keyKubeProxy:
-		checkOwnedFields(config, c.ownedKubeProxyFields())
+		c.ownedKubeProxyFields().Check(config)
 	}
 }
 
@@ -79,8 +61,9 @@ func checkImage(image *element) {
 	}
 }
 
-func checkOwnedFields(config *element, owned []ownedField) {
-	for _, f := range owned {
+// Check reports the fields to which a configuration in the file gives another value.
+func (c Config) Check(config *element) {
+	for _, f := range slices.Concat(c.rendered, c.kept) {
 		e := config.get(strings.Split(f.path, ".")...)
 		switch {
 		case !e.given():
@@ -137,7 +120,7 @@ func checkFiles(files *element) {
 func checkFile(file *element) {
 	target := file.get("path")
 	checkHostPath(target, target.text())
-	if target.text() != "" && !target.failed && OwnsPath(target.text()) {
+	if target.text() != "" && !target.failed && ownsPath(target.text()) {
 		target.fail("Slipway manages %s; choose another path", quote(target.text()))
 	}
 	content, source := file.get("content"), file.get("source")
@@ -176,5 +159,21 @@ func checkHostPath(e *element, p string) {
 		e.fail("a path has at most %d bytes and no control characters", maxPath)
 	case path.Clean(p) != p:
 		e.fail("%s is not a plain path; did you mean %s?", quote(p), quote(path.Clean(p)))
+	}
+}
+
+// checkKubelets checks the settings that each kubelet gets from all layers. Nodes with the same
+// settings cost one check.
+func (c *Cluster) checkKubelets(root *element, sources []layers, given coverage) {
+	passed := map[string]bool{}
+	for i := range c.Nodes {
+		kubelet := &c.Nodes[i].Components.Kubelet
+		key := string(toJSON(kubelet.Args)) + string(kubelet.Config)
+		if passed[key] {
+			continue
+		}
+		before := len(root.Problems())
+		CheckKubelet(kubelet.Config, kubelet.Args, sources[i], given == wholeFile)
+		passed[key] = len(root.Problems()) == before
 	}
 }

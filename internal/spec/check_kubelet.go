@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"encoding/json"
 	"math"
 	"slices"
 	"strconv"
@@ -69,22 +70,16 @@ var kubeletRules = []struct {
 	{kubeletSetting{field: "readOnlyPort", flag: "read-only-port"}, between(0, math.MaxUint16)},
 }
 
-// checkKubelets judges what each kubelet gets from all layers. Nodes with the same settings cost one check.
-func (c *Cluster) checkKubelets(sources []layers, given coverage) {
-	passed := map[string]bool{}
-	for i := range c.Nodes {
-		n, problems := &c.Nodes[i], sources[i][0].problems
-		key := string(toJSON(n.Components.Kubelet.Args)) + string(n.Components.Kubelet.Config)
-		if passed[key] {
-			continue
-		}
-		before, k := len(*problems), kubeletSettingsOf(n, sources[i])
-		k.checkEach()
-		// The files of a drop-in folder may supply what the cluster file lacks.
-		if hasDropIns := len(k.args["config-dir"]) > 0; given == wholeFile && !hasDropIns {
-			k.checkCombinations()
-		}
-		passed[key] = len(*problems) == before
+// CheckKubelet reports the settings with which one node's kubelet would exit as it starts. The
+// configuration and flags are the merged ones, and sources are the layers that they came from. If the
+// settings are not complete, each is checked alone, since another that it needs may be missing.
+func CheckKubelet(config json.RawMessage, args map[string][]string, sources layers, complete bool) {
+	k := kubeletSettings{args: args, sources: sources}
+	_ = json.Unmarshal(config, &k.config) // A node may have no configuration.
+	k.checkEach()
+	// The files of a drop-in folder may supply what the cluster file lacks.
+	if hasDropIns := len(args["config-dir"]) > 0; complete && !hasDropIns {
+		k.checkCombinations()
 	}
 }
 
@@ -106,7 +101,7 @@ func (k kubeletSettings) checkEach() {
 }
 
 func oneOf(choices ...string) func(kubeletValue) {
-	return func(v kubeletValue) { checkChoiceText(v.at, v.text, choices) }
+	return func(v kubeletValue) { v.at.CheckChoiceText(v.text, choices) }
 }
 
 func between(lowest, highest int64) func(kubeletValue) {
@@ -147,7 +142,7 @@ func (v kubeletValue) checkKey(choices ...string) {
 	if v.key == "" {
 		v.at.fail("an item has no name; use %s", orList(choices))
 	}
-	checkChoiceText(v.at, v.key, choices)
+	v.at.CheckChoiceText(v.key, choices)
 }
 
 func checkReservation(v kubeletValue) {

@@ -20,7 +20,7 @@ func readCommand(e *element) []string {
 	if e.is(yaml.SequenceNode) {
 		for _, item := range e.items() {
 			item.expect(yaml.ScalarNode, "text")
-			words = append(words, readText(item))
+			words = append(words, item.ReadText())
 		}
 	} else if e.expect(yaml.ScalarNode, "a command, as a string or a list of words") {
 		words = splitCommand(e)
@@ -32,7 +32,7 @@ func readCommand(e *element) []string {
 }
 
 func splitCommand(e *element) []string {
-	line := strings.TrimSpace(readText(e))
+	line := strings.TrimSpace(e.ReadText())
 	words, err := shellquote.Split(line)
 	if err != nil {
 		e.fail("a quote is not closed, or the command ends in a backslash")

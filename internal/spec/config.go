@@ -24,6 +24,9 @@ var configTypes = map[string]reflect.Type{
 	"KubeProxyConfiguration":     reflect.TypeFor[proxyv1alpha1.KubeProxyConfiguration](),
 }
 
+// configType returns the type of the upstream configuration of that kind, or nil if there is none.
+func configType(kind string) reflect.Type { return configTypes[kind] }
+
 // pluginArgs are the arguments of upstream's scheduler plugins, by plugin.
 var pluginArgs = map[string]reflect.Type{
 	"DefaultPreemption":               reflect.TypeFor[schedulerv1.DefaultPreemptionArgs](),
@@ -80,7 +83,7 @@ func configObject(e *element, t reflect.Type) map[string]json.RawMessage {
 		}
 	}
 	if t.Kind() == reflect.Struct {
-		eachField(e, t, func(f field, child *element) { add(child, f.typ) })
+		e.EachField(t, func(f Field, child *element) { add(child, f.Type) })
 		return object
 	}
 	for _, child := range e.children {
@@ -95,20 +98,20 @@ func configValue(e *element, t reflect.Type) json.RawMessage {
 		if args, ok := pluginArgs[e.parent.get("name").text()]; ok {
 			return configValue(e, args)
 		}
-		return freeValue(e)
+		return e.ReadJSON()
 	}
-	if t == flushType && e.given() && e.node.Tag == tagInt {
-		return toJSON(readInt(e, 0, math.MaxInt64))
+	if t == flushType && e.IsInt() {
+		return toJSON(e.ReadInt(0, math.MaxInt64))
 	}
 	if t == reflect.TypeFor[intstr.IntOrString]() {
-		if e.given() && e.node.Tag == tagInt {
-			return toJSON(readInt(e, 0, math.MaxInt32))
+		if e.IsInt() {
+			return toJSON(e.ReadInt(0, math.MaxInt32))
 		}
-		return toJSON(readText(e))
+		return toJSON(e.ReadText())
 	}
 	if want, ok := textTypes[t]; ok {
 		text := toJSON(e.text())
-		if e.expect(yaml.ScalarNode, want) && (hugeExponent.Match(text) && t.Kind() == reflect.Struct || json.Unmarshal(text, reflect.New(t).Interface()) != nil) {
+		if e.expect(yaml.ScalarNode, want) && !parsesAs(text, t) {
 			e.fail("must be %s", want)
 		}
 		return text
@@ -128,41 +131,49 @@ func configValue(e *element, t reflect.Type) json.RawMessage {
 		}
 		return toJSON(items)
 	case t.Kind() == reflect.Bool:
-		return toJSON(readBool(e))
+		return toJSON(e.ReadBool())
 	case zero.CanInt():
 		highest := int64(math.MaxInt64) >> (64 - t.Bits())
-		return toJSON(readInt(e, -highest-1, highest))
+		return toJSON(e.ReadInt(-highest-1, highest))
 	case zero.CanUint():
-		return toJSON(readInt(e, 0, math.MaxInt64>>max(0, 63-t.Bits())))
+		return toJSON(e.ReadInt(0, math.MaxInt64>>max(0, 63-t.Bits())))
 	case zero.CanFloat():
-		return toJSON(readFloat(e))
+		return toJSON(e.ReadFloat())
 	}
-	return toJSON(readText(e))
+	return toJSON(e.ReadText())
 }
 
 // freeValue converts the arguments of a scheduler plugin that upstream does not have.
-func freeValue(e *element) json.RawMessage {
+func (e *element) ReadJSON() json.RawMessage {
 	switch {
 	case !e.given():
 		return toJSON(nil)
 	case e.is(yaml.MappingNode):
 		object := map[string]json.RawMessage{}
 		for _, child := range e.children {
-			object[child.name()] = freeValue(child)
+			object[child.name()] = child.ReadJSON()
 		}
 		return toJSON(object)
 	case e.is(yaml.SequenceNode):
 		items := make([]json.RawMessage, len(e.children))
 		for i, item := range e.children {
-			items[i] = freeValue(item)
+			items[i] = item.ReadJSON()
 		}
 		return toJSON(items)
 	case e.node.Tag == tagBool:
-		return toJSON(readBool(e))
+		return toJSON(e.ReadBool())
 	case e.node.Tag == tagInt:
-		return toJSON(readInt(e, math.MinInt64, math.MaxInt64))
+		return toJSON(e.ReadInt(math.MinInt64, math.MaxInt64))
 	case e.node.Tag == tagFloat:
-		return toJSON(readFloat(e))
+		return toJSON(e.ReadFloat())
 	}
-	return toJSON(readText(e))
+	return toJSON(e.ReadText())
+}
+
+// parsesAs reports whether upstream would accept a JSON string for one of the textTypes.
+func parsesAs(text json.RawMessage, t reflect.Type) bool {
+	if t.Kind() == reflect.Struct && hugeExponent.Match(text) {
+		return false
+	}
+	return json.Unmarshal(text, reflect.New(t).Interface()) == nil
 }

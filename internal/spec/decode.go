@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"encoding/json"
 	"net/netip"
 	"reflect"
 	"regexp"
@@ -13,15 +14,35 @@ import (
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
-var (
-	jumpsType = reflect.TypeFor[Jumps]()
-	valueType = reflect.TypeFor[Value]()
-)
+// fileSchema tells yamltree how to read a cluster file, and the local files that it names.
+var fileSchema = &Schema{
+	ReadType:  readType,
+	ReadField: readField,
+	Embedded:  embeddedType,
+	Opaque:    []reflect.Type{reflect.TypeFor[Jumps](), reflect.TypeFor[Value]()},
+}
 
-// decode fills out from e. What does not fit is reported and left zero, and
-// lists keep their length, so that later checks can pair items with elements.
-func decode(e *element, out reflect.Value) {
-	switch out := out.Addr().Interface().(type) {
+// embeddedType returns the upstream configuration that a field's config tag names, or nil.
+func embeddedType(f Field) reflect.Type { return configType(f.Tag.Get("config")) }
+
+func isCommand(f Field) bool { return f.Tag.Get("command") == "true" }
+
+// readField fills *out if the field holds a command or an upstream configuration, and reports whether it does.
+func readField(e *element, f Field, out any) bool {
+	switch config := embeddedType(f); {
+	case isCommand(f):
+		*out.(*[]string) = readCommand(e)
+	case config != nil:
+		*out.(*json.RawMessage) = readConfig(e, config)
+	default:
+		return false
+	}
+	return true
+}
+
+// readType fills *out if its type is written in a form of its own, and reports whether it is.
+func readType(e *element, out any) bool {
+	switch out := out.(type) {
 	case *release.Version:
 		*out = readVersion(e)
 	case *netip.Prefix:
@@ -31,13 +52,13 @@ func decode(e *element, out reflect.Value) {
 	case *Addresses:
 		*out = readAddresses(e)
 	case *Mode:
-		*out = readMode(e)
+		*out = Mode(readMode(e))
 	case *int:
 		*out = readPort(e)
 	case *Count:
-		*out = Count(readInt(e, 1, MaxNodes))
+		*out = Count(e.ReadInt(1, MaxNodes))
 	case *PrefixLength:
-		*out = PrefixLength(readInt(e, 1, 128))
+		*out = PrefixLength(e.ReadInt(1, 128))
 	case *Paths:
 		*out = readPaths(e)
 	case *Runtime:
@@ -50,17 +71,11 @@ func decode(e *element, out reflect.Value) {
 		*out = readServer(e)
 	case *Manifest:
 		*out = readManifest(e)
-	case *bool:
-		*out = readBool(e)
-	case **bool:
-		*out = new(readBool(e))
-	case **string:
-		*out = new(readText(e))
 	case *Namespaces:
 		*out = readNamespaces(e)
 	case **Anonymous:
 		*out = &Anonymous{}
-		decodeStruct(e, reflect.ValueOf(*out).Elem())
+		e.DecodeStruct(*out)
 	case **Authentication:
 		*out = &Authentication{}
 		readPlaceOrPath(e, *out, &(*out).localFile)
@@ -88,74 +103,9 @@ func decode(e *element, out reflect.Value) {
 	case **Secret:
 		*out = readSecret(e)
 	default:
-		decodeByKind(e, reflect.ValueOf(out).Elem())
+		return false
 	}
-}
-
-func decodeByKind(e *element, out reflect.Value) {
-	switch out.Kind() {
-	case reflect.Struct:
-		decodeStruct(e, out)
-	case reflect.Slice:
-		if !e.expect(yaml.SequenceNode, "a list") {
-			return
-		}
-		out.Set(reflect.MakeSlice(out.Type(), len(e.children), len(e.children)))
-		for i, item := range e.children {
-			if !item.given() || item.is(yaml.ScalarNode) && item.text() == "" {
-				item.fail("the item is empty")
-			}
-			decode(item, out.Index(i))
-		}
-	case reflect.Map:
-		if !e.expect(yaml.MappingNode, "a mapping") || len(e.children) == 0 {
-			return
-		}
-		out.Set(reflect.MakeMapWithSize(out.Type(), len(e.children)))
-		for _, child := range e.children {
-			value := reflect.New(out.Type().Elem()).Elem()
-			if child.given() {
-				decode(child, value)
-			}
-			out.SetMapIndex(reflect.ValueOf(child.name()), value)
-		}
-	default:
-		out.SetString(readText(e))
-	}
-}
-
-func decodeStruct(e *element, out reflect.Value) {
-	if !e.expect(yaml.MappingNode, "a mapping") {
-		return
-	}
-	eachField(e, out.Type(), func(f field, child *element) {
-		target := out.FieldByIndex(f.goField.Index)
-		switch {
-		case !child.given():
-		case f.command:
-			target.Set(reflect.ValueOf(readCommand(child)))
-		case f.upstream:
-			target.SetBytes(readConfig(child, f.typ))
-		default:
-			decode(child, target)
-			if f.enum != nil {
-				for _, choice := range child.oneOrMany() {
-					checkChoice(choice, f.enum)
-				}
-			}
-		}
-	})
-	for _, f := range fieldsOf(out.Type()) {
-		if !f.required {
-			continue
-		}
-		if child := e.get(f.key); child.text() == "" && !child.is(yaml.SequenceNode) && !child.is(yaml.MappingNode) {
-			if f.enum != nil {
-				child.fail("is required; use %s", orList(f.enum))
-			}
-			child.fail("is required")
-		}
-	}
+	return true
 }
 
 func readAddresses(e *element) Addresses {
@@ -195,11 +145,11 @@ func readArgs(e *element) Args {
 		case !flagPattern.MatchString(name):
 			flag.failKey("is not the name of a flag; write NAME: VALUE")
 		}
-		lines[name] = flag.key.Line
+		lines[name] = flag.KeyLine()
 		var values []string
 		for _, item := range flag.oneOrMany() {
 			item.expect(yaml.ScalarNode, "text")
-			values = append(values, readText(item))
+			values = append(values, item.ReadText())
 		}
 		args[name] = values
 	}
@@ -210,7 +160,7 @@ func readValue(e *element) Value {
 	if e.is(yaml.MappingNode) {
 		return Value{Secret: readSecret(e)}
 	}
-	return Value{Text: readText(e)}
+	return Value{Text: e.ReadText()}
 }
 
 var envPattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
@@ -222,14 +172,21 @@ func readSecret(e *element) *Secret {
 	if !e.expect(yaml.MappingNode, "a secret, {env: NAME} or {file: PATH}") {
 		return s
 	}
-	before := len(*e.problems)
-	decodeStruct(e, reflect.ValueOf(s).Elem())
+	before := len(e.Problems())
+	e.DecodeStruct(s)
 	switch {
-	case len(*e.problems) > before:
+	case len(e.Problems()) > before:
 	case (s.Env == "") == (s.File == ""):
 		e.fail("a secret has either env or file")
-	case s.Env != "" && !envPattern.MatchString(s.Env):
-		e.get("env").fail(envAdvice)
+	case s.Env != "":
+		checkEnvName(e.get("env"))
 	}
 	return s
+}
+
+// checkEnvName checks a value that names an environment variable.
+func checkEnvName(e *element) {
+	if !envPattern.MatchString(e.text()) {
+		e.fail(envAdvice)
+	}
 }

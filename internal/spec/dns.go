@@ -46,7 +46,7 @@ func (d DNS) check(e *element, domain string) {
 }
 
 func readServer(e *element) Server {
-	host, _, ok := splitHostPort(readText(e), 0)
+	host, _, ok := splitHostPort(e.ReadText(), 0)
 	if addr, err := netip.ParseAddr(host); !ok || err != nil || addr.Zone() != "" || addr.IsUnspecified() || addr.IsLoopback() {
 		e.fail("must be an IP address that pods can reach, with or without a port, such as 192.0.2.53")
 	}
@@ -55,7 +55,7 @@ func readServer(e *element) Server {
 
 // readNameserver also takes a link-local address, where a node's own cache listens.
 func readNameserver(e *element) netip.Addr {
-	addr, err := netip.ParseAddr(readText(e))
+	addr, err := netip.ParseAddr(e.ReadText())
 	if err != nil || addr.Is4In6() || addr.Zone() != "" || addr.IsUnspecified() || addr.IsLoopback() {
 		e.fail("must be an IP address that pods can reach, such as 169.254.20.10")
 	}

@@ -15,19 +15,21 @@ import (
 	"github.com/slipway-k8s/slipway/internal/charset"
 )
 
-// Limits on a cluster file.
-const (
-	MaxFileSize = 8 << 20
-	MaxNodes    = 5000
+// MaxFileSize is the most bytes that a file may have.
+const MaxFileSize = 8 << 20
 
-	maxDepth = 64
-	// maxValues and maxText bound the file with its aliases expanded.
-	maxValues = 1_000_000
-	maxText   = 4 * MaxFileSize
-)
+// MaxDepth is how many levels deep a file may nest.
+const MaxDepth = 64
+
+// MaxValues is the most values that a file may have once its aliases are expanded.
+const MaxValues = 1_000_000
+
+// maxText is the most bytes of text that a file may have once its aliases are expanded.
+const maxText = 4 * MaxFileSize
+
+const adviceInit = "; slipway init writes one to start from"
 
 const (
-	adviceInit   = "; slipway init writes one to start from"
 	adviceGroups = "; share settings through groups"
 	tooDeep      = "the file nests more than 64 levels deep"
 	tooLarge     = "the file, with its aliases expanded, is over 1,000,000 values or 32 MiB" + adviceGroups
@@ -69,7 +71,7 @@ func ReadDocuments(text []byte) ([]*yaml.Node, error) {
 	for _, separator := range []string{",", "[", "{", "- ", "-\n", "-\r", ": ", ":\n", ":\r"} {
 		values += bytes.Count(text, []byte(separator))
 	}
-	if values > maxValues {
+	if values > MaxValues {
 		return nil, refusal(1, 1, tooLarge)
 	}
 
@@ -167,7 +169,7 @@ func (known extents) measure(n *yaml.Node, level int) (extent, error) {
 		n = n.Alias
 	}
 	size, ok := known[n]
-	if level+size.depth > maxDepth {
+	if level+size.depth > MaxDepth {
 		return size, refusal(n.Line, n.Column, tooDeep)
 	}
 	if ok {
@@ -180,7 +182,7 @@ func (known extents) measure(n *yaml.Node, level int) (extent, error) {
 			return size, err
 		}
 		size = extent{size.values + part.values, size.text + part.text, max(size.depth, part.depth+1)}
-		if size.values > maxValues || size.text > maxText {
+		if size.values > MaxValues || size.text > maxText {
 			return size, refusal(child.Line, child.Column, tooLarge)
 		}
 	}

@@ -2,49 +2,42 @@ package spec
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 )
 
-// field is a key of a mapping, as the tags of a Go struct describe it.
-type field struct {
-	key string
-	// owner is the struct that declares it, which may be an embedded one.
-	owner    reflect.Type
-	goField  reflect.StructField
-	required bool
-	enum     []string
-	command  bool
-	// typ is the type that the value must fit. For an embedded configuration
-	// that is upstream's type, and upstream is set.
-	typ      reflect.Type
-	upstream bool
+// Field is a key of a mapping, as the tags of a Go struct describe it. The tag json names the key,
+// required marks a key that must be given, and enum lists its values.
+type Field struct {
+	reflect.StructField
+	Key string
+	// Owner is the struct that declares the field, which may be an embedded one.
+	Owner    reflect.Type
+	Required bool
+	Enum     []string
 }
 
-var fieldCache sync.Map // reflect.Type to []field
+var fieldCache sync.Map // reflect.Type to []Field
 
 // fieldsOf lists the keys of a struct, with those of the structs that it embeds.
-func fieldsOf(t reflect.Type) []field {
+func fieldsOf(t reflect.Type) []Field {
 	if cached, ok := fieldCache.Load(t); ok {
-		return cached.([]field)
+		return cached.([]Field)
 	}
-	var fields []field
+	var fields []Field
 	for f := range t.Fields() {
 		key, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		switch {
 		case f.Anonymous && key == "" && f.Type.Kind() == reflect.Struct:
 			for _, inner := range fieldsOf(f.Type) {
-				inner.goField.Index = append([]int{f.Index[0]}, inner.goField.Index...)
+				inner.Index = slices.Concat(f.Index, inner.Index)
 				fields = append(fields, inner)
 			}
 		case f.IsExported() && key != "" && key != "-":
-			next := field{key: key, owner: t, goField: f, typ: f.Type, required: f.Tag.Get("required") == "true"}
-			next.command = f.Tag.Get("command") == "true"
+			next := Field{StructField: f, Key: key, Owner: t, Required: f.Tag.Get("required") == "true"}
 			if enum := f.Tag.Get("enum"); enum != "" {
-				next.enum = strings.Split(enum, ",")
-			}
-			if kind := f.Tag.Get("config"); kind != "" {
-				next.typ, next.upstream = configTypes[kind], true
+				next.Enum = strings.Split(enum, ",")
 			}
 			fields = append(fields, next)
 		}
@@ -53,14 +46,14 @@ func fieldsOf(t reflect.Type) []field {
 	return fields
 }
 
-// eachField calls visit for each key of e that the struct t has, and reports the others.
-func eachField(e *element, t reflect.Type, visit func(field, *element)) {
+// EachField calls visit for each key of a mapping that the struct t has, and reports the other keys.
+func (e *element) EachField(t reflect.Type, visit func(Field, *element)) {
 	e.typ = t
 	fields := fieldsOf(t)
 next:
 	for _, child := range e.keys() {
 		for i := range fields {
-			if fields[i].key == child.name() {
+			if fields[i].Key == child.name() {
 				visit(fields[i], child)
 				continue next
 			}
@@ -69,6 +62,7 @@ next:
 	}
 }
 
+// indirect returns the type that t points to, or t if it is no pointer.
 func indirect(t reflect.Type) reflect.Type {
 	if t.Kind() == reflect.Pointer {
 		return t.Elem()

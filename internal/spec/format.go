@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -40,16 +39,12 @@ func (c *Cluster) Format() ([]byte, error) {
 		graft(root, mappingOf("groups", groups))
 	}
 	graft(root, mappingOf("nodes", nodes))
-	foldShort(root)
 
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(root); err != nil {
+	text, err := Write(root)
+	if err != nil {
 		return nil, fmt.Errorf("write the cluster file: %w", err)
 	}
-	err := encoder.Close()
-	return text.Bytes(), err
+	return text, nil
 }
 
 // DetachFiles moves to local files what a cluster file cannot hold, since it is not text, or should

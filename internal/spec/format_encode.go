@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -51,7 +52,7 @@ func encode(v any) *yaml.Node {
 		if v.MountPath == v.HostPath {
 			v.MountPath = ""
 		}
-		return encodeByKind(reflect.ValueOf(v))
+		return encodeByKind(v, encode)
 	case File:
 		return encodeFile(v)
 	case OwnFile:
@@ -73,24 +74,24 @@ func encode(v any) *yaml.Node {
 			return textNode(v.localPath())
 		}
 	}
-	return encodeByKind(reflect.ValueOf(v))
+	return encodeByKind(v, encode)
 }
 
 func (f localFile) localPath() string { return f.path }
 
-func encodeByKind(v reflect.Value) *yaml.Node {
-	n := newMapping()
+func encodeByKind(value any, encode func(any) *yaml.Node) *yaml.Node {
+	v, n := reflect.ValueOf(value), newMapping()
 	switch v.Kind() {
 	case reflect.Pointer:
 		return encode(v.Elem().Interface())
 	case reflect.Struct:
 		for _, f := range fieldsOf(v.Type()) {
-			value := v.FieldByIndex(f.goField.Index)
-			if value.IsZero() {
+			field := v.FieldByIndex(f.Index)
+			if field.IsZero() {
 				continue
 			}
-			if child := encode(value.Interface()); child.Kind != yaml.MappingNode || len(child.Content) > 0 {
-				n.Content = append(n.Content, textNode(f.key), child)
+			if child := encode(field.Interface()); child.Kind != yaml.MappingNode || len(child.Content) > 0 {
+				n.Content = append(n.Content, textNode(f.Key), child)
 			}
 		}
 	case reflect.Map:
@@ -118,7 +119,7 @@ func encodeArgs(args Args) *yaml.Node {
 		value := encode(args[name])
 		switch len(value.Content) {
 		case 0:
-			value = &yaml.Node{Kind: yaml.ScalarNode, Tag: tagNull, Value: "null"}
+			value = NullNode()
 		case 1:
 			value = value.Content[0]
 		}
@@ -133,7 +134,7 @@ func encodeFile(f File) *yaml.Node {
 	}
 	content := f.Content
 	f.Content = Value{}
-	n := encodeByKind(reflect.ValueOf(f))
+	n := encodeByKind(f, encode)
 	if f.Source == "" {
 		graft(n, mappingOf("content", encode(content)))
 	}
@@ -158,6 +159,9 @@ func encodeConfig(config json.RawMessage) *yaml.Node {
 	return n
 }
 
+// NullNode returns a null.
+func NullNode() *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Tag: tagNull, Value: "null"} }
+
 // oldBool is text that readers of YAML 1.1 take for a boolean.
 var oldBool = regexp.MustCompile(`^(?i:y|n|yes|no|on|off)$`)
 
@@ -168,4 +172,17 @@ func textNode(text string) *yaml.Node {
 		n.Style = yaml.DoubleQuotedStyle
 	}
 	return n
+}
+
+// Write returns a tree as YAML text. It changes the style of short lists and items, so that each takes one line.
+func Write(root *yaml.Node) ([]byte, error) {
+	foldShort(root)
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(root); err != nil {
+		return nil, err
+	}
+	err := encoder.Close()
+	return text.Bytes(), err
 }

@@ -15,10 +15,11 @@ import (
 )
 
 const (
-	minRSABits     = 2048
-	minECDSABits   = 256
-	adviceDistinct = "the three CAs must be distinct issuers, or a client of one would be let in by another"
+	minRSABits   = 2048
+	minECDSABits = 256
 )
+
+const adviceDistinct = "the three CAs must be distinct issuers, or a client of one would be let in by another"
 
 // parseCAKey returns the one private key of PEM text, also as a PKCS #8 block. Its errors show none of the text.
 func parseCAKey(text string) (crypto.Signer, string, error) {

@@ -26,14 +26,8 @@ type kubeletValue struct {
 // kubeletSettings are those that one node's kubelet starts with.
 type kubeletSettings struct {
 	config  map[string]json.RawMessage
-	args    Args
+	args    map[string][]string
 	sources layers
-}
-
-func kubeletSettingsOf(n *Node, sources layers) kubeletSettings {
-	k := kubeletSettings{args: n.Components.Kubelet.Args, sources: sources}
-	_ = json.Unmarshal(n.Components.Kubelet.Config, &k.config) // A node may have no configuration.
-	return k
 }
 
 // values returns nothing for a setting that has the kubelet's default.
@@ -77,17 +71,17 @@ func (k kubeletSettings) flagValues(s kubeletSetting) []kubeletValue {
 // flagPlace finds a flag in the strongest layer that has it, with or without dashes.
 func (k kubeletSettings) flagPlace(name string) *element {
 	for _, layer := range slices.Backward(k.sources) {
-		for _, flag := range layer.get("components", keyKubelet, "args").keys() {
+		for _, flag := range layer.get("components", "kubelet", "args").keys() {
 			if flagName(flag) == name {
 				return flag
 			}
 		}
 	}
-	return k.sources.last("components", keyKubelet, "args")
+	return k.sources.last("components", "kubelet", "args")
 }
 
 func (k kubeletSettings) fieldValues(s kubeletSetting) []kubeletValue {
-	path := []string{"components", keyKubelet, "config", s.field}
+	path := []string{"components", "kubelet", "config", s.field}
 	var values []kubeletValue
 	switch at := k.sources.last(path...); {
 	case s.assign != "":

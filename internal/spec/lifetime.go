@@ -43,7 +43,7 @@ func (l Lifetime) String() string {
 var lifetimePattern = regexp.MustCompile(`^(\d+d)?(\d+h)?(\d+m)?(\d+s)?$`)
 
 func readLifetime(e *element) Lifetime {
-	lifetime, err := parseLifetime(readText(e))
+	lifetime, err := parseLifetime(e.ReadText())
 	if err != nil {
 		e.fail("%s", err)
 	}

@@ -3,7 +3,6 @@ package spec
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -16,14 +15,14 @@ type localFile struct{ path string }
 // readPlaceOrPath fills in out, or the file that it embeds.
 func readPlaceOrPath[T any](e *element, out *T, file *localFile) {
 	if !e.is(yaml.ScalarNode) {
-		decodeStruct(e, reflect.ValueOf(out).Elem())
+		e.DecodeStruct(out)
 	} else {
 		file.path = readLocalPath(e)
 	}
 }
 
 func readLocalPath(e *element) string {
-	path := readText(e)
+	path := e.ReadText()
 	if strings.TrimSpace(path) == "" || strings.Contains(path, "\n") {
 		e.fail("must be a mapping or the path of a file; to give it in place, write it without a |")
 	}
@@ -42,11 +41,10 @@ func readLocalFile[T any](r *resolver, field, path string, check func(*T, *eleme
 	out := new(T)
 	document, err := readDocument([]byte(text))
 	if err == nil {
-		var problems Problems
-		root := expand(document, &element{problems: &problems})
-		decode(root, reflect.ValueOf(out).Elem())
+		root := NewRoot(document, fileSchema)
+		root.Decode(out)
 		check(out, root)
-		err = problems.err()
+		err = root.Problems().err()
 	}
 	if problems, ok := errors.AsType[Problems](err); ok {
 		var all []error

@@ -19,11 +19,17 @@ func readManifest(e *element) (m Manifest) {
 		m.path = readLocalPath(e)
 		return m
 	}
-	m.Pod = configValue(e, reflect.TypeFor[corev1.Pod]())
+	m.Pod = ReadPod(e)
+	return m
+}
+
+// ReadPod checks the manifest of a static pod, and returns it as JSON.
+func ReadPod(e *element) json.RawMessage {
+	pod := configValue(e, reflect.TypeFor[corev1.Pod]())
 	if !e.failed {
 		checkPod(e)
 	}
-	return m
+	return pod
 }
 
 // checkPod finds what a kubelet would only mention in its log.

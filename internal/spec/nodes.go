@@ -8,7 +8,7 @@ import (
 
 // maxInherited bounds the sum, over all nodes, of what each takes from the
 // cluster and its groups. A value counts for one, as do 64 bytes of a configuration.
-const maxInherited = 4 * maxValues
+const maxInherited = 4 * MaxValues
 
 // layers are the places that a node's settings come from, the weakest first.
 type layers []*element
@@ -41,7 +41,7 @@ func (c *Cluster) resolveNodes(root *element, given coverage) error {
 			inherited += weights[layer] * (len(sources[i]) - j)
 		}
 		if inherited > maxInherited {
-			return refusal(nodes[i].line(), nodes[i].place().Column, "the settings that the nodes inherit are too large in all")
+			return nodes[i].Abort("the settings that the nodes inherit are too large in all")
 		}
 	}
 
@@ -58,7 +58,7 @@ func (c *Cluster) resolveNodes(root *element, given coverage) error {
 		c.checkRuntime(n, sources[i])
 	}
 	c.checkDistinctNodes(nodes, sources)
-	c.checkKubelets(sources, given)
+	c.checkKubelets(root, sources, given)
 	c.checkPodCapacity(root, sources)
 	c.checkMaintenance(root, sources)
 	// Only now, or the nodes' hops would take the cluster's login and not their node's.

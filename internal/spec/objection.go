@@ -2,7 +2,6 @@ package spec
 
 import (
 	"errors"
-	"reflect"
 	"regexp"
 	"slices"
 
@@ -43,14 +42,15 @@ func NameObjection(name string) string { return objectionTo(textNode(name), chec
 // any cluster, so they are tried without one, which is fast enough to do for each of thousands of nodes.
 func SettingsObjection(s Settings) string {
 	return objectionTo(encode(s), func(e *element) {
-		decodeStruct(e, reflect.ValueOf(new(Settings)).Elem())
+		e.DecodeStruct(new(Settings))
 		new(Cluster).checkSettings(e)
 	})
 }
 
 func objectionTo(n *yaml.Node, check func(*element)) string {
-	var problems Problems
-	check(expand(withTags(n), &element{problems: &problems}))
+	root := NewRoot(withTags(n), fileSchema)
+	check(root)
+	problems := root.Problems()
 	if len(problems) == 0 {
 		return ""
 	}

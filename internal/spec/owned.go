@@ -2,6 +2,7 @@ package spec
 
 import (
 	"encoding/json"
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -42,21 +43,36 @@ const (
 )
 
 // OwnedKubeletConfig is the part of the KubeletConfiguration that Slipway decides.
-func (c *Cluster) OwnedKubeletConfig() json.RawMessage { return ownedJSON(c.ownedKubeletFields()) }
+func (c *Cluster) OwnedKubeletConfig() json.RawMessage { return c.ownedKubeletFields().JSON() }
 
 // OwnedSchedulerConfig is the part of the KubeSchedulerConfiguration that Slipway decides.
-func (c *Cluster) OwnedSchedulerConfig() json.RawMessage { return ownedJSON(ownedSchedulerFields) }
+func (c *Cluster) OwnedSchedulerConfig() json.RawMessage { return Scheduler_().JSON() }
 
 // OwnedKubeProxyConfig is the part of the KubeProxyConfiguration that Slipway decides.
-func (c *Cluster) OwnedKubeProxyConfig() json.RawMessage { return ownedJSON(c.ownedKubeProxyFields()) }
+func (c *Cluster) OwnedKubeProxyConfig() json.RawMessage { return c.ownedKubeProxyFields().JSON() }
 
-func (c *Cluster) ownedKubeletFields() []ownedField {
-	return []ownedField{
+func (c *Cluster) ownedKubeletFields() Config { return Kubelet_(c.Network.DNSDomain, c.Nameservers()) }
+
+func (c *Cluster) ownedKubeProxyFields() Config {
+	return KubeProxy_(c.Network.KubeProxy, Commas(c.Network.PodCIDRs))
+}
+
+// Config is the part of an upstream configuration that Slipway decides.
+type Config struct {
+	// rendered are the fields that Slipway writes.
+	rendered []ownedField
+	// kept are the fields that Slipway does not write, and that must keep upstream's defaults.
+	kept []ownedField
+}
+
+// Kubelet_ returns Slipway's part of the KubeletConfiguration.
+func Kubelet_(dnsDomain string, nameservers []netip.Addr) Config {
+	rendered := []ownedField{
 		{"apiVersion", "kubelet.config.k8s.io/v1beta1", adviceRemove},
 		{"kind", "KubeletConfiguration", adviceRemove},
 		{"staticPodPath", layout.Manifests, adviceRemove},
-		{"clusterDomain", c.Network.DNSDomain, adviceDomain},
-		{"clusterDNS", c.Nameservers(), adviceDNS},
+		{"clusterDomain", dnsDomain, adviceDomain},
+		{"clusterDNS", nameservers, adviceDNS},
 		{"cgroupDriver", "systemd", "it must match containerd's, so remove it"},
 		{"containerRuntimeEndpoint", layout.CRIEndpoint, adviceEndpoint},
 		{"rotateCertificates", true, adviceRemove},
@@ -64,40 +80,44 @@ func (c *Cluster) ownedKubeletFields() []ownedField {
 		{"healthzPort", layout.KubeletHealthPort, adviceHealth},
 		{"authentication.x509.clientCAFile", layout.CACert, adviceCertificates},
 	}
+	kept := []ownedField{
+		{"tlsCertFile", nil, adviceCertificates},
+		{"tlsPrivateKeyFile", nil, adviceCertificates},
+		{"serverTLSBootstrap", false, adviceCertificates},
+		{"registerNode", true, adviceRemove},
+		{"registerWithTaints", nil, adviceTaints},
+	}
+	return Config{rendered: rendered, kept: kept}
 }
 
-// keptKubeletFields are not rendered, and must keep upstream's defaults.
-var keptKubeletFields = []ownedField{
-	{"tlsCertFile", nil, adviceCertificates},
-	{"tlsPrivateKeyFile", nil, adviceCertificates},
-	{"serverTLSBootstrap", false, adviceCertificates},
-	{"registerNode", true, adviceRemove},
-	{"registerWithTaints", nil, adviceTaints},
+// Scheduler_ returns Slipway's part of the KubeSchedulerConfiguration.
+func Scheduler_() Config {
+	return Config{rendered: []ownedField{
+		{"apiVersion", "kubescheduler.config.k8s.io/v1", adviceRemove},
+		{"kind", "KubeSchedulerConfiguration", adviceRemove},
+		{"clientConnection.kubeconfig", layout.Kubernetes + "/scheduler.conf", adviceRemove},
+		{"leaderElection.leaderElect", true, adviceElection},
+	}}
 }
 
-var ownedSchedulerFields = []ownedField{
-	{"apiVersion", "kubescheduler.config.k8s.io/v1", adviceRemove},
-	{"kind", "KubeSchedulerConfiguration", adviceRemove},
-	{"clientConnection.kubeconfig", layout.Kubernetes + "/scheduler.conf", adviceRemove},
-	{"leaderElection.leaderElect", true, adviceElection},
-}
-
-func (c *Cluster) ownedKubeProxyFields() []ownedField {
-	return []ownedField{
+// KubeProxy_ returns Slipway's part of the KubeProxyConfiguration. The pod ranges are joined by commas.
+func KubeProxy_(mode, podRanges string) Config {
+	return Config{rendered: []ownedField{
 		{"apiVersion", "kubeproxy.config.k8s.io/v1alpha1", adviceRemove},
 		{"kind", "KubeProxyConfiguration", adviceRemove},
-		{"mode", c.Network.KubeProxy, adviceProxyMode},
-		{"clusterCIDR", Commas(c.Network.PodCIDRs), advicePods},
+		{"mode", mode, adviceProxyMode},
+		{"clusterCIDR", podRanges, advicePods},
 		{"clientConnection.kubeconfig", "/var/lib/kube-proxy/kubeconfig.conf", adviceRemove},
-	}
+	}}
 }
 
-func ownedJSON(fields []ownedField) json.RawMessage {
+// JSON returns the fields that Slipway writes, as one object.
+func (c Config) JSON() json.RawMessage {
 	var all []any
-	for _, f := range fields {
+	for _, f := range c.rendered {
 		all = append(all, f.path, f.value)
 	}
-	return slices.Clone(ownedConfigs.Get(toJSON(all), func() json.RawMessage { return nest(fields) }))
+	return slices.Clone(ownedConfigs.Get(toJSON(all), func() json.RawMessage { return nest(c.rendered) }))
 }
 
 var ownedConfigs memo.Table[json.RawMessage]
@@ -117,7 +137,7 @@ func nest(fields []ownedField) json.RawMessage {
 // ownedFlags has, for each component, the flags that the file may neither set
 // nor drop, each with what to do instead.
 var ownedFlags = map[string]map[string]string{
-	keyEtcd: {
+	"etcd": {
 		"name":                        adviceName,
 		"data-dir":                    "set paths.etcd instead",
 		"wal-dir":                     "Slipway tells a member that has its data by the log in its data folder, so remove it",
@@ -139,7 +159,7 @@ var ownedFlags = map[string]map[string]string{
 		"peer-trusted-ca-file":        adviceCertificates,
 		"peer-client-cert-auth":       adviceCertificates,
 	},
-	keyAPIServer: {
+	"apiServer": {
 		"advertise-address":                adviceAddress,
 		"secure-port":                      adviceHealth,
 		"etcd-servers":                     "each API server uses its own host's etcd, so remove it",
@@ -156,7 +176,7 @@ var ownedFlags = map[string]map[string]string{
 		"emulated-version":                 adviceHold,
 		"anonymous-auth":                   adviceHealth,
 	},
-	keyControllerManager: {
+	"controllerManager": {
 		"kubeconfig":                       adviceRemove,
 		"secure-port":                      adviceHealth,
 		"tls-cert-file":                    adviceCertificates,
@@ -172,7 +192,7 @@ var ownedFlags = map[string]map[string]string{
 		"leader-elect":                     adviceElection,
 		"emulated-version":                 adviceHold,
 	},
-	keyScheduler: {
+	"scheduler": {
 		"config":               adviceConfig,
 		"kubeconfig":           adviceRemove,
 		"secure-port":          adviceHealth,
@@ -181,7 +201,7 @@ var ownedFlags = map[string]map[string]string{
 		"leader-elect":         adviceElection,
 		"emulated-version":     adviceHold,
 	},
-	keyKubelet: {
+	"kubelet": {
 		"config":                     adviceConfig,
 		"kubeconfig":                 adviceRemove,
 		"bootstrap-kubeconfig":       adviceRemove,
@@ -204,7 +224,7 @@ var ownedFlags = map[string]map[string]string{
 		"tls-cert-file":              adviceCertificates,
 		"tls-private-key-file":       adviceCertificates,
 	},
-	keyKubeProxy: {
+	"kubeProxy": {
 		"config":            adviceConfig,
 		"kubeconfig":        adviceRemove,
 		"hostname-override": adviceName,
@@ -259,7 +279,11 @@ var ownedPaths = []string{
 
 // OwnsPath reports whether a clean, absolute path of a host is one that Slipway
 // manages, lies inside one, or is a folder above one. No files entry may name it.
-func OwnsPath(name string) bool {
+func OwnsPath(name string) bool { return ownsPath(name) }
+
+// ownsPath reports whether a clean, absolute path of a host is one that Slipway manages, lies inside
+// one, or is a folder above one.
+func ownsPath(name string) bool {
 	for _, pattern := range ownedPaths {
 		if name == "/" || strings.HasPrefix(pattern, name+"/") {
 			return true
@@ -271,4 +295,28 @@ func OwnsPath(name string) bool {
 		}
 	}
 	return false
+}
+
+// CheckFlags reports the flags and variables of one key of a components mapping that Slipway manages.
+// builtinNetwork says that the cluster uses Slipway's pod network.
+func CheckFlags(component *element, builtinNetwork bool) {
+	owned := ownedFlags[component.name()]
+	for _, flag := range component.get("args").keys() {
+		if flagName(flag) == "allocate-node-cidrs" && !builtinNetwork {
+			continue // Another pod network may hand out the ranges itself.
+		}
+		if advice, ok := owned[flagName(flag)]; ok {
+			flag.failKey("Slipway manages --%s; %s", flagName(flag), advice)
+		} else if component.name() == "kubeProxy" && outrankedProxyFlag.MatchString(flagName(flag)) {
+			flag.failKey("kube-proxy ignores --%s beside its configuration file; %s", flagName(flag), adviceConfig)
+		}
+	}
+	for _, variable := range component.get("env").keys() {
+		// etcd reads ETCD_DATA_DIR as --data-dir, and stops when it is given both.
+		flag, isFlag := strings.CutPrefix(variable.name(), "ETCD_")
+		flag = strings.ToLower(strings.ReplaceAll(flag, "_", "-"))
+		if advice, ok := owned[flag]; ok && isFlag && component.name() == "etcd" {
+			variable.failKey("this stands for --%s, which Slipway manages; %s", flag, advice)
+		}
+	}
 }

@@ -8,6 +8,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// MaxNodes is the most nodes that Kubernetes supports.
+const MaxNodes = 5000
+
 // Parse reads a cluster file in YAML or JSON, checks it, fills in defaults and
 // resolves each node's settings. The error is Problems, with every mistake
 // found. Local paths and secrets are left for Cluster.Resolve.
@@ -30,22 +33,20 @@ func parse(data []byte, given coverage) (*Cluster, error) {
 	if document.Kind != yaml.MappingNode {
 		return nil, refusal(document.Line, document.Column, "a cluster file is a mapping with apiVersion, kind, name, kubernetes and nodes")
 	}
-	var problems Problems
-	root := expand(document, &element{problems: &problems})
+	root := NewRoot(document, fileSchema)
 	if nodes := root.get("nodes").items(); len(nodes) > MaxNodes {
-		at := nodes[MaxNodes].place()
-		return nil, refusal(at.Line, at.Column, "the file has %d nodes, and Kubernetes supports at most %d", len(nodes), MaxNodes)
+		return nil, nodes[MaxNodes].Abort("the file has %d nodes, and Kubernetes supports at most %d", len(nodes), MaxNodes)
 	}
 
 	c := &Cluster{}
-	decodeStruct(root, reflect.ValueOf(c).Elem())
+	root.DecodeStruct(c)
 	c.Network.setDefaults(c.Nodes)
 	c.eachPart(hostPart.setDefaults)
 	c.check(root)
 	if err := c.resolveNodes(root, given); err != nil {
 		return nil, err
 	}
-	if err := problems.err(); err != nil {
+	if err := root.Problems().err(); err != nil {
 		return nil, err
 	}
 	c.origins = map[reference][]Problem{}
@@ -83,7 +84,7 @@ func trimSlash(folder string) string {
 func (c *Cluster) noteOrigins(e *element) {
 	note := func(ref reference, at *element) {
 		if ref != (reference{}) {
-			c.origins[ref] = append(c.origins[ref], Problem{Line: at.line(), Column: at.place().Column, Path: at.path()})
+			c.origins[ref] = append(c.origins[ref], at.Problem(""))
 		}
 	}
 	var paths, fields []*element

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -49,56 +48,77 @@ var ownedContainerdKeys = []struct {
 	{[]string{"plugins", "io.containerd.cri.v1.runtime", "containerd", "runtimes", "runc", "options", "SystemdCgroup"}, "it must match the kubelet's, so remove it"},
 }
 
-// checkPatch takes all the patches of the list that p is in.
-func checkPatch(e *element, p Patch, all []Patch) {
-	var document any // a patch may hold any of containerd's keys
-	if err := toml.Unmarshal([]byte(p.Text), &document); err != nil {
+// CheckPatch reports what is wrong with a TOML patch for containerd's configuration. all holds every
+// patch of the same list.
+func CheckPatch(e *element, patch string, all []string) {
+	var document any // A patch may hold any of containerd's keys.
+	if err := toml.Unmarshal([]byte(patch), &document); err != nil {
 		e.fail("is not TOML: %s", strings.TrimPrefix(err.Error(), "toml: "))
 	}
-	if objection := cmp.Or(ownedKeyIn(document), ignoredKeyIn(p, all)); objection != "" {
-		e.fail("%s", objection)
+	if problem := cmp.Or(ownedKeyIn(document), ignoredKeyIn(patch, all)); problem != "" {
+		e.fail("%s", problem)
 	}
 }
 
-// ownedKeyIn objects to the first key of a patch that Slipway manages, or returns "".
+// CheckSecretPatch is CheckPatch for a secret. It leaves out the parser's message, which may quote the text.
+func CheckSecretPatch(patch string, all []string) error {
+	var document any
+	if err := toml.Unmarshal([]byte(patch), &document); err != nil {
+		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := syntax.Position()
+			return fmt.Errorf("the secret is not TOML, at its line %d", line)
+		}
+		return errors.New("the secret is not TOML")
+	}
+	if problem := cmp.Or(ownedKeyIn(document), ignoredKeyIn(patch, all)); problem != "" {
+		return errors.New(problem)
+	}
+	return nil
+}
+
+// ownedKeyIn returns the problem with the first key of a decoded containerd patch that Slipway manages, or "".
 func ownedKeyIn(document any) string {
 	for _, owned := range ownedContainerdKeys {
-		at := document
-		if !slices.ContainsFunc(owned.keys, func(key string) bool {
-			table, _ := at.(map[string]any)
-			at = table[key]
-			return at == nil
-		}) {
+		if hasKey(document, owned.keys) {
 			return fmt.Sprintf("Slipway manages %s; %s", strings.Join(owned.keys, "."), owned.advice)
 		}
 	}
 	return ""
 }
 
-// readPatch holds a secret patch to the same rules. It leaves out the parser's message, which may quote the text.
+// hasKey reports whether a decoded TOML document has a value at a path of keys.
+func hasKey(document any, keys []string) bool {
+	for _, key := range keys {
+		table, _ := document.(map[string]any)
+		document = table[key]
+	}
+	return document != nil
+}
+
+// readPatch reads a secret patch, and checks it like one that is given in place.
 func (r *resolver) readPatch(ref reference, all []Patch) (string, error) {
 	text, err := r.readText(ref)
 	if err != nil {
 		return "", err
 	}
-	var document any
-	if err := toml.Unmarshal([]byte(text), &document); err != nil {
-		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := syntax.Position()
-			return "", fmt.Errorf("the secret is not TOML, at its line %d", line)
-		}
-		return "", errors.New("the secret is not TOML")
-	}
-	if objection := cmp.Or(ownedKeyIn(document), ignoredKeyIn(Patch{Text: text}, all)); objection != "" {
-		return "", errors.New(objection)
+	if err := CheckSecretPatch(text, revealPatches(all)); err != nil {
+		return "", err
 	}
 	return text, nil
 }
 
-// texts returns the strings that the patch sets, which a log may quote one by one.
-func (p Patch) texts() []string {
+func revealPatches(patches []Patch) []string {
+	texts := make([]string, len(patches))
+	for i, p := range patches {
+		texts[i] = p.Reveal()
+	}
+	return texts
+}
+
+// PatchStrings returns the strings that a patch sets, which a log may quote one by one.
+func PatchStrings(patch string) []string {
 	var document any
-	_ = toml.Unmarshal([]byte(p.Reveal()), &document) // It was checked when it was read.
+	_ = toml.Unmarshal([]byte(patch), &document) // It was checked when it was read.
 	var texts []string
 	var walk func(any)
 	walk = func(value any) {

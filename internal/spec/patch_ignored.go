@@ -44,16 +44,16 @@ type silentTables struct {
 	} `toml:"io.containerd.cri.v1.runtime"`
 }
 
-func (p Patch) silentTables() silentTables {
+func silentTablesOf(patch string) silentTables {
 	var document struct{ Plugins silentTables }
-	_ = toml.Unmarshal([]byte(p.Reveal()), &document) // containerd itself refuses a value of another type
+	_ = toml.Unmarshal([]byte(patch), &document) // containerd itself refuses a value of another type
 	return document.Plugins
 }
 
 // ignoredKeyIn objects to the first key of a patch that containerd would silently pass over, or returns "".
 // Any patch of the list may say which shim a runtime has.
-func ignoredKeyIn(p Patch, all []Patch) string {
-	tables := p.silentTables()
+func ignoredKeyIn(patch string, all []string) string {
+	tables := silentTablesOf(patch)
 	for _, key := range slices.Sorted(maps.Keys(tables.Old)) {
 		if !slices.Contains(oldCRIKeys, key) {
 			return fmt.Sprintf(`containerd would ignore %s under plugins.%q; version 3 has most such keys under `+
@@ -76,13 +76,13 @@ func ignoredKeyIn(p Patch, all []Patch) string {
 }
 
 // shimOf returns the type that a runtime has once the patches are merged, or "".
-func shimOf(runtime string, patches []Patch) string {
+func shimOf(runtime string, patches []string) string {
 	shim := ""
 	if runtime == "runc" {
 		shim = runcShim
 	}
-	for _, p := range patches {
-		shim = cmp.Or(p.silentTables().Runtime.Containerd.Runtimes[runtime].Type, shim)
+	for _, patch := range patches {
+		shim = cmp.Or(silentTablesOf(patch).Runtime.Containerd.Runtimes[runtime].Type, shim)
 	}
 	return shim
 }

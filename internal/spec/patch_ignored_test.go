@@ -48,5 +48,7 @@ func TestRuncsOptionsAreUpstreams(t *testing.T) {
 		}
 	}
 	slices.Sort(upstream)
-	equal(t, "the options", runcOptions, upstream)
+	if !slices.Equal(runcOptions, upstream) {
+		t.Errorf("the options are %q, and upstream's are %q", runcOptions, upstream)
+	}
 }

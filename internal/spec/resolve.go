@@ -40,7 +40,7 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 	r.user, _ = src.LookupEnv(EnvSSHUser)
 	r.identity, _ = src.LookupEnv(EnvSSHIdentity)
 	var problems Problems
-	if r.user != "" && !sshUserPattern.MatchString(r.user) {
+	if r.user != "" && !validSSHUser(r.user) {
 		problems = append(problems, Problem{Path: EnvSSHUser, Message: "is not a user name"})
 	}
 	// Like any path typed in a shell, this one is relative to the working folder.

@@ -32,22 +32,22 @@ func (n Node) InMaintenance() bool { return n.Maintenance != nil && *n.Maintenan
 var percentage = regexp.MustCompile(`^(100|[1-9]\d?) ?%$`)
 
 func readCountOrPercentage(e *element) intstr.IntOrString {
-	text := readText(e)
+	text := e.ReadText()
 	if match := percentage.FindStringSubmatch(text); match != nil {
 		return intstr.FromString(match[1] + "%")
 	}
-	if !e.failed && wholeNumber(e) {
-		return intstr.FromInt32(int32(readInt(e, 1, math.MaxInt32)))
+	if !e.failed && e.IsWholeNumber() {
+		return intstr.FromInt32(int32(e.ReadInt(1, math.MaxInt32)))
 	}
 	count, err := strconv.ParseInt(text, 10, 32)
-	if err != nil || count < 1 || leadingZero.MatchString(text) {
+	if err != nil || count < 1 || e.HasLeadingZero() {
 		e.fail("must be a count from 1, or a whole percentage from 1%% to 100%%, not %s", quote(text))
 	}
 	return intstr.FromInt32(int32(count))
 }
 
 func readTimeout(e *element) metav1.Duration {
-	timeout, err := time.ParseDuration(readText(e))
+	timeout, err := time.ParseDuration(e.ReadText())
 	if err != nil {
 		e.fail("must be a duration with a unit (s, m or h), such as 90s or 10m, not %s", quote(e.text()))
 	} else if timeout <= 0 {

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"net/url"
 	"path"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,18 +38,8 @@ func (p Paths) Moved() map[string]string {
 func (p Paths) Of(usual string) string { return cmp.Or(p.Moved()[usual], usual) }
 
 func readPaths(e *element) (p Paths) {
-	decodeStruct(e, reflect.ValueOf(&p).Elem())
-	usual := map[string]string{"etcd": layout.EtcdData, "containerd": layout.ContainerdData, "kubelet": layout.KubeletData}
-	for _, key := range e.keys() {
-		dir := trimSlash(key.text())
-		switch checkHostPath(key, dir); {
-		case dir == "" || dir == usual[key.name()] || key.failed:
-		case !plainPath.MatchString(dir):
-			key.fail("a data folder's path has only letters, digits, and . _ - /")
-		case systemFolder.MatchString(dir) || noDataBelow.MatchString(dir) || OwnsPath(dir):
-			key.fail("%s is no place for data; give a folder of its own, such as /data/%s", quote(dir), key.name())
-		}
-	}
+	e.DecodeStruct(&p)
+	checkDataFolders(e)
 	return Paths{trimSlash(p.Etcd), trimSlash(p.Containerd), trimSlash(p.Kubelet)}
 }
 
@@ -93,10 +82,10 @@ func (c *Cluster) checkRuntime(n *Node, sources layers) {
 }
 
 func readRuntime(e *element) (r Runtime) {
-	decodeStruct(e, reflect.ValueOf(&r).Elem())
+	e.DecodeStruct(&r)
 	if r.Endpoint != "" {
 		socket := strings.TrimPrefix(r.Endpoint, "unix://")
-		if r.Endpoint = "unix://" + socket; !path.IsAbs(socket) || !plainPath.MatchString(socket) {
+		if r.Endpoint = "unix://" + socket; !path.IsAbs(socket) || !isPlainPath(socket) {
 			e.get("endpoint").fail("must be a socket on the host, such as unix:///var/run/crio/crio.sock")
 		}
 	}
@@ -110,8 +99,9 @@ func readRuntime(e *element) (r Runtime) {
 			item.get("name").fail("duplicate registry; it is also on line %d", first.line())
 		}
 	}
+	patches := revealPatches(r.Patches)
 	for i, item := range e.get("patches").items() {
-		checkPatch(item, r.Patches[i], r.Patches)
+		CheckPatch(item, patches[i], patches)
 	}
 	return r
 }
@@ -142,3 +132,19 @@ func (r *Registry) check(e *element) {
 	}
 	checkCertificates(e.get("caCert"), &r.CACert)
 }
+
+func checkDataFolders(e *element) {
+	usual := map[string]string{"etcd": layout.EtcdData, "containerd": layout.ContainerdData, "kubelet": layout.KubeletData}
+	for _, key := range e.keys() {
+		dir := trimSlash(key.text())
+		switch checkHostPath(key, dir); {
+		case dir == "" || dir == usual[key.name()] || key.failed:
+		case !plainPath.MatchString(dir):
+			key.fail("a data folder's path has only letters, digits, and . _ - /")
+		case systemFolder.MatchString(dir) || noDataBelow.MatchString(dir) || ownsPath(dir):
+			key.fail("%s is no place for data; give a folder of its own, such as /data/%s", quote(dir), key.name())
+		}
+	}
+}
+
+func isPlainPath(p string) bool { return plainPath.MatchString(p) }

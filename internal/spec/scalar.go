@@ -31,7 +31,7 @@ func (e *element) expect(kind yaml.Kind, want string) bool {
 }
 
 // readText takes any scalar as it was typed, so 1.10 and 010 lose nothing.
-func readText(e *element) string {
+func (e *element) ReadText() string {
 	if !e.given() || !e.expect(yaml.ScalarNode, "text") {
 		return ""
 	}
@@ -41,7 +41,7 @@ func readText(e *element) string {
 	return e.text()
 }
 
-func readBool(e *element) bool {
+func (e *element) ReadBool() bool {
 	var b bool
 	if e.expect(yaml.ScalarNode, "true or false") && (e.quoted() || e.node.Decode(&b) != nil) {
 		failScalar(e, "true or false")
@@ -51,13 +51,16 @@ func readBool(e *element) bool {
 
 var leadingZero = regexp.MustCompile(`^[-+]?0[\d_]`)
 
-func readInt(e *element, lowest, highest int64) int64 {
+// HasLeadingZero reports whether the value starts like a number that could be octal or decimal.
+func (e *element) HasLeadingZero() bool { return leadingZero.MatchString(e.text()) }
+
+func (e *element) ReadInt(lowest, highest int64) int64 {
 	var n int64
 	switch {
 	case !e.expect(yaml.ScalarNode, "a whole number"):
-	case leadingZero.MatchString(e.text()):
+	case e.HasLeadingZero():
 		e.fail("%s could be octal or decimal; write it without the leading zero", quote(e.text()))
-	case !wholeNumber(e) || e.node.Decode(&n) != nil:
+	case !e.IsWholeNumber() || e.node.Decode(&n) != nil:
 		failScalar(e, "a whole number")
 	case n < lowest || n > highest:
 		e.fail("must be from %d to %d, not %d", lowest, highest, n)
@@ -66,12 +69,12 @@ func readInt(e *element, lowest, highest int64) int64 {
 }
 
 // wholeNumber also admits 200.0, as programs that know only floats write it.
-func wholeNumber(e *element) bool {
+func (e *element) IsWholeNumber() bool {
 	f, err := strconv.ParseFloat(e.text(), 64)
 	return e.node.Tag == tagInt || e.node.Tag == tagFloat && err == nil && f == math.Trunc(f) && math.Abs(f) < 1<<53
 }
 
-func readFloat(e *element) float64 {
+func (e *element) ReadFloat() float64 {
 	var f float64
 	if e.expect(yaml.ScalarNode, "a number") && (e.node.Decode(&f) != nil || math.IsInf(f, 0) || math.IsNaN(f)) {
 		failScalar(e, "a number")
@@ -88,7 +91,7 @@ func failScalar(e *element, want string) {
 }
 
 func readPort(e *element) int {
-	port, ok := parsePort(readText(e))
+	port, ok := parsePort(e.ReadText())
 	if !ok {
 		e.fail("must be a port from 1 to 65535, not %s", quote(e.text()))
 	}
@@ -101,8 +104,8 @@ func parsePort(text string) (int, bool) {
 }
 
 // readMode reads permission bits as chmod does: always in octal.
-func readMode(e *element) Mode {
-	text := readText(e)
+func readMode(e *element) uint32 {
+	text := e.ReadText()
 	bits, err := strconv.ParseUint(strings.TrimPrefix(text, "0o"), 8, 32)
 	if err != nil || bits == 0 || bits > 0o777 {
 		e.fail(`%s is not a file mode; write it in octal, from "0001" to "0777"`, quote(text))
@@ -112,7 +115,7 @@ func readMode(e *element) Mode {
 	if decimal, err := strconv.Atoi(text); err == nil && text[0] != '0' && !e.quoted() && !usualMode(bits) && decimal <= 0o777 {
 		e.fail(`%s could be octal or decimal; write "0%s" or "%#o"`, text, text, decimal)
 	}
-	return Mode(bits)
+	return uint32(bits)
 }
 
 // usualMode reports whether all who have access can read, and none has more than the owner.
@@ -127,7 +130,7 @@ func usualMode(bits uint64) bool {
 }
 
 func readVersion(e *element) release.Version {
-	v, err := release.ParseVersion(readText(e))
+	v, err := release.ParseVersion(e.ReadText())
 	if err != nil {
 		e.fail("%s is not a full version such as v1.34.3", quote(e.text()))
 	} else if err := v.CheckSupported(); err != nil {
@@ -138,7 +141,7 @@ func readVersion(e *element) release.Version {
 
 // readAddress returns the zero Addr for anything that a node cannot have.
 func readAddress(e *element) netip.Addr {
-	text := readText(e)
+	text := e.ReadText()
 	addr, err := netip.ParseAddr(text)
 	switch {
 	case err != nil && strings.Contains(text, "/"):
@@ -157,7 +160,7 @@ func readAddress(e *element) netip.Addr {
 
 // readRange returns the zero Prefix for anything that cannot be a pod or service range.
 func readRange(e *element) netip.Prefix {
-	prefix, err := netip.ParsePrefix(readText(e))
+	prefix, err := netip.ParsePrefix(e.ReadText())
 	switch {
 	case err != nil:
 		e.fail("%s is not an address range such as 10.244.0.0/16", quote(e.text()))

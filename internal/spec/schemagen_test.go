@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -13,7 +14,9 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	logsv1 "k8s.io/component-base/logs/api/v1"
 
 	"github.com/slipway-k8s/slipway/internal/release"
 )
@@ -114,14 +117,14 @@ func (g schemaGenerator) special(t reflect.Type) *schema {
 	case reflect.TypeFor[[]Taint]():
 		effect := ":(" + strings.Join(taintEffects, "|") + ")"
 		return listOf(&schema{AnyOf: []*schema{matching("^[^:]+("+effect+"-?|-)$", "string"), g.of(t.Elem())}})
-	case jumpsType:
+	case reflect.TypeFor[Jumps]():
 		hop := &schema{AnyOf: []*schema{ofType("string"), g.of(t.Elem())}}
 		return &schema{AnyOf: []*schema{hop, listOf(hop)}}
-	case valueType, reflect.TypeFor[Patch]():
+	case reflect.TypeFor[Value](), reflect.TypeFor[Patch]():
 		return &schema{AnyOf: []*schema{anyScalar(), g.of(reflect.TypeFor[Secret]())}}
-	case rawType:
+	case reflect.TypeFor[runtime.RawExtension]():
 		return &schema{}
-	case flushType:
+	case reflect.TypeFor[logsv1.TimeOrMetaDuration]():
 		return ofType("string", "integer")
 	}
 	if want, ok := textTypes[t]; ok {
@@ -170,40 +173,40 @@ func (g schemaGenerator) of(t reflect.Type) *schema {
 func (g schemaGenerator) object(t reflect.Type) *schema {
 	s := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, Additional: false}
 	for _, f := range fieldsOf(t) {
-		property := g.of(f.typ)
-		if f.owner == reflect.TypeFor[StaticPod]() && f.key == "env" {
+		property := g.of(cmp.Or(embeddedType(f), f.Type))
+		if f.Owner == reflect.TypeFor[StaticPod]() && f.Key == "env" {
 			property = g.of(reflect.TypeFor[map[string]string]())
 		}
-		if f.command {
+		if isCommand(f) {
 			property = &schema{AnyOf: []*schema{anyScalar(), property}}
 		}
-		if f.typ == reflect.TypeFor[*Authentication]() || f.typ == reflect.TypeFor[*AuditPolicy]() || f.typ == reflect.TypeFor[Chart]() {
+		if f.Type == reflect.TypeFor[*Authentication]() || f.Type == reflect.TypeFor[*AuditPolicy]() || f.Type == reflect.TypeFor[Chart]() {
 			property = &schema{AnyOf: []*schema{ofType("string"), property}}
 		}
-		if f.enum != nil {
+		if f.Enum != nil {
 			choices := &schema{}
-			for _, choice := range f.enum {
+			for _, choice := range f.Enum {
 				choices.Enum = append(choices.Enum, choice)
 			}
-			if f.typ.Kind() == reflect.Slice {
+			if f.Type.Kind() == reflect.Slice {
 				property.Items = choices
 			} else {
 				property = choices
 			}
 		}
-		if f.required {
-			s.Required = append(s.Required, f.key)
+		if f.Required {
+			s.Required = append(s.Required, f.Key)
 		} else {
 			property = orNull(property)
 		}
 		property.Description = g.describe(f)
-		s.Properties[f.key] = property
+		s.Properties[f.Key] = property
 
-		if f.typ == rawType {
+		if f.Type == reflect.TypeFor[runtime.RawExtension]() {
 			for _, plugin := range slices.Sorted(maps.Keys(pluginArgs)) {
 				s.AllOf = append(s.AllOf, &schema{
 					If:   &schema{Required: []string{"name"}, Properties: map[string]*schema{"name": {Enum: []any{plugin}}}},
-					Then: &schema{Properties: map[string]*schema{f.key: orNull(g.of(pluginArgs[plugin]))}},
+					Then: &schema{Properties: map[string]*schema{f.Key: orNull(g.of(pluginArgs[plugin]))}},
 				})
 			}
 		}
@@ -220,19 +223,19 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 }
 
 // describe returns a field's comment without upstream's markers for code generators.
-func (g schemaGenerator) describe(f field) string {
-	pkg := f.owner.PkgPath()
+func (g schemaGenerator) describe(f Field) string {
+	pkg := f.Owner.PkgPath()
 	if g.comments[pkg] == nil {
 		g.comments[pkg] = g.readComments(pkg)
 	}
 	var words []string
-	for line := range strings.Lines(g.comments[pkg][f.owner.Name()+"."+f.goField.Name]) {
+	for line := range strings.Lines(g.comments[pkg][f.Owner.Name()+"."+f.Name]) {
 		if !strings.HasPrefix(line, "+") && !strings.HasPrefix(line, "TODO") {
 			words = append(words, strings.Fields(line)...)
 		}
 	}
 	if len(words) == 0 && !strings.HasPrefix(pkg, "k8s.io/") {
-		g.t.Errorf("%s.%s needs a comment to describe it in the schema", f.owner.Name(), f.goField.Name)
+		g.t.Errorf("%s.%s needs a comment to describe it in the schema", f.Owner.Name(), f.Name)
 	}
 	return strings.Join(words, " ")
 }

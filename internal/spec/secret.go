@@ -83,7 +83,7 @@ func (c *Cluster) SecretValues() []string {
 				continue
 			}
 			add(patch.Secret)
-			for _, text := range patch.texts() {
+			for _, text := range PatchStrings(patch.Reveal()) {
 				add(&Secret{value: text})
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"net"
 	"net/netip"
-	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -16,10 +15,9 @@ import (
 
 const defaultSSHPort = 22
 
-var (
-	sshUserPattern = regexp.MustCompile(`^[^\s\pC:-][^\s\pC:]*$`)
-	sshHostPattern = regexp.MustCompile(`^\w[\w.-]*$`)
-)
+var sshUserPattern = regexp.MustCompile(`^[^\s\pC:-][^\s\pC:]*$`)
+
+var sshHostPattern = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // The values of SSH.HostKeyChecking.
 const (
@@ -30,7 +28,7 @@ const (
 
 func readSSH(e *element) SSH {
 	var s SSH
-	decodeStruct(e, reflect.ValueOf(&s).Elem())
+	e.DecodeStruct(&s)
 	s.insistsOnPort = s.Port == defaultSSHPort
 	return s
 }
@@ -71,7 +69,7 @@ func readJumps(e *element) Jumps {
 }
 
 func readJumpChain(e *element) Jumps {
-	jumps, ok := ParseJumps(readText(e))
+	jumps, ok := ParseJumps(e.ReadText())
 	if !ok {
 		e.fail("must be [user@]host[:port], several of them joined by commas, or a list of ssh blocks")
 	}
@@ -86,11 +84,11 @@ func ParseJumps(chain string) (jumps Jumps, ok bool) {
 		userOK := true
 		if at := strings.LastIndex(text, "@"); at >= 0 {
 			hop.User, text = text[:at], text[at+1:]
-			userOK = sshUserPattern.MatchString(hop.User)
+			userOK = validSSHUser(hop.User)
 		}
 		var portOK bool
 		hop.Host, hop.Port, portOK = splitHostPort(text, 0)
-		if !userOK || !portOK || !validSSHHost(hop.Host) || len(jumps) == maxDepth {
+		if !userOK || !portOK || !validSSHHost(hop.Host) || len(jumps) == MaxDepth {
 			return nil, false
 		}
 		hop.insistsOnPort = hop.Port == defaultSSHPort
@@ -109,6 +107,8 @@ func splitHostPort(text string, defaultPort int) (host string, port int, ok bool
 	return host, port, ok
 }
 
+func validSSHUser(user string) bool { return sshUserPattern.MatchString(user) }
+
 func validSSHHost(host string) bool {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return addr.Zone() == "" || sshHostPattern.MatchString(addr.Zone()) // the parser takes any text for a zone
@@ -123,7 +123,7 @@ func checkSSH(e *element) {
 	if host := e.get("host"); host.text() != "" && !validSSHHost(host.text()) {
 		host.fail("is not a host name or address; the user and the port have keys of their own")
 	}
-	if user := e.get("user"); user.text() != "" && !sshUserPattern.MatchString(user.text()) {
+	if user := e.get("user"); user.text() != "" && !validSSHUser(user.text()) {
 		user.fail("is not a user name")
 	}
 	for _, key := range e.get("hostKeys").items() {

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -16,7 +17,7 @@ func unknownKey(e *element) {
 	}
 	var keys []string
 	for _, f := range fieldsOf(e.parent.typ) {
-		keys = append(keys, f.key)
+		keys = append(keys, f.Key)
 	}
 	name := e.name()
 	best, distance := nearest(name, keys)
@@ -55,29 +56,31 @@ func homesBelow(start *element, key string) []string {
 	type place struct {
 		path string
 		typ  reflect.Type
-		// upstream counts the levels entered of an upstream configuration. Deep
-		// in one, a common word such as "enabled" matches by chance.
-		upstream int
+		// embeddedDepth counts the levels entered of an embedded document. The search stays near
+		// its top, because deep in one a common word such as "enabled" matches by chance.
+		embeddedDepth int
 	}
 	var homes []string
+	schema := start.tree.schema
 	level := []place{{path: start.path(), typ: start.typ}}
 	for len(level) > 0 && len(homes) == 0 {
 		var next []place
 		for _, p := range level {
 			for _, f := range fieldsOf(p.typ) {
-				if f.key == key && p.path == "" {
+				if f.Key == key && p.path == "" {
 					homes = append(homes, "at the top level")
-				} else if f.key == key {
+				} else if f.Key == key {
 					homes = append(homes, "under "+p.path)
 				}
-				below := place{strings.TrimPrefix(p.path+"."+f.key, "."), indirect(f.typ), p.upstream}
+				embedded := schema.Embedded(f)
+				below := place{strings.TrimPrefix(p.path+"."+f.Key, "."), indirect(cmp.Or(embedded, f.Type)), p.embeddedDepth}
 				if below.typ.Kind() == reflect.Slice {
 					below.path, below.typ = below.path+"[]", below.typ.Elem()
 				}
-				if f.upstream || p.upstream > 0 {
-					below.upstream++
+				if embedded != nil || p.embeddedDepth > 0 {
+					below.embeddedDepth++
 				}
-				if below.typ.Kind() == reflect.Struct && below.upstream < 2 && f.typ != jumpsType && f.typ != valueType {
+				if below.typ.Kind() == reflect.Struct && below.embeddedDepth < 2 && !slices.Contains(schema.Opaque, f.Type) {
 					next = append(next, below)
 				}
 			}
@@ -109,10 +112,10 @@ func resembles(name, candidate string, distance int) bool {
 }
 
 // checkChoice reports a value that is not one of the choices.
-func checkChoice(e *element, choices []string) { checkChoiceText(e, e.text(), choices) }
+func (e *element) CheckChoice(choices []string) { e.CheckChoiceText(e.text(), choices) }
 
 // checkChoiceText is checkChoice for a part of the value.
-func checkChoiceText(e *element, text string, choices []string) {
+func (e *element) CheckChoiceText(text string, choices []string) {
 	if text == "" || slices.Contains(choices, text) {
 		return
 	}

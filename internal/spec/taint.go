@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 
@@ -66,14 +65,14 @@ func readTaint(e *element) Taint {
 	var t Taint
 	switch {
 	case e.is(yaml.MappingNode):
-		decodeStruct(e, reflect.ValueOf(&t).Elem())
+		e.DecodeStruct(&t)
 	case !e.expect(yaml.ScalarNode, "KEY[=VALUE]:EFFECT or a mapping"):
 		return t
 	default:
-		if t = SplitTaint(readText(e)); t.Key == "" {
+		if t = SplitTaint(e.ReadText()); t.Key == "" {
 			e.fail("has no key; write KEY[=VALUE]:EFFECT")
 		}
-		checkChoiceText(e, t.Effect, taintEffects)
+		e.CheckChoiceText(t.Effect, taintEffects)
 	}
 	t.check(e)
 	return t

@@ -31,8 +31,8 @@ const maxProblems = 10_000
 // element is a value of the file, with aliases and merge keys expanded. It
 // knows where it stands, and collects what is wrong with it.
 type element struct {
-	problems *Problems
-	parent   *element
+	tree   *tree
+	parent *element
 	// key is nil for the root and for the item of a list, which has an index.
 	key   *yaml.Node
 	index int
@@ -50,6 +50,21 @@ type element struct {
 	failed bool
 }
 
+// tree is what all the elements of one document share.
+type tree struct {
+	schema   *Schema
+	problems Problems
+}
+
+// NewRoot returns the root element of a document that ReadDocuments returned. The schema says how
+// the elements are decoded.
+func NewRoot(document *yaml.Node, schema *Schema) *element {
+	return expand(document, &element{tree: &tree{schema: schema}})
+}
+
+// Problems returns what has been reported so far anywhere in the document, in the order of the reports.
+func (e *element) Problems() Problems { return e.tree.problems }
+
 func expand(n *yaml.Node, e *element) *element {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
@@ -64,7 +79,7 @@ func expand(n *yaml.Node, e *element) *element {
 	switch n.Kind {
 	case yaml.SequenceNode:
 		for i, item := range n.Content {
-			e.children = append(e.children, expand(item, &element{problems: e.problems, parent: e, index: i}))
+			e.children = append(e.children, expand(item, &element{tree: e.tree, parent: e, index: i}))
 		}
 	case yaml.MappingNode:
 		e.addKeys(n, map[string]bool{})
@@ -79,7 +94,7 @@ func (e *element) addKeys(mapping *yaml.Node, taken map[string]bool) {
 	lines := map[string]int{}
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		key, value := unalias(pair[0]), pair[1]
-		child := &element{problems: e.problems, parent: e, key: key}
+		child := &element{tree: e.tree, parent: e, key: key}
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			e.report(key, "a key must be text; is this a template that was not filled in?")
@@ -115,6 +130,12 @@ func unalias(n *yaml.Node) *yaml.Node {
 
 // given reports whether the file has the value. A null is as good as no key.
 func (e *element) given() bool { return e.node != nil && e.node.Tag != tagNull }
+
+// Present reports whether the file has the key, even if its value is null.
+func (e *element) Present() bool { return e.node != nil }
+
+// IsInt reports whether YAML takes the value for an integer.
+func (e *element) IsInt() bool { return e.given() && e.node.Tag == tagInt }
 
 func (e *element) is(kind yaml.Kind) bool { return e.given() && e.node.Kind == kind }
 
@@ -170,10 +191,10 @@ func (e *element) get(keys ...string) *element {
 			continue
 		}
 		e = &element{
-			problems: e.problems,
-			parent:   e,
-			key:      &yaml.Node{Value: key},
-			failed:   e.failed || slices.Contains(e.meant, key),
+			tree:   e.tree,
+			parent: e,
+			key:    &yaml.Node{Value: key},
+			failed: e.failed || slices.Contains(e.meant, key),
 		}
 	}
 	return e
@@ -218,6 +239,21 @@ func (e *element) place() *yaml.Node {
 
 func (e *element) line() int { return e.place().Line }
 
+// KeyLine returns the line of the element's key. The element must be in a mapping.
+func (e *element) KeyLine() int { return e.key.Line }
+
+// Problem returns a problem at the element's place, without reporting it.
+func (e *element) Problem(message string) Problem {
+	at := e.place()
+	return Problem{Line: at.Line, Column: at.Column, Path: e.path(), Message: message}
+}
+
+// Abort is like the function Abort, at the element's place.
+func (e *element) Abort(format string, args ...any) error {
+	at := e.place()
+	return refusal(at.Line, at.Column, format, args...)
+}
+
 // fail reports that the value is wrong, unless that is already known.
 func (e *element) fail(format string, args ...any) {
 	if !e.failed {
@@ -240,10 +276,10 @@ func (e *element) report(at *yaml.Node, message string) {
 	if e.saturated() {
 		return
 	}
-	*e.problems = append(*e.problems, Problem{at.Line, at.Column, e.path(), message})
+	e.tree.problems = append(e.tree.problems, Problem{at.Line, at.Column, e.path(), message})
 }
 
-func (e *element) saturated() bool { return len(*e.problems) >= maxProblems }
+func (e *element) saturated() bool { return len(e.tree.problems) >= maxProblems }
 
 // quote shows text of the file in a message, cut short if it is long.
 func quote(s string) string {
