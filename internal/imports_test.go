@@ -24,7 +24,7 @@ func within(pkg string, roots ...string) bool {
 
 var (
 	pure = []string{"internal/spec", "internal/release", "internal/state", "internal/component", "internal/plan", "internal/layout", "internal/resident", "internal/pki", "internal/memo", "internal/convert", "internal/kubeadm", "internal/adopt", "internal/distro",
-		"internal/charset"}
+		"internal/charset", "internal/yamltree"}
 	// Pure packages take only the types of requests from wire.
 	openToPure = append([]string{"internal/wire"}, pure...)
 	doesIO     = []string{"os", "syscall", "io/ioutil", "log", "net/http", "golang.org/x/sys", "golang.org/x/crypto/ssh", "k8s.io/client-go", "google.golang.org/grpc"}

@@ -7,13 +7,13 @@ import (
 	"go.yaml.in/yaml/v3"
 	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // checkAliases refuses a stream of YAML documents whose aliases are not safe to expand. It also
 // looks at YAML inside strings, which is how a kustomization holds patches. Documents without
 // an alias do not count, and what is not YAML is left for its reader to report.
-func checkAliases(text []byte) error { return spec.CheckExpansion(documentsWithAliases(text)) }
+func checkAliases(text []byte) error { return yamltree.CheckExpansion(documentsWithAliases(text)) }
 
 func documentsWithAliases(text []byte) []*yaml.Node {
 	if !mayHaveAlias(text) {

@@ -22,6 +22,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/spec/certs"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
@@ -135,7 +136,7 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 	text = append([]byte(head.String()), text...)
 
 	// A key can stand where no reference can, as in a chart's values.
-	private := spec.HoldsPrivateKey(string(text))
+	private := certs.HoldsPrivateKey(string(text))
 	report := cmd.OutOrStdout()
 	if o.file == "-" {
 		if private {

@@ -12,7 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // variableEndings are in the order in which Ansible looks for a group's or a host's file.
@@ -110,11 +110,11 @@ func (c *conversion) readVariableFile(name string, owner *layers) error {
 		return err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, spec.MaxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(file, yamltree.MaxFileSize+1))
 	if err != nil {
 		return err
 	}
-	text, err := spec.ReadText(data)
+	text, err := yamltree.ReadText(data)
 	if err != nil {
 		return unreadable(name, err)
 	}

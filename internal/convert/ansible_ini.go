@@ -7,7 +7,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // An inventory is not the INI that libraries read: a host's line is a shell's
@@ -106,7 +106,7 @@ var pythonLiteral = regexp.MustCompile(`^([\['"]|\{\s*['"}]|\d+\s*#)`)
 // or number if it is one, and else as text. YAML reads those literals too.
 func (v *value) fillLiteral(text string) {
 	if pythonLiteral.MatchString(text) {
-		if nodes, err := spec.ReadDocuments([]byte(text)); err == nil && len(nodes) == 1 && v.fill(nodes[0]) == nil {
+		if nodes, err := yamltree.ReadDocuments([]byte(text)); err == nil && len(nodes) == 1 && v.fill(nodes[0]) == nil {
 			v.walk(func(below *value) { below.line = v.line })
 			return
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // Input is a file to convert, and what the user adds to it.
@@ -119,7 +120,7 @@ func whyUnknown(apiVersion string) string {
 }
 
 func readInput(in Input) ([]*value, error) {
-	text, err := spec.ReadText(in.Data)
+	text, err := yamltree.ReadText(in.Data)
 	if err != nil {
 		return nil, unreadable(in.File, err)
 	}
@@ -143,7 +144,7 @@ var anchorName = regexp.MustCompile(`anchor '.*'`)
 // unreadable words an error of reading a file as text or YAML.
 func unreadable(file string, err error) error {
 	at := Field{File: file, Reason: err.Error()}
-	if problems, ok := errors.AsType[spec.Problems](err); ok {
+	if problems, ok := errors.AsType[yamltree.Problems](err); ok {
 		at.Line, at.Reason = problems[0].Line, problems[0].Message
 	}
 	at.Reason = anchorName.ReplaceAllString(at.Reason, "anchor")

@@ -19,6 +19,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/golden"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // secret is part of every secret in the tests' inputs.
@@ -162,7 +163,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 // eachEdit offers every node of a YAML sample to edit. After each that it changes,
 // check gets the sample with that one change. Both get the sample's line numbers.
 func eachEdit(t *testing.T, in Input, edit func(key, n *yaml.Node) bool, check func(key, n *yaml.Node, edited Input)) {
-	documents, err := spec.ReadDocuments(in.Data)
+	documents, err := yamltree.ReadDocuments(in.Data)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // fail notes a place that keeps the input from being converted. Reading goes on,
@@ -31,7 +31,7 @@ var (
 // blame words the problems of the finished file, which come from fields that
 // conflict, in terms of the input: the user never sees that file.
 func (c *conversion) blame(err error) error {
-	problems, ok := errors.AsType[spec.Problems](err)
+	problems, ok := errors.AsType[yamltree.Problems](err)
 	if !ok {
 		return err
 	}

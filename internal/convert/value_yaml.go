@@ -8,11 +8,11 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 func readYAML(file string, text []byte) ([]*value, error) {
-	nodes, err := spec.ReadDocuments(text)
+	nodes, err := yamltree.ReadDocuments(text)
 	if err != nil {
 		return nil, unreadable(file, err)
 	}

@@ -5,7 +5,7 @@ import "net/netip"
 // IP is the node's address inside the cluster.
 func (n Node) IP() netip.Addr { return n.Address.First() }
 
-// First returns the zero value if there is none.
+// First returns the primary address, or the zero value if there is none.
 func (a Addresses) First() netip.Addr {
 	if len(a) == 0 {
 		return netip.Addr{}

@@ -7,38 +7,34 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/slipway-k8s/slipway/internal/spec/validate"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
-func (c *Cluster) checkArtifacts(e *element) {
+func (c *Cluster) checkArtifacts(e *yamltree.Element) {
 	a := &c.Artifacts
 	for key, site := range map[string]*string{"kubernetes": &a.Mirrors.Kubernetes, "github": &a.Mirrors.GitHub} {
-		if *site = strings.TrimRight(*site, "/"); *site != "" && !validSite(*site) {
-			e.get("mirrors", key).fail("must be an https or http URL with no user or query; a login goes in artifacts.credentials")
+		if *site = strings.TrimRight(*site, "/"); *site != "" && !validate.IsSiteURL(*site) {
+			e.Get("mirrors", key).Fail("must be an https or http URL with no user or query; a login goes in artifacts.credentials")
 		}
 	}
 	if _, _, ok := SplitRepository(a.ImageRepository); a.ImageRepository != "" && !ok {
-		e.get("imageRepository").fail("must be a registry's HOST[:PORT][/PATH], such as registry.example.com/k8s")
+		e.Get("imageRepository").Fail("must be a registry's HOST[:PORT][/PATH], such as registry.example.com/k8s")
 	}
-	seen := firstSeen[string]{}
-	for _, item := range e.get("credentials").items() {
-		name := item.get("name")
-		if host, _, ok := splitHostPort(name.text(), 0); name.text() != "" && (!ok || !validHost(host)) {
-			name.fail("must be a HOST or HOST:PORT, such as registry.example.com:5000")
-		} else if first := seen.again(name.text(), name); first != nil {
-			name.fail("duplicate host; it is also on line %d", first.line())
+	seen := yamltree.FirstSeen[string]{}
+	for _, item := range e.Get("credentials").Items() {
+		name := item.Get("name")
+		if host, _, ok := validate.SplitHostPort(name.Text(), 0); name.Text() != "" && (!ok || !validate.IsHost(host)) {
+			name.Fail("must be a HOST or HOST:PORT, such as registry.example.com:5000")
+		} else if first := seen.Again(name.Text(), name); first != nil {
+			name.Fail("duplicate host; it is also on line %d", first.Line())
 		}
 	}
-	checkCertificates(e.get("caCert"), &a.CACert)
+	validate.Certificates(e.Get("caCert"), &a.CACert)
 	if a.Delivery == Pull && len(c.Bundles) > 0 {
-		e.get("delivery").fail("hosts cannot pull from a bundle; remove this, or bundles")
+		e.Get("delivery").Fail("hosts cannot pull from a bundle; remove this, or bundles")
 	}
-}
-
-func validSite(text string) bool {
-	if rest, plain := strings.CutPrefix(text, "http://"); plain {
-		text = "https://" + rest
-	}
-	return validServerURL(text)
 }
 
 // SplitRepository takes the scheme off [http://]HOST[:PORT][/PATH], and says whether it was http.
@@ -48,20 +44,20 @@ func SplitRepository(text string) (repository string, plain, ok bool) {
 	host, _, _ := strings.Cut(repository, "/")
 	_, err := name.NewRepository(repository + "/pause")
 	// Any other first word would be taken for a user of Docker Hub.
-	return repository, plain, err == nil && validSite("https://"+repository) && (strings.ContainsAny(host, ".:") || host == "localhost")
+	return repository, plain, err == nil && validate.IsSiteURL("https://"+repository) && (strings.ContainsAny(host, ".:") || host == "localhost")
 }
 
-func (p *HTTPProxy) check(e *element) {
+func (p *HTTPProxy) check(e *yamltree.Element) {
 	p.URL = strings.TrimRight(p.URL, "/")
-	if p.URL != "" && (!validSite(p.URL) || strings.Count(p.URL, "/") > 2) {
-		e.get("url").fail("must be an http or https URL with no user or path, such as http://proxy.example.com:3128; a login goes in username and password")
+	if p.URL != "" && (!validate.IsSiteURL(p.URL) || strings.Count(p.URL, "/") > 2) {
+		e.Get("url").Fail("must be an http or https URL with no user or path, such as http://proxy.example.com:3128; a login goes in username and password")
 	}
-	if (p.Username == "") != (p.Password == nil) && !e.get("password").failed {
-		e.fail("a username and a password go together")
+	if (p.Username == "") != (p.Password == nil) && !e.Get("password").Failed {
+		e.Fail("a username and a password go together")
 	}
-	for _, item := range e.get("noProxy").items() {
-		if !printableWord.MatchString(item.text()) || strings.Contains(item.text(), ",") || strings.Contains(item.text(), "://") {
-			item.fail("must be one name, .domain, address or range")
+	for _, item := range e.Get("noProxy").Items() {
+		if !printableWord.MatchString(item.Text()) || strings.Contains(item.Text(), ",") || strings.Contains(item.Text(), "://") {
+			item.Fail("must be one name, .domain, address or range")
 		}
 	}
 }
@@ -72,7 +68,7 @@ func (r *resolver) artifacts(c *Cluster) {
 	}
 	c.HTTPProxy.Password = r.secret(c.HTTPProxy.Password, ForHosts|ForDownloads, r.readPassword)
 	r.certificates(&c.Artifacts.CACert, reference{field: "artifacts.caCert"})
-	r.locate(&c.Artifacts.LockFile)
+	r.makeAbsolute(&c.Artifacts.LockFile)
 }
 
 // Address is the proxy's URL, which with a login is a secret.
@@ -104,7 +100,7 @@ func (c *Cluster) NoProxy() string {
 	for _, r := range ranges {
 		direct = append(direct, r.String())
 	}
-	if host, _, ok := splitHostPort(c.API.Endpoint, 0); ok && host != "" {
+	if host, _, ok := validate.SplitHostPort(c.API.Endpoint, 0); ok && host != "" {
 		direct = append(direct, host)
 	}
 	if c.API.VirtualIP != "" {

@@ -9,6 +9,9 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec/certs"
+	"github.com/slipway-k8s/slipway/internal/spec/validate"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 const (
@@ -34,101 +37,102 @@ func (s Security) Authenticators() *Authentication {
 	return &Authentication{JWT: []JWTAuthenticator{jwt}}
 }
 
-// check also normalises PEM text.
-func (o *OIDC) check(e *element) {
-	checkIssuerURL(e.get("issuerURL"))
-	checkCertificates(e.get("caCert"), &o.CACert)
-	for _, prefix := range []*element{e.get("usernamePrefix"), e.get("groupsPrefix")} {
-		if prefix.text() == "-" {
-			prefix.fail(`for no prefix, write ""`)
-		} else if strings.HasPrefix(prefix.text(), "system:") {
-			prefix.fail("names that start with system: are Kubernetes' own; choose another prefix")
+// check checks the oidc section, and normalises its PEM text.
+func (o *OIDC) check(e *yamltree.Element) {
+	checkIssuerURL(e.Get("issuerURL"))
+	validate.Certificates(e.Get("caCert"), &o.CACert)
+	for _, prefix := range []*yamltree.Element{e.Get("usernamePrefix"), e.Get("groupsPrefix")} {
+		if prefix.Text() == "-" {
+			prefix.Fail(`for no prefix, write ""`)
+		} else if strings.HasPrefix(prefix.Text(), "system:") {
+			prefix.Fail("names that start with system: are Kubernetes' own; choose another prefix")
 		}
 	}
-	if o.GroupsPrefix != nil && o.GroupsClaim == "" && !e.get("groupsClaim").failed {
-		e.get("groupsPrefix").failKey("has no effect without groupsClaim")
+	if o.GroupsPrefix != nil && o.GroupsClaim == "" && !e.Get("groupsClaim").Failed {
+		e.Get("groupsPrefix").FailKey("has no effect without groupsClaim")
 	}
-	for _, claim := range e.get("requiredClaims").keys() {
-		if claim.name() == "" {
-			claim.failKey("a claim needs a name")
+	for _, claim := range e.Get("requiredClaims").Keys() {
+		if claim.Name() == "" {
+			claim.FailKey("a claim needs a name")
 		}
 	}
 }
 
-func checkIssuerURL(e *element) {
-	if e.text() != "" && !validServerURL(e.text()) {
-		e.fail("must be an https URL with no user or query, such as https://login.example.com")
+func checkIssuerURL(e *yamltree.Element) {
+	if e.Text() != "" && !validate.IsServerURL(e.Text()) {
+		e.Fail("must be an https URL with no user or query, such as https://login.example.com")
 	}
 }
 
 // check finds what would keep the API server from starting, but for mistakes in
 // CEL. It also normalises PEM text, and drops what has no effect.
-func (a *Authentication) check(e *element, version release.Version) {
+func (a *Authentication) check(e *yamltree.Element, version release.Version) {
 	a.APIVersion, a.Kind = "", ""
-	urls, discoveryURLs := firstSeen[string]{}, firstSeen[string]{}
-	for i, jwt := range e.get("jwt").items() {
-		issuer := jwt.get("issuer")
+	urls, discoveryURLs := yamltree.FirstSeen[string]{}, yamltree.FirstSeen[string]{}
+	for i, jwt := range e.Get("jwt").Items() {
+		issuer := jwt.Get("issuer")
 		a.JWT[i].Issuer.check(issuer, version)
-		for key, seen := range map[string]firstSeen[string]{"url": urls, "discoveryURL": discoveryURLs} {
-			if first := seen.again(issuer.get(key).text(), issuer.get(key)); first != nil {
-				issuer.get(key).fail("duplicate %s; it is also on line %d", key, first.line())
+		for key, seen := range map[string]yamltree.FirstSeen[string]{"url": urls, "discoveryURL": discoveryURLs} {
+			if first := seen.Again(issuer.Get(key).Text(), issuer.Get(key)); first != nil {
+				issuer.Get(key).Fail("duplicate %s; it is also on line %d", key, first.Line())
 			}
 		}
-		for _, rule := range jwt.get("claimValidationRules").items() {
+		for _, rule := range jwt.Get("claimValidationRules").Items() {
 			checkClaim(rule, "requiredValue")
-			if rule.get("claim").text() != "" && rule.get("message").text() != "" {
-				rule.get("message").failKey("goes with expression, not with claim")
+			if rule.Get("claim").Text() != "" && rule.Get("message").Text() != "" {
+				rule.Get("message").FailKey("goes with expression, not with claim")
 			}
 		}
-		mappings := jwt.get("claimMappings")
+		mappings := jwt.Get("claimMappings")
 		for _, key := range []string{"username", "groups", "uid"} {
-			mapping := mappings.get(key)
-			if len(mapping.keys()) > 0 || key == "username" && mapping.given() {
+			mapping := mappings.Get(key)
+			if len(mapping.Keys()) > 0 || key == "username" && mapping.Given() {
 				checkClaim(mapping, "prefix")
 			}
-			if key != "uid" && mapping.get("claim").text() != "" && !mapping.get("prefix").given() {
-				mapping.get("prefix").fail(`is required with claim; write "" for none`)
+			if key != "uid" && mapping.Get("claim").Text() != "" && !mapping.Get("prefix").Given() {
+				mapping.Get("prefix").Fail(`is required with claim; write "" for none`)
 			}
 		}
 	}
 	if a.Anonymous != nil && !a.Anonymous.Enabled {
-		e.get("anonymous", "enabled").fail("must be true, since health checks and discovery have no credentials; " +
+		e.Get("anonymous", "enabled").Fail("must be true, since health checks and discovery have no credentials; " +
 			"to allow only those, add conditions: [{path: /livez}]")
 	}
-	for _, condition := range e.get("anonymous", "conditions").items() {
-		if path := condition.get("path"); !strings.HasPrefix(path.text(), "/") || strings.Contains(path.text(), "*") {
-			path.fail("must be an exact path that starts with /")
+	for _, condition := range e.Get("anonymous", "conditions").Items() {
+		if path := condition.Get("path"); !strings.HasPrefix(path.Text(), "/") || strings.Contains(path.Text(), "*") {
+			path.Fail("must be an exact path that starts with /")
 		}
 	}
 }
 
-func (i *JWTIssuer) check(e *element, version release.Version) {
-	checkIssuerURL(e.get("url"))
-	checkIssuerURL(e.get("discoveryURL"))
+func (i *JWTIssuer) check(e *yamltree.Element, version release.Version) {
+	checkIssuerURL(e.Get("url"))
+	checkIssuerURL(e.Get("discoveryURL"))
 	if i.DiscoveryURL != "" && strings.TrimRight(i.DiscoveryURL, "/") == strings.TrimRight(i.URL, "/") {
-		e.get("discoveryURL").fail("must differ from url; leave it out to use the usual place")
+		e.Get("discoveryURL").Fail("must differ from url; leave it out to use the usual place")
 	}
-	if pemPath(i.CertificateAuthority) != "" {
-		e.get("certificateAuthority").fail("must be the PEM text itself, not a path or base64")
+	if certs.LocalPath(i.CertificateAuthority) != "" {
+		e.Get("certificateAuthority").Fail("must be the PEM text itself, not a path or base64")
 	}
-	checkCertificates(e.get("certificateAuthority"), &i.CertificateAuthority)
-	if audiences := e.get("audiences"); audiences.is(yaml.SequenceNode) && len(i.Audiences) == 0 {
-		audiences.fail("needs at least one")
+	validate.Certificates(e.Get("certificateAuthority"), &i.CertificateAuthority)
+	if audiences := e.Get("audiences"); audiences.Is(yaml.SequenceNode) && len(i.Audiences) == 0 {
+		audiences.Fail("needs at least one")
 	} else if len(i.Audiences) > 1 && i.AudienceMatchPolicy == "" {
-		e.get("audienceMatchPolicy").fail("must be MatchAny when there are several audiences")
+		e.Get("audienceMatchPolicy").Fail("must be MatchAny when there are several audiences")
 	}
 	if i.EgressSelectorType != "" && version.Major == 1 && version.Minor < firstEgressMinor {
-		e.get("egressSelectorType").failKey("needs Kubernetes 1.%d or later", firstEgressMinor)
+		e.Get("egressSelectorType").FailKey("needs Kubernetes 1.%d or later", firstEgressMinor)
 	}
 }
 
-// checkClaim wants a claim, with the key that only a claim may have, or an expression.
-func checkClaim(e *element, withClaim string) {
-	switch claim, expression := e.get("claim"), e.get("expression"); {
-	case claim.failed || expression.failed:
-	case (claim.text() == "") == (expression.text() == ""):
-		e.fail("needs claim or expression, and not both")
-	case expression.text() != "" && e.get(withClaim).given() && !e.get(withClaim).failed:
-		e.get(withClaim).failKey("goes with claim, not with expression")
+// checkClaim requires either a claim or an expression. The key withClaim is allowed only beside a
+// claim.
+func checkClaim(e *yamltree.Element, withClaim string) {
+	switch claim, expression := e.Get("claim"), e.Get("expression"); {
+	case claim.Failed || expression.Failed:
+	case (claim.Text() == "") == (expression.Text() == ""):
+		e.Fail("needs claim or expression, and not both")
+	case expression.Text() != "" && e.Get(withClaim).Given() && !e.Get(withClaim).Failed:
+		e.Get(withClaim).FailKey("goes with claim, not with expression")
 	}
 }

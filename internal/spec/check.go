@@ -2,8 +2,6 @@ package spec
 
 import (
 	"net"
-	"net/netip"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,129 +10,85 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/spec/validate"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // check applies the rules that hold for each part of the file as it is written.
-func (c *Cluster) check(root *element) {
-	checkName(root.get("name"))
-	c.Versions.check(root.get("versions"))
-	c.checkArtifacts(root.get("artifacts"))
-	c.HTTPProxy.check(root.get("httpProxy"))
-	c.API.check(root.get("api"))
+func (c *Cluster) check(root *yamltree.Element) {
+	validate.Name(root.Get("name"))
+	c.Versions.check(root.Get("versions"))
+	c.checkArtifacts(root.Get("artifacts"))
+	c.HTTPProxy.check(root.Get("httpProxy"))
+	c.API.check(root.Get("api"))
 	c.checkNetwork(root)
-	c.DNS.check(root.get("dns"), c.Network.DNSDomain)
-	checkCertificates(root.get("trust", "caBundle"), &c.Trust.CABundle)
-	c.PKI.check(root.get("pki"))
-	c.checkSecurity(root.get("security"))
+	c.DNS.check(root.Get("dns"), c.Network.DNSDomain)
+	validate.Certificates(root.Get("trust", "caBundle"), &c.Trust.CABundle)
+	c.PKI.check(root.Get("pki"))
+	c.checkSecurity(root.Get("security"))
 	c.checkSettings(root)
-	c.checkOwn(root)
-	checkAddons(root.get("addons"))
-	c.checkCare(root)
-	for _, group := range root.get("groups").keys() {
-		if group.name() == "" || len(validation.IsValidLabelValue(group.name())) > 0 {
-			group.failKey("a group's name has " + labelValueRule)
+	c.checkUserWorkloads(root)
+	validate.Addons(root.Get("addons"))
+	c.checkOperations(root)
+	for _, group := range root.Get("groups").Keys() {
+		if group.Name() == "" || len(validation.IsValidLabelValue(group.Name())) > 0 {
+			group.FailKey("a group's name has " + validate.LabelValueRule)
 		}
 		c.checkSettings(group)
 	}
 
-	nodes := root.get("nodes")
+	nodes := root.Get("nodes")
 	rolesKnown := true
-	for _, node := range nodes.items() {
-		checkName(node.get("name"))
+	for _, node := range nodes.Items() {
+		validate.Name(node.Get("name"))
 		c.checkSettings(node)
-		role := Role(node.get("role").text())
+		role := Role(node.Get("role").Text())
 		rolesKnown = rolesKnown && (role == ControlPlane || role == Worker)
 		for _, key := range []string{keyEtcd, keyAPIServer, keyControllerManager, keyScheduler} {
-			if component := node.get("components", key); role == Worker && component.given() {
-				component.failKey("a worker does not run %s; set it on control-plane nodes or for the cluster", key)
+			if component := node.Get("components", key); role == Worker && component.Given() {
+				component.FailKey("a worker does not run %s; set it on control-plane nodes or for the cluster", key)
 			}
 		}
 	}
 	if rolesKnown && !slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Role == ControlPlane }) {
-		nodes.fail("at least one node must have the role control-plane")
+		nodes.Fail("at least one node must have the role control-plane")
 	}
 }
 
-// checkName checks the name of the cluster or a node, which must also do as a label's value.
-func checkName(e *element) {
-	valid := func(name string) bool {
-		return len(name) <= validation.LabelValueMaxLength && len(validation.IsDNS1123Subdomain(name)) == 0
-	}
-	name := e.text()
-	if name == "" || valid(name) {
-		return
-	}
-	if usual := strings.ToLower(strings.NewReplacer("_", "-", " ", "-").Replace(name)); valid(usual) {
-		e.fail("%s is not a valid name; did you mean %q?", quote(name), usual)
-	}
-	e.fail("%s is not a valid name: use up to 63 lower-case letters, digits, - and ., with a letter or digit at each end", quote(name))
-}
-
-// check also gives Endpoint its default port.
-func (a *API) check(e *element) {
+// check checks the api section, and gives Endpoint its default port.
+func (a *API) check(e *yamltree.Element) {
 	if a.Endpoint != "" {
-		host, port, ok := splitHostPort(a.Endpoint, layout.APIServerPort)
-		if !ok || !validHost(host) {
-			e.get("endpoint").fail("must be HOST:PORT, such as lb.example.com:6443")
+		host, port, ok := validate.SplitHostPort(a.Endpoint, layout.APIServerPort)
+		if !ok || !validate.IsHost(host) {
+			e.Get("endpoint").Fail("must be HOST:PORT, such as lb.example.com:6443")
 		}
 		a.Endpoint = net.JoinHostPort(host, strconv.Itoa(port))
 	}
-	if a.ExternalURL != "" && !validServerURL(a.ExternalURL) {
-		e.get("externalURL").fail("must be an https URL with no user or query, such as https://k8s.example.com:6443")
+	if a.ExternalURL != "" && !validate.IsServerURL(a.ExternalURL) {
+		e.Get("externalURL").Fail("must be an https URL with no user or query, such as https://k8s.example.com:6443")
 	}
-	for _, item := range e.get("extraNames").items() {
-		if !validHost(item.text()) && len(validation.IsWildcardDNS1123Subdomain(strings.ToLower(item.text()))) > 0 {
-			item.fail("%s is not a DNS name or an IP address", quote(item.text()))
+	for _, item := range e.Get("extraNames").Items() {
+		if !validate.IsHost(item.Text()) && len(validation.IsWildcardDNS1123Subdomain(strings.ToLower(item.Text()))) > 0 {
+			item.Fail("%s is not a DNS name or an IP address", yamltree.Quote(item.Text()))
 		}
 	}
 }
-
-func validServerURL(text string) bool {
-	u, err := url.Parse(text)
-	if err != nil {
-		return false
-	}
-	host, _, ok := splitHostPort(u.Host, 0)
-	return ok && validHost(host) && u.Scheme == "https" && u.User == nil && !strings.ContainsAny(text, "?# ")
-}
-
-// validHost reports whether a certificate can name the host.
-func validHost(host string) bool {
-	if addr, err := netip.ParseAddr(host); err == nil {
-		return addr.Zone() == ""
-	}
-	return !looksNumeric(host) && len(validation.IsDNS1123Subdomain(strings.ToLower(host))) == 0
-}
-
-const (
-	labelValueRule = "up to 63 letters, digits, -, _ and ., with a letter or digit at each end"
-	labelKeyRule   = "an optional DNS name and /, then " + labelValueRule
-)
 
 // checkSettings checks the Settings of the cluster, a group or a node.
-func (c *Cluster) checkSettings(e *element) {
-	checkSSH(e.get("ssh"))
-	checkLabelValue(e.get("zone"))
-	checkLabels(e.get("labels"))
-	checkAnnotations(e.get("annotations"))
-	c.Trust.checkEnv(e.get("components"))
-	c.Security.checkComponents(e.get("components"))
+func (c *Cluster) checkSettings(e *yamltree.Element) {
+	validate.SSH(e.Get("ssh"))
+	validate.LabelValue(e.Get("zone"))
+	checkLabels(e.Get("labels"))
+	checkAnnotations(e.Get("annotations"))
+	c.Trust.checkEnv(e.Get("components"))
+	c.Security.checkComponents(e.Get("components"))
 
-	for _, component := range e.get("components").keys() {
-		if component.name() == keyKubeProxy && e.parent != nil {
-			component.failKey("misplaced key %q: it is one for the whole cluster, and belongs under the top-level components", keyKubeProxy)
+	for _, component := range e.Get("components").Keys() {
+		if component.Name() == keyKubeProxy && e.Parent != nil {
+			component.FailKey("misplaced key %q: it is one for the whole cluster, and belongs under the top-level components", keyKubeProxy)
 		}
-		if component.is(yaml.MappingNode) && !component.failed {
+		if component.Is(yaml.MappingNode) && !component.Failed {
 			c.checkComponent(component)
 		}
-	}
-}
-
-func checkLabelValue(e *element) { checkLabelText(e, e.text()) }
-
-// checkLabelText is checkLabelValue for a part of the value.
-func checkLabelText(e *element, text string) {
-	if len(validation.IsValidLabelValue(text)) > 0 {
-		e.fail("%s is not a valid value: use "+labelValueRule, quote(text))
 	}
 }

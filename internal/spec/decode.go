@@ -12,10 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec/owned"
+	"github.com/slipway-k8s/slipway/internal/spec/upstream"
+	"github.com/slipway-k8s/slipway/internal/spec/validate"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // fileSchema tells yamltree how to read a cluster file, and the local files that it names.
-var fileSchema = &Schema{
+var fileSchema = &yamltree.Schema{
 	ReadType:  readType,
 	ReadField: readField,
 	Embedded:  embeddedType,
@@ -23,17 +27,17 @@ var fileSchema = &Schema{
 }
 
 // embeddedType returns the upstream configuration that a field's config tag names, or nil.
-func embeddedType(f Field) reflect.Type { return configType(f.Tag.Get("config")) }
+func embeddedType(f yamltree.Field) reflect.Type { return upstream.ConfigType(f.Tag.Get("config")) }
 
-func isCommand(f Field) bool { return f.Tag.Get("command") == "true" }
+func isCommand(f yamltree.Field) bool { return f.Tag.Get("command") == "true" }
 
 // readField fills *out if the field holds a command or an upstream configuration, and reports whether it does.
-func readField(e *element, f Field, out any) bool {
+func readField(e *yamltree.Element, f yamltree.Field, out any) bool {
 	switch config := embeddedType(f); {
 	case isCommand(f):
-		*out.(*[]string) = readCommand(e)
+		*out.(*[]string) = validate.ReadCommand(e)
 	case config != nil:
-		*out.(*json.RawMessage) = readConfig(e, config)
+		*out.(*json.RawMessage) = upstream.ReadConfig(e, config)
 	default:
 		return false
 	}
@@ -41,20 +45,20 @@ func readField(e *element, f Field, out any) bool {
 }
 
 // readType fills *out if its type is written in a form of its own, and reports whether it is.
-func readType(e *element, out any) bool {
+func readType(e *yamltree.Element, out any) bool {
 	switch out := out.(type) {
 	case *release.Version:
-		*out = readVersion(e)
+		*out = validate.ReadVersion(e)
 	case *netip.Prefix:
-		*out = readRange(e)
+		*out = validate.ReadRange(e)
 	case *netip.Addr:
-		*out = readNameserver(e)
+		*out = validate.ReadNameserver(e)
 	case *Addresses:
 		*out = readAddresses(e)
 	case *Mode:
-		*out = Mode(readMode(e))
+		*out = Mode(validate.ReadMode(e))
 	case *int:
-		*out = readPort(e)
+		*out = validate.ReadPort(e)
 	case *Count:
 		*out = Count(e.ReadInt(1, MaxNodes))
 	case *PrefixLength:
@@ -78,14 +82,14 @@ func readType(e *element, out any) bool {
 		e.DecodeStruct(*out)
 	case **Authentication:
 		*out = &Authentication{}
-		readPlaceOrPath(e, *out, &(*out).localFile)
+		readInlineOrPath(e, *out, &(*out).localFile)
 	case **AuditPolicy:
 		*out = &AuditPolicy{}
-		readPlaceOrPath(e, *out, &(*out).localFile)
+		readInlineOrPath(e, *out, &(*out).localFile)
 	case *intstr.IntOrString:
-		*out = readCountOrPercentage(e)
+		*out = validate.ReadCountOrPercentage(e)
 	case *metav1.Duration:
-		*out = readTimeout(e)
+		*out = validate.ReadTimeout(e)
 	case *Lifetime:
 		*out = readLifetime(e)
 	case *[]Taint:
@@ -108,47 +112,44 @@ func readType(e *element, out any) bool {
 	return true
 }
 
-func readAddresses(e *element) Addresses {
+func readAddresses(e *yamltree.Element) Addresses {
 	var addresses Addresses
-	families := firstSeen[int]{}
-	for _, item := range e.oneOrMany() {
-		addr := readAddress(item)
-		if addresses = append(addresses, addr); families.again(addr.BitLen(), item) != nil {
-			e.fail("give one address, or one IPv4 and one IPv6 address")
+	families := yamltree.FirstSeen[int]{}
+	for _, item := range e.OneOrMany() {
+		addr := validate.ReadAddress(item)
+		if addresses = append(addresses, addr); families.Again(addr.BitLen(), item) != nil {
+			e.Fail("give one address, or one IPv4 and one IPv6 address")
 		}
 	}
 	if len(addresses) == 0 {
-		e.fail("give one address, or one IPv4 and one IPv6 address")
+		e.Fail("give one address, or one IPv4 and one IPv6 address")
 	}
 	return addresses
 }
 
 var flagPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*$`)
 
-// flagName is a key of args without the dashes that people put before it.
-func flagName(e *element) string { return strings.TrimLeft(e.name(), "-") }
-
-func readArgs(e *element) Args {
-	if !e.expect(yaml.MappingNode, `a mapping of flags to values, such as {v: "2"}`) || len(e.children) == 0 {
+func readArgs(e *yamltree.Element) Args {
+	if !e.Expect(yaml.MappingNode, `a mapping of flags to values, such as {v: "2"}`) || len(e.Children) == 0 {
 		return nil
 	}
 	args := Args{}
 	lines := map[string]int{}
-	for _, flag := range e.children {
-		name := flagName(flag)
+	for _, flag := range e.Children {
+		name := owned.FlagName(flag)
 		usual := strings.ToLower(strings.ReplaceAll(name, "_", "-"))
 		switch {
 		case lines[name] != 0:
-			flag.failKey("duplicate flag; it is also on line %d", lines[name])
+			flag.FailKey("duplicate flag; it is also on line %d", lines[name])
 		case name != usual && flagPattern.MatchString(usual):
-			flag.failKey("flags are written in lower case with dashes; did you mean %s?", quote(usual))
+			flag.FailKey("flags are written in lower case with dashes; did you mean %s?", yamltree.Quote(usual))
 		case !flagPattern.MatchString(name):
-			flag.failKey("is not the name of a flag; write NAME: VALUE")
+			flag.FailKey("is not the name of a flag; write NAME: VALUE")
 		}
 		lines[name] = flag.KeyLine()
 		var values []string
-		for _, item := range flag.oneOrMany() {
-			item.expect(yaml.ScalarNode, "text")
+		for _, item := range flag.OneOrMany() {
+			item.Expect(yaml.ScalarNode, "text")
 			values = append(values, item.ReadText())
 		}
 		args[name] = values
@@ -156,20 +157,16 @@ func readArgs(e *element) Args {
 	return args
 }
 
-func readValue(e *element) Value {
-	if e.is(yaml.MappingNode) {
+func readValue(e *yamltree.Element) Value {
+	if e.Is(yaml.MappingNode) {
 		return Value{Secret: readSecret(e)}
 	}
 	return Value{Text: e.ReadText()}
 }
 
-var envPattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
-const envAdvice = "is not the name of an environment variable: use letters, digits and _, and do not start with a digit"
-
-func readSecret(e *element) *Secret {
+func readSecret(e *yamltree.Element) *Secret {
 	s := &Secret{}
-	if !e.expect(yaml.MappingNode, "a secret, {env: NAME} or {file: PATH}") {
+	if !e.Expect(yaml.MappingNode, "a secret, {env: NAME} or {file: PATH}") {
 		return s
 	}
 	before := len(e.Problems())
@@ -177,16 +174,9 @@ func readSecret(e *element) *Secret {
 	switch {
 	case len(e.Problems()) > before:
 	case (s.Env == "") == (s.File == ""):
-		e.fail("a secret has either env or file")
+		e.Fail("a secret has either env or file")
 	case s.Env != "":
-		checkEnvName(e.get("env"))
+		validate.EnvName(e.Get("env"))
 	}
 	return s
-}
-
-// checkEnvName checks a value that names an environment variable.
-func checkEnvName(e *element) {
-	if !envPattern.MatchString(e.text()) {
-		e.fail(envAdvice)
-	}
 }

@@ -8,6 +8,9 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway-k8s/slipway/internal/spec/certs"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // Format writes a cluster file with only what differs from the defaults, and
@@ -21,34 +24,35 @@ func (c *Cluster) Format() ([]byte, error) {
 	top := *c
 	top.APIVersion, top.Kind, top.Groups, top.Nodes, top.Settings = APIVersion, Kind, nil, nil, Settings{}
 	top.Network.setDefaults(c.Nodes)
-	top.cloneOwn()
+	top.cloneUserWorkloads()
 	for _, p := range top.placements() {
 		p.withoutGroups(c.Nodes)
 	}
 	root := encode(top)
 	var defaults Cluster
 	defaults.Network.setDefaults(c.Nodes)
-	subtract(root, mappingOf("network", encode(defaults.Network)))
+	yamltree.Subtract(root, yamltree.MappingOf("network", encode(defaults.Network)))
 
-	shared, groups, nodes := top.arrange(c.Nodes, c.Components.Kubelet.Config)
+	shared, groups, nodes := top.distributeSettings(c.Nodes, c.Components.Kubelet.Config)
 	proxy := encode(Settings{Components: Components{KubeProxy: c.Components.KubeProxy}})
-	subtract(proxy, top.ownedSettings())
-	graft(shared, proxy)
-	graft(root, shared)
+	yamltree.Subtract(proxy, top.ownedSettings())
+	yamltree.Merge(shared, proxy)
+	yamltree.Merge(root, shared)
 	if len(groups.Content) > 0 {
-		graft(root, mappingOf("groups", groups))
+		yamltree.Merge(root, yamltree.MappingOf("groups", groups))
 	}
-	graft(root, mappingOf("nodes", nodes))
+	yamltree.Merge(root, yamltree.MappingOf("nodes", nodes))
 
-	text, err := Write(root)
+	text, err := yamltree.Write(root)
 	if err != nil {
 		return nil, fmt.Errorf("write the cluster file: %w", err)
 	}
 	return text, nil
 }
 
-// DetachFiles moves to local files what a cluster file cannot hold, since it is not text, or should
-// not, since it is a private key. It returns what those files must hold, by their names.
+// DetachFiles moves binary content and private keys out of the cluster and into local files, since a
+// cluster file cannot hold the first and should not hold the second. It returns the content of those
+// files by name.
 func (c *Cluster) DetachFiles() map[string][]byte {
 	sources := map[string][]byte{}
 	detachKey := func(owner, text string) Value {
@@ -58,13 +62,13 @@ func (c *Cluster) DetachFiles() map[string][]byte {
 	}
 	c.eachPart(func(part hostPart) {
 		for name, v := range part.env {
-			if HoldsPrivateKey(v.Text) {
+			if certs.HoldsPrivateKey(v.Text) {
 				part.env[name] = detachKey("variable", v.Text+"\n") // Reading a variable's file drops one newline.
 			}
 		}
 		for _, f := range part.files {
 			switch content := []byte(f.Content.Text); {
-			case HoldsPrivateKey(f.Content.Text):
+			case certs.HoldsPrivateKey(f.Content.Text):
 				f.Content = detachKey(f.Name, f.Content.Text)
 			case !utf8.Valid(content):
 				name := fmt.Sprintf("%s-%.4x.bin", f.Name, sha256.Sum256(content))
@@ -75,10 +79,11 @@ func (c *Cluster) DetachFiles() map[string][]byte {
 	return sources
 }
 
-// arrange puts each setting of the nodes in the widest place where it holds.
-func (c *Cluster) arrange(nodes []Node, kubelet json.RawMessage) (shared, groups, list *yaml.Node) {
-	owned, inherited := c.ownedSettings(), encode(Settings{Components: Components{Kubelet: Kubelet{Config: kubelet}}})
-	subtract(inherited, owned)
+// distributeSettings puts each setting of the nodes in the widest place where it holds: the top level,
+// the group of a role, or the node.
+func (c *Cluster) distributeSettings(nodes []Node, kubelet json.RawMessage) (shared, groups, list *yaml.Node) {
+	ownedFields, inherited := c.ownedSettings(), encode(Settings{Components: Components{Kubelet: Kubelet{Config: kubelet}}})
+	yamltree.Subtract(inherited, ownedFields)
 	var all, controlPlaneParts []*yaml.Node
 	byRole := map[Role][]*yaml.Node{}
 	parts := make([]*yaml.Node, len(nodes))
@@ -88,31 +93,31 @@ func (c *Cluster) arrange(nodes []Node, kubelet json.RawMessage) (shared, groups
 		general.SSH.Host = ""
 		general.Components = Components{Kubelet: n.Components.Kubelet}
 		all = append(all, encode(general))
-		subtract(all[i], owned)
-		subtract(all[i], inherited)
+		yamltree.Subtract(all[i], ownedFields)
+		yamltree.Subtract(all[i], inherited)
 		byRole[n.Role] = append(byRole[n.Role], all[i])
 
 		// Workers ignore these parts, so they have no say in what is shared.
-		parts[i] = newMapping()
+		parts[i] = yamltree.NewMapping()
 		if n.Role == ControlPlane {
 			components := n.Components
 			components.Kubelet, components.KubeProxy = Kubelet{}, KubeProxy{}
 			parts[i] = encode(Settings{Components: components})
-			subtract(parts[i], owned)
+			yamltree.Subtract(parts[i], ownedFields)
 			controlPlaneParts = append(controlPlaneParts, parts[i])
 		}
 	}
 
 	// At the top level, the control plane's taints would fall on a worker added later.
-	shared, groups = hoist(all, "taints"), newMapping()
-	graft(shared, inherited)
-	graft(shared, hoist(controlPlaneParts))
+	shared, groups = yamltree.ExtractCommon(all, "taints"), yamltree.NewMapping()
+	yamltree.Merge(shared, inherited)
+	yamltree.Merge(shared, yamltree.ExtractCommon(controlPlaneParts))
 	for _, role := range []Role{ControlPlane, Worker} {
 		if len(byRole[role]) < 2 {
 			continue
 		}
-		if group := hoist(byRole[role]); len(group.Content) > 0 {
-			graft(groups, mappingOf(string(role), group))
+		if group := yamltree.ExtractCommon(byRole[role]); len(group.Content) > 0 {
+			yamltree.Merge(groups, yamltree.MappingOf(string(role), group))
 		}
 	}
 
@@ -122,18 +127,19 @@ func (c *Cluster) arrange(nodes []Node, kubelet json.RawMessage) (shared, groups
 		if n.SSH.Host != n.IP().String() {
 			head.SSH.Host = n.SSH.Host
 		}
-		if valueOf(groups, string(n.Role)) != nil {
+		if yamltree.ValueOf(groups, string(n.Role)) != nil {
 			head.Groups = []string{string(n.Role)}
 		}
 		item := encode(head)
-		graft(item, all[i])
-		graft(item, parts[i])
+		yamltree.Merge(item, all[i])
+		yamltree.Merge(item, parts[i])
 		list.Content = append(list.Content, item)
 	}
 	return shared, groups, list
 }
 
-// ownedSettings are the fields of upstream's configurations that go without saying.
+// ownedSettings returns the fields of upstream's configurations that Slipway sets itself, which a file
+// need not repeat.
 func (c *Cluster) ownedSettings() *yaml.Node {
 	return encode(Settings{Components: Components{
 		Scheduler: Scheduler{Config: c.OwnedSchedulerConfig()},
@@ -142,7 +148,7 @@ func (c *Cluster) ownedSettings() *yaml.Node {
 	}})
 }
 
-// withoutDefaults undoes withDefaults, but for the host.
+// withoutDefaults undoes withDefaults, except that it keeps the host.
 func (s SSH) withoutDefaults() SSH {
 	s.Port = s.GivenPort()
 	var hops Jumps

@@ -3,6 +3,8 @@ package spec
 import (
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 func mustFormat(t *testing.T, c *Cluster) string {
@@ -18,12 +20,12 @@ func mustFormat(t *testing.T, c *Cluster) string {
 func meaning(c *Cluster) string {
 	flat := *c
 	flat.Groups, flat.Nodes, flat.Settings = nil, nil, Settings{Components: Components{KubeProxy: c.Components.KubeProxy}}
-	flat.Components.KubeProxy.Config = mergeJSON(c.OwnedKubeProxyConfig(), c.Components.KubeProxy.Config)
+	flat.Components.KubeProxy.Config = yamltree.MergeJSON(c.OwnedKubeProxyConfig(), c.Components.KubeProxy.Config)
 	for _, n := range c.Nodes {
-		n.Groups, n.Components.Kubelet.Config = nil, mergeJSON(c.OwnedKubeletConfig(), n.Components.Kubelet.Config)
+		n.Groups, n.Components.Kubelet.Config = nil, yamltree.MergeJSON(c.OwnedKubeletConfig(), n.Components.Kubelet.Config)
 		flat.Nodes = append(flat.Nodes, n)
 	}
-	return string(toJSON(flat))
+	return string(yamltree.ToJSON(flat))
 }
 
 func TestFormatReadsBack(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 const (
@@ -42,10 +44,10 @@ func (l Lifetime) String() string {
 
 var lifetimePattern = regexp.MustCompile(`^(\d+d)?(\d+h)?(\d+m)?(\d+s)?$`)
 
-func readLifetime(e *element) Lifetime {
+func readLifetime(e *yamltree.Element) Lifetime {
 	lifetime, err := parseLifetime(e.ReadText())
 	if err != nil {
-		e.fail("%s", err)
+		e.Fail("%s", err)
 	}
 	return lifetime
 }
@@ -53,7 +55,7 @@ func readLifetime(e *element) Lifetime {
 func parseLifetime(text string) (Lifetime, error) {
 	parts := lifetimePattern.FindStringSubmatch(text)
 	if parts == nil || text == "" {
-		return 0, fmt.Errorf("must be whole days, hours, minutes or seconds (d, h, m or s), such as 90d or 1d12h, not %s", quote(text))
+		return 0, fmt.Errorf("must be whole days, hours, minutes or seconds (d, h, m or s), such as 90d or 1d12h, not %s", yamltree.Quote(text))
 	}
 	var total Lifetime
 	for i, unit := range []time.Duration{day, time.Hour, time.Minute, time.Second} {
@@ -69,12 +71,12 @@ func parseLifetime(text string) (Lifetime, error) {
 	return total, nil
 }
 
-func (p PKI) checkLifetimes(e *element) {
-	switch leaf, ca := e.get("leafLifetime"), e.get("caLifetime"); {
-	case leaf.failed || ca.failed || p.Leaf() <= p.CA():
-	case ca.given():
-		ca.fail("must not be shorter than leafLifetime, which is %s", Lifetime(p.Leaf()))
+func (p PKI) checkLifetimes(e *yamltree.Element) {
+	switch leaf, ca := e.Get("leafLifetime"), e.Get("caLifetime"); {
+	case leaf.Failed || ca.Failed || p.Leaf() <= p.CA():
+	case ca.Given():
+		ca.Fail("must not be shorter than leafLifetime, which is %s", Lifetime(p.Leaf()))
 	default:
-		leaf.fail("must not be longer than caLifetime, which is %s", Lifetime(p.CA()))
+		leaf.Fail("must not be longer than caLifetime, which is %s", Lifetime(p.CA()))
 	}
 }

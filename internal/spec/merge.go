@@ -2,9 +2,10 @@ package spec
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // overlay returns s with over on top: maps merge and lists replace. The result
@@ -13,8 +14,8 @@ func (s Settings) overlay(over Settings) Settings {
 	return Settings{
 		SSH:         s.SSH.overlay(over.SSH),
 		Zone:        cmp.Or(over.Zone, s.Zone),
-		Labels:      mergeMarks(s.Labels, over.Labels),
-		Annotations: mergeMarks(s.Annotations, over.Annotations),
+		Labels:      mergeMetadata(s.Labels, over.Labels),
+		Annotations: mergeMetadata(s.Annotations, over.Annotations),
 		Taints:      mergeTaints(s.Taints, over.Taints),
 		Components:  s.Components.overlay(over.Components),
 		Runtime:     s.Runtime.overlay(over.Runtime),
@@ -36,7 +37,7 @@ func (s SSH) overlay(over SSH) SSH {
 		HostKeys:        replaceList(s.HostKeys, over.HostKeys),
 		HostKeyChecking: cmp.Or(over.HostKeyChecking, s.HostKeyChecking),
 		Jump:            replaceList(s.Jump, over.Jump),
-		insistsOnPort:   over.insistsOnPort || over.Port == 0 && s.insistsOnPort,
+		explicitPort:    over.explicitPort || over.Port == 0 && s.explicitPort,
 	}
 }
 
@@ -48,7 +49,7 @@ func (c Components) overlay(over Components) Components {
 		ControllerManager: c.ControllerManager.overlay(over.ControllerManager),
 		Scheduler: Scheduler{
 			StaticPod: c.Scheduler.overlay(over.Scheduler.StaticPod),
-			Config:    mergeJSON(c.Scheduler.Config, over.Scheduler.Config),
+			Config:    yamltree.MergeJSON(c.Scheduler.Config, over.Scheduler.Config),
 		},
 		Kubelet: Kubelet{
 			Args:    c.Kubelet.Args.overlay(over.Kubelet.Args),
@@ -57,7 +58,7 @@ func (c Components) overlay(over Components) Components {
 			WaitFor: replaceList(c.Kubelet.WaitFor, over.Kubelet.WaitFor),
 			Image:   cmp.Or(over.Kubelet.Image, c.Kubelet.Image),
 			Mounts:  replaceList(c.Kubelet.Mounts, over.Kubelet.Mounts),
-			Config:  mergeJSON(c.Kubelet.Config, over.Kubelet.Config),
+			Config:  yamltree.MergeJSON(c.Kubelet.Config, over.Kubelet.Config),
 		},
 	}
 }
@@ -95,30 +96,6 @@ func replaceList[S ~[]E, E any](base, over S) S {
 		return slices.Clone(over)
 	}
 	return slices.Clone(base)
-}
-
-// mergeJSON merges objects deeply. Anything else in over replaces what is in base.
-func mergeJSON(base, over json.RawMessage) json.RawMessage {
-	if over == nil {
-		return slices.Clone(base)
-	}
-	var merged, top map[string]json.RawMessage
-	if json.Unmarshal(base, &merged) != nil || merged == nil || json.Unmarshal(over, &top) != nil {
-		return slices.Clone(over)
-	}
-	for key, v := range top {
-		merged[key] = mergeJSON(merged[key], v)
-	}
-	return toJSON(merged)
-}
-
-// toJSON encodes, with sorted keys, a value whose type always has a JSON form.
-func toJSON(v any) json.RawMessage {
-	data, err := json.Marshal(v)
-	if err != nil {
-		panic(err)
-	}
-	return data
 }
 
 // The keys of Components in the file.

@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway-k8s/slipway/internal/spec/validate"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // The ranges of a file that gives none.
@@ -47,7 +50,7 @@ func familiesOf(ranges []netip.Prefix) []family {
 	return families
 }
 
-// nodeFamilies are those that every node has, or IPv4 if there is none.
+// nodeFamilies returns the address families that every node has, or IPv4 if they share none.
 func nodeFamilies(nodes []Node) []family {
 	families := slices.DeleteFunc([]family{ipv4, ipv6}, func(f family) bool {
 		return len(nodes) == 0 || slices.ContainsFunc(nodes, func(n Node) bool { return !n.Address.of(f).IsValid() })
@@ -65,14 +68,14 @@ func (a Addresses) of(f family) netip.Addr {
 	return netip.Addr{}
 }
 
-// Like returns the address of another's family, or the zero value.
+// Like returns the address that is of the same family as other, or the zero value.
 func (a Addresses) Like(other netip.Addr) netip.Addr { return a.of(familyOf(other)) }
 
 // setDefaults takes the families from a range that is given, or else from the nodes.
 func (n *Network) setDefaults(nodes []Node) {
 	families := nodeFamilies(nodes)
 	for _, ranges := range [][]netip.Prefix{n.PodCIDRs, n.ServiceCIDRs} {
-		if oneOfEach(ranges) {
+		if onePerFamily(ranges) {
 			families = familiesOf(ranges)
 		}
 	}
@@ -86,8 +89,13 @@ func (n *Network) setDefaults(nodes []Node) {
 	n.KubeProxy = cmp.Or(n.KubeProxy, "nftables")
 }
 
-func oneOfEach(ranges []netip.Prefix) bool {
-	return !slices.Contains(ranges, netip.Prefix{}) && (len(ranges) == 1 || len(ranges) == 2 && ranges[0].Addr().Is4() != ranges[1].Addr().Is4())
+// onePerFamily reports whether the ranges are valid, and are either one range or one of each family.
+func onePerFamily(ranges []netip.Prefix) bool {
+	if slices.Contains(ranges, netip.Prefix{}) {
+		return false
+	}
+	dualStack := len(ranges) == 2 && ranges[0].Addr().Is4() != ranges[1].Addr().Is4()
+	return len(ranges) == 1 || dualStack
 }
 
 // HasIPv6 says whether the cluster is dual-stack or IPv6-only.
@@ -124,80 +132,83 @@ func (f family) maskFlag() string { return "node-cidr-mask-size-" + strings.ToLo
 
 func (f family) maskKey() string { return "nodeCIDRMaskSize" + f.name }
 
-// checkNetwork also puts each node's primary address first.
-func (c *Cluster) checkNetwork(root *element) {
-	network := root.get("network")
-	podsAt, servicesAt := network.get("podCIDRs"), network.get("serviceCIDRs")
+// checkNetwork checks the ranges against each other and against the nodes' addresses. It also puts each
+// node's primary address first.
+func (c *Cluster) checkNetwork(root *yamltree.Element) {
+	network := root.Get("network")
+	podsAt, servicesAt := network.Get("podCIDRs"), network.Get("serviceCIDRs")
 	var pods []netip.Prefix
 	if len(c.Network.PodCIDRs) > 0 || c.Network.CNI != None {
-		pods = soundRanges(podsAt, c.Network.PodCIDRs)
+		pods = validRanges(podsAt, c.Network.PodCIDRs)
 	}
-	if proxy := root.get("components", keyKubeProxy); c.Network.KubeProxy == None && proxy.given() {
-		proxy.failKey("has no effect with network.kubeProxy: none, so remove it")
+	if proxy := root.Get("components", keyKubeProxy); c.Network.KubeProxy == None && proxy.Given() {
+		proxy.FailKey("has no effect with network.kubeProxy: none, so remove it")
 	}
 	if c.Network.Tunnel == Always && c.Network.CNI == None {
-		network.get("tunnel").failKey("has no effect with network.cni: none, so remove it")
+		network.Get("tunnel").FailKey("has no effect with network.cni: none, so remove it")
 	}
-	services := soundRanges(servicesAt, c.Network.ServiceCIDRs)
+	services := validRanges(servicesAt, c.Network.ServiceCIDRs)
 	given := servicesAt
-	if !given.given() {
+	if !given.Given() {
 		given = podsAt
 	}
 	if pods != nil && services != nil && !slices.Equal(familiesOf(pods), familiesOf(services)) {
-		given.fail("the pod ranges and the service ranges must be of the same families, in the same order")
+		given.Fail("the pod ranges and the service ranges must be of the same families, in the same order")
 	}
 	for _, r := range services {
 		if smallest := r.Addr().BitLen() - 4; r.Bits() > smallest {
-			servicesAt.fail("the service range %s is too small; give a /%d or a wider one", r, smallest)
+			servicesAt.Fail("the service range %s is too small; give a /%d or a wider one", r, smallest)
 		} else if r.Addr().Is6() && r.Bits() < 108 {
-			servicesAt.fail("the service range %s is too large; give a /108 or a narrower one", r)
+			servicesAt.Fail("the service range %s is too large; give a /108 or a narrower one", r)
 		}
 		if i := slices.IndexFunc(pods, r.Overlaps); i >= 0 {
-			given.fail("the pod range %s overlaps the service range %s", pods[i], r)
+			given.Fail("the pod range %s overlaps the service range %s", pods[i], r)
 		}
 	}
-	for i, node := range root.get("nodes").items() {
-		if !podsAt.failed && !servicesAt.failed {
-			c.Nodes[i].Address.arrange(node.get("address"), familiesOf(services))
+	for i, node := range root.Get("nodes").Items() {
+		if !podsAt.Failed && !servicesAt.Failed {
+			c.Nodes[i].Address.checkAndOrder(node.Get("address"), familiesOf(services))
 		}
 		for _, addr := range c.Nodes[i].Address {
-			checkOutside(node.get("address"), addr, pods, services)
+			checkOutside(node.Get("address"), addr, pods, services)
 		}
 	}
 	for _, f := range []family{ipv4, ipv6} {
-		if mask := network.get(f.maskKey()); mask.given() && !podsAt.failed && !slices.Contains(familiesOf(pods), f) {
-			mask.failKey("has no effect without an %s pod range, so remove it", f.name)
+		if mask := network.Get(f.maskKey()); mask.Given() && !podsAt.Failed && !slices.Contains(familiesOf(pods), f) {
+			mask.FailKey("has no effect without an %s pod range, so remove it", f.name)
 		}
 	}
-	c.checkVirtualIP(root.get("api", "virtualIP"), pods, services)
+	c.checkVirtualIP(root.Get("api", "virtualIP"), pods, services)
 	if len(validation.IsDNS1123Subdomain(c.Network.DNSDomain)) > 0 {
-		network.get("dnsDomain").fail("%s is not a domain in lower case, such as cluster.local", quote(c.Network.DNSDomain))
+		network.Get("dnsDomain").Fail("%s is not a domain in lower case, such as cluster.local", yamltree.Quote(c.Network.DNSDomain))
 	}
 }
 
-// soundRanges returns nil if the ranges are in doubt.
-func soundRanges(e *element, ranges []netip.Prefix) []netip.Prefix {
+// validRanges returns the ranges, or nil if a problem with them has been reported.
+func validRanges(e *yamltree.Element, ranges []netip.Prefix) []netip.Prefix {
 	if slices.Contains(ranges, netip.Prefix{}) {
-		e.failed = true // the item has been reported
-	} else if !oneOfEach(ranges) {
-		e.fail("give one range, or one IPv4 and one IPv6 range")
+		e.Failed = true // the item has been reported
+	} else if !onePerFamily(ranges) {
+		e.Fail("give one range, or one IPv4 and one IPv6 range")
 	}
-	if e.failed {
+	if e.Failed {
 		return nil
 	}
 	return ranges
 }
 
-func (a Addresses) arrange(e *element, families []family) {
+// checkAndOrder checks that a node has addresses of exactly the cluster's families, and puts the
+// primary one first.
+func (a Addresses) checkAndOrder(e *yamltree.Element, families []family) {
 	if len(a) == 0 || slices.Contains(a, netip.Addr{}) {
 		return
 	}
 	for _, f := range []family{ipv4, ipv6} {
 		switch has, needs := a.of(f).IsValid(), slices.Contains(families, f); {
 		case needs && !has:
-			e.fail("the cluster has %[1]s ranges, so the node needs an %[1]s address; the families are those of network.serviceCIDRs, or those that all nodes have", f.name)
+			e.Fail("the cluster has %[1]s ranges, so the node needs an %[1]s address; the families are those of network.serviceCIDRs, or those that all nodes have", f.name)
 		case has && !needs:
-			e.fail("the cluster has no %[1]s ranges; give every node an %[1]s address and the network a range of each family, or leave this one out", f.name)
+			e.Fail("the cluster has no %[1]s ranges; give every node an %[1]s address and the network a range of each family, or leave this one out", f.name)
 		}
 	}
 	if familyOf(a[0]) != families[0] {
@@ -205,13 +216,13 @@ func (a Addresses) arrange(e *element, families []family) {
 	}
 }
 
-func checkOutside(e *element, addr netip.Addr, pods, services []netip.Prefix) {
+func checkOutside(e *yamltree.Element, addr netip.Addr, pods, services []netip.Prefix) {
 	for _, r := range slices.Concat(pods, services) {
 		if kind := "service"; r.Contains(addr) {
 			if slices.Contains(pods, r) {
 				kind = "pod"
 			}
-			e.fail("%s is inside the %s range %s; set network.%[2]sCIDRs to a range that no host uses", addr, kind, r)
+			e.Fail("%s is inside the %s range %s; set network.%[2]sCIDRs to a range that no host uses", addr, kind, r)
 		}
 	}
 }
@@ -225,37 +236,38 @@ func (a API) Virtual() netip.Addr {
 	return addr
 }
 
-func (c *Cluster) checkVirtualIP(e *element, pods, services []netip.Prefix) {
+func (c *Cluster) checkVirtualIP(e *yamltree.Element, pods, services []netip.Prefix) {
 	if c.API.VirtualIP == "" {
 		return
 	}
-	addr := readAddress(e)
+	addr := validate.ReadAddress(e)
 	checkOutside(e, addr, pods, services)
 	if slices.ContainsFunc(c.Nodes, func(n Node) bool { return slices.Contains(n.Address, addr) }) {
-		e.fail("%s is a node's own address; give a spare one on the same subnet", addr)
+		e.Fail("%s is a node's own address; give a spare one on the same subnet", addr)
 	}
 	if f := familyOf(addr); services != nil && !slices.Contains(familiesOf(services), f) {
-		e.fail("the cluster has no %s ranges, so its nodes have no subnet for %s", f.name, addr)
+		e.Fail("the cluster has no %s ranges, so its nodes have no subnet for %s", f.name, addr)
 	}
 }
 
 // checkPodCapacity makes sure that every node can get a part of each pod range.
-func (c *Cluster) checkPodCapacity(root *element, sources []layers) {
+func (c *Cluster) checkPodCapacity(root *yamltree.Element, sources []yamltree.Layers) {
 	for i, n := range c.Nodes {
 		for _, pods := range c.Network.PodCIDRs {
-			if n.Role == ControlPlane && oneOfEach(c.Network.PodCIDRs) && !c.hasRoom(pods, root.get("network"), n, sources[i]) {
+			if n.Role == ControlPlane && onePerFamily(c.Network.PodCIDRs) && !c.hasRoom(pods, root.Get("network"), n, sources[i]) {
 				return
 			}
 		}
 	}
 }
 
-// hasRoom goes by the settings of one controller manager, and reports what is wrong.
-func (c *Cluster) hasRoom(pods netip.Prefix, network *element, n Node, sources layers) bool {
+// hasRoom reports whether the controller manager of n can give every node a part of a pod range. If it
+// cannot, hasRoom also reports why.
+func (c *Cluster) hasRoom(pods netip.Prefix, network *yamltree.Element, n Node, sources yamltree.Layers) bool {
 	f := familyOf(pods.Addr())
-	mask, at := cmp.Or(c.Network.nodeMask(f), f.nodeMask), network.get("podCIDRs")
-	field := network.get(f.maskKey())
-	if field.given() {
+	mask, at := cmp.Or(c.Network.nodeMask(f), f.nodeMask), network.Get("podCIDRs")
+	field := network.Get(f.maskKey())
+	if field.Given() {
 		at = field
 	}
 	for _, flag := range []string{"node-cidr-mask-size", f.maskFlag()} {
@@ -263,17 +275,17 @@ func (c *Cluster) hasRoom(pods netip.Prefix, network *element, n Node, sources l
 		if len(values) == 0 {
 			continue
 		}
-		given := sources.last("components", keyControllerManager, "args", flag)
+		given := sources.Last("components", keyControllerManager, "args", flag)
 		var err error
 		if mask, err = strconv.Atoi(values[len(values)-1]); err != nil || mask < 1 || mask > f.bits-2 {
-			given.fail("must be a prefix length from 1 to %d", f.bits-2)
-		} else if field.given() || flag != f.maskFlag() && len(c.Network.PodCIDRs) > 1 {
-			given.failKey("set only network.%s instead", f.maskKey())
+			given.Fail("must be a prefix length from 1 to %d", f.bits-2)
+		} else if field.Given() || flag != f.maskFlag() && len(c.Network.PodCIDRs) > 1 {
+			given.FailKey("set only network.%s instead", f.maskKey())
 		}
-		if given.failed {
+		if given.Failed {
 			return false
 		}
-		if !at.given() {
+		if !at.Given() {
 			at = given
 		}
 	}
@@ -285,13 +297,13 @@ func (c *Cluster) hasRoom(pods netip.Prefix, network *element, n Node, sources l
 	}
 	switch {
 	case mask > f.bits-2:
-		at.fail("must be a prefix length from 1 to %d", f.bits-2)
+		at.Fail("must be a prefix length from 1 to %d", f.bits-2)
 	case mask == f.bits-2 && c.Network.CNI != None:
-		at.fail("a /%d leaves no address for a pod, since the built-in network takes two of each node's range", mask)
+		at.Fail("a /%d leaves no address for a pod, since the built-in network takes two of each node's range", mask)
 	case f == ipv6 && mask-pods.Bits() > mostBits:
-		at.fail("Kubernetes cannot split the pod range %s into /%d ranges; the lengths may differ by %d at most", pods, mask, mostBits)
+		at.Fail("Kubernetes cannot split the pod range %s into /%d ranges; the lengths may differ by %d at most", pods, mask, mostBits)
 	case room < len(c.Nodes):
-		at.fail("the pod range %s has room for %d of the %d nodes at /%d each; widen network.podCIDRs, or raise network.%s", pods, room, len(c.Nodes), mask, f.maskKey())
+		at.Fail("the pod range %s has room for %d of the %d nodes at /%d each; widen network.podCIDRs, or raise network.%s", pods, room, len(c.Nodes), mask, f.maskKey())
 	}
-	return !at.failed
+	return !at.Failed
 }

@@ -4,38 +4,27 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // maxInherited bounds the sum, over all nodes, of what each takes from the
 // cluster and its groups. A value counts for one, as do 64 bytes of a configuration.
-const maxInherited = 4 * MaxValues
-
-// layers are the places that a node's settings come from, the weakest first.
-type layers []*element
-
-// last returns what the strongest layer that sets the key has for it.
-func (l layers) last(keys ...string) *element {
-	for _, layer := range slices.Backward(l[1:]) {
-		if e := layer.find(keys...); e != nil && e.given() {
-			return e
-		}
-	}
-	return l[0].get(keys...)
-}
+const maxInherited = 4 * yamltree.MaxValues
 
 // resolveNodes gives each node the settings of the cluster and its groups, and
 // checks what only the result can show.
-func (c *Cluster) resolveNodes(root *element, given coverage) error {
-	groups := map[string]*element{}
-	weights := map[*element]int{root: inheritedWeight(root)}
-	for _, group := range root.get("groups").keys() {
-		groups[group.name()], weights[group] = group, inheritedWeight(group)
+func (c *Cluster) resolveNodes(root *yamltree.Element, given coverage) error {
+	groups := map[string]*yamltree.Element{}
+	weights := map[*yamltree.Element]int{root: inheritedWeight(root)}
+	for _, group := range root.Get("groups").Keys() {
+		groups[group.Name()], weights[group] = group, inheritedWeight(group)
 	}
-	nodes := root.get("nodes").items()
-	sources := make([]layers, len(c.Nodes))
+	nodes := root.Get("nodes").Items()
+	sources := make([]yamltree.Layers, len(c.Nodes))
 	inherited := 0
 	for i := range c.Nodes {
-		sources[i] = append(layers{root}, groupsOf(nodes[i], groups, root.get("groups"))...)
+		sources[i] = append(yamltree.Layers{root}, groupsOf(nodes[i], groups, root.Get("groups"))...)
 		// Each layer is laid over a copy of all those before it.
 		for j, layer := range sources[i] {
 			inherited += weights[layer] * (len(sources[i]) - j)
@@ -49,7 +38,7 @@ func (c *Cluster) resolveNodes(root *element, given coverage) error {
 		n := &c.Nodes[i]
 		settings := c.Settings
 		for _, group := range sources[i][1:] {
-			settings = settings.overlay(c.Groups[group.name()])
+			settings = settings.overlay(c.Groups[group.Name()])
 		}
 		n.inherit(settings)
 		sources[i] = append(sources[i], nodes[i])
@@ -61,7 +50,8 @@ func (c *Cluster) resolveNodes(root *element, given coverage) error {
 	c.checkKubelets(root, sources, given)
 	c.checkPodCapacity(root, sources)
 	c.checkMaintenance(root, sources)
-	// Only now, or the nodes' hops would take the cluster's login and not their node's.
+	// The cluster's own defaults come last. Otherwise a node's jump hosts would inherit the
+	// cluster's login instead of the node's.
 	c.SSH = c.SSH.withDefaults(netip.Addr{})
 	return nil
 }
@@ -78,79 +68,66 @@ func (n *Node) inherit(settings Settings) {
 	}
 }
 
-func inheritedWeight(settings *element) int {
-	var weigh func(e *element) int
-	weigh = func(e *element) int {
-		weight := 1 + len(e.json)/64
-		for _, child := range e.children {
+func inheritedWeight(settings *yamltree.Element) int {
+	var weigh func(e *yamltree.Element) int
+	weigh = func(e *yamltree.Element) int {
+		weight := 1 + len(e.JSON)/64
+		for _, child := range e.Children {
 			weight += weigh(child)
 		}
 		return weight
 	}
 	weight := 0
 	for _, key := range []string{"ssh", "labels", "annotations", "taints", "components", "runtime"} {
-		weight += weigh(settings.get(key))
+		weight += weigh(settings.Get(key))
 	}
 	return weight
 }
 
 // groupsOf returns the groups that a node names, and reports those that do not exist.
-func groupsOf(node *element, groups map[string]*element, defined *element) layers {
-	var found layers
-	listed := firstSeen[string]{}
-	for _, item := range node.get("groups").items() {
-		name := item.text()
+func groupsOf(node *yamltree.Element, groups map[string]*yamltree.Element, defined *yamltree.Element) yamltree.Layers {
+	var found yamltree.Layers
+	listed := yamltree.FirstSeen[string]{}
+	for _, item := range node.Get("groups").Items() {
+		name := item.Text()
 		group, ok := groups[name]
 		switch {
-		case listed.again(name, item) != nil:
-			item.fail("the group %s is listed twice", quote(name))
+		case listed.Again(name, item) != nil:
+			item.Fail("the group %s is listed twice", yamltree.Quote(name))
 		case ok:
 			found = append(found, group)
-		case defined.failed || item.saturated():
+		case defined.Failed || item.TooManyProblems():
 		case len(groups) == 0:
-			item.fail("unknown group %s; the file defines no groups", quote(name))
+			item.Fail("unknown group %s; the file defines no groups", yamltree.Quote(name))
 		case len(groups) > 100:
-			item.fail("unknown group %s", quote(name))
+			item.Fail("unknown group %s", yamltree.Quote(name))
 		default:
-			best, _ := nearest(name, slices.Sorted(maps.Keys(groups)))
-			item.fail("unknown group %s; did you mean %s?", quote(name), quote(best))
+			best, _ := yamltree.Nearest(name, slices.Sorted(maps.Keys(groups)))
+			item.Fail("unknown group %s; did you mean %s?", yamltree.Quote(name), yamltree.Quote(best))
 		}
 	}
 	return found
 }
 
-// firstSeen remembers where each thing that must be unique was first given.
-type firstSeen[K comparable] map[K]*element
-
-// again returns the earlier element with that key, if any. The zero key never repeats.
-func (seen firstSeen[K]) again(key K, e *element) *element {
-	var zero K
-	first := seen[key]
-	if first == nil && key != zero {
-		seen[key] = e
-	}
-	return first
-}
-
-func (c *Cluster) checkDistinctNodes(nodes []*element, sources []layers) {
-	names, addresses, routes := firstSeen[string]{}, firstSeen[netip.Addr]{}, firstSeen[string]{}
+func (c *Cluster) checkDistinctNodes(nodes []*yamltree.Element, sources []yamltree.Layers) {
+	names, addresses, routes := yamltree.FirstSeen[string]{}, yamltree.FirstSeen[netip.Addr]{}, yamltree.FirstSeen[string]{}
 	for i, n := range c.Nodes {
 		e := nodes[i]
-		if first := names.again(n.Name, e); first != nil {
-			e.get("name").fail("duplicate node: %s on line %d is also named %s", first.path(), first.line(), quote(n.Name))
+		if first := names.Again(n.Name, e); first != nil {
+			e.Get("name").Fail("duplicate node: %s on line %d is also named %s", first.Path(), first.Line(), yamltree.Quote(n.Name))
 		}
 		twice := false
 		for _, addr := range n.Address {
-			if first := addresses.again(addr, e); first != nil {
-				e.get("address").fail("duplicate node: %s on line %d also has the address %s", first.path(), first.line(), addr)
+			if first := addresses.Again(addr, e); first != nil {
+				e.Get("address").Fail("duplicate node: %s on line %d also has the address %s", first.Path(), first.Line(), addr)
 				twice = true
 			}
 		}
-		if twice || n.SSH.Host == "" || sources[i].last("ssh", "port").failed || sources[i].last("ssh", "jump").failed {
+		if twice || n.SSH.Host == "" || sources[i].Last("ssh", "port").Failed || sources[i].Last("ssh", "jump").Failed {
 			continue
 		}
-		if first := routes.again(n.SSH.route(), e); first != nil {
-			e.get("ssh").fail("duplicate node: %s on line %d is also reached at %s", first.path(), first.line(), n.SSH.route())
+		if first := routes.Again(n.SSH.route(), e); first != nil {
+			e.Get("ssh").Fail("duplicate node: %s on line %d is also reached at %s", first.Path(), first.Line(), n.SSH.route())
 		}
 	}
 }

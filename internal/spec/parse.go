@@ -3,9 +3,11 @@ package spec
 import (
 	"cmp"
 	"reflect"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway-k8s/slipway/internal/spec/validate"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // MaxNodes is the most nodes that Kubernetes supports.
@@ -31,10 +33,10 @@ func parse(data []byte, given coverage) (*Cluster, error) {
 		return nil, err
 	}
 	if document.Kind != yaml.MappingNode {
-		return nil, refusal(document.Line, document.Column, "a cluster file is a mapping with apiVersion, kind, name, kubernetes and nodes")
+		return nil, yamltree.Abort(document.Line, document.Column, "a cluster file is a mapping with apiVersion, kind, name, kubernetes and nodes")
 	}
-	root := NewRoot(document, fileSchema)
-	if nodes := root.get("nodes").items(); len(nodes) > MaxNodes {
+	root := yamltree.NewRoot(document, fileSchema)
+	if nodes := root.Get("nodes").Items(); len(nodes) > MaxNodes {
 		return nil, nodes[MaxNodes].Abort("the file has %d nodes, and Kubernetes supports at most %d", len(nodes), MaxNodes)
 	}
 
@@ -46,19 +48,19 @@ func parse(data []byte, given coverage) (*Cluster, error) {
 	if err := c.resolveNodes(root, given); err != nil {
 		return nil, err
 	}
-	if err := root.Problems().err(); err != nil {
+	if err := root.Problems().Err(); err != nil {
 		return nil, err
 	}
-	c.origins = map[reference][]Problem{}
-	c.noteOrigins(root)
+	c.origins = map[reference][]yamltree.Problem{}
+	c.recordOrigins(root)
 	return c, nil
 }
 
 func (p hostPart) setDefaults() {
 	for i := range p.mounts {
 		m := &p.mounts[i]
-		m.HostPath = trimSlash(m.HostPath)
-		m.MountPath = cmp.Or(trimSlash(m.MountPath), m.HostPath)
+		m.HostPath = validate.TrimSlash(m.HostPath)
+		m.MountPath = cmp.Or(validate.TrimSlash(m.MountPath), m.HostPath)
 	}
 	for _, f := range p.files {
 		f.Mode = cmp.Or(f.Mode, f.defaultMode())
@@ -72,54 +74,73 @@ func (f File) defaultMode() Mode {
 	return 0o644
 }
 
-func trimSlash(folder string) string {
-	if folder == "/" {
-		return folder
-	}
-	return strings.TrimSuffix(folder, "/")
-}
-
-// noteOrigins remembers where the file names environment variables and local
+// recordOrigins remembers where the file names environment variables and local
 // paths, so that Resolve can place its problems.
-func (c *Cluster) noteOrigins(e *element) {
-	note := func(ref reference, at *element) {
+func (c *Cluster) recordOrigins(e *yamltree.Element) {
+	note := func(ref reference, at *yamltree.Element) {
 		if ref != (reference{}) {
 			c.origins[ref] = append(c.origins[ref], at.Problem(""))
 		}
 	}
-	var paths, fields []*element
-	switch e.typ {
+	var paths, fields []*yamltree.Element
+	switch e.Type {
 	case reflect.TypeFor[Cluster]():
-		paths = e.get("bundles").items()
+		paths = e.Get("bundles").Items()
 	case reflect.TypeFor[SSH]():
-		paths = []*element{e.get("identityFile"), e.get("knownHostsFile")}
+		paths = []*yamltree.Element{e.Get("identityFile"), e.Get("knownHostsFile")}
 	case reflect.TypeFor[Trust]():
-		fields = []*element{e.get("caBundle")}
+		fields = []*yamltree.Element{e.Get("caBundle")}
 	case reflect.TypeFor[Authority]():
-		fields = []*element{e.get("cert"), e.get("key")}
+		fields = []*yamltree.Element{e.Get("cert"), e.Get("key")}
 	case reflect.TypeFor[Security]():
-		fields = []*element{e.get("authentication"), e.get("auditPolicy")}
+		fields = []*yamltree.Element{e.Get("authentication"), e.Get("auditPolicy")}
 	case reflect.TypeFor[Vault](), reflect.TypeFor[OIDC](), reflect.TypeFor[Artifacts]():
-		fields = []*element{e.get("caCert")}
+		fields = []*yamltree.Element{e.Get("caCert")}
 	case reflect.TypeFor[Addon]():
-		fields = []*element{e.get("values")}
+		fields = []*yamltree.Element{e.Get("values")}
 	case reflect.TypeFor[OwnPod]():
-		fields = []*element{e.get("manifest")}
+		fields = []*yamltree.Element{e.Get("manifest")}
 	case reflect.TypeFor[Registry]():
-		paths = []*element{e.get("caCert")}
+		paths = []*yamltree.Element{e.Get("caCert")}
 	case reflect.TypeFor[File](), reflect.TypeFor[OwnFile]():
-		paths = []*element{e.get("source")}
+		paths = []*yamltree.Element{e.Get("source")}
 	case reflect.TypeFor[Secret]():
-		paths = []*element{e.get("file")}
-		note(reference{env: e.get("env").text()}, e.get("env"))
+		paths = []*yamltree.Element{e.Get("file")}
+		note(reference{env: e.Get("env").Text()}, e.Get("env"))
 	}
 	for _, path := range paths {
-		note(reference{path: path.text()}, path)
+		note(reference{path: path.Text()}, path)
 	}
 	for _, field := range fields {
-		note(reference{field: field.path()}, field)
+		note(reference{field: field.Path()}, field)
 	}
-	for _, child := range e.children {
-		c.noteOrigins(child)
+	for _, child := range e.Children {
+		c.recordOrigins(child)
 	}
 }
+
+// readDocument turns bytes into the one YAML or JSON document that they hold.
+func readDocument(data []byte) (*yaml.Node, error) {
+	text, err := yamltree.ReadText(data)
+	if err != nil {
+		return nil, err
+	}
+	documents, err := yamltree.ReadDocuments(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(documents) == 0:
+		return nil, yamltree.Abort(1, 1, "the file is empty"+adviceInit)
+	case len(documents) > 1:
+		return nil, yamltree.Abort(documents[1].Line, documents[1].Column, "a second document starts here; the file may hold only one")
+	}
+	return documents[0], nil
+}
+
+const adviceInit = "; slipway init writes one to start from"
+
+// MaxFileSize is the most bytes that a cluster file may have.
+const MaxFileSize = yamltree.MaxFileSize
+
+// Problems is the error of Parse and Cluster.Resolve: every mistake found, in the order of the file.
+type Problems = yamltree.Problems

@@ -13,6 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files and the JSON Schema")
@@ -77,7 +79,7 @@ func manyNodes(count int) string {
 
 func TestDefaults(t *testing.T) {
 	c := mustParse(t, minimal+"api: {endpoint: lb.example.com}")
-	equal(t, "network", string(toJSON(c.Network)),
+	equal(t, "network", string(yamltree.ToJSON(c.Network)),
 		`{"podCIDRs":["10.244.0.0/16"],"serviceCIDRs":["10.96.0.0/12"],"dnsDomain":"cluster.local","cni":"builtin","kubeProxy":"nftables"}`)
 	equal(t, "API address", c.Network.APIAddress().String(), "10.96.0.1")
 	equal(t, "DNS address", c.Network.DNSAddress().String(), "10.96.0.10")
@@ -119,12 +121,12 @@ func TestNodesShareNothing(t *testing.T) {
 labels: {a: b}
 taints: [{key: a, effect: NoSchedule}]
 components: {kubelet: {args: {v: 1}, env: {A: b}, waitFor: [/a], config: {maxPods: 1}}}`)
-	before := toJSON([]Settings{c.Settings, c.Nodes[1].Settings})
+	before := yamltree.ToJSON([]Settings{c.Settings, c.Nodes[1].Settings})
 	n := c.Nodes[0]
 	n.Labels["a"], n.Taints[0].Key = "x", "x"
 	k := n.Components.Kubelet
 	k.Args["v"][0], k.Env["A"], k.WaitFor[0], k.Config[2] = "x", Value{}, "x", 'x'
-	equal(t, "the others", string(toJSON([]Settings{c.Settings, c.Nodes[1].Settings})), string(before))
+	equal(t, "the others", string(yamltree.ToJSON([]Settings{c.Settings, c.Nodes[1].Settings})), string(before))
 }
 
 func TestScalarsKeepTheirText(t *testing.T) {
@@ -158,7 +160,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		}
 		return encoded
 	}
-	want := string(toJSON(mustParse(t, plain)))
+	want := string(yamltree.ToJSON(mustParse(t, plain)))
 	for name, text := range map[string]string{
 		"CRLF":           strings.ReplaceAll(plain, "\n", "\r\n"),
 		"BOM":            "\ufeff" + plain,
@@ -178,7 +180,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
   - *worker
 `,
 	} {
-		t.Run(name, func(t *testing.T) { equal(t, "cluster", string(toJSON(mustParse(t, text))), want) })
+		t.Run(name, func(t *testing.T) { equal(t, "cluster", string(yamltree.ToJSON(mustParse(t, text))), want) })
 	}
 }
 
@@ -222,7 +224,7 @@ func TestSingleProblems(t *testing.T) {
 		"template":         {minimal + "labels: {{ labels }}\n", "6:10: labels: a key must be text"},
 		"JSON position":    {`{"apiVersion":"slipway/v1","kind":"Cluster","name":"a","kubernetes":"1.34.3",` + "\n\t" + `"nodes": [], "nodes": []}`, "2:15: nodes: duplicate key"},
 		"too large":        {minimal + strings.Repeat(" ", MaxFileSize), "larger than 8 MiB"},
-		"too dense":        {"a: [" + strings.Repeat("1,", 2*MaxValues) + "]", "over 1,000,000 values"},
+		"too dense":        {"a: [" + strings.Repeat("1,", 2*yamltree.MaxValues) + "]", "over 1,000,000 values"},
 		"too deep":         {"a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100), "64 levels"},
 		"own anchor":       {"a: &a [*a]", "64 levels"},
 		"own merge":        {"a: &a {<<: *a}", "64 levels"},
@@ -262,7 +264,7 @@ func TestOwnedConfigs(t *testing.T) {
 		keyKubelet: c.OwnedKubeletConfig(), keyScheduler: c.OwnedSchedulerConfig(), keyKubeProxy: c.OwnedKubeProxyConfig(),
 	}
 	var text bytes.Buffer
-	if err := json.Indent(&text, toJSON(configs), "", "  "); err != nil {
+	if err := json.Indent(&text, yamltree.ToJSON(configs), "", "  "); err != nil {
 		t.Fatal(err)
 	}
 	golden(t, "testdata/owned.json", text.String()+"\n")

@@ -1,9 +1,9 @@
 package spec
 
-// hostPart is what a component or a service may be given besides its flags. Its
-// map, files and mounts are those of the cluster that it came from.
+// hostPart is the variables, files and mounts of a component or a service. It shares them with the
+// cluster that it came from, so a change to them changes the cluster.
 type hostPart struct {
-	// key is empty for what is the user's own.
+	// key is the component's key in the file. It is empty for the user's services and files.
 	key    string
 	env    map[string]Value
 	files  []*File

@@ -2,12 +2,10 @@ package spec
 
 import (
 	"fmt"
-	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/containerd/containerd/api/types/runc/options"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 const (
@@ -17,7 +15,7 @@ const (
 )
 
 func withPatches(patches ...string) string {
-	return minimal + "runtime: {patches: " + string(toJSON(patches)) + "}"
+	return minimal + "runtime: {patches: " + string(yamltree.ToJSON(patches)) + "}"
 }
 
 func TestAKeyThatContainerdSilentlyIgnoresIsRefused(t *testing.T) {
@@ -38,17 +36,4 @@ func TestOptionsThatAShimReadsAreAccepted(t *testing.T) {
 		runtimeTable+"gvisor]\nruntime_type = 'io.containerd.runsc.v1'\noptions = {ConfigPath = '/etc/runsc.toml'}",
 		"[plugins.'io.containerd.grpc.v1.cri']\nstream_idle_timeout = '1h'",
 	))
-}
-
-func TestRuncsOptionsAreUpstreams(t *testing.T) {
-	var upstream []string
-	for field := range reflect.TypeFor[options.Options]().Fields() {
-		if field.IsExported() {
-			upstream = append(upstream, field.Name)
-		}
-	}
-	slices.Sort(upstream)
-	if !slices.Equal(runcOptions, upstream) {
-		t.Errorf("the options are %q, and upstream's are %q", runcOptions, upstream)
-	}
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/kballard/go-shellquote"
+
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // Permits are what an applied spec may ask of the machine that reads it. Root on a control-plane host
@@ -20,18 +22,18 @@ type permit struct{ kind, value string }
 
 // The kinds of permit. Vault's login has its own, so that no spec can have it written to a host.
 const (
-	permitCommand   = "command"
-	permitEnv       = "env"
-	permitFile      = "file"
-	permitBackup    = "backup"
-	permitRecipient = "recipient"
-	permitRetention = "retention"
-	permitVault     = "vault"
-	ofVault         = "vault-"
+	permitCommand     = "command"
+	permitEnv         = "env"
+	permitFile        = "file"
+	permitBackup      = "backup"
+	permitRecipient   = "recipient"
+	permitRetention   = "retention"
+	permitVault       = "vault"
+	vaultPermitPrefix = "vault-"
 )
 
 var permitKinds = []string{
-	permitCommand, permitEnv, permitFile, permitBackup, permitRecipient, permitRetention, permitVault, ofVault + permitEnv, ofVault + permitFile,
+	permitCommand, permitEnv, permitFile, permitBackup, permitRecipient, permitRetention, permitVault, vaultPermitPrefix + permitEnv, vaultPermitPrefix + permitFile,
 }
 
 // ParsePermits reads words of the form KIND=VALUE.
@@ -40,18 +42,18 @@ func ParsePermits(words []string) (*Permits, error) {
 	for _, word := range words {
 		kind, value, _ := strings.Cut(word, "=")
 		if !slices.Contains(permitKinds, kind) || value == "" {
-			return nil, fmt.Errorf("%s is not KIND=VALUE, with one of the kinds %s", quote(word), orList(permitKinds))
+			return nil, fmt.Errorf("%s is not KIND=VALUE, with one of the kinds %s", yamltree.Quote(word), yamltree.OrList(permitKinds))
 		}
 		if kind == permitCommand {
 			command, err := shellquote.Split(value)
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", quote(word), err)
+				return nil, fmt.Errorf("%s: %w", yamltree.Quote(word), err)
 			}
 			value = commandText(command)
 		}
 		if kind == permitRetention {
 			if _, ok := parseRetention(value); !ok {
-				return nil, fmt.Errorf("%s is not retention=KEEPxEVERY, such as retention=30x6h", quote(word))
+				return nil, fmt.Errorf("%s is not retention=KEEPxEVERY, such as retention=30x6h", yamltree.Quote(word))
 			}
 		}
 		p.granted = append(p.granted, permit{kind, value})
@@ -77,8 +79,8 @@ func (p *Permits) checkExact(wanted permit) error {
 	return p.check(wanted, func(granted string) bool { return granted == wanted.value })
 }
 
-// permitted is asked before anything is read. A folder's permit covers the files below it.
-func (r *resolver) permitted(ref reference) error {
+// checkReadPermit says why a reference must not be read. A folder's permit covers the files below it.
+func (r *resolver) checkReadPermit(ref reference) error {
 	if r.Permits == nil {
 		return nil
 	}
@@ -93,15 +95,16 @@ func (r *resolver) permitted(ref reference) error {
 			return err == nil && within(path, place)
 		}
 	}
-	isLogin := r.Permits.check(permit{ofVault + kind, name}, covers) == nil
-	if isLogin && r.purpose != ofVault {
-		return fmt.Errorf("%s is permitted as the login to Vault, and so for nothing else", quote(name))
+	isLogin := r.Permits.check(permit{vaultPermitPrefix + kind, name}, covers) == nil
+	if isLogin && r.permitPrefix != vaultPermitPrefix {
+		return fmt.Errorf("%s is permitted as the login to Vault, and so for nothing else", yamltree.Quote(name))
 	}
-	return r.Permits.check(permit{r.purpose + kind, name}, covers)
+	return r.Permits.check(permit{r.permitPrefix + kind, name}, covers)
 }
 
-// actions notes all that the cluster would have this machine run, write to or log in to without a permit.
-func (r *resolver) actions(c *Cluster) {
+// checkActionPermits reports each command, backup setting and login to Vault that the cluster asks of
+// this machine without a permit.
+func (r *resolver) checkActionPermits(c *Cluster) {
 	commands := map[string][]string{"rollout.gate": c.Rollout.Gate, "reboot.command": c.Reboot.Command}
 	for i, step := range c.Repair.Steps {
 		commands[fmt.Sprintf("repair.steps[%d].command", i)] = step.Command
@@ -109,31 +112,31 @@ func (r *resolver) actions(c *Cluster) {
 	}
 	for field, command := range commands {
 		if len(command) > 0 {
-			r.note(reference{field: field}, r.Permits.checkExact(permit{permitCommand, commandText(command)}))
+			r.report(reference{field: field}, r.Permits.checkExact(permit{permitCommand, commandText(command)}))
 		}
 	}
 	if address := c.PKI.Vault.Address; address != "" {
-		r.note(reference{field: "pki.vault.address"}, r.Permits.checkExact(permit{permitVault, address}))
+		r.report(reference{field: "pki.vault.address"}, r.Permits.checkExact(permit{permitVault, address}))
 	}
 	if c.Backup.Every > 0 {
-		r.scheduledBackup(c.Backup)
+		r.checkBackupPermits(c.Backup)
 	}
 }
 
-// scheduledBackup notes a place, a reader or a removal of old backups that has no permit.
-func (r *resolver) scheduledBackup(b Backup) {
+// checkBackupPermits reports a backup's destination, recipient or retention that has no permit.
+func (r *resolver) checkBackupPermits(b Backup) {
 	if belowDir := filepath.IsLocal(b.To) && !strings.Contains(b.To, ":"); !belowDir {
-		r.note(reference{field: "backup.to"}, r.Permits.checkExact(permit{permitBackup, b.To}))
+		r.report(reference{field: "backup.to"}, r.Permits.checkExact(permit{permitBackup, b.To}))
 	}
 	for i, recipient := range b.Recipients {
-		r.note(reference{field: fmt.Sprintf("backup.recipients[%d]", i)}, r.Permits.checkExact(permit{permitRecipient, recipient}))
+		r.report(reference{field: fmt.Sprintf("backup.recipients[%d]", i)}, r.Permits.checkExact(permit{permitRecipient, recipient}))
 	}
 	if b.Keep == 0 {
 		return
 	}
 	// A shorter interval pushes the old backups out as surely as a lower count does.
 	wanted := permit{permitRetention, fmt.Sprintf("%dx%s", b.Keep, b.Every)}
-	r.note(reference{field: "backup.keep"}, r.Permits.check(wanted, func(granted string) bool {
+	r.report(reference{field: "backup.keep"}, r.Permits.check(wanted, func(granted string) bool {
 		least, _ := parseRetention(granted) // ParsePermits has checked it
 		return int(b.Keep) >= least.keep && b.Every >= least.every
 	}))
@@ -152,8 +155,8 @@ func parseRetention(text string) (retention, bool) {
 	return retention{keep, every}, countErr == nil && intervalErr == nil && keep > 0
 }
 
-// plainFact is text that no program takes for a flag, and no shell for more than a word.
-var plainFact = regexp.MustCompile(`^(\w[\w.:/@=+,-]*)?$`)
+// plainWord matches text that no program takes for a flag, and that a shell takes for one word.
+var plainWord = regexp.MustCompile(`^(\w[\w.:/@=+,-]*)?$`)
 
 // MayRunFor says why a command of the cluster's must not be run for a node. Under
 // permits, what it is told about the node comes from the hosts, and must be plain.
@@ -161,14 +164,15 @@ func (c *Cluster) MayRunFor(n Node, command []string) error {
 	if c.permits == nil {
 		return nil
 	}
-	facts := []string{n.Name, n.Zone, string(n.Role)}
+	values := []string{n.Name, n.Zone, string(n.Role)}
 	for _, match := range placeholder.FindAllStringSubmatch(strings.Join(command, "\n"), -1) {
-		value, _ := n.fact(match[1], match[2])
-		facts = append(facts, value)
+		value, _ := n.placeholderValue(match[1], match[2])
+		values = append(values, value)
 	}
-	var odd error
-	if i := slices.IndexFunc(facts, func(fact string) bool { return !plainFact.MatchString(fact) || strings.Contains(fact, "..") }); i >= 0 {
-		odd = fmt.Errorf("the command would be given %s, which is not a plain word", quote(facts[i]))
+	var notPlain error
+	isUnsafe := func(value string) bool { return !plainWord.MatchString(value) || strings.Contains(value, "..") }
+	if i := slices.IndexFunc(values, isUnsafe); i >= 0 {
+		notPlain = fmt.Errorf("the command would be given %s, which is not a plain word", yamltree.Quote(values[i]))
 	}
-	return cmp.Or(c.permits.checkExact(permit{permitCommand, commandText(command)}), odd)
+	return cmp.Or(c.permits.checkExact(permit{permitCommand, commandText(command)}), notPlain)
 }

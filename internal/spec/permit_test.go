@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // served resolves the record of a file as slipway serve does, and returns what was read.
@@ -110,5 +112,5 @@ func TestARecordGivesNoLogin(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "the logins", string(toJSON([]SSH{c.SSH, c.Nodes[0].SSH})), "[{},{}]")
+	equal(t, "the logins", string(yamltree.ToJSON([]SSH{c.SSH, c.Nodes[0].SSH})), "[{},{}]")
 }

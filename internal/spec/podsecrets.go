@@ -3,6 +3,9 @@ package spec
 import (
 	"maps"
 	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/spec/certs"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // A static pod cannot refer to a Secret, so the value of a variable stands in its manifest, which the
@@ -12,21 +15,11 @@ import (
 const AdvicePodSecret = "anyone who may view pods can read a static pod's variables; " +
 	"give the secret as the content of an entry under files, and name that file in a flag or variable"
 
-func checkPodEnv(env *element) {
-	for _, variable := range env.keys() {
-		if len(variable.keys()) > 0 || HoldsPrivateKey(variable.text()) {
-			variable.fail("cannot be a secret: %s", AdvicePodSecret)
+func checkPodEnv(env *yamltree.Element) {
+	for _, variable := range env.Keys() {
+		if len(variable.Keys()) > 0 || certs.HoldsPrivateKey(variable.Text()) {
+			variable.Fail("cannot be a secret: %s", AdvicePodSecret)
 		}
-	}
-}
-
-// checkNoPrivateKey is for the parts of a static pod that anyone who may view pods can read.
-func checkNoPrivateKey(e *element) {
-	if HoldsPrivateKey(e.text()) {
-		e.fail("holds a private key, which anyone who may view pods could read; give it as the content of an entry under files")
-	}
-	for _, part := range slices.Concat(e.keys(), e.items()) {
-		checkNoPrivateKey(part)
 	}
 }
 

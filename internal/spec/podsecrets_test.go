@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 func TestAStaticPodsVariableCannotBeASecret(t *testing.T) {
@@ -30,7 +32,7 @@ func TestAnOlderRecordWithASecretInAPodOpens(t *testing.T) {
 	equal(t, "what is dropped", old.DropPodSecrets(), []string{"components.apiServer.env.TOKEN"})
 	old.DetachFiles()
 	rebuilt := mustParse(t, mustFormat(t, old)).Nodes[0].Components.APIServer
-	equal(t, "the variables that stay", string(toJSON(rebuilt.Env)), `{"GOGC":{"text":"50"}}`)
+	equal(t, "the variables that stay", string(yamltree.ToJSON(rebuilt.Env)), `{"GOGC":{"text":"50"}}`)
 }
 
 const keyInPlace = "-----BEGIN PRIVATE KEY-----canary"

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/spec/certs"
 )
 
 const recordFormat = 1
@@ -42,7 +44,7 @@ func (c *Cluster) Record() ([]byte, error) {
 		}
 		return digest
 	}
-	unread := pemPath(c.Trust.CABundle) != "" || c.PKI.unread() || c.Security.unread()
+	unread := certs.LocalPath(c.Trust.CABundle) != "" || c.PKI.unread() || c.Security.unread()
 	for _, s := range r.Cluster.PKI.secrets() {
 		*s = (*s).asWritten()
 	}
@@ -50,13 +52,13 @@ func (c *Cluster) Record() ([]byte, error) {
 		*s = s.overlay(Settings{})
 		s.SSH = SSH{}
 		for _, registry := range pointers(s.Runtime.Registries) {
-			registry.Password, unread = registry.Password.asWritten(), unread || pemPath(registry.CACert) != ""
+			registry.Password, unread = registry.Password.asWritten(), unread || certs.LocalPath(registry.CACert) != ""
 		}
 		for _, patch := range pointers(s.Runtime.Patches) {
 			patch.Secret = patch.Secret.asWritten()
 		}
 	})
-	r.Cluster.cloneOwn()
+	r.Cluster.cloneUserWorkloads()
 	r.Cluster.Addons = addonsAsWritten(c.Addons)
 	unread = unread || slices.ContainsFunc(c.Addons, func(a Addon) bool { return a.Values.path != "" })
 	unread = unread || slices.ContainsFunc(c.StaticPods, func(p OwnPod) bool { return p.Manifest.path != "" })

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 func mustRecord(t *testing.T, c *Cluster) []byte {
@@ -44,9 +46,9 @@ func TestRecordIsTheSameFromAnywhere(t *testing.T) {
 func TestRecordReadsBack(t *testing.T) {
 	env := map[string]string{"API_TOKEN": "t0ken"}
 	c := resolveFull(t, "/work", env)
-	before := string(toJSON(c))
+	before := string(yamltree.ToJSON(c))
 	back := checkRecordRoundTrip(t, c)
-	equal(t, "the cluster after Record", string(toJSON(c)), before)
+	equal(t, "the cluster after Record", string(yamltree.ToJSON(c)), before)
 	equal(t, "secret values", back.SecretValues(), nil)
 
 	if err := back.Resolve("/work", workstation("/work", env)); err != nil {

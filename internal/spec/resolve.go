@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/charset"
+	"github.com/slipway-k8s/slipway/internal/spec/certs"
+	"github.com/slipway-k8s/slipway/internal/spec/validate"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // Environment variables that override the file, so that people and CI can share it.
@@ -27,8 +30,8 @@ type Sources struct {
 	Permits *Permits
 }
 
-// reference is an environment variable or a local path, as the file has it,
-// or the path of a field whose problems are its own.
+// reference is what a problem of Resolve belongs to: an environment variable, a local path as the file
+// has it, or the path of a field. Only one of the three is set.
 type reference struct{ env, path, field string }
 
 // Resolve ties the cluster to a workstation. It makes local paths absolute
@@ -40,18 +43,18 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 	r.user, _ = src.LookupEnv(EnvSSHUser)
 	r.identity, _ = src.LookupEnv(EnvSSHIdentity)
 	var problems Problems
-	if r.user != "" && !validSSHUser(r.user) {
-		problems = append(problems, Problem{Path: EnvSSHUser, Message: "is not a user name"})
+	if r.user != "" && !validate.IsSSHUser(r.user) {
+		problems = append(problems, yamltree.Problem{Path: EnvSSHUser, Message: "is not a user name"})
 	}
 	// Like any path typed in a shell, this one is relative to the working folder.
 	identity, err := r.expandHome(r.identity)
 	if err != nil {
-		problems = append(problems, Problem{Path: EnvSSHIdentity, Message: err.Error()})
+		problems = append(problems, yamltree.Problem{Path: EnvSSHIdentity, Message: err.Error()})
 	}
 	r.identity = identity
 
 	for i := range c.Bundles {
-		r.locate(&c.Bundles[i])
+		r.makeAbsolute(&c.Bundles[i])
 	}
 	r.artifacts(c)
 	c.editSettings(r.settings)
@@ -61,13 +64,13 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 	r.certificates(&c.Trust.CABundle, reference{field: "trust.caBundle"})
 	r.pki(&c.PKI)
 	r.security(c)
-	r.actions(c)
+	r.checkActionPermits(c)
 	c.dir, c.permits = dir, src.Permits
 
 	for ref, err := range r.failed {
 		origins := c.origins[ref]
 		if len(origins) == 0 {
-			origins = []Problem{{Path: ref.field}}
+			origins = []yamltree.Problem{{Path: ref.field}}
 		}
 		for _, p := range origins {
 			for p.Message = range strings.SplitSeq(err.Error(), "\n") {
@@ -76,7 +79,7 @@ func (c *Cluster) Resolve(dir string, src Sources) error {
 		}
 	}
 	c.resolved = len(problems) == 0 && !r.lacksSource
-	return problems.err()
+	return problems.Err()
 }
 
 // Dir is the folder of the cluster file. It is empty before Resolve.
@@ -91,8 +94,8 @@ type resolver struct {
 	failed map[reference]error
 	// lacksSource says that a source file which is not needed could not be read.
 	lacksSource bool
-	// purpose begins the kind of permit that a read needs. It is empty for all but Vault's login.
-	purpose string
+	// permitPrefix starts the kind of permit that a read needs. It is empty except while Vault's login is read.
+	permitPrefix string
 }
 
 func (r *resolver) settings(s *Settings) {
@@ -122,13 +125,13 @@ func (r *resolver) part(part hostPart) {
 				r.lacksSource = true
 				continue
 			}
-			r.note(ref, err)
+			r.report(ref, err)
 			// A private key is a secret, however it is named.
-			if HoldsPrivateKey(text) {
+			if certs.HoldsPrivateKey(text) {
 				f.Source, f.Content, f.Mode = "", Value{Secret: &Secret{File: f.Source}}, f.Mode&^0o077
 			} else {
 				f.Content.Text = text
-				r.locate(&f.Source)
+				r.makeAbsolute(&f.Source)
 			}
 		}
 		f.Content.Secret = r.secret(f.Content.Secret, ForHosts, r.read)
@@ -138,21 +141,22 @@ func (r *resolver) part(part hostPart) {
 func (r *resolver) ssh(s *SSH) {
 	if r.user != "" && !s.ownUser {
 		s.User = r.user
-		// The file's passwords are its user's. Who comes as another need not have them.
+		// The file's passwords belong to the file's user. Someone who logs in as another may lack them.
 		s.Password, s.SudoPassword = r.ifReadable(s.Password), r.ifReadable(s.SudoPassword)
 	}
 	s.Password, s.SudoPassword = r.secret(s.Password, ForLogin, r.readPassword), r.secret(s.SudoPassword, ForLogin, r.readPassword)
-	r.locate(&s.KnownHostsFile)
+	r.makeAbsolute(&s.KnownHostsFile)
 	if r.identity == "" || s.ownIdentity {
-		r.locate(&s.IdentityFile)
+		r.makeAbsolute(&s.IdentityFile)
 	} else {
 		s.IdentityFile = r.identity
-		// The file's passphrase is for the file's key. Who brings another key need not have it.
+		// The file's passphrase belongs to the file's key. Someone who uses another key may lack it.
 		s.Passphrase = r.ifReadable(s.Passphrase)
 	}
 	s.Passphrase = r.secret(s.Passphrase, ForLogin, r.readLine)
 }
 
+// ifReadable returns s, or nil if its value cannot be read.
 func (r *resolver) ifReadable(s *Secret) *Secret {
 	if s != nil {
 		if _, err := r.readLine(s.reference()); err != nil {
@@ -162,7 +166,8 @@ func (r *resolver) ifReadable(s *Secret) *Secret {
 	return s
 }
 
-// readPassword refuses what sudo would take for several attempts, or for none.
+// readPassword reads a password. It must be exactly one line, because sudo takes each line for one
+// attempt.
 func (r *resolver) readPassword(ref reference) (string, error) {
 	text, err := r.readLine(ref)
 	if err == nil && (text == "" || strings.ContainsAny(text, "\r\n")) {
@@ -183,13 +188,13 @@ func (r *resolver) secret(s *Secret, uses Use, read func(reference) (string, err
 	if err != nil && !r.needs(uses) {
 		return &Secret{Env: ref.env, File: ref.path, missing: err}
 	}
-	r.note(ref, err)
+	r.report(ref, err)
 	resolved := &Secret{Env: ref.env, File: ref.path, written: ref.path, value: value}
-	r.locate(&resolved.File)
+	r.makeAbsolute(&resolved.File)
 	return resolved
 }
 
-// readLine reads a value that goes where a file's final newline and byte-order mark are not meant.
+// readLine reads a one-line secret. It drops the byte-order mark, and the final newline of a file.
 func (r *resolver) readLine(ref reference) (string, error) {
 	text, err := r.readText(ref)
 	if strings.Contains(text, "\x00") {
@@ -201,14 +206,14 @@ func (r *resolver) readLine(ref reference) (string, error) {
 	return text, err
 }
 
-// readText reads what Slipway takes as text, as against what must reach a host byte for byte.
+// readText reads a reference as UTF-8 text. Use read for what must reach a host byte for byte.
 func (r *resolver) readText(ref reference) (string, error) {
 	data, err := r.read(ref)
 	return string(charset.Decode([]byte(data))), err
 }
 
 func (r *resolver) read(ref reference) (string, error) {
-	if err := r.permitted(ref); err != nil {
+	if err := r.checkReadPermit(ref); err != nil {
 		return "", err
 	}
 	if ref.env != "" {
@@ -237,19 +242,20 @@ func (r *resolver) read(ref reference) (string, error) {
 	return text, nil
 }
 
-func (r *resolver) note(ref reference, err error) {
+// report records err, if there is one, as the problem of a reference.
+func (r *resolver) report(ref reference, err error) {
 	if err != nil {
 		r.failed[ref] = err
 	}
 }
 
-// locate makes a path absolute, if one is given.
-func (r *resolver) locate(path *string) {
+// makeAbsolute makes a path absolute, if one is given.
+func (r *resolver) makeAbsolute(path *string) {
 	if *path == "" {
 		return
 	}
 	absolute, err := r.absolute(*path)
-	r.note(reference{path: *path}, err)
+	r.report(reference{path: *path}, err)
 	if err == nil {
 		*path = absolute
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 const binaryContent = "\x30\x82\xff\x00"
@@ -51,7 +53,7 @@ func TestResolve(t *testing.T) {
 		[]string{"open sesame", "t0ken", binaryContent, "webhook key\n"})
 	equal(t, "secret values", c.SecretValues(), []string{"webhook key\n", "open sesame", "webhook key", "t0ken"})
 
-	printed := fmt.Sprintf("%v %+[1]v %#[1]v %s", c, toJSON(c))
+	printed := fmt.Sprintf("%v %+[1]v %#[1]v %s", c, yamltree.ToJSON(c))
 	for _, secret := range c.SecretValues() {
 		if strings.Contains(printed, secret) {
 			t.Errorf("printing the cluster shows %q", secret)

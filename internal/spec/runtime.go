@@ -3,13 +3,14 @@ package spec
 import (
 	"cmp"
 	"encoding/base64"
-	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/spec/upstream"
+	"github.com/slipway-k8s/slipway/internal/spec/validate"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 func (r Runtime) overlay(over Runtime) Runtime {
@@ -37,71 +38,66 @@ func (p Paths) Moved() map[string]string {
 // Of returns where the data of one of the usual folders is.
 func (p Paths) Of(usual string) string { return cmp.Or(p.Moved()[usual], usual) }
 
-func readPaths(e *element) (p Paths) {
+func readPaths(e *yamltree.Element) (p Paths) {
 	e.DecodeStruct(&p)
-	checkDataFolders(e)
-	return Paths{trimSlash(p.Etcd), trimSlash(p.Containerd), trimSlash(p.Kubelet)}
+	validate.DataFolders(e)
+	return Paths{validate.TrimSlash(p.Etcd), validate.TrimSlash(p.Containerd), validate.TrimSlash(p.Kubelet)}
 }
-
-var (
-	plainPath   = regexp.MustCompile(`^[\w./-]+$`)
-	noDataBelow = regexp.MustCompile(`^/(boot|dev|etc|proc|run|sys|tmp|usr|var/run|var/lib/(cni|kubelet))(/|$)`)
-)
 
 func within(name, folder string) bool { return strings.HasPrefix(name+"/", folder+"/") }
 
 // checkPaths keeps a node's data folders apart, since each is emptied as a whole.
-func checkPaths(n *Node, sources layers) {
+func checkPaths(n *Node, sources yamltree.Layers) {
 	keys, dirs := []string{"etcd", "containerd", "kubelet"}, []string{n.Paths.Etcd, n.Paths.Containerd, n.Paths.Kubelet}
 	for i, dir := range dirs {
 		for j, other := range dirs[:i] {
 			if dir != "" && other != "" && (within(dir, other) || within(other, dir)) {
-				sources.last("paths", keys[i]).fail("%s overlaps the folder of %s, %s; give each its own", quote(dir), keys[j], quote(other))
+				sources.Last("paths", keys[i]).Fail("%s overlaps the folder of %s, %s; give each its own", yamltree.Quote(dir), keys[j], yamltree.Quote(other))
 			}
 		}
 	}
 }
 
 // checkRuntime finds what only a node's settings as a whole can show.
-func (c *Cluster) checkRuntime(n *Node, sources layers) {
-	endpoint := slices.IndexFunc(sources, func(layer *element) bool { return layer.get("runtime", "endpoint").text() != "" })
+func (c *Cluster) checkRuntime(n *Node, sources yamltree.Layers) {
+	endpoint := slices.IndexFunc(sources, func(layer *yamltree.Element) bool { return layer.Get("runtime", "endpoint").Text() != "" })
 	for i, layer := range sources {
-		for _, e := range []*element{layer.get("runtime", "registries"), layer.get("runtime", "patches"), layer.get("paths", "containerd")} {
-			if endpoint >= 0 && i >= endpoint && (e.text() != "" || len(e.items()) > 0) {
-				e.fail("is for Slipway's containerd, and Slipway leaves the runtime at runtime.endpoint alone")
+		for _, e := range []*yamltree.Element{layer.Get("runtime", "registries"), layer.Get("runtime", "patches"), layer.Get("paths", "containerd")} {
+			if endpoint >= 0 && i >= endpoint && (e.Text() != "" || len(e.Items()) > 0) {
+				e.Fail("is for Slipway's containerd, and Slipway leaves the runtime at runtime.endpoint alone")
 			}
 		}
 	}
 	image, version := n.Components.Kubelet.Image, strings.TrimPrefix(c.Kubernetes.String(), "v")
 	if image != "" && c.Kubernetes.Minor != 0 && !strings.Contains(image, version) {
-		sources.last("components", keyKubelet, "image").fail("its tag must have the version %s, by which the kubelet's upgrades are judged", version)
+		sources.Last("components", keyKubelet, "image").Fail("its tag must have the version %s, by which the kubelet's upgrades are judged", version)
 	}
-	if mounts := sources.last("components", keyKubelet, "mounts"); len(mounts.items()) > 0 && image == "" {
-		mounts.fail("has no effect without components.kubelet.image, so remove it")
+	if mounts := sources.Last("components", keyKubelet, "mounts"); len(mounts.Items()) > 0 && image == "" {
+		mounts.Fail("has no effect without components.kubelet.image, so remove it")
 	}
 }
 
-func readRuntime(e *element) (r Runtime) {
+func readRuntime(e *yamltree.Element) (r Runtime) {
 	e.DecodeStruct(&r)
 	if r.Endpoint != "" {
 		socket := strings.TrimPrefix(r.Endpoint, "unix://")
-		if r.Endpoint = "unix://" + socket; !path.IsAbs(socket) || !isPlainPath(socket) {
-			e.get("endpoint").fail("must be a socket on the host, such as unix:///var/run/crio/crio.sock")
+		if r.Endpoint = "unix://" + socket; !path.IsAbs(socket) || !validate.IsPlainPath(socket) {
+			e.Get("endpoint").Fail("must be a socket on the host, such as unix:///var/run/crio/crio.sock")
 		}
 	}
-	for _, item := range e.get("waitFor").items() {
-		checkHostPath(item, item.text())
+	for _, item := range e.Get("waitFor").Items() {
+		validate.HostPath(item, item.Text())
 	}
-	seen := firstSeen[string]{}
-	for i, item := range e.get("registries").items() {
+	seen := yamltree.FirstSeen[string]{}
+	for i, item := range e.Get("registries").Items() {
 		r.Registries[i].check(item)
-		if first := seen.again(r.Registries[i].Name, item.get("name")); first != nil {
-			item.get("name").fail("duplicate registry; it is also on line %d", first.line())
+		if first := seen.Again(r.Registries[i].Name, item.Get("name")); first != nil {
+			item.Get("name").Fail("duplicate registry; it is also on line %d", first.Line())
 		}
 	}
 	patches := revealPatches(r.Patches)
-	for i, item := range e.get("patches").items() {
-		CheckPatch(item, patches[i], patches)
+	for i, item := range e.Get("patches").Items() {
+		upstream.CheckPatch(item, patches[i], patches)
 	}
 	return r
 }
@@ -114,37 +110,20 @@ func (r Registry) BasicLogin() string {
 	return base64.StdEncoding.EncodeToString([]byte(r.Username + ":" + r.Password.Reveal()))
 }
 
-func (r *Registry) check(e *element) {
-	if host, _, ok := splitHostPort(r.Name, 0); r.Name != AnyRegistry && (!ok || !validHost(host)) {
-		e.get("name").fail("must be a registry's HOST or HOST:PORT, such as registry.example.com:5000, or " + AnyRegistry)
+func (r *Registry) check(e *yamltree.Element) {
+	if host, _, ok := validate.SplitHostPort(r.Name, 0); r.Name != AnyRegistry && (!ok || !validate.IsHost(host)) {
+		e.Get("name").Fail("must be a registry's HOST or HOST:PORT, such as registry.example.com:5000, or " + AnyRegistry)
 	}
-	for _, item := range e.get("mirrors").items() {
-		u, err := url.Parse(item.text())
-		if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil || strings.ContainsAny(item.text(), "?# \"'\\") {
-			item.fail("must be an https or http URL with no user or query, such as https://mirror.example.com")
+	for _, item := range e.Get("mirrors").Items() {
+		if !validate.IsHTTPURL(item.Text()) || strings.ContainsAny(item.Text(), "?# \"'\\") {
+			item.Fail("must be an https or http URL with no user or query, such as https://mirror.example.com")
 		}
 	}
 	switch {
 	case (r.Username == "") != (r.Password == nil):
-		e.fail("a username and a password go together")
+		e.Fail("a username and a password go together")
 	case r.Username != "" && r.Name == AnyRegistry:
-		e.get("username").failKey("credentials are sent to one host; give them in an entry with its name")
+		e.Get("username").FailKey("credentials are sent to one host; give them in an entry with its name")
 	}
-	checkCertificates(e.get("caCert"), &r.CACert)
+	validate.Certificates(e.Get("caCert"), &r.CACert)
 }
-
-func checkDataFolders(e *element) {
-	usual := map[string]string{"etcd": layout.EtcdData, "containerd": layout.ContainerdData, "kubelet": layout.KubeletData}
-	for _, key := range e.keys() {
-		dir := trimSlash(key.text())
-		switch checkHostPath(key, dir); {
-		case dir == "" || dir == usual[key.name()] || key.failed:
-		case !plainPath.MatchString(dir):
-			key.fail("a data folder's path has only letters, digits, and . _ - /")
-		case systemFolder.MatchString(dir) || noDataBelow.MatchString(dir) || ownsPath(dir):
-			key.fail("%s is no place for data; give a folder of its own, such as /data/%s", quote(dir), key.name())
-		}
-	}
-}
-
-func isPlainPath(p string) bool { return plainPath.MatchString(p) }

@@ -19,6 +19,8 @@ import (
 	logsv1 "k8s.io/component-base/logs/api/v1"
 
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec/upstream"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // The schema's generator reads descriptions from Go source, so it is no part of the product.
@@ -127,7 +129,7 @@ func (g schemaGenerator) special(t reflect.Type) *schema {
 	case reflect.TypeFor[logsv1.TimeOrMetaDuration]():
 		return ofType("string", "integer")
 	}
-	if want, ok := textTypes[t]; ok {
+	if want, ok := upstream.TextTypes[t]; ok {
 		if t.Name() == "Duration" {
 			zero := &schema{Enum: []any{0, "0"}}
 			return &schema{AnyOf: []*schema{matching(`^[-+]?([\d.]+(ns|us|µs|ms|s|m|h))+$`, "string"), zero}}
@@ -138,7 +140,7 @@ func (g schemaGenerator) special(t reflect.Type) *schema {
 }
 
 func (g schemaGenerator) of(t reflect.Type) *schema {
-	t = indirect(t)
+	t = yamltree.Indirect(t)
 	if s := g.special(t); s != nil {
 		return s
 	}
@@ -172,7 +174,7 @@ func (g schemaGenerator) of(t reflect.Type) *schema {
 
 func (g schemaGenerator) object(t reflect.Type) *schema {
 	s := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, Additional: false}
-	for _, f := range fieldsOf(t) {
+	for _, f := range yamltree.FieldsOf(t) {
 		property := g.of(cmp.Or(embeddedType(f), f.Type))
 		if f.Owner == reflect.TypeFor[StaticPod]() && f.Key == "env" {
 			property = g.of(reflect.TypeFor[map[string]string]())
@@ -203,10 +205,10 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 		s.Properties[f.Key] = property
 
 		if f.Type == reflect.TypeFor[runtime.RawExtension]() {
-			for _, plugin := range slices.Sorted(maps.Keys(pluginArgs)) {
+			for _, plugin := range slices.Sorted(maps.Keys(upstream.PluginArgs)) {
 				s.AllOf = append(s.AllOf, &schema{
 					If:   &schema{Required: []string{"name"}, Properties: map[string]*schema{"name": {Enum: []any{plugin}}}},
-					Then: &schema{Properties: map[string]*schema{f.Key: orNull(g.of(pluginArgs[plugin]))}},
+					Then: &schema{Properties: map[string]*schema{f.Key: orNull(g.of(upstream.PluginArgs[plugin]))}},
 				})
 			}
 		}
@@ -223,7 +225,7 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 }
 
 // describe returns a field's comment without upstream's markers for code generators.
-func (g schemaGenerator) describe(f Field) string {
+func (g schemaGenerator) describe(f yamltree.Field) string {
 	pkg := f.Owner.PkgPath()
 	if g.comments[pkg] == nil {
 		g.comments[pkg] = g.readComments(pkg)

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/charset"
+	"github.com/slipway-k8s/slipway/internal/spec/certs"
+	"github.com/slipway-k8s/slipway/internal/spec/upstream"
 )
 
 // Reveal returns the value, once Cluster.Resolve has read it.
@@ -23,8 +25,8 @@ func (v Value) Reveal() string {
 	return v.Text
 }
 
-// IsSecret says that it refers to a secret, or is a private key that was written in place.
-func (v Value) IsSecret() bool { return v.Secret != nil || HoldsPrivateKey(v.Text) }
+// IsSecret reports whether the value refers to a secret, or is a private key that was written in place.
+func (v Value) IsSecret() bool { return v.Secret != nil || certs.HoldsPrivateKey(v.Text) }
 
 // String returns the reference as the cluster file has it, never the value.
 func (s *Secret) String() string {
@@ -83,7 +85,7 @@ func (c *Cluster) SecretValues() []string {
 				continue
 			}
 			add(patch.Secret)
-			for _, text := range PatchStrings(patch.Reveal()) {
+			for _, text := range upstream.PatchStrings(patch.Reveal()) {
 				add(&Secret{value: text})
 			}
 		}

@@ -6,6 +6,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway-k8s/slipway/internal/spec/validate"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 var taintEffects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
@@ -32,45 +35,45 @@ func mergeTaints(base, over []Taint) []Taint {
 }
 
 // readTaints reads and checks a list of taints.
-func readTaints(e *element) []Taint {
-	if !e.expect(yaml.SequenceNode, "a list") {
+func readTaints(e *yamltree.Element) []Taint {
+	if !e.Expect(yaml.SequenceNode, "a list") {
 		return nil
 	}
-	taints := make([]Taint, len(e.children))
-	seen := firstSeen[Taint]{}
-	for i, item := range e.children {
+	taints := make([]Taint, len(e.Children))
+	seen := yamltree.FirstSeen[Taint]{}
+	for i, item := range e.Children {
 		t := readTaint(item)
 		taints[i] = t
 		if t.Key == "" {
 			continue
 		}
 		key := taintPart(item, "key")
-		if first := seen.again(Taint{Key: t.Key, Effect: t.Effect}, item); first != nil {
-			key.fail("duplicate taint; line %d has the same key and effect", first.line())
+		if first := seen.Again(Taint{Key: t.Key, Effect: t.Effect}, item); first != nil {
+			key.Fail("duplicate taint; line %d has the same key and effect", first.Line())
 		}
 		opposed := []string{t.Effect, ""}
 		if t.Effect == "" {
 			opposed = taintEffects
 		}
 		for _, effect := range opposed {
-			if first := seen[Taint{Key: twin(t.Key), Effect: effect}]; first != nil {
-				key.fail("the taint is both set and removed; see line %d", first.line())
+			if first := seen[Taint{Key: oppositeKey(t.Key), Effect: effect}]; first != nil {
+				key.Fail("the taint is both set and removed; see line %d", first.Line())
 			}
 		}
 	}
 	return taints
 }
 
-func readTaint(e *element) Taint {
+func readTaint(e *yamltree.Element) Taint {
 	var t Taint
 	switch {
-	case e.is(yaml.MappingNode):
+	case e.Is(yaml.MappingNode):
 		e.DecodeStruct(&t)
-	case !e.expect(yaml.ScalarNode, "KEY[=VALUE]:EFFECT or a mapping"):
+	case !e.Expect(yaml.ScalarNode, "KEY[=VALUE]:EFFECT or a mapping"):
 		return t
 	default:
 		if t = SplitTaint(e.ReadText()); t.Key == "" {
-			e.fail("has no key; write KEY[=VALUE]:EFFECT")
+			e.Fail("has no key; write KEY[=VALUE]:EFFECT")
 		}
 		e.CheckChoiceText(t.Effect, taintEffects)
 	}
@@ -94,31 +97,31 @@ func SplitTaint(text string) Taint {
 	return t
 }
 
-func (t Taint) check(e *element) {
+func (t Taint) check(e *yamltree.Element) {
 	bare, remove := Removal(t.Key)
 	if key := taintPart(e, "key"); t.Key != "" && len(validation.IsQualifiedName(bare)) > 0 {
-		key.fail("%s is not a valid key: use "+labelKeyRule, quote(t.Key))
-	} else if owner := markOwner(bare); owner != "" {
-		key.fail("%s manages this key; it cannot be set or removed", owner)
+		key.Fail("%s is not a valid key: use "+validate.LabelKeyRule, yamltree.Quote(t.Key))
+	} else if owner := metadataOwner(bare); owner != "" {
+		key.Fail("%s manages this key; it cannot be set or removed", owner)
 	}
 	if value := taintPart(e, "value"); remove && t.Value != "" {
-		value.fail(removalValueAdvice)
+		value.Fail(removalValueAdvice)
 	} else {
-		checkLabelText(value, t.Value)
+		validate.LabelText(value, t.Value)
 	}
 	switch {
 	case remove || t.Effect != "":
-	case e.is(yaml.MappingNode):
-		e.get("effect").fail("is required; use %s", orList(taintEffects))
+	case e.Is(yaml.MappingNode):
+		e.Get("effect").Fail("is required; use %s", yamltree.OrList(taintEffects))
 	default:
-		e.fail("has no effect; write KEY[=VALUE]:EFFECT with %s, or KEY- to remove the taint", orList(taintEffects))
+		e.Fail("has no effect; write KEY[=VALUE]:EFFECT with %s, or KEY- to remove the taint", yamltree.OrList(taintEffects))
 	}
 }
 
 // taintPart is where a problem with one part of a taint belongs.
-func taintPart(taint *element, key string) *element {
-	if taint.is(yaml.MappingNode) {
-		return taint.get(key)
+func taintPart(taint *yamltree.Element, key string) *yamltree.Element {
+	if taint.Is(yaml.MappingNode) {
+		return taint.Get(key)
 	}
 	return taint
 }

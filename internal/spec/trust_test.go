@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/slipway-k8s/slipway/internal/spec/certs"
 )
 
 func newCA(t *testing.T) (certificate, key string) {
@@ -25,7 +27,7 @@ func newCA(t *testing.T) (certificate, key string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return pemText(pemCertificate, der), pemText("PRIVATE KEY", private)
+	return pemText(certs.PemCertificate, der), pemText("PRIVATE KEY", private)
 }
 
 func pemText(kind string, data []byte) string {
@@ -97,13 +99,13 @@ func TestBundleProblems(t *testing.T) {
 		ca + key:           "private key",
 		body + "\n" + body: "no certificate",
 		ca + ca[100:]:      "damaged",
-		ca + strings.ReplaceAll(ca, "\n", "\n  "):  "indented",
-		ca + strings.ReplaceAll(ca, "\n", "\r"):    "damaged",
-		ca + ca[:100]:                              "damaged",
-		ca[:100] + "\n" + ca:                       "damaged",
-		strings.ReplaceAll(ca, "\n", " "):          "below a |",
-		ca + pemText(pemCertificate, []byte(body)): "block 2 is not a valid certificate",
-		ca + pemText("TRUSTED CERTIFICATE", nil):   "convert it",
+		ca + strings.ReplaceAll(ca, "\n", "\n  "):        "indented",
+		ca + strings.ReplaceAll(ca, "\n", "\r"):          "damaged",
+		ca + ca[:100]:                                    "damaged",
+		ca[:100] + "\n" + ca:                             "damaged",
+		strings.ReplaceAll(ca, "\n", " "):                "below a |",
+		ca + pemText(certs.PemCertificate, []byte(body)): "block 2 is not a valid certificate",
+		ca + pemText("TRUSTED CERTIFICATE", nil):         "convert it",
 	} {
 		check(text, "", want)
 		check("ca.pem", text, want)

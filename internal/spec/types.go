@@ -1,6 +1,9 @@
 // Package spec is the cluster file: its types, its strict parser and its
 // rules. It does no I/O; callers hand it bytes and a way to read references.
 //
+// Package yamltree does the decoding. The rules that need none of these types are in the sub-packages
+// validate, upstream, owned and certs.
+//
 // The types describe the file to both the parser and the JSON Schema. A field's
 // comment is its description in the schema. The tag required marks a key that
 // must be given, enum lists its values, command marks an argument vector, and
@@ -14,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // The format of the file.
@@ -87,7 +91,7 @@ type Cluster struct {
 	Settings
 
 	// origins says where the file names each thing that Resolve reads.
-	origins map[reference][]Problem
+	origins map[reference][]yamltree.Problem
 	// resolved is set once every File holds the content of its Source.
 	resolved bool
 	// dir is the folder that Resolve was given.

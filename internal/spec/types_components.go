@@ -1,8 +1,6 @@
 package spec
 
-import (
-	"encoding/json"
-)
+import "encoding/json"
 
 // Components holds the settings of each part of Kubernetes. On a node,
 // KubeProxy is always empty, and a worker has only Kubelet.

@@ -1,8 +1,6 @@
 package spec
 
-import (
-	"net/netip"
-)
+import "net/netip"
 
 // Role is what a node is for.
 type Role string
@@ -95,8 +93,8 @@ type SSH struct {
 
 	// A hop's own user and key are not overridden from the environment.
 	ownUser, ownIdentity bool
-	// insistsOnPort tells a port 22 that the file names from the default.
-	insistsOnPort bool
+	// explicitPort tells a port 22 that the file names from the default.
+	explicitPort bool
 }
 
 // Jumps are the hops before a host, nearest to the workstation first.

@@ -13,7 +13,7 @@ func (c *Cluster) Unlisted(name string, address netip.Addr, role Role, sshHost s
 	n := Node{Name: name, Address: Addresses{address}, Role: role}
 	login := SSH{Host: sshHost, Port: sshPort, User: cmp.Or(c.SSH.User, sshUser)}
 	// The record does not say whether 22 was only the default.
-	login.insistsOnPort = sshPort == defaultSSHPort && c.SSH.GivenPort() != 0
+	login.explicitPort = sshPort == defaultSSHPort && c.SSH.GivenPort() != 0
 	n.inherit(c.overlay(Settings{SSH: login}))
 	return n
 }

@@ -3,6 +3,8 @@ package spec
 import (
 	"net/netip"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 func TestUnlisted(t *testing.T) {
@@ -17,7 +19,7 @@ func TestUnlisted(t *testing.T) {
 	want.Host = addr.String()
 	n := c.Unlisted("old", addr, Worker, "", 0, "recorded")
 	equal(t, "node", []string{n.Name, n.IP().String(), string(n.Role)}, []string{"old", "192.0.2.99", "worker"})
-	equal(t, "login", string(toJSON(n.SSH)), string(toJSON(want)))
+	equal(t, "login", string(yamltree.ToJSON(n.SSH)), string(yamltree.ToJSON(want)))
 	equal(t, "a hop's passphrase", n.SSH.Jump[1].Passphrase.Reveal(), "open sesame")
 
 	for env, user := range map[string]string{"": "recorded", "ci": "ci"} {

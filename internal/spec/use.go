@@ -31,7 +31,8 @@ const (
 // needs says whether a secret with these uses must be read.
 func (s Sources) needs(uses Use) bool { return uses&^s.Unneeded != 0 }
 
-// Missing says why Resolve could not read a secret that it was told is not needed. It takes nil.
+// Missing says why Resolve could not read a secret that it was told is not needed. The receiver may be
+// nil.
 func (s *Secret) Missing() error {
 	if s == nil {
 		return nil

@@ -7,6 +7,9 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/spec/validate"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 const (
@@ -28,70 +31,70 @@ var (
 	vaultPath     = regexp.MustCompile(`^\w[\w.-]*(/\w[\w.-]*)*$`)
 )
 
-func checkIssuerRef(e *element, ref string, vault *element) {
+func checkIssuerRef(e *yamltree.Element, ref string, vault *yamltree.Element) {
 	mount, issuer := SplitIssuer(ref)
 	if !vaultPath.MatchString(mount) || !vaultName.MatchString(issuer) || strings.HasSuffix(mount, "/issuer") {
-		e.fail("must be MOUNT or MOUNT/issuer/NAME, such as pki-cluster; Vault's address goes in pki.vault")
-	} else if !vault.given() && !vault.failed {
-		e.fail("needs pki.vault, with Vault's address and a token or appRole")
+		e.Fail("must be MOUNT or MOUNT/issuer/NAME, such as pki-cluster; Vault's address goes in pki.vault")
+	} else if !vault.Given() && !vault.Failed {
+		e.Fail("needs pki.vault, with Vault's address and a token or appRole")
 	}
 }
 
-// check also fills in defaults, and normalises paths and PEM text.
-func (v *Vault) check(e *element) {
-	if !e.given() || e.failed {
+// check checks the vault section, fills in its defaults, and normalises its paths and PEM text.
+func (v *Vault) check(e *yamltree.Element) {
+	if !e.Given() || e.Failed {
 		return
 	}
 	v.Address = strings.TrimSuffix(v.Address, "/")
-	checkVaultAddress(e.get("address"), v.Address)
-	checkCertificates(e.get("caCert"), &v.CACert)
-	checkVaultPath(e.get("namespace"), &v.Namespace)
+	checkVaultAddress(e.Get("address"), v.Address)
+	validate.Certificates(e.Get("caCert"), &v.CACert)
+	checkVaultPath(e.Get("namespace"), &v.Namespace)
 	if v.Role != "" && !vaultName.MatchString(v.Role) {
-		e.get("role").fail("%s is not the name of a role", quote(v.Role))
+		e.Get("role").Fail("%s is not the name of a role", yamltree.Quote(v.Role))
 	}
-	switch token, appRole := e.get("token"), e.get("appRole"); {
-	case token.failed || appRole.failed:
-	case token.given() && appRole.given():
-		appRole.failKey("give token or appRole, not both")
-	case appRole.given():
+	switch token, appRole := e.Get("token"), e.Get("appRole"); {
+	case token.Failed || appRole.Failed:
+	case token.Given() && appRole.Given():
+		appRole.FailKey("give token or appRole, not both")
+	case appRole.Given():
 		if v.AppRole.RoleID == (Value{}) {
-			appRole.get("roleID").fail("is required")
+			appRole.Get("roleID").Fail("is required")
 		}
 		if v.AppRole.SecretID == nil {
-			appRole.get("secretID").fail("is required")
+			appRole.Get("secretID").Fail("is required")
 		}
-		checkVaultPath(appRole.get("mount"), &v.AppRole.Mount)
+		checkVaultPath(appRole.Get("mount"), &v.AppRole.Mount)
 		v.AppRole.Mount = cmp.Or(strings.TrimPrefix(v.AppRole.Mount, "auth/"), "approle")
-	case !token.given():
-		e.fail("needs token or appRole")
+	case !token.Given():
+		e.Fail("needs token or appRole")
 	}
 }
 
-func checkVaultPath(e *element, path *string) {
+func checkVaultPath(e *yamltree.Element, path *string) {
 	if *path = strings.Trim(*path, "/"); *path != "" && !vaultPath.MatchString(*path) {
-		e.fail("%s is not a path in Vault: use letters, digits, -, _ and ., joined by /", quote(*path))
+		e.Fail("%s is not a path in Vault: use letters, digits, -, _ and ., joined by /", yamltree.Quote(*path))
 	}
 }
 
-func checkVaultAddress(e *element, address string) {
+func checkVaultAddress(e *yamltree.Element, address string) {
 	rest, plain := strings.CutPrefix(address, "http://")
 	if plain {
 		address = "https://" + rest
 	}
 	u, err := url.Parse(address)
-	if err != nil || !validServerURL(address) {
-		e.fail("must be an https URL with no user or query, such as https://vault.example.com:8200")
+	if err != nil || !validate.IsServerURL(address) {
+		e.Fail("must be an https URL with no user or query, such as https://vault.example.com:8200")
 		return
 	}
 	if addr, err := netip.ParseAddr(u.Hostname()); plain && u.Hostname() != "localhost" && (err != nil || !addr.IsLoopback()) {
-		e.fail("http would send Vault's token in clear, so it is allowed only on loopback; use https")
+		e.Fail("http would send Vault's token in clear, so it is allowed only on loopback; use https")
 	}
 }
 
 func (r *resolver) vault(v *Vault) {
 	r.certificates(&v.CACert, reference{field: "pki.vault.caCert"})
-	r.purpose = ofVault
-	defer func() { r.purpose = "" }()
+	r.permitPrefix = vaultPermitPrefix
+	defer func() { r.permitPrefix = "" }()
 	for _, s := range []**Secret{&v.Token, &v.AppRole.RoleID.Secret, &v.AppRole.SecretID} {
 		*s = r.secret(*s, ForVault, r.readWord)
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // Pins lists the versions that are given.
@@ -19,11 +20,11 @@ func (v Versions) Pins() []release.Pin {
 	return slices.DeleteFunc(pins, func(p release.Pin) bool { return p.Version == "" })
 }
 
-// check also takes the v off each version.
-func (v *Versions) check(e *element) {
-	for _, pin := range e.keys() {
-		if _, err := release.ParseVersion(pin.text()); err != nil && pin.text() != "" {
-			pin.fail("%s is not a full version of three numbers, such as 3.6.17", quote(pin.text()))
+// check checks the pinned versions, and removes the leading v from each.
+func (v *Versions) check(e *yamltree.Element) {
+	for _, pin := range e.Keys() {
+		if _, err := release.ParseVersion(pin.Text()); err != nil && pin.Text() != "" {
+			pin.Fail("%s is not a full version of three numbers, such as 3.6.17", yamltree.Quote(pin.Text()))
 		}
 	}
 	for _, version := range []*string{&v.Etcd, &v.Containerd, &v.Runc, &v.CNIPlugins, &v.CoreDNS} {

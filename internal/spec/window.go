@@ -5,6 +5,9 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // for a machine without time zones
+
+	"github.com/slipway-k8s/slipway/internal/spec/validate"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 const (
@@ -35,21 +38,21 @@ func (w Window) openAt(now time.Time) bool {
 	return false
 }
 
-func checkWindows(list *element, windows []Window) {
-	checkItemNames(list)
-	for i, e := range list.items() {
+func checkWindows(list *yamltree.Element, windows []Window) {
+	validate.ItemNames(list)
+	for i, e := range list.Items() {
 		w := windows[i]
 		if _, err := time.Parse(clockLayout, w.Start); err != nil && w.Start != "" {
-			e.get("start").fail("must be a time from 00:00 to 23:59, not %s", quote(w.Start))
+			e.Get("start").Fail("must be a time from 00:00 to 23:59, not %s", yamltree.Quote(w.Start))
 		}
 		if w.Duration.Duration > daysInWeek*day {
-			e.get("duration").fail("must be at most a week")
+			e.Get("duration").Fail("must be at most a week")
 		}
 		if _, err := time.LoadLocation(w.TimeZone); err != nil || w.TimeZone == "Local" {
-			e.get("timeZone").fail("%s is not the name of a time zone, such as Europe/Amsterdam", quote(w.TimeZone))
+			e.Get("timeZone").Fail("%s is not the name of a time zone, such as Europe/Amsterdam", yamltree.Quote(w.TimeZone))
 		}
-		if e.get("days").given() && len(w.Days) == 0 {
-			e.get("days").fail("name at least one day, or leave it out for all")
+		if e.Get("days").Given() && len(w.Days) == 0 {
+			e.Get("days").Fail("name at least one day, or leave it out for all")
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
 // Under these keys a secret may have been written in place: in a pod, and in a cluster file.
@@ -19,11 +19,11 @@ var (
 
 // maskYAML leaves out the comments, and the text under the keys that free matches.
 func maskYAML(data []byte, free *regexp.Regexp) (string, error) {
-	text, err := spec.ReadText(data)
+	text, err := yamltree.ReadText(data)
 	if err != nil {
 		return "", err
 	}
-	documents, err := spec.ReadDocuments(text)
+	documents, err := yamltree.ReadDocuments(text)
 	if err != nil {
 		return "", err
 	}

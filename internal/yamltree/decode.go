@@ -1,0 +1,105 @@
+package yamltree
+
+import (
+	"reflect"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Schema tells the decoder what the Go types of a file do not say. All its functions are required.
+type Schema struct {
+	// ReadType fills *out if its type is written in a form of its own, and reports whether it is.
+	ReadType func(e *Element, out any) bool
+	// ReadField is like ReadType, for a field whose tags give it such a form. It is asked first.
+	ReadField func(e *Element, f Field, out any) bool
+	// Embedded returns the type of the other program's document that a field holds, or nil.
+	Embedded func(Field) reflect.Type
+	// Opaque lists the types whose keys are never suggested as the home of a misplaced key.
+	Opaque []reflect.Type
+}
+
+// Decode fills the value that out points to. What does not fit is reported and left zero. Lists
+// keep their length, so that later checks can pair their items with elements.
+func (e *Element) Decode(out any) {
+	if e.tree.schema.ReadType(e, out) {
+		return
+	}
+	switch out := out.(type) {
+	case *bool:
+		*out = e.ReadBool()
+	case **bool:
+		*out = new(e.ReadBool())
+	case **string:
+		*out = new(e.ReadText())
+	default:
+		decodeByKind(e, reflect.ValueOf(out).Elem())
+	}
+}
+
+func decodeByKind(e *Element, out reflect.Value) {
+	switch out.Kind() {
+	case reflect.Struct:
+		e.DecodeStruct(out.Addr().Interface())
+	case reflect.Slice:
+		if !e.Expect(yaml.SequenceNode, "a list") {
+			return
+		}
+		out.Set(reflect.MakeSlice(out.Type(), len(e.Children), len(e.Children)))
+		for i, item := range e.Children {
+			if !item.Given() || item.Is(yaml.ScalarNode) && item.Text() == "" {
+				item.Fail("the item is empty")
+			}
+			item.Decode(out.Index(i).Addr().Interface())
+		}
+	case reflect.Map:
+		if !e.Expect(yaml.MappingNode, "a mapping") || len(e.Children) == 0 {
+			return
+		}
+		out.Set(reflect.MakeMapWithSize(out.Type(), len(e.Children)))
+		for _, child := range e.Children {
+			value := reflect.New(out.Type().Elem())
+			if child.Given() {
+				child.Decode(value.Interface())
+			}
+			out.SetMapIndex(reflect.ValueOf(child.Name()), value.Elem())
+		}
+	default:
+		out.SetString(e.ReadText())
+	}
+}
+
+// DecodeStruct fills the struct that out points to from a mapping. It does not ask the schema about
+// the struct's own type, so Schema.ReadType can call it.
+func (e *Element) DecodeStruct(out any) {
+	if !e.Expect(yaml.MappingNode, "a mapping") {
+		return
+	}
+	value := reflect.ValueOf(out).Elem()
+	e.EachField(value.Type(), func(f Field, child *Element) {
+		target := value.FieldByIndex(f.Index).Addr().Interface()
+		if !child.Given() || e.tree.schema.ReadField(child, f, target) {
+			return
+		}
+		child.Decode(target)
+		if f.Enum != nil {
+			for _, choice := range child.OneOrMany() {
+				choice.CheckChoice(f.Enum)
+			}
+		}
+	})
+	for _, f := range FieldsOf(value.Type()) {
+		if f.Required {
+			checkRequired(e.Get(f.Key), f)
+		}
+	}
+}
+
+func checkRequired(e *Element, f Field) {
+	switch {
+	case e.Text() != "", e.Is(yaml.SequenceNode), e.Is(yaml.MappingNode):
+	case f.Enum != nil:
+		e.Fail("is required; use %s", OrList(f.Enum))
+	default:
+		e.Fail("is required")
+	}
+}

@@ -1,0 +1,64 @@
+package yamltree
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Problem is one mistake in a file.
+type Problem struct {
+	// Line and Column count from 1. They are zero when the value did not come from a file.
+	Line   int `json:"line"`
+	Column int `json:"column"`
+	// Path names the key, as in "nodes[1].ssh.port". It is empty for the file as a whole.
+	Path    string `json:"path"`
+	Message string `json:"message"`
+}
+
+// Text is the problem without its line and column.
+func (p Problem) Text() string {
+	if p.Path == "" {
+		return p.Message
+	}
+	return p.Path + ": " + p.Message
+}
+
+// String returns "LINE:COLUMN: path: message".
+func (p Problem) String() string {
+	if p.Line == 0 {
+		return p.Text()
+	}
+	return fmt.Sprintf("%d:%d: %s", p.Line, p.Column, p.Text())
+}
+
+// Problems is every mistake found, in the order of the file.
+type Problems []Problem
+
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Err sorts the problems and returns them, or nil if there are none. A mistake in an anchor is found at
+// each of its uses, and is kept only once.
+func (ps Problems) Err() error {
+	if len(ps) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(ps, func(a, b Problem) int {
+		return cmp.Or(a.Line-b.Line, a.Column-b.Column, strings.Compare(a.Message, b.Message))
+	})
+	return slices.CompactFunc(ps, func(a, b Problem) bool {
+		return a.Line == b.Line && a.Column == b.Column && a.Message == b.Message
+	})
+}
+
+// Abort returns Problems with one mistake, after which reading cannot go on.
+func Abort(line, column int, format string, args ...any) error {
+	return Problems{{Line: line, Column: column, Message: fmt.Sprintf(format, args...)}}
+}
