@@ -59,7 +59,7 @@ func (d *description) readKubeProxy() {
 	if !isUpstream(pod.Image) {
 		r.drop("kube-proxy runs the image %s, and gets the bundle's instead", pod.Image)
 	}
-	d.take("", r.Reading)
+	d.addFindings("", r.Reading)
 }
 
 func runsEverywhere(pod corev1.PodSpec) bool {

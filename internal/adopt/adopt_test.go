@@ -137,7 +137,7 @@ func mounting(name, path string) func(*corev1.Pod) {
 func (s *site) configureKubelets(hosts, text string) {
 	for host := range strings.FieldsSeq(hosts) {
 		for _, l := range leaves(must(yaml.YAMLToJSON([]byte(text)))) {
-			s.hosts[host].KubeletConfig = with(s.hosts[host].KubeletConfig, l)
+			s.hosts[host].KubeletConfig = withLeaf(s.hosts[host].KubeletConfig, l)
 		}
 	}
 }

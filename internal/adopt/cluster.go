@@ -60,7 +60,7 @@ type Result struct {
 	Notes      []string  `json:"notes"`
 }
 
-// Finding is something that holds for some nodes or, without any, for the cluster.
+// Finding is a message about some nodes, or about the cluster if it names none.
 type Finding struct {
 	Nodes   []string `json:"nodes,omitempty"`
 	Message string   `json:"message"`
@@ -96,7 +96,7 @@ type description struct {
 func (d *description) obstacle(node, message string) { note(&d.Obstacles, node, message) }
 func (d *description) drop(node, message string)     { note(&d.NotCarried, node, message) }
 
-func (d *description) take(node string, r Reading) {
+func (d *description) addFindings(node string, r Reading) {
 	for _, message := range r.Obstacles {
 		d.obstacle(node, message)
 	}
@@ -144,7 +144,9 @@ func Describe(name string, first *state.Kubeadm, api API, hosts map[netip.Addr]s
 	for _, f := range d.kept {
 		d.Notes = append(d.Notes, f.String())
 	}
-	if host, _, _ := net.SplitHostPort(c.API.Endpoint); slices.ContainsFunc(c.Nodes, func(n spec.Node) bool { return n.IP().String() == host || n.Name == host }) && len(c.Nodes) > 1 {
+	host, _, _ := net.SplitHostPort(c.API.Endpoint)
+	endpointIsNode := slices.ContainsFunc(c.Nodes, func(n spec.Node) bool { return n.IP().String() == host || n.Name == host })
+	if endpointIsNode && len(c.Nodes) > 1 {
 		d.Notes = append(d.Notes, "api.endpoint is a single host, on which every kube-proxy depends. Without it they use their node's balancer, and kubeadm can join no node")
 	}
 	d.Notes = append(d.Notes, "Slipway adds its own defaults, such as an audit log and verified kubelet certificates. slipway plan --adopt shows each")
@@ -156,7 +158,7 @@ func (d *description) pod(name string) kubeadm.Pod {
 	return pod
 }
 
-// readBasics goes by what the first host runs with, and returns the pods' name server.
+// readBasics reads the version and the network from the first host, and returns the pods' name server.
 func (d *description) readBasics() (nameserver netip.Addr) {
 	c := d.Cluster
 	var err error
@@ -193,12 +195,12 @@ func (d *description) readBasics() (nameserver netip.Addr) {
 	return nameserver
 }
 
-// mirrors returns a Node's control-plane pods as manifests, by component.
-func (d *description) mirrors(node string) map[string]json.RawMessage {
+// mirrorPods returns a Node's control-plane pods as manifests, by component.
+func (d *description) mirrorPods(node string) map[string]json.RawMessage {
 	pods := map[string]json.RawMessage{}
 	for _, p := range d.api.MirrorPods {
 		if name := p.Labels["component"]; p.Name == name+"-"+node && d.first.Pods[name] != nil {
-			// Only what is read, since the API's defaults would pass for edits.
+			// Copy only the fields that are read, since the API's defaults would look like the user's edits.
 			var manifest corev1.Pod
 			manifest.Spec.Volumes = p.Spec.Volumes
 			for _, c := range p.Spec.Containers {
@@ -214,10 +216,11 @@ func (d *description) mirrors(node string) map[string]json.RawMessage {
 func (d *description) listNodes() {
 	roles := map[string]spec.Role{}
 	for _, n := range d.api.Nodes {
-		if _, labelled := n.Labels[controlPlaneRole]; labelled || n.Name == d.first.Node || len(d.mirrors(n.Name)) > 0 {
+		if _, labelled := n.Labels[controlPlaneRole]; labelled || n.Name == d.first.Node || len(d.mirrorPods(n.Name)) > 0 {
 			roles[n.Name] = spec.ControlPlane
 		}
 	}
+	hasWorkers := len(roles) < len(d.api.Nodes)
 	for _, n := range d.api.Nodes {
 		if !Address(n).IsValid() {
 			d.obstacle(n.Name, "its Node has no internal IPv4 address")
@@ -225,7 +228,8 @@ func (d *description) listNodes() {
 			d.obstacle(n.Name, "it runs "+os+", and Slipway manages only Linux")
 		}
 		role := cmp.Or(roles[n.Name], spec.Worker)
-		d.Cluster.Nodes = append(d.Cluster.Nodes, spec.Node{Name: n.Name, Address: spec.Addresses{Address(n)}, Role: role, Settings: marks(n, role, len(roles) < len(d.api.Nodes))})
+		settings := nodeMetadata(n, role, hasWorkers)
+		d.Cluster.Nodes = append(d.Cluster.Nodes, spec.Node{Name: n.Name, Address: spec.Addresses{Address(n)}, Role: role, Settings: settings})
 	}
 	if !slices.ContainsFunc(d.api.Nodes, func(n corev1.Node) bool { return n.Name == d.first.Node }) {
 		d.obstacle(d.first.Node, "it has no Node")
@@ -233,9 +237,9 @@ func (d *description) listNodes() {
 	slices.SortFunc(d.Cluster.Nodes, func(a, b spec.Node) int { return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name)) })
 }
 
-// fromAPI stands in for a host that cannot be read.
+// fromAPI describes an unreachable host from its mirror pods and the cluster's kubelet configuration.
 func (d *description) fromAPI(n *spec.Node) *state.Kubeadm {
-	k := &state.Kubeadm{Node: n.Name, Pods: d.mirrors(n.Name), SchedulerConfig: d.first.SchedulerConfig, KubeletConfig: d.sharedKubeletConfig()}
+	k := &state.Kubeadm{Node: n.Name, Pods: d.mirrorPods(n.Name), SchedulerConfig: d.first.SchedulerConfig, KubeletConfig: d.sharedKubeletConfig()}
 	if k.KubeletConfig == nil {
 		k.KubeletConfig = d.first.KubeletConfig
 	}
@@ -268,7 +272,7 @@ func (d *description) readHost(n *spec.Node, fact state.Fact[state.Host]) {
 		d.noteKept(n.Name, k)
 	}
 	r := Read(d.Cluster, *n, k)
-	d.take(n.Name, r)
+	d.addFindings(n.Name, r)
 	n.Components = r.Components
 	d.Cluster.API.ExtraNames = slices.Compact(slices.Sorted(slices.Values(append(d.Cluster.API.ExtraNames, r.ExtraNames...))))
 	if api, _ := kubeadm.ParsePod(component.APIServer, k.Pods[component.APIServer]); api.Image != "" && "v"+api.Version() != d.Cluster.Kubernetes.String() {
@@ -314,7 +318,7 @@ func (d *description) readSecurity() {
 	}
 }
 
-// compareConfigs lists what kubeadm's ConfigMaps ask for, and nothing runs with.
+// compareConfigs lists the settings in kubeadm's ConfigMaps that the running components do not have.
 func (d *description) compareConfigs() {
 	for _, name := range slices.Sorted(maps.Keys(d.first.Pods)) {
 		for _, flag := range d.config.unused(name, d.pod(name).Flags) {
@@ -328,8 +332,8 @@ func (d *description) compareConfigs() {
 			d.Cluster.API.ExtraNames = append(d.Cluster.API.ExtraNames, name)
 		}
 	}
-	for _, l := range beyond(d.sharedKubeletConfig(), d.first.KubeletConfig, toJSON(kubeletv1beta1.KubeletConfiguration{})) {
-		if !l.blank() && l.path() != "containerRuntimeEndpoint" && l.path() != "resolvConf" {
+	for _, l := range leavesNotIn(d.sharedKubeletConfig(), d.first.KubeletConfig, toJSON(kubeletv1beta1.KubeletConfiguration{})) {
+		if !l.isZero() && l.path() != "containerRuntimeEndpoint" && l.path() != "resolvConf" {
 			d.drop("", fmt.Sprintf("the ConfigMap of the kubelets has another %s than %s runs with", l.path(), d.first.Node))
 		}
 	}

@@ -41,10 +41,11 @@ func (r *reader) readControlPlane() {
 }
 
 func (r *reader) hasDefaultAuditPolicy() bool {
-	return len(beyond(r.found.AuditPolicy, r.defaultFile(component.APIServer, layout.AuditPolicy))) == 0
+	return len(leavesNotIn(r.found.AuditPolicy, r.defaultFile(component.APIServer, layout.AuditPolicy))) == 0
 }
 
-// implied has the flags of static pods that go without saying.
+// implied lists the flags of static pods that a cluster file need not have, because Slipway achieves
+// the same.
 var implied = map[string]map[string]string{
 	component.Etcd:      {"initial-cluster": anyValue, "initial-cluster-state": anyValue, "initial-cluster-token": anyValue, "initial-election-tick-advance": anyValue},
 	component.APIServer: {"encryption-provider-config": anyValue, "anonymous-auth": "true"},
@@ -60,7 +61,9 @@ func (r *reader) readPod(p part, manifest json.RawMessage) {
 	if live.Version() == "" {
 		r.obstacle("the tag of %s does not say its version", live.Image)
 	}
-	if servers := live.Flags.Last("etcd-servers"); servers != "" && !strings.Contains(servers, "//127.0.0.1:") && !strings.Contains(servers, "//"+r.node.IP().String()+":") {
+	servers := live.Flags.Last("etcd-servers")
+	usesLocalEtcd := strings.Contains(servers, "//127.0.0.1:") || strings.Contains(servers, "//"+r.node.IP().String()+":")
+	if servers != "" && !usesLocalEtcd {
 		r.obstacle(externalEtcd)
 	}
 	if live.Flags["audit-log-path"] != nil {
@@ -72,8 +75,9 @@ func (r *reader) readPod(p part, manifest json.RawMessage) {
 	}
 	pod := spec.StaticPod{Args: r.readFlags(p, live.Flags, implied[p.name]), Env: r.readEnv(p, live.Env)}
 	const verify = "kubelet-certificate-authority"
-	if p.name == component.APIServer && live.Flags[verify] == nil && !strings.HasPrefix(live.Flags.Last("kubelet-preferred-address-types"), "InternalIP") {
-		// It asks kubelets at addresses that their certificates do not have.
+	prefersInternalIP := strings.HasPrefix(live.Flags.Last("kubelet-preferred-address-types"), "InternalIP")
+	if p.name == component.APIServer && live.Flags[verify] == nil && !prefersInternalIP {
+		// This API server reaches kubelets at addresses that their certificates lack, so it cannot verify them.
 		pod.Args[verify] = nil
 		if _, mentioned := p.listed.Args[verify]; !mentioned {
 			r.Unmentioned = append(r.Unmentioned, p.name+" --"+verify+": null")
@@ -81,9 +85,9 @@ func (r *reader) readPod(p part, manifest json.RawMessage) {
 	}
 	pod.Mounts = r.readMounts(p, live, pod.Args)
 	for _, name := range component.StockFlags(r.bare, p.name) {
-		// etcd's differ from release to release.
+		// etcd's usual flags differ between releases, so a missing one was not necessarily removed.
 		removed := p.name != component.Etcd && live.Flags[name] == nil && r.defaults[p.name].Args[name] != nil
-		if removed && objectionTo(r.cluster, p.alone(spec.StaticPod{Args: spec.Args{name: nil}}, nil)) == "" {
+		if removed && objectionTo(r.cluster, p.asComponents(spec.StaticPod{Args: spec.Args{name: nil}}, nil)) == "" {
 			pod.Args[name] = nil
 		}
 	}
@@ -132,7 +136,7 @@ func (r *reader) readMounts(p part, live kubeadm.Pod, carried spec.Args) (mounts
 		for slices.ContainsFunc(mounts, func(other spec.Mount) bool { return other.Name == mount.Name }) {
 			mount.Name += "-2" // one volume may be mounted twice
 		}
-		if !r.admits(p.name, "mount at "+m.MountPath, p.alone(spec.StaticPod{Mounts: []spec.Mount{mount}}, nil)) {
+		if !r.accepts(p.name, "mount at "+m.MountPath, p.asComponents(spec.StaticPod{Mounts: []spec.Mount{mount}}, nil)) {
 			continue
 		}
 		mounts = append(mounts, mount)
@@ -187,7 +191,8 @@ func otherEdits(name string, manifest json.RawMessage) []string {
 	return edits
 }
 
-// readNames keeps every kubeconfig that works now working.
+// readNames carries over the names in the API server's certificate, so that existing kubeconfigs keep
+// working.
 func (r *reader) readNames() {
 	for _, name := range r.lostNames(component.APIServer, layout.PKI+"/apiserver.crt") {
 		r.ExtraNames, r.Unmentioned = append(r.ExtraNames, name), append(r.Unmentioned, name+" in api.extraNames")
@@ -207,7 +212,7 @@ func namesOf(s state.Subject) []string {
 	return names
 }
 
-// lostNames are in a certificate now, and would not be in Slipway's.
+// lostNames returns the names that a certificate has now, and that Slipway's would lack.
 func (r *reader) lostNames(name, path string) []string {
 	certificates := r.defaults[name].Certificates
 	wanted := namesOf(certificates[slices.IndexFunc(certificates, func(c state.Certificate) bool { return c.Path == path })].Subject)

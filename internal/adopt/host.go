@@ -21,7 +21,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// Reading is one of kubeadm's hosts, held against a cluster file.
+// Reading is the result of comparing one of kubeadm's hosts with a cluster file.
 type Reading struct {
 	// Components are the settings in which it differs from Slipway's defaults.
 	Components spec.Components
@@ -77,16 +77,16 @@ func (r *reader) drop(format string, args ...any) {
 	r.NotCarried = append(r.NotCarried, fmt.Sprintf(format, args...))
 }
 
-// harmless are the settings that Slipway decides otherwise at no cost to a running
-// cluster, as COMPONENT NAME. Any other that it manages must be as it needs.
+// harmless matches the settings, as COMPONENT NAME, that Slipway may change without harm to a running
+// cluster. Any other setting that Slipway manages must already have the value that it needs.
 var harmless = regexp.MustCompile(`^(` +
 	`etcd --(listen-client-urls|listen-peer-urls|advertise-client-urls)|kube-apiserver --etcd-servers|` +
 	`kube-(controller-manager|scheduler) --(tls-.*|cluster-signing-duration|leader-elect)|` +
 	`kubelet (--(tls-.*|cert-dir|rotate-.*|healthz-bind-address)|tls.*File|serverTLSBootstrap|rotateCertificates|healthzBindAddress|registerWithTaints)|` +
 	`kube-proxy .*)$`)
 
-// admits says whether a cluster file can have a setting, and otherwise notes why not.
-func (r *reader) admits(name, setting string, edit spec.Components) bool {
+// accepts reports whether a cluster file can have a setting. If not, it records why.
+func (r *reader) accepts(name, setting string, edit spec.Components) bool {
 	switch objection := objectionTo(r.cluster, edit); {
 	case objection == "":
 		return true
@@ -98,7 +98,8 @@ func (r *reader) admits(name, setting string, edit spec.Components) bool {
 	return false
 }
 
-// objectionTo tries settings on a cluster of one node, and returns what the parser says against them.
+// objectionTo tries settings on a cluster of one node, and returns the parser's problem with them, or
+// "".
 func objectionTo(c *spec.Cluster, edit spec.Components) string {
 	trial := spec.Cluster{Name: c.Name, Kubernetes: c.Kubernetes, Network: c.Network, DNS: spec.DNS{PodNameserver: c.DNS.PodNameserver}}
 	trial.Components.KubeProxy = edit.KubeProxy
@@ -107,7 +108,7 @@ func objectionTo(c *spec.Cluster, edit spec.Components) string {
 	return trial.Objection(func(path string) bool { return strings.Contains(path, "components") })
 }
 
-// part is where a component's settings stand.
+// part is one component, with the place of its settings in a cluster file.
 type part struct {
 	name string
 	// set puts settings there.
@@ -117,7 +118,8 @@ type part struct {
 	config json.RawMessage
 }
 
-func (p part) alone(pod spec.StaticPod, config json.RawMessage) (c spec.Components) {
+// asComponents returns Components that hold only these settings of this component.
+func (p part) asComponents(pod spec.StaticPod, config json.RawMessage) (c spec.Components) {
 	p.set(&c, pod, config)
 	return c
 }
@@ -125,14 +127,18 @@ func (p part) alone(pod spec.StaticPod, config json.RawMessage) (c spec.Componen
 // anyValue stands for a flag whose job Slipway does in its own way.
 const anyValue = "\x00"
 
-// readFlags returns those that differ from the defaults. implied has the values that go without saying.
+// readFlags returns the live flags that differ from Slipway's defaults. It skips those that have their
+// value in implied, which Slipway achieves without the flag.
 func (r *reader) readFlags(p part, live kubeadm.Flags, implied map[string]string) spec.Args {
 	args := spec.Args{}
 	for _, name := range slices.Sorted(maps.Keys(live)) {
-		if value, known := implied[name]; known && (value == anyValue || value == live.Last(name)) || slices.Equal(live[name], r.defaults[p.name].Args[name]) {
+		value, known := implied[name]
+		isImplied := known && (value == anyValue || value == live.Last(name))
+		isDefault := slices.Equal(live[name], r.defaults[p.name].Args[name])
+		if isImplied || isDefault {
 			continue
 		}
-		if r.admits(p.name, "--"+name, p.alone(spec.StaticPod{Args: spec.Args{name: live[name]}}, nil)) {
+		if r.accepts(p.name, "--"+name, p.asComponents(spec.StaticPod{Args: spec.Args{name: live[name]}}, nil)) {
 			args[name] = live[name]
 			if _, mentioned := p.listed.Args[name]; !mentioned {
 				r.Unmentioned = append(r.Unmentioned, p.name+" --"+name)
@@ -144,7 +150,8 @@ func (r *reader) readFlags(p part, live kubeadm.Flags, implied map[string]string
 
 var secretLooking = regexp.MustCompile(`(?i)^[^=]*(secret|token|passw|credential|key)[^=]*=|://[^/\s]*@`)
 
-// readEnv copies no value that looks secret. The kubelet gets a reference to it, which a static pod cannot have.
+// readEnv returns a component's variables, without any value that looks secret. For the kubelet such a
+// value becomes a reference. A static pod cannot have one, so there it is left out.
 func (r *reader) readEnv(p part, live map[string]string) map[string]spec.Value {
 	env := map[string]spec.Value{}
 	for _, name := range slices.Sorted(maps.Keys(live)) {
@@ -158,15 +165,16 @@ func (r *reader) readEnv(p part, live map[string]string) map[string]spec.Value {
 			r.drop("the value of %s's %s looks secret, and is left out: %s", p.name, name, spec.AdvicePodSecret)
 			continue
 		default:
-			// Under its own name it could be the workstation's, such as a proxy.
+			// The name gets a prefix, or it could pick up the workstation's own variable, such as a proxy.
 			value = spec.Value{Secret: &spec.Secret{Env: strings.ToUpper(strings.ReplaceAll(p.name, "-", "_")) + "_" + name}}
 			if !listed {
 				r.drop("the value of %s's %s looks secret, so the file reads it from $%s", p.name, name, value.Secret.Env)
 			}
 		}
-		if r.admits(p.name, name, p.alone(spec.StaticPod{Env: map[string]spec.Value{name: value}}, nil)) {
+		if r.accepts(p.name, name, p.asComponents(spec.StaticPod{Env: map[string]spec.Value{name: value}}, nil)) {
 			env[name] = value
-			if !listed && (name != "SSL_CERT_FILE" || live[name] != layout.ExtraCAs || r.cluster.Trust.CABundle == "") {
+			setByCABundle := name == "SSL_CERT_FILE" && live[name] == layout.ExtraCAs && r.cluster.Trust.CABundle != ""
+			if !listed && !setByCABundle {
 				r.Unmentioned = append(r.Unmentioned, p.name+" $"+name)
 			}
 		}
@@ -176,13 +184,13 @@ func (r *reader) readEnv(p part, live map[string]string) map[string]spec.Value {
 
 // readConfig returns the fields of a configuration that none of the implied ones has.
 func (r *reader) readConfig(p part, live json.RawMessage, implied ...json.RawMessage) (config json.RawMessage) {
-	for _, l := range beyond(live, implied...) {
-		edit := p.alone(spec.StaticPod{}, l.document())
-		if objection := objectionTo(r.cluster, edit); l.blank() && strings.HasPrefix(objection, "unknown key") {
+	for _, l := range leavesNotIn(live, implied...) {
+		edit := p.asComponents(spec.StaticPod{}, l.document())
+		if objection := objectionTo(r.cluster, edit); l.isZero() && strings.HasPrefix(objection, "unknown key") {
 			continue // another release's type wrote it out, unset
 		}
-		if r.admits(p.name, l.path(), edit) {
-			config = with(config, l)
+		if r.accepts(p.name, l.path(), edit) {
+			config = withLeaf(config, l)
 			if !slices.ContainsFunc(leaves(p.config), func(other leaf) bool { return other.path() == l.path() }) {
 				r.Unmentioned = append(r.Unmentioned, p.name+" "+l.path())
 			}
@@ -219,16 +227,16 @@ func (r *reader) readKubelet() {
 	}
 	// Where the configuration is silent the kubelet's default holds, which is not always Slipway's.
 	upstream := json.RawMessage(`{"volumePluginDir": "/usr/libexec/kubernetes/kubelet-plugins/volume/exec/", "cgroupDriver": "cgroupfs"}`)
-	for _, l := range beyond(r.found.KubeletConfig) {
-		upstream = with(upstream, l)
+	for _, l := range leavesNotIn(r.found.KubeletConfig) {
+		upstream = withLeaf(upstream, l)
 	}
 	if flag := kubeadm.Flags(r.found.KubeletFlags).Last("cgroup-driver"); flag != "" {
-		upstream = with(upstream, leaf{[]string{"cgroupDriver"}, toJSON("systemd")}) // the flag wins, and has been judged
+		upstream = withLeaf(upstream, leaf{[]string{"cgroupDriver"}, toJSON("systemd")}) // the flag wins, and has been judged
 	}
 	own := r.defaultFile(component.Kubelet, layout.KubeletConfig)
 	for _, l := range leaves(own) {
 		if l.path() == "containerRuntimeEndpoint" {
-			upstream = with(upstream, l) // the host keeps whichever it has
+			upstream = withLeaf(upstream, l) // the host keeps whichever it has
 		}
 	}
 	config := r.readConfig(p, upstream, own, toJSON(kubeletv1beta1.KubeletConfiguration{}))

@@ -18,7 +18,7 @@ type leaf struct {
 
 func (l leaf) path() string { return strings.Join(l.keys, ".") }
 
-// document holds the leaf alone.
+// document returns a JSON document that holds only this leaf.
 func (l leaf) document() json.RawMessage {
 	nested := l.value
 	for _, key := range slices.Backward(l.keys) {
@@ -27,12 +27,12 @@ func (l leaf) document() json.RawMessage {
 	return nested
 }
 
-// blank says that it holds what Go's types write for a field that nobody set.
-func (l leaf) blank() bool {
+// isZero reports whether the leaf holds what Go's types write for a field that nobody set.
+func (l leaf) isZero() bool {
 	return slices.Contains([]string{`""`, "0", "false", `"0s"`, `"0"`, "[]"}, string(l.value))
 }
 
-// leaves leaves out nulls, and is in the order of the keys.
+// leaves returns the leaves of a document in the order of their keys, without nulls.
 func leaves(document json.RawMessage, keys ...string) []leaf {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(document, &fields) != nil {
@@ -49,8 +49,8 @@ func leaves(document json.RawMessage, keys ...string) []leaf {
 	return all
 }
 
-// beyond returns the leaves of a document that none of the others has too.
-func beyond(document json.RawMessage, others ...json.RawMessage) []leaf {
+// leavesNotIn returns the leaves of a document that none of the others has too.
+func leavesNotIn(document json.RawMessage, others ...json.RawMessage) []leaf {
 	known := map[string]bool{}
 	for _, other := range others {
 		for _, l := range leaves(other) {
@@ -62,8 +62,8 @@ func beyond(document json.RawMessage, others ...json.RawMessage) []leaf {
 	})
 }
 
-// with returns a document, which may be nil, with one more leaf.
-func with(document json.RawMessage, l leaf) json.RawMessage {
+// withLeaf returns a document, which may be nil, with one more leaf.
+func withLeaf(document json.RawMessage, l leaf) json.RawMessage {
 	if document == nil {
 		return l.document()
 	}
@@ -71,7 +71,7 @@ func with(document json.RawMessage, l leaf) json.RawMessage {
 	return merged
 }
 
-// toJSON takes only types that always encode.
+// toJSON encodes a value whose type always has a JSON form.
 func toJSON[T any](v T) json.RawMessage {
 	text, _ := json.Marshal(v)
 	return text

@@ -12,9 +12,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-// admit decides whether an edit may be made, given Slipway's objection to it, and marks the values that it comes from.
+// admit reports whether an edit may be made, given the parser's objection to it, which may be empty. It
+// marks the values that the edit comes from as carried over or as refused.
 func admit(objection string, from ...*value) bool {
-	reason := withheld(from...)
+	reason := whyUnusable(from...)
 	if reason == "" {
 		reason = withoutValues(objection, from)
 	}
@@ -28,8 +29,8 @@ func admit(objection string, from ...*value) bool {
 	return false
 }
 
-// withheld says why the text of some values must not be used at all, or "".
-func withheld(values ...*value) (reason string) {
+// whyUnusable says why the text of some values must not be used at all, or "".
+func whyUnusable(values ...*value) (reason string) {
 	for _, v := range values {
 		v.walk(func(v *value) {
 			switch {
@@ -43,7 +44,8 @@ func withheld(values ...*value) (reason string) {
 	return reason
 }
 
-// settingsObjection is objection for an edit of Settings. It remembers its answers, since most nodes ask the same.
+// settingsObjection returns the parser's problem with an edit of Settings, or "". It remembers its
+// answers, since most nodes ask the same.
 func (c *conversion) settingsObjection(edit func(*spec.Settings)) string {
 	var alone spec.Settings
 	edit(&alone)
@@ -56,7 +58,7 @@ func (c *conversion) settingsObjection(edit func(*spec.Settings)) string {
 	})
 }
 
-// objection tries an edit on a cluster of one node, and returns what Slipway says against it.
+// objection tries an edit on a cluster of one node, and returns the parser's problem with it, or "".
 func (c *conversion) objection(edit func(*spec.Cluster)) string {
 	trial := spec.Cluster{
 		Name:       "trial",

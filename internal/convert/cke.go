@@ -9,7 +9,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-// isCKE goes by keys, since the file has no kind.
+// isCKE recognises CKE's file by its keys, since it has no kind.
 func isCKE(documents []*value) bool {
 	file := documents[0]
 	return file.get("nodes") != nil && (file.get("service_subnet") != nil ||
@@ -56,9 +56,9 @@ func readCKE(c *conversion, documents []*value) error {
 	if err := c.checkNodes("mark one with control_plane: true"); err != nil {
 		return err
 	}
-	tainted := file.get("taint_control_plane").switchedOn()
+	tainted := file.get("taint_control_plane").readSwitch()
 	for _, n := range c.nodes {
-		c.schedule(n, !tainted)
+		c.setSchedulable(n, !tainted)
 	}
 
 	for _, k := range ckeComponents {
@@ -101,11 +101,11 @@ func (c *conversion) ckeNetwork(file *value) {
 
 func (c *conversion) ckeNode(node *value) {
 	role := spec.Worker
-	mark := node.get("control_plane")
-	if mark.switchedOn() {
+	controlPlane := node.get("control_plane")
+	if controlPlane.readSwitch() {
 		role = spec.ControlPlane
-	} else if _, ok := mark.boolean(); !ok && mark.given() {
-		c.fail(mark, "must be true or false")
+	} else if _, ok := controlPlane.boolean(); !ok && controlPlane.given() {
+		c.fail(controlPlane, "must be true or false")
 	}
 	address := node.get("address")
 	n := c.addNode(role, node, address, address.text(), "address")
@@ -114,7 +114,7 @@ func (c *conversion) ckeNode(node *value) {
 	name := first(node.get("hostname"), address)
 	c.nodeName(n, name, name.text())
 	c.login(n, login{user: node.get("user")})
-	c.marks(n, node.get("labels"), node.get("annotations"))
+	c.nodeMetadata(n, node.get("labels"), node.get("annotations"))
 	c.taints(n, node.get("taints"))
 }
 

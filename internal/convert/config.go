@@ -9,8 +9,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-// configFrom carries upstream's configuration field by field, so that one which
-// Slipway refuses takes no other along.
+// configFrom carries over an upstream configuration field by field, so that a refused field does not
+// take the others with it.
 func (p part) configFrom(config *value) {
 	consume(config.get("apiVersion"), config.get("kind"))
 	config.expect(yaml.MappingNode, "it is not a mapping")

@@ -8,12 +8,13 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-// conversion is a cluster in the making.
+// conversion is the state of one call of Convert: the input, and the cluster that is being built from
+// it.
 type conversion struct {
 	in Input
 	// roots is all of the input.
 	roots []*value
-	// cluster has its nodes in nodes, and no Settings but kube-proxy's.
+	// cluster lacks the nodes, which are kept apart. Of its own Settings, only kube-proxy's count.
 	cluster spec.Cluster
 	nodes   []*spec.Node
 	// hosts has the input's entry for each of nodes.
@@ -35,7 +36,8 @@ func newConversion(in Input, documents []*value) *conversion {
 	}
 }
 
-func (c *conversion) whole() *spec.Cluster {
+// assemble returns a copy of the cluster with its nodes in place.
+func (c *conversion) assemble() *spec.Cluster {
 	whole := c.cluster
 	whole.Components.Kubelet.Config = nil // the nodes have what is left of it
 	for _, n := range c.nodes {
@@ -50,7 +52,8 @@ func (c *conversion) notef(format string, args ...any) {
 	}
 }
 
-// noteNetwork tells of the two differences that every tool has without a field to say so.
+// noteNetwork notes that the pod network and kube-proxy's mode change. This holds for every tool, and
+// no field of the input stands for it.
 func (c *conversion) noteNetwork(pods, proxy string) {
 	c.notef("Slipway's builtin pod network, which has no NetworkPolicy, replaces %s.", pods)
 	c.notef("kube-proxy runs in nftables mode, in place of %s.", proxy)
@@ -61,7 +64,7 @@ type scope []*spec.Settings
 
 func only(n *spec.Node) scope { return scope{&n.Settings} }
 
-// everywhere is the nodes so far, and the cluster for the sake of kube-proxy.
+// everywhere returns the Settings of the nodes so far, and the cluster's own, which hold kube-proxy's.
 func (c *conversion) everywhere() scope {
 	all := scope{&c.cluster.Settings}
 	for _, n := range c.nodes {
@@ -70,7 +73,8 @@ func (c *conversion) everywhere() scope {
 	return all
 }
 
-// set carries values over by an edit of each Settings, or lists them with the reason.
+// set applies an edit to each Settings of the scope, and reports whether it did. If the edit is
+// refused, the values that it comes from are listed with the reason.
 func (c *conversion) set(to scope, edit func(*spec.Settings), from ...*value) bool {
 	ok := admit(c.settingsObjection(edit), from...)
 	if ok {
@@ -81,7 +85,7 @@ func (c *conversion) set(to scope, edit func(*spec.Settings), from ...*value) bo
 	return ok
 }
 
-// setCluster is set for a field of the cluster as a whole.
+// setCluster is like set, for a field of the cluster as a whole.
 func (c *conversion) setCluster(edit func(*spec.Cluster), from ...*value) bool {
 	ok := admit(c.objection(edit), from...)
 	if ok {
@@ -90,7 +94,7 @@ func (c *conversion) setCluster(edit func(*spec.Cluster), from ...*value) bool {
 	return ok
 }
 
-// setText is setSlot for one scalar, if it is given.
+// setText is like setSlot, for one scalar. It does nothing if the scalar is not given.
 func (c *conversion) setText(to scope, name string, v *value, edit func(s *spec.Settings, text string)) {
 	if v.wantText() {
 		c.setSlot(to, name, v.text(), func(s *spec.Settings) { edit(s, v.text()) }, v)

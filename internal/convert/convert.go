@@ -141,7 +141,7 @@ func readInput(in Input) ([]*value, error) {
 // anchorName is how the YAML library quotes a password that starts with *.
 var anchorName = regexp.MustCompile(`anchor '.*'`)
 
-// unreadable words an error of reading a file as text or YAML.
+// unreadable turns an error from reading a file as text or YAML into one for the user.
 func unreadable(file string, err error) error {
 	at := Field{File: file, Reason: err.Error()}
 	if problems, ok := errors.AsType[yamltree.Problems](err); ok {
@@ -160,7 +160,7 @@ func (c *conversion) result(format string) (*Result, error) {
 	if len(c.failures) > 0 {
 		return nil, c.failures
 	}
-	body, err := c.whole().Format()
+	body, err := c.assemble().Format()
 	if err != nil {
 		return nil, err
 	}
@@ -171,11 +171,11 @@ func (c *conversion) result(format string) (*Result, error) {
 		Notes:      append([]string{}, c.notes...),
 	}
 	if _, err := spec.Parse(r.Text); err != nil {
-		return nil, c.blame(err)
+		return nil, c.explainProblems(err)
 	}
 	c.refuseOverridden()
 	for _, root := range c.roots {
-		r.NotCarried = root.appendLeft(r.NotCarried, "")
+		r.NotCarried = root.appendNotCarried(r.NotCarried, "")
 	}
 	return r, nil
 }

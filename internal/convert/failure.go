@@ -28,9 +28,9 @@ var (
 	rangeFlags  = strings.NewReplacer("network.podCIDRs", "--pod-cidr", "network.serviceCIDRs", "--service-cidr")
 )
 
-// blame words the problems of the finished file, which come from fields that
-// conflict, in terms of the input: the user never sees that file.
-func (c *conversion) blame(err error) error {
+// explainProblems restates the problems of the finished cluster file in terms of the input, because the
+// user never sees that file. They come from fields that conflict.
+func (c *conversion) explainProblems(err error) error {
 	problems, ok := errors.AsType[yamltree.Problems](err)
 	if !ok {
 		return err

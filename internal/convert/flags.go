@@ -47,7 +47,7 @@ func (p part) flagFrom(name string, v *value) {
 	}
 }
 
-// flagUnless is flagFrom for a field that says nothing when it has Kubernetes' default.
+// flagUnless is like flagFrom, but sets no flag if the field has Kubernetes' default.
 func (p part) flagUnless(usual, name string, v *value) {
 	if v.text() == usual {
 		consume(v)

@@ -20,7 +20,7 @@ var kubeadmReasons = map[string]string{
 // kubeadm carries over the settings of components from kubeadm's documents, in
 // v1beta3 or v1beta4. It needs all the nodes.
 func (c *conversion) kubeadm(documents []*value) {
-	founder := slices.IndexFunc(c.nodes, func(n *spec.Node) bool { return n.Role == spec.ControlPlane })
+	firstControlPlane := slices.IndexFunc(c.nodes, func(n *spec.Node) bool { return n.Role == spec.ControlPlane })
 	for _, document := range documents {
 		switch document.get("kind").text() {
 		case "ClusterConfiguration":
@@ -30,9 +30,9 @@ func (c *conversion) kubeadm(documents []*value) {
 				c.part(k, c.everywhere()).kubeadmPod(document.get(string(k)))
 			}
 		case "InitConfiguration":
-			c.registration(c.nodes[founder:founder+1], document.get("nodeRegistration"))
+			c.registration(c.nodes[firstControlPlane:firstControlPlane+1], document.get("nodeRegistration"))
 		case "JoinConfiguration":
-			c.registration(slices.Delete(slices.Clone(c.nodes), founder, founder+1), document.get("nodeRegistration"))
+			c.registration(slices.Delete(slices.Clone(c.nodes), firstControlPlane, firstControlPlane+1), document.get("nodeRegistration"))
 		case "KubeletConfiguration":
 			c.part(kubelet, c.everywhere()).configFrom(document)
 		case "KubeProxyConfiguration":
@@ -52,7 +52,7 @@ func (c *conversion) registration(nodes []*spec.Node, registration *value) {
 		c.taints(n, taints)
 		// A list of taints, even an empty one, replaces the control plane's.
 		if taints.is(yaml.SequenceNode) {
-			c.schedule(n, true)
+			c.setSchedulable(n, true)
 		}
 	}
 }

@@ -82,7 +82,7 @@ func readKubeOne(c *conversion, documents []*value) error {
 	for i, host := range c.hosts {
 		c.part(kubelet, only(c.nodes[i])).kubeOneKubelet(host.get("kubelet"))
 		// A list of taints, even an empty one, replaces the control plane's.
-		c.schedule(c.nodes[i], host.get("taints").is(yaml.SequenceNode))
+		c.setSchedulable(c.nodes[i], host.get("taints").is(yaml.SequenceNode))
 	}
 	return nil
 }
@@ -101,7 +101,7 @@ func (c *conversion) kubeOneHost(role spec.Role, host *value) {
 	if bastion := host.get("bastion"); bastion.wantText() {
 		c.jump(n, "", login{bastion, host.get("bastionPort"), host.get("bastionUser"), host.get("bastionPrivateKeyFile")})
 	}
-	c.marks(n, host.get("labels"), host.get("annotations"))
+	c.nodeMetadata(n, host.get("labels"), host.get("annotations"))
 	c.taints(n, host.get("taints"))
 }
 

@@ -57,9 +57,9 @@ func readKubespray(c *conversion, documents []*value) error {
 			c.notef("The etcd group differs from the control plane. Slipway runs etcd on every control-plane node, and only there.")
 		}
 	}
-	founder := slices.IndexFunc(members, func(h *host) bool { return h.in(controlPlaneGroups...) })
+	firstControlPlane := slices.IndexFunc(members, func(h *host) bool { return h.in(controlPlaneGroups...) })
 	switch {
-	case founder < 0:
+	case firstControlPlane < 0:
 		return documents[0].errorf("no host is in the group kube_control_plane or kube-master")
 	case len(members) > spec.MaxNodes:
 		return documents[0].errorf("the inventory has %d nodes, and Kubernetes supports at most %d", len(members), spec.MaxNodes)
@@ -74,12 +74,12 @@ func readKubespray(c *conversion, documents []*value) error {
 		}
 	}
 	// As in kubespray, the first control-plane host speaks for the cluster.
-	c.kubesprayCluster(members[founder].variables())
+	c.kubesprayCluster(members[firstControlPlane].variables())
 	for _, h := range members {
 		c.kubesprayNode(h, inv.hostNamed["bastion"])
 	}
 	for i, h := range members {
-		c.schedule(c.nodes[i], h.in(workerGroups...))
+		c.setSchedulable(c.nodes[i], h.in(workerGroups...))
 	}
 	return nil
 }
@@ -175,7 +175,7 @@ func (c *conversion) kubesprayNode(h, bastion *host) {
 	if bastion != nil && bastion != h && n.SSH.Jump == nil {
 		c.kubesprayBastion(n, bastion)
 	}
-	c.marks(n, vars.get("node_labels"), nil)
+	c.nodeMetadata(n, vars.get("node_labels"), nil)
 	c.taints(n, vars.get("node_taints"))
 	c.part(kubelet, only(n)).kubesprayKubelet(vars)
 	if role == spec.ControlPlane {

@@ -71,14 +71,14 @@ func (vars variables) gates(name string) *value {
 func (p part) gateFields(gates *value) {
 	// These refuse what they cannot read, since another component may have taken it as a flag.
 	if gates.text() != "" {
-		gates.refuse(cmp.Or(withheld(gates), "it is not a list"))
+		gates.refuse(cmp.Or(whyUnusable(gates), "it is not a list"))
 	}
 	for _, gate := range gates.list() {
 		name, text, _ := strings.Cut(gate.text(), "=")
 		if on, err := strconv.ParseBool(text); err == nil {
 			p.setField(toJSON(on), gate, "featureGates", name)
 		} else {
-			gate.refuse(cmp.Or(withheld(gate), "it is not NAME=true or NAME=false"))
+			gate.refuse(cmp.Or(whyUnusable(gate), "it is not NAME=true or NAME=false"))
 		}
 	}
 }

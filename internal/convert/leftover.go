@@ -23,7 +23,7 @@ func (v *value) consumeEmpty() {
 	}
 }
 
-// refuse makes sure that the value, and all below it, is listed.
+// refuse makes sure that the value, and all below it, is listed as not carried over.
 func (v *value) refuse(reason string) {
 	v.walk(func(v *value) {
 		if !slices.Contains(v.refusals, reason) {
@@ -32,28 +32,28 @@ func (v *value) refuse(reason string) {
 	})
 }
 
-// explain gives the reason for whatever of the value is not carried over.
+// explain sets the reason that is shown for any part of the value that is not carried over.
 func (v *value) explain(reason string) {
 	if v != nil {
 		v.hint = reason
 	}
 }
 
-// explainKeys is explain for each path, whose keys are joined by dots.
+// explainKeys calls explain for each path, whose keys are joined by dots.
 func (v *value) explainKeys(reasons map[string]string) {
 	for path, reason := range reasons {
 		v.get(strings.Split(path, ".")...).explain(reason)
 	}
 }
 
-// appendLeft lists the leaves that were not carried over. What is below the key
+// appendNotCarried lists the leaves that were not carried over. What is below the key
 // of a secret is not shown.
-func (v *value) appendLeft(list []Field, hint string) []Field {
+func (v *value) appendNotCarried(list []Field, hint string) []Field {
 	hint = cmp.Or(v.hint, hint)
 	secret := !v.carried && v.isSecret()
 	if len(v.children) > 0 && !secret {
 		for _, child := range v.children {
-			list = child.appendLeft(list, hint)
+			list = child.appendNotCarried(list, hint)
 		}
 		return list
 	}

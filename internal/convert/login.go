@@ -42,7 +42,7 @@ func (c *conversion) loginAt(to scope, name string, l login, ssh func(*spec.Sett
 	if port, ok := parsePort(l.port.text()); ok {
 		c.port(to, name, port, ssh, l.port)
 	} else if l.port.wantText() {
-		l.port.refuse(cmp.Or(withheld(l.port), "it is not a port from 1 to 65535"))
+		l.port.refuse(cmp.Or(whyUnusable(l.port), "it is not a port from 1 to 65535"))
 	}
 	if len(l.key.text()) > longestKeyPath || strings.Contains(l.key.text(), "\n") {
 		l.key.refuse(reasonSecret)

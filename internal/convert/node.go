@@ -12,7 +12,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-// hostList is list for one that says which hosts there are. A cluster without some of them is of no use.
+// hostList returns the items of a list of hosts. Anything but a list fails the conversion, since a
+// cluster that lacks some of its hosts is of no use.
 func (c *conversion) hostList(v *value) []*value {
 	if v.given() && !v.is(yaml.SequenceNode) {
 		c.fail(v, "must be a list")
@@ -35,8 +36,8 @@ func (c *conversion) addNodes(list *value, add func(host *value)) {
 	}
 }
 
-// addNode adds a node for the input's host. Its address is text, which v stands
-// for, and key is where the format has it.
+// addNode adds a node for a host of the input. text is its address, and v is the value that the address
+// came from. key names the format's field for it, for the error message.
 func (c *conversion) addNode(role spec.Role, host, v *value, text, key string) *spec.Node {
 	addr, err := netip.ParseAddr(text)
 	if err != nil || !addr.Is4() {
@@ -65,7 +66,7 @@ func (c *conversion) checkNodes(advice string) error {
 	return c.failures
 }
 
-// nodeName names a node after text, which v stands for. The kubelet lowers its case too.
+// nodeName names a node after text, which came from v. It uses lower case, as the kubelet does.
 func (c *conversion) nodeName(n *spec.Node, v *value, text string) bool {
 	name := strings.ToLower(text)
 	ok := name != "" && admit(spec.NameObjection(name), v)
@@ -75,7 +76,7 @@ func (c *conversion) nodeName(n *spec.Node, v *value, text string) bool {
 	return ok
 }
 
-func (c *conversion) marks(n *spec.Node, labels, annotations *value) {
+func (c *conversion) nodeMetadata(n *spec.Node, labels, annotations *value) {
 	labels.eachText(func(v *value) {
 		c.set(only(n), func(s *spec.Settings) { put(&s.Labels, v.key, v.text()) }, v)
 	})
@@ -107,9 +108,10 @@ func allText(values ...*value) bool {
 
 const controlPlaneTaint = "node-role.kubernetes.io/control-plane"
 
-// schedule says whether a control-plane node runs workloads. It needs all the
-// nodes and this one's taints, since Slipway taints it only beside workers.
-func (c *conversion) schedule(n *spec.Node, workloads bool) {
+// setSchedulable adjusts the taints of a control-plane node so that it runs workloads or does not. Call
+// it after all nodes and this one's taints are added, since Slipway's default is to taint the control
+// plane only if there are workers.
+func (c *conversion) setSchedulable(n *spec.Node, workloads bool) {
 	decided := slices.ContainsFunc(n.Taints, func(t spec.Taint) bool {
 		key, _ := spec.Removal(t.Key)
 		return key == controlPlaneTaint

@@ -21,13 +21,15 @@ type claim struct {
 	from []*value
 }
 
-// setSlot is set for an edit that puts text in the place of what the named setting had.
+// setSlot is like set, for an edit that replaces the named setting with text. It records which values
+// are overridden by that.
 func (c *conversion) setSlot(to scope, name, text string, edit func(*spec.Settings), from ...*value) bool {
 	if !c.set(to, edit, from...) {
 		return false
 	}
 	for _, s := range to {
-		// Beside nodes, the cluster's own Settings would keep every claim alive.
+		// Nothing overrides a claim on the cluster's own Settings, so it would hide that a value
+		// has lost on every node.
 		if s == &c.cluster.Settings && len(to) > 1 {
 			continue
 		}
@@ -43,7 +45,7 @@ func (c *conversion) setSlot(to scope, name, text string, edit func(*spec.Settin
 	return true
 }
 
-// refuseOverridden lists the values that hold no slot any more.
+// refuseOverridden lists the values that were overridden on every node.
 func (c *conversion) refuseOverridden() {
 	for _, held := range c.claims {
 		for _, v := range held.from {

@@ -164,12 +164,12 @@ func (v *value) list() []*value {
 // expect consumes an empty value, and gives the reason for leaving one of another kind.
 func (v *value) expect(kind yaml.Kind, reason string) {
 	if v.consumeEmpty(); v.given() && !v.is(kind) {
-		v.explain(cmp.Or(withheld(v), reason))
+		v.explain(cmp.Or(whyUnusable(v), reason))
 	}
 }
 
-// switchedOn reads and consumes a boolean that is false by default.
-func (v *value) switchedOn() bool {
+// readSwitch reads and consumes a boolean that is false by default.
+func (v *value) readSwitch() bool {
 	truth, ok := v.boolean()
 	if ok {
 		consume(v)

@@ -45,8 +45,8 @@ const (
 	ExtraArgsVariable = "KUBELET_EXTRA_ARGS"
 )
 
-// KubeletSettings returns the flags and other variables of a kubelet: those that it runs
-// with, and over them those that the texts of its environment files give its next start.
+// KubeletSettings returns the flags and other variables of a kubelet. It starts from those of the
+// running process, and overlays what the environment files would give the next start.
 func KubeletSettings(running []string, files ...string) (Flags, map[string]string) {
 	flags, env := ParseFlags(running), map[string]string{}
 	for _, text := range files {

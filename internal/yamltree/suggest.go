@@ -114,10 +114,10 @@ func resembles(name, candidate string, distance int) bool {
 	return distance >= 0 && distance <= max(2, len(name)/3) && distance < len(candidate)
 }
 
-// checkChoice reports a value that is not one of the choices.
+// CheckChoice reports a value that is not one of the choices.
 func (e *Element) CheckChoice(choices []string) { e.CheckChoiceText(e.Text(), choices) }
 
-// checkChoiceText is checkChoice for a part of the value.
+// CheckChoiceText is like CheckChoice, for text that is only a part of the value.
 func (e *Element) CheckChoiceText(text string, choices []string) {
 	if text == "" || slices.Contains(choices, text) {
 		return

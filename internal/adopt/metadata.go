@@ -14,9 +14,9 @@ const (
 	controlPlaneRole = rolePrefix + "control-plane"
 )
 
-// marks has the labels and taints that people set. Those with a prefix usually belong to
-// a controller, so they are left to it, and stay on the Node.
-func marks(n corev1.Node, role spec.Role, withWorkers bool) spec.Settings {
+// nodeMetadata returns the labels and taints that people have set on a Node. Those with a prefix
+// usually belong to a controller, so they stay on the Node and out of the file.
+func nodeMetadata(n corev1.Node, role spec.Role, withWorkers bool) spec.Settings {
 	s := spec.Settings{Zone: n.Labels[corev1.LabelTopologyZone], Labels: map[string]string{}}
 	for key, value := range n.Labels {
 		if !strings.Contains(key, "/") || strings.HasPrefix(key, rolePrefix) && key != rolePrefix+string(role) {
