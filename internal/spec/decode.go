@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"encoding/json"
 	"net/netip"
 	"reflect"
 	"regexp"
@@ -11,33 +12,57 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec/owned"
+	"github.com/slipway-k8s/slipway/internal/spec/upstream"
+	"github.com/slipway-k8s/slipway/internal/spec/validate"
+	"github.com/slipway-k8s/slipway/internal/yamltree"
 )
 
-var (
-	jumpsType = reflect.TypeFor[Jumps]()
-	valueType = reflect.TypeFor[Value]()
-)
+// fileSchema tells yamltree how to read a cluster file, and the local files that it names.
+var fileSchema = &yamltree.Schema{
+	ReadType:  readType,
+	ReadField: readField,
+	Embedded:  embeddedType,
+	Opaque:    []reflect.Type{reflect.TypeFor[Jumps](), reflect.TypeFor[Value]()},
+}
 
-// decode fills out from e. What does not fit is reported and left zero, and
-// lists keep their length, so that later checks can pair items with elements.
-func decode(e *element, out reflect.Value) {
-	switch out := out.Addr().Interface().(type) {
+// embeddedType returns the upstream configuration that a field's config tag names, or nil.
+func embeddedType(f yamltree.Field) reflect.Type { return upstream.ConfigType(f.Tag.Get("config")) }
+
+func isCommand(f yamltree.Field) bool { return f.Tag.Get("command") == "true" }
+
+// readField fills *out if the field holds a command or an upstream configuration, and reports whether it does.
+func readField(e *yamltree.Element, f yamltree.Field, out any) bool {
+	switch config := embeddedType(f); {
+	case isCommand(f):
+		*out.(*[]string) = validate.ReadCommand(e)
+	case config != nil:
+		*out.(*json.RawMessage) = upstream.ReadConfig(e, config)
+	default:
+		return false
+	}
+	return true
+}
+
+// readType fills *out if its type is written in a form of its own, and reports whether it is.
+func readType(e *yamltree.Element, out any) bool {
+	switch out := out.(type) {
 	case *release.Version:
-		*out = readVersion(e)
+		*out = validate.ReadVersion(e)
 	case *netip.Prefix:
-		*out = readRange(e)
+		*out = validate.ReadRange(e)
 	case *netip.Addr:
-		*out = readNameserver(e)
+		*out = validate.ReadNameserver(e)
 	case *Addresses:
 		*out = readAddresses(e)
 	case *Mode:
-		*out = readMode(e)
+		*out = Mode(validate.ReadMode(e))
 	case *int:
-		*out = readPort(e)
+		*out = validate.ReadPort(e)
 	case *Count:
-		*out = Count(readInt(e, 1, MaxNodes))
+		*out = Count(e.ReadInt(1, MaxNodes))
 	case *PrefixLength:
-		*out = PrefixLength(readInt(e, 1, 128))
+		*out = PrefixLength(e.ReadInt(1, 128))
 	case *Paths:
 		*out = readPaths(e)
 	case *Runtime:
@@ -50,27 +75,21 @@ func decode(e *element, out reflect.Value) {
 		*out = readServer(e)
 	case *Manifest:
 		*out = readManifest(e)
-	case *bool:
-		*out = readBool(e)
-	case **bool:
-		*out = new(readBool(e))
-	case **string:
-		*out = new(readText(e))
 	case *Namespaces:
 		*out = readNamespaces(e)
 	case **Anonymous:
 		*out = &Anonymous{}
-		decodeStruct(e, reflect.ValueOf(*out).Elem())
+		e.DecodeStruct(*out)
 	case **Authentication:
 		*out = &Authentication{}
-		readPlaceOrPath(e, *out, &(*out).localFile)
+		readInlineOrPath(e, *out, &(*out).localFile)
 	case **AuditPolicy:
 		*out = &AuditPolicy{}
-		readPlaceOrPath(e, *out, &(*out).localFile)
+		readInlineOrPath(e, *out, &(*out).localFile)
 	case *intstr.IntOrString:
-		*out = readCountOrPercentage(e)
+		*out = validate.ReadCountOrPercentage(e)
 	case *metav1.Duration:
-		*out = readTimeout(e)
+		*out = validate.ReadTimeout(e)
 	case *Lifetime:
 		*out = readLifetime(e)
 	case *[]Taint:
@@ -88,148 +107,76 @@ func decode(e *element, out reflect.Value) {
 	case **Secret:
 		*out = readSecret(e)
 	default:
-		decodeByKind(e, reflect.ValueOf(out).Elem())
+		return false
 	}
+	return true
 }
 
-func decodeByKind(e *element, out reflect.Value) {
-	switch out.Kind() {
-	case reflect.Struct:
-		decodeStruct(e, out)
-	case reflect.Slice:
-		if !e.expect(yaml.SequenceNode, "a list") {
-			return
-		}
-		out.Set(reflect.MakeSlice(out.Type(), len(e.children), len(e.children)))
-		for i, item := range e.children {
-			if !item.given() || item.is(yaml.ScalarNode) && item.text() == "" {
-				item.fail("the item is empty")
-			}
-			decode(item, out.Index(i))
-		}
-	case reflect.Map:
-		if !e.expect(yaml.MappingNode, "a mapping") || len(e.children) == 0 {
-			return
-		}
-		out.Set(reflect.MakeMapWithSize(out.Type(), len(e.children)))
-		for _, child := range e.children {
-			value := reflect.New(out.Type().Elem()).Elem()
-			if child.given() {
-				decode(child, value)
-			}
-			out.SetMapIndex(reflect.ValueOf(child.name()), value)
-		}
-	default:
-		out.SetString(readText(e))
-	}
-}
-
-func decodeStruct(e *element, out reflect.Value) {
-	if !e.expect(yaml.MappingNode, "a mapping") {
-		return
-	}
-	eachField(e, out.Type(), func(f field, child *element) {
-		target := out.FieldByIndex(f.goField.Index)
-		switch {
-		case !child.given():
-		case f.command:
-			target.Set(reflect.ValueOf(readCommand(child)))
-		case f.upstream:
-			target.SetBytes(readConfig(child, f.typ))
-		default:
-			decode(child, target)
-			if f.enum != nil {
-				for _, choice := range child.oneOrMany() {
-					checkChoice(choice, f.enum)
-				}
-			}
-		}
-	})
-	for _, f := range fieldsOf(out.Type()) {
-		if !f.required {
-			continue
-		}
-		if child := e.get(f.key); child.text() == "" && !child.is(yaml.SequenceNode) && !child.is(yaml.MappingNode) {
-			if f.enum != nil {
-				child.fail("is required; use %s", orList(f.enum))
-			}
-			child.fail("is required")
-		}
-	}
-}
-
-func readAddresses(e *element) Addresses {
+func readAddresses(e *yamltree.Element) Addresses {
 	var addresses Addresses
-	families := firstSeen[int]{}
-	for _, item := range e.oneOrMany() {
-		addr := readAddress(item)
-		if addresses = append(addresses, addr); families.again(addr.BitLen(), item) != nil {
-			e.fail("give one address, or one IPv4 and one IPv6 address")
+	families := yamltree.FirstSeen[int]{}
+	for _, item := range e.OneOrMany() {
+		addr := validate.ReadAddress(item)
+		if addresses = append(addresses, addr); families.Again(addr.BitLen(), item) != nil {
+			e.Fail("give one address, or one IPv4 and one IPv6 address")
 		}
 	}
 	if len(addresses) == 0 {
-		e.fail("give one address, or one IPv4 and one IPv6 address")
+		e.Fail("give one address, or one IPv4 and one IPv6 address")
 	}
 	return addresses
 }
 
 var flagPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*$`)
 
-// flagName is a key of args without the dashes that people put before it.
-func flagName(e *element) string { return strings.TrimLeft(e.name(), "-") }
-
-func readArgs(e *element) Args {
-	if !e.expect(yaml.MappingNode, `a mapping of flags to values, such as {v: "2"}`) || len(e.children) == 0 {
+func readArgs(e *yamltree.Element) Args {
+	if !e.Expect(yaml.MappingNode, `a mapping of flags to values, such as {v: "2"}`) || len(e.Children) == 0 {
 		return nil
 	}
 	args := Args{}
 	lines := map[string]int{}
-	for _, flag := range e.children {
-		name := flagName(flag)
+	for _, flag := range e.Children {
+		name := owned.FlagName(flag)
 		usual := strings.ToLower(strings.ReplaceAll(name, "_", "-"))
 		switch {
 		case lines[name] != 0:
-			flag.failKey("duplicate flag; it is also on line %d", lines[name])
+			flag.FailKey("duplicate flag; it is also on line %d", lines[name])
 		case name != usual && flagPattern.MatchString(usual):
-			flag.failKey("flags are written in lower case with dashes; did you mean %s?", quote(usual))
+			flag.FailKey("flags are written in lower case with dashes; did you mean %s?", yamltree.Quote(usual))
 		case !flagPattern.MatchString(name):
-			flag.failKey("is not the name of a flag; write NAME: VALUE")
+			flag.FailKey("is not the name of a flag; write NAME: VALUE")
 		}
-		lines[name] = flag.key.Line
+		lines[name] = flag.KeyLine()
 		var values []string
-		for _, item := range flag.oneOrMany() {
-			item.expect(yaml.ScalarNode, "text")
-			values = append(values, readText(item))
+		for _, item := range flag.OneOrMany() {
+			item.Expect(yaml.ScalarNode, "text")
+			values = append(values, item.ReadText())
 		}
 		args[name] = values
 	}
 	return args
 }
 
-func readValue(e *element) Value {
-	if e.is(yaml.MappingNode) {
+func readValue(e *yamltree.Element) Value {
+	if e.Is(yaml.MappingNode) {
 		return Value{Secret: readSecret(e)}
 	}
-	return Value{Text: readText(e)}
+	return Value{Text: e.ReadText()}
 }
 
-var envPattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
-const envAdvice = "is not the name of an environment variable: use letters, digits and _, and do not start with a digit"
-
-func readSecret(e *element) *Secret {
+func readSecret(e *yamltree.Element) *Secret {
 	s := &Secret{}
-	if !e.expect(yaml.MappingNode, "a secret, {env: NAME} or {file: PATH}") {
+	if !e.Expect(yaml.MappingNode, "a secret, {env: NAME} or {file: PATH}") {
 		return s
 	}
-	before := len(*e.problems)
-	decodeStruct(e, reflect.ValueOf(s).Elem())
+	before := len(e.Problems())
+	e.DecodeStruct(s)
 	switch {
-	case len(*e.problems) > before:
+	case len(e.Problems()) > before:
 	case (s.Env == "") == (s.File == ""):
-		e.fail("a secret has either env or file")
-	case s.Env != "" && !envPattern.MatchString(s.Env):
-		e.get("env").fail(envAdvice)
+		e.Fail("a secret has either env or file")
+	case s.Env != "":
+		validate.EnvName(e.Get("env"))
 	}
 	return s
 }
