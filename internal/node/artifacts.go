@@ -20,6 +20,17 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
+// installer imports and prunes images, and lists them in the ledger.
+type installer struct {
+	store   *disk
+	runtime *runtime
+}
+
+// newInstaller returns an installer for the host that has these parts.
+func newInstaller(store *disk, runtime *runtime) *installer {
+	return &installer{store: store, runtime: runtime}
+}
+
 // putBinary unpacks a blob into the store. It gets its name only if its digest
 // is right.
 func putBinary(_ context.Context, req wire.BinaryRequest, blob io.Reader) error {
@@ -47,7 +58,7 @@ const (
 )
 
 func (r *runtime) ctrLine(namespace string, args ...string) []string {
-	return append([]string{layout.Bin + "/" + release.Ctr, "--address", r.locate(), "--namespace", namespace}, args...)
+	return append([]string{layout.Bin + "/" + release.Ctr, "--address", r.socket(), "--namespace", namespace}, args...)
 }
 
 func (r *runtime) ctr(ctx context.Context, stdin io.Reader, namespace string, args ...string) (string, error) {
@@ -55,8 +66,8 @@ func (r *runtime) ctr(ctx context.Context, stdin io.Reader, namespace string, ar
 	return run(ctx, stdin, argv[0], argv[1:]...)
 }
 
-func (h *host) putImage(ctx context.Context, image release.Artifact, blob io.Reader) error {
-	if err := h.disk.update(func(l *ledger) error {
+func (i *installer) putImage(ctx context.Context, image release.Artifact, blob io.Reader) error {
+	if err := i.store.update(func(l *ledger) error {
 		if !slices.Contains(l.Images, image.Ref()) {
 			l.Images = append(l.Images, image.Ref())
 		}
@@ -64,7 +75,7 @@ func (h *host) putImage(ctx context.Context, image release.Artifact, blob io.Rea
 	}, nil); err != nil {
 		return err
 	}
-	return h.cri.importImage(ctx, criNamespace, image, blob)
+	return i.runtime.importImage(ctx, criNamespace, image, blob)
 }
 
 // importImage streams an OCI archive into containerd, pinned against the kubelet's

@@ -23,8 +23,8 @@ import (
 // however the helper ends.
 const captureFile = ".backup.db"
 
-func (h *host) capture(ctx context.Context, _ wire.None, call *wire.Call) (c wire.Captured, err error) {
-	l, err := h.disk.ledger()
+func (m *etcdManager) capture(ctx context.Context, _ wire.None, call *wire.Call) (c wire.Captured, err error) {
+	l, err := m.store.ledger()
 	if err != nil {
 		return c, err
 	}
@@ -32,13 +32,13 @@ func (h *host) capture(ctx context.Context, _ wire.None, call *wire.Call) (c wir
 		return c, errors.New("this host belongs to no cluster")
 	}
 	c.Identity, c.Taken = *l.Identity, time.Now().UTC()
-	if c.Applied, err = readRecord[state.Applied](h.disk, appliedRecord); err != nil {
+	if c.Applied, err = readRecord[state.Applied](m.store.records, appliedRecord); err != nil {
 		return c, err
 	}
-	if c.Keys, err = h.exportKeys(ctx, slices.Collect(maps.Keys(l.Identity.Digests))); err != nil {
+	if c.Keys, err = m.keys.exportKeys(ctx, slices.Collect(maps.Keys(l.Identity.Digests))); err != nil {
 		return c, err
 	}
-	file, err := os.OpenFile(filepath.Join(h.disk.records, captureFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := os.OpenFile(filepath.Join(m.store.records, captureFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return c, err
 	}
@@ -48,7 +48,7 @@ func (h *host) capture(ctx context.Context, _ wire.None, call *wire.Call) (c wir
 	}
 	call.Progress("reading the snapshot from etcd")
 	if err := streamEtcd(ctx, io.NewOffsetWriter(file, 0)); err != nil {
-		return c, fmt.Errorf("save the snapshot in %s: %w", h.disk.records, err)
+		return c, fmt.Errorf("save the snapshot in %s: %w", m.store.records, err)
 	}
 	call.Progress("checking its pages and its Secrets")
 	c.Snapshot, err = etcd.VerifySnapshot(ctx, file, c.Keys[layout.EncryptionConfig])

@@ -10,12 +10,25 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
+
+// keyring makes and keeps the host's keys: its copy of the key set, and the key of each certificate.
+type keyring struct {
+	store *disk
+	// pending holds private keys, by their certificate's path, until the certificate is signed.
+	pending sync.Map
+}
+
+// newKeyring returns a keyring that keeps its files in a store.
+func newKeyring(store *disk) *keyring {
+	return &keyring{store: store}
+}
 
 func sign(_ context.Context, req wire.SignRequest) (wire.Signed, error) {
 	ca, err := os.ReadFile(req.Subject.CA.CertPath())
@@ -30,14 +43,14 @@ func sign(_ context.Context, req wire.SignRequest) (wire.Signed, error) {
 	return wire.Signed{Cert: cert, CA: ca}, err
 }
 
-func (h *host) newKeys(_ context.Context, req wire.NewKeysRequest) ([][]byte, error) {
+func (k *keyring) newKeys(_ context.Context, req wire.NewKeysRequest) ([][]byte, error) {
 	requests := make([][]byte, len(req.Certificates))
 	for i, cert := range req.Certificates {
 		key, err := keyFor(cert, req.InPlace)
 		if err != nil {
 			return nil, err
 		}
-		h.keys.Store(cert.Path, key)
+		k.pending.Store(cert.Path, key)
 		if requests[i], err = key.Request(cert.Subject); err != nil {
 			return nil, err
 		}
@@ -60,23 +73,23 @@ func keyFor(cert state.Certificate, inPlace bool) (pki.Key, error) {
 
 func keyPath(certPath string) string { return strings.TrimSuffix(certPath, ".crt") + ".key" }
 
-func (h *host) putCertificates(_ context.Context, issued []wire.Issued) error {
-	files, err := h.withKeys(issued)
+func (k *keyring) putCertificates(_ context.Context, issued []wire.Issued) error {
+	files, err := k.withKeys(issued)
 	if err != nil {
 		return err
 	}
-	return h.disk.install(nil, nil, files)
+	return k.store.install(nil, nil, files)
 }
 
 // withKeys joins certificates to the keys that newKeys made for them.
-func (h *host) withKeys(issued []wire.Issued) ([]tracked, error) {
-	l, err := h.disk.ledger()
+func (k *keyring) withKeys(issued []wire.Issued) ([]tracked, error) {
+	l, err := k.store.ledger()
 	if err != nil {
 		return nil, err
 	}
 	var files []tracked
 	for _, item := range issued {
-		stored, _ := h.keys.LoadAndDelete(item.Certificate.Path)
+		stored, _ := k.pending.LoadAndDelete(item.Certificate.Path)
 		key, ok := stored.(pki.Key)
 		if !ok {
 			return nil, fmt.Errorf("no key was made for %s", item.Certificate.Path)

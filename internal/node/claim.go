@@ -25,13 +25,13 @@ import (
 
 // claim makes kubeadm's installation Slipway's in one write of the ledger, and stops
 // nothing. The keys that it rewrites before that mean what they meant.
-func (h *host) claim(ctx context.Context, req wire.ClaimRequest) error {
-	s := h.survey(ctx)
-	return h.disk.update(func(l *ledger) error {
+func (a *adopter) claim(ctx context.Context, req wire.ClaimRequest) error {
+	s := a.survey(ctx)
+	return a.store.update(func(l *ledger) error {
 		if !l.underKubeadm() {
 			return errors.New("this host is not kubeadm's")
 		}
-		next, rewritten := h.inherit(ctx, s, l)
+		next, rewritten := a.inherit(ctx, s, l)
 		if len(s.Obstacles) > 0 {
 			return errors.New(strings.Join(s.Obstacles, "\n"))
 		}
@@ -39,7 +39,7 @@ func (h *host) claim(ctx context.Context, req wire.ClaimRequest) error {
 			if state.Digest(f.Content) != req.Identity.Digests[f.Path] {
 				return fmt.Errorf("%s is not the one that the cluster has on record", f.Path)
 			}
-			if err := h.disk.keep(f.Path); err != nil {
+			if err := a.store.keep(f.Path); err != nil {
 				return err
 			}
 			if err := place(f); err != nil {
@@ -48,7 +48,7 @@ func (h *host) claim(ctx context.Context, req wire.ClaimRequest) error {
 		}
 		// These are about to pass for Slipway's own, of which no copy is kept.
 		for _, path := range append(manifestsOf(s), layout.KubeletConfig) {
-			if err := h.disk.keep(path); err != nil {
+			if err := a.store.keep(path); err != nil {
 				return err
 			}
 		}
@@ -85,7 +85,7 @@ type heir struct {
 }
 
 // inherit returns the ledger that a claim would write. It adds to the survey's obstacles.
-func (h *host) inherit(ctx context.Context, s *survey, l *ledger) (*ledger, []wire.File) {
+func (a *adopter) inherit(ctx context.Context, s *survey, l *ledger) (*ledger, []wire.File) {
 	next := *l
 	next.Entries, next.Processes = maps.Clone(l.Entries), maps.Clone(l.Processes)
 	i := &heir{ledger: &next, survey: s}
@@ -95,7 +95,7 @@ func (h *host) inherit(ctx context.Context, s *survey, l *ledger) (*ledger, []wi
 		i.takeKeys()
 		i.takeControlPlane()
 	}
-	name, version, err := h.cri.version(ctx)
+	name, version, err := a.runtime.version(ctx)
 	if err != nil {
 		s.obstacle("the container runtime at %s does not answer: %v", s.endpoint, err)
 	}
@@ -116,13 +116,8 @@ func (h *host) inherit(ctx context.Context, s *survey, l *ledger) (*ledger, []wi
 
 // take enters a file as if Slipway had written it, if it is there.
 func (i *heir) take(path string, e entry) {
-	f, err := load(path)
-	if err != nil {
+	if err := i.addExisting(path, e); err != nil {
 		i.obstacle("%v", err)
-	}
-	if _, known := i.Entries[path]; f != nil && !known {
-		e.Written = describe(*f)
-		i.Entries[path] = e
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -34,7 +35,9 @@ const (
 // runtime is the container runtime, through the CRI.
 type runtime struct {
 	// locate returns the path of its socket.
-	locate   func() string
+	locate func() string
+	// chosen, unless nil, is the socket to use in place of that.
+	chosen   atomic.Pointer[string]
 	slowdown wait.Slowdown
 
 	once sync.Once
@@ -42,12 +45,34 @@ type runtime struct {
 	err  error
 }
 
+// newRuntime returns a client that calls locate for the path of the runtime's socket, once it is needed.
+func newRuntime(locate func() string, slowdown wait.Slowdown) *runtime {
+	return &runtime{locate: locate, slowdown: slowdown}
+}
+
+// runtimeOver returns a client that uses an existing connection, as tests do.
+func runtimeOver(conn *grpc.ClientConn) *runtime {
+	r := &runtime{conn: conn}
+	r.once.Do(func() {})
+	return r
+}
+
+// useSocket names the socket of the host's own runtime. A connection that is open already stays as it is.
+func (r *runtime) useSocket(path string) { r.chosen.Store(&path) }
+
+func (r *runtime) socket() string {
+	if path := r.chosen.Load(); path != nil {
+		return *path
+	}
+	return r.locate()
+}
+
 func (r *runtime) connect() (cri.RuntimeServiceClient, error) {
 	r.once.Do(func() {
 		// The socket is local and appears while it is being waited for, so
 		// gRPC's growing backoff would only add delay.
 		retry := grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: 50 * time.Millisecond}, MinConnectTimeout: criTimeout}
-		r.conn, r.err = grpc.NewClient("unix://"+r.locate(), grpc.WithTransportCredentials(insecure.NewCredentials()),
+		r.conn, r.err = grpc.NewClient("unix://"+r.socket(), grpc.WithTransportCredentials(insecure.NewCredentials()),
 			grpc.WithConnectParams(retry), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16<<20)))
 	})
 	return cri.NewRuntimeServiceClient(r.conn), r.err

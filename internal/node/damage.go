@@ -26,8 +26,8 @@ var (
 )
 
 // readIntact takes a damaged record for a missing one.
-func readIntact[T any](d *disk, name string) (*T, error) {
-	record, err := readRecord[T](d, name)
+func readIntact[T any](dir, name string) (*T, error) {
+	record, err := readRecord[T](dir, name)
 	if errors.Is(err, errDamaged) {
 		return nil, nil
 	}
@@ -35,18 +35,18 @@ func readIntact[T any](d *disk, name string) (*T, error) {
 }
 
 // observeRecord is readIntact, and adds the path of a damaged record to a list.
-func observeRecord[T any](d *disk, name string, damaged *[]string) (*T, error) {
-	record, err := readRecord[T](d, name)
+func observeRecord[T any](dir, name string, damaged *[]string) (*T, error) {
+	record, err := readRecord[T](dir, name)
 	if errors.Is(err, errDamaged) {
-		*damaged = append(*damaged, filepath.Join(d.records, name))
+		*damaged = append(*damaged, filepath.Join(dir, name))
 		return nil, nil
 	}
 	return record, err
 }
 
 // intactLedger returns nil for a ledger that is missing or damaged.
-func (d *disk) intactLedger() (*ledger, error) {
-	l, err := readIntact[ledger](d, ledgerRecord)
+func intactLedger(dir string) (*ledger, error) {
+	l, err := readIntact[ledger](dir, ledgerRecord)
 	if l == nil || l.Entries == nil || l.Processes == nil {
 		return nil, err
 	}
@@ -55,10 +55,10 @@ func (d *disk) intactLedger() (*ledger, error) {
 
 // ledger falls back on the copy, so a host with either of the two works as ever.
 func (d *disk) ledger() (*ledger, error) {
-	if l, err := d.intactLedger(); l != nil || err != nil {
+	if l, err := intactLedger(d.records); l != nil || err != nil {
 		return l, err
 	}
-	switch copied, err := d.copies().intactLedger(); {
+	switch copied, err := intactLedger(d.spare); {
 	case err != nil:
 		return nil, err
 	case copied != nil && copied.fitsCA():
@@ -85,12 +85,12 @@ func (l *ledger) fitsCA() bool {
 
 // damagedLedgers lists which of the two files of a ledger in use cannot be read.
 func (d *disk) damagedLedgers(inUse *ledger) (paths []string, _ error) {
-	for _, folder := range []*disk{d, d.copies()} {
-		l, err := folder.intactLedger()
+	for _, folder := range []string{d.records, d.spare} {
+		l, err := intactLedger(folder)
 		if err != nil {
 			return nil, err
 		}
-		if path := filepath.Join(folder.records, ledgerRecord); l == nil && (inUse.Copied || exists(path)) {
+		if path := filepath.Join(folder, ledgerRecord); l == nil && (inUse.Copied || exists(path)) {
 			paths = append(paths, path)
 		}
 	}
@@ -105,32 +105,32 @@ func (d *disk) damagedLogs(applied *state.Applied) []string {
 	var paths []string
 	for _, name := range []string{historyRecord, issuedRecord} {
 		// A history of a newer format stands in the way of nothing else.
-		runs, err := readRecord[[]json.RawMessage](d, name)
+		runs, err := readRecord[[]json.RawMessage](d.records, name)
 		missing := runs == nil && err == nil && applied != nil && applied.Revision >= firstWithHistories
 		if missing || errors.Is(err, errDamaged) {
 			paths = append(paths, filepath.Join(d.records, name))
 		}
 	}
-	_, _ = observeRecord[wire.SwapResult](d, swapResultRecord, &paths)
+	_, _ = observeRecord[wire.SwapResult](d.records, swapResultRecord, &paths)
 	return paths
 }
 
 // repairRecords writes the ledger's two files anew, and moves other damaged records to the saved
 // files. The run then stores what other hosts have, as on any host that lacks a record.
-func (h *host) repairRecords(ctx context.Context, _ wire.None) error {
+func (r *restarter) repairRecords(ctx context.Context, _ wire.None) error {
 	// A swap has its journal in memory, and nothing may be decided before its end.
-	if _, err := readRecord[swapJournal](h.disk, swapRecord); errors.Is(err, errDamaged) {
-		if err := h.awaitSwapUnit(ctx); err != nil {
+	if _, err := readRecord[swapJournal](r.store.records, swapRecord); errors.Is(err, errDamaged) {
+		if err := r.awaitSwapUnit(ctx); err != nil {
 			return err
 		}
 	}
-	return h.disk.repair()
+	return r.store.repair()
 }
 
-func (h *host) awaitSwapUnit(ctx context.Context) error {
+func (r *restarter) awaitSwapUnit(ctx context.Context) error {
 	const timeout = 15 * time.Minute
 	return wait.For(ctx, 200*time.Millisecond, timeout, func(string) {}, func(ctx context.Context) (string, error) {
-		if h.init.inspect(ctx, layout.SwapUnit).Running {
+		if r.units.inspect(ctx, layout.SwapUnit).Running {
 			return "an earlier run's restart has not ended", nil
 		}
 		return "", nil

@@ -19,10 +19,10 @@ var damage = []string{``, `{"format": 1, "rec`, "\x00\x00\x00", `{}`, `null`, `{
 
 const newerFormat = `{"format": 2, "record": "anything"}`
 
-func (r rig) record(name string) string { return filepath.Join(r.disk.records, name) }
+func (r rig) record(name string) string { return filepath.Join(r.store.records, name) }
 
 func (r rig) ledgerFiles() []string {
-	return []string{r.record(ledgerRecord), filepath.Join(r.disk.spare, ledgerRecord)}
+	return []string{r.record(ledgerRecord), filepath.Join(r.store.spare, ledgerRecord)}
 }
 
 // installed has a file, an applied spec and the balancer's unit.
@@ -30,8 +30,8 @@ func installed(t *testing.T) rig {
 	r := newRig(t)
 	r.byHand("config", "the original")
 	r.put("config", "Slipway's")
-	r.ok(r.putApplied(t.Context(), state.Applied{Serial: 1, Revision: firstWithHistories}))
-	r.ok(os.WriteFile(r.disk.balancerUnit, nil, 0o600))
+	r.ok(r.store.putApplied(t.Context(), state.Applied{Serial: 1, Revision: firstWithHistories}))
+	r.ok(os.WriteFile(r.store.balancerUnit, nil, 0o600))
 	return r
 }
 
@@ -52,7 +52,7 @@ func TestEitherFileOfTheLedgerRepairsTheOther(t *testing.T) {
 				r.ok(os.Remove(path))
 			}
 			r.wantDamaged(path)
-			r.ok(r.disk.repair())
+			r.ok(r.store.repair())
 			r.wantDamaged()
 			if diff := cmp.Diff(string(before), string(must(os.ReadFile(path)))); diff != "" {
 				t.Errorf("after %q:\n%s", content, diff)
@@ -69,7 +69,7 @@ func TestADamagedRecordIsNamedAndSetAside(t *testing.T) {
 			r := installed(t)
 			r.ok(os.WriteFile(r.record(name), []byte(content), 0o600))
 			r.wantDamaged(r.record(name))
-			r.ok(r.disk.repair())
+			r.ok(r.store.repair())
 			r.wantDamaged()
 			if saved := glob(r.record("saved/*" + r.record(name))); len(saved) != 1 || string(must(os.ReadFile(saved[0]))) != content {
 				t.Errorf("%s with %q was saved as %q", name, content, saved)
@@ -82,21 +82,21 @@ func TestADeletedHistoryIsNamed(t *testing.T) {
 	r := installed(t)
 	r.ok(errors.Join(os.Remove(r.record(historyRecord)), os.Remove(r.record(issuedRecord))))
 	r.wantDamaged(r.record(historyRecord), r.record(issuedRecord))
-	r.ok(r.disk.repair())
+	r.ok(r.store.repair())
 	r.wantDamaged()
 }
 
 func TestTheRecordsOfAnEarlierReleaseAreWhole(t *testing.T) {
 	r := newRig(t)
-	r.ok(writeRecord(r.disk, ledgerRecord, newLedger()))
-	r.ok(writeRecord(r.disk, appliedRecord, state.Applied{Serial: 1, Revision: firstWithHistories - 1}))
+	r.ok(writeRecord(r.store.records, ledgerRecord, newLedger()))
+	r.ok(writeRecord(r.store.records, appliedRecord, state.Applied{Serial: 1, Revision: firstWithHistories - 1}))
 	r.wantDamaged()
 }
 
 func TestALostLedgerStopsEveryWrite(t *testing.T) {
 	r := installed(t)
 	r.ok(errors.Join(os.Truncate(r.ledgerFiles()[0], 9), os.Remove(r.ledgerFiles()[1])))
-	if err := r.disk.put(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("other")}}}); !errors.Is(err, errLedgerLost) {
+	if err := r.store.put(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("other")}}}); !errors.Is(err, errLedgerLost) {
 		t.Errorf("got %v", err)
 	}
 	r.wantTree("config=Slipway's")
@@ -104,7 +104,7 @@ func TestALostLedgerStopsEveryWrite(t *testing.T) {
 
 func TestTheCopyOfAnotherClustersLedgerCountsForNothing(t *testing.T) {
 	r := newRig(t)
-	r.ok(r.setIdentity(t.Context(), state.Identity{Cluster: "an earlier one, whose CA the host does not have"}))
+	r.ok(r.store.setIdentity(t.Context(), state.Identity{Cluster: "an earlier one, whose CA the host does not have"}))
 	r.ok(os.Remove(r.record(ledgerRecord)))
 	if id := r.facts().Identity; id != nil {
 		t.Errorf("the host has the identity %v", id)
@@ -115,12 +115,12 @@ func TestANewerFormatIsNoDamage(t *testing.T) {
 	r := installed(t)
 	others := []string{r.record(appliedRecord), r.record(rosterRecord), r.record(historyRecord), r.record(issuedRecord)}
 	for _, path := range append(r.ledgerFiles(), others...) {
-		r.ok(put[state.Roster](r.disk, rosterRecord)(t.Context(), state.Roster{}))
+		r.ok(put[state.Roster](r.store, rosterRecord)(t.Context(), state.Roster{}))
 		before := must(os.ReadFile(path))
 		r.ok(os.WriteFile(path, []byte(newerFormat), 0o600))
 		wantError(t, errors.Join(
-			r.disk.repair(), r.putApplied(t.Context(), state.Applied{}), r.putHistory(t.Context(), []state.Run{{ID: "apply"}, granted("ann")}),
-			put[state.Roster](r.disk, rosterRecord)(t.Context(), state.Roster{}),
+			r.store.repair(), r.store.putApplied(t.Context(), state.Applied{}), r.history.putHistory(t.Context(), []state.Run{{ID: "apply"}, granted("ann")}),
+			put[state.Roster](r.store, rosterRecord)(t.Context(), state.Roster{}),
 		), path+" has format 2 and this Slipway reads up to 1")
 		if string(must(os.ReadFile(path))) != newerFormat {
 			t.Errorf("%s was overwritten", path)
@@ -141,7 +141,7 @@ func TestARebuiltLedgerTakesWhatIsThereAndSavesWhatDiffers(t *testing.T) {
 		req.Files = append(req.Files, wire.WantedFile{Path: r.path(name), File: state.File{Digest: state.Digest([]byte("wanted")), Mode: 0o600}})
 	}
 	l := newLedger()
-	r.ok(errors.Join(r.disk.enter(l, req), r.disk.writeLedger(l)))
+	r.ok(errors.Join(r.store.enter(l, req), r.store.writeLedger(l)))
 	if files := r.facts().Files; len(files) != 2 {
 		t.Errorf("the host reports the files %v", files)
 	}
@@ -161,13 +161,13 @@ func TestARebuiltLedgerPutsBackOriginalsAndNoHandEdits(t *testing.T) {
 		f := wire.File{Path: r.path(name), Mode: 0o600, Content: []byte("wanted")}
 		files, req.Files = append(files, f), append(req.Files, wire.WantedFile{Path: f.Path, File: describe(f)})
 	}
-	r.ok(r.disk.install(nil, nil, plainFiles(files)))
+	r.ok(r.store.install(nil, nil, plainFiles(files)))
 	r.byHand("replaced", "edited")
 	r.byHand("new", "edited")
-	r.ok(r.disk.install(nil, nil, plainFiles(files)))
+	r.ok(r.store.install(nil, nil, plainFiles(files)))
 
 	l := newLedger()
-	r.ok(errors.Join(r.disk.enter(l, req), r.disk.writeLedger(l)))
+	r.ok(errors.Join(r.store.enter(l, req), r.store.writeLedger(l)))
 	r.undo()
 	r.wantTree("replaced=from before")
 }

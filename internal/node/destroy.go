@@ -15,8 +15,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/coreos/go-systemd/v22/dbus"
-
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/node/detour"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
@@ -27,7 +25,7 @@ import (
 // destroy undoes the ledger. The ledger goes last, so that running it again
 // finishes one that was interrupted.
 func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
-	l, err := h.disk.ledger()
+	l, err := h.store.ledger()
 	if err != nil {
 		return nil, err
 	}
@@ -35,11 +33,11 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 		return nil, err
 	}
 	if _, ran := l.Processes[release.Kubelet]; ran {
-		if err := errors.Join(podnet.Remove(), detour.Remove(), withdraw(layout.CNIConfig, entry{})); err != nil {
+		if err := errors.Join(podnet.Remove(), detour.Remove(), removeDurably(layout.CNIConfig)); err != nil {
 			return nil, err
 		}
 	}
-	if err := withdraw(layout.ForwardingSysctl, entry{}); err != nil {
+	if err := removeDurably(layout.ForwardingSysctl); err != nil {
 		return nil, err
 	}
 	// What the kubelet and containerd mounted is detached, never emptied: it
@@ -59,20 +57,20 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 		return nil, err
 	}
 	if len(l.Processes) > 0 {
-		if err := h.init.reload(ctx); err != nil {
+		if err := h.units.reload(ctx); err != nil {
 			return nil, err
 		}
 	}
 	// The originals are back, and their copies are about to go. Another run must
 	// not take them for Slipway's.
-	err = h.disk.update(func(l *ledger) error {
+	err = h.store.update(func(l *ledger) error {
 		clear(l.Entries)
 		clear(l.Processes)
 		return nil
 	}, func() error {
-		return errors.Join(h.disk.copies().removeRecord(ledgerRecord), trees.empty(h.disk.records, []string{ledgerRecord}))
+		return h.store.removeAllButLedger(trees)
 	})
-	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, marks, h.disk.records} {
+	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, marks, h.store.records} {
 		if err == nil {
 			err = trees.remove(dir)
 		}
@@ -82,14 +80,14 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 }
 
 func (h *host) stopEverything(ctx context.Context, l *ledger) error {
-	if exists(filepath.Join(h.disk.records, swapRecord)) {
-		if err := h.init.stop(ctx, swapUnit); err != nil {
+	if exists(filepath.Join(h.store.records, swapRecord)) {
+		if err := h.units.stop(ctx, swapUnit); err != nil {
 			return err
 		}
 	}
 	for name, p := range l.Processes {
 		if !p.Pod && name != release.Containerd {
-			if err := h.init.stop(ctx, name+".service"); err != nil {
+			if err := h.units.stop(ctx, name+".service"); err != nil {
 				return err
 			}
 			killCgroup(criNamespace + "/" + name)
@@ -107,23 +105,17 @@ func (h *host) stopEverything(ctx context.Context, l *ledger) error {
 	if l.Runtime.Foreign() {
 		units = units[1:]
 	}
-	if l.Runtime.Foreign() || exists(filepath.Join(layout.Units, unit)) && h.init.start(tidy, unit) == nil {
-		_ = h.cri.removeAll(tidy)
+	if l.Runtime.Foreign() || exists(filepath.Join(layout.Units, unit)) && h.units.start(tidy, unit) == nil {
+		_ = h.runtime.removeAll(tidy)
 	}
 	if l.Runtime.Cgroupfs {
 		killCgroup("kubepods")
 	}
-	conn, err := h.init.connect(ctx)
-	if err != nil {
-		return err
-	}
 	for _, unit := range units {
-		// Shims outlive containerd by design, so stopping its unit spares them.
-		_ = conn.KillUnitWithTarget(ctx, unit, dbus.All, int32(syscall.SIGKILL)) // fails if nothing runs
-		if err := h.init.stop(ctx, unit); err != nil {
+		// Shims outlive containerd by design, so a plain stop of its unit would spare them.
+		if err := h.units.kill(ctx, unit); err != nil {
 			return err
 		}
-		_ = conn.ResetFailedUnitContext(ctx, unit) // fails if it is already unloaded
 	}
 	return nil
 }

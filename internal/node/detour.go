@@ -17,18 +17,18 @@ import (
 
 // keepDetour has nothing to move on a host that runs no pods.
 func (h *host) keepDetour(ctx context.Context, req wire.DetourRequest, call *wire.Call) (wire.None, error) {
-	if !h.init.inspect(ctx, release.Kubelet).Running {
+	if !h.units.inspect(ctx, release.Kubelet).Running {
 		return wire.None{}, nil
 	}
 	// The last detour may still be removing its table.
 	h.detouring.Lock()
 	defer h.detouring.Unlock()
-	return wire.None{}, detour.Keep(ctx, req, h.readyServers, func() { call.Progress("traffic has moved") })
+	return wire.None{}, detour.Keep(ctx, req, h.processes.readyServers, func() { call.Progress("traffic has moved") })
 }
 
 // readyServers asks the host's balancer which API servers are ready.
-func (h *host) readyServers(ctx context.Context) (ready []netip.AddrPort) {
-	lines, err := h.http.probe(ctx, fmt.Sprintf("http://127.0.0.1:%d/backends", layout.BalancerHealthPort))
+func (s *supervisor) readyServers(ctx context.Context) (ready []netip.AddrPort) {
+	lines, err := s.http.probe(ctx, fmt.Sprintf("http://127.0.0.1:%d/backends", layout.BalancerHealthPort))
 	var backends []balancer.BackendStatus
 	if err != nil || json.Unmarshal([]byte(lines[0]), &backends) != nil {
 		return nil

@@ -50,10 +50,10 @@ func WithholdReplacedControlPlane(ctx context.Context) error {
 	if newer == 0 {
 		return err
 	}
-	return h.disk.whileOlderThan(newer, func() error {
+	return h.store.whileOlderThan(newer, func() error {
 		var errs []error
 		for _, name := range release.StaticPods() {
-			errs = append(errs, withdraw(layout.Manifest(name), entry{}))
+			errs = append(errs, removeDurably(layout.Manifest(name)))
 		}
 		return errors.Join(errs...)
 	})
@@ -87,24 +87,24 @@ func (h *host) stopIfReplaced(ctx context.Context) error {
 	if newer == 0 {
 		return err
 	}
-	pods := h.cri.list(ctx)
+	pods := h.runtime.list(ctx)
 	mayServe := func(name string) bool { return pods.static(name).Running || exists(layout.Manifest(name)) }
 	if !slices.ContainsFunc(release.StaticPods(), mayServe) {
 		return nil
 	}
 	// A kubelet that has not heard from the API since it started never lets go of a static pod. It is
 	// stopped before the lock is taken, since its own start may be waiting for that lock.
-	if err := h.init.stop(ctx, release.Kubelet+".service"); err != nil {
+	if err := h.units.stop(ctx, release.Kubelet+".service"); err != nil {
 		return err
 	}
-	err = h.disk.whileOlderThan(newer, func() error { return h.stopKubeletAndPods(ctx, release.StaticPods(), func(string) {}) })
-	return errors.Join(err, h.init.restart(ctx, release.Kubelet))
+	err = h.store.whileOlderThan(newer, func() error { return h.processes.stopKubeletAndPods(ctx, release.StaticPods(), func(string) {}) })
+	return errors.Join(err, h.units.restart(ctx, release.Kubelet))
 }
 
 // newerGeneration returns the one that replaced this host's control plane, or 0. It records
 // the answer, so that it still counts when no other host can be reached.
 func (h *host) newerGeneration(ctx context.Context) (int, error) {
-	l, err := h.disk.ledgerToFence()
+	l, err := h.store.ledgerToFence()
 	switch {
 	case err != nil:
 		return 0, err
@@ -118,8 +118,8 @@ func (h *host) newerGeneration(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	// The identity names some hosts too, so a record that cannot be read only leaves fewer to ask.
-	roster, _ := readRecord[state.Roster](h.disk, rosterRecord)
-	applied, _ := readRecord[state.Applied](h.disk, appliedRecord)
+	roster, _ := readRecord[state.Roster](h.store.records, rosterRecord)
+	applied, _ := readRecord[state.Applied](h.store.records, appliedRecord)
 	ctx, cancel := context.WithTimeout(ctx, fenceTimeout)
 	defer cancel()
 	cas := generation.CAs{Current: ca, Retired: []byte(readLine(layout.RetiredCAs))}
@@ -129,7 +129,7 @@ func (h *host) newerGeneration(ctx context.Context) (int, error) {
 	}
 	fmt.Fprintf(os.Stderr, "slipway-node: %s is of generation %d, and this host of %d: its control plane was replaced, and stays stopped\n",
 		proof.Server, proof.Generation, l.Identity.Generation)
-	err = h.disk.update(func(l *ledger) error {
+	err = h.store.update(func(l *ledger) error {
 		l.Superseded = proof.Generation
 		return nil
 	}, nil)

@@ -41,13 +41,13 @@ func TestAHostWithoutItsLedgerKnowsItsGenerationFromItsFiles(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			r.disk.root = r.path("")
-			r.ok(os.WriteFile(r.disk.balancerUnit, nil, 0o600))
+			r.store.root = r.path("")
+			r.ok(os.WriteFile(r.store.balancerUnit, nil, 0o600))
 			r.byHand(state.EtcdCA.CertPath(), string(keys[state.EtcdCA.CertPath()]))
 			r.byHand(layout.KubeletCert, c.kubelet)
 			r.byHand(layout.PKI+"/apiserver.crt", c.apiServer)
 			r.byHand(layout.Manifest(release.Etcd), c.etcd)
-			l, err := r.disk.ledgerToFence()
+			l, err := r.store.ledgerToFence()
 			if c.generation == unknown {
 				if !errors.Is(err, errLedgerLost) {
 					t.Errorf("got %+v, %v", l, err)
@@ -62,7 +62,7 @@ func TestAHostWithoutItsLedgerKnowsItsGenerationFromItsFiles(t *testing.T) {
 			}
 			for other, want := range map[int]bool{c.generation: false, c.generation + 1: true} {
 				stopped := false
-				r.ok(r.disk.whileOlderThan(other, func() error { stopped = true; return nil }))
+				r.ok(r.store.whileOlderThan(other, func() error { stopped = true; return nil }))
 				if stopped != want {
 					t.Errorf("beside generation %d, stopped is %v", other, stopped)
 				}

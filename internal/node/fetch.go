@@ -81,8 +81,8 @@ func (d *downloads) fetchBinary(ctx context.Context, req wire.FetchRequest, repo
 	return store(req.Artifact.Name, file)
 }
 
-func (h *host) fetchImage(ctx context.Context, req wire.FetchRequest, report func(string)) error {
-	return pullArchive(ctx, req, report, &h.cri, func(image release.Artifact, archive io.Reader) error { return h.putImage(ctx, image, archive) })
+func (i *installer) fetchImage(ctx context.Context, req wire.FetchRequest, report func(string)) error {
+	return pullArchive(ctx, req, report, i.runtime, func(image release.Artifact, archive io.Reader) error { return i.putImage(ctx, image, archive) })
 }
 
 // pullArchive hands load an archive whose every part has been checked against its

@@ -19,18 +19,26 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// rig is a helper whose records, and the files that it is given, lie in
-// temporary folders.
-type rig struct {
-	*host
+// sandbox is a temporary folder that stands for a host's files.
+type sandbox struct {
 	t    *testing.T
 	root string
 }
 
+func newSandbox(t *testing.T) sandbox { return sandbox{t, must(filepath.EvalSymlinks(t.TempDir()))} }
+
+// rig is a store whose records, and the files that it is given, lie in temporary folders.
+type rig struct {
+	sandbox
+	store   *disk
+	keys    *keyring
+	history *runHistory
+}
+
 func newRig(t *testing.T) rig {
 	own := t.TempDir()
-	records := &disk{records: own + "/records", spare: own + "/spare", balancerUnit: own + "/balancer.service"}
-	return rig{&host{disk: records}, t, must(filepath.EvalSymlinks(t.TempDir()))}
+	store := &disk{records: own + "/records", spare: own + "/spare", balancerUnit: own + "/balancer.service"}
+	return rig{newSandbox(t), store, newKeyring(store), newRunHistory(store)}
 }
 
 func must[T any](v T, err error) T {
@@ -40,7 +48,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func (r rig) ok(err error) {
+func (r sandbox) ok(err error) {
 	r.t.Helper()
 	if err != nil {
 		r.t.Fatal(err)
@@ -54,10 +62,10 @@ func wantError(t *testing.T, err error, text string) {
 	}
 }
 
-func (r rig) path(name string) string { return filepath.Join(r.root, name) }
+func (r sandbox) path(name string) string { return filepath.Join(r.root, name) }
 
 // byHand writes a file behind Slipway's back.
-func (r rig) byHand(name, content string) {
+func (r sandbox) byHand(name, content string) {
 	r.t.Helper()
 	r.ok(os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
 	r.ok(os.WriteFile(r.path(name), []byte(content), 0o600))
@@ -65,18 +73,18 @@ func (r rig) byHand(name, content string) {
 
 func (r rig) put(name, content string) {
 	r.t.Helper()
-	r.ok(r.disk.put(r.t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path(name), Mode: 0o666, Content: []byte(content)}}}))
+	r.ok(r.store.put(r.t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path(name), Mode: 0o666, Content: []byte(content)}}}))
 }
 
 func (r rig) facts() *state.Host {
 	facts := state.NewHost(issuedAt, state.System{})
-	must(r.disk.observe(facts))
+	must(r.store.observe(facts))
 	return facts
 }
 
 func (r rig) undo() {
 	r.t.Helper()
-	r.ok(must(r.disk.ledger()).undo(&treeRemover{}))
+	r.ok(must(r.store.ledger()).undo(&treeRemover{}))
 }
 
 // tree lists what is below dir as "folder/", "file=content" and "link->target".
@@ -97,7 +105,7 @@ func tree(dir string) []string {
 	return found
 }
 
-func (r rig) wantTree(want ...string) {
+func (r sandbox) wantTree(want ...string) {
 	r.t.Helper()
 	if diff := cmp.Diff(want, tree(r.root)); diff != "" {
 		r.t.Errorf("the host's files (-want +got):\n%s", diff)
@@ -105,14 +113,14 @@ func (r rig) wantTree(want ...string) {
 }
 
 func (r rig) saved(content string) bool {
-	return slices.ContainsFunc(tree(filepath.Join(r.disk.records, "saved")), func(entry string) bool { return strings.HasSuffix(entry, "="+content) })
+	return slices.ContainsFunc(tree(filepath.Join(r.store.records, "saved")), func(entry string) bool { return strings.HasSuffix(entry, "="+content) })
 }
 
 func TestWhatIsPutIsObservedAndUndone(t *testing.T) {
 	r := newRig(t)
 	r.put("etc/app/config", "one")
 	r.put("etc/app/config", "two")
-	r.ok(r.disk.put(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("bin/app"), Link: "target"}}}))
+	r.ok(r.store.put(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("bin/app"), Link: "target"}}}))
 	r.wantTree("bin/", "bin/app->target", "etc/", "etc/app/", "etc/app/config=two")
 	want := map[string]state.File{r.path("etc/app/config"): {Digest: state.Digest([]byte("two")), Mode: 0o666}, r.path("bin/app"): {Link: "target"}}
 	if diff := cmp.Diff(want, r.facts().Files); diff != "" {
@@ -129,7 +137,7 @@ func TestWhatIsPutIsObservedAndUndone(t *testing.T) {
 }
 
 func TestAFailedWriteLeavesTheOldFile(t *testing.T) {
-	r := newRig(t)
+	r := newSandbox(t)
 	r.byHand("pod.yaml", "old")
 	err := writeStream(r.path("pod.yaml"), 0o600, func(w io.Writer) error {
 		must(io.WriteString(w, "half"))
@@ -156,7 +164,7 @@ func TestAHandEditIsSavedBeforeItGoes(t *testing.T) {
 	}
 	r.byHand("config", "second edit")
 	r.byHand("theirs", "x")
-	r.ok(r.disk.remove(t.Context(), []string{r.path("config"), r.path("theirs")}))
+	r.ok(r.store.remove(t.Context(), []string{r.path("config"), r.path("theirs")}))
 	r.wantTree("theirs=x")
 	if !r.saved("second edit") {
 		t.Error("remove lost an edit")
@@ -185,10 +193,10 @@ func TestADataFolderKeepsWhatWasThereBefore(t *testing.T) {
 	r := newRig(t)
 	r.byHand("disk/lost+found/block", "x")
 	dirs := wire.FilesRequest{Dirs: []wire.Dir{{Path: r.path("disk"), Mode: 0o700, Data: true}, {Path: r.path("var/new"), Mode: 0o700, Data: true}}}
-	r.ok(r.disk.put(t.Context(), dirs))
+	r.ok(r.store.put(t.Context(), dirs))
 	r.byHand("disk/member/wal", "data")
 	r.byHand("var/new/pods/log", "data")
-	r.ok(r.disk.put(t.Context(), dirs))
+	r.ok(r.store.put(t.Context(), dirs))
 	if mode := must(os.Stat(r.path("disk"))).Mode().Perm(); mode != 0o700 || !r.facts().Dirs[r.path("disk")] {
 		t.Errorf("the folder has mode %v, or is not observed", mode)
 	}
@@ -199,12 +207,12 @@ func TestADataFolderKeepsWhatWasThereBefore(t *testing.T) {
 func TestAFolderIsNotReplacedByAFile(t *testing.T) {
 	r := newRig(t)
 	r.byHand("config/theirs", "x")
-	wantError(t, r.disk.put(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("config")}}}), "should be a file")
+	wantError(t, r.store.put(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("config")}}}), "should be a file")
 	r.wantTree("config/", "config/theirs=x")
 }
 
 func TestTreeRemoverSparesMountsAndWhatLinksLeadTo(t *testing.T) {
-	r := newRig(t)
+	r := newSandbox(t)
 	r.byHand("data/pods/a/volume/precious", "x")
 	r.byHand("data/pods/a/log", "x")
 	r.byHand("data/pods/b/log", "x")

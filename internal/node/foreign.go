@@ -26,10 +26,10 @@ func (h *host) askedRuntime(ctx context.Context, l *ledger, endpoint string) sta
 		return l.Runtime
 	}
 	found := state.Runtime{Endpoint: endpoint}
-	h.socket.Store(new(found.Socket()))
+	h.runtime.useSocket(found.Socket())
 	var err error
-	if found.Name, _, err = h.cri.version(ctx); err == nil {
-		err = h.cri.describe(ctx, &found)
+	if found.Name, _, err = h.runtime.version(ctx); err == nil {
+		err = h.runtime.describe(ctx, &found)
 	}
 	switch {
 	case installed && err != nil:

@@ -12,41 +12,50 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// The history is in two records. The run that holds the host's lock replaces the one of changes.
-// Credentials are issued without that lock, so theirs is only ever added to.
+// runHistory is the host's copy of the cluster's history. It is in two records. The run that holds the
+// host's lock replaces the record of changes. Credentials are issued without that lock, so their
+// record is only ever added to.
+type runHistory struct {
+	store *disk
+}
 
-func (h *host) history(context.Context, wire.None) ([]state.Run, error) {
-	changes, err := h.disk.runs(historyRecord)
+// newRunHistory returns the history that is kept in a store.
+func newRunHistory(store *disk) *runHistory {
+	return &runHistory{store: store}
+}
+
+func (h *runHistory) history(context.Context, wire.None) ([]state.Run, error) {
+	changes, err := h.runs(historyRecord)
 	if err != nil {
 		return nil, err
 	}
-	credentials, err := h.disk.runs(issuedRecord)
+	credentials, err := h.runs(issuedRecord)
 	return append(changes, credentials...), err
 }
 
-func (h *host) putHistory(_ context.Context, runs []state.Run) error {
+func (h *runHistory) putHistory(_ context.Context, runs []state.Run) error {
 	changes, credentials := state.SplitHistory(runs)
-	return errors.Join(replaceRecord(h.disk, historyRecord, changes), h.disk.addCredentials(credentials))
+	return errors.Join(replaceRecord(h.store.records, historyRecord, changes), h.addCredentials(credentials))
 }
 
 // putApplied begins the history first, so that a host with an applied spec and no history has lost that.
-func (h *host) putApplied(_ context.Context, applied state.Applied) error {
-	unlock, err := h.disk.lock()
+func (d *disk) putApplied(_ context.Context, applied state.Applied) error {
+	unlock, err := d.lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if err := h.disk.beginHistories(); err != nil {
+	if err := d.beginHistories(); err != nil {
 		return err
 	}
-	return replaceRecord(h.disk, appliedRecord, applied)
+	return replaceRecord(d.records, appliedRecord, applied)
 }
 
 // beginHistories needs the records' lock.
 func (d *disk) beginHistories() error {
 	for _, name := range []string{historyRecord, issuedRecord} {
 		if !exists(filepath.Join(d.records, name)) {
-			if err := writeRecord(d, name, []state.Run{}); err != nil {
+			if err := writeRecord(d.records, name, []state.Run{}); err != nil {
 				return err
 			}
 		}
@@ -54,8 +63,8 @@ func (d *disk) beginHistories() error {
 	return nil
 }
 
-func (h *host) noteCredential(_ context.Context, run state.Run) error {
-	l, err := h.disk.ledger()
+func (h *runHistory) noteCredential(_ context.Context, run state.Run) error {
+	l, err := h.store.ledger()
 	switch {
 	case err != nil:
 		return err
@@ -64,19 +73,19 @@ func (h *host) noteCredential(_ context.Context, run state.Run) error {
 	case run.Credential == nil:
 		return errors.New("the entry is of no credential")
 	}
-	return h.disk.addCredentials([]state.Run{run})
+	return h.addCredentials([]state.Run{run})
 }
 
-func (d *disk) addCredentials(runs []state.Run) error {
+func (h *runHistory) addCredentials(runs []state.Run) error {
 	if len(runs) == 0 {
 		return nil
 	}
-	unlock, err := d.lock()
+	unlock, err := h.store.lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	known, err := d.runs(issuedRecord)
+	known, err := h.runs(issuedRecord)
 	if err != nil {
 		return err
 	}
@@ -84,12 +93,12 @@ func (d *disk) addCredentials(runs []state.Run) error {
 	if reflect.DeepEqual(merged, known) {
 		return nil
 	}
-	return writeRecord(d, issuedRecord, merged)
+	return writeRecord(h.store.records, issuedRecord, merged)
 }
 
 // runs takes a damaged record for an empty one. The next run restores it from the other hosts.
-func (d *disk) runs(record string) ([]state.Run, error) {
-	runs, err := readIntact[[]state.Run](d, record)
+func (h *runHistory) runs(record string) ([]state.Run, error) {
+	runs, err := readIntact[[]state.Run](h.store.records, record)
 	if runs == nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ type sideFile struct {
 
 // swapping names the processes of an unfinished swap.
 func (d *disk) swapping() ([]string, error) {
-	j, err := readIntact[swapJournal](d, swapRecord)
+	j, err := readIntact[swapJournal](d.records, swapRecord)
 	if j == nil {
 		return nil, err
 	}
@@ -57,15 +57,15 @@ func (d *disk) swapping() ([]string, error) {
 }
 
 // beginSwap writes the journal. Nothing that runs is touched yet.
-func (h *host) beginSwap(ctx context.Context, req wire.SwapRequest) error {
-	if unfinished, err := h.disk.swapping(); err != nil || unfinished != nil {
+func (r *restarter) beginSwap(ctx context.Context, req wire.SwapRequest) error {
+	if unfinished, err := r.store.swapping(); err != nil || unfinished != nil {
 		return errors.Join(err, errors.New("another swap has not finished on this host"))
 	}
-	files, err := h.withKeys(req.Certificates)
+	files, err := r.keys.withKeys(req.Certificates)
 	if err != nil {
 		return err
 	}
-	if err := h.disk.install(req.Files.Dirs, req.Files.Labels, nil); err != nil {
+	if err := r.store.install(req.Files.Dirs, req.Files.Labels, nil); err != nil {
 		return err
 	}
 	j := swapJournal{New: side{Targets: req.Targets}, Clear: req.Clear, Revert: req.Revert, Timeout: req.Timeout}
@@ -73,7 +73,7 @@ func (h *host) beginSwap(ctx context.Context, req wire.SwapRequest) error {
 		return err
 	}
 	for i, target := range req.Targets {
-		old, err := h.declared(target.Runner.Name)
+		old, err := r.store.declared(target.Runner.Name)
 		if err != nil {
 			return err
 		}
@@ -87,13 +87,18 @@ func (h *host) beginSwap(ctx context.Context, req wire.SwapRequest) error {
 			j.Old.Targets = append(j.Old.Targets, target)
 			continue
 		}
-		running := h.find(ctx, old.Runner, h.podsFor(ctx, old.Runner))
+		running := r.processes.find(ctx, old.Runner, r.processes.podsFor(ctx, old.Runner))
 		j.Old.Targets = append(j.Old.Targets, wire.SwapTarget{Runner: old.Runner, Goal: state.Goal{Fingerprint: running.Fingerprint}})
 	}
-	return h.disk.update(func(l *ledger) error {
-		return j.addFiles(h.disk, l, append(files, plainFiles(req.Files.Files)...))
+	return r.store.writeJournal(&j, append(files, plainFiles(req.Files.Files)...))
+}
+
+// writeJournal adds both sides of the files to a journal, and stores it in place of the last result.
+func (d *disk) writeJournal(j *swapJournal, files []tracked) error {
+	return d.update(func(l *ledger) error {
+		return j.addFiles(d, l, files)
 	}, func() error {
-		return errors.Join(h.disk.removeRecord(swapResultRecord), writeRecord(h.disk, swapRecord, j))
+		return errors.Join(d.removeRecord(swapResultRecord), writeRecord(d.records, swapRecord, j))
 	})
 }
 
@@ -161,7 +166,7 @@ func (d *disk) putSide(s side, stale []string) error {
 		return nil
 	}, func() error {
 		for _, path := range stale {
-			if err := withdraw(path, entry{}); err != nil {
+			if err := removeDurably(path); err != nil {
 				return err
 			}
 		}
@@ -182,16 +187,16 @@ func (d *disk) putSide(s side, stale []string) error {
 
 func (f sideFile) put() error {
 	if f.File == nil {
-		return withdraw(f.Path, entry{})
+		return removeDurably(f.Path)
 	}
 	return place(*f.File)
 }
 
 // endSwap stores the result before it drops the journal, so that whoever finds
 // the journal gone can tell how it ended.
-func (d *disk) endSwap(failure string) error {
-	if err := writeRecord(d, swapResultRecord, wire.SwapResult{Failure: failure}); err != nil {
+func (r *restarter) endSwap(failure string) error {
+	if err := writeRecord(r.store.records, swapResultRecord, wire.SwapResult{Failure: failure}); err != nil {
 		return err
 	}
-	return d.removeRecord(swapRecord)
+	return r.store.removeRecord(swapRecord)
 }

@@ -17,11 +17,11 @@ var errJournalInUse = errors.New("another process is carrying out the swap")
 
 // lockJournal keeps a swap and the recovery at boot apart, since sshd does not wait for the recovery.
 // It locks the folder of the ledger's copy, because each change of the ledger locks the records' own.
-func (d *disk) lockJournal() (unlock func(), _ error) {
-	if err := os.MkdirAll(d.spare, 0o755); err != nil {
+func (r *restarter) lockJournal() (unlock func(), _ error) {
+	if err := os.MkdirAll(r.store.spare, 0o755); err != nil {
 		return nil, err
 	}
-	lock, err := lockPath(d.spare, unix.LOCK_EX|unix.LOCK_NB)
+	lock, err := lockPath(r.store.spare, unix.LOCK_EX|unix.LOCK_NB)
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		return nil, errJournalInUse
 	} else if err != nil {
@@ -31,10 +31,10 @@ func (d *disk) lockJournal() (unlock func(), _ error) {
 }
 
 // awaitJournalLock waits for a recovery that is under way.
-func (d *disk) awaitJournalLock(ctx context.Context) (unlock func(), err error) {
+func (r *restarter) awaitJournalLock(ctx context.Context) (unlock func(), err error) {
 	const timeout = 5 * time.Minute
 	err = wait.For(ctx, 100*time.Millisecond, timeout, func(string) {}, func(context.Context) (_ string, err error) {
-		if unlock, err = d.lockJournal(); errors.Is(err, errJournalInUse) {
+		if unlock, err = r.lockJournal(); errors.Is(err, errJournalInUse) {
 			return err.Error(), nil
 		}
 		return "", err

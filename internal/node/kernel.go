@@ -21,7 +21,7 @@ import (
 )
 
 func (h *host) setKernel(ctx context.Context, kernel wire.Kernel) error {
-	return h.disk.update(func(l *ledger) error {
+	return h.store.update(func(l *ledger) error {
 		l.Sysctls = slices.Sorted(maps.Keys(kernel.Sysctls))
 		return nil
 	}, func() error { return Prepare(ctx, kernel) })

@@ -35,17 +35,17 @@ func (k newKeys) summary() *state.KeySet {
 	return &k.KeySet
 }
 
-func (h *host) makeKeys(_ context.Context, req wire.KeyChange) error {
-	h.disk.mu.Lock()
-	defer h.disk.mu.Unlock()
-	l, err := h.disk.ledger()
+func (k *keyring) makeKeys(_ context.Context, req wire.KeyChange) error {
+	k.store.mu.Lock()
+	defer k.store.mu.Unlock()
+	l, err := k.store.ledger()
 	if err != nil {
 		return err
 	}
 	if l.Identity != nil || hasEtcdData() {
 		return errors.New("this host is not blank, so it cannot start a new cluster")
 	}
-	if made, err := readIntact[newKeys](h.disk, newKeysRecord); made != nil || err != nil {
+	if made, err := readIntact[newKeys](k.store.records, newKeysRecord); made != nil || err != nil {
 		return err
 	}
 	files, err := pki.NewKeySet(req.Authorities, req.Next.Plaintext, time.Now())
@@ -53,14 +53,14 @@ func (h *host) makeKeys(_ context.Context, req wire.KeyChange) error {
 		return err
 	}
 	req.Next.ClusterID = strings.ToLower(rand.Text())
-	return writeRecord(h.disk, newKeysRecord, newKeys{req.Next, files})
+	return writeRecord(k.store.records, newKeysRecord, newKeys{req.Next, files})
 }
 
 // advanceKeys makes the key set that follows the host's own.
-func (h *host) advanceKeys(_ context.Context, req wire.KeyChange) error {
-	h.disk.mu.Lock()
-	defer h.disk.mu.Unlock()
-	l, err := h.disk.ledger()
+func (k *keyring) advanceKeys(_ context.Context, req wire.KeyChange) error {
+	k.store.mu.Lock()
+	defer k.store.mu.Unlock()
+	l, err := k.store.ledger()
 	if err != nil {
 		return err
 	}
@@ -86,17 +86,17 @@ func (h *host) advanceKeys(_ context.Context, req wire.KeyChange) error {
 	if next, err = pki.Succeed(files, next, []byte(readLine(layout.KubeletCert)), []byte(readLine(keyPath(layout.KubeletCert)))); err != nil {
 		return err
 	}
-	return writeRecord(h.disk, newKeysRecord, newKeys{req.Next, next})
+	return writeRecord(k.store.records, newKeysRecord, newKeys{req.Next, next})
 }
 
-func (h *host) exportKeys(_ context.Context, paths []string) (map[string][]byte, error) {
-	h.disk.mu.Lock()
-	defer h.disk.mu.Unlock()
-	l, err := h.disk.ledger()
+func (k *keyring) exportKeys(_ context.Context, paths []string) (map[string][]byte, error) {
+	k.store.mu.Lock()
+	defer k.store.mu.Unlock()
+	l, err := k.store.ledger()
 	if err != nil {
 		return nil, err
 	}
-	made, err := readIntact[newKeys](h.disk, newKeysRecord)
+	made, err := readIntact[newKeys](k.store.records, newKeysRecord)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +118,7 @@ func (h *host) exportKeys(_ context.Context, paths []string) (map[string][]byte,
 
 // enrol stores the keys before the identity: a host that has an identity has
 // had its keys.
-func (h *host) enrol(ctx context.Context, req wire.EnrolRequest) error {
+func (k *keyring) enrol(ctx context.Context, req wire.EnrolRequest) error {
 	var files []tracked
 	for _, path := range slices.Sorted(maps.Keys(req.Keys)) {
 		if state.Digest(req.Keys[path]) != req.Identity.Digests[path] {
@@ -130,23 +130,23 @@ func (h *host) enrol(ctx context.Context, req wire.EnrolRequest) error {
 		}
 		files = append(files, tracked{wire.File{Path: path, Mode: mode, Content: req.Keys[path]}, entry{Kind: kindKey}})
 	}
-	if err := h.disk.install(nil, nil, files); err != nil {
+	if err := k.store.install(nil, nil, files); err != nil {
 		return err
 	}
-	l, err := h.disk.ledger()
+	l, err := k.store.ledger()
 	if err != nil {
 		return err
 	}
 	maps.DeleteFunc(l.Entries, func(path string, e entry) bool { return e.Kind != kindKey || req.Identity.Digests[path] != "" })
 	if retired := slices.Collect(maps.Keys(l.Entries)); len(retired) > 0 {
-		if err := h.disk.remove(ctx, retired); err != nil {
+		if err := k.store.remove(ctx, retired); err != nil {
 			return err
 		}
 	}
-	if err := h.setIdentity(ctx, req.Identity); err != nil {
+	if err := k.store.setIdentity(ctx, req.Identity); err != nil {
 		return err
 	}
-	return h.disk.removeRecord(newKeysRecord)
+	return k.store.removeRecord(newKeysRecord)
 }
 
 func hasEtcdData() bool {

@@ -26,13 +26,13 @@ func TestCertificatesInEachForm(t *testing.T) {
 			r := newRig(t)
 			cert := state.Certificate{Path: r.path(name), Form: form, Subject: state.Subject{CommonName: "someone", Client: true}, URL: "https://api"}
 			ask := func(inPlace bool) *x509.CertificateRequest {
-				return must(x509.ParseCertificateRequest(must(r.newKeys(t.Context(), wire.NewKeysRequest{Certificates: []state.Certificate{cert}, InPlace: inPlace}))[0]))
+				return must(x509.ParseCertificateRequest(must(r.keys.newKeys(t.Context(), wire.NewKeysRequest{Certificates: []state.Certificate{cert}, InPlace: inPlace}))[0]))
 			}
 			request := ask(true)
 			r.wantTree()
 			issued := []wire.Issued{{Certificate: cert, Signed: wire.Signed{Cert: must(pki.Sign(ca, caKey, cert.Subject, request.Raw, issuedAt, time.Hour)), CA: ca}}}
-			r.ok(r.putCertificates(t.Context(), issued))
-			wantError(t, r.putCertificates(t.Context(), issued), "no key was made")
+			r.ok(r.keys.putCertificates(t.Context(), issued))
+			wantError(t, r.keys.putCertificates(t.Context(), issued), "no key was made")
 
 			keyFile := cert.Path
 			if form == state.Pair {
@@ -74,23 +74,23 @@ func TestCertificatesInEachForm(t *testing.T) {
 func TestEnrolTakesOnlyTheClustersOwnKeys(t *testing.T) {
 	r := newRig(t)
 	made := newKeys{state.KeySet{ClusterID: "id"}, map[string][]byte{r.path("ca.crt"): []byte("cert"), r.path("ca.key"): []byte("key")}}
-	r.ok(writeRecord(r.disk, newKeysRecord, made))
+	r.ok(writeRecord(r.store.records, newKeysRecord, made))
 	paths, identity := slices.Collect(maps.Keys(made.Files)), state.Identity{KeySet: *r.facts().NewKeys, Cluster: "prod", ControlPlane: true}
 
-	wantError(t, r.enrol(t.Context(), wire.EnrolRequest{Identity: identity, Keys: map[string][]byte{r.path("ca.key"): []byte("other")}}), "is not the one")
+	wantError(t, r.keys.enrol(t.Context(), wire.EnrolRequest{Identity: identity, Keys: map[string][]byte{r.path("ca.key"): []byte("other")}}), "is not the one")
 	r.wantTree()
-	r.ok(r.enrol(t.Context(), wire.EnrolRequest{Identity: identity, Keys: must(r.exportKeys(t.Context(), paths))}))
+	r.ok(r.keys.enrol(t.Context(), wire.EnrolRequest{Identity: identity, Keys: must(r.keys.exportKeys(t.Context(), paths))}))
 	if facts := r.facts(); !facts.HoldsKeys() || facts.NewKeys != nil || must(os.Stat(r.path("ca.key"))).Mode() != 0o600 {
 		t.Errorf("after enrolling: %+v", facts)
 	}
-	if !maps.EqualFunc(must(r.exportKeys(t.Context(), paths)), made.Files, bytes.Equal) {
+	if !maps.EqualFunc(must(r.keys.exportKeys(t.Context(), paths)), made.Files, bytes.Equal) {
 		t.Error("an enrolled host exports other keys than it got")
 	}
 
 	r.put("config", "not a key")
-	_, err := r.exportKeys(t.Context(), []string{r.path("config")})
+	_, err := r.keys.exportKeys(t.Context(), []string{r.path("config")})
 	wantError(t, err, "is not part of this host's key set")
-	wantError(t, r.makeKeys(t.Context(), wire.KeyChange{}), "not blank")
+	wantError(t, r.keys.makeKeys(t.Context(), wire.KeyChange{}), "not blank")
 	identity.ClusterID = "another"
-	wantError(t, r.setIdentity(t.Context(), identity), "belongs to cluster prod")
+	wantError(t, r.store.setIdentity(t.Context(), identity), "belongs to cluster prod")
 }

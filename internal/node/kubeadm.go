@@ -23,6 +23,18 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
+// adopter enters an installation that is already on the host into the ledger.
+type adopter struct {
+	store   *disk
+	units   initSystem
+	runtime *runtime
+}
+
+// newAdopter returns an adopter for the host that has these parts.
+func newAdopter(store *disk, units initSystem, runtime *runtime) *adopter {
+	return &adopter{store: store, units: units, runtime: runtime}
+}
+
 // underKubeadm says that the host is in no cluster of Slipway's, and has a kubelet's
 // credentials that Slipway did not put there.
 func (l *ledger) underKubeadm() bool {
@@ -31,17 +43,14 @@ func (l *ledger) underKubeadm() bool {
 }
 
 // runtimeSocket is that of Slipway's containerd, unless the host has a runtime of its own.
-func (h *host) runtimeSocket() string {
-	if socket := h.socket.Load(); socket != nil {
-		return *socket
-	}
-	l, err := h.disk.ledger()
+func runtimeSocket(d *disk, units initSystem) string {
+	l, err := d.ledger()
 	if err != nil {
 		return layout.CRISocket // whatever needs the ledger says what is wrong with it
 	}
 	if l.underKubeadm() {
 		s := &survey{}
-		s.readKubelet(context.Background(), h.init)
+		s.readKubelet(context.Background(), units)
 		return state.Runtime{Endpoint: s.endpoint}.Socket()
 	}
 	return l.Runtime.Socket()
@@ -71,9 +80,9 @@ func (s *survey) readYAML(path string) json.RawMessage {
 	return text
 }
 
-func (h *host) survey(ctx context.Context) *survey {
+func (a *adopter) survey(ctx context.Context) *survey {
 	s := &survey{}
-	s.readKubelet(ctx, h.init)
+	s.readKubelet(ctx, a.units)
 	s.readPods()
 	for _, pattern := range []string{"*.conf", "*.conflist", "*.json"} {
 		found, _ := filepath.Glob(filepath.Join(layout.CNIConfigDir, pattern)) // the pattern is well-formed
@@ -82,9 +91,9 @@ func (h *host) survey(ctx context.Context) *survey {
 	return s
 }
 
-func (s *survey) readKubelet(ctx context.Context, init initSystem) {
+func (s *survey) readKubelet(ctx context.Context, units initSystem) {
 	var running, files []string
-	if pid := property[uint32](ctx, init.properties(ctx, release.Kubelet), true, "MainPID"); pid != 0 {
+	if pid := units.mainPID(ctx, release.Kubelet); pid != 0 {
 		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // one that just exited has none
 		running = strings.Split(strings.TrimSuffix(string(command), "\x00"), "\x00")[1:]
 	}
@@ -134,9 +143,9 @@ func (s *survey) readPods() {
 }
 
 // observeKubeadm changes nothing.
-func (h *host) observeKubeadm(ctx context.Context, l *ledger, system state.System) (*state.Kubeadm, error) {
-	s := h.survey(ctx)
-	next, rewritten := h.inherit(ctx, s, l)
+func (a *adopter) observeKubeadm(ctx context.Context, l *ledger, system state.System, observeRest func(*ledger, *state.Host)) (*state.Kubeadm, error) {
+	s := a.survey(ctx)
+	next, rewritten := a.inherit(ctx, s, l)
 	s.Claimed = state.NewHost(time.Now(), system)
 	if err := next.observe(s.Claimed); err != nil {
 		return nil, err
@@ -144,7 +153,7 @@ func (h *host) observeKubeadm(ctx context.Context, l *ledger, system state.Syste
 	for _, f := range rewritten {
 		noteKey(s.Claimed, f)
 	}
-	h.observeRest(ctx, next, s.Claimed)
+	observeRest(next, s.Claimed)
 	s.Node = cmp.Or(
 		strings.TrimPrefix(s.Claimed.Credentials[layout.KubeletClientPEM].CommonName, "system:node:"),
 		strings.ToLower(cmp.Or(kubeadm.Flags(s.KubeletFlags).Last("hostname-override"), system.Hostname)))
@@ -152,15 +161,15 @@ func (h *host) observeKubeadm(ctx context.Context, l *ledger, system state.Syste
 }
 
 // readFiles also shows what a claim would make Slipway's.
-func (h *host) readFiles(ctx context.Context, paths []string) ([]wire.File, error) {
-	l, err := h.disk.ledger()
+func (a *adopter) readFiles(ctx context.Context, paths []string) ([]wire.File, error) {
+	l, err := a.store.ledger()
 	if errors.Is(err, errLedgerLost) {
-		l, _ = h.remains(ctx)
+		l, _ = a.remains(ctx)
 		return l.read(paths)
 	}
 	if err != nil || !l.underKubeadm() {
-		return h.disk.read(ctx, paths)
+		return a.store.read(ctx, paths)
 	}
-	l, _ = h.inherit(ctx, h.survey(ctx), l)
+	l, _ = a.inherit(ctx, a.survey(ctx), l)
 	return l.read(paths)
 }

@@ -17,8 +17,8 @@ import (
 )
 
 // removePods forgets the pods only once they have stopped.
-func (h *host) removePods(ctx context.Context, pods []string) error {
-	l, err := h.disk.ledger()
+func (s *supervisor) removePods(ctx context.Context, pods []string) error {
+	l, err := s.store.ledger()
 	if err != nil {
 		return err
 	}
@@ -26,10 +26,10 @@ func (h *host) removePods(ctx context.Context, pods []string) error {
 	if len(pods) == 0 {
 		return nil
 	}
-	if err := h.stopPods(ctx, pods, func(string) {}); err != nil {
+	if err := s.stopPods(ctx, pods, func(string) {}); err != nil {
 		return err
 	}
-	return h.disk.update(func(l *ledger) error {
+	return s.store.update(func(l *ledger) error {
 		for _, name := range pods {
 			delete(l.Processes, name)
 			delete(l.Entries, layout.Manifest(name))
@@ -44,14 +44,26 @@ const (
 	formerEtcdMember = "former-member"
 )
 
+// etcdManager saves, restores and resets the data of the host's etcd member.
+type etcdManager struct {
+	store   *disk
+	keys    *keyring
+	runtime *runtime
+}
+
+// newEtcdManager returns a manager for the host that has these parts.
+func newEtcdManager(store *disk, keys *keyring, runtime *runtime) *etcdManager {
+	return &etcdManager{store: store, keys: keys, runtime: runtime}
+}
+
 // resetEtcd keeps one old copy of the data, in case the cluster that the member
 // left was not the one to keep.
-func (h *host) resetEtcd(ctx context.Context, _ wire.None) error {
+func (m *etcdManager) resetEtcd(ctx context.Context, _ wire.None) error {
 	const data, aside = layout.EtcdData + "/" + etcdMember, layout.EtcdData + "/" + formerEtcdMember
 	if !exists(data) {
 		return nil
 	}
-	if err := h.checkEtcdStopped(ctx); err != nil {
+	if err := m.checkEtcdStopped(ctx); err != nil {
 		return err
 	}
 	trees, err := newTreeRemover()
@@ -67,15 +79,15 @@ func (h *host) resetEtcd(ctx context.Context, _ wire.None) error {
 	return syncPath(layout.EtcdData)
 }
 
-func (h *host) checkEtcdStopped(ctx context.Context) error {
-	l, err := h.disk.ledger()
+func (m *etcdManager) checkEtcdStopped(ctx context.Context) error {
+	l, err := m.store.ledger()
 	if err != nil {
 		return err
 	}
 	if _, hasRuntime := l.Processes[release.Containerd]; !hasRuntime {
 		return nil
 	}
-	if pods := h.cri.list(ctx); pods.err != nil || pods.static(release.Etcd).Running || exists(layout.Manifest(release.Etcd)) {
+	if pods := m.runtime.list(ctx); pods.err != nil || pods.static(release.Etcd).Running || exists(layout.Manifest(release.Etcd)) {
 		return errors.Join(pods.err, errors.New("etcd's data stays, since etcd may be running"))
 	}
 	return nil
@@ -83,7 +95,7 @@ func (h *host) checkEtcdStopped(ctx context.Context) error {
 
 // demote changes the identity last, so that one that is cut short is done again.
 func (h *host) demote(ctx context.Context, identity state.Identity) error {
-	l, err := h.disk.ledger()
+	l, err := h.store.ledger()
 	if err != nil {
 		return err
 	}
@@ -94,24 +106,21 @@ func (h *host) demote(ctx context.Context, identity state.Identity) error {
 			secrets = append(secrets, path)
 		}
 	}
-	if err := h.disk.remove(ctx, secrets); err != nil {
+	if err := h.store.remove(ctx, secrets); err != nil {
 		return err
 	}
-	copies, _ := filepath.Glob(filepath.Join(layout.EtcdData, asidePrefix+"*", snapshotKeys)) // the pattern is well-formed
-	for _, folder := range append(copies, layout.Snapshots) {                                 // they hold the keys too
-		if err := os.RemoveAll(folder); err != nil {
-			return err
-		}
+	if err := removeKeyCopies(); err != nil {
+		return err
 	}
-	if err := h.disk.dropSavedKeys(); err != nil {
+	if err := h.store.dropSavedKeys(); err != nil {
 		return err
 	}
 	for _, name := range []string{appliedRecord, rosterRecord, courseRecord, queueRecord, historyRecord, issuedRecord} {
-		if err := h.disk.removeRecord(name); err != nil {
+		if err := h.store.removeRecord(name); err != nil {
 			return err
 		}
 	}
-	return h.setIdentity(ctx, identity)
+	return h.store.setIdentity(ctx, identity)
 }
 
 // dropSavedKeys removes the copies of keys and kubeconfigs that were made when one was replaced or removed.
@@ -131,9 +140,21 @@ func (d *disk) dropSavedKeys() error {
 // WithholdEmptyEtcd takes etcd's manifest away before the kubelet starts, if the member's
 // data is missing. A founder's would make a new, empty cluster.
 func WithholdEmptyEtcd() error {
-	l, err := thisHost().disk.ledger()
+	l, err := thisHost().store.ledger()
 	if err != nil || l.Identity == nil || !l.Identity.Bootstrapped || hasEtcdData() {
 		return err
 	}
-	return withdraw(layout.Manifest(release.Etcd), entry{})
+	return removeDurably(layout.Manifest(release.Etcd))
+}
+
+// observeEtcd fills in which of etcd's data the host has: the member's own, older copies and snapshots.
+func observeEtcd(facts *state.Host) {
+	facts.EtcdData, facts.Snapshots = hasEtcdData(), storedSnapshots()
+	facts.Staged, facts.BeforeRestore = stagedSource(), glob(filepath.Join(layout.EtcdData, asidePrefix+"*"))
+	if former := filepath.Join(layout.EtcdData, formerEtcdMember); exists(former) {
+		facts.FormerMember = former
+	}
+	if info, err := os.Stat(filepath.Join(layout.EtcdData, etcdMember, "snap", "db")); err == nil {
+		facts.EtcdSize = info.Size()
+	}
 }

@@ -19,8 +19,8 @@ import (
 
 // awaitNode waits until a kubelet that started after since has reached the API
 // and its Node is Ready. The Node alone could still show the previous run's word.
-func (h *host) awaitNode(ctx context.Context, name string, since time.Time, timeout time.Duration, report func(string)) error {
-	err := h.slowdown.For(ctx, 200*time.Millisecond, timeout, report, func(ctx context.Context) (string, error) {
+func (r *restarter) awaitNode(ctx context.Context, name string, since time.Time, timeout time.Duration, report func(string)) error {
+	err := r.slowdown.For(ctx, 200*time.Millisecond, timeout, report, func(ctx context.Context) (string, error) {
 		var lease struct {
 			Spec struct{ RenewTime time.Time }
 		}
@@ -29,9 +29,9 @@ func (h *host) awaitNode(ctx context.Context, name string, since time.Time, time
 				Conditions []struct{ Type, Status, Message string }
 			}
 		}
-		err := askAsKubelet(ctx, h.slowdown, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+name, &lease)
+		err := askAsKubelet(ctx, r.slowdown, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+name, &lease)
 		if err == nil {
-			err = askAsKubelet(ctx, h.slowdown, "/api/v1/nodes/"+name, &node)
+			err = askAsKubelet(ctx, r.slowdown, "/api/v1/nodes/"+name, &node)
 		}
 		if err != nil {
 			return err.Error(), nil //nolint:nilerr // the API may be restarting too
@@ -49,7 +49,7 @@ func (h *host) awaitNode(ctx context.Context, name string, since time.Time, time
 	if err != nil {
 		return err
 	}
-	return h.awaitProbes(ctx, name, since, report)
+	return r.awaitProbes(ctx, name, since, report)
 }
 
 // probeAllowance ends the wait for pods that keep their readiness, as they do under
@@ -58,7 +58,7 @@ const probeAllowance = 4 * time.Second
 
 // awaitProbes waits out the moment in which a kubelet that has just started calls
 // its pods unready, which would otherwise come after the run has judged them.
-func (h *host) awaitProbes(ctx context.Context, node string, since time.Time, report func(string)) error {
+func (r *restarter) awaitProbes(ctx context.Context, node string, since time.Time, report func(string)) error {
 	query := url.Values{"fieldSelector": {"spec.nodeName=" + node}, "labelSelector": {state.AppLabel + " in (kube-proxy,kube-dns)"}}
 	type condition struct {
 		Type, Status       string
@@ -73,7 +73,7 @@ func (h *host) awaitProbes(ctx context.Context, node string, since time.Time, re
 				Status struct{ Conditions []condition }
 			}
 		}
-		if err := askAsKubelet(ctx, h.slowdown, "/api/v1/namespaces/kube-system/pods?"+query.Encode(), &pods); err != nil {
+		if err := askAsKubelet(ctx, r.slowdown, "/api/v1/namespaces/kube-system/pods?"+query.Encode(), &pods); err != nil {
 			return err.Error(), nil //nolint:nilerr // the API may be restarting too
 		}
 		for _, pod := range pods.Items {

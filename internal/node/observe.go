@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
@@ -28,13 +26,13 @@ func (h *host) observe(ctx context.Context, req wire.ObserveRequest) (*state.Hos
 	}
 	facts := state.NewHost(time.Now(), system)
 	// Read first: if the swap ends meanwhile, what follows may be from before.
-	if facts.Swapping, err = h.disk.swapping(); err != nil {
+	if facts.Swapping, err = h.store.swapping(); err != nil {
 		return nil, err
 	}
-	l, err := h.disk.observe(facts)
+	l, err := h.store.observe(facts)
 	if errors.Is(err, errLedgerLost) {
-		l, facts.Remains = h.remains(ctx)
-		err = errors.Join(h.disk.observeRecords(l, facts), l.observe(facts))
+		l, facts.Remains = h.adopter.remains(ctx)
+		err = errors.Join(h.store.observeRecords(l, facts), l.observe(facts))
 	}
 	if err != nil {
 		return nil, err
@@ -48,7 +46,7 @@ func (h *host) observe(ctx context.Context, req wire.ObserveRequest) (*state.Hos
 	}
 	facts.System.Runtime, facts.Foreign, facts.Occupied = runtime, l.foreign(req.Runtime != ""), l.occupied(req.Moved)
 	if l.underKubeadm() {
-		facts.Kubeadm, err = h.observeKubeadm(ctx, l, system)
+		facts.Kubeadm, err = h.adopter.observeKubeadm(ctx, l, system, func(next *ledger, claimed *state.Host) { h.observeRest(ctx, next, claimed) })
 	}
 	new(wire.Reports).Abridge(facts, req.Reports)
 	return facts, err
@@ -57,16 +55,9 @@ func (h *host) observe(ctx context.Context, req wire.ObserveRequest) (*state.Hos
 // observeRest fills in all but the records and the ledger's paths.
 func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
 	facts.System.Legacy = l.Legacy
-	facts.Binaries, facts.EtcdData = storedBinaries(), hasEtcdData()
-	facts.Snapshots, facts.Disks = storedSnapshots(), observeDisks()
-	facts.Staged, facts.BeforeRestore = stagedSource(), glob(filepath.Join(layout.EtcdData, asidePrefix+"*"))
-	if former := filepath.Join(layout.EtcdData, formerEtcdMember); exists(former) {
-		facts.FormerMember = former
-	}
+	facts.Binaries, facts.Disks = storedBinaries(), observeDisks()
 	facts.BootID, facts.WantsReboot = bootID(), wantsReboot()
-	if info, err := os.Stat(filepath.Join(layout.EtcdData, etcdMember, "snap", "db")); err == nil {
-		facts.EtcdSize = info.Size()
-	}
+	observeEtcd(facts)
 	for _, ref := range l.Images {
 		facts.Imported[ref] = true
 	}
@@ -78,26 +69,7 @@ func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
 		facts.Bridged = podnet.Needed(layout.CNIConfig)
 	}
 	l.observeOverrides(facts)
-	if len(l.Processes) == 0 {
-		return
-	}
-
-	pods := h.cri.list(ctx)
-	if pods.err == nil {
-		facts.Images, pods.err = h.cri.images(ctx)
-	}
-	var mu sync.Mutex
-	var group sync.WaitGroup
-	for name, p := range l.Processes {
-		group.Go(func() {
-			found := h.inspect(ctx, p, pods)
-			found.Touched = h.touchedSinceStart(ctx, l, p, found)
-			mu.Lock()
-			defer mu.Unlock()
-			facts.Processes[name] = found.Process
-		})
-	}
-	group.Wait()
+	h.processes.observeProcesses(ctx, l, facts)
 }
 
 // observe fills in the records, and what is at each path that the ledger lists.
@@ -117,7 +89,7 @@ func (d *disk) observeRecords(l *ledger, facts *state.Host) (err error) {
 	if facts.Damaged, err = d.damagedLedgers(l); err != nil {
 		return err
 	}
-	if facts.Applied, err = observeRecord[state.Applied](d, appliedRecord, &facts.Damaged); err != nil {
+	if facts.Applied, err = observeRecord[state.Applied](d.records, appliedRecord, &facts.Damaged); err != nil {
 		return err
 	} else if facts.Applied != nil {
 		facts.Applied.Spec = nil
@@ -125,22 +97,22 @@ func (d *disk) observeRecords(l *ledger, facts *state.Host) (err error) {
 		apiServer, controllers := layout.Manifest(release.APIServer), layout.Manifest(release.ControllerManager)
 		facts.Fixed = fixedSettings(readLine(apiServer), readLine(controllers), readLine(layout.KubeletConfig))
 	}
-	if made, err := observeRecord[newKeys](d, newKeysRecord, &facts.Damaged); err != nil {
+	if made, err := observeRecord[newKeys](d.records, newKeysRecord, &facts.Damaged); err != nil {
 		return err
 	} else if made != nil {
 		facts.NewKeys = made.summary()
 	}
-	if facts.Roster, err = observeRecord[state.Roster](d, rosterRecord, &facts.Damaged); err != nil {
+	if facts.Roster, err = observeRecord[state.Roster](d.records, rosterRecord, &facts.Damaged); err != nil {
 		return err
 	}
-	if facts.Course, err = observeRecord[state.Course](d, courseRecord, &facts.Damaged); err != nil {
+	if facts.Course, err = observeRecord[state.Course](d.records, courseRecord, &facts.Damaged); err != nil {
 		return err
 	}
-	if facts.Queue, err = observeRecord[state.Queue](d, queueRecord, &facts.Damaged); err != nil {
+	if facts.Queue, err = observeRecord[state.Queue](d.records, queueRecord, &facts.Damaged); err != nil {
 		return err
 	}
 	facts.Damaged = append(facts.Damaged, d.damagedLogs(facts.Applied)...)
-	_, err = observeRecord[swapJournal](d, swapRecord, &facts.Damaged)
+	_, err = observeRecord[swapJournal](d.records, swapRecord, &facts.Damaged)
 	return err
 }
 

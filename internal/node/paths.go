@@ -16,9 +16,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-func (h *host) tryPaths(ctx context.Context, req wire.PathRequest) (*state.DataPath, error) {
+func (s *supervisor) tryPaths(ctx context.Context, req wire.PathRequest) (*state.DataPath, error) {
 	if req.ProxyHealth != "" {
-		lines, err := h.http.probe(ctx, req.ProxyHealth)
+		lines, err := s.http.probe(ctx, req.ProxyHealth)
 		if err != nil {
 			return nil, fmt.Errorf("kube-proxy: %w", err)
 		}
@@ -57,8 +57,8 @@ func takeBaseline(ctx context.Context, targets *state.PathTargets) (*pathBaselin
 	return &pathBaseline{*targets, found.Working()}, err
 }
 
-// await takes a nil baseline, which asks for nothing.
-func (b *pathBaseline) await(ctx context.Context, slowdown wait.Slowdown, report func(string)) error {
+// awaitBaseline waits until the node reaches all that it reached before. A nil baseline asks for nothing.
+func awaitBaseline(ctx context.Context, b *pathBaseline, slowdown wait.Slowdown, report func(string)) error {
 	if b == nil {
 		return nil
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 func (h *host) stalePods(ctx context.Context, want wire.PodFiles) ([]string, error) {
-	client, err := h.cri.connect()
+	client, err := h.runtime.connect()
 	if err != nil {
 		return nil, err
 	}

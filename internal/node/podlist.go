@@ -4,6 +4,7 @@ package node
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,17 @@ import (
 )
 
 const containerExited = "its container has exited"
+
+// podRun is the latest run of a static pod.
+type podRun struct {
+	state.Process
+	// id is that of the container, and differs from run to run.
+	id string
+	// ended counts the runs that have stopped by themselves.
+	ended int
+	// exited says when each of those began, as far as the runtime still has them.
+	exited []time.Time
+}
 
 // newest returns the latest container that match accepts, or nil.
 func (l podList) newest(match func(*cri.Container) bool) *cri.Container {
@@ -26,6 +38,11 @@ func (l podList) newest(match func(*cri.Container) bool) *cri.Container {
 	return newest
 }
 
+// sandboxesOf returns all sandboxes of a static pod, also those that have stopped.
+func (l podList) sandboxesOf(name string) []*cri.PodSandbox {
+	return slices.DeleteFunc(slices.Clone(l.sandboxes), func(sandbox *cri.PodSandbox) bool { return !isStatic(sandbox, name) })
+}
+
 func isStatic(sandbox *cri.PodSandbox, name string) bool {
 	process := sandbox.GetLabels()["component"]
 	if own := sandbox.GetAnnotations()[state.OwnPodMark]; own != "" {
@@ -36,17 +53,16 @@ func isStatic(sandbox *cri.PodSandbox, name string) bool {
 
 // static finds the latest run of a static pod. One with several containers is as
 // the first that does not run, or else as the youngest.
-func (l podList) static(name string) instance {
+func (l podList) static(name string) podRun {
 	if l.err != nil {
-		return instance{Process: state.Process{Problem: l.err.Error()}}
+		return podRun{Process: state.Process{Problem: l.err.Error()}}
 	}
 	fingerprints := map[string]string{}
 	var latest *cri.PodSandbox
-	for _, sandbox := range l.sandboxes {
-		if isStatic(sandbox, name) {
-			if fingerprints[sandbox.GetId()] = sandbox.GetAnnotations()[state.FingerprintAnnotation]; sandbox.GetCreatedAt() > latest.GetCreatedAt() {
-				latest = sandbox
-			}
+	for _, sandbox := range l.sandboxesOf(name) {
+		fingerprints[sandbox.GetId()] = sandbox.GetAnnotations()[state.FingerprintAnnotation]
+		if sandbox.GetCreatedAt() > latest.GetCreatedAt() {
+			latest = sandbox
 		}
 	}
 	containers := latest.GetAnnotations()[state.ContainersAnnotation]
@@ -54,7 +70,7 @@ func (l podList) static(name string) instance {
 		return l.run(name, fingerprints)
 	}
 	maps.DeleteFunc(fingerprints, func(_, fingerprint string) bool { return fingerprint != fingerprints[latest.GetId()] })
-	var found instance
+	var found podRun
 	for container := range strings.SplitSeq(containers, ",") {
 		run := l.run(container, fingerprints)
 		if first := l.newest(func(c *cri.Container) bool { return c.GetPodSandboxId() == latest.GetId() }); run.id == "" && first != nil {
@@ -73,8 +89,8 @@ func (l podList) static(name string) instance {
 }
 
 // run finds a container's latest run in the sandboxes whose fingerprints are given by ID.
-func (l podList) run(name string, fingerprints map[string]string) instance {
-	var found instance
+func (l podList) run(name string, fingerprints map[string]string) podRun {
+	var found podRun
 	c := l.newest(func(c *cri.Container) bool {
 		_, inPod := fingerprints[c.GetPodSandboxId()]
 		return inPod && c.GetMetadata().GetName() == name

@@ -78,6 +78,9 @@ func listeners(ports []uint16) ([]state.Listener, error) {
 
 // heldPorts stand in for servers that are not installed yet.
 type heldPorts struct {
+	// lock is the host's. No port is held while another run has it.
+	lock *hostLock
+
 	mu   sync.Mutex
 	open []io.Closer
 }
@@ -146,11 +149,11 @@ func reach(ctx context.Context, address netip.AddrPort) error {
 	return errors.Join(err, conn.Close())
 }
 
-func (h *host) listen(ctx context.Context, addresses []netip.AddrPort) ([]netip.AddrPort, error) {
-	if h.lock.heldElsewhere() {
+func (p *heldPorts) listen(ctx context.Context, addresses []netip.AddrPort) ([]netip.AddrPort, error) {
+	if p.lock.heldElsewhere() {
 		addresses = nil // that run may be about to start the real servers
 	}
-	return h.ports.hold(ctx, addresses), nil
+	return p.hold(ctx, addresses), nil
 }
 
 func knock(ctx context.Context, addresses []netip.AddrPort) ([]state.Knock, error) {

@@ -54,9 +54,9 @@ func (p *prober) connect() http.RoundTripper {
 	return p.transport
 }
 
-func (h *host) check(ctx context.Context, probe state.Probe) ([]string, error) {
+func (s *supervisor) check(ctx context.Context, probe state.Probe) ([]string, error) {
 	if probe.Command != nil {
-		ctx, cancel := h.slowdown.WithTimeout(ctx, probeTimeout)
+		ctx, cancel := s.slowdown.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 		if _, err := run(ctx, nil, probe.Command[0], probe.Command[1:]...); err != nil {
 			return nil, errors.New(clip(err.Error()))
@@ -64,10 +64,10 @@ func (h *host) check(ctx context.Context, probe state.Probe) ([]string, error) {
 		return nil, nil
 	}
 	if probe.SelfSigned {
-		_, err := h.unverified.probe(ctx, probe.URL) // no goal asks what such a process reports
+		_, err := s.unverified.probe(ctx, probe.URL) // no goal asks what such a process reports
 		return nil, err
 	}
-	return h.http.probe(ctx, probe.URL)
+	return s.http.probe(ctx, probe.URL)
 }
 
 // probe returns the lines of a healthy answer.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"sigs.k8s.io/yaml"
@@ -19,6 +20,25 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
+
+// supervisor starts, stops and checks the host's processes, whether they are units or static pods.
+type supervisor struct {
+	store    *disk
+	units    initSystem
+	runtime  *runtime
+	slowdown wait.Slowdown
+	http     prober
+	// unverified accepts any certificate.
+	unverified prober
+}
+
+// newSupervisor returns a supervisor whose timeouts grow with the host's slowdown.
+func newSupervisor(store *disk, units initSystem, runtime *runtime, slowdown wait.Slowdown) *supervisor {
+	return &supervisor{
+		store: store, units: units, runtime: runtime, slowdown: slowdown,
+		http: prober{slowdown: slowdown}, unverified: prober{slowdown: slowdown, anyIssuer: true},
+	}
+}
 
 // instance is the latest run of a unit or static pod.
 type instance struct {
@@ -35,33 +55,38 @@ type instance struct {
 	health error
 }
 
+func podInstance(run podRun) instance {
+	return instance{Process: run.Process, id: run.id, ended: run.ended, exited: run.exited}
+}
+
 // endedBefore counts the runs that say nothing about what was started at a time. A pod
 // that returns to an earlier manifest goes on counting where that one left off.
 func (i instance) endedBefore(began time.Time) int {
 	return i.ended - len(slices.DeleteFunc(slices.Clone(i.exited), began.After))
 }
 
-func (h *host) find(ctx context.Context, r state.Runner, pods podList) instance {
+func (s *supervisor) find(ctx context.Context, r state.Runner, pods podList) instance {
 	if r.Pod {
-		return pods.static(r.Name)
+		return podInstance(pods.static(r.Name))
 	}
 	if r.Probe.Only {
 		// It need not be a unit. Its health check alone tells how it is.
 		return instance{Process: state.Process{Running: true}, id: "foreign"}
 	}
-	return h.init.inspect(ctx, r.Name)
+	run := s.units.inspect(ctx, r.Name)
+	return instance{Process: run.Process, id: run.id, done: run.done, ended: run.ended}
 }
 
 // podsFor lists the pods only if the runner's state depends on them.
-func (h *host) podsFor(ctx context.Context, r state.Runner) podList {
+func (s *supervisor) podsFor(ctx context.Context, r state.Runner) podList {
 	if r.Pod || r.Probe.CRI {
-		return h.cri.list(ctx)
+		return s.runtime.list(ctx)
 	}
 	return podList{}
 }
 
-func (h *host) inspect(ctx context.Context, p process, pods podList) instance {
-	found := h.find(ctx, p.Runner, pods)
+func (s *supervisor) inspect(ctx context.Context, p process, pods podList) instance {
+	found := s.find(ctx, p.Runner, pods)
 	found.Pinned, found.Artifact, found.Inherited, found.Request = p.Pinned, p.Artifact, p.Inherited, p.Request
 	if !found.Running {
 		return found
@@ -73,10 +98,10 @@ func (h *host) inspect(ctx context.Context, p process, pods podList) instance {
 	case p.Once && !found.done:
 		err = errors.New("it has not finished")
 	case checked:
-		found.Report, err = h.check(ctx, p.Probe)
+		found.Report, err = s.check(ctx, p.Probe)
 	case !p.Once:
 		if !p.Pod {
-			found.Age = h.init.age(ctx, p.Name)
+			found.Age = s.units.age(ctx, p.Name)
 		}
 		if found.Age < steadyAfter {
 			err = errors.New("it has only just started")
@@ -90,12 +115,12 @@ func (h *host) inspect(ctx context.Context, p process, pods podList) instance {
 
 // declare comes before a process's files are replaced. If the helper dies before
 // the restart, the mark shows that the run under way is not what its files say.
-func (h *host) declare(ctx context.Context, r state.Runner) error {
+func (s *supervisor) declare(ctx context.Context, r state.Runner) error {
 	outdated := ""
-	if current := h.find(ctx, r, h.podsFor(ctx, r)); current.Running && !r.Probe.Only {
+	if current := s.find(ctx, r, s.podsFor(ctx, r)); current.Running && !r.Probe.Only {
 		outdated = current.id
 	}
-	return h.disk.update(func(l *ledger) error {
+	return s.store.update(func(l *ledger) error {
 		if r.Probe.Only {
 			l.Runtime = r.Runtime
 		}
@@ -104,8 +129,8 @@ func (h *host) declare(ctx context.Context, r state.Runner) error {
 	}, nil)
 }
 
-func (h *host) requestRestart(_ context.Context, req wire.RestartRequest) error {
-	return h.disk.update(func(l *ledger) error {
+func (d *disk) requestRestart(_ context.Context, req wire.RestartRequest) error {
+	return d.update(func(l *ledger) error {
 		p, ok := l.Processes[req.Process]
 		if !ok {
 			return fmt.Errorf("%s is not installed on this host", req.Process)
@@ -116,8 +141,8 @@ func (h *host) requestRestart(_ context.Context, req wire.RestartRequest) error 
 	}, nil)
 }
 
-func (h *host) declared(name string) (process, error) {
-	l, err := h.disk.ledger()
+func (d *disk) declared(name string) (process, error) {
+	l, err := d.ledger()
 	if err != nil {
 		return process{}, err
 	}
@@ -128,17 +153,17 @@ func (h *host) declared(name string) (process, error) {
 	return p, nil
 }
 
-func (h *host) launch(ctx context.Context, name string) error {
-	p, err := h.declared(name)
+func (s *supervisor) launch(ctx context.Context, name string) error {
+	p, err := s.store.declared(name)
 	switch {
 	case err != nil:
 		return err
 	case !p.Pod:
-		return h.init.restart(ctx, name)
+		return s.units.restart(ctx, name)
 	case p.Outdated != "":
 		// The kubelet restarts a pod whose manifest changed, but not one whose
 		// certificates did. It starts a new container either way.
-		return h.cri.stop(ctx, p.Outdated)
+		return s.runtime.stop(ctx, p.Outdated)
 	}
 	return nil
 }
@@ -150,12 +175,12 @@ const crashLimit = 2
 // inspectEvery is how often a process that fails its probe is looked at in full, on an idle host.
 const inspectEvery = 700 * time.Millisecond
 
-func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(string)) error {
-	p, err := h.declared(req.Process)
+func (s *supervisor) await(ctx context.Context, req wire.AwaitRequest, report func(string)) error {
+	p, err := s.store.declared(req.Process)
 	if err != nil {
 		return err
 	}
-	upToKubelet := p.Pod && h.disk.hasManifest(p.Name, req.Goal.Fingerprint)
+	upToKubelet := p.Pod && s.hasManifest(p.Name, req.Goal.Fingerprint)
 	var stalled stall
 	var progress headway
 	began, baseline := time.Now(), -1
@@ -163,26 +188,26 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 	var lack string
 	reached := func(ctx context.Context) (string, error) {
 		// The process's own answer is far cheaper than containerd's or systemd's.
-		inspectionIsDue := time.Since(inspected).Seconds() >= inspectEvery.Seconds()*h.slowdown.Now(ctx)
+		inspectionIsDue := time.Since(inspected).Seconds() >= inspectEvery.Seconds()*s.slowdown.Now(ctx)
 		if p.Probe.URL != "" && !p.Once && !inspectionIsDue {
-			lines, err := h.check(ctx, p.Probe)
+			lines, err := s.check(ctx, p.Probe)
 			progress.seen(time.Now(), err)
 			if answer := (state.Process{Running: true, Healthy: err == nil, Fingerprint: req.Goal.Fingerprint, Report: lines}); answer.Lacks(req.Goal) != "" {
 				return lack, nil
 			}
 		}
 		inspected = time.Now()
-		pods := h.podsFor(ctx, p.Runner)
-		found := h.inspect(ctx, p, pods)
+		pods := s.podsFor(ctx, p.Runner)
+		found := s.inspect(ctx, p, pods)
 		progress.seen(time.Now(), found.health)
 		var replaced []string
 		if upToKubelet {
-			optional := strings.HasPrefix(p.Name, layout.OwnPodPrefix) && h.apiAnswers(ctx)
+			optional := strings.HasPrefix(p.Name, layout.OwnPodPrefix) && s.apiAnswers(ctx)
 			pod := wantedPod{name: p.Name, fingerprint: req.Goal.Fingerprint, optional: optional}
-			_, replaced = pods.readySandboxes(pod)
-			if stalled.seen(time.Now(), h.slowdown.Now(ctx), pods.dueStep(pod), h.init.inspect(ctx, release.Kubelet)) {
+			_, replaced = pods.readySandboxes(pod.name, pod.fingerprint)
+			if stalled.seen(time.Now(), s.slowdown.Now(ctx), dueStepOf(pods, pod), s.units.inspect(ctx, release.Kubelet)) {
 				began, baseline, lack = time.Now(), -1, "restarting the kubelet, which does not start it"
-				return lack, h.unstick(ctx, pods, replaced)
+				return lack, s.unstick(ctx, pods, replaced)
 			}
 		}
 		// A pod that exits beside its predecessor may only lack its ports.
@@ -195,44 +220,44 @@ func (h *host) await(ctx context.Context, req wire.AwaitRequest, report func(str
 			}
 		}
 		if lack = found.Lacks(req.Goal); lack == "" {
-			h.disk.noteProven(p.Name, found.id)
+			s.noteProven(p.Name, found.id)
 		}
 		return lack, nil
 	}
 	const interval = 150 * time.Millisecond
-	err = h.slowdown.For(ctx, interval, req.Timeout, report, reached)
-	for errors.Is(err, wait.ErrTimeout) && progress.isRecent(time.Now(), h.slowdown.Now(ctx)) {
-		err = h.slowdown.For(ctx, interval, headwayLimit, report, reached)
+	err = s.slowdown.For(ctx, interval, req.Timeout, report, reached)
+	for errors.Is(err, wait.ErrTimeout) && progress.isRecent(time.Now(), s.slowdown.Now(ctx)) {
+		err = s.slowdown.For(ctx, interval, headwayLimit, report, reached)
 	}
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	return h.withLastWords(ctx, p.Runner, err)
+	return s.withLastWords(ctx, p.Runner, err)
 }
 
 // hasManifest says that the kubelet has been given a static pod with this fingerprint.
-func (d *disk) hasManifest(name, fingerprint string) bool {
+func (s *supervisor) hasManifest(name, fingerprint string) bool {
 	var pod struct {
 		Metadata struct{ Annotations map[string]string }
 	}
-	manifest, err := os.ReadFile(d.manifest(name))
+	manifest, err := os.ReadFile(s.store.manifest(name))
 	return err == nil && yaml.Unmarshal(manifest, &pod) == nil && pod.Metadata.Annotations[state.FingerprintAnnotation] == fingerprint
 }
 
 // unstick stops the sandboxes that the kubelet should have stopped, and makes it forget their pods.
-func (h *host) unstick(ctx context.Context, pods podList, replaced []string) error {
+func (s *supervisor) unstick(ctx context.Context, pods podList, replaced []string) error {
 	var errs []error
 	for _, container := range pods.runningIn(replaced) {
-		errs = append(errs, h.cri.stop(ctx, container))
+		errs = append(errs, s.runtime.stop(ctx, container))
 	}
 	for _, sandbox := range replaced {
-		errs = append(errs, h.cri.stopSandbox(ctx, sandbox))
+		errs = append(errs, s.runtime.stopSandbox(ctx, sandbox))
 	}
-	return errors.Join(append(errs, h.init.restart(ctx, release.Kubelet))...)
+	return errors.Join(append(errs, s.units.restart(ctx, release.Kubelet))...)
 }
 
-func (h *host) withLastWords(ctx context.Context, p state.Runner, err error) error {
-	source, lines, logErr := h.lastWords(ctx, p)
+func (s *supervisor) withLastWords(ctx context.Context, p state.Runner, err error) error {
+	source, lines, logErr := s.lastWords(ctx, p)
 	if logErr != nil {
 		return fmt.Errorf("%s did not become healthy: %w\nIts log cannot be read: %w", p.Name, err, logErr)
 	}
@@ -240,15 +265,39 @@ func (h *host) withLastWords(ctx context.Context, p state.Runner, err error) err
 }
 
 // lastWords returns a process's log or, for a pod that never ran, the kubelet's.
-func (h *host) lastWords(ctx context.Context, r state.Runner) (source string, lines []string, err error) {
+func (s *supervisor) lastWords(ctx context.Context, r state.Runner) (source string, lines []string, err error) {
 	source = r.Name
 	if r.Pod {
-		if id := h.cri.list(ctx).static(r.Name).id; id != "" {
-			lines, err = h.cri.log(ctx, id)
+		if id := s.runtime.list(ctx).static(r.Name).id; id != "" {
+			lines, err = s.runtime.log(ctx, id)
 			return source, lines, err
 		}
 		source = "kubelet"
 	}
-	lines, err = h.init.log(ctx, source)
+	lines, err = s.units.log(ctx, source)
 	return source, lines, err
+}
+
+// observeProcesses fills in the state of each process in the ledger, and the runtime's images.
+func (s *supervisor) observeProcesses(ctx context.Context, l *ledger, facts *state.Host) {
+	if len(l.Processes) == 0 {
+		return
+	}
+
+	pods := s.runtime.list(ctx)
+	if pods.err == nil {
+		facts.Images, pods.err = s.runtime.images(ctx)
+	}
+	var mu sync.Mutex
+	var group sync.WaitGroup
+	for name, p := range l.Processes {
+		group.Go(func() {
+			found := s.inspect(ctx, p, pods)
+			found.Touched = s.touchedSinceStart(ctx, l, p, found)
+			mu.Lock()
+			defer mu.Unlock()
+			facts.Processes[name] = found.Process
+		})
+	}
+	group.Wait()
 }

@@ -16,7 +16,7 @@ import (
 type kubeProxy struct{ runtime *runtime }
 
 // KubeProxy gives the pod network its hold on the node's kube-proxy.
-func KubeProxy() podnet.Proxy { return kubeProxy{&thisHost().cri} }
+func KubeProxy() podnet.Proxy { return kubeProxy{thisHost().runtime} }
 
 func (p kubeProxy) Running(ctx context.Context) (string, time.Duration, error) {
 	pods := p.runtime.list(ctx)

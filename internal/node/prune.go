@@ -16,12 +16,12 @@ import (
 
 // prune needs no regard for what still runs: a process keeps its deleted binary,
 // and a container its layers.
-func (h *host) prune(ctx context.Context, req wire.PruneRequest) error {
+func (i *installer) prune(ctx context.Context, req wire.PruneRequest) error {
 	for _, path := range req.Binaries {
 		if filepath.Dir(filepath.Dir(path)) != layout.Store {
 			return fmt.Errorf("%s is not in the store", path)
 		}
-		if err := withdraw(path, entry{}); err != nil {
+		if err := removeDurably(path); err != nil {
 			return err
 		}
 		_ = os.Remove(filepath.Dir(path)) // it stays while it holds another file
@@ -34,11 +34,11 @@ func (h *host) prune(ctx context.Context, req wire.PruneRequest) error {
 	if len(req.Images) == 0 {
 		return nil
 	}
-	ids, err := h.cri.images(ctx)
+	ids, err := i.runtime.images(ctx)
 	if err != nil {
 		return err
 	}
-	ours, err := h.disk.ledger()
+	ours, err := i.store.ledger()
 	if err != nil {
 		return err
 	}
@@ -59,10 +59,10 @@ func (h *host) prune(ctx context.Context, req wire.PruneRequest) error {
 			names = append(names, "sha256:"+id)
 		}
 	}
-	if _, err := h.cri.ctr(ctx, nil, criNamespace, slices.Concat([]string{"images", "remove"}, names, req.Images)...); err != nil {
+	if _, err := i.runtime.ctr(ctx, nil, criNamespace, slices.Concat([]string{"images", "remove"}, names, req.Images)...); err != nil {
 		return err
 	}
-	return h.disk.update(func(l *ledger) error {
+	return i.store.update(func(l *ledger) error {
 		l.Images = slices.DeleteFunc(l.Images, func(ref string) bool { return slices.Contains(req.Images, ref) })
 		return nil
 	}, nil)

@@ -61,12 +61,12 @@ func installedSince(since time.Time, patterns []string) bool {
 }
 
 // quiesce lets the API server hand its clients over. A shutdown would stop its etcd at the same moment.
-func (h *host) quiesce(ctx context.Context, pods []string) error {
-	if err := h.init.stop(ctx, release.Kubelet+".service"); err != nil {
+func (s *supervisor) quiesce(ctx context.Context, pods []string) error {
+	if err := s.units.stop(ctx, release.Kubelet+".service"); err != nil {
 		return err
 	}
 	for _, stage := range stopOrder(pods) {
-		if err := h.cri.stopStatic(ctx, stage); err != nil {
+		if err := s.runtime.stopStatic(ctx, stage); err != nil {
 			return err
 		}
 	}
@@ -77,9 +77,5 @@ func (h *host) reboot(ctx context.Context, boot string) error {
 	if bootID() != boot {
 		return nil
 	}
-	conn, err := h.init.connect(ctx)
-	if err == nil {
-		_, err = conn.StartUnitContext(ctx, "reboot.target", "replace-irreversibly", nil)
-	}
-	return err
+	return h.units.reboot(ctx)
 }

@@ -116,8 +116,8 @@ type envelope[T any] struct {
 }
 
 // readRecord returns nil for a record that does not exist.
-func readRecord[T any](d *disk, name string) (*T, error) {
-	path := filepath.Join(d.records, name)
+func readRecord[T any](dir, name string) (*T, error) {
+	path := filepath.Join(dir, name)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -142,38 +142,36 @@ func readRecord[T any](d *disk, name string) (*T, error) {
 	return record, nil
 }
 
-func writeRecord[T any](d *disk, name string, record T) error {
+func writeRecord[T any](dir, name string, record T) error {
 	data, err := json.Marshal(envelope[T]{recordFormat, record})
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(d.records, 0o700); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return writeFile(filepath.Join(d.records, name), data, 0o600)
+	return writeFile(filepath.Join(dir, name), data, 0o600)
 }
 
 // replaceRecord is writeRecord, but leaves a record of a newer format as it is.
-func replaceRecord[T any](d *disk, name string, record T) error {
-	if _, err := readIntact[json.RawMessage](d, name); err != nil {
+func replaceRecord[T any](dir, name string, record T) error {
+	if _, err := readIntact[json.RawMessage](dir, name); err != nil {
 		return err
 	}
-	return writeRecord(d, name, record)
+	return writeRecord(dir, name, record)
 }
 
 func newLedger() *ledger {
 	return &ledger{Entries: map[string]entry{}, Processes: map[string]process{}}
 }
 
-func (d *disk) copies() *disk { return &disk{records: d.spare} }
-
 // writeLedger writes the copy first, so that it never lacks what the ledger has announced.
 func (d *disk) writeLedger(l *ledger) error {
 	l.Copied = true
-	if err := replaceRecord(d.copies(), ledgerRecord, l); err != nil {
+	if err := replaceRecord(d.spare, ledgerRecord, l); err != nil {
 		return err
 	}
-	return writeRecord(d, ledgerRecord, l)
+	return writeRecord(d.records, ledgerRecord, l)
 }
 
 // lock keeps others from changing the records, also those in another process, such as a swap.
@@ -214,8 +212,8 @@ func (d *disk) update(change func(*ledger) error, work func() error) error {
 	return work()
 }
 
-func (h *host) setIdentity(_ context.Context, identity state.Identity) error {
-	return h.disk.update(func(l *ledger) error {
+func (d *disk) setIdentity(_ context.Context, identity state.Identity) error {
+	return d.update(func(l *ledger) error {
 		if l.Identity != nil && l.Identity.ClusterID != identity.ClusterID {
 			return fmt.Errorf("this host belongs to cluster %s (ID %s)", l.Identity.Cluster, l.Identity.ClusterID)
 		}
@@ -226,9 +224,30 @@ func (h *host) setIdentity(_ context.Context, identity state.Identity) error {
 
 // put returns a handler that replaces a record.
 func put[T any](d *disk, name string) func(context.Context, T) error {
-	return func(_ context.Context, record T) error { return replaceRecord(d, name, record) }
+	return func(_ context.Context, record T) error { return replaceRecord(d.records, name, record) }
 }
 
 func (d *disk) removeRecord(name string) error {
 	return removeDurably(filepath.Join(d.records, name))
+}
+
+// removeAllButLedger removes the ledger's copy and every other record. The ledger itself stays, so
+// that an uninstall that is interrupted can be run again.
+func (d *disk) removeAllButLedger(trees *treeRemover) error {
+	return errors.Join(removeDurably(filepath.Join(d.spare, ledgerRecord)), trees.empty(d.records, []string{ledgerRecord}))
+}
+
+// localStore returns the store of the host that the agent runs on.
+func localStore() *disk {
+	return &disk{records: layout.Records, spare: layout.Opt, balancerUnit: layout.Units + "/" + layout.BalancerUnit + ".service"}
+}
+
+// addExisting enters a file as if Slipway had written it, unless it is missing or has an entry already.
+func (l *ledger) addExisting(path string, e entry) error {
+	f, err := load(path)
+	if _, known := l.Entries[path]; f != nil && !known {
+		e.Written = describe(*f)
+		l.Entries[path] = e
+	}
+	return err
 }

@@ -23,15 +23,15 @@ var releasedAt = time.Date(2026, 3, 14, 9, 26, 53, 0, time.UTC)
 // newReleasedRig has the release's records. The paths in them begin with /HOST, which becomes the rig's root.
 func newReleasedRig(t *testing.T) rig {
 	r := newRig(t)
-	r.ok(os.MkdirAll(r.disk.records, 0o700))
+	r.ok(os.MkdirAll(r.store.records, 0o700))
 	for _, file := range must(os.ReadDir(released.Path("records"))) {
 		content := bytes.ReplaceAll(released.Read(t, "records/"+file.Name()), []byte("/HOST"), []byte(r.root))
-		r.ok(os.WriteFile(filepath.Join(r.disk.records, file.Name()), content, 0o600))
+		r.ok(os.WriteFile(filepath.Join(r.store.records, file.Name()), content, 0o600))
 	}
 	return r
 }
 
-func (r rig) wantValues(what string, got []any, want ...any) {
+func (r sandbox) wantValues(what string, got []any, want ...any) {
 	r.t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		r.t.Errorf("%s (-want +got):\n%s", what, diff)
@@ -39,32 +39,30 @@ func (r rig) wantValues(what string, got []any, want ...any) {
 }
 
 func rewriteRecord[T any](d *disk, name string) error {
-	record, err := readRecord[T](d, name)
+	record, err := readRecord[T](d.records, name)
 	if err != nil {
 		return err
 	}
-	return writeRecord(d, name, record)
+	return writeRecord(d.records, name, record)
 }
 
 func TestReleasedRecordsLoseNothingWhenWrittenAgain(t *testing.T) {
 	for name, rewrite := range map[string]func(*disk, string) error{
-		ledgerRecord:              func(d *disk, _ string) error { return d.update(func(*ledger) error { return nil }, nil) },
-		appliedRecord:             rewriteRecord[state.Applied],
-		newKeysRecord:             rewriteRecord[newKeys],
-		rosterRecord:              rewriteRecord[state.Roster],
-		courseRecord:              rewriteRecord[state.Course],
-		queueRecord:               rewriteRecord[state.Queue],
-		historyRecord:             rewriteRecord[[]state.Run],
-		swapRecord:                rewriteRecord[swapJournal],
-		swapResultRecord:          rewriteRecord[wire.SwapResult],
-		stagedRecord:              rewriteRecord[string],
-		"slipway-service-prepare": rewriteRecord[mark],
+		ledgerRecord:     func(d *disk, _ string) error { return d.update(func(*ledger) error { return nil }, nil) },
+		appliedRecord:    rewriteRecord[state.Applied],
+		newKeysRecord:    rewriteRecord[newKeys],
+		rosterRecord:     rewriteRecord[state.Roster],
+		courseRecord:     rewriteRecord[state.Course],
+		queueRecord:      rewriteRecord[state.Queue],
+		historyRecord:    rewriteRecord[[]state.Run],
+		swapRecord:       rewriteRecord[swapJournal],
+		swapResultRecord: rewriteRecord[wire.SwapResult],
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newReleasedRig(t)
-			path := filepath.Join(r.disk.records, name)
+			path := filepath.Join(r.store.records, name)
 			written := must(os.ReadFile(path))
-			r.ok(rewrite(r.disk, name))
+			r.ok(rewrite(r.store, name))
 			released.Kept(t, written, json.RawMessage(must(os.ReadFile(path))))
 		})
 	}
@@ -89,7 +87,7 @@ func TestReleasedRecordsAreObserved(t *testing.T) {
 	r.wantValues("the hand edit", []any{facts.Edited[r.path("kubelet/config.yaml")]}, true)
 
 	kinds := map[string]entryKind{}
-	for path, e := range must(r.disk.ledger()).Entries {
+	for path, e := range must(r.store.ledger()).Entries {
 		kinds[path] = e.Kind
 	}
 	for name, want := range map[string]entryKind{
@@ -101,33 +99,48 @@ func TestReleasedRecordsAreObserved(t *testing.T) {
 
 func TestTheReleasedHistoryOutlastsARun(t *testing.T) {
 	r := newReleasedRig(t)
-	runs := must(r.history(t.Context(), wire.None{}))
+	runs := must(r.history.history(t.Context(), wire.None{}))
 	r.wantValues("the runs", []any{runs[0].Time, runs[0].Result, runs[1].Result, runs[2].Result}, releasedAt, state.Succeeded, state.Failed, state.Unfinished)
-	r.ok(r.putHistory(t.Context(), state.MergeHistory(runs)))
-	released.Kept(t, released.Read(t, "records/"+historyRecord), json.RawMessage(must(os.ReadFile(filepath.Join(r.disk.records, historyRecord)))))
+	r.ok(r.history.putHistory(t.Context(), state.MergeHistory(runs)))
+	released.Kept(t, released.Read(t, "records/"+historyRecord), json.RawMessage(must(os.ReadFile(filepath.Join(r.store.records, historyRecord)))))
 }
 
 func TestEitherSideOfTheReleasedJournalCanBePutInPlace(t *testing.T) {
 	r := newReleasedRig(t)
-	j := must(readRecord[swapJournal](r.disk, swapRecord))
-	r.wantValues("the swap", []any{must(r.disk.swapping()), j.Revert, j.Timeout, j.Failure}, []string{"containerd", "kubelet"}, true, 3*time.Minute, "kubelet is not healthy")
+	j := must(readRecord[swapJournal](r.store.records, swapRecord))
+	r.wantValues("the swap", []any{must(r.store.swapping()), j.Revert, j.Timeout, j.Failure}, []string{"containerd", "kubelet"}, true, 3*time.Minute, "kubelet is not healthy")
 	r.byHand("kubelet/cpu_manager_state", "stale")
 
-	r.ok(r.disk.putSide(j.New, j.Clear))
+	r.ok(r.store.putSide(j.New, j.Clear))
 	r.wantTree("kubelet/", "kubelet/config.yaml=maxPods: 200", "kubelet/login=throw-away too", "kubelet/program->v1.34.3", "runtime.toml=version = 3")
-	kubelet := must(r.declared("kubelet"))
+	kubelet := must(r.store.declared("kubelet"))
 	r.wantValues("the new kubelet", []any{kubelet.Artifact.Version, kubelet.Request.Open}, "1.34.3", false)
 
-	r.ok(r.disk.putSide(j.Old, nil))
+	r.ok(r.store.putSide(j.Old, nil))
 	r.wantTree("kubelet/", "kubelet/config.yaml=maxPods: 110", "kubelet/program->v1.33.4", "runtime.toml=version = 3")
-	kubelet = must(r.declared("kubelet"))
+	kubelet = must(r.store.declared("kubelet"))
 	r.wantValues("the old kubelet", []any{kubelet.Artifact.Version, kubelet.Request.Open}, "1.33.4", true)
 }
 
 func TestTheReleasedSnapshotOpens(t *testing.T) {
-	r := newRig(t)
+	r := newSandbox(t)
 	s := must(openSnapshot(t.Context(), released.Path("snapshot")))
 	r.wantValues("the snapshot", []any{s.Name, s.Kubernetes.String(), s.Etcd, s.Taken, len(s.Keys), s.Keys[layout.CACert]},
 		"before-1.34.3", "v1.33.4", "3.5.24", releasedAt, 8, released.Read(t, "snapshot/pki/ca.crt"))
-	released.Kept(t, released.Read(t, "snapshot/"+snapshotRecord), envelope[wire.StoredSnapshot]{recordFormat, s})
+	r.ok(writeRecord(r.root, snapshotRecord, s))
+	released.Kept(t, released.Read(t, "snapshot/"+snapshotRecord), json.RawMessage(must(os.ReadFile(r.path(snapshotRecord)))))
+}
+
+func TestTheReleasedMarkLosesNothingWhenWrittenAgain(t *testing.T) {
+	const name = "slipway-service-prepare"
+	r := newSandbox(t)
+	r.ok(writeRecord(r.root, name, must(readRecord[mark](released.Path("records"), name))))
+	released.Kept(t, released.Read(t, "records/"+name), json.RawMessage(must(os.ReadFile(r.path(name)))))
+}
+
+func TestTheReleasedStagedSourceLosesNothingWhenWrittenAgain(t *testing.T) {
+	const name = stagedRecord
+	r := newSandbox(t)
+	r.ok(writeRecord(r.root, name, must(readRecord[string](released.Path("records"), name))))
+	released.Kept(t, released.Read(t, "records/"+name), json.RawMessage(must(os.ReadFile(r.path(name)))))
 }

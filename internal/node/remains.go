@@ -24,8 +24,8 @@ import (
 // This file is about a host that has lost both files of its ledger.
 
 // remains returns as much of the ledger as the host's files show, and what they say of its identity. It changes nothing.
-func (h *host) remains(ctx context.Context) (*ledger, *state.Remains) {
-	found := &heir{ledger: newLedger(), survey: h.survey(ctx)}
+func (a *adopter) remains(ctx context.Context) (*ledger, *state.Remains) {
+	found := &heir{ledger: newLedger(), survey: a.survey(ctx)}
 	found.takeKubelet()
 	if exists(layout.AccountKey) || exists(state.EtcdCA.CertPath()) {
 		found.takeControlPlane()
@@ -34,7 +34,7 @@ func (h *host) remains(ctx context.Context) (*ledger, *state.Remains) {
 	found.takeOwnProcesses()
 	found.KubeletDropIns = maskedDropIns()
 	if _, installed := found.Processes[release.Containerd]; !installed {
-		found.Runtime = h.foreignRuntime(ctx, found.survey)
+		found.Runtime = a.foreignRuntime(ctx, found.survey)
 		found.takeProcess(state.Runner{Name: release.Containerd, Probe: state.Probe{CRI: true, Only: true}})
 	}
 	for name, p := range found.Processes {
@@ -105,15 +105,15 @@ func maskedDropIns() []string {
 }
 
 // foreignRuntime describes the runtime that the kubelet uses, and makes it the helper's.
-func (h *host) foreignRuntime(ctx context.Context, s *survey) state.Runtime {
+func (a *adopter) foreignRuntime(ctx context.Context, s *survey) state.Runtime {
 	var config struct {
 		Driver string `json:"cgroupDriver"`
 	}
 	_ = json.Unmarshal(s.KubeletConfig, &config) // without one, the default holds
 	found := state.Runtime{Endpoint: s.endpoint, Cgroupfs: config.Driver == "cgroupfs"}
-	h.socket.Store(new(found.Socket()))
+	a.runtime.useSocket(found.Socket())
 	var err error
-	if found.Name, _, err = h.cri.version(ctx); err != nil {
+	if found.Name, _, err = a.runtime.version(ctx); err != nil {
 		found.Problem = err.Error()
 	}
 	return found
@@ -164,27 +164,33 @@ func peerAddress(url string) netip.Addr {
 }
 
 // rebuildLedger enters what the host should have, as far as it is there, in one write. It changes no other file.
-func (h *host) rebuildLedger(ctx context.Context, req wire.RebuildRequest) error {
-	l, _ := h.remains(ctx)
+func (a *adopter) rebuildLedger(ctx context.Context, req wire.RebuildRequest) error {
+	l, _ := a.remains(ctx)
 	if l.Entries[layout.CACert].Written.Digest != req.CA {
 		return errors.New(layout.CACert + " has changed since the host was observed")
 	}
-	unlock, err := h.disk.lock()
+	return a.store.rebuild(l, req)
+}
+
+// rebuild completes a reconstructed ledger with what the host should have, and stores it.
+// It refuses unless the ledger and its copy are both lost.
+func (d *disk) rebuild(l *ledger, req wire.RebuildRequest) error {
+	unlock, err := d.lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if _, err := h.disk.ledger(); !errors.Is(err, errLedgerLost) {
+	if _, err := d.ledger(); !errors.Is(err, errLedgerLost) {
 		return errors.Join(err, errors.New("this host has not lost its ledger"))
 	}
-	damaged, err := h.disk.damagedLedgers(l)
+	damaged, err := d.damagedLedgers(l)
 	for _, path := range damaged {
-		err = errors.Join(err, h.disk.keep(path))
+		err = errors.Join(err, d.keep(path))
 	}
-	if err := errors.Join(err, h.disk.enter(l, req)); err != nil {
+	if err := errors.Join(err, d.enter(l, req)); err != nil {
 		return err
 	}
-	return h.disk.writeLedger(l)
+	return d.writeLedger(l)
 }
 
 // namesBeside lists what in a folder matches none of the patterns.
@@ -236,10 +242,11 @@ func (d *disk) enter(l *ledger, req wire.RebuildRequest) error {
 		}
 		l.Entries[want.Path] = entry{Kind: kindFile, Written: describe(*present), Secret: want.Secret || differs}
 	}
-	found := &heir{ledger: l, survey: &survey{}}
 	for _, cert := range req.Certificates {
 		if cert.Form == state.Pair {
-			found.takePair(cert.Path, cert.CA)
+			// A file that cannot be read must not keep the host without a ledger.
+			_ = l.addExisting(cert.Path, entry{Kind: kindCert, Form: state.Pair, CA: cert.CA})
+			_ = l.addExisting(keyPath(cert.Path), entry{Kind: kindPart})
 		}
 	}
 	for path, e := range l.Entries {

@@ -30,23 +30,23 @@ const (
 
 // stagedSource is "" unless staged data is whole.
 func stagedSource() string {
-	if source, _ := readRecord[string](&disk{records: stagedData}, stagedRecord); source != nil && exists(stagedData+"/data/"+etcdMember) {
+	if source, _ := readRecord[string](stagedData, stagedRecord); source != nil && exists(stagedData+"/data/"+etcdMember) {
 		return *source
 	}
 	return ""
 }
 
-func (h *host) stageRestore(ctx context.Context, req wire.StageRequest, body io.Reader) (err error) {
+func (m *etcdManager) stageRestore(ctx context.Context, req wire.StageRequest, body io.Reader) (err error) {
 	if req.Own {
-		if err := h.checkEtcdStopped(ctx); err != nil {
+		if err := m.checkEtcdStopped(ctx); err != nil {
 			return err
 		}
 	}
-	l, err := h.disk.ledger()
+	l, err := m.store.ledger()
 	if err != nil {
 		return err
 	}
-	if err := h.disk.install([]wire.Dir{{Path: l.dataDir(layout.EtcdData), Mode: 0o700, Data: true}}, nil, nil); err != nil {
+	if err := m.store.install([]wire.Dir{{Path: l.dataDir(layout.EtcdData), Mode: 0o700, Data: true}}, nil, nil); err != nil {
 		return err
 	}
 	if err := errors.Join(os.RemoveAll(stagedData), os.Mkdir(stagedData, 0o700)); err != nil {
@@ -75,7 +75,7 @@ func (h *host) stageRestore(ctx context.Context, req wire.StageRequest, body io.
 	if err := errors.Join(os.RemoveAll(upload), syncTree(stagedData)); err != nil {
 		return err
 	}
-	return writeRecord(&disk{records: stagedData}, stagedRecord, req.Source)
+	return writeRecord(stagedData, stagedRecord, req.Source)
 }
 
 func syncTree(root string) error {
@@ -88,12 +88,12 @@ func syncTree(root string) error {
 }
 
 // setAside keeps the keys with the data, whose Secrets only they can read.
-func (h *host) setAside(ctx context.Context, dropRecords bool) error {
+func (m *etcdManager) setAside(ctx context.Context, dropRecords bool) error {
 	if data := filepath.Join(layout.EtcdData, etcdMember); exists(data) {
-		if err := h.checkEtcdStopped(ctx); err != nil {
+		if err := m.checkEtcdStopped(ctx); err != nil {
 			return err
 		}
-		l, err := h.disk.ledger()
+		l, err := m.store.ledger()
 		if err != nil {
 			return err
 		}
@@ -124,10 +124,10 @@ func (h *host) setAside(ctx context.Context, dropRecords bool) error {
 	if !dropRecords {
 		return nil
 	}
-	return errors.Join(h.disk.removeRecord(appliedRecord), h.disk.removeRecord(rosterRecord), h.disk.removeRecord(courseRecord))
+	return errors.Join(m.store.removeRecord(appliedRecord), m.store.removeRecord(rosterRecord), m.store.removeRecord(courseRecord))
 }
 
-func (h *host) placeRestored(_ context.Context, source string) error {
+func placeRestored(_ context.Context, source string) error {
 	if stagedSource() != source {
 		return fmt.Errorf("%s does not hold the data to restore", stagedData)
 	}
@@ -137,12 +137,23 @@ func (h *host) placeRestored(_ context.Context, source string) error {
 	return errors.Join(syncPath(layout.EtcdData), os.RemoveAll(stagedData))
 }
 
-func (h *host) stopUnit(ctx context.Context, req wire.StopRequest) error {
-	if _, err := h.declared(req.Process); err != nil {
+func (s *supervisor) stopUnit(ctx context.Context, req wire.StopRequest) error {
+	if _, err := s.store.declared(req.Process); err != nil {
 		return err
 	}
-	if err := h.init.stop(ctx, req.Process+".service"); err != nil {
+	if err := s.units.stop(ctx, req.Process+".service"); err != nil {
 		return err
 	}
-	return h.disk.putSide(side{}, req.Clear)
+	return s.store.putSide(side{}, req.Clear)
+}
+
+// removeKeyCopies removes the keys that were set aside with old data, and the snapshots, which hold keys too.
+func removeKeyCopies() error {
+	copies := glob(filepath.Join(layout.EtcdData, asidePrefix+"*", snapshotKeys))
+	for _, folder := range append(copies, layout.Snapshots) {
+		if err := os.RemoveAll(folder); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -40,39 +40,39 @@ type mark struct {
 // Mark notes what systemd tells a command that runs after a unit's start, or after its end.
 func Mark(name string) error {
 	done := os.Getenv("EXIT_CODE") == "exited" && os.Getenv("EXIT_STATUS") == "0"
-	return writeRecord(&disk{records: marks}, name, mark{os.Getenv(state.FingerprintVariable), os.Getenv("INVOCATION_ID"), done})
+	return writeRecord(marks, name, mark{os.Getenv(state.FingerprintVariable), os.Getenv("INVOCATION_ID"), done})
 }
 
 // markOf returns the zero value for a unit that has not run since the boot, or is not the user's.
 func markOf(name string) mark {
-	if found, _ := readRecord[mark](&disk{records: marks}, name); found != nil {
+	if found, _ := readRecord[mark](marks, name); found != nil {
 		return *found
 	}
 	return mark{}
 }
 
 // retire forgets a process last, so that one that is cut short is done again.
-func (h *host) retire(ctx context.Context, name string) error {
-	p, err := h.declared(name)
+func (s *supervisor) retire(ctx context.Context, name string) error {
+	p, err := s.store.declared(name)
 	if err != nil {
 		return err
 	}
 	if p.Pod {
-		return h.removePods(ctx, []string{name})
+		return s.removePods(ctx, []string{name})
 	}
-	if err := h.init.stop(ctx, name+".service"); err != nil {
+	if err := s.units.stop(ctx, name+".service"); err != nil {
 		return err
 	}
 	killCgroup(criNamespace + "/" + name)
 	if name == layout.PodNetworkUnit {
-		if err := errors.Join(withdraw(layout.CNIConfig, entry{}), podnet.RemoveOwn()); err != nil {
+		if err := errors.Join(removeDurably(layout.CNIConfig), podnet.RemoveOwn()); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(h.disk.remove(ctx, layout.Definitions(name)), h.init.forget(ctx, name)); err != nil {
+	if err := errors.Join(s.store.remove(ctx, layout.Definitions(name)), s.units.forget(ctx, name)); err != nil {
 		return err
 	}
-	return h.disk.update(func(l *ledger) error {
+	return s.store.update(func(l *ledger) error {
 		delete(l.Processes, name)
 		return nil
 	}, nil)

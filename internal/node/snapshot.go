@@ -32,30 +32,30 @@ const (
 )
 
 // takeSnapshot fills a folder aside, which gets its name once it is verified.
-func (h *host) takeSnapshot(ctx context.Context, s state.Snapshot) error {
-	l, err := h.disk.ledger()
+func (m *etcdManager) takeSnapshot(ctx context.Context, s state.Snapshot) error {
+	l, err := m.store.ledger()
 	if err != nil {
 		return err
 	}
 	if l.Identity == nil {
 		return errors.New("this host belongs to no cluster")
 	}
-	keys, err := h.exportKeys(ctx, slices.Collect(maps.Keys(l.Identity.Digests)))
+	keys, err := m.keys.exportKeys(ctx, slices.Collect(maps.Keys(l.Identity.Digests)))
 	if err != nil {
 		return err
 	}
-	aside, final := &disk{records: layout.Snapshots + "/.partial"}, filepath.Join(layout.Snapshots, filepath.Base(s.Name))
-	if err := os.RemoveAll(aside.records); err != nil {
+	aside, final := layout.Snapshots+"/.partial", filepath.Join(layout.Snapshots, filepath.Base(s.Name))
+	if err := os.RemoveAll(aside); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(aside.records) }() // the next snapshot tries again
+	defer func() { _ = os.RemoveAll(aside) }() // the next snapshot tries again
 	for path, content := range keys {
-		copied := filepath.Join(aside.records, snapshotKeys, strings.TrimPrefix(path, layout.PKI))
+		copied := filepath.Join(aside, snapshotKeys, strings.TrimPrefix(path, layout.PKI))
 		if err := errors.Join(os.MkdirAll(filepath.Dir(copied), 0o700), writeFile(copied, content, 0o600)); err != nil {
 			return err
 		}
 	}
-	data := filepath.Join(aside.records, snapshotData)
+	data := filepath.Join(aside, snapshotData)
 	if err := writeStream(data, 0o600, func(w io.Writer) error { return streamEtcd(ctx, w) }); err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (h *host) takeSnapshot(ctx context.Context, s state.Snapshot) error {
 	}); err != nil {
 		return err
 	}
-	if err := errors.Join(os.RemoveAll(final), os.Rename(aside.records, final)); err != nil {
+	if err := errors.Join(os.RemoveAll(final), os.Rename(aside, final)); err != nil {
 		return err
 	}
 	return errors.Join(syncPath(layout.Snapshots), syncPath(layout.Records))
@@ -84,7 +84,7 @@ func readSnapshot(ctx context.Context, name string) (wire.StoredSnapshot, error)
 
 // openSnapshot verifies the keys and the data in a snapshot's folder.
 func openSnapshot(ctx context.Context, folder string) (wire.StoredSnapshot, error) {
-	stored, err := readRecord[wire.StoredSnapshot](&disk{records: folder}, snapshotRecord)
+	stored, err := readRecord[wire.StoredSnapshot](folder, snapshotRecord)
 	if stored == nil {
 		return wire.StoredSnapshot{}, errors.Join(err, errors.New(folder+" is no snapshot"))
 	}
@@ -133,7 +133,7 @@ func storedSnapshots() map[string]time.Time {
 	taken := map[string]time.Time{}
 	folders, _ := filepath.Glob(layout.Snapshots + "/[^.]*") // the pattern is well-formed
 	for _, folder := range folders {
-		if info, _ := readRecord[wire.StoredSnapshot](&disk{records: folder}, snapshotRecord); info != nil {
+		if info, _ := readRecord[wire.StoredSnapshot](folder, snapshotRecord); info != nil {
 			taken[filepath.Base(folder)] = info.Taken
 		}
 	}

@@ -47,8 +47,8 @@ type dueStep struct {
 	limit   time.Duration
 }
 
-func (l podList) dueStep(pod wantedPod) dueStep {
-	current, replaced := l.readySandboxes(pod)
+func dueStepOf(l podList, pod wantedPod) dueStep {
+	current, replaced := l.readySandboxes(pod.name, pod.fingerprint)
 	if old := l.runningIn(replaced); len(old) > 0 {
 		return dueStep{slices.Min(old), stopTimeout}
 	}
@@ -66,11 +66,11 @@ func (l podList) dueStep(pod wantedPod) dueStep {
 }
 
 // readySandboxes returns the IDs of those that are from the pod's manifest, and of those from an earlier one.
-func (l podList) readySandboxes(pod wantedPod) (current, replaced []string) {
-	for _, s := range l.sandboxes {
+func (l podList) readySandboxes(name, fingerprint string) (current, replaced []string) {
+	for _, s := range l.sandboxesOf(name) {
 		switch {
-		case !isStatic(s, pod.name) || s.GetState() != cri.PodSandboxState_SANDBOX_READY:
-		case s.GetAnnotations()[state.FingerprintAnnotation] == pod.fingerprint:
+		case s.GetState() != cri.PodSandboxState_SANDBOX_READY:
+		case s.GetAnnotations()[state.FingerprintAnnotation] == fingerprint:
 			current = append(current, s.GetId())
 		default:
 			replaced = append(replaced, s.GetId())
@@ -100,7 +100,7 @@ type stall struct {
 }
 
 // seen takes each observation of a pod, and returns true at most once.
-func (s *stall) seen(now time.Time, slowdown float64, step dueStep, kubelet instance) bool {
+func (s *stall) seen(now time.Time, slowdown float64, step dueStep, kubelet unitRun) bool {
 	if !kubelet.Running {
 		step = dueStep{}
 	}

@@ -62,7 +62,7 @@ func TestDueStep(t *testing.T) {
 		"an optional pod has crashed":                {pods: etcdPods(etcdRun{"new", true, exited}), optional: true},
 		"an optional pod is not replaced":            {pods: etcdPods(etcdRun{"old", true, exited}), optional: true, want: dueStep{"s1", sandboxLimit}},
 	} {
-		if got := tc.pods.dueStep(wantedPod{name: "etcd", fingerprint: "new", optional: tc.optional}); got != tc.want {
+		if got := dueStepOf(tc.pods, wantedPod{name: "etcd", fingerprint: "new", optional: tc.optional}); got != tc.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)
 		}
 	}
@@ -72,12 +72,12 @@ func TestStall(t *testing.T) {
 	type look struct {
 		second  int64
 		step    dueStep
-		kubelet instance
+		kubelet unitRun
 		want    bool
 	}
 	start, other := dueStep{"c1", 30 * time.Second}, dueStep{"c2", 30 * time.Second}
 	up := state.Process{Running: true}
-	first, second, down := instance{Process: up, id: "1"}, instance{Process: up, id: "2"}, instance{id: "1"}
+	first, second, down := unitRun{Process: up, id: "1"}, unitRun{Process: up, id: "2"}, unitRun{id: "1"}
 	for name, looks := range map[string][]look{
 		"once, at the limit":          {{0, start, first, false}, {29, start, first, false}, {30, start, first, true}, {99, start, first, false}},
 		"progress begins the wait":    {{0, start, first, false}, {30, other, first, false}, {60, other, first, true}},
@@ -95,7 +95,7 @@ func TestStall(t *testing.T) {
 }
 
 func TestAStarvedKubeletIsGivenLonger(t *testing.T) {
-	step, kubelet := dueStep{"c1", 30 * time.Second}, instance{Process: state.Process{Running: true}, id: "1"}
+	step, kubelet := dueStep{"c1", 30 * time.Second}, unitRun{Process: state.Process{Running: true}, id: "1"}
 	var s stall
 	for _, l := range []struct {
 		second   int64

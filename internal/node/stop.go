@@ -26,28 +26,26 @@ const stopTimeout = (stopGraceSeconds + 15) * time.Second
 // stopPods takes static pods' manifests away and waits until the kubelet has
 // finished with the pods. A successor that appears earlier is put off by ten
 // seconds or more.
-func (h *host) stopPods(ctx context.Context, pods []string, report func(string)) error {
+func (s *supervisor) stopPods(ctx context.Context, pods []string, report func(string)) error {
 	if len(pods) == 0 {
 		return nil
 	}
-	if !h.init.inspect(ctx, release.Kubelet).Running || !h.apiAnswers(ctx) {
-		return h.stopPodsUnaided(ctx, pods, report)
+	if !s.units.inspect(ctx, release.Kubelet).Running || !s.apiAnswers(ctx) {
+		return s.stopPodsUnaided(ctx, pods, report)
 	}
 	uids := map[string]bool{}
 	for _, stage := range stopOrder(pods) {
 		running := func(ctx context.Context) (string, error) {
-			list := h.cri.list(ctx)
+			list := s.runtime.list(ctx)
 			if list.err != nil {
 				return list.err.Error(), nil //nolint:nilerr // containerd may be restarting
 			}
 			missing := ""
 			for _, name := range stage {
-				for _, sandbox := range list.sandboxes {
-					if isStatic(sandbox, name) {
-						uids[sandbox.GetMetadata().GetUid()] = true
-						if sandbox.GetState() == cri.PodSandboxState_SANDBOX_READY {
-							missing = "stopping " + name
-						}
+				for _, sandbox := range list.sandboxesOf(name) {
+					uids[sandbox.GetMetadata().GetUid()] = true
+					if sandbox.GetState() == cri.PodSandboxState_SANDBOX_READY {
+						missing = "stopping " + name
 					}
 				}
 			}
@@ -57,19 +55,19 @@ func (h *host) stopPods(ctx context.Context, pods []string, report func(string))
 			return err
 		}
 		for _, name := range stage {
-			if err := withdraw(h.disk.manifest(name), entry{}); err != nil {
+			if err := removeDurably(s.store.manifest(name)); err != nil {
 				return err
 			}
 		}
-		err := h.slowdown.For(ctx, 100*time.Millisecond, stopTimeout, report, running)
+		err := s.slowdown.For(ctx, 100*time.Millisecond, stopTimeout, report, running)
 		if errors.Is(err, wait.ErrTimeout) {
-			return h.stopPodsUnaided(ctx, pods, report)
+			return s.stopPodsUnaided(ctx, pods, report)
 		}
 		if err != nil {
 			return fmt.Errorf("stop %s: %w", strings.Join(stage, ", "), err)
 		}
 	}
-	return h.awaitRelease(ctx, slices.Collect(maps.Keys(uids)), report)
+	return s.awaitRelease(ctx, slices.Collect(maps.Keys(uids)), report)
 }
 
 // workerLag covers the two polls, of 300 and 100 ms, with which the kubelet's worker
@@ -80,9 +78,9 @@ const workerLag = 600 * time.Millisecond
 // last thing that one does is to remove its pod's cgroup. But the kubelet's
 // housekeeping may get there first, and then takes the pod's folder too. In that case
 // nothing shows the worker's end, and it is given its time.
-func (h *host) awaitRelease(ctx context.Context, uids []string, report func(string)) error {
+func (s *supervisor) awaitRelease(ctx context.Context, uids []string, report func(string)) error {
 	released := map[string]time.Time{}
-	err := h.slowdown.For(ctx, 20*time.Millisecond, 10*time.Second, report, func(context.Context) (missing string, _ error) {
+	err := s.slowdown.For(ctx, 20*time.Millisecond, 10*time.Second, report, func(context.Context) (missing string, _ error) {
 		for _, uid := range uids {
 			if released[uid].IsZero() && !hasCgroup(uid) {
 				if released[uid] = time.Now(); !exists(layout.KubeletData + "/pods/" + uid) {
@@ -103,31 +101,31 @@ func (h *host) awaitRelease(ctx context.Context, uids []string, report func(stri
 
 // stopPodsUnaided does not count on the kubelet, and restarts it. One that has not
 // heard from the API since it started never lets go of a static pod.
-func (h *host) stopPodsUnaided(ctx context.Context, pods []string, report func(string)) error {
-	return errors.Join(h.stopKubeletAndPods(ctx, pods, report), h.init.restart(ctx, release.Kubelet))
+func (s *supervisor) stopPodsUnaided(ctx context.Context, pods []string, report func(string)) error {
+	return errors.Join(s.stopKubeletAndPods(ctx, pods, report), s.units.restart(ctx, release.Kubelet))
 }
 
 // stopKubeletAndPods also takes the pods' manifests away.
-func (h *host) stopKubeletAndPods(ctx context.Context, pods []string, report func(string)) error {
+func (s *supervisor) stopKubeletAndPods(ctx context.Context, pods []string, report func(string)) error {
 	if len(pods) == 0 {
 		return nil
 	}
-	if err := h.init.stop(ctx, release.Kubelet+".service"); err != nil {
+	if err := s.units.stop(ctx, release.Kubelet+".service"); err != nil {
 		return err
 	}
 	var errs []error
 	for _, stage := range stopOrder(pods) {
 		report("stopping " + strings.Join(stage, ", "))
 		for _, name := range stage {
-			errs = append(errs, withdraw(h.disk.manifest(name), entry{}))
+			errs = append(errs, removeDurably(s.store.manifest(name)))
 		}
-		errs = append(errs, h.cri.stopStatic(ctx, stage))
+		errs = append(errs, s.runtime.stopStatic(ctx, stage))
 	}
 	return errors.Join(errs...)
 }
 
 // apiAnswers says that some API server is ready.
-func (h *host) apiAnswers(ctx context.Context) bool { return len(h.readyServers(ctx)) > 0 }
+func (s *supervisor) apiAnswers(ctx context.Context) bool { return len(s.readyServers(ctx)) > 0 }
 
 // hasCgroup knows both drivers' names, for a pod of any class, on both versions of cgroups.
 func hasCgroup(uid string) bool {
@@ -152,10 +150,8 @@ func (r *runtime) stopStatic(ctx context.Context, names []string) error {
 			if found := list.static(name); found.Running {
 				errs[i] = r.stop(ctx, found.id)
 			}
-			for _, sandbox := range list.sandboxes {
-				if isStatic(sandbox, name) {
-					errs[i] = errors.Join(errs[i], r.stopSandbox(ctx, sandbox.GetId()))
-				}
+			for _, sandbox := range list.sandboxesOf(name) {
+				errs[i] = errors.Join(errs[i], r.stopSandbox(ctx, sandbox.GetId()))
 			}
 		})
 	}

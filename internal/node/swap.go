@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -23,9 +24,24 @@ const (
 	swapStatus = "/run/slipway-swap.status"
 )
 
+// restarter restarts processes with new files as one transaction, which ends with either all of the
+// new files or all of the old ones.
+type restarter struct {
+	store     *disk
+	units     initSystem
+	slowdown  wait.Slowdown
+	processes *supervisor
+	keys      *keyring
+}
+
+// newRestarter returns a restarter for a supervisor's processes. New certificates get their keys from keys.
+func newRestarter(processes *supervisor, keys *keyring) *restarter {
+	return &restarter{store: processes.store, units: processes.units, slowdown: processes.slowdown, processes: processes, keys: keys}
+}
+
 // finishSwap has systemd run the journalled swap, and waits for its result.
-func (h *host) finishSwap(ctx context.Context, report func(string)) (wire.SwapResult, error) {
-	j, err := readRecord[swapJournal](h.disk, swapRecord)
+func (r *restarter) finishSwap(ctx context.Context, report func(string)) (wire.SwapResult, error) {
+	j, err := readRecord[swapJournal](r.store.records, swapRecord)
 	if err != nil {
 		return wire.SwapResult{}, err
 	}
@@ -34,15 +50,15 @@ func (h *host) finishSwap(ctx context.Context, report func(string)) (wire.SwapRe
 		if err != nil {
 			return wire.SwapResult{}, err
 		}
-		if err := h.init.runOnce(ctx, swapUnit, program, "swap"); err != nil {
+		if err := r.units.runOnce(ctx, swapUnit, program, "swap"); err != nil {
 			return wire.SwapResult{}, fmt.Errorf("start %s: %w", swapUnit, err)
 		}
 		// Each of its waits has a limit, so this one only catches a dead runner.
-		err = h.slowdown.For(ctx, 50*time.Millisecond, 4*(j.Timeout+stopTimeout), report, func(context.Context) (string, error) {
-			if !exists(h.disk.records + "/" + swapRecord) {
+		err = r.slowdown.For(ctx, 50*time.Millisecond, 4*(j.Timeout+stopTimeout), report, func(context.Context) (string, error) {
+			if !exists(r.store.records + "/" + swapRecord) {
 				return "", nil
 			}
-			if status := readLine(h.disk.root + swapStatus); status != "" {
+			if status := readLine(r.store.root + swapStatus); status != "" {
 				return status, nil
 			}
 			return "the swap is starting", nil
@@ -51,7 +67,7 @@ func (h *host) finishSwap(ctx context.Context, report func(string)) (wire.SwapRe
 			return wire.SwapResult{}, fmt.Errorf("%w; see journalctl -u %s", err, swapUnit)
 		}
 	}
-	result, err := readRecord[wire.SwapResult](h.disk, swapResultRecord)
+	result, err := readRecord[wire.SwapResult](r.store.records, swapResultRecord)
 	if result == nil {
 		return wire.SwapResult{}, errors.Join(err, errors.New("the swap left no result"))
 	}
@@ -59,36 +75,36 @@ func (h *host) finishSwap(ctx context.Context, report func(string)) (wire.SwapRe
 }
 
 // RunSwap carries out the journalled swap. It can be killed and run again.
-func RunSwap(ctx context.Context) error { return thisHost().runSwap(ctx) }
+func RunSwap(ctx context.Context) error { return thisHost().restarts.runSwap(ctx) }
 
-func (h *host) runSwap(ctx context.Context) error {
-	unlock, err := h.disk.awaitJournalLock(ctx)
+func (r *restarter) runSwap(ctx context.Context) error {
+	unlock, err := r.awaitJournalLock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	j, err := readRecord[swapJournal](h.disk, swapRecord)
+	j, err := readRecord[swapJournal](r.store.records, swapRecord)
 	if j == nil {
 		return err
 	}
-	statusFile := h.disk.root + swapStatus
+	statusFile := r.store.root + swapStatus
 	defer func() { _ = os.Remove(statusFile) }()
 	report := func(prefix string) func(string) {
 		return func(status string) { _ = os.WriteFile(statusFile, []byte(prefix+status), 0o600) } // only progress is lost
 	}
 	if j.Failure == "" {
-		err := h.switchTo(ctx, j, j.New, report(""))
+		err := r.switchTo(ctx, j, j.New, report(""))
 		if err == nil {
-			err = j.Paths.await(ctx, h.slowdown, report(""))
+			err = awaitBaseline(ctx, j.Paths, r.slowdown, report(""))
 		}
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx) // the host is shutting down, and the boot unit takes over
 		case err == nil:
-			return h.disk.endSwap("")
+			return r.endSwap("")
 		case !j.Revert:
 			// The pods' manifests may be out, and the new side is the only one wanted.
-			return h.disk.endSwap(errors.Join(err, h.disk.putSide(j.New, nil)).Error())
+			return r.endSwap(errors.Join(err, r.store.putSide(j.New, nil)).Error())
 		}
 		// Best effort: if a full disk is the cause, the revert must still be tried.
 		j.Failure = err.Error()
@@ -97,27 +113,27 @@ func (h *host) runSwap(ctx context.Context) error {
 				j.Failure += "\n" + target.Runner.Name + " cannot go back, and keeps its new version."
 			}
 		}
-		_ = writeRecord(h.disk, swapRecord, j)
+		_ = writeRecord(r.store.records, swapRecord, j)
 	}
-	err = h.switchTo(ctx, j, j.Old, report("reverting: "))
+	err = r.switchTo(ctx, j, j.Old, report("reverting: "))
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case err == nil:
-		return h.disk.endSwap(j.Failure + "\nThe change was reverted, and the host is healthy again.")
+		return r.endSwap(j.Failure + "\nThe change was reverted, and the host is healthy again.")
 	}
-	if err := h.disk.putSide(j.Old, nil); err != nil {
+	if err := r.store.putSide(j.Old, nil); err != nil {
 		return err
 	}
-	return h.disk.endSwap(j.Failure + "\nThe old files are back, but the host has not recovered: " + err.Error())
+	return r.endSwap(j.Failure + "\nThe old files are back, but the host has not recovered: " + err.Error())
 }
 
 // RecoverSwap runs at boot, before anything that a swap could have stopped. With
 // nothing running, the new side cannot be proved, so it goes back if it may.
-func RecoverSwap(ctx context.Context) error { return thisHost().recoverSwap(ctx) }
+func RecoverSwap(ctx context.Context) error { return thisHost().restarts.recoverSwap(ctx) }
 
-func (h *host) recoverSwap(ctx context.Context) error {
-	unlock, err := h.disk.lockJournal()
+func (r *restarter) recoverSwap(ctx context.Context) error {
+	unlock, err := r.lockJournal()
 	if errors.Is(err, errJournalInUse) {
 		// A run has logged in early and resumed the swap. Its units wait for this one, which must not wait for it.
 		return nil
@@ -125,7 +141,7 @@ func (h *host) recoverSwap(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	j, err := readRecord[swapJournal](h.disk, swapRecord)
+	j, err := readRecord[swapJournal](r.store.records, swapRecord)
 	if j == nil {
 		return err
 	}
@@ -133,17 +149,17 @@ func (h *host) recoverSwap(ctx context.Context) error {
 	if j.Revert {
 		s, failure = j.Old, "the host went down during the change, which was reverted at its boot"
 	}
-	if err := h.disk.putSide(s, j.Clear); err != nil {
+	if err := r.store.putSide(s, j.Clear); err != nil {
 		return err
 	}
-	if err := h.init.reload(ctx); err != nil {
+	if err := r.units.reload(ctx); err != nil {
 		return err
 	}
-	return h.disk.endSwap(failure)
+	return r.endSwap(failure)
 }
 
 // switchTo stops the targets, puts one side in place, and waits for its health.
-func (h *host) switchTo(ctx context.Context, j *swapJournal, s side, report func(string)) error {
+func (r *restarter) switchTo(ctx context.Context, j *swapJournal, s side, report func(string)) error {
 	var units []wire.SwapTarget
 	var podNames []string
 	for _, target := range s.Targets {
@@ -153,9 +169,9 @@ func (h *host) switchTo(ctx context.Context, j *swapJournal, s side, report func
 			units = append(units, target)
 		}
 	}
-	stop := h.stopPods
+	stop := r.processes.stopPods
 	if slices.ContainsFunc(units, func(t wire.SwapTarget) bool { return t.Runner.Name == release.Kubelet }) {
-		stop = h.stopKubeletAndPods // it is started anew in any case, so its tidying need not be awaited
+		stop = r.processes.stopKubeletAndPods // it is started anew in any case, so its tidying need not be awaited
 	}
 	// A revert goes on regardless: it may be the new containerd that cannot stop them.
 	if err := stop(ctx, podNames, report); err != nil && (j.Failure == "" || ctx.Err() != nil) {
@@ -163,21 +179,21 @@ func (h *host) switchTo(ctx context.Context, j *swapJournal, s side, report func
 	}
 	for _, unit := range slices.Backward(units) {
 		report("stopping " + unit.Runner.Name)
-		if err := h.init.stop(ctx, unit.Runner.Name+".service"); err != nil {
+		if err := r.units.stop(ctx, unit.Runner.Name+".service"); err != nil {
 			return err
 		}
 	}
 	stopped := time.Now()
-	if err := h.disk.putSide(s, j.Clear); err != nil {
+	if err := r.store.putSide(s, j.Clear); err != nil {
 		return err
 	}
 	await := func(ctx context.Context, t wire.SwapTarget) error {
-		return h.await(ctx, wire.AwaitRequest{Process: t.Runner.Name, Goal: t.Goal, Timeout: j.Timeout},
+		return r.processes.await(ctx, wire.AwaitRequest{Process: t.Runner.Name, Goal: t.Goal, Timeout: j.Timeout},
 			func(missing string) { report(wire.SwapStarting + t.Runner.Name + ": " + missing) })
 	}
 	// All are started before any is judged, so that none is left stopped.
 	for _, unit := range units {
-		if err := h.init.restart(ctx, unit.Runner.Name); err != nil {
+		if err := r.units.restart(ctx, unit.Runner.Name); err != nil {
 			return err
 		}
 	}
@@ -187,8 +203,8 @@ func (h *host) switchTo(ctx context.Context, j *swapJournal, s side, report func
 			if err := await(healthy, target); err != nil || target.Node == "" {
 				return err
 			}
-			if err := h.awaitNode(healthy, target.Node, stopped, j.Timeout, report); err != nil {
-				return h.withLastWords(ctx, target.Runner, err)
+			if err := r.awaitNode(healthy, target.Node, stopped, j.Timeout, report); err != nil {
+				return r.processes.withLastWords(ctx, target.Runner, err)
 			}
 			return nil
 		})

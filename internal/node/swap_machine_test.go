@@ -113,11 +113,11 @@ func (m *machine) ok(err error) {
 }
 
 // helper is a new process of slipway-node, which knows only what is on the disk.
-func (m *machine) helper() *host {
-	h := &host{disk: &disk{root: m.root, records: m.root + layout.Records, spare: m.root + layout.Opt}, init: m}
-	h.lock.path, h.http.via = m.root+layout.LockFile, m
-	h.cri.once.Do(func() { h.cri.conn = m.runtime })
-	return h
+func (m *machine) helper() *restarter {
+	store := &disk{root: m.root, records: m.root + layout.Records, spare: m.root + layout.Opt}
+	processes := newSupervisor(store, m, runtimeOver(m.runtime), nil)
+	processes.http.via = m
+	return newRestarter(processes, newKeyring(store))
 }
 
 // boot starts the machine as systemd would: it reads the units, runs the recovery, and starts the kubelet.
@@ -167,11 +167,11 @@ func (m *machine) step(what string, synced *os.File) error {
 	return m.onStep(what, synced)
 }
 
-func (m *machine) inspect(_ context.Context, name string) instance {
+func (m *machine) inspect(_ context.Context, name string) unitRun {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	live, up := m.running[name]
-	return instance{Process: state.Process{Running: up || name == layout.SwapUnit && m.swapping, Fingerprint: live.Fingerprint}, id: live.ID}
+	return unitRun{Process: state.Process{Running: up || name == layout.SwapUnit && m.swapping, Fingerprint: live.Fingerprint}, id: live.ID}
 }
 
 func (*machine) log(_ context.Context, name string) ([]string, error) {

@@ -45,11 +45,11 @@ func TestASecondRecoveryChangesNothing(t *testing.T) {
 func TestARecoveryDoesNotWaitForTheRunThatHoldsTheHost(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		h.interrupt()
-		other := h.helper()
-		if holder := must(other.lock.take(h.power, state.Holder{Who: "ann"})); holder != nil {
+		other := &hostLock{path: h.root + layout.LockFile}
+		if holder := must(other.take(h.power, state.Holder{Who: "ann"})); holder != nil {
 			h.t.Fatalf("%v has the lock", holder)
 		}
-		defer func() { h.ok(other.lock.release()) }()
+		defer func() { h.ok(other.release()) }()
 		h.wantRecoveryAtBoot()
 		h.wantSaid(h.finish(), "reverted at its boot")
 	})

@@ -101,9 +101,9 @@ func (h *storyHost) installOldSide() {
 	files := []wire.File{{Path: h.root + layout.KubeletClientPEM, Link: "old.pem"}}
 	for _, process := range append([]string{release.Kubelet}, machinePods...) {
 		files = append(files, h.filesOf(process, "old", "old settings")...)
-		h.ok(helper.declare(h.power, runnerOf(process, "old")))
+		h.ok(helper.processes.declare(h.power, runnerOf(process, "old")))
 	}
-	h.ok(helper.disk.put(h.power, wire.FilesRequest{Files: files}))
+	h.ok(helper.store.put(h.power, wire.FilesRequest{Files: files}))
 	h.ok(os.WriteFile(h.root+staleState, []byte("stale"), 0o600))
 	h.ok(h.boot())
 	h.oldSide = h.files()
@@ -163,7 +163,7 @@ func (h *storyHost) swap() string {
 
 // result is nil unless a swap has ended.
 func (h *storyHost) result() *wire.SwapResult {
-	return must(readRecord[wire.SwapResult](h.helper().disk, swapResultRecord))
+	return must(readRecord[wire.SwapResult](h.helper().store.records, swapResultRecord))
 }
 
 // wantOutcome checks the end of a swap that was seen through.
@@ -206,7 +206,7 @@ func (h *storyHost) wantFiles(side diskImage) {
 		h.t.Error("the journal is still there")
 	}
 	facts := state.NewHost(time.Now(), state.System{})
-	l := must(h.helper().disk.observe(facts))
+	l := must(h.helper().store.observe(facts))
 	if len(facts.Edited)+len(facts.Damaged) > 0 {
 		h.t.Errorf("the host reports %v as edited, and %q as damaged", facts.Edited, facts.Damaged)
 	}

@@ -68,7 +68,7 @@ func TestBeginningASwapOnlyWritesAPrivateJournal(t *testing.T) {
 		if mode := h.image()[layout.SwapJournal].Mode; mode != 0o600 {
 			h.t.Errorf("the journal has the mode %o", mode)
 		}
-		if names := must(h.helper().disk.swapping()); !slices.Equal(names, h.story.changed) {
+		if names := must(h.helper().store.swapping()); !slices.Equal(names, h.story.changed) {
 			h.t.Errorf("the host reports a swap of %q", names)
 		}
 	})
@@ -112,7 +112,7 @@ func TestARevertBringsAHandEditBack(t *testing.T) {
 		h.ok(os.WriteFile(edited, []byte("by hand"), 0o600))
 		h.wantSaid(h.swap(), "healthy again")
 		facts := state.NewHost(issuedAt, state.System{})
-		if must(h.helper().disk.observe(facts)); h.running[release.Kubelet].Config != "by hand" || !facts.Edited[edited] {
+		if must(h.helper().store.observe(facts)); h.running[release.Kubelet].Config != "by hand" || !facts.Edited[edited] {
 			h.t.Errorf("the kubelet runs as %+v, and %v count as edited", h.running[release.Kubelet], facts.Edited)
 		}
 	})
@@ -121,7 +121,7 @@ func TestARevertBringsAHandEditBack(t *testing.T) {
 func TestARevertSaysIfTheOldSideIsUnhealthyToo(t *testing.T) {
 	brokenKubelet.run(t, func(h *storyHost) {
 		files := h.filesOf(release.Etcd, "old", brokenConfig)
-		h.ok(h.helper().disk.put(h.power, wire.FilesRequest{Files: files}))
+		h.ok(h.helper().store.put(h.power, wire.FilesRequest{Files: files}))
 		before := h.files()
 		h.wantSaid(h.swap(), "kubelet did not become healthy", "The old files are back, but the host has not recovered: etcd did not become healthy")
 		h.wantSide(before)

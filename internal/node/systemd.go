@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
@@ -22,9 +23,8 @@ import (
 
 // initSystem runs the host's units. A name has no suffix, and a unit has one.
 type initSystem interface {
-	connect(ctx context.Context) (*dbus.Conn, error)
-	properties(ctx context.Context, name string) *properties
-	inspect(ctx context.Context, name string) instance
+	mainPID(ctx context.Context, name string) uint32
+	inspect(ctx context.Context, name string) unitRun
 	age(ctx context.Context, name string) time.Duration
 	log(ctx context.Context, name string) ([]string, error)
 	restart(ctx context.Context, name string) error
@@ -32,7 +32,9 @@ type initSystem interface {
 	start(ctx context.Context, unit string) error
 	stop(ctx context.Context, unit string) error
 	runOnce(ctx context.Context, unit string, command ...string) error
+	kill(ctx context.Context, unit string) error
 	reload(ctx context.Context) error
+	reboot(ctx context.Context) error
 }
 
 // systemd talks to PID 1 on its private socket, so hosts need no D-Bus daemon.
@@ -82,10 +84,21 @@ func (s *systemd) properties(ctx context.Context, name string) *properties {
 	return &properties{conn, name + ".service", err}
 }
 
-func (s *systemd) inspect(ctx context.Context, name string) instance {
+// unitRun is the latest run of a service.
+type unitRun struct {
+	state.Process
+	// id differs from run to run.
+	id string
+	// done says that the program has ended by itself, and succeeded.
+	done bool
+	// ended counts the runs that have stopped by themselves.
+	ended int
+}
+
+func (s *systemd) inspect(ctx context.Context, name string) unitRun {
 	p := s.properties(ctx, name)
 	phase := property[string](ctx, p, false, "SubState")
-	found := instance{
+	found := unitRun{
 		id:    fmt.Sprintf("%x", property[[]byte](ctx, p, false, "InvocationID")),
 		ended: int(property[uint32](ctx, p, true, "NRestarts")),
 	}
@@ -132,7 +145,7 @@ func (s *systemd) restart(ctx context.Context, name string) error {
 			return fmt.Errorf("reload systemd: %w", err)
 		}
 	}
-	if err := withdraw(marks+"/"+name, entry{}); err != nil {
+	if err := removeDurably(marks + "/" + name); err != nil {
 		return err
 	}
 	if _, err := p.conn.RestartUnitContext(ctx, p.unit, "replace", nil); err != nil {
@@ -235,4 +248,32 @@ func (s *systemd) start(ctx context.Context, unit string) error {
 
 func (s *systemd) stop(ctx context.Context, unit string) error {
 	return s.job(ctx, unit, (*dbus.Conn).StopUnitContext)
+}
+
+// kill stops a unit after it has killed all of the unit's processes, also those that a plain stop would spare.
+func (s *systemd) kill(ctx context.Context, unit string) error {
+	conn, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	_ = conn.KillUnitWithTarget(ctx, unit, dbus.All, int32(syscall.SIGKILL)) // fails if nothing runs
+	if err := s.stop(ctx, unit); err != nil {
+		return err
+	}
+	_ = conn.ResetFailedUnitContext(ctx, unit) // fails if it is already unloaded
+	return nil
+}
+
+// mainPID returns the ID of a service's process, or 0 if it has none or systemd does not answer.
+func (s *systemd) mainPID(ctx context.Context, name string) uint32 {
+	return property[uint32](ctx, s.properties(ctx, name), true, "MainPID")
+}
+
+// reboot queues a reboot of the host, and does not wait for it.
+func (s *systemd) reboot(ctx context.Context) error {
+	conn, err := s.connect(ctx)
+	if err == nil {
+		_, err = conn.StartUnitContext(ctx, "reboot.target", "replace-irreversibly", nil)
+	}
+	return err
 }

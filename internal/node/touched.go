@@ -15,33 +15,33 @@ import (
 // Someone may edit a file, restart its process and undo the edit. The file and the fingerprint are then
 // right, and the process is not. Only the time of the file's last change shows that.
 
-func (d *disk) provenRunFile(process string) string {
-	return d.root + marks + "/" + process + ".proven"
+func (s *supervisor) provenRunFile(process string) string {
+	return s.store.root + marks + "/" + process + ".proven"
 }
 
 // noteProven remembers, until the next boot, a run that Slipway has brought to its goal.
 // Without the note the worst outcome is a needless restart, so a failure is not reported.
-func (d *disk) noteProven(process, run string) {
-	path := d.provenRunFile(process)
+func (s *supervisor) noteProven(process, run string) {
+	path := s.provenRunFile(process)
 	if os.MkdirAll(filepath.Dir(path), 0o700) == nil {
 		_ = os.WriteFile(path, []byte(run), 0o600)
 	}
 }
 
 // touchedSinceStart lists the files that may have held something else when a run began.
-func (h *host) touchedSinceStart(ctx context.Context, l *ledger, p process, run instance) []string {
-	if !run.Running || p.Probe.Only || readLine(h.disk.provenRunFile(p.Name)) == run.id {
+func (s *supervisor) touchedSinceStart(ctx context.Context, l *ledger, p process, run instance) []string {
+	if !run.Running || p.Probe.Only || readLine(s.provenRunFile(p.Name)) == run.id {
 		return nil
 	}
 	age := run.Age
 	if !p.Pod {
-		age = h.init.age(ctx, p.Name)
+		age = s.units.age(ctx, p.Name)
 	}
 	began := time.Now().Add(-age)
 	var touched []string
 	for path, e := range l.Entries {
 		// The kubelet follows a manifest by itself.
-		if e.Kind == kindFile && path != h.disk.manifest(p.Name) && changedAt(path).After(began) {
+		if e.Kind == kindFile && path != s.store.manifest(p.Name) && changedAt(path).After(began) {
 			touched = append(touched, path)
 		}
 	}

@@ -12,12 +12,12 @@ import (
 )
 
 func TestAFileIsTouchedOnlyUnderAnOlderRunThatSlipwayDidNotStart(t *testing.T) {
-	r := newRig(t)
+	r := newSandbox(t)
 	r.byHand("config", "as it was")
 	l := newLedger()
 	l.Entries[r.path("config")], l.Entries[r.path("missing")] = entry{Kind: kindFile}, entry{Kind: kindFile}
-	h := &host{disk: &disk{root: t.TempDir()}}
-	h.disk.noteProven(release.Etcd, "Slipway's")
+	h := &supervisor{store: &disk{root: t.TempDir()}}
+	h.noteProven(release.Etcd, "Slipway's")
 	for _, c := range []struct {
 		run  string
 		age  time.Duration

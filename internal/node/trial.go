@@ -28,13 +28,24 @@ const (
 	trialTimeout = time.Minute
 )
 
+// trialRunner runs trials.
+type trialRunner struct {
+	runtime   *runtime
+	downloads *downloads
+}
+
+// newTrialRunner returns a runner that tries images in a runtime, and fetches binaries through downloads.
+func newTrialRunner(runtime *runtime, downloads *downloads) *trialRunner {
+	return &trialRunner{runtime: runtime, downloads: downloads}
+}
+
 // try runs a trial, and leaves nothing of it.
-func (h *host) try(ctx context.Context, trial wire.Trial, blob io.Reader) (string, error) {
+func (r *trialRunner) try(ctx context.Context, trial wire.Trial, blob io.Reader) (string, error) {
 	// One that was cut short stays behind. A recent one may be under way.
 	earlier, _ := filepath.Glob(layout.Helpers + "/" + trialPrefix + "*") // the pattern is well-formed
 	for _, dir := range earlier {
 		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > time.Hour {
-			h.cri.clearTrial(ctx, dir, true)
+			r.clearTrial(ctx, dir, true)
 		}
 	}
 	// The helper's own folder is known to let programs run.
@@ -43,7 +54,7 @@ func (h *host) try(ctx context.Context, trial wire.Trial, blob io.Reader) (strin
 		return "", err
 	}
 	inContainerd := trial.Artifact.Kind == release.Image && !trial.Unpack
-	defer h.cri.clearTrial(context.WithoutCancel(ctx), dir, inContainerd)
+	defer r.clearTrial(context.WithoutCancel(ctx), dir, inContainerd)
 	for i, f := range trial.Files {
 		name := f.Path
 		if filepath.IsAbs(name) {
@@ -54,9 +65,9 @@ func (h *host) try(ctx context.Context, trial wire.Trial, blob io.Reader) (strin
 			return "", err
 		}
 	}
-	prepare := h.prepareBinary
+	prepare := r.prepareBinary
 	if inContainerd {
-		prepare = h.cri.prepareImage
+		prepare = r.prepareImage
 	} else if trial.Unpack {
 		prepare = prepareUnpacked
 	}
@@ -81,20 +92,20 @@ func (h *host) try(ctx context.Context, trial wire.Trial, blob io.Reader) (strin
 	return objection(string(out), err != nil, trial.StopsWith), nil
 }
 
-func (h *host) prepareBinary(ctx context.Context, dir string, trial wire.Trial, blob io.Reader) ([]string, error) {
+func (r *trialRunner) prepareBinary(ctx context.Context, dir string, trial wire.Trial, blob io.Reader) ([]string, error) {
 	if trial.Stored != "" {
 		return append([]string{trial.Stored}, trial.Command[1:]...), nil
 	}
 	program := filepath.Join(dir, trial.Artifact.Name)
 	argv := append([]string{program}, trial.Command[1:]...)
 	if trial.From != nil {
-		return argv, h.downloads.fetchBinary(ctx, wire.FetchRequest{Artifact: trial.Artifact, Path: program, From: *trial.From}, func(string) {})
+		return argv, r.downloads.fetchBinary(ctx, wire.FetchRequest{Artifact: trial.Artifact, Path: program, From: *trial.From}, func(string) {})
 	}
 	return argv, putBinary(ctx, wire.BinaryRequest{Path: program, Artifact: trial.Artifact}, blob)
 }
 
 // prepareImage imports into a namespace that the kubelet does not see.
-func (r *runtime) prepareImage(ctx context.Context, dir string, trial wire.Trial, blob io.Reader) ([]string, error) {
+func (r *trialRunner) prepareImage(ctx context.Context, dir string, trial wire.Trial, blob io.Reader) ([]string, error) {
 	namespace := filepath.Base(dir)
 	args := []string{"run", "--rm", "--read-only", "--cgroup=", "--cwd=/trial"}
 	for _, m := range append(trial.Mounts, wire.TrialMount{Source: dir, Target: "/trial"}) {
@@ -104,25 +115,25 @@ func (r *runtime) prepareImage(ctx context.Context, dir string, trial wire.Trial
 	}
 	args = slices.Concat(args, []string{trial.Artifact.Ref(), namespace}, trial.Command)
 	load := func(image release.Artifact, archive io.Reader) error {
-		return r.importImage(ctx, namespace, image, archive)
+		return r.runtime.importImage(ctx, namespace, image, archive)
 	}
 	if trial.From != nil {
-		return r.ctrLine(namespace, args...), pullArchive(ctx, wire.FetchRequest{Artifact: trial.Artifact, From: *trial.From}, func(string) {}, nil, load)
+		return r.runtime.ctrLine(namespace, args...), pullArchive(ctx, wire.FetchRequest{Artifact: trial.Artifact, From: *trial.From}, func(string) {}, nil, load)
 	}
-	return r.ctrLine(namespace, args...), load(trial.Artifact, blob)
+	return r.runtime.ctrLine(namespace, args...), load(trial.Artifact, blob)
 }
 
 func csvField(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }
 
 // clearTrial does what it can. What stays only takes up room.
-func (r *runtime) clearTrial(ctx context.Context, dir string, inContainerd bool) {
+func (r *trialRunner) clearTrial(ctx context.Context, dir string, inContainerd bool) {
 	if namespace := filepath.Base(dir); inContainerd {
-		_, _ = r.ctr(ctx, nil, namespace, "tasks", "delete", "--force", namespace)
-		_, _ = r.ctr(ctx, nil, namespace, "containers", "delete", namespace)
-		if refs, _ := r.ctr(ctx, nil, namespace, "images", "list", "--quiet"); refs != "" {
-			_, _ = r.ctr(ctx, nil, namespace, append([]string{"images", "remove", "--sync"}, strings.Fields(refs)...)...)
+		_, _ = r.runtime.ctr(ctx, nil, namespace, "tasks", "delete", "--force", namespace)
+		_, _ = r.runtime.ctr(ctx, nil, namespace, "containers", "delete", namespace)
+		if refs, _ := r.runtime.ctr(ctx, nil, namespace, "images", "list", "--quiet"); refs != "" {
+			_, _ = r.runtime.ctr(ctx, nil, namespace, append([]string{"images", "remove", "--sync"}, strings.Fields(refs)...)...)
 		}
-		_, _ = r.ctr(ctx, nil, namespace, "namespaces", "remove", namespace)
+		_, _ = r.runtime.ctr(ctx, nil, namespace, "namespaces", "remove", namespace)
 	}
 	_ = os.RemoveAll(dir)
 }
