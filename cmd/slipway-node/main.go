@@ -53,9 +53,9 @@ func run(ctx context.Context, args []string) error {
 	case mode == "serve":
 		return serve(ctx, args)
 	case mode == "swap":
-		return node.RunSwap(ctx)
+		return node.RunRestart(ctx)
 	case mode == "recover":
-		return node.RecoverSwap(ctx)
+		return node.RecoverRestart(ctx)
 	case mode == "prepare":
 		return prepare(ctx, args)
 	case mode == "await":

@@ -22,12 +22,12 @@ import (
 
 // installer imports and prunes images, and lists them in the ledger.
 type installer struct {
-	store   *disk
-	runtime *runtime
+	store   *Store
+	runtime *runtimeClient
 }
 
 // newInstaller returns an installer for the host that has these parts.
-func newInstaller(store *disk, runtime *runtime) *installer {
+func newInstaller(store *Store, runtime *runtimeClient) *installer {
 	return &installer{store: store, runtime: runtime}
 }
 
@@ -51,23 +51,20 @@ func putBinary(_ context.Context, req wire.BinaryRequest, blob io.Reader) error 
 	})
 }
 
-const (
-	criNamespace = layout.ImageNamespace
-	// pinnedLabel keeps an image from the kubelet's garbage collection.
-	pinnedLabel = "io.cri-containerd.pinned=pinned"
-)
+// pinnedLabel keeps an image from the kubelet's garbage collection.
+const pinnedLabel = "io.cri-containerd.pinned=pinned"
 
-func (r *runtime) ctrLine(namespace string, args ...string) []string {
+func (r *runtimeClient) ctrLine(namespace string, args ...string) []string {
 	return append([]string{layout.Bin + "/" + release.Ctr, "--address", r.socket(), "--namespace", namespace}, args...)
 }
 
-func (r *runtime) ctr(ctx context.Context, stdin io.Reader, namespace string, args ...string) (string, error) {
+func (r *runtimeClient) ctr(ctx context.Context, stdin io.Reader, namespace string, args ...string) (string, error) {
 	argv := r.ctrLine(namespace, args...)
 	return run(ctx, stdin, argv[0], argv[1:]...)
 }
 
 func (i *installer) putImage(ctx context.Context, image release.Artifact, blob io.Reader) error {
-	if err := i.store.update(func(l *ledger) error {
+	if err := i.store.update(func(l *Inventory) error {
 		if !slices.Contains(l.Images, image.Ref()) {
 			l.Images = append(l.Images, image.Ref())
 		}
@@ -75,19 +72,19 @@ func (i *installer) putImage(ctx context.Context, image release.Artifact, blob i
 	}, nil); err != nil {
 		return err
 	}
-	return i.runtime.importImage(ctx, criNamespace, image, blob)
+	return i.runtime.importImage(ctx, layout.ImageNamespace, image, blob)
 }
 
 // importImage streams an OCI archive into containerd, pinned against the kubelet's
 // garbage collection, since an air-gapped host cannot pull it again.
-func (r *runtime) importImage(ctx context.Context, namespace string, image release.Artifact, blob io.Reader) error {
+func (r *runtimeClient) importImage(ctx context.Context, namespace string, image release.Artifact, blob io.Reader) error {
 	hash := sha256.New()
 	blob = io.TeeReader(blob, hash)
 	// After a power loss containerd would otherwise list an image whose files are empty.
-	syncFlag := fmt.Sprint("--sync-fs=", namespace == criNamespace)
+	syncFlag := fmt.Sprint("--sync-fs=", namespace == layout.ImageNamespace)
 	if _, err := r.ctr(ctx, blob, namespace, "images", "import", "--local", syncFlag, "--label", pinnedLabel, "-"); err != nil {
 		// It may be listed by now, without a layer, and would pass for whole.
-		if ids, _ := r.images(ctx); namespace == criNamespace && ids[image.Ref()] == image.Digest {
+		if ids, _ := r.images(ctx); namespace == layout.ImageNamespace && ids[image.Ref()] == image.Digest {
 			_, _ = r.ctr(ctx, nil, namespace, "images", "remove", image.Ref()) // the import's is the error to report
 		}
 		return fmt.Errorf("import %s: %w", image.Ref(), err)
@@ -111,7 +108,7 @@ func checkDigest(what string, sum []byte, want string) error {
 
 const self = "/proc/self/exe"
 
-func keepHelper(_ context.Context, path string) error {
+func keepAgent(_ context.Context, path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}

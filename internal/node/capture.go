@@ -24,7 +24,7 @@ import (
 const captureFile = ".backup.db"
 
 func (m *etcdManager) capture(ctx context.Context, _ wire.None, call *wire.Call) (c wire.Captured, err error) {
-	l, err := m.store.ledger()
+	l, err := m.store.Inventory()
 	if err != nil {
 		return c, err
 	}

@@ -20,13 +20,13 @@ import (
 
 // keyring makes and keeps the host's keys: its copy of the key set, and the key of each certificate.
 type keyring struct {
-	store *disk
+	store *Store
 	// pending holds private keys, by their certificate's path, until the certificate is signed.
 	pending sync.Map
 }
 
 // newKeyring returns a keyring that keeps its files in a store.
-func newKeyring(store *disk) *keyring {
+func newKeyring(store *Store) *keyring {
 	return &keyring{store: store}
 }
 
@@ -82,12 +82,12 @@ func (k *keyring) putCertificates(_ context.Context, issued []wire.Issued) error
 }
 
 // withKeys joins certificates to the keys that newKeys made for them.
-func (k *keyring) withKeys(issued []wire.Issued) ([]tracked, error) {
-	l, err := k.store.ledger()
+func (k *keyring) withKeys(issued []wire.Issued) ([]ManagedFile, error) {
+	l, err := k.store.Inventory()
 	if err != nil {
 		return nil, err
 	}
-	var files []tracked
+	var files []ManagedFile
 	for _, item := range issued {
 		stored, _ := k.pending.LoadAndDelete(item.Certificate.Path)
 		key, ok := stored.(pki.Key)
@@ -99,7 +99,7 @@ func (k *keyring) withKeys(issued []wire.Issued) ([]tracked, error) {
 			return nil, err
 		}
 		if l.Identity != nil {
-			parts[len(parts)-1].entry.Serial = l.Identity.Serial
+			parts[len(parts)-1].Entry.Serial = l.Identity.Serial
 		}
 		files = append(files, parts...)
 	}
@@ -108,19 +108,19 @@ func (k *keyring) withKeys(issued []wire.Issued) ([]tracked, error) {
 
 // certificateFiles lays a certificate out in its form, the file at its own
 // path last.
-func certificateFiles(item wire.Issued, key []byte, now time.Time) ([]tracked, error) {
+func certificateFiles(item wire.Issued, key []byte, now time.Time) ([]ManagedFile, error) {
 	cert := item.Certificate
-	main := tracked{wire.File{Path: cert.Path}, entry{Kind: kindCert, Form: cert.Form, CA: cert.CA}}
-	part := func(path string, content []byte) tracked {
-		return tracked{wire.File{Path: path, Mode: 0o600, Content: content}, entry{Kind: kindPart}}
+	main := ManagedFile{wire.File{Path: cert.Path}, Entry{Kind: kindCert, Form: cert.Form, CA: cert.CA}}
+	part := func(path string, content []byte) ManagedFile {
+		return ManagedFile{wire.File{Path: path, Mode: 0o600, Content: content}, Entry{Kind: kindPart}}
 	}
 	switch cert.Form {
 	case state.Pair:
 		main.Mode, main.Content = 0o644, item.Signed.Cert
-		return []tracked{part(keyPath(cert.Path), key), main}, nil
+		return []ManagedFile{part(keyPath(cert.Path), key), main}, nil
 	case state.Rotating:
 		main.Link = strings.Replace(cert.Path, "-current.pem", now.UTC().Format("-2006-01-02-15-04-05.pem"), 1)
-		return []tracked{part(main.Link, slices.Concat(item.Signed.Cert, key)), main}, nil
+		return []ManagedFile{part(main.Link, slices.Concat(item.Signed.Cert, key)), main}, nil
 	case state.Kubeconfig:
 		content, err := pki.Kubeconfig{
 			ClusterName: "kubernetes", UserName: cert.CommonName,
@@ -128,13 +128,13 @@ func certificateFiles(item wire.Issued, key []byte, now time.Time) ([]tracked, e
 			User:    pki.User{CertData: item.Signed.Cert, KeyData: key},
 		}.Marshal()
 		main.Mode, main.Content = 0o600, content
-		return []tracked{main}, err
+		return []ManagedFile{main}, err
 	}
 	return nil, fmt.Errorf("%s has the unknown form %q", cert.Path, cert.Form)
 }
 
 // readCredential returns false for a certificate that is not there.
-func readCredential(path string, e entry) (state.Credential, bool) {
+func readCredential(path string, e Entry) (state.Credential, bool) {
 	found := state.Credential{Certificate: state.Certificate{Path: path, Form: e.Form, Subject: state.Subject{CA: e.CA}}}
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {

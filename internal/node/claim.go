@@ -26,8 +26,8 @@ import (
 // claim makes kubeadm's installation Slipway's in one write of the ledger, and stops
 // nothing. The keys that it rewrites before that mean what they meant.
 func (a *adopter) claim(ctx context.Context, req wire.ClaimRequest) error {
-	s := a.survey(ctx)
-	return a.store.update(func(l *ledger) error {
+	s := a.scan(ctx)
+	return a.store.update(func(l *Inventory) error {
 		if !l.underKubeadm() {
 			return errors.New("this host is not kubeadm's")
 		}
@@ -39,16 +39,16 @@ func (a *adopter) claim(ctx context.Context, req wire.ClaimRequest) error {
 			if state.Digest(f.Content) != req.Identity.Digests[f.Path] {
 				return fmt.Errorf("%s is not the one that the cluster has on record", f.Path)
 			}
-			if err := a.store.keep(f.Path); err != nil {
+			if err := a.store.SaveCopy(f.Path); err != nil {
 				return err
 			}
-			if err := place(f); err != nil {
+			if err := placeFile(f); err != nil {
 				return err
 			}
 		}
 		// These are about to pass for Slipway's own, of which no copy is kept.
 		for _, path := range append(manifestsOf(s), layout.KubeletConfig) {
-			if err := a.store.keep(path); err != nil {
+			if err := a.store.SaveCopy(path); err != nil {
 				return err
 			}
 		}
@@ -60,35 +60,35 @@ func (a *adopter) claim(ctx context.Context, req wire.ClaimRequest) error {
 	}, nil)
 }
 
-func manifestsOf(s *survey) (paths []string) {
+func manifestsOf(s *installation) (paths []string) {
 	for name := range s.Pods {
 		paths = append(paths, layout.Manifest(name))
 	}
 	return paths
 }
 
-// keep saves a copy of a file, if it is there.
-func (d *disk) keep(path string) error {
-	present, err := load(path)
+// SaveCopy saves a copy of a file, if it is there.
+func (d *Store) SaveCopy(path string) error {
+	present, err := loadFile(path)
 	if present != nil && err == nil {
 		_, err = d.save(*present)
 	}
 	return err
 }
 
-// heir builds the ledger of a host that is claimed.
-type heir struct {
-	*ledger
-	*survey
+// inventoryBuilder builds the ledger of a host that is claimed.
+type inventoryBuilder struct {
+	*Inventory
+	*installation
 	// rewritten are the keys whose files must change to fit a key set.
 	rewritten []wire.File
 }
 
 // inherit returns the ledger that a claim would write. It adds to the survey's obstacles.
-func (a *adopter) inherit(ctx context.Context, s *survey, l *ledger) (*ledger, []wire.File) {
+func (a *adopter) inherit(ctx context.Context, s *installation, l *Inventory) (*Inventory, []wire.File) {
 	next := *l
 	next.Entries, next.Processes = maps.Clone(l.Entries), maps.Clone(l.Processes)
-	i := &heir{ledger: &next, survey: s}
+	i := &inventoryBuilder{Inventory: &next, installation: s}
 	i.takeKubelet()
 	i.takeReleased()
 	if s.ControlPlane() {
@@ -102,51 +102,51 @@ func (a *adopter) inherit(ctx context.Context, s *survey, l *ledger) (*ledger, [
 	runner := state.Runner{Name: release.Containerd, Probe: state.Probe{CRI: true}}
 	switch _, staged := l.Processes[release.Containerd]; {
 	case staged:
-		return i.ledger, i.rewritten
+		return i.Inventory, i.rewritten
 	case i.Entries[layout.Units+"/containerd.service"].Kind == kindFile:
 		runner.Inherited, runner.Artifact.Version = true, version
 		i.takeData(layout.ContainerdData, layout.ContainerdState, layout.CNIData)
-		i.take(layout.ContainerdConfig, entry{Kind: kindFile})
+		i.take(layout.ContainerdConfig, Entry{Kind: kindFile})
 	default:
 		runner.Probe.Only, i.Runtime = true, state.Runtime{Endpoint: s.endpoint, Name: name}
 	}
-	i.Processes[runner.Name] = process{Runner: runner}
-	return i.ledger, i.rewritten
+	i.Processes[runner.Name] = ProcessEntry{Runner: runner}
+	return i.Inventory, i.rewritten
 }
 
 // take enters a file as if Slipway had written it, if it is there.
-func (i *heir) take(path string, e entry) {
+func (i *inventoryBuilder) take(path string, e Entry) {
 	if err := i.addExisting(path, e); err != nil {
 		i.obstacle("%v", err)
 	}
 }
 
-func (i *heir) takeData(dirs ...string) {
+func (i *inventoryBuilder) takeData(dirs ...string) {
 	for _, dir := range slices.DeleteFunc(dirs, func(dir string) bool { return !exists(dir) }) {
-		i.Entries[dir] = entry{Kind: kindData}
+		i.Entries[dir] = Entry{Kind: kindData}
 	}
 }
 
-func (i *heir) takePair(path string, ca state.CA) {
-	i.take(path, entry{Kind: kindCert, Form: state.Pair, CA: ca})
-	i.take(keyPath(path), entry{Kind: kindPart})
+func (i *inventoryBuilder) takePair(path string, ca state.CA) {
+	i.take(path, Entry{Kind: kindCert, Form: state.Pair, CA: ca})
+	i.take(keyPath(path), Entry{Kind: kindPart})
 }
 
-func (i *heir) takeProcess(r state.Runner) {
+func (i *inventoryBuilder) takeProcess(r state.Runner) {
 	r.Inherited = true
-	i.Processes[r.Name] = process{Runner: r}
+	i.Processes[r.Name] = ProcessEntry{Runner: r}
 }
 
 func localProbe(port int, path string) state.Probe {
 	return state.Probe{URL: fmt.Sprintf("http://127.0.0.1:%d%s", port, path)}
 }
 
-func (i *heir) takeKubelet() {
+func (i *inventoryBuilder) takeKubelet() {
 	i.takeData(layout.KubeletData, layout.PodLogs, "/var/log/containers")
-	i.take(layout.CACert, entry{Kind: kindKey})
-	i.take(layout.KubeletConfig, entry{Kind: kindFile})
-	i.take(layout.KubeletKubeconfig, entry{Kind: kindFile, Secret: true}) // it may hold a key
-	i.take(layout.KubeletClientPEM, entry{Kind: kindCert, Form: state.Rotating, CA: state.ClusterCA})
+	i.take(layout.CACert, Entry{Kind: kindKey})
+	i.take(layout.KubeletConfig, Entry{Kind: kindFile})
+	i.take(layout.KubeletKubeconfig, Entry{Kind: kindFile, Secret: true}) // it may hold a key
+	i.take(layout.KubeletClientPEM, Entry{Kind: kindCert, Form: state.Rotating, CA: state.ClusterCA})
 	i.takePair(layout.KubeletCert, state.ClusterCA)
 	i.takeProcess(state.Runner{Name: release.Kubelet, Probe: localProbe(layout.KubeletHealthPort, "/healthz")})
 	// A package may bring the first at any time.
@@ -173,10 +173,10 @@ func (i *heir) takeKubelet() {
 }
 
 // takeReleased finds what Slipway left when it released the host.
-func (i *heir) takeReleased() {
+func (i *inventoryBuilder) takeReleased() {
 	for _, path := range glob(layout.Bin+"/*", layout.CNIBin+"/*") {
 		if target, _ := os.Readlink(path); strings.HasPrefix(target, layout.Store+"/") {
-			i.take(path, entry{Kind: kindFile})
+			i.take(path, Entry{Kind: kindFile})
 		}
 	}
 	for _, name := range []string{release.Containerd, release.Kubelet, layout.PodNetworkUnit} {
@@ -184,17 +184,17 @@ func (i *heir) takeReleased() {
 		if !strings.Contains(readLine(layout.Units+"/"+unit), state.FingerprintVariable+"=") {
 			continue
 		}
-		i.take(layout.Units+"/"+unit, entry{Kind: kindFile})
-		i.take(layout.Units+"/multi-user.target.wants/"+unit, entry{Kind: kindFile})
-		i.take(layout.Config+"/"+name+".env", entry{Kind: kindFile, Secret: true})
+		i.take(layout.Units+"/"+unit, Entry{Kind: kindFile})
+		i.take(layout.Units+"/multi-user.target.wants/"+unit, Entry{Kind: kindFile})
+		i.take(layout.Config+"/"+name+".env", Entry{Kind: kindFile, Secret: true})
 		if name == layout.PodNetworkUnit {
-			i.take(layout.Config+"/pod-network.json", entry{Kind: kindFile})
+			i.take(layout.Config+"/pod-network.json", Entry{Kind: kindFile})
 			i.takeProcess(state.Runner{Name: name, Probe: localProbe(layout.PodNetworkHealthPort, "/healthz")})
 		}
 	}
 }
 
-func (i *heir) takeKeys() {
+func (i *inventoryBuilder) takeKeys() {
 	read := func(path string) []byte {
 		content, err := os.ReadFile(path)
 		if errors.Is(err, os.ErrNotExist) {
@@ -204,7 +204,7 @@ func (i *heir) takeKeys() {
 		} else if target, _ := os.Readlink(path); target != "" {
 			i.obstacle("%s is a link; put the file itself there", path)
 		}
-		i.take(path, entry{Kind: kindKey})
+		i.take(path, Entry{Kind: kindKey})
 		return content
 	}
 	read(layout.AccountKey)
@@ -238,15 +238,15 @@ func (i *heir) takeKeys() {
 	i.rewrite(layout.EncryptionConfig, config, 0o600)
 }
 
-func (i *heir) rewrite(path string, content []byte, mode uint32) {
+func (i *inventoryBuilder) rewrite(path string, content []byte, mode uint32) {
 	f := wire.File{Path: path, Mode: mode, Content: content}
-	i.Entries[path] = entry{Kind: kindKey, Written: describe(f)}
-	if present, _ := load(path); present == nil || !bytes.Equal(present.Content, content) {
+	i.Entries[path] = Entry{Kind: kindKey, Written: describe(f)}
+	if present, _ := loadFile(path); present == nil || !bytes.Equal(present.Content, content) {
 		i.rewritten = append(i.rewritten, f)
 	}
 }
 
-func (i *heir) takeControlPlane() {
+func (i *inventoryBuilder) takeControlPlane() {
 	i.takeData(layout.EtcdData)
 	for ca, names := range map[state.CA][]string{
 		state.ClusterCA:    {"apiserver", "apiserver-kubelet-client", "controller-manager", "scheduler"},
@@ -258,9 +258,9 @@ func (i *heir) takeControlPlane() {
 		}
 	}
 	for _, name := range []string{"admin", "controller-manager", "scheduler"} {
-		i.take(layout.Kubernetes+"/"+name+".conf", entry{Kind: kindCert, Form: state.Kubeconfig, CA: state.ClusterCA})
+		i.take(layout.Kubernetes+"/"+name+".conf", Entry{Kind: kindCert, Form: state.Kubeconfig, CA: state.ClusterCA})
 	}
-	i.take(layout.Kubernetes+"/super-admin.conf", entry{Kind: kindPart}) // to go when the host leaves the control plane
+	i.take(layout.Kubernetes+"/super-admin.conf", Entry{Kind: kindPart}) // to go when the host leaves the control plane
 	for name, pod := range i.pods {
 		server := func(flag string, port int, path string) string {
 			addr, err := netip.ParseAddr(pod.Flags.Last(flag))
@@ -276,7 +276,7 @@ func (i *heir) takeControlPlane() {
 			release.ControllerManager: {URL: server("bind-address", layout.ControllerManagerPort, "/healthz"), SelfSigned: true},
 			release.Scheduler:         {URL: server("bind-address", layout.SchedulerPort, "/healthz"), SelfSigned: true},
 		}[name]
-		i.take(layout.Manifest(name), entry{Kind: kindFile, Secret: len(pod.Env) > 0})
+		i.take(layout.Manifest(name), Entry{Kind: kindFile, Secret: len(pod.Env) > 0})
 		i.takeProcess(state.Runner{Name: name, Pod: true, Probe: probe, Artifact: release.Artifact{Version: pod.Version()}})
 	}
 }

@@ -19,12 +19,16 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
 )
 
-func runtimeAt(socket string) *runtime { return &runtime{locate: func() string { return socket }} }
+func runtimeAt(socket string) *runtimeClient {
+	return &runtimeClient{locate: func() string { return socket }}
+}
 
 // pull goes through the CRI, which knows the registries' mirrors and credentials.
-func (r *runtime) pull(ctx context.Context, ref string) error {
+func (r *runtimeClient) pull(ctx context.Context, ref string) error {
 	if _, err := r.connect(); err != nil {
 		return err
 	}
@@ -36,7 +40,7 @@ func (r *runtime) pull(ctx context.Context, ref string) error {
 	if err != nil {
 		return fmt.Errorf("pull %s: %w", ref, criError(err))
 	}
-	_, err = r.ctr(ctx, nil, criNamespace, "images", "label", ref, pinnedLabel)
+	_, err = r.ctr(ctx, nil, layout.ImageNamespace, "images", "label", ref, pinnedLabel)
 	return err
 }
 
@@ -44,8 +48,8 @@ func (r *runtime) pull(ctx context.Context, ref string) error {
 // it fails at makes the next creation fail, which says why.
 func RemoveContainer(ctx context.Context, socket, name string) {
 	r := runtimeAt(socket)
-	_, _ = r.ctr(ctx, nil, criNamespace, "tasks", "delete", "--force", name)
-	_, _ = r.ctr(ctx, nil, criNamespace, "containers", "delete", name)
+	_, _ = r.ctr(ctx, nil, layout.ImageNamespace, "tasks", "delete", "--force", name)
+	_, _ = r.ctr(ctx, nil, layout.ImageNamespace, "containers", "delete", name)
 }
 
 // CreateContainer makes a unit's container anew. The arguments are those of ctr containers
@@ -71,7 +75,7 @@ func CreateContainer(ctx context.Context, socket, name string, args []string) er
 		return err
 	}
 	RemoveContainer(ctx, socket, name)
-	if _, err := r.ctr(ctx, nil, criNamespace, slices.Concat([]string{"containers", "create"}, flags, args[split:])...); err != nil {
+	if _, err := r.ctr(ctx, nil, layout.ImageNamespace, slices.Concat([]string{"containers", "create"}, flags, args[split:])...); err != nil {
 		return err
 	}
 	return r.amend(ctx, name, func(spec *specs.Spec) {
@@ -122,8 +126,8 @@ func complete(spec *specs.Spec, env []string) {
 	}
 }
 
-func (r *runtime) amend(ctx context.Context, name string, change func(*specs.Spec)) error {
-	ctx = metadata.AppendToOutgoingContext(ctx, "containerd-namespace", criNamespace)
+func (r *runtimeClient) amend(ctx context.Context, name string, change func(*specs.Spec)) error {
+	ctx = metadata.AppendToOutgoingContext(ctx, "containerd-namespace", layout.ImageNamespace)
 	client := containers.NewContainersClient(r.conn)
 	found, err := client.Get(ctx, &containers.GetContainerRequest{ID: name})
 	if err != nil {

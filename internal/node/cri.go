@@ -32,8 +32,8 @@ const (
 	podNameLabel     = "io.kubernetes.pod.name"
 )
 
-// runtime is the container runtime, through the CRI.
-type runtime struct {
+// runtimeClient is the container runtime, through the CRI.
+type runtimeClient struct {
 	// locate returns the path of its socket.
 	locate func() string
 	// chosen, unless nil, is the socket to use in place of that.
@@ -46,28 +46,28 @@ type runtime struct {
 }
 
 // newRuntime returns a client that calls locate for the path of the runtime's socket, once it is needed.
-func newRuntime(locate func() string, slowdown wait.Slowdown) *runtime {
-	return &runtime{locate: locate, slowdown: slowdown}
+func newRuntime(locate func() string, slowdown wait.Slowdown) *runtimeClient {
+	return &runtimeClient{locate: locate, slowdown: slowdown}
 }
 
 // runtimeOver returns a client that uses an existing connection, as tests do.
-func runtimeOver(conn *grpc.ClientConn) *runtime {
-	r := &runtime{conn: conn}
+func runtimeOver(conn *grpc.ClientConn) *runtimeClient {
+	r := &runtimeClient{conn: conn}
 	r.once.Do(func() {})
 	return r
 }
 
 // useSocket names the socket of the host's own runtime. A connection that is open already stays as it is.
-func (r *runtime) useSocket(path string) { r.chosen.Store(&path) }
+func (r *runtimeClient) useSocket(path string) { r.chosen.Store(&path) }
 
-func (r *runtime) socket() string {
+func (r *runtimeClient) socket() string {
 	if path := r.chosen.Load(); path != nil {
 		return *path
 	}
 	return r.locate()
 }
 
-func (r *runtime) connect() (cri.RuntimeServiceClient, error) {
+func (r *runtimeClient) connect() (cri.RuntimeServiceClient, error) {
 	r.once.Do(func() {
 		// The socket is local and appears while it is being waited for, so
 		// gRPC's growing backoff would only add delay.
@@ -85,7 +85,7 @@ type podList struct {
 	err        error
 }
 
-func (r *runtime) list(ctx context.Context) podList {
+func (r *runtimeClient) list(ctx context.Context) podList {
 	client, err := r.connect()
 	if err != nil {
 		return podList{err: err}
@@ -120,7 +120,7 @@ func criError(err error) error {
 	return errors.New("containerd: " + status.Convert(err).Message())
 }
 
-func (r *runtime) images(ctx context.Context) (map[string]string, error) {
+func (r *runtimeClient) images(ctx context.Context) (map[string]string, error) {
 	ids := map[string]string{}
 	if _, err := r.connect(); err != nil {
 		return ids, err
@@ -137,7 +137,7 @@ func (r *runtime) images(ctx context.Context) (map[string]string, error) {
 }
 
 // version returns what the runtime calls itself, and its version without a v.
-func (r *runtime) version(ctx context.Context) (name, version string, err error) {
+func (r *runtimeClient) version(ctx context.Context) (name, version string, err error) {
 	client, err := r.connect()
 	if err != nil {
 		return "", "", err
@@ -148,7 +148,7 @@ func (r *runtime) version(ctx context.Context) (name, version string, err error)
 	return answer.GetRuntimeName(), strings.TrimPrefix(answer.GetRuntimeVersion(), "v"), criError(err)
 }
 
-func (r *runtime) stop(ctx context.Context, id string) error {
+func (r *runtimeClient) stop(ctx context.Context, id string) error {
 	client, err := r.connect()
 	if err != nil {
 		return err
@@ -160,7 +160,7 @@ func (r *runtime) stop(ctx context.Context, id string) error {
 	return criError(err)
 }
 
-func (r *runtime) stopSandbox(ctx context.Context, id string) error {
+func (r *runtimeClient) stopSandbox(ctx context.Context, id string) error {
 	client, err := r.connect()
 	if err != nil {
 		return err
@@ -172,7 +172,7 @@ func (r *runtime) stopSandbox(ctx context.Context, id string) error {
 	return criError(err)
 }
 
-func (r *runtime) log(ctx context.Context, id string) ([]string, error) {
+func (r *runtimeClient) log(ctx context.Context, id string) ([]string, error) {
 	client, err := r.connect()
 	if err != nil {
 		return nil, err
@@ -189,7 +189,7 @@ func (r *runtime) log(ctx context.Context, id string) ([]string, error) {
 	return lines, err
 }
 
-func (r *runtime) podLog(ctx context.Context, pod string) ([]string, error) {
+func (r *runtimeClient) podLog(ctx context.Context, pod string) ([]string, error) {
 	pods := r.list(ctx)
 	if pods.err != nil {
 		return nil, pods.err
@@ -207,7 +207,7 @@ func (r *runtime) podLog(ctx context.Context, pod string) ([]string, error) {
 }
 
 // removeAll stops and removes every pod, which also undoes its network.
-func (r *runtime) removeAll(ctx context.Context) error {
+func (r *runtimeClient) removeAll(ctx context.Context) error {
 	client, err := r.connect()
 	if err != nil {
 		return err

@@ -16,14 +16,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// This file is about records that were truncated, overwritten or deleted.
+// errDamaged marks a record that no Slipway could read. One of a newer format is not damaged.
+var errDamaged = errors.New("is damaged")
 
-var (
-	// errDamaged marks a record that no Slipway could read. One of a newer format is not damaged.
-	errDamaged = errors.New("is damaged")
-	// errLedgerLost keeps a host that runs Slipway's units from passing for a blank one.
-	errLedgerLost = fmt.Errorf("%s/%s and its copy in %s are lost; slipway apply rebuilds them", layout.Records, ledgerRecord, layout.Opt)
-)
+// errLost says that the inventory and its copy are both gone. It keeps a host that runs Slipway's units from passing for a blank one.
+var errLost = fmt.Errorf("%s/%s and its copy in %s are lost; slipway apply rebuilds them", layout.Records, inventoryRecord, layout.Opt)
 
 // readIntact takes a damaged record for a missing one.
 func readIntact[T any](dir, name string) (*T, error) {
@@ -44,37 +41,37 @@ func observeRecord[T any](dir, name string, damaged *[]string) (*T, error) {
 	return record, err
 }
 
-// intactLedger returns nil for a ledger that is missing or damaged.
-func intactLedger(dir string) (*ledger, error) {
-	l, err := readIntact[ledger](dir, ledgerRecord)
+// intactInventory returns nil for a ledger that is missing or damaged.
+func intactInventory(dir string) (*Inventory, error) {
+	l, err := readIntact[Inventory](dir, inventoryRecord)
 	if l == nil || l.Entries == nil || l.Processes == nil {
 		return nil, err
 	}
 	return l, nil
 }
 
-// ledger falls back on the copy, so a host with either of the two works as ever.
-func (d *disk) ledger() (*ledger, error) {
-	if l, err := intactLedger(d.records); l != nil || err != nil {
+// Inventory falls back on the copy, so a host with either of the two works as ever.
+func (d *Store) Inventory() (*Inventory, error) {
+	if l, err := intactInventory(d.records); l != nil || err != nil {
 		return l, err
 	}
-	switch copied, err := intactLedger(d.spare); {
+	switch copied, err := intactInventory(d.spare); {
 	case err != nil:
 		return nil, err
 	case copied != nil && copied.fitsCA():
 		return copied, nil
 	case exists(d.balancerUnit):
-		return nil, errLedgerLost
+		return nil, errLost
 	}
-	return newLedger(), nil
+	return newInventory(), nil
 }
 
 // fitsCA tells a copy of this host's ledger from one that an earlier cluster left behind.
-func (l *ledger) fitsCA() bool {
+func (l *Inventory) fitsCA() bool {
 	if l.Identity == nil {
 		return true
 	}
-	ca, _ := load(layout.CACert) // one that cannot be read vouches for nothing
+	ca, _ := loadFile(layout.CACert) // one that cannot be read vouches for nothing
 	if ca == nil {
 		return false
 	}
@@ -83,14 +80,14 @@ func (l *ledger) fitsCA() bool {
 	return digest == l.Entries[ca.Path].Written.Digest || digest == l.Identity.Digests[ca.Path]
 }
 
-// damagedLedgers lists which of the two files of a ledger in use cannot be read.
-func (d *disk) damagedLedgers(inUse *ledger) (paths []string, _ error) {
+// damagedInventories lists which of the two files of a ledger in use cannot be read.
+func (d *Store) damagedInventories(inUse *Inventory) (paths []string, _ error) {
 	for _, folder := range []string{d.records, d.spare} {
-		l, err := intactLedger(folder)
+		l, err := intactInventory(folder)
 		if err != nil {
 			return nil, err
 		}
-		if path := filepath.Join(folder, ledgerRecord); l == nil && (inUse.Copied || exists(path)) {
+		if path := filepath.Join(folder, inventoryRecord); l == nil && (inUse.Copied || exists(path)) {
 			paths = append(paths, path)
 		}
 	}
@@ -101,7 +98,7 @@ func (d *disk) damagedLedgers(inUse *ledger) (paths []string, _ error) {
 const firstWithHistories = 7
 
 // damagedLogs lists those of the history's records and the last swap's result that are damaged, or should be there and are not.
-func (d *disk) damagedLogs(applied *state.Applied) []string {
+func (d *Store) damagedLogs(applied *state.Applied) []string {
 	var paths []string
 	for _, name := range []string{historyRecord, issuedRecord} {
 		// A history of a newer format stands in the way of nothing else.
@@ -111,7 +108,7 @@ func (d *disk) damagedLogs(applied *state.Applied) []string {
 			paths = append(paths, filepath.Join(d.records, name))
 		}
 	}
-	_, _ = observeRecord[wire.SwapResult](d.records, swapResultRecord, &paths)
+	_, _ = observeRecord[wire.SwapResult](d.records, resultRecord, &paths)
 	return paths
 }
 
@@ -119,15 +116,15 @@ func (d *disk) damagedLogs(applied *state.Applied) []string {
 // files. The run then stores what other hosts have, as on any host that lacks a record.
 func (r *restarter) repairRecords(ctx context.Context, _ wire.None) error {
 	// A swap has its journal in memory, and nothing may be decided before its end.
-	if _, err := readRecord[swapJournal](r.store.records, swapRecord); errors.Is(err, errDamaged) {
-		if err := r.awaitSwapUnit(ctx); err != nil {
+	if _, err := readRecord[Journal](r.store.records, journalRecord); errors.Is(err, errDamaged) {
+		if err := r.awaitRestartUnit(ctx); err != nil {
 			return err
 		}
 	}
 	return r.store.repair()
 }
 
-func (r *restarter) awaitSwapUnit(ctx context.Context) error {
+func (r *restarter) awaitRestartUnit(ctx context.Context) error {
 	const timeout = 15 * time.Minute
 	return wait.For(ctx, 200*time.Millisecond, timeout, func(string) {}, func(ctx context.Context) (string, error) {
 		if r.units.inspect(ctx, layout.SwapUnit).Running {
@@ -137,19 +134,19 @@ func (r *restarter) awaitSwapUnit(ctx context.Context) error {
 	})
 }
 
-func (d *disk) repair() error {
+func (d *Store) repair() error {
 	var facts state.Host
-	return d.update(func(l *ledger) (err error) {
+	return d.update(func(l *Inventory) (err error) {
 		if err := d.observeRecords(l, &facts); err != nil {
 			return err
 		}
 		for _, path := range facts.Damaged {
-			err = errors.Join(err, d.keep(path))
+			err = errors.Join(err, d.SaveCopy(path))
 		}
 		return err
 	}, func() error {
 		for _, path := range facts.Damaged {
-			if name := filepath.Base(path); name != ledgerRecord {
+			if name := filepath.Base(path); name != inventoryRecord {
 				if err := d.removeRecord(name); err != nil {
 					return err
 				}

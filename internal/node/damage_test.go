@@ -21,8 +21,8 @@ const newerFormat = `{"format": 2, "record": "anything"}`
 
 func (r rig) record(name string) string { return filepath.Join(r.store.records, name) }
 
-func (r rig) ledgerFiles() []string {
-	return []string{r.record(ledgerRecord), filepath.Join(r.store.spare, ledgerRecord)}
+func (r rig) inventoryFiles() []string {
+	return []string{r.record(inventoryRecord), filepath.Join(r.store.spare, inventoryRecord)}
 }
 
 // installed has a file, an applied spec and the balancer's unit.
@@ -46,7 +46,7 @@ func TestEitherFileOfTheLedgerRepairsTheOther(t *testing.T) {
 	for which := range 2 {
 		for _, content := range append([]string{"deleted", `{"format": 1, "record": {}}`}, damage...) {
 			r := installed(t)
-			path := r.ledgerFiles()[which]
+			path := r.inventoryFiles()[which]
 			before := must(os.ReadFile(path))
 			if r.ok(os.WriteFile(path, []byte(content), 0o600)); content == "deleted" {
 				r.ok(os.Remove(path))
@@ -63,7 +63,7 @@ func TestEitherFileOfTheLedgerRepairsTheOther(t *testing.T) {
 
 func TestADamagedRecordIsNamedAndSetAside(t *testing.T) {
 	for _, name := range []string{
-		appliedRecord, newKeysRecord, rosterRecord, courseRecord, queueRecord, historyRecord, issuedRecord, swapRecord, swapResultRecord,
+		appliedRecord, newKeysRecord, membershipRecord, upgradeRecord, queueRecord, historyRecord, issuedRecord, journalRecord, resultRecord,
 	} {
 		for _, content := range damage {
 			r := installed(t)
@@ -88,15 +88,15 @@ func TestADeletedHistoryIsNamed(t *testing.T) {
 
 func TestTheRecordsOfAnEarlierReleaseAreWhole(t *testing.T) {
 	r := newRig(t)
-	r.ok(writeRecord(r.store.records, ledgerRecord, newLedger()))
+	r.ok(writeRecord(r.store.records, inventoryRecord, newInventory()))
 	r.ok(writeRecord(r.store.records, appliedRecord, state.Applied{Serial: 1, Revision: firstWithHistories - 1}))
 	r.wantDamaged()
 }
 
 func TestALostLedgerStopsEveryWrite(t *testing.T) {
 	r := installed(t)
-	r.ok(errors.Join(os.Truncate(r.ledgerFiles()[0], 9), os.Remove(r.ledgerFiles()[1])))
-	if err := r.store.put(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("other")}}}); !errors.Is(err, errLedgerLost) {
+	r.ok(errors.Join(os.Truncate(r.inventoryFiles()[0], 9), os.Remove(r.inventoryFiles()[1])))
+	if err := r.store.PutFiles(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("other")}}}); !errors.Is(err, errLost) {
 		t.Errorf("got %v", err)
 	}
 	r.wantTree("config=Slipway's")
@@ -105,7 +105,7 @@ func TestALostLedgerStopsEveryWrite(t *testing.T) {
 func TestTheCopyOfAnotherClustersLedgerCountsForNothing(t *testing.T) {
 	r := newRig(t)
 	r.ok(r.store.setIdentity(t.Context(), state.Identity{Cluster: "an earlier one, whose CA the host does not have"}))
-	r.ok(os.Remove(r.record(ledgerRecord)))
+	r.ok(os.Remove(r.record(inventoryRecord)))
 	if id := r.facts().Identity; id != nil {
 		t.Errorf("the host has the identity %v", id)
 	}
@@ -113,14 +113,14 @@ func TestTheCopyOfAnotherClustersLedgerCountsForNothing(t *testing.T) {
 
 func TestANewerFormatIsNoDamage(t *testing.T) {
 	r := installed(t)
-	others := []string{r.record(appliedRecord), r.record(rosterRecord), r.record(historyRecord), r.record(issuedRecord)}
-	for _, path := range append(r.ledgerFiles(), others...) {
-		r.ok(put[state.Roster](r.store, rosterRecord)(t.Context(), state.Roster{}))
+	others := []string{r.record(appliedRecord), r.record(membershipRecord), r.record(historyRecord), r.record(issuedRecord)}
+	for _, path := range append(r.inventoryFiles(), others...) {
+		r.ok(recordWriter[state.Roster](r.store, membershipRecord)(t.Context(), state.Roster{}))
 		before := must(os.ReadFile(path))
 		r.ok(os.WriteFile(path, []byte(newerFormat), 0o600))
 		wantError(t, errors.Join(
-			r.store.repair(), r.store.putApplied(t.Context(), state.Applied{}), r.history.putHistory(t.Context(), []state.Run{{ID: "apply"}, granted("ann")}),
-			put[state.Roster](r.store, rosterRecord)(t.Context(), state.Roster{}),
+			r.store.repair(), r.store.putApplied(t.Context(), state.Applied{}), r.history.Put(t.Context(), []state.Run{{ID: "apply"}, granted("ann")}),
+			recordWriter[state.Roster](r.store, membershipRecord)(t.Context(), state.Roster{}),
 		), path+" has format 2 and this Slipway reads up to 1")
 		if string(must(os.ReadFile(path))) != newerFormat {
 			t.Errorf("%s was overwritten", path)
@@ -140,8 +140,8 @@ func TestARebuiltLedgerTakesWhatIsThereAndSavesWhatDiffers(t *testing.T) {
 	for _, name := range []string{"same", "edited", "missing"} {
 		req.Files = append(req.Files, wire.WantedFile{Path: r.path(name), File: state.File{Digest: state.Digest([]byte("wanted")), Mode: 0o600}})
 	}
-	l := newLedger()
-	r.ok(errors.Join(r.store.enter(l, req), r.store.writeLedger(l)))
+	l := newInventory()
+	r.ok(errors.Join(r.store.enter(l, req), r.store.writeInventory(l)))
 	if files := r.facts().Files; len(files) != 2 {
 		t.Errorf("the host reports the files %v", files)
 	}
@@ -166,8 +166,8 @@ func TestARebuiltLedgerPutsBackOriginalsAndNoHandEdits(t *testing.T) {
 	r.byHand("new", "edited")
 	r.ok(r.store.install(nil, nil, plainFiles(files)))
 
-	l := newLedger()
-	r.ok(errors.Join(r.store.enter(l, req), r.store.writeLedger(l)))
+	l := newInventory()
+	r.ok(errors.Join(r.store.enter(l, req), r.store.writeInventory(l)))
 	r.undo()
 	r.wantTree("replaced=from before")
 }

@@ -24,8 +24,8 @@ import (
 
 // destroy undoes the ledger. The ledger goes last, so that running it again
 // finishes one that was interrupted.
-func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
-	l, err := h.store.ledger()
+func (h *agent) destroy(ctx context.Context, _ wire.None) ([]string, error) {
+	l, err := h.store.Inventory()
 	if err != nil {
 		return nil, err
 	}
@@ -63,12 +63,12 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 	}
 	// The originals are back, and their copies are about to go. Another run must
 	// not take them for Slipway's.
-	err = h.store.update(func(l *ledger) error {
+	err = h.store.update(func(l *Inventory) error {
 		clear(l.Entries)
 		clear(l.Processes)
 		return nil
 	}, func() error {
-		return h.store.removeAllButLedger(trees)
+		return h.store.RemoveAllButInventory(trees)
 	})
 	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, marks, h.store.records} {
 		if err == nil {
@@ -79,9 +79,9 @@ func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 	return trees.spared, err
 }
 
-func (h *host) stopEverything(ctx context.Context, l *ledger) error {
-	if exists(filepath.Join(h.store.records, swapRecord)) {
-		if err := h.units.stop(ctx, swapUnit); err != nil {
+func (h *agent) stopEverything(ctx context.Context, l *Inventory) error {
+	if exists(filepath.Join(h.store.records, journalRecord)) {
+		if err := h.units.stop(ctx, restartUnit); err != nil {
 			return err
 		}
 	}
@@ -90,7 +90,7 @@ func (h *host) stopEverything(ctx context.Context, l *ledger) error {
 			if err := h.units.stop(ctx, name+".service"); err != nil {
 				return err
 			}
-			killCgroup(criNamespace + "/" + name)
+			killCgroup(layout.ImageNamespace + "/" + name)
 		}
 	}
 	if _, ours := l.Processes[release.Containerd]; !ours {
@@ -123,7 +123,7 @@ func (h *host) stopEverything(ctx context.Context, l *ledger) error {
 // besideEtcd lists what in etcd's folder is not a member's data. Operators keep
 // snapshots there, since it is the one folder that etcd's pod can write to.
 // Mounts are left to trees, which spares and names them.
-func (l *ledger) besideEtcd(dir string, trees *treeRemover) []string {
+func (l *Inventory) besideEtcd(dir string, trees *treeRemover) []string {
 	if dir != l.dataDir(layout.EtcdData) {
 		return nil
 	}
@@ -142,7 +142,7 @@ func ownEtcdFolder(name string) bool {
 }
 
 // undo removes every entry, children before their folders.
-func (l *ledger) undo(trees *treeRemover) error {
+func (l *Inventory) undo(trees *treeRemover) error {
 	var errs []error
 	for _, path := range slices.Backward(slices.Sorted(maps.Keys(l.Entries))) {
 		e := l.Entries[path]

@@ -16,7 +16,7 @@ import (
 )
 
 // keepDetour has nothing to move on a host that runs no pods.
-func (h *host) keepDetour(ctx context.Context, req wire.DetourRequest, call *wire.Call) (wire.None, error) {
+func (h *agent) keepDetour(ctx context.Context, req wire.DetourRequest, call *wire.Call) (wire.None, error) {
 	if !h.units.inspect(ctx, release.Kubelet).Running {
 		return wire.None{}, nil
 	}

@@ -16,8 +16,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// This file keeps a control plane that a restore or a recovery has replaced from serving, with no command run.
-
 const (
 	// fenceTimeout bounds one round of questions, and so what hosts that are off add to the start of a kubelet.
 	fenceTimeout = time.Second
@@ -25,27 +23,27 @@ const (
 )
 
 // predates says that the host is of an older generation than the given one.
-func (l *ledger) predates(generation int) bool {
+func (l *Inventory) predates(generation int) bool {
 	return l.Identity != nil && l.Identity.Generation < generation
 }
 
-// ledgerToFence stands in for a lost ledger with one that has only the identity which the host's files show.
-func (d *disk) ledgerToFence() (*ledger, error) {
-	l, err := d.ledger()
-	if !errors.Is(err, errLedgerLost) {
+// InventoryToFence stands in for a lost ledger with one that has only the identity which the host's files show.
+func (d *Store) InventoryToFence() (*Inventory, error) {
+	l, err := d.Inventory()
+	if !errors.Is(err, errLost) {
 		return l, err
 	}
 	id, certain := shownIdentity(func(path string) string { return readLine(d.root + path) })
 	if !certain {
 		return nil, err
 	}
-	return &ledger{Identity: &id}, nil
+	return &Inventory{Identity: &id}, nil
 }
 
 // WithholdReplacedControlPlane takes the control plane's manifests away before the kubelet
 // starts, if the cluster has a newer generation than this host.
 func WithholdReplacedControlPlane(ctx context.Context) error {
-	h := thisHost()
+	h := newAgent()
 	newer, err := h.newerGeneration(ctx)
 	if newer == 0 {
 		return err
@@ -62,7 +60,7 @@ func WithholdReplacedControlPlane(ctx context.Context) error {
 // StopReplacedControlPlane goes on asking until ctx ends, for a host that reaches the newer
 // generation only after its boot.
 func StopReplacedControlPlane(ctx context.Context, report func(error)) {
-	h := thisHost()
+	h := newAgent()
 	tick := time.NewTicker(fencePeriod)
 	defer tick.Stop()
 	reported := ""
@@ -79,7 +77,7 @@ func StopReplacedControlPlane(ctx context.Context, report func(error)) {
 	}
 }
 
-func (h *host) stopIfReplaced(ctx context.Context) error {
+func (h *agent) stopIfReplaced(ctx context.Context) error {
 	if !exists(state.EtcdCA.CertPath()) {
 		return nil // a worker has no control plane to stop
 	}
@@ -103,8 +101,8 @@ func (h *host) stopIfReplaced(ctx context.Context) error {
 
 // newerGeneration returns the one that replaced this host's control plane, or 0. It records
 // the answer, so that it still counts when no other host can be reached.
-func (h *host) newerGeneration(ctx context.Context) (int, error) {
-	l, err := h.store.ledgerToFence()
+func (h *agent) newerGeneration(ctx context.Context) (int, error) {
+	l, err := h.store.InventoryToFence()
 	switch {
 	case err != nil:
 		return 0, err
@@ -118,7 +116,7 @@ func (h *host) newerGeneration(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	// The identity names some hosts too, so a record that cannot be read only leaves fewer to ask.
-	roster, _ := readRecord[state.Roster](h.store.records, rosterRecord)
+	roster, _ := readRecord[state.Roster](h.store.records, membershipRecord)
 	applied, _ := readRecord[state.Applied](h.store.records, appliedRecord)
 	ctx, cancel := context.WithTimeout(ctx, fenceTimeout)
 	defer cancel()
@@ -129,7 +127,7 @@ func (h *host) newerGeneration(ctx context.Context) (int, error) {
 	}
 	fmt.Fprintf(os.Stderr, "slipway-node: %s is of generation %d, and this host of %d: its control plane was replaced, and stays stopped\n",
 		proof.Server, proof.Generation, l.Identity.Generation)
-	err = h.store.update(func(l *ledger) error {
+	err = h.store.update(func(l *Inventory) error {
 		l.Superseded = proof.Generation
 		return nil
 	}, nil)
@@ -141,13 +139,13 @@ func (h *host) newerGeneration(ctx context.Context) (int, error) {
 }
 
 // whileOlderThan holds the records' lock, so that a run cannot have the host join the newer generation during the work.
-func (d *disk) whileOlderThan(generation int, work func() error) error {
+func (d *Store) whileOlderThan(generation int, work func() error) error {
 	unlock, err := d.lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	l, err := d.ledgerToFence()
+	l, err := d.InventoryToFence()
 	if err != nil || !l.predates(generation) {
 		return err
 	}

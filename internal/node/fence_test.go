@@ -47,9 +47,9 @@ func TestAHostWithoutItsLedgerKnowsItsGenerationFromItsFiles(t *testing.T) {
 			r.byHand(layout.KubeletCert, c.kubelet)
 			r.byHand(layout.PKI+"/apiserver.crt", c.apiServer)
 			r.byHand(layout.Manifest(release.Etcd), c.etcd)
-			l, err := r.store.ledgerToFence()
+			l, err := r.store.InventoryToFence()
 			if c.generation == unknown {
-				if !errors.Is(err, errLedgerLost) {
+				if !errors.Is(err, errLost) {
 					t.Errorf("got %+v, %v", l, err)
 				}
 				return

@@ -87,7 +87,7 @@ func (i *installer) fetchImage(ctx context.Context, req wire.FetchRequest, repor
 
 // pullArchive hands load an archive whose every part has been checked against its
 // digest. It leaves out the layers that the runtime has, unless that is nil.
-func pullArchive(ctx context.Context, req wire.FetchRequest, report func(string), has *runtime, load func(release.Artifact, io.Reader) error) error {
+func pullArchive(ctx context.Context, req wire.FetchRequest, report func(string), has *runtimeClient, load func(release.Artifact, io.Reader) error) error {
 	if err := os.MkdirAll(downloadsDir, 0o755); err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func syncPath(path string) error {
 	return errors.Join(fsync(file), file.Close())
 }
 
-func place(f wire.File) error {
+func placeFile(f wire.File) error {
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
 		return err
 	}
@@ -86,8 +86,8 @@ func place(f wire.File) error {
 	return renameDurably(staged, f.Path)
 }
 
-// load reads a file or link, and returns nil if there is none.
-func load(path string) (*wire.File, error) {
+// loadFile reads a file or link, and returns nil if there is none.
+func loadFile(path string) (*wire.File, error) {
 	info, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -115,38 +115,38 @@ func describe(f wire.File) state.File {
 	return state.File{Digest: state.Digest(f.Content), Mode: f.Mode}
 }
 
-// tracked is a file with its entry in the ledger.
-type tracked struct {
+// ManagedFile is a file with its entry in the ledger.
+type ManagedFile struct {
 	wire.File
-	entry entry
+	Entry Entry
 }
 
-func plainFiles(files []wire.File) []tracked {
-	out := make([]tracked, len(files))
+func plainFiles(files []wire.File) []ManagedFile {
+	out := make([]ManagedFile, len(files))
 	for i, f := range files {
-		out[i] = tracked{f, entry{Kind: kindFile, Secret: f.Secret}}
+		out[i] = ManagedFile{f, Entry{Kind: kindFile, Secret: f.Secret}}
 	}
 	return out
 }
 
-func (d *disk) put(_ context.Context, req wire.FilesRequest) error {
+func (d *Store) PutFiles(_ context.Context, req wire.FilesRequest) error {
 	return d.install(req.Dirs, req.Labels, plainFiles(req.Files))
 }
 
-// read leaves out what is not there, and anything but plain managed files.
-func (d *disk) read(_ context.Context, paths []string) ([]wire.File, error) {
-	l, err := d.ledger()
+// ReadFiles leaves out what is not there, and anything but plain managed files.
+func (d *Store) ReadFiles(_ context.Context, paths []string) ([]wire.File, error) {
+	l, err := d.Inventory()
 	if err != nil {
 		return nil, err
 	}
-	return l.read(paths)
+	return l.ReadFiles(paths)
 }
 
-func (l *ledger) read(paths []string) ([]wire.File, error) {
+func (l *Inventory) ReadFiles(paths []string) ([]wire.File, error) {
 	var files []wire.File
 	for _, path := range paths {
 		if e := l.Entries[path]; e.Kind == kindFile {
-			if f, err := load(path); err != nil {
+			if f, err := loadFile(path); err != nil {
 				return nil, err
 			} else if f != nil {
 				f.Secret = e.Secret
@@ -157,8 +157,8 @@ func (l *ledger) read(paths []string) ([]wire.File, error) {
 	return files, nil
 }
 
-func (d *disk) install(dirs []wire.Dir, labels []wire.Label, files []tracked) error {
-	return d.update(func(l *ledger) error {
+func (d *Store) install(dirs []wire.Dir, labels []wire.Label, files []ManagedFile) error {
+	return d.update(func(l *Inventory) error {
 		for _, dir := range dirs {
 			if err := l.announceDir(dir); err != nil {
 				return err
@@ -182,7 +182,7 @@ func (d *disk) install(dirs []wire.Dir, labels []wire.Label, files []tracked) er
 			}
 		}
 		for _, f := range files {
-			if err := place(f.File); err != nil {
+			if err := placeFile(f.File); err != nil {
 				return err
 			}
 		}
@@ -205,19 +205,19 @@ func makeDir(dir wire.Dir) error {
 }
 
 // announceParents notes the folders that making path will create.
-func (l *ledger) announceParents(path string) {
+func (l *Inventory) announceParents(path string) {
 	for dir := filepath.Dir(path); !exists(dir); dir = filepath.Dir(dir) {
 		if _, known := l.Entries[dir]; !known {
-			l.Entries[dir] = entry{Kind: kindDir}
+			l.Entries[dir] = Entry{Kind: kindDir}
 		}
 	}
 }
 
-func (l *ledger) announceDir(dir wire.Dir) error {
+func (l *Inventory) announceDir(dir wire.Dir) error {
 	l.announceParents(dir.Path)
 	e, known := l.Entries[dir.Path]
 	if !known {
-		e = entry{Kind: kindDir, Existed: exists(dir.Path)}
+		e = Entry{Kind: kindDir, Existed: exists(dir.Path)}
 	}
 	if dir.Data && e.Kind != kindData {
 		e.Kind = kindData
@@ -238,52 +238,52 @@ func (l *ledger) announceDir(dir wire.Dir) error {
 
 // announceFile enters a file in the ledger, and keeps a copy of whatever is at
 // its path that Slipway did not write.
-func (d *disk) announceFile(l *ledger, f tracked) error {
+func (d *Store) announceFile(l *Inventory, f ManagedFile) error {
 	l.announceParents(f.Path)
 	before, known := l.Entries[f.Path]
-	f.entry.Written, f.entry.Original = describe(f.File), before.Original
-	present, err := load(f.Path)
+	f.Entry.Written, f.Entry.Original = describe(f.File), before.Original
+	present, err := loadFile(f.Path)
 	if err != nil {
 		return err
 	}
 	switch {
 	case present == nil:
 	case !known:
-		f.entry.Original, err = d.saveAs(*present, originalSuffix)
+		f.Entry.Original, err = d.saveAs(*present, originalSuffix)
 	case describe(*present) != before.Written:
 		_, err = d.save(*present)
 	}
 	if err != nil {
 		return err
 	}
-	l.Entries[f.Path] = f.entry
+	l.Entries[f.Path] = f.Entry
 	return nil
 }
 
 // originalSuffix ends the name of a folder whose file is from before Slipway. It tells that file from a hand edit once the ledger is lost.
 const originalSuffix = "-original"
 
-func (d *disk) save(f wire.File) (string, error) { return d.saveAs(f, "") }
+func (d *Store) save(f wire.File) (string, error) { return d.saveAs(f, "") }
 
-func (d *disk) saveAs(f wire.File, suffix string) (string, error) {
+func (d *Store) saveAs(f wire.File, suffix string) (string, error) {
 	// The time alone could repeat, and a later copy would then replace an earlier one.
 	folder := time.Now().UTC().Format("20060102T150405.000Z-") + rand.Text()[:6] + suffix
 	f.Path = filepath.Join(d.records, "saved", folder, f.Path)
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
 		return "", err
 	}
-	return f.Path, place(f)
+	return f.Path, placeFile(f)
 }
 
-// remove takes files away, and forgets them only once they are gone.
-func (d *disk) remove(_ context.Context, paths []string) error {
-	return d.update(func(l *ledger) error {
+// RemoveFiles takes files away, and forgets them only once they are gone.
+func (d *Store) RemoveFiles(_ context.Context, paths []string) error {
+	return d.update(func(l *Inventory) error {
 		for _, path := range paths {
 			e, known := l.Entries[path]
 			if !known {
 				continue
 			}
-			if present, err := load(path); err == nil && present != nil && describe(*present) != e.Written {
+			if present, err := loadFile(path); err == nil && present != nil && describe(*present) != e.Written {
 				if _, err := d.save(*present); err != nil {
 					return err
 				}
@@ -298,15 +298,15 @@ func (d *disk) remove(_ context.Context, paths []string) error {
 }
 
 // withdraw removes a file, or puts back the one that it replaced.
-func withdraw(path string, e entry) error {
+func withdraw(path string, e Entry) error {
 	if e.Original != "" {
-		original, err := load(e.Original)
+		original, err := loadFile(e.Original)
 		if err != nil {
 			return err
 		}
 		if original != nil {
 			original.Path = path
-			return place(*original)
+			return placeFile(*original)
 		}
 	}
 	return removeDurably(path)

@@ -19,26 +19,26 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// sandbox is a temporary folder that stands for a host's files.
-type sandbox struct {
+// testDir is a temporary folder that stands for a host's files.
+type testDir struct {
 	t    *testing.T
 	root string
 }
 
-func newSandbox(t *testing.T) sandbox { return sandbox{t, must(filepath.EvalSymlinks(t.TempDir()))} }
+func newTestDir(t *testing.T) testDir { return testDir{t, must(filepath.EvalSymlinks(t.TempDir()))} }
 
 // rig is a store whose records, and the files that it is given, lie in temporary folders.
 type rig struct {
-	sandbox
-	store   *disk
+	testDir
+	store   *Store
 	keys    *keyring
-	history *runHistory
+	history *History
 }
 
 func newRig(t *testing.T) rig {
 	own := t.TempDir()
-	store := &disk{records: own + "/records", spare: own + "/spare", balancerUnit: own + "/balancer.service"}
-	return rig{newSandbox(t), store, newKeyring(store), newRunHistory(store)}
+	store := &Store{records: own + "/records", spare: own + "/spare", balancerUnit: own + "/balancer.service"}
+	return rig{newTestDir(t), store, newKeyring(store), newHistory(store)}
 }
 
 func must[T any](v T, err error) T {
@@ -48,7 +48,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func (r sandbox) ok(err error) {
+func (r testDir) ok(err error) {
 	r.t.Helper()
 	if err != nil {
 		r.t.Fatal(err)
@@ -62,10 +62,10 @@ func wantError(t *testing.T, err error, text string) {
 	}
 }
 
-func (r sandbox) path(name string) string { return filepath.Join(r.root, name) }
+func (r testDir) path(name string) string { return filepath.Join(r.root, name) }
 
 // byHand writes a file behind Slipway's back.
-func (r sandbox) byHand(name, content string) {
+func (r testDir) byHand(name, content string) {
 	r.t.Helper()
 	r.ok(os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
 	r.ok(os.WriteFile(r.path(name), []byte(content), 0o600))
@@ -73,7 +73,7 @@ func (r sandbox) byHand(name, content string) {
 
 func (r rig) put(name, content string) {
 	r.t.Helper()
-	r.ok(r.store.put(r.t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path(name), Mode: 0o666, Content: []byte(content)}}}))
+	r.ok(r.store.PutFiles(r.t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path(name), Mode: 0o666, Content: []byte(content)}}}))
 }
 
 func (r rig) facts() *state.Host {
@@ -84,7 +84,7 @@ func (r rig) facts() *state.Host {
 
 func (r rig) undo() {
 	r.t.Helper()
-	r.ok(must(r.store.ledger()).undo(&treeRemover{}))
+	r.ok(must(r.store.Inventory()).undo(&treeRemover{}))
 }
 
 // tree lists what is below dir as "folder/", "file=content" and "link->target".
@@ -105,7 +105,7 @@ func tree(dir string) []string {
 	return found
 }
 
-func (r sandbox) wantTree(want ...string) {
+func (r testDir) wantTree(want ...string) {
 	r.t.Helper()
 	if diff := cmp.Diff(want, tree(r.root)); diff != "" {
 		r.t.Errorf("the host's files (-want +got):\n%s", diff)
@@ -120,7 +120,7 @@ func TestWhatIsPutIsObservedAndUndone(t *testing.T) {
 	r := newRig(t)
 	r.put("etc/app/config", "one")
 	r.put("etc/app/config", "two")
-	r.ok(r.store.put(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("bin/app"), Link: "target"}}}))
+	r.ok(r.store.PutFiles(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("bin/app"), Link: "target"}}}))
 	r.wantTree("bin/", "bin/app->target", "etc/", "etc/app/", "etc/app/config=two")
 	want := map[string]state.File{r.path("etc/app/config"): {Digest: state.Digest([]byte("two")), Mode: 0o666}, r.path("bin/app"): {Link: "target"}}
 	if diff := cmp.Diff(want, r.facts().Files); diff != "" {
@@ -137,7 +137,7 @@ func TestWhatIsPutIsObservedAndUndone(t *testing.T) {
 }
 
 func TestAFailedWriteLeavesTheOldFile(t *testing.T) {
-	r := newSandbox(t)
+	r := newTestDir(t)
 	r.byHand("pod.yaml", "old")
 	err := writeStream(r.path("pod.yaml"), 0o600, func(w io.Writer) error {
 		must(io.WriteString(w, "half"))
@@ -164,7 +164,7 @@ func TestAHandEditIsSavedBeforeItGoes(t *testing.T) {
 	}
 	r.byHand("config", "second edit")
 	r.byHand("theirs", "x")
-	r.ok(r.store.remove(t.Context(), []string{r.path("config"), r.path("theirs")}))
+	r.ok(r.store.RemoveFiles(t.Context(), []string{r.path("config"), r.path("theirs")}))
 	r.wantTree("theirs=x")
 	if !r.saved("second edit") {
 		t.Error("remove lost an edit")
@@ -193,10 +193,10 @@ func TestADataFolderKeepsWhatWasThereBefore(t *testing.T) {
 	r := newRig(t)
 	r.byHand("disk/lost+found/block", "x")
 	dirs := wire.FilesRequest{Dirs: []wire.Dir{{Path: r.path("disk"), Mode: 0o700, Data: true}, {Path: r.path("var/new"), Mode: 0o700, Data: true}}}
-	r.ok(r.store.put(t.Context(), dirs))
+	r.ok(r.store.PutFiles(t.Context(), dirs))
 	r.byHand("disk/member/wal", "data")
 	r.byHand("var/new/pods/log", "data")
-	r.ok(r.store.put(t.Context(), dirs))
+	r.ok(r.store.PutFiles(t.Context(), dirs))
 	if mode := must(os.Stat(r.path("disk"))).Mode().Perm(); mode != 0o700 || !r.facts().Dirs[r.path("disk")] {
 		t.Errorf("the folder has mode %v, or is not observed", mode)
 	}
@@ -207,12 +207,12 @@ func TestADataFolderKeepsWhatWasThereBefore(t *testing.T) {
 func TestAFolderIsNotReplacedByAFile(t *testing.T) {
 	r := newRig(t)
 	r.byHand("config/theirs", "x")
-	wantError(t, r.store.put(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("config")}}}), "should be a file")
+	wantError(t, r.store.PutFiles(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.path("config")}}}), "should be a file")
 	r.wantTree("config/", "config/theirs=x")
 }
 
 func TestTreeRemoverSparesMountsAndWhatLinksLeadTo(t *testing.T) {
-	r := newSandbox(t)
+	r := newTestDir(t)
 	r.byHand("data/pods/a/volume/precious", "x")
 	r.byHand("data/pods/a/log", "x")
 	r.byHand("data/pods/b/log", "x")

@@ -17,10 +17,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// This file is about what a host has that Slipway did not put there.
-
 // askedRuntime describes the runtime at the endpoint that the cluster file names.
-func (h *host) askedRuntime(ctx context.Context, l *ledger, endpoint string) state.Runtime {
+func (h *agent) askedRuntime(ctx context.Context, l *Inventory, endpoint string) state.Runtime {
 	_, installed := l.Processes[release.Containerd]
 	if endpoint == "" || l.underKubeadm() || installed && endpoint != l.Runtime.Endpoint {
 		return l.Runtime
@@ -44,7 +42,7 @@ func (h *host) askedRuntime(ctx context.Context, l *ledger, endpoint string) sta
 
 // describe fills in how a runtime is set up. Only containerd shows its configuration, and
 // any other that does not name its cgroup driver is taken to use systemd.
-func (r *runtime) describe(ctx context.Context, found *state.Runtime) error {
+func (r *runtimeClient) describe(ctx context.Context, found *state.Runtime) error {
 	client, err := r.connect()
 	if err != nil {
 		return err
@@ -76,7 +74,7 @@ func (r *runtime) describe(ctx context.Context, found *state.Runtime) error {
 }
 
 // foreign lists signs of an installation that is not Slipway's. A host that is to have a runtime may have containerd.
-func (l *ledger) foreign(hasRuntime bool) []string {
+func (l *Inventory) foreign(hasRuntime bool) []string {
 	signs := []string{
 		layout.CACert, layout.KubeletKubeconfig, layout.Kubernetes + "/admin.conf",
 		layout.Manifests + "/etcd.yaml", layout.Manifests + "/kube-apiserver.yaml",
@@ -99,7 +97,7 @@ func (l *ledger) foreign(hasRuntime bool) []string {
 }
 
 // occupied lists what keeps usual data folders from becoming links to others.
-func (l *ledger) occupied(moved map[string]string) []string {
+func (l *Inventory) occupied(moved map[string]string) []string {
 	var paths []string
 	for usual, target := range moved {
 		if link, _ := os.Readlink(usual); link != target && exists(usual) && l.Entries[usual].Kind == "" {
@@ -116,7 +114,7 @@ func (l *ledger) occupied(moved map[string]string) []string {
 }
 
 // dataDir is where one of the usual data folders is.
-func (l *ledger) dataDir(usual string) string {
+func (l *Inventory) dataDir(usual string) string {
 	if target := l.Entries[usual].Written.Link; target != "" {
 		return target
 	}

@@ -18,16 +18,16 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Docker sets the FORWARD policy to DROP only if it is the one to turn IP forwarding on (moby/libnetwork#1526).
-// If Slipway did that earlier in the boot, a host with Docker would route anybody's packets. So forwarding is in no
-// file that the boot reads, and Slipway turns it on only after a Docker that is starting has had its turn.
-
 // dockerTimeout keeps a Docker that hangs from holding up the kubelet. It is below systemd's 90 s for a unit's start.
 const dockerTimeout = time.Minute
 
 // AwaitDocker returns once IP forwarding may be turned on.
+//
+// Docker sets the FORWARD policy to DROP only if it is the one to turn IP forwarding on (moby/libnetwork#1526).
+// If Slipway did that earlier in the boot, a host with Docker would route anybody's packets. So forwarding is in no
+// file that the boot reads, and Slipway turns it on only after a Docker that is starting has had its turn.
 func AwaitDocker(ctx context.Context) {
-	var manager systemd
+	var manager Client
 	defer manager.close()
 	// After a timeout, or without an answer from systemd, the pods' traffic comes first.
 	_ = wait.For(ctx, 100*time.Millisecond, dockerTimeout, func(what string) { fmt.Fprintln(os.Stderr, what) },

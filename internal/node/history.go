@@ -12,19 +12,19 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// runHistory is the host's copy of the cluster's history. It is in two records. The run that holds the
+// History is the host's copy of the cluster's history. It is in two records. The run that holds the
 // host's lock replaces the record of changes. Credentials are issued without that lock, so their
 // record is only ever added to.
-type runHistory struct {
-	store *disk
+type History struct {
+	store *Store
 }
 
-// newRunHistory returns the history that is kept in a store.
-func newRunHistory(store *disk) *runHistory {
-	return &runHistory{store: store}
+// newHistory returns the history that is kept in a store.
+func newHistory(store *Store) *History {
+	return &History{store: store}
 }
 
-func (h *runHistory) history(context.Context, wire.None) ([]state.Run, error) {
+func (h *History) Read(context.Context, wire.None) ([]state.Run, error) {
 	changes, err := h.runs(historyRecord)
 	if err != nil {
 		return nil, err
@@ -33,13 +33,13 @@ func (h *runHistory) history(context.Context, wire.None) ([]state.Run, error) {
 	return append(changes, credentials...), err
 }
 
-func (h *runHistory) putHistory(_ context.Context, runs []state.Run) error {
+func (h *History) Put(_ context.Context, runs []state.Run) error {
 	changes, credentials := state.SplitHistory(runs)
 	return errors.Join(replaceRecord(h.store.records, historyRecord, changes), h.addCredentials(credentials))
 }
 
 // putApplied begins the history first, so that a host with an applied spec and no history has lost that.
-func (d *disk) putApplied(_ context.Context, applied state.Applied) error {
+func (d *Store) putApplied(_ context.Context, applied state.Applied) error {
 	unlock, err := d.lock()
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func (d *disk) putApplied(_ context.Context, applied state.Applied) error {
 }
 
 // beginHistories needs the records' lock.
-func (d *disk) beginHistories() error {
+func (d *Store) beginHistories() error {
 	for _, name := range []string{historyRecord, issuedRecord} {
 		if !exists(filepath.Join(d.records, name)) {
 			if err := writeRecord(d.records, name, []state.Run{}); err != nil {
@@ -63,8 +63,8 @@ func (d *disk) beginHistories() error {
 	return nil
 }
 
-func (h *runHistory) noteCredential(_ context.Context, run state.Run) error {
-	l, err := h.store.ledger()
+func (h *History) noteCredential(_ context.Context, run state.Run) error {
+	l, err := h.store.Inventory()
 	switch {
 	case err != nil:
 		return err
@@ -76,7 +76,7 @@ func (h *runHistory) noteCredential(_ context.Context, run state.Run) error {
 	return h.addCredentials([]state.Run{run})
 }
 
-func (h *runHistory) addCredentials(runs []state.Run) error {
+func (h *History) addCredentials(runs []state.Run) error {
 	if len(runs) == 0 {
 		return nil
 	}
@@ -97,7 +97,7 @@ func (h *runHistory) addCredentials(runs []state.Run) error {
 }
 
 // runs takes a damaged record for an empty one. The next run restores it from the other hosts.
-func (h *runHistory) runs(record string) ([]state.Run, error) {
+func (h *History) runs(record string) ([]state.Run, error) {
 	runs, err := readIntact[[]state.Run](h.store.records, record)
 	if runs == nil {
 		return nil, err

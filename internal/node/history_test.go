@@ -25,16 +25,16 @@ func TestARunLosesNoCredentialThatWasIssuedMeanwhile(t *testing.T) {
 	var helpers sync.WaitGroup
 	for i := range people {
 		helpers.Go(func() {
-			own := newRunHistory(&disk{records: r.store.records})
+			own := newHistory(&Store{records: r.store.records})
 			if err := own.noteCredential(t.Context(), granted(strconv.Itoa(i))); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	helpers.Wait()
-	r.ok(r.history.putHistory(t.Context(), []state.Run{{ID: "apply"}, granted("of another host")}))
+	r.ok(r.history.Put(t.Context(), []state.Run{{ID: "apply"}, granted("of another host")}))
 
-	changes, credentials := state.SplitHistory(must(r.history.history(t.Context(), wire.None{})))
+	changes, credentials := state.SplitHistory(must(r.history.Read(t.Context(), wire.None{})))
 	if len(changes) != 1 || len(credentials) != people+1 {
 		t.Errorf("the history has the changes %v and the credentials %v", changes, credentials)
 	}
@@ -48,7 +48,7 @@ func TestADamagedRecordStopsNoCredential(t *testing.T) {
 	r.ok(r.store.setIdentity(t.Context(), state.Identity{ControlPlane: true}))
 	r.ok(os.WriteFile(filepath.Join(r.store.records, issuedRecord), []byte(`{"format": 1, "rec`), 0o600))
 	r.ok(r.history.noteCredential(t.Context(), granted("ann")))
-	if got := must(r.history.history(t.Context(), wire.None{})); len(got) != 1 {
+	if got := must(r.history.Read(t.Context(), wire.None{})); len(got) != 1 {
 		t.Errorf("the history is %v", got)
 	}
 }

@@ -22,8 +22,8 @@ import (
 )
 
 func TestTheLockNamesItsHolder(t *testing.T) {
-	r := newSandbox(t)
-	first, second := &hostLock{path: r.path("lock")}, &hostLock{path: r.path("lock")}
+	r := newTestDir(t)
+	first, second := &RunLock{path: r.path("lock")}, &RunLock{path: r.path("lock")}
 	ann, bo := state.Holder{Who: "ann@a-long-name", Command: "slipway apply", Since: issuedAt}, state.Holder{Who: "bo"}
 	for range 2 {
 		if other := must(first.take(t.Context(), ann)); other != nil || !first.held() {
@@ -44,7 +44,7 @@ func TestTheLockNamesItsHolder(t *testing.T) {
 }
 
 func TestABinaryGetsItsNameOnlyWhenWhole(t *testing.T) {
-	r := newSandbox(t)
+	r := newTestDir(t)
 	pack := func(text string) []byte { return must(zstd.NewWriter(nil)).EncodeAll([]byte(text), nil) }
 	req := wire.BinaryRequest{Path: r.path("v1/runc"), Artifact: release.Artifact{Name: "runc", Digest: state.Digest([]byte("program"))}}
 	good := pack("program")
@@ -60,7 +60,7 @@ func TestABinaryGetsItsNameOnlyWhenWhole(t *testing.T) {
 }
 
 func TestALogExcerptKeepsTheFatalLine(t *testing.T) {
-	r := newSandbox(t)
+	r := newTestDir(t)
 	read := func(lines ...string) []string {
 		var log strings.Builder
 		for _, line := range lines {
@@ -112,7 +112,7 @@ func TestEtcdIsCorruptOnlyByItsOwnCheck(t *testing.T) {
 			http.Error(w, page, http.StatusServiceUnavailable)
 		}))
 		t.Cleanup(server.Close)
-		etcd := process{Runner: state.Runner{Probe: state.Probe{Only: true, URL: server.URL + "/readyz"}}}
+		etcd := ProcessEntry{Runner: state.Runner{Probe: state.Probe{Only: true, URL: server.URL + "/readyz"}}}
 		if found := new(supervisor).inspect(t.Context(), etcd, podList{}); found.Healthy || found.Corrupt != want {
 			t.Errorf("%q gives %+v", page, found.Process)
 		}

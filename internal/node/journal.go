@@ -14,9 +14,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// swapJournal holds both sides of a swap whole. Whenever the swap is cut short,
+// Journal holds both sides of a swap whole. Whenever the swap is cut short,
 // either side can be put in place from it alone.
-type swapJournal struct {
+type Journal struct {
 	Old     side          `json:"old"`
 	New     side          `json:"new"`
 	Clear   []string      `json:"clear,omitempty"`
@@ -40,12 +40,12 @@ type side struct {
 type sideFile struct {
 	Path  string     `json:"path"`
 	File  *wire.File `json:"file,omitempty"`
-	Entry *entry     `json:"entry,omitempty"`
+	Entry *Entry     `json:"entry,omitempty"`
 }
 
-// swapping names the processes of an unfinished swap.
-func (d *disk) swapping() ([]string, error) {
-	j, err := readIntact[swapJournal](d.records, swapRecord)
+// Restarting names the processes of an unfinished swap.
+func (d *Store) Restarting() ([]string, error) {
+	j, err := readIntact[Journal](d.records, journalRecord)
 	if j == nil {
 		return nil, err
 	}
@@ -56,9 +56,9 @@ func (d *disk) swapping() ([]string, error) {
 	return names, nil
 }
 
-// beginSwap writes the journal. Nothing that runs is touched yet.
-func (r *restarter) beginSwap(ctx context.Context, req wire.SwapRequest) error {
-	if unfinished, err := r.store.swapping(); err != nil || unfinished != nil {
+// Begin writes the journal. Nothing that runs is touched yet.
+func (r *restarter) Begin(ctx context.Context, req wire.SwapRequest) error {
+	if unfinished, err := r.store.Restarting(); err != nil || unfinished != nil {
 		return errors.Join(err, errors.New("another swap has not finished on this host"))
 	}
 	files, err := r.keys.withKeys(req.Certificates)
@@ -68,12 +68,12 @@ func (r *restarter) beginSwap(ctx context.Context, req wire.SwapRequest) error {
 	if err := r.store.install(req.Files.Dirs, req.Files.Labels, nil); err != nil {
 		return err
 	}
-	j := swapJournal{New: side{Targets: req.Targets}, Clear: req.Clear, Revert: req.Revert, Timeout: req.Timeout}
+	j := Journal{New: side{Targets: req.Targets}, Clear: req.Clear, Revert: req.Revert, Timeout: req.Timeout}
 	if j.Paths, err = takeBaseline(ctx, req.Paths); err != nil {
 		return err
 	}
 	for i, target := range req.Targets {
-		old, err := r.store.declared(target.Runner.Name)
+		old, err := r.store.Process(target.Runner.Name)
 		if err != nil {
 			return err
 		}
@@ -94,26 +94,26 @@ func (r *restarter) beginSwap(ctx context.Context, req wire.SwapRequest) error {
 }
 
 // writeJournal adds both sides of the files to a journal, and stores it in place of the last result.
-func (d *disk) writeJournal(j *swapJournal, files []tracked) error {
-	return d.update(func(l *ledger) error {
+func (d *Store) writeJournal(j *Journal, files []ManagedFile) error {
+	return d.update(func(l *Inventory) error {
 		return j.addFiles(d, l, files)
 	}, func() error {
-		return errors.Join(d.removeRecord(swapResultRecord), writeRecord(d.records, swapRecord, j))
+		return errors.Join(d.removeRecord(resultRecord), writeRecord(d.records, journalRecord, j))
 	})
 }
 
 // addFiles gives the journal both sides of each file, and of the manifest of each
 // pod that restarts unchanged. Hand edits are saved now, before any is removed.
-func (j *swapJournal) addFiles(d *disk, l *ledger, files []tracked) error {
+func (j *Journal) addFiles(d *Store, l *Inventory, files []ManagedFile) error {
 	snapshot := func(path string) (sideFile, error) {
-		f, err := load(path)
+		f, err := loadFile(path)
 		old := sideFile{Path: path, File: f}
 		if e, known := l.Entries[path]; known {
 			old.Entry = &e
 		}
 		return old, err
 	}
-	next := &ledger{Entries: maps.Clone(l.Entries)}
+	next := &Inventory{Entries: maps.Clone(l.Entries)}
 	for _, f := range files {
 		old, err := snapshot(f.Path)
 		if err != nil {
@@ -148,8 +148,8 @@ func (j *swapJournal) addFiles(d *disk, l *ledger, files []tracked) error {
 
 // putSide makes the files and the ledger those of one side. Manifests come last,
 // since the kubelet acts on them at once.
-func (d *disk) putSide(s side, stale []string) error {
-	return d.update(func(l *ledger) error {
+func (d *Store) putSide(s side, stale []string) error {
+	return d.update(func(l *Inventory) error {
 		for _, f := range s.Files {
 			if delete(l.Entries, f.Path); f.Entry != nil {
 				l.Entries[f.Path] = *f.Entry
@@ -189,14 +189,14 @@ func (f sideFile) put() error {
 	if f.File == nil {
 		return removeDurably(f.Path)
 	}
-	return place(*f.File)
+	return placeFile(*f.File)
 }
 
-// endSwap stores the result before it drops the journal, so that whoever finds
+// end stores the result before it drops the journal, so that whoever finds
 // the journal gone can tell how it ended.
-func (r *restarter) endSwap(failure string) error {
-	if err := writeRecord(r.store.records, swapResultRecord, wire.SwapResult{Failure: failure}); err != nil {
+func (r *restarter) end(failure string) error {
+	if err := writeRecord(r.store.records, resultRecord, wire.SwapResult{Failure: failure}); err != nil {
 		return err
 	}
-	return r.store.removeRecord(swapRecord)
+	return r.store.removeRecord(journalRecord)
 }

@@ -19,28 +19,28 @@ func TestARevertLeavesARequestForCertificatesUnanswered(t *testing.T) {
 		"a reissue that was done": {state.Request{ID: "1", Reissue: true}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newSandbox(t)
-			store := &disk{records: r.path("records"), spare: r.path("spare")}
+			r := newTestDir(t)
+			store := &Store{records: r.path("records"), spare: r.path("spare")}
 			restarts := newRestarter(&supervisor{store: store}, newKeyring(store))
 			runner := state.Runner{Name: "kubelet"}
-			r.ok(store.update(func(l *ledger) error {
-				l.Processes[runner.Name] = process{Runner: runner, Request: c.request}
+			r.ok(store.update(func(l *Inventory) error {
+				l.Processes[runner.Name] = ProcessEntry{Runner: runner, Request: c.request}
 				return nil
 			}, nil))
 			// With Stays, this machine's systemd is not asked what runs.
 			target := wire.SwapTarget{Runner: runner, Stays: []string{r.path("unit")}}
-			r.ok(restarts.beginSwap(t.Context(), wire.SwapRequest{Targets: []wire.SwapTarget{target}, Revert: true}))
-			j := must(readRecord[swapJournal](store.records, swapRecord))
+			r.ok(restarts.Begin(t.Context(), wire.SwapRequest{Targets: []wire.SwapTarget{target}, Revert: true}))
+			j := must(readRecord[Journal](store.records, journalRecord))
 
 			want := c.request
 			want.Open = false
 			r.ok(store.putSide(j.New, nil))
-			if got := must(store.declared(runner.Name)).Request; got != want {
+			if got := must(store.Process(runner.Name)).Request; got != want {
 				t.Errorf("the new side has the request %+v, want %+v", got, want)
 			}
 			want.Open = c.reopens
 			r.ok(store.putSide(j.Old, nil))
-			if got := must(store.declared(runner.Name)).Request; got != want {
+			if got := must(store.Process(runner.Name)).Request; got != want {
 				t.Errorf("the old side has the request %+v, want %+v", got, want)
 			}
 		})

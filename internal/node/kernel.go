@@ -20,8 +20,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-func (h *host) setKernel(ctx context.Context, kernel wire.Kernel) error {
-	return h.store.update(func(l *ledger) error {
+func (h *agent) setKernel(ctx context.Context, kernel wire.Kernel) error {
+	return h.store.update(func(l *Inventory) error {
 		l.Sysctls = slices.Sorted(maps.Keys(kernel.Sysctls))
 		return nil
 	}, func() error { return Prepare(ctx, kernel) })

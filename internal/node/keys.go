@@ -20,14 +20,14 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// newKeys is a whole key set in one record, so that it exists entirely or not
+// pendingKeySet is a whole key set in one record, so that it exists entirely or not
 // at all. It lasts until its host is enrolled with it.
-type newKeys struct {
+type pendingKeySet struct {
 	state.KeySet
 	Files pki.Files `json:"files"`
 }
 
-func (k newKeys) summary() *state.KeySet {
+func (k pendingKeySet) summary() *state.KeySet {
 	k.Digests = map[string]string{}
 	for path, content := range k.Files {
 		k.Digests[path] = state.Digest(content)
@@ -38,14 +38,14 @@ func (k newKeys) summary() *state.KeySet {
 func (k *keyring) makeKeys(_ context.Context, req wire.KeyChange) error {
 	k.store.mu.Lock()
 	defer k.store.mu.Unlock()
-	l, err := k.store.ledger()
+	l, err := k.store.Inventory()
 	if err != nil {
 		return err
 	}
 	if l.Identity != nil || hasEtcdData() {
 		return errors.New("this host is not blank, so it cannot start a new cluster")
 	}
-	if made, err := readIntact[newKeys](k.store.records, newKeysRecord); made != nil || err != nil {
+	if made, err := readIntact[pendingKeySet](k.store.records, newKeysRecord); made != nil || err != nil {
 		return err
 	}
 	files, err := pki.NewKeySet(req.Authorities, req.Next.Plaintext, time.Now())
@@ -53,14 +53,14 @@ func (k *keyring) makeKeys(_ context.Context, req wire.KeyChange) error {
 		return err
 	}
 	req.Next.ClusterID = strings.ToLower(rand.Text())
-	return writeRecord(k.store.records, newKeysRecord, newKeys{req.Next, files})
+	return writeRecord(k.store.records, newKeysRecord, pendingKeySet{req.Next, files})
 }
 
 // advanceKeys makes the key set that follows the host's own.
 func (k *keyring) advanceKeys(_ context.Context, req wire.KeyChange) error {
 	k.store.mu.Lock()
 	defer k.store.mu.Unlock()
-	l, err := k.store.ledger()
+	l, err := k.store.Inventory()
 	if err != nil {
 		return err
 	}
@@ -86,17 +86,17 @@ func (k *keyring) advanceKeys(_ context.Context, req wire.KeyChange) error {
 	if next, err = pki.Succeed(files, next, []byte(readLine(layout.KubeletCert)), []byte(readLine(keyPath(layout.KubeletCert)))); err != nil {
 		return err
 	}
-	return writeRecord(k.store.records, newKeysRecord, newKeys{req.Next, next})
+	return writeRecord(k.store.records, newKeysRecord, pendingKeySet{req.Next, next})
 }
 
 func (k *keyring) exportKeys(_ context.Context, paths []string) (map[string][]byte, error) {
 	k.store.mu.Lock()
 	defer k.store.mu.Unlock()
-	l, err := k.store.ledger()
+	l, err := k.store.Inventory()
 	if err != nil {
 		return nil, err
 	}
-	made, err := readIntact[newKeys](k.store.records, newKeysRecord)
+	made, err := readIntact[pendingKeySet](k.store.records, newKeysRecord)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (k *keyring) exportKeys(_ context.Context, paths []string) (map[string][]by
 // enrol stores the keys before the identity: a host that has an identity has
 // had its keys.
 func (k *keyring) enrol(ctx context.Context, req wire.EnrolRequest) error {
-	var files []tracked
+	var files []ManagedFile
 	for _, path := range slices.Sorted(maps.Keys(req.Keys)) {
 		if state.Digest(req.Keys[path]) != req.Identity.Digests[path] {
 			return fmt.Errorf("the copy of %s is not the one that the cluster has on record", path)
@@ -128,18 +128,18 @@ func (k *keyring) enrol(ctx context.Context, req wire.EnrolRequest) error {
 		if ext := filepath.Ext(path); ext == ".crt" || ext == ".pub" {
 			mode = 0o644
 		}
-		files = append(files, tracked{wire.File{Path: path, Mode: mode, Content: req.Keys[path]}, entry{Kind: kindKey}})
+		files = append(files, ManagedFile{wire.File{Path: path, Mode: mode, Content: req.Keys[path]}, Entry{Kind: kindKey}})
 	}
 	if err := k.store.install(nil, nil, files); err != nil {
 		return err
 	}
-	l, err := k.store.ledger()
+	l, err := k.store.Inventory()
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(l.Entries, func(path string, e entry) bool { return e.Kind != kindKey || req.Identity.Digests[path] != "" })
+	maps.DeleteFunc(l.Entries, func(path string, e Entry) bool { return e.Kind != kindKey || req.Identity.Digests[path] != "" })
 	if retired := slices.Collect(maps.Keys(l.Entries)); len(retired) > 0 {
-		if err := k.store.remove(ctx, retired); err != nil {
+		if err := k.store.RemoveFiles(ctx, retired); err != nil {
 			return err
 		}
 	}

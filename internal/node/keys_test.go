@@ -52,7 +52,7 @@ func TestCertificatesInEachForm(t *testing.T) {
 			if mode := must(os.Stat(keyFile)).Mode(); mode != 0o600 {
 				t.Errorf("the key has mode %v", mode)
 			}
-			if isLink := must(load(cert.Path)).Link != ""; isLink != (form == state.Rotating) {
+			if isLink := must(loadFile(cert.Path)).Link != ""; isLink != (form == state.Rotating) {
 				t.Errorf("it is a link: %v", isLink)
 			}
 			if got := r.facts().Credentials; len(got) != 1 || got[cert.Path].Form != form {
@@ -73,7 +73,7 @@ func TestCertificatesInEachForm(t *testing.T) {
 
 func TestEnrolTakesOnlyTheClustersOwnKeys(t *testing.T) {
 	r := newRig(t)
-	made := newKeys{state.KeySet{ClusterID: "id"}, map[string][]byte{r.path("ca.crt"): []byte("cert"), r.path("ca.key"): []byte("key")}}
+	made := pendingKeySet{state.KeySet{ClusterID: "id"}, map[string][]byte{r.path("ca.crt"): []byte("cert"), r.path("ca.key"): []byte("key")}}
 	r.ok(writeRecord(r.store.records, newKeysRecord, made))
 	paths, identity := slices.Collect(maps.Keys(made.Files)), state.Identity{KeySet: *r.facts().NewKeys, Cluster: "prod", ControlPlane: true}
 

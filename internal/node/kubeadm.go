@@ -25,50 +25,50 @@ import (
 
 // adopter enters an installation that is already on the host into the ledger.
 type adopter struct {
-	store   *disk
-	units   initSystem
-	runtime *runtime
+	store   *Store
+	units   Manager
+	runtime *runtimeClient
 }
 
 // newAdopter returns an adopter for the host that has these parts.
-func newAdopter(store *disk, units initSystem, runtime *runtime) *adopter {
+func newAdopter(store *Store, units Manager, runtime *runtimeClient) *adopter {
 	return &adopter{store: store, units: units, runtime: runtime}
 }
 
 // underKubeadm says that the host is in no cluster of Slipway's, and has a kubelet's
 // credentials that Slipway did not put there.
-func (l *ledger) underKubeadm() bool {
+func (l *Inventory) underKubeadm() bool {
 	_, ours := l.Entries[layout.KubeletKubeconfig]
 	return l.Identity == nil && !ours && exists(layout.KubeletKubeconfig) && exists(layout.CACert)
 }
 
 // runtimeSocket is that of Slipway's containerd, unless the host has a runtime of its own.
-func runtimeSocket(d *disk, units initSystem) string {
-	l, err := d.ledger()
+func runtimeSocket(d *Store, units Manager) string {
+	l, err := d.Inventory()
 	if err != nil {
 		return layout.CRISocket // whatever needs the ledger says what is wrong with it
 	}
 	if l.underKubeadm() {
-		s := &survey{}
+		s := &installation{}
 		s.readKubelet(context.Background(), units)
 		return state.Runtime{Endpoint: s.endpoint}.Socket()
 	}
 	return l.Runtime.Socket()
 }
 
-// survey is what was found of kubeadm's installation.
-type survey struct {
+// installation is what was found of kubeadm's installation.
+type installation struct {
 	state.Kubeadm
 	pods     map[string]kubeadm.Pod
 	endpoint string
 }
 
-func (s *survey) obstacle(format string, args ...any) {
+func (s *installation) obstacle(format string, args ...any) {
 	s.Obstacles = append(s.Obstacles, fmt.Sprintf(format, args...))
 }
 
 // readYAML returns a file as JSON, or nil after noting why not.
-func (s *survey) readYAML(path string) json.RawMessage {
+func (s *installation) readYAML(path string) json.RawMessage {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		s.obstacle("%v", err)
@@ -80,8 +80,8 @@ func (s *survey) readYAML(path string) json.RawMessage {
 	return text
 }
 
-func (a *adopter) survey(ctx context.Context) *survey {
-	s := &survey{}
+func (a *adopter) scan(ctx context.Context) *installation {
+	s := &installation{}
 	s.readKubelet(ctx, a.units)
 	s.readPods()
 	for _, pattern := range []string{"*.conf", "*.conflist", "*.json"} {
@@ -91,7 +91,7 @@ func (a *adopter) survey(ctx context.Context) *survey {
 	return s
 }
 
-func (s *survey) readKubelet(ctx context.Context, units initSystem) {
+func (s *installation) readKubelet(ctx context.Context, units Manager) {
 	var running, files []string
 	if pid := units.mainPID(ctx, release.Kubelet); pid != 0 {
 		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // one that just exited has none
@@ -114,7 +114,7 @@ func (s *survey) readKubelet(ctx context.Context, units initSystem) {
 	}
 }
 
-func (s *survey) readPods() {
+func (s *installation) readPods() {
 	s.Pods, s.pods = map[string]json.RawMessage{}, map[string]kubeadm.Pod{}
 	s.OtherPods, _ = filepath.Glob(layout.Manifests + "/[^.]*") // the pattern is well-formed
 	for _, name := range release.StaticPods() {
@@ -142,9 +142,9 @@ func (s *survey) readPods() {
 	}
 }
 
-// observeKubeadm changes nothing.
-func (a *adopter) observeKubeadm(ctx context.Context, l *ledger, system state.System, observeRest func(*ledger, *state.Host)) (*state.Kubeadm, error) {
-	s := a.survey(ctx)
+// Observe changes nothing.
+func (a *adopter) Observe(ctx context.Context, l *Inventory, system state.System, observeRest func(*Inventory, *state.Host)) (*state.Kubeadm, error) {
+	s := a.scan(ctx)
 	next, rewritten := a.inherit(ctx, s, l)
 	s.Claimed = state.NewHost(time.Now(), system)
 	if err := next.observe(s.Claimed); err != nil {
@@ -162,14 +162,14 @@ func (a *adopter) observeKubeadm(ctx context.Context, l *ledger, system state.Sy
 
 // readFiles also shows what a claim would make Slipway's.
 func (a *adopter) readFiles(ctx context.Context, paths []string) ([]wire.File, error) {
-	l, err := a.store.ledger()
-	if errors.Is(err, errLedgerLost) {
-		l, _ = a.remains(ctx)
-		return l.read(paths)
+	l, err := a.store.Inventory()
+	if errors.Is(err, errLost) {
+		l, _ = a.Reconstruct(ctx)
+		return l.ReadFiles(paths)
 	}
 	if err != nil || !l.underKubeadm() {
-		return a.store.read(ctx, paths)
+		return a.store.ReadFiles(ctx, paths)
 	}
-	l, _ = a.inherit(ctx, a.survey(ctx), l)
-	return l.read(paths)
+	l, _ = a.inherit(ctx, a.scan(ctx), l)
+	return l.ReadFiles(paths)
 }

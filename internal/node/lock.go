@@ -15,21 +15,21 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// hostLock is a flock, so the kernel releases it however the helper ends.
-type hostLock struct {
+// RunLock is a flock, so the kernel releases it however the helper ends.
+type RunLock struct {
 	path string
 	mu   sync.Mutex
 	file *os.File // nil while not held
 }
 
-func (l *hostLock) held() bool {
+func (l *RunLock) held() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.file != nil
 }
 
 // heldElsewhere says that another run has the lock.
-func (l *hostLock) heldElsewhere() bool {
+func (l *RunLock) heldElsewhere() bool {
 	file, err := os.Open(l.path)
 	if err != nil {
 		return false
@@ -39,7 +39,7 @@ func (l *hostLock) heldElsewhere() bool {
 }
 
 // take returns nil with the lock held, or who has it.
-func (l *hostLock) take(_ context.Context, self state.Holder) (*state.Holder, error) {
+func (l *RunLock) take(_ context.Context, self state.Holder) (*state.Holder, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.file != nil {
@@ -66,7 +66,7 @@ func (l *hostLock) take(_ context.Context, self state.Holder) (*state.Holder, er
 	return nil, nil
 }
 
-func (l *hostLock) release() error {
+func (l *RunLock) release() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.file == nil {

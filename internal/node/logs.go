@@ -19,7 +19,7 @@ const (
 )
 
 // log returns the end of a unit's journal.
-func (*systemd) log(ctx context.Context, name string) ([]string, error) {
+func (*Client) log(ctx context.Context, name string) ([]string, error) {
 	out, err := run(ctx, nil, "journalctl", "--unit", name+".service", "--lines", "400", "--output", "cat", "--no-pager", "--quiet")
 	if err != nil {
 		return nil, err

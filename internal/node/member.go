@@ -18,7 +18,7 @@ import (
 
 // removePods forgets the pods only once they have stopped.
 func (s *supervisor) removePods(ctx context.Context, pods []string) error {
-	l, err := s.store.ledger()
+	l, err := s.store.Inventory()
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (s *supervisor) removePods(ctx context.Context, pods []string) error {
 	if err := s.stopPods(ctx, pods, func(string) {}); err != nil {
 		return err
 	}
-	return s.store.update(func(l *ledger) error {
+	return s.store.update(func(l *Inventory) error {
 		for _, name := range pods {
 			delete(l.Processes, name)
 			delete(l.Entries, layout.Manifest(name))
@@ -46,13 +46,13 @@ const (
 
 // etcdManager saves, restores and resets the data of the host's etcd member.
 type etcdManager struct {
-	store   *disk
+	store   *Store
 	keys    *keyring
-	runtime *runtime
+	runtime *runtimeClient
 }
 
 // newEtcdManager returns a manager for the host that has these parts.
-func newEtcdManager(store *disk, keys *keyring, runtime *runtime) *etcdManager {
+func newEtcdManager(store *Store, keys *keyring, runtime *runtimeClient) *etcdManager {
 	return &etcdManager{store: store, keys: keys, runtime: runtime}
 }
 
@@ -80,7 +80,7 @@ func (m *etcdManager) resetEtcd(ctx context.Context, _ wire.None) error {
 }
 
 func (m *etcdManager) checkEtcdStopped(ctx context.Context) error {
-	l, err := m.store.ledger()
+	l, err := m.store.Inventory()
 	if err != nil {
 		return err
 	}
@@ -94,8 +94,8 @@ func (m *etcdManager) checkEtcdStopped(ctx context.Context) error {
 }
 
 // demote changes the identity last, so that one that is cut short is done again.
-func (h *host) demote(ctx context.Context, identity state.Identity) error {
-	l, err := h.store.ledger()
+func (h *agent) demote(ctx context.Context, identity state.Identity) error {
+	l, err := h.store.Inventory()
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (h *host) demote(ctx context.Context, identity state.Identity) error {
 			secrets = append(secrets, path)
 		}
 	}
-	if err := h.store.remove(ctx, secrets); err != nil {
+	if err := h.store.RemoveFiles(ctx, secrets); err != nil {
 		return err
 	}
 	if err := removeKeyCopies(); err != nil {
@@ -115,7 +115,7 @@ func (h *host) demote(ctx context.Context, identity state.Identity) error {
 	if err := h.store.dropSavedKeys(); err != nil {
 		return err
 	}
-	for _, name := range []string{appliedRecord, rosterRecord, courseRecord, queueRecord, historyRecord, issuedRecord} {
+	for _, name := range []string{appliedRecord, membershipRecord, upgradeRecord, queueRecord, historyRecord, issuedRecord} {
 		if err := h.store.removeRecord(name); err != nil {
 			return err
 		}
@@ -124,7 +124,7 @@ func (h *host) demote(ctx context.Context, identity state.Identity) error {
 }
 
 // dropSavedKeys removes the copies of keys and kubeconfigs that were made when one was replaced or removed.
-func (d *disk) dropSavedKeys() error {
+func (d *Store) dropSavedKeys() error {
 	for _, pattern := range []string{layout.PKI, layout.Kubernetes + "/*.conf"} {
 		copies, err := filepath.Glob(filepath.Join(d.records, "saved", "*", pattern))
 		for _, path := range copies {
@@ -140,7 +140,7 @@ func (d *disk) dropSavedKeys() error {
 // WithholdEmptyEtcd takes etcd's manifest away before the kubelet starts, if the member's
 // data is missing. A founder's would make a new, empty cluster.
 func WithholdEmptyEtcd() error {
-	l, err := thisHost().store.ledger()
+	l, err := newAgent().store.Inventory()
 	if err != nil || l.Identity == nil || !l.Identity.Bootstrapped || hasEtcdData() {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func TestAHostThatLeavesTheControlPlaneKeepsNoCopyOfAKey(t *testing.T) {
-	d := &disk{records: t.TempDir()}
+	d := &Store{records: t.TempDir()}
 	stays := map[string]bool{}
 	for path, harmless := range map[string]bool{
 		layout.EncryptionConfig: false, layout.Kubernetes + "/admin.conf": false, layout.KubeletConfig: true,

@@ -19,19 +19,19 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-func (h *host) observe(ctx context.Context, req wire.ObserveRequest) (*state.Host, error) {
+func (h *agent) observe(ctx context.Context, req wire.ObserveRequest) (*state.Host, error) {
 	system, err := observeSystem()
 	if err != nil {
 		return nil, err
 	}
 	facts := state.NewHost(time.Now(), system)
 	// Read first: if the swap ends meanwhile, what follows may be from before.
-	if facts.Swapping, err = h.store.swapping(); err != nil {
+	if facts.Swapping, err = h.store.Restarting(); err != nil {
 		return nil, err
 	}
 	l, err := h.store.observe(facts)
-	if errors.Is(err, errLedgerLost) {
-		l, facts.Remains = h.adopter.remains(ctx)
+	if errors.Is(err, errLost) {
+		l, facts.Remains = h.adopter.Reconstruct(ctx)
 		err = errors.Join(h.store.observeRecords(l, facts), l.observe(facts))
 	}
 	if err != nil {
@@ -46,14 +46,14 @@ func (h *host) observe(ctx context.Context, req wire.ObserveRequest) (*state.Hos
 	}
 	facts.System.Runtime, facts.Foreign, facts.Occupied = runtime, l.foreign(req.Runtime != ""), l.occupied(req.Moved)
 	if l.underKubeadm() {
-		facts.Kubeadm, err = h.adopter.observeKubeadm(ctx, l, system, func(next *ledger, claimed *state.Host) { h.observeRest(ctx, next, claimed) })
+		facts.Kubeadm, err = h.adopter.Observe(ctx, l, system, func(next *Inventory, claimed *state.Host) { h.observeRest(ctx, next, claimed) })
 	}
 	new(wire.Reports).Abridge(facts, req.Reports)
 	return facts, err
 }
 
 // observeRest fills in all but the records and the ledger's paths.
-func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
+func (h *agent) observeRest(ctx context.Context, l *Inventory, facts *state.Host) {
 	facts.System.Legacy = l.Legacy
 	facts.Binaries, facts.Disks = storedBinaries(), observeDisks()
 	facts.BootID, facts.WantsReboot = bootID(), wantsReboot()
@@ -69,14 +69,14 @@ func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
 		facts.Bridged = podnet.Needed(layout.CNIConfig)
 	}
 	l.observeOverrides(facts)
-	h.processes.observeProcesses(ctx, l, facts)
+	h.processes.Observe(ctx, l, facts)
 }
 
 // observe fills in the records, and what is at each path that the ledger lists.
-func (d *disk) observe(facts *state.Host) (*ledger, error) {
+func (d *Store) observe(facts *state.Host) (*Inventory, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	l, err := d.ledger()
+	l, err := d.Inventory()
 	if err != nil {
 		return nil, err
 	}
@@ -84,9 +84,9 @@ func (d *disk) observe(facts *state.Host) (*ledger, error) {
 }
 
 // observeRecords reports a damaged record as missing, and names it.
-func (d *disk) observeRecords(l *ledger, facts *state.Host) (err error) {
+func (d *Store) observeRecords(l *Inventory, facts *state.Host) (err error) {
 	facts.Identity, facts.Superseded = l.Identity, l.Superseded
-	if facts.Damaged, err = d.damagedLedgers(l); err != nil {
+	if facts.Damaged, err = d.damagedInventories(l); err != nil {
 		return err
 	}
 	if facts.Applied, err = observeRecord[state.Applied](d.records, appliedRecord, &facts.Damaged); err != nil {
@@ -97,27 +97,27 @@ func (d *disk) observeRecords(l *ledger, facts *state.Host) (err error) {
 		apiServer, controllers := layout.Manifest(release.APIServer), layout.Manifest(release.ControllerManager)
 		facts.Fixed = fixedSettings(readLine(apiServer), readLine(controllers), readLine(layout.KubeletConfig))
 	}
-	if made, err := observeRecord[newKeys](d.records, newKeysRecord, &facts.Damaged); err != nil {
+	if made, err := observeRecord[pendingKeySet](d.records, newKeysRecord, &facts.Damaged); err != nil {
 		return err
 	} else if made != nil {
 		facts.NewKeys = made.summary()
 	}
-	if facts.Roster, err = observeRecord[state.Roster](d.records, rosterRecord, &facts.Damaged); err != nil {
+	if facts.Roster, err = observeRecord[state.Roster](d.records, membershipRecord, &facts.Damaged); err != nil {
 		return err
 	}
-	if facts.Course, err = observeRecord[state.Course](d.records, courseRecord, &facts.Damaged); err != nil {
+	if facts.Course, err = observeRecord[state.Course](d.records, upgradeRecord, &facts.Damaged); err != nil {
 		return err
 	}
 	if facts.Queue, err = observeRecord[state.Queue](d.records, queueRecord, &facts.Damaged); err != nil {
 		return err
 	}
 	facts.Damaged = append(facts.Damaged, d.damagedLogs(facts.Applied)...)
-	_, err = observeRecord[swapJournal](d.records, swapRecord, &facts.Damaged)
+	_, err = observeRecord[Journal](d.records, journalRecord, &facts.Damaged)
 	return err
 }
 
 // observe fills in what is at each path that the ledger lists.
-func (l *ledger) observe(facts *state.Host) error {
+func (l *Inventory) observe(facts *state.Host) error {
 	for path, e := range l.Entries {
 		switch e.Kind {
 		case kindDir, kindData:
@@ -132,7 +132,7 @@ func (l *ledger) observe(facts *state.Host) error {
 				facts.Credentials[path] = found
 			}
 		case kindFile, kindKey:
-			f, err := load(path)
+			f, err := loadFile(path)
 			switch {
 			case err != nil:
 				return err

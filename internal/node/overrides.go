@@ -15,8 +15,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// This file finds what makes a process run otherwise than Slipway's files say.
-
 // unitFolders are all that systemd reads, the strongest first. See systemd.unit(5).
 var unitFolders = []string{
 	"/etc/systemd/system.control", "/run/systemd/system.control", "/run/systemd/transient", "/run/systemd/generator.early",
@@ -42,7 +40,7 @@ var ownVariables = regexp.MustCompile(`(?m)^[^#;\n]*\b(LIVE_ARGS|` + state.Finge
 var environmentFiles = regexp.MustCompile(`(?m)^[ \t]*EnvironmentFile[ \t]*=[ \t]*-?(/.*\S)`)
 
 // observeOverrides names the files of others that bear on Slipway's units and pods.
-func (l *ledger) observeOverrides(facts *state.Host) {
+func (l *Inventory) observeOverrides(facts *state.Host) {
 	isOurs := func(path string) bool { return l.Entries[path].Kind != "" }
 	units := l.units()
 	dropIns := slices.DeleteFunc(dropInsInForce(units, unitFolders...), func(path string) bool {
@@ -56,7 +54,7 @@ func (l *ledger) observeOverrides(facts *state.Host) {
 }
 
 // units names the services that Slipway has installed, without their suffix.
-func (l *ledger) units() []string {
+func (l *Inventory) units() []string {
 	var units []string
 	for name, p := range l.Processes {
 		if !p.Pod && !p.Probe.Only {

@@ -12,7 +12,7 @@ import (
 )
 
 func TestDropInsThatSetTheCommandAreToldFromOthers(t *testing.T) {
-	r := newSandbox(t)
+	r := newTestDir(t)
 	const replaces = "[Service]\nExecStart=\nExecStart=/bin/other\n"
 	for name, content := range map[string]string{
 		"etc/kubelet.service.d/override.conf":    replaces,
@@ -33,7 +33,7 @@ func TestDropInsThatSetTheCommandAreToldFromOthers(t *testing.T) {
 }
 
 func TestDropInsAreFoundAsSystemdFindsThem(t *testing.T) {
-	r := newSandbox(t)
+	r := newTestDir(t)
 	const replaces = "[Service]\nExecStart=\nExecStart=/bin/other\n"
 	want := []string{"etc/slipway-.service.d/a.conf", "lib/kubelet.service.d/b.conf", "lib/service.d/c.conf"}
 	for i, name := range want {
@@ -48,7 +48,7 @@ func TestDropInsAreFoundAsSystemdFindsThem(t *testing.T) {
 }
 
 func TestEveryDropInIsNamedAndSomeOverride(t *testing.T) {
-	r := newSandbox(t)
+	r := newTestDir(t)
 	r.byHand("proxy.env", "HTTP_PROXY=http://proxy.example\n# LIVE_ARGS=\n")
 	r.byHand("args.env", "LIVE_ARGS=--max-pods=1\n")
 	for settings, overrides := range map[string]bool{
@@ -77,12 +77,12 @@ func TestEveryDropInIsNamedAndSomeOverride(t *testing.T) {
 }
 
 func TestUnitsAreAllOfSlipwaysAndNoOthers(t *testing.T) {
-	l := newLedger()
+	l := newInventory()
 	for _, runner := range []state.Runner{{Name: "slipway-service-a"}, {Name: "etcd", Pod: true}, {Name: "containerd", Probe: state.Probe{Only: true}}} {
-		l.Processes[runner.Name] = process{Runner: runner}
+		l.Processes[runner.Name] = ProcessEntry{Runner: runner}
 	}
 	for _, name := range []string{"slipway-boot.service", "slipway-service-a.service", "users.service"} {
-		l.Entries[layout.Units+"/"+name] = entry{Kind: kindFile}
+		l.Entries[layout.Units+"/"+name] = Entry{Kind: kindFile}
 	}
 	if diff := cmp.Diff([]string{"kubelet", "slipway-boot", "slipway-service-a"}, l.units()); diff != "" {
 		t.Errorf("units (-want +got):\n%s", diff)
@@ -90,7 +90,7 @@ func TestUnitsAreAllOfSlipwaysAndNoOthers(t *testing.T) {
 }
 
 func TestAUnitInAStrongerFolderIsAnOverride(t *testing.T) {
-	r := newSandbox(t)
+	r := newTestDir(t)
 	for _, name := range []string{"control/kubelet.service", "control/ssh.service", "etc/kubelet.service", "lib/kubelet.service"} {
 		r.byHand(name, "[Service]\n")
 	}
@@ -101,7 +101,7 @@ func TestAUnitInAStrongerFolderIsAnOverride(t *testing.T) {
 }
 
 func TestOnlyCopiesOfSlipwaysPodsAreStray(t *testing.T) {
-	r := newSandbox(t)
+	r := newTestDir(t)
 	const etcd, own = "metadata: {name: etcd, namespace: kube-system}", "metadata: {name: a, annotations: {slipway/fingerprint: f}}"
 	for name, content := range map[string]string{
 		"etcd.yaml": etcd, "etcd.yaml.bak": etcd, ".etcd.yaml.swp": etcd, "pod-a.yaml": own, "pod-a.yaml~": own,

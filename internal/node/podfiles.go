@@ -18,8 +18,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-func (h *host) stalePods(ctx context.Context, want wire.PodFiles) ([]string, error) {
-	client, err := h.runtime.connect()
+func (r *runtimeClient) stalePods(ctx context.Context, want wire.PodFiles) ([]string, error) {
+	client, err := r.connect()
 	if err != nil {
 		return nil, err
 	}

@@ -79,7 +79,7 @@ func listeners(ports []uint16) ([]state.Listener, error) {
 // heldPorts stand in for servers that are not installed yet.
 type heldPorts struct {
 	// lock is the host's. No port is held while another run has it.
-	lock *hostLock
+	lock *RunLock
 
 	mu   sync.Mutex
 	open []io.Closer

@@ -23,9 +23,9 @@ import (
 
 // supervisor starts, stops and checks the host's processes, whether they are units or static pods.
 type supervisor struct {
-	store    *disk
-	units    initSystem
-	runtime  *runtime
+	store    *Store
+	units    Manager
+	runtime  *runtimeClient
 	slowdown wait.Slowdown
 	http     prober
 	// unverified accepts any certificate.
@@ -33,7 +33,7 @@ type supervisor struct {
 }
 
 // newSupervisor returns a supervisor whose timeouts grow with the host's slowdown.
-func newSupervisor(store *disk, units initSystem, runtime *runtime, slowdown wait.Slowdown) *supervisor {
+func newSupervisor(store *Store, units Manager, runtime *runtimeClient, slowdown wait.Slowdown) *supervisor {
 	return &supervisor{
 		store: store, units: units, runtime: runtime, slowdown: slowdown,
 		http: prober{slowdown: slowdown}, unverified: prober{slowdown: slowdown, anyIssuer: true},
@@ -85,7 +85,7 @@ func (s *supervisor) podsFor(ctx context.Context, r state.Runner) podList {
 	return podList{}
 }
 
-func (s *supervisor) inspect(ctx context.Context, p process, pods podList) instance {
+func (s *supervisor) inspect(ctx context.Context, p ProcessEntry, pods podList) instance {
 	found := s.find(ctx, p.Runner, pods)
 	found.Pinned, found.Artifact, found.Inherited, found.Request = p.Pinned, p.Artifact, p.Inherited, p.Request
 	if !found.Running {
@@ -120,7 +120,7 @@ func (s *supervisor) declare(ctx context.Context, r state.Runner) error {
 	if current := s.find(ctx, r, s.podsFor(ctx, r)); current.Running && !r.Probe.Only {
 		outdated = current.id
 	}
-	return s.store.update(func(l *ledger) error {
+	return s.store.update(func(l *Inventory) error {
 		if r.Probe.Only {
 			l.Runtime = r.Runtime
 		}
@@ -129,8 +129,8 @@ func (s *supervisor) declare(ctx context.Context, r state.Runner) error {
 	}, nil)
 }
 
-func (d *disk) requestRestart(_ context.Context, req wire.RestartRequest) error {
-	return d.update(func(l *ledger) error {
+func (d *Store) requestRestart(_ context.Context, req wire.RestartRequest) error {
+	return d.update(func(l *Inventory) error {
 		p, ok := l.Processes[req.Process]
 		if !ok {
 			return fmt.Errorf("%s is not installed on this host", req.Process)
@@ -141,10 +141,10 @@ func (d *disk) requestRestart(_ context.Context, req wire.RestartRequest) error 
 	}, nil)
 }
 
-func (d *disk) declared(name string) (process, error) {
-	l, err := d.ledger()
+func (d *Store) Process(name string) (ProcessEntry, error) {
+	l, err := d.Inventory()
 	if err != nil {
-		return process{}, err
+		return ProcessEntry{}, err
 	}
 	p, ok := l.Processes[name]
 	if !ok {
@@ -154,7 +154,7 @@ func (d *disk) declared(name string) (process, error) {
 }
 
 func (s *supervisor) launch(ctx context.Context, name string) error {
-	p, err := s.store.declared(name)
+	p, err := s.store.Process(name)
 	switch {
 	case err != nil:
 		return err
@@ -176,7 +176,7 @@ const crashLimit = 2
 const inspectEvery = 700 * time.Millisecond
 
 func (s *supervisor) await(ctx context.Context, req wire.AwaitRequest, report func(string)) error {
-	p, err := s.store.declared(req.Process)
+	p, err := s.store.Process(req.Process)
 	if err != nil {
 		return err
 	}
@@ -232,7 +232,7 @@ func (s *supervisor) await(ctx context.Context, req wire.AwaitRequest, report fu
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	return s.withLastWords(ctx, p.Runner, err)
+	return s.withRecentLog(ctx, p.Runner, err)
 }
 
 // hasManifest says that the kubelet has been given a static pod with this fingerprint.
@@ -256,16 +256,16 @@ func (s *supervisor) unstick(ctx context.Context, pods podList, replaced []strin
 	return errors.Join(append(errs, s.units.restart(ctx, release.Kubelet))...)
 }
 
-func (s *supervisor) withLastWords(ctx context.Context, p state.Runner, err error) error {
-	source, lines, logErr := s.lastWords(ctx, p)
+func (s *supervisor) withRecentLog(ctx context.Context, p state.Runner, err error) error {
+	source, lines, logErr := s.recentLog(ctx, p)
 	if logErr != nil {
 		return fmt.Errorf("%s did not become healthy: %w\nIts log cannot be read: %w", p.Name, err, logErr)
 	}
 	return fmt.Errorf("%s did not become healthy: %w\nLast log lines of %s:\n  %s", p.Name, err, source, strings.Join(lines, "\n  "))
 }
 
-// lastWords returns a process's log or, for a pod that never ran, the kubelet's.
-func (s *supervisor) lastWords(ctx context.Context, r state.Runner) (source string, lines []string, err error) {
+// recentLog returns a process's log or, for a pod that never ran, the kubelet's.
+func (s *supervisor) recentLog(ctx context.Context, r state.Runner) (source string, lines []string, err error) {
 	source = r.Name
 	if r.Pod {
 		if id := s.runtime.list(ctx).static(r.Name).id; id != "" {
@@ -278,8 +278,8 @@ func (s *supervisor) lastWords(ctx context.Context, r state.Runner) (source stri
 	return source, lines, err
 }
 
-// observeProcesses fills in the state of each process in the ledger, and the runtime's images.
-func (s *supervisor) observeProcesses(ctx context.Context, l *ledger, facts *state.Host) {
+// Observe fills in the state of each process in the ledger, and the runtime's images.
+func (s *supervisor) Observe(ctx context.Context, l *Inventory, facts *state.Host) {
 	if len(l.Processes) == 0 {
 		return
 	}

@@ -13,10 +13,10 @@ import (
 )
 
 // kubeProxy is its container, as the host's runtime has it.
-type kubeProxy struct{ runtime *runtime }
+type kubeProxy struct{ runtime *runtimeClient }
 
 // KubeProxy gives the pod network its hold on the node's kube-proxy.
-func KubeProxy() podnet.Proxy { return kubeProxy{thisHost().runtime} }
+func KubeProxy() podnet.Proxy { return kubeProxy{newAgent().runtime} }
 
 func (p kubeProxy) Running(ctx context.Context) (string, time.Duration, error) {
 	pods := p.runtime.list(ctx)

@@ -38,7 +38,7 @@ func (i *installer) prune(ctx context.Context, req wire.PruneRequest) error {
 	if err != nil {
 		return err
 	}
-	ours, err := i.store.ledger()
+	ours, err := i.store.Inventory()
 	if err != nil {
 		return err
 	}
@@ -59,10 +59,10 @@ func (i *installer) prune(ctx context.Context, req wire.PruneRequest) error {
 			names = append(names, "sha256:"+id)
 		}
 	}
-	if _, err := i.runtime.ctr(ctx, nil, criNamespace, slices.Concat([]string{"images", "remove"}, names, req.Images)...); err != nil {
+	if _, err := i.runtime.ctr(ctx, nil, layout.ImageNamespace, slices.Concat([]string{"images", "remove"}, names, req.Images)...); err != nil {
 		return err
 	}
-	return i.store.update(func(l *ledger) error {
+	return i.store.update(func(l *Inventory) error {
 		l.Images = slices.DeleteFunc(l.Images, func(ref string) bool { return slices.Contains(req.Images, ref) })
 		return nil
 	}, nil)

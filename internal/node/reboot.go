@@ -73,7 +73,7 @@ func (s *supervisor) quiesce(ctx context.Context, pods []string) error {
 	return nil
 }
 
-func (h *host) reboot(ctx context.Context, boot string) error {
+func (h *agent) reboot(ctx context.Context, boot string) error {
 	if bootID() != boot {
 		return nil
 	}

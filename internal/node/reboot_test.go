@@ -11,7 +11,7 @@ import (
 
 func TestAKernelThatWasInstalledAfterTheBootIsNoticed(t *testing.T) {
 	const pause = 100 * time.Millisecond // more than the kernel's clocks round off
-	r := newSandbox(t)
+	r := newTestDir(t)
 	install := func(name string) {
 		built := time.Unix(1e9, 0)
 		r.ok(os.WriteFile(r.path(name), nil, 0o644))

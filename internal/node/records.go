@@ -23,25 +23,25 @@ const recordFormat = 1
 
 // The files in the records folder.
 const (
-	ledgerRecord     = "host.json"
+	inventoryRecord  = "host.json"
 	appliedRecord    = "applied.json"
 	newKeysRecord    = "new-keys.json"
-	rosterRecord     = "roster.json"
-	courseRecord     = "course.json"
+	membershipRecord = "roster.json"
+	upgradeRecord    = "course.json"
 	queueRecord      = "queue.json"
 	historyRecord    = "history.json"
 	issuedRecord     = "credentials.json"
-	swapRecord       = "swap.json"
-	swapResultRecord = "swap-result.json"
+	journalRecord    = "swap.json"
+	resultRecord     = "swap-result.json"
 )
 
-// ledger is what Slipway has put on this host. An entry is saved before the
+// Inventory is what Slipway has put on this host. An entry is saved before the
 // thing it describes is made, so nothing installed is ever unaccounted for.
-type ledger struct {
-	Identity  *state.Identity    `json:"identity,omitempty"`
-	Entries   map[string]entry   `json:"entries"`
-	Processes map[string]process `json:"processes"`
-	Sysctls   []string           `json:"sysctls,omitempty"`
+type Inventory struct {
+	Identity  *state.Identity         `json:"identity,omitempty"`
+	Entries   map[string]Entry        `json:"entries"`
+	Processes map[string]ProcessEntry `json:"processes"`
+	Sysctls   []string                `json:"sysctls,omitempty"`
 	// Images are the references that were imported.
 	Images []string `json:"images,omitempty"`
 	// Copied says that the ledger has a copy, which an earlier Slipway did not make.
@@ -51,19 +51,19 @@ type ledger struct {
 	state.Legacy
 }
 
-type entryKind string
+type Kind string
 
 const (
-	kindFile entryKind = "file" // or link
-	kindKey  entryKind = "key"  // of the key set
-	kindCert entryKind = "certificate"
-	kindPart entryKind = "part" // a certificate's other file
-	kindDir  entryKind = "dir"
-	kindData entryKind = "data" // a folder whose contents belong to the cluster
+	kindFile Kind = "file" // or link
+	kindKey  Kind = "key"  // of the key set
+	kindCert Kind = "certificate"
+	kindPart Kind = "part" // a certificate's other file
+	kindDir  Kind = "dir"
+	kindData Kind = "data" // a folder whose contents belong to the cluster
 )
 
-type entry struct {
-	Kind entryKind `json:"kind"`
+type Entry struct {
+	Kind Kind `json:"kind"`
 	// Written is what Slipway last put in a file.
 	Written state.File `json:"written,omitzero"`
 	Secret  bool       `json:"secret,omitempty"`
@@ -81,7 +81,7 @@ type entry struct {
 	Serial int `json:"serial,omitempty"`
 }
 
-type process struct {
+type ProcessEntry struct {
 	state.Runner
 	// Outdated is the run that was under way when its files were last replaced.
 	Outdated string        `json:"outdated,omitempty"`
@@ -89,14 +89,14 @@ type process struct {
 }
 
 // started records a new start by r, which answers any request.
-func (l *ledger) started(r state.Runner, outdated string) {
+func (l *Inventory) started(r state.Runner, outdated string) {
 	request := l.Processes[r.Name].Request
 	request.Open = false
-	l.Processes[r.Name] = process{r, outdated, request}
+	l.Processes[r.Name] = ProcessEntry{r, outdated, request}
 }
 
-// disk is the host's files, as the ledger accounts for them.
-type disk struct {
+// Store is the host's files, as the ledger accounts for them.
+type Store struct {
 	// root comes before the paths that a swap finds by itself. It is empty except in tests.
 	root    string
 	records string
@@ -108,7 +108,7 @@ type disk struct {
 	mu sync.Mutex
 }
 
-func (d *disk) manifest(pod string) string { return d.root + layout.Manifest(pod) }
+func (d *Store) manifest(pod string) string { return d.root + layout.Manifest(pod) }
 
 type envelope[T any] struct {
 	Format int `json:"format"`
@@ -161,21 +161,21 @@ func replaceRecord[T any](dir, name string, record T) error {
 	return writeRecord(dir, name, record)
 }
 
-func newLedger() *ledger {
-	return &ledger{Entries: map[string]entry{}, Processes: map[string]process{}}
+func newInventory() *Inventory {
+	return &Inventory{Entries: map[string]Entry{}, Processes: map[string]ProcessEntry{}}
 }
 
-// writeLedger writes the copy first, so that it never lacks what the ledger has announced.
-func (d *disk) writeLedger(l *ledger) error {
+// writeInventory writes the copy first, so that it never lacks what the ledger has announced.
+func (d *Store) writeInventory(l *Inventory) error {
 	l.Copied = true
-	if err := replaceRecord(d.spare, ledgerRecord, l); err != nil {
+	if err := replaceRecord(d.spare, inventoryRecord, l); err != nil {
 		return err
 	}
-	return writeRecord(d.records, ledgerRecord, l)
+	return writeRecord(d.records, inventoryRecord, l)
 }
 
 // lock keeps others from changing the records, also those in another process, such as a swap.
-func (d *disk) lock() (unlock func(), _ error) {
+func (d *Store) lock() (unlock func(), _ error) {
 	if err := os.MkdirAll(d.records, 0o700); err != nil {
 		return nil, err
 	}
@@ -193,27 +193,27 @@ func (d *disk) lock() (unlock func(), _ error) {
 
 // update changes the ledger, saves it, and then does the work that the change
 // announces, if there is any.
-func (d *disk) update(change func(*ledger) error, work func() error) error {
+func (d *Store) update(change func(*Inventory) error, work func() error) error {
 	unlock, err := d.lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	l, err := d.ledger()
+	l, err := d.Inventory()
 	if err != nil {
 		return err
 	}
 	if err := change(l); err != nil {
 		return err
 	}
-	if err := d.writeLedger(l); err != nil || work == nil {
+	if err := d.writeInventory(l); err != nil || work == nil {
 		return err
 	}
 	return work()
 }
 
-func (d *disk) setIdentity(_ context.Context, identity state.Identity) error {
-	return d.update(func(l *ledger) error {
+func (d *Store) setIdentity(_ context.Context, identity state.Identity) error {
+	return d.update(func(l *Inventory) error {
 		if l.Identity != nil && l.Identity.ClusterID != identity.ClusterID {
 			return fmt.Errorf("this host belongs to cluster %s (ID %s)", l.Identity.Cluster, l.Identity.ClusterID)
 		}
@@ -222,29 +222,29 @@ func (d *disk) setIdentity(_ context.Context, identity state.Identity) error {
 	}, nil)
 }
 
-// put returns a handler that replaces a record.
-func put[T any](d *disk, name string) func(context.Context, T) error {
+// recordWriter returns a handler that replaces a record.
+func recordWriter[T any](d *Store, name string) func(context.Context, T) error {
 	return func(_ context.Context, record T) error { return replaceRecord(d.records, name, record) }
 }
 
-func (d *disk) removeRecord(name string) error {
+func (d *Store) removeRecord(name string) error {
 	return removeDurably(filepath.Join(d.records, name))
 }
 
-// removeAllButLedger removes the ledger's copy and every other record. The ledger itself stays, so
+// RemoveAllButInventory removes the ledger's copy and every other record. The ledger itself stays, so
 // that an uninstall that is interrupted can be run again.
-func (d *disk) removeAllButLedger(trees *treeRemover) error {
-	return errors.Join(removeDurably(filepath.Join(d.spare, ledgerRecord)), trees.empty(d.records, []string{ledgerRecord}))
+func (d *Store) RemoveAllButInventory(trees *treeRemover) error {
+	return errors.Join(removeDurably(filepath.Join(d.spare, inventoryRecord)), trees.empty(d.records, []string{inventoryRecord}))
 }
 
 // localStore returns the store of the host that the agent runs on.
-func localStore() *disk {
-	return &disk{records: layout.Records, spare: layout.Opt, balancerUnit: layout.Units + "/" + layout.BalancerUnit + ".service"}
+func localStore() *Store {
+	return &Store{records: layout.Records, spare: layout.Opt, balancerUnit: layout.Units + "/" + layout.BalancerUnit + ".service"}
 }
 
 // addExisting enters a file as if Slipway had written it, unless it is missing or has an entry already.
-func (l *ledger) addExisting(path string, e entry) error {
-	f, err := load(path)
+func (l *Inventory) addExisting(path string, e Entry) error {
+	f, err := loadFile(path)
 	if _, known := l.Entries[path]; f != nil && !known {
 		e.Written = describe(*f)
 		l.Entries[path] = e

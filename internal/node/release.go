@@ -11,8 +11,8 @@ import (
 
 // release leaves all that runs, but for one unit. The ledger goes last, so that running
 // it again finishes one that was interrupted.
-func (h *host) release(ctx context.Context, req wire.ReleaseRequest) error {
-	l, err := h.store.ledger()
+func (h *agent) release(ctx context.Context, req wire.ReleaseRequest) error {
+	l, err := h.store.Inventory()
 	if err != nil {
 		return err
 	}
@@ -22,14 +22,14 @@ func (h *host) release(ctx context.Context, req wire.ReleaseRequest) error {
 	if err := h.units.stop(ctx, req.Unit+".service"); err != nil {
 		return err
 	}
-	if err := errors.Join(h.store.remove(ctx, req.Paths), h.units.reload(ctx)); err != nil {
+	if err := errors.Join(h.store.RemoveFiles(ctx, req.Paths), h.units.reload(ctx)); err != nil {
 		return err
 	}
 	trees, err := newTreeRemover()
 	if err != nil {
 		return err
 	}
-	if err := h.store.removeAllButLedger(trees); err != nil {
+	if err := h.store.RemoveAllButInventory(trees); err != nil {
 		return err
 	}
 	return trees.remove(h.store.records)

@@ -31,14 +31,14 @@ func newReleasedRig(t *testing.T) rig {
 	return r
 }
 
-func (r sandbox) wantValues(what string, got []any, want ...any) {
+func (r testDir) wantValues(what string, got []any, want ...any) {
 	r.t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		r.t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }
 
-func rewriteRecord[T any](d *disk, name string) error {
+func rewriteRecord[T any](d *Store, name string) error {
 	record, err := readRecord[T](d.records, name)
 	if err != nil {
 		return err
@@ -47,16 +47,16 @@ func rewriteRecord[T any](d *disk, name string) error {
 }
 
 func TestReleasedRecordsLoseNothingWhenWrittenAgain(t *testing.T) {
-	for name, rewrite := range map[string]func(*disk, string) error{
-		ledgerRecord:     func(d *disk, _ string) error { return d.update(func(*ledger) error { return nil }, nil) },
+	for name, rewrite := range map[string]func(*Store, string) error{
+		inventoryRecord:  func(d *Store, _ string) error { return d.update(func(*Inventory) error { return nil }, nil) },
 		appliedRecord:    rewriteRecord[state.Applied],
-		newKeysRecord:    rewriteRecord[newKeys],
-		rosterRecord:     rewriteRecord[state.Roster],
-		courseRecord:     rewriteRecord[state.Course],
+		newKeysRecord:    rewriteRecord[pendingKeySet],
+		membershipRecord: rewriteRecord[state.Roster],
+		upgradeRecord:    rewriteRecord[state.Course],
 		queueRecord:      rewriteRecord[state.Queue],
 		historyRecord:    rewriteRecord[[]state.Run],
-		swapRecord:       rewriteRecord[swapJournal],
-		swapResultRecord: rewriteRecord[wire.SwapResult],
+		journalRecord:    rewriteRecord[Journal],
+		resultRecord:     rewriteRecord[wire.SwapResult],
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newReleasedRig(t)
@@ -86,11 +86,11 @@ func TestReleasedRecordsAreObserved(t *testing.T) {
 	r.wantValues("the next keys", []any{facts.NewKeys.Serial, facts.NewKeys.Digests}, 5, id.Digests)
 	r.wantValues("the hand edit", []any{facts.Edited[r.path("kubelet/config.yaml")]}, true)
 
-	kinds := map[string]entryKind{}
-	for path, e := range must(r.store.ledger()).Entries {
+	kinds := map[string]Kind{}
+	for path, e := range must(r.store.Inventory()).Entries {
 		kinds[path] = e.Kind
 	}
-	for name, want := range map[string]entryKind{
+	for name, want := range map[string]Kind{
 		"motd": kindFile, "pki/ca.crt": kindKey, "pki/apiserver.crt": kindCert, "pki/apiserver.key": kindPart, "kubelet": kindDir, "data": kindData,
 	} {
 		r.wantValues("the kind of "+name, []any{kinds[r.path(name)]}, want)
@@ -99,31 +99,31 @@ func TestReleasedRecordsAreObserved(t *testing.T) {
 
 func TestTheReleasedHistoryOutlastsARun(t *testing.T) {
 	r := newReleasedRig(t)
-	runs := must(r.history.history(t.Context(), wire.None{}))
+	runs := must(r.history.Read(t.Context(), wire.None{}))
 	r.wantValues("the runs", []any{runs[0].Time, runs[0].Result, runs[1].Result, runs[2].Result}, releasedAt, state.Succeeded, state.Failed, state.Unfinished)
-	r.ok(r.history.putHistory(t.Context(), state.MergeHistory(runs)))
+	r.ok(r.history.Put(t.Context(), state.MergeHistory(runs)))
 	released.Kept(t, released.Read(t, "records/"+historyRecord), json.RawMessage(must(os.ReadFile(filepath.Join(r.store.records, historyRecord)))))
 }
 
 func TestEitherSideOfTheReleasedJournalCanBePutInPlace(t *testing.T) {
 	r := newReleasedRig(t)
-	j := must(readRecord[swapJournal](r.store.records, swapRecord))
-	r.wantValues("the swap", []any{must(r.store.swapping()), j.Revert, j.Timeout, j.Failure}, []string{"containerd", "kubelet"}, true, 3*time.Minute, "kubelet is not healthy")
+	j := must(readRecord[Journal](r.store.records, journalRecord))
+	r.wantValues("the swap", []any{must(r.store.Restarting()), j.Revert, j.Timeout, j.Failure}, []string{"containerd", "kubelet"}, true, 3*time.Minute, "kubelet is not healthy")
 	r.byHand("kubelet/cpu_manager_state", "stale")
 
 	r.ok(r.store.putSide(j.New, j.Clear))
 	r.wantTree("kubelet/", "kubelet/config.yaml=maxPods: 200", "kubelet/login=throw-away too", "kubelet/program->v1.34.3", "runtime.toml=version = 3")
-	kubelet := must(r.store.declared("kubelet"))
+	kubelet := must(r.store.Process("kubelet"))
 	r.wantValues("the new kubelet", []any{kubelet.Artifact.Version, kubelet.Request.Open}, "1.34.3", false)
 
 	r.ok(r.store.putSide(j.Old, nil))
 	r.wantTree("kubelet/", "kubelet/config.yaml=maxPods: 110", "kubelet/program->v1.33.4", "runtime.toml=version = 3")
-	kubelet = must(r.store.declared("kubelet"))
+	kubelet = must(r.store.Process("kubelet"))
 	r.wantValues("the old kubelet", []any{kubelet.Artifact.Version, kubelet.Request.Open}, "1.33.4", true)
 }
 
 func TestTheReleasedSnapshotOpens(t *testing.T) {
-	r := newSandbox(t)
+	r := newTestDir(t)
 	s := must(openSnapshot(t.Context(), released.Path("snapshot")))
 	r.wantValues("the snapshot", []any{s.Name, s.Kubernetes.String(), s.Etcd, s.Taken, len(s.Keys), s.Keys[layout.CACert]},
 		"before-1.34.3", "v1.33.4", "3.5.24", releasedAt, 8, released.Read(t, "snapshot/pki/ca.crt"))
@@ -133,14 +133,14 @@ func TestTheReleasedSnapshotOpens(t *testing.T) {
 
 func TestTheReleasedMarkLosesNothingWhenWrittenAgain(t *testing.T) {
 	const name = "slipway-service-prepare"
-	r := newSandbox(t)
+	r := newTestDir(t)
 	r.ok(writeRecord(r.root, name, must(readRecord[mark](released.Path("records"), name))))
 	released.Kept(t, released.Read(t, "records/"+name), json.RawMessage(must(os.ReadFile(r.path(name)))))
 }
 
 func TestTheReleasedStagedSourceLosesNothingWhenWrittenAgain(t *testing.T) {
 	const name = stagedRecord
-	r := newSandbox(t)
+	r := newTestDir(t)
 	r.ok(writeRecord(r.root, name, must(readRecord[string](released.Path("records"), name))))
 	released.Kept(t, released.Read(t, "records/"+name), json.RawMessage(must(os.ReadFile(r.path(name)))))
 }

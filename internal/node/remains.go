@@ -21,11 +21,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// This file is about a host that has lost both files of its ledger.
-
-// remains returns as much of the ledger as the host's files show, and what they say of its identity. It changes nothing.
-func (a *adopter) remains(ctx context.Context) (*ledger, *state.Remains) {
-	found := &heir{ledger: newLedger(), survey: a.survey(ctx)}
+// Reconstruct returns as much of the ledger as the host's files show, and what they say of its identity. It changes nothing.
+func (a *adopter) Reconstruct(ctx context.Context) (*Inventory, *state.Remains) {
+	found := &inventoryBuilder{Inventory: newInventory(), installation: a.scan(ctx)}
 	found.takeKubelet()
 	if exists(layout.AccountKey) || exists(state.EtcdCA.CertPath()) {
 		found.takeControlPlane()
@@ -34,7 +32,7 @@ func (a *adopter) remains(ctx context.Context) (*ledger, *state.Remains) {
 	found.takeOwnProcesses()
 	found.KubeletDropIns = maskedDropIns()
 	if _, installed := found.Processes[release.Containerd]; !installed {
-		found.Runtime = a.foreignRuntime(ctx, found.survey)
+		found.Runtime = a.foreignRuntime(ctx, found.installation)
 		found.takeProcess(state.Runner{Name: release.Containerd, Probe: state.Probe{CRI: true, Only: true}})
 	}
 	for name, p := range found.Processes {
@@ -47,7 +45,7 @@ func (a *adopter) remains(ctx context.Context) (*ledger, *state.Remains) {
 		e.Secret = e.Kind == kindFile // which of them hold a secret is not known
 		found.Entries[path] = e
 	}
-	return found.ledger, found.identify()
+	return found.Inventory, found.identify()
 }
 
 func glob(patterns ...string) []string {
@@ -59,7 +57,7 @@ func glob(patterns ...string) []string {
 	return all
 }
 
-func (i *heir) takeKeySet() {
+func (i *inventoryBuilder) takeKeySet() {
 	paths := []string{
 		layout.AccountKey, layout.AccountPublicKeys, layout.NextAccountKey, layout.EncryptionConfig,
 		layout.RetiredCAs, layout.GenerationChain, layout.GenerationKeys,
@@ -68,26 +66,26 @@ func (i *heir) takeKeySet() {
 		paths = append(paths, ca.CertPath(), ca.KeyPath(), ca.Next().CertPath(), ca.Next().KeyPath(), ca.SignerPath())
 	}
 	for _, path := range paths {
-		i.take(path, entry{Kind: kindKey})
+		i.take(path, Entry{Kind: kindKey})
 	}
 }
 
 // takeOwnProcesses finds Slipway's units and the user's static pods, also those that have left the cluster file.
-func (i *heir) takeOwnProcesses() {
+func (i *inventoryBuilder) takeOwnProcesses() {
 	for _, path := range glob(layout.Units + "/*.service") {
 		if !strings.Contains(readLine(path), "\nEnvironment="+state.FingerprintVariable+"=") {
 			continue
 		}
 		unit := filepath.Base(path)
-		i.take(path, entry{Kind: kindFile})
-		i.take(layout.Units+"/multi-user.target.wants/"+unit, entry{Kind: kindFile})
+		i.take(path, Entry{Kind: kindFile})
+		i.take(layout.Units+"/multi-user.target.wants/"+unit, Entry{Kind: kindFile})
 		if name := strings.TrimSuffix(unit, ".service"); name != release.Kubelet {
 			i.takeProcess(state.Runner{Name: name, Probe: state.Probe{CRI: name == release.Containerd}})
 		}
 	}
 	for _, path := range glob(layout.Manifest(layout.OwnPodPrefix + "*")) {
 		if strings.Contains(readLine(path), state.OwnPodMark) {
-			i.take(path, entry{Kind: kindFile})
+			i.take(path, Entry{Kind: kindFile})
 			i.takeProcess(state.Runner{Name: strings.TrimSuffix(filepath.Base(path), ".yaml"), Pod: true})
 		}
 	}
@@ -105,7 +103,7 @@ func maskedDropIns() []string {
 }
 
 // foreignRuntime describes the runtime that the kubelet uses, and makes it the helper's.
-func (a *adopter) foreignRuntime(ctx context.Context, s *survey) state.Runtime {
+func (a *adopter) foreignRuntime(ctx context.Context, s *installation) state.Runtime {
 	var config struct {
 		Driver string `json:"cgroupDriver"`
 	}
@@ -126,7 +124,7 @@ func linkedVersion(name string) string {
 	return folder[:max(0, strings.LastIndex(folder, "-"))]
 }
 
-func (i *heir) identify() *state.Remains {
+func (i *inventoryBuilder) identify() *state.Remains {
 	client, _ := readCredential(layout.KubeletClientPEM, i.Entries[layout.KubeletClientPEM])
 	id, _ := shownIdentity(readLine)
 	return &state.Remains{
@@ -163,9 +161,9 @@ func peerAddress(url string) netip.Addr {
 	return address.Addr()
 }
 
-// rebuildLedger enters what the host should have, as far as it is there, in one write. It changes no other file.
-func (a *adopter) rebuildLedger(ctx context.Context, req wire.RebuildRequest) error {
-	l, _ := a.remains(ctx)
+// RebuildInventory enters what the host should have, as far as it is there, in one write. It changes no other file.
+func (a *adopter) RebuildInventory(ctx context.Context, req wire.RebuildRequest) error {
+	l, _ := a.Reconstruct(ctx)
 	if l.Entries[layout.CACert].Written.Digest != req.CA {
 		return errors.New(layout.CACert + " has changed since the host was observed")
 	}
@@ -174,23 +172,23 @@ func (a *adopter) rebuildLedger(ctx context.Context, req wire.RebuildRequest) er
 
 // rebuild completes a reconstructed ledger with what the host should have, and stores it.
 // It refuses unless the ledger and its copy are both lost.
-func (d *disk) rebuild(l *ledger, req wire.RebuildRequest) error {
+func (d *Store) rebuild(l *Inventory, req wire.RebuildRequest) error {
 	unlock, err := d.lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if _, err := d.ledger(); !errors.Is(err, errLedgerLost) {
+	if _, err := d.Inventory(); !errors.Is(err, errLost) {
 		return errors.Join(err, errors.New("this host has not lost its ledger"))
 	}
-	damaged, err := d.damagedLedgers(l)
+	damaged, err := d.damagedInventories(l)
 	for _, path := range damaged {
-		err = errors.Join(err, d.keep(path))
+		err = errors.Join(err, d.SaveCopy(path))
 	}
 	if err := errors.Join(err, d.enter(l, req)); err != nil {
 		return err
 	}
-	return d.writeLedger(l)
+	return d.writeInventory(l)
 }
 
 // namesBeside lists what in a folder matches none of the patterns.
@@ -212,10 +210,10 @@ func namesBeside(dir string, patterns []string) ([]string, error) {
 	return names, err
 }
 
-func (d *disk) enter(l *ledger, req wire.RebuildRequest) error {
+func (d *Store) enter(l *Inventory, req wire.RebuildRequest) error {
 	l.Identity, l.Sysctls, l.Images = &req.Identity, req.Sysctls, req.Images
 	for _, dir := range req.Dirs {
-		e := entry{Kind: kindDir, Owner: dir.Owner}
+		e := Entry{Kind: kindDir, Owner: dir.Owner}
 		if dir.Data {
 			kept, err := namesBeside(dir.Path, req.Made[dir.Path])
 			if err != nil {
@@ -226,7 +224,7 @@ func (d *disk) enter(l *ledger, req wire.RebuildRequest) error {
 		l.Entries[dir.Path] = e
 	}
 	for _, want := range req.Files {
-		present, err := load(want.Path)
+		present, err := loadFile(want.Path)
 		if err != nil {
 			return err
 		}
@@ -240,13 +238,13 @@ func (d *disk) enter(l *ledger, req wire.RebuildRequest) error {
 				return err
 			}
 		}
-		l.Entries[want.Path] = entry{Kind: kindFile, Written: describe(*present), Secret: want.Secret || differs}
+		l.Entries[want.Path] = Entry{Kind: kindFile, Written: describe(*present), Secret: want.Secret || differs}
 	}
 	for _, cert := range req.Certificates {
 		if cert.Form == state.Pair {
 			// A file that cannot be read must not keep the host without a ledger.
-			_ = l.addExisting(cert.Path, entry{Kind: kindCert, Form: state.Pair, CA: cert.CA})
-			_ = l.addExisting(keyPath(cert.Path), entry{Kind: kindPart})
+			_ = l.addExisting(cert.Path, Entry{Kind: kindCert, Form: state.Pair, CA: cert.CA})
+			_ = l.addExisting(keyPath(cert.Path), Entry{Kind: kindPart})
 		}
 	}
 	for path, e := range l.Entries {
@@ -256,14 +254,14 @@ func (d *disk) enter(l *ledger, req wire.RebuildRequest) error {
 		}
 	}
 	for _, r := range req.Runners {
-		l.Processes[r.Name] = process{Runner: r}
+		l.Processes[r.Name] = ProcessEntry{Runner: r}
 	}
 	d.findOriginals(l)
 	return nil
 }
 
 // findOriginals gives each entry the last file that Slipway found at its path and replaced.
-func (d *disk) findOriginals(l *ledger) {
+func (d *Store) findOriginals(l *Inventory) {
 	for _, folder := range glob(filepath.Join(d.records, "saved", "*"+originalSuffix)) { // oldest first
 		for path, e := range l.Entries {
 			if saved := filepath.Join(folder, path); e.Kind != kindDir && e.Kind != kindData && exists(saved) {

@@ -20,10 +20,13 @@ import (
 
 // These folders are in etcd's own, so that a rename can move data in and out.
 const (
+	// stagedFolder holds restored data until it is put in place.
 	stagedFolder = "slipway-restore"
-	// asidePrefix is followed by the time.
+	// asidePrefix, followed by the time, names a folder with the data from before a restore.
 	asidePrefix = "before-restore-"
+)
 
+const (
 	stagedData   = layout.EtcdData + "/" + stagedFolder
 	stagedRecord = "staged.json"
 )
@@ -42,7 +45,7 @@ func (m *etcdManager) stageRestore(ctx context.Context, req wire.StageRequest, b
 			return err
 		}
 	}
-	l, err := m.store.ledger()
+	l, err := m.store.Inventory()
 	if err != nil {
 		return err
 	}
@@ -93,7 +96,7 @@ func (m *etcdManager) setAside(ctx context.Context, dropRecords bool) error {
 		if err := m.checkEtcdStopped(ctx); err != nil {
 			return err
 		}
-		l, err := m.store.ledger()
+		l, err := m.store.Inventory()
 		if err != nil {
 			return err
 		}
@@ -105,11 +108,11 @@ func (m *etcdManager) setAside(ctx context.Context, dropRecords bool) error {
 			if e.Kind != kindKey {
 				continue
 			}
-			if f, err := load(path); err != nil {
+			if f, err := loadFile(path); err != nil {
 				return err
 			} else if f != nil {
 				f.Path = filepath.Join(aside, snapshotKeys, strings.TrimPrefix(path, layout.PKI))
-				if err := place(*f); err != nil {
+				if err := placeFile(*f); err != nil {
 					return err
 				}
 			}
@@ -124,7 +127,7 @@ func (m *etcdManager) setAside(ctx context.Context, dropRecords bool) error {
 	if !dropRecords {
 		return nil
 	}
-	return errors.Join(m.store.removeRecord(appliedRecord), m.store.removeRecord(rosterRecord), m.store.removeRecord(courseRecord))
+	return errors.Join(m.store.removeRecord(appliedRecord), m.store.removeRecord(membershipRecord), m.store.removeRecord(upgradeRecord))
 }
 
 func placeRestored(_ context.Context, source string) error {
@@ -138,7 +141,7 @@ func placeRestored(_ context.Context, source string) error {
 }
 
 func (s *supervisor) stopUnit(ctx context.Context, req wire.StopRequest) error {
-	if _, err := s.store.declared(req.Process); err != nil {
+	if _, err := s.store.Process(req.Process); err != nil {
 		return err
 	}
 	if err := s.units.stop(ctx, req.Process+".service"); err != nil {

@@ -17,11 +17,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// host holds the parts of the agent that several of its jobs share. Each process of the agent has one.
-type host struct {
-	store     *disk
-	units     initSystem
-	runtime   *runtime
+// agent holds the parts of the agent that several of its jobs share. Each process of the agent has one.
+type agent struct {
+	store     *Store
+	units     Manager
+	runtime   *runtimeClient
 	keys      *keyring
 	processes *supervisor
 	restarts  *restarter
@@ -30,12 +30,12 @@ type host struct {
 	detouring sync.Mutex
 }
 
-func thisHost() *host {
+func newAgent() *agent {
 	syscall.Umask(0o022) // the login's umask must not decide any mode
-	store, units := localStore(), new(systemd)
+	store, units := localStore(), new(Client)
 	runtime := newRuntime(func() string { return runtimeSocket(store, units) }, wait.OnThisHost)
 	keys, processes := newKeyring(store), newSupervisor(store, units, runtime, wait.OnThisHost)
-	return &host{
+	return &agent{
 		store: store, units: units, runtime: runtime, keys: keys, processes: processes,
 		restarts: newRestarter(processes, keys), adopter: newAdopter(store, units, runtime),
 	}
@@ -43,8 +43,8 @@ func thisHost() *host {
 
 // Serve answers the CLI on conn until it goes away.
 func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
-	h := thisHost()
-	lock, fetched := &hostLock{path: layout.LockFile}, new(downloads)
+	h := newAgent()
+	lock, fetched := &RunLock{path: layout.LockFile}, new(downloads)
 	defer fetched.clear()
 	s := wire.NewServer(lock.held)
 
@@ -59,47 +59,47 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	return s.Serve(ctx, conn)
 }
 
-func handleLock(s *wire.Server, lock *hostLock) {
+func handleLock(s *wire.Server, lock *RunLock) {
 	ports := &heldPorts{lock: lock}
 	wire.Lock.Handle(s, lock.take)
 	wire.Unlock.Handle(s, action(func(context.Context, wire.None) error { return lock.release() }))
 	wire.Listen.Handle(s, ports.listen)
 }
 
-func (h *host) handleFacts(s *wire.Server) {
+func (h *agent) handleFacts(s *wire.Server) {
 	wire.Observe.Handle(s, h.observe)
 	wire.ReadFiles.Handle(s, h.adopter.readFiles)
-	wire.Survey.Handle(s, surveyHost)
+	wire.Survey.Handle(s, takeSurvey)
 	wire.Knock.Handle(s, knock)
 	wire.TryPaths.Handle(s, h.processes.tryPaths)
 	wire.Slowdown.Handle(s, func(ctx context.Context, _ wire.None) (float64, error) {
-		return wait.Slowdown(wait.OnThisHost).Now(ctx), nil
+		return h.processes.slowdown.Now(ctx), nil
 	})
 	wire.PodLog.Handle(s, h.runtime.podLog)
 	wire.Log.HandleCall(s, withProgress(streamLog))
-	wire.StalePods.Handle(s, h.stalePods)
+	wire.StalePods.Handle(s, h.runtime.stalePods)
 }
 
-func (h *host) handleRecords(s *wire.Server) {
-	history := newRunHistory(h.store)
-	wire.History.Handle(s, history.history)
-	wire.PutHistory.Handle(s, action(history.putHistory))
+func (h *agent) handleRecords(s *wire.Server) {
+	history := newHistory(h.store)
+	wire.History.Handle(s, history.Read)
+	wire.PutHistory.Handle(s, action(history.Put))
 	wire.NoteCredential.Handle(s, action(history.noteCredential))
 	wire.ReadApplied.Handle(s, func(context.Context, wire.None) (*state.Applied, error) {
 		return readRecord[state.Applied](h.store.records, appliedRecord)
 	})
 	wire.PutApplied.Handle(s, action(h.store.putApplied))
 	wire.SetIdentity.Handle(s, action(h.store.setIdentity))
-	wire.PutRoster.Handle(s, action(put[state.Roster](h.store, rosterRecord)))
-	wire.PutCourse.Handle(s, action(put[state.Course](h.store, courseRecord)))
-	wire.PutQueue.Handle(s, action(put[state.Queue](h.store, queueRecord)))
+	wire.PutRoster.Handle(s, action(recordWriter[state.Roster](h.store, membershipRecord)))
+	wire.PutCourse.Handle(s, action(recordWriter[state.Course](h.store, upgradeRecord)))
+	wire.PutQueue.Handle(s, action(recordWriter[state.Queue](h.store, queueRecord)))
 	wire.RepairRecords.Handle(s, action(h.restarts.repairRecords))
-	wire.RebuildLedger.Handle(s, action(h.adopter.rebuildLedger))
-	wire.PutFiles.Handle(s, action(h.store.put))
-	wire.RemoveFiles.Handle(s, action(h.store.remove))
+	wire.RebuildLedger.Handle(s, action(h.adopter.RebuildInventory))
+	wire.PutFiles.Handle(s, action(h.store.PutFiles))
+	wire.RemoveFiles.Handle(s, action(h.store.RemoveFiles))
 }
 
-func (h *host) handleKeys(s *wire.Server) {
+func (h *agent) handleKeys(s *wire.Server) {
 	wire.Sign.Handle(s, sign)
 	wire.ExportKeys.Handle(s, h.keys.exportKeys)
 	wire.MakeKeys.Handle(s, action(h.keys.makeKeys))
@@ -109,7 +109,7 @@ func (h *host) handleKeys(s *wire.Server) {
 	wire.PutCertificates.Handle(s, action(h.keys.putCertificates))
 }
 
-func (h *host) handleArtifacts(s *wire.Server, fetched *downloads) {
+func (h *agent) handleArtifacts(s *wire.Server, fetched *downloads) {
 	images, trials := newInstaller(h.store, h.runtime), newTrialRunner(h.runtime, fetched)
 	wire.PutBinary.HandleCall(s, upload(putBinary))
 	wire.PutImage.HandleCall(s, upload(images.putImage))
@@ -117,21 +117,21 @@ func (h *host) handleArtifacts(s *wire.Server, fetched *downloads) {
 	wire.FetchImage.HandleCall(s, withProgress(images.fetchImage))
 	wire.PullImage.Handle(s, action(h.runtime.pull))
 	wire.HasLayers.Handle(s, h.runtime.hasLayers)
-	wire.KeepHelper.Handle(s, action(keepHelper))
+	wire.KeepHelper.Handle(s, action(keepAgent))
 	wire.Prune.Handle(s, action(images.prune))
 	wire.Try.HandleCall(s, func(ctx context.Context, trial wire.Trial, call *wire.Call) (string, error) {
 		return trials.try(ctx, trial, call.Body)
 	})
 }
 
-func (h *host) handleProcesses(s *wire.Server) {
+func (h *agent) handleProcesses(s *wire.Server) {
 	wire.Declare.Handle(s, action(h.processes.declare))
 	wire.Launch.Handle(s, action(h.processes.launch))
 	wire.Await.HandleCall(s, withProgress(h.processes.await))
 	wire.RequestRestart.Handle(s, action(h.store.requestRestart))
-	wire.BeginSwap.Handle(s, action(h.restarts.beginSwap))
+	wire.BeginSwap.Handle(s, action(h.restarts.Begin))
 	wire.FinishSwap.HandleCall(s, func(ctx context.Context, _ wire.None, call *wire.Call) (wire.SwapResult, error) {
-		return h.restarts.finishSwap(ctx, call.Progress)
+		return h.restarts.Finish(ctx, call.Progress)
 	})
 	wire.StopUnit.Handle(s, action(h.processes.stopUnit))
 	wire.RemovePods.Handle(s, action(h.processes.removePods))
@@ -139,7 +139,7 @@ func (h *host) handleProcesses(s *wire.Server) {
 	wire.Quiesce.Handle(s, action(h.processes.quiesce))
 }
 
-func (h *host) handleEtcd(s *wire.Server) {
+func (h *agent) handleEtcd(s *wire.Server) {
 	etcd := newEtcdManager(h.store, h.keys, h.runtime)
 	wire.TakeSnapshot.Handle(s, action(etcd.takeSnapshot))
 	wire.ReadSnapshot.Handle(s, readSnapshot)
@@ -150,7 +150,7 @@ func (h *host) handleEtcd(s *wire.Server) {
 	wire.ResetEtcd.Handle(s, action(etcd.resetEtcd))
 }
 
-func (h *host) handleHost(s *wire.Server) {
+func (h *agent) handleHost(s *wire.Server) {
 	wire.SetKernel.Handle(s, action(h.setKernel))
 	wire.FillProxyChains.Handle(s, action(func(context.Context, wire.None) error { return podnet.FillProxyChains() }))
 	wire.Detour.HandleCall(s, h.keepDetour)

@@ -13,12 +13,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-const (
-	// marks has a mark for each of the user's units.
-	marks = "/run/slipway-marks"
-	// steadyAfter is how long a process without a health check must have run.
-	steadyAfter = 3 * time.Second
-)
+// marks is the folder with a mark for each of the user's units.
+const marks = "/run/slipway-marks"
+
+// steadyAfter is how long a process without a health check must have run.
+const steadyAfter = 3 * time.Second
 
 // MakeFolders makes a service's folders. They are the user's, so nothing removes them.
 func MakeFolders(paths []string) error {
@@ -53,7 +52,7 @@ func markOf(name string) mark {
 
 // retire forgets a process last, so that one that is cut short is done again.
 func (s *supervisor) retire(ctx context.Context, name string) error {
-	p, err := s.store.declared(name)
+	p, err := s.store.Process(name)
 	if err != nil {
 		return err
 	}
@@ -63,16 +62,16 @@ func (s *supervisor) retire(ctx context.Context, name string) error {
 	if err := s.units.stop(ctx, name+".service"); err != nil {
 		return err
 	}
-	killCgroup(criNamespace + "/" + name)
+	killCgroup(layout.ImageNamespace + "/" + name)
 	if name == layout.PodNetworkUnit {
 		if err := errors.Join(removeDurably(layout.CNIConfig), podnet.RemoveOwn()); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(s.store.remove(ctx, layout.Definitions(name)), s.units.forget(ctx, name)); err != nil {
+	if err := errors.Join(s.store.RemoveFiles(ctx, layout.Definitions(name)), s.units.forget(ctx, name)); err != nil {
 		return err
 	}
-	return s.store.update(func(l *ledger) error {
+	return s.store.update(func(l *Inventory) error {
 		delete(l.Processes, name)
 		return nil
 	}, nil)

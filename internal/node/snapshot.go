@@ -33,7 +33,7 @@ const (
 
 // takeSnapshot fills a folder aside, which gets its name once it is verified.
 func (m *etcdManager) takeSnapshot(ctx context.Context, s state.Snapshot) error {
-	l, err := m.store.ledger()
+	l, err := m.store.Inventory()
 	if err != nil {
 		return err
 	}

@@ -16,12 +16,12 @@ func TestWhatADeadWriterStagedIsCleared(t *testing.T) {
 		next func(path string) error
 		want []string
 	}{
-		"by a write":   {func(path string) error { return place(wire.File{Path: path, Mode: 0o600, Content: []byte("new")}) }, []string{"key=new"}},
-		"by a link":    {func(path string) error { return place(wire.File{Path: path, Link: "new"}) }, []string{"key->new"}},
+		"by a write":   {func(path string) error { return placeFile(wire.File{Path: path, Mode: 0o600, Content: []byte("new")}) }, []string{"key=new"}},
+		"by a link":    {func(path string) error { return placeFile(wire.File{Path: path, Link: "new"}) }, []string{"key->new"}},
 		"by a removal": {func(path string) error { return removeDurably(path) }, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newSandbox(t)
+			r := newTestDir(t)
 			r.byHand(".key.bak", "theirs")
 			file, lock, err := stageFile(r.path("key"))
 			r.ok(err)
@@ -36,7 +36,7 @@ func TestWhatADeadWriterStagedIsCleared(t *testing.T) {
 }
 
 func TestAWriteSparesAnotherThatIsUnderWay(t *testing.T) {
-	r := newSandbox(t)
+	r := newTestDir(t)
 	r.ok(writeStream(r.path("program"), 0o755, func(w io.Writer) error {
 		must(io.WriteString(w, "slow"))
 		return writeFile(r.path("program"), []byte("quick"), 0o600)

@@ -31,7 +31,7 @@ func (s *supervisor) stopPods(ctx context.Context, pods []string, report func(st
 		return nil
 	}
 	if !s.units.inspect(ctx, release.Kubelet).Running || !s.apiAnswers(ctx) {
-		return s.stopPodsUnaided(ctx, pods, report)
+		return s.stopPodsWithoutKubelet(ctx, pods, report)
 	}
 	uids := map[string]bool{}
 	for _, stage := range stopOrder(pods) {
@@ -61,7 +61,7 @@ func (s *supervisor) stopPods(ctx context.Context, pods []string, report func(st
 		}
 		err := s.slowdown.For(ctx, 100*time.Millisecond, stopTimeout, report, running)
 		if errors.Is(err, wait.ErrTimeout) {
-			return s.stopPodsUnaided(ctx, pods, report)
+			return s.stopPodsWithoutKubelet(ctx, pods, report)
 		}
 		if err != nil {
 			return fmt.Errorf("stop %s: %w", strings.Join(stage, ", "), err)
@@ -99,9 +99,9 @@ func (s *supervisor) awaitRelease(ctx context.Context, uids []string, report fun
 	return err
 }
 
-// stopPodsUnaided does not count on the kubelet, and restarts it. One that has not
+// stopPodsWithoutKubelet does not count on the kubelet, and restarts it. One that has not
 // heard from the API since it started never lets go of a static pod.
-func (s *supervisor) stopPodsUnaided(ctx context.Context, pods []string, report func(string)) error {
+func (s *supervisor) stopPodsWithoutKubelet(ctx context.Context, pods []string, report func(string)) error {
 	return errors.Join(s.stopKubeletAndPods(ctx, pods, report), s.units.restart(ctx, release.Kubelet))
 }
 
@@ -141,7 +141,7 @@ func hasCgroup(uid string) bool {
 }
 
 // stopStatic stops static pods without the kubelet.
-func (r *runtime) stopStatic(ctx context.Context, names []string) error {
+func (r *runtimeClient) stopStatic(ctx context.Context, names []string) error {
 	list := r.list(ctx)
 	errs := make([]error, len(names))
 	var group sync.WaitGroup

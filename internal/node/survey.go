@@ -23,7 +23,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-func surveyHost(ctx context.Context, req wire.SurveyRequest) (*state.Survey, error) {
+func takeSurvey(ctx context.Context, req wire.SurveyRequest) (*state.Survey, error) {
 	var info unix.Sysinfo_t
 	if err := unix.Sysinfo(&info); err != nil {
 		return nil, err

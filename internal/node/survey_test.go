@@ -40,7 +40,7 @@ func TestSurveyReadsTheSystemsTables(t *testing.T) {
 
 func TestAHeldPortAnswersUntilAnotherRunHasTheLock(t *testing.T) {
 	ctx, path := t.Context(), filepath.Join(t.TempDir(), "lock")
-	h, other := &heldPorts{lock: &hostLock{path: path}}, &hostLock{path: path}
+	h, other := &heldPorts{lock: &RunLock{path: path}}, &RunLock{path: path}
 	held := []netip.AddrPort{porttest.Reserve(t)}
 	if got, _ := h.listen(ctx, held); len(got) != 1 {
 		t.Fatalf("it holds %v", got)

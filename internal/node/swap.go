@@ -19,16 +19,16 @@ import (
 )
 
 const (
-	swapUnit = layout.SwapUnit + ".service"
-	// swapStatus holds what the swap is waiting for, for the helper to pass on.
-	swapStatus = "/run/slipway-swap.status"
+	restartUnit = layout.SwapUnit + ".service"
+	// restartStatus holds what the swap is waiting for, for the helper to pass on.
+	restartStatus = "/run/slipway-swap.status"
 )
 
 // restarter restarts processes with new files as one transaction, which ends with either all of the
 // new files or all of the old ones.
 type restarter struct {
-	store     *disk
-	units     initSystem
+	store     *Store
+	units     Manager
 	slowdown  wait.Slowdown
 	processes *supervisor
 	keys      *keyring
@@ -39,9 +39,9 @@ func newRestarter(processes *supervisor, keys *keyring) *restarter {
 	return &restarter{store: processes.store, units: processes.units, slowdown: processes.slowdown, processes: processes, keys: keys}
 }
 
-// finishSwap has systemd run the journalled swap, and waits for its result.
-func (r *restarter) finishSwap(ctx context.Context, report func(string)) (wire.SwapResult, error) {
-	j, err := readRecord[swapJournal](r.store.records, swapRecord)
+// Finish has systemd run the journalled swap, and waits for its result.
+func (r *restarter) Finish(ctx context.Context, report func(string)) (wire.SwapResult, error) {
+	j, err := readRecord[Journal](r.store.records, journalRecord)
 	if err != nil {
 		return wire.SwapResult{}, err
 	}
@@ -50,44 +50,44 @@ func (r *restarter) finishSwap(ctx context.Context, report func(string)) (wire.S
 		if err != nil {
 			return wire.SwapResult{}, err
 		}
-		if err := r.units.runOnce(ctx, swapUnit, program, "swap"); err != nil {
-			return wire.SwapResult{}, fmt.Errorf("start %s: %w", swapUnit, err)
+		if err := r.units.runOnce(ctx, restartUnit, program, "swap"); err != nil {
+			return wire.SwapResult{}, fmt.Errorf("start %s: %w", restartUnit, err)
 		}
 		// Each of its waits has a limit, so this one only catches a dead runner.
 		err = r.slowdown.For(ctx, 50*time.Millisecond, 4*(j.Timeout+stopTimeout), report, func(context.Context) (string, error) {
-			if !exists(r.store.records + "/" + swapRecord) {
+			if !exists(r.store.records + "/" + journalRecord) {
 				return "", nil
 			}
-			if status := readLine(r.store.root + swapStatus); status != "" {
+			if status := readLine(r.store.root + restartStatus); status != "" {
 				return status, nil
 			}
 			return "the swap is starting", nil
 		})
 		if err != nil {
-			return wire.SwapResult{}, fmt.Errorf("%w; see journalctl -u %s", err, swapUnit)
+			return wire.SwapResult{}, fmt.Errorf("%w; see journalctl -u %s", err, restartUnit)
 		}
 	}
-	result, err := readRecord[wire.SwapResult](r.store.records, swapResultRecord)
+	result, err := readRecord[wire.SwapResult](r.store.records, resultRecord)
 	if result == nil {
 		return wire.SwapResult{}, errors.Join(err, errors.New("the swap left no result"))
 	}
 	return *result, nil
 }
 
-// RunSwap carries out the journalled swap. It can be killed and run again.
-func RunSwap(ctx context.Context) error { return thisHost().restarts.runSwap(ctx) }
+// RunRestart carries out the journalled swap. It can be killed and run again.
+func RunRestart(ctx context.Context) error { return newAgent().restarts.Run(ctx) }
 
-func (r *restarter) runSwap(ctx context.Context) error {
+func (r *restarter) Run(ctx context.Context) error {
 	unlock, err := r.awaitJournalLock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	j, err := readRecord[swapJournal](r.store.records, swapRecord)
+	j, err := readRecord[Journal](r.store.records, journalRecord)
 	if j == nil {
 		return err
 	}
-	statusFile := r.store.root + swapStatus
+	statusFile := r.store.root + restartStatus
 	defer func() { _ = os.Remove(statusFile) }()
 	report := func(prefix string) func(string) {
 		return func(status string) { _ = os.WriteFile(statusFile, []byte(prefix+status), 0o600) } // only progress is lost
@@ -101,10 +101,10 @@ func (r *restarter) runSwap(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return context.Cause(ctx) // the host is shutting down, and the boot unit takes over
 		case err == nil:
-			return r.endSwap("")
+			return r.end("")
 		case !j.Revert:
 			// The pods' manifests may be out, and the new side is the only one wanted.
-			return r.endSwap(errors.Join(err, r.store.putSide(j.New, nil)).Error())
+			return r.end(errors.Join(err, r.store.putSide(j.New, nil)).Error())
 		}
 		// Best effort: if a full disk is the cause, the revert must still be tried.
 		j.Failure = err.Error()
@@ -113,26 +113,26 @@ func (r *restarter) runSwap(ctx context.Context) error {
 				j.Failure += "\n" + target.Runner.Name + " cannot go back, and keeps its new version."
 			}
 		}
-		_ = writeRecord(r.store.records, swapRecord, j)
+		_ = writeRecord(r.store.records, journalRecord, j)
 	}
 	err = r.switchTo(ctx, j, j.Old, report("reverting: "))
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case err == nil:
-		return r.endSwap(j.Failure + "\nThe change was reverted, and the host is healthy again.")
+		return r.end(j.Failure + "\nThe change was reverted, and the host is healthy again.")
 	}
 	if err := r.store.putSide(j.Old, nil); err != nil {
 		return err
 	}
-	return r.endSwap(j.Failure + "\nThe old files are back, but the host has not recovered: " + err.Error())
+	return r.end(j.Failure + "\nThe old files are back, but the host has not recovered: " + err.Error())
 }
 
-// RecoverSwap runs at boot, before anything that a swap could have stopped. With
+// RecoverRestart runs at boot, before anything that a swap could have stopped. With
 // nothing running, the new side cannot be proved, so it goes back if it may.
-func RecoverSwap(ctx context.Context) error { return thisHost().restarts.recoverSwap(ctx) }
+func RecoverRestart(ctx context.Context) error { return newAgent().restarts.Recover(ctx) }
 
-func (r *restarter) recoverSwap(ctx context.Context) error {
+func (r *restarter) Recover(ctx context.Context) error {
 	unlock, err := r.lockJournal()
 	if errors.Is(err, errJournalInUse) {
 		// A run has logged in early and resumed the swap. Its units wait for this one, which must not wait for it.
@@ -141,7 +141,7 @@ func (r *restarter) recoverSwap(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	j, err := readRecord[swapJournal](r.store.records, swapRecord)
+	j, err := readRecord[Journal](r.store.records, journalRecord)
 	if j == nil {
 		return err
 	}
@@ -155,11 +155,11 @@ func (r *restarter) recoverSwap(ctx context.Context) error {
 	if err := r.units.reload(ctx); err != nil {
 		return err
 	}
-	return r.endSwap(failure)
+	return r.end(failure)
 }
 
 // switchTo stops the targets, puts one side in place, and waits for its health.
-func (r *restarter) switchTo(ctx context.Context, j *swapJournal, s side, report func(string)) error {
+func (r *restarter) switchTo(ctx context.Context, j *Journal, s side, report func(string)) error {
 	var units []wire.SwapTarget
 	var podNames []string
 	for _, target := range s.Targets {
@@ -204,7 +204,7 @@ func (r *restarter) switchTo(ctx context.Context, j *swapJournal, s side, report
 				return err
 			}
 			if err := r.awaitNode(healthy, target.Node, stopped, j.Timeout, report); err != nil {
-				return r.processes.withLastWords(ctx, target.Runner, err)
+				return r.processes.withRecentLog(ctx, target.Runner, err)
 			}
 			return nil
 		})

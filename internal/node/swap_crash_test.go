@@ -12,9 +12,9 @@ import (
 	"testing"
 )
 
-// cutsOfSwap runs the story's swap to its end. A cut after the revert has begun is among them, if the story has one.
-func (h *storyHost) cutsOfSwap() []cutPoint {
-	cuts := h.cutsOf(func() { h.wantOutcome(h.swap()) })
+// cutsOfRestart runs the story's swap to its end. A cut after the revert has begun is among them, if the story has one.
+func (h *storyHost) cutsOfRestart() []cutPoint {
+	cuts := h.cutsOf(func() { h.wantOutcome(h.runRestart()) })
 	isMixed := func(cut cutPoint) bool {
 		return cut.written[configOf(h.story.changed[0])] != h.oldSide[configOf(h.story.changed[0])] && cut.written[newSecretFile] == storedFile{}
 	}
@@ -39,7 +39,7 @@ func (h *storyHost) wantSideOfResult() {
 func (h *storyHost) wantARepeatToFinish() {
 	h.t.Helper()
 	if !maps.Equal(h.files(), h.newSide) {
-		h.wantOutcome(h.swap())
+		h.wantOutcome(h.runRestart())
 	}
 	h.wantNoLitter()
 }
@@ -57,7 +57,7 @@ func (h *storyHost) wantRecoveryAtBoot() {
 
 func TestASwapThatIsKilledAtAnyStepIsFinishedByTheNextRun(t *testing.T) {
 	forEachStory(t, cutStories, func(h *storyHost) {
-		h.afterEachKill(h.cutsOfSwap(), func() {
+		h.afterEachKill(h.cutsOfRestart(), func() {
 			if h.hasJournal() {
 				h.wantOutcome(h.finish())
 			} else {
@@ -71,7 +71,7 @@ func TestASwapThatIsKilledAtAnyStepIsFinishedByTheNextRun(t *testing.T) {
 
 func TestASwapThatLosesPowerAtAnyStepIsSettledAtBoot(t *testing.T) {
 	forEachStory(t, cutStories, func(h *storyHost) {
-		cuts, repeated := h.cutsOfSwap(), map[string]bool{}
+		cuts, repeated := h.cutsOfRestart(), map[string]bool{}
 		// What has been reported stays true.
 		reported := h.result().Failure
 		h.afterEachPowerLoss(cuts[len(cuts)-1:], func() {
@@ -91,7 +91,7 @@ func TestASwapThatLosesPowerAtAnyStepIsSettledAtBoot(t *testing.T) {
 
 func TestARevertThatIsKilledDoesNotTryTheNewSideAgain(t *testing.T) {
 	brokenKubelet.run(t, func(h *storyHost) {
-		cuts := h.cutsOfSwap()
+		cuts := h.cutsOfRestart()
 		runsBroken := func(cut cutPoint) bool { return cut.running[h.story.broken].Config == brokenConfig }
 		cuts = cuts[slices.IndexFunc(cuts, runsBroken):]
 		reverting := cuts[slices.IndexFunc(cuts, func(cut cutPoint) bool { return !runsBroken(cut) }):]
@@ -127,8 +127,8 @@ func TestASwapWhoseHostShutsDownAtAnyStepIsSettledAtBoot(t *testing.T) {
 	brokenKubelet.run(t, func(h *storyHost) {
 		h.ok(h.begin())
 		h.atEachStep(func() error { h.shutDown(); return nil }, func() {
-			h.ok(h.runOnce(h.power, swapUnit))
-			h.swapUnit.Wait()
+			h.ok(h.runOnce(h.power, restartUnit))
+			h.restartUnit.Wait()
 			h.onStep = nil
 			h.wantRecoveryAtBoot()
 			if failure := h.result().Failure; strings.Contains(failure, "canceled") {

@@ -33,7 +33,7 @@ func (m *machine) image() diskImage {
 			return fs.SkipDir
 		}
 		if err == nil && !e.IsDir() {
-			image[strings.TrimPrefix(name, m.root)] = storedAs(*must(load(name)))
+			image[strings.TrimPrefix(name, m.root)] = storedAs(*must(loadFile(name)))
 		}
 		return err
 	}))

@@ -51,7 +51,7 @@ type liveRun struct{ ID, Fingerprint, Config string }
 // whose files are below a temporary root. It must be used in a synctest bubble.
 type machine struct {
 	// The methods of initSystem that no swap uses are left nil.
-	initSystem
+	Manager
 	t       *testing.T
 	root    string
 	runtime *grpc.ClientConn
@@ -62,15 +62,15 @@ type machine struct {
 	onStep func(what string, synced *os.File) error
 	// onReload, unless nil, is called when systemd is reloaded.
 	onReload func()
-	// swapUnit counts the transient unit while it runs. Like the helpers, it ends with power.
-	swapUnit sync.WaitGroup
-	power    context.Context
-	shutDown context.CancelFunc
+	// restartUnit counts the transient unit while it runs. Like the helpers, it ends with power.
+	restartUnit sync.WaitGroup
+	power       context.Context
+	shutDown    context.CancelFunc
 
-	mu       sync.Mutex // covers the rest, and onStep
-	running  map[string]liveRun
-	starts   int
-	swapping bool
+	mu         sync.Mutex // covers the rest, and onStep
+	running    map[string]liveRun
+	starts     int
+	restarting bool
 	// loaded is the fingerprint of the kubelet's unit as systemd last read it.
 	loaded string
 }
@@ -98,7 +98,7 @@ func newMachine(t *testing.T) *machine {
 		return m.step("sync "+strings.TrimPrefix(file.Name(), m.root), file)
 	}
 	t.Cleanup(func() {
-		m.swapUnit.Wait()
+		m.restartUnit.Wait()
 		fsync = original
 		m.ok(m.runtime.Close())
 	})
@@ -112,9 +112,9 @@ func (m *machine) ok(err error) {
 	}
 }
 
-// helper is a new process of slipway-node, which knows only what is on the disk.
-func (m *machine) helper() *restarter {
-	store := &disk{root: m.root, records: m.root + layout.Records, spare: m.root + layout.Opt}
+// newRestarter is a new process of slipway-node, which knows only what is on the disk.
+func (m *machine) newRestarter() *restarter {
+	store := &Store{root: m.root, records: m.root + layout.Records, spare: m.root + layout.Opt}
 	processes := newSupervisor(store, m, runtimeOver(m.runtime), nil)
 	processes.http.via = m
 	return newRestarter(processes, newKeyring(store))
@@ -122,12 +122,12 @@ func (m *machine) helper() *restarter {
 
 // boot starts the machine as systemd would: it reads the units, runs the recovery, and starts the kubelet.
 func (m *machine) boot() (recovery error) {
-	m.swapUnit.Wait()
+	m.restartUnit.Wait()
 	m.power, m.shutDown = context.WithCancel(m.t.Context())
 	clear(m.running)
 	m.loaded = m.fingerprintOf(release.Kubelet)
 	if m.hasJournal() {
-		recovery = m.helper().recoverSwap(m.power)
+		recovery = m.newRestarter().Recover(m.power)
 	}
 	m.launch(release.Kubelet, m.loaded)
 	m.runKubelet()
@@ -171,7 +171,7 @@ func (m *machine) inspect(_ context.Context, name string) unitRun {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	live, up := m.running[name]
-	return unitRun{Process: state.Process{Running: up || name == layout.SwapUnit && m.swapping, Fingerprint: live.Fingerprint}, id: live.ID}
+	return unitRun{Process: state.Process{Running: up || name == layout.SwapUnit && m.restarting, Fingerprint: live.Fingerprint}, id: live.ID}
 }
 
 func (*machine) log(_ context.Context, name string) ([]string, error) {
@@ -208,19 +208,19 @@ func (m *machine) runOnce(context.Context, string, ...string) error {
 	const startLimit = 5
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.swapping {
+	if m.restarting {
 		return nil
 	}
-	m.swapping = true
-	m.swapUnit.Go(func() {
+	m.restarting = true
+	m.restartUnit.Go(func() {
 		for range startLimit {
-			if m.helper().runSwap(m.power) == nil || m.power.Err() != nil {
+			if m.newRestarter().Run(m.power) == nil || m.power.Err() != nil {
 				break
 			}
 		}
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.swapping = false
+		m.restarting = false
 	})
 	return nil
 }

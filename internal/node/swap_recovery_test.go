@@ -18,7 +18,7 @@ import (
 
 // interrupt leaves the host as a power loss does that comes when all but the manifests are new.
 func (h *storyHost) interrupt() {
-	cuts := h.cutsOfSwap()
+	cuts := h.cutsOfRestart()
 	h.restore(cuts[slices.IndexFunc(cuts, func(cut cutPoint) bool { return cut.written[layout.KubeletClientPEM].Link == "new.pem" })].written)
 	clear(h.running)
 }
@@ -35,7 +35,7 @@ func TestASecondRecoveryChangesNothing(t *testing.T) {
 		h.interrupt()
 		h.wantRecoveryAtBoot()
 		before := h.image()
-		cuts := h.cutsOf(func() { h.ok(h.helper().recoverSwap(h.power)) })
+		cuts := h.cutsOf(func() { h.ok(h.newRestarter().Recover(h.power)) })
 		if len(cuts) > 1 || !maps.Equal(h.image(), before) {
 			h.t.Errorf("it went on to %s, and changed %q", cuts[0].name, differing(before, h.image()))
 		}
@@ -45,7 +45,7 @@ func TestASecondRecoveryChangesNothing(t *testing.T) {
 func TestARecoveryDoesNotWaitForTheRunThatHoldsTheHost(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		h.interrupt()
-		other := &hostLock{path: h.root + layout.LockFile}
+		other := &RunLock{path: h.root + layout.LockFile}
 		if holder := must(other.take(h.power, state.Holder{Who: "ann"})); holder != nil {
 			h.t.Fatalf("%v has the lock", holder)
 		}
@@ -61,12 +61,12 @@ func TestARunThatResumesASwapWaitsForTheRecovery(t *testing.T) {
 		var next sync.WaitGroup
 		var result wire.SwapResult
 		h.onReload = func() {
-			next.Go(func() { result = must(h.helper().finishSwap(h.power, func(string) {})) })
+			next.Go(func() { result = must(h.newRestarter().Finish(h.power, func(string) {})) })
 			time.Sleep(10 * h.request.Timeout)
 		}
-		h.ok(h.helper().recoverSwap(h.power))
+		h.ok(h.newRestarter().Recover(h.power))
 		next.Wait()
-		h.swapUnit.Wait()
+		h.restartUnit.Wait()
 		h.wantSaid(result.Failure, "reverted at its boot")
 		h.wantFiles(h.revertedSide)
 	})
@@ -75,10 +75,10 @@ func TestARunThatResumesASwapWaitsForTheRecovery(t *testing.T) {
 func TestARecoveryLeavesASwapThatARunHasResumed(t *testing.T) {
 	brokenKubelet.run(t, func(h *storyHost) {
 		h.interrupt()
-		h.ok(h.runOnce(h.power, swapUnit))
+		h.ok(h.runOnce(h.power, restartUnit))
 		synctest.Wait()
 		before, began := h.image(), time.Now()
-		h.ok(h.helper().recoverSwap(h.power))
+		h.ok(h.newRestarter().Recover(h.power))
 		if changed := differing(before, h.image()); changed != nil || time.Since(began) > 0 {
 			h.t.Errorf("the recovery took %s, and changed %q", time.Since(began), changed)
 		}
@@ -95,8 +95,8 @@ func TestADamagedJournalIsNeverActedOn(t *testing.T) {
 			h.restore(interrupted)
 			h.ok(os.WriteFile(path, []byte(content), 0o600))
 			before := h.image()
-			_, waitErr := h.helper().finishSwap(h.power, func(string) {})
-			for _, err := range []error{h.helper().recoverSwap(h.power), h.helper().runSwap(h.power), waitErr} {
+			_, waitErr := h.newRestarter().Finish(h.power, func(string) {})
+			for _, err := range []error{h.newRestarter().Recover(h.power), h.newRestarter().Run(h.power), waitErr} {
 				wantError(h.t, err, path)
 			}
 			if changed := differing(before, h.image()); changed != nil {
@@ -111,18 +111,18 @@ func TestAHostWithADamagedJournalCanBeRepaired(t *testing.T) {
 		h.interrupt()
 		h.ok(os.Truncate(h.root+layout.SwapJournal, 100))
 		wantError(h.t, h.boot(), "is damaged")
-		h.ok(h.helper().repairRecords(h.power, wire.None{}))
-		h.wantOutcome(h.swap())
+		h.ok(h.newRestarter().repairRecords(h.power, wire.None{}))
+		h.wantOutcome(h.runRestart())
 	})
 }
 
 func TestARepairWaitsForTheSwapWhoseJournalWasDamaged(t *testing.T) {
-	swapStory{changed: machinePods}.run(t, func(h *storyHost) {
+	restartStory{changed: machinePods}.run(t, func(h *storyHost) {
 		h.ok(h.begin())
-		h.ok(h.runOnce(h.power, swapUnit))
+		h.ok(h.runOnce(h.power, restartUnit))
 		synctest.Wait()
 		h.ok(os.Truncate(h.root+layout.SwapJournal, 100))
-		h.ok(h.helper().repairRecords(h.power, wire.None{}))
+		h.ok(h.newRestarter().repairRecords(h.power, wire.None{}))
 		h.wantSide(h.newSide)
 	})
 }

@@ -26,8 +26,8 @@ const (
 	staleState = layout.KubeletData + "/cpu_manager_state"
 )
 
-// swapStory is one request for a swap.
-type swapStory struct {
+// restartStory is one request for a swap.
+type restartStory struct {
 	name string
 	// changed get new files, and asIs restarts with those that it has.
 	changed []string
@@ -39,17 +39,17 @@ type swapStory struct {
 }
 
 var (
-	kubeletAndEtcd = swapStory{name: "a unit and a pod", changed: []string{release.Kubelet, release.Etcd}}
-	brokenKubelet  = swapStory{name: "a broken unit", changed: []string{release.Kubelet, release.Etcd}, broken: release.Kubelet}
+	kubeletAndEtcd = restartStory{name: "a unit and a pod", changed: []string{release.Kubelet, release.Etcd}}
+	brokenKubelet  = restartStory{name: "a broken unit", changed: []string{release.Kubelet, release.Etcd}, broken: release.Kubelet}
 
 	// cutStories are cut at every step. Between them they take each way to stop a pod, and each way to end.
-	cutStories = []swapStory{
+	cutStories = []restartStory{
 		kubeletAndEtcd,
 		{name: "a broken pod beside one that stays", changed: machinePods, broken: release.APIServer, stays: release.Etcd},
 		{name: "a repair without the API", changed: []string{release.APIServer}, repair: true, apiDown: true},
 		brokenKubelet,
 	}
-	allStories = append([]swapStory{
+	allStories = append([]restartStory{
 		{name: "a pod beside one that restarts as it is", changed: []string{release.Etcd}, asIs: release.APIServer},
 		{name: "a repair that fails", changed: []string{release.Etcd}, broken: release.Etcd, repair: true},
 	}, cutStories...)
@@ -58,13 +58,13 @@ var (
 // storyHost is a machine that runs the old side of a story.
 type storyHost struct {
 	*machine
-	story   swapStory
+	story   restartStory
 	request wire.SwapRequest
 	// The files that it has before the swap, after it, and after a revert.
 	oldSide, newSide, revertedSide diskImage
 }
 
-func (s swapStory) run(t *testing.T, test func(*storyHost)) {
+func (s restartStory) run(t *testing.T, test func(*storyHost)) {
 	synctest.Test(t, func(t *testing.T) {
 		h := &storyHost{machine: newMachine(t), story: s}
 		h.apiDown = s.apiDown
@@ -74,7 +74,7 @@ func (s swapStory) run(t *testing.T, test func(*storyHost)) {
 	})
 }
 
-func forEachStory(t *testing.T, stories []swapStory, test func(*storyHost)) {
+func forEachStory(t *testing.T, stories []restartStory, test func(*storyHost)) {
 	for _, story := range stories {
 		t.Run(story.name, func(t *testing.T) { story.run(t, test) })
 	}
@@ -97,13 +97,13 @@ func (h *storyHost) filesOf(process, fingerprint, config string) []wire.File {
 }
 
 func (h *storyHost) installOldSide() {
-	helper := h.helper()
+	helper := h.newRestarter()
 	files := []wire.File{{Path: h.root + layout.KubeletClientPEM, Link: "old.pem"}}
 	for _, process := range append([]string{release.Kubelet}, machinePods...) {
 		files = append(files, h.filesOf(process, "old", "old settings")...)
 		h.ok(helper.processes.declare(h.power, runnerOf(process, "old")))
 	}
-	h.ok(helper.store.put(h.power, wire.FilesRequest{Files: files}))
+	h.ok(helper.store.PutFiles(h.power, wire.FilesRequest{Files: files}))
 	h.ok(os.WriteFile(h.root+staleState, []byte("stale"), 0o600))
 	h.ok(h.boot())
 	h.oldSide = h.files()
@@ -144,18 +144,18 @@ func (h *storyHost) files() diskImage {
 	return image
 }
 
-func (h *storyHost) begin() error { return h.helper().beginSwap(h.power, h.request) }
+func (h *storyHost) begin() error { return h.newRestarter().Begin(h.power, h.request) }
 
 // finish returns the failure of the swap in the journal, once its unit has ended.
 func (h *storyHost) finish() string {
 	h.t.Helper()
-	result, err := h.helper().finishSwap(h.power, func(string) {})
+	result, err := h.newRestarter().Finish(h.power, func(string) {})
 	h.ok(err)
-	h.swapUnit.Wait()
+	h.restartUnit.Wait()
 	return result.Failure
 }
 
-func (h *storyHost) swap() string {
+func (h *storyHost) runRestart() string {
 	h.t.Helper()
 	h.ok(h.begin())
 	return h.finish()
@@ -163,7 +163,7 @@ func (h *storyHost) swap() string {
 
 // result is nil unless a swap has ended.
 func (h *storyHost) result() *wire.SwapResult {
-	return must(readRecord[wire.SwapResult](h.helper().store.records, swapResultRecord))
+	return must(readRecord[wire.SwapResult](h.newRestarter().store.records, resultRecord))
 }
 
 // wantOutcome checks the end of a swap that was seen through.
@@ -206,7 +206,7 @@ func (h *storyHost) wantFiles(side diskImage) {
 		h.t.Error("the journal is still there")
 	}
 	facts := state.NewHost(time.Now(), state.System{})
-	l := must(h.helper().store.observe(facts))
+	l := must(h.newRestarter().store.observe(facts))
 	if len(facts.Edited)+len(facts.Damaged) > 0 {
 		h.t.Errorf("the host reports %v as edited, and %q as damaged", facts.Edited, facts.Damaged)
 	}
@@ -230,7 +230,7 @@ func (h *storyHost) wantFiles(side diskImage) {
 func (h *storyHost) wantNoLitter() {
 	h.t.Helper()
 	image := h.image()
-	kept := []string{layout.Records + "/" + ledgerRecord, layout.Opt + "/" + ledgerRecord, layout.Records + "/" + swapResultRecord}
+	kept := []string{layout.Records + "/" + inventoryRecord, layout.Opt + "/" + inventoryRecord, layout.Records + "/" + resultRecord}
 	for name, f := range image {
 		if isRecord(name) && (!slices.Contains(kept, name) || strings.Contains(f.Content, newSecret)) {
 			h.t.Errorf("%s is left", name)

@@ -30,7 +30,7 @@ func (h *storyHost) wantSaid(failure string, parts ...string) {
 func TestASwapRestartsItsTargetsAndNothingElse(t *testing.T) {
 	forEachStory(t, allStories, func(h *storyHost) {
 		before := maps.Clone(h.running)
-		h.wantOutcome(h.swap())
+		h.wantOutcome(h.runRestart())
 		h.wantNoLitter()
 		for process, old := range before {
 			isTarget := slices.Contains(h.story.changed, process) || process == h.story.asIs
@@ -45,7 +45,7 @@ func TestASwapRestartsItsTargetsAndNothingElse(t *testing.T) {
 
 func TestAFailedSwapSaysWhyAndWhatItLeft(t *testing.T) {
 	forEachStory(t, allStories, func(h *storyHost) {
-		failure, s := h.swap(), h.story
+		failure, s := h.runRestart(), h.story
 		if s.broken != "" {
 			h.wantSaid(failure, s.broken+" did not become healthy", "its configuration is broken", "the last words of "+s.broken)
 		}
@@ -68,7 +68,7 @@ func TestBeginningASwapOnlyWritesAPrivateJournal(t *testing.T) {
 		if mode := h.image()[layout.SwapJournal].Mode; mode != 0o600 {
 			h.t.Errorf("the journal has the mode %o", mode)
 		}
-		if names := must(h.helper().store.swapping()); !slices.Equal(names, h.story.changed) {
+		if names := must(h.newRestarter().store.Restarting()); !slices.Equal(names, h.story.changed) {
 			h.t.Errorf("the host reports a swap of %q", names)
 		}
 	})
@@ -77,17 +77,17 @@ func TestBeginningASwapOnlyWritesAPrivateJournal(t *testing.T) {
 func TestASecondSwapIsRefusedUntilTheFirstHasEnded(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		h.ok(h.begin())
-		wantError(h.t, h.helper().beginSwap(h.power, wire.SwapRequest{Targets: h.request.Targets[:1]}), "another swap has not finished")
+		wantError(h.t, h.newRestarter().Begin(h.power, wire.SwapRequest{Targets: h.request.Targets[:1]}), "another swap has not finished")
 		h.wantOutcome(h.finish())
 	})
 }
 
 func TestASwapThatIsLostDoesNotPassForTheOneBefore(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
-		h.wantOutcome(h.swap())
+		h.wantOutcome(h.runRestart())
 		h.ok(h.begin())
 		h.ok(os.Remove(h.root + layout.SwapJournal))
-		_, err := h.helper().finishSwap(h.power, func(string) {})
+		_, err := h.newRestarter().Finish(h.power, func(string) {})
 		wantError(h.t, err, "left no result")
 	})
 }
@@ -96,11 +96,11 @@ func TestASwapOutlivesTheRunThatBeganIt(t *testing.T) {
 	brokenKubelet.run(t, func(h *storyHost) {
 		h.ok(h.begin())
 		connection, cut := context.WithCancel(h.power)
-		_, err := h.helper().finishSwap(connection, func(string) { cut() })
+		_, err := h.newRestarter().Finish(connection, func(string) { cut() })
 		if synctest.Wait(); !errors.Is(err, context.Canceled) || !h.hasJournal() {
 			h.t.Fatalf("the wait ended with %v, and not in the middle of the swap", err)
 		}
-		h.swapUnit.Wait()
+		h.restartUnit.Wait()
 		h.wantSide(h.revertedSide)
 		h.wantSaid(h.finish(), "reverted")
 	})
@@ -110,9 +110,9 @@ func TestARevertBringsAHandEditBack(t *testing.T) {
 	brokenKubelet.run(t, func(h *storyHost) {
 		edited := h.root + configOf(release.Kubelet)
 		h.ok(os.WriteFile(edited, []byte("by hand"), 0o600))
-		h.wantSaid(h.swap(), "healthy again")
+		h.wantSaid(h.runRestart(), "healthy again")
 		facts := state.NewHost(issuedAt, state.System{})
-		if must(h.helper().store.observe(facts)); h.running[release.Kubelet].Config != "by hand" || !facts.Edited[edited] {
+		if must(h.newRestarter().store.observe(facts)); h.running[release.Kubelet].Config != "by hand" || !facts.Edited[edited] {
 			h.t.Errorf("the kubelet runs as %+v, and %v count as edited", h.running[release.Kubelet], facts.Edited)
 		}
 	})
@@ -121,9 +121,9 @@ func TestARevertBringsAHandEditBack(t *testing.T) {
 func TestARevertSaysIfTheOldSideIsUnhealthyToo(t *testing.T) {
 	brokenKubelet.run(t, func(h *storyHost) {
 		files := h.filesOf(release.Etcd, "old", brokenConfig)
-		h.ok(h.helper().store.put(h.power, wire.FilesRequest{Files: files}))
+		h.ok(h.newRestarter().store.PutFiles(h.power, wire.FilesRequest{Files: files}))
 		before := h.files()
-		h.wantSaid(h.swap(), "kubelet did not become healthy", "The old files are back, but the host has not recovered: etcd did not become healthy")
+		h.wantSaid(h.runRestart(), "kubelet did not become healthy", "The old files are back, but the host has not recovered: etcd did not become healthy")
 		h.wantSide(before)
 	})
 }

@@ -21,8 +21,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// initSystem runs the host's units. A name has no suffix, and a unit has one.
-type initSystem interface {
+// Manager runs the host's units. A name has no suffix, and a unit has one.
+type Manager interface {
 	mainPID(ctx context.Context, name string) uint32
 	inspect(ctx context.Context, name string) unitRun
 	age(ctx context.Context, name string) time.Duration
@@ -37,13 +37,13 @@ type initSystem interface {
 	reboot(ctx context.Context) error
 }
 
-// systemd talks to PID 1 on its private socket, so hosts need no D-Bus daemon.
-type systemd struct {
+// Client talks to PID 1 on its private socket, so hosts need no D-Bus daemon.
+type Client struct {
 	mu   sync.Mutex
 	conn *dbus.Conn
 }
 
-func (s *systemd) connect(ctx context.Context) (*dbus.Conn, error) {
+func (s *Client) connect(ctx context.Context) (*dbus.Conn, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.conn == nil || !s.conn.Connected() {
@@ -79,7 +79,7 @@ func property[T any](ctx context.Context, p *properties, ofService bool, name st
 	return value
 }
 
-func (s *systemd) properties(ctx context.Context, name string) *properties {
+func (s *Client) properties(ctx context.Context, name string) *properties {
 	conn, err := s.connect(ctx)
 	return &properties{conn, name + ".service", err}
 }
@@ -95,7 +95,7 @@ type unitRun struct {
 	ended int
 }
 
-func (s *systemd) inspect(ctx context.Context, name string) unitRun {
+func (s *Client) inspect(ctx context.Context, name string) unitRun {
 	p := s.properties(ctx, name)
 	phase := property[string](ctx, p, false, "SubState")
 	found := unitRun{
@@ -130,7 +130,7 @@ func startedWith(pid uint32) string {
 }
 
 // restart queues a start or restart, and does not wait for it.
-func (s *systemd) restart(ctx context.Context, name string) error {
+func (s *Client) restart(ctx context.Context, name string) error {
 	p := s.properties(ctx, name)
 	// systemd loads a new unit by itself, and a reload takes it a while.
 	stale := property[string](ctx, p, false, "LoadState") != "loaded" || property[bool](ctx, p, false, "NeedDaemonReload")
@@ -156,7 +156,7 @@ func (s *systemd) restart(ctx context.Context, name string) error {
 
 // runOnce starts a transient unit, unless it is running already. systemd starts
 // it again if it dies, and forgets it once it has succeeded.
-func (s *systemd) runOnce(ctx context.Context, unit string, command ...string) error {
+func (s *Client) runOnce(ctx context.Context, unit string, command ...string) error {
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return err
@@ -177,7 +177,7 @@ func refusedAs(err error, name string) bool {
 	return ok && refusal.Name == "org.freedesktop.systemd1."+name
 }
 
-func (s *systemd) reload(ctx context.Context) error {
+func (s *Client) reload(ctx context.Context) error {
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return err
@@ -186,7 +186,7 @@ func (s *systemd) reload(ctx context.Context) error {
 }
 
 // jobs returns the starts and stops that are under way, or wait for their turn.
-func (s *systemd) jobs(ctx context.Context) ([]dbus.JobStatus, error) {
+func (s *Client) jobs(ctx context.Context) ([]dbus.JobStatus, error) {
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -194,14 +194,14 @@ func (s *systemd) jobs(ctx context.Context) ([]dbus.JobStatus, error) {
 	return conn.ListJobsContext(ctx)
 }
 
-func (s *systemd) close() {
+func (s *Client) close() {
 	if s.conn != nil {
 		s.conn.Close()
 	}
 }
 
 // forget drops a unit whose file is gone, also one that ended as failed.
-func (s *systemd) forget(ctx context.Context, name string) error {
+func (s *Client) forget(ctx context.Context, name string) error {
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return err
@@ -211,7 +211,7 @@ func (s *systemd) forget(ctx context.Context, name string) error {
 }
 
 // age is how long a unit's process has run.
-func (s *systemd) age(ctx context.Context, name string) time.Duration {
+func (s *Client) age(ctx context.Context, name string) time.Duration {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // every kernel has this clock
 	started := property[uint64](ctx, s.properties(ctx, name), true, "ExecMainStartTimestampMonotonic")
@@ -219,7 +219,7 @@ func (s *systemd) age(ctx context.Context, name string) time.Duration {
 }
 
 // job runs a start or stop to its end. A unit that does not exist is no error.
-func (s *systemd) job(ctx context.Context, unit string, queue func(*dbus.Conn, context.Context, string, string, chan<- string) (int, error)) error {
+func (s *Client) job(ctx context.Context, unit string, queue func(*dbus.Conn, context.Context, string, string, chan<- string) (int, error)) error {
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return err
@@ -242,16 +242,16 @@ func (s *systemd) job(ctx context.Context, unit string, queue func(*dbus.Conn, c
 	}
 }
 
-func (s *systemd) start(ctx context.Context, unit string) error {
+func (s *Client) start(ctx context.Context, unit string) error {
 	return s.job(ctx, unit, (*dbus.Conn).StartUnitContext)
 }
 
-func (s *systemd) stop(ctx context.Context, unit string) error {
+func (s *Client) stop(ctx context.Context, unit string) error {
 	return s.job(ctx, unit, (*dbus.Conn).StopUnitContext)
 }
 
 // kill stops a unit after it has killed all of the unit's processes, also those that a plain stop would spare.
-func (s *systemd) kill(ctx context.Context, unit string) error {
+func (s *Client) kill(ctx context.Context, unit string) error {
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return err
@@ -265,12 +265,12 @@ func (s *systemd) kill(ctx context.Context, unit string) error {
 }
 
 // mainPID returns the ID of a service's process, or 0 if it has none or systemd does not answer.
-func (s *systemd) mainPID(ctx context.Context, name string) uint32 {
+func (s *Client) mainPID(ctx context.Context, name string) uint32 {
 	return property[uint32](ctx, s.properties(ctx, name), true, "MainPID")
 }
 
 // reboot queues a reboot of the host, and does not wait for it.
-func (s *systemd) reboot(ctx context.Context) error {
+func (s *Client) reboot(ctx context.Context) error {
 	conn, err := s.connect(ctx)
 	if err == nil {
 		_, err = conn.StartUnitContext(ctx, "reboot.target", "replace-irreversibly", nil)

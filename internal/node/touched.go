@@ -29,7 +29,7 @@ func (s *supervisor) noteProven(process, run string) {
 }
 
 // touchedSinceStart lists the files that may have held something else when a run began.
-func (s *supervisor) touchedSinceStart(ctx context.Context, l *ledger, p process, run instance) []string {
+func (s *supervisor) touchedSinceStart(ctx context.Context, l *Inventory, p ProcessEntry, run instance) []string {
 	if !run.Running || p.Probe.Only || readLine(s.provenRunFile(p.Name)) == run.id {
 		return nil
 	}

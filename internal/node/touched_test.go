@@ -12,11 +12,11 @@ import (
 )
 
 func TestAFileIsTouchedOnlyUnderAnOlderRunThatSlipwayDidNotStart(t *testing.T) {
-	r := newSandbox(t)
+	r := newTestDir(t)
 	r.byHand("config", "as it was")
-	l := newLedger()
-	l.Entries[r.path("config")], l.Entries[r.path("missing")] = entry{Kind: kindFile}, entry{Kind: kindFile}
-	h := &supervisor{store: &disk{root: t.TempDir()}}
+	l := newInventory()
+	l.Entries[r.path("config")], l.Entries[r.path("missing")] = Entry{Kind: kindFile}, Entry{Kind: kindFile}
+	h := &supervisor{store: &Store{root: t.TempDir()}}
 	h.noteProven(release.Etcd, "Slipway's")
 	for _, c := range []struct {
 		run  string
@@ -28,7 +28,7 @@ func TestAFileIsTouchedOnlyUnderAnOlderRunThatSlipwayDidNotStart(t *testing.T) {
 		{"Slipway's", time.Hour, nil},
 	} {
 		run := instance{Process: state.Process{Running: true, Age: c.age}, id: c.run}
-		got := h.touchedSinceStart(t.Context(), l, process{Runner: state.Runner{Name: release.Etcd, Pod: true}}, run)
+		got := h.touchedSinceStart(t.Context(), l, ProcessEntry{Runner: state.Runner{Name: release.Etcd, Pod: true}}, run)
 		if !slices.Equal(got, c.want) {
 			t.Errorf("a run that is %s and %s old: got %q", c.run, c.age, got)
 		}

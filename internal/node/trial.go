@@ -30,12 +30,12 @@ const (
 
 // trialRunner runs trials.
 type trialRunner struct {
-	runtime   *runtime
+	runtime   *runtimeClient
 	downloads *downloads
 }
 
 // newTrialRunner returns a runner that tries images in a runtime, and fetches binaries through downloads.
-func newTrialRunner(runtime *runtime, downloads *downloads) *trialRunner {
+func newTrialRunner(runtime *runtimeClient, downloads *downloads) *trialRunner {
 	return &trialRunner{runtime: runtime, downloads: downloads}
 }
 
