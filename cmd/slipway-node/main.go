@@ -19,8 +19,11 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/node"
+	"github.com/slipway-k8s/slipway/internal/node/artifacts"
 	"github.com/slipway-k8s/slipway/internal/node/balancer"
+	"github.com/slipway-k8s/slipway/internal/node/containerd"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
+	"github.com/slipway-k8s/slipway/internal/node/systemd"
 	"github.com/slipway-k8s/slipway/internal/node/virtualip"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -65,18 +68,18 @@ func run(ctx context.Context, args []string) error {
 		go node.StopReplacedControlPlane(ctx, warn)
 		return balancer.Run(ctx, args[0])
 	case mode == "pod-network" && len(args) == 1:
-		node.AwaitDocker(ctx)
+		systemd.AwaitDocker(ctx)
 		return podnet.Run(ctx, args[0], node.KubeProxy())
 	case mode == "virtual-ip" && len(args) == 1:
 		return virtualip.Run(ctx, args[0])
 	case mode == "mkdir":
 		return node.MakeFolders(args)
 	case mode == "mark" && len(args) == 1:
-		return node.Mark(args[0])
+		return systemd.Mark(args[0])
 	case mode == "create-container" && len(args) > 2:
-		return node.CreateContainer(ctx, args[0], args[1], args[2:])
+		return containerd.CreateContainer(ctx, args[0], args[1], args[2:])
 	case mode == "remove-container" && len(args) == 2:
-		node.RemoveContainer(ctx, args[0], args[1])
+		containerd.RemoveContainer(ctx, args[0], args[1])
 		return nil
 	case mode == "version":
 		_, err := fmt.Fprintln(os.Stdout, release.Slipway())
@@ -92,7 +95,7 @@ func serve(ctx context.Context, args []string) error {
 		return err
 	}
 	if *digest != "" {
-		if err := node.InstallSelf(*digest); err != nil {
+		if err := artifacts.InstallSelf(*digest); err != nil {
 			return err
 		}
 	}

@@ -5,20 +5,22 @@ package node
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"maps"
-	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/containerd"
 	"github.com/slipway-k8s/slipway/internal/node/detour"
+	"github.com/slipway-k8s/slipway/internal/node/etcddata"
+	"github.com/slipway-k8s/slipway/internal/node/hostfs"
+	"github.com/slipway-k8s/slipway/internal/node/inventory"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
+	"github.com/slipway-k8s/slipway/internal/node/process"
+	"github.com/slipway-k8s/slipway/internal/node/systemd"
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -33,64 +35,64 @@ func (h *agent) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 		return nil, err
 	}
 	if _, ran := l.Processes[release.Kubelet]; ran {
-		if err := errors.Join(podnet.Remove(), detour.Remove(), removeDurably(layout.CNIConfig)); err != nil {
+		if err := errors.Join(podnet.Remove(), detour.Remove(), hostfs.RemoveDurably(layout.CNIConfig)); err != nil {
 			return nil, err
 		}
 	}
-	if err := removeDurably(layout.ForwardingSysctl); err != nil {
+	if err := hostfs.RemoveDurably(layout.ForwardingSysctl); err != nil {
 		return nil, err
 	}
 	// What the kubelet and containerd mounted is detached, never emptied: it
 	// may be a volume's data.
 	for _, dir := range []string{layout.KubeletData, layout.ContainerdState, layout.ContainerdData} {
-		if e := l.Entries[l.dataDir(dir)]; e.Kind == kindData {
-			if err := unmountBelow(dir, e.Kept); err != nil {
+		if e := l.Entries[l.DataDir(dir)]; e.Kind == inventory.KindData {
+			if err := hostfs.UnmountBelow(dir, e.Kept); err != nil {
 				return nil, err
 			}
 		}
 	}
-	trees, err := newTreeRemover()
+	trees, err := hostfs.NewTreeRemover()
 	if err != nil {
 		return nil, err
 	}
-	if err := l.undo(trees); err != nil {
+	if err := l.Undo(trees); err != nil {
 		return nil, err
 	}
 	if len(l.Processes) > 0 {
-		if err := h.units.reload(ctx); err != nil {
+		if err := h.units.Reload(ctx); err != nil {
 			return nil, err
 		}
 	}
 	// The originals are back, and their copies are about to go. Another run must
 	// not take them for Slipway's.
-	err = h.store.update(func(l *Inventory) error {
+	err = h.store.Update(func(l *inventory.Inventory) error {
 		clear(l.Entries)
 		clear(l.Processes)
 		return nil
 	}, func() error {
 		return h.store.RemoveAllButInventory(trees)
 	})
-	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, marks, h.store.records} {
+	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, systemd.MarkFolder, h.store.Records} {
 		if err == nil {
-			err = trees.remove(dir)
+			err = trees.Remove(dir)
 		}
 	}
 	_ = syscall.Rmdir(layout.Opt) // it stays if someone else has put something in it
-	return trees.spared, err
+	return trees.Spared, err
 }
 
-func (h *agent) stopEverything(ctx context.Context, l *Inventory) error {
-	if exists(filepath.Join(h.store.records, journalRecord)) {
-		if err := h.units.stop(ctx, restartUnit); err != nil {
+func (h *agent) stopEverything(ctx context.Context, l *inventory.Inventory) error {
+	if hostfs.Exists(filepath.Join(h.store.Records, inventory.JournalRecord)) {
+		if err := h.units.Stop(ctx, process.RestartUnit); err != nil {
 			return err
 		}
 	}
 	for name, p := range l.Processes {
 		if !p.Pod && name != release.Containerd {
-			if err := h.units.stop(ctx, name+".service"); err != nil {
+			if err := h.units.Stop(ctx, name+".service"); err != nil {
 				return err
 			}
-			killCgroup(layout.ImageNamespace + "/" + name)
+			containerd.KillCgroup(layout.ImageNamespace + "/" + name)
 		}
 	}
 	if _, ours := l.Processes[release.Containerd]; !ours {
@@ -105,72 +107,73 @@ func (h *agent) stopEverything(ctx context.Context, l *Inventory) error {
 	if l.Runtime.Foreign() {
 		units = units[1:]
 	}
-	if l.Runtime.Foreign() || exists(filepath.Join(layout.Units, unit)) && h.units.start(tidy, unit) == nil {
-		_ = h.runtime.removeAll(tidy)
+	if l.Runtime.Foreign() || hostfs.Exists(filepath.Join(layout.Units, unit)) && h.units.Start(tidy, unit) == nil {
+		_ = h.runtime.RemoveAll(tidy)
 	}
 	if l.Runtime.Cgroupfs {
-		killCgroup("kubepods")
+		containerd.KillCgroup("kubepods")
 	}
 	for _, unit := range units {
 		// Shims outlive containerd by design, so a plain stop of its unit would spare them.
-		if err := h.units.kill(ctx, unit); err != nil {
+		if err := h.units.Kill(ctx, unit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// besideEtcd lists what in etcd's folder is not a member's data. Operators keep
-// snapshots there, since it is the one folder that etcd's pod can write to.
-// Mounts are left to trees, which spares and names them.
-func (l *Inventory) besideEtcd(dir string, trees *treeRemover) []string {
-	if dir != l.dataDir(layout.EtcdData) {
-		return nil
+// release leaves all that runs, but for one unit. The ledger goes last, so that running
+// it again finishes one that was interrupted.
+func (h *agent) release(ctx context.Context, req wire.ReleaseRequest) error {
+	l, err := h.store.Inventory()
+	if err != nil {
+		return err
 	}
-	children, _ := os.ReadDir(dir) // emptying it reports the same error
-	var names []string
-	for _, child := range children {
-		if name := child.Name(); !ownEtcdFolder(name) && !trees.mounts[filepath.Join(dir, name)] {
-			names = append(names, name)
-		}
+	if l.Identity == nil || !l.Identity.Releasing {
+		return errors.New("this host has not been prepared for its release")
 	}
-	return names
+	if err := h.units.Stop(ctx, req.Unit+".service"); err != nil {
+		return err
+	}
+	if err := errors.Join(h.store.RemoveFiles(ctx, req.Paths), h.units.Reload(ctx)); err != nil {
+		return err
+	}
+	trees, err := hostfs.NewTreeRemover()
+	if err != nil {
+		return err
+	}
+	if err := h.store.RemoveAllButInventory(trees); err != nil {
+		return err
+	}
+	return trees.Remove(h.store.Records)
 }
 
-func ownEtcdFolder(name string) bool {
-	return name == etcdMember || name == formerEtcdMember || name == stagedFolder || strings.HasPrefix(name, asidePrefix)
-}
-
-// undo removes every entry, children before their folders.
-func (l *Inventory) undo(trees *treeRemover) error {
-	var errs []error
-	for _, path := range slices.Backward(slices.Sorted(maps.Keys(l.Entries))) {
-		e := l.Entries[path]
-		if e.Kind != kindDir && e.Kind != kindData {
-			errs = append(errs, withdraw(path, e))
-			continue
-		}
-		if e.Kind == kindData {
-			errs = append(errs, trees.empty(path, slices.Concat(e.Kept, l.besideEtcd(path, trees))))
-		}
-		if info, err := os.Lstat(path); err == nil && info.IsDir() && !e.Existed {
-			_ = os.Remove(path) // it stays if someone else has put something in it
+// demote changes the identity last, so that one that is cut short is done again.
+func (h *agent) demote(ctx context.Context, identity state.Identity) error {
+	l, err := h.store.Inventory()
+	if err != nil {
+		return err
+	}
+	var secrets []string
+	for path, e := range l.Entries {
+		credential := e.Kind == inventory.KindKey || e.Kind == inventory.KindCert || e.Kind == inventory.KindPart
+		if credential && strings.HasPrefix(path, layout.Kubernetes+"/") && path != layout.CACert {
+			secrets = append(secrets, path)
 		}
 	}
-	return errors.Join(errs...)
-}
-
-// killCgroup ends all that runs in a cgroup which systemd knows nothing of, if there is one. That is
-// for containers whose runtime could not be asked to.
-func killCgroup(name string) {
-	for _, root := range []string{"/sys/fs/cgroup/", "/sys/fs/cgroup/pids/"} {
-		_ = filepath.WalkDir(root+name, func(dir string, _ fs.DirEntry, _ error) error {
-			for field := range strings.FieldsSeq(readLine(dir + "/cgroup.procs")) {
-				if pid, _ := strconv.Atoi(field); pid > 1 {
-					_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended
-				}
-			}
-			return nil
-		})
+	if err := h.store.RemoveFiles(ctx, secrets); err != nil {
+		return err
 	}
+	if err := etcddata.RemoveKeyCopies(); err != nil {
+		return err
+	}
+	if err := h.store.DropSavedKeys(); err != nil {
+		return err
+	}
+	for _, name := range []string{inventory.AppliedRecord, inventory.MembershipRecord, inventory.UpgradeRecord, inventory.QueueRecord, inventory.HistoryRecord, inventory.IssuedRecord} {
+		if err := h.store.RemoveRecord(name); err != nil {
+			return err
+		}
+	}
+	return h.store.SetIdentity(ctx, identity)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,13 +16,19 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/command"
+	"github.com/slipway-k8s/slipway/internal/node/hostfs"
+	"github.com/slipway-k8s/slipway/internal/node/inventory"
+	"github.com/slipway-k8s/slipway/internal/node/survey"
 	"github.com/slipway-k8s/slipway/internal/node/sysctl"
+	"github.com/slipway-k8s/slipway/internal/node/systemd"
 	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 func (h *agent) setKernel(ctx context.Context, kernel wire.Kernel) error {
-	return h.store.update(func(l *Inventory) error {
+	return h.store.Update(func(l *inventory.Inventory) error {
 		l.Sysctls = slices.Sorted(maps.Keys(kernel.Sysctls))
 		return nil
 	}, func() error { return Prepare(ctx, kernel) })
@@ -33,12 +40,12 @@ func Prepare(ctx context.Context, kernel wire.Kernel) error {
 	// matter only if a sysctl then turns out to be missing.
 	var complaints []error
 	for _, module := range kernel.Modules {
-		if !exists("/sys/module/" + module) {
-			_, err := run(ctx, nil, "modprobe", module)
+		if !hostfs.Exists("/sys/module/" + module) {
+			_, err := command.Run(ctx, nil, "modprobe", module)
 			complaints = append(complaints, err)
 		}
 	}
-	AwaitDocker(ctx)
+	systemd.AwaitDocker(ctx)
 	if _, err := sysctl.Ensure(kernel.Sysctls); err != nil {
 		return errors.Join(append(complaints, err)...)
 	}
@@ -47,7 +54,7 @@ func Prepare(ctx context.Context, kernel wire.Kernel) error {
 
 // SwapOff turns off all that is swapped to, until the next boot.
 func SwapOff() error {
-	for _, area := range swapAreas(readLine("/proc/swaps"), "") {
+	for _, area := range survey.SwapAreas(hostfs.ReadLine("/proc/swaps"), "") {
 		path, err := unix.BytePtrFromString(strings.ReplaceAll(area, `\040`, " "))
 		if err != nil {
 			return err
@@ -60,12 +67,6 @@ func SwapOff() error {
 	return nil
 }
 
-// readLine returns "" for a file that cannot be read.
-func readLine(path string) string {
-	data, _ := os.ReadFile(path)
-	return strings.TrimSpace(string(data))
-}
-
 // AwaitPaths returns once all the files or sockets exist.
 func AwaitPaths(ctx context.Context, paths []string, timeout time.Duration, report func(string)) error {
 	return wait.For(ctx, 100*time.Millisecond, timeout, report, func(context.Context) (string, error) {
@@ -76,4 +77,20 @@ func AwaitPaths(ctx context.Context, paths []string, timeout time.Duration, repo
 		}
 		return "", nil
 	})
+}
+
+// keepForwarding outranks any file that would turn forwarding off when the host's settings are read again.
+// It lasts until the next boot.
+func keepForwarding() error {
+	if err := os.MkdirAll(filepath.Dir(layout.ForwardingSysctl), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(layout.ForwardingSysctl, []byte(wire.IPv4Forwarding+" = 1\n"), 0o644)
+}
+
+func (h *agent) reboot(ctx context.Context, boot string) error {
+	if survey.BootID() != boot {
+		return nil
+	}
+	return h.units.Reboot(ctx)
 }

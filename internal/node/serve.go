@@ -7,46 +7,26 @@ package node
 import (
 	"context"
 	"io"
-	"sync"
-	"syscall"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/artifacts"
+	"github.com/slipway-k8s/slipway/internal/node/etcddata"
+	"github.com/slipway-k8s/slipway/internal/node/hostfs"
+	"github.com/slipway-k8s/slipway/internal/node/inventory"
+	"github.com/slipway-k8s/slipway/internal/node/logs"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
+	"github.com/slipway-k8s/slipway/internal/node/survey"
+	"github.com/slipway-k8s/slipway/internal/node/trial"
 	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
-
-// agent holds the parts of the agent that several of its jobs share. Each process of the agent has one.
-type agent struct {
-	store     *Store
-	units     Manager
-	runtime   *runtimeClient
-	keys      *keyring
-	processes *supervisor
-	restarts  *restarter
-	adopter   *adopter
-	// detouring lets one detour at a time change the host's tables.
-	detouring sync.Mutex
-}
-
-func newAgent() *agent {
-	syscall.Umask(0o022) // the login's umask must not decide any mode
-	store, units := localStore(), new(Client)
-	runtime := newRuntime(func() string { return runtimeSocket(store, units) }, wait.OnThisHost)
-	keys, processes := newKeyring(store), newSupervisor(store, units, runtime, wait.OnThisHost)
-	return &agent{
-		store: store, units: units, runtime: runtime, keys: keys, processes: processes,
-		restarts: newRestarter(processes, keys), adopter: newAdopter(store, units, runtime),
-	}
-}
 
 // Serve answers the CLI on conn until it goes away.
 func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	h := newAgent()
-	lock, fetched := &RunLock{path: layout.LockFile}, new(downloads)
-	defer fetched.clear()
-	s := wire.NewServer(lock.held)
+	lock, fetched := &hostfs.RunLock{Path: layout.LockFile}, new(artifacts.Downloads)
+	defer fetched.Clear()
+	s := wire.NewServer(lock.Held)
 
 	handleLock(s, lock)
 	h.handleFacts(s)
@@ -59,95 +39,95 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	return s.Serve(ctx, conn)
 }
 
-func handleLock(s *wire.Server, lock *RunLock) {
-	ports := &heldPorts{lock: lock}
-	wire.Lock.Handle(s, lock.take)
-	wire.Unlock.Handle(s, action(func(context.Context, wire.None) error { return lock.release() }))
-	wire.Listen.Handle(s, ports.listen)
+func handleLock(s *wire.Server, lock *hostfs.RunLock) {
+	ports := &survey.HeldPorts{Lock: lock}
+	wire.Lock.Handle(s, lock.Take)
+	wire.Unlock.Handle(s, action(func(context.Context, wire.None) error { return lock.Release() }))
+	wire.Listen.Handle(s, ports.Listen)
 }
 
 func (h *agent) handleFacts(s *wire.Server) {
 	wire.Observe.Handle(s, h.observe)
-	wire.ReadFiles.Handle(s, h.adopter.readFiles)
-	wire.Survey.Handle(s, takeSurvey)
-	wire.Knock.Handle(s, knock)
-	wire.TryPaths.Handle(s, h.processes.tryPaths)
+	wire.ReadFiles.Handle(s, h.adopter.ReadFiles)
+	wire.Survey.Handle(s, survey.Take)
+	wire.Knock.Handle(s, survey.Knock)
+	wire.TryPaths.Handle(s, h.processes.TryPaths)
 	wire.Slowdown.Handle(s, func(ctx context.Context, _ wire.None) (float64, error) {
-		return h.processes.slowdown.Now(ctx), nil
+		return h.processes.Slowdown.Now(ctx), nil
 	})
-	wire.PodLog.Handle(s, h.runtime.podLog)
-	wire.Log.HandleCall(s, withProgress(streamLog))
-	wire.StalePods.Handle(s, h.runtime.stalePods)
+	wire.PodLog.Handle(s, h.runtime.PodLog)
+	wire.Log.HandleCall(s, withProgress(logs.Stream))
+	wire.StalePods.Handle(s, h.runtime.StalePods)
 }
 
 func (h *agent) handleRecords(s *wire.Server) {
-	history := newHistory(h.store)
+	history := inventory.NewHistory(h.store)
 	wire.History.Handle(s, history.Read)
 	wire.PutHistory.Handle(s, action(history.Put))
-	wire.NoteCredential.Handle(s, action(history.noteCredential))
+	wire.NoteCredential.Handle(s, action(history.NoteCredential))
 	wire.ReadApplied.Handle(s, func(context.Context, wire.None) (*state.Applied, error) {
-		return readRecord[state.Applied](h.store.records, appliedRecord)
+		return hostfs.ReadRecord[state.Applied](h.store.Records, inventory.AppliedRecord)
 	})
-	wire.PutApplied.Handle(s, action(h.store.putApplied))
-	wire.SetIdentity.Handle(s, action(h.store.setIdentity))
-	wire.PutRoster.Handle(s, action(recordWriter[state.Roster](h.store, membershipRecord)))
-	wire.PutCourse.Handle(s, action(recordWriter[state.Course](h.store, upgradeRecord)))
-	wire.PutQueue.Handle(s, action(recordWriter[state.Queue](h.store, queueRecord)))
-	wire.RepairRecords.Handle(s, action(h.restarts.repairRecords))
+	wire.PutApplied.Handle(s, action(h.store.PutApplied))
+	wire.SetIdentity.Handle(s, action(h.store.SetIdentity))
+	wire.PutRoster.Handle(s, action(inventory.RecordWriter[state.Roster](h.store, inventory.MembershipRecord)))
+	wire.PutCourse.Handle(s, action(inventory.RecordWriter[state.Course](h.store, inventory.UpgradeRecord)))
+	wire.PutQueue.Handle(s, action(inventory.RecordWriter[state.Queue](h.store, inventory.QueueRecord)))
+	wire.RepairRecords.Handle(s, action(h.restarts.RepairRecords))
 	wire.RebuildLedger.Handle(s, action(h.adopter.RebuildInventory))
 	wire.PutFiles.Handle(s, action(h.store.PutFiles))
 	wire.RemoveFiles.Handle(s, action(h.store.RemoveFiles))
 }
 
 func (h *agent) handleKeys(s *wire.Server) {
-	wire.Sign.Handle(s, sign)
-	wire.ExportKeys.Handle(s, h.keys.exportKeys)
-	wire.MakeKeys.Handle(s, action(h.keys.makeKeys))
-	wire.AdvanceKeys.Handle(s, action(h.keys.advanceKeys))
-	wire.Enrol.Handle(s, action(h.keys.enrol))
-	wire.NewKeys.Handle(s, h.keys.newKeys)
-	wire.PutCertificates.Handle(s, action(h.keys.putCertificates))
+	wire.Sign.Handle(s, inventory.Sign)
+	wire.ExportKeys.Handle(s, h.keys.ExportKeys)
+	wire.MakeKeys.Handle(s, action(h.keys.MakeKeys))
+	wire.AdvanceKeys.Handle(s, action(h.keys.AdvanceKeys))
+	wire.Enrol.Handle(s, action(h.keys.Enrol))
+	wire.NewKeys.Handle(s, h.keys.NewKeys)
+	wire.PutCertificates.Handle(s, action(h.keys.PutCertificates))
 }
 
-func (h *agent) handleArtifacts(s *wire.Server, fetched *downloads) {
-	images, trials := newInstaller(h.store, h.runtime), newTrialRunner(h.runtime, fetched)
-	wire.PutBinary.HandleCall(s, upload(putBinary))
-	wire.PutImage.HandleCall(s, upload(images.putImage))
-	wire.FetchBinary.HandleCall(s, withProgress(fetched.fetchBinary))
-	wire.FetchImage.HandleCall(s, withProgress(images.fetchImage))
-	wire.PullImage.Handle(s, action(h.runtime.pull))
-	wire.HasLayers.Handle(s, h.runtime.hasLayers)
-	wire.KeepHelper.Handle(s, action(keepAgent))
-	wire.Prune.Handle(s, action(images.prune))
+func (h *agent) handleArtifacts(s *wire.Server, fetched *artifacts.Downloads) {
+	images, trials := artifacts.NewInstaller(h.store, h.runtime), trial.NewRunner(h.runtime, fetched)
+	wire.PutBinary.HandleCall(s, upload(artifacts.PutBinary))
+	wire.PutImage.HandleCall(s, upload(images.PutImage))
+	wire.FetchBinary.HandleCall(s, withProgress(fetched.FetchBinary))
+	wire.FetchImage.HandleCall(s, withProgress(images.FetchImage))
+	wire.PullImage.Handle(s, action(h.runtime.Pull))
+	wire.HasLayers.Handle(s, h.runtime.HasLayers)
+	wire.KeepHelper.Handle(s, action(artifacts.KeepAgent))
+	wire.Prune.Handle(s, action(images.Prune))
 	wire.Try.HandleCall(s, func(ctx context.Context, trial wire.Trial, call *wire.Call) (string, error) {
-		return trials.try(ctx, trial, call.Body)
+		return trials.Try(ctx, trial, call.Body)
 	})
 }
 
 func (h *agent) handleProcesses(s *wire.Server) {
-	wire.Declare.Handle(s, action(h.processes.declare))
-	wire.Launch.Handle(s, action(h.processes.launch))
-	wire.Await.HandleCall(s, withProgress(h.processes.await))
-	wire.RequestRestart.Handle(s, action(h.store.requestRestart))
+	wire.Declare.Handle(s, action(h.processes.Declare))
+	wire.Launch.Handle(s, action(h.processes.Launch))
+	wire.Await.HandleCall(s, withProgress(h.processes.Await))
+	wire.RequestRestart.Handle(s, action(h.store.RequestRestart))
 	wire.BeginSwap.Handle(s, action(h.restarts.Begin))
 	wire.FinishSwap.HandleCall(s, func(ctx context.Context, _ wire.None, call *wire.Call) (wire.SwapResult, error) {
 		return h.restarts.Finish(ctx, call.Progress)
 	})
-	wire.StopUnit.Handle(s, action(h.processes.stopUnit))
-	wire.RemovePods.Handle(s, action(h.processes.removePods))
-	wire.Retire.Handle(s, action(h.processes.retire))
-	wire.Quiesce.Handle(s, action(h.processes.quiesce))
+	wire.StopUnit.Handle(s, action(h.processes.StopUnit))
+	wire.RemovePods.Handle(s, action(h.processes.RemovePods))
+	wire.Retire.Handle(s, action(h.processes.Retire))
+	wire.Quiesce.Handle(s, action(h.processes.Quiesce))
 }
 
 func (h *agent) handleEtcd(s *wire.Server) {
-	etcd := newEtcdManager(h.store, h.keys, h.runtime)
-	wire.TakeSnapshot.Handle(s, action(etcd.takeSnapshot))
-	wire.ReadSnapshot.Handle(s, readSnapshot)
-	wire.Capture.HandleCall(s, etcd.capture)
-	wire.StageRestore.HandleCall(s, upload(etcd.stageRestore))
-	wire.SetAside.Handle(s, action(etcd.setAside))
-	wire.PlaceRestored.Handle(s, action(placeRestored))
-	wire.ResetEtcd.Handle(s, action(etcd.resetEtcd))
+	etcd := etcddata.NewManager(h.store, h.keys, h.runtime)
+	wire.TakeSnapshot.Handle(s, action(etcd.TakeSnapshot))
+	wire.ReadSnapshot.Handle(s, etcddata.ReadSnapshot)
+	wire.Capture.HandleCall(s, etcd.Capture)
+	wire.StageRestore.HandleCall(s, upload(etcd.StageRestore))
+	wire.SetAside.Handle(s, action(etcd.SetAside))
+	wire.PlaceRestored.Handle(s, action(etcddata.PlaceRestored))
+	wire.ResetEtcd.Handle(s, action(etcd.ResetEtcd))
 }
 
 func (h *agent) handleHost(s *wire.Server) {
@@ -156,7 +136,7 @@ func (h *agent) handleHost(s *wire.Server) {
 	wire.Detour.HandleCall(s, h.keepDetour)
 	wire.Reboot.Handle(s, action(h.reboot))
 	wire.Demote.Handle(s, action(h.demote))
-	wire.Claim.Handle(s, action(h.adopter.claim))
+	wire.Claim.Handle(s, action(h.adopter.Claim))
 	wire.Release.Handle(s, action(h.release))
 	wire.Destroy.Handle(s, h.destroy)
 }

@@ -1,0 +1,58 @@
+//go:build linux
+
+package etcddata
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/etcd"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/hostfs"
+	"github.com/slipway-k8s/slipway/internal/node/inventory"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// captureFile loses its name before it gets any content, so its space comes back
+// however the helper ends.
+const captureFile = ".backup.db"
+
+func (m *Manager) Capture(ctx context.Context, _ wire.None, call *wire.Call) (c wire.Captured, err error) {
+	l, err := m.store.Inventory()
+	if err != nil {
+		return c, err
+	}
+	if l.Identity == nil {
+		return c, errors.New("this host belongs to no cluster")
+	}
+	c.Identity, c.Taken = *l.Identity, time.Now().UTC()
+	if c.Applied, err = hostfs.ReadRecord[state.Applied](m.store.Records, inventory.AppliedRecord); err != nil {
+		return c, err
+	}
+	if c.Keys, err = m.keys.ExportKeys(ctx, slices.Collect(maps.Keys(l.Identity.Digests))); err != nil {
+		return c, err
+	}
+	file, err := os.OpenFile(filepath.Join(m.store.Records, captureFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return c, err
+	}
+	call.Attach(file)
+	if err := os.Remove(file.Name()); err != nil {
+		return c, err
+	}
+	call.Progress("reading the snapshot from etcd")
+	if err := streamEtcd(ctx, io.NewOffsetWriter(file, 0)); err != nil {
+		return c, fmt.Errorf("save the snapshot in %s: %w", m.store.Records, err)
+	}
+	call.Progress("checking its pages and its Secrets")
+	c.Snapshot, err = etcd.VerifySnapshot(ctx, file, c.Keys[layout.EncryptionConfig])
+	return c, err
+}

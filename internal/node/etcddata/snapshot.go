@@ -1,0 +1,142 @@
+//go:build linux
+
+package etcddata
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/etcd"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/hostfs"
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// The parts of a snapshot's folder.
+const (
+	snapshotRecord = "snapshot.json"
+	snapshotData   = "etcd.db"
+	snapshotKeys   = "pki"
+)
+
+// TakeSnapshot fills a folder aside, which gets its name once it is verified.
+func (m *Manager) TakeSnapshot(ctx context.Context, s state.Snapshot) error {
+	l, err := m.store.Inventory()
+	if err != nil {
+		return err
+	}
+	if l.Identity == nil {
+		return errors.New("this host belongs to no cluster")
+	}
+	keys, err := m.keys.ExportKeys(ctx, slices.Collect(maps.Keys(l.Identity.Digests)))
+	if err != nil {
+		return err
+	}
+	aside, final := layout.Snapshots+"/.partial", filepath.Join(layout.Snapshots, filepath.Base(s.Name))
+	if err := os.RemoveAll(aside); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(aside) }() // the next snapshot tries again
+	for path, content := range keys {
+		copied := filepath.Join(aside, snapshotKeys, strings.TrimPrefix(path, layout.PKI))
+		if err := errors.Join(os.MkdirAll(filepath.Dir(copied), 0o700), hostfs.WriteFile(copied, content, 0o600)); err != nil {
+			return err
+		}
+	}
+	data := filepath.Join(aside, snapshotData)
+	if err := hostfs.WriteStream(data, 0o600, func(w io.Writer) error { return streamEtcd(ctx, w) }); err != nil {
+		return err
+	}
+	file, err := os.Open(data)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := etcd.VerifySnapshot(ctx, file, keys[layout.EncryptionConfig]); err != nil {
+		return err
+	}
+	if err := hostfs.WriteRecord(aside, snapshotRecord, wire.StoredSnapshot{
+		Snapshot: s, KeySet: l.Identity.KeySet, Taken: time.Now(), Etcd: l.Processes[release.Etcd].Artifact.Version,
+	}); err != nil {
+		return err
+	}
+	if err := errors.Join(os.RemoveAll(final), os.Rename(aside, final)); err != nil {
+		return err
+	}
+	return errors.Join(hostfs.SyncPath(layout.Snapshots), hostfs.SyncPath(layout.Records))
+}
+
+func ReadSnapshot(ctx context.Context, name string) (wire.StoredSnapshot, error) {
+	return openSnapshot(ctx, filepath.Join(layout.Snapshots, filepath.Base(name)))
+}
+
+// openSnapshot verifies the keys and the data in a snapshot's folder.
+func openSnapshot(ctx context.Context, folder string) (wire.StoredSnapshot, error) {
+	stored, err := hostfs.ReadRecord[wire.StoredSnapshot](folder, snapshotRecord)
+	if stored == nil {
+		return wire.StoredSnapshot{}, errors.Join(err, errors.New(folder+" is no snapshot"))
+	}
+	stored.Keys = pki.Files{}
+	for path, digest := range stored.Digests {
+		copied := filepath.Join(folder, snapshotKeys, strings.TrimPrefix(path, layout.PKI))
+		if stored.Keys[path], err = os.ReadFile(copied); err != nil {
+			return wire.StoredSnapshot{}, err
+		}
+		if state.Digest(stored.Keys[path]) != digest {
+			return wire.StoredSnapshot{}, fmt.Errorf("%s has changed", copied)
+		}
+	}
+	file, err := os.Open(filepath.Join(folder, snapshotData))
+	if err != nil {
+		return wire.StoredSnapshot{}, err
+	}
+	defer file.Close()
+	_, err = etcd.VerifySnapshot(ctx, file, stored.Keys[layout.EncryptionConfig])
+	return *stored, err
+}
+
+func streamEtcd(ctx context.Context, w io.Writer) error {
+	var pems [3][]byte
+	for i, name := range []string{"healthcheck-client.crt", "healthcheck-client.key", "ca.crt"} {
+		var err error
+		if pems[i], err = os.ReadFile(layout.PKI + "/etcd/" + name); err != nil {
+			return err
+		}
+	}
+	config, err := pki.ClientTLS(pems[0], pems[1], pems[2])
+	if err != nil {
+		return err
+	}
+	client, err := etcd.New("127.0.0.1:"+strconv.Itoa(layout.EtcdClientPort), config, new(net.Dialer).DialContext)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Close() }()
+	return client.Snapshot(ctx, w)
+}
+
+// storedSnapshots passes over a folder without a record that can be read, which
+// is then neither counted on nor pruned.
+func storedSnapshots() map[string]time.Time {
+	taken := map[string]time.Time{}
+	folders, _ := filepath.Glob(layout.Snapshots + "/[^.]*") // the pattern is well-formed
+	for _, folder := range folders {
+		if info, _ := hostfs.ReadRecord[wire.StoredSnapshot](folder, snapshotRecord); info != nil {
+			taken[filepath.Base(folder)] = info.Taken
+		}
+	}
+	return taken
+}

@@ -1,0 +1,94 @@
+//go:build linux
+
+package inventory
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"reflect"
+
+	"github.com/slipway-k8s/slipway/internal/node/hostfs"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// History is the host's copy of the cluster's history. It is in two records. The run that holds the
+// host's lock replaces the record of changes. Credentials are issued without that lock, so their
+// record is only ever added to.
+type History struct {
+	store *Store
+}
+
+// NewHistory returns the history that is kept in a store.
+func NewHistory(store *Store) *History {
+	return &History{store: store}
+}
+
+func (h *History) Read(context.Context, wire.None) ([]state.Run, error) {
+	changes, err := h.runs(HistoryRecord)
+	if err != nil {
+		return nil, err
+	}
+	credentials, err := h.runs(IssuedRecord)
+	return append(changes, credentials...), err
+}
+
+func (h *History) Put(_ context.Context, runs []state.Run) error {
+	changes, credentials := state.SplitHistory(runs)
+	return errors.Join(hostfs.ReplaceRecord(h.store.Records, HistoryRecord, changes), h.addCredentials(credentials))
+}
+
+// beginHistories needs the records' lock.
+func (d *Store) beginHistories() error {
+	for _, name := range []string{HistoryRecord, IssuedRecord} {
+		if !hostfs.Exists(filepath.Join(d.Records, name)) {
+			if err := hostfs.WriteRecord(d.Records, name, []state.Run{}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (h *History) NoteCredential(_ context.Context, run state.Run) error {
+	l, err := h.store.Inventory()
+	switch {
+	case err != nil:
+		return err
+	case l.Identity == nil || !l.Identity.ControlPlane:
+		return errors.New("this host is of no control plane")
+	case run.Credential == nil:
+		return errors.New("the entry is of no credential")
+	}
+	return h.addCredentials([]state.Run{run})
+}
+
+func (h *History) addCredentials(runs []state.Run) error {
+	if len(runs) == 0 {
+		return nil
+	}
+	unlock, err := h.store.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	known, err := h.runs(IssuedRecord)
+	if err != nil {
+		return err
+	}
+	merged := state.MergeHistory(known, runs)
+	if reflect.DeepEqual(merged, known) {
+		return nil
+	}
+	return hostfs.WriteRecord(h.store.Records, IssuedRecord, merged)
+}
+
+// runs takes a damaged record for an empty one. The next run restores it from the other hosts.
+func (h *History) runs(record string) ([]state.Run, error) {
+	runs, err := hostfs.ReadIntact[[]state.Run](h.store.Records, record)
+	if runs == nil {
+		return nil, err
+	}
+	return *runs, err
+}

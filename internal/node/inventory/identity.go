@@ -1,0 +1,76 @@
+//go:build linux
+
+package inventory
+
+import (
+	"cmp"
+	"errors"
+	"net/netip"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/hostfs"
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Predates says that the host is of an older generation than the given one.
+func (l *Inventory) Predates(generation int) bool {
+	return l.Identity != nil && l.Identity.Generation < generation
+}
+
+// InventoryToFence stands in for a lost ledger with one that has only the identity which the host's files show.
+func (d *Store) InventoryToFence() (*Inventory, error) {
+	l, err := d.Inventory()
+	if !errors.Is(err, ErrLost) {
+		return l, err
+	}
+	id, certain := ShownIdentity(func(path string) string { return hostfs.ReadLine(d.Root + path) })
+	if !certain {
+		return nil, err
+	}
+	return &Inventory{Identity: &id}, nil
+}
+
+// WhileOlderThan holds the records' lock, so that a run cannot have the host join the newer generation during the work.
+func (d *Store) WhileOlderThan(generation int, work func() error) error {
+	unlock, err := d.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	l, err := d.InventoryToFence()
+	if err != nil || !l.Predates(generation) {
+		return err
+	}
+	return work()
+}
+
+// ShownIdentity is as much of a host's identity as its servers' certificates and etcd's manifest show. It is certain
+// if it has the cluster's ID and a certificate could be read, since one that names no generation is of the first.
+func ShownIdentity(read func(path string) string) (id state.Identity, certain bool) {
+	for _, path := range []string{layout.KubeletCert, layout.PKI + "/apiserver.crt"} {
+		groups, readable := pki.GroupsOf([]byte(read(path)))
+		if clusterID, generation := state.GenerationIn(groups); generation > id.Generation {
+			id.ClusterID, id.Generation = clusterID, generation
+		}
+		certain = certain || readable
+	}
+	etcd := ownFlags(release.Etcd, read(layout.Manifest(release.Etcd)))
+	id.ClusterID = cmp.Or(etcd.Last("initial-cluster-token"), id.ClusterID)
+	id.Address = peerAddress(etcd.Last("initial-advertise-peer-urls"))
+	for member := range strings.SplitSeq(etcd.Last("initial-cluster"), ",") {
+		if name, peer, _ := strings.Cut(member, "="); peerAddress(peer).IsValid() {
+			id.Joined = append(id.Joined, state.Member{Name: name, Address: peerAddress(peer)})
+		}
+	}
+	id.ControlPlane = read(state.EtcdCA.CertPath()) != ""
+	return id, certain && id.ClusterID != ""
+}
+
+// peerAddress returns the zero value for text that is no member's URL.
+func peerAddress(url string) netip.Addr {
+	address, _ := netip.ParseAddrPort(strings.TrimPrefix(url, "https://"))
+	return address.Addr()
+}

@@ -1,0 +1,162 @@
+//go:build linux
+
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/node/hostfs"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// Journal holds both sides of a swap whole. Whenever the swap is cut short,
+// either side can be put in place from it alone.
+type Journal struct {
+	Old     Side          `json:"old"`
+	New     Side          `json:"new"`
+	Clear   []string      `json:"clear,omitempty"`
+	Revert  bool          `json:"revert"`
+	Timeout time.Duration `json:"timeout"`
+	// Paths, unless nil, is what the new side must still reach.
+	Paths *PathBaseline `json:"paths,omitempty"`
+	// Failure is set once the new side has been given up.
+	Failure string `json:"failure,omitempty"`
+}
+
+type Side struct {
+	Targets []wire.SwapTarget `json:"targets"`
+	Files   []sideFile        `json:"files"`
+	// Unanswered are the processes whose request for new certificates this side does not meet.
+	Unanswered []string `json:"unanswered,omitempty"`
+}
+
+// sideFile is a path as one side has it. File is nil where there is nothing, and
+// Entry where the ledger does not know it.
+type sideFile struct {
+	Path  string     `json:"path"`
+	File  *wire.File `json:"file,omitempty"`
+	Entry *Entry     `json:"entry,omitempty"`
+}
+
+// Restarting names the processes of an unfinished swap.
+func (d *Store) Restarting() ([]string, error) {
+	j, err := hostfs.ReadIntact[Journal](d.Records, JournalRecord)
+	if j == nil {
+		return nil, err
+	}
+	var names []string
+	for _, target := range j.New.Targets {
+		names = append(names, target.Runner.Name)
+	}
+	return names, nil
+}
+
+// WriteJournal adds both sides of the files to a journal, and stores it in place of the last result.
+func (d *Store) WriteJournal(j *Journal, files []ManagedFile) error {
+	return d.Update(func(l *Inventory) error {
+		return j.addFiles(d, l, files)
+	}, func() error {
+		return errors.Join(d.RemoveRecord(ResultRecord), hostfs.WriteRecord(d.Records, JournalRecord, j))
+	})
+}
+
+// addFiles gives the journal both sides of each file, and of the manifest of each
+// pod that restarts unchanged. Hand edits are saved now, before any is removed.
+func (j *Journal) addFiles(d *Store, l *Inventory, files []ManagedFile) error {
+	snapshot := func(path string) (sideFile, error) {
+		f, err := hostfs.LoadFile(path)
+		old := sideFile{Path: path, File: f}
+		if e, known := l.Entries[path]; known {
+			old.Entry = &e
+		}
+		return old, err
+	}
+	next := &Inventory{Entries: maps.Clone(l.Entries)}
+	for _, f := range files {
+		old, err := snapshot(f.Path)
+		if err != nil {
+			return err
+		}
+		l.announceParents(f.Path)
+		if err := d.announceFile(next, f); err != nil {
+			return err
+		}
+		replacement := sideFile{f.Path, &f.File, new(next.Entries[f.Path])}
+		if slices.ContainsFunc(j.New.Targets, func(t wire.SwapTarget) bool { return slices.Contains(t.Stays, f.Path) }) {
+			old = replacement
+		}
+		j.Old.Files, j.New.Files = append(j.Old.Files, old), append(j.New.Files, replacement)
+	}
+	for _, target := range j.New.Targets {
+		path := d.Manifest(target.Runner.Name)
+		if !target.Runner.Pod || slices.ContainsFunc(j.New.Files, func(f sideFile) bool { return f.Path == path }) {
+			continue
+		}
+		same, err := snapshot(path)
+		if err == nil && same.File == nil {
+			err = fmt.Errorf("%s has disappeared", path)
+		}
+		if err != nil {
+			return err
+		}
+		j.Old.Files, j.New.Files = append(j.Old.Files, same), append(j.New.Files, same)
+	}
+	return nil
+}
+
+// PutSide makes the files and the ledger those of one side. Manifests come last,
+// since the kubelet acts on them at once.
+func (d *Store) PutSide(s Side, stale []string) error {
+	return d.Update(func(l *Inventory) error {
+		for _, f := range s.Files {
+			if delete(l.Entries, f.Path); f.Entry != nil {
+				l.Entries[f.Path] = *f.Entry
+			}
+		}
+		for _, target := range s.Targets {
+			l.Started(target.Runner, "")
+		}
+		for _, name := range s.Unanswered {
+			p := l.Processes[name]
+			p.Request.Open = true
+			l.Processes[name] = p
+		}
+		return nil
+	}, func() error {
+		for _, path := range stale {
+			if err := hostfs.RemoveDurably(path); err != nil {
+				return err
+			}
+		}
+		for _, manifests := range []bool{false, true} {
+			for _, f := range s.Files {
+				isManifest := slices.ContainsFunc(s.Targets, func(t wire.SwapTarget) bool { return d.Manifest(t.Runner.Name) == f.Path })
+				if isManifest != manifests {
+					continue
+				}
+				if err := f.put(); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func (f sideFile) put() error {
+	if f.File == nil {
+		return hostfs.RemoveDurably(f.Path)
+	}
+	return hostfs.PlaceFile(*f.File)
+}
+
+// PathBaseline is what a node reached before a change, and so must reach after it.
+type PathBaseline struct {
+	Targets state.PathTargets `json:"targets"`
+	Reached state.Reach       `json:"reached"`
+}
