@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command slipway-node is Slipway's helper on a host. slipway uploads and starts
+// Command slipway-node is Slipway's agent on a host. slipway uploads and starts
 // it; people have no need to.
 package main
 
@@ -99,7 +99,7 @@ func serve(ctx context.Context, args []string) error {
 			return err
 		}
 	}
-	// A cut connection must not kill the helper in the middle of a write.
+	// A cut connection must not kill the agent in the middle of a write.
 	signal.Ignore(syscall.SIGPIPE)
 	if _, err := io.WriteString(os.Stdout, wire.Greeting); err != nil {
 		return err

@@ -1,5 +1,17 @@
 //go:build linux
 
+// Package node is the agent: it observes one host and acts on it. It holds no policy, since the CLI
+// decides what a host should have.
+//
+// This package connects the calls of package wire to their handlers (serve.go), and does the jobs that
+// span the whole host: observing it, preparing it at boot, fencing a replaced control plane, and
+// uninstalling. The packages below it do one job each:
+//
+//   - inventory accounts for files, keys and records, and takeover builds an inventory from existing files.
+//   - process runs units and static pods, through systemd and containerd.
+//   - artifacts installs binaries and images, and trial tries them with new settings.
+//   - etcddata keeps etcd's data, survey reports the host's facts, and logs reads its logs.
+//   - balancer, podnet and virtualip are the daemons.
 package node
 
 import (
@@ -42,14 +54,13 @@ func newAgent() *agent {
 	}
 }
 
-// RunRestart carries out the journalled swap. It can be killed and run again.
+// RunRestart carries out the restart that is in the journal. It can be killed and run again.
 func RunRestart(ctx context.Context) error { return newAgent().restarts.Run(ctx) }
 
-// RecoverRestart runs at boot, before anything that a swap could have stopped. With
-// nothing running, the new side cannot be proved, so it goes back if it may.
+// RecoverRestart settles, at boot, a restart that the host's shutdown cut short.
 func RecoverRestart(ctx context.Context) error { return newAgent().restarts.Recover(ctx) }
 
-// KubeProxy gives the pod network its hold on the node's kube-proxy.
+// KubeProxy returns the means by which the pod network finds and replaces the node's kube-proxy.
 func KubeProxy() podnet.Proxy { return containerd.KubeProxy{Runtime: newAgent().runtime} }
 
 // MakeFolders makes a service's folders. They are the user's, so nothing removes them.

@@ -24,17 +24,17 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// destroy undoes the ledger. The ledger goes last, so that running it again
-// finishes one that was interrupted.
-func (h *agent) destroy(ctx context.Context, _ wire.None) ([]string, error) {
-	l, err := h.store.Inventory()
+// destroy removes all that the inventory lists, and returns the mounts that it left in place. The inventory goes
+// last, so that a destroy that was interrupted can be run again.
+func (a *agent) destroy(ctx context.Context, _ wire.None) ([]string, error) {
+	inv, err := a.store.Inventory()
 	if err != nil {
 		return nil, err
 	}
-	if err := h.stopEverything(ctx, l); err != nil {
+	if err := a.stopEverything(ctx, inv); err != nil {
 		return nil, err
 	}
-	if _, ran := l.Processes[release.Kubelet]; ran {
+	if _, ran := inv.Processes[release.Kubelet]; ran {
 		if err := errors.Join(podnet.Remove(), detour.Remove(), hostfs.RemoveDurably(layout.CNIConfig)); err != nil {
 			return nil, err
 		}
@@ -45,7 +45,7 @@ func (h *agent) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 	// What the kubelet and containerd mounted is detached, never emptied: it
 	// may be a volume's data.
 	for _, dir := range []string{layout.KubeletData, layout.ContainerdState, layout.ContainerdData} {
-		if e := l.Entries[l.DataDir(dir)]; e.Kind == inventory.KindData {
+		if e := inv.Entries[inv.DataDir(dir)]; e.Kind == inventory.KindData {
 			if err := hostfs.UnmountBelow(dir, e.Kept); err != nil {
 				return nil, err
 			}
@@ -55,24 +55,24 @@ func (h *agent) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.Undo(trees); err != nil {
+	if err := inv.Undo(trees); err != nil {
 		return nil, err
 	}
-	if len(l.Processes) > 0 {
-		if err := h.units.Reload(ctx); err != nil {
+	if len(inv.Processes) > 0 {
+		if err := a.units.Reload(ctx); err != nil {
 			return nil, err
 		}
 	}
 	// The originals are back, and their copies are about to go. Another run must
 	// not take them for Slipway's.
-	err = h.store.Update(func(l *inventory.Inventory) error {
-		clear(l.Entries)
-		clear(l.Processes)
+	err = a.store.Update(func(inv *inventory.Inventory) error {
+		clear(inv.Entries)
+		clear(inv.Processes)
 		return nil
 	}, func() error {
-		return h.store.RemoveAllButInventory(trees)
+		return a.store.RemoveAllButInventory(trees)
 	})
-	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, systemd.MarkFolder, h.store.Records} {
+	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, systemd.MarkFolder, a.store.Records} {
 		if err == nil {
 			err = trees.Remove(dir)
 		}
@@ -81,21 +81,21 @@ func (h *agent) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 	return trees.Spared, err
 }
 
-func (h *agent) stopEverything(ctx context.Context, l *inventory.Inventory) error {
-	if hostfs.Exists(filepath.Join(h.store.Records, inventory.JournalRecord)) {
-		if err := h.units.Stop(ctx, process.RestartUnit); err != nil {
+func (a *agent) stopEverything(ctx context.Context, inv *inventory.Inventory) error {
+	if hostfs.Exists(filepath.Join(a.store.Records, inventory.JournalRecord)) {
+		if err := a.units.Stop(ctx, process.RestartUnit); err != nil {
 			return err
 		}
 	}
-	for name, p := range l.Processes {
+	for name, p := range inv.Processes {
 		if !p.Pod && name != release.Containerd {
-			if err := h.units.Stop(ctx, name+".service"); err != nil {
+			if err := a.units.Stop(ctx, name+".service"); err != nil {
 				return err
 			}
 			containerd.KillCgroup(layout.ImageNamespace + "/" + name)
 		}
 	}
-	if _, ours := l.Processes[release.Containerd]; !ours {
+	if _, ours := inv.Processes[release.Containerd]; !ours {
 		return nil
 	}
 	// Removing pods through containerd is the tidy way. If it is too broken for
@@ -104,76 +104,80 @@ func (h *agent) stopEverything(ctx context.Context, l *inventory.Inventory) erro
 	defer cancel()
 	unit := release.Containerd + ".service"
 	units := []string{unit, "kubepods.slice"}
-	if l.Runtime.Foreign() {
+	if inv.Runtime.Foreign() {
 		units = units[1:]
 	}
-	if l.Runtime.Foreign() || hostfs.Exists(filepath.Join(layout.Units, unit)) && h.units.Start(tidy, unit) == nil {
-		_ = h.runtime.RemoveAll(tidy)
+	ownRuntimeStarts := func() bool {
+		return hostfs.Exists(filepath.Join(layout.Units, unit)) && a.units.Start(tidy, unit) == nil
 	}
-	if l.Runtime.Cgroupfs {
+	if inv.Runtime.Foreign() || ownRuntimeStarts() {
+		_ = a.runtime.RemoveAll(tidy)
+	}
+	if inv.Runtime.Cgroupfs {
 		containerd.KillCgroup("kubepods")
 	}
 	for _, unit := range units {
 		// Shims outlive containerd by design, so a plain stop of its unit would spare them.
-		if err := h.units.Kill(ctx, unit); err != nil {
+		if err := a.units.Kill(ctx, unit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// release leaves all that runs, but for one unit. The ledger goes last, so that running
-// it again finishes one that was interrupted.
-func (h *agent) release(ctx context.Context, req wire.ReleaseRequest) error {
-	l, err := h.store.Inventory()
+// release makes Slipway forget the host. It stops one unit, and leaves everything else running. The inventory goes
+// last, so that a release that was interrupted can be run again.
+func (a *agent) release(ctx context.Context, req wire.ReleaseRequest) error {
+	inv, err := a.store.Inventory()
 	if err != nil {
 		return err
 	}
-	if l.Identity == nil || !l.Identity.Releasing {
+	if inv.Identity == nil || !inv.Identity.Releasing {
 		return errors.New("this host has not been prepared for its release")
 	}
-	if err := h.units.Stop(ctx, req.Unit+".service"); err != nil {
+	if err := a.units.Stop(ctx, req.Unit+".service"); err != nil {
 		return err
 	}
-	if err := errors.Join(h.store.RemoveFiles(ctx, req.Paths), h.units.Reload(ctx)); err != nil {
+	if err := errors.Join(a.store.RemoveFiles(ctx, req.Paths), a.units.Reload(ctx)); err != nil {
 		return err
 	}
 	trees, err := hostfs.NewTreeRemover()
 	if err != nil {
 		return err
 	}
-	if err := h.store.RemoveAllButInventory(trees); err != nil {
+	if err := a.store.RemoveAllButInventory(trees); err != nil {
 		return err
 	}
-	return trees.Remove(h.store.Records)
+	return trees.Remove(a.store.Records)
 }
 
-// demote changes the identity last, so that one that is cut short is done again.
-func (h *agent) demote(ctx context.Context, identity state.Identity) error {
-	l, err := h.store.Inventory()
+// demote removes a control-plane host's keys and records. It changes the identity last, so that a demotion that is
+// cut short is done again.
+func (a *agent) demote(ctx context.Context, identity state.Identity) error {
+	inv, err := a.store.Inventory()
 	if err != nil {
 		return err
 	}
 	var secrets []string
-	for path, e := range l.Entries {
+	for path, e := range inv.Entries {
 		credential := e.Kind == inventory.KindKey || e.Kind == inventory.KindCert || e.Kind == inventory.KindPart
 		if credential && strings.HasPrefix(path, layout.Kubernetes+"/") && path != layout.CACert {
 			secrets = append(secrets, path)
 		}
 	}
-	if err := h.store.RemoveFiles(ctx, secrets); err != nil {
+	if err := a.store.RemoveFiles(ctx, secrets); err != nil {
 		return err
 	}
 	if err := etcddata.RemoveKeyCopies(); err != nil {
 		return err
 	}
-	if err := h.store.DropSavedKeys(); err != nil {
+	if err := a.store.DropSavedKeys(); err != nil {
 		return err
 	}
 	for _, name := range []string{inventory.AppliedRecord, inventory.MembershipRecord, inventory.UpgradeRecord, inventory.QueueRecord, inventory.HistoryRecord, inventory.IssuedRecord} {
-		if err := h.store.RemoveRecord(name); err != nil {
+		if err := a.store.RemoveRecord(name); err != nil {
 			return err
 		}
 	}
-	return h.store.SetIdentity(ctx, identity)
+	return a.store.SetIdentity(ctx, identity)
 }

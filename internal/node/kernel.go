@@ -27,9 +27,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-func (h *agent) setKernel(ctx context.Context, kernel wire.Kernel) error {
-	return h.store.Update(func(l *inventory.Inventory) error {
-		l.Sysctls = slices.Sorted(maps.Keys(kernel.Sysctls))
+func (a *agent) setKernel(ctx context.Context, kernel wire.Kernel) error {
+	return a.store.Update(func(inv *inventory.Inventory) error {
+		inv.Sysctls = slices.Sorted(maps.Keys(kernel.Sysctls))
 		return nil
 	}, func() error { return Prepare(ctx, kernel) })
 }
@@ -52,7 +52,7 @@ func Prepare(ctx context.Context, kernel wire.Kernel) error {
 	return keepForwarding()
 }
 
-// SwapOff turns off all that is swapped to, until the next boot.
+// SwapOff turns off all swap memory, until the next boot.
 func SwapOff() error {
 	for _, area := range survey.SwapAreas(hostfs.ReadLine("/proc/swaps"), "") {
 		path, err := unix.BytePtrFromString(strings.ReplaceAll(area, `\040`, " "))
@@ -79,8 +79,8 @@ func AwaitPaths(ctx context.Context, paths []string, timeout time.Duration, repo
 	})
 }
 
-// keepForwarding outranks any file that would turn forwarding off when the host's settings are read again.
-// It lasts until the next boot.
+// keepForwarding writes a sysctl file that outranks any other, so that forwarding stays on when the host's
+// settings are read again. The file lasts until the next boot.
 func keepForwarding() error {
 	if err := os.MkdirAll(filepath.Dir(layout.ForwardingSysctl), 0o755); err != nil {
 		return err
@@ -88,9 +88,10 @@ func keepForwarding() error {
 	return os.WriteFile(layout.ForwardingSysctl, []byte(wire.IPv4Forwarding+" = 1\n"), 0o644)
 }
 
-func (h *agent) reboot(ctx context.Context, boot string) error {
+// reboot reboots the host, unless it has rebooted since the boot with the given ID.
+func (a *agent) reboot(ctx context.Context, boot string) error {
 	if survey.BootID() != boot {
 		return nil
 	}
-	return h.units.Reboot(ctx)
+	return a.units.Reboot(ctx)
 }

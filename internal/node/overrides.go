@@ -17,13 +17,13 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// observeOverrides names the files of others that bear on Slipway's units and pods.
-func observeOverrides(l *inventory.Inventory, facts *state.Host) {
-	isOurs := func(path string) bool { return l.Entries[path].Kind != "" }
-	units := units(l)
+// observeOverrides names the files, not written by Slipway, that affect Slipway's units and pods.
+func observeOverrides(inv *inventory.Inventory, facts *state.Host) {
+	isOurs := func(path string) bool { return inv.Entries[path].Kind != "" }
+	units := units(inv)
 	dropIns := slices.DeleteFunc(systemd.DropInsInForce(units, systemd.UnitFolders...), func(path string) bool {
 		// Those that give an inherited kubelet its command are masked when it is replaced.
-		isInherited := l.Processes[release.Kubelet].Inherited && slices.Contains(l.KubeletDropIns, filepath.Base(path))
+		isInherited := inv.Processes[release.Kubelet].Inherited && slices.Contains(inv.KubeletDropIns, filepath.Base(path))
 		return isOurs(path) || isInherited
 	})
 	facts.Overrides, facts.DropIns = systemd.SortDropIns(dropIns)
@@ -32,22 +32,22 @@ func observeOverrides(l *inventory.Inventory, facts *state.Host) {
 }
 
 // units names the services that Slipway has installed, without their suffix.
-func units(l *inventory.Inventory) []string {
+func units(inv *inventory.Inventory) []string {
 	var units []string
-	for name, p := range l.Processes {
+	for name, p := range inv.Processes {
 		if !p.Pod && !p.Probe.Only {
 			units = append(units, name)
 		}
 	}
 	// Some of Slipway's own run only at a boot, and are no processes.
-	for path := range l.Entries {
+	for path := range inv.Entries {
 		name, isService := strings.CutSuffix(filepath.Base(path), ".service")
 		isOwnUnit := filepath.Dir(path) == layout.Units && strings.HasPrefix(name, "slipway-")
 		if isService && isOwnUnit {
 			units = append(units, name)
 		}
 	}
-	if !l.UnderKubeadm() {
+	if !inv.UnderKubeadm() {
 		units = append(units, release.Kubelet) // A package may have left a drop-in behind on a blank host.
 	}
 	return slices.Compact(slices.Sorted(slices.Values(units)))
@@ -56,7 +56,7 @@ func units(l *inventory.Inventory) []string {
 // strayManifests finds the files that describe a pod of Slipway's and are not its manifest.
 // The kubelet loads every file whose name does not start with a dot. Other pods are the user's business.
 func strayManifests(folder string, isOurs func(path string) bool) []string {
-	paths, _ := filepath.Glob(filepath.Join(folder, "[^.]*")) // The pattern is well-formed.
+	paths := hostfs.Glob(filepath.Join(folder, "[^.]*"))
 	paths = slices.DeleteFunc(paths, func(path string) bool {
 		isUsual := slices.Contains(release.StaticPods(), strings.TrimSuffix(filepath.Base(path), ".yaml")) && filepath.Ext(path) == ".yaml"
 		return isUsual || isOurs(path)

@@ -14,14 +14,14 @@ import (
 )
 
 func TestUnitsAreAllOfSlipwaysAndNoOthers(t *testing.T) {
-	l := inventory.New()
+	inv := inventory.New()
 	for _, runner := range []state.Runner{{Name: "slipway-service-a"}, {Name: "etcd", Pod: true}, {Name: "containerd", Probe: state.Probe{Only: true}}} {
-		l.Processes[runner.Name] = inventory.ProcessEntry{Runner: runner}
+		inv.Processes[runner.Name] = inventory.ProcessEntry{Runner: runner}
 	}
 	for _, name := range []string{"slipway-boot.service", "slipway-service-a.service", "users.service"} {
-		l.Entries[layout.Units+"/"+name] = inventory.Entry{Kind: inventory.KindFile}
+		inv.Entries[layout.Units+"/"+name] = inventory.Entry{Kind: inventory.KindFile}
 	}
-	if diff := cmp.Diff([]string{"kubelet", "slipway-boot", "slipway-service-a"}, units(l)); diff != "" {
+	if diff := cmp.Diff([]string{"kubelet", "slipway-boot", "slipway-service-a"}, units(inv)); diff != "" {
 		t.Errorf("units (-want +got):\n%s", diff)
 	}
 }

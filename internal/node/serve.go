@@ -1,7 +1,5 @@
 //go:build linux
 
-// Package node is the helper's own side: it observes one host and acts on it.
-// It holds no policy; what a host should have is decided in the CLI.
 package node
 
 import (
@@ -21,21 +19,21 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Serve answers the CLI on conn until it goes away.
+// Serve answers the CLI's calls on conn, until the CLI goes away.
 func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
-	h := newAgent()
+	a := newAgent()
 	lock, fetched := &hostfs.RunLock{Path: layout.LockFile}, new(artifacts.Downloads)
 	defer fetched.Clear()
 	s := wire.NewServer(lock.Held)
 
 	handleLock(s, lock)
-	h.handleFacts(s)
-	h.handleRecords(s)
-	h.handleKeys(s)
-	h.handleArtifacts(s, fetched)
-	h.handleProcesses(s)
-	h.handleEtcd(s)
-	h.handleHost(s)
+	a.handleFacts(s)
+	a.handleRecords(s)
+	a.handleKeys(s)
+	a.handleArtifacts(s, fetched)
+	a.handleProcesses(s)
+	a.handleEtcd(s)
+	a.handleHost(s)
 	return s.Serve(ctx, conn)
 }
 
@@ -46,57 +44,57 @@ func handleLock(s *wire.Server, lock *hostfs.RunLock) {
 	wire.Listen.Handle(s, ports.Listen)
 }
 
-func (h *agent) handleFacts(s *wire.Server) {
-	wire.Observe.Handle(s, h.observe)
-	wire.ReadFiles.Handle(s, h.adopter.ReadFiles)
+func (a *agent) handleFacts(s *wire.Server) {
+	wire.Observe.Handle(s, a.observe)
+	wire.ReadFiles.Handle(s, a.adopter.ReadFiles)
 	wire.Survey.Handle(s, survey.Take)
 	wire.Knock.Handle(s, survey.Knock)
-	wire.TryPaths.Handle(s, h.processes.TryPaths)
+	wire.TryPaths.Handle(s, a.processes.TryPaths)
 	wire.Slowdown.Handle(s, func(ctx context.Context, _ wire.None) (float64, error) {
-		return h.processes.Slowdown.Now(ctx), nil
+		return a.processes.Slowdown.Now(ctx), nil
 	})
-	wire.PodLog.Handle(s, h.runtime.PodLog)
+	wire.PodLog.Handle(s, a.runtime.PodLog)
 	wire.Log.HandleCall(s, withProgress(logs.Stream))
-	wire.StalePods.Handle(s, h.runtime.StalePods)
+	wire.StalePods.Handle(s, a.runtime.StalePods)
 }
 
-func (h *agent) handleRecords(s *wire.Server) {
-	history := inventory.NewHistory(h.store)
+func (a *agent) handleRecords(s *wire.Server) {
+	history := inventory.NewHistory(a.store)
 	wire.History.Handle(s, history.Read)
 	wire.PutHistory.Handle(s, action(history.Put))
 	wire.NoteCredential.Handle(s, action(history.NoteCredential))
 	wire.ReadApplied.Handle(s, func(context.Context, wire.None) (*state.Applied, error) {
-		return hostfs.ReadRecord[state.Applied](h.store.Records, inventory.AppliedRecord)
+		return hostfs.ReadRecord[state.Applied](a.store.Records, inventory.AppliedRecord)
 	})
-	wire.PutApplied.Handle(s, action(h.store.PutApplied))
-	wire.SetIdentity.Handle(s, action(h.store.SetIdentity))
-	wire.PutRoster.Handle(s, action(inventory.RecordWriter[state.Roster](h.store, inventory.MembershipRecord)))
-	wire.PutCourse.Handle(s, action(inventory.RecordWriter[state.Course](h.store, inventory.UpgradeRecord)))
-	wire.PutQueue.Handle(s, action(inventory.RecordWriter[state.Queue](h.store, inventory.QueueRecord)))
-	wire.RepairRecords.Handle(s, action(h.restarts.RepairRecords))
-	wire.RebuildLedger.Handle(s, action(h.adopter.RebuildInventory))
-	wire.PutFiles.Handle(s, action(h.store.PutFiles))
-	wire.RemoveFiles.Handle(s, action(h.store.RemoveFiles))
+	wire.PutApplied.Handle(s, action(a.store.PutApplied))
+	wire.SetIdentity.Handle(s, action(a.store.SetIdentity))
+	wire.PutRoster.Handle(s, action(inventory.RecordWriter[state.Roster](a.store, inventory.MembershipRecord)))
+	wire.PutCourse.Handle(s, action(inventory.RecordWriter[state.Course](a.store, inventory.UpgradeRecord)))
+	wire.PutQueue.Handle(s, action(inventory.RecordWriter[state.Queue](a.store, inventory.QueueRecord)))
+	wire.RepairRecords.Handle(s, action(a.restarts.RepairRecords))
+	wire.RebuildLedger.Handle(s, action(a.adopter.RebuildInventory))
+	wire.PutFiles.Handle(s, action(a.store.PutFiles))
+	wire.RemoveFiles.Handle(s, action(a.store.RemoveFiles))
 }
 
-func (h *agent) handleKeys(s *wire.Server) {
+func (a *agent) handleKeys(s *wire.Server) {
 	wire.Sign.Handle(s, inventory.Sign)
-	wire.ExportKeys.Handle(s, h.keys.ExportKeys)
-	wire.MakeKeys.Handle(s, action(h.keys.MakeKeys))
-	wire.AdvanceKeys.Handle(s, action(h.keys.AdvanceKeys))
-	wire.Enrol.Handle(s, action(h.keys.Enrol))
-	wire.NewKeys.Handle(s, h.keys.NewKeys)
-	wire.PutCertificates.Handle(s, action(h.keys.PutCertificates))
+	wire.ExportKeys.Handle(s, a.keys.ExportKeys)
+	wire.MakeKeys.Handle(s, action(a.keys.MakeKeys))
+	wire.AdvanceKeys.Handle(s, action(a.keys.AdvanceKeys))
+	wire.Enrol.Handle(s, action(a.keys.Enrol))
+	wire.NewKeys.Handle(s, a.keys.NewKeys)
+	wire.PutCertificates.Handle(s, action(a.keys.PutCertificates))
 }
 
-func (h *agent) handleArtifacts(s *wire.Server, fetched *artifacts.Downloads) {
-	images, trials := artifacts.NewInstaller(h.store, h.runtime), trial.NewRunner(h.runtime, fetched)
+func (a *agent) handleArtifacts(s *wire.Server, fetched *artifacts.Downloads) {
+	images, trials := artifacts.NewInstaller(a.store, a.runtime), trial.NewRunner(a.runtime, fetched)
 	wire.PutBinary.HandleCall(s, upload(artifacts.PutBinary))
 	wire.PutImage.HandleCall(s, upload(images.PutImage))
 	wire.FetchBinary.HandleCall(s, withProgress(fetched.FetchBinary))
 	wire.FetchImage.HandleCall(s, withProgress(images.FetchImage))
-	wire.PullImage.Handle(s, action(h.runtime.Pull))
-	wire.HasLayers.Handle(s, h.runtime.HasLayers)
+	wire.PullImage.Handle(s, action(a.runtime.Pull))
+	wire.HasLayers.Handle(s, a.runtime.HasLayers)
 	wire.KeepHelper.Handle(s, action(artifacts.KeepAgent))
 	wire.Prune.Handle(s, action(images.Prune))
 	wire.Try.HandleCall(s, func(ctx context.Context, trial wire.Trial, call *wire.Call) (string, error) {
@@ -104,23 +102,23 @@ func (h *agent) handleArtifacts(s *wire.Server, fetched *artifacts.Downloads) {
 	})
 }
 
-func (h *agent) handleProcesses(s *wire.Server) {
-	wire.Declare.Handle(s, action(h.processes.Declare))
-	wire.Launch.Handle(s, action(h.processes.Launch))
-	wire.Await.HandleCall(s, withProgress(h.processes.Await))
-	wire.RequestRestart.Handle(s, action(h.store.RequestRestart))
-	wire.BeginSwap.Handle(s, action(h.restarts.Begin))
+func (a *agent) handleProcesses(s *wire.Server) {
+	wire.Declare.Handle(s, action(a.processes.Declare))
+	wire.Launch.Handle(s, action(a.processes.Launch))
+	wire.Await.HandleCall(s, withProgress(a.processes.Await))
+	wire.RequestRestart.Handle(s, action(a.store.RequestRestart))
+	wire.BeginSwap.Handle(s, action(a.restarts.Begin))
 	wire.FinishSwap.HandleCall(s, func(ctx context.Context, _ wire.None, call *wire.Call) (wire.SwapResult, error) {
-		return h.restarts.Finish(ctx, call.Progress)
+		return a.restarts.Finish(ctx, call.Progress)
 	})
-	wire.StopUnit.Handle(s, action(h.processes.StopUnit))
-	wire.RemovePods.Handle(s, action(h.processes.RemovePods))
-	wire.Retire.Handle(s, action(h.processes.Retire))
-	wire.Quiesce.Handle(s, action(h.processes.Quiesce))
+	wire.StopUnit.Handle(s, action(a.processes.StopUnit))
+	wire.RemovePods.Handle(s, action(a.processes.RemovePods))
+	wire.Retire.Handle(s, action(a.processes.Retire))
+	wire.Quiesce.Handle(s, action(a.processes.Quiesce))
 }
 
-func (h *agent) handleEtcd(s *wire.Server) {
-	etcd := etcddata.NewManager(h.store, h.keys, h.runtime)
+func (a *agent) handleEtcd(s *wire.Server) {
+	etcd := etcddata.NewManager(a.store, a.keys, a.runtime)
 	wire.TakeSnapshot.Handle(s, action(etcd.TakeSnapshot))
 	wire.ReadSnapshot.Handle(s, etcddata.ReadSnapshot)
 	wire.Capture.HandleCall(s, etcd.Capture)
@@ -130,15 +128,15 @@ func (h *agent) handleEtcd(s *wire.Server) {
 	wire.ResetEtcd.Handle(s, action(etcd.ResetEtcd))
 }
 
-func (h *agent) handleHost(s *wire.Server) {
-	wire.SetKernel.Handle(s, action(h.setKernel))
+func (a *agent) handleHost(s *wire.Server) {
+	wire.SetKernel.Handle(s, action(a.setKernel))
 	wire.FillProxyChains.Handle(s, action(func(context.Context, wire.None) error { return podnet.FillProxyChains() }))
-	wire.Detour.HandleCall(s, h.keepDetour)
-	wire.Reboot.Handle(s, action(h.reboot))
-	wire.Demote.Handle(s, action(h.demote))
-	wire.Claim.Handle(s, action(h.adopter.Claim))
-	wire.Release.Handle(s, action(h.release))
-	wire.Destroy.Handle(s, h.destroy)
+	wire.Detour.HandleCall(s, a.keepDetour)
+	wire.Reboot.Handle(s, action(a.reboot))
+	wire.Demote.Handle(s, action(a.demote))
+	wire.Claim.Handle(s, action(a.adopter.Claim))
+	wire.Release.Handle(s, action(a.release))
+	wire.Destroy.Handle(s, a.destroy)
 }
 
 // action adapts a handler that has no result.

@@ -23,10 +23,11 @@ import (
 // downloadsDir holds what a host is pulling. A later run goes on from what is there.
 const downloadsDir = layout.Helpers + "/downloads"
 
-// Downloads remembers the complete files of this connection. They stay until it
-// ends, since one archive has several binaries.
+// Downloads fetches binaries, and remembers the files that it has completed. They stay until Clear, since one
+// archive has several binaries.
 type Downloads struct{ files sync.Map }
 
+// Clear removes the completed downloads, and any that has been unfinished for a day.
 func (d *Downloads) Clear() {
 	for name := range d.files.Range {
 		_ = os.Remove(name.(string)) // it only takes up room
@@ -53,7 +54,7 @@ func reporting(a release.Artifact, report func(string)) download.Watcher {
 	}
 }
 
-// FetchBinary gives the binary its name only if its digest is right.
+// FetchBinary downloads a binary. The binary gets its name only if its digest is right.
 func (d *Downloads) FetchBinary(ctx context.Context, req wire.FetchRequest, report func(string)) error {
 	for _, dir := range []string{downloadsDir, filepath.Dir(req.Path)} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -83,12 +84,13 @@ func (d *Downloads) FetchBinary(ctx context.Context, req wire.FetchRequest, repo
 	return store(req.Artifact.Name, file)
 }
 
+// FetchImage pulls the layers of an image that the runtime lacks, and imports the image.
 func (i *Installer) FetchImage(ctx context.Context, req wire.FetchRequest, report func(string)) error {
 	return PullArchive(ctx, req, report, i.runtime, func(image release.Artifact, archive io.Reader) error { return i.PutImage(ctx, image, archive) })
 }
 
-// PullArchive hands load an archive whose every part has been checked against its
-// digest. It leaves out the layers that the runtime has, unless that is nil.
+// PullArchive pulls an image, checks every part against its digest, and hands it to load as an OCI archive. Unless
+// has is nil, the archive leaves out the layers which that runtime already has.
 func PullArchive(ctx context.Context, req wire.FetchRequest, report func(string), has *containerd.Client, load func(release.Artifact, io.Reader) error) error {
 	if err := os.MkdirAll(downloadsDir, 0o755); err != nil {
 		return err

@@ -1,5 +1,7 @@
 //go:build linux
 
+// Package artifacts puts binaries and images on the host, from an upload or a download, and prunes them. Each is
+// checked against its digest.
 package artifacts
 
 import (
@@ -21,7 +23,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Installer imports and prunes images, and lists them in the ledger.
+// Installer imports and prunes images, and lists them in the inventory.
 type Installer struct {
 	store   *inventory.Store
 	runtime *containerd.Client
@@ -52,10 +54,11 @@ func PutBinary(_ context.Context, req wire.BinaryRequest, blob io.Reader) error 
 	})
 }
 
+// PutImage enters an image in the inventory, and imports it from an OCI archive.
 func (i *Installer) PutImage(ctx context.Context, image release.Artifact, blob io.Reader) error {
-	if err := i.store.Update(func(l *inventory.Inventory) error {
-		if !slices.Contains(l.Images, image.Ref()) {
-			l.Images = append(l.Images, image.Ref())
+	if err := i.store.Update(func(inv *inventory.Inventory) error {
+		if !slices.Contains(inv.Images, image.Ref()) {
+			inv.Images = append(inv.Images, image.Ref())
 		}
 		return nil
 	}, nil); err != nil {
@@ -66,6 +69,7 @@ func (i *Installer) PutImage(ctx context.Context, image release.Artifact, blob i
 
 const self = "/proc/self/exe"
 
+// KeepAgent gives the running agent a lasting path, from which units can start it.
 func KeepAgent(_ context.Context, path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
@@ -87,7 +91,7 @@ func copySelf(w io.Writer) error {
 	return err
 }
 
-// InstallSelf moves a helper that was just uploaded to its final name, once it
+// InstallSelf moves an agent that was just uploaded to its final name, once it
 // has proved that it arrived whole.
 func InstallSelf(digest string) error {
 	hash := sha256.New()
@@ -105,7 +109,7 @@ func InstallSelf(digest string) error {
 		return err
 	}
 	// An upload that was cut short stays behind. A recent one may be under way.
-	uploads, _ := filepath.Glob(layout.Helpers + "/*/*.tmp") // the pattern is well-formed
+	uploads := hostfs.Glob(layout.Helpers + "/*/*.tmp")
 	for _, upload := range uploads {
 		if info, err := os.Stat(upload); err == nil && upload != path && time.Since(info.ModTime()) > time.Hour {
 			_ = os.Remove(upload) // it only takes up room
@@ -114,9 +118,10 @@ func InstallSelf(digest string) error {
 	return os.Rename(path, filepath.Join(filepath.Dir(path), "slipway-node"))
 }
 
+// StoredBinaries returns the size of each binary in the store, by its path.
 func StoredBinaries() map[string]int64 {
 	sizes := map[string]int64{}
-	paths, _ := filepath.Glob(layout.Store + "/*/*") // the pattern is well-formed
+	paths := hostfs.Glob(layout.Store + "/*/*")
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && info.Mode()&0o100 != 0 {
 			sizes[path] = info.Size()

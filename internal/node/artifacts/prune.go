@@ -16,8 +16,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Prune needs no regard for what still runs: a process keeps its deleted binary,
-// and a container its layers.
+// Prune removes binaries, snapshots and images. It need not check what still runs: a process keeps its deleted
+// binary, and a container its layers.
 func (i *Installer) Prune(ctx context.Context, req wire.PruneRequest) error {
 	for _, path := range req.Binaries {
 		if filepath.Dir(filepath.Dir(path)) != layout.Store {
@@ -44,8 +44,8 @@ func (i *Installer) Prune(ctx context.Context, req wire.PruneRequest) error {
 	if err != nil {
 		return err
 	}
-	// The CRI gives each image its ID as a further name, which would keep it. Its
-	// own removal takes all names, also those of a wanted image with the same bytes.
+	// The CRI gives each image its ID as a further name, which must go too or the image stays. The CRI's own
+	// removal is not used, since it takes all names, also those of a wanted image with the same bytes.
 	unwanted := map[string]bool{}
 	for _, ref := range req.Images {
 		unwanted[ids[ref]] = ids[ref] != ""
@@ -64,8 +64,8 @@ func (i *Installer) Prune(ctx context.Context, req wire.PruneRequest) error {
 	if _, err := i.runtime.Ctr(ctx, nil, layout.ImageNamespace, slices.Concat([]string{"images", "remove"}, names, req.Images)...); err != nil {
 		return err
 	}
-	return i.store.Update(func(l *inventory.Inventory) error {
-		l.Images = slices.DeleteFunc(l.Images, func(ref string) bool { return slices.Contains(req.Images, ref) })
+	return i.store.Update(func(inv *inventory.Inventory) error {
+		inv.Images = slices.DeleteFunc(inv.Images, func(ref string) bool { return slices.Contains(req.Images, ref) })
 		return nil
 	}, nil)
 }

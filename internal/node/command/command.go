@@ -1,5 +1,6 @@
 //go:build linux
 
+// Package command runs other programs on the host.
 package command
 
 import (

@@ -1,5 +1,6 @@
 //go:build linux
 
+// Package containerd is the agent's client for the container runtime: its pods, containers and images.
 package containerd
 
 import (
@@ -32,11 +33,13 @@ const (
 	criTimeout = 10 * time.Second
 	// StopGraceSeconds matches the static pods' grace period.
 	StopGraceSeconds = 30
-	NamespaceLabel   = "io.kubernetes.pod.namespace"
-	podNameLabel     = "io.kubernetes.pod.name"
+	// NamespaceLabel has the Kubernetes namespace of a sandbox or container.
+	NamespaceLabel = "io.kubernetes.pod.namespace"
+	podNameLabel   = "io.kubernetes.pod.name"
 )
 
-// Client is the container runtime, through the CRI.
+// Client talks to the container runtime, through the CRI where that is enough and otherwise through containerd's
+// own API or ctr.
 type Client struct {
 	// locate returns the path of its socket.
 	locate func() string
@@ -56,38 +59,39 @@ func New(locate func() string, slowdown wait.Slowdown) *Client {
 
 // NewOver returns a client that uses an existing connection, as tests do.
 func NewOver(conn *grpc.ClientConn) *Client {
-	r := &Client{conn: conn}
-	r.once.Do(func() {})
-	return r
+	c := &Client{conn: conn}
+	c.once.Do(func() {})
+	return c
 }
 
 // UseSocket names the socket of the host's own runtime. A connection that is open already stays as it is.
-func (r *Client) UseSocket(path string) { r.chosen.Store(&path) }
+func (c *Client) UseSocket(path string) { c.chosen.Store(&path) }
 
-func (r *Client) socket() string {
-	if path := r.chosen.Load(); path != nil {
+func (c *Client) socket() string {
+	if path := c.chosen.Load(); path != nil {
 		return *path
 	}
-	return r.locate()
+	return c.locate()
 }
 
-func (r *Client) connect() (cri.RuntimeServiceClient, error) {
-	r.once.Do(func() {
+func (c *Client) connect() (cri.RuntimeServiceClient, error) {
+	c.once.Do(func() {
 		// The socket is local and appears while it is being waited for, so
 		// gRPC's growing backoff would only add delay.
 		retry := grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: 50 * time.Millisecond}, MinConnectTimeout: criTimeout}
-		r.conn, r.err = grpc.NewClient("unix://"+r.socket(), grpc.WithTransportCredentials(insecure.NewCredentials()),
+		c.conn, c.err = grpc.NewClient("unix://"+c.socket(), grpc.WithTransportCredentials(insecure.NewCredentials()),
 			grpc.WithConnectParams(retry), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16<<20)))
 	})
-	return cri.NewRuntimeServiceClient(r.conn), r.err
+	return cri.NewRuntimeServiceClient(c.conn), c.err
 }
 
-func (r *Client) List(ctx context.Context) PodList {
-	client, err := r.connect()
+// List returns the pods of kube-system and the user's static pods.
+func (c *Client) List(ctx context.Context) PodList {
+	client, err := c.connect()
 	if err != nil {
 		return PodList{Err: err}
 	}
-	ctx, cancel := r.slowdown.WithTimeout(ctx, criTimeout)
+	ctx, cancel := c.slowdown.WithTimeout(ctx, criTimeout)
 	defer cancel()
 	system := map[string]string{NamespaceLabel: "kube-system"}
 	containers, err := client.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{LabelSelector: system}})
@@ -118,19 +122,20 @@ func criError(err error) error {
 }
 
 // Version returns what the runtime calls itself, and its version without a v.
-func (r *Client) Version(ctx context.Context) (name, version string, err error) {
-	client, err := r.connect()
+func (c *Client) Version(ctx context.Context) (name, version string, err error) {
+	client, err := c.connect()
 	if err != nil {
 		return "", "", err
 	}
-	ctx, cancel := r.slowdown.WithTimeout(ctx, criTimeout)
+	ctx, cancel := c.slowdown.WithTimeout(ctx, criTimeout)
 	defer cancel()
 	answer, err := client.Version(ctx, &cri.VersionRequest{})
 	return answer.GetRuntimeName(), strings.TrimPrefix(answer.GetRuntimeVersion(), "v"), criError(err)
 }
 
-func (r *Client) Stop(ctx context.Context, id string) error {
-	client, err := r.connect()
+// Stop stops a container, and gives it the static pods' grace period. One that is gone is no error.
+func (c *Client) Stop(ctx context.Context, id string) error {
+	client, err := c.connect()
 	if err != nil {
 		return err
 	}
@@ -141,8 +146,9 @@ func (r *Client) Stop(ctx context.Context, id string) error {
 	return criError(err)
 }
 
-func (r *Client) StopSandbox(ctx context.Context, id string) error {
-	client, err := r.connect()
+// StopSandbox stops a pod's sandbox. One that is gone is no error.
+func (c *Client) StopSandbox(ctx context.Context, id string) error {
+	client, err := c.connect()
 	if err != nil {
 		return err
 	}
@@ -153,8 +159,9 @@ func (r *Client) StopSandbox(ctx context.Context, id string) error {
 	return criError(err)
 }
 
-func (r *Client) Log(ctx context.Context, id string) ([]string, error) {
-	client, err := r.connect()
+// Log returns an excerpt of a container's log.
+func (c *Client) Log(ctx context.Context, id string) ([]string, error) {
+	client, err := c.connect()
 	if err != nil {
 		return nil, err
 	}
@@ -170,26 +177,27 @@ func (r *Client) Log(ctx context.Context, id string) ([]string, error) {
 	return lines, err
 }
 
-func (r *Client) PodLog(ctx context.Context, pod string) ([]string, error) {
-	pods := r.List(ctx)
+// PodLog returns an excerpt of a pod's log, from its last container that has exited if there is one.
+func (c *Client) PodLog(ctx context.Context, pod string) ([]string, error) {
+	pods := c.List(ctx)
 	if pods.Err != nil {
 		return nil, pods.Err
 	}
 	// A run that has ended tells why, and its successor may not have come so far.
-	c := cmp.Or(
-		pods.newest(func(c *cri.Container) bool {
-			return c.GetLabels()[podNameLabel] == pod && c.GetState() == cri.ContainerState_CONTAINER_EXITED
+	container := cmp.Or(
+		pods.newest(func(container *cri.Container) bool {
+			return container.GetLabels()[podNameLabel] == pod && container.GetState() == cri.ContainerState_CONTAINER_EXITED
 		}),
-		pods.newest(func(c *cri.Container) bool { return c.GetLabels()[podNameLabel] == pod }))
-	if c == nil {
+		pods.newest(func(container *cri.Container) bool { return container.GetLabels()[podNameLabel] == pod }))
+	if container == nil {
 		return nil, fmt.Errorf("%s has no container on this host", pod)
 	}
-	return r.Log(ctx, c.GetId())
+	return c.Log(ctx, container.GetId())
 }
 
 // RemoveAll stops and removes every pod, which also undoes its network.
-func (r *Client) RemoveAll(ctx context.Context) error {
-	client, err := r.connect()
+func (c *Client) RemoveAll(ctx context.Context) error {
+	client, err := c.connect()
 	if err != nil {
 		return err
 	}
@@ -215,8 +223,8 @@ func newAt(socket string) *Client {
 
 // Describe fills in how a runtime is set up. Only containerd shows its configuration, and
 // any other that does not name its cgroup driver is taken to use systemd.
-func (r *Client) Describe(ctx context.Context, found *state.Runtime) error {
-	client, err := r.connect()
+func (c *Client) Describe(ctx context.Context, found *state.Runtime) error {
+	client, err := c.connect()
 	if err != nil {
 		return err
 	}
@@ -241,7 +249,8 @@ func (r *Client) Describe(ctx context.Context, found *state.Runtime) error {
 	}
 	if cni := config.CNI; cni.ConfDir != "" {
 		plugins := append([]string{cni.BinDir}, cni.BinDirs...)
-		found.OtherCNI = filepath.Clean(cni.ConfDir) != layout.CNIConfigDir || !slices.ContainsFunc(plugins, func(dir string) bool { return filepath.Clean(dir) == layout.CNIBin })
+		findsPlugins := slices.ContainsFunc(plugins, func(dir string) bool { return filepath.Clean(dir) == layout.CNIBin })
+		found.OtherCNI = filepath.Clean(cni.ConfDir) != layout.CNIConfigDir || !findsPlugins
 	}
 	return criError(err)
 }

@@ -25,12 +25,12 @@ import (
 	"github.com/slipway-k8s/slipway/internal/node/hostfs"
 )
 
-// RemoveContainer ends and removes a unit's container, as far as there is one. What
-// it fails at makes the next creation fail, which says why.
+// RemoveContainer stops and removes a unit's container, if there is one. It reports no failure, because whatever
+// is left makes the next CreateContainer fail with the reason.
 func RemoveContainer(ctx context.Context, socket, name string) {
-	r := newAt(socket)
-	_, _ = r.Ctr(ctx, nil, layout.ImageNamespace, "tasks", "delete", "--force", name)
-	_, _ = r.Ctr(ctx, nil, layout.ImageNamespace, "containers", "delete", name)
+	c := newAt(socket)
+	_, _ = c.Ctr(ctx, nil, layout.ImageNamespace, "tasks", "delete", "--force", name)
+	_, _ = c.Ctr(ctx, nil, layout.ImageNamespace, "containers", "delete", name)
 }
 
 // CreateContainer makes a unit's container anew. The arguments are those of ctr containers
@@ -51,15 +51,15 @@ func CreateContainer(ctx context.Context, socket, name string, args []string) er
 			flags = append(flags, flag)
 		}
 	}
-	r := newAt(socket)
-	if err := r.Pull(ctx, args[split+1]); err != nil {
+	c := newAt(socket)
+	if err := c.Pull(ctx, args[split+1]); err != nil {
 		return err
 	}
 	RemoveContainer(ctx, socket, name)
-	if _, err := r.Ctr(ctx, nil, layout.ImageNamespace, slices.Concat([]string{"containers", "create"}, flags, args[split:])...); err != nil {
+	if _, err := c.Ctr(ctx, nil, layout.ImageNamespace, slices.Concat([]string{"containers", "create"}, flags, args[split:])...); err != nil {
 		return err
 	}
-	return r.changeSpec(ctx, name, func(spec *specs.Spec) {
+	return c.changeSpec(ctx, name, func(spec *specs.Spec) {
 		mountFirst(spec, folders)
 		completeSpec(spec, env)
 	})
@@ -92,8 +92,8 @@ func mountFirst(spec *specs.Spec, folders []string) {
 	}
 }
 
-// completeSpec adds what ctr's flags cannot say: values with any bytes in them, kept out of
-// every argument list, and what a mount's propagation needs of the root.
+// completeSpec adds what ctr's flags cannot express: variables whose values may hold any bytes and must stay out
+// of argument lists, and the root's propagation that the mounts need.
 func completeSpec(spec *specs.Spec, env []string) {
 	for _, pair := range env {
 		variable, _, _ := strings.Cut(pair, "=")
@@ -107,9 +107,9 @@ func completeSpec(spec *specs.Spec, env []string) {
 	}
 }
 
-func (r *Client) changeSpec(ctx context.Context, name string, change func(*specs.Spec)) error {
+func (c *Client) changeSpec(ctx context.Context, name string, change func(*specs.Spec)) error {
 	ctx = metadata.AppendToOutgoingContext(ctx, "containerd-namespace", layout.ImageNamespace)
-	client := containers.NewContainersClient(r.conn)
+	client := containers.NewContainersClient(c.conn)
 	found, err := client.Get(ctx, &containers.GetContainerRequest{ID: name})
 	if err != nil {
 		return criError(err)
@@ -127,8 +127,8 @@ func (r *Client) changeSpec(ctx context.Context, name string, change func(*specs
 	return criError(err)
 }
 
-// KillCgroup ends all that runs in a cgroup which systemd knows nothing of, if there is one. That is
-// for containers whose runtime could not be asked to.
+// KillCgroup kills all that runs in a cgroup which systemd does not manage, if the cgroup exists. It is for
+// containers that their runtime could not be asked to stop.
 func KillCgroup(name string) {
 	for _, root := range []string{"/sys/fs/cgroup/", "/sys/fs/cgroup/pids/"} {
 		_ = filepath.WalkDir(root+name, func(dir string, _ fs.DirEntry, _ error) error {

@@ -18,8 +18,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-func (r *Client) StalePods(ctx context.Context, want wire.PodFiles) ([]string, error) {
-	client, err := r.connect()
+// StalePods names the running pods whose token is not signed by the wanted key. If no key is named, it names those
+// whose CA is not the host's.
+func (c *Client) StalePods(ctx context.Context, want wire.PodFiles) ([]string, error) {
+	client, err := c.connect()
 	if err != nil {
 		return nil, err
 	}

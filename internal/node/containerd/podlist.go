@@ -24,6 +24,7 @@ type PodList struct {
 	Err        error
 }
 
+// ContainerExited is the Problem of a pod whose latest container has ended.
 const ContainerExited = "its container has exited"
 
 // PodRun is the latest run of a static pod.
@@ -61,8 +62,8 @@ func isStatic(sandbox *cri.PodSandbox, name string) bool {
 	return process == name && sandbox.GetAnnotations()["kubernetes.io/config.source"] == "file"
 }
 
-// Static finds the latest run of a static pod. One with several containers is as
-// the first that does not run, or else as the youngest.
+// Static finds the latest run of a static pod. For a pod with several containers, that is the run of the first
+// container that is not running, or else of the youngest.
 func (l PodList) Static(name string) PodRun {
 	if l.Err != nil {
 		return PodRun{Process: state.Process{Problem: l.Err.Error()}}
@@ -111,7 +112,9 @@ func (l PodList) run(name string, fingerprints map[string]string) PodRun {
 	}
 	found.ID, found.Fingerprint, found.Ended = c.GetId(), fingerprints[c.GetPodSandboxId()], int(c.GetMetadata().GetAttempt())
 	for _, run := range l.Containers {
-		if fingerprint, inPod := fingerprints[run.GetPodSandboxId()]; inPod && fingerprint == found.Fingerprint && run.GetState() == cri.ContainerState_CONTAINER_EXITED {
+		fingerprint, inPod := fingerprints[run.GetPodSandboxId()]
+		sameManifest := inPod && fingerprint == found.Fingerprint
+		if sameManifest && run.GetState() == cri.ContainerState_CONTAINER_EXITED {
 			found.Exited = append(found.Exited, time.Unix(0, run.GetCreatedAt()))
 		}
 	}
@@ -127,7 +130,8 @@ func (l PodList) run(name string, fingerprints map[string]string) PodRun {
 	return found
 }
 
-// ReadySandboxes returns the IDs of those that are from the pod's manifest, and of those from an earlier one.
+// ReadySandboxes returns the IDs of a static pod's ready sandboxes: those with the given fingerprint, and those
+// from an earlier manifest.
 func (l PodList) ReadySandboxes(name, fingerprint string) (current, replaced []string) {
 	for _, s := range l.SandboxesOf(name) {
 		switch {
@@ -141,6 +145,7 @@ func (l PodList) ReadySandboxes(name, fingerprint string) (current, replaced []s
 	return current, replaced
 }
 
+// RunningIn returns the IDs of the containers that run in any of the sandboxes.
 func (l PodList) RunningIn(sandboxes []string) (containers []string) {
 	for _, c := range l.Containers {
 		if c.GetState() == cri.ContainerState_CONTAINER_RUNNING && slices.Contains(sandboxes, c.GetPodSandboxId()) {
@@ -151,17 +156,17 @@ func (l PodList) RunningIn(sandboxes []string) (containers []string) {
 }
 
 // StopStatic stops static pods without the kubelet.
-func (r *Client) StopStatic(ctx context.Context, names []string) error {
-	list := r.List(ctx)
+func (c *Client) StopStatic(ctx context.Context, names []string) error {
+	list := c.List(ctx)
 	errs := make([]error, len(names))
 	var group sync.WaitGroup
 	for i, name := range names {
 		group.Go(func() {
 			if found := list.Static(name); found.Running {
-				errs[i] = r.Stop(ctx, found.ID)
+				errs[i] = c.Stop(ctx, found.ID)
 			}
 			for _, sandbox := range list.SandboxesOf(name) {
-				errs[i] = errors.Join(errs[i], r.StopSandbox(ctx, sandbox.GetId()))
+				errs[i] = errors.Join(errs[i], c.StopSandbox(ctx, sandbox.GetId()))
 			}
 		})
 	}

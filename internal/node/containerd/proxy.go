@@ -11,9 +11,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
-// KubeProxy is its container, as the host's runtime has it.
+// KubeProxy finds and replaces kube-proxy's container.
 type KubeProxy struct{ Runtime *Client }
 
+// Running returns the ID and age of kube-proxy's running container. The ID is empty if there is none.
 func (p KubeProxy) Running(ctx context.Context) (string, time.Duration, error) {
 	pods := p.Runtime.List(ctx)
 	c := pods.newest(func(c *cri.Container) bool {

@@ -22,7 +22,7 @@ import (
 const (
 	tableName = "slipway-detour"
 	lookEvery = 500 * time.Millisecond
-	// lifetime is how long the kernel keeps to a detour whose helper was killed.
+	// lifetime is how long the kernel keeps to a detour whose agent was killed.
 	lifetime   = time.Minute
 	renewEvery = lifetime / 4
 	// kube-proxy translates destinations at the priority -100, and sources at 100.

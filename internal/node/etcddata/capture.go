@@ -22,22 +22,24 @@ import (
 )
 
 // captureFile loses its name before it gets any content, so its space comes back
-// however the helper ends.
+// however the agent ends.
 const captureFile = ".backup.db"
 
+// Capture takes and verifies a snapshot for a backup. It attaches the data to the call, and returns the keys and
+// records that belong with it.
 func (m *Manager) Capture(ctx context.Context, _ wire.None, call *wire.Call) (c wire.Captured, err error) {
-	l, err := m.store.Inventory()
+	inv, err := m.store.Inventory()
 	if err != nil {
 		return c, err
 	}
-	if l.Identity == nil {
+	if inv.Identity == nil {
 		return c, errors.New("this host belongs to no cluster")
 	}
-	c.Identity, c.Taken = *l.Identity, time.Now().UTC()
+	c.Identity, c.Taken = *inv.Identity, time.Now().UTC()
 	if c.Applied, err = hostfs.ReadRecord[state.Applied](m.store.Records, inventory.AppliedRecord); err != nil {
 		return c, err
 	}
-	if c.Keys, err = m.keys.ExportKeys(ctx, slices.Collect(maps.Keys(l.Identity.Digests))); err != nil {
+	if c.Keys, err = m.keys.ExportKeys(ctx, slices.Collect(maps.Keys(inv.Identity.Digests))); err != nil {
 		return c, err
 	}
 	file, err := os.OpenFile(filepath.Join(m.store.Records, captureFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)

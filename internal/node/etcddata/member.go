@@ -1,5 +1,6 @@
 //go:build linux
 
+// Package etcddata manages the data of the host's etcd member: snapshots, backups, restores and resets.
 package etcddata
 
 import (
@@ -29,8 +30,8 @@ func NewManager(store *inventory.Store, keys *inventory.Keyring, runtime *contai
 	return &Manager{store: store, keys: keys, runtime: runtime}
 }
 
-// ResetEtcd keeps one old copy of the data, in case the cluster that the member
-// left was not the one to keep.
+// ResetEtcd moves the member's data away, so that the host can join again. It keeps one old copy, in case the
+// cluster that the member left was the one to keep.
 func (m *Manager) ResetEtcd(ctx context.Context, _ wire.None) error {
 	const data, aside = layout.EtcdData + "/" + inventory.EtcdMember, layout.EtcdData + "/" + inventory.FormerEtcdMember
 	if !hostfs.Exists(data) {
@@ -53,11 +54,11 @@ func (m *Manager) ResetEtcd(ctx context.Context, _ wire.None) error {
 }
 
 func (m *Manager) checkEtcdStopped(ctx context.Context) error {
-	l, err := m.store.Inventory()
+	inv, err := m.store.Inventory()
 	if err != nil {
 		return err
 	}
-	if _, hasRuntime := l.Processes[release.Containerd]; !hasRuntime {
+	if _, hasRuntime := inv.Processes[release.Containerd]; !hasRuntime {
 		return nil
 	}
 	if pods := m.runtime.List(ctx); pods.Err != nil || pods.Static(release.Etcd).Running || hostfs.Exists(layout.Manifest(release.Etcd)) {

@@ -24,7 +24,7 @@ const (
 	stagedRecord = "staged.json"
 )
 
-// stagedSource is "" unless staged data is whole.
+// stagedSource names what the staged data was restored from. It is "" unless the staged data is complete.
 func stagedSource() string {
 	if source, _ := hostfs.ReadRecord[string](stagedData, stagedRecord); source != nil && hostfs.Exists(stagedData+"/data/"+inventory.EtcdMember) {
 		return *source
@@ -32,17 +32,19 @@ func stagedSource() string {
 	return ""
 }
 
+// StageRestore builds a member's data from a snapshot, or from the member's own database, in a folder beside the
+// data in use.
 func (m *Manager) StageRestore(ctx context.Context, req wire.StageRequest, body io.Reader) (err error) {
 	if req.Own {
 		if err := m.checkEtcdStopped(ctx); err != nil {
 			return err
 		}
 	}
-	l, err := m.store.Inventory()
+	inv, err := m.store.Inventory()
 	if err != nil {
 		return err
 	}
-	if err := m.store.Install([]wire.Dir{{Path: l.DataDir(layout.EtcdData), Mode: 0o700, Data: true}}, nil, nil); err != nil {
+	if err := m.store.Install([]wire.Dir{{Path: inv.DataDir(layout.EtcdData), Mode: 0o700, Data: true}}, nil, nil); err != nil {
 		return err
 	}
 	if err := errors.Join(os.RemoveAll(stagedData), os.Mkdir(stagedData, 0o700)); err != nil {
@@ -74,13 +76,14 @@ func (m *Manager) StageRestore(ctx context.Context, req wire.StageRequest, body 
 	return hostfs.WriteRecord(stagedData, stagedRecord, req.Source)
 }
 
-// SetAside keeps the keys with the data, whose Secrets only they can read.
+// SetAside moves the member's data out of the way of a restore. It keeps a copy of the keys with the data, since
+// only they can decrypt its Secrets.
 func (m *Manager) SetAside(ctx context.Context, dropRecords bool) error {
 	if data := filepath.Join(layout.EtcdData, inventory.EtcdMember); hostfs.Exists(data) {
 		if err := m.checkEtcdStopped(ctx); err != nil {
 			return err
 		}
-		l, err := m.store.Inventory()
+		inv, err := m.store.Inventory()
 		if err != nil {
 			return err
 		}
@@ -88,7 +91,7 @@ func (m *Manager) SetAside(ctx context.Context, dropRecords bool) error {
 		if err := os.Mkdir(aside, 0o700); err != nil {
 			return err
 		}
-		for path, e := range l.Entries {
+		for path, e := range inv.Entries {
 			if e.Kind != inventory.KindKey {
 				continue
 			}
@@ -114,6 +117,7 @@ func (m *Manager) SetAside(ctx context.Context, dropRecords bool) error {
 	return errors.Join(m.store.RemoveRecord(inventory.AppliedRecord), m.store.RemoveRecord(inventory.MembershipRecord), m.store.RemoveRecord(inventory.UpgradeRecord))
 }
 
+// PlaceRestored makes the staged data the member's own. It refuses data that was staged from another source.
 func PlaceRestored(_ context.Context, source string) error {
 	if stagedSource() != source {
 		return fmt.Errorf("%s does not hold the data to restore", stagedData)

@@ -32,16 +32,17 @@ const (
 	snapshotKeys   = "pki"
 )
 
-// TakeSnapshot fills a folder aside, which gets its name once it is verified.
+// TakeSnapshot stores a snapshot of etcd, with the keys, on the host. Its folder gets its final name only once the
+// snapshot is verified.
 func (m *Manager) TakeSnapshot(ctx context.Context, s state.Snapshot) error {
-	l, err := m.store.Inventory()
+	inv, err := m.store.Inventory()
 	if err != nil {
 		return err
 	}
-	if l.Identity == nil {
+	if inv.Identity == nil {
 		return errors.New("this host belongs to no cluster")
 	}
-	keys, err := m.keys.ExportKeys(ctx, slices.Collect(maps.Keys(l.Identity.Digests)))
+	keys, err := m.keys.ExportKeys(ctx, slices.Collect(maps.Keys(inv.Identity.Digests)))
 	if err != nil {
 		return err
 	}
@@ -69,7 +70,7 @@ func (m *Manager) TakeSnapshot(ctx context.Context, s state.Snapshot) error {
 		return err
 	}
 	if err := hostfs.WriteRecord(aside, snapshotRecord, wire.StoredSnapshot{
-		Snapshot: s, KeySet: l.Identity.KeySet, Taken: time.Now(), Etcd: l.Processes[release.Etcd].Artifact.Version,
+		Snapshot: s, KeySet: inv.Identity.KeySet, Taken: time.Now(), Etcd: inv.Processes[release.Etcd].Artifact.Version,
 	}); err != nil {
 		return err
 	}
@@ -79,6 +80,7 @@ func (m *Manager) TakeSnapshot(ctx context.Context, s state.Snapshot) error {
 	return errors.Join(hostfs.SyncPath(layout.Snapshots), hostfs.SyncPath(layout.Records))
 }
 
+// ReadSnapshot verifies a snapshot on the host, and returns its record and keys.
 func ReadSnapshot(ctx context.Context, name string) (wire.StoredSnapshot, error) {
 	return openSnapshot(ctx, filepath.Join(layout.Snapshots, filepath.Base(name)))
 }
@@ -128,11 +130,11 @@ func streamEtcd(ctx context.Context, w io.Writer) error {
 	return client.Snapshot(ctx, w)
 }
 
-// storedSnapshots passes over a folder without a record that can be read, which
-// is then neither counted on nor pruned.
+// storedSnapshots returns when each snapshot was taken. It skips a folder whose record cannot be read, so that
+// folder is neither relied on nor pruned.
 func storedSnapshots() map[string]time.Time {
 	taken := map[string]time.Time{}
-	folders, _ := filepath.Glob(layout.Snapshots + "/[^.]*") // the pattern is well-formed
+	folders := hostfs.Glob(layout.Snapshots + "/[^.]*")
 	for _, folder := range folders {
 		if info, _ := hostfs.ReadRecord[wire.StoredSnapshot](folder, snapshotRecord); info != nil {
 			taken[filepath.Base(folder)] = info.Taken

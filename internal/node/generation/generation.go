@@ -37,12 +37,12 @@ type Server struct {
 }
 
 // Servers returns the kubelets of the nodes that a host knows, and the API's shared addresses. Either record may be nil.
-func Servers(own state.Identity, roster *state.Roster, applied *state.Applied) []Server {
+func Servers(own state.Identity, membership *state.Roster, applied *state.Applied) []Server {
 	nodes := slices.Concat(own.Founders, own.Joined)
 	voters := nodes
-	if roster != nil {
-		voters = roster.Voters
-		for _, node := range roster.Nodes {
+	if membership != nil {
+		voters = membership.Voters
+		for _, node := range membership.Nodes {
 			nodes = append(nodes, node.Member)
 		}
 	}

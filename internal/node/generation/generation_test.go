@@ -195,11 +195,11 @@ func member(n int) state.Member {
 
 func TestServersAreTheOtherNodesAndTheSharedAddresses(t *testing.T) {
 	own := state.Identity{Address: member(1).Address, Founders: []state.Member{member(1), member(2)}}
-	roster := &state.Roster{Voters: []state.Member{member(3)}, Nodes: []state.RosterNode{{Member: member(2)}, {Member: member(3)}}}
+	membership := &state.Roster{Voters: []state.Member{member(3)}, Nodes: []state.RosterNode{{Member: member(2)}, {Member: member(3)}}}
 	for api, shared := range map[string]string{"{endpoint: api.example}": "api.example:6443", "{virtualIP: 192.0.2.9}": "192.0.2.9:6443"} {
 		file := must(spec.Parse([]byte("{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, api: " + api +
 			", nodes: [{address: 192.0.2.1, role: control-plane}]}")))
-		got := Servers(own, roster, &state.Applied{Spec: must(file.Record())})
+		got := Servers(own, membership, &state.Applied{Spec: must(file.Record())})
 		slices.SortFunc(got, func(a, b Server) int { return strings.Compare(a.Address, b.Address) })
 		if want := []Server{{"192.0.2.2:10250", Worker}, {"192.0.2.3:10250", ControlPlane}, {shared, SharedAPI}}; !slices.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
@@ -211,12 +211,12 @@ func TestServersAreTheOtherNodesAndTheSharedAddresses(t *testing.T) {
 }
 
 func TestRoundsComeToEveryNodeOfALargeCluster(t *testing.T) {
-	roster, asked := &state.Roster{}, map[string]bool{}
+	membership, asked := &state.Roster{}, map[string]bool{}
 	for n := range 100 {
-		roster.Nodes = append(roster.Nodes, state.RosterNode{Member: member(n)})
+		membership.Nodes = append(membership.Nodes, state.RosterNode{Member: member(n)})
 	}
 	for range 200 {
-		servers := Servers(state.Identity{}, roster, nil)
+		servers := Servers(state.Identity{}, membership, nil)
 		if len(servers) != maxKubelets {
 			t.Fatalf("a round asks %d nodes", len(servers))
 		}
@@ -224,7 +224,7 @@ func TestRoundsComeToEveryNodeOfALargeCluster(t *testing.T) {
 			asked[server.Address] = true
 		}
 	}
-	if len(asked) != len(roster.Nodes) {
+	if len(asked) != len(membership.Nodes) {
 		t.Errorf("only %d nodes were asked", len(asked))
 	}
 }

@@ -15,13 +15,14 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// RunLock is a flock, so the kernel releases it however the helper ends.
+// RunLock lets one run at a time change the host. It is a flock, so the kernel releases it however the agent ends.
 type RunLock struct {
 	Path string
 	mu   sync.Mutex
 	file *os.File // nil while not held
 }
 
+// Held says whether this agent holds the lock.
 func (l *RunLock) Held() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -38,7 +39,7 @@ func (l *RunLock) HeldElsewhere() bool {
 	return !l.Held() && unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
 }
 
-// Take returns nil with the lock held, or who has it.
+// Take takes the lock and returns nil. If another run holds the lock, it returns that run.
 func (l *RunLock) Take(_ context.Context, self state.Holder) (*state.Holder, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -51,7 +52,7 @@ func (l *RunLock) Take(_ context.Context, self state.Holder) (*state.Holder, err
 	}
 	err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		// The holder may not have signed the file yet.
+		// The holder may not have written its name in the file yet.
 		other := state.Holder{Who: "another run"}
 		_ = json.NewDecoder(io.LimitReader(file, 4096)).Decode(&other)
 		return &other, file.Close()
@@ -66,6 +67,7 @@ func (l *RunLock) Take(_ context.Context, self state.Holder) (*state.Holder, err
 	return nil, nil
 }
 
+// Release frees the lock, if this agent holds it.
 func (l *RunLock) Release() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -74,5 +76,6 @@ func (l *RunLock) Release() error {
 	}
 	file := l.file
 	l.file = nil
-	return errors.Join(file.Truncate(0), file.Close()) // or the run could take a rival's unsigned lock for its own
+	// The name is erased, or this run could find it under a rival's new lock and take that lock for its own.
+	return errors.Join(file.Truncate(0), file.Close())
 }

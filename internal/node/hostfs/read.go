@@ -1,5 +1,10 @@
 //go:build linux
 
+// Package hostfs reads and changes the host's files so that a kill or a power loss leaves each file whole. It
+// knows nothing of which files are Slipway's: package inventory does.
+//
+// A record is a JSON file with a format number. A record of a newer format is an error, but is not damaged, so
+// nothing repairs or overwrites it.
 package hostfs
 
 import (
@@ -15,17 +20,19 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
+// Exists says whether anything is at a path. A link counts even if its target is missing.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
 }
 
-// ReadLine returns "" for a file that cannot be read.
+// ReadLine returns a file's text without the space around it, or "" if the file cannot be read.
 func ReadLine(path string) string {
 	data, _ := os.ReadFile(path)
 	return strings.TrimSpace(string(data))
 }
 
+// Glob returns the paths that match each pattern in turn. The patterns must be well-formed.
 func Glob(patterns ...string) []string {
 	var all []string
 	for _, pattern := range patterns {
@@ -57,6 +64,7 @@ func LoadFile(path string) (*wire.File, error) {
 	return f, err
 }
 
+// Describe returns a link's target, or a file's digest and mode.
 func Describe(f wire.File) state.File {
 	if f.Link != "" {
 		return state.File{Link: f.Link}
@@ -64,6 +72,7 @@ func Describe(f wire.File) state.File {
 	return state.File{Digest: state.Digest(f.Content), Mode: f.Mode}
 }
 
+// CheckDigest returns an error that names what arrived, unless the SHA-256 sum equals the hex digest want.
 func CheckDigest(what string, sum []byte, want string) error {
 	if got := hex.EncodeToString(sum); got != want {
 		return fmt.Errorf("%s arrived with SHA-256 %s, and should have %s", what, got, want)

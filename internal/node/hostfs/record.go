@@ -22,7 +22,7 @@ type envelope[T any] struct {
 	Record T   `json:"record"`
 }
 
-// ReadRecord returns nil for a record that does not exist.
+// ReadRecord reads a record in a folder. It returns nil if the record does not exist.
 func ReadRecord[T any](dir, name string) (*T, error) {
 	path := filepath.Join(dir, name)
 	data, err := os.ReadFile(path)
@@ -49,7 +49,7 @@ func ReadRecord[T any](dir, name string) (*T, error) {
 	return record, nil
 }
 
-// ReadIntact takes a damaged record for a missing one.
+// ReadIntact is ReadRecord, but treats a damaged record as a missing one.
 func ReadIntact[T any](dir, name string) (*T, error) {
 	record, err := ReadRecord[T](dir, name)
 	if errors.Is(err, ErrDamaged) {
@@ -58,6 +58,7 @@ func ReadIntact[T any](dir, name string) (*T, error) {
 	return record, err
 }
 
+// WriteRecord replaces a record atomically. Only root can read the record, or a folder that is made for it.
 func WriteRecord[T any](dir, name string, record T) error {
 	data, err := json.Marshal(envelope[T]{recordFormat, record})
 	if err != nil {

@@ -45,7 +45,8 @@ func stageLink(path, target string) (string, error) {
 	return staged, os.Symlink(target, staged)
 }
 
-// clearStaged removes what dead writers have staged for a path. What it cannot remove stands in nobody's way.
+// clearStaged removes what dead writers have staged for a path. It reports no error, since a leftover blocks no
+// later write.
 func clearStaged(path string) {
 	dir := filepath.Dir(path)
 	siblings, _ := os.ReadDir(dir)

@@ -24,6 +24,7 @@ type TreeRemover struct {
 	Spared []string
 }
 
+// NewTreeRemover returns a remover that knows the host's present mounts.
 func NewTreeRemover() (*TreeRemover, error) {
 	table, err := mountinfo.GetMounts(nil)
 	trees := &TreeRemover{Mounts: map[string]bool{}}

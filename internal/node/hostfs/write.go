@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Fsync ends every change of a file. Tests replace it to see what a crash would leave.
+// Fsync ends every change of a file. Only tests replace it, to see what a crash would leave.
 var Fsync = (*os.File).Sync
 
 // WriteStream replaces a file atomically and durably.
@@ -53,6 +53,7 @@ func renameDurably(staged, path string) error {
 	return SyncPath(filepath.Dir(path))
 }
 
+// WriteFile replaces a file atomically and durably with the given content.
 func WriteFile(path string, content []byte, mode fs.FileMode) error {
 	return WriteStream(path, mode, func(w io.Writer) error {
 		_, err := io.Copy(w, bytes.NewReader(content))
@@ -60,6 +61,7 @@ func WriteFile(path string, content []byte, mode fs.FileMode) error {
 	})
 }
 
+// SyncPath flushes a file or folder to the disk.
 func SyncPath(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -68,6 +70,7 @@ func SyncPath(path string) error {
 	return errors.Join(Fsync(file), file.Close())
 }
 
+// SyncTree flushes a folder, and all that is below it, to the disk.
 func SyncTree(root string) error {
 	return filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil {
@@ -77,6 +80,7 @@ func SyncTree(root string) error {
 	})
 }
 
+// PlaceFile writes a file or link atomically and durably, and makes its folder if that is missing.
 func PlaceFile(f wire.File) error {
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
 		return err
@@ -91,7 +95,8 @@ func PlaceFile(f wire.File) error {
 	return renameDurably(staged, f.Path)
 }
 
-// RemoveDurably syncs the folder even if the file is gone, since whoever removed it may have been killed before that.
+// RemoveDurably removes a file, if it is there. It syncs the folder even if the file is gone, since whoever
+// removed the file may have been killed before the sync.
 func RemoveDurably(path string) error {
 	clearStaged(path)
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {

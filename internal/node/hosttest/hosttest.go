@@ -1,5 +1,6 @@
 //go:build linux
 
+// Package hosttest has the temporary folders and checks that the tests of the agent's packages share.
 package hosttest
 
 import (
@@ -19,8 +20,10 @@ type Dir struct {
 	Root string
 }
 
+// NewDir returns an empty folder that is removed with the test.
 func NewDir(t *testing.T) Dir { return Dir{t, Must(filepath.EvalSymlinks(t.TempDir()))} }
 
+// Must returns v, and panics on an error.
 func Must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
@@ -28,6 +31,7 @@ func Must[T any](v T, err error) T {
 	return v
 }
 
+// WantError fails the test unless the error contains the text.
 func WantError(t *testing.T, err error, text string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), text) {
@@ -35,20 +39,22 @@ func WantError(t *testing.T, err error, text string) {
 	}
 }
 
-func (r Dir) OK(err error) {
-	r.T.Helper()
+// OK ends the test on an error.
+func (d Dir) OK(err error) {
+	d.T.Helper()
 	if err != nil {
-		r.T.Fatal(err)
+		d.T.Fatal(err)
 	}
 }
 
-func (r Dir) Path(name string) string { return filepath.Join(r.Root, name) }
+// Path returns the path of a name in the folder.
+func (d Dir) Path(name string) string { return filepath.Join(d.Root, name) }
 
 // ByHand writes a file behind Slipway's back.
-func (r Dir) ByHand(name, content string) {
-	r.T.Helper()
-	r.OK(os.MkdirAll(filepath.Dir(r.Path(name)), 0o755))
-	r.OK(os.WriteFile(r.Path(name), []byte(content), 0o600))
+func (d Dir) ByHand(name, content string) {
+	d.T.Helper()
+	d.OK(os.MkdirAll(filepath.Dir(d.Path(name)), 0o755))
+	d.OK(os.WriteFile(d.Path(name), []byte(content), 0o600))
 }
 
 // Tree lists what is below dir as "folder/", "file=content" and "link->target".
@@ -69,24 +75,30 @@ func Tree(dir string) []string {
 	return found
 }
 
-func (r Dir) WantTree(want ...string) {
-	r.T.Helper()
-	if diff := cmp.Diff(want, Tree(r.Root)); diff != "" {
-		r.T.Errorf("the host's files (-want +got):\n%s", diff)
+// WantTree fails the test unless the folder holds exactly what is wanted, as Tree lists it.
+func (d Dir) WantTree(want ...string) {
+	d.T.Helper()
+	if diff := cmp.Diff(want, Tree(d.Root)); diff != "" {
+		d.T.Errorf("the host's files (-want +got):\n%s", diff)
 	}
 }
 
-func (r Dir) WantValues(what string, got []any, want ...any) {
-	r.T.Helper()
+// WantValues fails the test unless the values are those wanted.
+func (d Dir) WantValues(what string, got []any, want ...any) {
+	d.T.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
-		r.T.Errorf("%s (-want +got):\n%s", what, diff)
+		d.T.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }
 
+// Damage lists contents that no Slipway can read as a record.
 var Damage = []string{``, `{"format": 1, "rec`, "\x00\x00\x00", `{}`, `null`, `{"format": 1, "record": 7}`}
 
+// NewerFormat is a record that only a later Slipway can read.
 const NewerFormat = `{"format": 2, "record": "anything"}`
 
+// IssuedAt is a fixed time at which tests issue certificates.
 var IssuedAt = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
+// ReleasedAt is the time in the released records under testdata.
 var ReleasedAt = time.Date(2026, 3, 14, 9, 26, 53, 0, time.UTC)

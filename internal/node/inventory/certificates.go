@@ -30,6 +30,7 @@ func NewKeyring(store *Store) *Keyring {
 	return &Keyring{store: store}
 }
 
+// Sign signs a certificate request with one of the host's CAs.
 func Sign(_ context.Context, req wire.SignRequest) (wire.Signed, error) {
 	ca, err := os.ReadFile(req.Subject.CA.CertPath())
 	if err != nil {
@@ -43,6 +44,8 @@ func Sign(_ context.Context, req wire.SignRequest) (wire.Signed, error) {
 	return wire.Signed{Cert: cert, CA: ca}, err
 }
 
+// NewKeys makes a key for each certificate, and returns the certificate requests. The keys stay in memory until
+// WithKeys takes them.
 func (k *Keyring) NewKeys(_ context.Context, req wire.NewKeysRequest) ([][]byte, error) {
 	requests := make([][]byte, len(req.Certificates))
 	for i, cert := range req.Certificates {
@@ -58,8 +61,8 @@ func (k *Keyring) NewKeys(_ context.Context, req wire.NewKeysRequest) ([][]byte,
 	return requests, nil
 }
 
-// keyFor keeps the key of a pair that is renewed in place: two files cannot be replaced
-// at once, and their reader must not find them at odds.
+// keyFor returns a new key, except for a pair that is renewed in place. Its two files cannot be replaced at once,
+// so it keeps its key and a reader never finds a mismatch.
 func keyFor(cert state.Certificate, inPlace bool) (pki.Key, error) {
 	if cert.Form == state.Pair && inPlace {
 		certPEM, _ := os.ReadFile(cert.Path)
@@ -71,8 +74,10 @@ func keyFor(cert state.Certificate, inPlace bool) (pki.Key, error) {
 	return pki.NewKey()
 }
 
+// KeyPath returns where the key of a certificate's pair is.
 func KeyPath(certPath string) string { return strings.TrimSuffix(certPath, ".crt") + ".key" }
 
+// PutCertificates installs signed certificates, with the keys that NewKeys made for them.
 func (k *Keyring) PutCertificates(_ context.Context, issued []wire.Issued) error {
 	files, err := k.WithKeys(issued)
 	if err != nil {
@@ -81,9 +86,10 @@ func (k *Keyring) PutCertificates(_ context.Context, issued []wire.Issued) error
 	return k.store.Install(nil, nil, files)
 }
 
-// WithKeys joins certificates to the keys that newKeys made for them.
+// WithKeys returns the files of signed certificates, with the keys that NewKeys made for them. Each key can be
+// taken once.
 func (k *Keyring) WithKeys(issued []wire.Issued) ([]ManagedFile, error) {
-	l, err := k.store.Inventory()
+	inv, err := k.store.Inventory()
 	if err != nil {
 		return nil, err
 	}
@@ -98,8 +104,8 @@ func (k *Keyring) WithKeys(issued []wire.Issued) ([]ManagedFile, error) {
 		if err != nil {
 			return nil, err
 		}
-		if l.Identity != nil {
-			parts[len(parts)-1].Entry.Serial = l.Identity.Serial
+		if inv.Identity != nil {
+			parts[len(parts)-1].Entry.Serial = inv.Identity.Serial
 		}
 		files = append(files, parts...)
 	}
@@ -133,14 +139,15 @@ func certificateFiles(item wire.Issued, key []byte, now time.Time) ([]ManagedFil
 	return nil, fmt.Errorf("%s has the unknown form %q", cert.Path, cert.Form)
 }
 
-// ReadCredential returns false for a certificate that is not there.
+// ReadCredential reads and checks a certificate that the inventory lists. It returns false if the certificate is
+// not there.
 func ReadCredential(path string, e Entry) (state.Credential, bool) {
 	found := state.Credential{Certificate: state.Certificate{Path: path, Form: e.Form, Subject: state.Subject{CA: e.CA}}}
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return found, false
 	}
-	// The ledger is written first, and the kubelet replaces its own by newer ones.
+	// The inventory is written first, and the kubelet replaces its own by newer ones.
 	if e.Form == state.Rotating || state.Digest(content) == e.Written.Digest {
 		found.Serial = e.Serial
 	}

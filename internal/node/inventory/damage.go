@@ -27,34 +27,35 @@ func observeRecord[T any](dir, name string, damaged *[]string) (*T, error) {
 	return record, err
 }
 
-// intactInventory returns nil for a ledger that is missing or damaged.
+// intactInventory returns nil for an inventory that is missing or damaged.
 func intactInventory(dir string) (*Inventory, error) {
-	l, err := hostfs.ReadIntact[Inventory](dir, InventoryRecord)
-	if l == nil || l.Entries == nil || l.Processes == nil {
+	inv, err := hostfs.ReadIntact[Inventory](dir, InventoryRecord)
+	if inv == nil || inv.Entries == nil || inv.Processes == nil {
 		return nil, err
 	}
-	return l, nil
+	return inv, nil
 }
 
-// Inventory falls back on the copy, so a host with either of the two works as ever.
-func (d *Store) Inventory() (*Inventory, error) {
-	if l, err := intactInventory(d.Records); l != nil || err != nil {
-		return l, err
+// Inventory reads the inventory, or its copy if that is all that is left. A blank host has an empty one, and an
+// installed host that has lost both gives ErrLost.
+func (s *Store) Inventory() (*Inventory, error) {
+	if inv, err := intactInventory(s.Records); inv != nil || err != nil {
+		return inv, err
 	}
-	switch copied, err := intactInventory(d.Spare); {
+	switch copied, err := intactInventory(s.Spare); {
 	case err != nil:
 		return nil, err
 	case copied != nil && copied.fitsCA():
 		return copied, nil
-	case hostfs.Exists(d.balancerUnit):
+	case hostfs.Exists(s.balancerUnit):
 		return nil, ErrLost
 	}
 	return New(), nil
 }
 
-// fitsCA tells a copy of this host's ledger from one that an earlier cluster left behind.
-func (l *Inventory) fitsCA() bool {
-	if l.Identity == nil {
+// fitsCA tells a copy of this host's inventory from one that an earlier cluster left behind.
+func (inv *Inventory) fitsCA() bool {
+	if inv.Identity == nil {
 		return true
 	}
 	ca, _ := hostfs.LoadFile(layout.CACert) // one that cannot be read vouches for nothing
@@ -63,17 +64,17 @@ func (l *Inventory) fitsCA() bool {
 	}
 	// The entry changes before the file, and the identity after it.
 	digest := state.Digest(ca.Content)
-	return digest == l.Entries[ca.Path].Written.Digest || digest == l.Identity.Digests[ca.Path]
+	return digest == inv.Entries[ca.Path].Written.Digest || digest == inv.Identity.Digests[ca.Path]
 }
 
-// damagedInventories lists which of the two files of a ledger in use cannot be read.
-func (d *Store) damagedInventories(inUse *Inventory) (paths []string, _ error) {
-	for _, folder := range []string{d.Records, d.Spare} {
-		l, err := intactInventory(folder)
+// damagedInventories lists which of the two files of an inventory in use cannot be read.
+func (s *Store) damagedInventories(inUse *Inventory) (paths []string, _ error) {
+	for _, folder := range []string{s.Records, s.Spare} {
+		inv, err := intactInventory(folder)
 		if err != nil {
 			return nil, err
 		}
-		if path := filepath.Join(folder, InventoryRecord); l == nil && (inUse.Copied || hostfs.Exists(path)) {
+		if path := filepath.Join(folder, InventoryRecord); inv == nil && (inUse.Copied || hostfs.Exists(path)) {
 			paths = append(paths, path)
 		}
 	}
@@ -83,35 +84,36 @@ func (d *Store) damagedInventories(inUse *Inventory) (paths []string, _ error) {
 // firstWithHistories is the first revision that stores both records of the history with the applied spec.
 const firstWithHistories = 7
 
-// damagedLogs lists those of the history's records and the last swap's result that are damaged, or should be there and are not.
-func (d *Store) damagedLogs(applied *state.Applied) []string {
+// damagedLogs lists those of the history's records and the last restart's result that are damaged, or should be there and are not.
+func (s *Store) damagedLogs(applied *state.Applied) []string {
 	var paths []string
 	for _, name := range []string{HistoryRecord, IssuedRecord} {
 		// A history of a newer format stands in the way of nothing else.
-		runs, err := hostfs.ReadRecord[[]json.RawMessage](d.Records, name)
+		runs, err := hostfs.ReadRecord[[]json.RawMessage](s.Records, name)
 		missing := runs == nil && err == nil && applied != nil && applied.Revision >= firstWithHistories
 		if missing || errors.Is(err, hostfs.ErrDamaged) {
-			paths = append(paths, filepath.Join(d.Records, name))
+			paths = append(paths, filepath.Join(s.Records, name))
 		}
 	}
-	_, _ = observeRecord[wire.SwapResult](d.Records, ResultRecord, &paths)
+	_, _ = observeRecord[wire.SwapResult](s.Records, ResultRecord, &paths)
 	return paths
 }
 
-func (d *Store) Repair() error {
+// Repair writes the inventory and its copy anew, and moves other damaged records to the saved files.
+func (s *Store) Repair() error {
 	var facts state.Host
-	return d.Update(func(l *Inventory) (err error) {
-		if err := d.ObserveRecords(l, &facts); err != nil {
+	return s.Update(func(inv *Inventory) (err error) {
+		if err := s.ObserveRecords(inv, &facts); err != nil {
 			return err
 		}
 		for _, path := range facts.Damaged {
-			err = errors.Join(err, d.SaveCopy(path))
+			err = errors.Join(err, s.SaveCopy(path))
 		}
 		return err
 	}, func() error {
 		for _, path := range facts.Damaged {
 			if name := filepath.Base(path); name != InventoryRecord {
-				if err := d.RemoveRecord(name); err != nil {
+				if err := s.RemoveRecord(name); err != nil {
 					return err
 				}
 			}
@@ -119,6 +121,6 @@ func (d *Store) Repair() error {
 		if facts.Applied == nil {
 			return nil
 		}
-		return d.beginHistories()
+		return s.beginHistories()
 	})
 }

@@ -40,7 +40,7 @@ func (r rig) wantDamaged(paths ...string) {
 	}
 }
 
-func TestEitherFileOfTheLedgerRepairsTheOther(t *testing.T) {
+func TestEitherFileOfTheInventoryRepairsTheOther(t *testing.T) {
 	for which := range 2 {
 		for _, content := range append([]string{"deleted", `{"format": 1, "record": {}}`}, hosttest.Damage...) {
 			r := installed(t)
@@ -91,7 +91,7 @@ func TestTheRecordsOfAnEarlierReleaseAreWhole(t *testing.T) {
 	r.wantDamaged()
 }
 
-func TestALostLedgerStopsEveryWrite(t *testing.T) {
+func TestALostInventoryStopsEveryWrite(t *testing.T) {
 	r := installed(t)
 	r.OK(errors.Join(os.Truncate(r.inventoryFiles()[0], 9), os.Remove(r.inventoryFiles()[1])))
 	if err := r.store.PutFiles(t.Context(), wire.FilesRequest{Files: []wire.File{{Path: r.Path("other")}}}); !errors.Is(err, ErrLost) {
@@ -100,7 +100,7 @@ func TestALostLedgerStopsEveryWrite(t *testing.T) {
 	r.WantTree("config=Slipway's")
 }
 
-func TestTheCopyOfAnotherClustersLedgerCountsForNothing(t *testing.T) {
+func TestTheCopyOfAnotherClustersInventoryCountsForNothing(t *testing.T) {
 	r := newRig(t)
 	r.OK(r.store.SetIdentity(t.Context(), state.Identity{Cluster: "an earlier one, whose CA the host does not have"}))
 	r.OK(os.Remove(r.record(InventoryRecord)))
@@ -127,7 +127,7 @@ func TestANewerFormatIsNoDamage(t *testing.T) {
 	}
 }
 
-func TestARebuiltLedgerTakesWhatIsThereAndSavesWhatDiffers(t *testing.T) {
+func TestARebuiltInventoryTakesWhatIsThereAndSavesWhatDiffers(t *testing.T) {
 	r := newRig(t)
 	r.ByHand("same", "wanted")
 	r.ByHand("edited", "by hand")
@@ -138,8 +138,8 @@ func TestARebuiltLedgerTakesWhatIsThereAndSavesWhatDiffers(t *testing.T) {
 	for _, name := range []string{"same", "edited", "missing"} {
 		req.Files = append(req.Files, wire.WantedFile{Path: r.Path(name), File: state.File{Digest: state.Digest([]byte("wanted")), Mode: 0o600}})
 	}
-	l := New()
-	r.OK(errors.Join(r.store.enter(l, req), r.store.writeInventory(l)))
+	inv := New()
+	r.OK(errors.Join(r.store.enter(inv, req), r.store.writeInventory(inv)))
 	if files := r.facts().Files; len(files) != 2 {
 		t.Errorf("the host reports the files %v", files)
 	}
@@ -150,7 +150,7 @@ func TestARebuiltLedgerTakesWhatIsThereAndSavesWhatDiffers(t *testing.T) {
 	r.WantTree("data/", "data/lost+found/", "data/lost+found/1=not Slipway's", "data/notes=from before")
 }
 
-func TestARebuiltLedgerPutsBackOriginalsAndNoHandEdits(t *testing.T) {
+func TestARebuiltInventoryPutsBackOriginalsAndNoHandEdits(t *testing.T) {
 	r := newRig(t)
 	r.ByHand("replaced", "from before")
 	var req wire.RebuildRequest
@@ -164,8 +164,8 @@ func TestARebuiltLedgerPutsBackOriginalsAndNoHandEdits(t *testing.T) {
 	r.ByHand("new", "edited")
 	r.OK(r.store.Install(nil, nil, PlainFiles(files)))
 
-	l := New()
-	r.OK(errors.Join(r.store.enter(l, req), r.store.writeInventory(l)))
+	inv := New()
+	r.OK(errors.Join(r.store.enter(inv, req), r.store.writeInventory(inv)))
 	r.undo()
 	r.WantTree("replaced=from before")
 }

@@ -25,16 +25,16 @@ const (
 	AsidePrefix = "before-restore-"
 )
 
+// HasEtcdData says whether the host has the data of an etcd member.
 func HasEtcdData() bool {
-	logs, _ := filepath.Glob(layout.EtcdData + "/" + EtcdMember + "/wal/*.wal") // the pattern is well-formed
-	return len(logs) > 0
+	return len(hostfs.Glob(layout.EtcdData+"/"+EtcdMember+"/wal/*.wal")) > 0
 }
 
 // besideEtcd lists what in etcd's folder is not a member's data. Operators keep
 // snapshots there, since it is the one folder that etcd's pod can write to.
 // Mounts are left to trees, which spares and names them.
-func (l *Inventory) besideEtcd(dir string, trees *hostfs.TreeRemover) []string {
-	if dir != l.DataDir(layout.EtcdData) {
+func (inv *Inventory) besideEtcd(dir string, trees *hostfs.TreeRemover) []string {
+	if dir != inv.DataDir(layout.EtcdData) {
 		return nil
 	}
 	children, _ := os.ReadDir(dir) // emptying it reports the same error

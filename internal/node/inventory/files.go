@@ -18,12 +18,13 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// ManagedFile is a file with its entry in the ledger.
+// ManagedFile is a file with its entry in the inventory.
 type ManagedFile struct {
 	wire.File
 	Entry Entry
 }
 
+// PlainFiles gives each file the entry of an ordinary managed file.
 func PlainFiles(files []wire.File) []ManagedFile {
 	out := make([]ManagedFile, len(files))
 	for i, f := range files {
@@ -32,23 +33,26 @@ func PlainFiles(files []wire.File) []ManagedFile {
 	return out
 }
 
-func (d *Store) PutFiles(_ context.Context, req wire.FilesRequest) error {
-	return d.Install(req.Dirs, req.Labels, PlainFiles(req.Files))
+// PutFiles installs the folders, labels and files of a request.
+func (s *Store) PutFiles(_ context.Context, req wire.FilesRequest) error {
+	return s.Install(req.Dirs, req.Labels, PlainFiles(req.Files))
 }
 
-// ReadFiles leaves out what is not there, and anything but plain managed files.
-func (d *Store) ReadFiles(_ context.Context, paths []string) ([]wire.File, error) {
-	l, err := d.Inventory()
+// ReadFiles returns the ordinary managed files among the paths. It leaves out keys, certificates and files that
+// are missing.
+func (s *Store) ReadFiles(_ context.Context, paths []string) ([]wire.File, error) {
+	inv, err := s.Inventory()
 	if err != nil {
 		return nil, err
 	}
-	return l.ReadFiles(paths)
+	return inv.ReadFiles(paths)
 }
 
-func (l *Inventory) ReadFiles(paths []string) ([]wire.File, error) {
+// ReadFiles is Store.ReadFiles for an inventory that need not be the stored one.
+func (inv *Inventory) ReadFiles(paths []string) ([]wire.File, error) {
 	var files []wire.File
 	for _, path := range paths {
-		if e := l.Entries[path]; e.Kind == KindFile {
+		if e := inv.Entries[path]; e.Kind == KindFile {
 			if f, err := hostfs.LoadFile(path); err != nil {
 				return nil, err
 			} else if f != nil {
@@ -60,15 +64,17 @@ func (l *Inventory) ReadFiles(paths []string) ([]wire.File, error) {
 	return files, nil
 }
 
-func (d *Store) Install(dirs []wire.Dir, labels []wire.Label, files []ManagedFile) error {
-	return d.Update(func(l *Inventory) error {
+// Install enters folders and files in the inventory, and then makes them. It saves a copy of any file in the way
+// that Slipway did not write.
+func (s *Store) Install(dirs []wire.Dir, labels []wire.Label, files []ManagedFile) error {
+	return s.Update(func(inv *Inventory) error {
 		for _, dir := range dirs {
-			if err := l.announceDir(dir); err != nil {
+			if err := inv.announceDir(dir); err != nil {
 				return err
 			}
 		}
 		for _, f := range files {
-			if err := d.announceFile(l, f); err != nil {
+			if err := s.announceFile(inv, f); err != nil {
 				return err
 			}
 		}
@@ -108,19 +114,19 @@ func makeDir(dir wire.Dir) error {
 }
 
 // announceParents notes the folders that making path will create.
-func (l *Inventory) announceParents(path string) {
+func (inv *Inventory) announceParents(path string) {
 	for dir := filepath.Dir(path); !hostfs.Exists(dir); dir = filepath.Dir(dir) {
-		if _, known := l.Entries[dir]; !known {
-			l.Entries[dir] = Entry{Kind: kindDir}
+		if _, known := inv.Entries[dir]; !known {
+			inv.Entries[dir] = Entry{Kind: KindDir}
 		}
 	}
 }
 
-func (l *Inventory) announceDir(dir wire.Dir) error {
-	l.announceParents(dir.Path)
-	e, known := l.Entries[dir.Path]
+func (inv *Inventory) announceDir(dir wire.Dir) error {
+	inv.announceParents(dir.Path)
+	e, known := inv.Entries[dir.Path]
 	if !known {
-		e = Entry{Kind: kindDir, Existed: hostfs.Exists(dir.Path)}
+		e = Entry{Kind: KindDir, Existed: hostfs.Exists(dir.Path)}
 	}
 	if dir.Data && e.Kind != KindData {
 		e.Kind = KindData
@@ -135,15 +141,15 @@ func (l *Inventory) announceDir(dir wire.Dir) error {
 		}
 	}
 	e.Owner = dir.Owner
-	l.Entries[dir.Path] = e
+	inv.Entries[dir.Path] = e
 	return nil
 }
 
-// announceFile enters a file in the ledger, and keeps a copy of whatever is at
+// announceFile enters a file in the inventory, and keeps a copy of whatever is at
 // its path that Slipway did not write.
-func (d *Store) announceFile(l *Inventory, f ManagedFile) error {
-	l.announceParents(f.Path)
-	before, known := l.Entries[f.Path]
+func (s *Store) announceFile(inv *Inventory, f ManagedFile) error {
+	inv.announceParents(f.Path)
+	before, known := inv.Entries[f.Path]
 	f.Entry.Written, f.Entry.Original = hostfs.Describe(f.File), before.Original
 	present, err := hostfs.LoadFile(f.Path)
 	if err != nil {
@@ -152,26 +158,26 @@ func (d *Store) announceFile(l *Inventory, f ManagedFile) error {
 	switch {
 	case present == nil:
 	case !known:
-		f.Entry.Original, err = d.saveAs(*present, originalSuffix)
+		f.Entry.Original, err = s.saveAs(*present, originalSuffix)
 	case hostfs.Describe(*present) != before.Written:
-		_, err = d.save(*present)
+		_, err = s.save(*present)
 	}
 	if err != nil {
 		return err
 	}
-	l.Entries[f.Path] = f.Entry
+	inv.Entries[f.Path] = f.Entry
 	return nil
 }
 
-// originalSuffix ends the name of a folder whose file is from before Slipway. It tells that file from a hand edit once the ledger is lost.
+// originalSuffix ends the name of a folder whose file is from before Slipway. It tells that file from a hand edit once the inventory is lost.
 const originalSuffix = "-original"
 
-func (d *Store) save(f wire.File) (string, error) { return d.saveAs(f, "") }
+func (s *Store) save(f wire.File) (string, error) { return s.saveAs(f, "") }
 
-func (d *Store) saveAs(f wire.File, suffix string) (string, error) {
+func (s *Store) saveAs(f wire.File, suffix string) (string, error) {
 	// The time alone could repeat, and a later copy would then replace an earlier one.
 	folder := time.Now().UTC().Format("20060102T150405.000Z-") + rand.Text()[:6] + suffix
-	f.Path = filepath.Join(d.Records, "saved", folder, f.Path)
+	f.Path = filepath.Join(s.Records, "saved", folder, f.Path)
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
 		return "", err
 	}
@@ -179,22 +185,22 @@ func (d *Store) saveAs(f wire.File, suffix string) (string, error) {
 }
 
 // RemoveFiles takes files away, and forgets them only once they are gone.
-func (d *Store) RemoveFiles(_ context.Context, paths []string) error {
-	return d.Update(func(l *Inventory) error {
+func (s *Store) RemoveFiles(_ context.Context, paths []string) error {
+	return s.Update(func(inv *Inventory) error {
 		for _, path := range paths {
-			e, known := l.Entries[path]
+			e, known := inv.Entries[path]
 			if !known {
 				continue
 			}
 			if present, err := hostfs.LoadFile(path); err == nil && present != nil && hostfs.Describe(*present) != e.Written {
-				if _, err := d.save(*present); err != nil {
+				if _, err := s.save(*present); err != nil {
 					return err
 				}
 			}
 			if err := withdraw(path, e); err != nil {
 				return err
 			}
-			delete(l.Entries, path)
+			delete(inv.Entries, path)
 		}
 		return nil
 	}, nil)
@@ -216,9 +222,9 @@ func withdraw(path string, e Entry) error {
 }
 
 // DropSavedKeys removes the copies of keys and kubeconfigs that were made when one was replaced or removed.
-func (d *Store) DropSavedKeys() error {
+func (s *Store) DropSavedKeys() error {
 	for _, pattern := range []string{layout.PKI, layout.Kubernetes + "/*.conf"} {
-		copies, err := filepath.Glob(filepath.Join(d.Records, "saved", "*", pattern))
+		copies, err := filepath.Glob(filepath.Join(s.Records, "saved", "*", pattern))
 		for _, path := range copies {
 			err = errors.Join(err, os.RemoveAll(path))
 		}
@@ -230,16 +236,16 @@ func (d *Store) DropSavedKeys() error {
 }
 
 // Undo removes every entry, children before their folders.
-func (l *Inventory) Undo(trees *hostfs.TreeRemover) error {
+func (inv *Inventory) Undo(trees *hostfs.TreeRemover) error {
 	var errs []error
-	for _, path := range slices.Backward(slices.Sorted(maps.Keys(l.Entries))) {
-		e := l.Entries[path]
-		if e.Kind != kindDir && e.Kind != KindData {
+	for _, path := range slices.Backward(slices.Sorted(maps.Keys(inv.Entries))) {
+		e := inv.Entries[path]
+		if e.Kind != KindDir && e.Kind != KindData {
 			errs = append(errs, withdraw(path, e))
 			continue
 		}
 		if e.Kind == KindData {
-			errs = append(errs, trees.Empty(path, slices.Concat(e.Kept, l.besideEtcd(path, trees))))
+			errs = append(errs, trees.Empty(path, slices.Concat(e.Kept, inv.besideEtcd(path, trees))))
 		}
 		if info, err := os.Lstat(path); err == nil && info.IsDir() && !e.Existed {
 			_ = os.Remove(path) // it stays if someone else has put something in it
@@ -248,11 +254,11 @@ func (l *Inventory) Undo(trees *hostfs.TreeRemover) error {
 	return errors.Join(errs...)
 }
 
-// SaveCopy saves a copy of a file, if it is there.
-func (d *Store) SaveCopy(path string) error {
+// SaveCopy copies a file to the saved files, if it is there.
+func (s *Store) SaveCopy(path string) error {
 	present, err := hostfs.LoadFile(path)
 	if present != nil && err == nil {
-		_, err = d.save(*present)
+		_, err = s.save(*present)
 	}
 	return err
 }

@@ -135,14 +135,14 @@ func TestAFolderIsNotReplacedByAFile(t *testing.T) {
 }
 
 func TestAHostThatLeavesTheControlPlaneKeepsNoCopyOfAKey(t *testing.T) {
-	d := &Store{Records: t.TempDir()}
+	s := &Store{Records: t.TempDir()}
 	stays := map[string]bool{}
 	for path, harmless := range map[string]bool{
 		layout.EncryptionConfig: false, layout.Kubernetes + "/admin.conf": false, layout.KubeletConfig: true,
 	} {
-		stays[hosttest.Must(d.save(wire.File{Path: path, Mode: 0o600, Content: []byte("edited")}))] = harmless
+		stays[hosttest.Must(s.save(wire.File{Path: path, Mode: 0o600, Content: []byte("edited")}))] = harmless
 	}
-	if err := d.DropSavedKeys(); err != nil {
+	if err := s.DropSavedKeys(); err != nil {
 		t.Fatal(err)
 	}
 	for path, want := range stays {

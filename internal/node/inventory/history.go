@@ -25,6 +25,7 @@ func NewHistory(store *Store) *History {
 	return &History{store: store}
 }
 
+// Read returns the runs that changed the cluster, and then those that issued credentials.
 func (h *History) Read(context.Context, wire.None) ([]state.Run, error) {
 	changes, err := h.runs(HistoryRecord)
 	if err != nil {
@@ -34,16 +35,17 @@ func (h *History) Read(context.Context, wire.None) ([]state.Run, error) {
 	return append(changes, credentials...), err
 }
 
+// Put replaces the runs that changed the cluster, and adds those that issued credentials.
 func (h *History) Put(_ context.Context, runs []state.Run) error {
 	changes, credentials := state.SplitHistory(runs)
 	return errors.Join(hostfs.ReplaceRecord(h.store.Records, HistoryRecord, changes), h.addCredentials(credentials))
 }
 
-// beginHistories needs the records' lock.
-func (d *Store) beginHistories() error {
+// beginHistories creates those of the history's records that are missing. The caller must hold the records' lock.
+func (s *Store) beginHistories() error {
 	for _, name := range []string{HistoryRecord, IssuedRecord} {
-		if !hostfs.Exists(filepath.Join(d.Records, name)) {
-			if err := hostfs.WriteRecord(d.Records, name, []state.Run{}); err != nil {
+		if !hostfs.Exists(filepath.Join(s.Records, name)) {
+			if err := hostfs.WriteRecord(s.Records, name, []state.Run{}); err != nil {
 				return err
 			}
 		}
@@ -51,12 +53,13 @@ func (d *Store) beginHistories() error {
 	return nil
 }
 
+// NoteCredential adds a run that issued a credential. It does not need the host's lock.
 func (h *History) NoteCredential(_ context.Context, run state.Run) error {
-	l, err := h.store.Inventory()
+	inv, err := h.store.Inventory()
 	switch {
 	case err != nil:
 		return err
-	case l.Identity == nil || !l.Identity.ControlPlane:
+	case inv.Identity == nil || !inv.Identity.ControlPlane:
 		return errors.New("this host is of no control plane")
 	case run.Credential == nil:
 		return errors.New("the entry is of no credential")
@@ -84,7 +87,8 @@ func (h *History) addCredentials(runs []state.Run) error {
 	return hostfs.WriteRecord(h.store.Records, IssuedRecord, merged)
 }
 
-// runs takes a damaged record for an empty one. The next run restores it from the other hosts.
+// runs reads one of the two records. A damaged one counts as empty, and the next run restores it from the other
+// hosts.
 func (h *History) runs(record string) ([]state.Run, error) {
 	runs, err := hostfs.ReadIntact[[]state.Run](h.store.Records, record)
 	if runs == nil {

@@ -23,16 +23,16 @@ func TestARunLosesNoCredentialThatWasIssuedMeanwhile(t *testing.T) {
 	hosttest.WantError(t, r.history.NoteCredential(t.Context(), state.Run{ID: "a change"}), "no credential")
 
 	const people = 10
-	var helpers sync.WaitGroup
+	var agents sync.WaitGroup
 	for i := range people {
-		helpers.Go(func() {
+		agents.Go(func() {
 			own := NewHistory(&Store{Records: r.store.Records})
 			if err := own.NoteCredential(t.Context(), granted(strconv.Itoa(i))); err != nil {
 				t.Error(err)
 			}
 		})
 	}
-	helpers.Wait()
+	agents.Wait()
 	r.OK(r.history.Put(t.Context(), []state.Run{{ID: "apply"}, granted("of another host")}))
 
 	changes, credentials := state.SplitHistory(hosttest.Must(r.history.Read(t.Context(), wire.None{})))

@@ -16,39 +16,42 @@ import (
 )
 
 // Predates says that the host is of an older generation than the given one.
-func (l *Inventory) Predates(generation int) bool {
-	return l.Identity != nil && l.Identity.Generation < generation
+func (inv *Inventory) Predates(generation int) bool {
+	return inv.Identity != nil && inv.Identity.Generation < generation
 }
 
-// InventoryToFence stands in for a lost ledger with one that has only the identity which the host's files show.
-func (d *Store) InventoryToFence() (*Inventory, error) {
-	l, err := d.Inventory()
+// InventoryToFence is Inventory, but if the inventory is lost it returns one with only the identity that the
+// host's files show.
+func (s *Store) InventoryToFence() (*Inventory, error) {
+	inv, err := s.Inventory()
 	if !errors.Is(err, ErrLost) {
-		return l, err
+		return inv, err
 	}
-	id, certain := ShownIdentity(func(path string) string { return hostfs.ReadLine(d.Root + path) })
+	id, certain := ShownIdentity(func(path string) string { return hostfs.ReadLine(s.Root + path) })
 	if !certain {
 		return nil, err
 	}
 	return &Inventory{Identity: &id}, nil
 }
 
-// WhileOlderThan holds the records' lock, so that a run cannot have the host join the newer generation during the work.
-func (d *Store) WhileOlderThan(generation int, work func() error) error {
-	unlock, err := d.lock()
+// WhileOlderThan does the work only if the host is of an older generation than the given one. It holds the
+// records' lock, so that no run can have the host join the newer generation meanwhile.
+func (s *Store) WhileOlderThan(generation int, work func() error) error {
+	unlock, err := s.lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	l, err := d.InventoryToFence()
-	if err != nil || !l.Predates(generation) {
+	inv, err := s.InventoryToFence()
+	if err != nil || !inv.Predates(generation) {
 		return err
 	}
 	return work()
 }
 
-// ShownIdentity is as much of a host's identity as its servers' certificates and etcd's manifest show. It is certain
-// if it has the cluster's ID and a certificate could be read, since one that names no generation is of the first.
+// ShownIdentity returns as much of a host's identity as its servers' certificates and etcd's manifest show. The
+// result is certain if it has the cluster's ID and a certificate could be read, since a certificate that names no
+// generation is of the first.
 func ShownIdentity(read func(path string) string) (id state.Identity, certain bool) {
 	for _, path := range []string{layout.KubeletCert, layout.PKI + "/apiserver.crt"} {
 		groups, readable := pki.GroupsOf([]byte(read(path)))

@@ -20,7 +20,7 @@ const etcdOfProd = `metadata: {annotations: {slipway/fingerprint: f}}
 spec: {containers: [{name: etcd, command: [etcd, --initial-cluster-token=prod, "--initial-advertise-peer-urls=https://192.0.2.1:2380",
   "--initial-cluster=cp1=https://192.0.2.1:2380,cp2=https://192.0.2.2:2380"]}]}`
 
-func TestAHostWithoutItsLedgerKnowsItsGenerationFromItsFiles(t *testing.T) {
+func TestAHostWithoutItsInventoryKnowsItsGenerationFromItsFiles(t *testing.T) {
 	keys := hosttest.Must(pki.NewKeySet(pki.Authorities{Lifetime: time.Hour}, true, hosttest.IssuedAt))
 	certOf := func(generation int) string {
 		id := state.Identity{KeySet: state.KeySet{ClusterID: "prod"}, Generation: generation}
@@ -48,15 +48,15 @@ func TestAHostWithoutItsLedgerKnowsItsGenerationFromItsFiles(t *testing.T) {
 			r.ByHand(layout.KubeletCert, c.kubelet)
 			r.ByHand(layout.PKI+"/apiserver.crt", c.apiServer)
 			r.ByHand(layout.Manifest(release.Etcd), c.etcd)
-			l, err := r.store.InventoryToFence()
+			inv, err := r.store.InventoryToFence()
 			if c.generation == unknown {
 				if !errors.Is(err, ErrLost) {
-					t.Errorf("got %+v, %v", l, err)
+					t.Errorf("got %+v, %v", inv, err)
 				}
 				return
 			}
 			r.OK(err)
-			id := l.Identity
+			id := inv.Identity
 			knowsPeers := id.Address == netip.MustParseAddr("192.0.2.1") && len(id.Joined) == 2
 			if id.ClusterID != "prod" || !id.ControlPlane || knowsPeers != (c.etcd != "") {
 				t.Errorf("the identity is %+v", id)

@@ -1,5 +1,10 @@
 //go:build linux
 
+// Package inventory keeps the host's account of what Slipway has put on it, and the cluster's records beside that.
+//
+// Every file, key and certificate is entered in the Inventory before it is written, so whatever is installed can
+// be observed and undone. The inventory has a second copy, because no other host could give it back. The package
+// also stores the Journal of a restart, which package process carries out.
 package inventory
 
 import (
@@ -17,24 +22,27 @@ type Inventory struct {
 	Sysctls   []string                `json:"sysctls,omitempty"`
 	// Images are the references that were imported.
 	Images []string `json:"images,omitempty"`
-	// Copied says that the ledger has a copy, which an earlier Slipway did not make.
+	// Copied says that the inventory has a copy, which an earlier Slipway did not make.
 	Copied bool `json:"copied,omitempty"`
 	// Superseded is the last generation of which the host learned that it was newer than its own.
 	Superseded int `json:"superseded,omitempty"`
 	state.Legacy
 }
 
+// Kind says what is at the path of an Entry.
 type Kind string
 
+// The kinds of entries.
 const (
 	KindFile Kind = "file" // or link
 	KindKey  Kind = "key"  // of the key set
 	KindCert Kind = "certificate"
 	KindPart Kind = "part" // a certificate's other file
-	kindDir  Kind = "dir"
+	KindDir  Kind = "dir"
 	KindData Kind = "data" // a folder whose contents belong to the cluster
 )
 
+// Entry describes one path that Slipway manages.
 type Entry struct {
 	Kind Kind `json:"kind"`
 	// Written is what Slipway last put in a file.
@@ -54,6 +62,7 @@ type Entry struct {
 	Serial int `json:"serial,omitempty"`
 }
 
+// ProcessEntry describes one unit or static pod that Slipway manages.
 type ProcessEntry struct {
 	state.Runner
 	// Outdated is the run that was under way when its files were last replaced.
@@ -61,30 +70,31 @@ type ProcessEntry struct {
 	Request  state.Request `json:"request,omitzero"`
 }
 
+// New returns the inventory of a blank host.
 func New() *Inventory {
 	return &Inventory{Entries: map[string]Entry{}, Processes: map[string]ProcessEntry{}}
 }
 
 // Started records a new start by r, which answers any request.
-func (l *Inventory) Started(r state.Runner, outdated string) {
-	request := l.Processes[r.Name].Request
+func (inv *Inventory) Started(r state.Runner, outdated string) {
+	request := inv.Processes[r.Name].Request
 	request.Open = false
-	l.Processes[r.Name] = ProcessEntry{r, outdated, request}
+	inv.Processes[r.Name] = ProcessEntry{r, outdated, request}
 }
 
 // AddExisting enters a file as if Slipway had written it, unless it is missing or has an entry already.
-func (l *Inventory) AddExisting(path string, e Entry) error {
+func (inv *Inventory) AddExisting(path string, e Entry) error {
 	f, err := hostfs.LoadFile(path)
-	if _, known := l.Entries[path]; f != nil && !known {
+	if _, known := inv.Entries[path]; f != nil && !known {
 		e.Written = hostfs.Describe(*f)
-		l.Entries[path] = e
+		inv.Entries[path] = e
 	}
 	return err
 }
 
 // DataDir is where one of the usual data folders is.
-func (l *Inventory) DataDir(usual string) string {
-	if target := l.Entries[usual].Written.Link; target != "" {
+func (inv *Inventory) DataDir(usual string) string {
+	if target := inv.Entries[usual].Written.Link; target != "" {
 		return target
 	}
 	return usual
@@ -92,7 +102,7 @@ func (l *Inventory) DataDir(usual string) string {
 
 // UnderKubeadm says that the host is in no cluster of Slipway's, and has a kubelet's
 // credentials that Slipway did not put there.
-func (l *Inventory) UnderKubeadm() bool {
-	_, ours := l.Entries[layout.KubeletKubeconfig]
-	return l.Identity == nil && !ours && hostfs.Exists(layout.KubeletKubeconfig) && hostfs.Exists(layout.CACert)
+func (inv *Inventory) UnderKubeadm() bool {
+	_, ours := inv.Entries[layout.KubeletKubeconfig]
+	return inv.Identity == nil && !ours && hostfs.Exists(layout.KubeletKubeconfig) && hostfs.Exists(layout.CACert)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Journal holds both sides of a swap whole. Whenever the swap is cut short,
+// Journal holds both sides of a restart whole. Whenever the restart is cut short,
 // either side can be put in place from it alone.
 type Journal struct {
 	Old     Side          `json:"old"`
@@ -28,6 +28,7 @@ type Journal struct {
 	Failure string `json:"failure,omitempty"`
 }
 
+// Side is the state of the restarted processes and their files, either before the restart or after it.
 type Side struct {
 	Targets []wire.SwapTarget `json:"targets"`
 	Files   []sideFile        `json:"files"`
@@ -36,16 +37,16 @@ type Side struct {
 }
 
 // sideFile is a path as one side has it. File is nil where there is nothing, and
-// Entry where the ledger does not know it.
+// Entry where the inventory does not know it.
 type sideFile struct {
 	Path  string     `json:"path"`
 	File  *wire.File `json:"file,omitempty"`
 	Entry *Entry     `json:"entry,omitempty"`
 }
 
-// Restarting names the processes of an unfinished swap.
-func (d *Store) Restarting() ([]string, error) {
-	j, err := hostfs.ReadIntact[Journal](d.Records, JournalRecord)
+// Restarting names the processes of an unfinished restart.
+func (s *Store) Restarting() ([]string, error) {
+	j, err := hostfs.ReadIntact[Journal](s.Records, JournalRecord)
 	if j == nil {
 		return nil, err
 	}
@@ -57,33 +58,33 @@ func (d *Store) Restarting() ([]string, error) {
 }
 
 // WriteJournal adds both sides of the files to a journal, and stores it in place of the last result.
-func (d *Store) WriteJournal(j *Journal, files []ManagedFile) error {
-	return d.Update(func(l *Inventory) error {
-		return j.addFiles(d, l, files)
+func (s *Store) WriteJournal(j *Journal, files []ManagedFile) error {
+	return s.Update(func(inv *Inventory) error {
+		return j.addFiles(s, inv, files)
 	}, func() error {
-		return errors.Join(d.RemoveRecord(ResultRecord), hostfs.WriteRecord(d.Records, JournalRecord, j))
+		return errors.Join(s.RemoveRecord(ResultRecord), hostfs.WriteRecord(s.Records, JournalRecord, j))
 	})
 }
 
 // addFiles gives the journal both sides of each file, and of the manifest of each
 // pod that restarts unchanged. Hand edits are saved now, before any is removed.
-func (j *Journal) addFiles(d *Store, l *Inventory, files []ManagedFile) error {
+func (j *Journal) addFiles(s *Store, inv *Inventory, files []ManagedFile) error {
 	snapshot := func(path string) (sideFile, error) {
 		f, err := hostfs.LoadFile(path)
 		old := sideFile{Path: path, File: f}
-		if e, known := l.Entries[path]; known {
+		if e, known := inv.Entries[path]; known {
 			old.Entry = &e
 		}
 		return old, err
 	}
-	next := &Inventory{Entries: maps.Clone(l.Entries)}
+	next := &Inventory{Entries: maps.Clone(inv.Entries)}
 	for _, f := range files {
 		old, err := snapshot(f.Path)
 		if err != nil {
 			return err
 		}
-		l.announceParents(f.Path)
-		if err := d.announceFile(next, f); err != nil {
+		inv.announceParents(f.Path)
+		if err := s.announceFile(next, f); err != nil {
 			return err
 		}
 		replacement := sideFile{f.Path, &f.File, new(next.Entries[f.Path])}
@@ -93,7 +94,7 @@ func (j *Journal) addFiles(d *Store, l *Inventory, files []ManagedFile) error {
 		j.Old.Files, j.New.Files = append(j.Old.Files, old), append(j.New.Files, replacement)
 	}
 	for _, target := range j.New.Targets {
-		path := d.Manifest(target.Runner.Name)
+		path := s.Manifest(target.Runner.Name)
 		if !target.Runner.Pod || slices.ContainsFunc(j.New.Files, func(f sideFile) bool { return f.Path == path }) {
 			continue
 		}
@@ -109,22 +110,23 @@ func (j *Journal) addFiles(d *Store, l *Inventory, files []ManagedFile) error {
 	return nil
 }
 
-// PutSide makes the files and the ledger those of one side. Manifests come last,
+// PutSide makes the files and the inventory those of one side. Manifests come last,
 // since the kubelet acts on them at once.
-func (d *Store) PutSide(s Side, stale []string) error {
-	return d.Update(func(l *Inventory) error {
-		for _, f := range s.Files {
-			if delete(l.Entries, f.Path); f.Entry != nil {
-				l.Entries[f.Path] = *f.Entry
+func (s *Store) PutSide(side Side, stale []string) error {
+	return s.Update(func(inv *Inventory) error {
+		for _, f := range side.Files {
+			delete(inv.Entries, f.Path)
+			if f.Entry != nil {
+				inv.Entries[f.Path] = *f.Entry
 			}
 		}
-		for _, target := range s.Targets {
-			l.Started(target.Runner, "")
+		for _, target := range side.Targets {
+			inv.Started(target.Runner, "")
 		}
-		for _, name := range s.Unanswered {
-			p := l.Processes[name]
+		for _, name := range side.Unanswered {
+			p := inv.Processes[name]
 			p.Request.Open = true
-			l.Processes[name] = p
+			inv.Processes[name] = p
 		}
 		return nil
 	}, func() error {
@@ -134,8 +136,8 @@ func (d *Store) PutSide(s Side, stale []string) error {
 			}
 		}
 		for _, manifests := range []bool{false, true} {
-			for _, f := range s.Files {
-				isManifest := slices.ContainsFunc(s.Targets, func(t wire.SwapTarget) bool { return d.Manifest(t.Runner.Name) == f.Path })
+			for _, f := range side.Files {
+				isManifest := slices.ContainsFunc(side.Targets, func(t wire.SwapTarget) bool { return s.Manifest(t.Runner.Name) == f.Path })
 				if isManifest != manifests {
 					continue
 				}

@@ -63,7 +63,7 @@ func TestCertificatesInEachForm(t *testing.T) {
 				t.Errorf("a renewal keeps the key: %v", kept)
 			}
 			if bytes.Equal(request.RawSubjectPublicKeyInfo, ask(false).RawSubjectPublicKeyInfo) {
-				t.Error("a swap keeps the key")
+				t.Error("a restart keeps the key")
 			}
 			r.undo()
 			r.WantTree()

@@ -36,14 +36,15 @@ func (k pendingKeySet) summary() *state.KeySet {
 	return &k.KeySet
 }
 
+// MakeKeys makes a new cluster's key set, unless it has made one already. It refuses on a host that is not blank.
 func (k *Keyring) MakeKeys(_ context.Context, req wire.KeyChange) error {
 	k.store.mu.Lock()
 	defer k.store.mu.Unlock()
-	l, err := k.store.Inventory()
+	inv, err := k.store.Inventory()
 	if err != nil {
 		return err
 	}
-	if l.Identity != nil || HasEtcdData() {
+	if inv.Identity != nil || HasEtcdData() {
 		return errors.New("this host is not blank, so it cannot start a new cluster")
 	}
 	if made, err := hostfs.ReadIntact[pendingKeySet](k.store.Records, newKeysRecord); made != nil || err != nil {
@@ -61,15 +62,15 @@ func (k *Keyring) MakeKeys(_ context.Context, req wire.KeyChange) error {
 func (k *Keyring) AdvanceKeys(_ context.Context, req wire.KeyChange) error {
 	k.store.mu.Lock()
 	defer k.store.mu.Unlock()
-	l, err := k.store.Inventory()
+	inv, err := k.store.Inventory()
 	if err != nil {
 		return err
 	}
-	if l.Identity == nil || l.Identity.Serial+1 != req.Next.Serial {
+	if inv.Identity == nil || inv.Identity.Serial+1 != req.Next.Serial {
 		return errors.New("this host does not have the key set that the stage follows from")
 	}
 	files := pki.Files{}
-	for path, digest := range l.Identity.Digests {
+	for path, digest := range inv.Identity.Digests {
 		if files[path], err = os.ReadFile(path); err != nil {
 			return err
 		}
@@ -90,10 +91,11 @@ func (k *Keyring) AdvanceKeys(_ context.Context, req wire.KeyChange) error {
 	return hostfs.WriteRecord(k.store.Records, newKeysRecord, pendingKeySet{req.Next, next})
 }
 
+// ExportKeys returns files of the newest key set that the host has. It refuses any other path.
 func (k *Keyring) ExportKeys(_ context.Context, paths []string) (map[string][]byte, error) {
 	k.store.mu.Lock()
 	defer k.store.mu.Unlock()
-	l, err := k.store.Inventory()
+	inv, err := k.store.Inventory()
 	if err != nil {
 		return nil, err
 	}
@@ -101,12 +103,13 @@ func (k *Keyring) ExportKeys(_ context.Context, paths []string) (map[string][]by
 	if err != nil {
 		return nil, err
 	}
+	madeIsNewer := made != nil && (inv.Identity == nil || inv.Identity.Serial < made.Serial)
 	files := map[string][]byte{}
 	for _, path := range paths {
 		switch {
-		case made != nil && made.Files[path] != nil && (l.Identity == nil || l.Identity.Serial < made.Serial):
+		case madeIsNewer && made.Files[path] != nil:
 			files[path] = made.Files[path]
-		case l.Entries[path].Kind == KindKey:
+		case inv.Entries[path].Kind == KindKey:
 			if files[path], err = os.ReadFile(path); err != nil {
 				return nil, err
 			}
@@ -117,8 +120,8 @@ func (k *Keyring) ExportKeys(_ context.Context, paths []string) (map[string][]by
 	return files, nil
 }
 
-// Enrol stores the keys before the identity: a host that has an identity has
-// had its keys.
+// Enrol installs the cluster's keys, and gives the host its identity. The keys come first, so a host that has an
+// identity has had its keys.
 func (k *Keyring) Enrol(ctx context.Context, req wire.EnrolRequest) error {
 	var files []ManagedFile
 	for _, path := range slices.Sorted(maps.Keys(req.Keys)) {
@@ -134,12 +137,12 @@ func (k *Keyring) Enrol(ctx context.Context, req wire.EnrolRequest) error {
 	if err := k.store.Install(nil, nil, files); err != nil {
 		return err
 	}
-	l, err := k.store.Inventory()
+	inv, err := k.store.Inventory()
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(l.Entries, func(path string, e Entry) bool { return e.Kind != KindKey || req.Identity.Digests[path] != "" })
-	if retired := slices.Collect(maps.Keys(l.Entries)); len(retired) > 0 {
+	maps.DeleteFunc(inv.Entries, func(path string, e Entry) bool { return e.Kind != KindKey || req.Identity.Digests[path] != "" })
+	if retired := slices.Collect(maps.Keys(inv.Entries)); len(retired) > 0 {
 		if err := k.store.RemoveFiles(ctx, retired); err != nil {
 			return err
 		}

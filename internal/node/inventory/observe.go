@@ -15,55 +15,55 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Observe fills in the records, and what is at each path that the ledger lists.
-func (d *Store) Observe(facts *state.Host) (*Inventory, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	l, err := d.Inventory()
+// Observe fills in the records, and what is at each path that the inventory lists.
+func (s *Store) Observe(facts *state.Host) (*Inventory, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	inv, err := s.Inventory()
 	if err != nil {
 		return nil, err
 	}
-	return l, errors.Join(d.ObserveRecords(l, facts), l.Observe(facts))
+	return inv, errors.Join(s.ObserveRecords(inv, facts), inv.Observe(facts))
 }
 
 // ObserveRecords reports a damaged record as missing, and names it.
-func (d *Store) ObserveRecords(l *Inventory, facts *state.Host) (err error) {
-	facts.Identity, facts.Superseded = l.Identity, l.Superseded
-	if facts.Damaged, err = d.damagedInventories(l); err != nil {
+func (s *Store) ObserveRecords(inv *Inventory, facts *state.Host) (err error) {
+	facts.Identity, facts.Superseded = inv.Identity, inv.Superseded
+	if facts.Damaged, err = s.damagedInventories(inv); err != nil {
 		return err
 	}
-	if facts.Applied, err = observeRecord[state.Applied](d.Records, AppliedRecord, &facts.Damaged); err != nil {
+	if facts.Applied, err = observeRecord[state.Applied](s.Records, AppliedRecord, &facts.Damaged); err != nil {
 		return err
 	} else if facts.Applied != nil {
 		facts.Applied.Spec = nil
-	} else if l.Identity != nil && l.Identity.ControlPlane {
+	} else if inv.Identity != nil && inv.Identity.ControlPlane {
 		apiServer, controllers := layout.Manifest(release.APIServer), layout.Manifest(release.ControllerManager)
 		facts.Fixed = fixedSettings(hostfs.ReadLine(apiServer), hostfs.ReadLine(controllers), hostfs.ReadLine(layout.KubeletConfig))
 	}
-	if made, err := observeRecord[pendingKeySet](d.Records, newKeysRecord, &facts.Damaged); err != nil {
+	if made, err := observeRecord[pendingKeySet](s.Records, newKeysRecord, &facts.Damaged); err != nil {
 		return err
 	} else if made != nil {
 		facts.NewKeys = made.summary()
 	}
-	if facts.Roster, err = observeRecord[state.Roster](d.Records, MembershipRecord, &facts.Damaged); err != nil {
+	if facts.Roster, err = observeRecord[state.Roster](s.Records, MembershipRecord, &facts.Damaged); err != nil {
 		return err
 	}
-	if facts.Course, err = observeRecord[state.Course](d.Records, UpgradeRecord, &facts.Damaged); err != nil {
+	if facts.Course, err = observeRecord[state.Course](s.Records, UpgradeRecord, &facts.Damaged); err != nil {
 		return err
 	}
-	if facts.Queue, err = observeRecord[state.Queue](d.Records, QueueRecord, &facts.Damaged); err != nil {
+	if facts.Queue, err = observeRecord[state.Queue](s.Records, QueueRecord, &facts.Damaged); err != nil {
 		return err
 	}
-	facts.Damaged = append(facts.Damaged, d.damagedLogs(facts.Applied)...)
-	_, err = observeRecord[Journal](d.Records, JournalRecord, &facts.Damaged)
+	facts.Damaged = append(facts.Damaged, s.damagedLogs(facts.Applied)...)
+	_, err = observeRecord[Journal](s.Records, JournalRecord, &facts.Damaged)
 	return err
 }
 
-// Observe fills in what is at each path that the ledger lists.
-func (l *Inventory) Observe(facts *state.Host) error {
-	for path, e := range l.Entries {
+// Observe fills in what is at each path that the inventory lists.
+func (inv *Inventory) Observe(facts *state.Host) error {
+	for path, e := range inv.Entries {
 		switch e.Kind {
-		case kindDir, KindData:
+		case KindDir, KindData:
 			if info, err := os.Stat(path); err == nil && info.IsDir() {
 				facts.Dirs[path] = true
 				if e.Owner != "" && belongsTo(e.Owner, info) {
@@ -93,6 +93,7 @@ func (l *Inventory) Observe(facts *state.Host) error {
 	return nil
 }
 
+// NoteKey adds a file of the key set to the facts.
 func NoteKey(facts *state.Host, f wire.File) {
 	facts.Keys[f.Path] = hostfs.Describe(f).Digest
 	if f.Path == layout.CACert {

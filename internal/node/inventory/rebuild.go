@@ -14,25 +14,25 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Rebuild completes a reconstructed ledger with what the host should have, and stores it.
-// It refuses unless the ledger and its copy are both lost.
-func (d *Store) Rebuild(l *Inventory, req wire.RebuildRequest) error {
-	unlock, err := d.lock()
+// Rebuild completes a reconstructed inventory with what the host should have, and stores it.
+// It refuses unless the inventory and its copy are both lost.
+func (s *Store) Rebuild(inv *Inventory, req wire.RebuildRequest) error {
+	unlock, err := s.lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if _, err := d.Inventory(); !errors.Is(err, ErrLost) {
+	if _, err := s.Inventory(); !errors.Is(err, ErrLost) {
 		return errors.Join(err, errors.New("this host has not lost its ledger"))
 	}
-	damaged, err := d.damagedInventories(l)
+	damaged, err := s.damagedInventories(inv)
 	for _, path := range damaged {
-		err = errors.Join(err, d.SaveCopy(path))
+		err = errors.Join(err, s.SaveCopy(path))
 	}
-	if err := errors.Join(err, d.enter(l, req)); err != nil {
+	if err := errors.Join(err, s.enter(inv, req)); err != nil {
 		return err
 	}
-	return d.writeInventory(l)
+	return s.writeInventory(inv)
 }
 
 // namesBeside lists what in a folder matches none of the patterns.
@@ -54,10 +54,11 @@ func namesBeside(dir string, patterns []string) ([]string, error) {
 	return names, err
 }
 
-func (d *Store) enter(l *Inventory, req wire.RebuildRequest) error {
-	l.Identity, l.Sysctls, l.Images = &req.Identity, req.Sysctls, req.Images
+// enter adds to a reconstructed inventory what the request says that the host should have, as far as it is there.
+func (s *Store) enter(inv *Inventory, req wire.RebuildRequest) error {
+	inv.Identity, inv.Sysctls, inv.Images = &req.Identity, req.Sysctls, req.Images
 	for _, dir := range req.Dirs {
-		e := Entry{Kind: kindDir, Owner: dir.Owner}
+		e := Entry{Kind: KindDir, Owner: dir.Owner}
 		if dir.Data {
 			kept, err := namesBeside(dir.Path, req.Made[dir.Path])
 			if err != nil {
@@ -65,7 +66,7 @@ func (d *Store) enter(l *Inventory, req wire.RebuildRequest) error {
 			}
 			e.Kind, e.Kept = KindData, kept
 		}
-		l.Entries[dir.Path] = e
+		inv.Entries[dir.Path] = e
 	}
 	for _, want := range req.Files {
 		present, err := hostfs.LoadFile(want.Path)
@@ -78,39 +79,39 @@ func (d *Store) enter(l *Inventory, req wire.RebuildRequest) error {
 		// A hand edit cannot be told from what Slipway wrote for an earlier cluster file. Either may hold a secret.
 		differs := hostfs.Describe(*present) != want.File
 		if differs {
-			if _, err := d.save(*present); err != nil {
+			if _, err := s.save(*present); err != nil {
 				return err
 			}
 		}
-		l.Entries[want.Path] = Entry{Kind: KindFile, Written: hostfs.Describe(*present), Secret: want.Secret || differs}
+		inv.Entries[want.Path] = Entry{Kind: KindFile, Written: hostfs.Describe(*present), Secret: want.Secret || differs}
 	}
 	for _, cert := range req.Certificates {
 		if cert.Form == state.Pair {
-			// A file that cannot be read must not keep the host without a ledger.
-			_ = l.AddExisting(cert.Path, Entry{Kind: KindCert, Form: state.Pair, CA: cert.CA})
-			_ = l.AddExisting(KeyPath(cert.Path), Entry{Kind: KindPart})
+			// A file that cannot be read must not keep the host without an inventory.
+			_ = inv.AddExisting(cert.Path, Entry{Kind: KindCert, Form: state.Pair, CA: cert.CA})
+			_ = inv.AddExisting(KeyPath(cert.Path), Entry{Kind: KindPart})
 		}
 	}
-	for path, e := range l.Entries {
+	for path, e := range inv.Entries {
 		if e.Kind == KindCert {
 			e.Serial = req.CertificateSerial
-			l.Entries[path] = e
+			inv.Entries[path] = e
 		}
 	}
 	for _, r := range req.Runners {
-		l.Processes[r.Name] = ProcessEntry{Runner: r}
+		inv.Processes[r.Name] = ProcessEntry{Runner: r}
 	}
-	d.findOriginals(l)
+	s.findOriginals(inv)
 	return nil
 }
 
 // findOriginals gives each entry the last file that Slipway found at its path and replaced.
-func (d *Store) findOriginals(l *Inventory) {
-	for _, folder := range hostfs.Glob(filepath.Join(d.Records, "saved", "*"+originalSuffix)) { // oldest first
-		for path, e := range l.Entries {
-			if saved := filepath.Join(folder, path); e.Kind != kindDir && e.Kind != KindData && hostfs.Exists(saved) {
+func (s *Store) findOriginals(inv *Inventory) {
+	for _, folder := range hostfs.Glob(filepath.Join(s.Records, "saved", "*"+originalSuffix)) { // oldest first
+		for path, e := range inv.Entries {
+			if saved := filepath.Join(folder, path); e.Kind != KindDir && e.Kind != KindData && hostfs.Exists(saved) {
 				e.Original = saved
-				l.Entries[path] = e
+				inv.Entries[path] = e
 			}
 		}
 	}

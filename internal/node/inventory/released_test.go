@@ -28,17 +28,17 @@ func newReleasedRig(t *testing.T) rig {
 	return r
 }
 
-func rewriteRecord[T any](d *Store, name string) error {
-	record, err := hostfs.ReadRecord[T](d.Records, name)
+func rewriteRecord[T any](s *Store, name string) error {
+	record, err := hostfs.ReadRecord[T](s.Records, name)
 	if err != nil {
 		return err
 	}
-	return hostfs.WriteRecord(d.Records, name, record)
+	return hostfs.WriteRecord(s.Records, name, record)
 }
 
 func TestReleasedRecordsLoseNothingWhenWrittenAgain(t *testing.T) {
 	for name, rewrite := range map[string]func(*Store, string) error{
-		InventoryRecord:  func(d *Store, _ string) error { return d.Update(func(*Inventory) error { return nil }, nil) },
+		InventoryRecord:  func(s *Store, _ string) error { return s.Update(func(*Inventory) error { return nil }, nil) },
 		AppliedRecord:    rewriteRecord[state.Applied],
 		newKeysRecord:    rewriteRecord[pendingKeySet],
 		MembershipRecord: rewriteRecord[state.Roster],
@@ -81,7 +81,7 @@ func TestReleasedRecordsAreObserved(t *testing.T) {
 		kinds[path] = e.Kind
 	}
 	for name, want := range map[string]Kind{
-		"motd": KindFile, "pki/ca.crt": KindKey, "pki/apiserver.crt": KindCert, "pki/apiserver.key": KindPart, "kubelet": kindDir, "data": KindData,
+		"motd": KindFile, "pki/ca.crt": KindKey, "pki/apiserver.crt": KindCert, "pki/apiserver.key": KindPart, "kubelet": KindDir, "data": KindData,
 	} {
 		r.WantValues("the kind of "+name, []any{kinds[r.Path(name)]}, want)
 	}
@@ -98,7 +98,7 @@ func TestTheReleasedHistoryOutlastsARun(t *testing.T) {
 func TestEitherSideOfTheReleasedJournalCanBePutInPlace(t *testing.T) {
 	r := newReleasedRig(t)
 	j := hosttest.Must(hostfs.ReadRecord[Journal](r.store.Records, JournalRecord))
-	r.WantValues("the swap", []any{hosttest.Must(r.store.Restarting()), j.Revert, j.Timeout, j.Failure}, []string{"containerd", "kubelet"}, true, 3*time.Minute, "kubelet is not healthy")
+	r.WantValues("the restart", []any{hosttest.Must(r.store.Restarting()), j.Revert, j.Timeout, j.Failure}, []string{"containerd", "kubelet"}, true, 3*time.Minute, "kubelet is not healthy")
 	r.ByHand("kubelet/cpu_manager_state", "stale")
 
 	r.OK(r.store.PutSide(j.New, j.Clear))

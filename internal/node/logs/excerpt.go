@@ -1,5 +1,7 @@
 //go:build linux
 
+// Package logs reads the logs of units and containers, either as a stream or as an excerpt short enough for an
+// error.
 package logs
 
 import (
@@ -27,7 +29,7 @@ func criText(record string) (text string, partial, ok bool) {
 	return fields[3], strings.HasPrefix(fields[2], "P"), true
 }
 
-// ContainerExcerpt reads the end of a container's log.
+// ContainerExcerpt returns an Excerpt of the container log at a path.
 func ContainerExcerpt(path string) ([]string, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -45,6 +47,7 @@ func ContainerExcerpt(path string) ([]string, error) {
 	return Excerpt(lines), err
 }
 
+// FatalLine matches a line with which a program says why it gives up.
 var FatalLine = regexp.MustCompile(`^(Error: |panic: |flag provided but not defined|invalid value )|"command failed"|"level":"(fatal|panic)"`)
 
 // Excerpt keeps the last lines, and before them the fatal error if a page of
@@ -67,6 +70,7 @@ func Excerpt(lines []string) []string {
 	return shown
 }
 
+// Clip shortens a line to the length that the protocol allows.
 func Clip(line string) string {
 	if len(line) > wire.LogLineLimit {
 		return strings.ToValidUTF8(line[:wire.LogLineLimit], "") + "..."

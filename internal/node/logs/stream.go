@@ -30,7 +30,8 @@ const (
 
 var errNoLog = errors.New(wire.NoLog)
 
-// Stream reads only the disk, so it needs neither the API, the kubelet nor the runtime.
+// Stream emits each line of a unit's or a static pod's log. It reads only the disk, so it needs neither the API,
+// the kubelet nor the runtime.
 func Stream(ctx context.Context, req wire.LogRequest, emit func(line string)) error {
 	if req.Pod {
 		return streamContainerLog(ctx, containerLinks, req, emit)
@@ -149,7 +150,7 @@ func openNewestLog(dir string, req wire.LogRequest) (*criLog, error) {
 	return &criLog{file: file, info: info, reader: bufio.NewReader(file)}, nil
 }
 
-// tail is read for the last n lines, or for all if n is negative.
+// tail is like read, but emits only the last n lines, or all of them if n is negative.
 func (l *criLog) tail(n int, emit func(string)) error {
 	if n < 0 {
 		return l.read(emit)

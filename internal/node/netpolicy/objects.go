@@ -8,7 +8,7 @@ import (
 )
 
 // Policy is a NetworkPolicy of networking.k8s.io/v1, with the API's defaults filled in.
-// The helper links none of Kubernetes' own types.
+// The agent links none of Kubernetes' own types.
 type Policy struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`

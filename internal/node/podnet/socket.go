@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/layout"
 )
 
-// The daemon's socket, and what the CNI plugin and the helper ask of it there, in JSON over HTTP.
+// The daemon's socket, and what the CNI plugin and the agent ask of it there, in JSON over HTTP.
 const (
 	socketPath = runDir + "/socket"
 	admitCall  = "/admit"

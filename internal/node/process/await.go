@@ -27,6 +27,8 @@ const crashLimit = 2
 // inspectEvery is how often a process that fails its probe is looked at in full, on an idle host.
 const inspectEvery = 700 * time.Millisecond
 
+// Await waits until a process reaches its goal. It restarts a kubelet that is stuck on the process's pod, and
+// gives up early on a crash loop. Its error ends with the process's last log lines.
 func (s *Supervisor) Await(ctx context.Context, req wire.AwaitRequest, report func(string)) error {
 	p, err := s.store.Process(req.Process)
 	if err != nil {
@@ -44,7 +46,8 @@ func (s *Supervisor) Await(ctx context.Context, req wire.AwaitRequest, report fu
 		if p.Probe.URL != "" && !p.Once && !inspectionIsDue {
 			lines, err := s.check(ctx, p.Probe)
 			progress.seen(time.Now(), err)
-			if answer := (state.Process{Running: true, Healthy: err == nil, Fingerprint: req.Goal.Fingerprint, Report: lines}); answer.Lacks(req.Goal) != "" {
+			answer := state.Process{Running: true, Healthy: err == nil, Fingerprint: req.Goal.Fingerprint, Report: lines}
+			if answer.Lacks(req.Goal) != "" {
 				return lack, nil
 			}
 		}
@@ -62,8 +65,9 @@ func (s *Supervisor) Await(ctx context.Context, req wire.AwaitRequest, report fu
 				return lack, s.unstick(ctx, pods, replaced)
 			}
 		}
-		// A pod that exits beside its predecessor may only lack its ports.
-		if !p.Pod || found.Fingerprint == req.Goal.Fingerprint && len(replaced) == 0 {
+		// A pod that exits beside its predecessor may only lack its ports, so that is no crash.
+		isOnlyPod := found.Fingerprint == req.Goal.Fingerprint && len(replaced) == 0
+		if !p.Pod || isOnlyPod {
 			if baseline < 0 || found.ended < baseline {
 				baseline = found.endedBefore(began)
 			}
@@ -96,7 +100,8 @@ func (s *Supervisor) hasManifest(name, fingerprint string) bool {
 	return err == nil && yaml.Unmarshal(manifest, &pod) == nil && pod.Metadata.Annotations[state.FingerprintAnnotation] == fingerprint
 }
 
-// unstick stops the sandboxes that the kubelet should have stopped, and makes it forget their pods.
+// unstick stops the sandboxes that the kubelet should have stopped, and restarts the kubelet so that it forgets
+// their pods.
 func (s *Supervisor) unstick(ctx context.Context, pods containerd.PodList, replaced []string) error {
 	var errs []error
 	for _, container := range pods.RunningIn(replaced) {

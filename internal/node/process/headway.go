@@ -10,8 +10,8 @@ import (
 // headwayLimit is how long a process that is making headway may take to pass one more of its checks.
 const headwayLimit = 15 * time.Second
 
-// headway notices that a process fails fewer of its own health checks than ever before, as an API
-// server does while it starts. That cannot go on for ever, and one that hangs or flaps makes none.
+// headway notices when a process fails fewer of its own health checks than ever before, as an API server does
+// while it starts. The count cannot fall for ever, and a process that hangs or flaps makes no headway.
 type headway struct {
 	fewest int
 	made   time.Time

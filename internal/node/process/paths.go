@@ -17,6 +17,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
+// TryPaths tries the node's data path. If the request names kube-proxy's health page, it fails until kube-proxy
+// has written its rules.
 func (s *Supervisor) TryPaths(ctx context.Context, req wire.PathRequest) (*state.DataPath, error) {
 	if req.ProxyHealth != "" {
 		lines, err := s.http.probe(ctx, req.ProxyHealth)

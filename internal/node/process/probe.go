@@ -29,8 +29,8 @@ import (
 
 const probeTimeout = 3 * time.Second
 
-// prober keeps its connections, since a TLS handshake costs both sides far more
-// than the check does. One to a process that has ended fails, and is made anew.
+// prober makes health checks over HTTP. It keeps its connections, since a TLS handshake costs both sides far more
+// than the check does. A connection to a process that has ended fails, and is made anew.
 type prober struct {
 	anyIssuer bool
 	slowdown  wait.Slowdown
@@ -105,7 +105,7 @@ func (p *prober) probe(ctx context.Context, target string) ([]string, error) {
 	return lines, nil
 }
 
-// answerError is a process's own word that it is not healthy.
+// answerError is a process's own report that it is unhealthy.
 type answerError struct {
 	text         string
 	failedChecks []string

@@ -23,8 +23,9 @@ import (
 )
 
 const (
+	// RestartUnit is the transient unit that carries out a restart.
 	RestartUnit = layout.SwapUnit + ".service"
-	// restartStatus holds what the swap is waiting for, for the helper to pass on.
+	// restartStatus holds what the restart is waiting for, for the agent to pass on.
 	restartStatus = "/run/slipway-swap.status"
 )
 
@@ -43,7 +44,7 @@ func NewRestarter(processes *Supervisor, keys *inventory.Keyring) *Restarter {
 	return &Restarter{store: processes.store, units: processes.units, slowdown: processes.Slowdown, processes: processes, keys: keys}
 }
 
-// Finish has systemd run the journalled swap, and waits for its result.
+// Finish has systemd run the journalled restart, and waits for its result.
 func (r *Restarter) Finish(ctx context.Context, report func(string)) (wire.SwapResult, error) {
 	j, err := hostfs.ReadRecord[inventory.Journal](r.store.Records, inventory.JournalRecord)
 	if err != nil {
@@ -57,7 +58,7 @@ func (r *Restarter) Finish(ctx context.Context, report func(string)) (wire.SwapR
 		if err := r.units.RunOnce(ctx, RestartUnit, program, "swap"); err != nil {
 			return wire.SwapResult{}, fmt.Errorf("start %s: %w", RestartUnit, err)
 		}
-		// Each of its waits has a limit, so this one only catches a dead runner.
+		// Each wait in the restart has its own limit, so this one only catches a unit that has died.
 		err = r.slowdown.For(ctx, 50*time.Millisecond, 4*(j.Timeout+stopTimeout), report, func(context.Context) (string, error) {
 			if !hostfs.Exists(r.store.Records + "/" + inventory.JournalRecord) {
 				return "", nil
@@ -78,6 +79,8 @@ func (r *Restarter) Finish(ctx context.Context, report func(string)) (wire.SwapR
 	return *result, nil
 }
 
+// Run carries out the restart that is in the journal, and reverts it if it fails and may be reverted. It can be
+// killed and run again.
 func (r *Restarter) Run(ctx context.Context) error {
 	unlock, err := r.awaitJournalLock(ctx)
 	if err != nil {
@@ -104,7 +107,7 @@ func (r *Restarter) Run(ctx context.Context) error {
 		case err == nil:
 			return r.end("")
 		case !j.Revert:
-			// The pods' manifests may be out, and the new side is the only one wanted.
+			// The pods' manifests may have been taken away, so the new side is put in place although it failed.
 			return r.end(errors.Join(err, r.store.PutSide(j.New, nil)).Error())
 		}
 		// Best effort: if a full disk is the cause, the revert must still be tried.
@@ -129,10 +132,13 @@ func (r *Restarter) Run(ctx context.Context) error {
 	return r.end(j.Failure + "\nThe old files are back, but the host has not recovered: " + err.Error())
 }
 
+// Recover settles an unfinished restart at boot, before any of its processes start. With nothing running the new
+// side cannot be checked, so it puts the old side back if the journal allows that.
 func (r *Restarter) Recover(ctx context.Context) error {
 	unlock, err := r.lockJournal()
 	if errors.Is(err, errJournalInUse) {
-		// A run has logged in early and resumed the swap. Its units wait for this one, which must not wait for it.
+		// A run has logged in early and resumed the restart. The units that it starts wait for
+		// this recovery, so waiting for the journal would be a deadlock.
 		return nil
 	} else if err != nil {
 		return err
@@ -170,8 +176,9 @@ func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s invent
 	if slices.ContainsFunc(units, func(t wire.SwapTarget) bool { return t.Runner.Name == release.Kubelet }) {
 		stop = r.processes.StopKubeletAndPods // it is started anew in any case, so its tidying need not be awaited
 	}
-	// A revert goes on regardless: it may be the new containerd that cannot stop them.
-	if err := stop(ctx, podNames, report); err != nil && (j.Failure == "" || ctx.Err() != nil) {
+	// A revert goes on even if the pods do not stop, since the new containerd may be the cause.
+	isRevert := j.Failure != ""
+	if err := stop(ctx, podNames, report); err != nil && (!isRevert || ctx.Err() != nil) {
 		return err
 	}
 	for _, unit := range slices.Backward(units) {
@@ -255,10 +262,10 @@ func (r *Restarter) end(failure string) error {
 	return r.store.RemoveRecord(inventory.JournalRecord)
 }
 
-// RepairRecords writes the ledger's two files anew, and moves other damaged records to the saved
-// files. The run then stores what other hosts have, as on any host that lacks a record.
+// RepairRecords repairs the store's damaged records. If the journal is among them, it first waits for the
+// restart's unit to end. The run then stores what other hosts have, as on any host that lacks a record.
 func (r *Restarter) RepairRecords(ctx context.Context, _ wire.None) error {
-	// A swap has its journal in memory, and nothing may be decided before its end.
+	// A restart has its journal in memory, and nothing may be decided before its end.
 	if _, err := hostfs.ReadRecord[inventory.Journal](r.store.Records, inventory.JournalRecord); errors.Is(err, hostfs.ErrDamaged) {
 		if err := r.awaitRestartUnit(ctx); err != nil {
 			return err

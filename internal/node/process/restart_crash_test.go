@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-// cutsOfRestart runs the story's swap to its end. A cut after the revert has begun is among them, if the story has one.
+// cutsOfRestart runs the story's restart to its end. A cut after the revert has begun is among them, if the story has one.
 func (h *storyHost) cutsOfRestart() []cutPoint {
 	cuts := h.cutsOf(func() { h.wantOutcome(h.runRestart()) })
 	isMixed := func(cut cutPoint) bool {
@@ -55,7 +55,7 @@ func (h *storyHost) wantRecoveryAtBoot() {
 	}
 }
 
-func TestASwapThatIsKilledAtAnyStepIsFinishedByTheNextRun(t *testing.T) {
+func TestARestartThatIsKilledAtAnyStepIsFinishedByTheNextRun(t *testing.T) {
 	forEachStory(t, cutStories, func(h *storyHost) {
 		h.afterEachKill(h.cutsOfRestart(), func() {
 			if h.hasJournal() {
@@ -69,7 +69,7 @@ func TestASwapThatIsKilledAtAnyStepIsFinishedByTheNextRun(t *testing.T) {
 	})
 }
 
-func TestASwapThatLosesPowerAtAnyStepIsSettledAtBoot(t *testing.T) {
+func TestARestartThatLosesPowerAtAnyStepIsSettledAtBoot(t *testing.T) {
 	forEachStory(t, cutStories, func(h *storyHost) {
 		cuts, repeated := h.cutsOfRestart(), map[string]bool{}
 		// What has been reported stays true.
@@ -105,7 +105,7 @@ func TestARevertThatIsKilledDoesNotTryTheNewSideAgain(t *testing.T) {
 	})
 }
 
-// atEachStep runs check once for each step of the story's swap, at which disturb is called.
+// atEachStep runs check once for each step of the story's restart, at which disturb is called.
 func (h *storyHost) atEachStep(disturb func() error, check func()) {
 	start, running := h.image(), maps.Clone(h.running)
 	for at, reached := 0, true; reached; at++ {
@@ -123,7 +123,7 @@ func (h *storyHost) atEachStep(disturb func() error, check func()) {
 	}
 }
 
-func TestASwapWhoseHostShutsDownAtAnyStepIsSettledAtBoot(t *testing.T) {
+func TestARestartWhoseHostShutsDownAtAnyStepIsSettledAtBoot(t *testing.T) {
 	brokenKubelet.run(t, func(h *storyHost) {
 		h.ok(h.begin())
 		h.atEachStep(func() error { h.shutDown(); return nil }, func() {
@@ -138,7 +138,7 @@ func TestASwapWhoseHostShutsDownAtAnyStepIsSettledAtBoot(t *testing.T) {
 	})
 }
 
-func TestASwapThatMeetsAnErrorAtAnyStepEndsOnOneSide(t *testing.T) {
+func TestARestartThatMeetsAnErrorAtAnyStepEndsOnOneSide(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		h.atEachStep(func() error { return errors.New("input/output error") }, func() {
 			if err := h.begin(); err != nil && !h.hasJournal() {

@@ -16,8 +16,8 @@ import (
 
 var errJournalInUse = errors.New("another process is carrying out the swap")
 
-// lockJournal keeps a swap and the recovery at boot apart, since sshd does not wait for the recovery.
-// It locks the folder of the ledger's copy, because each change of the ledger locks the records' own.
+// lockJournal keeps a restart and the recovery at boot apart, since sshd does not wait for the recovery. It locks
+// the folder of the inventory's copy, because each change of the inventory locks the records' folder.
 func (r *Restarter) lockJournal() (unlock func(), _ error) {
 	if err := os.MkdirAll(r.store.Spare, 0o755); err != nil {
 		return nil, err

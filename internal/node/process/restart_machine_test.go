@@ -55,7 +55,7 @@ type liveRun struct{ ID, Fingerprint, Config string }
 // machine stands in for systemd, the kubelet, the runtime and the health checks of a host
 // whose files are below a temporary root. It must be used in a synctest bubble.
 type machine struct {
-	// The methods of initSystem that no swap uses are left nil.
+	// The methods of initSystem that no restart uses are left nil.
 	systemd.Manager
 	t       *testing.T
 	root    string
@@ -67,7 +67,7 @@ type machine struct {
 	onStep func(what string, synced *os.File) error
 	// onReload, unless nil, is called when systemd is reloaded.
 	onReload func()
-	// restartUnit counts the transient unit while it runs. Like the helpers, it ends with power.
+	// restartUnit counts the transient unit while it runs. Like the agents, it ends with power.
 	restartUnit sync.WaitGroup
 	power       context.Context
 	shutDown    context.CancelFunc
@@ -151,7 +151,7 @@ func (m *machine) launch(process, fingerprint string) {
 	m.running[process] = liveRun{fmt.Sprint(process, "/", m.starts), fingerprint, hostfs.ReadLine(m.root + configOf(process))}
 }
 
-// runKubelet makes the pods match their manifests. It does so at once, which is the worst time for a swap.
+// runKubelet makes the pods match their manifests. It does so at once, which is the worst time for a restart.
 func (m *machine) runKubelet() {
 	if _, up := m.running[release.Kubelet]; !up {
 		return
@@ -208,7 +208,7 @@ func (m *machine) Reload(context.Context) error {
 	return m.step("reload systemd", nil)
 }
 
-// RunOnce runs the swap, and again after a failure until systemd's limit of starts.
+// RunOnce runs the restart, and again after a failure until systemd's limit of starts.
 func (m *machine) RunOnce(context.Context, string, ...string) error {
 	const startLimit = 5
 	m.mu.Lock()

@@ -17,8 +17,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wait"
 )
 
-// awaitNode waits until a kubelet that started after since has reached the API
-// and its Node is Ready. The Node alone could still show the previous run's word.
+// awaitNode waits until a kubelet that started after since has reached the API, and its Node is Ready. The Node
+// alone is not enough, since it may still show what the previous kubelet reported.
 func (r *Restarter) awaitNode(ctx context.Context, name string, since time.Time, timeout time.Duration, report func(string)) error {
 	err := r.slowdown.For(ctx, 200*time.Millisecond, timeout, report, func(ctx context.Context) (string, error) {
 		var lease struct {
@@ -56,8 +56,8 @@ func (r *Restarter) awaitNode(ctx context.Context, name string, since time.Time,
 // newer kubelets, or that are unready for reasons of their own.
 const probeAllowance = 4 * time.Second
 
-// awaitProbes waits out the moment in which a kubelet that has just started calls
-// its pods unready, which would otherwise come after the run has judged them.
+// awaitProbes waits until a kubelet that has just started has probed its pods again. For a moment it reports them
+// as unready, and that must not happen after the run has judged them.
 func (r *Restarter) awaitProbes(ctx context.Context, node string, since time.Time, report func(string)) error {
 	query := url.Values{"fieldSelector": {"spec.nodeName=" + node}, "labelSelector": {state.AppLabel + " in (kube-proxy,kube-dns)"}}
 	type condition struct {

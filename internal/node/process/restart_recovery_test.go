@@ -57,7 +57,7 @@ func TestARecoveryDoesNotWaitForTheRunThatHoldsTheHost(t *testing.T) {
 	})
 }
 
-func TestARunThatResumesASwapWaitsForTheRecovery(t *testing.T) {
+func TestARunThatResumesARestartWaitsForTheRecovery(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		h.interrupt()
 		var next sync.WaitGroup
@@ -74,7 +74,7 @@ func TestARunThatResumesASwapWaitsForTheRecovery(t *testing.T) {
 	})
 }
 
-func TestARecoveryLeavesASwapThatARunHasResumed(t *testing.T) {
+func TestARecoveryLeavesARestartThatARunHasResumed(t *testing.T) {
 	brokenKubelet.run(t, func(h *storyHost) {
 		h.interrupt()
 		h.ok(h.RunOnce(h.power, RestartUnit))
@@ -118,7 +118,7 @@ func TestAHostWithADamagedJournalCanBeRepaired(t *testing.T) {
 	})
 }
 
-func TestARepairWaitsForTheSwapWhoseJournalWasDamaged(t *testing.T) {
+func TestARepairWaitsForTheRestartWhoseJournalWasDamaged(t *testing.T) {
 	restartStory{changed: machinePods}.run(t, func(h *storyHost) {
 		h.ok(h.begin())
 		h.ok(h.RunOnce(h.power, RestartUnit))

@@ -29,7 +29,7 @@ const (
 	staleState = layout.KubeletData + "/cpu_manager_state"
 )
 
-// restartStory is one request for a swap.
+// restartStory is one request for a restart.
 type restartStory struct {
 	name string
 	// changed get new files, and asIs restarts with those that it has.
@@ -63,7 +63,7 @@ type storyHost struct {
 	*machine
 	story   restartStory
 	request wire.SwapRequest
-	// The files that it has before the swap, after it, and after a revert.
+	// The files that it has before the restart, after it, and after a revert.
 	oldSide, newSide, revertedSide diskImage
 }
 
@@ -83,7 +83,7 @@ func forEachStory(t *testing.T, stories []restartStory, test func(*storyHost)) {
 	}
 }
 
-// runnerOf has the fingerprint as its version, which shows what side the ledger has.
+// runnerOf has the fingerprint as its version, which shows what side the inventory has.
 func runnerOf(process, fingerprint string) state.Runner {
 	return state.Runner{
 		Name: process, Pod: process != release.Kubelet, Probe: state.Probe{URL: "http://127.0.0.1/" + process},
@@ -91,7 +91,7 @@ func runnerOf(process, fingerprint string) state.Runner {
 	}
 }
 
-// filesOf has the definition first, so that the swap must find the right order by itself.
+// filesOf has the definition first, so that the restart must find the right order by itself.
 func (h *storyHost) filesOf(process, fingerprint, config string) []wire.File {
 	return []wire.File{
 		{Path: h.root + definitionOf(process), Mode: 0o644, Content: []byte(definitionStart + fingerprint + definitionEnd)},
@@ -100,13 +100,13 @@ func (h *storyHost) filesOf(process, fingerprint, config string) []wire.File {
 }
 
 func (h *storyHost) installOldSide() {
-	helper := h.newRestarter()
+	agent := h.newRestarter()
 	files := []wire.File{{Path: h.root + layout.KubeletClientPEM, Link: "old.pem"}}
 	for _, process := range append([]string{release.Kubelet}, machinePods...) {
 		files = append(files, h.filesOf(process, "old", "old settings")...)
-		h.ok(helper.processes.Declare(h.power, runnerOf(process, "old")))
+		h.ok(agent.processes.Declare(h.power, runnerOf(process, "old")))
 	}
-	h.ok(helper.store.PutFiles(h.power, wire.FilesRequest{Files: files}))
+	h.ok(agent.store.PutFiles(h.power, wire.FilesRequest{Files: files}))
 	h.ok(os.WriteFile(h.root+staleState, []byte("stale"), 0o600))
 	h.ok(h.boot())
 	h.oldSide = h.files()
@@ -149,7 +149,7 @@ func (h *storyHost) files() diskImage {
 
 func (h *storyHost) begin() error { return h.newRestarter().Begin(h.power, h.request) }
 
-// finish returns the failure of the swap in the journal, once its unit has ended.
+// finish returns the failure of the restart in the journal, once its unit has ended.
 func (h *storyHost) finish() string {
 	h.t.Helper()
 	result, err := h.newRestarter().Finish(h.power, func(string) {})
@@ -164,16 +164,16 @@ func (h *storyHost) runRestart() string {
 	return h.finish()
 }
 
-// result is nil unless a swap has ended.
+// result is nil unless a restart has ended.
 func (h *storyHost) result() *wire.SwapResult {
 	return hosttest.Must(hostfs.ReadRecord[wire.SwapResult](h.newRestarter().store.Records, inventory.ResultRecord))
 }
 
-// wantOutcome checks the end of a swap that was seen through.
+// wantOutcome checks the end of a restart that was seen through.
 func (h *storyHost) wantOutcome(failure string) {
 	h.t.Helper()
 	if fails := h.story.broken != ""; fails != (failure != "") {
-		h.t.Errorf("the swap ended with the failure %q", failure)
+		h.t.Errorf("the restart ended with the failure %q", failure)
 	}
 	h.wantSide(h.sideAfter(failure))
 }
@@ -209,27 +209,27 @@ func (h *storyHost) wantFiles(side diskImage) {
 		h.t.Error("the journal is still there")
 	}
 	facts := state.NewHost(time.Now(), state.System{})
-	l := hosttest.Must(h.newRestarter().store.Observe(facts))
+	inv := hosttest.Must(h.newRestarter().store.Observe(facts))
 	if len(facts.Edited)+len(facts.Damaged) > 0 {
 		h.t.Errorf("the host reports %v as edited, and %q as damaged", facts.Edited, facts.Damaged)
 	}
 	var listed []string
-	for name, e := range l.Entries {
+	for name, e := range inv.Entries {
 		if e.Kind == inventory.KindFile {
 			listed = append(listed, strings.TrimPrefix(name, h.root))
 		}
 	}
 	if slices.Sort(listed); !slices.Equal(listed, slices.Sorted(maps.Keys(side))) {
-		h.t.Errorf("the ledger lists %q", listed)
+		h.t.Errorf("the inventory lists %q", listed)
 	}
-	for name, p := range l.Processes {
+	for name, p := range inv.Processes {
 		if want := h.fingerprintOf(name); p.Artifact.Version != want {
-			h.t.Errorf("the ledger has the version %q of %s, and the disk %q", p.Artifact.Version, name, want)
+			h.t.Errorf("the inventory has the version %q of %s, and the disk %q", p.Artifact.Version, name, want)
 		}
 	}
 }
 
-// wantNoLitter checks that the records are only the ledger, its equal copy and a result. So no secret is among them.
+// wantNoLitter checks that the records are only the inventory, its equal copy and a result. So no secret is among them.
 func (h *storyHost) wantNoLitter() {
 	h.t.Helper()
 	image := h.image()
@@ -240,6 +240,6 @@ func (h *storyHost) wantNoLitter() {
 		}
 	}
 	if image[kept[0]] != image[kept[1]] {
-		h.t.Error("the ledger differs from its copy")
+		h.t.Error("the inventory differs from its copy")
 	}
 }

@@ -30,7 +30,7 @@ func (h *storyHost) wantSaid(failure string, parts ...string) {
 	}
 }
 
-func TestASwapRestartsItsTargetsAndNothingElse(t *testing.T) {
+func TestARestartRestartsItsTargetsAndNothingElse(t *testing.T) {
 	forEachStory(t, allStories, func(h *storyHost) {
 		before := maps.Clone(h.running)
 		h.wantOutcome(h.runRestart())
@@ -46,7 +46,7 @@ func TestASwapRestartsItsTargetsAndNothingElse(t *testing.T) {
 	})
 }
 
-func TestAFailedSwapSaysWhyAndWhatItLeft(t *testing.T) {
+func TestAFailedRestartSaysWhyAndWhatItLeft(t *testing.T) {
 	forEachStory(t, allStories, func(h *storyHost) {
 		failure, s := h.runRestart(), h.story
 		if s.broken != "" {
@@ -61,7 +61,7 @@ func TestAFailedSwapSaysWhyAndWhatItLeft(t *testing.T) {
 	})
 }
 
-func TestBeginningASwapOnlyWritesAPrivateJournal(t *testing.T) {
+func TestBeginningARestartOnlyWritesAPrivateJournal(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		before := maps.Clone(h.running)
 		h.ok(h.begin())
@@ -72,12 +72,12 @@ func TestBeginningASwapOnlyWritesAPrivateJournal(t *testing.T) {
 			h.t.Errorf("the journal has the mode %o", mode)
 		}
 		if names := hosttest.Must(h.newRestarter().store.Restarting()); !slices.Equal(names, h.story.changed) {
-			h.t.Errorf("the host reports a swap of %q", names)
+			h.t.Errorf("the host reports a restart of %q", names)
 		}
 	})
 }
 
-func TestASecondSwapIsRefusedUntilTheFirstHasEnded(t *testing.T) {
+func TestASecondRestartIsRefusedUntilTheFirstHasEnded(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		h.ok(h.begin())
 		hosttest.WantError(h.t, h.newRestarter().Begin(h.power, wire.SwapRequest{Targets: h.request.Targets[:1]}), "another swap has not finished")
@@ -85,7 +85,7 @@ func TestASecondSwapIsRefusedUntilTheFirstHasEnded(t *testing.T) {
 	})
 }
 
-func TestASwapThatIsLostDoesNotPassForTheOneBefore(t *testing.T) {
+func TestARestartThatIsLostDoesNotPassForTheOneBefore(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		h.wantOutcome(h.runRestart())
 		h.ok(h.begin())
@@ -95,13 +95,13 @@ func TestASwapThatIsLostDoesNotPassForTheOneBefore(t *testing.T) {
 	})
 }
 
-func TestASwapOutlivesTheRunThatBeganIt(t *testing.T) {
+func TestARestartOutlivesTheRunThatBeganIt(t *testing.T) {
 	brokenKubelet.run(t, func(h *storyHost) {
 		h.ok(h.begin())
 		connection, cut := context.WithCancel(h.power)
 		_, err := h.newRestarter().Finish(connection, func(string) { cut() })
 		if synctest.Wait(); !errors.Is(err, context.Canceled) || !h.hasJournal() {
-			h.t.Fatalf("the wait ended with %v, and not in the middle of the swap", err)
+			h.t.Fatalf("the wait ended with %v, and not in the middle of the restart", err)
 		}
 		h.restartUnit.Wait()
 		h.wantSide(h.revertedSide)
@@ -145,8 +145,8 @@ func TestARevertLeavesARequestForCertificatesUnanswered(t *testing.T) {
 			store := &inventory.Store{Records: r.Path("records"), Spare: r.Path("spare")}
 			restarts := NewRestarter(&Supervisor{store: store}, inventory.NewKeyring(store))
 			runner := state.Runner{Name: "kubelet"}
-			r.OK(store.Update(func(l *inventory.Inventory) error {
-				l.Processes[runner.Name] = inventory.ProcessEntry{Runner: runner, Request: c.request}
+			r.OK(store.Update(func(inv *inventory.Inventory) error {
+				inv.Processes[runner.Name] = inventory.ProcessEntry{Runner: runner, Request: c.request}
 				return nil
 			}, nil))
 			// With Stays, this machine's systemd is not asked what runs.

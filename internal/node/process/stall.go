@@ -26,7 +26,7 @@ const (
 	// sandboxLimit is far more than a kubelet takes to stop a sandbox whose containers have ended.
 	sandboxLimit = 5 * time.Second
 	// startLimit covers the 20 seconds between a kubelet's looks at its manifests, or
-	// the 15 for which it puts off a pod's successor.
+	// the 15 for which it defers a pod's successor.
 	startLimit = 30 * time.Second
 )
 

@@ -28,7 +28,7 @@ import (
 const stopTimeout = (containerd.StopGraceSeconds + 15) * time.Second
 
 // stopPods takes static pods' manifests away and waits until the kubelet has
-// finished with the pods. A successor that appears earlier is put off by ten
+// finished with the pods. A successor that appears earlier is delayed by ten
 // seconds or more.
 func (s *Supervisor) stopPods(ctx context.Context, pods []string, report func(string)) error {
 	if len(pods) == 0 {
@@ -87,7 +87,8 @@ func (s *Supervisor) awaitRelease(ctx context.Context, uids []string, report fun
 	err := s.Slowdown.For(ctx, 20*time.Millisecond, 10*time.Second, report, func(context.Context) (missing string, _ error) {
 		for _, uid := range uids {
 			if released[uid].IsZero() && !hasCgroup(uid) {
-				if released[uid] = time.Now(); !hostfs.Exists(layout.KubeletData + "/pods/" + uid) {
+				released[uid] = time.Now()
+				if !hostfs.Exists(layout.KubeletData + "/pods/" + uid) {
 					released[uid] = released[uid].Add(workerLag)
 				}
 			}
@@ -103,13 +104,14 @@ func (s *Supervisor) awaitRelease(ctx context.Context, uids []string, report fun
 	return err
 }
 
-// stopPodsWithoutKubelet does not count on the kubelet, and restarts it. One that has not
-// heard from the API since it started never lets go of a static pod.
+// stopPodsWithoutKubelet stops static pods itself, and then restarts the kubelet. A kubelet that has not heard
+// from the API since it started never lets go of a static pod.
 func (s *Supervisor) stopPodsWithoutKubelet(ctx context.Context, pods []string, report func(string)) error {
 	return errors.Join(s.StopKubeletAndPods(ctx, pods, report), s.units.Restart(ctx, release.Kubelet))
 }
 
-// StopKubeletAndPods also takes the pods' manifests away.
+// StopKubeletAndPods stops the kubelet, takes static pods' manifests away and stops the pods itself. It leaves the
+// kubelet stopped.
 func (s *Supervisor) StopKubeletAndPods(ctx context.Context, pods []string, report func(string)) error {
 	if len(pods) == 0 {
 		return nil
@@ -144,7 +146,8 @@ func hasCgroup(uid string) bool {
 	return false
 }
 
-// stopOrder has etcd last: an API server needs it to leave the Service's endpoints.
+// stopOrder groups pods into stages. etcd is last, because an API server needs it to leave the Service's
+// endpoints.
 func stopOrder(pods []string) [][]string {
 	rest := slices.DeleteFunc(slices.Clone(pods), func(name string) bool { return name == release.Etcd })
 	if len(rest) == len(pods) {
@@ -153,29 +156,30 @@ func stopOrder(pods []string) [][]string {
 	return [][]string{rest, {release.Etcd}}
 }
 
-// RemovePods forgets the pods only once they have stopped.
+// RemovePods stops static pods, and then removes them from the inventory.
 func (s *Supervisor) RemovePods(ctx context.Context, pods []string) error {
-	l, err := s.store.Inventory()
+	inv, err := s.store.Inventory()
 	if err != nil {
 		return err
 	}
-	pods = slices.DeleteFunc(pods, func(name string) bool { return !l.Processes[name].Pod })
+	pods = slices.DeleteFunc(pods, func(name string) bool { return !inv.Processes[name].Pod })
 	if len(pods) == 0 {
 		return nil
 	}
 	if err := s.stopPods(ctx, pods, func(string) {}); err != nil {
 		return err
 	}
-	return s.store.Update(func(l *inventory.Inventory) error {
+	return s.store.Update(func(inv *inventory.Inventory) error {
 		for _, name := range pods {
-			delete(l.Processes, name)
-			delete(l.Entries, layout.Manifest(name))
+			delete(inv.Processes, name)
+			delete(inv.Entries, layout.Manifest(name))
 		}
 		return nil
 	}, nil)
 }
 
-// Retire forgets a process last, so that one that is cut short is done again.
+// Retire stops a process and removes its files. The process leaves the inventory last, so that a call that is cut
+// short is made again.
 func (s *Supervisor) Retire(ctx context.Context, name string) error {
 	p, err := s.store.Process(name)
 	if err != nil {
@@ -196,12 +200,13 @@ func (s *Supervisor) Retire(ctx context.Context, name string) error {
 	if err := errors.Join(s.store.RemoveFiles(ctx, layout.Definitions(name)), s.units.Forget(ctx, name)); err != nil {
 		return err
 	}
-	return s.store.Update(func(l *inventory.Inventory) error {
-		delete(l.Processes, name)
+	return s.store.Update(func(inv *inventory.Inventory) error {
+		delete(inv.Processes, name)
 		return nil
 	}, nil)
 }
 
+// StopUnit stops an installed unit, and removes the files that the request lists as stale.
 func (s *Supervisor) StopUnit(ctx context.Context, req wire.StopRequest) error {
 	if _, err := s.store.Process(req.Process); err != nil {
 		return err
@@ -212,7 +217,8 @@ func (s *Supervisor) StopUnit(ctx context.Context, req wire.StopRequest) error {
 	return s.store.PutSide(inventory.Side{}, req.Clear)
 }
 
-// Quiesce lets the API server hand its clients over. A shutdown would stop its etcd at the same moment.
+// Quiesce stops the kubelet and static pods before a reboot, etcd last, so that the API server can hand its
+// clients over. A shutdown would stop both at the same moment.
 func (s *Supervisor) Quiesce(ctx context.Context, pods []string) error {
 	if err := s.units.Stop(ctx, release.Kubelet+".service"); err != nil {
 		return err

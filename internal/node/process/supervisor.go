@@ -1,5 +1,10 @@
 //go:build linux
 
+// Package process starts, stops, checks and restarts the host's units and static pods.
+//
+// A Supervisor acts on single processes. A Restarter replaces the files of running processes as a transaction:
+// Begin writes both the old and the new side to a journal, Finish has systemd run it so that it outlives the
+// connection, and Recover settles it at boot after a power loss.
 package process
 
 import (
@@ -54,8 +59,8 @@ func podInstance(run containerd.PodRun) instance {
 	return instance{Process: run.Process, id: run.ID, ended: run.Ended, exited: run.Exited}
 }
 
-// endedBefore counts the runs that say nothing about what was started at a time. A pod
-// that returns to an earlier manifest goes on counting where that one left off.
+// endedBefore counts the runs that ended and had begun before the given time, since those are no crashes of what
+// was started then. They exist because a pod that returns to an earlier manifest continues that manifest's count.
 func (i instance) endedBefore(began time.Time) int {
 	return i.ended - len(slices.DeleteFunc(slices.Clone(i.exited), began.After))
 }
@@ -102,28 +107,30 @@ func (s *Supervisor) inspect(ctx context.Context, p inventory.ProcessEntry, pods
 			err = errors.New("it has only just started")
 		}
 	}
-	if found.Healthy = err == nil; err != nil {
+	found.Healthy = err == nil
+	if err != nil {
 		found.Problem, found.Corrupt, found.health = err.Error(), reportsCorruption(err), err
 	}
 	return found
 }
 
-// Declare comes before a process's files are replaced. If the helper dies before
-// the restart, the mark shows that the run under way is not what its files say.
+// Declare enters a process in the inventory, and must be called before the process's files are replaced. It marks
+// the present run as outdated, which still shows if the agent dies before the restart.
 func (s *Supervisor) Declare(ctx context.Context, r state.Runner) error {
 	outdated := ""
 	if current := s.find(ctx, r, s.podsFor(ctx, r)); current.Running && !r.Probe.Only {
 		outdated = current.id
 	}
-	return s.store.Update(func(l *inventory.Inventory) error {
+	return s.store.Update(func(inv *inventory.Inventory) error {
 		if r.Probe.Only {
-			l.Runtime = r.Runtime
+			inv.Runtime = r.Runtime
 		}
-		l.Started(r, outdated)
+		inv.Started(r, outdated)
 		return nil
 	}, nil)
 }
 
+// Launch starts or restarts a declared process, and does not wait for it.
 func (s *Supervisor) Launch(ctx context.Context, name string) error {
 	p, err := s.store.Process(name)
 	switch {
@@ -139,9 +146,9 @@ func (s *Supervisor) Launch(ctx context.Context, name string) error {
 	return nil
 }
 
-// Observe fills in the state of each process in the ledger, and the runtime's images.
-func (s *Supervisor) Observe(ctx context.Context, l *inventory.Inventory, facts *state.Host) {
-	if len(l.Processes) == 0 {
+// Observe fills in the state of each process in the inventory, and the runtime's images.
+func (s *Supervisor) Observe(ctx context.Context, inv *inventory.Inventory, facts *state.Host) {
+	if len(inv.Processes) == 0 {
 		return
 	}
 
@@ -151,10 +158,10 @@ func (s *Supervisor) Observe(ctx context.Context, l *inventory.Inventory, facts 
 	}
 	var mu sync.Mutex
 	var group sync.WaitGroup
-	for name, p := range l.Processes {
+	for name, p := range inv.Processes {
 		group.Go(func() {
 			found := s.inspect(ctx, p, pods)
-			found.Touched = s.touchedSinceStart(ctx, l, p, found)
+			found.Touched = s.touchedSinceStart(ctx, inv, p, found)
 			mu.Lock()
 			defer mu.Unlock()
 			facts.Processes[name] = found.Process

@@ -33,7 +33,7 @@ func (s *Supervisor) noteProven(process, run string) {
 }
 
 // touchedSinceStart lists the files that may have held something else when a run began.
-func (s *Supervisor) touchedSinceStart(ctx context.Context, l *inventory.Inventory, p inventory.ProcessEntry, run instance) []string {
+func (s *Supervisor) touchedSinceStart(ctx context.Context, inv *inventory.Inventory, p inventory.ProcessEntry, run instance) []string {
 	if !run.Running || p.Probe.Only || hostfs.ReadLine(s.provenRunFile(p.Name)) == run.id {
 		return nil
 	}
@@ -43,7 +43,7 @@ func (s *Supervisor) touchedSinceStart(ctx context.Context, l *inventory.Invento
 	}
 	began := time.Now().Add(-age)
 	var touched []string
-	for path, e := range l.Entries {
+	for path, e := range inv.Entries {
 		// The kubelet follows a manifest by itself.
 		if e.Kind == inventory.KindFile && path != s.store.Manifest(p.Name) && changedAt(path).After(began) {
 			touched = append(touched, path)

@@ -16,8 +16,8 @@ import (
 func TestAFileIsTouchedOnlyUnderAnOlderRunThatSlipwayDidNotStart(t *testing.T) {
 	r := hosttest.NewDir(t)
 	r.ByHand("config", "as it was")
-	l := inventory.New()
-	l.Entries[r.Path("config")], l.Entries[r.Path("missing")] = inventory.Entry{Kind: inventory.KindFile}, inventory.Entry{Kind: inventory.KindFile}
+	inv := inventory.New()
+	inv.Entries[r.Path("config")], inv.Entries[r.Path("missing")] = inventory.Entry{Kind: inventory.KindFile}, inventory.Entry{Kind: inventory.KindFile}
 	h := &Supervisor{store: &inventory.Store{Root: t.TempDir()}}
 	h.noteProven(release.Etcd, "Slipway's")
 	for _, c := range []struct {
@@ -30,7 +30,7 @@ func TestAFileIsTouchedOnlyUnderAnOlderRunThatSlipwayDidNotStart(t *testing.T) {
 		{"Slipway's", time.Hour, nil},
 	} {
 		run := instance{Process: state.Process{Running: true, Age: c.age}, id: c.run}
-		got := h.touchedSinceStart(t.Context(), l, inventory.ProcessEntry{Runner: state.Runner{Name: release.Etcd, Pod: true}}, run)
+		got := h.touchedSinceStart(t.Context(), inv, inventory.ProcessEntry{Runner: state.Runner{Name: release.Etcd, Pod: true}}, run)
 		if !slices.Equal(got, c.want) {
 			t.Errorf("a run that is %s and %s old: got %q", c.run, c.age, got)
 		}

@@ -4,7 +4,6 @@ package survey
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/node/hostfs"
 )
 
+// BootID returns an ID that changes at each boot.
 func BootID() string { return hostfs.ReadLine("/proc/sys/kernel/random/boot_id") }
 
 // loadedAtBoot are the kernels and the C library, wherever a distribution keeps them.
@@ -23,7 +23,8 @@ var loadedAtBoot = []string{
 	"/usr/lib64/libc.so.6", "/usr/lib/x86_64-linux-gnu/libc.so.6", "/usr/lib/aarch64-linux-gnu/libc.so.6",
 }
 
-// WantsReboot also looks at the files themselves, since Red Hat's family and a plain Debian leave no mark for an update.
+// WantsReboot says whether an update is waiting for a reboot. It also looks at the kernel's and the C library's
+// files, since Red Hat's family and a plain Debian leave no marker file.
 func WantsReboot() bool {
 	if slices.ContainsFunc([]string{"/run/reboot-required", "/run/reboot-needed"}, hostfs.Exists) {
 		return true
@@ -45,10 +46,11 @@ func startOf(pid int) (time.Time, bool) {
 	return time.Now().Add(time.Duration(ticks)*tick - time.Duration(uptime.Nano())), err == nil
 }
 
-// installedSince goes by the inode's time, since a package gives its files the time of its build.
+// installedSince says whether a file that matches a pattern was installed after a time. It goes by the inode's
+// time, since a package gives its files the time of its build.
 func installedSince(since time.Time, patterns []string) bool {
 	for _, pattern := range patterns {
-		paths, _ := filepath.Glob(pattern) // the patterns are well-formed
+		paths := hostfs.Glob(pattern)
 		for _, path := range paths {
 			var info unix.Stat_t
 			if unix.Stat(path, &info) == nil && time.Unix(info.Ctim.Unix()).After(since) {

@@ -77,7 +77,8 @@ func listeners(ports []uint16) ([]state.Listener, error) {
 	return slices.Compact(found), err
 }
 
-// HeldPorts stand in for servers that are not installed yet.
+// HeldPorts listens in place of servers that are not installed yet, so that other hosts can test their way to
+// them.
 type HeldPorts struct {
 	// Lock is the host's. No port is held while another run has it.
 	Lock *hostfs.RunLock
@@ -86,7 +87,7 @@ type HeldPorts struct {
 	open []io.Closer
 }
 
-// hold leaves out what it cannot get.
+// hold closes all ports, opens the given ones, and returns those that could be opened.
 func (p *HeldPorts) hold(ctx context.Context, addresses []netip.AddrPort) []netip.AddrPort {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -150,6 +151,7 @@ func reach(ctx context.Context, address netip.AddrPort) error {
 	return errors.Join(err, conn.Close())
 }
 
+// Listen holds the given addresses in place of those that it held before, and returns the ones that it got.
 func (p *HeldPorts) Listen(ctx context.Context, addresses []netip.AddrPort) ([]netip.AddrPort, error) {
 	if p.Lock.HeldElsewhere() {
 		addresses = nil // that run may be about to start the real servers
@@ -157,6 +159,7 @@ func (p *HeldPorts) Listen(ctx context.Context, addresses []netip.AddrPort) ([]n
 	return p.hold(ctx, addresses), nil
 }
 
+// Knock tries to reach each address, and returns the outcomes in the same order.
 func Knock(ctx context.Context, addresses []netip.AddrPort) ([]state.Knock, error) {
 	knocks := make([]state.Knock, len(addresses))
 	var group errgroup.Group

@@ -1,5 +1,7 @@
 //go:build linux
 
+// Package survey reports the facts of a host that do not depend on what Slipway has installed: its system, disks,
+// ports and boot.
 package survey
 
 import (
@@ -25,6 +27,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
+// Take collects the facts that the preflight checks need.
 func Take(ctx context.Context, req wire.SurveyRequest) (*state.Survey, error) {
 	var info unix.Sysinfo_t
 	if err := unix.Sysinfo(&info); err != nil {
@@ -99,7 +102,7 @@ func controllers(v2, v1 string) []string {
 	return names
 }
 
-// SwapAreas names those in use, or if there are none, those that a boot turns on.
+// SwapAreas names the swap areas in use or, if there are none, those that a boot turns on.
 func SwapAreas(procSwaps, fstab string) []string {
 	var areas []string
 	for _, row := range rows(procSwaps) {
@@ -111,7 +114,9 @@ func SwapAreas(procSwaps, fstab string) []string {
 		return areas
 	}
 	for _, row := range rows(fstab) {
-		if len(row) > 2 && row[2] == "swap" && (len(row) == 3 || !slices.Contains(strings.Split(row[3], ","), "noauto")) {
+		isSwap := len(row) > 2 && row[2] == "swap"
+		isManual := len(row) > 3 && slices.Contains(strings.Split(row[3], ","), "noauto")
+		if isSwap && !isManual {
 			areas = append(areas, row[0]+" in /etc/fstab")
 		}
 	}
@@ -130,11 +135,13 @@ func nameservers(resolvConf string) []netip.Addr {
 	return servers
 }
 
-// firewall also sees ufw and iptables, unless they use the kernel's legacy tables.
+// firewall names a firewall that drops incoming or forwarded packets by default, or is "". It also sees ufw and
+// iptables, unless they use the kernel's legacy tables.
 func firewall(chains []*nftables.Chain) string {
 	for _, c := range chains {
+		seesIncoming := c.Hooknum != nil && (*c.Hooknum == *nftables.ChainHookInput || *c.Hooknum == *nftables.ChainHookForward)
 		switch {
-		case c.Hooknum == nil || *c.Hooknum != *nftables.ChainHookInput && *c.Hooknum != *nftables.ChainHookForward:
+		case !seesIncoming:
 		case c.Table.Name == "firewalld": // its policy accepts, and its last rule rejects
 			return "firewalld"
 		case c.Policy != nil && *c.Policy == nftables.ChainPolicyDrop:

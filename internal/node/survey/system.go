@@ -21,6 +21,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
+// System describes the host's machine, operating system and addresses.
 func System() (state.System, error) {
 	system := state.System{
 		MachineID:  hostfs.ReadLine("/etc/machine-id"),
@@ -55,7 +56,8 @@ func System() (state.System, error) {
 	var seen []netip.Prefix
 	for _, addr := range addrs {
 		prefix, err := netip.ParsePrefix(addr.String())
-		if err != nil || !prefix.Addr().IsGlobalUnicast() || prefix.Addr() == borrowed.Virtual && prefix.IsSingleIP() {
+		isVirtual := prefix.Addr() == borrowed.Virtual && prefix.IsSingleIP()
+		if err != nil || !prefix.Addr().IsGlobalUnicast() || isVirtual {
 			continue
 		}
 		if i := slices.IndexFunc(seen, func(first netip.Prefix) bool { return first.Contains(prefix.Addr()) }); i >= 0 {
@@ -66,6 +68,7 @@ func System() (state.System, error) {
 	return system, err
 }
 
+// Disks returns the size and free space of the disk under each of the cluster's data folders that exists.
 func Disks() map[string]state.Disk {
 	disks := map[string]state.Disk{}
 	for _, dir := range []string{layout.Store, layout.ContainerdData, layout.KubeletData, layout.Records, layout.EtcdData} {
@@ -86,11 +89,12 @@ func diskOf(dir string) (state.Disk, bool) {
 	return state.Disk{Device: file.Dev, Size: int64(system.Blocks) * system.Bsize, Free: int64(system.Bavail) * system.Bsize}, true
 }
 
-// OnLink is nil if the routes cannot be read.
+// OnLink returns the ranges that the host reaches without a gateway, or nil if the routes cannot be read.
 func OnLink() []netip.Prefix {
 	var ranges []netip.Prefix
 	_ = netlink.RouteListFilteredIter(netlink.FAMILY_ALL, &netlink.Route{Type: unix.RTN_UNICAST}, netlink.RT_FILTER_TYPE, func(route netlink.Route) bool {
-		if prefix, err := netip.ParsePrefix(route.Dst.String()); err == nil && route.Gw == nil && route.MultiPath == nil && route.Via == nil && prefix.Addr().IsGlobalUnicast() {
+		isDirect := route.Gw == nil && route.MultiPath == nil && route.Via == nil
+		if prefix, err := netip.ParsePrefix(route.Dst.String()); err == nil && isDirect && prefix.Addr().IsGlobalUnicast() {
 			ranges = append(ranges, prefix)
 		}
 		return true

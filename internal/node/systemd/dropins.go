@@ -36,7 +36,7 @@ var ownVariables = regexp.MustCompile(`(?m)^[^#;\n]*\b(LIVE_ARGS|` + state.Finge
 
 var environmentFiles = regexp.MustCompile(`(?m)^[ \t]*EnvironmentFile[ \t]*=[ \t]*-?(/.*\S)`)
 
-// SortDropIns tells those that change a process's command or what it reads from the others.
+// SortDropIns separates the drop-ins that change a process's command, or what it reads, from the others.
 func SortDropIns(paths []string) (overriding, others []string) {
 	for _, path := range paths {
 		if changesInput(hostfs.ReadLine(path)) {
@@ -67,7 +67,7 @@ func DropInsInForce(processes []string, folders ...string) []string {
 		// A drop-in hides the weaker ones of the same name.
 		taken := map[string]bool{}
 		for _, folder := range dropInFolders(name, folders) {
-			dropIns, _ := filepath.Glob(filepath.Join(folder, "[^.]*.conf")) // The pattern is well-formed.
+			dropIns := hostfs.Glob(filepath.Join(folder, "[^.]*.conf"))
 			for _, path := range dropIns {
 				if !taken[filepath.Base(path)] {
 					found = append(found, path)
@@ -92,7 +92,8 @@ func StrongerUnits(processes []string, own string, folders []string) []string {
 	return found
 }
 
-// dropInFolders has those of the service, of each prefix of its name that ends in a dash, and last those of all services.
+// dropInFolders lists the folders that may hold a service's drop-ins, the strongest first: the service's own,
+// those of each prefix of its name that ends in a dash, and last those of all services.
 func dropInFolders(service string, folders []string) []string {
 	var own, general []string
 	for _, folder := range folders {

@@ -20,7 +20,8 @@ type mark struct {
 	Done bool `json:"done"`
 }
 
-// Mark notes what systemd tells a command that runs after a unit's start, or after its end.
+// Mark records the latest run of one of the user's units. systemd calls it after the unit's start and after its
+// end, and describes the run in the environment.
 func Mark(name string) error {
 	done := os.Getenv("EXIT_CODE") == "exited" && os.Getenv("EXIT_STATUS") == "0"
 	return hostfs.WriteRecord(MarkFolder, name, mark{os.Getenv(state.FingerprintVariable), os.Getenv("INVOCATION_ID"), done})

@@ -1,5 +1,6 @@
 //go:build linux
 
+// Package systemd starts, stops and inspects the host's units, and finds the drop-ins that change them.
 package systemd
 
 import (
@@ -25,7 +26,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// Manager runs the host's units. A name has no suffix, and a unit has one.
+// Manager runs the host's units. Client implements it and describes each method, and tests put a fake in its
+// place. A parameter called name has no suffix, and one called unit has one, such as ".service".
 type Manager interface {
 	MainPID(ctx context.Context, name string) uint32
 	Inspect(ctx context.Context, name string) Run
@@ -99,6 +101,7 @@ type Run struct {
 	Ended int
 }
 
+// Inspect returns the latest run of a service. If systemd cannot be asked, the run's Problem says why.
 func (s *Client) Inspect(ctx context.Context, name string) Run {
 	p := s.properties(ctx, name)
 	phase := property[string](ctx, p, false, "SubState")
@@ -181,6 +184,7 @@ func refusedAs(err error, name string) bool {
 	return ok && refusal.Name == "org.freedesktop.systemd1."+name
 }
 
+// Reload makes systemd read its unit files again.
 func (s *Client) Reload(ctx context.Context) error {
 	conn, err := s.connect(ctx)
 	if err != nil {
@@ -204,7 +208,7 @@ func (s *Client) close() {
 	}
 }
 
-// Forget drops a unit whose file is gone, also one that ended as failed.
+// Forget makes systemd drop a service whose file is gone, even if the service has failed.
 func (s *Client) Forget(ctx context.Context, name string) error {
 	conn, err := s.connect(ctx)
 	if err != nil {
@@ -246,10 +250,12 @@ func (s *Client) job(ctx context.Context, unit string, queue func(*dbus.Conn, co
 	}
 }
 
+// Start starts a unit and waits until it has started. A unit that does not exist is no error.
 func (s *Client) Start(ctx context.Context, unit string) error {
 	return s.job(ctx, unit, (*dbus.Conn).StartUnitContext)
 }
 
+// Stop stops a unit and waits until it has stopped. A unit that does not exist is no error.
 func (s *Client) Stop(ctx context.Context, unit string) error {
 	return s.job(ctx, unit, (*dbus.Conn).StopUnitContext)
 }

@@ -26,15 +26,15 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Claim makes kubeadm's installation Slipway's in one write of the ledger, and stops
-// nothing. The keys that it rewrites before that mean what they meant.
+// Claim makes kubeadm's installation Slipway's, in one write of the inventory, and stops nothing. Before that it
+// may rewrite key files into Slipway's form, which does not change the keys in them.
 func (a *Adopter) Claim(ctx context.Context, req wire.ClaimRequest) error {
 	s := a.scan(ctx)
-	return a.store.Update(func(l *inventory.Inventory) error {
-		if !l.UnderKubeadm() {
+	return a.store.Update(func(inv *inventory.Inventory) error {
+		if !inv.UnderKubeadm() {
 			return errors.New("this host is not kubeadm's")
 		}
-		next, rewritten := a.inherit(ctx, s, l)
+		next, rewritten := a.inherit(ctx, s, inv)
 		if len(s.Obstacles) > 0 {
 			return errors.New(strings.Join(s.Obstacles, "\n"))
 		}
@@ -49,7 +49,7 @@ func (a *Adopter) Claim(ctx context.Context, req wire.ClaimRequest) error {
 				return err
 			}
 		}
-		// These are about to pass for Slipway's own, of which no copy is kept.
+		// These files are about to count as Slipway's own, which are replaced without a copy, so one is saved now.
 		for _, path := range append(manifestsOf(s), layout.KubeletConfig) {
 			if err := a.store.SaveCopy(path); err != nil {
 				return err
@@ -58,7 +58,7 @@ func (a *Adopter) Claim(ctx context.Context, req wire.ClaimRequest) error {
 		kubelet := next.Processes[release.Kubelet]
 		kubelet.Artifact.Version, kubelet.Pinned = req.KubeletVersion, req.Pinned
 		next.Identity, next.Processes[release.Kubelet] = &req.Identity, kubelet
-		*l = *next
+		*inv = *next
 		return nil
 	}, nil)
 }
@@ -70,7 +70,7 @@ func manifestsOf(s *installation) (paths []string) {
 	return paths
 }
 
-// inventoryBuilder builds the ledger of a host that is claimed.
+// inventoryBuilder builds an inventory from the files that are on a host.
 type inventoryBuilder struct {
 	*inventory.Inventory
 	*installation
@@ -78,99 +78,99 @@ type inventoryBuilder struct {
 	rewritten []wire.File
 }
 
-// inherit returns the ledger that a claim would write. It adds to the survey's obstacles.
-func (a *Adopter) inherit(ctx context.Context, s *installation, l *inventory.Inventory) (*inventory.Inventory, []wire.File) {
-	next := *l
-	next.Entries, next.Processes = maps.Clone(l.Entries), maps.Clone(l.Processes)
-	i := &inventoryBuilder{Inventory: &next, installation: s}
-	i.takeKubelet()
-	i.takeReleased()
+// inherit returns the inventory that a claim would write. It adds to the survey's obstacles.
+func (a *Adopter) inherit(ctx context.Context, s *installation, inv *inventory.Inventory) (*inventory.Inventory, []wire.File) {
+	next := *inv
+	next.Entries, next.Processes = maps.Clone(inv.Entries), maps.Clone(inv.Processes)
+	b := &inventoryBuilder{Inventory: &next, installation: s}
+	b.takeKubelet()
+	b.takeReleased()
 	if s.ControlPlane() {
-		i.takeKeys()
-		i.takeControlPlane()
+		b.takeKeys()
+		b.takeControlPlane()
 	}
 	name, version, err := a.runtime.Version(ctx)
 	if err != nil {
 		s.obstacle("the container runtime at %s does not answer: %v", s.endpoint, err)
 	}
 	runner := state.Runner{Name: release.Containerd, Probe: state.Probe{CRI: true}}
-	switch _, staged := l.Processes[release.Containerd]; {
+	switch _, staged := inv.Processes[release.Containerd]; {
 	case staged:
-		return i.Inventory, i.rewritten
-	case i.Entries[layout.Units+"/containerd.service"].Kind == inventory.KindFile:
+		return b.Inventory, b.rewritten
+	case b.Entries[layout.Units+"/containerd.service"].Kind == inventory.KindFile:
 		runner.Inherited, runner.Artifact.Version = true, version
-		i.takeData(layout.ContainerdData, layout.ContainerdState, layout.CNIData)
-		i.take(layout.ContainerdConfig, inventory.Entry{Kind: inventory.KindFile})
+		b.takeData(layout.ContainerdData, layout.ContainerdState, layout.CNIData)
+		b.take(layout.ContainerdConfig, inventory.Entry{Kind: inventory.KindFile})
 	default:
-		runner.Probe.Only, i.Runtime = true, state.Runtime{Endpoint: s.endpoint, Name: name}
+		runner.Probe.Only, b.Runtime = true, state.Runtime{Endpoint: s.endpoint, Name: name}
 	}
-	i.Processes[runner.Name] = inventory.ProcessEntry{Runner: runner}
-	return i.Inventory, i.rewritten
+	b.Processes[runner.Name] = inventory.ProcessEntry{Runner: runner}
+	return b.Inventory, b.rewritten
 }
 
 // take enters a file as if Slipway had written it, if it is there.
-func (i *inventoryBuilder) take(path string, e inventory.Entry) {
-	if err := i.AddExisting(path, e); err != nil {
-		i.obstacle("%v", err)
+func (b *inventoryBuilder) take(path string, e inventory.Entry) {
+	if err := b.AddExisting(path, e); err != nil {
+		b.obstacle("%v", err)
 	}
 }
 
-func (i *inventoryBuilder) takeData(dirs ...string) {
+func (b *inventoryBuilder) takeData(dirs ...string) {
 	for _, dir := range slices.DeleteFunc(dirs, func(dir string) bool { return !hostfs.Exists(dir) }) {
-		i.Entries[dir] = inventory.Entry{Kind: inventory.KindData}
+		b.Entries[dir] = inventory.Entry{Kind: inventory.KindData}
 	}
 }
 
-func (i *inventoryBuilder) takePair(path string, ca state.CA) {
-	i.take(path, inventory.Entry{Kind: inventory.KindCert, Form: state.Pair, CA: ca})
-	i.take(inventory.KeyPath(path), inventory.Entry{Kind: inventory.KindPart})
+func (b *inventoryBuilder) takePair(path string, ca state.CA) {
+	b.take(path, inventory.Entry{Kind: inventory.KindCert, Form: state.Pair, CA: ca})
+	b.take(inventory.KeyPath(path), inventory.Entry{Kind: inventory.KindPart})
 }
 
-func (i *inventoryBuilder) takeProcess(r state.Runner) {
+func (b *inventoryBuilder) takeProcess(r state.Runner) {
 	r.Inherited = true
-	i.Processes[r.Name] = inventory.ProcessEntry{Runner: r}
+	b.Processes[r.Name] = inventory.ProcessEntry{Runner: r}
 }
 
 func localProbe(port int, path string) state.Probe {
 	return state.Probe{URL: fmt.Sprintf("http://127.0.0.1:%d%s", port, path)}
 }
 
-func (i *inventoryBuilder) takeKubelet() {
-	i.takeData(layout.KubeletData, layout.PodLogs, "/var/log/containers")
-	i.take(layout.CACert, inventory.Entry{Kind: inventory.KindKey})
-	i.take(layout.KubeletConfig, inventory.Entry{Kind: inventory.KindFile})
-	i.take(layout.KubeletKubeconfig, inventory.Entry{Kind: inventory.KindFile, Secret: true}) // it may hold a key
-	i.take(layout.KubeletClientPEM, inventory.Entry{Kind: inventory.KindCert, Form: state.Rotating, CA: state.ClusterCA})
-	i.takePair(layout.KubeletCert, state.ClusterCA)
-	i.takeProcess(state.Runner{Name: release.Kubelet, Probe: localProbe(layout.KubeletHealthPort, "/healthz")})
-	// A package may bring the first at any time.
-	i.KubeletDropIns = []string{"10-kubeadm.conf"}
+func (b *inventoryBuilder) takeKubelet() {
+	b.takeData(layout.KubeletData, layout.PodLogs, "/var/log/containers")
+	b.take(layout.CACert, inventory.Entry{Kind: inventory.KindKey})
+	b.take(layout.KubeletConfig, inventory.Entry{Kind: inventory.KindFile})
+	b.take(layout.KubeletKubeconfig, inventory.Entry{Kind: inventory.KindFile, Secret: true}) // it may hold a key
+	b.take(layout.KubeletClientPEM, inventory.Entry{Kind: inventory.KindCert, Form: state.Rotating, CA: state.ClusterCA})
+	b.takePair(layout.KubeletCert, state.ClusterCA)
+	b.takeProcess(state.Runner{Name: release.Kubelet, Probe: localProbe(layout.KubeletHealthPort, "/healthz")})
+	// kubeadm's own drop-in is listed even if it is missing, since a package may install it at any time.
+	b.KubeletDropIns = []string{"10-kubeadm.conf"}
 	folders := []string{layout.Units, "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system"}
 	var hidden []string
 	for _, folder := range folders {
 		hidden = append(hidden, systemd.CommandDropIns([]string{release.Kubelet}, folder)...)
 	}
 	for _, path := range hidden {
-		i.KubeletDropIns = append(i.KubeletDropIns, filepath.Base(path))
+		b.KubeletDropIns = append(b.KubeletDropIns, filepath.Base(path))
 	}
-	i.UnitEdits = map[string][]string{}
+	b.UnitEdits = map[string][]string{}
 	for _, folder := range folders {
-		hidden = append(hidden, folder+"/kubelet.service", folder+"/kubelet.service.d/"+i.KubeletDropIns[0])
+		hidden = append(hidden, folder+"/kubelet.service", folder+"/kubelet.service.d/"+b.KubeletDropIns[0])
 	}
 	for _, path := range hidden {
 		path, _ = filepath.EvalSymlinks(path) // /lib may be /usr/lib, and what is missing has no edits
 		if text := hostfs.ReadLine(path); !strings.Contains(text, state.FingerprintVariable+"=") && kubeadm.UnusualDirectives(text) != nil {
-			i.UnitEdits[path] = kubeadm.UnusualDirectives(text)
+			b.UnitEdits[path] = kubeadm.UnusualDirectives(text)
 		}
 	}
-	i.KubeletDropIns = slices.Compact(slices.Sorted(slices.Values(i.KubeletDropIns)))
+	b.KubeletDropIns = slices.Compact(slices.Sorted(slices.Values(b.KubeletDropIns)))
 }
 
 // takeReleased finds what Slipway left when it released the host.
-func (i *inventoryBuilder) takeReleased() {
+func (b *inventoryBuilder) takeReleased() {
 	for _, path := range hostfs.Glob(layout.Bin+"/*", layout.CNIBin+"/*") {
 		if target, _ := os.Readlink(path); strings.HasPrefix(target, layout.Store+"/") {
-			i.take(path, inventory.Entry{Kind: inventory.KindFile})
+			b.take(path, inventory.Entry{Kind: inventory.KindFile})
 		}
 	}
 	for _, name := range []string{release.Containerd, release.Kubelet, layout.PodNetworkUnit} {
@@ -178,27 +178,27 @@ func (i *inventoryBuilder) takeReleased() {
 		if !strings.Contains(hostfs.ReadLine(layout.Units+"/"+unit), state.FingerprintVariable+"=") {
 			continue
 		}
-		i.take(layout.Units+"/"+unit, inventory.Entry{Kind: inventory.KindFile})
-		i.take(layout.Units+"/multi-user.target.wants/"+unit, inventory.Entry{Kind: inventory.KindFile})
-		i.take(layout.Config+"/"+name+".env", inventory.Entry{Kind: inventory.KindFile, Secret: true})
+		b.take(layout.Units+"/"+unit, inventory.Entry{Kind: inventory.KindFile})
+		b.take(layout.Units+"/multi-user.target.wants/"+unit, inventory.Entry{Kind: inventory.KindFile})
+		b.take(layout.Config+"/"+name+".env", inventory.Entry{Kind: inventory.KindFile, Secret: true})
 		if name == layout.PodNetworkUnit {
-			i.take(layout.Config+"/pod-network.json", inventory.Entry{Kind: inventory.KindFile})
-			i.takeProcess(state.Runner{Name: name, Probe: localProbe(layout.PodNetworkHealthPort, "/healthz")})
+			b.take(layout.Config+"/pod-network.json", inventory.Entry{Kind: inventory.KindFile})
+			b.takeProcess(state.Runner{Name: name, Probe: localProbe(layout.PodNetworkHealthPort, "/healthz")})
 		}
 	}
 }
 
-func (i *inventoryBuilder) takeKeys() {
+func (b *inventoryBuilder) takeKeys() {
 	read := func(path string) []byte {
 		content, err := os.ReadFile(path)
 		if errors.Is(err, os.ErrNotExist) {
-			i.obstacle("%s is missing, and Slipway needs the keys of all three CAs and of service accounts", path)
+			b.obstacle("%s is missing, and Slipway needs the keys of all three CAs and of service accounts", path)
 		} else if err != nil {
-			i.obstacle("%v", err)
+			b.obstacle("%v", err)
 		} else if target, _ := os.Readlink(path); target != "" {
-			i.obstacle("%s is a link; put the file itself there", path)
+			b.obstacle("%s is a link; put the file itself there", path)
 		}
-		i.take(path, inventory.Entry{Kind: inventory.KindKey})
+		b.take(path, inventory.Entry{Kind: inventory.KindKey})
 		return content
 	}
 	read(layout.AccountKey)
@@ -209,53 +209,53 @@ func (i *inventoryBuilder) takeKeys() {
 			continue
 		}
 		if plain, err := pki.AdoptAuthority(cert, key); err != nil {
-			i.obstacle("%s: %v", ca.CertPath(), err)
+			b.obstacle("%s: %v", ca.CertPath(), err)
 		} else {
-			i.rewrite(ca.CertPath(), plain, 0o644)
+			b.rewrite(ca.CertPath(), plain, 0o644)
 		}
 	}
 
 	const flag = "encryption-provider-config"
 	var config []byte
 	var err error
-	api := i.pods[release.APIServer]
+	api := b.pods[release.APIServer]
 	if api.Flags.Last(flag) != "" {
 		config, err = os.ReadFile(api.OnHost(flag))
 	}
 	if err == nil {
-		config, i.Encrypts, err = pki.AdoptEncryption(config)
+		config, b.Encrypts, err = pki.AdoptEncryption(config)
 	}
 	if err != nil {
-		i.obstacle("the encryption configuration %s cannot be taken over: %v", api.Flags.Last(flag), err)
+		b.obstacle("the encryption configuration %s cannot be taken over: %v", api.Flags.Last(flag), err)
 		return
 	}
-	i.rewrite(layout.EncryptionConfig, config, 0o600)
+	b.rewrite(layout.EncryptionConfig, config, 0o600)
 }
 
-func (i *inventoryBuilder) rewrite(path string, content []byte, mode uint32) {
+func (b *inventoryBuilder) rewrite(path string, content []byte, mode uint32) {
 	f := wire.File{Path: path, Mode: mode, Content: content}
-	i.Entries[path] = inventory.Entry{Kind: inventory.KindKey, Written: hostfs.Describe(f)}
+	b.Entries[path] = inventory.Entry{Kind: inventory.KindKey, Written: hostfs.Describe(f)}
 	if present, _ := hostfs.LoadFile(path); present == nil || !bytes.Equal(present.Content, content) {
-		i.rewritten = append(i.rewritten, f)
+		b.rewritten = append(b.rewritten, f)
 	}
 }
 
-func (i *inventoryBuilder) takeControlPlane() {
-	i.takeData(layout.EtcdData)
+func (b *inventoryBuilder) takeControlPlane() {
+	b.takeData(layout.EtcdData)
 	for ca, names := range map[state.CA][]string{
 		state.ClusterCA:    {"apiserver", "apiserver-kubelet-client", "controller-manager", "scheduler"},
 		state.EtcdCA:       {"apiserver-etcd-client", "etcd/server", "etcd/peer", "etcd/healthcheck-client"},
 		state.FrontProxyCA: {"front-proxy-client"},
 	} {
 		for _, name := range names {
-			i.takePair(layout.PKI+"/"+name+".crt", ca)
+			b.takePair(layout.PKI+"/"+name+".crt", ca)
 		}
 	}
 	for _, name := range []string{"admin", "controller-manager", "scheduler"} {
-		i.take(layout.Kubernetes+"/"+name+".conf", inventory.Entry{Kind: inventory.KindCert, Form: state.Kubeconfig, CA: state.ClusterCA})
+		b.take(layout.Kubernetes+"/"+name+".conf", inventory.Entry{Kind: inventory.KindCert, Form: state.Kubeconfig, CA: state.ClusterCA})
 	}
-	i.take(layout.Kubernetes+"/super-admin.conf", inventory.Entry{Kind: inventory.KindPart}) // to go when the host leaves the control plane
-	for name, pod := range i.pods {
+	b.take(layout.Kubernetes+"/super-admin.conf", inventory.Entry{Kind: inventory.KindPart}) // it is removed when the host leaves the control plane
+	for name, pod := range b.pods {
 		server := func(flag string, port int, path string) string {
 			addr, err := netip.ParseAddr(pod.Flags.Last(flag))
 			if err != nil || addr.IsUnspecified() {
@@ -270,7 +270,7 @@ func (i *inventoryBuilder) takeControlPlane() {
 			release.ControllerManager: {URL: server("bind-address", layout.ControllerManagerPort, "/healthz"), SelfSigned: true},
 			release.Scheduler:         {URL: server("bind-address", layout.SchedulerPort, "/healthz"), SelfSigned: true},
 		}[name]
-		i.take(layout.Manifest(name), inventory.Entry{Kind: inventory.KindFile, Secret: len(pod.Env) > 0})
-		i.takeProcess(state.Runner{Name: name, Pod: true, Probe: probe, Artifact: release.Artifact{Version: pod.Version()}})
+		b.take(layout.Manifest(name), inventory.Entry{Kind: inventory.KindFile, Secret: len(pod.Env) > 0})
+		b.takeProcess(state.Runner{Name: name, Pod: true, Probe: probe, Artifact: release.Artifact{Version: pod.Version()}})
 	}
 }

@@ -1,5 +1,7 @@
 //go:build linux
 
+// Package takeover builds an inventory from an installation that is already on the host. That is either kubeadm's,
+// or Slipway's own after the host has lost its inventory. Both have the same paths.
 package takeover
 
 import (
@@ -27,7 +29,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Adopter enters an installation that is already on the host into the ledger.
+// Adopter enters an installation that is already on the host into the inventory.
 type Adopter struct {
 	store   *inventory.Store
 	units   systemd.Manager
@@ -39,18 +41,18 @@ func NewAdopter(store *inventory.Store, units systemd.Manager, runtime *containe
 	return &Adopter{store: store, units: units, runtime: runtime}
 }
 
-// RuntimeSocket is that of Slipway's containerd, unless the host has a runtime of its own.
+// RuntimeSocket returns the socket of Slipway's containerd, or of the host's own runtime if it has one.
 func RuntimeSocket(d *inventory.Store, units systemd.Manager) string {
-	l, err := d.Inventory()
+	inv, err := d.Inventory()
 	if err != nil {
-		return layout.CRISocket // whatever needs the ledger says what is wrong with it
+		return layout.CRISocket // whatever needs the inventory says what is wrong with it
 	}
-	if l.UnderKubeadm() {
+	if inv.UnderKubeadm() {
 		s := &installation{}
 		s.readKubelet(context.Background(), units)
 		return state.Runtime{Endpoint: s.endpoint}.Socket()
 	}
-	return l.Runtime.Socket()
+	return inv.Runtime.Socket()
 }
 
 // installation is what was found of kubeadm's installation.
@@ -82,7 +84,7 @@ func (a *Adopter) scan(ctx context.Context) *installation {
 	s.readKubelet(ctx, a.units)
 	s.readPods()
 	for _, pattern := range []string{"*.conf", "*.conflist", "*.json"} {
-		found, _ := filepath.Glob(filepath.Join(layout.CNIConfigDir, pattern)) // the pattern is well-formed
+		found := hostfs.Glob(filepath.Join(layout.CNIConfigDir, pattern))
 		s.Networks = append(s.Networks, slices.DeleteFunc(found, func(path string) bool { return path == layout.CNIConfig })...)
 	}
 	return s
@@ -113,7 +115,7 @@ func (s *installation) readKubelet(ctx context.Context, units systemd.Manager) {
 
 func (s *installation) readPods() {
 	s.Pods, s.pods = map[string]json.RawMessage{}, map[string]kubeadm.Pod{}
-	s.OtherPods, _ = filepath.Glob(layout.Manifests + "/[^.]*") // the pattern is well-formed
+	s.OtherPods = hostfs.Glob(layout.Manifests + "/[^.]*")
 	for _, name := range release.StaticPods() {
 		path := layout.Manifest(name)
 		if !slices.Contains(s.OtherPods, path) {
@@ -139,10 +141,11 @@ func (s *installation) readPods() {
 	}
 }
 
-// Observe changes nothing.
-func (a *Adopter) Observe(ctx context.Context, l *inventory.Inventory, system state.System, observeRest func(*inventory.Inventory, *state.Host)) (*state.Kubeadm, error) {
+// Observe describes kubeadm's installation, and the host as it would be after a claim. It changes nothing.
+// observeRest fills in the facts that are not about the inventory's paths.
+func (a *Adopter) Observe(ctx context.Context, inv *inventory.Inventory, system state.System, observeRest func(*inventory.Inventory, *state.Host)) (*state.Kubeadm, error) {
 	s := a.scan(ctx)
-	next, rewritten := a.inherit(ctx, s, l)
+	next, rewritten := a.inherit(ctx, s, inv)
 	s.Claimed = state.NewHost(time.Now(), system)
 	if err := next.Observe(s.Claimed); err != nil {
 		return nil, err
@@ -157,16 +160,17 @@ func (a *Adopter) Observe(ctx context.Context, l *inventory.Inventory, system st
 	return &s.Kubeadm, nil
 }
 
-// ReadFiles also shows what a claim would make Slipway's.
+// ReadFiles returns the ordinary managed files among the paths. On kubeadm's host, or one that has lost its
+// inventory, those are the files that a claim or a rebuild would enter.
 func (a *Adopter) ReadFiles(ctx context.Context, paths []string) ([]wire.File, error) {
-	l, err := a.store.Inventory()
+	inv, err := a.store.Inventory()
 	if errors.Is(err, inventory.ErrLost) {
-		l, _ = a.Reconstruct(ctx)
-		return l.ReadFiles(paths)
+		inv, _ = a.Reconstruct(ctx)
+		return inv.ReadFiles(paths)
 	}
-	if err != nil || !l.UnderKubeadm() {
+	if err != nil || !inv.UnderKubeadm() {
 		return a.store.ReadFiles(ctx, paths)
 	}
-	l, _ = a.inherit(ctx, a.scan(ctx), l)
-	return l.ReadFiles(paths)
+	inv, _ = a.inherit(ctx, a.scan(ctx), inv)
+	return inv.ReadFiles(paths)
 }

@@ -18,7 +18,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Reconstruct returns as much of the ledger as the host's files show, and what they say of its identity. It changes nothing.
+// Reconstruct returns as much of a lost inventory as the host's files show, and what they say of the host's
+// identity. It changes nothing.
 func (a *Adopter) Reconstruct(ctx context.Context) (*inventory.Inventory, *state.Remains) {
 	found := &inventoryBuilder{Inventory: inventory.New(), installation: a.scan(ctx)}
 	found.takeKubelet()
@@ -33,7 +34,8 @@ func (a *Adopter) Reconstruct(ctx context.Context) (*inventory.Inventory, *state
 		found.takeProcess(state.Runner{Name: release.Containerd, Probe: state.Probe{CRI: true, Only: true}})
 	}
 	for name, p := range found.Processes {
-		if p.Inherited = false; name == release.Kubelet || name == release.Containerd {
+		p.Inherited = false
+		if name == release.Kubelet || name == release.Containerd {
 			p.Artifact.Version = linkedVersion(name)
 		}
 		found.Processes[name] = p
@@ -45,7 +47,7 @@ func (a *Adopter) Reconstruct(ctx context.Context) (*inventory.Inventory, *state
 	return found.Inventory, found.identify()
 }
 
-func (i *inventoryBuilder) takeKeySet() {
+func (b *inventoryBuilder) takeKeySet() {
 	paths := []string{
 		layout.AccountKey, layout.AccountPublicKeys, layout.NextAccountKey, layout.EncryptionConfig,
 		layout.RetiredCAs, layout.GenerationChain, layout.GenerationKeys,
@@ -54,27 +56,27 @@ func (i *inventoryBuilder) takeKeySet() {
 		paths = append(paths, ca.CertPath(), ca.KeyPath(), ca.Next().CertPath(), ca.Next().KeyPath(), ca.SignerPath())
 	}
 	for _, path := range paths {
-		i.take(path, inventory.Entry{Kind: inventory.KindKey})
+		b.take(path, inventory.Entry{Kind: inventory.KindKey})
 	}
 }
 
 // takeOwnProcesses finds Slipway's units and the user's static pods, also those that have left the cluster file.
-func (i *inventoryBuilder) takeOwnProcesses() {
+func (b *inventoryBuilder) takeOwnProcesses() {
 	for _, path := range hostfs.Glob(layout.Units + "/*.service") {
 		if !strings.Contains(hostfs.ReadLine(path), "\nEnvironment="+state.FingerprintVariable+"=") {
 			continue
 		}
 		unit := filepath.Base(path)
-		i.take(path, inventory.Entry{Kind: inventory.KindFile})
-		i.take(layout.Units+"/multi-user.target.wants/"+unit, inventory.Entry{Kind: inventory.KindFile})
+		b.take(path, inventory.Entry{Kind: inventory.KindFile})
+		b.take(layout.Units+"/multi-user.target.wants/"+unit, inventory.Entry{Kind: inventory.KindFile})
 		if name := strings.TrimSuffix(unit, ".service"); name != release.Kubelet {
-			i.takeProcess(state.Runner{Name: name, Probe: state.Probe{CRI: name == release.Containerd}})
+			b.takeProcess(state.Runner{Name: name, Probe: state.Probe{CRI: name == release.Containerd}})
 		}
 	}
 	for _, path := range hostfs.Glob(layout.Manifest(layout.OwnPodPrefix + "*")) {
 		if strings.Contains(hostfs.ReadLine(path), state.OwnPodMark) {
-			i.take(path, inventory.Entry{Kind: inventory.KindFile})
-			i.takeProcess(state.Runner{Name: strings.TrimSuffix(filepath.Base(path), ".yaml"), Pod: true})
+			b.take(path, inventory.Entry{Kind: inventory.KindFile})
+			b.takeProcess(state.Runner{Name: strings.TrimSuffix(filepath.Base(path), ".yaml"), Pod: true})
 		}
 	}
 }
@@ -90,7 +92,7 @@ func maskedDropIns() []string {
 	return names
 }
 
-// foreignRuntime describes the runtime that the kubelet uses, and makes it the helper's.
+// foreignRuntime describes the runtime that the kubelet uses, and makes it the agent's.
 func (a *Adopter) foreignRuntime(ctx context.Context, s *installation) state.Runtime {
 	var config struct {
 		Driver string `json:"cgroupDriver"`
@@ -112,20 +114,20 @@ func linkedVersion(name string) string {
 	return folder[:max(0, strings.LastIndex(folder, "-"))]
 }
 
-func (i *inventoryBuilder) identify() *state.Remains {
-	client, _ := inventory.ReadCredential(layout.KubeletClientPEM, i.Entries[layout.KubeletClientPEM])
+func (b *inventoryBuilder) identify() *state.Remains {
+	client, _ := inventory.ReadCredential(layout.KubeletClientPEM, b.Entries[layout.KubeletClientPEM])
 	id, _ := inventory.ShownIdentity(hostfs.ReadLine)
 	return &state.Remains{
-		Node: strings.TrimPrefix(client.CommonName, "system:node:"), KubeletConfig: i.KubeletConfig, KubeletFlags: i.KubeletFlags,
+		Node: strings.TrimPrefix(client.CommonName, "system:node:"), KubeletConfig: b.KubeletConfig, KubeletFlags: b.KubeletFlags,
 		ClusterID: id.ClusterID, Generation: id.Generation, Members: id.Joined,
 	}
 }
 
 // RebuildInventory enters what the host should have, as far as it is there, in one write. It changes no other file.
 func (a *Adopter) RebuildInventory(ctx context.Context, req wire.RebuildRequest) error {
-	l, _ := a.Reconstruct(ctx)
-	if l.Entries[layout.CACert].Written.Digest != req.CA {
+	inv, _ := a.Reconstruct(ctx)
+	if inv.Entries[layout.CACert].Written.Digest != req.CA {
 		return errors.New(layout.CACert + " has changed since the host was observed")
 	}
-	return a.store.Rebuild(l, req)
+	return a.store.Rebuild(inv, req)
 }

@@ -1,5 +1,7 @@
 //go:build linux
 
+// Package trial runs a program once with new settings, away from the network and the cluster, to learn whether it
+// accepts them.
 package trial
 
 import (
@@ -43,16 +45,16 @@ func NewRunner(runtime *containerd.Client, downloads *artifacts.Downloads) *Runn
 	return &Runner{runtime: runtime, downloads: downloads}
 }
 
-// Try runs a trial, and leaves nothing of it.
+// Try runs a trial, and removes all that it made. It returns the program's objection, or "" if there is none.
 func (r *Runner) Try(ctx context.Context, trial wire.Trial, blob io.Reader) (string, error) {
-	// One that was cut short stays behind. A recent one may be under way.
-	earlier, _ := filepath.Glob(layout.Helpers + "/" + trialPrefix + "*") // the pattern is well-formed
+	// A trial that was cut short leaves its folder behind. A recent folder may still be in use.
+	earlier := hostfs.Glob(layout.Helpers + "/" + trialPrefix + "*")
 	for _, dir := range earlier {
 		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > time.Hour {
 			r.clearTrial(ctx, dir, true)
 		}
 	}
-	// The helper's own folder is known to let programs run.
+	// The agent's own folder is known to let programs run.
 	dir, err := os.MkdirTemp(layout.Helpers, trialPrefix)
 	if err != nil {
 		return "", err
@@ -87,7 +89,9 @@ func (r *Runner) Try(ctx context.Context, trial wire.Trial, blob io.Reader) (str
 		cmd.Dir, cmd.SysProcAttr.Chroot = "/", dir
 	}
 	out, err := cmd.CombinedOutput()
-	if _, exited := errors.AsType[*exec.ExitError](err); ctx.Err() != nil || err != nil && !exited {
+	_, exited := errors.AsType[*exec.ExitError](err)
+	neverRan := err != nil && !exited
+	if ctx.Err() != nil || neverRan {
 		return "", cmp.Or(ctx.Err(), err)
 	}
 	if trial.OnlyIgnored {
@@ -147,7 +151,8 @@ func objection(output string, failed bool, stopsWith string) string {
 	if ignored := ignoredSettings(output); ignored != "" {
 		return ignored
 	}
-	if !failed || stopsWith != "" && strings.Contains(output, stopsWith) {
+	stoppedAsPlanned := stopsWith != "" && strings.Contains(output, stopsWith)
+	if !failed || stoppedAsPlanned {
 		return ""
 	}
 	lines := strings.Split(strings.TrimSpace(output), "\n")
