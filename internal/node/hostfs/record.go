@@ -70,7 +70,7 @@ func WriteRecord[T any](dir, name string, record T) error {
 	return WriteFile(filepath.Join(dir, name), data, 0o600)
 }
 
-// ReplaceRecord is writeRecord, but leaves a record of a newer format as it is.
+// ReplaceRecord is WriteRecord, but leaves a record of a newer format as it is.
 func ReplaceRecord[T any](dir, name string, record T) error {
 	if _, err := ReadIntact[json.RawMessage](dir, name); err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 // ErrLost says that the inventory and its copy are both gone. It keeps a host that runs Slipway's units from passing for a blank one.
 var ErrLost = fmt.Errorf("%s/%s and its copy in %s are lost; slipway apply rebuilds them", layout.Records, InventoryRecord, layout.Opt)
 
-// observeRecord is readIntact, and adds the path of a damaged record to a list.
+// observeRecord is hostfs.ReadIntact, and adds the path of a damaged record to a list.
 func observeRecord[T any](dir, name string, damaged *[]string) (*T, error) {
 	record, err := hostfs.ReadRecord[T](dir, name)
 	if errors.Is(err, hostfs.ErrDamaged) {

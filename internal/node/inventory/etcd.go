@@ -21,7 +21,7 @@ const (
 const (
 	// StagedFolder holds restored data until it is put in place.
 	StagedFolder = "slipway-restore"
-	// asidePrefix, followed by the time, names a folder with the data from before a restore.
+	// AsidePrefix, followed by the time, names a folder with the data from before a restore.
 	AsidePrefix = "before-restore-"
 )
 

@@ -55,7 +55,7 @@ type liveRun struct{ ID, Fingerprint, Config string }
 // machine stands in for systemd, the kubelet, the runtime and the health checks of a host
 // whose files are below a temporary root. It must be used in a synctest bubble.
 type machine struct {
-	// The methods of initSystem that no restart uses are left nil.
+	// The methods of systemd.Manager that no restart uses are left nil.
 	systemd.Manager
 	t       *testing.T
 	root    string
