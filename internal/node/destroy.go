@@ -5,97 +5,97 @@ package node
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"maps"
-	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
-	"github.com/coreos/go-systemd/v22/dbus"
-
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/containerd"
 	"github.com/slipway-k8s/slipway/internal/node/detour"
+	"github.com/slipway-k8s/slipway/internal/node/etcddata"
+	"github.com/slipway-k8s/slipway/internal/node/hostfs"
+	"github.com/slipway-k8s/slipway/internal/node/inventory"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
+	"github.com/slipway-k8s/slipway/internal/node/process"
+	"github.com/slipway-k8s/slipway/internal/node/systemd"
 	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// destroy undoes the ledger. The ledger goes last, so that running it again
-// finishes one that was interrupted.
-func (h *host) destroy(ctx context.Context, _ wire.None) ([]string, error) {
-	l, err := h.disk.ledger()
+// destroy removes all that the inventory lists, and returns the mounts that it left in place. The inventory goes
+// last, so that a destroy that was interrupted can be run again.
+func (a *agent) destroy(ctx context.Context, _ wire.None) ([]string, error) {
+	inv, err := a.store.Inventory()
 	if err != nil {
 		return nil, err
 	}
-	if err := h.stopEverything(ctx, l); err != nil {
+	if err := a.stopEverything(ctx, inv); err != nil {
 		return nil, err
 	}
-	if _, ran := l.Processes[release.Kubelet]; ran {
-		if err := errors.Join(podnet.Remove(), detour.Remove(), withdraw(layout.CNIConfig, entry{})); err != nil {
+	if _, ran := inv.Processes[release.Kubelet]; ran {
+		if err := errors.Join(podnet.Remove(), detour.Remove(), hostfs.RemoveDurably(layout.CNIConfig)); err != nil {
 			return nil, err
 		}
 	}
-	if err := withdraw(layout.ForwardingSysctl, entry{}); err != nil {
+	if err := hostfs.RemoveDurably(layout.ForwardingSysctl); err != nil {
 		return nil, err
 	}
 	// What the kubelet and containerd mounted is detached, never emptied: it
 	// may be a volume's data.
 	for _, dir := range []string{layout.KubeletData, layout.ContainerdState, layout.ContainerdData} {
-		if e := l.Entries[l.dataDir(dir)]; e.Kind == kindData {
-			if err := unmountBelow(dir, e.Kept); err != nil {
+		if e := inv.Entries[inv.DataDir(dir)]; e.Kind == inventory.KindData {
+			if err := hostfs.UnmountBelow(dir, e.Kept); err != nil {
 				return nil, err
 			}
 		}
 	}
-	trees, err := newTreeRemover()
+	trees, err := hostfs.NewTreeRemover()
 	if err != nil {
 		return nil, err
 	}
-	if err := l.undo(trees); err != nil {
+	if err := inv.Undo(trees); err != nil {
 		return nil, err
 	}
-	if len(l.Processes) > 0 {
-		if err := h.init.reload(ctx); err != nil {
+	if len(inv.Processes) > 0 {
+		if err := a.units.Reload(ctx); err != nil {
 			return nil, err
 		}
 	}
 	// The originals are back, and their copies are about to go. Another run must
 	// not take them for Slipway's.
-	err = h.disk.update(func(l *ledger) error {
-		clear(l.Entries)
-		clear(l.Processes)
+	err = a.store.Update(func(inv *inventory.Inventory) error {
+		clear(inv.Entries)
+		clear(inv.Processes)
 		return nil
 	}, func() error {
-		return errors.Join(h.disk.copies().removeRecord(ledgerRecord), trees.empty(h.disk.records, []string{ledgerRecord}))
+		return a.store.RemoveAllButInventory(trees)
 	})
-	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, marks, h.disk.records} {
+	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, systemd.MarkFolder, a.store.Records} {
 		if err == nil {
-			err = trees.remove(dir)
+			err = trees.Remove(dir)
 		}
 	}
 	_ = syscall.Rmdir(layout.Opt) // it stays if someone else has put something in it
-	return trees.spared, err
+	return trees.Spared, err
 }
 
-func (h *host) stopEverything(ctx context.Context, l *ledger) error {
-	if exists(filepath.Join(h.disk.records, swapRecord)) {
-		if err := h.init.stop(ctx, swapUnit); err != nil {
+func (a *agent) stopEverything(ctx context.Context, inv *inventory.Inventory) error {
+	if hostfs.Exists(filepath.Join(a.store.Records, inventory.JournalRecord)) {
+		if err := a.units.Stop(ctx, process.RestartUnit); err != nil {
 			return err
 		}
 	}
-	for name, p := range l.Processes {
+	for name, p := range inv.Processes {
 		if !p.Pod && name != release.Containerd {
-			if err := h.init.stop(ctx, name+".service"); err != nil {
+			if err := a.units.Stop(ctx, name+".service"); err != nil {
 				return err
 			}
-			killCgroup(criNamespace + "/" + name)
+			containerd.KillCgroup(layout.ImageNamespace + "/" + name)
 		}
 	}
-	if _, ours := l.Processes[release.Containerd]; !ours {
+	if _, ours := inv.Processes[release.Containerd]; !ours {
 		return nil
 	}
 	// Removing pods through containerd is the tidy way. If it is too broken for
@@ -104,81 +104,80 @@ func (h *host) stopEverything(ctx context.Context, l *ledger) error {
 	defer cancel()
 	unit := release.Containerd + ".service"
 	units := []string{unit, "kubepods.slice"}
-	if l.Runtime.Foreign() {
+	if inv.Runtime.Foreign() {
 		units = units[1:]
 	}
-	if l.Runtime.Foreign() || exists(filepath.Join(layout.Units, unit)) && h.init.start(tidy, unit) == nil {
-		_ = h.cri.removeAll(tidy)
+	ownRuntimeStarts := func() bool {
+		return hostfs.Exists(filepath.Join(layout.Units, unit)) && a.units.Start(tidy, unit) == nil
 	}
-	if l.Runtime.Cgroupfs {
-		killCgroup("kubepods")
+	if inv.Runtime.Foreign() || ownRuntimeStarts() {
+		_ = a.runtime.RemoveAll(tidy)
 	}
-	conn, err := h.init.connect(ctx)
-	if err != nil {
-		return err
+	if inv.Runtime.Cgroupfs {
+		containerd.KillCgroup("kubepods")
 	}
 	for _, unit := range units {
-		// Shims outlive containerd by design, so stopping its unit spares them.
-		_ = conn.KillUnitWithTarget(ctx, unit, dbus.All, int32(syscall.SIGKILL)) // fails if nothing runs
-		if err := h.init.stop(ctx, unit); err != nil {
+		// Shims outlive containerd by design, so a plain stop of its unit would spare them.
+		if err := a.units.Kill(ctx, unit); err != nil {
 			return err
 		}
-		_ = conn.ResetFailedUnitContext(ctx, unit) // fails if it is already unloaded
 	}
 	return nil
 }
 
-// besideEtcd lists what in etcd's folder is not a member's data. Operators keep
-// snapshots there, since it is the one folder that etcd's pod can write to.
-// Mounts are left to trees, which spares and names them.
-func (l *ledger) besideEtcd(dir string, trees *treeRemover) []string {
-	if dir != l.dataDir(layout.EtcdData) {
-		return nil
+// release makes Slipway forget the host. It stops one unit, and leaves everything else running. The inventory goes
+// last, so that a release that was interrupted can be run again.
+func (a *agent) release(ctx context.Context, req wire.ReleaseRequest) error {
+	inv, err := a.store.Inventory()
+	if err != nil {
+		return err
 	}
-	children, _ := os.ReadDir(dir) // emptying it reports the same error
-	var names []string
-	for _, child := range children {
-		if name := child.Name(); !ownEtcdFolder(name) && !trees.mounts[filepath.Join(dir, name)] {
-			names = append(names, name)
-		}
+	if inv.Identity == nil || !inv.Identity.Releasing {
+		return errors.New("this host has not been prepared for its release")
 	}
-	return names
+	if err := a.units.Stop(ctx, req.Unit+".service"); err != nil {
+		return err
+	}
+	if err := errors.Join(a.store.RemoveFiles(ctx, req.Paths), a.units.Reload(ctx)); err != nil {
+		return err
+	}
+	trees, err := hostfs.NewTreeRemover()
+	if err != nil {
+		return err
+	}
+	if err := a.store.RemoveAllButInventory(trees); err != nil {
+		return err
+	}
+	return trees.Remove(a.store.Records)
 }
 
-func ownEtcdFolder(name string) bool {
-	return name == etcdMember || name == formerEtcdMember || name == stagedFolder || strings.HasPrefix(name, asidePrefix)
-}
-
-// undo removes every entry, children before their folders.
-func (l *ledger) undo(trees *treeRemover) error {
-	var errs []error
-	for _, path := range slices.Backward(slices.Sorted(maps.Keys(l.Entries))) {
-		e := l.Entries[path]
-		if e.Kind != kindDir && e.Kind != kindData {
-			errs = append(errs, withdraw(path, e))
-			continue
-		}
-		if e.Kind == kindData {
-			errs = append(errs, trees.empty(path, slices.Concat(e.Kept, l.besideEtcd(path, trees))))
-		}
-		if info, err := os.Lstat(path); err == nil && info.IsDir() && !e.Existed {
-			_ = os.Remove(path) // it stays if someone else has put something in it
+// demote removes a control-plane host's keys and records. It changes the identity last, so that a demotion that is
+// cut short is done again.
+func (a *agent) demote(ctx context.Context, identity state.Identity) error {
+	inv, err := a.store.Inventory()
+	if err != nil {
+		return err
+	}
+	var secrets []string
+	for path, e := range inv.Entries {
+		credential := e.Kind == inventory.KindKey || e.Kind == inventory.KindCert || e.Kind == inventory.KindPart
+		if credential && strings.HasPrefix(path, layout.Kubernetes+"/") && path != layout.CACert {
+			secrets = append(secrets, path)
 		}
 	}
-	return errors.Join(errs...)
-}
-
-// killCgroup ends all that runs in a cgroup which systemd knows nothing of, if there is one. That is
-// for containers whose runtime could not be asked to.
-func killCgroup(name string) {
-	for _, root := range []string{"/sys/fs/cgroup/", "/sys/fs/cgroup/pids/"} {
-		_ = filepath.WalkDir(root+name, func(dir string, _ fs.DirEntry, _ error) error {
-			for field := range strings.FieldsSeq(readLine(dir + "/cgroup.procs")) {
-				if pid, _ := strconv.Atoi(field); pid > 1 {
-					_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended
-				}
-			}
-			return nil
-		})
+	if err := a.store.RemoveFiles(ctx, secrets); err != nil {
+		return err
 	}
+	if err := etcddata.RemoveKeyCopies(); err != nil {
+		return err
+	}
+	if err := a.store.DropSavedKeys(); err != nil {
+		return err
+	}
+	for _, name := range []string{inventory.AppliedRecord, inventory.MembershipRecord, inventory.UpgradeRecord, inventory.QueueRecord, inventory.HistoryRecord, inventory.IssuedRecord} {
+		if err := a.store.RemoveRecord(name); err != nil {
+			return err
+		}
+	}
+	return a.store.SetIdentity(ctx, identity)
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/node/generation"
+	"github.com/slipway-k8s/slipway/internal/node/hostfs"
+	"github.com/slipway-k8s/slipway/internal/node/inventory"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -24,50 +26,32 @@ const (
 	fencePeriod  = 5 * time.Second
 )
 
-// predates says that the host is of an older generation than the given one.
-func (l *ledger) predates(generation int) bool {
-	return l.Identity != nil && l.Identity.Generation < generation
-}
-
-// ledgerToFence stands in for a lost ledger with one that has only the identity which the host's files show.
-func (d *disk) ledgerToFence() (*ledger, error) {
-	l, err := d.ledger()
-	if !errors.Is(err, errLedgerLost) {
-		return l, err
-	}
-	id, certain := shownIdentity(func(path string) string { return readLine(d.root + path) })
-	if !certain {
-		return nil, err
-	}
-	return &ledger{Identity: &id}, nil
-}
-
 // WithholdReplacedControlPlane takes the control plane's manifests away before the kubelet
 // starts, if the cluster has a newer generation than this host.
 func WithholdReplacedControlPlane(ctx context.Context) error {
-	h := thisHost()
-	newer, err := h.newerGeneration(ctx)
+	a := newAgent()
+	newer, err := a.newerGeneration(ctx)
 	if newer == 0 {
 		return err
 	}
-	return h.disk.whileOlderThan(newer, func() error {
+	return a.store.WhileOlderThan(newer, func() error {
 		var errs []error
 		for _, name := range release.StaticPods() {
-			errs = append(errs, withdraw(layout.Manifest(name), entry{}))
+			errs = append(errs, hostfs.RemoveDurably(layout.Manifest(name)))
 		}
 		return errors.Join(errs...)
 	})
 }
 
-// StopReplacedControlPlane goes on asking until ctx ends, for a host that reaches the newer
-// generation only after its boot.
+// StopReplacedControlPlane stops the control plane once the cluster has a newer generation than this host. It
+// keeps asking until ctx ends, because a host may not reach the newer generation until after its boot.
 func StopReplacedControlPlane(ctx context.Context, report func(error)) {
-	h := thisHost()
+	a := newAgent()
 	tick := time.NewTicker(fencePeriod)
 	defer tick.Stop()
 	reported := ""
 	for {
-		if err := h.stopIfReplaced(ctx); err != nil && err.Error() != reported {
+		if err := a.stopIfReplaced(ctx); err != nil && err.Error() != reported {
 			reported = err.Error()
 			report(err)
 		}
@@ -79,77 +63,73 @@ func StopReplacedControlPlane(ctx context.Context, report func(error)) {
 	}
 }
 
-func (h *host) stopIfReplaced(ctx context.Context) error {
-	if !exists(state.EtcdCA.CertPath()) {
+func (a *agent) stopIfReplaced(ctx context.Context) error {
+	if !hostfs.Exists(state.EtcdCA.CertPath()) {
 		return nil // a worker has no control plane to stop
 	}
-	newer, err := h.newerGeneration(ctx)
+	newer, err := a.newerGeneration(ctx)
 	if newer == 0 {
 		return err
 	}
-	pods := h.cri.list(ctx)
-	mayServe := func(name string) bool { return pods.static(name).Running || exists(layout.Manifest(name)) }
+	pods := a.runtime.List(ctx)
+	mayServe := func(name string) bool { return pods.Static(name).Running || hostfs.Exists(layout.Manifest(name)) }
 	if !slices.ContainsFunc(release.StaticPods(), mayServe) {
 		return nil
 	}
 	// A kubelet that has not heard from the API since it started never lets go of a static pod. It is
 	// stopped before the lock is taken, since its own start may be waiting for that lock.
-	if err := h.init.stop(ctx, release.Kubelet+".service"); err != nil {
+	if err := a.units.Stop(ctx, release.Kubelet+".service"); err != nil {
 		return err
 	}
-	err = h.disk.whileOlderThan(newer, func() error { return h.stopKubeletAndPods(ctx, release.StaticPods(), func(string) {}) })
-	return errors.Join(err, h.init.restart(ctx, release.Kubelet))
+	err = a.store.WhileOlderThan(newer, func() error { return a.processes.StopKubeletAndPods(ctx, release.StaticPods(), func(string) {}) })
+	return errors.Join(err, a.units.Restart(ctx, release.Kubelet))
 }
 
-// newerGeneration returns the one that replaced this host's control plane, or 0. It records
-// the answer, so that it still counts when no other host can be reached.
-func (h *host) newerGeneration(ctx context.Context) (int, error) {
-	l, err := h.disk.ledgerToFence()
+// newerGeneration returns the generation that replaced this host's control plane, or 0. It records the answer, so
+// that the answer still counts when no other host can be reached.
+func (a *agent) newerGeneration(ctx context.Context) (int, error) {
+	inv, err := a.store.InventoryToFence()
 	switch {
 	case err != nil:
 		return 0, err
-	case l.Identity == nil || !l.Identity.ControlPlane:
+	case inv.Identity == nil || !inv.Identity.ControlPlane:
 		return 0, nil
-	case l.predates(l.Superseded):
-		return l.Superseded, nil
+	case inv.Predates(inv.Superseded):
+		return inv.Superseded, nil
 	}
 	ca, err := os.ReadFile(layout.CACert)
 	if err != nil {
 		return 0, err
 	}
 	// The identity names some hosts too, so a record that cannot be read only leaves fewer to ask.
-	roster, _ := readRecord[state.Roster](h.disk, rosterRecord)
-	applied, _ := readRecord[state.Applied](h.disk, appliedRecord)
+	roster, _ := hostfs.ReadRecord[state.Roster](a.store.Records, inventory.MembershipRecord)
+	applied, _ := hostfs.ReadRecord[state.Applied](a.store.Records, inventory.AppliedRecord)
 	ctx, cancel := context.WithTimeout(ctx, fenceTimeout)
 	defer cancel()
-	cas := generation.CAs{Current: ca, Retired: []byte(readLine(layout.RetiredCAs))}
-	proof, found := generation.FindNewer(ctx, *l.Identity, cas, generation.Servers(*l.Identity, roster, applied))
+	cas := generation.CAs{Current: ca, Retired: []byte(hostfs.ReadLine(layout.RetiredCAs))}
+	proof, found := generation.FindNewer(ctx, *inv.Identity, cas, generation.Servers(*inv.Identity, roster, applied))
 	if !found {
 		return 0, nil
 	}
 	fmt.Fprintf(os.Stderr, "slipway-node: %s is of generation %d, and this host of %d: its control plane was replaced, and stays stopped\n",
-		proof.Server, proof.Generation, l.Identity.Generation)
-	err = h.disk.update(func(l *ledger) error {
-		l.Superseded = proof.Generation
+		proof.Server, proof.Generation, inv.Identity.Generation)
+	err = a.store.Update(func(inv *inventory.Inventory) error {
+		inv.Superseded = proof.Generation
 		return nil
 	}, nil)
 	if err != nil {
-		// A full disk or a lost ledger must not keep the old data in service.
+		// A full disk or a lost inventory must not keep the old data in service.
 		fmt.Fprintln(os.Stderr, "slipway-node:", err)
 	}
 	return proof.Generation, nil
 }
 
-// whileOlderThan holds the records' lock, so that a run cannot have the host join the newer generation during the work.
-func (d *disk) whileOlderThan(generation int, work func() error) error {
-	unlock, err := d.lock()
-	if err != nil {
+// WithholdEmptyEtcd takes etcd's manifest away before the kubelet starts, if the member's data is missing. With
+// the manifest of an initial member, etcd would otherwise start a new, empty cluster.
+func WithholdEmptyEtcd() error {
+	inv, err := newAgent().store.Inventory()
+	if err != nil || inv.Identity == nil || !inv.Identity.Bootstrapped || inventory.HasEtcdData() {
 		return err
 	}
-	defer unlock()
-	l, err := d.ledgerToFence()
-	if err != nil || !l.predates(generation) {
-		return err
-	}
-	return work()
+	return hostfs.RemoveDurably(layout.Manifest(release.Etcd))
 }

@@ -6,184 +6,69 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/artifacts"
+	"github.com/slipway-k8s/slipway/internal/node/etcddata"
+	"github.com/slipway-k8s/slipway/internal/node/inventory"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
+	"github.com/slipway-k8s/slipway/internal/node/survey"
 	"github.com/slipway-k8s/slipway/internal/node/sysctl"
-	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-func (h *host) observe(ctx context.Context, req wire.ObserveRequest) (*state.Host, error) {
-	system, err := observeSystem()
+func (a *agent) observe(ctx context.Context, req wire.ObserveRequest) (*state.Host, error) {
+	system, err := survey.System()
 	if err != nil {
 		return nil, err
 	}
 	facts := state.NewHost(time.Now(), system)
-	// Read first: if the swap ends meanwhile, what follows may be from before.
-	if facts.Swapping, err = h.disk.swapping(); err != nil {
+	// Read first: if the restart ends meanwhile, what follows may be from before.
+	if facts.Swapping, err = a.store.Restarting(); err != nil {
 		return nil, err
 	}
-	l, err := h.disk.observe(facts)
-	if errors.Is(err, errLedgerLost) {
-		l, facts.Remains = h.remains(ctx)
-		err = errors.Join(h.disk.observeRecords(l, facts), l.observe(facts))
+	inv, err := a.store.Observe(facts)
+	if errors.Is(err, inventory.ErrLost) {
+		inv, facts.Remains = a.adopter.Reconstruct(ctx)
+		err = errors.Join(a.store.ObserveRecords(inv, facts), inv.Observe(facts))
 	}
 	if err != nil {
 		return nil, err
 	}
-	runtime := h.askedRuntime(ctx, l, req.Runtime)
-	h.observeRest(ctx, l, facts)
+	runtime := a.askedRuntime(ctx, inv, req.Runtime)
+	a.observeRest(ctx, inv, facts)
 	if req.Paths != nil && facts.Processes[release.Kubelet].Running {
 		if facts.DataPath, err = podnet.TryPaths(ctx, *req.Paths); err != nil {
 			return nil, fmt.Errorf("try the data path: %w", err)
 		}
 	}
-	facts.System.Runtime, facts.Foreign, facts.Occupied = runtime, l.foreign(req.Runtime != ""), l.occupied(req.Moved)
-	if l.underKubeadm() {
-		facts.Kubeadm, err = h.observeKubeadm(ctx, l, system)
+	facts.System.Runtime, facts.Foreign, facts.Occupied = runtime, foreign(inv, req.Runtime != ""), occupied(inv, req.Moved)
+	if inv.UnderKubeadm() {
+		facts.Kubeadm, err = a.adopter.Observe(ctx, inv, system, func(next *inventory.Inventory, claimed *state.Host) { a.observeRest(ctx, next, claimed) })
 	}
 	new(wire.Reports).Abridge(facts, req.Reports)
 	return facts, err
 }
 
-// observeRest fills in all but the records and the ledger's paths.
-func (h *host) observeRest(ctx context.Context, l *ledger, facts *state.Host) {
-	facts.System.Legacy = l.Legacy
-	facts.Binaries, facts.EtcdData = storedBinaries(), hasEtcdData()
-	facts.Snapshots, facts.Disks = storedSnapshots(), observeDisks()
-	facts.Staged, facts.BeforeRestore = stagedSource(), glob(filepath.Join(layout.EtcdData, asidePrefix+"*"))
-	if former := filepath.Join(layout.EtcdData, formerEtcdMember); exists(former) {
-		facts.FormerMember = former
-	}
-	facts.BootID, facts.WantsReboot = bootID(), wantsReboot()
-	if info, err := os.Stat(filepath.Join(layout.EtcdData, etcdMember, "snap", "db")); err == nil {
-		facts.EtcdSize = info.Size()
-	}
-	for _, ref := range l.Images {
+// observeRest fills in all facts except the records and the state of the paths that the inventory lists.
+func (a *agent) observeRest(ctx context.Context, inv *inventory.Inventory, facts *state.Host) {
+	facts.System.Legacy = inv.Legacy
+	facts.Binaries, facts.Disks = artifacts.StoredBinaries(), survey.Disks()
+	facts.BootID, facts.WantsReboot = survey.BootID(), survey.WantsReboot()
+	etcddata.Observe(facts)
+	for _, ref := range inv.Images {
 		facts.Imported[ref] = true
 	}
-	for _, key := range l.Sysctls {
+	for _, key := range inv.Sysctls {
 		facts.Sysctls[key] = sysctl.Get(key)
 	}
-	facts.OnLink = onLink()
-	if _, has := l.Processes[layout.PodNetworkUnit]; has {
+	facts.OnLink = survey.OnLink()
+	if _, has := inv.Processes[layout.PodNetworkUnit]; has {
 		facts.Bridged = podnet.Needed(layout.CNIConfig)
 	}
-	l.observeOverrides(facts)
-	if len(l.Processes) == 0 {
-		return
-	}
-
-	pods := h.cri.list(ctx)
-	if pods.err == nil {
-		facts.Images, pods.err = h.cri.images(ctx)
-	}
-	var mu sync.Mutex
-	var group sync.WaitGroup
-	for name, p := range l.Processes {
-		group.Go(func() {
-			found := h.inspect(ctx, p, pods)
-			found.Touched = h.touchedSinceStart(ctx, l, p, found)
-			mu.Lock()
-			defer mu.Unlock()
-			facts.Processes[name] = found.Process
-		})
-	}
-	group.Wait()
-}
-
-// observe fills in the records, and what is at each path that the ledger lists.
-func (d *disk) observe(facts *state.Host) (*ledger, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	l, err := d.ledger()
-	if err != nil {
-		return nil, err
-	}
-	return l, errors.Join(d.observeRecords(l, facts), l.observe(facts))
-}
-
-// observeRecords reports a damaged record as missing, and names it.
-func (d *disk) observeRecords(l *ledger, facts *state.Host) (err error) {
-	facts.Identity, facts.Superseded = l.Identity, l.Superseded
-	if facts.Damaged, err = d.damagedLedgers(l); err != nil {
-		return err
-	}
-	if facts.Applied, err = observeRecord[state.Applied](d, appliedRecord, &facts.Damaged); err != nil {
-		return err
-	} else if facts.Applied != nil {
-		facts.Applied.Spec = nil
-	} else if l.Identity != nil && l.Identity.ControlPlane {
-		apiServer, controllers := layout.Manifest(release.APIServer), layout.Manifest(release.ControllerManager)
-		facts.Fixed = fixedSettings(readLine(apiServer), readLine(controllers), readLine(layout.KubeletConfig))
-	}
-	if made, err := observeRecord[newKeys](d, newKeysRecord, &facts.Damaged); err != nil {
-		return err
-	} else if made != nil {
-		facts.NewKeys = made.summary()
-	}
-	if facts.Roster, err = observeRecord[state.Roster](d, rosterRecord, &facts.Damaged); err != nil {
-		return err
-	}
-	if facts.Course, err = observeRecord[state.Course](d, courseRecord, &facts.Damaged); err != nil {
-		return err
-	}
-	if facts.Queue, err = observeRecord[state.Queue](d, queueRecord, &facts.Damaged); err != nil {
-		return err
-	}
-	facts.Damaged = append(facts.Damaged, d.damagedLogs(facts.Applied)...)
-	_, err = observeRecord[swapJournal](d, swapRecord, &facts.Damaged)
-	return err
-}
-
-// observe fills in what is at each path that the ledger lists.
-func (l *ledger) observe(facts *state.Host) error {
-	for path, e := range l.Entries {
-		switch e.Kind {
-		case kindDir, kindData:
-			if info, err := os.Stat(path); err == nil && info.IsDir() {
-				facts.Dirs[path] = true
-				if e.Owner != "" && belongsTo(e.Owner, info) {
-					facts.Owners[path] = e.Owner
-				}
-			}
-		case kindCert:
-			if found, ok := readCredential(path, e); ok {
-				facts.Credentials[path] = found
-			}
-		case kindFile, kindKey:
-			f, err := load(path)
-			switch {
-			case err != nil:
-				return err
-			case f == nil:
-			case e.Kind == kindKey:
-				noteKey(facts, *f)
-			default:
-				if facts.Files[path] = describe(*f); facts.Files[path] != e.Written {
-					facts.Edited[path] = true
-				}
-			}
-		case kindPart:
-		}
-	}
-	return nil
-}
-
-func noteKey(facts *state.Host, f wire.File) {
-	facts.Keys[f.Path] = describe(f).Digest
-	if f.Path == layout.CACert {
-		facts.CA = string(f.Content)
-	}
-	if i := slices.IndexFunc(state.CAs(), func(ca state.CA) bool { return ca.CertPath() == f.Path }); i >= 0 {
-		facts.Authorities[state.CAs()[i]] = pki.ReadAuthorities(f.Content)
-	}
+	observeOverrides(inv, facts)
+	a.processes.Observe(ctx, inv, facts)
 }

@@ -1,142 +1,142 @@
 //go:build linux
 
-// Package node is the helper's own side: it observes one host and acts on it.
-// It holds no policy; what a host should have is decided in the CLI.
 package node
 
 import (
 	"context"
 	"io"
-	"sync"
-	"sync/atomic"
-	"syscall"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/node/artifacts"
+	"github.com/slipway-k8s/slipway/internal/node/etcddata"
+	"github.com/slipway-k8s/slipway/internal/node/hostfs"
+	"github.com/slipway-k8s/slipway/internal/node/inventory"
+	"github.com/slipway-k8s/slipway/internal/node/logs"
 	"github.com/slipway-k8s/slipway/internal/node/podnet"
+	"github.com/slipway-k8s/slipway/internal/node/survey"
+	"github.com/slipway-k8s/slipway/internal/node/trial"
 	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// host is the helper's state for one connection.
-type host struct {
-	disk *disk
-	lock hostLock
-	cri  runtime
-	// socket is that of the runtime which the cluster file says that the host has, or nil.
-	socket atomic.Pointer[string]
-	init   initSystem
-	http   prober
-	// unverified takes any certificate.
-	unverified prober
-	// keys holds private keys, by their certificate's path, until it is signed.
-	keys      sync.Map
-	ports     heldPorts
-	downloads downloads
-	slowdown  wait.Slowdown
-	detouring sync.Mutex
-}
-
-func thisHost() *host {
-	syscall.Umask(0o022) // the login's umask must not decide any mode
-	records := &disk{records: layout.Records, spare: layout.Opt, balancerUnit: layout.Units + "/" + layout.BalancerUnit + ".service"}
-	h := &host{disk: records, init: new(systemd), lock: hostLock{path: layout.LockFile}}
-	h.cri.locate, h.unverified.anyIssuer = h.runtimeSocket, true
-	h.slowdown = wait.OnThisHost
-	h.cri.slowdown, h.http.slowdown, h.unverified.slowdown = h.slowdown, h.slowdown, h.slowdown
-	return h
-}
-
-// Serve answers the CLI on conn until it goes away.
+// Serve answers the CLI's calls on conn, until the CLI goes away.
 func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
-	h := thisHost()
-	defer h.downloads.clear()
-	s := wire.NewServer(h.lock.held)
+	a := newAgent()
+	lock, fetched := &hostfs.RunLock{Path: layout.LockFile}, new(artifacts.Downloads)
+	defer fetched.Clear()
+	s := wire.NewServer(lock.Held)
 
-	wire.Observe.Handle(s, h.observe)
-	wire.Await.HandleCall(s, func(ctx context.Context, req wire.AwaitRequest, call *wire.Call) (wire.None, error) {
-		return wire.None{}, h.await(ctx, req, call.Progress)
-	})
-	wire.PodLog.Handle(s, h.cri.podLog)
-	wire.Log.HandleCall(s, func(ctx context.Context, req wire.LogRequest, call *wire.Call) (wire.None, error) {
-		return wire.None{}, streamLog(ctx, req, call.Progress)
-	})
-	wire.ReadFiles.Handle(s, h.readFiles)
-	wire.History.Handle(s, h.history)
-	wire.ReadApplied.Handle(s, func(context.Context, wire.None) (*state.Applied, error) {
-		return readRecord[state.Applied](h.disk, appliedRecord)
-	})
-	wire.Try.HandleCall(s, func(ctx context.Context, trial wire.Trial, call *wire.Call) (string, error) {
-		return h.try(ctx, trial, call.Body)
-	})
-	wire.HasLayers.Handle(s, h.cri.hasLayers)
-	wire.Survey.Handle(s, surveyHost)
-	wire.Listen.Handle(s, h.listen)
-	wire.Knock.Handle(s, knock)
-	wire.TryPaths.Handle(s, h.tryPaths)
-	wire.Slowdown.Handle(s, func(ctx context.Context, _ wire.None) (float64, error) { return h.slowdown.Now(ctx), nil })
-	wire.Sign.Handle(s, sign)
-	wire.NoteCredential.Handle(s, action(h.noteCredential))
-	wire.ExportKeys.Handle(s, h.exportKeys)
-	wire.Lock.Handle(s, h.lock.take)
-	wire.Unlock.Handle(s, action(func(context.Context, wire.None) error { return h.lock.release() }))
-
-	wire.MakeKeys.Handle(s, action(h.makeKeys))
-	wire.Enrol.Handle(s, action(h.enrol))
-	wire.SetIdentity.Handle(s, action(h.setIdentity))
-	wire.PutApplied.Handle(s, action(h.putApplied))
-	wire.PutFiles.Handle(s, action(h.disk.put))
-	wire.RemoveFiles.Handle(s, action(h.disk.remove))
-	wire.PutBinary.HandleCall(s, upload(putBinary))
-	wire.PutImage.HandleCall(s, upload(h.putImage))
-	wire.FetchBinary.HandleCall(s, func(ctx context.Context, req wire.FetchRequest, call *wire.Call) (wire.None, error) {
-		return wire.None{}, h.downloads.fetchBinary(ctx, req, call.Progress)
-	})
-	wire.FetchImage.HandleCall(s, func(ctx context.Context, req wire.FetchRequest, call *wire.Call) (wire.None, error) {
-		return wire.None{}, h.fetchImage(ctx, req, call.Progress)
-	})
-	wire.KeepHelper.Handle(s, action(keepHelper))
-	wire.SetKernel.Handle(s, action(h.setKernel))
-	wire.FillProxyChains.Handle(s, action(func(context.Context, wire.None) error { return podnet.FillProxyChains() }))
-	wire.NewKeys.Handle(s, h.newKeys)
-	wire.PutCertificates.Handle(s, action(h.putCertificates))
-	wire.Declare.Handle(s, action(h.declare))
-	wire.Launch.Handle(s, action(h.launch))
-	wire.RequestRestart.Handle(s, action(h.requestRestart))
-	wire.BeginSwap.Handle(s, action(h.beginSwap))
-	wire.FinishSwap.HandleCall(s, func(ctx context.Context, _ wire.None, call *wire.Call) (wire.SwapResult, error) {
-		return h.finishSwap(ctx, call.Progress)
-	})
-	wire.Detour.HandleCall(s, h.keepDetour)
-	wire.RemovePods.Handle(s, action(h.removePods))
-	wire.Retire.Handle(s, action(h.retire))
-	wire.PullImage.Handle(s, action(h.cri.pull))
-	wire.ResetEtcd.Handle(s, action(h.resetEtcd))
-	wire.Demote.Handle(s, action(h.demote))
-	wire.PutRoster.Handle(s, action(put[state.Roster](h.disk, rosterRecord)))
-	wire.PutCourse.Handle(s, action(put[state.Course](h.disk, courseRecord)))
-	wire.PutQueue.Handle(s, action(put[state.Queue](h.disk, queueRecord)))
-	wire.RepairRecords.Handle(s, action(h.repairRecords))
-	wire.RebuildLedger.Handle(s, action(h.rebuildLedger))
-	wire.Quiesce.Handle(s, action(h.quiesce))
-	wire.Reboot.Handle(s, action(h.reboot))
-	wire.TakeSnapshot.Handle(s, action(h.takeSnapshot))
-	wire.Capture.HandleCall(s, h.capture)
-	wire.Prune.Handle(s, action(h.prune))
-	wire.PutHistory.Handle(s, action(h.putHistory))
-	wire.Destroy.Handle(s, h.destroy)
-	wire.Claim.Handle(s, action(h.claim))
-	wire.Release.Handle(s, action(h.release))
-
-	wire.AdvanceKeys.Handle(s, action(h.advanceKeys))
-	wire.StalePods.Handle(s, h.stalePods)
-	wire.ReadSnapshot.Handle(s, readSnapshot)
-	wire.StageRestore.HandleCall(s, upload(h.stageRestore))
-	wire.SetAside.Handle(s, action(h.setAside))
-	wire.PlaceRestored.Handle(s, action(h.placeRestored))
-	wire.StopUnit.Handle(s, action(h.stopUnit))
-
+	handleLock(s, lock)
+	a.handleFacts(s)
+	a.handleRecords(s)
+	a.handleKeys(s)
+	a.handleArtifacts(s, fetched)
+	a.handleProcesses(s)
+	a.handleEtcd(s)
+	a.handleHost(s)
 	return s.Serve(ctx, conn)
+}
+
+func handleLock(s *wire.Server, lock *hostfs.RunLock) {
+	ports := &survey.HeldPorts{Lock: lock}
+	wire.Lock.Handle(s, lock.Take)
+	wire.Unlock.Handle(s, action(func(context.Context, wire.None) error { return lock.Release() }))
+	wire.Listen.Handle(s, ports.Listen)
+}
+
+func (a *agent) handleFacts(s *wire.Server) {
+	wire.Observe.Handle(s, a.observe)
+	wire.ReadFiles.Handle(s, a.adopter.ReadFiles)
+	wire.Survey.Handle(s, survey.Take)
+	wire.Knock.Handle(s, survey.Knock)
+	wire.TryPaths.Handle(s, a.processes.TryPaths)
+	wire.Slowdown.Handle(s, func(ctx context.Context, _ wire.None) (float64, error) {
+		return a.processes.Slowdown.Now(ctx), nil
+	})
+	wire.PodLog.Handle(s, a.runtime.PodLog)
+	wire.Log.HandleCall(s, withProgress(logs.Stream))
+	wire.StalePods.Handle(s, a.runtime.StalePods)
+}
+
+func (a *agent) handleRecords(s *wire.Server) {
+	history := inventory.NewHistory(a.store)
+	wire.History.Handle(s, history.Read)
+	wire.PutHistory.Handle(s, action(history.Put))
+	wire.NoteCredential.Handle(s, action(history.NoteCredential))
+	wire.ReadApplied.Handle(s, func(context.Context, wire.None) (*state.Applied, error) {
+		return hostfs.ReadRecord[state.Applied](a.store.Records, inventory.AppliedRecord)
+	})
+	wire.PutApplied.Handle(s, action(a.store.PutApplied))
+	wire.SetIdentity.Handle(s, action(a.store.SetIdentity))
+	wire.PutRoster.Handle(s, action(inventory.RecordWriter[state.Roster](a.store, inventory.MembershipRecord)))
+	wire.PutCourse.Handle(s, action(inventory.RecordWriter[state.Course](a.store, inventory.UpgradeRecord)))
+	wire.PutQueue.Handle(s, action(inventory.RecordWriter[state.Queue](a.store, inventory.QueueRecord)))
+	wire.RepairRecords.Handle(s, action(a.restarts.RepairRecords))
+	wire.RebuildLedger.Handle(s, action(a.adopter.RebuildInventory))
+	wire.PutFiles.Handle(s, action(a.store.PutFiles))
+	wire.RemoveFiles.Handle(s, action(a.store.RemoveFiles))
+}
+
+func (a *agent) handleKeys(s *wire.Server) {
+	wire.Sign.Handle(s, inventory.Sign)
+	wire.ExportKeys.Handle(s, a.keys.ExportKeys)
+	wire.MakeKeys.Handle(s, action(a.keys.MakeKeys))
+	wire.AdvanceKeys.Handle(s, action(a.keys.AdvanceKeys))
+	wire.Enrol.Handle(s, action(a.keys.Enrol))
+	wire.NewKeys.Handle(s, a.keys.NewKeys)
+	wire.PutCertificates.Handle(s, action(a.keys.PutCertificates))
+}
+
+func (a *agent) handleArtifacts(s *wire.Server, fetched *artifacts.Downloads) {
+	images, trials := artifacts.NewInstaller(a.store, a.runtime), trial.NewRunner(a.runtime, fetched)
+	wire.PutBinary.HandleCall(s, upload(artifacts.PutBinary))
+	wire.PutImage.HandleCall(s, upload(images.PutImage))
+	wire.FetchBinary.HandleCall(s, withProgress(fetched.FetchBinary))
+	wire.FetchImage.HandleCall(s, withProgress(images.FetchImage))
+	wire.PullImage.Handle(s, action(a.runtime.Pull))
+	wire.HasLayers.Handle(s, a.runtime.HasLayers)
+	wire.KeepHelper.Handle(s, action(artifacts.KeepAgent))
+	wire.Prune.Handle(s, action(images.Prune))
+	wire.Try.HandleCall(s, func(ctx context.Context, trial wire.Trial, call *wire.Call) (string, error) {
+		return trials.Try(ctx, trial, call.Body)
+	})
+}
+
+func (a *agent) handleProcesses(s *wire.Server) {
+	wire.Declare.Handle(s, action(a.processes.Declare))
+	wire.Launch.Handle(s, action(a.processes.Launch))
+	wire.Await.HandleCall(s, withProgress(a.processes.Await))
+	wire.RequestRestart.Handle(s, action(a.store.RequestRestart))
+	wire.BeginSwap.Handle(s, action(a.restarts.Begin))
+	wire.FinishSwap.HandleCall(s, func(ctx context.Context, _ wire.None, call *wire.Call) (wire.SwapResult, error) {
+		return a.restarts.Finish(ctx, call.Progress)
+	})
+	wire.StopUnit.Handle(s, action(a.processes.StopUnit))
+	wire.RemovePods.Handle(s, action(a.processes.RemovePods))
+	wire.Retire.Handle(s, action(a.processes.Retire))
+	wire.Quiesce.Handle(s, action(a.processes.Quiesce))
+}
+
+func (a *agent) handleEtcd(s *wire.Server) {
+	etcd := etcddata.NewManager(a.store, a.keys, a.runtime)
+	wire.TakeSnapshot.Handle(s, action(etcd.TakeSnapshot))
+	wire.ReadSnapshot.Handle(s, etcddata.ReadSnapshot)
+	wire.Capture.HandleCall(s, etcd.Capture)
+	wire.StageRestore.HandleCall(s, upload(etcd.StageRestore))
+	wire.SetAside.Handle(s, action(etcd.SetAside))
+	wire.PlaceRestored.Handle(s, action(etcddata.PlaceRestored))
+	wire.ResetEtcd.Handle(s, action(etcd.ResetEtcd))
+}
+
+func (a *agent) handleHost(s *wire.Server) {
+	wire.SetKernel.Handle(s, action(a.setKernel))
+	wire.FillProxyChains.Handle(s, action(func(context.Context, wire.None) error { return podnet.FillProxyChains() }))
+	wire.Detour.HandleCall(s, a.keepDetour)
+	wire.Reboot.Handle(s, action(a.reboot))
+	wire.Demote.Handle(s, action(a.demote))
+	wire.Claim.Handle(s, action(a.adopter.Claim))
+	wire.Release.Handle(s, action(a.release))
+	wire.Destroy.Handle(s, a.destroy)
 }
 
 // action adapts a handler that has no result.
@@ -148,5 +148,12 @@ func action[Request any](fn func(context.Context, Request) error) func(context.C
 func upload[Request any](fn func(context.Context, Request, io.Reader) error) func(context.Context, Request, *wire.Call) (wire.None, error) {
 	return func(ctx context.Context, req Request, call *wire.Call) (wire.None, error) {
 		return wire.None{}, fn(ctx, req, call.Body)
+	}
+}
+
+// withProgress adapts a handler that reports its progress, and has no result.
+func withProgress[Request any](fn func(context.Context, Request, func(string)) error) func(context.Context, Request, *wire.Call) (wire.None, error) {
+	return func(ctx context.Context, req Request, call *wire.Call) (wire.None, error) {
+		return wire.None{}, fn(ctx, req, call.Progress)
 	}
 }
