@@ -30,7 +30,7 @@ func newCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			findings := plan.Check(goal, adopt, observed, func(i plan.Inspection) plan.Inspected { return session.Inspect(cmd.Context(), i) })
+			findings := plan.CheckHosts(goal, adopt, observed, func(i plan.Inspection) plan.Inspected { return session.Inspect(cmd.Context(), i) })
 			if o.json() {
 				err = printJSON(cmd.OutOrStdout(), struct {
 					Cluster  string         `json:"cluster"`

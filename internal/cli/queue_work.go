@@ -54,7 +54,7 @@ func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*spec.Cluster) [
 	return q, nil
 }
 
-func (q *queueSession) queue() *plan.Queue { return plan.NewQueue(q.goal, plan.Policy{}, "") }
+func (q *queueSession) queue() *plan.Worker { return plan.NewWorker(q.goal, plan.Policy{}, "") }
 
 func (q *queueSession) job(events event.Sink) engine.QueueJob {
 	return engine.QueueJob{Serial: q.serial, Holder: state.Holder{Who: whoAmI(), Command: q.cmd.CommandPath(), Since: time.Now()}, Events: q.secrets.events(events), Redact: q.secrets.Replace}
@@ -72,7 +72,7 @@ func (q *queueSession) play(turn *plan.Turn) error {
 func (q *queueSession) work(round string) error {
 	ctx, progress := q.cmd.Context(), newProgress(q.cmd, q.output)
 	defer progress.Close()
-	queue, told := plan.NewQueue(q.goal, plan.Policy{}, round), map[string]string{}
+	queue, told := plan.NewWorker(q.goal, plan.Policy{}, round), map[string]string{}
 	tell := func(node, message string) {
 		if message != "" && told[node] != message {
 			told[node] = message
@@ -97,7 +97,7 @@ func (q *queueSession) work(round string) error {
 		switch {
 		case err == nil:
 			worked = time.Now()
-			for _, e := range turn.Queue.Entries {
+			for _, e := range turn.Next.Entries {
 				tell(e.Node, e.Problem)
 			}
 			if ended, err := turn.Outcome(round); ended {

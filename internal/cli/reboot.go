@@ -91,7 +91,7 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	e := &o.wish.Entry
 	e.Kind, e.Round, e.Who, e.AllowOutage = kind, rand.Text(), whoAmI(), o.allow.granted().Outage
 	policy := plan.Policy{Allow: plan.Allow{PruneData: o.allow.granted().PruneData}}
-	turn, d := plan.NewQueue(q.goal, policy, "").Enqueue(q.observed, &o.wish, func(inquiry plan.Inquiry) plan.Answers {
+	turn, d := plan.NewWorker(q.goal, policy, "").Enqueue(q.observed, &o.wish, func(inquiry plan.Inquiry) plan.Answers {
 		return q.session.Inquire(cmd.Context(), q.observed, inquiry, nil) // it has no trials, which alone need blobs
 	})
 	if len(d.Refusals) > 0 {
@@ -108,7 +108,7 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 		return err
 	}
 	prunesPods := func(queued state.QueueEntry) bool { return queued.Round == e.Round && len(queued.Prunes) > 0 }
-	if o.noWait && slices.ContainsFunc(turn.Queue.Entries, prunesPods) {
+	if o.noWait && slices.ContainsFunc(turn.Next.Entries, prunesPods) {
 		return o.conclude(cmd, d.Notes, "It is queued. slipway serve deletes no pod without a controller, so run slipway queue resume.")
 	}
 	if o.noWait {

@@ -73,7 +73,7 @@ func readStatus(cmd *cobra.Command, session *engine.Session, cluster *spec.Clust
 		return status, state.Queue{}, err
 	}
 	certs, _, err := listCertificates(cmd.Context(), session, cluster, observed)
-	status.Add(plan.ServedAilments(certs)...)
+	status.Add(plan.ServedFindings(certs)...)
 	status.Add(session.IssuerAilments(cmd.Context(), observed)...)
 	if unreadable != nil {
 		status.Add(plan.Note{Code: plan.CodeInvalidInput, Message: unreadable.Error()})

@@ -31,7 +31,7 @@ var ErrApplied = errors.New("a cluster file has been applied meanwhile: the rest
 // TakeTurn does the queue's next piece of work, if there is any, and holds the lock just for that.
 // It looks only at the hosts that the turn needs, and at those that do not answer.
 // last is any earlier observation of the control plane.
-func (s *Session) TakeTurn(ctx context.Context, queue *plan.Queue, last state.Cluster, job QueueJob) (*plan.Turn, state.Cluster, error) {
+func (s *Session) TakeTurn(ctx context.Context, queue *plan.Worker, last state.Cluster, job QueueJob) (*plan.Turn, state.Cluster, error) {
 	s.focus = queue.QueueHosts(last)
 	defer func() { s.focus = nil }()
 	s.focusOnAbsent()
@@ -84,13 +84,13 @@ func (s *Session) storeTurn(ctx context.Context, turn *plan.Turn, observed state
 	}
 	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
 	defer cancel()
-	for i := range turn.Queue.Entries {
-		turn.Queue.Entries[i].Problem = job.Redact(turn.Queue.Entries[i].Problem)
+	for i := range turn.Next.Entries {
+		turn.Next.Entries[i].Problem = job.Redact(turn.Next.Entries[i].Problem)
 	}
 	errs := make([]error, len(turn.Keepers))
 	var group sync.WaitGroup
 	for i, addr := range turn.Keepers {
-		group.Go(func() { _, errs[i] = ask(ctx, s, addr, wire.PutQueue, turn.Queue, wire.Extras{}) })
+		group.Go(func() { _, errs[i] = ask(ctx, s, addr, wire.PutQueue, turn.Next, wire.Extras{}) })
 	}
 	group.Wait()
 	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(turn.Keepers)-len(errs) < turn.Majority {

@@ -32,8 +32,8 @@ func AccessCode(err error) Code {
 }
 
 // absence says why a host has no facts.
-func (v *Snapshot) absence(h *host) Code {
-	_, contacted := v.state.Hosts[h.IP()]
+func (v *Snapshot) absence(h *Host) Code {
+	_, contacted := v.Observed.Hosts[h.IP()]
 	switch code := AccessCode(h.cause); {
 	case h.unrecorded != nil:
 		return CodeRecordDamaged
@@ -48,15 +48,15 @@ func (v *Snapshot) absence(h *host) Code {
 }
 
 // rebooting says that the queue may have taken a host down, and that its time to come back has not run out.
-func (v *Snapshot) rebooting(h *host) bool {
+func (v *Snapshot) rebooting(h *Host) bool {
 	e := v.underWay[h.Name]
 	told := e.Stage == state.Acting || e.Stage == state.Watching
-	return told && v.now().Sub(e.Since) < v.remedy(&e).Watch.Duration
+	return told && v.Clock().Sub(e.Since) < v.repairStep(&e).Watch.Duration
 }
 
-// curable returns one of the hosts for which waiting, or correcting the way to it, is the cure, or nil.
-func (v *Snapshot) curable(hosts ...*host) *host {
-	i := slices.IndexFunc(hosts, func(h *host) bool {
+// recoverable returns one of the hosts for which waiting, or correcting the way to it, is the cure, or nil.
+func (v *Snapshot) recoverable(hosts ...*Host) *Host {
+	i := slices.IndexFunc(hosts, func(h *Host) bool {
 		return h != nil && h.facts == nil && h.unrecorded == nil && v.absence(h) != CodeUnreachable
 	})
 	if i < 0 {
@@ -65,10 +65,10 @@ func (v *Snapshot) curable(hosts ...*host) *host {
 	return hosts[i]
 }
 
-// unlessCurable gives a refusal that is due to absent hosts the remedy of one that is curable, if there is one.
+// unlessRecoverable gives a refusal that is due to absent hosts the remedy of one that is curable, if there is one.
 // Unless the refusal is about another node, it also gets that host's name and code.
-func (v *Snapshot) unlessCurable(r Refusal, hosts ...*host) Refusal {
-	h := v.curable(hosts...)
+func (v *Snapshot) unlessRecoverable(r Refusal, hosts ...*Host) Refusal {
+	h := v.recoverable(hosts...)
 	if h == nil {
 		return r
 	}
@@ -83,8 +83,8 @@ func (v *Snapshot) unlessCurable(r Refusal, hosts ...*host) Refusal {
 }
 
 // notReady says that the cluster, too, has lost touch with a host.
-func (v *Snapshot) notReady(h *host) bool {
-	api := v.state.API.Get()
+func (v *Snapshot) notReady(h *Host) bool {
+	api := v.Observed.API.Get()
 	if api == nil {
 		return false
 	}
@@ -93,7 +93,7 @@ func (v *Snapshot) notReady(h *host) bool {
 }
 
 // skipped is the note about a host that cannot be observed.
-func (v *Snapshot) skipped(h *host, leftOut bool) Note {
+func (v *Snapshot) skipped(h *Host, leftOut bool) Note {
 	code := v.absence(h)
 	note := Note{Code: code, Node: h.Name, LeftOut: leftOut, Remedy: code.Remedy(h.Name), Message: fmt.Sprintf("%s is skipped: %v", h.Name, h.cause)}
 	switch code {

@@ -69,7 +69,7 @@ func (a Approval) Covers(step Step) bool {
 		key := Key{step.Node, name}
 		approved := a.impacts[key]
 		// Whether it comes up by itself could not be told, and its repair stops nothing that serves.
-		if a.ailing[key] && step.Disruption.class == mend && Restart.exceeds(approved) {
+		if a.ailing[key] && step.Disruption.class == ClassRepair && Restart.exceeds(approved) {
 			approved = Restart
 		}
 		if step.Impact != None && Restart.exceeds(approved) {
@@ -136,7 +136,7 @@ func (s SavedStep) step() Step {
 func Save(goal Goal, clusterID string, flags SavedFlags, steps []Step) Saved {
 	saved := Saved{SavedFormat, goal.Cluster.Name, clusterID, goal.Applied.Digest, flags, []SavedStep{}}
 	for _, step := range steps {
-		saved.Steps = append(saved.Steps, SavedStep{step.shown(), step.does()})
+		saved.Steps = append(saved.Steps, SavedStep{step.asShown(), step.does()})
 	}
 	return saved
 }
@@ -200,5 +200,5 @@ func (s Step) does() []string {
 	for _, action := range s.Actions {
 		deeds = append(deeds, action.Deeds()...)
 	}
-	return compact(deeds)
+	return distinct(deeds)
 }

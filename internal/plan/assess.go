@@ -51,12 +51,12 @@ type Answers struct {
 }
 
 // assessArtifacts refuses a run that needs a binary or an image which no bundle has.
-func assessArtifacts(v *view, d *Decision, _ func(Inquiry) Answers) {
+func assessArtifacts(v *View, d *Decision, _ func(Inquiry) Answers) {
 	d.Refusals = slices.Concat(d.Refusals, v.missingBytes(d.Steps), v.missingCargo())
 }
 
 // assessInstall has the programs judge the settings of a new cluster, or else the edits of a running one.
-func assessInstall(v *view, d *Decision, inquire func(Inquiry) Answers) {
+func assessInstall(v *View, d *Decision, inquire func(Inquiry) Answers) {
 	if v.bootstrapped {
 		assessEdits(v, d, inquire)
 	} else if len(d.Refusals) == 0 {
@@ -65,36 +65,36 @@ func assessInstall(v *view, d *Decision, inquire func(Inquiry) Answers) {
 }
 
 // assessEdits has the programs judge the configurations that the run writes.
-func assessEdits(v *view, d *Decision, inquire func(Inquiry) Answers) {
+func assessEdits(v *View, d *Decision, inquire func(Inquiry) Answers) {
 	if hops, _ := v.itinerary(); len(d.Refusals) == 0 {
 		assessSettings(d, v.editTrials(d.Steps, hops), inquire)
 	}
 }
 
 // assessStaging names the downgrades of a change of versions, and refuses one whose artifacts would fill a disk.
-func assessStaging(v *view, d *Decision, _ func(Inquiry) Answers) {
+func assessStaging(v *View, d *Decision, _ func(Inquiry) Answers) {
 	hops, _ := v.itinerary()
 	d.Downgrades = v.downgrades()
 	d.Refusals = append(d.Refusals, v.diskSpace(hops)...)
 }
 
 // assessUpgrade has the new versions judge the file's settings, and looks for APIs in use that they remove.
-func assessUpgrade(v *view, d *Decision, inquire func(Inquiry) Answers) {
+func assessUpgrade(v *View, d *Decision, inquire func(Inquiry) Answers) {
 	hops, _ := v.itinerary()
 	further := len(hops) > 0
 	if open := v.course.Hop; open != nil && !v.opens() && !open.Held && slices.ContainsFunc(d.Steps, Step.Disruptive) {
 		hops = slices.Insert(hops, 0, open) // the file may have changed since it was opened
 	}
 	if len(hops) > 0 && len(oneCluster(v)) == 0 {
-		inquiry := v.inquiry(hops, further)
+		inquiry := v.upgradeInquiry(hops, further)
 		d.Refusals = append(d.Refusals, v.judgeAnswers(inquiry, inquire(inquiry))...)
 	}
 }
 
 // opens says that the run is to begin a hop, or would but for a refusal.
-func (v *Upgrade) opens() bool { return v.due != nil || v.offCourse != nil }
+func (v *Versions) opens() bool { return v.due != nil || v.offCourse != nil }
 
-func (v *view) missingBytes(steps []Step) []Refusal {
+func (v *View) missingBytes(steps []Step) []Refusal {
 	var refusals []Refusal
 	seen := map[release.Artifact]bool{}
 	for _, step := range steps {
@@ -109,12 +109,12 @@ func (v *view) missingBytes(steps []Step) []Refusal {
 	return refusals
 }
 
-// inquiry is told whether any of the hops has yet to be opened.
-func (v *view) inquiry(hops []*state.Hop, further bool) Inquiry {
+// upgradeInquiry is told whether any of the hops has yet to be opened.
+func (v *View) upgradeInquiry(hops []*state.Hop, further bool) Inquiry {
 	last := hops[len(hops)-1]
 	inquiry := Inquiry{APIs: further && last.Kubernetes.Minor > v.course.Floor}
 	var trials trialSet
-	add := func(h *host, trial *wire.Trial, settings spec.Settings) {
+	add := func(h *Host, trial *wire.Trial, settings spec.Settings) {
 		if trial != nil && trial.Artifact.Kind == release.Image && !h.facts.System.Runtime.TakesImages() {
 			return
 		}
@@ -154,7 +154,7 @@ type trialSet struct {
 	index map[string]int
 }
 
-func (s *trialSet) add(h *host, trial wire.Trial, settings spec.Settings) {
+func (s *trialSet) add(h *Host, trial wire.Trial, settings spec.Settings) {
 	if s.index == nil {
 		s.index = map[string]int{}
 	}
@@ -169,7 +169,7 @@ func (s *trialSet) add(h *host, trial wire.Trial, settings spec.Settings) {
 }
 
 // settingsOf keeps only what the file says about one component.
-func settingsOf(name string, h *host) spec.Settings {
+func settingsOf(name string, h *Host) spec.Settings {
 	if name == component.Containerd {
 		return spec.Settings{Runtime: spec.Runtime{Patches: h.Runtime.Patches}}
 	}
@@ -200,7 +200,7 @@ func rejections(trials []Trial, objections []string, then string) []Refusal {
 	return refusals
 }
 
-func (v *view) judgeAnswers(inquiry Inquiry, found Answers) []Refusal {
+func (v *View) judgeAnswers(inquiry Inquiry, found Answers) []Refusal {
 	refusals := rejections(inquiry.Trials, found.Objections, ". The change can come with the upgrade")
 	slices.SortFunc(found.APIs, func(a, b state.DeprecatedAPI) int { return cmp.Compare(a.Name, b.Name) })
 	for _, api := range slices.Compact(found.APIs) {
@@ -223,14 +223,14 @@ func (v *view) judgeAnswers(inquiry Inquiry, found Answers) []Refusal {
 	return refusals
 }
 
-const (
-	// imageGrowth is an image's size in containerd, packed and unpacked, to its blob's.
-	imageGrowth = 5
-	diskMargin  = 256 << 20
-)
+// imageGrowth is an image's size in containerd, packed and unpacked, to its blob's.
+const imageGrowth = 5
+
+// diskMargin is the least that Slipway leaves free on any disk.
+const diskMargin = 256 << 20
 
 // mustStayFree is the space to leave on a disk that holds these folders, so that the kubelet evicts nothing.
-func (h *host) mustStayFree(disk state.Disk, folders []string) int64 {
+func (h *Host) mustStayFree(disk state.Disk, folders []string) int64 {
 	keep := int64(diskMargin)
 	for usual, signal := range map[string]string{layout.KubeletData: component.NodeFS, layout.ContainerdData: component.ImageFS} {
 		if slices.Contains(folders, usual) || slices.Contains(folders, h.Paths.Of(usual)) {
@@ -241,7 +241,7 @@ func (h *host) mustStayFree(disk state.Disk, folders []string) int64 {
 }
 
 // diskSpace counts the artifacts of all hops, which are staged before the first.
-func (v *view) diskSpace(hops []*state.Hop) []Refusal {
+func (v *View) diskSpace(hops []*state.Hop) []Refusal {
 	if len(hops) == 0 {
 		return nil
 	}
@@ -252,7 +252,7 @@ func (v *view) diskSpace(hops []*state.Hop) []Refusal {
 			needs[layout.Records] = h.facts.EtcdSize * int64(len(hops))
 		}
 		input := v.hostInput(h)
-		input.Staged = staged(hops...)
+		input.Staged = stagedFor(hops...)
 		r := v.render(input)
 		for _, c := range r.components {
 			for _, a := range (Step{Actions: r.compare(&c, h.facts).uploads}).Uploads() {

@@ -13,7 +13,7 @@ import (
 var lenientReaders = map[string]string{layout.KubeletConfig: component.Kubelet, layout.ContainerdConfig: component.Containerd}
 
 // editTrials ask about the configurations that the steps write. A program that an upgrade replaces is left to that upgrade's trials.
-func (v *view) editTrials(steps []Step, hops []*state.Hop) []Trial {
+func (v *View) editTrials(steps []Step, hops []*state.Hop) []Trial {
 	last := v.course.Hop
 	if len(hops) > 0 {
 		last = hops[len(hops)-1]
@@ -26,7 +26,7 @@ func (v *view) editTrials(steps []Step, hops []*state.Hop) []Trial {
 			if !lenient || h == nil || !h.managed {
 				continue
 			}
-			trial := v.change(h, name).IgnoredTrial()
+			trial := v.changeOf(h, name).IgnoredTrial()
 			if trial != nil && (last == nil || slices.Contains(last.Artifacts, trial.Artifact)) {
 				trials.add(h, *trial, settingsOf(name, h))
 			}
@@ -43,9 +43,9 @@ func (v *view) editTrials(steps []Step, hops []*state.Hop) []Trial {
 }
 
 // useStored moves a trial to a host that has its program, if there is one, which spares an upload.
-func (v *view) useStored(trial *Trial) bool {
+func (v *View) useStored(trial *Trial) bool {
 	path := component.StorePath(trial.Artifact)
-	i := slices.IndexFunc(v.managed, func(h *host) bool { return h.facts.Binaries[path] == trial.Artifact.Size })
+	i := slices.IndexFunc(v.managed, func(h *Host) bool { return h.facts.Binaries[path] == trial.Artifact.Size })
 	if i >= 0 {
 		trial.Host, trial.Stored = v.managed[i].IP(), path
 	}

@@ -32,9 +32,9 @@ func assessSettings(d *Decision, trials []Trial, inquire func(Inquiry) Answers) 
 	}
 }
 
-func (v *view) installTrials() []Trial {
+func (v *View) installTrials() []Trial {
 	var trials trialSet
-	add := func(h *host, trial *wire.Trial, settings spec.Settings) {
+	add := func(h *Host, trial *wire.Trial, settings spec.Settings) {
 		if trial != nil && trial.Artifact.Digest != "" {
 			trials.add(h, *trial, settings)
 		}
@@ -43,7 +43,7 @@ func (v *view) installTrials() []Trial {
 		// Workers may be thousands, so one is not rendered for nothing.
 		if kubelet := h.Components.Kubelet; h.isControlPlane() || len(kubelet.Args)+len(kubelet.Config)+len(h.Runtime.Patches) > 0 {
 			for _, c := range v.changes(h) {
-				if !c.inOrder() { // what already runs has been judged by running
+				if !c.upToDate() { // what already runs has been judged by running
 					add(h, c.InstallTrial(h.Components), settingsOf(c.Name, h))
 				}
 			}

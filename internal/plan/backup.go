@@ -33,22 +33,22 @@ type BackupRequest struct {
 }
 
 // Retain follows the backup.
-func (r BackupRequest) Retain(v *view) verdict {
+func (r BackupRequest) Retain(v *View) Verdict {
 	step := Step{Kind: KindRetention, Reason: fmt.Sprintf("keep the newest %d", r.Keep), Impact: None, Actions: []Action{Retain{r.Keep}}}
 	if r.Keep == 0 || v.run.Has(step.Key()) {
-		return verdict{}
+		return Verdict{}
 	}
-	return verdict{steps: []Step{step}}
+	return Verdict{steps: []Step{step}}
 }
 
 // Take chooses the host to take a backup on, among those whose etcd serves: one
 // with the newest keys and applied spec, and if possible not the leader, whose disk
 // every write waits for.
-func (r BackupRequest) Take(v *view) verdict {
+func (r BackupRequest) Take(v *View) Verdict {
 	if taken := len(v.run.Done) > 0; taken || len(v.run.Running) > 0 {
-		return verdict{hold: !taken}
+		return Verdict{hold: !taken}
 	}
-	var fit []*host
+	var fit []*Host
 	var why strings.Builder
 	for _, h := range v.controlPlane {
 		if reason := v.unfitForBackup(h); reason != "" {
@@ -58,21 +58,21 @@ func (r BackupRequest) Take(v *view) verdict {
 		}
 	}
 	if len(fit) == 0 {
-		return verdict{refusals: []Refusal{{
+		return Verdict{refusals: []Refusal{{
 			Code:   CodeEtcdUnavailable,
 			Reason: "no control-plane host can take a backup" + why.String(),
 			Remedy: "slipway status shows what is wrong, and slipway apply mends what it can",
 		}}}
 	}
-	best := slices.MinFunc(fit, func(a, b *host) int {
+	best := slices.MinFunc(fit, func(a, b *Host) int {
 		return cmp.Or(cmp.Compare(b.facts.Identity.Serial, a.facts.Identity.Serial),
 			cmp.Compare(b.facts.Applied.Serial, a.facts.Applied.Serial), cmp.Compare(v.leadsEtcd(a), v.leadsEtcd(b)))
 	})
 	archive := Archive{v.roster, v.recordedCourse}
-	return verdict{steps: []Step{best.step(KindBackup, "take a snapshot of etcd, verify it, and write it with the keys, encrypted, to "+r.To, archive)}, hold: true}
+	return Verdict{steps: []Step{best.step(KindBackup, "take a snapshot of etcd, verify it, and write it with the keys, encrypted, to "+r.To, archive)}, hold: true}
 }
 
-func (v *view) unfitForBackup(h *host) string {
+func (v *View) unfitForBackup(h *Host) string {
 	switch {
 	case h.facts == nil:
 		return h.cause.Error()
@@ -89,15 +89,15 @@ func (v *view) unfitForBackup(h *host) string {
 }
 
 // leadsEtcd is 1 for the leader's host, and otherwise 0.
-func (v *Snapshot) leadsEtcd(h *host) int {
-	if m := v.state.Etcd.Get().Find(h.member()); m != nil && m.Leader {
+func (v *Snapshot) leadsEtcd(h *Host) int {
+	if m := v.Observed.Etcd.Get().Find(h.member()); m != nil && m.Leader {
 		return 1
 	}
 	return 0
 }
 
 // lacksRoom says why a copy of the database would fill a folder's disk, or "".
-func (h *host) lacksRoom(folder string, size int64) string {
+func (h *Host) lacksRoom(folder string, size int64) string {
 	if disk, known := h.facts.Disks[folder]; known && disk.Free < size+diskMargin {
 		return fmt.Sprintf("%s has %d MiB free, and a copy of etcd's database takes %d MiB and must leave %d MiB", folder, disk.Free>>20, size>>20, diskMargin>>20)
 	}

@@ -41,7 +41,7 @@ func ForRotation(request *RotateRequest, o Options) Operation {
 func ForRestore(r *RestoreRequest, o Options) Operation {
 	phase := applyPhase(o, Rotator{})
 	// Lost records and corrupt members are what it replaces.
-	phase.Checks = []check{
+	phase.Checks = []Check{
 		oneCluster, fitHosts, supportedChange, fitRuntimes, mountedFlagFiles, fitUpgrade, Rotator{}.fitKeys, quietForUpgrade,
 		fitAdoption, fitAddons, allowedPolicies,
 	}
@@ -49,11 +49,11 @@ func ForRestore(r *RestoreRequest, o Options) Operation {
 	operation.Phases = slices.Insert(operation.Phases, 0, Phase{
 		While:       r.seeding,
 		Notes:       phase.Notes,
-		Checks:      []check{r.fitRestore, fitHosts, fitRuntimes},
-		Rules:       []rule{unfinishedSwaps, r.seed},
+		Checks:      []Check{r.fitRestore, fitHosts, fitRuntimes},
+		Rules:       []Rule{unfinishedSwaps, r.seed},
 		Finally:     proofs(Rotator{}),
 		Warnings:    phase.Warnings,
-		Assessments: []assessment{assessArtifacts}, // no drain meets the pods that the API has now
+		Assessments: []Assessment{assessArtifacts}, // no drain meets the pods that the API has now
 	})
 	operation.Scope.Lost, operation.Policy.Revives = r.Lost, true
 	return operation.noting(r.revivalNotes)
@@ -61,66 +61,66 @@ func ForRestore(r *RestoreRequest, o Options) Operation {
 
 // applyPhase is the product's table of contents.
 func applyPhase(o Options, rotator Rotator) Phase {
-	stages := Stages{Members: membership, Cordons: uncordon, Objects: addons}
-	ready := After(readiness, addons, nodeMarks, uncordon)
-	rotate := After(rotator.rotation, membership, addons)
+	stages := Stages{Members: syncMembers, Cordons: uncordon, Objects: applyObjects}
+	ready := After(awaitReadiness, applyObjects, syncNodeMetadata, uncordon)
+	rotate := After(rotator.rotation, syncMembers, applyObjects)
 	phase := Phase{
-		Notes: []noter{(*view).notes},
-		Checks: []check{
+		Notes: []Noter{(*View).skippedNodes},
+		Checks: []Check{
 			oneCluster, fitHosts, supportedChange, fitLostRecords, fitRuntimes, mountedFlagFiles, fitUpgrade, rotator.fitKeys,
 			quietForUpgrade, uncorrupted, fitAdoption, fitAddons, allowedPolicies,
 		},
-		Remarks: []noter{(*view).pendingNotes, (*view).courseNotes, rotator.rotationNotes, (*view).alarmNotes, (*view).queueNotes},
-		Rules: []rule{
-			damagedRecords,
+		Remarks: []Noter{(*View).pendingNotes, (*View).courseNotes, rotator.rotationNotes, (*View).alarmNotes, (*View).queueNotes},
+		Rules: []Rule{
+			repairRecords,
 			olderGeneration,
-			keys,
-			appliedSpec,
-			roster,
+			giveKeys,
+			recordSpec,
+			recordRoster,
 			unfinishedSwaps,
 			rotator.expiredAuthorities,
-			renewals,
+			renewInPlace,
 			recordVersions,
 			stages.Advance,
 			lostNodes,
-			retirements,
+			retireProcesses,
 			hostComponents,
-			leftovers,
-			prune,
+			removeLeftovers,
+			pruneArtifacts,
 			clusterAnswers,
 			bootstrapEnd,
-			membership,
-			alarms,
-			addons,
-			nodeMarks,
+			syncMembers,
+			holdUnderAlarm,
+			applyObjects,
+			syncNodeMetadata,
 			uncordon,
-			After(restoreEnd, membership),
+			After(restoreEnd, syncMembers),
 			ready,
-			leadership,
+			awaitLeadership,
 			rotate,
-			After(userAddons, membership, addons, nodeMarks, uncordon, ready, rotate),
+			After(applyUserAddons, syncMembers, applyObjects, syncNodeMetadata, uncordon, ready, rotate),
 		},
-		Prepare:        (*view).behindFloor,
-		Finally:        append(proofs(rotator), (*view).awaitPaths),
-		Warnings:       []noter{(*view).policyNotes},
-		Assessments:    []assessment{assessArtifacts, assessPredictedDrains, assessInstall, assessStaging, assessUpgrade},
+		Prepare:        (*View).behindFloor,
+		Finally:        append(proofs(rotator), (*View).awaitPaths),
+		Warnings:       []Noter{(*View).policyNotes},
+		Assessments:    []Assessment{assessArtifacts, assessPredictedDrains, assessInstall, assessStaging, assessUpgrade},
 		DefersFailures: true,
 	}
 	if o.Selector != nil {
-		phase.Rules = []rule{
-			damagedRecords, olderGeneration, keys, appliedSpec, roster, unfinishedSwaps, renewals, recordVersions, lostNodes, retirements,
-			hostComponents, leftovers, clusterAnswers, bootstrapEnd, alarms, addons, nodeMarks, uncordon, ready, leadership,
+		phase.Rules = []Rule{
+			repairRecords, olderGeneration, giveKeys, recordSpec, recordRoster, unfinishedSwaps, renewInPlace, recordVersions, lostNodes, retireProcesses,
+			hostComponents, removeLeftovers, clusterAnswers, bootstrapEnd, holdUnderAlarm, applyObjects, syncNodeMetadata, uncordon, ready, awaitLeadership,
 		}
 	}
 	return phase
 }
 
 // proofs are what must hold before a run for the whole file exits 0.
-func proofs(rotator Rotator) []rule {
-	return []rule{
+func proofs(rotator Rotator) []Rule {
+	return []Rule{
 		Require(hostsDone),
 		Require(clusterReadable),
-		Require((*view).muteDaemons, (*view).courseUnfinished, rotator.rotationUnfinished),
+		Require((*View).muteDaemons, (*View).courseUnfinished, rotator.rotationUnfinished),
 		Require(addonsDone),
 	}
 }
@@ -128,10 +128,10 @@ func proofs(rotator Rotator) []rule {
 // operation leads up to an apply's own phase: first hosts that have lost their ledger get a new one, and then kubeadm's are claimed.
 func (o Options) operation(last Phase) Operation {
 	phases := []Phase{{
-		While:          (*view).rebuilding,
+		While:          (*View).rebuilding,
 		Notes:          last.Notes,
-		Checks:         []check{oneCluster},
-		Rules:          []rule{rebuilds},
+		Checks:         []Check{oneCluster},
+		Rules:          []Rule{rebuildLedgers},
 		Finally:        proofs(Rotator{}),
 		Warnings:       last.Warnings,
 		Assessments:    last.Assessments,
@@ -140,13 +140,13 @@ func (o Options) operation(last Phase) Operation {
 	if o.Adopt {
 		claims := &Claims{}
 		phases = append(phases, Phase{
-			While:       (*view).claiming,
+			While:       (*View).claiming,
 			Notes:       last.Notes,
-			Checks:      []check{claims.Fit, fitHosts, supportedChange, fitRuntimes, fitAdoption},
-			Rules:       []rule{claims.Claim},
+			Checks:      []Check{claims.Fit, fitHosts, supportedChange, fitRuntimes, fitAdoption},
+			Rules:       []Rule{claims.Claim},
 			Finally:     proofs(Rotator{}),
-			Warnings:    []noter{claims.Losses, (*view).policyNotes},
-			Assessments: []assessment{assessArtifacts, assessPredictedDrains},
+			Warnings:    []Noter{claims.Losses, (*View).policyNotes},
+			Assessments: []Assessment{assessArtifacts, assessPredictedDrains},
 		})
 	}
 	return Operation{Scope: o.scope(), Policy: o.policy(), Phases: append(phases, last), Preflight: inspectHosts}
@@ -166,7 +166,7 @@ func (o Options) policy() Policy {
 }
 
 // noting adds a note to every phase.
-func (o Operation) noting(n noter) Operation {
+func (o Operation) noting(n Noter) Operation {
 	for i, phase := range o.Phases {
 		o.Phases[i].Notes = append(slices.Clip(phase.Notes), n)
 	}
@@ -179,44 +179,44 @@ func ForStaging(o Options) Operation {
 	scope.Components = func(c *component.Component, running, _ bool) bool { return c.Staging && !running }
 	scope.Objects = func(state.ObjectRef, bool) bool { return false }
 	return Operation{Scope: scope, Policy: o.policy(), Preflight: inspectHosts, Phases: []Phase{{
-		Notes:       []noter{(*view).notes},
-		Checks:      []check{noOtherCluster, fitHosts, fitRuntimes, mountedFlagFiles, reachableVersions, uncorrupted, fitAdoption},
-		Remarks:     []noter{(*view).pendingNotes, (*view).alarmNotes, (*view).queueNotes},
-		Rules:       []rule{damagedRecords, unfinishedSwaps, hostComponents},
-		Assessments: []assessment{assessArtifacts, assessEdits, assessStaging},
+		Notes:       []Noter{(*View).skippedNodes},
+		Checks:      []Check{noOtherCluster, fitHosts, fitRuntimes, mountedFlagFiles, reachableVersions, uncorrupted, fitAdoption},
+		Remarks:     []Noter{(*View).pendingNotes, (*View).alarmNotes, (*View).queueNotes},
+		Rules:       []Rule{repairRecords, unfinishedSwaps, hostComponents},
+		Assessments: []Assessment{assessArtifacts, assessEdits, assessStaging},
 	}}}
 }
 
 // ForRestart restarts one process, host by host.
 func ForRestart(r *RestartRequest, allow Allow) Operation {
-	rules := []rule{damagedRecords, olderGeneration, appliedSpec, unfinishedSwaps, renewals, r.Record, hostComponents}
+	rules := []Rule{repairRecords, olderGeneration, recordSpec, unfinishedSwaps, renewInPlace, r.Record, hostComponents}
 	if len(r.Hosts) == 0 {
-		rules = []rule{damagedRecords, olderGeneration, unfinishedSwaps, renewals} // nothing of the file is carried out, so it is not stored
+		rules = []Rule{repairRecords, olderGeneration, unfinishedSwaps, renewInPlace} // nothing of the file is carried out, so it is not stored
 	}
 	return Operation{Scope: r.Scope(), Policy: Policy{Allow: allow, NeedsCluster: true}, Preflight: restartFlagFiles, Phases: []Phase{{
-		Notes: []noter{(*view).notes},
-		Checks: []check{
+		Notes: []Noter{(*View).skippedNodes},
+		Checks: []Check{
 			oneCluster, fitHosts, supportedChange, fitLostRecords, fitRuntimes, mountedFlagFiles, knownVersions, r.KeepsVersions,
 			Rotator{}.fitKeys, uncorrupted, fitAdoption, allowedPolicies,
 		},
-		Remarks:     []noter{(*view).pendingNotes, (*view).alarmNotes, (*view).queueNotes},
+		Remarks:     []Noter{(*View).pendingNotes, (*View).alarmNotes, (*View).queueNotes},
 		Rules:       rules,
-		Prepare:     (*view).behindFloor,
-		Finally:     []rule{Require(hostsDone)},
-		Warnings:    []noter{(*view).policyNotes},
-		Assessments: []assessment{assessPredictedDrains, assessEdits},
+		Prepare:     (*View).behindFloor,
+		Finally:     []Rule{Require(hostsDone)},
+		Warnings:    []Noter{(*View).policyNotes},
+		Assessments: []Assessment{assessPredictedDrains, assessEdits},
 	}}}
 }
 
 // ForRemoval takes one node out of the cluster.
 func ForRemoval(node spec.Node, allow Allow) Operation {
 	return Operation{Scope: removalScope(node), Policy: Policy{Allow: allow, NeedsCluster: true, SkipsUserGate: true}, Phases: []Phase{{
-		Notes:       []noter{(*view).notes},
-		Checks:      []check{oneCluster, fitHosts, supportedNodeChange, uncorrupted},
-		Remarks:     []noter{(*view).pendingNotes, (*view).alarmNotes, (*view).queueNotes},
-		Rules:       []rule{damagedRecords, olderGeneration, unfinishedSwaps, roster, hostComponents, clusterAnswers, removal, addons},
-		Finally:     []rule{Require(hostsDone), Require(clusterReadable)},
-		Assessments: []assessment{assessPredictedDrains},
+		Notes:       []Noter{(*View).skippedNodes},
+		Checks:      []Check{oneCluster, fitHosts, supportedNodeChange, uncorrupted},
+		Remarks:     []Noter{(*View).pendingNotes, (*View).alarmNotes, (*View).queueNotes},
+		Rules:       []Rule{repairRecords, olderGeneration, unfinishedSwaps, recordRoster, hostComponents, clusterAnswers, removeNode, applyObjects},
+		Finally:     []Rule{Require(hostsDone), Require(clusterReadable)},
+		Assessments: []Assessment{assessPredictedDrains},
 	}}}
 }
 
@@ -224,10 +224,10 @@ func ForRemoval(node spec.Node, allow Allow) Operation {
 func ForRelease() Operation {
 	phase := applyPhase(Options{}, Rotator{})
 	phase.Checks = append(phase.Checks, fitRelease)
-	phase.Rules = []rule{damagedRecords, unfinishedSwaps, renewals, hostComponents, clusterAnswers, addons, After(releaseMarks, addons)}
-	phase.Assessments, phase.DefersFailures = []assessment{assessArtifacts, assessPredictedDrains}, false
+	phase.Rules = []Rule{repairRecords, unfinishedSwaps, renewInPlace, hostComponents, clusterAnswers, applyObjects, After(releaseMarks, applyObjects)}
+	phase.Assessments, phase.DefersFailures = []Assessment{assessArtifacts, assessPredictedDrains}, false
 	return Operation{Policy: Policy{HandsOver: true}, Phases: []Phase{
-		{While: (*view).letsGo, Notes: []noter{heldHosts}, Rules: []rule{letGo}, IgnoresQuorum: true},
+		{While: (*View).letsGo, Notes: []Noter{heldHosts}, Rules: []Rule{letGo}, IgnoresQuorum: true},
 		phase,
 	}}
 }
@@ -235,44 +235,44 @@ func ForRelease() Operation {
 // ForServe keeps the cluster as it was applied, with nobody at hand. It leaves members, versions, rotations and add-ons to a person.
 func ForServe(allow Allow) Operation {
 	return Operation{Policy: Policy{Allow: allow, Unattended: true}, Phases: []Phase{{
-		Notes: []noter{(*view).notes},
-		Checks: []check{
+		Notes: []Noter{(*View).skippedNodes},
+		Checks: []Check{
 			fitUnattended, oneCluster, fitHosts, supportedChange, fitLostRecords, fitRuntimes, fitUpgrade, Rotator{}.fitKeys, uncorrupted, fitAdoption,
 		},
-		Remarks: []noter{(*view).pendingNotes, (*view).courseNotes, Rotator{}.rotationNotes, (*view).alarmNotes, (*view).queueNotes},
-		Rules: []rule{
-			damagedRecords, olderGeneration, keys, appliedSpec, roster, unfinishedSwaps, renewals, lostNodes,
-			retirements, hostComponents, leftovers, readable, alarms, addons, nodeMarks, uncordon,
+		Remarks: []Noter{(*View).pendingNotes, (*View).courseNotes, Rotator{}.rotationNotes, (*View).alarmNotes, (*View).queueNotes},
+		Rules: []Rule{
+			repairRecords, olderGeneration, giveKeys, recordSpec, recordRoster, unfinishedSwaps, renewInPlace, lostNodes,
+			retireProcesses, hostComponents, removeLeftovers, holdUnlessReadable, holdUnderAlarm, applyObjects, syncNodeMetadata, uncordon,
 		},
-		Filter:   (*view).unattended,
-		Prepare:  (*view).behindFloor,
-		Warnings: []noter{(*view).policyNotes},
+		Filter:   (*View).deferToPerson,
+		Prepare:  (*View).behindFloor,
+		Warnings: []Noter{(*View).policyNotes},
 	}}}
 }
 
 // ForDefrag shrinks etcd's databases, and clears a NOSPACE alarm.
 func ForDefrag(allow Allow) Operation {
 	return Operation{Policy: Policy{Allow: allow}, Reads: HostsAndEtcd, Phases: []Phase{{
-		Checks:  []check{FirstOf((*view).strangers, readableEtcd)},
-		Remarks: []noter{spaceNotes},
-		Rules:   []rule{compactHistory, defragmentMembers, clearAlarm},
+		Checks:  []Check{FirstOf((*View).strangers, readableEtcd)},
+		Remarks: []Noter{spaceNotes},
+		Rules:   []Rule{compactHistory, defragmentMembers, clearAlarm},
 	}}}
 }
 
 // ForBackup writes a backup, and removes old ones.
 func ForBackup(r BackupRequest) Operation {
 	return Operation{Reads: HostsAndEtcd, Phases: []Phase{{
-		Checks: []check{(*view).strangers},
-		Rules:  []rule{r.Take, r.Retain},
+		Checks: []Check{(*View).strangers},
+		Rules:  []Rule{r.Take, r.Retain},
 	}}}
 }
 
 // ForDestroy takes the cluster off its hosts.
 func ForDestroy(r *DestroyRequest) Operation {
 	return Operation{Reads: HostsOnly, Phases: []Phase{{
-		Notes:         []noter{r.Notes},
-		Checks:        []check{r.Fit},
-		Rules:         []rule{r.Mark, r.Clean},
+		Notes:         []Noter{r.Notes},
+		Checks:        []Check{r.Fit},
+		Rules:         []Rule{r.Mark, r.Clean},
 		IgnoresQuorum: true,
 	}}}
 }

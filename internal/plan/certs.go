@@ -39,10 +39,10 @@ type CertificateStatus struct {
 // to be asked for. The notes name the hosts that could not be seen.
 func Certificates(goal Goal, s state.Cluster) ([]CertificateStatus, []Note) {
 	v := viewOf(goal, s)
-	return v.certificates(), slices.DeleteFunc(v.notes(), func(n Note) bool { return !n.LeftOut && !n.PutOff })
+	return v.listCertificates(), slices.DeleteFunc(v.skippedNodes(), func(n Note) bool { return !n.LeftOut && !n.PutOff })
 }
 
-func (v *view) certificates() []CertificateStatus {
+func (v *View) listCertificates() []CertificateStatus {
 	var all []CertificateStatus
 	for _, h := range v.reachable {
 		if !v.holds(h) {
@@ -76,9 +76,9 @@ func (c CertificateStatus) ExpiresSoon() bool {
 	return slices.ContainsFunc([]time.Time{c.Expires, c.ServedExpires}, func(end time.Time) bool { return !end.IsZero() && end.Sub(c.Now) < expiryWarning })
 }
 
-// ServedAilments names each server that presents a certificate which ends soon, and is
+// ServedFindings names each server that presents a certificate which ends soon, and is
 // not the one on its disk.
-func ServedAilments(certs []CertificateStatus) []Note {
+func ServedFindings(certs []CertificateStatus) []Note {
 	var found []Note
 	for _, c := range certs {
 		if !c.ServedExpires.IsZero() && c.ServedExpires.Before(c.Expires) && c.ExpiresSoon() {
@@ -91,11 +91,11 @@ func ServedAilments(certs []CertificateStatus) []Note {
 
 const dateLayout = "2006-01-02 15:04 MST"
 
-// keyAilments names the CA and the leaf that end first if that is soon, and work on the
+// keyFindings names the CA and the leaf that end first if that is soon, and work on the
 // keys or the data that has not been seen to its end.
-func (v *view) keyAilments() []Note {
-	found := v.revivalAilments()
-	soon := slices.DeleteFunc(v.certificates(), func(c CertificateStatus) bool { return !c.ExpiresSoon() })
+func (v *View) keyFindings() []Note {
+	found := v.revivalFindings()
+	soon := slices.DeleteFunc(v.listCertificates(), func(c CertificateStatus) bool { return !c.ExpiresSoon() })
 	slices.SortStableFunc(soon, func(a, b CertificateStatus) int { return a.Expires.Compare(b.Expires) })
 	for _, isCA := range []bool{true, false} {
 		i := slices.IndexFunc(soon, func(c CertificateStatus) bool { return c.IsCA == isCA })
@@ -116,11 +116,11 @@ func (v *view) keyAilments() []Note {
 			Message: fmt.Sprintf("%s on %s %s on %s; %s", c.Path, c.Node, tense, c.Expires.UTC().Format(dateLayout), remedy),
 		})
 	}
-	if r := cmp.Or(v.cluster, &state.Identity{}).Rotation; r != nil {
+	if r := cmp.Or(v.Identity, &state.Identity{}).Rotation; r != nil {
 		found = append(found, Note{
 			Code:    CodeRotationUnfinished,
-			Remedy:  "To finish it: " + command(*r),
-			Message: fmt.Sprintf("the rotation of the %s stands at the stage %q; %s finishes it", rotated(*r), r.Stage, command(*r)),
+			Remedy:  "To finish it: " + rotateCommand(*r),
+			Message: fmt.Sprintf("the rotation of the %s stands at the stage %q; %s finishes it", rotatedName(*r), r.Stage, rotateCommand(*r)),
 		})
 	}
 	for _, h := range v.reachable {

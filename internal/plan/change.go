@@ -14,8 +14,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// change is how a host differs from one component.
-type change struct {
+// Change is how a host differs from one component.
+type Change struct {
 	*component.Component
 	process state.Process
 
@@ -25,9 +25,9 @@ type change struct {
 	// unwatched says that the host has yet to learn of a runtime that it had.
 	unwatched     bool
 	sysctlsDiffer bool
-	dirs          []wire.Dir
-	certs         []state.Certificate
-	files         []component.File
+	missingDirs   []wire.Dir
+	staleCerts    []state.Certificate
+	staleFiles    []component.File
 	// renew are certificates that can be replaced under the running process.
 	renew    []state.Certificate
 	lifetime time.Duration
@@ -39,17 +39,17 @@ type change struct {
 	edits map[string]string
 	// described has each of files as it would be observed, by path.
 	described map[string]state.File
-	// lacking says that the host does not have the component running and healthy.
-	lacking bool
+	// differs says that the host does not have the component running and healthy.
+	differs bool
 	// lack is what keeps its process from its goal.
 	lack string
 }
 
 // noChange is that of a component which a host should not have.
-var noChange = &change{Component: &component.Component{}}
+var noChange = &Change{Component: &component.Component{}}
 
-func (r *rendering) compare(c *component.Component, h *state.Host) *change {
-	ch := &change{Component: c, process: h.Processes[c.Name], described: r.files, lifetime: r.input.Cluster.PKI.Leaf()}
+func (r *rendering) compare(c *component.Component, h *state.Host) *Change {
+	ch := &Change{Component: c, process: h.Processes[c.Name], described: r.files, lifetime: r.input.Cluster.PKI.Leaf()}
 	if ch.process.Request.Open {
 		ch.causes.add(otherCause, "it was asked for")
 	}
@@ -61,11 +61,11 @@ func (r *rendering) compare(c *component.Component, h *state.Host) *change {
 	if c.Runner != nil {
 		ch.lack = r.unreported.lacks(ch.process, c.Goal)
 	}
-	ch.lacking = ch.writes() || len(ch.causes) > 0 || ch.lack != ""
+	ch.differs = ch.writes() || len(ch.causes) > 0 || ch.lack != ""
 	return ch
 }
 
-func (c *change) compareArtifacts(h *state.Host) {
+func (c *Change) compareArtifacts(h *state.Host) {
 	if c.Helper != "" && h.Binaries[c.Helper] == 0 {
 		c.uploads = append(c.uploads, KeepHelper{c.Helper})
 	}
@@ -84,7 +84,7 @@ func (c *change) compareArtifacts(h *state.Host) {
 	}
 }
 
-func (c *change) compareSystem(h *state.Host) {
+func (c *Change) compareSystem(h *state.Host) {
 	if c.Runner != nil && c.Runner.Probe.Only {
 		_, watched := h.Processes[c.Name]
 		c.unwatched = !watched
@@ -96,12 +96,12 @@ func (c *change) compareSystem(h *state.Host) {
 	}
 	for _, dir := range c.Dirs {
 		if !h.Dirs[dir.Path] || dir.Owner != "" && h.Owners[dir.Path] != dir.Owner {
-			c.dirs = append(c.dirs, dir)
+			c.missingDirs = append(c.missingDirs, dir)
 		}
 	}
 }
 
-func (c *change) compareCertificates(h *state.Host, began time.Time) {
+func (c *Change) compareCertificates(h *state.Host, began time.Time) {
 	for _, cert := range c.Certificates {
 		fault := certificateFault(cert, h, c.lifetime, began)
 		// The balancers need the loopback name on kubeadm's API servers, before any is replaced.
@@ -114,22 +114,22 @@ func (c *change) compareCertificates(h *state.Host, began time.Time) {
 			if fault == isDue {
 				kind = renewalCause
 			}
-			c.certs, c.expired = append(c.certs, cert), c.expired || !end.IsZero() && h.Now.After(end)
+			c.staleCerts, c.expired = append(c.staleCerts, cert), c.expired || !end.IsZero() && h.Now.After(end)
 			c.causes.add(kind, path.Base(cert.Path)+" "+string(fault))
 		case c.process.Request.Open && c.process.Request.Reissue:
-			c.certs = append(c.certs, cert)
+			c.staleCerts = append(c.staleCerts, cert)
 		}
 	}
 }
 
-func (c *change) compareFiles(h *state.Host) {
+func (c *Change) compareFiles(h *state.Host) {
 	for _, f := range c.Files {
 		found, present := h.Files[f.Path]
 		equal := found == c.described[f.Path] || f.Equivalent != "" && f.Matches(found)
 		if present && (equal || f.Yields && h.Edited[f.Path]) {
 			continue
 		}
-		c.files = append(c.files, f)
+		c.staleFiles = append(c.staleFiles, f)
 		if h.Edited[f.Path] {
 			if c.edits == nil {
 				c.edits = map[string]string{}
@@ -149,7 +149,7 @@ func (c *change) compareFiles(h *state.Host) {
 }
 
 // compareProcess comes last, since what it finds explains the other causes, or counts only without any.
-func (c *change) compareProcess() {
+func (c *Change) compareProcess() {
 	if was := c.process.Artifact.Version; len(c.causes) > 0 && c.Runner != nil && was != "" && was != c.Runner.Artifact.Version {
 		version := cause{versionCause, fmt.Sprintf("%s %s → %s", c.Name, was, c.Runner.Artifact.Version)}
 		c.causes = c.causes.ledBy(version, func(kind causeKind) bool { return kind == editCause })
@@ -189,38 +189,38 @@ func (u unreported) lacks(p state.Process, g state.Goal) string {
 }
 
 // writes says whether anything on disk has to change.
-func (c *change) writes() bool {
-	return len(c.uploads)+len(c.dirs)+len(c.certs)+len(c.files) > 0 || c.sysctlsDiffer
+func (c *Change) writes() bool {
+	return len(c.uploads)+len(c.missingDirs)+len(c.staleCerts)+len(c.staleFiles) > 0 || c.sysctlsDiffer
 }
 
-// inOrder says that the host has the component, running and healthy.
-func (c *change) inOrder() bool { return !c.lacking }
+// upToDate says that the host has the component, running and healthy.
+func (c *Change) upToDate() bool { return !c.differs }
 
 // onlyRenews says that the process restarts for nothing but certificates that would otherwise expire.
-func (c *change) onlyRenews() bool {
+func (c *Change) onlyRenews() bool {
 	isOther := func(c cause) bool { return c.kind != renewalCause }
-	return len(c.causes) > 0 && len(c.files) == 0 && !slices.ContainsFunc(c.causes, isOther)
+	return len(c.causes) > 0 && len(c.staleFiles) == 0 && !slices.ContainsFunc(c.causes, isOther)
 }
 
-// sound says that the process does its job. One with an expired certificate may still
+// healthy says that the process does its job. One with an expired certificate may still
 // pass its health check.
-func (c *change) sound() bool { return c.process.Healthy && !c.expired }
+func (c *Change) healthy() bool { return c.process.Healthy && !c.expired }
 
 // launches says whether the process has to be started or restarted. A pod that
 // is merely down is the kubelet's to start.
-func (c *change) launches() bool {
+func (c *Change) launches() bool {
 	return c.Runner != nil && !c.Runner.Probe.Only && (len(c.causes) > 0 || !c.process.Running && !c.Runner.Pod)
 }
 
 // ofControlPlane says that it is one of the static pods that need etcd's data.
-func (c *change) ofControlPlane() bool {
+func (c *Change) ofControlPlane() bool {
 	return c.Runner != nil && c.Runner.Pod && !component.IsOwn(c.Name)
 }
 
-func (c *change) isOwnPod() bool { return c.Runner != nil && c.Runner.Pod && component.IsOwn(c.Name) }
+func (c *Change) isOwnPod() bool { return c.Runner != nil && c.Runner.Pod && component.IsOwn(c.Name) }
 
 // actions lists the work in the order that a kill can interrupt at any point.
-func (c *change) actions(signer netip.Addr, contents map[string][]byte) []Action {
+func (c *Change) actions(signer netip.Addr, contents map[string][]byte) []Action {
 	actions := slices.Clone(c.uploads)
 	if c.launches() {
 		actions = append(actions, c.pull...)
@@ -228,17 +228,17 @@ func (c *change) actions(signer netip.Addr, contents map[string][]byte) []Action
 	if c.launches() || c.unwatched {
 		actions = append(actions, Declare{*c.Runner})
 	}
-	if len(c.dirs) > 0 || c.launches() && len(c.Labels) > 0 {
-		actions = append(actions, MakeDirs{c.dirs, c.Labels})
+	if len(c.missingDirs) > 0 || c.launches() && len(c.Labels) > 0 {
+		actions = append(actions, MakeDirs{c.missingDirs, c.Labels})
 	}
-	if len(c.certs) > 0 {
-		actions = append(actions, Issue{Certificates: c.certs, Signer: signer, Lifetime: c.lifetime})
+	if len(c.staleCerts) > 0 {
+		actions = append(actions, Issue{Certificates: c.staleCerts, Signer: signer, Lifetime: c.lifetime})
 	}
-	if len(c.files) > 0 {
+	if len(c.staleFiles) > 0 {
 		actions = append(actions, PutFiles{c.refs(contents)})
 	}
 	// The agent keeps a part of the settings in a file of its own, which goes with these.
-	if c.sysctlsDiffer || c.Kernel != nil && len(c.files) > 0 {
+	if c.sysctlsDiffer || c.Kernel != nil && len(c.staleFiles) > 0 {
 		actions = append(actions, SetKernel(*c.Kernel))
 	}
 	if c.launches() {
@@ -248,9 +248,9 @@ func (c *change) actions(signer netip.Addr, contents map[string][]byte) []Action
 }
 
 // refs refers to the files to write, and leaves what they hold in contents.
-func (c *change) refs(contents map[string][]byte) []FileRef {
+func (c *Change) refs(contents map[string][]byte) []FileRef {
 	var refs []FileRef
-	for _, f := range c.files {
+	for _, f := range c.staleFiles {
 		ref := FileRef{f.Path, c.described[f.Path], f.Secret, c.edits[f.Path]}
 		contents[ref.Digest] = f.Content
 		refs = append(refs, ref)
@@ -260,15 +260,15 @@ func (c *change) refs(contents map[string][]byte) []FileRef {
 
 const savedNotice = " (the hand edit is saved under " + layout.Records + "/saved)"
 
-func (c *change) reason(installed bool) string {
+func (c *Change) reason(installed bool) string {
 	var paths []string
-	for _, cert := range c.certs {
+	for _, cert := range c.staleCerts {
 		paths = append(paths, cert.Path)
 	}
-	for _, f := range c.files {
+	for _, f := range c.staleFiles {
 		paths = append(paths, f.Path)
 	}
-	for _, dir := range c.dirs {
+	for _, dir := range c.missingDirs {
 		paths = append(paths, dir.Path)
 	}
 	switch {
@@ -286,8 +286,8 @@ func (c *change) reason(installed bool) string {
 		return "load kernel modules and set sysctls"
 	case len(c.edits) > 0:
 		return "write " + baseNames(paths) + ", which has drifted" + savedNotice
-	case len(paths) == 1 && len(c.dirs) == 1 && c.dirs[0].Owner != "":
-		return "give " + paths[0] + " to the user " + c.dirs[0].Owner
+	case len(paths) == 1 && len(c.missingDirs) == 1 && c.missingDirs[0].Owner != "":
+		return "give " + paths[0] + " to the user " + c.missingDirs[0].Owner
 	case len(paths) > 0:
 		return "write " + baseNames(paths)
 	}

@@ -20,9 +20,9 @@ import (
 const compareWithAdopt = "slipway adopt writes a file that describes the cluster"
 
 // Fit makes sure that kubeadm's hosts are one healthy cluster, and the file's.
-func (c *Claims) Fit(v *view) []Refusal {
+func (c *Claims) Fit(v *View) []Refusal {
 	refusals, hosts := v.strangers(), v.unclaimed()
-	if v.cluster != nil {
+	if v.Identity != nil {
 		refusals = oneCluster(v)
 	}
 	for _, h := range hosts {
@@ -30,22 +30,22 @@ func (c *Claims) Fit(v *view) []Refusal {
 			refusals = append(refusals, Refusal{CodeCannotAdopt, h.Name, h.Name + " cannot be adopted: " + obstacle, "Correct that on the host, or in the file"})
 		}
 	}
-	switch cause := cmp.Or(v.state.Etcd.Cause(), v.state.API.Cause()); {
+	switch cause := cmp.Or(v.Observed.Etcd.Cause(), v.Observed.API.Cause()); {
 	case len(refusals) > 0:
 		return refusals
-	case v.cluster == nil && !hosts[0].isControlPlane():
+	case v.Identity == nil && !hosts[0].isControlPlane():
 		return []Refusal{{
 			Code:   CodeCannotAdopt,
-			Reason: "no control-plane host of kubeadm's cluster takes part" + v.unreachable(v.controlPlane),
+			Reason: "no control-plane host of kubeadm's cluster takes part" + v.listUnreachable(v.controlPlane),
 			Remedy: compareWithAdopt,
 		}}
 	case cause != nil:
 		return []Refusal{{Code: CodeCannotAdopt, Reason: "kubeadm's cluster cannot be read: " + cause.Error(), Remedy: "Only a healthy cluster is adopted"}}
-	case v.cluster != nil && v.cluster.Rotation != nil:
+	case v.Identity != nil && v.Identity.Rotation != nil:
 		return []Refusal{{
 			Code:   CodeRotationUnfinished,
 			Reason: "no host is adopted during a rotation",
-			Remedy: "Take it out of the file, and finish that first: " + command(*v.cluster.Rotation),
+			Remedy: "Take it out of the file, and finish that first: " + rotateCommand(*v.Identity.Rotation),
 		}}
 	}
 	for _, h := range hosts {
@@ -54,7 +54,7 @@ func (c *Claims) Fit(v *view) []Refusal {
 	return refusals
 }
 
-func (c *Claims) fitClaim(v *view, h *host) []Refusal {
+func (c *Claims) fitClaim(v *View, h *Host) []Refusal {
 	var refusals []Refusal
 	refuse := func(remedy, reason string, args ...any) {
 		refusals = append(refusals, Refusal{CodeCannotAdopt, h.Name, fmt.Sprintf(reason, args...), remedy})
@@ -65,9 +65,9 @@ func (c *Claims) fitClaim(v *view, h *host) []Refusal {
 		return refusals
 	}
 	if node := v.node(h); k.Node != h.Name || node.Address != h.IP() {
-		refuse(compareWithAdopt, "the file has %s at %s, and that host's kubelet goes by %s, at %s", h.Name, h.IP(), k.Node, v.state.API.Get().Nodes[k.Node].Address)
-	} else if release.MinorOf(node.Version) > aim(v.course).Kubernetes.Minor {
-		refuse("Upgrade the cluster first, or join it with an older kubelet", "%s runs kubelet %s, which is newer than %s", h.Name, node.Version, aim(v.course).Kubernetes)
+		refuse(compareWithAdopt, "the file has %s at %s, and that host's kubelet goes by %s, at %s", h.Name, h.IP(), k.Node, v.Observed.API.Get().Nodes[k.Node].Address)
+	} else if release.MinorOf(node.Version) > aimOf(v.course).Kubernetes.Minor {
+		refuse("Upgrade the cluster first, or join it with an older kubelet", "%s runs kubelet %s, which is newer than %s", h.Name, node.Version, aimOf(v.course).Kubernetes)
 	}
 	for _, name := range slices.Sorted(maps.Keys(k.Claimed.Processes)) {
 		if p := k.Claimed.Processes[name]; !p.Healthy {
@@ -81,7 +81,7 @@ func (c *Claims) fitClaim(v *view, h *host) []Refusal {
 		refuse("Remove network.cni: none", "%s runs Slipway's pod network", h.Name)
 	}
 	// A worker that joined later has its settings from the cluster, and its step names what it loses.
-	if dropped := c.reading(v, h).Unmentioned; len(dropped) > 0 && (h.isControlPlane() || v.cluster == nil) {
+	if dropped := c.reading(v, h).Unmentioned; len(dropped) > 0 && (h.isControlPlane() || v.Identity == nil) {
 		refuse("Add each to the file, and take it out after the adoption. "+compareWithAdopt, "%s runs with settings that the file does not mention: %s", h.Name, strings.Join(dropped, ", "))
 	}
 	if !h.isControlPlane() {
@@ -96,18 +96,18 @@ func (c *Claims) fitClaim(v *view, h *host) []Refusal {
 	if len(differing) > 0 {
 		refuse("Give all control-plane hosts the same keys and encryption configuration", "%s differs from the rest of the control plane in %s", h.Name, strings.Join(differing, ", "))
 	}
-	if m := v.state.Etcd.Get().Find(h.member()); m == nil || m.Member != h.member() || m.Learner {
+	if m := v.Observed.Etcd.Get().Find(h.member()); m == nil || m.Member != h.member() || m.Learner {
 		refuse("Slipway knows a member by the name and address of its node", "etcd has no voter named %s at %s", h.Name, h.IP())
 	}
 	return refusals
 }
 
 // fitAdoption holds from the first claim until the last inherited process is replaced.
-func fitAdoption(v *view) []Refusal {
+func fitAdoption(v *View) []Refusal {
 	if v.opens() {
 		return adopted(v)
 	}
-	heirs := slices.DeleteFunc(v.heirs(), func(h *host) bool {
+	heirs := slices.DeleteFunc(v.heirHosts(), func(h *Host) bool {
 		return !slices.ContainsFunc(allPods, func(name string) bool { return h.processes()[name].Inherited })
 	})
 	if len(heirs) == 0 {
@@ -142,29 +142,29 @@ func fitAdoption(v *view) []Refusal {
 
 const finishAdoption = "Finish the adoption first, with the versions that the cluster runs"
 
-// heirs are the hosts on which some process is still as kubeadm set it up.
-func (v *view) heirs() []*host {
-	if v.cluster == nil && !v.policy.Adopts {
+// heirHosts are the hosts on which some process is still as kubeadm set it up.
+func (v *View) heirHosts() []*Host {
+	if v.Identity == nil && !v.policy.Adopts {
 		return nil // they are refused as kubeadm's
 	}
-	return slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return h.removed || !h.inherits() })
+	return slices.DeleteFunc(slices.Clone(v.reachable), func(h *Host) bool { return h.removed || !h.inherits() })
 }
 
 // adopted refuses a change of versions or keys until the adoption is finished.
-func adopted(v *view) []Refusal {
-	heirs := v.heirs()
+func adopted(v *View) []Refusal {
+	heirs := v.heirHosts()
 	if len(heirs) == 0 {
 		return nil
 	}
 	return []Refusal{{
 		Code:   CodeCannotAdopt,
-		Reason: "versions and keys cannot change until these are adopted: " + baseNames(names(heirs)),
+		Reason: "versions and keys cannot change until these are adopted: " + baseNames(namesOf(heirs)),
 		Remedy: finishAdoption,
 	}}
 }
 
 // adoptedDowngrades names the parts of which the bundle has an older version than kubeadm's.
-func (v *view) adoptedDowngrades(heirs []*host) []string {
+func (v *View) adoptedDowngrades(heirs []*Host) []string {
 	var back []string
 	compare := func(name, runs string) {
 		if gets := v.inForce().Version(name); runs != "" && release.Older(gets, runs) {
@@ -175,20 +175,20 @@ func (v *view) adoptedDowngrades(heirs []*host) []string {
 		compare(release.Etcd, h.processes()[component.Etcd].Artifact.Version)
 	}
 	var dns appsv1.Deployment
-	live, _ := liveObject(v.state, state.ObjectRef{Kind: "Deployment", Namespace: "kube-system", Name: component.CoreDNS})
+	live, _ := liveObject(v.Observed, state.ObjectRef{Kind: "Deployment", Namespace: "kube-system", Name: component.CoreDNS})
 	if json.Unmarshal(live, &dns) == nil && v.goal.Cluster.DNS.Runs() {
 		for _, c := range dns.Spec.Template.Spec.Containers[:min(1, len(dns.Spec.Template.Spec.Containers))] {
 			compare(release.CoreDNS, kubeadm.Pod{Image: c.Image}.Version())
 		}
 	}
-	return compact(back)
+	return distinct(back)
 }
 
 // wholeCluster refuses unless every node takes part, and is in the cluster already.
-func (v *view) wholeCluster(code Code, what string) []Refusal {
+func (v *View) wholeCluster(code Code, what string) []Refusal {
 	var refusals []Refusal
 	refuse := func(name, remedy, why string) {
-		refusals = append(refusals, v.unlessCurable(Refusal{code, name, fmt.Sprintf("a cluster is %s whole, and %s %s", what, name, why), remedy}, v.named(name)...))
+		refusals = append(refusals, v.unlessRecoverable(Refusal{code, name, fmt.Sprintf("a cluster is %s whole, and %s %s", what, name, why), remedy}, v.named(name)...))
 	}
 	for _, h := range v.hosts {
 		switch {
@@ -202,12 +202,12 @@ func (v *view) wholeCluster(code Code, what string) []Refusal {
 		}
 	}
 	members := map[string]bool{}
-	if api := v.state.API.Get(); api != nil {
+	if api := v.Observed.API.Get(); api != nil {
 		for name := range api.Nodes {
 			members[name] = true
 		}
 	}
-	if etcd := v.state.Etcd.Get(); etcd != nil {
+	if etcd := v.Observed.Etcd.Get(); etcd != nil {
 		for _, m := range etcd.Members {
 			members[cmp.Or(m.Name, m.Address.String())] = true
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // supportedChange refuses, by name, the edits that a running cluster cannot take.
-func supportedChange(v *view) []Refusal {
+func supportedChange(v *View) []Refusal {
 	if !v.isFilesCluster() {
 		return nil
 	}
@@ -20,25 +20,25 @@ func supportedChange(v *view) []Refusal {
 }
 
 // supportedNodeChange is the part of that which concerns the nodes.
-func supportedNodeChange(v *view) []Refusal {
+func supportedNodeChange(v *View) []Refusal {
 	if !v.isFilesCluster() {
 		return nil
 	}
 	return slices.Concat(v.fixedNodes(), v.earlyRejoins(), v.earlyRetirements())
 }
 
-func (v *view) isFilesCluster() bool {
-	return v.cluster != nil && v.cluster.Cluster == v.goal.Cluster.Name
+func (v *View) isFilesCluster() bool {
+	return v.Identity != nil && v.Identity.Cluster == v.goal.Cluster.Name
 }
 
-func (v *view) fixedFields() []Refusal {
+func (v *View) fixedFields() []Refusal {
 	if v.applied == nil {
 		return nil
 	}
 	return v.changedFields(*v.applied, v.goal.Applied)
 }
 
-func (v *view) changedFields(was, now state.Applied) []Refusal {
+func (v *View) changedFields(was, now state.Applied) []Refusal {
 	var refusals []Refusal
 	for _, field := range slices.Sorted(maps.Keys(was.Fixed)) {
 		if was.Fixed[field] != now.Fixed[field] && was.Fixed[field] != spec.None {
@@ -50,7 +50,7 @@ func (v *view) changedFields(was, now state.Applied) []Refusal {
 		}
 	}
 	// The way back is open until the built-in network has been removed.
-	builtin := slices.ContainsFunc(v.reachable, func(h *host) bool { _, has := h.facts.Processes[component.PodNetwork]; return has })
+	builtin := slices.ContainsFunc(v.reachable, func(h *Host) bool { _, has := h.facts.Processes[component.PodNetwork]; return has })
 	if was.Fixed["network.cni"] == spec.None && now.Fixed["network.cni"] != spec.None && !builtin {
 		refusals = append(refusals, Refusal{
 			Code:   CodeFixedSetting,
@@ -70,13 +70,13 @@ func (v *view) changedFields(was, now state.Applied) []Refusal {
 
 // earlyRejoins refuses to take back a host whose kubelet has outlived its Node. It
 // registers only when it starts.
-func (v *view) earlyRejoins() []Refusal {
-	api := v.state.API.Get()
+func (v *View) earlyRejoins() []Refusal {
+	api := v.Observed.API.Get()
 	if api == nil {
 		return nil
 	}
 	var refusals []Refusal
-	for _, r := range v.recorded().Nodes {
+	for _, r := range v.recordedRoster().Nodes {
 		_, registered := api.Nodes[r.Name]
 		if h := v.hostOf(r.Member); r.Removed && !registered && h != nil && h.managed && h.facts.Processes[component.Kubelet].Running {
 			refusals = append(refusals, Refusal{CodeRemovalUnfinished, h.Name, "the removal of " + h.Name + " is not finished, so it cannot rejoin yet", "Finish it first: slipway remove " + h.Name})
@@ -87,8 +87,8 @@ func (v *view) earlyRejoins() []Refusal {
 
 // earlyRetirements refuses to make workers of broken members without which etcd has
 // no quorum. They cannot leave without one, and no step mends a worker's etcd.
-func (v *view) earlyRetirements() []Refusal {
-	if !v.bootstrapped || v.scope.SkipsEdits || v.state.Etcd.Get() != nil {
+func (v *View) earlyRetirements() []Refusal {
+	if !v.bootstrapped || v.scope.SkipsEdits || v.Observed.Etcd.Get() != nil {
 		return nil
 	}
 	var refusals []Refusal
@@ -108,11 +108,11 @@ func (v *view) earlyRetirements() []Refusal {
 	return refusals
 }
 
-func (v *view) fixedNodes() []Refusal {
+func (v *View) fixedNodes() []Refusal {
 	var refusals []Refusal
 	for _, h := range v.reachable {
 		// Under another name a removal would find no Node to drain, and no member to take out.
-		if id := h.facts.Identity; id != nil && id.Node != h.Name && (h.managed || h == v.target && v.holds(h)) {
+		if id := h.facts.Identity; id != nil && id.Node != h.Name && (h.managed || h == v.Leaving && v.holds(h)) {
 			refusals = append(refusals, Refusal{CodeFixedSetting, h.Name,
 				fmt.Sprintf("the name of node %s cannot change (to %s)", id.Node, h.Name),
 				"Set it back. To rename a node, remove it under its old name, and then list it under the new one"})
@@ -121,11 +121,11 @@ func (v *view) fixedNodes() []Refusal {
 	if v.bootstrapped {
 		return refusals
 	}
-	for _, m := range v.cluster.Founders {
+	for _, m := range v.Identity.Founders {
 		if h := v.hostOf(m); h == nil || h.IP() != m.Address || !h.isControlPlane() || h.InMaintenance() {
 			refusals = append(refusals, Refusal{CodeBootstrapUnfinished, m.Name,
 				fmt.Sprintf("the bootstrap began with %s (%s) in the control plane, and the file no longer has it there", m.Name, m.Address),
-				"List it again, or start afresh: slipway destroy " + v.cluster.Cluster})
+				"List it again, or start afresh: slipway destroy " + v.Identity.Cluster})
 		}
 	}
 	return refusals

@@ -11,7 +11,7 @@ import (
 
 // oneCluster makes sure that the hosts are blank or belong to the file's
 // cluster, and that enough of them answer to tell which.
-func oneCluster(v *view) []Refusal {
+func oneCluster(v *View) []Refusal {
 	if refusals := noOtherCluster(v); len(refusals) > 0 {
 		return refusals
 	}
@@ -19,7 +19,7 @@ func oneCluster(v *view) []Refusal {
 }
 
 // noOtherCluster makes sure that the hosts which answer are blank, or this Slipway's to change.
-func noOtherCluster(v *view) []Refusal {
+func noOtherCluster(v *View) []Refusal {
 	refusals := slices.Concat(v.strangers(), v.destroyed(), v.superseded(), v.lostLedgers())
 	switch {
 	case len(refusals) > 0:
@@ -30,7 +30,7 @@ func noOtherCluster(v *view) []Refusal {
 			Reason: "the cluster was last changed by the newer Slipway " + v.applied.Slipway,
 			Remedy: "Use that version or a later one",
 		}}
-	case !v.scope.HasControlPlane() && !slices.ContainsFunc(v.hosts, func(h *host) bool { return h.wanted }):
+	case !v.scope.HasControlPlane() && !slices.ContainsFunc(v.hosts, func(h *Host) bool { return h.wanted }):
 		return []Refusal{{
 			Code:   CodeNoMatch,
 			Reason: fmt.Sprintf("the selector %q matches no worker", v.scope.Workers),
@@ -41,7 +41,7 @@ func noOtherCluster(v *view) []Refusal {
 }
 
 // changeable refuses unless the cluster has its keys and its data, and a majority of its control plane answers.
-func (v *view) changeable() []Refusal {
+func (v *View) changeable() []Refusal {
 	switch name := v.goal.Cluster.Name; {
 	case v.unseeded():
 		return []Refusal{{
@@ -55,19 +55,19 @@ func (v *view) changeable() []Refusal {
 			Reason: "etcd has lost the cluster's data, and has started empty",
 			Remedy: "Put " + layout.EtcdData + " back, or: slipway restore --from BACKUP. To give the cluster up: slipway destroy " + name,
 		}}
-	case v.cluster != nil && v.keyHolder() == nil && (v.keyMaker() == nil || v.scope.SkipsEdits):
+	case v.Identity != nil && v.keyHolder() == nil && (v.keyMaker() == nil || v.scope.SkipsEdits):
 		return []Refusal{v.noKeyHolder()}
-	case v.cluster == nil && v.unreachable(v.controlPlane) != "" && v.policy.NeedsCluster:
+	case v.Identity == nil && v.listUnreachable(v.controlPlane) != "" && v.policy.NeedsCluster:
 		return []Refusal{v.unknownCluster()}
 	case !v.bootstrapped && v.policy.NeedsCluster:
 		return []Refusal{{
 			Code:   CodeNoCluster,
-			Reason: fmt.Sprintf("cluster %q has not been set up on these hosts%s", name, v.unreachable(v.controlPlane)),
+			Reason: fmt.Sprintf("cluster %q has not been set up on these hosts%s", name, v.listUnreachable(v.controlPlane)),
 			Remedy: "Run a plain slipway apply first",
 		}}
-	case v.cluster == nil && len(v.unclaimed()) > 0:
+	case v.Identity == nil && len(v.unclaimed()) > 0:
 		return nil // fitHosts refuses them, and any voters are kubeadm's
-	case !v.bootstrapped && v.unreachable(v.inService()) != "":
+	case !v.bootstrapped && v.listUnreachable(v.inService()) != "":
 		return []Refusal{v.unknownCluster()}
 	}
 	if refusals := v.lockMajority(); refusals != nil {
@@ -76,12 +76,12 @@ func (v *view) changeable() []Refusal {
 	return v.lostData()
 }
 
-func (v *view) servesOtherData() bool {
-	api, recorded := v.state.API.Get(), v.recorded().DataID
+func (v *View) servesOtherData() bool {
+	api, recorded := v.Observed.API.Get(), v.recordedRoster().DataID
 	return api != nil && api.DataID != "" && recorded != "" && api.DataID != recorded
 }
 
-func (v *view) destroyed() []Refusal {
+func (v *View) destroyed() []Refusal {
 	var refusals []Refusal
 	name := v.goal.Cluster.Name
 	for _, h := range v.reachable {
@@ -97,7 +97,7 @@ func (v *view) destroyed() []Refusal {
 }
 
 // strangers refuses hosts of any other cluster.
-func (v *view) strangers() []Refusal {
+func (v *View) strangers() []Refusal {
 	var refusals []Refusal
 	name := v.goal.Cluster.Name
 	for _, h := range v.reachable {
@@ -107,9 +107,9 @@ func (v *view) strangers() []Refusal {
 			refusals = append(refusals, Refusal{CodeOtherCluster, h.Name,
 				fmt.Sprintf("%s belongs to cluster %q, and the file describes %q", h.Name, id.Cluster, name),
 				"A cluster cannot be renamed. Correct the file's name or its nodes"})
-		case id.ClusterID != v.cluster.ClusterID:
+		case id.ClusterID != v.Identity.ClusterID:
 			refusals = append(refusals, Refusal{CodeOtherCluster, h.Name,
-				fmt.Sprintf("%s and %s belong to different clusters that are both named %q", h.Name, v.cluster.Node, name),
+				fmt.Sprintf("%s and %s belong to different clusters that are both named %q", h.Name, v.Identity.Node, name),
 				"List only the hosts of one of them"})
 		}
 	}
@@ -118,7 +118,7 @@ func (v *view) strangers() []Refusal {
 
 // lockMajority refuses to act without a majority of the voters' hosts: another
 // run could hold the lock on the others.
-func (v *view) lockMajority() []Refusal {
+func (v *View) lockMajority() []Refusal {
 	voters, seen := v.voters(), 0
 	for _, m := range voters {
 		if h := v.hostOf(m); h != nil && (h.facts != nil || v.canRebuild(h)) {
@@ -131,12 +131,12 @@ func (v *view) lockMajority() []Refusal {
 	return []Refusal{v.noMajority(seen)}
 }
 
-func (v *Snapshot) inService() []*host {
-	return slices.DeleteFunc(slices.Clone(v.hosts), func(h *host) bool { return h.InMaintenance() })
+func (v *Snapshot) inService() []*Host {
+	return slices.DeleteFunc(slices.Clone(v.hosts), func(h *Host) bool { return h.InMaintenance() })
 }
 
-// unreachable explains each of the hosts that could not be observed, a line each.
-func (v *Snapshot) unreachable(hosts []*host) string {
+// listUnreachable explains each of the hosts that could not be observed, a line each.
+func (v *Snapshot) listUnreachable(hosts []*Host) string {
 	var text strings.Builder
 	for _, h := range hosts {
 		if h.facts == nil {

@@ -17,7 +17,7 @@ const flagFilesCheck spec.Check = "flag-files"
 
 // mountedFlagFiles refuses to give a pod a flag whose file it has no mount for. A process that
 // has these settings already is no obstacle, so that it cannot keep anything else from being repaired.
-func mountedFlagFiles(v *view) []Refusal {
+func mountedFlagFiles(v *View) []Refusal {
 	refusals := v.proxyFlagFiles()
 	for _, h := range v.managed {
 		for _, c := range v.withFlagFiles(h) {
@@ -34,12 +34,12 @@ func mountedFlagFiles(v *view) []Refusal {
 	return refusals
 }
 
-func (v *view) proxyFlagFiles() []Refusal {
+func (v *View) proxyFlagFiles() []Refusal {
 	if !v.scope.IsWhole() || v.goal.Cluster.Network.KubeProxy == spec.None {
 		return nil
 	}
 	var live []byte
-	if api := v.state.API.Get(); api != nil {
+	if api := v.Observed.API.Get(); api != nil {
 		live = api.Objects[state.ObjectRef{Kind: "DaemonSet", Namespace: "kube-system", Name: component.KubeProxy}]
 	}
 	var refusals []Refusal
@@ -55,7 +55,7 @@ func (v *view) proxyFlagFiles() []Refusal {
 	return refusals
 }
 
-func unmounted(h *host, c *change, f component.FlagFile) Refusal {
+func unmounted(h *Host, c *Change, f component.FlagFile) Refusal {
 	if f.Written {
 		return Refusal{CodeBadSettings, h.Name, fmt.Sprintf("what %s on %s writes to --%s=%s would not reach the host", c.Name, h.Name, f.Flag, f.Path),
 			"Give it an absolute path in a folder of its own, which the component's mounts have without readOnly"}
@@ -64,11 +64,11 @@ func unmounted(h *host, c *change, f component.FlagFile) Refusal {
 		"Add it to the component's files, or its folder to the component's mounts"}
 }
 
-func (v *view) withFlagFiles(h *host) []*change {
+func (v *View) withFlagFiles(h *Host) []*Change {
 	if !h.managed {
 		return nil
 	}
-	var found []*change
+	var found []*Change
 	for _, c := range v.changes(h) {
 		if len(c.FlagFiles) > 0 {
 			found = append(found, c)
@@ -77,14 +77,14 @@ func (v *view) withFlagFiles(h *host) []*change {
 	return found
 }
 
-func (c *change) getsNewSettings() bool { return c.process.Fingerprint != c.Goal.Fingerprint }
+func (c *Change) getsNewSettings() bool { return c.process.Fingerprint != c.Goal.Fingerprint }
 
 // hostsOwnFiles lists the files that flags name and that no run writes, so the host must have them.
-func (v *view) hostsOwnFiles(h *host) []string {
+func (v *View) hostsOwnFiles(h *Host) []string {
 	var paths []string
 	for _, c := range v.withFlagFiles(h) {
 		for _, f := range c.FlagFiles {
-			if f.OnHost != "" && !f.Written && !spec.OwnsPath(f.OnHost) && !v.writes(h, f.OnHost) {
+			if f.OnHost != "" && !f.Written && !spec.OwnsPath(f.OnHost) && !v.writesFile(h, f.OnHost) {
 				paths = append(paths, f.OnHost)
 			}
 		}
@@ -92,18 +92,18 @@ func (v *view) hostsOwnFiles(h *host) []string {
 	return paths
 }
 
-// writes says that the run puts a file at a path, or below it. A restart writes only its own component's.
-func (v *view) writes(h *host, path string) bool {
+// writesFile says that the run puts a file at a path, or below it. A restart writes only its own component's.
+func (v *View) writesFile(h *Host, path string) bool {
 	isThere := func(f component.File) bool { return strings.HasPrefix(f.Path+"/", path+"/") }
-	return slices.ContainsFunc(v.changes(h), func(c *change) bool {
+	return slices.ContainsFunc(v.changes(h), func(c *Change) bool {
 		return (!v.scope.SkipsEdits || v.inScope(c)) && slices.ContainsFunc(c.Files, isThere)
 	})
 }
 
 // missingFlagFiles returns those that the run would start a process without, and those that only a later start would miss.
-func (v *view) missingFlagFiles(h *surveyed) (now, later []Refusal) {
-	for _, c := range v.withFlagFiles(h.host) {
-		missing := missingFrom(h.host, c, h.Survey)
+func (v *View) missingFlagFiles(h *surveyed) (now, later []Refusal) {
+	for _, c := range v.withFlagFiles(h.Host) {
+		missing := missingFrom(h.Host, c, h.Survey)
 		if restarts := c.process.Running && len(c.causes) > 0; restarts || c.process.Fingerprint == "" && h.isNew() {
 			now = append(now, missing...)
 		} else {
@@ -113,7 +113,7 @@ func (v *view) missingFlagFiles(h *surveyed) (now, later []Refusal) {
 	return now, later
 }
 
-func missingFrom(h *host, c *change, survey *state.Survey) []Refusal {
+func missingFrom(h *Host, c *Change, survey *state.Survey) []Refusal {
 	var refusals []Refusal
 	for _, f := range c.FlagFiles {
 		if slices.Contains(survey.MissingFiles, f.OnHost) {
@@ -125,7 +125,7 @@ func missingFrom(h *host, c *change, survey *state.Survey) []Refusal {
 }
 
 // restartFlagFiles finds the files that a restart would start its processes without.
-func restartFlagFiles(v *view, d *Decision, inspect func(Inspection) Inspected) []Note {
+func restartFlagFiles(v *View, d *Decision, inspect func(Inspection) Inspected) []Note {
 	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}}
 	for _, h := range v.managed {
 		if files := v.hostsOwnFiles(h); len(files) > 0 {

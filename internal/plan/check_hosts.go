@@ -13,7 +13,7 @@ import (
 )
 
 // fitHosts refuses hosts that cannot become the nodes that the file describes.
-func fitHosts(v *view) []Refusal {
+func fitHosts(v *View) []Refusal {
 	refusals, complete := v.unfitHosts(), map[string]bool{}
 	for _, h := range v.managed {
 		if arch := h.facts.System.Arch; !complete[arch] && !v.scope.SkipsEdits {
@@ -25,8 +25,8 @@ func fitHosts(v *view) []Refusal {
 }
 
 // unfitHosts leaves out what depends on the bundles.
-func (v *view) unfitHosts() []Refusal {
-	refusals, named := listedTwice(v.managed), map[string]*host{}
+func (v *View) unfitHosts() []Refusal {
+	refusals, named := listedTwice(v.managed), map[string]*Host{}
 	for _, h := range v.managed {
 		refuse := func(remedy, reason string, args ...any) {
 			refusals = append(refusals, Refusal{CodeUnfitHost, h.Name, h.Name + " " + fmt.Sprintf(reason, args...), remedy})
@@ -70,9 +70,9 @@ func (v *view) unfitHosts() []Refusal {
 	return refusals
 }
 
-func listedTwice(hosts []*host) []Refusal {
+func listedTwice(hosts []*Host) []Refusal {
 	var refusals []Refusal
-	machines := map[string][]*host{}
+	machines := map[string][]*Host{}
 	for _, h := range hosts {
 		seen := machines[h.facts.System.MachineID]
 		if i := slices.IndexFunc(seen, h.isSameMachine); i >= 0 {
@@ -86,17 +86,17 @@ func listedTwice(hosts []*host) []Refusal {
 }
 
 // isSameMachine goes by the addresses too, since clones share a machine ID.
-func (h *host) isSameMachine(other *host) bool {
+func (h *Host) isSameMachine(other *Host) bool {
 	a, b := &h.facts.System, &other.facts.System
 	return a.MachineID == b.MachineID && slices.Equal(a.Addresses, b.Addresses)
 }
 
 // sharesSubnet says that an address is on the link on which the host has its own.
-func (h *host) sharesSubnet(addr netip.Addr) bool {
+func (h *Host) sharesSubnet(addr netip.Addr) bool {
 	return slices.ContainsFunc(h.facts.OnLink, func(p netip.Prefix) bool { return p.Contains(addr) && p.Contains(h.Address.Like(addr)) })
 }
 
-func (v *view) lackOfArtifacts(h *host) []Refusal {
+func (v *View) lackOfArtifacts(h *Host) []Refusal {
 	wanted, inForce := v.goal.Applied.Artifacts, v.inForce()
 	if missing := wanted.Missing(h.facts.System.Arch); len(missing) > 0 {
 		return []Refusal{lacksArtifacts(h, v.goal.Applied.Kubernetes, missing)}
@@ -110,7 +110,7 @@ func (v *view) lackOfArtifacts(h *host) []Refusal {
 	return nil
 }
 
-func lacksArtifacts(h *host, version release.Version, missing []string) Refusal {
+func lacksArtifacts(h *Host, version release.Version, missing []string) Refusal {
 	return Refusal{CodeMissingArtifact, h.Name,
 		fmt.Sprintf("%s needs %s for %s, and no bundle has %s", h.Name, version, h.facts.System.Arch, strings.Join(missing, ", ")),
 		"List a bundle for that architecture under bundles"}

@@ -10,27 +10,27 @@ import (
 
 // dormantPolicies says that NetworkPolicies which have never been enforced are about to be, or "".
 // They may cut traffic that the cluster depends on.
-func (v *view) dormantPolicies() string {
-	api := v.state.API.Get()
+func (v *View) dormantPolicies() string {
+	api := v.Observed.API.Get()
 	if api == nil || api.SomePolicy == "" {
 		return ""
 	}
-	begins := slices.DeleteFunc(slices.Clone(v.managed), func(h *host) bool {
+	begins := slices.DeleteFunc(slices.Clone(v.managed), func(h *Host) bool {
 		if !component.IgnoresPolicies(h.facts) {
 			return true
 		}
-		network := v.change(h, component.PodNetwork)
+		network := v.changeOf(h, component.PodNetwork)
 		return network == noChange || !v.inScope(network)
 	})
 	if len(begins) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("the cluster's NetworkPolicies, such as %s, have had no effect so far, and begin to count on %s", api.SomePolicy, baseNames(names(begins)))
+	return fmt.Sprintf("the cluster's NetworkPolicies, such as %s, have had no effect so far, and begin to count on %s", api.SomePolicy, baseNames(namesOf(begins)))
 }
 
 const reviewPolicies = "Review them with kubectl get networkpolicy --all-namespaces. To accept that they may cut traffic: --allow outage"
 
-func allowedPolicies(v *view) []Refusal {
+func allowedPolicies(v *View) []Refusal {
 	if warning := v.dormantPolicies(); warning != "" && !v.policy.Allow.Outage {
 		return []Refusal{{Code: CodeNeedsOutage, Reason: warning, Remedy: reviewPolicies}}
 	}
@@ -38,8 +38,8 @@ func allowedPolicies(v *view) []Refusal {
 }
 
 // ipvsNotes tell of policies that Services get round: IPVS takes their traffic past the hook at which policies look.
-func (v *view) ipvsNotes() []Note {
-	network, api := v.goal.Cluster.Network, v.state.API.Get()
+func (v *View) ipvsNotes() []Note {
+	network, api := v.goal.Cluster.Network, v.Observed.API.Get()
 	if api == nil || api.SomePolicy == "" || network.CNI == spec.None || network.KubeProxy != "ipvs" {
 		return nil
 	}
@@ -48,7 +48,7 @@ func (v *view) ipvsNotes() []Note {
 }
 
 // policyNotes put the same in a plan, which refuses nothing that a flag can allow.
-func (v *view) policyNotes() []Note {
+func (v *View) policyNotes() []Note {
 	if warning := v.dormantPolicies(); warning != "" && v.policy.Allow.Outage {
 		return []Note{{Code: CodePolicies, Message: warning + "\n  " + reviewPolicies}}
 	}

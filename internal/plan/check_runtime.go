@@ -13,7 +13,7 @@ import (
 )
 
 // fitRuntimes holds each host's runtime and data folders against the file. Neither can change under a node.
-func fitRuntimes(v *view) []Refusal {
+func fitRuntimes(v *View) []Refusal {
 	var refusals []Refusal
 	for _, h := range v.managed {
 		refusals = slices.Concat(refusals, v.unfitRuntime(h), h.unfitPaths())
@@ -21,11 +21,11 @@ func fitRuntimes(v *view) []Refusal {
 	return refusals
 }
 
-func (h *host) reinstall() string {
+func (h *Host) reinstall() string {
 	return fmt.Sprintf("Set it back. To change it: slipway remove %s, and then slipway apply --rejoin %[1]s", h.Name)
 }
 
-func (v *view) unfitRuntime(h *host) []Refusal {
+func (v *View) unfitRuntime(h *Host) []Refusal {
 	has, asked := h.facts.System.Runtime, h.Runtime.Endpoint
 	refuse := func(remedy, reason string, args ...any) []Refusal {
 		return []Refusal{{CodeUnfitRuntime, h.Name, fmt.Sprintf(reason, args...), remedy}}
@@ -59,7 +59,7 @@ func (v *view) unfitRuntime(h *host) []Refusal {
 	return nil
 }
 
-func (h *host) unfitPaths() []Refusal {
+func (h *Host) unfitPaths() []Refusal {
 	var refusals []Refusal
 	if len(h.facts.Occupied) > 0 {
 		refusals = append(refusals, Refusal{CodeUnfitHost, h.Name,

@@ -14,7 +14,7 @@ import (
 
 // fitUpgrade refuses a change of versions that the cluster cannot take. It looks
 // at every hop on the way, so that none is begun that would end in a refusal.
-func fitUpgrade(v *view) []Refusal {
+func fitUpgrade(v *View) []Refusal {
 	refusals := reachableVersions(v)
 	if v.recordedCourse == nil || !v.bootstrapped {
 		return refusals
@@ -31,16 +31,16 @@ func fitUpgrade(v *view) []Refusal {
 		})
 	}
 	if open := v.course.Hop; open != nil && !v.opens() {
-		refusals = append(refusals, v.ownImages(open)...)
+		refusals = append(refusals, v.fitOwnImages(open)...)
 	}
 	for _, hop := range hops {
-		refusals = slices.Concat(refusals, v.skew(hop), v.fitForHop(hop), v.ownImages(hop))
+		refusals = slices.Concat(refusals, v.fitSkew(hop), v.fitForHop(hop), v.fitOwnImages(hop))
 	}
 	return refusals
 }
 
 // reachableVersions refuses versions to which no way leads from those that the cluster has.
-func reachableVersions(v *view) []Refusal {
+func reachableVersions(v *View) []Refusal {
 	switch {
 	case v.recordedCourse == nil:
 		return knownVersions(v)
@@ -54,7 +54,7 @@ func reachableVersions(v *view) []Refusal {
 }
 
 // knownVersions keeps the file from being taken for what the cluster runs, if the record of that is lost.
-func knownVersions(v *view) []Refusal {
+func knownVersions(v *View) []Refusal {
 	if v.recordedCourse != nil || !v.bootstrapped || v.applied == nil || v.goal.release().Equal(release.Release{Kubernetes: v.applied.Kubernetes, Artifacts: v.applied.Artifacts}) {
 		return nil
 	}
@@ -66,7 +66,7 @@ func knownVersions(v *view) []Refusal {
 }
 
 // KeepsVersions refuses a restart that would change a version, or meet a change that is under way.
-func (r *RestartRequest) KeepsVersions(v *view) []Refusal {
+func (r *RestartRequest) KeepsVersions(v *View) []Refusal {
 	const remedy = "Run slipway apply first"
 	if v.recordedCourse == nil {
 		return nil
@@ -82,7 +82,7 @@ func (r *RestartRequest) KeepsVersions(v *view) []Refusal {
 		return []Refusal{{Code: CodeUpgradeUnfinished, Reason: "the control plane is on its way to " + v.course.Hop.Kubernetes.String(), Remedy: remedy}}
 	}
 	for _, h := range v.managed {
-		switch c := v.change(h, r.Process); {
+		switch c := v.changeOf(h, r.Process); {
 		case c.Runner == nil:
 		case c.Runner.Probe.Only:
 			return []Refusal{{CodeUnfitRuntime, h.Name, h.Name + " keeps its own container runtime, which Slipway does not restart", "Restart it on the host, or name other nodes with --nodes"}}
@@ -93,7 +93,7 @@ func (r *RestartRequest) KeepsVersions(v *view) []Refusal {
 	return nil
 }
 
-func (v *view) bootstrapKeepsMinors() []Refusal {
+func (v *View) bootstrapKeepsMinors() []Refusal {
 	was, now := v.recordedCourse.Settled, v.goal.release()
 	if was.Kubernetes.Minor == now.Kubernetes.Minor && release.MinorOf(was.Artifacts.Version(release.Etcd)) == release.MinorOf(now.Artifacts.Version(release.Etcd)) {
 		return nil
@@ -107,7 +107,7 @@ func (v *view) bootstrapKeepsMinors() []Refusal {
 
 // wholeControlPlane keeps API servers and etcd members within one minor of each
 // other: one that is left out could come back any number of hops later.
-func (v *Upgrade) wholeControlPlane() []Refusal {
+func (v *Versions) wholeControlPlane() []Refusal {
 	if !v.scope.HasControlPlane() {
 		return []Refusal{{
 			Code:   CodeNotSelected,
@@ -140,15 +140,15 @@ func (v *Upgrade) wholeControlPlane() []Refusal {
 		if !v.etcdServes() {
 			remedy = "Set the versions back until etcd has its quorum again"
 		}
-		refusals = append(refusals, v.unlessCurable(Refusal{CodeQuorumAtRisk, m.Name,
+		refusals = append(refusals, v.unlessRecoverable(Refusal{CodeQuorumAtRisk, m.Name,
 			fmt.Sprintf("versions change only with the whole control plane, and %s %s", m.Name, why), remedy}, v.hostOf(m)))
 	}
 	return refusals
 }
 
-// skew counts the kubelets that this run leaves as they are.
-func (v *view) skew(hop *state.Hop) []Refusal {
-	api := v.state.API.Get()
+// fitSkew counts the kubelets that this run leaves as they are.
+func (v *View) fitSkew(hop *state.Hop) []Refusal {
+	api := v.Observed.API.Get()
 	if api == nil {
 		return nil
 	}
@@ -165,7 +165,7 @@ func (v *view) skew(hop *state.Hop) []Refusal {
 }
 
 // fitForHop checks what the hop's Kubernetes asks of hosts.
-func (v *view) fitForHop(hop *state.Hop) []Refusal {
+func (v *View) fitForHop(hop *state.Hop) []Refusal {
 	var refusals []Refusal
 	needs := hop.Kubernetes.Needs()
 	if has := hop.Artifacts.Version(release.Containerd); release.Older(has, needs.Containerd) && !hop.Held {
@@ -189,7 +189,7 @@ func (v *view) fitForHop(hop *state.Hop) []Refusal {
 }
 
 // ownImages has, by component, the image that the file gives a host, or "".
-func (h *host) ownImages() map[string]string {
+func (h *Host) ownImages() map[string]string {
 	parts := h.Components
 	return map[string]string{
 		component.Etcd: parts.Etcd.Image, component.APIServer: parts.APIServer.Image, component.ControllerManager: parts.ControllerManager.Image,
@@ -197,8 +197,8 @@ func (h *host) ownImages() map[string]string {
 	}
 }
 
-// ownImages refuses to call a version installed that an image in the file replaces.
-func (v *view) ownImages(hop *state.Hop) []Refusal {
+// fitOwnImages refuses to call a version installed that an image in the file replaces.
+func (v *View) fitOwnImages(hop *state.Hop) []Refusal {
 	var refusals []Refusal
 	for _, h := range v.managed {
 		images := h.ownImages()
@@ -208,7 +208,7 @@ func (v *view) ownImages(hop *state.Hop) []Refusal {
 				continue
 			}
 			version := hop.Artifacts.Version(name)
-			matters := hop.Held || version != aim(v.course).Artifacts.Version(name) || version != v.course.Settled.Artifacts.Version(name)
+			matters := hop.Held || version != aimOf(v.course).Artifacts.Version(name) || version != v.course.Settled.Artifacts.Version(name)
 			if name == component.Etcd && len(hop.EtcdSteps) > 0 {
 				refusals = append(refusals, Refusal{
 					Code:   CodeVersionConflict,

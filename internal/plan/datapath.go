@@ -33,10 +33,10 @@ func PathTargets(c *spec.Cluster) *state.PathTargets {
 	return targets
 }
 
-// dataPath returns what was found on a host, without the failures whose far end is down: that is
+// dataPathOf returns what was found on a host, without the failures whose far end is down: that is
 // reported as what it is. It is nil for a host whose paths were not tried.
-func (v *view) dataPath(h *host) *state.DataPath {
-	if h.facts == nil || h.facts.DataPath == nil || v.state.API.Get() == nil {
+func (v *View) dataPathOf(h *Host) *state.DataPath {
+	if h.facts == nil || h.facts.DataPath == nil || v.Observed.API.Get() == nil {
 		return nil
 	}
 	found := *h.facts.DataPath
@@ -44,7 +44,7 @@ func (v *view) dataPath(h *host) *state.DataPath {
 	return &found
 }
 
-func (v *view) shouldWork(from *host, p state.Path) bool {
+func (v *View) shouldWork(from *Host, p state.Path) bool {
 	switch p.Kind {
 	case state.ToPods:
 		return slices.ContainsFunc(v.named(p.Peer), v.answersProbes)
@@ -57,22 +57,22 @@ func (v *view) shouldWork(from *host, p state.Path) bool {
 }
 
 // answersProbes goes by the Node alone for a host that this round has not looked at.
-func (v *view) answersProbes(h *host) bool {
-	if _, looked := v.state.Hosts[h.IP()]; !looked {
+func (v *View) answersProbes(h *Host) bool {
+	if _, looked := v.Observed.Hosts[h.IP()]; !looked {
 		return v.node(h).Ready && !h.InMaintenance()
 	}
 	return !h.removed && h.facts != nil && h.facts.DataPath != nil && !h.facts.DataPath.FromHost
 }
 
-func (v *view) dnsServes() bool {
-	return slices.ContainsFunc(v.state.API.Get().Pods, func(p state.Pod) bool { return p.App == component.DNSApp && p.Ready })
+func (v *View) dnsServes() bool {
+	return slices.ContainsFunc(v.Observed.API.Get().Pods, func(p state.Pod) bool { return p.App == component.DNSApp && p.Ready })
 }
 
 // brokenPaths has those of each managed node that has any.
-func (v *view) brokenPaths() map[string][]state.Path {
+func (v *View) brokenPaths() map[string][]state.Path {
 	broken := map[string][]state.Path{}
 	for _, h := range v.managed {
-		if found := v.dataPath(h); found != nil {
+		if found := v.dataPathOf(h); found != nil {
 			if paths := slices.DeleteFunc(found.Paths, state.Path.Works); len(paths) > 0 {
 				broken[h.Name] = paths
 			}
@@ -82,10 +82,10 @@ func (v *view) brokenPaths() map[string][]state.Path {
 }
 
 // awaitPaths is a run's very last step, so a broken path never holds back a change that may repair it.
-func (v *view) awaitPaths() verdict {
+func (v *View) awaitPaths() Verdict {
 	broken := v.brokenPaths()
 	if len(broken) == 0 {
-		return verdict{}
+		return Verdict{}
 	}
 	until := Carrying{map[string]state.Reach{}}
 	for node, paths := range broken {
@@ -96,7 +96,7 @@ func (v *view) awaitPaths() verdict {
 		until.Paths[node] = reach
 	}
 	reason := "wait for pods, Services and DNS to be reached from " + baseNames(slices.Sorted(maps.Keys(broken)))
-	return verdict{steps: []Step{{Kind: KindDataPath, Reason: reason, Impact: None, Until: until}}}
+	return Verdict{steps: []Step{{Kind: KindDataPath, Reason: reason, Impact: None, Until: until}}}
 }
 
 // Carrying holds once nodes reach the addresses that they did not.
@@ -112,9 +112,9 @@ func (Carrying) Predict(c *state.Cluster, _ *state.Host) {
 	}
 }
 
-// pathAilments has a line for each node and kind of path. A node that reaches no other's pods
+// pathFindings has a line for each node and kind of path. A node that reaches no other's pods
 // is to blame for those that cannot reach its own, and they get no line for that.
-func (v *view) pathAilments() []Note {
+func (v *View) pathFindings() []Note {
 	broken := v.brokenPaths()
 	cutOff := map[string]bool{}
 	for _, h := range v.managed {
@@ -135,7 +135,7 @@ func (v *view) pathAilments() []Note {
 }
 
 // muteDaemons refuses to call a node done whose pod network passes its health check, and answers nothing else.
-func (v *view) muteDaemons() (refusals []Refusal) {
+func (v *View) muteDaemons() (refusals []Refusal) {
 	for _, h := range v.managed {
 		if h.facts.DataPath.LacksProbe() && v.goal.Cluster.Network.CNI != spec.None && v.has(h, component.PodNetwork) {
 			refusals = append(refusals, Refusal{CodeUnhealthy, h.Name,
@@ -153,14 +153,14 @@ func Unreached(node string, fromHost bool, paths ...state.Path) string {
 		peers = append(peers, p.Peer)
 	}
 	first, source := paths[0], "pods on "+node
-	if first.Peer = strings.Join(compact(peers), ", "); fromHost {
+	if first.Peer = strings.Join(distinct(peers), ", "); fromHost {
 		source = node
 	}
 	return fmt.Sprintf("%s cannot reach %s: %s", source, first.Target(), first.Explain())
 }
 
 // displacedNotes name the nodes whose pod traffic cannot be tried yet.
-func (v *view) displacedNotes() []Note {
+func (v *View) displacedNotes() []Note {
 	var notes []Note
 	for _, h := range v.managed {
 		if found := h.facts.DataPath; found != nil && found.Displaced {

@@ -37,46 +37,46 @@ func (ClearNoSpace) Predict(c *state.Cluster, _ *state.Host) {
 }
 
 // readableEtcd refuses to work on an etcd that cannot be read.
-func readableEtcd(v *view) []Refusal {
-	cause := v.state.Etcd.Cause()
+func readableEtcd(v *View) []Refusal {
+	cause := v.Observed.Etcd.Cause()
 	if cause == nil {
 		return nil
 	}
 	return []Refusal{{
 		Code:   CodeEtcdUnavailable,
-		Reason: "etcd cannot be read: " + cause.Error() + v.unreachable(v.controlPlane),
+		Reason: "etcd cannot be read: " + cause.Error() + v.listUnreachable(v.controlPlane),
 		Remedy: "slipway status shows what is wrong",
 	}}
 }
 
-func (v *view) measuredVoters() []state.EtcdMember {
-	return slices.DeleteFunc(slices.Clone(v.state.Etcd.Get().Members), func(m state.EtcdMember) bool { return m.Learner })
+func (v *View) measuredVoters() []state.EtcdMember {
+	return slices.DeleteFunc(slices.Clone(v.Observed.Etcd.Get().Members), func(m state.EtcdMember) bool { return m.Learner })
 }
 
 // compactHistory comes first, and only if space is short. It makes every watcher that is behind list again,
 // and API servers compact by themselves while they can write.
-func compactHistory(v *view) verdict {
+func compactHistory(v *View) Verdict {
 	isCrowded := func(m state.EtcdMember) bool { return crowds(m.InUse, m.Quota) }
 	if len(v.run.Done) > 0 || !v.outOfSpace() && !slices.ContainsFunc(v.measuredVoters(), isCrowded) {
-		return verdict{}
+		return Verdict{}
 	}
 	step := Step{Kind: KindEtcdHistory, Reason: "compact: drop all old revisions", Impact: None, Actions: []Action{Compact{}}}
-	return verdict{steps: []Step{step}, hold: true}
+	return Verdict{steps: []Step{step}, hold: true}
 }
 
 // defragmentMembers has a step for each member that this run has not come to. No observation says that a member needs it no more.
-func defragmentMembers(v *view) verdict {
-	var answer verdict
+func defragmentMembers(v *View) Verdict {
+	var answer Verdict
 	for _, m := range v.measuredVoters() {
 		h := v.hostOf(m.Member)
 		if !v.canDefragment(m) || v.run.Has(Key{m.Name, component.Etcd}) {
 			continue
 		}
 		if lack := h.lacksRoom(layout.EtcdData, m.InUse); lack != "" {
-			return verdict{refusals: []Refusal{{CodeDiskFull, h.Name, "cannot defragment etcd on " + h.Name + ": " + lack, "Free some space there"}}}
+			return Verdict{refusals: []Refusal{{CodeDiskFull, h.Name, "cannot defragment etcd on " + h.Name + ": " + lack, "Free some space there"}}}
 		}
 		step := h.stepOn(component.Etcd, fmt.Sprintf("defragment %d MiB, of which %d are in use", m.Size>>20, m.InUse>>20), Defragment{})
-		step.Impact, step.Disruption = Restart, Disruption{class: pause, stops: map[string]bool{component.Etcd: true}}
+		step.Impact, step.Disruption = Restart, Disruption{class: ClassPause, stops: map[string]bool{component.Etcd: true}}
 		step.Until = Healthy{component.Etcd, state.Goal{Fingerprint: h.facts.Processes[component.Etcd].Fingerprint}}
 		answer.steps = append(answer.steps, step)
 	}
@@ -85,22 +85,22 @@ func defragmentMembers(v *view) verdict {
 }
 
 // canDefragment says that a member is seen to serve, and was measured unless this run is done with it.
-func (v *view) canDefragment(m state.EtcdMember) bool {
+func (v *View) canDefragment(m state.EtcdMember) bool {
 	h := v.hostOf(m.Member)
 	return h != nil && v.steady(h, component.Etcd) && (m.Size > 0 || v.run.Has(Key{m.Name, component.Etcd}))
 }
 
 // clearAlarm lets etcd take writes again.
-func clearAlarm(v *view) verdict {
-	step := Step{Kind: KindEtcdAlarm, Reason: "clear the NOSPACE alarm", Impact: None, Actions: []Action{ClearNoSpace{stillFull(v.state.Etcd.Get())}}}
+func clearAlarm(v *View) Verdict {
+	step := Step{Kind: KindEtcdAlarm, Reason: "clear the NOSPACE alarm", Impact: None, Actions: []Action{ClearNoSpace{stillFull(v.Observed.Etcd.Get())}}}
 	if !v.outOfSpace() || v.run.Has(step.Key()) {
-		return verdict{}
+		return Verdict{}
 	}
-	return verdict{steps: []Step{step}}
+	return Verdict{steps: []Step{step}}
 }
 
 // spaceNotes name the members that are skipped, and those that are still short of space.
-func spaceNotes(v *view) (notes []Note) {
+func spaceNotes(v *View) (notes []Note) {
 	for _, m := range v.measuredVoters() {
 		if !v.canDefragment(m) {
 			notes = append(notes, Note{
@@ -111,7 +111,7 @@ func spaceNotes(v *view) (notes []Note) {
 			})
 		}
 	}
-	return slices.Concat(notes, v.alarmNotes(), Crowded(v.state.Etcd.Get()))
+	return slices.Concat(notes, v.alarmNotes(), Crowded(v.Observed.Etcd.Get()))
 }
 
 // stillFull is the error for measured members that would raise their alarm again

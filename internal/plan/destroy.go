@@ -31,10 +31,10 @@ func SettleDestroy(c *spec.Cluster, s state.Cluster) *DestroyRequest {
 			r.add(h)
 		}
 	}
-	if v.cluster == nil || len(r.refusals) > 0 {
+	if v.Identity == nil || len(r.refusals) > 0 {
 		return r
 	}
-	for _, m := range v.recorded().Nodes {
+	for _, m := range v.recordedRoster().Nodes {
 		if v.hostOf(m.Member) == nil && !m.Removed {
 			r.notes = append(r.notes, Note{
 				Code:    CodeUnlisted,
@@ -46,10 +46,10 @@ func SettleDestroy(c *spec.Cluster, s state.Cluster) *DestroyRequest {
 	return r
 }
 
-func (r *DestroyRequest) add(h *host) {
+func (r *DestroyRequest) add(h *Host) {
 	cleaning := h.step(KindHost, "remove Slipway's files; the host is in no cluster", Clean{})
 	if id := h.facts.Identity; id != nil {
-		cleaning.Reason, cleaning.Impact, cleaning.Disruption = "stop all pods, and remove Kubernetes and Slipway", Outage, Disruption{class: supersede}
+		cleaning.Reason, cleaning.Impact, cleaning.Disruption = "stop all pods, and remove Kubernetes and Slipway", Outage, Disruption{class: ClassObsolete}
 		if id.ControlPlane {
 			cleaning.Reason = "stop all pods, and remove Kubernetes, Slipway, etcd's data and the keys"
 		}
@@ -61,25 +61,25 @@ func (r *DestroyRequest) add(h *host) {
 }
 
 // Fit refuses hosts that are another cluster's, or that could not be cleaned.
-func (r *DestroyRequest) Fit(*view) []Refusal { return r.refusals }
+func (r *DestroyRequest) Fit(*View) []Refusal { return r.refusals }
 
 // Notes name the hosts that are left as they are.
-func (r *DestroyRequest) Notes(*view) []Note { return r.notes }
+func (r *DestroyRequest) Notes(*View) []Note { return r.notes }
 
 // Mark comes before any host is cleaned, so that what an interrupted destroy leaves is never taken for a cluster to repair.
-func (r *DestroyRequest) Mark(v *view) verdict { return v.remaining(r.marks) }
+func (r *DestroyRequest) Mark(v *View) Verdict { return v.remaining(r.marks) }
 
 // Clean takes Slipway and Kubernetes off all hosts at once.
-func (r *DestroyRequest) Clean(v *view) verdict { return v.remaining(r.cleanings) }
+func (r *DestroyRequest) Clean(v *View) Verdict { return v.remaining(r.cleanings) }
 
 // remaining offers the steps that are not done. A host that has been lost since the request was settled ends the run.
-func (v *view) remaining(steps []Step) (answer verdict) {
+func (v *View) remaining(steps []Step) (answer Verdict) {
 	done := map[Key]bool{}
 	for _, step := range v.run.Done {
 		done[step.Key()] = true
 	}
 	for _, step := range steps {
-		switch cause := v.state.Hosts[step.Host].Cause(); {
+		switch cause := v.Observed.Hosts[step.Host].Cause(); {
 		case done[step.Key()]:
 		case cause == nil:
 			answer.steps = append(answer.steps, step)

@@ -148,7 +148,7 @@ func diffObjects(live, want json.RawMessage) string {
 	if json.Unmarshal(live, &l) != nil || json.Unmarshal(want, &w) != nil {
 		return ""
 	}
-	before, _ := yaml.Marshal(trim(l, w)) // what was decoded encodes
+	before, _ := yaml.Marshal(trimToWanted(l, w)) // what was decoded encodes
 	after, _ := yaml.Marshal(w)
 	return hunks(MaskValues(before), MaskValues(after))
 }
@@ -164,21 +164,21 @@ func MaskValues(text []byte) string {
 	return secretValue.ReplaceAllString(urlLogin.ReplaceAllString(string(text), "://(secret)@"), "${1}(secret)")
 }
 
-func trim(live, want any) any {
+func trimToWanted(live, want any) any {
 	switch want := want.(type) {
 	case map[string]any:
 		fields, _ := live.(map[string]any)
 		kept := map[string]any{}
 		for key, value := range fields {
 			if other, wanted := want[key]; wanted {
-				kept[key] = trim(value, other)
+				kept[key] = trimToWanted(value, other)
 			}
 		}
 		return kept
 	case []any:
 		items, _ := live.([]any)
 		for i := range items[:min(len(items), len(want))] {
-			items[i] = trim(items[i], want[i])
+			items[i] = trimToWanted(items[i], want[i])
 		}
 	}
 	return live

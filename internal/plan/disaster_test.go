@@ -190,7 +190,7 @@ func TestAQueueThatWaitsForItsOnlyControlPlaneAdvisesWaiting(t *testing.T) {
 		w := newWorld(t)
 		w.befall("running " + hosts + "; rebooting cp1")
 		goal := w.goal()
-		for _, refusals := range [][]Refusal{NewQueue(goal, Policy{}, "").Turn(w.observe()).Refusals, NotSetUp(goal.Cluster, w.observe())} {
+		for _, refusals := range [][]Refusal{NewWorker(goal, Policy{}, "").Turn(w.observe()).Refusals, NotSetUp(goal.Cluster, w.observe())} {
 			if len(refusals) != 1 || !strings.HasPrefix(refusals[0].Remedy, awaitSilent) {
 				t.Errorf("with %s: %+v", hosts, refusals)
 			}

@@ -29,7 +29,7 @@ func (s Step) deletesNode() bool {
 }
 
 // drainNode may destroy only those pods without a controller that the plan has named.
-func (v *view) drainNode(h *host) DrainNode {
+func (v *View) drainNode(h *Host) DrainNode {
 	return DrainNode{Node: h.Name, Timeout: v.goal.Cluster.Rollout.Drain(), Prunes: v.prunes[h.Name]}
 }
 
@@ -42,7 +42,7 @@ func pruneClause(pods []string) string {
 }
 
 // assessPredictedDrains adds what the run's drains will meet, and keeps the pods that they may destroy.
-func assessPredictedDrains(v *view, d *Decision, inquire func(Inquiry) Answers) {
+func assessPredictedDrains(v *View, d *Decision, inquire func(Inquiry) Answers) {
 	if drained := drainedBy(d.Steps); len(drained) == 0 && slices.ContainsFunc(d.Steps, Step.deletesNode) {
 		v.prunes = v.assessUndrainedRemoval(d, inquire)
 	} else {
@@ -52,8 +52,8 @@ func assessPredictedDrains(v *view, d *Decision, inquire func(Inquiry) Answers) 
 
 // assessDrains adds to a decision what the drains of some nodes will meet. It returns, by
 // node, the pods without a controller that they are allowed to destroy.
-func (v *view) assessDrains(d *Decision, nodes []string, inquire func(Inquiry) Answers) map[string][]string {
-	if len(nodes) == 0 || v.state.API.Get() == nil {
+func (v *View) assessDrains(d *Decision, nodes []string, inquire func(Inquiry) Answers) map[string][]string {
+	if len(nodes) == 0 || v.Observed.API.Get() == nil {
 		return nil
 	}
 	found := inquirePods(d, nodes, inquire)
@@ -76,8 +76,8 @@ func (v *view) assessDrains(d *Decision, nodes []string, inquire func(Inquiry) A
 
 // assessUndrainedRemoval returns the pods without a controller that go with a Node that is not Ready. They need
 // consent only on a host that still answers, where they may be at work. Those of a dead host are lost already.
-func (v *view) assessUndrainedRemoval(d *Decision, inquire func(Inquiry) Answers) map[string][]string {
-	h := v.target
+func (v *View) assessUndrainedRemoval(d *Decision, inquire func(Inquiry) Answers) map[string][]string {
+	h := v.Leaving
 	pods := inquirePods(d, []string{h.Name}, inquire).BarePods[h.Name]
 	if len(pods) == 0 {
 		return nil
@@ -106,7 +106,7 @@ func inquirePods(d *Decision, nodes []string, inquire func(Inquiry) Answers) Ans
 
 // budgetNotes names the budgets that hold up a drain now. None is a reason to refuse, since
 // operators such as Longhorn's and CloudNativePG's open theirs only once they see the cordon.
-func (v *view) budgetNotes(budgets []state.Budget, drained []string) []Note {
+func (v *View) budgetNotes(budgets []state.Budget, drained []string) []Note {
 	var notes []Note
 	for _, budget := range budgets {
 		held := slices.DeleteFunc(slices.Clone(budget.Nodes), func(name string) bool { return !slices.Contains(drained, name) })

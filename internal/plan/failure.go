@@ -14,8 +14,8 @@ import (
 // would end every run. If its failure has left the cluster as it was, it is set aside instead: the run goes on
 // with the edits, and then tries it again.
 
-// SetsAside says whether the run goes on after a step has failed, with the step added to Run.Failed.
-func (p *Planner) SetsAside(s state.Cluster, run Run, failed Step) bool {
+// Defers says whether the run goes on after a step has failed, with the step added to Run.Failed.
+func (p *Planner) Defers(s state.Cluster, run Run, failed Step) bool {
 	run.Failed = append(slices.Clip(run.Failed), failed)
 	v := p.newView(s, run)
 	switch {
@@ -36,7 +36,7 @@ func (p *Planner) SetsAside(s state.Cluster, run Run, failed Step) bool {
 }
 
 // leavesClusterAsItWas says that a failed step has stopped nothing that was healthy, or has been undone.
-func (v *view) leavesClusterAsItWas(failed Step) bool {
+func (v *View) leavesClusterAsItWas(failed Step) bool {
 	undone := failed.growsEtcd() || failed.replacesPods() != nil
 	return undone || failed.holdsRollout() || failed.awaitsControlPlane() || failed.Kind == KindSnapshot || v.startsOrRepairs(failed)
 }
@@ -55,7 +55,9 @@ func (s Step) writesToAPI() bool {
 }
 
 // growsEtcd says that the step joins a member, or makes way for that.
-func (s Step) growsEtcd() bool { return s.Disruption.class == join || s.Disruption.class == dropDead }
+func (s Step) growsEtcd() bool {
+	return s.Disruption.class == ClassJoin || s.Disruption.class == ClassDropDead
+}
 
 // holdsRollout says that a failed step was to let a restart begin. It has found no fault in a host, and
 // no restart that needs it can go on.
@@ -75,23 +77,23 @@ func (s Step) awaitsControlPlane() bool {
 }
 
 // startsOrRepairs says that a step works on a host's components, and stops none that is healthy.
-func (v *view) startsOrRepairs(step Step) bool {
+func (v *View) startsOrRepairs(step Step) bool {
 	h := v.hostAt(step)
-	return h != nil && h.facts != nil && v.change(h, step.Components()[0]) != noChange && (!step.Disruptive() || step.Mends())
+	return h != nil && h.facts != nil && v.changeOf(h, step.Components()[0]) != noChange && (!step.Disruptive() || step.Repairs())
 }
 
 // restartPending says that some host has an edit to come that must pass the gate, apart from a step's own work.
-func (v *view) restartPending(beside Step) bool {
-	return slices.ContainsFunc(v.managed, func(h *host) bool {
-		return v.unwanted(h) != nil || slices.ContainsFunc(v.changes(h), func(c *change) bool {
+func (v *View) restartPending(beside Step) bool {
+	return slices.ContainsFunc(v.managed, func(h *Host) bool {
+		return v.unwanted(h) != nil || slices.ContainsFunc(v.changes(h), func(c *Change) bool {
 			ownWork := h.Name == beside.Node && slices.Contains(beside.Components(), c.Name)
 			return !ownWork && v.awaitsEdit(h, c)
 		})
 	})
 }
 
-func (v *view) awaitsEdit(h *host, c *change) bool {
-	return v.mustRestart(h, c) || c.Name == component.OwnFiles && slices.ContainsFunc(c.files, h.hasFile)
+func (v *View) awaitsEdit(h *Host, c *Change) bool {
+	return v.mustRestart(h, c) || c.Name == component.OwnFiles && slices.ContainsFunc(c.staleFiles, h.hasFile)
 }
 
 // repeats says that a step is another attempt at one that failed. A drain, a join or a repair stands for the
@@ -107,47 +109,47 @@ func (s Step) repeats(failed Step) bool {
 	return sameComponent && s.Node == failed.Node && !failed.growsEtcd()
 }
 
-func (v *view) isSetAside(step Step) bool { return slices.ContainsFunc(v.run.Failed, step.repeats) }
+func (v *View) isDeferred(step Step) bool { return slices.ContainsFunc(v.run.Failed, step.repeats) }
 
 // repairFailed says that a process is left as it is for now, so that the healthy ones beside it can get their edits.
-func (v *view) repairFailed(c *change) bool {
-	return !c.sound() && slices.ContainsFunc(v.run.Failed, func(s Step) bool { return s.Mends() && slices.Contains(s.Components(), c.Name) })
+func (v *View) repairFailed(c *Change) bool {
+	return !c.healthy() && slices.ContainsFunc(v.run.Failed, func(s Step) bool { return s.Repairs() && slices.Contains(s.Components(), c.Name) })
 }
 
 // pastFailures returns the steps that may go on while others are set aside.
-func (v *view) pastFailures(steps []Step) []Step {
+func (v *View) pastFailures(steps []Step) []Step {
 	if len(v.run.Failed) == 0 {
 		return steps
 	}
 	held := func(step Step) bool {
-		return v.isSetAside(step) || step.Rolls() && slices.ContainsFunc(step.Components(), func(name string) bool {
+		return v.isDeferred(step) || step.Rolls() && slices.ContainsFunc(step.Components(), func(name string) bool {
 			h := v.hostAt(step)
 			restartsAsItIs := v.has(h, name) // as an API server does with its etcd
 			return !restartsAsItIs && v.spreadsFault(h, name)
 		})
 	}
 	// Workers never go ahead of the control plane, and without the API nothing says how many of them are down.
-	workersWait := v.state.API.Get() == nil ||
-		slices.ContainsFunc(steps, func(step Step) bool { return step.Disruption.class == rollControlPlane && held(step) })
+	workersWait := v.Observed.API.Get() == nil ||
+		slices.ContainsFunc(steps, func(step Step) bool { return step.Disruption.class == ClassControlPlane && held(step) })
 	// Objects that describe the hosts change only after the hosts have.
-	objectsWait := slices.ContainsFunc(v.run.Failed, Step.Mends)
+	objectsWait := slices.ContainsFunc(v.run.Failed, Step.Repairs)
 	return slices.DeleteFunc(steps, func(step Step) bool {
 		switch {
 		case held(step):
 			return true
-		case step.Disruption.class == rollWorker:
+		case step.Disruption.class == ClassWorker:
 			return workersWait
 		case step.replacesPods() != nil:
 			return objectsWait
 		}
-		return step.Disruption.class == leave || step.Kind == KindRotation // neither is a fix, or can be taken back
+		return step.Disruption.class == ClassLeave || step.Kind == KindRotation // neither is a fix, or can be taken back
 	})
 }
 
 // pausesUpgrade says that no process changes its version while a step is set aside, and that none waits for
 // its new version to take the file's edits. No fault is passed on the way to a minor from which there is no
 // rollback. Any other change of versions goes on if it can, since it may be the fix.
-func (v *Upgrade) pausesUpgrade(failed Step) bool {
+func (v *Versions) pausesUpgrade(failed Step) bool {
 	raisesFloor := v.goal.Applied.Kubernetes.Minor > v.course.Floor && !v.goal.Cluster.Upgrade.Hold
 	hasWayBack := v.course.Floor == v.course.Settled.Kubernetes.Minor
 	if raisesFloor && hasWayBack && !failed.writesToAPI() {
@@ -162,13 +164,13 @@ func (v *Upgrade) pausesUpgrade(failed Step) bool {
 }
 
 // afterEdits decides once nothing is left to do but the steps that were set aside.
-func (p *Planner) afterEdits(v *view) Decision {
-	again := p.decide(v.state, Run{Done: v.run.Done})
+func (p *Planner) afterEdits(v *View) Decision {
+	again := p.decide(v.Observed, Run{Done: v.run.Done})
 	stillNeededWithout := func(fixes func(done, failed Step) bool) bool {
 		return slices.ContainsFunc(v.run.Failed, func(failed Step) bool {
 			needed := slices.ContainsFunc(again.Steps, func(step Step) bool { return step.repeats(failed) })
 			// An add-on that is only unready is passed over by those which it must hold back.
-			needed = needed || failed.OnAddon() && v.state.Addons[failed.Names[0]].Lacks != ""
+			needed = needed || failed.OnAddon() && v.Observed.Addons[failed.Names[0]].Lacks != ""
 			return needed && !slices.ContainsFunc(v.run.Done[failed.DoneBefore:], func(done Step) bool { return fixes(done, failed) })
 		})
 	}
@@ -179,9 +181,9 @@ func (p *Planner) afterEdits(v *view) Decision {
 	}
 	switch addon, early := v.earlyAddon(); {
 	case early && !v.awaitsNewMinor(addon) && stillNeededWithout(restart):
-		again.Steps, again.Witnesses = []Step{v.addonStep(addon)}, nil
+		again.Steps, again.Refresh = []Step{v.addonStep(addon)}, nil
 	case stillNeededWithout(anyEdit):
-		again.Steps, again.Witnesses = nil, nil
+		again.Steps, again.Refresh = nil, nil
 	default:
 		again.Retries = len(again.Refusals) == 0
 	}
@@ -190,8 +192,8 @@ func (p *Planner) afterEdits(v *view) Decision {
 
 // earlyAddon returns the add-on to apply ahead of its time, if the hosts have all the edits that they can
 // get, and if it or a later one may be the fix.
-func (v *view) earlyAddon() (_ Addon, early bool) {
-	takesWrites := v.state.API.Get() != nil && v.state.Etcd.Get() != nil && len(v.raised()) == 0
+func (v *View) earlyAddon() (_ Addon, early bool) {
+	takesWrites := v.Observed.API.Get() != nil && v.Observed.Etcd.Get() != nil && len(v.alarms()) == 0
 	hostsDone := slices.ContainsFunc(v.run.Failed, Step.holdsRollout) || !v.restartPending(Step{})
 	if pending := v.addonsInTurn(); takesWrites && hostsDone && slices.ContainsFunc(pending, v.mayFix) {
 		return v.nextAddon(pending), true
@@ -201,15 +203,15 @@ func (v *view) earlyAddon() (_ Addon, early bool) {
 
 // mayFix says that an add-on has an edit, such as to a webhook that rejects a write. A new one counts
 // only where no host is at fault, since it could hardly become ready otherwise.
-func (v *view) mayFix(a Addon) bool {
-	return v.correctsAddon(a) || v.state.Addons[a.Name].New && slices.ContainsFunc(v.run.Failed, Step.holdsRollout)
+func (v *View) mayFix(a Addon) bool {
+	return v.correctsAddon(a) || v.Observed.Addons[a.Name].New && slices.ContainsFunc(v.run.Failed, Step.holdsRollout)
 }
 
 // awaitsNewMinor says that an add-on may get images for a minor that the control plane does not run yet.
 // A cloud controller, for one, must not be newer than the API servers.
-func (v *view) awaitsNewMinor(a Addon) bool {
-	minor, found := v.goal.Applied.Kubernetes.Minor, v.state.Addons[a.Name]
-	runsIt := minor <= v.course.Settled.Kubernetes.Minor || minor == aim(v.course).Kubernetes.Minor && !v.awaits(state.NodeStage)
+func (v *View) awaitsNewMinor(a Addon) bool {
+	minor, found := v.goal.Applied.Kubernetes.Minor, v.Observed.Addons[a.Name]
+	runsIt := minor <= v.course.Settled.Kubernetes.Minor || minor == aimOf(v.course).Kubernetes.Minor && !v.awaits(state.NodeStage)
 	uncompared := !found.Gone && len(found.Changes)+len(found.Prunes) == 0
 	return !runsIt && (uncompared || slices.ContainsFunc(found.Changes, state.ObjectChange.ChangesImages))
 }

@@ -24,12 +24,12 @@ func (p *Planner) nameFallbacks(s state.Cluster, steps []Step) {
 	}
 }
 
-func (s Step) joins() bool { return s.Disruption.class == join }
+func (s Step) joins() bool { return s.Disruption.class == ClassJoin }
 
 // markOutages marks the restarts that would be outages now, and are not planned as such.
-func (v *view) markOutages(steps []Step) {
+func (v *View) markOutages(steps []Step) {
 	for i, step := range steps {
-		if step.Disruption.class != rollControlPlane || step.Impact == Outage || step.MayBeOutage {
+		if step.Disruption.class != ClassControlPlane || step.Impact == Outage || step.MayBeOutage {
 			continue
 		}
 		if judged, _ := judgeAllowing(v, step, true); judged.Impact == Outage {

@@ -13,7 +13,7 @@ import (
 // This file has what status finds about processes, etcd and the API.
 
 // diagnose returns why a component's process is not healthy, and the code for that.
-func (v *view) diagnose(h *host, c *change) (Code, string) {
+func (v *View) diagnose(h *Host, c *Change) (Code, string) {
 	// Its own fingerprint, since an old configuration is drift and not illness.
 	p := c.process
 	p.Outdated = false
@@ -32,8 +32,8 @@ func (v *view) diagnose(h *host, c *change) (Code, string) {
 	return CodeUnhealthy, problem
 }
 
-// componentAilments names the unhealthy processes. With a remedy for the whole control plane, that is its pods' too.
-func (v *view) componentAilments(remedy string) []Note {
+// componentFindings names the unhealthy processes. With a remedy for the whole control plane, that is its pods' too.
+func (v *View) componentFindings(remedy string) []Note {
 	var found []Note
 	for _, h := range v.managed {
 		if h.facts.Identity == nil {
@@ -58,7 +58,7 @@ func (v *view) componentAilments(remedy string) []Note {
 }
 
 // passing returns the code of a reboot or restart of Slipway's on a control-plane host, or "".
-func (v *view) passing() Code {
+func (v *View) passing() Code {
 	for _, h := range v.controlPlane {
 		switch {
 		case v.rebooting(h):
@@ -70,8 +70,8 @@ func (v *view) passing() Code {
 	return ""
 }
 
-// ailments is given the refusals that explain the whole control plane, whose remedy then stands for any other.
-func (v *view) ailments(explained []Refusal) []Note {
+// clusterFindings is given the refusals that explain the whole control plane, whose remedy then stands for any other.
+func (v *View) clusterFindings(explained []Refusal) []Note {
 	var remedy string
 	switch {
 	case len(explained) > 0:
@@ -79,7 +79,7 @@ func (v *view) ailments(explained []Refusal) []Note {
 	case v.corruption() != nil:
 		remedy = v.corruption().Remedy()
 	}
-	found := v.componentAilments(remedy)
+	found := v.componentFindings(remedy)
 	// unreadable shows a remedy only if none has been shown.
 	unreadable := func(code Code, what string, cause error) {
 		message := what + " cannot be read: " + cause.Error()
@@ -89,7 +89,7 @@ func (v *view) ailments(explained []Refusal) []Note {
 		}
 		found = append(found, Note{Code: code, Message: message, Remedy: remedy})
 	}
-	switch cause := v.state.Etcd.Cause(); {
+	switch cause := v.Observed.Etcd.Cause(); {
 	case cause == nil:
 	case v.corruption() != nil:
 		unreadable(CodeEtcdCorrupt, "etcd", cause)
@@ -98,10 +98,10 @@ func (v *view) ailments(explained []Refusal) []Note {
 	default:
 		unreadable(CodeEtcdUnavailable, "etcd", cause)
 	}
-	if cause := v.state.API.Cause(); cause != nil {
+	if cause := v.Observed.API.Cause(); cause != nil {
 		unreadable(CodeAPIUnavailable, "the API", cause)
 	} else if v.keyHolder() != nil {
-		if missing, _ := v.ready().Lacks(v.state.API.Get()); missing != "" {
+		if missing, _ := v.readiness().Lacks(v.Observed.API.Get()); missing != "" {
 			found = append(found, Note{Code: CodeUnhealthy, Message: missing})
 		}
 	}
@@ -109,7 +109,7 @@ func (v *view) ailments(explained []Refusal) []Note {
 }
 
 // cordonNotes names the nodes that someone else has cordoned. Slipway lifts only its own cordons.
-func (v *view) cordonNotes() []Note {
+func (v *View) cordonNotes() []Note {
 	var notes []Note
 	for _, h := range v.managed {
 		if v.node(h).CordonedByOther {

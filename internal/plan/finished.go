@@ -11,9 +11,9 @@ import (
 const seeStatus = "slipway status shows what is unhealthy"
 
 // hostsDone refuses to call a run done while some host differs from the file.
-func hostsDone(v *view) []Refusal {
+func hostsDone(v *View) []Refusal {
 	for _, h := range v.managed {
-		lostData := v.bootstrapped && !h.facts.EtcdData && v.isVoter(h) && v.state.Etcd.Get() == nil
+		lostData := v.bootstrapped && !h.facts.EtcdData && v.isVoter(h) && v.Observed.Etcd.Get() == nil
 		if lostData && !v.scope.SkipsEdits {
 			return []Refusal{v.noCopyFor(h)}
 		}
@@ -21,7 +21,7 @@ func hostsDone(v *view) []Refusal {
 			return []Refusal{{CodeDrift, h.Name, fmt.Sprintf("%s still runs %s, which the file no longer has", h.Name, strings.Join(names, ", ")), "Run slipway apply first"}}
 		}
 		for _, c := range v.changes(h) {
-			differs := !c.inOrder() && !v.deferred(h, c)
+			differs := !c.upToDate() && !v.awaitsStage(h, c)
 			lags := c.Name == component.Kubelet && v.lags(h) && !v.scope.SkipsEdits
 			if v.inScope(c) && (differs || lags) {
 				return []Refusal{{CodeUnhealthy, h.Name, fmt.Sprintf("%s on %s is not in order, and no step can mend it", c.Name, h.Name), seeStatus}}
@@ -32,15 +32,15 @@ func hostsDone(v *view) []Refusal {
 }
 
 // clusterReadable refuses to call a run done while etcd or the API cannot be read.
-func clusterReadable(v *view) []Refusal {
-	if cause := cmp.Or(v.state.Etcd.Cause(), v.state.API.Cause()); cause != nil {
+func clusterReadable(v *View) []Refusal {
+	if cause := cmp.Or(v.Observed.Etcd.Cause(), v.Observed.API.Cause()); cause != nil {
 		return []Refusal{{Code: CodeAPIUnavailable, Reason: "the cluster cannot be read: " + cause.Error(), Remedy: seeStatus}}
 	}
 	return nil
 }
 
 // addonsDone refuses to call a run done while an add-on waits.
-func addonsDone(v *view) []Refusal {
+func addonsDone(v *View) []Refusal {
 	pending := v.pendingAddons()
 	if len(pending) == 0 {
 		return nil

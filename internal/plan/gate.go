@@ -13,7 +13,7 @@ import (
 
 // Disruption is what a step does to the cluster's ability to serve.
 type Disruption struct {
-	class class
+	class Class
 	// stops has the processes that are down for a while.
 	stops map[string]bool
 	// leaves says that the host's voter goes for good.
@@ -24,36 +24,36 @@ type Disruption struct {
 
 // verb says what is done to the processes, for a message.
 func (d Disruption) verb() string {
-	if d.class == pause {
+	if d.class == ClassPause {
 		return "defragment"
 	}
 	return "restart"
 }
 
-// class orders disruptive steps. The cluster grows before it rolls and shrinks
+// Class orders disruptive steps. The cluster grows before it rolls and shrinks
 // after, so that it is at its largest while hosts restart.
-type class int
+type Class int
 
 const (
-	// supersede stops what a restore, a destroy or the end of its CA has made obsolete. It is part of no quorum.
-	supersede class = iota + 1
-	// mend restarts only what is unhealthy.
-	mend
-	// pause keeps a healthy etcd member from serving while it is defragmented. Its process goes on.
-	pause
-	// dropDead removes an etcd member that cannot serve.
-	dropDead
-	// join adds an etcd member.
-	join
-	// rollControlPlane restarts something healthy on a control-plane host.
-	rollControlPlane
-	// leave takes a host out of the control plane, or out of the cluster.
-	leave
-	// rollWorker restarts something healthy on a worker.
-	rollWorker
+	// ClassObsolete stops what a restore, a destroy or the end of its CA has made obsolete. It is part of no quorum.
+	ClassObsolete Class = iota + 1
+	// ClassRepair restarts only what is unhealthy.
+	ClassRepair
+	// ClassPause keeps a healthy etcd member from serving while it is defragmented. Its process goes on.
+	ClassPause
+	// ClassDropDead removes an etcd member that cannot serve.
+	ClassDropDead
+	// ClassJoin adds an etcd member.
+	ClassJoin
+	// ClassControlPlane restarts something healthy on a control-plane host.
+	ClassControlPlane
+	// ClassLeave takes a host out of the control plane, or out of the cluster.
+	ClassLeave
+	// ClassWorker restarts something healthy on a worker.
+	ClassWorker
 )
 
-// gate is the one place that decides when something may be stopped. Every step
+// admit is the one place that decides when something may be stopped. Every step
 // passes through it.
 //
 // Disruptive steps go in batches, and the next starts when the last has ended. A
@@ -61,10 +61,10 @@ const (
 // wait. Anything else waits until nothing else is at work, so repairs come first,
 // and a host that is left unhealthy stops the rollout. An upload to a worker holds
 // back only that worker.
-func gate(v *view, proposed []Step) ([]Step, []Refusal) {
+func admit(v *View, proposed []Step) ([]Step, []Refusal) {
 	var admitted, waiting []Step
 	for _, step := range proposed {
-		if step.Disruptive() && step.Disruption.class != supersede {
+		if step.Disruptive() && step.Disruption.class != ClassObsolete {
 			waiting = append(waiting, step)
 		} else {
 			admitted = append(admitted, step)
@@ -80,11 +80,11 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 		return stocking[step.Host] || slices.ContainsFunc(others, func(other Step) bool { return holdsBack(other, step) })
 	})
 	slices.SortStableFunc(waiting, func(a, b Step) int {
-		return cmp.Or(cmp.Compare(a.Disruption.class, b.Disruption.class), cmp.Compare(v.leads(a), v.leads(b)), cmp.Compare(v.zone(a), v.zone(b)))
+		return cmp.Or(cmp.Compare(a.Disruption.class, b.Disruption.class), cmp.Compare(v.leaderRank(a), v.leaderRank(b)), cmp.Compare(v.batchZone(a), v.batchZone(b)))
 	})
 	var refusals []Refusal
 	for i, step := range waiting {
-		if len(refusals) > 0 && step.Disruption.class == rollWorker {
+		if len(refusals) > 0 && step.Disruption.class == ClassWorker {
 			break // workers never go ahead of the control plane
 		}
 		judged, refusal := judge(v, step)
@@ -94,7 +94,7 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 		}
 		batch := []Step{judged}
 		switch {
-		case step.Disruption.class == rollWorker:
+		case step.Disruption.class == ClassWorker:
 			var wait *Step
 			batch, wait, refusal = v.workersWithinLimit(waiting[i:])
 			switch {
@@ -106,9 +106,9 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 			default:
 				return nil, []Refusal{*refusal}
 			}
-		case step.Disruption.class == mend && step.Disruption.stops[component.Etcd] && v.etcdIsDown():
+		case step.Disruption.class == ClassRepair && step.Disruption.stops[component.Etcd] && v.etcdIsDown():
 			// There is nothing to lose, and no member can recover alone.
-			batch = slices.DeleteFunc(waiting, func(s Step) bool { return s.Disruption.class != mend || !s.Disruption.stops[component.Etcd] })
+			batch = slices.DeleteFunc(waiting, func(s Step) bool { return s.Disruption.class != ClassRepair || !s.Disruption.stops[component.Etcd] })
 		}
 		for i := range batch {
 			batch[i].Batch = len(v.run.Done) + 1
@@ -122,7 +122,7 @@ func gate(v *view, proposed []Step) ([]Step, []Refusal) {
 }
 
 // etcdIsDown says that every voter can be seen, and none serves.
-func (v *view) etcdIsDown() bool {
+func (v *View) etcdIsDown() bool {
 	return !slices.ContainsFunc(v.voters(), func(m state.Member) bool {
 		h := v.hostOf(m)
 		return h == nil || h.facts == nil || h.serves(component.Etcd)
@@ -130,7 +130,7 @@ func (v *view) etcdIsDown() bool {
 }
 
 // apartFromUploads returns the workers that steps send artifacts to without starting anything, and the other steps.
-func (v *view) apartFromUploads(steps []Step) (stocking map[netip.Addr]bool, others []Step) {
+func (v *View) apartFromUploads(steps []Step) (stocking map[netip.Addr]bool, others []Step) {
 	stocking = map[netip.Addr]bool{}
 	for _, step := range steps {
 		if h := v.hostAt(step); step.Until == nil && len(step.Uploads()) > 0 && h != nil && !h.isControlPlane() && !v.isVoter(h) {
@@ -145,21 +145,21 @@ func (v *view) apartFromUploads(steps []Step) (stocking map[netip.Addr]bool, oth
 // holdsBack says whether a harmless step keeps a disruptive one waiting.
 func holdsBack(harmless, disruptive Step) bool {
 	switch {
-	case slices.ContainsFunc(harmless.Names, component.IsOwn) && !harmless.OnAddon() && disruptive.Disruption.class < rollControlPlane:
+	case slices.ContainsFunc(harmless.Names, component.IsOwn) && !harmless.OnAddon() && disruptive.Disruption.class < ClassControlPlane:
 		return false // the user's process may be waiting for the control plane
-	case harmless.Host == disruptive.Host && disruptive.Disruption.class != leave:
+	case harmless.Host == disruptive.Host && disruptive.Disruption.class != ClassLeave:
 		return !harmless.Waits() // what it waits for may need just this cure
-	case disruptive.Disruption.class == mend:
+	case disruptive.Disruption.class == ClassRepair:
 		return false
-	case disruptive.Disruption.class == dropDead, disruptive.Disruption.class == join:
+	case disruptive.Disruption.class == ClassDropDead, disruptive.Disruption.class == ClassJoin:
 		return !harmless.Waits() // or else a restart on the waiting host would overtake it
 	}
 	return true
 }
 
-// leads ranks a step by the leaders that it stops. Those go last, so that
+// leaderRank ranks a step by the leaders that it stops. Those go last, so that
 // leadership moves once, and etcd's last of all, since moving it can drop a write.
-func (v *view) leads(step Step) int {
+func (v *View) leaderRank(step Step) int {
 	h, rank := v.hostAt(step), 0
 	if h == nil {
 		return 0
@@ -167,7 +167,7 @@ func (v *view) leads(step Step) int {
 	if v.node(h).CordonedBySlipway {
 		return -1 // what was begun comes first, so that one node is cordoned at a time
 	}
-	if m := v.state.Etcd.Get().Find(h.member()); m != nil && m.Leader {
+	if m := v.Observed.Etcd.Get().Find(h.member()); m != nil && m.Leader {
 		if rank++; step.Disruption.stops[component.Etcd] || step.Disruption.leaves {
 			rank += 8
 		}
@@ -180,7 +180,7 @@ func (v *view) leads(step Step) int {
 	return rank
 }
 
-func (v *Snapshot) hostAt(step Step) *host {
+func (v *Snapshot) hostAt(step Step) *Host {
 	for _, h := range v.named(step.Node) {
 		if h.IP() == step.Host {
 			return h
@@ -189,25 +189,25 @@ func (v *Snapshot) hostAt(step Step) *host {
 	return nil
 }
 
-func (v *view) zone(step Step) string {
-	if h := v.hostAt(step); h != nil && step.Disruption.class == rollWorker {
+func (v *View) batchZone(step Step) string {
+	if h := v.hostAt(step); h != nil && step.Disruption.class == ClassWorker {
 		return h.Zone
 	}
 	return ""
 }
 
 // workerBatch takes one worker first, and after that as many of one zone as there is room for.
-func (v *view) workerBatch(steps []Step, room int) []Step {
+func (v *View) workerBatch(steps []Step, room int) []Step {
 	size := 1
 	tried := false
 	for _, step := range v.run.Done {
-		tried = step.Disruption.class == rollWorker || tried && !step.storesCourse().Opens // each hop has a first worker
+		tried = step.Disruption.class == ClassWorker || tried && !step.storesCourse().Opens // each hop has a first worker
 	}
 	if tried {
 		size = room
 	}
 	n := 1
-	for n < min(size, len(steps)) && v.zone(steps[n]) == v.zone(steps[0]) {
+	for n < min(size, len(steps)) && v.batchZone(steps[n]) == v.batchZone(steps[0]) {
 		n++
 	}
 	return steps[:n]
@@ -215,9 +215,9 @@ func (v *view) workerBatch(steps []Step, room int) []Step {
 
 // behindUserGate returns the batch if rollout.gate has passed since the last one,
 // and otherwise the step that runs it.
-func (v *view) behindUserGate(batch []Step) []Step {
+func (v *View) behindUserGate(batch []Step) []Step {
 	// A host that is drained has passed it, and a gate may well object to the cordon.
-	if batch[0].Disruption.class < rollControlPlane || len(batch) == 1 && v.drainedForSwap(v.hostAt(batch[0])) {
+	if batch[0].Disruption.class < ClassControlPlane || len(batch) == 1 && v.drainedForSwap(v.hostAt(batch[0])) {
 		return batch
 	}
 	nodes := make([]string, len(batch))
@@ -230,17 +230,17 @@ func (v *view) behindUserGate(batch []Step) []Step {
 	return batch
 }
 
-func (v *view) drainedForSwap(h *host) bool {
+func (v *View) drainedForSwap(h *Host) bool {
 	return h != nil && v.node(h).CordonedBySlipway && v.node(h).Drained
 }
 
 // addonsBehindUserGate does the same for the steps that replace kube-proxy's or
 // CoreDNS's pods. One whose pods are not all ready may be a repair, and passes.
-func (v *view) addonsBehindUserGate(steps []Step) []Step {
+func (v *View) addonsBehindUserGate(steps []Step) []Step {
 	var others []Step
 	var addons, nodes []string
 	for _, step := range steps {
-		if serving := step.replacesPods(); serving != nil && !v.ails(*serving) {
+		if serving := step.replacesPods(); serving != nil && !v.hasUnreadyPod(*serving) {
 			addons, nodes = append(addons, step.Names...), serving.Nodes
 		} else {
 			others = append(others, step)
@@ -266,8 +266,8 @@ func (s Step) replacesPods() *Ready {
 	return nil
 }
 
-func (v *view) ails(r Ready) bool {
-	return slices.ContainsFunc(v.state.API.Get().Pods, func(p state.Pod) bool {
+func (v *View) hasUnreadyPod(r Ready) bool {
+	return slices.ContainsFunc(v.Observed.API.Get().Pods, func(p state.Pod) bool {
 		return p.App == r.Workloads[0].App && !p.Ready && slices.Contains(r.Nodes, p.Node)
 	})
 }
@@ -277,7 +277,7 @@ const unattendedGateTimeout = 10 * time.Minute
 
 // userGate returns the step that runs rollout.gate before the named things, and
 // whether that has yet to happen.
-func (v *view) userGate(next, nodes []string) (ask Step, due bool) {
+func (v *View) userGate(next, nodes []string) (ask Step, due bool) {
 	command := v.goal.Cluster.Rollout.Gate
 	if len(command) == 0 || !v.bootstrapped || v.policy.SkipsUserGate {
 		return ask, false

@@ -19,8 +19,8 @@ func (g Goal) release() release.Release {
 }
 
 // plot sets the view's course, and the hop that is due.
-func (v *Upgrade) plot() {
-	v.recordedCourse = v.state.Course(v.goal.Cluster.Name)
+func (v *Versions) plot() {
+	v.recordedCourse = v.Observed.Course(v.goal.Cluster.Name)
 	if v.recordedCourse == nil || !v.bootstrapped && !v.scope.SkipsEdits {
 		v.course = state.Course{Floor: v.goal.Applied.Kubernetes.Minor, Settled: v.goal.release()}
 		return
@@ -28,7 +28,7 @@ func (v *Upgrade) plot() {
 	if v.course = *v.recordedCourse; v.scope.SkipsEdits || v.policy.Unattended {
 		return
 	}
-	if slices.ContainsFunc(v.managed, func(h *host) bool {
+	if slices.ContainsFunc(v.managed, func(h *Host) bool {
 		_, has := v.course.Settled.Artifacts.Find(release.Kubelet, h.facts.System.Arch)
 		return !has
 	}) {
@@ -42,7 +42,7 @@ func (v *Upgrade) plot() {
 
 // nextHop returns the course's own hop if that is still the one to make, and nil
 // if the cluster has settled on the goal.
-func (v *Upgrade) nextHop(c state.Course) (*state.Hop, *Refusal) {
+func (v *Versions) nextHop(c state.Course) (*state.Hop, *Refusal) {
 	from, to, hold := c.Settled.Kubernetes, v.goal.release(), v.goal.Cluster.Upgrade.Hold
 	refuse := func(remedy, reason string, args ...any) (*state.Hop, *Refusal) {
 		return nil, &Refusal{Code: CodeVersionConflict, Reason: fmt.Sprintf(reason, args...), Remedy: remedy}
@@ -98,7 +98,7 @@ func (v *Upgrade) nextHop(c state.Course) (*state.Hop, *Refusal) {
 	return hop, nil
 }
 
-func (v *Upgrade) missingMinors(first int) string {
+func (v *Versions) missingMinors(first int) string {
 	var missing []string
 	for minor := first; minor < v.goal.Applied.Kubernetes.Minor; minor++ {
 		if _, found := v.goal.Catalog.Newest(minor); !found {
@@ -109,14 +109,14 @@ func (v *Upgrade) missingMinors(first int) string {
 }
 
 // newestEtcd is the latest version that any member has been given.
-func (v *Upgrade) newestEtcd(c state.Course) release.Set {
+func (v *Versions) newestEtcd(c state.Course) release.Set {
 	newest := c.Settled.Artifacts.Only(release.Etcd)
 	if c.Hop == nil {
 		return newest
 	}
 	// A step that is done has left the hop, so the members are asked. The hop has
 	// the other architectures of one whose bundle is no longer listed.
-	known := release.Catalog{c.Hop.Kubernetes: staged(c.Hop)}
+	known := release.Catalog{c.Hop.Kubernetes: stagedFor(c.Hop)}
 	for _, h := range v.reachable {
 		if a := h.facts.Processes[component.Etcd].Artifact; release.Older(newest.Version(release.Etcd), a.Version) {
 			newest = v.goal.Catalog.Widen(known.Widen(release.Set{a}))
@@ -126,12 +126,12 @@ func (v *Upgrade) newestEtcd(c state.Course) release.Set {
 }
 
 // wayBelowFloor names the snapshot that fits the goal.
-func (v *Upgrade) wayBelowFloor(c state.Course) string {
+func (v *Versions) wayBelowFloor(c state.Course) string {
 	for _, s := range c.Snapshots {
-		holders := slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return h.facts.Snapshots[s.Name].IsZero() })
+		holders := slices.DeleteFunc(slices.Clone(v.reachable), func(h *Host) bool { return h.facts.Snapshots[s.Name].IsZero() })
 		if s.Kubernetes.Minor == v.goal.Applied.Kubernetes.Minor && len(holders) > 0 {
 			return fmt.Sprintf("Set kubernetes to 1.%d or later. The only way back is the snapshot %s/%s on %s, which loses every write since %s: slipway restore --from %[3]s",
-				c.Floor, layout.Snapshots, s.Name, strings.Join(names(holders), ", "), holders[0].facts.Snapshots[s.Name].UTC().Format("2006-01-02 15:04 MST"))
+				c.Floor, layout.Snapshots, s.Name, strings.Join(namesOf(holders), ", "), holders[0].facts.Snapshots[s.Name].UTC().Format("2006-01-02 15:04 MST"))
 		}
 	}
 	return fmt.Sprintf("Set kubernetes to 1.%d or later. No host that can be reached has a snapshot from 1.%d to restore", c.Floor, v.goal.Applied.Kubernetes.Minor)
@@ -139,10 +139,10 @@ func (v *Upgrade) wayBelowFloor(c state.Course) string {
 
 // itinerary lists the hops that have yet to be opened. Where the way is cut, the
 // goal stands in for the rest of it, so that its own obstacles are named as well.
-func (v *Upgrade) itinerary() ([]*state.Hop, *Refusal) {
+func (v *Versions) itinerary() ([]*state.Hop, *Refusal) {
 	goal := &state.Hop{Release: v.goal.release()}
 	if v.offCourse != nil {
-		if goal.Kubernetes.Minor > aim(v.course).Kubernetes.Minor && !v.goal.Cluster.Upgrade.Hold {
+		if goal.Kubernetes.Minor > aimOf(v.course).Kubernetes.Minor && !v.goal.Cluster.Upgrade.Hold {
 			return []*state.Hop{goal}, v.offCourse
 		}
 		return nil, v.offCourse
@@ -162,8 +162,8 @@ func (v *Upgrade) itinerary() ([]*state.Hop, *Refusal) {
 	return hops, nil
 }
 
-// aim is the release that the record leads to.
-func aim(c state.Course) release.Release {
+// aimOf is the release that the record leads to.
+func aimOf(c state.Course) release.Release {
 	if c.Hop != nil {
 		return c.Hop.Release
 	}
@@ -171,11 +171,11 @@ func aim(c state.Course) release.Release {
 }
 
 // downgrades names what the due hop takes back to an older version.
-func (v *Upgrade) downgrades() []string {
+func (v *Versions) downgrades() []string {
 	if v.due == nil {
 		return nil
 	}
-	from := aim(v.course)
+	from := aimOf(v.course)
 	if v.due.Kubernetes.Compare(from.Kubernetes) < 0 {
 		return []string{fmt.Sprintf("kubernetes %s → %s", from.Kubernetes, v.due.Kubernetes)}
 	}

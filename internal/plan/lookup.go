@@ -21,10 +21,10 @@ func Lookup(c *spec.Cluster, s state.Cluster, word string) (node spec.Node, list
 		func(n spec.Node, _ *state.Host) bool { return strings.EqualFold(n.Name, word) },
 		func(n spec.Node, _ *state.Host) bool { return n.IP() == addr },
 		func(n spec.Node, h *state.Host) bool {
-			return strings.EqualFold(n.SSH.Host, word) || h != nil && slices.Contains(aliases(h.System), strings.ToLower(word))
+			return strings.EqualFold(n.SSH.Host, word) || h != nil && slices.Contains(aliasesOf(h.System), strings.ToLower(word))
 		},
 		func(n spec.Node, h *state.Host) bool {
-			return h == nil && slices.ContainsFunc(v.recorded().Nodes, func(r state.RosterNode) bool {
+			return h == nil && slices.ContainsFunc(v.recordedRoster().Nodes, func(r state.RosterNode) bool {
 				return r.Name == n.Name && slices.Contains(r.Aliases, strings.ToLower(word))
 			})
 		},
@@ -47,14 +47,14 @@ func Lookup(c *spec.Cluster, s state.Cluster, word string) (node spec.Node, list
 			return found[0], listed, nil
 		}
 	}
-	known := names(v.hosts)
+	known := namesOf(v.hosts)
 	for _, n := range unlisted {
 		known = append(known, n.Name)
 	}
 	return node, false, fmt.Errorf("no node is known as %q; there are %s", word, baseNames(known))
 }
 
-func aliases(system state.System) []string {
+func aliasesOf(system state.System) []string {
 	all := []string{strings.ToLower(system.Hostname)}
 	for _, addr := range system.Addresses {
 		all = append(all, addr.String())
@@ -64,13 +64,13 @@ func aliases(system state.System) []string {
 
 // unlisted are the nodes that the roster, etcd or the API know, and the file does not.
 func (v *Snapshot) unlisted() []spec.Node {
-	entries := slices.Clone(v.recorded().Nodes)
+	entries := slices.Clone(v.recordedRoster().Nodes)
 	add := func(m state.Member) {
 		if m.Address.IsValid() && !slices.ContainsFunc(entries, func(r state.RosterNode) bool { return r.Name == m.Name }) {
 			entries = append(entries, state.RosterNode{Member: m})
 		}
 	}
-	if api := v.state.API.Get(); api != nil {
+	if api := v.Observed.API.Get(); api != nil {
 		for name, node := range api.Nodes {
 			add(state.Member{Name: name, Address: node.Address})
 		}
@@ -91,8 +91,8 @@ func (v *Snapshot) unlisted() []spec.Node {
 
 // ClusterID is "" while no host belongs to the cluster.
 func ClusterID(c *spec.Cluster, s state.Cluster) string {
-	if v := snapshotOf(c, s); v.cluster != nil {
-		return v.cluster.ClusterID
+	if v := snapshotOf(c, s); v.Identity != nil {
+		return v.Identity.ClusterID
 	}
 	return ""
 }

@@ -36,15 +36,15 @@ func (n Note) MarshalJSON() ([]byte, error) {
 	return json.Marshal(fields(n.withRemedy()))
 }
 
-// notes names the nodes that the run does not bring in line.
-func (v *view) notes() []Note {
+// skippedNodes names the nodes that the run does not bring in line.
+func (v *View) skippedNodes() []Note {
 	var notes []Note
 	listed, skipped := map[string]bool{}, 0
 	for _, h := range v.hosts {
 		listed[h.Name] = true
 		var note Note
 		switch {
-		case h == v.target && h.facts == nil:
+		case h == v.Leaving && h.facts == nil:
 			note = Note{Code: v.absence(h), Remedy: "If it comes back, run this again",
 				Message: fmt.Sprintf("%s cannot be cleaned: %v\n  If it comes back, run this again\n  %s", h.Name, h.cause, keptKeys)}
 		case h.lost:
@@ -52,7 +52,7 @@ func (v *view) notes() []Note {
 				"and slipway apply has it join anew; if not: slipway remove %[1]s", h.Name)}
 		case h.wanted && h.facts == nil:
 			// A removal does not need the other hosts. A later apply tells them.
-			note = v.skipped(h, v.target == nil)
+			note = v.skipped(h, v.Leaving == nil)
 		case v.scope.SkipsEdits || h.wanted:
 			continue
 		case h.removed && (v.holds(h) || v.isVoter(h) || v.node(h).Address.IsValid()):
@@ -62,7 +62,7 @@ func (v *view) notes() []Note {
 				Code:    CodeRemoved,
 				Message: fmt.Sprintf("%s was removed and stays out. Delete it from the file, or: slipway apply --rejoin %[1]s", h.Name),
 			}
-		case h.InMaintenance() && h.isControlPlane() && h.facts == nil && v.cluster == nil:
+		case h.InMaintenance() && h.isControlPlane() && h.facts == nil && v.Identity == nil:
 			note = Note{Code: CodeMaintenance, PutOff: true,
 				Message: h.Name + " is in maintenance and unreachable. The other hosts are blank: if it holds this cluster, they would become a second one"}
 		case h.InMaintenance():
@@ -81,11 +81,11 @@ func (v *view) notes() []Note {
 			PutOff:  true,
 		})
 	}
-	if v.scope.SkipsEdits || v.cluster == nil {
+	if v.scope.SkipsEdits || v.Identity == nil {
 		return notes
 	}
 	unlisted := map[string]bool{}
-	if api := v.state.API.Get(); api != nil {
+	if api := v.Observed.API.Get(); api != nil {
 		for name := range api.Nodes {
 			unlisted[name] = true
 		}
@@ -106,10 +106,10 @@ func (v *view) notes() []Note {
 }
 
 // pendingNotes names the settings that wait for a drain, or that a drop-in keeps from their process.
-func (v *view) pendingNotes() []Note {
+func (v *View) pendingNotes() []Note {
 	notes := append(v.ipvsNotes(), v.cordonNotes()...)
 	unproxied := Ready{Unproxied: v.goal.Cluster.Network.KubeProxy == spec.None && v.goal.Cluster.DNS.Runs()}
-	if api := v.state.API.Get(); api != nil && unproxied.awaitsProxy(api) {
+	if api := v.Observed.API.Get(); api != nil && unproxied.awaitsProxy(api) {
 		notes = append(notes, Note{
 			Code:    CodeNeedsNetwork,
 			PutOff:  true,
@@ -150,7 +150,7 @@ func (v *view) pendingNotes() []Note {
 }
 
 // beforeRestoreNotes names the old data and keys that stay on the hosts until the operator deletes them.
-func (v *view) beforeRestoreNotes() []Note {
+func (v *View) beforeRestoreNotes() []Note {
 	var notes []Note
 	for _, h := range v.reachable {
 		if folders := h.facts.BeforeRestore; len(folders) > 0 {
@@ -171,7 +171,7 @@ func (v *view) beforeRestoreNotes() []Note {
 
 // dropIns names the files of others that only add to a unit's settings. A distribution
 // may ship one, so each is named once for all its hosts, and stands in the way of nothing.
-func (v *view) dropIns() []Refusal {
+func (v *View) dropIns() []Refusal {
 	hosts := map[string][]string{}
 	for _, h := range v.managed {
 		for _, path := range h.facts.DropIns {
@@ -194,7 +194,7 @@ func (v *view) dropIns() []Refusal {
 }
 
 // overrides names the files of others that make a process run otherwise than the file says.
-func (h *host) overrides() []Refusal {
+func (h *Host) overrides() []Refusal {
 	var found []Refusal
 	for _, path := range h.facts.Overrides {
 		found = append(found, Refusal{CodeOverride, h.Name,

@@ -11,7 +11,7 @@ import (
 // is its fix or depends on it. So each goes ahead unless that could do a harm which a later apply does not undo.
 
 // addonsInTurn are the pending add-ons that may be applied.
-func (v *view) addonsInTurn() []Addon {
+func (v *View) addonsInTurn() []Addon {
 	later, anyFailed := v.addonsBehindFailure()
 	if !anyFailed {
 		return v.pendingAddons()
@@ -20,11 +20,11 @@ func (v *view) addonsInTurn() []Addon {
 }
 
 // addonsBehindFailure are those with an edit that come after the first which is set aside, and have not failed themselves.
-func (v *view) addonsBehindFailure() (later []Addon, anyFailed bool) {
+func (v *View) addonsBehindFailure() (later []Addon, anyFailed bool) {
 	for _, a := range v.pendingAddons() {
-		if v.isSetAside(Step{Kind: KindAddon, Names: []string{a.Name}}) {
+		if v.isDeferred(Step{Kind: KindAddon, Names: []string{a.Name}}) {
 			anyFailed = true
-		} else if anyFailed && v.state.Addons[a.Name].Differs() {
+		} else if anyFailed && v.Observed.Addons[a.Name].Differs() {
 			later = append(later, a)
 		}
 	}
@@ -32,8 +32,8 @@ func (v *view) addonsBehindFailure() (later []Addon, anyFailed bool) {
 }
 
 // harmOfOvertaking says why an add-on's edit keeps its place in the order, or is "".
-func (v *view) harmOfOvertaking(a Addon) string {
-	found := v.state.Addons[a.Name]
+func (v *View) harmOfOvertaking(a Addon) string {
+	found := v.Observed.Addons[a.Name]
 	replacesPods := func(c state.ObjectChange) bool { return c.Before != "" && c.MayRunPods() }
 	switch {
 	case slices.ContainsFunc(found.Prunes, state.AddonObject.HoldsData):
@@ -51,11 +51,11 @@ func (v *view) harmOfOvertaking(a Addon) string {
 }
 
 // heldAddons has a line for each add-on that keeps its place behind one that is set aside.
-func (v *view) heldAddons() []string {
+func (v *View) heldAddons() []string {
 	var lines []string
 	later, _ := v.addonsBehindFailure()
 	for _, a := range later {
-		if harm := v.harmOfOvertaking(a); harm != "" && !v.state.Addons[a.Name].Gone {
+		if harm := v.harmOfOvertaking(a); harm != "" && !v.Observed.Addons[a.Name].Gone {
 			lines = append(lines, fmt.Sprintf("The add-on %s waits, since it %s. If it is the fix, list it before the one that has failed", a.Name, harm))
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// verdict is a rule's answer. The zero value means that it is satisfied, or has
+// Verdict is a rule's answer. The zero value means that it is satisfied, or has
 // nothing to offer yet.
-type verdict struct {
+type Verdict struct {
 	steps    []Step
 	refusals []Refusal
 	// hold keeps later rules from being asked.
@@ -43,8 +43,8 @@ type Decision struct {
 	Quorum *Quorum
 	// Downgrades names what goes back to an older version. Only Assess fills it in.
 	Downgrades []string
-	// Witnesses are the hosts whose facts must be fresh before Steps stop anything. Nil stands for all.
-	Witnesses []netip.Addr
+	// Refresh are the hosts whose facts must be fresh before Steps stop anything. Nil stands for all.
+	Refresh []netip.Addr
 	// Open says that a prediction ends where etcd is back, and that more may follow.
 	Open bool
 	// Retries says that Run.Failed no longer counts: those steps are tried again, or are not needed any more.
@@ -55,7 +55,7 @@ type Decision struct {
 
 // Planner plans one operation toward one goal. It is not safe for concurrent use.
 type Planner struct {
-	*viewer
+	*Viewer
 	operation Operation
 }
 
@@ -107,13 +107,13 @@ func (p *Planner) decide(s state.Cluster, run Run) Decision {
 		proposed, deferred = phase.Filter(v, proposed)
 		d.Notes = append(d.Notes, deferred...)
 	}
-	d.Steps, d.Refusals = gate(v, v.pastFailures(proposed))
-	d.Steps = slices.DeleteFunc(d.Steps, v.isSetAside) // the gate has steps of its own
+	d.Steps, d.Refusals = admit(v, v.pastFailures(proposed))
+	d.Steps = slices.DeleteFunc(d.Steps, v.isDeferred) // the gate has steps of its own
 	d.gated = len(d.Refusals) > 0
 	if phase.Prepare != nil {
 		d.Steps = phase.Prepare(v, d.Steps)
 	}
-	d.Witnesses = v.witnesses(d.Steps)
+	d.Refresh = v.hostsToRefresh(d.Steps)
 	if idle := len(d.Steps)+len(d.Refusals)+len(run.Running)+len(run.Failed) == 0; idle {
 		d.Steps, d.Refusals = propose(v, phase.Finally)
 	}
@@ -121,7 +121,7 @@ func (p *Planner) decide(s state.Cluster, run Run) Decision {
 }
 
 // propose asks each rule in turn, until one refuses or holds back those after it.
-func propose(v *view, rules []rule) (proposed []Step, _ []Refusal) {
+func propose(v *View, rules []Rule) (proposed []Step, _ []Refusal) {
 	for _, rule := range rules {
 		answer := rule(v)
 		if len(answer.refusals) > 0 {
@@ -173,7 +173,7 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 	var whole Decision
 	var progress Progress
 	first := p.newView(s, Run{})
-	losses, down := gather(first, p.operation.phase(first).Warnings), first.bootstrapped && first.rest(nil).members == 0
+	losses, down := gather(first, p.operation.phase(first).Warnings), first.bootstrapped && first.servingWithout(nil).members == 0
 	for round := 0; ; round++ {
 		d := p.Next(s, Run{Done: whole.Steps})
 		if round == 0 {
@@ -182,7 +182,7 @@ func (p *Planner) Predict(s state.Cluster) (Decision, error) {
 		if len(d.Steps) == 0 {
 			whole.Notes, whole.Refusals = slices.Concat(losses, d.Notes), d.Refusals
 			// Who serves once etcd is back is a guess, which must not stand in the way of bringing it back.
-			if down && d.gated && p.newView(s, Run{}).rest(nil).members > 0 {
+			if down && d.gated && p.newView(s, Run{}).servingWithout(nil).members > 0 {
 				whole.Open = true
 				whole.Refusals, whole.Notes = nil, append(whole.Notes, Note{Code: CodeDeferred, Node: d.Refusals[0].Node, Message: "what follows can be planned only once etcd " +
 					"is back, and may take another run. As far as can be seen now: " + d.Refusals[0].Reason})

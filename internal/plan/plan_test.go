@@ -45,7 +45,7 @@ func TestApprovalCoversTheHostsAndImpactsShown(t *testing.T) {
 	}
 	repair := func(node, name string) Step {
 		s := step(node, name, Restart)
-		s.Disruption.class = mend
+		s.Disruption.class = ClassRepair
 		return s
 	}
 	approval := Approve([]Step{

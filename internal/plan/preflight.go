@@ -72,13 +72,13 @@ var hostChecks = []struct {
 }
 
 // inspectHosts adds to a prediction what is wrong with the hosts, and also returns the warnings among that.
-func inspectHosts(v *view, d *Decision, inspect func(Inspection) Inspected) []Note {
-	return addFindings(d, v.survey(inspect, slices.ContainsFunc(d.Steps, Step.issues)))
+func inspectHosts(v *View, d *Decision, inspect func(Inspection) Inspected) []Note {
+	return addFindings(d, v.surveyHosts(inspect, slices.ContainsFunc(d.Steps, Step.issues)))
 }
 
 func addFindings(d *Decision, findings []Finding) (warnings []Note) {
 	for _, f := range findings {
-		if f.Check != login {
+		if f.Check != loginCheck {
 			f.Remedy += fmt.Sprintf(". To waive this: preflight: {waive: [%s]}", f.Check)
 		}
 		switch f.Severity {
@@ -93,13 +93,13 @@ func addFindings(d *Decision, findings []Finding) (warnings []Note) {
 	return warnings
 }
 
-// Check returns every finding, also those that no waiver covers. It needs no bundle.
-func Check(goal Goal, adopts bool, s state.Cluster, inspect func(Inspection) Inspected) []Finding {
+// CheckHosts returns every finding, also those that no waiver covers. It needs no bundle.
+func CheckHosts(goal Goal, adopts bool, s state.Cluster, inspect func(Inspection) Inspected) []Finding {
 	v := newViewer(goal, Scope{}, Policy{Adopts: adopts}).newView(s, Run{})
 	var findings []Finding
 	for _, h := range v.hosts {
 		if h.wanted && h.facts == nil {
-			findings = append(findings, Finding{login, Error, v.unchecked(h, h.cause)})
+			findings = append(findings, Finding{loginCheck, Error, v.unchecked(h, h.cause)})
 		}
 	}
 	for _, r := range append(v.strangers(), v.destroyed()...) {
@@ -116,15 +116,15 @@ func Check(goal Goal, adopts bool, s state.Cluster, inspect func(Inspection) Ins
 	for _, r := range v.dropIns() {
 		findings = append(findings, Finding{"overrides", Warning, r})
 	}
-	findings = append(findings, v.survey(inspect, true)...)
+	findings = append(findings, v.surveyHosts(inspect, true)...)
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Node, b.Node) })
 	return findings
 }
 
-// survey is told whether the run issues certificates, which a wrong clock spoils.
-func (v *view) survey(inspect func(Inspection) Inspected, issuing bool) []Finding {
+// surveyHosts is told whether the run issues certificates, which a wrong clock spoils.
+func (v *View) surveyHosts(inspect func(Inspection) Inspected, issuing bool) []Finding {
 	// Nodes that a selector leaves out are still there to be held against.
-	peers := slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool { return !h.managed && (h.removed || h.InMaintenance() || !v.holds(h)) })
+	peers := slices.DeleteFunc(slices.Clone(v.reachable), func(h *Host) bool { return !h.managed && (h.removed || h.InMaintenance() || !v.holds(h)) })
 	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}, Paths: newPaths(peers, v.goal.Cluster.Network)}
 	routed := map[string]bool{}
 	for _, h := range peers {
@@ -144,13 +144,13 @@ func (v *view) survey(inspect func(Inspection) Inspected, issuing bool) []Findin
 			findings = append(findings, Finding{check, severity, r})
 		}
 	}
-	hosts, machines := []*surveyed{}, map[string][]*host{}
+	hosts, machines := []*surveyed{}, map[string][]*Host{}
 	for _, h := range peers {
 		machines[h.facts.System.MachineID] = append(machines[h.facts.System.MachineID], h)
 	}
 	for _, h := range peers {
 		if fact := inspected.Hosts[h.IP()]; fact.Get() == nil {
-			add(login, h.isNew(), v.unchecked(h, fact.Cause()))
+			add(loginCheck, h.isNew(), v.unchecked(h, fact.Cause()))
 		} else {
 			hosts = append(hosts, &surveyed{h, fact.Get(), v.goal.Cluster, machines[h.facts.System.MachineID]})
 		}
@@ -173,7 +173,7 @@ func (v *view) survey(inspect func(Inspection) Inspected, issuing bool) []Findin
 		add("swap", false, swaps(h)...)
 		add("firewall", false, activeFirewall(h)...)
 	}
-	add("clock", issuing || slices.ContainsFunc(v.managed, (*host).isNew), skewedClocks(hosts)...)
+	add("clock", issuing || slices.ContainsFunc(v.managed, (*Host).isNew), skewedClocks(hosts)...)
 	needed, dispensable := v.blockedPaths(inspection.Paths, inspected.Blocked)
 	add("ports-blocked", true, needed...)
 	add("ports-blocked", false, dispensable...)
@@ -181,15 +181,15 @@ func (v *view) survey(inspect func(Inspection) Inspected, issuing bool) []Findin
 	return findings
 }
 
-// login is the check that a host answers. It has no waiver.
-const login spec.Check = "login"
+// loginCheck is the check that a host answers. It has no waiver.
+const loginCheck spec.Check = "login"
 
-func (v *view) unchecked(h *host, cause error) Refusal {
-	return v.unlessCurable(Refusal{CodeUnreachable, h.Name, fmt.Sprintf("%s cannot be checked: %v", h.Name, cause), "Bring it back, or set maintenance: true on it"}, h)
+func (v *View) unchecked(h *Host, cause error) Refusal {
+	return v.unlessRecoverable(Refusal{CodeUnreachable, h.Name, fmt.Sprintf("%s cannot be checked: %v", h.Name, cause), "Bring it back, or set maintenance: true on it"}, h)
 }
 
 // isNew says that the run is to install the host, or the control plane on it.
-func (h *host) isNew() bool {
+func (h *Host) isNew() bool {
 	id := h.facts.Identity
 	return h.managed && (id == nil && h.facts.Kubeadm == nil || id != nil && h.isControlPlane() && !id.ControlPlane)
 }

@@ -61,10 +61,10 @@ func skewedClocks(hosts []*surveyed) []Refusal {
 }
 
 // newPaths are the connections that a new host is at either end of.
-func newPaths(peers []*host, network spec.Network) []Path {
-	hosts := slices.DeleteFunc(slices.Clone(peers), func(h *host) bool { return !slices.Contains(h.facts.System.Addresses, h.IP()) })
+func newPaths(peers []*Host, network spec.Network) []Path {
+	hosts := slices.DeleteFunc(slices.Clone(peers), func(h *Host) bool { return !slices.Contains(h.facts.System.Addresses, h.IP()) })
 	var paths []Path
-	add := func(from, to *host, port uint16) {
+	add := func(from, to *Host, port uint16) {
 		if from.isNew() || to.isNew() {
 			paths = append(paths, Path{from.IP(), netip.AddrPortFrom(to.IP(), port), to.isNew() || port == layout.TunnelPort})
 		}
@@ -95,15 +95,15 @@ func newPaths(peers []*host, network spec.Network) []Path {
 
 // blockedPaths has one finding for each port, with all the hosts that cannot reach it.
 // A lost control plane must be able to come back while a worker is cut off from it.
-func (v *view) blockedPaths(paths []Path, blocked map[Path]string) (needed, dispensable []Refusal) {
-	at := map[netip.Addr]*host{}
+func (v *View) blockedPaths(paths []Path, blocked map[Path]string) (needed, dispensable []Refusal) {
+	at := map[netip.Addr]*Host{}
 	for _, h := range v.reachable {
 		at[h.IP()] = h
 	}
-	spares := func(cp, worker *host) bool {
+	spares := func(cp, worker *Host) bool {
 		return !worker.isControlPlane() && !worker.isNew() && (v.policy.Revives || v.bootstrapped && v.isVoter(cp))
 	}
-	from, why := map[netip.AddrPort][]*host{}, map[netip.AddrPort]string{}
+	from, why := map[netip.AddrPort][]*Host{}, map[netip.AddrPort]string{}
 	for _, path := range paths {
 		if problem := blocked[path]; problem != "" {
 			from[path.To], why[path.To] = append(from[path.To], at[path.From]), problem
@@ -115,9 +115,9 @@ func (v *view) blockedPaths(paths []Path, blocked map[Path]string) (needed, disp
 			protocol = "UDP"
 		}
 		r := Refusal{CodeUnfitHost, to.Name,
-			fmt.Sprintf("%s cannot be reached at %s from %s: %s", to.Name, port, baseNames(names(from[port])), why[port]),
+			fmt.Sprintf("%s cannot be reached at %s from %s: %s", to.Name, port, baseNames(namesOf(from[port])), why[port]),
 			fmt.Sprintf("Open %s port %d in the firewalls of these hosts, and between them", protocol, port.Port())}
-		if slices.ContainsFunc(from[port], func(h *host) bool { return !spares(h, to) && !spares(to, h) }) {
+		if slices.ContainsFunc(from[port], func(h *Host) bool { return !spares(h, to) && !spares(to, h) }) {
 			needed = append(needed, r)
 		} else {
 			dispensable = append(dispensable, r)
@@ -127,8 +127,8 @@ func (v *view) blockedPaths(paths []Path, blocked map[Path]string) (needed, disp
 }
 
 // lopsidedZones finds a zone whose loss would cost the quorum, while other zones live on.
-func (v *view) lopsidedZones() []Refusal {
-	zones, members := map[string]bool{}, map[string][]*host{}
+func (v *View) lopsidedZones() []Refusal {
+	zones, members := map[string]bool{}, map[string][]*Host{}
 	for _, h := range v.hosts {
 		if h.Zone != "" && !h.removed {
 			zones[h.Zone] = true
@@ -142,7 +142,7 @@ func (v *view) lopsidedZones() []Refusal {
 		if len(zones) > 1 && all > 2 && len(members[zone]) >= majority(all) {
 			return []Refusal{{
 				Code:   CodeUnfitHost,
-				Reason: fmt.Sprintf("zone %s has %d of etcd's %d members (%s), so its loss stops the API in every zone", zone, len(members[zone]), all, baseNames(names(members[zone]))),
+				Reason: fmt.Sprintf("zone %s has %d of etcd's %d members (%s), so its loss stops the API in every zone", zone, len(members[zone]), all, baseNames(namesOf(members[zone]))),
 				Remedy: "Spread the control-plane nodes over three zones",
 			}}
 		}

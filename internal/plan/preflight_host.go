@@ -21,15 +21,15 @@ const mib = 1 << 20
 
 // surveyed is a host with what the preflight has learned about it.
 type surveyed struct {
-	*host
+	*Host
 	*state.Survey
 	file *spec.Cluster
 	// namesakes have its machine ID. It is among them.
-	namesakes []*host
+	namesakes []*Host
 }
 
 // surveyRequest keeps in routed whether hosts with the same links have a node beyond them.
-func (v *view) surveyRequest(h *host, routed map[string]bool) wire.SurveyRequest {
+func (v *View) surveyRequest(h *Host, routed map[string]bool) wire.SurveyRequest {
 	network := v.goal.Cluster.Network
 	req := wire.SurveyRequest{
 		Folders: slices.Sorted(maps.Keys(h.room())), Modules: component.Modules(),
@@ -42,7 +42,7 @@ func (v *view) surveyRequest(h *host, routed map[string]bool) wire.SurveyRequest
 	}
 	links := fmt.Sprint(slices.DeleteFunc(slices.Clone(h.facts.OnLink), func(p netip.Prefix) bool { return !p.Contains(h.Address.Like(p.Addr())) }))
 	if _, known := routed[links]; !known {
-		routed[links] = slices.ContainsFunc(v.hosts, func(other *host) bool { return !other.removed && other != h && !h.sharesSubnet(other.IP()) })
+		routed[links] = slices.ContainsFunc(v.hosts, func(other *Host) bool { return !other.removed && other != h && !h.sharesSubnet(other.IP()) })
 	}
 	if network.CNI != spec.None && (routed[links] || network.Tunnel == spec.Always) {
 		req.Modules = append(req.Modules, "vxlan")
@@ -66,7 +66,7 @@ func (v *view) surveyRequest(h *host, routed map[string]bool) wire.SurveyRequest
 }
 
 // room is the least that an install needs in each folder.
-func (h *host) room() map[string]int64 {
+func (h *Host) room() map[string]int64 {
 	images := h.Paths.Of(layout.ContainerdData)
 	needs := map[string]int64{layout.Store: 512 * mib, images: 512 * mib, h.Paths.Of(layout.KubeletData): 0}
 	if h.isControlPlane() {
@@ -84,7 +84,7 @@ func cloned(h *surveyed) (problem, remedy string) {
 	if len(clones) == 0 || h.facts.System.MachineID == "" {
 		return "", ""
 	}
-	return "has the machine ID of " + baseNames(names(clones)) + ", as hosts do that were cloned from one image",
+	return "has the machine ID of " + baseNames(namesOf(clones)) + ", as hosts do that were cloned from one image",
 		"On all but one: rm -f /etc/machine-id /var/lib/dbus/machine-id, then systemd-machine-id-setup, and reboot"
 }
 

@@ -25,7 +25,7 @@ func (w *world) preflight(verb string, args []string) (out []string) {
 	case "block": // HOST PORT
 		w.blocked = append(w.blocked, netip.MustParseAddrPort(address(args[0]).String()+":"+args[1]))
 	case "check":
-		for _, f := range Check(w.goal(), slices.Contains(args, "--adopt"), w.observe(), w.inspect) {
+		for _, f := range CheckHosts(w.goal(), slices.Contains(args, "--adopt"), w.observe(), w.inspect) {
 			out = append(out, fmt.Sprintf("%s (%s): %s\n  %s", f.Severity, f.Check, f.Reason, f.Remedy))
 		}
 		out = append(out, fmt.Sprintf("findings: %d", len(out)))

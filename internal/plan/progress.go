@@ -10,16 +10,16 @@ type Progress struct {
 	// Harmless steps are counted apart, since each change of members calls for
 	// some of them again. Each stage of an upgrade or a rotation does so for both kinds.
 	harmless, disruptive, stages map[string]int
-	// setAside has the steps that get one more attempt.
-	setAside map[string]bool
+	// deferred has the steps that get one more attempt.
+	deferred map[string]bool
 }
 
-// SetAside allows for an attempt at a step that came before the edits which it needs.
-func (p *Progress) SetAside(step Step) {
-	if p.setAside == nil {
-		p.setAside = map[string]bool{}
+// Defer allows for an attempt at a step that came before the edits which it needs.
+func (p *Progress) Defer(step Step) {
+	if p.deferred == nil {
+		p.deferred = map[string]bool{}
 	}
-	p.setAside[step.String()] = true
+	p.deferred[step.String()] = true
 }
 
 // Admit counts a step, and fails for one that keeps coming back.
@@ -44,7 +44,7 @@ func (p *Progress) Admit(step Step) error {
 		limit = 10 // health may come and go while a cluster settles
 	}
 	id := step.String()
-	if p.setAside[id] {
+	if p.deferred[id] {
 		limit++
 	}
 	if step.Kind == KindUserGate {

@@ -14,10 +14,10 @@ func leavesOldSecrets(r state.Rotation) bool {
 	return r.Kind == state.RotateEncryptionKey && r.Key != "" && r.Stage == state.DropStage
 }
 
-// purge has a step for each member whose database this run has not yet rid of the old Secrets. No observation
+// purgeSecrets has a step for each member whose database this run has not yet rid of the old Secrets. No observation
 // tells that, so the rotation stays open until one run has done them all, and a run that is killed begins again.
-func (v *view) purge() verdict {
-	var answer verdict
+func (v *View) purgeSecrets() Verdict {
+	var answer Verdict
 	for _, m := range v.voters() {
 		h := v.hostOf(m)
 		if v.purged(h) {
@@ -28,14 +28,14 @@ func (v *view) purge() verdict {
 		}
 		step := h.rolled(h.stepOn(component.Etcd, "compact and defragment, to erase the Secrets' old form", Compact{}, Defragment{}))
 		step.Disruption.stops[component.Etcd] = true
-		step.Until = Healthy{component.Etcd, v.change(h, component.Etcd).Goal}
+		step.Until = Healthy{component.Etcd, v.changeOf(h, component.Etcd).Goal}
 		answer.steps = append(answer.steps, step)
 	}
 	return answer
 }
 
 // purged says that this run has defragmented a host's member since the present stage began.
-func (v *view) purged(h *host) bool {
+func (v *View) purged(h *Host) bool {
 	for _, step := range slices.Backward(v.run.Done) {
 		if step.Kind == KindRotation {
 			break

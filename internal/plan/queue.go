@@ -16,8 +16,8 @@ import (
 // Turn is the next piece of work on the queue. The lock is held for one turn, and
 // none waits for a host, so that anyone can take the next.
 type Turn struct {
-	// Queue must be on a Majority of the Keepers before any step begins, if it is Changed.
-	Queue    state.Queue
+	// Next must be on a Majority of the Keepers before any step begins, if it is Changed.
+	Next     state.Queue
 	Changed  bool
 	Keepers  []netip.Addr
 	Majority int
@@ -35,21 +35,21 @@ type Turn struct {
 
 	// after has, for each step, what follows from its result.
 	after []func(error)
-	*view
+	*View
 	round  string
 	stored state.Queue
 }
 
-// Queue works on the queue of reboots and repairs, a turn at a time.
-type Queue struct {
-	*viewer
+// Worker works on the queue of reboots and repairs, a turn at a time.
+type Worker struct {
+	*Viewer
 	// round, unless empty, is the only one whose nodes may begin.
 	round string
 }
 
-// NewQueue returns one that is not safe for concurrent use. With a round, only the nodes of that round begin.
-func NewQueue(goal Goal, policy Policy, round string) *Queue {
-	return &Queue{newViewer(goal, Scope{}, policy), round}
+// NewWorker returns one that is not safe for concurrent use. With a round, only the nodes of that round begin.
+func NewWorker(goal Goal, policy Policy, round string) *Worker {
+	return &Worker{newViewer(goal, Scope{}, policy), round}
 }
 
 // Idle says that the turn needs no lock.
@@ -58,8 +58,8 @@ func (t *Turn) Idle() bool { return !t.Changed && len(t.Steps) == 0 }
 // Conclude takes in the results of the steps, by their index. One that was cut short has
 // none. Queue, Changed and Ended are then what is left to store.
 func (t *Turn) Conclude(results map[int]error) {
-	t.stored, t.Ended, t.Changed = t.Queue, nil, false
-	t.stored.Entries = slices.Clone(t.Queue.Entries)
+	t.stored, t.Ended, t.Changed = t.Next, nil, false
+	t.stored.Entries = slices.Clone(t.Next.Entries)
 	for i, after := range t.after {
 		if err, ended := results[i]; ended {
 			after(err)
@@ -68,8 +68,8 @@ func (t *Turn) Conclude(results map[int]error) {
 	t.seal()
 }
 
-// now is the control plane's clock, which is the same from every workstation.
-func (v *Snapshot) now() (now time.Time) {
+// Clock is the control plane's clock, which is the same from every workstation.
+func (v *Snapshot) Clock() (now time.Time) {
 	for _, h := range v.recordKeepers() {
 		if h.facts.Now.After(now) {
 			now = h.facts.Now
@@ -78,15 +78,15 @@ func (v *Snapshot) now() (now time.Time) {
 	return now
 }
 
-func (p *Queue) newTurn(s state.Cluster) *Turn {
+func (p *Worker) newTurn(s state.Cluster) *Turn {
 	v := p.newView(s, Run{})
-	t := &Turn{view: v, round: p.round, stored: v.queue, Queue: v.queue, Now: v.now(), Majority: majority(len(v.voters()))}
-	t.Queue.Entries = slices.Clone(v.queue.Entries)
+	t := &Turn{View: v, round: p.round, stored: v.Queued, Next: v.Queued, Now: v.Clock(), Majority: majority(len(v.voters()))}
+	t.Next.Entries = slices.Clone(v.Queued.Entries)
 	t.Refusals = v.doubts()
 	for _, h := range v.recordKeepers() {
 		if v.isVoter(h) {
 			t.Keepers = append(t.Keepers, h.IP())
-			t.Changed = t.Changed || cmp.Or(h.facts.Queue, &state.Queue{}).Serial < v.queue.Serial
+			t.Changed = t.Changed || cmp.Or(h.facts.Queue, &state.Queue{}).Serial < v.Queued.Serial
 		}
 	}
 	t.Changed = t.Changed && len(t.Refusals) == 0
@@ -98,24 +98,24 @@ func NotSetUp(c *spec.Cluster, s state.Cluster) []Refusal {
 	return viewOf(Goal{Cluster: c}, s).notSetUp()
 }
 
-func (v *view) notSetUp() []Refusal {
+func (v *View) notSetUp() []Refusal {
 	if v.bootstrapped && v.applied != nil {
 		return nil
 	}
 	r := Refusal{
 		Code:   CodeNoCluster,
-		Reason: fmt.Sprintf("no control-plane host that can be reached holds cluster %q%s", v.goal.Cluster.Name, v.unreachable(v.controlPlane)),
+		Reason: fmt.Sprintf("no control-plane host that can be reached holds cluster %q%s", v.goal.Cluster.Name, v.listUnreachable(v.controlPlane)),
 		Remedy: "To set up a new cluster: slipway apply. To bring back an earlier one: " + restoreCommand,
 	}
 	switch {
-	case v.cluster != nil && v.keyHolder() == nil && v.keyMaker() == nil:
+	case v.Identity != nil && v.keyHolder() == nil && v.keyMaker() == nil:
 		r = v.noKeyHolder()
-	case v.unreachable(v.controlPlane) != "":
+	case v.listUnreachable(v.controlPlane) != "":
 		r.Code, r.Remedy = CodeUnreachable, awaitSilent
-		r = v.unlessCurable(r, v.controlPlane...)
+		r = v.unlessRecoverable(r, v.controlPlane...)
 	case v.bootstrapped:
 		r.Code, r.Remedy = CodeRecordDamaged, "slipway apply repairs its records"
-	case v.cluster != nil:
+	case v.Identity != nil:
 		r.Code, r.Remedy = CodeBootstrapUnfinished, "slipway apply finishes setting it up"
 	}
 	return []Refusal{r}
@@ -123,36 +123,36 @@ func (v *view) notSetUp() []Refusal {
 
 // seal gives a changed queue its serial. That follows the clock, to outrank a write that reached only a host which is away.
 func (t *Turn) seal() *Turn {
-	if len(t.Queue.Entries) == 0 && len(t.stored.Entries) == 0 {
-		t.Queue.Entries = t.stored.Entries
+	if len(t.Next.Entries) == 0 && len(t.stored.Entries) == 0 {
+		t.Next.Entries = t.stored.Entries
 	}
-	if !reflect.DeepEqual(t.Queue, t.stored) {
-		t.Queue.Serial, t.Changed = max(t.Queue.Serial+1, t.Now.UnixMilli()), true
+	if !reflect.DeepEqual(t.Next, t.stored) {
+		t.Next.Serial, t.Changed = max(t.Next.Serial+1, t.Now.UnixMilli()), true
 	}
 	return t
 }
 
 // Turn moves every entry on as far as it can. For an unattended goal it also queues
 // repairs, and keeps to the maintenance windows. Hosts other than QueueHosts need not be in s.
-func (p *Queue) Turn(s state.Cluster) *Turn {
+func (p *Worker) Turn(s state.Cluster) *Turn {
 	t := p.newTurn(s)
 	if len(t.Refusals) > 0 {
 		return t
 	}
-	for _, e := range slices.Clone(t.Queue.Entries) {
+	for _, e := range slices.Clone(t.Next.Entries) {
 		switch h := t.hostOf(state.Member{Name: e.Node}); {
-		case !slices.ContainsFunc(t.recorded().Nodes, func(r state.RosterNode) bool { return r.Name == e.Node && !r.Removed }):
+		case !slices.ContainsFunc(t.recordedRoster().Nodes, func(r state.RosterNode) bool { return r.Name == e.Node && !r.Removed }):
 			t.cancel(e.Node, "the node has left the cluster")
 		case e.Automatic && e.Stage == state.Queued && h != nil && t.node(h).Ready && !t.node(h).CordonedBySlipway:
 			t.drop(e.Node)
 		}
 	}
-	if t.policy.Unattended && t.Queue.PausedBy == "" {
+	if t.policy.Unattended && t.Next.PausedBy == "" {
 		t.queueRepairs()
 	}
 	t.admit()
-	for i := range t.Queue.Entries {
-		if e := &t.Queue.Entries[i]; e.Stage != state.Queued {
+	for i := range t.Next.Entries {
+		if e := &t.Next.Entries[i]; e.Stage != state.Queued {
 			t.advance(e)
 		}
 	}
@@ -165,14 +165,14 @@ const smallCluster = 50
 
 // QueueHosts are those that a turn looks at: the control plane, the nodes that have begun, and the next few.
 // While a worker is to go down in a small cluster they are all. The engine adds those that have no connection.
-func (p *Queue) QueueHosts(s state.Cluster) []netip.Addr {
+func (p *Worker) QueueHosts(s state.Cluster) []netip.Addr {
 	v := p.newView(s, Run{})
 	var addrs []netip.Addr
 	for _, h := range v.controlPlane {
 		addrs = append(addrs, h.IP())
 	}
-	next, now, due := 2*v.batchSize(), v.now(), false
-	for _, e := range inOrderOfWork(v.queue.Entries) {
+	next, now, due := 2*v.maxUnavailable(), v.Clock(), false
+	for _, e := range inOrderOfWork(v.Queued.Entries) {
 		h := v.hostOf(state.Member{Name: e.Node})
 		if h == nil || h.isControlPlane() || e.Stage == state.Queued && (next == 0 || now.Before(e.NotBefore) || !v.admits(p.round, e)) {
 			continue
@@ -193,7 +193,7 @@ func (p *Queue) QueueHosts(s state.Cluster) []netip.Addr {
 }
 
 // admits says that an entry is this run's to begin.
-func (v *view) admits(round string, e state.QueueEntry) bool {
+func (v *View) admits(round string, e state.QueueEntry) bool {
 	switch {
 	case round != "" && round != e.Round:
 		return false
@@ -214,7 +214,7 @@ func inOrderOfWork(entries []state.QueueEntry) []state.QueueEntry {
 // take adds a step, and what follows from its result for its node's entry.
 func (t *Turn) take(step Step, after func(*state.QueueEntry, error)) {
 	t.Steps, t.after = append(t.Steps, step), append(t.after, func(err error) {
-		if e := t.Queue.Find(step.Node); e != nil {
+		if e := t.Next.Find(step.Node); e != nil {
 			after(e, err)
 		}
 	})
@@ -224,7 +224,7 @@ func (t *Turn) moveTo(e *state.QueueEntry, stage state.QueueStage) {
 	if e.UnderWay() {
 		what := string(e.Stage)
 		if e.Kind == state.Repair {
-			what = t.remedy(e).Name + ": " + what
+			what = t.repairStep(e).Name + ": " + what
 		}
 		if took := t.Now.Sub(e.Since); took > 0 {
 			e.Steps = append(slices.Clone(e.Steps), state.StepTime{Node: e.Node, What: what, Seconds: took.Round(100 * time.Millisecond).Seconds()})
@@ -271,14 +271,14 @@ func (t *Turn) record(e state.QueueEntry, failure string) {
 }
 
 func (t *Turn) drop(node string) {
-	t.Queue.Entries = slices.DeleteFunc(t.Queue.Entries, func(e state.QueueEntry) bool { return e.Node == node })
+	t.Next.Entries = slices.DeleteFunc(t.Next.Entries, func(e state.QueueEntry) bool { return e.Node == node })
 }
 
 func (t *Turn) cancel(node, why string) {
 	const remembered = 20
-	e := *t.Queue.Find(node)
-	if !slices.Contains(t.Queue.Cancelled, e.Round) {
-		t.Queue.Cancelled = append(slices.Clone(t.Queue.Cancelled[max(0, len(t.Queue.Cancelled)-remembered+1):]), e.Round)
+	e := *t.Next.Find(node)
+	if !slices.Contains(t.Next.Cancelled, e.Round) {
+		t.Next.Cancelled = append(slices.Clone(t.Next.Cancelled[max(0, len(t.Next.Cancelled)-remembered+1):]), e.Round)
 	}
 	if e.UnderWay() {
 		t.record(e, why)
@@ -287,10 +287,10 @@ func (t *Turn) cancel(node, why string) {
 }
 
 // queueNotes say what the queue has yet to do, and what it has given up.
-func (v *view) queueNotes() []Note {
+func (v *View) queueNotes() []Note {
 	var notes []Note
 	var waiting []string
-	for _, e := range v.queue.Entries {
+	for _, e := range v.Queued.Entries {
 		if e.Stage == state.GivenUp {
 			notes = append(notes, Note{
 				Code:    CodeQueueFailed,
@@ -308,26 +308,26 @@ func (v *view) queueNotes() []Note {
 			Message: "the queue has work for " + baseNames(waiting) + "; slipway queue list shows it",
 		})
 	}
-	if v.queue.PausedBy != "" {
-		notes = append(notes, Note{Code: CodeQueuePaused, PutOff: true, Message: "the queue was paused by " + v.queue.PausedBy})
+	if v.Queued.PausedBy != "" {
+		notes = append(notes, Note{Code: CodeQueuePaused, PutOff: true, Message: "the queue was paused by " + v.Queued.PausedBy})
 	}
 	return notes
 }
 
 // behindQueue keeps the loop from disrupting a healthy host beside the queue.
-func (v *view) behindQueue(step Step) *Refusal {
-	if step.Disruption.class < join || v.policy.Revives {
+func (v *View) behindQueue(step Step) *Refusal {
+	if step.Disruption.class < ClassJoin || v.policy.Revives {
 		return nil
 	}
 	for node, e := range v.underWay {
-		if v.target == nil || v.target.Name != node {
+		if v.Leaving == nil || v.Leaving.Name != node {
 			return &Refusal{CodeRebooting, node, fmt.Sprintf("the %s of %s is under way", e.Kind, node), "Wait for it, or see it through: slipway queue resume. To give it up: slipway queue cancel " + node}
 		}
 	}
 	return nil
 }
 
-func (v *view) queueKeepsCordon(h *host) bool {
-	e := v.queue.Find(h.Name)
+func (v *View) queueKeepsCordon(h *Host) bool {
+	e := v.Queued.Find(h.Name)
 	return e != nil && e.Stage != state.Queued
 }

@@ -20,8 +20,8 @@ const (
 	checkInterval  = 10 * time.Second
 )
 
-// remedy is what is done to an entry's node now.
-func (v *Snapshot) remedy(e *state.QueueEntry) spec.RepairStep { return StepOf(v.goal.Cluster, *e) }
+// repairStep is what is done to an entry's node now.
+func (v *Snapshot) repairStep(e *state.QueueEntry) spec.RepairStep { return StepOf(v.goal.Cluster, *e) }
 
 // StepOf returns the file's step that an entry of the queue is at.
 func StepOf(c *spec.Cluster, e state.QueueEntry) spec.RepairStep {
@@ -38,7 +38,7 @@ func (t *Turn) advance(e *state.QueueEntry) {
 	if h == nil || !t.wasLookedAt(h) {
 		return
 	}
-	reboots := t.remedy(e).Action == spec.ActionReboot
+	reboots := t.repairStep(e).Action == spec.ActionReboot
 	if e.Stage == state.Acting && reboots && (h.facts != nil && h.facts.BootID != e.BootID || h.facts == nil && len(t.goal.Cluster.Reboot.Command) == 0) {
 		t.moveTo(e, state.Watching)
 	}
@@ -67,7 +67,7 @@ func (t *Turn) retreat(e state.QueueEntry) {
 	if h := t.hostOf(state.Member{Name: e.Node}); h != nil && h.facts != nil && h.facts.BootID == e.BootID && !h.facts.Processes[component.Kubelet].Running {
 		step.Host, step.Actions = h.IP(), []Action{Launch{component.Kubelet}}
 	}
-	if api := t.state.API.Get(); api != nil && api.Nodes[e.Node].CordonedBySlipway || api == nil && step.Actions != nil {
+	if api := t.Observed.API.Get(); api != nil && api.Nodes[e.Node].CordonedBySlipway || api == nil && step.Actions != nil {
 		step.Actions = append(step.Actions, Uncordon{e.Node})
 	} else if api == nil && e.Stage != state.Queued {
 		t.Failure = fmt.Errorf("the API cannot be read, so %s may still be cordoned: slipway apply lifts that", e.Node)
@@ -77,11 +77,11 @@ func (t *Turn) retreat(e state.QueueEntry) {
 	}
 }
 
-func (h *host) queueStep(e *state.QueueEntry, reason string, actions ...Action) Step {
+func (h *Host) queueStep(e *state.QueueEntry, reason string, actions ...Action) Step {
 	return h.step(Kind(e.Kind), reason, actions...)
 }
 
-func (t *Turn) drain(e *state.QueueEntry, h *host) {
+func (t *Turn) drain(e *state.QueueEntry, h *Host) {
 	left, protect := e.Since.Add(t.goal.Cluster.Rollout.Drain()).Sub(t.Now), t.goal.Cluster.Reboot.ProtectJobs
 	last, prunes := left <= drainSpell, e.Prunes
 	if t.policy.Unattended {
@@ -105,16 +105,16 @@ func (t *Turn) drain(e *state.QueueEntry, h *host) {
 }
 
 // hasPending says that the kubelet of a drained node has settings to take, from a file that was applied whole.
-func (t *Turn) hasPending(h *host) bool {
+func (t *Turn) hasPending(h *Host) bool {
 	if h.facts == nil || !t.node(h).Drained || t.applied.Digest != t.goal.Applied.Digest || t.withheld() != "" {
 		return false
 	}
-	c := t.change(h, component.Kubelet)
-	return c.sound() && c.launches() && !c.changesMinor() && component.NeedsDrain(c.process.Pinned, c.Runner.Pinned)
+	c := t.changeOf(h, component.Kubelet)
+	return c.healthy() && c.launches() && !c.changesMinor() && component.NeedsDrain(c.process.Pinned, c.Runner.Pinned)
 }
 
-func (t *Turn) applyPending(h *host) {
-	step := t.swapStep(h, []*change{t.change(h, component.Kubelet)})
+func (t *Turn) applyPending(h *Host) {
+	step := t.swapStep(h, []*Change{t.changeOf(h, component.Kubelet)})
 	step.Actions = slices.DeleteFunc(step.Actions, func(a Action) bool { _, lifts := a.(Uncordon); return lifts })
 	t.take(step, func(e *state.QueueEntry, err error) {
 		if err != nil {
@@ -124,8 +124,8 @@ func (t *Turn) applyPending(h *host) {
 }
 
 // act sends the remedy. That may be done twice, if a run was killed before it could record the first time.
-func (t *Turn) act(e *state.QueueEntry, h *host) {
-	remedy, command := t.remedy(e), t.goal.Cluster.Reboot.Command
+func (t *Turn) act(e *state.QueueEntry, h *Host) {
+	remedy, command := t.repairStep(e), t.goal.Cluster.Reboot.Command
 	impact, refusal := t.judgeRemedy(e, h)
 	if refusal != nil {
 		if e.Problem = state.Clip(refusal.Reason); t.Now.Sub(e.Since) > commandTimeout { // by then it has gone down, if it was told to
@@ -171,7 +171,7 @@ func (t *Turn) act(e *state.QueueEntry, h *host) {
 }
 
 // goDown passes on what a control-plane host leads and serves.
-func (t *Turn) goDown(h *host) []Action {
+func (t *Turn) goDown(h *Host) []Action {
 	if !h.serves(component.Etcd) && !h.serves(component.APIServer) {
 		return nil
 	}
@@ -180,7 +180,7 @@ func (t *Turn) goDown(h *host) []Action {
 		actions = t.handOver(h)
 	}
 	actions = append(actions, Quiesce{allPods})
-	rest := t.rest(h)
+	rest := t.servingWithout(h)
 	for _, name := range []string{component.ControllerManager, component.Scheduler} {
 		if holder := t.leaseHeld(h, name); holder != "" && rest.servers > 0 && rest.members >= t.Majority && !t.outOfSpace() {
 			actions = append(actions, ReleaseLease{name, holder})
@@ -195,14 +195,14 @@ func (t *Turn) escalate(e *state.QueueEntry, why string) {
 		t.giveUp(e, why)
 		return
 	}
-	why = t.remedy(e).Name + " has not helped: " + why
+	why = t.repairStep(e).Name + " has not helped: " + why
 	t.moveTo(e, state.Draining)
 	e.Step, e.BootID, e.Problem = e.Step+1, "", state.Clip(why)
 }
 
 // watch ends an entry whose node is healthy, also one that was given up.
-func (t *Turn) watch(e *state.QueueEntry, h *host) {
-	remedy := t.remedy(e)
+func (t *Turn) watch(e *state.QueueEntry, h *Host) {
+	remedy := t.repairStep(e)
 	unwell := func(e *state.QueueEntry, why string) {
 		switch {
 		case e.Stage == state.GivenUp:
@@ -220,7 +220,7 @@ func (t *Turn) watch(e *state.QueueEntry, h *host) {
 		}
 		return
 	}
-	if why := cmp.Or(t.ailment(h), t.dataPath(h).Regression(e.Reached)); why != "" {
+	if why := cmp.Or(t.unhealthyBecause(h), t.dataPathOf(h).Regression(e.Reached)); why != "" {
 		unwell(e, why)
 		return
 	}
@@ -239,15 +239,15 @@ func (t *Turn) watch(e *state.QueueEntry, h *host) {
 			unwell(e, err.Error())
 			return
 		}
-		t.Queue.Proven = t.Queue.Proven || e.Kind == state.Reboot && !t.votes(h)
+		t.Next.Proven = t.Next.Proven || e.Kind == state.Reboot && !t.votes(h)
 		t.moveTo(e, state.Queued)
 		t.record(*e, "")
 		t.drop(e.Node)
 	})
 }
 
-// ailment says what is wrong with a node, or "".
-func (v *view) ailment(h *host) string {
+// unhealthyBecause says what is wrong with a node, or "".
+func (v *View) unhealthyBecause(h *Host) string {
 	if h.facts == nil {
 		return "it cannot be reached: " + h.cause.Error()
 	} else if !v.isCurrent(h) {
@@ -258,11 +258,11 @@ func (v *view) ailment(h *host) string {
 			return name + ": " + cmp.Or(p.Problem, "not running")
 		}
 	}
-	api := v.state.API.Get()
+	api := v.Observed.API.Get()
 	if api == nil {
-		return "the API cannot be read: " + v.state.API.Cause().Error()
+		return "the API cannot be read: " + v.Observed.API.Cause().Error()
 	}
-	if missing, _ := (Ready{Nodes: []string{h.Name}, Bare: v.goal.Cluster.Network.CNI == spec.None && !slices.ContainsFunc(v.hosts, func(h *host) bool { return v.node(h).Ready })}).Lacks(api); missing != "" {
+	if missing, _ := (Ready{Nodes: []string{h.Name}, Bare: v.goal.Cluster.Network.CNI == spec.None && !slices.ContainsFunc(v.hosts, func(h *Host) bool { return v.node(h).Ready })}).Lacks(api); missing != "" {
 		return missing
 	}
 	if v.node(h).BootID != h.facts.BootID {

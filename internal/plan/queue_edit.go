@@ -29,7 +29,7 @@ const roundShelfLife = 24 * time.Hour
 
 // Enqueue adds the nodes that a wish names, and shows what will happen to them. If entries
 // of the same wish are left, it only retries those that failed, and the wish gets their round.
-func (p *Queue) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) Answers) (*Turn, Decision) {
+func (p *Worker) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) Answers) (*Turn, Decision) {
 	t := p.newTurn(s)
 	d := Decision{Quorum: t.quorum(), Refusals: t.Refusals}
 	if len(d.Refusals) > 0 {
@@ -39,19 +39,19 @@ func (p *Queue) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) Ans
 	w.Entry.Scope = state.Digest(fmt.Append(nil, w.Entry.Kind, w.Nodes, w.Selector, w.IfRequired))[:16]
 	ofWish := func(e state.QueueEntry) bool { return e.Scope == w.Entry.Scope }
 	w.Entry.Began = t.Now
-	first := slices.IndexFunc(t.Queue.Entries, ofWish)
+	first := slices.IndexFunc(t.Next.Entries, ofWish)
 	resumes := first >= 0 && !w.IfRequired // those hosts say for themselves whether they are done
 	if first >= 0 {
-		w.Entry.Round = t.Queue.Entries[first].Round
+		w.Entry.Round = t.Next.Entries[first].Round
 	}
 	if resumes {
-		w.Entry.Began = t.Queue.Entries[first].Began
+		w.Entry.Began = t.Next.Entries[first].Began
 		d.Notes = append(d.Notes, Note{
 			Code:    CodeQueued,
 			Message: "this goes on with the round of " + w.Entry.Began.UTC().Format(dateLayout) + ", and takes only the nodes that are left of it",
 		})
 	} else if first >= 0 {
-		t.Queue.Cancelled = slices.DeleteFunc(slices.Clone(t.Queue.Cancelled), func(round string) bool { return round == w.Entry.Round })
+		t.Next.Cancelled = slices.DeleteFunc(slices.Clone(t.Next.Cancelled), func(round string) bool { return round == w.Entry.Round })
 	}
 	if t.Now.Sub(w.Entry.Began) > roundShelfLife {
 		d.Refusals = append(d.Refusals, Refusal{
@@ -60,11 +60,11 @@ func (p *Queue) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) Ans
 			Remedy: "To go on with it: slipway queue resume. To begin anew, first: slipway queue cancel --all",
 		})
 	}
-	hosts := slices.SortedStableFunc(slices.Values(t.hosts), func(a, b *host) int { return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Zone, b.Zone)) })
+	hosts := slices.SortedStableFunc(slices.Values(t.hosts), func(a, b *Host) int { return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Zone, b.Zone)) })
 	matched := false
 	var drained []string
 	for _, h := range hosts {
-		old := t.Queue.Find(h.Name)
+		old := t.Next.Find(h.Name)
 		left := old != nil && ofWish(*old)
 		if !left && (resumes || !t.wishes(w, h)) {
 			continue
@@ -78,7 +78,7 @@ func (p *Queue) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) Ans
 			e = *old
 		}
 		impact, refusal := t.judgeRemedy(&e, h)
-		if refusal != nil && !slices.ContainsFunc(t.Queue.Entries, state.QueueEntry.UnderWay) {
+		if refusal != nil && !slices.ContainsFunc(t.Next.Entries, state.QueueEntry.UnderWay) {
 			d.Refusals = append(d.Refusals, *refusal)
 		}
 		if t.willDrain(e, h) {
@@ -89,7 +89,7 @@ func (p *Queue) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) Ans
 		if d.Steps = append(d.Steps, step); old != nil {
 			*old = e
 		} else {
-			t.Queue.Entries, t.Queue.Proven = append(t.Queue.Entries, e), false
+			t.Next.Entries, t.Next.Proven = append(t.Next.Entries, e), false
 		}
 	}
 	if !matched && w.Selector != nil {
@@ -101,13 +101,13 @@ func (p *Queue) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) Ans
 	}
 	prunes := t.assessDrains(&d, drained, inquire)
 	for i, step := range d.Steps {
-		t.Queue.Find(step.Node).Prunes = prunes[step.Node]
+		t.Next.Find(step.Node).Prunes = prunes[step.Node]
 		d.Steps[i].Reason += pruneClause(prunes[step.Node])
 		// These steps are only shown: the queue's turns do the work.
 		if slices.Contains(drained, step.Node) {
 			d.Steps[i].Actions = []Action{DrainNode{Node: step.Node, Prunes: prunes[step.Node]}}
 		}
-		if t.Queue.Find(step.Node).Kind == state.Reboot {
+		if t.Next.Find(step.Node).Kind == state.Reboot {
 			d.Steps[i].Actions = append(d.Steps[i].Actions, Reboot{})
 		}
 	}
@@ -115,13 +115,13 @@ func (p *Queue) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) Ans
 }
 
 // willDrain says that an entry may come to drain its node, as far as can be seen now.
-func (t *Turn) willDrain(e state.QueueEntry, h *host) bool {
+func (t *Turn) willDrain(e state.QueueEntry, h *Host) bool {
 	reboots := e.Kind == state.Reboot ||
 		slices.ContainsFunc(t.goal.Cluster.RepairSteps(), func(step spec.RepairStep) bool { return step.Action == spec.ActionReboot })
 	return reboots && t.node(h).Ready
 }
 
-func (t *Turn) wishes(w *QueueWish, h *host) bool {
+func (t *Turn) wishes(w *QueueWish, h *Host) bool {
 	if len(w.Nodes) > 0 {
 		return slices.Contains(w.Nodes, h.Name)
 	}
@@ -129,8 +129,8 @@ func (t *Turn) wishes(w *QueueWish, h *host) bool {
 }
 
 // fitsWish says whether a node is to be queued, and adds to d why not.
-func (t *Turn) fitsWish(w *QueueWish, h *host, old *state.QueueEntry, d *Decision) bool {
-	known := slices.ContainsFunc(t.recorded().Nodes, func(r state.RosterNode) bool { return r.Name == h.Name && !r.Removed })
+func (t *Turn) fitsWish(w *QueueWish, h *Host, old *state.QueueEntry, d *Decision) bool {
+	known := slices.ContainsFunc(t.recordedRoster().Nodes, func(r state.RosterNode) bool { return r.Name == h.Name && !r.Removed })
 	switch {
 	case h.InMaintenance() && len(w.Nodes) == 0:
 		d.Notes = append(d.Notes, Note{Code: CodeMaintenance, Node: h.Name, PutOff: true, Message: h.Name + " is in maintenance, and is left out"})
@@ -167,11 +167,11 @@ func (t *Turn) outline(e state.QueueEntry) string {
 }
 
 // Pause lets no more nodes begin. With an empty name it lets them again, also those whose drains have timed out.
-func (p *Queue) Pause(s state.Cluster, who string) *Turn {
+func (p *Worker) Pause(s state.Cluster, who string) *Turn {
 	t := p.newTurn(s)
-	t.Queue.PausedBy = who
-	for i := range t.Queue.Entries {
-		if e := &t.Queue.Entries[i]; who == "" && !e.DrainTimedOut.IsZero() {
+	t.Next.PausedBy = who
+	for i := range t.Next.Entries {
+		if e := &t.Next.Entries[i]; who == "" && !e.DrainTimedOut.IsZero() {
 			e.DrainTimedOut, e.NotBefore = time.Time{}, time.Time{}
 		}
 	}
@@ -179,14 +179,14 @@ func (p *Queue) Pause(s state.Cluster, who string) *Turn {
 }
 
 // Cancel takes nodes out of the queue, or with none named all, and lifts their cordons.
-func (p *Queue) Cancel(s state.Cluster, nodes []string, who string) (*Turn, error) {
+func (p *Worker) Cancel(s state.Cluster, nodes []string, who string) (*Turn, error) {
 	t := p.newTurn(s)
 	for _, node := range nodes {
-		if t.Queue.Find(node) == nil && len(t.Refusals) == 0 {
+		if t.Next.Find(node) == nil && len(t.Refusals) == 0 {
 			return nil, errors.New(node + " is not in the queue")
 		}
 	}
-	for _, e := range slices.Clone(t.Queue.Entries) {
+	for _, e := range slices.Clone(t.Next.Entries) {
 		if len(nodes) > 0 && !slices.Contains(nodes, e.Node) {
 			continue
 		}
@@ -202,8 +202,8 @@ func (t *Turn) Outcome(round string) (ended bool, _ error) {
 		return false, nil
 	}
 	var problems []string
-	for _, e := range t.Queue.Entries {
-		stopped := t.Queue.PausedBy != "" || t.Stopped != "" && e.Kind == state.Reboot
+	for _, e := range t.Next.Entries {
+		stopped := t.Next.PausedBy != "" || t.Stopped != "" && e.Kind == state.Reboot
 		switch {
 		case e.UnderWay() && (round == "" || e.Round == round):
 			return false, nil
@@ -211,7 +211,7 @@ func (t *Turn) Outcome(round string) (ended bool, _ error) {
 		case e.Stage == state.GivenUp:
 			problems = append(problems, fmt.Sprintf("the %s of %s has failed: %s", e.Kind, e.Node, e.Problem))
 		case stopped:
-			problems = append(problems, cmp.Or(t.Stopped, "the queue was paused by "+t.Queue.PausedBy)+", so the rest stays queued")
+			problems = append(problems, cmp.Or(t.Stopped, "the queue was paused by "+t.Next.PausedBy)+", so the rest stays queued")
 		case t.getsAnotherTry(e):
 			return false, nil
 		default:
@@ -219,9 +219,9 @@ func (t *Turn) Outcome(round string) (ended bool, _ error) {
 		}
 	}
 	if len(problems) > 0 {
-		return true, errors.New(strings.Join(compact(problems), "\n") + "\n  The same command tries again. slipway queue list shows what is left, and slipway queue cancel drops it")
+		return true, errors.New(strings.Join(distinct(problems), "\n") + "\n  The same command tries again. slipway queue list shows what is left, and slipway queue cancel drops it")
 	}
-	if slices.Contains(t.Queue.Cancelled, round) {
+	if slices.Contains(t.Next.Cancelled, round) {
 		return true, errors.New("some of it was cancelled")
 	}
 	return true, nil

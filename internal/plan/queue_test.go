@@ -18,7 +18,7 @@ const turnLength = 20 * time.Second
 // queue carries out the commands of stories about the queue and slipway serve.
 func (w *world) queue(verb string, args []string) []string {
 	options := optionsOf(args)
-	queue := NewQueue(w.goal(), Policy{Allow: options.Allow}, "")
+	queue := NewWorker(w.goal(), Policy{Allow: options.Allow}, "")
 	nodes := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "--") })
 	switch verb {
 	case "reboot", "repair": // [HOST]... [--selector=S] [--if-required] [--allow-outage]
@@ -70,8 +70,8 @@ func (w *world) recordedGoal() Goal {
 	return goal
 }
 
-func (w *world) unattendedQueue(flags []string) *Queue {
-	return NewQueue(w.recordedGoal(), Policy{Allow: optionsOf(flags).Allow, Unattended: true}, "")
+func (w *world) unattendedQueue(flags []string) *Worker {
+	return NewWorker(w.recordedGoal(), Policy{Allow: optionsOf(flags).Allow, Unattended: true}, "")
 }
 
 func (w *world) editNode(name string, edit func(*state.Node)) {
@@ -82,7 +82,7 @@ func (w *world) editNode(name string, edit func(*state.Node)) {
 
 func (w *world) store(turn *Turn) {
 	for _, addr := range turn.Keepers {
-		if queue := turn.Queue; turn.Changed && !w.down[addr] {
+		if queue := turn.Next; turn.Changed && !w.down[addr] {
 			queue.Entries = slices.Clone(queue.Entries)
 			w.state.Hosts[addr].Get().Queue = &queue
 		}
@@ -93,7 +93,7 @@ func (w *world) store(turn *Turn) {
 func (w *world) turns(most int, flags []string) (lines []string) {
 	unattended := slices.Contains(flags, "--serve")
 	for n := 1; n <= most; n++ {
-		queue, observed := NewQueue(w.goal(), Policy{Allow: optionsOf(flags).Allow}, w.round), w.observe()
+		queue, observed := NewWorker(w.goal(), Policy{Allow: optionsOf(flags).Allow}, w.round), w.observe()
 		if unattended {
 			queue = w.unattendedQueue(flags)
 		}

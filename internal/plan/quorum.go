@@ -21,7 +21,7 @@ func (v *Snapshot) quorum() *Quorum {
 	if !v.bootstrapped {
 		return nil
 	}
-	voters, serving := len(v.voters()), v.rest(nil).members
+	voters, serving := len(v.voters()), v.servingWithout(nil).members
 	// The gate's count leaves out hosts that restart anything, or cannot be asked. A member that serves proves a majority.
 	if v.etcdServes() {
 		serving = max(serving, majority(voters))
@@ -36,8 +36,8 @@ type tally struct {
 	down string
 }
 
-// rest leaves one host out of the count.
-func (v *Snapshot) rest(self *host) tally {
+// servingWithout leaves one host out of the count.
+func (v *Snapshot) servingWithout(self *Host) tally {
 	var t tally
 	var down strings.Builder
 	for _, m := range v.voters() {
@@ -63,34 +63,34 @@ func (v *Snapshot) rest(self *host) tally {
 
 // steady says that a process serves and is not about to stop, at the hands of
 // this run or of one that was killed.
-func (v *Snapshot) steady(h *host, process string) bool {
+func (v *Snapshot) steady(h *Host, process string) bool {
 	told := v.underWay[h.Name].Stage == state.Acting || v.underWay[h.Name].Stage == state.Watching && h.facts != nil && h.facts.BootID == v.underWay[h.Name].BootID
 	return h.serves(process) && !told && v.isCurrent(h) && h.facts.Swapping == nil && !v.disrupted[h.IP()] && !v.busy[Key{h.Name, process}]
 }
 
 // judge lets a disruptive step go ahead if the rest of the control plane keeps
 // serving, or if it cannot and the operator has allowed the outage.
-func judge(v *view, step Step) (Step, *Refusal) {
+func judge(v *View, step Step) (Step, *Refusal) {
 	if refusal := cmp.Or(v.behindQueue(step), v.behindLostHost(step)); refusal != nil {
 		return step, refusal
 	}
 	return judgeAllowing(v, step, v.policy.Allow.Outage || v.policy.Revives)
 }
 
-func judgeAllowing(v *view, step Step, outage bool) (Step, *Refusal) {
+func judgeAllowing(v *View, step Step, outage bool) (Step, *Refusal) {
 	self := v.hostAt(step)
-	if self == nil || !v.isVoter(self) && step.Disruption.class != join {
+	if self == nil || !v.isVoter(self) && step.Disruption.class != ClassJoin {
 		return step, nil
 	}
-	voters, rest := len(v.voters()), v.rest(self)
+	voters, rest := len(v.voters()), v.servingWithout(self)
 	reason := func(what, loss string) string { return fmt.Sprintf("cannot %s: %s%s", what, loss, rest.down) }
 	refuse := func(what, loss string) (Step, *Refusal) { return step, new(v.bringBack(step.Node, reason(what, loss))) }
 	serving := func(of int) string { return fmt.Sprintf("it would leave %d of %d members serving", rest.members, of) }
 
-	stopsServer := step.Disruption.stops[component.APIServer] || step.Disruption.stops[component.Etcd] && step.Disruption.class != pause
+	stopsServer := step.Disruption.stops[component.APIServer] || step.Disruption.stops[component.Etcd] && step.Disruption.class != ClassPause
 	var loss string
 	switch {
-	case step.Disruption.class == join:
+	case step.Disruption.class == ClassJoin:
 		// etcd itself admits no member while another is down.
 		if rest.members < voters {
 			return refuse("add "+step.Node+" to etcd", "not all its members are serving")

@@ -14,6 +14,11 @@ type Refusal struct {
 	Remedy string `json:"remedy"`
 }
 
+// Refuse makes a refusal. node is empty where it concerns the whole cluster.
+func Refuse(code Code, node, reason, remedy string) Refusal {
+	return Refusal{Code: code, Node: node, Reason: reason, Remedy: remedy}
+}
+
 // ErrRefused is wrapped by the error that Refused returns.
 var ErrRefused = errors.New("refused")
 

@@ -53,7 +53,7 @@ type rendering struct {
 	// changes is the last comparison, which was with facts. Most rounds have new
 	// facts of one host only.
 	facts   *state.Host
-	changes []*change
+	changes []*Change
 	// marked is the last set of the Node's marks that needed no change, or nil.
 	marked     *state.Marks
 	unreported unreported
@@ -61,7 +61,7 @@ type rendering struct {
 
 // render keeps every rendering of the control plane, since a run goes through the inputs
 // that its prediction went through. Of the workers, which may be thousands, it keeps the last.
-func (p *viewer) render(input component.Host) *rendering {
+func (p *Viewer) render(input component.Host) *rendering {
 	addr := input.Node.IP()
 	for _, r := range slices.Backward(p.rendered[addr]) {
 		if sameInput(&r.input, &input) {
@@ -104,11 +104,11 @@ func sameSystem(a, b *state.System) bool {
 }
 
 // renderingOf is that of a reachable host, compared with its facts.
-func (v *view) renderingOf(h *host) *rendering {
+func (v *View) renderingOf(h *Host) *rendering {
 	if v.renderings[h.index] == nil {
 		r := v.render(v.hostInput(h))
 		if r.facts != h.facts {
-			r.facts, r.changes = h.facts, make([]*change, len(r.components))
+			r.facts, r.changes = h.facts, make([]*Change, len(r.components))
 			for i := range r.components {
 				r.changes[i] = r.compare(&r.components[i], h.facts)
 			}
@@ -119,7 +119,7 @@ func (v *view) renderingOf(h *host) *rendering {
 }
 
 // changes compares a reachable host with each of its components.
-func (v *view) changes(h *host) []*change { return v.renderingOf(h).changes }
+func (v *View) changes(h *Host) []*Change { return v.renderingOf(h).changes }
 
 // sharedInput is the same for every host of a round.
 type sharedInput struct {
@@ -128,7 +128,7 @@ type sharedInput struct {
 	staged     release.Set
 }
 
-func (v *view) hostInput(h *host) component.Host {
+func (v *View) hostInput(h *Host) component.Host {
 	if v.shared == nil {
 		v.shared = &sharedInput{v.apiServers(), v.peers(), v.toStage()}
 	}
@@ -143,8 +143,8 @@ func (v *view) hostInput(h *host) component.Host {
 	if v.applied != nil && h.isControlPlane() {
 		input.FormerEndpoint = v.applied.FormerEndpoint
 	}
-	if v.cluster != nil {
-		input.Join.Token = v.cluster.ClusterID
+	if v.Identity != nil {
+		input.Join.Token = v.Identity.ClusterID
 	}
 	if id := h.facts.Identity; id != nil {
 		input.GenerationGroup = id.GenerationGroup()
@@ -164,20 +164,20 @@ func (v *view) hostInput(h *host) component.Host {
 }
 
 // yielding says that the file has no pod network, and some host has, or may have, need of the built-in one.
-func (v *view) yielding() bool {
+func (v *View) yielding() bool {
 	network := v.goal.Cluster.Network
-	return network.CNI == spec.None && len(network.PodCIDRs) > 0 && slices.ContainsFunc(v.hosts, func(h *host) bool {
+	return network.CNI == spec.None && len(network.PodCIDRs) > 0 && slices.ContainsFunc(v.hosts, func(h *Host) bool {
 		return !h.removed && (h.facts == nil || h.facts.Bridged)
 	})
 }
 
 // peers are the nodes that every host must have a route to.
-func (v *view) peers() []string {
+func (v *View) peers() []string {
 	if v.scope.SkipsEdits || v.goal.Cluster.Network.CNI == spec.None {
 		return nil
 	}
 	// The same slice for the same nodes, so that no host's rendering compares them.
-	if peers := names(v.managed); !slices.Equal(peers, v.lastPeers) {
+	if peers := namesOf(v.managed); !slices.Equal(peers, v.lastPeers) {
 		v.lastPeers = peers
 	}
 	return v.lastPeers
@@ -185,7 +185,7 @@ func (v *view) peers() []string {
 
 // apiServers are where an API server is, or is about to be. Balancers find out
 // for themselves which of them are ready.
-func (v *view) apiServers() []netip.Addr {
+func (v *View) apiServers() []netip.Addr {
 	var addrs []netip.Addr
 	for _, m := range v.voters() {
 		addrs = append(addrs, m.Address)
@@ -205,14 +205,14 @@ type addonRendering struct {
 }
 
 // wantedAddons renders what the API should hold.
-func (v *view) wantedAddons() []component.Addon {
-	input := component.API{Cluster: v.members, Release: v.apiRelease(), CA: v.keyHolder().facts.CA, Keys: component.KeysOf(v.cluster.KeySet)}
+func (v *View) wantedAddons() []component.Addon {
+	input := component.API{Cluster: v.members, Release: v.apiRelease(), CA: v.keyHolder().facts.CA, Keys: component.KeysOf(v.Identity.KeySet)}
 	for _, m := range v.voters() {
 		input.APIServers = append(input.APIServers, m.Address)
 	}
 	slices.SortFunc(input.APIServers, netip.Addr.Compare)
-	if !reflect.DeepEqual(v.addons.input, input) {
-		v.addons = addonRendering{input, v.renderer.ForAPI(input)}
+	if !reflect.DeepEqual(v.renderedAddons.input, input) {
+		v.renderedAddons = addonRendering{input, v.renderer.ForAPI(input)}
 	}
-	return v.addons.addons
+	return v.renderedAddons.addons
 }

@@ -87,18 +87,18 @@ func (r RestoreRequest) Settle(goal Goal, s state.Cluster) *RestoreRequest {
 
 // stillServes goes by the hosts' own checks, since Slipway may just be unable to ask the cluster.
 func (v *Snapshot) stillServes(process string) bool {
-	return slices.ContainsFunc(v.reachable, func(h *host) bool { return v.isCurrent(h) && h.serves(process) })
+	return slices.ContainsFunc(v.reachable, func(h *Host) bool { return v.isCurrent(h) && h.serves(process) })
 }
 
 // aheadOf returns the survivor with the most writes if a host's member lacks some of them, or nil.
 // The revision of one that may be corrupt says nothing, and members that differ with no majority cannot be ranked.
-func (r *RestoreRequest) aheadOf(v *view, h *host) *host {
+func (r *RestoreRequest) aheadOf(v *View, h *Host) *Host {
 	if c := v.corruption(); c != nil && c.Trusted == "" {
 		return nil
 	}
 	revisions := r.Revisions
 	sound := append(slices.DeleteFunc(slices.Clone(v.reachable), v.mayBeCorrupt), h)
-	best := slices.MaxFunc(sound, func(a, b *host) int { return cmp.Compare(revisions[a.IP()], revisions[b.IP()]) })
+	best := slices.MaxFunc(sound, func(a, b *Host) int { return cmp.Compare(revisions[a.IP()], revisions[b.IP()]) })
 	if revisions[best.IP()] > revisions[h.IP()] {
 		return best
 	}
@@ -106,19 +106,19 @@ func (r *RestoreRequest) aheadOf(v *view, h *host) *host {
 }
 
 // origin returns the host that an unfinished restore began on, or nil.
-func (v *Snapshot) origin() *host {
-	if i := slices.IndexFunc(v.reachable, func(h *host) bool { return v.isCurrent(h) && h.facts.Identity.Origin != nil }); i >= 0 {
+func (v *Snapshot) origin() *Host {
+	if i := slices.IndexFunc(v.reachable, func(h *Host) bool { return v.isCurrent(h) && h.facts.Identity.Origin != nil }); i >= 0 {
 		return v.reachable[i]
 	}
 	return nil
 }
 
 // superseded refuses to start again a control plane that has seen a newer generation than any host here has.
-func (v *view) superseded() []Refusal {
+func (v *View) superseded() []Refusal {
 	var refusals []Refusal
 	for _, h := range v.reachable {
 		if v.holds(h) && h.facts.Superseded > v.generation {
-			refusals = append(refusals, v.unlessCurable(Refusal{CodeSuperseded, h.Name,
+			refusals = append(refusals, v.unlessRecoverable(Refusal{CodeSuperseded, h.Name,
 				"a restore or recovery has replaced the control plane on " + h.Name + ", and no host that took part in it can be reached",
 				"List those hosts in the file, and bring them back. " +
 					"If they are lost for good: slipway restore, or slipway recover --from " + h.Name}, v.controlPlane...))
@@ -129,30 +129,30 @@ func (v *view) superseded() []Refusal {
 
 // unseeded says that a restore was cut short before any host had its data.
 func (v *Snapshot) unseeded() bool {
-	return v.origin() != nil && !slices.ContainsFunc(v.reachable, func(h *host) bool { return v.isCurrent(h) && h.facts.EtcdData })
+	return v.origin() != nil && !slices.ContainsFunc(v.reachable, func(h *Host) bool { return v.isCurrent(h) && h.facts.EtcdData })
 }
 
 // seeding says that the goal's data is not etcd's yet.
-func (r *RestoreRequest) seeding(v *view) bool {
+func (r *RestoreRequest) seeding(v *View) bool {
 	return v.generation < r.generation || v.unseeded()
 }
 
 // seedHost returns nil if no host can take the data.
-func (r *RestoreRequest) seedHost(v *view) *host {
-	var fit []*host
+func (r *RestoreRequest) seedHost(v *View) *Host {
+	var fit []*Host
 	for _, h := range v.managed {
 		if at := r.Host; h.isControlPlane() && (!at.IsValid() || at == h.IP()) {
 			fit = append(fit, h)
 		}
 	}
-	if i := slices.IndexFunc(fit, func(h *host) bool { return h.facts.Staged == r.Source }); i >= 0 {
+	if i := slices.IndexFunc(fit, func(h *Host) bool { return h.facts.Staged == r.Source }); i >= 0 {
 		return fit[i]
 	}
 	return cmp.Or(fit...)
 }
 
 // fitRestore is asked, in place of the checks of a running cluster, while nothing has changed.
-func (r *RestoreRequest) fitRestore(v *view) []Refusal {
+func (r *RestoreRequest) fitRestore(v *View) []Refusal {
 	name := v.goal.Cluster.Name
 	refusals := slices.Concat(v.strangers(), v.destroyed(), r.lostHosts(v))
 	refuse := func(code Code, remedy, reason string, args ...any) {
@@ -175,7 +175,7 @@ func (r *RestoreRequest) fitRestore(v *view) []Refusal {
 	}
 	switch resumed := v.generation == r.generation; {
 	case seed == nil:
-		refuse(CodeCannotRestore, "It must be a control-plane node of the file, and not removed or in maintenance", "no host can take the data%s", v.unreachable(v.controlPlane))
+		refuse(CodeCannotRestore, "It must be a control-plane node of the file, and not removed or in maintenance", "no host can take the data%s", v.listUnreachable(v.controlPlane))
 	case r.Saved != nil:
 	case !seed.facts.HoldsKeys() || !v.isCurrent(seed) || !seed.facts.EtcdData && seed.facts.Staged != r.Source:
 		refuse(CodeCannotRestore, "Name another survivor, or restore a backup: slipway restore", "%s does not have the present data and keys of cluster %q", seed.Name, name)
@@ -188,21 +188,21 @@ func (r *RestoreRequest) fitRestore(v *view) []Refusal {
 		refuse(CodeCannotRestore, fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead), "the member on %s has writes that %s does not show", ahead, seed.Name)
 	case v.course.Hop != nil && v.course.Hop.Held && !v.goal.Cluster.Upgrade.Hold:
 		refuse(CodeCannotRestore, "Recover with upgrade.hold in the file, and drop it afterwards", "the upgrade to %s is held", v.course.Hop.Kubernetes)
-	case aim(*v.courseOf(seed)).Kubernetes != v.goal.Applied.Kubernetes:
-		refuse(CodeCannotRestore, "Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", aim(*v.courseOf(seed)).Kubernetes)
+	case aimOf(*v.courseOf(seed)).Kubernetes != v.goal.Applied.Kubernetes:
+		refuse(CodeCannotRestore, "Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", aimOf(*v.courseOf(seed)).Kubernetes)
 	}
-	if v.generation < r.generation && !v.policy.Allow.Outage && r.Saved != nil && (v.state.API.Get() != nil || v.stillServes(component.APIServer)) {
+	if v.generation < r.generation && !v.policy.Allow.Outage && r.Saved != nil && (v.Observed.API.Get() != nil || v.stillServes(component.APIServer)) {
 		refuse(CodeNeedsOutage, "To accept it: --allow outage", "the cluster is serving, and a restore stops it and loses every write since %s", r.Saved.Taken.UTC().Format(dateLayout))
 	}
 	return refusals
 }
 
 // courseOf returns the course that a survivor's data has followed. If its own record is damaged, that is the cluster's.
-func (v *view) courseOf(survivor *host) *state.Course {
+func (v *View) courseOf(survivor *Host) *state.Course {
 	return cmp.Or(survivor.facts.Course, &v.course)
 }
 
-func (r *RestoreRequest) fitSaved(v *view, saved SavedData) []Refusal {
+func (r *RestoreRequest) fitSaved(v *View, saved SavedData) []Refusal {
 	var refusals []Refusal
 	refuse := func(code Code, remedy, reason string, args ...any) {
 		refusals = append(refusals, Refusal{Code: code, Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
@@ -211,8 +211,8 @@ func (r *RestoreRequest) fitSaved(v *view, saved SavedData) []Refusal {
 	switch {
 	case saved.Cluster != "" && saved.Cluster != name:
 		refuse(CodeCannotRestore, "A cluster cannot be renamed. Correct the file's name, or take another backup", "the backup is of cluster %q, and the file describes %q", saved.Cluster, name)
-	case v.cluster != nil && v.cluster.ClusterID != saved.Keys.ClusterID:
-		refuse(CodeCannotRestore, "To give that one up: slipway destroy "+name, "%s belongs to another cluster named %q than the data does", v.cluster.Node, name)
+	case v.Identity != nil && v.Identity.ClusterID != saved.Keys.ClusterID:
+		refuse(CodeCannotRestore, "To give that one up: slipway destroy "+name, "%s belongs to another cluster named %q than the data does", v.Identity.Node, name)
 	}
 	if goal.Kubernetes.Minor != saved.Minor {
 		refuse(CodeCannotRestore, fmt.Sprintf("Set kubernetes to a release of 1.%d, and upgrade afterwards", saved.Minor), "the data is from Kubernetes 1.%d, and the file has %s", saved.Minor, goal.Kubernetes)
@@ -241,10 +241,10 @@ func (r *RestoreRequest) fitSaved(v *view, saved SavedData) []Refusal {
 
 // newerThanGoal names what a restore would take back to an older minor, or is "". The record
 // of versions is lost with the control plane, and the kubelets then speak for it.
-func (v *view) newerThanGoal() string {
+func (v *View) newerThanGoal() string {
 	minor := v.goal.Applied.Kubernetes.Minor
-	if c := v.recordedCourse; c != nil && aim(*c).Kubernetes.Minor > minor {
-		return "kubernetes " + aim(*c).Kubernetes.String()
+	if c := v.recordedCourse; c != nil && aimOf(*c).Kubernetes.Minor > minor {
+		return "kubernetes " + aimOf(*c).Kubernetes.String()
 	}
 	for _, h := range v.managed {
 		if runs := h.facts.Processes[component.Kubelet].Artifact.Version; runs != "" && release.MinorOf(runs) > minor {
@@ -255,7 +255,7 @@ func (v *view) newerThanGoal() string {
 }
 
 // lostHosts makes sure that no control plane can go on with the old data, unseen.
-func (r *RestoreRequest) lostHosts(v *view) []Refusal {
+func (r *RestoreRequest) lostHosts(v *View) []Refusal {
 	unseen := map[string]bool{}
 	voters := v.voters()
 	if v.roster == nil && r.Saved != nil && r.Saved.Roster != nil {
@@ -291,10 +291,10 @@ func (r *RestoreRequest) lostHosts(v *view) []Refusal {
 		}
 	}
 	if names := slices.Sorted(maps.Keys(unseen)); slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(r.Lost, name) }) {
-		unconfirmed := slices.DeleteFunc(slices.Clone(v.controlPlane), func(h *host) bool { return slices.Contains(r.Lost, h.Name) })
-		refusals = append(refusals, v.unlessCurable(Refusal{
+		unconfirmed := slices.DeleteFunc(slices.Clone(v.controlPlane), func(h *Host) bool { return slices.Contains(r.Lost, h.Name) })
+		refusals = append(refusals, v.unlessRecoverable(Refusal{
 			Code:   CodeLostUnconfirmed,
-			Reason: fmt.Sprintf("%s cannot be reached, and could go on serving the old data%s%s", strings.Join(names, ", "), v.unreachable(v.controlPlane), &moved),
+			Reason: fmt.Sprintf("%s cannot be reached, and could go on serving the old data%s%s", strings.Join(names, ", "), v.listUnreachable(v.controlPlane), &moved),
 			Remedy: "Make sure that they are off, and confirm it: --lost " + strings.Join(names, ","),
 		}, unconfirmed...))
 	}
@@ -302,12 +302,12 @@ func (r *RestoreRequest) lostHosts(v *view) []Refusal {
 }
 
 // runsControlPlane says that a host has pods or data of the control plane.
-func (h *host) runsControlPlane() bool {
+func (h *Host) runsControlPlane() bool {
 	return h.facts.EtcdData || slices.ContainsFunc(allPods, func(name string) bool { _, has := h.facts.Processes[name]; return has })
 }
 
 // blind says that a host's pods cannot be stopped until its runtime is mended.
-func (h *host) blind() bool {
+func (h *Host) blind() bool {
 	_, installed := h.facts.Processes[component.Etcd]
 	return installed && !h.serves(component.Containerd)
 }

@@ -40,15 +40,15 @@ func (k rotatable) digestIn(set state.KeySet) string {
 }
 
 // revivedBy returns the paths of the keys in an older set that the cluster has retired.
-func (v *view) revivedBy(old state.KeySet) []string {
-	if v.cluster == nil {
+func (v *View) revivedBy(old state.KeySet) []string {
+	if v.Identity == nil {
 		return old.Revived
 	}
 	var paths []string
 	for _, k := range rotatables() {
-		then, now := k.digestIn(old), k.digestIn(v.cluster.KeySet)
-		replaced := then != "" && then != now && v.cluster.Serial > old.Serial
-		revivedBefore := then == now && slices.Contains(v.cluster.Revived, k.path)
+		then, now := k.digestIn(old), k.digestIn(v.Identity.KeySet)
+		replaced := then != "" && then != now && v.Identity.Serial > old.Serial
+		revivedBefore := then == now && slices.Contains(v.Identity.Revived, k.path)
 		if replaced || revivedBefore || slices.Contains(old.Revived, k.path) {
 			paths = append(paths, k.path)
 		}
@@ -73,13 +73,13 @@ func describeRevived(paths []string) (keys, commands string) {
 	var names, remedies []string
 	for _, k := range rotatables() {
 		if slices.Contains(paths, k.path) {
-			names, remedies = append(names, rotated(k.rotation)), append(remedies, command(k.rotation))
+			names, remedies = append(names, rotatedName(k.rotation)), append(remedies, rotateCommand(k.rotation))
 		}
 	}
 	return strings.Join(names, " and "), strings.Join(remedies, ", ")
 }
 
-func (r *RestoreRequest) revivalNotes(v *view) []Note {
+func (r *RestoreRequest) revivalNotes(v *View) []Note {
 	if len(r.revived) == 0 {
 		return nil
 	}
@@ -88,11 +88,11 @@ func (r *RestoreRequest) revivalNotes(v *view) []Note {
 		"  The cluster needs attention until you run: %s", keys, commands)}}
 }
 
-func (v *view) revivalAilments() []Note {
-	if v.cluster == nil || len(v.cluster.Revived) == 0 {
+func (v *View) revivalFindings() []Note {
+	if v.Identity == nil || len(v.Identity.Revived) == 0 {
 		return nil
 	}
-	keys, commands := describeRevived(v.cluster.Revived)
+	keys, commands := describeRevived(v.Identity.Revived)
 	return []Note{{
 		Code:    CodeKeysRevived,
 		Remedy:  "Run " + commands,

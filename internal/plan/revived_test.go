@@ -13,7 +13,7 @@ func TestARestoreRevivesTheKeysOfTokensAndSecrets(t *testing.T) {
 	set := func(serial int, digest string) state.KeySet {
 		return state.KeySet{Serial: serial, Digests: map[string]string{layout.AccountKey: digest, layout.EncryptionConfig: digest}}
 	}
-	v, old := &view{Upgrade: &Upgrade{Snapshot: &Snapshot{cluster: &state.Identity{KeySet: set(9, "new")}}}}, set(1, "old")
+	v, old := &View{Versions: &Versions{Snapshot: &Snapshot{Identity: &state.Identity{KeySet: set(9, "new")}}}}, set(1, "old")
 	revived := v.revivedBy(old)
 	if !slices.Equal(revived, []string{layout.AccountKey, layout.EncryptionConfig}) {
 		t.Errorf("revived %v", revived)

@@ -54,7 +54,7 @@ func (r RotateRequest) Settle(goal Goal, s state.Cluster) *RotateRequest {
 		return &r
 	}
 	// A worker may have been left out of one that ended long ago, if that did not need it.
-	if r.matches(set.Rotation) || slices.ContainsFunc(v.managed, func(h *host) bool {
+	if r.matches(set.Rotation) || slices.ContainsFunc(v.managed, func(h *Host) bool {
 		return v.isCurrent(h) && r.matches(h.facts.Identity.Rotation) && (h.isControlPlane() || needsWorkers(*h.facts.Identity.Rotation))
 	}) {
 		r.after = -1
@@ -69,12 +69,12 @@ func OpenRotation(goal Goal, s state.Cluster) *state.Rotation {
 }
 
 // dueRotation returns one that has yet to be opened, without a stage, or nil.
-func (k Rotator) dueRotation(v *view) *state.Rotation {
-	if v.cluster == nil || !v.scope.IsWhole() {
+func (k Rotator) dueRotation(v *View) *state.Rotation {
+	if v.Identity == nil || !v.scope.IsWhole() {
 		return nil
 	}
-	encrypts, asked, open := v.goal.Cluster.Security.Encrypts(), k.Request, v.cluster.Rotation
-	isNew := asked != nil && asked.after == v.cluster.Serial
+	encrypts, asked, open := v.goal.Cluster.Security.Encrypts(), k.Request, v.Identity.Rotation
+	isNew := asked != nil && asked.after == v.Identity.Serial
 	r := &state.Rotation{Kind: state.RotateEncryptionKey}
 	switch {
 	case isNew && asked.Kind == state.RotateCA && len(v.expiredCAs()) > 0:
@@ -83,13 +83,13 @@ func (k Rotator) dueRotation(v *view) *state.Rotation {
 		return nil
 	case isNew:
 		r = &state.Rotation{Kind: asked.Kind, CAs: asked.CAs, Vault: v.goal.inVault(asked.CAs)}
-	case encrypts != v.cluster.Plaintext:
+	case encrypts != v.Identity.Plaintext:
 		return nil
 	}
 	if r.Kind == state.RotateEncryptionKey && encrypts {
-		r.Key = fmt.Sprint("key", v.cluster.Serial+2) // a new cluster's is key1
-		if v.cluster.Adopted {
-			r.Key += fmt.Sprintf("-%.8s", v.cluster.Digests[layout.EncryptionConfig]) // the plain name may be taken
+		r.Key = fmt.Sprint("key", v.Identity.Serial+2) // a new cluster's is key1
+		if v.Identity.Adopted {
+			r.Key += fmt.Sprintf("-%.8s", v.Identity.Digests[layout.EncryptionConfig]) // the plain name may be taken
 		}
 	}
 	return r
@@ -128,13 +128,13 @@ func needsWorkers(r state.Rotation) bool {
 	return r.Kind == state.RotateCerts || slices.Contains(r.Stages(), state.PodStage) && !r.Expired
 }
 
-// absent names the nodes that a rotation concerns and this run does not reach.
-func (v *view) absent(r state.Rotation) []string {
+// absentFor names the nodes that a rotation concerns and this run does not reach.
+func (v *View) absentFor(r state.Rotation) []string {
 	everyNode, missing := needsWorkers(r), map[string]bool{}
 	for _, m := range v.voters() {
 		missing[m.Name] = true
 	}
-	if api := v.state.API.Get(); api != nil && everyNode {
+	if api := v.Observed.API.Get(); api != nil && everyNode {
 		for name := range api.Nodes {
 			missing[name] = true
 		}
@@ -149,7 +149,7 @@ func (v *view) absent(r state.Rotation) []string {
 	return slices.Sorted(maps.Keys(missing))
 }
 
-func command(r state.Rotation) string {
+func rotateCommand(r state.Rotation) string {
 	text := "slipway rotate " + string(r.Kind)
 	if len(r.CAs) > 0 && len(r.CAs) < len(state.CAs()) {
 		text += " " + strings.Join(titles(r.CAs), " ")
@@ -160,7 +160,7 @@ func command(r state.Rotation) string {
 const takePart = "Let every node take part, or take out what is lost: slipway remove NODE"
 
 // fitKeys refuses a file or a command that is at odds with the key set.
-func (k Rotator) fitKeys(v *view) []Refusal {
+func (k Rotator) fitKeys(v *View) []Refusal {
 	set, source := v.keySource()
 	refusals := v.distinctAuthorities(set)
 	if source == nil {
@@ -177,13 +177,13 @@ func (k Rotator) fitKeys(v *view) []Refusal {
 	switch {
 	case len(expired) > 0 && (due == nil || !slices.Equal(due.CAs, expired)):
 		r := state.Rotation{Kind: state.RotateCA, CAs: expired}
-		refuse(CodeCertificateExpiring, "If the clock of "+source.Name+" is right, replace just that: "+command(r), "nothing can be signed with the expired %s", rotated(r))
+		refuse(CodeCertificateExpiring, "If the clock of "+source.Name+" is right, replace just that: "+rotateCommand(r), "nothing can be signed with the expired %s", rotatedName(r))
 	case open != nil && due == nil && (v.scope.SkipsEdits || asked != nil && !asked.matches(open) && asked.after == set.Serial):
-		refuse(CodeRotationUnfinished, "Finish it first: "+command(*open), "a rotation of the %s is under way", rotated(*open))
+		refuse(CodeRotationUnfinished, "Finish it first: "+rotateCommand(*open), "a rotation of the %s is under way", rotatedName(*open))
 	case asked != nil && asked.Kind == state.RotateEncryptionKey && due != nil && due.Key == "" && set.Plaintext:
 		refuse(CodeKeyConflict, "To turn encryption on, remove security.encryptSecrets and run slipway apply", "Secrets are not encrypted, so there is no key to rotate")
-	case due != nil && len(v.absent(*due)) > 0:
-		refuse(CodeKeyConflict, takePart, "cannot begin a rotation of the %s without %s", rotated(*due), baseNames(v.absent(*due)))
+	case due != nil && len(v.absentFor(*due)) > 0:
+		refuse(CodeKeyConflict, takePart, "cannot begin a rotation of the %s without %s", rotatedName(*due), baseNames(v.absentFor(*due)))
 	}
 	named := v.goal.authorities()
 	for _, ca := range state.CAs() {
@@ -201,7 +201,7 @@ func (k Rotator) fitKeys(v *view) []Refusal {
 }
 
 // expiredCAs lists those whose signer has run out.
-func (v *view) expiredCAs() []state.CA {
+func (v *View) expiredCAs() []state.CA {
 	set, source := v.keySource()
 	return slices.DeleteFunc(state.CAs(), func(ca state.CA) bool {
 		return source == nil || !slices.ContainsFunc(source.facts.Authorities[ca], func(found state.Authority) bool {
@@ -211,7 +211,7 @@ func (v *view) expiredCAs() []state.CA {
 }
 
 // distinctAuthorities keeps a certificate for one purpose from being good for another.
-func (v *view) distinctAuthorities(set state.KeySet) []Refusal {
+func (v *View) distinctAuthorities(set state.KeySet) []Refusal {
 	named := v.goal.authorities()
 	for _, ca := range state.CAs() {
 		for _, other := range state.CAs() {
@@ -228,33 +228,33 @@ func (v *view) distinctAuthorities(set state.KeySet) []Refusal {
 }
 
 // rotationNotes says why a rotation stands still.
-func (k Rotator) rotationNotes(v *view) []Note {
-	if v.cluster == nil || v.cluster.Rotation == nil {
+func (k Rotator) rotationNotes(v *View) []Note {
+	if v.Identity == nil || v.Identity.Rotation == nil {
 		return nil
 	}
-	r := *v.cluster.Rotation
-	switch absent := v.absent(r); {
+	r := *v.Identity.Rotation
+	switch absent := v.absentFor(r); {
 	case len(absent) > 0:
 		return []Note{{
 			Code:    CodeRotationUnfinished,
 			Remedy:  takePart,
 			Node:    absent[0],
 			LeftOut: true,
-			Message: fmt.Sprintf("the rotation of the %s waits for %s\n  %s", rotated(r), baseNames(absent), takePart),
+			Message: fmt.Sprintf("the rotation of the %s waits for %s\n  %s", rotatedName(r), baseNames(absent), takePart),
 		}}
 	case k.awaitsPodChoice(v) || !v.scope.HasControlPlane():
 		return []Note{{
 			Code:    CodeRotationUnfinished,
-			Remedy:  "To finish it: " + command(r),
+			Remedy:  "To finish it: " + rotateCommand(r),
 			PutOff:  true,
-			Message: fmt.Sprintf("the rotation of the %s is not finished. To finish it: %s", rotated(r), command(r)),
+			Message: fmt.Sprintf("the rotation of the %s is not finished. To finish it: %s", rotatedName(r), rotateCommand(r)),
 		}}
 	}
 	return nil
 }
 
 // keyWarnings say what a command does to the holders of keys that Slipway cannot see.
-func (k Rotator) keyWarnings(v *view) []Note {
+func (k Rotator) keyWarnings(v *View) []Note {
 	var notes []Note
 	if r := k.Request; r != nil && slices.Contains(r.CAs, state.EtcdCA) {
 		notes = append(notes, Note{
@@ -262,7 +262,7 @@ func (k Rotator) keyWarnings(v *view) []Note {
 			Message: "other clients of etcd, such as a monitoring pod, need the new CA and a certificate from it",
 		})
 	}
-	if r := k.Request; r != nil && r.Kind == state.RotateEncryptionKey && v.cluster != nil && v.cluster.Adopted {
+	if r := k.Request; r != nil && r.Kind == state.RotateEncryptionKey && v.Identity != nil && v.Identity.Adopted {
 		notes = append(notes, Note{
 			Code:    CodeRotationIncomplete,
 			Message: "only Secrets get a new key; any other resource that the adopted configuration encrypts keeps the old one",
@@ -272,8 +272,8 @@ func (k Rotator) keyWarnings(v *view) []Note {
 }
 
 // rotationUnfinished keeps a run that could not move a rotation on from passing as done.
-func (k Rotator) rotationUnfinished(v *view) []Refusal {
-	if v.cluster == nil || len(k.rotationNotes(v)) > 0 || v.cluster.Rotation == nil && k.dueRotation(v) == nil {
+func (k Rotator) rotationUnfinished(v *View) []Refusal {
+	if v.Identity == nil || len(k.rotationNotes(v)) > 0 || v.Identity.Rotation == nil && k.dueRotation(v) == nil {
 		return nil
 	}
 	return []Refusal{{

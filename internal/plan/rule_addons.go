@@ -9,10 +9,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 )
 
-// addons keeps Slipway's objects in the API.
-func addons(v *view) verdict {
+// applyObjects keeps Slipway's objects in the API.
+func applyObjects(v *View) Verdict {
 	// Objects that describe the hosts change only after the hosts have.
-	changing := func(h *host) bool { return v.disrupted[h.IP()] || len(v.swapSet(h)) > 0 || h.inherits() }
+	changing := func(h *Host) bool { return v.disrupted[h.IP()] || len(v.swapSet(h)) > 0 || h.inherits() }
 	rolling := v.addonsWait() || len(v.withheldEdits()) > 0 || slices.ContainsFunc(v.managed, changing)
 	var steps []Step
 	for _, addon := range v.wantedAddons() {
@@ -20,11 +20,11 @@ func addons(v *view) verdict {
 		var refs []string
 		impact := None
 		for _, object := range addon.Objects {
-			live, present := v.state.API.Get().Objects[object.Ref]
-			if !v.scope.HasObject(object.Ref, present) || present && (rolling || contains(live, object.JSON)) {
+			live, present := v.Observed.API.Get().Objects[object.Ref]
+			if !v.scope.HasObject(object.Ref, present) || present && (rolling || containsFields(live, object.JSON)) {
 				continue
 			}
-			if object = object.Over(live); object.Shared != nil && contains(live, object.JSON) {
+			if object = object.Over(live); object.Shared != nil && containsFields(live, object.JSON) {
 				continue
 			}
 			objects, refs = append(objects, object), append(refs, object.Ref.Kind+" "+object.Ref.Name)
@@ -43,7 +43,7 @@ func addons(v *view) verdict {
 			reason = fmt.Sprintf("apply %d objects", len(objects))
 		}
 		apply := ApplyObjects{Objects: objects}
-		ready := slices.DeleteFunc(slices.Clone(v.managed), func(h *host) bool { return !v.node(h).Ready })
+		ready := slices.DeleteFunc(slices.Clone(v.managed), func(h *Host) bool { return !v.node(h).Ready })
 		if impact == Restart && len(ready) > 0 {
 			apply.Serving = &Ready{Nodes: workersFirst(ready), Workloads: []component.Workload{*addon.Workload}, Held: true}
 			for _, live := range previous {
@@ -57,27 +57,27 @@ func addons(v *view) verdict {
 		}
 		steps = append(steps, Step{Names: []string{addon.Name}, Reason: reason, Impact: impact, Actions: actions, Installs: len(previous) == 0 && len(objects) == len(addon.Objects)})
 	}
-	return verdict{steps: steps}
+	return Verdict{steps: steps}
 }
 
 // workersFirst is the order in which kube-proxy is replaced. A worker's way to the API
 // always leaves the host, so it shows faults that a control-plane host would hide.
-func workersFirst(hosts []*host) []string {
-	workers := slices.DeleteFunc(slices.Clone(hosts), (*host).isControlPlane)
-	controlPlane := slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return !h.isControlPlane() })
-	return names(append(workers, controlPlane...))
+func workersFirst(hosts []*Host) []string {
+	workers := slices.DeleteFunc(slices.Clone(hosts), (*Host).isControlPlane)
+	controlPlane := slices.DeleteFunc(slices.Clone(hosts), func(h *Host) bool { return !h.isControlPlane() })
+	return namesOf(append(workers, controlPlane...))
 }
 
-func (v *view) fillProxyChains() (fill FillProxyChains) {
+func (v *View) fillProxyChains() (fill FillProxyChains) {
 	for _, h := range v.managed {
 		fill.Hosts = append(fill.Hosts, h.IP())
 	}
 	return fill
 }
 
-// contains says whether live has every field of want. The API adds defaults, and
+// containsFields says whether live has every field of want. The API adds defaults, and
 // others add fields of their own; neither is a difference.
-func contains(live, want json.RawMessage) bool {
+func containsFields(live, want json.RawMessage) bool {
 	var l, w any
 	return bytes.Equal(live, want) || json.Unmarshal(live, &l) == nil && json.Unmarshal(want, &w) == nil && containsValue(l, w)
 }

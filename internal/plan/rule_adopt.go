@@ -15,8 +15,8 @@ import (
 // not start, and replace them through the gate.
 
 // unclaimed are the hosts of this run that belong to kubeadm, the control plane first.
-func (v *Snapshot) unclaimed() []*host {
-	var hosts []*host
+func (v *Snapshot) unclaimed() []*Host {
+	var hosts []*Host
 	for _, h := range v.managed {
 		if h.facts.Kubeadm != nil {
 			hosts = append(hosts, h)
@@ -26,7 +26,7 @@ func (v *Snapshot) unclaimed() []*host {
 }
 
 // claiming says that some host has yet to be claimed.
-func (v *view) claiming() bool { return len(v.unclaimed()) > 0 }
+func (v *View) claiming() bool { return len(v.unclaimed()) > 0 }
 
 // Claims takes over kubeadm's hosts. It remembers how each compares with the file. The zero value is ready.
 type Claims struct {
@@ -34,7 +34,7 @@ type Claims struct {
 }
 
 // reading holds an unclaimed host against the file.
-func (c *Claims) reading(v *view, h *host) adopt.Reading {
+func (c *Claims) reading(v *View, h *Host) adopt.Reading {
 	if c.readings == nil {
 		c.readings = map[*state.Kubeadm]adopt.Reading{}
 	}
@@ -47,7 +47,7 @@ func (c *Claims) reading(v *view, h *host) adopt.Reading {
 }
 
 // Losses name what hosts have now, and no file can give them.
-func (c *Claims) Losses(v *view) (notes []Note) {
+func (c *Claims) Losses(v *View) (notes []Note) {
 	for _, h := range v.unclaimed() {
 		for _, loss := range c.reading(v, h).NotCarried {
 			notes = append(notes, Note{Code: CodeNotCarriedOver, Node: h.Name, Message: "not carried over on " + h.Name + ": " + loss})
@@ -57,7 +57,7 @@ func (c *Claims) Losses(v *view) (notes []Note) {
 }
 
 // processes are the host's, whether or not it has been claimed.
-func (h *host) processes() map[string]state.Process {
+func (h *Host) processes() map[string]state.Process {
 	if h.facts.Kubeadm != nil {
 		return h.facts.Kubeadm.Claimed.Processes
 	}
@@ -65,7 +65,7 @@ func (h *host) processes() map[string]state.Process {
 }
 
 // inherits says that some process on a reachable host is still as kubeadm set it up.
-func (h *host) inherits() bool {
+func (h *Host) inherits() bool {
 	for _, p := range h.processes() {
 		if p.Inherited {
 			return true
@@ -75,13 +75,13 @@ func (h *host) inherits() bool {
 }
 
 func (v *Snapshot) inheritsKubelets() bool {
-	return slices.ContainsFunc(v.managed, func(h *host) bool { return h.facts.Processes[component.Kubelet].Inherited })
+	return slices.ContainsFunc(v.managed, func(h *Host) bool { return h.facts.Processes[component.Kubelet].Inherited })
 }
 
 // adoptedKeys is the cluster's key set or, until it has one, that of the first host to claim.
-func (v *view) adoptedKeys() state.KeySet {
-	if v.cluster != nil {
-		return v.cluster.KeySet
+func (v *View) adoptedKeys() state.KeySet {
+	if v.Identity != nil {
+		return v.Identity.KeySet
 	}
 	k := v.unclaimed()[0].facts.Kubeadm
 	// Runs that claim different hosts must come to the same ID.
@@ -91,7 +91,7 @@ func (v *view) adoptedKeys() state.KeySet {
 
 // Claim gives each of kubeadm's hosts its identity. Workers come last, so that none
 // belongs to a cluster whose keys no host has on record.
-func (c *Claims) Claim(v *view) verdict {
+func (c *Claims) Claim(v *View) Verdict {
 	hosts := v.unclaimed()
 	var steps []Step
 	for _, h := range hosts {
@@ -99,8 +99,8 @@ func (c *Claims) Claim(v *view) verdict {
 			break
 		}
 		founders := v.voters()
-		if v.cluster != nil {
-			founders = v.cluster.Founders
+		if v.Identity != nil {
+			founders = v.Identity.Founders
 		}
 		reason := "take over from kubeadm"
 		if dropped := c.reading(v, h).Unmentioned; len(dropped) > 0 {
@@ -114,20 +114,20 @@ func (c *Claims) Claim(v *view) verdict {
 			KubeletVersion: strings.TrimPrefix(v.node(h).Version, "v"), Pinned: component.PinnedOf(c.reading(v, h).Components.Kubelet),
 		}))
 	}
-	return verdict{steps: steps, hold: true}
+	return Verdict{steps: steps, hold: true}
 }
 
 // awaitsAdoptionSnapshot says that every member still runs as kubeadm set it up, and has not been saved.
 // A member that is down cannot be saved, and must not wait for that to be repaired.
-func (v *view) awaitsAdoptionSnapshot() bool {
-	unfit := func(h *host) bool {
+func (v *View) awaitsAdoptionSnapshot() bool {
+	unfit := func(h *Host) bool {
 		return !h.managed || !h.facts.Processes[component.Etcd].Inherited || !h.serves(component.Etcd)
 	}
-	return len(v.course.Snapshots) == 0 && v.state.Etcd.Get() != nil && !slices.ContainsFunc(v.controlPlane, unfit)
+	return len(v.course.Snapshots) == 0 && v.Observed.Etcd.Get() != nil && !slices.ContainsFunc(v.controlPlane, unfit)
 }
 
 // adoptionSnapshot holds back every restart until each control-plane host has saved its data.
-func (v *view) adoptionSnapshot() verdict {
+func (v *View) adoptionSnapshot() Verdict {
 	fits := v.course.Settled.Kubernetes
 	snapshot := state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.course.Serial), Kubernetes: fits}
 	var steps []Step
@@ -137,7 +137,7 @@ func (v *view) adoptionSnapshot() verdict {
 		}
 	}
 	if len(steps) > 0 {
-		return verdict{steps: steps, hold: true}
+		return Verdict{steps: steps, hold: true}
 	}
 	next := v.course
 	next.Snapshots = []state.Snapshot{snapshot}

@@ -9,31 +9,31 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// alarms holds back the rules that write to the API while etcd takes no writes.
+// holdUnderAlarm holds back the rules that write to the API while etcd takes no writes.
 // It refuses nothing, since the rules before it are how a quota is raised. Its
 // notes keep the run from passing as done.
-func alarms(v *view) verdict { return verdict{hold: len(v.raised()) > 0} }
+func holdUnderAlarm(v *View) Verdict { return Verdict{hold: len(v.alarms()) > 0} }
 
 // quietForUpgrade keeps a change of versions from starting under an alarm.
-func quietForUpgrade(v *view) []Refusal {
-	if v.due == nil || len(v.raised()) == 0 {
+func quietForUpgrade(v *View) []Refusal {
+	if v.due == nil || len(v.alarms()) == 0 {
 		return nil
 	}
 	return []Refusal{{
 		Code:   CodeEtcdFull,
-		Reason: "cannot change versions while etcd has a " + v.raised()[0].Kind + " alarm",
+		Reason: "cannot change versions while etcd has a " + v.alarms()[0].Kind + " alarm",
 		Remedy: "Set the versions back, and clear it first: slipway status says how",
 	}}
 }
 
 // corruption returns nil unless a CORRUPT alarm is why etcd cannot be read.
 func (v *Snapshot) corruption() *state.Corruption {
-	c, _ := errors.AsType[*state.Corruption](v.state.Etcd.Cause())
+	c, _ := errors.AsType[*state.Corruption](v.Observed.Etcd.Cause())
 	return c
 }
 
 // uncorrupted refuses what would only wait for members that cannot become healthy. A restore or recovery replaces their data.
-func uncorrupted(v *view) []Refusal {
+func uncorrupted(v *View) []Refusal {
 	c := v.corruption()
 	if c == nil {
 		return nil
@@ -42,40 +42,40 @@ func uncorrupted(v *view) []Refusal {
 }
 
 // blamed says that a CORRUPT alarm names the host's member.
-func (v *view) blamed(h *host) bool {
+func (v *View) blamed(h *Host) bool {
 	c := v.corruption()
 	return c != nil && slices.Contains(c.Blamed, h.Name)
 }
 
 // mayBeCorrupt says that the host's member is on either side of the difference that a CORRUPT alarm reports.
-func (v *view) mayBeCorrupt(h *host) bool {
+func (v *View) mayBeCorrupt(h *Host) bool {
 	c := v.corruption()
 	return v.blamed(h) || c != nil && c.Leader == h.Name
 }
 
-func (v *Snapshot) raised() []state.Alarm {
-	if etcd := v.state.Etcd.Get(); etcd != nil {
+func (v *Snapshot) alarms() []state.Alarm {
+	if etcd := v.Observed.Etcd.Get(); etcd != nil {
 		return etcd.Alarms
 	}
 	return nil
 }
 
 func (v *Snapshot) outOfSpace() bool {
-	return slices.ContainsFunc(v.raised(), func(a state.Alarm) bool { return a.Kind == state.NoSpace })
+	return slices.ContainsFunc(v.alarms(), func(a state.Alarm) bool { return a.Kind == state.NoSpace })
 }
 
-func (v *view) alarmNotes() []Note {
+func (v *View) alarmNotes() []Note {
 	var notes []Note
-	for _, a := range v.raised() {
+	for _, a := range v.alarms() {
 		name := fmt.Sprintf("member %x", a.Member)
-		for _, m := range v.state.Etcd.Get().Members {
+		for _, m := range v.Observed.Etcd.Get().Members {
 			if m.ID == a.Member {
 				name = cmp.Or(m.Name, name)
 			}
 		}
 		code, remedy := CodeEtcdFull, "To clear it: slipway etcd defrag"
 		if a.Kind == state.Corrupt {
-			code, remedy = CodeEtcdCorrupt, v.state.Etcd.Get().Corruption().Remedy()
+			code, remedy = CodeEtcdCorrupt, v.Observed.Etcd.Get().Corruption().Remedy()
 		}
 		notes = append(notes, Note{
 			Code: code, Remedy: remedy,

@@ -46,9 +46,9 @@ func NewApplied(c *spec.Cluster, artifacts release.Set) (state.Applied, error) {
 	return applied, err
 }
 
-// appliedSpec stores the spec on the control-plane hosts before any of it is
+// recordSpec stores the spec on the control-plane hosts before any of it is
 // carried out.
-func appliedSpec(v *view) verdict {
+func recordSpec(v *View) Verdict {
 	want := v.goal.Applied
 	want.Serial = 1
 	if v.applied != nil {
@@ -71,14 +71,14 @@ func appliedSpec(v *view) verdict {
 			steps = append(steps, h.step(KindRecords, fmt.Sprintf("store the cluster file as revision %d", want.Serial), StoreApplied{want}))
 		}
 	}
-	return verdict{steps: steps, hold: len(steps) > 0}
+	return Verdict{steps: steps, hold: len(steps) > 0}
 }
 
 // formerEndpoint is the name that the API servers must keep although the file drops it. kube-proxy
 // changes after them, and would be cut off meanwhile. The name stays until the endpoint changes
 // again, since taking it away would cost a second restart of each.
-func (v *view) formerEndpoint() string {
-	api := v.state.API.Get()
+func (v *View) formerEndpoint() string {
+	api := v.Observed.API.Get()
 	if api == nil || v.applied.Digest == v.goal.Applied.Digest {
 		return v.applied.FormerEndpoint
 	}
@@ -86,15 +86,15 @@ func (v *view) formerEndpoint() string {
 	switch {
 	case inUse == "":
 		return v.applied.FormerEndpoint
-	case staysInFile || !slices.ContainsFunc(v.reachable, func(h *host) bool { return component.AnswersTo(h.facts, inUse) }):
+	case staysInFile || !slices.ContainsFunc(v.reachable, func(h *Host) bool { return component.AnswersTo(h.facts, inUse) }):
 		return ""
 	}
 	return inUse
 }
 
 // recordKeepers are the hosts that keep the cluster's records now.
-func (v *Snapshot) recordKeepers() []*host {
-	return slices.DeleteFunc(slices.Clone(v.reachable), func(h *host) bool {
+func (v *Snapshot) recordKeepers() []*Host {
+	return slices.DeleteFunc(slices.Clone(v.reachable), func(h *Host) bool {
 		return !v.isCurrent(h) || !h.facts.Identity.ControlPlane || v.disrupted[h.IP()]
 	})
 }

@@ -21,16 +21,16 @@ const (
 )
 
 // recordVersions gives every control-plane host the upgrade state. What one host has, all must have before anything follows from it.
-func recordVersions(v *view) verdict {
-	return v.storeCourse(StoreCourse{Course: v.course}, "record the versions of "+aim(v.course).Kubernetes.String())
+func recordVersions(v *View) Verdict {
+	return v.storeCourse(StoreCourse{Course: v.course}, "record the versions of "+aimOf(v.course).Kubernetes.String())
 }
 
 // Stages moves an upgrade on. Each field is a rule whose work must be done before some stage can begin or end.
-type Stages struct{ Members, Cordons, Objects rule }
+type Stages struct{ Members, Cordons, Objects Rule }
 
 // Advance opens each hop, moves it from stage to stage and settles it. It only
 // writes the record: the other rules then find hosts that differ from it.
-func (s Stages) Advance(v *view) verdict {
+func (s Stages) Advance(v *View) Verdict {
 	switch {
 	case len(v.disrupted) > 0:
 	case v.awaitsAdoptionSnapshot():
@@ -41,10 +41,10 @@ func (s Stages) Advance(v *view) verdict {
 	case v.course.Hop != nil:
 		return s.nextStage(v)
 	}
-	return verdict{}
+	return Verdict{}
 }
 
-func (v *view) storeCourse(store StoreCourse, reason string) verdict {
+func (v *View) storeCourse(store StoreCourse, reason string) Verdict {
 	if v.recordedCourse != nil {
 		store.Course.Serial = v.recordedCourse.Serial
 	}
@@ -57,24 +57,24 @@ func (v *view) storeCourse(store StoreCourse, reason string) verdict {
 			steps = append(steps, h.step(KindVersions, reason, store))
 		}
 	}
-	return verdict{steps: steps, hold: len(steps) > 0}
+	return Verdict{steps: steps, hold: len(steps) > 0}
 }
 
 // openHop waits until every host has the artifacts, and the control plane its
 // members and a snapshot.
-func (s Stages) openHop(v *view) verdict {
-	if slices.ContainsFunc(v.managed, func(h *host) bool {
+func (s Stages) openHop(v *View) Verdict {
+	if slices.ContainsFunc(v.managed, func(h *Host) bool {
 		return !v.has(h, component.Binaries) || !v.has(h, component.Images) || h.facts.Swapping != nil || v.mustCatchUp(h)
 	}) {
-		return verdict{}
+		return Verdict{}
 	}
 	next := v.course
 	next.Hop = v.due
 	if snapshot, needed := v.dueSnapshot(); needed {
-		if v.state.Etcd.Get() == nil || s.Members.hasWork(v) || slices.ContainsFunc(v.controlPlane, func(h *host) bool {
+		if v.Observed.Etcd.Get() == nil || s.Members.hasWork(v) || slices.ContainsFunc(v.controlPlane, func(h *Host) bool {
 			return !v.isVoter(h) || !v.steady(h, component.Etcd) || !v.steady(h, component.APIServer)
 		}) {
-			return verdict{}
+			return Verdict{}
 		}
 		var steps []Step
 		for _, h := range v.controlPlane {
@@ -83,31 +83,31 @@ func (s Stages) openHop(v *view) verdict {
 			}
 		}
 		if len(steps) > 0 {
-			return verdict{steps: steps}
+			return Verdict{steps: steps}
 		}
 		next.Snapshots = append(slices.DeleteFunc(slices.Clone(next.Snapshots), func(old state.Snapshot) bool { return old.Kubernetes.Minor == snapshot.Kubernetes.Minor }), snapshot)
 		next.Snapshots = next.Snapshots[max(0, len(next.Snapshots)-keptSnapshots):]
 	}
-	return v.storeCourse(StoreCourse{Course: next, Opens: true, From: aim(v.course).Kubernetes}, "begin "+describeHop(v.course, v.due))
+	return v.storeCourse(StoreCourse{Course: next, Opens: true, From: aimOf(v.course).Kubernetes}, "begin "+describeHop(v.course, v.due))
 }
 
-func (h *host) hasStale(s state.Snapshot) bool {
+func (h *Host) hasStale(s state.Snapshot) bool {
 	taken := h.facts.Snapshots[s.Name]
 	return !taken.IsZero() && h.facts.Now.Sub(taken) > snapshotShelfLife
 }
 
-func (h *host) take(s state.Snapshot) Step {
+func (h *Host) take(s state.Snapshot) Step {
 	return h.step(KindSnapshot, "save and verify etcd's data, with the keys, as "+s.Name, TakeSnapshot(s))
 }
 
 // dueSnapshot is the one to take before the due hop. A rollback takes none unless
 // it raises etcd's minor: it may be what mends the cluster, and the snapshot from
 // before the upgrade is kept.
-func (v *Upgrade) dueSnapshot() (state.Snapshot, bool) {
+func (v *Versions) dueSnapshot() (state.Snapshot, bool) {
 	if v.due == nil {
 		return state.Snapshot{}, false
 	}
-	from, fits := aim(v.course), v.course.Settled.Kubernetes
+	from, fits := aimOf(v.course), v.course.Settled.Kubernetes
 	if v.course.Floor > fits.Minor {
 		fits = from.Kubernetes
 	}
@@ -117,7 +117,7 @@ func (v *Upgrade) dueSnapshot() (state.Snapshot, bool) {
 }
 
 func describeHop(c state.Course, hop *state.Hop) string {
-	from := aim(c).Kubernetes
+	from := aimOf(c).Kubernetes
 	switch order := hop.Kubernetes.Compare(from); {
 	case hop.Held:
 		return fmt.Sprintf("the upgrade to %s, held at 1.%d", hop.Kubernetes, c.Floor)
@@ -132,7 +132,7 @@ func describeHop(c state.Course, hop *state.Hop) string {
 }
 
 // nextStage moves on once the stage's work is seen to be done and healthy.
-func (s Stages) nextStage(v *view) verdict {
+func (s Stages) nextStage(v *View) Verdict {
 	next, hop := v.course, *v.course.Hop
 	next.Hop = &hop
 	votersHave := func(pods ...string) bool {
@@ -142,7 +142,7 @@ func (s Stages) nextStage(v *view) verdict {
 		})
 	}
 	nodesDone := func() bool {
-		return v.state.API.Get() != nil && !slices.ContainsFunc(v.managed, func(h *host) bool { return v.unsettled(h) || v.lags(h) }) && !s.Cordons.hasWork(v)
+		return v.Observed.API.Get() != nil && !slices.ContainsFunc(v.managed, func(h *Host) bool { return v.unsettled(h) || v.lags(h) }) && !s.Cordons.hasWork(v)
 	}
 	var reason string
 	switch {
@@ -155,23 +155,23 @@ func (s Stages) nextStage(v *view) verdict {
 		hop.Stage, reason = state.NodeStage, "record that the control plane runs "+hop.Kubernetes.String()
 	case hop.Stage == state.NodeStage && !hop.Held && nodesDone() && len(v.unstagedNodes()) == 0:
 		hop.Stage, reason = state.AddonStage, "record that the nodes run "+hop.Kubernetes.String()
-	case hop.Stage == state.AddonStage && nodesDone() && len(v.run.Running) == 0 && !s.Objects.hasWork(v) && v.serving():
+	case hop.Stage == state.AddonStage && nodesDone() && len(v.run.Running) == 0 && !s.Objects.hasWork(v) && v.takesWorkloads():
 		next.Settled, next.Hop, reason = hop.Release, nil, "record that "+hop.Kubernetes.String()+" is verified"
 	default:
-		return verdict{}
+		return Verdict{}
 	}
 	return v.storeCourse(StoreCourse{Course: next, Advances: true}, reason)
 }
 
-func (v *view) serving() bool {
-	missing, _ := v.ready().Lacks(v.state.API.Get())
+func (v *View) takesWorkloads() bool {
+	missing, _ := v.readiness().Lacks(v.Observed.API.Get())
 	return missing == ""
 }
 
 // unstagedNodes are live nodes that this run cannot give the hop's images. A new
 // kube-proxy would replace theirs, and might not start.
-func (v *view) unstagedNodes() []string {
-	api := v.state.API.Get()
+func (v *View) unstagedNodes() []string {
+	api := v.Observed.API.Get()
 	if api == nil || !v.addonsChange() {
 		return nil
 	}
@@ -184,7 +184,7 @@ func (v *view) unstagedNodes() []string {
 
 // behindFloor holds back the first unemulated start of a new API server until
 // the hosts have its minor on record, and a recent snapshot from before.
-func (v *view) behindFloor(steps []Step) []Step {
+func (v *View) behindFloor(steps []Step) []Step {
 	hop := v.course.Hop
 	if !v.leavesEmulation() || hop.Kubernetes.Minor <= v.course.Floor {
 		return steps
@@ -196,7 +196,7 @@ func (v *view) behindFloor(steps []Step) []Step {
 	var first []Step
 	for _, s := range v.course.Snapshots {
 		for _, h := range v.managed {
-			if s.Kubernetes.Minor == v.course.Floor && h.hasStale(s) && h.serves(component.Etcd) && v.state.Etcd.Get() != nil {
+			if s.Kubernetes.Minor == v.course.Floor && h.hasStale(s) && h.serves(component.Etcd) && v.Observed.Etcd.Get() != nil {
 				first = append(first, h.take(s))
 			}
 		}
@@ -210,7 +210,7 @@ func (v *view) behindFloor(steps []Step) []Step {
 }
 
 // courseNotes names the parts of a hop that the operator has put off.
-func (v *view) courseNotes() []Note {
+func (v *View) courseNotes() []Note {
 	hop, from := v.course.Hop, v.course.Settled.Kubernetes
 	switch {
 	case hop == nil || v.due != nil:
@@ -243,7 +243,7 @@ func (v *view) courseNotes() []Note {
 
 // courseUnfinished keeps a run that could not reach the goal's versions from
 // passing as done.
-func (v *view) courseUnfinished() []Refusal {
+func (v *View) courseUnfinished() []Refusal {
 	hop := v.course.Hop
 	putOff := len(v.courseNotes()) > 0 || !v.scope.HasControlPlane()
 	switch {

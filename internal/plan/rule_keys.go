@@ -9,20 +9,20 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// keys makes the key set once, and copies the newest ever after. Every control-plane
+// giveKeys makes the key set once, and copies the newest ever after. Every control-plane
 // host gets all of it, and a worker only the trusted CAs' certificates.
-func keys(v *view) verdict {
+func giveKeys(v *View) Verdict {
 	set, source := v.keySource()
 	if source == nil {
 		// The checks have made sure that every host was seen, and is blank.
 		first := v.hostOf(v.founders()[0])
 		set := state.KeySet{Vault: v.goal.inVault(state.CAs()), Plaintext: !v.goal.Cluster.Security.Encrypts()}
-		return verdict{steps: []Step{first.step(KindKeys, "make the cluster's CAs and keys", MakeKeys{set, v.goal.authorities()})}, hold: true}
+		return Verdict{steps: []Step{first.step(KindKeys, "make the cluster's CAs and keys", MakeKeys{set, v.goal.authorities()})}, hold: true}
 	}
 	// A host with a new set is enrolled first. Were it lost now, no other would be left
 	// with the record of keys that no host has. Workers come last for the same reason.
 	if source == v.keyMaker() {
-		return verdict{steps: v.enrolment(source, source, set), hold: true}
+		return Verdict{steps: v.enrolment(source, source, set), hold: true}
 	}
 	var steps, later []Step
 	for _, h := range v.managed {
@@ -35,11 +35,11 @@ func keys(v *view) verdict {
 	if len(steps) == 0 {
 		steps = later
 	}
-	return verdict{steps: steps, hold: len(steps) > 0}
+	return Verdict{steps: steps, hold: len(steps) > 0}
 }
 
 // enrolment returns the step that gives a host the key set, unless it has it.
-func (v *view) enrolment(h, source *host, set state.KeySet) []Step {
+func (v *View) enrolment(h, source *Host, set state.KeySet) []Step {
 	// The return of a node that was removed is recorded first.
 	if v.disrupted[h.IP()] || h.facts.Identity == nil && v.recordedRemoved(h) {
 		return nil
@@ -76,23 +76,23 @@ func (v *view) enrolment(h, source *host, set state.KeySet) []Step {
 }
 
 // keySource returns a nil host if no key set exists.
-func (v *Snapshot) keySource() (state.KeySet, *host) {
+func (v *Snapshot) keySource() (state.KeySet, *Host) {
 	if maker := v.keyMaker(); maker != nil {
 		return *maker.facts.NewKeys, maker
 	}
-	if v.cluster != nil {
-		return v.cluster.KeySet, v.keyHolder()
+	if v.Identity != nil {
+		return v.Identity.KeySet, v.keyHolder()
 	}
 	return state.KeySet{}, nil
 }
 
 // keyMaker returns a host with a key set that is newer than any installed, or nil.
-func (v *Snapshot) keyMaker() *host {
+func (v *Snapshot) keyMaker() *Host {
 	for _, h := range v.controlPlane {
 		if h.facts == nil || h.facts.NewKeys == nil {
 			continue
 		}
-		if v.cluster == nil || v.isCurrent(h) && h.facts.NewKeys.Serial > v.cluster.Serial {
+		if v.Identity == nil || v.isCurrent(h) && h.facts.NewKeys.Serial > v.Identity.Serial {
 			return h
 		}
 	}
@@ -100,13 +100,13 @@ func (v *Snapshot) keyMaker() *host {
 }
 
 // keyHolder returns a control-plane host that has the whole of the newest key set, or nil.
-func (v *Snapshot) keyHolder() *host {
+func (v *Snapshot) keyHolder() *Host {
 	// One that is on its way out serves only if no other can.
-	var leaving *host
+	var leaving *Host
 	for _, h := range v.reachable {
 		switch {
-		case !v.isCurrent(h) || h.facts.Identity.Serial != v.cluster.Serial || !h.facts.HoldsKeys():
-		case h.isControlPlane() && !h.removed && h != v.target:
+		case !v.isCurrent(h) || h.facts.Identity.Serial != v.Identity.Serial || !h.facts.HoldsKeys():
+		case h.isControlPlane() && !h.removed && h != v.Leaving:
 			return h
 		default:
 			leaving = h

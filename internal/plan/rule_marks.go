@@ -10,11 +10,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// nodeMarks keeps each Node's labels, annotations and taints.
-func nodeMarks(v *view) verdict {
+// syncNodeMetadata keeps each Node's labels, annotations and taints.
+func syncNodeMetadata(v *View) Verdict {
 	var steps []Step
 	for _, h := range v.managed {
-		node, registered := v.state.API.Get().Nodes[h.Name]
+		node, registered := v.Observed.API.Get().Nodes[h.Name]
 		r := v.renderingOf(h)
 		if registered && r.marked != nil && r.marked.Equal(node.Marks) || !registered && !v.has(h, component.Kubelet) {
 			continue
@@ -29,7 +29,7 @@ func nodeMarks(v *view) verdict {
 			Actions: []Action{MarkNode{h.Name, want}},
 		})
 	}
-	return verdict{steps: steps}
+	return Verdict{steps: steps}
 }
 
 // ownedAnnotation lists the marks that Slipway set on a Node, so that it can
@@ -92,12 +92,12 @@ func overlay(live map[string]string, drop []string, want map[string]string) (nex
 }
 
 // uncordon lifts a cordon that an interrupted run left, and no one else's.
-func uncordon(v *view) verdict {
+func uncordon(v *View) Verdict {
 	var steps []Step
 	for _, h := range v.managed {
 		if v.node(h).CordonedBySlipway && v.has(h, component.Kubelet) && !v.queueKeepsCordon(h) {
 			steps = append(steps, Step{Node: h.Name, Kind: KindCordon, Reason: "lift the cordon of an earlier run", Impact: None, Actions: []Action{Uncordon{h.Name}}})
 		}
 	}
-	return verdict{steps: steps}
+	return Verdict{steps: steps}
 }

@@ -18,19 +18,19 @@ var allPods = release.StaticPods()
 
 // retiring says that the host is of the control plane, and the file no longer
 // wants it there.
-func (h *host) retiring() bool {
+func (h *Host) retiring() bool {
 	return !h.isControlPlane() && h.facts.Identity != nil && h.facts.Identity.ControlPlane
 }
 
-// membership makes etcd's members the control-plane nodes of the file. It never
+// syncMembers makes etcd's members the control-plane nodes of the file. It never
 // removes one because its line or its host is gone: that takes slipway remove.
-func membership(v *view) verdict {
+func syncMembers(v *View) Verdict {
 	if !v.bootstrapped || len(v.disrupted) > 0 {
-		return verdict{}
+		return Verdict{}
 	}
 	var steps []Step
 	learners := 0
-	for _, m := range v.state.Etcd.Get().Members {
+	for _, m := range v.Observed.Etcd.Get().Members {
 		h := v.hostOf(m.Member)
 		switch {
 		case m.Learner:
@@ -50,11 +50,11 @@ func membership(v *view) verdict {
 		switch {
 		case h.retiring():
 			steps = append(steps, v.retire(h))
-		case h.isControlPlane() && v.state.Etcd.Get().Find(h.member()) == nil && learners == 0 && v.canLeanOn(h, component.Kubelet):
+		case h.isControlPlane() && v.Observed.Etcd.Get().Find(h.member()) == nil && learners == 0 && v.canLeanOn(h, component.Kubelet):
 			steps = append(steps, v.join(h))
 		}
 	}
-	return verdict{steps: steps}
+	return Verdict{steps: steps}
 }
 
 func membershipStep(node string, addr netip.Addr, r Disruption, reason string, actions ...Action) Step {
@@ -63,23 +63,23 @@ func membershipStep(node string, addr netip.Addr, r Disruption, reason string, a
 
 // dropLearner clears what a join that was cut short left behind. The host's own
 // side is reset when it joins again.
-func (v *view) dropLearner(m state.EtcdMember, h *host) Step {
+func (v *View) dropLearner(m state.EtcdMember, h *Host) Step {
 	name := cmp.Or(m.Name, m.Address.String())
 	if h != nil {
 		name = h.Name
 	}
-	return membershipStep(name, m.Address, Disruption{class: dropDead}, "remove the learner that a failed join left", RemoveMember{Member: m.Member, LearnerOnly: true})
+	return membershipStep(name, m.Address, Disruption{class: ClassDropDead}, "remove the learner that a failed join left", RemoveMember{Member: m.Member, LearnerOnly: true})
 }
 
 // dropBlank removes the member of a host that has lost its data, so that the host
 // can join anew.
-func (v *view) dropBlank(m state.EtcdMember, h *host) Step {
-	return membershipStep(h.Name, h.IP(), Disruption{class: dropDead, leaves: true}, "remove its old member, whose data is gone",
+func (v *View) dropBlank(m state.EtcdMember, h *Host) Step {
+	return membershipStep(h.Name, h.IP(), Disruption{class: ClassDropDead, leaves: true}, "remove its old member, whose data is gone",
 		RemovePods{allPods}, RemoveMember{Member: m.Member, SilentTo: v.otherVoters(h)})
 }
 
 // otherVoters are the hosts of the voters beside h that can be reached.
-func (v *view) otherVoters(h *host) []netip.Addr {
+func (v *View) otherVoters(h *Host) []netip.Addr {
 	var addrs []netip.Addr
 	for _, m := range v.voters() {
 		if other := v.hostOf(m); other != nil && other != h && other.facts != nil {
@@ -91,7 +91,7 @@ func (v *view) otherVoters(h *host) []netip.Addr {
 
 // join is one step, from adding the learner to its promotion, so that a failure
 // anywhere in it is undone as a whole.
-func (v *view) join(h *host) Step {
+func (v *View) join(h *Host) Step {
 	identity := *h.facts.Identity
 	identity.Joined = append(slices.Clone(v.voters()), h.member())
 	slices.SortFunc(identity.Joined, func(a, b state.Member) int { return cmp.Compare(a.Name, b.Name) })
@@ -104,7 +104,7 @@ func (v *view) join(h *host) Step {
 	r := v.render(input)
 	etcd := r.compare(&r.components[slices.IndexFunc(r.components, func(c component.Component) bool { return c.Name == component.Etcd })], cleared)
 
-	step := membershipStep(h.Name, h.IP(), Disruption{class: join}, "join as a learner, and become a voter", slices.Concat(
+	step := membershipStep(h.Name, h.IP(), Disruption{class: ClassJoin}, "join as a learner, and become a voter", slices.Concat(
 		[]Action{RemovePods{allPods}, ResetEtcd{}, SetIdentity{identity}, AddLearner{h.member()}},
 		etcd.actions(v.signer(h), v.contents),
 		[]Action{Promote{h.member(), etcd.Goal, v.otherVoters(h)}})...)
@@ -114,7 +114,7 @@ func (v *view) join(h *host) Step {
 
 // leave takes a host out of the control plane. Its API server stops first, so
 // that no request finds one whose etcd has left.
-func (v *view) leave(h *host) Step {
+func (v *View) leave(h *Host) Step {
 	var actions []Action
 	if v.holds(h) {
 		actions = append(actions, RemovePods{apiPods})
@@ -124,8 +124,8 @@ func (v *view) leave(h *host) Step {
 			}
 		}
 	}
-	r := Disruption{class: leave, leaves: v.isVoter(h)}
-	if m := v.state.Etcd.Get().Find(h.member()); m != nil {
+	r := Disruption{class: ClassLeave, leaves: v.isVoter(h)}
+	if m := v.Observed.Etcd.Get().Find(h.member()); m != nil {
 		actions = append(append(actions, v.handOver(h)...), RemoveMember{Member: m.Member})
 	}
 	if v.holds(h) {
@@ -134,7 +134,7 @@ func (v *view) leave(h *host) Step {
 	return membershipStep(h.Name, h.IP(), r, "leave the control plane", actions...)
 }
 
-func (v *view) retire(h *host) Step {
+func (v *View) retire(h *Host) Step {
 	identity := *h.facts.Identity
 	identity.ControlPlane, identity.Joined = false, nil
 	step := v.leave(h)

@@ -8,11 +8,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
-// prune bounds the disk that upgrades take. It leaves all that a hop under way,
+// pruneArtifacts bounds the disk that upgrades take. It leaves all that a hop under way,
 // or its revert, could need.
-func prune(v *view) verdict {
+func pruneArtifacts(v *View) Verdict {
 	if v.course.Hop != nil || !v.bootstrapped {
-		return verdict{}
+		return Verdict{}
 	}
 	var steps []Step
 	for _, h := range v.managed {
@@ -51,11 +51,11 @@ func prune(v *view) verdict {
 			steps = append(steps, h.step(KindPrune, "remove "+baseNames(all), unused))
 		}
 	}
-	return verdict{steps: steps}
+	return Verdict{steps: steps}
 }
 
 // spareNamedImages keeps what the file names although no listed bundle has it any more.
-func (v *view) spareNamedImages(h *host, unused map[string]bool) {
+func (v *View) spareNamedImages(h *Host, unused map[string]bool) {
 	switch {
 	case v.goal.Catalog == nil: // status, which does not know the add-ons' images
 		clear(unused)

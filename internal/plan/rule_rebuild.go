@@ -37,7 +37,7 @@ func (v *Snapshot) explainLostLedgers() {
 
 // doubtAbout says why a host without a ledger cannot be taken for this cluster's, or "". The CA
 // alone would not do, since several clusters can have the same one of their operator's.
-func (v *Snapshot) doubtAbout(h *host) string {
+func (v *Snapshot) doubtAbout(h *Host) string {
 	holder, remains := v.keyHolder(), h.unrecorded.Remains
 	if holder == nil || !v.bootstrapped {
 		return "no control-plane host with its records can be reached"
@@ -47,12 +47,12 @@ func (v *Snapshot) doubtAbout(h *host) string {
 	}
 	// A host that has missed a stage of a rotation has another trust file, with a CA in common.
 	sharesCA := h.unrecorded.Keys[layout.CACert] == holder.facts.Keys[layout.CACert] || slices.ContainsFunc(h.unrecorded.Authorities[state.ClusterCA], trusted)
-	inRoster := slices.ContainsFunc(v.recorded().Nodes, func(r state.RosterNode) bool { return r.Member == h.member() })
+	inRoster := slices.ContainsFunc(v.recordedRoster().Nodes, func(r state.RosterNode) bool { return r.Member == h.member() })
 	const remedy = ". If it is another cluster's, take it out of the file. If not, put either file back or reinstall it"
 	switch {
 	case !sharesCA:
 		return "it does not have this cluster's CA" + remedy
-	case remains.ClusterID != "" && remains.ClusterID != v.cluster.ClusterID:
+	case remains.ClusterID != "" && remains.ClusterID != v.Identity.ClusterID:
 		return "it was set up for a cluster with another ID" + remedy
 	case remains.Node != h.Name:
 		return fmt.Sprintf("its kubelet's certificate is for the node %q", remains.Node) + remedy
@@ -64,19 +64,19 @@ func (v *Snapshot) doubtAbout(h *host) string {
 	return ""
 }
 
-func (v *Snapshot) canRebuild(h *host) bool { return h.unrecorded != nil && v.doubtAbout(h) == "" }
+func (v *Snapshot) canRebuild(h *Host) bool { return h.unrecorded != nil && v.doubtAbout(h) == "" }
 
 // rebuilding says that some host of the run needs a new ledger, and can get one.
-func (v *view) rebuilding() bool {
-	return slices.ContainsFunc(v.hosts, func(h *host) bool { return h.wanted && v.canRebuild(h) })
+func (v *View) rebuilding() bool {
+	return slices.ContainsFunc(v.hosts, func(h *Host) bool { return h.wanted && v.canRebuild(h) })
 }
 
 // lostLedgers keeps a new cluster from being made where no host is left that could vouch for the old one.
-func (v *view) lostLedgers() []Refusal {
+func (v *View) lostLedgers() []Refusal {
 	var refusals []Refusal
 	for _, h := range v.hosts {
 		if h.unrecorded != nil && !h.removed && v.keyHolder() == nil {
-			refusals = append(refusals, v.unlessCurable(Refusal{CodeRecordDamaged, h.Name,
+			refusals = append(refusals, v.unlessRecoverable(Refusal{CodeRecordDamaged, h.Name,
 				h.Name + " is not blank, and nothing says which cluster it belongs to",
 				"Bring back a control-plane host with its records, or put host.json back. " +
 					"If neither is left, reinstall the control-plane hosts, and: slipway restore --from BACKUP"}, v.controlPlane...))
@@ -85,11 +85,11 @@ func (v *view) lostLedgers() []Refusal {
 	return refusals
 }
 
-// rebuilds renders each host as if it had its identity back, and has it enter all of that which is there.
-func rebuilds(v *view) verdict {
-	assumed := v.state
+// rebuildLedgers renders each host as if it had its identity back, and has it enter all of that which is there.
+func rebuildLedgers(v *View) Verdict {
+	assumed := v.Observed
 	assumed.Hosts = maps.Clone(assumed.Hosts)
-	hosts := slices.DeleteFunc(slices.Clone(v.hosts), func(h *host) bool { return !h.wanted || !v.canRebuild(h) })
+	hosts := slices.DeleteFunc(slices.Clone(v.hosts), func(h *Host) bool { return !h.wanted || !v.canRebuild(h) })
 	for _, h := range hosts {
 		facts := h.unrecorded.Clone()
 		facts.Identity, facts.Remains = new(v.identityOf(h)), nil
@@ -102,17 +102,17 @@ func rebuilds(v *view) verdict {
 	restored := v.newView(assumed, Run{})
 	var steps []Step
 	for _, h := range hosts {
-		rebuild := restored.rebuild(restored.hostOf(h.member()), h.unrecorded)
+		rebuild := restored.rebuildAction(restored.hostOf(h.member()), h.unrecorded)
 		steps = append(steps, h.step(KindRecords, "rebuild host.json from the host's files and the other hosts' records", rebuild))
 	}
-	return verdict{steps: steps, hold: true}
+	return Verdict{steps: steps, hold: true}
 }
 
-func (v *view) identityOf(h *host) state.Identity {
+func (v *View) identityOf(h *Host) state.Identity {
 	remains := h.unrecorded.Remains
 	hasKeySet := len(h.unrecorded.Keys) > 1 // a worker has only the trust file
 	id := state.Identity{
-		KeySet: v.cluster.KeySet, Cluster: v.cluster.Cluster, Node: h.Name, Address: h.IP(), Founders: v.founders(), Bootstrapped: true,
+		KeySet: v.Identity.KeySet, Cluster: v.Identity.Cluster, Node: h.Name, Address: h.IP(), Founders: v.founders(), Bootstrapped: true,
 		ControlPlane: hasKeySet, Generation: remains.Generation,
 	}
 	// An earlier Slipway put no generation in certificates. A host that was replaced is no voter until it has joined anew.
@@ -125,7 +125,7 @@ func (v *view) identityOf(h *host) state.Identity {
 	return id
 }
 
-func (v *view) rebuild(h *host, found *state.Host) RebuildLedger {
+func (v *View) rebuildAction(h *Host, found *state.Host) RebuildLedger {
 	id := *h.facts.Identity
 	a := RebuildLedger{reports: map[string][]string{}, sysctls: map[string]string{}}
 	req := &a.Request
@@ -155,7 +155,7 @@ func (v *view) rebuild(h *host, found *state.Host) RebuildLedger {
 
 // runnerOf is what a process was started with. For one that differs from the file, that is the
 // version and the settings which decide whether its restart needs a drain.
-func (v *view) runnerOf(h *host, c *change, found *state.Host) state.Runner {
+func (v *View) runnerOf(h *Host, c *Change, found *state.Host) state.Runner {
 	runner, p := *c.Runner, found.Processes[c.Name]
 	if p.Fingerprint == c.Goal.Fingerprint {
 		return runner
@@ -167,7 +167,7 @@ func (v *view) runnerOf(h *host, c *change, found *state.Host) state.Runner {
 	}
 	known := v.course.Settled.Artifacts
 	if v.course.Hop != nil {
-		known = slices.Concat(known, staged(v.course.Hop))
+		known = slices.Concat(known, stagedFor(v.course.Hop))
 	}
 	runs := func(a release.Artifact) bool {
 		return a.Name == c.Name && a.Version == version && a.Arch == found.System.Arch

@@ -20,9 +20,9 @@ type StoreQueue struct{ Queue state.Queue }
 
 func (a StoreQueue) Predict(_ *state.Cluster, h *state.Host) { h.Queue = &a.Queue }
 
-// damagedRecords clears what cannot be read. The rules of the other records then find a host that
+// repairRecords clears what cannot be read. The rules of the other records then find a host that
 // lacks one. The queue has no such rule, so its copies are made here.
-func damagedRecords(v *view) verdict {
+func repairRecords(v *View) Verdict {
 	var steps []Step
 	for _, h := range v.reachable {
 		switch {
@@ -30,18 +30,18 @@ func damagedRecords(v *view) verdict {
 		case len(h.facts.Damaged) > 0:
 			steps = append(steps, h.step(KindRecords, "repair "+baseNames(h.facts.Damaged), RepairRecords{}))
 		case v.lacksQueue(h):
-			steps = append(steps, h.step(KindRecords, "store the queue of reboots and repairs", StoreQueue{v.queue}))
+			steps = append(steps, h.step(KindRecords, "store the queue of reboots and repairs", StoreQueue{v.Queued}))
 		}
 	}
-	return verdict{steps: steps, hold: len(steps) > 0}
+	return Verdict{steps: steps, hold: len(steps) > 0}
 }
 
-func (v *view) lacksQueue(h *host) bool {
-	return v.queue.Serial > 0 && h.facts.Queue == nil && v.isCurrent(h) && h.facts.Identity.ControlPlane
+func (v *View) lacksQueue(h *Host) bool {
+	return v.Queued.Serial > 0 && h.facts.Queue == nil && v.isCurrent(h) && h.facts.Identity.ControlPlane
 }
 
-// recordAilments names each record that is damaged, or missing on a control-plane host.
-func (v *view) recordAilments() []Note {
+// recordFindings names each record that is damaged, or missing on a control-plane host.
+func (v *View) recordFindings() []Note {
 	var found []Note
 	for _, h := range v.reachable {
 		paths := slices.Clone(h.facts.Damaged)
@@ -68,7 +68,7 @@ func (v *view) recordAilments() []Note {
 
 // fitLostRecords holds the file against the running cluster where no host has the record that it is usually
 // held against. The file would otherwise become that record, whatever it changes.
-func fitLostRecords(v *view) []Refusal {
+func fitLostRecords(v *View) []Refusal {
 	if !v.bootstrapped {
 		return nil
 	}
@@ -94,7 +94,7 @@ func refuseChanges(record string, values []lostValue) []Refusal {
 	return refusals
 }
 
-func (v *view) changesToLostCourse() []Refusal {
+func (v *View) changesToLostCourse() []Refusal {
 	if v.recordedCourse != nil {
 		return nil
 	}
@@ -109,7 +109,7 @@ func (v *view) changesToLostCourse() []Refusal {
 	return refuseChanges("course.json", values)
 }
 
-func (v *view) changesToLostSpec() []Refusal {
+func (v *View) changesToLostSpec() []Refusal {
 	if v.applied != nil {
 		return nil
 	}

@@ -16,41 +16,41 @@ import (
 // Once all are so it marks each, and only then takes any record away.
 
 // fitRelease gives kubeadm only a cluster that is at rest, and that it can manage.
-func fitRelease(v *view) []Refusal {
+func fitRelease(v *View) []Refusal {
 	refuse := func(reason, remedy string) []Refusal {
 		return []Refusal{{Code: CodeCannotRelease, Reason: reason, Remedy: remedy}}
 	}
 	switch {
-	case v.cluster == nil || !v.bootstrapped || v.applied == nil:
-		return refuse(fmt.Sprintf("cluster %q has not been set up on these hosts%s", v.goal.Cluster.Name, v.unreachable(v.controlPlane)), "There is nothing to release")
+	case v.Identity == nil || !v.bootstrapped || v.applied == nil:
+		return refuse(fmt.Sprintf("cluster %q has not been set up on these hosts%s", v.goal.Cluster.Name, v.listUnreachable(v.controlPlane)), "There is nothing to release")
 	case v.goal.Cluster.API.Endpoint == "":
 		return refuse("without their balancers, the nodes would have no way to the API", "Set api.endpoint to an outside balancer, or to one control-plane host, and apply")
 	case v.goal.Cluster.API.VirtualIP != "":
 		return refuse("kubeadm would not renew the certificate with which hosts hold api.virtualIP", "Remove it from the file, and apply")
-	case len(v.cluster.Vault) > 0:
+	case len(v.Identity.Vault) > 0:
 		return refuse("kubeadm needs the CAs' keys, which are in Vault", "Leave Vault first: slipway rotate ca")
-	case v.cluster.Rotation != nil:
-		return refuse("a rotation is under way", "Finish it first: "+command(*v.cluster.Rotation))
-	case v.applied.Digest != v.goal.Applied.Digest || v.course.Hop != nil || v.opens() || slices.ContainsFunc(v.managed, (*host).inherits):
+	case v.Identity.Rotation != nil:
+		return refuse("a rotation is under way", "Finish it first: "+rotateCommand(*v.Identity.Rotation))
+	case v.applied.Digest != v.goal.Applied.Digest || v.course.Hop != nil || v.opens() || slices.ContainsFunc(v.managed, (*Host).inherits):
 		return refuse("the cluster does not match its file, or an upgrade is open", "Run slipway apply first")
 	}
 	return v.wholeCluster(CodeCannotRelease, "released")
 }
 
 // releaseMarks ends the part of a release that can be undone.
-func releaseMarks(v *view) verdict {
+func releaseMarks(v *View) Verdict {
 	if slices.ContainsFunc(v.managed, v.unsettled) {
-		return verdict{}
+		return Verdict{}
 	}
 	var records []string
-	for ref := range v.state.API.Get().Objects {
+	for ref := range v.Observed.API.Get().Objects {
 		if ref.Kind == "ConfigMap" && strings.HasPrefix(ref.Name, state.AddonRecordPrefix) {
 			records = append(records, ref.Name)
 		}
 	}
 	if slices.Sort(records); records != nil {
 		// Or else a file that adopt writes later would prune them.
-		return verdict{steps: []Step{{Kind: KindRelease, Reason: "forget the add-ons, which stay", Impact: None, Actions: []Action{DeleteRecords{records}}}}}
+		return Verdict{steps: []Step{{Kind: KindRelease, Reason: "forget the add-ons, which stay", Impact: None, Actions: []Action{DeleteRecords{records}}}}}
 	}
 	var steps []Step
 	for _, h := range v.managed {
@@ -59,23 +59,23 @@ func releaseMarks(v *view) verdict {
 			steps = append(steps, h.step(KindRelease, "record that the release has begun", SetIdentity{identity}))
 		}
 	}
-	return verdict{steps: steps}
+	return Verdict{steps: steps}
 }
 
 // letsGo says that each host of a release is marked, or has been let go.
-func (v *view) letsGo() bool {
+func (v *View) letsGo() bool {
 	// A host out of sight may lack its mark, unless another has been let go.
-	if len(v.unclaimed()) == 0 && slices.ContainsFunc(v.hosts, func(h *host) bool { return h.facts == nil && !h.removed }) {
+	if len(v.unclaimed()) == 0 && slices.ContainsFunc(v.hosts, func(h *Host) bool { return h.facts == nil && !h.removed }) {
 		return false
 	}
-	return len(v.managed) > 0 && !slices.ContainsFunc(v.managed, func(h *host) bool {
+	return len(v.managed) > 0 && !slices.ContainsFunc(v.managed, func(h *Host) bool {
 		id := h.facts.Identity
 		return h.facts.Kubeadm == nil && (id == nil || !id.Releasing || id.Cluster != v.goal.Cluster.Name)
 	})
 }
 
 // letGo needs neither records nor a quorum, since it takes the first away and stops nothing in use.
-func letGo(v *view) verdict {
+func letGo(v *View) Verdict {
 	var steps []Step
 	for _, h := range v.managed {
 		if h.facts.Identity != nil {
@@ -83,11 +83,11 @@ func letGo(v *view) verdict {
 				LetGo{component.Balancer, component.Dispensable(component.Host{Node: *h.Node})}))
 		}
 	}
-	return verdict{steps: steps}
+	return Verdict{steps: steps}
 }
 
 // heldHosts names the hosts that cannot be let go, since they cannot be reached.
-func heldHosts(v *view) (notes []Note) {
+func heldHosts(v *View) (notes []Note) {
 	for _, h := range v.hosts {
 		if h.facts == nil && !h.removed {
 			notes = append(notes, v.skipped(h, true))

@@ -18,23 +18,23 @@ func removalScope(node spec.Node) Scope {
 	}
 }
 
-// removal takes one node out of the cluster, a stage at a time. Each stage is
+// removeNode takes one node out of the cluster, a stage at a time. Each stage is
 // told from what is observed, so it can be interrupted anywhere.
-func removal(v *view) verdict {
-	h, api := v.target, v.state.API.Get()
+func removeNode(v *View) Verdict {
+	h, api := v.Leaving, v.Observed.API.Get()
 	node, registered := api.Nodes[h.Name]
-	stage := func(step Step, impact Impact) verdict {
+	stage := func(step Step, impact Impact) Verdict {
 		if step.Impact = impact; step.Disruption.class == 0 {
-			step.Disruption.class = leave
+			step.Disruption.class = ClassLeave
 		}
-		return verdict{steps: []Step{step}, hold: true}
+		return Verdict{steps: []Step{step}, hold: true}
 	}
 	drainedNow := slices.ContainsFunc(v.run.Done, func(s Step) bool { return s.Impact == Drain })
 	// A host that was removed while dead may have come back and taken pods.
 	recordedNow := slices.ContainsFunc(v.run.Done, Step.Disruptive)
 	switch {
 	case len(v.disrupted) > 0:
-		return verdict{hold: true}
+		return Verdict{hold: true}
 	// The pods of a Node that is not Ready cannot be stopped in order. They go with it.
 	case (!h.removed || v.holds(h) && !recordedNow) && node.Ready && !node.Drained && !drainedNow:
 		drain := v.drainNode(h)
@@ -46,7 +46,7 @@ func removal(v *view) verdict {
 		next := v.nextRoster()
 		setRosterNode(&next, h, true)
 		return v.storeRoster(next, "record the removal of "+h.Name)
-	case v.state.Etcd.Get().Find(h.member()) != nil:
+	case v.Observed.Etcd.Get().Find(h.member()) != nil:
 		return stage(v.leave(h), Membership)
 	case v.holds(h):
 		return stage(h.step(KindHost, "stop all pods, and remove Kubernetes and Slipway", Clean{}), Membership)
@@ -57,9 +57,9 @@ func removal(v *view) verdict {
 		}
 		return stage(h.step(KindNode, "delete the Node"+pruneClause(deletion.Prunes), deletion), Membership)
 	case slices.Contains(api.Endpoints, h.IP()) && v.heirOf(h) == nil:
-		return verdict{steps: []Step{{Node: h.Name, Kind: KindEndpoint, Reason: "wait until the kubernetes Service drops it", Impact: None, Until: Unlisted{h.IP()}}}}
+		return Verdict{steps: []Step{{Node: h.Name, Kind: KindEndpoint, Reason: "wait until the kubernetes Service drops it", Impact: None, Until: Unlisted{h.IP()}}}}
 	}
-	return verdict{}
+	return Verdict{}
 }
 
 // keptKeys is for a removed host that cannot be cleaned. Its role may not be known, since the file need not list it.

@@ -10,9 +10,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// renewals replaces the certificates that processes read again by themselves. It
+// renewInPlace replaces the certificates that processes read again by themselves. It
 // needs only host facts and stops nothing, so expiry cannot block its own cure.
-func renewals(v *view) verdict {
+func renewInPlace(v *View) Verdict {
 	var steps []Step
 	for _, h := range v.reachable {
 		// A swap holds the files in its journal, and would put the old ones back.
@@ -41,34 +41,34 @@ func renewals(v *view) verdict {
 			step.Until = Presents{served}
 			// No other step waits for the servers of a host on its way out, or for an etcd that is to restart.
 			for _, name := range []string{component.Etcd, component.APIServer} {
-				if p := h.facts.Processes[name]; p.Running && v.isVoter(h) && (h.retiring() || h.removed || name == component.Etcd && v.renewalCures(h, v.change(h, name))) {
+				if p := h.facts.Processes[name]; p.Running && v.isVoter(h) && (h.retiring() || h.removed || name == component.Etcd && v.renewalFixes(h, v.changeOf(h, name))) {
 					step.Revives = append(step.Revives, Healthy{name, state.Goal{Fingerprint: p.Fingerprint}})
 				}
 			}
 			steps = append(steps, step)
 		}
 	}
-	return verdict{steps: steps, hold: len(steps) > 0}
+	return Verdict{steps: steps, hold: len(steps) > 0}
 }
 
 // halfRemoved says that a host's removal is on record, and that an etcd which is down still counts on its vote.
-func (v *view) halfRemoved(h *host) bool {
-	return h.removed && !h.InMaintenance() && v.isCurrent(h) && v.isVoter(h) && v.state.Etcd.Get() == nil
+func (v *View) halfRemoved(h *Host) bool {
+	return h.removed && !h.InMaintenance() && v.isCurrent(h) && v.isVoter(h) && v.Observed.Etcd.Get() == nil
 }
 
-// renewalCures says that a process with changes to come serves again, as it is, once
+// renewalFixes says that a process with changes to come serves again, as it is, once
 // its expired certificates are renewed.
-func (v *view) renewalCures(h *host, c *change) bool {
+func (v *View) renewalFixes(h *Host, c *Change) bool {
 	return c.launches() && !c.expired && slices.ContainsFunc(c.renew, func(cert state.Certificate) bool { return v.hasExpired(h, cert) })
 }
 
-func (v *view) hasExpired(h *host, cert state.Certificate) bool {
+func (v *View) hasExpired(h *Host, cert state.Certificate) bool {
 	return certificateFault(cert, h.facts, v.goal.Cluster.PKI.Leaf(), v.began[h.IP()]) == hasExpired
 }
 
 // retiringRenewals keeps the member of a host on its way out in the quorum. No component
 // wants its certificates any more, so they are renewed as they are.
-func (v *view) retiringRenewals(h *host) []state.Certificate {
+func (v *View) retiringRenewals(h *Host) []state.Certificate {
 	if !h.retiring() && !h.removed {
 		return nil
 	}

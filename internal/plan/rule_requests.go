@@ -77,19 +77,19 @@ func (r *RestartRequest) Scope() Scope {
 
 // Record leaves the restart with each host that has not had it yet. From then
 // on any apply carries it out.
-func (r *RestartRequest) Record(v *view) verdict {
+func (r *RestartRequest) Record(v *View) Verdict {
 	var steps []Step
 	for _, h := range v.managed {
 		if p, installed := h.facts.Processes[r.Process]; installed && p.Request.ID != r.Request.ID {
 			steps = append(steps, h.step(KindRequest, "record the request to restart "+r.Process, RequestRestart{r.Process, r.Request}))
 		}
 	}
-	return verdict{steps: steps, hold: len(steps) > 0}
+	return Verdict{steps: steps, hold: len(steps) > 0}
 }
 
 // lostNodes has a kubelet restarted whose Node was deleted under it, since it registers only when it
 // starts. That is judged at first sight: later, a kubelet may merely be about to register.
-func lostNodes(v *view) verdict {
+func lostNodes(v *View) Verdict {
 	var steps []Step
 	for _, h := range v.managed {
 		touched := func(s Step) bool { return s.Host == h.IP() && slices.Contains(s.Components(), component.Kubelet) }
@@ -98,11 +98,11 @@ func lostNodes(v *view) verdict {
 			steps = append(steps, h.step(KindRequest, "it has no Node: record the request to restart kubelet", request))
 		}
 	}
-	return verdict{steps: steps, hold: len(steps) > 0}
+	return Verdict{steps: steps, hold: len(steps) > 0}
 }
 
-func (v *Snapshot) lacksNode(h *host) bool {
-	api := v.state.API.Get()
+func (v *Snapshot) lacksNode(h *Host) bool {
+	api := v.Observed.API.Get()
 	if api == nil {
 		return false
 	}

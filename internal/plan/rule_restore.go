@@ -12,18 +12,18 @@ import (
 
 // seed gives one host the data as a one-member etcd of a new generation, without
 // starting it. The ordinary rules do the rest: the other hosts join it as learners.
-func (r *RestoreRequest) seed(v *view) verdict {
+func (r *RestoreRequest) seed(v *View) Verdict {
 	h := r.seedHost(v)
 	stage := StageRestore{Source: r.Source, Own: r.Saved == nil, Name: h.Name, PeerURL: component.PeerURL(h.IP()), Token: r.Token}
 	stop := []Action{RemovePods{allPods}}
 	switch {
 	case h.blind():
-		return verdict{steps: []Step{v.componentStep(h, v.change(h, component.Containerd))}}
-	case v.change(h, component.Paths).writes():
-		return verdict{steps: []Step{v.componentStep(h, v.change(h, component.Paths))}}
+		return Verdict{steps: []Step{v.componentStep(h, v.changeOf(h, component.Containerd))}}
+	case v.changeOf(h, component.Paths).writes():
+		return Verdict{steps: []Step{v.componentStep(h, v.changeOf(h, component.Paths))}}
 	case r.Saved != nil && h.facts.Staged != r.Source:
 		stage.Snapshot = r.Saved.Snapshot
-		return verdict{steps: []Step{h.step(KindRestore, "verify the data, and make a new etcd of it", stage)}}
+		return Verdict{steps: []Step{h.step(KindRestore, "verify the data, and make a new etcd of it", stage)}}
 	case r.Saved == nil && h.facts.EtcdData:
 		stop = append(stop, stage) // anew, since its member may have run since
 	}
@@ -52,12 +52,12 @@ func (r *RestoreRequest) seed(v *view) verdict {
 	if r.Saved == nil {
 		step.Reason = "stop the control plane, keep this member's data as the cluster's, and begin a new generation"
 	}
-	step.Impact, step.Disruption = Outage, Disruption{class: supersede}
-	return verdict{steps: []Step{step}}
+	step.Impact, step.Disruption = Outage, Disruption{class: ClassObsolete}
+	return Verdict{steps: []Step{step}}
 }
 
 // stopKubelet makes a kubelet forget what it has cached, and register its Node again.
-func (v *view) stopKubelet(h *host) []Action {
+func (v *View) stopKubelet(h *Host) []Action {
 	kubelet, installed := h.facts.Processes[component.Kubelet]
 	if !installed {
 		return nil
@@ -72,7 +72,7 @@ func (v *view) stopKubelet(h *host) []Action {
 // olderGeneration stops what is left of the cluster from before a restore, on sight and
 // before anything of the new one starts. A host that is left out is spared nothing but
 // its kubelet, since two control planes must not serve one cluster.
-func olderGeneration(v *view) verdict {
+func olderGeneration(v *View) Verdict {
 	var steps []Step
 	for _, h := range v.reachable {
 		if !v.holds(h) || v.isCurrent(h) {
@@ -84,7 +84,7 @@ func olderGeneration(v *view) verdict {
 			steps = append(steps, h.awaitSwap())
 			continue
 		case h.blind():
-			steps = append(steps, v.componentStep(h, v.change(h, component.Containerd)))
+			steps = append(steps, v.componentStep(h, v.changeOf(h, component.Containerd)))
 			continue
 		case h.runsControlPlane() || h.facts.Roster != nil || h.facts.Course != nil || h.facts.Applied != nil:
 			step.Reason = "stop the control plane of an older generation, and keep its data aside"
@@ -95,21 +95,21 @@ func olderGeneration(v *view) verdict {
 		if h.managed && !v.scope.SkipsEdits {
 			step.Actions = append(step.Actions, v.stopKubelet(h)...)
 		}
-		step.Impact, step.Disruption = Restart, Disruption{class: supersede}
+		step.Impact, step.Disruption = Restart, Disruption{class: ClassObsolete}
 		steps = append(steps, step)
 	}
-	return verdict{steps: steps, hold: len(steps) > 0}
+	return Verdict{steps: steps, hold: len(steps) > 0}
 }
 
 // restoreEnd records that the cluster is back, once its nodes have said so themselves.
-func restoreEnd(v *view) verdict {
+func restoreEnd(v *View) Verdict {
 	h := v.origin()
 	if h == nil || len(v.run.Running) > 0 || slices.ContainsFunc(v.managed, v.unsettled) {
-		return verdict{}
+		return Verdict{}
 	}
 	identity := *h.facts.Identity
 	identity.Origin = nil
 	step := h.step(KindRestore, "hear from every node, and record the end of the restore",
-		AwaitHeartbeats{names(v.managed), h.facts.Identity.Origin.Time}, ReplaceProxies{names(v.managed)}, v.fillProxyChains(), SetIdentity{identity})
-	return verdict{steps: []Step{step}, hold: true}
+		AwaitHeartbeats{namesOf(v.managed), h.facts.Identity.Origin.Time}, ReplaceProxies{namesOf(v.managed)}, v.fillProxyChains(), SetIdentity{identity})
+	return Verdict{steps: []Step{step}, hold: true}
 }

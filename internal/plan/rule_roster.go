@@ -8,17 +8,17 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// roster keeps the record of who belongs to the cluster.
-func roster(v *view) verdict {
+// recordRoster keeps the record of who belongs to the cluster.
+func recordRoster(v *View) Verdict {
 	return v.storeRoster(v.nextRoster(), "record the cluster's members")
 }
 
-func (v *view) nextRoster() state.Roster {
-	next := state.Roster{Voters: v.voters(), Nodes: slices.Clone(v.recorded().Nodes), DataID: v.recorded().DataID}
+func (v *View) nextRoster() state.Roster {
+	next := state.Roster{Voters: v.voters(), Nodes: slices.Clone(v.recordedRoster().Nodes), DataID: v.recordedRoster().DataID}
 	if v.scope.SkipsEdits {
 		return next
 	}
-	api := v.state.API.Get()
+	api := v.Observed.API.Get()
 	if api != nil && next.DataID == "" && v.bootstrapped {
 		next.DataID = api.DataID
 	}
@@ -28,7 +28,7 @@ func (v *view) nextRoster() state.Roster {
 			return false
 		}
 		_, registered := api.Nodes[r.Name]
-		return !registered && v.state.Etcd.Get() != nil && v.state.Etcd.Get().Find(r.Member) == nil
+		return !registered && v.Observed.Etcd.Get() != nil && v.Observed.Etcd.Get().Find(r.Member) == nil
 	})
 	for _, h := range v.managed {
 		setRosterNode(&next, h, false)
@@ -38,7 +38,7 @@ func (v *view) nextRoster() state.Roster {
 
 // setRosterNode keeps the SSH settings that a node was first seen with, since
 // each workstation may have its own.
-func setRosterNode(r *state.Roster, h *host, removed bool) {
+func setRosterNode(r *state.Roster, h *Host, removed bool) {
 	entry := state.RosterNode{Member: h.member(), SSHHost: h.SSH.Host, SSHPort: h.SSH.Port, SSHUser: h.SSH.User, Removed: removed}
 	i, found := slices.BinarySearchFunc(r.Nodes, h.Name, func(n state.RosterNode, name string) int { return cmp.Compare(n.Name, name) })
 	if !found {
@@ -47,18 +47,18 @@ func setRosterNode(r *state.Roster, h *host, removed bool) {
 		return
 	}
 	if entry.Aliases = r.Nodes[i].Aliases; h.facts != nil {
-		entry.Aliases = aliases(h.facts.System)
+		entry.Aliases = aliasesOf(h.facts.System)
 	}
 	r.Nodes[i] = entry
 }
 
 func sameStanding(a, b state.RosterNode) bool { return a.Member == b.Member && a.Removed == b.Removed }
 
-func (v *view) storeRoster(want state.Roster, reason string) verdict {
+func (v *View) storeRoster(want state.Roster, reason string) Verdict {
 	same := func(r *state.Roster) bool {
 		return r != nil && slices.Equal(r.Voters, want.Voters) && slices.EqualFunc(r.Nodes, want.Nodes, sameStanding) && r.DataID == want.DataID
 	}
-	if want.Serial = v.recorded().Serial; !same(v.roster) {
+	if want.Serial = v.recordedRoster().Serial; !same(v.roster) {
 		want.Serial++
 	}
 	var steps []Step
@@ -67,5 +67,5 @@ func (v *view) storeRoster(want state.Roster, reason string) verdict {
 			steps = append(steps, h.step(KindMembership, fmt.Sprintf("%s (revision %d)", reason, want.Serial), StoreRoster{want}))
 		}
 	}
-	return verdict{steps: steps, hold: len(steps) > 0}
+	return Verdict{steps: steps, hold: len(steps) > 0}
 }

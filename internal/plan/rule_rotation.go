@@ -12,18 +12,18 @@ import (
 
 // rotation opens a rotation, moves it from stage to stage and closes it. It only makes
 // the next key set: the other rules then find hosts and processes that lack it.
-func (k Rotator) rotation(v *view) verdict {
-	if v.cluster.Rotation == nil && k.dueRotation(v) == nil || !v.atRest() {
-		return verdict{}
+func (k Rotator) rotation(v *View) Verdict {
+	if v.Identity.Rotation == nil && k.dueRotation(v) == nil || !v.atRest() {
+		return Verdict{}
 	}
 	return k.nextStage(v)
 }
 
 // expiredAuthorities opens a rotation of CAs that have run out. Nothing can be healthy,
 // or be renewed, until they are replaced.
-func (k Rotator) expiredAuthorities(v *view) verdict {
+func (k Rotator) expiredAuthorities(v *View) Verdict {
 	if due := k.dueRotation(v); due == nil || !due.Expired {
-		return verdict{}
+		return Verdict{}
 	}
 	answer := k.nextStage(v)
 	answer.hold = true
@@ -32,50 +32,50 @@ func (k Rotator) expiredAuthorities(v *view) verdict {
 
 // replacesExpired says that etcd's members cannot talk to each other again until most of
 // them have been restarted, whatever their old connections make them seem to do now.
-func (v *view) replacesExpired() bool {
-	r := v.cluster.Rotation
+func (v *View) replacesExpired() bool {
+	r := v.Identity.Rotation
 	return r != nil && r.Stage == state.ReplaceStage && slices.Contains(r.CAs, state.EtcdCA)
 }
 
-func (k Rotator) nextStage(v *view) verdict {
+func (k Rotator) nextStage(v *View) Verdict {
 	r := k.dueRotation(v)
-	next := v.cluster.KeySet
+	next := v.Identity.KeySet
 	next.Serial++
 	var before []Action
 	switch {
 	case r != nil:
 		r.Stage, next.Rotation = r.Stages()[0], r
 	case k.awaitsPodChoice(v):
-		return verdict{}
+		return Verdict{}
 	default:
-		r = v.cluster.Rotation
+		r = v.Identity.Rotation
 		before, next.Rotation = k.endOfStage(v, *r), following(*r)
 	}
-	if len(v.absent(*r)) > 0 {
-		return verdict{}
+	if len(v.absentFor(*r)) > 0 {
+		return Verdict{}
 	}
 	if leavesOldSecrets(*r) {
-		if purge := v.purge(); len(purge.steps) > 0 {
+		if purge := v.purgeSecrets(); len(purge.steps) > 0 {
 			return purge
 		}
 	}
 	reason := "end the rotation"
 	if r := next.Rotation; r != nil && r.Resumed {
-		reason = "go back to the rotation of the " + rotated(*r)
+		reason = "go back to the rotation of the " + rotatedName(*r)
 	} else if r != nil {
 		enterStage(&next, *r)
 		reason = describeStage(*r)
 	}
 	step := v.keyHolder().step(KindRotation, reason, append(before, AdvanceKeys{next, v.goal.authorities()})...)
-	return verdict{steps: []Step{step}}
+	return Verdict{steps: []Step{step}}
 }
 
 // atRest says that every process runs with what its host has, and serves. That is the
 // proof that it has loaded the present stage.
-func (v *view) atRest() bool {
+func (v *View) atRest() bool {
 	hop := v.course.Hop
 	return len(v.run.Running) == 0 && v.bootstrapped && v.due == nil && (hop == nil || hop.Held && !v.awaits(state.NodeStage)) &&
-		!slices.ContainsFunc(v.managed, v.unsettled) && v.serving()
+		!slices.ContainsFunc(v.managed, v.unsettled) && v.takesWorkloads()
 }
 
 // following returns what was suspended, or nil, after the last stage.
@@ -110,7 +110,7 @@ func suspend(open *state.Rotation, replaced []state.CA) *state.Rotation {
 }
 
 // endOfStage is what must be done, or proved, before a stage is left.
-func (k Rotator) endOfStage(v *view, r state.Rotation) []Action {
+func (k Rotator) endOfStage(v *View, r state.Rotation) []Action {
 	switch {
 	case r.Stage == state.RefreshStage:
 		await := AwaitPodFiles{Tokens: r.Kind == state.RotateAccountKey}
@@ -129,8 +129,8 @@ func (k Rotator) endOfStage(v *view, r state.Rotation) []Action {
 }
 
 // awaitsPodChoice says that only the operator can let the rotation go on.
-func (k Rotator) awaitsPodChoice(v *view) bool {
-	r := v.cluster.Rotation
+func (k Rotator) awaitsPodChoice(v *View) bool {
+	r := v.Identity.Rotation
 	return r != nil && r.Stage == state.PodStage && (k.Request == nil || k.Request.Pods == "")
 }
 
@@ -200,8 +200,8 @@ func reloading(r state.Rotation) []string {
 	return names
 }
 
-// rotated names what a rotation replaces.
-func rotated(r state.Rotation) string {
+// rotatedName names what a rotation replaces.
+func rotatedName(r state.Rotation) string {
 	switch r.Kind {
 	case state.RotateCerts:
 		return "certificates"
@@ -225,7 +225,7 @@ func titles(cas []state.CA) []string {
 }
 
 func describeStage(r state.Rotation) string {
-	what := rotated(r)
+	what := rotatedName(r)
 	if r.Kind == state.RotateEncryptionKey && r.Key == "" {
 		return fmt.Sprintf("stage %s: %s", r.Stage, map[state.RotationStage]string{
 			state.TrustStage: "begin to turn encryption off", state.SwitchStage: "write Secrets unencrypted", state.DropStage: "rewrite every Secret, and drop the " + what,

@@ -58,10 +58,10 @@ func (u AddonReady) Predict(c *state.Cluster, _ *state.Host) {
 func (s Step) OnAddon() bool { return s.Kind == KindAddon }
 
 // fitAddons refuses, before anything changes, what needs a consent of its own or could never be in order.
-func fitAddons(v *view) []Refusal {
+func fitAddons(v *View) []Refusal {
 	var refusals []Refusal
 	for _, a := range v.pendingAddons() {
-		found := v.state.Addons[a.Name]
+		found := v.Observed.Addons[a.Name]
 		if data := slices.DeleteFunc(slices.Clone(found.Prunes), func(o state.AddonObject) bool { return !o.HoldsData() }); len(data) > 0 && !v.policy.Allow.PruneData {
 			refusals = append(refusals, Refusal{
 				Code:   CodeNeedsPruneData,
@@ -93,19 +93,21 @@ func joinObjects(objects []state.AddonObject, most int) string {
 
 // pendingAddons are those with something to do or to wait for. Those that have left the file
 // come first, the last of them first, since their successors may need their place.
-func (v *view) pendingAddons() []Addon {
+func (v *View) pendingAddons() []Addon {
 	if v.scope.Objects != nil || v.goal.Addons == nil {
 		return nil
 	}
 	var pending []Addon
-	for _, name := range slices.Sorted(maps.Keys(v.state.Addons)) {
-		if v.state.Addons[name].Gone {
+	for _, name := range slices.Sorted(maps.Keys(v.Observed.Addons)) {
+		if v.Observed.Addons[name].Gone {
 			pending = append(pending, Addon{Name: name})
 		}
 	}
-	slices.SortStableFunc(pending, func(a, b Addon) int { return cmp.Compare(v.state.Addons[b.Name].Order, v.state.Addons[a.Name].Order) })
+	slices.SortStableFunc(pending, func(a, b Addon) int {
+		return cmp.Compare(v.Observed.Addons[b.Name].Order, v.Observed.Addons[a.Name].Order)
+	})
 	for _, a := range v.goal.Addons {
-		if found, known := v.state.Addons[a.Name]; !known || found.Differs() || found.Lacks != "" || len(found.Clashes) > 0 {
+		if found, known := v.Observed.Addons[a.Name]; !known || found.Differs() || found.Lacks != "" || len(found.Clashes) > 0 {
 			pending = append(pending, a)
 		}
 	}
@@ -113,14 +115,14 @@ func (v *view) pendingAddons() []Addon {
 }
 
 // networkAddon says whether an add-on brings the pod network, and whether that has yet to be put in order.
-func (v *view) networkAddon() (brings, pending bool) {
+func (v *View) networkAddon() (brings, pending bool) {
 	network := func(a Addon) bool { return a.Network && v.goal.Cluster.Network.CNI == spec.None }
 	return slices.ContainsFunc(v.goal.Addons, network), slices.ContainsFunc(v.pendingAddons(), network)
 }
 
 // addonComesFirst says that the cluster may need an add-on's change to become ready: it brings the
 // pod network or the cloud controller, or it corrects one that is there.
-func (v *view) addonComesFirst() bool {
+func (v *View) addonComesFirst() bool {
 	_, network := v.networkAddon()
 	if len(v.pendingAddons()) > 0 && slices.ContainsFunc(v.managed, v.awaitsCloud) {
 		return true
@@ -129,34 +131,34 @@ func (v *view) addonComesFirst() bool {
 }
 
 // correctsAddon says that the file changes or removes an add-on that the cluster has.
-func (v *view) correctsAddon(a Addon) bool {
-	return !v.state.Addons[a.Name].New && v.state.Addons[a.Name].Differs()
+func (v *View) correctsAddon(a Addon) bool {
+	return !v.Observed.Addons[a.Name].New && v.Observed.Addons[a.Name].Differs()
 }
 
 // uninitializedTaint is on the Node of a kubelet with cloud-provider=external until a cloud controller has seen to it.
 const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
 // awaitsCloud says that a host can run no CoreDNS until the cloud controller runs.
-func (v *view) awaitsCloud(h *host) bool {
+func (v *View) awaitsCloud(h *Host) bool {
 	return slices.ContainsFunc(v.node(h).Taints, func(t state.Taint) bool { return t.Key == uninitializedTaint })
 }
 
-// userAddons goes through the list, one at a time, once the cluster itself is in order.
-func userAddons(v *view) verdict {
+// applyUserAddons goes through the list, one at a time, once the cluster itself is in order.
+func applyUserAddons(v *View) Verdict {
 	pending := v.addonsInTurn()
 	if len(pending) == 0 || len(v.run.Running) > 0 || v.addonsWait() || slices.ContainsFunc(v.managed, v.unsettled) {
-		return verdict{}
+		return Verdict{}
 	}
-	return verdict{steps: []Step{v.addonStep(v.nextAddon(pending))}}
+	return Verdict{steps: []Step{v.addonStep(v.nextAddon(pending))}}
 }
 
 // nextAddon passes over one that is only unready, which may be waiting for a later one's change.
-func (v *view) nextAddon(pending []Addon) Addon {
-	return pending[max(0, slices.IndexFunc(pending, func(a Addon) bool { return v.state.Addons[a.Name].Lacks == "" }))]
+func (v *View) nextAddon(pending []Addon) Addon {
+	return pending[max(0, slices.IndexFunc(pending, func(a Addon) bool { return v.Observed.Addons[a.Name].Lacks == "" }))]
 }
 
-func (v *view) addonStep(a Addon) Step {
-	found, known := v.state.Addons[a.Name]
+func (v *View) addonStep(a Addon) Step {
+	found, known := v.Observed.Addons[a.Name]
 	step := Step{Kind: KindAddon, Names: []string{a.Name}, Reason: "install", Impact: None, Actions: []Action{ApplyAddon{a, found.Prunes}}, Until: AddonReady{a.Name}}
 	switch {
 	case !known || found.New && !slices.ContainsFunc(found.Changes, func(c state.ObjectChange) bool { return c.Before != "" }):
@@ -193,8 +195,8 @@ func addonDiffs(found state.Addon) []Diff {
 	return diffs
 }
 
-// addonAilments says what status should tell of the add-ons.
-func addonAilments(addons map[string]state.Addon) []Note {
+// addonFindings says what status should tell of the add-ons.
+func addonFindings(addons map[string]state.Addon) []Note {
 	var found []Note
 	for _, name := range slices.Sorted(maps.Keys(addons)) {
 		if a := addons[name]; a.Differs() {

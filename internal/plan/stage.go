@@ -13,12 +13,12 @@ import (
 var addonImages = []string{release.KubeProxy, release.CoreDNS}
 
 // awaits says that a hop is open, and has not come to a stage.
-func (v *Upgrade) awaits(stage state.Stage) bool {
+func (v *Versions) awaits(stage state.Stage) bool {
 	return v.course.Hop != nil && v.course.Hop.Stage.Before(stage)
 }
 
 // inForce is the mix of old and new that the stage calls for.
-func (v *Upgrade) inForce() release.Set {
+func (v *Versions) inForce() release.Set {
 	old, hop := v.course.Settled.Artifacts, v.course.Hop
 	switch {
 	case hop == nil:
@@ -46,8 +46,8 @@ func stageOf(name string) state.Stage {
 	return state.NodeStage
 }
 
-// staged is all that hosts need for the hops.
-func staged(hops ...*state.Hop) release.Set {
+// stagedFor is all that hosts need for the hops.
+func stagedFor(hops ...*state.Hop) release.Set {
 	var all release.Set
 	for _, hop := range hops {
 		all = slices.Concat(all, slices.Concat(hop.EtcdSteps...), hop.Artifacts)
@@ -57,19 +57,19 @@ func staged(hops ...*state.Hop) release.Set {
 
 // toStage has the artifacts of the open hop or, before one is opened, of all that are
 // left. No bundle can then turn out to be damaged once there is no way back.
-func (v *Upgrade) toStage() release.Set {
+func (v *Versions) toStage() release.Set {
 	switch {
 	case v.due != nil:
 		hops, _ := v.itinerary()
-		return staged(hops...)
+		return stagedFor(hops...)
 	case v.course.Hop != nil:
-		return staged(v.course.Hop)
+		return stagedFor(v.course.Hop)
 	}
 	return nil
 }
 
 // setVersions gives a host's rendering its artifacts.
-func (v *view) setVersions(input *component.Host, h *host) {
+func (v *View) setVersions(input *component.Host, h *Host) {
 	input.Artifacts, input.Staged = v.inForce(), v.shared.staged
 	// Until its turn a process is mended as what it is, which after a change of
 	// mind need not be what the cluster settled on.
@@ -97,13 +97,13 @@ func (v *view) setVersions(input *component.Host, h *host) {
 }
 
 // leavesEmulation says that the open hop's API servers may now run as their own minor.
-func (v *Upgrade) leavesEmulation() bool {
+func (v *Versions) leavesEmulation() bool {
 	hop := v.course.Hop
 	return hop != nil && !hop.Held && hop.Stage != state.EtcdStage && !v.paused
 }
 
 // lags says that a host's kubelet is of an older minor than the stage calls for.
-func (v *Upgrade) lags(h *host) bool {
+func (v *Versions) lags(h *Host) bool {
 	minor := v.course.Settled.Kubernetes.Minor
 	if hop := v.course.Hop; hop != nil && !hop.Held && !v.awaits(state.NodeStage) {
 		minor = hop.Kubernetes.Minor
@@ -114,17 +114,17 @@ func (v *Upgrade) lags(h *host) bool {
 
 // mayDrain keeps a kubelet that is down from coming up as a new minor, under the
 // pods of the old one.
-func (v *Upgrade) mayDrain(h *host) bool { return h.serves(component.Kubelet) && v.node(h).Ready }
+func (v *Versions) mayDrain(h *Host) bool { return h.serves(component.Kubelet) && v.node(h).Ready }
 
 // changesMinor says that a process is to go from one minor to another.
-func (c *change) changesMinor() bool {
+func (c *Change) changesMinor() bool {
 	return c.Runner != nil && c.process.Artifact.Version != "" && release.MinorOf(c.process.Artifact.Version) != release.MinorOf(c.Runner.Artifact.Version)
 }
 
-// deferred says that a healthy process restarts only when a hop comes to it. New
+// awaitsStage says that a healthy process restarts only when a hop comes to it. New
 // settings then meet the binary that they were written for, in one restart.
-func (v *view) deferred(h *host, c *change) bool {
-	if !c.sound() || v.scope.SkipsEdits {
+func (v *View) awaitsStage(h *Host, c *Change) bool {
+	if !c.healthy() || v.scope.SkipsEdits {
 		return false
 	}
 	if c.Name == component.Kubelet && v.nodeless[h.IP()] && v.lacksNode(h) {
@@ -144,18 +144,18 @@ func (v *view) deferred(h *host, c *change) bool {
 
 // mustCatchUp says that a node missed an earlier hop, and makes that before the
 // next is opened, which bounds the skew.
-func (v *Upgrade) mustCatchUp(h *host) bool {
+func (v *Versions) mustCatchUp(h *Host) bool {
 	return v.lags(h) && (v.course.Hop == nil || v.course.Hop.Held && !v.awaits(state.NodeStage))
 }
 
 // stalled says that the control plane has lost a host in the middle of its
 // change. The rest is still mended, and changes no further.
-func (v *Upgrade) stalled() bool {
+func (v *Versions) stalled() bool {
 	return v.awaits(state.NodeStage) && v.due == nil && v.scope.HasControlPlane() && len(v.wholeControlPlane()) > 0
 }
 
 // apiRelease is what the objects in the API describe and run.
-func (v *Upgrade) apiRelease() release.Release {
+func (v *Versions) apiRelease() release.Release {
 	r := release.Release{Kubernetes: v.course.Settled.Kubernetes, Artifacts: v.inForce()}
 	if hop := v.course.Hop; hop != nil && !hop.Held && !v.awaits(state.NodeStage) {
 		r.Kubernetes = hop.Kubernetes
@@ -164,11 +164,11 @@ func (v *Upgrade) apiRelease() release.Release {
 }
 
 // addonsWait says that kube-proxy and CoreDNS are not to be touched or judged yet.
-func (v *Upgrade) addonsWait() bool {
+func (v *Versions) addonsWait() bool {
 	return v.due != nil || v.awaits(state.NodeStage) || v.awaits(state.AddonStage) && v.addonsChange()
 }
 
 // addonsChange says that the open hop has other images for them.
-func (v *Upgrade) addonsChange() bool {
+func (v *Versions) addonsChange() bool {
 	return !slices.Equal(v.course.Settled.Artifacts.Only(addonImages...), v.course.Hop.Artifacts.Only(addonImages...))
 }

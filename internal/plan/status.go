@@ -84,7 +84,7 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	planner := New(Goal{Cluster: c, Applied: applied}, ForApply(Options{Allow: Allow{Outage: true}}))
 	v := planner.newView(s, Run{})
 	for _, h := range v.hosts {
-		status.Nodes = append(status.Nodes, v.describe(h))
+		status.Nodes = append(status.Nodes, v.describeNode(h))
 	}
 	if etcd := s.Etcd.Get(); etcd != nil {
 		status.Etcd, status.Alarms = etcd.Members, append(status.Alarms, etcd.Alarms...)
@@ -92,11 +92,11 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	// What explains the whole control plane comes first, since it explains much of the rest.
 	explained := v.explanations(recorded != nil)
 	status.addRefusals(explained)
-	status.Add(slices.Concat(v.notes(), v.alarmNotes(), Crowded(s.Etcd.Get()), v.recordAilments())...)
+	status.Add(slices.Concat(v.skippedNodes(), v.alarmNotes(), Crowded(s.Etcd.Get()), v.recordFindings())...)
 	if recorded == nil {
 		return status, nil
 	}
-	status.Add(slices.Concat(v.ailments(explained), v.pathAilments(), v.keyAilments(), addonAilments(s.Addons))...)
+	status.Add(slices.Concat(v.clusterFindings(explained), v.pathFindings(), v.keyFindings(), addonFindings(s.Addons))...)
 	if recorded.Halted != "" {
 		status.Add(Note{Code: CodeHalted, Message: "the last rollout was halted: " + recorded.Halted})
 	}
@@ -110,7 +110,7 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	if v.due != nil || v.offCourse != nil || hop != nil && hop.Kubernetes != c.Kubernetes {
 		status.Add(Note{
 			Code:    CodeDrift,
-			Message: fmt.Sprintf("the cluster is at %s, and its versions differ from the file's; slipway plan shows the way", aim(v.course).Kubernetes),
+			Message: fmt.Sprintf("the cluster is at %s, and its versions differ from the file's; slipway plan shows the way", aimOf(v.course).Kubernetes),
 		})
 		return status, nil
 	}
@@ -137,7 +137,7 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 }
 
 // explanations say why the hosts are not one cluster that can be changed, in the words of a plan.
-func (v *view) explanations(recorded bool) []Refusal {
+func (v *View) explanations(recorded bool) []Refusal {
 	refusals := oneCluster(v)
 	if onlyRecordsLost := v.bootstrapped && v.keyHolder() != nil; len(refusals) > 0 || recorded || onlyRecordsLost {
 		return refusals
@@ -166,9 +166,9 @@ func (s *Status) addRefusals(refusals []Refusal) {
 	}
 }
 
-func (v *view) describe(h *host) NodeStatus {
+func (v *View) describeNode(h *Host) NodeStatus {
 	node := NodeStatus{Name: h.Name, Role: h.Role, Address: h.IP(), Reachable: h.facts != nil, Maintenance: h.InMaintenance(), Removed: h.removed, Components: []ComponentStatus{}}
-	if api := v.state.API.Get(); api != nil {
+	if api := v.Observed.API.Get(); api != nil {
 		if found, ok := api.Nodes[h.Name]; ok {
 			node.Ready, node.Version, node.Cordoned = &found.Ready, found.Version, found.Cordoned
 		}
@@ -176,7 +176,7 @@ func (v *view) describe(h *host) NodeStatus {
 	if !h.managed || h.facts.Identity == nil {
 		return node
 	}
-	node.DataPath = v.dataPath(h)
+	node.DataPath = v.dataPathOf(h)
 	for _, c := range v.changes(h) {
 		node.Pending = append(node.Pending, c.Pending...)
 		if c.Runner != nil {

@@ -84,10 +84,10 @@ type shown struct {
 	Impact    Impact `json:"impact"`
 }
 
-func (s Step) shown() shown { return shown{s.Node, s.Component(), s.Reason, s.Impact} }
+func (s Step) asShown() shown { return shown{s.Node, s.Component(), s.Reason, s.Impact} }
 
 // MarshalJSON has only what a person is shown.
-func (s Step) MarshalJSON() ([]byte, error) { return json.Marshal(s.shown()) }
+func (s Step) MarshalJSON() ([]byte, error) { return json.Marshal(s.asShown()) }
 
 // Disruptive says that the step stops something on a host, or changes what the
 // host is to the cluster.

@@ -47,11 +47,11 @@ func (p *Planner) Halt(s state.Cluster, stop Stop) []Step {
 }
 
 // newSuspects are the edits that a run had begun to roll out when a fault appeared, and that some host has yet to take.
-func (v *view) newSuspects(stop Stop) []state.Suspect {
+func (v *View) newSuspects(stop Stop) []state.Suspect {
 	var faults []state.Fault
 	for _, step := range stop.Failed {
 		_, awaitsProcess := step.Until.(Healthy)
-		ofHealth := awaitsProcess || step.Mends() || step.awaitsControlPlane()
+		ofHealth := awaitsProcess || step.Repairs() || step.awaitsControlPlane()
 		if step.Rolls() && step.findsFault() || step.InRollout && ofHealth {
 			faults = append(faults, step.faults()...)
 		}
@@ -88,11 +88,11 @@ func (s Step) faults() []state.Fault {
 }
 
 // awaitedEdit identifies what a host is to get of a component, and is "" if it has that.
-func (v *view) awaitedEdit(h *host, name string) string {
-	switch c := v.change(h, name); {
+func (v *View) awaitedEdit(h *Host, name string) string {
+	switch c := v.changeOf(h, name); {
 	case slices.Contains(v.unwanted(h), name):
 		return "removal"
-	case c.Runner == nil && len(c.files) > 0:
+	case c.Runner == nil && len(c.staleFiles) > 0:
 		var files []state.File
 		for _, f := range c.Files {
 			files = append(files, c.described[f.Path])
@@ -105,7 +105,7 @@ func (v *view) awaitedEdit(h *host, name string) string {
 }
 
 // suspects are those on record that the file still has, and whose rollout is not finished.
-func (v *view) suspects() []state.Suspect {
+func (v *View) suspects() []state.Suspect {
 	if v.applied == nil || len(v.applied.Suspects) == 0 {
 		return nil
 	}
@@ -123,7 +123,7 @@ func (v *view) suspects() []state.Suspect {
 }
 
 // faultsAfter are those at which the rollout of a component's edit has stopped.
-func (v *view) faultsAfter(edited string) []state.Fault {
+func (v *View) faultsAfter(edited string) []state.Fault {
 	for _, s := range v.suspects() {
 		if s.Component == edited {
 			return s.Faults
@@ -133,12 +133,12 @@ func (v *view) faultsAfter(edited string) []state.Fault {
 }
 
 // spreadsFault says that a component's edit may have caused a fault that is set aside, and that a host does not have that fault.
-func (v *view) spreadsFault(h *host, edited string) bool {
+func (v *View) spreadsFault(h *Host, edited string) bool {
 	return len(v.run.Failed) > 0 && slices.ContainsFunc(v.mayHaveBroken(edited), func(name string) bool { return !v.isUnhealthy(h, name) })
 }
 
 // mayHaveBroken names the components whose steps are set aside, and for which another's edit may be to blame.
-func (v *view) mayHaveBroken(edited string) []string {
+func (v *View) mayHaveBroken(edited string) []string {
 	if names, known := v.knownBroken[edited]; known {
 		return names
 	}
@@ -157,22 +157,22 @@ func (v *view) mayHaveBroken(edited string) []string {
 			}
 		}
 	}
-	for _, name := range compact(failing) {
-		if slices.ContainsFunc(v.managed, func(h *host) bool { return v.isUnhealthy(h, name) && v.hasTakenEdit(h, edited) }) {
+	for _, name := range distinct(failing) {
+		if slices.ContainsFunc(v.managed, func(h *Host) bool { return v.isUnhealthy(h, name) && v.hasTakenEdit(h, edited) }) {
 			names = append(names, name)
 		}
 	}
-	v.knownBroken[edited] = compact(names)
+	v.knownBroken[edited] = distinct(names)
 	return v.knownBroken[edited]
 }
 
 // withholds says that a healthy process keeps its settings for now, while those beside it get theirs.
-func (v *view) withholds(h *host, c *change) bool {
-	return c.sound() && c.launches() && v.spreadsFault(h, c.Name)
+func (v *View) withholds(h *Host, c *Change) bool {
+	return c.healthy() && c.launches() && v.spreadsFault(h, c.Name)
 }
 
 // withheldEdits names the components for which that is so on any host.
-func (v *view) withheldEdits() []string {
+func (v *View) withheldEdits() []string {
 	if len(v.run.Failed) == 0 {
 		return nil
 	}
@@ -184,18 +184,18 @@ func (v *view) withheldEdits() []string {
 			}
 		}
 	}
-	return compact(names)
+	return distinct(names)
 }
 
 // behindLostHost refuses to give another host the edit whose rollout stopped at one that cannot be reached now.
-func (v *view) behindLostHost(step Step) *Refusal {
+func (v *View) behindLostHost(step Step) *Refusal {
 	if !step.Rolls() || v.scope.SkipsEdits {
 		return nil
 	}
 	for _, edited := range step.Components() {
 		for _, fault := range v.faultsAfter(edited) {
 			if h := v.hostOf(state.Member{Name: fault.Node}); fault.Node != "" && h != nil && h.wanted && h.facts == nil {
-				return new(v.unlessCurable(Refusal{CodeHalted, step.Node,
+				return new(v.unlessRecoverable(Refusal{CodeHalted, step.Node,
 					fmt.Sprintf("the edit of %s goes no further: its rollout stopped at %s, which cannot be reached now", edited, h.Name),
 					fmt.Sprintf("Correct the edit if it is the cause. Otherwise bring %s back, put it in maintenance, or run slipway remove %[1]s", h.Name)}, h))
 			}
@@ -209,24 +209,24 @@ func componentsOf(steps []Step) []string {
 	for _, step := range steps {
 		all = append(all, step.Components()...)
 	}
-	return compact(all)
+	return distinct(all)
 }
 
 // isUnhealthy says that a host lacks more of a component than its turn to restart.
-func (v *view) isUnhealthy(h *host, name string) bool {
-	c := v.change(h, name)
-	awaitsTurn := c.sound() && c.launches()
-	return !c.inOrder() && !awaitsTurn
+func (v *View) isUnhealthy(h *Host, name string) bool {
+	c := v.changeOf(h, name)
+	awaitsTurn := c.healthy() && c.launches()
+	return !c.upToDate() && !awaitsTurn
 }
 
 // hasTakenEdit says that a rollout of a component, or its removal, has nothing left to do on a host that it concerns.
-func (v *view) hasTakenEdit(h *host, name string) bool {
-	c := v.change(h, name)
+func (v *View) hasTakenEdit(h *Host, name string) bool {
+	c := v.changeOf(h, name)
 	switch {
 	case !h.isControlPlane() && (slices.Contains(allPods, name) || name == component.VirtualIP):
 		return false
 	case c == noChange:
 		return !slices.Contains(v.unwanted(h), name)
 	}
-	return len(c.causes)+len(c.files) == 0
+	return len(c.causes)+len(c.staleFiles) == 0
 }

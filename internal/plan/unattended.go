@@ -9,12 +9,12 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-func readable(v *view) verdict {
-	return verdict{hold: v.state.Etcd.Get() == nil || v.state.API.Get() == nil}
+func holdUnlessReadable(v *View) Verdict {
+	return Verdict{hold: v.Observed.Etcd.Get() == nil || v.Observed.API.Get() == nil}
 }
 
 // fitUnattended leaves a bootstrap and a restore to the person who began it.
-func fitUnattended(v *view) []Refusal {
+func fitUnattended(v *View) []Refusal {
 	return v.unsettledCluster()
 }
 
@@ -23,14 +23,14 @@ func Doubts(goal Goal, s state.Cluster) []Refusal {
 	return newViewer(goal, Scope{}, Policy{Unattended: true}).newView(s, Run{}).doubts()
 }
 
-func (v *view) doubts() []Refusal {
+func (v *View) doubts() []Refusal {
 	if refusals := v.unsettledCluster(); len(refusals) > 0 {
 		return refusals
 	}
 	return oneCluster(v)
 }
 
-func (v *view) unsettledCluster() []Refusal {
+func (v *View) unsettledCluster() []Refusal {
 	if h := v.origin(); h != nil {
 		return []Refusal{{CodeRestoreUnfinished, h.Name, "a restore has not been seen to its end", "Run the same restore or recover command again"}}
 	}
@@ -38,7 +38,7 @@ func (v *view) unsettledCluster() []Refusal {
 }
 
 // withheld says why nobody but a person may roll the applied spec out, or "".
-func (v *view) withheld() string {
+func (v *View) withheld() string {
 	hop := v.course.Hop
 	switch {
 	case v.applied.Halted != "":
@@ -49,28 +49,28 @@ func (v *view) withheld() string {
 		return "the cluster file was applied by Slipway " + v.applied.Slipway
 	case v.hasOtherSecrets():
 		return "the secrets here are not those that were applied"
-	case v.cluster.Rotation != nil:
+	case v.Identity.Rotation != nil:
 		return "a rotation is not finished"
-	case aim(v.course).Kubernetes != v.applied.Kubernetes || hop != nil && (!hop.Held || v.awaits(state.NodeStage)):
+	case aimOf(v.course).Kubernetes != v.applied.Kubernetes || hop != nil && (!hop.Held || v.awaits(state.NodeStage)):
 		return "a change of versions is not finished"
 	}
 	return ""
 }
 
-func (v *view) hasOtherSecrets() bool {
+func (v *View) hasOtherSecrets() bool {
 	if v.secrets == nil {
 		v.secrets = new(v.goal.Cluster.SecretsDigest())
 	}
 	return *v.secrets != v.applied.Secrets
 }
 
-// unattended returns the steps that may be taken with nobody at hand, and a note for each that may not.
+// deferToPerson returns the steps that may be taken with nobody at hand, and a note for each that may not.
 // It takes none that only waits, which would hold the lock against the person who could help.
-func (v *view) unattended(proposed []Step) (steps []Step, notes []Note) {
+func (v *View) deferToPerson(proposed []Step) (steps []Step, notes []Note) {
 	ailing := slices.IndexFunc(proposed, func(s Step) bool { return s.Waits() && s.Kind != KindEarlierRestart })
-	withheld, open := v.withheld(), v.goal.Cluster.InWindow(v.now())
+	withheld, open := v.withheld(), v.goal.Cluster.InWindow(v.Clock())
 	for _, step := range proposed {
-		why, disrupts := "", step.Impact != None && !step.Mends() && step.Disruption.class != supersede
+		why, disrupts := "", step.Impact != None && !step.Repairs() && step.Disruption.class != ClassObsolete
 		switch {
 		case step.Kind.IsUpkeep():
 		case step.Waits():
@@ -97,29 +97,29 @@ func (v *view) unattended(proposed []Step) (steps []Step, notes []Note) {
 }
 
 // lacksArtifacts takes a nil host, which lacks none.
-func (v *view) lacksArtifacts(h *host) bool {
-	return h != nil && slices.ContainsFunc(v.changes(h), func(c *change) bool { return len(Step{Actions: c.uploads}.Uploads()) > 0 })
+func (v *View) lacksArtifacts(h *Host) bool {
+	return h != nil && slices.ContainsFunc(v.changes(h), func(c *Change) bool { return len(Step{Actions: c.uploads}.Uploads()) > 0 })
 }
 
 // onlyRevives says that a step starts processes which are down, and replaces none of their files.
-func (v *view) onlyRevives(step Step) bool {
+func (v *View) onlyRevives(step Step) bool {
 	h := v.hostAt(step)
 	return h != nil && !slices.ContainsFunc(step.Components(), func(name string) bool {
-		c := v.change(h, name)
+		c := v.changeOf(h, name)
 		_, installed := h.facts.Processes[name]
-		return !installed || c == noChange || c.sound() || slices.ContainsFunc(c.files, func(f component.File) bool { return h.hasFile(f) || f.Secret && v.hasOtherSecrets() })
+		return !installed || c == noChange || c.healthy() || slices.ContainsFunc(c.staleFiles, func(f component.File) bool { return h.hasFile(f) || f.Secret && v.hasOtherSecrets() })
 	})
 }
 
-// Mends says that the step restarts only what is unhealthy.
-func (s Step) Mends() bool { return s.Disruption.class == mend }
+// Repairs says that the step restarts only what is unhealthy.
+func (s Step) Repairs() bool { return s.Disruption.class == ClassRepair }
 
 // Halts says that the rollout must not go on if a host rejects the step. A repair that fails
 // with nobody at hand says nothing about the cluster file, and is tried again.
-func (p *Planner) Halts(step Step) bool { return !p.operation.Policy.Unattended || !step.Mends() }
+func (p *Planner) Halts(step Step) bool { return !p.operation.Policy.Unattended || !step.Repairs() }
 
 // UnattendedNotes say what slipway serve leaves alone, besides steps.
-func (p *Queue) UnattendedNotes(s state.Cluster) []Note {
+func (p *Worker) UnattendedNotes(s state.Cluster) []Note {
 	v := p.newView(s, Run{})
 	if why := v.tooManyUnhealthy(); why != "" && s.API.Get() != nil && v.goal.Cluster.Repair.After.Duration > 0 {
 		return []Note{{Code: CodeTooManyDown, Message: "no node is repaired automatically: " + why}}

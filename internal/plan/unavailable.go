@@ -13,7 +13,7 @@ import (
 
 // downWorkers names the workers of the cluster that are down, whether or not the file lists them.
 func (v *Snapshot) downWorkers() []string {
-	api := v.state.API.Get()
+	api := v.Observed.API.Get()
 	if api == nil {
 		return nil
 	}
@@ -46,30 +46,30 @@ func (v *Snapshot) isDownWorker(name string, node state.Node) bool {
 // revivesCluster says that no Node can report until this run has come to it, and that
 // no worker can be repaired or removed first.
 func (v *Snapshot) revivesCluster() bool {
-	expiredCA := v.cluster != nil && v.cluster.Rotation != nil && v.cluster.Rotation.Expired
+	expiredCA := v.Identity != nil && v.Identity.Rotation != nil && v.Identity.Rotation.Expired
 	return v.policy.Revives || expiredCA
 }
 
 // noRoom refuses to take a worker down beside those that are.
-func (v *view) noRoom(node string, down []string) Refusal {
-	return v.unlessCurable(Refusal{CodeTooManyDown, node,
+func (v *View) noRoom(node string, down []string) Refusal {
+	return v.unlessRecoverable(Refusal{CodeTooManyDown, node,
 		fmt.Sprintf("%s must stay up: rollout.maxUnavailable is %d, and is used up by what is down: %s",
-			node, v.batchSize(), baseNames(down)),
+			node, v.maxUnavailable(), baseNames(down)),
 		fmt.Sprintf("Bring %s back, run slipway repair %[1]s or slipway remove %[1]s, or raise rollout.maxUnavailable", down[0])}, v.named(down[0])...)
 }
 
 // workersWithinLimit returns the next batch of workers, or else a wait or a refusal for those that are down.
-func (v *view) workersWithinLimit(steps []Step) (batch []Step, wait *Step, refusal *Refusal) {
+func (v *View) workersWithinLimit(steps []Step) (batch []Step, wait *Step, refusal *Refusal) {
 	down := v.downWorkers()
 	if v.revivesCluster() {
 		down = nil
 	}
-	if room := v.batchSize() - len(down); room > 0 {
+	if room := v.maxUnavailable() - len(down); room > 0 {
 		return v.workerBatch(steps, room), nil, nil
 	}
 	// To restart a worker that is down costs nothing, and may be its cure.
 	if free := slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return !slices.Contains(down, s.Node) }); len(free) > 0 {
-		return v.workerBatch(free, v.batchSize()), nil, nil
+		return v.workerBatch(free, v.maxUnavailable()), nil, nil
 	}
 	// A renewal stops no pod, and without it the healthy workers would be lost as well.
 	if i := slices.IndexFunc(steps, func(s Step) bool { return s.Disruption.renews }); i >= 0 {
@@ -80,7 +80,7 @@ func (v *view) workersWithinLimit(steps []Step) (batch []Step, wait *Step, refus
 		h := v.hostOf(state.Member{Name: name})
 		return h != nil && h.managed && !v.policy.Unattended
 	})
-	if len(lost) >= v.batchSize() {
+	if len(lost) >= v.maxUnavailable() {
 		return nil, nil, new(v.noRoom(steps[0].Node, lost))
 	}
 	awaited := down[slices.IndexFunc(down, func(name string) bool { return !slices.Contains(lost, name) })]
@@ -90,18 +90,18 @@ func (v *view) workersWithinLimit(steps []Step) (batch []Step, wait *Step, refus
 
 // exceedsLimit refuses an entry's next step if that would take down one worker too many.
 // starting are those that begin in the same turn.
-func (t *Turn) exceedsLimit(e *state.QueueEntry, h *host, starting []*host) *Refusal {
+func (t *Turn) exceedsLimit(e *state.QueueEntry, h *Host, starting []*Host) *Refusal {
 	down := t.downWorkers()
-	if len(down) == 0 || t.votes(h) || slices.Contains(down, h.Name) || t.remedy(e).Action == spec.ActionRestartKubelet {
+	if len(down) == 0 || t.votes(h) || slices.Contains(down, h.Name) || t.repairStep(e).Action == spec.ActionRestartKubelet {
 		return nil
 	}
-	away := slices.Concat(down, names(starting))
-	for _, other := range t.Queue.Entries {
+	away := slices.Concat(down, namesOf(starting))
+	for _, other := range t.Next.Entries {
 		if other.UnderWay() && other.Node != h.Name {
 			away = append(away, other.Node)
 		}
 	}
-	if slices.Sort(away); len(slices.Compact(away)) < t.batchSize() {
+	if slices.Sort(away); len(slices.Compact(away)) < t.maxUnavailable() {
 		return nil
 	}
 	return new(t.noRoom(h.Name, down))

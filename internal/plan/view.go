@@ -17,8 +17,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// basis is what the snapshots of one run share.
-type basis struct {
+// Basis is what the snapshots of one run share.
+type Basis struct {
 	goal   Goal
 	scope  Scope
 	policy Policy
@@ -32,8 +32,8 @@ type basis struct {
 }
 
 // newBasis returns one that is not safe for concurrent use.
-func newBasis(goal Goal, scope Scope, policy Policy) *basis {
-	return &basis{goal: goal, scope: scope, policy: policy, began: map[netip.Addr]time.Time{}, nodeless: map[netip.Addr]bool{}}
+func newBasis(goal Goal, scope Scope, policy Policy) *Basis {
+	return &Basis{goal: goal, scope: scope, policy: policy, began: map[netip.Addr]time.Time{}, nodeless: map[netip.Addr]bool{}}
 }
 
 // snapshotOf sorts out an observation for a command that changes nothing.
@@ -43,26 +43,26 @@ func snapshotOf(c *spec.Cluster, s state.Cluster) *Snapshot {
 
 // Snapshot is one observation of the cluster, sorted out by node and record.
 type Snapshot struct {
-	*basis
-	state state.Cluster
-	run   Run
+	*Basis
+	Observed state.Cluster
+	run      Run
 	// busy has what the running steps work on.
 	busy map[Key]bool
 	// disrupted hosts have a disruptive step at work, and get no other.
 	disrupted map[netip.Addr]bool
 
 	// hosts are in order of role and name, whatever their order in the file.
-	hosts     []*host
-	reachable []*host
+	hosts     []*Host
+	reachable []*Host
 	// managed hosts are those that this run brings in line.
-	managed []*host
+	managed []*Host
 	// controlPlane are those that the file gives that role, unless removed.
-	controlPlane []*host
-	// target is the host to remove, or nil.
-	target *host
+	controlPlane []*Host
+	// Leaving is the host to remove, or nil.
+	Leaving *Host
 
-	// cluster is the identity of a host with the newest keys; nil while all are blank.
-	cluster      *state.Identity
+	// Identity is the identity of a host with the newest keys; nil while all are blank.
+	Identity     *state.Identity
 	generation   int
 	bootstrapped bool
 	// applied and roster are the newest records on any host, or nil.
@@ -70,18 +70,18 @@ type Snapshot struct {
 	roster  *state.Roster
 	// removals has the names that the roster keeps out.
 	removals map[string]bool
-	// queue is the newest too, and underWay has its entries that disrupt their node now.
-	queue    state.Queue
+	// Queued is the newest too, and underWay has its entries that disrupt their node now.
+	Queued   state.Queue
 	underWay map[string]state.QueueEntry
 
 	// These are filled in on first use.
 	knownVoters []state.Member
 	knownDown   []string
-	byName      map[string][]*host
+	byName      map[string][]*Host
 }
 
-// Upgrade is a snapshot with the versions that the cluster runs, and the way to those of the goal.
-type Upgrade struct {
+// Versions is a snapshot with the versions that the cluster runs, and the way to those of the goal.
+type Versions struct {
 	*Snapshot
 	// course is what hosts are rendered from: recordedCourse, or for a new cluster the goal.
 	course         state.Course
@@ -94,18 +94,18 @@ type Upgrade struct {
 	paused bool
 }
 
-// newUpgrade works out the versions of a snapshot.
-func newUpgrade(s *Snapshot) *Upgrade {
-	v := &Upgrade{Snapshot: s}
+// newVersions works out the versions of a snapshot.
+func newVersions(s *Snapshot) *Versions {
+	v := &Versions{Snapshot: s}
 	v.plot()
 	v.paused = slices.ContainsFunc(v.run.Failed, v.pausesUpgrade)
 	return v
 }
 
-// view is what rules read: a snapshot, its versions, and how each host differs from what it should have.
-type view struct {
-	*Upgrade
-	*viewer
+// View is what rules read: a snapshot, its versions, and how each host differs from what it should have.
+type View struct {
+	*Versions
+	*Viewer
 
 	// These are filled in on first use.
 	renderings  []*rendering
@@ -113,12 +113,12 @@ type view struct {
 	knownBroken map[string][]string
 }
 
-// viewer makes the views of one run. It remembers what it has rendered, and the pods that the plan has named.
-type viewer struct {
-	source   *basis
-	renderer Renderer
-	rendered map[netip.Addr][]*rendering
-	addons   addonRendering
+// Viewer makes the views of one run. It remembers what it has rendered, and the pods that the plan has named.
+type Viewer struct {
+	source         *Basis
+	renderer       Renderer
+	rendered       map[netip.Addr][]*rendering
+	renderedAddons addonRendering
 	// secrets is the digest of the file's, once it has been needed.
 	secrets *string
 	// contents holds each rendered file by digest, so that steps need not.
@@ -131,32 +131,32 @@ type viewer struct {
 }
 
 // newViewer returns one that is not safe for concurrent use.
-func newViewer(goal Goal, scope Scope, policy Policy) *viewer {
-	return &viewer{
+func newViewer(goal Goal, scope Scope, policy Policy) *Viewer {
+	return &Viewer{
 		source: newBasis(goal, scope, policy), renderer: &direct{}, rendered: map[netip.Addr][]*rendering{},
 		contents: map[string][]byte{}, unreported: unreported{},
 	}
 }
 
 // viewOf is the view of a plain apply.
-func viewOf(goal Goal, s state.Cluster) *view {
+func viewOf(goal Goal, s state.Cluster) *View {
 	return newViewer(goal, Scope{}, Policy{}).newView(s, Run{})
 }
 
 // RenderWith has r render in place of the components themselves.
-func (p *viewer) RenderWith(r Renderer) { p.renderer = r }
+func (p *Viewer) RenderWith(r Renderer) { p.renderer = r }
 
 // Content returns the bytes of a file that a step refers to.
-func (p *viewer) Content(digest string) []byte { return p.contents[digest] }
+func (p *Viewer) Content(digest string) []byte { return p.contents[digest] }
 
 // newView looks at an observation. A host's facts must not be edited once they have been passed in: replace them.
-func (p *viewer) newView(s state.Cluster, run Run) *view {
-	upgrade := newUpgrade(p.source.newSnapshot(s, run))
-	return &view{Upgrade: upgrade, viewer: p, renderings: make([]*rendering, len(upgrade.hosts)), knownBroken: map[string][]string{}}
+func (p *Viewer) newView(s state.Cluster, run Run) *View {
+	upgrade := newVersions(p.source.newSnapshot(s, run))
+	return &View{Versions: upgrade, Viewer: p, renderings: make([]*rendering, len(upgrade.hosts)), knownBroken: map[string][]string{}}
 }
 
-// host is a node of the file with what is known about it.
-type host struct {
+// Host is a node of the file with what is known about it.
+type Host struct {
 	*spec.Node
 	// facts is nil for a host that could not be observed, and cause says why.
 	facts *state.Host
@@ -173,21 +173,21 @@ type host struct {
 	index int
 }
 
-func newHost(n *spec.Node, fact state.Fact[state.Host]) *host {
+func newHost(n *spec.Node, fact state.Fact[state.Host]) *Host {
 	if facts := fact.Get(); facts != nil && facts.Remains != nil {
-		return &host{Node: n, unrecorded: facts}
+		return &Host{Node: n, unrecorded: facts}
 	}
-	return &host{Node: n, facts: fact.Get(), cause: fact.Cause()}
+	return &Host{Node: n, facts: fact.Get(), cause: fact.Cause()}
 }
 
 // IP spares a copy of the node.
-func (h *host) IP() netip.Addr { return h.Address.First() }
+func (h *Host) IP() netip.Addr { return h.Address.First() }
 
-func (h *host) isControlPlane() bool { return h.Role == spec.ControlPlane }
+func (h *Host) isControlPlane() bool { return h.Role == spec.ControlPlane }
 
 // outranks says that a host's word on the keys counts for more than another identity.
 // A removed host may have made a stage that no other has heard of.
-func (h *host) outranks(other *state.Identity) bool {
+func (h *Host) outranks(other *state.Identity) bool {
 	switch id := h.facts.Identity; {
 	case id.Generation != other.Generation:
 		return id.Generation > other.Generation
@@ -198,19 +198,19 @@ func (h *host) outranks(other *state.Identity) bool {
 	}
 }
 
-func (h *host) member() state.Member { return state.Member{Name: h.Name, Address: h.IP()} }
+func (h *Host) member() state.Member { return state.Member{Name: h.Name, Address: h.IP()} }
 
-func (h *host) serves(process string) bool {
+func (h *Host) serves(process string) bool {
 	return h.facts != nil && h.facts.Processes[process].Healthy
 }
 
 // step makes a harmless step on the host.
-func (h *host) step(kind Kind, reason string, actions ...Action) Step {
+func (h *Host) step(kind Kind, reason string, actions ...Action) Step {
 	return Step{Node: h.Name, Host: h.IP(), Kind: kind, Reason: reason, Impact: None, Actions: actions}
 }
 
 // stepOn makes a harmless step on one of the host's components.
-func (h *host) stepOn(name, reason string, actions ...Action) Step {
+func (h *Host) stepOn(name, reason string, actions ...Action) Step {
 	step := h.step(KindComponents, reason, actions...)
 	step.Names = []string{name}
 	return step
@@ -238,8 +238,8 @@ func NodeName(n spec.Node, facts *state.Host, roster *state.Roster) string {
 }
 
 // newSnapshot sorts out an observation.
-func (p *basis) newSnapshot(s state.Cluster, run Run) *Snapshot {
-	v := &Snapshot{basis: p, state: s, run: run, busy: map[Key]bool{}, disrupted: map[netip.Addr]bool{}}
+func (p *Basis) newSnapshot(s state.Cluster, run Run) *Snapshot {
+	v := &Snapshot{Basis: p, Observed: s, run: run, busy: map[Key]bool{}, disrupted: map[netip.Addr]bool{}}
 	for _, step := range run.Running {
 		v.busy[step.Key()] = true
 		if step.Disruptive() {
@@ -248,8 +248,8 @@ func (p *basis) newSnapshot(s state.Cluster, run Run) *Snapshot {
 	}
 	v.applied, v.roster = s.Records(p.goal.Cluster.Name)
 	v.generation = s.Generation(p.goal.Cluster.Name)
-	v.queue, v.underWay = s.Queue(p.goal.Cluster.Name), map[string]state.QueueEntry{}
-	for _, e := range v.queue.Entries {
+	v.Queued, v.underWay = s.Queue(p.goal.Cluster.Name), map[string]state.QueueEntry{}
+	for _, e := range v.Queued.Entries {
 		if e.UnderWay() {
 			v.underWay[e.Node] = e
 		}
@@ -276,13 +276,13 @@ func (p *basis) newSnapshot(s state.Cluster, run Run) *Snapshot {
 }
 
 // hearIdentity takes a host's identity for the cluster's, unless a better one is known.
-func (v *Snapshot) hearIdentity(h *host) {
+func (v *Snapshot) hearIdentity(h *Host) {
 	id, name := h.facts.Identity, v.goal.Cluster.Name
 	if id == nil || h.removed && id.Cluster != name {
 		return // a removed host is free to join another cluster
 	}
-	if v.cluster == nil || id.Cluster == name && (v.cluster.Cluster != name || h.outranks(v.cluster)) {
-		v.cluster = id
+	if v.Identity == nil || id.Cluster == name && (v.Identity.Cluster != name || h.outranks(v.Identity)) {
+		v.Identity = id
 	}
 	v.bootstrapped = v.bootstrapped || id.Bootstrapped
 }
@@ -290,7 +290,7 @@ func (v *Snapshot) hearIdentity(h *host) {
 func (v *Snapshot) addHosts() {
 	file, gone := v.goal.Cluster, map[netip.Addr]bool{}
 	removed := map[string]bool{}
-	for _, r := range v.recorded().Nodes {
+	for _, r := range v.recordedRoster().Nodes {
 		if r.Removed {
 			removed[r.Name] = true
 		}
@@ -298,7 +298,7 @@ func (v *Snapshot) addHosts() {
 	v.removals = removed
 	for i := range file.Nodes {
 		n := &file.Nodes[i]
-		h := newHost(n, v.state.Hosts[n.IP()])
+		h := newHost(n, v.Observed.Hosts[n.IP()])
 		if n.Name == "" {
 			h.Node = new(*n)
 			h.Name = NodeName(*n, h.facts, v.roster)
@@ -307,19 +307,19 @@ func (v *Snapshot) addHosts() {
 			gone[n.IP()] = true
 		}
 		if target := v.scope.Leaving; target != nil && n.IP() == target.IP() && h.Name == target.Name {
-			v.target = h
+			v.Leaving = h
 		}
 		v.hosts = append(v.hosts, h)
 	}
-	if target := v.scope.Leaving; target != nil && v.target == nil {
-		v.target = newHost(target, v.state.Hosts[target.IP()])
-		v.target.removed = removed[target.Name]
-		if heir := v.heirOf(v.target); heir != nil {
-			v.target.facts, v.target.unrecorded, v.target.cause = nil, nil, fmt.Errorf("its address now belongs to %s", heir.Name)
+	if target := v.scope.Leaving; target != nil && v.Leaving == nil {
+		v.Leaving = newHost(target, v.Observed.Hosts[target.IP()])
+		v.Leaving.removed = removed[target.Name]
+		if heir := v.heirOf(v.Leaving); heir != nil {
+			v.Leaving.facts, v.Leaving.unrecorded, v.Leaving.cause = nil, nil, fmt.Errorf("its address now belongs to %s", heir.Name)
 		}
-		v.hosts = append(v.hosts, v.target)
+		v.hosts = append(v.hosts, v.Leaving)
 	}
-	slices.SortFunc(v.hosts, func(a, b *host) int {
+	slices.SortFunc(v.hosts, func(a, b *Host) int {
 		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name), a.IP().Compare(b.IP()))
 	})
 
@@ -332,14 +332,14 @@ func (v *Snapshot) addHosts() {
 	for i, h := range v.hosts {
 		h.index = i
 		h.lost = h.facts == nil && slices.Contains(v.scope.Lost, h.Name)
-		excluded := h.removed || h.lost || h.InMaintenance() || h == v.target
+		excluded := h.removed || h.lost || h.InMaintenance() || h == v.Leaving
 		h.wanted = !excluded && v.selects(h)
 		h.managed = v.manages(h)
 	}
 }
 
 // manages says that the run may touch a host.
-func (v *Snapshot) manages(h *host) bool {
+func (v *Snapshot) manages(h *Host) bool {
 	switch {
 	case !h.wanted, h.facts == nil:
 		return false
@@ -351,14 +351,14 @@ func (v *Snapshot) manages(h *host) bool {
 }
 
 // heirOf returns the node that the file lists at an unlisted node's address, or nil.
-func (v *Snapshot) heirOf(h *host) *host {
-	if i := slices.IndexFunc(v.hosts, func(other *host) bool { return other != h && other.IP() == h.IP() }); i >= 0 {
+func (v *Snapshot) heirOf(h *Host) *Host {
+	if i := slices.IndexFunc(v.hosts, func(other *Host) bool { return other != h && other.IP() == h.IP() }); i >= 0 {
 		return v.hosts[i]
 	}
 	return nil
 }
 
-func (v *Snapshot) selects(h *host) bool {
+func (v *Snapshot) selects(h *Host) bool {
 	switch {
 	case v.scope.Hosts != nil:
 		return v.scope.Hosts(h.IP())
@@ -370,7 +370,7 @@ func (v *Snapshot) selects(h *host) bool {
 }
 
 // labelsOf has those of the file and of the Node.
-func (v *Snapshot) labelsOf(h *host) labels.Set {
+func (v *Snapshot) labelsOf(h *Host) labels.Set {
 	var system state.System
 	if h.facts != nil {
 		system = h.facts.System
@@ -381,24 +381,24 @@ func (v *Snapshot) labelsOf(h *host) labels.Set {
 }
 
 // node returns the zero value for a Node that is not there, or not known.
-func (v *Snapshot) node(h *host) state.Node {
-	if api := v.state.API.Get(); api != nil {
+func (v *Snapshot) node(h *Host) state.Node {
+	if api := v.Observed.API.Get(); api != nil {
 		return api.Nodes[h.Name]
 	}
 	return state.Node{}
 }
 
 // holds says that a host can be seen to have this cluster's identity.
-func (v *Snapshot) holds(h *host) bool {
-	return h.facts != nil && h.facts.Identity != nil && v.cluster != nil && h.facts.Identity.ClusterID == v.cluster.ClusterID
+func (v *Snapshot) holds(h *Host) bool {
+	return h.facts != nil && h.facts.Identity != nil && v.Identity != nil && h.facts.Identity.ClusterID == v.Identity.ClusterID
 }
 
 // isCurrent says that a host has the identity of the cluster as it is since the last restore.
-func (v *Snapshot) isCurrent(h *host) bool {
+func (v *Snapshot) isCurrent(h *Host) bool {
 	return v.holds(h) && h.facts.Identity.Generation == v.generation
 }
 
-func (v *Snapshot) recorded() state.Roster {
+func (v *Snapshot) recordedRoster() state.Roster {
 	if v.roster == nil {
 		return state.Roster{}
 	}
@@ -406,14 +406,14 @@ func (v *Snapshot) recorded() state.Roster {
 }
 
 // recordedRemoved says that the roster has a host's removal, even if it is to rejoin.
-func (v *Snapshot) recordedRemoved(h *host) bool {
+func (v *Snapshot) recordedRemoved(h *Host) bool {
 	return v.removals[h.Name]
 }
 
 // founders are the members that the cluster was, or will be, bootstrapped with.
 func (v *Snapshot) founders() []state.Member {
-	if v.cluster != nil {
-		return v.cluster.Founders
+	if v.Identity != nil {
+		return v.Identity.Founders
 	}
 	var members []state.Member
 	for _, h := range v.controlPlane {
@@ -424,14 +424,14 @@ func (v *Snapshot) founders() []state.Member {
 	return members
 }
 
-func (v *Snapshot) founderHosts() []*host {
-	return slices.DeleteFunc(slices.Clone(v.controlPlane), func(h *host) bool { return !slices.Contains(v.founders(), h.member()) })
+func (v *Snapshot) founderHosts() []*Host {
+	return slices.DeleteFunc(slices.Clone(v.controlPlane), func(h *Host) bool { return !slices.Contains(v.founders(), h.member()) })
 }
 
 // voters are etcd's own word, or while it is down the last that was recorded. The
 // file has no say: a line deleted from it is still a member.
 func (v *Snapshot) voters() []state.Member {
-	etcd := v.state.Etcd.Get()
+	etcd := v.Observed.Etcd.Get()
 	switch {
 	case etcd == nil && v.roster != nil:
 		return v.roster.Voters
@@ -448,7 +448,7 @@ func (v *Snapshot) voters() []state.Member {
 	return slices.Clip(v.knownVoters)
 }
 
-func (v *Snapshot) isVoter(h *host) bool {
+func (v *Snapshot) isVoter(h *Host) bool {
 	return slices.ContainsFunc(v.voters(), func(m state.Member) bool { return v.hostOf(m) == h })
 }
 
@@ -456,7 +456,7 @@ func majority(voters int) int { return voters/2 + 1 }
 
 // hostOf returns nil for a member that the file does not list. It goes by name,
 // since an address can change, except for a member that has none yet.
-func (v *Snapshot) hostOf(m state.Member) *host {
+func (v *Snapshot) hostOf(m state.Member) *Host {
 	if named := v.named(m.Name); named != nil {
 		return named[0]
 	}
@@ -472,9 +472,9 @@ func (v *Snapshot) hostOf(m state.Member) *host {
 }
 
 // named has more than one host only for a file that is refused.
-func (v *Snapshot) named(name string) []*host {
+func (v *Snapshot) named(name string) []*Host {
 	if v.byName == nil {
-		v.byName = make(map[string][]*host, len(v.hosts))
+		v.byName = make(map[string][]*Host, len(v.hosts))
 		for _, h := range v.hosts {
 			v.byName[h.Name] = append(v.byName[h.Name], h)
 		}
@@ -482,7 +482,7 @@ func (v *Snapshot) named(name string) []*host {
 	return v.byName[name]
 }
 
-func names(hosts []*host) []string {
+func namesOf(hosts []*Host) []string {
 	out := make([]string, len(hosts))
 	for i, h := range hosts {
 		out[i] = h.Name

@@ -7,15 +7,15 @@ import (
 
 // Rolls says that the step restarts something that is sound, as one of a batch.
 func (s Step) Rolls() bool {
-	return s.Disruptive() && (s.Disruption.class == rollControlPlane || s.Disruption.class == rollWorker)
+	return s.Disruptive() && (s.Disruption.class == ClassControlPlane || s.Disruption.class == ClassWorker)
 }
 
-// witnesses returns the hosts that a rollout's next batch rests on, beside etcd and the API: its
+// hostsToRefresh returns the hosts that a rollout's next batch rests on, beside etcd and the API: its
 // own, the control plane, the batch before, which may have failed since, and any whose
 // Node is not Ready. For a first batch, and for any other decision, it returns nil. So it does for
 // workers of a small cluster, which can afford to find a stopped process before its Node shows it.
 // That the other hosts are still there is for the engine to find out, by their connections.
-func (v *view) witnesses(steps []Step) []netip.Addr {
+func (v *View) hostsToRefresh(steps []Step) []netip.Addr {
 	rests := map[netip.Addr]bool{}
 	for _, step := range steps {
 		if step.Rolls() {
@@ -27,7 +27,7 @@ func (v *view) witnesses(steps []Step) []netip.Addr {
 	if len(rests) == 0 || !slices.ContainsFunc(v.run.Done, Step.Rolls) {
 		return nil
 	}
-	takesWorker := slices.ContainsFunc(steps, func(s Step) bool { return s.Rolls() && s.Disruption.class == rollWorker })
+	takesWorker := slices.ContainsFunc(steps, func(s Step) bool { return s.Rolls() && s.Disruption.class == ClassWorker })
 	if takesWorker && len(v.hosts) <= smallCluster {
 		return nil
 	}

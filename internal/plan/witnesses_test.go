@@ -19,8 +19,8 @@ func TestEachBatchOfWorkersInASmallClusterRestsOnEveryHost(t *testing.T) {
 	first := planner.Next(w.observe(), Run{}).Steps
 	w.perform(first[0])
 	run := Run{Done: first}
-	if d := planner.Next(w.observe(), run); len(d.Steps) != 1 || !d.Steps[0].Rolls() || d.Witnesses != nil {
-		t.Errorf("%v rests on %v, want every host", d.Steps, d.Witnesses)
+	if d := planner.Next(w.observe(), run); len(d.Steps) != 1 || !d.Steps[0].Rolls() || d.Refresh != nil {
+		t.Errorf("%v rests on %v, want every host", d.Steps, d.Refresh)
 	}
 	w.down[address("w4")] = true // its Node is still Ready
 	if d := planner.Next(w.observe(), run); slices.ContainsFunc(d.Steps, Step.Rolls) || len(d.Refusals) != 1 {
@@ -50,8 +50,8 @@ func TestABatchOfALargeClusterRestsOnTheControlPlaneTheLastBatchAndAilingNodes(t
 		for _, name := range want {
 			addrs = append(addrs, address(name))
 		}
-		if len(d.Steps) != 1 || !d.Steps[0].IsOf(component.Kubelet) || !slices.Equal(d.Witnesses, addrs) {
-			t.Fatalf("%v rests on %v, want %v", d.Steps, d.Witnesses, addrs)
+		if len(d.Steps) != 1 || !d.Steps[0].IsOf(component.Kubelet) || !slices.Equal(d.Refresh, addrs) {
+			t.Fatalf("%v rests on %v, want %v", d.Steps, d.Refresh, addrs)
 		}
 		w.perform(d.Steps[0])
 		run.Done = append(run.Done, d.Steps[0])

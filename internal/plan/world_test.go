@@ -287,10 +287,10 @@ func (w *world) run(planner *Planner, survives func(Step) bool) (rounds, end []s
 				w.t.Fatal(err)
 			}
 			if in, fails := w.fails(step); fails {
-				if step.FailedIn = in; !planner.SetsAside(w.observe(), run, step) {
+				if step.FailedIn = in; !planner.Defers(w.observe(), run, step) {
 					return rounds, w.fail(planner, run, step)
 				}
-				progress.SetAside(step)
+				progress.Defer(step)
 				run.Failed, rounds = append(run.Failed, step), append(rounds, "    set aside: "+step.String())
 				continue
 			}

@@ -49,7 +49,7 @@ func (k *Keeper) workQueue(ctx context.Context, observed state.Cluster) (busy bo
 	if turn.Idle() {
 		k.excuse("queue")
 	} else {
-		k.attempt(ctx, "queue", fmt.Sprint(turn.Queue.Entries), func() (err error) {
+		k.attempt(ctx, "queue", fmt.Sprint(turn.Next.Entries), func() (err error) {
 			turn, _, err = k.link.Session.TakeTurn(ctx, queue, observed, engine.QueueJob{Serial: k.link.Applied.Serial, Holder: k.holder(), Events: k.emit, Redact: k.link.Redact})
 			if errors.Is(err, plan.ErrRefused) || errors.Is(err, engine.ErrApplied) {
 				return errStale // the host that reboots may be needed for a majority
@@ -58,7 +58,7 @@ func (k *Keeper) workQueue(ctx context.Context, observed state.Cluster) (busy bo
 			return err
 		})
 	}
-	return busy || slices.ContainsFunc(turn.Queue.Entries, state.QueueEntry.UnderWay)
+	return busy || slices.ContainsFunc(turn.Next.Entries, state.QueueEntry.UnderWay)
 }
 
 // lastBackup is the last that went where the cluster file says, or the zero value.

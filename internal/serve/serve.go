@@ -162,8 +162,8 @@ func (k *Keeper) planner() *plan.Planner {
 	return plan.New(k.goal(), plan.ForServe(k.allow()))
 }
 
-func (k *Keeper) queue() *plan.Queue {
-	return plan.NewQueue(k.goal(), plan.Policy{Allow: k.allow(), Unattended: true}, "")
+func (k *Keeper) queue() *plan.Worker {
+	return plan.NewWorker(k.goal(), plan.Policy{Allow: k.allow(), Unattended: true}, "")
 }
 
 func (k *Keeper) goal() plan.Goal {

@@ -100,8 +100,8 @@ func (r *run) loop(ctx context.Context) (plan.Decision, error) {
 		// Nothing is stopped, refused or called done on the strength of old facts.
 		decisive := slices.ContainsFunc(d.Steps, plan.Step.Decisive)
 		ends := len(d.Refusals) > 0 || len(d.Steps)+len(r.running) == 0
-		if (decisive || ends) && !r.known.areFresh(d.Witnesses) {
-			r.refresh(ctx, d.Witnesses)
+		if (decisive || ends) && !r.known.areFresh(d.Refresh) {
+			r.refresh(ctx, d.Refresh)
 			continue
 		}
 		if d.Retries {

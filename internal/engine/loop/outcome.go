@@ -41,9 +41,9 @@ func (r *run) takeIn(o Outcome) (goOn bool) {
 		r.interrupted = append(r.interrupted, a)
 		return true
 	}
-	if !o.Restarting && r.Planner.SetsAside(r.known.Cluster, r.soFar(), a.step) {
+	if !o.Restarting && r.Planner.Defers(r.known.Cluster, r.soFar(), a.step) {
 		r.deferred = append(r.deferred, a)
-		r.progress.SetAside(a.step)
+		r.progress.Defer(a.step)
 		return true
 	}
 	return r.fail(a)
