@@ -75,7 +75,7 @@ func (v *View) deferToPerson(proposed []Step) (steps []Step, notes []Note) {
 		case step.Kind.IsUpkeep():
 		case step.Waits():
 			continue
-		case len(step.Uploads()) > 0, v.lacksArtifacts(v.hostAt(step)) && !v.onlyRevives(step):
+		case len(step.Uploads()) > 0, v.needsUpload(v.hostAt(step)) && !v.onlyRevives(step):
 			why = "only slipway apply uploads"
 		case withheld != "" && !v.onlyRevives(step):
 			why = withheld
@@ -96,8 +96,8 @@ func (v *View) deferToPerson(proposed []Step) (steps []Step, notes []Note) {
 	return steps, notes
 }
 
-// lacksArtifacts takes a nil host, which lacks none.
-func (v *View) lacksArtifacts(h *Host) bool {
+// needsUpload takes a nil host, which lacks none.
+func (v *View) needsUpload(h *Host) bool {
 	return h != nil && slices.ContainsFunc(v.changes(h), func(c *Change) bool { return len(Step{Actions: c.uploads}.Uploads()) > 0 })
 }
 
