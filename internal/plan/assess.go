@@ -52,7 +52,7 @@ type Answers struct {
 
 // assessArtifacts refuses a run that needs a binary or an image which no bundle has.
 func assessArtifacts(v *View, d *Decision, _ func(Inquiry) Answers) {
-	d.Refusals = slices.Concat(d.Refusals, v.missingBytes(d.Steps), v.missingCargo())
+	d.Refusals = slices.Concat(d.Refusals, missingBytes(v, d.Steps), missingCargo(v))
 }
 
 // assessInstall has the programs judge the settings of a new cluster, or else the edits of a running one.
@@ -60,14 +60,14 @@ func assessInstall(v *View, d *Decision, inquire func(Inquiry) Answers) {
 	if v.bootstrapped {
 		assessEdits(v, d, inquire)
 	} else if len(d.Refusals) == 0 {
-		assessSettings(d, v.installTrials(), inquire)
+		assessSettings(d, installTrials(v), inquire)
 	}
 }
 
 // assessEdits has the programs judge the configurations that the run writes.
 func assessEdits(v *View, d *Decision, inquire func(Inquiry) Answers) {
 	if hops, _ := v.itinerary(); len(d.Refusals) == 0 {
-		assessSettings(d, v.editTrials(d.Steps, hops), inquire)
+		assessSettings(d, editTrials(v, d.Steps, hops), inquire)
 	}
 }
 
@@ -75,7 +75,7 @@ func assessEdits(v *View, d *Decision, inquire func(Inquiry) Answers) {
 func assessStaging(v *View, d *Decision, _ func(Inquiry) Answers) {
 	hops, _ := v.itinerary()
 	d.Downgrades = v.downgrades()
-	d.Refusals = append(d.Refusals, v.diskSpace(hops)...)
+	d.Refusals = append(d.Refusals, diskSpace(v, hops)...)
 }
 
 // assessUpgrade has the new versions judge the file's settings, and looks for APIs in use that they remove.
@@ -86,15 +86,15 @@ func assessUpgrade(v *View, d *Decision, inquire func(Inquiry) Answers) {
 		hops = slices.Insert(hops, 0, open) // the file may have changed since it was opened
 	}
 	if len(hops) > 0 && len(oneCluster(v)) == 0 {
-		inquiry := v.upgradeInquiry(hops, further)
-		d.Refusals = append(d.Refusals, v.judgeAnswers(inquiry, inquire(inquiry))...)
+		inquiry := upgradeInquiry(v, hops, further)
+		d.Refusals = append(d.Refusals, judgeAnswers(v, inquiry, inquire(inquiry))...)
 	}
 }
 
 // opens says that the run is to begin a hop, or would but for a refusal.
 func (v *Versions) opens() bool { return v.due != nil || v.offCourse != nil }
 
-func (v *View) missingBytes(steps []Step) []Refusal {
+func missingBytes(v *View, steps []Step) []Refusal {
 	var refusals []Refusal
 	seen := map[release.Artifact]bool{}
 	for _, step := range steps {
@@ -110,7 +110,7 @@ func (v *View) missingBytes(steps []Step) []Refusal {
 }
 
 // upgradeInquiry is told whether any of the hops has yet to be opened.
-func (v *View) upgradeInquiry(hops []*state.Hop, further bool) Inquiry {
+func upgradeInquiry(v *View, hops []*state.Hop, further bool) Inquiry {
 	last := hops[len(hops)-1]
 	inquiry := Inquiry{APIs: further && last.Kubernetes.Minor > v.course.Floor}
 	var trials trialSet
@@ -200,7 +200,7 @@ func rejections(trials []Trial, objections []string, then string) []Refusal {
 	return refusals
 }
 
-func (v *View) judgeAnswers(inquiry Inquiry, found Answers) []Refusal {
+func judgeAnswers(v *View, inquiry Inquiry, found Answers) []Refusal {
 	refusals := rejections(inquiry.Trials, found.Objections, ". The change can come with the upgrade")
 	slices.SortFunc(found.APIs, func(a, b state.DeprecatedAPI) int { return cmp.Compare(a.Name, b.Name) })
 	for _, api := range slices.Compact(found.APIs) {
@@ -230,7 +230,7 @@ const imageGrowth = 5
 const diskMargin = 256 << 20
 
 // mustStayFree is the space to leave on a disk that holds these folders, so that the kubelet evicts nothing.
-func (h *Host) mustStayFree(disk state.Disk, folders []string) int64 {
+func mustStayFree(h *Host, disk state.Disk, folders []string) int64 {
 	keep := int64(diskMargin)
 	for usual, signal := range map[string]string{layout.KubeletData: component.NodeFS, layout.ContainerdData: component.ImageFS} {
 		if slices.Contains(folders, usual) || slices.Contains(folders, h.Paths.Of(usual)) {
@@ -241,7 +241,7 @@ func (h *Host) mustStayFree(disk state.Disk, folders []string) int64 {
 }
 
 // diskSpace counts the artifacts of all hops, which are staged before the first.
-func (v *View) diskSpace(hops []*state.Hop) []Refusal {
+func diskSpace(v *View, hops []*state.Hop) []Refusal {
 	if len(hops) == 0 {
 		return nil
 	}
@@ -268,7 +268,7 @@ func (v *View) diskSpace(hops []*state.Hop) []Refusal {
 		}
 		for _, device := range slices.Sorted(maps.Keys(need)) {
 			disk := h.facts.Disks[folders[device][0]]
-			keep := h.mustStayFree(disk, folders[device])
+			keep := mustStayFree(h, disk, folders[device])
 			if need[device] > 0 && disk.Free-need[device] < keep {
 				refusals = append(refusals, Refusal{CodeDiskFull, h.Name,
 					fmt.Sprintf("%s has %d MiB free for %s; the upgrade takes %d MiB and must leave %d MiB", h.Name, disk.Free>>20, strings.Join(folders[device], ", "), need[device]>>20, keep>>20),

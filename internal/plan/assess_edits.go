@@ -13,7 +13,7 @@ import (
 var lenientReaders = map[string]string{layout.KubeletConfig: component.Kubelet, layout.ContainerdConfig: component.Containerd}
 
 // editTrials ask about the configurations that the steps write. A program that an upgrade replaces is left to that upgrade's trials.
-func (v *View) editTrials(steps []Step, hops []*state.Hop) []Trial {
+func editTrials(v *View, steps []Step, hops []*state.Hop) []Trial {
 	last := v.course.Hop
 	if len(hops) > 0 {
 		last = hops[len(hops)-1]
@@ -35,7 +35,7 @@ func (v *View) editTrials(steps []Step, hops []*state.Hop) []Trial {
 	var possible []Trial
 	for _, trial := range trials.list {
 		canUpload := v.goal.Catalog.Has(trial.Artifact) && !v.scope.SkipsEdits
-		if v.useStored(&trial) || canUpload {
+		if useStored(v, &trial) || canUpload {
 			possible = append(possible, trial)
 		}
 	}
@@ -43,7 +43,7 @@ func (v *View) editTrials(steps []Step, hops []*state.Hop) []Trial {
 }
 
 // useStored moves a trial to a host that has its program, if there is one, which spares an upload.
-func (v *View) useStored(trial *Trial) bool {
+func useStored(v *View, trial *Trial) bool {
 	path := component.StorePath(trial.Artifact)
 	i := slices.IndexFunc(v.managed, func(h *Host) bool { return h.facts.Binaries[path] == trial.Artifact.Size })
 	if i >= 0 {

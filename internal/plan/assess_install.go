@@ -32,7 +32,7 @@ func assessSettings(d *Decision, trials []Trial, inquire func(Inquiry) Answers) 
 	}
 }
 
-func (v *View) installTrials() []Trial {
+func installTrials(v *View) []Trial {
 	var trials trialSet
 	add := func(h *Host, trial *wire.Trial, settings spec.Settings) {
 		if trial != nil && trial.Artifact.Digest != "" {

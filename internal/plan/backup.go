@@ -51,7 +51,7 @@ func (r BackupRequest) Take(v *View) Verdict {
 	var fit []*Host
 	var why strings.Builder
 	for _, h := range v.controlPlane {
-		if reason := v.unfitForBackup(h); reason != "" {
+		if reason := unfitForBackup(v, h); reason != "" {
 			fmt.Fprintf(&why, "\n  %s: %s", h.Name, reason)
 		} else {
 			fit = append(fit, h)
@@ -72,7 +72,7 @@ func (r BackupRequest) Take(v *View) Verdict {
 	return Verdict{steps: []Step{best.step(KindBackup, "take a snapshot of etcd, verify it, and write it with the keys, encrypted, to "+r.To, archive)}, hold: true}
 }
 
-func (v *View) unfitForBackup(h *Host) string {
+func unfitForBackup(v *View, h *Host) string {
 	switch {
 	case h.facts == nil:
 		return h.cause.Error()

@@ -34,7 +34,7 @@ func ForRotation(request *RotateRequest, o Options) Operation {
 	phase.Checks = append(phase.Checks, adopted)
 	operation := o.operation(phase)
 	operation.Policy.NeedsCluster = true
-	return operation.noting(rotator.keyWarnings)
+	return noting(operation, rotator.keyWarnings)
 }
 
 // ForRestore first gives one host the data, and then is an apply.
@@ -56,7 +56,7 @@ func ForRestore(r *RestoreRequest, o Options) Operation {
 		Assessments: []Assessment{assessArtifacts}, // no drain meets the pods that the API has now
 	})
 	operation.Scope.Lost, operation.Policy.Revives = r.Lost, true
-	return operation.noting(r.revivalNotes)
+	return noting(operation, r.revivalNotes)
 }
 
 // applyPhase is the product's table of contents.
@@ -65,12 +65,12 @@ func applyPhase(o Options, rotator Rotator) Phase {
 	ready := After(awaitReadiness, applyObjects, syncNodeMetadata, uncordon)
 	rotate := After(rotator.rotation, syncMembers, applyObjects)
 	phase := Phase{
-		Notes: []Noter{(*View).skippedNodes},
+		Notes: []Noter{skippedNodes},
 		Checks: []Check{
 			oneCluster, fitHosts, supportedChange, fitLostRecords, fitRuntimes, mountedFlagFiles, fitUpgrade, rotator.fitKeys,
 			quietForUpgrade, uncorrupted, fitAdoption, fitAddons, allowedPolicies,
 		},
-		Remarks: []Noter{(*View).pendingNotes, (*View).courseNotes, rotator.rotationNotes, (*View).alarmNotes, (*View).queueNotes},
+		Remarks: []Noter{pendingNotes, courseNotes, rotator.rotationNotes, alarmNotes, queueNotes},
 		Rules: []Rule{
 			repairRecords,
 			olderGeneration,
@@ -100,9 +100,9 @@ func applyPhase(o Options, rotator Rotator) Phase {
 			rotate,
 			After(applyUserAddons, syncMembers, applyObjects, syncNodeMetadata, uncordon, ready, rotate),
 		},
-		Prepare:        (*View).behindFloor,
-		Finally:        append(proofs(rotator), (*View).awaitPaths),
-		Warnings:       []Noter{(*View).policyNotes},
+		Prepare:        behindFloor,
+		Finally:        append(proofs(rotator), awaitPaths),
+		Warnings:       []Noter{policyNotes},
 		Assessments:    []Assessment{assessArtifacts, assessPredictedDrains, assessInstall, assessStaging, assessUpgrade},
 		DefersFailures: true,
 	}
@@ -120,7 +120,7 @@ func proofs(rotator Rotator) []Rule {
 	return []Rule{
 		Require(hostsDone),
 		Require(clusterReadable),
-		Require((*View).muteDaemons, (*View).courseUnfinished, rotator.rotationUnfinished),
+		Require(muteDaemons, courseUnfinished, rotator.rotationUnfinished),
 		Require(addonsDone),
 	}
 }
@@ -128,7 +128,7 @@ func proofs(rotator Rotator) []Rule {
 // operation leads up to an apply's own phase: first hosts that have lost their ledger get a new one, and then kubeadm's are claimed.
 func (o Options) operation(last Phase) Operation {
 	phases := []Phase{{
-		While:          (*View).rebuilding,
+		While:          rebuilding,
 		Notes:          last.Notes,
 		Checks:         []Check{oneCluster},
 		Rules:          []Rule{rebuildLedgers},
@@ -140,12 +140,12 @@ func (o Options) operation(last Phase) Operation {
 	if o.Adopt {
 		claims := &Claims{}
 		phases = append(phases, Phase{
-			While:       (*View).claiming,
+			While:       claiming,
 			Notes:       last.Notes,
 			Checks:      []Check{claims.Fit, fitHosts, supportedChange, fitRuntimes, fitAdoption},
 			Rules:       []Rule{claims.Claim},
 			Finally:     proofs(Rotator{}),
-			Warnings:    []Noter{claims.Losses, (*View).policyNotes},
+			Warnings:    []Noter{claims.Losses, policyNotes},
 			Assessments: []Assessment{assessArtifacts, assessPredictedDrains},
 		})
 	}
@@ -166,7 +166,7 @@ func (o Options) policy() Policy {
 }
 
 // noting adds a note to every phase.
-func (o Operation) noting(n Noter) Operation {
+func noting(o Operation, n Noter) Operation {
 	for i, phase := range o.Phases {
 		o.Phases[i].Notes = append(slices.Clip(phase.Notes), n)
 	}
@@ -179,9 +179,9 @@ func ForStaging(o Options) Operation {
 	scope.Components = func(c *component.Component, running, _ bool) bool { return c.Staging && !running }
 	scope.Objects = func(state.ObjectRef, bool) bool { return false }
 	return Operation{Scope: scope, Policy: o.policy(), Preflight: inspectHosts, Phases: []Phase{{
-		Notes:       []Noter{(*View).skippedNodes},
+		Notes:       []Noter{skippedNodes},
 		Checks:      []Check{noOtherCluster, fitHosts, fitRuntimes, mountedFlagFiles, reachableVersions, uncorrupted, fitAdoption},
-		Remarks:     []Noter{(*View).pendingNotes, (*View).alarmNotes, (*View).queueNotes},
+		Remarks:     []Noter{pendingNotes, alarmNotes, queueNotes},
 		Rules:       []Rule{repairRecords, unfinishedSwaps, hostComponents},
 		Assessments: []Assessment{assessArtifacts, assessEdits, assessStaging},
 	}}}
@@ -194,16 +194,16 @@ func ForRestart(r *RestartRequest, allow Allow) Operation {
 		rules = []Rule{repairRecords, olderGeneration, unfinishedSwaps, renewInPlace} // nothing of the file is carried out, so it is not stored
 	}
 	return Operation{Scope: r.Scope(), Policy: Policy{Allow: allow, NeedsCluster: true}, Preflight: restartFlagFiles, Phases: []Phase{{
-		Notes: []Noter{(*View).skippedNodes},
+		Notes: []Noter{skippedNodes},
 		Checks: []Check{
 			oneCluster, fitHosts, supportedChange, fitLostRecords, fitRuntimes, mountedFlagFiles, knownVersions, r.KeepsVersions,
 			Rotator{}.fitKeys, uncorrupted, fitAdoption, allowedPolicies,
 		},
-		Remarks:     []Noter{(*View).pendingNotes, (*View).alarmNotes, (*View).queueNotes},
+		Remarks:     []Noter{pendingNotes, alarmNotes, queueNotes},
 		Rules:       rules,
-		Prepare:     (*View).behindFloor,
+		Prepare:     behindFloor,
 		Finally:     []Rule{Require(hostsDone)},
-		Warnings:    []Noter{(*View).policyNotes},
+		Warnings:    []Noter{policyNotes},
 		Assessments: []Assessment{assessPredictedDrains, assessEdits},
 	}}}
 }
@@ -211,9 +211,9 @@ func ForRestart(r *RestartRequest, allow Allow) Operation {
 // ForRemoval takes one node out of the cluster.
 func ForRemoval(node spec.Node, allow Allow) Operation {
 	return Operation{Scope: removalScope(node), Policy: Policy{Allow: allow, NeedsCluster: true, SkipsUserGate: true}, Phases: []Phase{{
-		Notes:       []Noter{(*View).skippedNodes},
+		Notes:       []Noter{skippedNodes},
 		Checks:      []Check{oneCluster, fitHosts, supportedNodeChange, uncorrupted},
-		Remarks:     []Noter{(*View).pendingNotes, (*View).alarmNotes, (*View).queueNotes},
+		Remarks:     []Noter{pendingNotes, alarmNotes, queueNotes},
 		Rules:       []Rule{repairRecords, olderGeneration, unfinishedSwaps, recordRoster, hostComponents, clusterAnswers, removeNode, applyObjects},
 		Finally:     []Rule{Require(hostsDone), Require(clusterReadable)},
 		Assessments: []Assessment{assessPredictedDrains},
@@ -227,7 +227,7 @@ func ForRelease() Operation {
 	phase.Rules = []Rule{repairRecords, unfinishedSwaps, renewInPlace, hostComponents, clusterAnswers, applyObjects, After(releaseMarks, applyObjects)}
 	phase.Assessments, phase.DefersFailures = []Assessment{assessArtifacts, assessPredictedDrains}, false
 	return Operation{Policy: Policy{HandsOver: true}, Phases: []Phase{
-		{While: (*View).letsGo, Notes: []Noter{heldHosts}, Rules: []Rule{letGo}, IgnoresQuorum: true},
+		{While: letsGo, Notes: []Noter{heldHosts}, Rules: []Rule{letGo}, IgnoresQuorum: true},
 		phase,
 	}}
 }
@@ -235,25 +235,25 @@ func ForRelease() Operation {
 // ForServe keeps the cluster as it was applied, with nobody at hand. It leaves members, versions, rotations and add-ons to a person.
 func ForServe(allow Allow) Operation {
 	return Operation{Policy: Policy{Allow: allow, Unattended: true}, Phases: []Phase{{
-		Notes: []Noter{(*View).skippedNodes},
+		Notes: []Noter{skippedNodes},
 		Checks: []Check{
 			fitUnattended, oneCluster, fitHosts, supportedChange, fitLostRecords, fitRuntimes, fitUpgrade, Rotator{}.fitKeys, uncorrupted, fitAdoption,
 		},
-		Remarks: []Noter{(*View).pendingNotes, (*View).courseNotes, Rotator{}.rotationNotes, (*View).alarmNotes, (*View).queueNotes},
+		Remarks: []Noter{pendingNotes, courseNotes, Rotator{}.rotationNotes, alarmNotes, queueNotes},
 		Rules: []Rule{
 			repairRecords, olderGeneration, giveKeys, recordSpec, recordRoster, unfinishedSwaps, renewInPlace, lostNodes,
 			retireProcesses, hostComponents, removeLeftovers, holdUnlessReadable, holdUnderAlarm, applyObjects, syncNodeMetadata, uncordon,
 		},
-		Filter:   (*View).deferToPerson,
-		Prepare:  (*View).behindFloor,
-		Warnings: []Noter{(*View).policyNotes},
+		Filter:   deferToPerson,
+		Prepare:  behindFloor,
+		Warnings: []Noter{policyNotes},
 	}}}
 }
 
 // ForDefrag shrinks etcd's databases, and clears a NOSPACE alarm.
 func ForDefrag(allow Allow) Operation {
 	return Operation{Policy: Policy{Allow: allow}, Reads: HostsAndEtcd, Phases: []Phase{{
-		Checks:  []Check{FirstOf((*View).strangers, readableEtcd)},
+		Checks:  []Check{FirstOf(strangers, readableEtcd)},
 		Remarks: []Noter{spaceNotes},
 		Rules:   []Rule{compactHistory, defragmentMembers, clearAlarm},
 	}}}
@@ -262,7 +262,7 @@ func ForDefrag(allow Allow) Operation {
 // ForBackup writes a backup, and removes old ones.
 func ForBackup(r BackupRequest) Operation {
 	return Operation{Reads: HostsAndEtcd, Phases: []Phase{{
-		Checks: []Check{(*View).strangers},
+		Checks: []Check{strangers},
 		Rules:  []Rule{r.Take, r.Retain},
 	}}}
 }

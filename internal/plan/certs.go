@@ -39,10 +39,10 @@ type CertificateStatus struct {
 // to be asked for. The notes name the hosts that could not be seen.
 func Certificates(goal Goal, s state.Cluster) ([]CertificateStatus, []Note) {
 	v := viewOf(goal, s)
-	return v.listCertificates(), slices.DeleteFunc(v.skippedNodes(), func(n Note) bool { return !n.LeftOut && !n.PutOff })
+	return listCertificates(v), slices.DeleteFunc(skippedNodes(v), func(n Note) bool { return !n.LeftOut && !n.PutOff })
 }
 
-func (v *View) listCertificates() []CertificateStatus {
+func listCertificates(v *View) []CertificateStatus {
 	var all []CertificateStatus
 	for _, h := range v.reachable {
 		if !v.holds(h) {
@@ -93,9 +93,9 @@ const dateLayout = "2006-01-02 15:04 MST"
 
 // keyFindings names the CA and the leaf that end first if that is soon, and work on the
 // keys or the data that has not been seen to its end.
-func (v *View) keyFindings() []Note {
-	found := v.revivalFindings()
-	soon := slices.DeleteFunc(v.listCertificates(), func(c CertificateStatus) bool { return !c.ExpiresSoon() })
+func keyFindings(v *View) []Note {
+	found := revivalFindings(v)
+	soon := slices.DeleteFunc(listCertificates(v), func(c CertificateStatus) bool { return !c.ExpiresSoon() })
 	slices.SortStableFunc(soon, func(a, b CertificateStatus) int { return a.Expires.Compare(b.Expires) })
 	for _, isCA := range []bool{true, false} {
 		i := slices.IndexFunc(soon, func(c CertificateStatus) bool { return c.IsCA == isCA })

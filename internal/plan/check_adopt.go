@@ -21,7 +21,7 @@ const compareWithAdopt = "slipway adopt writes a file that describes the cluster
 
 // Fit makes sure that kubeadm's hosts are one healthy cluster, and the file's.
 func (c *Claims) Fit(v *View) []Refusal {
-	refusals, hosts := v.strangers(), v.unclaimed()
+	refusals, hosts := strangers(v), v.unclaimed()
 	if v.Identity != nil {
 		refusals = oneCluster(v)
 	}
@@ -59,7 +59,7 @@ func (c *Claims) fitClaim(v *View, h *Host) []Refusal {
 	refuse := func(remedy, reason string, args ...any) {
 		refusals = append(refusals, Refusal{CodeCannotAdopt, h.Name, fmt.Sprintf(reason, args...), remedy})
 	}
-	k, set := h.facts.Kubeadm, v.adoptedKeys()
+	k, set := h.facts.Kubeadm, adoptedKeys(v)
 	if !slices.ContainsFunc(k.Claimed.Authorities[state.ClusterCA], func(ca state.Authority) bool { return ca.Digest == set.Signer(state.ClusterCA) }) {
 		refuse("List only the hosts of one cluster", "%s trusts another CA, so it belongs to another cluster", h.Name)
 		return refusals
@@ -107,7 +107,7 @@ func fitAdoption(v *View) []Refusal {
 	if v.opens() {
 		return adopted(v)
 	}
-	heirs := slices.DeleteFunc(v.heirHosts(), func(h *Host) bool {
+	heirs := slices.DeleteFunc(heirHosts(v), func(h *Host) bool {
 		return !slices.ContainsFunc(allPods, func(name string) bool { return h.processes()[name].Inherited })
 	})
 	if len(heirs) == 0 {
@@ -130,20 +130,20 @@ func fitAdoption(v *View) []Refusal {
 				fmt.Sprintf("%s runs etcd %s, and would get %s", h.Name, etcd.Artifact.Version, want.Version(release.Etcd)), "Set versions.etcd to one of the same minor that a bundle has"})
 		}
 	}
-	if back := v.adoptedDowngrades(heirs); len(back) > 0 && !v.policy.Allow.Downgrade {
+	if back := adoptedDowngrades(v, heirs); len(back) > 0 && !v.policy.Allow.Downgrade {
 		refusals = append(refusals, Refusal{
 			Code:   CodeNeedsDowngrade,
 			Reason: "this is a downgrade: " + strings.Join(back, ", "),
 			Remedy: "List a bundle that has what runs, and pin it under versions. To accept it: --allow downgrade",
 		})
 	}
-	return append(refusals, v.wholeCluster(CodeCannotAdopt, "adopted")...)
+	return append(refusals, wholeCluster(v, CodeCannotAdopt, "adopted")...)
 }
 
 const finishAdoption = "Finish the adoption first, with the versions that the cluster runs"
 
 // heirHosts are the hosts on which some process is still as kubeadm set it up.
-func (v *View) heirHosts() []*Host {
+func heirHosts(v *View) []*Host {
 	if v.Identity == nil && !v.policy.Adopts {
 		return nil // they are refused as kubeadm's
 	}
@@ -152,7 +152,7 @@ func (v *View) heirHosts() []*Host {
 
 // adopted refuses a change of versions or keys until the adoption is finished.
 func adopted(v *View) []Refusal {
-	heirs := v.heirHosts()
+	heirs := heirHosts(v)
 	if len(heirs) == 0 {
 		return nil
 	}
@@ -164,7 +164,7 @@ func adopted(v *View) []Refusal {
 }
 
 // adoptedDowngrades names the parts of which the bundle has an older version than kubeadm's.
-func (v *View) adoptedDowngrades(heirs []*Host) []string {
+func adoptedDowngrades(v *View, heirs []*Host) []string {
 	var back []string
 	compare := func(name, runs string) {
 		if gets := v.inForce().Version(name); runs != "" && release.Older(gets, runs) {
@@ -185,7 +185,7 @@ func (v *View) adoptedDowngrades(heirs []*Host) []string {
 }
 
 // wholeCluster refuses unless every node takes part, and is in the cluster already.
-func (v *View) wholeCluster(code Code, what string) []Refusal {
+func wholeCluster(v *View, code Code, what string) []Refusal {
 	var refusals []Refusal
 	refuse := func(name, remedy, why string) {
 		refusals = append(refusals, v.unlessRecoverable(Refusal{code, name, fmt.Sprintf("a cluster is %s whole, and %s %s", what, name, why), remedy}, v.named(name)...))

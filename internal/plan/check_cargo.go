@@ -12,7 +12,7 @@ import (
 
 // missingCargo names the images that a bundle which is meant to be whole lacks, and that
 // a host has neither at hand nor a registry for.
-func (v *View) missingCargo() []Refusal {
+func missingCargo(v *View) []Refusal {
 	cargo := v.goal.Cargo
 	if cargo == nil || !cargo.Whole {
 		return nil

@@ -13,32 +13,32 @@ import (
 
 // supportedChange refuses, by name, the edits that a running cluster cannot take.
 func supportedChange(v *View) []Refusal {
-	if !v.isFilesCluster() {
+	if !isFilesCluster(v) {
 		return nil
 	}
-	return slices.Concat(v.fixedFields(), supportedNodeChange(v))
+	return slices.Concat(fixedFields(v), supportedNodeChange(v))
 }
 
 // supportedNodeChange is the part of that which concerns the nodes.
 func supportedNodeChange(v *View) []Refusal {
-	if !v.isFilesCluster() {
+	if !isFilesCluster(v) {
 		return nil
 	}
-	return slices.Concat(v.fixedNodes(), v.earlyRejoins(), v.earlyRetirements())
+	return slices.Concat(fixedNodes(v), earlyRejoins(v), earlyRetirements(v))
 }
 
-func (v *View) isFilesCluster() bool {
+func isFilesCluster(v *View) bool {
 	return v.Identity != nil && v.Identity.Cluster == v.goal.Cluster.Name
 }
 
-func (v *View) fixedFields() []Refusal {
+func fixedFields(v *View) []Refusal {
 	if v.applied == nil {
 		return nil
 	}
-	return v.changedFields(*v.applied, v.goal.Applied)
+	return changedFields(v, *v.applied, v.goal.Applied)
 }
 
-func (v *View) changedFields(was, now state.Applied) []Refusal {
+func changedFields(v *View, was, now state.Applied) []Refusal {
 	var refusals []Refusal
 	for _, field := range slices.Sorted(maps.Keys(was.Fixed)) {
 		if was.Fixed[field] != now.Fixed[field] && was.Fixed[field] != spec.None {
@@ -70,7 +70,7 @@ func (v *View) changedFields(was, now state.Applied) []Refusal {
 
 // earlyRejoins refuses to take back a host whose kubelet has outlived its Node. It
 // registers only when it starts.
-func (v *View) earlyRejoins() []Refusal {
+func earlyRejoins(v *View) []Refusal {
 	api := v.Observed.API.Get()
 	if api == nil {
 		return nil
@@ -87,7 +87,7 @@ func (v *View) earlyRejoins() []Refusal {
 
 // earlyRetirements refuses to make workers of broken members without which etcd has
 // no quorum. They cannot leave without one, and no step mends a worker's etcd.
-func (v *View) earlyRetirements() []Refusal {
+func earlyRetirements(v *View) []Refusal {
 	if !v.bootstrapped || v.scope.SkipsEdits || v.Observed.Etcd.Get() != nil {
 		return nil
 	}
@@ -108,7 +108,7 @@ func (v *View) earlyRetirements() []Refusal {
 	return refusals
 }
 
-func (v *View) fixedNodes() []Refusal {
+func fixedNodes(v *View) []Refusal {
 	var refusals []Refusal
 	for _, h := range v.reachable {
 		// Under another name a removal would find no Node to drain, and no member to take out.

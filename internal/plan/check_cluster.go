@@ -15,12 +15,12 @@ func oneCluster(v *View) []Refusal {
 	if refusals := noOtherCluster(v); len(refusals) > 0 {
 		return refusals
 	}
-	return v.changeable()
+	return changeable(v)
 }
 
 // noOtherCluster makes sure that the hosts which answer are blank, or this Slipway's to change.
 func noOtherCluster(v *View) []Refusal {
-	refusals := slices.Concat(v.strangers(), v.destroyed(), v.superseded(), v.lostLedgers())
+	refusals := slices.Concat(strangers(v), destroyed(v), superseded(v), lostLedgers(v))
 	switch {
 	case len(refusals) > 0:
 		return refusals
@@ -41,7 +41,7 @@ func noOtherCluster(v *View) []Refusal {
 }
 
 // changeable refuses unless the cluster has its keys and its data, and a majority of its control plane answers.
-func (v *View) changeable() []Refusal {
+func changeable(v *View) []Refusal {
 	switch name := v.goal.Cluster.Name; {
 	case v.unseeded():
 		return []Refusal{{
@@ -49,16 +49,16 @@ func (v *View) changeable() []Refusal {
 			Reason: "a restore was cut short on " + v.origin().Name + " before it had the data",
 			Remedy: "Run the same restore or recover command again",
 		}}
-	case v.servesOtherData():
+	case servesOtherData(v):
 		return []Refusal{{
 			Code:   CodeDataLost,
 			Reason: "etcd has lost the cluster's data, and has started empty",
 			Remedy: "Put " + layout.EtcdData + " back, or: slipway restore --from BACKUP. To give the cluster up: slipway destroy " + name,
 		}}
 	case v.Identity != nil && v.keyHolder() == nil && (v.keyMaker() == nil || v.scope.SkipsEdits):
-		return []Refusal{v.noKeyHolder()}
+		return []Refusal{noKeyHolder(v)}
 	case v.Identity == nil && v.listUnreachable(v.controlPlane) != "" && v.policy.NeedsCluster:
-		return []Refusal{v.unknownCluster()}
+		return []Refusal{unknownCluster(v)}
 	case !v.bootstrapped && v.policy.NeedsCluster:
 		return []Refusal{{
 			Code:   CodeNoCluster,
@@ -68,20 +68,20 @@ func (v *View) changeable() []Refusal {
 	case v.Identity == nil && len(v.unclaimed()) > 0:
 		return nil // fitHosts refuses them, and any voters are kubeadm's
 	case !v.bootstrapped && v.listUnreachable(v.inService()) != "":
-		return []Refusal{v.unknownCluster()}
+		return []Refusal{unknownCluster(v)}
 	}
-	if refusals := v.lockMajority(); refusals != nil {
+	if refusals := lockMajority(v); refusals != nil {
 		return refusals
 	}
-	return v.lostData()
+	return lostData(v)
 }
 
-func (v *View) servesOtherData() bool {
+func servesOtherData(v *View) bool {
 	api, recorded := v.Observed.API.Get(), v.recordedRoster().DataID
 	return api != nil && api.DataID != "" && recorded != "" && api.DataID != recorded
 }
 
-func (v *View) destroyed() []Refusal {
+func destroyed(v *View) []Refusal {
 	var refusals []Refusal
 	name := v.goal.Cluster.Name
 	for _, h := range v.reachable {
@@ -97,7 +97,7 @@ func (v *View) destroyed() []Refusal {
 }
 
 // strangers refuses hosts of any other cluster.
-func (v *View) strangers() []Refusal {
+func strangers(v *View) []Refusal {
 	var refusals []Refusal
 	name := v.goal.Cluster.Name
 	for _, h := range v.reachable {
@@ -118,7 +118,7 @@ func (v *View) strangers() []Refusal {
 
 // lockMajority refuses to act without a majority of the voters' hosts: another
 // run could hold the lock on the others.
-func (v *View) lockMajority() []Refusal {
+func lockMajority(v *View) []Refusal {
 	voters, seen := v.voters(), 0
 	for _, m := range voters {
 		if h := v.hostOf(m); h != nil && (h.facts != nil || v.canRebuild(h)) {
@@ -128,7 +128,7 @@ func (v *View) lockMajority() []Refusal {
 	if seen >= majority(len(voters)) {
 		return nil
 	}
-	return []Refusal{v.noMajority(seen)}
+	return []Refusal{noMajority(v, seen)}
 }
 
 func (v *Snapshot) inService() []*Host {

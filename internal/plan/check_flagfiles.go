@@ -18,9 +18,9 @@ const flagFilesCheck spec.Check = "flag-files"
 // mountedFlagFiles refuses to give a pod a flag whose file it has no mount for. A process that
 // has these settings already is no obstacle, so that it cannot keep anything else from being repaired.
 func mountedFlagFiles(v *View) []Refusal {
-	refusals := v.proxyFlagFiles()
+	refusals := proxyFlagFiles(v)
 	for _, h := range v.managed {
-		for _, c := range v.withFlagFiles(h) {
+		for _, c := range withFlagFiles(v, h) {
 			if !c.getsNewSettings() || !v.inScope(c) {
 				continue
 			}
@@ -34,7 +34,7 @@ func mountedFlagFiles(v *View) []Refusal {
 	return refusals
 }
 
-func (v *View) proxyFlagFiles() []Refusal {
+func proxyFlagFiles(v *View) []Refusal {
 	if !v.scope.IsWhole() || v.goal.Cluster.Network.KubeProxy == spec.None {
 		return nil
 	}
@@ -64,7 +64,7 @@ func unmounted(h *Host, c *Change, f component.FlagFile) Refusal {
 		"Add it to the component's files, or its folder to the component's mounts"}
 }
 
-func (v *View) withFlagFiles(h *Host) []*Change {
+func withFlagFiles(v *View, h *Host) []*Change {
 	if !h.managed {
 		return nil
 	}
@@ -80,11 +80,11 @@ func (v *View) withFlagFiles(h *Host) []*Change {
 func (c *Change) getsNewSettings() bool { return c.process.Fingerprint != c.Goal.Fingerprint }
 
 // hostsOwnFiles lists the files that flags name and that no run writes, so the host must have them.
-func (v *View) hostsOwnFiles(h *Host) []string {
+func hostsOwnFiles(v *View, h *Host) []string {
 	var paths []string
-	for _, c := range v.withFlagFiles(h) {
+	for _, c := range withFlagFiles(v, h) {
 		for _, f := range c.FlagFiles {
-			if f.OnHost != "" && !f.Written && !spec.OwnsPath(f.OnHost) && !v.writesFile(h, f.OnHost) {
+			if f.OnHost != "" && !f.Written && !spec.OwnsPath(f.OnHost) && !writesFile(v, h, f.OnHost) {
 				paths = append(paths, f.OnHost)
 			}
 		}
@@ -93,7 +93,7 @@ func (v *View) hostsOwnFiles(h *Host) []string {
 }
 
 // writesFile says that the run puts a file at a path, or below it. A restart writes only its own component's.
-func (v *View) writesFile(h *Host, path string) bool {
+func writesFile(v *View, h *Host, path string) bool {
 	isThere := func(f component.File) bool { return strings.HasPrefix(f.Path+"/", path+"/") }
 	return slices.ContainsFunc(v.changes(h), func(c *Change) bool {
 		return (!v.scope.SkipsEdits || v.inScope(c)) && slices.ContainsFunc(c.Files, isThere)
@@ -101,10 +101,10 @@ func (v *View) writesFile(h *Host, path string) bool {
 }
 
 // missingFlagFiles returns those that the run would start a process without, and those that only a later start would miss.
-func (v *View) missingFlagFiles(h *surveyed) (now, later []Refusal) {
-	for _, c := range v.withFlagFiles(h.Host) {
+func missingFlagFiles(v *View, h *surveyed) (now, later []Refusal) {
+	for _, c := range withFlagFiles(v, h.Host) {
 		missing := missingFrom(h.Host, c, h.Survey)
-		if restarts := c.process.Running && len(c.causes) > 0; restarts || c.process.Fingerprint == "" && h.isNew() {
+		if restarts := c.process.Running && len(c.causes) > 0; restarts || c.process.Fingerprint == "" && isNew(h.Host) {
 			now = append(now, missing...)
 		} else {
 			later = append(later, missing...)
@@ -128,7 +128,7 @@ func missingFrom(h *Host, c *Change, survey *state.Survey) []Refusal {
 func restartFlagFiles(v *View, d *Decision, inspect func(Inspection) Inspected) []Note {
 	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}}
 	for _, h := range v.managed {
-		if files := v.hostsOwnFiles(h); len(files) > 0 {
+		if files := hostsOwnFiles(v, h); len(files) > 0 {
 			inspection.Hosts[h.IP()] = wire.SurveyRequest{Files: files}
 		}
 	}

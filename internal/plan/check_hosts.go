@@ -14,10 +14,10 @@ import (
 
 // fitHosts refuses hosts that cannot become the nodes that the file describes.
 func fitHosts(v *View) []Refusal {
-	refusals, complete := v.unfitHosts(), map[string]bool{}
+	refusals, complete := unfitHosts(v), map[string]bool{}
 	for _, h := range v.managed {
 		if arch := h.facts.System.Arch; !complete[arch] && !v.scope.SkipsEdits {
-			lack := v.lackOfArtifacts(h)
+			lack := lackOfArtifacts(v, h)
 			refusals, complete[arch] = append(refusals, lack...), lack == nil
 		}
 	}
@@ -25,7 +25,7 @@ func fitHosts(v *View) []Refusal {
 }
 
 // unfitHosts leaves out what depends on the bundles.
-func (v *View) unfitHosts() []Refusal {
+func unfitHosts(v *View) []Refusal {
 	refusals, named := listedTwice(v.managed), map[string]*Host{}
 	for _, h := range v.managed {
 		refuse := func(remedy, reason string, args ...any) {
@@ -44,7 +44,7 @@ func (v *View) unfitHosts() []Refusal {
 		if virtual := v.goal.Cluster.API.Virtual(); virtual.IsValid() && !v.scope.SkipsEdits {
 			if slices.Contains(system.Addresses, virtual) {
 				refuse("Give api.virtualIP an address that nothing has", "has %s as an address of its own", virtual)
-			} else if h.isControlPlane() && !h.sharesSubnet(virtual) {
+			} else if h.isControlPlane() && !sharesSubnet(h, virtual) {
 				refuse("A virtual address moves only within one subnet. Put all control-plane nodes on it, or use api.endpoint",
 					"is not on the subnet of api.virtualIP %s", virtual)
 			}
@@ -62,7 +62,7 @@ func (v *View) unfitHosts() []Refusal {
 		if node := v.node(h); h.facts.Identity == nil && node.Ready && node.Address.IsValid() && node.Address != h.IP() {
 			refuse("Give it another name, or remove that node first: slipway remove "+node.Address.String(), "is the name of a running node at %s", node.Address)
 		}
-		if other := named[h.Name]; other != nil && !h.isSameMachine(other) {
+		if other := named[h.Name]; other != nil && !isSameMachine(h, other) {
 			refuse("Give each a name in the file", "is the name of both %s and %s", other.IP(), h.IP())
 		}
 		named[h.Name] = h
@@ -75,7 +75,7 @@ func listedTwice(hosts []*Host) []Refusal {
 	machines := map[string][]*Host{}
 	for _, h := range hosts {
 		seen := machines[h.facts.System.MachineID]
-		if i := slices.IndexFunc(seen, h.isSameMachine); i >= 0 {
+		if i := slices.IndexFunc(seen, func(other *Host) bool { return isSameMachine(h, other) }); i >= 0 {
 			refusals = append(refusals, Refusal{CodeUnfitHost, h.Name,
 				fmt.Sprintf("%s at %s is the same machine as %s at %s", h.Name, h.IP(), seen[i].Name, seen[i].IP()),
 				"Delete one of them from the file, or correct its ssh.host"})
@@ -86,17 +86,17 @@ func listedTwice(hosts []*Host) []Refusal {
 }
 
 // isSameMachine goes by the addresses too, since clones share a machine ID.
-func (h *Host) isSameMachine(other *Host) bool {
+func isSameMachine(h *Host, other *Host) bool {
 	a, b := &h.facts.System, &other.facts.System
 	return a.MachineID == b.MachineID && slices.Equal(a.Addresses, b.Addresses)
 }
 
 // sharesSubnet says that an address is on the link on which the host has its own.
-func (h *Host) sharesSubnet(addr netip.Addr) bool {
+func sharesSubnet(h *Host, addr netip.Addr) bool {
 	return slices.ContainsFunc(h.facts.OnLink, func(p netip.Prefix) bool { return p.Contains(addr) && p.Contains(h.Address.Like(addr)) })
 }
 
-func (v *View) lackOfArtifacts(h *Host) []Refusal {
+func lackOfArtifacts(v *View, h *Host) []Refusal {
 	wanted, inForce := v.goal.Applied.Artifacts, v.inForce()
 	if missing := wanted.Missing(h.facts.System.Arch); len(missing) > 0 {
 		return []Refusal{lacksArtifacts(h, v.goal.Applied.Kubernetes, missing)}

@@ -10,7 +10,7 @@ import (
 
 // dormantPolicies says that NetworkPolicies which have never been enforced are about to be, or "".
 // They may cut traffic that the cluster depends on.
-func (v *View) dormantPolicies() string {
+func dormantPolicies(v *View) string {
 	api := v.Observed.API.Get()
 	if api == nil || api.SomePolicy == "" {
 		return ""
@@ -31,14 +31,14 @@ func (v *View) dormantPolicies() string {
 const reviewPolicies = "Review them with kubectl get networkpolicy --all-namespaces. To accept that they may cut traffic: --allow outage"
 
 func allowedPolicies(v *View) []Refusal {
-	if warning := v.dormantPolicies(); warning != "" && !v.policy.Allow.Outage {
+	if warning := dormantPolicies(v); warning != "" && !v.policy.Allow.Outage {
 		return []Refusal{{Code: CodeNeedsOutage, Reason: warning, Remedy: reviewPolicies}}
 	}
 	return nil
 }
 
 // ipvsNotes tell of policies that Services get round: IPVS takes their traffic past the hook at which policies look.
-func (v *View) ipvsNotes() []Note {
+func ipvsNotes(v *View) []Note {
 	network, api := v.goal.Cluster.Network, v.Observed.API.Get()
 	if api == nil || api.SomePolicy == "" || network.CNI == spec.None || network.KubeProxy != "ipvs" {
 		return nil
@@ -48,8 +48,8 @@ func (v *View) ipvsNotes() []Note {
 }
 
 // policyNotes put the same in a plan, which refuses nothing that a flag can allow.
-func (v *View) policyNotes() []Note {
-	if warning := v.dormantPolicies(); warning != "" && v.policy.Allow.Outage {
+func policyNotes(v *View) []Note {
+	if warning := dormantPolicies(v); warning != "" && v.policy.Allow.Outage {
 		return []Note{{Code: CodePolicies, Message: warning + "\n  " + reviewPolicies}}
 	}
 	return nil

@@ -16,16 +16,16 @@ import (
 func fitRuntimes(v *View) []Refusal {
 	var refusals []Refusal
 	for _, h := range v.managed {
-		refusals = slices.Concat(refusals, v.unfitRuntime(h), h.unfitPaths())
+		refusals = slices.Concat(refusals, unfitRuntime(v, h), unfitPaths(h))
 	}
 	return refusals
 }
 
-func (h *Host) reinstall() string {
+func reinstall(h *Host) string {
 	return fmt.Sprintf("Set it back. To change it: slipway remove %s, and then slipway apply --rejoin %[1]s", h.Name)
 }
 
-func (v *View) unfitRuntime(h *Host) []Refusal {
+func unfitRuntime(v *View, h *Host) []Refusal {
 	has, asked := h.facts.System.Runtime, h.Runtime.Endpoint
 	refuse := func(remedy, reason string, args ...any) []Refusal {
 		return []Refusal{{CodeUnfitRuntime, h.Name, fmt.Sprintf(reason, args...), remedy}}
@@ -35,7 +35,7 @@ func (v *View) unfitRuntime(h *Host) []Refusal {
 	adopted := h.facts.System.KubeletDropIns != nil
 	switch {
 	case installed && asked != has.Endpoint && (asked != "" || !adopted):
-		return refuse(h.reinstall(), "runtime.endpoint of %s cannot change (%s → %s)", h.Name, cmp.Or(has.Endpoint, "none"), cmp.Or(asked, "none"))
+		return refuse(reinstall(h), "runtime.endpoint of %s cannot change (%s → %s)", h.Name, cmp.Or(has.Endpoint, "none"), cmp.Or(asked, "none"))
 	case has.Problem != "":
 		return refuse("Slipway leaves that runtime alone, so mend it on the host", "the runtime of %s at %s cannot be used: %s", h.Name, has.Endpoint, has.Problem)
 	case has.OtherCNI && v.goal.Cluster.Network.CNI != spec.None:
@@ -59,7 +59,7 @@ func (v *View) unfitRuntime(h *Host) []Refusal {
 	return nil
 }
 
-func (h *Host) unfitPaths() []Refusal {
+func unfitPaths(h *Host) []Refusal {
 	var refusals []Refusal
 	if len(h.facts.Occupied) > 0 {
 		refusals = append(refusals, Refusal{CodeUnfitHost, h.Name,
@@ -74,7 +74,7 @@ func (h *Host) unfitPaths() []Refusal {
 		// A worker has no say in where etcd's data lies.
 		if want := h.Paths.Of(usual); now != "" && now != want && (usual != layout.EtcdData || h.isControlPlane()) {
 			refusals = append(refusals, Refusal{CodeFixedSetting, h.Name,
-				fmt.Sprintf("paths.%s of %s cannot change once it is installed (%s → %s)", strings.TrimPrefix(usual, "/var/lib/"), h.Name, now, want), h.reinstall()})
+				fmt.Sprintf("paths.%s of %s cannot change once it is installed (%s → %s)", strings.TrimPrefix(usual, "/var/lib/"), h.Name, now, want), reinstall(h)})
 		}
 	}
 	return refusals

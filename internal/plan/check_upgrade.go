@@ -31,10 +31,10 @@ func fitUpgrade(v *View) []Refusal {
 		})
 	}
 	if open := v.course.Hop; open != nil && !v.opens() {
-		refusals = append(refusals, v.fitOwnImages(open)...)
+		refusals = append(refusals, fitOwnImages(v, open)...)
 	}
 	for _, hop := range hops {
-		refusals = slices.Concat(refusals, v.fitSkew(hop), v.fitForHop(hop), v.fitOwnImages(hop))
+		refusals = slices.Concat(refusals, fitSkew(v, hop), fitForHop(v, hop), fitOwnImages(v, hop))
 	}
 	return refusals
 }
@@ -45,7 +45,7 @@ func reachableVersions(v *View) []Refusal {
 	case v.recordedCourse == nil:
 		return knownVersions(v)
 	case !v.bootstrapped:
-		return v.bootstrapKeepsMinors()
+		return bootstrapKeepsMinors(v)
 	}
 	if _, refusal := v.itinerary(); refusal != nil {
 		return []Refusal{*refusal}
@@ -93,7 +93,7 @@ func (r *RestartRequest) KeepsVersions(v *View) []Refusal {
 	return nil
 }
 
-func (v *View) bootstrapKeepsMinors() []Refusal {
+func bootstrapKeepsMinors(v *View) []Refusal {
 	was, now := v.recordedCourse.Settled, v.goal.release()
 	if was.Kubernetes.Minor == now.Kubernetes.Minor && release.MinorOf(was.Artifacts.Version(release.Etcd)) == release.MinorOf(now.Artifacts.Version(release.Etcd)) {
 		return nil
@@ -147,7 +147,7 @@ func (v *Versions) wholeControlPlane() []Refusal {
 }
 
 // fitSkew counts the kubelets that this run leaves as they are.
-func (v *View) fitSkew(hop *state.Hop) []Refusal {
+func fitSkew(v *View, hop *state.Hop) []Refusal {
 	api := v.Observed.API.Get()
 	if api == nil {
 		return nil
@@ -165,7 +165,7 @@ func (v *View) fitSkew(hop *state.Hop) []Refusal {
 }
 
 // fitForHop checks what the hop's Kubernetes asks of hosts.
-func (v *View) fitForHop(hop *state.Hop) []Refusal {
+func fitForHop(v *View, hop *state.Hop) []Refusal {
 	var refusals []Refusal
 	needs := hop.Kubernetes.Needs()
 	if has := hop.Artifacts.Version(release.Containerd); release.Older(has, needs.Containerd) && !hop.Held {
@@ -198,7 +198,7 @@ func (h *Host) ownImages() map[string]string {
 }
 
 // fitOwnImages refuses to call a version installed that an image in the file replaces.
-func (v *View) fitOwnImages(hop *state.Hop) []Refusal {
+func fitOwnImages(v *View, hop *state.Hop) []Refusal {
 	var refusals []Refusal
 	for _, h := range v.managed {
 		images := h.ownImages()

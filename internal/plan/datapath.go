@@ -35,44 +35,44 @@ func PathTargets(c *spec.Cluster) *state.PathTargets {
 
 // dataPathOf returns what was found on a host, without the failures whose far end is down: that is
 // reported as what it is. It is nil for a host whose paths were not tried.
-func (v *View) dataPathOf(h *Host) *state.DataPath {
+func dataPathOf(v *View, h *Host) *state.DataPath {
 	if h.facts == nil || h.facts.DataPath == nil || v.Observed.API.Get() == nil {
 		return nil
 	}
 	found := *h.facts.DataPath
-	found.Paths = slices.DeleteFunc(slices.Clone(found.Paths), func(p state.Path) bool { return !p.Works() && !v.shouldWork(h, p) })
+	found.Paths = slices.DeleteFunc(slices.Clone(found.Paths), func(p state.Path) bool { return !p.Works() && !shouldWork(v, h, p) })
 	return &found
 }
 
-func (v *View) shouldWork(from *Host, p state.Path) bool {
+func shouldWork(v *View, from *Host, p state.Path) bool {
 	switch p.Kind {
 	case state.ToPods:
-		return slices.ContainsFunc(v.named(p.Peer), v.answersProbes)
+		return slices.ContainsFunc(v.named(p.Peer), func(h *Host) bool { return answersProbes(v, h) })
 	case state.ToService:
 		// A CoreDNS that is ready has reached the API, which shows that the operator's own proxy is there.
-		return v.goal.Cluster.Network.KubeProxy != spec.None || v.dnsServes()
+		return v.goal.Cluster.Network.KubeProxy != spec.None || dnsServes(v)
 	default:
-		return v.dnsServes() && !v.node(from).AwaitsNetwork()
+		return dnsServes(v) && !v.node(from).AwaitsNetwork()
 	}
 }
 
 // answersProbes goes by the Node alone for a host that this round has not looked at.
-func (v *View) answersProbes(h *Host) bool {
+func answersProbes(v *View, h *Host) bool {
 	if _, looked := v.Observed.Hosts[h.IP()]; !looked {
 		return v.node(h).Ready && !h.InMaintenance()
 	}
 	return !h.removed && h.facts != nil && h.facts.DataPath != nil && !h.facts.DataPath.FromHost
 }
 
-func (v *View) dnsServes() bool {
+func dnsServes(v *View) bool {
 	return slices.ContainsFunc(v.Observed.API.Get().Pods, func(p state.Pod) bool { return p.App == component.DNSApp && p.Ready })
 }
 
 // brokenPaths has those of each managed node that has any.
-func (v *View) brokenPaths() map[string][]state.Path {
+func brokenPaths(v *View) map[string][]state.Path {
 	broken := map[string][]state.Path{}
 	for _, h := range v.managed {
-		if found := v.dataPathOf(h); found != nil {
+		if found := dataPathOf(v, h); found != nil {
 			if paths := slices.DeleteFunc(found.Paths, state.Path.Works); len(paths) > 0 {
 				broken[h.Name] = paths
 			}
@@ -82,8 +82,8 @@ func (v *View) brokenPaths() map[string][]state.Path {
 }
 
 // awaitPaths is a run's very last step, so a broken path never holds back a change that may repair it.
-func (v *View) awaitPaths() Verdict {
-	broken := v.brokenPaths()
+func awaitPaths(v *View) Verdict {
+	broken := brokenPaths(v)
 	if len(broken) == 0 {
 		return Verdict{}
 	}
@@ -114,8 +114,8 @@ func (Carrying) Predict(c *state.Cluster, _ *state.Host) {
 
 // pathFindings has a line for each node and kind of path. A node that reaches no other's pods
 // is to blame for those that cannot reach its own, and they get no line for that.
-func (v *View) pathFindings() []Note {
-	broken := v.brokenPaths()
+func pathFindings(v *View) []Note {
+	broken := brokenPaths(v)
 	cutOff := map[string]bool{}
 	for _, h := range v.managed {
 		if toPods := func(p state.Path) bool { return p.Kind == state.ToPods }; slices.ContainsFunc(broken[h.Name], toPods) {
@@ -135,7 +135,7 @@ func (v *View) pathFindings() []Note {
 }
 
 // muteDaemons refuses to call a node done whose pod network passes its health check, and answers nothing else.
-func (v *View) muteDaemons() (refusals []Refusal) {
+func muteDaemons(v *View) (refusals []Refusal) {
 	for _, h := range v.managed {
 		if h.facts.DataPath.LacksProbe() && v.goal.Cluster.Network.CNI != spec.None && v.has(h, component.PodNetwork) {
 			refusals = append(refusals, Refusal{CodeUnhealthy, h.Name,
@@ -160,7 +160,7 @@ func Unreached(node string, fromHost bool, paths ...state.Path) string {
 }
 
 // displacedNotes name the nodes whose pod traffic cannot be tried yet.
-func (v *View) displacedNotes() []Note {
+func displacedNotes(v *View) []Note {
 	var notes []Note
 	for _, h := range v.managed {
 		if found := h.facts.DataPath; found != nil && found.Displaced {

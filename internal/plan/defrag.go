@@ -49,7 +49,7 @@ func readableEtcd(v *View) []Refusal {
 	}}
 }
 
-func (v *View) measuredVoters() []state.EtcdMember {
+func measuredVoters(v *View) []state.EtcdMember {
 	return slices.DeleteFunc(slices.Clone(v.Observed.Etcd.Get().Members), func(m state.EtcdMember) bool { return m.Learner })
 }
 
@@ -57,7 +57,7 @@ func (v *View) measuredVoters() []state.EtcdMember {
 // and API servers compact by themselves while they can write.
 func compactHistory(v *View) Verdict {
 	isCrowded := func(m state.EtcdMember) bool { return crowds(m.InUse, m.Quota) }
-	if len(v.run.Done) > 0 || !v.outOfSpace() && !slices.ContainsFunc(v.measuredVoters(), isCrowded) {
+	if len(v.run.Done) > 0 || !v.outOfSpace() && !slices.ContainsFunc(measuredVoters(v), isCrowded) {
 		return Verdict{}
 	}
 	step := Step{Kind: KindEtcdHistory, Reason: "compact: drop all old revisions", Impact: None, Actions: []Action{Compact{}}}
@@ -67,9 +67,9 @@ func compactHistory(v *View) Verdict {
 // defragmentMembers has a step for each member that this run has not come to. No observation says that a member needs it no more.
 func defragmentMembers(v *View) Verdict {
 	var answer Verdict
-	for _, m := range v.measuredVoters() {
+	for _, m := range measuredVoters(v) {
 		h := v.hostOf(m.Member)
-		if !v.canDefragment(m) || v.run.Has(Key{m.Name, component.Etcd}) {
+		if !canDefragment(v, m) || v.run.Has(Key{m.Name, component.Etcd}) {
 			continue
 		}
 		if lack := h.lacksRoom(layout.EtcdData, m.InUse); lack != "" {
@@ -85,7 +85,7 @@ func defragmentMembers(v *View) Verdict {
 }
 
 // canDefragment says that a member is seen to serve, and was measured unless this run is done with it.
-func (v *View) canDefragment(m state.EtcdMember) bool {
+func canDefragment(v *View, m state.EtcdMember) bool {
 	h := v.hostOf(m.Member)
 	return h != nil && v.steady(h, component.Etcd) && (m.Size > 0 || v.run.Has(Key{m.Name, component.Etcd}))
 }
@@ -101,8 +101,8 @@ func clearAlarm(v *View) Verdict {
 
 // spaceNotes name the members that are skipped, and those that are still short of space.
 func spaceNotes(v *View) (notes []Note) {
-	for _, m := range v.measuredVoters() {
-		if !v.canDefragment(m) {
+	for _, m := range measuredVoters(v) {
+		if !canDefragment(v, m) {
 			notes = append(notes, Note{
 				Code:    CodeUnhealthy,
 				Node:    m.Name,
@@ -111,7 +111,7 @@ func spaceNotes(v *View) (notes []Note) {
 			})
 		}
 	}
-	return slices.Concat(notes, v.alarmNotes(), Crowded(v.Observed.Etcd.Get()))
+	return slices.Concat(notes, alarmNotes(v), Crowded(v.Observed.Etcd.Get()))
 }
 
 // stillFull is the error for measured members that would raise their alarm again

@@ -18,7 +18,7 @@ type DestroyRequest struct {
 // SettleDestroy finds the hosts to clean.
 func SettleDestroy(c *spec.Cluster, s state.Cluster) *DestroyRequest {
 	v := viewOf(Goal{Cluster: c}, state.Cluster{Hosts: s.Hosts})
-	r := &DestroyRequest{refusals: append(v.strangers(), listedTwice(v.reachable)...)}
+	r := &DestroyRequest{refusals: append(strangers(v), listedTwice(v.reachable)...)}
 	for _, h := range v.hosts {
 		switch {
 		case v.canRebuild(h) && !h.removed:
@@ -67,13 +67,13 @@ func (r *DestroyRequest) Fit(*View) []Refusal { return r.refusals }
 func (r *DestroyRequest) Notes(*View) []Note { return r.notes }
 
 // Mark comes before any host is cleaned, so that what an interrupted destroy leaves is never taken for a cluster to repair.
-func (r *DestroyRequest) Mark(v *View) Verdict { return v.remaining(r.marks) }
+func (r *DestroyRequest) Mark(v *View) Verdict { return remaining(v, r.marks) }
 
 // Clean takes Slipway and Kubernetes off all hosts at once.
-func (r *DestroyRequest) Clean(v *View) Verdict { return v.remaining(r.cleanings) }
+func (r *DestroyRequest) Clean(v *View) Verdict { return remaining(v, r.cleanings) }
 
 // remaining offers the steps that are not done. A host that has been lost since the request was settled ends the run.
-func (v *View) remaining(steps []Step) (answer Verdict) {
+func remaining(v *View, steps []Step) (answer Verdict) {
 	done := map[Key]bool{}
 	for _, step := range v.run.Done {
 		done[step.Key()] = true

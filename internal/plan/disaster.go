@@ -21,7 +21,7 @@ const (
 func isObserved(h *Host) bool { return h.facts != nil || h.unrecorded != nil }
 
 // unknownCluster refuses a bootstrap while a host that may hold the cluster cannot be observed.
-func (v *View) unknownCluster() Refusal {
+func unknownCluster(v *View) Refusal {
 	what := "tell whether the cluster exists"
 	if v.Identity != nil {
 		what = "finish setting up the cluster"
@@ -38,7 +38,7 @@ func (v *View) unknownCluster() Refusal {
 }
 
 // noKeyHolder explains a cluster whose keys are on no host that can be observed.
-func (v *View) noKeyHolder() Refusal {
+func noKeyHolder(v *View) Refusal {
 	name := v.goal.Cluster.Name
 	r := Refusal{
 		Code:   CodeControlPlaneLost,
@@ -50,7 +50,7 @@ func (v *View) noKeyHolder() Refusal {
 	case len(absent) == len(v.controlPlane):
 		r.Code, r.Remedy = CodeUnreachable, awaitSilent+". If they are lost for good, list blank hosts in their place, and run slipway status"
 	case len(absent) > 0:
-		r.Remedy = fmt.Sprintf("Bring back %s, which may have the data. If that is lost for good: %s%s", baseNames(namesOf(absent)), restoreCommand, v.lostFlag())
+		r.Remedy = fmt.Sprintf("Bring back %s, which may have the data. If that is lost for good: %s%s", baseNames(namesOf(absent)), restoreCommand, lostFlag(v))
 	case !slices.ContainsFunc(v.controlPlane, func(h *Host) bool { return h.facts == nil || h.facts.Identity != nil }):
 		r.Reason = "every control-plane host is blank: " + r.Reason
 	}
@@ -63,7 +63,7 @@ func (v *Snapshot) etcdServes() bool {
 }
 
 // noMajority explains why too few of the voters' hosts can be observed.
-func (v *View) noMajority(seen int) Refusal {
+func noMajority(v *View, seen int) Refusal {
 	reason := fmt.Sprintf("only %d of the cluster's %d control-plane hosts can be reached%s", seen, len(v.voters()), v.listUnreachable(v.controlPlane))
 	r := Refusal{
 		Code:   CodeNoMajority,
@@ -72,13 +72,13 @@ func (v *View) noMajority(seen int) Refusal {
 	}
 	if !v.etcdServes() {
 		r.Code, r.Reason = CodeQuorumLost, "etcd has no quorum: "+reason
-		r.Remedy = "Bring them back, and list them all in the file. If they are lost for good: " + v.lastResort()
+		r.Remedy = "Bring them back, and list them all in the file. If they are lost for good: " + lastResort(v)
 	}
 	return v.unlessRecoverable(r, v.controlPlane...)
 }
 
 // lostData refuses if a voter has lost its data, and those that still have theirs cannot make a quorum.
-func (v *View) lostData() []Refusal {
+func lostData(v *View) []Refusal {
 	if !v.bootstrapped || v.scope.SkipsEdits || v.etcdServes() {
 		return nil
 	}
@@ -96,31 +96,31 @@ func (v *View) lostData() []Refusal {
 	if emptied == nil || withData >= majority(len(v.voters())) {
 		return nil
 	}
-	return []Refusal{v.noCopyFor(emptied)}
+	return []Refusal{noCopyFor(v, emptied)}
 }
 
-func (v *View) noCopyFor(h *Host) Refusal {
+func noCopyFor(v *View, h *Host) Refusal {
 	back := "Put " + layout.EtcdData + " back"
 	if absent := slices.DeleteFunc(slices.Clone(v.controlPlane), isObserved); len(absent) > 0 {
 		back += ", or bring back " + baseNames(namesOf(absent))
 	}
 	return v.unlessRecoverable(Refusal{CodeQuorumLost, h.Name,
 		fmt.Sprintf("etcd on %s has lost its data, and no quorum is left to give it a copy%s", h.Name, v.listUnreachable(v.controlPlane)),
-		back + ". Otherwise: " + v.lastResort()}, v.controlPlane...)
+		back + ". Otherwise: " + lastResort(v)}, v.controlPlane...)
 }
 
 // lastResort is the command that brings etcd back without its quorum: from a survivor if there is one, and else from a backup.
-func (v *View) lastResort() string {
+func lastResort(v *View) string {
 	for _, h := range v.controlPlane {
 		if v.isCurrent(h) && v.isVoter(h) && h.facts.EtcdData && h.facts.HoldsKeys() {
-			return "slipway recover --from " + h.Name + v.lostFlag()
+			return "slipway recover --from " + h.Name + lostFlag(v)
 		}
 	}
-	return restoreCommand + v.lostFlag()
+	return restoreCommand + lostFlag(v)
 }
 
 // lostFlag names the hosts that a restore or recovery must be told are off.
-func (v *View) lostFlag() string {
+func lostFlag(v *View) string {
 	lost := namesOf(slices.DeleteFunc(slices.Clone(v.controlPlane), func(h *Host) bool { return h.facts != nil }))
 	for _, m := range v.voters() {
 		if v.hostOf(m) == nil && v.roster != nil {

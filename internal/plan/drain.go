@@ -44,20 +44,20 @@ func pruneClause(pods []string) string {
 // assessPredictedDrains adds what the run's drains will meet, and keeps the pods that they may destroy.
 func assessPredictedDrains(v *View, d *Decision, inquire func(Inquiry) Answers) {
 	if drained := drainedBy(d.Steps); len(drained) == 0 && slices.ContainsFunc(d.Steps, Step.deletesNode) {
-		v.prunes = v.assessUndrainedRemoval(d, inquire)
+		v.prunes = assessUndrainedRemoval(v, d, inquire)
 	} else {
-		v.prunes = v.assessDrains(d, drained, inquire)
+		v.prunes = assessDrains(v, d, drained, inquire)
 	}
 }
 
 // assessDrains adds to a decision what the drains of some nodes will meet. It returns, by
 // node, the pods without a controller that they are allowed to destroy.
-func (v *View) assessDrains(d *Decision, nodes []string, inquire func(Inquiry) Answers) map[string][]string {
+func assessDrains(v *View, d *Decision, nodes []string, inquire func(Inquiry) Answers) map[string][]string {
 	if len(nodes) == 0 || v.Observed.API.Get() == nil {
 		return nil
 	}
 	found := inquirePods(d, nodes, inquire)
-	d.Notes = append(d.Notes, v.budgetNotes(found.Budgets, nodes)...)
+	d.Notes = append(d.Notes, budgetNotes(v, found.Budgets, nodes)...)
 	d.Notes = append(d.Notes, emptyDirNotes(found.EmptyDirPods, nodes)...)
 	prunes := map[string][]string{}
 	for _, node := range nodes {
@@ -76,7 +76,7 @@ func (v *View) assessDrains(d *Decision, nodes []string, inquire func(Inquiry) A
 
 // assessUndrainedRemoval returns the pods without a controller that go with a Node that is not Ready. They need
 // consent only on a host that still answers, where they may be at work. Those of a dead host are lost already.
-func (v *View) assessUndrainedRemoval(d *Decision, inquire func(Inquiry) Answers) map[string][]string {
+func assessUndrainedRemoval(v *View, d *Decision, inquire func(Inquiry) Answers) map[string][]string {
 	h := v.Leaving
 	pods := inquirePods(d, []string{h.Name}, inquire).BarePods[h.Name]
 	if len(pods) == 0 {
@@ -106,7 +106,7 @@ func inquirePods(d *Decision, nodes []string, inquire func(Inquiry) Answers) Ans
 
 // budgetNotes names the budgets that hold up a drain now. None is a reason to refuse, since
 // operators such as Longhorn's and CloudNativePG's open theirs only once they see the cordon.
-func (v *View) budgetNotes(budgets []state.Budget, drained []string) []Note {
+func budgetNotes(v *View, budgets []state.Budget, drained []string) []Note {
 	var notes []Note
 	for _, budget := range budgets {
 		held := slices.DeleteFunc(slices.Clone(budget.Nodes), func(name string) bool { return !slices.Contains(drained, name) })

@@ -27,18 +27,18 @@ func (p *Planner) Defers(s state.Cluster, run Run, failed Step) bool {
 		return failed.FailedIn != nil && (len(later) > 0 || len(run.Failed) > 1)
 	case failed.writesToAPI():
 		// The rollout may be what broke it, so that goes no further.
-		return !failed.InRollout || !v.restartPending(failed)
-	case failed.InRollout, !v.leavesClusterAsItWas(failed):
+		return !failed.InRollout || !restartPending(v, failed)
+	case failed.InRollout, !leavesClusterAsItWas(v, failed):
 		return false
 	}
 	changing := slices.ContainsFunc(run.Running, Step.changes)
-	return changing || v.restartPending(failed) || slices.ContainsFunc(v.addonsInTurn(), v.mayFix)
+	return changing || restartPending(v, failed) || slices.ContainsFunc(v.addonsInTurn(), func(a Addon) bool { return mayFix(v, a) })
 }
 
 // leavesClusterAsItWas says that a failed step has stopped nothing that was healthy, or has been undone.
-func (v *View) leavesClusterAsItWas(failed Step) bool {
+func leavesClusterAsItWas(v *View, failed Step) bool {
 	undone := failed.growsEtcd() || failed.replacesPods() != nil
-	return undone || failed.holdsRollout() || failed.awaitsControlPlane() || failed.Kind == KindSnapshot || v.startsOrRepairs(failed)
+	return undone || failed.holdsRollout() || failed.awaitsControlPlane() || failed.Kind == KindSnapshot || startsOrRepairs(v, failed)
 }
 
 func (s Step) changes() bool { return s.Impact != None }
@@ -77,22 +77,22 @@ func (s Step) awaitsControlPlane() bool {
 }
 
 // startsOrRepairs says that a step works on a host's components, and stops none that is healthy.
-func (v *View) startsOrRepairs(step Step) bool {
+func startsOrRepairs(v *View, step Step) bool {
 	h := v.hostAt(step)
 	return h != nil && h.facts != nil && v.changeOf(h, step.Components()[0]) != noChange && (!step.Disruptive() || step.Repairs())
 }
 
 // restartPending says that some host has an edit to come that must pass the gate, apart from a step's own work.
-func (v *View) restartPending(beside Step) bool {
+func restartPending(v *View, beside Step) bool {
 	return slices.ContainsFunc(v.managed, func(h *Host) bool {
 		return v.unwanted(h) != nil || slices.ContainsFunc(v.changes(h), func(c *Change) bool {
 			ownWork := h.Name == beside.Node && slices.Contains(beside.Components(), c.Name)
-			return !ownWork && v.awaitsEdit(h, c)
+			return !ownWork && awaitsEdit(v, h, c)
 		})
 	})
 }
 
-func (v *View) awaitsEdit(h *Host, c *Change) bool {
+func awaitsEdit(v *View, h *Host, c *Change) bool {
 	return v.mustRestart(h, c) || c.Name == component.OwnFiles && slices.ContainsFunc(c.staleFiles, h.hasFile)
 }
 
@@ -117,7 +117,7 @@ func (v *View) repairFailed(c *Change) bool {
 }
 
 // pastFailures returns the steps that may go on while others are set aside.
-func (v *View) pastFailures(steps []Step) []Step {
+func pastFailures(v *View, steps []Step) []Step {
 	if len(v.run.Failed) == 0 {
 		return steps
 	}
@@ -179,8 +179,8 @@ func (p *Planner) afterEdits(v *View) Decision {
 	anyEdit := func(done, failed Step) bool {
 		return done.changes() || done.OnAddon() || failed.holdsRollout() && !done.Waits()
 	}
-	switch addon, early := v.earlyAddon(); {
-	case early && !v.awaitsNewMinor(addon) && stillNeededWithout(restart):
+	switch addon, early := earlyAddon(v); {
+	case early && !awaitsNewMinor(v, addon) && stillNeededWithout(restart):
 		again.Steps, again.Refresh = []Step{v.addonStep(addon)}, nil
 	case stillNeededWithout(anyEdit):
 		again.Steps, again.Refresh = nil, nil
@@ -192,10 +192,10 @@ func (p *Planner) afterEdits(v *View) Decision {
 
 // earlyAddon returns the add-on to apply ahead of its time, if the hosts have all the edits that they can
 // get, and if it or a later one may be the fix.
-func (v *View) earlyAddon() (_ Addon, early bool) {
+func earlyAddon(v *View) (_ Addon, early bool) {
 	takesWrites := v.Observed.API.Get() != nil && v.Observed.Etcd.Get() != nil && len(v.alarms()) == 0
-	hostsDone := slices.ContainsFunc(v.run.Failed, Step.holdsRollout) || !v.restartPending(Step{})
-	if pending := v.addonsInTurn(); takesWrites && hostsDone && slices.ContainsFunc(pending, v.mayFix) {
+	hostsDone := slices.ContainsFunc(v.run.Failed, Step.holdsRollout) || !restartPending(v, Step{})
+	if pending := v.addonsInTurn(); takesWrites && hostsDone && slices.ContainsFunc(pending, func(a Addon) bool { return mayFix(v, a) }) {
 		return v.nextAddon(pending), true
 	}
 	return Addon{}, false
@@ -203,13 +203,13 @@ func (v *View) earlyAddon() (_ Addon, early bool) {
 
 // mayFix says that an add-on has an edit, such as to a webhook that rejects a write. A new one counts
 // only where no host is at fault, since it could hardly become ready otherwise.
-func (v *View) mayFix(a Addon) bool {
+func mayFix(v *View, a Addon) bool {
 	return v.correctsAddon(a) || v.Observed.Addons[a.Name].New && slices.ContainsFunc(v.run.Failed, Step.holdsRollout)
 }
 
 // awaitsNewMinor says that an add-on may get images for a minor that the control plane does not run yet.
 // A cloud controller, for one, must not be newer than the API servers.
-func (v *View) awaitsNewMinor(a Addon) bool {
+func awaitsNewMinor(v *View, a Addon) bool {
 	minor, found := v.goal.Applied.Kubernetes.Minor, v.Observed.Addons[a.Name]
 	runsIt := minor <= v.course.Settled.Kubernetes.Minor || minor == aimOf(v.course).Kubernetes.Minor && !v.awaits(state.NodeStage)
 	uncompared := !found.Gone && len(found.Changes)+len(found.Prunes) == 0
@@ -222,7 +222,7 @@ func (p *Planner) Withheld(s state.Cluster, run Run) []string {
 	if names := v.withheldEdits(); len(names) > 0 {
 		return []string{fmt.Sprintf("The edit of %s goes no further, since it may be the cause. Correct it, or repair what has failed", strings.Join(names, ", "))}
 	}
-	if addon, early := v.earlyAddon(); early && v.awaitsNewMinor(addon) {
+	if addon, early := earlyAddon(v); early && awaitsNewMinor(v, addon) {
 		return []string{fmt.Sprintf("The add-on %s may be meant for %s, and waits for it. To change it first, set kubernetes to the version that the control plane runs", addon.Name, v.goal.Applied.Kubernetes)}
 	}
 	if d := p.decide(s, run); d.gated {

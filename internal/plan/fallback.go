@@ -18,7 +18,7 @@ func (p *Planner) nameFallbacks(s state.Cluster, steps []Step) {
 	s = s.Clone()
 	for i, step := range steps {
 		if step.joins() {
-			p.newView(s, Run{}).markOutages(steps[i+1:])
+			markOutages(p.newView(s, Run{}), steps[i+1:])
 		}
 		step.Predict(&s)
 	}
@@ -27,7 +27,7 @@ func (p *Planner) nameFallbacks(s state.Cluster, steps []Step) {
 func (s Step) joins() bool { return s.Disruption.class == ClassJoin }
 
 // markOutages marks the restarts that would be outages now, and are not planned as such.
-func (v *View) markOutages(steps []Step) {
+func markOutages(v *View, steps []Step) {
 	for i, step := range steps {
 		if step.Disruption.class != ClassControlPlane || step.Impact == Outage || step.MayBeOutage {
 			continue

@@ -13,7 +13,7 @@ import (
 // This file has what status finds about processes, etcd and the API.
 
 // diagnose returns why a component's process is not healthy, and the code for that.
-func (v *View) diagnose(h *Host, c *Change) (Code, string) {
+func diagnose(v *View, h *Host, c *Change) (Code, string) {
 	// Its own fingerprint, since an old configuration is drift and not illness.
 	p := c.process
 	p.Outdated = false
@@ -33,7 +33,7 @@ func (v *View) diagnose(h *Host, c *Change) (Code, string) {
 }
 
 // componentFindings names the unhealthy processes. With a remedy for the whole control plane, that is its pods' too.
-func (v *View) componentFindings(remedy string) []Note {
+func componentFindings(v *View, remedy string) []Note {
 	var found []Note
 	for _, h := range v.managed {
 		if h.facts.Identity == nil {
@@ -43,7 +43,7 @@ func (v *View) componentFindings(remedy string) []Note {
 			if c.Runner == nil || c.process.Healthy {
 				continue
 			}
-			code, problem := v.diagnose(h, c)
+			code, problem := diagnose(v, h, c)
 			note := Note{Code: code, Node: h.Name, Message: fmt.Sprintf("%s on %s: %s", c.Name, h.Name, problem)}
 			switch {
 			case remedy != "" && c.ofControlPlane():
@@ -58,7 +58,7 @@ func (v *View) componentFindings(remedy string) []Note {
 }
 
 // passing returns the code of a reboot or restart of Slipway's on a control-plane host, or "".
-func (v *View) passing() Code {
+func passing(v *View) Code {
 	for _, h := range v.controlPlane {
 		switch {
 		case v.rebooting(h):
@@ -71,7 +71,7 @@ func (v *View) passing() Code {
 }
 
 // clusterFindings is given the refusals that explain the whole control plane, whose remedy then stands for any other.
-func (v *View) clusterFindings(explained []Refusal) []Note {
+func clusterFindings(v *View, explained []Refusal) []Note {
 	var remedy string
 	switch {
 	case len(explained) > 0:
@@ -79,12 +79,12 @@ func (v *View) clusterFindings(explained []Refusal) []Note {
 	case v.corruption() != nil:
 		remedy = v.corruption().Remedy()
 	}
-	found := v.componentFindings(remedy)
+	found := componentFindings(v, remedy)
 	// unreadable shows a remedy only if none has been shown.
 	unreadable := func(code Code, what string, cause error) {
 		message := what + " cannot be read: " + cause.Error()
 		if remedy == "" {
-			remedy = cmp.Or(v.passing(), code).Remedy("")
+			remedy = cmp.Or(passing(v), code).Remedy("")
 			message += "\n  " + remedy
 		}
 		found = append(found, Note{Code: code, Message: message, Remedy: remedy})
@@ -93,7 +93,7 @@ func (v *View) clusterFindings(explained []Refusal) []Note {
 	case cause == nil:
 	case v.corruption() != nil:
 		unreadable(CodeEtcdCorrupt, "etcd", cause)
-	case v.passing() == CodeRestarting && v.stillServes(component.Etcd):
+	case passing(v) == CodeRestarting && v.stillServes(component.Etcd):
 		// A host is not asked about etcd while another of its processes restarts.
 	default:
 		unreadable(CodeEtcdUnavailable, "etcd", cause)
@@ -109,7 +109,7 @@ func (v *View) clusterFindings(explained []Refusal) []Note {
 }
 
 // cordonNotes names the nodes that someone else has cordoned. Slipway lifts only its own cordons.
-func (v *View) cordonNotes() []Note {
+func cordonNotes(v *View) []Note {
 	var notes []Note
 	for _, h := range v.managed {
 		if v.node(h).CordonedByOther {

@@ -15,7 +15,7 @@ func hostsDone(v *View) []Refusal {
 	for _, h := range v.managed {
 		lostData := v.bootstrapped && !h.facts.EtcdData && v.isVoter(h) && v.Observed.Etcd.Get() == nil
 		if lostData && !v.scope.SkipsEdits {
-			return []Refusal{v.noCopyFor(h)}
+			return []Refusal{noCopyFor(v, h)}
 		}
 		if names := v.unwanted(h); names != nil {
 			return []Refusal{{CodeDrift, h.Name, fmt.Sprintf("%s still runs %s, which the file no longer has", h.Name, strings.Join(names, ", ")), "Run slipway apply first"}}

@@ -70,17 +70,17 @@ func admit(v *View, proposed []Step) ([]Step, []Refusal) {
 			admitted = append(admitted, step)
 		}
 	}
-	admitted = v.addonsBehindUserGate(admitted)
+	admitted = addonsBehindUserGate(v, admitted)
 	if len(v.disrupted) > 0 || len(waiting) == 0 {
 		return admitted, nil
 	}
 	active := slices.Concat(v.run.Running, admitted)
-	stocking, others := v.apartFromUploads(active)
+	stocking, others := apartFromUploads(v, active)
 	waiting = slices.DeleteFunc(waiting, func(step Step) bool {
 		return stocking[step.Host] || slices.ContainsFunc(others, func(other Step) bool { return holdsBack(other, step) })
 	})
 	slices.SortStableFunc(waiting, func(a, b Step) int {
-		return cmp.Or(cmp.Compare(a.Disruption.class, b.Disruption.class), cmp.Compare(v.leaderRank(a), v.leaderRank(b)), cmp.Compare(v.batchZone(a), v.batchZone(b)))
+		return cmp.Or(cmp.Compare(a.Disruption.class, b.Disruption.class), cmp.Compare(leaderRank(v, a), leaderRank(v, b)), cmp.Compare(batchZone(v, a), batchZone(v, b)))
 	})
 	var refusals []Refusal
 	for i, step := range waiting {
@@ -96,7 +96,7 @@ func admit(v *View, proposed []Step) ([]Step, []Refusal) {
 		switch {
 		case step.Disruption.class == ClassWorker:
 			var wait *Step
-			batch, wait, refusal = v.workersWithinLimit(waiting[i:])
+			batch, wait, refusal = workersWithinLimit(v, waiting[i:])
 			switch {
 			case len(batch) > 0:
 			case len(active) > 0:
@@ -106,14 +106,14 @@ func admit(v *View, proposed []Step) ([]Step, []Refusal) {
 			default:
 				return nil, []Refusal{*refusal}
 			}
-		case step.Disruption.class == ClassRepair && step.Disruption.stops[component.Etcd] && v.etcdIsDown():
+		case step.Disruption.class == ClassRepair && step.Disruption.stops[component.Etcd] && etcdIsDown(v):
 			// There is nothing to lose, and no member can recover alone.
 			batch = slices.DeleteFunc(waiting, func(s Step) bool { return s.Disruption.class != ClassRepair || !s.Disruption.stops[component.Etcd] })
 		}
 		for i := range batch {
 			batch[i].Batch = len(v.run.Done) + 1
 		}
-		return append(admitted, v.behindUserGate(batch)...), nil
+		return append(admitted, behindUserGate(v, batch)...), nil
 	}
 	if len(active) > 0 || len(refusals) == 0 {
 		return admitted, nil
@@ -122,7 +122,7 @@ func admit(v *View, proposed []Step) ([]Step, []Refusal) {
 }
 
 // etcdIsDown says that every voter can be seen, and none serves.
-func (v *View) etcdIsDown() bool {
+func etcdIsDown(v *View) bool {
 	return !slices.ContainsFunc(v.voters(), func(m state.Member) bool {
 		h := v.hostOf(m)
 		return h == nil || h.facts == nil || h.serves(component.Etcd)
@@ -130,7 +130,7 @@ func (v *View) etcdIsDown() bool {
 }
 
 // apartFromUploads returns the workers that steps send artifacts to without starting anything, and the other steps.
-func (v *View) apartFromUploads(steps []Step) (stocking map[netip.Addr]bool, others []Step) {
+func apartFromUploads(v *View, steps []Step) (stocking map[netip.Addr]bool, others []Step) {
 	stocking = map[netip.Addr]bool{}
 	for _, step := range steps {
 		if h := v.hostAt(step); step.Until == nil && len(step.Uploads()) > 0 && h != nil && !h.isControlPlane() && !v.isVoter(h) {
@@ -159,7 +159,7 @@ func holdsBack(harmless, disruptive Step) bool {
 
 // leaderRank ranks a step by the leaders that it stops. Those go last, so that
 // leadership moves once, and etcd's last of all, since moving it can drop a write.
-func (v *View) leaderRank(step Step) int {
+func leaderRank(v *View, step Step) int {
 	h, rank := v.hostAt(step), 0
 	if h == nil {
 		return 0
@@ -189,7 +189,7 @@ func (v *Snapshot) hostAt(step Step) *Host {
 	return nil
 }
 
-func (v *View) batchZone(step Step) string {
+func batchZone(v *View, step Step) string {
 	if h := v.hostAt(step); h != nil && step.Disruption.class == ClassWorker {
 		return h.Zone
 	}
@@ -197,7 +197,7 @@ func (v *View) batchZone(step Step) string {
 }
 
 // workerBatch takes one worker first, and after that as many of one zone as there is room for.
-func (v *View) workerBatch(steps []Step, room int) []Step {
+func workerBatch(v *View, steps []Step, room int) []Step {
 	size := 1
 	tried := false
 	for _, step := range v.run.Done {
@@ -207,7 +207,7 @@ func (v *View) workerBatch(steps []Step, room int) []Step {
 		size = room
 	}
 	n := 1
-	for n < min(size, len(steps)) && v.batchZone(steps[n]) == v.batchZone(steps[0]) {
+	for n < min(size, len(steps)) && batchZone(v, steps[n]) == batchZone(v, steps[0]) {
 		n++
 	}
 	return steps[:n]
@@ -215,38 +215,38 @@ func (v *View) workerBatch(steps []Step, room int) []Step {
 
 // behindUserGate returns the batch if rollout.gate has passed since the last one,
 // and otherwise the step that runs it.
-func (v *View) behindUserGate(batch []Step) []Step {
+func behindUserGate(v *View, batch []Step) []Step {
 	// A host that is drained has passed it, and a gate may well object to the cordon.
-	if batch[0].Disruption.class < ClassControlPlane || len(batch) == 1 && v.drainedForSwap(v.hostAt(batch[0])) {
+	if batch[0].Disruption.class < ClassControlPlane || len(batch) == 1 && drainedForSwap(v, v.hostAt(batch[0])) {
 		return batch
 	}
 	nodes := make([]string, len(batch))
 	for i, step := range batch {
 		nodes[i] = step.Node
 	}
-	if ask, due := v.userGate(nodes, nodes); due {
+	if ask, due := userGate(v, nodes, nodes); due {
 		return []Step{ask}
 	}
 	return batch
 }
 
-func (v *View) drainedForSwap(h *Host) bool {
+func drainedForSwap(v *View, h *Host) bool {
 	return h != nil && v.node(h).CordonedBySlipway && v.node(h).Drained
 }
 
 // addonsBehindUserGate does the same for the steps that replace kube-proxy's or
 // CoreDNS's pods. One whose pods are not all ready may be a repair, and passes.
-func (v *View) addonsBehindUserGate(steps []Step) []Step {
+func addonsBehindUserGate(v *View, steps []Step) []Step {
 	var others []Step
 	var addons, nodes []string
 	for _, step := range steps {
-		if serving := step.replacesPods(); serving != nil && !v.hasUnreadyPod(*serving) {
+		if serving := step.replacesPods(); serving != nil && !hasUnreadyPod(v, *serving) {
 			addons, nodes = append(addons, step.Names...), serving.Nodes
 		} else {
 			others = append(others, step)
 		}
 	}
-	switch ask, due := v.userGate(addons, nodes); {
+	switch ask, due := userGate(v, addons, nodes); {
 	case len(addons) == 0 || !due:
 		return steps
 	case v.busy[ask.Key()]:
@@ -266,7 +266,7 @@ func (s Step) replacesPods() *Ready {
 	return nil
 }
 
-func (v *View) hasUnreadyPod(r Ready) bool {
+func hasUnreadyPod(v *View, r Ready) bool {
 	return slices.ContainsFunc(v.Observed.API.Get().Pods, func(p state.Pod) bool {
 		return p.App == r.Workloads[0].App && !p.Ready && slices.Contains(r.Nodes, p.Node)
 	})
@@ -277,7 +277,7 @@ const unattendedGateTimeout = 10 * time.Minute
 
 // userGate returns the step that runs rollout.gate before the named things, and
 // whether that has yet to happen.
-func (v *View) userGate(next, nodes []string) (ask Step, due bool) {
+func userGate(v *View, next, nodes []string) (ask Step, due bool) {
 	command := v.goal.Cluster.Rollout.Gate
 	if len(command) == 0 || !v.bootstrapped || v.policy.SkipsUserGate {
 		return ask, false

@@ -37,7 +37,7 @@ func (n Note) MarshalJSON() ([]byte, error) {
 }
 
 // skippedNodes names the nodes that the run does not bring in line.
-func (v *View) skippedNodes() []Note {
+func skippedNodes(v *View) []Note {
 	var notes []Note
 	listed, skipped := map[string]bool{}, 0
 	for _, h := range v.hosts {
@@ -106,8 +106,8 @@ func (v *View) skippedNodes() []Note {
 }
 
 // pendingNotes names the settings that wait for a drain, or that a drop-in keeps from their process.
-func (v *View) pendingNotes() []Note {
-	notes := append(v.ipvsNotes(), v.cordonNotes()...)
+func pendingNotes(v *View) []Note {
+	notes := append(ipvsNotes(v), cordonNotes(v)...)
 	unproxied := Ready{Unproxied: v.goal.Cluster.Network.KubeProxy == spec.None && v.goal.Cluster.DNS.Runs()}
 	if api := v.Observed.API.Get(); api != nil && unproxied.awaitsProxy(api) {
 		notes = append(notes, Note{
@@ -133,7 +133,7 @@ func (v *View) pendingNotes() []Note {
 				Message: "the built-in pod network stays until yours is on " + h.Name + " and the pods there have been replaced; the next apply then removes it",
 			})
 		}
-		for _, r := range h.overrides() {
+		for _, r := range overrides(h) {
 			notes = append(notes, Note{Code: r.Code, Node: h.Name, LeftOut: !v.scope.SkipsEdits, Message: r.Reason + ". " + r.Remedy, Remedy: r.Remedy})
 		}
 		for _, c := range v.changes(h) {
@@ -143,14 +143,14 @@ func (v *View) pendingNotes() []Note {
 			}
 		}
 	}
-	for _, r := range v.dropIns() {
+	for _, r := range dropIns(v) {
 		notes = append(notes, Note{Code: r.Code, Node: r.Node, PutOff: true, Message: r.Reason + ". " + r.Remedy, Remedy: r.Remedy})
 	}
 	return notes
 }
 
 // beforeRestoreNotes names the old data and keys that stay on the hosts until the operator deletes them.
-func (v *View) beforeRestoreNotes() []Note {
+func beforeRestoreNotes(v *View) []Note {
 	var notes []Note
 	for _, h := range v.reachable {
 		if folders := h.facts.BeforeRestore; len(folders) > 0 {
@@ -171,7 +171,7 @@ func (v *View) beforeRestoreNotes() []Note {
 
 // dropIns names the files of others that only add to a unit's settings. A distribution
 // may ship one, so each is named once for all its hosts, and stands in the way of nothing.
-func (v *View) dropIns() []Refusal {
+func dropIns(v *View) []Refusal {
 	hosts := map[string][]string{}
 	for _, h := range v.managed {
 		for _, path := range h.facts.DropIns {
@@ -194,7 +194,7 @@ func (v *View) dropIns() []Refusal {
 }
 
 // overrides names the files of others that make a process run otherwise than the file says.
-func (h *Host) overrides() []Refusal {
+func overrides(h *Host) []Refusal {
 	var found []Refusal
 	for _, path := range h.facts.Overrides {
 		found = append(found, Refusal{CodeOverride, h.Name,

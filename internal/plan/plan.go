@@ -107,13 +107,13 @@ func (p *Planner) decide(s state.Cluster, run Run) Decision {
 		proposed, deferred = phase.Filter(v, proposed)
 		d.Notes = append(d.Notes, deferred...)
 	}
-	d.Steps, d.Refusals = admit(v, v.pastFailures(proposed))
+	d.Steps, d.Refusals = admit(v, pastFailures(v, proposed))
 	d.Steps = slices.DeleteFunc(d.Steps, v.isDeferred) // the gate has steps of its own
 	d.gated = len(d.Refusals) > 0
 	if phase.Prepare != nil {
 		d.Steps = phase.Prepare(v, d.Steps)
 	}
-	d.Refresh = v.hostsToRefresh(d.Steps)
+	d.Refresh = hostsToRefresh(v, d.Steps)
 	if idle := len(d.Steps)+len(d.Refusals)+len(run.Running)+len(run.Failed) == 0; idle {
 		d.Steps, d.Refusals = propose(v, phase.Finally)
 	}

@@ -73,7 +73,7 @@ var hostChecks = []struct {
 
 // inspectHosts adds to a prediction what is wrong with the hosts, and also returns the warnings among that.
 func inspectHosts(v *View, d *Decision, inspect func(Inspection) Inspected) []Note {
-	return addFindings(d, v.surveyHosts(inspect, slices.ContainsFunc(d.Steps, Step.issues)))
+	return addFindings(d, surveyHosts(v, inspect, slices.ContainsFunc(d.Steps, Step.issues)))
 }
 
 func addFindings(d *Decision, findings []Finding) (warnings []Note) {
@@ -99,36 +99,36 @@ func CheckHosts(goal Goal, adopts bool, s state.Cluster, inspect func(Inspection
 	var findings []Finding
 	for _, h := range v.hosts {
 		if h.wanted && h.facts == nil {
-			findings = append(findings, Finding{loginCheck, Error, v.unchecked(h, h.cause)})
+			findings = append(findings, Finding{loginCheck, Error, unchecked(v, h, h.cause)})
 		}
 	}
-	for _, r := range append(v.strangers(), v.destroyed()...) {
+	for _, r := range append(strangers(v), destroyed(v)...) {
 		findings = append(findings, Finding{"cluster", Error, r})
 	}
-	for _, r := range slices.Concat(v.unfitHosts(), fitRuntimes(v), mountedFlagFiles(v)) {
+	for _, r := range slices.Concat(unfitHosts(v), fitRuntimes(v), mountedFlagFiles(v)) {
 		findings = append(findings, Finding{"host", Error, r})
 	}
 	for _, h := range v.managed {
-		for _, r := range h.overrides() {
+		for _, r := range overrides(h) {
 			findings = append(findings, Finding{"overrides", Warning, r})
 		}
 	}
-	for _, r := range v.dropIns() {
+	for _, r := range dropIns(v) {
 		findings = append(findings, Finding{"overrides", Warning, r})
 	}
-	findings = append(findings, v.surveyHosts(inspect, true)...)
+	findings = append(findings, surveyHosts(v, inspect, true)...)
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Node, b.Node) })
 	return findings
 }
 
 // surveyHosts is told whether the run issues certificates, which a wrong clock spoils.
-func (v *View) surveyHosts(inspect func(Inspection) Inspected, issuing bool) []Finding {
+func surveyHosts(v *View, inspect func(Inspection) Inspected, issuing bool) []Finding {
 	// Nodes that a selector leaves out are still there to be held against.
 	peers := slices.DeleteFunc(slices.Clone(v.reachable), func(h *Host) bool { return !h.managed && (h.removed || h.InMaintenance() || !v.holds(h)) })
 	inspection := Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}, Paths: newPaths(peers, v.goal.Cluster.Network)}
 	routed := map[string]bool{}
 	for _, h := range peers {
-		inspection.Hosts[h.IP()] = v.surveyRequest(h, routed)
+		inspection.Hosts[h.IP()] = surveyRequest(v, h, routed)
 	}
 	inspected := inspect(inspection)
 
@@ -150,7 +150,7 @@ func (v *View) surveyHosts(inspect func(Inspection) Inspected, issuing bool) []F
 	}
 	for _, h := range peers {
 		if fact := inspected.Hosts[h.IP()]; fact.Get() == nil {
-			add(loginCheck, h.isNew(), v.unchecked(h, fact.Cause()))
+			add(loginCheck, isNew(h), unchecked(v, h, fact.Cause()))
 		} else {
 			hosts = append(hosts, &surveyed{h, fact.Get(), v.goal.Cluster, machines[h.facts.System.MachineID]})
 		}
@@ -161,35 +161,35 @@ func (v *View) surveyHosts(inspect func(Inspection) Inspected, issuing bool) []F
 		}
 		for _, c := range hostChecks {
 			if problem, remedy := c.check(h); problem != "" {
-				add(c.name, h.isNew(), Refusal{CodeUnfitHost, h.Name, h.Name + " " + problem, remedy})
+				add(c.name, isNew(h.Host), Refusal{CodeUnfitHost, h.Name, h.Name + " " + problem, remedy})
 			}
 		}
 		certain, possible := overlaps(h)
-		add("ranges", h.isNew(), certain...)
+		add("ranges", isNew(h.Host), certain...)
 		add("ranges", false, possible...)
-		now, later := v.missingFlagFiles(h)
+		now, later := missingFlagFiles(v, h)
 		add(flagFilesCheck, true, now...)
 		add(flagFilesCheck, false, later...)
 		add("swap", false, swaps(h)...)
 		add("firewall", false, activeFirewall(h)...)
 	}
-	add("clock", issuing || slices.ContainsFunc(v.managed, (*Host).isNew), skewedClocks(hosts)...)
-	needed, dispensable := v.blockedPaths(inspection.Paths, inspected.Blocked)
+	add("clock", issuing || slices.ContainsFunc(v.managed, isNew), skewedClocks(hosts)...)
+	needed, dispensable := blockedPaths(v, inspection.Paths, inspected.Blocked)
 	add("ports-blocked", true, needed...)
 	add("ports-blocked", false, dispensable...)
-	add("zones", false, v.lopsidedZones()...)
+	add("zones", false, lopsidedZones(v)...)
 	return findings
 }
 
 // loginCheck is the check that a host answers. It has no waiver.
 const loginCheck spec.Check = "login"
 
-func (v *View) unchecked(h *Host, cause error) Refusal {
+func unchecked(v *View, h *Host, cause error) Refusal {
 	return v.unlessRecoverable(Refusal{CodeUnreachable, h.Name, fmt.Sprintf("%s cannot be checked: %v", h.Name, cause), "Bring it back, or set maintenance: true on it"}, h)
 }
 
 // isNew says that the run is to install the host, or the control plane on it.
-func (h *Host) isNew() bool {
+func isNew(h *Host) bool {
 	id := h.facts.Identity
 	return h.managed && (id == nil && h.facts.Kubeadm == nil || id != nil && h.isControlPlane() && !id.ControlPlane)
 }

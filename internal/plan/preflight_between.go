@@ -65,8 +65,8 @@ func newPaths(peers []*Host, network spec.Network) []Path {
 	hosts := slices.DeleteFunc(slices.Clone(peers), func(h *Host) bool { return !slices.Contains(h.facts.System.Addresses, h.IP()) })
 	var paths []Path
 	add := func(from, to *Host, port uint16) {
-		if from.isNew() || to.isNew() {
-			paths = append(paths, Path{from.IP(), netip.AddrPortFrom(to.IP(), port), to.isNew() || port == layout.TunnelPort})
+		if isNew(from) || isNew(to) {
+			paths = append(paths, Path{from.IP(), netip.AddrPortFrom(to.IP(), port), isNew(to) || port == layout.TunnelPort})
 		}
 	}
 	for _, cp := range hosts {
@@ -74,12 +74,12 @@ func newPaths(peers []*Host, network spec.Network) []Path {
 			continue
 		}
 		for _, other := range hosts {
-			if other.isSameMachine(cp) {
+			if isSameMachine(other, cp) {
 				continue
 			}
 			add(other, cp, layout.APIServerPort)
 			add(cp, other, layout.KubeletPort)
-			routed := len(other.facts.OnLink) > 0 && !other.sharesSubnet(cp.IP())
+			routed := len(other.facts.OnLink) > 0 && !sharesSubnet(other, cp.IP())
 			if network.CNI != spec.None && (routed || network.Tunnel == spec.Always) {
 				if add(other, cp, layout.TunnelPort); !other.isControlPlane() {
 					add(cp, other, layout.TunnelPort)
@@ -95,13 +95,13 @@ func newPaths(peers []*Host, network spec.Network) []Path {
 
 // blockedPaths has one finding for each port, with all the hosts that cannot reach it.
 // A lost control plane must be able to come back while a worker is cut off from it.
-func (v *View) blockedPaths(paths []Path, blocked map[Path]string) (needed, dispensable []Refusal) {
+func blockedPaths(v *View, paths []Path, blocked map[Path]string) (needed, dispensable []Refusal) {
 	at := map[netip.Addr]*Host{}
 	for _, h := range v.reachable {
 		at[h.IP()] = h
 	}
 	spares := func(cp, worker *Host) bool {
-		return !worker.isControlPlane() && !worker.isNew() && (v.policy.Revives || v.bootstrapped && v.isVoter(cp))
+		return !worker.isControlPlane() && !isNew(worker) && (v.policy.Revives || v.bootstrapped && v.isVoter(cp))
 	}
 	from, why := map[netip.AddrPort][]*Host{}, map[netip.AddrPort]string{}
 	for _, path := range paths {
@@ -127,7 +127,7 @@ func (v *View) blockedPaths(paths []Path, blocked map[Path]string) (needed, disp
 }
 
 // lopsidedZones finds a zone whose loss would cost the quorum, while other zones live on.
-func (v *View) lopsidedZones() []Refusal {
+func lopsidedZones(v *View) []Refusal {
 	zones, members := map[string]bool{}, map[string][]*Host{}
 	for _, h := range v.hosts {
 		if h.Zone != "" && !h.removed {

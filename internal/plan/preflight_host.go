@@ -29,12 +29,12 @@ type surveyed struct {
 }
 
 // surveyRequest keeps in routed whether hosts with the same links have a node beyond them.
-func (v *View) surveyRequest(h *Host, routed map[string]bool) wire.SurveyRequest {
+func surveyRequest(v *View, h *Host, routed map[string]bool) wire.SurveyRequest {
 	network := v.goal.Cluster.Network
 	req := wire.SurveyRequest{
-		Folders: slices.Sorted(maps.Keys(h.room())), Modules: component.Modules(),
+		Folders: slices.Sorted(maps.Keys(room(h))), Modules: component.Modules(),
 		Programs:   distro.Programs(),
-		Files:      v.hostsOwnFiles(h),
+		Files:      hostsOwnFiles(v, h),
 		ResolvConf: component.ResolvConf(*h.Node, h.facts.System),
 	}
 	if network.CNI != spec.None || network.KubeProxy == "nftables" {
@@ -42,12 +42,12 @@ func (v *View) surveyRequest(h *Host, routed map[string]bool) wire.SurveyRequest
 	}
 	links := fmt.Sprint(slices.DeleteFunc(slices.Clone(h.facts.OnLink), func(p netip.Prefix) bool { return !p.Contains(h.Address.Like(p.Addr())) }))
 	if _, known := routed[links]; !known {
-		routed[links] = slices.ContainsFunc(v.hosts, func(other *Host) bool { return !other.removed && other != h && !h.sharesSubnet(other.IP()) })
+		routed[links] = slices.ContainsFunc(v.hosts, func(other *Host) bool { return !other.removed && other != h && !sharesSubnet(h, other.IP()) })
 	}
 	if network.CNI != spec.None && (routed[links] || network.Tunnel == spec.Always) {
 		req.Modules = append(req.Modules, "vxlan")
 	}
-	if h.facts.Identity == nil && h.isNew() {
+	if h.facts.Identity == nil && isNew(h) {
 		req.Ports = []uint16{layout.BalancerPort, layout.BalancerHealthPort, layout.KubeletHealthPort, layout.KubeletPort}
 		if network.CNI != spec.None {
 			req.Ports = append(req.Ports, layout.PodNetworkHealthPort)
@@ -56,7 +56,7 @@ func (v *View) surveyRequest(h *Host, routed map[string]bool) wire.SurveyRequest
 			req.Ports = append(req.Ports, layout.KubeProxyHealthPort)
 		}
 	}
-	if h.isControlPlane() && h.isNew() {
+	if h.isControlPlane() && isNew(h) {
 		req.Ports = append(req.Ports, layout.EtcdClientPort, layout.EtcdPeerPort, layout.EtcdMetricsPort, layout.APIServerPort, layout.ControllerManagerPort, layout.SchedulerPort)
 		if v.goal.Cluster.API.VirtualIP != "" {
 			req.Ports = append(req.Ports, layout.VirtualIPHealthPort)
@@ -66,7 +66,7 @@ func (v *View) surveyRequest(h *Host, routed map[string]bool) wire.SurveyRequest
 }
 
 // room is the least that an install needs in each folder.
-func (h *Host) room() map[string]int64 {
+func room(h *Host) map[string]int64 {
 	images := h.Paths.Of(layout.ContainerdData)
 	needs := map[string]int64{layout.Store: 512 * mib, images: 512 * mib, h.Paths.Of(layout.KubeletData): 0}
 	if h.isControlPlane() {
@@ -80,7 +80,7 @@ func (h *Host) room() map[string]int64 {
 
 func cloned(h *surveyed) (problem, remedy string) {
 	// One machine that is listed twice is refused as that.
-	clones := slices.DeleteFunc(slices.Clone(h.namesakes), h.isSameMachine)
+	clones := slices.DeleteFunc(slices.Clone(h.namesakes), func(other *Host) bool { return isSameMachine(h.Host, other) })
 	if len(clones) == 0 || h.facts.System.MachineID == "" {
 		return "", ""
 	}
@@ -109,14 +109,14 @@ func fullDisk(h *surveyed) (problem, remedy string) {
 	needs, folders := map[uint64]int64{}, map[uint64][]string{}
 	for _, dir := range slices.Sorted(maps.Keys(h.Disks)) {
 		device := h.Disks[dir].Device
-		if folders[device] = append(folders[device], dir); h.isNew() {
-			needs[device] += h.room()[dir]
+		if folders[device] = append(folders[device], dir); isNew(h.Host) {
+			needs[device] += room(h.Host)[dir]
 		}
 	}
 	var short []string
 	for device, dirs := range folders {
 		disk := h.Disks[dirs[0]]
-		if free, need := disk.Free, needs[device]+h.mustStayFree(disk, dirs); free < need {
+		if free, need := disk.Free, needs[device]+mustStayFree(h.Host, disk, dirs); free < need {
 			short = append(short, fmt.Sprintf("%d MiB of the %d MiB that it needs for %s", free/mib, need/mib, strings.Join(dirs, ", ")))
 		}
 	}
@@ -214,7 +214,7 @@ func activeFirewall(h *surveyed) []Refusal {
 	case h.file.Network.CNI == spec.None:
 		return []Refusal{{CodeUnfitHost, h.Name, found + ", which Slipway does not configure with network.cni: none",
 			"Let it accept and forward what comes from the other nodes, and from the pod range"}}
-	case h.isNew():
+	case isNew(h.Host):
 		return []Refusal{{CodeUnfitHost, h.Name, found + ", which Slipway will open for the cluster's own traffic and for published Services",
 			"Open it yourself for clients of the API from outside the cluster"}}
 	}

@@ -36,7 +36,7 @@ func overlaps(h *surveyed) (certain, possible []Refusal) {
 		var hidden, shadowed []string
 		for _, route := range h.Routes {
 			switch {
-			case !route.To.Overlaps(r.Prefix) || r.isMeant(route, h.isNew()):
+			case !route.To.Overlaps(r.Prefix) || r.isMeant(route, isNew(h.Host)):
 			case !route.Gateway:
 				hidden = append(hidden, fmt.Sprintf("the network %s on %s", route.To, route.Link))
 			case route.To.Bits() >= r.Bits():

@@ -16,11 +16,11 @@ func leavesOldSecrets(r state.Rotation) bool {
 
 // purgeSecrets has a step for each member whose database this run has not yet rid of the old Secrets. No observation
 // tells that, so the rotation stays open until one run has done them all, and a run that is killed begins again.
-func (v *View) purgeSecrets() Verdict {
+func purgeSecrets(v *View) Verdict {
 	var answer Verdict
 	for _, m := range v.voters() {
 		h := v.hostOf(m)
-		if v.purged(h) {
+		if purged(v, h) {
 			continue
 		}
 		if lack := h.lacksRoom(layout.EtcdData, h.facts.EtcdSize); lack != "" {
@@ -35,7 +35,7 @@ func (v *View) purgeSecrets() Verdict {
 }
 
 // purged says that this run has defragmented a host's member since the present stage began.
-func (v *View) purged(h *Host) bool {
+func purged(v *View, h *Host) bool {
 	for _, step := range slices.Backward(v.run.Done) {
 		if step.Kind == KindRotation {
 			break

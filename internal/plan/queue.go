@@ -82,7 +82,7 @@ func (p *Worker) newTurn(s state.Cluster) *Turn {
 	v := p.newView(s, Run{})
 	t := &Turn{View: v, round: p.round, stored: v.Queued, Next: v.Queued, Now: v.Clock(), Majority: majority(len(v.voters()))}
 	t.Next.Entries = slices.Clone(v.Queued.Entries)
-	t.Refusals = v.doubts()
+	t.Refusals = doubts(v)
 	for _, h := range v.recordKeepers() {
 		if v.isVoter(h) {
 			t.Keepers = append(t.Keepers, h.IP())
@@ -95,10 +95,10 @@ func (p *Worker) newTurn(s state.Cluster) *Turn {
 
 // NotSetUp refuses unless some host has the cluster's records.
 func NotSetUp(c *spec.Cluster, s state.Cluster) []Refusal {
-	return viewOf(Goal{Cluster: c}, s).notSetUp()
+	return notSetUp(viewOf(Goal{Cluster: c}, s))
 }
 
-func (v *View) notSetUp() []Refusal {
+func notSetUp(v *View) []Refusal {
 	if v.bootstrapped && v.applied != nil {
 		return nil
 	}
@@ -109,7 +109,7 @@ func (v *View) notSetUp() []Refusal {
 	}
 	switch {
 	case v.Identity != nil && v.keyHolder() == nil && v.keyMaker() == nil:
-		r = v.noKeyHolder()
+		r = noKeyHolder(v)
 	case v.listUnreachable(v.controlPlane) != "":
 		r.Code, r.Remedy = CodeUnreachable, awaitSilent
 		r = v.unlessRecoverable(r, v.controlPlane...)
@@ -174,7 +174,7 @@ func (p *Worker) QueueHosts(s state.Cluster) []netip.Addr {
 	next, now, due := 2*v.maxUnavailable(), v.Clock(), false
 	for _, e := range inOrderOfWork(v.Queued.Entries) {
 		h := v.hostOf(state.Member{Name: e.Node})
-		if h == nil || h.isControlPlane() || e.Stage == state.Queued && (next == 0 || now.Before(e.NotBefore) || !v.admits(p.round, e)) {
+		if h == nil || h.isControlPlane() || e.Stage == state.Queued && (next == 0 || now.Before(e.NotBefore) || !admits(v, p.round, e)) {
 			continue
 		}
 		if addrs = append(addrs, h.IP()); e.Stage == state.Queued {
@@ -193,7 +193,7 @@ func (p *Worker) QueueHosts(s state.Cluster) []netip.Addr {
 }
 
 // admits says that an entry is this run's to begin.
-func (v *View) admits(round string, e state.QueueEntry) bool {
+func admits(v *View, round string, e state.QueueEntry) bool {
 	switch {
 	case round != "" && round != e.Round:
 		return false
@@ -287,7 +287,7 @@ func (t *Turn) cancel(node, why string) {
 }
 
 // queueNotes say what the queue has yet to do, and what it has given up.
-func (v *View) queueNotes() []Note {
+func queueNotes(v *View) []Note {
 	var notes []Note
 	var waiting []string
 	for _, e := range v.Queued.Entries {
@@ -315,7 +315,7 @@ func (v *View) queueNotes() []Note {
 }
 
 // behindQueue keeps the loop from disrupting a healthy host beside the queue.
-func (v *View) behindQueue(step Step) *Refusal {
+func behindQueue(v *View, step Step) *Refusal {
 	if step.Disruption.class < ClassJoin || v.policy.Revives {
 		return nil
 	}
@@ -327,7 +327,7 @@ func (v *View) behindQueue(step Step) *Refusal {
 	return nil
 }
 
-func (v *View) queueKeepsCordon(h *Host) bool {
+func queueKeepsCordon(v *View, h *Host) bool {
 	e := v.Queued.Find(h.Name)
 	return e != nil && e.Stage != state.Queued
 }

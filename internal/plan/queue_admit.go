@@ -56,7 +56,7 @@ func (t *Turn) admit() {
 			}
 		}
 	}
-	if ask, due := t.userGate(namesOf(batch), namesOf(batch)); due && kind == state.Reboot {
+	if ask, due := userGate(t.View, namesOf(batch), namesOf(batch)); due && kind == state.Reboot {
 		t.Steps, t.after = append(t.Steps, ask), append(t.after, begin)
 	} else {
 		begin(nil)
@@ -71,13 +71,13 @@ func (t *Turn) candidates() []*Host {
 	var hosts []*Host
 	open := !t.policy.Unattended || t.goal.Cluster.InWindow(t.Now)
 	for _, e := range inOrderOfWork(t.Next.Entries) {
-		if e.Stage != state.Queued || !t.admits(t.round, e) || t.Now.Before(e.NotBefore) || e.Kind == state.Reboot && t.Stopped != "" {
+		if e.Stage != state.Queued || !admits(t.View, t.round, e) || t.Now.Before(e.NotBefore) || e.Kind == state.Reboot && t.Stopped != "" {
 			continue
 		}
 		switch h := t.hostOf(state.Member{Name: e.Node}); {
 		case h == nil:
 			t.putBack(t.Next.Find(e.Node), "the cluster file does not list it")
-		case t.wasLookedAt(h) && (open || e.Kind == state.Repair && !t.node(h).Ready && !t.missedTheAPI()):
+		case t.wasLookedAt(h) && (open || e.Kind == state.Repair && !t.node(h).Ready && !missedTheAPI(t.View)):
 			hosts = append(hosts, h)
 		}
 	}
@@ -97,7 +97,7 @@ func (t *Turn) candidates() []*Host {
 }
 
 // missedTheAPI says that it serves and could not be read, so nothing is known of any Node.
-func (v *View) missedTheAPI() bool {
+func missedTheAPI(v *View) bool {
 	return v.Observed.API.Get() == nil && slices.ContainsFunc(v.reachable, func(h *Host) bool { return h.serves(component.APIServer) })
 }
 
@@ -113,8 +113,8 @@ func (t *Turn) obstacle(e *state.QueueEntry, h *Host, starting ...*Host) string 
 		return "it is in maintenance"
 	case h.facts != nil && !t.isCurrent(h):
 		return "its host is not set up: slipway apply does that"
-	case e.Automatic && t.tooManyUnhealthy() != "":
-		return t.tooManyUnhealthy()
+	case e.Automatic && tooManyUnhealthy(t.View) != "":
+		return tooManyUnhealthy(t.View)
 	case e.Kind == state.Repair:
 	case h.facts == nil && len(t.goal.Cluster.Reboot.Command) == 0:
 		return "it cannot be reached: " + h.cause.Error()
@@ -141,7 +141,7 @@ func (t *Turn) judgeRemedy(e *state.QueueEntry, h *Host) (Impact, *Refusal) {
 }
 
 // unhealthy are the nodes whose Nodes are not Ready, but for those that the operator has left so.
-func (v *View) unhealthy() []*Host {
+func unhealthy(v *View) []*Host {
 	return slices.DeleteFunc(slices.Clone(v.hosts), func(h *Host) bool {
 		node := v.node(h)
 		return h.removed || h.InMaintenance() || node.Ready || node.Since.IsZero() || node.AwaitsNetwork() && v.goal.Cluster.Network.CNI == spec.None
@@ -149,11 +149,11 @@ func (v *View) unhealthy() []*Host {
 }
 
 // tooManyUnhealthy says why the fault is not taken to be the nodes' own, or "".
-func (v *View) tooManyUnhealthy() string {
+func tooManyUnhealthy(v *View) string {
 	if cause := v.Observed.API.Cause(); cause != nil {
 		return "the API cannot be read: " + cause.Error()
 	}
-	if sick, limit := v.unhealthy(), v.goal.Cluster.Repair.Cap(len(v.members.Nodes)); len(sick) > limit {
+	if sick, limit := unhealthy(v), v.goal.Cluster.Repair.Cap(len(v.members.Nodes)); len(sick) > limit {
 		return fmt.Sprintf("%d Nodes are not Ready (%s), and repair.maxUnhealthy is %d", len(sick), baseNames(namesOf(sick)), limit)
 	}
 	return ""
@@ -163,10 +163,10 @@ func (t *Turn) queueRepairs() {
 	after := t.goal.Cluster.Repair.After.Duration
 	// While Nodes are coming back from a fault, the last of them may be about to.
 	returning := slices.ContainsFunc(t.hosts, func(h *Host) bool { return t.node(h).Ready && t.Now.Sub(t.node(h).Since) < spec.LeastRepairDelay })
-	if after == 0 || returning || t.tooManyUnhealthy() != "" {
+	if after == 0 || returning || tooManyUnhealthy(t.View) != "" {
 		return
 	}
-	for _, h := range t.unhealthy() {
+	for _, h := range unhealthy(t.View) {
 		if node := t.node(h); t.Next.Find(h.Name) == nil && t.Now.Sub(node.Since) >= after {
 			t.Next.Entries = append(t.Next.Entries, state.QueueEntry{
 				Node: h.Name, Kind: state.Repair, Round: "automatic", Who: "serve", Message: state.Clip("not Ready: " + node.Problem), Automatic: true,

@@ -47,7 +47,7 @@ func (t *Turn) advance(e *state.QueueEntry) {
 		t.watch(e, h)
 	case h.facts != nil && h.facts.Swapping != nil:
 		e.Problem = "a restart is at work on it"
-	case e.Stage == state.Draining && t.missedTheAPI():
+	case e.Stage == state.Draining && missedTheAPI(t.View):
 		e.Problem = "the API cannot be read"
 	case e.Stage == state.Draining && t.obstacle(e, h) != "":
 		t.retreat(*e)
@@ -77,7 +77,7 @@ func (t *Turn) retreat(e state.QueueEntry) {
 	}
 }
 
-func (h *Host) queueStep(e *state.QueueEntry, reason string, actions ...Action) Step {
+func queueStep(h *Host, e *state.QueueEntry, reason string, actions ...Action) Step {
 	return h.step(Kind(e.Kind), reason, actions...)
 }
 
@@ -88,7 +88,7 @@ func (t *Turn) drain(e *state.QueueEntry, h *Host) {
 		prunes = nil
 	}
 	evict := Evict{Node: h.Name, ProtectJobs: protect, Prunes: prunes, Spell: drainSpell, Last: last}
-	step := h.queueStep(e, "drain"+pruneClause(prunes), evict)
+	step := queueStep(h, e, "drain"+pruneClause(prunes), evict)
 	if !t.node(h).CordonedBySlipway {
 		step.Actions = slices.Insert(step.Actions, 0, Action(CheckPods{h.Name, protect, prunes}))
 	}
@@ -134,7 +134,7 @@ func (t *Turn) act(e *state.QueueEntry, h *Host) {
 		}
 		return
 	}
-	step := h.queueStep(e, remedy.Name)
+	step := queueStep(h, e, remedy.Name)
 	switch {
 	case remedy.Action == "":
 		step.Actions = []Action{RunCommand{remedy.Command, *h.Node, commandTimeout}}
@@ -216,20 +216,20 @@ func (t *Turn) watch(e *state.QueueEntry, h *Host) {
 	if unmoved && (e.Stage == state.Watching || e.Kind == state.Reboot) {
 		watched := e.Stage == state.Watching
 		if unwell(e, "it has not rebooted"); watched && e.Stage != state.Watching && t.votes(h) {
-			t.take(h.queueStep(e, "start the kubelet again", Launch{component.Kubelet}), func(*state.QueueEntry, error) {})
+			t.take(queueStep(h, e, "start the kubelet again", Launch{component.Kubelet}), func(*state.QueueEntry, error) {})
 		}
 		return
 	}
-	if why := cmp.Or(t.unhealthyBecause(h), t.dataPathOf(h).Regression(e.Reached)); why != "" {
+	if why := cmp.Or(unhealthyBecause(t.View, h), dataPathOf(t.View, h).Regression(e.Reached)); why != "" {
 		unwell(e, why)
 		return
 	}
 	if t.Now.Before(e.NotBefore) {
 		return
 	}
-	step := h.queueStep(e, "healthy: uncordon", Uncordon{h.Name})
+	step := queueStep(h, e, "healthy: uncordon", Uncordon{h.Name})
 	if remedy.HealthCheck != nil {
-		step = h.queueStep(e, "run the health check, and uncordon", RunCommand{remedy.HealthCheck, *h.Node, commandTimeout}, Uncordon{h.Name})
+		step = queueStep(h, e, "run the health check, and uncordon", RunCommand{remedy.HealthCheck, *h.Node, commandTimeout}, Uncordon{h.Name})
 	}
 	t.take(step, func(e *state.QueueEntry, err error) {
 		if err != nil {
@@ -247,7 +247,7 @@ func (t *Turn) watch(e *state.QueueEntry, h *Host) {
 }
 
 // unhealthyBecause says what is wrong with a node, or "".
-func (v *View) unhealthyBecause(h *Host) string {
+func unhealthyBecause(v *View, h *Host) string {
 	if h.facts == nil {
 		return "it cannot be reached: " + h.cause.Error()
 	} else if !v.isCurrent(h) {

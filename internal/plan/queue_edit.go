@@ -84,7 +84,7 @@ func (p *Worker) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) An
 		if t.willDrain(e, h) {
 			drained = append(drained, h.Name)
 		}
-		step := h.queueStep(&e, t.outline(e))
+		step := queueStep(h, &e, t.outline(e))
 		step.Impact = impact
 		if d.Steps = append(d.Steps, step); old != nil {
 			*old = e
@@ -99,7 +99,7 @@ func (p *Worker) Enqueue(s state.Cluster, w *QueueWish, inquire func(Inquiry) An
 			Remedy: "It is matched against each node's labels, in the file and on its Node",
 		})
 	}
-	prunes := t.assessDrains(&d, drained, inquire)
+	prunes := assessDrains(t.View, &d, drained, inquire)
 	for i, step := range d.Steps {
 		t.Next.Find(step.Node).Prunes = prunes[step.Node]
 		d.Steps[i].Reason += pruneClause(prunes[step.Node])

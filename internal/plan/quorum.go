@@ -71,7 +71,7 @@ func (v *Snapshot) steady(h *Host, process string) bool {
 // judge lets a disruptive step go ahead if the rest of the control plane keeps
 // serving, or if it cannot and the operator has allowed the outage.
 func judge(v *View, step Step) (Step, *Refusal) {
-	if refusal := cmp.Or(v.behindQueue(step), v.behindLostHost(step)); refusal != nil {
+	if refusal := cmp.Or(behindQueue(v, step), behindLostHost(v, step)); refusal != nil {
 		return step, refusal
 	}
 	return judgeAllowing(v, step, v.policy.Allow.Outage || v.policy.Revives)

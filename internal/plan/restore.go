@@ -77,7 +77,7 @@ func (r RestoreRequest) Settle(goal Goal, s state.Cluster) *RestoreRequest {
 		r.generation = max(r.generation, int(h.facts.Now.Unix()), h.facts.Superseded+1)
 	}
 	if r.Saved != nil {
-		r.generation, r.revived = max(r.generation, r.Saved.Generation+1), v.revivedBy(r.Saved.Keys)
+		r.generation, r.revived = max(r.generation, r.Saved.Generation+1), revivedBy(v, r.Saved.Keys)
 	}
 	if h := v.origin(); h != nil && h.facts.Identity.Origin.Source == r.Source {
 		r.generation, r.Host = v.generation, h.IP()
@@ -97,7 +97,7 @@ func (r *RestoreRequest) aheadOf(v *View, h *Host) *Host {
 		return nil
 	}
 	revisions := r.Revisions
-	sound := append(slices.DeleteFunc(slices.Clone(v.reachable), v.mayBeCorrupt), h)
+	sound := append(slices.DeleteFunc(slices.Clone(v.reachable), func(h *Host) bool { return mayBeCorrupt(v, h) }), h)
 	best := slices.MaxFunc(sound, func(a, b *Host) int { return cmp.Compare(revisions[a.IP()], revisions[b.IP()]) })
 	if revisions[best.IP()] > revisions[h.IP()] {
 		return best
@@ -114,7 +114,7 @@ func (v *Snapshot) origin() *Host {
 }
 
 // superseded refuses to start again a control plane that has seen a newer generation than any host here has.
-func (v *View) superseded() []Refusal {
+func superseded(v *View) []Refusal {
 	var refusals []Refusal
 	for _, h := range v.reachable {
 		if v.holds(h) && h.facts.Superseded > v.generation {
@@ -154,7 +154,7 @@ func (r *RestoreRequest) seedHost(v *View) *Host {
 // fitRestore is asked, in place of the checks of a running cluster, while nothing has changed.
 func (r *RestoreRequest) fitRestore(v *View) []Refusal {
 	name := v.goal.Cluster.Name
-	refusals := slices.Concat(v.strangers(), v.destroyed(), r.lostHosts(v))
+	refusals := slices.Concat(strangers(v), destroyed(v), r.lostHosts(v))
 	refuse := func(code Code, remedy, reason string, args ...any) {
 		refusals = append(refusals, Refusal{Code: code, Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
 	}
@@ -163,12 +163,12 @@ func (r *RestoreRequest) fitRestore(v *View) []Refusal {
 		applied = cmp.Or(r.Saved.Applied, applied)
 		refusals = append(refusals, r.fitSaved(v, *r.Saved)...)
 	} else {
-		refusals = append(refusals, v.changesToLostCourse()...)
+		refusals = append(refusals, changesToLostCourse(v)...)
 	}
 	if applied == nil {
-		refusals = append(refusals, v.changesToLostSpec()...)
+		refusals = append(refusals, changesToLostSpec(v)...)
 	} else {
-		refusals = append(refusals, v.changedFields(*applied, v.goal.Applied)...)
+		refusals = append(refusals, changedFields(v, *applied, v.goal.Applied)...)
 		if applied.Revision > release.Revision {
 			refuse(CodeNewerSlipway, "Use that version or a later one", "the cluster was last changed by the newer Slipway %s", applied.Slipway)
 		}
@@ -181,15 +181,15 @@ func (r *RestoreRequest) fitRestore(v *View) []Refusal {
 		refuse(CodeCannotRestore, "Name another survivor, or restore a backup: slipway restore", "%s does not have the present data and keys of cluster %q", seed.Name, name)
 	case !resumed && v.etcdServes():
 		refuse(CodeCannotRestore, "slipway status shows what is wrong", "etcd has its quorum, so there is nothing to recover")
-	case !resumed && v.blamed(seed) && v.corruption().Trusted != "":
+	case !resumed && blamed(v, seed) && v.corruption().Trusted != "":
 		refuse(CodeEtcdCorrupt, v.corruption().Remedy(), "%s", v.corruption().Reason())
 	case !resumed && seed.facts.Staged != r.Source && r.aheadOf(v, seed) != nil:
 		ahead := r.aheadOf(v, seed).Name
 		refuse(CodeCannotRestore, fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead), "the member on %s has writes that %s does not show", ahead, seed.Name)
 	case v.course.Hop != nil && v.course.Hop.Held && !v.goal.Cluster.Upgrade.Hold:
 		refuse(CodeCannotRestore, "Recover with upgrade.hold in the file, and drop it afterwards", "the upgrade to %s is held", v.course.Hop.Kubernetes)
-	case aimOf(*v.courseOf(seed)).Kubernetes != v.goal.Applied.Kubernetes:
-		refuse(CodeCannotRestore, "Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", aimOf(*v.courseOf(seed)).Kubernetes)
+	case aimOf(*courseOf(v, seed)).Kubernetes != v.goal.Applied.Kubernetes:
+		refuse(CodeCannotRestore, "Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", aimOf(*courseOf(v, seed)).Kubernetes)
 	}
 	if v.generation < r.generation && !v.policy.Allow.Outage && r.Saved != nil && (v.Observed.API.Get() != nil || v.stillServes(component.APIServer)) {
 		refuse(CodeNeedsOutage, "To accept it: --allow outage", "the cluster is serving, and a restore stops it and loses every write since %s", r.Saved.Taken.UTC().Format(dateLayout))
@@ -198,7 +198,7 @@ func (r *RestoreRequest) fitRestore(v *View) []Refusal {
 }
 
 // courseOf returns the course that a survivor's data has followed. If its own record is damaged, that is the cluster's.
-func (v *View) courseOf(survivor *Host) *state.Course {
+func courseOf(v *View, survivor *Host) *state.Course {
 	return cmp.Or(survivor.facts.Course, &v.course)
 }
 
@@ -219,7 +219,7 @@ func (r *RestoreRequest) fitSaved(v *View, saved SavedData) []Refusal {
 	} else if etcd := goal.Artifacts.Version(release.Etcd); saved.Etcd != "" && !slices.Contains([]int{0, 1}, release.MinorOf(etcd)-release.MinorOf(saved.Etcd)) {
 		refuse(CodeCannotRestore, "Set versions.etcd to a release of that minor", "the data is from etcd %s, which %s cannot open", saved.Etcd, etcd)
 	}
-	if newer := v.newerThanGoal(); newer != "" && v.generation < r.generation && !v.policy.Allow.Downgrade {
+	if newer := newerThanGoal(v); newer != "" && v.generation < r.generation && !v.policy.Allow.Downgrade {
 		refuse(CodeNeedsDowngrade, "To accept it: --allow downgrade", "this is a downgrade: %s → %s", newer, goal.Kubernetes)
 	}
 	for _, h := range v.reachable {
@@ -241,7 +241,7 @@ func (r *RestoreRequest) fitSaved(v *View, saved SavedData) []Refusal {
 
 // newerThanGoal names what a restore would take back to an older minor, or is "". The record
 // of versions is lost with the control plane, and the kubelets then speak for it.
-func (v *View) newerThanGoal() string {
+func newerThanGoal(v *View) string {
 	minor := v.goal.Applied.Kubernetes.Minor
 	if c := v.recordedCourse; c != nil && aimOf(*c).Kubernetes.Minor > minor {
 		return "kubernetes " + aimOf(*c).Kubernetes.String()
@@ -307,7 +307,7 @@ func (h *Host) runsControlPlane() bool {
 }
 
 // blind says that a host's pods cannot be stopped until its runtime is mended.
-func (h *Host) blind() bool {
+func blind(h *Host) bool {
 	_, installed := h.facts.Processes[component.Etcd]
 	return installed && !h.serves(component.Containerd)
 }

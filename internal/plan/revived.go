@@ -40,7 +40,7 @@ func (k rotatable) digestIn(set state.KeySet) string {
 }
 
 // revivedBy returns the paths of the keys in an older set that the cluster has retired.
-func (v *View) revivedBy(old state.KeySet) []string {
+func revivedBy(v *View, old state.KeySet) []string {
 	if v.Identity == nil {
 		return old.Revived
 	}
@@ -88,7 +88,7 @@ func (r *RestoreRequest) revivalNotes(v *View) []Note {
 		"  The cluster needs attention until you run: %s", keys, commands)}}
 }
 
-func (v *View) revivalFindings() []Note {
+func revivalFindings(v *View) []Note {
 	if v.Identity == nil || len(v.Identity.Revived) == 0 {
 		return nil
 	}

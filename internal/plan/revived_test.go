@@ -14,7 +14,7 @@ func TestARestoreRevivesTheKeysOfTokensAndSecrets(t *testing.T) {
 		return state.KeySet{Serial: serial, Digests: map[string]string{layout.AccountKey: digest, layout.EncryptionConfig: digest}}
 	}
 	v, old := &View{Versions: &Versions{Snapshot: &Snapshot{Identity: &state.Identity{KeySet: set(9, "new")}}}}, set(1, "old")
-	revived := v.revivedBy(old)
+	revived := revivedBy(v, old)
 	if !slices.Equal(revived, []string{layout.AccountKey, layout.EncryptionConfig}) {
 		t.Errorf("revived %v", revived)
 	}
@@ -22,7 +22,7 @@ func TestARestoreRevivesTheKeysOfTokensAndSecrets(t *testing.T) {
 		t.Errorf("a new service-account key leaves %v", left)
 	}
 	old.Plaintext = true
-	if revived := v.revivedBy(old); !slices.Equal(revived, []string{layout.AccountKey}) {
+	if revived := revivedBy(v, old); !slices.Equal(revived, []string{layout.AccountKey}) {
 		t.Errorf("data without encryption revived %v", revived)
 	}
 }

@@ -50,7 +50,7 @@ func (r RotateRequest) matches(open *state.Rotation) bool {
 func (r RotateRequest) Settle(goal Goal, s state.Cluster) *RotateRequest {
 	v := viewOf(goal, s)
 	set, _ := v.keySource()
-	if r.after = set.Serial; len(v.expiredCAs()) > 0 {
+	if r.after = set.Serial; len(expiredCAs(v)) > 0 {
 		return &r
 	}
 	// A worker may have been left out of one that ended long ago, if that did not need it.
@@ -77,7 +77,7 @@ func (k Rotator) dueRotation(v *View) *state.Rotation {
 	isNew := asked != nil && asked.after == v.Identity.Serial
 	r := &state.Rotation{Kind: state.RotateEncryptionKey}
 	switch {
-	case isNew && asked.Kind == state.RotateCA && len(v.expiredCAs()) > 0:
+	case isNew && asked.Kind == state.RotateCA && len(expiredCAs(v)) > 0:
 		r = &state.Rotation{Kind: asked.Kind, CAs: asked.CAs, Vault: v.goal.inVault(asked.CAs), Expired: true, Suspended: suspend(open, asked.CAs)}
 	case open != nil:
 		return nil
@@ -129,7 +129,7 @@ func needsWorkers(r state.Rotation) bool {
 }
 
 // absentFor names the nodes that a rotation concerns and this run does not reach.
-func (v *View) absentFor(r state.Rotation) []string {
+func absentFor(v *View, r state.Rotation) []string {
 	everyNode, missing := needsWorkers(r), map[string]bool{}
 	for _, m := range v.voters() {
 		missing[m.Name] = true
@@ -162,7 +162,7 @@ const takePart = "Let every node take part, or take out what is lost: slipway re
 // fitKeys refuses a file or a command that is at odds with the key set.
 func (k Rotator) fitKeys(v *View) []Refusal {
 	set, source := v.keySource()
-	refusals := v.distinctAuthorities(set)
+	refusals := distinctAuthorities(v, set)
 	if source == nil {
 		return refusals
 	}
@@ -173,7 +173,7 @@ func (k Rotator) fitKeys(v *View) []Refusal {
 	if v.keyMaker() != nil {
 		due = nil
 	}
-	expired := v.expiredCAs()
+	expired := expiredCAs(v)
 	switch {
 	case len(expired) > 0 && (due == nil || !slices.Equal(due.CAs, expired)):
 		r := state.Rotation{Kind: state.RotateCA, CAs: expired}
@@ -182,8 +182,8 @@ func (k Rotator) fitKeys(v *View) []Refusal {
 		refuse(CodeRotationUnfinished, "Finish it first: "+rotateCommand(*open), "a rotation of the %s is under way", rotatedName(*open))
 	case asked != nil && asked.Kind == state.RotateEncryptionKey && due != nil && due.Key == "" && set.Plaintext:
 		refuse(CodeKeyConflict, "To turn encryption on, remove security.encryptSecrets and run slipway apply", "Secrets are not encrypted, so there is no key to rotate")
-	case due != nil && len(v.absentFor(*due)) > 0:
-		refuse(CodeKeyConflict, takePart, "cannot begin a rotation of the %s without %s", rotatedName(*due), baseNames(v.absentFor(*due)))
+	case due != nil && len(absentFor(v, *due)) > 0:
+		refuse(CodeKeyConflict, takePart, "cannot begin a rotation of the %s without %s", rotatedName(*due), baseNames(absentFor(v, *due)))
 	}
 	named := v.goal.authorities()
 	for _, ca := range state.CAs() {
@@ -201,7 +201,7 @@ func (k Rotator) fitKeys(v *View) []Refusal {
 }
 
 // expiredCAs lists those whose signer has run out.
-func (v *View) expiredCAs() []state.CA {
+func expiredCAs(v *View) []state.CA {
 	set, source := v.keySource()
 	return slices.DeleteFunc(state.CAs(), func(ca state.CA) bool {
 		return source == nil || !slices.ContainsFunc(source.facts.Authorities[ca], func(found state.Authority) bool {
@@ -211,7 +211,7 @@ func (v *View) expiredCAs() []state.CA {
 }
 
 // distinctAuthorities keeps a certificate for one purpose from being good for another.
-func (v *View) distinctAuthorities(set state.KeySet) []Refusal {
+func distinctAuthorities(v *View, set state.KeySet) []Refusal {
 	named := v.goal.authorities()
 	for _, ca := range state.CAs() {
 		for _, other := range state.CAs() {
@@ -233,7 +233,7 @@ func (k Rotator) rotationNotes(v *View) []Note {
 		return nil
 	}
 	r := *v.Identity.Rotation
-	switch absent := v.absentFor(r); {
+	switch absent := absentFor(v, r); {
 	case len(absent) > 0:
 		return []Note{{
 			Code:    CodeRotationUnfinished,

@@ -26,7 +26,7 @@ func (v *Snapshot) unclaimed() []*Host {
 }
 
 // claiming says that some host has yet to be claimed.
-func (v *View) claiming() bool { return len(v.unclaimed()) > 0 }
+func claiming(v *View) bool { return len(v.unclaimed()) > 0 }
 
 // Claims takes over kubeadm's hosts. It remembers how each compares with the file. The zero value is ready.
 type Claims struct {
@@ -79,7 +79,7 @@ func (v *Snapshot) inheritsKubelets() bool {
 }
 
 // adoptedKeys is the cluster's key set or, until it has one, that of the first host to claim.
-func (v *View) adoptedKeys() state.KeySet {
+func adoptedKeys(v *View) state.KeySet {
 	if v.Identity != nil {
 		return v.Identity.KeySet
 	}
@@ -108,7 +108,7 @@ func (c *Claims) Claim(v *View) Verdict {
 		}
 		steps = append(steps, h.step(KindAdoption, reason, Claim{
 			Identity: state.Identity{
-				KeySet: v.adoptedKeys(), Cluster: v.goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: h.isControlPlane(),
+				KeySet: adoptedKeys(v), Cluster: v.goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: h.isControlPlane(),
 				Founders: founders, Bootstrapped: true, Generation: v.generation,
 			},
 			KubeletVersion: strings.TrimPrefix(v.node(h).Version, "v"), Pinned: component.PinnedOf(c.reading(v, h).Components.Kubelet),
@@ -119,7 +119,7 @@ func (c *Claims) Claim(v *View) Verdict {
 
 // awaitsAdoptionSnapshot says that every member still runs as kubeadm set it up, and has not been saved.
 // A member that is down cannot be saved, and must not wait for that to be repaired.
-func (v *View) awaitsAdoptionSnapshot() bool {
+func awaitsAdoptionSnapshot(v *View) bool {
 	unfit := func(h *Host) bool {
 		return !h.managed || !h.facts.Processes[component.Etcd].Inherited || !h.serves(component.Etcd)
 	}
@@ -127,13 +127,13 @@ func (v *View) awaitsAdoptionSnapshot() bool {
 }
 
 // adoptionSnapshot holds back every restart until each control-plane host has saved its data.
-func (v *View) adoptionSnapshot() Verdict {
+func adoptionSnapshot(v *View) Verdict {
 	fits := v.course.Settled.Kubernetes
 	snapshot := state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.course.Serial), Kubernetes: fits}
 	var steps []Step
 	for _, h := range v.controlPlane {
 		if h.facts.Snapshots[snapshot.Name].IsZero() {
-			steps = append(steps, h.take(snapshot))
+			steps = append(steps, take(h, snapshot))
 		}
 	}
 	if len(steps) > 0 {
@@ -141,5 +141,5 @@ func (v *View) adoptionSnapshot() Verdict {
 	}
 	next := v.course
 	next.Snapshots = []state.Snapshot{snapshot}
-	return v.storeCourse(StoreCourse{Course: next}, "keep the snapshot "+snapshot.Name)
+	return storeCourse(v, StoreCourse{Course: next}, "keep the snapshot "+snapshot.Name)
 }

@@ -42,15 +42,15 @@ func uncorrupted(v *View) []Refusal {
 }
 
 // blamed says that a CORRUPT alarm names the host's member.
-func (v *View) blamed(h *Host) bool {
+func blamed(v *View, h *Host) bool {
 	c := v.corruption()
 	return c != nil && slices.Contains(c.Blamed, h.Name)
 }
 
 // mayBeCorrupt says that the host's member is on either side of the difference that a CORRUPT alarm reports.
-func (v *View) mayBeCorrupt(h *Host) bool {
+func mayBeCorrupt(v *View, h *Host) bool {
 	c := v.corruption()
-	return v.blamed(h) || c != nil && c.Leader == h.Name
+	return blamed(v, h) || c != nil && c.Leader == h.Name
 }
 
 func (v *Snapshot) alarms() []state.Alarm {
@@ -64,7 +64,7 @@ func (v *Snapshot) outOfSpace() bool {
 	return slices.ContainsFunc(v.alarms(), func(a state.Alarm) bool { return a.Kind == state.NoSpace })
 }
 
-func (v *View) alarmNotes() []Note {
+func alarmNotes(v *View) []Note {
 	var notes []Note
 	for _, a := range v.alarms() {
 		name := fmt.Sprintf("member %x", a.Member)

@@ -52,7 +52,7 @@ func recordSpec(v *View) Verdict {
 	want := v.goal.Applied
 	want.Serial = 1
 	if v.applied != nil {
-		want.FormerEndpoint, want.Suspects = v.formerEndpoint(), v.suspects()
+		want.FormerEndpoint, want.Suspects = formerEndpoint(v), v.suspects()
 		if v.scope.SkipsEdits {
 			want.Halted = v.applied.Halted // a restart finishes no rollout
 		}
@@ -77,7 +77,7 @@ func recordSpec(v *View) Verdict {
 // formerEndpoint is the name that the API servers must keep although the file drops it. kube-proxy
 // changes after them, and would be cut off meanwhile. The name stays until the endpoint changes
 // again, since taking it away would cost a second restart of each.
-func (v *View) formerEndpoint() string {
+func formerEndpoint(v *View) string {
 	api := v.Observed.API.Get()
 	if api == nil || v.applied.Digest == v.goal.Applied.Digest {
 		return v.applied.FormerEndpoint

@@ -22,7 +22,7 @@ const (
 
 // recordVersions gives every control-plane host the upgrade state. What one host has, all must have before anything follows from it.
 func recordVersions(v *View) Verdict {
-	return v.storeCourse(StoreCourse{Course: v.course}, "record the versions of "+aimOf(v.course).Kubernetes.String())
+	return storeCourse(v, StoreCourse{Course: v.course}, "record the versions of "+aimOf(v.course).Kubernetes.String())
 }
 
 // Stages moves an upgrade on. Each field is a rule whose work must be done before some stage can begin or end.
@@ -33,8 +33,8 @@ type Stages struct{ Members, Cordons, Objects Rule }
 func (s Stages) Advance(v *View) Verdict {
 	switch {
 	case len(v.disrupted) > 0:
-	case v.awaitsAdoptionSnapshot():
-		return v.adoptionSnapshot()
+	case awaitsAdoptionSnapshot(v):
+		return adoptionSnapshot(v)
 	case v.paused:
 	case v.due != nil:
 		return s.openHop(v)
@@ -44,7 +44,7 @@ func (s Stages) Advance(v *View) Verdict {
 	return Verdict{}
 }
 
-func (v *View) storeCourse(store StoreCourse, reason string) Verdict {
+func storeCourse(v *View, store StoreCourse, reason string) Verdict {
 	if v.recordedCourse != nil {
 		store.Course.Serial = v.recordedCourse.Serial
 	}
@@ -78,8 +78,8 @@ func (s Stages) openHop(v *View) Verdict {
 		}
 		var steps []Step
 		for _, h := range v.controlPlane {
-			if h.facts.Snapshots[snapshot.Name].IsZero() || h.hasStale(snapshot) {
-				steps = append(steps, h.take(snapshot))
+			if h.facts.Snapshots[snapshot.Name].IsZero() || hasStale(h, snapshot) {
+				steps = append(steps, take(h, snapshot))
 			}
 		}
 		if len(steps) > 0 {
@@ -88,15 +88,15 @@ func (s Stages) openHop(v *View) Verdict {
 		next.Snapshots = append(slices.DeleteFunc(slices.Clone(next.Snapshots), func(old state.Snapshot) bool { return old.Kubernetes.Minor == snapshot.Kubernetes.Minor }), snapshot)
 		next.Snapshots = next.Snapshots[max(0, len(next.Snapshots)-keptSnapshots):]
 	}
-	return v.storeCourse(StoreCourse{Course: next, Opens: true, From: aimOf(v.course).Kubernetes}, "begin "+describeHop(v.course, v.due))
+	return storeCourse(v, StoreCourse{Course: next, Opens: true, From: aimOf(v.course).Kubernetes}, "begin "+describeHop(v.course, v.due))
 }
 
-func (h *Host) hasStale(s state.Snapshot) bool {
+func hasStale(h *Host, s state.Snapshot) bool {
 	taken := h.facts.Snapshots[s.Name]
 	return !taken.IsZero() && h.facts.Now.Sub(taken) > snapshotShelfLife
 }
 
-func (h *Host) take(s state.Snapshot) Step {
+func take(h *Host, s state.Snapshot) Step {
 	return h.step(KindSnapshot, "save and verify etcd's data, with the keys, as "+s.Name, TakeSnapshot(s))
 }
 
@@ -153,14 +153,14 @@ func (s Stages) nextStage(v *View) Verdict {
 		}
 	case hop.Stage == state.ControlPlaneStage && votersHave(allPods...):
 		hop.Stage, reason = state.NodeStage, "record that the control plane runs "+hop.Kubernetes.String()
-	case hop.Stage == state.NodeStage && !hop.Held && nodesDone() && len(v.unstagedNodes()) == 0:
+	case hop.Stage == state.NodeStage && !hop.Held && nodesDone() && len(unstagedNodes(v)) == 0:
 		hop.Stage, reason = state.AddonStage, "record that the nodes run "+hop.Kubernetes.String()
 	case hop.Stage == state.AddonStage && nodesDone() && len(v.run.Running) == 0 && !s.Objects.hasWork(v) && v.takesWorkloads():
 		next.Settled, next.Hop, reason = hop.Release, nil, "record that "+hop.Kubernetes.String()+" is verified"
 	default:
 		return Verdict{}
 	}
-	return v.storeCourse(StoreCourse{Course: next, Advances: true}, reason)
+	return storeCourse(v, StoreCourse{Course: next, Advances: true}, reason)
 }
 
 func (v *View) takesWorkloads() bool {
@@ -170,7 +170,7 @@ func (v *View) takesWorkloads() bool {
 
 // unstagedNodes are live nodes that this run cannot give the hop's images. A new
 // kube-proxy would replace theirs, and might not start.
-func (v *View) unstagedNodes() []string {
+func unstagedNodes(v *View) []string {
 	api := v.Observed.API.Get()
 	if api == nil || !v.addonsChange() {
 		return nil
@@ -184,7 +184,7 @@ func (v *View) unstagedNodes() []string {
 
 // behindFloor holds back the first unemulated start of a new API server until
 // the hosts have its minor on record, and a recent snapshot from before.
-func (v *View) behindFloor(steps []Step) []Step {
+func behindFloor(v *View, steps []Step) []Step {
 	hop := v.course.Hop
 	if !v.leavesEmulation() || hop.Kubernetes.Minor <= v.course.Floor {
 		return steps
@@ -196,21 +196,21 @@ func (v *View) behindFloor(steps []Step) []Step {
 	var first []Step
 	for _, s := range v.course.Snapshots {
 		for _, h := range v.managed {
-			if s.Kubernetes.Minor == v.course.Floor && h.hasStale(s) && h.serves(component.Etcd) && v.Observed.Etcd.Get() != nil {
-				first = append(first, h.take(s))
+			if s.Kubernetes.Minor == v.course.Floor && hasStale(h, s) && h.serves(component.Etcd) && v.Observed.Etcd.Get() != nil {
+				first = append(first, take(h, s))
 			}
 		}
 	}
 	if len(first) == 0 {
 		next := v.course
 		next.Floor = hop.Kubernetes.Minor
-		first = v.storeCourse(StoreCourse{Course: next, Raises: true}, fmt.Sprintf("record 1.%d as the floor: from here there is no rollback", next.Floor)).steps
+		first = storeCourse(v, StoreCourse{Course: next, Raises: true}, fmt.Sprintf("record 1.%d as the floor: from here there is no rollback", next.Floor)).steps
 	}
 	return append(others, slices.DeleteFunc(first, func(s Step) bool { return v.busy[s.Key()] })...)
 }
 
 // courseNotes names the parts of a hop that the operator has put off.
-func (v *View) courseNotes() []Note {
+func courseNotes(v *View) []Note {
 	hop, from := v.course.Hop, v.course.Settled.Kubernetes
 	switch {
 	case hop == nil || v.due != nil:
@@ -231,7 +231,7 @@ func (v *View) courseNotes() []Note {
 			"the upgrade to %s is held: the control plane emulates 1.%d, and etcd, kubelets, the runtime, kube-proxy and CoreDNS keep their versions. Drop upgrade.hold to finish it, or set kubernetes: %s to go back",
 			hop.Kubernetes, v.course.Floor, from)}}
 	}
-	if left := v.unstagedNodes(); hop.Stage == state.NodeStage && len(left) > 0 {
+	if left := unstagedNodes(v); hop.Stage == state.NodeStage && len(left) > 0 {
 		return []Note{{
 			Code:    CodeUpgradeUnfinished,
 			PutOff:  true,
@@ -243,16 +243,16 @@ func (v *View) courseNotes() []Note {
 
 // courseUnfinished keeps a run that could not reach the goal's versions from
 // passing as done.
-func (v *View) courseUnfinished() []Refusal {
+func courseUnfinished(v *View) []Refusal {
 	hop := v.course.Hop
-	putOff := len(v.courseNotes()) > 0 || !v.scope.HasControlPlane()
+	putOff := len(courseNotes(v)) > 0 || !v.scope.HasControlPlane()
 	switch {
 	case v.stalled() || v.due == nil && (hop == nil || putOff && hop.Kubernetes == v.goal.Applied.Kubernetes):
 		return nil
 	case v.due == nil && putOff:
 		return []Refusal{{
 			Code:   CodeUpgradeUnfinished,
-			Reason: fmt.Sprintf("cannot go on from %s to %s without %s", hop.Kubernetes, v.goal.Applied.Kubernetes, strings.Join(v.unstagedNodes(), ", ")),
+			Reason: fmt.Sprintf("cannot go on from %s to %s without %s", hop.Kubernetes, v.goal.Applied.Kubernetes, strings.Join(unstagedNodes(v), ", ")),
 			Remedy: "Let every running node take part, or go one minor at a time",
 		}}
 	}

@@ -15,7 +15,7 @@ import (
 // in order. All that must restart on a host does so in one swap.
 func hostComponents(v *View) Verdict {
 	// The pod network can have all its routes only once the API knows every node.
-	late := len(slices.DeleteFunc(slices.Clone(v.managed), v.registers))
+	late := len(slices.DeleteFunc(slices.Clone(v.managed), func(h *Host) bool { return registers(v, h) }))
 	var steps []Step
 	for _, h := range v.managed {
 		if h.facts.Swapping != nil {
@@ -29,7 +29,7 @@ func hostComponents(v *View) Verdict {
 			case c.Name == component.APIServer && !h.serves(component.Etcd) && v.mustRestart(h, v.changeOf(h, component.Etcd)):
 				// It could not become ready, and would keep its etcd's repair waiting.
 			case c.Name == component.PodNetwork && late > 0:
-				if c.launches() && v.registers(h) && late <= maxStragglers {
+				if c.launches() && registers(v, h) && late <= maxStragglers {
 					step := v.componentStep(h, c)
 					step.Until = Healthy{c.Name, state.Goal{Fingerprint: c.Goal.Fingerprint}}
 					steps = append(steps, step)
@@ -59,7 +59,7 @@ func hostComponents(v *View) Verdict {
 const maxStragglers = 8
 
 // registers says that the API has a host's Node, or is about to.
-func (v *View) registers(h *Host) bool {
+func registers(v *View, h *Host) bool {
 	if v.Observed.API.Get() == nil || !h.serves(component.Kubelet) {
 		return false
 	}

@@ -22,14 +22,14 @@ func giveKeys(v *View) Verdict {
 	// A host with a new set is enrolled first. Were it lost now, no other would be left
 	// with the record of keys that no host has. Workers come last for the same reason.
 	if source == v.keyMaker() {
-		return Verdict{steps: v.enrolment(source, source, set), hold: true}
+		return Verdict{steps: enrolment(v, source, source, set), hold: true}
 	}
 	var steps, later []Step
 	for _, h := range v.managed {
 		if id := h.facts.Identity; id != nil && !id.ControlPlane && id.Serial != set.Serial {
-			later = append(later, v.enrolment(h, source, set)...)
+			later = append(later, enrolment(v, h, source, set)...)
 		} else {
-			steps = append(steps, v.enrolment(h, source, set)...)
+			steps = append(steps, enrolment(v, h, source, set)...)
 		}
 	}
 	if len(steps) == 0 {
@@ -39,7 +39,7 @@ func giveKeys(v *View) Verdict {
 }
 
 // enrolment returns the step that gives a host the key set, unless it has it.
-func (v *View) enrolment(h, source *Host, set state.KeySet) []Step {
+func enrolment(v *View, h, source *Host, set state.KeySet) []Step {
 	// The return of a node that was removed is recorded first.
 	if v.disrupted[h.IP()] || h.facts.Identity == nil && v.recordedRemoved(h) {
 		return nil

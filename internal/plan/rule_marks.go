@@ -95,7 +95,7 @@ func overlay(live map[string]string, drop []string, want map[string]string) (nex
 func uncordon(v *View) Verdict {
 	var steps []Step
 	for _, h := range v.managed {
-		if v.node(h).CordonedBySlipway && v.has(h, component.Kubelet) && !v.queueKeepsCordon(h) {
+		if v.node(h).CordonedBySlipway && v.has(h, component.Kubelet) && !queueKeepsCordon(v, h) {
 			steps = append(steps, Step{Node: h.Name, Kind: KindCordon, Reason: "lift the cordon of an earlier run", Impact: None, Actions: []Action{Uncordon{h.Name}}})
 		}
 	}

@@ -37,11 +37,11 @@ func syncMembers(v *View) Verdict {
 			learners++
 			// Someone else's learner that has started is theirs to promote.
 			if h != nil || m.Name == "" {
-				steps = append(steps, v.dropLearner(m, h))
+				steps = append(steps, dropLearner(v, m, h))
 			}
 		case h == nil || !h.managed || h.retiring():
 		case !h.facts.EtcdData && v.canLeanOn(h, component.Kubelet):
-			steps = append(steps, v.dropBlank(m, h))
+			steps = append(steps, dropBlank(v, m, h))
 		case m.Address != h.IP() && v.has(h, component.Etcd):
 			steps = append(steps, h.stepOn(component.Etcd, "tell etcd the member's new address", MoveMember{h.member()}))
 		}
@@ -49,9 +49,9 @@ func syncMembers(v *View) Verdict {
 	for _, h := range v.managed {
 		switch {
 		case h.retiring():
-			steps = append(steps, v.retire(h))
+			steps = append(steps, retire(v, h))
 		case h.isControlPlane() && v.Observed.Etcd.Get().Find(h.member()) == nil && learners == 0 && v.canLeanOn(h, component.Kubelet):
-			steps = append(steps, v.join(h))
+			steps = append(steps, join(v, h))
 		}
 	}
 	return Verdict{steps: steps}
@@ -63,7 +63,7 @@ func membershipStep(node string, addr netip.Addr, r Disruption, reason string, a
 
 // dropLearner clears what a join that was cut short left behind. The host's own
 // side is reset when it joins again.
-func (v *View) dropLearner(m state.EtcdMember, h *Host) Step {
+func dropLearner(v *View, m state.EtcdMember, h *Host) Step {
 	name := cmp.Or(m.Name, m.Address.String())
 	if h != nil {
 		name = h.Name
@@ -73,13 +73,13 @@ func (v *View) dropLearner(m state.EtcdMember, h *Host) Step {
 
 // dropBlank removes the member of a host that has lost its data, so that the host
 // can join anew.
-func (v *View) dropBlank(m state.EtcdMember, h *Host) Step {
+func dropBlank(v *View, m state.EtcdMember, h *Host) Step {
 	return membershipStep(h.Name, h.IP(), Disruption{class: ClassDropDead, leaves: true}, "remove its old member, whose data is gone",
-		RemovePods{allPods}, RemoveMember{Member: m.Member, SilentTo: v.otherVoters(h)})
+		RemovePods{allPods}, RemoveMember{Member: m.Member, SilentTo: otherVoters(v, h)})
 }
 
 // otherVoters are the hosts of the voters beside h that can be reached.
-func (v *View) otherVoters(h *Host) []netip.Addr {
+func otherVoters(v *View, h *Host) []netip.Addr {
 	var addrs []netip.Addr
 	for _, m := range v.voters() {
 		if other := v.hostOf(m); other != nil && other != h && other.facts != nil {
@@ -91,7 +91,7 @@ func (v *View) otherVoters(h *Host) []netip.Addr {
 
 // join is one step, from adding the learner to its promotion, so that a failure
 // anywhere in it is undone as a whole.
-func (v *View) join(h *Host) Step {
+func join(v *View, h *Host) Step {
 	identity := *h.facts.Identity
 	identity.Joined = append(slices.Clone(v.voters()), h.member())
 	slices.SortFunc(identity.Joined, func(a, b state.Member) int { return cmp.Compare(a.Name, b.Name) })
@@ -107,14 +107,14 @@ func (v *View) join(h *Host) Step {
 	step := membershipStep(h.Name, h.IP(), Disruption{class: ClassJoin}, "join as a learner, and become a voter", slices.Concat(
 		[]Action{RemovePods{allPods}, ResetEtcd{}, SetIdentity{identity}, AddLearner{h.member()}},
 		etcd.actions(v.signer(h), v.contents),
-		[]Action{Promote{h.member(), etcd.Goal, v.otherVoters(h)}})...)
+		[]Action{Promote{h.member(), etcd.Goal, otherVoters(v, h)}})...)
 	step.Undo = []Action{RemoveMember{Member: h.member(), LearnerOnly: true}, RemovePods{allPods}, ResetEtcd{}}
 	return step
 }
 
 // leave takes a host out of the control plane. Its API server stops first, so
 // that no request finds one whose etcd has left.
-func (v *View) leave(h *Host) Step {
+func leave(v *View, h *Host) Step {
 	var actions []Action
 	if v.holds(h) {
 		actions = append(actions, RemovePods{apiPods})
@@ -134,10 +134,10 @@ func (v *View) leave(h *Host) Step {
 	return membershipStep(h.Name, h.IP(), r, "leave the control plane", actions...)
 }
 
-func (v *View) retire(h *Host) Step {
+func retire(v *View, h *Host) Step {
 	identity := *h.facts.Identity
 	identity.ControlPlane, identity.Joined = false, nil
-	step := v.leave(h)
+	step := leave(v, h)
 	step.Reason = fmt.Sprintf("leave the control plane, and become a %s", h.Role)
 	step.Actions = append(step.Actions, ResetEtcd{}, Demote{identity})
 	return step

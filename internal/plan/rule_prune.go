@@ -29,7 +29,7 @@ func pruneArtifacts(v *View) Verdict {
 				delete(images, image.Ref())
 			}
 		}
-		v.spareNamedImages(h, images)
+		spareNamedImages(v, h, images)
 		for _, f := range h.facts.Files {
 			delete(binaries, f.Link)
 		}
@@ -55,7 +55,7 @@ func pruneArtifacts(v *View) Verdict {
 }
 
 // spareNamedImages keeps what the file names although no listed bundle has it any more.
-func (v *View) spareNamedImages(h *Host, unused map[string]bool) {
+func spareNamedImages(v *View, h *Host, unused map[string]bool) {
 	switch {
 	case v.goal.Catalog == nil: // status, which does not know the add-ons' images
 		clear(unused)

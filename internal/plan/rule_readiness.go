@@ -12,7 +12,7 @@ func awaitReadiness(v *View) Verdict {
 	until := v.readiness()
 	missing, _ := until.Lacks(v.Observed.API.Get())
 	applying := slices.ContainsFunc(v.run.Running, func(s Step) bool { return s.Impact == Restart && !s.Host.IsValid() })
-	if missing == "" || applying || v.addonComesFirst() || slices.ContainsFunc(v.managed, v.unsettled) {
+	if missing == "" || applying || addonComesFirst(v) || slices.ContainsFunc(v.managed, v.unsettled) {
 		return Verdict{}
 	}
 	return Verdict{steps: []Step{{Kind: KindReadiness, Reason: "wait for the nodes, kube-proxy and CoreDNS", Impact: None, Until: until}}}

@@ -67,12 +67,12 @@ func (v *Snapshot) doubtAbout(h *Host) string {
 func (v *Snapshot) canRebuild(h *Host) bool { return h.unrecorded != nil && v.doubtAbout(h) == "" }
 
 // rebuilding says that some host of the run needs a new ledger, and can get one.
-func (v *View) rebuilding() bool {
+func rebuilding(v *View) bool {
 	return slices.ContainsFunc(v.hosts, func(h *Host) bool { return h.wanted && v.canRebuild(h) })
 }
 
 // lostLedgers keeps a new cluster from being made where no host is left that could vouch for the old one.
-func (v *View) lostLedgers() []Refusal {
+func lostLedgers(v *View) []Refusal {
 	var refusals []Refusal
 	for _, h := range v.hosts {
 		if h.unrecorded != nil && !h.removed && v.keyHolder() == nil {
@@ -92,7 +92,7 @@ func rebuildLedgers(v *View) Verdict {
 	hosts := slices.DeleteFunc(slices.Clone(v.hosts), func(h *Host) bool { return !h.wanted || !v.canRebuild(h) })
 	for _, h := range hosts {
 		facts := h.unrecorded.Clone()
-		facts.Identity, facts.Remains = new(v.identityOf(h)), nil
+		facts.Identity, facts.Remains = new(identityOf(v, h)), nil
 		for name, p := range facts.Processes {
 			p.Artifact = release.Artifact{} // a version alone cannot be rendered from
 			facts.Processes[name] = p
@@ -102,13 +102,13 @@ func rebuildLedgers(v *View) Verdict {
 	restored := v.newView(assumed, Run{})
 	var steps []Step
 	for _, h := range hosts {
-		rebuild := restored.rebuildAction(restored.hostOf(h.member()), h.unrecorded)
+		rebuild := rebuildAction(restored, restored.hostOf(h.member()), h.unrecorded)
 		steps = append(steps, h.step(KindRecords, "rebuild host.json from the host's files and the other hosts' records", rebuild))
 	}
 	return Verdict{steps: steps, hold: true}
 }
 
-func (v *View) identityOf(h *Host) state.Identity {
+func identityOf(v *View, h *Host) state.Identity {
 	remains := h.unrecorded.Remains
 	hasKeySet := len(h.unrecorded.Keys) > 1 // a worker has only the trust file
 	id := state.Identity{
@@ -125,7 +125,7 @@ func (v *View) identityOf(h *Host) state.Identity {
 	return id
 }
 
-func (v *View) rebuildAction(h *Host, found *state.Host) RebuildLedger {
+func rebuildAction(v *View, h *Host, found *state.Host) RebuildLedger {
 	id := *h.facts.Identity
 	a := RebuildLedger{reports: map[string][]string{}, sysctls: map[string]string{}}
 	req := &a.Request
@@ -146,7 +146,7 @@ func (v *View) rebuildAction(h *Host, found *state.Host) RebuildLedger {
 			maps.Copy(a.sysctls, c.Kernel.Sysctls)
 		}
 		if _, installed := found.Processes[c.Name]; installed && c.Runner != nil {
-			req.Runners, a.reports[c.Name] = append(req.Runners, v.runnerOf(h, c, found)), c.Goal.Reports
+			req.Runners, a.reports[c.Name] = append(req.Runners, runnerOf(v, h, c, found)), c.Goal.Reports
 		}
 	}
 	req.Sysctls, a.lifetime = slices.Sorted(maps.Keys(a.sysctls)), v.goal.Cluster.PKI.Leaf()
@@ -155,7 +155,7 @@ func (v *View) rebuildAction(h *Host, found *state.Host) RebuildLedger {
 
 // runnerOf is what a process was started with. For one that differs from the file, that is the
 // version and the settings which decide whether its restart needs a drain.
-func (v *View) runnerOf(h *Host, c *Change, found *state.Host) state.Runner {
+func runnerOf(v *View, h *Host, c *Change, found *state.Host) state.Runner {
 	runner, p := *c.Runner, found.Processes[c.Name]
 	if p.Fingerprint == c.Goal.Fingerprint {
 		return runner

@@ -29,25 +29,25 @@ func repairRecords(v *View) Verdict {
 		case v.disrupted[h.IP()] || !h.managed && !v.holds(h):
 		case len(h.facts.Damaged) > 0:
 			steps = append(steps, h.step(KindRecords, "repair "+baseNames(h.facts.Damaged), RepairRecords{}))
-		case v.lacksQueue(h):
+		case lacksQueue(v, h):
 			steps = append(steps, h.step(KindRecords, "store the queue of reboots and repairs", StoreQueue{v.Queued}))
 		}
 	}
 	return Verdict{steps: steps, hold: len(steps) > 0}
 }
 
-func (v *View) lacksQueue(h *Host) bool {
+func lacksQueue(v *View, h *Host) bool {
 	return v.Queued.Serial > 0 && h.facts.Queue == nil && v.isCurrent(h) && h.facts.Identity.ControlPlane
 }
 
 // recordFindings names each record that is damaged, or missing on a control-plane host.
-func (v *View) recordFindings() []Note {
+func recordFindings(v *View) []Note {
 	var found []Note
 	for _, h := range v.reachable {
 		paths := slices.Clone(h.facts.Damaged)
 		if v.bootstrapped && v.isCurrent(h) && h.facts.Identity.ControlPlane {
 			for name, missing := range map[string]bool{
-				"applied": h.facts.Applied == nil, "roster": h.facts.Roster == nil, "course": h.facts.Course == nil, "queue": v.lacksQueue(h),
+				"applied": h.facts.Applied == nil, "roster": h.facts.Roster == nil, "course": h.facts.Course == nil, "queue": lacksQueue(v, h),
 			} {
 				if missing {
 					paths = append(paths, layout.Records+"/"+name+".json")
@@ -72,7 +72,7 @@ func fitLostRecords(v *View) []Refusal {
 	if !v.bootstrapped {
 		return nil
 	}
-	return slices.Concat(v.changesToLostCourse(), v.changesToLostSpec())
+	return slices.Concat(changesToLostCourse(v), changesToLostSpec(v))
 }
 
 // lostValue is one that a lost record held, as the hosts show it and as the file asks for it.
@@ -94,7 +94,7 @@ func refuseChanges(record string, values []lostValue) []Refusal {
 	return refusals
 }
 
-func (v *View) changesToLostCourse() []Refusal {
+func changesToLostCourse(v *View) []Refusal {
 	if v.recordedCourse != nil {
 		return nil
 	}
@@ -109,7 +109,7 @@ func (v *View) changesToLostCourse() []Refusal {
 	return refuseChanges("course.json", values)
 }
 
-func (v *View) changesToLostSpec() []Refusal {
+func changesToLostSpec(v *View) []Refusal {
 	if v.applied != nil {
 		return nil
 	}

@@ -34,7 +34,7 @@ func fitRelease(v *View) []Refusal {
 	case v.applied.Digest != v.goal.Applied.Digest || v.course.Hop != nil || v.opens() || slices.ContainsFunc(v.managed, (*Host).inherits):
 		return refuse("the cluster does not match its file, or an upgrade is open", "Run slipway apply first")
 	}
-	return v.wholeCluster(CodeCannotRelease, "released")
+	return wholeCluster(v, CodeCannotRelease, "released")
 }
 
 // releaseMarks ends the part of a release that can be undone.
@@ -63,7 +63,7 @@ func releaseMarks(v *View) Verdict {
 }
 
 // letsGo says that each host of a release is marked, or has been let go.
-func (v *View) letsGo() bool {
+func letsGo(v *View) bool {
 	// A host out of sight may lack its mark, unless another has been let go.
 	if len(v.unclaimed()) == 0 && slices.ContainsFunc(v.hosts, func(h *Host) bool { return h.facts == nil && !h.removed }) {
 		return false

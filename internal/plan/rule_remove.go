@@ -43,11 +43,11 @@ func removeNode(v *View) Verdict {
 		step.Undo = []Action{Uncordon{h.Name}}
 		return stage(step, Drain)
 	case !h.removed:
-		next := v.nextRoster()
+		next := nextRoster(v)
 		setRosterNode(&next, h, true)
-		return v.storeRoster(next, "record the removal of "+h.Name)
+		return storeRoster(v, next, "record the removal of "+h.Name)
 	case v.Observed.Etcd.Get().Find(h.member()) != nil:
-		return stage(v.leave(h), Membership)
+		return stage(leave(v, h), Membership)
 	case v.holds(h):
 		return stage(h.step(KindHost, "stop all pods, and remove Kubernetes and Slipway", Clean{}), Membership)
 	case registered:

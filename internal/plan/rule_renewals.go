@@ -16,7 +16,7 @@ func renewInPlace(v *View) Verdict {
 	var steps []Step
 	for _, h := range v.reachable {
 		// A swap holds the files in its journal, and would put the old ones back.
-		if !h.managed && !v.halfRemoved(h) || h.facts.Swapping != nil || v.disrupted[h.IP()] {
+		if !h.managed && !halfRemoved(v, h) || h.facts.Swapping != nil || v.disrupted[h.IP()] {
 			continue
 		}
 		var certs []state.Certificate
@@ -33,7 +33,7 @@ func renewInPlace(v *View) Verdict {
 				}
 			}
 		}
-		for _, cert := range v.retiringRenewals(h) {
+		for _, cert := range retiringRenewals(v, h) {
 			certs, paths = append(certs, cert), append(paths, cert.Path)
 		}
 		if len(certs) > 0 {
@@ -41,7 +41,7 @@ func renewInPlace(v *View) Verdict {
 			step.Until = Presents{served}
 			// No other step waits for the servers of a host on its way out, or for an etcd that is to restart.
 			for _, name := range []string{component.Etcd, component.APIServer} {
-				if p := h.facts.Processes[name]; p.Running && v.isVoter(h) && (h.retiring() || h.removed || name == component.Etcd && v.renewalFixes(h, v.changeOf(h, name))) {
+				if p := h.facts.Processes[name]; p.Running && v.isVoter(h) && (h.retiring() || h.removed || name == component.Etcd && renewalFixes(v, h, v.changeOf(h, name))) {
 					step.Revives = append(step.Revives, Healthy{name, state.Goal{Fingerprint: p.Fingerprint}})
 				}
 			}
@@ -52,13 +52,13 @@ func renewInPlace(v *View) Verdict {
 }
 
 // halfRemoved says that a host's removal is on record, and that an etcd which is down still counts on its vote.
-func (v *View) halfRemoved(h *Host) bool {
+func halfRemoved(v *View, h *Host) bool {
 	return h.removed && !h.InMaintenance() && v.isCurrent(h) && v.isVoter(h) && v.Observed.Etcd.Get() == nil
 }
 
 // renewalFixes says that a process with changes to come serves again, as it is, once
 // its expired certificates are renewed.
-func (v *View) renewalFixes(h *Host, c *Change) bool {
+func renewalFixes(v *View, h *Host, c *Change) bool {
 	return c.launches() && !c.expired && slices.ContainsFunc(c.renew, func(cert state.Certificate) bool { return v.hasExpired(h, cert) })
 }
 
@@ -68,7 +68,7 @@ func (v *View) hasExpired(h *Host, cert state.Certificate) bool {
 
 // retiringRenewals keeps the member of a host on its way out in the quorum. No component
 // wants its certificates any more, so they are renewed as they are.
-func (v *View) retiringRenewals(h *Host) []state.Certificate {
+func retiringRenewals(v *View, h *Host) []state.Certificate {
 	if !h.retiring() && !h.removed {
 		return nil
 	}

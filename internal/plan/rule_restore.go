@@ -17,7 +17,7 @@ func (r *RestoreRequest) seed(v *View) Verdict {
 	stage := StageRestore{Source: r.Source, Own: r.Saved == nil, Name: h.Name, PeerURL: component.PeerURL(h.IP()), Token: r.Token}
 	stop := []Action{RemovePods{allPods}}
 	switch {
-	case h.blind():
+	case blind(h):
 		return Verdict{steps: []Step{v.componentStep(h, v.changeOf(h, component.Containerd))}}
 	case v.changeOf(h, component.Paths).writes():
 		return Verdict{steps: []Step{v.componentStep(h, v.changeOf(h, component.Paths))}}
@@ -31,7 +31,7 @@ func (r *RestoreRequest) seed(v *View) Verdict {
 		Cluster: v.goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: true, Founders: []state.Member{h.member()}, Bootstrapped: true,
 		Generation: r.generation, Origin: &state.Origin{Source: r.Source, Time: h.facts.Now},
 	}
-	enrol, roster, course := Enrol{From: h.IP()}, v.roster, v.courseOf(h)
+	enrol, roster, course := Enrol{From: h.IP()}, v.roster, courseOf(v, h)
 	if saved := r.Saved; saved == nil {
 		identity.KeySet = h.facts.Identity.KeySet
 	} else {
@@ -48,7 +48,7 @@ func (r *RestoreRequest) seed(v *View) Verdict {
 
 	// The data comes last: a host that has it has all that is needed to go on.
 	step := h.step(KindRestore, "stop the control plane, keep its data aside, and begin a new generation", slices.Concat(
-		stop, v.stopKubelet(h), []Action{SetAside{}, enrol, StoreRoster{members}, StoreCourse{Course: *course}, PlaceRestored{r.Source}})...)
+		stop, stopKubelet(v, h), []Action{SetAside{}, enrol, StoreRoster{members}, StoreCourse{Course: *course}, PlaceRestored{r.Source}})...)
 	if r.Saved == nil {
 		step.Reason = "stop the control plane, keep this member's data as the cluster's, and begin a new generation"
 	}
@@ -57,7 +57,7 @@ func (r *RestoreRequest) seed(v *View) Verdict {
 }
 
 // stopKubelet makes a kubelet forget what it has cached, and register its Node again.
-func (v *View) stopKubelet(h *Host) []Action {
+func stopKubelet(v *View, h *Host) []Action {
 	kubelet, installed := h.facts.Processes[component.Kubelet]
 	if !installed {
 		return nil
@@ -83,7 +83,7 @@ func olderGeneration(v *View) Verdict {
 		case h.facts.Swapping != nil:
 			steps = append(steps, h.awaitSwap())
 			continue
-		case h.blind():
+		case blind(h):
 			steps = append(steps, v.componentStep(h, v.changeOf(h, component.Containerd)))
 			continue
 		case h.runsControlPlane() || h.facts.Roster != nil || h.facts.Course != nil || h.facts.Applied != nil:
@@ -93,7 +93,7 @@ func olderGeneration(v *View) Verdict {
 			continue
 		}
 		if h.managed && !v.scope.SkipsEdits {
-			step.Actions = append(step.Actions, v.stopKubelet(h)...)
+			step.Actions = append(step.Actions, stopKubelet(v, h)...)
 		}
 		step.Impact, step.Disruption = Restart, Disruption{class: ClassObsolete}
 		steps = append(steps, step)

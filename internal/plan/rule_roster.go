@@ -10,10 +10,10 @@ import (
 
 // recordRoster keeps the record of who belongs to the cluster.
 func recordRoster(v *View) Verdict {
-	return v.storeRoster(v.nextRoster(), "record the cluster's members")
+	return storeRoster(v, nextRoster(v), "record the cluster's members")
 }
 
-func (v *View) nextRoster() state.Roster {
+func nextRoster(v *View) state.Roster {
 	next := state.Roster{Voters: v.voters(), Nodes: slices.Clone(v.recordedRoster().Nodes), DataID: v.recordedRoster().DataID}
 	if v.scope.SkipsEdits {
 		return next
@@ -54,7 +54,7 @@ func setRosterNode(r *state.Roster, h *Host, removed bool) {
 
 func sameStanding(a, b state.RosterNode) bool { return a.Member == b.Member && a.Removed == b.Removed }
 
-func (v *View) storeRoster(want state.Roster, reason string) Verdict {
+func storeRoster(v *View, want state.Roster, reason string) Verdict {
 	same := func(r *state.Roster) bool {
 		return r != nil && slices.Equal(r.Voters, want.Voters) && slices.EqualFunc(r.Nodes, want.Nodes, sameStanding) && r.DataID == want.DataID
 	}

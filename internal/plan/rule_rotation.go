@@ -13,7 +13,7 @@ import (
 // rotation opens a rotation, moves it from stage to stage and closes it. It only makes
 // the next key set: the other rules then find hosts and processes that lack it.
 func (k Rotator) rotation(v *View) Verdict {
-	if v.Identity.Rotation == nil && k.dueRotation(v) == nil || !v.atRest() {
+	if v.Identity.Rotation == nil && k.dueRotation(v) == nil || !atRest(v) {
 		return Verdict{}
 	}
 	return k.nextStage(v)
@@ -51,11 +51,11 @@ func (k Rotator) nextStage(v *View) Verdict {
 		r = v.Identity.Rotation
 		before, next.Rotation = k.endOfStage(v, *r), following(*r)
 	}
-	if len(v.absentFor(*r)) > 0 {
+	if len(absentFor(v, *r)) > 0 {
 		return Verdict{}
 	}
 	if leavesOldSecrets(*r) {
-		if purge := v.purgeSecrets(); len(purge.steps) > 0 {
+		if purge := purgeSecrets(v); len(purge.steps) > 0 {
 			return purge
 		}
 	}
@@ -72,7 +72,7 @@ func (k Rotator) nextStage(v *View) Verdict {
 
 // atRest says that every process runs with what its host has, and serves. That is the
 // proof that it has loaded the present stage.
-func (v *View) atRest() bool {
+func atRest(v *View) bool {
 	hop := v.course.Hop
 	return len(v.run.Running) == 0 && v.bootstrapped && v.due == nil && (hop == nil || hop.Held && !v.awaits(state.NodeStage)) &&
 		!slices.ContainsFunc(v.managed, v.unsettled) && v.takesWorkloads()

@@ -96,7 +96,7 @@ func (v *View) swapStep(h *Host, set []*Change) Step {
 	for _, c := range set {
 		parts, causes = append(parts, c.Name), append(causes, c.causes.Texts()...)
 		step.Disruption.stops[c.Name] = true
-		swap.add(c, v.contents)
+		addTarget(&swap, c, v.contents)
 		pulls = append(pulls, c.pull...)
 		if !c.healthy() {
 			// Nothing good to go back to, and no reason to wait in line.
@@ -176,7 +176,7 @@ func (v *View) etcdMinorStep(h *Host, c *Change, swap *Swap) []Action {
 	return nil
 }
 
-func (s *Swap) add(c *Change, contents map[string][]byte) {
+func addTarget(s *Swap, c *Change, contents map[string][]byte) {
 	target := wire.SwapTarget{Goal: c.Goal}
 	if target.Runner.Name = c.Name; c.Runner != nil {
 		target.Runner = *c.Runner

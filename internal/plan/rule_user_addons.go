@@ -122,9 +122,9 @@ func (v *View) networkAddon() (brings, pending bool) {
 
 // addonComesFirst says that the cluster may need an add-on's change to become ready: it brings the
 // pod network or the cloud controller, or it corrects one that is there.
-func (v *View) addonComesFirst() bool {
+func addonComesFirst(v *View) bool {
 	_, network := v.networkAddon()
-	if len(v.pendingAddons()) > 0 && slices.ContainsFunc(v.managed, v.awaitsCloud) {
+	if len(v.pendingAddons()) > 0 && slices.ContainsFunc(v.managed, func(h *Host) bool { return awaitsCloud(v, h) }) {
 		return true
 	}
 	return network || slices.ContainsFunc(v.pendingAddons(), v.correctsAddon)
@@ -139,7 +139,7 @@ func (v *View) correctsAddon(a Addon) bool {
 const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
 // awaitsCloud says that a host can run no CoreDNS until the cloud controller runs.
-func (v *View) awaitsCloud(h *Host) bool {
+func awaitsCloud(v *View, h *Host) bool {
 	return slices.ContainsFunc(v.node(h).Taints, func(t state.Taint) bool { return t.Key == uninitializedTaint })
 }
 

@@ -84,23 +84,23 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	planner := New(Goal{Cluster: c, Applied: applied}, ForApply(Options{Allow: Allow{Outage: true}}))
 	v := planner.newView(s, Run{})
 	for _, h := range v.hosts {
-		status.Nodes = append(status.Nodes, v.describeNode(h))
+		status.Nodes = append(status.Nodes, describeNode(v, h))
 	}
 	if etcd := s.Etcd.Get(); etcd != nil {
 		status.Etcd, status.Alarms = etcd.Members, append(status.Alarms, etcd.Alarms...)
 	}
 	// What explains the whole control plane comes first, since it explains much of the rest.
-	explained := v.explanations(recorded != nil)
+	explained := explanations(v, recorded != nil)
 	status.addRefusals(explained)
-	status.Add(slices.Concat(v.skippedNodes(), v.alarmNotes(), Crowded(s.Etcd.Get()), v.recordFindings())...)
+	status.Add(slices.Concat(skippedNodes(v), alarmNotes(v), Crowded(s.Etcd.Get()), recordFindings(v))...)
 	if recorded == nil {
 		return status, nil
 	}
-	status.Add(slices.Concat(v.clusterFindings(explained), v.pathFindings(), v.keyFindings(), addonFindings(s.Addons))...)
+	status.Add(slices.Concat(clusterFindings(v, explained), pathFindings(v), keyFindings(v), addonFindings(s.Addons))...)
 	if recorded.Halted != "" {
 		status.Add(Note{Code: CodeHalted, Message: "the last rollout was halted: " + recorded.Halted})
 	}
-	status.Add(slices.Concat(v.pendingNotes(), v.displacedNotes(), v.policyNotes(), v.courseNotes(), v.queueNotes(), v.beforeRestoreNotes())...)
+	status.Add(slices.Concat(pendingNotes(v), displacedNotes(v), policyNotes(v), courseNotes(v), queueNotes(v), beforeRestoreNotes(v))...)
 	status.Quorum, status.Floor = v.quorum(), fmt.Sprint("1.", v.course.Floor)
 	hop := v.course.Hop
 	if hop != nil {
@@ -114,7 +114,7 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 		})
 		return status, nil
 	}
-	if hop != nil && len(v.courseNotes()) == 0 {
+	if hop != nil && len(courseNotes(v)) == 0 {
 		status.Add(Note{
 			Code:    CodeUpgradeUnfinished,
 			Message: fmt.Sprintf("the change to %s stands at the stage %q; slipway apply finishes it", hop.Kubernetes, hop.Stage),
@@ -137,7 +137,7 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 }
 
 // explanations say why the hosts are not one cluster that can be changed, in the words of a plan.
-func (v *View) explanations(recorded bool) []Refusal {
+func explanations(v *View, recorded bool) []Refusal {
 	refusals := oneCluster(v)
 	if onlyRecordsLost := v.bootstrapped && v.keyHolder() != nil; len(refusals) > 0 || recorded || onlyRecordsLost {
 		return refusals
@@ -145,7 +145,7 @@ func (v *View) explanations(recorded bool) []Refusal {
 	if len(v.unclaimed()) > 0 {
 		return []Refusal{{Code: CodeNoCluster, Reason: "the hosts belong to kubeadm", Remedy: "To take them over in place: slipway apply --adopt"}}
 	}
-	return v.notSetUp()
+	return notSetUp(v)
 }
 
 // Add reports more findings.
@@ -166,7 +166,7 @@ func (s *Status) addRefusals(refusals []Refusal) {
 	}
 }
 
-func (v *View) describeNode(h *Host) NodeStatus {
+func describeNode(v *View, h *Host) NodeStatus {
 	node := NodeStatus{Name: h.Name, Role: h.Role, Address: h.IP(), Reachable: h.facts != nil, Maintenance: h.InMaintenance(), Removed: h.removed, Components: []ComponentStatus{}}
 	if api := v.Observed.API.Get(); api != nil {
 		if found, ok := api.Nodes[h.Name]; ok {
@@ -176,11 +176,11 @@ func (v *View) describeNode(h *Host) NodeStatus {
 	if !h.managed || h.facts.Identity == nil {
 		return node
 	}
-	node.DataPath = v.dataPathOf(h)
+	node.DataPath = dataPathOf(v, h)
 	for _, c := range v.changes(h) {
 		node.Pending = append(node.Pending, c.Pending...)
 		if c.Runner != nil {
-			_, problem := v.diagnose(h, c)
+			_, problem := diagnose(v, h, c)
 			node.Components = append(node.Components, ComponentStatus{c.Name, c.process.Healthy, problem, c.process.Artifact.Version, c.causes.String()})
 		}
 	}

@@ -27,7 +27,7 @@ func (p *Planner) Halt(s state.Cluster, stop Stop) []Step {
 	if v.applied == nil || v.applied.Digest != v.goal.Applied.Digest {
 		return nil
 	}
-	found := v.newSuspects(stop)
+	found := newSuspects(v, stop)
 	if stop.Halted == "" && len(found) == 0 {
 		return nil
 	}
@@ -47,7 +47,7 @@ func (p *Planner) Halt(s state.Cluster, stop Stop) []Step {
 }
 
 // newSuspects are the edits that a run had begun to roll out when a fault appeared, and that some host has yet to take.
-func (v *View) newSuspects(stop Stop) []state.Suspect {
+func newSuspects(v *View, stop Stop) []state.Suspect {
 	var faults []state.Fault
 	for _, step := range stop.Failed {
 		_, awaitsProcess := step.Until.(Healthy)
@@ -188,7 +188,7 @@ func (v *View) withheldEdits() []string {
 }
 
 // behindLostHost refuses to give another host the edit whose rollout stopped at one that cannot be reached now.
-func (v *View) behindLostHost(step Step) *Refusal {
+func behindLostHost(v *View, step Step) *Refusal {
 	if !step.Rolls() || v.scope.SkipsEdits {
 		return nil
 	}

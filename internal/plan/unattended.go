@@ -15,26 +15,26 @@ func holdUnlessReadable(v *View) Verdict {
 
 // fitUnattended leaves a bootstrap and a restore to the person who began it.
 func fitUnattended(v *View) []Refusal {
-	return v.unsettledCluster()
+	return unsettledCluster(v)
 }
 
 // Doubts refuses unless the hosts are the cluster that their records describe, with its data.
 func Doubts(goal Goal, s state.Cluster) []Refusal {
-	return newViewer(goal, Scope{}, Policy{Unattended: true}).newView(s, Run{}).doubts()
+	return doubts(newViewer(goal, Scope{}, Policy{Unattended: true}).newView(s, Run{}))
 }
 
-func (v *View) doubts() []Refusal {
-	if refusals := v.unsettledCluster(); len(refusals) > 0 {
+func doubts(v *View) []Refusal {
+	if refusals := unsettledCluster(v); len(refusals) > 0 {
 		return refusals
 	}
 	return oneCluster(v)
 }
 
-func (v *View) unsettledCluster() []Refusal {
+func unsettledCluster(v *View) []Refusal {
 	if h := v.origin(); h != nil {
 		return []Refusal{{CodeRestoreUnfinished, h.Name, "a restore has not been seen to its end", "Run the same restore or recover command again"}}
 	}
-	return v.notSetUp()
+	return notSetUp(v)
 }
 
 // withheld says why nobody but a person may roll the applied spec out, or "".
@@ -66,7 +66,7 @@ func (v *View) hasOtherSecrets() bool {
 
 // deferToPerson returns the steps that may be taken with nobody at hand, and a note for each that may not.
 // It takes none that only waits, which would hold the lock against the person who could help.
-func (v *View) deferToPerson(proposed []Step) (steps []Step, notes []Note) {
+func deferToPerson(v *View, proposed []Step) (steps []Step, notes []Note) {
 	ailing := slices.IndexFunc(proposed, func(s Step) bool { return s.Waits() && s.Kind != KindEarlierRestart })
 	withheld, open := v.withheld(), v.goal.Cluster.InWindow(v.Clock())
 	for _, step := range proposed {
@@ -75,9 +75,9 @@ func (v *View) deferToPerson(proposed []Step) (steps []Step, notes []Note) {
 		case step.Kind.IsUpkeep():
 		case step.Waits():
 			continue
-		case len(step.Uploads()) > 0, v.needsUpload(v.hostAt(step)) && !v.onlyRevives(step):
+		case len(step.Uploads()) > 0, needsUpload(v, v.hostAt(step)) && !onlyRevives(v, step):
 			why = "only slipway apply uploads"
-		case withheld != "" && !v.onlyRevives(step):
+		case withheld != "" && !onlyRevives(v, step):
 			why = withheld
 		case !disrupts:
 		case !open:
@@ -97,12 +97,12 @@ func (v *View) deferToPerson(proposed []Step) (steps []Step, notes []Note) {
 }
 
 // needsUpload takes a nil host, which lacks none.
-func (v *View) needsUpload(h *Host) bool {
+func needsUpload(v *View, h *Host) bool {
 	return h != nil && slices.ContainsFunc(v.changes(h), func(c *Change) bool { return len(Step{Actions: c.uploads}.Uploads()) > 0 })
 }
 
 // onlyRevives says that a step starts processes which are down, and replaces none of their files.
-func (v *View) onlyRevives(step Step) bool {
+func onlyRevives(v *View, step Step) bool {
 	h := v.hostAt(step)
 	return h != nil && !slices.ContainsFunc(step.Components(), func(name string) bool {
 		c := v.changeOf(h, name)
@@ -121,7 +121,7 @@ func (p *Planner) Halts(step Step) bool { return !p.operation.Policy.Unattended 
 // UnattendedNotes say what slipway serve leaves alone, besides steps.
 func (p *Worker) UnattendedNotes(s state.Cluster) []Note {
 	v := p.newView(s, Run{})
-	if why := v.tooManyUnhealthy(); why != "" && s.API.Get() != nil && v.goal.Cluster.Repair.After.Duration > 0 {
+	if why := tooManyUnhealthy(v); why != "" && s.API.Get() != nil && v.goal.Cluster.Repair.After.Duration > 0 {
 		return []Note{{Code: CodeTooManyDown, Message: "no node is repaired automatically: " + why}}
 	}
 	return nil

@@ -51,7 +51,7 @@ func (v *Snapshot) revivesCluster() bool {
 }
 
 // noRoom refuses to take a worker down beside those that are.
-func (v *View) noRoom(node string, down []string) Refusal {
+func noRoom(v *View, node string, down []string) Refusal {
 	return v.unlessRecoverable(Refusal{CodeTooManyDown, node,
 		fmt.Sprintf("%s must stay up: rollout.maxUnavailable is %d, and is used up by what is down: %s",
 			node, v.maxUnavailable(), baseNames(down)),
@@ -59,17 +59,17 @@ func (v *View) noRoom(node string, down []string) Refusal {
 }
 
 // workersWithinLimit returns the next batch of workers, or else a wait or a refusal for those that are down.
-func (v *View) workersWithinLimit(steps []Step) (batch []Step, wait *Step, refusal *Refusal) {
+func workersWithinLimit(v *View, steps []Step) (batch []Step, wait *Step, refusal *Refusal) {
 	down := v.downWorkers()
 	if v.revivesCluster() {
 		down = nil
 	}
 	if room := v.maxUnavailable() - len(down); room > 0 {
-		return v.workerBatch(steps, room), nil, nil
+		return workerBatch(v, steps, room), nil, nil
 	}
 	// To restart a worker that is down costs nothing, and may be its cure.
 	if free := slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return !slices.Contains(down, s.Node) }); len(free) > 0 {
-		return v.workerBatch(free, v.maxUnavailable()), nil, nil
+		return workerBatch(v, free, v.maxUnavailable()), nil, nil
 	}
 	// A renewal stops no pod, and without it the healthy workers would be lost as well.
 	if i := slices.IndexFunc(steps, func(s Step) bool { return s.Disruption.renews }); i >= 0 {
@@ -81,7 +81,7 @@ func (v *View) workersWithinLimit(steps []Step) (batch []Step, wait *Step, refus
 		return h != nil && h.managed && !v.policy.Unattended
 	})
 	if len(lost) >= v.maxUnavailable() {
-		return nil, nil, new(v.noRoom(steps[0].Node, lost))
+		return nil, nil, new(noRoom(v, steps[0].Node, lost))
 	}
 	awaited := down[slices.IndexFunc(down, func(name string) bool { return !slices.Contains(lost, name) })]
 	reason := fmt.Sprintf("wait for %s, which counts against rollout.maxUnavailable; if it stays down: slipway repair %[1]s", awaited)
@@ -104,5 +104,5 @@ func (t *Turn) exceedsLimit(e *state.QueueEntry, h *Host, starting []*Host) *Ref
 	if slices.Sort(away); len(slices.Compact(away)) < t.maxUnavailable() {
 		return nil
 	}
-	return new(t.noRoom(h.Name, down))
+	return new(noRoom(t.View, h.Name, down))
 }

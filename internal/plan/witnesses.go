@@ -15,7 +15,7 @@ func (s Step) Rolls() bool {
 // Node is not Ready. For a first batch, and for any other decision, it returns nil. So it does for
 // workers of a small cluster, which can afford to find a stopped process before its Node shows it.
 // That the other hosts are still there is for the engine to find out, by their connections.
-func (v *View) hostsToRefresh(steps []Step) []netip.Addr {
+func hostsToRefresh(v *View, steps []Step) []netip.Addr {
 	rests := map[netip.Addr]bool{}
 	for _, step := range steps {
 		if step.Rolls() {
