@@ -30,7 +30,9 @@ linters:
     rules:
       - path: _test\.go$
         linters: [forbidigo]
-
+      # The interface Action describes the methods that each of its many types has.
+      - path: internal/plan/action/
+        text: exported method \w+\.(Predict|Deeds) should have comment
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/addon"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
@@ -33,9 +34,9 @@ func (o *goalOptions) withAddons(cmd *cobra.Command, goal *plan.Goal) ([]addon.A
 		return nil, nil
 	}
 	addons, err := loadAddons(cmd, goal.Cluster)
-	goal.Addons = make([]plan.Addon, len(addons))
+	goal.Addons = make([]action.Addon, len(addons))
 	for i, a := range addons {
-		goal.Addons[i] = plan.Addon{Name: a.Name, Digest: a.Digest, Network: a.Network, Admits: a.Admits(), HasJobs: a.HasJobs()}
+		goal.Addons[i] = action.Addon{Name: a.Name, Digest: a.Digest, Network: a.Network, Admits: a.Admits(), HasJobs: a.HasJobs()}
 	}
 	return addons, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/userfile"
 )
@@ -34,7 +35,7 @@ func newApplyCommand() *cobra.Command {
 				}
 				g.SavedFlags = saved.Flags
 				c.review = func(goal plan.Goal, observed state.Cluster, steps []plan.Step) error {
-					return saved.Check(goal, plan.ClusterID(goal.Cluster, observed), steps)
+					return saved.Check(goal, snapshot.ClusterID(goal.Cluster, observed), steps)
 				}
 			}
 			goal, supply, err := g.load(cmd, o.file)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
@@ -31,15 +32,15 @@ func newCertsCommand() *cobra.Command {
 			}
 			if o.json() {
 				err = printJSON(cmd.OutOrStdout(), struct {
-					Certificates []plan.CertificateStatus `json:"certificates"`
-					Notes        []plan.Note              `json:"notes"`
+					Certificates []status.CertificateStatus `json:"certificates"`
+					Notes        []plan.Note                `json:"notes"`
 				}{orEmpty(certs), orEmpty(notes)})
 			} else {
 				err = ui.Certificates(cmd.OutOrStdout(), certs)
 				ui.Notes(cmd.ErrOrStderr(), notes)
 			}
-			if err == nil && plan.LeftOut(notes) != nil {
-				return shownError{plan.LeftOut(notes)}
+			if err == nil && plan.SkippedHosts(notes) != nil {
+				return shownError{plan.SkippedHosts(notes)}
 			}
 			return err
 		},
@@ -49,12 +50,12 @@ func newCertsCommand() *cobra.Command {
 	return cmd
 }
 
-func listCertificates(ctx context.Context, session *engine.Session, cluster *spec.Cluster, observed state.Cluster) ([]plan.CertificateStatus, []plan.Note, error) {
+func listCertificates(ctx context.Context, session *engine.Session, cluster *spec.Cluster, observed state.Cluster) ([]status.CertificateStatus, []plan.Note, error) {
 	goal, err := recordedGoal(cluster, observed)
 	if err != nil {
 		return nil, nil, err
 	}
-	certs, notes := plan.Certificates(goal, observed)
+	certs, notes := status.Certificates(goal, observed)
 	session.AddServed(ctx, certs)
 	return certs, notes, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
@@ -34,7 +35,7 @@ type change struct {
 	// source is nil except in a restore.
 	source *engine.Source
 	// next may return an operation to go on to, under the same lock. It may be nil.
-	next func(*engine.Session, plan.Goal) (*plan.Operation, error)
+	next func(*engine.Session, plan.Goal) (*planner.Operation, error)
 	// title heads the plan. Without one, its steps tell.
 	title    string
 	question string
@@ -46,7 +47,7 @@ type change struct {
 // intent is what a planner is made from.
 type intent struct {
 	goal      plan.Goal
-	operation plan.Operation
+	operation planner.Operation
 }
 
 // runOptions are the flags of a command that drives the loop.
@@ -84,8 +85,8 @@ func (o *runOptions) run(cmd *cobra.Command, c change) error {
 		return err
 	}
 	notes, err := r.pursue(asked, observed)
-	if err == nil && c.next != nil && plan.LeftOut(notes) == nil {
-		var further *plan.Operation
+	if err == nil && c.next != nil && plan.SkippedHosts(notes) == nil {
+		var further *planner.Operation
 		if further, err = c.next(session, asked.goal); further != nil {
 			notes, err = r.pursue(intent{asked.goal, *further}, session.Observe(cmd.Context()))
 		}
@@ -117,7 +118,7 @@ type changeRun struct {
 // pursue shows the plan, asks, and acts.
 func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, error) {
 	ctx, goal := r.cmd.Context(), asked.goal
-	planner := plan.New(goal, asked.operation)
+	planner := planner.New(goal, asked.operation)
 	predicted, warnings, err := assess(ctx, r.session, planner, observed, r.supply, r.secrets)
 	if err == nil {
 		err = plan.Refused(predicted.Refusals)
@@ -162,7 +163,7 @@ func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, e
 
 // assess predicts the run, and makes the checks of the preflight, an install and an upgrade. The
 // warnings are among the decision's notes too.
-func assess(ctx context.Context, session *engine.Session, planner *plan.Planner, observed state.Cluster, s *supply, secrets redactor) (d plan.Decision, warnings []plan.Note, err error) {
+func assess(ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, s *supply, secrets redactor) (d plan.Decision, warnings []plan.Note, err error) {
 	d, err = planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return session.Inquire(ctx, observed, inquiry, s) })
 	if err != nil {
 		return d, nil, err
@@ -193,7 +194,7 @@ func controlPlane(c *spec.Cluster) []spec.Node {
 	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n spec.Node) bool { return n.Role != spec.ControlPlane })
 }
 
-func maskedDiffs(ctx context.Context, session *engine.Session, planner *plan.Planner, observed state.Cluster, steps []plan.Step, secrets redactor) []plan.Diff {
+func maskedDiffs(ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, steps []plan.Step, secrets redactor) []plan.Diff {
 	diffs := planner.Diffs(observed, steps, session.ReadReplaced(ctx, observed, steps))
 	for i := range diffs {
 		diffs[i].Unified = secrets.Replace(diffs[i].Unified)

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/preflight"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
@@ -30,16 +31,16 @@ func newCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			findings := plan.CheckHosts(goal, adopt, observed, func(i plan.Inspection) plan.Inspected { return session.Inspect(cmd.Context(), i) })
+			findings := preflight.All(goal, adopt, observed, func(i plan.Inspection) plan.Inspected { return session.Inspect(cmd.Context(), i) })
 			if o.json() {
 				err = printJSON(cmd.OutOrStdout(), struct {
-					Cluster  string         `json:"cluster"`
-					Findings []plan.Finding `json:"findings"`
+					Cluster  string              `json:"cluster"`
+					Findings []preflight.Finding `json:"findings"`
 				}{cluster.Name, orEmpty(findings)})
 			} else {
 				err = ui.Findings(cmd.OutOrStdout(), findings)
 			}
-			if err == nil && slices.ContainsFunc(findings, func(f plan.Finding) bool { return f.Severity == plan.Error }) {
+			if err == nil && slices.ContainsFunc(findings, func(f preflight.Finding) bool { return f.Severity == preflight.Error }) {
 				return exitStatus(exitRefused)
 			}
 			return err

@@ -8,6 +8,9 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/op/destroy"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
@@ -37,13 +40,13 @@ func newDestroyCommand() *cobra.Command {
 				return err
 			}
 			observed := session.ObserveHosts(cmd.Context())
-			planner := plan.New(plan.Goal{Cluster: cluster}, plan.ForDestroy(plan.SettleDestroy(cluster, observed)))
+			planner := planner.New(plan.Goal{Cluster: cluster}, catalog.ForDestroy(destroy.Settle(cluster, observed)))
 			d, err := planner.Predict(observed)
 			if err := cmp.Or(err, plan.Refused(d.Refusals)); err != nil {
 				return err
 			}
 			if len(d.Steps) == 0 {
-				return plan.LeftOut(d.Notes)
+				return plan.SkippedHosts(d.Notes)
 			}
 			shown := ui.Plan{Cluster: cluster, Title: "Destroy " + cluster.Name, Decision: d}
 			if err := o.approve(cmd, shown, nil, "Destroy cluster "+cluster.Name+" and all its data?"); err != nil {

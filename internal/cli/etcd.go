@@ -10,6 +10,8 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
@@ -49,7 +51,7 @@ func newDefragCommand() *cobra.Command {
 				return err
 			}
 			observed := session.ObserveEtcd(cmd.Context())
-			planner := plan.New(plan.Goal{Cluster: cluster}, plan.ForDefrag(allow.granted()))
+			planner := planner.New(plan.Goal{Cluster: cluster}, catalog.ForDefrag(allow.granted()))
 			d, err := planner.Predict(observed)
 			if err := cmp.Or(err, plan.Refused(d.Refusals)); err != nil {
 				return err

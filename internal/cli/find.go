@@ -5,20 +5,20 @@ import (
 	"fmt"
 
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // findNode asks the hosts only if the file does not tell which node is meant. It never asks the API.
 func findNode(ctx context.Context, dialer engine.Dialer, c *spec.Cluster, word string) (spec.Node, error) {
-	if node, _, err := plan.Lookup(c, state.Cluster{}, word); err == nil {
+	if node, _, err := snapshot.Lookup(c, state.Cluster{}, word); err == nil {
 		return node, nil
 	}
 	session := engine.Connect(ctx, dialer, c, c.Nodes)
 	defer session.Close()
 	observed := session.ObserveHosts(ctx)
-	node, _, err := plan.Lookup(c, observed, word)
+	node, _, err := snapshot.Lookup(c, observed, word)
 	for _, n := range c.Nodes {
 		if cause := observed.Hosts[n.IP()].Cause(); err != nil && cause != nil && n.Name == "" {
 			err = fmt.Errorf("%w\n  %s could not be asked for its name: %w", err, n.IP(), cause)

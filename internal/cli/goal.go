@@ -8,6 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	supplies "github.com/slipway-k8s/slipway/internal/supply"
@@ -41,7 +44,7 @@ type goalOptions struct {
 	allow allowances
 	plan.SavedFlags
 	// shape is what the flags come to. load and settle fill it in.
-	shape plan.Options
+	shape catalog.Options
 }
 
 // shapingFlags are those that a saved plan carries.
@@ -60,7 +63,7 @@ func (o *goalOptions) add(cmd *cobra.Command) {
 // load reads the cluster file and its bundles. The caller has the supply stock the goal, and closes it.
 func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *supply, error) {
 	var goal plan.Goal
-	o.shape = plan.Options{Allow: o.allow.granted(), Drain: o.Drain, Adopt: o.Adopt}
+	o.shape = catalog.Options{Allow: o.allow.granted(), Drain: o.Drain, Adopt: o.Adopt}
 	err := o.allow.check()
 	if err != nil {
 		return goal, nil, err
@@ -91,15 +94,15 @@ func (o *goalOptions) settle(goal plan.Goal, observed state.Cluster, s *supply) 
 }
 
 // operation is that of plan and apply.
-func (o *goalOptions) operation() plan.Operation {
+func (o *goalOptions) operation() planner.Operation {
 	if o.StageOnly {
-		return plan.ForStaging(o.shape)
+		return catalog.ForStaging(o.shape)
 	}
-	return plan.ForApply(o.shape)
+	return catalog.ForApply(o.shape)
 }
 
 func listedNode(c *spec.Cluster, observed state.Cluster, word string) (spec.Node, error) {
-	node, listed, err := plan.Lookup(c, observed, word)
+	node, listed, err := snapshot.Lookup(c, observed, word)
 	if err == nil && !listed {
 		err = fmt.Errorf("%s is not in the cluster file", node.Name)
 	}

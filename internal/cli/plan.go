@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
@@ -61,7 +63,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	o.shape.Allow = plan.Allow{Outage: true, Downgrade: true, PruneData: true} // a plan names them; only apply needs them allowed
-	planner, secrets := plan.New(goal, o.operation()), newRedactor(goal.Cluster)
+	planner, secrets := planner.New(goal, o.operation()), newRedactor(goal.Cluster)
 	d, _, err := assess(cmd.Context(), session, planner, observed, supply, secrets)
 	if err != nil {
 		return err
@@ -75,7 +77,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	}
 	if o.out != "" {
 		var saved bytes.Buffer
-		if err := printJSON(&saved, plan.Save(goal, plan.ClusterID(goal.Cluster, observed), o.SavedFlags, d.Steps)); err != nil {
+		if err := printJSON(&saved, plan.Save(goal, snapshot.ClusterID(goal.Cluster, observed), o.SavedFlags, d.Steps)); err != nil {
 			return err
 		}
 		if err := renameio.WriteFile(o.out, saved.Bytes(), 0o644); err != nil {
@@ -84,8 +86,8 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), o.closingText(d))
 	switch {
-	case plan.LeftOut(d.Notes) != nil:
-		return shownError{plan.LeftOut(d.Notes)}
+	case plan.SkippedHosts(d.Notes) != nil:
+		return shownError{plan.SkippedHosts(d.Notes)}
 	case o.exitCode && len(d.Steps) > 0:
 		return exitStatus(exitAttention)
 	}
@@ -130,7 +132,7 @@ func (o *planOptions) print(cmd *cobra.Command, cluster *spec.Cluster, d plan.De
 	switch {
 	case len(d.Steps) > 0:
 		return o.show(cmd.OutOrStdout(), ui.Plan{Cluster: cluster, Decision: d, Diffs: diffs, Below: o.closingText(d)})
-	case plan.LeftOut(d.Notes) != nil:
+	case plan.SkippedHosts(d.Notes) != nil:
 		fmt.Fprintln(cmd.OutOrStdout(), "Nothing to do on the hosts that can be reached.")
 	default:
 		fmt.Fprintln(cmd.OutOrStdout(), nothingToDo(cluster.Name))

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -15,8 +16,8 @@ func TestWhatFollowsAPlanFitsTheScreenAndNamesEachConsent(t *testing.T) {
 	text := new(planOptions).closingText(plan.Decision{
 		Downgrades: slices.Repeat([]string{"kube-apiserver 1.34.5 → 1.34.3"}, 4),
 		Steps: []plan.Step{
-			{Impact: plan.Outage, Actions: []plan.Action{plan.DrainNode{Prunes: []string{"default/debug"}}}},
-			{Actions: []plan.Action{plan.ApplyAddon{Prunes: []state.AddonObject{namespace}}}},
+			{Impact: plan.Outage, Actions: []action.Action{action.DrainNode{Prunes: []string{"default/debug"}}}},
+			{Actions: []action.Action{action.ApplyAddon{Prunes: []state.AddonObject{namespace}}}},
 		},
 	})
 	for _, want := range []string{"--allow outage", "--allow downgrade", "volumes, so apply needs --allow prune-data", "controller, so apply needs"} {

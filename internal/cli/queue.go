@@ -6,6 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
@@ -31,7 +33,7 @@ func newQueueListCommand() *cobra.Command {
 			session, done := connect(cmd, cluster, controlPlane(cluster))
 			defer done()
 			observed := session.ObserveHosts(cmd.Context())
-			if err := plan.Refused(plan.NotSetUp(cluster, observed)); err != nil {
+			if err := plan.Refused(check.NotSetUp(cluster, observed)); err != nil {
 				return err
 			}
 			queue := observed.Queue(cluster.Name)
@@ -87,7 +89,7 @@ func newQueueCancelCommand() *cobra.Command {
 		},
 	}, func(q *queueSession, words []string) (string, error) {
 		for i, word := range words {
-			if node, _, err := plan.Lookup(q.cluster, q.observed, word); err == nil { // or else the queue alone may know it
+			if node, _, err := snapshot.Lookup(q.cluster, q.observed, word); err == nil { // or else the queue alone may know it
 				words[i] = node.Name
 			}
 		}

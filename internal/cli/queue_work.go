@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -54,17 +55,17 @@ func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*spec.Cluster) [
 	return q, nil
 }
 
-func (q *queueSession) queue() *plan.Worker { return plan.NewWorker(q.goal, plan.Policy{}, "") }
+func (q *queueSession) queue() *reboot.Worker { return reboot.NewWorker(q.goal, plan.Policy{}, "") }
 
 func (q *queueSession) job(events event.Sink) engine.QueueJob {
 	return engine.QueueJob{Serial: q.serial, Holder: state.Holder{Who: whoAmI(), Command: q.cmd.CommandPath(), Since: time.Now()}, Events: q.secrets.events(events), Redact: q.secrets.Replace}
 }
 
-func (q *queueSession) play(turn *plan.Turn) error {
+func (q *queueSession) play(turn *reboot.Turn) error {
 	progress := newProgress(q.cmd, q.output)
 	defer progress.Close()
 	defer q.session.Unlock(q.cmd.Context())
-	err := q.session.Play(q.cmd.Context(), turn, q.observed, q.job(progress.Event))
+	err := q.session.Execute(q.cmd.Context(), turn, q.observed, q.job(progress.Event))
 	return cmp.Or(err, turn.Failure)
 }
 
@@ -72,7 +73,7 @@ func (q *queueSession) play(turn *plan.Turn) error {
 func (q *queueSession) work(round string) error {
 	ctx, progress := q.cmd.Context(), newProgress(q.cmd, q.output)
 	defer progress.Close()
-	queue, told := plan.NewWorker(q.goal, plan.Policy{}, round), map[string]string{}
+	queue, told := reboot.NewWorker(q.goal, plan.Policy{}, round), map[string]string{}
 	tell := func(node, message string) {
 		if message != "" && told[node] != message {
 			told[node] = message
@@ -87,7 +88,7 @@ func (q *queueSession) work(round string) error {
 			return fmt.Errorf("%w: the rest stays queued, and the same command goes on with it", context.Cause(ctx))
 		case <-tick.C:
 		}
-		turn, observed, err := q.session.TakeTurn(ctx, queue, q.observed, q.job(progress.Event))
+		turn, observed, err := q.session.Reconcile(ctx, queue, q.observed, q.job(progress.Event))
 		if len(turn.Refusals) == 0 {
 			if observed.Generation(q.cluster.Name) != q.observed.Generation(q.cluster.Name) {
 				return errors.New("the cluster has been restored, which leaves no queue")

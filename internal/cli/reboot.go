@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
@@ -18,7 +19,7 @@ import (
 type enqueueOptions struct {
 	approvalOptions
 	allow  allowances
-	wish   plan.QueueWish
+	wish   reboot.Wish
 	noWait bool
 }
 
@@ -91,7 +92,7 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	e := &o.wish.Entry
 	e.Kind, e.Round, e.Who, e.AllowOutage = kind, rand.Text(), whoAmI(), o.allow.granted().Outage
 	policy := plan.Policy{Allow: plan.Allow{PruneData: o.allow.granted().PruneData}}
-	turn, d := plan.NewWorker(q.goal, policy, "").Enqueue(q.observed, &o.wish, func(inquiry plan.Inquiry) plan.Answers {
+	turn, d := reboot.NewWorker(q.goal, policy, "").Enqueue(q.observed, &o.wish, func(inquiry plan.Inquiry) plan.Answers {
 		return q.session.Inquire(cmd.Context(), q.observed, inquiry, nil) // it has no trials, which alone need blobs
 	})
 	if len(d.Refusals) > 0 {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/op/adoption"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -32,10 +34,10 @@ func newReleaseCommand() *cobra.Command {
 				},
 				settle: func(_ *engine.Session, observed *state.Cluster) (intent, error) {
 					goal, err := recordedGoal(cluster, *observed)
-					return intent{goal, plan.ForRelease()}, err
+					return intent{goal, catalog.ForRelease()}, err
 				},
 				review: func(goal plan.Goal, observed state.Cluster, _ []plan.Step) error {
-					for _, warning := range plan.ReleaseWarnings(goal, observed) {
+					for _, warning := range adoption.ReleaseWarnings(goal, observed) {
 						fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
 					}
 					return nil

@@ -8,6 +8,8 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -40,7 +42,7 @@ func newRemoveCommand() *cobra.Command {
 					if err != nil {
 						return intent{}, err
 					}
-					node, listed, err := plan.Lookup(cluster, *observed, args[0])
+					node, listed, err := snapshot.Lookup(cluster, *observed, args[0])
 					if err != nil {
 						return intent{}, err
 					}
@@ -52,7 +54,7 @@ func newRemoveCommand() *cobra.Command {
 						err = o.lock(cmd, session)
 						*observed = session.Observe(cmd.Context())
 					}
-					return intent{goal, plan.ForRemoval(node, plan.Allow{PruneData: allow.granted().PruneData})}, err
+					return intent{goal, catalog.ForRemoval(node, plan.Allow{PruneData: allow.granted().PruneData})}, err
 				},
 			})
 		},

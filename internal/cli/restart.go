@@ -14,6 +14,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/op/restart"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -75,7 +77,7 @@ func newRestartCommand() *cobra.Command {
 	var (
 		o     runOptions
 		allow allowances
-		wish  plan.RestartWish
+		wish  restart.Wish
 		nodes []string
 	)
 	cmd := &cobra.Command{
@@ -122,7 +124,7 @@ func newRestartCommand() *cobra.Command {
 						}
 					}
 					request := wish.Settle(cluster, *observed, rand.Text())
-					return intent{goal, plan.ForRestart(request, plan.Allow{Outage: allow.granted().Outage})}, nil
+					return intent{goal, catalog.ForRestart(request, plan.Allow{Outage: allow.granted().Outage})}, nil
 				},
 			})
 		},

@@ -14,6 +14,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/backup"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/op/restore"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
@@ -66,12 +69,12 @@ func newRecoverCommand() *cobra.Command {
 				return err
 			}
 			defer supply.close()
-			return o.put(cmd, goal, supply, nil, func(session *engine.Session, observed state.Cluster) (plan.RestoreRequest, error) {
+			return o.put(cmd, goal, supply, nil, func(session *engine.Session, observed state.Cluster) (restore.Request, error) {
 				node, err := listedNode(goal.Cluster, observed, o.from)
 				if err != nil {
 					err = fmt.Errorf("--from: %w", err)
 				}
-				return plan.RestoreRequest{Source: "the member on " + node.Name, Host: node.IP(), Revisions: session.Revisions(cmd.Context(), observed)}, err
+				return restore.Request{Source: "the member on " + node.Name, Host: node.IP(), Revisions: session.Revisions(cmd.Context(), observed)}, err
 			})
 		},
 	}
@@ -92,7 +95,7 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	defer supply.close()
 	source := &engine.Source{}
 	if name := path.Base(o.from); snapshotName.MatchString(name) && len(o.identities) == 0 {
-		return o.put(cmd, goal, supply, source, func(session *engine.Session, observed state.Cluster) (plan.RestoreRequest, error) {
+		return o.put(cmd, goal, supply, source, func(session *engine.Session, observed state.Cluster) (restore.Request, error) {
 			return findSnapshot(cmd, session, goal.Cluster, observed, name, source)
 		})
 	}
@@ -104,8 +107,8 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	fmt.Fprintf(cmd.ErrOrStderr(), "Verified %s, taken %s.\n", ui.Clean(verified.Location), verified.Taken.Local().Format(time.DateTime))
 	supply.saved.Applied, supply.saved.Course = verified.Applied, verified.Course
 	source.Keys, source.Database = verified.Keys, io.NewSectionReader(verified.Database, 0, verified.Snapshot.Size)
-	request := plan.RestoreRequest{Source: "backup " + verified.Snapshot.Digest, Saved: plan.SavedBackup(verified.Identity, verified.Taken, verified.Applied, verified.Roster, verified.Course)}
-	return o.put(cmd, goal, supply, source, func(*engine.Session, state.Cluster) (plan.RestoreRequest, error) { return request, nil })
+	request := restore.Request{Source: "backup " + verified.Snapshot.Digest, Saved: restore.SavedBackup(verified.Identity, verified.Taken, verified.Applied, verified.Roster, verified.Course)}
+	return o.put(cmd, goal, supply, source, func(*engine.Session, state.Cluster) (restore.Request, error) { return request, nil })
 }
 
 func openBackup(cmd *cobra.Command, from string, identityFiles []string, cluster string) (*backup.Verified, error) {
@@ -124,7 +127,7 @@ func openBackup(cmd *cobra.Command, from string, identityFiles []string, cluster
 }
 
 // findSnapshot takes the first control-plane host whose copy is sound.
-func findSnapshot(cmd *cobra.Command, session *engine.Session, c *spec.Cluster, observed state.Cluster, name string, source *engine.Source) (plan.RestoreRequest, error) {
+func findSnapshot(cmd *cobra.Command, session *engine.Session, c *spec.Cluster, observed state.Cluster, name string, source *engine.Source) (restore.Request, error) {
 	errs := []error{fmt.Errorf("no control-plane host that can be reached has a sound snapshot %s", name)}
 	for _, node := range controlPlane(c) {
 		if h := observed.Hosts[node.IP()].Get(); h == nil || h.Snapshots[name].IsZero() || node.InMaintenance() {
@@ -132,15 +135,15 @@ func findSnapshot(cmd *cobra.Command, session *engine.Session, c *spec.Cluster, 
 		}
 		stored, err := session.ReadSnapshot(cmd.Context(), node.IP(), name)
 		if err != nil {
-			errs = append(errs, fmt.Errorf("  %s: %w", plan.NodeName(node, nil, nil), err))
+			errs = append(errs, fmt.Errorf("  %s: %w", snapshot.NodeName(node, nil, nil), err))
 			continue
 		}
 		source.Keys = stored.Keys
-		return plan.RestoreRequest{Source: "snapshot " + name, Host: node.IP(), Saved: &plan.SavedData{
+		return restore.Request{Source: "snapshot " + name, Host: node.IP(), Saved: &restore.SavedData{
 			Snapshot: name, Keys: stored.KeySet, Taken: stored.Taken, Minor: stored.Kubernetes.Minor, Etcd: stored.Etcd,
 		}}, nil
 	}
-	return plan.RestoreRequest{}, errors.Join(errs...)
+	return restore.Request{}, errors.Join(errs...)
 }
 
 // restoreQuestion says what becomes of the data, which a recovery keeps.
@@ -151,7 +154,7 @@ func restoreQuestion(cluster, from string, recovers bool) string {
 	return "Replace the data of cluster " + cluster + " as planned?"
 }
 
-func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, s *supply, source *engine.Source, find func(*engine.Session, state.Cluster) (plan.RestoreRequest, error)) error {
+func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, s *supply, source *engine.Source, find func(*engine.Session, state.Cluster) (restore.Request, error)) error {
 	name := goal.Cluster.Name
 	return o.run(cmd, change{
 		cluster: goal.Cluster, supply: s, source: source, idle: nothingToDo(name),
@@ -169,7 +172,7 @@ func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, s *supply, sour
 				return intent{}, err
 			}
 			request.Lost, request.Token = o.lost, rand.Text()
-			return intent{goal, plan.ForRestore(request.Settle(goal, *observed), o.goal.shape)}, nil
+			return intent{goal, catalog.ForRestore(request.Settle(goal, *observed), o.goal.shape)}, nil
 		},
 	})
 }

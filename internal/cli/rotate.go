@@ -10,6 +10,9 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/op/rotate"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
 )
@@ -32,11 +35,11 @@ func newRotateCommand() *cobra.Command {
 type rotateOptions struct {
 	runOptions
 	goal    goalOptions
-	request plan.RotateRequest
+	request rotate.Request
 }
 
 func newRotationCommand(kind state.RotationKind, short string) *cobra.Command {
-	o := rotateOptions{request: plan.RotateRequest{Kind: kind}}
+	o := rotateOptions{request: rotate.Request{Kind: kind}}
 	cmd := &cobra.Command{Use: string(kind), Short: short, Args: cobra.NoArgs, RunE: o.rotate}
 	if kind == state.RotateCA {
 		for _, ca := range state.CAs() {
@@ -48,13 +51,13 @@ func newRotationCommand(kind state.RotationKind, short string) *cobra.Command {
 	o.goal.allow.add(cmd)
 	if kind == state.RotateCA || kind == state.RotateAccountKey {
 		cmd.Flags().StringVar((*string)(&o.request.Pods), "pods", "", "what to do with pods that may depend on the old key: restart or keep (default: name them, and ask)")
-		offer(cmd, "pods", string(plan.RestartPods), string(plan.KeepPods))
+		offer(cmd, "pods", string(rotate.RestartPods), string(rotate.KeepPods))
 	}
 	return cmd
 }
 
 func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
-	if !slices.Contains([]plan.PodChoice{"", plan.RestartPods, plan.KeepPods}, o.request.Pods) {
+	if !slices.Contains([]rotate.PodChoice{"", rotate.RestartPods, rotate.KeepPods}, o.request.Pods) {
 		return usageError{fmt.Errorf("--pods %s: use restart or keep", o.request.Pods)}
 	}
 	for _, ca := range state.CAs() {
@@ -77,9 +80,9 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 				return intent{}, err
 			}
 			o.request = *o.request.Settle(goal, *observed)
-			return intent{goal, plan.ForRotation(new(o.request), o.goal.shape)}, nil
+			return intent{goal, catalog.ForRotation(new(o.request), o.goal.shape)}, nil
 		},
-		next: func(session *engine.Session, goal plan.Goal) (*plan.Operation, error) {
+		next: func(session *engine.Session, goal plan.Goal) (*planner.Operation, error) {
 			return o.choose(cmd, session, goal)
 		},
 		done: func(took time.Duration) string {
@@ -93,12 +96,12 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 
 // choose names what may depend on the old key, if the rotation has stopped for that,
 // and returns the rotation with the operator's answer.
-func (o *rotateOptions) choose(cmd *cobra.Command, session *engine.Session, goal plan.Goal) (*plan.Operation, error) {
+func (o *rotateOptions) choose(cmd *cobra.Command, session *engine.Session, goal plan.Goal) (*planner.Operation, error) {
 	if o.request.Pods != "" {
 		return nil, nil
 	}
 	observed := session.Observe(cmd.Context())
-	open := plan.OpenRotation(goal, observed)
+	open := rotate.Open(goal, observed)
 	if open == nil || open.Stage != state.PodStage {
 		return nil, nil
 	}
@@ -106,13 +109,13 @@ func (o *rotateOptions) choose(cmd *cobra.Command, session *engine.Session, goal
 	if err != nil {
 		return nil, err
 	}
-	with := func(choice plan.PodChoice) *plan.Operation {
+	with := func(choice rotate.PodChoice) *planner.Operation {
 		request := o.request
 		request.Pods = choice
-		return new(plan.ForRotation(&request, o.goal.shape))
+		return new(catalog.ForRotation(&request, o.goal.shape))
 	}
 	if len(dependents) == 0 {
-		return with(plan.KeepPods), nil
+		return with(rotate.KeepPods), nil
 	}
 	var text strings.Builder
 	text.WriteString("these have the new files, and may still use what they read before:")
@@ -125,10 +128,10 @@ func (o *rotateOptions) choose(cmd *cobra.Command, session *engine.Session, goal
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "Before the old key goes:", ui.Clean(text.String()))
 	if confirm(cmd, "Restart them?") == nil {
-		return with(plan.RestartPods), nil
+		return with(rotate.RestartPods), nil
 	}
 	if confirm(cmd, "Go on without restarting them?") != nil {
 		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodePodsNeedRestart, Reason: "the rotation waits, and both keys stay valid", Remedy: choices}})
 	}
-	return with(plan.KeepPods), nil
+	return with(rotate.KeepPods), nil
 }

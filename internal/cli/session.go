@@ -82,8 +82,8 @@ func (o *changeOptions) lock(cmd *cobra.Command, session *engine.Session) error 
 
 // conclude reports how a command ended, unless it left listed hosts out.
 func (o *changeOptions) conclude(cmd *cobra.Command, notes []plan.Note, message string) error {
-	if err := plan.LeftOut(notes); err != nil {
-		ui.Notes(cmd.ErrOrStderr(), slices.DeleteFunc(notes, func(n plan.Note) bool { return n.LeftOut }))
+	if err := plan.SkippedHosts(notes); err != nil {
+		ui.Notes(cmd.ErrOrStderr(), slices.DeleteFunc(notes, func(n plan.Note) bool { return n.Skipped }))
 		return err
 	}
 	if !o.json() {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/ui"
@@ -66,19 +67,19 @@ func newStatusCommand() *cobra.Command {
 	return cmd
 }
 
-func readStatus(cmd *cobra.Command, session *engine.Session, cluster *spec.Cluster, unreadable error) (plan.Status, state.Queue, error) {
+func readStatus(cmd *cobra.Command, session *engine.Session, cluster *spec.Cluster, unreadable error) (status.Status, state.Queue, error) {
 	observed := session.Measure(cmd.Context(), session.Observe(cmd.Context()))
-	status, err := plan.Describe(cluster, observed)
+	report, err := status.Describe(cluster, observed)
 	if err != nil {
-		return status, state.Queue{}, err
+		return report, state.Queue{}, err
 	}
 	certs, _, err := listCertificates(cmd.Context(), session, cluster, observed)
-	status.Add(plan.ServedFindings(certs)...)
-	status.Add(session.IssuerAilments(cmd.Context(), observed)...)
+	report.Add(status.ServedFindings(certs)...)
+	report.Add(session.IssuerAilments(cmd.Context(), observed)...)
 	if unreadable != nil {
-		status.Add(plan.Note{Code: plan.CodeInvalidInput, Message: unreadable.Error()})
+		report.Add(plan.Note{Code: plan.CodeInvalidInput, Message: unreadable.Error()})
 	}
-	return status.Redacted(newRedactor(cluster).Replace), observed.Queue(cluster.Name), err
+	return report.Redacted(newRedactor(cluster).Replace), observed.Queue(cluster.Name), err
 }
 
 // follow redraws a terminal. Anywhere else it prints each status that differs from the last.

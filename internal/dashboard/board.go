@@ -10,16 +10,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/slipway-k8s/slipway/internal/event"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // View is one look at the cluster. It is not edited once it has been shown.
 type View struct {
-	Status plan.Status
+	Status status.Status
 	// Outages are by the node's name.
 	Outages      map[string]Outage
-	Certificates []plan.CertificateStatus
+	Certificates []status.CertificateStatus
 	Queue        state.Queue
 	History      []state.Run
 	Halted       bool

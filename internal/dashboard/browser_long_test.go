@@ -60,7 +60,7 @@ func TestLongPageInChromium(t *testing.T) {
 
 func testTextStaysText(s site) {
 	next := sample()
-	next.Status.PutOff, next.Queue.PausedBy = []string{"later: " + markup}, markup
+	next.Status.Deferred, next.Queue.PausedBy = []string{"later: " + markup}, markup
 	next.Outages = map[string]Outage{"w2": {Kind: Down, Since: time.Now(), Cause: markup}}
 	s.board.Show(next)
 	s.Await("#notes", "w2 is down")

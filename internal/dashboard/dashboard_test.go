@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -23,23 +24,23 @@ const markup = `"><img src=x onerror="document.title='run'"><script>document.tit
 
 func sample() View {
 	now := time.Now()
-	node := func(name string, parts ...plan.ComponentStatus) plan.NodeStatus {
-		return plan.NodeStatus{
+	node := func(name string, parts ...status.ComponentStatus) status.NodeStatus {
+		return status.NodeStatus{
 			Name: name, Role: "worker", Address: netip.MustParseAddr("192.0.2.1"), Reachable: true, Ready: new(true), Components: parts,
 			DataPath: &state.DataPath{Paths: []state.Path{{Kind: state.ToDNS, Problem: markup}}},
 		}
 	}
 	return View{
-		Status: plan.Status{
+		Status: status.Status{
 			Findings: []plan.Note{{Code: plan.CodeUnhealthy, Node: "w2", Message: "kubelet on w2: " + markup}},
 			Name:     "prod", Kubernetes: "v1.34.3", Attention: []string{"kubelet on w2: " + markup}, Quorum: &plan.Quorum{Voters: 1, Serving: 1},
-			Nodes: []plan.NodeStatus{
-				node("w1", plan.ComponentStatus{Name: "containerd", Healthy: true, Version: "2.3.7"}, plan.ComponentStatus{Name: "kubelet", Healthy: true, Version: "1.34.3", Drift: markup}),
-				node("w2", plan.ComponentStatus{Name: "kubelet", Problem: markup}),
+			Nodes: []status.NodeStatus{
+				node("w1", status.ComponentStatus{Name: "containerd", Healthy: true, Version: "2.3.7"}, status.ComponentStatus{Name: "kubelet", Healthy: true, Version: "1.34.3", Drift: markup}),
+				node("w2", status.ComponentStatus{Name: "kubelet", Problem: markup}),
 			},
 			Etcd: []state.EtcdMember{{Member: state.Member{Name: "cp1"}, Leader: true, Space: state.Space{Size: 1 << 29, InUse: 1 << 28, Quota: 1 << 31}}},
 		},
-		Certificates: []plan.CertificateStatus{
+		Certificates: []status.CertificateStatus{
 			{Node: "w1", Path: "/ca.crt", IsCA: true, Now: now, Expires: now.Add(3000 * day)},
 			{Node: "w1", Path: "/kubelet.crt", CommonName: markup, Now: now, Expires: now.Add(300 * day)},
 			{Node: "w2", Path: "/kubelet.crt", CommonName: markup, Now: now, Expires: now.Add(3 * day)},
@@ -138,7 +139,7 @@ func TestAlertsUseMetricsThatExist(t *testing.T) {
 
 func TestOnlyANodeThatKubernetesHasLostIsOfferedForRemoval(t *testing.T) {
 	for name, ready := range map[string]*bool{"Ready": new(true), "not Ready": new(false), "unknown": nil} {
-		advice := adviceForDown(plan.NodeStatus{Name: "cp1", Ready: ready}, nil)
+		advice := adviceForDown(status.NodeStatus{Name: "cp1", Ready: ready}, nil)
 		if strings.Contains(advice, "slipway remove") != (name == "not Ready") {
 			t.Errorf("%s: %s", name, advice)
 		}

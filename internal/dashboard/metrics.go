@@ -6,7 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -87,7 +87,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	kind := map[bool]string{true: "ca", false: "leaf"}
-	for _, cert := range firstToEnd(s.Certificates, func(c plan.CertificateStatus) string { return c.Node + " " + kind[c.IsCA] }) {
+	for _, cert := range firstToEnd(s.Certificates, func(c status.CertificateStatus) string { return c.Node + " " + kind[c.IsCA] }) {
 		set(certificateEnd, timestamp(cert.Expires), cert.Node, kind[cert.IsCA])
 	}
 	for _, kind := range []state.QueueKind{state.Reboot, state.Repair} {
@@ -102,10 +102,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 }
 
 // firstToEnd returns that of each group, soonest first.
-func firstToEnd(certs []plan.CertificateStatus, group func(plan.CertificateStatus) string) []plan.CertificateStatus {
+func firstToEnd(certs []status.CertificateStatus, group func(status.CertificateStatus) string) []status.CertificateStatus {
 	seen := map[string]bool{}
-	sorted := slices.SortedStableFunc(slices.Values(certs), func(a, b plan.CertificateStatus) int { return a.Expires.Compare(b.Expires) })
-	return slices.DeleteFunc(sorted, func(c plan.CertificateStatus) bool {
+	sorted := slices.SortedStableFunc(slices.Values(certs), func(a, b status.CertificateStatus) int { return a.Expires.Compare(b.Expires) })
+	return slices.DeleteFunc(sorted, func(c status.CertificateStatus) bool {
 		drop := c.Expires.IsZero() || seen[group(c)]
 		seen[group(c)] = seen[group(c)] || !drop
 		return drop

@@ -3,7 +3,7 @@ package dashboard
 import (
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 )
 
 const (
@@ -29,12 +29,12 @@ type total struct {
 }
 
 type row struct {
-	plan.NodeStatus
+	status.NodeStatus
 	State label
 	// Outage is the zero value for a node that has none.
 	Outage Outage
 	// Cells has nil for a component that the node lacks.
-	Cells []*plan.ComponentStatus
+	Cells []*status.ComponentStatus
 }
 
 func newNodeTable(v View) (t nodeTable) {
@@ -67,8 +67,8 @@ func (t *nodeTable) count(state label) {
 	}
 }
 
-func newRow(n plan.NodeStatus, outage Outage, columns []string) row {
-	r := row{NodeStatus: n, Outage: outage, Cells: make([]*plan.ComponentStatus, len(columns))}
+func newRow(n status.NodeStatus, outage Outage, columns []string) row {
+	r := row{NodeStatus: n, Outage: outage, Cells: make([]*status.ComponentStatus, len(columns))}
 	for i, c := range n.Components {
 		r.Cells[slices.Index(columns, c.Name)] = &n.Components[i]
 	}
@@ -95,7 +95,7 @@ func newRow(n plan.NodeStatus, outage Outage, columns []string) row {
 func (r row) Planned() bool { return r.Outage.planned() }
 
 func (r row) inOrder() bool {
-	return r.State.Tone == good && !slices.ContainsFunc(r.Components, func(c plan.ComponentStatus) bool { return !c.Healthy || c.Drift != "" })
+	return r.State.Tone == good && !slices.ContainsFunc(r.Components, func(c status.ComponentStatus) bool { return !c.Healthy || c.Drift != "" })
 }
 
 // troubled says that something is wrong with the node that nobody planned.

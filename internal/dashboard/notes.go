@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -39,7 +40,7 @@ func (s snapshot) notes() []note {
 	for _, f := range s.Status.Findings {
 		switch _, inOutageNote := s.Outages[f.Node]; {
 		case inOutageNote:
-		case f.PutOff, plannedWork != "" && followsFromReboot(f):
+		case f.Deferred, plannedWork != "" && followsFromReboot(f):
 			notes = append(notes, note{Tone: quiet, Text: f.Message})
 		default:
 			notes = append(notes, note{Tone: warn, Text: f.Message})
@@ -76,7 +77,7 @@ func (s snapshot) outageNotes() (notes []note) {
 	for _, f := range s.Status.Findings {
 		about[f.Node] = append(about[f.Node], f.Message)
 	}
-	byRole := slices.SortedStableFunc(slices.Values(s.Status.Nodes), func(a, b plan.NodeStatus) int { return cmp.Compare(a.Role, b.Role) })
+	byRole := slices.SortedStableFunc(slices.Values(s.Status.Nodes), func(a, b status.NodeStatus) int { return cmp.Compare(a.Role, b.Role) })
 	for _, n := range byRole {
 		outage, found := s.Outages[n.Name]
 		if !found {
@@ -127,6 +128,6 @@ func (v View) hasUnplannedTrouble(nodes nodeTable) bool {
 	quorumLost := v.Status.Quorum != nil && v.Status.Quorum.Margin < 0
 	return quorumLost || v.Halted || len(v.Status.Alarms) > 0 ||
 		slices.ContainsFunc(nodes.Rows, row.troubled) ||
-		slices.ContainsFunc(v.Certificates, plan.CertificateStatus.ExpiresSoon) ||
+		slices.ContainsFunc(v.Certificates, status.CertificateStatus.ExpiresSoon) ||
 		slices.ContainsFunc(v.Queue.Entries, func(e state.QueueEntry) bool { return e.Stage == state.GivenUp })
 }

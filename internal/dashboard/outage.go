@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -47,7 +48,7 @@ func (o Outage) tone() tone {
 }
 
 // explain says what has happened to a node, since when, and what to do. The node's entry in the queue may be nil.
-func (o Outage) explain(n plan.NodeStatus, entry *state.QueueEntry, now time.Time) note {
+func (o Outage) explain(n status.NodeStatus, entry *state.QueueEntry, now time.Time) note {
 	since := clock(o.Since) + " UTC"
 	if o.OrEarlier {
 		since += " or earlier"
@@ -76,7 +77,7 @@ func (o Outage) explain(n plan.NodeStatus, entry *state.QueueEntry, now time.Tim
 	return told
 }
 
-func adviceForDown(n plan.NodeStatus, entry *state.QueueEntry) string {
+func adviceForDown(n status.NodeStatus, entry *state.QueueEntry) string {
 	var advice string
 	switch {
 	case n.Ready == nil: // Without the API, a removal cannot run, and the fault may be on this side.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -58,7 +58,7 @@ type page struct {
 
 // mark is a point on the timeline, at a percentage of its width.
 type mark struct {
-	plan.CertificateStatus
+	status.CertificateStatus
 	Label string
 	At    float64
 	// Warning is empty unless the certificate ends soon.
@@ -71,14 +71,14 @@ func newPage(s snapshot) page {
 	notes := s.notes()
 	p.Verdict = s.verdict(notes, p.Nodes)
 	p.Notes, p.FoldedNotes = fold(notes)
-	for _, c := range firstToEnd(s.Certificates, func(c plan.CertificateStatus) string { return c.Path }) {
+	for _, c := range firstToEnd(s.Certificates, func(c status.CertificateStatus) string { return c.Path }) {
 		p.Timeline = append(p.Timeline, newMark(c, s.Now))
 	}
 	p.Ticks = []mark{{Label: "week", At: position(7 * day)}, {Label: "month", At: position(30 * day)}, {Label: "year", At: position(365 * day)}, {Label: "10 years", At: position(3650 * day)}}
 	return p
 }
 
-func newMark(c plan.CertificateStatus, now time.Time) mark {
+func newMark(c status.CertificateStatus, now time.Time) mark {
 	left := c.Expires.Sub(now)
 	m := mark{CertificateStatus: c, Label: strings.TrimPrefix(c.Path, layout.PKI+"/"), At: position(left)}
 	if left <= 0 {

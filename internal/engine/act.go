@@ -7,164 +7,164 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // act carries out one action. A test sees to it that none is missing here.
-func (t *task) act(ctx context.Context, action plan.Action) error {
-	switch a := action.(type) {
+func (t *task) act(ctx context.Context, act action.Action) error {
+	switch a := act.(type) {
 	// On the step's host.
-	case plan.MakeKeys:
+	case action.MakeKeys:
 		return t.changeKeys(ctx, wire.MakeKeys, a.Set)
-	case plan.Enrol:
+	case action.Enrol:
 		return t.enrol(ctx, a)
-	case plan.SetIdentity:
+	case action.SetIdentity:
 		return tell(ctx, t, wire.SetIdentity, a.Identity)
-	case plan.StoreApplied:
+	case action.StoreApplied:
 		return tell(ctx, t, wire.PutApplied, a.Applied)
-	case plan.PutBinary:
+	case action.PutBinary:
 		return t.deliver(ctx, a.Artifact, a.Path)
-	case plan.PutImage:
+	case action.PutImage:
 		return t.deliver(ctx, a.Artifact, "")
-	case plan.KeepHelper:
+	case action.KeepHelper:
 		return tell(ctx, t, wire.KeepHelper, a.Path)
-	case plan.SetKernel:
+	case action.SetKernel:
 		return tell(ctx, t, wire.SetKernel, wire.Kernel(a))
-	case plan.MakeDirs:
+	case action.MakeDirs:
 		return tell(ctx, t, wire.PutFiles, wire.FilesRequest{Dirs: a.Dirs, Labels: a.Labels})
-	case plan.PutFiles:
+	case action.PutFiles:
 		return tell(ctx, t, wire.PutFiles, wire.FilesRequest{Files: t.files(a.Files)})
-	case plan.RemoveFiles:
+	case action.RemoveFiles:
 		return tell(ctx, t, wire.RemoveFiles, a.Paths)
-	case plan.Issue:
+	case action.Issue:
 		return t.issue(ctx, a)
-	case plan.Declare:
+	case action.Declare:
 		return tell(ctx, t, wire.Declare, a.Runner)
-	case plan.Launch:
+	case action.Launch:
 		return tell(ctx, t, wire.Launch, a.Process)
-	case plan.StoreRoster:
+	case action.StoreRoster:
 		return tell(ctx, t, wire.PutRoster, a.Roster)
-	case plan.StoreCourse:
+	case action.StoreCourse:
 		return tell(ctx, t, wire.PutCourse, a.Course)
-	case plan.StoreQueue:
+	case action.StoreQueue:
 		return tell(ctx, t, wire.PutQueue, a.Queue)
-	case plan.RepairRecords:
+	case action.RepairRecords:
 		return tell(ctx, t, wire.RepairRecords, wire.None{})
-	case plan.RebuildLedger:
+	case action.RebuildLedger:
 		return tell(ctx, t, wire.RebuildLedger, a.Request)
-	case plan.TakeSnapshot:
+	case action.TakeSnapshot:
 		return tell(ctx, t, wire.TakeSnapshot, state.Snapshot(a))
-	case plan.Prune:
+	case action.Prune:
 		return tell(ctx, t, wire.Prune, wire.PruneRequest(a))
-	case plan.RequestRestart:
+	case action.RequestRestart:
 		return tell(ctx, t, wire.RequestRestart, wire.RestartRequest(a))
-	case plan.Swap:
+	case action.Swap:
 		return t.swap(ctx, a)
-	case plan.RemovePods:
+	case action.RemovePods:
 		return tell(ctx, t, wire.RemovePods, a.Pods)
-	case plan.Retire:
+	case action.Retire:
 		return tell(ctx, t, wire.Retire, a.Process)
-	case plan.PullImage:
+	case action.PullImage:
 		return tell(ctx, t, wire.PullImage, a.Ref)
-	case plan.ResetEtcd:
+	case action.ResetEtcd:
 		return tell(ctx, t, wire.ResetEtcd, wire.None{})
-	case plan.Demote:
+	case action.Demote:
 		return tell(ctx, t, wire.Demote, a.Identity)
-	case plan.Claim:
+	case action.Claim:
 		return tell(ctx, t, wire.Claim, wire.ClaimRequest(a))
-	case plan.LetGo:
+	case action.LetGo:
 		return tell(ctx, t, wire.Release, wire.ReleaseRequest(a))
-	case plan.Clean:
+	case action.Clean:
 		return t.clean(ctx)
 
 	// Through the API and etcd.
-	case plan.RunGate:
+	case action.RunGate:
 		return runGate(ctx, t.session.cluster, a)
-	case plan.ApplyObjects:
+	case action.ApplyObjects:
 		return t.applyObjects(ctx, a)
-	case plan.DeleteRecords:
+	case action.DeleteRecords:
 		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.DeleteSystemConfigMaps(ctx, a.Names) })
-	case plan.ApplyAddon:
+	case action.ApplyAddon:
 		return t.applyAddon(ctx, a)
-	case plan.FillProxyChains:
+	case action.FillProxyChains:
 		return t.fillProxyChains(ctx, a)
-	case plan.MarkNode:
+	case action.SetNodeMetadata:
 		return t.markNode(ctx, a)
-	case plan.DrainNode:
+	case action.DrainNode:
 		return t.drain(ctx, a)
-	case plan.Uncordon:
+	case action.Uncordon:
 		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Uncordon(ctx, a.Node) })
-	case plan.DeleteNode:
+	case action.DeleteNode:
 		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.DeleteNode(ctx, a.Node) })
-	case plan.ReleaseLease:
+	case action.ReleaseLease:
 		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.ReleaseLease(ctx, a.Lease, a.Holder) })
-	case plan.AwaitLeader:
+	case action.AwaitLeader:
 		return t.awaitLeader(ctx, a.Lease)
-	case plan.HandOver:
+	case action.HandOver:
 		return t.handOver(ctx, a)
-	case plan.AwaitStorage:
+	case action.AwaitStorage:
 		return t.awaitStorage(ctx, a)
-	case plan.Compact:
+	case action.Compact:
 		return t.compact(ctx)
-	case plan.Defragment:
+	case action.Defragment:
 		return t.defragment(ctx)
-	case plan.AddLearner:
+	case action.AddLearner:
 		return t.addLearner(ctx, a)
-	case plan.Promote:
+	case action.Promote:
 		return t.promote(ctx, a)
-	case plan.MoveMember:
+	case action.MoveMember:
 		return t.moveMember(ctx, a)
-	case plan.RemoveMember:
+	case action.RemoveMember:
 		return t.removeMember(ctx, a)
-	case plan.ClearNoSpace:
+	case action.ClearNoSpace:
 		return t.clearNoSpace(ctx, a)
 
 	// Reboots and repairs.
-	case plan.CheckPods:
+	case action.CheckPods:
 		return t.checkPods(ctx, a)
-	case plan.Evict:
+	case action.Evict:
 		return t.evict(ctx, a)
-	case plan.Quiesce:
+	case action.Quiesce:
 		return tell(ctx, t, wire.Quiesce, a.Pods)
-	case plan.Reboot:
+	case action.Reboot:
 		return tell(ctx, t, wire.Reboot, a.BootID)
-	case plan.RunCommand:
+	case action.RunCommand:
 		return runForNode(ctx, t.session.cluster, a)
 
 	// Rotations.
-	case plan.AdvanceKeys:
+	case action.AdvanceKeys:
 		return t.changeKeys(ctx, wire.AdvanceKeys, a.Next)
-	case plan.AwaitPodFiles:
+	case action.AwaitPodFiles:
 		return t.awaitPodFiles(ctx, a)
-	case plan.SettleDependents:
+	case action.SettleDependents:
 		return t.settleDependents(ctx, a)
-	case plan.RewriteSecrets:
+	case action.RewriteSecrets:
 		return t.rewriteSecrets(ctx, a)
-	case plan.ForgetClientCAs:
+	case action.ForgetClientCAs:
 		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.ForgetClientCAs(ctx) })
 
 	// Backups and restores.
-	case plan.StageRestore:
+	case action.StageRestore:
 		return t.stageRestore(ctx, a)
-	case plan.SetAside:
+	case action.SetAside:
 		return tell(ctx, t, wire.SetAside, a.DropRecords)
-	case plan.PlaceRestored:
+	case action.PlaceRestored:
 		return tell(ctx, t, wire.PlaceRestored, a.Source)
-	case plan.StopUnit:
+	case action.StopUnit:
 		return tell(ctx, t, wire.StopUnit, wire.StopRequest(a))
-	case plan.AwaitHeartbeats:
+	case action.AwaitHeartbeats:
 		return t.awaitHeartbeats(ctx, a)
-	case plan.ReplaceProxies:
+	case action.ReplaceProxies:
 		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return replaceProxies(ctx, c, a) })
-	case plan.Archive:
+	case action.Archive:
 		return t.archive(ctx, a)
-	case plan.Retain:
+	case action.Retain:
 		return t.retain(ctx, a)
 	default:
-		return fmt.Errorf("the engine cannot do %T", action)
+		return fmt.Errorf("the engine cannot do %T", act)
 	}
 }
 
@@ -173,29 +173,29 @@ func (t *task) await(ctx context.Context) error {
 	switch until := t.step.Until.(type) {
 	case nil:
 		return nil
-	case plan.Healthy:
+	case action.Healthy:
 		return t.awaitHealthy(ctx, until)
-	case plan.Answering:
+	case action.Answering:
 		return t.awaitAnswers(ctx)
-	case plan.Settled:
+	case action.Settled:
 		// Its result is not this run's. What it left is observed, and planned for.
 		_, err := ask(ctx, t.session, t.step.Host, wire.FinishSwap, wire.None{}, wire.Extras{Progress: t.waiting})
 		return err
-	case plan.Unlisted:
+	case action.Unlisted:
 		return t.awaitUnlisted(ctx, until)
-	case plan.Presents:
+	case action.Presents:
 		return t.awaitPresented(ctx, until)
-	case plan.Leading:
+	case action.Leading:
 		// The first holder may have failed with settings that have been corrected since.
 		if err := t.awaitLeader(ctx, release.ControllerManager); !errors.As(err, new(loop.Rejection)) {
 			return err
 		}
 		return t.awaitLeader(ctx, release.ControllerManager)
-	case plan.AddonReady:
+	case action.AddonReady:
 		return t.awaitAddon(ctx, until)
-	case plan.Ready:
+	case action.Ready:
 		return t.awaitReady(ctx, until, nil)
-	case plan.Carrying:
+	case action.Carrying:
 		return t.awaitPaths(ctx, until.Paths)
 	default:
 		return fmt.Errorf("the engine cannot wait for %T", until)

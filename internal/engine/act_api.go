@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -69,7 +69,7 @@ func (t *task) persist(ctx context.Context, request func(context.Context, *kube.
 	})
 }
 
-func (t *task) applyObjects(ctx context.Context, a plan.ApplyObjects) error {
+func (t *task) applyObjects(ctx context.Context, a action.ApplyObjects) error {
 	if a.Serving == nil {
 		return t.applyAll(ctx, a.Objects)
 	}
@@ -120,9 +120,9 @@ func (t *task) applyAll(ctx context.Context, objects []component.Object) error {
 	return nil
 }
 
-func (t *task) markNode(ctx context.Context, a plan.MarkNode) error {
+func (t *task) markNode(ctx context.Context, a action.SetNodeMetadata) error {
 	return t.persist(ctx, func(ctx context.Context, c *kube.Client) error {
-		return c.Remark(ctx, a.Node, func(live state.Marks) state.Marks { return plan.Remark(live, a.Marks) })
+		return c.EditMetadata(ctx, a.Node, func(live state.Marks) state.Marks { return action.MergeMetadata(live, a.Marks) })
 	})
 }
 
@@ -137,7 +137,7 @@ func (t *task) awaitAnswers(ctx context.Context) error {
 }
 
 // awaitReady replaces no further pod of a DaemonSet until each node that has a new one reaches what it did before.
-func (t *task) awaitReady(ctx context.Context, until plan.Ready, before reach) error {
+func (t *task) awaitReady(ctx context.Context, until action.Ready, before reach) error {
 	var blamed *state.Pod
 	firstSeen := map[string]int{} // each pod's restarts when it was first blamed
 	unproven := maps.Clone(before)
@@ -200,8 +200,8 @@ func (t *task) awaitLeader(ctx context.Context, lease string) error {
 	return loop.Rejection(failure)
 }
 
-func (t *task) drain(ctx context.Context, a plan.DrainNode) error {
-	if err := t.checkPods(ctx, plan.CheckPods{Node: a.Node, Prunes: a.Prunes}); err != nil {
+func (t *task) drain(ctx context.Context, a action.DrainNode) error {
+	if err := t.checkPods(ctx, action.CheckPods{Node: a.Node, Prunes: a.Prunes}); err != nil {
 		return err
 	}
 	if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, a.Node) }); err != nil {
@@ -221,7 +221,7 @@ func (t *task) drain(ctx context.Context, a plan.DrainNode) error {
 	return err
 }
 
-func (t *task) awaitUnlisted(ctx context.Context, until plan.Unlisted) error {
+func (t *task) awaitUnlisted(ctx context.Context, until action.Unlisted) error {
 	return t.pollPatiently(ctx, apiInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
 		addrs, err := c.Endpoints(ctx)
 		if slices.Contains(addrs, until.Address) {

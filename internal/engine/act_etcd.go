@@ -13,7 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/etcd"
 	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -54,7 +54,7 @@ func (t *task) changeMembers(ctx context.Context, timeout time.Duration, next fu
 	})
 }
 
-func (t *task) handOver(ctx context.Context, a plan.HandOver) error {
+func (t *task) handOver(ctx context.Context, a action.HandOver) error {
 	return t.changeMembers(ctx, memberTimeout, func(members *state.Etcd) (*memberChange, error) {
 		from, to := members.Find(state.Member{Name: a.From}), members.Find(state.Member{Name: a.To})
 		if _, err := t.session.client(t.step.Host); from == nil || to == nil || !from.Leader || err != nil {
@@ -64,7 +64,7 @@ func (t *task) handOver(ctx context.Context, a plan.HandOver) error {
 	})
 }
 
-func (t *task) addLearner(ctx context.Context, a plan.AddLearner) error {
+func (t *task) addLearner(ctx context.Context, a action.AddLearner) error {
 	return t.changeMembers(ctx, memberTimeout, func(members *state.Etcd) (*memberChange, error) {
 		if members.Find(a.Member) != nil {
 			return nil, nil
@@ -75,7 +75,7 @@ func (t *task) addLearner(ctx context.Context, a plan.AddLearner) error {
 	})
 }
 
-func (t *task) moveMember(ctx context.Context, a plan.MoveMember) error {
+func (t *task) moveMember(ctx context.Context, a action.MoveMember) error {
 	return t.changeMembers(ctx, memberTimeout, func(members *state.Etcd) (*memberChange, error) {
 		m := members.Find(a.Member)
 		if m == nil {
@@ -87,7 +87,7 @@ func (t *task) moveMember(ctx context.Context, a plan.MoveMember) error {
 	})
 }
 
-func (t *task) removeMember(ctx context.Context, a plan.RemoveMember) error {
+func (t *task) removeMember(ctx context.Context, a action.RemoveMember) error {
 	for _, from := range a.SilentTo {
 		switch err := t.reach(ctx, from, a.Member.Address); {
 		case err == nil:
@@ -110,9 +110,9 @@ func (t *task) removeMember(ctx context.Context, a plan.RemoveMember) error {
 
 // promote watches the learner's process meanwhile, so that one that crashes ends
 // the wait with its own complaint.
-func (t *task) promote(ctx context.Context, a plan.Promote) error {
+func (t *task) promote(ctx context.Context, a action.Promote) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return t.awaitHealthy(ctx, plan.Healthy{Process: component.Etcd, Goal: a.Goal}) })
+	group.Go(func() error { return t.awaitHealthy(ctx, action.Healthy{Process: component.Etcd, Goal: a.Goal}) })
 	group.Go(func() error {
 		// A learner catches up over connections that it opens itself, so etcd
 		// would promote one that no peer can connect to.
@@ -157,7 +157,7 @@ func (t *task) reach(ctx context.Context, from, to netip.Addr) error {
 	return conn.Close()
 }
 
-func (t *task) awaitStorage(ctx context.Context, a plan.AwaitStorage) error {
+func (t *task) awaitStorage(ctx context.Context, a action.AwaitStorage) error {
 	return t.slowdown().For(ctx, apiInterval, memberTimeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
 		if err := t.session.withEtcd(ctx, []netip.Addr{t.step.Host}, func(ctx context.Context, c *etcd.Client) error {
 			version, err := c.StorageVersion(ctx)

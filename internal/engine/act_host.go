@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -85,7 +85,7 @@ func (c counted) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (t *task) files(refs []plan.FileRef) []wire.File {
+func (t *task) files(refs []action.FileRef) []wire.File {
 	files := make([]wire.File, len(refs))
 	for i, ref := range refs {
 		files[i] = wire.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Content: t.contents[ref.Digest], Secret: ref.Secret}
@@ -93,17 +93,17 @@ func (t *task) files(refs []plan.FileRef) []wire.File {
 	return files
 }
 
-func (t *task) swap(ctx context.Context, a plan.Swap) error {
+func (t *task) swap(ctx context.Context, a action.Swap) error {
 	if first := a.Targets[0]; a.Patience > 0 {
 		if tell(ctx, t, wire.Await, wire.AwaitRequest{Process: first.Runner.Name, Goal: first.Goal, Timeout: a.Patience}) == nil {
 			return nil
 		}
 	}
-	issued, err := t.certify(ctx, plan.Issue{Certificates: a.Certificates, Signer: a.Signer, Lifetime: a.Lifetime})
+	issued, err := t.certify(ctx, action.Issue{Certificates: a.Certificates, Signer: a.Signer, Lifetime: a.Lifetime})
 	if err != nil {
 		return err
 	}
-	request := wire.SwapRequest{
+	request := wire.RestartTransaction{
 		Targets: a.Targets, Files: wire.FilesRequest{Dirs: a.Dirs, Labels: a.Labels, Files: t.files(a.Files)},
 		Certificates: issued, Clear: a.Clear, Revert: a.Revert, Timeout: startTimeout,
 	}
@@ -121,8 +121,8 @@ func (t *task) swap(ctx context.Context, a plan.Swap) error {
 	var early sync.WaitGroup
 	defer early.Wait()
 	release := sync.OnceFunc(func() {
-		for _, action := range t.step.Actions {
-			if lease, ok := action.(plan.ReleaseLease); ok {
+		for _, act := range t.step.Actions {
+			if lease, ok := act.(action.ReleaseLease); ok {
 				early.Go(func() {
 					_ = t.session.withAPI(ctx, t.via, func(c *kube.Client) error { return c.ReleaseLease(ctx, lease.Lease, lease.Holder) })
 				})
@@ -149,7 +149,7 @@ func (t *task) clean(ctx context.Context) error {
 	return err
 }
 
-func (t *task) awaitHealthy(ctx context.Context, until plan.Healthy) error {
+func (t *task) awaitHealthy(ctx context.Context, until action.Healthy) error {
 	// Of a goal that names every node, a host is sent only what it lacks once it is up.
 	if goal := until.Goal; len(goal.Reports) >= wire.LongReport {
 		until.Goal.Reports = nil
@@ -165,7 +165,7 @@ func (t *task) awaitHealthy(ctx context.Context, until plan.Healthy) error {
 	return tell(ctx, t, wire.Await, wire.AwaitRequest{Process: until.Process, Goal: until.Goal, Timeout: startTimeout})
 }
 
-func (t *task) fillProxyChains(ctx context.Context, a plan.FillProxyChains) error {
+func (t *task) fillProxyChains(ctx context.Context, a action.FillProxyChains) error {
 	var group errgroup.Group
 	group.SetLimit(maxLogins)
 	for _, addr := range a.Hosts {

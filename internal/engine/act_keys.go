@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -30,7 +30,7 @@ func (t *task) changeKeys(ctx context.Context, method wire.Method[wire.KeyChange
 }
 
 // enrol passes keys from host to host through this process's memory only.
-func (t *task) enrol(ctx context.Context, a plan.Enrol) error {
+func (t *task) enrol(ctx context.Context, a action.Enrol) error {
 	if !a.From.IsValid() {
 		return tell(ctx, t, wire.Enrol, wire.EnrolRequest{Identity: a.Identity, Keys: t.source.Keys})
 	}
@@ -41,7 +41,7 @@ func (t *task) enrol(ctx context.Context, a plan.Enrol) error {
 	return tell(ctx, t, wire.Enrol, wire.EnrolRequest{Identity: a.Identity, Keys: keys})
 }
 
-func (t *task) issue(ctx context.Context, a plan.Issue) (err error) {
+func (t *task) issue(ctx context.Context, a action.Issue) (err error) {
 	if t.issued, err = t.certify(ctx, a); err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (t *task) issue(ctx context.Context, a plan.Issue) (err error) {
 }
 
 // certify moves only signing requests and certificates between hosts.
-func (t *task) certify(ctx context.Context, a plan.Issue) ([]wire.Issued, error) {
+func (t *task) certify(ctx context.Context, a action.Issue) ([]wire.Issued, error) {
 	if len(a.Certificates) == 0 {
 		return nil, nil
 	}

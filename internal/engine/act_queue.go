@@ -11,12 +11,12 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/output"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/wait"
 )
 
-func (t *task) checkPods(ctx context.Context, a plan.CheckPods) error {
+func (t *task) checkPods(ctx context.Context, a action.CheckPods) error {
 	var why string
 	err := t.persist(ctx, func(ctx context.Context, c *kube.Client) (err error) {
 		if why, err = protectedJob(ctx, c, a.Node, a.ProtectJobs); err == nil && why == "" {
@@ -41,11 +41,11 @@ func protectedJob(ctx context.Context, c *kube.Client, node string, protect bool
 	return job, err
 }
 
-func (t *task) evict(ctx context.Context, a plan.Evict) error {
+func (t *task) evict(ctx context.Context, a action.Evict) error {
 	if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, a.Node) }); err != nil {
 		return err
 	}
-	err := t.poll(ctx, listInterval, a.Spell, func(ctx context.Context, c *kube.Client) (string, error) {
+	err := t.poll(ctx, listInterval, a.Timeout, func(ctx context.Context, c *kube.Client) (string, error) {
 		// One may have begun just before the cordon.
 		if job, err := protectedJob(ctx, c, a.Node, a.ProtectJobs); job != "" || err != nil {
 			return job, err
@@ -61,7 +61,7 @@ func (t *task) evict(ctx context.Context, a plan.Evict) error {
 	return nil
 }
 
-func runForNode(ctx context.Context, c *spec.Cluster, a plan.RunCommand) error {
+func runForNode(ctx context.Context, c *spec.Cluster, a action.RunCommand) error {
 	if err := c.MayRunFor(a.Node, a.Command); err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func runForNode(ctx context.Context, c *spec.Cluster, a plan.RunCommand) error {
 	return nil
 }
 
-func runGate(ctx context.Context, c *spec.Cluster, a plan.RunGate) error {
+func runGate(ctx context.Context, c *spec.Cluster, a action.RunGate) error {
 	if a.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, a.Timeout, fmt.Errorf("it did not end within %s", a.Timeout))

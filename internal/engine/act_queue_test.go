@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
@@ -18,7 +18,7 @@ func TestOnlyTheEndOfACommandsOutputIsKept(t *testing.T) {
 }
 
 func TestAGateThatHangsIsEnded(t *testing.T) {
-	gate := plan.RunGate{Command: []string{"sleep", "infinity"}, Nodes: []string{"w1"}, Timeout: time.Millisecond}
+	gate := action.RunGate{Command: []string{"sleep", "infinity"}, Nodes: []string{"w1"}, Timeout: time.Millisecond}
 	if err := runGate(t.Context(), &spec.Cluster{}, gate); err == nil || !strings.Contains(err.Error(), "did not end within 1ms") {
 		t.Errorf("got %v", err)
 	}

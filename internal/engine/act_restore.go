@@ -10,7 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/etcd"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/pki"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -42,7 +42,7 @@ func (s *Session) Revisions(ctx context.Context, observed state.Cluster) map[net
 	return revisions
 }
 
-func (t *task) stageRestore(ctx context.Context, a plan.StageRestore) error {
+func (t *task) stageRestore(ctx context.Context, a action.StageRestore) error {
 	var extras wire.Extras
 	if fromWorkstation := !a.Own && a.Snapshot == ""; fromWorkstation {
 		t.total = t.source.Database.Size()
@@ -52,7 +52,7 @@ func (t *task) stageRestore(ctx context.Context, a plan.StageRestore) error {
 	return err
 }
 
-func (t *task) awaitHeartbeats(ctx context.Context, a plan.AwaitHeartbeats) error {
+func (t *task) awaitHeartbeats(ctx context.Context, a action.AwaitHeartbeats) error {
 	return t.pollPatiently(ctx, listInterval, readyTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
 		heard, err := c.Heartbeats(ctx)
 		for _, name := range a.Nodes {
@@ -64,7 +64,7 @@ func (t *task) awaitHeartbeats(ctx context.Context, a plan.AwaitHeartbeats) erro
 	})
 }
 
-func replaceProxies(ctx context.Context, c *kube.Client, a plan.ReplaceProxies) error {
+func replaceProxies(ctx context.Context, c *kube.Client, a action.ReplaceProxies) error {
 	api, err := c.ObserveHealth(ctx)
 	if err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/pki"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -23,7 +23,7 @@ import (
 // podFilesTimeout is twice the longest that a kubelet lets pass between two looks at a pod.
 const podFilesTimeout = 3 * time.Minute
 
-func (t *task) awaitPodFiles(ctx context.Context, a plan.AwaitPodFiles) error {
+func (t *task) awaitPodFiles(ctx context.Context, a action.AwaitPodFiles) error {
 	var want wire.PodFiles
 	if a.Tokens {
 		files, err := ask(ctx, t.session, t.step.Host, wire.ExportKeys, []string{layout.AccountPublicKeys}, wire.Extras{})
@@ -61,7 +61,7 @@ func (s *Session) Dependents(ctx context.Context, observed state.Cluster, r stat
 	return slices.DeleteFunc(found, func(d state.Dependent) bool { return d.Leaving }), err
 }
 
-func (t *task) settleDependents(ctx context.Context, a plan.SettleDependents) error {
+func (t *task) settleDependents(ctx context.Context, a action.SettleDependents) error {
 	var found []state.Dependent
 	if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) (err error) {
 		found, err = c.Dependents(ctx, a.Rotation)
@@ -104,7 +104,7 @@ func (t *task) settleDependents(ctx context.Context, a plan.SettleDependents) er
 	return err
 }
 
-func (t *task) rewriteSecrets(ctx context.Context, a plan.RewriteSecrets) error {
+func (t *task) rewriteSecrets(ctx context.Context, a action.RewriteSecrets) error {
 	count := 0
 	for page, first := "", true; first || page != ""; first = false {
 		if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error {

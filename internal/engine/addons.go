@@ -9,7 +9,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/addon"
 	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -79,10 +79,10 @@ func away(observed state.Cluster) []string {
 	return names
 }
 
-func (t *task) applyAddon(ctx context.Context, a plan.ApplyAddon) error {
+func (t *task) applyAddon(ctx context.Context, a action.ApplyAddon) error {
 	return t.session.withAddons(ctx, t.via, t.away, func(c *addon.Cluster) error { return c.Apply(ctx, a.Name, a.Prunes, t.waiting) })
 }
 
-func (t *task) awaitAddon(ctx context.Context, until plan.AddonReady) error {
+func (t *task) awaitAddon(ctx context.Context, until action.AddonReady) error {
 	return t.session.withAddons(ctx, t.via, t.away, func(c *addon.Cluster) error { return c.Await(ctx, until.Name, t.waiting) })
 }

@@ -9,6 +9,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/backup"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/op/backups"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -50,7 +54,7 @@ type backupRun struct {
 // It needs the lock. If only the retention fails, the entry is returned too.
 func (s *Session) Backup(ctx context.Context, job BackupJob) (backup.Entry, backup.Retention, error) {
 	run := &backupRun{BackupJob: job}
-	planner := plan.New(plan.Goal{Cluster: s.cluster}, plan.ForBackup(plan.BackupRequest{To: job.To.String(), Keep: job.Keep}))
+	planner := planner.New(plan.Goal{Cluster: s.cluster}, catalog.ForBackup(backups.Request{To: job.To.String(), Keep: job.Keep}))
 	observed := s.ObserveFor(ctx, planner.Reads())
 	err := plan.Refused(planner.Next(observed, plan.Run{}).Refusals) // which leaves no entry in the history
 	if err == nil {
@@ -59,7 +63,7 @@ func (s *Session) Backup(ctx context.Context, job BackupJob) (backup.Entry, back
 	return run.saved, run.retention, err
 }
 
-func (t *task) archive(ctx context.Context, a plan.Archive) error {
+func (t *task) archive(ctx context.Context, a action.Archive) error {
 	helper, err := t.session.client(t.step.Host)
 	if err != nil {
 		return err
@@ -80,7 +84,7 @@ func (t *task) archive(ctx context.Context, a plan.Archive) error {
 	return err
 }
 
-func (t *task) retain(ctx context.Context, a plan.Retain) (err error) {
+func (t *task) retain(ctx context.Context, a action.Retain) (err error) {
 	b := t.backup
 	if b.retention, err = backup.Retain(ctx, b.To, b.saved, a.Keep); err != nil {
 		return fmt.Errorf("%s was written, but the retention failed: %w", b.saved.Location, err)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/pki"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -46,7 +46,7 @@ func (s *Session) Issue(
 		if !asked {
 			continue
 		}
-		name := plan.NodeName(node, fact.Get(), nil)
+		name := snapshot.NodeName(node, fact.Get(), nil)
 		switch h := fact.Get(); {
 		case h == nil:
 			fmt.Fprintf(&why, "\n  %s: %v", name, fact.Cause())
@@ -66,7 +66,7 @@ func (s *Session) Issue(
 		}
 		credential, err := s.credential(ctx, addr, subject, lifetime)
 		if err == nil {
-			entry.Nodes = []string{plan.NodeName(s.hosts[addr].node, observed.Hosts[addr].Get(), nil)}
+			entry.Nodes = []string{snapshot.NodeName(s.hosts[addr].node, observed.Hosts[addr].Get(), nil)}
 			err = s.recordCredential(ctx, observed, entry, credential)
 		}
 		if err != nil {

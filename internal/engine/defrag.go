@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/etcd"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -52,7 +52,7 @@ func (s *Session) ObserveEtcd(ctx context.Context) state.Cluster {
 	return s.Measure(ctx, observed)
 }
 
-func (t *task) clearNoSpace(ctx context.Context, a plan.ClearNoSpace) error {
+func (t *task) clearNoSpace(ctx context.Context, a action.ClearNoSpace) error {
 	if a.StillFull != nil {
 		return a.StillFull
 	}

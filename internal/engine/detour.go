@@ -11,7 +11,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/event"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -20,7 +20,7 @@ import (
 const detourTimeout = 5 * time.Second
 
 // needsDetour says that a swap stops an API server whose part of the kubernetes Service another can take.
-func (t *task) needsDetour(a plan.Swap) bool {
+func (t *task) needsDetour(a action.Swap) bool {
 	stopsServer := slices.ContainsFunc(a.Targets, func(target wire.SwapTarget) bool { return target.Runner.Name == component.APIServer })
 	hasHeir := slices.ContainsFunc(t.via.api, func(addr netip.Addr) bool { return addr != t.step.Host })
 	return stopsServer && hasHeir && t.session.cluster.Network.KubeProxy != spec.None

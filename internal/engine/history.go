@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/pki"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -42,7 +42,7 @@ func (s *Session) History(ctx context.Context, observed state.Cluster) ([]state.
 		mu.Lock()
 		defer mu.Unlock()
 		if err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", plan.NodeName(c.node, nil, nil), err))
+			errs = append(errs, fmt.Errorf("%s: %w", snapshot.NodeName(c.node, nil, nil), err))
 		} else {
 			copies = append(copies, runs)
 		}
@@ -91,7 +91,7 @@ func (s *Session) recordCredential(ctx context.Context, observed state.Cluster, 
 		mu.Lock()
 		defer mu.Unlock()
 		if err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", plan.NodeName(c.node, nil, nil), err))
+			errs = append(errs, fmt.Errorf("%s: %w", snapshot.NodeName(c.node, nil, nil), err))
 		} else {
 			stored = true
 		}

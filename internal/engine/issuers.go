@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -20,7 +21,7 @@ func (s *Session) IssuerAilments(ctx context.Context, observed state.Cluster) []
 	var found []plan.Note
 	_, roster := observed.Records(s.cluster.Name)
 	for _, addr := range s.serving(observed).api {
-		node := plan.NodeName(s.hosts[addr].node, observed.Hosts[addr].Get(), roster)
+		node := snapshot.NodeName(s.hosts[addr].node, observed.Hosts[addr].Get(), roster)
 		for _, jwt := range authenticators.JWT {
 			var issuer kube.IssuerState
 			err := s.withAPI(ctx, servers{api: []netip.Addr{addr}}, func(c *kube.Client) (err error) {

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -91,5 +91,5 @@ func (s *Session) Unlock(ctx context.Context) {
 }
 
 func (c *connection) heldBy(other state.Holder) string {
-	return fmt.Sprintf("%s has been running %q on %s since %s", other.Who, other.Command, plan.NodeName(c.node, nil, nil), other.Since.Local().Format(time.DateTime))
+	return fmt.Sprintf("%s has been running %q on %s since %s", other.Who, other.Command, snapshot.NodeName(c.node, nil, nil), other.Since.Local().Format(time.DateTime))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -67,7 +68,7 @@ func (a *surroundings) lookUp(s *Session) {
 	a.via, a.addresses = s.serving(a.known), map[string]netip.Addr{}
 	_, roster := a.known.Records(s.cluster.Name)
 	for addr, c := range s.hosts {
-		a.addresses[plan.NodeName(c.node, a.known.Hosts[addr].Get(), roster)] = addr
+		a.addresses[snapshot.NodeName(c.node, a.known.Hosts[addr].Get(), roster)] = addr
 	}
 }
 

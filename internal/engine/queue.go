@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -28,10 +29,10 @@ type QueueJob struct {
 // ErrApplied ends work on the queue whose cluster file may be out of date.
 var ErrApplied = errors.New("a cluster file has been applied meanwhile: the rest stays queued, and the same command goes on with it")
 
-// TakeTurn does the queue's next piece of work, if there is any, and holds the lock just for that.
+// Reconcile does the queue's next piece of work, if there is any, and holds the lock just for that.
 // It looks only at the hosts that the turn needs, and at those that do not answer.
 // last is any earlier observation of the control plane.
-func (s *Session) TakeTurn(ctx context.Context, queue *plan.Worker, last state.Cluster, job QueueJob) (*plan.Turn, state.Cluster, error) {
+func (s *Session) Reconcile(ctx context.Context, queue *reboot.Worker, last state.Cluster, job QueueJob) (*reboot.Turn, state.Cluster, error) {
 	s.focus = queue.QueueHosts(last)
 	defer func() { s.focus = nil }()
 	s.focusOnAbsent()
@@ -51,11 +52,11 @@ func (s *Session) TakeTurn(ctx context.Context, queue *plan.Worker, last state.C
 	if applied, _ := observed.Records(s.cluster.Name); applied != nil && applied.Serial != job.Serial && len(turn.Refusals) == 0 {
 		return turn, observed, ErrApplied
 	}
-	return turn, observed, s.Play(ctx, turn, observed, job)
+	return turn, observed, s.Execute(ctx, turn, observed, job)
 }
 
-// Play stores a turn, runs its steps, and stores what follows from them. It needs the lock.
-func (s *Session) Play(ctx context.Context, turn *plan.Turn, observed state.Cluster, job QueueJob) error {
+// Execute stores a turn, runs its steps, and stores what follows from them. It needs the lock.
+func (s *Session) Execute(ctx context.Context, turn *reboot.Turn, observed state.Cluster, job QueueJob) error {
 	if len(turn.Refusals) > 0 {
 		return plan.Refused(turn.Refusals)
 	}
@@ -78,7 +79,7 @@ func (s *Session) Play(ctx context.Context, turn *plan.Turn, observed state.Clus
 	return err
 }
 
-func (s *Session) storeTurn(ctx context.Context, turn *plan.Turn, observed state.Cluster, job QueueJob) error {
+func (s *Session) storeTurn(ctx context.Context, turn *reboot.Turn, observed state.Cluster, job QueueJob) error {
 	if !turn.Changed {
 		return nil
 	}

@@ -12,8 +12,8 @@ import (
 const (
 	// dialGrace is how long Redial waits for a login, which otherwise counts from a later call.
 	dialGrace = time.Second
-	// refusedRest keeps a refused login from locking the account.
-	refusedRest = 20 * time.Second
+	// refusedBackOff keeps a refused login from locking the account.
+	refusedBackOff = 20 * time.Second
 )
 
 type dialed struct {
@@ -36,7 +36,7 @@ func (s *Session) Redial(ctx context.Context) {
 			c.err = wire.ErrConnectionLost
 			s.gateway.close() // its clients dial through the old helper
 		}
-		if c.err != nil && c.dialing == nil && time.Now().After(c.restsUntil) && s.looksAt(c) {
+		if c.err != nil && c.dialing == nil && time.Now().After(c.notBefore) && s.looksAt(c) {
 			result := make(chan dialed, 1)
 			c.dialing, fresh = result, append(fresh, c)
 			go func() {
@@ -74,7 +74,7 @@ func (s *Session) adopt(c *connection, result dialed) {
 	if c.err == nil {
 		s.gateway.close()
 	} else if !errors.Is(c.err, wire.ErrUnreachable) {
-		c.restsUntil = time.Now().Add(refusedRest)
+		c.notBefore = time.Now().Add(refusedBackOff)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/event"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -19,7 +19,7 @@ func (w *world) Connected(addr netip.Addr) bool { return w.session.connected(add
 
 func (w *world) Reconnect(ctx context.Context, known state.Cluster) (lost []error, _ error) {
 	_, roster := known.Records(w.session.cluster.Name)
-	name := func(c *connection) string { return plan.NodeName(c.node, known.Hosts[c.node.IP()].Get(), roster) }
+	name := func(c *connection) string { return snapshot.NodeName(c.node, known.Hosts[c.node.IP()].Get(), roster) }
 	notify := func(c *connection, message string) {
 		w.Events(event.Event{Time: time.Now(), Kind: event.Notice, Node: name(c), Message: message})
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -39,7 +41,7 @@ func stage(t *testing.T, h *blankHost) error {
 	}
 	applied, err := plan.NewApplied(c, artifacts)
 	must(t, err)
-	planner := plan.New(plan.Goal{Cluster: c, Applied: applied, Catalog: release.Catalog{c.Kubernetes: artifacts}}, plan.ForStaging(plan.Options{}))
+	planner := planner.New(plan.Goal{Cluster: c, Applied: applied, Catalog: release.Catalog{c.Kubernetes: artifacts}}, catalog.ForStaging(catalog.Options{}))
 
 	s := Connect(t.Context(), h, c, c.Nodes)
 	defer s.Close()

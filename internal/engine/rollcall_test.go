@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
 	"github.com/slipway-k8s/slipway/internal/sim/fleet"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -82,11 +83,11 @@ func testQueueBesideSilentWorker(t *testing.T, f *fleet.Fleet, hosts int) {
 	f.CutPower(lastWorker)
 	// A command's turn meets a silent connection, and serve's then finds none.
 	for i, unattended := range []bool{false, true} {
-		turn, _, err := s.TakeTurn(t.Context(), plan.NewWorker(plan.Goal{Cluster: c, Applied: *applied}, plan.Policy{Unattended: unattended}, ""), observed, job)
+		turn, _, err := s.Reconcile(t.Context(), reboot.NewWorker(plan.Goal{Cluster: c, Applied: *applied}, plan.Policy{Unattended: unattended}, ""), observed, job)
 		e := turn.Next.Find("w1")
 		if err != nil || len(turn.Steps) > 0 || e.Attempts != i+1 || !strings.Contains(e.Problem, "what is down: "+lastWorker) {
 			t.Fatalf("turn %d ends with %v, after the steps %v, and leaves %+v", i+1, err, turn.Steps, e)
 		}
-		time.Sleep(plan.Rest(e.Attempts))
+		time.Sleep(reboot.BackOff(e.Attempts))
 	}
 }

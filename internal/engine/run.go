@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
@@ -28,7 +29,7 @@ type Blobs interface {
 
 // Job is an approved plan to carry out.
 type Job struct {
-	Planner  *plan.Planner
+	Planner  *planner.Planner
 	Approval plan.Approval
 	Blobs    Blobs
 	Events   event.Sink
@@ -56,7 +57,7 @@ func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (pla
 		w.history = s.record(ctx, observed, job.Entry)
 	}
 	result, err := loop.Run(ctx, w, observed, loop.Job{Planner: job.Planner, Approval: job.Approval, Redact: job.Redact})
-	w.conclude(ctx, result, cmp.Or(err, plan.LeftOut(result.Decision.Notes)))
+	w.conclude(ctx, result, cmp.Or(err, plan.SkippedHosts(result.Decision.Notes)))
 	return result.Decision, err
 }
 

@@ -13,7 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -50,7 +51,7 @@ func (s *Session) presented(ctx context.Context, from netip.Addr, address string
 }
 
 // AddServed asks each server for the certificate that it presents.
-func (s *Session) AddServed(ctx context.Context, certs []plan.CertificateStatus) {
+func (s *Session) AddServed(ctx context.Context, certs []status.CertificateStatus) {
 	var group errgroup.Group
 	group.SetLimit(maxLogins)
 	for i := range certs {
@@ -71,7 +72,7 @@ func (s *Session) AddServed(ctx context.Context, certs []plan.CertificateStatus)
 // reloadTimeout is twice the minute after which Kubernetes reads a file whose change it missed.
 const reloadTimeout = 2 * time.Minute
 
-func (t *task) awaitPresented(ctx context.Context, until plan.Presents) error {
+func (t *task) awaitPresented(ctx context.Context, until action.Presents) error {
 	stale := map[string]bool{}
 	return t.slowdown().For(ctx, apiInterval, reloadTimeout, t.waiting, func(ctx context.Context) (string, error) {
 		for _, issued := range t.issued {

@@ -1,5 +1,9 @@
 // Package engine observes hosts, takes their locks and carries out what the
 // plan decides. It reports through events and prints nothing.
+//
+// At most 64 logins or host reads, 32 artifact transfers, 64 steps' API requests and 512 non-disruptive worker
+// steps run at once. New nodes become Ready without waiting for up to eight late ones. The next batch waits for a
+// host that is starting or repairing a process, and an upgrade begins only when every host has its artifacts.
 package engine
 
 import (
@@ -73,8 +77,8 @@ type connection struct {
 	client *wire.Client
 	err    error
 	// dialing is nil unless Redial has a login under way, which it does not begin before restsUntil.
-	dialing    chan dialed
-	restsUntil time.Time
+	dialing   chan dialed
+	notBefore time.Time
 }
 
 // Connect logs in to the given nodes. One that fails becomes an unknown fact,

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/event"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
 // stopwatch splits a step's time into parts. The zero value is ready.
@@ -34,13 +34,13 @@ func (s *stopwatch) stop() map[event.Part]float64 {
 	return s.parts
 }
 
-func partOf(action plan.Action) event.Part {
-	switch action.(type) {
-	case plan.PutBinary, plan.PutImage:
+func partOf(act action.Action) event.Part {
+	switch act.(type) {
+	case action.PutBinary, action.PutImage:
 		return event.PartUpload
-	case plan.DrainNode, plan.Evict:
+	case action.DrainNode, action.Evict:
 		return event.PartDrain
-	case plan.Swap, plan.RemovePods, plan.Quiesce:
+	case action.Swap, action.RemovePods, action.Quiesce:
 		return event.PartStop
 	}
 	return ""

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
@@ -31,7 +32,7 @@ type task struct {
 	// swapping says that the host has a swap whose end has not been heard of.
 	swapping bool
 	// failedIn is the first action that has failed.
-	failedIn plan.Action
+	failedIn action.Action
 	// issued are the certificates that the step has stored outside a swap.
 	issued []wire.Issued
 	// sent of total bytes have been uploaded.
@@ -102,7 +103,7 @@ func (t *task) run(ctx context.Context) error {
 	return err
 }
 
-func (t *task) actAll(ctx context.Context, actions []plan.Action) error {
+func (t *task) actAll(ctx context.Context, actions []action.Action) error {
 	for _, action := range actions {
 		t.watch.turnTo(partOf(action))
 		if err := t.act(ctx, action); err != nil {

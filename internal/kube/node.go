@@ -26,8 +26,8 @@ func marksOf(n *corev1.Node) state.Marks {
 	return marks
 }
 
-// Remark changes a Node's marks.
-func (c *Client) Remark(ctx context.Context, name string, change func(state.Marks) state.Marks) error {
+// EditMetadata changes a Node's marks.
+func (c *Client) EditMetadata(ctx context.Context, name string, change func(state.Marks) state.Marks) error {
 	return c.editNode(ctx, name, func(n *corev1.Node) {
 		marks := change(marksOf(n))
 		n.Labels, n.Annotations, n.Spec.Taints = marks.Labels, marks.Annotations, nil

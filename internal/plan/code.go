@@ -2,8 +2,11 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // Code names a kind of refusal, note or error for scripts. A released code keeps its value and its meaning.
@@ -230,4 +233,26 @@ func (c Code) Remedy(node string) string {
 		return ""
 	}
 	return strings.ReplaceAll(Codes[i].Remedy, "NODE", cmp.Or(node, "NODE"))
+}
+
+// This file says why a host cannot be observed, and what cures that. Only a host that is silent
+// for no known reason may be lost, so no other gets advice that gives up a node or its data.
+
+// AccessCode names the way in which a connection to a host failed. It is "" for any other error.
+func AccessCode(err error) Code {
+	switch {
+	case errors.Is(err, wire.ErrJumpHost):
+		return CodeJumpHostFailed
+	case errors.Is(err, wire.ErrPortClosed):
+		return CodePortClosed
+	case errors.Is(err, wire.ErrUnreachable), errors.Is(err, wire.ErrConnectionLost):
+		return CodeUnreachable
+	case errors.Is(err, wire.ErrHostKey):
+		return CodeHostKeyUntrusted
+	case errors.Is(err, wire.ErrSudo):
+		return CodeSudoFailed
+	case errors.Is(err, wire.ErrLogin):
+		return CodeLoginFailed
+	}
+	return ""
 }

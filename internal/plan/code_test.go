@@ -97,17 +97,9 @@ func TestEveryRefusalAndNoteHasACodeAndARemedy(t *testing.T) {
 	}
 }
 
-// checkAdvice holds what a story has brought about to the same rule.
-func checkAdvice(notes []Note, refusals []Refusal) {
-	for _, r := range refusals {
-		if r.Remedy == "" {
-			panic("no remedy: " + r.Reason)
-		}
-		notes = append(slices.Clip(notes), r.note(" "))
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
 	}
-	for _, n := range notes {
-		if n.withRemedy().Remedy == "" || !slices.ContainsFunc(Codes, func(info CodeInfo) bool { return info.Code == n.Code }) {
-			panic("no code or no remedy: " + n.Message)
-		}
-	}
+	return v
 }

@@ -1,11 +1,16 @@
 package plan
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -21,7 +26,7 @@ type Goal struct {
 	// Cargo has the other images. It is nil for a command that uploads nothing.
 	Cargo *component.Cargo
 	// Addons are the user's, in order. With nil the run leaves add-ons alone, and with an empty list it removes all.
-	Addons []Addon
+	Addons []action.Addon
 	// Issuers are the CAs that the file has in Vault.
 	Issuers map[state.CA]Issuer
 }
@@ -83,4 +88,80 @@ type Policy struct {
 	HandsOver bool
 	// Revives says that the run brings back a cluster that is down, and so has no service to protect.
 	Revives bool
+}
+
+// This file decides which versions come next. A change of versions is a row of
+// hops. The hosts record the one under way, and all rendering follows that record.
+
+// Release is the versions that the file asks for.
+func (g Goal) Release() release.Release {
+	return release.Release{Kubernetes: g.Applied.Kubernetes, Artifacts: g.Applied.Artifacts}
+}
+
+// Authorities has the digest of the certificate of each CA that the file names.
+func (g Goal) Authorities() map[state.CA]string {
+	digests := map[state.CA]string{}
+	for ca, named := range g.Cluster.PKI.Authorities() {
+		if named.Cert != "" {
+			digests[ca] = state.Digest([]byte(named.Cert))
+		}
+	}
+	for ca, issuer := range g.Issuers {
+		digests[ca] = issuer.Digest
+	}
+	return digests
+}
+
+// InVault returns nil if the file has none of the CAs there.
+func (g Goal) InVault(cas []state.CA) map[state.CA]string {
+	var refs map[state.CA]string
+	for _, ca := range cas {
+		if issuer, ok := g.Issuers[ca]; ok {
+			if refs == nil {
+				refs = map[state.CA]string{}
+			}
+			refs[ca] = issuer.Ref
+		}
+	}
+	return refs
+}
+
+// Issuer is a CA in Vault.
+type Issuer struct {
+	// Ref names it for good, and Digest is its certificate's.
+	Ref, Digest string
+}
+
+// NewApplied makes the record of a cluster file and the artifacts chosen for it.
+func NewApplied(c *spec.Cluster, artifacts release.Set) (state.Applied, error) {
+	record, err := c.Record()
+	if err != nil {
+		return state.Applied{}, err
+	}
+	listed, err := json.Marshal(artifacts)
+	var prefixes []string
+	for _, n := range c.Nodes {
+		if n.Role == spec.ControlPlane {
+			prefixes = append(prefixes, component.EtcdPrefix(n))
+		}
+	}
+	slices.Sort(prefixes)
+	applied := state.Applied{
+		Slipway: release.Slipway(), Revision: release.Revision, Digest: state.Digest(append(listed, record...)),
+		Kubernetes: c.Kubernetes, Artifacts: artifacts, Spec: record, Secrets: c.SecretsDigest(),
+		Fixed: map[string]string{
+			"network.podCIDRs":     fmt.Sprint(c.Network.PodCIDRs),
+			"network.serviceCIDRs": fmt.Sprint(c.Network.ServiceCIDRs),
+			"network.dnsDomain":    c.Network.DNSDomain,
+			// API servers would be healthy, and see no object.
+			"the API server's etcd-prefix": strings.Join(slices.Compact(prefixes), " and "),
+		},
+	}
+	// Nothing would take the part away, or the one that stands in for it.
+	for field, value := range map[string]string{"network.cni": c.Network.CNI, "network.kubeProxy": c.Network.KubeProxy} {
+		if value == spec.None {
+			applied.Fixed[field] = value
+		}
+	}
+	return applied, err
 }

@@ -38,8 +38,8 @@ func Refusals(err error) []Refusal {
 	return refusals
 }
 
-// note has the reason and the remedy as one message, with joint between them.
-func (r Refusal) note(joint string) Note {
+// Note has the reason and the remedy as one message, with joint between them.
+func (r Refusal) Note(joint string) Note {
 	return Note{Code: r.Code, Node: r.Node, Message: r.Reason + joint + r.Remedy, Remedy: r.Remedy}
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -47,17 +47,17 @@ type Step struct {
 
 	// Host is where it acts. It is the zero value for a step that acts on the API.
 	Host    netip.Addr
-	Actions []Action
+	Actions []action.Action
 	// Until is nil for a step that ends with its last action.
-	Until Condition
+	Until action.Condition
 	// Undo is done if the step fails, unless a restart of it may still be at work.
-	Undo []Action
+	Undo []action.Action
 	// Installs says that the host or the cluster does not have the component yet.
 	Installs bool
 	// Causes are the part of a restart's reason that says why.
 	Causes []string
 	// Revives are the static pods that start, or can be observed again, by themselves once the step is done.
-	Revives []Healthy
+	Revives []action.Healthy
 
 	// Disruption is what the gate must know about a disruptive step.
 	Disruption Disruption
@@ -73,7 +73,7 @@ type Step struct {
 	// InRollout says that a healthy process had been restarted when it began.
 	InRollout bool
 	// FailedIn is the action in which it has failed. It is nil for a step that has failed in its wait.
-	FailedIn Action
+	FailedIn action.Action
 }
 
 // shown is a step as JSON output and saved plans have it.
@@ -95,27 +95,15 @@ func (s Step) Disruptive() bool { return s.Impact != None && s.Host.IsValid() }
 
 // Decisive says that the step must rest on fresh facts, and on no failure before it.
 func (s Step) Decisive() bool {
-	store := s.storesCourse()
+	store := s.StoresCourse()
 	// Only an observation of every host tries the data path, so nothing else shows that a wait for it is over.
-	_, awaitsPaths := s.Until.(Carrying)
+	_, awaitsPaths := s.Until.(action.Carrying)
 	return s.Disruptive() || s.OnAddon() || store.Opens || store.Advances || store.Raises || s.Kind == KindRotation || awaitsPaths
-}
-
-// storesCourse returns the zero value for a step that does not.
-func (s Step) storesCourse() (store StoreCourse) {
-	if len(s.Actions) == 1 {
-		store, _ = s.Actions[0].(StoreCourse)
-	}
-	return store
 }
 
 // ChangesCluster says that etcd and the API must be observed again after the step.
 func (s Step) ChangesCluster() bool {
 	return !s.Host.IsValid() || s.Disruptive() || s.movesMember() || s.Kind == KindRotation || s.Kind == KindRestore
-}
-
-func (s Step) movesMember() bool {
-	return slices.ContainsFunc(s.Actions, func(a Action) bool { _, moves := a.(MoveMember); return moves })
 }
 
 // Component names what the step works on. It joins several components with commas.
@@ -143,20 +131,6 @@ func (s Step) IsOf(name string) bool {
 	return s.Kind == KindComponents && len(s.Names) == 1 && s.Names[0] == name
 }
 
-// Files lists the files that the step writes.
-func (s Step) Files() []FileRef {
-	var files []FileRef
-	for _, action := range s.Actions {
-		switch a := action.(type) {
-		case PutFiles:
-			files = append(files, a.Files...)
-		case Swap:
-			files = append(files, a.Files...)
-		}
-	}
-	return files
-}
-
 // Key is what a step works on. No two steps with one key run at once.
 type Key struct{ Node, Component string }
 
@@ -165,20 +139,6 @@ func (s Step) Key() Key { return Key{s.Node, s.Component()} }
 
 // Waits says that the step changes nothing.
 func (s Step) Waits() bool { return len(s.Actions) == 0 }
-
-// Uploads lists the artifacts that the step sends.
-func (s Step) Uploads() []release.Artifact {
-	var artifacts []release.Artifact
-	for _, action := range s.Actions {
-		switch a := action.(type) {
-		case PutBinary:
-			artifacts = append(artifacts, a.Artifact)
-		case PutImage:
-			artifacts = append(artifacts, a.Artifact)
-		}
-	}
-	return artifacts
-}
 
 func (s Step) String() string {
 	return cmp.Or(s.Node, "cluster") + " " + s.Component() + ": " + s.Reason

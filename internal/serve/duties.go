@@ -11,6 +11,10 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
+	"github.com/slipway-k8s/slipway/internal/plan/op/defrag"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -50,7 +54,7 @@ func (k *Keeper) workQueue(ctx context.Context, observed state.Cluster) (busy bo
 		k.excuse("queue")
 	} else {
 		k.attempt(ctx, "queue", fmt.Sprint(turn.Next.Entries), func() (err error) {
-			turn, _, err = k.link.Session.TakeTurn(ctx, queue, observed, engine.QueueJob{Serial: k.link.Applied.Serial, Holder: k.holder(), Events: k.emit, Redact: k.link.Redact})
+			turn, _, err = k.link.Session.Reconcile(ctx, queue, observed, engine.QueueJob{Serial: k.link.Applied.Serial, Holder: k.holder(), Events: k.emit, Redact: k.link.Redact})
 			if errors.Is(err, plan.ErrRefused) || errors.Is(err, engine.ErrApplied) {
 				return errStale // the host that reboots may be needed for a majority
 			}
@@ -97,7 +101,7 @@ func (k *Keeper) backUp(ctx context.Context, history []state.Run, historyErr err
 				return err
 			}
 			// Backups of an etcd that has started empty would push the good ones out.
-			if err := cmp.Or(plan.Refused(plan.Doubts(k.goal(), observed)), observed.API.Cause()); err != nil {
+			if err := cmp.Or(plan.Refused(check.Doubts(k.goal(), observed)), observed.API.Cause()); err != nil {
 				return err
 			}
 			job.Events, job.Entry = k.emit, k.entry("backup")
@@ -113,7 +117,7 @@ func (k *Keeper) backUp(ctx context.Context, history []state.Run, historyErr err
 func (k *Keeper) defragment(ctx context.Context, observed state.Cluster) {
 	c := k.link.Cluster
 	due := func(observed state.Cluster) bool {
-		needed, urgent := plan.NeedsDefrag(observed.Etcd.Get())
+		needed, urgent := defrag.Needed(observed.Etcd.Get())
 		resting := slices.ContainsFunc(c.Nodes, func(n spec.Node) bool { return n.Role == spec.ControlPlane && n.InMaintenance() })
 		return urgent || needed && !resting && c.InWindow(time.Now()) && !slices.ContainsFunc(observed.Queue(c.Name).Entries, state.QueueEntry.UnderWay)
 	}
@@ -122,7 +126,7 @@ func (k *Keeper) defragment(ctx context.Context, observed state.Cluster) {
 		return
 	}
 	k.attempt(ctx, "defrag", "", func() error {
-		planner := plan.New(plan.Goal{Cluster: c}, plan.ForDefrag(k.allow()))
+		planner := planner.New(plan.Goal{Cluster: c}, catalog.ForDefrag(k.allow()))
 		predict := func(observed state.Cluster) ([]plan.Step, error) {
 			d, err := planner.Predict(observed)
 			return d.Steps, cmp.Or(err, plan.Refused(d.Refusals))
@@ -137,7 +141,7 @@ func (k *Keeper) defragment(ctx context.Context, observed state.Cluster) {
 			}
 			job := engine.Job{Planner: planner, Approval: plan.Approve(steps), Events: k.emit, Entry: k.entry("serve (etcd defrag)")}
 			last, err := k.link.Session.Run(ctx, observed, job)
-			return cmp.Or(err, plan.LeftOut(last.Notes))
+			return cmp.Or(err, plan.SkippedHosts(last.Notes))
 		})
 	})
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/dashboard"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -32,7 +34,7 @@ func (s sightings) after(c *spec.Cluster, observed state.Cluster, now time.Time)
 }
 
 // outages are those of the nodes that should be in service.
-func (k *Keeper) outages(observed state.Cluster, nodes []plan.NodeStatus) map[string]dashboard.Outage {
+func (k *Keeper) outages(observed state.Cluster, nodes []status.NodeStatus) map[string]dashboard.Outage {
 	c, now := k.link.Cluster, time.Now()
 	queue, outages := observed.Queue(c.Name), map[string]dashboard.Outage{}
 	for _, n := range nodes {
@@ -81,7 +83,7 @@ func (s sighting) outage(kind dashboard.OutageKind, api *state.API, name string)
 
 // plannedKind says whether an entry of the queue accounts for the state of its node.
 func plannedKind(c *spec.Cluster, e state.QueueEntry, answers bool, now time.Time) (_ dashboard.OutageKind, planned bool) {
-	step := plan.StepOf(c, e)
+	step := snapshot.StepOf(c, e)
 	// Without a quorum the queue cannot record a failure, so the time limit is checked here too.
 	overdue := now.Sub(e.Since) > step.Watch.Duration
 	wentDownUntold := !answers && (e.Stage == state.Draining || step.Action == spec.ActionRestartKubelet)

@@ -13,6 +13,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -158,12 +162,12 @@ func (k *Keeper) follows(observed state.Cluster) bool {
 }
 
 // planner is made anew each time, since one judges certificates as of its first look.
-func (k *Keeper) planner() *plan.Planner {
-	return plan.New(k.goal(), plan.ForServe(k.allow()))
+func (k *Keeper) planner() *planner.Planner {
+	return planner.New(k.goal(), catalog.ForServe(k.allow()))
 }
 
-func (k *Keeper) queue() *plan.Worker {
-	return plan.NewWorker(k.goal(), plan.Policy{Allow: k.allow(), Unattended: true}, "")
+func (k *Keeper) queue() *reboot.Worker {
+	return reboot.NewWorker(k.goal(), plan.Policy{Allow: k.allow(), Unattended: true}, "")
 }
 
 func (k *Keeper) goal() plan.Goal {
@@ -174,20 +178,20 @@ func (k *Keeper) allow() plan.Allow { return plan.Allow{Outage: k.AllowOutage} }
 
 func (k *Keeper) publish(observed state.Cluster, notes []plan.Note, history []state.Run) error {
 	c := k.link.Cluster
-	status, err := plan.Describe(c, observed)
+	report, err := status.Describe(c, observed)
 	if err != nil {
 		return err
 	}
 	for _, note := range slices.Concat(notes, k.queue().UnattendedNotes(observed)) {
-		if !slices.Contains(status.Attention, note.Message) && !slices.Contains(status.PutOff, note.Message) {
-			status.Add(note)
+		if !slices.Contains(report.Attention, note.Message) && !slices.Contains(report.Deferred, note.Message) {
+			report.Add(note)
 		}
 	}
-	certs, _ := plan.Certificates(plan.Goal{Cluster: c, Applied: k.link.Applied}, observed)
+	certs, _ := status.Certificates(plan.Goal{Cluster: c, Applied: k.link.Applied}, observed)
 	k.sightings = k.sightings.after(c, observed, time.Now())
 	k.Board.Show(dashboard.View{
-		Outages: k.outages(observed, status.Nodes),
-		Status:  status.Redacted(k.link.Redact), Certificates: certs, Queue: observed.Queue(c.Name), History: history,
+		Outages: k.outages(observed, report.Nodes),
+		Status:  report.Redacted(k.link.Redact), Certificates: certs, Queue: observed.Queue(c.Name), History: history,
 		Halted: k.link.Applied.Halted != "", LastBackup: lastBackup(history), BackupEvery: time.Duration(c.Backup.Every),
 	})
 	return nil
@@ -238,7 +242,7 @@ func (k *Keeper) attempt(ctx context.Context, duty, work string, do func() error
 	k.report(duty, err)
 	k.Board.Attempted(duty, err)
 	if delete(k.setbacks, duty); err != nil {
-		k.setbacks[duty] = setback{work, last.count + 1, time.Now().Add(plan.Rest(last.count + 1))}
+		k.setbacks[duty] = setback{work, last.count + 1, time.Now().Add(reboot.BackOff(last.count + 1))}
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -24,88 +24,88 @@ var (
 )
 
 // act does what the engine and the helper do for an action.
-func (r *run) act(t *task, action plan.Action) error {
-	switch action.(type) {
-	case plan.RunGate:
+func (r *run) act(t *task, act action.Action) error {
+	switch act.(type) {
+	case action.RunGate:
 		if r.trouble && r.oneIn(16) {
 			return errors.New("the gate did not pass")
 		}
 		return nil
-	case plan.AwaitStorage, plan.FillProxyChains:
+	case action.AwaitStorage, action.FillProxyChains:
 		return nil
-	case plan.HandOver, plan.AddLearner, plan.Promote, plan.MoveMember, plan.RemoveMember, plan.Compact, plan.Defragment:
-		return r.actOnEtcd(t, action)
-	case plan.ApplyObjects, plan.MarkNode, plan.DrainNode, plan.Uncordon, plan.DeleteNode, plan.ReleaseLease, plan.AwaitLeader:
-		return r.actOnAPI(action)
-	case plan.AwaitPodFiles, plan.SettleDependents, plan.RewriteSecrets, plan.ForgetClientCAs:
-		return r.actOnKeys(action)
+	case action.HandOver, action.AddLearner, action.Promote, action.MoveMember, action.RemoveMember, action.Compact, action.Defragment:
+		return r.actOnEtcd(t, act)
+	case action.ApplyObjects, action.SetNodeMetadata, action.DrainNode, action.Uncordon, action.DeleteNode, action.ReleaseLease, action.AwaitLeader:
+		return r.actOnAPI(act)
+	case action.AwaitPodFiles, action.SettleDependents, action.RewriteSecrets, action.ForgetClientCAs:
+		return r.actOnKeys(act)
 	}
 	if !r.connected[t.host] {
 		return errNoConnection
 	}
 	disk := t.host.disk
-	switch a := action.(type) {
-	case plan.MakeKeys:
+	switch a := act.(type) {
+	case action.MakeKeys:
 		r.makeKeys(t.host, a)
-	case plan.AdvanceKeys:
+	case action.AdvanceKeys:
 		return r.advanceKeys(t.host, a)
-	case plan.Enrol:
+	case action.Enrol:
 		return r.enrol(t.host, a)
-	case plan.SetIdentity:
+	case action.SetIdentity:
 		disk.Identity = &a.Identity
-	case plan.StoreApplied:
+	case action.StoreApplied:
 		disk.Applied = &a.Applied
-	case plan.StoreRoster:
+	case action.StoreRoster:
 		disk.Roster = &a.Roster
-	case plan.StoreCourse:
+	case action.StoreCourse:
 		disk.Course = &a.Course
-	case plan.TakeSnapshot:
+	case action.TakeSnapshot:
 		if !r.healthy(t.host, component.Etcd) {
 			return errors.New("etcd does not serve")
 		}
 		disk.Snapshots[a.Name] = r.now
-	case plan.Prune:
+	case action.Prune:
 		t.host.prune(a)
-	case plan.PutBinary:
+	case action.PutBinary:
 		disk.Binaries[a.Path] = a.Artifact.Size
-	case plan.KeepHelper:
+	case action.KeepHelper:
 		disk.Binaries[a.Path] = 1 << 20
-	case plan.PutImage:
+	case action.PutImage:
 		if !t.host.runs(component.Containerd) {
 			return errors.New("containerd does not answer")
 		}
 		disk.Images[a.Artifact.Ref()], disk.Imported[a.Artifact.Ref()] = a.Artifact.Digest, true
-	case plan.SetKernel:
+	case action.SetKernel:
 		maps.Copy(disk.Sysctls, a.Sysctls)
-	case plan.MakeDirs:
+	case action.MakeDirs:
 		t.host.makeDirs(a.Dirs)
-	case plan.Issue:
+	case action.Issue:
 		return r.certify(t.host, disk.Credentials, a.Certificates, a.Signer, a.Lifetime)
-	case plan.Demote:
+	case action.Demote:
 		disk.Keys = map[string]string{layout.CACert: disk.Keys[layout.CACert]}
 		maps.DeleteFunc(disk.Credentials, func(path string, _ state.Credential) bool { return strings.HasPrefix(path, layout.Kubernetes+"/") })
 		disk.Identity, disk.Applied, disk.Roster, disk.Course = &a.Identity, nil, nil, nil
 		clear(disk.Snapshots)
 	default:
-		return r.actOnProcesses(t, action)
+		return r.actOnProcesses(t, act)
 	}
 	return nil
 }
 
-func (r *run) actOnProcesses(t *task, action plan.Action) error {
+func (r *run) actOnProcesses(t *task, act action.Action) error {
 	m := t.host
-	switch a := action.(type) {
-	case plan.PutFiles:
+	switch a := act.(type) {
+	case action.PutFiles:
 		for _, ref := range a.Files {
 			m.files[ref.Path] = r.content(ref)
 		}
-	case plan.RemoveFiles:
+	case action.RemoveFiles:
 		for _, path := range a.Paths {
 			delete(m.files, path)
 		}
-	case plan.Declare:
+	case action.Declare:
 		m.declare(a.Runner).outdated = r.inspect(m, a.Runner.Name).Running
-	case plan.Launch:
+	case action.Launch:
 		p := m.processes[a.Process]
 		if p == nil {
 			return errors.New(a.Process + " is not installed")
@@ -116,37 +116,37 @@ func (r *run) actOnProcesses(t *task, action plan.Action) error {
 			r.checkServing(t.licence)
 			p.enabled = !p.runner.Pod
 		}
-	case plan.RequestRestart:
+	case action.RequestRestart:
 		if m.processes[a.Process] == nil {
 			return errors.New(a.Process + " is not installed")
 		}
 		m.processes[a.Process].request = a.Request
-	case plan.Swap:
+	case action.Swap:
 		return r.swap(t, a)
-	case plan.RemovePods:
+	case action.RemovePods:
 		for _, name := range a.Pods {
 			if m.processes[name] != nil {
 				delete(m.processes, name)
 				delete(m.files, definitions[name])
 			}
 		}
-	case plan.ResetEtcd:
+	case action.ResetEtcd:
 		if m.data != nil && (m.runs(component.Etcd) || m.files[definitions[component.Etcd]] != nil) {
 			return errors.New("etcd's data stays, since etcd may be running")
 		}
 		r.checkDataMayGo(m)
 		m.data = nil
-	case plan.Clean:
+	case action.Clean:
 		r.checkTarget(m.name, "it is cleaned")
 		r.checkDataMayGo(m)
 		m.wipe()
 	default:
-		r.breach(ErrModel, "the action %T", action)
+		r.breach(ErrModel, "the action %T", act)
 	}
 	return nil
 }
 
-func (r *run) swap(t *task, a plan.Swap) error {
+func (r *run) swap(t *task, a action.Swap) error {
 	if !t.swapping {
 		if first := a.Targets[0]; a.Patience > 0 && r.awaitHealthy(t.host, first.Runner.Name, first.Goal) == nil {
 			return nil
@@ -174,7 +174,7 @@ func (m *machine) finishSwap() error {
 	return errHalfway
 }
 
-func (r *run) content(ref plan.FileRef) *content {
+func (r *run) content(ref action.FileRef) *content {
 	if ref.Link != "" {
 		return &content{File: ref.File}
 	}
@@ -193,22 +193,22 @@ func (r *run) content(ref plan.FileRef) *content {
 func (r *run) await(t *task) error {
 	holds := true
 	switch until := t.step.Until.(type) {
-	case nil, plan.Presents:
-	case plan.Healthy:
+	case nil, action.Presents:
+	case action.Healthy:
 		if !r.connected[t.host] {
 			return errNoConnection
 		}
 		return r.awaitHealthy(t.host, until.Process, until.Goal)
-	case plan.Settled:
+	case action.Settled:
 		if !r.connected[t.host] {
 			return errNoConnection
 		}
 		return t.host.finishSwap()
-	case plan.Answering:
+	case action.Answering:
 		holds = r.through(component.APIServer)
-	case plan.Unlisted:
+	case action.Unlisted:
 		holds = r.through(component.APIServer) && !slices.Contains(r.observeAPI().Endpoints, until.Address)
-	case plan.Ready:
+	case action.Ready:
 		missing, _ := until.Lacks(r.observeAPI())
 		holds = r.through(component.APIServer) && missing == ""
 	default:

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -93,24 +93,24 @@ func (w *world) observeAPI() *state.API {
 }
 
 // actOnAPI returns errNotYet where the engine would try again.
-func (r *run) actOnAPI(action plan.Action) error {
+func (r *run) actOnAPI(act action.Action) error {
 	if !r.through(component.APIServer) {
 		return errNotYet
 	}
-	switch a := action.(type) {
-	case plan.ApplyObjects:
+	switch a := act.(type) {
+	case action.ApplyObjects:
 		for _, object := range a.Objects {
 			if err := r.api.apply(object); err != nil {
 				return err
 			}
 		}
-	case plan.MarkNode:
+	case action.SetNodeMetadata:
 		node := r.api.nodes[a.Node]
 		if node == nil {
 			return errNotYet
 		}
-		node.Marks = plan.Remark(node.Marks, a.Marks)
-	case plan.DrainNode:
+		node.Marks = action.MergeMetadata(node.Marks, a.Marks)
+	case action.DrainNode:
 		node := r.api.nodes[a.Node]
 		if node == nil {
 			return errNotYet
@@ -119,14 +119,14 @@ func (r *run) actOnAPI(action plan.Action) error {
 			return errors.New("a pod cannot be evicted")
 		}
 		node.Drained = true
-	case plan.Uncordon:
+	case action.Uncordon:
 		if node := r.api.nodes[a.Node]; node != nil {
 			node.CordonedBySlipway, node.Drained = false, false
 		}
-	case plan.DeleteNode:
+	case action.DeleteNode:
 		r.checkTarget(a.Node, "its Node is deleted")
 		delete(r.api.nodes, a.Node)
-	case plan.ReleaseLease:
+	case action.ReleaseLease:
 		if m := r.api.leaders[a.Lease]; m != nil && m.name+"_1" == a.Holder {
 			delete(r.api.leaders, a.Lease)
 		}

@@ -8,22 +8,27 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/op/restart"
+	"github.com/slipway-k8s/slipway/internal/plan/op/rotate"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // command is what the operator typed. It is typed again whenever it is killed.
 type command struct {
 	goal    plan.Goal
-	options plan.Options
+	options catalog.Options
 	// restart, rotate and remove are nil for an apply.
-	rotate  *plan.RotateRequest
-	restart *plan.RestartWish
+	rotate  *rotate.Request
+	restart *restart.Wish
 	remove  *machine
 	// restarting and leaving are the restart and the removal, as they were settled against the hosts.
-	restarting *plan.RestartRequest
+	restarting *restart.Request
 	leaving    *spec.Node
 	// planner outlives a kill, since it remembers nothing but renderings.
-	planner *plan.Planner
+	planner *planner.Planner
 
 	// killOdds of one kills it after every action, and zero after none. Each
 	// point kills only once, so that a step of several actions can end.
@@ -42,7 +47,7 @@ var (
 func (w *world) perform(c *command) error {
 	c.killedAt = map[string]bool{}
 	c.goal.Cluster, c.goal.Applied = w.load()
-	c.goal.Catalog, c.options.Allow.Downgrade = catalog, true
+	c.goal.Catalog, c.options.Allow.Downgrade = allBundles, true
 	for attempt := 0; w.broken == nil; attempt++ {
 		// Where every action ends a run, most go without a prediction, and so
 		// without the refusals that it would bring forward.
@@ -95,7 +100,7 @@ func (w *world) attempt(c *command, predict bool) error {
 	case errors.Is(err, plan.ErrNoProgress) && undisturbed:
 		w.breach(ErrConvergence, "%v", err)
 	case err != nil:
-	case plan.LeftOut(result.Decision.Notes) != nil:
+	case plan.SkippedHosts(result.Decision.Notes) != nil:
 		err = errLeftOut
 	case w.faults == r.knownFaults:
 		r.checkDone()
@@ -116,23 +121,23 @@ func (r *run) strayed() bool {
 // aim observes, and settles the goal against what it finds.
 func (r *run) aim() error {
 	r.observe()
-	var operation plan.Operation
+	var operation planner.Operation
 	switch {
 	case r.restart != nil:
 		r.restarting = r.restart.Settle(r.goal.Cluster, r.state, strconv.Itoa(len(r.story)))
-		operation = plan.ForRestart(r.restarting, r.options.Allow)
+		operation = catalog.ForRestart(r.restarting, r.options.Allow)
 	case r.rotate != nil:
-		operation = plan.ForRotation(r.rotate.Settle(r.goal, r.state), r.options)
+		operation = catalog.ForRotation(r.rotate.Settle(r.goal, r.state), r.options)
 	case r.remove != nil:
-		node, _, err := plan.Lookup(r.goal.Cluster, r.state, r.remove.name)
+		node, _, err := snapshot.Lookup(r.goal.Cluster, r.state, r.remove.name)
 		if err != nil {
 			return err
 		}
-		r.leaving, operation = &node, plan.ForRemoval(node, r.options.Allow)
+		r.leaving, operation = &node, catalog.ForRemoval(node, r.options.Allow)
 		r.connect(r.remove)
 		r.observe()
 	default:
-		operation = plan.ForApply(r.options)
+		operation = catalog.ForApply(r.options)
 	}
 	if settlesAnew := r.restart != nil || r.rotate != nil; settlesAnew || r.planner == nil {
 		r.planner = r.newPlanner(r.goal, operation)
@@ -140,8 +145,8 @@ func (r *run) aim() error {
 	return nil
 }
 
-func (w *world) newPlanner(goal plan.Goal, operation plan.Operation) *plan.Planner {
-	planner := plan.New(goal, operation)
+func (w *world) newPlanner(goal plan.Goal, operation planner.Operation) *planner.Planner {
+	planner := planner.New(goal, operation)
 	planner.RenderWith(w.renderings)
 	return planner
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -131,13 +131,13 @@ func (e *etcd) observe() *state.Etcd {
 }
 
 // actOnEtcd returns errNotYet where the engine would try again.
-func (r *run) actOnEtcd(t *task, action plan.Action) error {
+func (r *run) actOnEtcd(t *task, act action.Action) error {
 	if !r.through(component.Etcd) {
 		return errNotYet
 	}
 	e := r.etcd
-	switch a := action.(type) {
-	case plan.HandOver:
+	switch a := act.(type) {
+	case action.HandOver:
 		from, to := e.find(state.Member{Name: a.From}), e.find(state.Member{Name: a.To})
 		if from == nil || to == nil || from != e.leader || !r.connected[t.host] {
 			return nil
@@ -146,7 +146,7 @@ func (r *run) actOnEtcd(t *task, action plan.Action) error {
 			return errNotYet
 		}
 		e.leader = to
-	case plan.AddLearner:
+	case action.AddLearner:
 		if e.find(a.Member) != nil {
 			return nil
 		}
@@ -154,19 +154,19 @@ func (r *run) actOnEtcd(t *task, action plan.Action) error {
 			return errNotYet // etcd takes one learner, and only while all voters are up
 		}
 		e.add(a.Member.Address, true)
-	case plan.MoveMember:
+	case action.MoveMember:
 		m := e.find(a.Member)
 		if m == nil {
 			return errNoMember
 		}
 		m.Address = a.Member.Address
-	case plan.Defragment:
+	case action.Defragment:
 		if !r.connected[t.host] {
 			return errNoConnection
 		}
-	case plan.Promote:
+	case action.Promote:
 		return r.promote(t, a)
-	case plan.RemoveMember:
+	case action.RemoveMember:
 		return r.removeMember(t, a)
 	}
 	return nil
@@ -174,7 +174,7 @@ func (r *run) actOnEtcd(t *task, action plan.Action) error {
 
 var errNoMember = errors.New("no such member")
 
-func (r *run) promote(t *task, a plan.Promote) error {
+func (r *run) promote(t *task, a action.Promote) error {
 	m := r.etcd.find(a.Member)
 	switch {
 	case m == nil:
@@ -189,7 +189,7 @@ func (r *run) promote(t *task, a plan.Promote) error {
 	return r.awaitHealthy(t.host, component.Etcd, a.Goal)
 }
 
-func (r *run) removeMember(t *task, a plan.RemoveMember) error {
+func (r *run) removeMember(t *task, a action.RemoveMember) error {
 	m := r.etcd.find(a.Member)
 	switch {
 	case len(a.SilentTo) > 0 && r.answersPeers(a.Member.Address):

@@ -133,7 +133,7 @@ func (w *world) load() (*spec.Cluster, state.Applied) {
 			return secretMark + name, true
 		},
 	}))
-	return cluster, must(plan.NewApplied(cluster, catalog[cluster.Kubernetes]))
+	return cluster, must(plan.NewApplied(cluster, allBundles[cluster.Kubernetes]))
 }
 
 // must is for the file that this package writes, which is always valid.

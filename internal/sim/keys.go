@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -39,7 +39,7 @@ func (w *world) newKey() string {
 	return fmt.Sprint("k", w.keysMade)
 }
 
-func (r *run) makeKeys(m *machine, a plan.MakeKeys) {
+func (r *run) makeKeys(m *machine, a action.MakeKeys) {
 	if m.disk.NewKeys != nil {
 		return
 	}
@@ -62,7 +62,7 @@ func (r *run) makeKeys(m *machine, a plan.MakeKeys) {
 	m.disk.NewKeys = &set
 }
 
-func (r *run) advanceKeys(m *machine, a plan.AdvanceKeys) error {
+func (r *run) advanceKeys(m *machine, a action.AdvanceKeys) error {
 	if !m.disk.HoldsKeys() || m.disk.Identity.Serial+1 != a.Next.Serial {
 		return errors.New("this host does not have the key set that the stage follows from")
 	}
@@ -114,7 +114,7 @@ func (r *run) advanceKeys(m *machine, a plan.AdvanceKeys) error {
 	return nil
 }
 
-func (r *run) enrol(m *machine, a plan.Enrol) error {
+func (r *run) enrol(m *machine, a action.Enrol) error {
 	from := r.at(a.From)
 	if !r.connected[from] {
 		return errNoConnection

@@ -9,6 +9,8 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 )
 
 // The promises. The error of a story wraps the one that was broken.
@@ -67,11 +69,11 @@ func (r *run) checkStep(t *task) {
 	}
 }
 
-func changesHost(action plan.Action) bool {
-	switch a := action.(type) {
-	case plan.StoreApplied, plan.StoreRoster, plan.StoreCourse, plan.SetIdentity:
+func changesHost(act action.Action) bool {
+	switch a := act.(type) {
+	case action.StoreApplied, action.StoreRoster, action.StoreCourse, action.SetIdentity:
 		return false
-	case plan.RemoveMember:
+	case action.RemoveMember:
 		return !a.LearnerOnly
 	}
 	return true
@@ -160,12 +162,12 @@ func (r *run) checkDataMayGo(m *machine) {
 // checkNothingToPlan asks a new planner, as another workstation would.
 func (w *world) checkNothingToPlan(last *command) {
 	r := &run{world: w, command: &command{}, connected: map[*machine]bool{}}
-	r.goal.Cluster, r.goal.Applied, r.goal.Catalog = last.goal.Cluster, last.goal.Applied, catalog
+	r.goal.Cluster, r.goal.Applied, r.goal.Catalog = last.goal.Cluster, last.goal.Applied, allBundles
 	for _, m := range w.machines {
 		r.connect(m)
 	}
 	r.observe()
-	if d := w.newPlanner(r.goal, plan.ForApply(plan.Options{})).Next(r.state, plan.Run{}); len(d.Steps)+len(d.Refusals) > 0 {
+	if d := w.newPlanner(r.goal, catalog.ForApply(catalog.Options{})).Next(r.state, plan.Run{}); len(d.Steps)+len(d.Refusals) > 0 {
 		w.breach(ErrConvergence, "a second plan has %v %v", d.Steps, d.Refusals)
 	}
 	for _, m := range w.machines {

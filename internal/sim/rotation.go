@@ -9,6 +9,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/op/rotate"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -142,12 +145,12 @@ func (w *world) checkTrust() {
 }
 
 // actOnKeys returns errNotYet where the engine would try again.
-func (r *run) actOnKeys(action plan.Action) error {
+func (r *run) actOnKeys(act action.Action) error {
 	if !r.through(component.APIServer) {
 		return errNotYet
 	}
-	switch a := action.(type) {
-	case plan.AwaitPodFiles:
+	switch a := act.(type) {
+	case action.AwaitPodFiles:
 		for _, addr := range a.Hosts {
 			m, newest := r.at(addr), r.at(addr).disk.Identity
 			if !r.connected[m] {
@@ -157,7 +160,7 @@ func (r *run) actOnKeys(action plan.Action) error {
 				return errNotYet
 			}
 		}
-	case plan.RewriteSecrets:
+	case action.RewriteSecrets:
 		clear(r.encryptedWith)
 		r.useKeys(r.members())
 		if key := slices.Collect(maps.Keys(r.encryptedWith)); len(key) != 1 || key[0] != a.Key && (a.Key != "" || key[0] != plaintext) {
@@ -170,7 +173,7 @@ func (r *run) actOnKeys(action plan.Action) error {
 // rotateKeys is a rotate command, and may turn encryption on or off instead.
 func (w *world) rotateKeys() {
 	c := w.newCommand()
-	c.rotate = &plan.RotateRequest{Kind: pick(w, state.RotateCerts, state.RotateCA, state.RotateCA, state.RotateAccountKey, state.RotateEncryptionKey), Pods: pick(w, "", plan.KeepPods, plan.RestartPods)}
+	c.rotate = &rotate.Request{Kind: pick(w, state.RotateCerts, state.RotateCA, state.RotateCA, state.RotateAccountKey, state.RotateEncryptionKey), Pods: pick(w, "", rotate.KeepPods, rotate.RestartPods)}
 	if c.rotate.Kind == state.RotateCA {
 		c.rotate.CAs = pick(w, state.CAs(), state.CAs(), state.CAs()[:1], state.CAs()[1:2], state.CAs()[2:])
 	}
@@ -195,7 +198,7 @@ func (w *world) newestKeys() (newest state.KeySet) {
 }
 
 // checkReplaced expects no running process to accept or hold what was rotated.
-func (w *world) checkReplaced(asked plan.RotateRequest, before state.KeySet) {
+func (w *world) checkReplaced(asked rotate.Request, before state.KeySet) {
 	readers := map[string][]string{}
 	for _, ca := range asked.CAs {
 		readers[ca.CertPath()] = verifiers[ca]
@@ -227,6 +230,6 @@ func (w *world) finishRotation() error {
 		return nil
 	}
 	w.tell("> rotate %s, keeping the pods", open.Kind)
-	err := w.perform(&command{options: plan.Options{Allow: plan.Allow{Outage: true}, Drain: true}, rotate: &plan.RotateRequest{Kind: open.Kind, CAs: open.CAs, Pods: plan.KeepPods}})
+	err := w.perform(&command{options: catalog.Options{Allow: plan.Allow{Outage: true}, Drain: true}, rotate: &rotate.Request{Kind: open.Kind, CAs: open.CAs, Pods: rotate.KeepPods}})
 	return errors.Join(err, errors.New("no apply has followed the rotation"))
 }

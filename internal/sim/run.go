@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -50,12 +51,12 @@ type task struct {
 	host    *machine
 	licence licence
 	// actions are those left of the step, or after a failure those of its Undo.
-	actions  []plan.Action
+	actions  []action.Action
 	swapping bool
 	// mendsMember says that the host's etcd did not serve when the step began.
 	mendsMember bool
 	err         error
-	failedIn    plan.Action
+	failedIn    action.Action
 	ended       bool
 }
 

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/op/restart"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -72,7 +74,7 @@ func (w *world) setUp() {
 }
 
 func (w *world) newCommand() *command {
-	return &command{options: plan.Options{Allow: plan.Allow{Outage: w.oneIn(2)}}, killOdds: pick(w, 0, 0, 1, 1, 20), trouble: w.oneIn(3)}
+	return &command{options: catalog.Options{Allow: plan.Allow{Outage: w.oneIn(2)}}, killOdds: pick(w, 0, 0, 1, 1, 20), trouble: w.oneIn(3)}
 }
 
 // chapter is some edits and faults, and then one command.
@@ -101,7 +103,7 @@ func (w *world) chapter() {
 	c := w.newCommand()
 	switch w.rand.IntN(8) {
 	case 0:
-		c.restart = &plan.RestartWish{Process: pick(w, processes...), Unhealthy: w.oneIn(4), Reissue: w.oneIn(4)}
+		c.restart = &restart.Wish{Process: pick(w, processes...), Unhealthy: w.oneIn(4), Reissue: w.oneIn(4)}
 		w.tell("> restart %+v, outage allowed: %v", *c.restart, c.options.Allow.Outage)
 		_ = w.perform(c) // it may be refused or fail, as long as it keeps the promises
 	case 1:
@@ -201,7 +203,7 @@ func (w *world) converge() {
 	}
 	var err error
 	for range rounds {
-		c := &command{options: plan.Options{Allow: plan.Allow{Outage: true}, Drain: true}}
+		c := &command{options: catalog.Options{Allow: plan.Allow{Outage: true}, Drain: true}}
 		for _, m := range w.machines {
 			// With no other left in the file, it is taken back.
 			if m.removal != notRemoved && w.any(func(m *machine) bool { return m.entry.controlPlane && m.removal == notRemoved }) == nil {
@@ -232,7 +234,7 @@ func (w *world) converge() {
 
 // mendBeforeRetiring follows a refusal's advice to put off a change of role, and
 // says whether there was any.
-func (w *world) mendBeforeRetiring(refusal error, options plan.Options) bool {
+func (w *world) mendBeforeRetiring(refusal error, options catalog.Options) bool {
 	named := w.all(func(m *machine) bool {
 		return refusal != nil && strings.Contains(refusal.Error(), "Give "+m.name+" the role control-plane again")
 	})

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
@@ -34,7 +34,7 @@ type side struct {
 	credentials map[string]state.Credential
 }
 
-func (r *run) beginSwap(t *task, a plan.Swap) error {
+func (r *run) beginSwap(t *task, a action.Swap) error {
 	m := t.host
 	if m.swap != nil {
 		return errors.New("another swap has not finished on this host")

@@ -9,7 +9,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
@@ -19,7 +19,7 @@ import (
 var (
 	releases     = []release.Version{{Major: 1, Minor: 33, Patch: 1}, {Major: 1, Minor: 33, Patch: 2}, {Major: 1, Minor: 34}, {Major: 1, Minor: 35}}
 	etcdVersions = []string{"3.5.21", "3.5.32", "3.6.11", "3.7.0"}
-	catalog      = bundles()
+	allBundles   = bundles()
 )
 
 func bundles() release.Catalog {
@@ -108,7 +108,7 @@ func (r *run) versionLacks(m *machine, name string) string {
 	return ""
 }
 
-func (m *machine) prune(unused plan.Prune) {
+func (m *machine) prune(unused action.Prune) {
 	maps.DeleteFunc(m.disk.Binaries, func(path string, _ int64) bool { return slices.Contains(unused.Binaries, path) })
 	maps.DeleteFunc(m.disk.Images, func(ref, _ string) bool { return slices.Contains(unused.Images, ref) })
 	maps.DeleteFunc(m.disk.Imported, func(ref string, _ bool) bool { return slices.Contains(unused.Images, ref) })

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
 )
 
 const (
@@ -39,7 +39,7 @@ type scrubber func(string) string
 func (known scrubber) text(text string) string {
 	// Keys come first: a known one has its first and last line in common with all others.
 	text = known(keyPart.ReplaceAllString(privateKey.ReplaceAllString(text, hidden), hidden))
-	lines := strings.Split(plan.MaskValues([]byte(text)), "\n")
+	lines := strings.Split(planner.MaskValues([]byte(text)), "\n")
 	open, block := false, -1
 	for i, line := range lines {
 		indent := len(line) - len(strings.TrimLeft(line, " \t"))

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -87,7 +89,7 @@ func Write(ctx context.Context, w io.Writer, from Hosts, req Request) (Manifest,
 	_, roster := observed.Records(c.Name)
 	for _, node := range c.Nodes {
 		fact := observed.Hosts[node.IP()]
-		if name := plan.NodeName(node, fact.Get(), roster); fact.Get() == nil {
+		if name := snapshot.NodeName(node, fact.Get(), roster); fact.Get() == nil {
 			m.Missing = append(m.Missing, Gap{name, "the host", fact.Cause().Error()})
 		} else {
 			hosts, m.Nodes = append(hosts, &host{name: name, addr: node.IP(), facts: publicFacts(*fact.Get())}), append(m.Nodes, name)
@@ -149,7 +151,7 @@ func packCluster(ctx context.Context, a *archive, from Hosts, req Request) (miss
 	if text, err := maskYAML(req.File, freeInFile); read("the cluster file", err) {
 		a.addText("cluster.yaml", text)
 	}
-	if status, err := plan.Describe(req.Cluster, req.Observed); read("the status", err) {
+	if status, err := status.Describe(req.Cluster, req.Observed); read("the status", err) {
 		a.addJSON("status.json", status)
 	}
 	ctx, cancel := context.WithTimeout(ctx, hostTimeout)

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
@@ -15,15 +16,15 @@ import (
 // The planner's transcripts have the summaries of whole stories.
 
 func TestVerbosePlanHasEveryStepInItsOrder(t *testing.T) {
-	upload := []plan.Action{plan.PutImage{Artifact: release.Artifact{Blob: release.Blob{Size: 3 << 20}}}}
-	restart := []plan.Action{plan.Swap{}}
+	upload := []action.Action{action.PutImage{Artifact: release.Artifact{Blob: release.Blob{Size: 3 << 20}}}}
+	restart := []action.Action{action.Swap{}}
 	var out strings.Builder
 	err := Plan{Cluster: &spec.Cluster{}, Decision: plan.Decision{Quorum: &plan.Quorum{Voters: 3, Serving: 3, Margin: 1}, Steps: []plan.Step{
 		{Node: "cp1", Names: []string{"images"}, Reason: "upload etcd", Impact: plan.None, Actions: upload},
 		{Node: "w1", Names: []string{"images"}, Reason: "upload pause", Impact: plan.None, Actions: upload},
 		{Node: "cp1", Names: []string{"etcd"}, Reason: "restart: etcd.yaml differs", Impact: plan.Outage, Actions: restart},
 		{Node: "cp1", Names: []string{"kubelet"}, Reason: "wait: \x1b[2Jtwo\nlines", Impact: plan.None},
-		{Node: "w1", Names: []string{"kubelet"}, Reason: "drain, and restart", Impact: plan.Drain, Actions: []plan.Action{plan.DrainNode{}, plan.Swap{}}},
+		{Node: "w1", Names: []string{"kubelet"}, Reason: "drain, and restart", Impact: plan.Drain, Actions: []action.Action{action.DrainNode{}, action.Swap{}}},
 		{Names: []string{"coredns"}, Reason: "apply 6 objects", Impact: plan.None},
 	}, Notes: []plan.Note{{Message: "w2 is skipped"}}},
 		Diffs: []plan.Diff{{Node: "cp1", Path: "/a", Unified: "-1\n+2\n"}, {Node: "w1", Path: "/a", Unified: "-1\n+2\n"}}}.PrintAll(&out)
@@ -51,8 +52,8 @@ Note: w2 is skipped
 func TestSummaryOfALargeChartAndManyNotes(t *testing.T) {
 	p := Plan{Cluster: &spec.Cluster{Name: "prod"}}
 	p.Steps = []plan.Step{
-		{Node: "ip-10-0-1-23.eu-west-1.compute.internal", Names: []string{"files"}, Reason: "remove \x1b[2Jmotd", Impact: plan.None, Actions: []plan.Action{plan.RemoveFiles{}}},
-		{Names: []string{"add-on shop"}, Installs: true, Impact: plan.None, Actions: []plan.Action{plan.ApplyAddon{Addon: plan.Addon{Name: "shop"}}}},
+		{Node: "ip-10-0-1-23.eu-west-1.compute.internal", Names: []string{"files"}, Reason: "remove \x1b[2Jmotd", Impact: plan.None, Actions: []action.Action{action.RemoveFiles{}}},
+		{Names: []string{"add-on shop"}, Installs: true, Impact: plan.None, Actions: []action.Action{action.ApplyAddon{Addon: action.Addon{Name: "shop"}}}},
 	}
 	for i := range 500 {
 		node := fmt.Sprint("w", i+1)
@@ -84,7 +85,7 @@ Note: 0.conf is a drop-in
 func TestACrowdedSummaryKeepsItsDangersOnTheScreen(t *testing.T) {
 	p := Plan{Cluster: &spec.Cluster{Name: "prod"}, Below: "one line\n" + strings.Repeat("x", 100) + "\n"}
 	for i := range 30 {
-		p.Steps = append(p.Steps, plan.Step{Reason: fmt.Sprint("step ", i), Impact: plan.Outage, Actions: []plan.Action{plan.Compact{}}})
+		p.Steps = append(p.Steps, plan.Step{Reason: fmt.Sprint("step ", i), Impact: plan.Outage, Actions: []action.Action{action.Compact{}}})
 	}
 	for _, info := range plan.Codes {
 		p.Notes = append(p.Notes, plan.Note{Code: info.Code, Message: info.Meaning + "\n  " + info.Remedy})

@@ -6,12 +6,12 @@ import (
 	"io"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Status shows a cluster's nodes, its etcd, and what needs attention.
-func Status(w io.Writer, s plan.Status) error {
+func Status(w io.Writer, s status.Status) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s\n\nNODE\tROLE\tADDRESS\tSTATUS\tVERSION\tCOMPONENTS\n", strings.TrimSpace("Cluster "+s.Name+" "+s.Kubernetes))
 	for _, n := range s.Nodes {
@@ -36,8 +36,8 @@ func Status(w io.Writer, s plan.Status) error {
 	}
 	text.WriteString(etcdSpace(s.Etcd, s.Alarms))
 	text.WriteString(dataPath(s.Nodes))
-	if len(s.PutOff) > 0 {
-		fmt.Fprintf(&text, "\nFor your information:\n  - %s\n", strings.Join(s.PutOff, "\n  - "))
+	if len(s.Deferred) > 0 {
+		fmt.Fprintf(&text, "\nFor your information:\n  - %s\n", strings.Join(s.Deferred, "\n  - "))
 	}
 	if len(s.Attention) == 0 {
 		text.WriteString("\nThe cluster is healthy and matches its file.\n")
@@ -51,7 +51,7 @@ func Status(w io.Writer, s plan.Status) error {
 }
 
 // dataPath says from how many nodes each kind of path was seen to work. Broken ones need attention.
-func dataPath(nodes []plan.NodeStatus) string {
+func dataPath(nodes []status.NodeStatus) string {
 	var parts []string
 	for _, kind := range state.PathKinds {
 		tried, working := 0, 0
@@ -74,7 +74,7 @@ func dataPath(nodes []plan.NodeStatus) string {
 
 var pathNames = map[state.PathKind]string{state.ToPods: "other nodes' pods", state.ToService: "the kubernetes Service", state.ToDNS: "cluster DNS"}
 
-func nodeState(n plan.NodeStatus) string {
+func nodeState(n status.NodeStatus) string {
 	if n.Ready == nil {
 		return "Unknown"
 	}
@@ -88,7 +88,7 @@ func nodeState(n plan.NodeStatus) string {
 	return text
 }
 
-func componentsState(n plan.NodeStatus) string {
+func componentsState(n status.NodeStatus) string {
 	var down []string
 	for _, c := range n.Components {
 		if !c.Healthy {

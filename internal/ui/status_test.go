@@ -7,29 +7,29 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/status"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 func TestACordonShowsBesideReadiness(t *testing.T) {
-	if got := nodeState(plan.NodeStatus{Ready: new(true), Cordoned: true}); got != "Ready,Cordoned" {
+	if got := nodeState(status.NodeStatus{Ready: new(true), Cordoned: true}); got != "Ready,Cordoned" {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestStatus(t *testing.T) {
 	addr := netip.MustParseAddr("192.0.2.11")
-	s := plan.Status{
+	s := status.Status{
 		Name: "prod", Kubernetes: "v1.34.3",
-		Nodes: []plan.NodeStatus{
-			{Name: "cp1", Role: spec.ControlPlane, Address: addr, Reachable: true, Ready: new(true), Version: "v1.34.3", Components: []plan.ComponentStatus{{Name: "etcd", Healthy: true}}},
-			{Name: "w1", Role: spec.Worker, Address: addr, Reachable: true, Ready: new(false), Version: "v1.34.3", Components: []plan.ComponentStatus{{Name: "kubelet"}}},
+		Nodes: []status.NodeStatus{
+			{Name: "cp1", Role: spec.ControlPlane, Address: addr, Reachable: true, Ready: new(true), Version: "v1.34.3", Components: []status.ComponentStatus{{Name: "etcd", Healthy: true}}},
+			{Name: "w1", Role: spec.Worker, Address: addr, Reachable: true, Ready: new(false), Version: "v1.34.3", Components: []status.ComponentStatus{{Name: "kubelet"}}},
 			{Name: "w2", Role: spec.Worker, Address: addr, Reachable: true},
 			{Name: "w3", Role: spec.Worker, Address: addr},
 		},
 		Etcd:      []state.EtcdMember{{Member: state.Member{Name: "cp1"}, Leader: true}, {Member: state.Member{Address: addr}, Learner: true}},
-		PutOff:    []string{"w2 has a drop-in"},
+		Deferred:  []string{"w2 has a drop-in"},
 		Attention: []string{"kubelet on w1: \x1b[31mexited\n  with a second line"},
 	}
 	const table = `Cluster prod v1.34.3

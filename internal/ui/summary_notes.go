@@ -32,7 +32,7 @@ func urgency(n plan.Note) int {
 	switch {
 	case slices.Contains([]plan.Code{plan.CodePolicies, plan.CodeKeysRevived, plan.CodeNotCarriedOver}, n.Code):
 		return 2
-	case n.PutOff:
+	case n.Deferred:
 		return 0
 	}
 	return 1

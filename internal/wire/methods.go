@@ -77,7 +77,7 @@ var (
 	RequestRestart = Method[RestartRequest, None]{Name: "request-restart", Writes: true}
 	// BeginSwap journals a swap, and FinishSwap sees the journalled one through.
 	// The work runs outside the helper, and goes on if the connection ends.
-	BeginSwap  = Method[SwapRequest, None]{Name: "begin-swap", Writes: true}
+	BeginSwap  = Method[RestartTransaction, None]{Name: "begin-swap", Writes: true}
 	FinishSwap = Method[None, SwapResult]{Name: "finish-swap", Writes: true}
 	// Detour leads the node's new connections to the kubernetes Service past an API server, until the
 	// caller ends the call. It reports progress once that is so.
@@ -149,8 +149,8 @@ type DetourRequest struct {
 	Avoid   netip.Addr     `json:"avoid"`
 }
 
-// SwapRequest replaces the files of running processes.
-type SwapRequest struct {
+// RestartTransaction replaces the files of running processes.
+type RestartTransaction struct {
 	// Targets are stopped in reverse order, and started in order.
 	Targets      []SwapTarget `json:"targets"`
 	Files        FilesRequest `json:"files"`

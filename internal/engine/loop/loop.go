@@ -9,12 +9,13 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Job is an approved plan to carry out.
 type Job struct {
-	Planner  *plan.Planner
+	Planner  *planner.Planner
 	Approval plan.Approval
 	// Redact hides secrets in an error that is to be stored on hosts.
 	Redact func(string) string

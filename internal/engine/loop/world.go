@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -67,7 +68,7 @@ type Outcome struct {
 	ID  int
 	Err error
 	// FailedIn is the first action that has failed. It is nil if the step has failed in its wait.
-	FailedIn plan.Action
+	FailedIn action.Action
 	// Restarting says that the host has a restart whose end has not been heard of.
 	Restarting bool
 	// After is what the task was asked to observe.

@@ -217,7 +217,7 @@ func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s invent
 }
 
 // Begin writes the journal. Nothing that runs is touched yet.
-func (r *Restarter) Begin(ctx context.Context, req wire.SwapRequest) error {
+func (r *Restarter) Begin(ctx context.Context, req wire.RestartTransaction) error {
 	if unfinished, err := r.store.Restarting(); err != nil || unfinished != nil {
 		return errors.Join(err, errors.New("another swap has not finished on this host"))
 	}

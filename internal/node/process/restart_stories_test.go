@@ -62,7 +62,7 @@ var (
 type storyHost struct {
 	*machine
 	story   restartStory
-	request wire.SwapRequest
+	request wire.RestartTransaction
 	// The files that it has before the restart, after it, and after a revert.
 	oldSide, newSide, revertedSide diskImage
 }
@@ -114,7 +114,7 @@ func (h *storyHost) installOldSide() {
 
 func (h *storyHost) prepareRequest() {
 	s := h.story
-	h.request = wire.SwapRequest{Revert: !s.repair, Timeout: time.Second, Clear: []string{h.root + staleState}}
+	h.request = wire.RestartTransaction{Revert: !s.repair, Timeout: time.Second, Clear: []string{h.root + staleState}}
 	h.newSide, h.revertedSide = maps.Clone(h.oldSide), maps.Clone(h.oldSide)
 	add := func(f wire.File) {
 		h.request.Files.Files = append(h.request.Files.Files, f)

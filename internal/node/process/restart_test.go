@@ -80,7 +80,7 @@ func TestBeginningARestartOnlyWritesAPrivateJournal(t *testing.T) {
 func TestASecondRestartIsRefusedUntilTheFirstHasEnded(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		h.ok(h.begin())
-		hosttest.WantError(h.t, h.newRestarter().Begin(h.power, wire.SwapRequest{Targets: h.request.Targets[:1]}), "another swap has not finished")
+		hosttest.WantError(h.t, h.newRestarter().Begin(h.power, wire.RestartTransaction{Targets: h.request.Targets[:1]}), "another swap has not finished")
 		h.wantOutcome(h.finish())
 	})
 }
@@ -151,7 +151,7 @@ func TestARevertLeavesARequestForCertificatesUnanswered(t *testing.T) {
 			}, nil))
 			// With Stays, this machine's systemd is not asked what runs.
 			target := wire.SwapTarget{Runner: runner, Stays: []string{r.Path("unit")}}
-			r.OK(restarts.Begin(t.Context(), wire.SwapRequest{Targets: []wire.SwapTarget{target}, Revert: true}))
+			r.OK(restarts.Begin(t.Context(), wire.RestartTransaction{Targets: []wire.SwapTarget{target}, Revert: true}))
 			j := hosttest.Must(hostfs.ReadRecord[inventory.Journal](store.Records, inventory.JournalRecord))
 
 			want := c.request

@@ -5,6 +5,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
 // isBookkeeping says that a step only follows from the others: it keeps Slipway's own records
@@ -20,17 +21,17 @@ func isBookkeeping(step plan.Step) bool {
 	case step.IsOf(component.Admin) || step.IsOf(component.ClusterConfig):
 		return true
 	case step.IsOf(component.Balancer):
-		return !has[plan.Launch](step) // it is only told the API servers and their CA
+		return !has[action.Launch](step) // it is only told the API servers and their CA
 	}
-	return !slices.ContainsFunc(step.Actions, func(action plan.Action) bool { return !keepsBooks(action) })
+	return !slices.ContainsFunc(step.Actions, func(action action.Action) bool { return !keepsBooks(action) })
 }
 
-func keepsBooks(action plan.Action) bool {
-	switch a := action.(type) {
-	case plan.StoreCourse:
+func keepsBooks(act action.Action) bool {
+	switch a := act.(type) {
+	case action.StoreCourse:
 		return !a.Raises
-	case plan.SetIdentity, plan.StoreApplied, plan.StoreRoster, plan.StoreQueue, plan.RequestRestart,
-		plan.Enrol, plan.KeepHelper, plan.Prune, plan.RunGate:
+	case action.SetIdentity, action.StoreApplied, action.StoreRoster, action.StoreQueue, action.RequestRestart,
+		action.Enrol, action.KeepHelper, action.Prune, action.RunGate:
 		return true
 	}
 	return false
@@ -48,7 +49,7 @@ func tellingDiffs(diffs []plan.Diff, steps []plan.Step) []plan.Diff {
 		for _, path := range step.Paths() {
 			written[target{step.Node, path}] = true
 		}
-		apply, _ := actionOf[plan.ApplyObjects](step)
+		apply, _ := actionOf[action.ApplyObjects](step)
 		for _, object := range apply.Objects {
 			written[target{path: object.Ref.String()}] = true
 		}

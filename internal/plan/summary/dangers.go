@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
@@ -61,7 +62,7 @@ func dangers(d plan.Decision, census census) []Danger {
 }
 
 func lossIn(step plan.Step) Danger {
-	stage, _ := actionOf[plan.StageRestore](step)
+	stage, _ := actionOf[action.StageRestore](step)
 	switch {
 	case len(step.PrunedPods()) > 0:
 		return Danger{Harm: Loss, What: "deletes pods that no controller makes again", Objects: step.PrunedPods()}
@@ -71,7 +72,7 @@ func lossIn(step plan.Step) Danger {
 		return Danger{Harm: Loss, What: "deletes all of the cluster's data and keys"}
 	case stage.Own:
 		return Danger{Harm: Loss, What: "only the writes that had not reached this member"}
-	case has[plan.PlaceRestored](step):
+	case has[action.PlaceRestored](step):
 		return Danger{Harm: Loss, What: "every write since the data was saved"}
 	}
 	return Danger{}
@@ -81,9 +82,9 @@ func outageIn(step plan.Step) Danger {
 	switch {
 	case destroys(step):
 		return Danger{Harm: Outage, What: "all pods stop for good"}
-	case has[plan.PlaceRestored](step):
+	case has[action.PlaceRestored](step):
 		return Danger{Harm: Outage, What: "the API is down until its new etcd serves"}
-	case step.Impact == plan.Outage && has[plan.Reboot](step):
+	case step.Impact == plan.Outage && has[action.Reboot](step):
 		return Danger{Harm: Outage, What: "the API is down until the host is back"}
 	case step.Impact == plan.Outage:
 		return Danger{Harm: Outage, What: "the API stops for a moment"}
@@ -94,7 +95,7 @@ func outageIn(step plan.Step) Danger {
 }
 
 // destroys tells the end of the cluster from the removal of one node.
-func destroys(step plan.Step) bool { return has[plan.Clean](step) && step.Impact == plan.Outage }
+func destroys(step plan.Step) bool { return has[action.Clean](step) && step.Impact == plan.Outage }
 
 func objectNames(objects []state.AddonObject) []string {
 	names := make([]string, len(objects))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
 // Mark says what becomes of the things that a row names.
@@ -57,7 +58,7 @@ func deedsOf(step plan.Step) []Deed {
 	if edited := handEdits(step); len(edited) > 0 {
 		deeds = append(deeds, Deed{mark: Changes, Verb: "save and replace the drifted", Objects: edited})
 	}
-	if addon, _ := actionOf[plan.ApplyAddon](step); len(addon.Prunes) > 0 {
+	if addon, _ := actionOf[action.ApplyAddon](step); len(addon.Prunes) > 0 {
 		deeds = append(deeds, Deed{mark: Removes, Verb: "delete", Objects: objectNames(addon.Prunes)})
 	}
 	return deeds
@@ -65,40 +66,40 @@ func deedsOf(step plan.Step) []Deed {
 
 // drains leaves out a repair, which may succeed before it comes to its drain.
 func drains(step plan.Step) bool {
-	isRepair := step.OfQueue() && !has[plan.Reboot](step)
-	return has[plan.DrainNode](step) && !isRepair
+	isRepair := step.OfQueue() && !has[action.Reboot](step)
+	return has[action.DrainNode](step) && !isRepair
 }
 
 // deedOf describes a step by one of its actions, if that one tells what the step is for.
-func deedOf(step plan.Step, action plan.Action) (deed Deed, telling bool) {
-	switch a := action.(type) {
-	case plan.PutBinary, plan.PutImage:
+func deedOf(step plan.Step, act action.Action) (deed Deed, telling bool) {
+	switch a := act.(type) {
+	case action.PutBinary, action.PutImage:
 		deed = Deed{mark: Adds, Verb: "upload", Bytes: uploadSize(step)}
-	case plan.TakeSnapshot:
+	case action.TakeSnapshot:
 		deed = Deed{mark: Adds, Verb: "save a snapshot of etcd"}
-	case plan.StoreCourse:
+	case action.StoreCourse:
 		if !a.Raises {
 			return deed, false
 		}
 		deed = Deed{mark: Binds, Verb: fmt.Sprintf("from here on there is no rollback below 1.%d", a.Course.Floor)}
-	case plan.AddLearner:
+	case action.AddLearner:
 		deed = Deed{mark: Adds, Verb: "join etcd"}
-	case plan.Defragment:
+	case action.Defragment:
 		deed = Deed{mark: Changes, Verb: "defragment etcd"}
-	case plan.Reboot:
+	case action.Reboot:
 		deed = Deed{mark: Changes, Verb: "reboot"}
-	case plan.Swap:
+	case action.Swap:
 		deed = Deed{mark: Changes, Verb: "restart", Objects: step.Components(), Causes: step.Causes}
 		if a.Patience > 0 {
 			deed.Verb = "restart, if it stays unready,"
 		}
-	case plan.Retire:
+	case action.Retire:
 		deed = Deed{mark: Removes, Verb: "stop and remove", Objects: step.Components()}
-	case plan.Launch:
+	case action.Launch:
 		deed = installOr("start", step)
-	case plan.ApplyObjects:
+	case action.ApplyObjects:
 		deed = installOr("update", step)
-	case plan.ApplyAddon:
+	case action.ApplyAddon:
 		deed = addonDeed(step, a)
 	default:
 		return deed, false
@@ -113,7 +114,7 @@ func installOr(verb string, step plan.Step) Deed {
 	return Deed{mark: Changes, Verb: verb, Objects: step.Components()}
 }
 
-func addonDeed(step plan.Step, a plan.ApplyAddon) Deed {
+func addonDeed(step plan.Step, a action.ApplyAddon) Deed {
 	deed := Deed{Noun: "add-on", Objects: []string{a.Name}}
 	switch removed := step.Until == nil; {
 	case step.Installs:
@@ -129,11 +130,11 @@ func addonDeed(step plan.Step, a plan.ApplyAddon) Deed {
 // asWritten takes a step's own words.
 func asWritten(step plan.Step) []Deed {
 	deed := Deed{mark: Changes, Verb: step.Reason}
-	if _, ofProcess := step.Until.(plan.Healthy); ofProcess || step.OnAddon() {
+	if _, ofProcess := step.Until.(action.Healthy); ofProcess || step.OnAddon() {
 		deed.Verb = step.Component() + ": " + step.Reason
 	}
 	switch {
-	case has[plan.MakeKeys](step):
+	case has[action.MakeKeys](step):
 		deed.mark = Adds
 	case slices.ContainsFunc(step.Actions, takesAway):
 		deed.mark = Removes
@@ -141,9 +142,9 @@ func asWritten(step plan.Step) []Deed {
 	return []Deed{deed}
 }
 
-func takesAway(action plan.Action) bool {
-	switch action.(type) {
-	case plan.RemoveFiles, plan.RemoveMember, plan.DeleteNode, plan.Clean, plan.Prune, plan.LetGo:
+func takesAway(act action.Action) bool {
+	switch act.(type) {
+	case action.RemoveFiles, action.RemoveMember, action.DeleteNode, action.Clean, action.Prune, action.LetGo:
 		return true
 	}
 	return false

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
@@ -32,19 +33,19 @@ func Of(c *spec.Cluster, d plan.Decision, diffs []plan.Diff) Summary {
 
 // Title says what an apply of the steps amounts to.
 func Title(c *spec.Cluster, steps []plan.Step) string {
-	var hops []plan.StoreCourse
+	var hops []action.StoreCourse
 	advances, raises := false, false
 	for _, step := range steps {
-		store, _ := actionOf[plan.StoreCourse](step)
-		stage, _ := actionOf[plan.StageRestore](step)
+		store, _ := actionOf[action.StoreCourse](step)
+		stage, _ := actionOf[action.StageRestore](step)
 		switch {
-		case has[plan.MakeKeys](step):
+		case has[action.MakeKeys](step):
 			return fmt.Sprintf("Install %s with Kubernetes %s", c.Name, c.Kubernetes)
-		case has[plan.Claim](step):
+		case has[action.Claim](step):
 			return "Take " + c.Name + " over from kubeadm"
 		case stage.Own:
 			return fmt.Sprintf("Recover %s from the data on %s", c.Name, step.Node)
-		case has[plan.PlaceRestored](step):
+		case has[action.PlaceRestored](step):
 			return "Restore " + c.Name
 		case store.Opens:
 			hops = append(hops, store)
@@ -72,7 +73,7 @@ func Title(c *spec.Cluster, steps []plan.Step) string {
 }
 
 // actionOf returns a step's first action of a type.
-func actionOf[A plan.Action](step plan.Step) (found A, ok bool) {
+func actionOf[A action.Action](step plan.Step) (found A, ok bool) {
 	for _, action := range step.Actions {
 		if found, ok = action.(A); ok {
 			break
@@ -81,7 +82,7 @@ func actionOf[A plan.Action](step plan.Step) (found A, ok bool) {
 	return found, ok
 }
 
-func has[A plan.Action](step plan.Step) bool {
+func has[A action.Action](step plan.Step) bool {
 	_, ok := actionOf[A](step)
 	return ok
 }

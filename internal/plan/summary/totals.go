@@ -1,6 +1,9 @@
 package summary
 
-import "github.com/slipway-k8s/slipway/internal/plan"
+import (
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+)
 
 // Totals count what happens to hosts. A step that drains a node and restarts its kubelet counts as both.
 type Totals struct {
@@ -24,8 +27,8 @@ func Count(steps []plan.Step) Totals {
 		return n
 	}
 	t := Totals{
-		Steps: len(steps), Restarts: count(has[plan.Swap]), Drains: count(drains), Reboots: count(has[plan.Reboot]),
-		MembershipChanges: count(func(s plan.Step) bool { return has[plan.AddLearner](s) || has[plan.RemoveMember](s) }),
+		Steps: len(steps), Restarts: count(has[action.Swap]), Drains: count(drains), Reboots: count(has[action.Reboot]),
+		MembershipChanges: count(func(s plan.Step) bool { return has[action.AddLearner](s) || has[action.RemoveMember](s) }),
 		Outages:           count(stopsAPI),
 		PossibleOutages:   count(func(s plan.Step) bool { return s.MayBeOutage }),
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
 // A visit is work on one host. A disruptive one has all that the host goes through before the next has its turn.
@@ -90,7 +91,7 @@ func continuedBy(all []visit, step plan.Step) *visit {
 // continuesWith says that a step finishes what a host's turn began, as a restart does a drain.
 func (v visit) continuesWith(step plan.Step) bool {
 	onlyDrained := len(v.deeds) == 1 && v.deeds[0].Verb == drainVerb
-	tidiesUp := !step.Disruptive() && has[plan.RemoveFiles](step)
+	tidiesUp := !step.Disruptive() && has[action.RemoveFiles](step)
 	return step.Installs || tidiesUp || step.Disruptive() && onlyDrained
 }
 

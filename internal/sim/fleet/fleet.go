@@ -20,6 +20,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/event"
 	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/release"
 	"github.com/slipway-k8s/slipway/internal/spec"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -125,14 +127,14 @@ func Apply(ctx context.Context, hosts engine.Dialer, file []byte, events event.S
 	if err := s.Lock(ctx, state.Holder{Who: "fleet"}, 0, func(string) {}); err != nil {
 		return 0, err
 	}
-	observed, planner := s.Observe(ctx), plan.New(plan.Goal{Cluster: c, Applied: applied, Catalog: release.Catalog{c.Kubernetes: set}}, plan.ForApply(plan.Options{}))
+	observed, planner := s.Observe(ctx), planner.New(plan.Goal{Cluster: c, Applied: applied, Catalog: release.Catalog{c.Kubernetes: set}}, catalog.ForApply(catalog.Options{}))
 	d, err := planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return s.Inquire(ctx, observed, inquiry, blobs{}) })
 	planner.Preflight(observed, &d, func(inspection plan.Inspection) plan.Inspected { return s.Inspect(ctx, inspection) })
 	steps = len(d.Steps)
 	if err = errors.Join(err, plan.Refused(d.Refusals)); err == nil && steps > 0 {
 		d, err = s.Run(ctx, observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Blobs: blobs{}, Events: events, Redact: strings.Clone})
 	}
-	return steps, errors.Join(err, plan.LeftOut(d.Notes))
+	return steps, errors.Join(err, plan.SkippedHosts(d.Notes))
 }
 
 func artifacts() (set release.Set) {

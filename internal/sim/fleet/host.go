@@ -183,7 +183,7 @@ func (h *host) handleChanges() {
 	obey(h, wire.Launch, h.launch)
 	answer(h, wire.TryPaths, func(wire.PathRequest) (*state.DataPath, error) { return new(state.DataPath), nil })
 	obey(h, wire.Detour, func(wire.DetourRequest) {})
-	obey(h, wire.BeginSwap, func(req wire.SwapRequest) {
+	obey(h, wire.BeginSwap, func(req wire.RestartTransaction) {
 		h.putFiles(req.Files)
 		for _, target := range req.Targets {
 			h.declare(target.Runner)

@@ -1,0 +1,17 @@
+package action
+
+import "github.com/slipway-k8s/slipway/internal/state"
+
+// Action is one thing that a step does. The engine and the simulator each carry it out in their own way.
+type Action interface {
+	// Predict changes the facts to what the plan expects to observe afterwards. The host is nil in a step that acts on the API.
+	Predict(c *state.Cluster, h *state.Host)
+	// Deeds names what it does, for a saved plan.
+	Deeds() []string
+}
+
+// Condition is what ends a step.
+type Condition interface {
+	// Predict changes the facts to what holds once the wait is over.
+	Predict(c *state.Cluster, h *state.Host)
+}

@@ -1,0 +1,234 @@
+package action
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Healthy holds once a process on the step's host has reached its goal.
+type Healthy struct {
+	Process string
+	Goal    state.Goal
+}
+
+func (u Healthy) Predict(_ *state.Cluster, h *state.Host) {
+	p := h.Processes[u.Process]
+	h.Processes[u.Process] = state.Process{
+		Running: true, Healthy: true, Fingerprint: u.Goal.Fingerprint, Report: u.Goal.Reports, Pinned: p.Pinned, Artifact: p.Artifact, Request: p.Request,
+		Inherited: p.Inherited,
+	}
+	if u.Process == component.Etcd {
+		h.EtcdData = true
+	}
+	triedWithoutIt := !p.Healthy || h.DataPath.LacksProbe()
+	if u.Process == component.PodNetwork && triedWithoutIt {
+		h.DataPath = nil
+	}
+}
+
+// Answering holds once etcd and the API can both be observed.
+type Answering struct{ Members []state.Member }
+
+func (u Answering) Predict(c *state.Cluster, _ *state.Host) {
+	if c.Etcd.Get() == nil {
+		etcd := &state.Etcd{}
+		for _, member := range u.Members {
+			etcd.Members = append(etcd.Members, state.EtcdMember{Member: member})
+		}
+		c.Etcd = state.Observed(etcd, nil)
+	}
+	if c.API.Get() == nil {
+		c.API = state.Observed(&state.API{Nodes: map[string]state.Node{}, Objects: map[state.ObjectRef]json.RawMessage{}}, nil)
+	}
+}
+
+// Settled holds once a swap that an earlier run began has ended, either way.
+type Settled struct{}
+
+func (Settled) Predict(c *state.Cluster, h *state.Host) {
+	// Which side wins is not known, so the plan assumes that all is to do again.
+	for _, name := range h.Swapping {
+		p := h.Processes[name]
+		p.Running, p.Healthy, p.Outdated = true, true, true
+		if api := c.API.Get(); api != nil && p.Pinned != nil && api.Nodes[h.Identity.Node].Drained {
+			p.Pinned = maps.Clone(p.Pinned)
+			for field := range p.Pinned {
+				p.Pinned[field] = "unknown"
+			}
+		}
+		h.Processes[name] = p
+	}
+	h.Swapping = nil
+}
+
+// Unlisted holds once the kubernetes Service no longer leads to an address.
+type Unlisted struct{ Address netip.Addr }
+
+func (u Unlisted) Predict(c *state.Cluster, _ *state.Host) {
+	api := c.API.Get()
+	api.Endpoints = slices.DeleteFunc(api.Endpoints, func(addr netip.Addr) bool { return addr == u.Address })
+}
+
+// Leading holds once a controller manager has kept its lease for a while.
+type Leading struct{}
+
+func (Leading) Predict(c *state.Cluster, _ *state.Host) { c.API.Get().NewLeader = false }
+
+// Ready holds once the Nodes are Ready and the workloads serve on them.
+type Ready struct {
+	// Nodes are those whose hosts can be reached.
+	Nodes     []string
+	Workloads []component.Workload
+	// Bare says that the pod network is the operator's to install, so a Node may wait for it.
+	Bare bool
+	// Unproxied says that so is what serves Services, without which CoreDNS cannot reach the API.
+	Unproxied bool
+	// Held says that no controller replaces a DaemonSet's pods, so that the rollout can stop at any node.
+	Held bool
+}
+
+// AwaitsProxy says that no CoreDNS is ready, which that explains.
+func (u Ready) AwaitsProxy(api *state.API) bool {
+	return u.Unproxied && !slices.ContainsFunc(api.Pods, func(p state.Pod) bool { return p.Ready })
+}
+
+// Lacks says what is missing, or "" if nothing is, and names the pod that is to
+// blame if there is one.
+func (u Ready) Lacks(api *state.API) (string, *state.Pod) {
+	nodes, networked := map[string]bool{}, false
+	for _, name := range u.Nodes {
+		nodes[name], networked = true, networked || api.Nodes[name].Ready
+		if node, registered := api.Nodes[name]; !registered {
+			return "node " + name + " has not registered", nil
+		} else if !node.Ready && (!u.Bare || !node.AwaitsNetwork()) {
+			return "node " + name + " is not Ready: " + node.Problem, nil
+		}
+	}
+	for _, w := range u.Workloads {
+		if (u.Bare && !networked || u.AwaitsProxy(api)) && w.Replicas > 0 {
+			continue
+		}
+		ready, elsewhere := 0, 0
+		unplaced := ""
+		for _, pod := range api.Pods {
+			switch {
+			case pod.App != w.App:
+			case pod.Node == "":
+				unplaced = ": " + pod.Problem
+			case !nodes[pod.Node]:
+				elsewhere++
+			case pod.Fingerprint == w.Fingerprint && !pod.Ready:
+				return fmt.Sprintf("pod %s on %s is not ready: %s", pod.Name, pod.Node, pod.Problem), &pod
+			case pod.Fingerprint == w.Fingerprint:
+				ready++
+			}
+		}
+		if want := u.wanted(api, w, elsewhere); ready < want {
+			return fmt.Sprintf("%d of %d %s pods are up to date and ready%s", ready, want, w.App, unplaced), nil
+		}
+	}
+	return "", nil
+}
+
+// Each proven pod of a DaemonSet lets so many more be replaced at once, up to a limit.
+const (
+	rolloutGrowth = 4
+	maxReplacing  = 50
+)
+
+// Replaceable returns old pods of a DaemonSet, in the order of the Nodes, that need not wait for its
+// controller, which takes one node at a time. It does take the first, unless it is held or the pod of a
+// dead node fills its one place. A node's rules stay while its kube-proxy restarts.
+func (u Ready) Replaceable(api *state.API) []state.Pod {
+	dead, turn := false, map[string]int{}
+	for i, name := range u.Nodes {
+		turn[name] = i + 1
+	}
+	for _, node := range api.Nodes {
+		dead = dead || !node.Ready
+	}
+	var next []state.Pod
+	for _, w := range u.Workloads {
+		var old []state.Pod
+		proven := 0
+		for _, pod := range api.Pods {
+			switch {
+			case w.Replicas != 0 || pod.App != w.App || turn[pod.Node] == 0:
+			case !pod.Ready && pod.Fingerprint != w.Fingerprint && u.Held:
+				next = append(next, pod) // it serves nobody
+			case !pod.Ready:
+			case pod.Fingerprint == w.Fingerprint:
+				proven++
+			default:
+				old = append(old, pod)
+			}
+		}
+		slices.SortFunc(old, func(a, b state.Pod) int { return turn[a.Node] - turn[b.Node] })
+		limit := min(rolloutGrowth*proven, maxReplacing)
+		if dead || u.Held {
+			limit = max(limit, 1)
+		}
+		underWay := len(u.Nodes) - proven - len(old)
+		next = append(next, old[:max(0, min(len(old), limit-underWay))]...)
+	}
+	return next
+}
+
+// Replaced returns the nodes on which a DaemonSet's new pod is ready.
+func (u Ready) Replaced(api *state.API) []string {
+	var nodes []string
+	for _, w := range u.Workloads {
+		for _, pod := range api.Pods {
+			if w.Replicas == 0 && pod.App == w.App && pod.Ready && pod.Fingerprint == w.Fingerprint {
+				nodes = append(nodes, pod.Node)
+			}
+		}
+	}
+	return nodes
+}
+
+// wanted counts the pods that can be expected on the reachable nodes.
+func (u Ready) wanted(api *state.API, w component.Workload, elsewhere int) int {
+	if w.Replicas == 0 {
+		return len(u.Nodes)
+	}
+	open := 0
+	for _, name := range u.Nodes {
+		if !slices.ContainsFunc(api.Nodes[name].Taints, component.Repels) {
+			open++
+		}
+	}
+	return max(1, min(w.Replicas-elsewhere, open))
+}
+
+func (u Ready) Predict(c *state.Cluster, _ *state.Host) {
+	api := c.API.Get()
+	api.Pods = nil
+	for _, name := range u.Nodes {
+		node := api.Nodes[name]
+		node.Ready = true
+		api.Nodes[name] = node
+		for _, w := range u.Workloads {
+			api.Pods = append(api.Pods, state.Pod{App: w.App, Node: name, Fingerprint: w.Fingerprint, Ready: true})
+		}
+	}
+}
+
+// Carrying holds once nodes reach the addresses that they did not.
+type Carrying struct{ Paths map[string]state.Reach }
+
+func (Carrying) Predict(c *state.Cluster, _ *state.Host) {
+	for addr, fact := range c.Hosts {
+		if h := fact.Get(); h != nil && h.DataPath != nil {
+			repaired := *h
+			repaired.DataPath = nil
+			c.Hosts[addr] = state.Observed(&repaired, nil)
+		}
+	}
+}

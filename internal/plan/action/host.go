@@ -1,0 +1,144 @@
+package action
+
+import (
+	"maps"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// SetIdentity updates a host's identity.
+type SetIdentity struct{ Identity state.Identity }
+
+func (a SetIdentity) Predict(_ *state.Cluster, h *state.Host) { h.Identity = &a.Identity }
+
+// StoreApplied records the spec on a control-plane host.
+type StoreApplied struct{ Applied state.Applied }
+
+func (a StoreApplied) Predict(_ *state.Cluster, h *state.Host) { h.Applied = &a.Applied }
+
+// StoreRoster records the roster on a control-plane host.
+type StoreRoster struct{ Roster state.Roster }
+
+func (a StoreRoster) Predict(_ *state.Cluster, h *state.Host) { h.Roster = &a.Roster }
+
+// PutBinary uploads a binary.
+type PutBinary wire.BinaryRequest
+
+func (a PutBinary) Predict(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] = a.Artifact.Size }
+
+// PutImage uploads an image.
+type PutImage struct{ Artifact release.Artifact }
+
+func (a PutImage) Predict(_ *state.Cluster, h *state.Host) {
+	h.Images[a.Artifact.Ref()], h.Imported[a.Artifact.Ref()] = a.Artifact.Digest, true
+}
+
+// PullImage has the host fetch an image that the file names.
+type PullImage struct{ Ref string }
+
+func (a PullImage) Predict(_ *state.Cluster, h *state.Host) { h.Images[a.Ref] = "pulled" }
+
+// KeepHelper copies the running helper to where units use it.
+type KeepHelper struct{ Path string }
+
+func (a KeepHelper) Predict(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] = 1 }
+
+// SetKernel loads modules and sets sysctls.
+type SetKernel wire.Kernel
+
+func (a SetKernel) Predict(_ *state.Cluster, h *state.Host) { maps.Copy(h.Sysctls, a.Sysctls) }
+
+// MakeDirs makes folders and labels trees.
+type MakeDirs struct {
+	Dirs   []wire.Dir
+	Labels []wire.Label
+}
+
+func (a MakeDirs) Predict(_ *state.Cluster, h *state.Host) {
+	for _, dir := range a.Dirs {
+		h.Dirs[dir.Path] = true
+		if dir.Owner != "" {
+			h.Owners[dir.Path] = dir.Owner
+		}
+	}
+}
+
+// FileRef is a file by its digest, or a link.
+type FileRef struct {
+	Path string
+	state.File
+	Secret bool
+	// Replaces is the digest of a hand edit that is at the path now.
+	Replaces string
+}
+
+// PutFiles writes files in order.
+type PutFiles struct{ Files []FileRef }
+
+func (a PutFiles) Predict(_ *state.Cluster, h *state.Host) {
+	for _, f := range a.Files {
+		h.Files[f.Path] = f.File
+		delete(h.Edited, f.Path)
+	}
+}
+
+// RemoveFiles takes away files that Slipway wrote.
+type RemoveFiles struct{ Paths []string }
+
+func (a RemoveFiles) Predict(_ *state.Cluster, h *state.Host) {
+	for _, path := range a.Paths {
+		delete(h.Files, path)
+	}
+}
+
+// Declare records how a process runs, and marks its current run as outdated.
+// It comes before any write that the process would have to restart for.
+type Declare struct{ Runner state.Runner }
+
+func (a Declare) Predict(_ *state.Cluster, h *state.Host) {
+	if a.Runner.Probe.Only {
+		h.Processes[a.Runner.Name] = state.Process{Running: true}
+		return
+	}
+	p := h.Processes[a.Runner.Name]
+	p.Outdated, p.Pinned, p.Artifact, p.Inherited, p.Request.Open = p.Running, a.Runner.Pinned, a.Runner.Artifact, false, false
+	h.Processes[a.Runner.Name] = p
+}
+
+// Launch starts a process, ending its outdated run if there is one.
+type Launch struct{ Process string }
+
+func (a Launch) Predict(_ *state.Cluster, h *state.Host) {
+	p := h.Processes[a.Process]
+	h.Processes[a.Process] = state.Process{Pinned: p.Pinned, Artifact: p.Artifact, Request: p.Request}
+}
+
+// ApplyObjects applies objects server-side.
+type ApplyObjects struct {
+	Objects []component.Object
+	// Serving, for a workload that is replaced, must hold afterwards, and its nodes must
+	// keep their data paths. Otherwise Previous is applied.
+	Serving  *Ready
+	Previous []component.Object
+}
+
+func (a ApplyObjects) Predict(c *state.Cluster, _ *state.Host) {
+	for _, object := range a.Objects {
+		c.API.Get().Objects[object.Ref] = object.JSON
+	}
+}
+
+// SetNodeMetadata waits for a Node to register, and gives it its marks.
+type SetNodeMetadata struct {
+	Node  string
+	Marks state.Marks
+}
+
+func (a SetNodeMetadata) Predict(c *state.Cluster, _ *state.Host) {
+	node := c.API.Get().Nodes[a.Node]
+	node.Marks = MergeMetadata(node.Marks, a.Marks)
+	c.API.Get().Nodes[a.Node] = node
+}

@@ -1,0 +1,61 @@
+package action
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// RepairRecords writes a host's ledger anew from its intact file, and sets other damaged records aside.
+type RepairRecords struct{}
+
+func (RepairRecords) Predict(_ *state.Cluster, h *state.Host) { h.Damaged = nil }
+
+// StoreQueue records the queue on a control-plane host.
+type StoreQueue struct{ Queue state.Queue }
+
+func (a StoreQueue) Predict(_ *state.Cluster, h *state.Host) { h.Queue = &a.Queue }
+
+// RebuildLedger makes a new ledger on a host, and changes nothing else there.
+type RebuildLedger struct {
+	Request wire.RebuildRequest
+	// The rest is only for the prediction.
+	Reports  map[string][]string
+	Sysctls  map[string]string
+	Lifetime time.Duration
+}
+
+// Predict expects what the host could not report without a ledger to be as the file has it.
+func (a RebuildLedger) Predict(c *state.Cluster, h *state.Host) {
+	req := a.Request
+	h.Identity, h.Remains = &req.Identity, nil
+	h.Damaged = slices.DeleteFunc(slices.Clone(h.Damaged), func(path string) bool { return strings.HasSuffix(path, "/host.json") })
+	MakeDirs{Dirs: req.Dirs}.Predict(c, h)
+	maps.Copy(h.Sysctls, a.Sysctls)
+	for _, f := range req.Files {
+		if _, seen := h.Files[f.Path]; !seen {
+			h.Files[f.Path] = f.File
+		}
+	}
+	for _, cert := range req.Certificates {
+		if _, seen := h.Credentials[cert.Path]; !seen {
+			Issue{Certificates: []state.Certificate{cert}, Lifetime: a.Lifetime}.Predict(c, h)
+		}
+	}
+	for path, credential := range h.Credentials {
+		credential.Serial = req.CertificateSerial
+		h.Credentials[path] = credential
+	}
+	for _, ref := range req.Images {
+		h.Imported[ref] = true
+	}
+	for _, r := range req.Runners {
+		p := h.Processes[r.Name]
+		p.Artifact, p.Pinned, p.Inherited, p.Report = r.Artifact, r.Pinned, r.Inherited, a.Reports[r.Name]
+		h.Processes[r.Name] = p
+	}
+}

@@ -1,0 +1,45 @@
+package action
+
+import (
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// StoreCourse records the course on a control-plane host.
+type StoreCourse struct {
+	Course state.Course
+	// Opens says that a new hop begins with it, Advances that a stage ends, and Raises that the floor rises.
+	Opens, Advances, Raises bool
+	// From is the version that a new hop leaves.
+	From release.Version
+}
+
+func (a StoreCourse) Predict(_ *state.Cluster, h *state.Host) { h.Course = &a.Course }
+
+// TakeSnapshot saves the host's etcd data with the keys, and verifies it.
+type TakeSnapshot state.Snapshot
+
+func (a TakeSnapshot) Predict(_ *state.Cluster, h *state.Host) { h.Snapshots[a.Name] = h.Now }
+
+// Prune removes artifacts and snapshots that are no longer needed.
+type Prune wire.PruneRequest
+
+func (a Prune) Predict(_ *state.Cluster, h *state.Host) {
+	for _, path := range a.Binaries {
+		delete(h.Binaries, path)
+	}
+	for _, ref := range a.Images {
+		delete(h.Images, ref)
+		delete(h.Imported, ref)
+	}
+	for _, name := range a.Snapshots {
+		delete(h.Snapshots, name)
+	}
+}
+
+// AwaitStorage waits until the host's etcd has moved its data to the minor that
+// it runs, which it must have before the next minor opens it.
+type AwaitStorage struct{ Minor int }
+
+func (AwaitStorage) Predict(*state.Cluster, *state.Host) {}

@@ -1,0 +1,56 @@
+package catalog
+
+import (
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+func TestADaemonSetRollsInGrowingBatches(t *testing.T) {
+	expectReplaced(t, false, map[string]int{"oooooo": 0, "sooooo": 0, "nooooo": 4, "nsoooo": 3, "nnoo": 2, "nnnn": 0, "ooood": 1, "soood": 0, "bbo": 0})
+}
+
+func TestAHeldDaemonSetBeginsWithOnePodOrWithTheBrokenOnes(t *testing.T) {
+	expectReplaced(t, true, map[string]int{"oooooo": 1, "sooooo": 0, "nooooo": 4, "nnnn": 0, "bbo": 2})
+}
+
+func TestAHeldDaemonSetBeginsOnAWorker(t *testing.T) {
+	w := newWorld(t)
+	w.do("running cp1 w1 w2")
+	w.do("set {components: {kubeProxy: {args: {v: '2'}}}}")
+	steps := w.assess(w.planner(nil)).Steps
+	serving := steps[slices.IndexFunc(steps, func(s plan.Step) bool { return s.ReplacesPods() != nil })].ReplacesPods()
+	api := &state.API{}
+	for _, node := range []string{"cp1", "w2", "w1"} { // the API lists pods by their random names
+		api.Pods = append(api.Pods, state.Pod{Node: node, App: component.KubeProxy, Ready: true})
+	}
+	if first := serving.Replaceable(api); len(first) != 1 || first[0].Node != "w1" {
+		t.Errorf("it begins with %+v", first)
+	}
+}
+
+// expectReplaced takes a letter for each node's pod: old, old and broken, new and ready, starting, or on a dead node.
+func expectReplaced(t *testing.T, held bool, cases map[string]int) {
+	for pods, want := range cases {
+		until := action.Ready{Held: held, Workloads: []component.Workload{{App: "proxy", Fingerprint: "new"}}}
+		api := &state.API{Nodes: map[string]state.Node{}}
+		for i, letter := range pods {
+			name := strconv.Itoa(i)
+			pod := state.Pod{Name: name, Node: name, App: "proxy", Ready: letter == 'o' || letter == 'n'}
+			if letter == 'n' || letter == 's' {
+				pod.Fingerprint = "new"
+			}
+			if api.Pods, api.Nodes[name] = append(api.Pods, pod), (state.Node{Ready: letter != 'd'}); letter != 'd' {
+				until.Nodes = append(until.Nodes, name)
+			}
+		}
+		if got := until.Replaceable(api); len(got) != want {
+			t.Errorf("%s: %d pods may go, want %d", pods, len(got), want)
+		}
+	}
+}

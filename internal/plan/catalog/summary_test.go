@@ -1,0 +1,40 @@
+package catalog
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// PrintSummary is ui's, which imports this package, and so is set from outside it.
+var PrintSummary func(*spec.Cluster, plan.Decision, []plan.Diff) string
+
+// summarise holds the summary of every plan in every story to its promises, and keeps it.
+func (w *world) summarise(planner *planner.Planner, d plan.Decision) {
+	if len(d.Steps) == 0 || len(d.Refusals) > 0 {
+		w.shown = nil
+		return
+	}
+	text := PrintSummary(w.goal().Cluster, d, planner.Diffs(w.observe(), d.Steps, w.files()))
+	w.shown = strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+	tooWide := func(line string) bool { return utf8.RuneCountInString(line) > 80 }
+	if len(w.shown) > 23 || slices.ContainsFunc(w.shown, tooWide) {
+		w.t.Errorf("the summary does not fit a screen:\n%s", text)
+	}
+	if strings.Contains(text, secretMark) {
+		w.t.Errorf("the summary shows a secret:\n%s", text)
+	}
+	stopsAPI := func(s plan.Step) bool { return s.Impact == plan.Outage || s.MayBeOutage }
+	cutsTraffic := func(n plan.Note) bool { return n.Code == plan.CodePolicies }
+	if outage := slices.ContainsFunc(d.Steps, stopsAPI) || slices.ContainsFunc(d.Notes, cutsTraffic); outage != strings.Contains(text, "!  OUTAGE") {
+		w.t.Errorf("the summary is wrong about outages:\n%s", text)
+	}
+	loses := func(s plan.Step) bool { return s.PrunesData() || s.PrunesPods() }
+	if slices.ContainsFunc(d.Steps, loses) && !strings.HasPrefix(w.shown[2], "  !  LOSS") {
+		w.t.Errorf("the summary does not begin with the loss:\n%s", text)
+	}
+}

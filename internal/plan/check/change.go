@@ -1,0 +1,136 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// SupportedChange refuses, by name, the edits that a running cluster cannot take.
+func SupportedChange(v *desired.View) []plan.Refusal {
+	if !isFilesCluster(v) {
+		return nil
+	}
+	return slices.Concat(fixedFields(v), SupportedNodeChange(v))
+}
+
+// SupportedNodeChange is the part of that which concerns the nodes.
+func SupportedNodeChange(v *desired.View) []plan.Refusal {
+	if !isFilesCluster(v) {
+		return nil
+	}
+	return slices.Concat(fixedNodes(v), earlyRejoins(v), earlyRetirements(v))
+}
+
+func isFilesCluster(v *desired.View) bool {
+	return v.Identity != nil && v.Identity.Cluster == v.Goal.Cluster.Name
+}
+
+func fixedFields(v *desired.View) []plan.Refusal {
+	if v.Applied == nil {
+		return nil
+	}
+	return ChangedFields(v, *v.Applied, v.Goal.Applied)
+}
+
+// ChangedFields refuses each setting that differs between two records, and cannot change in a running cluster.
+func ChangedFields(v *desired.View, was, now state.Applied) []plan.Refusal {
+	var refusals []plan.Refusal
+	for _, field := range slices.Sorted(maps.Keys(was.Fixed)) {
+		if was.Fixed[field] != now.Fixed[field] && was.Fixed[field] != spec.None {
+			refusals = append(refusals, plan.Refusal{
+				Code:   plan.CodeFixedSetting,
+				Reason: fmt.Sprintf("%s cannot change in a running cluster (%s → %s)", field, was.Fixed[field], now.Fixed[field]),
+				Remedy: "Set it back, or build a new cluster",
+			})
+		}
+	}
+	// The way back is open until the built-in network has been removed.
+	builtin := slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { _, has := h.Facts.Processes[component.PodNetwork]; return has })
+	if was.Fixed["network.cni"] == spec.None && now.Fixed["network.cni"] != spec.None && !builtin {
+		refusals = append(refusals, plan.Refusal{
+			Code:   plan.CodeFixedSetting,
+			Reason: "network.cni cannot change from none in a running cluster",
+			Remedy: "Set it back, or build a new cluster",
+		})
+	}
+	if was.Fixed["network.kubeProxy"] != now.Fixed["network.kubeProxy"] {
+		refusals = append(refusals, plan.Refusal{
+			Code:   plan.CodeFixedSetting,
+			Reason: "network.kubeProxy cannot change to or from none in a running cluster",
+			Remedy: "Set it back, or build a new cluster",
+		})
+	}
+	return refusals
+}
+
+// earlyRejoins refuses to take back a host whose kubelet has outlived its Node. It
+// registers only when it starts.
+func earlyRejoins(v *desired.View) []plan.Refusal {
+	api := v.Observed.API.Get()
+	if api == nil {
+		return nil
+	}
+	var refusals []plan.Refusal
+	for _, r := range v.RecordedRoster().Nodes {
+		_, registered := api.Nodes[r.Name]
+		if h := v.HostOf(r.Member); r.Removed && !registered && h != nil && h.Managed && h.Facts.Processes[component.Kubelet].Running {
+			refusals = append(refusals, plan.Refuse(plan.CodeRemovalUnfinished, h.Name, "the removal of "+h.Name+" is not finished, so it cannot rejoin yet", "Finish it first: slipway remove "+h.Name))
+		}
+	}
+	return refusals
+}
+
+// earlyRetirements refuses to make workers of broken members without which etcd has
+// no quorum. They cannot leave without one, and no step mends a worker's etcd.
+func earlyRetirements(v *desired.View) []plan.Refusal {
+	if !v.Bootstrapped || v.Scope.SkipsEdits || v.Observed.Etcd.Get() != nil {
+		return nil
+	}
+	var refusals []plan.Refusal
+	for _, h := range v.Managed {
+		if !h.Retiring() || !h.Facts.EtcdData || h.Serves(component.Etcd) || !v.IsVoter(h) {
+			continue
+		}
+		if _, declared := h.Facts.Files[layout.Manifest(component.Etcd)]; !declared {
+			refusals = append(refusals, plan.Refuse(plan.CodeQuorumAtRisk, h.Name,
+				fmt.Sprintf("%s cannot become a %s yet: its etcd needs repair, and there is no quorum without it", h.Name, h.Role),
+				"Give "+h.Name+" the role control-plane again and apply. Then change its role"))
+		}
+	}
+	if voters := len(v.Voters()); voters-len(refusals) >= plan.Majority(voters) {
+		return nil
+	}
+	return refusals
+}
+
+func fixedNodes(v *desired.View) []plan.Refusal {
+	var refusals []plan.Refusal
+	for _, h := range v.Reachable {
+		// Under another name a removal would find no Node to drain, and no member to take out.
+		if id := h.Facts.Identity; id != nil && id.Node != h.Name && (h.Managed || h == v.Leaving && v.Holds(h)) {
+			refusals = append(refusals, plan.Refuse(plan.CodeFixedSetting, h.Name,
+				fmt.Sprintf("the name of node %s cannot change (to %s)", id.Node, h.Name),
+				"Set it back. To rename a node, remove it under its old name, and then list it under the new one"))
+		}
+	}
+	if v.Bootstrapped {
+		return refusals
+	}
+	for _, m := range v.Identity.Founders {
+		if h := v.HostOf(m); h == nil || h.IP() != m.Address || !h.IsControlPlane() || h.InMaintenance() {
+			refusals = append(refusals, plan.Refuse(plan.CodeBootstrapUnfinished, m.Name,
+				fmt.Sprintf("the bootstrap began with %s (%s) in the control plane, and the file no longer has it there", m.Name, m.Address),
+				"List it again, or start afresh: slipway destroy "+v.Identity.Cluster))
+		}
+	}
+	return refusals
+}

@@ -1,0 +1,60 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/spec"
+)
+
+// dormantPolicies says that NetworkPolicies which have never been enforced are about to be, or "".
+// They may cut traffic that the cluster depends on.
+func dormantPolicies(v *desired.View) string {
+	api := v.Observed.API.Get()
+	if api == nil || api.SomePolicy == "" {
+		return ""
+	}
+	begins := slices.DeleteFunc(slices.Clone(v.Managed), func(h *snapshot.Host) bool {
+		if !component.IgnoresPolicies(h.Facts) {
+			return true
+		}
+		network := v.ChangeOf(h, component.PodNetwork)
+		return network == desired.NoChange || !v.InScope(network)
+	})
+	if len(begins) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the cluster's NetworkPolicies, such as %s, have had no effect so far, and begin to count on %s", api.SomePolicy, plan.BaseNames(snapshot.NamesOf(begins)))
+}
+
+const reviewPolicies = "Review them with kubectl get networkpolicy --all-namespaces. To accept that they may cut traffic: --allow outage"
+
+// AllowedPolicies refuses to begin enforcing NetworkPolicies without consent.
+func AllowedPolicies(v *desired.View) []plan.Refusal {
+	if warning := dormantPolicies(v); warning != "" && !v.Policy.Allow.Outage {
+		return []plan.Refusal{{Code: plan.CodeNeedsOutage, Reason: warning, Remedy: reviewPolicies}}
+	}
+	return nil
+}
+
+// ipvsNotes tell of policies that Services get round: IPVS takes their traffic past the hook at which policies look.
+func ipvsNotes(v *desired.View) []plan.Note {
+	network, api := v.Goal.Cluster.Network, v.Observed.API.Get()
+	if api == nil || api.SomePolicy == "" || network.CNI == spec.None || network.KubeProxy != "ipvs" {
+		return nil
+	}
+	return []plan.Note{{Code: plan.CodePoliciesBypassed, Message: "with network.kubeProxy: ipvs, NetworkPolicies such as " + api.SomePolicy +
+		" are not enforced rightly on what goes through a Service. Use nftables or iptables"}}
+}
+
+// PolicyNotes put the same in a plan, which refuses nothing that a flag can allow.
+func PolicyNotes(v *desired.View) []plan.Note {
+	if warning := dormantPolicies(v); warning != "" && v.Policy.Allow.Outage {
+		return []plan.Note{{Code: plan.CodePolicies, Message: warning + "\n  " + reviewPolicies}}
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package plan
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// Verdict is a rule's answer. The zero value means that it is satisfied, or has
+// nothing to offer yet.
+type Verdict struct {
+	Steps    []Step
+	Refusals []Refusal
+	// Hold keeps later rules from being asked.
+	Hold bool
+}
+
+// Run is what this run has done so far. It only paces the rollout: what is
+// needed follows from observed state alone.
+type Run struct {
+	Running []Step
+	// Done is in the order in which they ended.
+	Done []Step
+	// Failed are the steps that are set aside. The run has failed unless a decision retries them.
+	Failed []Step
+}
+
+// Has says that a step with a key has been done.
+func (r Run) Has(key Key) bool {
+	return slices.ContainsFunc(r.Done, func(s Step) bool { return s.Key() == key })
+}
+
+// Decision is one round's answer.
+type Decision struct {
+	// Steps can all start now.
+	Steps []Step
+	// Refusals forbid any further step.
+	Refusals []Refusal
+	Notes    []Note
+	// Quorum is nil before the cluster is bootstrapped.
+	Quorum *Quorum
+	// Downgrades names what goes back to an older version. Only Assess fills it in.
+	Downgrades []string
+	// Refresh are the hosts whose facts must be fresh before Steps stop anything. Nil stands for all.
+	Refresh []netip.Addr
+	// Open says that a prediction ends where etcd is back, and that more may follow.
+	Open bool
+	// Retries says that Run.Failed no longer counts: those steps are tried again, or are not needed any more.
+	Retries bool
+	// Gated says that the refusal is the safety gate's.
+	Gated bool
+}
+
+// Quorum is how many of etcd's voters serve.
+type Quorum struct {
+	Voters  int `json:"voters"`
+	Serving int `json:"serving"`
+	// Margin is how many more can fail. It is negative without a quorum.
+	Margin int `json:"margin"`
+}
+
+// This file keeps an edit from spreading while a fault lasts that it may have caused. An edit is suspect if an
+// unhealthy host has taken it, or if its rollout stopped at the fault. No later observation shows the second, so
+// the applied spec has it on record.
+
+// Stop is how a run has failed.
+type Stop struct {
+	// Done are the steps that ended well, and Failed those that did not.
+	Done, Failed []Step
+	// Halted says why the applied spec must not be rolled out with nobody at hand, or is "".
+	Halted string
+}
+
+// Facts says what must be observed for an operation.
+type Facts int
+
+// What an operation reads.
+const (
+	// Everything is the hosts, etcd, the API and the add-ons.
+	Everything Facts = iota
+	// HostsAndEtcd has the size of each member's database too. The API may be down.
+	HostsAndEtcd
+	// HostsOnly needs no cluster to be running.
+	HostsOnly
+)
+
+// Diff is how one file or object changes, with secrets masked.
+type Diff struct {
+	Node string `json:"node"`
+	Path string `json:"path"`
+	// Unified is the hunks, without file headers, or a line that says why not.
+	Unified string `json:"unified"`
+}

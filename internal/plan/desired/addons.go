@@ -1,0 +1,140 @@
+package desired
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// PendingAddons are those with something to do or to wait for. Those that have left the file
+// come first, the last of them first, since their successors may need their place.
+func (v *View) PendingAddons() []action.Addon {
+	if v.Scope.Objects != nil || v.Goal.Addons == nil {
+		return nil
+	}
+	var pending []action.Addon
+	for _, name := range slices.Sorted(maps.Keys(v.Observed.Addons)) {
+		if v.Observed.Addons[name].Gone {
+			pending = append(pending, action.Addon{Name: name})
+		}
+	}
+	slices.SortStableFunc(pending, func(a, b action.Addon) int {
+		return cmp.Compare(v.Observed.Addons[b.Name].Order, v.Observed.Addons[a.Name].Order)
+	})
+	for _, a := range v.Goal.Addons {
+		if found, known := v.Observed.Addons[a.Name]; !known || found.Differs() || found.Lacks != "" || len(found.Clashes) > 0 {
+			pending = append(pending, a)
+		}
+	}
+	return pending
+}
+
+// NetworkAddon says whether an add-on brings the pod network, and whether that has yet to be put in order.
+func (v *View) NetworkAddon() (brings, pending bool) {
+	network := func(a action.Addon) bool { return a.Network && v.Goal.Cluster.Network.CNI == spec.None }
+	return slices.ContainsFunc(v.Goal.Addons, network), slices.ContainsFunc(v.PendingAddons(), network)
+}
+
+// CorrectsAddon says that the file changes or removes an add-on that the cluster has.
+func (v *View) CorrectsAddon(a action.Addon) bool {
+	return !v.Observed.Addons[a.Name].New && v.Observed.Addons[a.Name].Differs()
+}
+
+// NextAddon passes over one that is only unready, which may be waiting for a later one's change.
+func (v *View) NextAddon(pending []action.Addon) action.Addon {
+	return pending[max(0, slices.IndexFunc(pending, func(a action.Addon) bool { return v.Observed.Addons[a.Name].Lacks == "" }))]
+}
+
+// AddonStep installs, changes, removes or awaits an add-on.
+func (v *View) AddonStep(a action.Addon) plan.Step {
+	found, known := v.Observed.Addons[a.Name]
+	step := plan.Step{Kind: plan.KindAddon, Names: []string{a.Name}, Reason: "install", Impact: plan.None, Actions: []action.Action{action.ApplyAddon{Addon: a, Prunes: found.Prunes}}, Until: action.AddonReady{Name: a.Name}}
+	switch {
+	case !known || found.New && !slices.ContainsFunc(found.Changes, func(c state.ObjectChange) bool { return c.Before != "" }):
+		step.Reason, step.Installs = cmp.Or(found.Task, step.Reason), true
+	case found.Gone:
+		step.Reason, step.Impact, step.Until = "remove", plan.Restart, nil
+	case found.Differs():
+		step.Reason, step.Impact = addonReason(found), plan.Restart
+	default:
+		step.Reason, step.Actions = "wait: "+found.Lacks, nil
+	}
+	return step
+}
+
+func addonReason(found state.Addon) string {
+	const shown = 3
+	var changed []state.AddonObject
+	for _, change := range found.Changes {
+		changed = append(changed, change.AddonObject)
+	}
+	parts := []string{found.Task, "apply " + plan.JoinObjects(changed, shown), "prune " + plan.JoinObjects(found.Prunes, shown)}
+	return cmp.Or(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" || strings.HasSuffix(part, " ") }), "; "), "take over")
+}
+
+// IsDeferred says that a step would repeat one that has failed in this run.
+func (v *View) IsDeferred(step plan.Step) bool {
+	return slices.ContainsFunc(v.Run.Failed, step.Repeats)
+}
+
+// This file decides which add-ons go ahead of an earlier one that is set aside. Nothing tells whether a later one
+// is its fix or depends on it. So each goes ahead unless that could do a harm which a later apply does not undo.
+
+// AddonsInTurn are the pending add-ons that may be applied.
+func (v *View) AddonsInTurn() []action.Addon {
+	later, anyFailed := v.AddonsBehindFailure()
+	if !anyFailed {
+		return v.PendingAddons()
+	}
+	return slices.DeleteFunc(later, func(a action.Addon) bool { return v.harmOfOvertaking(a) != "" })
+}
+
+// AddonsBehindFailure are those with an edit that come after the first which is set aside, and have not failed themselves.
+func (v *View) AddonsBehindFailure() (later []action.Addon, anyFailed bool) {
+	for _, a := range v.PendingAddons() {
+		if v.IsDeferred(plan.Step{Kind: plan.KindAddon, Names: []string{a.Name}}) {
+			anyFailed = true
+		} else if anyFailed && v.Observed.Addons[a.Name].Differs() {
+			later = append(later, a)
+		}
+	}
+	return later, anyFailed
+}
+
+// harmOfOvertaking says why an add-on's edit keeps its place in the order, or is "".
+func (v *View) harmOfOvertaking(a action.Addon) string {
+	found := v.Observed.Addons[a.Name]
+	replacesPods := func(c state.ObjectChange) bool { return c.Before != "" && c.MayRunPods() }
+	switch {
+	case slices.ContainsFunc(found.Prunes, state.AddonObject.HoldsData):
+		return "deletes data"
+	case a.Admits || slices.ContainsFunc(found.Prunes, state.AddonObject.Admits):
+		return "" // its pods are part of the API that has refused the earlier one
+	case a.HasJobs:
+		return "may run a Job"
+	case len(found.Prunes) > 0:
+		return "deletes objects"
+	case slices.ContainsFunc(found.Changes, replacesPods), !found.New && len(found.Changes) == 0:
+		return "may replace running pods"
+	}
+	return ""
+}
+
+// HeldAddons has a line for each add-on that keeps its place behind one that is set aside.
+func (v *View) HeldAddons() []string {
+	var lines []string
+	later, _ := v.AddonsBehindFailure()
+	for _, a := range later {
+		if harm := v.harmOfOvertaking(a); harm != "" && !v.Observed.Addons[a.Name].Gone {
+			lines = append(lines, fmt.Sprintf("The add-on %s waits, since it %s. If it is the fix, list it before the one that has failed", a.Name, harm))
+		}
+	}
+	return lines
+}

@@ -1,0 +1,80 @@
+package desired
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// fault is why a certificate must be issued.
+type fault string
+
+const otherNames fault = "has other names"
+
+// These are a matter of dates alone.
+const (
+	hasExpired    fault = "has expired"
+	isDue         fault = "is due for renewal"
+	otherLifetime fault = "has another lifetime"
+)
+
+func (f fault) ofDates() bool { return f == hasExpired || f == isDue || f == otherLifetime }
+
+// backdating is more than any signer adds to a lifetime.
+const backdating = 6 * time.Minute
+
+// certificateFault returns "" for a certificate that can stay. began is the host's time
+// when the run was planned: what comes due later was not approved, and can wait.
+func certificateFault(want state.Certificate, h *state.Host, lifetime time.Duration, began time.Time) fault {
+	lifetime = cmp.Or(want.Lifetime, lifetime)
+	found, present := h.Credentials[want.Path]
+	switch {
+	case !present || h.Identity == nil:
+		return "is missing"
+	case found.Problem != "":
+		return "is unusable: " + fault(found.Problem)
+	case !sameCertificate(found.Certificate, want):
+		return otherNames
+	case found.Issuer != h.Identity.Signer(want.CA):
+		return "is from the old CA"
+	case want.Form == state.Kubeconfig && found.Trusts != h.Identity.Digests[want.CA.CertPath()]:
+		return "trusts other CAs"
+	// One from a later serial was issued before a restore, and a rotation would take it for new.
+	case found.Serial < h.Identity.Reissued || found.Serial > h.Identity.Serial:
+		return "is to be replaced"
+	}
+	// The kubelet renews its own by nine tenths of its life, if a host can sign for it.
+	share, renewsItself := 2.0/3, want.Form == state.Rotating && h.Identity.Vault[want.CA] == ""
+	if renewsItself {
+		share = 0.95
+	}
+	life := found.NotAfter.Sub(found.NotBefore)
+	switch {
+	case life > lifetime+backdating:
+		return otherLifetime
+	case h.Now.After(found.NotAfter):
+		return hasExpired
+	case slices.ContainsFunc(h.Authorities[want.CA], func(ca state.Authority) bool {
+		return ca.Digest == found.Issuer && ca.NotAfter.Sub(found.NotAfter) < time.Minute
+	}):
+		return "" // it ends with its CA, and so would a new one
+	case began.Sub(found.NotBefore).Seconds() > share*life.Seconds():
+		return isDue
+	case !renewsItself && life.Seconds() < 0.85*lifetime.Seconds():
+		return otherLifetime
+	}
+	return ""
+}
+
+func sameCertificate(a, b state.Certificate) bool {
+	return a.URL == b.URL && a.CommonName == b.CommonName && a.Server == b.Server && a.Client == b.Client &&
+		slices.Equal(a.Groups, b.Groups) && slices.Equal(a.DNSNames, b.DNSNames) && slices.Equal(a.IPs, b.IPs)
+}
+
+// HasExpired says that a certificate's only fault is that its time has run out.
+func (v *View) HasExpired(h *snapshot.Host, cert state.Certificate) bool {
+	return certificateFault(cert, h.Facts, v.Goal.Cluster.PKI.Leaf(), v.Began[h.IP()]) == hasExpired
+}

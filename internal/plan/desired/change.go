@@ -1,0 +1,317 @@
+package desired
+
+import (
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// Change is how a host differs from one component.
+type Change struct {
+	*component.Component
+	Process state.Process
+
+	Uploads []action.Action
+	// Pull is the image to fetch first, if the host lacks one.
+	Pull []action.Action
+	// unwatched says that the host has yet to learn of a runtime that it had.
+	unwatched     bool
+	sysctlsDiffer bool
+	missingDirs   []wire.Dir
+	staleCerts    []state.Certificate
+	StaleFiles    []component.File
+	// Renew are certificates that can be replaced under the running process.
+	Renew    []state.Certificate
+	lifetime time.Duration
+	// Causes says why the process must be started anew, if it must.
+	Causes causes
+	// Expired says that one of certs has run out.
+	Expired bool
+	// edits has the digest of each file that was edited by hand.
+	edits map[string]string
+	// Described has each of files as it would be observed, by path.
+	Described map[string]state.File
+	// differs says that the host does not have the component running and healthy.
+	differs bool
+	// lack is what keeps its process from its goal.
+	lack string
+}
+
+// NoChange is that of a component which a host should not have.
+var NoChange = &Change{Component: &component.Component{}}
+
+func (r *rendering) Compare(c *component.Component, h *state.Host) *Change {
+	ch := &Change{Component: c, Process: h.Processes[c.Name], Described: r.Files, lifetime: r.input.Cluster.PKI.Leaf()}
+	if ch.Process.Request.Open {
+		ch.Causes.add(otherCause, "it was asked for")
+	}
+	ch.compareArtifacts(h)
+	ch.compareSystem(h)
+	ch.compareCertificates(h, r.began)
+	ch.compareFiles(h)
+	ch.compareProcess()
+	if c.Runner != nil {
+		ch.lack = r.unreported.lacks(ch.Process, c.Goal)
+	}
+	ch.differs = ch.Writes() || len(ch.Causes) > 0 || ch.lack != ""
+	return ch
+}
+
+func (c *Change) compareArtifacts(h *state.Host) {
+	if c.Helper != "" && h.Binaries[c.Helper] == 0 {
+		c.Uploads = append(c.Uploads, action.KeepHelper{Path: c.Helper})
+	}
+	for _, b := range c.Binaries {
+		if h.Binaries[b.Path] != b.Artifact.Size {
+			c.Uploads = append(c.Uploads, action.PutBinary(b))
+		}
+	}
+	for _, image := range c.Images {
+		if h.Images[image.Ref()] != image.Digest {
+			c.Uploads = append(c.Uploads, action.PutImage{Artifact: image})
+		}
+	}
+	if c.Pulls != "" && h.Images[c.Pulls] == "" {
+		c.Pull = []action.Action{action.PullImage{Ref: c.Pulls}}
+	}
+}
+
+func (c *Change) compareSystem(h *state.Host) {
+	if c.Runner != nil && c.Runner.Probe.Only {
+		_, watched := h.Processes[c.Name]
+		c.unwatched = !watched
+	}
+	if c.Kernel != nil {
+		for key, value := range c.Kernel.Sysctls {
+			c.sysctlsDiffer = c.sysctlsDiffer || h.Sysctls[key] != value
+		}
+	}
+	for _, dir := range c.Dirs {
+		if !h.Dirs[dir.Path] || dir.Owner != "" && h.Owners[dir.Path] != dir.Owner {
+			c.missingDirs = append(c.missingDirs, dir)
+		}
+	}
+}
+
+func (c *Change) compareCertificates(h *state.Host, began time.Time) {
+	for _, cert := range c.Certificates {
+		fault := certificateFault(cert, h, c.lifetime, began)
+		// The balancers need the loopback name on kubeadm's API servers, before any is replaced.
+		gainsNames := fault == otherNames && c.Process.Inherited && c.Name == component.APIServer && c.Served[cert.Path] != ""
+		switch {
+		case gainsNames || fault.ofDates() && slices.Contains(c.Reloaded, cert.Path):
+			c.Renew = append(c.Renew, cert)
+		case fault != "":
+			end, kind := h.Credentials[cert.Path].NotAfter, otherCause
+			if fault == isDue {
+				kind = renewalCause
+			}
+			c.staleCerts, c.Expired = append(c.staleCerts, cert), c.Expired || !end.IsZero() && h.Now.After(end)
+			c.Causes.add(kind, path.Base(cert.Path)+" "+string(fault))
+		case c.Process.Request.Open && c.Process.Request.Reissue:
+			c.staleCerts = append(c.staleCerts, cert)
+		}
+	}
+}
+
+func (c *Change) compareFiles(h *state.Host) {
+	for _, f := range c.Files {
+		found, present := h.Files[f.Path]
+		equal := found == c.Described[f.Path] || f.Equivalent != "" && f.Matches(found)
+		if present && (equal || f.Yields && h.Edited[f.Path]) {
+			continue
+		}
+		c.StaleFiles = append(c.StaleFiles, f)
+		if h.Edited[f.Path] {
+			if c.edits == nil {
+				c.edits = map[string]string{}
+			}
+			c.edits[f.Path] = found.Digest + found.Link
+		}
+		switch {
+		case f.Live:
+		case h.Edited[f.Path]:
+			c.Causes.add(otherCause, path.Base(f.Path)+" has drifted"+savedNotice)
+		case present:
+			c.Causes.add(editCause, path.Base(f.Path)+" changes")
+		default:
+			c.Causes.add(otherCause, path.Base(f.Path)+" is missing")
+		}
+	}
+}
+
+// compareProcess comes last, since what it finds explains the other causes, or counts only without any.
+func (c *Change) compareProcess() {
+	if was := c.Process.Artifact.Version; len(c.Causes) > 0 && c.Runner != nil && was != "" && was != c.Runner.Artifact.Version {
+		version := cause{versionCause, fmt.Sprintf("%s %s → %s", c.Name, was, c.Runner.Artifact.Version)}
+		c.Causes = c.Causes.ledBy(version, func(kind causeKind) bool { return kind == editCause })
+	}
+	if c.Process.Inherited {
+		c.Causes = c.Causes.ledBy(cause{otherCause, "it is taken over from kubeadm"}, func(kind causeKind) bool { return kind != versionCause })
+	}
+	if len(c.Causes) > 0 {
+		return
+	}
+	if c.Process.Running && !c.Process.Current(c.Goal) {
+		c.Causes.add(otherCause, "it runs with an older configuration")
+		return
+	}
+	// Such a file is right now, but may not have been when the process read it.
+	for _, f := range c.Files {
+		if !f.Live && !f.Yields && slices.Contains(c.Process.Touched, f.Path) {
+			c.Causes.add(otherCause, path.Base(f.Path)+" was touched after it started")
+		}
+	}
+}
+
+// unreported has the first line, if any, that a long report lacks of a goal. Both name every
+// node, and most hosts share both, so they are known by where they are.
+type unreported map[[2]*string][]string
+
+func (u unreported) lacks(p state.Process, g state.Goal) string {
+	if len(p.Report) >= wire.LongReport && len(g.Reports) > 0 {
+		key := [2]*string{&p.Report[0], &g.Reports[0]}
+		if _, known := u[key]; !known {
+			missing := p.Unreported(g)
+			u[key] = slices.Clone(missing[:min(1, len(missing))])
+		}
+		p.Report, g.Reports = nil, u[key]
+	}
+	return p.Lacks(g)
+}
+
+// Writes says whether anything on disk has to change.
+func (c *Change) Writes() bool {
+	return len(c.Uploads)+len(c.missingDirs)+len(c.staleCerts)+len(c.StaleFiles) > 0 || c.sysctlsDiffer
+}
+
+// UpToDate says that the host has the component, running and healthy.
+func (c *Change) UpToDate() bool { return !c.differs }
+
+// onlyRenews says that the process restarts for nothing but certificates that would otherwise expire.
+func (c *Change) onlyRenews() bool {
+	isOther := func(c cause) bool { return c.kind != renewalCause }
+	return len(c.Causes) > 0 && len(c.StaleFiles) == 0 && !slices.ContainsFunc(c.Causes, isOther)
+}
+
+// Healthy says that the process does its job. One with an expired certificate may still
+// pass its health check.
+func (c *Change) Healthy() bool { return c.Process.Healthy && !c.Expired }
+
+// Launches says whether the process has to be started or restarted. A pod that
+// is merely down is the kubelet's to start.
+func (c *Change) Launches() bool {
+	return c.Runner != nil && !c.Runner.Probe.Only && (len(c.Causes) > 0 || !c.Process.Running && !c.Runner.Pod)
+}
+
+// OfControlPlane says that it is one of the static pods that need etcd's data.
+func (c *Change) OfControlPlane() bool {
+	return c.Runner != nil && c.Runner.Pod && !component.IsOwn(c.Name)
+}
+
+// IsOwnPod says that it is one of the user's static pods.
+func (c *Change) IsOwnPod() bool { return c.Runner != nil && c.Runner.Pod && component.IsOwn(c.Name) }
+
+// Actions lists the work in the order that a kill can interrupt at any point.
+func (c *Change) Actions(signer netip.Addr, contents map[string][]byte) []action.Action {
+	actions := slices.Clone(c.Uploads)
+	if c.Launches() {
+		actions = append(actions, c.Pull...)
+	}
+	if c.Launches() || c.unwatched {
+		actions = append(actions, action.Declare{Runner: *c.Runner})
+	}
+	if len(c.missingDirs) > 0 || c.Launches() && len(c.Labels) > 0 {
+		actions = append(actions, action.MakeDirs{Dirs: c.missingDirs, Labels: c.Labels})
+	}
+	if len(c.staleCerts) > 0 {
+		actions = append(actions, action.Issue{Certificates: c.staleCerts, Signer: signer, Lifetime: c.lifetime})
+	}
+	if len(c.StaleFiles) > 0 {
+		actions = append(actions, action.PutFiles{Files: c.refs(contents)})
+	}
+	// The agent keeps a part of the settings in a file of its own, which goes with these.
+	if c.sysctlsDiffer || c.Kernel != nil && len(c.StaleFiles) > 0 {
+		actions = append(actions, action.SetKernel(*c.Kernel))
+	}
+	if c.Launches() {
+		actions = append(actions, action.Launch{Process: c.Name})
+	}
+	return actions
+}
+
+// refs refers to the files to write, and leaves what they hold in contents.
+func (c *Change) refs(contents map[string][]byte) []action.FileRef {
+	var refs []action.FileRef
+	for _, f := range c.StaleFiles {
+		ref := action.FileRef{Path: f.Path, File: c.Described[f.Path], Secret: f.Secret, Replaces: c.edits[f.Path]}
+		contents[ref.Digest] = f.Content
+		refs = append(refs, ref)
+	}
+	return refs
+}
+
+const savedNotice = " (the hand edit is saved under " + layout.Records + "/saved)"
+
+func (c *Change) reason(installed bool) string {
+	var paths []string
+	for _, cert := range c.staleCerts {
+		paths = append(paths, cert.Path)
+	}
+	for _, f := range c.StaleFiles {
+		paths = append(paths, f.Path)
+	}
+	for _, dir := range c.missingDirs {
+		paths = append(paths, dir.Path)
+	}
+	switch {
+	case c.unwatched:
+		return "use the runtime at " + c.Runner.Runtime.Endpoint
+	case c.Launches() && !installed:
+		return "install and start"
+	case c.Launches() && len(c.Causes) > 0:
+		return "start: " + c.Causes.String()
+	case c.Launches():
+		return "start: " + c.lack
+	case len(c.Uploads) > 0:
+		return "upload " + uploadNames(c.Uploads)
+	case c.sysctlsDiffer:
+		return "load kernel modules and set sysctls"
+	case len(c.edits) > 0:
+		return "write " + plan.BaseNames(paths) + ", which has drifted" + savedNotice
+	case len(paths) == 1 && len(c.missingDirs) == 1 && c.missingDirs[0].Owner != "":
+		return "give " + paths[0] + " to the user " + c.missingDirs[0].Owner
+	case len(paths) > 0:
+		return "write " + plan.BaseNames(paths)
+	}
+	return "wait: " + c.lack
+}
+
+func uploadNames(uploads []action.Action) string {
+	var names []string
+	for _, artifact := range (plan.Step{Actions: uploads}).Uploads() {
+		names = append(names, artifact.Name)
+	}
+	if len(names) == 0 {
+		return "slipway-node"
+	}
+	return plan.BaseNames(slices.Compact(names))
+}
+
+// ChangesMinor says that a process is to go from one minor to another.
+func (c *Change) ChangesMinor() bool {
+	return c.Runner != nil && c.Process.Artifact.Version != "" && release.MinorOf(c.Process.Artifact.Version) != release.MinorOf(c.Runner.Artifact.Version)
+}
+
+// GetsNewSettings says that the process does not run with what the file describes.
+func (c *Change) GetsNewSettings() bool { return c.Process.Fingerprint != c.Goal.Fingerprint }

@@ -1,0 +1,250 @@
+package desired
+
+import (
+	"bytes"
+	"maps"
+	"net/netip"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/plan/versions"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Renderer says what hosts and the API should have. What it returns is only read,
+// so one that serves many planners can keep it.
+type Renderer interface {
+	ForHost(component.Host) []component.Component
+	ForAPI(component.API) []component.Addon
+}
+
+type direct struct{ last []component.Component }
+
+// ForHost has a host share each component and file that is as on the host before, which most are.
+func (d *direct) ForHost(h component.Host) []component.Component {
+	all := slices.Clone(component.ForHost(h))
+	for i := range min(len(all), len(d.last)) {
+		if reflect.DeepEqual(&all[i], &d.last[i]) {
+			all[i] = d.last[i]
+			continue
+		}
+		for j, f := range d.last[i].Files[:min(len(all[i].Files), len(d.last[i].Files))] {
+			if bytes.Equal(all[i].Files[j].Content, f.Content) {
+				all[i].Files[j].Content = f.Content
+			}
+		}
+	}
+	d.last = all
+	return all
+}
+
+func (*direct) ForAPI(a component.API) []component.Addon { return component.ForAPI(a) }
+
+// rendering is a host's components, with the input that they were made from.
+type rendering struct {
+	input      component.Host
+	Components []component.Component
+	began      time.Time
+	// Files has each file of the components as it would be observed, by path.
+	Files map[string]state.File
+	// changes is the last comparison, which was with facts. Most rounds have new
+	// facts of one host only.
+	facts   *state.Host
+	changes []*Change
+	// Marked is the last set of the Node's marks that needed no change, or nil.
+	Marked     *state.Marks
+	unreported unreported
+}
+
+// Render keeps every rendering of the control plane, since a run goes through the inputs
+// that its prediction went through. Of the workers, which may be thousands, it keeps the last.
+func (p *Viewer) Render(input component.Host) *rendering {
+	addr := input.Node.IP()
+	for _, r := range slices.Backward(p.rendered[addr]) {
+		if sameInput(&r.input, &input) {
+			return r
+		}
+	}
+	r := &rendering{input: input, Components: p.renderer.ForHost(input), began: p.Source.Began[addr], unreported: p.unreported, Files: map[string]state.File{}}
+	for _, c := range r.Components {
+		for _, f := range c.Files {
+			r.Files[f.Path] = f.Describe()
+		}
+	}
+	if input.Node.Role == spec.Worker {
+		p.rendered[addr] = nil
+	}
+	p.rendered[addr] = append(p.rendered[addr], r)
+	return r
+}
+
+// sameInput compares two inputs for one address, each round for each host. A
+// node's settings follow from the file and its address.
+func sameInput(a, b *component.Host) bool {
+	return a.Cluster == b.Cluster && a.Cargo == b.Cargo && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate && a.Released == b.Released && a.Yielding == b.Yielding &&
+		a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members) &&
+		a.GenerationGroup == b.GenerationGroup && (a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned) &&
+		slices.Equal(a.APIServers, b.APIServers) && a.FormerEndpoint == b.FormerEndpoint && state.SameLines(a.Peers, b.Peers) &&
+		a.Keys.Rotating == b.Keys.Rotating && a.Keys.InVault == b.Keys.InVault && maps.Equal(a.Keys.Reloads, b.Keys.Reloads) &&
+		SameSet(a.Artifacts, b.Artifacts) && SameSet(a.Staged, b.Staged) && sameSystem(&a.System, &b.System)
+}
+
+// SameSet compares two sets of artifacts, which are often the very same slice.
+func SameSet(a, b release.Set) bool {
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || slices.Equal(a, b))
+}
+
+func sameSystem(a, b *state.System) bool {
+	return a.Hostname == b.Hostname && a.MachineID == b.MachineID && a.Arch == b.Arch && a.OS == b.OS && a.ResolvConf == b.ResolvConf &&
+		a.Systemd == b.Systemd && a.CgroupV2 == b.CgroupV2 && a.HugeTLB == b.HugeTLB && a.CanLowerOOMScore == b.CanLowerOOMScore &&
+		slices.Equal(a.Addresses, b.Addresses) && maps.Equal(a.Sources, b.Sources) && slices.Equal(a.TrustDirs, b.TrustDirs) &&
+		a.Runtime == b.Runtime && slices.Equal(a.OSLike, b.OSLike) && slices.Equal(a.KubeletDropIns, b.KubeletDropIns)
+}
+
+// RenderingOf is that of a reachable host, compared with its facts.
+func (v *View) RenderingOf(h *snapshot.Host) *rendering {
+	if v.renderings[h.Index] == nil {
+		r := v.Render(v.HostInput(h))
+		if r.facts != h.Facts {
+			r.facts, r.changes = h.Facts, make([]*Change, len(r.Components))
+			for i := range r.Components {
+				r.changes[i] = r.Compare(&r.Components[i], h.Facts)
+			}
+		}
+		v.renderings[h.Index] = r
+	}
+	return v.renderings[h.Index]
+}
+
+// Changes compares a reachable host with each of its components.
+func (v *View) Changes(h *snapshot.Host) []*Change { return v.RenderingOf(h).changes }
+
+// sharedInput is the same for every host of a round.
+type sharedInput struct {
+	apiServers []netip.Addr
+	peers      []string
+	staged     release.Set
+}
+
+// HostInput is what a reachable host's components are rendered from.
+func (v *View) HostInput(h *snapshot.Host) component.Host {
+	if v.shared == nil {
+		v.shared = &sharedInput{v.apiServers(), v.peers(), v.ToStage()}
+	}
+	input := component.Host{
+		Cluster: v.Members, Node: *h.Node, System: h.Facts.System,
+		APIServers: v.shared.apiServers, Peers: v.shared.peers,
+		Join: component.Join{Members: v.Founders(), Bootstrap: !v.Bootstrapped}, Released: v.Policy.HandsOver, Cargo: v.Goal.Cargo,
+	}
+	_, hasNetwork := h.Facts.Processes[component.PodNetwork]
+	input.Yielding = hasNetwork && v.Yielding()
+	v.setVersions(&input, h)
+	if v.Applied != nil && h.IsControlPlane() {
+		input.FormerEndpoint = v.Applied.FormerEndpoint
+	}
+	if v.Identity != nil {
+		input.Join.Token = v.Identity.ClusterID
+	}
+	if id := h.Facts.Identity; id != nil {
+		input.GenerationGroup = id.GenerationGroup()
+		if input.Keys = component.KeysOf(id.KeySet); id.Joined != nil {
+			input.Join.Members = id.Joined
+		}
+	}
+	if !h.IsControlPlane() {
+		input.Join = component.Join{} // or each stage of a bootstrap would render it anew
+	}
+	// Only a swap applies pending settings, so only a running kubelet's are let go.
+	kubelet := h.Facts.Processes[component.Kubelet]
+	if drained := v.Node(h).Drained || v.Policy.Drain && v.Node(h).Ready || v.Lags(h) && v.MayDrain(h); !drained || !kubelet.Running {
+		input.Pinned = kubelet.Pinned
+	}
+	return input
+}
+
+// Yielding says that the file has no pod network, and some host has, or may have, need of the built-in one.
+func (v *View) Yielding() bool {
+	network := v.Goal.Cluster.Network
+	return network.CNI == spec.None && len(network.PodCIDRs) > 0 && slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool {
+		return !h.Removed && (h.Facts == nil || h.Facts.Bridged)
+	})
+}
+
+// peers are the nodes that every host must have a route to.
+func (v *View) peers() []string {
+	if v.Scope.SkipsEdits || v.Goal.Cluster.Network.CNI == spec.None {
+		return nil
+	}
+	// The same slice for the same nodes, so that no host's rendering compares them.
+	if peers := snapshot.NamesOf(v.Managed); !slices.Equal(peers, v.lastPeers) {
+		v.lastPeers = peers
+	}
+	return v.lastPeers
+}
+
+// apiServers are where an API server is, or is about to be. Balancers find out
+// for themselves which of them are ready.
+func (v *View) apiServers() []netip.Addr {
+	var addrs []netip.Addr
+	for _, m := range v.Voters() {
+		addrs = append(addrs, m.Address)
+	}
+	for _, h := range v.ControlPlane {
+		if h.Managed && !v.Scope.SkipsEdits {
+			addrs = append(addrs, h.IP())
+		}
+	}
+	slices.SortFunc(addrs, netip.Addr.Compare)
+	return slices.Compact(addrs)
+}
+
+type addonRendering struct {
+	input  component.API
+	addons []component.Addon
+}
+
+// WantedAddons renders what the API should hold.
+func (v *View) WantedAddons() []component.Addon {
+	input := component.API{Cluster: v.Members, Release: v.APIRelease(), CA: v.KeyHolder().Facts.CA, Keys: component.KeysOf(v.Identity.KeySet)}
+	for _, m := range v.Voters() {
+		input.APIServers = append(input.APIServers, m.Address)
+	}
+	slices.SortFunc(input.APIServers, netip.Addr.Compare)
+	if !reflect.DeepEqual(v.renderedAddons.input, input) {
+		v.renderedAddons = addonRendering{input, v.renderer.ForAPI(input)}
+	}
+	return v.renderedAddons.addons
+}
+
+// setVersions gives a host's rendering its artifacts.
+func (v *View) setVersions(input *component.Host, h *snapshot.Host) {
+	input.Artifacts, input.Staged = v.InForce(), v.shared.staged
+	// Until its turn a process is mended as what it is, which after a change of
+	// mind need not be what the cluster settled on.
+	kept := append([]string{component.Kubelet}, snapshot.APIPods...)
+	if v.Paused {
+		kept = append(kept, component.Etcd)
+	}
+	for _, name := range kept {
+		runs := h.Facts.Processes[name].Artifact
+		if want, _ := input.Artifacts.Find(name, h.Facts.System.Arch); runs == want || runs.Version == "" || h.Facts.Processes[name].Inherited {
+			continue
+		}
+		// A repair leaves a healthy API server as it is, and its clients must not pass it.
+		api := h.Facts.Processes[component.APIServer]
+		alone := slices.Contains(snapshot.APIPods, name) && api.Healthy && !h.Serves(name) && api.Artifact.Version == runs.Version
+		awaitsTurn := v.Paused || v.Awaits(versions.StageOf(name)) || v.Stalled()
+		awaitsDrain := name == component.Kubelet && v.Lags(h) && !v.MayDrain(h)
+		if alone || awaitsTurn || awaitsDrain {
+			input.Artifacts = input.Artifacts.With(release.Set{runs})
+		}
+	}
+	if v.Course.Hop != nil && !v.LeavesEmulation() && release.MinorOf(input.Artifacts.Version(release.APIServer)) > v.Course.Floor {
+		input.Emulate = v.Course.Floor
+	}
+}

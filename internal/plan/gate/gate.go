@@ -1,0 +1,179 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Admit is the one place that decides when something may be stopped. Every step
+// passes through it.
+//
+// Disruptive steps go in batches, and the next starts when the last has ended. A
+// batch is one host, or several workers. Mending an unhealthy process cannot
+// wait. Anything else waits until nothing else is at work, so repairs come first,
+// and a host that is left unhealthy stops the rollout. An upload to a worker holds
+// back only that worker.
+func Admit(v *desired.View, proposed []plan.Step) ([]plan.Step, []plan.Refusal) {
+	var admitted, waiting []plan.Step
+	for _, step := range proposed {
+		if step.Disruptive() && step.Disruption.Class != plan.ClassObsolete {
+			waiting = append(waiting, step)
+		} else {
+			admitted = append(admitted, step)
+		}
+	}
+	admitted = addonsBehindUserGate(v, admitted)
+	if len(v.Disrupted) > 0 || len(waiting) == 0 {
+		return admitted, nil
+	}
+	active := slices.Concat(v.Run.Running, admitted)
+	stocking, others := apartFromUploads(v, active)
+	waiting = slices.DeleteFunc(waiting, func(step plan.Step) bool {
+		return stocking[step.Host] || slices.ContainsFunc(others, func(other plan.Step) bool { return holdsBack(other, step) })
+	})
+	slices.SortStableFunc(waiting, func(a, b plan.Step) int {
+		return cmp.Or(cmp.Compare(a.Disruption.Class, b.Disruption.Class), cmp.Compare(leaderRank(v, a), leaderRank(v, b)), cmp.Compare(batchZone(v, a), batchZone(v, b)))
+	})
+	var refusals []plan.Refusal
+	for i, step := range waiting {
+		if len(refusals) > 0 && step.Disruption.Class == plan.ClassWorker {
+			break // workers never go ahead of the control plane
+		}
+		judged, refusal := judge(v, step)
+		if refusal != nil {
+			refusals = append(refusals, *refusal)
+			continue
+		}
+		batch := []plan.Step{judged}
+		switch {
+		case step.Disruption.Class == plan.ClassWorker:
+			var wait *plan.Step
+			batch, wait, refusal = workersWithinLimit(v, waiting[i:])
+			switch {
+			case len(batch) > 0:
+			case len(active) > 0:
+				return admitted, nil
+			case wait != nil:
+				return []plan.Step{*wait}, nil
+			default:
+				return nil, []plan.Refusal{*refusal}
+			}
+		case step.Disruption.Class == plan.ClassRepair && step.Disruption.Stops[component.Etcd] && etcdIsDown(v):
+			// There is nothing to lose, and no member can recover alone.
+			batch = slices.DeleteFunc(waiting, func(s plan.Step) bool {
+				return s.Disruption.Class != plan.ClassRepair || !s.Disruption.Stops[component.Etcd]
+			})
+		}
+		for i := range batch {
+			batch[i].Batch = len(v.Run.Done) + 1
+		}
+		return append(admitted, behindUserGate(v, batch)...), nil
+	}
+	if len(active) > 0 || len(refusals) == 0 {
+		return admitted, nil
+	}
+	return nil, refusals[:1]
+}
+
+// etcdIsDown says that every voter can be seen, and none serves.
+func etcdIsDown(v *desired.View) bool {
+	return !slices.ContainsFunc(v.Voters(), func(m state.Member) bool {
+		h := v.HostOf(m)
+		return h == nil || h.Facts == nil || h.Serves(component.Etcd)
+	})
+}
+
+// apartFromUploads returns the workers that steps send artifacts to without starting anything, and the other steps.
+func apartFromUploads(v *desired.View, steps []plan.Step) (stocking map[netip.Addr]bool, others []plan.Step) {
+	stocking = map[netip.Addr]bool{}
+	for _, step := range steps {
+		if h := v.HostAt(step); step.Until == nil && len(step.Uploads()) > 0 && h != nil && !h.IsControlPlane() && !v.IsVoter(h) {
+			stocking[step.Host] = true
+		} else {
+			others = append(others, step)
+		}
+	}
+	return stocking, others
+}
+
+// holdsBack says whether a harmless step keeps a disruptive one waiting.
+func holdsBack(harmless, disruptive plan.Step) bool {
+	switch {
+	case slices.ContainsFunc(harmless.Names, component.IsOwn) && !harmless.OnAddon() && disruptive.Disruption.Class < plan.ClassControlPlane:
+		return false // the user's process may be waiting for the control plane
+	case harmless.Host == disruptive.Host && disruptive.Disruption.Class != plan.ClassLeave:
+		return !harmless.Waits() // what it waits for may need just this cure
+	case disruptive.Disruption.Class == plan.ClassRepair:
+		return false
+	case disruptive.Disruption.Class == plan.ClassDropDead, disruptive.Disruption.Class == plan.ClassJoin:
+		return !harmless.Waits() // or else a restart on the waiting host would overtake it
+	}
+	return true
+}
+
+// leaderRank ranks a step by the leaders that it stops. Those go last, so that
+// leadership moves once, and etcd's last of all, since moving it can drop a write.
+func leaderRank(v *desired.View, step plan.Step) int {
+	h, rank := v.HostAt(step), 0
+	if h == nil {
+		return 0
+	}
+	if v.Node(h).CordonedBySlipway {
+		return -1 // what was begun comes first, so that one node is cordoned at a time
+	}
+	if m := v.Observed.Etcd.Get().Find(h.Member()); m != nil && m.Leader {
+		if rank++; step.Disruption.Stops[component.Etcd] || step.Disruption.Leaves {
+			rank += 8
+		}
+	}
+	for _, name := range []string{component.ControllerManager, component.Scheduler} {
+		if (step.Disruption.Stops[name] || step.Disruption.Stops[component.APIServer]) && v.LeaseHeld(h, name) != "" {
+			rank += 2
+		}
+	}
+	return rank
+}
+
+func batchZone(v *desired.View, step plan.Step) string {
+	if h := v.HostAt(step); h != nil && step.Disruption.Class == plan.ClassWorker {
+		return h.Zone
+	}
+	return ""
+}
+
+// behindQueue keeps the loop from disrupting a healthy host beside the queue.
+func behindQueue(v *desired.View, step plan.Step) *plan.Refusal {
+	if step.Disruption.Class < plan.ClassJoin || v.Policy.Revives {
+		return nil
+	}
+	for node, e := range v.UnderWay {
+		if v.Leaving == nil || v.Leaving.Name != node {
+			return new(plan.Refuse(plan.CodeRebooting, node, fmt.Sprintf("the %s of %s is under way", e.Kind, node), "Wait for it, or see it through: slipway queue resume. To give it up: slipway queue cancel "+node))
+		}
+	}
+	return nil
+}
+
+// behindLostHost refuses to give another host the edit whose rollout stopped at one that cannot be reached now.
+func behindLostHost(v *desired.View, step plan.Step) *plan.Refusal {
+	if !step.Rolls() || v.Scope.SkipsEdits {
+		return nil
+	}
+	for _, edited := range step.Components() {
+		for _, fault := range v.FaultsAfter(edited) {
+			if h := v.HostOf(state.Member{Name: fault.Node}); fault.Node != "" && h != nil && h.Wanted && h.Facts == nil {
+				return new(v.UnlessRecoverable(plan.Refuse(plan.CodeHalted, step.Node,
+					fmt.Sprintf("the edit of %s goes no further: its rollout stopped at %s, which cannot be reached now", edited, h.Name),
+					fmt.Sprintf("Correct the edit if it is the cause. Otherwise bring %s back, put it in maintenance, or run slipway remove %[1]s", h.Name)), h))
+			}
+		}
+	}
+	return nil
+}

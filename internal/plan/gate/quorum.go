@@ -1,0 +1,69 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+)
+
+// judge lets a disruptive step go ahead if the rest of the control plane keeps
+// serving, or if it cannot and the operator has allowed the outage.
+func judge(v *desired.View, step plan.Step) (plan.Step, *plan.Refusal) {
+	if refusal := cmp.Or(behindQueue(v, step), behindLostHost(v, step)); refusal != nil {
+		return step, refusal
+	}
+	return JudgeAllowing(v, step, v.Policy.Allow.Outage || v.Policy.Revives)
+}
+
+// JudgeAllowing lets a disruptive step go ahead if the rest of the control plane keeps serving, or if an outage is allowed.
+func JudgeAllowing(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan.Refusal) {
+	self := v.HostAt(step)
+	if self == nil || !v.IsVoter(self) && step.Disruption.Class != plan.ClassJoin {
+		return step, nil
+	}
+	voters, rest := len(v.Voters()), v.ServingWithout(self)
+	reason := func(what, loss string) string { return fmt.Sprintf("cannot %s: %s%s", what, loss, rest.Down) }
+	refuse := func(what, loss string) (plan.Step, *plan.Refusal) {
+		return step, new(v.BringBack(step.Node, reason(what, loss)))
+	}
+	serving := func(of int) string { return fmt.Sprintf("it would leave %d of %d members serving", rest.Members, of) }
+
+	stopsServer := step.Disruption.Stops[component.APIServer] || step.Disruption.Stops[component.Etcd] && step.Disruption.Class != plan.ClassPause
+	var loss string
+	switch {
+	case step.Disruption.Class == plan.ClassJoin:
+		// etcd itself admits no member while another is down.
+		if rest.Members < voters {
+			return refuse("add "+step.Node+" to etcd", "not all its members are serving")
+		}
+		return step, nil
+	case step.Disruption.Leaves && voters == 1:
+		return step, new(plan.Refuse(plan.CodeQuorumAtRisk, step.Node, reason("take "+step.Node+" out of the control plane", "it is etcd's only member"),
+			"Add another control-plane node first. To give the cluster up: slipway destroy "+v.Goal.Cluster.Name))
+	case step.Disruption.Leaves && rest.Members < plan.Majority(voters-1):
+		return refuse("take "+step.Node+" out of etcd", serving(voters-1))
+	case step.Disruption.Leaves && rest.Servers == 0 && self.Serves(component.APIServer):
+		return refuse("take "+step.Node+" out of the control plane", "it would leave no API server serving")
+	// If another member serves with too few of the rest, this one is part of the
+	// quorum, whatever its own health check said.
+	case step.Disruption.Stops[component.Etcd] && rest.Members < plan.Majority(voters) && (self.Serves(component.Etcd) || rest.Members > 0):
+		loss = serving(voters)
+	case stopsServer && rest.Servers == 0 && self.Serves(component.APIServer):
+		loss = "it would leave no API server serving"
+	default:
+		return step, nil
+	}
+	what := fmt.Sprintf("%s %s on %s", step.Disruption.Verb(), strings.Join(step.Components(), " and "), step.Node)
+	switch othersDown := rest.Members < voters-1 || stopsServer && rest.Down != ""; {
+	case othersDown:
+		return refuse(what, loss)
+	case !outage:
+		return step, new(plan.Refuse(plan.CodeNeedsOutage, step.Node, reason(what, loss), "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage"))
+	}
+	step.Impact = plan.Outage
+	return step, nil
+}

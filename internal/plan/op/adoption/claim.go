@@ -1,0 +1,84 @@
+package adoption
+
+import (
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/adopt"
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Claiming says that some host has yet to be claimed.
+func Claiming(v *desired.View) bool { return len(v.Unclaimed()) > 0 }
+
+// Claims takes over kubeadm's hosts. It remembers how each compares with the file. The zero value is ready.
+type Claims struct {
+	readings map[*state.Kubeadm]adopt.Reading
+}
+
+// reading holds an unclaimed host against the file.
+func (c *Claims) reading(v *desired.View, h *snapshot.Host) adopt.Reading {
+	if c.readings == nil {
+		c.readings = map[*state.Kubeadm]adopt.Reading{}
+	}
+	r, known := c.readings[h.Facts.Kubeadm]
+	if !known {
+		r = adopt.Read(v.Goal.Cluster, *h.Node, h.Facts.Kubeadm)
+		c.readings[h.Facts.Kubeadm] = r
+	}
+	return r
+}
+
+// Losses name what hosts have now, and no file can give them.
+func (c *Claims) Losses(v *desired.View) (notes []plan.Note) {
+	for _, h := range v.Unclaimed() {
+		for _, loss := range c.reading(v, h).NotCarried {
+			notes = append(notes, plan.Note{Code: plan.CodeNotCarriedOver, Node: h.Name, Message: "not carried over on " + h.Name + ": " + loss})
+		}
+	}
+	return notes
+}
+
+// adoptedKeys is the cluster's key set or, until it has one, that of the first host to claim.
+func adoptedKeys(v *desired.View) state.KeySet {
+	if v.Identity != nil {
+		return v.Identity.KeySet
+	}
+	k := v.Unclaimed()[0].Facts.Kubeadm
+	// Runs that claim different hosts must come to the same ID.
+	id := state.Digest([]byte(k.Claimed.Keys[layout.CACert]))[:26]
+	return state.KeySet{ClusterID: id, Digests: k.Claimed.Keys, Plaintext: !k.Encrypts, Adopted: true}
+}
+
+// Claim gives each of kubeadm's hosts its identity. Workers come last, so that none
+// belongs to a cluster whose keys no host has on record.
+func (c *Claims) Claim(v *desired.View) plan.Verdict {
+	hosts := v.Unclaimed()
+	var steps []plan.Step
+	for _, h := range hosts {
+		if h.IsControlPlane() != hosts[0].IsControlPlane() {
+			break
+		}
+		founders := v.Voters()
+		if v.Identity != nil {
+			founders = v.Identity.Founders
+		}
+		reason := "take over from kubeadm"
+		if dropped := c.reading(v, h).Unmentioned; len(dropped) > 0 {
+			reason += ", without " + strings.Join(dropped, ", ")
+		}
+		steps = append(steps, h.Step(plan.KindAdoption, reason, action.Claim{
+			Identity: state.Identity{
+				KeySet: adoptedKeys(v), Cluster: v.Goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: h.IsControlPlane(),
+				Founders: founders, Bootstrapped: true, Generation: v.Generation,
+			},
+			KubeletVersion: strings.TrimPrefix(v.Node(h).Version, "v"), Pinned: component.PinnedOf(c.reading(v, h).Components.Kubelet),
+		}))
+	}
+	return plan.Verdict{Steps: steps, Hold: true}
+}

@@ -1,0 +1,79 @@
+package backups
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+)
+
+// Request is a backup command.
+type Request struct {
+	// To names where it goes, for people.
+	To string
+	// Keep is how many backups stay there, or 0 for all.
+	Keep int
+}
+
+// Retain follows the backup.
+func (r Request) Retain(v *desired.View) plan.Verdict {
+	step := plan.Step{Kind: plan.KindRetention, Reason: fmt.Sprintf("keep the newest %d", r.Keep), Impact: plan.None, Actions: []action.Action{action.Retain{Keep: r.Keep}}}
+	if r.Keep == 0 || v.Run.Has(step.Key()) {
+		return plan.Verdict{}
+	}
+	return plan.Verdict{Steps: []plan.Step{step}}
+}
+
+// Take chooses the host to take a backup on, among those whose etcd serves: one
+// with the newest keys and applied spec, and if possible not the leader, whose disk
+// every write waits for.
+func (r Request) Take(v *desired.View) plan.Verdict {
+	if taken := len(v.Run.Done) > 0; taken || len(v.Run.Running) > 0 {
+		return plan.Verdict{Hold: !taken}
+	}
+	var fit []*snapshot.Host
+	var why strings.Builder
+	for _, h := range v.ControlPlane {
+		if reason := unfitForBackup(v, h); reason != "" {
+			fmt.Fprintf(&why, "\n  %s: %s", h.Name, reason)
+		} else {
+			fit = append(fit, h)
+		}
+	}
+	if len(fit) == 0 {
+		return plan.Verdict{Refusals: []plan.Refusal{{
+			Code:   plan.CodeEtcdUnavailable,
+			Reason: "no control-plane host can take a backup" + why.String(),
+			Remedy: "slipway status shows what is wrong, and slipway apply mends what it can",
+		}}}
+	}
+	best := slices.MinFunc(fit, func(a, b *snapshot.Host) int {
+		return cmp.Or(cmp.Compare(b.Facts.Identity.Serial, a.Facts.Identity.Serial),
+			cmp.Compare(b.Facts.Applied.Serial, a.Facts.Applied.Serial), cmp.Compare(v.LeadsEtcd(a), v.LeadsEtcd(b)))
+	})
+	archive := action.Archive{Roster: v.Roster, Course: v.RecordedCourse}
+	return plan.Verdict{Steps: []plan.Step{best.Step(plan.KindBackup, "take a snapshot of etcd, verify it, and write it with the keys, encrypted, to "+r.To, archive)}, Hold: true}
+}
+
+func unfitForBackup(v *desired.View, h *snapshot.Host) string {
+	switch {
+	case h.Facts == nil:
+		return h.Cause.Error()
+	case !v.Holds(h) || h.Facts.Applied == nil:
+		return "it does not hold the cluster"
+	case !v.IsCurrent(h) || h.Facts.Swapping != nil || !h.Serves(component.Etcd):
+		return "its etcd is not serving"
+	case !h.Facts.HoldsKeys():
+		return "its keys are not the ones that the cluster recorded"
+	case h.Facts.NewKeys != nil && h.Facts.NewKeys.Serial > h.Facts.Identity.Serial:
+		return "it is between two stages of a rotation"
+	}
+	return h.LacksRoom(layout.Records, h.Facts.EtcdSize)
+}

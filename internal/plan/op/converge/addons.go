@@ -1,0 +1,61 @@
+package converge
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// FitAddons refuses, before anything changes, what needs a consent of its own or could never be in order.
+func FitAddons(v *desired.View) []plan.Refusal {
+	var refusals []plan.Refusal
+	for _, a := range v.PendingAddons() {
+		found := v.Observed.Addons[a.Name]
+		if data := slices.DeleteFunc(slices.Clone(found.Prunes), func(o state.AddonObject) bool { return !o.HoldsData() }); len(data) > 0 && !v.Policy.Allow.PruneData {
+			refusals = append(refusals, plan.Refusal{
+				Code:   plan.CodeNeedsPruneData,
+				Reason: fmt.Sprintf("the add-on %s would delete %s, and with that the data in it", a.Name, plan.JoinObjects(data, len(data))),
+				Remedy: "To accept it: --allow prune-data. To keep it, first apply it with the annotation " + state.KeepAnnotation + ": keep",
+			})
+		}
+		if len(found.Clashes) > 0 {
+			refusals = append(refusals, plan.Refusal{
+				Code:   plan.CodeAddonConflict,
+				Reason: fmt.Sprintf("the add-on %s has %s, which Slipway keeps itself", a.Name, plan.JoinObjects(found.Clashes, len(found.Clashes))),
+				Remedy: "Take that out of the add-on, and set it under dns or components",
+			})
+		}
+	}
+	return refusals
+}
+
+// addonComesFirst says that the cluster may need an add-on's change to become ready: it brings the
+// pod network or the cloud controller, or it corrects one that is there.
+func addonComesFirst(v *desired.View) bool {
+	_, network := v.NetworkAddon()
+	if len(v.PendingAddons()) > 0 && slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool { return awaitsCloud(v, h) }) {
+		return true
+	}
+	return network || slices.ContainsFunc(v.PendingAddons(), v.CorrectsAddon)
+}
+
+// uninitializedTaint is on the Node of a kubelet with cloud-provider=external until a cloud controller has seen to it.
+const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+
+// awaitsCloud says that a host can run no CoreDNS until the cloud controller runs.
+func awaitsCloud(v *desired.View, h *snapshot.Host) bool {
+	return slices.ContainsFunc(v.Node(h).Taints, func(t state.Taint) bool { return t.Key == uninitializedTaint })
+}
+
+// ApplyUserAddons goes through the list, one at a time, once the cluster itself is in order.
+func ApplyUserAddons(v *desired.View) plan.Verdict {
+	pending := v.AddonsInTurn()
+	if len(pending) == 0 || len(v.Run.Running) > 0 || v.AddonsWait() || slices.ContainsFunc(v.Managed, v.Unsettled) {
+		return plan.Verdict{}
+	}
+	return plan.Verdict{Steps: []plan.Step{v.AddonStep(v.NextAddon(pending))}}
+}

@@ -1,0 +1,48 @@
+package converge
+
+import (
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// SyncNodeMetadata keeps each Node's labels, annotations and taints.
+func SyncNodeMetadata(v *desired.View) plan.Verdict {
+	var steps []plan.Step
+	for _, h := range v.Managed {
+		node, registered := v.Observed.API.Get().Nodes[h.Name]
+		r := v.RenderingOf(h)
+		if registered && r.Marked != nil && r.Marked.Equal(node.Marks) || !registered && !v.Has(h, component.Kubelet) {
+			continue
+		}
+		want := component.NodeMarks(v.Members, *h.Node, h.Facts.System)
+		if next := action.MergeMetadata(node.Marks, want); registered && next.Equal(node.Marks) {
+			r.Marked = &next
+			continue
+		}
+		steps = append(steps, plan.Step{
+			Node: h.Name, Kind: plan.KindNode, Reason: "set labels, annotations and taints", Impact: plan.None,
+			Actions: []action.Action{action.SetNodeMetadata{Node: h.Name, Marks: want}},
+		})
+	}
+	return plan.Verdict{Steps: steps}
+}
+
+// Uncordon lifts a cordon that an interrupted run left, and no one else's.
+func Uncordon(v *desired.View) plan.Verdict {
+	var steps []plan.Step
+	for _, h := range v.Managed {
+		if v.Node(h).CordonedBySlipway && v.Has(h, component.Kubelet) && !queueKeepsCordon(v, h) {
+			steps = append(steps, plan.Step{Node: h.Name, Kind: plan.KindCordon, Reason: "lift the cordon of an earlier run", Impact: plan.None, Actions: []action.Action{action.Uncordon{Node: h.Name}}})
+		}
+	}
+	return plan.Verdict{Steps: steps}
+}
+
+func queueKeepsCordon(v *desired.View, h *snapshot.Host) bool {
+	e := v.Queued.Find(h.Name)
+	return e != nil && e.Stage != state.Queued
+}

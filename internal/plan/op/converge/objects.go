@@ -1,0 +1,118 @@
+package converge
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+)
+
+// HoldUnderAlarm holds back the rules that write to the API while etcd takes no writes.
+// It refuses nothing, since the rules before it are how a quota is raised. Its
+// notes keep the run from passing as done.
+func HoldUnderAlarm(v *desired.View) plan.Verdict { return plan.Verdict{Hold: len(v.Alarms()) > 0} }
+
+// ApplyObjects keeps Slipway's objects in the API.
+func ApplyObjects(v *desired.View) plan.Verdict {
+	// Objects that describe the hosts change only after the hosts have.
+	changing := func(h *snapshot.Host) bool { return v.Disrupted[h.IP()] || len(v.SwapSet(h)) > 0 || h.Inherits() }
+	rolling := v.AddonsWait() || len(v.WithheldEdits()) > 0 || slices.ContainsFunc(v.Managed, changing)
+	var steps []plan.Step
+	for _, addon := range v.WantedAddons() {
+		var objects, previous []component.Object
+		var refs []string
+		impact := plan.None
+		for _, object := range addon.Objects {
+			live, present := v.Observed.API.Get().Objects[object.Ref]
+			if !v.Scope.HasObject(object.Ref, present) || present && (rolling || containsFields(live, object.JSON)) {
+				continue
+			}
+			if object = object.Over(live); object.Shared != nil && containsFields(live, object.JSON) {
+				continue
+			}
+			objects, refs = append(objects, object), append(refs, object.Ref.Kind+" "+object.Ref.Name)
+			if present {
+				previous = append(previous, component.Object{Ref: object.Ref, JSON: live})
+			}
+			if present && object.Ref.Workload() {
+				impact = plan.Restart
+			}
+		}
+		if len(objects) == 0 {
+			continue
+		}
+		reason := "apply " + plan.BaseNames(refs)
+		if len(objects) == len(addon.Objects) {
+			reason = fmt.Sprintf("apply %d objects", len(objects))
+		}
+		apply := action.ApplyObjects{Objects: objects}
+		ready := slices.DeleteFunc(slices.Clone(v.Managed), func(h *snapshot.Host) bool { return !v.Node(h).Ready })
+		if impact == plan.Restart && len(ready) > 0 {
+			apply.Serving = &action.Ready{Nodes: workersFirst(ready), Workloads: []component.Workload{*addon.Workload}, Held: true}
+			for _, live := range previous {
+				apply.Previous = append(apply.Previous, component.AsFound(live.Ref, live.JSON))
+			}
+		}
+		actions := []action.Action{apply}
+		if impact == plan.Restart && addon.Name == component.KubeProxy {
+			// Before, for the endpoints that have come back, and after, for those that did meanwhile.
+			actions = []action.Action{v.FillProxyChains(), apply, v.FillProxyChains()}
+		}
+		steps = append(steps, plan.Step{Names: []string{addon.Name}, Reason: reason, Impact: impact, Actions: actions, Installs: len(previous) == 0 && len(objects) == len(addon.Objects)})
+	}
+	return plan.Verdict{Steps: steps}
+}
+
+// workersFirst is the order in which kube-proxy is replaced. A worker's way to the API
+// always leaves the host, so it shows faults that a control-plane host would hide.
+func workersFirst(hosts []*snapshot.Host) []string {
+	workers := slices.DeleteFunc(slices.Clone(hosts), (*snapshot.Host).IsControlPlane)
+	controlPlane := slices.DeleteFunc(slices.Clone(hosts), func(h *snapshot.Host) bool { return !h.IsControlPlane() })
+	return snapshot.NamesOf(append(workers, controlPlane...))
+}
+
+// containsFields says whether live has every field of want. The API adds defaults, and
+// others add fields of their own; neither is a difference.
+func containsFields(live, want json.RawMessage) bool {
+	var l, w any
+	return bytes.Equal(live, want) || json.Unmarshal(live, &l) == nil && json.Unmarshal(want, &w) == nil && containsValue(l, w)
+}
+
+func containsValue(live, want any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		fields, _ := live.(map[string]any)
+		for key, value := range want {
+			if !containsValue(fields[key], value) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		items, _ := live.([]any)
+		for i, item := range want {
+			// The API merges lists of named items, so those may hold others' too.
+			if isNamed(item) {
+				if !slices.ContainsFunc(items, func(other any) bool { return containsValue(other, item) }) {
+					return false
+				}
+			} else if len(items) != len(want) || !containsValue(items[i], item) {
+				return false
+			}
+		}
+		return true
+	}
+	return live == want
+}
+
+// isNamed leaves out RBAC subjects, which have a kind and are replaced as a list.
+func isNamed(item any) bool {
+	fields, _ := item.(map[string]any)
+	return fields["name"] != nil && fields["kind"] == nil
+}

@@ -1,0 +1,55 @@
+package converge
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// AwaitReadiness ends a run only when the cluster can take workloads.
+func AwaitReadiness(v *desired.View) plan.Verdict {
+	until := v.Readiness()
+	missing, _ := until.Lacks(v.Observed.API.Get())
+	applying := slices.ContainsFunc(v.Run.Running, func(s plan.Step) bool { return s.Impact == plan.Restart && !s.Host.IsValid() })
+	if missing == "" || applying || addonComesFirst(v) || slices.ContainsFunc(v.Managed, v.Unsettled) {
+		return plan.Verdict{}
+	}
+	return plan.Verdict{Steps: []plan.Step{{Kind: plan.KindReadiness, Reason: "wait for the nodes, kube-proxy and CoreDNS", Impact: plan.None, Until: until}}}
+}
+
+// AwaitLeadership ends a run only when a controller manager with flags of the operator's can
+// lead. A standby is healthy whatever its settings, and so is each new run of one that
+// has failed as the leader. An edit whose rollout has stopped must pass this before it goes on.
+func AwaitLeadership(v *desired.View) plan.Verdict {
+	editsFirst := slices.ContainsFunc(v.Managed, v.Unsettled) && v.FaultsAfter(component.ControllerManager) == nil
+	if !v.Observed.API.Get().NewLeader || len(v.Run.Running) > 0 || editsFirst ||
+		!slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool { return h.IsControlPlane() && h.CustomisesControllers() }) {
+		return plan.Verdict{}
+	}
+	return plan.Verdict{Steps: []plan.Step{{Kind: plan.KindLeadership, Reason: "wait for a controller manager to go on leading", Impact: plan.None, Until: action.Leading{}}}, Hold: true}
+}
+
+// AwaitPaths is a run's very last step, so a broken path never holds back a change that may repair it.
+func AwaitPaths(v *desired.View) plan.Verdict {
+	broken := check.BrokenPaths(v)
+	if len(broken) == 0 {
+		return plan.Verdict{}
+	}
+	until := action.Carrying{Paths: map[string]state.Reach{}}
+	for node, paths := range broken {
+		reach := state.Reach{FromHost: v.Named(node)[0].Facts.DataPath.FromHost}
+		for _, p := range paths {
+			reach.Addresses = append(reach.Addresses, p.To)
+		}
+		until.Paths[node] = reach
+	}
+	reason := "wait for pods, Services and DNS to be reached from " + plan.BaseNames(slices.Sorted(maps.Keys(broken)))
+	return plan.Verdict{Steps: []plan.Step{{Kind: plan.KindDataPath, Reason: reason, Impact: plan.None, Until: until}}}
+}

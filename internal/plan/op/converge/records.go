@@ -1,0 +1,29 @@
+package converge
+
+import (
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+)
+
+// RepairRecords clears what cannot be read. The rules of the other records then find a host that
+// lacks one. The queue has no such rule, so its copies are made here.
+func RepairRecords(v *desired.View) plan.Verdict {
+	var steps []plan.Step
+	for _, h := range v.Reachable {
+		switch {
+		case v.Disrupted[h.IP()] || !h.Managed && !v.Holds(h):
+		case len(h.Facts.Damaged) > 0:
+			steps = append(steps, h.Step(plan.KindRecords, "repair "+plan.BaseNames(h.Facts.Damaged), action.RepairRecords{}))
+		case LacksQueue(v, h):
+			steps = append(steps, h.Step(plan.KindRecords, "store the queue of reboots and repairs", action.StoreQueue{Queue: v.Queued}))
+		}
+	}
+	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+}
+
+// LacksQueue says that a control-plane host has no copy of the queue.
+func LacksQueue(v *desired.View, h *snapshot.Host) bool {
+	return v.Queued.Serial > 0 && h.Facts.Queue == nil && v.IsCurrent(h) && h.Facts.Identity.ControlPlane
+}

@@ -1,0 +1,83 @@
+package converge
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// RenewInPlace replaces the certificates that processes read again by themselves. It
+// needs only host facts and stops nothing, so expiry cannot block its own cure.
+func RenewInPlace(v *desired.View) plan.Verdict {
+	var steps []plan.Step
+	for _, h := range v.Reachable {
+		// A swap holds the files in its journal, and would put the old ones back.
+		if !h.Managed && !halfRemoved(v, h) || h.Facts.Swapping != nil || v.Disrupted[h.IP()] {
+			continue
+		}
+		var certs []state.Certificate
+		var paths []string
+		served := map[string]string{}
+		for _, c := range v.Changes(h) {
+			if !h.Managed {
+				break
+			}
+			for _, cert := range c.Renew {
+				certs, paths = append(certs, cert), append(paths, cert.Path)
+				if address := c.Served[cert.Path]; address != "" && c.Process.Running {
+					served[cert.Path] = address
+				}
+			}
+		}
+		for _, cert := range retiringRenewals(v, h) {
+			certs, paths = append(certs, cert), append(paths, cert.Path)
+		}
+		if len(certs) > 0 {
+			step := h.Step(plan.KindCertificates, "renew "+plan.BaseNames(paths), action.Issue{Certificates: certs, Signer: v.Signer(h), Lifetime: v.Goal.Cluster.PKI.Leaf(), InPlace: true})
+			step.Until = action.Presents{Addresses: served}
+			// No other step waits for the servers of a host on its way out, or for an etcd that is to restart.
+			for _, name := range []string{component.Etcd, component.APIServer} {
+				if p := h.Facts.Processes[name]; p.Running && v.IsVoter(h) && (h.Retiring() || h.Removed || name == component.Etcd && renewalFixes(v, h, v.ChangeOf(h, name))) {
+					step.Revives = append(step.Revives, action.Healthy{Process: name, Goal: state.Goal{Fingerprint: p.Fingerprint}})
+				}
+			}
+			steps = append(steps, step)
+		}
+	}
+	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+}
+
+// halfRemoved says that a host's removal is on record, and that an etcd which is down still counts on its vote.
+func halfRemoved(v *desired.View, h *snapshot.Host) bool {
+	return h.Removed && !h.InMaintenance() && v.IsCurrent(h) && v.IsVoter(h) && v.Observed.Etcd.Get() == nil
+}
+
+// renewalFixes says that a process with changes to come serves again, as it is, once
+// its expired certificates are renewed.
+func renewalFixes(v *desired.View, h *snapshot.Host, c *desired.Change) bool {
+	return c.Launches() && !c.Expired && slices.ContainsFunc(c.Renew, func(cert state.Certificate) bool { return v.HasExpired(h, cert) })
+}
+
+// retiringRenewals keeps the member of a host on its way out in the quorum. No component
+// wants its certificates any more, so they are renewed as they are.
+func retiringRenewals(v *desired.View, h *snapshot.Host) []state.Certificate {
+	if !h.Retiring() && !h.Removed {
+		return nil
+	}
+	var certs []state.Certificate
+	for _, path := range slices.Sorted(maps.Keys(h.Facts.Credentials)) {
+		cert := h.Facts.Credentials[path].Certificate
+		if strings.HasPrefix(path, layout.PKI+"/") && v.HasExpired(h, cert) {
+			certs = append(certs, cert)
+		}
+	}
+	return certs
+}

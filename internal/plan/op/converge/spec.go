@@ -1,0 +1,58 @@
+package converge
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+)
+
+// RecordSpec stores the spec on the control-plane hosts before any of it is
+// carried out.
+func RecordSpec(v *desired.View) plan.Verdict {
+	want := v.Goal.Applied
+	want.Serial = 1
+	if v.Applied != nil {
+		want.FormerEndpoint, want.Suspects = formerEndpoint(v), v.Suspects()
+		if v.Scope.SkipsEdits {
+			want.Halted = v.Applied.Halted // a restart finishes no rollout
+		}
+		differs := v.Applied.Digest != want.Digest || v.Applied.Secrets != want.Secrets || v.Applied.Halted != want.Halted
+		if !v.Scope.IsWhole() {
+			want.Partial = v.Applied.Partial || differs
+		}
+		clearsSuspect := len(want.Suspects) < len(v.Applied.Suspects)
+		if want.Serial = v.Applied.Serial; differs || clearsSuspect || v.Applied.Revision != want.Revision || v.Applied.Partial != want.Partial {
+			want.Serial++
+		}
+	}
+	var steps []plan.Step
+	for _, h := range v.RecordKeepers() {
+		if has := h.Facts.Applied; has == nil || has.Serial != want.Serial || has.Digest != want.Digest {
+			steps = append(steps, h.Step(plan.KindRecords, fmt.Sprintf("store the cluster file as revision %d", want.Serial), action.StoreApplied{Applied: want}))
+		}
+	}
+	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+}
+
+// formerEndpoint is the name that the API servers must keep although the file drops it. kube-proxy
+// changes after them, and would be cut off meanwhile. The name stays until the endpoint changes
+// again, since taking it away would cost a second restart of each.
+func formerEndpoint(v *desired.View) string {
+	api := v.Observed.API.Get()
+	if api == nil || v.Applied.Digest == v.Goal.Applied.Digest {
+		return v.Applied.FormerEndpoint
+	}
+	inUse, staysInFile := component.ProxyEndpoint(v.Goal.Cluster, api.Objects)
+	switch {
+	case inUse == "":
+		return v.Applied.FormerEndpoint
+	case staysInFile || !slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { return component.AnswersTo(h.Facts, inUse) }):
+		return ""
+	}
+	return inUse
+}

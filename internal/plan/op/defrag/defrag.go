@@ -1,0 +1,118 @@
+package defrag
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// ReadableEtcd refuses to work on an etcd that cannot be read.
+func ReadableEtcd(v *desired.View) []plan.Refusal {
+	cause := v.Observed.Etcd.Cause()
+	if cause == nil {
+		return nil
+	}
+	return []plan.Refusal{{
+		Code:   plan.CodeEtcdUnavailable,
+		Reason: "etcd cannot be read: " + cause.Error() + v.ListUnreachable(v.ControlPlane),
+		Remedy: "slipway status shows what is wrong",
+	}}
+}
+
+func measuredVoters(v *desired.View) []state.EtcdMember {
+	return slices.DeleteFunc(slices.Clone(v.Observed.Etcd.Get().Members), func(m state.EtcdMember) bool { return m.Learner })
+}
+
+// CompactHistory comes first, and only if space is short. It makes every watcher that is behind list again,
+// and API servers compact by themselves while they can write.
+func CompactHistory(v *desired.View) plan.Verdict {
+	isCrowded := func(m state.EtcdMember) bool { return check.Crowds(m.InUse, m.Quota) }
+	if len(v.Run.Done) > 0 || !v.OutOfSpace() && !slices.ContainsFunc(measuredVoters(v), isCrowded) {
+		return plan.Verdict{}
+	}
+	step := plan.Step{Kind: plan.KindEtcdHistory, Reason: "compact: drop all old revisions", Impact: plan.None, Actions: []action.Action{action.Compact{}}}
+	return plan.Verdict{Steps: []plan.Step{step}, Hold: true}
+}
+
+// DefragmentMembers has a step for each member that this run has not come to. No observation says that a member needs it no more.
+func DefragmentMembers(v *desired.View) plan.Verdict {
+	var answer plan.Verdict
+	for _, m := range measuredVoters(v) {
+		h := v.HostOf(m.Member)
+		if !canDefragment(v, m) || v.Run.Has(plan.Key{Node: m.Name, Component: component.Etcd}) {
+			continue
+		}
+		if lack := h.LacksRoom(layout.EtcdData, m.InUse); lack != "" {
+			return plan.Verdict{Refusals: []plan.Refusal{plan.Refuse(plan.CodeDiskFull, h.Name, "cannot defragment etcd on "+h.Name+": "+lack, "Free some space there")}}
+		}
+		step := h.StepOn(component.Etcd, fmt.Sprintf("defragment %d MiB, of which %d are in use", m.Size>>20, m.InUse>>20), action.Defragment{})
+		step.Impact, step.Disruption = plan.Restart, plan.Disruption{Class: plan.ClassPause, Stops: map[string]bool{component.Etcd: true}}
+		step.Until = action.Healthy{Process: component.Etcd, Goal: state.Goal{Fingerprint: h.Facts.Processes[component.Etcd].Fingerprint}}
+		answer.Steps = append(answer.Steps, step)
+	}
+	answer.Hold = len(answer.Steps)+len(v.Run.Running) > 0
+	return answer
+}
+
+// canDefragment says that a member is seen to serve, and was measured unless this run is done with it.
+func canDefragment(v *desired.View, m state.EtcdMember) bool {
+	h := v.HostOf(m.Member)
+	return h != nil && v.Steady(h, component.Etcd) && (m.Size > 0 || v.Run.Has(plan.Key{Node: m.Name, Component: component.Etcd}))
+}
+
+// ClearAlarm lets etcd take writes again.
+func ClearAlarm(v *desired.View) plan.Verdict {
+	step := plan.Step{Kind: plan.KindEtcdAlarm, Reason: "clear the NOSPACE alarm", Impact: plan.None, Actions: []action.Action{action.ClearNoSpace{StillFull: stillFull(v.Observed.Etcd.Get())}}}
+	if !v.OutOfSpace() || v.Run.Has(step.Key()) {
+		return plan.Verdict{}
+	}
+	return plan.Verdict{Steps: []plan.Step{step}}
+}
+
+// SpaceNotes name the members that are skipped, and those that are still short of space.
+func SpaceNotes(v *desired.View) (notes []plan.Note) {
+	for _, m := range measuredVoters(v) {
+		if !canDefragment(v, m) {
+			notes = append(notes, plan.Note{
+				Code:    plan.CodeUnhealthy,
+				Node:    m.Name,
+				Skipped: true,
+				Message: fmt.Sprintf("etcd on %s is not seen to serve, and is not defragmented", m.Name),
+			})
+		}
+	}
+	return slices.Concat(notes, check.AlarmNotes(v), check.Crowded(v.Observed.Etcd.Get()))
+}
+
+// stillFull is the error for measured members that would raise their alarm again
+// at the next write, or nil.
+func stillFull(etcd *state.Etcd) error {
+	var full strings.Builder
+	for _, m := range etcd.Members {
+		if m.Quota > 0 && m.Size >= m.Quota {
+			fmt.Fprintf(&full, "\n  %s has %.1f MiB, and a quota of %.1f MiB", m.Name, float64(m.Size)/(1<<20), float64(m.Quota)/(1<<20))
+		}
+	}
+	if full.Len() == 0 {
+		return nil
+	}
+	return fmt.Errorf("the data still exceeds etcd's quota, so the alarm stays%s\n  %s. Then run slipway etcd defrag again", full.String(), check.RaiseQuota)
+}
+
+// Needed says that a member is out of space, or that more than half of a large database is free.
+func Needed(etcd *state.Etcd) (needed, urgent bool) {
+	const largeShare = 8
+	if etcd == nil {
+		return false, false
+	}
+	urgent = slices.ContainsFunc(etcd.Alarms, func(a state.Alarm) bool { return a.Kind == state.NoSpace })
+	return urgent || slices.ContainsFunc(etcd.Members, func(m state.EtcdMember) bool { return m.Size > m.Quota/largeShare && m.InUse < m.Size/2 }), urgent
+}

@@ -1,0 +1,98 @@
+package destroy
+
+import (
+	"fmt"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Request is a destroy command, settled against the hosts. It is settled once, since the records
+// that say which hosts are the cluster's go with the first of them.
+type Request struct {
+	marks, cleanings []plan.Step
+	refusals         []plan.Refusal
+	notes            []plan.Note
+}
+
+// Settle finds the hosts to clean.
+func Settle(c *spec.Cluster, s state.Cluster) *Request {
+	v := desired.ViewOf(plan.Goal{Cluster: c}, state.Cluster{Hosts: s.Hosts})
+	r := &Request{refusals: append(check.Strangers(v), check.ListedTwice(v.Reachable)...)}
+	for _, h := range v.Hosts {
+		switch {
+		case v.CanRebuild(h) && !h.Removed:
+			// Without the other hosts nothing could rebuild it, and so nothing could clean it.
+			r.refusals = append(r.refusals, plan.Refuse(plan.CodeRecordDamaged, h.Name,
+				h.Name+" cannot be cleaned: "+snapshot.LostLedger, "Run slipway apply first, which rebuilds it"))
+		case h.Facts == nil:
+			r.notes = append(r.notes, plan.Note{Code: v.Absence(h), Node: h.Name, Message: fmt.Sprintf("%s is skipped: %v", h.Name, h.Cause), Skipped: !h.Removed})
+		case !h.Removed || v.Holds(h):
+			r.add(h)
+		}
+	}
+	if v.Identity == nil || len(r.refusals) > 0 {
+		return r
+	}
+	for _, m := range v.RecordedRoster().Nodes {
+		if v.HostOf(m.Member) == nil && !m.Removed {
+			r.notes = append(r.notes, plan.Note{
+				Code:    plan.CodeUnlisted,
+				Node:    m.Name,
+				Message: fmt.Sprintf("%s (%s) is in the cluster and not in the file: it is left running", m.Name, m.Address),
+			})
+		}
+	}
+	return r
+}
+
+func (r *Request) add(h *snapshot.Host) {
+	cleaning := h.Step(plan.KindHost, "remove Slipway's files; the host is in no cluster", action.Clean{})
+	if id := h.Facts.Identity; id != nil {
+		cleaning.Reason, cleaning.Impact, cleaning.Disruption = "stop all pods, and remove Kubernetes and Slipway", plan.Outage, plan.Disruption{Class: plan.ClassObsolete}
+		if id.ControlPlane {
+			cleaning.Reason = "stop all pods, and remove Kubernetes, Slipway, etcd's data and the keys"
+		}
+		marked := *id
+		marked.Destroying = true
+		r.marks = append(r.marks, h.Step(plan.KindRecords, "record that the destroy has begun", action.SetIdentity{Identity: marked}))
+	}
+	r.cleanings = append(r.cleanings, cleaning)
+}
+
+// Fit refuses hosts that are another cluster's, or that could not be cleaned.
+func (r *Request) Fit(*desired.View) []plan.Refusal { return r.refusals }
+
+// Notes name the hosts that are left as they are.
+func (r *Request) Notes(*desired.View) []plan.Note { return r.notes }
+
+// Mark comes before any host is cleaned, so that what an interrupted destroy leaves is never taken for a cluster to repair.
+func (r *Request) Mark(v *desired.View) plan.Verdict { return remaining(v, r.marks) }
+
+// Clean takes Slipway and Kubernetes off all hosts at once.
+func (r *Request) Clean(v *desired.View) plan.Verdict { return remaining(v, r.cleanings) }
+
+// remaining offers the steps that are not done. A host that has been lost since the request was settled ends the run.
+func remaining(v *desired.View, steps []plan.Step) (answer plan.Verdict) {
+	done := map[plan.Key]bool{}
+	for _, step := range v.Run.Done {
+		done[step.Key()] = true
+	}
+	for _, step := range steps {
+		switch cause := v.Observed.Hosts[step.Host].Cause(); {
+		case done[step.Key()]:
+		case cause == nil:
+			answer.Steps = append(answer.Steps, step)
+		case len(v.Run.Running) == 0:
+			answer.Refusals = append(answer.Refusals,
+				plan.Refuse(plan.CodeUnreachable, step.Node, step.Node+" cannot be cleaned: "+cause.Error(), "Bring it back, and run this again"))
+		}
+		answer.Hold = answer.Hold || !done[step.Key()]
+	}
+	return answer
+}

@@ -1,0 +1,56 @@
+package membership
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+)
+
+// ClusterAnswers holds back the rules that read etcd or the API until both have
+// been observed.
+func ClusterAnswers(v *desired.View) plan.Verdict {
+	if v.Observed.Etcd.Get() != nil && v.Observed.API.Get() != nil {
+		return plan.Verdict{}
+	}
+	answer := plan.Verdict{Hold: true}
+	// With no API server up, some step on a host is at work on one.
+	if slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { return h.Serves(component.APIServer) }) {
+		answer.Steps = []plan.Step{{Kind: plan.KindAPI, Reason: "wait for etcd and the API to answer", Impact: plan.None, Until: action.Answering{Members: v.Voters()}}}
+	} else if v.Observed.Etcd.Get() != nil && !v.Scope.SkipsEdits && slices.ContainsFunc(v.Managed, (*snapshot.Host).Retiring) {
+		// No step mends that of a node on its way out, so its successor must join first.
+		answer.Steps = slices.DeleteFunc(SyncMembers(v).Steps, func(s plan.Step) bool { return s.Disruption.Class == plan.ClassLeave })
+	}
+	return answer
+}
+
+// BootstrapEnd records that etcd has served with all its founders. From then on
+// no member is started without its data.
+func BootstrapEnd(v *desired.View) plan.Verdict {
+	if !v.Bootstrapped {
+		if !v.AllHave(v.FounderHosts(), component.Etcd) {
+			return plan.Verdict{}
+		}
+		if members := v.Observed.Etcd.Get().Members; !slices.Equal(v.Voters(), v.Founders()) {
+			return plan.Verdict{Refusals: []plan.Refusal{{
+				Code:   plan.CodeBootstrapUnfinished,
+				Reason: fmt.Sprintf("etcd has the members %v, and was set up with %v", members, v.Founders()),
+				Remedy: "Start afresh: slipway destroy " + v.Identity.Cluster,
+			}}}
+		}
+	}
+	var steps []plan.Step
+	for _, h := range v.RecordKeepers() {
+		if !h.Facts.Identity.Bootstrapped && !h.Removed {
+			identity := *h.Facts.Identity
+			identity.Bootstrapped = true
+			steps = append(steps, h.Step(plan.KindRecords, "record that etcd is bootstrapped", action.SetIdentity{Identity: identity}))
+		}
+	}
+	// No later rule may change an identity while this one does.
+	return plan.Verdict{Steps: steps, Hold: v.Bootstrapped && len(steps) > 0}
+}

@@ -1,0 +1,185 @@
+package reboot
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/gate"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// admit begins the next batch once the last has ended: one control-plane node, or workers of one zone.
+func (t *Turn) admit() {
+	var failed []string
+	for _, e := range t.Next.Entries {
+		if e.Kind == state.Reboot && e.Stage == state.GivenUp {
+			failed = append(failed, e.Node)
+		}
+	}
+	if len(failed) >= t.Goal.Cluster.Reboot.Budget() {
+		t.Stopped = "reboot.failureBudget is used up by " + plan.BaseNames(failed)
+	}
+	if t.Next.PausedBy != "" || slices.ContainsFunc(t.Next.Entries, state.QueueEntry.UnderWay) {
+		return
+	}
+	var batch []*snapshot.Host
+	var kind state.QueueKind
+	for _, h := range t.candidates() {
+		e := t.Next.Find(h.Name)
+		if len(batch) > 0 && (t.Votes(batch[0]) || t.Votes(h) || e.Kind != kind || h.Zone != batch[0].Zone) {
+			continue
+		}
+		if why := t.obstacle(e, h, batch...); why != "" {
+			t.putBack(e, why)
+		} else if batch, kind = append(batch, h), e.Kind; len(batch) == t.MaxUnavailable() || kind == state.Reboot && !t.Next.Proven {
+			break
+		}
+	}
+	begin := func(err error) {
+		for _, h := range batch {
+			if e := t.Next.Find(h.Name); err != nil {
+				t.putBack(e, err.Error())
+			} else {
+				t.moveTo(e, state.Draining)
+			}
+		}
+	}
+	if ask, due := gate.UserGate(t.View, snapshot.NamesOf(batch), snapshot.NamesOf(batch)); due && kind == state.Reboot {
+		t.Steps, t.after = append(t.Steps, ask), append(t.after, begin)
+	} else {
+		begin(nil)
+	}
+}
+
+// candidates are the hosts that may begin now, in order: repairs first, and etcd's leader after the other voters.
+// Those whose drains have timed out come last, so that they starve no others.
+func (t *Turn) candidates() []*snapshot.Host {
+	var hosts []*snapshot.Host
+	open := !t.Policy.Unattended || t.Goal.Cluster.InWindow(t.Now)
+	for _, e := range inOrderOfWork(t.Next.Entries) {
+		if e.Stage != state.Queued || !admits(t.View, t.round, e) || t.Now.Before(e.NotBefore) || e.Kind == state.Reboot && t.Stopped != "" {
+			continue
+		}
+		switch h := t.HostOf(state.Member{Name: e.Node}); {
+		case h == nil:
+			t.putBack(t.Next.Find(e.Node), "the cluster file does not list it")
+		case t.WasLookedAt(h) && (open || e.Kind == state.Repair && !t.Node(h).Ready && !missedTheAPI(t.View)):
+			hosts = append(hosts, h)
+		}
+	}
+	rank := func(h *snapshot.Host) int {
+		switch {
+		case t.Next.Find(h.Name).Kind == state.Repair:
+			return 0
+		case t.Votes(h):
+			return 1 + t.LeadsEtcd(h)
+		}
+		return 3
+	}
+	slices.SortStableFunc(hosts, func(a, b *snapshot.Host) int {
+		return cmp.Or(t.Next.Find(a.Name).DrainTimedOut.Compare(t.Next.Find(b.Name).DrainTimedOut), cmp.Compare(rank(a), rank(b)))
+	})
+	return hosts
+}
+
+// missedTheAPI says that it serves and could not be read, so nothing is known of any Node.
+func missedTheAPI(v *desired.View) bool {
+	return v.Observed.API.Get() == nil && slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { return h.Serves(component.APIServer) })
+}
+
+// obstacle says why an entry's next step cannot be taken now, or "". starting are the hosts that begin with it.
+func (t *Turn) obstacle(e *state.QueueEntry, h *snapshot.Host, starting ...*snapshot.Host) string {
+	switch {
+	case h.InMaintenance():
+		return "it is in maintenance"
+	case h.Facts != nil && !t.IsCurrent(h):
+		return "its host is not set up: slipway apply does that"
+	case e.Automatic && tooManyUnhealthy(t.View) != "":
+		return tooManyUnhealthy(t.View)
+	case e.Kind == state.Repair:
+	case h.Facts == nil && len(t.Goal.Cluster.Reboot.Command) == 0:
+		return "it cannot be reached: " + h.Cause.Error()
+	case t.Observed.API.Get() == nil:
+		return "the API cannot be read: " + t.Observed.API.Cause().Error()
+	}
+	_, refusal := t.judgeRemedy(e, h)
+	if refusal = cmp.Or(refusal, t.exceedsLimit(e, h, starting)); refusal != nil {
+		return refusal.Reason + "\n  " + refusal.Remedy
+	}
+	return ""
+}
+
+// judgeRemedy passes an entry's next step through the gate. All but a restart of the kubelet may take the host down.
+func (t *Turn) judgeRemedy(e *state.QueueEntry, h *snapshot.Host) (plan.Impact, *plan.Refusal) {
+	if t.RepairStep(e).Action == spec.ActionRestartKubelet {
+		return plan.Restart, nil
+	}
+	step := h.Step(plan.KindComponents, "")
+	step.Names = []string{component.Etcd, component.APIServer}
+	step.Impact, step.Disruption = plan.Drain, plan.Disruption{Class: plan.ClassControlPlane, Stops: map[string]bool{component.Etcd: true, component.APIServer: true}}
+	step, refusal := gate.JudgeAllowing(t.View, step, e.AllowOutage)
+	return step.Impact, refusal
+}
+
+// unhealthy are the nodes whose Nodes are not Ready, but for those that the operator has left so.
+func unhealthy(v *desired.View) []*snapshot.Host {
+	return slices.DeleteFunc(slices.Clone(v.Hosts), func(h *snapshot.Host) bool {
+		node := v.Node(h)
+		return h.Removed || h.InMaintenance() || node.Ready || node.Since.IsZero() || node.AwaitsNetwork() && v.Goal.Cluster.Network.CNI == spec.None
+	})
+}
+
+// tooManyUnhealthy says why the fault is not taken to be the nodes' own, or "".
+func tooManyUnhealthy(v *desired.View) string {
+	if cause := v.Observed.API.Cause(); cause != nil {
+		return "the API cannot be read: " + cause.Error()
+	}
+	if sick, limit := unhealthy(v), v.Goal.Cluster.Repair.Cap(len(v.Members.Nodes)); len(sick) > limit {
+		return fmt.Sprintf("%d Nodes are not Ready (%s), and repair.maxUnhealthy is %d", len(sick), plan.BaseNames(snapshot.NamesOf(sick)), limit)
+	}
+	return ""
+}
+
+func (t *Turn) queueRepairs() {
+	after := t.Goal.Cluster.Repair.After.Duration
+	// While Nodes are coming back from a fault, the last of them may be about to.
+	returning := slices.ContainsFunc(t.Hosts, func(h *snapshot.Host) bool {
+		return t.Node(h).Ready && t.Now.Sub(t.Node(h).Since) < spec.LeastRepairDelay
+	})
+	if after == 0 || returning || tooManyUnhealthy(t.View) != "" {
+		return
+	}
+	for _, h := range unhealthy(t.View) {
+		if node := t.Node(h); t.Next.Find(h.Name) == nil && t.Now.Sub(node.Since) >= after {
+			t.Next.Entries = append(t.Next.Entries, state.QueueEntry{
+				Node: h.Name, Kind: state.Repair, Round: "automatic", Who: "serve", Message: state.Clip("not Ready: " + node.Problem), Automatic: true,
+				AllowOutage: t.Policy.Allow.Outage, Stage: state.Queued, Since: t.Now,
+			})
+		}
+	}
+}
+
+// exceedsLimit refuses an entry's next step if that would take down one worker too many.
+// starting are those that begin in the same turn.
+func (t *Turn) exceedsLimit(e *state.QueueEntry, h *snapshot.Host, starting []*snapshot.Host) *plan.Refusal {
+	down := t.DownWorkers()
+	if len(down) == 0 || t.Votes(h) || slices.Contains(down, h.Name) || t.RepairStep(e).Action == spec.ActionRestartKubelet {
+		return nil
+	}
+	away := slices.Concat(down, snapshot.NamesOf(starting))
+	for _, other := range t.Next.Entries {
+		if other.UnderWay() && other.Node != h.Name {
+			away = append(away, other.Node)
+		}
+	}
+	if slices.Sort(away); len(slices.Compact(away)) < t.MaxUnavailable() {
+		return nil
+	}
+	return new(gate.NoRoom(t.View, h.Name, down))
+}

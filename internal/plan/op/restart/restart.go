@@ -1,0 +1,120 @@
+package restart
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Request is a restart command, settled against the hosts.
+type Request struct {
+	Process string
+	Request state.Request
+	Hosts   []netip.Addr
+}
+
+// Wish is a restart command as it was typed.
+type Wish struct {
+	Process string
+	// Hosts is empty for all that run the process.
+	Hosts     []netip.Addr
+	Unhealthy bool
+	Reissue   bool
+}
+
+// Add narrows the wish to one more node.
+func (w *Wish) Add(n spec.Node) error {
+	switch {
+	case !w.runsOn(n):
+		return fmt.Errorf("%s is a worker, and runs no %s", n.Name, w.Process)
+	case n.InMaintenance():
+		return fmt.Errorf("%s is in maintenance", n.Name)
+	}
+	w.Hosts = append(w.Hosts, n.IP())
+	return nil
+}
+
+func (w *Wish) runsOn(n spec.Node) bool {
+	return n.Role == spec.ControlPlane || !slices.Contains(snapshot.AllPods, w.Process) && w.Process != component.VirtualIP
+}
+
+// Settle picks the hosts for a wish. If a request like it is still open, it
+// becomes that request; otherwise it gets the given ID.
+func (w *Wish) Settle(c *spec.Cluster, s state.Cluster, id string) *Request {
+	slices.SortFunc(w.Hosts, netip.Addr.Compare)
+	r := &Request{Process: w.Process, Request: state.Request{ID: id, Scope: state.Digest(fmt.Append(nil, *w))[:16], Reissue: w.Reissue, Open: true}}
+	for _, n := range c.Nodes {
+		if len(w.Hosts) > 0 && !slices.Contains(w.Hosts, n.IP()) || !w.runsOn(n) {
+			continue
+		}
+		var p state.Process
+		if h := s.Hosts[n.IP()].Get(); h != nil {
+			p = h.Processes[w.Process]
+		}
+		resumes := p.Request.Open && p.Request.Scope == r.Request.Scope
+		if resumes {
+			r.Request.ID = p.Request.ID
+		}
+		if resumes || !w.Unhealthy || !p.Healthy {
+			r.Hosts = append(r.Hosts, n.IP())
+		}
+	}
+	return r
+}
+
+// Scope is the one process, on the hosts that were picked.
+func (r *Request) Scope() plan.Scope {
+	return plan.Scope{
+		SkipsEdits: true,
+		Hosts:      func(addr netip.Addr) bool { return slices.Contains(r.Hosts, addr) },
+		Components: func(c *component.Component, _, _ bool) bool { return c.Name == r.Process },
+	}
+}
+
+// Record leaves the restart with each host that has not had it yet. From then
+// on any apply carries it out.
+func (r *Request) Record(v *desired.View) plan.Verdict {
+	var steps []plan.Step
+	for _, h := range v.Managed {
+		if p, installed := h.Facts.Processes[r.Process]; installed && p.Request.ID != r.Request.ID {
+			steps = append(steps, h.Step(plan.KindRequest, "record the request to restart "+r.Process, action.RequestRestart{Process: r.Process, Request: r.Request}))
+		}
+	}
+	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+}
+
+// KeepsVersions refuses a restart that would change a version, or meet a change that is under way.
+func (r *Request) KeepsVersions(v *desired.View) []plan.Refusal {
+	const remedy = "Run slipway apply first"
+	if v.RecordedCourse == nil {
+		return nil
+	}
+	if v.Applied != nil && v.Applied.Kubernetes != v.Goal.Applied.Kubernetes {
+		return []plan.Refusal{{
+			Code:   plan.CodeVersionConflict,
+			Reason: fmt.Sprintf("the file has kubernetes %s, and the cluster %s", v.Goal.Applied.Kubernetes, v.Applied.Kubernetes),
+			Remedy: remedy + ", or set it back",
+		}}
+	}
+	if v.Awaits(state.NodeStage) {
+		return []plan.Refusal{{Code: plan.CodeUpgradeUnfinished, Reason: "the control plane is on its way to " + v.Course.Hop.Kubernetes.String(), Remedy: remedy}}
+	}
+	for _, h := range v.Managed {
+		switch c := v.ChangeOf(h, r.Process); {
+		case c.Runner == nil:
+		case c.Runner.Probe.Only:
+			return []plan.Refusal{plan.Refuse(plan.CodeUnfitRuntime, h.Name, h.Name+" keeps its own container runtime, which Slipway does not restart", "Restart it on the host, or name other nodes with --nodes")}
+		case c.Process.Running && c.Process.Artifact != c.Runner.Artifact:
+			return []plan.Refusal{plan.Refuse(plan.CodeUpgradeUnfinished, h.Name, fmt.Sprintf("%s on %s has yet to go to %s", c.Name, h.Name, c.Runner.Artifact.Version), remedy)}
+		}
+	}
+	return nil
+}

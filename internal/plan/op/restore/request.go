@@ -1,0 +1,320 @@
+package restore
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/plan/versions"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// This file decides whether a restore or a recovery can be made.
+
+// Request is a restore or recover command.
+type Request struct {
+	// Source tells this data from any other.
+	Source string
+	// Saved is nil for a recovery, which takes the host's own member.
+	Saved *SavedData
+	// Host is where the data is, or the zero value if it comes from the workstation.
+	Host netip.Addr
+	// Lost are the names of hosts that the operator says are off.
+	Lost []string
+	// Token must be new.
+	Token string
+	// Revisions has the revision of each member that still answers, for a recovery.
+	Revisions map[netip.Addr]int64
+
+	generation int
+	// revived has the paths of the data's keys that have been retired since.
+	revived []string
+}
+
+// SavedData describes a backup or a snapshot.
+type SavedData struct {
+	// Cluster is empty, and Snapshot is its name, for a snapshot.
+	Cluster, Snapshot string
+	Keys              state.KeySet
+	Generation        int
+	Taken             time.Time
+	// Minor is the Kubernetes that the data fits, and Etcd the version that wrote it.
+	Minor int
+	Etcd  string
+	// These may be nil.
+	Applied *state.Applied
+	Roster  *state.Roster
+	Course  *state.Course
+}
+
+// SavedBackup describes a backup by the records in it. One taken during an upgrade fits
+// the newest minor that had run unemulated.
+func SavedBackup(id state.Identity, taken time.Time, applied *state.Applied, roster *state.Roster, course *state.Course) *SavedData {
+	saved := &SavedData{Cluster: id.Cluster, Keys: id.KeySet, Generation: id.Generation, Taken: taken, Applied: applied, Roster: roster, Course: course}
+	switch {
+	case course == nil && applied != nil:
+		saved.Minor = applied.Kubernetes.Minor
+	case course == nil:
+	case course.Hop != nil && state.ControlPlaneStage.Before(course.Hop.Stage):
+		saved.Minor, saved.Etcd = course.Floor, course.Hop.Artifacts.Version(release.Etcd)
+	default:
+		saved.Minor, saved.Etcd = course.Floor, course.Settled.Artifacts.Version(release.Etcd)
+	}
+	return saved
+}
+
+// Settle makes the request resume one like it that a host has open.
+func (r Request) Settle(goal plan.Goal, s state.Cluster) *Request {
+	v := desired.ViewOf(goal, s)
+	// Taken from the clock, it also outranks a generation that only lost hosts know of.
+	r.generation = v.Generation + 1
+	for _, h := range v.Reachable {
+		r.generation = max(r.generation, int(h.Facts.Now.Unix()), h.Facts.Superseded+1)
+	}
+	if r.Saved != nil {
+		r.generation, r.revived = max(r.generation, r.Saved.Generation+1), revivedBy(v, r.Saved.Keys)
+	}
+	if h := v.Origin(); h != nil && h.Facts.Identity.Origin.Source == r.Source {
+		r.generation, r.Host = v.Generation, h.IP()
+	}
+	return &r
+}
+
+// aheadOf returns the survivor with the most writes if a host's member lacks some of them, or nil.
+// The revision of one that may be corrupt says nothing, and members that differ with no majority cannot be ranked.
+func (r *Request) aheadOf(v *desired.View, h *snapshot.Host) *snapshot.Host {
+	if c := v.Corruption(); c != nil && c.Trusted == "" {
+		return nil
+	}
+	revisions := r.Revisions
+	sound := append(slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool { return mayBeCorrupt(v, h) }), h)
+	best := slices.MaxFunc(sound, func(a, b *snapshot.Host) int { return cmp.Compare(revisions[a.IP()], revisions[b.IP()]) })
+	if revisions[best.IP()] > revisions[h.IP()] {
+		return best
+	}
+	return nil
+}
+
+// Seeding says that the goal's data is not etcd's yet.
+func (r *Request) Seeding(v *desired.View) bool {
+	return v.Generation < r.generation || v.Unseeded()
+}
+
+// seedHost returns nil if no host can take the data.
+func (r *Request) seedHost(v *desired.View) *snapshot.Host {
+	var fit []*snapshot.Host
+	for _, h := range v.Managed {
+		if at := r.Host; h.IsControlPlane() && (!at.IsValid() || at == h.IP()) {
+			fit = append(fit, h)
+		}
+	}
+	if i := slices.IndexFunc(fit, func(h *snapshot.Host) bool { return h.Facts.Staged == r.Source }); i >= 0 {
+		return fit[i]
+	}
+	return cmp.Or(fit...)
+}
+
+// Fits is asked, in place of the checks of a running cluster, while nothing has changed.
+func (r *Request) Fits(v *desired.View) []plan.Refusal {
+	name := v.Goal.Cluster.Name
+	refusals := slices.Concat(check.Strangers(v), check.Destroyed(v), r.lostHosts(v))
+	refuse := func(code plan.Code, remedy, reason string, args ...any) {
+		refusals = append(refusals, plan.Refusal{Code: code, Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
+	}
+	seed, applied := r.seedHost(v), v.Applied
+	if r.Saved != nil {
+		applied = cmp.Or(r.Saved.Applied, applied)
+		refusals = append(refusals, r.fitSaved(v, *r.Saved)...)
+	} else {
+		refusals = append(refusals, check.ChangesToLostCourse(v)...)
+	}
+	if applied == nil {
+		refusals = append(refusals, check.ChangesToLostSpec(v)...)
+	} else {
+		refusals = append(refusals, check.ChangedFields(v, *applied, v.Goal.Applied)...)
+		if applied.Revision > release.Revision {
+			refuse(plan.CodeNewerSlipway, "Use that version or a later one", "the cluster was last changed by the newer Slipway %s", applied.Slipway)
+		}
+	}
+	switch resumed := v.Generation == r.generation; {
+	case seed == nil:
+		refuse(plan.CodeCannotRestore, "It must be a control-plane node of the file, and not removed or in maintenance", "no host can take the data%s", v.ListUnreachable(v.ControlPlane))
+	case r.Saved != nil:
+	case !seed.Facts.HoldsKeys() || !v.IsCurrent(seed) || !seed.Facts.EtcdData && seed.Facts.Staged != r.Source:
+		refuse(plan.CodeCannotRestore, "Name another survivor, or restore a backup: slipway restore", "%s does not have the present data and keys of cluster %q", seed.Name, name)
+	case !resumed && v.EtcdServes():
+		refuse(plan.CodeCannotRestore, "slipway status shows what is wrong", "etcd has its quorum, so there is nothing to recover")
+	case !resumed && blamed(v, seed) && v.Corruption().Trusted != "":
+		refuse(plan.CodeEtcdCorrupt, v.Corruption().Remedy(), "%s", v.Corruption().Reason())
+	case !resumed && seed.Facts.Staged != r.Source && r.aheadOf(v, seed) != nil:
+		ahead := r.aheadOf(v, seed).Name
+		refuse(plan.CodeCannotRestore, fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead), "the member on %s has writes that %s does not show", ahead, seed.Name)
+	case v.Course.Hop != nil && v.Course.Hop.Held && !v.Goal.Cluster.Upgrade.Hold:
+		refuse(plan.CodeCannotRestore, "Recover with upgrade.hold in the file, and drop it afterwards", "the upgrade to %s is held", v.Course.Hop.Kubernetes)
+	case versions.AimOf(*courseOf(v, seed)).Kubernetes != v.Goal.Applied.Kubernetes:
+		refuse(plan.CodeCannotRestore, "Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", versions.AimOf(*courseOf(v, seed)).Kubernetes)
+	}
+	if v.Generation < r.generation && !v.Policy.Allow.Outage && r.Saved != nil && (v.Observed.API.Get() != nil || v.StillServes(component.APIServer)) {
+		refuse(plan.CodeNeedsOutage, "To accept it: --allow outage", "the cluster is serving, and a restore stops it and loses every write since %s", r.Saved.Taken.UTC().Format(plan.DateLayout))
+	}
+	return refusals
+}
+
+// courseOf returns the course that a survivor's data has followed. If its own record is damaged, that is the cluster's.
+func courseOf(v *desired.View, survivor *snapshot.Host) *state.Course {
+	return cmp.Or(survivor.Facts.Course, &v.Course)
+}
+
+func (r *Request) fitSaved(v *desired.View, saved SavedData) []plan.Refusal {
+	var refusals []plan.Refusal
+	refuse := func(code plan.Code, remedy, reason string, args ...any) {
+		refusals = append(refusals, plan.Refusal{Code: code, Reason: fmt.Sprintf(reason, args...), Remedy: remedy})
+	}
+	name, goal := v.Goal.Cluster.Name, v.Goal.Release()
+	switch {
+	case saved.Cluster != "" && saved.Cluster != name:
+		refuse(plan.CodeCannotRestore, "A cluster cannot be renamed. Correct the file's name, or take another backup", "the backup is of cluster %q, and the file describes %q", saved.Cluster, name)
+	case v.Identity != nil && v.Identity.ClusterID != saved.Keys.ClusterID:
+		refuse(plan.CodeCannotRestore, "To give that one up: slipway destroy "+name, "%s belongs to another cluster named %q than the data does", v.Identity.Node, name)
+	}
+	if goal.Kubernetes.Minor != saved.Minor {
+		refuse(plan.CodeCannotRestore, fmt.Sprintf("Set kubernetes to a release of 1.%d, and upgrade afterwards", saved.Minor), "the data is from Kubernetes 1.%d, and the file has %s", saved.Minor, goal.Kubernetes)
+	} else if etcd := goal.Artifacts.Version(release.Etcd); saved.Etcd != "" && !slices.Contains([]int{0, 1}, release.MinorOf(etcd)-release.MinorOf(saved.Etcd)) {
+		refuse(plan.CodeCannotRestore, "Set versions.etcd to a release of that minor", "the data is from etcd %s, which %s cannot open", saved.Etcd, etcd)
+	}
+	if newer := newerThanGoal(v); newer != "" && v.Generation < r.generation && !v.Policy.Allow.Downgrade {
+		refuse(plan.CodeNeedsDowngrade, "To accept it: --allow downgrade", "this is a downgrade: %s → %s", newer, goal.Kubernetes)
+	}
+	for _, h := range v.Reachable {
+		if runs := h.Facts.Processes[component.Kubelet].Artifact.Version; !h.Managed && v.Holds(h) && runs != "" && release.MinorOf(runs) > goal.Kubernetes.Minor {
+			refuse(plan.CodeCannotRestore, "Let it take part, or turn it off", "%s is left out with kubelet %s, which is newer than %s", h.Name, runs, goal.Kubernetes)
+		}
+	}
+	for ca, digest := range v.Goal.Authorities() {
+		if digest != saved.Keys.Signer(ca) && digest != saved.Keys.Digests[ca.Next().CertPath()] {
+			refuse(plan.CodeCannotRestore, "Name the one that the cluster had then", "the file names another %s CA than the data has", ca.Title())
+		}
+	}
+	if len(saved.Keys.Vault) > 0 && v.Goal.Cluster.PKI.Vault.Address == "" {
+		refuse(plan.CodeCannotRestore, "Put pki.vault back", "the cluster had its CAs in Vault, and the file does not say how to reach that")
+	}
+	slices.SortStableFunc(refusals, func(a, b plan.Refusal) int { return cmp.Compare(a.Reason, b.Reason) })
+	return refusals
+}
+
+// newerThanGoal names what a restore would take back to an older minor, or is "". The record
+// of versions is lost with the control plane, and the kubelets then speak for it.
+func newerThanGoal(v *desired.View) string {
+	minor := v.Goal.Applied.Kubernetes.Minor
+	if c := v.RecordedCourse; c != nil && versions.AimOf(*c).Kubernetes.Minor > minor {
+		return "kubernetes " + versions.AimOf(*c).Kubernetes.String()
+	}
+	for _, h := range v.Managed {
+		if runs := h.Facts.Processes[component.Kubelet].Artifact.Version; runs != "" && release.MinorOf(runs) > minor {
+			return fmt.Sprintf("%s's kubelet v%s", h.Name, runs)
+		}
+	}
+	return ""
+}
+
+// lostHosts makes sure that no control plane can go on with the old data, unseen.
+func (r *Request) lostHosts(v *desired.View) []plan.Refusal {
+	unseen := map[string]bool{}
+	voters := v.Voters()
+	if v.Roster == nil && r.Saved != nil && r.Saved.Roster != nil {
+		voters = r.Saved.Roster.Voters
+	}
+	var moved strings.Builder
+	for _, m := range voters {
+		// A name that has gone to a blank host says nothing of the machine that had it.
+		h := v.HostOf(m)
+		if h != nil && h.Facts != nil && h.IP() != m.Address && !v.Holds(h) {
+			fmt.Fprintf(&moved, "\n  %s was at %s", m.Name, m.Address)
+		} else if h != nil && h.Facts != nil {
+			continue
+		}
+		unseen[m.Name] = true
+	}
+	var refusals []plan.Refusal
+	for _, h := range v.Hosts {
+		switch {
+		case h.Facts == nil && h.IsControlPlane() && !h.Removed:
+			unseen[h.Name] = true
+		case h.Facts != nil && !unseen[h.Name] && slices.Contains(r.Lost, h.Name) && v.Generation < r.generation:
+			refusals = append(refusals, plan.Refuse(plan.CodeLostUnconfirmed, h.Name, h.Name+" is named as lost, and answers", "Leave it out of --lost: its data is then set aside, and it joins anew"))
+		}
+	}
+	for _, name := range r.Lost {
+		if !unseen[name] && v.HostOf(state.Member{Name: name}) == nil && v.Generation < r.generation {
+			refusals = append(refusals, plan.Refusal{
+				Code:   plan.CodeLostUnconfirmed,
+				Reason: fmt.Sprintf("--lost names %q, which is no node of the cluster", name),
+				Remedy: "Correct it",
+			})
+		}
+	}
+	if names := slices.Sorted(maps.Keys(unseen)); slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(r.Lost, name) }) {
+		unconfirmed := slices.DeleteFunc(slices.Clone(v.ControlPlane), func(h *snapshot.Host) bool { return slices.Contains(r.Lost, h.Name) })
+		refusals = append(refusals, v.UnlessRecoverable(plan.Refusal{
+			Code:   plan.CodeLostUnconfirmed,
+			Reason: fmt.Sprintf("%s cannot be reached, and could go on serving the old data%s%s", strings.Join(names, ", "), v.ListUnreachable(v.ControlPlane), &moved),
+			Remedy: "Make sure that they are off, and confirm it: --lost " + strings.Join(names, ","),
+		}, unconfirmed...))
+	}
+	return refusals
+}
+
+// blind says that a host's pods cannot be stopped until its runtime is mended.
+func blind(h *snapshot.Host) bool {
+	_, installed := h.Facts.Processes[component.Etcd]
+	return installed && !h.Serves(component.Containerd)
+}
+
+// blamed says that a CORRUPT alarm names the host's member.
+func blamed(v *desired.View, h *snapshot.Host) bool {
+	c := v.Corruption()
+	return c != nil && slices.Contains(c.Blamed, h.Name)
+}
+
+// mayBeCorrupt says that the host's member is on either side of the difference that a CORRUPT alarm reports.
+func mayBeCorrupt(v *desired.View, h *snapshot.Host) bool {
+	c := v.Corruption()
+	return blamed(v, h) || c != nil && c.Leader == h.Name
+}
+
+// revivedBy returns the paths of the keys in an older set that the cluster has retired.
+func revivedBy(v *desired.View, old state.KeySet) []string {
+	if v.Identity == nil {
+		return old.Revived
+	}
+	var paths []string
+	for _, k := range plan.Rotatables() {
+		then, now := k.DigestIn(old), k.DigestIn(v.Identity.KeySet)
+		replaced := then != "" && then != now && v.Identity.Serial > old.Serial
+		revivedBefore := then == now && slices.Contains(v.Identity.Revived, k.Path)
+		if replaced || revivedBefore || slices.Contains(old.Revived, k.Path) {
+			paths = append(paths, k.Path)
+		}
+	}
+	return paths
+}
+
+// RevivalNotes names the retired keys that the data makes valid again.
+func (r *Request) RevivalNotes(v *desired.View) []plan.Note {
+	if len(r.revived) == 0 {
+		return nil
+	}
+	keys, commands := plan.DescribeRevived(r.revived)
+	return []plan.Note{{Code: plan.CodeKeysRevived, Remedy: "Afterwards, run " + commands, Message: fmt.Sprintf("the data is from before the present %s, and makes the old valid again\n"+
+		"  The cluster needs attention until you run: %s", keys, commands)}}
+}

@@ -1,0 +1,119 @@
+package restore
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Seed gives one host the data as a one-member etcd of a new generation, without
+// starting it. The ordinary rules do the rest: the other hosts join it as learners.
+func (r *Request) Seed(v *desired.View) plan.Verdict {
+	h := r.seedHost(v)
+	stage := action.StageRestore{Source: r.Source, Own: r.Saved == nil, Name: h.Name, PeerURL: component.PeerURL(h.IP()), Token: r.Token}
+	stop := []action.Action{action.RemovePods{Pods: snapshot.AllPods}}
+	switch {
+	case blind(h):
+		return plan.Verdict{Steps: []plan.Step{v.ComponentStep(h, v.ChangeOf(h, component.Containerd))}}
+	case v.ChangeOf(h, component.Paths).Writes():
+		return plan.Verdict{Steps: []plan.Step{v.ComponentStep(h, v.ChangeOf(h, component.Paths))}}
+	case r.Saved != nil && h.Facts.Staged != r.Source:
+		stage.Snapshot = r.Saved.Snapshot
+		return plan.Verdict{Steps: []plan.Step{h.Step(plan.KindRestore, "verify the data, and make a new etcd of it", stage)}}
+	case r.Saved == nil && h.Facts.EtcdData:
+		stop = append(stop, stage) // anew, since its member may have run since
+	}
+	identity := state.Identity{
+		Cluster: v.Goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: true, Founders: []state.Member{h.Member()}, Bootstrapped: true,
+		Generation: r.generation, Origin: &state.Origin{Source: r.Source, Time: h.Facts.Now},
+	}
+	enrol, roster, course := action.Enrol{From: h.IP()}, v.Roster, courseOf(v, h)
+	if saved := r.Saved; saved == nil {
+		identity.KeySet = h.Facts.Identity.KeySet
+	} else {
+		identity.KeySet, enrol, roster = saved.Keys, action.Enrol{Paths: slices.Sorted(maps.Keys(saved.Keys.Digests))}, cmp.Or(roster, saved.Roster)
+		identity.Revived = r.revived
+		course = &state.Course{Floor: saved.Minor, Settled: v.Goal.Release()}
+		if was := cmp.Or(v.RecordedCourse, saved.Course); was != nil {
+			course.Serial, course.Snapshots = was.Serial+1, was.Snapshots
+		}
+	}
+	enrol.Identity = identity
+	members := *cmp.Or(roster, &state.Roster{})
+	members.Serial, members.Voters, members.DataID = members.Serial+1, identity.Founders, ""
+
+	// The data comes last: a host that has it has all that is needed to go on.
+	step := h.Step(plan.KindRestore, "stop the control plane, keep its data aside, and begin a new generation", slices.Concat(
+		stop, stopKubelet(v, h), []action.Action{action.SetAside{}, enrol, action.StoreRoster{Roster: members}, action.StoreCourse{Course: *course}, action.PlaceRestored{Source: r.Source}})...)
+	if r.Saved == nil {
+		step.Reason = "stop the control plane, keep this member's data as the cluster's, and begin a new generation"
+	}
+	step.Impact, step.Disruption = plan.Outage, plan.Disruption{Class: plan.ClassObsolete}
+	return plan.Verdict{Steps: []plan.Step{step}}
+}
+
+// stopKubelet makes a kubelet forget what it has cached, and register its Node again.
+func stopKubelet(v *desired.View, h *snapshot.Host) []action.Action {
+	kubelet, installed := h.Facts.Processes[component.Kubelet]
+	if !installed {
+		return nil
+	}
+	stop := action.StopUnit{Process: component.Kubelet}
+	if release.MinorOf(kubelet.Artifact.Version) > v.Goal.Applied.Kubernetes.Minor {
+		stop.Clear = component.ManagerState()
+	}
+	return []action.Action{stop}
+}
+
+// OlderGeneration stops what is left of the cluster from before a restore, on sight and
+// before anything of the new one starts. A host that is left out is spared nothing but
+// its kubelet, since two control planes must not serve one cluster.
+func OlderGeneration(v *desired.View) plan.Verdict {
+	var steps []plan.Step
+	for _, h := range v.Reachable {
+		if !v.Holds(h) || v.IsCurrent(h) {
+			continue
+		}
+		step := h.Step(plan.KindRestore, "stop the kubelet, which has followed an older generation")
+		switch {
+		case h.Facts.Swapping != nil:
+			steps = append(steps, h.AwaitSwap())
+			continue
+		case blind(h):
+			steps = append(steps, v.ComponentStep(h, v.ChangeOf(h, component.Containerd)))
+			continue
+		case h.RunsControlPlane() || h.Facts.Roster != nil || h.Facts.Course != nil || h.Facts.Applied != nil:
+			step.Reason = "stop the control plane of an older generation, and keep its data aside"
+			step.Actions = []action.Action{action.RemovePods{Pods: snapshot.AllPods}, action.SetAside{DropRecords: true}}
+		case !h.Managed || v.Scope.SkipsEdits || !h.Facts.Processes[component.Kubelet].Running:
+			continue
+		}
+		if h.Managed && !v.Scope.SkipsEdits {
+			step.Actions = append(step.Actions, stopKubelet(v, h)...)
+		}
+		step.Impact, step.Disruption = plan.Restart, plan.Disruption{Class: plan.ClassObsolete}
+		steps = append(steps, step)
+	}
+	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+}
+
+// End records that the cluster is back, once its nodes have said so themselves.
+func End(v *desired.View) plan.Verdict {
+	h := v.Origin()
+	if h == nil || len(v.Run.Running) > 0 || slices.ContainsFunc(v.Managed, v.Unsettled) {
+		return plan.Verdict{}
+	}
+	identity := *h.Facts.Identity
+	identity.Origin = nil
+	step := h.Step(plan.KindRestore, "hear from every node, and record the end of the restore",
+		action.AwaitHeartbeats{Nodes: snapshot.NamesOf(v.Managed), Since: h.Facts.Identity.Origin.Time}, action.ReplaceProxies{Nodes: snapshot.NamesOf(v.Managed)}, v.FillProxyChains(), action.SetIdentity{Identity: identity})
+	return plan.Verdict{Steps: []plan.Step{step}, Hold: true}
+}

@@ -1,0 +1,63 @@
+package unattended
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+)
+
+// HoldUnlessReadable holds back the rules that read etcd or the API, and waits for neither.
+func HoldUnlessReadable(v *desired.View) plan.Verdict {
+	return plan.Verdict{Hold: v.Observed.Etcd.Get() == nil || v.Observed.API.Get() == nil}
+}
+
+// DeferToPerson returns the steps that may be taken with nobody at hand, and a note for each that may not.
+// It takes none that only waits, which would hold the lock against the person who could help.
+func DeferToPerson(v *desired.View, proposed []plan.Step) (steps []plan.Step, notes []plan.Note) {
+	ailing := slices.IndexFunc(proposed, func(s plan.Step) bool { return s.Waits() && s.Kind != plan.KindEarlierRestart })
+	withheld, open := v.Withheld(), v.Goal.Cluster.InWindow(v.Clock())
+	for _, step := range proposed {
+		why, disrupts := "", step.Impact != plan.None && !step.Repairs() && step.Disruption.Class != plan.ClassObsolete
+		switch {
+		case step.Kind.IsUpkeep():
+		case step.Waits():
+			continue
+		case len(step.Uploads()) > 0, needsUpload(v, v.HostAt(step)) && !onlyRevives(v, step):
+			why = "only slipway apply uploads"
+		case withheld != "" && !onlyRevives(v, step):
+			why = withheld
+		case !disrupts:
+		case !open:
+			why = "no maintenance window is open"
+		case len(v.UnderWay) > 0:
+			why = "the queue is at work"
+		case ailing >= 0:
+			why = proposed[ailing].Component() + " on " + proposed[ailing].Node + " is not in order"
+		}
+		if why == "" {
+			steps = append(steps, step)
+		} else {
+			notes = append(notes, plan.Note{Code: plan.CodeDeferred, Node: step.Node, Deferred: true, Message: fmt.Sprintf("%q waits: %s", step, why)})
+		}
+	}
+	return steps, notes
+}
+
+// needsUpload takes a nil host, which lacks none.
+func needsUpload(v *desired.View, h *snapshot.Host) bool {
+	return h != nil && slices.ContainsFunc(v.Changes(h), func(c *desired.Change) bool { return len(plan.Step{Actions: c.Uploads}.Uploads()) > 0 })
+}
+
+// onlyRevives says that a step starts processes which are down, and replaces none of their files.
+func onlyRevives(v *desired.View, step plan.Step) bool {
+	h := v.HostAt(step)
+	return h != nil && !slices.ContainsFunc(step.Components(), func(name string) bool {
+		c := v.ChangeOf(h, name)
+		_, installed := h.Facts.Processes[name]
+		return !installed || c == desired.NoChange || c.Healthy() || slices.ContainsFunc(c.StaleFiles, func(f component.File) bool { return h.HasFile(f) || f.Secret && v.HasOtherSecrets() })
+	})
+}

@@ -1,0 +1,146 @@
+package upgrade
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/preflight"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/plan/versions"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// AssessStaging names the downgrades of a change of versions, and refuses one whose artifacts would fill a disk.
+func AssessStaging(v *desired.View, d *plan.Decision, _ func(plan.Inquiry) plan.Answers) {
+	hops, _ := v.Itinerary()
+	d.Downgrades = v.Downgrades()
+	d.Refusals = append(d.Refusals, diskSpace(v, hops)...)
+}
+
+// Assess has the new versions judge the file's settings, and looks for APIs in use that they remove.
+func Assess(v *desired.View, d *plan.Decision, inquire func(plan.Inquiry) plan.Answers) {
+	hops, _ := v.Itinerary()
+	further := len(hops) > 0
+	if open := v.Course.Hop; open != nil && !v.Opens() && !open.Held && slices.ContainsFunc(d.Steps, plan.Step.Disruptive) {
+		hops = slices.Insert(hops, 0, open) // the file may have changed since it was opened
+	}
+	if len(hops) > 0 && len(check.OneCluster(v)) == 0 {
+		inquiry := upgradeInquiry(v, hops, further)
+		d.Refusals = append(d.Refusals, judgeAnswers(v, inquiry, inquire(inquiry))...)
+	}
+}
+
+// upgradeInquiry is told whether any of the hops has yet to be opened.
+func upgradeInquiry(v *desired.View, hops []*state.Hop, further bool) plan.Inquiry {
+	last := hops[len(hops)-1]
+	inquiry := plan.Inquiry{APIs: further && last.Kubernetes.Minor > v.Course.Floor}
+	var trials preflight.TrialSet
+	add := func(h *snapshot.Host, trial *wire.Trial, settings spec.Settings) {
+		if trial != nil && trial.Artifact.Kind == release.Image && !h.Facts.System.Runtime.TakesImages() {
+			return
+		}
+		// What already runs has been judged by running.
+		if trial == nil || trial.Artifact.Digest == "" || slices.Contains(v.Course.Settled.Artifacts, trial.Artifact) {
+			return
+		}
+		trials.Add(h, *trial, settings)
+	}
+	for _, hop := range hops {
+		for _, h := range v.Managed {
+			if !h.Serves(component.Containerd) || !h.Serves(component.Kubelet) {
+				continue // it is installed or mended first, and the others speak for it
+			}
+			input := v.HostInput(h)
+			input.Staged, input.Pinned, input.Emulate = nil, nil, 0
+			if hop.Held {
+				input.Emulate = v.Course.Floor
+			}
+			for _, step := range append(slices.Clone(hop.EtcdSteps), nil) {
+				input.Artifacts = hop.Artifacts.With(step)
+				for _, c := range v.Render(input).Components {
+					add(h, c.Trial, preflight.SettingsOf(c.Name, h))
+				}
+			}
+			proxy, _ := hop.Artifacts.Find(release.KubeProxy, h.Facts.System.Arch)
+			add(h, component.KubeProxyTrial(v.Goal.Cluster, proxy), spec.Settings{})
+		}
+	}
+	inquiry.Trials = trials.List
+	return inquiry
+}
+
+func judgeAnswers(v *desired.View, inquiry plan.Inquiry, found plan.Answers) []plan.Refusal {
+	refusals := preflight.Rejections(inquiry.Trials, found.Objections, ". The change can come with the upgrade")
+	slices.SortFunc(found.APIs, func(a, b state.DeprecatedAPI) int { return cmp.Compare(a.Name, b.Name) })
+	for _, api := range slices.Compact(found.APIs) {
+		if api.RemovedIn > v.Course.Floor && api.RemovedIn <= v.Goal.Applied.Kubernetes.Minor {
+			refusals = append(refusals, plan.Refusal{
+				Code:   plan.CodeVersionConflict,
+				Reason: fmt.Sprintf("Kubernetes 1.%d removes %s, which a client has used since the API servers started", api.RemovedIn, api.Name),
+				Remedy: "Move the client off it; the audit log marks such requests with k8s.io/removed-release. Then, with the old version in the file: slipway restart kube-apiserver",
+			})
+		}
+	}
+	slices.Sort(found.Failures)
+	for _, failure := range found.Failures {
+		refusals = append(refusals, plan.Refusal{
+			Code:   plan.CodeUnhealthy,
+			Reason: failure,
+			Remedy: "An upgrade begins on a healthy cluster. To mend it, set the versions back and run slipway apply",
+		})
+	}
+	return refusals
+}
+
+// imageGrowth is an image's size in containerd, packed and unpacked, to its blob's.
+const imageGrowth = 5
+
+// diskSpace counts the artifacts of all hops, which are staged before the first.
+func diskSpace(v *desired.View, hops []*state.Hop) []plan.Refusal {
+	if len(hops) == 0 {
+		return nil
+	}
+	var refusals []plan.Refusal
+	for _, h := range v.Managed {
+		needs := map[string]int64{}
+		if _, taken := v.DueSnapshot(); taken || !v.Opens() {
+			needs[layout.Records] = h.Facts.EtcdSize * int64(len(hops))
+		}
+		input := v.HostInput(h)
+		input.Staged = versions.StagedFor(hops...)
+		r := v.Render(input)
+		for _, c := range r.Components {
+			for _, a := range (plan.Step{Actions: r.Compare(&c, h.Facts).Uploads}).Uploads() {
+				if needs[layout.Store] += a.Size; a.Kind == release.Image {
+					needs[layout.ContainerdData] += imageGrowth * a.Blob.Size
+				}
+			}
+		}
+		need, folders := map[uint64]int64{}, map[uint64][]string{}
+		for _, dir := range slices.Sorted(maps.Keys(h.Facts.Disks)) {
+			device := h.Facts.Disks[dir].Device
+			need[device], folders[device] = need[device]+needs[dir], append(folders[device], dir)
+		}
+		for _, device := range slices.Sorted(maps.Keys(need)) {
+			disk := h.Facts.Disks[folders[device][0]]
+			keep := preflight.MustStayFree(h, disk, folders[device])
+			if need[device] > 0 && disk.Free-need[device] < keep {
+				refusals = append(refusals, plan.Refuse(plan.CodeDiskFull, h.Name,
+					fmt.Sprintf("%s has %d MiB free for %s; the upgrade takes %d MiB and must leave %d MiB", h.Name, disk.Free>>20, strings.Join(folders[device], ", "), need[device]>>20, keep>>20),
+					"Free some space there"))
+			}
+		}
+	}
+	return refusals
+}

@@ -1,0 +1,167 @@
+package upgrade
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/versions"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Fits refuses a change of versions that the cluster cannot take. It looks
+// at every hop on the way, so that none is begun that would end in a refusal.
+func Fits(v *desired.View) []plan.Refusal {
+	refusals := ReachableVersions(v)
+	if v.RecordedCourse == nil || !v.Bootstrapped {
+		return refusals
+	}
+	hops, _ := v.Itinerary()
+	if !v.Stalled() && (len(hops) > 0 || v.Awaits(state.NodeStage)) {
+		refusals = append(refusals, v.WholeControlPlane()...)
+	}
+	if back := v.Downgrades(); len(back) > 0 && !v.Policy.Allow.Downgrade {
+		refusals = append(refusals, plan.Refusal{
+			Code:   plan.CodeNeedsDowngrade,
+			Reason: "this is a downgrade: " + strings.Join(back, ", "),
+			Remedy: "To accept it: --allow downgrade",
+		})
+	}
+	if open := v.Course.Hop; open != nil && !v.Opens() {
+		refusals = append(refusals, fitOwnImages(v, open)...)
+	}
+	for _, hop := range hops {
+		refusals = slices.Concat(refusals, fitSkew(v, hop), fitForHop(v, hop), fitOwnImages(v, hop))
+	}
+	return refusals
+}
+
+// ReachableVersions refuses versions to which no way leads from those that the cluster has.
+func ReachableVersions(v *desired.View) []plan.Refusal {
+	switch {
+	case v.RecordedCourse == nil:
+		return KnownVersions(v)
+	case !v.Bootstrapped:
+		return bootstrapKeepsMinors(v)
+	}
+	if _, refusal := v.Itinerary(); refusal != nil {
+		return []plan.Refusal{*refusal}
+	}
+	return nil
+}
+
+// KnownVersions keeps the file from being taken for what the cluster runs, if the record of that is lost.
+func KnownVersions(v *desired.View) []plan.Refusal {
+	if v.RecordedCourse != nil || !v.Bootstrapped || v.Applied == nil || v.Goal.Release().Equal(release.Release{Kubernetes: v.Applied.Kubernetes, Artifacts: v.Applied.Artifacts}) {
+		return nil
+	}
+	return []plan.Refusal{{
+		Code:   plan.CodeRecordDamaged,
+		Reason: "no host that can be reached has the record of the cluster's versions, so they cannot change",
+		Remedy: fmt.Sprintf("Apply %s with its own bundle first, which restores the record", v.Applied.Kubernetes),
+	}}
+}
+
+func bootstrapKeepsMinors(v *desired.View) []plan.Refusal {
+	was, now := v.RecordedCourse.Settled, v.Goal.Release()
+	if was.Kubernetes.Minor == now.Kubernetes.Minor && release.MinorOf(was.Artifacts.Version(release.Etcd)) == release.MinorOf(now.Artifacts.Version(release.Etcd)) {
+		return nil
+	}
+	return []plan.Refusal{{
+		Code:   plan.CodeBootstrapUnfinished,
+		Reason: fmt.Sprintf("the bootstrap began with Kubernetes %s and etcd %s, and is not finished", was.Kubernetes, was.Artifacts.Version(release.Etcd)),
+		Remedy: "Finish it with those minors, or start afresh: slipway destroy " + v.Goal.Cluster.Name,
+	}}
+}
+
+// fitSkew counts the kubelets that this run leaves as they are.
+func fitSkew(v *desired.View, hop *state.Hop) []plan.Refusal {
+	api := v.Observed.API.Get()
+	if api == nil {
+		return nil
+	}
+	var refusals []plan.Refusal
+	for _, name := range slices.Sorted(maps.Keys(api.Nodes)) {
+		version := api.Nodes[name].Version
+		if h := v.HostOf(state.Member{Name: name}); version != "" && (h == nil || !h.Managed) && hop.Kubernetes.Minor-release.MinorOf(version) > release.KubeletSkew {
+			refusals = append(refusals, plan.Refuse(plan.CodeVersionConflict, name,
+				fmt.Sprintf("%s is left out with kubelet %s, which is more than %d minors behind %s", name, version, release.KubeletSkew, hop.Kubernetes),
+				"Let it take part, or take it out: slipway remove "+name))
+		}
+	}
+	return refusals
+}
+
+// fitForHop checks what the hop's Kubernetes asks of hosts.
+func fitForHop(v *desired.View, hop *state.Hop) []plan.Refusal {
+	var refusals []plan.Refusal
+	needs := hop.Kubernetes.Needs()
+	if has := hop.Artifacts.Version(release.Containerd); release.Older(has, needs.Containerd) && !hop.Held {
+		refusals = append(refusals, plan.Refusal{
+			Code:   plan.CodeVersionConflict,
+			Reason: fmt.Sprintf("Kubernetes %s needs containerd %s or later, and would get %s", hop.Kubernetes, needs.Containerd, has),
+			Remedy: "Set versions.containerd to a later one that a bundle has",
+		})
+	}
+	for _, h := range v.Managed {
+		if missing := hop.Artifacts.Missing(h.Facts.System.Arch); len(missing) > 0 && hop.Kubernetes != v.Goal.Applied.Kubernetes {
+			refusals = append(refusals, check.LacksArtifacts(h, hop.Kubernetes, missing))
+		}
+		if needs.ShunsCgroupV1 && !hop.Held && !h.Facts.System.CgroupV2 && component.FailsOnCgroupV1(*h.Node) {
+			refusals = append(refusals, plan.Refuse(plan.CodeUnfitHost, h.Name,
+				fmt.Sprintf("%s has cgroup v1, on which kubelet %s does not start with the file's failCgroupV1", h.Name, hop.Kubernetes),
+				"Boot it with cgroup v2, or remove that setting"))
+		}
+	}
+	return refusals
+}
+
+// fitOwnImages refuses to call a version installed that an image in the file replaces.
+func fitOwnImages(v *desired.View, hop *state.Hop) []plan.Refusal {
+	var refusals []plan.Refusal
+	for _, h := range v.Managed {
+		images := h.OwnImages()
+		images[component.KubeProxy] = v.Goal.Cluster.Components.KubeProxy.Image
+		for name, image := range images {
+			if image == "" {
+				continue
+			}
+			version := hop.Artifacts.Version(name)
+			matters := hop.Held || version != versions.AimOf(v.Course).Artifacts.Version(name) || version != v.Course.Settled.Artifacts.Version(name)
+			if name == component.Etcd && len(hop.EtcdSteps) > 0 {
+				refusals = append(refusals, plan.Refusal{
+					Code:   plan.CodeVersionConflict,
+					Reason: fmt.Sprintf("etcd must run %s before %s, and the file gives it the image %s", hop.EtcdSteps[0].Version(name), version, image),
+					Remedy: "Go to that version first, with versions.etcd and its image, or remove the image",
+				})
+			} else if matters && !strings.Contains(image, version) {
+				refusals = append(refusals, plan.Refusal{
+					Code:   plan.CodeVersionConflict,
+					Reason: fmt.Sprintf("%s is to run %s, and the file gives it the image %s", name, version, image),
+					Remedy: "Name an image whose tag has that version, one minor at a time, or remove it",
+				})
+			}
+		}
+	}
+	slices.SortFunc(refusals, func(a, b plan.Refusal) int { return cmp.Compare(a.Reason, b.Reason) })
+	return slices.Compact(refusals)
+}
+
+// NoAlarm keeps a change of versions from starting under an alarm.
+func NoAlarm(v *desired.View) []plan.Refusal {
+	if v.Due == nil || len(v.Alarms()) == 0 {
+		return nil
+	}
+	return []plan.Refusal{{
+		Code:   plan.CodeEtcdFull,
+		Reason: "cannot change versions while etcd has a " + v.Alarms()[0].Kind + " alarm",
+		Remedy: "Set the versions back, and clear it first: slipway status says how",
+	}}
+}

@@ -1,0 +1,162 @@
+package planner
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	udiff "github.com/aymanbagabas/go-udiff"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// Diffs compares what the steps write with what is there. A first installation
+// has nothing to compare with, and is left out.
+func (p *Planner) Diffs(s state.Cluster, steps []plan.Step, current map[netip.Addr]map[string]wire.File) []plan.Diff {
+	var diffs []plan.Diff
+	add := func(node, path, unified string) {
+		if unified != "" {
+			diffs = append(diffs, plan.Diff{Node: node, Path: path, Unified: unified})
+		}
+	}
+	for _, step := range steps {
+		for _, ref := range step.Files() {
+			if old, present := current[step.Host][ref.Path]; present || step.Disruption.Stops != nil {
+				// A hand edit of a manifest's environment may have put a secret there.
+				old.Secret = old.Secret || ref.Replaces != "" && path.Dir(ref.Path) == layout.Manifests && bytes.Contains(old.Content, []byte("env:"))
+				add(step.Node, ref.Path, diffFiles(old, wire.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Secret: ref.Secret, Content: p.Contents[ref.Digest]}))
+			}
+		}
+		for _, path := range step.Removes() {
+			if old, present := current[step.Host][path]; present {
+				add(step.Node, path, diffFiles(old, wire.File{Path: path}))
+			}
+		}
+		for _, act := range step.Actions {
+			switch a := act.(type) {
+			case action.ApplyObjects:
+				for _, object := range a.Objects {
+					if live, present := desired.LiveObject(s, object.Ref); present {
+						add("", object.Ref.String(), diffObjects(live, object.JSON))
+					}
+				}
+			case action.ApplyAddon:
+				diffs = append(diffs, addonDiffs(s.Addons[a.Name])...)
+			case action.SetNodeMetadata:
+				if api := s.API.Get(); api != nil && api.Nodes[a.Node].Labels != nil {
+					live := api.Nodes[a.Node].Marks
+					add(a.Node, "Node/"+a.Node, hunks(marksText(live), marksText(action.MergeMetadata(live, a.Marks))))
+				}
+			}
+		}
+	}
+	return diffs
+}
+
+func diffFiles(before, after wire.File) string {
+	var head string
+	if before.Link != after.Link {
+		head = fmt.Sprintf("link %s → %s\n", cmp.Or(before.Link, "(none)"), cmp.Or(after.Link, "(none)"))
+	} else if before.Mode != after.Mode && before.Mode != 0 && after.Mode != 0 {
+		head = fmt.Sprintf("mode %04o → %04o\n", before.Mode, after.Mode)
+	}
+	secret := before.Secret || after.Secret
+	old, oldShown := component.Mask(after.Path, before.Content, secret)
+	next, nextShown := component.Mask(after.Path, after.Content, secret)
+	switch {
+	case slices.Equal(before.Content, after.Content):
+		return head
+	case !oldShown || !nextShown:
+		return head + "its content changes, and is " + component.Hidden + "\n"
+	case !utf8.ValidString(old) || !utf8.ValidString(next):
+		return head + "its binary content changes\n"
+	}
+	if unified := hunks(old, next); unified != "" || !secret {
+		return head + unified
+	}
+	return head + "a value changes that is " + component.Hidden + "\n"
+}
+
+// bookkeeping finds the lines that change with everything, and tell nothing.
+var bookkeeping = regexp.MustCompile(`(?m)^.*(` + state.FingerprintAnnotation + `: |` + state.FingerprintVariable + `=|` + action.OwnedAnnotation + `: |` + component.FieldsAnnotation + `: ).*\n`)
+
+func hunks(before, after string) string {
+	unified := udiff.Unified("", "", bookkeeping.ReplaceAllString(before, ""), bookkeeping.ReplaceAllString(after, ""))
+	if i := strings.Index(unified, "@@"); i >= 0 {
+		return unified[i:]
+	}
+	return ""
+}
+
+func marksText(m state.Marks) string {
+	text, _ := yaml.Marshal(m) // strings always encode
+	return string(text)
+}
+
+// diffObjects leaves out the live object's fields that Slipway does not set.
+func diffObjects(live, want json.RawMessage) string {
+	var l, w any
+	if json.Unmarshal(live, &l) != nil || json.Unmarshal(want, &w) != nil {
+		return ""
+	}
+	before, _ := yaml.Marshal(trimToWanted(l, w)) // what was decoded encodes
+	after, _ := yaml.Marshal(w)
+	return hunks(MaskValues(before), MaskValues(after))
+}
+
+// An object that was kubeadm's may hold secrets that the cluster file does not know of.
+var (
+	urlLogin    = regexp.MustCompile(`://[^/\s]*@`)
+	secretValue = regexp.MustCompile(`(name: \w*(?:SECRET|TOKEN|PASSW|CREDENTIAL|KEY)\w*\n\s*value: ).*`)
+)
+
+// MaskValues hides the logins in URLs, and in YAML the variables that are named like secrets.
+func MaskValues(text []byte) string {
+	return secretValue.ReplaceAllString(urlLogin.ReplaceAllString(string(text), "://(secret)@"), "${1}(secret)")
+}
+
+func trimToWanted(live, want any) any {
+	switch want := want.(type) {
+	case map[string]any:
+		fields, _ := live.(map[string]any)
+		kept := map[string]any{}
+		for key, value := range fields {
+			if other, wanted := want[key]; wanted {
+				kept[key] = trimToWanted(value, other)
+			}
+		}
+		return kept
+	case []any:
+		items, _ := live.([]any)
+		for i := range items[:min(len(items), len(want))] {
+			items[i] = trimToWanted(items[i], want[i])
+		}
+	}
+	return live
+}
+
+// addonDiffs has a line for each object that is pruned.
+func addonDiffs(found state.Addon) []plan.Diff {
+	var diffs []plan.Diff
+	for _, c := range found.Changes {
+		diffs = append(diffs, plan.Diff{Path: c.String(), Unified: cmp.Or(hunks(MaskValues([]byte(c.Before)), MaskValues([]byte(c.After))), "a value changes that is "+component.Hidden+"\n")})
+	}
+	for _, o := range found.Prunes {
+		diffs = append(diffs, plan.Diff{Path: o.String(), Unified: "it is pruned\n"})
+	}
+	return diffs
+}

@@ -1,0 +1,40 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/gate"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// This file names the outages that a failed join would bring. A plan has the control plane grow before it
+// restarts. If a join is set aside, the restarts are made with fewer members, and one of them may be its fix.
+
+// nameFallbacks marks each predicted restart that is an outage in the cluster as it is before some join.
+// Whoever allows outages thus sees these in the plan, and approves them with it.
+func (p *Planner) nameFallbacks(s state.Cluster, steps []plan.Step) {
+	if !p.operation.Policy.Allow.Outage || !slices.ContainsFunc(steps, plan.Step.Joins) {
+		return
+	}
+	s = s.Clone()
+	for i, step := range steps {
+		if step.Joins() {
+			markOutages(p.NewView(s, plan.Run{}), steps[i+1:])
+		}
+		step.Predict(&s)
+	}
+}
+
+// markOutages marks the restarts that would be outages now, and are not planned as such.
+func markOutages(v *desired.View, steps []plan.Step) {
+	for i, step := range steps {
+		if step.Disruption.Class != plan.ClassControlPlane || step.Impact == plan.Outage || step.MayBeOutage {
+			continue
+		}
+		if judged, _ := gate.JudgeAllowing(v, step, true); judged.Impact == plan.Outage {
+			steps[i].MayBeOutage, steps[i].Reason = true, step.Reason+" (an OUTAGE if a join fails)"
+		}
+	}
+}

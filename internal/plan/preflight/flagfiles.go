@@ -1,0 +1,93 @@
+package preflight
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+const flagFilesCheck spec.Check = "flag-files"
+
+// hostsOwnFiles lists the files that flags name and that no run writes, so the host must have them.
+func hostsOwnFiles(v *desired.View, h *snapshot.Host) []string {
+	var paths []string
+	for _, c := range check.WithFlagFiles(v, h) {
+		for _, f := range c.FlagFiles {
+			if f.OnHost != "" && !f.Written && !spec.OwnsPath(f.OnHost) && !writesFile(v, h, f.OnHost) {
+				paths = append(paths, f.OnHost)
+			}
+		}
+	}
+	return paths
+}
+
+// writesFile says that the run puts a file at a path, or below it. A restart writes only its own component's.
+func writesFile(v *desired.View, h *snapshot.Host, path string) bool {
+	isThere := func(f component.File) bool { return strings.HasPrefix(f.Path+"/", path+"/") }
+	return slices.ContainsFunc(v.Changes(h), func(c *desired.Change) bool {
+		return (!v.Scope.SkipsEdits || v.InScope(c)) && slices.ContainsFunc(c.Files, isThere)
+	})
+}
+
+// missingFlagFiles returns those that the run would start a process without, and those that only a later start would miss.
+func missingFlagFiles(v *desired.View, h *surveyed) (now, later []plan.Refusal) {
+	for _, c := range check.WithFlagFiles(v, h.Host) {
+		missing := missingFrom(h.Host, c, h.Survey)
+		if restarts := c.Process.Running && len(c.Causes) > 0; restarts || c.Process.Fingerprint == "" && isNew(h.Host) {
+			now = append(now, missing...)
+		} else {
+			later = append(later, missing...)
+		}
+	}
+	return now, later
+}
+
+func missingFrom(h *snapshot.Host, c *desired.Change, survey *state.Survey) []plan.Refusal {
+	var refusals []plan.Refusal
+	for _, f := range c.FlagFiles {
+		if slices.Contains(survey.MissingFiles, f.OnHost) {
+			refusals = append(refusals, plan.Refuse(plan.CodeBadSettings, h.Name, fmt.Sprintf("%s lacks %s, which --%s of %s names", h.Name, f.OnHost, f.Flag, c.Name),
+				"Put it there, or add it to the component's files"))
+		}
+	}
+	return refusals
+}
+
+// RestartFlagFiles finds the files that a restart would start its processes without.
+func RestartFlagFiles(v *desired.View, d *plan.Decision, inspect func(plan.Inspection) plan.Inspected) []plan.Note {
+	inspection := plan.Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}}
+	for _, h := range v.Managed {
+		if files := hostsOwnFiles(v, h); len(files) > 0 {
+			inspection.Hosts[h.IP()] = wire.SurveyRequest{Files: files}
+		}
+	}
+	if len(inspection.Hosts) == 0 || slices.Contains(v.Goal.Cluster.Preflight.Waive, flagFilesCheck) {
+		return nil
+	}
+	inspected := inspect(inspection)
+	var findings []Finding
+	for _, h := range v.Managed {
+		survey := inspected.Hosts[h.IP()].Get()
+		if survey == nil {
+			continue
+		}
+		for _, c := range v.Changes(h) {
+			if v.InScope(c) {
+				for _, r := range missingFrom(h, c, survey) {
+					findings = append(findings, Finding{flagFilesCheck, Error, r})
+				}
+			}
+		}
+	}
+	return addFindings(d, findings)
+}

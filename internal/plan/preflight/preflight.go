@@ -1,0 +1,174 @@
+package preflight
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// Severity is what follows from a finding.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+	Waived  Severity = "waived"
+)
+
+// Finding is something that is wrong with a host, or with the hosts together.
+type Finding struct {
+	Check    spec.Check `json:"check"`
+	Severity Severity   `json:"severity"`
+	plan.Refusal
+}
+
+// HostChecks each return what is wrong with one host and its remedy, or two empty
+// strings. That refuses a host that is about to be installed. About any other it only
+// warns, since a run may be the cure of something worse.
+var HostChecks = []struct {
+	Name  spec.Check
+	check func(*surveyed) (problem, remedy string)
+}{
+	{"machine-id", cloned},
+	{"ports-in-use", portsInUse},
+	{"disk", fullDisk},
+	{"memory", littleMemory},
+	{"kernel", unfitKernel},
+	{"cgroups", missingControllers},
+	{"resolver", loopingResolver},
+	{"tools", missingTools},
+	{"cni", otherNetworks},
+}
+
+// InspectHosts adds to a prediction what is wrong with the hosts, and also returns the warnings among that.
+func InspectHosts(v *desired.View, d *plan.Decision, inspect func(plan.Inspection) plan.Inspected) []plan.Note {
+	return addFindings(d, surveyHosts(v, inspect, slices.ContainsFunc(d.Steps, plan.Step.Issues)))
+}
+
+func addFindings(d *plan.Decision, findings []Finding) (warnings []plan.Note) {
+	for _, f := range findings {
+		if f.Check != loginCheck {
+			f.Remedy += fmt.Sprintf(". To waive this: preflight: {waive: [%s]}", f.Check)
+		}
+		switch f.Severity {
+		case Error:
+			d.Refusals = append(d.Refusals, f.Refusal)
+		case Warning:
+			warnings = append(warnings, f.Note("\n  "))
+		case Waived:
+		}
+	}
+	d.Notes = append(d.Notes, warnings...)
+	return warnings
+}
+
+// All returns every finding, also those that no waiver covers. It needs no bundle.
+func All(goal plan.Goal, adopts bool, s state.Cluster, inspect func(plan.Inspection) plan.Inspected) []Finding {
+	v := desired.NewViewer(goal, plan.Scope{}, plan.Policy{Adopts: adopts}).NewView(s, plan.Run{})
+	var findings []Finding
+	for _, h := range v.Hosts {
+		if h.Wanted && h.Facts == nil {
+			findings = append(findings, Finding{loginCheck, Error, unchecked(v, h, h.Cause)})
+		}
+	}
+	for _, r := range append(check.Strangers(v), check.Destroyed(v)...) {
+		findings = append(findings, Finding{"cluster", Error, r})
+	}
+	for _, r := range slices.Concat(check.UnfitHosts(v), check.FitRuntimes(v), check.MountedFlagFiles(v)) {
+		findings = append(findings, Finding{"host", Error, r})
+	}
+	for _, h := range v.Managed {
+		for _, r := range check.Overrides(h) {
+			findings = append(findings, Finding{"overrides", Warning, r})
+		}
+	}
+	for _, r := range check.DropIns(v) {
+		findings = append(findings, Finding{"overrides", Warning, r})
+	}
+	findings = append(findings, surveyHosts(v, inspect, true)...)
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Node, b.Node) })
+	return findings
+}
+
+// surveyHosts is told whether the run issues certificates, which a wrong clock spoils.
+func surveyHosts(v *desired.View, inspect func(plan.Inspection) plan.Inspected, issuing bool) []Finding {
+	// Nodes that a selector leaves out are still there to be held against.
+	peers := slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool { return !h.Managed && (h.Removed || h.InMaintenance() || !v.Holds(h)) })
+	inspection := plan.Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}, Paths: newPaths(peers, v.Goal.Cluster.Network)}
+	routed := map[string]bool{}
+	for _, h := range peers {
+		inspection.Hosts[h.IP()] = surveyRequest(v, h, routed)
+	}
+	inspected := inspect(inspection)
+
+	var findings []Finding
+	add := func(check spec.Check, refuses bool, refusals ...plan.Refusal) {
+		severity := Warning
+		if slices.Contains(v.Goal.Cluster.Preflight.Waive, check) {
+			severity = Waived
+		} else if refuses {
+			severity = Error
+		}
+		for _, r := range refusals {
+			findings = append(findings, Finding{check, severity, r})
+		}
+	}
+	hosts, machines := []*surveyed{}, map[string][]*snapshot.Host{}
+	for _, h := range peers {
+		machines[h.Facts.System.MachineID] = append(machines[h.Facts.System.MachineID], h)
+	}
+	for _, h := range peers {
+		if fact := inspected.Hosts[h.IP()]; fact.Get() == nil {
+			add(loginCheck, isNew(h), unchecked(v, h, fact.Cause()))
+		} else {
+			hosts = append(hosts, &surveyed{h, fact.Get(), v.Goal.Cluster, machines[h.Facts.System.MachineID]})
+		}
+	}
+	for _, h := range hosts {
+		if !h.Managed {
+			continue
+		}
+		for _, c := range HostChecks {
+			if problem, remedy := c.check(h); problem != "" {
+				add(c.Name, isNew(h.Host), plan.Refuse(plan.CodeUnfitHost, h.Name, h.Name+" "+problem, remedy))
+			}
+		}
+		certain, possible := overlaps(h)
+		add("ranges", isNew(h.Host), certain...)
+		add("ranges", false, possible...)
+		now, later := missingFlagFiles(v, h)
+		add(flagFilesCheck, true, now...)
+		add(flagFilesCheck, false, later...)
+		add("swap", false, swaps(h)...)
+		add("firewall", false, activeFirewall(h)...)
+	}
+	add("clock", issuing || slices.ContainsFunc(v.Managed, isNew), skewedClocks(hosts)...)
+	needed, dispensable := blockedPaths(v, inspection.Paths, inspected.Blocked)
+	add("ports-blocked", true, needed...)
+	add("ports-blocked", false, dispensable...)
+	add("zones", false, lopsidedZones(v)...)
+	return findings
+}
+
+// loginCheck is the check that a host answers. It has no waiver.
+const loginCheck spec.Check = "login"
+
+func unchecked(v *desired.View, h *snapshot.Host, cause error) plan.Refusal {
+	return v.UnlessRecoverable(plan.Refuse(plan.CodeUnreachable, h.Name, fmt.Sprintf("%s cannot be checked: %v", h.Name, cause), "Bring it back, or set maintenance: true on it"), h)
+}
+
+// isNew says that the run is to install the host, or the control plane on it.
+func isNew(h *snapshot.Host) bool {
+	id := h.Facts.Identity
+	return h.Managed && (id == nil && h.Facts.Kubeadm == nil || id != nil && h.IsControlPlane() && !id.ControlPlane)
+}

@@ -1,0 +1,176 @@
+package preflight
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wire"
+)
+
+// AssessInstall has the programs judge the settings of a new cluster, or else the edits of a running one.
+func AssessInstall(v *desired.View, d *plan.Decision, inquire func(plan.Inquiry) plan.Answers) {
+	if v.Bootstrapped {
+		AssessEdits(v, d, inquire)
+	} else if len(d.Refusals) == 0 {
+		assessSettings(d, installTrials(v), inquire)
+	}
+}
+
+// AssessEdits has the programs judge the configurations that the run writes.
+func AssessEdits(v *desired.View, d *plan.Decision, inquire func(plan.Inquiry) plan.Answers) {
+	if hops, _ := v.Itinerary(); len(d.Refusals) == 0 {
+		assessSettings(d, editTrials(v, d.Steps, hops), inquire)
+	}
+}
+
+var missingFile = regexp.MustCompile(`(?i)no such file or directory|does not exist`)
+
+// assessSettings has the programs judge the file's settings before an install or an edit. It calls inquire only if there are trials.
+func assessSettings(d *plan.Decision, trials []plan.Trial, inquire func(plan.Inquiry) plan.Answers) {
+	if len(trials) == 0 {
+		return
+	}
+	found := inquire(plan.Inquiry{Trials: trials})
+	for i, objection := range found.Objections {
+		// A trial does not have the files that the run is to write.
+		if missingFile.MatchString(objection) {
+			found.Objections[i] = ""
+		}
+	}
+	d.Refusals = append(d.Refusals, Rejections(trials, found.Objections, ", and apply again")...)
+	// The run does not depend on a trial, and says for itself what is wrong with a host or an artifact.
+	for _, failure := range slices.Sorted(slices.Values(found.Failures)) {
+		d.Notes = append(d.Notes, plan.Note{Code: plan.CodeSettingsUntried, Message: fmt.Sprintf("%s\n  A mistake in them shows only once it starts", failure)})
+	}
+}
+
+func installTrials(v *desired.View) []plan.Trial {
+	var trials TrialSet
+	add := func(h *snapshot.Host, trial *wire.Trial, settings spec.Settings) {
+		if trial != nil && trial.Artifact.Digest != "" {
+			trials.Add(h, *trial, settings)
+		}
+	}
+	for _, h := range v.Managed {
+		// Workers may be thousands, so one is not rendered for nothing.
+		if kubelet := h.Components.Kubelet; h.IsControlPlane() || len(kubelet.Args)+len(kubelet.Config)+len(h.Runtime.Patches) > 0 {
+			for _, c := range v.Changes(h) {
+				if !c.UpToDate() { // what already runs has been judged by running
+					add(h, c.InstallTrial(h.Components), SettingsOf(c.Name, h))
+				}
+			}
+		}
+		if proxy := v.Goal.Cluster.Components.KubeProxy; component.SetsFlagsOrGates(proxy.Args, proxy.Config) {
+			image, _ := v.InForce().Find(release.KubeProxy, h.Facts.System.Arch)
+			add(h, component.KubeProxyInstallTrial(v.Goal.Cluster, image), spec.Settings{})
+		}
+	}
+	return trials.List
+}
+
+// lenientReaders has, by its configuration file, each program that runs on without a setting which it does not know.
+// No health check would show such a mistake, so the revert of a restart does not cover it.
+var lenientReaders = map[string]string{layout.KubeletConfig: component.Kubelet, layout.ContainerdConfig: component.Containerd}
+
+// editTrials ask about the configurations that the steps write. A program that an upgrade replaces is left to that upgrade's trials.
+func editTrials(v *desired.View, steps []plan.Step, hops []*state.Hop) []plan.Trial {
+	last := v.Course.Hop
+	if len(hops) > 0 {
+		last = hops[len(hops)-1]
+	}
+	var trials TrialSet
+	for _, step := range steps {
+		for _, f := range step.Files() {
+			name, lenient := lenientReaders[f.Path]
+			h := v.HostAt(step)
+			if !lenient || h == nil || !h.Managed {
+				continue
+			}
+			trial := v.ChangeOf(h, name).IgnoredTrial()
+			if trial != nil && (last == nil || slices.Contains(last.Artifacts, trial.Artifact)) {
+				trials.Add(h, *trial, SettingsOf(name, h))
+			}
+		}
+	}
+	var possible []plan.Trial
+	for _, trial := range trials.List {
+		canUpload := v.Goal.Catalog.Has(trial.Artifact) && !v.Scope.SkipsEdits
+		if useStored(v, &trial) || canUpload {
+			possible = append(possible, trial)
+		}
+	}
+	return possible
+}
+
+// useStored moves a trial to a host that has its program, if there is one, which spares an upload.
+func useStored(v *desired.View, trial *plan.Trial) bool {
+	path := component.StorePath(trial.Artifact)
+	i := slices.IndexFunc(v.Managed, func(h *snapshot.Host) bool { return h.Facts.Binaries[path] == trial.Artifact.Size })
+	if i >= 0 {
+		trial.Host, trial.Stored = v.Managed[i].IP(), path
+	}
+	return i >= 0
+}
+
+// TrialSet has one trial for each program and its settings. The zero value is ready.
+type TrialSet struct {
+	List  []plan.Trial
+	index map[string]int
+}
+
+// Add has a host's node share the trial of any other with the same program and settings.
+func (s *TrialSet) Add(h *snapshot.Host, trial wire.Trial, settings spec.Settings) {
+	if s.index == nil {
+		s.index = map[string]int{}
+	}
+	described, _ := json.Marshal(settings) // the file's own types always encode
+	key := fmt.Sprint(trial.Artifact.Digest, h.Facts.System.CgroupV2, string(described))
+	if _, known := s.index[key]; !known {
+		s.index[key], s.List = len(s.List), append(s.List, plan.Trial{Trial: trial, Host: h.IP()})
+	}
+	if t := &s.List[s.index[key]]; !slices.Contains(t.Nodes, h.Name) {
+		t.Nodes = append(t.Nodes, h.Name)
+	}
+}
+
+// SettingsOf keeps only what the file says about one component.
+func SettingsOf(name string, h *snapshot.Host) spec.Settings {
+	if name == component.Containerd {
+		return spec.Settings{Runtime: spec.Runtime{Patches: h.Runtime.Patches}}
+	}
+	all := h.Components
+	return spec.Settings{Components: map[string]spec.Components{
+		component.Etcd: {Etcd: all.Etcd}, component.APIServer: {APIServer: all.APIServer}, component.ControllerManager: {ControllerManager: all.ControllerManager},
+		component.Scheduler: {Scheduler: all.Scheduler}, component.Kubelet: {Kubelet: all.Kubelet},
+	}[name]}
+}
+
+// Rejections has a refusal for each objection to a trial. Its remedy ends with then.
+func Rejections(trials []plan.Trial, objections []string, then string) []plan.Refusal {
+	var refusals []plan.Refusal
+	told := map[string]bool{} // later hops would repeat an objection
+	for i, objection := range objections {
+		trial := trials[i]
+		if key := fmt.Sprint(trial.Artifact.Name, trial.Nodes, objection); objection != "" && !told[key] {
+			told[key] = true
+			place := "components"
+			if trial.Artifact.Name == release.Containerd {
+				place = "runtime.patches"
+			}
+			refusals = append(refusals, plan.Refuse(plan.CodeBadSettings, trial.Nodes[0],
+				fmt.Sprintf("%s %s rejects its settings for %s: %s", trial.Artifact.Name, trial.Artifact.Version, plan.BaseNames(trial.Nodes), objection),
+				"Correct them under "+place+then))
+		}
+	}
+	return refusals
+}

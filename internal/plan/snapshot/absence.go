@@ -1,0 +1,130 @@
+package snapshot
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Absence says why a host has no facts.
+func (v *Snapshot) Absence(h *Host) plan.Code {
+	_, contacted := v.Observed.Hosts[h.IP()]
+	switch code := plan.AccessCode(h.Cause); {
+	case h.Unrecorded != nil:
+		return plan.CodeRecordDamaged
+	case (code == plan.CodeUnreachable || code == plan.CodePortClosed) && v.Rebooting(h):
+		return plan.CodeRebooting
+	case code != "":
+		return code
+	case !contacted:
+		return plan.CodeUnreachable
+	}
+	return plan.CodeAgentFailed
+}
+
+// Rebooting says that the queue may have taken a host down, and that its time to come back has not run out.
+func (v *Snapshot) Rebooting(h *Host) bool {
+	e := v.UnderWay[h.Name]
+	told := e.Stage == state.Acting || e.Stage == state.Watching
+	return told && v.Clock().Sub(e.Since) < v.RepairStep(&e).Watch.Duration
+}
+
+// recoverable returns one of the hosts for which waiting, or correcting the way to it, is the cure, or nil.
+func (v *Snapshot) recoverable(hosts ...*Host) *Host {
+	i := slices.IndexFunc(hosts, func(h *Host) bool {
+		return h != nil && h.Facts == nil && h.Unrecorded == nil && v.Absence(h) != plan.CodeUnreachable
+	})
+	if i < 0 {
+		return nil
+	}
+	return hosts[i]
+}
+
+// UnlessRecoverable gives a refusal that is due to absent hosts the remedy of one that is curable, if there is one.
+// Unless the refusal is about another node, it also gets that host's name and code.
+func (v *Snapshot) UnlessRecoverable(r plan.Refusal, hosts ...*Host) plan.Refusal {
+	h := v.recoverable(hosts...)
+	if h == nil {
+		return r
+	}
+	code := v.Absence(h)
+	if r.Node == "" || r.Node == h.Name {
+		r.Code, r.Node = code, h.Name
+	}
+	if r.Remedy = code.Remedy(h.Name); code == plan.CodeRebooting {
+		r.Remedy = fmt.Sprintf("The %s of %s is under way. %s", v.UnderWay[h.Name].Kind, h.Name, r.Remedy)
+	}
+	return r
+}
+
+// notReady says that the cluster, too, has lost touch with a host.
+func (v *Snapshot) notReady(h *Host) bool {
+	api := v.Observed.API.Get()
+	if api == nil {
+		return false
+	}
+	node, registered := api.Nodes[h.Name]
+	return registered && !node.Ready
+}
+
+// SkippedNote is the note about a host that cannot be observed.
+func (v *Snapshot) SkippedNote(h *Host, leftOut bool) plan.Note {
+	code := v.Absence(h)
+	note := plan.Note{Code: code, Node: h.Name, Skipped: leftOut, Remedy: code.Remedy(h.Name), Message: fmt.Sprintf("%s is skipped: %v", h.Name, h.Cause)}
+	switch code {
+	case plan.CodeRebooting:
+		note.Message = fmt.Sprintf("%s is skipped, since its %s is under way", h.Name, v.UnderWay[h.Name].Kind)
+	case plan.CodeUnreachable:
+		note.Message = fmt.Sprintf("%s is skipped, since it is unreachable: %v", h.Name, h.Cause)
+		if v.notReady(h) {
+			note.Remedy += ". If it is lost for good: slipway remove " + h.Name
+		}
+	case plan.CodePortClosed, plan.CodeJumpHostFailed, plan.CodeAgentFailed:
+	case plan.CodeRecordDamaged:
+		if !v.CanRebuild(h) {
+			note.Remedy = "Bring back a control-plane host with its records, or put host.json back"
+		}
+		return note
+	default:
+		return note // the error has its own advice, which is more exact
+	}
+	note.Message += "\n  " + note.Remedy
+	return note
+}
+
+// ListUnreachable explains each of the hosts that could not be observed, a line each.
+func (v *Snapshot) ListUnreachable(hosts []*Host) string {
+	var text strings.Builder
+	for _, h := range hosts {
+		if h.Facts == nil {
+			fmt.Fprintf(&text, "\n  %s: %v", h.Name, h.Cause)
+		}
+	}
+	return text.String()
+}
+
+// BringBack refuses a step for which too little of the control plane serves.
+func (v *Snapshot) BringBack(node, reason string) plan.Refusal {
+	r := plan.Refuse(plan.CodeQuorumAtRisk, node, reason, "Bring the rest of the control plane back first. slipway status shows what is wrong")
+	mayBeLost := func(m state.Member) bool { h := v.HostOf(m); return h == nil || !IsObserved(h) }
+	if slices.ContainsFunc(v.Voters(), mayBeLost) {
+		r.Remedy = "Bring the rest of the control plane back first, or take out what is lost: slipway remove NODE"
+	}
+	return v.UnlessRecoverable(r, slices.DeleteFunc(slices.Clone(v.ControlPlane), func(h *Host) bool { return h.Name == node })...)
+}
+
+// RepairStep is what is done to an entry's node now.
+func (v *Snapshot) RepairStep(e *state.QueueEntry) spec.RepairStep { return StepOf(v.Goal.Cluster, *e) }
+
+// StepOf returns the file's step that an entry of the queue is at.
+func StepOf(c *spec.Cluster, e state.QueueEntry) spec.RepairStep {
+	if e.Kind == state.Reboot {
+		return c.Reboot.Step()
+	}
+	steps := c.RepairSteps()
+	return steps[min(e.Step, len(steps)-1)]
+}

@@ -1,0 +1,195 @@
+package snapshot
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Host is a node of the file with what is known about it.
+type Host struct {
+	*spec.Node
+	// Facts is nil for a host that could not be observed, and cause says why.
+	Facts *state.Host
+	Cause error
+	// Unrecorded stands in for facts on a host that has lost its ledger, and is nil on any other.
+	Unrecorded *state.Host
+	// Removed says that the roster keeps it out.
+	Removed bool
+	// Lost says that the operator has confirmed it to be off.
+	Lost bool
+	// Wanted says that this run is meant for it, and managed that it can be, too.
+	Wanted, Managed bool
+	// Index is its place among the snapshot's hosts.
+	Index int
+}
+
+func newHost(n *spec.Node, fact state.Fact[state.Host]) *Host {
+	if facts := fact.Get(); facts != nil && facts.Remains != nil {
+		return &Host{Node: n, Unrecorded: facts}
+	}
+	return &Host{Node: n, Facts: fact.Get(), Cause: fact.Cause()}
+}
+
+// IP spares a copy of the node.
+func (h *Host) IP() netip.Addr { return h.Address.First() }
+
+// IsControlPlane says that the file gives it that role.
+func (h *Host) IsControlPlane() bool { return h.Role == spec.ControlPlane }
+
+// outranks says that a host's word on the keys counts for more than another identity.
+// A removed host may have made a stage that no other has heard of.
+func (h *Host) outranks(other *state.Identity) bool {
+	switch id := h.Facts.Identity; {
+	case id.Generation != other.Generation:
+		return id.Generation > other.Generation
+	case id.ControlPlane != other.ControlPlane:
+		return id.ControlPlane
+	default:
+		return id.Serial > other.Serial && !h.Removed
+	}
+}
+
+// Member is the host's name and address, as etcd and the records have them.
+func (h *Host) Member() state.Member { return state.Member{Name: h.Name, Address: h.IP()} }
+
+// Serves says that a process passes its health check.
+func (h *Host) Serves(process string) bool {
+	return h.Facts != nil && h.Facts.Processes[process].Healthy
+}
+
+// Retiring says that the host is of the control plane, and the file no longer
+// wants it there.
+func (h *Host) Retiring() bool {
+	return !h.IsControlPlane() && h.Facts.Identity != nil && h.Facts.Identity.ControlPlane
+}
+
+// RunsControlPlane says that a host has pods or data of the control plane.
+func (h *Host) RunsControlPlane() bool {
+	return h.Facts.EtcdData || slices.ContainsFunc(AllPods, func(name string) bool { _, has := h.Facts.Processes[name]; return has })
+}
+
+// Processes are the host's, whether or not it has been claimed.
+func (h *Host) Processes() map[string]state.Process {
+	if h.Facts.Kubeadm != nil {
+		return h.Facts.Kubeadm.Claimed.Processes
+	}
+	return h.Facts.Processes
+}
+
+// Inherits says that some process on a reachable host is still as kubeadm set it up.
+func (h *Host) Inherits() bool {
+	for _, p := range h.Processes() {
+		if p.Inherited {
+			return true
+		}
+	}
+	return false
+}
+
+// HasFile says that a reachable host has some version of a file.
+func (h *Host) HasFile(f component.File) bool {
+	_, has := h.Facts.Files[f.Path]
+	return has
+}
+
+// OwnImages has, by component, the image that the file gives a host, or "".
+func (h *Host) OwnImages() map[string]string {
+	parts := h.Components
+	return map[string]string{
+		component.Etcd: parts.Etcd.Image, component.APIServer: parts.APIServer.Image, component.ControllerManager: parts.ControllerManager.Image,
+		component.Scheduler: parts.Scheduler.Image, component.Kubelet: parts.Kubelet.Image,
+	}
+}
+
+// CustomisesControllers says that the file gives the controller manager something that Slipway has not been tested with.
+func (h *Host) CustomisesControllers() bool {
+	user := h.Components.ControllerManager
+	return len(user.Args)+len(user.Env)+len(user.Files)+len(user.Mounts) > 0 || user.Image != ""
+}
+
+// DiskMargin is the least that Slipway leaves free on any disk.
+const DiskMargin = 256 << 20
+
+// LacksRoom says why a copy of the database would fill a folder's disk, or "".
+func (h *Host) LacksRoom(folder string, size int64) string {
+	if disk, known := h.Facts.Disks[folder]; known && disk.Free < size+DiskMargin {
+		return fmt.Sprintf("%s has %d MiB free, and a copy of etcd's database takes %d MiB and must leave %d MiB", folder, disk.Free>>20, size>>20, DiskMargin>>20)
+	}
+	return ""
+}
+
+// Step makes a harmless step on the host.
+func (h *Host) Step(kind plan.Kind, reason string, actions ...action.Action) plan.Step {
+	return plan.Step{Node: h.Name, Host: h.IP(), Kind: kind, Reason: reason, Impact: plan.None, Actions: actions}
+}
+
+// StepOn makes a harmless step on one of the host's components.
+func (h *Host) StepOn(name, reason string, actions ...action.Action) plan.Step {
+	step := h.Step(plan.KindComponents, reason, actions...)
+	step.Names = []string{name}
+	return step
+}
+
+// Rolled has a step wait its turn at the gate, like a restart on its host.
+func (h *Host) Rolled(step plan.Step) plan.Step {
+	step.Impact, step.Disruption = plan.Restart, plan.Disruption{Class: plan.ClassWorker, Stops: map[string]bool{}}
+	if h.Facts.Identity != nil && h.Facts.Identity.ControlPlane {
+		step.Disruption.Class = plan.ClassControlPlane
+	}
+	return step
+}
+
+// AwaitSwap waits for a restart that an earlier run left on the host.
+func (h *Host) AwaitSwap() plan.Step {
+	step := h.Step(plan.KindEarlierRestart, "wait for an earlier run's restart of "+strings.Join(h.Facts.Swapping, ", "))
+	step.Until = action.Settled{}
+	return step
+}
+
+// NodeName is the name in the file, or else the one that the host goes by.
+func NodeName(n spec.Node, facts *state.Host, roster *state.Roster) string {
+	switch {
+	case n.Name != "":
+		return n.Name
+	case facts != nil && facts.Identity != nil:
+		return facts.Identity.Node // a host that is renamed stays the same Node
+	case facts != nil && facts.Kubeadm != nil:
+		return facts.Kubeadm.Node
+	}
+	if roster != nil {
+		if i := slices.IndexFunc(roster.Nodes, func(r state.RosterNode) bool { return r.Address == n.IP() }); i >= 0 {
+			return roster.Nodes[i].Name
+		}
+	}
+	if facts == nil {
+		return n.IP().String()
+	}
+	return strings.ToLower(facts.System.Hostname)
+}
+
+// NamesOf returns the hosts' names, in their order.
+func NamesOf(hosts []*Host) []string {
+	out := make([]string, len(hosts))
+	for i, h := range hosts {
+		out[i] = h.Name
+	}
+	return out
+}
+
+// IsObserved says that a host answers, whether or not it has its records.
+func IsObserved(h *Host) bool { return h.Facts != nil || h.Unrecorded != nil }
+
+// APIPods are the static pods that lean on their host's etcd.
+var APIPods = []string{component.APIServer, component.ControllerManager, component.Scheduler}
+
+// AllPods are the static pods of the control plane.
+var AllPods = release.StaticPods()

@@ -1,0 +1,61 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// A host that has lost both files of its ledger is neither blank nor known to be ours, so every
+// other rule takes it for one that cannot be observed. This file gives it a ledger again.
+
+// LostLedger explains a host that has lost its inventory.
+const LostLedger = "its record " + layout.Records + "/host.json is lost, and so is the copy in " + layout.Opt
+
+// explainLostLedgers says of each such host what can be done about it.
+func (v *Snapshot) explainLostLedgers() {
+	for _, h := range v.Hosts {
+		if h.Unrecorded == nil {
+			continue
+		}
+		h.Cause = errors.New(LostLedger + "; slipway apply rebuilds it")
+		if doubt := v.doubtAbout(h); doubt != "" {
+			h.Cause = fmt.Errorf("%s. It cannot be rebuilt, since %s", LostLedger, doubt)
+		}
+	}
+}
+
+// doubtAbout says why a host without a ledger cannot be taken for this cluster's, or "". The CA
+// alone would not do, since several clusters can have the same one of their operator's.
+func (v *Snapshot) doubtAbout(h *Host) string {
+	holder, remains := v.KeyHolder(), h.Unrecorded.Remains
+	if holder == nil || !v.Bootstrapped {
+		return "no control-plane host with its records can be reached"
+	}
+	trusted := func(ca state.Authority) bool {
+		return slices.ContainsFunc(holder.Facts.Authorities[state.ClusterCA], func(own state.Authority) bool { return own.Digest == ca.Digest })
+	}
+	// A host that has missed a stage of a rotation has another trust file, with a CA in common.
+	sharesCA := h.Unrecorded.Keys[layout.CACert] == holder.Facts.Keys[layout.CACert] || slices.ContainsFunc(h.Unrecorded.Authorities[state.ClusterCA], trusted)
+	inRoster := slices.ContainsFunc(v.RecordedRoster().Nodes, func(r state.RosterNode) bool { return r.Member == h.Member() })
+	const remedy = ". If it is another cluster's, take it out of the file. If not, put either file back or reinstall it"
+	switch {
+	case !sharesCA:
+		return "it does not have this cluster's CA" + remedy
+	case remains.ClusterID != "" && remains.ClusterID != v.Identity.ClusterID:
+		return "it was set up for a cluster with another ID" + remedy
+	case remains.Node != h.Name:
+		return fmt.Sprintf("its kubelet's certificate is for the node %q", remains.Node) + remedy
+	case !inRoster && v.Node(h).Address != h.IP():
+		return "the cluster has no such node at that address" + remedy
+	case h.Unrecorded.System.Runtime.Problem != "":
+		return "its runtime does not answer: " + h.Unrecorded.System.Runtime.Problem
+	}
+	return ""
+}
+
+// CanRebuild says that a host has lost its inventory, and is proved to be this cluster's.
+func (v *Snapshot) CanRebuild(h *Host) bool { return h.Unrecorded != nil && v.doubtAbout(h) == "" }

@@ -1,0 +1,92 @@
+package snapshot
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Lookup finds the node that a person means by its name, its host's name or any of
+// its addresses. It also finds one that is in the cluster and not in the file.
+func Lookup(c *spec.Cluster, s state.Cluster, word string) (node spec.Node, listed bool, err error) {
+	v := snapshotOf(c, s)
+	addr, _ := netip.ParseAddr(word) // the zero value matches nothing
+	unlisted := v.unlisted()
+	// A name beats an address in the file, and that beats whatever else a host has.
+	for _, matches := range []func(n spec.Node, h *state.Host) bool{
+		func(n spec.Node, _ *state.Host) bool { return strings.EqualFold(n.Name, word) },
+		func(n spec.Node, _ *state.Host) bool { return n.IP() == addr },
+		func(n spec.Node, h *state.Host) bool {
+			return strings.EqualFold(n.SSH.Host, word) || h != nil && slices.Contains(AliasesOf(h.System), strings.ToLower(word))
+		},
+		func(n spec.Node, h *state.Host) bool {
+			return h == nil && slices.ContainsFunc(v.RecordedRoster().Nodes, func(r state.RosterNode) bool {
+				return r.Name == n.Name && slices.Contains(r.Aliases, strings.ToLower(word))
+			})
+		},
+	} {
+		var found []spec.Node
+		for _, h := range v.Hosts {
+			if matches(*h.Node, h.Facts) {
+				found, listed = append(found, *h.Node), true
+			}
+		}
+		for _, n := range unlisted {
+			if matches(n, nil) {
+				found = append(found, n)
+			}
+		}
+		if len(found) > 1 {
+			return node, false, fmt.Errorf("%q could be %s or %s: use the node's name", word, found[0].Name, found[1].Name)
+		}
+		if len(found) == 1 && word != "" {
+			return found[0], listed, nil
+		}
+	}
+	known := NamesOf(v.Hosts)
+	for _, n := range unlisted {
+		known = append(known, n.Name)
+	}
+	return node, false, fmt.Errorf("no node is known as %q; there are %s", word, plan.BaseNames(known))
+}
+
+// AliasesOf lists the other names and addresses by which a person may mean a host.
+func AliasesOf(system state.System) []string {
+	all := []string{strings.ToLower(system.Hostname)}
+	for _, addr := range system.Addresses {
+		all = append(all, addr.String())
+	}
+	return all
+}
+
+// unlisted are the nodes that the roster, etcd or the API know, and the file does not.
+func (v *Snapshot) unlisted() []spec.Node {
+	entries := slices.Clone(v.RecordedRoster().Nodes)
+	add := func(m state.Member) {
+		if m.Address.IsValid() && !slices.ContainsFunc(entries, func(r state.RosterNode) bool { return r.Name == m.Name }) {
+			entries = append(entries, state.RosterNode{Member: m})
+		}
+	}
+	if api := v.Observed.API.Get(); api != nil {
+		for name, node := range api.Nodes {
+			add(state.Member{Name: name, Address: node.Address})
+		}
+	}
+	for _, m := range v.Voters() {
+		add(m)
+	}
+	var nodes []spec.Node
+	for _, r := range entries {
+		if v.HostOf(r.Member) == nil {
+			// Its role does not matter: a removal goes by what it finds.
+			nodes = append(nodes, v.Goal.Cluster.Unlisted(r.Name, r.Address, spec.Worker, r.SSHHost, r.SSHPort, r.SSHUser))
+		}
+	}
+	slices.SortFunc(nodes, func(a, b spec.Node) int { return strings.Compare(a.Name, b.Name) })
+	return nodes
+}

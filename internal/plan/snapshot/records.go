@@ -1,0 +1,126 @@
+package snapshot
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Holds says that a host can be seen to have this cluster's identity.
+func (v *Snapshot) Holds(h *Host) bool {
+	return h.Facts != nil && h.Facts.Identity != nil && v.Identity != nil && h.Facts.Identity.ClusterID == v.Identity.ClusterID
+}
+
+// IsCurrent says that a host has the identity of the cluster as it is since the last restore.
+func (v *Snapshot) IsCurrent(h *Host) bool {
+	return v.Holds(h) && h.Facts.Identity.Generation == v.Generation
+}
+
+// RecordedRoster is the newest membership on any host, or the zero value.
+func (v *Snapshot) RecordedRoster() state.Roster {
+	if v.Roster == nil {
+		return state.Roster{}
+	}
+	return *v.Roster
+}
+
+// RecordedRemoved says that the roster has a host's removal, even if it is to rejoin.
+func (v *Snapshot) RecordedRemoved(h *Host) bool {
+	return v.removals[h.Name]
+}
+
+// RecordKeepers are the hosts that keep the cluster's records now.
+func (v *Snapshot) RecordKeepers() []*Host {
+	return slices.DeleteFunc(slices.Clone(v.Reachable), func(h *Host) bool {
+		return !v.IsCurrent(h) || !h.Facts.Identity.ControlPlane || v.Disrupted[h.IP()]
+	})
+}
+
+// Clock is the control plane's clock, which is the same from every workstation.
+func (v *Snapshot) Clock() (now time.Time) {
+	for _, h := range v.RecordKeepers() {
+		if h.Facts.Now.After(now) {
+			now = h.Facts.Now
+		}
+	}
+	return now
+}
+
+// KeySource returns a nil host if no key set exists.
+func (v *Snapshot) KeySource() (state.KeySet, *Host) {
+	if maker := v.KeyMaker(); maker != nil {
+		return *maker.Facts.NewKeys, maker
+	}
+	if v.Identity != nil {
+		return v.Identity.KeySet, v.KeyHolder()
+	}
+	return state.KeySet{}, nil
+}
+
+// KeyMaker returns a host with a key set that is newer than any installed, or nil.
+func (v *Snapshot) KeyMaker() *Host {
+	for _, h := range v.ControlPlane {
+		if h.Facts == nil || h.Facts.NewKeys == nil {
+			continue
+		}
+		if v.Identity == nil || v.IsCurrent(h) && h.Facts.NewKeys.Serial > v.Identity.Serial {
+			return h
+		}
+	}
+	return nil
+}
+
+// KeyHolder returns a control-plane host that has the whole of the newest key set, or nil.
+func (v *Snapshot) KeyHolder() *Host {
+	// One that is on its way out serves only if no other can.
+	var leaving *Host
+	for _, h := range v.Reachable {
+		switch {
+		case !v.IsCurrent(h) || h.Facts.Identity.Serial != v.Identity.Serial || !h.Facts.HoldsKeys():
+		case h.IsControlPlane() && !h.Removed && h != v.Leaving:
+			return h
+		default:
+			leaving = h
+		}
+	}
+	return leaving
+}
+
+// Signer is the host itself if it has the CA keys.
+func (v *Snapshot) Signer(h *Host) netip.Addr {
+	if holder := v.KeyHolder(); holder != nil && !h.Facts.HoldsKeys() {
+		return holder.IP()
+	}
+	return h.IP()
+}
+
+// Origin returns the host that an unfinished restore began on, or nil.
+func (v *Snapshot) Origin() *Host {
+	if i := slices.IndexFunc(v.Reachable, func(h *Host) bool { return v.IsCurrent(h) && h.Facts.Identity.Origin != nil }); i >= 0 {
+		return v.Reachable[i]
+	}
+	return nil
+}
+
+// Unseeded says that a restore was cut short before any host had its data.
+func (v *Snapshot) Unseeded() bool {
+	return v.Origin() != nil && !slices.ContainsFunc(v.Reachable, func(h *Host) bool { return v.IsCurrent(h) && h.Facts.EtcdData })
+}
+
+// RevivesCluster says that no Node can report until this run has come to it, and that
+// no worker can be repaired or removed first.
+func (v *Snapshot) RevivesCluster() bool {
+	expiredCA := v.Identity != nil && v.Identity.Rotation != nil && v.Identity.Rotation.Expired
+	return v.Policy.Revives || expiredCA
+}
+
+// ClusterID is "" while no host belongs to the cluster.
+func ClusterID(c *spec.Cluster, s state.Cluster) string {
+	if v := snapshotOf(c, s); v.Identity != nil {
+		return v.Identity.ClusterID
+	}
+	return ""
+}

@@ -1,0 +1,124 @@
+package snapshot
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Quorum is nil before the cluster is bootstrapped.
+func (v *Snapshot) Quorum() *plan.Quorum {
+	if !v.Bootstrapped {
+		return nil
+	}
+	voters, serving := len(v.Voters()), v.ServingWithout(nil).Members
+	// The gate's count leaves out hosts that restart anything, or cannot be asked. A member that serves proves a majority.
+	if v.EtcdServes() {
+		serving = max(serving, plan.Majority(voters))
+	}
+	return &plan.Quorum{Voters: voters, Serving: serving, Margin: serving - plan.Majority(voters)}
+}
+
+// tally counts what serves on the voters' hosts. What is unknown counts as down.
+type tally struct {
+	Members, Servers int
+	// Down has a line for each host that is not fully serving.
+	Down string
+}
+
+// ServingWithout leaves one host out of the count.
+func (v *Snapshot) ServingWithout(self *Host) tally {
+	var t tally
+	var down strings.Builder
+	for _, m := range v.Voters() {
+		switch h := v.HostOf(m); {
+		case h == nil:
+			fmt.Fprintf(&down, "\n  %s (%s) is an etcd member that the file does not list", m.Name, m.Address)
+		case h == self:
+		case h.Facts == nil:
+			fmt.Fprintf(&down, "\n  %s cannot be reached: %v", h.Name, h.Cause)
+		case !v.Steady(h, component.Etcd):
+			fmt.Fprintf(&down, "\n  etcd on %s is not serving", h.Name)
+		case !v.Steady(h, component.APIServer):
+			fmt.Fprintf(&down, "\n  the API server on %s is not serving", h.Name)
+			t.Members++
+		default:
+			t.Members++
+			t.Servers++
+		}
+	}
+	t.Down = down.String()
+	return t
+}
+
+// Steady says that a process serves and is not about to stop, at the hands of
+// this run or of one that was killed.
+func (v *Snapshot) Steady(h *Host, process string) bool {
+	told := v.UnderWay[h.Name].Stage == state.Acting || v.UnderWay[h.Name].Stage == state.Watching && h.Facts != nil && h.Facts.BootID == v.UnderWay[h.Name].BootID
+	return h.Serves(process) && !told && v.IsCurrent(h) && h.Facts.Swapping == nil && !v.Disrupted[h.IP()] && !v.Busy[plan.Key{Node: h.Name, Component: process}]
+}
+
+// EtcdServes says that etcd has its quorum, without which no member passes its health check.
+func (v *Snapshot) EtcdServes() bool {
+	return v.Observed.Etcd.Get() != nil || v.StillServes(component.Etcd)
+}
+
+// StillServes goes by the hosts' own checks, since Slipway may just be unable to ask the cluster.
+func (v *Snapshot) StillServes(process string) bool {
+	return slices.ContainsFunc(v.Reachable, func(h *Host) bool { return v.IsCurrent(h) && h.Serves(process) })
+}
+
+// This file counts the workers that are down against rollout.maxUnavailable.
+
+// DownWorkers names the workers of the cluster that are down, whether or not the file lists them.
+func (v *Snapshot) DownWorkers() []string {
+	api := v.Observed.API.Get()
+	if api == nil {
+		return nil
+	}
+	if v.knownDown == nil {
+		v.knownDown = []string{}
+		for _, name := range slices.Sorted(maps.Keys(api.Nodes)) {
+			if v.isDownWorker(name, api.Nodes[name]) {
+				v.knownDown = append(v.knownDown, name)
+			}
+		}
+	}
+	return v.knownDown
+}
+
+func (v *Snapshot) isDownWorker(name string, node state.Node) bool {
+	h := v.HostOf(state.Member{Name: name})
+	votes := slices.ContainsFunc(v.Voters(), func(m state.Member) bool { return m.Name == name })
+	switch {
+	case votes, v.removals[name], h != nil && h.IsControlPlane():
+		return false
+	case node.AwaitsNetwork() && v.Goal.Cluster.Network.CNI == spec.None:
+		return false // its pod network is the operator's, and may come only after the rollout
+	case !node.Ready:
+		return true
+	}
+	// The Node of a host that has just died stays Ready for most of a minute.
+	return h != nil && h.Facts == nil && !h.InMaintenance() && v.WasLookedAt(h)
+}
+
+// MaxUnavailable is how many workers may be down at once.
+func (v *Snapshot) MaxUnavailable() int {
+	workers := 0
+	for i := range v.Members.Nodes {
+		if v.Members.Nodes[i].Role == spec.Worker {
+			workers++
+		}
+	}
+	return v.Goal.Cluster.Rollout.BatchSize(workers)
+}
+
+// SmallCluster is how many hosts a turn or a batch can afford to look at. In a larger one, Nodes and
+// the engine's connections tell which workers are down.
+const SmallCluster = 50

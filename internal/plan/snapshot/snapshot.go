@@ -1,0 +1,311 @@
+package snapshot
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Basis is what the snapshots of one run share.
+type Basis struct {
+	Goal   plan.Goal
+	Scope  plan.Scope
+	Policy plan.Policy
+	// Began has each host's time when it was first seen.
+	Began map[netip.Addr]time.Time
+	// Nodeless has the hosts that then had no Node.
+	Nodeless map[netip.Addr]bool
+	// Members is the file without its removed nodes, which are gone.
+	Members *spec.Cluster
+	gone    map[netip.Addr]bool
+}
+
+// NewBasis returns one that is not safe for concurrent use.
+func NewBasis(goal plan.Goal, scope plan.Scope, policy plan.Policy) *Basis {
+	return &Basis{Goal: goal, Scope: scope, Policy: policy, Began: map[netip.Addr]time.Time{}, Nodeless: map[netip.Addr]bool{}}
+}
+
+// snapshotOf sorts out an observation for a command that changes nothing.
+func snapshotOf(c *spec.Cluster, s state.Cluster) *Snapshot {
+	return NewBasis(plan.Goal{Cluster: c}, plan.Scope{}, plan.Policy{}).NewSnapshot(s, plan.Run{})
+}
+
+// Snapshot is one observation of the cluster, sorted out by node and record.
+type Snapshot struct {
+	*Basis
+	Observed state.Cluster
+	Run      plan.Run
+	// Busy has what the running steps work on.
+	Busy map[plan.Key]bool
+	// Disrupted hosts have a disruptive step at work, and get no other.
+	Disrupted map[netip.Addr]bool
+
+	// Hosts are in order of role and name, whatever their order in the file.
+	Hosts     []*Host
+	Reachable []*Host
+	// Managed hosts are those that this run brings in line.
+	Managed []*Host
+	// ControlPlane are those that the file gives that role, unless removed.
+	ControlPlane []*Host
+	// Leaving is the host to remove, or nil.
+	Leaving *Host
+
+	// Identity is the identity of a host with the newest keys; nil while all are blank.
+	Identity     *state.Identity
+	Generation   int
+	Bootstrapped bool
+	// Applied and roster are the newest records on any host, or nil.
+	Applied *state.Applied
+	Roster  *state.Roster
+	// removals has the names that the roster keeps out.
+	removals map[string]bool
+	// Queued is the newest too, and underWay has its entries that disrupt their node now.
+	Queued   state.Queue
+	UnderWay map[string]state.QueueEntry
+
+	// These are filled in on first use.
+	knownVoters []state.Member
+	knownDown   []string
+	byName      map[string][]*Host
+}
+
+// NewSnapshot sorts out an observation.
+func (p *Basis) NewSnapshot(s state.Cluster, run plan.Run) *Snapshot {
+	v := &Snapshot{Basis: p, Observed: s, Run: run, Busy: map[plan.Key]bool{}, Disrupted: map[netip.Addr]bool{}}
+	for _, step := range run.Running {
+		v.Busy[step.Key()] = true
+		if step.Disruptive() {
+			v.Disrupted[step.Host] = true
+		}
+	}
+	v.Applied, v.Roster = s.Records(p.Goal.Cluster.Name)
+	v.Generation = s.Generation(p.Goal.Cluster.Name)
+	v.Queued, v.UnderWay = s.Queue(p.Goal.Cluster.Name), map[string]state.QueueEntry{}
+	for _, e := range v.Queued.Entries {
+		if e.UnderWay() {
+			v.UnderWay[e.Node] = e
+		}
+	}
+	v.addHosts()
+	for _, h := range v.Hosts {
+		if h.IsControlPlane() && !h.Removed && !h.Lost {
+			v.ControlPlane = append(v.ControlPlane, h)
+		}
+		if h.Facts == nil {
+			continue
+		}
+		v.Reachable = append(v.Reachable, h)
+		if _, seen := p.Began[h.IP()]; !seen {
+			p.Began[h.IP()], p.Nodeless[h.IP()] = h.Facts.Now, v.LacksNode(h)
+		}
+		if h.Managed {
+			v.Managed = append(v.Managed, h)
+		}
+		v.hearIdentity(h)
+	}
+	v.explainLostLedgers()
+	return v
+}
+
+// hearIdentity takes a host's identity for the cluster's, unless a better one is known.
+func (v *Snapshot) hearIdentity(h *Host) {
+	id, name := h.Facts.Identity, v.Goal.Cluster.Name
+	if id == nil || h.Removed && id.Cluster != name {
+		return // a removed host is free to join another cluster
+	}
+	if v.Identity == nil || id.Cluster == name && (v.Identity.Cluster != name || h.outranks(v.Identity)) {
+		v.Identity = id
+	}
+	v.Bootstrapped = v.Bootstrapped || id.Bootstrapped
+}
+
+func (v *Snapshot) addHosts() {
+	file, gone := v.Goal.Cluster, map[netip.Addr]bool{}
+	removed := map[string]bool{}
+	for _, r := range v.RecordedRoster().Nodes {
+		if r.Removed {
+			removed[r.Name] = true
+		}
+	}
+	v.removals = removed
+	for i := range file.Nodes {
+		n := &file.Nodes[i]
+		h := newHost(n, v.Observed.Hosts[n.IP()])
+		if n.Name == "" {
+			h.Node = new(*n)
+			h.Name = NodeName(*n, h.Facts, v.Roster)
+		}
+		if h.Removed = removed[h.Name] && !slices.Contains(v.Scope.Rejoin, n.IP()); h.Removed {
+			gone[n.IP()] = true
+		}
+		if target := v.Scope.Leaving; target != nil && n.IP() == target.IP() && h.Name == target.Name {
+			v.Leaving = h
+		}
+		v.Hosts = append(v.Hosts, h)
+	}
+	if target := v.Scope.Leaving; target != nil && v.Leaving == nil {
+		v.Leaving = newHost(target, v.Observed.Hosts[target.IP()])
+		v.Leaving.Removed = removed[target.Name]
+		if heir := v.HeirOf(v.Leaving); heir != nil {
+			v.Leaving.Facts, v.Leaving.Unrecorded, v.Leaving.Cause = nil, nil, fmt.Errorf("its address now belongs to %s", heir.Name)
+		}
+		v.Hosts = append(v.Hosts, v.Leaving)
+	}
+	slices.SortFunc(v.Hosts, func(a, b *Host) int {
+		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name), a.IP().Compare(b.IP()))
+	})
+
+	// The same pointer for the same nodes, so that renderings stay cached.
+	if v.Members == nil || !maps.Equal(v.gone, gone) {
+		members := *file
+		members.Nodes = slices.DeleteFunc(slices.Clone(file.Nodes), func(n spec.Node) bool { return gone[n.IP()] })
+		v.Members, v.gone = &members, gone
+	}
+	for i, h := range v.Hosts {
+		h.Index = i
+		h.Lost = h.Facts == nil && slices.Contains(v.Scope.Lost, h.Name)
+		excluded := h.Removed || h.Lost || h.InMaintenance() || h == v.Leaving
+		h.Wanted = !excluded && v.selects(h)
+		h.Managed = v.manages(h)
+	}
+}
+
+// manages says that the run may touch a host.
+func (v *Snapshot) manages(h *Host) bool {
+	switch {
+	case !h.Wanted, h.Facts == nil:
+		return false
+	case h.Facts.Identity == nil || h.Facts.Identity.Generation != v.Generation:
+		return !v.Scope.SkipsEdits && !v.Policy.Unattended // only a person's apply installs a host
+	default:
+		return !v.Policy.Unattended || !v.UnderWay[h.Name].UnderWay()
+	}
+}
+
+// HeirOf returns the node that the file lists at an unlisted node's address, or nil.
+func (v *Snapshot) HeirOf(h *Host) *Host {
+	if i := slices.IndexFunc(v.Hosts, func(other *Host) bool { return other != h && other.IP() == h.IP() }); i >= 0 {
+		return v.Hosts[i]
+	}
+	return nil
+}
+
+func (v *Snapshot) selects(h *Host) bool {
+	switch {
+	case v.Scope.Hosts != nil:
+		return v.Scope.Hosts(h.IP())
+	case v.Scope.HasControlPlane():
+		return true
+	}
+	isWorker := !h.IsControlPlane() && (h.Facts == nil || !h.Retiring())
+	return isWorker && v.Scope.Workers.Matches(v.LabelsOf(h))
+}
+
+// LabelsOf has those of the file and of the Node.
+func (v *Snapshot) LabelsOf(h *Host) labels.Set {
+	var system state.System
+	if h.Facts != nil {
+		system = h.Facts.System
+	}
+	have := action.MergeMetadata(v.Node(h).Marks, component.NodeMarks(v.Members, *h.Node, system)).Labels
+	have[corev1.LabelHostname] = h.Name
+	return have
+}
+
+// Node returns the zero value for a Node that is not there, or not known.
+func (v *Snapshot) Node(h *Host) state.Node {
+	if api := v.Observed.API.Get(); api != nil {
+		return api.Nodes[h.Name]
+	}
+	return state.Node{}
+}
+
+// LacksNode says that the API can be read, and has no Node for a host.
+func (v *Snapshot) LacksNode(h *Host) bool {
+	api := v.Observed.API.Get()
+	if api == nil {
+		return false
+	}
+	_, registered := api.Nodes[h.Name]
+	return !registered
+}
+
+// HostOf returns nil for a member that the file does not list. It goes by name,
+// since an address can change, except for a member that has none yet.
+func (v *Snapshot) HostOf(m state.Member) *Host {
+	if named := v.Named(m.Name); named != nil {
+		return named[0]
+	}
+	if m.Name != "" {
+		return nil
+	}
+	for _, h := range v.Hosts {
+		if h.IP() == m.Address {
+			return h
+		}
+	}
+	return nil
+}
+
+// HostAt returns the host that a step acts on, or nil.
+func (v *Snapshot) HostAt(step plan.Step) *Host {
+	for _, h := range v.Named(step.Node) {
+		if h.IP() == step.Host {
+			return h
+		}
+	}
+	return nil
+}
+
+// Named has more than one host only for a file that is refused.
+func (v *Snapshot) Named(name string) []*Host {
+	if v.byName == nil {
+		v.byName = make(map[string][]*Host, len(v.Hosts))
+		for _, h := range v.Hosts {
+			v.byName[h.Name] = append(v.byName[h.Name], h)
+		}
+	}
+	return v.byName[name]
+}
+
+// InService are the hosts that are not in maintenance.
+func (v *Snapshot) InService() []*Host {
+	return slices.DeleteFunc(slices.Clone(v.Hosts), func(h *Host) bool { return h.InMaintenance() })
+}
+
+// An adoption only claims hosts. The ordinary rules then find processes that they did
+// not start, and replace them through the gate.
+
+// Unclaimed are the hosts of this run that belong to kubeadm, the control plane first.
+func (v *Snapshot) Unclaimed() []*Host {
+	var hosts []*Host
+	for _, h := range v.Managed {
+		if h.Facts.Kubeadm != nil {
+			hosts = append(hosts, h)
+		}
+	}
+	return hosts
+}
+
+// InheritsKubelets says that some managed host still runs kubeadm's kubelet.
+func (v *Snapshot) InheritsKubelets() bool {
+	return slices.ContainsFunc(v.Managed, func(h *Host) bool { return h.Facts.Processes[component.Kubelet].Inherited })
+}
+
+// WasLookedAt says that the observation covers a host, or has left it out on purpose.
+func (v *Snapshot) WasLookedAt(h *Host) bool {
+	_, looked := v.Observed.Hosts[h.IP()]
+	return looked || h.InMaintenance()
+}

@@ -1,0 +1,2 @@
+// Package status describes how a cluster is, and how it differs from its file.
+package status

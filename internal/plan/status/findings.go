@@ -1,0 +1,221 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/op/converge"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// This file has what status finds about processes, etcd and the API.
+
+// diagnose returns why a component's process is not healthy, and the code for that.
+func diagnose(v *desired.View, h *snapshot.Host, c *desired.Change) (plan.Code, string) {
+	// Its own fingerprint, since an old configuration is drift and not illness.
+	p := c.Process
+	p.Outdated = false
+	problem := p.Lacks(state.Goal{Fingerprint: p.Fingerprint})
+	_, hasManifest := h.Facts.Files[layout.Manifest(c.Runner.Name)]
+	switch {
+	case p.Healthy:
+		return "", problem
+	case slices.Contains(h.Facts.Swapping, c.Name):
+		return plan.CodeRestarting, "it is restarting: " + problem
+	case c.Runner.Pod && !hasManifest:
+		return plan.CodeManifestMissing, "its manifest " + layout.Manifest(c.Runner.Name) + " is missing"
+	case v.Rebooting(h):
+		return plan.CodeRebooting, problem
+	}
+	return plan.CodeUnhealthy, problem
+}
+
+// componentFindings names the unhealthy processes. With a remedy for the whole control plane, that is its pods' too.
+func componentFindings(v *desired.View, remedy string) []plan.Note {
+	var found []plan.Note
+	for _, h := range v.Managed {
+		if h.Facts.Identity == nil {
+			continue
+		}
+		for _, c := range v.Changes(h) {
+			if c.Runner == nil || c.Process.Healthy {
+				continue
+			}
+			code, problem := diagnose(v, h, c)
+			note := plan.Note{Code: code, Node: h.Name, Message: fmt.Sprintf("%s on %s: %s", c.Name, h.Name, problem)}
+			switch {
+			case remedy != "" && c.OfControlPlane():
+				note.Remedy = remedy
+			case code != plan.CodeUnhealthy:
+				note.Message += "\n  " + code.Remedy(h.Name)
+			}
+			found = append(found, note)
+		}
+	}
+	return found
+}
+
+// passing returns the code of a reboot or restart of Slipway's on a control-plane host, or "".
+func passing(v *desired.View) plan.Code {
+	for _, h := range v.ControlPlane {
+		switch {
+		case v.Rebooting(h):
+			return plan.CodeRebooting
+		case h.Facts != nil && h.Facts.Swapping != nil:
+			return plan.CodeRestarting
+		}
+	}
+	return ""
+}
+
+// clusterFindings is given the refusals that explain the whole control plane, whose remedy then stands for any other.
+func clusterFindings(v *desired.View, explained []plan.Refusal) []plan.Note {
+	var remedy string
+	switch {
+	case len(explained) > 0:
+		remedy = explained[0].Remedy
+	case v.Corruption() != nil:
+		remedy = v.Corruption().Remedy()
+	}
+	found := componentFindings(v, remedy)
+	// unreadable shows a remedy only if none has been shown.
+	unreadable := func(code plan.Code, what string, cause error) {
+		message := what + " cannot be read: " + cause.Error()
+		if remedy == "" {
+			remedy = cmp.Or(passing(v), code).Remedy("")
+			message += "\n  " + remedy
+		}
+		found = append(found, plan.Note{Code: code, Message: message, Remedy: remedy})
+	}
+	switch cause := v.Observed.Etcd.Cause(); {
+	case cause == nil:
+	case v.Corruption() != nil:
+		unreadable(plan.CodeEtcdCorrupt, "etcd", cause)
+	case passing(v) == plan.CodeRestarting && v.StillServes(component.Etcd):
+		// A host is not asked about etcd while another of its processes restarts.
+	default:
+		unreadable(plan.CodeEtcdUnavailable, "etcd", cause)
+	}
+	if cause := v.Observed.API.Cause(); cause != nil {
+		unreadable(plan.CodeAPIUnavailable, "the API", cause)
+	} else if v.KeyHolder() != nil {
+		if missing, _ := v.Readiness().Lacks(v.Observed.API.Get()); missing != "" {
+			found = append(found, plan.Note{Code: plan.CodeUnhealthy, Message: missing})
+		}
+	}
+	return found
+}
+
+// addonFindings says what status should tell of the add-ons.
+func addonFindings(addons map[string]state.Addon) []plan.Note {
+	var found []plan.Note
+	for _, name := range slices.Sorted(maps.Keys(addons)) {
+		if a := addons[name]; a.Differs() {
+			found = append(found, plan.Note{Code: plan.CodeDrift, Message: fmt.Sprintf("the add-on %s differs from the file; slipway plan shows how", name)})
+		} else if a.Lacks != "" {
+			found = append(found, plan.Note{Code: plan.CodeUnhealthy, Message: "add-on " + name + ": " + a.Lacks})
+		}
+	}
+	return found
+}
+
+// recordFindings names each record that is damaged, or missing on a control-plane host.
+func recordFindings(v *desired.View) []plan.Note {
+	var found []plan.Note
+	for _, h := range v.Reachable {
+		paths := slices.Clone(h.Facts.Damaged)
+		if v.Bootstrapped && v.IsCurrent(h) && h.Facts.Identity.ControlPlane {
+			for name, missing := range map[string]bool{
+				"applied": h.Facts.Applied == nil, "roster": h.Facts.Roster == nil, "course": h.Facts.Course == nil, "queue": converge.LacksQueue(v, h),
+			} {
+				if missing {
+					paths = append(paths, layout.Records+"/"+name+".json")
+				}
+			}
+		}
+		slices.Sort(paths)
+		for _, path := range slices.Compact(paths) {
+			found = append(found, plan.Note{
+				Code:    plan.CodeRecordDamaged,
+				Node:    h.Name,
+				Message: fmt.Sprintf("the record %s on %s is damaged or missing; slipway apply repairs it", path, h.Name),
+			})
+		}
+	}
+	return found
+}
+
+func revivalFindings(v *desired.View) []plan.Note {
+	if v.Identity == nil || len(v.Identity.Revived) == 0 {
+		return nil
+	}
+	keys, commands := plan.DescribeRevived(v.Identity.Revived)
+	return []plan.Note{{
+		Code:    plan.CodeKeysRevived,
+		Remedy:  "Run " + commands,
+		Message: fmt.Sprintf("a restore has brought back the retired %s; run %s", keys, commands),
+	}}
+}
+
+// beforeRestoreNotes names the old data and keys that stay on the hosts until the operator deletes them.
+func beforeRestoreNotes(v *desired.View) []plan.Note {
+	var notes []plan.Note
+	for _, h := range v.Reachable {
+		if folders := h.Facts.BeforeRestore; len(folders) > 0 {
+			notes = append(notes, plan.Note{Code: plan.CodeLeftoverData, Node: h.Name, Deferred: true, Message: fmt.Sprintf(
+				"%s keeps data and unencrypted keys from before a restore. Once you are sure of the result, delete %s", h.Name, strings.Join(folders, ", "))})
+		}
+		if folder := h.Facts.FormerMember; folder != "" && !h.IsControlPlane() {
+			notes = append(notes, plan.Note{
+				Code:     plan.CodeLeftoverData,
+				Node:     h.Name,
+				Deferred: true,
+				Message:  fmt.Sprintf("%s is a worker, and keeps a copy of etcd's data. Delete %s", h.Name, folder),
+			})
+		}
+	}
+	return notes
+}
+
+// pathFindings has a line for each node and kind of path. A node that reaches no other's pods
+// is to blame for those that cannot reach its own, and they get no line for that.
+func pathFindings(v *desired.View) []plan.Note {
+	broken := check.BrokenPaths(v)
+	cutOff := map[string]bool{}
+	for _, h := range v.Managed {
+		if toPods := func(p state.Path) bool { return p.Kind == state.ToPods }; slices.ContainsFunc(broken[h.Name], toPods) {
+			cutOff[h.Name] = !slices.ContainsFunc(h.Facts.DataPath.Paths, func(p state.Path) bool { return toPods(p) && p.Works() })
+		}
+	}
+	var lines []plan.Note
+	for _, h := range v.Managed {
+		own := slices.DeleteFunc(broken[h.Name], func(p state.Path) bool { return cutOff[p.Peer] && !cutOff[h.Name] })
+		for _, kind := range state.PathKinds {
+			if paths := slices.DeleteFunc(slices.Clone(own), func(p state.Path) bool { return p.Kind != kind }); len(paths) > 0 {
+				lines = append(lines, plan.Note{Code: plan.CodePathBroken, Node: h.Name, Message: plan.Unreached(h.Name, h.Facts.DataPath.FromHost, paths...)})
+			}
+		}
+	}
+	return lines
+}
+
+// displacedNotes name the nodes whose pod traffic cannot be tried yet.
+func displacedNotes(v *desired.View) []plan.Note {
+	var notes []plan.Note
+	for _, h := range v.Managed {
+		if found := h.Facts.DataPath; found != nil && found.Displaced {
+			notes = append(notes, plan.Note{Code: plan.CodePathUntried, Node: h.Name, Deferred: true, Message: "a pod on " + h.Name + " has the last address of the node's range, " +
+				"which the probe needs. Until that pod is replaced, only the host's own way to Services and DNS is checked"})
+		}
+	}
+	return notes
+}

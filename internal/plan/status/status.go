@@ -1,0 +1,218 @@
+package status
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
+	"github.com/slipway-k8s/slipway/internal/plan/op/upgrade"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/plan/versions"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Status is how a cluster is, and how it differs from its file.
+type Status struct {
+	Name string `json:"name"`
+	// Kubernetes is the version that was last applied, if any was.
+	Kubernetes string `json:"kubernetes,omitempty"`
+	// Upgrade is nil unless one is under way, or held.
+	Upgrade *UpgradeStatus `json:"upgrade,omitempty"`
+	// Floor is the oldest minor that the cluster can go back to.
+	Floor  string             `json:"floor,omitempty"`
+	Nodes  []NodeStatus       `json:"nodes"`
+	Etcd   []state.EtcdMember `json:"etcdMembers"`
+	Alarms []state.Alarm      `json:"etcdAlarms"`
+	Quorum *plan.Quorum       `json:"quorum,omitempty"`
+	// Deferred lists what needs no attention: work that the operator has deferred, and files that stand in the way of nothing.
+	Deferred []string `json:"putOff"`
+	// Attention is empty for a healthy cluster that matches its file.
+	Attention []string `json:"attention"`
+	// Findings has each line of Attention and PutOff with its code, node and remedy.
+	Findings []plan.Note `json:"findings"`
+}
+
+// UpgradeStatus is the hop that a cluster is in.
+type UpgradeStatus struct {
+	From  release.Version `json:"from"`
+	To    release.Version `json:"to"`
+	Stage state.Stage     `json:"stage"`
+	Held  bool            `json:"held"`
+}
+
+// NodeStatus is one node of the file.
+type NodeStatus struct {
+	Name        string     `json:"name"`
+	Role        spec.Role  `json:"role"`
+	Address     netip.Addr `json:"address"`
+	Reachable   bool       `json:"reachable"`
+	Maintenance bool       `json:"maintenance"`
+	Removed     bool       `json:"removed"`
+	Cordoned    bool       `json:"cordoned"`
+	// Pending are kubelet settings that wait for a drain.
+	Pending []string `json:"pending,omitempty"`
+	// Ready and Version are of its Node object, and Ready is nil without one.
+	Ready      *bool             `json:"ready"`
+	Version    string            `json:"version,omitempty"`
+	Components []ComponentStatus `json:"components"`
+	// DataPath is nil unless the node's paths were tried.
+	DataPath *state.DataPath `json:"dataPath,omitempty"`
+}
+
+// ComponentStatus is one process of a host.
+type ComponentStatus struct {
+	Name    string `json:"name"`
+	Healthy bool   `json:"healthy"`
+	Problem string `json:"problem,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Drift says how it differs from the file.
+	Drift string `json:"drift,omitempty"`
+}
+
+// Describe sums up what was observed. It judges drift by the artifacts that the
+// hosts have on record, so it needs no bundle.
+func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
+	var artifacts release.Set
+	status := Status{Name: c.Name, Etcd: []state.EtcdMember{}, Alarms: []state.Alarm{}, Attention: []string{}, Deferred: []string{}, Findings: []plan.Note{}}
+	recorded, _ := s.Records(c.Name)
+	if recorded != nil {
+		artifacts, status.Kubernetes = recorded.Artifacts, recorded.Kubernetes.String()
+	}
+	applied, err := plan.NewApplied(c, artifacts)
+	if err != nil {
+		return status, err
+	}
+	planner := planner.New(plan.Goal{Cluster: c, Applied: applied}, catalog.ForApply(catalog.Options{Allow: plan.Allow{Outage: true}}))
+	v := planner.NewView(s, plan.Run{})
+	for _, h := range v.Hosts {
+		status.Nodes = append(status.Nodes, describeNode(v, h))
+	}
+	if etcd := s.Etcd.Get(); etcd != nil {
+		status.Etcd, status.Alarms = etcd.Members, append(status.Alarms, etcd.Alarms...)
+	}
+	// What explains the whole control plane comes first, since it explains much of the rest.
+	explained := explanations(v, recorded != nil)
+	status.addRefusals(explained)
+	status.Add(slices.Concat(check.SkippedNodes(v), check.AlarmNotes(v), check.Crowded(s.Etcd.Get()), recordFindings(v))...)
+	if recorded == nil {
+		return status, nil
+	}
+	status.Add(slices.Concat(clusterFindings(v, explained), pathFindings(v), keyFindings(v), addonFindings(s.Addons))...)
+	if recorded.Halted != "" {
+		status.Add(plan.Note{Code: plan.CodeHalted, Message: "the last rollout was halted: " + recorded.Halted})
+	}
+	status.Add(slices.Concat(check.PendingNotes(v), displacedNotes(v), check.PolicyNotes(v), upgrade.Notes(v), reboot.Notes(v), beforeRestoreNotes(v))...)
+	status.Quorum, status.Floor = v.Quorum(), fmt.Sprint("1.", v.Course.Floor)
+	hop := v.Course.Hop
+	if hop != nil {
+		status.Upgrade = &UpgradeStatus{v.Course.Settled.Kubernetes, hop.Kubernetes, hop.Stage, hop.Held}
+	}
+	// What comes after the open hop cannot be planned without the bundles.
+	if v.Due != nil || v.OffCourse != nil || hop != nil && hop.Kubernetes != c.Kubernetes {
+		status.Add(plan.Note{
+			Code:    plan.CodeDrift,
+			Message: fmt.Sprintf("the cluster is at %s, and its versions differ from the file's; slipway plan shows the way", versions.AimOf(v.Course).Kubernetes),
+		})
+		return status, nil
+	}
+	if hop != nil && len(upgrade.Notes(v)) == 0 {
+		status.Add(plan.Note{
+			Code:    plan.CodeUpgradeUnfinished,
+			Message: fmt.Sprintf("the change to %s stands at the stage %q; slipway apply finishes it", hop.Kubernetes, hop.Stage),
+		})
+	}
+
+	if v.Corruption() != nil {
+		return status, nil // a plan would only say so again
+	}
+	d, err := planner.Predict(s)
+	status.addRefusals(slices.DeleteFunc(d.Refusals, func(r plan.Refusal) bool { return slices.Contains(explained, r) }))
+	if steps := slices.DeleteFunc(d.Steps, plan.Step.Waits); len(steps) > 0 && s.API.Get() != nil {
+		status.Add(plan.Note{
+			Code:    plan.CodeDrift,
+			Node:    steps[0].Node,
+			Message: fmt.Sprintf("the cluster differs from the file, starting with %q; slipway plan shows how", steps[0]),
+		})
+	}
+	return status, err
+}
+
+// explanations say why the hosts are not one cluster that can be changed, in the words of a plan.
+func explanations(v *desired.View, recorded bool) []plan.Refusal {
+	refusals := check.OneCluster(v)
+	if onlyRecordsLost := v.Bootstrapped && v.KeyHolder() != nil; len(refusals) > 0 || recorded || onlyRecordsLost {
+		return refusals
+	}
+	if len(v.Unclaimed()) > 0 {
+		return []plan.Refusal{{Code: plan.CodeNoCluster, Reason: "the hosts belong to kubeadm", Remedy: "To take them over in place: slipway apply --adopt"}}
+	}
+	return check.SetUp(v)
+}
+
+// Add reports more findings.
+func (s *Status) Add(notes ...plan.Note) {
+	for _, note := range notes {
+		s.Findings = append(s.Findings, note.WithRemedy())
+		if note.Deferred {
+			s.Deferred = append(s.Deferred, note.Message)
+		} else {
+			s.Attention = append(s.Attention, note.Message)
+		}
+	}
+}
+
+func (s *Status) addRefusals(refusals []plan.Refusal) {
+	for _, r := range refusals {
+		s.Add(r.Note("\n  "))
+	}
+}
+
+func describeNode(v *desired.View, h *snapshot.Host) NodeStatus {
+	node := NodeStatus{Name: h.Name, Role: h.Role, Address: h.IP(), Reachable: h.Facts != nil, Maintenance: h.InMaintenance(), Removed: h.Removed, Components: []ComponentStatus{}}
+	if api := v.Observed.API.Get(); api != nil {
+		if found, ok := api.Nodes[h.Name]; ok {
+			node.Ready, node.Version, node.Cordoned = &found.Ready, found.Version, found.Cordoned
+		}
+	}
+	if !h.Managed || h.Facts.Identity == nil {
+		return node
+	}
+	node.DataPath = check.DataPathOf(v, h)
+	for _, c := range v.Changes(h) {
+		node.Pending = append(node.Pending, c.Pending...)
+		if c.Runner != nil {
+			_, problem := diagnose(v, h, c)
+			node.Components = append(node.Components, ComponentStatus{c.Name, c.Process.Healthy, problem, c.Process.Artifact.Version, c.Causes.String()})
+		}
+	}
+	return node
+}
+
+// Redacted returns a copy in which hide has been applied to all that hosts may have said.
+func (s Status) Redacted(hide func(string) string) Status {
+	s.Attention, s.Deferred, s.Nodes = slices.Clone(s.Attention), slices.Clone(s.Deferred), slices.Clone(s.Nodes)
+	for _, lines := range [][]string{s.Attention, s.Deferred} {
+		for i := range lines {
+			lines[i] = hide(lines[i])
+		}
+	}
+	s.Findings = slices.Clone(s.Findings)
+	for i, f := range s.Findings {
+		s.Findings[i].Message, s.Findings[i].Remedy = hide(f.Message), hide(f.Remedy)
+	}
+	for i := range s.Nodes {
+		s.Nodes[i].Components = slices.Clone(s.Nodes[i].Components)
+		for j, c := range s.Nodes[i].Components {
+			s.Nodes[i].Components[j].Problem = hide(c.Problem)
+		}
+	}
+	return s
+}

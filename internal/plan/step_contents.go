@@ -1,0 +1,123 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/release"
+)
+
+// Files lists the files that the step writes.
+func (s Step) Files() []action.FileRef {
+	var files []action.FileRef
+	for _, act := range s.Actions {
+		switch a := act.(type) {
+		case action.PutFiles:
+			files = append(files, a.Files...)
+		case action.Swap:
+			files = append(files, a.Files...)
+		}
+	}
+	return files
+}
+
+// Paths lists the files that the step writes or removes.
+func (s Step) Paths() []string {
+	var paths []string
+	for _, f := range s.Files() {
+		paths = append(paths, f.Path)
+	}
+	return append(paths, s.Removes()...)
+}
+
+// Removes lists the files that the step takes away.
+func (s Step) Removes() []string {
+	var paths []string
+	for _, act := range s.Actions {
+		switch a := act.(type) {
+		case action.RemoveFiles:
+			paths = append(paths, a.Paths...)
+		case action.Retire:
+			paths = append(paths, layout.Definitions(a.Process)...)
+		}
+	}
+	return paths
+}
+
+// Uploads lists the artifacts that the step sends.
+func (s Step) Uploads() []release.Artifact {
+	var artifacts []release.Artifact
+	for _, act := range s.Actions {
+		switch a := act.(type) {
+		case action.PutBinary:
+			artifacts = append(artifacts, a.Artifact)
+		case action.PutImage:
+			artifacts = append(artifacts, a.Artifact)
+		}
+	}
+	return artifacts
+}
+
+// StoresCourse returns the zero value for a step that does not.
+func (s Step) StoresCourse() (store action.StoreCourse) {
+	if len(s.Actions) == 1 {
+		store, _ = s.Actions[0].(action.StoreCourse)
+	}
+	return store
+}
+
+func (s Step) movesMember() bool {
+	return slices.ContainsFunc(s.Actions, func(a action.Action) bool { _, moves := a.(action.MoveMember); return moves })
+}
+
+// ReplacesPods returns what must serve after an add-on's restart, or nil for any other step.
+func (s Step) ReplacesPods() *action.Ready {
+	for _, act := range s.Actions {
+		if apply, ok := act.(action.ApplyObjects); ok {
+			return apply.Serving
+		}
+	}
+	return nil
+}
+
+// WritesToAPI says that the step applies Slipway's objects or a Node's metadata, and replaces no pod.
+func (s Step) WritesToAPI() bool {
+	return !s.Changes() && slices.ContainsFunc(s.Actions, func(act action.Action) bool {
+		switch act.(type) {
+		case action.ApplyObjects, action.SetNodeMetadata, action.Uncordon:
+			return true
+		}
+		return false
+	})
+}
+
+// AwaitsControlPlane says that the step waits for etcd, the API or a controller manager, on whichever host.
+func (s Step) AwaitsControlPlane() bool {
+	switch s.Until.(type) {
+	case action.Answering, action.Leading:
+		return true
+	}
+	return false
+}
+
+// Issues says that a step makes a key set or a certificate.
+func (s Step) Issues() bool {
+	return slices.ContainsFunc(s.Actions, func(a action.Action) bool {
+		switch a := a.(type) {
+		case action.MakeKeys, action.AdvanceKeys, action.Issue:
+			return true
+		case action.Swap:
+			return len(a.Certificates) > 0
+		}
+		return false
+	})
+}
+
+// OfQueue says that the step is part of a reboot or a repair.
+func (s Step) OfQueue() bool {
+	return s.Kind == KindReboot || s.Kind == KindRepair
+}
+
+// OnAddon says that the step is about one of the user's add-ons.
+func (s Step) OnAddon() bool { return s.Kind == KindAddon }

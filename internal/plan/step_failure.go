@@ -1,0 +1,44 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// HoldsRollout says that a failed step was to let a restart begin. It has found no fault in a host, and
+// no restart that needs it can go on.
+func (s Step) HoldsRollout() bool {
+	_, inDrain := s.FailedIn.(action.DrainNode)
+	return s.Paces || inDrain
+}
+
+// Repeats says that a step is another attempt at one that failed. A drain, a join or a repair stands for the
+// same on every host, where it would be likely to fail alike, and at a cost.
+func (s Step) Repeats(failed Step) bool {
+	sameComponent := slices.ContainsFunc(s.Components(), func(name string) bool { return slices.Contains(failed.Components(), name) })
+	switch {
+	case failed.drains() && failed.HoldsRollout():
+		return s.drains()
+	case s.Disruptive():
+		return sameComponent && s.Disruption.Class == failed.Disruption.Class
+	}
+	return sameComponent && s.Node == failed.Node && !failed.GrowsEtcd()
+}
+
+// FindsFault says that a failed step shows something to be wrong with the cluster as it is. A join that failed is undone.
+func (s Step) FindsFault() bool { return !s.HoldsRollout() && !s.GrowsEtcd() }
+
+// Faults says what a failed step has shown to be wrong.
+func (s Step) Faults() []state.Fault {
+	if _, awaitsLeader := s.Until.(action.Leading); awaitsLeader {
+		return []state.Fault{{Component: component.ControllerManager}}
+	}
+	var faults []state.Fault
+	for _, name := range s.Components() {
+		faults = append(faults, state.Fault{Node: s.Node, Component: name})
+	}
+	return faults
+}

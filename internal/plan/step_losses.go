@@ -1,0 +1,69 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// This file says what a plan's drains will meet, and what goes with a Node that cannot be drained.
+
+// DrainedBy names the nodes that steps drain.
+func DrainedBy(steps []Step) []string {
+	var nodes []string
+	for _, step := range steps {
+		for _, act := range step.Actions {
+			if drain, ok := act.(action.DrainNode); ok {
+				nodes = append(nodes, drain.Node)
+			}
+		}
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
+}
+
+func (s Step) drains() bool { return len(DrainedBy([]Step{s})) > 0 }
+
+// DeletesNode says that the step deletes a Node object.
+func (s Step) DeletesNode() bool {
+	return slices.ContainsFunc(s.Actions, func(act action.Action) bool { _, deletes := act.(action.DeleteNode); return deletes })
+}
+
+// PrunedPods lists the pods without a controller that go with the step's drain, or with its Node.
+func (s Step) PrunedPods() []string {
+	for _, act := range s.Actions {
+		switch a := act.(type) {
+		case action.DrainNode:
+			return a.Prunes
+		case action.DeleteNode:
+			return a.Prunes
+		}
+	}
+	return nil
+}
+
+// PrunesPods says that the step's drain destroys pods without a controller.
+func (s Step) PrunesPods() bool {
+	return slices.ContainsFunc(s.Actions, func(act action.Action) bool {
+		drain, _ := act.(action.DrainNode)
+		return len(drain.Prunes) > 0
+	})
+}
+
+// PrunesData says that the step deletes an object that needs a consent of its own.
+func (s Step) PrunesData() bool { return len(s.PrunedData()) > 0 }
+
+// PrunedData lists those objects.
+func (s Step) PrunedData() []state.AddonObject {
+	return slices.DeleteFunc(slices.Clone(s.prunes()), func(o state.AddonObject) bool { return !o.HoldsData() })
+}
+
+func (s Step) prunes() []state.AddonObject {
+	for _, act := range s.Actions {
+		if a, ok := act.(action.ApplyAddon); ok {
+			return a.Prunes
+		}
+	}
+	return nil
+}

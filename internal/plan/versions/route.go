@@ -1,0 +1,184 @@
+package versions
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// plot sets the view's course, and the hop that is due.
+func (v *Versions) plot() {
+	v.RecordedCourse = v.Observed.Course(v.Goal.Cluster.Name)
+	if v.RecordedCourse == nil || !v.Bootstrapped && !v.Scope.SkipsEdits {
+		v.Course = state.Course{Floor: v.Goal.Applied.Kubernetes.Minor, Settled: v.Goal.Release()}
+		return
+	}
+	if v.Course = *v.RecordedCourse; v.Scope.SkipsEdits || v.Policy.Unattended {
+		return
+	}
+	if slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool {
+		_, has := v.Course.Settled.Artifacts.Find(release.Kubelet, h.Facts.System.Arch)
+		return !has
+	}) {
+		v.Course.Settled.Artifacts = v.Goal.Catalog.Widen(v.Course.Settled.Artifacts)
+	}
+	hop, refusal := v.nextHop(v.Course)
+	if v.OffCourse = refusal; hop != v.Course.Hop {
+		v.Due = hop
+	}
+}
+
+// nextHop returns the course's own hop if that is still the one to make, and nil
+// if the cluster has settled on the goal.
+func (v *Versions) nextHop(c state.Course) (*state.Hop, *plan.Refusal) {
+	from, to, hold := c.Settled.Kubernetes, v.Goal.Release(), v.Goal.Cluster.Upgrade.Hold
+	refuse := func(remedy, reason string, args ...any) (*state.Hop, *plan.Refusal) {
+		return nil, &plan.Refusal{Code: plan.CodeVersionConflict, Reason: fmt.Sprintf(reason, args...), Remedy: remedy}
+	}
+	switch next := from.Minor + 1; {
+	case c.Hop == nil && to.Equal(c.Settled):
+		return nil, nil
+	case to.Kubernetes.Minor < c.Floor:
+		return refuse(v.wayBelowFloor(c), "cannot go back to %s: API servers have run 1.%d unemulated, so that is the floor", to.Kubernetes, c.Floor)
+	case hold && to.Kubernetes.Minor > next:
+		return refuse(fmt.Sprintf("Go to 1.%d first, or drop the hold", next), "upgrade.hold covers one minor, and %s → %s is more", from, to.Kubernetes)
+	case hold && c.Floor > from.Minor:
+		return refuse("Drop the hold to finish the upgrade", "it is too late for upgrade.hold: API servers have run 1.%d unemulated", c.Floor)
+	case to.Kubernetes.Minor > next && c.Hop != nil && c.Hop.Kubernetes.Minor == next && !c.Hop.Held:
+		return c.Hop, nil
+	case to.Kubernetes.Minor > next:
+		version, found := v.Goal.Catalog.Newest(next)
+		if !found {
+			return refuse("Make one with slipway bundle create, and list it under bundles", "the way from %s to %s leads through %s, which no bundle has", from, to.Kubernetes, v.missingMinors(next))
+		}
+		var err error
+		if to, err = v.Goal.Catalog.Resolve(version, v.Goal.Cluster.Versions.Pins()); err != nil {
+			return refuse("List a bundle that has it", "%v", err)
+		}
+	}
+	hop := &state.Hop{Release: to, Held: hold && to.Kubernetes.Minor > from.Minor, Stage: state.ControlPlaneStage}
+	if hop.Held {
+		hop.Artifacts = c.Settled.Artifacts.With(to.Artifacts.Only(snapshot.APIPods...))
+	}
+	// etcd keeps a newer version than the bundle's, since its data has no way back.
+	newest, pinned := v.newestEtcd(c), v.Goal.Cluster.Versions.Etcd != "" && !hop.Held
+	switch want, have := hop.Artifacts.Version(release.Etcd), newest.Version(release.Etcd); {
+	case pinned && release.MinorOf(want) < release.MinorOf(have):
+		return refuse("Raise it, or remove it", "versions.etcd is %s, and etcd cannot go back a minor from %s", want, have)
+	case !pinned && release.Older(want, have):
+		hop.Artifacts = hop.Artifacts.With(newest)
+	}
+	switch {
+	case c.Hop == nil && hop.Equal(c.Settled):
+		return nil, nil
+	case c.Hop != nil && hop.Equal(c.Hop.Release) && hop.Held == c.Hop.Held:
+		return c.Hop, nil
+	}
+	steps, err := v.Goal.Catalog.EtcdSteps(c.Settled.Artifacts.Version(release.Etcd), hop.Artifacts.Version(release.Etcd))
+	if err != nil {
+		return refuse("List a bundle that has one", "%v", err)
+	}
+	// A step that some member has gone beyond was made by all of them.
+	steps = slices.DeleteFunc(steps, func(s release.Set) bool { return release.Older(s.Version(release.Etcd), newest.Version(release.Etcd)) })
+	if len(steps) > 0 {
+		hop.EtcdSteps, hop.Stage = steps, state.EtcdStage
+	}
+	return hop, nil
+}
+
+func (v *Versions) missingMinors(first int) string {
+	var missing []string
+	for minor := first; minor < v.Goal.Applied.Kubernetes.Minor; minor++ {
+		if _, found := v.Goal.Catalog.Newest(minor); !found {
+			missing = append(missing, fmt.Sprint("1.", minor))
+		}
+	}
+	return strings.Join(missing, " and ")
+}
+
+// newestEtcd is the latest version that any member has been given.
+func (v *Versions) newestEtcd(c state.Course) release.Set {
+	newest := c.Settled.Artifacts.Only(release.Etcd)
+	if c.Hop == nil {
+		return newest
+	}
+	// A step that is done has left the hop, so the members are asked. The hop has
+	// the other architectures of one whose bundle is no longer listed.
+	known := release.Catalog{c.Hop.Kubernetes: StagedFor(c.Hop)}
+	for _, h := range v.Reachable {
+		if a := h.Facts.Processes[component.Etcd].Artifact; release.Older(newest.Version(release.Etcd), a.Version) {
+			newest = v.Goal.Catalog.Widen(known.Widen(release.Set{a}))
+		}
+	}
+	return newest
+}
+
+// wayBelowFloor names the snapshot that fits the goal.
+func (v *Versions) wayBelowFloor(c state.Course) string {
+	for _, s := range c.Snapshots {
+		holders := slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool { return h.Facts.Snapshots[s.Name].IsZero() })
+		if s.Kubernetes.Minor == v.Goal.Applied.Kubernetes.Minor && len(holders) > 0 {
+			return fmt.Sprintf("Set kubernetes to 1.%d or later. The only way back is the snapshot %s/%s on %s, which loses every write since %s: slipway restore --from %[3]s",
+				c.Floor, layout.Snapshots, s.Name, strings.Join(snapshot.NamesOf(holders), ", "), holders[0].Facts.Snapshots[s.Name].UTC().Format("2006-01-02 15:04 MST"))
+		}
+	}
+	return fmt.Sprintf("Set kubernetes to 1.%d or later. No host that can be reached has a snapshot from 1.%d to restore", c.Floor, v.Goal.Applied.Kubernetes.Minor)
+}
+
+// Itinerary lists the hops that have yet to be opened. Where the way is cut, the
+// goal stands in for the rest of it, so that its own obstacles are named as well.
+func (v *Versions) Itinerary() ([]*state.Hop, *plan.Refusal) {
+	goal := &state.Hop{Release: v.Goal.Release()}
+	if v.OffCourse != nil {
+		if goal.Kubernetes.Minor > AimOf(v.Course).Kubernetes.Minor && !v.Goal.Cluster.Upgrade.Hold {
+			return []*state.Hop{goal}, v.OffCourse
+		}
+		return nil, v.OffCourse
+	}
+	var hops []*state.Hop
+	last := v.Course.Hop
+	if v.Due != nil {
+		hops, last = append(hops, v.Due), v.Due
+	}
+	for last != nil && last.Kubernetes.Minor < v.Goal.Applied.Kubernetes.Minor {
+		var refusal *plan.Refusal
+		if last, refusal = v.nextHop(state.Course{Floor: last.Kubernetes.Minor, Settled: last.Release}); refusal != nil {
+			return append(hops, goal), refusal
+		}
+		hops = append(hops, last)
+	}
+	return hops, nil
+}
+
+// AimOf is the release that the record leads to.
+func AimOf(c state.Course) release.Release {
+	if c.Hop != nil {
+		return c.Hop.Release
+	}
+	return c.Settled
+}
+
+// Downgrades names what the due hop takes back to an older version.
+func (v *Versions) Downgrades() []string {
+	if v.Due == nil {
+		return nil
+	}
+	from := AimOf(v.Course)
+	if v.Due.Kubernetes.Compare(from.Kubernetes) < 0 {
+		return []string{fmt.Sprintf("kubernetes %s → %s", from.Kubernetes, v.Due.Kubernetes)}
+	}
+	var back []string
+	for _, name := range []string{release.Etcd, release.Containerd, release.Runc, release.CNIPlugins()[0], release.CoreDNS} {
+		if was, now := from.Artifacts.Version(name), v.Due.Artifacts.Version(name); release.Older(now, was) {
+			back = append(back, fmt.Sprintf("%s %s → %s", name, was, now))
+		}
+	}
+	return back
+}

@@ -1,0 +1,111 @@
+package versions
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// Versions is a snapshot with the versions that the cluster runs, and the way to those of the goal.
+type Versions struct {
+	*snapshot.Snapshot
+	// Course is what hosts are rendered from: recordedCourse, or for a new cluster the goal.
+	Course         state.Course
+	RecordedCourse *state.Course
+	// Due is a hop that the goal calls for and the course does not have yet, or nil.
+	Due *state.Hop
+	// OffCourse says why no hop leads to the goal, or is nil.
+	OffCourse *plan.Refusal
+	// Paused says that the course stands still for a step that is set aside.
+	Paused bool
+}
+
+// NewVersions works out the versions of a snapshot.
+func NewVersions(s *snapshot.Snapshot) *Versions {
+	v := &Versions{Snapshot: s}
+	v.plot()
+	v.Paused = slices.ContainsFunc(v.Run.Failed, v.pausesUpgrade)
+	return v
+}
+
+// Opens says that the run is to begin a hop, or would but for a refusal.
+func (v *Versions) Opens() bool { return v.Due != nil || v.OffCourse != nil }
+
+// pausesUpgrade says that no process changes its version while a step is set aside, and that none waits for
+// its new version to take the file's edits. No fault is passed on the way to a minor from which there is no
+// rollback. Any other change of versions goes on if it can, since it may be the fix.
+func (v *Versions) pausesUpgrade(failed plan.Step) bool {
+	raisesFloor := v.Goal.Applied.Kubernetes.Minor > v.Course.Floor && !v.Goal.Cluster.Upgrade.Hold
+	hasWayBack := v.Course.Floor == v.Course.Settled.Kubernetes.Minor
+	if raisesFloor && hasWayBack && !failed.WritesToAPI() {
+		return true
+	}
+	isOf := func(names ...string) bool {
+		return slices.ContainsFunc(failed.Components(), func(name string) bool { return slices.Contains(names, name) })
+	}
+	_, needsSnapshot := v.DueSnapshot()
+	keepsFromSnapshot := failed.Kind == plan.KindSnapshot || failed.Kind == plan.KindAPI || isOf(component.Etcd, component.APIServer)
+	return v.Due != nil && (isOf(component.Binaries, component.Images) || needsSnapshot && keepsFromSnapshot)
+}
+
+// DueSnapshot is the one to take before the due hop. A rollback takes none unless
+// it raises etcd's minor: it may be what mends the cluster, and the snapshot from
+// before the upgrade is kept.
+func (v *Versions) DueSnapshot() (state.Snapshot, bool) {
+	if v.Due == nil {
+		return state.Snapshot{}, false
+	}
+	from, fits := AimOf(v.Course), v.Course.Settled.Kubernetes
+	if v.Course.Floor > fits.Minor {
+		fits = from.Kubernetes
+	}
+	changes := v.Course.Hop != nil && v.Course.Hop.Held != v.Due.Held || !slices.Equal(from.Artifacts.Only(snapshot.AllPods...), v.Due.Artifacts.Only(snapshot.AllPods...))
+	etcdMoves := release.MinorOf(v.Due.Artifacts.Version(release.Etcd)) > release.MinorOf(from.Artifacts.Version(release.Etcd))
+	return state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.Course.Serial), Kubernetes: fits}, etcdMoves || changes && v.Due.Kubernetes.Compare(from.Kubernetes) >= 0
+}
+
+// WholeControlPlane keeps API servers and etcd members within one minor of each
+// other: one that is left out could come back any number of hops later.
+func (v *Versions) WholeControlPlane() []plan.Refusal {
+	if !v.Scope.HasControlPlane() {
+		return []plan.Refusal{{
+			Code:   plan.CodeNotSelected,
+			Reason: "the control plane changes its version before any worker, and the selector leaves it out",
+			Remedy: "Run a plain slipway apply",
+		}}
+	}
+	var refusals []plan.Refusal
+	members := slices.Clone(v.Voters())
+	for _, h := range v.ControlPlane {
+		if !v.IsVoter(h) {
+			members = append(members, h.Member())
+		}
+	}
+	for _, m := range members {
+		why := ""
+		switch h := v.HostOf(m); {
+		case h == nil:
+			why = "is an etcd member that the file does not list"
+		case h.Facts == nil:
+			why = fmt.Sprintf("cannot be reached: %v", h.Cause)
+		case h.Removed:
+			why = "is not fully removed"
+		case !h.Managed:
+			why = "is in maintenance"
+		default:
+			continue
+		}
+		remedy := "Let it take part, or take it out: slipway remove " + m.Name
+		if !v.EtcdServes() {
+			remedy = "Set the versions back until etcd has its quorum again"
+		}
+		refusals = append(refusals, v.UnlessRecoverable(plan.Refuse(plan.CodeQuorumAtRisk, m.Name,
+			fmt.Sprintf("versions change only with the whole control plane, and %s %s", m.Name, why), remedy), v.HostOf(m)))
+	}
+	return refusals
+}

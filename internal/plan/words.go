@@ -1,0 +1,107 @@
+package plan
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+)
+
+// BaseNames lists the last elements of the first few paths.
+func BaseNames(paths []string) string {
+	const shown = 3
+	var names []string
+	for _, p := range paths {
+		names = append(names, path.Base(p))
+	}
+	return FirstOf(names, shown)
+}
+
+// FirstOf lists so many names, and counts the rest.
+func FirstOf(names []string, shown int) string {
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Distinct drops repeats and keeps the order.
+func Distinct(texts []string) []string {
+	seen := make(map[string]bool, len(texts))
+	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool {
+		repeats := seen[text]
+		seen[text] = true
+		return repeats
+	})
+}
+
+// DateLayout is how messages give a time.
+const DateLayout = "2006-01-02 15:04 MST"
+
+// PruneClause is what a step's reason says of the pods that its drain destroys.
+func PruneClause(pods []string) string {
+	if len(pods) == 0 {
+		return ""
+	}
+	return "; deletes " + strings.Join(pods, ", ") + ", which no controller makes again"
+}
+
+// JoinObjects lists at most so many objects, and counts the rest.
+func JoinObjects(objects []state.AddonObject, most int) string {
+	var names []string
+	for _, o := range objects[:min(most, len(objects))] {
+		names = append(names, o.String())
+	}
+	if len(objects) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(objects)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+// RotateCommand is the command that makes, or finishes, a rotation.
+func RotateCommand(r state.Rotation) string {
+	text := "slipway rotate " + string(r.Kind)
+	if len(r.CAs) > 0 && len(r.CAs) < len(state.CAs()) {
+		text += " " + strings.Join(titles(r.CAs), " ")
+	}
+	return text
+}
+
+// RotatedName names what a rotation replaces.
+func RotatedName(r state.Rotation) string {
+	switch r.Kind {
+	case state.RotateCerts:
+		return "certificates"
+	case state.RotateAccountKey:
+		return "service-account key"
+	case state.RotateEncryptionKey:
+		return "encryption key"
+	}
+	if len(r.CAs) == len(state.CAs()) {
+		return "set of CAs"
+	}
+	return strings.Join(titles(r.CAs), " CA and ") + " CA"
+}
+
+func titles(cas []state.CA) []string {
+	var out []string
+	for _, ca := range cas {
+		out = append(out, ca.Title())
+	}
+	return out
+}
+
+// Unreached describes a node's broken paths of one kind.
+func Unreached(node string, fromHost bool, paths ...state.Path) string {
+	var peers []string
+	for _, p := range paths {
+		peers = append(peers, p.Peer)
+	}
+	first, source := paths[0], "pods on "+node
+	if first.Peer = strings.Join(Distinct(peers), ", "); fromHost {
+		source = node
+	}
+	return fmt.Sprintf("%s cannot reach %s: %s", source, first.Target(), first.Explain())
+}
