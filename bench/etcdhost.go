@@ -30,7 +30,7 @@ import (
 )
 
 const (
-	helperProgram = "bin/slipway-node"
+	agentProgram = "bin/slipway-node"
 	// etcdOf is the version of Kubernetes whose etcd runs.
 	etcdOf      = "v1.34.3"
 	etcdAddress = "127.0.0.1:2379"
@@ -39,11 +39,11 @@ const (
 // etcdHost is as much of a host as a backup needs: the helper and etcd, with a
 // loopback, an /etc, a /run and a /var/lib of their own.
 type etcdHost struct {
-	dir          string
-	key          etcdtest.Key
-	helper, etcd *exec.Cmd
-	client       *wire.Client
-	conn         *grpc.ClientConn
+	dir         string
+	key         etcdtest.Key
+	agent, etcd *exec.Cmd
+	client      *wire.Client
+	conn        *grpc.ClientConn
 }
 
 // start needs a close even if it fails.
@@ -60,7 +60,7 @@ func (h *etcdHost) startInside(ctx context.Context, etcdProgram string) error {
 	if err := h.isolate(); err != nil {
 		return err
 	}
-	if err := h.startHelper(ctx); err != nil {
+	if err := h.startAgent(ctx); err != nil {
 		return err
 	}
 	const cert, key, ca = layout.PKI + "/etcd/healthcheck-client.crt", layout.PKI + "/etcd/healthcheck-client.key", layout.PKI + "/etcd/ca.crt"
@@ -122,12 +122,12 @@ func (h *etcdHost) isolate() error {
 	return netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}})
 }
 
-func (h *etcdHost) startHelper(ctx context.Context) error {
-	h.helper = exec.CommandContext(ctx, helperProgram, "serve")
-	h.helper.Stderr = os.Stderr
-	in, inErr := h.helper.StdinPipe()
-	out, outErr := h.helper.StdoutPipe()
-	if err := errors.Join(inErr, outErr, h.helper.Start()); err != nil {
+func (h *etcdHost) startAgent(ctx context.Context) error {
+	h.agent = exec.CommandContext(ctx, agentProgram, "serve")
+	h.agent.Stderr = os.Stderr
+	in, inErr := h.agent.StdinPipe()
+	out, outErr := h.agent.StdoutPipe()
+	if err := errors.Join(inErr, outErr, h.agent.Start()); err != nil {
 		return err
 	}
 	_, err := io.CopyN(io.Discard, out, int64(len(wire.Greeting)))
@@ -184,7 +184,7 @@ func (h *etcdHost) close() {
 	if h.conn != nil {
 		h.conn.Close()
 	}
-	for _, cmd := range []*exec.Cmd{h.etcd, h.helper} {
+	for _, cmd := range []*exec.Cmd{h.etcd, h.agent} {
 		if cmd != nil && cmd.Process != nil {
 			_ = cmd.Process.Kill() // it may have ended
 			_ = cmd.Wait()

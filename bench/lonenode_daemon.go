@@ -47,7 +47,7 @@ type daemonUsage struct {
 }
 
 func startDaemon(ctx context.Context, configFile string) (podNetworkDaemon, error) {
-	cmd := exec.CommandContext(ctx, helperProgram, "pod-network", configFile)
+	cmd := exec.CommandContext(ctx, agentProgram, "pod-network", configFile)
 	cmd.Stderr = os.Stderr
 	return podNetworkDaemon{cmd}, cmd.Start()
 }

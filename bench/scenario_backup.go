@@ -50,8 +50,8 @@ func measureBackup(ctx context.Context, r *rig) ([]figure, error) {
 		return nil, err
 	}
 	own, ownErr := peakMiBOf(os.Getpid())
-	helper, helperErr := peakMiBOf(host.helper.Process.Pid)
-	if err := errors.Join(ownErr, helperErr, forgetOwnPeak()); err != nil {
+	agent, agentErr := peakMiBOf(host.agent.Process.Pid)
+	if err := errors.Join(ownErr, agentErr, forgetOwnPeak()); err != nil {
 		return nil, err
 	}
 	verified, err := r.slipway(ctx, "backup", "verify", archive, "--identity", key)
@@ -62,15 +62,15 @@ func measureBackup(ctx context.Context, r *rig) ([]figure, error) {
 		title := fmt.Sprintf("Peak memory of %s, with %d Secrets in %d MiB", what, captured.Snapshot.Secrets, captured.Snapshot.Size>>20)
 		return figure{title: title, unit: mebibytes, slipway: samples{peak}, target: cliMemoryLimit}
 	}
-	return []figure{row("the helper in a backup", helper), row("the CLI's part of a backup", own), row("`backup verify`", verified.peakMiB)}, nil
+	return []figure{row("the helper in a backup", agent), row("the CLI's part of a backup", own), row("`backup verify`", verified.peakMiB)}, nil
 }
 
-func saveBackup(ctx context.Context, helper *wire.Client, path string, recipient age.Recipient) (wire.Captured, error) {
+func saveBackup(ctx context.Context, agent *wire.Client, path string, recipient age.Recipient) (wire.Captured, error) {
 	place, err := backup.ParsePlace(path)
 	if err != nil {
 		return wire.Captured{}, err
 	}
-	c, database, err := wire.Capture.Download(ctx, helper, wire.None{}, wire.Extras{})
+	c, database, err := wire.Capture.Download(ctx, agent, wire.None{}, wire.Extras{})
 	if err != nil {
 		return c, err
 	}

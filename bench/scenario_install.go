@@ -6,8 +6,8 @@ import "context"
 
 // The limits of resident memory, in MiB.
 const (
-	cliMemoryLimit    = 300
-	helperMemoryLimit = 40
+	cliMemoryLimit   = 300
+	agentMemoryLimit = 40
 )
 
 // measureBlank times an install on blank hosts, and notes Slipway's memory in it.
@@ -17,9 +17,9 @@ func measureBlank(ctx context.Context, r *rig) ([]figure, error) {
 		return nil, err
 	}
 	cli := figure{title: "Peak memory of the CLI", unit: mebibytes, target: cliMemoryLimit}
-	helpers := make([]figure, len(residentHelpers))
-	for i, name := range residentHelpers {
-		helpers[i] = figure{title: "Peak memory of " + name, unit: mebibytes, target: helperMemoryLimit}
+	agents := make([]figure, len(daemonAgents))
+	for i, name := range daemonAgents {
+		agents[i] = figure{title: "Peak memory of " + name, unit: mebibytes, target: agentMemoryLimit}
 	}
 	times, err := r.race(ctx, race{
 		name: "blank", title: "Blank hosts to ready", target: 0.6, load: idleHostsLoad,
@@ -32,19 +32,19 @@ func measureBlank(ctx context.Context, r *rig) ([]figure, error) {
 				return err
 			},
 			inspect: func(ctx context.Context) error {
-				for i, name := range residentHelpers {
-					peak, err := r.helperPeakMiB(ctx, name)
+				for i, name := range daemonAgents {
+					peak, err := r.agentPeakMiB(ctx, name)
 					if err != nil {
 						return err
 					}
-					helpers[i].slipway = append(helpers[i].slipway, peak)
+					agents[i].slipway = append(agents[i].slipway, peak)
 				}
 				return nil
 			},
 		},
 		kubeadm: entry{timed: k.stageAndInstall},
 	})
-	return append([]figure{times, cli}, helpers...), err
+	return append([]figure{times, cli}, agents...), err
 }
 
 // measureStaged times an install on hosts that have the binaries, and a running

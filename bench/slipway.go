@@ -49,11 +49,11 @@ func forgetOwnPeak() error {
 	return os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
 }
 
-// residentHelpers are the units in which slipway-node stays on a host.
-var residentHelpers = []string{component.Balancer, component.PodNetwork}
+// daemonAgents are the units in which slipway-node stays on a host.
+var daemonAgents = []string{component.Balancer, component.PodNetwork}
 
-// helperPeakMiB is the highest peak of resident memory that a unit has on any host.
-func (r *rig) helperPeakMiB(ctx context.Context, unit string) (float64, error) {
+// agentPeakMiB is the highest peak of resident memory that a unit has on any host.
+func (r *rig) agentPeakMiB(ctx context.Context, unit string) (float64, error) {
 	var highest float64
 	for _, h := range r.lab.Hosts {
 		pid, err := r.exec(ctx, h, nil, "systemctl", "show", "--property=MainPID", "--value", unit)

@@ -80,12 +80,12 @@ func TestLongOfficial(t *testing.T) {
 	relay := r.StartRelay(entry.SSH.Port)
 	r.Forward(cp, site.Host)
 	r.Forward(spare, site.Host)
-	onlyTheHelper := func(r *rig.Rig) {
+	onlyTheAgent := func(r *rig.Rig) {
 		r.Helper()
-		r.Logf("%d bytes went to %s, and the helper has %d", relay.Sent(), spare.Name, r.HelperSize())
-		rig.Equal(r, "whether more than the helper and 1 MiB was sent", relay.Sent() > r.HelperSize()+1<<20, false)
+		r.Logf("%d bytes went to %s, and the helper has %d", relay.Sent(), spare.Name, r.AgentSize())
+		rig.Equal(r, "whether more than the helper and 1 MiB was sent", relay.Sent() > r.AgentSize()+1<<20, false)
 		r.Eventually("the helper to remove its downloads as it ends", func() error {
-			if left := spare.Run("ls", helpersDir+"/downloads"); left != "" {
+			if left := spare.Run("ls", agentsDir+"/downloads"); left != "" {
 				return fmt.Errorf("it has left %s", left)
 			}
 			return nil
@@ -110,13 +110,13 @@ func TestLongOfficial(t *testing.T) {
 		base := r.Builds(rig.Previous).Image("pause", runtime.GOARCH)
 		base.Layers = base.Layers[:1]
 		rig.Equal(r, "the requests for the layer that all images share", len(site.Requests(path.Base(supplytest.Layer("", base)))), 1)
-		onlyTheHelper(r)
+		onlyTheAgent(r)
 	})
 	r.Stage("hosts pull an upgrade", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.Kubernetes, f.Versions.Etcd = rig.Kubernetes, "" })
 		r.Apply("--allow=outage").Exits(rig.Done, "etcd 3.5.24 → 3.5.37", "etcd 3.5.37 → 3.6.18")
 		expectKubelets(r, rig.Kubernetes, rig.Kubernetes)
-		onlyTheHelper(r)
+		onlyTheAgent(r)
 		r.Apply().Exits(rig.Done, "Nothing to do")
 	})
 	r.Case("no password is printed or recorded", func(r *rig.Rig) {

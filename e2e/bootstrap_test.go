@@ -46,7 +46,7 @@ func testBlankPlan(r *rig.Rig, blank map[string]rig.Snapshot) {
 
 	for _, h := range r.Hosts() {
 		expectBlank(r, h, blank[h.Name])
-		rig.Equal(r, "the helper is on "+h.Name, h.Exists(helpersDir), true)
+		rig.Equal(r, "the helper is on "+h.Name, h.Exists(agentsDir), true)
 	}
 }
 
@@ -54,7 +54,7 @@ func testBlankPlan(r *rig.Rig, blank map[string]rig.Snapshot) {
 func expectBlank(r *rig.Rig, h rig.Host, blank rig.Snapshot) {
 	r.Helper()
 	h.AwaitGone(rig.Helper)
-	changes := slices.DeleteFunc(blank.Changes(h.Snapshot(helpersDir)), func(change string) bool { return change == "+/opt/slipway" })
+	changes := slices.DeleteFunc(blank.Changes(h.Snapshot(agentsDir)), func(change string) bool { return change == "+/opt/slipway" })
 	rig.Equal(r, "changes on "+h.Name, changes, nil)
 	rig.Equal(r, "processes on "+h.Name, h.Processes(), nil)
 }

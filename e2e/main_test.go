@@ -16,8 +16,8 @@ const (
 	caCert = pkiDir + "/ca.crt"
 )
 
-// helpersDir is all that a command which changes nothing may leave on a host.
-const helpersDir = "/opt/slipway/helpers"
+// agentsDir is all that a command which changes nothing may leave on a host.
+const agentsDir = "/opt/slipway/helpers"
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 

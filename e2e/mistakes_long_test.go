@@ -12,7 +12,7 @@ import (
 // TestLongMistakes follows an install of 1.33 from mistakes in its flags to a DNS Service whose address has leaked.
 func TestLongMistakes(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 1})
-	blank := r.Host("cp1").Snapshot(helpersDir)
+	blank := r.Host("cp1").Snapshot(agentsDir)
 	for _, version := range []string{rig.Kubernetes, rig.Previous} {
 		setVersion(r, version)
 		r.Case("flags are tried on "+version, func(r *rig.Rig) { testInstallTrials(r, blank) })

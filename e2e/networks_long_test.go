@@ -161,7 +161,7 @@ func testDualStackPolicy(r *rig.Rig) {
 }
 
 // expectMove does something to the holder of the virtual address, and has a client outside the cluster find the next.
-func expectMove(r *rig.Rig, virtual string, harm, mend func(rig.Host)) {
+func expectMove(r *rig.Rig, virtual string, harm, repair func(rig.Host)) {
 	client, url := r.Host("spare1"), "https://"+net.JoinHostPort(virtual, "6443")+"/api/v1/namespaces/default"
 	options := append(r.Kube().CurlOptions(client), "--max-time", "1")
 	holder := func(among []rig.Host) (found rig.Host) {
@@ -183,7 +183,7 @@ func expectMove(r *rig.Rig, virtual string, harm, mend func(rig.Host)) {
 	began := time.Now()
 	next := holder(slices.DeleteFunc(r.ControlPlanes(), func(h rig.Host) bool { return h.Name == first.Name }))
 	r.Logf("%s answered %s after %s had gone", next.Name, time.Since(began).Round(100*time.Millisecond), first.Name)
-	mend(first)
+	repair(first)
 	awaitHealthy(r)
 	holder(r.ControlPlanes())
 }

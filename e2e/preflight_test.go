@@ -27,7 +27,7 @@ func testPreflight(r *rig.Rig) {
 	// A rejection looks like a port that nothing listens on.
 	spare.Run("nft", "add table inet wall; add chain inet wall in { type filter hook input priority 0; policy drop; }; "+
 		"add rule inet wall in tcp dport 2380 reject; add rule inet wall in tcp dport != 10250 accept")
-	before := r.Snapshots(helpersDir)
+	before := r.Snapshots(agentsDir)
 
 	says := []string{
 		"spare1 has the machine ID of cp1", "cp1 has the machine ID of spare1", "name server 127.0.0.1",

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	recordsDir = "/var/lib/slipway"
-	ledgerFile = recordsDir + "/host.json"
-	ledgerCopy = "/opt/slipway/host.json"
+	recordsDir    = "/var/lib/slipway"
+	inventoryFile = recordsDir + "/host.json"
+	inventoryCopy = "/opt/slipway/host.json"
 )
 
 // expectRepair wants status to name the damage, and the planned steps to cure it without a restart.
@@ -31,15 +31,15 @@ func TestLongDamagedRecords(t *testing.T) {
 	r.Stage("a cluster", func(r *rig.Rig) { r.Apply("--message=the first run").OK() })
 	r.Stage("every record is truncated, emptied or garbage", func(r *rig.Rig) {
 		cp2, w1 := r.Host("cp2"), r.Host("w1")
-		ledger := w1.Read(ledgerFile)
+		inventory := w1.Read(inventoryFile)
 		cp2.Run("sh", "-c", "cd "+recordsDir+" && truncate --size=20 host.json applied.json history.json")
 		cp2.Run("truncate", "--size=0", recordsDir+"/roster.json", recordsDir+"/course.json")
 		for _, name := range []string{"queue", "credentials", "new-keys", "swap", "swap-result"} {
 			cp2.Write(recordsDir+"/"+name+".json", "garbage")
 		}
-		w1.Run("rm", ledgerFile)
+		w1.Run("rm", inventoryFile)
 		expectRepair(r, "host.json on cp2", "applied.json on cp2", "history.json on cp2", "swap.json on cp2", "host.json on w1")
-		rig.Equal(r, "the ledger", w1.Read(ledgerFile), ledger)
+		rig.Equal(r, "the ledger", w1.Read(inventoryFile), inventory)
 		r.Contains("the history", cp2.Read(recordsDir+"/history.json"), "the first run")
 	})
 	r.Stage("the whole folder is deleted", func(r *rig.Rig) {
@@ -47,17 +47,17 @@ func TestLongDamagedRecords(t *testing.T) {
 		expectRepair(r, "host.json on cp1", "roster.json on cp1")
 	})
 	r.Stage("the ledger's copy is lost too", func(r *rig.Rig) {
-		r.Host("cp1").Run("rm", "-r", recordsDir, ledgerCopy)
-		r.Host("w1").Run("truncate", "--size=0", ledgerFile, ledgerCopy)
+		r.Host("cp1").Run("rm", "-r", recordsDir, inventoryCopy)
+		r.Host("w1").Run("truncate", "--size=0", inventoryFile, inventoryCopy)
 		expectRepair(r, "cp1 is skipped: its record", "w1 is skipped: its record")
 	})
 	r.Stage("a host with another CA is left alone", func(r *rig.Rig) {
 		w1 := r.Host("w1")
 		ca := w1.Read(caCert)
-		w1.Run("rm", ledgerFile)
+		w1.Run("rm", inventoryFile)
 		w1.Write(caCert, r.Host("cp1").Read(pkiDir+"/etcd/ca.crt"))
 		r.Apply().Exits(rig.Failed, "does not have this cluster's CA")
-		rig.Equal(r, "whether it has a ledger", w1.Exists(ledgerFile), false)
+		rig.Equal(r, "whether it has a ledger", w1.Exists(inventoryFile), false)
 		w1.Write(caCert, ca)
 		r.Apply().OK()
 	})

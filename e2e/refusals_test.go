@@ -13,7 +13,7 @@ import (
 // testBootstrapRefusals lists a sound host beside each fault, and expects both
 // to stay blank.
 func testBootstrapRefusals(r *rig.Rig) {
-	blank := r.Snapshots(helpersDir)
+	blank := r.Snapshots(agentsDir)
 	refusal := func(name string, test func(r *rig.Rig, spare rig.Host)) {
 		r.Case(name, func(r *rig.Rig) {
 			r = r.Elsewhere()
@@ -34,7 +34,7 @@ func testBootstrapRefusals(r *rig.Rig) {
 			f.SSH.KnownHostsFile = "known_hosts"
 		})
 		r.Apply().Exits(rig.Refused, spare.Name, "host key is unknown", "SHA256:")
-		rig.Equal(r, "the helper is on the unknown host", spare.Exists(helpersDir), false)
+		rig.Equal(r, "the helper is on the unknown host", spare.Exists(agentsDir), false)
 	})
 
 	refusal("a damaged bundle", func(r *rig.Rig, _ rig.Host) {

@@ -35,7 +35,7 @@ func TestLongServe(t *testing.T) {
 		})
 		r.Apply().OK()
 	})
-	r.Case("a deleted manifest and a stopped kubelet are restored", testServeMends)
+	r.Case("a deleted manifest and a stopped kubelet are restored", testServeRestores)
 	r.Case("status --watch follows a host that goes and comes back", func(r *rig.Rig) {
 		watch := r.OnTerminal("status", "--watch", "--interval=1s")
 		watch.Await("The cluster is healthy")
@@ -56,7 +56,7 @@ func TestLongServe(t *testing.T) {
 	r.Case("a partition starts no repair, and one node alone does", testServeRepairs)
 }
 
-func testServeMends(r *rig.Rig) {
+func testServeRestores(r *rig.Rig) {
 	const promised = 30 * time.Second
 	s, cp2, w1 := startServe(r), r.Host("cp2"), r.Host("w1")
 	s.AwaitShown(">healthy<")

@@ -83,7 +83,7 @@ func TestDirectionOfImports(t *testing.T) {
 	}
 }
 
-func TestTheHelperStaysSmall(t *testing.T) {
+func TestTheAgentStaysSmall(t *testing.T) {
 	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"cmd/slipway-node")
 	list.Env, list.Stderr = append(os.Environ(), "GOOS=linux"), t.Output()
 	out, err := list.Output()

@@ -87,8 +87,8 @@ func (r *Rig) Forward(h Host, address string) {
 	})
 }
 
-// HelperSize is that of the program which is uploaded to each host.
-func (r *Rig) HelperSize() int64 {
+// AgentSize is that of the program which is uploaded to each host.
+func (r *Rig) AgentSize() int64 {
 	r.Helper()
 	info, err := os.Stat(filepath.Join(filepath.Dir(programs.slipway), "slipway-node"))
 	r.NoError(err)

@@ -62,7 +62,7 @@ func (s *site) addHost(h component.Host) {
 	node := corev1.Node{Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{
 		{Type: corev1.NodeExternalIP, Address: "198.51.100.1"}, {Type: corev1.NodeInternalIP, Address: h.Node.IP().String()},
 	}}}
-	marks := component.NodeMarks(h.Cluster, h.Node, h.System)
+	marks := component.NodeMetadata(h.Cluster, h.Node, h.System)
 	node.Name, node.Labels = h.Node.Name, marks.Labels
 	for _, t := range marks.Taints {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: t.Key, Effect: corev1.TaintEffect(t.Effect)})

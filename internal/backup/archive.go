@@ -47,9 +47,9 @@ type Manifest struct {
 	// Identity is that of the host that the backup was taken on.
 	Identity state.Identity `json:"identity"`
 	// Applied has its Spec.
-	Applied *state.Applied `json:"applied"`
-	Roster  *state.Roster  `json:"roster"`
-	Course  *state.Course  `json:"course"`
+	Applied    *state.Applied    `json:"applied"`
+	Membership *state.Membership `json:"roster"`
+	Upgrade    *state.Upgrade    `json:"course"`
 	// Snapshot describes the database.
 	Snapshot state.Database `json:"snapshot"`
 }

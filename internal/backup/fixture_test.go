@@ -61,7 +61,7 @@ func newFixture(t *testing.T, filler int) *fixture {
 	f.manifest = Manifest{
 		Format: Format, Taken: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
 		Identity: state.Identity{Cluster: "prod", KeySet: state.KeySet{ClusterID: "abcdefghij", Digests: map[string]string{}}},
-		Applied:  &state.Applied{Serial: 7, Spec: json.RawMessage(`{"name":"prod"}`)}, Roster: &state.Roster{Serial: 3},
+		Applied:  &state.Applied{Serial: 7, Spec: json.RawMessage(`{"name":"prod"}`)}, Membership: &state.Membership{Serial: 3},
 		Snapshot: state.Database{Size: int64(len(f.snapshot)), Digest: state.Digest(f.snapshot), Revision: 3, Secrets: 1},
 	}
 	check(f.manifest.Applied.Kubernetes.UnmarshalText([]byte("v1.34.3")))

@@ -29,7 +29,7 @@ func TestTheReleasedBackupOpensWhole(t *testing.T) {
 	identityFiles := []string{released.Path("identity.txt")}
 	v := must(Open(t.Context(), released.Path("backups"), identityFiles))
 	defer v.Close()
-	got := []any{v.Identity.Cluster, v.Identity.Generation, v.Applied.Serial, v.Roster.Serial, v.Course.Hop.Stage, v.Snapshot.Secrets, len(v.Keys)}
+	got := []any{v.Identity.Cluster, v.Identity.Generation, v.Applied.Serial, v.Membership.Serial, v.Upgrade.UpgradeStep.Stage, v.Snapshot.Secrets, len(v.Keys)}
 	if diff := cmp.Diff([]any{"prod", 1773480413, 12, 5, state.ControlPlaneStage, 1, 8}, got); diff != "" {
 		t.Errorf("the backup (-want +got):\n%s", diff)
 	}

@@ -85,8 +85,8 @@ func Save(ctx context.Context, p Place, recipients []age.Recipient, c Content) (
 // Kubernetes is the version that the cluster had settled on, or "".
 func (m Manifest) Kubernetes() string {
 	switch {
-	case m.Course != nil:
-		return m.Course.Settled.Kubernetes.String()
+	case m.Upgrade != nil:
+		return m.Upgrade.Settled.Kubernetes.String()
 	case m.Applied != nil:
 		return m.Applied.Kubernetes.String()
 	}

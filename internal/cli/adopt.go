@@ -243,7 +243,7 @@ func (s *surveyor) rebuild(ctx context.Context, h *state.Host, name string) (fou
 	s.orient(ctx, h)
 	session := s.connect(ctx)
 	defer session.Close()
-	session.Add(ctx, s.voters(h.Roster)...)
+	session.Add(ctx, s.voters(h.Membership)...)
 	observed := session.ObserveHosts(ctx)
 	found = adopted{From: "slipway", Result: adopt.Result{NotCarried: []adopt.Finding{}}}
 	found.Notes = []string{"The file has the settings that were last applied. Its groups are new, and its ssh is what adopt was given. Hosts keep no record of artifacts"}

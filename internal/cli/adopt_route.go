@@ -61,10 +61,10 @@ func (r route) named() spec.SSH {
 }
 
 // via has the login of the named host, for another.
-func (r route) via(hops route, host string, port int) spec.SSH {
+func (r route) via(upgradeSteps route, host string, port int) spec.SSH {
 	s := r[len(r)-1]
-	if s.Host, s.Port = host, port; len(hops) > 0 {
-		s.Jump = spec.Jumps(slices.Clone(hops))
+	if s.Host, s.Port = host, port; len(upgradeSteps) > 0 {
+		s.Jump = spec.Jumps(slices.Clone(upgradeSteps))
 	}
 	return s
 }
@@ -102,7 +102,7 @@ type surveyor struct {
 	first  netip.Addr
 	inside bool
 	// recorded is the roster, if the named host was reached as it says.
-	recorded *state.Roster
+	recorded *state.Membership
 }
 
 func (s *surveyor) login(r route, addr netip.Addr) spec.SSH {
@@ -138,13 +138,13 @@ func (s *surveyor) orient(ctx context.Context, h *state.Host) {
 	s.first = h.Identity.Address
 	s.inside = s.route.inside(ctx, s.first)
 	named := s.route.named()
-	if h.Roster != nil && slices.ContainsFunc(h.Roster.Nodes, func(n state.RosterNode) bool { return n.SSHHost == named.Host && n.SSHPort == named.Port }) {
-		s.recorded = h.Roster
+	if h.Membership != nil && slices.ContainsFunc(h.Membership.Nodes, func(n state.MembershipNode) bool { return n.SSHHost == named.Host && n.SSHPort == named.Port }) {
+		s.recorded = h.Membership
 	}
 }
 
-func (s *surveyor) voters(roster *state.Roster) (nodes []spec.Node) {
-	for _, m := range cmp.Or(roster, &state.Roster{}).Voters {
+func (s *surveyor) voters(membership *state.Membership) (nodes []spec.Node) {
+	for _, m := range cmp.Or(membership, &state.Membership{}).Voters {
 		nodes = append(nodes, s.node(m.Address))
 	}
 	return nodes

@@ -60,7 +60,7 @@ func chartSource(cmd *cobra.Command, c *spec.Cluster) addon.Charts {
 func (s *supply) stock(goal plan.Goal, observed state.Cluster) (plan.Goal, error) {
 	c, now := goal.Cluster, s.saved
 	if applied, _ := observed.Records(c.Name); applied != nil {
-		now.Applied, now.Course = applied, observed.Course(c.Name)
+		now.Applied, now.Upgrade = applied, observed.Upgrade(c.Name)
 	}
 	for _, fact := range observed.Hosts {
 		if h := fact.Get(); h != nil && !slices.Contains(now.Arches, h.System.Arch) {
@@ -75,8 +75,8 @@ func (s *supply) stock(goal plan.Goal, observed state.Cluster) (plan.Goal, error
 	}
 	if err == nil {
 		images, sure := s.addonImages(c)
-		goal.Cargo, err = s.Cargo(images)
-		goal.Cargo.Unsure = !sure
+		goal.ExtraImages, err = s.ExtraImages(images)
+		goal.ExtraImages.Unsure = !sure
 	}
 	return goal, newRedactor(c).error(err)
 }

@@ -105,9 +105,9 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	}
 	defer verified.Close()
 	fmt.Fprintf(cmd.ErrOrStderr(), "Verified %s, taken %s.\n", ui.Clean(verified.Location), verified.Taken.Local().Format(time.DateTime))
-	supply.saved.Applied, supply.saved.Course = verified.Applied, verified.Course
+	supply.saved.Applied, supply.saved.Upgrade = verified.Applied, verified.Upgrade
 	source.Keys, source.Database = verified.Keys, io.NewSectionReader(verified.Database, 0, verified.Snapshot.Size)
-	request := restore.Request{Source: "backup " + verified.Snapshot.Digest, Saved: restore.SavedBackup(verified.Identity, verified.Taken, verified.Applied, verified.Roster, verified.Course)}
+	request := restore.Request{Source: "backup " + verified.Snapshot.Digest, Saved: restore.SavedBackup(verified.Identity, verified.Taken, verified.Applied, verified.Membership, verified.Upgrade)}
 	return o.put(cmd, goal, supply, source, func(*engine.Session, state.Cluster) (restore.Request, error) { return request, nil })
 }
 

@@ -22,8 +22,8 @@ type recordSource struct {
 	// guide is nil until a seed has answered.
 	guide *surveyor
 	// identity is that seed's, and roster the newest that was seen.
-	identity state.Identity
-	roster   *state.Roster
+	identity   state.Identity
+	membership *state.Membership
 }
 
 func (r *recordSource) connect(ctx context.Context) (*serve.Link, error) {
@@ -60,13 +60,13 @@ func (r *recordSource) read(ctx context.Context, dialer engine.Dialer) (*serve.L
 		switch h := fact.Get(); {
 		case h == nil:
 			errs = append(errs, fmt.Errorf("%s: %w", name, fact.Cause()))
-		case h.Identity == nil || h.Roster == nil:
+		case h.Identity == nil || h.Membership == nil:
 			errs = append(errs, fmt.Errorf("%s is no control-plane host of a cluster of Slipway's", name))
 		case r.guide != nil && h.Identity.ClusterID != r.identity.ClusterID:
 			errs = append(errs, fmt.Errorf("%s now belongs to another cluster; start slipway serve again to keep that one", name))
 		default:
 			guide.orient(ctx, h)
-			r.guide, r.identity, r.roster = guide, *h.Identity, h.Roster
+			r.guide, r.identity, r.membership = guide, *h.Identity, h.Membership
 			return r.readVoters(ctx, dialer)
 		}
 	}
@@ -74,16 +74,16 @@ func (r *recordSource) read(ctx context.Context, dialer engine.Dialer) (*serve.L
 }
 
 func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*serve.Link, error) {
-	session := engine.Connect(ctx, dialer, &spec.Cluster{}, r.guide.voters(r.roster))
+	session := engine.Connect(ctx, dialer, &spec.Cluster{}, r.guide.voters(r.membership))
 	defer session.Close()
 	observed := session.ObserveHosts(ctx)
 	source := observed.AppliedOn(r.identity.Cluster)
 	if !source.IsValid() || observed.Hosts[source].Get().Identity.ClusterID != r.identity.ClusterID {
 		return nil, fmt.Errorf("no control-plane host of cluster %s can be read", r.identity.Cluster)
 	}
-	if _, roster := observed.Records(r.identity.Cluster); roster != nil {
-		if r.roster = roster; r.guide.recorded != nil {
-			r.guide.recorded = roster
+	if _, membership := observed.Records(r.identity.Cluster); membership != nil {
+		if r.membership = membership; r.guide.recorded != nil {
+			r.guide.recorded = membership
 		}
 	}
 	applied, err := session.ReadRecord(ctx, source)

@@ -10,11 +10,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-const helperLink = layout.Bin + "/slipway-node"
+const agentLink = layout.Bin + "/slipway-node"
 
-var helperPath = residentPath(release.ResidentRevision)
+var agentPath = daemonPath(release.DaemonRevision)
 
-func residentPath(revision int) string {
+func daemonPath(revision int) string {
 	return fmt.Sprintf("%s/slipway-node-r%d/slipway-node", layout.Store, revision)
 }
 
@@ -45,7 +45,7 @@ func (h Host) binLink(name string) File {
 }
 
 func binaries(h Host) Component {
-	c := Component{Name: Binaries, Staging: true, Helper: helperPath, Files: append([]File{link(helperLink, helperPath)}, recoveryUnit(h)...)}
+	c := Component{Name: Binaries, Staging: true, Agent: agentPath, Files: append([]File{link(agentLink, agentPath)}, recoveryUnit(h)...)}
 	for _, name := range release.Binaries() {
 		if h.runs(name) {
 			for _, a := range h.needed(name) {

@@ -20,20 +20,20 @@ func balancer(h Host) Component {
 			config.Prefer = backend
 		}
 	}
-	configFile := residentConfig("balancer", config).live()
+	configFile := daemonConfig("balancer", config).live()
 	c := Component{Name: Balancer, Needs: []string{Binaries}, Files: []File{configFile}}
 	// It answers its health check with the digest of the file that it has loaded.
 	c.Goal.Reports = []string{state.Digest(configFile.Content)}
 	c.runService(service{
 		description: "Slipway's node-local balancer for the Kubernetes API",
-		command:     []string{helperPath, "balancer", configFile.Path},
+		command:     []string{agentPath, "balancer", configFile.Path},
 		settings:    []string{"OOMScoreAdjust=-999"},
 		health:      state.Probe{URL: localURL(layout.BalancerHealthPort, "/healthz")},
 	})
 	return c
 }
 
-func residentConfig[T any](name string, config T) File {
+func daemonConfig[T any](name string, config T) File {
 	return file(layout.Config+"/"+name+".json", 0o644, append(must(json.MarshalIndent(config, "", "  ")), '\n'))
 }
 

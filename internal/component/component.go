@@ -49,7 +49,7 @@ func ForHost(h Host) []Component {
 		all = append(all, podNetwork(h))
 	}
 	all = append(all, ownPods(h)...)
-	h.awaitCargo(all)
+	h.awaitExtraImages(all)
 	return all
 }
 
@@ -62,8 +62,8 @@ type Host struct {
 	Artifacts release.Set
 	// Staged are artifacts that the host keeps ready for an upgrade.
 	Staged release.Set
-	// Cargo is nil for a command that uploads nothing.
-	Cargo *Cargo
+	// ExtraImages is nil for a command that uploads nothing.
+	ExtraImages *ExtraImages
 	// Emulate is the minor that the control plane behaves as, or zero for its own.
 	Emulate int
 	// APIServers are the addresses of the control-plane hosts, sorted.
@@ -116,8 +116,8 @@ type Component struct {
 	Staging bool
 
 	Binaries []wire.BinaryRequest
-	// Helper is where the host keeps a copy of slipway-node for its units.
-	Helper string
+	// Agent is where the host keeps a copy of slipway-node for its units.
+	Agent  string
 	Images []release.Artifact
 	// Pulls is an image that the host must have fetched before the process starts.
 	Pulls        string

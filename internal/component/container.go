@@ -39,7 +39,7 @@ func (c *Component) contain(h Host, s *service, box spec.Container, more ...stri
 	c.Needs, c.Pulls = append(c.Needs, Containerd), FullImageName(box.Image)
 	c.label(box.Mounts, h.System)
 	socket := h.System.Runtime.Socket()
-	run := []string{helperLink, "create-container", socket, c.Name}
+	run := []string{agentLink, "create-container", socket, c.Name}
 	// The values come from the unit's environment, and so appear in no argument list.
 	for _, variable := range slices.Sorted(maps.Keys(s.env)) {
 		run = append(run, "--env="+variable)
@@ -62,7 +62,7 @@ func (c *Component) contain(h Host, s *service, box spec.Container, more ...stri
 	slices.Sort(more)
 	s.container = slices.Concat(run, more, []string{"--", c.Pulls, c.Name}, s.command)
 	s.command = []string{layout.Bin + "/" + release.Ctr, "--address=" + socket, "--namespace=" + layout.ImageNamespace, "tasks", "start", c.Name}
-	s.afterStop = slices.Insert(s.afterStop, 0, []string{helperLink, "remove-container", socket, c.Name})
+	s.afterStop = slices.Insert(s.afterStop, 0, []string{agentLink, "remove-container", socket, c.Name})
 	if !slices.Contains(s.waitFor, socket) {
 		s.waitFor = append(slices.Clip(s.waitFor), socket)
 	}

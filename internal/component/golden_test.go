@@ -56,8 +56,8 @@ func showHost(h Host) string {
 	line := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
 	for _, c := range ForHost(h) {
 		line("==== %s%s%s", c.Name, when(c.Staging, ", staging"), when(len(c.Needs) > 0, ", needs "+strings.Join(c.Needs, " and ")))
-		if c.Helper != "" {
-			line("helper %s", c.Helper)
+		if c.Agent != "" {
+			line("helper %s", c.Agent)
 		}
 		for _, b := range c.Binaries {
 			line("binary %s", b.Path)
@@ -98,7 +98,7 @@ func showHost(h Host) string {
 		}
 		line("")
 	}
-	line("==== Node\n%s", strings.TrimSpace(string(toYAML(NodeMarks(h.Cluster, h.Node, h.System)))))
+	line("==== Node\n%s", strings.TrimSpace(string(toYAML(NodeMetadata(h.Cluster, h.Node, h.System)))))
 	return out.String()
 }
 

@@ -127,7 +127,7 @@ func (h Host) kubeletKubeconfig(user string) []byte {
 // pod can be scheduled on it. Later changes go through the API.
 func registrationArgs(h Host) []byte {
 	var taints []string
-	for _, t := range NodeMarks(h.Cluster, h.Node, h.System).Taints {
+	for _, t := range NodeMetadata(h.Cluster, h.Node, h.System).Taints {
 		if _, remove := spec.Removal(t.Key); !remove {
 			taints = append(taints, t.Key+"="+t.Value+":"+t.Effect)
 		}

@@ -16,35 +16,35 @@ const (
 	workerRole       = "node-role.kubernetes.io/worker"
 )
 
-// NodeMarks are the labels, annotations and taints that a Node should have. A
+// NodeMetadata are the labels, annotations and taints that a Node should have. A
 // key that ends in a dash is one that it must not have.
-func NodeMarks(c *spec.Cluster, n spec.Node, system state.System) state.Marks {
-	marks := state.Marks{
+func NodeMetadata(c *spec.Cluster, n spec.Node, system state.System) state.Metadata {
+	metadata := state.Metadata{
 		Labels:      map[string]string{"slipway/os": system.OS},
 		Annotations: map[string]string{"kubeadm.alpha.kubernetes.io/cri-socket": criEndpoint(system)},
 	}
 	if n.Zone != "" {
-		marks.Labels[corev1.LabelTopologyZone] = n.Zone
+		metadata.Labels[corev1.LabelTopologyZone] = n.Zone
 	}
 	for _, t := range n.Taints {
-		marks.Taints = append(marks.Taints, state.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
+		metadata.Taints = append(metadata.Taints, state.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
 	}
 	if n.Role == spec.Worker {
-		marks.Labels[workerRole] = ""
+		metadata.Labels[workerRole] = ""
 	} else {
-		marks.Labels[controlPlaneRole] = ""
+		metadata.Labels[controlPlaneRole] = ""
 	}
 	// Without workers, control-plane nodes carry the workloads and their traffic.
 	optedOut := n.Taints != nil && len(n.Taints) == 0
 	if n.Role == spec.ControlPlane && !optedOut && slices.ContainsFunc(c.Nodes, func(n spec.Node) bool { return n.Role == spec.Worker }) {
-		marks.Labels[corev1.LabelNodeExcludeBalancers] = ""
-		if !slices.ContainsFunc(marks.Taints, func(t state.Taint) bool { return strings.TrimSuffix(t.Key, "-") == controlPlaneRole }) {
-			marks.Taints = append(marks.Taints, state.Taint{Key: controlPlaneRole, Effect: string(corev1.TaintEffectNoSchedule)})
+		metadata.Labels[corev1.LabelNodeExcludeBalancers] = ""
+		if !slices.ContainsFunc(metadata.Taints, func(t state.Taint) bool { return strings.TrimSuffix(t.Key, "-") == controlPlaneRole }) {
+			metadata.Taints = append(metadata.Taints, state.Taint{Key: controlPlaneRole, Effect: string(corev1.TaintEffectNoSchedule)})
 		}
 	}
-	override(marks.Labels, n.Labels)
-	override(marks.Annotations, n.Annotations)
-	return marks
+	override(metadata.Labels, n.Labels)
+	override(metadata.Annotations, n.Annotations)
+	return metadata
 }
 
 func override(defaults, user map[string]string) {

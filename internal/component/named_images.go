@@ -7,8 +7,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
-// Cargo is the images that are no part of a release.
-type Cargo struct {
+// ExtraImages is the images that are no part of a release.
+type ExtraImages struct {
 	// Addons are the names of the add-ons' images, which any node may come to run.
 	Addons []string
 	// Carried are those that the bundles have, of these and of the file's other images.
@@ -54,17 +54,17 @@ func NamedImages(c *spec.Cluster, n spec.Node, addons []string) []string {
 
 // carried lists the named images that the host gets from a bundle.
 func (h Host) carried() release.Set {
-	if h.Cargo == nil || len(h.Cargo.Carried) == 0 || !h.System.Runtime.TakesImages() {
+	if h.ExtraImages == nil || len(h.ExtraImages.Carried) == 0 || !h.System.Runtime.TakesImages() {
 		return nil
 	}
-	names := NamedImages(h.Cluster, h.Node, h.Cargo.Addons)
-	return slices.DeleteFunc(slices.Clone(h.Cargo.Carried), func(a release.Artifact) bool {
+	names := NamedImages(h.Cluster, h.Node, h.ExtraImages.Addons)
+	return slices.DeleteFunc(slices.Clone(h.ExtraImages.Carried), func(a release.Artifact) bool {
 		return a.Arch != h.System.Arch || !slices.Contains(names, a.Ref())
 	})
 }
 
-// awaitCargo has a process that may run a carried image wait for it.
-func (h Host) awaitCargo(all []Component) {
+// awaitExtraImages has a process that may run a carried image wait for it.
+func (h Host) awaitExtraImages(all []Component) {
 	if len(h.carried()) == 0 {
 		return
 	}

@@ -55,7 +55,7 @@ func ownServices(h Host) []Component {
 			waitFor: user.WaitFor, command: user.Command, env: user.Env, once: user.Run == spec.Once, health: probeOf(user.Health),
 		}
 		if len(user.Folders) > 0 {
-			s.prepare = [][]string{append([]string{helperLink, "mkdir"}, user.Folders...)}
+			s.prepare = [][]string{append([]string{agentLink, "mkdir"}, user.Folders...)}
 		}
 		if len(user.AfterStop) > 0 {
 			s.afterStop = [][]string{user.AfterStop}

@@ -17,7 +17,7 @@ func IgnoresPolicies(h *state.Host) bool {
 	_, installed := h.Processes[PodNetwork]
 	_, hasPlugin := h.Files[policyPlugin]
 	for revision := range lastWithout + 1 {
-		if installed && !hasPlugin && h.Binaries[residentPath(revision)] > 0 {
+		if installed && !hasPlugin && h.Binaries[daemonPath(revision)] > 0 {
 			return true
 		}
 	}
@@ -41,8 +41,8 @@ func podNetwork(h Host) Component {
 	if len(pods) > 1 {
 		config.SecondAddress, config.SecondPodCIDR = h.Node.Address.Like(pods[1].Addr()), pods[1]
 	}
-	configFile := residentConfig("pod-network", config)
-	c := Component{Name: PodNetwork, Needs: []string{Kubelet}, Files: []File{configFile, link(policyPlugin, helperPath)}}
+	configFile := daemonConfig("pod-network", config)
+	c := Component{Name: PodNetwork, Needs: []string{Kubelet}, Files: []File{configFile, link(policyPlugin, agentPath)}}
 	if h.System.Runtime.Foreign() {
 		c.Needs = append(c.Needs, Containerd, Balancer) // kubeadm's kubelet runs without their files
 	}
@@ -51,7 +51,7 @@ func podNetwork(h Host) Component {
 	c.runService(service{
 		description: "Slipway's pod network",
 		after:       h.apiUnits(),
-		command:     []string{helperPath, "pod-network", configFile.Path},
+		command:     []string{agentPath, "pod-network", configFile.Path},
 		health:      state.Probe{URL: localURL(layout.PodNetworkHealthPort, "/healthz")},
 	})
 	return c

@@ -79,14 +79,14 @@ const recovery = "slipway-recover.service"
 
 // recoveryUnit settles, at boot, a swap that a power loss cut short.
 func recoveryUnit(h Host) []File {
-	conditions := "ConditionPathExists=" + layout.SwapJournal
+	conditions := "ConditionPathExists=" + layout.RestartJournal
 	for _, dir := range h.disks(layout.KubeletData) {
 		conditions += "\nRequiresMountsFor=" + dir
 	}
 	return enabledUnit(recovery, []byte(strings.Join([]string{
 		"# " + managedNotice, "[Unit]", "Description=Finish or revert Slipway's interrupted change", conditions,
 		"Before=" + strings.Join([]string{Containerd, Balancer, Kubelet, PodNetwork}, ".service ") + ".service", "",
-		"[Service]", "Type=oneshot", "ExecStart=" + execLine([]string{helperLink, "recover"}), "",
+		"[Service]", "Type=oneshot", "ExecStart=" + execLine([]string{agentLink, "recover"}), "",
 		"[Install]", "WantedBy=multi-user.target", "",
 	}, "\n")))
 }
@@ -117,7 +117,7 @@ func (s service) unit(name, envFile, fingerprint string) []byte {
 		lines, live = append(lines, "EnvironmentFile="+s.liveArgs), " $LIVE_ARGS"
 	}
 	if len(s.waitFor) > 0 {
-		s.prepare = append(slices.Clip(s.prepare), append([]string{helperLink, "await"}, s.waitFor...))
+		s.prepare = append(slices.Clip(s.prepare), append([]string{agentLink, "await"}, s.waitFor...))
 	}
 	for _, command := range s.prepare {
 		lines = append(lines, "ExecStartPre="+execLine(command))
@@ -129,11 +129,11 @@ func (s service) unit(name, envFile, fingerprint string) []byte {
 	}
 	if IsOwn(name) {
 		// The user's program may overwrite its environment, or end, so the fingerprint is kept apart.
-		lines = append(lines, "ExecStartPost="+execLine([]string{helperLink, "mark", name}))
+		lines = append(lines, "ExecStartPost="+execLine([]string{agentLink, "mark", name}))
 	}
 	policy := restartPolicy
 	if s.once {
-		policy, s.afterStop = []string{"Restart=on-failure", "RestartSec=1"}, append(slices.Clip(s.afterStop), []string{helperLink, "mark", name})
+		policy, s.afterStop = []string{"Restart=on-failure", "RestartSec=1"}, append(slices.Clip(s.afterStop), []string{agentLink, "mark", name})
 	}
 	for _, command := range s.afterStop {
 		lines = append(lines, "ExecStopPost="+execLine(command))

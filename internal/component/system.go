@@ -45,7 +45,7 @@ func system() Component {
 // for hosts on which something undoes them later in the boot.
 func prepareKernel(h Host) []string {
 	k := kernel()
-	command := []string{helperLink, "prepare"}
+	command := []string{agentLink, "prepare"}
 	if h.Cluster.Network.HasIPv6() {
 		// Not in sysctl.d: the helper must first keep the routes that routers advertise.
 		k.Sysctls[wire.IPv6Forwarding], k.Sysctls["net.bridge.bridge-nf-call-ip6tables"] = "1", "1"

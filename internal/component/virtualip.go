@@ -17,7 +17,7 @@ var VirtualIPAccess = state.ObjectRef{Kind: "RoleBinding", Namespace: metav1.Nam
 
 func virtualIP(h Host) Component {
 	virtual := h.Cluster.API.Virtual()
-	configFile := residentConfig("virtual-ip", resident.VirtualIPConfig{
+	configFile := daemonConfig("virtual-ip", resident.VirtualIPConfig{
 		Format: resident.Format, Node: h.Node.Name, Virtual: virtual, Address: h.Node.Address.Like(virtual),
 		Server: https(h.Node.IP(), layout.APIServerPort), CAFile: layout.CACert, CertFile: layout.VirtualIPCert, KeyFile: layout.VirtualIPKey,
 		Health: hostPort(loopback, layout.VirtualIPHealthPort),
@@ -30,7 +30,7 @@ func virtualIP(h Host) Component {
 	c.runService(service{
 		description: "Slipway's virtual address for the Kubernetes API",
 		follows:     []string{recovery},
-		command:     []string{helperPath, "virtual-ip", configFile.Path},
+		command:     []string{agentPath, "virtual-ip", configFile.Path},
 		settings:    []string{"OOMScoreAdjust=-999"},
 		health:      state.Probe{URL: localURL(layout.VirtualIPHealthPort, "/healthz")},
 	})

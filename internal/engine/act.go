@@ -29,8 +29,8 @@ func (t *task) act(ctx context.Context, act action.Action) error {
 		return t.deliver(ctx, a.Artifact, a.Path)
 	case action.PutImage:
 		return t.deliver(ctx, a.Artifact, "")
-	case action.KeepHelper:
-		return tell(ctx, t, wire.KeepHelper, a.Path)
+	case action.KeepAgent:
+		return tell(ctx, t, wire.KeepAgent, a.Path)
 	case action.SetKernel:
 		return tell(ctx, t, wire.SetKernel, wire.Kernel(a))
 	case action.MakeDirs:
@@ -45,24 +45,24 @@ func (t *task) act(ctx context.Context, act action.Action) error {
 		return tell(ctx, t, wire.Declare, a.Runner)
 	case action.Launch:
 		return tell(ctx, t, wire.Launch, a.Process)
-	case action.StoreRoster:
-		return tell(ctx, t, wire.PutRoster, a.Roster)
-	case action.StoreCourse:
-		return tell(ctx, t, wire.PutCourse, a.Course)
+	case action.StoreMembership:
+		return tell(ctx, t, wire.PutMembership, a.Membership)
+	case action.StoreUpgrade:
+		return tell(ctx, t, wire.PutUpgrade, a.Upgrade)
 	case action.StoreQueue:
 		return tell(ctx, t, wire.PutQueue, a.Queue)
 	case action.RepairRecords:
 		return tell(ctx, t, wire.RepairRecords, wire.None{})
-	case action.RebuildLedger:
-		return tell(ctx, t, wire.RebuildLedger, a.Request)
+	case action.RebuildInventory:
+		return tell(ctx, t, wire.RebuildInventory, a.Request)
 	case action.TakeSnapshot:
 		return tell(ctx, t, wire.TakeSnapshot, state.Snapshot(a))
 	case action.Prune:
 		return tell(ctx, t, wire.Prune, wire.PruneRequest(a))
 	case action.RequestRestart:
 		return tell(ctx, t, wire.RequestRestart, wire.RestartRequest(a))
-	case action.Swap:
-		return t.swap(ctx, a)
+	case action.Restart:
+		return t.restart(ctx, a)
 	case action.RemovePods:
 		return tell(ctx, t, wire.RemovePods, a.Pods)
 	case action.Retire:
@@ -179,7 +179,7 @@ func (t *task) await(ctx context.Context) error {
 		return t.awaitAnswers(ctx)
 	case action.Settled:
 		// Its result is not this run's. What it left is observed, and planned for.
-		_, err := ask(ctx, t.session, t.step.Host, wire.FinishSwap, wire.None{}, wire.Extras{Progress: t.waiting})
+		_, err := ask(ctx, t.session, t.step.Host, wire.FinishRestart, wire.None{}, wire.Extras{Progress: t.waiting})
 		return err
 	case action.Unlisted:
 		return t.awaitUnlisted(ctx, until)

@@ -122,7 +122,7 @@ func (t *task) applyAll(ctx context.Context, objects []component.Object) error {
 
 func (t *task) markNode(ctx context.Context, a action.SetNodeMetadata) error {
 	return t.persist(ctx, func(ctx context.Context, c *kube.Client) error {
-		return c.EditMetadata(ctx, a.Node, func(live state.Marks) state.Marks { return action.MergeMetadata(live, a.Marks) })
+		return c.EditMetadata(ctx, a.Node, func(live state.Metadata) state.Metadata { return action.MergeMetadata(live, a.Metadata) })
 	})
 }
 

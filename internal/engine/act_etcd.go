@@ -142,13 +142,13 @@ func (t *task) promote(ctx context.Context, a action.Promote) error {
 
 // reach connects from one host to another's etcd peer port.
 func (t *task) reach(ctx context.Context, from, to netip.Addr) error {
-	helper, err := t.session.client(from)
+	agent, err := t.session.client(from)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := t.session.slowdownOf(from).WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	conn, err := helper.DialContext(ctx, "tcp", netip.AddrPortFrom(to, layout.EtcdPeerPort).String())
+	conn, err := agent.DialContext(ctx, "tcp", netip.AddrPortFrom(to, layout.EtcdPeerPort).String())
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errors.New("no answer")
 	} else if err != nil {

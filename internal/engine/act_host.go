@@ -93,7 +93,7 @@ func (t *task) files(refs []action.FileRef) []wire.File {
 	return files
 }
 
-func (t *task) swap(ctx context.Context, a action.Swap) error {
+func (t *task) restart(ctx context.Context, a action.Restart) error {
 	if first := a.Targets[0]; a.Patience > 0 {
 		if tell(ctx, t, wire.Await, wire.AwaitRequest{Process: first.Runner.Name, Goal: first.Goal, Timeout: a.Patience}) == nil {
 			return nil
@@ -113,7 +113,7 @@ func (t *task) swap(ctx context.Context, a action.Swap) error {
 	if t.needsDetour(a) {
 		defer t.detour(ctx)()
 	}
-	if err := tell(ctx, t, wire.BeginSwap, request); err != nil {
+	if err := tell(ctx, t, wire.BeginRestart, request); err != nil {
 		return err
 	}
 	// Standbys can take over as soon as the old leaders have stopped. The step
@@ -129,13 +129,13 @@ func (t *task) swap(ctx context.Context, a action.Swap) error {
 			}
 		}
 	})
-	result, err := ask(ctx, t.session, t.step.Host, wire.FinishSwap, wire.None{}, wire.Extras{Progress: func(status string) {
-		if t.waiting(status); strings.HasPrefix(status, wire.SwapStarting) {
+	result, err := ask(ctx, t.session, t.step.Host, wire.FinishRestart, wire.None{}, wire.Extras{Progress: func(status string) {
+		if t.waiting(status); strings.HasPrefix(status, wire.RestartStarting) {
 			t.watch.turnTo(event.PartStart)
 			release()
 		}
 	}})
-	if t.swapping = err != nil; err == nil && result.Failure != "" {
+	if t.restarting = err != nil; err == nil && result.Failure != "" {
 		return loop.Rejection(result.Failure)
 	}
 	return err

@@ -64,11 +64,11 @@ func (s *Session) Backup(ctx context.Context, job BackupJob) (backup.Entry, back
 }
 
 func (t *task) archive(ctx context.Context, a action.Archive) error {
-	helper, err := t.session.client(t.step.Host)
+	agent, err := t.session.client(t.step.Host)
 	if err != nil {
 		return err
 	}
-	captured, database, err := wire.Capture.Download(ctx, helper, wire.None{}, wire.Extras{Progress: t.waiting})
+	captured, database, err := wire.Capture.Download(ctx, agent, wire.None{}, wire.Extras{Progress: t.waiting})
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (t *task) archive(ctx context.Context, a action.Archive) error {
 	t.backup.saved, err = backup.Save(ctx, t.backup.To, t.backup.Recipients, backup.Content{
 		Manifest: backup.Manifest{
 			Taken: captured.Taken, Identity: captured.Identity, Snapshot: captured.Snapshot,
-			Applied: captured.Applied, Roster: a.Roster, Course: a.Course,
+			Applied: captured.Applied, Membership: a.Membership, Upgrade: a.Upgrade,
 		},
 		Keys: captured.Keys, Database: counted{database, t},
 	})

@@ -20,8 +20,8 @@ import (
 const detourTimeout = 5 * time.Second
 
 // needsDetour says that a swap stops an API server whose part of the kubernetes Service another can take.
-func (t *task) needsDetour(a action.Swap) bool {
-	stopsServer := slices.ContainsFunc(a.Targets, func(target wire.SwapTarget) bool { return target.Runner.Name == component.APIServer })
+func (t *task) needsDetour(a action.Restart) bool {
+	stopsServer := slices.ContainsFunc(a.Targets, func(target wire.RestartTarget) bool { return target.Runner.Name == component.APIServer })
 	hasHeir := slices.ContainsFunc(t.via.api, func(addr netip.Addr) bool { return addr != t.step.Host })
 	return stopsServer && hasHeir && t.session.cluster.Network.KubeProxy != spec.None
 }
@@ -41,7 +41,7 @@ func (t *task) detour(ctx context.Context) (end func()) {
 		if !connected || !s.looksAt(c) || node.InMaintenance() {
 			continue
 		}
-		helper, slowdown := c.client, s.slowdownOf(node.IP())
+		agent, slowdown := c.client, s.slowdownOf(node.IP())
 		moved := make(chan error, 1)
 		settle := func(err error) {
 			select {
@@ -50,7 +50,7 @@ func (t *task) detour(ctx context.Context) (end func()) {
 			}
 		}
 		calls.Go(func() {
-			_, err := wire.Detour.CallWith(ctx, helper, request, wire.Extras{Progress: func(string) { settle(nil) }})
+			_, err := wire.Detour.CallWith(ctx, agent, request, wire.Extras{Progress: func(string) { settle(nil) }})
 			settle(err)
 		})
 		moving.Go(func() {

@@ -20,16 +20,16 @@ func TestAFailingStepKeepsNoEditBack(t *testing.T) {
 	}
 	defer f.Close()
 	// The API takes the DNS Service only once all three of its servers have been restarted twice.
-	var swaps atomic.Int64
+	var restarts atomic.Int64
 	f.Before = func(_ context.Context, _, method string) {
-		if method == wire.BeginSwap.Name {
-			swaps.Add(1)
+		if method == wire.BeginRestart.Name {
+			restarts.Add(1)
 		}
 	}
-	f.Refuses = func(path string) bool { return strings.HasSuffix(path, "/services/kube-dns") && swaps.Load() < 6 }
+	f.Refuses = func(path string) bool { return strings.HasSuffix(path, "/services/kube-dns") && restarts.Load() < 6 }
 	for _, c := range []struct {
 		name, edit string
-		swaps      int64
+		restarts   int64
 		fails      bool
 	}{
 		{"an install", "", 0, true},
@@ -37,8 +37,8 @@ func TestAFailingStepKeepsNoEditBack(t *testing.T) {
 		{"the fix", "components: {apiServer: {args: {v: '2'}}}", 6, false},
 	} {
 		_, err := fleet.Apply(t.Context(), f, fleet.File(4, c.edit), func(event.Event) {})
-		if failed := err != nil; failed != c.fails || failed && strings.Count(err.Error(), "Service/kube-dns") != 1 || swaps.Load() != c.swaps {
-			t.Fatalf("%s ends with %v after %d restarts", c.name, err, swaps.Load())
+		if failed := err != nil; failed != c.fails || failed && strings.Count(err.Error(), "Service/kube-dns") != 1 || restarts.Load() != c.restarts {
+			t.Fatalf("%s ends with %v after %d restarts", c.name, err, restarts.Load())
 		}
 	}
 }
@@ -54,9 +54,9 @@ func TestAnEditGoesNoFurtherThanTheHostThatWasLostOverIt(t *testing.T) {
 		_, err := fleet.Apply(t.Context(), f, file, func(event.Event) {})
 		return err
 	}
-	var workerSwaps atomic.Int64
+	var workerRestarts atomic.Int64
 	f.Fails = func(node, method string) error {
-		if method == wire.BeginSwap.Name && strings.HasPrefix(node, "w") && workerSwaps.Add(1) == 1 {
+		if method == wire.BeginRestart.Name && strings.HasPrefix(node, "w") && workerRestarts.Add(1) == 1 {
 			return errors.New("the host fails")
 		}
 		return nil
@@ -68,10 +68,10 @@ func TestAnEditGoesNoFurtherThanTheHostThatWasLostOverIt(t *testing.T) {
 		t.Fatalf("the rollout ends with %v", err)
 	}
 	f.SetReachable("w1", false)
-	if err := apply("50"); !errors.Is(err, plan.ErrRefused) || !strings.Contains(err.Error(), "stopped at w1") || workerSwaps.Load() != 1 {
-		t.Fatalf("the same file ends with %v after %d restarts of workers", err, workerSwaps.Load())
+	if err := apply("50"); !errors.Is(err, plan.ErrRefused) || !strings.Contains(err.Error(), "stopped at w1") || workerRestarts.Load() != 1 {
+		t.Fatalf("the same file ends with %v after %d restarts of workers", err, workerRestarts.Load())
 	}
-	if err := apply("60"); errors.Is(err, plan.ErrRefused) || workerSwaps.Load() != 3 {
-		t.Fatalf("another edit ends with %v after %d restarts of workers", err, workerSwaps.Load())
+	if err := apply("60"); errors.Is(err, plan.ErrRefused) || workerRestarts.Load() != 3 {
+		t.Fatalf("another edit ends with %v after %d restarts of workers", err, workerRestarts.Load())
 	}
 }

@@ -92,7 +92,7 @@ func (p *pool[C]) get(ctx context.Context, s *Session, svc service[C], addr neti
 	if client, ok := p.clients[key]; ok {
 		return client, nil
 	}
-	helper, err := s.client(addr)
+	agent, err := s.client(addr)
 	if err != nil {
 		return client, err
 	}
@@ -109,7 +109,7 @@ func (p *pool[C]) get(ctx context.Context, s *Session, svc service[C], addr neti
 	if svc.onLoopback {
 		target = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
-	if client, err = svc.open(netip.AddrPortFrom(target, svc.port).String(), config, helper.DialContext); err == nil {
+	if client, err = svc.open(netip.AddrPortFrom(target, svc.port).String(), config, agent.DialContext); err == nil {
 		if p.clients == nil {
 			p.clients = map[poolKey]C{}
 		}
@@ -139,7 +139,7 @@ func (s *Session) serving(observed state.Cluster) servers {
 		h := observed.Hosts[addr].Get()
 		if unclaimed && h != nil && h.Kubeadm != nil {
 			h = h.Kubeadm.Claimed
-		} else if !h.Of(s.cluster.Name, generation) || h.Swapping != nil {
+		} else if !h.Of(s.cluster.Name, generation) || h.Restarting != nil {
 			continue
 		}
 		if h.Processes[component.Etcd].Healthy {

@@ -91,7 +91,7 @@ func (h *blankHost) Dial(ctx context.Context, node spec.Node) (*wire.Client, err
 	failWith(s, wire.SetKernel, change)
 	failWith(s, wire.PutFiles, change)
 	failWith(s, wire.PutBinary, change)
-	failWith(s, wire.KeepHelper, change)
+	failWith(s, wire.KeepAgent, change)
 	go func() { _ = s.Serve(context.WithoutCancel(ctx), far) }()
 	return wire.NewClient(near)
 }

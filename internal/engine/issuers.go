@@ -19,9 +19,9 @@ func (s *Session) IssuerAilments(ctx context.Context, observed state.Cluster) []
 		return nil
 	}
 	var found []plan.Note
-	_, roster := observed.Records(s.cluster.Name)
+	_, membership := observed.Records(s.cluster.Name)
 	for _, addr := range s.serving(observed).api {
-		node := snapshot.NodeName(s.hosts[addr].node, observed.Hosts[addr].Get(), roster)
+		node := snapshot.NodeName(s.hosts[addr].node, observed.Hosts[addr].Get(), membership)
 		for _, jwt := range authenticators.JWT {
 			var issuer kube.IssuerState
 			err := s.withAPI(ctx, servers{api: []netip.Addr{addr}}, func(c *kube.Client) (err error) {

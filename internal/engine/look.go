@@ -66,9 +66,9 @@ func (a *surroundings) lookUp(s *Session) {
 		return
 	}
 	a.via, a.addresses = s.serving(a.known), map[string]netip.Addr{}
-	_, roster := a.known.Records(s.cluster.Name)
+	_, membership := a.known.Records(s.cluster.Name)
 	for addr, c := range s.hosts {
-		a.addresses[snapshot.NodeName(c.node, a.known.Hosts[addr].Get(), roster)] = addr
+		a.addresses[snapshot.NodeName(c.node, a.known.Hosts[addr].Get(), membership)] = addr
 	}
 }
 

@@ -18,8 +18,10 @@ func (w *world) Cut() bool { return len(w.session.cut()) > 0 }
 func (w *world) Connected(addr netip.Addr) bool { return w.session.connected(addr) }
 
 func (w *world) Reconnect(ctx context.Context, known state.Cluster) (lost []error, _ error) {
-	_, roster := known.Records(w.session.cluster.Name)
-	name := func(c *connection) string { return snapshot.NodeName(c.node, known.Hosts[c.node.IP()].Get(), roster) }
+	_, membership := known.Records(w.session.cluster.Name)
+	name := func(c *connection) string {
+		return snapshot.NodeName(c.node, known.Hosts[c.node.IP()].Get(), membership)
+	}
 	notify := func(c *connection, message string) {
 		w.Events(event.Event{Time: time.Now(), Kind: event.Notice, Node: name(c), Message: message})
 	}

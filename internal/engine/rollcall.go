@@ -11,16 +11,16 @@ import (
 // nothing, and its Node stays Ready for most of a minute. A ping costs what one heartbeat does, so
 // every host can be asked where only a few can be observed.
 func (s *Session) rollCall(ctx context.Context) {
-	var helpers []*wire.Client
+	var agents []*wire.Client
 	for _, c := range s.hosts {
 		if c.err == nil {
-			helpers = append(helpers, c.client)
+			agents = append(agents, c.client)
 		}
 	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		bounded(slices.Values(helpers), (*wire.Client).Probe)
+		bounded(slices.Values(agents), (*wire.Client).Probe)
 	}()
 	select {
 	case <-done:

@@ -51,7 +51,7 @@ func TestAWorkerThatLosesPowerStopsTheNextBatch(t *testing.T) {
 	atEachSize(t, func(t *testing.T, f *fleet.Fleet, hosts int) {
 		var restarts atomic.Int64
 		f.Before = func(_ context.Context, node, method string) {
-			if method == wire.BeginSwap.Name && strings.HasPrefix(node, "w") && restarts.Add(1) == 2 {
+			if method == wire.BeginRestart.Name && strings.HasPrefix(node, "w") && restarts.Add(1) == 2 {
 				f.CutPower(lastWorker)
 			}
 		}

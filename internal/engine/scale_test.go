@@ -158,24 +158,24 @@ func testReadsOfARollout(t *testing.T, hosts int, workersRestOnAll bool) {
 	w.apply(hosts, "")
 	calls := w.callsOf(hosts, newKubelets)
 	// read has the hosts that were observed since the last swap ended.
-	read, swaps, before := map[string]bool{}, 0, ""
+	read, restarts, before := map[string]bool{}, 0, ""
 	for _, c := range calls {
 		switch c.method {
 		case wire.Observe.Name:
 			read[c.node] = true
-		case wire.FinishSwap.Name:
+		case wire.FinishRestart.Name:
 			clear(read)
-		case wire.BeginSwap.Name:
+		case wire.BeginRestart.Name:
 			got, want := slices.Sorted(maps.Keys(read)), slices.Compact(slices.Sorted(slices.Values([]string{"cp1", "cp2", "cp3", before, c.node})))
-			restsOnAll := swaps == 0 || workersRestOnAll && strings.HasPrefix(c.node, "w")
+			restsOnAll := restarts == 0 || workersRestOnAll && strings.HasPrefix(c.node, "w")
 			if restsOnAll && len(got) != hosts || !restsOnAll && !slices.Equal(got, want) {
 				w.t.Errorf("%s was restarted after a look at %s", c.node, strings.Join(got, " "))
 			}
-			swaps, before = swaps+1, c.node
+			restarts, before = restarts+1, c.node
 		}
 	}
-	if swaps != hosts || len(read) != hosts {
-		w.t.Errorf("%d hosts were restarted and %d read at the end, want %d", swaps, len(read), hosts)
+	if restarts != hosts || len(read) != hosts {
+		w.t.Errorf("%d hosts were restarted and %d read at the end, want %d", restarts, len(read), hosts)
 	}
 }
 
@@ -189,7 +189,7 @@ func TestEveryNodeMovesItsTrafficBeforeAnAPIServerStops(t *testing.T) {
 		switch c.method {
 		case wire.Detour.Name:
 			moved++
-		case wire.FinishSwap.Name:
+		case wire.FinishRestart.Name:
 			got[c.node], moved = moved, 0
 		}
 	}

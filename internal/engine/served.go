@@ -26,13 +26,13 @@ var (
 // presented returns the certificate of a server, as seen from a host. The handshake
 // ends as soon as it has come, so it need not be valid.
 func (s *Session) presented(ctx context.Context, from netip.Addr, address string) (*x509.Certificate, error) {
-	helper, err := s.client(from)
+	agent, err := s.client(from)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := s.slowdownOf(from).WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	conn, err := helper.DialContext(ctx, "tcp", address)
+	conn, err := agent.DialContext(ctx, "tcp", address)
 	if errors.Is(err, wire.ErrConnectionLost) || ctx.Err() != nil {
 		return nil, err
 	} else if err != nil {

@@ -13,16 +13,16 @@ import (
 
 // slowdownOf asks the hosts, and goes by the slowest. One that does not answer gains no time.
 func (s *Session) slowdownOf(addrs ...netip.Addr) wait.Slowdown {
-	helpers := map[netip.Addr]*wire.Client{}
+	agents := map[netip.Addr]*wire.Client{}
 	for _, addr := range addrs {
-		if helper, err := s.client(addr); err == nil {
-			helpers[addr] = helper
+		if agent, err := s.client(addr); err == nil {
+			agents[addr] = agent
 		}
 	}
 	return func(ctx context.Context) (slowest float64) {
 		var mu sync.Mutex
-		bounded(maps.Values(helpers), func(helper *wire.Client) {
-			factor, _ := wire.Slowdown.Call(ctx, helper, wire.None{})
+		bounded(maps.Values(agents), func(agent *wire.Client) {
+			factor, _ := wire.Slowdown.Call(ctx, agent, wire.None{})
 			mu.Lock()
 			defer mu.Unlock()
 			slowest = max(slowest, factor)

@@ -40,7 +40,7 @@ func partOf(act action.Action) event.Part {
 		return event.PartUpload
 	case action.DrainNode, action.Evict:
 		return event.PartDrain
-	case action.Swap, action.RemovePods, action.Quiesce:
+	case action.Restart, action.RemovePods, action.Quiesce:
 		return event.PartStop
 	}
 	return ""

@@ -29,8 +29,8 @@ type task struct {
 	away []string
 	// contents has the files that the step refers to, by digest.
 	contents map[string][]byte
-	// swapping says that the host has a swap whose end has not been heard of.
-	swapping bool
+	// restarting says that the host has a swap whose end has not been heard of.
+	restarting bool
 	// failedIn is the first action that has failed.
 	failedIn action.Action
 	// issued are the certificates that the step has stored outside a swap.
@@ -91,7 +91,7 @@ func (t *task) run(ctx context.Context) error {
 		}
 		return t.await(ctx)
 	}
-	if t.swapping && len(t.step.Undo) > 0 {
+	if t.restarting && len(t.step.Undo) > 0 {
 		// An uncordon, say, would let pods onto a node that is still changing.
 		return fmt.Errorf("%w\nThe restart goes on by itself. Cleaning up is left to the next run", err)
 	}

@@ -91,14 +91,14 @@ func (t *Tunnel) dial(ctx context.Context, report func(error)) net.Conn {
 func (t *Tunnel) dialKnown(ctx context.Context) (net.Conn, error) {
 	failure := errNoServer
 	for i, addr := range t.hosts {
-		helper, err := t.session.client(addr)
+		agent, err := t.session.client(addr)
 		if err != nil {
 			continue
 		}
 		ctx, cancel := context.WithTimeoutCause(ctx, tunnelDialTimeout, errors.New("no answer"))
-		conn, err := helper.DialContext(ctx, "tcp", fmt.Sprint("127.0.0.1:", layout.BalancerPort))
+		conn, err := agent.DialContext(ctx, "tcp", fmt.Sprint("127.0.0.1:", layout.BalancerPort))
 		if err != nil {
-			conn, err = helper.DialContext(ctx, "tcp", netip.AddrPortFrom(addr, layout.APIServerPort).String())
+			conn, err = agent.DialContext(ctx, "tcp", netip.AddrPortFrom(addr, layout.APIServerPort).String())
 		}
 		cancel()
 		if err == nil {

@@ -59,7 +59,7 @@ func (w *world) Start(ctx context.Context, known state.Cluster, tasks []loop.Tas
 		w.launch(step, func() {
 			defer cancel(nil)
 			err := t.report(func() error { return t.run(ctx) })
-			o := loop.Outcome{ID: t.id, Err: err, FailedIn: t.failedIn, Restarting: t.swapping}
+			o := loop.Outcome{ID: t.id, Err: err, FailedIn: t.failedIn, Restarting: t.restarting}
 			if err == nil {
 				o.After = w.observeAfter(ctx, t, next.Then)
 			}

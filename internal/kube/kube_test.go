@@ -116,7 +116,7 @@ func TestRemarkPatchesTheVersionThatItRead(t *testing.T) {
 				`{"metadata":{"labels":{"new":"","old":null},"resourceVersion":"7"}}`)
 		}
 		return 200, `{"metadata": {"resourceVersion": "7", "labels": {"old": "1"}}, ` + taints + `}`
-	}).EditMetadata(t.Context(), "w1", func(m state.Marks) state.Marks {
+	}).EditMetadata(t.Context(), "w1", func(m state.Metadata) state.Metadata {
 		m.Labels = map[string]string{"new": ""}
 		return m
 	})

@@ -14,24 +14,24 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-func marksOf(n *corev1.Node) state.Marks {
-	marks := state.Marks{Labels: n.Labels, Annotations: n.Annotations}
+func metadataOf(n *corev1.Node) state.Metadata {
+	metadata := state.Metadata{Labels: n.Labels, Annotations: n.Annotations}
 	for _, t := range n.Spec.Taints {
 		taint := state.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)}
 		if t.TimeAdded != nil {
 			taint.TimeAdded = t.TimeAdded.UTC().Format(time.RFC3339)
 		}
-		marks.Taints = append(marks.Taints, taint)
+		metadata.Taints = append(metadata.Taints, taint)
 	}
-	return marks
+	return metadata
 }
 
 // EditMetadata changes a Node's marks.
-func (c *Client) EditMetadata(ctx context.Context, name string, change func(state.Marks) state.Marks) error {
+func (c *Client) EditMetadata(ctx context.Context, name string, change func(state.Metadata) state.Metadata) error {
 	return c.editNode(ctx, name, func(n *corev1.Node) {
-		marks := change(marksOf(n))
-		n.Labels, n.Annotations, n.Spec.Taints = marks.Labels, marks.Annotations, nil
-		for _, t := range marks.Taints {
+		metadata := change(metadataOf(n))
+		n.Labels, n.Annotations, n.Spec.Taints = metadata.Labels, metadata.Annotations, nil
+		for _, t := range metadata.Taints {
 			taint := corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)}
 			if added, err := time.Parse(time.RFC3339, t.TimeAdded); err == nil {
 				taint.TimeAdded = &metav1.Time{Time: added}

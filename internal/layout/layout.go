@@ -5,13 +5,13 @@ package layout
 // Slipway's own folders.
 const (
 	Opt             = "/opt/slipway"
-	Helpers         = Opt + "/helpers"
+	Agents          = Opt + "/helpers"
 	Store           = Opt + "/store"
 	Bin             = Opt + "/bin"
 	Config          = "/etc/slipway"
 	Records         = "/var/lib/slipway"
 	LockFile        = "/run/slipway.lock"
-	SwapJournal     = Records + "/swap.json"
+	RestartJournal  = Records + "/swap.json"
 	Snapshots       = Records + "/snapshots"
 	ExtraCAs        = Config + "/extra-ca.pem"
 	VirtualIPConfig = Config + "/virtual-ip.json"
@@ -63,8 +63,8 @@ const PodNetworkUnit = "slipway-pod-network"
 // VirtualIPUnit names the unit that holds the API's virtual address.
 const VirtualIPUnit = "slipway-virtual-ip"
 
-// SwapUnit names the transient unit that carries out a swap.
-const SwapUnit = "slipway-swap"
+// RestartUnit names the transient unit that carries out a swap.
+const RestartUnit = "slipway-swap"
 
 // These begin the names of the user's own units and static pods.
 const (

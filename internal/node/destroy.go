@@ -72,7 +72,7 @@ func (a *agent) destroy(ctx context.Context, _ wire.None) ([]string, error) {
 	}, func() error {
 		return a.store.RemoveAllButInventory(trees)
 	})
-	for _, dir := range []string{layout.Bin, layout.Store, layout.Helpers, systemd.MarkFolder, a.store.Records} {
+	for _, dir := range []string{layout.Bin, layout.Store, layout.Agents, systemd.MarkFolder, a.store.Records} {
 		if err == nil {
 			err = trees.Remove(dir)
 		}

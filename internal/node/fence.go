@@ -102,12 +102,12 @@ func (a *agent) newerGeneration(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	// The identity names some hosts too, so a record that cannot be read only leaves fewer to ask.
-	roster, _ := hostfs.ReadRecord[state.Roster](a.store.Records, inventory.MembershipRecord)
+	membership, _ := hostfs.ReadRecord[state.Membership](a.store.Records, inventory.MembershipRecord)
 	applied, _ := hostfs.ReadRecord[state.Applied](a.store.Records, inventory.AppliedRecord)
 	ctx, cancel := context.WithTimeout(ctx, fenceTimeout)
 	defer cancel()
 	cas := generation.CAs{Current: ca, Retired: []byte(hostfs.ReadLine(layout.RetiredCAs))}
-	proof, found := generation.FindNewer(ctx, *inv.Identity, cas, generation.Servers(*inv.Identity, roster, applied))
+	proof, found := generation.FindNewer(ctx, *inv.Identity, cas, generation.Servers(*inv.Identity, membership, applied))
 	if !found {
 		return 0, nil
 	}

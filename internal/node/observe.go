@@ -27,7 +27,7 @@ func (a *agent) observe(ctx context.Context, req wire.ObserveRequest) (*state.Ho
 	}
 	facts := state.NewHost(time.Now(), system)
 	// Read first: if the restart ends meanwhile, what follows may be from before.
-	if facts.Swapping, err = a.store.Restarting(); err != nil {
+	if facts.Restarting, err = a.store.Restarting(); err != nil {
 		return nil, err
 	}
 	inv, err := a.store.Observe(facts)

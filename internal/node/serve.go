@@ -68,11 +68,11 @@ func (a *agent) handleRecords(s *wire.Server) {
 	})
 	wire.PutApplied.Handle(s, action(a.store.PutApplied))
 	wire.SetIdentity.Handle(s, action(a.store.SetIdentity))
-	wire.PutRoster.Handle(s, action(inventory.RecordWriter[state.Roster](a.store, inventory.MembershipRecord)))
-	wire.PutCourse.Handle(s, action(inventory.RecordWriter[state.Course](a.store, inventory.UpgradeRecord)))
+	wire.PutMembership.Handle(s, action(inventory.RecordWriter[state.Membership](a.store, inventory.MembershipRecord)))
+	wire.PutUpgrade.Handle(s, action(inventory.RecordWriter[state.Upgrade](a.store, inventory.UpgradeRecord)))
 	wire.PutQueue.Handle(s, action(inventory.RecordWriter[state.Queue](a.store, inventory.QueueRecord)))
 	wire.RepairRecords.Handle(s, action(a.restarts.RepairRecords))
-	wire.RebuildLedger.Handle(s, action(a.adopter.RebuildInventory))
+	wire.RebuildInventory.Handle(s, action(a.adopter.RebuildInventory))
 	wire.PutFiles.Handle(s, action(a.store.PutFiles))
 	wire.RemoveFiles.Handle(s, action(a.store.RemoveFiles))
 }
@@ -95,7 +95,7 @@ func (a *agent) handleArtifacts(s *wire.Server, fetched *artifacts.Downloads) {
 	wire.FetchImage.HandleCall(s, withProgress(images.FetchImage))
 	wire.PullImage.Handle(s, action(a.runtime.Pull))
 	wire.HasLayers.Handle(s, a.runtime.HasLayers)
-	wire.KeepHelper.Handle(s, action(artifacts.KeepAgent))
+	wire.KeepAgent.Handle(s, action(artifacts.KeepAgent))
 	wire.Prune.Handle(s, action(images.Prune))
 	wire.Try.HandleCall(s, func(ctx context.Context, trial wire.Trial, call *wire.Call) (string, error) {
 		return trials.Try(ctx, trial, call.Body)
@@ -107,8 +107,8 @@ func (a *agent) handleProcesses(s *wire.Server) {
 	wire.Launch.Handle(s, action(a.processes.Launch))
 	wire.Await.HandleCall(s, withProgress(a.processes.Await))
 	wire.RequestRestart.Handle(s, action(a.store.RequestRestart))
-	wire.BeginSwap.Handle(s, action(a.restarts.Begin))
-	wire.FinishSwap.HandleCall(s, func(ctx context.Context, _ wire.None, call *wire.Call) (wire.SwapResult, error) {
+	wire.BeginRestart.Handle(s, action(a.restarts.Begin))
+	wire.FinishRestart.HandleCall(s, func(ctx context.Context, _ wire.None, call *wire.Call) (wire.RestartResult, error) {
 		return a.restarts.Finish(ctx, call.Progress)
 	})
 	wire.StopUnit.Handle(s, action(a.processes.StopUnit))

@@ -82,8 +82,8 @@ func (a Approval) Covers(step Step) bool {
 // approval, and is enough for a process that has missed one health check.
 func (s Step) OnlyPatience() Step {
 	for _, act := range s.Actions {
-		if swap, ok := act.(action.Swap); ok && swap.Patience > 0 {
-			first := swap.Targets[0]
+		if restart, ok := act.(action.Restart); ok && restart.Patience > 0 {
+			first := restart.Targets[0]
 			return Step{
 				Node: s.Node, Host: s.Host, Names: s.Names, Reason: "wait: it has become unready", Impact: None,
 				Until: action.Healthy{Process: first.Runner.Name, Goal: first.Goal},

@@ -23,8 +23,8 @@ type Goal struct {
 	Applied state.Applied
 	// Catalog has every artifact of a release that the bundles hold, or that can be downloaded.
 	Catalog release.Catalog
-	// Cargo has the other images. It is nil for a command that uploads nothing.
-	Cargo *component.Cargo
+	// ExtraImages has the other images. It is nil for a command that uploads nothing.
+	ExtraImages *component.ExtraImages
 	// Addons are the user's, in order. With nil the run leaves add-ons alone, and with an empty list it removes all.
 	Addons []action.Addon
 	// Issuers are the CAs that the file has in Vault.

@@ -95,7 +95,7 @@ func (s Step) Disruptive() bool { return s.Impact != None && s.Host.IsValid() }
 
 // Decisive says that the step must rest on fresh facts, and on no failure before it.
 func (s Step) Decisive() bool {
-	store := s.StoresCourse()
+	store := s.StoresUpgrade()
 	// Only an observation of every host tries the data path, so nothing else shows that a wait for it is over.
 	_, awaitsPaths := s.Until.(action.Carrying)
 	return s.Disruptive() || s.OnAddon() || store.Opens || store.Advances || store.Raises || s.Kind == KindRotation || awaitsPaths

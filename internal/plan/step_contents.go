@@ -15,7 +15,7 @@ func (s Step) Files() []action.FileRef {
 		switch a := act.(type) {
 		case action.PutFiles:
 			files = append(files, a.Files...)
-		case action.Swap:
+		case action.Restart:
 			files = append(files, a.Files...)
 		}
 	}
@@ -59,10 +59,10 @@ func (s Step) Uploads() []release.Artifact {
 	return artifacts
 }
 
-// StoresCourse returns the zero value for a step that does not.
-func (s Step) StoresCourse() (store action.StoreCourse) {
+// StoresUpgrade returns the zero value for a step that does not.
+func (s Step) StoresUpgrade() (store action.StoreUpgrade) {
 	if len(s.Actions) == 1 {
-		store, _ = s.Actions[0].(action.StoreCourse)
+		store, _ = s.Actions[0].(action.StoreUpgrade)
 	}
 	return store
 }
@@ -107,7 +107,7 @@ func (s Step) Issues() bool {
 		switch a := a.(type) {
 		case action.MakeKeys, action.AdvanceKeys, action.Issue:
 			return true
-		case action.Swap:
+		case action.Restart:
 			return len(a.Certificates) > 0
 		}
 		return false

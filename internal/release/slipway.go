@@ -11,7 +11,7 @@ func Slipway() string { return slipwayVersion }
 // older one then refuses to change the cluster.
 const Revision = 7
 
-// ResidentRevision names the build of slipway-node that runs as the balancer,
+// DaemonRevision names the build of slipway-node that runs as the balancer,
 // the pod network and the virtual IP. Hosts keep the build they have until it is raised, so
 // two workstations with different builds do not restart each other's work.
-const ResidentRevision = 4
+const DaemonRevision = 4

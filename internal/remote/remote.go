@@ -18,7 +18,7 @@ type Dialer struct{ *login.Dialer }
 
 // NewDialer returns a Dialer. terminal is nil if there is none.
 func NewDialer(terminal login.Terminal) Dialer {
-	return Dialer{login.NewDialer(login.Options{Helper: findHelper, Terminal: terminal})}
+	return Dialer{login.NewDialer(login.Options{NodeAgent: findNodeAgent, Terminal: terminal})}
 }
 
 // Dial starts the helper on a node's host.
@@ -30,8 +30,8 @@ func (d Dialer) Dial(ctx context.Context, node spec.Node) (*wire.Client, error) 
 	return wire.NewClient(conn)
 }
 
-// findHelper looks beside this program.
-func findHelper(arch string) (string, error) {
+// findNodeAgent looks beside this program.
+func findNodeAgent(arch string) (string, error) {
 	self, err := os.Executable()
 	if err == nil {
 		self, err = filepath.EvalSymlinks(self)

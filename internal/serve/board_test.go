@@ -104,7 +104,7 @@ func TestALongIntervalIsNoStuckLoop(t *testing.T) {
 func TestThePageShowsARepairWhileItIsUnderWay(t *testing.T) {
 	inCluster(t, "", func(c *cluster) {
 		c.drift("w1", component.Kubelet)
-		c.hang(wire.BeginSwap.Name)
+		c.hang(wire.BeginRestart.Name)
 		s := c.serve(interval)
 		c.pass(0)
 		s.wantShown("/", `<li class="busy"><b>w1 kubelet</b>`)

@@ -11,7 +11,7 @@ import (
 func TestACancelEndsItAtOnceAndAnotherGoesOn(t *testing.T) {
 	withSchedule(t, func(c scheduled) {
 		// The first round makes these calls in this order. Without one that hangs, it is cancelled between two rounds.
-		for _, method := range []string{wire.Observe.Name, wire.ReadApplied.Name, wire.History.Name, wire.Lock.Name, wire.BeginSwap.Name, wire.FinishSwap.Name, wire.Capture.Name, ""} {
+		for _, method := range []string{wire.Observe.Name, wire.ReadApplied.Name, wire.History.Name, wire.Lock.Name, wire.BeginRestart.Name, wire.FinishRestart.Name, wire.Capture.Name, ""} {
 			c.drift("w1", component.Kubelet)
 			c.hang(method)
 			s := c.serve(interval)

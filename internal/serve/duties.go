@@ -23,8 +23,8 @@ func (k *Keeper) entry(command string) state.Run {
 	return state.Run{ID: rand.Text(), Time: time.Now(), Who: k.Who, Command: command, Nodes: []string{}}
 }
 
-// mend runs the loop: it repairs drift and stopped components, and renews certificates.
-func (k *Keeper) mend(ctx context.Context, predicted plan.Decision) {
+// repair runs the loop: it repairs drift and stopped components, and renews certificates.
+func (k *Keeper) repair(ctx context.Context, predicted plan.Decision) {
 	if len(predicted.Steps) == 0 {
 		k.report("refusal", k.redacted(plan.Refused(predicted.Refusals)))
 		k.excuse("mend")

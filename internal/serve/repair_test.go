@@ -69,7 +69,7 @@ func TestTwoInstancesMakeOneRepair(t *testing.T) {
 		c.serve(interval)
 		c.pass(0)
 		c.drift("w1", component.Kubelet)
-		if restarts := callsOf(wire.BeginSwap.Name, c.pass(2*interval)); len(restarts) != 1 {
+		if restarts := callsOf(wire.BeginRestart.Name, c.pass(2*interval)); len(restarts) != 1 {
 			c.t.Errorf("the restarts were %v", restarts)
 		}
 	})
@@ -89,13 +89,13 @@ func TestANewApplyIsFollowedAndNotUndone(t *testing.T) {
 
 func TestAnApplyThatWasCutShortIsFinished(t *testing.T) {
 	inCluster(t, "", func(c *cluster) {
-		c.fail(wire.BeginSwap.Name, errors.New("killed"))
+		c.fail(wire.BeginRestart.Name, errors.New("killed"))
 		if c.tryApply(newKubelets) == nil {
 			c.t.Fatal("the apply has finished")
 		}
-		c.fail(wire.BeginSwap.Name, nil)
+		c.fail(wire.BeginRestart.Name, nil)
 		s := c.serve(interval)
-		if restarts := callsOf(wire.BeginSwap.Name, c.pass(interval)); len(restarts) != len(allNodes) {
+		if restarts := callsOf(wire.BeginRestart.Name, c.pass(interval)); len(restarts) != len(allNodes) {
 			c.t.Errorf("the restarts were %v", restarts)
 		}
 		s.wantShown("/", healthy)

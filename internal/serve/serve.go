@@ -110,7 +110,7 @@ func (k *Keeper) round(ctx context.Context) (pause time.Duration, _ error) {
 	if err := errors.Join(err, k.publish(observed, d.Notes, history)); err != nil {
 		return k.Interval, err
 	}
-	k.mend(ctx, d)
+	k.repair(ctx, d)
 	busy := k.workQueue(ctx, observed)
 	k.backUp(ctx, history, historyErr)
 	k.defragment(ctx, observed)

@@ -55,10 +55,10 @@ func (r *run) act(t *task, act action.Action) error {
 		disk.Identity = &a.Identity
 	case action.StoreApplied:
 		disk.Applied = &a.Applied
-	case action.StoreRoster:
-		disk.Roster = &a.Roster
-	case action.StoreCourse:
-		disk.Course = &a.Course
+	case action.StoreMembership:
+		disk.Membership = &a.Membership
+	case action.StoreUpgrade:
+		disk.Upgrade = &a.Upgrade
 	case action.TakeSnapshot:
 		if !r.healthy(t.host, component.Etcd) {
 			return errors.New("etcd does not serve")
@@ -68,7 +68,7 @@ func (r *run) act(t *task, act action.Action) error {
 		t.host.prune(a)
 	case action.PutBinary:
 		disk.Binaries[a.Path] = a.Artifact.Size
-	case action.KeepHelper:
+	case action.KeepAgent:
 		disk.Binaries[a.Path] = 1 << 20
 	case action.PutImage:
 		if !t.host.runs(component.Containerd) {
@@ -84,7 +84,7 @@ func (r *run) act(t *task, act action.Action) error {
 	case action.Demote:
 		disk.Keys = map[string]string{layout.CACert: disk.Keys[layout.CACert]}
 		maps.DeleteFunc(disk.Credentials, func(path string, _ state.Credential) bool { return strings.HasPrefix(path, layout.Kubernetes+"/") })
-		disk.Identity, disk.Applied, disk.Roster, disk.Course = &a.Identity, nil, nil, nil
+		disk.Identity, disk.Applied, disk.Membership, disk.Upgrade = &a.Identity, nil, nil, nil
 		clear(disk.Snapshots)
 	default:
 		return r.actOnProcesses(t, act)
@@ -121,8 +121,8 @@ func (r *run) actOnProcesses(t *task, act action.Action) error {
 			return errors.New(a.Process + " is not installed")
 		}
 		m.processes[a.Process].request = a.Request
-	case action.Swap:
-		return r.swap(t, a)
+	case action.Restart:
+		return r.transact(t, a)
 	case action.RemovePods:
 		for _, name := range a.Pods {
 			if m.processes[name] != nil {
@@ -146,31 +146,31 @@ func (r *run) actOnProcesses(t *task, act action.Action) error {
 	return nil
 }
 
-func (r *run) swap(t *task, a action.Swap) error {
-	if !t.swapping {
+func (r *run) transact(t *task, a action.Restart) error {
+	if !t.restarting {
 		if first := a.Targets[0]; a.Patience > 0 && r.awaitHealthy(t.host, first.Runner.Name, first.Goal) == nil {
 			return nil
 		}
-		if err := r.beginSwap(t, a); err != nil {
+		if err := r.beginRestart(t, a); err != nil {
 			return err
 		}
-		t.swapping = true
+		t.restarting = true
 		return errHalfway
 	}
-	if err := t.host.finishSwap(); err != nil || !t.host.swapFailed {
+	if err := t.host.finishRestart(); err != nil || !t.host.restartFailed {
 		return err
 	}
 	return loop.Rejection("the restart failed")
 }
 
-func (m *machine) finishSwap() error {
+func (m *machine) finishRestart() error {
 	switch {
-	case m.swap == nil:
+	case m.transaction == nil:
 		return nil
-	case m.swap.started:
+	case m.transaction.started:
 		return errNotYet
 	}
-	m.swap.started = true
+	m.transaction.started = true
 	return errHalfway
 }
 
@@ -203,7 +203,7 @@ func (r *run) await(t *task) error {
 		if !r.connected[t.host] {
 			return errNoConnection
 		}
-		return t.host.finishSwap()
+		return t.host.finishRestart()
 	case action.Answering:
 		holds = r.through(component.APIServer)
 	case action.Unlisted:

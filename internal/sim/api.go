@@ -43,7 +43,7 @@ func (w *world) reconcile() {
 		reaches := m.runs(component.Balancer) && config != nil && slices.ContainsFunc(backends, func(b string) bool { return strings.Contains(config.text, b) })
 		reports := reaches && m.runs(component.Kubelet) && w.now.Before(m.processes[component.Kubelet].expires)
 		if reports && node == nil && !m.processes[component.Kubelet].registered {
-			node = &state.Node{Marks: state.Marks{Labels: map[string]string{theirLabel: "1"}}}
+			node = &state.Node{Metadata: state.Metadata{Labels: map[string]string{theirLabel: "1"}}}
 			w.api.nodes[m.name] = node
 		}
 		if reports && node != nil {
@@ -109,7 +109,7 @@ func (r *run) actOnAPI(act action.Action) error {
 		if node == nil {
 			return errNotYet
 		}
-		node.Marks = action.MergeMetadata(node.Marks, a.Marks)
+		node.Metadata = action.MergeMetadata(node.Metadata, a.Metadata)
 	case action.DrainNode:
 		node := r.api.nodes[a.Node]
 		if node == nil {
@@ -141,7 +141,7 @@ func (a *api) apply(object component.Object) error {
 	}
 	var workload struct {
 		Spec struct {
-			Template struct{ Metadata state.Marks }
+			Template struct{ Metadata state.Metadata }
 		}
 	}
 	err := json.Unmarshal(object.JSON, &workload)

@@ -58,8 +58,8 @@ func (w *world) perform(c *command) error {
 		}
 		// The next run may come before or after the swaps that go on by themselves.
 		for _, m := range w.machines {
-			for m.swap != nil && m.swap.started && !m.off && !w.oneIn(3) {
-				w.moveSwap(m, false)
+			for m.transaction != nil && m.transaction.started && !m.off && !w.oneIn(3) {
+				w.moveRestart(m, false)
 			}
 		}
 	}

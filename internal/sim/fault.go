@@ -11,7 +11,7 @@ import (
 
 // fault makes something fail, most often where a swap is under way.
 func (w *world) fault() {
-	m := w.any(func(m *machine) bool { return m.swap != nil })
+	m := w.any(func(m *machine) bool { return m.transaction != nil })
 	if m == nil || w.oneIn(2) {
 		m = pick(w, w.machines...)
 	}

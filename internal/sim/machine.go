@@ -31,12 +31,12 @@ type machine struct {
 	files     map[string]*content
 	processes map[string]*process
 	// data is the member whose log is in etcd's folder.
-	data *member
-	swap *swap
+	data        *member
+	transaction *transaction
 	// podFiles is nil until the kubelet has fetched them.
 	podFiles *podFiles
-	// swapFailed is the result of the last swap.
-	swapFailed bool
+	// restartFailed is the result of the last swap.
+	restartFailed bool
 }
 
 type removal int
@@ -139,7 +139,7 @@ func (m *machine) runs(name string) bool { p := m.processes[name]; return p != n
 
 func (m *machine) wipe() {
 	m.disk, m.files, m.processes = state.NewHost(time.Time{}, state.System{}), map[string]*content{}, map[string]*process{}
-	m.data, m.swap = nil, nil
+	m.data, m.transaction = nil, nil
 }
 
 func (m *machine) stop(name string) {
@@ -167,7 +167,7 @@ func (m *machine) powerOff() {
 
 func (m *machine) boot() {
 	m.off = false
-	m.recoverSwap()
+	m.recoverRestart()
 	for _, name := range units {
 		if p := m.processes[name]; p != nil {
 			p.enabled = m.files[definitions[name]] != nil
@@ -277,9 +277,9 @@ func (w *world) facts(m *machine) *state.Host {
 	if h.Keys[layout.CACert] != "" {
 		h.CA = "the CA's certificate"
 	}
-	if m.swap != nil {
-		for _, target := range m.swap.next.targets {
-			h.Swapping = append(h.Swapping, target.Runner.Name)
+	if m.transaction != nil {
+		for _, target := range m.transaction.next.targets {
+			h.Restarting = append(h.Restarting, target.Runner.Name)
 		}
 	}
 	return &h

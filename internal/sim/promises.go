@@ -64,14 +64,14 @@ func (r *run) checkStep(t *task) {
 		r.breach(ErrLeftAlone, "%v acts on a host that is left out", step)
 	}
 	if step.Disruptive() {
-		t.mendsMember = t.host.data != nil && (!r.healthy(t.host, component.Etcd) || t.licence.faults != r.faults)
+		t.repairsMember = t.host.data != nil && (!r.healthy(t.host, component.Etcd) || t.licence.faults != r.faults)
 		r.checkBatch(t)
 	}
 }
 
 func changesHost(act action.Action) bool {
 	switch a := act.(type) {
-	case action.StoreApplied, action.StoreRoster, action.StoreCourse, action.SetIdentity:
+	case action.StoreApplied, action.StoreMembership, action.StoreUpgrade, action.SetIdentity:
 		return false
 	case action.RemoveMember:
 		return !a.LearnerOnly
@@ -85,7 +85,7 @@ func (t *task) restartsWorker() bool {
 
 func (r *run) checkBatch(t *task) {
 	batch := slices.DeleteFunc(slices.Clone(r.tasks), func(other *task) bool { return !other.step.Disruptive() })
-	if len(batch) == 1 || !slices.ContainsFunc(batch, func(other *task) bool { return !other.mendsMember }) {
+	if len(batch) == 1 || !slices.ContainsFunc(batch, func(other *task) bool { return !other.repairsMember }) {
 		return // members that are down may be mended together
 	}
 	limit := r.file.count

@@ -60,14 +60,14 @@ func (w *world) loadKeys(m *machine, p *process) {
 
 // members are the machines that the cluster still counts on.
 func (w *world) members() []*machine {
-	var newest state.Roster
+	var newest state.Membership
 	for _, m := range w.machines {
-		if r := m.disk.Roster; r != nil && r.Serial > newest.Serial {
+		if r := m.disk.Membership; r != nil && r.Serial > newest.Serial {
 			newest = *r
 		}
 	}
 	return w.all(func(m *machine) bool {
-		return !m.off && m.removal == notRemoved && !slices.ContainsFunc(newest.Nodes, func(n state.RosterNode) bool { return n.Name == m.name && n.Removed })
+		return !m.off && m.removal == notRemoved && !slices.ContainsFunc(newest.Nodes, func(n state.MembershipNode) bool { return n.Name == m.name && n.Removed })
 	})
 }
 

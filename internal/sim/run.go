@@ -51,13 +51,13 @@ type task struct {
 	host    *machine
 	licence licence
 	// actions are those left of the step, or after a failure those of its Undo.
-	actions  []action.Action
-	swapping bool
-	// mendsMember says that the host's etcd did not serve when the step began.
-	mendsMember bool
-	err         error
-	failedIn    action.Action
-	ended       bool
+	actions    []action.Action
+	restarting bool
+	// repairsMember says that the host's etcd did not serve when the step began.
+	repairsMember bool
+	err           error
+	failedIn      action.Action
+	ended         bool
 }
 
 var errKilled = errors.New("killed")
@@ -130,10 +130,10 @@ func (r *run) Start(_ context.Context, _ state.Cluster, tasks []loop.Task) {
 		step := next.Step
 		r.tell("  %v [%s]", &step, step.Impact)
 		// Members that are repaired together, while none serves, may give each other a quorum and take it again.
-		mendsTogether := r.etcd != nil && r.etcd.leader == nil && step.Disruptive() && slices.Contains(step.Components(), component.Etcd)
+		repairsTogether := r.etcd != nil && r.etcd.leader == nil && step.Disruptive() && slices.Contains(step.Components(), component.Etcd)
 		t := &task{
 			id: next.ID, step: step, then: next.Then, host: r.at(step.Host), actions: step.Actions,
-			licence: licence{step.Impact == plan.Outage || mendsTogether, r.knownFaults},
+			licence: licence{step.Impact == plan.Outage || repairsTogether, r.knownFaults},
 		}
 		r.tasks = append(r.tasks, t)
 		r.checkStep(t)
@@ -158,7 +158,7 @@ func (r *run) Await() []loop.Outcome {
 	if t.err != nil {
 		r.tell("  failed: %v: %v", &t.step, t.err)
 		r.stumbled = true
-		return []loop.Outcome{{ID: t.id, Err: t.err, FailedIn: t.failedIn, Restarting: t.swapping && errors.Is(t.err, errNoConnection)}}
+		return []loop.Outcome{{ID: t.id, Err: t.err, FailedIn: t.failedIn, Restarting: t.restarting && errors.Is(t.err, errNoConnection)}}
 	}
 	r.canaryDone = r.canaryDone || t.restartsWorker()
 	return []loop.Outcome{{ID: t.id, After: r.look(t.then, t.host)}}
@@ -210,30 +210,30 @@ func (r *run) over() bool { return r.killed || r.broken != nil }
 
 // tick moves one task or swap. If all of them wait, one wait times out.
 func (r *run) tick() {
-	swaps := r.all(func(m *machine) bool { return m.swap != nil && m.swap.started && !m.off })
-	n := len(swaps) + len(r.tasks)
+	restarts := r.all(func(m *machine) bool { return m.transaction != nil && m.transaction.started && !m.off })
+	n := len(restarts) + len(r.tasks)
 	first := r.rand.IntN(n)
 	for i := range n {
-		if k := (first + i) % n; k < len(swaps) && r.moveSwap(swaps[k], false) || k >= len(swaps) && r.move(r.tasks[k-len(swaps)], false) {
+		if k := (first + i) % n; k < len(restarts) && r.moveRestart(restarts[k], false) || k >= len(restarts) && r.move(r.tasks[k-len(restarts)], false) {
 			return
 		}
 	}
-	if len(swaps) > 0 {
-		r.moveSwap(swaps[0], true)
+	if len(restarts) > 0 {
+		r.moveRestart(restarts[0], true)
 	} else {
 		r.move(r.tasks[first], true)
 	}
 }
 
-func (w *world) moveSwap(m *machine, overdue bool) bool {
-	licence := m.swap.licence
-	if !w.advanceSwap(m, overdue) {
+func (w *world) moveRestart(m *machine, overdue bool) bool {
+	licence := m.transaction.licence
+	if !w.advanceRestart(m, overdue) {
 		return false
 	}
 	w.settle()
 	w.checkServing(licence)
-	if w.run != nil && m.swap != nil {
-		w.run.afterAction(fmt.Sprint(m, " swap ", m.swap.phase, m.swap.reverting))
+	if w.run != nil && m.transaction != nil {
+		w.run.afterAction(fmt.Sprint(m, " swap ", m.transaction.phase, m.transaction.reverting))
 	}
 	return true
 }
@@ -258,7 +258,7 @@ func (r *run) move(t *task, overdue bool) bool {
 	case errors.Is(err, errHalfway):
 	case err == nil:
 		t.actions = t.actions[1:]
-	case t.err == nil && t.swapping && errors.Is(err, errNoConnection):
+	case t.err == nil && t.restarting && errors.Is(err, errNoConnection):
 		t.err, t.actions = err, nil
 	case t.err == nil:
 		t.err, t.actions, t.failedIn = err, t.step.Undo, action

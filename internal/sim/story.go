@@ -133,9 +133,9 @@ func (w *world) takeOut(c *command, m *machine) error {
 
 // noteRemovals is the operator reading which removals the hosts have on record.
 func (w *world) noteRemovals() {
-	var newest state.Roster
+	var newest state.Membership
 	for _, m := range w.machines {
-		if r := m.disk.Roster; r != nil && r.Serial > newest.Serial {
+		if r := m.disk.Membership; r != nil && r.Serial > newest.Serial {
 			newest = *r
 		}
 	}
@@ -211,7 +211,7 @@ func (w *world) converge() {
 			}
 		}
 		w.tell("> apply, outage allowed, drain, rejoin: %v", c.options.Rejoin)
-		if err = w.perform(c); w.mendBeforeRetiring(err, c.options) {
+		if err = w.perform(c); w.repairBeforeRetiring(err, c.options) {
 			c = &command{options: c.options}
 			err = w.perform(c)
 		}
@@ -232,9 +232,9 @@ func (w *world) converge() {
 	w.breach(ErrConvergence, "after %d rounds: %v", rounds, err)
 }
 
-// mendBeforeRetiring follows a refusal's advice to put off a change of role, and
+// repairBeforeRetiring follows a refusal's advice to put off a change of role, and
 // says whether there was any.
-func (w *world) mendBeforeRetiring(refusal error, options catalog.Options) bool {
+func (w *world) repairBeforeRetiring(refusal error, options catalog.Options) bool {
 	named := w.all(func(m *machine) bool {
 		return refusal != nil && strings.Contains(refusal.Error(), "Give "+m.name+" the role control-plane again")
 	})

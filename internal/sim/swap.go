@@ -9,8 +9,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// swap is a host's journal. Once started it goes on without the run that began it.
-type swap struct {
+// transaction is a host's journal. Once started it goes on without the run that began it.
+type transaction struct {
 	old, next side
 	mayRevert bool
 	licence   licence
@@ -29,17 +29,17 @@ const (
 
 // side has nil for a file, and the zero value for a certificate, that is not there.
 type side struct {
-	targets     []wire.SwapTarget
+	targets     []wire.RestartTarget
 	files       map[string]*content
 	credentials map[string]state.Credential
 }
 
-func (r *run) beginSwap(t *task, a action.Swap) error {
+func (r *run) beginRestart(t *task, a action.Restart) error {
 	m := t.host
-	if m.swap != nil {
+	if m.transaction != nil {
 		return errors.New("another swap has not finished on this host")
 	}
-	s := &swap{
+	s := &transaction{
 		old:       side{nil, map[string]*content{}, map[string]state.Credential{}},
 		next:      side{slices.Clone(a.Targets), map[string]*content{}, map[string]state.Credential{}},
 		mayRevert: a.Revert, licence: t.licence,
@@ -62,7 +62,7 @@ func (r *run) beginSwap(t *task, a action.Swap) error {
 		if target.AsIs {
 			s.next.targets[i].Runner = p.runner
 		}
-		old := wire.SwapTarget{Runner: p.runner, Goal: state.Goal{Fingerprint: r.inspect(m, name).Fingerprint}}
+		old := wire.RestartTarget{Runner: p.runner, Goal: state.Goal{Fingerprint: r.inspect(m, name).Fingerprint}}
 		for _, path := range target.Stays {
 			old, s.old.files[path] = target, s.next.files[path]
 		}
@@ -76,11 +76,11 @@ func (r *run) beginSwap(t *task, a action.Swap) error {
 		r.checkPoison(t, name, s.next.files[path], a.Revert)
 	}
 	m.makeDirs(a.Dirs)
-	m.swap = s
+	m.transaction = s
 	return nil
 }
 
-func (s *swap) side() side {
+func (s *transaction) side() side {
 	if s.reverting {
 		return s.old
 	}
@@ -103,9 +103,9 @@ func (m *machine) put(s side) {
 	}
 }
 
-// advanceSwap says whether the swap could move. One that is overdue waits no longer.
-func (w *world) advanceSwap(m *machine, overdue bool) bool {
-	s := m.swap
+// advanceRestart says whether the swap could move. One that is overdue waits no longer.
+func (w *world) advanceRestart(m *machine, overdue bool) bool {
+	s := m.transaction
 	switch s.phase {
 	case toStop:
 		w.tell("    %s: the swap stops its processes", m)
@@ -130,7 +130,7 @@ func (w *world) advanceSwap(m *machine, overdue bool) bool {
 			w.tell("    %s: the swap reverts: %v", m, err)
 			s.reverting, s.phase = true, toStop
 		default:
-			m.swap, m.swapFailed = nil, err != nil || s.reverting
+			m.transaction, m.restartFailed = nil, err != nil || s.reverting
 		}
 	}
 	return true
@@ -152,10 +152,10 @@ func (w *world) prove(m *machine, s side) error {
 	return waiting
 }
 
-func (m *machine) recoverSwap() {
-	if s := m.swap; s != nil {
+func (m *machine) recoverRestart() {
+	if s := m.transaction; s != nil {
 		s.reverting = s.mayRevert
 		m.put(s.side())
-		m.swap, m.swapFailed = nil, s.reverting
+		m.transaction, m.restartFailed = nil, s.reverting
 	}
 }

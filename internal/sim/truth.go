@@ -12,9 +12,9 @@ import (
 // checkDone holds a run that exits 0 to what the model says is running. It goes
 // by the file's own values, and renders nothing.
 func (r *run) checkDone() {
-	_, roster := r.state.Records(r.goal.Cluster.Name)
+	_, membership := r.state.Records(r.goal.Cluster.Name)
 	for _, m := range r.machines {
-		removed := roster != nil && slices.ContainsFunc(roster.Nodes, func(n state.RosterNode) bool { return n.Name == m.name && n.Removed })
+		removed := membership != nil && slices.ContainsFunc(membership.Nodes, func(n state.MembershipNode) bool { return n.Name == m.name && n.Removed })
 		lack := ""
 		switch {
 		case m == r.remove:
@@ -86,7 +86,7 @@ func (r *run) processLacks(m *machine, name string) string {
 	switch {
 	case !r.healthy(m, name):
 		return name + " is not healthy"
-	case p.request.Open || m.swap != nil && r.restart == nil:
+	case p.request.Open || m.transaction != nil && r.restart == nil:
 		return name + " has a restart to come"
 	case p.definition.after("--"+tunedFlag+"=") != number(r.file.tuned[name]) || r.file.poisoned == name:
 		return name + " runs with other flags"

@@ -76,7 +76,7 @@ func (w *world) checkSkew(m *machine, p *process) {
 	switch name {
 	case component.APIServer:
 		w.unemulated = max(w.unemulated, minor)
-		if minor > releases[0].Minor && w.any(func(o *machine) bool { return o.disk.Course != nil && o.disk.Course.Floor >= minor }) == nil {
+		if minor > releases[0].Minor && w.any(func(o *machine) bool { return o.disk.Upgrade != nil && o.disk.Upgrade.OldestRollback >= minor }) == nil {
 			breach("no host has that floor on record")
 		}
 	case component.Kubelet:
@@ -127,7 +127,7 @@ func (m *machine) hasProgram(name string) bool {
 func (w *world) settleVersion() {
 	w.file.hold = false
 	for _, m := range w.machines {
-		for c := m.disk.Course; c != nil && releases[w.file.release].Minor < c.Floor; {
+		for c := m.disk.Upgrade; c != nil && releases[w.file.release].Minor < c.OldestRollback; {
 			w.file.release++
 		}
 	}

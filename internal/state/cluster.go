@@ -49,16 +49,16 @@ type Cluster struct {
 
 // Records returns the newest applied spec and roster on the hosts of the named
 // cluster. Either may be nil.
-func (c Cluster) Records(name string) (applied *Applied, roster *Roster) {
+func (c Cluster) Records(name string) (applied *Applied, membership *Membership) {
 	for _, h := range c.keepers(name) {
 		if h.Applied != nil && (applied == nil || h.Applied.Serial > applied.Serial) {
 			applied = h.Applied
 		}
-		if h.Roster != nil && (roster == nil || h.Roster.Serial > roster.Serial) {
-			roster = h.Roster
+		if h.Membership != nil && (membership == nil || h.Membership.Serial > membership.Serial) {
+			membership = h.Membership
 		}
 	}
-	return applied, roster
+	return applied, membership
 }
 
 // keepers are the hosts of the cluster's newest generation that have any record, in order of address.
@@ -66,7 +66,7 @@ func (c Cluster) keepers(name string) (hosts []*Host) {
 	generation := c.Generation(name)
 	var addrs []netip.Addr
 	for addr, fact := range c.Hosts {
-		if h := fact.Get(); h.Of(name, generation) && (h.Applied != nil || h.Roster != nil || h.Course != nil) {
+		if h := fact.Get(); h.Of(name, generation) && (h.Applied != nil || h.Membership != nil || h.Upgrade != nil) {
 			addrs = append(addrs, addr)
 		}
 	}
@@ -188,18 +188,18 @@ type Node struct {
 	CordonedBySlipway bool
 	// Cordoned says that it takes no new pods, and CordonedByOther that Slipway will not lift that.
 	Cordoned, CordonedByOther bool
-	Marks
+	Metadata
 }
 
-// Marks are the labels, annotations and taints of a Node.
-type Marks struct {
+// Metadata are the labels, annotations and taints of a Node.
+type Metadata struct {
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
 	Taints      []Taint           `json:"taints,omitempty"`
 }
 
 // Equal says whether both have the same marks.
-func (m Marks) Equal(other Marks) bool {
+func (m Metadata) Equal(other Metadata) bool {
 	return maps.Equal(m.Labels, other.Labels) && maps.Equal(m.Annotations, other.Annotations) && slices.Equal(m.Taints, other.Taints)
 }
 

@@ -6,22 +6,22 @@ import (
 	"github.com/slipway-k8s/slipway/internal/release"
 )
 
-// Course says which versions a cluster is to run now, whatever its file aims at
+// Upgrade says which versions a cluster is to run now, whatever its file aims at
 // in the end. Among the copies on control-plane hosts the highest Serial wins.
-type Course struct {
+type Upgrade struct {
 	Serial int `json:"serial"`
-	// Floor is the newest minor that an API server may have run unemulated.
-	Floor int `json:"floor"`
+	// OldestRollback is the newest minor that an API server may have run unemulated.
+	OldestRollback int `json:"floor"`
 	// Settled is what the cluster ran when it was last verified whole.
 	Settled release.Release `json:"settled"`
-	// Hop is nil unless a change of versions is under way, or held.
-	Hop *Hop `json:"hop,omitempty"`
+	// UpgradeStep is nil unless a change of versions is under way, or held.
+	UpgradeStep *UpgradeStep `json:"hop,omitempty"`
 	// Snapshots are those to keep, oldest first.
 	Snapshots []Snapshot `json:"snapshots,omitempty"`
 }
 
-// Hop is a change of versions by one Kubernetes minor at most.
-type Hop struct {
+// UpgradeStep is a change of versions by one Kubernetes minor at most.
+type UpgradeStep struct {
 	release.Release
 	// Held says that the control plane emulates the floor. Such a hop changes no
 	// other artifact, and never settles.
@@ -55,12 +55,12 @@ type Snapshot struct {
 	Kubernetes release.Version `json:"kubernetes"`
 }
 
-// Course returns the newest on the hosts of the named cluster, or nil.
-func (c Cluster) Course(name string) *Course {
-	var newest *Course
+// Upgrade returns the newest on the hosts of the named cluster, or nil.
+func (c Cluster) Upgrade(name string) *Upgrade {
+	var newest *Upgrade
 	for _, h := range c.keepers(name) {
-		if h.Course != nil && (newest == nil || h.Course.Serial > newest.Serial) {
-			newest = h.Course
+		if h.Upgrade != nil && (newest == nil || h.Upgrade.Serial > newest.Serial) {
+			newest = h.Upgrade
 		}
 	}
 	return newest

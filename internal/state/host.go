@@ -29,18 +29,18 @@ type Host struct {
 	NewKeys *KeySet `json:"newKeys,omitempty"`
 	// Applied is nil except on control-plane hosts. Its Spec is left out.
 	Applied *Applied `json:"applied,omitempty"`
-	// Roster is nil except on control-plane hosts.
-	Roster *Roster `json:"roster,omitempty"`
-	// Course is nil except on control-plane hosts.
-	Course *Course `json:"course,omitempty"`
+	// Membership is nil except on control-plane hosts.
+	Membership *Membership `json:"roster,omitempty"`
+	// Upgrade is nil except on control-plane hosts.
+	Upgrade *Upgrade `json:"course,omitempty"`
 	// Queue is nil except on control-plane hosts.
 	Queue *Queue `json:"queue,omitempty"`
 	// BootID is new after each boot. WantsReboot says that the host's packages ask for one.
 	BootID      string `json:"bootID,omitempty"`
 	WantsReboot bool   `json:"wantsReboot,omitempty"`
-	// Swapping names the processes of a swap that has begun and not ended. Their
+	// Restarting names the processes of a swap that has begun and not ended. Their
 	// files and health say nothing until it has.
-	Swapping []string `json:"swapping,omitempty"`
+	Restarting []string `json:"swapping,omitempty"`
 	// Foreign lists traces of Kubernetes or containerd that Slipway did not install.
 	Foreign []string `json:"foreign,omitempty"`
 	// Kubeadm is nil except on a host that belongs to kubeadm.

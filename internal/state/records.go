@@ -15,8 +15,8 @@ type Identity struct {
 	Node         string     `json:"node"`
 	Address      netip.Addr `json:"address"`
 	ControlPlane bool       `json:"controlPlane"`
-	// Founders are the etcd members that the cluster was bootstrapped with.
-	Founders []Member `json:"founders"`
+	// InitialMembers are the etcd members that the cluster was bootstrapped with.
+	InitialMembers []Member `json:"founders"`
 	// Joined are the members that this host's etcd found if it joined later.
 	Joined []Member `json:"joined,omitempty"`
 	// Bootstrapped is set on control-plane hosts once all founders have served.
@@ -78,20 +78,20 @@ type Fault struct {
 	Component string `json:"component"`
 }
 
-// Roster is who belongs to the cluster, whatever any file says. Among the copies
+// Membership is who belongs to the cluster, whatever any file says. Among the copies
 // on control-plane hosts the highest Serial wins.
-type Roster struct {
+type Membership struct {
 	Serial int `json:"serial"`
 	// Voters are etcd's, as last observed. They stand in while it is down.
 	Voters []Member `json:"voters"`
 	// Nodes are sorted by name.
-	Nodes []RosterNode `json:"nodes"`
+	Nodes []MembershipNode `json:"nodes"`
 	// DataID is the API's, as first observed.
 	DataID string `json:"dataID,omitempty"`
 }
 
-// RosterNode has what it takes to remove a node that no file lists any more.
-type RosterNode struct {
+// MembershipNode has what it takes to remove a node that no file lists any more.
+type MembershipNode struct {
 	Member
 	SSHHost string `json:"sshHost,omitempty"`
 	SSHPort int    `json:"sshPort,omitempty"`

@@ -18,14 +18,14 @@ func TestAnUnknownFactHasACauseAndNoValue(t *testing.T) {
 
 func TestTheHighestSerialWins(t *testing.T) {
 	c := Cluster{Hosts: map[netip.Addr]Fact[Host]{}}
-	host := func(cluster string, applied, roster int) *Host {
-		return &Host{Identity: &Identity{Cluster: cluster}, Applied: &Applied{Serial: applied}, Roster: &Roster{Serial: roster}}
+	host := func(cluster string, applied, membership int) *Host {
+		return &Host{Identity: &Identity{Cluster: cluster}, Applied: &Applied{Serial: applied}, Membership: &Membership{Serial: membership}}
 	}
 	for i, h := range []*Host{host("prod", 2, 5), nil, host("prod", 3, 4), {}, host("prod", 1, 1), host("other", 9, 9)} {
 		c.Hosts[netip.AddrFrom4([4]byte{192, 0, 2, byte(i)})] = Observed(h, nil)
 	}
-	if applied, roster := c.Records("prod"); applied.Serial != 3 || roster.Serial != 5 {
-		t.Errorf("got %+v, %+v", applied, roster)
+	if applied, membership := c.Records("prod"); applied.Serial != 3 || membership.Serial != 5 {
+		t.Errorf("got %+v, %+v", applied, membership)
 	}
 }
 

@@ -14,21 +14,21 @@ type Situation struct {
 	Arches []string
 	// Applied and Course are nil for a new cluster.
 	Applied *state.Applied
-	Course  *state.Course
+	Upgrade *state.Upgrade
 }
 
 // recorded lists the releases that the hosts have on record, what has settled first.
 func (s Situation) recorded() release.Catalog {
 	recorded := release.Catalog{}
-	if s.Course != nil {
-		recorded.Add(s.Course.Settled.Kubernetes, s.Course.Settled.Artifacts)
+	if s.Upgrade != nil {
+		recorded.Add(s.Upgrade.Settled.Kubernetes, s.Upgrade.Settled.Artifacts)
 	}
 	if s.Applied != nil {
 		recorded.Add(s.Applied.Kubernetes, s.Applied.Artifacts)
 	}
-	if s.Course != nil && s.Course.Hop != nil && !s.Course.Hop.Held {
-		hop := s.Course.Hop
-		recorded.Add(hop.Kubernetes, append(slices.Clone(hop.Artifacts), slices.Concat(hop.EtcdSteps...)...))
+	if s.Upgrade != nil && s.Upgrade.UpgradeStep != nil && !s.Upgrade.UpgradeStep.Held {
+		upgradeStep := s.Upgrade.UpgradeStep
+		recorded.Add(upgradeStep.Kubernetes, append(slices.Clone(upgradeStep.Artifacts), slices.Concat(upgradeStep.EtcdSteps...)...))
 	}
 	return recorded
 }
@@ -40,8 +40,8 @@ func (s *Supply) Choose(ctx context.Context, now Situation) (release.Catalog, re
 	catalog, recorded := s.listed, now.recorded()
 	if s.downloads {
 		wish := release.Wish{To: s.cluster.Kubernetes, Pins: s.cluster.Versions.Pins(), Arches: now.Arches, Known: recorded}
-		if now.Course != nil {
-			wish.From = now.Course.Settled.Kubernetes
+		if now.Upgrade != nil {
+			wish.From = now.Upgrade.Settled.Kubernetes
 		}
 		var err error
 		if catalog, err = s.describeAll(ctx, wish.Outline()); err != nil {
@@ -107,17 +107,17 @@ func (s *Supply) namedImages(addons []string) []string {
 	return slices.Compact(names)
 }
 
-// Cargo returns what the bundles have of the add-ons' images and the file's other ones.
-func (s *Supply) Cargo(addons []string) (*component.Cargo, error) {
-	cargo, names := &component.Cargo{Addons: addons}, s.namedImages(addons)
+// ExtraImages returns what the bundles have of the add-ons' images and the file's other ones.
+func (s *Supply) ExtraImages(addons []string) (*component.ExtraImages, error) {
+	extraImages, names := &component.ExtraImages{Addons: addons}, s.namedImages(addons)
 	for _, b := range s.bundles {
-		cargo.Whole = cargo.Whole || b.Whole
+		extraImages.Whole = extraImages.Whole || b.Whole
 		for _, a := range b.Extras {
-			twice := slices.ContainsFunc(cargo.Carried, func(other release.Artifact) bool { return other.Item() == a.Item() })
+			twice := slices.ContainsFunc(extraImages.Carried, func(other release.Artifact) bool { return other.Item() == a.Item() })
 			if a.Kind == release.Image && slices.Contains(names, a.Reference) && !twice {
-				cargo.Carried = append(cargo.Carried, a)
+				extraImages.Carried = append(extraImages.Carried, a)
 			}
 		}
 	}
-	return cargo, s.lock.admit(cargo.Carried...)
+	return extraImages, s.lock.admit(extraImages.Carried...)
 }

@@ -65,11 +65,11 @@ func TestOneBundleHasAllThatAFileNeeds(t *testing.T) {
 	if steps := must(catalog.EtcdSteps("3.5.24", target.Artifacts.Version(release.Etcd))); len(steps) != 1 || len(steps[0]) != 2 {
 		t.Errorf("etcd's steps are %v", steps)
 	}
-	cargo := must(s.Cargo(order.AddonImages))
-	if len(cargo.Carried) != 3 || !cargo.Whole || !bytes.Equal(must(s.Chart(t.Context(), c.Addons[0].Chart)), chart) {
-		t.Errorf("the chart, or an image, is missing from %+v", cargo)
+	extraImages := must(s.ExtraImages(order.AddonImages))
+	if len(extraImages.Carried) != 3 || !extraImages.Whole || !bytes.Equal(must(s.Chart(t.Context(), c.Addons[0].Chart)), chart) {
+		t.Errorf("the chart, or an image, is missing from %+v", extraImages)
 	}
-	check(s.Prepare(t.Context(), append(catalog.All(), cargo.Carried...)))
+	check(s.Prepare(t.Context(), append(catalog.All(), extraImages.Carried...)))
 
 	again, packer := filepath.Join(w.dir, "again"), w.start(OpenToPack, c)
 	order.Arches = []string{"amd64"}

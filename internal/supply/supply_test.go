@@ -117,7 +117,7 @@ func (w *world) wantQuiet(what string) {
 }
 
 func settled(r release.Release, arches ...string) Situation {
-	return Situation{arches, &state.Applied{Kubernetes: r.Kubernetes, Artifacts: r.Artifacts}, &state.Course{Settled: r}}
+	return Situation{arches, &state.Applied{Kubernetes: r.Kubernetes, Artifacts: r.Artifacts}, &state.Upgrade{Settled: r}}
 }
 
 func TestOfficialArtifactsAreDownloadedOnce(t *testing.T) {
@@ -202,7 +202,7 @@ func TestAllThatIsMissingOrCorruptIsNamedAtOnce(t *testing.T) {
 	}
 }
 
-func TestADamagedCacheMendsItself(t *testing.T) {
+func TestADamagedCacheRepairsItself(t *testing.T) {
 	w := newWorld(t)
 	s, _, err := w.install(w.cluster(""), amd64)
 	check(err)

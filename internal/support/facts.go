@@ -70,7 +70,7 @@ func publicAPI(api *state.API) apiFacts {
 // processes alone, among which there is no pod while the runtime is down.
 func logsOf(c *spec.Cluster, h state.Host) map[string]wire.LogRequest {
 	logs := map[string]wire.LogRequest{}
-	units := slices.AppendSeq([]string{component.Kubelet, component.Containerd, layout.SwapUnit}, maps.Keys(h.Processes))
+	units := slices.AppendSeq([]string{component.Kubelet, component.Containerd, layout.RestartUnit}, maps.Keys(h.Processes))
 	for name := range h.Files {
 		if unit, ok := strings.CutSuffix(path.Base(name), ".service"); ok {
 			units = append(units, unit)

@@ -86,10 +86,10 @@ func Write(ctx context.Context, w io.Writer, from Hosts, req Request) (Manifest,
 	m := Manifest{Format, release.Slipway(), c.Name, time.Now().UTC().Truncate(time.Second), []string{}, []Gap{}, []Gap{}}
 	var hosts []*host
 	inspection := plan.Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}}
-	_, roster := observed.Records(c.Name)
+	_, membership := observed.Records(c.Name)
 	for _, node := range c.Nodes {
 		fact := observed.Hosts[node.IP()]
-		if name := snapshot.NodeName(node, fact.Get(), roster); fact.Get() == nil {
+		if name := snapshot.NodeName(node, fact.Get(), membership); fact.Get() == nil {
 			m.Missing = append(m.Missing, Gap{name, "the host", fact.Cause().Error()})
 		} else {
 			hosts, m.Nodes = append(hosts, &host{name: name, addr: node.IP(), facts: publicFacts(*fact.Get())}), append(m.Nodes, name)

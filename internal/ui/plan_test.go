@@ -17,14 +17,14 @@ import (
 
 func TestVerbosePlanHasEveryStepInItsOrder(t *testing.T) {
 	upload := []action.Action{action.PutImage{Artifact: release.Artifact{Blob: release.Blob{Size: 3 << 20}}}}
-	restart := []action.Action{action.Swap{}}
+	restart := []action.Action{action.Restart{}}
 	var out strings.Builder
 	err := Plan{Cluster: &spec.Cluster{}, Decision: plan.Decision{Quorum: &plan.Quorum{Voters: 3, Serving: 3, Margin: 1}, Steps: []plan.Step{
 		{Node: "cp1", Names: []string{"images"}, Reason: "upload etcd", Impact: plan.None, Actions: upload},
 		{Node: "w1", Names: []string{"images"}, Reason: "upload pause", Impact: plan.None, Actions: upload},
 		{Node: "cp1", Names: []string{"etcd"}, Reason: "restart: etcd.yaml differs", Impact: plan.Outage, Actions: restart},
 		{Node: "cp1", Names: []string{"kubelet"}, Reason: "wait: \x1b[2Jtwo\nlines", Impact: plan.None},
-		{Node: "w1", Names: []string{"kubelet"}, Reason: "drain, and restart", Impact: plan.Drain, Actions: []action.Action{action.DrainNode{}, action.Swap{}}},
+		{Node: "w1", Names: []string{"kubelet"}, Reason: "drain, and restart", Impact: plan.Drain, Actions: []action.Action{action.DrainNode{}, action.Restart{}}},
 		{Names: []string{"coredns"}, Reason: "apply 6 objects", Impact: plan.None},
 	}, Notes: []plan.Note{{Message: "w2 is skipped"}}},
 		Diffs: []plan.Diff{{Node: "cp1", Path: "/a", Unified: "-1\n+2\n"}, {Node: "w1", Path: "/a", Unified: "-1\n+2\n"}}}.PrintAll(&out)

@@ -64,11 +64,11 @@ func FuzzResponse(f *testing.F) {
 	f.Add([]byte("\x00\x00\x00\x09{}"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		near, far := net.Pipe()
-		client, helper := must(NewClient(near)), must(yamux.Server(far, sessionConfig()))
+		client, agent := must(NewClient(near)), must(yamux.Server(far, sessionConfig()))
 		defer client.Close()
-		defer helper.Close()
+		defer agent.Close()
 		go func() {
-			if conn, err := helper.AcceptStream(); err == nil && readFrame(conn, new(request)) == nil {
+			if conn, err := agent.AcceptStream(); err == nil && readFrame(conn, new(request)) == nil {
 				_, _ = conn.Write(data) // the CLI may hang up first
 				conn.Close()
 			}

@@ -60,9 +60,9 @@ var (
 	// PutBinary and PutImage carry the artifact's blob as their body.
 	PutBinary = Method[BinaryRequest, None]{Name: "put-binary", Writes: true}
 	PutImage  = Method[release.Artifact, None]{Name: "put-image", Writes: true}
-	// KeepHelper copies the running helper to the given path.
-	KeepHelper = Method[string, None]{Name: "keep-helper", Writes: true}
-	SetKernel  = Method[Kernel, None]{Name: "set-kernel", Writes: true}
+	// KeepAgent copies the running helper to the given path.
+	KeepAgent = Method[string, None]{Name: "keep-helper", Writes: true}
+	SetKernel = Method[Kernel, None]{Name: "set-kernel", Writes: true}
 	// FillProxyChains puts back rules that a kube-proxy leaves out when it starts.
 	FillProxyChains = Method[None, None]{Name: "fill-proxy-chains", Writes: true}
 	// NewKeys makes a private key for each certificate and returns a signing request
@@ -75,10 +75,10 @@ var (
 	Launch = Method[string, None]{Name: "launch", Writes: true}
 	// RequestRestart leaves a request with a process.
 	RequestRestart = Method[RestartRequest, None]{Name: "request-restart", Writes: true}
-	// BeginSwap journals a swap, and FinishSwap sees the journalled one through.
+	// BeginRestart journals a swap, and FinishSwap sees the journalled one through.
 	// The work runs outside the helper, and goes on if the connection ends.
-	BeginSwap  = Method[RestartTransaction, None]{Name: "begin-swap", Writes: true}
-	FinishSwap = Method[None, SwapResult]{Name: "finish-swap", Writes: true}
+	BeginRestart  = Method[RestartTransaction, None]{Name: "begin-swap", Writes: true}
+	FinishRestart = Method[None, RestartResult]{Name: "finish-swap", Writes: true}
 	// Detour leads the node's new connections to the kubernetes Service past an API server, until the
 	// caller ends the call. It reports progress once that is so.
 	Detour = Method[DetourRequest, None]{Name: "detour", Writes: true}
@@ -91,9 +91,9 @@ var (
 	// ResetEtcd sets aside the data of a member that is stopped and has left.
 	ResetEtcd = Method[None, None]{Name: "reset-etcd", Writes: true}
 	// Demote takes from a host all that only the control plane may hold.
-	Demote    = Method[state.Identity, None]{Name: "demote", Writes: true}
-	PutRoster = Method[state.Roster, None]{Name: "put-roster", Writes: true}
-	PutCourse = Method[state.Course, None]{Name: "put-course", Writes: true}
+	Demote        = Method[state.Identity, None]{Name: "demote", Writes: true}
+	PutMembership = Method[state.Membership, None]{Name: "put-roster", Writes: true}
+	PutUpgrade    = Method[state.Upgrade, None]{Name: "put-course", Writes: true}
 	// TakeSnapshot saves the data of the host's etcd member, verified, with the keys.
 	TakeSnapshot = Method[state.Snapshot, None]{Name: "take-snapshot", Writes: true}
 	Prune        = Method[PruneRequest, None]{Name: "prune", Writes: true}
@@ -152,9 +152,9 @@ type DetourRequest struct {
 // RestartTransaction replaces the files of running processes.
 type RestartTransaction struct {
 	// Targets are stopped in reverse order, and started in order.
-	Targets      []SwapTarget `json:"targets"`
-	Files        FilesRequest `json:"files"`
-	Certificates []Issued     `json:"certificates,omitempty"`
+	Targets      []RestartTarget `json:"targets"`
+	Files        FilesRequest    `json:"files"`
+	Certificates []Issued        `json:"certificates,omitempty"`
 	// Clear are files of state that fit neither side, and go while all is stopped.
 	Clear []string `json:"clear,omitempty"`
 	// Revert puts the old files back if the new ones do not become healthy.
@@ -164,8 +164,8 @@ type RestartTransaction struct {
 	Paths *state.PathTargets `json:"paths,omitempty"`
 }
 
-// SwapTarget is a process and what it must reach.
-type SwapTarget struct {
+// RestartTarget is a process and what it must reach.
+type RestartTarget struct {
 	Runner state.Runner `json:"runner"`
 	Goal   state.Goal   `json:"goal"`
 	// AsIs restarts the process as it was declared. Only Runner's name counts.
@@ -177,12 +177,12 @@ type SwapTarget struct {
 	Node string `json:"node,omitempty"`
 }
 
-// SwapStarting begins each of a swap's progress messages once the old processes
+// RestartStarting begins each of a swap's progress messages once the old processes
 // have ended.
-const SwapStarting = "starting "
+const RestartStarting = "starting "
 
-// SwapResult is how a swap ended.
-type SwapResult struct {
+// RestartResult is how a swap ended.
+type RestartResult struct {
 	// Failure is empty if the new files are in place and healthy.
 	Failure string `json:"failure,omitempty"`
 }

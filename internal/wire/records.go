@@ -6,8 +6,8 @@ import "github.com/slipway-k8s/slipway/internal/state"
 var (
 	// RepairRecords deals with those that the host reports as damaged.
 	RepairRecords = Method[None, None]{Name: "repair-records", Writes: true}
-	// RebuildLedger makes a new ledger for a host that has lost both files of its own.
-	RebuildLedger = Method[RebuildRequest, None]{Name: "rebuild-ledger", Writes: true}
+	// RebuildInventory makes a new ledger for a host that has lost both files of its own.
+	RebuildInventory = Method[RebuildRequest, None]{Name: "rebuild-ledger", Writes: true}
 )
 
 // RebuildRequest is what a host should have, by the cluster file and the other hosts' records.

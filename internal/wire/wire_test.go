@@ -171,7 +171,7 @@ func TestAnOversizedFrameIsRefused(t *testing.T) {
 	}
 }
 
-func TestALostConnectionEndsCallsBeforeTheHelper(t *testing.T) {
+func TestALostConnectionEndsCallsBeforeTheAgent(t *testing.T) {
 	finish := make(chan struct{})
 	r := connect(t, func(ctx context.Context, _ string, call *Call) (string, error) {
 		call.Progress("writing")

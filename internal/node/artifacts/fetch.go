@@ -21,7 +21,7 @@ import (
 )
 
 // downloadsDir holds what a host is pulling. A later run goes on from what is there.
-const downloadsDir = layout.Helpers + "/downloads"
+const downloadsDir = layout.Agents + "/downloads"
 
 // Downloads fetches binaries, and remembers the files that it has completed. They stay until Clear, since one
 // archive has several binaries.

@@ -109,7 +109,7 @@ func InstallSelf(digest string) error {
 		return err
 	}
 	// An upload that was cut short stays behind. A recent one may be under way.
-	uploads := hostfs.Glob(layout.Helpers + "/*/*.tmp")
+	uploads := hostfs.Glob(layout.Agents + "/*/*.tmp")
 	for _, upload := range uploads {
 		if info, err := os.Stat(upload); err == nil && upload != path && time.Since(info.ModTime()) > time.Hour {
 			_ = os.Remove(upload) // it only takes up room

@@ -37,8 +37,8 @@ type Server struct {
 }
 
 // Servers returns the kubelets of the nodes that a host knows, and the API's shared addresses. Either record may be nil.
-func Servers(own state.Identity, membership *state.Roster, applied *state.Applied) []Server {
-	nodes := slices.Concat(own.Founders, own.Joined)
+func Servers(own state.Identity, membership *state.Membership, applied *state.Applied) []Server {
+	nodes := slices.Concat(own.InitialMembers, own.Joined)
 	voters := nodes
 	if membership != nil {
 		voters = membership.Voters

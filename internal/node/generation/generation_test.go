@@ -194,8 +194,8 @@ func member(n int) state.Member {
 }
 
 func TestServersAreTheOtherNodesAndTheSharedAddresses(t *testing.T) {
-	own := state.Identity{Address: member(1).Address, Founders: []state.Member{member(1), member(2)}}
-	membership := &state.Roster{Voters: []state.Member{member(3)}, Nodes: []state.RosterNode{{Member: member(2)}, {Member: member(3)}}}
+	own := state.Identity{Address: member(1).Address, InitialMembers: []state.Member{member(1), member(2)}}
+	membership := &state.Membership{Voters: []state.Member{member(3)}, Nodes: []state.MembershipNode{{Member: member(2)}, {Member: member(3)}}}
 	for api, shared := range map[string]string{"{endpoint: api.example}": "api.example:6443", "{virtualIP: 192.0.2.9}": "192.0.2.9:6443"} {
 		file := must(spec.Parse([]byte("{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, api: " + api +
 			", nodes: [{address: 192.0.2.1, role: control-plane}]}")))
@@ -211,9 +211,9 @@ func TestServersAreTheOtherNodesAndTheSharedAddresses(t *testing.T) {
 }
 
 func TestRoundsComeToEveryNodeOfALargeCluster(t *testing.T) {
-	membership, asked := &state.Roster{}, map[string]bool{}
+	membership, asked := &state.Membership{}, map[string]bool{}
 	for n := range 100 {
-		membership.Nodes = append(membership.Nodes, state.RosterNode{Member: member(n)})
+		membership.Nodes = append(membership.Nodes, state.MembershipNode{Member: member(n)})
 	}
 	for range 200 {
 		servers := Servers(state.Identity{}, membership, nil)

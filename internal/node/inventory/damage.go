@@ -95,7 +95,7 @@ func (s *Store) damagedLogs(applied *state.Applied) []string {
 			paths = append(paths, filepath.Join(s.Records, name))
 		}
 	}
-	_, _ = observeRecord[wire.SwapResult](s.Records, ResultRecord, &paths)
+	_, _ = observeRecord[wire.RestartResult](s.Records, ResultRecord, &paths)
 	return paths
 }
 

@@ -113,12 +113,12 @@ func TestANewerFormatIsNoDamage(t *testing.T) {
 	r := installed(t)
 	others := []string{r.record(AppliedRecord), r.record(MembershipRecord), r.record(HistoryRecord), r.record(IssuedRecord)}
 	for _, path := range append(r.inventoryFiles(), others...) {
-		r.OK(RecordWriter[state.Roster](r.store, MembershipRecord)(t.Context(), state.Roster{}))
+		r.OK(RecordWriter[state.Membership](r.store, MembershipRecord)(t.Context(), state.Membership{}))
 		before := hosttest.Must(os.ReadFile(path))
 		r.OK(os.WriteFile(path, []byte(hosttest.NewerFormat), 0o600))
 		hosttest.WantError(t, errors.Join(
 			r.store.Repair(), r.store.PutApplied(t.Context(), state.Applied{}), r.history.Put(t.Context(), []state.Run{{ID: "apply"}, granted("ann")}),
-			RecordWriter[state.Roster](r.store, MembershipRecord)(t.Context(), state.Roster{}),
+			RecordWriter[state.Membership](r.store, MembershipRecord)(t.Context(), state.Membership{}),
 		), path+" has format 2 and this Slipway reads up to 1")
 		if string(hosttest.Must(os.ReadFile(path))) != hosttest.NewerFormat {
 			t.Errorf("%s was overwritten", path)

@@ -30,8 +30,8 @@ type Journal struct {
 
 // Side is the state of the restarted processes and their files, either before the restart or after it.
 type Side struct {
-	Targets []wire.SwapTarget `json:"targets"`
-	Files   []sideFile        `json:"files"`
+	Targets []wire.RestartTarget `json:"targets"`
+	Files   []sideFile           `json:"files"`
 	// Unanswered are the processes whose request for new certificates this side does not meet.
 	Unanswered []string `json:"unanswered,omitempty"`
 }
@@ -88,7 +88,7 @@ func (j *Journal) addFiles(s *Store, inv *Inventory, files []ManagedFile) error 
 			return err
 		}
 		replacement := sideFile{f.Path, &f.File, new(next.Entries[f.Path])}
-		if slices.ContainsFunc(j.New.Targets, func(t wire.SwapTarget) bool { return slices.Contains(t.Stays, f.Path) }) {
+		if slices.ContainsFunc(j.New.Targets, func(t wire.RestartTarget) bool { return slices.Contains(t.Stays, f.Path) }) {
 			old = replacement
 		}
 		j.Old.Files, j.New.Files = append(j.Old.Files, old), append(j.New.Files, replacement)
@@ -137,7 +137,7 @@ func (s *Store) PutSide(side Side, stale []string) error {
 		}
 		for _, manifests := range []bool{false, true} {
 			for _, f := range side.Files {
-				isManifest := slices.ContainsFunc(side.Targets, func(t wire.SwapTarget) bool { return s.Manifest(t.Runner.Name) == f.Path })
+				isManifest := slices.ContainsFunc(side.Targets, func(t wire.RestartTarget) bool { return s.Manifest(t.Runner.Name) == f.Path })
 				if isManifest != manifests {
 					continue
 				}

@@ -45,10 +45,10 @@ func (s *Store) ObserveRecords(inv *Inventory, facts *state.Host) (err error) {
 	} else if made != nil {
 		facts.NewKeys = made.summary()
 	}
-	if facts.Roster, err = observeRecord[state.Roster](s.Records, MembershipRecord, &facts.Damaged); err != nil {
+	if facts.Membership, err = observeRecord[state.Membership](s.Records, MembershipRecord, &facts.Damaged); err != nil {
 		return err
 	}
-	if facts.Course, err = observeRecord[state.Course](s.Records, UpgradeRecord, &facts.Damaged); err != nil {
+	if facts.Upgrade, err = observeRecord[state.Upgrade](s.Records, UpgradeRecord, &facts.Damaged); err != nil {
 		return err
 	}
 	if facts.Queue, err = observeRecord[state.Queue](s.Records, QueueRecord, &facts.Damaged); err != nil {

@@ -41,12 +41,12 @@ func TestReleasedRecordsLoseNothingWhenWrittenAgain(t *testing.T) {
 		InventoryRecord:  func(s *Store, _ string) error { return s.Update(func(*Inventory) error { return nil }, nil) },
 		AppliedRecord:    rewriteRecord[state.Applied],
 		newKeysRecord:    rewriteRecord[pendingKeySet],
-		MembershipRecord: rewriteRecord[state.Roster],
-		UpgradeRecord:    rewriteRecord[state.Course],
+		MembershipRecord: rewriteRecord[state.Membership],
+		UpgradeRecord:    rewriteRecord[state.Upgrade],
 		QueueRecord:      rewriteRecord[state.Queue],
 		HistoryRecord:    rewriteRecord[[]state.Run],
 		JournalRecord:    rewriteRecord[Journal],
-		ResultRecord:     rewriteRecord[wire.SwapResult],
+		ResultRecord:     rewriteRecord[wire.RestartResult],
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newReleasedRig(t)
@@ -65,12 +65,12 @@ func TestReleasedRecordsAreObserved(t *testing.T) {
 	if len(facts.Damaged) > 0 {
 		t.Fatalf("%q count as damaged", facts.Damaged)
 	}
-	id, applied, course, entry := facts.Identity, facts.Applied, facts.Course, facts.Queue.Entries[0]
+	id, applied, upgrade, entry := facts.Identity, facts.Applied, facts.Upgrade, facts.Queue.Entries[0]
 	r.WantValues("the identity", []any{id.ClusterID, id.Node, id.Generation, id.Serial, id.Rotation.Stage, id.Rotation.Suspended.Key},
 		"throwawaycluster", "cp1", 1773480413, 4, state.ReplaceStage, "key2")
 	r.WantValues("the applied spec", []any{applied.Serial, applied.Revision, applied.Kubernetes.String(), applied.Halted}, 12, 6, "v1.34.3", "the gate command failed")
-	r.WantValues("the roster", []any{facts.Roster.Voters[0].Address.String(), facts.Roster.Nodes[0].SSHPort, facts.Roster.Nodes[1].Removed}, "192.0.2.11", 2222, true)
-	r.WantValues("the course", []any{course.Floor, course.Settled.Kubernetes.String(), course.Hop.Stage, course.Hop.EtcdSteps[0][0].Version},
+	r.WantValues("the roster", []any{facts.Membership.Voters[0].Address.String(), facts.Membership.Nodes[0].SSHPort, facts.Membership.Nodes[1].Removed}, "192.0.2.11", 2222, true)
+	r.WantValues("the course", []any{upgrade.OldestRollback, upgrade.Settled.Kubernetes.String(), upgrade.UpgradeStep.Stage, upgrade.UpgradeStep.EtcdSteps[0][0].Version},
 		33, "v1.33.4", state.ControlPlaneStage, "3.5.32")
 	r.WantValues("the queue", []any{entry.Kind, entry.Stage, entry.BootID, facts.Queue.Entries[1].Stage}, state.Repair, state.Watching, "boot-1", state.Queued)
 	r.WantValues("the next keys", []any{facts.NewKeys.Serial, facts.NewKeys.Digests}, 5, id.Digests)

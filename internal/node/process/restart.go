@@ -24,7 +24,7 @@ import (
 
 const (
 	// RestartUnit is the transient unit that carries out a restart.
-	RestartUnit = layout.SwapUnit + ".service"
+	RestartUnit = layout.RestartUnit + ".service"
 	// restartStatus holds what the restart is waiting for, for the agent to pass on.
 	restartStatus = "/run/slipway-swap.status"
 )
@@ -45,18 +45,18 @@ func NewRestarter(processes *Supervisor, keys *inventory.Keyring) *Restarter {
 }
 
 // Finish has systemd run the journalled restart, and waits for its result.
-func (r *Restarter) Finish(ctx context.Context, report func(string)) (wire.SwapResult, error) {
+func (r *Restarter) Finish(ctx context.Context, report func(string)) (wire.RestartResult, error) {
 	j, err := hostfs.ReadRecord[inventory.Journal](r.store.Records, inventory.JournalRecord)
 	if err != nil {
-		return wire.SwapResult{}, err
+		return wire.RestartResult{}, err
 	}
 	if j != nil {
 		program, err := os.Executable()
 		if err != nil {
-			return wire.SwapResult{}, err
+			return wire.RestartResult{}, err
 		}
 		if err := r.units.RunOnce(ctx, RestartUnit, program, "swap"); err != nil {
-			return wire.SwapResult{}, fmt.Errorf("start %s: %w", RestartUnit, err)
+			return wire.RestartResult{}, fmt.Errorf("start %s: %w", RestartUnit, err)
 		}
 		// Each wait in the restart has its own limit, so this one only catches a unit that has died.
 		err = r.slowdown.For(ctx, 50*time.Millisecond, 4*(j.Timeout+stopTimeout), report, func(context.Context) (string, error) {
@@ -69,12 +69,12 @@ func (r *Restarter) Finish(ctx context.Context, report func(string)) (wire.SwapR
 			return "the swap is starting", nil
 		})
 		if err != nil {
-			return wire.SwapResult{}, fmt.Errorf("%w; see journalctl -u %s", err, RestartUnit)
+			return wire.RestartResult{}, fmt.Errorf("%w; see journalctl -u %s", err, RestartUnit)
 		}
 	}
-	result, err := hostfs.ReadRecord[wire.SwapResult](r.store.Records, inventory.ResultRecord)
+	result, err := hostfs.ReadRecord[wire.RestartResult](r.store.Records, inventory.ResultRecord)
 	if result == nil {
-		return wire.SwapResult{}, errors.Join(err, errors.New("the swap left no result"))
+		return wire.RestartResult{}, errors.Join(err, errors.New("the swap left no result"))
 	}
 	return *result, nil
 }
@@ -163,7 +163,7 @@ func (r *Restarter) Recover(ctx context.Context) error {
 
 // switchTo stops the targets, puts one side in place, and waits for its health.
 func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s inventory.Side, report func(string)) error {
-	var units []wire.SwapTarget
+	var units []wire.RestartTarget
 	var podNames []string
 	for _, target := range s.Targets {
 		if target.Runner.Pod {
@@ -173,7 +173,7 @@ func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s invent
 		}
 	}
 	stop := r.processes.stopPods
-	if slices.ContainsFunc(units, func(t wire.SwapTarget) bool { return t.Runner.Name == release.Kubelet }) {
+	if slices.ContainsFunc(units, func(t wire.RestartTarget) bool { return t.Runner.Name == release.Kubelet }) {
 		stop = r.processes.StopKubeletAndPods // it is started anew in any case, so its tidying need not be awaited
 	}
 	// A revert goes on even if the pods do not stop, since the new containerd may be the cause.
@@ -191,9 +191,9 @@ func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s invent
 	if err := r.store.PutSide(s, j.Clear); err != nil {
 		return err
 	}
-	await := func(ctx context.Context, t wire.SwapTarget) error {
+	await := func(ctx context.Context, t wire.RestartTarget) error {
 		return r.processes.Await(ctx, wire.AwaitRequest{Process: t.Runner.Name, Goal: t.Goal, Timeout: j.Timeout},
-			func(missing string) { report(wire.SwapStarting + t.Runner.Name + ": " + missing) })
+			func(missing string) { report(wire.RestartStarting + t.Runner.Name + ": " + missing) })
 	}
 	// All are started before any is judged, so that none is left stopped.
 	for _, unit := range units {
@@ -248,7 +248,7 @@ func (r *Restarter) Begin(ctx context.Context, req wire.RestartTransaction) erro
 			continue
 		}
 		running := r.processes.find(ctx, old.Runner, r.processes.podsFor(ctx, old.Runner))
-		j.Old.Targets = append(j.Old.Targets, wire.SwapTarget{Runner: old.Runner, Goal: state.Goal{Fingerprint: running.Fingerprint}})
+		j.Old.Targets = append(j.Old.Targets, wire.RestartTarget{Runner: old.Runner, Goal: state.Goal{Fingerprint: running.Fingerprint}})
 	}
 	return r.store.WriteJournal(&j, append(files, inventory.PlainFiles(req.Files.Files)...))
 }
@@ -256,7 +256,7 @@ func (r *Restarter) Begin(ctx context.Context, req wire.RestartTransaction) erro
 // end stores the result before it drops the journal, so that whoever finds
 // the journal gone can tell how it ended.
 func (r *Restarter) end(failure string) error {
-	if err := hostfs.WriteRecord(r.store.Records, inventory.ResultRecord, wire.SwapResult{Failure: failure}); err != nil {
+	if err := hostfs.WriteRecord(r.store.Records, inventory.ResultRecord, wire.RestartResult{Failure: failure}); err != nil {
 		return err
 	}
 	return r.store.RemoveRecord(inventory.JournalRecord)
@@ -277,7 +277,7 @@ func (r *Restarter) RepairRecords(ctx context.Context, _ wire.None) error {
 func (r *Restarter) awaitRestartUnit(ctx context.Context) error {
 	const timeout = 15 * time.Minute
 	return wait.For(ctx, 200*time.Millisecond, timeout, func(string) {}, func(ctx context.Context) (string, error) {
-		if r.units.Inspect(ctx, layout.SwapUnit).Running {
+		if r.units.Inspect(ctx, layout.RestartUnit).Running {
 			return "an earlier run's restart has not ended", nil
 		}
 		return "", nil

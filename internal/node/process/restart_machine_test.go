@@ -139,7 +139,7 @@ func (m *machine) boot() (recovery error) {
 	return recovery
 }
 
-func (m *machine) hasJournal() bool { return hostfs.Exists(m.root + layout.SwapJournal) }
+func (m *machine) hasJournal() bool { return hostfs.Exists(m.root + layout.RestartJournal) }
 
 // fingerprintOf is empty for a process without a unit or manifest.
 func (m *machine) fingerprintOf(process string) string {
@@ -176,7 +176,7 @@ func (m *machine) Inspect(_ context.Context, name string) systemd.Run {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	live, up := m.running[name]
-	return systemd.Run{Process: state.Process{Running: up || name == layout.SwapUnit && m.restarting, Fingerprint: live.Fingerprint}, ID: live.ID}
+	return systemd.Run{Process: state.Process{Running: up || name == layout.RestartUnit && m.restarting, Fingerprint: live.Fingerprint}, ID: live.ID}
 }
 
 func (*machine) Log(_ context.Context, name string) ([]string, error) {

@@ -61,7 +61,7 @@ func TestARunThatResumesARestartWaitsForTheRecovery(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		h.interrupt()
 		var next sync.WaitGroup
-		var result wire.SwapResult
+		var result wire.RestartResult
 		h.onReload = func() {
 			next.Go(func() { result = hosttest.Must(h.newRestarter().Finish(h.power, func(string) {})) })
 			time.Sleep(10 * h.request.Timeout)
@@ -91,8 +91,8 @@ func TestARecoveryLeavesARestartThatARunHasResumed(t *testing.T) {
 func TestADamagedJournalIsNeverActedOn(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		h.interrupt()
-		interrupted, path := h.image(), h.root+layout.SwapJournal
-		whole := interrupted[layout.SwapJournal].Content
+		interrupted, path := h.image(), h.root+layout.RestartJournal
+		whole := interrupted[layout.RestartJournal].Content
 		for _, content := range append([]string{whole[:len(whole)/2], whole[:len(whole)-1], hosttest.NewerFormat}, hosttest.Damage...) {
 			h.restore(interrupted)
 			h.ok(os.WriteFile(path, []byte(content), 0o600))
@@ -111,7 +111,7 @@ func TestADamagedJournalIsNeverActedOn(t *testing.T) {
 func TestAHostWithADamagedJournalCanBeRepaired(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		h.interrupt()
-		h.ok(os.Truncate(h.root+layout.SwapJournal, 100))
+		h.ok(os.Truncate(h.root+layout.RestartJournal, 100))
 		hosttest.WantError(h.t, h.boot(), "is damaged")
 		h.ok(h.newRestarter().RepairRecords(h.power, wire.None{}))
 		h.wantOutcome(h.runRestart())
@@ -123,7 +123,7 @@ func TestARepairWaitsForTheRestartWhoseJournalWasDamaged(t *testing.T) {
 		h.ok(h.begin())
 		h.ok(h.RunOnce(h.power, RestartUnit))
 		synctest.Wait()
-		h.ok(os.Truncate(h.root+layout.SwapJournal, 100))
+		h.ok(os.Truncate(h.root+layout.RestartJournal, 100))
 		h.ok(h.newRestarter().RepairRecords(h.power, wire.None{}))
 		h.wantSide(h.newSide)
 	})

@@ -121,7 +121,7 @@ func (h *storyHost) prepareRequest() {
 		h.newSide[strings.TrimPrefix(f.Path, h.root)] = storedAs(f)
 	}
 	for _, process := range s.changed {
-		target, config := wire.SwapTarget{Runner: runnerOf(process, "new"), Goal: state.Goal{Fingerprint: "new"}}, "new settings"
+		target, config := wire.RestartTarget{Runner: runnerOf(process, "new"), Goal: state.Goal{Fingerprint: "new"}}, "new settings"
 		if process == s.broken {
 			config = brokenConfig
 		}
@@ -134,7 +134,7 @@ func (h *storyHost) prepareRequest() {
 		h.request.Targets = append(h.request.Targets, target)
 	}
 	if s.asIs != "" {
-		h.request.Targets = append(h.request.Targets, wire.SwapTarget{Runner: state.Runner{Name: s.asIs}, Goal: state.Goal{Fingerprint: "old"}, AsIs: true})
+		h.request.Targets = append(h.request.Targets, wire.RestartTarget{Runner: state.Runner{Name: s.asIs}, Goal: state.Goal{Fingerprint: "old"}, AsIs: true})
 	}
 	add(wire.File{Path: h.root + newSecretFile, Mode: 0o600, Content: []byte(newSecret), Secret: true})
 	add(wire.File{Path: h.root + layout.KubeletClientPEM, Link: "new.pem"})
@@ -165,8 +165,8 @@ func (h *storyHost) runRestart() string {
 }
 
 // result is nil unless a restart has ended.
-func (h *storyHost) result() *wire.SwapResult {
-	return hosttest.Must(hostfs.ReadRecord[wire.SwapResult](h.newRestarter().store.Records, inventory.ResultRecord))
+func (h *storyHost) result() *wire.RestartResult {
+	return hosttest.Must(hostfs.ReadRecord[wire.RestartResult](h.newRestarter().store.Records, inventory.ResultRecord))
 }
 
 // wantOutcome checks the end of a restart that was seen through.

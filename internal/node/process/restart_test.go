@@ -68,7 +68,7 @@ func TestBeginningARestartOnlyWritesAPrivateJournal(t *testing.T) {
 		if !maps.Equal(h.files(), h.oldSide) || !maps.Equal(h.running, before) {
 			h.t.Errorf("the host has changed: %v, %v", h.files(), h.running)
 		}
-		if mode := h.image()[layout.SwapJournal].Mode; mode != 0o600 {
+		if mode := h.image()[layout.RestartJournal].Mode; mode != 0o600 {
 			h.t.Errorf("the journal has the mode %o", mode)
 		}
 		if names := hosttest.Must(h.newRestarter().store.Restarting()); !slices.Equal(names, h.story.changed) {
@@ -89,7 +89,7 @@ func TestARestartThatIsLostDoesNotPassForTheOneBefore(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		h.wantOutcome(h.runRestart())
 		h.ok(h.begin())
-		h.ok(os.Remove(h.root + layout.SwapJournal))
+		h.ok(os.Remove(h.root + layout.RestartJournal))
 		_, err := h.newRestarter().Finish(h.power, func(string) {})
 		hosttest.WantError(h.t, err, "left no result")
 	})
@@ -150,8 +150,8 @@ func TestARevertLeavesARequestForCertificatesUnanswered(t *testing.T) {
 				return nil
 			}, nil))
 			// With Stays, this machine's systemd is not asked what runs.
-			target := wire.SwapTarget{Runner: runner, Stays: []string{r.Path("unit")}}
-			r.OK(restarts.Begin(t.Context(), wire.RestartTransaction{Targets: []wire.SwapTarget{target}, Revert: true}))
+			target := wire.RestartTarget{Runner: runner, Stays: []string{r.Path("unit")}}
+			r.OK(restarts.Begin(t.Context(), wire.RestartTransaction{Targets: []wire.RestartTarget{target}, Revert: true}))
 			j := hosttest.Must(hostfs.ReadRecord[inventory.Journal](store.Records, inventory.JournalRecord))
 
 			want := c.request

@@ -48,14 +48,14 @@ func NewRunner(runtime *containerd.Client, downloads *artifacts.Downloads) *Runn
 // Try runs a trial, and removes all that it made. It returns the program's objection, or "" if there is none.
 func (r *Runner) Try(ctx context.Context, trial wire.Trial, blob io.Reader) (string, error) {
 	// A trial that was cut short leaves its folder behind. A recent folder may still be in use.
-	earlier := hostfs.Glob(layout.Helpers + "/" + trialPrefix + "*")
+	earlier := hostfs.Glob(layout.Agents + "/" + trialPrefix + "*")
 	for _, dir := range earlier {
 		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > time.Hour {
 			r.clearTrial(ctx, dir, true)
 		}
 	}
 	// The agent's own folder is known to let programs run.
-	dir, err := os.MkdirTemp(layout.Helpers, trialPrefix)
+	dir, err := os.MkdirTemp(layout.Agents, trialPrefix)
 	if err != nil {
 		return "", err
 	}

@@ -9,10 +9,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Swap stops processes, replaces their files and starts them again, through a
+// Restart stops processes, replaces their files and starts them again, through a
 // journal on the host. It ends with all of them healthy, or fails.
-type Swap struct {
-	Targets      []wire.SwapTarget
+type Restart struct {
+	Targets      []wire.RestartTarget
 	Dirs         []wire.Dir
 	Labels       []wire.Label
 	Certificates []state.Certificate
@@ -27,7 +27,7 @@ type Swap struct {
 	Patience time.Duration
 }
 
-func (a Swap) Predict(c *state.Cluster, h *state.Host) {
+func (a Restart) Predict(c *state.Cluster, h *state.Host) {
 	MakeDirs{Dirs: a.Dirs}.Predict(c, h)
 	Issue{Certificates: a.Certificates, Lifetime: a.Lifetime}.Predict(c, h)
 	PutFiles{a.Files}.Predict(c, h)

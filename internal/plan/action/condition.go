@@ -53,7 +53,7 @@ type Settled struct{}
 
 func (Settled) Predict(c *state.Cluster, h *state.Host) {
 	// Which side wins is not known, so the plan assumes that all is to do again.
-	for _, name := range h.Swapping {
+	for _, name := range h.Restarting {
 		p := h.Processes[name]
 		p.Running, p.Healthy, p.Outdated = true, true, true
 		if api := c.API.Get(); api != nil && p.Pinned != nil && api.Nodes[h.Identity.Node].Drained {
@@ -64,7 +64,7 @@ func (Settled) Predict(c *state.Cluster, h *state.Host) {
 		}
 		h.Processes[name] = p
 	}
-	h.Swapping = nil
+	h.Restarting = nil
 }
 
 // Unlisted holds once the kubernetes Service no longer leads to an address.

@@ -9,7 +9,7 @@ import (
 // when a type is renamed. A deed does not depend on which host leads.
 
 // Deeds names each process that it starts, and each certificate that it issues.
-func (a Swap) Deeds() []string {
+func (a Restart) Deeds() []string {
 	var deeds []string
 	for _, target := range a.Targets {
 		deeds = append(deeds, "start "+target.Runner.Name)
@@ -96,7 +96,7 @@ func (Demote) Deeds() []string           { return []string{"Demote"} }
 func (Enrol) Deeds() []string            { return []string{"Enrol"} }
 func (Evict) Deeds() []string            { return []string{"Evict"} }
 func (ForgetClientCAs) Deeds() []string  { return []string{"ForgetClientCAs"} }
-func (KeepHelper) Deeds() []string       { return []string{"KeepHelper"} }
+func (KeepAgent) Deeds() []string        { return []string{"KeepHelper"} }
 func (LetGo) Deeds() []string            { return []string{"LetGo"} }
 func (MakeKeys) Deeds() []string         { return []string{"MakeKeys"} }
 func (SetNodeMetadata) Deeds() []string  { return []string{"MarkNode"} }
@@ -108,7 +108,7 @@ func (PutBinary) Deeds() []string        { return []string{"PutBinary"} }
 func (PutImage) Deeds() []string         { return []string{"PutImage"} }
 func (Quiesce) Deeds() []string          { return []string{"Quiesce"} }
 func (Reboot) Deeds() []string           { return []string{"Reboot"} }
-func (RebuildLedger) Deeds() []string    { return []string{"RebuildLedger"} }
+func (RebuildInventory) Deeds() []string { return []string{"RebuildLedger"} }
 func (RemovePods) Deeds() []string       { return []string{"RemovePods"} }
 func (RepairRecords) Deeds() []string    { return []string{"RepairRecords"} }
 func (ReplaceProxies) Deeds() []string   { return []string{"ReplaceProxies"} }
@@ -125,7 +125,7 @@ func (SettleDependents) Deeds() []string { return []string{"SettleDependents"} }
 func (StageRestore) Deeds() []string     { return []string{"StageRestore"} }
 func (StopUnit) Deeds() []string         { return []string{"StopUnit"} }
 func (StoreApplied) Deeds() []string     { return []string{"StoreApplied"} }
-func (StoreCourse) Deeds() []string      { return []string{"StoreCourse"} }
+func (StoreUpgrade) Deeds() []string     { return []string{"StoreCourse"} }
 func (StoreQueue) Deeds() []string       { return []string{"StoreQueue"} }
-func (StoreRoster) Deeds() []string      { return []string{"StoreRoster"} }
+func (StoreMembership) Deeds() []string  { return []string{"StoreRoster"} }
 func (TakeSnapshot) Deeds() []string     { return []string{"TakeSnapshot"} }

@@ -87,7 +87,7 @@ func (ResetEtcd) Predict(_ *state.Cluster, h *state.Host) { h.EtcdData = false }
 type Demote struct{ Identity state.Identity }
 
 func (a Demote) Predict(_ *state.Cluster, h *state.Host) {
-	h.Identity, h.Applied, h.Roster, h.Course = &a.Identity, nil, nil, nil
+	h.Identity, h.Applied, h.Membership, h.Upgrade = &a.Identity, nil, nil, nil
 	clear(h.Snapshots)
 	maps.DeleteFunc(h.Keys, func(path, _ string) bool { return path != layout.CACert })
 	maps.DeleteFunc(h.Credentials, func(path string, _ state.Credential) bool { return strings.HasPrefix(path, layout.Kubernetes+"/") })

@@ -19,10 +19,10 @@ type StoreApplied struct{ Applied state.Applied }
 
 func (a StoreApplied) Predict(_ *state.Cluster, h *state.Host) { h.Applied = &a.Applied }
 
-// StoreRoster records the roster on a control-plane host.
-type StoreRoster struct{ Roster state.Roster }
+// StoreMembership records the roster on a control-plane host.
+type StoreMembership struct{ Membership state.Membership }
 
-func (a StoreRoster) Predict(_ *state.Cluster, h *state.Host) { h.Roster = &a.Roster }
+func (a StoreMembership) Predict(_ *state.Cluster, h *state.Host) { h.Membership = &a.Membership }
 
 // PutBinary uploads a binary.
 type PutBinary wire.BinaryRequest
@@ -41,10 +41,10 @@ type PullImage struct{ Ref string }
 
 func (a PullImage) Predict(_ *state.Cluster, h *state.Host) { h.Images[a.Ref] = "pulled" }
 
-// KeepHelper copies the running helper to where units use it.
-type KeepHelper struct{ Path string }
+// KeepAgent copies the running helper to where units use it.
+type KeepAgent struct{ Path string }
 
-func (a KeepHelper) Predict(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] = 1 }
+func (a KeepAgent) Predict(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] = 1 }
 
 // SetKernel loads modules and sets sysctls.
 type SetKernel wire.Kernel
@@ -133,12 +133,12 @@ func (a ApplyObjects) Predict(c *state.Cluster, _ *state.Host) {
 
 // SetNodeMetadata waits for a Node to register, and gives it its marks.
 type SetNodeMetadata struct {
-	Node  string
-	Marks state.Marks
+	Node     string
+	Metadata state.Metadata
 }
 
 func (a SetNodeMetadata) Predict(c *state.Cluster, _ *state.Host) {
 	node := c.API.Get().Nodes[a.Node]
-	node.Marks = MergeMetadata(node.Marks, a.Marks)
+	node.Metadata = MergeMetadata(node.Metadata, a.Metadata)
 	c.API.Get().Nodes[a.Node] = node
 }

@@ -13,7 +13,7 @@ import (
 // take them away again and leave everyone else's.
 const OwnedAnnotation = "slipway/marks"
 
-type ownedMarks struct {
+type ownedMetadata struct {
 	Format      int      `json:"format"`
 	Labels      []string `json:"labels,omitempty"`
 	Annotations []string `json:"annotations,omitempty"`
@@ -23,10 +23,10 @@ type ownedMarks struct {
 func taintID(t state.Taint) string { return t.Key + ":" + t.Effect }
 
 // MergeMetadata returns the marks that a Node should have, given those that it has.
-func MergeMetadata(live, want state.Marks) state.Marks {
-	var before ownedMarks
+func MergeMetadata(live, want state.Metadata) state.Metadata {
+	var before ownedMetadata
 	_ = json.Unmarshal([]byte(live.Annotations[OwnedAnnotation]), &before) // without a list, nothing is taken away
-	now, next := ownedMarks{Format: 1}, state.Marks{Taints: slices.Clone(live.Taints)}
+	now, next := ownedMetadata{Format: 1}, state.Metadata{Taints: slices.Clone(live.Taints)}
 	next.Labels, now.Labels = overlay(live.Labels, before.Labels, want.Labels)
 	next.Annotations, now.Annotations = overlay(live.Annotations, before.Annotations, want.Annotations)
 	for _, t := range want.Taints {

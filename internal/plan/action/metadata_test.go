@@ -6,10 +6,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-func TestRemarkTakesAwayOnlyItsOwnMarks(t *testing.T) {
+func TestRemarkTakesAwayOnlyItsOwnMetadata(t *testing.T) {
 	theirs := state.Taint{Key: "node.kubernetes.io/unreachable", Effect: "NoExecute", TimeAdded: "2030-01-01T00:00:00Z"}
-	live := state.Marks{Labels: map[string]string{"theirs": "1"}, Annotations: map[string]string{"theirs": "1"}, Taints: []state.Taint{theirs}}
-	first := state.Marks{
+	live := state.Metadata{Labels: map[string]string{"theirs": "1"}, Annotations: map[string]string{"theirs": "1"}, Taints: []state.Taint{theirs}}
+	first := state.Metadata{
 		Labels: map[string]string{"kept": "1", "dropped": "1"}, Annotations: map[string]string{"dropped": "1"},
 		Taints: []state.Taint{{Key: "gpu", Value: "1", Effect: "NoSchedule"}, {Key: "gpu", Effect: "NoExecute"}},
 	}
@@ -17,10 +17,10 @@ func TestRemarkTakesAwayOnlyItsOwnMarks(t *testing.T) {
 	if !MergeMetadata(marked, first).Equal(marked) {
 		t.Error("marking twice differs from marking once")
 	}
-	second := state.Marks{Labels: map[string]string{"kept": "2"}, Taints: []state.Taint{{Key: "gpu", Value: "2", Effect: "NoSchedule"}}}
+	second := state.Metadata{Labels: map[string]string{"kept": "2"}, Taints: []state.Taint{{Key: "gpu", Value: "2", Effect: "NoSchedule"}}}
 	got := MergeMetadata(marked, second)
 	delete(got.Annotations, OwnedAnnotation)
-	want := state.Marks{Labels: map[string]string{"theirs": "1", "kept": "2"}, Annotations: live.Annotations, Taints: []state.Taint{theirs, second.Taints[0]}}
+	want := state.Metadata{Labels: map[string]string{"theirs": "1", "kept": "2"}, Annotations: live.Annotations, Taints: []state.Taint{theirs, second.Taints[0]}}
 	if !got.Equal(want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

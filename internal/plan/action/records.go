@@ -20,8 +20,8 @@ type StoreQueue struct{ Queue state.Queue }
 
 func (a StoreQueue) Predict(_ *state.Cluster, h *state.Host) { h.Queue = &a.Queue }
 
-// RebuildLedger makes a new ledger on a host, and changes nothing else there.
-type RebuildLedger struct {
+// RebuildInventory makes a new ledger on a host, and changes nothing else there.
+type RebuildInventory struct {
 	Request wire.RebuildRequest
 	// The rest is only for the prediction.
 	Reports  map[string][]string
@@ -30,7 +30,7 @@ type RebuildLedger struct {
 }
 
 // Predict expects what the host could not report without a ledger to be as the file has it.
-func (a RebuildLedger) Predict(c *state.Cluster, h *state.Host) {
+func (a RebuildInventory) Predict(c *state.Cluster, h *state.Host) {
 	req := a.Request
 	h.Identity, h.Remains = &req.Identity, nil
 	h.Damaged = slices.DeleteFunc(slices.Clone(h.Damaged), func(path string) bool { return strings.HasSuffix(path, "/host.json") })

@@ -11,8 +11,8 @@ import (
 
 // Archive streams a verified snapshot and the keys from the step's host into a backup, with these records.
 type Archive struct {
-	Roster *state.Roster
-	Course *state.Course
+	Membership *state.Membership
+	Upgrade    *state.Upgrade
 }
 
 func (Archive) Predict(*state.Cluster, *state.Host) {}
@@ -32,7 +32,7 @@ type SetAside struct{ DropRecords bool }
 
 func (a SetAside) Predict(_ *state.Cluster, h *state.Host) {
 	if h.EtcdData = false; a.DropRecords {
-		h.Applied, h.Roster, h.Course = nil, nil, nil
+		h.Applied, h.Membership, h.Upgrade = nil, nil, nil
 	}
 }
 

@@ -6,16 +6,16 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// StoreCourse records the course on a control-plane host.
-type StoreCourse struct {
-	Course state.Course
+// StoreUpgrade records the course on a control-plane host.
+type StoreUpgrade struct {
+	Upgrade state.Upgrade
 	// Opens says that a new hop begins with it, Advances that a stage ends, and Raises that the floor rises.
 	Opens, Advances, Raises bool
 	// From is the version that a new hop leaves.
 	From release.Version
 }
 
-func (a StoreCourse) Predict(_ *state.Cluster, h *state.Host) { h.Course = &a.Course }
+func (a StoreUpgrade) Predict(_ *state.Cluster, h *state.Host) { h.Upgrade = &a.Upgrade }
 
 // TakeSnapshot saves the host's etcd data with the keys, and verifies it.
 type TakeSnapshot state.Snapshot

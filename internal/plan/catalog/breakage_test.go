@@ -45,7 +45,7 @@ func (w *world) fails(step plan.Step) (in action.Action, fails bool) {
 			if fails = has(step.Component()); fails {
 				w.recordAddon(step.Names[0])
 			}
-		case action.Swap:
+		case action.Restart:
 			if fails = has("connection"); fails {
 				w.perform(step)
 				w.do("dead " + step.Node)

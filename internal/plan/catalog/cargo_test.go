@@ -22,9 +22,9 @@ func TestImagesThatABundleCarries(t *testing.T) {
 		carried[i].Digest = carried[i].Item()
 	}
 	// apply returns which host got which of these, and the refusals.
-	apply := func(cargo component.Cargo) (got []string, refusals []plan.Refusal) {
+	apply := func(extraImages component.ExtraImages) (got []string, refusals []plan.Refusal) {
 		goal := w.goal()
-		goal.Cargo = &cargo
+		goal.ExtraImages = &extraImages
 		d := must(planner.New(goal, applyWith(nil)).Assess(w.observe(), w.inquire))
 		if len(d.Refusals) > 0 {
 			return nil, d.Refusals
@@ -47,21 +47,21 @@ func TestImagesThatABundleCarries(t *testing.T) {
 		slices.Sort(got)
 		return got, nil
 	}
-	if _, refusals := apply(component.Cargo{Addons: []string{"web:1"}, Carried: carried[2:], Whole: true}); len(refusals) != 1 || !strings.Contains(refusals[0].Reason, web) {
+	if _, refusals := apply(component.ExtraImages{Addons: []string{"web:1"}, Carried: carried[2:], Whole: true}); len(refusals) != 1 || !strings.Contains(refusals[0].Reason, web) {
 		t.Errorf("for an image that a whole bundle lacks: %v", refusals)
 	}
 	for _, c := range []struct {
-		name  string
-		cargo component.Cargo
-		want  []string
+		name        string
+		extraImages component.ExtraImages
+		want        []string
 	}{
-		{"an install", component.Cargo{Addons: []string{"web:1"}, Carried: carried, Whole: true},
+		{"an install", component.ExtraImages{Addons: []string{"web:1"}, Carried: carried, Whole: true},
 			[]string{"cp1 image " + web + " for amd64", "w1 image " + web + " for amd64", "w1 image " + agent + " for amd64"}},
-		{"a bundle that no longer has them", component.Cargo{Addons: []string{"web:1"}, Whole: true}, nil},
-		{"add-ons that cannot be read", component.Cargo{Unsure: true}, nil},
-		{"an add-on that has gone", component.Cargo{}, []string{"cp1 prunes " + web, "w1 prunes " + web}},
+		{"a bundle that no longer has them", component.ExtraImages{Addons: []string{"web:1"}, Whole: true}, nil},
+		{"add-ons that cannot be read", component.ExtraImages{Unsure: true}, nil},
+		{"an add-on that has gone", component.ExtraImages{}, []string{"cp1 prunes " + web, "w1 prunes " + web}},
 	} {
-		if got, refusals := apply(c.cargo); !slices.Equal(got, c.want) || refusals != nil {
+		if got, refusals := apply(c.extraImages); !slices.Equal(got, c.want) || refusals != nil {
 			t.Errorf("%s: got %q, want %q (%v)", c.name, got, c.want, refusals)
 		}
 	}

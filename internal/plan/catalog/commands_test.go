@@ -105,7 +105,7 @@ func (w *world) rotate(kind string, flags []string) []string {
 
 func (w *world) backUp() {
 	h := w.host(w.listed[0])
-	w.backup = restore.SavedBackup(*h.Identity, h.Now, h.Applied, h.Roster, h.Course)
+	w.backup = restore.SavedBackup(*h.Identity, h.Now, h.Applied, h.Membership, h.Upgrade)
 }
 
 func (w *world) restore(request restore.Request, flags []string) []string {

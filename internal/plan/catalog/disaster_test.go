@@ -91,8 +91,8 @@ func TestAdviceInDisasters(t *testing.T) {
 		says string
 		// may are the drastic commands that are in order.
 		may string
-		// mends is the step with which plan and apply answer, where they have nothing to advise.
-		mends string
+		// repairs is the step with which plan and apply answer, where they have nothing to advise.
+		repairs string
 	}{
 		"all control planes wiped":      {story: three + "wipe cp1 cp2 cp3", code: plan.CodeControlPlaneLost, says: "slipway restore --from BACKUP", may: "restore destroy"},
 		"two wiped, one unreachable":    {story: three + "wipe cp1 cp2; unreachable cp3", code: plan.CodeControlPlaneLost, says: "Bring back cp3, which may have the data. If that is lost for good: slipway restore --from BACKUP --identity KEY --lost cp3", may: "restore"},
@@ -132,12 +132,12 @@ func TestAdviceInDisasters(t *testing.T) {
 		"quorum lost to a wipe and death": {story: three + "wipe cp1; unreachable cp2; no-quorum cp3", code: plan.CodeQuorumLost, says: "or bring back cp2. Otherwise: slipway recover --from cp3 --lost cp2", may: "recover"},
 		"quorum lost, with no data left":  {story: three + "unreachable cp1 cp2; no-quorum cp3; facts cp3 {etcdData: false}", code: plan.CodeQuorumLost, says: "slipway restore --from BACKUP --identity KEY --lost cp1,cp2", may: "restore"},
 
-		"members that are only stopped": {story: three + "no-manifest cp1 etcd; no-manifest cp2 etcd; no-quorum cp1 cp2 cp3", code: plan.CodeEtcdUnavailable, says: "slipway apply starts what is down", mends: "etcd.yaml is missing"},
-		"all API servers down":          {story: three + "unhealthy kube-apiserver cp1 cp2 cp3", code: plan.CodeAPIUnavailable, says: "slipway apply starts what is down", mends: "kube-apiserver"},
-		"the API server restarts":       {story: one + "unhealthy kube-apiserver cp1; facts cp1 {swapping: [kube-apiserver]}", code: plan.CodeRestarting, says: "kube-apiserver on cp1: it is restarting", mends: "wait"},
-		"a deleted manifest":            {story: one + "no-manifest cp1 kube-scheduler", code: plan.CodeManifestMissing, says: "kube-scheduler.yaml is missing\n  slipway apply puts it back", mends: "kube-scheduler.yaml is missing"},
+		"members that are only stopped": {story: three + "no-manifest cp1 etcd; no-manifest cp2 etcd; no-quorum cp1 cp2 cp3", code: plan.CodeEtcdUnavailable, says: "slipway apply starts what is down", repairs: "etcd.yaml is missing"},
+		"all API servers down":          {story: three + "unhealthy kube-apiserver cp1 cp2 cp3", code: plan.CodeAPIUnavailable, says: "slipway apply starts what is down", repairs: "kube-apiserver"},
+		"the API server restarts":       {story: one + "unhealthy kube-apiserver cp1; facts cp1 {swapping: [kube-apiserver]}", code: plan.CodeRestarting, says: "kube-apiserver on cp1: it is restarting", repairs: "wait"},
+		"a deleted manifest":            {story: one + "no-manifest cp1 kube-scheduler", code: plan.CodeManifestMissing, says: "kube-scheduler.yaml is missing\n  slipway apply puts it back", repairs: "kube-scheduler.yaml is missing"},
 		"a cordon by hand":              {story: one + "cordon w1 by-hand", code: plan.CodeCordoned, says: "kubectl uncordon w1"},
-		"a cordon that a run left":      {story: one + "cordon w1 by-slipway", code: plan.CodeDrift, says: "lift the cordon of an earlier run", mends: "lift the cordon"},
+		"a cordon that a run left":      {story: one + "cordon w1 by-slipway", code: plan.CodeDrift, says: "lift the cordon of an earlier run", repairs: "lift the cordon"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -148,8 +148,8 @@ func TestAdviceInDisasters(t *testing.T) {
 			})
 			expect := func(command, shown string, a answer, quorum *plan.Quorum) {
 				t.Helper()
-				if mended := command != "status" && c.mends != ""; mended && !strings.Contains(shown, c.mends) {
-					t.Errorf("%s has no step %q:\n%s", command, c.mends, shown)
+				if mended := command != "status" && c.repairs != ""; mended && !strings.Contains(shown, c.repairs) {
+					t.Errorf("%s has no step %q:\n%s", command, c.repairs, shown)
 				} else if !mended && (!strings.Contains(shown, c.says) || !slices.Contains(a.codes, c.code)) {
 					t.Errorf("%s lacks %q, or the code %s among %v:\n%s", command, c.says, c.code, a.codes, shown)
 				}

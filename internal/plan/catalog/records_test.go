@@ -9,15 +9,15 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// loseLedger leaves a host with the facts that its helper finds without one.
-func (w *world) loseLedger(name string) {
+// loseInventory leaves a host with the facts that its helper finds without one.
+func (w *world) loseInventory(name string) {
 	h := w.host(name).Clone()
 	id := h.Identity
 	h.Identity, h.Remains = nil, &state.Remains{Node: id.Node}
 	h.Remains.ClusterID, h.Remains.Generation = state.GenerationIn(h.Credentials[layout.KubeletPKI+"/kubelet.crt"].Groups)
 	if id.ControlPlane {
 		if h.Remains.ClusterID, h.Remains.Members = id.ClusterID, id.Joined; id.Joined == nil {
-			h.Remains.Members = id.Founders
+			h.Remains.Members = id.InitialMembers
 		}
 	}
 	maps.DeleteFunc(h.Files, func(path string, _ state.File) bool {

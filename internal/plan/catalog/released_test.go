@@ -35,12 +35,12 @@ func TestTheReleasedPlanApprovesItsChangeAndNoOther(t *testing.T) {
 	}
 }
 
-func TestMarksThatTheReleaseSetAreTakenAway(t *testing.T) {
-	next := action.MergeMetadata(state.Marks{
+func TestMetadataThatTheReleaseSetAreTakenAway(t *testing.T) {
+	next := action.MergeMetadata(state.Metadata{
 		Labels:      map[string]string{"site": "ams", "theirs": "a"},
 		Annotations: map[string]string{"example.com/note": "a", action.OwnedAnnotation: string(released.Read(t, "marks.json"))},
 		Taints:      []state.Taint{{Key: "gpu", Effect: "NoSchedule"}},
-	}, state.Marks{})
+	}, state.Metadata{})
 	if len(next.Labels) != 1 || next.Labels["theirs"] != "a" || len(next.Annotations) != 1 || len(next.Taints) != 0 {
 		t.Errorf("the Node keeps %+v", next)
 	}

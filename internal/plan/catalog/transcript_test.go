@@ -167,7 +167,7 @@ func (w *world) do(command string) []string {
 		w.state.Hosts[address(args[0])] = state.Observed(patched(w.host(args[0]), strings.Join(args[1:], " ")), nil)
 	case "lose-ledger": // HOST...: with its copy
 		for _, name := range args {
-			w.loseLedger(name)
+			w.loseInventory(name)
 		}
 	case "edit": // HOST PATH
 		f := w.host(args[0]).Files[args[1]]

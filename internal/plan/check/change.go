@@ -80,7 +80,7 @@ func earlyRejoins(v *desired.View) []plan.Refusal {
 		return nil
 	}
 	var refusals []plan.Refusal
-	for _, r := range v.RecordedRoster().Nodes {
+	for _, r := range v.RecordedMembership().Nodes {
 		_, registered := api.Nodes[r.Name]
 		if h := v.HostOf(r.Member); r.Removed && !registered && h != nil && h.Managed && h.Facts.Processes[component.Kubelet].Running {
 			refusals = append(refusals, plan.Refuse(plan.CodeRemovalUnfinished, h.Name, "the removal of "+h.Name+" is not finished, so it cannot rejoin yet", "Finish it first: slipway remove "+h.Name))
@@ -125,7 +125,7 @@ func fixedNodes(v *desired.View) []plan.Refusal {
 	if v.Bootstrapped {
 		return refusals
 	}
-	for _, m := range v.Identity.Founders {
+	for _, m := range v.Identity.InitialMembers {
 		if h := v.HostOf(m); h == nil || h.IP() != m.Address || !h.IsControlPlane() || h.InMaintenance() {
 			refusals = append(refusals, plan.Refuse(plan.CodeBootstrapUnfinished, m.Name,
 				fmt.Sprintf("the bootstrap began with %s (%s) in the control plane, and the file no longer has it there", m.Name, m.Address),

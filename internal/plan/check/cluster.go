@@ -24,7 +24,7 @@ func OneCluster(v *desired.View) []plan.Refusal {
 
 // NoOtherCluster makes sure that the hosts which answer are blank, or this Slipway's to change.
 func NoOtherCluster(v *desired.View) []plan.Refusal {
-	refusals := slices.Concat(Strangers(v), Destroyed(v), superseded(v), lostLedgers(v))
+	refusals := slices.Concat(Strangers(v), Destroyed(v), superseded(v), lostInventories(v))
 	switch {
 	case len(refusals) > 0:
 		return refusals
@@ -81,7 +81,7 @@ func changeable(v *desired.View) []plan.Refusal {
 }
 
 func servesOtherData(v *desired.View) bool {
-	api, recorded := v.Observed.API.Get(), v.RecordedRoster().DataID
+	api, recorded := v.Observed.API.Get(), v.RecordedMembership().DataID
 	return api != nil && api.DataID != "" && recorded != "" && api.DataID != recorded
 }
 
@@ -150,8 +150,8 @@ func superseded(v *desired.View) []plan.Refusal {
 	return refusals
 }
 
-// lostLedgers keeps a new cluster from being made where no host is left that could vouch for the old one.
-func lostLedgers(v *desired.View) []plan.Refusal {
+// lostInventories keeps a new cluster from being made where no host is left that could vouch for the old one.
+func lostInventories(v *desired.View) []plan.Refusal {
 	var refusals []plan.Refusal
 	for _, h := range v.Hosts {
 		if h.Unrecorded != nil && !h.Removed && v.KeyHolder() == nil {

@@ -117,7 +117,7 @@ func lastResort(v *desired.View) string {
 func lostFlag(v *desired.View) string {
 	lost := snapshot.NamesOf(slices.DeleteFunc(slices.Clone(v.ControlPlane), func(h *snapshot.Host) bool { return h.Facts != nil }))
 	for _, m := range v.Voters() {
-		if v.HostOf(m) == nil && v.Roster != nil {
+		if v.HostOf(m) == nil && v.Membership != nil {
 			lost = append(lost, m.Name)
 		}
 	}

@@ -109,7 +109,7 @@ func lackOfArtifacts(v *desired.View, h *snapshot.Host) []plan.Refusal {
 		return nil
 	}
 	if missing := inForce.Missing(h.Facts.System.Arch); len(missing) > 0 {
-		return []plan.Refusal{LacksArtifacts(h, v.Course.Settled.Kubernetes, missing)}
+		return []plan.Refusal{LacksArtifacts(h, v.Upgrade.Settled.Kubernetes, missing)}
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ func FitLostRecords(v *desired.View) []plan.Refusal {
 	if !v.Bootstrapped {
 		return nil
 	}
-	return slices.Concat(ChangesToLostCourse(v), ChangesToLostSpec(v))
+	return slices.Concat(ChangesToLostUpgrade(v), ChangesToLostSpec(v))
 }
 
 // lostValue is one that a lost record held, as the hosts show it and as the file asks for it.
@@ -38,9 +38,9 @@ func refuseChanges(record string, values []lostValue) []plan.Refusal {
 	return refusals
 }
 
-// ChangesToLostCourse refuses other versions than the hosts run, if no host has the record of them.
-func ChangesToLostCourse(v *desired.View) []plan.Refusal {
-	if v.RecordedCourse != nil {
+// ChangesToLostUpgrade refuses other versions than the hosts run, if no host has the record of them.
+func ChangesToLostUpgrade(v *desired.View) []plan.Refusal {
+	if v.RecordedUpgrade != nil {
 		return nil
 	}
 	var values []lostValue

@@ -46,8 +46,8 @@ func unfitRuntime(v *desired.View, h *snapshot.Host) []plan.Refusal {
 			"the runtime of %s would not find the built-in pod network", h.Name)
 	case has.Foreign() && len(h.Runtime.Registries)+len(h.Runtime.Patches)+len(h.Paths.Containerd) > 0:
 		return refuse("Set runtime.endpoint: "+has.Endpoint+" on it, which makes it ignore them", "%s keeps the runtime that it had, so Slipway cannot give that registries, patches or a path", h.Name)
-	case h.Components.Kubelet.Image != "" && !kubelet.Running && kubelet.Artifact.Version != "" && v.Course.Settled.Kubernetes.Minor < v.Goal.Cluster.Kubernetes.Minor &&
-		(v.Course.Hop == nil || v.Awaits(state.NodeStage)):
+	case h.Components.Kubelet.Image != "" && !kubelet.Running && kubelet.Artifact.Version != "" && v.Upgrade.Settled.Kubernetes.Minor < v.Goal.Cluster.Kubernetes.Minor &&
+		(v.Upgrade.UpgradeStep == nil || v.Awaits(state.NodeStage)):
 		return refuse("Start it on the host, or set the version and the image back and apply", "the kubelet of %s is down, and its image in the file is newer than the control plane", h.Name)
 	case has.TakesImages():
 	case h.Components.Kubelet.Image != "":

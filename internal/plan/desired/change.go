@@ -68,8 +68,8 @@ func (r *rendering) Compare(c *component.Component, h *state.Host) *Change {
 }
 
 func (c *Change) compareArtifacts(h *state.Host) {
-	if c.Helper != "" && h.Binaries[c.Helper] == 0 {
-		c.Uploads = append(c.Uploads, action.KeepHelper{Path: c.Helper})
+	if c.Agent != "" && h.Binaries[c.Agent] == 0 {
+		c.Uploads = append(c.Uploads, action.KeepAgent{Path: c.Agent})
 	}
 	for _, b := range c.Binaries {
 		if h.Binaries[b.Path] != b.Artifact.Size {

@@ -25,7 +25,7 @@ func (v *View) ChangeOf(h *snapshot.Host, name string) *Change {
 
 // Has says that a component is in order on a host, with no step at work on it.
 func (v *View) Has(h *snapshot.Host, name string) bool {
-	if h.Facts == nil || h.Facts.Swapping != nil {
+	if h.Facts == nil || h.Facts.Restarting != nil {
 		return false
 	}
 	c := v.ChangeOf(h, name)
@@ -93,8 +93,8 @@ func (v *View) mayRunPods(h *snapshot.Host) bool {
 	}
 	// Founders start together: one that starts alone has no quorum, and its API
 	// server gives up and is restarted with a growing delay.
-	founders := v.FounderHosts()
-	return slices.Contains(founders, h) && !slices.ContainsFunc(founders, func(f *snapshot.Host) bool { return f.Facts == nil || !v.CanLeanOn(f, component.Kubelet) })
+	initialMembers := v.InitialMemberHosts()
+	return slices.Contains(initialMembers, h) && !slices.ContainsFunc(initialMembers, func(f *snapshot.Host) bool { return f.Facts == nil || !v.CanLeanOn(f, component.Kubelet) })
 }
 
 // MayBid says that a host's API server has the virtual address in its certificate, and can take its lease.
@@ -158,7 +158,7 @@ func (v *View) dormantPods(h *snapshot.Host) []action.Healthy {
 
 // Withheld says why nobody but a person may roll the applied spec out, or "".
 func (v *View) Withheld() string {
-	hop := v.Course.Hop
+	upgradeStep := v.Upgrade.UpgradeStep
 	switch {
 	case v.Applied.Halted != "":
 		return "the last rollout was halted"
@@ -170,7 +170,7 @@ func (v *View) Withheld() string {
 		return "the secrets here are not those that were applied"
 	case v.Identity.Rotation != nil:
 		return "a rotation is not finished"
-	case versions.AimOf(v.Course).Kubernetes != v.Applied.Kubernetes || hop != nil && (!hop.Held || v.Awaits(state.NodeStage)):
+	case versions.AimOf(v.Upgrade).Kubernetes != v.Applied.Kubernetes || upgradeStep != nil && (!upgradeStep.Held || v.Awaits(state.NodeStage)):
 		return "a change of versions is not finished"
 	}
 	return ""

@@ -57,7 +57,7 @@ type rendering struct {
 	facts   *state.Host
 	changes []*Change
 	// Marked is the last set of the Node's marks that needed no change, or nil.
-	Marked     *state.Marks
+	Marked     *state.Metadata
 	unreported unreported
 }
 
@@ -86,7 +86,7 @@ func (p *Viewer) Render(input component.Host) *rendering {
 // sameInput compares two inputs for one address, each round for each host. A
 // node's settings follow from the file and its address.
 func sameInput(a, b *component.Host) bool {
-	return a.Cluster == b.Cluster && a.Cargo == b.Cargo && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate && a.Released == b.Released && a.Yielding == b.Yielding &&
+	return a.Cluster == b.Cluster && a.ExtraImages == b.ExtraImages && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate && a.Released == b.Released && a.Yielding == b.Yielding &&
 		a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members) &&
 		a.GenerationGroup == b.GenerationGroup && (a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned) &&
 		slices.Equal(a.APIServers, b.APIServers) && a.FormerEndpoint == b.FormerEndpoint && state.SameLines(a.Peers, b.Peers) &&
@@ -139,7 +139,7 @@ func (v *View) HostInput(h *snapshot.Host) component.Host {
 	input := component.Host{
 		Cluster: v.Members, Node: *h.Node, System: h.Facts.System,
 		APIServers: v.shared.apiServers, Peers: v.shared.peers,
-		Join: component.Join{Members: v.Founders(), Bootstrap: !v.Bootstrapped}, Released: v.Policy.HandsOver, Cargo: v.Goal.Cargo,
+		Join: component.Join{Members: v.InitialMembers(), Bootstrap: !v.Bootstrapped}, Released: v.Policy.HandsOver, ExtraImages: v.Goal.ExtraImages,
 	}
 	_, hasNetwork := h.Facts.Processes[component.PodNetwork]
 	input.Yielding = hasNetwork && v.Yielding()
@@ -244,7 +244,7 @@ func (v *View) setVersions(input *component.Host, h *snapshot.Host) {
 			input.Artifacts = input.Artifacts.With(release.Set{runs})
 		}
 	}
-	if v.Course.Hop != nil && !v.LeavesEmulation() && release.MinorOf(input.Artifacts.Version(release.APIServer)) > v.Course.Floor {
-		input.Emulate = v.Course.Floor
+	if v.Upgrade.UpgradeStep != nil && !v.LeavesEmulation() && release.MinorOf(input.Artifacts.Version(release.APIServer)) > v.Upgrade.OldestRollback {
+		input.Emulate = v.Upgrade.OldestRollback
 	}
 }

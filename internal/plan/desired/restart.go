@@ -30,9 +30,9 @@ func (v *View) MustRestart(h *snapshot.Host, c *Change) bool {
 	return c.Process.Running && c.Launches() || v.stuck(h, c)
 }
 
-// SwapSet lists what can and must restart on a host now, in the order of starting.
-func (v *View) SwapSet(h *snapshot.Host) []*Change {
-	if h.Facts.Swapping != nil || !slices.ContainsFunc(v.Changes(h), func(c *Change) bool { return v.MustRestart(h, c) }) {
+// RestartSet lists what can and must restart on a host now, in the order of starting.
+func (v *View) RestartSet(h *snapshot.Host) []*Change {
+	if h.Facts.Restarting != nil || !slices.ContainsFunc(v.Changes(h), func(c *Change) bool { return v.MustRestart(h, c) }) {
 		return nil
 	}
 	var set []*Change
@@ -73,9 +73,9 @@ func (v *View) SwapSet(h *snapshot.Host) []*Change {
 	return set
 }
 
-// SwapStep restarts a host's processes in one transaction, after any drain or handover that they need.
-func (v *View) SwapStep(h *snapshot.Host, set []*Change) plan.Step {
-	swap := action.Swap{Signer: v.Signer(h), Lifetime: v.Goal.Cluster.PKI.Leaf(), Revert: true}
+// RestartStep restarts a host's processes in one transaction, after any drain or handover that they need.
+func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
+	restart := action.Restart{Signer: v.Signer(h), Lifetime: v.Goal.Cluster.PKI.Leaf(), Revert: true}
 	step := h.Rolled(h.Step(plan.KindComponents, ""))
 	step.Disruption.Renews = !slices.ContainsFunc(set, func(c *Change) bool { return !c.onlyRenews() })
 	var parts, causes []string
@@ -83,20 +83,20 @@ func (v *View) SwapStep(h *snapshot.Host, set []*Change) plan.Step {
 	for _, c := range set {
 		parts, causes = append(parts, c.Name), append(causes, c.Causes.Texts()...)
 		step.Disruption.Stops[c.Name] = true
-		addTarget(&swap, c, v.Contents)
+		addTarget(&restart, c, v.Contents)
 		pulls = append(pulls, c.Pull...)
 		if !c.Healthy() {
 			// Nothing good to go back to, and no reason to wait in line.
-			swap.Revert, step.Disruption.Class = false, plan.ClassRepair
+			restart.Revert, step.Disruption.Class = false, plan.ClassRepair
 		}
 		if c.Name == component.Kubelet && v.Node(h).Ready {
-			swap.Targets[len(swap.Targets)-1].Node = h.Name
+			restart.Targets[len(restart.Targets)-1].Node = h.Name
 		}
 		if c.Name == component.Etcd && c.ChangesMinor() {
-			before = append(before, v.etcdMinorStep(h, c, &swap)...)
+			before = append(before, v.etcdMinorStep(h, c, &restart)...)
 		}
 		if c.Name == component.Kubelet && (c.ChangesMinor() || component.NeedsDrain(c.Process.Pinned, c.Runner.Pinned)) {
-			swap.Clear = component.ManagerState()
+			restart.Clear = component.ManagerState()
 			// The kubelet may recreate the static pods, to move them between cgroups.
 			step.Disruption.Stops[component.Etcd], step.Disruption.Stops[component.APIServer] = true, true
 			step.Undo, after = append(step.Undo, action.Uncordon{Node: h.Name}), append(after, action.Uncordon{Node: h.Name})
@@ -124,8 +124,8 @@ func (v *View) SwapStep(h *snapshot.Host, set []*Change) plan.Step {
 		if m := v.Observed.Etcd.Get().Find(h.Member()); m != nil && m.Address != h.IP() && len(v.Voters()) > 1 {
 			// Its peers must look for it at the new address. There is a way back only
 			// while the host still has the old one.
-			before, swap.Revert = append(before, action.MoveMember{Member: h.Member()}), swap.Revert && slices.Contains(h.Facts.System.Addresses, m.Address)
-			if swap.Revert {
+			before, restart.Revert = append(before, action.MoveMember{Member: h.Member()}), restart.Revert && slices.Contains(h.Facts.System.Addresses, m.Address)
+			if restart.Revert {
 				step.Undo = append(step.Undo, action.MoveMember{Member: m.Member})
 			}
 		}
@@ -134,24 +134,24 @@ func (v *View) SwapStep(h *snapshot.Host, set []*Change) plan.Step {
 	step.Names, step.Reason = parts, "restart: "+strings.Join(step.Causes, ", ")
 	if len(causes) == 0 {
 		step.Reason = "restart if it stays unready beside a healthy etcd"
-		swap.Patience = max(shortPatience, startAllowance-set[0].Process.Age)
+		restart.Patience = max(shortPatience, startAllowance-set[0].Process.Age)
 	}
 	if drain != nil {
 		step.Impact, step.Reason = plan.Drain, "drain, and "+step.Reason+plan.PruneClause(v.Prunes[h.Name])
 	}
-	step.Actions = slices.Concat(pulls, drain, before, []action.Action{swap}, after)
+	step.Actions = slices.Concat(pulls, drain, before, []action.Action{restart}, after)
 	return step
 }
 
 // etcdMinorStep adds what etcd's move to a new minor needs to the swap's last
 // target, and returns the actions to come first.
-func (v *View) etcdMinorStep(h *snapshot.Host, c *Change, swap *action.Swap) []action.Action {
+func (v *View) etcdMinorStep(h *snapshot.Host, c *Change, restart *action.Restart) []action.Action {
 	// With its last member the cluster's own version rises, and shuts the old minor out.
 	if !slices.ContainsFunc(v.Voters(), func(m state.Member) bool {
 		other := v.HostOf(m)
 		return other != nil && other != h && other.Facts != nil && release.MinorOf(other.Facts.Processes[c.Name].Artifact.Version) == release.MinorOf(c.Process.Artifact.Version)
 	}) {
-		target := &swap.Targets[len(swap.Targets)-1]
+		target := &restart.Targets[len(restart.Targets)-1]
 		for _, f := range c.StaleFiles {
 			target.Stays = append(target.Stays, f.Path)
 		}
@@ -163,8 +163,8 @@ func (v *View) etcdMinorStep(h *snapshot.Host, c *Change, swap *action.Swap) []a
 	return nil
 }
 
-func addTarget(s *action.Swap, c *Change, contents map[string][]byte) {
-	target := wire.SwapTarget{Goal: c.Goal}
+func addTarget(s *action.Restart, c *Change, contents map[string][]byte) {
+	target := wire.RestartTarget{Goal: c.Goal}
 	if target.Runner.Name = c.Name; c.Runner != nil {
 		target.Runner = *c.Runner
 	} else {

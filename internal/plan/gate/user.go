@@ -16,7 +16,7 @@ import (
 // and otherwise the step that runs it.
 func behindUserGate(v *desired.View, batch []plan.Step) []plan.Step {
 	// A host that is drained has passed it, and a gate may well object to the cordon.
-	if batch[0].Disruption.Class < plan.ClassControlPlane || len(batch) == 1 && drainedForSwap(v, v.HostAt(batch[0])) {
+	if batch[0].Disruption.Class < plan.ClassControlPlane || len(batch) == 1 && drainedForRestart(v, v.HostAt(batch[0])) {
 		return batch
 	}
 	nodes := make([]string, len(batch))
@@ -29,7 +29,7 @@ func behindUserGate(v *desired.View, batch []plan.Step) []plan.Step {
 	return batch
 }
 
-func drainedForSwap(v *desired.View, h *snapshot.Host) bool {
+func drainedForRestart(v *desired.View, h *snapshot.Host) bool {
 	return h != nil && v.Node(h).CordonedBySlipway && v.Node(h).Drained
 }
 

@@ -15,7 +15,7 @@ func workerBatch(v *desired.View, steps []plan.Step, room int) []plan.Step {
 	size := 1
 	tried := false
 	for _, step := range v.Run.Done {
-		tried = step.Disruption.Class == plan.ClassWorker || tried && !step.StoresCourse().Opens // each hop has a first worker
+		tried = step.Disruption.Class == plan.ClassWorker || tried && !step.StoresUpgrade().Opens // each hop has a first worker
 	}
 	if tried {
 		size = room

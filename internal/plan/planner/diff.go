@@ -58,8 +58,8 @@ func (p *Planner) Diffs(s state.Cluster, steps []plan.Step, current map[netip.Ad
 				diffs = append(diffs, addonDiffs(s.Addons[a.Name])...)
 			case action.SetNodeMetadata:
 				if api := s.API.Get(); api != nil && api.Nodes[a.Node].Labels != nil {
-					live := api.Nodes[a.Node].Marks
-					add(a.Node, "Node/"+a.Node, hunks(marksText(live), marksText(action.MergeMetadata(live, a.Marks))))
+					live := api.Nodes[a.Node].Metadata
+					add(a.Node, "Node/"+a.Node, hunks(metadataText(live), metadataText(action.MergeMetadata(live, a.Metadata))))
 				}
 			}
 		}
@@ -102,7 +102,7 @@ func hunks(before, after string) string {
 	return ""
 }
 
-func marksText(m state.Marks) string {
+func metadataText(m state.Metadata) string {
 	text, _ := yaml.Marshal(m) // strings always encode
 	return string(text)
 }

@@ -144,7 +144,7 @@ func mayFix(v *desired.View, a action.Addon) bool {
 // A cloud controller, for one, must not be newer than the API servers.
 func awaitsNewMinor(v *desired.View, a action.Addon) bool {
 	minor, found := v.Goal.Applied.Kubernetes.Minor, v.Observed.Addons[a.Name]
-	runsIt := minor <= v.Course.Settled.Kubernetes.Minor || minor == versions.AimOf(v.Course).Kubernetes.Minor && !v.Awaits(state.NodeStage)
+	runsIt := minor <= v.Upgrade.Settled.Kubernetes.Minor || minor == versions.AimOf(v.Upgrade).Kubernetes.Minor && !v.Awaits(state.NodeStage)
 	uncompared := !found.Gone && len(found.Changes)+len(found.Prunes) == 0
 	return !runsIt && (uncompared || slices.ContainsFunc(found.Changes, state.ObjectChange.ChangesImages))
 }

@@ -14,7 +14,7 @@ import (
 
 // AssessArtifacts refuses a run that needs a binary or an image which no bundle has.
 func AssessArtifacts(v *desired.View, d *plan.Decision, _ func(plan.Inquiry) plan.Answers) {
-	d.Refusals = slices.Concat(d.Refusals, missingBytes(v, d.Steps), missingCargo(v))
+	d.Refusals = slices.Concat(d.Refusals, missingBytes(v, d.Steps), missingExtraImages(v))
 }
 
 func missingBytes(v *desired.View, steps []plan.Step) []plan.Refusal {
@@ -32,11 +32,11 @@ func missingBytes(v *desired.View, steps []plan.Step) []plan.Refusal {
 	return refusals
 }
 
-// missingCargo names the images that a bundle which is meant to be whole lacks, and that
+// missingExtraImages names the images that a bundle which is meant to be whole lacks, and that
 // a host has neither at hand nor a registry for.
-func missingCargo(v *desired.View) []plan.Refusal {
-	cargo := v.Goal.Cargo
-	if cargo == nil || !cargo.Whole {
+func missingExtraImages(v *desired.View) []plan.Refusal {
+	extraImages := v.Goal.ExtraImages
+	if extraImages == nil || !extraImages.Whole {
 		return nil
 	}
 	var refusals []plan.Refusal
@@ -45,11 +45,11 @@ func missingCargo(v *desired.View) []plan.Refusal {
 		if !h.Facts.System.Runtime.TakesImages() {
 			continue
 		}
-		for _, image := range component.NamedImages(v.Goal.Cluster, *h.Node, cargo.Addons) {
+		for _, image := range component.NamedImages(v.Goal.Cluster, *h.Node, extraImages.Addons) {
 			registry, _, _ := strings.Cut(image, "/")
 			// One that is carried for any architecture is not built for the others.
 			if told[image] || h.Facts.Images[image] != "" ||
-				slices.ContainsFunc(cargo.Carried, func(a release.Artifact) bool { return a.Ref() == image }) ||
+				slices.ContainsFunc(extraImages.Carried, func(a release.Artifact) bool { return a.Ref() == image }) ||
 				slices.ContainsFunc(h.Runtime.Registries, func(r spec.Registry) bool { return r.Name == registry || r.Name == spec.AnyRegistry }) {
 				continue
 			}

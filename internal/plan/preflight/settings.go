@@ -28,8 +28,8 @@ func AssessInstall(v *desired.View, d *plan.Decision, inquire func(plan.Inquiry)
 
 // AssessEdits has the programs judge the configurations that the run writes.
 func AssessEdits(v *desired.View, d *plan.Decision, inquire func(plan.Inquiry) plan.Answers) {
-	if hops, _ := v.Itinerary(); len(d.Refusals) == 0 {
-		assessSettings(d, editTrials(v, d.Steps, hops), inquire)
+	if upgradeSteps, _ := v.Itinerary(); len(d.Refusals) == 0 {
+		assessSettings(d, editTrials(v, d.Steps, upgradeSteps), inquire)
 	}
 }
 
@@ -83,10 +83,10 @@ func installTrials(v *desired.View) []plan.Trial {
 var lenientReaders = map[string]string{layout.KubeletConfig: component.Kubelet, layout.ContainerdConfig: component.Containerd}
 
 // editTrials ask about the configurations that the steps write. A program that an upgrade replaces is left to that upgrade's trials.
-func editTrials(v *desired.View, steps []plan.Step, hops []*state.Hop) []plan.Trial {
-	last := v.Course.Hop
-	if len(hops) > 0 {
-		last = hops[len(hops)-1]
+func editTrials(v *desired.View, steps []plan.Step, upgradeSteps []*state.UpgradeStep) []plan.Trial {
+	last := v.Upgrade.UpgradeStep
+	if len(upgradeSteps) > 0 {
+		last = upgradeSteps[len(upgradeSteps)-1]
 	}
 	var trials TrialSet
 	for _, step := range steps {

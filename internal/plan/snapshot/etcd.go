@@ -10,10 +10,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// Founders are the members that the cluster was, or will be, bootstrapped with.
-func (v *Snapshot) Founders() []state.Member {
+// InitialMembers are the members that the cluster was, or will be, bootstrapped with.
+func (v *Snapshot) InitialMembers() []state.Member {
 	if v.Identity != nil {
-		return v.Identity.Founders
+		return v.Identity.InitialMembers
 	}
 	var members []state.Member
 	for _, h := range v.ControlPlane {
@@ -24,9 +24,9 @@ func (v *Snapshot) Founders() []state.Member {
 	return members
 }
 
-// FounderHosts are the hosts of the initial members.
-func (v *Snapshot) FounderHosts() []*Host {
-	return slices.DeleteFunc(slices.Clone(v.ControlPlane), func(h *Host) bool { return !slices.Contains(v.Founders(), h.Member()) })
+// InitialMemberHosts are the hosts of the initial members.
+func (v *Snapshot) InitialMemberHosts() []*Host {
+	return slices.DeleteFunc(slices.Clone(v.ControlPlane), func(h *Host) bool { return !slices.Contains(v.InitialMembers(), h.Member()) })
 }
 
 // Voters are etcd's own word, or while it is down the last that was recorded. The
@@ -34,10 +34,10 @@ func (v *Snapshot) FounderHosts() []*Host {
 func (v *Snapshot) Voters() []state.Member {
 	etcd := v.Observed.Etcd.Get()
 	switch {
-	case etcd == nil && v.Roster != nil:
-		return v.Roster.Voters
+	case etcd == nil && v.Membership != nil:
+		return v.Membership.Voters
 	case etcd == nil || !v.Bootstrapped && slices.ContainsFunc(etcd.Members, func(m state.EtcdMember) bool { return m.Name == "" }):
-		return v.Founders() // a founder that has not started yet has no name
+		return v.InitialMembers() // a founder that has not started yet has no name
 	}
 	if v.knownVoters == nil {
 		for _, m := range etcd.Members {

@@ -148,15 +148,15 @@ func (h *Host) Rolled(step plan.Step) plan.Step {
 	return step
 }
 
-// AwaitSwap waits for a restart that an earlier run left on the host.
-func (h *Host) AwaitSwap() plan.Step {
-	step := h.Step(plan.KindEarlierRestart, "wait for an earlier run's restart of "+strings.Join(h.Facts.Swapping, ", "))
+// AwaitRestart waits for a restart that an earlier run left on the host.
+func (h *Host) AwaitRestart() plan.Step {
+	step := h.Step(plan.KindEarlierRestart, "wait for an earlier run's restart of "+strings.Join(h.Facts.Restarting, ", "))
 	step.Until = action.Settled{}
 	return step
 }
 
 // NodeName is the name in the file, or else the one that the host goes by.
-func NodeName(n spec.Node, facts *state.Host, roster *state.Roster) string {
+func NodeName(n spec.Node, facts *state.Host, membership *state.Membership) string {
 	switch {
 	case n.Name != "":
 		return n.Name
@@ -165,9 +165,9 @@ func NodeName(n spec.Node, facts *state.Host, roster *state.Roster) string {
 	case facts != nil && facts.Kubeadm != nil:
 		return facts.Kubeadm.Node
 	}
-	if roster != nil {
-		if i := slices.IndexFunc(roster.Nodes, func(r state.RosterNode) bool { return r.Address == n.IP() }); i >= 0 {
-			return roster.Nodes[i].Name
+	if membership != nil {
+		if i := slices.IndexFunc(membership.Nodes, func(r state.MembershipNode) bool { return r.Address == n.IP() }); i >= 0 {
+			return membership.Nodes[i].Name
 		}
 	}
 	if facts == nil {

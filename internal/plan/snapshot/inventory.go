@@ -12,18 +12,18 @@ import (
 // A host that has lost both files of its ledger is neither blank nor known to be ours, so every
 // other rule takes it for one that cannot be observed. This file gives it a ledger again.
 
-// LostLedger explains a host that has lost its inventory.
-const LostLedger = "its record " + layout.Records + "/host.json is lost, and so is the copy in " + layout.Opt
+// LostInventory explains a host that has lost its inventory.
+const LostInventory = "its record " + layout.Records + "/host.json is lost, and so is the copy in " + layout.Opt
 
-// explainLostLedgers says of each such host what can be done about it.
-func (v *Snapshot) explainLostLedgers() {
+// explainLostInventories says of each such host what can be done about it.
+func (v *Snapshot) explainLostInventories() {
 	for _, h := range v.Hosts {
 		if h.Unrecorded == nil {
 			continue
 		}
-		h.Cause = errors.New(LostLedger + "; slipway apply rebuilds it")
+		h.Cause = errors.New(LostInventory + "; slipway apply rebuilds it")
 		if doubt := v.doubtAbout(h); doubt != "" {
-			h.Cause = fmt.Errorf("%s. It cannot be rebuilt, since %s", LostLedger, doubt)
+			h.Cause = fmt.Errorf("%s. It cannot be rebuilt, since %s", LostInventory, doubt)
 		}
 	}
 }
@@ -40,7 +40,7 @@ func (v *Snapshot) doubtAbout(h *Host) string {
 	}
 	// A host that has missed a stage of a rotation has another trust file, with a CA in common.
 	sharesCA := h.Unrecorded.Keys[layout.CACert] == holder.Facts.Keys[layout.CACert] || slices.ContainsFunc(h.Unrecorded.Authorities[state.ClusterCA], trusted)
-	inRoster := slices.ContainsFunc(v.RecordedRoster().Nodes, func(r state.RosterNode) bool { return r.Member == h.Member() })
+	inMembership := slices.ContainsFunc(v.RecordedMembership().Nodes, func(r state.MembershipNode) bool { return r.Member == h.Member() })
 	const remedy = ". If it is another cluster's, take it out of the file. If not, put either file back or reinstall it"
 	switch {
 	case !sharesCA:
@@ -49,7 +49,7 @@ func (v *Snapshot) doubtAbout(h *Host) string {
 		return "it was set up for a cluster with another ID" + remedy
 	case remains.Node != h.Name:
 		return fmt.Sprintf("its kubelet's certificate is for the node %q", remains.Node) + remedy
-	case !inRoster && v.Node(h).Address != h.IP():
+	case !inMembership && v.Node(h).Address != h.IP():
 		return "the cluster has no such node at that address" + remedy
 	case h.Unrecorded.System.Runtime.Problem != "":
 		return "its runtime does not answer: " + h.Unrecorded.System.Runtime.Problem

@@ -25,7 +25,7 @@ func Lookup(c *spec.Cluster, s state.Cluster, word string) (node spec.Node, list
 			return strings.EqualFold(n.SSH.Host, word) || h != nil && slices.Contains(AliasesOf(h.System), strings.ToLower(word))
 		},
 		func(n spec.Node, h *state.Host) bool {
-			return h == nil && slices.ContainsFunc(v.RecordedRoster().Nodes, func(r state.RosterNode) bool {
+			return h == nil && slices.ContainsFunc(v.RecordedMembership().Nodes, func(r state.MembershipNode) bool {
 				return r.Name == n.Name && slices.Contains(r.Aliases, strings.ToLower(word))
 			})
 		},
@@ -66,10 +66,10 @@ func AliasesOf(system state.System) []string {
 
 // unlisted are the nodes that the roster, etcd or the API know, and the file does not.
 func (v *Snapshot) unlisted() []spec.Node {
-	entries := slices.Clone(v.RecordedRoster().Nodes)
+	entries := slices.Clone(v.RecordedMembership().Nodes)
 	add := func(m state.Member) {
-		if m.Address.IsValid() && !slices.ContainsFunc(entries, func(r state.RosterNode) bool { return r.Name == m.Name }) {
-			entries = append(entries, state.RosterNode{Member: m})
+		if m.Address.IsValid() && !slices.ContainsFunc(entries, func(r state.MembershipNode) bool { return r.Name == m.Name }) {
+			entries = append(entries, state.MembershipNode{Member: m})
 		}
 	}
 	if api := v.Observed.API.Get(); api != nil {

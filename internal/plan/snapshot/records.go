@@ -19,12 +19,12 @@ func (v *Snapshot) IsCurrent(h *Host) bool {
 	return v.Holds(h) && h.Facts.Identity.Generation == v.Generation
 }
 
-// RecordedRoster is the newest membership on any host, or the zero value.
-func (v *Snapshot) RecordedRoster() state.Roster {
-	if v.Roster == nil {
-		return state.Roster{}
+// RecordedMembership is the newest membership on any host, or the zero value.
+func (v *Snapshot) RecordedMembership() state.Membership {
+	if v.Membership == nil {
+		return state.Membership{}
 	}
-	return *v.Roster
+	return *v.Membership
 }
 
 // RecordedRemoved says that the roster has a host's removal, even if it is to rejoin.

@@ -61,7 +61,7 @@ func (v *Snapshot) ServingWithout(self *Host) tally {
 // this run or of one that was killed.
 func (v *Snapshot) Steady(h *Host, process string) bool {
 	told := v.UnderWay[h.Name].Stage == state.Acting || v.UnderWay[h.Name].Stage == state.Watching && h.Facts != nil && h.Facts.BootID == v.UnderWay[h.Name].BootID
-	return h.Serves(process) && !told && v.IsCurrent(h) && h.Facts.Swapping == nil && !v.Disrupted[h.IP()] && !v.Busy[plan.Key{Node: h.Name, Component: process}]
+	return h.Serves(process) && !told && v.IsCurrent(h) && h.Facts.Restarting == nil && !v.Disrupted[h.IP()] && !v.Busy[plan.Key{Node: h.Name, Component: process}]
 }
 
 // EtcdServes says that etcd has its quorum, without which no member passes its health check.

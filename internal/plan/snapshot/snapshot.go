@@ -67,8 +67,8 @@ type Snapshot struct {
 	Generation   int
 	Bootstrapped bool
 	// Applied and roster are the newest records on any host, or nil.
-	Applied *state.Applied
-	Roster  *state.Roster
+	Applied    *state.Applied
+	Membership *state.Membership
 	// removals has the names that the roster keeps out.
 	removals map[string]bool
 	// Queued is the newest too, and underWay has its entries that disrupt their node now.
@@ -90,7 +90,7 @@ func (p *Basis) NewSnapshot(s state.Cluster, run plan.Run) *Snapshot {
 			v.Disrupted[step.Host] = true
 		}
 	}
-	v.Applied, v.Roster = s.Records(p.Goal.Cluster.Name)
+	v.Applied, v.Membership = s.Records(p.Goal.Cluster.Name)
 	v.Generation = s.Generation(p.Goal.Cluster.Name)
 	v.Queued, v.UnderWay = s.Queue(p.Goal.Cluster.Name), map[string]state.QueueEntry{}
 	for _, e := range v.Queued.Entries {
@@ -115,7 +115,7 @@ func (p *Basis) NewSnapshot(s state.Cluster, run plan.Run) *Snapshot {
 		}
 		v.hearIdentity(h)
 	}
-	v.explainLostLedgers()
+	v.explainLostInventories()
 	return v
 }
 
@@ -134,7 +134,7 @@ func (v *Snapshot) hearIdentity(h *Host) {
 func (v *Snapshot) addHosts() {
 	file, gone := v.Goal.Cluster, map[netip.Addr]bool{}
 	removed := map[string]bool{}
-	for _, r := range v.RecordedRoster().Nodes {
+	for _, r := range v.RecordedMembership().Nodes {
 		if r.Removed {
 			removed[r.Name] = true
 		}
@@ -145,7 +145,7 @@ func (v *Snapshot) addHosts() {
 		h := newHost(n, v.Observed.Hosts[n.IP()])
 		if n.Name == "" {
 			h.Node = new(*n)
-			h.Name = NodeName(*n, h.Facts, v.Roster)
+			h.Name = NodeName(*n, h.Facts, v.Membership)
 		}
 		if h.Removed = removed[h.Name] && !slices.Contains(v.Scope.Rejoin, n.IP()); h.Removed {
 			gone[n.IP()] = true
@@ -219,7 +219,7 @@ func (v *Snapshot) LabelsOf(h *Host) labels.Set {
 	if h.Facts != nil {
 		system = h.Facts.System
 	}
-	have := action.MergeMetadata(v.Node(h).Marks, component.NodeMarks(v.Members, *h.Node, system)).Labels
+	have := action.MergeMetadata(v.Node(h).Metadata, component.NodeMetadata(v.Members, *h.Node, system)).Labels
 	have[corev1.LabelHostname] = h.Name
 	return have
 }

@@ -29,7 +29,7 @@ func diagnose(v *desired.View, h *snapshot.Host, c *desired.Change) (plan.Code, 
 	switch {
 	case p.Healthy:
 		return "", problem
-	case slices.Contains(h.Facts.Swapping, c.Name):
+	case slices.Contains(h.Facts.Restarting, c.Name):
 		return plan.CodeRestarting, "it is restarting: " + problem
 	case c.Runner.Pod && !hasManifest:
 		return plan.CodeManifestMissing, "its manifest " + layout.Manifest(c.Runner.Name) + " is missing"
@@ -70,7 +70,7 @@ func passing(v *desired.View) plan.Code {
 		switch {
 		case v.Rebooting(h):
 			return plan.CodeRebooting
-		case h.Facts != nil && h.Facts.Swapping != nil:
+		case h.Facts != nil && h.Facts.Restarting != nil:
 			return plan.CodeRestarting
 		}
 	}
@@ -135,7 +135,7 @@ func recordFindings(v *desired.View) []plan.Note {
 		paths := slices.Clone(h.Facts.Damaged)
 		if v.Bootstrapped && v.IsCurrent(h) && h.Facts.Identity.ControlPlane {
 			for name, missing := range map[string]bool{
-				"applied": h.Facts.Applied == nil, "roster": h.Facts.Roster == nil, "course": h.Facts.Course == nil, "queue": converge.LacksQueue(v, h),
+				"applied": h.Facts.Applied == nil, "roster": h.Facts.Membership == nil, "course": h.Facts.Upgrade == nil, "queue": converge.LacksQueue(v, h),
 			} {
 				if missing {
 					paths = append(paths, layout.Records+"/"+name+".json")

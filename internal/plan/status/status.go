@@ -26,12 +26,12 @@ type Status struct {
 	Kubernetes string `json:"kubernetes,omitempty"`
 	// Upgrade is nil unless one is under way, or held.
 	Upgrade *UpgradeStatus `json:"upgrade,omitempty"`
-	// Floor is the oldest minor that the cluster can go back to.
-	Floor  string             `json:"floor,omitempty"`
-	Nodes  []NodeStatus       `json:"nodes"`
-	Etcd   []state.EtcdMember `json:"etcdMembers"`
-	Alarms []state.Alarm      `json:"etcdAlarms"`
-	Quorum *plan.Quorum       `json:"quorum,omitempty"`
+	// OldestRollback is the oldest minor that the cluster can go back to.
+	OldestRollback string             `json:"floor,omitempty"`
+	Nodes          []NodeStatus       `json:"nodes"`
+	Etcd           []state.EtcdMember `json:"etcdMembers"`
+	Alarms         []state.Alarm      `json:"etcdAlarms"`
+	Quorum         *plan.Quorum       `json:"quorum,omitempty"`
 	// Deferred lists what needs no attention: work that the operator has deferred, and files that stand in the way of nothing.
 	Deferred []string `json:"putOff"`
 	// Attention is empty for a healthy cluster that matches its file.
@@ -110,23 +110,23 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 		status.Add(plan.Note{Code: plan.CodeHalted, Message: "the last rollout was halted: " + recorded.Halted})
 	}
 	status.Add(slices.Concat(check.PendingNotes(v), displacedNotes(v), check.PolicyNotes(v), upgrade.Notes(v), reboot.Notes(v), beforeRestoreNotes(v))...)
-	status.Quorum, status.Floor = v.Quorum(), fmt.Sprint("1.", v.Course.Floor)
-	hop := v.Course.Hop
-	if hop != nil {
-		status.Upgrade = &UpgradeStatus{v.Course.Settled.Kubernetes, hop.Kubernetes, hop.Stage, hop.Held}
+	status.Quorum, status.OldestRollback = v.Quorum(), fmt.Sprint("1.", v.Upgrade.OldestRollback)
+	upgradeStep := v.Upgrade.UpgradeStep
+	if upgradeStep != nil {
+		status.Upgrade = &UpgradeStatus{v.Upgrade.Settled.Kubernetes, upgradeStep.Kubernetes, upgradeStep.Stage, upgradeStep.Held}
 	}
 	// What comes after the open hop cannot be planned without the bundles.
-	if v.Due != nil || v.OffCourse != nil || hop != nil && hop.Kubernetes != c.Kubernetes {
+	if v.Due != nil || v.NoRoute != nil || upgradeStep != nil && upgradeStep.Kubernetes != c.Kubernetes {
 		status.Add(plan.Note{
 			Code:    plan.CodeDrift,
-			Message: fmt.Sprintf("the cluster is at %s, and its versions differ from the file's; slipway plan shows the way", versions.AimOf(v.Course).Kubernetes),
+			Message: fmt.Sprintf("the cluster is at %s, and its versions differ from the file's; slipway plan shows the way", versions.AimOf(v.Upgrade).Kubernetes),
 		})
 		return status, nil
 	}
-	if hop != nil && len(upgrade.Notes(v)) == 0 {
+	if upgradeStep != nil && len(upgrade.Notes(v)) == 0 {
 		status.Add(plan.Note{
 			Code:    plan.CodeUpgradeUnfinished,
-			Message: fmt.Sprintf("the change to %s stands at the stage %q; slipway apply finishes it", hop.Kubernetes, hop.Stage),
+			Message: fmt.Sprintf("the change to %s stands at the stage %q; slipway apply finishes it", upgradeStep.Kubernetes, upgradeStep.Stage),
 		})
 	}
 

@@ -28,10 +28,10 @@ func isBookkeeping(step plan.Step) bool {
 
 func keepsBooks(act action.Action) bool {
 	switch a := act.(type) {
-	case action.StoreCourse:
+	case action.StoreUpgrade:
 		return !a.Raises
-	case action.SetIdentity, action.StoreApplied, action.StoreRoster, action.StoreQueue, action.RequestRestart,
-		action.Enrol, action.KeepHelper, action.Prune, action.RunGate:
+	case action.SetIdentity, action.StoreApplied, action.StoreMembership, action.StoreQueue, action.RequestRestart,
+		action.Enrol, action.KeepAgent, action.Prune, action.RunGate:
 		return true
 	}
 	return false

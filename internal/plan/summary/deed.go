@@ -77,18 +77,18 @@ func deedOf(step plan.Step, act action.Action) (deed Deed, telling bool) {
 		deed = Deed{mark: Adds, Verb: "upload", Bytes: uploadSize(step)}
 	case action.TakeSnapshot:
 		deed = Deed{mark: Adds, Verb: "save a snapshot of etcd"}
-	case action.StoreCourse:
+	case action.StoreUpgrade:
 		if !a.Raises {
 			return deed, false
 		}
-		deed = Deed{mark: Binds, Verb: fmt.Sprintf("from here on there is no rollback below 1.%d", a.Course.Floor)}
+		deed = Deed{mark: Binds, Verb: fmt.Sprintf("from here on there is no rollback below 1.%d", a.Upgrade.OldestRollback)}
 	case action.AddLearner:
 		deed = Deed{mark: Adds, Verb: "join etcd"}
 	case action.Defragment:
 		deed = Deed{mark: Changes, Verb: "defragment etcd"}
 	case action.Reboot:
 		deed = Deed{mark: Changes, Verb: "reboot"}
-	case action.Swap:
+	case action.Restart:
 		deed = Deed{mark: Changes, Verb: "restart", Objects: step.Components(), Causes: step.Causes}
 		if a.Patience > 0 {
 			deed.Verb = "restart, if it stays unready,"

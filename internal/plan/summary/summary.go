@@ -33,10 +33,10 @@ func Of(c *spec.Cluster, d plan.Decision, diffs []plan.Diff) Summary {
 
 // Title says what an apply of the steps amounts to.
 func Title(c *spec.Cluster, steps []plan.Step) string {
-	var hops []action.StoreCourse
+	var upgradeSteps []action.StoreUpgrade
 	advances, raises := false, false
 	for _, step := range steps {
-		store, _ := actionOf[action.StoreCourse](step)
+		store, _ := actionOf[action.StoreUpgrade](step)
 		stage, _ := actionOf[action.StageRestore](step)
 		switch {
 		case has[action.MakeKeys](step):
@@ -48,17 +48,17 @@ func Title(c *spec.Cluster, steps []plan.Step) string {
 		case has[action.PlaceRestored](step):
 			return "Restore " + c.Name
 		case store.Opens:
-			hops = append(hops, store)
+			upgradeSteps = append(upgradeSteps, store)
 		}
 		advances, raises = advances || store.Advances, raises || store.Raises
 	}
-	if resumes := len(hops) == 0 && advances; resumes {
+	if resumes := len(upgradeSteps) == 0 && advances; resumes {
 		return fmt.Sprintf("Go on with the change of %s to %s", c.Name, c.Kubernetes)
 	}
-	if len(hops) == 0 {
+	if len(upgradeSteps) == 0 {
 		return "Change " + c.Name
 	}
-	from, last := hops[0].From, hops[len(hops)-1].Course.Hop
+	from, last := upgradeSteps[0].From, upgradeSteps[len(upgradeSteps)-1].Upgrade.UpgradeStep
 	switch order := last.Kubernetes.Compare(from); {
 	case last.Held:
 		return fmt.Sprintf("Upgrade the control plane of %s to %s, and hold it there", c.Name, last.Kubernetes)

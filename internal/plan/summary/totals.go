@@ -27,7 +27,7 @@ func Count(steps []plan.Step) Totals {
 		return n
 	}
 	t := Totals{
-		Steps: len(steps), Restarts: count(has[action.Swap]), Drains: count(drains), Reboots: count(has[action.Reboot]),
+		Steps: len(steps), Restarts: count(has[action.Restart]), Drains: count(drains), Reboots: count(has[action.Reboot]),
 		MembershipChanges: count(func(s plan.Step) bool { return has[action.AddLearner](s) || has[action.RemoveMember](s) }),
 		Outages:           count(stopsAPI),
 		PossibleOutages:   count(func(s plan.Step) bool { return s.MayBeOutage }),

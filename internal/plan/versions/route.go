@@ -15,44 +15,44 @@ import (
 
 // plot sets the view's course, and the hop that is due.
 func (v *Versions) plot() {
-	v.RecordedCourse = v.Observed.Course(v.Goal.Cluster.Name)
-	if v.RecordedCourse == nil || !v.Bootstrapped && !v.Scope.SkipsEdits {
-		v.Course = state.Course{Floor: v.Goal.Applied.Kubernetes.Minor, Settled: v.Goal.Release()}
+	v.RecordedUpgrade = v.Observed.Upgrade(v.Goal.Cluster.Name)
+	if v.RecordedUpgrade == nil || !v.Bootstrapped && !v.Scope.SkipsEdits {
+		v.Upgrade = state.Upgrade{OldestRollback: v.Goal.Applied.Kubernetes.Minor, Settled: v.Goal.Release()}
 		return
 	}
-	if v.Course = *v.RecordedCourse; v.Scope.SkipsEdits || v.Policy.Unattended {
+	if v.Upgrade = *v.RecordedUpgrade; v.Scope.SkipsEdits || v.Policy.Unattended {
 		return
 	}
 	if slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool {
-		_, has := v.Course.Settled.Artifacts.Find(release.Kubelet, h.Facts.System.Arch)
+		_, has := v.Upgrade.Settled.Artifacts.Find(release.Kubelet, h.Facts.System.Arch)
 		return !has
 	}) {
-		v.Course.Settled.Artifacts = v.Goal.Catalog.Widen(v.Course.Settled.Artifacts)
+		v.Upgrade.Settled.Artifacts = v.Goal.Catalog.Widen(v.Upgrade.Settled.Artifacts)
 	}
-	hop, refusal := v.nextHop(v.Course)
-	if v.OffCourse = refusal; hop != v.Course.Hop {
-		v.Due = hop
+	upgradeStep, refusal := v.nextUpgradeStep(v.Upgrade)
+	if v.NoRoute = refusal; upgradeStep != v.Upgrade.UpgradeStep {
+		v.Due = upgradeStep
 	}
 }
 
-// nextHop returns the course's own hop if that is still the one to make, and nil
+// nextUpgradeStep returns the course's own hop if that is still the one to make, and nil
 // if the cluster has settled on the goal.
-func (v *Versions) nextHop(c state.Course) (*state.Hop, *plan.Refusal) {
+func (v *Versions) nextUpgradeStep(c state.Upgrade) (*state.UpgradeStep, *plan.Refusal) {
 	from, to, hold := c.Settled.Kubernetes, v.Goal.Release(), v.Goal.Cluster.Upgrade.Hold
-	refuse := func(remedy, reason string, args ...any) (*state.Hop, *plan.Refusal) {
+	refuse := func(remedy, reason string, args ...any) (*state.UpgradeStep, *plan.Refusal) {
 		return nil, &plan.Refusal{Code: plan.CodeVersionConflict, Reason: fmt.Sprintf(reason, args...), Remedy: remedy}
 	}
 	switch next := from.Minor + 1; {
-	case c.Hop == nil && to.Equal(c.Settled):
+	case c.UpgradeStep == nil && to.Equal(c.Settled):
 		return nil, nil
-	case to.Kubernetes.Minor < c.Floor:
-		return refuse(v.wayBelowFloor(c), "cannot go back to %s: API servers have run 1.%d unemulated, so that is the floor", to.Kubernetes, c.Floor)
+	case to.Kubernetes.Minor < c.OldestRollback:
+		return refuse(v.wayBelowOldestRollback(c), "cannot go back to %s: API servers have run 1.%d unemulated, so that is the floor", to.Kubernetes, c.OldestRollback)
 	case hold && to.Kubernetes.Minor > next:
 		return refuse(fmt.Sprintf("Go to 1.%d first, or drop the hold", next), "upgrade.hold covers one minor, and %s → %s is more", from, to.Kubernetes)
-	case hold && c.Floor > from.Minor:
-		return refuse("Drop the hold to finish the upgrade", "it is too late for upgrade.hold: API servers have run 1.%d unemulated", c.Floor)
-	case to.Kubernetes.Minor > next && c.Hop != nil && c.Hop.Kubernetes.Minor == next && !c.Hop.Held:
-		return c.Hop, nil
+	case hold && c.OldestRollback > from.Minor:
+		return refuse("Drop the hold to finish the upgrade", "it is too late for upgrade.hold: API servers have run 1.%d unemulated", c.OldestRollback)
+	case to.Kubernetes.Minor > next && c.UpgradeStep != nil && c.UpgradeStep.Kubernetes.Minor == next && !c.UpgradeStep.Held:
+		return c.UpgradeStep, nil
 	case to.Kubernetes.Minor > next:
 		version, found := v.Goal.Catalog.Newest(next)
 		if !found {
@@ -63,34 +63,34 @@ func (v *Versions) nextHop(c state.Course) (*state.Hop, *plan.Refusal) {
 			return refuse("List a bundle that has it", "%v", err)
 		}
 	}
-	hop := &state.Hop{Release: to, Held: hold && to.Kubernetes.Minor > from.Minor, Stage: state.ControlPlaneStage}
-	if hop.Held {
-		hop.Artifacts = c.Settled.Artifacts.With(to.Artifacts.Only(snapshot.APIPods...))
+	upgradeStep := &state.UpgradeStep{Release: to, Held: hold && to.Kubernetes.Minor > from.Minor, Stage: state.ControlPlaneStage}
+	if upgradeStep.Held {
+		upgradeStep.Artifacts = c.Settled.Artifacts.With(to.Artifacts.Only(snapshot.APIPods...))
 	}
 	// etcd keeps a newer version than the bundle's, since its data has no way back.
-	newest, pinned := v.newestEtcd(c), v.Goal.Cluster.Versions.Etcd != "" && !hop.Held
-	switch want, have := hop.Artifacts.Version(release.Etcd), newest.Version(release.Etcd); {
+	newest, pinned := v.newestEtcd(c), v.Goal.Cluster.Versions.Etcd != "" && !upgradeStep.Held
+	switch want, have := upgradeStep.Artifacts.Version(release.Etcd), newest.Version(release.Etcd); {
 	case pinned && release.MinorOf(want) < release.MinorOf(have):
 		return refuse("Raise it, or remove it", "versions.etcd is %s, and etcd cannot go back a minor from %s", want, have)
 	case !pinned && release.Older(want, have):
-		hop.Artifacts = hop.Artifacts.With(newest)
+		upgradeStep.Artifacts = upgradeStep.Artifacts.With(newest)
 	}
 	switch {
-	case c.Hop == nil && hop.Equal(c.Settled):
+	case c.UpgradeStep == nil && upgradeStep.Equal(c.Settled):
 		return nil, nil
-	case c.Hop != nil && hop.Equal(c.Hop.Release) && hop.Held == c.Hop.Held:
-		return c.Hop, nil
+	case c.UpgradeStep != nil && upgradeStep.Equal(c.UpgradeStep.Release) && upgradeStep.Held == c.UpgradeStep.Held:
+		return c.UpgradeStep, nil
 	}
-	steps, err := v.Goal.Catalog.EtcdSteps(c.Settled.Artifacts.Version(release.Etcd), hop.Artifacts.Version(release.Etcd))
+	steps, err := v.Goal.Catalog.EtcdSteps(c.Settled.Artifacts.Version(release.Etcd), upgradeStep.Artifacts.Version(release.Etcd))
 	if err != nil {
 		return refuse("List a bundle that has one", "%v", err)
 	}
 	// A step that some member has gone beyond was made by all of them.
 	steps = slices.DeleteFunc(steps, func(s release.Set) bool { return release.Older(s.Version(release.Etcd), newest.Version(release.Etcd)) })
 	if len(steps) > 0 {
-		hop.EtcdSteps, hop.Stage = steps, state.EtcdStage
+		upgradeStep.EtcdSteps, upgradeStep.Stage = steps, state.EtcdStage
 	}
-	return hop, nil
+	return upgradeStep, nil
 }
 
 func (v *Versions) missingMinors(first int) string {
@@ -104,14 +104,14 @@ func (v *Versions) missingMinors(first int) string {
 }
 
 // newestEtcd is the latest version that any member has been given.
-func (v *Versions) newestEtcd(c state.Course) release.Set {
+func (v *Versions) newestEtcd(c state.Upgrade) release.Set {
 	newest := c.Settled.Artifacts.Only(release.Etcd)
-	if c.Hop == nil {
+	if c.UpgradeStep == nil {
 		return newest
 	}
 	// A step that is done has left the hop, so the members are asked. The hop has
 	// the other architectures of one whose bundle is no longer listed.
-	known := release.Catalog{c.Hop.Kubernetes: StagedFor(c.Hop)}
+	known := release.Catalog{c.UpgradeStep.Kubernetes: StagedFor(c.UpgradeStep)}
 	for _, h := range v.Reachable {
 		if a := h.Facts.Processes[component.Etcd].Artifact; release.Older(newest.Version(release.Etcd), a.Version) {
 			newest = v.Goal.Catalog.Widen(known.Widen(release.Set{a}))
@@ -120,47 +120,47 @@ func (v *Versions) newestEtcd(c state.Course) release.Set {
 	return newest
 }
 
-// wayBelowFloor names the snapshot that fits the goal.
-func (v *Versions) wayBelowFloor(c state.Course) string {
+// wayBelowOldestRollback names the snapshot that fits the goal.
+func (v *Versions) wayBelowOldestRollback(c state.Upgrade) string {
 	for _, s := range c.Snapshots {
 		holders := slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool { return h.Facts.Snapshots[s.Name].IsZero() })
 		if s.Kubernetes.Minor == v.Goal.Applied.Kubernetes.Minor && len(holders) > 0 {
 			return fmt.Sprintf("Set kubernetes to 1.%d or later. The only way back is the snapshot %s/%s on %s, which loses every write since %s: slipway restore --from %[3]s",
-				c.Floor, layout.Snapshots, s.Name, strings.Join(snapshot.NamesOf(holders), ", "), holders[0].Facts.Snapshots[s.Name].UTC().Format("2006-01-02 15:04 MST"))
+				c.OldestRollback, layout.Snapshots, s.Name, strings.Join(snapshot.NamesOf(holders), ", "), holders[0].Facts.Snapshots[s.Name].UTC().Format("2006-01-02 15:04 MST"))
 		}
 	}
-	return fmt.Sprintf("Set kubernetes to 1.%d or later. No host that can be reached has a snapshot from 1.%d to restore", c.Floor, v.Goal.Applied.Kubernetes.Minor)
+	return fmt.Sprintf("Set kubernetes to 1.%d or later. No host that can be reached has a snapshot from 1.%d to restore", c.OldestRollback, v.Goal.Applied.Kubernetes.Minor)
 }
 
 // Itinerary lists the hops that have yet to be opened. Where the way is cut, the
 // goal stands in for the rest of it, so that its own obstacles are named as well.
-func (v *Versions) Itinerary() ([]*state.Hop, *plan.Refusal) {
-	goal := &state.Hop{Release: v.Goal.Release()}
-	if v.OffCourse != nil {
-		if goal.Kubernetes.Minor > AimOf(v.Course).Kubernetes.Minor && !v.Goal.Cluster.Upgrade.Hold {
-			return []*state.Hop{goal}, v.OffCourse
+func (v *Versions) Itinerary() ([]*state.UpgradeStep, *plan.Refusal) {
+	goal := &state.UpgradeStep{Release: v.Goal.Release()}
+	if v.NoRoute != nil {
+		if goal.Kubernetes.Minor > AimOf(v.Upgrade).Kubernetes.Minor && !v.Goal.Cluster.Upgrade.Hold {
+			return []*state.UpgradeStep{goal}, v.NoRoute
 		}
-		return nil, v.OffCourse
+		return nil, v.NoRoute
 	}
-	var hops []*state.Hop
-	last := v.Course.Hop
+	var upgradeSteps []*state.UpgradeStep
+	last := v.Upgrade.UpgradeStep
 	if v.Due != nil {
-		hops, last = append(hops, v.Due), v.Due
+		upgradeSteps, last = append(upgradeSteps, v.Due), v.Due
 	}
 	for last != nil && last.Kubernetes.Minor < v.Goal.Applied.Kubernetes.Minor {
 		var refusal *plan.Refusal
-		if last, refusal = v.nextHop(state.Course{Floor: last.Kubernetes.Minor, Settled: last.Release}); refusal != nil {
-			return append(hops, goal), refusal
+		if last, refusal = v.nextUpgradeStep(state.Upgrade{OldestRollback: last.Kubernetes.Minor, Settled: last.Release}); refusal != nil {
+			return append(upgradeSteps, goal), refusal
 		}
-		hops = append(hops, last)
+		upgradeSteps = append(upgradeSteps, last)
 	}
-	return hops, nil
+	return upgradeSteps, nil
 }
 
 // AimOf is the release that the record leads to.
-func AimOf(c state.Course) release.Release {
-	if c.Hop != nil {
-		return c.Hop.Release
+func AimOf(c state.Upgrade) release.Release {
+	if c.UpgradeStep != nil {
+		return c.UpgradeStep.Release
 	}
 	return c.Settled
 }
@@ -170,7 +170,7 @@ func (v *Versions) Downgrades() []string {
 	if v.Due == nil {
 		return nil
 	}
-	from := AimOf(v.Course)
+	from := AimOf(v.Upgrade)
 	if v.Due.Kubernetes.Compare(from.Kubernetes) < 0 {
 		return []string{fmt.Sprintf("kubernetes %s → %s", from.Kubernetes, v.Due.Kubernetes)}
 	}

@@ -15,25 +15,25 @@ var addonImages = []string{release.KubeProxy, release.CoreDNS}
 
 // Awaits says that a hop is open, and has not come to a stage.
 func (v *Versions) Awaits(stage state.Stage) bool {
-	return v.Course.Hop != nil && v.Course.Hop.Stage.Before(stage)
+	return v.Upgrade.UpgradeStep != nil && v.Upgrade.UpgradeStep.Stage.Before(stage)
 }
 
 // InForce is the mix of old and new that the stage calls for.
 func (v *Versions) InForce() release.Set {
-	old, hop := v.Course.Settled.Artifacts, v.Course.Hop
+	old, upgradeStep := v.Upgrade.Settled.Artifacts, v.Upgrade.UpgradeStep
 	switch {
-	case hop == nil:
+	case upgradeStep == nil:
 		return old
-	case hop.Stage == state.EtcdStage && v.Course.Floor > v.Course.Settled.Kubernetes.Minor:
-		return old.With(hop.EtcdSteps[0]).With(hop.Artifacts.Only(snapshot.APIPods...))
-	case hop.Stage == state.EtcdStage:
-		return old.With(hop.EtcdSteps[0])
-	case hop.Stage == state.ControlPlaneStage:
-		return old.With(hop.Artifacts.Only(snapshot.AllPods...))
-	case hop.Stage == state.NodeStage:
-		return hop.Artifacts.With(old.Only(addonImages...))
+	case upgradeStep.Stage == state.EtcdStage && v.Upgrade.OldestRollback > v.Upgrade.Settled.Kubernetes.Minor:
+		return old.With(upgradeStep.EtcdSteps[0]).With(upgradeStep.Artifacts.Only(snapshot.APIPods...))
+	case upgradeStep.Stage == state.EtcdStage:
+		return old.With(upgradeStep.EtcdSteps[0])
+	case upgradeStep.Stage == state.ControlPlaneStage:
+		return old.With(upgradeStep.Artifacts.Only(snapshot.AllPods...))
+	case upgradeStep.Stage == state.NodeStage:
+		return upgradeStep.Artifacts.With(old.Only(addonImages...))
 	}
-	return hop.Artifacts
+	return upgradeStep.Artifacts
 }
 
 // StageOf is the one at which a component gets a hop's version.
@@ -48,10 +48,10 @@ func StageOf(name string) state.Stage {
 }
 
 // StagedFor is all that hosts need for the hops.
-func StagedFor(hops ...*state.Hop) release.Set {
+func StagedFor(upgradeSteps ...*state.UpgradeStep) release.Set {
 	var all release.Set
-	for _, hop := range hops {
-		all = slices.Concat(all, slices.Concat(hop.EtcdSteps...), hop.Artifacts)
+	for _, upgradeStep := range upgradeSteps {
+		all = slices.Concat(all, slices.Concat(upgradeStep.EtcdSteps...), upgradeStep.Artifacts)
 	}
 	return all
 }
@@ -61,25 +61,25 @@ func StagedFor(hops ...*state.Hop) release.Set {
 func (v *Versions) ToStage() release.Set {
 	switch {
 	case v.Due != nil:
-		hops, _ := v.Itinerary()
-		return StagedFor(hops...)
-	case v.Course.Hop != nil:
-		return StagedFor(v.Course.Hop)
+		upgradeSteps, _ := v.Itinerary()
+		return StagedFor(upgradeSteps...)
+	case v.Upgrade.UpgradeStep != nil:
+		return StagedFor(v.Upgrade.UpgradeStep)
 	}
 	return nil
 }
 
 // LeavesEmulation says that the open hop's API servers may now run as their own minor.
 func (v *Versions) LeavesEmulation() bool {
-	hop := v.Course.Hop
-	return hop != nil && !hop.Held && hop.Stage != state.EtcdStage && !v.Paused
+	upgradeStep := v.Upgrade.UpgradeStep
+	return upgradeStep != nil && !upgradeStep.Held && upgradeStep.Stage != state.EtcdStage && !v.Paused
 }
 
 // Lags says that a host's kubelet is of an older minor than the stage calls for.
 func (v *Versions) Lags(h *snapshot.Host) bool {
-	minor := v.Course.Settled.Kubernetes.Minor
-	if hop := v.Course.Hop; hop != nil && !hop.Held && !v.Awaits(state.NodeStage) {
-		minor = hop.Kubernetes.Minor
+	minor := v.Upgrade.Settled.Kubernetes.Minor
+	if upgradeStep := v.Upgrade.UpgradeStep; upgradeStep != nil && !upgradeStep.Held && !v.Awaits(state.NodeStage) {
+		minor = upgradeStep.Kubernetes.Minor
 	}
 	runs := h.Facts.Processes[component.Kubelet].Artifact.Version
 	return runs != "" && release.MinorOf(runs) < minor
@@ -94,7 +94,7 @@ func (v *Versions) MayDrain(h *snapshot.Host) bool {
 // MustCatchUp says that a node missed an earlier hop, and makes that before the
 // next is opened, which bounds the skew.
 func (v *Versions) MustCatchUp(h *snapshot.Host) bool {
-	return v.Lags(h) && (v.Course.Hop == nil || v.Course.Hop.Held && !v.Awaits(state.NodeStage))
+	return v.Lags(h) && (v.Upgrade.UpgradeStep == nil || v.Upgrade.UpgradeStep.Held && !v.Awaits(state.NodeStage))
 }
 
 // Stalled says that the control plane has lost a host in the middle of its
@@ -105,9 +105,9 @@ func (v *Versions) Stalled() bool {
 
 // APIRelease is what the objects in the API describe and run.
 func (v *Versions) APIRelease() release.Release {
-	r := release.Release{Kubernetes: v.Course.Settled.Kubernetes, Artifacts: v.InForce()}
-	if hop := v.Course.Hop; hop != nil && !hop.Held && !v.Awaits(state.NodeStage) {
-		r.Kubernetes = hop.Kubernetes
+	r := release.Release{Kubernetes: v.Upgrade.Settled.Kubernetes, Artifacts: v.InForce()}
+	if upgradeStep := v.Upgrade.UpgradeStep; upgradeStep != nil && !upgradeStep.Held && !v.Awaits(state.NodeStage) {
+		r.Kubernetes = upgradeStep.Kubernetes
 	}
 	return r
 }
@@ -119,5 +119,5 @@ func (v *Versions) AddonsWait() bool {
 
 // AddonsChange says that the open hop has other images for them.
 func (v *Versions) AddonsChange() bool {
-	return !slices.Equal(v.Course.Settled.Artifacts.Only(addonImages...), v.Course.Hop.Artifacts.Only(addonImages...))
+	return !slices.Equal(v.Upgrade.Settled.Artifacts.Only(addonImages...), v.Upgrade.UpgradeStep.Artifacts.Only(addonImages...))
 }

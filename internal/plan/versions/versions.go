@@ -14,13 +14,13 @@ import (
 // Versions is a snapshot with the versions that the cluster runs, and the way to those of the goal.
 type Versions struct {
 	*snapshot.Snapshot
-	// Course is what hosts are rendered from: recordedCourse, or for a new cluster the goal.
-	Course         state.Course
-	RecordedCourse *state.Course
+	// Upgrade is what hosts are rendered from: recordedCourse, or for a new cluster the goal.
+	Upgrade         state.Upgrade
+	RecordedUpgrade *state.Upgrade
 	// Due is a hop that the goal calls for and the course does not have yet, or nil.
-	Due *state.Hop
-	// OffCourse says why no hop leads to the goal, or is nil.
-	OffCourse *plan.Refusal
+	Due *state.UpgradeStep
+	// NoRoute says why no hop leads to the goal, or is nil.
+	NoRoute *plan.Refusal
 	// Paused says that the course stands still for a step that is set aside.
 	Paused bool
 }
@@ -34,15 +34,15 @@ func NewVersions(s *snapshot.Snapshot) *Versions {
 }
 
 // Opens says that the run is to begin a hop, or would but for a refusal.
-func (v *Versions) Opens() bool { return v.Due != nil || v.OffCourse != nil }
+func (v *Versions) Opens() bool { return v.Due != nil || v.NoRoute != nil }
 
 // pausesUpgrade says that no process changes its version while a step is set aside, and that none waits for
 // its new version to take the file's edits. No fault is passed on the way to a minor from which there is no
 // rollback. Any other change of versions goes on if it can, since it may be the fix.
 func (v *Versions) pausesUpgrade(failed plan.Step) bool {
-	raisesFloor := v.Goal.Applied.Kubernetes.Minor > v.Course.Floor && !v.Goal.Cluster.Upgrade.Hold
-	hasWayBack := v.Course.Floor == v.Course.Settled.Kubernetes.Minor
-	if raisesFloor && hasWayBack && !failed.WritesToAPI() {
+	raisesOldestRollback := v.Goal.Applied.Kubernetes.Minor > v.Upgrade.OldestRollback && !v.Goal.Cluster.Upgrade.Hold
+	hasWayBack := v.Upgrade.OldestRollback == v.Upgrade.Settled.Kubernetes.Minor
+	if raisesOldestRollback && hasWayBack && !failed.WritesToAPI() {
 		return true
 	}
 	isOf := func(names ...string) bool {
@@ -60,13 +60,13 @@ func (v *Versions) DueSnapshot() (state.Snapshot, bool) {
 	if v.Due == nil {
 		return state.Snapshot{}, false
 	}
-	from, fits := AimOf(v.Course), v.Course.Settled.Kubernetes
-	if v.Course.Floor > fits.Minor {
+	from, fits := AimOf(v.Upgrade), v.Upgrade.Settled.Kubernetes
+	if v.Upgrade.OldestRollback > fits.Minor {
 		fits = from.Kubernetes
 	}
-	changes := v.Course.Hop != nil && v.Course.Hop.Held != v.Due.Held || !slices.Equal(from.Artifacts.Only(snapshot.AllPods...), v.Due.Artifacts.Only(snapshot.AllPods...))
+	changes := v.Upgrade.UpgradeStep != nil && v.Upgrade.UpgradeStep.Held != v.Due.Held || !slices.Equal(from.Artifacts.Only(snapshot.AllPods...), v.Due.Artifacts.Only(snapshot.AllPods...))
 	etcdMoves := release.MinorOf(v.Due.Artifacts.Version(release.Etcd)) > release.MinorOf(from.Artifacts.Version(release.Etcd))
-	return state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.Course.Serial), Kubernetes: fits}, etcdMoves || changes && v.Due.Kubernetes.Compare(from.Kubernetes) >= 0
+	return state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.Upgrade.Serial), Kubernetes: fits}, etcdMoves || changes && v.Due.Kubernetes.Compare(from.Kubernetes) >= 0
 }
 
 // WholeControlPlane keeps API servers and etcd members within one minor of each

@@ -102,7 +102,7 @@ func TestSudoPassword(t *testing.T) {
 	t.Run("is asked for once", func(t *testing.T) {
 		w := newWorkstation(t)
 		asked := w.answer(password)
-		w.enlargeHelper(t)
+		w.enlargeNodeAgent(t)
 		free, a, b := w.newAccount(t, account{"sh", sudoAllows}), w.newAccount(t, account{"sh", sudoAsks}), w.newAccount(t, account{"sh", sudoAsks})
 		w.expectEcho(t, free.target)
 		if got := asked.Load(); got != 0 {

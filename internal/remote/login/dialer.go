@@ -24,8 +24,8 @@ var errClosed = errors.New("the SSH dialer is closed")
 
 // Options configure a Dialer.
 type Options struct {
-	// Helper returns the path of the local helper binary for a GOARCH.
-	Helper func(arch string) (path string, err error)
+	// NodeAgent returns the path of the local helper binary for a GOARCH.
+	NodeAgent func(arch string) (path string, err error)
 	// Terminal is nil if there is none.
 	Terminal Terminal
 	// Timeout bounds the connection and handshake of each hop, not counting
@@ -72,7 +72,7 @@ func NewDialer(opts Options) *Dialer {
 		person:      person,
 		keys:        &keyring{home: home, person: person},
 		hostKeys:    &hostKeys{person: person},
-		launcher:    &launcher{find: opts.Helper, dir: layout.Helpers, sudo: "sudo", superuser: "root"},
+		launcher:    &launcher{find: opts.NodeAgent, dir: layout.Agents, sudo: "sudo", superuser: "root"},
 		life:        life,
 		end:         end,
 		clients:     map[*ssh.Client]struct{}{},
@@ -99,14 +99,14 @@ func (d *Dialer) Start(ctx context.Context, target spec.SSH) (io.ReadWriteCloser
 		stop := context.AfterFunc(ctx, func() { _ = client.Close() })
 		sh := &shell{client: client, patience: host.timeout}
 		sh.prefix, sh.password = d.sudoAs(host)
-		helper, err := d.launcher.launch(sh, host.user)
+		nodeAgent, err := d.launcher.launch(sh, host.user)
 		if !stop() {
 			err = fmt.Errorf("start the helper: %w", context.Cause(ctx))
 		}
 		if err != nil {
 			return nil, err
 		}
-		return &stream{process: helper, client: client}, nil
+		return &stream{process: nodeAgent, client: client}, nil
 	})
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	helperName = "slipway-node"
+	nodeAgentName = "slipway-node"
 	// maxPreamble is the most that a login shell may print before the greeting.
 	maxPreamble = 1 << 20
 	// statusNotFound is a shell's exit status for a command that does not exist.
@@ -61,7 +61,7 @@ func (l *launcher) binary(arch string) (binary, error) {
 	})
 }
 
-func (l *launcher) remotePath(b binary) string { return path.Join(l.dir, b.sha256[:16], helperName) }
+func (l *launcher) remotePath(b binary) string { return path.Join(l.dir, b.sha256[:16], nodeAgentName) }
 
 // launch guesses that the host has the helper, for the workstation's
 // architecture, and asks questions only when that fails. Any helper that does
@@ -144,8 +144,8 @@ func architecture(sh *shell, user string) (string, error) {
 }
 
 // serve starts a helper and reads up to the end of its greeting.
-func serve(sh *shell, helper string, flags ...string) (*process, error) {
-	p, err := sh.start(append([]string{helper, "serve"}, flags...)...)
+func serve(sh *shell, nodeAgent string, flags ...string) (*process, error) {
+	p, err := sh.start(append([]string{nodeAgent, "serve"}, flags...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -17,34 +17,34 @@ import (
 	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-func helperPath(t *testing.T, w *workstation, arch string) string {
+func nodeAgentPath(t *testing.T, w *workstation, arch string) string {
 	t.Helper()
 	b, err := w.launcher.binary(arch)
 	must(t, err)
 	return "opt/helpers/" + b.sha256[:16] + "/slipway-node"
 }
 
-func filesBeside(t *testing.T, h *host, helper string) []string {
+func filesBeside(t *testing.T, h *host, nodeAgent string) []string {
 	t.Helper()
-	files, err := filepath.Glob(filepath.Join(h.root, filepath.Dir(helper), "*"))
+	files, err := filepath.Glob(filepath.Join(h.root, filepath.Dir(nodeAgent), "*"))
 	must(t, err)
 	return files
 }
 
 func TestUploadsOnceThenCostsOneCommand(t *testing.T) {
 	w := newWorkstation(t)
-	w.enlargeHelper(t)
+	w.enlargeNodeAgent(t)
 	h := w.newHost(t)
-	helper := helperPath(t, w, runtime.GOARCH)
+	nodeAgent := nodeAgentPath(t, w, runtime.GOARCH)
 
 	must(t, w.open(t, h.target).Close())
 	if got := h.commands(t); len(got) != 4 {
 		t.Errorf("the first start ran %q; want a try, uname, install and the helper", got)
 	}
-	if got := filesBeside(t, h, helper); !slices.Equal(got, []string{filepath.Join(h.root, helper)}) {
+	if got := filesBeside(t, h, nodeAgent); !slices.Equal(got, []string{filepath.Join(h.root, nodeAgent)}) {
 		t.Errorf("the host has %q", got)
 	}
-	for path := helper; path != "."; path = filepath.Dir(path) {
+	for path := nodeAgent; path != "."; path = filepath.Dir(path) {
 		info, err := os.Stat(filepath.Join(h.root, path))
 		must(t, err)
 		if info.Mode().Perm() != 0o755 {
@@ -53,7 +53,7 @@ func TestUploadsOnceThenCostsOneCommand(t *testing.T) {
 	}
 
 	client := w.open(t, h.target).(*stream).client
-	if got := h.commands(t); !slices.Equal(got, []string{helper + " serve"}) {
+	if got := h.commands(t); !slices.Equal(got, []string{nodeAgent + " serve"}) {
 		t.Errorf("the second start ran %q", got)
 	}
 	if got := h.logins.Load(); got != 2 {
@@ -66,10 +66,10 @@ func TestUploadsOnceThenCostsOneCommand(t *testing.T) {
 
 func TestConcurrentUploadsToOneHost(t *testing.T) {
 	w := newWorkstation(t)
-	w.enlargeHelper(t)
+	w.enlargeNodeAgent(t)
 	h := w.newHost(t)
 	w.openAll(t, slices.Repeat([]spec.SSH{h.target}, 6)...)
-	if got := filesBeside(t, h, helperPath(t, w, runtime.GOARCH)); len(got) != 1 {
+	if got := filesBeside(t, h, nodeAgentPath(t, w, runtime.GOARCH)); len(got) != 1 {
 		t.Errorf("the host has %q", got)
 	}
 }
@@ -90,18 +90,18 @@ func TestOtherArchitecture(t *testing.T) {
 			w.open(t, h.target)
 			h.commands(t)
 			w.open(t, h.target)
-			if got := h.commands(t); got[len(got)-1] != helperPath(t, w, arch)+" serve" {
+			if got := h.commands(t); got[len(got)-1] != nodeAgentPath(t, w, arch)+" serve" {
 				t.Errorf("the second start ran %q", got)
 			}
 		})
 	}
 }
 
-func TestReplacesDamagedHelper(t *testing.T) {
+func TestReplacesDamagedNodeAgent(t *testing.T) {
 	w := newWorkstation(t)
 	h := w.newHost(t)
-	helper := write(t, filepath.Join(h.root, helperPath(t, w, runtime.GOARCH)), nil)
-	must(t, os.Chmod(helper, 0o755))
+	nodeAgent := write(t, filepath.Join(h.root, nodeAgentPath(t, w, runtime.GOARCH)), nil)
+	must(t, os.Chmod(nodeAgent, 0o755))
 	w.open(t, h.target)
 }
 
@@ -119,7 +119,7 @@ func TestLaunchFailures(t *testing.T) {
 	})
 	t.Run("full disk", func(t *testing.T) {
 		w := newWorkstation(t)
-		w.enlargeHelper(t)
+		w.enlargeNodeAgent(t)
 		h := w.newHost(t)
 		h.provide(t, "install", "disk-full.sh")
 		_ = w.refuse(t, h.target, "upload the helper to opt/helpers", "No space left")
@@ -127,10 +127,10 @@ func TestLaunchFailures(t *testing.T) {
 	t.Run("damaged upload", func(t *testing.T) {
 		w := newWorkstation(t)
 		h := w.newHost(t)
-		helper := helperPath(t, w, runtime.GOARCH)
+		nodeAgent := nodeAgentPath(t, w, runtime.GOARCH)
 		appendLine(t, filepath.Join(w.home, runtime.GOARCH), "# changed since it was hashed")
 		_ = w.refuse(t, h.target, "the upload is damaged")
-		if got := filesBeside(t, h, helper); len(got) > 0 {
+		if got := filesBeside(t, h, nodeAgent); len(got) > 0 {
 			t.Errorf("left behind: %q", got)
 		}
 	})

@@ -42,11 +42,11 @@ func newWorkstation(t *testing.T) *workstation {
 	w.keyFile = w.key.save(t, filepath.Join(w.home, "key"), "")
 	script, err := os.ReadFile(testdata(t, "helper.sh"))
 	must(t, err)
-	helpers := map[string]string{}
+	nodeAgents := map[string]string{}
 	for _, arch := range []string{"amd64", "arm64"} {
-		helpers[arch] = write(t, filepath.Join(w.home, arch), []byte(string(script)+"# "+arch+"\n"))
+		nodeAgents[arch] = write(t, filepath.Join(w.home, arch), []byte(string(script)+"# "+arch+"\n"))
 	}
-	w.Dialer = NewDialer(Options{Helper: func(arch string) (string, error) { return helpers[arch], nil }, Timeout: time.Minute})
+	w.Dialer = NewDialer(Options{NodeAgent: func(arch string) (string, error) { return nodeAgents[arch], nil }, Timeout: time.Minute})
 	w.keys.home, w.agentSocket = w.home, ""
 	w.config.Home, w.config.SystemDir = w.home, filepath.Join(w.home, "etc")
 	// Both are relative to the folder that stands for the host.
@@ -56,8 +56,8 @@ func newWorkstation(t *testing.T) *workstation {
 	return w
 }
 
-// enlargeHelper makes it larger than an SSH window.
-func (w *workstation) enlargeHelper(t *testing.T) {
+// enlargeNodeAgent makes it larger than an SSH window.
+func (w *workstation) enlargeNodeAgent(t *testing.T) {
 	t.Helper()
 	appendLine(t, filepath.Join(w.home, runtime.GOARCH), strings.Repeat("# padding\n", 300_000))
 }

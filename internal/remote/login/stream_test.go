@@ -48,7 +48,7 @@ func TestStreamOutlivesContextAndCarriesBulk(t *testing.T) {
 	})
 }
 
-func TestHelperExits(t *testing.T) {
+func TestNodeAgentExits(t *testing.T) {
 	w := newWorkstation(t)
 	h := w.newHost(t)
 

@@ -34,7 +34,7 @@ func (e *etcd) MemberList(context.Context, *pb.MemberListRequest) (*pb.MemberLis
 		list.Members = append(list.Members, &pb.Member{ID: uint64(i + 1), Name: m.Name, PeerURLs: []string{"https://" + m.Address.String()}})
 	}
 	// Founders that have not started are members without a name.
-	for len(list.Members) < founders {
+	for len(list.Members) < initialMembers {
 		list.Members = append(list.Members, &pb.Member{ID: uint64(len(list.Members) + 1)})
 	}
 	return list, nil

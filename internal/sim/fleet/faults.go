@@ -29,7 +29,7 @@ func (f *Fleet) Edit(node string, edit func(*state.Host)) {
 
 // EditApplied changes the applied spec's record on each control-plane host.
 func (f *Fleet) EditApplied(edit func(*state.Applied)) {
-	for i := range founders {
+	for i := range initialMembers {
 		f.withHost(member(i).Name, func(h *host) {
 			applied := *h.applied
 			edit(&applied)

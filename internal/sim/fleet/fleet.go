@@ -87,13 +87,13 @@ func (f *Fleet) host(addr netip.Addr) *host {
 	return h.(*host)
 }
 
-const founders, perSubnet = 3, 250
+const initialMembers, perSubnet = 3, 250
 
 // member numbers the hosts from zero. Their addresses are names only: nothing is sent to one.
 func member(i int) state.Member {
 	m := state.Member{Name: fmt.Sprint("cp", i+1), Address: netip.AddrFrom4([4]byte{198, 18, byte(i / perSubnet), byte(i%perSubnet + 1)})}
-	if i >= founders {
-		m.Name = fmt.Sprint("w", i+1-founders)
+	if i >= initialMembers {
+		m.Name = fmt.Sprint("w", i+1-initialMembers)
 	}
 	return m
 }
@@ -103,7 +103,7 @@ func File(hosts int, more string) []byte {
 	file := fmt.Appendf(nil, "apiVersion: slipway/v1\nkind: Cluster\nname: fleet\nkubernetes: v1.34.3\nnetwork: {podCIDRs: [10.128.0.0/9]}\n%s\nnodes:\n", more)
 	for i := range hosts {
 		m, role := member(i), spec.Worker
-		if i < founders {
+		if i < initialMembers {
 			role = spec.ControlPlane
 		}
 		file = fmt.Appendf(file, "- {name: %s, address: %s, role: %s}\n", m.Name, m.Address, role)

@@ -29,7 +29,7 @@ var subnet = netip.MustParsePrefix("198.18.0.0/15")
 type host struct {
 	*Fleet
 	member state.Member
-	helper *wire.Server
+	agent  *wire.Server
 
 	mu    sync.Mutex // covers the rest
 	facts *state.Host
@@ -42,11 +42,11 @@ type host struct {
 }
 
 func newHost(f *Fleet, m state.Member) *host {
-	h := &host{Fleet: f, member: m, defined: map[string]string{}, helper: wire.NewServer(func() bool { return true })}
+	h := &host{Fleet: f, member: m, defined: map[string]string{}, agent: wire.NewServer(func() bool { return true })}
 	h.facts = state.NewHost(time.Time{}, state.System{
 		Hostname: m.Name, MachineID: m.Name, Arch: arch, OS: "debian", Addresses: []netip.Addr{m.Address}, Systemd: true, CgroupV2: true, ResolvConf: "/etc/resolv.conf",
 	})
-	h.facts.OnLink, h.helper.Connect = []netip.Prefix{subnet}, f.servers.connectFrom(m)
+	h.facts.OnLink, h.agent.Connect = []netip.Prefix{subnet}, f.servers.connectFrom(m)
 	h.handleLock()
 	h.handleQuestions()
 	h.handleKeys()
@@ -59,7 +59,7 @@ func answer[Request, Result any](h *host, method wire.Method[Request, Result], f
 }
 
 func answerCall[Request, Result any](h *host, method wire.Method[Request, Result], fn func(context.Context, Request, *wire.Call) (Result, error)) {
-	method.HandleCall(h.helper, func(ctx context.Context, req Request, call *wire.Call) (none Result, _ error) {
+	method.HandleCall(h.agent, func(ctx context.Context, req Request, call *wire.Call) (none Result, _ error) {
 		if h.Before != nil {
 			h.Before(ctx, h.member.Name, method.Name)
 		}
@@ -171,11 +171,11 @@ func (h *host) handleChanges() {
 	obey(h, wire.SetIdentity, func(identity state.Identity) { h.facts.Identity = &identity })
 	obey(h, wire.PutApplied, h.putApplied)
 	obey(h, wire.PutQueue, func(queue state.Queue) { h.facts.Queue = &queue })
-	obey(h, wire.PutRoster, func(roster state.Roster) { h.facts.Roster = &roster })
-	obey(h, wire.PutCourse, func(course state.Course) { h.facts.Course = &course })
+	obey(h, wire.PutMembership, func(membership state.Membership) { h.facts.Membership = &membership })
+	obey(h, wire.PutUpgrade, func(upgrade state.Upgrade) { h.facts.Upgrade = &upgrade })
 	obey(h, wire.PutHistory, func(runs []state.Run) { h.history = runs })
 	obey(h, wire.PutBinary, func(req wire.BinaryRequest) { h.facts.Binaries[req.Path] = req.Artifact.Size })
-	obey(h, wire.KeepHelper, func(name string) { h.facts.Binaries[name] = 1 })
+	obey(h, wire.KeepAgent, func(name string) { h.facts.Binaries[name] = 1 })
 	obey(h, wire.PutImage, func(a release.Artifact) { h.facts.Images[a.Ref()], h.facts.Imported[a.Ref()] = a.Digest, true })
 	obey(h, wire.SetKernel, func(kernel wire.Kernel) { maps.Copy(h.facts.Sysctls, kernel.Sysctls) })
 	obey(h, wire.PutFiles, h.putFiles)
@@ -183,14 +183,14 @@ func (h *host) handleChanges() {
 	obey(h, wire.Launch, h.launch)
 	answer(h, wire.TryPaths, func(wire.PathRequest) (*state.DataPath, error) { return new(state.DataPath), nil })
 	obey(h, wire.Detour, func(wire.DetourRequest) {})
-	obey(h, wire.BeginSwap, func(req wire.RestartTransaction) {
+	obey(h, wire.BeginRestart, func(req wire.RestartTransaction) {
 		h.putFiles(req.Files)
 		for _, target := range req.Targets {
 			h.declare(target.Runner)
 			h.launch(target.Runner.Name)
 		}
 	})
-	answer(h, wire.FinishSwap, func(wire.None) (wire.SwapResult, error) { return wire.SwapResult{}, nil })
+	answer(h, wire.FinishRestart, func(wire.None) (wire.RestartResult, error) { return wire.RestartResult{}, nil })
 }
 
 func (h *host) putApplied(applied state.Applied) {

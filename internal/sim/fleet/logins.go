@@ -51,7 +51,7 @@ func (h *host) admit(conn net.Conn) bool {
 
 // serve answers a connection that was admitted. Its lock ends with it.
 func (h *host) serve(ctx context.Context, conn net.Conn) {
-	_ = h.helper.Serve(context.WithValue(ctx, connKey{}, conn), hostEnd{conn, &h.logins.powerless}) // The caller sees it end.
+	_ = h.agent.Serve(context.WithValue(ctx, connKey{}, conn), hostEnd{conn, &h.logins.powerless}) // The caller sees it end.
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.logins.open = slices.DeleteFunc(h.logins.open, func(other net.Conn) bool { return other == conn })

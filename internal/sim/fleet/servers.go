@@ -38,7 +38,7 @@ func serve(keys pki.Files, a *api) (*servers, error) {
 	s := &servers{members: map[string]*etcd{}, api: &http.Server{Handler: a.handler(), TLSConfig: apiTLS}, apiPort: bufconn.Listen(buffer)}
 	// The servers end only when they are closed.
 	go func() { _ = s.api.ServeTLS(s.apiPort, "", "") }()
-	for i := range founders {
+	for i := range initialMembers {
 		e := &etcd{api: a, member: member(i), server: grpc.NewServer(grpc.Creds(credentials.NewTLS(etcdTLS))), port: bufconn.Listen(buffer)}
 		e.size.Store(liveData)
 		pb.RegisterClusterServer(e.server, e)

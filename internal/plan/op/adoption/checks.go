@@ -71,8 +71,8 @@ func (c *Claims) fitClaim(v *desired.View, h *snapshot.Host) []plan.Refusal {
 	}
 	if node := v.Node(h); k.Node != h.Name || node.Address != h.IP() {
 		refuse(compareWithAdopt, "the file has %s at %s, and that host's kubelet goes by %s, at %s", h.Name, h.IP(), k.Node, v.Observed.API.Get().Nodes[k.Node].Address)
-	} else if release.MinorOf(node.Version) > versions.AimOf(v.Course).Kubernetes.Minor {
-		refuse("Upgrade the cluster first, or join it with an older kubelet", "%s runs kubelet %s, which is newer than %s", h.Name, node.Version, versions.AimOf(v.Course).Kubernetes)
+	} else if release.MinorOf(node.Version) > versions.AimOf(v.Upgrade).Kubernetes.Minor {
+		refuse("Upgrade the cluster first, or join it with an older kubelet", "%s runs kubelet %s, which is newer than %s", h.Name, node.Version, versions.AimOf(v.Upgrade).Kubernetes)
 	}
 	for _, name := range slices.Sorted(maps.Keys(k.Claimed.Processes)) {
 		if p := k.Claimed.Processes[name]; !p.Healthy {

@@ -64,9 +64,9 @@ func (c *Claims) Claim(v *desired.View) plan.Verdict {
 		if h.IsControlPlane() != hosts[0].IsControlPlane() {
 			break
 		}
-		founders := v.Voters()
+		initialMembers := v.Voters()
 		if v.Identity != nil {
-			founders = v.Identity.Founders
+			initialMembers = v.Identity.InitialMembers
 		}
 		reason := "take over from kubeadm"
 		if dropped := c.reading(v, h).Unmentioned; len(dropped) > 0 {
@@ -75,7 +75,7 @@ func (c *Claims) Claim(v *desired.View) plan.Verdict {
 		steps = append(steps, h.Step(plan.KindAdoption, reason, action.Claim{
 			Identity: state.Identity{
 				KeySet: adoptedKeys(v), Cluster: v.Goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: h.IsControlPlane(),
-				Founders: founders, Bootstrapped: true, Generation: v.Generation,
+				InitialMembers: initialMembers, Bootstrapped: true, Generation: v.Generation,
 			},
 			KubeletVersion: strings.TrimPrefix(v.Node(h).Version, "v"), Pinned: component.PinnedOf(c.reading(v, h).Components.Kubelet),
 		}))

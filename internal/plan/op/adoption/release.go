@@ -35,7 +35,7 @@ func FitRelease(v *desired.View) []plan.Refusal {
 		return refuse("kubeadm needs the CAs' keys, which are in Vault", "Leave Vault first: slipway rotate ca")
 	case v.Identity.Rotation != nil:
 		return refuse("a rotation is under way", "Finish it first: "+plan.RotateCommand(*v.Identity.Rotation))
-	case v.Applied.Digest != v.Goal.Applied.Digest || v.Course.Hop != nil || v.Opens() || slices.ContainsFunc(v.Managed, (*snapshot.Host).Inherits):
+	case v.Applied.Digest != v.Goal.Applied.Digest || v.Upgrade.UpgradeStep != nil || v.Opens() || slices.ContainsFunc(v.Managed, (*snapshot.Host).Inherits):
 		return refuse("the cluster does not match its file, or an upgrade is open", "Run slipway apply first")
 	}
 	return wholeCluster(v, plan.CodeCannotRelease, "released")

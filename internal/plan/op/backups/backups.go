@@ -58,7 +58,7 @@ func (r Request) Take(v *desired.View) plan.Verdict {
 		return cmp.Or(cmp.Compare(b.Facts.Identity.Serial, a.Facts.Identity.Serial),
 			cmp.Compare(b.Facts.Applied.Serial, a.Facts.Applied.Serial), cmp.Compare(v.LeadsEtcd(a), v.LeadsEtcd(b)))
 	})
-	archive := action.Archive{Roster: v.Roster, Course: v.RecordedCourse}
+	archive := action.Archive{Membership: v.Membership, Upgrade: v.RecordedUpgrade}
 	return plan.Verdict{Steps: []plan.Step{best.Step(plan.KindBackup, "take a snapshot of etcd, verify it, and write it with the keys, encrypted, to "+r.To, archive)}, Hold: true}
 }
 
@@ -68,7 +68,7 @@ func unfitForBackup(v *desired.View, h *snapshot.Host) string {
 		return h.Cause.Error()
 	case !v.Holds(h) || h.Facts.Applied == nil:
 		return "it does not hold the cluster"
-	case !v.IsCurrent(h) || h.Facts.Swapping != nil || !h.Serves(component.Etcd):
+	case !v.IsCurrent(h) || h.Facts.Restarting != nil || !h.Serves(component.Etcd):
 		return "its etcd is not serving"
 	case !h.Facts.HoldsKeys():
 		return "its keys are not the ones that the cluster recorded"

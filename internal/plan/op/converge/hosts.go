@@ -21,7 +21,7 @@ func HostComponents(v *desired.View) plan.Verdict {
 	late := len(slices.DeleteFunc(slices.Clone(v.Managed), func(h *snapshot.Host) bool { return registers(v, h) }))
 	var steps []plan.Step
 	for _, h := range v.Managed {
-		if h.Facts.Swapping != nil {
+		if h.Facts.Restarting != nil {
 			continue
 		}
 		for _, c := range v.Changes(h) {
@@ -50,8 +50,8 @@ func HostComponents(v *desired.View) plan.Verdict {
 				steps = append(steps, v.ComponentStep(h, c))
 			}
 		}
-		if set := v.SwapSet(h); len(set) > 0 {
-			steps = append(steps, v.SwapStep(h, set))
+		if set := v.RestartSet(h); len(set) > 0 {
+			steps = append(steps, v.RestartStep(h, set))
 		}
 	}
 	return plan.Verdict{Steps: steps}
@@ -76,7 +76,7 @@ func RetireProcesses(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Managed {
 		names := v.Unwanted(h)
-		if names == nil || h.Facts.Swapping != nil {
+		if names == nil || h.Facts.Restarting != nil {
 			continue
 		}
 		step := h.Rolled(h.Step(plan.KindComponents, "stop and remove"))
@@ -122,8 +122,8 @@ func RemoveLeftovers(v *desired.View) plan.Verdict {
 func AwaitEarlierRestarts(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Reachable {
-		if h.Facts.Swapping != nil && !v.Disrupted[h.IP()] && v.Holds(h) {
-			steps = append(steps, h.AwaitSwap())
+		if h.Facts.Restarting != nil && !v.Disrupted[h.IP()] && v.Holds(h) {
+			steps = append(steps, h.AwaitRestart())
 		}
 	}
 	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}

@@ -19,7 +19,7 @@ func GiveKeys(v *desired.View) plan.Verdict {
 	set, source := v.KeySource()
 	if source == nil {
 		// The checks have made sure that every host was seen, and is blank.
-		first := v.HostOf(v.Founders()[0])
+		first := v.HostOf(v.InitialMembers()[0])
 		set := state.KeySet{Vault: v.Goal.InVault(state.CAs()), Plaintext: !v.Goal.Cluster.Security.Encrypts()}
 		return plan.Verdict{Steps: []plan.Step{first.Step(plan.KindKeys, "make the cluster's CAs and keys", action.MakeKeys{Set: set, Given: v.Goal.Authorities()})}, Hold: true}
 	}
@@ -54,7 +54,7 @@ func enrolment(v *desired.View, h, source *snapshot.Host, set state.KeySet) []pl
 		paths = slices.Sorted(maps.Keys(set.Digests))
 	}
 	paths = slices.DeleteFunc(paths, func(path string) bool { return h.Facts.Keys[path] == set.Digests[path] })
-	next := state.Identity{Cluster: v.Goal.Cluster.Name, Node: h.Name, Founders: v.Founders(), Bootstrapped: v.Bootstrapped, Generation: v.Generation}
+	next := state.Identity{Cluster: v.Goal.Cluster.Name, Node: h.Name, InitialMembers: v.InitialMembers(), Bootstrapped: v.Bootstrapped, Generation: v.Generation}
 	if was != nil && was.Generation == v.Generation {
 		next = *was
 	}

@@ -15,17 +15,17 @@ func SyncNodeMetadata(v *desired.View) plan.Verdict {
 	for _, h := range v.Managed {
 		node, registered := v.Observed.API.Get().Nodes[h.Name]
 		r := v.RenderingOf(h)
-		if registered && r.Marked != nil && r.Marked.Equal(node.Marks) || !registered && !v.Has(h, component.Kubelet) {
+		if registered && r.Marked != nil && r.Marked.Equal(node.Metadata) || !registered && !v.Has(h, component.Kubelet) {
 			continue
 		}
-		want := component.NodeMarks(v.Members, *h.Node, h.Facts.System)
-		if next := action.MergeMetadata(node.Marks, want); registered && next.Equal(node.Marks) {
+		want := component.NodeMetadata(v.Members, *h.Node, h.Facts.System)
+		if next := action.MergeMetadata(node.Metadata, want); registered && next.Equal(node.Metadata) {
 			r.Marked = &next
 			continue
 		}
 		steps = append(steps, plan.Step{
 			Node: h.Name, Kind: plan.KindNode, Reason: "set labels, annotations and taints", Impact: plan.None,
-			Actions: []action.Action{action.SetNodeMetadata{Node: h.Name, Marks: want}},
+			Actions: []action.Action{action.SetNodeMetadata{Node: h.Name, Metadata: want}},
 		})
 	}
 	return plan.Verdict{Steps: steps}

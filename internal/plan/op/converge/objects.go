@@ -21,7 +21,7 @@ func HoldUnderAlarm(v *desired.View) plan.Verdict { return plan.Verdict{Hold: le
 // ApplyObjects keeps Slipway's objects in the API.
 func ApplyObjects(v *desired.View) plan.Verdict {
 	// Objects that describe the hosts change only after the hosts have.
-	changing := func(h *snapshot.Host) bool { return v.Disrupted[h.IP()] || len(v.SwapSet(h)) > 0 || h.Inherits() }
+	changing := func(h *snapshot.Host) bool { return v.Disrupted[h.IP()] || len(v.RestartSet(h)) > 0 || h.Inherits() }
 	rolling := v.AddonsWait() || len(v.WithheldEdits()) > 0 || slices.ContainsFunc(v.Managed, changing)
 	var steps []plan.Step
 	for _, addon := range v.WantedAddons() {

@@ -15,7 +15,7 @@ import (
 // PruneArtifacts bounds the disk that upgrades take. It leaves all that a hop under way,
 // or its revert, could need.
 func PruneArtifacts(v *desired.View) plan.Verdict {
-	if v.Course.Hop != nil || !v.Bootstrapped {
+	if v.Upgrade.UpgradeStep != nil || !v.Bootstrapped {
 		return plan.Verdict{}
 	}
 	var steps []plan.Step
@@ -25,7 +25,7 @@ func PruneArtifacts(v *desired.View) plan.Verdict {
 		}
 		binaries, images, snapshots := maps.Clone(h.Facts.Binaries), maps.Clone(h.Facts.Imported), maps.Clone(h.Facts.Snapshots)
 		for _, c := range v.Changes(h) {
-			delete(binaries, c.Helper)
+			delete(binaries, c.Agent)
 			for _, b := range c.Binaries {
 				delete(binaries, b.Path)
 			}
@@ -38,8 +38,8 @@ func PruneArtifacts(v *desired.View) plan.Verdict {
 			delete(binaries, f.Link)
 		}
 		// These stay although the host's role, or an image in the file, has no use for them.
-		for i := 0; i < len(v.Course.Settled.Artifacts) && len(binaries)+len(images) > 0; i++ {
-			if a := v.Course.Settled.Artifacts[i]; a.Kind == release.Image {
+		for i := 0; i < len(v.Upgrade.Settled.Artifacts) && len(binaries)+len(images) > 0; i++ {
+			if a := v.Upgrade.Settled.Artifacts[i]; a.Kind == release.Image {
 				delete(images, a.Ref())
 			} else {
 				delete(binaries, component.StorePath(a))
@@ -47,7 +47,7 @@ func PruneArtifacts(v *desired.View) plan.Verdict {
 		}
 		due, _ := v.DueSnapshot()
 		delete(snapshots, due.Name)
-		for _, s := range v.Course.Snapshots {
+		for _, s := range v.Upgrade.Snapshots {
 			delete(snapshots, s.Name)
 		}
 		unused := action.Prune{Binaries: slices.Sorted(maps.Keys(binaries)), Images: slices.Sorted(maps.Keys(images)), Snapshots: slices.Sorted(maps.Keys(snapshots))}
@@ -63,10 +63,10 @@ func spareNamedImages(v *desired.View, h *snapshot.Host, unused map[string]bool)
 	switch {
 	case v.Goal.Catalog == nil: // status, which does not know the add-ons' images
 		clear(unused)
-	case v.Goal.Cargo != nil && v.Goal.Cargo.Unsure, len(v.PendingAddons()) > 0: // their old pods may yet have to start
+	case v.Goal.ExtraImages != nil && v.Goal.ExtraImages.Unsure, len(v.PendingAddons()) > 0: // their old pods may yet have to start
 		maps.DeleteFunc(unused, func(name string, _ bool) bool { return !release.IsPart(name) })
-	case v.Goal.Cargo != nil && len(unused) > 0:
-		for _, name := range component.NamedImages(v.Goal.Cluster, *h.Node, v.Goal.Cargo.Addons) {
+	case v.Goal.ExtraImages != nil && len(unused) > 0:
+		for _, name := range component.NamedImages(v.Goal.Cluster, *h.Node, v.Goal.ExtraImages.Addons) {
 			delete(unused, name)
 		}
 	}

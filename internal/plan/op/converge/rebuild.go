@@ -24,8 +24,8 @@ func Rebuilding(v *desired.View) bool {
 	return slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool { return h.Wanted && v.CanRebuild(h) })
 }
 
-// RebuildLedgers renders each host as if it had its identity back, and has it enter all of that which is there.
-func RebuildLedgers(v *desired.View) plan.Verdict {
+// RebuildInventories renders each host as if it had its identity back, and has it enter all of that which is there.
+func RebuildInventories(v *desired.View) plan.Verdict {
 	assumed := v.Observed
 	assumed.Hosts = maps.Clone(assumed.Hosts)
 	hosts := slices.DeleteFunc(slices.Clone(v.Hosts), func(h *snapshot.Host) bool { return !h.Wanted || !v.CanRebuild(h) })
@@ -51,22 +51,22 @@ func identityOf(v *desired.View, h *snapshot.Host) state.Identity {
 	remains := h.Unrecorded.Remains
 	hasKeySet := len(h.Unrecorded.Keys) > 1 // a worker has only the trust file
 	id := state.Identity{
-		KeySet: v.Identity.KeySet, Cluster: v.Identity.Cluster, Node: h.Name, Address: h.IP(), Founders: v.Founders(), Bootstrapped: true,
+		KeySet: v.Identity.KeySet, Cluster: v.Identity.Cluster, Node: h.Name, Address: h.IP(), InitialMembers: v.InitialMembers(), Bootstrapped: true,
 		ControlPlane: hasKeySet, Generation: remains.Generation,
 	}
 	// An earlier Slipway put no generation in certificates. A host that was replaced is no voter until it has joined anew.
 	if remains.Generation == 0 && slices.Contains(v.Voters(), h.Member()) {
 		id.Generation = v.Generation
 	}
-	if !slices.Equal(remains.Members, id.Founders) {
+	if !slices.Equal(remains.Members, id.InitialMembers) {
 		id.Joined = remains.Members
 	}
 	return id
 }
 
-func rebuildAction(v *desired.View, h *snapshot.Host, found *state.Host) action.RebuildLedger {
+func rebuildAction(v *desired.View, h *snapshot.Host, found *state.Host) action.RebuildInventory {
 	id := *h.Facts.Identity
-	a := action.RebuildLedger{Reports: map[string][]string{}, Sysctls: map[string]string{}}
+	a := action.RebuildInventory{Reports: map[string][]string{}, Sysctls: map[string]string{}}
 	req := &a.Request
 	req.Identity, req.CA, req.Made = id, found.Keys[layout.CACert], component.MadeInDataFolders(h.Paths)
 	// A rotation ends only when every host has its new certificates.
@@ -104,9 +104,9 @@ func runnerOf(v *desired.View, h *snapshot.Host, c *desired.Change, found *state
 		version = cmp.Or(version, strings.TrimPrefix(v.Node(h).Version, "v"))
 		runner.Pinned = component.PinnedOf(spec.Kubelet{Config: found.Remains.KubeletConfig, Args: found.Remains.KubeletFlags})
 	}
-	known := v.Course.Settled.Artifacts
-	if v.Course.Hop != nil {
-		known = slices.Concat(known, versions.StagedFor(v.Course.Hop))
+	known := v.Upgrade.Settled.Artifacts
+	if v.Upgrade.UpgradeStep != nil {
+		known = slices.Concat(known, versions.StagedFor(v.Upgrade.UpgradeStep))
 	}
 	runs := func(a release.Artifact) bool {
 		return a.Name == c.Name && a.Version == version && a.Arch == found.System.Arch

@@ -20,7 +20,7 @@ func RenewInPlace(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Reachable {
 		// A swap holds the files in its journal, and would put the old ones back.
-		if !h.Managed && !halfRemoved(v, h) || h.Facts.Swapping != nil || v.Disrupted[h.IP()] {
+		if !h.Managed && !halfRemoved(v, h) || h.Facts.Restarting != nil || v.Disrupted[h.IP()] {
 			continue
 		}
 		var certs []state.Certificate

@@ -15,9 +15,9 @@ import (
 // Request is a destroy command, settled against the hosts. It is settled once, since the records
 // that say which hosts are the cluster's go with the first of them.
 type Request struct {
-	marks, cleanings []plan.Step
-	refusals         []plan.Refusal
-	notes            []plan.Note
+	metadata, cleanings []plan.Step
+	refusals            []plan.Refusal
+	notes               []plan.Note
 }
 
 // Settle finds the hosts to clean.
@@ -29,7 +29,7 @@ func Settle(c *spec.Cluster, s state.Cluster) *Request {
 		case v.CanRebuild(h) && !h.Removed:
 			// Without the other hosts nothing could rebuild it, and so nothing could clean it.
 			r.refusals = append(r.refusals, plan.Refuse(plan.CodeRecordDamaged, h.Name,
-				h.Name+" cannot be cleaned: "+snapshot.LostLedger, "Run slipway apply first, which rebuilds it"))
+				h.Name+" cannot be cleaned: "+snapshot.LostInventory, "Run slipway apply first, which rebuilds it"))
 		case h.Facts == nil:
 			r.notes = append(r.notes, plan.Note{Code: v.Absence(h), Node: h.Name, Message: fmt.Sprintf("%s is skipped: %v", h.Name, h.Cause), Skipped: !h.Removed})
 		case !h.Removed || v.Holds(h):
@@ -39,7 +39,7 @@ func Settle(c *spec.Cluster, s state.Cluster) *Request {
 	if v.Identity == nil || len(r.refusals) > 0 {
 		return r
 	}
-	for _, m := range v.RecordedRoster().Nodes {
+	for _, m := range v.RecordedMembership().Nodes {
 		if v.HostOf(m.Member) == nil && !m.Removed {
 			r.notes = append(r.notes, plan.Note{
 				Code:    plan.CodeUnlisted,
@@ -60,7 +60,7 @@ func (r *Request) add(h *snapshot.Host) {
 		}
 		marked := *id
 		marked.Destroying = true
-		r.marks = append(r.marks, h.Step(plan.KindRecords, "record that the destroy has begun", action.SetIdentity{Identity: marked}))
+		r.metadata = append(r.metadata, h.Step(plan.KindRecords, "record that the destroy has begun", action.SetIdentity{Identity: marked}))
 	}
 	r.cleanings = append(r.cleanings, cleaning)
 }
@@ -72,7 +72,7 @@ func (r *Request) Fit(*desired.View) []plan.Refusal { return r.refusals }
 func (r *Request) Notes(*desired.View) []plan.Note { return r.notes }
 
 // Mark comes before any host is cleaned, so that what an interrupted destroy leaves is never taken for a cluster to repair.
-func (r *Request) Mark(v *desired.View) plan.Verdict { return remaining(v, r.marks) }
+func (r *Request) Mark(v *desired.View) plan.Verdict { return remaining(v, r.metadata) }
 
 // Clean takes Slipway and Kubernetes off all hosts at once.
 func (r *Request) Clean(v *desired.View) plan.Verdict { return remaining(v, r.cleanings) }

@@ -32,13 +32,13 @@ func ClusterAnswers(v *desired.View) plan.Verdict {
 // no member is started without its data.
 func BootstrapEnd(v *desired.View) plan.Verdict {
 	if !v.Bootstrapped {
-		if !v.AllHave(v.FounderHosts(), component.Etcd) {
+		if !v.AllHave(v.InitialMemberHosts(), component.Etcd) {
 			return plan.Verdict{}
 		}
-		if members := v.Observed.Etcd.Get().Members; !slices.Equal(v.Voters(), v.Founders()) {
+		if members := v.Observed.Etcd.Get().Members; !slices.Equal(v.Voters(), v.InitialMembers()) {
 			return plan.Verdict{Refusals: []plan.Refusal{{
 				Code:   plan.CodeBootstrapUnfinished,
-				Reason: fmt.Sprintf("etcd has the members %v, and was set up with %v", members, v.Founders()),
+				Reason: fmt.Sprintf("etcd has the members %v, and was set up with %v", members, v.InitialMembers()),
 				Remedy: "Start afresh: slipway destroy " + v.Identity.Cluster,
 			}}}
 		}

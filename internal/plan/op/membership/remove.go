@@ -46,9 +46,9 @@ func RemoveNode(v *desired.View) plan.Verdict {
 		step.Undo = []action.Action{action.Uncordon{Node: h.Name}}
 		return stage(step, plan.Drain)
 	case !h.Removed:
-		next := nextRoster(v)
-		setRosterNode(&next, h, true)
-		return storeRoster(v, next, "record the removal of "+h.Name)
+		next := nextMembership(v)
+		setMembershipNode(&next, h, true)
+		return storeMembership(v, next, "record the removal of "+h.Name)
 	case v.Observed.Etcd.Get().Find(h.Member()) != nil:
 		return stage(leave(v, h), plan.Membership)
 	case v.Holds(h):

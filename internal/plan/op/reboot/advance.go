@@ -38,7 +38,7 @@ func (t *Turn) advance(e *state.QueueEntry) {
 	switch node := t.Node(h); {
 	case e.Stage == state.Watching || e.Stage == state.GivenUp:
 		t.watch(e, h)
-	case h.Facts != nil && h.Facts.Swapping != nil:
+	case h.Facts != nil && h.Facts.Restarting != nil:
 		e.Problem = "a restart is at work on it"
 	case e.Stage == state.Draining && missedTheAPI(t.View):
 		e.Problem = "the API cannot be read"
@@ -107,7 +107,7 @@ func (t *Turn) hasPending(h *snapshot.Host) bool {
 }
 
 func (t *Turn) applyPending(h *snapshot.Host) {
-	step := t.SwapStep(h, []*desired.Change{t.ChangeOf(h, component.Kubelet)})
+	step := t.RestartStep(h, []*desired.Change{t.ChangeOf(h, component.Kubelet)})
 	step.Actions = slices.DeleteFunc(step.Actions, func(a action.Action) bool { _, lifts := a.(action.Uncordon); return lifts })
 	t.take(step, func(e *state.QueueEntry, err error) {
 		if err != nil {

@@ -134,7 +134,7 @@ func (t *Turn) wishes(w *Wish, h *snapshot.Host) bool {
 
 // fitsWish says whether a node is to be queued, and adds to d why not.
 func (t *Turn) fitsWish(w *Wish, h *snapshot.Host, old *state.QueueEntry, d *plan.Decision) bool {
-	known := slices.ContainsFunc(t.RecordedRoster().Nodes, func(r state.RosterNode) bool { return r.Name == h.Name && !r.Removed })
+	known := slices.ContainsFunc(t.RecordedMembership().Nodes, func(r state.MembershipNode) bool { return r.Name == h.Name && !r.Removed })
 	switch {
 	case h.InMaintenance() && len(w.Nodes) == 0:
 		d.Notes = append(d.Notes, plan.Note{Code: plan.CodeMaintenance, Node: h.Name, Deferred: true, Message: h.Name + " is in maintenance, and is left out"})

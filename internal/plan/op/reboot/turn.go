@@ -106,7 +106,7 @@ func (p *Worker) Turn(s state.Cluster) *Turn {
 	}
 	for _, e := range slices.Clone(t.Next.Entries) {
 		switch h := t.HostOf(state.Member{Name: e.Node}); {
-		case !slices.ContainsFunc(t.RecordedRoster().Nodes, func(r state.RosterNode) bool { return r.Name == e.Node && !r.Removed }):
+		case !slices.ContainsFunc(t.RecordedMembership().Nodes, func(r state.MembershipNode) bool { return r.Name == e.Node && !r.Removed }):
 			t.cancel(e.Node, "the node has left the cluster")
 		case e.Automatic && e.Stage == state.Queued && h != nil && t.Node(h).Ready && !t.Node(h).CordonedBySlipway:
 			t.drop(e.Node)

@@ -94,7 +94,7 @@ func (r *Request) Record(v *desired.View) plan.Verdict {
 // KeepsVersions refuses a restart that would change a version, or meet a change that is under way.
 func (r *Request) KeepsVersions(v *desired.View) []plan.Refusal {
 	const remedy = "Run slipway apply first"
-	if v.RecordedCourse == nil {
+	if v.RecordedUpgrade == nil {
 		return nil
 	}
 	if v.Applied != nil && v.Applied.Kubernetes != v.Goal.Applied.Kubernetes {
@@ -105,7 +105,7 @@ func (r *Request) KeepsVersions(v *desired.View) []plan.Refusal {
 		}}
 	}
 	if v.Awaits(state.NodeStage) {
-		return []plan.Refusal{{Code: plan.CodeUpgradeUnfinished, Reason: "the control plane is on its way to " + v.Course.Hop.Kubernetes.String(), Remedy: remedy}}
+		return []plan.Refusal{{Code: plan.CodeUpgradeUnfinished, Reason: "the control plane is on its way to " + v.Upgrade.UpgradeStep.Kubernetes.String(), Remedy: remedy}}
 	}
 	for _, h := range v.Managed {
 		switch c := v.ChangeOf(h, r.Process); {

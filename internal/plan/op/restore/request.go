@@ -52,23 +52,23 @@ type SavedData struct {
 	Minor int
 	Etcd  string
 	// These may be nil.
-	Applied *state.Applied
-	Roster  *state.Roster
-	Course  *state.Course
+	Applied    *state.Applied
+	Membership *state.Membership
+	Upgrade    *state.Upgrade
 }
 
 // SavedBackup describes a backup by the records in it. One taken during an upgrade fits
 // the newest minor that had run unemulated.
-func SavedBackup(id state.Identity, taken time.Time, applied *state.Applied, roster *state.Roster, course *state.Course) *SavedData {
-	saved := &SavedData{Cluster: id.Cluster, Keys: id.KeySet, Generation: id.Generation, Taken: taken, Applied: applied, Roster: roster, Course: course}
+func SavedBackup(id state.Identity, taken time.Time, applied *state.Applied, membership *state.Membership, upgrade *state.Upgrade) *SavedData {
+	saved := &SavedData{Cluster: id.Cluster, Keys: id.KeySet, Generation: id.Generation, Taken: taken, Applied: applied, Membership: membership, Upgrade: upgrade}
 	switch {
-	case course == nil && applied != nil:
+	case upgrade == nil && applied != nil:
 		saved.Minor = applied.Kubernetes.Minor
-	case course == nil:
-	case course.Hop != nil && state.ControlPlaneStage.Before(course.Hop.Stage):
-		saved.Minor, saved.Etcd = course.Floor, course.Hop.Artifacts.Version(release.Etcd)
+	case upgrade == nil:
+	case upgrade.UpgradeStep != nil && state.ControlPlaneStage.Before(upgrade.UpgradeStep.Stage):
+		saved.Minor, saved.Etcd = upgrade.OldestRollback, upgrade.UpgradeStep.Artifacts.Version(release.Etcd)
 	default:
-		saved.Minor, saved.Etcd = course.Floor, course.Settled.Artifacts.Version(release.Etcd)
+		saved.Minor, saved.Etcd = upgrade.OldestRollback, upgrade.Settled.Artifacts.Version(release.Etcd)
 	}
 	return saved
 }
@@ -136,7 +136,7 @@ func (r *Request) Fits(v *desired.View) []plan.Refusal {
 		applied = cmp.Or(r.Saved.Applied, applied)
 		refusals = append(refusals, r.fitSaved(v, *r.Saved)...)
 	} else {
-		refusals = append(refusals, check.ChangesToLostCourse(v)...)
+		refusals = append(refusals, check.ChangesToLostUpgrade(v)...)
 	}
 	if applied == nil {
 		refusals = append(refusals, check.ChangesToLostSpec(v)...)
@@ -159,10 +159,10 @@ func (r *Request) Fits(v *desired.View) []plan.Refusal {
 	case !resumed && seed.Facts.Staged != r.Source && r.aheadOf(v, seed) != nil:
 		ahead := r.aheadOf(v, seed).Name
 		refuse(plan.CodeCannotRestore, fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead), "the member on %s has writes that %s does not show", ahead, seed.Name)
-	case v.Course.Hop != nil && v.Course.Hop.Held && !v.Goal.Cluster.Upgrade.Hold:
-		refuse(plan.CodeCannotRestore, "Recover with upgrade.hold in the file, and drop it afterwards", "the upgrade to %s is held", v.Course.Hop.Kubernetes)
-	case versions.AimOf(*courseOf(v, seed)).Kubernetes != v.Goal.Applied.Kubernetes:
-		refuse(plan.CodeCannotRestore, "Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", versions.AimOf(*courseOf(v, seed)).Kubernetes)
+	case v.Upgrade.UpgradeStep != nil && v.Upgrade.UpgradeStep.Held && !v.Goal.Cluster.Upgrade.Hold:
+		refuse(plan.CodeCannotRestore, "Recover with upgrade.hold in the file, and drop it afterwards", "the upgrade to %s is held", v.Upgrade.UpgradeStep.Kubernetes)
+	case versions.AimOf(*upgradeOf(v, seed)).Kubernetes != v.Goal.Applied.Kubernetes:
+		refuse(plan.CodeCannotRestore, "Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", versions.AimOf(*upgradeOf(v, seed)).Kubernetes)
 	}
 	if v.Generation < r.generation && !v.Policy.Allow.Outage && r.Saved != nil && (v.Observed.API.Get() != nil || v.StillServes(component.APIServer)) {
 		refuse(plan.CodeNeedsOutage, "To accept it: --allow outage", "the cluster is serving, and a restore stops it and loses every write since %s", r.Saved.Taken.UTC().Format(plan.DateLayout))
@@ -170,9 +170,9 @@ func (r *Request) Fits(v *desired.View) []plan.Refusal {
 	return refusals
 }
 
-// courseOf returns the course that a survivor's data has followed. If its own record is damaged, that is the cluster's.
-func courseOf(v *desired.View, survivor *snapshot.Host) *state.Course {
-	return cmp.Or(survivor.Facts.Course, &v.Course)
+// upgradeOf returns the course that a survivor's data has followed. If its own record is damaged, that is the cluster's.
+func upgradeOf(v *desired.View, survivor *snapshot.Host) *state.Upgrade {
+	return cmp.Or(survivor.Facts.Upgrade, &v.Upgrade)
 }
 
 func (r *Request) fitSaved(v *desired.View, saved SavedData) []plan.Refusal {
@@ -216,7 +216,7 @@ func (r *Request) fitSaved(v *desired.View, saved SavedData) []plan.Refusal {
 // of versions is lost with the control plane, and the kubelets then speak for it.
 func newerThanGoal(v *desired.View) string {
 	minor := v.Goal.Applied.Kubernetes.Minor
-	if c := v.RecordedCourse; c != nil && versions.AimOf(*c).Kubernetes.Minor > minor {
+	if c := v.RecordedUpgrade; c != nil && versions.AimOf(*c).Kubernetes.Minor > minor {
 		return "kubernetes " + versions.AimOf(*c).Kubernetes.String()
 	}
 	for _, h := range v.Managed {
@@ -231,8 +231,8 @@ func newerThanGoal(v *desired.View) string {
 func (r *Request) lostHosts(v *desired.View) []plan.Refusal {
 	unseen := map[string]bool{}
 	voters := v.Voters()
-	if v.Roster == nil && r.Saved != nil && r.Saved.Roster != nil {
-		voters = r.Saved.Roster.Voters
+	if v.Membership == nil && r.Saved != nil && r.Saved.Membership != nil {
+		voters = r.Saved.Membership.Voters
 	}
 	var moved strings.Builder
 	for _, m := range voters {

@@ -32,27 +32,27 @@ func (r *Request) Seed(v *desired.View) plan.Verdict {
 		stop = append(stop, stage) // anew, since its member may have run since
 	}
 	identity := state.Identity{
-		Cluster: v.Goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: true, Founders: []state.Member{h.Member()}, Bootstrapped: true,
+		Cluster: v.Goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: true, InitialMembers: []state.Member{h.Member()}, Bootstrapped: true,
 		Generation: r.generation, Origin: &state.Origin{Source: r.Source, Time: h.Facts.Now},
 	}
-	enrol, roster, course := action.Enrol{From: h.IP()}, v.Roster, courseOf(v, h)
+	enrol, membership, upgrade := action.Enrol{From: h.IP()}, v.Membership, upgradeOf(v, h)
 	if saved := r.Saved; saved == nil {
 		identity.KeySet = h.Facts.Identity.KeySet
 	} else {
-		identity.KeySet, enrol, roster = saved.Keys, action.Enrol{Paths: slices.Sorted(maps.Keys(saved.Keys.Digests))}, cmp.Or(roster, saved.Roster)
+		identity.KeySet, enrol, membership = saved.Keys, action.Enrol{Paths: slices.Sorted(maps.Keys(saved.Keys.Digests))}, cmp.Or(membership, saved.Membership)
 		identity.Revived = r.revived
-		course = &state.Course{Floor: saved.Minor, Settled: v.Goal.Release()}
-		if was := cmp.Or(v.RecordedCourse, saved.Course); was != nil {
-			course.Serial, course.Snapshots = was.Serial+1, was.Snapshots
+		upgrade = &state.Upgrade{OldestRollback: saved.Minor, Settled: v.Goal.Release()}
+		if was := cmp.Or(v.RecordedUpgrade, saved.Upgrade); was != nil {
+			upgrade.Serial, upgrade.Snapshots = was.Serial+1, was.Snapshots
 		}
 	}
 	enrol.Identity = identity
-	members := *cmp.Or(roster, &state.Roster{})
-	members.Serial, members.Voters, members.DataID = members.Serial+1, identity.Founders, ""
+	members := *cmp.Or(membership, &state.Membership{})
+	members.Serial, members.Voters, members.DataID = members.Serial+1, identity.InitialMembers, ""
 
 	// The data comes last: a host that has it has all that is needed to go on.
 	step := h.Step(plan.KindRestore, "stop the control plane, keep its data aside, and begin a new generation", slices.Concat(
-		stop, stopKubelet(v, h), []action.Action{action.SetAside{}, enrol, action.StoreRoster{Roster: members}, action.StoreCourse{Course: *course}, action.PlaceRestored{Source: r.Source}})...)
+		stop, stopKubelet(v, h), []action.Action{action.SetAside{}, enrol, action.StoreMembership{Membership: members}, action.StoreUpgrade{Upgrade: *upgrade}, action.PlaceRestored{Source: r.Source}})...)
 	if r.Saved == nil {
 		step.Reason = "stop the control plane, keep this member's data as the cluster's, and begin a new generation"
 	}
@@ -84,13 +84,13 @@ func OlderGeneration(v *desired.View) plan.Verdict {
 		}
 		step := h.Step(plan.KindRestore, "stop the kubelet, which has followed an older generation")
 		switch {
-		case h.Facts.Swapping != nil:
-			steps = append(steps, h.AwaitSwap())
+		case h.Facts.Restarting != nil:
+			steps = append(steps, h.AwaitRestart())
 			continue
 		case blind(h):
 			steps = append(steps, v.ComponentStep(h, v.ChangeOf(h, component.Containerd)))
 			continue
-		case h.RunsControlPlane() || h.Facts.Roster != nil || h.Facts.Course != nil || h.Facts.Applied != nil:
+		case h.RunsControlPlane() || h.Facts.Membership != nil || h.Facts.Upgrade != nil || h.Facts.Applied != nil:
 			step.Reason = "stop the control plane of an older generation, and keep its data aside"
 			step.Actions = []action.Action{action.RemovePods{Pods: snapshot.AllPods}, action.SetAside{DropRecords: true}}
 		case !h.Managed || v.Scope.SkipsEdits || !h.Facts.Processes[component.Kubelet].Running:

@@ -68,8 +68,8 @@ func (k Rotator) nextStage(v *desired.View) plan.Verdict {
 // atRest says that every process runs with what its host has, and serves. That is the
 // proof that it has loaded the present stage.
 func atRest(v *desired.View) bool {
-	hop := v.Course.Hop
-	return len(v.Run.Running) == 0 && v.Bootstrapped && v.Due == nil && (hop == nil || hop.Held && !v.Awaits(state.NodeStage)) &&
+	upgradeStep := v.Upgrade.UpgradeStep
+	return len(v.Run.Running) == 0 && v.Bootstrapped && v.Due == nil && (upgradeStep == nil || upgradeStep.Held && !v.Awaits(state.NodeStage)) &&
 		!slices.ContainsFunc(v.Managed, v.Unsettled) && v.TakesWorkloads()
 }
 

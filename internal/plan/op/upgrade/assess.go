@@ -23,56 +23,56 @@ import (
 
 // AssessStaging names the downgrades of a change of versions, and refuses one whose artifacts would fill a disk.
 func AssessStaging(v *desired.View, d *plan.Decision, _ func(plan.Inquiry) plan.Answers) {
-	hops, _ := v.Itinerary()
+	upgradeSteps, _ := v.Itinerary()
 	d.Downgrades = v.Downgrades()
-	d.Refusals = append(d.Refusals, diskSpace(v, hops)...)
+	d.Refusals = append(d.Refusals, diskSpace(v, upgradeSteps)...)
 }
 
 // Assess has the new versions judge the file's settings, and looks for APIs in use that they remove.
 func Assess(v *desired.View, d *plan.Decision, inquire func(plan.Inquiry) plan.Answers) {
-	hops, _ := v.Itinerary()
-	further := len(hops) > 0
-	if open := v.Course.Hop; open != nil && !v.Opens() && !open.Held && slices.ContainsFunc(d.Steps, plan.Step.Disruptive) {
-		hops = slices.Insert(hops, 0, open) // the file may have changed since it was opened
+	upgradeSteps, _ := v.Itinerary()
+	further := len(upgradeSteps) > 0
+	if open := v.Upgrade.UpgradeStep; open != nil && !v.Opens() && !open.Held && slices.ContainsFunc(d.Steps, plan.Step.Disruptive) {
+		upgradeSteps = slices.Insert(upgradeSteps, 0, open) // the file may have changed since it was opened
 	}
-	if len(hops) > 0 && len(check.OneCluster(v)) == 0 {
-		inquiry := upgradeInquiry(v, hops, further)
+	if len(upgradeSteps) > 0 && len(check.OneCluster(v)) == 0 {
+		inquiry := upgradeInquiry(v, upgradeSteps, further)
 		d.Refusals = append(d.Refusals, judgeAnswers(v, inquiry, inquire(inquiry))...)
 	}
 }
 
 // upgradeInquiry is told whether any of the hops has yet to be opened.
-func upgradeInquiry(v *desired.View, hops []*state.Hop, further bool) plan.Inquiry {
-	last := hops[len(hops)-1]
-	inquiry := plan.Inquiry{APIs: further && last.Kubernetes.Minor > v.Course.Floor}
+func upgradeInquiry(v *desired.View, upgradeSteps []*state.UpgradeStep, further bool) plan.Inquiry {
+	last := upgradeSteps[len(upgradeSteps)-1]
+	inquiry := plan.Inquiry{APIs: further && last.Kubernetes.Minor > v.Upgrade.OldestRollback}
 	var trials preflight.TrialSet
 	add := func(h *snapshot.Host, trial *wire.Trial, settings spec.Settings) {
 		if trial != nil && trial.Artifact.Kind == release.Image && !h.Facts.System.Runtime.TakesImages() {
 			return
 		}
 		// What already runs has been judged by running.
-		if trial == nil || trial.Artifact.Digest == "" || slices.Contains(v.Course.Settled.Artifacts, trial.Artifact) {
+		if trial == nil || trial.Artifact.Digest == "" || slices.Contains(v.Upgrade.Settled.Artifacts, trial.Artifact) {
 			return
 		}
 		trials.Add(h, *trial, settings)
 	}
-	for _, hop := range hops {
+	for _, upgradeStep := range upgradeSteps {
 		for _, h := range v.Managed {
 			if !h.Serves(component.Containerd) || !h.Serves(component.Kubelet) {
 				continue // it is installed or mended first, and the others speak for it
 			}
 			input := v.HostInput(h)
 			input.Staged, input.Pinned, input.Emulate = nil, nil, 0
-			if hop.Held {
-				input.Emulate = v.Course.Floor
+			if upgradeStep.Held {
+				input.Emulate = v.Upgrade.OldestRollback
 			}
-			for _, step := range append(slices.Clone(hop.EtcdSteps), nil) {
-				input.Artifacts = hop.Artifacts.With(step)
+			for _, step := range append(slices.Clone(upgradeStep.EtcdSteps), nil) {
+				input.Artifacts = upgradeStep.Artifacts.With(step)
 				for _, c := range v.Render(input).Components {
 					add(h, c.Trial, preflight.SettingsOf(c.Name, h))
 				}
 			}
-			proxy, _ := hop.Artifacts.Find(release.KubeProxy, h.Facts.System.Arch)
+			proxy, _ := upgradeStep.Artifacts.Find(release.KubeProxy, h.Facts.System.Arch)
 			add(h, component.KubeProxyTrial(v.Goal.Cluster, proxy), spec.Settings{})
 		}
 	}
@@ -84,7 +84,7 @@ func judgeAnswers(v *desired.View, inquiry plan.Inquiry, found plan.Answers) []p
 	refusals := preflight.Rejections(inquiry.Trials, found.Objections, ". The change can come with the upgrade")
 	slices.SortFunc(found.APIs, func(a, b state.DeprecatedAPI) int { return cmp.Compare(a.Name, b.Name) })
 	for _, api := range slices.Compact(found.APIs) {
-		if api.RemovedIn > v.Course.Floor && api.RemovedIn <= v.Goal.Applied.Kubernetes.Minor {
+		if api.RemovedIn > v.Upgrade.OldestRollback && api.RemovedIn <= v.Goal.Applied.Kubernetes.Minor {
 			refusals = append(refusals, plan.Refusal{
 				Code:   plan.CodeVersionConflict,
 				Reason: fmt.Sprintf("Kubernetes 1.%d removes %s, which a client has used since the API servers started", api.RemovedIn, api.Name),
@@ -107,18 +107,18 @@ func judgeAnswers(v *desired.View, inquiry plan.Inquiry, found plan.Answers) []p
 const imageGrowth = 5
 
 // diskSpace counts the artifacts of all hops, which are staged before the first.
-func diskSpace(v *desired.View, hops []*state.Hop) []plan.Refusal {
-	if len(hops) == 0 {
+func diskSpace(v *desired.View, upgradeSteps []*state.UpgradeStep) []plan.Refusal {
+	if len(upgradeSteps) == 0 {
 		return nil
 	}
 	var refusals []plan.Refusal
 	for _, h := range v.Managed {
 		needs := map[string]int64{}
 		if _, taken := v.DueSnapshot(); taken || !v.Opens() {
-			needs[layout.Records] = h.Facts.EtcdSize * int64(len(hops))
+			needs[layout.Records] = h.Facts.EtcdSize * int64(len(upgradeSteps))
 		}
 		input := v.HostInput(h)
-		input.Staged = versions.StagedFor(hops...)
+		input.Staged = versions.StagedFor(upgradeSteps...)
 		r := v.Render(input)
 		for _, c := range r.Components {
 			for _, a := range (plan.Step{Actions: r.Compare(&c, h.Facts).Uploads}).Uploads() {

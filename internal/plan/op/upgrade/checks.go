@@ -20,11 +20,11 @@ import (
 // at every hop on the way, so that none is begun that would end in a refusal.
 func Fits(v *desired.View) []plan.Refusal {
 	refusals := ReachableVersions(v)
-	if v.RecordedCourse == nil || !v.Bootstrapped {
+	if v.RecordedUpgrade == nil || !v.Bootstrapped {
 		return refusals
 	}
-	hops, _ := v.Itinerary()
-	if !v.Stalled() && (len(hops) > 0 || v.Awaits(state.NodeStage)) {
+	upgradeSteps, _ := v.Itinerary()
+	if !v.Stalled() && (len(upgradeSteps) > 0 || v.Awaits(state.NodeStage)) {
 		refusals = append(refusals, v.WholeControlPlane()...)
 	}
 	if back := v.Downgrades(); len(back) > 0 && !v.Policy.Allow.Downgrade {
@@ -34,11 +34,11 @@ func Fits(v *desired.View) []plan.Refusal {
 			Remedy: "To accept it: --allow downgrade",
 		})
 	}
-	if open := v.Course.Hop; open != nil && !v.Opens() {
+	if open := v.Upgrade.UpgradeStep; open != nil && !v.Opens() {
 		refusals = append(refusals, fitOwnImages(v, open)...)
 	}
-	for _, hop := range hops {
-		refusals = slices.Concat(refusals, fitSkew(v, hop), fitForHop(v, hop), fitOwnImages(v, hop))
+	for _, upgradeStep := range upgradeSteps {
+		refusals = slices.Concat(refusals, fitSkew(v, upgradeStep), fitForUpgradeStep(v, upgradeStep), fitOwnImages(v, upgradeStep))
 	}
 	return refusals
 }
@@ -46,7 +46,7 @@ func Fits(v *desired.View) []plan.Refusal {
 // ReachableVersions refuses versions to which no way leads from those that the cluster has.
 func ReachableVersions(v *desired.View) []plan.Refusal {
 	switch {
-	case v.RecordedCourse == nil:
+	case v.RecordedUpgrade == nil:
 		return KnownVersions(v)
 	case !v.Bootstrapped:
 		return bootstrapKeepsMinors(v)
@@ -59,7 +59,7 @@ func ReachableVersions(v *desired.View) []plan.Refusal {
 
 // KnownVersions keeps the file from being taken for what the cluster runs, if the record of that is lost.
 func KnownVersions(v *desired.View) []plan.Refusal {
-	if v.RecordedCourse != nil || !v.Bootstrapped || v.Applied == nil || v.Goal.Release().Equal(release.Release{Kubernetes: v.Applied.Kubernetes, Artifacts: v.Applied.Artifacts}) {
+	if v.RecordedUpgrade != nil || !v.Bootstrapped || v.Applied == nil || v.Goal.Release().Equal(release.Release{Kubernetes: v.Applied.Kubernetes, Artifacts: v.Applied.Artifacts}) {
 		return nil
 	}
 	return []plan.Refusal{{
@@ -70,7 +70,7 @@ func KnownVersions(v *desired.View) []plan.Refusal {
 }
 
 func bootstrapKeepsMinors(v *desired.View) []plan.Refusal {
-	was, now := v.RecordedCourse.Settled, v.Goal.Release()
+	was, now := v.RecordedUpgrade.Settled, v.Goal.Release()
 	if was.Kubernetes.Minor == now.Kubernetes.Minor && release.MinorOf(was.Artifacts.Version(release.Etcd)) == release.MinorOf(now.Artifacts.Version(release.Etcd)) {
 		return nil
 	}
@@ -82,7 +82,7 @@ func bootstrapKeepsMinors(v *desired.View) []plan.Refusal {
 }
 
 // fitSkew counts the kubelets that this run leaves as they are.
-func fitSkew(v *desired.View, hop *state.Hop) []plan.Refusal {
+func fitSkew(v *desired.View, upgradeStep *state.UpgradeStep) []plan.Refusal {
 	api := v.Observed.API.Get()
 	if api == nil {
 		return nil
@@ -90,33 +90,33 @@ func fitSkew(v *desired.View, hop *state.Hop) []plan.Refusal {
 	var refusals []plan.Refusal
 	for _, name := range slices.Sorted(maps.Keys(api.Nodes)) {
 		version := api.Nodes[name].Version
-		if h := v.HostOf(state.Member{Name: name}); version != "" && (h == nil || !h.Managed) && hop.Kubernetes.Minor-release.MinorOf(version) > release.KubeletSkew {
+		if h := v.HostOf(state.Member{Name: name}); version != "" && (h == nil || !h.Managed) && upgradeStep.Kubernetes.Minor-release.MinorOf(version) > release.KubeletSkew {
 			refusals = append(refusals, plan.Refuse(plan.CodeVersionConflict, name,
-				fmt.Sprintf("%s is left out with kubelet %s, which is more than %d minors behind %s", name, version, release.KubeletSkew, hop.Kubernetes),
+				fmt.Sprintf("%s is left out with kubelet %s, which is more than %d minors behind %s", name, version, release.KubeletSkew, upgradeStep.Kubernetes),
 				"Let it take part, or take it out: slipway remove "+name))
 		}
 	}
 	return refusals
 }
 
-// fitForHop checks what the hop's Kubernetes asks of hosts.
-func fitForHop(v *desired.View, hop *state.Hop) []plan.Refusal {
+// fitForUpgradeStep checks what the hop's Kubernetes asks of hosts.
+func fitForUpgradeStep(v *desired.View, upgradeStep *state.UpgradeStep) []plan.Refusal {
 	var refusals []plan.Refusal
-	needs := hop.Kubernetes.Needs()
-	if has := hop.Artifacts.Version(release.Containerd); release.Older(has, needs.Containerd) && !hop.Held {
+	needs := upgradeStep.Kubernetes.Needs()
+	if has := upgradeStep.Artifacts.Version(release.Containerd); release.Older(has, needs.Containerd) && !upgradeStep.Held {
 		refusals = append(refusals, plan.Refusal{
 			Code:   plan.CodeVersionConflict,
-			Reason: fmt.Sprintf("Kubernetes %s needs containerd %s or later, and would get %s", hop.Kubernetes, needs.Containerd, has),
+			Reason: fmt.Sprintf("Kubernetes %s needs containerd %s or later, and would get %s", upgradeStep.Kubernetes, needs.Containerd, has),
 			Remedy: "Set versions.containerd to a later one that a bundle has",
 		})
 	}
 	for _, h := range v.Managed {
-		if missing := hop.Artifacts.Missing(h.Facts.System.Arch); len(missing) > 0 && hop.Kubernetes != v.Goal.Applied.Kubernetes {
-			refusals = append(refusals, check.LacksArtifacts(h, hop.Kubernetes, missing))
+		if missing := upgradeStep.Artifacts.Missing(h.Facts.System.Arch); len(missing) > 0 && upgradeStep.Kubernetes != v.Goal.Applied.Kubernetes {
+			refusals = append(refusals, check.LacksArtifacts(h, upgradeStep.Kubernetes, missing))
 		}
-		if needs.ShunsCgroupV1 && !hop.Held && !h.Facts.System.CgroupV2 && component.FailsOnCgroupV1(*h.Node) {
+		if needs.ShunsCgroupV1 && !upgradeStep.Held && !h.Facts.System.CgroupV2 && component.FailsOnCgroupV1(*h.Node) {
 			refusals = append(refusals, plan.Refuse(plan.CodeUnfitHost, h.Name,
-				fmt.Sprintf("%s has cgroup v1, on which kubelet %s does not start with the file's failCgroupV1", h.Name, hop.Kubernetes),
+				fmt.Sprintf("%s has cgroup v1, on which kubelet %s does not start with the file's failCgroupV1", h.Name, upgradeStep.Kubernetes),
 				"Boot it with cgroup v2, or remove that setting"))
 		}
 	}
@@ -124,7 +124,7 @@ func fitForHop(v *desired.View, hop *state.Hop) []plan.Refusal {
 }
 
 // fitOwnImages refuses to call a version installed that an image in the file replaces.
-func fitOwnImages(v *desired.View, hop *state.Hop) []plan.Refusal {
+func fitOwnImages(v *desired.View, upgradeStep *state.UpgradeStep) []plan.Refusal {
 	var refusals []plan.Refusal
 	for _, h := range v.Managed {
 		images := h.OwnImages()
@@ -133,12 +133,12 @@ func fitOwnImages(v *desired.View, hop *state.Hop) []plan.Refusal {
 			if image == "" {
 				continue
 			}
-			version := hop.Artifacts.Version(name)
-			matters := hop.Held || version != versions.AimOf(v.Course).Artifacts.Version(name) || version != v.Course.Settled.Artifacts.Version(name)
-			if name == component.Etcd && len(hop.EtcdSteps) > 0 {
+			version := upgradeStep.Artifacts.Version(name)
+			matters := upgradeStep.Held || version != versions.AimOf(v.Upgrade).Artifacts.Version(name) || version != v.Upgrade.Settled.Artifacts.Version(name)
+			if name == component.Etcd && len(upgradeStep.EtcdSteps) > 0 {
 				refusals = append(refusals, plan.Refusal{
 					Code:   plan.CodeVersionConflict,
-					Reason: fmt.Sprintf("etcd must run %s before %s, and the file gives it the image %s", hop.EtcdSteps[0].Version(name), version, image),
+					Reason: fmt.Sprintf("etcd must run %s before %s, and the file gives it the image %s", upgradeStep.EtcdSteps[0].Version(name), version, image),
 					Remedy: "Go to that version first, with versions.etcd and its image, or remove the image",
 				})
 			} else if matters && !strings.Contains(image, version) {
