@@ -22,7 +22,7 @@ export GOFLAGS := $(sort $(GOFLAGS) -buildvcs=false -trimpath)
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
-LDFLAGS := -s -w -X github.com/slipway-k8s/slipway/internal/release.slipwayVersion=$(VERSION)
+LDFLAGS := -s -w -X github.com/slipway-k8s/slipway/internal/model/release.slipwayVersion=$(VERSION)
 LINTER := $(SLIPWAY_CACHE)/tools/golangci-lint
 KUBECTL := $(SLIPWAY_CACHE)/binaries/v$(patsubst v%,%,$(lastword $(KUBERNETES_VERSIONS)))/kubectl
 # The linter has vetted all code, so the tests do not.
@@ -32,7 +32,7 @@ CONCURRENT = $(call packages,grep -lE '^\s+go [a-z]|\.Go\b|"sync(/atomic)?"' --e
 # These have tests on a fake clock.
 BUBBLED = $(call packages,grep -l '"testing/synctest"' $(addsuffix /*_test.go,$(CONCURRENT)))
 SEQUENTIAL = $(filter-out $(CONCURRENT),$(TESTED))
-TESTED = $(call packages,find bench cmd hack internal -name '*_test.go' -not -path 'hack/tools/*')
+TESTED = $(call packages,find cmd hack internal test -name '*_test.go' -not -path 'hack/tools/*' -not -path 'test/e2e/*')
 # $(call packages,COMMAND) gives the packages of the files that a command lists.
 packages = $(sort $(patsubst %/,./%,$(patsubst ./%,%,$(dir $(shell $1)))))
 
@@ -63,7 +63,7 @@ dist: helpers
 
 # The schema and docs/reference, which `check` wants current.
 generate:
-	go test ./internal/cli ./internal/spec -run IsCurrent -update
+	go test ./internal/cli ./internal/model/clusterfile -run IsCurrent -update
 
 # Only the package itself is instrumented: go test -fuzz would compile all of Kubernetes' libraries again.
 fuzz:
@@ -136,7 +136,7 @@ test-race:
 
 # RUN chooses tests, or one case as in RUN=TestHA/status.
 test-e2e: root build
-	$(GO_TEST) -tags e2e -count=1 -timeout 2h -v -run '$(RUN)' ./e2e
+	$(GO_TEST) -tags e2e -count=1 -timeout 2h -v -run '$(RUN)' ./test/e2e
 
 test-long: root
 	@hack/stages.sh long-artifacts $(addprefix suite-,$(SUITES))
@@ -150,11 +150,11 @@ long-artifacts: setup
 conformance: setup
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(UPGRADE_VERSIONS)'
 	go run ./hack/artifacts upstream-tests
-	$(GO_TEST) -tags e2e,long -count=1 -timeout 5h -v -run '^TestConformance$$' ./e2e -results "$(abspath $(RESULTS))"
+	$(GO_TEST) -tags e2e,long -count=1 -timeout 5h -v -run '^TestConformance$$' ./test/e2e -results "$(abspath $(RESULTS))"
 
 bench: MORE_PACKAGES := zstd
 bench: setup
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(UPGRADE_VERSIONS)'
-	go run -tags bench ./bench
+	go run -tags bench ./test/bench
 
 include hack/suites.mk

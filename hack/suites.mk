@@ -24,8 +24,8 @@ NAMED_SUITES := $(patsubst suite.%,%,$(sort $(filter suite.%,$(.VARIABLES))))
 # What `make test-long` runs.
 SUITES ?= builds $(NAMED_SUITES)
 
-LONG_TESTS = $(shell grep -rhoP '^func TestLong\K\w+' --include='*_test.go' e2e internal)
-LONG_PACKAGES = $(call packages,grep -rl '^func TestLong' --include='*_test.go' e2e internal)
+LONG_TESTS = $(shell grep -rhoP '^func TestLong\K\w+' --include='*_test.go' internal test)
+LONG_PACKAGES = $(call packages,grep -rl '^func TestLong' --include='*_test.go' internal test)
 IN_SUITES := $(foreach name,$(NAMED_SUITES),$(suite.$(name)))
 MISMATCHED = $(strip $(filter-out $(IN_SUITES),$(LONG_TESTS)) $(filter-out $(LONG_TESTS),$(IN_SUITES)))
 

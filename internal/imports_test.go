@@ -23,10 +23,10 @@ func within(pkg string, roots ...string) bool {
 }
 
 var (
-	pure = []string{"internal/spec", "internal/release", "internal/state", "internal/component", "internal/plan", "internal/layout", "internal/resident", "internal/pki", "internal/memo", "internal/convert", "internal/kubeadm", "internal/adopt", "internal/distro",
-		"internal/charset", "internal/yamltree"}
-	// Pure packages take only the types of requests from wire.
-	openToPure = append([]string{"internal/wire"}, pure...)
+	pure = []string{"internal/model/clusterfile", "internal/model/release", "internal/model/state", "internal/component", "internal/plan", "internal/model/layout", "internal/model/daemon", "internal/model/pki", "internal/lib/memo", "internal/migrate/convert", "internal/migrate/kubeadm", "internal/migrate/adopt", "internal/model/distro",
+		"internal/lib/charset", "internal/model/yamltree"}
+	// Pure packages take only the types of requests from agentapi.
+	openToPure = append([]string{"internal/model/agentapi"}, pure...)
 	doesIO     = []string{"os", "syscall", "io/ioutil", "log", "net/http", "golang.org/x/sys", "golang.org/x/crypto/ssh", "k8s.io/client-go", "google.golang.org/grpc"}
 )
 
@@ -38,17 +38,17 @@ func objection(from, to string) string {
 		return "it is no library, and cannot be built without replace directives"
 	case within(from, pure...) && (within(to, doesIO...) || within(to, "internal") && !within(to, openToPure...)):
 		return "the same input must always give the same plan, so this package does no I/O: have the caller pass in what it needs"
-	case within(to, "golang.org/x/text/encoding") && from != "internal/charset":
+	case within(to, "golang.org/x/text/encoding") && from != "internal/lib/charset":
 		return "bytes become text in one place: call charset.Decode or userfile.ReadText"
 	case within(to, "internal/lab") && !within(from, "internal/lab", "internal/cli", "cmd"):
 		return "the lab's hosts must be treated like any others: go by observed facts, or by a field of the cluster file"
-	case within(to, "internal/ui") && !within(from, "internal/ui", "internal/cli", "cmd"):
+	case within(to, "internal/cli/ui") && !within(from, "internal/cli/ui", "internal/cli", "cmd"):
 		return "only commands print: emit an event, or return a value"
 	case within(to, "internal/cli") && !within(from, "internal/cli", "cmd"):
 		return "commands are the top of the program: move what is shared below them"
-	case within(to, "internal/node") && !within(from, "internal/node", "cmd/slipway-node"):
+	case within(to, "internal/agent") && !within(from, "internal/agent", "cmd/slipway-node"):
 		return "that code acts on the machine that it runs on: call the helper through wire"
-	case within(to, "internal/golden"):
+	case within(to, "test/golden"):
 		return "it is for tests, and would add their flags to the program"
 	}
 	return ""
@@ -90,7 +90,7 @@ func TestTheAgentStaysSmall(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	heavy := []string{"k8s.io/client-go", "k8s.io/api", module + "internal/spec", module + "internal/component", module + "internal/plan"}
+	heavy := []string{"k8s.io/client-go", "k8s.io/api", module + "internal/model/clusterfile", module + "internal/component", module + "internal/plan"}
 	for line := range strings.Lines(string(out)) {
 		packages := strings.Fields(line)
 		for _, to := range packages[1:] {

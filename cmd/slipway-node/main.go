@@ -17,16 +17,16 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/node"
-	"github.com/slipway-k8s/slipway/internal/node/artifacts"
-	"github.com/slipway-k8s/slipway/internal/node/balancer"
-	"github.com/slipway-k8s/slipway/internal/node/containerd"
-	"github.com/slipway-k8s/slipway/internal/node/podnet"
-	"github.com/slipway-k8s/slipway/internal/node/systemd"
-	"github.com/slipway-k8s/slipway/internal/node/virtualip"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/agent"
+	"github.com/slipway-k8s/slipway/internal/agent/artifacts"
+	"github.com/slipway-k8s/slipway/internal/agent/balancer"
+	"github.com/slipway-k8s/slipway/internal/agent/containerd"
+	"github.com/slipway-k8s/slipway/internal/agent/podnet"
+	"github.com/slipway-k8s/slipway/internal/agent/systemd"
+	"github.com/slipway-k8s/slipway/internal/agent/virtualip"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 const usage = "usage: slipway-node serve | swap | recover | prepare | await PATH... | balancer CONFIG | pod-network CONFIG |\n" +
@@ -56,24 +56,24 @@ func run(ctx context.Context, args []string) error {
 	case mode == "serve":
 		return serve(ctx, args)
 	case mode == "swap":
-		return node.RunRestart(ctx)
+		return agent.RunRestart(ctx)
 	case mode == "recover":
-		return node.RecoverRestart(ctx)
+		return agent.RecoverRestart(ctx)
 	case mode == "prepare":
 		return prepare(ctx, args)
 	case mode == "await":
 		// systemd tries again after the timeout, so it only paces the log.
-		return node.AwaitPaths(ctx, args, time.Minute, func(missing string) { fmt.Fprintln(os.Stderr, missing) })
+		return agent.AwaitPaths(ctx, args, time.Minute, func(missing string) { fmt.Fprintln(os.Stderr, missing) })
 	case mode == "balancer" && len(args) == 1:
-		go node.StopReplacedControlPlane(ctx, warn)
+		go agent.StopReplacedControlPlane(ctx, warn)
 		return balancer.Run(ctx, args[0])
 	case mode == "pod-network" && len(args) == 1:
 		systemd.AwaitDocker(ctx)
-		return podnet.Run(ctx, args[0], node.KubeProxy())
+		return podnet.Run(ctx, args[0], agent.KubeProxy())
 	case mode == "virtual-ip" && len(args) == 1:
 		return virtualip.Run(ctx, args[0])
 	case mode == "mkdir":
-		return node.MakeFolders(args)
+		return agent.MakeFolders(args)
 	case mode == "mark" && len(args) == 1:
 		return systemd.Mark(args[0])
 	case mode == "create-container" && len(args) > 2:
@@ -101,17 +101,17 @@ func serve(ctx context.Context, args []string) error {
 	}
 	// A cut connection must not kill the agent in the middle of a write.
 	signal.Ignore(syscall.SIGPIPE)
-	if _, err := io.WriteString(os.Stdout, wire.Greeting); err != nil {
+	if _, err := io.WriteString(os.Stdout, agentapi.Greeting); err != nil {
 		return err
 	}
-	return node.Serve(ctx, struct {
+	return agent.Serve(ctx, struct {
 		io.Reader
 		io.WriteCloser
 	}{os.Stdin, os.Stdout})
 }
 
 func prepare(ctx context.Context, args []string) error {
-	kernel := wire.Kernel{Sysctls: map[string]string{}}
+	kernel := agentapi.Kernel{Sysctls: map[string]string{}}
 	flags := flag.NewFlagSet("prepare", flag.ContinueOnError)
 	flags.Func("module", "a kernel module to load", func(name string) error {
 		kernel.Modules = append(kernel.Modules, name)
@@ -127,13 +127,13 @@ func prepare(ctx context.Context, args []string) error {
 		return err
 	}
 	if *swapOff {
-		if err := node.SwapOff(); err != nil {
+		if err := agent.SwapOff(); err != nil {
 			return err
 		}
 	}
 	// A record that cannot be read must not keep the host's pods down.
-	if err := errors.Join(node.WithholdEmptyEtcd(), node.WithholdReplacedControlPlane(ctx)); err != nil {
+	if err := errors.Join(agent.WithholdEmptyEtcd(), agent.WithholdReplacedControlPlane(ctx)); err != nil {
 		warn(err)
 	}
-	return node.Prepare(ctx, kernel)
+	return agent.Prepare(ctx, kernel)
 }

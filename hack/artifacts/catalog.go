@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // linterVersion is that of golangci-lint. The versions of what is built are in the go.mod

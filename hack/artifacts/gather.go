@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/slipway-k8s/slipway/internal/bundle"
-	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/artifact/bundle"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 const (
@@ -22,7 +22,7 @@ func gatherLinter(ctx context.Context, c *cache) error {
 
 func gather(ctx context.Context, c *cache, slipway string, versions []release.Version) error {
 	// A change to the code that packs is a reason to pack again.
-	packer, err := sourceDigest("internal/bundle")
+	packer, err := sourceDigest("internal/artifact/bundle")
 	if err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"syscall"
 
-	downloads "github.com/slipway-k8s/slipway/internal/cache"
-	"github.com/slipway-k8s/slipway/internal/release"
+	downloads "github.com/slipway-k8s/slipway/internal/artifact/cache"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 const helm, helmPackage = "helm", "kubernetes-helm==4.2.0"

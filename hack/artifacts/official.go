@@ -10,26 +10,26 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/bundle"
-	"github.com/slipway-k8s/slipway/internal/download"
-	"github.com/slipway-k8s/slipway/internal/event"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/supply"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/artifact/bundle"
+	"github.com/slipway-k8s/slipway/internal/artifact/download"
+	"github.com/slipway-k8s/slipway/internal/artifact/resolve"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // official supplies upstream's own binaries and images, through the code with which
 // Slipway gets them for a cluster file without bundles. Its zero value uses upstream's sites.
 type official struct {
-	from   spec.Artifacts
-	access wire.Access
+	from   clusterfile.Artifacts
+	access agentapi.Access
 }
 
 // officialVersions pins CoreDNS to the version that the lab builds, so that tests meet the same either way.
-func officialVersions() (spec.Versions, error) {
+func officialVersions() (clusterfile.Versions, error) {
 	version, err := requiredVersion("hack/tools/coredns/go.mod", "github.com/coredns/coredns")
-	return spec.Versions{CoreDNS: strings.TrimPrefix(version, "v")}, err
+	return clusterfile.Versions{CoreDNS: strings.TrimPrefix(version, "v")}, err
 }
 
 // programs downloads all that upstream publishes as a program. CoreDNS and pause are built, for the tests that pack their own.
@@ -85,7 +85,7 @@ func (o official) pack(ctx context.Context, v release.Version, _, _, path string
 	if err != nil {
 		return err
 	}
-	s, err := supply.OpenToPack(&spec.Cluster{Kubernetes: v, Versions: versions, Artifacts: o.from, Nodes: []spec.Node{{}}}, func(e event.Event) {
+	s, err := resolve.OpenToPack(&clusterfile.Cluster{Kubernetes: v, Versions: versions, Artifacts: o.from, Nodes: []clusterfile.Node{{}}}, func(e event.Event) {
 		if e.Kind == event.Started || e.Kind == event.Waiting {
 			fmt.Fprintln(os.Stderr, "  "+e.Message)
 		}
@@ -94,7 +94,7 @@ func (o official) pack(ctx context.Context, v release.Version, _, _, path string
 		return err
 	}
 	defer s.Close()
-	contents, _, err := s.Gather(ctx, supply.Order{Arches: []string{runtime.GOARCH}})
+	contents, _, err := s.Gather(ctx, resolve.Order{Arches: []string{runtime.GOARCH}})
 	if err != nil {
 		return err
 	}

@@ -7,39 +7,39 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/bundle"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/supply/supplytest"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/artifact/bundle"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/test/fakes/resolvetest"
 )
 
 const (
 	kubernetesPath = "/k8s/release/v1.34.3/bin/linux/" + runtime.GOARCH + "/"
-	builds         = supplytest.Fake("official")
+	builds         = resolvetest.Fake("official")
 )
 
 var testVersion = release.Version{Major: 1, Minor: 34, Patch: 3}
 
 // serveUpstream has the versions that the lab asks for.
-func serveUpstream(t *testing.T) (*supplytest.Site, official) {
+func serveUpstream(t *testing.T) (*resolvetest.Site, official) {
 	t.Chdir("../..")
-	site, published, versions := supplytest.Start(t), supplytest.V134, must(officialVersions())
+	site, published, versions := resolvetest.Start(t), resolvetest.V134, must(officialVersions())
 	published.CoreDNS = versions.CoreDNS
 	site.Publish(published, builds)
 	site.PublishEtcd(published.Etcd, builds)
 	for _, name := range kubernetesBinaries {
 		site.Put(kubernetesPath+name, builds.Program(name, runtime.GOARCH))
-		site.Put(kubernetesPath+name+".sha256", []byte(supplytest.Sum(builds.Program(name, runtime.GOARCH))))
+		site.Put(kubernetesPath+name+".sha256", []byte(resolvetest.Sum(builds.Program(name, runtime.GOARCH))))
 	}
-	login := spec.Credential{Name: site.Host, Username: supplytest.User, Password: &spec.Secret{Env: "P"}}
-	c := spec.Cluster{Artifacts: spec.Artifacts{
-		Mirrors: spec.Mirrors{Kubernetes: site.URL + "/k8s", GitHub: site.URL + "/github"}, ImageRepository: site.Host + "/k8s", CACert: site.CA, Credentials: []spec.Credential{login},
+	login := clusterfile.Credential{Name: site.Host, Username: resolvetest.User, Password: &clusterfile.Secret{Env: "P"}}
+	c := clusterfile.Cluster{Artifacts: clusterfile.Artifacts{
+		Mirrors: clusterfile.Mirrors{Kubernetes: site.URL + "/k8s", GitHub: site.URL + "/github"}, ImageRepository: site.Host + "/k8s", CACert: site.CA, Credentials: []clusterfile.Credential{login},
 	}}
-	check(c.Resolve("/", spec.Sources{LookupEnv: func(name string) (string, bool) {
-		return map[string]string{"P": supplytest.Password}[name], name == "P"
+	check(c.Resolve("/", clusterfile.Sources{LookupEnv: func(name string) (string, bool) {
+		return map[string]string{"P": resolvetest.Password}[name], name == "P"
 	}}))
-	return site, official{c.Artifacts, wire.Access{CAs: site.CA, Logins: map[string]wire.Login{site.Host: {Username: supplytest.User, Password: supplytest.Password}}}}
+	return site, official{c.Artifacts, agentapi.Access{CAs: site.CA, Logins: map[string]agentapi.Login{site.Host: {Username: resolvetest.User, Password: resolvetest.Password}}}}
 }
 
 func TestOfficialDownloads(t *testing.T) {
@@ -61,7 +61,7 @@ func TestOfficialDownloads(t *testing.T) {
 	b := must(bundle.Open(path))
 	defer b.Close()
 	pause, _ := b.Artifacts.Find(release.Pause, runtime.GOARCH)
-	if err := b.Verify(t.Context()); err != nil || b.Whole || b.Artifacts.Missing(runtime.GOARCH) != nil || pause.Digest != supplytest.Sum(builds.Image("pause", runtime.GOARCH).Config) {
+	if err := b.Verify(t.Context()); err != nil || b.Whole || b.Artifacts.Missing(runtime.GOARCH) != nil || pause.Digest != resolvetest.Sum(builds.Image("pause", runtime.GOARCH).Config) {
 		t.Errorf("the bundle has %v (%v)", b.Contents, err)
 	}
 }
@@ -69,7 +69,7 @@ func TestOfficialDownloads(t *testing.T) {
 func TestABadDownloadInstallsNothing(t *testing.T) {
 	site, from := serveUpstream(t)
 	c := newCache(t)
-	site.Break("/kube-proxy", supplytest.Corrupt)
+	site.Break("/kube-proxy", resolvetest.Corrupt)
 	wantError(t, c.install(t.Context(), must(binaryParts(from, testVersion))[0], "out"), "kube-proxy: its SHA-256 is")
 	if _, err := os.Stat(filepath.Join(c.dir, "out")); err == nil {
 		t.Error("files were installed")

@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// architectures are those of hosts, and so of the helpers.
+// architectures are those of hosts, and so of the agents.
 var architectures = []string{"amd64", "arm64"}
 
 // file has a path in an archive, and another once Debian's package is installed.

@@ -66,7 +66,7 @@ func (r release) writeDeb(name, arch string, files []file) error {
 			return err
 		}
 	}
-	// The program follows the link to find its helpers, which stay off the PATH.
+	// The program follows the link to find its agents, which stay off the PATH.
 	bin := filepath.Join(root, "usr/bin")
 	if err := errors.Join(os.Chmod(root, 0o755), os.Mkdir(bin, 0o755), os.Symlink("../lib/slipway/slipway", bin+"/slipway")); err != nil {
 		return err

@@ -2,7 +2,7 @@
 //
 //	dist -version VERSION -to FOLDER OS/ARCH...
 //
-// It takes slipway-OS-ARCH and the helpers from bin, and the licences of what they link from the module cache.
+// It takes slipway-OS-ARCH and the agents from bin, and the licences of what they link from the module cache.
 package main
 
 import (

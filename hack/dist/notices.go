@@ -27,7 +27,7 @@ var (
 	codeFile = regexp.MustCompile(`\.(go|sh|py|json|ya?ml)$`)
 )
 
-// notices covers the program of one platform, and the helpers that are packed with it.
+// notices covers the program of one platform, and the agents that are packed with it.
 func (r release) notices(system, arch string) (file, error) {
 	packages, err := r.linked("slipway", system, arch)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/porttest"
+	"github.com/slipway-k8s/slipway/test/fakes/porttest"
 )
 
 func startSink(t *testing.T) net.Listener {

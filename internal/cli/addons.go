@@ -6,16 +6,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/addon"
+	"github.com/slipway-k8s/slipway/internal/client/addon"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // loadAddons never returns nil without an error, so that a file without any removes them all.
-func loadAddons(cmd *cobra.Command, c *spec.Cluster) ([]addon.Addon, error) {
+func loadAddons(cmd *cobra.Command, c *clusterfile.Cluster) ([]addon.Addon, error) {
 	fetch, unfetched := chartSource(cmd, c), false
-	addons, err := addon.Load(cmd.Context(), c, func(ctx context.Context, chart spec.Chart) ([]byte, error) {
+	addons, err := addon.Load(cmd.Context(), c, func(ctx context.Context, chart clusterfile.Chart) ([]byte, error) {
 		archive, err := fetch(ctx, chart)
 		unfetched = unfetched || err != nil
 		return archive, err
@@ -42,9 +42,9 @@ func (o *goalOptions) withAddons(cmd *cobra.Command, goal *plan.Goal) ([]addon.A
 }
 
 // checkLocalAddons reads all that needs no download.
-func checkLocalAddons(cmd *cobra.Command, c *spec.Cluster) error {
+func checkLocalAddons(cmd *cobra.Command, c *clusterfile.Cluster) error {
 	local := *c
-	local.Addons = slices.DeleteFunc(slices.Clone(c.Addons), func(a spec.Addon) bool { return a.Chart.Remote() })
+	local.Addons = slices.DeleteFunc(slices.Clone(c.Addons), func(a clusterfile.Addon) bool { return a.Chart.Remote() })
 	_, err := loadAddons(cmd, &local)
 	return err
 }

@@ -16,15 +16,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/adopt"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/kubeadm"
+	"github.com/slipway-k8s/slipway/internal/migrate/adopt"
+	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/spec/certs"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 // adopted is what adopt reports.
@@ -94,11 +94,11 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 		}
 		c.Bundles = append(c.Bundles, path)
 	}
-	if slices.ContainsFunc(c.Nodes, func(n spec.Node) bool { return len(n.SSH.Jump) == len(written) }) {
+	if slices.ContainsFunc(c.Nodes, func(n clusterfile.Node) bool { return len(n.SSH.Jump) == len(written) }) {
 		found.Notes = append(found.Notes, "Other nodes are reached through "+taken.named().Host+". Give each an ssh.host or a bastion, or they cannot be reached while that host is down")
 	}
 	for _, key := range c.DropPodSecrets() {
-		found.Notes = append(found.Notes, "The secret "+key+" is left out: "+spec.AdvicePodSecret)
+		found.Notes = append(found.Notes, "The secret "+key+" is left out: "+clusterfile.AdvicePodSecret)
 	}
 	sources := c.DetachFiles()
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
@@ -119,7 +119,7 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 	if err != nil {
 		return err
 	}
-	if _, err := spec.Parse(text); err != nil {
+	if _, err := clusterfile.Parse(text); err != nil {
 		return plan.Refused([]plan.Refusal{{
 			Code:   plan.CodeCannotAdopt,
 			Reason: "no valid cluster file describes this cluster\n  " + strings.Join(problemTexts(err), "\n  "),
@@ -217,7 +217,7 @@ func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) 
 	}); err != nil {
 		return found, fmt.Errorf("read the API: %w", err)
 	}
-	var nodes []spec.Node
+	var nodes []clusterfile.Node
 	for _, n := range api.Nodes {
 		if addr := adopt.Address(n); addr.IsValid() {
 			nodes = append(nodes, s.node(addr))

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // sshFlags say how a command without a cluster file logs in.
@@ -29,8 +29,8 @@ func (f *sshFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.jump, "ssh-jump", "", "`hosts` to go through, joined by commas")
 }
 
-// route leads to the host that was named: the last of its hops.
-type route []spec.SSH
+// route leads to the host that was named: the last of its upgrade steps.
+type route []clusterfile.SSH
 
 // routes returns the way as a file in dir should have it, and as this workstation takes it.
 func (f *sshFlags) routes(dir string) (written, taken route, err error) {
@@ -42,29 +42,29 @@ func (f *sshFlags) routes(dir string) (written, taken route, err error) {
 	}
 	settings, _ := json.Marshal(ssh) // text always encodes
 	// The file's own rules read the flags. Its node is only there because a file needs one.
-	c, err := spec.Parse(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "name": "adopt", "kubernetes": %q, "ssh": %s, "nodes": [{"address": "192.0.2.1", "role": "control-plane"}]}`,
-		spec.APIVersion, spec.Kind, release.Newest(), settings))
+	c, err := clusterfile.Parse(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "name": "adopt", "kubernetes": %q, "ssh": %s, "nodes": [{"address": "192.0.2.1", "role": "control-plane"}]}`,
+		clusterfile.APIVersion, clusterfile.Kind, release.Newest(), settings))
 	if err != nil {
 		return nil, nil, usageError{fmt.Errorf("--host and --ssh-jump take [user@]host[:port]: %w", flagProblems(err))}
 	}
 	written = slices.Clone(route(c.Nodes[0].SSH.Jump))
 	home, _ := os.UserHomeDir() // Resolve reports a path that needs it
-	if err := c.Resolve(dir, spec.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home}); err != nil {
+	if err := c.Resolve(dir, clusterfile.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home}); err != nil {
 		return nil, nil, usageError{err}
 	}
 	return written, route(c.Nodes[0].SSH.Jump), nil
 }
 
-func (r route) named() spec.SSH {
+func (r route) named() clusterfile.SSH {
 	last := len(r) - 1
 	return r.via(r[:last], r[last].Host, r[last].Port)
 }
 
 // via has the login of the named host, for another.
-func (r route) via(upgradeSteps route, host string, port int) spec.SSH {
+func (r route) via(upgradeSteps route, host string, port int) clusterfile.SSH {
 	s := r[len(r)-1]
 	if s.Host, s.Port = host, port; len(upgradeSteps) > 0 {
-		s.Jump = spec.Jumps(slices.Clone(upgradeSteps))
+		s.Jump = clusterfile.Jumps(slices.Clone(upgradeSteps))
 	}
 	return s
 }
@@ -84,7 +84,7 @@ func (r route) inside(ctx context.Context, address netip.Addr) bool {
 }
 
 // to returns the login of the node at addr, in a cluster whose named host has the address first.
-func (r route) to(addr, first netip.Addr, inside bool) spec.SSH {
+func (r route) to(addr, first netip.Addr, inside bool) clusterfile.SSH {
 	switch {
 	case addr == first:
 		return r.named()
@@ -101,11 +101,11 @@ type surveyor struct {
 	// first is the named host's address in the cluster, and inside says that it was reached there.
 	first  netip.Addr
 	inside bool
-	// recorded is the roster, if the named host was reached as it says.
+	// recorded is the membership, if the named host was reached as it says.
 	recorded *state.Membership
 }
 
-func (s *surveyor) login(r route, addr netip.Addr) spec.SSH {
+func (s *surveyor) login(r route, addr netip.Addr) clusterfile.SSH {
 	if s.recorded != nil {
 		for _, n := range s.recorded.Nodes {
 			// One that was reached at its own address from outside had a jump host, which is not on record.
@@ -117,13 +117,13 @@ func (s *surveyor) login(r route, addr netip.Addr) spec.SSH {
 	return r.to(addr, s.first, s.inside)
 }
 
-func (s *surveyor) node(addr netip.Addr) spec.Node {
-	return spec.Node{Address: spec.Addresses{addr}, Settings: spec.Settings{SSH: s.login(s.route, addr)}}
+func (s *surveyor) node(addr netip.Addr) clusterfile.Node {
+	return clusterfile.Node{Address: clusterfile.Addresses{addr}, Settings: clusterfile.Settings{SSH: s.login(s.route, addr)}}
 }
 
 // connect logs in to the named host alone.
 func (s *surveyor) connect(ctx context.Context) *engine.Session {
-	return engine.Connect(ctx, s.dialer, &spec.Cluster{}, []spec.Node{s.node(s.first)})
+	return engine.Connect(ctx, s.dialer, &clusterfile.Cluster{}, []clusterfile.Node{s.node(s.first)})
 }
 
 // greet observes the named host. Until that has said its address, the zero value stands for it.
@@ -143,7 +143,7 @@ func (s *surveyor) orient(ctx context.Context, h *state.Host) {
 	}
 }
 
-func (s *surveyor) voters(membership *state.Membership) (nodes []spec.Node) {
+func (s *surveyor) voters(membership *state.Membership) (nodes []clusterfile.Node) {
 	for _, m := range cmp.Or(membership, &state.Membership{}).Voters {
 		nodes = append(nodes, s.node(m.Address))
 	}

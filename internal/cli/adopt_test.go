@@ -6,12 +6,12 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/adopt"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/migrate/adopt"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 func TestAnAdoptedFileWithAPrivateKeyIsPrivate(t *testing.T) {
-	cluster, err := spec.Parse([]byte(`{apiVersion: slipway/v1, kind: Cluster, name: a, kubernetes: v1.34.3,
+	cluster, err := clusterfile.Parse([]byte(`{apiVersion: slipway/v1, kind: Cluster, name: a, kubernetes: v1.34.3,
   nodes: [{name: cp1, address: 192.0.2.1, role: control-plane}],
   addons: [{name: a, chart: ./a, values: {key: "-----BEGIN PRIVATE KEY-----"}}]}`))
 	if err != nil {

@@ -8,29 +8,29 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/addon"
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/artifact/resolve"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/client/addon"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	supplies "github.com/slipway-k8s/slipway/internal/supply"
-	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 // supply is a command's source of artifacts. It shows its downloads on stderr.
 type supply struct {
-	*supplies.Supply
+	*resolve.Supply
 	cmd      *cobra.Command
 	progress func() ui.Progress
 	// addons is nil until they have been loaded.
 	addons []addon.Addon
 	// saved stands in for the hosts' records where they have none, in a restore.
-	saved supplies.Situation
+	saved resolve.Situation
 }
 
 // openSupply contacts nothing. Every error is a usageError.
-func openSupply(cmd *cobra.Command, c *spec.Cluster, open func(*spec.Cluster, event.Sink) (*supplies.Supply, error)) (*supply, error) {
+func openSupply(cmd *cobra.Command, c *clusterfile.Cluster, open func(*clusterfile.Cluster, event.Sink) (*resolve.Supply, error)) (*supply, error) {
 	s := &supply{cmd: cmd, progress: sync.OnceValue(func() ui.Progress { return newProgress(cmd, &options{}) })}
 	var err error
 	if s.Supply, err = open(c, func(e event.Event) { s.progress().Event(e) }); err != nil {
@@ -45,9 +45,9 @@ func (s *supply) close() {
 }
 
 // chartSource fetches charts from the bundles that exist, the cache, or their repositories.
-func chartSource(cmd *cobra.Command, c *spec.Cluster) addon.Charts {
-	return func(ctx context.Context, chart spec.Chart) ([]byte, error) {
-		s, err := openSupply(cmd, c, supplies.OpenToPack)
+func chartSource(cmd *cobra.Command, c *clusterfile.Cluster) addon.Charts {
+	return func(ctx context.Context, chart clusterfile.Chart) ([]byte, error) {
+		s, err := openSupply(cmd, c, resolve.OpenToPack)
 		if err != nil {
 			return nil, err
 		}
@@ -82,7 +82,7 @@ func (s *supply) stock(goal plan.Goal, observed state.Cluster) (plan.Goal, error
 }
 
 // addonImages does what it can: a run that leaves add-ons alone must not fail for them.
-func (s *supply) addonImages(c *spec.Cluster) (images []string, sure bool) {
+func (s *supply) addonImages(c *clusterfile.Cluster) (images []string, sure bool) {
 	addons := s.addons
 	if addons == nil && len(c.Bundles) > 0 {
 		addons, _ = loadAddons(s.cmd, c) // with an error there are none, which is told below

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/backup"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/client/backup"
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/ui"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 type backupOptions struct {
@@ -43,7 +43,7 @@ func newBackupCommand() *cobra.Command {
 }
 
 // job takes from the file what the flags leave out. Its keep is only for its own place.
-func (o *backupOptions) job(cmd *cobra.Command, c *spec.Cluster) (job engine.BackupJob, err error) {
+func (o *backupOptions) job(cmd *cobra.Command, c *clusterfile.Cluster) (job engine.BackupJob, err error) {
 	if cmd.Flags().Changed("keep") && o.keep < 1 {
 		return job, errors.New("--keep must be at least 1; leave it out to keep all")
 	}

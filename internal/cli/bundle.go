@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/bundle"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	supplies "github.com/slipway-k8s/slipway/internal/supply"
-	"github.com/slipway-k8s/slipway/internal/ui"
+	"github.com/slipway-k8s/slipway/internal/artifact/bundle"
+	"github.com/slipway-k8s/slipway/internal/artifact/resolve"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 func newBundleCommand() *cobra.Command {
@@ -24,7 +24,7 @@ func newBundleCommand() *cobra.Command {
 type bundleOptions struct {
 	options
 	// uses are those of the secrets that it needs.
-	uses spec.Use
+	uses clusterfile.Use
 }
 
 func (o *bundleOptions) add(cmd *cobra.Command) *cobra.Command {
@@ -34,8 +34,8 @@ func (o *bundleOptions) add(cmd *cobra.Command) *cobra.Command {
 }
 
 // find returns the named bundles, or those of the cluster file. With names, that file is read only if -f is given.
-func (o *bundleOptions) find(cmd *cobra.Command, paths []string) (c *spec.Cluster, _ []string, err error) {
-	if c = new(spec.Cluster); len(paths) == 0 || cmd.Flags().Changed("file") {
+func (o *bundleOptions) find(cmd *cobra.Command, paths []string) (c *clusterfile.Cluster, _ []string, err error) {
+	if c = new(clusterfile.Cluster); len(paths) == 0 || cmd.Flags().Changed("file") {
 		if c, err = loadClusterFor(o.file, o.uses); err != nil {
 			return nil, nil, err
 		}
@@ -50,7 +50,7 @@ func (o *bundleOptions) find(cmd *cobra.Command, paths []string) (c *spec.Cluste
 }
 
 // with calls work with all of them open.
-func (o *bundleOptions) with(cmd *cobra.Command, paths []string, work func(*spec.Cluster, []*bundle.Bundle) error) error {
+func (o *bundleOptions) with(cmd *cobra.Command, paths []string, work func(*clusterfile.Cluster, []*bundle.Bundle) error) error {
 	c, paths, err := o.find(cmd, paths)
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func newBundleInspectCommand() *cobra.Command {
 		Use:   "inspect [BUNDLE...]",
 		Short: "List what bundles hold: those named, or the cluster file's",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return o.with(cmd, args, func(_ *spec.Cluster, bundles []*bundle.Bundle) error {
+			return o.with(cmd, args, func(_ *clusterfile.Cluster, bundles []*bundle.Bundle) error {
 				var all []inspected
 				for _, b := range bundles {
 					all = append(all, inspected{b.Path, b.Catalog().Versions(), orEmpty(b.Arches()), orEmpty(b.All())})
@@ -140,7 +140,7 @@ func newBundleVerifyCommand() *cobra.Command {
 }
 
 func newBundlePushCommand() *cobra.Command {
-	o := bundleOptions{uses: spec.ForDownloads}
+	o := bundleOptions{uses: clusterfile.ForDownloads}
 	return o.add(&cobra.Command{
 		Use:   "push REGISTRY [BUNDLE...]",
 		Short: "Copy the images and charts of bundles to a registry",
@@ -152,17 +152,17 @@ file. If bundles are named, that file is read only when -f is given.`,
 		Example: "  slipway bundle push registry.example.com/k8s prod.bundle",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, _, ok := spec.SplitRepository(args[0]); !ok {
+			if _, _, ok := clusterfile.SplitRepository(args[0]); !ok {
 				return usageError{errors.New("name the registry first, as HOST[:PORT][/PATH] with no login in it")}
 			}
-			return o.with(cmd, args[1:], func(c *spec.Cluster, bundles []*bundle.Bundle) error {
+			return o.with(cmd, args[1:], func(c *clusterfile.Cluster, bundles []*bundle.Bundle) error {
 				for _, b := range bundles {
 					if err := b.VerifyContents(cmd.Context()); err != nil {
 						return err
 					}
 				}
-				pushed := []supplies.Pushed{}
-				err := supplies.Push(cmd.Context(), c, bundles, args[0], func(p supplies.Pushed) {
+				pushed := []resolve.Pushed{}
+				err := resolve.Push(cmd.Context(), c, bundles, args[0], func(p resolve.Pushed) {
 					if pushed = append(pushed, p); !o.json() {
 						fmt.Fprintln(cmd.OutOrStdout(), ui.Clean(p.As))
 					}

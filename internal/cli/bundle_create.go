@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/addon"
-	"github.com/slipway-k8s/slipway/internal/bundle"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	supplies "github.com/slipway-k8s/slipway/internal/supply"
-	"github.com/slipway-k8s/slipway/internal/ui"
+	"github.com/slipway-k8s/slipway/internal/artifact/bundle"
+	"github.com/slipway-k8s/slipway/internal/artifact/resolve"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/client/addon"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // orderOptions are the flags that say what a bundle is for.
@@ -33,9 +33,9 @@ func (o *orderOptions) add(cmd *cobra.Command) {
 }
 
 // load reads the file and its add-ons. The caller closes the supply.
-func (o *orderOptions) load(cmd *cobra.Command) (*supply, supplies.Order, error) {
-	var order supplies.Order
-	c, err := loadClusterFor(o.file, spec.ForDownloads)
+func (o *orderOptions) load(cmd *cobra.Command) (*supply, resolve.Order, error) {
+	var order resolve.Order
+	c, err := loadClusterFor(o.file, clusterfile.ForDownloads)
 	if err != nil {
 		return nil, order, err
 	}
@@ -62,7 +62,7 @@ func (o *orderOptions) load(cmd *cobra.Command) (*supply, supplies.Order, error)
 	if order.AddonImages, err = addon.Images(addons); err != nil {
 		return nil, order, usageError{newRedactor(c).error(err)}
 	}
-	s, err := openSupply(cmd, c, supplies.OpenToPack)
+	s, err := openSupply(cmd, c, resolve.OpenToPack)
 	if err != nil {
 		return nil, order, err
 	}

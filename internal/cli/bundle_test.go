@@ -11,18 +11,18 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/registry"
 
-	"github.com/slipway-k8s/slipway/internal/supply/supplytest"
+	"github.com/slipway-k8s/slipway/test/fakes/resolvetest"
 )
 
 func TestFromAClusterFileToABundleAndARegistry(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("SLIPWAY_CACHE", t.TempDir())
 	t.Setenv("HOME", t.TempDir())
-	t.Setenv("PASSWORD", supplytest.Password)
-	site, builds := supplytest.Start(t), supplytest.Fake("official")
-	site.Publish(supplytest.V134, builds)
-	site.PublishImage("team/web", "1", builds, supplytest.Arches...)
-	site.PublishChart("web", "1.0.0", supplytest.Gzip(supplytest.Tar(map[string][]byte{
+	t.Setenv("PASSWORD", resolvetest.Password)
+	site, builds := resolvetest.Start(t), resolvetest.Fake("official")
+	site.Publish(resolvetest.V134, builds)
+	site.PublishImage("team/web", "1", builds, resolvetest.Arches...)
+	site.PublishChart("web", "1.0.0", resolvetest.Gzip(resolvetest.Tar(map[string][]byte{
 		"web/Chart.yaml":         []byte("{apiVersion: v2, name: web, version: 1.0.0}"),
 		"web/templates/pod.yaml": fmt.Appendf(nil, "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec: {containers: [{name: web, image: '%s/team/web:1'}]}", site.Host),
 	})))
@@ -37,12 +37,12 @@ artifacts:
   caCert: ca.pem
   lockFile: slipway.lock
   credentials: [{name: "%[2]s", username: %[3]s, password: {env: PASSWORD}}]
-`, site.URL, site.Host, supplytest.User))
+`, site.URL, site.Host, resolvetest.User))
 	expect := func(line string, want int, phrases ...string) {
 		t.Helper()
 		code, stdout, stderr := runMain(t, line)
 		for _, phrase := range phrases {
-			if code != want || !strings.Contains(stdout+stderr, phrase) || strings.Contains(stdout+stderr, supplytest.Password) {
+			if code != want || !strings.Contains(stdout+stderr, phrase) || strings.Contains(stdout+stderr, resolvetest.Password) {
 				t.Errorf("slipway %s: want exit %d and %q, got %d\n%s%s", line, want, phrase, code, stdout, stderr)
 			}
 		}

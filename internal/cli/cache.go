@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/cache"
-	"github.com/slipway-k8s/slipway/internal/ui"
+	"github.com/slipway-k8s/slipway/internal/artifact/cache"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
 )
 
 func newCacheCommand() *cobra.Command {

@@ -5,12 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/status"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 func newCertsCommand() *cobra.Command {
@@ -20,7 +20,7 @@ func newCertsCommand() *cobra.Command {
 		Short: "List every certificate with its expiry, on disk and as served",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadClusterFor(o.file, spec.ForLogin|spec.ForHosts)
+			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin|clusterfile.ForHosts)
 			if err != nil {
 				return err
 			}
@@ -50,7 +50,7 @@ func newCertsCommand() *cobra.Command {
 	return cmd
 }
 
-func listCertificates(ctx context.Context, session *engine.Session, cluster *spec.Cluster, observed state.Cluster) ([]status.CertificateStatus, []plan.Note, error) {
+func listCertificates(ctx context.Context, session *engine.Session, cluster *clusterfile.Cluster, observed state.Cluster) ([]status.CertificateStatus, []plan.Note, error) {
 	goal, err := recordedGoal(cluster, observed)
 	if err != nil {
 		return nil, nil, err

@@ -11,19 +11,19 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/slipway-k8s/slipway/internal/addon"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/client/addon"
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 // change is a command that drives the loop.
 type change struct {
-	cluster *spec.Cluster
+	cluster *clusterfile.Cluster
 	// supply is nil for a command that uploads nothing.
 	supply *supply
 	// addons is nil for a command that leaves them alone.
@@ -186,12 +186,12 @@ func assess(ctx context.Context, session *engine.Session, planner *planner.Plann
 
 // toContact leaves out workers in maintenance. A control-plane host in maintenance
 // is still observed, since it counts for the quorum.
-func toContact(c *spec.Cluster) []spec.Node {
-	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n spec.Node) bool { return n.Role == spec.Worker && n.InMaintenance() })
+func toContact(c *clusterfile.Cluster) []clusterfile.Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n clusterfile.Node) bool { return n.Role == clusterfile.Worker && n.InMaintenance() })
 }
 
-func controlPlane(c *spec.Cluster) []spec.Node {
-	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n spec.Node) bool { return n.Role != spec.ControlPlane })
+func controlPlane(c *clusterfile.Cluster) []clusterfile.Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n clusterfile.Node) bool { return n.Role != clusterfile.ControlPlane })
 }
 
 func maskedDiffs(ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, steps []plan.Step, secrets redactor) []plan.Diff {
@@ -230,7 +230,7 @@ func commandLine(cmd *cobra.Command) string {
 
 // recordedGoal aims at the file with the artifacts that the hosts have, for a
 // command that needs no bundle.
-func recordedGoal(c *spec.Cluster, observed state.Cluster) (plan.Goal, error) {
+func recordedGoal(c *clusterfile.Cluster, observed state.Cluster) (plan.Goal, error) {
 	recorded, _ := observed.Records(c.Name)
 	if recorded == nil {
 		// With no record the plan refuses, and says why.

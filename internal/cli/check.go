@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/preflight"
-	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 func newCheckCommand() *cobra.Command {

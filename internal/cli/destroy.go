@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/op/destroy"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 func newDestroyCommand() *cobra.Command {
@@ -24,7 +24,7 @@ func newDestroyCommand() *cobra.Command {
 			"Only what Slipway installed is removed, and nothing is deleted across a mount.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cluster, err := loadClusterFor(o.file, spec.ForLogin)
+			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}

@@ -5,13 +5,13 @@ import (
 	"fmt"
 
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // findNode asks the hosts only if the file does not tell which node is meant. It never asks the API.
-func findNode(ctx context.Context, dialer engine.Dialer, c *spec.Cluster, word string) (spec.Node, error) {
+func findNode(ctx context.Context, dialer engine.Dialer, c *clusterfile.Cluster, word string) (clusterfile.Node, error) {
 	if node, _, err := snapshot.Lookup(c, state.Cluster{}, word); err == nil {
 		return node, nil
 	}

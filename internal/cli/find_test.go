@@ -7,19 +7,19 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 type deadNetwork struct{ logins atomic.Int32 }
 
-func (n *deadNetwork) Dial(context.Context, spec.Node) (*wire.Client, error) {
+func (n *deadNetwork) Dial(context.Context, clusterfile.Node) (*agentapi.Client, error) {
 	n.logins.Add(1)
 	return nil, errors.New("no route to host")
 }
 
 func TestHostsAreAskedOnlyForANodeThatTheFileDoesNotName(t *testing.T) {
-	c, err := spec.Parse([]byte(`{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, nodes: [
+	c, err := clusterfile.Parse([]byte(`{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, nodes: [
 		{name: cp1, address: 192.0.2.11, role: control-plane, ssh: {host: alias}}, {address: 192.0.2.21, role: worker}]}`))
 	if err != nil {
 		t.Fatal(err)

@@ -12,9 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/client/kube"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // getter reads one live object, as YAML or JSON.
@@ -22,7 +22,7 @@ type getter func(ctx context.Context, q query) ([]byte, error)
 
 type query struct {
 	*kube.Client
-	cluster *spec.Cluster
+	cluster *clusterfile.Cluster
 	args    []string
 }
 
@@ -44,7 +44,7 @@ func newGetCommand() *cobra.Command {
 	return cmd
 }
 
-func getCommand(use, short string, args cobra.PositionalArgs, uses spec.Use, get getter) *cobra.Command {
+func getCommand(use, short string, args cobra.PositionalArgs, uses clusterfile.Use, get getter) *cobra.Command {
 	var o options
 	var output string
 	cmd := &cobra.Command{
@@ -99,7 +99,7 @@ func (q query) node(ctx context.Context) (corev1.Node, error) {
 		func(n corev1.Node) bool { return strings.EqualFold(n.Name, word) },
 		func(n corev1.Node) bool { return has(n, word) },
 		func(n corev1.Node) bool {
-			return slices.ContainsFunc(q.cluster.Nodes, func(listed spec.Node) bool {
+			return slices.ContainsFunc(q.cluster.Nodes, func(listed clusterfile.Node) bool {
 				return strings.EqualFold(listed.SSH.Host, word) && has(n, listed.IP().String())
 			})
 		},
@@ -126,7 +126,7 @@ func getNode(ctx context.Context, q query) ([]byte, error) {
 
 // namesStaticPod also replaces a short name by the pod's.
 func namesStaticPod(_ *cobra.Command, args []string) error {
-	name, err := findProcess(args[1], &spec.Cluster{})
+	name, err := findProcess(args[1], &clusterfile.Cluster{})
 	if err != nil || !slices.Contains(release.StaticPods(), name) {
 		return fmt.Errorf("%q is no static pod: use one of %s", args[1], strings.Join(release.StaticPods(), ", "))
 	}

@@ -7,13 +7,13 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-k8s/slipway/internal/artifact/resolve"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	supplies "github.com/slipway-k8s/slipway/internal/supply"
 )
 
 // allowances is the value of --allow.
@@ -74,10 +74,10 @@ func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *supply,
 		}
 	}
 	// Loading the add-ons asks for their secrets, in a run that does not leave them alone.
-	if goal.Cluster, err = loadClusterFor(file, spec.ForAll&^spec.ForAddons); err != nil {
+	if goal.Cluster, err = loadClusterFor(file, clusterfile.ForAll&^clusterfile.ForAddons); err != nil {
 		return goal, nil, err
 	}
-	s, err := openSupply(cmd, goal.Cluster, supplies.Open)
+	s, err := openSupply(cmd, goal.Cluster, resolve.Open)
 	return goal, s, err
 }
 
@@ -101,7 +101,7 @@ func (o *goalOptions) operation() planner.Operation {
 	return catalog.ForApply(o.shape)
 }
 
-func listedNode(c *spec.Cluster, observed state.Cluster, word string) (spec.Node, error) {
+func listedNode(c *clusterfile.Cluster, observed state.Cluster, word string) (clusterfile.Node, error) {
 	node, listed, err := snapshot.Lookup(c, observed, word)
 	if err == nil && !listed {
 		err = fmt.Errorf("%s is not in the cluster file", node.Name)

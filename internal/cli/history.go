@@ -3,9 +3,9 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/ui"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 func newHistoryCommand() *cobra.Command {
@@ -19,7 +19,7 @@ func newHistoryCommand() *cobra.Command {
 			"apart: the newest 100 are kept, and of the older ones the 900 that expire last.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadClusterFor(o.file, spec.ForLogin)
+			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/convert"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/ui"
-	"github.com/slipway-k8s/slipway/internal/userfile"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/lib/userfile"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // imported is what import reports.
@@ -86,7 +86,7 @@ func (c importChoices) input() (in convert.Input, err error) {
 		}
 	}
 	if in.PodRange.UnmarshalText([]byte(c.podRange)) != nil || in.ServiceRange.UnmarshalText([]byte(c.serviceRange)) != nil {
-		return in, errors.New("--pod-cidr and --service-cidr each take one range, such as " + spec.DefaultPodRange)
+		return in, errors.New("--pod-cidr and --service-cidr each take one range, such as " + clusterfile.DefaultPodRange)
 	}
 	return in, nil
 }

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 func saveInventory(t *testing.T) (dir string) {
 	dir = t.TempDir()
 	t.Chdir(dir)
-	t.Setenv(spec.EnvSSHIdentity, "")
+	t.Setenv(clusterfile.EnvSSHIdentity, "")
 	saveFile(t, "old/hosts", "[kube_control_plane]\ncp1 ip=192.0.2.11 ansible_password=hunter2 ansible_private_key_file=key\n")
 	saveFile(t, "old/group_vars/all.yml", "kube_pods_subnet: 172.20.0.0/16\nhelm_enabled: true\n")
 	return dir
@@ -61,7 +61,7 @@ func TestImportNeverOverwrites(t *testing.T) {
 	wantUsageError(t, err, "cluster.yaml exists")
 
 	code, stdout, stderr := runMain(t, "import old/hosts --kubernetes v1.34.3 -f -")
-	if _, err := spec.Parse([]byte(stdout)); code != 0 || err != nil || !strings.Contains(stderr, "Not carried over (2):") {
+	if _, err := clusterfile.Parse([]byte(stdout)); code != 0 || err != nil || !strings.Contains(stderr, "Not carried over (2):") {
 		t.Errorf("exit %d, %v\nstdout: %s\nstderr: %s", code, err, stdout, stderr)
 	}
 	if data, err := os.ReadFile("cluster.yaml"); string(data) != "mine" {

@@ -17,9 +17,9 @@ import (
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/bundle"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/artifact/bundle"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 const starterTemplate = `# A Slipway cluster file. docs/reference/cluster-file.md describes every key, and
@@ -93,7 +93,7 @@ type starter struct {
 
 type starterNode struct {
 	Name, Address string
-	Role          spec.Role
+	Role          clusterfile.Role
 }
 
 func newInitCommand() *cobra.Command {
@@ -111,13 +111,13 @@ An existing file is never overwritten, and no host is contacted.`,
 		Example: "  slipway init --name prod --control-planes 192.0.2.11,192.0.2.12,192.0.2.13 --workers w1=192.0.2.21",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s.addNodes(spec.ControlPlane, controlPlanes)
+			s.addNodes(clusterfile.ControlPlane, controlPlanes)
 			if s.Name == "" || len(s.Nodes) == 0 {
 				return usageError{errors.New("init needs --name and --control-planes, as in:\n" + cmd.Example)}
 			}
-			s.addNodes(spec.Worker, workers)
+			s.addNodes(clusterfile.Worker, workers)
 			if strings.Contains(s.Nodes[0].Address, ":") {
-				for name, value := range map[string]string{"pod-cidr": spec.DefaultPodRangeIPv6, "service-cidr": spec.DefaultServiceRangeIPv6} {
+				for name, value := range map[string]string{"pod-cidr": clusterfile.DefaultPodRangeIPv6, "service-cidr": clusterfile.DefaultServiceRangeIPv6} {
 					if flag := cmd.Flags().Lookup(name); !flag.Changed {
 						_ = flag.Value.Set(value) // it takes any text
 					}
@@ -152,8 +152,8 @@ An existing file is never overwritten, and no host is contacted.`,
 	flags.StringArrayVar(&s.Bundles, "bundle", nil, "the `path` of a bundle of binaries and images")
 	flags.StringVar(&s.SSHUser, "ssh-user", "", "the `user` to log in as (default: the local user)")
 	flags.StringVar(&s.SSHIdentity, "ssh-identity", "", "the `path` of the private key to log in with")
-	flags.StringVar(&s.PodRange, "pod-cidr", spec.DefaultPodRange, "the address `range` of pods")
-	flags.StringVar(&s.ServiceRange, "service-cidr", spec.DefaultServiceRange, "the address `range` of Services")
+	flags.StringVar(&s.PodRange, "pod-cidr", clusterfile.DefaultPodRange, "the address `range` of pods")
+	flags.StringVar(&s.ServiceRange, "service-cidr", clusterfile.DefaultServiceRange, "the address `range` of Services")
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if name == "control-plane" || name == "worker" {
 			name += "s"
@@ -163,7 +163,7 @@ An existing file is never overwritten, and no host is contacted.`,
 	return cmd
 }
 
-func (s *starter) addNodes(role spec.Role, hosts []string) {
+func (s *starter) addNodes(role clusterfile.Role, hosts []string) {
 	for _, host := range hosts {
 		if strings.TrimSpace(host) == "" {
 			continue
@@ -227,7 +227,7 @@ func (s starter) render(dir string) ([]byte, error) {
 	if err := page.Execute(&text, s); err != nil {
 		return nil, err
 	}
-	if _, err := spec.Parse(text.Bytes()); err != nil {
+	if _, err := clusterfile.Parse(text.Bytes()); err != nil {
 		return nil, usageError{flagProblems(err)}
 	}
 	return text.Bytes(), nil
@@ -241,7 +241,7 @@ func flagProblems(err error) error {
 }
 
 func problemTexts(err error) []string {
-	problems, ok := errors.AsType[spec.Problems](err)
+	problems, ok := errors.AsType[clusterfile.Problems](err)
 	if !ok {
 		return []string{err.Error()}
 	}

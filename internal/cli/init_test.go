@@ -9,15 +9,15 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 func TestInitWritesAFileThatLoads(t *testing.T) {
 	dir := t.TempDir()
 	t.Chdir(dir)
-	t.Setenv(spec.EnvSSHUser, "")
-	t.Setenv(spec.EnvSSHIdentity, "")
+	t.Setenv(clusterfile.EnvSSHUser, "")
+	t.Setenv(clusterfile.EnvSSHIdentity, "")
 	if err := os.Mkdir("prod", 0o755); err != nil {
 		t.Fatal(err)
 	}

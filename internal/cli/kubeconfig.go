@@ -11,10 +11,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/pki"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // longestUsualTTL is the most that a certificate lasts without --long-lived.
@@ -86,7 +86,7 @@ func newKubeconfigCommand() *cobra.Command {
 }
 
 // outsideURL is where people reach the API.
-func outsideURL(api spec.API, fallback netip.Addr) string {
+func outsideURL(api clusterfile.API, fallback netip.Addr) string {
 	switch {
 	case api.ExternalURL != "":
 		return api.ExternalURL

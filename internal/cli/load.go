@@ -8,25 +8,27 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/backup"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/userfile"
+	"github.com/slipway-k8s/slipway/internal/client/backup"
+	"github.com/slipway-k8s/slipway/internal/lib/userfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 // The secrets that several commands need.
 const (
 	// toUseAPI is for a command that talks to etcd or the API, or has a certificate signed.
-	toUseAPI = spec.ForLogin | spec.ForVault
+	toUseAPI = clusterfile.ForLogin | clusterfile.ForVault
 	// toCompare is for one that also holds the hosts against the file, or shows what they run.
-	toCompare = toUseAPI | spec.ForHosts
+	toCompare = toUseAPI | clusterfile.ForHosts
 )
 
 // loadCluster reads and checks a cluster file, with the secrets and source
 // files that it refers to. Every error is a usageError.
-func loadCluster(path string) (*spec.Cluster, error) { return loadClusterFor(path, spec.ForAll) }
+func loadCluster(path string) (*clusterfile.Cluster, error) {
+	return loadClusterFor(path, clusterfile.ForAll)
+}
 
 // loadClusterFor is loadCluster for a command that can do without the secrets of other uses.
-func loadClusterFor(path string, uses spec.Use) (*spec.Cluster, error) {
+func loadClusterFor(path string, uses clusterfile.Use) (*clusterfile.Cluster, error) {
 	data, err := userfile.Read(path, userfile.Config)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, usageError{fmt.Errorf("%s does not exist; name the cluster file with -f, or write one with slipway init", path)}
@@ -37,20 +39,20 @@ func loadClusterFor(path string, uses spec.Use) (*spec.Cluster, error) {
 	if err != nil {
 		return nil, usageError{err}
 	}
-	cluster, err := spec.Parse(data)
+	cluster, err := clusterfile.Parse(data)
 	if err == nil {
 		home, _ := os.UserHomeDir() // Resolve reports a path that needs it
-		sources := spec.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home, Unneeded: spec.ForAll &^ uses}
+		sources := clusterfile.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home, Unneeded: clusterfile.ForAll &^ uses}
 		err = cluster.Resolve(dir, sources)
 	}
-	if problems, ok := errors.AsType[spec.Problems](err); ok {
+	if problems, ok := errors.AsType[clusterfile.Problems](err); ok {
 		return nil, usageError{fileProblems{path, problems}}
 	} else if err != nil {
 		return nil, usageError{err}
 	}
 	if b := cluster.Backup; b.To != "" {
 		if _, err := backup.ParseRecipients(b.Recipients); err != nil {
-			return nil, usageError{fileProblems{path, spec.Problems{{Path: "backup.recipients", Message: err.Error()}}}}
+			return nil, usageError{fileProblems{path, clusterfile.Problems{{Path: "backup.recipients", Message: err.Error()}}}}
 		}
 	}
 	return cluster, nil
@@ -62,7 +64,7 @@ func readReferenced(path string) ([]byte, error) { return userfile.Read(path, us
 // fileProblems prints as FILE:LINE:COLUMN: lines, which editors can jump to.
 type fileProblems struct {
 	file     string
-	problems spec.Problems
+	problems clusterfile.Problems
 }
 
 func (e fileProblems) Unwrap() error { return e.problems }

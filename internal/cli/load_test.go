@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 func TestACommandNeedsOnlyTheSecretsThatItUses(t *testing.T) {
@@ -57,7 +57,7 @@ func TestASecretThatIsNotNeededIsStillMasked(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("TOKEN", "hunter2")
 	saveFile(t, "cluster.yaml", oneNodeFile+"addons: [{name: a, chart: c, secretValues: {a: {env: TOKEN}, b: {file: lacking}}}]")
-	cluster, err := loadClusterFor("cluster.yaml", spec.ForLogin)
+	cluster, err := loadClusterFor("cluster.yaml", clusterfile.ForLogin)
 	if err != nil {
 		t.Fatal(err)
 	}

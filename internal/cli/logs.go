@@ -10,14 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/support"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/support"
-	"github.com/slipway-k8s/slipway/internal/ui"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // workloads have a log on the hosts that run them, but are not Slipway's to restart.
@@ -26,7 +26,7 @@ var workloads = []string{component.KubeProxy, component.CoreDNS}
 func newLogsCommand() *cobra.Command {
 	var (
 		o   options
-		req wire.LogRequest
+		req agentapi.LogRequest
 	)
 	cmd := &cobra.Command{
 		Use:   "logs NODE COMPONENT",
@@ -39,7 +39,7 @@ func newLogsCommand() *cobra.Command {
 			if req.Tail < -1 {
 				return usageError{errors.New("--tail is a number of lines, or -1 for all")}
 			}
-			cluster, err := loadClusterFor(o.file, spec.ForLogin|spec.ForHosts)
+			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin|clusterfile.ForHosts)
 			if err != nil {
 				return err
 			}
@@ -66,7 +66,7 @@ func logNames() string {
 	return strings.Join(append(slices.Sorted(maps.Keys(restartable)), workloads...), ", ") + ", or the name of a service or static pod of the file"
 }
 
-func findLog(word string, c *spec.Cluster) (name string, pod bool, _ error) {
+func findLog(word string, c *clusterfile.Cluster) (name string, pod bool, _ error) {
 	for _, name := range workloads {
 		if sameWord(word, name) {
 			return name, true, nil
@@ -81,7 +81,7 @@ func findLog(word string, c *spec.Cluster) (name string, pod bool, _ error) {
 	return name, slices.Contains(release.StaticPods(), name) || strings.HasPrefix(name, layout.OwnPodPrefix), nil
 }
 
-func printLog(cmd *cobra.Command, cluster *spec.Cluster, word string, req wire.LogRequest) error {
+func printLog(cmd *cobra.Command, cluster *clusterfile.Cluster, word string, req agentapi.LogRequest) error {
 	ctx, stop := context.WithCancelCause(cmd.Context())
 	defer stop(nil)
 	dialer := newDialer(cmd)
@@ -90,7 +90,7 @@ func printLog(cmd *cobra.Command, cluster *spec.Cluster, word string, req wire.L
 	if err != nil {
 		return err
 	}
-	session := engine.Connect(ctx, dialer, cluster, []spec.Node{node})
+	session := engine.Connect(ctx, dialer, cluster, []clusterfile.Node{node})
 	defer session.Close()
 	secrets := newRedactor(cluster)
 	unmaskable := support.Unmaskable(cluster, req.Name)

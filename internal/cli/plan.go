@@ -9,11 +9,11 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 type planOptions struct {
@@ -115,7 +115,7 @@ func (o *planOptions) closingText(d plan.Decision) string {
 	return text.String()
 }
 
-func (o *planOptions) print(cmd *cobra.Command, cluster *spec.Cluster, d plan.Decision, diffs []plan.Diff) error {
+func (o *planOptions) print(cmd *cobra.Command, cluster *clusterfile.Cluster, d plan.Decision, diffs []plan.Diff) error {
 	if o.json() {
 		return printJSON(cmd.OutOrStdout(), struct {
 			Cluster  string         `json:"cluster"`

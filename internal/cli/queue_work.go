@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // turnInterval leaves other commands room to take the lock.
@@ -24,7 +24,7 @@ const turnInterval = time.Second
 type queueSession struct {
 	cmd     *cobra.Command
 	output  *options
-	cluster *spec.Cluster
+	cluster *clusterfile.Cluster
 	session *engine.Session
 	goal    plan.Goal
 	// serial is that of the applied spec when it began.
@@ -34,7 +34,7 @@ type queueSession struct {
 	close    func()
 }
 
-func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*spec.Cluster) []spec.Node) (*queueSession, error) {
+func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*clusterfile.Cluster) []clusterfile.Node) (*queueSession, error) {
 	cluster, err := loadClusterFor(o.file, toCompare)
 	if err != nil {
 		return nil, err

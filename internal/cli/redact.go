@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/event"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/event"
 )
 
 // redactor hides the cluster file's secrets in text that comes from hosts: a
@@ -20,7 +20,7 @@ type redactor struct{ *strings.Replacer }
 // unrelated text.
 const shortestSecret = 4
 
-func newRedactor(c *spec.Cluster) redactor { return redactorFor(c.SecretValues()) }
+func newRedactor(c *clusterfile.Cluster) redactor { return redactorFor(c.SecretValues()) }
 
 func redactorFor(values []string) redactor {
 	var secrets []string
@@ -46,7 +46,7 @@ func spellings(secret string) []string {
 	for _, quoted := range slices.Compact([]string{`"` + secret + `"`, strconv.Quote(secret), string(encoded)}) {
 		whole := quoted[1 : len(quoted)-1]
 		all = append(all, whole)
-		for n := shortestSecret; n < min(len(whole), wire.LogLineLimit+1); n++ {
+		for n := shortestSecret; n < min(len(whole), agentapi.LogLineLimit+1); n++ {
 			all = append(all, whole[:n]+"...")
 		}
 	}

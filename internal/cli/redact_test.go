@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
 
 // redactorOf has one secret.
@@ -24,7 +24,7 @@ func TestRedactorKnowsTheSpellingsOfASecret(t *testing.T) {
 	// Go and JSON escape this differently.
 	const odd = "pa\"ss\\<w>\x01rd"
 	var long string
-	for n := range wire.LogLineLimit {
+	for n := range agentapi.LogLineLimit {
 		long += strconv.Itoa(n)
 	}
 	for name, c := range map[string]struct{ secret, log, want string }{
@@ -34,8 +34,8 @@ func TestRedactorKnowsTheSpellingsOfASecret(t *testing.T) {
 		"clipped in an escape": {odd, `{"A":"pa\"ss\\\u00...`, `{"A":"(secret)`},
 		"clipped early":        {"hunter2", "A=hunt...", "A=(secret)"},
 		"clipped late":         {"hunter2", "A=hunter...", "A=(secret)"},
-		"longer than a line":   {long, ("=" + long)[:wire.LogLineLimit] + "...", "=(secret)"},
-		"all of a line":        {long, long[:wire.LogLineLimit] + "...", "(secret)"},
+		"longer than a line":   {long, ("=" + long)[:agentapi.LogLineLimit] + "...", "=(secret)"},
+		"all of a line":        {long, long[:agentapi.LogLineLimit] + "...", "(secret)"},
 		"too little of it":     {"hunter2", "A=hun...", "A=hun..."},
 		"a word with its head": {"hunter2", "the hunter waits...", "the hunter waits..."},
 	} {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/slipway-k8s/slipway/internal/golden"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/test/golden"
 )
 
 func TestCommandReferenceIsCurrent(t *testing.T) {

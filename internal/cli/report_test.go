@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 func TestEveryCommandIsInAGroup(t *testing.T) {
@@ -99,7 +99,7 @@ func TestFailuresAreToldApartByTheirTypes(t *testing.T) {
 	}{
 		{t.Context(), errors.New("anything"), plan.CodeFailed, ""},
 		{t.Context(), fmt.Errorf("%w: someone", engine.ErrLocked), plan.CodeLocked, ""},
-		{t.Context(), fmt.Errorf("ssh: %w", wire.ErrHostKey), plan.CodeHostKeyUntrusted, ""},
+		{t.Context(), fmt.Errorf("ssh: %w", agentapi.ErrHostKey), plan.CodeHostKeyUntrusted, ""},
 		{t.Context(), errors.Join(step, errors.New("a remark")), plan.CodeStepFailed, "w1"},
 		{t.Context(), refused, plan.CodeBadSettings, "w1"},
 		{ended, step, plan.CodeInterrupted, ""},

@@ -12,12 +12,12 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/op/restart"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // restartable maps the short name of each process to its own.
@@ -36,7 +36,7 @@ type ambiguousError string
 func (e ambiguousError) Error() string { return string(e) }
 
 // findProcess also takes the cluster file's spelling, and the process's own name.
-func findProcess(word string, c *spec.Cluster) (string, error) {
+func findProcess(word string, c *clusterfile.Cluster) (string, error) {
 	var found []string
 	for short, name := range restartable {
 		if sameWord(word, short) || sameWord(word, name) {
@@ -62,7 +62,7 @@ func findProcess(word string, c *spec.Cluster) (string, error) {
 }
 
 // ownProcesses has the file's name for each of its services and static pods, by the process's own.
-func ownProcesses(c *spec.Cluster) map[string]string {
+func ownProcesses(c *clusterfile.Cluster) map[string]string {
 	names := map[string]string{}
 	for _, s := range c.Services {
 		names[layout.OwnServicePrefix+s.Name] = s.Name

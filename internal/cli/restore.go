@@ -11,15 +11,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/backup"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/client/backup"
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/op/restore"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 // restoreOptions are the flags of restore and recover.
@@ -127,7 +127,7 @@ func openBackup(cmd *cobra.Command, from string, identityFiles []string, cluster
 }
 
 // findSnapshot takes the first control-plane host whose copy is sound.
-func findSnapshot(cmd *cobra.Command, session *engine.Session, c *spec.Cluster, observed state.Cluster, name string, source *engine.Source) (restore.Request, error) {
+func findSnapshot(cmd *cobra.Command, session *engine.Session, c *clusterfile.Cluster, observed state.Cluster, name string, source *engine.Source) (restore.Request, error) {
 	errs := []error{fmt.Errorf("no control-plane host that can be reached has a sound snapshot %s", name)}
 	for _, node := range controlPlane(c) {
 		if h := observed.Hosts[node.IP()].Get(); h == nil || h.Snapshots[name].IsZero() || node.InMaintenance() {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/dashboard"
-	"github.com/slipway-k8s/slipway/internal/event"
-	"github.com/slipway-k8s/slipway/internal/serve"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/ui"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/engine/serve"
+	"github.com/slipway-k8s/slipway/internal/engine/serve/dashboard"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/event"
 )
 
 type serveOptions struct {
@@ -70,7 +70,7 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	case len(o.hosts) == 0:
 		return usageError{errors.New("--host is empty")}
 	}
-	permits, err := spec.ParsePermits(o.permits)
+	permits, err := clusterfile.ParsePermits(o.permits)
 	if err != nil {
 		return usageError{fmt.Errorf("--permit: %w", err)}
 	}

@@ -6,22 +6,22 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/remote"
-	"github.com/slipway-k8s/slipway/internal/serve"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/engine/serve"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // recordSource finds a cluster's applied spec with no file: at first through the seeds,
 // and from then on through the control plane that it last saw.
 type recordSource struct {
 	dir     string
-	permits *spec.Permits
+	permits *clusterfile.Permits
 	seeds   []route
 	// guide is nil until a seed has answered.
 	guide *surveyor
-	// identity is that seed's, and roster the newest that was seen.
+	// identity is that seed's, and membership the newest that was seen.
 	identity   state.Identity
 	membership *state.Membership
 }
@@ -74,7 +74,7 @@ func (r *recordSource) read(ctx context.Context, dialer engine.Dialer) (*serve.L
 }
 
 func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*serve.Link, error) {
-	session := engine.Connect(ctx, dialer, &spec.Cluster{}, r.guide.voters(r.membership))
+	session := engine.Connect(ctx, dialer, &clusterfile.Cluster{}, r.guide.voters(r.membership))
 	defer session.Close()
 	observed := session.ObserveHosts(ctx)
 	source := observed.AppliedOn(r.identity.Cluster)
@@ -90,13 +90,13 @@ func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*s
 	if err != nil {
 		return nil, err
 	}
-	c, err := spec.ParseRecord(applied.Spec)
+	c, err := clusterfile.ParseRecord(applied.Spec)
 	if err != nil {
 		return nil, err
 	}
 	home, _ := os.UserHomeDir() // Resolve reports a path that needs it
-	sources := spec.Sources{
-		LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home, Unneeded: spec.ForAll &^ toCompare, Permits: r.permits,
+	sources := clusterfile.Sources{
+		LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home, Unneeded: clusterfile.ForAll &^ toCompare, Permits: r.permits,
 	}
 	if err := c.Resolve(r.dir, sources); err != nil {
 		return nil, fmt.Errorf("the applied spec cannot be used on this machine: %w", err)

@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/remote"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 // newDialer asks its questions on the terminal, if there is one.
@@ -30,7 +30,7 @@ func newDialer(cmd *cobra.Command) remote.Dialer {
 }
 
 // connect logs in to the nodes. The second result ends the session.
-func connect(cmd *cobra.Command, c *spec.Cluster, nodes []spec.Node) (*engine.Session, func()) {
+func connect(cmd *cobra.Command, c *clusterfile.Cluster, nodes []clusterfile.Node) (*engine.Session, func()) {
 	dialer := newDialer(cmd)
 	session := engine.Connect(cmd.Context(), dialer, c, nodes)
 	return session, func() {

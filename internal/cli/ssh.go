@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/slipway-k8s/slipway/internal/remote/login"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/client/remote/login"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 func newSSHCommand() *cobra.Command {
@@ -41,7 +41,7 @@ func newSSHCommand() *cobra.Command {
 			if line == "" && len(args) > 1 {
 				return usageError{errors.New("the command is empty; leave it out for a shell")}
 			}
-			cluster, err := loadClusterFor(o.file, spec.ForLogin)
+			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}

@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/status"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/ui"
 )
 
 type statusOptions struct {
@@ -67,7 +67,7 @@ func newStatusCommand() *cobra.Command {
 	return cmd
 }
 
-func readStatus(cmd *cobra.Command, session *engine.Session, cluster *spec.Cluster, unreadable error) (status.Status, state.Queue, error) {
+func readStatus(cmd *cobra.Command, session *engine.Session, cluster *clusterfile.Cluster, unreadable error) (status.Status, state.Queue, error) {
 	observed := session.Measure(cmd.Context(), session.Observe(cmd.Context()))
 	report, err := status.Describe(cluster, observed)
 	if err != nil {
@@ -83,7 +83,7 @@ func readStatus(cmd *cobra.Command, session *engine.Session, cluster *spec.Clust
 }
 
 // follow redraws a terminal. Anywhere else it prints each status that differs from the last.
-func (o *statusOptions) follow(cmd *cobra.Command, session *engine.Session, cluster *spec.Cluster, unreadable error) error {
+func (o *statusOptions) follow(cmd *cobra.Command, session *engine.Session, cluster *clusterfile.Cluster, unreadable error) error {
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
 	fd, live := terminal(out)
 	tick := time.NewTicker(o.interval)

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/support"
-	"github.com/slipway-k8s/slipway/internal/ui"
-	"github.com/slipway-k8s/slipway/internal/userfile"
+	"github.com/slipway-k8s/slipway/internal/cli/support"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/lib/userfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 type supportOptions struct {
@@ -75,7 +75,7 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 	return err
 }
 
-func (o *supportOptions) collect(cmd *cobra.Command, cluster *spec.Cluster, file *os.File) (support.Manifest, error) {
+func (o *supportOptions) collect(cmd *cobra.Command, cluster *clusterfile.Cluster, file *os.File) (support.Manifest, error) {
 	text, err := userfile.Read(o.file, userfile.Config)
 	if err != nil {
 		return support.Manifest{}, err

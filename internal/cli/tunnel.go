@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/ui"
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 func newTunnelCommand() *cobra.Command {
@@ -24,7 +24,7 @@ func newTunnelCommand() *cobra.Command {
 			"through another, or through a new login.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadClusterFor(o.file, spec.ForLogin)
+			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}

@@ -6,18 +6,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 // validation is what validate reports.
 type validation struct {
-	File          string        `json:"file"`
-	Valid         bool          `json:"valid"`
-	Name          string        `json:"name,omitempty"`
-	Kubernetes    string        `json:"kubernetes,omitempty"`
-	ControlPlanes int           `json:"controlPlanes"`
-	Workers       int           `json:"workers"`
-	Problems      spec.Problems `json:"problems"`
+	File          string               `json:"file"`
+	Valid         bool                 `json:"valid"`
+	Name          string               `json:"name,omitempty"`
+	Kubernetes    string               `json:"kubernetes,omitempty"`
+	ControlPlanes int                  `json:"controlPlanes"`
+	Workers       int                  `json:"workers"`
+	Problems      clusterfile.Problems `json:"problems"`
 }
 
 func newValidateCommand() *cobra.Command {
@@ -55,17 +55,17 @@ known hosts are not opened, and no host is contacted.`,
 	return cmd
 }
 
-func newValidation(file string, cluster *spec.Cluster, err error) validation {
-	v := validation{File: file, Valid: err == nil, Problems: spec.Problems{}}
+func newValidation(file string, cluster *clusterfile.Cluster, err error) validation {
+	v := validation{File: file, Valid: err == nil, Problems: clusterfile.Problems{}}
 	if err != nil {
 		if !errors.As(err, &v.Problems) {
-			v.Problems = spec.Problems{{Message: err.Error()}}
+			v.Problems = clusterfile.Problems{{Message: err.Error()}}
 		}
 		return v
 	}
 	v.Name, v.Kubernetes = cluster.Name, cluster.Kubernetes.String()
 	for _, n := range cluster.Nodes {
-		if n.Role == spec.ControlPlane {
+		if n.Role == clusterfile.ControlPlane {
 			v.ControlPlanes++
 		} else {
 			v.Workers++

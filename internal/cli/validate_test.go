@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 const oneNodeFile = `apiVersion: slipway/v1
@@ -79,7 +79,7 @@ func TestLoadClusterReadsBesideTheFile(t *testing.T) {
 	_, err := loadCluster("prod/cluster.yaml")
 	wantUsageError(t, err, "prod/cluster.yaml:6:26: ssh.passphrase.file: open ")
 
-	saveFile(t, "prod/secret", strings.Repeat("x", spec.MaxFileSize+1))
+	saveFile(t, "prod/secret", strings.Repeat("x", clusterfile.MaxFileSize+1))
 	_, err = loadCluster("prod/cluster.yaml")
 	wantUsageError(t, err, "secret is larger than 8 MiB")
 

@@ -1,9 +1,9 @@
 package component
 
 import (
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // The user and group of an administrator, as kubeadm names them. The group's

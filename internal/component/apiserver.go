@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 const kubeletClientName = "kube-apiserver-kubelet-client"
@@ -47,7 +47,7 @@ func apiServer(h Host) Component {
 	names := append(append(apiNames(h.Cluster), h.FormerEndpoint), h.localNames()...)
 	c := Component{
 		Name: APIServer,
-		Dirs: []wire.Dir{{Path: layout.AuditLogs, Mode: 0o700, Data: true}},
+		Dirs: []agentapi.Dir{{Path: layout.AuditLogs, Mode: 0o700, Data: true}},
 		Certificates: []state.Certificate{
 			pair("apiserver", h.withGeneration(serving(state.ClusterCA, "kube-apiserver", names...))),
 			pair("apiserver-kubelet-client", client(state.ClusterCA, kubeletClientName)),
@@ -93,7 +93,7 @@ func (h Host) withOneAllocator(f flags) flags {
 }
 
 // apiNames are those that every API server answers to.
-func apiNames(c *spec.Cluster) []string {
+func apiNames(c *clusterfile.Cluster) []string {
 	names := append([]string{
 		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + c.Network.DNSDomain,
 		c.Network.APIAddress().String(),
@@ -139,7 +139,7 @@ func apiServerFlags(h Host) flags {
 		"service-account-issuer":             "https://kubernetes.default.svc." + h.Cluster.Network.DNSDomain,
 		"service-account-key-file":           pkiPath("sa.pub"),
 		"service-account-signing-key-file":   pkiPath("sa.key"),
-		"service-cluster-ip-range":           spec.Commas(h.Cluster.Network.ServiceCIDRs),
+		"service-cluster-ip-range":           clusterfile.Commas(h.Cluster.Network.ServiceCIDRs),
 	}
 }
 

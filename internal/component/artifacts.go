@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 const agentLink = layout.Bin + "/slipway-node"
@@ -49,7 +49,7 @@ func binaries(h Host) Component {
 	for _, name := range release.Binaries() {
 		if h.runs(name) {
 			for _, a := range h.needed(name) {
-				c.Binaries = append(c.Binaries, wire.BinaryRequest{Path: StorePath(a), Artifact: a})
+				c.Binaries = append(c.Binaries, agentapi.BinaryRequest{Path: StorePath(a), Artifact: a})
 			}
 		}
 	}
@@ -64,7 +64,7 @@ func (h Host) runs(name string) bool {
 	case release.Ctr:
 		return true
 	case release.Kubectl:
-		return h.Node.Role == spec.ControlPlane
+		return h.Node.Role == clusterfile.ControlPlane
 	}
 	return !h.System.Runtime.Foreign() || h.hasPodNetwork() && slices.Contains(release.CNIPlugins(), name)
 }
@@ -77,13 +77,13 @@ func images(h Host) Component {
 			c.Images = append(c.Images, h.needed(name)...)
 		}
 	}
-	if parts := h.Node.Components; h.Node.Role == spec.ControlPlane {
+	if parts := h.Node.Components; h.Node.Role == clusterfile.ControlPlane {
 		add(release.APIServer, parts.APIServer.Image)
 		add(release.ControllerManager, parts.ControllerManager.Image)
 		add(release.Scheduler, parts.Scheduler.Image)
 		add(release.Etcd, parts.Etcd.Image)
 	}
-	if h.Cluster.Network.KubeProxy != spec.None {
+	if h.Cluster.Network.KubeProxy != clusterfile.None {
 		add(release.KubeProxy, h.Cluster.Components.KubeProxy.Image)
 	}
 	if h.Cluster.DNS.Runs() {

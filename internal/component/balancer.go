@@ -3,14 +3,14 @@ package component
 import (
 	"encoding/json"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/resident"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/daemon"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 func balancer(h Host) Component {
-	config := resident.BalancerConfig{
-		Format: resident.Format, CAFile: layout.CACert, Trust: h.Keys.Reloads[Balancer],
+	config := daemon.BalancerConfig{
+		Format: daemon.Format, CAFile: layout.CACert, Trust: h.Keys.Reloads[Balancer],
 		Listen: hostPort(loopback, layout.BalancerPort), Health: hostPort(loopback, layout.BalancerHealthPort),
 	}
 	for _, addr := range h.APIServers {

@@ -10,11 +10,11 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // The names of a host's components.
@@ -39,7 +39,7 @@ const (
 // ForHost lists what a host should have, each component after those it needs.
 func ForHost(h Host) []Component {
 	all := slices.Concat([]Component{system(), binaries(h)}, paths(h), []Component{containerd(h), images(h), balancer(h)}, ownFiles(h), ownServices(h), []Component{kubelet(h)})
-	if h.Node.Role == spec.ControlPlane {
+	if h.Node.Role == clusterfile.ControlPlane {
 		all = append(all, etcd(h), apiServer(h), controllerManager(h), scheduler(h), admin(h))
 		if h.Cluster.API.VirtualIP != "" {
 			all = append(all, virtualIP(h))
@@ -55,9 +55,9 @@ func ForHost(h Host) []Component {
 
 // Host is all that one host's components depend on.
 type Host struct {
-	Cluster *spec.Cluster
+	Cluster *clusterfile.Cluster
 	// Node has its name filled in.
-	Node      spec.Node
+	Node      clusterfile.Node
 	System    state.System
 	Artifacts release.Set
 	// Staged are artifacts that the host keeps ready for an upgrade.
@@ -115,15 +115,15 @@ type Component struct {
 	// Staging marks those that prepare a host without tying it to a cluster.
 	Staging bool
 
-	Binaries []wire.BinaryRequest
+	Binaries []agentapi.BinaryRequest
 	// Agent is where the host keeps a copy of slipway-node for its units.
 	Agent  string
 	Images []release.Artifact
 	// Pulls is an image that the host must have fetched before the process starts.
 	Pulls        string
-	Kernel       *wire.Kernel
-	Dirs         []wire.Dir
-	Labels       []wire.Label
+	Kernel       *agentapi.Kernel
+	Dirs         []agentapi.Dir
+	Labels       []agentapi.Label
 	Certificates []state.Certificate
 	// Served has the address at which a certificate is presented, by its path.
 	Served map[string]string
@@ -139,17 +139,17 @@ type Component struct {
 	Runner *state.Runner
 	Goal   state.Goal
 	// Args are the flags of its process, and mounts what its pod sees of the host.
-	Args   spec.Args
+	Args   clusterfile.Args
 	mounts []mount
 	// FlagFiles are the paths in the flags that the user gives its process.
 	FlagFiles []FlagFile
 	// Trial asks the program about the user's settings. It is nil without any.
-	Trial *wire.Trial
+	Trial *agentapi.Trial
 }
 
 // File is a file or link of a component.
 type File struct {
-	wire.File
+	agentapi.File
 	// Live says that changing it needs no restart.
 	Live bool
 	// Equivalent is the digest of other content that is as good.
@@ -159,8 +159,8 @@ type File struct {
 }
 
 // Mounts are what the component's pod sees of the host.
-func (c *Component) Mounts() []spec.Mount {
-	var mounts []spec.Mount
+func (c *Component) Mounts() []clusterfile.Mount {
+	var mounts []clusterfile.Mount
 	for _, m := range c.mounts {
 		mounts = append(mounts, m.Mount)
 	}
@@ -185,17 +185,17 @@ func (f File) Describe() state.File {
 }
 
 func file(path string, mode uint32, content []byte) File {
-	return File{File: wire.File{Path: path, Mode: mode, Content: content}}
+	return File{File: agentapi.File{Path: path, Mode: mode, Content: content}}
 }
 
-func link(path, target string) File { return File{File: wire.File{Path: path, Link: target}} }
+func link(path, target string) File { return File{File: agentapi.File{Path: path, Link: target}} }
 
 func (f File) live() File {
 	f.Live = true
 	return f
 }
 
-func userFiles(files []spec.File) []File {
+func userFiles(files []clusterfile.File) []File {
 	var out []File
 	for _, f := range files {
 		rendered := file(f.Path, uint32(f.Mode), []byte(f.Content.Reveal()))

@@ -19,10 +19,10 @@ import (
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // decode reads data as upstream's programs do, and fails on a field that they
@@ -88,7 +88,7 @@ func TestPodsCanSeeTheFilesThatTheirFlagsName(t *testing.T) {
 func TestValuesReachAPodUnchanged(t *testing.T) {
 	for _, value := range []string{"yes", "1e3", "0755", "null", "~", " padded ", "a: b #c", "$(HOME) $$", "one\n  two\n", `\"<&>`, "naïve 🚀", `,"resources":{}`} {
 		h := defaultSite(t).host("cp1")
-		h.Node.Components.APIServer.Env = map[string]spec.Value{"VALUE": {Text: value}}
+		h.Node.Components.APIServer.Env = map[string]clusterfile.Value{"VALUE": {Text: value}}
 		container := decode[*corev1.Pod](t, fileAt(t, h, layout.Manifest(APIServer)).Content).Spec.Containers[0]
 		// The kubelet reads $$ as $.
 		if want := strings.ReplaceAll(value, "$", "$$"); container.Env[0].Value != want {
@@ -111,7 +111,7 @@ func TestTheClusterFileCannotNameARenderedPath(t *testing.T) {
 			paths = append(paths, cert.Path, strings.Replace(cert.Path, ".crt", ".key", 1))
 		}
 		for _, name := range paths {
-			if !spec.OwnsPath(name) {
+			if !clusterfile.OwnsPath(name) {
 				t.Errorf("%s writes %s, and so could a files entry: the two would undo each other", c.Name, name)
 			}
 		}
@@ -243,7 +243,7 @@ func TestNewBytesRestartOnlyWhatRunsThem(t *testing.T) {
 func TestMembershipRestartsNothing(t *testing.T) {
 	base, grown := defaultSite(t), defaultSite(t)
 	grown.bootstrap = false
-	grown.cluster.Nodes = append(grown.cluster.Nodes, spec.Node{Name: newMember.Name, Address: spec.Addresses{newMember.Address}, Role: spec.ControlPlane})
+	grown.cluster.Nodes = append(grown.cluster.Nodes, clusterfile.Node{Name: newMember.Name, Address: clusterfile.Addresses{newMember.Address}, Role: clusterfile.ControlPlane})
 	wantRestarts(t, "a fourth member", base, grown)
 	if manifest := fileAt(t, grown.host("cp1"), layout.Manifest(release.Etcd)).Content; !bytes.Contains(manifest, []byte(PeerURL(newMember.Address))) {
 		t.Errorf("the new member is not in etcd's join flags:\n%s", manifest)

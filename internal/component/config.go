@@ -9,9 +9,9 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/memo"
-	"github.com/slipway-k8s/slipway/internal/pki"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/lib/memo"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
 )
 
 // Encoding is most of the cost of rendering, and few inputs differ between hosts.
@@ -54,8 +54,8 @@ func tidy(object []byte) []byte {
 type flags map[string]string
 
 // with lays the user's args over the defaults. They add to the safety lists, and replace any other flag.
-func (f flags) with(user spec.Args) spec.Args {
-	args := spec.Args{}
+func (f flags) with(user clusterfile.Args) clusterfile.Args {
+	args := clusterfile.Args{}
 	for name, value := range f {
 		args[name] = []string{value}
 	}
@@ -68,7 +68,7 @@ func (f flags) with(user spec.Args) spec.Args {
 	return args
 }
 
-func commandLine(program string, args spec.Args) []string {
+func commandLine(program string, args clusterfile.Args) []string {
 	line := []string{program}
 	for _, name := range slices.Sorted(maps.Keys(args)) {
 		for _, value := range args[name] {
@@ -79,7 +79,7 @@ func commandLine(program string, args spec.Args) []string {
 }
 
 // last returns the value of a flag that counts, or "".
-func last(args spec.Args, name string) string {
+func last(args clusterfile.Args, name string) string {
 	if values := args[name]; len(values) > 0 {
 		return values[len(values)-1]
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // FullImageName is the name under which containerd keeps an image.
@@ -35,7 +35,7 @@ var bindPropagation = map[string]string{"HostToContainer": "rslave", "Bidirectio
 // contain has a service's command run in a container. systemd then watches ctr, which
 // passes on its signals and its output, and ends with it. The container lives in a shim
 // that outlasts containerd, so one that is left over is removed before each start.
-func (c *Component) contain(h Host, s *service, box spec.Container, more ...string) {
+func (c *Component) contain(h Host, s *service, box clusterfile.Container, more ...string) {
 	c.Needs, c.Pulls = append(c.Needs, Containerd), FullImageName(box.Image)
 	c.label(box.Mounts, h.System)
 	socket := h.System.Runtime.Socket()
@@ -75,12 +75,12 @@ func (c *Component) contain(h Host, s *service, box spec.Container, more ...stri
 	}
 }
 
-func bind(path string, readOnly bool, propagation string) spec.Mount {
-	return spec.Mount{HostPath: path, MountPath: path, ReadOnly: readOnly, Propagation: propagation}
+func bind(path string, readOnly bool, propagation string) clusterfile.Mount {
+	return clusterfile.Mount{HostPath: path, MountPath: path, ReadOnly: readOnly, Propagation: propagation}
 }
 
-func fileBinds(files []spec.File) []spec.Mount {
-	var mounts []spec.Mount
+func fileBinds(files []clusterfile.File) []clusterfile.Mount {
+	var mounts []clusterfile.Mount
 	for _, f := range files {
 		mounts = append(mounts, bind(f.Path, true, ""))
 	}
@@ -89,9 +89,9 @@ func fileBinds(files []spec.File) []spec.Mount {
 
 // containKubelet shows a kubelet in an image what it would see of the host. The volumes
 // that it mounts must reach the host, for the runtime to put them in pods. It returns the container's mounts.
-func (c *Component) containKubelet(h Host, s *service, user spec.Kubelet) []spec.Mount {
+func (c *Component) containKubelet(h Host, s *service, user clusterfile.Kubelet) []clusterfile.Mount {
 	const both, inward = "Bidirectional", "HostToContainer"
-	mounts := []spec.Mount{
+	mounts := []clusterfile.Mount{
 		bind("/dev", false, inward), bind("/sys", false, inward), bind("/run", false, inward), bind("/var/log", false, inward),
 		{HostPath: "/run", MountPath: "/var/run", Propagation: inward},
 		bind(layout.Kubernetes, false, ""), bind("/etc/machine-id", true, ""), bind("/etc/os-release", true, ""),
@@ -108,8 +108,8 @@ func (c *Component) containKubelet(h Host, s *service, user spec.Kubelet) []spec
 	s.command[0] = Kubelet
 	// What is mounted below a folder that is shared both ways would reach the host, and stay there.
 	const state = "/var/lib"
-	mounts = slices.DeleteFunc(append(mounts, fileBinds(user.Files)...), func(m spec.Mount) bool { return strings.HasPrefix(m.MountPath, state+"/") })
-	box := spec.Container{Image: user.Image, Mounts: slices.Concat(mounts, []spec.Mount{bind(state, false, both)}, user.Mounts), HostNetwork: true, HostPID: true, Privileged: true}
+	mounts = slices.DeleteFunc(append(mounts, fileBinds(user.Files)...), func(m clusterfile.Mount) bool { return strings.HasPrefix(m.MountPath, state+"/") })
+	box := clusterfile.Container{Image: user.Image, Mounts: slices.Concat(mounts, []clusterfile.Mount{bind(state, false, both)}, user.Mounts), HostNetwork: true, HostPID: true, Privileged: true}
 	// The kubelet makes a subPath in its own view of the host. In a folder that it cannot see, the pod's data would go with its container.
 	c.contain(h, s, box, "--host-folders", "--with-ns=uts:/proc/1/ns/uts", "--with-ns=cgroup:/proc/1/ns/cgroup")
 	return box.Mounts

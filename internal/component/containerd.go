@@ -6,21 +6,21 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-var cniDirs = []wire.Dir{{Path: layout.CNIConfigDir, Mode: 0o755}, {Path: layout.CNIData, Mode: 0o700, Data: true}}
+var cniDirs = []agentapi.Dir{{Path: layout.CNIConfigDir, Mode: 0o755}, {Path: layout.CNIData, Mode: 0o700, Data: true}}
 
 // cniLinks give way to the copies that another pod network brings.
 func (h Host) cniLinks() []File {
 	var links []File
 	for _, name := range release.CNIPlugins() {
 		f := link(layout.CNIBin+"/"+name, StorePath(h.artifact(name)))
-		f.Yields = h.Cluster.Network.CNI == spec.None
+		f.Yields = h.Cluster.Network.CNI == clusterfile.None
 		links = append(links, f)
 	}
 	return links
@@ -47,7 +47,7 @@ func containerd(h Host) Component {
 	}
 	c := Component{
 		Name: Containerd, Needs: h.afterPaths(System, Binaries), Staging: true,
-		Dirs: append([]wire.Dir{
+		Dirs: append([]agentapi.Dir{
 			h.dataDir(layout.ContainerdData),
 			{Path: layout.ContainerdState, Mode: 0o711, Data: true},
 		}, cniDirs...),
@@ -60,7 +60,7 @@ func containerd(h Host) Component {
 		},
 	}
 	c.Files = slices.Concat(c.Files, h.cniLinks(), registryFiles(h))
-	trust := h.trusting(spec.StaticPod{})
+	trust := h.trusting(clusterfile.StaticPod{})
 	c.Files = append(c.Files, userFiles(trust.Files)...)
 	c.runService(service{
 		env:         h.proxied(trust.Env),
@@ -77,12 +77,12 @@ func containerd(h Host) Component {
 }
 
 // proxied adds httpProxy to containerd's environment, which no container inherits.
-func (h Host) proxied(env map[string]spec.Value) map[string]spec.Value {
+func (h Host) proxied(env map[string]clusterfile.Value) map[string]clusterfile.Value {
 	if h.Cluster.HTTPProxy.URL == "" {
 		return env
 	}
 	address := h.Cluster.HTTPProxy.Address()
-	all := map[string]spec.Value{"HTTP_PROXY": address, "HTTPS_PROXY": address, "NO_PROXY": {Text: h.Cluster.NoProxy()}}
+	all := map[string]clusterfile.Value{"HTTP_PROXY": address, "HTTPS_PROXY": address, "NO_PROXY": {Text: h.Cluster.NoProxy()}}
 	maps.Copy(all, env)
 	return all
 }
@@ -124,14 +124,14 @@ func containerdConfig(h Host) File {
 	f := file(layout.ContainerdConfig, 0o644, append([]byte("# "+managedNotice+"\n"), patched(must(toml.Marshal(config)), h.Node.Runtime.Patches)...))
 	registry := config.Plugins.Images.Registry
 	hasLogin := registry != nil && len(registry.Configs) > 0
-	if hasLogin || slices.ContainsFunc(h.Node.Runtime.Patches, func(p spec.Patch) bool { return p.Secret != nil }) {
+	if hasLogin || slices.ContainsFunc(h.Node.Runtime.Patches, func(p clusterfile.Patch) bool { return p.Secret != nil }) {
 		f.Mode, f.Secret = 0o600, true
 	}
 	return f
 }
 
 // patched merges TOML documents over another: tables merge, and all else replaces.
-func patched(document []byte, patches []spec.Patch) []byte {
+func patched(document []byte, patches []clusterfile.Patch) []byte {
 	if len(patches) == 0 {
 		return document
 	}
@@ -148,7 +148,7 @@ func patched(document []byte, patches []spec.Patch) []byte {
 		}
 	}
 	merged := table{}
-	for _, patch := range append([]spec.Patch{{Text: string(document)}}, patches...) {
+	for _, patch := range append([]clusterfile.Patch{{Text: string(document)}}, patches...) {
 		var layer table
 		must(0, toml.Unmarshal([]byte(patch.Reveal()), &layer))
 		merge(merged, layer)

@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // DNSApp is the k8s-app label of CoreDNS's pods.
@@ -51,8 +51,8 @@ const DNSReplicas = 2
 func Corefile(domain string) string { return fmt.Sprintf(corefile, domain) }
 
 // forwarding gives the default configuration the servers of the cluster file.
-func forwarding(config string, dns spec.DNS) string {
-	forward := func(servers []spec.Server) string {
+func forwarding(config string, dns clusterfile.DNS) string {
+	forward := func(servers []clusterfile.Server) string {
 		line := "forward ."
 		for _, server := range servers {
 			line += " " + string(server)

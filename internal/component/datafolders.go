@@ -1,15 +1,15 @@
 package component
 
 import (
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
 const containerLogs = "/var/log/containers"
 
 // MadeInDataFolders has, for each of a node's data folders, patterns for the names that Slipway's programs make in it.
 // They stand in for a host's lost record of what was there before Slipway.
-func MadeInDataFolders(paths spec.Paths) map[string][]string {
+func MadeInDataFolders(paths clusterfile.Paths) map[string][]string {
 	return map[string][]string{
 		paths.Of(layout.EtcdData): {"*"}, // the agent always spares what lies beside etcd's member
 		paths.Of(layout.KubeletData): {

@@ -8,14 +8,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/slipway-k8s/slipway/internal/pki"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // ProxyEndpoint returns the name by which the live kube-proxy reaches the API, if the file gives it
 // another server, and otherwise "". It also says whether the file still has the API servers answer to that name.
-func ProxyEndpoint(c *spec.Cluster, live map[state.ObjectRef]json.RawMessage) (name string, staysInFile bool) {
+func ProxyEndpoint(c *clusterfile.Cluster, live map[state.ObjectRef]json.RawMessage) (name string, staysInFile bool) {
 	var config corev1.ConfigMap
 	if json.Unmarshal(live[state.ObjectRef{Kind: "ConfigMap", Namespace: "kube-system", Name: KubeProxy}], &config) != nil {
 		return "", false

@@ -4,10 +4,10 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // Join is how a host's etcd member first found its peers.
@@ -44,7 +44,7 @@ func etcdJoining(h Host, join Join) Component {
 	data := h.dataDir(layout.EtcdData)
 	data.Owner = etcdAccount
 	c := Component{
-		Name: Etcd, Needs: h.afterPaths(), Dirs: []wire.Dir{data},
+		Name: Etcd, Needs: h.afterPaths(), Dirs: []agentapi.Dir{data},
 		Certificates: []state.Certificate{
 			pair("etcd/server", peer), pair("etcd/peer", peer),
 			pair("etcd/healthcheck-client", client(state.EtcdCA, "kube-etcd-healthcheck-client")),
@@ -111,7 +111,7 @@ func (j Join) flags() flags {
 
 // etcdMetricsServer finds the plain listener that answers health checks, and
 // adds one if the user's flags leave none.
-func etcdMetricsServer(args spec.Args) string {
+func etcdMetricsServer(args clusterfile.Args) string {
 	const flag = "listen-metrics-urls"
 	urls := last(args, flag)
 	for u := range strings.SplitSeq(urls, ",") {

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 // The kubelet's signals for the free space on its own disk, and on that of the images.
@@ -18,7 +18,7 @@ const (
 )
 
 // EvictsBelow is the free space, on a disk of the given size, below which a node's kubelet evicts pods for a signal.
-func EvictsBelow(n spec.Node, signal string, size int64) int64 {
+func EvictsBelow(n clusterfile.Node, signal string, size int64) int64 {
 	var config struct {
 		EvictionHard, EvictionSoft   map[string]string
 		MergeDefaultEvictionSettings bool

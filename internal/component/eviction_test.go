@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 func TestTheKubeletsThresholds(t *testing.T) {
@@ -19,9 +19,9 @@ func TestTheKubeletsThresholds(t *testing.T) {
 		{`{"evictionSoft": {"nodefs.available": "20.5%"}}`, "", [2]int64{2050, 1500}},
 		{`{"evictionHard": {"nodefs.available": "30%"}}`, "memory.available<1Gi,imagefs.available<5%", [2]int64{0, 500}},
 	} {
-		var n spec.Node
+		var n clusterfile.Node
 		if n.Components.Kubelet.Config = json.RawMessage(c.config); c.flag != "" {
-			n.Components.Kubelet.Args = spec.Args{"eviction-hard": {c.flag}}
+			n.Components.Kubelet.Args = clusterfile.Args{"eviction-hard": {c.flag}}
 		}
 		if got := [2]int64{EvictsBelow(n, NodeFS, 10000), EvictsBelow(n, ImageFS, 10000)}; got != c.want {
 			t.Errorf("%s %s: got %v, want %v", c.config, c.flag, got, c.want)

@@ -11,9 +11,9 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // secretMark starts the value of every secret that a test's cluster refers to.
@@ -21,7 +21,7 @@ const secretMark = "s3cret-"
 
 // site is a cluster file with the facts that rendering needs beside it.
 type site struct {
-	cluster   *spec.Cluster
+	cluster   *clusterfile.Cluster
 	system    state.System
 	artifacts release.Set
 	bootstrap bool
@@ -52,17 +52,17 @@ func eachSite(t *testing.T, test func(*testing.T, site)) {
 	t.Run("custom", func(t *testing.T) { test(t, customSite(t)) })
 }
 
-func loadCluster(t *testing.T, name string, edits ...string) *spec.Cluster {
+func loadCluster(t *testing.T, name string, edits ...string) *clusterfile.Cluster {
 	t.Helper()
 	data := must(os.ReadFile("testdata/" + name))
 	for _, edit := range edits {
 		data = must(jsonpatch.MergePatch(must(yaml.YAMLToJSON(data)), must(yaml.YAMLToJSON([]byte(edit)))))
 	}
-	c, err := spec.Parse(data)
+	c, err := clusterfile.Parse(data)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := c.Resolve("/cluster", spec.Sources{
+	if err := c.Resolve("/cluster", clusterfile.Sources{
 		LookupEnv: func(name string) (string, bool) { return secretMark + name, !strings.HasPrefix(name, "SLIPWAY_") },
 		ReadFile: func(name string) ([]byte, error) {
 			if path.Ext(name) == ".crt" {
@@ -76,7 +76,7 @@ func loadCluster(t *testing.T, name string, edits ...string) *spec.Cluster {
 	return c
 }
 
-func artifacts(c *spec.Cluster, etcd string) release.Set {
+func artifacts(c *clusterfile.Cluster, etcd string) release.Set {
 	versions := map[string]string{release.Etcd: etcd, release.CoreDNS: "1.12.1", release.Pause: "3.10.1", release.Runc: "1.3.3"}
 	for _, name := range []string{release.Containerd, release.ContainerdShim, release.Ctr} {
 		versions[name] = "2.1.5"
@@ -100,11 +100,11 @@ func artifacts(c *spec.Cluster, etcd string) release.Set {
 
 func (s site) host(name string) Host {
 	h := Host{Cluster: s.cluster, System: s.system, Artifacts: s.artifacts, Join: Join{Token: "cluster-id", Bootstrap: s.bootstrap}}
-	for _, n := range slices.SortedFunc(slices.Values(s.cluster.Nodes), func(a, b spec.Node) int { return a.IP().Compare(b.IP()) }) {
+	for _, n := range slices.SortedFunc(slices.Values(s.cluster.Nodes), func(a, b clusterfile.Node) int { return a.IP().Compare(b.IP()) }) {
 		if n.Name == name {
 			h.Node = n
 		}
-		if n.Role == spec.ControlPlane {
+		if n.Role == clusterfile.ControlPlane {
 			h.APIServers = append(h.APIServers, n.IP())
 			h.Join.Members = append(h.Join.Members, state.Member{Name: n.Name, Address: n.IP()})
 		}

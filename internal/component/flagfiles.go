@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 // FlagFile is a path that one of the user's flags gives to a process.
@@ -64,7 +64,7 @@ func mountOf(name string, mounts []mount) (found mount, ok bool) {
 }
 
 // flagFiles leaves out what an image of the user's may have in itself.
-func flagFiles(args spec.Args, read *regexp.Regexp, mounts []mount, ownImage bool) []FlagFile {
+func flagFiles(args clusterfile.Args, read *regexp.Regexp, mounts []mount, ownImage bool) []FlagFile {
 	var files []FlagFile
 	for _, flag := range slices.Sorted(maps.Keys(args)) {
 		written := writtenFlag.MatchString(flag)
@@ -93,7 +93,7 @@ func (p staticPod) flagFiles() []FlagFile {
 
 // kubeletFlagFiles is given what the kubelet sees of its host. It leaves out what the kubelet
 // waits for, since a service may make that later.
-func kubeletFlagFiles(user spec.Kubelet, sees []spec.Mount) []FlagFile {
+func kubeletFlagFiles(user clusterfile.Kubelet, sees []clusterfile.Mount) []FlagFile {
 	var mounts []mount
 	for _, m := range sees {
 		mounts = append(mounts, mount{Mount: m})
@@ -104,14 +104,14 @@ func kubeletFlagFiles(user spec.Kubelet, sees []spec.Mount) []FlagFile {
 }
 
 // UnseenByKubeProxy lists the files that kube-proxy's flags name. Its pods have no mount for any of the user's.
-func UnseenByKubeProxy(c *spec.Cluster) []FlagFile {
+func UnseenByKubeProxy(c *clusterfile.Cluster) []FlagFile {
 	user := c.Components.KubeProxy
 	return flagFiles(user.Args, readFlag, nil, user.Image != "")
 }
 
 // withAuditFolder adds the folder of an audit log that the user has moved, unless it is mounted
 // already. A folder that holds more of the system than logs is not mounted, which the plan refuses.
-func withAuditFolder(mounts []mount, user spec.StaticPod) []mount {
+func withAuditFolder(mounts []mount, user clusterfile.StaticPod) []mount {
 	logs := pathsIn(auditLogFlag, last(user.Args, auditLogFlag))
 	if len(logs) == 0 || !path.IsAbs(logs[0]) {
 		return mounts

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 func TestWhereTheFileOfAFlagIsOnTheHost(t *testing.T) {
@@ -44,7 +44,7 @@ func TestWhereTheFileOfAFlagIsOnTheHost(t *testing.T) {
 // The flags are those in the programs' --help whose names do not end in "file" or "config".
 func TestFlagsThatNameAFileAreToldFromOthers(t *testing.T) {
 	names := func(flag string, read *regexp.Regexp) bool {
-		return len(flagFiles(spec.Args{flag: {"/a"}}, read, nil, false)) == 1
+		return len(flagFiles(clusterfile.Args{flag: {"/a"}}, read, nil, false)) == 1
 	}
 	for flag := range strings.FieldsSeq(`kubelet-certificate-authority kubelet-client-certificate kubelet-client-key
 		allow-metric-labels-manifest debug-socket-path flex-volume-plugin-dir pv-recycler-pod-template-filepath-hostpath

@@ -8,8 +8,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 const reloadsAnnotation = "slipway/keys"
@@ -37,7 +37,7 @@ func (h Host) signingFlags() flags {
 	if h.Keys.Rotating {
 		f["cluster-signing-cert-file"] = state.ClusterCA.SignerPath()
 	}
-	if lifetime := h.Cluster.PKI.Leaf(); lifetime != (spec.PKI{}).Leaf() {
+	if lifetime := h.Cluster.PKI.Leaf(); lifetime != (clusterfile.PKI{}).Leaf() {
 		f["cluster-signing-duration"] = lifetime.String()
 	}
 	return f
@@ -74,9 +74,9 @@ func (c *Component) reloadsCertificates() {
 }
 
 // EtcdPrefix is where a node's API server keeps its objects in etcd.
-func EtcdPrefix(n spec.Node) string {
+func EtcdPrefix(n clusterfile.Node) string {
 	return path.Join("/", cmp.Or(last(n.Components.APIServer.Args, "etcd-prefix"), "/registry"))
 }
 
 // SecretsPrefix is where it keeps Secrets.
-func SecretsPrefix(n spec.Node) string { return path.Join(EtcdPrefix(n), "secrets") + "/" }
+func SecretsPrefix(n clusterfile.Node) string { return path.Join(EtcdPrefix(n), "secrets") + "/" }

@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/pki"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
 )
 
 // The ConfigMaps in which kubeadm looks for the cluster's settings, and their keys.
@@ -54,7 +54,7 @@ func kubeadmObjects(a API) []Object {
 }
 
 // sharedKubeletConfig also removes the fields with which a kubelet would not serve Slipway's certificate.
-func sharedKubeletConfig(c *spec.Cluster) json.RawMessage {
+func sharedKubeletConfig(c *clusterfile.Cluster) json.RawMessage {
 	fields := map[string]json.RawMessage{"serverTLSBootstrap": nil, "tlsCertFile": nil, "tlsPrivateKeyFile": nil}
 	must(0, json.Unmarshal(must(yaml.YAMLToJSON(kubeletConfig(c, c.Components.Kubelet.Config))), &fields))
 	return toJSON(fields)

@@ -7,9 +7,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // These mirror the parts of kubeadm's v1beta4 types that Slipway owns. What is empty
@@ -86,7 +86,7 @@ func StockFlags(h Host, name string) []string {
 }
 
 // kubeadmExtras is what kubeadm must be told, to render the component as Slipway does.
-func kubeadmExtras(h Host, c Component, user spec.StaticPod) kubeadmComponent {
+func kubeadmExtras(h Host, c Component, user clusterfile.StaticPod) kubeadmComponent {
 	var extras kubeadmComponent
 	stock := StockFlags(h, c.Name)
 	for _, name := range slices.Sorted(maps.Keys(c.Args)) {
@@ -112,7 +112,7 @@ func kubeadmExtras(h Host, c Component, user spec.StaticPod) kubeadmComponent {
 // clusterConfiguration describes, in kubeadm's terms, what all control-plane nodes share.
 func clusterConfiguration(a API) Object {
 	c, parts := a.Cluster, commonComponents(a.Cluster)
-	h := Host{Cluster: c, Node: spec.Node{Address: spec.Addresses{loopback}}, Artifacts: a.Artifacts, Keys: a.Keys}
+	h := Host{Cluster: c, Node: clusterfile.Node{Address: clusterfile.Addresses{loopback}}, Artifacts: a.Artifacts, Keys: a.Keys}
 	h.Node.Components, h.System.Arch = parts, a.image(Etcd).Arch
 
 	config := kubeadmConfig{
@@ -124,9 +124,9 @@ func clusterConfiguration(a API) Object {
 	if c.API.Endpoint != "" {
 		config.Endpoint = &c.API.Endpoint
 	}
-	config.Networking.DNSDomain, config.Networking.ServiceSubnet = c.Network.DNSDomain, spec.Commas(c.Network.ServiceCIDRs)
+	config.Networking.DNSDomain, config.Networking.ServiceSubnet = c.Network.DNSDomain, clusterfile.Commas(c.Network.ServiceCIDRs)
 	if pods := c.Network.PodCIDRs; len(pods) > 0 {
-		config.Networking.PodSubnet = new(spec.Commas(pods))
+		config.Networking.PodSubnet = new(clusterfile.Commas(pods))
 	}
 	local := &config.Etcd.Local
 	local.kubeadmProcess, local.DataDir, local.ImageTag = kubeadmExtras(h, etcd(h), parts.Etcd).kubeadmProcess, layout.EtcdData, a.image(Etcd).Version+"-0"
@@ -135,7 +135,7 @@ func clusterConfiguration(a API) Object {
 	server.Args["feature-gates"] = parts.APIServer.Args["feature-gates"]
 	config.APIServer.kubeadmComponent = kubeadmExtras(h, server, h.trusting(parts.APIServer))
 	config.APIServer.CertSANs = slices.DeleteFunc(append(apiNames(c), "localhost", loopback.String()), func(name string) bool { return name == "" })
-	if config.Proxy.Disabled = c.Network.KubeProxy == spec.None; c.DNS.Runs() {
+	if config.Proxy.Disabled = c.Network.KubeProxy == clusterfile.None; c.DNS.Runs() {
 		config.DNS.ImageTag = "v" + a.image(CoreDNS).Version
 	}
 	defaults := toJSON(map[string]string{"encryptionAlgorithm": "ECDSA-P256", "imageRepository": release.ImageRepository})
@@ -143,15 +143,15 @@ func clusterConfiguration(a API) Object {
 }
 
 // pods has the settings of each static pod, by name.
-func pods(c *spec.Components) map[string]*spec.StaticPod {
-	return map[string]*spec.StaticPod{Etcd: &c.Etcd, APIServer: &c.APIServer, ControllerManager: &c.ControllerManager, Scheduler: &c.Scheduler.StaticPod}
+func pods(c *clusterfile.Components) map[string]*clusterfile.StaticPod {
+	return map[string]*clusterfile.StaticPod{Etcd: &c.Etcd, APIServer: &c.APIServer, ControllerManager: &c.ControllerManager, Scheduler: &c.Scheduler.StaticPod}
 }
 
 // commonComponents has the settings of static pods that every control-plane node has.
-func commonComponents(c *spec.Cluster) spec.Components {
-	var common *spec.Components
+func commonComponents(c *clusterfile.Cluster) clusterfile.Components {
+	var common *clusterfile.Components
 	for _, n := range c.Nodes {
-		if n.Role != spec.ControlPlane {
+		if n.Role != clusterfile.ControlPlane {
 			continue
 		}
 		if common == nil {
@@ -185,7 +185,7 @@ func commonItems[T any](a, b []T) []T {
 }
 
 // BeyondKubeadm names the components with settings that kubeadm's ConfigMaps cannot hold.
-func BeyondKubeadm(c *spec.Cluster) []string {
+func BeyondKubeadm(c *clusterfile.Cluster) []string {
 	var names []string
 	common := commonComponents(c)
 	shared := pods(&common)

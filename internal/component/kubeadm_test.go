@@ -3,8 +3,8 @@ package component
 import (
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/golden"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/test/golden"
 )
 
 // TestGoldenKubeadm has what is rendered only for a cluster that was adopted, or is released.

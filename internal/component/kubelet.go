@@ -11,13 +11,13 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/kubeadm"
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/pki"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 const (
@@ -31,7 +31,7 @@ func kubelet(h Host) Component {
 	registration := file(layout.Config+"/kubelet-registration.env", 0o644, registrationArgs(h)).live()
 	c := Component{
 		Name: Kubelet, Needs: h.afterFiles(Images, Balancer), Pending: pending,
-		Dirs: []wire.Dir{
+		Dirs: []agentapi.Dir{
 			h.dataDir(layout.KubeletData),
 			{Path: layout.PodLogs, Mode: 0o750, Data: true},
 			{Path: containerLogs, Mode: 0o755, Data: true},
@@ -71,7 +71,7 @@ func kubelet(h Host) Component {
 		"config":            layout.KubeletConfig,
 		"kubeconfig":        layout.KubeletKubeconfig,
 		"hostname-override": h.Node.Name,
-		"node-ip":           spec.Commas(h.Node.Address),
+		"node-ip":           clusterfile.Commas(h.Node.Address),
 	}.with(user.Args)
 	if dir := h.Node.Paths.Moved()[layout.KubeletData]; dir != "" {
 		args["root-dir"] = []string{dir}
@@ -93,7 +93,7 @@ func kubelet(h Host) Component {
 		settings:    h.Keys.unitSettings(Kubelet),
 		health:      state.Probe{URL: localURL(layout.KubeletHealthPort, "/healthz")},
 	}
-	sees := []spec.Mount{bind("/", false, "")}
+	sees := []clusterfile.Mount{bind("/", false, "")}
 	if user.Image != "" {
 		sees = c.containKubelet(h, &s, user)
 	}
@@ -128,7 +128,7 @@ func (h Host) kubeletKubeconfig(user string) []byte {
 func registrationArgs(h Host) []byte {
 	var taints []string
 	for _, t := range NodeMetadata(h.Cluster, h.Node, h.System).Taints {
-		if _, remove := spec.Removal(t.Key); !remove {
+		if _, remove := clusterfile.Removal(t.Key); !remove {
 			taints = append(taints, t.Key+"="+t.Value+":"+t.Effect)
 		}
 	}
@@ -136,12 +136,12 @@ func registrationArgs(h Host) []byte {
 	if len(taints) > 0 {
 		args = "--register-with-taints=" + strings.Join(taints, ",")
 	}
-	return environmentFile(map[string]spec.Value{"LIVE_ARGS": {Text: args}})
+	return environmentFile(map[string]clusterfile.Value{"LIVE_ARGS": {Text: args}})
 }
 
 // kubeletConfig layers Slipway's defaults, the given layers, and what Slipway
 // must own. The cluster file's rules have refused any clash with the last.
-func kubeletConfig(c *spec.Cluster, layers ...json.RawMessage) []byte {
+func kubeletConfig(c *clusterfile.Cluster, layers ...json.RawMessage) []byte {
 	defaults := json.RawMessage(`{
 		"authentication": {"anonymous": {"enabled": false}, "webhook": {"enabled": true}},
 		"authorization": {"mode": "Webhook"},
@@ -168,10 +168,10 @@ func criEndpoint(s state.System) string { return "unix://" + s.Runtime.Socket() 
 // kubeadmFiles are those that kubeadm's upgrade of a node expects to find.
 func (h Host) kubeadmFiles() []File {
 	instance := "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ncontainerRuntimeEndpoint: " + criEndpoint(h.System) + "\n"
-	args := spec.Value{Text: "--hostname-override=" + h.Node.Name + " --node-ip=" + spec.Commas(h.Node.Address)}
+	args := clusterfile.Value{Text: "--hostname-override=" + h.Node.Name + " --node-ip=" + clusterfile.Commas(h.Node.Address)}
 	return []File{
 		file(layout.KubeadmInstance, 0o644, []byte(instance)).live(),
-		file(layout.KubeadmFlags, 0o644, environmentFile(map[string]spec.Value{kubeadm.ArgsVariable: args})).live(),
+		file(layout.KubeadmFlags, 0o644, environmentFile(map[string]clusterfile.Value{kubeadm.ArgsVariable: args})).live(),
 	}
 }
 
@@ -189,7 +189,7 @@ func hostKubeletDefaults(h Host) json.RawMessage {
 
 // FailsOnCgroupV1 says whether the file takes away the default that lets a newer
 // kubelet run on cgroup v1.
-func FailsOnCgroupV1(n spec.Node) bool {
+func FailsOnCgroupV1(n clusterfile.Node) bool {
 	config := struct {
 		Fail *bool `json:"failCgroupV1"`
 	}{new(false)}
@@ -198,7 +198,7 @@ func FailsOnCgroupV1(n spec.Node) bool {
 }
 
 // FailsOnSwap says whether the file leaves the kubelet its refusal to start beside swap.
-func FailsOnSwap(n spec.Node) bool {
+func FailsOnSwap(n clusterfile.Node) bool {
 	config := struct {
 		Fail bool `json:"failSwapOn"`
 	}{true}
@@ -210,7 +210,7 @@ func FailsOnSwap(n spec.Node) bool {
 }
 
 // ResolvConf is the file whose name servers the kubelet gives to CoreDNS, or "" for none.
-func ResolvConf(n spec.Node, system state.System) string {
+func ResolvConf(n clusterfile.Node, system state.System) string {
 	config := struct {
 		Path string `json:"resolvConf"`
 	}{system.ResolvConf}

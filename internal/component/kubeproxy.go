@@ -13,10 +13,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/pki"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 )
 
 // proxyServer is the URL at which kube-proxy reaches the API.
-func proxyServer(c *spec.Cluster) string {
+func proxyServer(c *clusterfile.Cluster) string {
 	if c.API.Endpoint != "" {
 		return "https://" + c.API.Endpoint
 	}
@@ -107,7 +107,7 @@ func exactVolume(name string, data map[string]string) corev1.Volume {
 }
 
 // KubeProxyHealth is the URL at which a node's kube-proxy answers.
-func KubeProxyHealth(c *spec.Cluster, node netip.Addr) string {
+func KubeProxyHealth(c *clusterfile.Cluster, node netip.Addr) string {
 	health := must(url.Parse(kubeProxyHealthURL(c.Components.KubeProxy.Config)))
 	health.Host = net.JoinHostPort(cmp.Or(health.Hostname(), node.String()), health.Port())
 	return health.String()

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 // safetyLists has the flags that hold a list of defaults which keep a cluster safe. The user's value adds to those.
@@ -32,7 +32,7 @@ type safetyList struct {
 
 // complete returns the user's values of a flag, followed by the defaults that the user neither lists nor turns off.
 // There must be a value. The defaults come last, so that the user's order of authorizers holds.
-func (l safetyList) complete(flag, defaults string, user spec.Args) []string {
+func (l safetyList) complete(flag, defaults string, user clusterfile.Args) []string {
 	var named []string
 	for _, entry := range entriesOf(slices.Concat(user[flag], user[l.offIn])...) {
 		named = append(named, l.nameOf(entry))

@@ -3,8 +3,8 @@ package component
 import (
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // ExtraImages is the images that are no part of a release.
@@ -20,13 +20,13 @@ type ExtraImages struct {
 }
 
 // NamedImages lists, by their full names, the images that the file gives a node besides the add-ons' that are passed in.
-func NamedImages(c *spec.Cluster, n spec.Node, addons []string) []string {
+func NamedImages(c *clusterfile.Cluster, n clusterfile.Node, addons []string) []string {
 	parts := n.Components
 	images := append([]string{parts.Kubelet.Image}, addons...)
-	if c.Network.KubeProxy != spec.None {
+	if c.Network.KubeProxy != clusterfile.None {
 		images = append(images, c.Components.KubeProxy.Image)
 	}
-	if n.Role == spec.ControlPlane {
+	if n.Role == clusterfile.ControlPlane {
 		images = append(images, parts.Etcd.Image, parts.APIServer.Image, parts.ControllerManager.Image, parts.Scheduler.Image)
 	}
 	for _, s := range c.Services {

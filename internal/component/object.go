@@ -9,9 +9,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // The names of the groups of objects in the API.
@@ -24,13 +24,13 @@ const (
 // ForAPI lists what the API should hold.
 func ForAPI(a API) []Addon {
 	all := []Addon{{Name: ClusterConfig, Objects: kubeadmObjects(a)}}
-	if a.Cluster.Network.CNI != spec.None {
+	if a.Cluster.Network.CNI != clusterfile.None {
 		all[0].Objects = append(all[0].Objects, podNetworkAccess()...)
 	}
 	if a.Cluster.API.VirtualIP != "" {
 		all[0].Objects = append(all[0].Objects, virtualIPAccess()...)
 	}
-	if a.Cluster.Network.KubeProxy != spec.None {
+	if a.Cluster.Network.KubeProxy != clusterfile.None {
 		all = append(all, kubeProxy(a))
 	}
 	if a.Cluster.DNS.Runs() {
@@ -41,7 +41,7 @@ func ForAPI(a API) []Addon {
 
 // API is all that the API's objects depend on.
 type API struct {
-	Cluster *spec.Cluster
+	Cluster *clusterfile.Cluster
 	release.Release
 	// APIServers are the addresses of the control-plane hosts, sorted.
 	APIServers []netip.Addr

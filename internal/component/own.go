@@ -7,10 +7,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // IsOwn says whether a process is a service or static pod of the user's.
@@ -19,7 +19,7 @@ func IsOwn(process string) bool {
 }
 
 func ownFiles(h Host) []Component {
-	var files []spec.File
+	var files []clusterfile.File
 	for _, f := range h.Cluster.Files {
 		if f.Takes(h.Node) {
 			files = append(files, f.File)
@@ -39,7 +39,7 @@ func (h Host) afterFiles(needs ...string) []string {
 	return h.afterPaths(needs...)
 }
 
-func probeOf(health spec.Health) state.Probe {
+func probeOf(health clusterfile.Health) state.Probe {
 	return state.Probe{URL: health.URL, SelfSigned: health.URL != "", Command: health.Command}
 }
 
@@ -52,7 +52,7 @@ func ownServices(h Host) []Component {
 		c := Component{Name: layout.OwnServicePrefix + user.Name, Needs: h.afterFiles(Binaries), Files: userFiles(user.Files)}
 		s := service{
 			description: "The service " + user.Name + " of Slipway's cluster file", follows: []string{recovery},
-			waitFor: user.WaitFor, command: user.Command, env: user.Env, once: user.Run == spec.Once, health: probeOf(user.Health),
+			waitFor: user.WaitFor, command: user.Command, env: user.Env, once: user.Run == clusterfile.Once, health: probeOf(user.Health),
 		}
 		if len(user.Folders) > 0 {
 			s.prepare = [][]string{append([]string{agentLink, "mkdir"}, user.Folders...)}
@@ -66,7 +66,7 @@ func ownServices(h Host) []Component {
 		}
 		for _, folder := range user.Folders {
 			if c.Labels != nil { // they are labelled before the first start
-				c.Dirs = append(c.Dirs, wire.Dir{Path: path.Clean(folder), Mode: 0o755})
+				c.Dirs = append(c.Dirs, agentapi.Dir{Path: path.Clean(folder), Mode: 0o755})
 			}
 		}
 		// The host keeps the check with the process, so a new one comes with a restart.

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
 var dataModes = map[string]uint32{layout.EtcdData: 0o700, layout.ContainerdData: 0o711, layout.KubeletData: 0o750}
@@ -19,15 +19,15 @@ func paths(h Host) []Component {
 	}
 	c := Component{Name: Paths, Staging: true}
 	for _, usual := range slices.Sorted(maps.Keys(moved)) {
-		c.Dirs = append(c.Dirs, wire.Dir{Path: moved[usual], Mode: dataModes[usual], Data: true})
+		c.Dirs = append(c.Dirs, agentapi.Dir{Path: moved[usual], Mode: dataModes[usual], Data: true})
 		c.Files = append(c.Files, link(usual, moved[usual]))
 	}
 	return []Component{c}
 }
 
 // dataDir is one of the usual data folders, wherever it is.
-func (h Host) dataDir(usual string) wire.Dir {
-	return wire.Dir{Path: h.Node.Paths.Of(usual), Mode: dataModes[usual], Data: true}
+func (h Host) dataDir(usual string) agentapi.Dir {
+	return agentapi.Dir{Path: h.Node.Paths.Of(usual), Mode: dataModes[usual], Data: true}
 }
 
 // afterPaths adds the component paths, if the host has it, to what another needs.

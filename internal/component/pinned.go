@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
 // setting is a field of the kubelet's configuration and its flag, if it has one.
@@ -41,7 +41,7 @@ func ManagerState() []string {
 // pin gives the user's settings the running values of those that need a drain.
 // It returns them, their values to record, and the fields that it held back.
 // With nil for running, nothing is held back.
-func pin(user spec.Kubelet, running map[string]string) (held spec.Kubelet, values map[string]string, pending []string) {
+func pin(user clusterfile.Kubelet, running map[string]string) (held clusterfile.Kubelet, values map[string]string, pending []string) {
 	config := map[string]json.RawMessage{}
 	if len(user.Config) > 0 {
 		must(0, json.Unmarshal(user.Config, &config))
@@ -59,7 +59,7 @@ func pin(user spec.Kubelet, running map[string]string) (held spec.Kubelet, value
 	if running == nil {
 		return user, values, nil
 	}
-	args := spec.Args{}
+	args := clusterfile.Args{}
 	maps.Copy(args, user.Args)
 	for _, row := range drainFirst {
 		field := unsafeChange(row, running, values)
@@ -87,7 +87,7 @@ func pin(user spec.Kubelet, running map[string]string) (held spec.Kubelet, value
 }
 
 // PinnedOf returns the values to record for a kubelet that runs with these settings.
-func PinnedOf(running spec.Kubelet) map[string]string {
+func PinnedOf(running clusterfile.Kubelet) map[string]string {
 	_, values, _ := pin(running, nil)
 	return values
 }

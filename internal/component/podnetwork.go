@@ -3,10 +3,10 @@ package component
 import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/resident"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/daemon"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 const policyPlugin = layout.CNIBin + "/" + layout.PolicyPlugin
@@ -24,7 +24,7 @@ func IgnoresPolicies(h *state.Host) bool {
 	return false
 }
 
-func (h Host) hasPodNetwork() bool { return h.Cluster.Network.CNI != spec.None || h.Yielding }
+func (h Host) hasPodNetwork() bool { return h.Cluster.Network.CNI != clusterfile.None || h.Yielding }
 
 func podNetwork(h Host) Component {
 	cache := layout.NodeCache
@@ -32,9 +32,9 @@ func podNetwork(h Host) Component {
 		cache = layout.CNIData + "/slipway-nodes.json"
 	}
 	pods := h.Cluster.Network.PodCIDRs
-	config := resident.PodNetworkConfig{
-		Format: resident.Format, Node: h.Node.Name, Address: h.Node.IP(), PodCIDR: pods[0], Yield: h.Yielding,
-		Tunnel: h.Cluster.Network.Tunnel == spec.Always,
+	config := daemon.PodNetworkConfig{
+		Format: daemon.Format, Node: h.Node.Name, Address: h.Node.IP(), PodCIDR: pods[0], Yield: h.Yielding,
+		Tunnel: h.Cluster.Network.Tunnel == clusterfile.Always,
 		Server: h.apiURL(), CAFile: layout.CACert, ClientPEM: layout.KubeletClientPEM,
 		Cache: cache, CNIConfig: layout.CNIConfig, Health: hostPort(loopback, layout.PodNetworkHealthPort),
 	}

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 const dockerHub, dockerHubServer = "docker.io", "registry-1.docker.io"
@@ -69,7 +69,7 @@ func registryFiles(h Host) []File {
 }
 
 // hostsFile is written out, since the order of its tables is the order of the mirrors.
-func hostsFile(h Host, r spec.Registry) File {
+func hostsFile(h Host, r clusterfile.Registry) File {
 	f := file(r.Folder()+"/hosts.toml", 0o644, []byte("# "+managedNotice+"\n"))
 	describe := func(server, headerTable string) {
 		var cas []string

@@ -3,7 +3,7 @@ package component
 import (
 	"encoding/json"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
 const schedulerConfigPath = layout.Kubernetes + "/scheduler-config.yaml"

@@ -6,9 +6,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 var anonymousPaths = []string{"/healthz", "/livez", "/readyz", "/api/v1/namespaces/kube-public/configmaps/cluster-info"}
 
 // secured adds the API server's flags for the keys under security.
-func (f flags) secured(s spec.Security) flags {
+func (f flags) secured(s clusterfile.Security) flags {
 	if s.Authenticators() != nil {
 		f["authentication-config"] = authenticationPath
 	}
@@ -35,7 +35,7 @@ func (f flags) secured(s spec.Security) flags {
 	return f
 }
 
-func securityMounts(s spec.Security) []mount {
+func securityMounts(s clusterfile.Security) []mount {
 	mounts := []mount{fileMount("audit-policy", layout.AuditPolicy), dirMount("audit-logs", layout.AuditLogs, false)}
 	if s.Authenticators() != nil {
 		mounts = append(mounts, fileMount("authentication", authenticationPath))
@@ -62,7 +62,7 @@ func securityFiles(h Host) []File {
 
 func managedYAML[T any](v T) []byte { return append([]byte("# "+managedNotice+"\n"), toYAML(v)...) }
 
-func auditPolicyFile(user *spec.AuditPolicy) []byte {
+func auditPolicyFile(user *clusterfile.AuditPolicy) []byte {
 	if user == nil {
 		return []byte(auditPolicy)
 	}
@@ -71,7 +71,7 @@ func auditPolicyFile(user *spec.AuditPolicy) []byte {
 	return managedYAML(policy)
 }
 
-func authenticationFile(a spec.Authentication, minor int) []byte {
+func authenticationFile(a clusterfile.Authentication, minor int) []byte {
 	const firstWithV1 = 34
 	a.APIVersion, a.Kind = "apiserver.config.k8s.io/v1", "AuthenticationConfiguration"
 	if minor < firstWithV1 {
@@ -80,16 +80,16 @@ func authenticationFile(a spec.Authentication, minor int) []byte {
 	if a.Anonymous != nil && len(a.Anonymous.Conditions) > 0 {
 		open := slices.Clone(a.Anonymous.Conditions)
 		for _, path := range anonymousPaths {
-			if needed := (spec.AnonymousPath{Path: path}); !slices.Contains(open, needed) {
+			if needed := (clusterfile.AnonymousPath{Path: path}); !slices.Contains(open, needed) {
 				open = append(open, needed)
 			}
 		}
-		a.Anonymous = &spec.Anonymous{Enabled: true, Conditions: open}
+		a.Anonymous = &clusterfile.Anonymous{Enabled: true, Conditions: open}
 	}
 	return managedYAML(a)
 }
 
-func admissionFile(p spec.PodSecurity) []byte {
+func admissionFile(p clusterfile.PodSecurity) []byte {
 	type podSecurity struct {
 		metav1.TypeMeta
 		Defaults   map[string]string   `json:"defaults"`

@@ -7,7 +7,7 @@ import (
 
 	udiff "github.com/aymanbagabas/go-udiff"
 
-	"github.com/slipway-k8s/slipway/internal/golden"
+	"github.com/slipway-k8s/slipway/test/golden"
 )
 
 // TestGoldenSecurity has all that the keys under security change, on hosts and in the API.

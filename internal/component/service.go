@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // service is a process that systemd keeps running.
@@ -26,7 +26,7 @@ type service struct {
 	// liveArgs is a file that sets LIVE_ARGS to arguments that matter only to a
 	// first start, so that changing them needs no restart.
 	liveArgs string
-	env      map[string]spec.Value
+	env      map[string]clusterfile.Value
 	// notifies says that the process tells systemd when it is ready.
 	notifies bool
 	// settings are further lines of the [Service] section.
@@ -160,7 +160,7 @@ func execLine(command []string) string {
 
 var environmentEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "`", "\\`", "$", `\$`)
 
-func environmentFile(env map[string]spec.Value) []byte {
+func environmentFile(env map[string]clusterfile.Value) []byte {
 	var out []byte
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		out = fmt.Appendf(out, "%s=\"%s\"\n", name, environmentEscapes.Replace(env[name].Reveal()))
@@ -168,6 +168,6 @@ func environmentFile(env map[string]spec.Value) []byte {
 	return out
 }
 
-func hasSecret(env map[string]spec.Value) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(env)), spec.Value.IsSecret)
+func hasSecret(env map[string]clusterfile.Value) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(env)), clusterfile.Value.IsSecret)
 }

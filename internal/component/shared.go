@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/memo"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/lib/memo"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // FieldsAnnotation has the fields that Slipway set in a shared document, so that it can

@@ -14,20 +14,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/slipway-k8s/slipway/internal/distro"
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/distro"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // staticPod is a control-plane process that the kubelet keeps running. It asks
 // of its image only what upstream's provide: the program on the PATH.
 type staticPod struct {
 	image release.Artifact
-	user  spec.StaticPod
-	args  spec.Args
+	user  clusterfile.StaticPod
+	args  clusterfile.Args
 	// reloads is the last revision of the keys that it had to be restarted for.
 	reloads int
 	// undiffed are flags that are no reason for a restart when they differ.
@@ -45,21 +45,21 @@ type staticPod struct {
 }
 
 type mount struct {
-	spec.Mount
+	clusterfile.Mount
 	kind corev1.HostPathType
 }
 
 func dirMount(name, path string, readOnly bool) mount {
-	return mount{spec.Mount{Name: name, HostPath: path, MountPath: path, ReadOnly: readOnly}, corev1.HostPathDirectoryOrCreate}
+	return mount{clusterfile.Mount{Name: name, HostPath: path, MountPath: path, ReadOnly: readOnly}, corev1.HostPathDirectoryOrCreate}
 }
 
 func fileMount(name, path string) mount {
-	return mount{spec.Mount{Name: name, HostPath: path, MountPath: path, ReadOnly: true}, corev1.HostPathFile}
+	return mount{clusterfile.Mount{Name: name, HostPath: path, MountPath: path, ReadOnly: true}, corev1.HostPathFile}
 }
 
 // userMounts are a user's files and mounts. Their volumes get a prefix, so that
 // no name can clash with Slipway's.
-func userMounts(user spec.StaticPod) []mount {
+func userMounts(user clusterfile.StaticPod) []mount {
 	var mounts []mount
 	for _, f := range user.Files {
 		mounts = append(mounts, fileMount(volumeName("file-", f.Name), f.Path))
@@ -113,13 +113,13 @@ func (c *Component) runPod(h Host, p staticPod) {
 	c.Files = append(c.Files, manifest)
 }
 
-func (c *Component) label(mounts []spec.Mount, system state.System) {
+func (c *Component) label(mounts []clusterfile.Mount, system state.System) {
 	for _, m := range mounts {
 		if context := m.SELinuxLabel; context != "" {
 			if context == "shared" {
 				context = distro.Of(system.OS, system.OSLike...).SharedLabel
 			}
-			c.Labels = append(c.Labels, wire.Label{Path: m.HostPath, Context: context})
+			c.Labels = append(c.Labels, agentapi.Label{Path: m.HostPath, Context: context})
 		}
 	}
 }

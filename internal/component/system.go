@@ -6,16 +6,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
 // kernel is what pod networking needs. All of it is local to a network namespace.
-func kernel() *wire.Kernel {
-	return &wire.Kernel{
+func kernel() *agentapi.Kernel {
+	return &agentapi.Kernel{
 		// kube-proxy sets conntrack's sysctls before any rule has had the kernel load that module.
 		Modules: []string{"overlay", "br_netfilter", "nf_conntrack"},
-		Sysctls: map[string]string{wire.IPv4Forwarding: "1", "net.bridge.bridge-nf-call-iptables": "1"},
+		Sysctls: map[string]string{agentapi.IPv4Forwarding: "1", "net.bridge.bridge-nf-call-iptables": "1"},
 	}
 }
 
@@ -27,7 +27,7 @@ func system() Component {
 	header := "# " + managedNotice + "\n"
 	// The agent turns forwarding on later in the boot, since Docker must come first.
 	atBoot := maps.Clone(k.Sysctls)
-	delete(atBoot, wire.IPv4Forwarding)
+	delete(atBoot, agentapi.IPv4Forwarding)
 	sysctls := []byte(header)
 	for _, key := range slices.Sorted(maps.Keys(atBoot)) {
 		sysctls = fmt.Appendf(sysctls, "%s = %s\n", key, atBoot[key])
@@ -47,8 +47,8 @@ func prepareKernel(h Host) []string {
 	k := kernel()
 	command := []string{agentLink, "prepare"}
 	if h.Cluster.Network.HasIPv6() {
-		// Not in sysctl.d: the helper must first keep the routes that routers advertise.
-		k.Sysctls[wire.IPv6Forwarding], k.Sysctls["net.bridge.bridge-nf-call-ip6tables"] = "1", "1"
+		// Not in sysctl.d: the agent must first keep the routes that routers advertise.
+		k.Sysctls[agentapi.IPv6Forwarding], k.Sysctls["net.bridge.bridge-nf-call-ip6tables"] = "1", "1"
 	}
 	if FailsOnSwap(h.Node) {
 		command = append(command, "--swap-off")

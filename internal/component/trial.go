@@ -7,10 +7,10 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/slipway-k8s/slipway/internal/pki"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // This file says how each program can be asked about its settings without doing
@@ -20,32 +20,32 @@ import (
 const trialConfig = "config.yaml"
 
 // over returns args with the given flags in place of theirs.
-func (f flags) over(args spec.Args) spec.Args {
+func (f flags) over(args clusterfile.Args) clusterfile.Args {
 	all := maps.Clone(args)
 	maps.Copy(all, f.with(nil))
 	return all
 }
 
 // trial relies on --version being looked at after the flags and feature gates.
-func (p staticPod) trial(name string) *wire.Trial {
+func (p staticPod) trial(name string) *agentapi.Trial {
 	if len(p.user.Args) == 0 || p.user.Image != "" {
 		return nil
 	}
-	return &wire.Trial{Artifact: p.image, Command: append(commandLine(name, p.args), "--version")}
+	return &agentapi.Trial{Artifact: p.image, Command: append(commandLine(name, p.args), "--version")}
 }
 
 // schedulerTrial has the scheduler build its profiles, and write them out.
-func schedulerTrial(h Host, args spec.Args) *wire.Trial {
+func schedulerTrial(h Host, args clusterfile.Args) *agentapi.Trial {
 	user := h.Node.Components.Scheduler
 	if len(user.Args)+len(user.Config) == 0 || user.Image != "" {
 		return nil
 	}
 	const kubeconfig = "kubeconfig"
 	nowhere := json.RawMessage(`{"clientConnection": {"kubeconfig": "` + kubeconfig + `"}}`)
-	trial := &wire.Trial{
+	trial := &agentapi.Trial{
 		Artifact: h.artifact(Scheduler),
 		Command:  commandLine(Scheduler, flags{"config": trialConfig, "write-config-to": "/dev/null", "secure-port": "0"}.over(args)),
-		Files: []wire.File{
+		Files: []agentapi.File{
 			{Path: trialConfig, Content: layered(schedulerDefaults, user.Config, h.Cluster.OwnedSchedulerConfig(), nowhere)},
 			{Path: kubeconfig, Content: kubeconfigText(pki.Kubeconfig{ClusterName: "none", UserName: "none", Cluster: pki.Cluster{Server: balancerURL}})},
 		},
@@ -54,7 +54,7 @@ func schedulerTrial(h Host, args spec.Args) *wire.Trial {
 		trial.Files = append(trial.Files, f.File)
 	}
 	for _, m := range user.Mounts {
-		trial.Mounts = append(trial.Mounts, wire.TrialMount{Source: m.HostPath, Target: m.MountPath})
+		trial.Mounts = append(trial.Mounts, agentapi.TrialMount{Source: m.HostPath, Target: m.MountPath})
 	}
 	return trial
 }
@@ -62,23 +62,23 @@ func schedulerTrial(h Host, args spec.Args) *wire.Trial {
 // kubeletTrial asks for a lock with no file, which the kubelet objects to after
 // it has validated everything else, and before it touches the host. Should that
 // ever change, it stops at the kubeconfig that is not there.
-func kubeletTrial(h Host, user spec.Kubelet, args spec.Args) *wire.Trial {
+func kubeletTrial(h Host, user clusterfile.Kubelet, args clusterfile.Args) *agentapi.Trial {
 	if len(user.Args)+len(user.Config) == 0 || user.Image != "" {
 		return nil
 	}
-	return &wire.Trial{
+	return &agentapi.Trial{
 		Artifact: h.artifact(Kubelet),
 		Command: commandLine(Kubelet, flags{
 			"config": trialConfig, "root-dir": "data", "cert-dir": "pki", "kubeconfig": "none", "exit-on-lock-contention": "true", "lock-file": "",
 		}.over(args)),
-		Files:     []wire.File{{Path: trialConfig, Content: kubeletConfig(h.Cluster, hostKubeletDefaults(h), user.Config)}},
+		Files:     []agentapi.File{{Path: trialConfig, Content: kubeletConfig(h.Cluster, hostKubeletDefaults(h), user.Config)}},
 		StopsWith: "no lock file specified",
 	}
 }
 
 // containerdTrial has containerd read the file's patches, and print what it makes of them. It reads
 // none of the host's own drop-ins, and the tables of disabled plugins too.
-func containerdTrial(h Host) *wire.Trial {
+func containerdTrial(h Host) *agentapi.Trial {
 	if len(h.Node.Runtime.Patches) == 0 {
 		return nil
 	}
@@ -88,26 +88,26 @@ func containerdTrial(h Host) *wire.Trial {
 	plugins, _ := config["plugins"].(map[string]any)
 	for name, settings := range plugins {
 		if table, ok := settings.(map[string]any); ok {
-			table[wire.UnreadKey] = name
+			table[agentapi.UnreadKey] = name
 		}
 	}
 	const file = "config.toml"
-	return &wire.Trial{
+	return &agentapi.Trial{
 		Artifact: h.artifact(Containerd), Command: []string{Containerd, "--config=" + file, "config", "dump"},
-		Files: []wire.File{{Path: file, Content: must(toml.Marshal(config))}}, OnlyIgnored: true,
+		Files: []agentapi.File{{Path: file, Content: must(toml.Marshal(config))}}, OnlyIgnored: true,
 	}
 }
 
 // KubeProxyTrial is nil if the file leaves kube-proxy's settings alone.
-func KubeProxyTrial(c *spec.Cluster, image release.Artifact) *wire.Trial {
+func KubeProxyTrial(c *clusterfile.Cluster, image release.Artifact) *agentapi.Trial {
 	user := c.Components.KubeProxy
 	if len(user.Args)+len(user.Config) == 0 || user.Image != "" {
 		return nil
 	}
-	return &wire.Trial{
+	return &agentapi.Trial{
 		Artifact: image,
 		Command:  commandLine(kubeProxyProgram, flags{"config": trialConfig, "write-config-to": "/dev/null"}.over(flags{}.with(user.Args))),
-		Files:    []wire.File{{Path: trialConfig, Content: layered(user.Config, c.OwnedKubeProxyConfig())}},
+		Files:    []agentapi.File{{Path: trialConfig, Content: layered(user.Config, c.OwnedKubeProxyConfig())}},
 	}
 }
 
@@ -129,7 +129,7 @@ var installStops = map[string]stop{
 }
 
 // IgnoredTrial asks the kubelet or containerd which of the file's settings it would pass over. It is nil for other components.
-func (c *Component) IgnoredTrial() *wire.Trial {
+func (c *Component) IgnoredTrial() *agentapi.Trial {
 	if c.Trial == nil || c.Name != Kubelet && c.Name != Containerd {
 		return nil
 	}
@@ -143,7 +143,7 @@ func (c *Component) IgnoredTrial() *wire.Trial {
 }
 
 // InstallTrial is the component's trial for a host that has no runtime yet. Unless the file sets flags or feature gates, it is the IgnoredTrial.
-func (c *Component) InstallTrial(all spec.Components) *wire.Trial {
+func (c *Component) InstallTrial(all clusterfile.Components) *agentapi.Trial {
 	if trial := c.IgnoredTrial(); trial != nil {
 		trial.OnlyIgnored = c.Name != Kubelet || !SetsFlagsOrGates(all.Kubelet.Args, all.Kubelet.Config)
 		return trial
@@ -160,7 +160,7 @@ func (c *Component) InstallTrial(all spec.Components) *wire.Trial {
 }
 
 // KubeProxyInstallTrial is KubeProxyTrial for a host that has no runtime yet.
-func KubeProxyInstallTrial(c *spec.Cluster, image release.Artifact) *wire.Trial {
+func KubeProxyInstallTrial(c *clusterfile.Cluster, image release.Artifact) *agentapi.Trial {
 	trial := KubeProxyTrial(c, image)
 	if trial != nil {
 		trial.Unpack = true
@@ -169,7 +169,7 @@ func KubeProxyInstallTrial(c *spec.Cluster, image release.Artifact) *wire.Trial 
 }
 
 // SetsFlagsOrGates says that the kubelet or kube-proxy has settings which only the program can judge.
-func SetsFlagsOrGates(args spec.Args, config json.RawMessage) bool {
+func SetsFlagsOrGates(args clusterfile.Args, config json.RawMessage) bool {
 	var gates struct {
 		FeatureGates map[string]bool `json:"featureGates"`
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
 // trustMounts show the host's CA certificates to a component that calls out.
@@ -21,14 +21,14 @@ func (h Host) trustMounts() []mount {
 // trusting adds trust.caBundle to a component's settings. A Go program reads the
 // system's folders of certificates as well as SSL_CERT_FILE, so the file holds
 // only the extra ones, and an update of the system's restarts nothing.
-func (h Host) trusting(user spec.StaticPod) spec.StaticPod {
+func (h Host) trusting(user clusterfile.StaticPod) clusterfile.StaticPod {
 	bundle := h.Cluster.Trust.CABundle
 	if bundle == "" {
 		return user
 	}
-	env := map[string]spec.Value{"SSL_CERT_FILE": {Text: layout.ExtraCAs}}
+	env := map[string]clusterfile.Value{"SSL_CERT_FILE": {Text: layout.ExtraCAs}}
 	maps.Copy(env, user.Env)
 	user.Env = env
-	user.Files = append(slices.Clone(user.Files), spec.File{Name: "slipway-extra-ca", Path: layout.ExtraCAs, Mode: 0o644, Content: spec.Value{Text: bundle}})
+	user.Files = append(slices.Clone(user.Files), clusterfile.File{Name: "slipway-extra-ca", Path: layout.ExtraCAs, Mode: 0o644, Content: clusterfile.Value{Text: bundle}})
 	return user
 }

@@ -5,9 +5,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/resident"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/daemon"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 const virtualIPUser = "slipway:virtual-ip"
@@ -17,8 +17,8 @@ var VirtualIPAccess = state.ObjectRef{Kind: "RoleBinding", Namespace: metav1.Nam
 
 func virtualIP(h Host) Component {
 	virtual := h.Cluster.API.Virtual()
-	configFile := daemonConfig("virtual-ip", resident.VirtualIPConfig{
-		Format: resident.Format, Node: h.Node.Name, Virtual: virtual, Address: h.Node.Address.Like(virtual),
+	configFile := daemonConfig("virtual-ip", daemon.VirtualIPConfig{
+		Format: daemon.Format, Node: h.Node.Name, Virtual: virtual, Address: h.Node.Address.Like(virtual),
 		Server: https(h.Node.IP(), layout.APIServerPort), CAFile: layout.CACert, CertFile: layout.VirtualIPCert, KeyFile: layout.VirtualIPKey,
 		Health: hostPort(loopback, layout.VirtualIPHealthPort),
 	})
@@ -51,7 +51,7 @@ func virtualIPAccess() []Object {
 		}}),
 		object(rbacVersion, "Role", &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
 			// It is made by a PUT, whose right to create can be held to a name.
-			{APIGroups: group, Resources: leases, ResourceNames: []string{resident.VirtualIPLease}, Verbs: []string{"get", "create", "update"}},
+			{APIGroups: group, Resources: leases, ResourceNames: []string{daemon.VirtualIPLease}, Verbs: []string{"get", "create", "update"}},
 		}}),
 		object(rbacVersion, "RoleBinding", &rbacv1.RoleBinding{
 			ObjectMeta: meta, Subjects: []rbacv1.Subject{user(virtualIPUser)}, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: virtualIPUser},

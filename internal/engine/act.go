@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
-	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // act carries out one action. A test sees to it that none is missing here.
@@ -18,65 +18,65 @@ func (t *task) act(ctx context.Context, act action.Action) error {
 	switch a := act.(type) {
 	// On the step's host.
 	case action.MakeKeys:
-		return t.changeKeys(ctx, wire.MakeKeys, a.Set)
+		return t.changeKeys(ctx, agentapi.MakeKeys, a.Set)
 	case action.Enrol:
 		return t.enrol(ctx, a)
 	case action.SetIdentity:
-		return tell(ctx, t, wire.SetIdentity, a.Identity)
+		return tell(ctx, t, agentapi.SetIdentity, a.Identity)
 	case action.StoreApplied:
-		return tell(ctx, t, wire.PutApplied, a.Applied)
+		return tell(ctx, t, agentapi.PutApplied, a.Applied)
 	case action.PutBinary:
 		return t.deliver(ctx, a.Artifact, a.Path)
 	case action.PutImage:
 		return t.deliver(ctx, a.Artifact, "")
 	case action.KeepAgent:
-		return tell(ctx, t, wire.KeepAgent, a.Path)
+		return tell(ctx, t, agentapi.KeepAgent, a.Path)
 	case action.SetKernel:
-		return tell(ctx, t, wire.SetKernel, wire.Kernel(a))
+		return tell(ctx, t, agentapi.SetKernel, agentapi.Kernel(a))
 	case action.MakeDirs:
-		return tell(ctx, t, wire.PutFiles, wire.FilesRequest{Dirs: a.Dirs, Labels: a.Labels})
+		return tell(ctx, t, agentapi.PutFiles, agentapi.FilesRequest{Dirs: a.Dirs, Labels: a.Labels})
 	case action.PutFiles:
-		return tell(ctx, t, wire.PutFiles, wire.FilesRequest{Files: t.files(a.Files)})
+		return tell(ctx, t, agentapi.PutFiles, agentapi.FilesRequest{Files: t.files(a.Files)})
 	case action.RemoveFiles:
-		return tell(ctx, t, wire.RemoveFiles, a.Paths)
+		return tell(ctx, t, agentapi.RemoveFiles, a.Paths)
 	case action.Issue:
 		return t.issue(ctx, a)
 	case action.Declare:
-		return tell(ctx, t, wire.Declare, a.Runner)
+		return tell(ctx, t, agentapi.Declare, a.Runner)
 	case action.Launch:
-		return tell(ctx, t, wire.Launch, a.Process)
+		return tell(ctx, t, agentapi.Launch, a.Process)
 	case action.StoreMembership:
-		return tell(ctx, t, wire.PutMembership, a.Membership)
+		return tell(ctx, t, agentapi.PutMembership, a.Membership)
 	case action.StoreUpgrade:
-		return tell(ctx, t, wire.PutUpgrade, a.Upgrade)
+		return tell(ctx, t, agentapi.PutUpgrade, a.Upgrade)
 	case action.StoreQueue:
-		return tell(ctx, t, wire.PutQueue, a.Queue)
+		return tell(ctx, t, agentapi.PutQueue, a.Queue)
 	case action.RepairRecords:
-		return tell(ctx, t, wire.RepairRecords, wire.None{})
+		return tell(ctx, t, agentapi.RepairRecords, agentapi.None{})
 	case action.RebuildInventory:
-		return tell(ctx, t, wire.RebuildInventory, a.Request)
+		return tell(ctx, t, agentapi.RebuildInventory, a.Request)
 	case action.TakeSnapshot:
-		return tell(ctx, t, wire.TakeSnapshot, state.Snapshot(a))
+		return tell(ctx, t, agentapi.TakeSnapshot, state.Snapshot(a))
 	case action.Prune:
-		return tell(ctx, t, wire.Prune, wire.PruneRequest(a))
+		return tell(ctx, t, agentapi.Prune, agentapi.PruneRequest(a))
 	case action.RequestRestart:
-		return tell(ctx, t, wire.RequestRestart, wire.RestartRequest(a))
+		return tell(ctx, t, agentapi.RequestRestart, agentapi.RestartRequest(a))
 	case action.Restart:
 		return t.restart(ctx, a)
 	case action.RemovePods:
-		return tell(ctx, t, wire.RemovePods, a.Pods)
+		return tell(ctx, t, agentapi.RemovePods, a.Pods)
 	case action.Retire:
-		return tell(ctx, t, wire.Retire, a.Process)
+		return tell(ctx, t, agentapi.Retire, a.Process)
 	case action.PullImage:
-		return tell(ctx, t, wire.PullImage, a.Ref)
+		return tell(ctx, t, agentapi.PullImage, a.Ref)
 	case action.ResetEtcd:
-		return tell(ctx, t, wire.ResetEtcd, wire.None{})
+		return tell(ctx, t, agentapi.ResetEtcd, agentapi.None{})
 	case action.Demote:
-		return tell(ctx, t, wire.Demote, a.Identity)
+		return tell(ctx, t, agentapi.Demote, a.Identity)
 	case action.Claim:
-		return tell(ctx, t, wire.Claim, wire.ClaimRequest(a))
+		return tell(ctx, t, agentapi.Claim, agentapi.ClaimRequest(a))
 	case action.LetGo:
-		return tell(ctx, t, wire.Release, wire.ReleaseRequest(a))
+		return tell(ctx, t, agentapi.Release, agentapi.ReleaseRequest(a))
 	case action.Clean:
 		return t.clean(ctx)
 
@@ -128,15 +128,15 @@ func (t *task) act(ctx context.Context, act action.Action) error {
 	case action.Evict:
 		return t.evict(ctx, a)
 	case action.Quiesce:
-		return tell(ctx, t, wire.Quiesce, a.Pods)
+		return tell(ctx, t, agentapi.Quiesce, a.Pods)
 	case action.Reboot:
-		return tell(ctx, t, wire.Reboot, a.BootID)
+		return tell(ctx, t, agentapi.Reboot, a.BootID)
 	case action.RunCommand:
 		return runForNode(ctx, t.session.cluster, a)
 
 	// Rotations.
 	case action.AdvanceKeys:
-		return t.changeKeys(ctx, wire.AdvanceKeys, a.Next)
+		return t.changeKeys(ctx, agentapi.AdvanceKeys, a.Next)
 	case action.AwaitPodFiles:
 		return t.awaitPodFiles(ctx, a)
 	case action.SettleDependents:
@@ -150,11 +150,11 @@ func (t *task) act(ctx context.Context, act action.Action) error {
 	case action.StageRestore:
 		return t.stageRestore(ctx, a)
 	case action.SetAside:
-		return tell(ctx, t, wire.SetAside, a.DropRecords)
+		return tell(ctx, t, agentapi.SetAside, a.DropRecords)
 	case action.PlaceRestored:
-		return tell(ctx, t, wire.PlaceRestored, a.Source)
+		return tell(ctx, t, agentapi.PlaceRestored, a.Source)
 	case action.StopUnit:
-		return tell(ctx, t, wire.StopUnit, wire.StopRequest(a))
+		return tell(ctx, t, agentapi.StopUnit, agentapi.StopRequest(a))
 	case action.AwaitHeartbeats:
 		return t.awaitHeartbeats(ctx, a)
 	case action.ReplaceProxies:
@@ -179,7 +179,7 @@ func (t *task) await(ctx context.Context) error {
 		return t.awaitAnswers(ctx)
 	case action.Settled:
 		// Its result is not this run's. What it left is observed, and planned for.
-		_, err := ask(ctx, t.session, t.step.Host, wire.FinishRestart, wire.None{}, wire.Extras{Progress: t.waiting})
+		_, err := ask(ctx, t.session, t.step.Host, agentapi.FinishRestart, agentapi.None{}, agentapi.Extras{Progress: t.waiting})
 		return err
 	case action.Unlisted:
 		return t.awaitUnlisted(ctx, until)

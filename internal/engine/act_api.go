@@ -13,13 +13,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
-	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/lib/wait"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wait"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 const (
@@ -54,7 +54,7 @@ func (t *task) onAPI(check apiCondition) wait.Condition {
 				return err
 			})
 		})
-		cannotAsk := errors.Is(err, wire.ErrConnectionLost) || errors.Is(err, errNoServer)
+		cannotAsk := errors.Is(err, agentapi.ErrConnectionLost) || errors.Is(err, errNoServer)
 		if err == nil || kube.Permanent(err) || cannotAsk {
 			return missing, err
 		}
@@ -171,7 +171,7 @@ func (t *task) awaitReady(ctx context.Context, until action.Ready, before reach)
 	if err == nil || blamed == nil || ctx.Err() != nil {
 		return err
 	}
-	lines, logErr := ask(ctx, t.session, t.addresses[blamed.Node], wire.PodLog, blamed.Name, wire.Extras{})
+	lines, logErr := ask(ctx, t.session, t.addresses[blamed.Node], agentapi.PodLog, blamed.Name, agentapi.Extras{})
 	if logErr != nil {
 		return fmt.Errorf("%w\nIts log cannot be read: %w", err, logErr)
 	}
@@ -194,7 +194,7 @@ func (t *task) awaitLeader(ctx context.Context, lease string) error {
 	}
 	node := first[:max(0, strings.LastIndex(first, "_"))]
 	failure := fmt.Sprintf("%s on %s stopped as soon as it led. Its new settings were not reverted: correct them, and apply", lease, node)
-	if lines, err := ask(ctx, t.session, t.addresses[node], wire.PodLog, lease+"-"+node, wire.Extras{}); err == nil {
+	if lines, err := ask(ctx, t.session, t.addresses[node], agentapi.PodLog, lease+"-"+node, agentapi.Extras{}); err == nil {
 		failure += "\nLast log lines:\n  " + strings.Join(lines, "\n  ")
 	}
 	return loop.Rejection(failure)

@@ -10,13 +10,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/client/etcd"
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/etcd"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 const (
@@ -92,7 +92,7 @@ func (t *task) removeMember(ctx context.Context, a action.RemoveMember) error {
 		switch err := t.reach(ctx, from, a.Member.Address); {
 		case err == nil:
 			return fmt.Errorf("its member stays: something still answers as etcd at %s", a.Member.Address)
-		case errors.Is(err, wire.ErrConnectionLost):
+		case errors.Is(err, agentapi.ErrConnectionLost):
 			return err // which says nothing of the member
 		}
 	}

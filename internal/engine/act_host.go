@@ -12,18 +12,18 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
-	"github.com/slipway-k8s/slipway/internal/event"
-	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // startTimeout bounds the wait for one process. A crash loop ends it sooner.
 const startTimeout = 4 * time.Minute
 
-func ask[Request, Result any](ctx context.Context, s *Session, addr netip.Addr, method wire.Method[Request, Result], req Request, extras wire.Extras) (Result, error) {
+func ask[Request, Result any](ctx context.Context, s *Session, addr netip.Addr, method agentapi.Method[Request, Result], req Request, extras agentapi.Extras) (Result, error) {
 	client, err := s.client(addr)
 	if err != nil {
 		var none Result
@@ -33,8 +33,8 @@ func ask[Request, Result any](ctx context.Context, s *Session, addr netip.Addr, 
 }
 
 // tell calls a method without a result on the step's host.
-func tell[Request any](ctx context.Context, t *task, method wire.Method[Request, wire.None], req Request) error {
-	_, err := ask(ctx, t.session, t.step.Host, method, req, wire.Extras{Progress: t.waiting})
+func tell[Request any](ctx context.Context, t *task, method agentapi.Method[Request, agentapi.None], req Request) error {
+	_, err := ask(ctx, t.session, t.step.Host, method, req, agentapi.Extras{Progress: t.waiting})
 	return err
 }
 
@@ -50,25 +50,25 @@ func (t *task) transfer(ctx context.Context, a release.Artifact, path string) er
 	}
 	if from != nil {
 		t.total -= a.Blob.Size
-		method := wire.FetchBinary
+		method := agentapi.FetchBinary
 		if a.Kind == release.Image {
-			method = wire.FetchImage
+			method = agentapi.FetchImage
 		}
-		return tell(ctx, t, method, wire.FetchRequest{Artifact: a, Path: path, From: *from})
+		return tell(ctx, t, method, agentapi.FetchRequest{Artifact: a, Path: path, From: *from})
 	}
 	body, blob, err := t.blobs.Blob(ctx, a, func(layers []string) ([]string, error) {
-		return ask(ctx, t.session, t.step.Host, wire.HasLayers, layers, wire.Extras{})
+		return ask(ctx, t.session, t.step.Host, agentapi.HasLayers, layers, agentapi.Extras{})
 	})
 	if err != nil {
 		return err
 	}
 	defer body.Close()
 	t.total, a.Blob = t.total+blob.Size-a.Blob.Size, blob
-	extras := wire.Extras{Body: counted{body, t}, BodySize: blob.Size}
+	extras := agentapi.Extras{Body: counted{body, t}, BodySize: blob.Size}
 	if a.Kind == release.Image {
-		_, err = ask(ctx, t.session, t.step.Host, wire.PutImage, a, extras)
+		_, err = ask(ctx, t.session, t.step.Host, agentapi.PutImage, a, extras)
 	} else {
-		_, err = ask(ctx, t.session, t.step.Host, wire.PutBinary, wire.BinaryRequest{Path: path, Artifact: a}, extras)
+		_, err = ask(ctx, t.session, t.step.Host, agentapi.PutBinary, agentapi.BinaryRequest{Path: path, Artifact: a}, extras)
 	}
 	return err
 }
@@ -85,17 +85,17 @@ func (c counted) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (t *task) files(refs []action.FileRef) []wire.File {
-	files := make([]wire.File, len(refs))
+func (t *task) files(refs []action.FileRef) []agentapi.File {
+	files := make([]agentapi.File, len(refs))
 	for i, ref := range refs {
-		files[i] = wire.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Content: t.contents[ref.Digest], Secret: ref.Secret}
+		files[i] = agentapi.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Content: t.contents[ref.Digest], Secret: ref.Secret}
 	}
 	return files
 }
 
 func (t *task) restart(ctx context.Context, a action.Restart) error {
 	if first := a.Targets[0]; a.Patience > 0 {
-		if tell(ctx, t, wire.Await, wire.AwaitRequest{Process: first.Runner.Name, Goal: first.Goal, Timeout: a.Patience}) == nil {
+		if tell(ctx, t, agentapi.Await, agentapi.AwaitRequest{Process: first.Runner.Name, Goal: first.Goal, Timeout: a.Patience}) == nil {
 			return nil
 		}
 	}
@@ -103,8 +103,8 @@ func (t *task) restart(ctx context.Context, a action.Restart) error {
 	if err != nil {
 		return err
 	}
-	request := wire.RestartTransaction{
-		Targets: a.Targets, Files: wire.FilesRequest{Dirs: a.Dirs, Labels: a.Labels, Files: t.files(a.Files)},
+	request := agentapi.RestartTransaction{
+		Targets: a.Targets, Files: agentapi.FilesRequest{Dirs: a.Dirs, Labels: a.Labels, Files: t.files(a.Files)},
 		Certificates: issued, Clear: a.Clear, Revert: a.Revert, Timeout: startTimeout,
 	}
 	if a.Revert { // a repair has no better state to go back to
@@ -113,11 +113,11 @@ func (t *task) restart(ctx context.Context, a action.Restart) error {
 	if t.needsDetour(a) {
 		defer t.detour(ctx)()
 	}
-	if err := tell(ctx, t, wire.BeginRestart, request); err != nil {
+	if err := tell(ctx, t, agentapi.BeginRestart, request); err != nil {
 		return err
 	}
 	// Standbys can take over as soon as the old leaders have stopped. The step
-	// releases the leases again after the swap, and reports any error then.
+	// releases the leases again after the restart, and reports any error then.
 	var early sync.WaitGroup
 	defer early.Wait()
 	release := sync.OnceFunc(func() {
@@ -129,8 +129,8 @@ func (t *task) restart(ctx context.Context, a action.Restart) error {
 			}
 		}
 	})
-	result, err := ask(ctx, t.session, t.step.Host, wire.FinishRestart, wire.None{}, wire.Extras{Progress: func(status string) {
-		if t.waiting(status); strings.HasPrefix(status, wire.RestartStarting) {
+	result, err := ask(ctx, t.session, t.step.Host, agentapi.FinishRestart, agentapi.None{}, agentapi.Extras{Progress: func(status string) {
+		if t.waiting(status); strings.HasPrefix(status, agentapi.RestartStarting) {
 			t.watch.turnTo(event.PartStart)
 			release()
 		}
@@ -142,7 +142,7 @@ func (t *task) restart(ctx context.Context, a action.Restart) error {
 }
 
 func (t *task) clean(ctx context.Context) error {
-	mounts, err := ask(ctx, t.session, t.step.Host, wire.Destroy, wire.None{}, wire.Extras{})
+	mounts, err := ask(ctx, t.session, t.step.Host, agentapi.Destroy, agentapi.None{}, agentapi.Extras{})
 	for _, mount := range mounts {
 		t.events(event.Event{Time: time.Now(), Kind: event.Notice, Node: t.step.Node, Message: mount + " is a mount, and was left as it is"})
 	}
@@ -151,7 +151,7 @@ func (t *task) clean(ctx context.Context) error {
 
 func (t *task) awaitHealthy(ctx context.Context, until action.Healthy) error {
 	// Of a goal that names every node, a host is sent only what it lacks once it is up.
-	if goal := until.Goal; len(goal.Reports) >= wire.LongReport {
+	if goal := until.Goal; len(goal.Reports) >= agentapi.LongReport {
 		until.Goal.Reports = nil
 		if err := t.awaitHealthy(ctx, until); err != nil {
 			return err
@@ -162,7 +162,7 @@ func (t *task) awaitHealthy(ctx context.Context, until action.Healthy) error {
 		}
 		until.Goal.Reports = fact.Get().Processes[until.Process].Unreported(goal)
 	}
-	return tell(ctx, t, wire.Await, wire.AwaitRequest{Process: until.Process, Goal: until.Goal, Timeout: startTimeout})
+	return tell(ctx, t, agentapi.Await, agentapi.AwaitRequest{Process: until.Process, Goal: until.Goal, Timeout: startTimeout})
 }
 
 func (t *task) fillProxyChains(ctx context.Context, a action.FillProxyChains) error {
@@ -170,7 +170,7 @@ func (t *task) fillProxyChains(ctx context.Context, a action.FillProxyChains) er
 	group.SetLimit(maxLogins)
 	for _, addr := range a.Hosts {
 		group.Go(func() error {
-			if _, err := ask(ctx, t.session, addr, wire.FillProxyChains, wire.None{}, wire.Extras{}); err != nil {
+			if _, err := ask(ctx, t.session, addr, agentapi.FillProxyChains, agentapi.None{}, agentapi.Extras{}); err != nil {
 				return fmt.Errorf("%s: %w", addr, err)
 			}
 			return nil

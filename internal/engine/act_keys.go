@@ -7,14 +7,14 @@ import (
 	"net/netip"
 	"sync"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // changeKeys sends the operator's CAs only to a key set that takes them in.
-func (t *task) changeKeys(ctx context.Context, method wire.Method[wire.KeyChange, wire.None], next state.KeySet) error {
+func (t *task) changeKeys(ctx context.Context, method agentapi.Method[agentapi.KeyChange, agentapi.None], next state.KeySet) error {
 	var cas []state.CA
 	inVault := next.Vault
 	if r := next.Rotation; next.Serial == 0 {
@@ -26,34 +26,34 @@ func (t *task) changeKeys(ctx context.Context, method wire.Method[wire.KeyChange
 	if err != nil {
 		return err
 	}
-	return tell(ctx, t, method, wire.KeyChange{Next: next, Authorities: from})
+	return tell(ctx, t, method, agentapi.KeyChange{Next: next, Authorities: from})
 }
 
 // enrol passes keys from host to host through this process's memory only.
 func (t *task) enrol(ctx context.Context, a action.Enrol) error {
 	if !a.From.IsValid() {
-		return tell(ctx, t, wire.Enrol, wire.EnrolRequest{Identity: a.Identity, Keys: t.source.Keys})
+		return tell(ctx, t, agentapi.Enrol, agentapi.EnrolRequest{Identity: a.Identity, Keys: t.source.Keys})
 	}
-	keys, err := ask(ctx, t.session, a.From, wire.ExportKeys, a.Paths, wire.Extras{})
+	keys, err := ask(ctx, t.session, a.From, agentapi.ExportKeys, a.Paths, agentapi.Extras{})
 	if err != nil {
 		return fmt.Errorf("read the keys on %s: %w", a.From, err)
 	}
-	return tell(ctx, t, wire.Enrol, wire.EnrolRequest{Identity: a.Identity, Keys: keys})
+	return tell(ctx, t, agentapi.Enrol, agentapi.EnrolRequest{Identity: a.Identity, Keys: keys})
 }
 
 func (t *task) issue(ctx context.Context, a action.Issue) (err error) {
 	if t.issued, err = t.certify(ctx, a); err != nil {
 		return err
 	}
-	return tell(ctx, t, wire.PutCertificates, t.issued)
+	return tell(ctx, t, agentapi.PutCertificates, t.issued)
 }
 
 // certify moves only signing requests and certificates between hosts.
-func (t *task) certify(ctx context.Context, a action.Issue) ([]wire.Issued, error) {
+func (t *task) certify(ctx context.Context, a action.Issue) ([]agentapi.Issued, error) {
 	if len(a.Certificates) == 0 {
 		return nil, nil
 	}
-	requests, err := ask(ctx, t.session, t.step.Host, wire.NewKeys, wire.NewKeysRequest{Certificates: a.Certificates, InPlace: a.InPlace}, wire.Extras{})
+	requests, err := ask(ctx, t.session, t.step.Host, agentapi.NewKeys, agentapi.NewKeysRequest{Certificates: a.Certificates, InPlace: a.InPlace}, agentapi.Extras{})
 	if err != nil {
 		return nil, err
 	}
@@ -61,10 +61,10 @@ func (t *task) certify(ctx context.Context, a action.Issue) ([]wire.Issued, erro
 		return nil, fmt.Errorf("asked for %d keys and got %d", len(a.Certificates), len(requests))
 	}
 	readChain := sync.OnceValues(func() ([]byte, error) { return t.session.generationChain(ctx, a.Signer) })
-	issued := make([]wire.Issued, len(requests))
+	issued := make([]agentapi.Issued, len(requests))
 	for i, cert := range a.Certificates {
 		issued[i].Certificate = cert
-		request := wire.SignRequest{Subject: cert.Subject, Request: requests[i], Lifetime: cmp.Or(cert.Lifetime, a.Lifetime)}
+		request := agentapi.SignRequest{Subject: cert.Subject, Request: requests[i], Lifetime: cmp.Or(cert.Lifetime, a.Lifetime)}
 		if issued[i].Signed, err = t.session.sign(ctx, a.Signer, request); err != nil {
 			return nil, fmt.Errorf("sign %s: %w", cert.Path, err)
 		}
@@ -85,6 +85,6 @@ func (s *Session) generationChain(ctx context.Context, signer netip.Addr) ([]byt
 	if s.identity(signer).Digests[layout.GenerationChain] == "" {
 		return nil, nil
 	}
-	files, err := ask(ctx, s, signer, wire.ExportKeys, []string{layout.GenerationChain}, wire.Extras{})
+	files, err := ask(ctx, s, signer, agentapi.ExportKeys, []string{layout.GenerationChain}, agentapi.Extras{})
 	return files[layout.GenerationChain], err
 }

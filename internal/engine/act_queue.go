@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/output"
+	"github.com/slipway-k8s/slipway/internal/client/kube"
+	"github.com/slipway-k8s/slipway/internal/lib/output"
+	"github.com/slipway-k8s/slipway/internal/lib/wait"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/wait"
 )
 
 func (t *task) checkPods(ctx context.Context, a action.CheckPods) error {
@@ -61,7 +61,7 @@ func (t *task) evict(ctx context.Context, a action.Evict) error {
 	return nil
 }
 
-func runForNode(ctx context.Context, c *spec.Cluster, a action.RunCommand) error {
+func runForNode(ctx context.Context, c *clusterfile.Cluster, a action.RunCommand) error {
 	if err := c.MayRunFor(a.Node, a.Command); err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func runForNode(ctx context.Context, c *spec.Cluster, a action.RunCommand) error
 	return nil
 }
 
-func runGate(ctx context.Context, c *spec.Cluster, a action.RunGate) error {
+func runGate(ctx context.Context, c *clusterfile.Cluster, a action.RunGate) error {
 	if a.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, a.Timeout, fmt.Errorf("it did not end within %s", a.Timeout))
@@ -91,7 +91,7 @@ func runGate(ctx context.Context, c *spec.Cluster, a action.RunGate) error {
 }
 
 // runLocally runs a command of the cluster file on this machine, without a shell. Its error has the last lines of output.
-func runLocally(ctx context.Context, c *spec.Cluster, command []string, env ...string) error {
+func runLocally(ctx context.Context, c *clusterfile.Cluster, command []string, env ...string) error {
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir, cmd.WaitDelay = c.Dir(), 5*time.Second
 	cmd.Env = append(append(os.Environ(), "SLIPWAY_CLUSTER="+c.Name), env...)

@@ -6,13 +6,13 @@ import (
 	"io"
 	"net/netip"
 
+	"github.com/slipway-k8s/slipway/internal/client/etcd"
+	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/etcd"
-	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // Source is what a restore puts back.
@@ -23,8 +23,8 @@ type Source struct {
 }
 
 // ReadSnapshot has a host verify one of its snapshots.
-func (s *Session) ReadSnapshot(ctx context.Context, host netip.Addr, name string) (wire.StoredSnapshot, error) {
-	return ask(ctx, s, host, wire.ReadSnapshot, name, wire.Extras{})
+func (s *Session) ReadSnapshot(ctx context.Context, host netip.Addr, name string) (agentapi.StoredSnapshot, error) {
+	return ask(ctx, s, host, agentapi.ReadSnapshot, name, agentapi.Extras{})
 }
 
 // Revisions asks each running member of the present generation how far it has come. One
@@ -43,12 +43,12 @@ func (s *Session) Revisions(ctx context.Context, observed state.Cluster) map[net
 }
 
 func (t *task) stageRestore(ctx context.Context, a action.StageRestore) error {
-	var extras wire.Extras
+	var extras agentapi.Extras
 	if fromWorkstation := !a.Own && a.Snapshot == ""; fromWorkstation {
 		t.total = t.source.Database.Size()
-		extras = wire.Extras{Body: counted{io.NewSectionReader(t.source.Database, 0, t.total), t}, BodySize: t.total}
+		extras = agentapi.Extras{Body: counted{io.NewSectionReader(t.source.Database, 0, t.total), t}, BodySize: t.total}
 	}
-	_, err := ask(ctx, t.session, t.step.Host, wire.StageRestore, wire.StageRequest(a), extras)
+	_, err := ask(ctx, t.session, t.step.Host, agentapi.StageRestore, agentapi.StageRequest(a), extras)
 	return err
 }
 

@@ -9,24 +9,24 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/etcd"
-	"github.com/slipway-k8s/slipway/internal/event"
-	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/client/etcd"
+	"github.com/slipway-k8s/slipway/internal/client/kube"
+	"github.com/slipway-k8s/slipway/internal/lib/wait"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wait"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // podFilesTimeout is twice the longest that a kubelet lets pass between two looks at a pod.
 const podFilesTimeout = 3 * time.Minute
 
 func (t *task) awaitPodFiles(ctx context.Context, a action.AwaitPodFiles) error {
-	var want wire.PodFiles
+	var want agentapi.PodFiles
 	if a.Tokens {
-		files, err := ask(ctx, t.session, t.step.Host, wire.ExportKeys, []string{layout.AccountPublicKeys}, wire.Extras{})
+		files, err := ask(ctx, t.session, t.step.Host, agentapi.ExportKeys, []string{layout.AccountPublicKeys}, agentapi.Extras{})
 		if err != nil {
 			return err
 		}
@@ -37,7 +37,7 @@ func (t *task) awaitPodFiles(ctx context.Context, a action.AwaitPodFiles) error 
 	hosts := a.Hosts
 	err := t.slowdown().For(ctx, listInterval, podFilesTimeout, t.waiting, func(ctx context.Context) (string, error) {
 		for ; len(hosts) > 0; hosts = hosts[1:] {
-			if stale, err := ask(ctx, t.session, hosts[0], wire.StalePods, want, wire.Extras{}); err != nil {
+			if stale, err := ask(ctx, t.session, hosts[0], agentapi.StalePods, want, agentapi.Extras{}); err != nil {
 				return "", err
 			} else if len(stale) > 0 {
 				return fmt.Sprintf("pod %s on %s still has the old files", stale[0], hosts[0]), nil

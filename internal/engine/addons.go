@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/addon"
-	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/client/addon"
+	"github.com/slipway-k8s/slipway/internal/client/kube"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 const compareTimeout = 2 * time.Minute

@@ -6,15 +6,15 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/slipway-k8s/slipway/internal/backup"
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/client/backup"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/op/backups"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // BackupJob says where a backup goes, and who can open it.
@@ -68,7 +68,7 @@ func (t *task) archive(ctx context.Context, a action.Archive) error {
 	if err != nil {
 		return err
 	}
-	captured, database, err := wire.Capture.Download(ctx, agent, wire.None{}, wire.Extras{Progress: t.waiting})
+	captured, database, err := agentapi.Capture.Download(ctx, agent, agentapi.None{}, agentapi.Extras{Progress: t.waiting})
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // explainEtcd makes a CORRUPT alarm the cause of an etcd that cannot be read. No member is healthy

@@ -7,15 +7,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // Credential is a certificate whose key was made on this workstation.
 type Credential struct {
-	wire.Signed
+	agentapi.Signed
 	Key []byte
 }
 
@@ -28,7 +28,7 @@ func (s *Session) credential(ctx context.Context, signer netip.Addr, subject sta
 	if err != nil {
 		return Credential{}, err
 	}
-	signed, err := s.sign(ctx, signer, wire.SignRequest{Subject: subject, Request: request, Lifetime: lifetime})
+	signed, err := s.sign(ctx, signer, agentapi.SignRequest{Subject: subject, Request: request, Lifetime: lifetime})
 	return Credential{signed, key.PEM}, err
 }
 

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/pki"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // signers is a Dialer for control-plane hosts whose locks another run holds.
@@ -24,32 +24,32 @@ type signers struct {
 	noted sync.Map
 }
 
-func (h *signers) Dial(ctx context.Context, node spec.Node) (*wire.Client, error) {
+func (h *signers) Dial(ctx context.Context, node clusterfile.Node) (*agentapi.Client, error) {
 	near, far := net.Pipe()
-	s := wire.NewServer(func() bool { return false })
-	wire.Observe.Handle(s, func(context.Context, wire.ObserveRequest) (*state.Host, error) {
+	s := agentapi.NewServer(func() bool { return false })
+	agentapi.Observe.Handle(s, func(context.Context, agentapi.ObserveRequest) (*state.Host, error) {
 		facts := state.NewHost(time.Now(), state.System{Hostname: node.Name})
 		facts.Identity = &state.Identity{Cluster: "prod", ControlPlane: true}
 		return facts, nil
 	})
-	wire.Sign.Handle(s, func(_ context.Context, req wire.SignRequest) (wire.Signed, error) {
+	agentapi.Sign.Handle(s, func(_ context.Context, req agentapi.SignRequest) (agentapi.Signed, error) {
 		ca := h.keys[state.ClusterCA.CertPath()]
 		cert, err := pki.Sign(ca, h.keys[state.ClusterCA.KeyPath()], req.Subject, req.Request, time.Now(), req.Lifetime)
-		return wire.Signed{Cert: cert, CA: ca}, err
+		return agentapi.Signed{Cert: cert, CA: ca}, err
 	})
-	wire.NoteCredential.Handle(s, func(_ context.Context, run state.Run) (wire.None, error) {
+	agentapi.NoteCredential.Handle(s, func(_ context.Context, run state.Run) (agentapi.None, error) {
 		if strings.Contains(h.full, node.Name) {
-			return wire.None{}, errDiskFull
+			return agentapi.None{}, errDiskFull
 		}
 		h.noted.Store(node.Name, run)
-		return wire.None{}, nil
+		return agentapi.None{}, nil
 	})
 	go func() { _ = s.Serve(context.WithoutCancel(ctx), far) }()
-	return wire.NewClient(near)
+	return agentapi.NewClient(near)
 }
 
 func TestNoCredentialIsHandedOutThatTheHistoryLacks(t *testing.T) {
-	c, err := spec.Parse([]byte(`{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, nodes: [
+	c, err := clusterfile.Parse([]byte(`{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, nodes: [
 {name: cp1, address: 192.0.2.11, role: control-plane}, {name: cp2, address: 192.0.2.12, role: control-plane}]}`))
 	keys, keysErr := pki.NewKeySet(pki.Authorities{Lifetime: 100 * time.Hour}, false, time.Now())
 	must(t, errors.Join(err, keysErr))

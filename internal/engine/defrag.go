@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/etcd"
+	"github.com/slipway-k8s/slipway/internal/client/etcd"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // rewriteTimeout bounds work that goes through a member's whole database.

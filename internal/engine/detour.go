@@ -10,20 +10,20 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // detourTimeout covers a balancer's next few looks at the API servers.
 const detourTimeout = 5 * time.Second
 
-// needsDetour says that a swap stops an API server whose part of the kubernetes Service another can take.
+// needsDetour says that a restart stops an API server whose part of the kubernetes Service another can take.
 func (t *task) needsDetour(a action.Restart) bool {
-	stopsServer := slices.ContainsFunc(a.Targets, func(target wire.RestartTarget) bool { return target.Runner.Name == component.APIServer })
+	stopsServer := slices.ContainsFunc(a.Targets, func(target agentapi.RestartTarget) bool { return target.Runner.Name == component.APIServer })
 	hasHeir := slices.ContainsFunc(t.via.api, func(addr netip.Addr) bool { return addr != t.step.Host })
-	return stopsServer && hasHeir && t.session.cluster.Network.KubeProxy != spec.None
+	return stopsServer && hasHeir && t.session.cluster.Network.KubeProxy != clusterfile.None
 }
 
 // detour returns once the nodes send no new connection for the kubernetes Service to the step's host.
@@ -31,7 +31,7 @@ func (t *task) needsDetour(a action.Restart) bool {
 func (t *task) detour(ctx context.Context) (end func()) {
 	const httpsPort = 443
 	s := t.session
-	request := wire.DetourRequest{Service: netip.AddrPortFrom(s.cluster.Network.APIAddress(), httpsPort), Avoid: t.step.Host}
+	request := agentapi.DetourRequest{Service: netip.AddrPortFrom(s.cluster.Network.APIAddress(), httpsPort), Avoid: t.step.Host}
 	ctx, cancel := context.WithCancel(ctx)
 	var calls, moving sync.WaitGroup
 	var tellFirst sync.Once
@@ -50,7 +50,7 @@ func (t *task) detour(ctx context.Context) (end func()) {
 			}
 		}
 		calls.Go(func() {
-			_, err := wire.Detour.CallWith(ctx, agent, request, wire.Extras{Progress: func(string) { settle(nil) }})
+			_, err := agentapi.Detour.CallWith(ctx, agent, request, agentapi.Extras{Progress: func(string) { settle(nil) }})
 			settle(err)
 		})
 		moving.Go(func() {

@@ -5,14 +5,14 @@ import (
 	"net/netip"
 	"sync"
 
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // ReadReplaced fetches the files that the steps would replace or remove, by host
 // and path. What cannot be read is left out, and so shows no difference.
-func (s *Session) ReadReplaced(ctx context.Context, observed state.Cluster, steps []plan.Step) map[netip.Addr]map[string]wire.File {
+func (s *Session) ReadReplaced(ctx context.Context, observed state.Cluster, steps []plan.Step) map[netip.Addr]map[string]agentapi.File {
 	paths := map[netip.Addr][]string{}
 	for _, step := range steps {
 		for _, path := range step.Paths() {
@@ -26,13 +26,13 @@ func (s *Session) ReadReplaced(ctx context.Context, observed state.Cluster, step
 		}
 	}
 	var mu sync.Mutex
-	found := map[netip.Addr]map[string]wire.File{}
+	found := map[netip.Addr]map[string]agentapi.File{}
 	s.each(func(c *connection) {
 		if addr := c.node.IP(); len(paths[addr]) > 0 {
 			files, _ := s.ReadFiles(ctx, addr, paths[addr]...)
 			mu.Lock()
 			defer mu.Unlock()
-			found[addr] = map[string]wire.File{}
+			found[addr] = map[string]agentapi.File{}
 			for _, f := range files {
 				found[addr][f.Path] = f
 			}

@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/sim/fleet"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/test/sim/fleet"
 )
 
 func TestAFailingStepKeepsNoEditBack(t *testing.T) {
@@ -22,7 +22,7 @@ func TestAFailingStepKeepsNoEditBack(t *testing.T) {
 	// The API takes the DNS Service only once all three of its servers have been restarted twice.
 	var restarts atomic.Int64
 	f.Before = func(_ context.Context, _, method string) {
-		if method == wire.BeginRestart.Name {
+		if method == agentapi.BeginRestart.Name {
 			restarts.Add(1)
 		}
 	}
@@ -56,7 +56,7 @@ func TestAnEditGoesNoFurtherThanTheHostThatWasLostOverIt(t *testing.T) {
 	}
 	var workerRestarts atomic.Int64
 	f.Fails = func(node, method string) error {
-		if method == wire.BeginRestart.Name && strings.HasPrefix(node, "w") && workerRestarts.Add(1) == 1 {
+		if method == agentapi.BeginRestart.Name && strings.HasPrefix(node, "w") && workerRestarts.Add(1) == 1 {
 			return errors.New("the host fails")
 		}
 		return nil

@@ -12,19 +12,19 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/client/etcd"
+	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/etcd"
-	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/pki"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // sessionLifetime bounds the certificates that a run uses. Their keys never
 // leave this process's memory.
 const sessionLifetime = 24 * time.Hour
 
-// gateway holds the clients of etcd and the API. They dial through the helper
+// gateway holds the clients of etcd and the API. They dial through the agent
 // of a control-plane host, so the workstation needs only SSH.
 type gateway struct {
 	etcd pool[*etcd.Client]
@@ -122,7 +122,7 @@ func (p *pool[C]) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, client := range p.clients {
-		_ = client.Close() // its tunnel ends with the helper in any case
+		_ = client.Close() // its tunnel ends with the agent in any case
 	}
 	clear(p.clients)
 }

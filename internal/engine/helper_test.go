@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 var errDiskFull = errors.New("the disk is full")
@@ -43,7 +43,7 @@ func shift[T any](list *[]T) (first T) {
 	return first
 }
 
-func (h *blankHost) Dial(ctx context.Context, node spec.Node) (*wire.Client, error) {
+func (h *blankHost) Dial(ctx context.Context, node clusterfile.Node) (*agentapi.Client, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.logins++
@@ -62,21 +62,21 @@ func (h *blankHost) Dial(ctx context.Context, node spec.Node) (*wire.Client, err
 		return h.mu.Unlock
 	}
 	near, far := net.Pipe()
-	s := wire.NewServer(func() bool { return true })
-	wire.Observe.Handle(s, func(context.Context, wire.ObserveRequest) (*state.Host, error) {
+	s := agentapi.NewServer(func() bool { return true })
+	agentapi.Observe.Handle(s, func(context.Context, agentapi.ObserveRequest) (*state.Host, error) {
 		defer note("observe")()
 		return state.NewHost(time.Now(), state.System{
 			Hostname: node.Name, MachineID: node.Name, Arch: "amd64", Addresses: []netip.Addr{node.IP()}, Systemd: true, CgroupV2: true,
 		}), nil
 	})
-	wire.Lock.Handle(s, func(context.Context, state.Holder) (*state.Holder, error) {
+	agentapi.Lock.Handle(s, func(context.Context, state.Holder) (*state.Holder, error) {
 		defer note("lock")()
 		if login == 1 {
 			return nil, nil
 		}
 		return shift(&h.strangers), nil
 	})
-	wire.History.Handle(s, func(context.Context, wire.None) ([]state.Run, error) {
+	agentapi.History.Handle(s, func(context.Context, agentapi.None) ([]state.Run, error) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		return h.history, nil
@@ -88,18 +88,18 @@ func (h *blankHost) Dial(ctx context.Context, node spec.Node) (*wire.Client, err
 		}
 		return errDiskFull
 	}
-	failWith(s, wire.SetKernel, change)
-	failWith(s, wire.PutFiles, change)
-	failWith(s, wire.PutBinary, change)
-	failWith(s, wire.KeepAgent, change)
+	failWith(s, agentapi.SetKernel, change)
+	failWith(s, agentapi.PutFiles, change)
+	failWith(s, agentapi.PutBinary, change)
+	failWith(s, agentapi.KeepAgent, change)
 	go func() { _ = s.Serve(context.WithoutCancel(ctx), far) }()
-	return wire.NewClient(near)
+	return agentapi.NewClient(near)
 }
 
-func failWith[Request any](s *wire.Server, method wire.Method[Request, wire.None], fail func() error) {
-	method.HandleCall(s, func(_ context.Context, _ Request, call *wire.Call) (wire.None, error) {
+func failWith[Request any](s *agentapi.Server, method agentapi.Method[Request, agentapi.None], fail func() error) {
+	method.HandleCall(s, func(_ context.Context, _ Request, call *agentapi.Call) (agentapi.None, error) {
 		_, _ = io.Copy(io.Discard, call.Body)
-		return wire.None{}, fail()
+		return agentapi.None{}, fail()
 	})
 }
 

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // keepsHistory says that a host is of this cluster's control plane, or is blank
@@ -20,7 +20,7 @@ func (s *Session) keepsHistory(c *connection, observed state.Cluster) bool {
 	if h == nil || h.Remains != nil || c.err != nil {
 		return false
 	}
-	if h.Identity == nil && c.node.Role == spec.ControlPlane {
+	if h.Identity == nil && c.node.Role == clusterfile.ControlPlane {
 		applied, _ := observed.Records(s.cluster.Name)
 		return applied == nil && h.Kubeadm == nil && !c.node.InMaintenance()
 	}
@@ -35,7 +35,7 @@ func (s *Session) History(ctx context.Context, observed state.Cluster) ([]state.
 	s.each(func(c *connection) {
 		runs, err := []state.Run(nil), observed.Hosts[c.node.IP()].Cause()
 		if s.keepsHistory(c, observed) {
-			runs, err = wire.History.Call(ctx, c.client, wire.None{})
+			runs, err = agentapi.History.Call(ctx, c.client, agentapi.None{})
 		} else if err == nil {
 			return
 		}
@@ -63,7 +63,7 @@ func (s *Session) record(ctx context.Context, observed state.Cluster, entries ..
 	runs := state.MergeHistory(past, entries)
 	s.each(func(c *connection) {
 		if s.keepsHistory(c, observed) {
-			_, _ = wire.PutHistory.Call(ctx, c.client, runs)
+			_, _ = agentapi.PutHistory.Call(ctx, c.client, runs)
 		}
 	})
 	return runs
@@ -87,7 +87,7 @@ func (s *Session) recordCredential(ctx context.Context, observed state.Cluster, 
 		if !s.keepsHistory(c, observed) {
 			return
 		}
-		_, err := wire.NoteCredential.Call(ctx, c.client, entry)
+		_, err := agentapi.NoteCredential.Call(ctx, c.client, entry)
 		mu.Lock()
 		defer mu.Unlock()
 		if err != nil {

@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/client/kube"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // maxTrials bounds the programs that are uploaded and run at once.
@@ -83,19 +83,19 @@ func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry p
 
 func (s *Session) try(ctx context.Context, trial plan.Trial, blobs Blobs) (objection string, err error) {
 	if trial.Stored != "" {
-		return ask(ctx, s, trial.Host, wire.Try, trial.Trial, wire.Extras{})
+		return ask(ctx, s, trial.Host, agentapi.Try, trial.Trial, agentapi.Extras{})
 	}
 	if trial.From, err = blobs.Origin(ctx, trial.Artifact); err != nil {
 		return "", err
 	}
-	var extras wire.Extras
+	var extras agentapi.Extras
 	if trial.From == nil {
 		body, blob, err := blobs.Blob(ctx, trial.Artifact, nil)
 		if err != nil {
 			return "", err
 		}
 		defer body.Close()
-		trial.Artifact.Blob, extras = blob, wire.Extras{Body: body, BodySize: blob.Size}
+		trial.Artifact.Blob, extras = blob, agentapi.Extras{Body: body, BodySize: blob.Size}
 	}
-	return ask(ctx, s, trial.Host, wire.Try, trial.Trial, extras)
+	return ask(ctx, s, trial.Host, agentapi.Try, trial.Trial, extras)
 }

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // Inspect finds out what the preflight needs. It changes nothing.
@@ -28,9 +28,9 @@ func (s *Session) Inspect(ctx context.Context, inspection plan.Inspection) plan.
 	return inspected
 }
 
-func (s *Session) survey(ctx context.Context, addr netip.Addr, req wire.SurveyRequest) (*state.Survey, error) {
+func (s *Session) survey(ctx context.Context, addr netip.Addr, req agentapi.SurveyRequest) (*state.Survey, error) {
 	asked := time.Now()
-	survey, err := askBriefly(ctx, s, addr, wire.Survey, req)
+	survey, err := askBriefly(ctx, s, addr, agentapi.Survey, req)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (s *Session) survey(ctx context.Context, addr netip.Addr, req wire.SurveyRe
 	return survey, nil
 }
 
-// tryPaths has the helpers listen in place of servers that are not there yet, since a
+// tryPaths has the agents listen in place of servers that are not there yet, since a
 // firewall's rejection can look like a port that nothing listens on.
 func (s *Session) tryPaths(ctx context.Context, paths []plan.Path) map[plan.Path]string {
 	vacant, from := map[netip.Addr][]netip.AddrPort{}, map[netip.Addr][]plan.Path{}
@@ -53,7 +53,7 @@ func (s *Session) tryPaths(ctx context.Context, paths []plan.Path) map[plan.Path
 	held, blocked := map[netip.AddrPort]bool{}, map[plan.Path]string{}
 	s.each(func(c *connection) {
 		if ports := vacant[c.node.IP()]; ports != nil {
-			got, _ := askBriefly(ctx, s, c.node.IP(), wire.Listen, ports) // without it, a refusal passes
+			got, _ := askBriefly(ctx, s, c.node.IP(), agentapi.Listen, ports) // without it, a refusal passes
 			mu.Lock()
 			defer mu.Unlock()
 			for _, port := range got {
@@ -69,7 +69,7 @@ func (s *Session) tryPaths(ctx context.Context, paths []plan.Path) map[plan.Path
 		if targets == nil {
 			return
 		}
-		knocks, err := askBriefly(ctx, s, c.node.IP(), wire.Knock, targets)
+		knocks, err := askBriefly(ctx, s, c.node.IP(), agentapi.Knock, targets)
 		mu.Lock()
 		defer mu.Unlock()
 		for i, path := range from[c.node.IP()] {
@@ -82,14 +82,14 @@ func (s *Session) tryPaths(ctx context.Context, paths []plan.Path) map[plan.Path
 	})
 	s.each(func(c *connection) {
 		if vacant[c.node.IP()] != nil {
-			_, _ = askBriefly(ctx, s, c.node.IP(), wire.Listen, nil) // a helper that is cut off exits, which frees them too
+			_, _ = askBriefly(ctx, s, c.node.IP(), agentapi.Listen, nil) // an agent that is cut off exits, which frees them too
 		}
 	})
 	return blocked
 }
 
-func askBriefly[Request, Result any](ctx context.Context, s *Session, addr netip.Addr, method wire.Method[Request, Result], req Request) (Result, error) {
+func askBriefly[Request, Result any](ctx context.Context, s *Session, addr netip.Addr, method agentapi.Method[Request, Result], req Request) (Result, error) {
 	ctx, cancel := s.slowdownOf(addr).WithTimeout(ctx, observeTimeout)
 	defer cancel()
-	return ask(ctx, s, addr, method, req, wire.Extras{})
+	return ask(ctx, s, addr, method, req, agentapi.Extras{})
 }

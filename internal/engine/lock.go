@@ -8,16 +8,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/lib/wait"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wait"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // ErrLocked is wrapped by the error of a run that found another at work.
 var ErrLocked = errors.New("another run holds the lock")
 
-// lockGrace is waited in any case: the helpers of a run that was just killed
+// lockGrace is waited in any case: the agents of a run that was just killed
 // keep their locks until their last writes are done.
 const lockGrace = 3 * time.Second
 
@@ -49,7 +49,7 @@ func (s *Session) tryLock(ctx context.Context, self state.Holder) string {
 		if c.err != nil {
 			return
 		}
-		other, err := wire.Lock.Call(ctx, c.client, self)
+		other, err := agentapi.Lock.Call(ctx, c.client, self)
 		if err != nil {
 			_ = c.client.Close()
 			c.err = fmt.Errorf("take its lock: %w", err)
@@ -84,7 +84,7 @@ func (s *Session) Unlock(ctx context.Context) {
 		if c.err != nil {
 			return
 		}
-		if _, err := wire.Unlock.Call(ctx, c.client, wire.None{}); err != nil {
+		if _, err := agentapi.Unlock.Call(ctx, c.client, agentapi.None{}); err != nil {
 			_ = c.client.Close() // which ends its lock too
 		}
 	})

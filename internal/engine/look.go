@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 func (w *world) Observe(ctx context.Context, known state.Cluster, hosts []netip.Addr) loop.Observation {

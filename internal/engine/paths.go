@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // reach has, by node, addresses that the node must reach.
@@ -36,11 +36,11 @@ func (t *task) tryPaths(ctx context.Context, nodes []string, newProxy bool) map[
 	}
 	var mu sync.Mutex
 	bounded(slices.Values(nodes), func(node string) {
-		request := wire.PathRequest{PathTargets: *t.session.paths}
+		request := agentapi.PathRequest{PathTargets: *t.session.paths}
 		if newProxy {
 			request.ProxyHealth = component.KubeProxyHealth(t.session.cluster, t.addresses[node])
 		}
-		fact := state.Observed(askBriefly(ctx, t.session, t.addresses[node], wire.TryPaths, request))
+		fact := state.Observed(askBriefly(ctx, t.session, t.addresses[node], agentapi.TryPaths, request))
 		mu.Lock()
 		defer mu.Unlock()
 		found[node] = fact
@@ -62,7 +62,7 @@ func (t *task) reached(ctx context.Context, nodes []string) reach {
 // awaitPaths asks a node no more once it has reached all that it must.
 func (t *task) awaitPaths(ctx context.Context, wanted reach) error {
 	left := slices.Sorted(maps.Keys(wanted))
-	return t.slowdown(left...).For(ctx, listInterval, wire.PathPatience, t.waiting, func(ctx context.Context) (string, error) {
+	return t.slowdown(left...).For(ctx, listInterval, agentapi.PathPatience, t.waiting, func(ctx context.Context) (string, error) {
 		found := t.tryPaths(ctx, left, t.step.IsOf(component.KubeProxy))
 		left = slices.DeleteFunc(left, func(node string) bool {
 			return found[node].Cause() == nil && found[node].Get().Lost(wanted[node]) == nil

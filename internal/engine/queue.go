@@ -9,11 +9,11 @@ import (
 	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // QueueJob is what work on the queue needs.
@@ -91,7 +91,7 @@ func (s *Session) storeTurn(ctx context.Context, turn *reboot.Turn, observed sta
 	errs := make([]error, len(turn.Keepers))
 	var group sync.WaitGroup
 	for i, addr := range turn.Keepers {
-		group.Go(func() { _, errs[i] = ask(ctx, s, addr, wire.PutQueue, turn.Next, wire.Extras{}) })
+		group.Go(func() { _, errs[i] = ask(ctx, s, addr, agentapi.PutQueue, turn.Next, agentapi.Extras{}) })
 	}
 	group.Wait()
 	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(turn.Keepers)-len(errs) < turn.Majority {

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"net/netip"
 
-	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/client/kube"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // ReadAPI lets read ask an API server that was observed to be healthy.
@@ -32,19 +32,19 @@ func withCauses(err error, observed state.Cluster) error {
 }
 
 // ReadLog gives emit each line of a log on a host.
-func (s *Session) ReadLog(ctx context.Context, addr netip.Addr, req wire.LogRequest, emit func(line string)) error {
-	_, err := ask(ctx, s, addr, wire.Log, req, wire.Extras{Progress: emit})
+func (s *Session) ReadLog(ctx context.Context, addr netip.Addr, req agentapi.LogRequest, emit func(line string)) error {
+	_, err := ask(ctx, s, addr, agentapi.Log, req, agentapi.Extras{Progress: emit})
 	return err
 }
 
 // ReadFiles returns those of the paths that are files of Slipway's on a host.
-func (s *Session) ReadFiles(ctx context.Context, addr netip.Addr, paths ...string) ([]wire.File, error) {
-	return ask(ctx, s, addr, wire.ReadFiles, paths, wire.Extras{})
+func (s *Session) ReadFiles(ctx context.Context, addr netip.Addr, paths ...string) ([]agentapi.File, error) {
+	return ask(ctx, s, addr, agentapi.ReadFiles, paths, agentapi.Extras{})
 }
 
 // ReadRecord returns the applied spec of a control-plane host, whole.
 func (s *Session) ReadRecord(ctx context.Context, addr netip.Addr) (*state.Applied, error) {
-	applied, err := ask(ctx, s, addr, wire.ReadApplied, wire.None{}, wire.Extras{})
+	applied, err := ask(ctx, s, addr, agentapi.ReadApplied, agentapi.None{}, agentapi.Extras{})
 	if err == nil && applied == nil {
 		err = errors.New("it has no cluster file on record")
 	}
@@ -52,10 +52,10 @@ func (s *Session) ReadRecord(ctx context.Context, addr netip.Addr) (*state.Appli
 }
 
 // ReadApplied returns the cluster file that a control-plane host has on record.
-func (s *Session) ReadApplied(ctx context.Context, addr netip.Addr) (*spec.Cluster, error) {
+func (s *Session) ReadApplied(ctx context.Context, addr netip.Addr) (*clusterfile.Cluster, error) {
 	applied, err := s.ReadRecord(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
-	return spec.ParseRecord(applied.Spec)
+	return clusterfile.ParseRecord(applied.Spec)
 }

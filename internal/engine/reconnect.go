@@ -8,12 +8,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/wait"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/lib/wait"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
 
 const (
-	// reconnectTimeout outlasts a helper that did not hear of the cut, and keeps
+	// reconnectTimeout outlasts an agent that did not hear of the cut, and keeps
 	// its lock until its heartbeat fails.
 	reconnectTimeout  = time.Minute
 	reconnectInterval = 500 * time.Millisecond
@@ -42,7 +42,7 @@ func (s *Session) connected(addr netip.Addr) bool {
 // A host that does not come back becomes an unknown fact. The error is for one whose
 // lock is held.
 func (s *Session) reconnect(ctx context.Context, cut []*connection) error {
-	s.gateway.close() // its clients dial through the old helpers
+	s.gateway.close() // its clients dial through the old agents
 	bounded(slices.Values(cut), func(c *connection) {
 		if err := s.relock(ctx, c); err != nil {
 			_ = c.client.Close()
@@ -64,16 +64,16 @@ func (s *Session) relock(ctx context.Context, c *connection) error {
 		if c.client.Closed() {
 			obstacle = ""
 			client, err := s.dialer.Dial(ctx, c.node)
-			if errors.Is(err, wire.ErrUnreachable) {
+			if errors.Is(err, agentapi.ErrUnreachable) {
 				return err.Error(), nil
 			} else if err != nil {
 				return "", err
 			}
 			c.client = client
 		}
-		other, err := wire.Lock.Call(ctx, c.client, s.holder)
+		other, err := agentapi.Lock.Call(ctx, c.client, s.holder)
 		switch {
-		case errors.Is(err, wire.ErrConnectionLost):
+		case errors.Is(err, agentapi.ErrConnectionLost):
 			return err.Error(), nil
 		case other == nil:
 			return "", err

@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 )
 
 type dialed struct {
-	client *wire.Client
+	client *agentapi.Client
 	err    error
 }
 
@@ -33,8 +33,8 @@ func (s *Session) Redial(ctx context.Context) {
 	var fresh []*connection
 	for _, c := range s.hosts {
 		if c.cut() {
-			c.err = wire.ErrConnectionLost
-			s.gateway.close() // its clients dial through the old helper
+			c.err = agentapi.ErrConnectionLost
+			s.gateway.close() // its clients dial through the old agent
 		}
 		if c.err != nil && c.dialing == nil && time.Now().After(c.notBefore) && s.looksAt(c) {
 			result := make(chan dialed, 1)
@@ -73,7 +73,7 @@ func (s *Session) adopt(c *connection, result dialed) {
 	c.client, c.err, c.dialing = result.client, result.err, nil
 	if c.err == nil {
 		s.gateway.close()
-	} else if !errors.Is(c.err, wire.ErrUnreachable) {
+	} else if !errors.Is(c.err, agentapi.ErrUnreachable) {
 		c.notBefore = time.Now().Add(refusedBackOff)
 	}
 }

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 func (w *world) Cut() bool { return len(w.session.cut()) > 0 }
@@ -58,7 +58,7 @@ func (w *world) CheckAlone(ctx context.Context, known state.Cluster) error {
 // endWhenCutOff cancels the step once no connection to etcd or the API is left.
 // Its waits would take that for an election, and last until their timeouts.
 func (t *task) endWhenCutOff(ctx context.Context) {
-	var ways []*wire.Client
+	var ways []*agentapi.Client
 	for _, addr := range slices.Concat(t.via.etcd, t.via.api) {
 		if client, err := t.session.client(addr); err == nil {
 			ways = append(ways, client)
@@ -75,6 +75,6 @@ func (t *task) endWhenCutOff(ctx context.Context) {
 				return
 			}
 		}
-		t.cancel(wire.ErrConnectionLost)
+		t.cancel(agentapi.ErrConnectionLost)
 	}()
 }

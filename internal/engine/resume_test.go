@@ -10,19 +10,21 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 type emptyBlobs struct{}
 
-func (emptyBlobs) Origin(context.Context, release.Artifact) (*wire.Origin, error) { return nil, nil }
+func (emptyBlobs) Origin(context.Context, release.Artifact) (*agentapi.Origin, error) {
+	return nil, nil
+}
 
 func (emptyBlobs) Blob(_ context.Context, a release.Artifact, _ func([]string) ([]string, error)) (io.ReadCloser, release.Blob, error) {
 	return io.NopCloser(strings.NewReader("")), a.Blob, nil
@@ -31,7 +33,7 @@ func (emptyBlobs) Blob(_ context.Context, a release.Artifact, _ func([]string) (
 // stage runs apply --stage-only on the host.
 func stage(t *testing.T, h *blankHost) error {
 	t.Helper()
-	c, err := spec.Parse([]byte("{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, nodes: [{name: cp1, address: 192.0.2.11, role: control-plane}]}"))
+	c, err := clusterfile.Parse([]byte("{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, nodes: [{name: cp1, address: 192.0.2.11, role: control-plane}]}"))
 	must(t, err)
 	var artifacts release.Set
 	for kind, names := range map[release.Kind][]string{release.Binary: release.Binaries(), release.Image: release.Images()} {
@@ -66,7 +68,7 @@ func TestACutConnection(t *testing.T) {
 	}{
 		"is not made up":          {&blankHost{}, 1, resumed, errDiskFull.Error()},
 		"is observed, then tried": {&blankHost{cuts: 1}, 2, resumed, errDiskFull.Error()},
-		"waits for the network":   {&blankHost{cuts: 1, refusals: []error{wire.ErrUnreachable}}, 3, resumed, errDiskFull.Error()},
+		"waits for the network":   {&blankHost{cuts: 1, refusals: []error{agentapi.ErrUnreachable}}, 3, resumed, errDiskFull.Error()},
 		"waits for its old lock":  {&blankHost{cuts: 1, strangers: []*state.Holder{{Who: "me"}}}, 2, resumed, errDiskFull.Error()},
 		"tries no refused login":  {&blankHost{cuts: 1, refusals: []error{errors.New("wrong password")}}, 2, resumed, "wrong password"},
 		"is not made for ever":    {&blankHost{cuts: 99}, loop.MaxResumptions + 1, resumed, "connection lost"},
@@ -81,7 +83,7 @@ func TestACutConnection(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := stage(t, c.host)
-			if err == nil || !strings.Contains(err.Error(), c.want) || c.want == errDiskFull.Error() && errors.Is(err, wire.ErrConnectionLost) {
+			if err == nil || !strings.Contains(err.Error(), c.want) || c.want == errDiskFull.Error() && errors.Is(err, agentapi.ErrConnectionLost) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}
 			c.host.mu.Lock()

@@ -4,14 +4,14 @@ import (
 	"context"
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
 
-// rollCall ends each connection whose helper does not answer a ping. A host that loses power closes
+// rollCall ends each connection whose agent does not answer a ping. A host that loses power closes
 // nothing, and its Node stays Ready for most of a minute. A ping costs what one heartbeat does, so
 // every host can be asked where only a few can be observed.
 func (s *Session) rollCall(ctx context.Context) {
-	var agents []*wire.Client
+	var agents []*agentapi.Client
 	for _, c := range s.hosts {
 		if c.err == nil {
 			agents = append(agents, c.client)
@@ -20,7 +20,7 @@ func (s *Session) rollCall(ctx context.Context) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		bounded(slices.Values(agents), (*wire.Client).Probe)
+		bounded(slices.Values(agents), (*agentapi.Client).Probe)
 	}()
 	select {
 	case <-done:

@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
-	"github.com/slipway-k8s/slipway/internal/sim/fleet"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/test/sim/fleet"
 )
 
 // lastWorker is the last by name at each size, so no early batch or turn looks at it.
@@ -51,7 +51,7 @@ func TestAWorkerThatLosesPowerStopsTheNextBatch(t *testing.T) {
 	atEachSize(t, func(t *testing.T, f *fleet.Fleet, hosts int) {
 		var restarts atomic.Int64
 		f.Before = func(_ context.Context, node, method string) {
-			if method == wire.BeginRestart.Name && strings.HasPrefix(node, "w") && restarts.Add(1) == 2 {
+			if method == agentapi.BeginRestart.Name && strings.HasPrefix(node, "w") && restarts.Add(1) == 2 {
 				f.CutPower(lastWorker)
 			}
 		}
@@ -67,7 +67,7 @@ func TestAWorkerThatLosesPowerHoldsUpTheQueue(t *testing.T) {
 }
 
 func testQueueBesideSilentWorker(t *testing.T, f *fleet.Fleet, hosts int) {
-	c, err := spec.Parse(fleet.File(hosts, ""))
+	c, err := clusterfile.Parse(fleet.File(hosts, ""))
 	if err != nil {
 		t.Fatal(err)
 	}

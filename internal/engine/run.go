@@ -10,18 +10,18 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // Blobs says how an artifact gets to a host.
 type Blobs interface {
 	// Origin returns where the host can pull it, or nil if it is to be sent.
-	Origin(context.Context, release.Artifact) (*wire.Origin, error)
+	Origin(context.Context, release.Artifact) (*agentapi.Origin, error)
 	// Blob returns the bytes that travel, which may be packed otherwise than the artifact says.
 	// Unless has is nil, an image comes without the layers that it returns.
 	Blob(ctx context.Context, a release.Artifact, has func(layers []string) ([]string, error)) (io.ReadCloser, release.Blob, error)

@@ -12,10 +12,10 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/event"
-	"github.com/slipway-k8s/slipway/internal/sim/fleet"
-	"github.com/slipway-k8s/slipway/internal/wait"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/lib/wait"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/test/sim/fleet"
 )
 
 const newKubelets = "components: {kubelet: {config: {maxPods: 50}}}"
@@ -116,7 +116,9 @@ func (w *watched) lacks(name string, workers int) string {
 	return ""
 }
 
-func isUpload(c call) bool { return c.method == wire.PutBinary.Name || c.method == wire.PutImage.Name }
+func isUpload(c call) bool {
+	return c.method == agentapi.PutBinary.Name || c.method == agentapi.PutImage.Name
+}
 
 func TestUploadsAreBoundedAndParallel(t *testing.T) {
 	const workers = 2 * engine.MaxUploads
@@ -157,15 +159,15 @@ func testReadsOfARollout(t *testing.T, hosts int, workersRestOnAll bool) {
 	w := watch(t)
 	w.apply(hosts, "")
 	calls := w.callsOf(hosts, newKubelets)
-	// read has the hosts that were observed since the last swap ended.
+	// read has the hosts that were observed since the last restart ended.
 	read, restarts, before := map[string]bool{}, 0, ""
 	for _, c := range calls {
 		switch c.method {
-		case wire.Observe.Name:
+		case agentapi.Observe.Name:
 			read[c.node] = true
-		case wire.FinishRestart.Name:
+		case agentapi.FinishRestart.Name:
 			clear(read)
-		case wire.BeginRestart.Name:
+		case agentapi.BeginRestart.Name:
 			got, want := slices.Sorted(maps.Keys(read)), slices.Compact(slices.Sorted(slices.Values([]string{"cp1", "cp2", "cp3", before, c.node})))
 			restsOnAll := restarts == 0 || workersRestOnAll && strings.HasPrefix(c.node, "w")
 			if restsOnAll && len(got) != hosts || !restsOnAll && !slices.Equal(got, want) {
@@ -187,9 +189,9 @@ func TestEveryNodeMovesItsTrafficBeforeAnAPIServerStops(t *testing.T) {
 	moved, got := 0, map[string]int{}
 	for _, c := range calls {
 		switch c.method {
-		case wire.Detour.Name:
+		case agentapi.Detour.Name:
 			moved++
-		case wire.FinishRestart.Name:
+		case agentapi.FinishRestart.Name:
 			got[c.node], moved = moved, 0
 		}
 	}

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/status"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 var (
@@ -33,7 +33,7 @@ func (s *Session) presented(ctx context.Context, from netip.Addr, address string
 	ctx, cancel := s.slowdownOf(from).WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	conn, err := agent.DialContext(ctx, "tcp", address)
-	if errors.Is(err, wire.ErrConnectionLost) || ctx.Err() != nil {
+	if errors.Is(err, agentapi.ErrConnectionLost) || ctx.Err() != nil {
 		return nil, err
 	} else if err != nil {
 		return nil, errNotListening
@@ -82,7 +82,7 @@ func (t *task) awaitPresented(ctx context.Context, until action.Presents) error 
 			}
 			leaf, err := t.session.presented(ctx, t.step.Host, address)
 			switch want, _ := pem.Decode(issued.Signed.Cert); {
-			case errors.Is(err, wire.ErrConnectionLost):
+			case errors.Is(err, agentapi.ErrConnectionLost):
 				return "", err
 			case err != nil && stale[address] && !errors.Is(err, errNotListening):
 				return fmt.Sprintf("%s presented the old certificate, and now: %v", address, err), nil

@@ -20,12 +20,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway-k8s/slipway/internal/addon"
+	"github.com/slipway-k8s/slipway/internal/client/addon"
+	"github.com/slipway-k8s/slipway/internal/client/vault"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/vault"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 const (
@@ -34,14 +34,14 @@ const (
 	observeTimeout = 30 * time.Second
 )
 
-// Dialer starts the helper on a node's host.
+// Dialer starts the agent on a node's host.
 type Dialer interface {
-	Dial(ctx context.Context, node spec.Node) (*wire.Client, error)
+	Dial(ctx context.Context, node clusterfile.Node) (*agentapi.Client, error)
 }
 
 // Session is one command's connections to a cluster's hosts.
 type Session struct {
-	cluster *spec.Cluster
+	cluster *clusterfile.Cluster
 	dialer  Dialer
 	// hosts is not changed while anything runs.
 	hosts map[netip.Addr]*connection
@@ -66,15 +66,15 @@ type Session struct {
 	logins chan struct{}
 
 	// reports and latest have what the facts of the next host may share.
-	reports           wire.Reports
+	reports           agentapi.Reports
 	latest            atomic.Pointer[state.Host]
 	uploads, requests slots
 }
 
 // connection has a client, or the reason why it has none.
 type connection struct {
-	node   spec.Node
-	client *wire.Client
+	node   clusterfile.Node
+	client *agentapi.Client
 	err    error
 	// dialing is nil unless Redial has a login under way, which it does not begin before restsUntil.
 	dialing   chan dialed
@@ -83,7 +83,7 @@ type connection struct {
 
 // Connect logs in to the given nodes. One that fails becomes an unknown fact,
 // not an error.
-func Connect(ctx context.Context, dialer Dialer, cluster *spec.Cluster, nodes []spec.Node) *Session {
+func Connect(ctx context.Context, dialer Dialer, cluster *clusterfile.Cluster, nodes []clusterfile.Node) *Session {
 	s := &Session{cluster: cluster, dialer: dialer, hosts: map[netip.Addr]*connection{}, logins: make(chan struct{}, maxLogins), renewed: time.Now()}
 	s.paths = plan.PathTargets(cluster)
 	s.uploads, s.requests = make(slots, maxUploads), make(slots, maxRequests)
@@ -93,7 +93,7 @@ func Connect(ctx context.Context, dialer Dialer, cluster *spec.Cluster, nodes []
 }
 
 // Add logs in to more nodes.
-func (s *Session) Add(ctx context.Context, nodes ...spec.Node) {
+func (s *Session) Add(ctx context.Context, nodes ...clusterfile.Node) {
 	for _, node := range nodes {
 		if s.hosts[node.IP()] == nil {
 			s.hosts[node.IP()] = &connection{node: node}
@@ -111,7 +111,7 @@ func (s *Session) Close() {
 	s.gateway.close()
 	s.each(func(c *connection) {
 		if c.abandonDial(); c.err == nil {
-			_ = c.client.Close() // the helper exits whether or not it hears this
+			_ = c.client.Close() // the agent exits whether or not it hears this
 		}
 	})
 }
@@ -140,7 +140,7 @@ func (s *Session) looksAt(c *connection) bool {
 	return s.focus == nil || slices.Contains(s.focus, c.node.IP())
 }
 
-func (s *Session) client(addr netip.Addr) (*wire.Client, error) {
+func (s *Session) client(addr netip.Addr) (*agentapi.Client, error) {
 	c := s.hosts[addr]
 	if c == nil {
 		return nil, fmt.Errorf("no connection to %s", addr)
@@ -185,7 +185,7 @@ func (s *Session) observeHost(ctx context.Context, addr netip.Addr, paths *state
 	ctx, cancel := s.slowdownOf(addr).WithTimeout(ctx, observeTimeout)
 	defer cancel()
 	node, known := &s.hosts[addr].node, s.reports.Known()
-	facts, err := wire.Observe.Call(ctx, client, wire.ObserveRequest{
+	facts, err := agentapi.Observe.Call(ctx, client, agentapi.ObserveRequest{
 		Runtime: node.Runtime.Endpoint, Moved: node.Paths.Moved(), Reports: known.Digests(), Paths: paths,
 	})
 	if errors.Is(err, context.DeadlineExceeded) {

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"net/netip"
 
-	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/client/vault"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/vault"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 func (s *Session) openVault() (*vault.Client, error) {
@@ -22,22 +22,22 @@ func (s *Session) openVault() (*vault.Client, error) {
 }
 
 // sign asks a control-plane host, or the issuer in Vault that its key set names.
-func (s *Session) sign(ctx context.Context, signer netip.Addr, req wire.SignRequest) (wire.Signed, error) {
+func (s *Session) sign(ctx context.Context, signer netip.Addr, req agentapi.SignRequest) (agentapi.Signed, error) {
 	ca := req.Subject.CA
 	issuer := s.identity(signer).Vault[ca]
 	if issuer == "" {
-		return ask(ctx, s, signer, wire.Sign, req, wire.Extras{})
+		return ask(ctx, s, signer, agentapi.Sign, req, agentapi.Extras{})
 	}
 	client, err := s.vault()
 	if err != nil {
-		return wire.Signed{}, err
+		return agentapi.Signed{}, err
 	}
 	cert, err := client.Sign(ctx, issuer, req.Request, req.Subject, req.Lifetime)
 	if err != nil {
-		return wire.Signed{}, err
+		return agentapi.Signed{}, err
 	}
-	trusted, err := ask(ctx, s, signer, wire.ExportKeys, []string{ca.CertPath()}, wire.Extras{})
-	return wire.Signed{Cert: cert, CA: trusted[ca.CertPath()]}, err
+	trusted, err := ask(ctx, s, signer, agentapi.ExportKeys, []string{ca.CertPath()}, agentapi.Extras{})
+	return agentapi.Signed{Cert: cert, CA: trusted[ca.CertPath()]}, err
 }
 
 // Issuers looks up the CAs that the file has in Vault.
@@ -54,7 +54,7 @@ func (s *Session) Issuers(ctx context.Context) (map[state.CA]plan.Issuer, error)
 		}
 		issuers[ca], certs[ca] = plan.Issuer{Ref: ref, Digest: state.Digest(cert)}, cert
 	}
-	if err := spec.CheckIssuers(certs); err != nil {
+	if err := clusterfile.CheckIssuers(certs); err != nil {
 		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodeKeyConflict, Reason: err.Error(), Remedy: "Name another issuer under pki"}})
 	}
 	return issuers, nil

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/slipway-k8s/slipway/internal/wait"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/lib/wait"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
 
 // slowdownOf asks the hosts, and goes by the slowest. One that does not answer gains no time.
 func (s *Session) slowdownOf(addrs ...netip.Addr) wait.Slowdown {
-	agents := map[netip.Addr]*wire.Client{}
+	agents := map[netip.Addr]*agentapi.Client{}
 	for _, addr := range addrs {
 		if agent, err := s.client(addr); err == nil {
 			agents[addr] = agent
@@ -21,8 +21,8 @@ func (s *Session) slowdownOf(addrs ...netip.Addr) wait.Slowdown {
 	}
 	return func(ctx context.Context) (slowest float64) {
 		var mu sync.Mutex
-		bounded(maps.Values(agents), func(agent *wire.Client) {
-			factor, _ := wire.Slowdown.Call(ctx, agent, wire.None{})
+		bounded(maps.Values(agents), func(agent *agentapi.Client) {
+			factor, _ := agentapi.Slowdown.Call(ctx, agent, agentapi.None{})
 			mu.Lock()
 			defer mu.Unlock()
 			slowest = max(slowest, factor)

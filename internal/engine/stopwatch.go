@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 

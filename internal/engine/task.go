@@ -6,10 +6,10 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/event"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // task is a step under way, with all that it needs from the loop.
@@ -29,12 +29,12 @@ type task struct {
 	away []string
 	// contents has the files that the step refers to, by digest.
 	contents map[string][]byte
-	// restarting says that the host has a swap whose end has not been heard of.
+	// restarting says that the host has a restart whose end has not been heard of.
 	restarting bool
 	// failedIn is the first action that has failed.
 	failedIn action.Action
-	// issued are the certificates that the step has stored outside a swap.
-	issued []wire.Issued
+	// issued are the certificates that the step has stored outside a restart.
+	issued []agentapi.Issued
 	// sent of total bytes have been uploaded.
 	sent, total int64
 	watch       stopwatch

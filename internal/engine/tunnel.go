@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
 const tunnelDialTimeout = 5 * time.Second
@@ -73,7 +73,7 @@ func (t *Tunnel) dial(ctx context.Context, report func(error)) net.Conn {
 		return conn
 	}
 	t.session.each(func(c *connection) {
-		if c.cut() || errors.Is(c.err, wire.ErrUnreachable) {
+		if c.cut() || errors.Is(c.err, agentapi.ErrUnreachable) {
 			c.client, c.err = t.session.dialer.Dial(ctx, c.node)
 		}
 	})

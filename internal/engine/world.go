@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // world is the hosts of a session, as the loop acts on them. Only the loop's own goroutine touches it; steps get
@@ -71,7 +71,7 @@ func (w *world) Start(ctx context.Context, known state.Cluster, tasks []loop.Tas
 // launch makes harmless steps on workers wait for a place, since there may be thousands. That is
 // safe, because no running step waits for such a step.
 func (w *world) launch(step plan.Step, work func()) {
-	if c := w.session.hosts[step.Host]; c != nil && c.node.Role == spec.Worker && !step.Disruptive() {
+	if c := w.session.hosts[step.Host]; c != nil && c.node.Role == clusterfile.Worker && !step.Disruptive() {
 		w.crew.add(work)
 	} else {
 		go work()

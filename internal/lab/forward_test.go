@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/porttest"
+	"github.com/slipway-k8s/slipway/test/fakes/porttest"
 )
 
 // serveLoopback returns a backend that handles each connection, and its listener.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -73,7 +73,7 @@ func TestGolden(t *testing.T) {
 func TestClusterFileIsValid(t *testing.T) {
 	data, err := sampleLab().clusterFile(sampleBundles)
 	must(t, err)
-	cluster, err := spec.Parse(data)
+	cluster, err := clusterfile.Parse(data)
 	must(t, err)
 	if got := cluster.Nodes[1].SSH; got.User != User || got.Port != 40002 {
 		t.Errorf("w1 is reached by %+v", got)

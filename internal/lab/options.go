@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/slipway-k8s/slipway/internal/release"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // maxHosts is what fits the lab's subnet.

@@ -3,8 +3,8 @@ package plan
 import (
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Approval is what the operator agreed to: the hosts and impacts of a plan.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
 
 // Code names a kind of refusal, note or error for scripts. A released code keeps its value and its meaning.
@@ -235,23 +235,23 @@ func (c Code) Remedy(node string) string {
 	return strings.ReplaceAll(Codes[i].Remedy, "NODE", cmp.Or(node, "NODE"))
 }
 
-// This file says why a host cannot be observed, and what cures that. Only a host that is silent
+// This file says why a host cannot be observed, and what fixes that. Only a host that is silent
 // for no known reason may be lost, so no other gets advice that gives up a node or its data.
 
 // AccessCode names the way in which a connection to a host failed. It is "" for any other error.
 func AccessCode(err error) Code {
 	switch {
-	case errors.Is(err, wire.ErrJumpHost):
+	case errors.Is(err, agentapi.ErrJumpHost):
 		return CodeJumpHostFailed
-	case errors.Is(err, wire.ErrPortClosed):
+	case errors.Is(err, agentapi.ErrPortClosed):
 		return CodePortClosed
-	case errors.Is(err, wire.ErrUnreachable), errors.Is(err, wire.ErrConnectionLost):
+	case errors.Is(err, agentapi.ErrUnreachable), errors.Is(err, agentapi.ErrConnectionLost):
 		return CodeUnreachable
-	case errors.Is(err, wire.ErrHostKey):
+	case errors.Is(err, agentapi.ErrHostKey):
 		return CodeHostKeyUntrusted
-	case errors.Is(err, wire.ErrSudo):
+	case errors.Is(err, agentapi.ErrSudo):
 		return CodeSudoFailed
-	case errors.Is(err, wire.ErrLogin):
+	case errors.Is(err, agentapi.ErrLogin):
 		return CodeLoginFailed
 	}
 	return ""

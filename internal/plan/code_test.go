@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
+	"io/fs"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -66,12 +67,12 @@ func TestEveryRefusalAndNoteHasACodeAndARemedy(t *testing.T) {
 			t.Errorf("%s: this %s has no remedy", files.Position(literal.Pos()), kind)
 		}
 	}
-	for _, path := range must(filepath.Glob("../*/*.go")) {
-		if strings.HasSuffix(path, "_test.go") {
-			continue
-		}
+	for _, path := range sourceFiles("..") {
 		file := must(parser.ParseFile(files, path, nil, 0))
 		ast.Inspect(file, func(n ast.Node) bool {
+			if call, ok := n.(*ast.CallExpr); ok && types.ExprString(call.Fun) == "plan.Refuse" {
+				check("Refusal", &ast.CompositeLit{Lbrace: call.Pos(), Elts: call.Args})
+			}
 			literal, ok := n.(*ast.CompositeLit)
 			if !ok || literal.Type == nil {
 				return true
@@ -92,7 +93,7 @@ func TestEveryRefusalAndNoteHasACodeAndARemedy(t *testing.T) {
 			return true
 		})
 	}
-	if checked < 100 {
+	if checked < 200 {
 		t.Errorf("only %d were found", checked)
 	}
 }
@@ -102,4 +103,15 @@ func must[T any](v T, err error) T {
 		panic(err)
 	}
 	return v
+}
+
+// sourceFiles lists the product's Go files below a folder.
+func sourceFiles(root string) (paths []string) {
+	err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) == ".go" && !strings.HasSuffix(path, "_test.go") {
+			paths = append(paths, path)
+		}
+		return err
+	})
+	return must(paths, err)
 }

@@ -20,7 +20,7 @@ type Run struct {
 	Running []Step
 	// Done is in the order in which they ended.
 	Done []Step
-	// Failed are the steps that are set aside. The run has failed unless a decision retries them.
+	// Failed are the steps that are deferred. The run has failed unless a decision retries them.
 	Failed []Step
 }
 

@@ -42,7 +42,7 @@ const (
 	ClassWorker
 )
 
-// Rolls says that the step restarts something that is sound, as one of a batch.
+// Rolls says that the step restarts something that is healthy, as one of a batch.
 func (s Step) Rolls() bool {
 	return s.Disruptive() && (s.Disruption.Class == ClassControlPlane || s.Disruption.Class == ClassWorker)
 }

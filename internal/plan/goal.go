@@ -10,15 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Goal is what the cluster should be.
 type Goal struct {
-	Cluster *spec.Cluster
+	Cluster *clusterfile.Cluster
 	// Applied is the record to store on the hosts, but for its Serial.
 	Applied state.Applied
 	// Catalog has every artifact of a release that the bundles hold, or that can be downloaded.
@@ -47,7 +47,7 @@ type Scope struct {
 	Objects func(ref state.ObjectRef, present bool) bool
 
 	// Leaving, unless nil, is a node that goes, whether or not the file lists it.
-	Leaving *spec.Node
+	Leaving *clusterfile.Node
 	// Rejoin lets nodes that were removed come back.
 	Rejoin []netip.Addr
 	// Lost names the hosts that the operator has confirmed to be off.
@@ -91,7 +91,7 @@ type Policy struct {
 }
 
 // This file decides which versions come next. A change of versions is a row of
-// hops. The hosts record the one under way, and all rendering follows that record.
+// upgrade steps. The hosts record the one under way, and all rendering follows that record.
 
 // Release is the versions that the file asks for.
 func (g Goal) Release() release.Release {
@@ -133,7 +133,7 @@ type Issuer struct {
 }
 
 // NewApplied makes the record of a cluster file and the artifacts chosen for it.
-func NewApplied(c *spec.Cluster, artifacts release.Set) (state.Applied, error) {
+func NewApplied(c *clusterfile.Cluster, artifacts release.Set) (state.Applied, error) {
 	record, err := c.Record()
 	if err != nil {
 		return state.Applied{}, err
@@ -141,7 +141,7 @@ func NewApplied(c *spec.Cluster, artifacts release.Set) (state.Applied, error) {
 	listed, err := json.Marshal(artifacts)
 	var prefixes []string
 	for _, n := range c.Nodes {
-		if n.Role == spec.ControlPlane {
+		if n.Role == clusterfile.ControlPlane {
 			prefixes = append(prefixes, component.EtcdPrefix(n))
 		}
 	}
@@ -159,7 +159,7 @@ func NewApplied(c *spec.Cluster, artifacts release.Set) (state.Applied, error) {
 	}
 	// Nothing would take the part away, or the one that stands in for it.
 	for field, value := range map[string]string{"network.cni": c.Network.CNI, "network.kubeProxy": c.Network.KubeProxy} {
-		if value == spec.None {
+		if value == clusterfile.None {
 			applied.Fixed[field] = value
 		}
 	}

@@ -4,16 +4,16 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // The checks of this file are made once, before a run. Unlike the loop's, they
 // cost uploads, or look at what the rollout itself changes for a while.
 
-// Inquiry is what must be found out before a cluster is founded, hops are opened, or nodes are drained.
+// Inquiry is what must be found out before a cluster is founded, upgrade steps are opened, or nodes are drained.
 type Inquiry struct {
 	Trials []Trial
 	// APIs asks for the deprecated APIs in use.
@@ -24,7 +24,7 @@ type Inquiry struct {
 
 // Trial asks one program, on one host, for all the nodes with the same settings.
 type Trial struct {
-	wire.Trial
+	agentapi.Trial
 	Host  netip.Addr
 	Nodes []string
 }
@@ -45,7 +45,7 @@ type Answers struct {
 
 // Inspection is what the preflight wants to know.
 type Inspection struct {
-	Hosts map[netip.Addr]wire.SurveyRequest
+	Hosts map[netip.Addr]agentapi.SurveyRequest
 	Paths []Path
 }
 
@@ -57,7 +57,7 @@ type Path struct {
 	Vacant bool
 }
 
-// Tunnel says that it is the pod network's VXLAN, which is UDP and answers only through a helper.
+// Tunnel says that it is the pod network's VXLAN, which is UDP and answers only through an agent.
 func (p Path) Tunnel() bool { return p.To.Port() == layout.TunnelPort }
 
 // Inspected answers an Inspection.
@@ -68,12 +68,12 @@ type Inspected struct {
 }
 
 // PathTargets returns the Services that every node of a cluster must reach, or nil if the file waives the check.
-func PathTargets(c *spec.Cluster) *state.PathTargets {
+func PathTargets(c *clusterfile.Cluster) *state.PathTargets {
 	const httpsPort, dnsPort = 443, 53
 	if slices.Contains(c.Preflight.Waive, DataPathCheck) {
 		return nil
 	}
-	targets := &state.PathTargets{Proxied: c.Network.KubeProxy != spec.None}
+	targets := &state.PathTargets{Proxied: c.Network.KubeProxy != clusterfile.None}
 	// With neither kube-proxy nor CoreDNS, nothing tells whether Services are meant to work yet.
 	if targets.Proxied || c.DNS.Runs() {
 		targets.API = netip.AddrPortFrom(c.Network.APIAddress(), httpsPort)
@@ -85,5 +85,5 @@ func PathTargets(c *spec.Cluster) *state.PathTargets {
 }
 
 const (
-	DataPathCheck spec.Check = "data-path"
+	DataPathCheck clusterfile.Check = "data-path"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Impact is what a step costs the running cluster.

@@ -3,9 +3,9 @@ package plan
 import (
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/release"
 )
 
 // Files lists the files that the step writes.

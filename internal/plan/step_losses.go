@@ -3,8 +3,8 @@ package plan
 import (
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // This file says what a plan's drains will meet, and what goes with a Node that cannot be drained.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // collect waits for a step to end and takes in all that have, since planning costs the
@@ -37,7 +37,7 @@ func (r *run) takeIn(o Outcome) (goOn bool) {
 	case a.rejected(): // the host has answered, whatever became of a connection
 	case a.paused:
 		return true
-	case errors.Is(o.Err, wire.ErrConnectionLost) || r.world.Cut():
+	case errors.Is(o.Err, agentapi.ErrConnectionLost) || r.world.Cut():
 		r.interrupted = append(r.interrupted, a)
 		return true
 	}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // Together carries out the steps of one turn of the queue, which were planned and admitted together. Their IDs
@@ -22,7 +22,7 @@ func Together(ctx context.Context, world World, known state.Cluster, steps []pla
 	for left := len(tasks); left > 0; {
 		for _, o := range world.Await() {
 			left--
-			if cutShort := o.Err != nil && (ctx.Err() != nil || errors.Is(o.Err, wire.ErrConnectionLost)); !cutShort {
+			if cutShort := o.Err != nil && (ctx.Err() != nil || errors.Is(o.Err, agentapi.ErrConnectionLost)); !cutShort {
 				results[o.ID-after-1] = o.Err
 			}
 		}

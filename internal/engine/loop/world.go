@@ -6,9 +6,9 @@ import (
 	"context"
 	"net/netip"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // World is what the loop observes and acts on. Only the loop's own goroutine calls it.

@@ -1,6 +1,6 @@
 package action
 
-import "github.com/slipway-k8s/slipway/internal/state"
+import "github.com/slipway-k8s/slipway/internal/model/state"
 
 // Action is one thing that a step does. The engine and the simulator each carry it out in their own way.
 type Action interface {

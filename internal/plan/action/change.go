@@ -4,17 +4,17 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // Restart stops processes, replaces their files and starts them again, through a
 // journal on the host. It ends with all of them healthy, or fails.
 type Restart struct {
-	Targets      []wire.RestartTarget
-	Dirs         []wire.Dir
-	Labels       []wire.Label
+	Targets      []agentapi.RestartTarget
+	Dirs         []agentapi.Dir
+	Labels       []agentapi.Label
 	Certificates []state.Certificate
 	Signer       netip.Addr
 	Lifetime     time.Duration
@@ -23,7 +23,7 @@ type Restart struct {
 	// Revert puts the old files back on failure.
 	Revert bool
 	// Patience is how long the first target may take to recover by itself, which
-	// makes the swap needless.
+	// makes the restart needless.
 	Patience time.Duration
 }
 
@@ -49,7 +49,7 @@ func (a Retire) Predict(_ *state.Cluster, h *state.Host) {
 }
 
 // RequestRestart leaves a request with a process on the host.
-type RequestRestart wire.RestartRequest
+type RequestRestart agentapi.RestartRequest
 
 func (a RequestRestart) Predict(_ *state.Cluster, h *state.Host) {
 	p := h.Processes[a.Process]

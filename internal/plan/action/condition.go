@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // Healthy holds once a process on the step's host has reached its goal.
@@ -48,7 +48,7 @@ func (u Answering) Predict(c *state.Cluster, _ *state.Host) {
 	}
 }
 
-// Settled holds once a swap that an earlier run began has ended, either way.
+// Settled holds once a restart that an earlier run began has ended, either way.
 type Settled struct{}
 
 func (Settled) Predict(c *state.Cluster, h *state.Host) {

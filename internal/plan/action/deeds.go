@@ -2,7 +2,7 @@ package action
 
 import (
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // This file has the names by which saved plans know what an action does. They are a stored format, and so stay

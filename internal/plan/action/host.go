@@ -4,9 +4,9 @@ import (
 	"maps"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // SetIdentity updates a host's identity.
@@ -19,13 +19,13 @@ type StoreApplied struct{ Applied state.Applied }
 
 func (a StoreApplied) Predict(_ *state.Cluster, h *state.Host) { h.Applied = &a.Applied }
 
-// StoreMembership records the roster on a control-plane host.
+// StoreMembership records the membership on a control-plane host.
 type StoreMembership struct{ Membership state.Membership }
 
 func (a StoreMembership) Predict(_ *state.Cluster, h *state.Host) { h.Membership = &a.Membership }
 
 // PutBinary uploads a binary.
-type PutBinary wire.BinaryRequest
+type PutBinary agentapi.BinaryRequest
 
 func (a PutBinary) Predict(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] = a.Artifact.Size }
 
@@ -41,20 +41,20 @@ type PullImage struct{ Ref string }
 
 func (a PullImage) Predict(_ *state.Cluster, h *state.Host) { h.Images[a.Ref] = "pulled" }
 
-// KeepAgent copies the running helper to where units use it.
+// KeepAgent copies the running agent to where units use it.
 type KeepAgent struct{ Path string }
 
 func (a KeepAgent) Predict(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] = 1 }
 
 // SetKernel loads modules and sets sysctls.
-type SetKernel wire.Kernel
+type SetKernel agentapi.Kernel
 
 func (a SetKernel) Predict(_ *state.Cluster, h *state.Host) { maps.Copy(h.Sysctls, a.Sysctls) }
 
 // MakeDirs makes folders and labels trees.
 type MakeDirs struct {
-	Dirs   []wire.Dir
-	Labels []wire.Label
+	Dirs   []agentapi.Dir
+	Labels []agentapi.Label
 }
 
 func (a MakeDirs) Predict(_ *state.Cluster, h *state.Host) {
@@ -94,7 +94,7 @@ func (a RemoveFiles) Predict(_ *state.Cluster, h *state.Host) {
 	}
 }
 
-// Declare records how a process runs, and marks its current run as outdated.
+// Declare records how a process runs, and metadata its current run as outdated.
 // It comes before any write that the process would have to restart for.
 type Declare struct{ Runner state.Runner }
 
@@ -131,7 +131,7 @@ func (a ApplyObjects) Predict(c *state.Cluster, _ *state.Host) {
 	}
 }
 
-// SetNodeMetadata waits for a Node to register, and gives it its marks.
+// SetNodeMetadata waits for a Node to register, and gives it its metadata.
 type SetNodeMetadata struct {
 	Node     string
 	Metadata state.Metadata

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // MakeKeys makes a new cluster's key set. Set lacks its ID and digests.

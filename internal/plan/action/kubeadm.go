@@ -2,12 +2,12 @@ package action
 
 import (
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // Claim makes what kubeadm put on a host Slipway's, and stops nothing.
-type Claim wire.ClaimRequest
+type Claim agentapi.ClaimRequest
 
 func (a Claim) Predict(_ *state.Cluster, h *state.Host) {
 	*h = *h.Kubeadm.Claim(a.Identity)
@@ -17,7 +17,7 @@ func (a Claim) Predict(_ *state.Cluster, h *state.Host) {
 }
 
 // LetGo takes the balancer and the records from a host, which makes it kubeadm's.
-type LetGo wire.ReleaseRequest
+type LetGo agentapi.ReleaseRequest
 
 func (LetGo) Predict(_ *state.Cluster, h *state.Host) {
 	node := h.Identity.Node

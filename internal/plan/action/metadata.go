@@ -5,11 +5,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-// OwnedAnnotation lists the marks that Slipway set on a Node, so that it can
+// OwnedAnnotation lists the metadata that Slipway set on a Node, so that it can
 // take them away again and leave everyone else's.
 const OwnedAnnotation = "slipway/marks"
 
@@ -22,7 +22,7 @@ type ownedMetadata struct {
 
 func taintID(t state.Taint) string { return t.Key + ":" + t.Effect }
 
-// MergeMetadata returns the marks that a Node should have, given those that it has.
+// MergeMetadata returns the metadata that a Node should have, given those that it has.
 func MergeMetadata(live, want state.Metadata) state.Metadata {
 	var before ownedMetadata
 	_ = json.Unmarshal([]byte(live.Annotations[OwnedAnnotation]), &before) // without a list, nothing is taken away
@@ -30,7 +30,7 @@ func MergeMetadata(live, want state.Metadata) state.Metadata {
 	next.Labels, now.Labels = overlay(live.Labels, before.Labels, want.Labels)
 	next.Annotations, now.Annotations = overlay(live.Annotations, before.Annotations, want.Annotations)
 	for _, t := range want.Taints {
-		if key, remove := spec.Removal(t.Key); remove {
+		if key, remove := clusterfile.Removal(t.Key); remove {
 			next.Taints = slices.DeleteFunc(next.Taints, func(other state.Taint) bool {
 				return other.Key == key && (t.Effect == "" || t.Effect == other.Effect)
 			})
@@ -59,7 +59,7 @@ func overlay(live map[string]string, drop []string, want map[string]string) (nex
 		delete(next, key)
 	}
 	for _, key := range slices.Sorted(maps.Keys(want)) {
-		if bare, remove := spec.Removal(key); remove {
+		if bare, remove := clusterfile.Removal(key); remove {
 			delete(next, bare)
 		} else {
 			next[key], set = want[key], append(set, key)

@@ -3,7 +3,7 @@ package action
 import (
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 func TestRemarkTakesAwayOnlyItsOwnMetadata(t *testing.T) {

@@ -3,8 +3,8 @@ package action
 import (
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // CheckPods fails if a Node has a pod that a drain must not take. It does not ask
@@ -36,7 +36,7 @@ type Reboot struct{ BootID string }
 // RunCommand runs one of the operator's on the workstation, for a node.
 type RunCommand struct {
 	Command []string
-	Node    spec.Node
+	Node    clusterfile.Node
 	Timeout time.Duration
 }
 

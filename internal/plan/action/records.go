@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-// RepairRecords writes a host's ledger anew from its intact file, and sets other damaged records aside.
+// RepairRecords writes a host's inventory anew from its intact file, and sets other damaged records aside.
 type RepairRecords struct{}
 
 func (RepairRecords) Predict(_ *state.Cluster, h *state.Host) { h.Damaged = nil }
@@ -20,16 +20,16 @@ type StoreQueue struct{ Queue state.Queue }
 
 func (a StoreQueue) Predict(_ *state.Cluster, h *state.Host) { h.Queue = &a.Queue }
 
-// RebuildInventory makes a new ledger on a host, and changes nothing else there.
+// RebuildInventory makes a new inventory on a host, and changes nothing else there.
 type RebuildInventory struct {
-	Request wire.RebuildRequest
+	Request agentapi.RebuildRequest
 	// The rest is only for the prediction.
 	Reports  map[string][]string
 	Sysctls  map[string]string
 	Lifetime time.Duration
 }
 
-// Predict expects what the host could not report without a ledger to be as the file has it.
+// Predict expects what the host could not report without an inventory to be as the file has it.
 func (a RebuildInventory) Predict(c *state.Cluster, h *state.Host) {
 	req := a.Request
 	h.Identity, h.Remains = &req.Identity, nil

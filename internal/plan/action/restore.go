@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // Archive streams a verified snapshot and the keys from the step's host into a backup, with these records.
@@ -23,7 +23,7 @@ type Retain struct{ Keep int }
 func (Retain) Predict(*state.Cluster, *state.Host) {}
 
 // StageRestore makes the data of a new one-member etcd, beside the present one's.
-type StageRestore wire.StageRequest
+type StageRestore agentapi.StageRequest
 
 func (a StageRestore) Predict(_ *state.Cluster, h *state.Host) { h.Staged = a.Source }
 
@@ -45,7 +45,7 @@ func (PlaceRestored) Predict(c *state.Cluster, h *state.Host) {
 }
 
 // StopUnit stops a process that systemd runs. Pods outlive their kubelet.
-type StopUnit wire.StopRequest
+type StopUnit agentapi.StopRequest
 
 func (a StopUnit) Predict(c *state.Cluster, h *state.Host) { Launch{a.Process}.Predict(c, h) }
 

@@ -1,17 +1,17 @@
 package action
 
 import (
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-// StoreUpgrade records the course on a control-plane host.
+// StoreUpgrade records the upgrade state on a control-plane host.
 type StoreUpgrade struct {
 	Upgrade state.Upgrade
-	// Opens says that a new hop begins with it, Advances that a stage ends, and Raises that the floor rises.
+	// Opens says that a new upgrade step begins with it, Advances that a stage ends, and Raises that the oldest rollback version rises.
 	Opens, Advances, Raises bool
-	// From is the version that a new hop leaves.
+	// From is the version that a new upgrade step leaves.
 	From release.Version
 }
 
@@ -23,7 +23,7 @@ type TakeSnapshot state.Snapshot
 func (a TakeSnapshot) Predict(_ *state.Cluster, h *state.Host) { h.Snapshots[a.Name] = h.Now }
 
 // Prune removes artifacts and snapshots that are no longer needed.
-type Prune wire.PruneRequest
+type Prune agentapi.PruneRequest
 
 func (a Prune) Predict(_ *state.Cluster, h *state.Host) {
 	for _, path := range a.Binaries {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // breakage makes steps fail. It names a component, whose healthy process still restarts, or else
@@ -86,7 +86,7 @@ func (w *world) followFaults(step plan.Step) {
 	}
 }
 
-// listAddons gives the file add-ons. Each is NAME if it is in order, or else NAME=new, NAME=KIND for a
+// listAddons gives the file add-ons. Each is NAME if it is up to date, or else NAME=new, NAME=KIND for a
 // change to an object of that kind, NAME=-KIND for its deletion, NAME=image for a Deployment that gets another
 // image, NAME=newJob for a new one with a Job, NAME=chart for an upgrade that shows no change, or NAME=unready.
 func (w *world) listAddons(args []string) {

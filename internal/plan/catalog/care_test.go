@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/op/backups"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // care carries out the commands of stories about backups and etcd's space.

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
-	"github.com/slipway-k8s/slipway/internal/release"
 )
 
 func TestImagesThatABundleCarries(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/op/adoption"
@@ -23,8 +25,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/op/upgrade"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/plan/preflight"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Options are the flags that shape an apply.
@@ -141,7 +141,7 @@ func proofs(rotator rotate.Rotator) []planner.Rule {
 	}
 }
 
-// operation leads up to an apply's own phase: first hosts that have lost their ledger get a new one, and then kubeadm's are claimed.
+// operation leads up to an apply's own phase: first hosts that have lost their inventory get a new one, and then kubeadm's are claimed.
 func (o Options) operation(last planner.Phase) planner.Operation {
 	phases := []planner.Phase{{
 		While:          converge.Rebuilding,
@@ -225,7 +225,7 @@ func ForRestart(r *restart.Request, allow plan.Allow) planner.Operation {
 }
 
 // ForRemoval takes one node out of the cluster.
-func ForRemoval(node spec.Node, allow plan.Allow) planner.Operation {
+func ForRemoval(node clusterfile.Node, allow plan.Allow) planner.Operation {
 	return planner.Operation{Scope: membership.RemovalScope(node), Policy: plan.Policy{Allow: allow, NeedsCluster: true, SkipsUserGate: true}, Phases: []planner.Phase{{
 		Notes:       []planner.Noter{check.SkippedNodes},
 		Checks:      []planner.Check{check.OneCluster, check.FitHosts, check.SupportedNodeChange, check.Uncorrupted},

@@ -7,13 +7,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/op/restart"
 	"github.com/slipway-k8s/slipway/internal/plan/op/restore"
 	"github.com/slipway-k8s/slipway/internal/plan/op/rotate"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 func (w *world) restart(process string, flags []string) []string {
@@ -45,15 +45,15 @@ func (w *world) remove(word string, flags []string) []string {
 	return w.pursue(ForRemoval(node, optionsOf(flags).Allow), flags)
 }
 
-func (w *world) files() map[netip.Addr]map[string]wire.File {
-	current := map[netip.Addr]map[string]wire.File{}
+func (w *world) files() map[netip.Addr]map[string]agentapi.File {
+	current := map[netip.Addr]map[string]agentapi.File{}
 	for addr, fact := range w.observe().Hosts {
-		current[addr] = map[string]wire.File{}
+		current[addr] = map[string]agentapi.File{}
 		if fact.Get() == nil {
 			continue
 		}
 		for path, f := range fact.Get().Files {
-			current[addr][path] = wire.File{Path: path, Mode: f.Mode, Link: f.Link, Content: w.contents[f.Digest], Secret: w.secret[f.Digest]}
+			current[addr][path] = agentapi.File{Path: path, Mode: f.Mode, Link: f.Link, Content: w.contents[f.Digest], Secret: w.secret[f.Digest]}
 		}
 	}
 	return current

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 func TestADaemonSetRollsInGrowingBatches(t *testing.T) {

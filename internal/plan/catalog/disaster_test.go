@@ -9,21 +9,21 @@ import (
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
 	"github.com/slipway-k8s/slipway/internal/plan/status"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // accessErrors are the ways in which a story's "refuse KIND HOST..." has logins fail.
 var accessErrors = map[string]error{
-	"key":      accessError{"the server accepted no key\nCheck ssh.user and ssh.identityFile", wire.ErrLogin},
-	"host-key": accessError{"the host key has changed\nCorrect known_hosts", errors.Join(wire.ErrLogin, wire.ErrHostKey)},
-	"sudo":     accessError{"ops cannot run sudo\nSet ssh.sudoPassword", wire.ErrSudo},
-	"port":     accessError{"connection refused", errors.Join(wire.ErrLogin, wire.ErrUnreachable, wire.ErrPortClosed)},
-	"jump":     accessError{"jump host gate: no answer", errors.Join(wire.ErrLogin, wire.ErrUnreachable, wire.ErrJumpHost)},
+	"key":      accessError{"the server accepted no key\nCheck ssh.user and ssh.identityFile", agentapi.ErrLogin},
+	"host-key": accessError{"the host key has changed\nCorrect known_hosts", errors.Join(agentapi.ErrLogin, agentapi.ErrHostKey)},
+	"sudo":     accessError{"ops cannot run sudo\nSet ssh.sudoPassword", agentapi.ErrSudo},
+	"port":     accessError{"connection refused", errors.Join(agentapi.ErrLogin, agentapi.ErrUnreachable, agentapi.ErrPortClosed)},
+	"jump":     accessError{"jump host gate: no answer", errors.Join(agentapi.ErrLogin, agentapi.ErrUnreachable, agentapi.ErrJumpHost)},
 	"agent":    errors.New("upload the helper: no space left on device"),
 }
 

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 func TestOnlyARestartThatAFailedJoinWouldMakeAnOutageIsApprovedAsOne(t *testing.T) {

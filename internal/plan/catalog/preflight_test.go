@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/plan/preflight"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // preflight carries out a story's commands about the preflight.
@@ -44,7 +44,7 @@ func (w *world) assess(planner *planner.Planner) plan.Decision {
 	return d
 }
 
-// inspect answers only what is asked, as a helper does.
+// inspect answers only what is asked, as an agent does.
 func (w *world) inspect(inspection plan.Inspection) plan.Inspected {
 	inspected := plan.Inspected{Hosts: map[netip.Addr]state.Fact[state.Survey]{}, Blocked: map[plan.Path]string{}}
 	for addr, req := range inspection.Hosts {
@@ -77,7 +77,7 @@ func TestTheFileCanWaiveEachCheck(t *testing.T) {
 	for _, c := range preflight.HostChecks {
 		checks = append(checks, string(c.Name))
 	}
-	field, _ := reflect.TypeFor[spec.Preflight]().FieldByName("Waive")
+	field, _ := reflect.TypeFor[clusterfile.Preflight]().FieldByName("Waive")
 	waivable := strings.Split(field.Tag.Get("enum"), ",")
 	slices.Sort(checks)
 	if slices.Sort(waivable); !slices.Equal(checks, waivable) {

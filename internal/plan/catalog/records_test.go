@@ -4,12 +4,12 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-// loseInventory leaves a host with the facts that its helper finds without one.
+// loseInventory leaves a host with the facts that its agent finds without one.
 func (w *world) loseInventory(name string) {
 	h := w.host(name).Clone()
 	id := h.Identity

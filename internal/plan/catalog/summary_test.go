@@ -5,13 +5,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
-	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // PrintSummary is ui's, which imports this package, and so is set from outside it.
-var PrintSummary func(*spec.Cluster, plan.Decision, []plan.Diff) string
+var PrintSummary func(*clusterfile.Cluster, plan.Decision, []plan.Diff) string
 
 // summarise holds the summary of every plan in every story to its promises, and keeps it.
 func (w *world) summarise(planner *planner.Planner, d plan.Decision) {

@@ -13,13 +13,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/golden"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/op/destroy"
 	"github.com/slipway-k8s/slipway/internal/plan/op/restore"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/plan/status"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/test/golden"
 )
 
 // TestTranscripts plays each story in testdata. A line that starts with "> " is

@@ -18,13 +18,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/op/restore"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // secretMark starts the value of every {env: NAME} in a story.
@@ -126,9 +126,9 @@ func (w *world) entry(name string) []byte {
 	if edited := w.entries[name]; edited != nil {
 		return edited
 	}
-	role := spec.Worker
+	role := clusterfile.Worker
 	if strings.HasPrefix(name, "cp") {
-		role = spec.ControlPlane
+		role = clusterfile.ControlPlane
 	}
 	return fmt.Appendf(nil, `{"name": %q, "address": %q, "role": %q}`, name, address(name), role)
 }
@@ -149,8 +149,8 @@ func (w *world) goal() plan.Goal {
 	for _, name := range w.listed {
 		nodes = append(nodes, string(w.entry(name)))
 	}
-	c := must(spec.Parse(merge(w.file, "nodes: ["+strings.Join(nodes, ",")+"]")))
-	must(c, c.Resolve("/cluster", spec.Sources{
+	c := must(clusterfile.Parse(merge(w.file, "nodes: ["+strings.Join(nodes, ",")+"]")))
+	must(c, c.Resolve("/cluster", clusterfile.Sources{
 		LookupEnv: func(name string) (string, bool) {
 			if strings.HasPrefix(name, "PATCH_") {
 				return "[otel]\nid = '" + secretMark + name + "'", true
@@ -208,7 +208,7 @@ func (w *world) observe() state.Cluster {
 	for _, name := range slices.Concat(w.listed, w.alsoSeen) {
 		h := w.host(name)
 		if w.down[w.address(name)] {
-			seen.Hosts[w.address(name)] = state.Observed[state.Host](nil, cmp.Or[error](w.refusing[w.address(name)], accessError{"no route to host", wire.ErrUnreachable}))
+			seen.Hosts[w.address(name)] = state.Observed[state.Host](nil, cmp.Or[error](w.refusing[w.address(name)], accessError{"no route to host", agentapi.ErrUnreachable}))
 			continue
 		}
 		seen.Hosts[w.address(name)] = state.Observed(h, nil)

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Uncorrupted refuses what would only wait for members that cannot become healthy. A restore or recovery replaces their data.

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // SupportedChange refuses, by name, the edits that a running cluster cannot take.
@@ -45,7 +45,7 @@ func fixedFields(v *desired.View) []plan.Refusal {
 func ChangedFields(v *desired.View, was, now state.Applied) []plan.Refusal {
 	var refusals []plan.Refusal
 	for _, field := range slices.Sorted(maps.Keys(was.Fixed)) {
-		if was.Fixed[field] != now.Fixed[field] && was.Fixed[field] != spec.None {
+		if was.Fixed[field] != now.Fixed[field] && was.Fixed[field] != clusterfile.None {
 			refusals = append(refusals, plan.Refusal{
 				Code:   plan.CodeFixedSetting,
 				Reason: fmt.Sprintf("%s cannot change in a running cluster (%s → %s)", field, was.Fixed[field], now.Fixed[field]),
@@ -55,7 +55,7 @@ func ChangedFields(v *desired.View, was, now state.Applied) []plan.Refusal {
 	}
 	// The way back is open until the built-in network has been removed.
 	builtin := slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { _, has := h.Facts.Processes[component.PodNetwork]; return has })
-	if was.Fixed["network.cni"] == spec.None && now.Fixed["network.cni"] != spec.None && !builtin {
+	if was.Fixed["network.cni"] == clusterfile.None && now.Fixed["network.cni"] != clusterfile.None && !builtin {
 		refusals = append(refusals, plan.Refusal{
 			Code:   plan.CodeFixedSetting,
 			Reason: "network.cni cannot change from none in a running cluster",
@@ -90,7 +90,7 @@ func earlyRejoins(v *desired.View) []plan.Refusal {
 }
 
 // earlyRetirements refuses to make workers of broken members without which etcd has
-// no quorum. They cannot leave without one, and no step mends a worker's etcd.
+// no quorum. They cannot leave without one, and no step repairs a worker's etcd.
 func earlyRetirements(v *desired.View) []plan.Refusal {
 	if !v.Bootstrapped || v.Scope.SkipsEdits || v.Observed.Etcd.Get() != nil {
 		return nil

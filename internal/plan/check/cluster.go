@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // OneCluster makes sure that the hosts are blank or belong to the file's
@@ -165,7 +165,7 @@ func lostInventories(v *desired.View) []plan.Refusal {
 }
 
 // NotSetUp refuses unless some host has the cluster's records.
-func NotSetUp(c *spec.Cluster, s state.Cluster) []plan.Refusal {
+func NotSetUp(c *clusterfile.Cluster, s state.Cluster) []plan.Refusal {
 	return SetUp(desired.ViewOf(plan.Goal{Cluster: c}, s))
 }
 

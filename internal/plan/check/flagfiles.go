@@ -5,11 +5,11 @@ import (
 	"fmt"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // MountedFlagFiles refuses to give a pod a flag whose file it has no mount for. A process that
@@ -32,7 +32,7 @@ func MountedFlagFiles(v *desired.View) []plan.Refusal {
 }
 
 func proxyFlagFiles(v *desired.View) []plan.Refusal {
-	if !v.Scope.IsWhole() || v.Goal.Cluster.Network.KubeProxy == spec.None {
+	if !v.Scope.IsWhole() || v.Goal.Cluster.Network.KubeProxy == clusterfile.None {
 		return nil
 	}
 	var live []byte

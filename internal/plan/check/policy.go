@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // dormantPolicies says that NetworkPolicies which have never been enforced are about to be, or "".
@@ -44,7 +44,7 @@ func AllowedPolicies(v *desired.View) []plan.Refusal {
 // ipvsNotes tell of policies that Services get round: IPVS takes their traffic past the hook at which policies look.
 func ipvsNotes(v *desired.View) []plan.Note {
 	network, api := v.Goal.Cluster.Network, v.Observed.API.Get()
-	if api == nil || api.SomePolicy == "" || network.CNI == spec.None || network.KubeProxy != "ipvs" {
+	if api == nil || api.SomePolicy == "" || network.CNI == clusterfile.None || network.KubeProxy != "ipvs" {
 		return nil
 	}
 	return []plan.Note{{Code: plan.CodePoliciesBypassed, Message: "with network.kubeProxy: ipvs, NetworkPolicies such as " + api.SomePolicy +

@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // FitRuntimes holds each host's runtime and data folders against the file. Neither can change under a node.
@@ -41,7 +41,7 @@ func unfitRuntime(v *desired.View, h *snapshot.Host) []plan.Refusal {
 		return refuse(reinstall(h), "runtime.endpoint of %s cannot change (%s → %s)", h.Name, cmp.Or(has.Endpoint, "none"), cmp.Or(asked, "none"))
 	case has.Problem != "":
 		return refuse("Slipway leaves that runtime alone, so mend it on the host", "the runtime of %s at %s cannot be used: %s", h.Name, has.Endpoint, has.Problem)
-	case has.OtherCNI && v.Goal.Cluster.Network.CNI != spec.None:
+	case has.OtherCNI && v.Goal.Cluster.Network.CNI != clusterfile.None:
 		return refuse("In its configuration, set the CNI's bin_dir to "+layout.CNIBin+" and conf_dir to "+layout.CNIConfigDir+", and restart it",
 			"the runtime of %s would not find the built-in pod network", h.Name)
 	case has.Foreign() && len(h.Runtime.Registries)+len(h.Runtime.Patches)+len(h.Paths.Containerd) > 0:

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // PendingAddons are those with something to do or to wait for. Those that have left the file
@@ -38,7 +38,7 @@ func (v *View) PendingAddons() []action.Addon {
 
 // NetworkAddon says whether an add-on brings the pod network, and whether that has yet to be put in order.
 func (v *View) NetworkAddon() (brings, pending bool) {
-	network := func(a action.Addon) bool { return a.Network && v.Goal.Cluster.Network.CNI == spec.None }
+	network := func(a action.Addon) bool { return a.Network && v.Goal.Cluster.Network.CNI == clusterfile.None }
 	return slices.ContainsFunc(v.Goal.Addons, network), slices.ContainsFunc(v.PendingAddons(), network)
 }
 
@@ -84,7 +84,7 @@ func (v *View) IsDeferred(step plan.Step) bool {
 	return slices.ContainsFunc(v.Run.Failed, step.Repeats)
 }
 
-// This file decides which add-ons go ahead of an earlier one that is set aside. Nothing tells whether a later one
+// This file decides which add-ons go ahead of an earlier one that is deferred. Nothing tells whether a later one
 // is its fix or depends on it. So each goes ahead unless that could do a harm which a later apply does not undo.
 
 // AddonsInTurn are the pending add-ons that may be applied.
@@ -96,7 +96,7 @@ func (v *View) AddonsInTurn() []action.Addon {
 	return slices.DeleteFunc(later, func(a action.Addon) bool { return v.harmOfOvertaking(a) != "" })
 }
 
-// AddonsBehindFailure are those with an edit that come after the first which is set aside, and have not failed themselves.
+// AddonsBehindFailure are those with an edit that come after the first which is deferred, and have not failed themselves.
 func (v *View) AddonsBehindFailure() (later []action.Addon, anyFailed bool) {
 	for _, a := range v.PendingAddons() {
 		if v.IsDeferred(plan.Step{Kind: plan.KindAddon, Names: []string{a.Name}}) {
@@ -127,7 +127,7 @@ func (v *View) harmOfOvertaking(a action.Addon) string {
 	return ""
 }
 
-// HeldAddons has a line for each add-on that keeps its place behind one that is set aside.
+// HeldAddons has a line for each add-on that keeps its place behind one that is deferred.
 func (v *View) HeldAddons() []string {
 	var lines []string
 	later, _ := v.AddonsBehindFailure()

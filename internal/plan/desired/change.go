@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // Change is how a host differs from one component.
@@ -27,7 +27,7 @@ type Change struct {
 	// unwatched says that the host has yet to learn of a runtime that it had.
 	unwatched     bool
 	sysctlsDiffer bool
-	missingDirs   []wire.Dir
+	missingDirs   []agentapi.Dir
 	staleCerts    []state.Certificate
 	StaleFiles    []component.File
 	// Renew are certificates that can be replaced under the running process.
@@ -179,7 +179,7 @@ func (c *Change) compareProcess() {
 type unreported map[[2]*string][]string
 
 func (u unreported) lacks(p state.Process, g state.Goal) string {
-	if len(p.Report) >= wire.LongReport && len(g.Reports) > 0 {
+	if len(p.Report) >= agentapi.LongReport && len(g.Reports) > 0 {
 		key := [2]*string{&p.Report[0], &g.Reports[0]}
 		if _, known := u[key]; !known {
 			missing := p.Unreported(g)

@@ -4,13 +4,13 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // ChangeOf returns noChange for a component that the host should not have.
@@ -23,7 +23,7 @@ func (v *View) ChangeOf(h *snapshot.Host, name string) *Change {
 	return NoChange
 }
 
-// Has says that a component is in order on a host, with no step at work on it.
+// Has says that a component is up to date on a host, with no step at work on it.
 func (v *View) Has(h *snapshot.Host, name string) bool {
 	if h.Facts == nil || h.Facts.Restarting != nil {
 		return false
@@ -60,7 +60,7 @@ func (v *View) InScope(c *Change) bool {
 	return v.Scope.HasAllComponents() || v.Scope.Components(c.Component, c.Process.Running, c.Launches())
 }
 
-// CanLeanOn says that others can count on a component: it is in order, or
+// CanLeanOn says that others can count on a component: it is up to date, or
 // healthy as it is until its turn to restart comes.
 func (v *View) CanLeanOn(h *snapshot.Host, name string) bool {
 	switch c := v.ChangeOf(h, name); {
@@ -91,7 +91,7 @@ func (v *View) mayRunPods(h *snapshot.Host) bool {
 	if v.Bootstrapped {
 		return h.Facts.EtcdData && (v.IsVoter(h) || v.Observed.Etcd.Get() == nil)
 	}
-	// Founders start together: one that starts alone has no quorum, and its API
+	// Initial members start together: one that starts alone has no quorum, and its API
 	// server gives up and is restarted with a growing delay.
 	initialMembers := v.InitialMemberHosts()
 	return slices.Contains(initialMembers, h) && !slices.ContainsFunc(initialMembers, func(f *snapshot.Host) bool { return f.Facts == nil || !v.CanLeanOn(f, component.Kubelet) })
@@ -108,7 +108,7 @@ func (v *View) RuntimeChanges(h *snapshot.Host) bool {
 	return c.Launches() && v.InScope(c) && !v.AwaitsStage(h, c)
 }
 
-// AwaitsStage says that a healthy process restarts only when a hop comes to it. New
+// AwaitsStage says that a healthy process restarts only when an upgrade step comes to it. New
 // settings then meet the binary that they were written for, in one restart.
 func (v *View) AwaitsStage(h *snapshot.Host, c *Change) bool {
 	if !c.Healthy() || v.Scope.SkipsEdits {

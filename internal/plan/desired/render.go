@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Renderer says what hosts and the API should have. What it returns is only read,
@@ -56,7 +56,7 @@ type rendering struct {
 	// facts of one host only.
 	facts   *state.Host
 	changes []*Change
-	// Marked is the last set of the Node's marks that needed no change, or nil.
+	// Marked is the last set of the Node's metadata that needed no change, or nil.
 	Marked     *state.Metadata
 	unreported unreported
 }
@@ -76,7 +76,7 @@ func (p *Viewer) Render(input component.Host) *rendering {
 			r.Files[f.Path] = f.Describe()
 		}
 	}
-	if input.Node.Role == spec.Worker {
+	if input.Node.Role == clusterfile.Worker {
 		p.rendered[addr] = nil
 	}
 	p.rendered[addr] = append(p.rendered[addr], r)
@@ -159,7 +159,7 @@ func (v *View) HostInput(h *snapshot.Host) component.Host {
 	if !h.IsControlPlane() {
 		input.Join = component.Join{} // or each stage of a bootstrap would render it anew
 	}
-	// Only a swap applies pending settings, so only a running kubelet's are let go.
+	// Only a restart applies pending settings, so only a running kubelet's are let go.
 	kubelet := h.Facts.Processes[component.Kubelet]
 	if drained := v.Node(h).Drained || v.Policy.Drain && v.Node(h).Ready || v.Lags(h) && v.MayDrain(h); !drained || !kubelet.Running {
 		input.Pinned = kubelet.Pinned
@@ -170,14 +170,14 @@ func (v *View) HostInput(h *snapshot.Host) component.Host {
 // Yielding says that the file has no pod network, and some host has, or may have, need of the built-in one.
 func (v *View) Yielding() bool {
 	network := v.Goal.Cluster.Network
-	return network.CNI == spec.None && len(network.PodCIDRs) > 0 && slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool {
+	return network.CNI == clusterfile.None && len(network.PodCIDRs) > 0 && slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool {
 		return !h.Removed && (h.Facts == nil || h.Facts.Bridged)
 	})
 }
 
 // peers are the nodes that every host must have a route to.
 func (v *View) peers() []string {
-	if v.Scope.SkipsEdits || v.Goal.Cluster.Network.CNI == spec.None {
+	if v.Scope.SkipsEdits || v.Goal.Cluster.Network.CNI == clusterfile.None {
 		return nil
 	}
 	// The same slice for the same nodes, so that no host's rendering compares them.
@@ -224,7 +224,7 @@ func (v *View) WantedAddons() []component.Addon {
 // setVersions gives a host's rendering its artifacts.
 func (v *View) setVersions(input *component.Host, h *snapshot.Host) {
 	input.Artifacts, input.Staged = v.InForce(), v.shared.staged
-	// Until its turn a process is mended as what it is, which after a change of
+	// Until its turn a process is repaired as what it is, which after a change of
 	// mind need not be what the cluster settled on.
 	kept := append([]string{component.Kubelet}, snapshot.APIPods...)
 	if v.Paused {

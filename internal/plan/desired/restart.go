@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // An API server that is unready beside a healthy etcd gets startAllowance from
@@ -113,7 +113,7 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 		}
 	}
 	if drain != nil && v.IsVoter(h) {
-		// A drain can take minutes, so the gate judges the swap anew after it.
+		// A drain can take minutes, so the gate judges the restart anew after it.
 		step.Names, step.Reason, step.Impact, step.Actions = []string{component.Kubelet}, "drain"+plan.PruneClause(v.Prunes[h.Name]), plan.Drain, drain
 		return step
 	}
@@ -143,7 +143,7 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 	return step
 }
 
-// etcdMinorStep adds what etcd's move to a new minor needs to the swap's last
+// etcdMinorStep adds what etcd's move to a new minor needs to the restart's last
 // target, and returns the actions to come first.
 func (v *View) etcdMinorStep(h *snapshot.Host, c *Change, restart *action.Restart) []action.Action {
 	// With its last member the cluster's own version rises, and shuts the old minor out.
@@ -164,7 +164,7 @@ func (v *View) etcdMinorStep(h *snapshot.Host, c *Change, restart *action.Restar
 }
 
 func addTarget(s *action.Restart, c *Change, contents map[string][]byte) {
-	target := wire.RestartTarget{Goal: c.Goal}
+	target := agentapi.RestartTarget{Goal: c.Goal}
 	if target.Runner.Name = c.Name; c.Runner != nil {
 		target.Runner = *c.Runner
 	} else {

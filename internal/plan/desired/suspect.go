@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // AwaitedEdit identifies what a host is to get of a component, and is "" if it has that.
@@ -55,12 +55,12 @@ func (v *View) FaultsAfter(edited string) []state.Fault {
 	return nil
 }
 
-// SpreadsFault says that a component's edit may have caused a fault that is set aside, and that a host does not have that fault.
+// SpreadsFault says that a component's edit may have caused a fault that is deferred, and that a host does not have that fault.
 func (v *View) SpreadsFault(h *snapshot.Host, edited string) bool {
 	return len(v.Run.Failed) > 0 && slices.ContainsFunc(v.mayHaveBroken(edited), func(name string) bool { return !v.isUnhealthy(h, name) })
 }
 
-// mayHaveBroken names the components whose steps are set aside, and for which another's edit may be to blame.
+// mayHaveBroken names the components whose steps are deferred, and for which another's edit may be to blame.
 func (v *View) mayHaveBroken(edited string) []string {
 	if names, known := v.knownBroken[edited]; known {
 		return names

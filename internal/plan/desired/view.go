@@ -3,10 +3,10 @@ package desired
 import (
 	"net/netip"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // View is what rules read: a snapshot, its versions, and how each host differs from what it should have.

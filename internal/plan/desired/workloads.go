@@ -3,15 +3,15 @@ package desired
 import (
 	"encoding/json"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Readiness is the condition that the run's nodes and Slipway's workloads serve.
 func (v *View) Readiness() action.Ready {
-	until := action.Ready{Nodes: snapshot.NamesOf(v.Managed), Bare: v.Goal.Cluster.Network.CNI == spec.None, Unproxied: v.Goal.Cluster.Network.KubeProxy == spec.None}
+	until := action.Ready{Nodes: snapshot.NamesOf(v.Managed), Bare: v.Goal.Cluster.Network.CNI == clusterfile.None, Unproxied: v.Goal.Cluster.Network.KubeProxy == clusterfile.None}
 	if brings, pending := v.NetworkAddon(); brings && !pending {
 		until.Bare, until.Unproxied = false, false
 	}

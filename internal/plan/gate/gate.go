@@ -7,16 +7,16 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Admit is the one place that decides when something may be stopped. Every step
 // passes through it.
 //
 // Disruptive steps go in batches, and the next starts when the last has ended. A
-// batch is one host, or several workers. Mending an unhealthy process cannot
+// batch is one host, or several workers. Repairing an unhealthy process cannot
 // wait. Anything else waits until nothing else is at work, so repairs come first,
 // and a host that is left unhealthy stops the rollout. An upload to a worker holds
 // back only that worker.
@@ -109,7 +109,7 @@ func holdsBack(harmless, disruptive plan.Step) bool {
 	case slices.ContainsFunc(harmless.Names, component.IsOwn) && !harmless.OnAddon() && disruptive.Disruption.Class < plan.ClassControlPlane:
 		return false // the user's process may be waiting for the control plane
 	case harmless.Host == disruptive.Host && disruptive.Disruption.Class != plan.ClassLeave:
-		return !harmless.Waits() // what it waits for may need just this cure
+		return !harmless.Waits() // what it waits for may need just this fix
 	case disruptive.Disruption.Class == plan.ClassRepair:
 		return false
 	case disruptive.Disruption.Class == plan.ClassDropDead, disruptive.Disruption.Class == plan.ClassJoin:

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // behindUserGate returns the batch if rollout.gate has passed since the last one,

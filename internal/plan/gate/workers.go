@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // workerBatch takes one worker first, and after that as many of one zone as there is room for.
@@ -15,7 +15,7 @@ func workerBatch(v *desired.View, steps []plan.Step, room int) []plan.Step {
 	size := 1
 	tried := false
 	for _, step := range v.Run.Done {
-		tried = step.Disruption.Class == plan.ClassWorker || tried && !step.StoresUpgrade().Opens // each hop has a first worker
+		tried = step.Disruption.Class == plan.ClassWorker || tried && !step.StoresUpgrade().Opens // each upgrade step has a first worker
 	}
 	if tried {
 		size = room
@@ -44,7 +44,7 @@ func workersWithinLimit(v *desired.View, steps []plan.Step) (batch []plan.Step, 
 	if room := v.MaxUnavailable() - len(down); room > 0 {
 		return workerBatch(v, steps, room), nil, nil
 	}
-	// To restart a worker that is down costs nothing, and may be its cure.
+	// To restart a worker that is down costs nothing, and may be its fix.
 	if free := slices.DeleteFunc(slices.Clone(steps), func(s plan.Step) bool { return !slices.Contains(down, s.Node) }); len(free) > 0 {
 		return workerBatch(v, free, v.MaxUnavailable()), nil, nil
 	}

@@ -16,17 +16,17 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // Diffs compares what the steps write with what is there. A first installation
 // has nothing to compare with, and is left out.
-func (p *Planner) Diffs(s state.Cluster, steps []plan.Step, current map[netip.Addr]map[string]wire.File) []plan.Diff {
+func (p *Planner) Diffs(s state.Cluster, steps []plan.Step, current map[netip.Addr]map[string]agentapi.File) []plan.Diff {
 	var diffs []plan.Diff
 	add := func(node, path, unified string) {
 		if unified != "" {
@@ -38,12 +38,12 @@ func (p *Planner) Diffs(s state.Cluster, steps []plan.Step, current map[netip.Ad
 			if old, present := current[step.Host][ref.Path]; present || step.Disruption.Stops != nil {
 				// A hand edit of a manifest's environment may have put a secret there.
 				old.Secret = old.Secret || ref.Replaces != "" && path.Dir(ref.Path) == layout.Manifests && bytes.Contains(old.Content, []byte("env:"))
-				add(step.Node, ref.Path, diffFiles(old, wire.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Secret: ref.Secret, Content: p.Contents[ref.Digest]}))
+				add(step.Node, ref.Path, diffFiles(old, agentapi.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Secret: ref.Secret, Content: p.Contents[ref.Digest]}))
 			}
 		}
 		for _, path := range step.Removes() {
 			if old, present := current[step.Host][path]; present {
-				add(step.Node, path, diffFiles(old, wire.File{Path: path}))
+				add(step.Node, path, diffFiles(old, agentapi.File{Path: path}))
 			}
 		}
 		for _, act := range step.Actions {
@@ -67,7 +67,7 @@ func (p *Planner) Diffs(s state.Cluster, steps []plan.Step, current map[netip.Ad
 	return diffs
 }
 
-func diffFiles(before, after wire.File) string {
+func diffFiles(before, after agentapi.File) string {
 	var head string
 	if before.Link != after.Link {
 		head = fmt.Sprintf("link %s → %s\n", cmp.Or(before.Link, "(none)"), cmp.Or(after.Link, "(none)"))

@@ -6,17 +6,17 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // This file keeps a failing step from blocking the edit that would fix it. A run makes the file's edits late:
 // restarts follow harmless steps and joins, an upgrade defers them, and add-ons come last. A step before them
-// would end every run. If its failure has left the cluster as it was, it is set aside instead: the run goes on
+// would end every run. If its failure has left the cluster as it was, it is deferred instead: the run goes on
 // with the edits, and then tries it again.
 
 // Defers says whether the run goes on after a step has failed, with the step added to Run.Failed.
@@ -66,7 +66,7 @@ func awaitsEdit(v *desired.View, h *snapshot.Host, c *desired.Change) bool {
 	return v.MustRestart(h, c) || c.Name == component.OwnFiles && slices.ContainsFunc(c.StaleFiles, h.HasFile)
 }
 
-// pastFailures returns the steps that may go on while others are set aside.
+// pastFailures returns the steps that may go on while others are deferred.
 func pastFailures(v *desired.View, steps []plan.Step) []plan.Step {
 	if len(v.Run.Failed) == 0 {
 		return steps

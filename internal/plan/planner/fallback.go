@@ -3,14 +3,14 @@ package planner
 import (
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/gate"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // This file names the outages that a failed join would bring. A plan has the control plane grow before it
-// restarts. If a join is set aside, the restarts are made with fewer members, and one of them may be its fix.
+// restarts. If a join is deferred, the restarts are made with fewer members, and one of them may be its fix.
 
 // nameFallbacks marks each predicted restart that is an outage in the cluster as it is before some join.
 // Whoever allows outages thus sees these in the plan, and approves them with it.

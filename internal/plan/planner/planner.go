@@ -4,11 +4,11 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/gate"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Planner plans one operation toward one goal. It is not safe for concurrent use.
@@ -27,7 +27,7 @@ func (p *Planner) Reads() plan.Facts { return p.operation.Reads }
 
 // IsWorker says that the file lists a worker at an address.
 func (p *Planner) IsWorker(addr netip.Addr) bool {
-	return slices.ContainsFunc(p.Source.Goal.Cluster.Nodes, func(n spec.Node) bool { return n.IP() == addr && n.Role == spec.Worker })
+	return slices.ContainsFunc(p.Source.Goal.Cluster.Nodes, func(n clusterfile.Node) bool { return n.IP() == addr && n.Role == clusterfile.Worker })
 }
 
 // Next returns the steps that may start beside those that are running. With

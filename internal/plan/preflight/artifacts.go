@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // AssessArtifacts refuses a run that needs a binary or an image which no bundle has.
@@ -50,7 +50,7 @@ func missingExtraImages(v *desired.View) []plan.Refusal {
 			// One that is carried for any architecture is not built for the others.
 			if told[image] || h.Facts.Images[image] != "" ||
 				slices.ContainsFunc(extraImages.Carried, func(a release.Artifact) bool { return a.Ref() == image }) ||
-				slices.ContainsFunc(h.Runtime.Registries, func(r spec.Registry) bool { return r.Name == registry || r.Name == spec.AnyRegistry }) {
+				slices.ContainsFunc(h.Runtime.Registries, func(r clusterfile.Registry) bool { return r.Name == registry || r.Name == clusterfile.AnyRegistry }) {
 				continue
 			}
 			told[image], refusals = true, append(refusals, plan.Refuse(plan.CodeMissingArtifact, h.Name,

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // The preflight's checks that hold hosts against each other.
@@ -65,7 +65,7 @@ func skewedClocks(hosts []*surveyed) []plan.Refusal {
 }
 
 // newPaths are the connections that a new host is at either end of.
-func newPaths(peers []*snapshot.Host, network spec.Network) []plan.Path {
+func newPaths(peers []*snapshot.Host, network clusterfile.Network) []plan.Path {
 	hosts := slices.DeleteFunc(slices.Clone(peers), func(h *snapshot.Host) bool { return !slices.Contains(h.Facts.System.Addresses, h.IP()) })
 	var paths []plan.Path
 	add := func(from, to *snapshot.Host, port uint16) {
@@ -84,7 +84,7 @@ func newPaths(peers []*snapshot.Host, network spec.Network) []plan.Path {
 			add(other, cp, layout.APIServerPort)
 			add(cp, other, layout.KubeletPort)
 			routed := len(other.Facts.OnLink) > 0 && !check.SharesSubnet(other, cp.IP())
-			if network.CNI != spec.None && (routed || network.Tunnel == spec.Always) {
+			if network.CNI != clusterfile.None && (routed || network.Tunnel == clusterfile.Always) {
 				if add(other, cp, layout.TunnelPort); !other.IsControlPlane() {
 					add(cp, other, layout.TunnelPort)
 				}

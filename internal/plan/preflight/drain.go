@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // AssessPredictedDrains adds what the run's drains will meet, and keeps the pods that they may destroy.

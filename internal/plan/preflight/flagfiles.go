@@ -7,23 +7,23 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-const flagFilesCheck spec.Check = "flag-files"
+const flagFilesCheck clusterfile.Check = "flag-files"
 
 // hostsOwnFiles lists the files that flags name and that no run writes, so the host must have them.
 func hostsOwnFiles(v *desired.View, h *snapshot.Host) []string {
 	var paths []string
 	for _, c := range check.WithFlagFiles(v, h) {
 		for _, f := range c.FlagFiles {
-			if f.OnHost != "" && !f.Written && !spec.OwnsPath(f.OnHost) && !writesFile(v, h, f.OnHost) {
+			if f.OnHost != "" && !f.Written && !clusterfile.OwnsPath(f.OnHost) && !writesFile(v, h, f.OnHost) {
 				paths = append(paths, f.OnHost)
 			}
 		}
@@ -65,10 +65,10 @@ func missingFrom(h *snapshot.Host, c *desired.Change, survey *state.Survey) []pl
 
 // RestartFlagFiles finds the files that a restart would start its processes without.
 func RestartFlagFiles(v *desired.View, d *plan.Decision, inspect func(plan.Inspection) plan.Inspected) []plan.Note {
-	inspection := plan.Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}}
+	inspection := plan.Inspection{Hosts: map[netip.Addr]agentapi.SurveyRequest{}}
 	for _, h := range v.Managed {
 		if files := hostsOwnFiles(v, h); len(files) > 0 {
-			inspection.Hosts[h.IP()] = wire.SurveyRequest{Files: files}
+			inspection.Hosts[h.IP()] = agentapi.SurveyRequest{Files: files}
 		}
 	}
 	if len(inspection.Hosts) == 0 || slices.Contains(v.Goal.Cluster.Preflight.Waive, flagFilesCheck) {

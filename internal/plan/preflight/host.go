@@ -10,15 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/distro"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/distro"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 const mib = 1 << 20
@@ -27,21 +27,21 @@ const mib = 1 << 20
 type surveyed struct {
 	*snapshot.Host
 	*state.Survey
-	file *spec.Cluster
+	file *clusterfile.Cluster
 	// namesakes have its machine ID. It is among them.
 	namesakes []*snapshot.Host
 }
 
 // surveyRequest keeps in routed whether hosts with the same links have a node beyond them.
-func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) wire.SurveyRequest {
+func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) agentapi.SurveyRequest {
 	network := v.Goal.Cluster.Network
-	req := wire.SurveyRequest{
+	req := agentapi.SurveyRequest{
 		Folders: slices.Sorted(maps.Keys(room(h))), Modules: component.Modules(),
 		Programs:   distro.Programs(),
 		Files:      hostsOwnFiles(v, h),
 		ResolvConf: component.ResolvConf(*h.Node, h.Facts.System),
 	}
-	if network.CNI != spec.None || network.KubeProxy == "nftables" {
+	if network.CNI != clusterfile.None || network.KubeProxy == "nftables" {
 		req.Modules = append(req.Modules, "nf_tables")
 	}
 	links := fmt.Sprint(slices.DeleteFunc(slices.Clone(h.Facts.OnLink), func(p netip.Prefix) bool { return !p.Contains(h.Address.Like(p.Addr())) }))
@@ -50,15 +50,15 @@ func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) wi
 			return !other.Removed && other != h && !check.SharesSubnet(h, other.IP())
 		})
 	}
-	if network.CNI != spec.None && (routed[links] || network.Tunnel == spec.Always) {
+	if network.CNI != clusterfile.None && (routed[links] || network.Tunnel == clusterfile.Always) {
 		req.Modules = append(req.Modules, "vxlan")
 	}
 	if h.Facts.Identity == nil && isNew(h) {
 		req.Ports = []uint16{layout.BalancerPort, layout.BalancerHealthPort, layout.KubeletHealthPort, layout.KubeletPort}
-		if network.CNI != spec.None {
+		if network.CNI != clusterfile.None {
 			req.Ports = append(req.Ports, layout.PodNetworkHealthPort)
 		}
-		if network.KubeProxy != spec.None {
+		if network.KubeProxy != clusterfile.None {
 			req.Ports = append(req.Ports, layout.KubeProxyHealthPort)
 		}
 	}
@@ -204,7 +204,7 @@ func missingTools(h *surveyed) (problem, remedy string) {
 }
 
 func otherNetworks(h *surveyed) (problem, remedy string) {
-	if len(h.Networks) == 0 || h.file.Network.CNI == spec.None {
+	if len(h.Networks) == 0 || h.file.Network.CNI == clusterfile.None {
 		return "", ""
 	}
 	return "has a CNI configuration that pods would get in place of the built-in network: " + strings.Join(h.Networks, ", "),
@@ -217,7 +217,7 @@ func activeFirewall(h *surveyed) []plan.Refusal {
 	switch {
 	case h.Firewall == "":
 		return nil
-	case h.file.Network.CNI == spec.None:
+	case h.file.Network.CNI == clusterfile.None:
 		return []plan.Refusal{plan.Refuse(plan.CodeUnfitHost, h.Name, found+", which Slipway does not configure with network.cni: none",
 			"Let it accept and forward what comes from the other nodes, and from the pod range")}
 	case isNew(h.Host):

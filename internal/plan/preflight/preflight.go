@@ -6,13 +6,13 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // Severity is what follows from a finding.
@@ -27,16 +27,16 @@ const (
 
 // Finding is something that is wrong with a host, or with the hosts together.
 type Finding struct {
-	Check    spec.Check `json:"check"`
-	Severity Severity   `json:"severity"`
+	Check    clusterfile.Check `json:"check"`
+	Severity Severity          `json:"severity"`
 	plan.Refusal
 }
 
 // HostChecks each return what is wrong with one host and its remedy, or two empty
 // strings. That refuses a host that is about to be installed. About any other it only
-// warns, since a run may be the cure of something worse.
+// warns, since a run may be the fix of something worse.
 var HostChecks = []struct {
-	Name  spec.Check
+	Name  clusterfile.Check
 	check func(*surveyed) (problem, remedy string)
 }{
 	{"machine-id", cloned},
@@ -104,7 +104,7 @@ func All(goal plan.Goal, adopts bool, s state.Cluster, inspect func(plan.Inspect
 func surveyHosts(v *desired.View, inspect func(plan.Inspection) plan.Inspected, issuing bool) []Finding {
 	// Nodes that a selector leaves out are still there to be held against.
 	peers := slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool { return !h.Managed && (h.Removed || h.InMaintenance() || !v.Holds(h)) })
-	inspection := plan.Inspection{Hosts: map[netip.Addr]wire.SurveyRequest{}, Paths: newPaths(peers, v.Goal.Cluster.Network)}
+	inspection := plan.Inspection{Hosts: map[netip.Addr]agentapi.SurveyRequest{}, Paths: newPaths(peers, v.Goal.Cluster.Network)}
 	routed := map[string]bool{}
 	for _, h := range peers {
 		inspection.Hosts[h.IP()] = surveyRequest(v, h, routed)
@@ -112,7 +112,7 @@ func surveyHosts(v *desired.View, inspect func(plan.Inspection) plan.Inspected, 
 	inspected := inspect(inspection)
 
 	var findings []Finding
-	add := func(check spec.Check, refuses bool, refusals ...plan.Refusal) {
+	add := func(check clusterfile.Check, refuses bool, refusals ...plan.Refusal) {
 		severity := Warning
 		if slices.Contains(v.Goal.Cluster.Preflight.Waive, check) {
 			severity = Waived
@@ -161,7 +161,7 @@ func surveyHosts(v *desired.View, inspect func(plan.Inspection) plan.Inspected, 
 }
 
 // loginCheck is the check that a host answers. It has no waiver.
-const loginCheck spec.Check = "login"
+const loginCheck clusterfile.Check = "login"
 
 func unchecked(v *desired.View, h *snapshot.Host, cause error) plan.Refusal {
 	return v.UnlessRecoverable(plan.Refuse(plan.CodeUnreachable, h.Name, fmt.Sprintf("%s cannot be checked: %v", h.Name, cause), "Bring it back, or set maintenance: true on it"), h)

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // clusterRange is one of the ranges that pods or Services get their addresses from.
@@ -19,13 +19,13 @@ type clusterRange struct {
 	routedByOthers bool
 }
 
-func clusterRanges(n spec.Network) []clusterRange {
+func clusterRanges(n clusterfile.Network) []clusterRange {
 	var ranges []clusterRange
 	for _, p := range n.PodCIDRs {
-		ranges = append(ranges, clusterRange{"network.podCIDRs", p, n.CNI == spec.None})
+		ranges = append(ranges, clusterRange{"network.podCIDRs", p, n.CNI == clusterfile.None})
 	}
 	for _, p := range n.ServiceCIDRs {
-		ranges = append(ranges, clusterRange{"network.serviceCIDRs", p, n.KubeProxy == spec.None})
+		ranges = append(ranges, clusterRange{"network.serviceCIDRs", p, n.KubeProxy == clusterfile.None})
 	}
 	return ranges
 }

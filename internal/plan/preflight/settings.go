@@ -7,14 +7,14 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // AssessInstall has the programs judge the settings of a new cluster, or else the edits of a running one.
@@ -56,7 +56,7 @@ func assessSettings(d *plan.Decision, trials []plan.Trial, inquire func(plan.Inq
 
 func installTrials(v *desired.View) []plan.Trial {
 	var trials TrialSet
-	add := func(h *snapshot.Host, trial *wire.Trial, settings spec.Settings) {
+	add := func(h *snapshot.Host, trial *agentapi.Trial, settings clusterfile.Settings) {
 		if trial != nil && trial.Artifact.Digest != "" {
 			trials.Add(h, *trial, settings)
 		}
@@ -72,7 +72,7 @@ func installTrials(v *desired.View) []plan.Trial {
 		}
 		if proxy := v.Goal.Cluster.Components.KubeProxy; component.SetsFlagsOrGates(proxy.Args, proxy.Config) {
 			image, _ := v.InForce().Find(release.KubeProxy, h.Facts.System.Arch)
-			add(h, component.KubeProxyInstallTrial(v.Goal.Cluster, image), spec.Settings{})
+			add(h, component.KubeProxyInstallTrial(v.Goal.Cluster, image), clusterfile.Settings{})
 		}
 	}
 	return trials.List
@@ -129,7 +129,7 @@ type TrialSet struct {
 }
 
 // Add has a host's node share the trial of any other with the same program and settings.
-func (s *TrialSet) Add(h *snapshot.Host, trial wire.Trial, settings spec.Settings) {
+func (s *TrialSet) Add(h *snapshot.Host, trial agentapi.Trial, settings clusterfile.Settings) {
 	if s.index == nil {
 		s.index = map[string]int{}
 	}
@@ -144,12 +144,12 @@ func (s *TrialSet) Add(h *snapshot.Host, trial wire.Trial, settings spec.Setting
 }
 
 // SettingsOf keeps only what the file says about one component.
-func SettingsOf(name string, h *snapshot.Host) spec.Settings {
+func SettingsOf(name string, h *snapshot.Host) clusterfile.Settings {
 	if name == component.Containerd {
-		return spec.Settings{Runtime: spec.Runtime{Patches: h.Runtime.Patches}}
+		return clusterfile.Settings{Runtime: clusterfile.Runtime{Patches: h.Runtime.Patches}}
 	}
 	all := h.Components
-	return spec.Settings{Components: map[string]spec.Components{
+	return clusterfile.Settings{Components: map[string]clusterfile.Components{
 		component.Etcd: {Etcd: all.Etcd}, component.APIServer: {APIServer: all.APIServer}, component.ControllerManager: {ControllerManager: all.ControllerManager},
 		component.Scheduler: {Scheduler: all.Scheduler}, component.Kubelet: {Kubelet: all.Kubelet},
 	}[name]}
@@ -158,7 +158,7 @@ func SettingsOf(name string, h *snapshot.Host) spec.Settings {
 // Rejections has a refusal for each objection to a trial. Its remedy ends with then.
 func Rejections(trials []plan.Trial, objections []string, then string) []plan.Refusal {
 	var refusals []plan.Refusal
-	told := map[string]bool{} // later hops would repeat an objection
+	told := map[string]bool{} // later upgrade steps would repeat an objection
 	for i, objection := range objections {
 		trial := trials[i]
 		if key := fmt.Sprint(trial.Artifact.Name, trial.Nodes, objection); objection != "" && !told[key] {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Absence says why a host has no facts.
@@ -33,7 +33,7 @@ func (v *Snapshot) Rebooting(h *Host) bool {
 	return told && v.Clock().Sub(e.Since) < v.RepairStep(&e).Watch.Duration
 }
 
-// recoverable returns one of the hosts for which waiting, or correcting the way to it, is the cure, or nil.
+// recoverable returns one of the hosts for which waiting, or correcting the way to it, is the fix, or nil.
 func (v *Snapshot) recoverable(hosts ...*Host) *Host {
 	i := slices.IndexFunc(hosts, func(h *Host) bool {
 		return h != nil && h.Facts == nil && h.Unrecorded == nil && v.Absence(h) != plan.CodeUnreachable
@@ -118,10 +118,12 @@ func (v *Snapshot) BringBack(node, reason string) plan.Refusal {
 }
 
 // RepairStep is what is done to an entry's node now.
-func (v *Snapshot) RepairStep(e *state.QueueEntry) spec.RepairStep { return StepOf(v.Goal.Cluster, *e) }
+func (v *Snapshot) RepairStep(e *state.QueueEntry) clusterfile.RepairStep {
+	return StepOf(v.Goal.Cluster, *e)
+}
 
 // StepOf returns the file's step that an entry of the queue is at.
-func StepOf(c *spec.Cluster, e state.QueueEntry) spec.RepairStep {
+func StepOf(c *clusterfile.Cluster, e state.QueueEntry) clusterfile.RepairStep {
 	if e.Kind == state.Reboot {
 		return c.Reboot.Step()
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // InitialMembers are the members that the cluster was, or will be, bootstrapped with.
@@ -37,7 +37,7 @@ func (v *Snapshot) Voters() []state.Member {
 	case etcd == nil && v.Membership != nil:
 		return v.Membership.Voters
 	case etcd == nil || !v.Bootstrapped && slices.ContainsFunc(etcd.Members, func(m state.EtcdMember) bool { return m.Name == "" }):
-		return v.InitialMembers() // a founder that has not started yet has no name
+		return v.InitialMembers() // an initial member that has not started yet has no name
 	}
 	if v.knownVoters == nil {
 		for _, m := range etcd.Members {

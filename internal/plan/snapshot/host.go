@@ -7,22 +7,22 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Host is a node of the file with what is known about it.
 type Host struct {
-	*spec.Node
+	*clusterfile.Node
 	// Facts is nil for a host that could not be observed, and cause says why.
 	Facts *state.Host
 	Cause error
-	// Unrecorded stands in for facts on a host that has lost its ledger, and is nil on any other.
+	// Unrecorded stands in for facts on a host that has lost its inventory, and is nil on any other.
 	Unrecorded *state.Host
-	// Removed says that the roster keeps it out.
+	// Removed says that the membership keeps it out.
 	Removed bool
 	// Lost says that the operator has confirmed it to be off.
 	Lost bool
@@ -32,7 +32,7 @@ type Host struct {
 	Index int
 }
 
-func newHost(n *spec.Node, fact state.Fact[state.Host]) *Host {
+func newHost(n *clusterfile.Node, fact state.Fact[state.Host]) *Host {
 	if facts := fact.Get(); facts != nil && facts.Remains != nil {
 		return &Host{Node: n, Unrecorded: facts}
 	}
@@ -43,7 +43,7 @@ func newHost(n *spec.Node, fact state.Fact[state.Host]) *Host {
 func (h *Host) IP() netip.Addr { return h.Address.First() }
 
 // IsControlPlane says that the file gives it that role.
-func (h *Host) IsControlPlane() bool { return h.Role == spec.ControlPlane }
+func (h *Host) IsControlPlane() bool { return h.Role == clusterfile.ControlPlane }
 
 // outranks says that a host's word on the keys counts for more than another identity.
 // A removed host may have made a stage that no other has heard of.
@@ -156,7 +156,7 @@ func (h *Host) AwaitRestart() plan.Step {
 }
 
 // NodeName is the name in the file, or else the one that the host goes by.
-func NodeName(n spec.Node, facts *state.Host, membership *state.Membership) string {
+func NodeName(n clusterfile.Node, facts *state.Host, membership *state.Membership) string {
 	switch {
 	case n.Name != "":
 		return n.Name

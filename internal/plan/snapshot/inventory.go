@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-// A host that has lost both files of its ledger is neither blank nor known to be ours, so every
-// other rule takes it for one that cannot be observed. This file gives it a ledger again.
+// A host that has lost both files of its inventory is neither blank nor known to be ours, so every
+// other rule takes it for one that cannot be observed. This file gives it an inventory again.
 
 // LostInventory explains a host that has lost its inventory.
 const LostInventory = "its record " + layout.Records + "/host.json is lost, and so is the copy in " + layout.Opt

@@ -6,31 +6,31 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Lookup finds the node that a person means by its name, its host's name or any of
 // its addresses. It also finds one that is in the cluster and not in the file.
-func Lookup(c *spec.Cluster, s state.Cluster, word string) (node spec.Node, listed bool, err error) {
+func Lookup(c *clusterfile.Cluster, s state.Cluster, word string) (node clusterfile.Node, listed bool, err error) {
 	v := snapshotOf(c, s)
 	addr, _ := netip.ParseAddr(word) // the zero value matches nothing
 	unlisted := v.unlisted()
 	// A name beats an address in the file, and that beats whatever else a host has.
-	for _, matches := range []func(n spec.Node, h *state.Host) bool{
-		func(n spec.Node, _ *state.Host) bool { return strings.EqualFold(n.Name, word) },
-		func(n spec.Node, _ *state.Host) bool { return n.IP() == addr },
-		func(n spec.Node, h *state.Host) bool {
+	for _, matches := range []func(n clusterfile.Node, h *state.Host) bool{
+		func(n clusterfile.Node, _ *state.Host) bool { return strings.EqualFold(n.Name, word) },
+		func(n clusterfile.Node, _ *state.Host) bool { return n.IP() == addr },
+		func(n clusterfile.Node, h *state.Host) bool {
 			return strings.EqualFold(n.SSH.Host, word) || h != nil && slices.Contains(AliasesOf(h.System), strings.ToLower(word))
 		},
-		func(n spec.Node, h *state.Host) bool {
+		func(n clusterfile.Node, h *state.Host) bool {
 			return h == nil && slices.ContainsFunc(v.RecordedMembership().Nodes, func(r state.MembershipNode) bool {
 				return r.Name == n.Name && slices.Contains(r.Aliases, strings.ToLower(word))
 			})
 		},
 	} {
-		var found []spec.Node
+		var found []clusterfile.Node
 		for _, h := range v.Hosts {
 			if matches(*h.Node, h.Facts) {
 				found, listed = append(found, *h.Node), true
@@ -64,8 +64,8 @@ func AliasesOf(system state.System) []string {
 	return all
 }
 
-// unlisted are the nodes that the roster, etcd or the API know, and the file does not.
-func (v *Snapshot) unlisted() []spec.Node {
+// unlisted are the nodes that the membership, etcd or the API know, and the file does not.
+func (v *Snapshot) unlisted() []clusterfile.Node {
 	entries := slices.Clone(v.RecordedMembership().Nodes)
 	add := func(m state.Member) {
 		if m.Address.IsValid() && !slices.ContainsFunc(entries, func(r state.MembershipNode) bool { return r.Name == m.Name }) {
@@ -80,13 +80,13 @@ func (v *Snapshot) unlisted() []spec.Node {
 	for _, m := range v.Voters() {
 		add(m)
 	}
-	var nodes []spec.Node
+	var nodes []clusterfile.Node
 	for _, r := range entries {
 		if v.HostOf(r.Member) == nil {
 			// Its role does not matter: a removal goes by what it finds.
-			nodes = append(nodes, v.Goal.Cluster.Unlisted(r.Name, r.Address, spec.Worker, r.SSHHost, r.SSHPort, r.SSHUser))
+			nodes = append(nodes, v.Goal.Cluster.Unlisted(r.Name, r.Address, clusterfile.Worker, r.SSHHost, r.SSHPort, r.SSHUser))
 		}
 	}
-	slices.SortFunc(nodes, func(a, b spec.Node) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(nodes, func(a, b clusterfile.Node) int { return strings.Compare(a.Name, b.Name) })
 	return nodes
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // Holds says that a host can be seen to have this cluster's identity.
@@ -27,7 +27,7 @@ func (v *Snapshot) RecordedMembership() state.Membership {
 	return *v.Membership
 }
 
-// RecordedRemoved says that the roster has a host's removal, even if it is to rejoin.
+// RecordedRemoved says that the membership has a host's removal, even if it is to rejoin.
 func (v *Snapshot) RecordedRemoved(h *Host) bool {
 	return v.removals[h.Name]
 }
@@ -118,7 +118,7 @@ func (v *Snapshot) RevivesCluster() bool {
 }
 
 // ClusterID is "" while no host belongs to the cluster.
-func ClusterID(c *spec.Cluster, s state.Cluster) string {
+func ClusterID(c *clusterfile.Cluster, s state.Cluster) string {
 	if v := snapshotOf(c, s); v.Identity != nil {
 		return v.Identity.ClusterID
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Quorum is nil before the cluster is bootstrapped.
@@ -99,7 +99,7 @@ func (v *Snapshot) isDownWorker(name string, node state.Node) bool {
 	switch {
 	case votes, v.removals[name], h != nil && h.IsControlPlane():
 		return false
-	case node.AwaitsNetwork() && v.Goal.Cluster.Network.CNI == spec.None:
+	case node.AwaitsNetwork() && v.Goal.Cluster.Network.CNI == clusterfile.None:
 		return false // its pod network is the operator's, and may come only after the rollout
 	case !node.Ready:
 		return true
@@ -112,7 +112,7 @@ func (v *Snapshot) isDownWorker(name string, node state.Node) bool {
 func (v *Snapshot) MaxUnavailable() int {
 	workers := 0
 	for i := range v.Members.Nodes {
-		if v.Members.Nodes[i].Role == spec.Worker {
+		if v.Members.Nodes[i].Role == clusterfile.Worker {
 			workers++
 		}
 	}

@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Basis is what the snapshots of one run share.
@@ -28,7 +28,7 @@ type Basis struct {
 	// Nodeless has the hosts that then had no Node.
 	Nodeless map[netip.Addr]bool
 	// Members is the file without its removed nodes, which are gone.
-	Members *spec.Cluster
+	Members *clusterfile.Cluster
 	gone    map[netip.Addr]bool
 }
 
@@ -38,7 +38,7 @@ func NewBasis(goal plan.Goal, scope plan.Scope, policy plan.Policy) *Basis {
 }
 
 // snapshotOf sorts out an observation for a command that changes nothing.
-func snapshotOf(c *spec.Cluster, s state.Cluster) *Snapshot {
+func snapshotOf(c *clusterfile.Cluster, s state.Cluster) *Snapshot {
 	return NewBasis(plan.Goal{Cluster: c}, plan.Scope{}, plan.Policy{}).NewSnapshot(s, plan.Run{})
 }
 
@@ -66,10 +66,10 @@ type Snapshot struct {
 	Identity     *state.Identity
 	Generation   int
 	Bootstrapped bool
-	// Applied and roster are the newest records on any host, or nil.
+	// Applied and membership are the newest records on any host, or nil.
 	Applied    *state.Applied
 	Membership *state.Membership
-	// removals has the names that the roster keeps out.
+	// removals has the names that the membership keeps out.
 	removals map[string]bool
 	// Queued is the newest too, and underWay has its entries that disrupt their node now.
 	Queued   state.Queue
@@ -170,7 +170,7 @@ func (v *Snapshot) addHosts() {
 	// The same pointer for the same nodes, so that renderings stay cached.
 	if v.Members == nil || !maps.Equal(v.gone, gone) {
 		members := *file
-		members.Nodes = slices.DeleteFunc(slices.Clone(file.Nodes), func(n spec.Node) bool { return gone[n.IP()] })
+		members.Nodes = slices.DeleteFunc(slices.Clone(file.Nodes), func(n clusterfile.Node) bool { return gone[n.IP()] })
 		v.Members, v.gone = &members, gone
 	}
 	for i, h := range v.Hosts {

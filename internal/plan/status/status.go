@@ -5,6 +5,9 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
@@ -14,9 +17,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Status is how a cluster is, and how it differs from its file.
@@ -40,7 +40,7 @@ type Status struct {
 	Findings []plan.Note `json:"findings"`
 }
 
-// UpgradeStatus is the hop that a cluster is in.
+// UpgradeStatus is the upgrade step that a cluster is in.
 type UpgradeStatus struct {
 	From  release.Version `json:"from"`
 	To    release.Version `json:"to"`
@@ -50,13 +50,13 @@ type UpgradeStatus struct {
 
 // NodeStatus is one node of the file.
 type NodeStatus struct {
-	Name        string     `json:"name"`
-	Role        spec.Role  `json:"role"`
-	Address     netip.Addr `json:"address"`
-	Reachable   bool       `json:"reachable"`
-	Maintenance bool       `json:"maintenance"`
-	Removed     bool       `json:"removed"`
-	Cordoned    bool       `json:"cordoned"`
+	Name        string           `json:"name"`
+	Role        clusterfile.Role `json:"role"`
+	Address     netip.Addr       `json:"address"`
+	Reachable   bool             `json:"reachable"`
+	Maintenance bool             `json:"maintenance"`
+	Removed     bool             `json:"removed"`
+	Cordoned    bool             `json:"cordoned"`
 	// Pending are kubelet settings that wait for a drain.
 	Pending []string `json:"pending,omitempty"`
 	// Ready and Version are of its Node object, and Ready is nil without one.
@@ -79,7 +79,7 @@ type ComponentStatus struct {
 
 // Describe sums up what was observed. It judges drift by the artifacts that the
 // hosts have on record, so it needs no bundle.
-func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
+func Describe(c *clusterfile.Cluster, s state.Cluster) (Status, error) {
 	var artifacts release.Set
 	status := Status{Name: c.Name, Etcd: []state.EtcdMember{}, Alarms: []state.Alarm{}, Attention: []string{}, Deferred: []string{}, Findings: []plan.Note{}}
 	recorded, _ := s.Records(c.Name)
@@ -115,7 +115,7 @@ func Describe(c *spec.Cluster, s state.Cluster) (Status, error) {
 	if upgradeStep != nil {
 		status.Upgrade = &UpgradeStatus{v.Upgrade.Settled.Kubernetes, upgradeStep.Kubernetes, upgradeStep.Stage, upgradeStep.Held}
 	}
-	// What comes after the open hop cannot be planned without the bundles.
+	// What comes after the open upgrade step cannot be planned without the bundles.
 	if v.Due != nil || v.NoRoute != nil || upgradeStep != nil && upgradeStep.Kubernetes != c.Kubernetes {
 		status.Add(plan.Note{
 			Code:    plan.CodeDrift,

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Harm is a kind of danger.

@@ -4,8 +4,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // Hosts are some of a cluster's nodes. Without any, they stand for the cluster itself.
@@ -13,20 +13,20 @@ type Hosts struct {
 	// Names are in the order in which their turns come.
 	Names []string
 	// Role is empty unless they all have the same.
-	Role spec.Role
+	Role clusterfile.Role
 	// All says that the file has no other node of that role, or with an empty Role no other at all.
 	All bool
 }
 
 // census knows the role of each node that the plan acts on, and how many the file has.
 type census struct {
-	roles  map[string]spec.Role
-	counts map[spec.Role]int
+	roles  map[string]clusterfile.Role
+	counts map[clusterfile.Role]int
 }
 
-func takeCensus(c *spec.Cluster, steps []plan.Step) census {
-	found := census{roles: map[string]spec.Role{}, counts: map[spec.Role]int{"": len(c.Nodes)}}
-	byAddress := map[netip.Addr]spec.Role{}
+func takeCensus(c *clusterfile.Cluster, steps []plan.Step) census {
+	found := census{roles: map[string]clusterfile.Role{}, counts: map[clusterfile.Role]int{"": len(c.Nodes)}}
+	byAddress := map[netip.Addr]clusterfile.Role{}
 	for _, node := range c.Nodes {
 		byAddress[node.IP()], found.roles[node.Name] = node.Role, node.Role
 		found.counts[node.Role]++
@@ -40,7 +40,7 @@ func takeCensus(c *spec.Cluster, steps []plan.Step) census {
 	return found
 }
 
-func (c census) isWorker(node string) bool { return c.roles[node] == spec.Worker }
+func (c census) isWorker(node string) bool { return c.roles[node] == clusterfile.Worker }
 
 func (c census) hosts(nodes []string) Hosts {
 	if nodes[0] == "" {

@@ -6,9 +6,9 @@ package summary
 import (
 	"fmt"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/spec"
 )
 
 // Summary is a plan without its bookkeeping, with equal work folded over hosts.
@@ -20,7 +20,7 @@ type Summary struct {
 }
 
 // Of condenses a prediction.
-func Of(c *spec.Cluster, d plan.Decision, diffs []plan.Diff) Summary {
+func Of(c *clusterfile.Cluster, d plan.Decision, diffs []plan.Diff) Summary {
 	steps := d.Steps
 	census := takeCensus(c, steps)
 	s := Summary{Dangers: dangers(d, census), Rows: fold(visits(steps, deedsOf), census), Diffs: tellingDiffs(diffs, steps)}
@@ -32,7 +32,7 @@ func Of(c *spec.Cluster, d plan.Decision, diffs []plan.Diff) Summary {
 }
 
 // Title says what an apply of the steps amounts to.
-func Title(c *spec.Cluster, steps []plan.Step) string {
+func Title(c *clusterfile.Cluster, steps []plan.Step) string {
 	var upgradeSteps []action.StoreUpgrade
 	advances, raises := false, false
 	for _, step := range steps {

@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// plot sets the view's course, and the hop that is due.
+// plot sets the view's upgrade state, and the upgrade step that is due.
 func (v *Versions) plot() {
 	v.RecordedUpgrade = v.Observed.Upgrade(v.Goal.Cluster.Name)
 	if v.RecordedUpgrade == nil || !v.Bootstrapped && !v.Scope.SkipsEdits {
@@ -35,7 +35,7 @@ func (v *Versions) plot() {
 	}
 }
 
-// nextUpgradeStep returns the course's own hop if that is still the one to make, and nil
+// nextUpgradeStep returns the upgrade state's own upgrade step if that is still the one to make, and nil
 // if the cluster has settled on the goal.
 func (v *Versions) nextUpgradeStep(c state.Upgrade) (*state.UpgradeStep, *plan.Refusal) {
 	from, to, hold := c.Settled.Kubernetes, v.Goal.Release(), v.Goal.Cluster.Upgrade.Hold
@@ -109,7 +109,7 @@ func (v *Versions) newestEtcd(c state.Upgrade) release.Set {
 	if c.UpgradeStep == nil {
 		return newest
 	}
-	// A step that is done has left the hop, so the members are asked. The hop has
+	// A step that is done has left the upgrade step, so the members are asked. The upgrade step has
 	// the other architectures of one whose bundle is no longer listed.
 	known := release.Catalog{c.UpgradeStep.Kubernetes: StagedFor(c.UpgradeStep)}
 	for _, h := range v.Reachable {
@@ -132,7 +132,7 @@ func (v *Versions) wayBelowOldestRollback(c state.Upgrade) string {
 	return fmt.Sprintf("Set kubernetes to 1.%d or later. No host that can be reached has a snapshot from 1.%d to restore", c.OldestRollback, v.Goal.Applied.Kubernetes.Minor)
 }
 
-// Itinerary lists the hops that have yet to be opened. Where the way is cut, the
+// Itinerary lists the upgrade steps that have yet to be opened. Where the way is cut, the
 // goal stands in for the rest of it, so that its own obstacles are named as well.
 func (v *Versions) Itinerary() ([]*state.UpgradeStep, *plan.Refusal) {
 	goal := &state.UpgradeStep{Release: v.Goal.Release()}
@@ -165,7 +165,7 @@ func AimOf(c state.Upgrade) release.Release {
 	return c.Settled
 }
 
-// Downgrades names what the due hop takes back to an older version.
+// Downgrades names what the due upgrade step takes back to an older version.
 func (v *Versions) Downgrades() []string {
 	if v.Due == nil {
 		return nil

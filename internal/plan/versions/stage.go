@@ -4,16 +4,16 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
-// This file says what each part runs at each stage of a hop.
+// This file says what each part runs at each stage of an upgrade step.
 
 var addonImages = []string{release.KubeProxy, release.CoreDNS}
 
-// Awaits says that a hop is open, and has not come to a stage.
+// Awaits says that an upgrade step is open, and has not come to a stage.
 func (v *Versions) Awaits(stage state.Stage) bool {
 	return v.Upgrade.UpgradeStep != nil && v.Upgrade.UpgradeStep.Stage.Before(stage)
 }
@@ -36,7 +36,7 @@ func (v *Versions) InForce() release.Set {
 	return upgradeStep.Artifacts
 }
 
-// StageOf is the one at which a component gets a hop's version.
+// StageOf is the one at which a component gets an upgrade step's version.
 func StageOf(name string) state.Stage {
 	switch {
 	case name == component.Etcd:
@@ -47,7 +47,7 @@ func StageOf(name string) state.Stage {
 	return state.NodeStage
 }
 
-// StagedFor is all that hosts need for the hops.
+// StagedFor is all that hosts need for the upgrade steps.
 func StagedFor(upgradeSteps ...*state.UpgradeStep) release.Set {
 	var all release.Set
 	for _, upgradeStep := range upgradeSteps {
@@ -56,7 +56,7 @@ func StagedFor(upgradeSteps ...*state.UpgradeStep) release.Set {
 	return all
 }
 
-// ToStage has the artifacts of the open hop or, before one is opened, of all that are
+// ToStage has the artifacts of the open upgrade step or, before one is opened, of all that are
 // left. No bundle can then turn out to be damaged once there is no way back.
 func (v *Versions) ToStage() release.Set {
 	switch {
@@ -69,7 +69,7 @@ func (v *Versions) ToStage() release.Set {
 	return nil
 }
 
-// LeavesEmulation says that the open hop's API servers may now run as their own minor.
+// LeavesEmulation says that the open upgrade step's API servers may now run as their own minor.
 func (v *Versions) LeavesEmulation() bool {
 	upgradeStep := v.Upgrade.UpgradeStep
 	return upgradeStep != nil && !upgradeStep.Held && upgradeStep.Stage != state.EtcdStage && !v.Paused
@@ -91,14 +91,14 @@ func (v *Versions) MayDrain(h *snapshot.Host) bool {
 	return h.Serves(component.Kubelet) && v.Node(h).Ready
 }
 
-// MustCatchUp says that a node missed an earlier hop, and makes that before the
+// MustCatchUp says that a node missed an earlier upgrade step, and makes that before the
 // next is opened, which bounds the skew.
 func (v *Versions) MustCatchUp(h *snapshot.Host) bool {
 	return v.Lags(h) && (v.Upgrade.UpgradeStep == nil || v.Upgrade.UpgradeStep.Held && !v.Awaits(state.NodeStage))
 }
 
 // Stalled says that the control plane has lost a host in the middle of its
-// change. The rest is still mended, and changes no further.
+// change. The rest is still repaired, and changes no further.
 func (v *Versions) Stalled() bool {
 	return v.Awaits(state.NodeStage) && v.Due == nil && v.Scope.HasControlPlane() && len(v.WholeControlPlane()) > 0
 }
@@ -117,7 +117,7 @@ func (v *Versions) AddonsWait() bool {
 	return v.Due != nil || v.Awaits(state.NodeStage) || v.Awaits(state.AddonStage) && v.AddonsChange()
 }
 
-// AddonsChange says that the open hop has other images for them.
+// AddonsChange says that the open upgrade step has other images for them.
 func (v *Versions) AddonsChange() bool {
 	return !slices.Equal(v.Upgrade.Settled.Artifacts.Only(addonImages...), v.Upgrade.UpgradeStep.Artifacts.Only(addonImages...))
 }

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Versions is a snapshot with the versions that the cluster runs, and the way to those of the goal.
@@ -17,11 +17,11 @@ type Versions struct {
 	// Upgrade is what hosts are rendered from: recordedCourse, or for a new cluster the goal.
 	Upgrade         state.Upgrade
 	RecordedUpgrade *state.Upgrade
-	// Due is a hop that the goal calls for and the course does not have yet, or nil.
+	// Due is an upgrade step that the goal calls for and the upgrade state does not have yet, or nil.
 	Due *state.UpgradeStep
-	// NoRoute says why no hop leads to the goal, or is nil.
+	// NoRoute says why no upgrade step leads to the goal, or is nil.
 	NoRoute *plan.Refusal
-	// Paused says that the course stands still for a step that is set aside.
+	// Paused says that the upgrade state stands still for a step that is deferred.
 	Paused bool
 }
 
@@ -33,10 +33,10 @@ func NewVersions(s *snapshot.Snapshot) *Versions {
 	return v
 }
 
-// Opens says that the run is to begin a hop, or would but for a refusal.
+// Opens says that the run is to begin an upgrade step, or would but for a refusal.
 func (v *Versions) Opens() bool { return v.Due != nil || v.NoRoute != nil }
 
-// pausesUpgrade says that no process changes its version while a step is set aside, and that none waits for
+// pausesUpgrade says that no process changes its version while a step is deferred, and that none waits for
 // its new version to take the file's edits. No fault is passed on the way to a minor from which there is no
 // rollback. Any other change of versions goes on if it can, since it may be the fix.
 func (v *Versions) pausesUpgrade(failed plan.Step) bool {
@@ -53,8 +53,8 @@ func (v *Versions) pausesUpgrade(failed plan.Step) bool {
 	return v.Due != nil && (isOf(component.Binaries, component.Images) || needsSnapshot && keepsFromSnapshot)
 }
 
-// DueSnapshot is the one to take before the due hop. A rollback takes none unless
-// it raises etcd's minor: it may be what mends the cluster, and the snapshot from
+// DueSnapshot is the one to take before the due upgrade step. A rollback takes none unless
+// it raises etcd's minor: it may be what repairs the cluster, and the snapshot from
 // before the upgrade is kept.
 func (v *Versions) DueSnapshot() (state.Snapshot, bool) {
 	if v.Due == nil {
@@ -70,7 +70,7 @@ func (v *Versions) DueSnapshot() (state.Snapshot, bool) {
 }
 
 // WholeControlPlane keeps API servers and etcd members within one minor of each
-// other: one that is left out could come back any number of hops later.
+// other: one that is left out could come back any number of upgrade steps later.
 func (v *Versions) WholeControlPlane() []plan.Refusal {
 	if !v.Scope.HasControlPlane() {
 		return []plan.Refusal{{

@@ -11,15 +11,15 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/kubeadm"
+	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 const compareWithAdopt = "slipway adopt writes a file that describes the cluster"
@@ -80,7 +80,7 @@ func (c *Claims) fitClaim(v *desired.View, h *snapshot.Host) []plan.Refusal {
 		}
 	}
 	_, runsBuiltin := k.Claimed.Processes[component.PodNetwork]
-	if bare := v.Goal.Cluster.Network.CNI == spec.None; !bare && len(k.Networks) > 0 {
+	if bare := v.Goal.Cluster.Network.CNI == clusterfile.None; !bare && len(k.Networks) > 0 {
 		refuse("To keep it, set network.cni: none", "%s has a pod network of its own: %s", h.Name, strings.Join(k.Networks, ", "))
 	} else if bare && runsBuiltin {
 		refuse("Remove network.cni: none", "%s runs Slipway's pod network", h.Name)

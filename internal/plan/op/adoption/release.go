@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // A release first renders hosts that need no balancer, which a plain apply would undo.
@@ -123,7 +123,7 @@ func ReleaseWarnings(goal plan.Goal, s state.Cluster) []string {
 		fmt.Sprintf("whatever else reaches the API at 127.0.0.1:%d loses it with the balancers", layout.BalancerPort),
 		"to upgrade a kubelet, replace " + layout.Bin + "/kubelet",
 	}
-	if slices.ContainsFunc(goal.Cluster.Nodes, func(n spec.Node) bool { return len(n.Paths.Moved()) > 0 || n.Components.Kubelet.Image != "" }) {
+	if slices.ContainsFunc(goal.Cluster.Nodes, func(n clusterfile.Node) bool { return len(n.Paths.Moved()) > 0 || n.Components.Kubelet.Image != "" }) {
 		warnings = append(warnings, "slipway adopt cannot take back a host with paths, or with a kubelet in an image")
 	}
 	if len(goal.Cluster.Services)+len(goal.Cluster.StaticPods)+len(goal.Cluster.Files) > 0 {

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // FitAddons refuses, before anything changes, what needs a consent of its own or could never be in order.
@@ -51,7 +51,7 @@ func awaitsCloud(v *desired.View, h *snapshot.Host) bool {
 	return slices.ContainsFunc(v.Node(h).Taints, func(t state.Taint) bool { return t.Key == uninitializedTaint })
 }
 
-// ApplyUserAddons goes through the list, one at a time, once the cluster itself is in order.
+// ApplyUserAddons goes through the list, one at a time, once the cluster itself is up to date.
 func ApplyUserAddons(v *desired.View) plan.Verdict {
 	pending := v.AddonsInTurn()
 	if len(pending) == 0 || len(v.Run.Running) > 0 || v.AddonsWait() || slices.ContainsFunc(v.Managed, v.Unsettled) {

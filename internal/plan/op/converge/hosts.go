@@ -5,17 +5,17 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // HostComponents gives each host its components, as soon as what each needs is
-// in order. All that must restart on a host does so in one swap.
+// in order. All that must restart on a host does so in one restart.
 func HostComponents(v *desired.View) plan.Verdict {
 	// The pod network can have all its routes only once the API knows every node.
 	late := len(slices.DeleteFunc(slices.Clone(v.Managed), func(h *snapshot.Host) bool { return registers(v, h) }))
@@ -117,7 +117,7 @@ func RemoveLeftovers(v *desired.View) plan.Verdict {
 	return plan.Verdict{Steps: steps}
 }
 
-// AwaitEarlierRestarts waits out the swaps that an interrupted run left on hosts.
+// AwaitEarlierRestarts waits out the restarts that an interrupted run left on hosts.
 // They go on by themselves, and nothing is decided until they have ended.
 func AwaitEarlierRestarts(v *desired.View) plan.Verdict {
 	var steps []plan.Step

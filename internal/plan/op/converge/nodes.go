@@ -2,11 +2,11 @@ package converge
 
 import (
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // SyncNodeMetadata keeps each Node's labels, annotations and taints.

@@ -5,14 +5,14 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/release"
 )
 
-// PruneArtifacts bounds the disk that upgrades take. It leaves all that a hop under way,
+// PruneArtifacts bounds the disk that upgrades take. It leaves all that an upgrade step under way,
 // or its revert, could need.
 func PruneArtifacts(v *desired.View) plan.Verdict {
 	if v.Upgrade.UpgradeStep != nil || !v.Bootstrapped {

@@ -7,19 +7,19 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
-// Rebuilding says that some host of the run needs a new ledger, and can get one.
+// Rebuilding says that some host of the run needs a new inventory, and can get one.
 func Rebuilding(v *desired.View) bool {
 	return slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool { return h.Wanted && v.CanRebuild(h) })
 }
@@ -76,7 +76,7 @@ func rebuildAction(v *desired.View, h *snapshot.Host, found *state.Host) action.
 	for _, c := range v.Changes(h) {
 		req.Dirs, req.Certificates = append(req.Dirs, c.Dirs...), append(req.Certificates, c.Certificates...)
 		for _, f := range c.Files {
-			req.Files = append(req.Files, wire.WantedFile{Path: f.Path, File: c.Described[f.Path], Secret: f.Secret})
+			req.Files = append(req.Files, agentapi.WantedFile{Path: f.Path, File: c.Described[f.Path], Secret: f.Secret})
 		}
 		for _, image := range c.Images {
 			req.Images = append(req.Images, image.Ref())
@@ -102,7 +102,7 @@ func runnerOf(v *desired.View, h *snapshot.Host, c *desired.Change, found *state
 	version := p.Artifact.Version
 	if c.Name == component.Kubelet {
 		version = cmp.Or(version, strings.TrimPrefix(v.Node(h).Version, "v"))
-		runner.Pinned = component.PinnedOf(spec.Kubelet{Config: found.Remains.KubeletConfig, Args: found.Remains.KubeletFlags})
+		runner.Pinned = component.PinnedOf(clusterfile.Kubelet{Config: found.Remains.KubeletConfig, Args: found.Remains.KubeletFlags})
 	}
 	known := v.Upgrade.Settled.Artifacts
 	if v.Upgrade.UpgradeStep != nil {

@@ -6,20 +6,20 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // RenewInPlace replaces the certificates that processes read again by themselves. It
-// needs only host facts and stops nothing, so expiry cannot block its own cure.
+// needs only host facts and stops nothing, so expiry cannot block its own fix.
 func RenewInPlace(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Reachable {
-		// A swap holds the files in its journal, and would put the old ones back.
+		// A restart holds the files in its journal, and would put the old ones back.
 		if !h.Managed && !halfRemoved(v, h) || h.Facts.Restarting != nil || v.Disrupted[h.IP()] {
 			continue
 		}

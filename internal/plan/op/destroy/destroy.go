@@ -3,13 +3,13 @@ package destroy
 import (
 	"fmt"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Request is a destroy command, settled against the hosts. It is settled once, since the records
@@ -21,7 +21,7 @@ type Request struct {
 }
 
 // Settle finds the hosts to clean.
-func Settle(c *spec.Cluster, s state.Cluster) *Request {
+func Settle(c *clusterfile.Cluster, s state.Cluster) *Request {
 	v := desired.ViewOf(plan.Goal{Cluster: c}, state.Cluster{Hosts: s.Hosts})
 	r := &Request{refusals: append(check.Strangers(v), check.ListedTwice(v.Reachable)...)}
 	for _, h := range v.Hosts {

@@ -22,13 +22,13 @@ func ClusterAnswers(v *desired.View) plan.Verdict {
 	if slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { return h.Serves(component.APIServer) }) {
 		answer.Steps = []plan.Step{{Kind: plan.KindAPI, Reason: "wait for etcd and the API to answer", Impact: plan.None, Until: action.Answering{Members: v.Voters()}}}
 	} else if v.Observed.Etcd.Get() != nil && !v.Scope.SkipsEdits && slices.ContainsFunc(v.Managed, (*snapshot.Host).Retiring) {
-		// No step mends that of a node on its way out, so its successor must join first.
+		// No step repairs that of a node on its way out, so its successor must join first.
 		answer.Steps = slices.DeleteFunc(SyncMembers(v).Steps, func(s plan.Step) bool { return s.Disruption.Class == plan.ClassLeave })
 	}
 	return answer
 }
 
-// BootstrapEnd records that etcd has served with all its founders. From then on
+// BootstrapEnd records that etcd has served with all its initial members. From then on
 // no member is started without its data.
 func BootstrapEnd(v *desired.View) plan.Verdict {
 	if !v.Bootstrapped {

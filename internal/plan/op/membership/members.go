@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // SyncMembers makes etcd's members the control-plane nodes of the file. It never

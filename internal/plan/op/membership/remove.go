@@ -4,15 +4,15 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // RemovalScope has the node, and of the others only what tells them where the API is.
-func RemovalScope(node spec.Node) plan.Scope {
+func RemovalScope(node clusterfile.Node) plan.Scope {
 	return plan.Scope{
 		SkipsEdits: true,
 		Leaving:    &node,

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/gate"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // admit begins the next batch once the last has ended: one control-plane node, or workers of one zone.
@@ -117,7 +117,7 @@ func (t *Turn) obstacle(e *state.QueueEntry, h *snapshot.Host, starting ...*snap
 
 // judgeRemedy passes an entry's next step through the gate. All but a restart of the kubelet may take the host down.
 func (t *Turn) judgeRemedy(e *state.QueueEntry, h *snapshot.Host) (plan.Impact, *plan.Refusal) {
-	if t.RepairStep(e).Action == spec.ActionRestartKubelet {
+	if t.RepairStep(e).Action == clusterfile.ActionRestartKubelet {
 		return plan.Restart, nil
 	}
 	step := h.Step(plan.KindComponents, "")
@@ -131,7 +131,7 @@ func (t *Turn) judgeRemedy(e *state.QueueEntry, h *snapshot.Host) (plan.Impact, 
 func unhealthy(v *desired.View) []*snapshot.Host {
 	return slices.DeleteFunc(slices.Clone(v.Hosts), func(h *snapshot.Host) bool {
 		node := v.Node(h)
-		return h.Removed || h.InMaintenance() || node.Ready || node.Since.IsZero() || node.AwaitsNetwork() && v.Goal.Cluster.Network.CNI == spec.None
+		return h.Removed || h.InMaintenance() || node.Ready || node.Since.IsZero() || node.AwaitsNetwork() && v.Goal.Cluster.Network.CNI == clusterfile.None
 	})
 }
 
@@ -150,7 +150,7 @@ func (t *Turn) queueRepairs() {
 	after := t.Goal.Cluster.Repair.After.Duration
 	// While Nodes are coming back from a fault, the last of them may be about to.
 	returning := slices.ContainsFunc(t.Hosts, func(h *snapshot.Host) bool {
-		return t.Node(h).Ready && t.Now.Sub(t.Node(h).Since) < spec.LeastRepairDelay
+		return t.Node(h).Ready && t.Now.Sub(t.Node(h).Since) < clusterfile.LeastRepairDelay
 	})
 	if after == 0 || returning || tooManyUnhealthy(t.View) != "" {
 		return
@@ -169,7 +169,7 @@ func (t *Turn) queueRepairs() {
 // starting are those that begin in the same turn.
 func (t *Turn) exceedsLimit(e *state.QueueEntry, h *snapshot.Host, starting []*snapshot.Host) *plan.Refusal {
 	down := t.DownWorkers()
-	if len(down) == 0 || t.Votes(h) || slices.Contains(down, h.Name) || t.RepairStep(e).Action == spec.ActionRestartKubelet {
+	if len(down) == 0 || t.Votes(h) || slices.Contains(down, h.Name) || t.RepairStep(e).Action == clusterfile.ActionRestartKubelet {
 		return nil
 	}
 	away := slices.Concat(down, snapshot.NamesOf(starting))

@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 const (
@@ -31,7 +31,7 @@ func (t *Turn) advance(e *state.QueueEntry) {
 	if h == nil || !t.WasLookedAt(h) {
 		return
 	}
-	reboots := t.RepairStep(e).Action == spec.ActionReboot
+	reboots := t.RepairStep(e).Action == clusterfile.ActionReboot
 	if e.Stage == state.Acting && reboots && (h.Facts != nil && h.Facts.BootID != e.BootID || h.Facts == nil && len(t.Goal.Cluster.Reboot.Command) == 0) {
 		t.moveTo(e, state.Watching)
 	}
@@ -131,10 +131,10 @@ func (t *Turn) act(e *state.QueueEntry, h *snapshot.Host) {
 	switch {
 	case remedy.Action == "":
 		step.Actions = []action.Action{action.RunCommand{Command: remedy.Command, Node: *h.Node, Timeout: commandTimeout}}
-	case h.Facts == nil && (remedy.Action == spec.ActionRestartKubelet || len(command) == 0):
+	case h.Facts == nil && (remedy.Action == clusterfile.ActionRestartKubelet || len(command) == 0):
 		t.escalate(e, "it cannot be reached: "+h.Cause.Error())
 		return
-	case remedy.Action == spec.ActionRestartKubelet:
+	case remedy.Action == clusterfile.ActionRestartKubelet:
 		step.Actions = []action.Action{action.Launch{Process: component.Kubelet}}
 	default:
 		if e.Stage != state.Acting {
@@ -255,7 +255,7 @@ func unhealthyBecause(v *desired.View, h *snapshot.Host) string {
 	if api == nil {
 		return "the API cannot be read: " + v.Observed.API.Cause().Error()
 	}
-	if missing, _ := (action.Ready{Nodes: []string{h.Name}, Bare: v.Goal.Cluster.Network.CNI == spec.None && !slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool { return v.Node(h).Ready })}).Lacks(api); missing != "" {
+	if missing, _ := (action.Ready{Nodes: []string{h.Name}, Bare: v.Goal.Cluster.Network.CNI == clusterfile.None && !slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool { return v.Node(h).Ready })}).Lacks(api); missing != "" {
 		return missing
 	}
 	if v.Node(h).BootID != h.Facts.BootID {

@@ -10,12 +10,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/preflight"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Wish is a reboot or repair command as it was typed.
@@ -121,7 +121,7 @@ func (p *Worker) Enqueue(s state.Cluster, w *Wish, inquire func(plan.Inquiry) pl
 // willDrain says that an entry may come to drain its node, as far as can be seen now.
 func (t *Turn) willDrain(e state.QueueEntry, h *snapshot.Host) bool {
 	reboots := e.Kind == state.Reboot ||
-		slices.ContainsFunc(t.Goal.Cluster.RepairSteps(), func(step spec.RepairStep) bool { return step.Action == spec.ActionReboot })
+		slices.ContainsFunc(t.Goal.Cluster.RepairSteps(), func(step clusterfile.RepairStep) bool { return step.Action == clusterfile.ActionReboot })
 	return reboots && t.Node(h).Ready
 }
 

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Request is a restart command, settled against the hosts.
@@ -31,7 +31,7 @@ type Wish struct {
 }
 
 // Add narrows the wish to one more node.
-func (w *Wish) Add(n spec.Node) error {
+func (w *Wish) Add(n clusterfile.Node) error {
 	switch {
 	case !w.runsOn(n):
 		return fmt.Errorf("%s is a worker, and runs no %s", n.Name, w.Process)
@@ -42,13 +42,13 @@ func (w *Wish) Add(n spec.Node) error {
 	return nil
 }
 
-func (w *Wish) runsOn(n spec.Node) bool {
-	return n.Role == spec.ControlPlane || !slices.Contains(snapshot.AllPods, w.Process) && w.Process != component.VirtualIP
+func (w *Wish) runsOn(n clusterfile.Node) bool {
+	return n.Role == clusterfile.ControlPlane || !slices.Contains(snapshot.AllPods, w.Process) && w.Process != component.VirtualIP
 }
 
 // Settle picks the hosts for a wish. If a request like it is still open, it
 // becomes that request; otherwise it gets the given ID.
-func (w *Wish) Settle(c *spec.Cluster, s state.Cluster, id string) *Request {
+func (w *Wish) Settle(c *clusterfile.Cluster, s state.Cluster, id string) *Request {
 	slices.SortFunc(w.Hosts, netip.Addr.Compare)
 	r := &Request{Process: w.Process, Request: state.Request{ID: id, Scope: state.Digest(fmt.Append(nil, *w))[:16], Reissue: w.Reissue, Open: true}}
 	for _, n := range c.Nodes {

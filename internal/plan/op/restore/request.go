@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // This file decides whether a restore or a recovery can be made.
@@ -170,7 +170,7 @@ func (r *Request) Fits(v *desired.View) []plan.Refusal {
 	return refusals
 }
 
-// upgradeOf returns the course that a survivor's data has followed. If its own record is damaged, that is the cluster's.
+// upgradeOf returns the upgrade state that a survivor's data has followed. If its own record is damaged, that is the cluster's.
 func upgradeOf(v *desired.View, survivor *snapshot.Host) *state.Upgrade {
 	return cmp.Or(survivor.Facts.Upgrade, &v.Upgrade)
 }
@@ -274,7 +274,7 @@ func (r *Request) lostHosts(v *desired.View) []plan.Refusal {
 	return refusals
 }
 
-// blind says that a host's pods cannot be stopped until its runtime is mended.
+// blind says that a host's pods cannot be stopped until its runtime is repaired.
 func blind(h *snapshot.Host) bool {
 	_, installed := h.Facts.Processes[component.Etcd]
 	return installed && !h.Serves(component.Containerd)

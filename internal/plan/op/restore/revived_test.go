@@ -4,12 +4,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // The transcripts cover the CAs. Their rotations change no other key's digest.

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Advance opens a rotation, moves it from stage to stage and closes it. It only makes

@@ -8,17 +8,17 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/layout"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/preflight"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/spec"
-	"github.com/slipway-k8s/slipway/internal/state"
-	"github.com/slipway-k8s/slipway/internal/wire"
 )
 
 // AssessStaging names the downgrades of a change of versions, and refuses one whose artifacts would fill a disk.
@@ -41,12 +41,12 @@ func Assess(v *desired.View, d *plan.Decision, inquire func(plan.Inquiry) plan.A
 	}
 }
 
-// upgradeInquiry is told whether any of the hops has yet to be opened.
+// upgradeInquiry is told whether any of the upgrade steps has yet to be opened.
 func upgradeInquiry(v *desired.View, upgradeSteps []*state.UpgradeStep, further bool) plan.Inquiry {
 	last := upgradeSteps[len(upgradeSteps)-1]
 	inquiry := plan.Inquiry{APIs: further && last.Kubernetes.Minor > v.Upgrade.OldestRollback}
 	var trials preflight.TrialSet
-	add := func(h *snapshot.Host, trial *wire.Trial, settings spec.Settings) {
+	add := func(h *snapshot.Host, trial *agentapi.Trial, settings clusterfile.Settings) {
 		if trial != nil && trial.Artifact.Kind == release.Image && !h.Facts.System.Runtime.TakesImages() {
 			return
 		}
@@ -59,7 +59,7 @@ func upgradeInquiry(v *desired.View, upgradeSteps []*state.UpgradeStep, further 
 	for _, upgradeStep := range upgradeSteps {
 		for _, h := range v.Managed {
 			if !h.Serves(component.Containerd) || !h.Serves(component.Kubelet) {
-				continue // it is installed or mended first, and the others speak for it
+				continue // it is installed or repaired first, and the others speak for it
 			}
 			input := v.HostInput(h)
 			input.Staged, input.Pinned, input.Emulate = nil, nil, 0
@@ -73,7 +73,7 @@ func upgradeInquiry(v *desired.View, upgradeSteps []*state.UpgradeStep, further 
 				}
 			}
 			proxy, _ := upgradeStep.Artifacts.Find(release.KubeProxy, h.Facts.System.Arch)
-			add(h, component.KubeProxyTrial(v.Goal.Cluster, proxy), spec.Settings{})
+			add(h, component.KubeProxyTrial(v.Goal.Cluster, proxy), clusterfile.Settings{})
 		}
 	}
 	inquiry.Trials = trials.List
@@ -106,7 +106,7 @@ func judgeAnswers(v *desired.View, inquiry plan.Inquiry, found plan.Answers) []p
 // imageGrowth is an image's size in containerd, packed and unpacked, to its blob's.
 const imageGrowth = 5
 
-// diskSpace counts the artifacts of all hops, which are staged before the first.
+// diskSpace counts the artifacts of all upgrade steps, which are staged before the first.
 func diskSpace(v *desired.View, upgradeSteps []*state.UpgradeStep) []plan.Refusal {
 	if len(upgradeSteps) == 0 {
 		return nil

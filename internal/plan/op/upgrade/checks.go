@@ -8,16 +8,16 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 // Fits refuses a change of versions that the cluster cannot take. It looks
-// at every hop on the way, so that none is begun that would end in a refusal.
+// at every upgrade step on the way, so that none is begun that would end in a refusal.
 func Fits(v *desired.View) []plan.Refusal {
 	refusals := ReachableVersions(v)
 	if v.RecordedUpgrade == nil || !v.Bootstrapped {
@@ -99,7 +99,7 @@ func fitSkew(v *desired.View, upgradeStep *state.UpgradeStep) []plan.Refusal {
 	return refusals
 }
 
-// fitForUpgradeStep checks what the hop's Kubernetes asks of hosts.
+// fitForUpgradeStep checks what the upgrade step's Kubernetes asks of hosts.
 func fitForUpgradeStep(v *desired.View, upgradeStep *state.UpgradeStep) []plan.Refusal {
 	var refusals []plan.Refusal
 	needs := upgradeStep.Kubernetes.Needs()

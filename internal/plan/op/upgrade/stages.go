@@ -9,18 +9,18 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
-	"github.com/slipway-k8s/slipway/internal/release"
-	"github.com/slipway-k8s/slipway/internal/state"
 )
 
 const (
-	// snapshotShelfLife bounds the writes that the snapshot of a hop can lack.
+	// snapshotShelfLife bounds the writes that the snapshot of an upgrade step can lack.
 	snapshotShelfLife = time.Hour
 	// keptSnapshots is enough for one from each minor of the longest upgrade.
 	keptSnapshots = 4
@@ -34,7 +34,7 @@ func RecordVersions(v *desired.View) plan.Verdict {
 // Stages moves an upgrade on. Each field is a rule whose work must be done before some stage can begin or end.
 type Stages struct{ Members, Cordons, Objects planner.Rule }
 
-// Advance opens each hop, moves it from stage to stage and settles it. It only
+// Advance opens each upgrade step, moves it from stage to stage and settles it. It only
 // writes the record: the other rules then find hosts that differ from it.
 func (s Stages) Advance(v *desired.View) plan.Verdict {
 	switch {
@@ -153,7 +153,7 @@ func (s Stages) nextStage(v *desired.View) plan.Verdict {
 	return storeUpgrade(v, action.StoreUpgrade{Upgrade: next, Advances: true}, reason)
 }
 
-// unstagedNodes are live nodes that this run cannot give the hop's images. A new
+// unstagedNodes are live nodes that this run cannot give the upgrade step's images. A new
 // kube-proxy would replace theirs, and might not start.
 func unstagedNodes(v *desired.View) []string {
 	api := v.Observed.API.Get()
@@ -194,7 +194,7 @@ func BehindOldestRollback(v *desired.View, steps []plan.Step) []plan.Step {
 	return append(others, slices.DeleteFunc(first, func(s plan.Step) bool { return v.Busy[s.Key()] })...)
 }
 
-// Notes names the parts of a hop that the operator has put off.
+// Notes names the parts of an upgrade step that the operator has put off.
 func Notes(v *desired.View) []plan.Note {
 	upgradeStep, from := v.Upgrade.UpgradeStep, v.Upgrade.Settled.Kubernetes
 	switch {

@@ -1,0 +1,80 @@
+//go:build linux
+
+// Package etcddata manages the data of the host's etcd member: snapshots, backups, restores and resets.
+package etcddata
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/slipway-k8s/slipway/internal/agent/containerd"
+	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
+	"github.com/slipway-k8s/slipway/internal/agent/inventory"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
+)
+
+// Manager saves, restores and resets the data of the host's etcd member.
+type Manager struct {
+	store   *inventory.Store
+	keys    *inventory.Keyring
+	runtime *containerd.Client
+}
+
+// NewManager returns a manager for the host that has these parts.
+func NewManager(store *inventory.Store, keys *inventory.Keyring, runtime *containerd.Client) *Manager {
+	return &Manager{store: store, keys: keys, runtime: runtime}
+}
+
+// ResetEtcd moves the member's data away, so that the host can join again. It keeps one old copy, in case the
+// cluster that the member left was the one to keep.
+func (m *Manager) ResetEtcd(ctx context.Context, _ agentapi.None) error {
+	const data, aside = layout.EtcdData + "/" + inventory.EtcdMember, layout.EtcdData + "/" + inventory.FormerEtcdMember
+	if !hostfs.Exists(data) {
+		return nil
+	}
+	if err := m.checkEtcdStopped(ctx); err != nil {
+		return err
+	}
+	trees, err := hostfs.NewTreeRemover()
+	if err != nil {
+		return err
+	}
+	if err := trees.Remove(aside); err != nil {
+		return err
+	}
+	if err := os.Rename(data, aside); err != nil {
+		return err
+	}
+	return hostfs.SyncPath(layout.EtcdData)
+}
+
+func (m *Manager) checkEtcdStopped(ctx context.Context) error {
+	inv, err := m.store.Inventory()
+	if err != nil {
+		return err
+	}
+	if _, hasRuntime := inv.Processes[release.Containerd]; !hasRuntime {
+		return nil
+	}
+	if pods := m.runtime.List(ctx); pods.Err != nil || pods.Static(release.Etcd).Running || hostfs.Exists(layout.Manifest(release.Etcd)) {
+		return errors.Join(pods.Err, errors.New("etcd's data stays, since etcd may be running"))
+	}
+	return nil
+}
+
+// Observe fills in which of etcd's data the host has: the member's own, older copies and snapshots.
+func Observe(facts *state.Host) {
+	facts.EtcdData, facts.Snapshots = inventory.HasEtcdData(), storedSnapshots()
+	facts.Staged, facts.BeforeRestore = stagedSource(), hostfs.Glob(filepath.Join(layout.EtcdData, inventory.AsidePrefix+"*"))
+	if former := filepath.Join(layout.EtcdData, inventory.FormerEtcdMember); hostfs.Exists(former) {
+		facts.FormerMember = former
+	}
+	if info, err := os.Stat(filepath.Join(layout.EtcdData, inventory.EtcdMember, "snap", "db")); err == nil {
+		facts.EtcdSize = info.Size()
+	}
+}

@@ -1,0 +1,52 @@
+//go:build linux
+
+package inventory
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+)
+
+// The folders in etcd's data folder.
+const (
+	EtcdMember       = "member"
+	FormerEtcdMember = "former-member"
+)
+
+// These folders are in etcd's own, so that a rename can move data in and out.
+const (
+	// StagedFolder holds restored data until it is put in place.
+	StagedFolder = "slipway-restore"
+	// AsidePrefix, followed by the time, names a folder with the data from before a restore.
+	AsidePrefix = "before-restore-"
+)
+
+// HasEtcdData says whether the host has the data of an etcd member.
+func HasEtcdData() bool {
+	return len(hostfs.Glob(layout.EtcdData+"/"+EtcdMember+"/wal/*.wal")) > 0
+}
+
+// besideEtcd lists what in etcd's folder is not a member's data. Operators keep
+// snapshots there, since it is the one folder that etcd's pod can write to.
+// Mounts are left to trees, which spares and names them.
+func (inv *Inventory) besideEtcd(dir string, trees *hostfs.TreeRemover) []string {
+	if dir != inv.DataDir(layout.EtcdData) {
+		return nil
+	}
+	children, _ := os.ReadDir(dir) // emptying it reports the same error
+	var names []string
+	for _, child := range children {
+		if name := child.Name(); !ownEtcdFolder(name) && !trees.Mounts[filepath.Join(dir, name)] {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func ownEtcdFolder(name string) bool {
+	return name == EtcdMember || name == FormerEtcdMember || name == StagedFolder || strings.HasPrefix(name, AsidePrefix)
+}

@@ -1,0 +1,105 @@
+//go:build linux
+
+package inventory
+
+import (
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
+)
+
+// Observe fills in the records, and what is at each path that the inventory lists.
+func (s *Store) Observe(facts *state.Host) (*Inventory, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	inv, err := s.Inventory()
+	if err != nil {
+		return nil, err
+	}
+	return inv, errors.Join(s.ObserveRecords(inv, facts), inv.Observe(facts))
+}
+
+// ObserveRecords reports a damaged record as missing, and names it.
+func (s *Store) ObserveRecords(inv *Inventory, facts *state.Host) (err error) {
+	facts.Identity, facts.Superseded = inv.Identity, inv.Superseded
+	if facts.Damaged, err = s.damagedInventories(inv); err != nil {
+		return err
+	}
+	if facts.Applied, err = observeRecord[state.Applied](s.Records, AppliedRecord, &facts.Damaged); err != nil {
+		return err
+	} else if facts.Applied != nil {
+		facts.Applied.Spec = nil
+	} else if inv.Identity != nil && inv.Identity.ControlPlane {
+		apiServer, controllers := layout.Manifest(release.APIServer), layout.Manifest(release.ControllerManager)
+		facts.Fixed = fixedSettings(hostfs.ReadLine(apiServer), hostfs.ReadLine(controllers), hostfs.ReadLine(layout.KubeletConfig))
+	}
+	if made, err := observeRecord[pendingKeySet](s.Records, newKeysRecord, &facts.Damaged); err != nil {
+		return err
+	} else if made != nil {
+		facts.NewKeys = made.summary()
+	}
+	if facts.Membership, err = observeRecord[state.Membership](s.Records, MembershipRecord, &facts.Damaged); err != nil {
+		return err
+	}
+	if facts.Upgrade, err = observeRecord[state.Upgrade](s.Records, UpgradeRecord, &facts.Damaged); err != nil {
+		return err
+	}
+	if facts.Queue, err = observeRecord[state.Queue](s.Records, QueueRecord, &facts.Damaged); err != nil {
+		return err
+	}
+	facts.Damaged = append(facts.Damaged, s.damagedLogs(facts.Applied)...)
+	_, err = observeRecord[Journal](s.Records, JournalRecord, &facts.Damaged)
+	return err
+}
+
+// Observe fills in what is at each path that the inventory lists.
+func (inv *Inventory) Observe(facts *state.Host) error {
+	for path, e := range inv.Entries {
+		switch e.Kind {
+		case KindDir, KindData:
+			if info, err := os.Stat(path); err == nil && info.IsDir() {
+				facts.Dirs[path] = true
+				if e.Owner != "" && belongsTo(e.Owner, info) {
+					facts.Owners[path] = e.Owner
+				}
+			}
+		case KindCert:
+			if found, ok := ReadCredential(path, e); ok {
+				facts.Credentials[path] = found
+			}
+		case KindFile, KindKey:
+			f, err := hostfs.LoadFile(path)
+			switch {
+			case err != nil:
+				return err
+			case f == nil:
+			case e.Kind == KindKey:
+				NoteKey(facts, *f)
+			default:
+				if facts.Files[path] = hostfs.Describe(*f); facts.Files[path] != e.Written {
+					facts.Edited[path] = true
+				}
+			}
+		case KindPart:
+		}
+	}
+	return nil
+}
+
+// NoteKey adds a file of the key set to the facts.
+func NoteKey(facts *state.Host, f agentapi.File) {
+	facts.Keys[f.Path] = hostfs.Describe(f).Digest
+	if f.Path == layout.CACert {
+		facts.CA = string(f.Content)
+	}
+	if i := slices.IndexFunc(state.CAs(), func(ca state.CA) bool { return ca.CertPath() == f.Path }); i >= 0 {
+		facts.Authorities[state.CAs()[i]] = pki.ReadAuthorities(f.Content)
+	}
+}

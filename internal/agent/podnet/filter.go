@@ -1,0 +1,72 @@
+package podnet
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/slipway-k8s/slipway/internal/agent/firewall"
+	"github.com/slipway-k8s/slipway/internal/agent/nft"
+	"github.com/slipway-k8s/slipway/internal/model/daemon"
+)
+
+// filterKeeper keeps what the pod network needs of netfilter, which the host's firewall
+// takes for its own: Slipway's tables, the openings, and the rules of hostPorts.
+type filterKeeper struct {
+	config daemon.PodNetworkConfig
+	nodes  *store[node]
+	health *health
+	log    *slog.Logger
+
+	// tables has one for each family. They were made from nodes when it was as rendered says.
+	tables   []nft.Wanted
+	rendered summary
+	// handle is that of the first table after the last pass, or zero before any.
+	handle    uint64
+	hostPorts hostPorts
+	// closed says why the firewall could not be opened, or is nil. That is no fault of the
+	// pod network's: the administrator may have opened it, and the probe shows whether so.
+	closed atomic.Pointer[string]
+}
+
+func (k *filterKeeper) pass(ctx context.Context) bool {
+	k.render()
+	before, err := k.tables[0].Handle()
+	flushed := err == nil && (before == 0 || k.handle != 0 && before != k.handle)
+	for _, table := range k.tables {
+		written, failure := table.Ensure()
+		if err = errors.Join(err, failure); written {
+			k.log.Info("table written", "table", table.TableID)
+		}
+	}
+	k.handle, _ = k.tables[0].Handle() // the next pass meets the same error
+	k.openFirewall()
+	err = errors.Join(err, k.hostPorts.keep(ctx, flushed))
+	k.health.set(filtering, err)
+	return err == nil
+}
+
+func (k *filterKeeper) render() {
+	now := k.nodes.summary()
+	if k.tables != nil && now == k.rendered {
+		return
+	}
+	nodes, _ := k.nodes.snapshot()
+	k.tables, k.rendered = nil, now
+	for _, config := range families(k.config) {
+		k.tables = append(k.tables, nft.Want(renderTable(config, nodes)))
+	}
+}
+
+func (k *filterKeeper) openFirewall() {
+	changed, err := firewall.Open()
+	if len(changed) > 0 {
+		k.log.Info("firewall adjusted for the cluster's traffic", "chains", changed)
+	}
+	if err == nil {
+		k.closed.Store(nil)
+	} else if k.closed.Swap(new(err.Error())) == nil {
+		k.log.Warn("cannot open the firewall", "error", err)
+	}
+}

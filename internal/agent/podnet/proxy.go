@@ -1,0 +1,95 @@
+package podnet
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/agent/firewall"
+	"github.com/slipway-k8s/slipway/internal/agent/nft"
+)
+
+// Proxy is the node's kube-proxy.
+type Proxy interface {
+	// Running returns its container and since when that runs, or "" if none does.
+	Running(context.Context) (id string, age time.Duration, err error)
+	// Replace has the kubelet start another at once.
+	Replace(ctx context.Context, id string) error
+}
+
+// A kube-proxy that has made no rules gets firstPatience, and twice as long each time
+// that a restart has not helped.
+const (
+	firstPatience = time.Minute
+	mostDoublings = 6
+)
+
+// proxyKeeper restarts a kube-proxy whose rules have been flushed. In its nftables mode it would
+// notice only at its next full sync, which is hourly (FullSyncPeriod in pkg/proxy/util of Kubernetes).
+type proxyKeeper struct {
+	proxy  Proxy
+	family nft.Family
+	log    *slog.Logger
+	memory proxyMemory
+	// filled is the last container of kube-proxy whose predecessor's empty chains have been filled.
+	filled string
+}
+
+// proxyMemory is what earlier passes have seen.
+type proxyMemory struct {
+	// table is the handle of the one that last had the rules, or zero.
+	table uint64
+	// fruitless counts the restarts since then.
+	fruitless int
+}
+
+// fine says that the rules are there, in the table that they were in. One that was loaded from a saved ruleset is out of date.
+func (m proxyMemory) fine(found firewall.ProxyRules) bool {
+	return found.Table != 0 && (m.table == 0 || m.table == found.Table)
+}
+
+// due says whether to restart a kube-proxy of that age, whose rules are not fine.
+func (m proxyMemory) due(found firewall.ProxyRules, age time.Duration) bool {
+	lost := m.table != 0
+	return lost || found.Missing() && age > firstPatience<<min(m.fruitless, mostDoublings)
+}
+
+func (k *proxyKeeper) pass(ctx context.Context) bool {
+	found, err := firewall.FindProxyRules(k.family)
+	if err != nil {
+		return false
+	}
+	id, age, err := k.proxy.Running(ctx)
+	switch {
+	case k.memory.fine(found):
+		k.memory = proxyMemory{table: found.Table}
+		return err == nil && k.fillChainsFor(id)
+	case err != nil:
+		return false
+	case id == "":
+		k.memory.table = 0 // the next one makes its rules anew in any case
+		return true
+	case !k.memory.due(found, age):
+		return true
+	}
+	if err := k.proxy.Replace(ctx, id); err != nil {
+		k.log.Warn("cannot restart kube-proxy, whose rules are gone", "error", err)
+		return false
+	}
+	k.log.Info("kube-proxy restarted, since its rules were gone")
+	k.memory = proxyMemory{fruitless: k.memory.fruitless + 1}
+	return true
+}
+
+// fillChainsFor does that once for each start of kube-proxy, whoever caused it.
+func (k *proxyKeeper) fillChainsFor(container string) bool {
+	if container == k.filled {
+		return true
+	}
+	if err := FillProxyChains(); err != nil {
+		k.log.Warn("cannot fill the empty chains of kube-proxy", "error", err)
+		return false
+	}
+	k.filled = container
+	return true
+}

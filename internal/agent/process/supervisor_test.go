@@ -1,0 +1,34 @@
+//go:build linux
+
+package process
+
+import (
+	"testing"
+	"time"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/slipway-k8s/slipway/internal/agent/containerd"
+	"github.com/slipway-k8s/slipway/internal/model/state"
+)
+
+func TestOnlyRunsSinceTheStartCountAsCrashes(t *testing.T) {
+	began := time.Unix(1000, 0)
+	run := func(attempt uint32, seconds time.Duration, s cri.ContainerState) *cri.Container {
+		return &cri.Container{PodSandboxId: "pod", Metadata: &cri.ContainerMetadata{Name: "etcd", Attempt: attempt}, CreatedAt: began.Add(seconds * time.Second).UnixNano(), State: s}
+	}
+	const exited, created = cri.ContainerState_CONTAINER_EXITED, cri.ContainerState_CONTAINER_CREATED
+	for want, containers := range [][]*cri.Container{
+		{run(1, -60, exited), run(2, 1, created)},
+		{run(1, -60, exited), run(2, 1, exited)},
+		{run(2, 1, exited), run(3, 2, exited)},
+	} {
+		found := podInstance(containerd.PodList{Containers: containers, Sandboxes: []*cri.PodSandbox{{
+			Id: "pod", Metadata: &cri.PodSandboxMetadata{Name: "etcd-cp1", Namespace: "kube-system"},
+			Labels: map[string]string{"component": "etcd"}, Annotations: map[string]string{"kubernetes.io/config.source": "file", state.FingerprintAnnotation: "f"},
+		}}}.Static("etcd"))
+		if got := found.ended - found.endedBefore(began); got != want || found.Fingerprint != "f" {
+			t.Errorf("%d crashes of %+v, want %d", got, found, want)
+		}
+	}
+}

@@ -1,0 +1,181 @@
+package bundle
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/slipway-k8s/slipway/internal/model/release"
+)
+
+// Image describes a container image made of local programs.
+type Image struct {
+	// Ref is the name that a container runtime gives the image on import.
+	Ref string
+	// Arch is a GOARCH value.
+	Arch       string
+	Entrypoint []string
+	// User is USER:GROUP, by number or name; empty means root.
+	User string
+	// Layers lie on a base that has /tmp and the usual files of /etc. Images
+	// share a layer of equal content on a host.
+	Layers [][]File
+}
+
+// File is an executable or a library in an image.
+type File struct {
+	// Path is absolute, inside the image.
+	Path string
+	// Source is the local file to copy.
+	Source string
+	// BindsLowPorts grants the file CAP_NET_BIND_SERVICE.
+	BindsLowPorts bool
+}
+
+const searchPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// netBindService is cap_net_bind_service=+ep as the kernel stores it: revision
+// 2 with the effective flag, then the permitted and inheritable sets.
+const netBindService = "\x01\x00\x00\x02" + "\x00\x04\x00\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+
+func baseEntries() []entry {
+	return []entry{
+		folderEntry("etc", 0o755),
+		bytesEntry("etc/group", []byte("root:x:0:\nnonroot:x:65532:\nnobody:x:65534:\n")),
+		bytesEntry("etc/nsswitch.conf", []byte("hosts: files dns\n")),
+		bytesEntry("etc/passwd", []byte(
+			"root:x:0:0:root:/root:/sbin/nologin\n"+
+				"nonroot:x:65532:65532:nonroot:/:/sbin/nologin\n"+
+				"nobody:x:65534:65534:nobody:/:/sbin/nologin\n")),
+		// nft looks up the names of protocols here.
+		bytesEntry("etc/protocols", []byte("ip 0 IP\nicmp 1 ICMP\ntcp 6 TCP\nudp 17 UDP\nipv6-icmp 58 IPv6-ICMP\nsctp 132 SCTP\n")),
+		folderEntry("root", 0o700),
+		folderEntry("run", 0o755),
+		folderEntry("tmp", 0o1777),
+		folderEntry("var", 0o755),
+	}
+}
+
+// WriteArchive writes the image as an OCI layout in a tar archive, and returns
+// the hex digest of its config. Layers wait in nameless files in scratchDir.
+func (img Image) WriteArchive(ctx context.Context, w io.Writer, scratchDir string) (string, error) {
+	fills := []func(io.Writer) error{func(w io.Writer) error { return writeTar(ctx, w, baseEntries()) }}
+	for _, files := range img.Layers {
+		if len(files) > 0 {
+			fills = append(fills, func(w io.Writer) error { return writeLayer(ctx, w, files) })
+		}
+	}
+
+	config := v1.ConfigFile{
+		OS: "linux", Architecture: img.Arch, Created: v1.Time{Time: epoch},
+		RootFS: v1.RootFS{Type: "layers"},
+		Config: v1.Config{
+			Entrypoint: img.Entrypoint, User: cmp.Or(img.User, "0"),
+			Env: []string{searchPath}, WorkingDir: "/",
+		},
+	}
+	manifest := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1}
+	var layers []entry
+	for _, fill := range fills {
+		layer, plain, err := newCompressedSpool(scratchDir, fill)
+		if err != nil {
+			return "", err
+		}
+		defer layer.close()
+		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, ociHash(plain))
+		manifest.Layers = append(manifest.Layers, descriptor(types.OCILayerZStd, layer.blob))
+		layers = append(layers, layer.entry())
+	}
+
+	head, id, err := img.metadata(config, manifest)
+	if err != nil {
+		return "", err
+	}
+	return id, writeTar(ctx, w, append(head, layers...))
+}
+
+// metadata returns every entry of the layout but the layers, and the digest of
+// the config.
+func (img Image) metadata(config v1.ConfigFile, manifest v1.Manifest) ([]entry, string, error) {
+	configEntry, configBlob, err := jsonBlob(config)
+	if err != nil {
+		return nil, "", err
+	}
+	manifest.Config = descriptor(types.OCIConfigJSON, configBlob)
+	manifestEntry, manifestBlob, err := jsonBlob(manifest)
+	if err != nil {
+		return nil, "", err
+	}
+	target := descriptor(types.OCIManifestSchema1, manifestBlob)
+	target.Platform = config.Platform()
+	target.Annotations = map[string]string{
+		"io.containerd.image.name":          img.Ref,
+		"org.opencontainers.image.ref.name": img.Ref,
+	}
+	index, err := json.Marshal(v1.IndexManifest{
+		SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{target},
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	return []entry{
+		bytesEntry("oci-layout", []byte(`{"imageLayoutVersion":"1.0.0"}`)),
+		bytesEntry("index.json", index),
+		manifestEntry,
+		configEntry,
+	}, configBlob.Digest, nil
+}
+
+func writeLayer(ctx context.Context, w io.Writer, files []File) error {
+	var entries []entry
+	for _, f := range files {
+		source, err := os.Open(f.Source)
+		if err != nil {
+			return err
+		}
+		defer source.Close()
+		info, err := source.Stat()
+		if err != nil {
+			return err
+		}
+		name := strings.TrimPrefix(path.Clean(f.Path), "/")
+		e := streamEntry(name, info.Size(), source)
+		e.header.Mode = 0o755
+		if f.BindsLowPorts {
+			e.header.PAXRecords = map[string]string{"SCHILY.xattr.security.capability": netBindService}
+		}
+		entries = append(entries, e)
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			entries = append(entries, folderEntry(dir, 0o755))
+		}
+	}
+	// By name, a folder comes before what it holds.
+	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(a.header.Name, b.header.Name) })
+	return writeTar(ctx, w, entries)
+}
+
+func jsonBlob[T v1.ConfigFile | v1.Manifest](document T) (entry, release.Blob, error) {
+	data, err := json.Marshal(document)
+	if err != nil {
+		return entry{}, release.Blob{}, err
+	}
+	d := newDigester()
+	if _, err := d.Write(data); err != nil {
+		return entry{}, release.Blob{}, err
+	}
+	return bytesEntry(blobPrefix+d.blob().Digest, data), d.blob(), nil
+}
+
+func ociHash(b release.Blob) v1.Hash { return v1.Hash{Algorithm: "sha256", Hex: b.Digest} }
+
+func descriptor(mediaType types.MediaType, b release.Blob) v1.Descriptor {
+	return v1.Descriptor{MediaType: mediaType, Digest: ociHash(b), Size: b.Size}
+}

@@ -1,0 +1,141 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/summary"
+)
+
+// Plan is what an operator is asked to approve.
+type Plan struct {
+	Cluster *clusterfile.Cluster
+	// Title says what the command does. Without one, the steps tell.
+	Title string
+	plan.Decision
+	Diffs []plan.Diff
+	// HideNotes is for a command that prints them later.
+	HideNotes bool
+	// Below is what the command prints after the plan. A summary leaves room for it.
+	Below string
+}
+
+func (p Plan) shownNotes() []plan.Note {
+	if p.HideNotes {
+		return nil
+	}
+	return p.Notes
+}
+
+// PrintAll shows every diff, every step in the order in which they run, and every note.
+func (p Plan) PrintAll(w io.Writer) error {
+	if _, err := io.WriteString(w, Clean(diffText(p.Diffs))); err != nil {
+		return err
+	}
+	var text strings.Builder
+	for _, step := range p.Steps {
+		reason := oneLine(step.Reason)
+		if step.Impact == plan.Outage {
+			reason += "  [OUTAGE]"
+		}
+		fmt.Fprintf(&text, "  %s\t%s\t%s\n", cmp.Or(Clean(step.Node), "cluster"), step.Component(), reason)
+	}
+	fmt.Fprintf(&text, "\n%s\n%s", p.totals(), p.margin())
+	err := table(w, text.String())
+	Notes(w, p.shownNotes())
+	return err
+}
+
+// Notes prints each note whole.
+func Notes(w io.Writer, notes []plan.Note) {
+	for _, note := range notes {
+		fmt.Fprintln(w, "Note:", Clean(note.Message))
+	}
+}
+
+func (p Plan) totals() string {
+	t := summary.Count(p.Steps)
+	parts := []string{count(t.Steps, "step")}
+	if t.Bytes > 0 {
+		parts = append(parts, Bytes(t.Bytes)+" to upload")
+	}
+	for _, kind := range []struct {
+		n    int
+		noun string
+	}{
+		{t.Restarts, "restart"}, {t.Drains, "drain"}, {t.Reboots, "reboot"}, {t.MembershipChanges, "membership change"},
+		{t.Outages, "outage"}, {t.PossibleOutages, "possible outage"},
+	} {
+		if kind.n > 0 {
+			parts = append(parts, count(kind.n, kind.noun))
+		}
+	}
+	serving := p.Quorum != nil && p.Quorum.Margin >= 0
+	mayCutTraffic := slices.ContainsFunc(p.Notes, func(n plan.Note) bool { return n.Code == plan.CodePolicies })
+	if serving && !mayCutTraffic && t.Outages+t.PossibleOutages == 0 {
+		parts = append(parts, "no outage")
+	}
+	return "Plan: " + strings.Join(parts, ", ") + "."
+}
+
+// margin is empty while the cluster has no etcd yet.
+func (p Plan) margin() string {
+	if p.Quorum == nil {
+		return ""
+	}
+	return quorum(*p.Quorum)
+}
+
+func quorum(q plan.Quorum) string {
+	switch {
+	case q.Margin < 0:
+		return fmt.Sprintf("etcd has no quorum: %d of %d voters are seen to serve.\n", q.Serving, q.Voters)
+	case q.Serving < q.Voters:
+		return fmt.Sprintf("Only %d of etcd's %d members serve, and it can lose %d more.\n", q.Serving, q.Voters, q.Margin)
+	case q.Margin == 0:
+		return "etcd cannot lose a member.\n"
+	}
+	return fmt.Sprintf("etcd can lose %d of %d members.\n", q.Margin, q.Voters)
+}
+
+// sharedDiff is a change that is the same on several nodes.
+type sharedDiff struct {
+	nodes         []string
+	path, unified string
+}
+
+func shareDiffs(diffs []plan.Diff) []*sharedDiff {
+	var all []*sharedDiff
+	known := map[plan.Diff]*sharedDiff{}
+	for _, d := range diffs {
+		key := plan.Diff{Path: d.Path, Unified: d.Unified}
+		if known[key] == nil {
+			known[key] = &sharedDiff{path: d.Path, unified: d.Unified}
+			all = append(all, known[key])
+		}
+		known[key].nodes = append(known[key].nodes, cmp.Or(d.Node, "cluster"))
+	}
+	return all
+}
+
+func diffText(diffs []plan.Diff) string {
+	var text strings.Builder
+	for _, d := range shareDiffs(diffs) {
+		fmt.Fprintf(&text, "--- %s:%s\n+++ %[1]s:%[2]s\n%s\n", strings.Join(d.nodes, ","), d.path, d.unified)
+	}
+	return text.String()
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(Clean(text)), " ") }
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,65 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/model/event"
+)
+
+// briefStep is how short a step must be to go without a row of its own.
+const briefStep = 0.5
+
+// Timings collects where a run's time goes.
+type Timings struct {
+	began time.Time
+	mu    sync.Mutex
+	ended []event.Event
+}
+
+// NewTimings starts the clock.
+func NewTimings(began time.Time) *Timings { return &Timings{began: began} }
+
+// Event takes in a step that has ended.
+func (t *Timings) Event(e event.Event) {
+	if e.Kind == event.Done || e.Kind == event.Failed {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.ended = append(t.ended, e)
+	}
+}
+
+// Print shows each step in the order of its start, and the time in which none ran.
+func (t *Timings) Print(w io.Writer, now time.Time) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	start := func(e event.Event) float64 { return e.Time.Sub(t.began).Seconds() - e.Seconds }
+	slices.SortStableFunc(t.ended, func(a, b event.Event) int { return cmp.Compare(start(a), start(b)) })
+	var text strings.Builder
+	text.WriteString("\nAT\tTOOK\tNODE\tCOMPONENT\tOF WHICH\n")
+	total := now.Sub(t.began).Seconds()
+	before, busy, until, brief := total, 0.0, 0.0, 0
+	for _, e := range t.ended {
+		end := start(e) + e.Seconds
+		before, busy, until = min(before, start(e)), busy+max(0, end-max(until, start(e))), max(until, end)
+		if e.Seconds < briefStep {
+			brief++
+			continue
+		}
+		var parts []string
+		for _, part := range []event.Part{event.PartUpload, event.PartDrain, event.PartStop, event.PartStart} {
+			if seconds := e.Parts[part]; seconds >= 0.05 {
+				parts = append(parts, string(part)+" "+elapsedText(seconds))
+			}
+		}
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\n", elapsedText(start(e)), elapsedText(e.Seconds), cmp.Or(Clean(e.Node), "cluster"), e.Component, cmp.Or(strings.Join(parts, ", "), "-"))
+	}
+	fmt.Fprintf(&text, "\nOf %s, logging in, checking and planning took %s, steps %s, and observing between steps %s. Not shown: %s of under %.1fs.\n",
+		elapsedText(total), elapsedText(before), elapsedText(busy), elapsedText(total-before-busy), count(brief, "step"), briefStep)
+	return table(w, text.String())
+}

@@ -1,0 +1,136 @@
+package addon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+	"k8s.io/client-go/tools/clientcmd"
+	clientapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/slipway-k8s/slipway/internal/model/state"
+)
+
+// The managers of the fields that Slipway sets. Helm's own name lets helm take a release over.
+const (
+	fieldManager = "slipway-addons"
+	helmManager  = "helm"
+)
+
+// Cluster is one API server, and the add-ons that it should have.
+type Cluster struct {
+	addons []Addon
+	// away are the nodes whose pods are not waited for.
+	away []string
+
+	config    *rest.Config
+	dynamic   dynamic.Interface
+	discovery discovery.CachedDiscoveryInterface
+	mapper    *restmapper.DeferredDiscoveryRESTMapper
+}
+
+// Open connects on first use. It remembers which kinds there are, so open one for each piece of work.
+func Open(config *rest.Config, addons []Addon, away []string) (*Cluster, error) {
+	c := &Cluster{addons: addons, away: away, config: config}
+	direct, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	c.discovery = memory.NewMemCacheClient(direct)
+	c.mapper = restmapper.NewDeferredDiscoveryRESTMapper(c.discovery)
+	c.dynamic, err = dynamic.NewForConfig(config)
+	return c, err
+}
+
+// resource takes an empty version for the one that the API prefers. It also returns the
+// object's namespace, which is home for one that names none, and none for a kind without.
+func (c *Cluster) resource(ref state.AddonObject, version, home string) (dynamic.ResourceInterface, string, error) {
+	mapping, err := c.mapper.RESTMapping(schema.GroupKind{Group: ref.Group, Kind: ref.Kind}, version)
+	switch {
+	case err != nil:
+		return nil, ref.Namespace, err
+	case mapping.Scope.Name() != meta.RESTScopeNameNamespace:
+		return c.dynamic.Resource(mapping.Resource), "", nil
+	case ref.Namespace != "":
+		home = ref.Namespace
+	}
+	return c.dynamic.Resource(mapping.Resource).Namespace(home), home, nil
+}
+
+// placed returns a copy of an object in its namespace, as far as its kind is known.
+func (c *Cluster) placed(o object, home string) object {
+	_, namespace, _ := c.resource(refOf(o), o.GroupVersionKind().Version, home)
+	o = o.DeepCopy()
+	if o.SetNamespace(namespace); o.GetKind() == "ClusterRole" && o.Object["aggregationRule"] != nil {
+		delete(o.Object, "rules") // they are a controller's
+	}
+	return o
+}
+
+// get returns nil for an object that does not exist, or whose kind does not.
+func (c *Cluster) get(ctx context.Context, ref state.AddonObject, version string) (object, error) {
+	resource, _, err := c.resource(ref, version, "")
+	var live object
+	if err == nil {
+		live, err = resource.Get(ctx, ref.Name, metav1.GetOptions{})
+	}
+	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+		return nil, nil
+	}
+	return live, err
+}
+
+// put applies an object that has been placed, and returns the result.
+func (c *Cluster) put(ctx context.Context, o object, manager string, dryRun ...string) (object, error) {
+	resource, _, err := c.resource(refOf(o), o.GroupVersionKind().Version, "")
+	var result object
+	if err == nil {
+		result, err = resource.Apply(ctx, o.GetName(), o, metav1.ApplyOptions{FieldManager: manager, Force: true, DryRun: dryRun})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("apply %s: %w", refOf(o), withoutValues(o, err))
+	}
+	return result, nil
+}
+
+// withoutValues keeps the API, or a webhook, from quoting a Secret that it refuses.
+func withoutValues(o object, err error) error {
+	status, fromAPI := errors.AsType[*apierrors.StatusError](err)
+	if !fromAPI || o.GetKind() != "Secret" || apierrors.IsInvalid(err) || apierrors.IsNotFound(err) {
+		return err
+	}
+	hint := "are all values text, and those under data base64?"
+	if apierrors.IsForbidden(err) {
+		hint = "does a quota or an admission rule forbid it, or is its namespace being deleted?"
+	}
+	quiet := *status
+	quiet.ErrStatus.Message = fmt.Sprintf("the API answers %d; %s", status.ErrStatus.Code, hint)
+	return &quiet
+}
+
+// helmAccess is how Helm reaches the cluster, with a namespace for objects that name none.
+type helmAccess struct {
+	*Cluster
+	namespace string
+}
+
+func (h helmAccess) ToRESTConfig() (*rest.Config, error) { return rest.CopyConfig(h.config), nil }
+
+func (h helmAccess) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
+	return h.discovery, nil
+}
+
+func (h helmAccess) ToRESTMapper() (meta.RESTMapper, error) { return h.mapper, nil }
+
+func (h helmAccess) ToRawKubeConfigLoader() clientcmd.ClientConfig {
+	return clientcmd.NewDefaultClientConfig(clientapi.Config{}, &clientcmd.ConfigOverrides{Context: clientapi.Context{Namespace: h.namespace}})
+}

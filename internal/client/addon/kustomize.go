@@ -1,0 +1,95 @@
+package addon
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/lib/charset"
+	"github.com/slipway-k8s/slipway/internal/lib/userfile"
+)
+
+func kustomize(dir string) ([]object, error) {
+	disk := &localFiles{FileSystem: filesys.MakeFsOnDisk(), manifests: map[string]bool{}}
+	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, dir)
+	if err = cmp.Or(disk.refusal, err); err != nil {
+		return nil, err
+	}
+	text, err := built.AsYaml()
+	if err != nil {
+		return nil, err
+	}
+	return parseObjects(string(text))
+}
+
+// localFiles is the disk as kustomize sees it. It hides a file that is over the limits, and a kustomization
+// that names something remote, which kustomize would fetch past the proxy, the lock file and the bundles.
+type localFiles struct {
+	filesys.FileSystem
+	// manifests has the real paths of the files that kustomizations name as YAML. Any other is a generator's, and stays exact.
+	manifests map[string]bool
+	// refusal is kept here because kustomize takes some failed reads for a file that is absent.
+	refusal error
+}
+
+func (l *localFiles) ReadFile(path string) ([]byte, error) {
+	if !l.Exists(path) || l.IsDir(path) {
+		return l.FileSystem.ReadFile(path) // kustomize tries names and folders, and expects these errors.
+	}
+	data, err := l.read(path)
+	l.refusal = cmp.Or(l.refusal, err)
+	return data, err
+}
+
+func (l *localFiles) read(path string) ([]byte, error) {
+	data, err := userfile.Read(path, userfile.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	text := charset.Decode(data)
+	if err := checkAliases(text); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	switch {
+	case slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)):
+		return text, l.noteManifests(path, text)
+	case l.manifests[path]:
+		if err := checkSeparators(text); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		return text, nil
+	}
+	return data, nil
+}
+
+// noteManifests remembers the files that a kustomization names, and refuses one that is remote.
+func (l *localFiles) noteManifests(path string, kustomization []byte) error {
+	var k struct {
+		Resources, Bases, Components, Crds, Configurations, Generators, Transformers, PatchesStrategicMerge []string
+		Patches, PatchesJSON6902, Replacements                                                              []struct{ Path string }
+	}
+	_ = yaml.Unmarshal(kustomization, &k) // What is malformed is kustomize's to report.
+	names := slices.Concat(k.Resources, k.Bases, k.Components, k.Crds, k.Configurations,
+		k.Generators, k.Transformers, k.PatchesStrategicMerge)
+	for _, patch := range slices.Concat(k.Patches, k.PatchesJSON6902, k.Replacements) {
+		names = append(names, patch.Path)
+	}
+	for _, name := range names {
+		if remote.MatchString(name) {
+			return fmt.Errorf("%s names %s; download it, so that the same file always means the same", path, name)
+		}
+		if target, err := filepath.EvalSymlinks(filepath.Join(filepath.Dir(path), name)); err == nil {
+			l.manifests[target] = true
+		}
+	}
+	return nil
+}
+
+var remote = regexp.MustCompile(`^(?i)(git::)?(\w+://|[\w-]+@[\w.-]+[:/]|github\.com[:/])\S*$`)

@@ -1,0 +1,51 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/slipway-k8s/slipway/internal/model/state"
+)
+
+var errAddressFreed = errors.New("its address was still held by an attempt that was cut short")
+
+const olderAllocator = "No IPAddress object has it, so the API server's older allocator does. " +
+	"Take DisableAllocatorDualWrite and MultiCIDRServiceAllocator out of components.apiServer.args, and apply"
+
+func addressTaken(err error) bool {
+	return apierrors.IsInvalid(err) && strings.Contains(err.Error(), "already allocated")
+}
+
+// freeLeakedAddress handles the refusal of a Service whose address is taken. A request that is cut short leaves the
+// address allocated to a Service that was never stored, for minutes. Having freed it, this returns an error that may pass.
+// If something else holds the address, it returns the API's refusal and says what that is.
+func (c *Client) freeLeakedAddress(ctx context.Context, ref state.ObjectRef, object json.RawMessage, refusal error, retry func() error) error {
+	var service corev1.Service
+	if err := json.Unmarshal(object, &service); err != nil {
+		return err
+	}
+	path := "/apis/networking.k8s.io/v1/ipaddresses/" + service.Spec.ClusterIP
+	address, err := fetch[networkingv1.IPAddress](ctx, c.rest.Get().AbsPath(path))
+	switch holder := address.Spec.ParentRef; {
+	case apierrors.IsNotFound(err):
+		// The API server's repair loop may have freed it since the refusal.
+		if err := retry(); !addressTaken(err) {
+			return err
+		}
+		return fmt.Errorf("%w\n  %s", refusal, olderAllocator)
+	case err != nil:
+		return fmt.Errorf("%s, and its holder cannot be read: %w", refusal.Error(), err)
+	case holder == nil:
+		return refusal
+	case holder.Namespace != ref.Namespace || holder.Name != ref.Name:
+		return fmt.Errorf("%w\n  It belongs to %s %s/%s", refusal, holder.Resource, holder.Namespace, holder.Name)
+	}
+	return errors.Join(errAddressFreed, ignoreNotFound(c.rest.Delete().AbsPath(path).Do(ctx).Error()))
+}

@@ -1,0 +1,147 @@
+package serve
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
+	"github.com/slipway-k8s/slipway/internal/plan/op/defrag"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
+)
+
+func (k *Keeper) entry(command string) state.Run {
+	return state.Run{ID: rand.Text(), Time: time.Now(), Who: k.Who, Command: command, Nodes: []string{}}
+}
+
+// repair runs the loop: it repairs drift and stopped components, and renews certificates.
+func (k *Keeper) repair(ctx context.Context, predicted plan.Decision) {
+	if len(predicted.Steps) == 0 {
+		k.report("refusal", k.redacted(plan.Refused(predicted.Refusals)))
+		k.excuse("mend")
+		return
+	}
+	var work []plan.Key
+	for _, step := range predicted.Steps {
+		work = append(work, step.Key())
+	}
+	k.attempt(ctx, "mend", fmt.Sprint(work), func() error {
+		return k.locked(ctx, func(observed state.Cluster) error {
+			planner := k.planner()
+			if len(planner.Next(observed, plan.Run{}).Steps) == 0 {
+				return nil
+			}
+			_, err := k.link.Session.Run(ctx, observed, engine.Job{Planner: planner, Approval: plan.ApproveAll(), Events: k.emit, Redact: k.link.Redact, Entry: k.entry("serve")})
+			return err
+		})
+	})
+}
+
+// workQueue takes one turn, and says whether the next is due soon.
+func (k *Keeper) workQueue(ctx context.Context, observed state.Cluster) (busy bool) {
+	queue := k.queue()
+	turn := queue.Turn(observed)
+	if turn.Idle() {
+		k.excuse("queue")
+	} else {
+		k.attempt(ctx, "queue", fmt.Sprint(turn.Next.Entries), func() (err error) {
+			turn, _, err = k.link.Session.Reconcile(ctx, queue, observed, engine.QueueJob{Serial: k.link.Applied.Serial, Holder: k.holder(), Events: k.emit, Redact: k.link.Redact})
+			if errors.Is(err, plan.ErrRefused) || errors.Is(err, engine.ErrApplied) {
+				return errStale // the host that reboots may be needed for a majority
+			}
+			busy = true
+			return err
+		})
+	}
+	return busy || slices.ContainsFunc(turn.Next.Entries, state.QueueEntry.UnderWay)
+}
+
+// lastBackup is the last that went where the cluster file says, or the zero value.
+func lastBackup(history []state.Run) time.Time {
+	for _, run := range slices.Backward(history) {
+		if run.Command == "backup" && run.Result == state.Succeeded {
+			return run.Time
+		}
+	}
+	return time.Time{}
+}
+
+// backUp fails while the history cannot be read, since only that says whether a backup is due.
+func (k *Keeper) backUp(ctx context.Context, history []state.Run, historyErr error) {
+	c, s := k.link.Cluster, k.link.Session
+	due := func(history []state.Run) bool {
+		return c.Backup.Every > 0 && min(time.Since(lastBackup(history)), time.Since(k.archived)) >= time.Duration(c.Backup.Every)
+	}
+	if !due(history) {
+		k.excuse("backup")
+		return
+	}
+	k.attempt(ctx, "backup", fmt.Sprint(c.Backup), func() error {
+		if historyErr != nil {
+			return fmt.Errorf("read the history: %w", historyErr)
+		}
+		job, err := engine.NewBackupJob(c.BackupPlace(), c.Backup.Recipients, int(c.Backup.Keep))
+		if err == nil {
+			err = job.To.Prepare(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return k.locked(ctx, func(observed state.Cluster) error {
+			if history, err := s.History(ctx, observed); err != nil || !due(history) { // another instance may have taken it
+				return err
+			}
+			// Backups of an etcd that has started empty would push the good ones out.
+			if err := cmp.Or(plan.Refused(check.Doubts(k.goal(), observed)), observed.API.Cause()); err != nil {
+				return err
+			}
+			job.Events, job.Entry = k.emit, k.entry("backup")
+			saved, _, err := s.Backup(ctx, job)
+			if saved.Location != "" {
+				k.archived = job.Entry.Time
+			}
+			return err
+		})
+	})
+}
+
+func (k *Keeper) defragment(ctx context.Context, observed state.Cluster) {
+	c := k.link.Cluster
+	due := func(observed state.Cluster) bool {
+		needed, urgent := defrag.Needed(observed.Etcd.Get())
+		resting := slices.ContainsFunc(c.Nodes, func(n clusterfile.Node) bool { return n.Role == clusterfile.ControlPlane && n.InMaintenance() })
+		return urgent || needed && !resting && c.InWindow(time.Now()) && !slices.ContainsFunc(observed.Queue(c.Name).Entries, state.QueueEntry.UnderWay)
+	}
+	if !due(observed) {
+		k.excuse("defrag")
+		return
+	}
+	k.attempt(ctx, "defrag", "", func() error {
+		planner := planner.New(plan.Goal{Cluster: c}, catalog.ForDefrag(k.allow()))
+		predict := func(observed state.Cluster) ([]plan.Step, error) {
+			d, err := planner.Predict(observed)
+			return d.Steps, cmp.Or(err, plan.Refused(d.Refusals))
+		}
+		if _, err := predict(observed); err != nil {
+			return err
+		}
+		return k.locked(ctx, func(observed state.Cluster) error {
+			steps, err := predict(observed)
+			if err != nil || !due(observed) {
+				return err
+			}
+			job := engine.Job{Planner: planner, Approval: plan.Approve(steps), Events: k.emit, Entry: k.entry("serve (etcd defrag)")}
+			last, err := k.link.Session.Run(ctx, observed, job)
+			return cmp.Or(err, plan.SkippedHosts(last.Notes))
+		})
+	})
+}

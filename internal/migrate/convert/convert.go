@@ -1,0 +1,181 @@
+package convert
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
+
+// Input is a file to convert, and what the user adds to it.
+type Input struct {
+	// File is the file's name in Folder.
+	File string
+	Data []byte
+	// Folder is where an inventory's group_vars and host_vars are looked for.
+	Folder fs.FS
+	// KeyFolder is put before the relative path of an SSH key.
+	KeyFolder string
+	// These win over the file's, if they are set.
+	Name                   string
+	Kubernetes             release.Version
+	PodRange, ServiceRange netip.Prefix
+}
+
+// Result is a valid cluster file, and all that the user must know about it.
+type Result struct {
+	// Format names the installer whose file it was.
+	Format string `json:"format"`
+	Text   []byte `json:"-"`
+	// NotCarried has every field of the input that is not in Text, in whole or in part.
+	NotCarried []Field `json:"notCarried"`
+	// Notes are differences that no single field stands for.
+	Notes []string `json:"notes"`
+}
+
+// Field is a place in the input. It never has the value, which could be a secret.
+type Field struct {
+	// File is relative to Input.Folder.
+	File string `json:"file"`
+	// Line is 0, and Path empty, for a file as a whole.
+	Line   int    `json:"line"`
+	Path   string `json:"path"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// String returns "FILE:LINE: path: reason", without the parts that are empty.
+func (f Field) String() string {
+	parts := []string{f.File, f.Path, f.Reason}
+	if f.Line > 0 {
+		parts[0] += fmt.Sprint(":", f.Line)
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
+}
+
+// Errors are the places that keep the input from making a valid cluster file.
+type Errors []Field
+
+func (e Errors) Error() string {
+	const most = 20
+	var lines []string
+	for _, f := range e[:min(len(e), most)] {
+		lines = append(lines, f.String())
+	}
+	if len(e) > most {
+		lines = append(lines, fmt.Sprintf("and %d more", len(e)-most))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// format is one installer's file.
+type format struct {
+	name    string
+	matches func(documents []*value) bool
+	read    func(c *conversion, documents []*value) error
+}
+
+var formats = []format{
+	{"KubeOne", isKubeOne, readKubeOne},
+	{"sealos", isSealos, readSealos},
+	{"CKE", isCKE, readCKE},
+	{"kubespray", isKubespray, readKubespray},
+}
+
+// Convert tells the format from the content and converts it. The same input
+// gives the same result. The error for bad input is Errors.
+func Convert(in Input) (*Result, error) {
+	documents, err := readInput(in)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(formats, func(f format) bool { return f.matches(documents) })
+	if i < 0 {
+		return nil, Errors{{File: in.File, Reason: whyUnknown(documents[0].get("apiVersion").text())}}
+	}
+	c := newConversion(in, documents)
+	if err := formats[i].read(c, documents); err != nil {
+		return nil, err
+	}
+	return c.result(formats[i].name)
+}
+
+// whyUnknown says why no format matches a file, whose apiVersion may tell what was meant.
+func whyUnknown(apiVersion string) string {
+	switch {
+	case apiVersion == clusterfile.APIVersion:
+		return "this is a Slipway cluster file already"
+	case strings.HasPrefix(apiVersion, "kubeone."):
+		return "KubeOne's file needs kind: KubeOneCluster"
+	case strings.HasPrefix(apiVersion, sealosGroup):
+		return "a Clusterfile needs a document with kind: Cluster"
+	}
+	return "this is no KubeOne or CKE cluster file, sealos Clusterfile, or kubespray inventory with a kube_control_plane group"
+}
+
+func readInput(in Input) ([]*value, error) {
+	text, err := yamltree.ReadText(in.Data)
+	if err != nil {
+		return nil, unreadable(in.File, err)
+	}
+	if isVault(text) {
+		return nil, Errors{{File: in.File, Reason: `it is encrypted; import a copy from "ansible-vault decrypt --output"`}}
+	}
+	if isINI(string(text)) {
+		inventory, err := readINI(in.File, string(text))
+		return []*value{inventory}, err
+	}
+	documents, err := readYAML(in.File, text)
+	if err == nil && len(documents) == 0 {
+		err = Errors{{File: in.File, Reason: "the file is empty"}}
+	}
+	return documents, err
+}
+
+// anchorName is how the YAML library quotes a password that starts with *.
+var anchorName = regexp.MustCompile(`anchor '.*'`)
+
+// unreadable turns an error from reading a file as text or YAML into one for the user.
+func unreadable(file string, err error) error {
+	at := Field{File: file, Reason: err.Error()}
+	if problems, ok := errors.AsType[yamltree.Problems](err); ok {
+		at.Line, at.Reason = problems[0].Line, problems[0].Message
+	}
+	at.Reason = anchorName.ReplaceAllString(at.Reason, "anchor")
+	return Errors{at}
+}
+
+const header = `# Converted from %s by "slipway import". docs/reference/cluster-file.md describes every key.
+# Without internet access, name a bundle from "slipway bundle create":
+# bundles: [./k8s-VERSION]
+`
+
+func (c *conversion) result(format string) (*Result, error) {
+	if len(c.failures) > 0 {
+		return nil, c.failures
+	}
+	body, err := c.assemble().Format()
+	if err != nil {
+		return nil, err
+	}
+	r := &Result{
+		Format:     format,
+		Text:       append(fmt.Appendf(nil, header, format), body...),
+		NotCarried: []Field{},
+		Notes:      append([]string{}, c.notes...),
+	}
+	if _, err := clusterfile.Parse(r.Text); err != nil {
+		return nil, c.explainProblems(err)
+	}
+	c.refuseOverridden()
+	for _, root := range c.roots {
+		r.NotCarried = root.appendNotCarried(r.NotCarried, "")
+	}
+	return r, nil
+}

@@ -1,0 +1,75 @@
+package convert
+
+import (
+	"cmp"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+)
+
+// login is the fields of the input that say how to reach a host over SSH.
+type login struct{ host, port, user, key *value }
+
+// longestKeyPath tells a path from a key that was pasted in its place.
+const longestKeyPath = 255
+
+// login sets those fields of a node's SSH that the input gives.
+func (c *conversion) login(n *clusterfile.Node, l login) {
+	c.loginAt(only(n), "ssh", l, ownSSH)
+}
+
+func ownSSH(s *clusterfile.Settings) *clusterfile.SSH { return &s.SSH }
+
+// jump adds a jump host, whose name is host if l has none.
+func (c *conversion) jump(n *clusterfile.Node, host string, l login) {
+	hop := clusterfile.SSH{Host: cmp.Or(l.host.text(), host)}
+	if !c.set(only(n), func(s *clusterfile.Settings) { s.SSH.Jump = clusterfile.Jumps{hop} }, l.host) {
+		return
+	}
+	c.loginAt(only(n), "jump", l, func(s *clusterfile.Settings) *clusterfile.SSH {
+		if s.SSH.Jump == nil {
+			s.SSH.Jump = clusterfile.Jumps{hop}
+		}
+		return &s.SSH.Jump[0]
+	})
+}
+
+func (c *conversion) loginAt(to scope, name string, l login, ssh func(*clusterfile.Settings) *clusterfile.SSH) {
+	c.setText(to, name+" host", l.host, func(s *clusterfile.Settings, host string) { ssh(s).Host = host })
+	c.setText(to, name+" user", l.user, func(s *clusterfile.Settings, user string) { ssh(s).User = user })
+	if port, ok := parsePort(l.port.text()); ok {
+		c.port(to, name, port, ssh, l.port)
+	} else if l.port.wantText() {
+		l.port.refuse(cmp.Or(whyUnusable(l.port), "it is not a port from 1 to 65535"))
+	}
+	if len(l.key.text()) > longestKeyPath || strings.Contains(l.key.text(), "\n") {
+		l.key.refuse(reasonSecret)
+		return
+	}
+	path := l.key.text()
+	if !filepath.IsAbs(path) && !strings.HasPrefix(path, "~") {
+		path = filepath.Join(c.in.KeyFolder, path)
+	}
+	if strings.HasPrefix(path, "~") && !strings.HasPrefix(path, "~/") {
+		l.key.refuse("only ~/ is understood; give ssh.identityFile the full path")
+		return
+	}
+	c.setText(to, name+" key", l.key, func(s *clusterfile.Settings, _ string) { ssh(s).IdentityFile = path })
+}
+
+func (c *conversion) port(to scope, name string, port int, ssh func(*clusterfile.Settings) *clusterfile.SSH, from *value) {
+	c.setSlot(to, name+" port", strconv.Itoa(port), func(s *clusterfile.Settings) { ssh(s).Port = port }, from)
+}
+
+func parsePort(text string) (int, bool) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	return int(port), err == nil && port > 0
+}
+
+func (c *conversion) notePassword(password *value) {
+	if password.given() {
+		c.notef("A password was left out. Give ssh.password or ssh.sudoPassword as a secret, or type it when asked.")
+	}
+}

@@ -1,0 +1,128 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+)
+
+// hostList returns the items of a list of hosts. Anything but a list fails the conversion, since a
+// cluster that lacks some of its hosts is of no use.
+func (c *conversion) hostList(v *value) []*value {
+	if v.given() && !v.is(yaml.SequenceNode) {
+		c.fail(v, "must be a list")
+	}
+	return v.list()
+}
+
+// addNodes calls add for each item of a list of hosts, unless they would make the cluster too large.
+func (c *conversion) addNodes(list *value, add func(host *value)) {
+	hosts := c.hostList(list)
+	if count := len(c.nodes) + len(hosts); count > clusterfile.MaxNodes && !c.tooLarge {
+		c.tooLarge = true
+		c.fail(list, fmt.Sprintf("the file has at least %d nodes, and Kubernetes supports at most %d", count, clusterfile.MaxNodes))
+	}
+	if c.tooLarge {
+		return
+	}
+	for _, host := range hosts {
+		add(host)
+	}
+}
+
+// addNode adds a node for a host of the input. text is its address, and v is the value that the address
+// came from. key names the format's field for it, for the error message.
+func (c *conversion) addNode(role clusterfile.Role, host, v *value, text, key string) *clusterfile.Node {
+	addr, err := netip.ParseAddr(text)
+	if err != nil || !addr.Is4() {
+		c.fail(cmp.Or(v, host), "Slipway needs the host's IPv4 address; give it in "+key)
+	}
+	consume(v)
+	n := &clusterfile.Node{Role: role, Address: clusterfile.Addresses{addr}}
+	c.nodes, c.hosts = append(c.nodes, n), append(c.hosts, host)
+	return n
+}
+
+func (c *conversion) has(role clusterfile.Role) bool {
+	return slices.ContainsFunc(c.nodes, func(n *clusterfile.Node) bool { return n.Role == role })
+}
+
+// checkNodes ends the reading if there are too many hosts, or if none is a control-plane host.
+// The advice says how the format marks those.
+func (c *conversion) checkNodes(advice string) error {
+	if c.tooLarge {
+		return c.failures
+	}
+	if c.has(clusterfile.ControlPlane) {
+		return nil
+	}
+	c.fail(nil, "there is no control-plane host; "+advice)
+	return c.failures
+}
+
+// nodeName names a node after text, which came from v. It uses lower case, as the kubelet does.
+func (c *conversion) nodeName(n *clusterfile.Node, v *value, text string) bool {
+	name := strings.ToLower(text)
+	ok := name != "" && admit(clusterfile.NameObjection(name), v)
+	if ok {
+		n.Name = name
+	}
+	return ok
+}
+
+func (c *conversion) nodeMetadata(n *clusterfile.Node, labels, annotations *value) {
+	labels.eachText(func(v *value) {
+		c.set(only(n), func(s *clusterfile.Settings) { put(&s.Labels, v.key, v.text()) }, v)
+	})
+	annotations.eachText(func(v *value) {
+		c.set(only(n), func(s *clusterfile.Settings) { put(&s.Annotations, v.key, v.text()) }, v)
+	})
+}
+
+// taints carries a list of Kubernetes' taints, or of kubectl's strings for them.
+func (c *conversion) taints(n *clusterfile.Node, list *value) {
+	for _, item := range list.list() {
+		from := []*value{item.get("key"), item.get("value"), item.get("effect")}
+		t := clusterfile.Taint{Key: from[0].text(), Value: from[1].text(), Effect: from[2].text()}
+		if item.text() != "" {
+			from, t = []*value{item}, clusterfile.SplitTaint(item.text())
+		}
+		if t.Key != "" && allText(from...) {
+			c.set(only(n), func(s *clusterfile.Settings) { s.Taints = appendNew(s.Taints, t) }, from...)
+		} else {
+			item.explain("a taint is KEY=VALUE:EFFECT, or a mapping of key, value and effect")
+		}
+	}
+}
+
+// allText reports whether none of the values holds others, which an edit made from their text would lose.
+func allText(values ...*value) bool {
+	return !slices.ContainsFunc(values, func(v *value) bool { return v != nil && len(v.children) > 0 })
+}
+
+const controlPlaneTaint = "node-role.kubernetes.io/control-plane"
+
+// setSchedulable adjusts the taints of a control-plane node so that it runs workloads or does not. Call
+// it after all nodes and this one's taints are added, since Slipway's default is to taint the control
+// plane only if there are workers.
+func (c *conversion) setSchedulable(n *clusterfile.Node, workloads bool) {
+	decided := slices.ContainsFunc(n.Taints, func(t clusterfile.Taint) bool {
+		key, _ := clusterfile.Removal(t.Key)
+		return key == controlPlaneTaint
+	})
+	switch {
+	case n.Role != clusterfile.ControlPlane || decided || workloads != c.has(clusterfile.Worker):
+	case !workloads:
+		n.Taints = append(n.Taints, clusterfile.Taint{Key: controlPlaneTaint, Effect: "NoSchedule"})
+	case len(n.Taints) == 0:
+		n.Taints = []clusterfile.Taint{}
+	default:
+		n.Taints = append(n.Taints, clusterfile.Taint{Key: controlPlaneTaint + "-"})
+	}
+}

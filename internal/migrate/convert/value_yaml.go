@@ -1,0 +1,90 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
+
+func readYAML(file string, text []byte) ([]*value, error) {
+	nodes, err := yamltree.ReadDocuments(text)
+	if err != nil {
+		return nil, unreadable(file, err)
+	}
+	var documents []*value
+	for i, n := range nodes {
+		document := &value{source: &source{file: file}, line: n.Line}
+		if err := document.fill(n); err != nil {
+			return nil, err
+		}
+		if len(nodes) > 1 {
+			document.name = cmp.Or(kindName.FindString(document.get("kind").text()), fmt.Sprintf("document%d", i+1))
+		}
+		documents = append(documents, document)
+	}
+	return documents, nil
+}
+
+var kindName = regexp.MustCompile(`^[A-Z][A-Za-z]+$`)
+
+func unalias(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
+
+func (v *value) fill(n *yaml.Node) error {
+	n = unalias(n)
+	v.kind, v.tag, v.scalar, v.quoted = n.Kind, n.Tag, n.Value, n.Style&^yaml.FlowStyle != 0
+	if n.Kind == yaml.MappingNode {
+		return v.fillKeys(n, map[string]bool{})
+	}
+	for _, item := range n.Content {
+		if err := v.add("", item.Line).fill(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fillKeys adds the keys of a mapping that are not taken yet: first its own,
+// then those that it merges in. Of a key that it repeats, the last counts.
+func (v *value) fillKeys(mapping *yaml.Node, taken map[string]bool) error {
+	var merges []*yaml.Node
+	own := map[string]*value{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		key, content := unalias(pair[0]), unalias(pair[1])
+		switch {
+		case key.Kind != yaml.ScalarNode:
+			return Errors{{File: v.file, Line: key.Line, Reason: "a key must be text; if this is a template, render it first"}}
+		case key.Tag == tagMerge && content.Kind == yaml.MappingNode:
+			merges = append(merges, content)
+		case key.Tag == tagMerge && len(content.Content) > 0 && !slices.ContainsFunc(content.Content, notMapping):
+			merges = append(merges, content.Content...)
+		case !taken[key.Value] || own[key.Value] != nil:
+			own[key.Value].supersede(key.Line)
+			own[key.Value], taken[key.Value] = v.add(key.Value, key.Line), true
+			if err := own[key.Value].fill(content); err != nil {
+				return err
+			}
+		}
+	}
+	for _, merge := range merges {
+		if err := v.fillKeys(unalias(merge), taken); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func notMapping(n *yaml.Node) bool { return unalias(n).Kind != yaml.MappingNode }
+
+// tagSuperseded hides a key that is given again.
+const tagSuperseded = "superseded"
+
+func (v *value) supersede(line int) {
+	if v != nil {
+		v.tag, v.hint = tagSuperseded, fmt.Sprintf("the key is given again on line %d", line)
+	}
+}

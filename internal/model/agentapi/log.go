@@ -1,0 +1,21 @@
+package agentapi
+
+// Log sends a component's log as its progress, one line in each message.
+var Log = Method[LogRequest, None]{Name: "log"}
+
+// NoLog is its error for a component that has left none.
+const NoLog = "it has no log on this host"
+
+// LogRequest names a log.
+type LogRequest struct {
+	// Name is a unit's without its suffix, or with Pod that of a container in kube-system.
+	Name string `json:"name"`
+	Pod  bool   `json:"pod,omitempty"`
+	// Tail is how many of the last lines to begin with, or negative for all.
+	Tail int `json:"tail"`
+	// Follow goes on until the caller gives up.
+	Follow bool `json:"follow,omitempty"`
+	// Namespace and Container are for a pod that is not in kube-system, or not named as its container.
+	Namespace string `json:"namespace,omitempty"`
+	Container string `json:"container,omitempty"`
+}

@@ -1,0 +1,94 @@
+package clusterfile
+
+import (
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
+
+// check applies the rules that hold for each part of the file as it is written.
+func (c *Cluster) check(root *yamltree.Element) {
+	validate.Name(root.Get("name"))
+	c.Versions.check(root.Get("versions"))
+	c.checkArtifacts(root.Get("artifacts"))
+	c.HTTPProxy.check(root.Get("httpProxy"))
+	c.API.check(root.Get("api"))
+	c.checkNetwork(root)
+	c.DNS.check(root.Get("dns"), c.Network.DNSDomain)
+	validate.Certificates(root.Get("trust", "caBundle"), &c.Trust.CABundle)
+	c.PKI.check(root.Get("pki"))
+	c.checkSecurity(root.Get("security"))
+	c.checkSettings(root)
+	c.checkUserWorkloads(root)
+	validate.Addons(root.Get("addons"))
+	c.checkOperations(root)
+	for _, group := range root.Get("groups").Keys() {
+		if group.Name() == "" || len(validation.IsValidLabelValue(group.Name())) > 0 {
+			group.FailKey("a group's name has " + validate.LabelValueRule)
+		}
+		c.checkSettings(group)
+	}
+
+	nodes := root.Get("nodes")
+	rolesKnown := true
+	for _, node := range nodes.Items() {
+		validate.Name(node.Get("name"))
+		c.checkSettings(node)
+		role := Role(node.Get("role").Text())
+		rolesKnown = rolesKnown && (role == ControlPlane || role == Worker)
+		for _, key := range []string{keyEtcd, keyAPIServer, keyControllerManager, keyScheduler} {
+			if component := node.Get("components", key); role == Worker && component.Given() {
+				component.FailKey("a worker does not run %s; set it on control-plane nodes or for the cluster", key)
+			}
+		}
+	}
+	if rolesKnown && !slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Role == ControlPlane }) {
+		nodes.Fail("at least one node must have the role control-plane")
+	}
+}
+
+// check checks the api section, and gives Endpoint its default port.
+func (a *API) check(e *yamltree.Element) {
+	if a.Endpoint != "" {
+		host, port, ok := validate.SplitHostPort(a.Endpoint, layout.APIServerPort)
+		if !ok || !validate.IsHost(host) {
+			e.Get("endpoint").Fail("must be HOST:PORT, such as lb.example.com:6443")
+		}
+		a.Endpoint = net.JoinHostPort(host, strconv.Itoa(port))
+	}
+	if a.ExternalURL != "" && !validate.IsServerURL(a.ExternalURL) {
+		e.Get("externalURL").Fail("must be an https URL with no user or query, such as https://k8s.example.com:6443")
+	}
+	for _, item := range e.Get("extraNames").Items() {
+		if !validate.IsHost(item.Text()) && len(validation.IsWildcardDNS1123Subdomain(strings.ToLower(item.Text()))) > 0 {
+			item.Fail("%s is not a DNS name or an IP address", yamltree.Quote(item.Text()))
+		}
+	}
+}
+
+// checkSettings checks the Settings of the cluster, a group or a node.
+func (c *Cluster) checkSettings(e *yamltree.Element) {
+	validate.SSH(e.Get("ssh"))
+	validate.LabelValue(e.Get("zone"))
+	checkLabels(e.Get("labels"))
+	checkAnnotations(e.Get("annotations"))
+	c.Trust.checkEnv(e.Get("components"))
+	c.Security.checkComponents(e.Get("components"))
+
+	for _, component := range e.Get("components").Keys() {
+		if component.Name() == keyKubeProxy && e.Parent != nil {
+			component.FailKey("misplaced key %q: it is one for the whole cluster, and belongs under the top-level components", keyKubeProxy)
+		}
+		if component.Is(yaml.MappingNode) && !component.Failed {
+			c.checkComponent(component)
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package clusterfile
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
+
+// encode is the reverse of decode.
+func encode(v any) *yaml.Node {
+	switch v := v.(type) {
+	case release.Version, netip.Addr, netip.Prefix, Lifetime:
+		return yamltree.TextNode(fmt.Sprint(v))
+	case Addresses:
+		if len(v) > 1 {
+			return encode([]netip.Addr(v))
+		}
+		return yamltree.TextNode(v.First().String())
+	case Mode:
+		return yamltree.TextNode(fmt.Sprintf("%#o", v))
+	case metav1.Duration:
+		return yamltree.TextNode(v.Duration.String())
+	case intstr.IntOrString:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: v.String()}
+	case json.RawMessage:
+		return yamltree.EncodeJSON(v)
+	case Args:
+		return encodeArgs(v)
+	case Value:
+		if v.Secret != nil {
+			return encode(v.Secret)
+		}
+		return yamltree.TextNode(v.Text)
+	case Patch:
+		return encode(Value(v))
+	case *Secret:
+		return encode(*v.asWritten())
+	case Mount:
+		if v.MountPath == v.HostPath {
+			v.MountPath = ""
+		}
+		return yamltree.EncodeByKind(v, encode)
+	case File:
+		return encodeFile(v)
+	case OwnFile:
+		n := encodeFile(v.File)
+		yamltree.Merge(n, encode(v.Placement))
+		return n
+	case Manifest:
+		if v.path != "" {
+			return yamltree.TextNode(v.path)
+		}
+		return yamltree.EncodeJSON(v.Pod)
+	case Values:
+		if v.path != "" {
+			return yamltree.TextNode(v.path)
+		}
+		return yamltree.EncodeJSON(v.JSON)
+	case interface{ localPath() string }:
+		if v.localPath() != "" {
+			return yamltree.TextNode(v.localPath())
+		}
+	}
+	return yamltree.EncodeByKind(v, encode)
+}
+
+func (f localFile) localPath() string { return f.path }
+
+func encodeArgs(args Args) *yaml.Node {
+	n := yamltree.NewMapping()
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		value := encode(args[name])
+		switch len(value.Content) {
+		case 0:
+			value = yamltree.NullNode()
+		case 1:
+			value = value.Content[0]
+		}
+		n.Content = append(n.Content, yamltree.TextNode(name), value)
+	}
+	return n
+}
+
+func encodeFile(f File) *yaml.Node {
+	if f.Mode == f.defaultMode() {
+		f.Mode = 0
+	}
+	content := f.Content
+	f.Content = Value{}
+	n := yamltree.EncodeByKind(f, encode)
+	if f.Source == "" {
+		yamltree.Merge(n, yamltree.MappingOf("content", encode(content)))
+	}
+	return n
+}

@@ -1,0 +1,146 @@
+package clusterfile
+
+import (
+	"cmp"
+	"reflect"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
+
+// MaxNodes is the most nodes that Kubernetes supports.
+const MaxNodes = 5000
+
+// Parse reads a cluster file in YAML or JSON, checks it, fills in defaults and
+// resolves each node's settings. The error is Problems, with every mistake
+// found. Local paths and secrets are left for Cluster.Resolve.
+func Parse(data []byte) (*Cluster, error) { return parse(data, wholeFile) }
+
+// coverage says how much of a cluster's settings a text holds.
+type coverage int
+
+const (
+	wholeFile coverage = iota
+	// someSettings are a few that are tried alone, so those that they need may be missing.
+	someSettings
+)
+
+func parse(data []byte, given coverage) (*Cluster, error) {
+	document, err := readDocument(data)
+	if err != nil {
+		return nil, err
+	}
+	if document.Kind != yaml.MappingNode {
+		return nil, yamltree.Abort(document.Line, document.Column, "a cluster file is a mapping with apiVersion, kind, name, kubernetes and nodes")
+	}
+	root := yamltree.NewRoot(document, fileSchema)
+	if nodes := root.Get("nodes").Items(); len(nodes) > MaxNodes {
+		return nil, nodes[MaxNodes].Abort("the file has %d nodes, and Kubernetes supports at most %d", len(nodes), MaxNodes)
+	}
+
+	c := &Cluster{}
+	root.DecodeStruct(c)
+	c.Network.setDefaults(c.Nodes)
+	c.eachPart(hostPart.setDefaults)
+	c.check(root)
+	if err := c.resolveNodes(root, given); err != nil {
+		return nil, err
+	}
+	if err := root.Problems().Err(); err != nil {
+		return nil, err
+	}
+	c.origins = map[reference][]yamltree.Problem{}
+	c.recordOrigins(root)
+	return c, nil
+}
+
+func (p hostPart) setDefaults() {
+	for i := range p.mounts {
+		m := &p.mounts[i]
+		m.HostPath = validate.TrimSlash(m.HostPath)
+		m.MountPath = cmp.Or(validate.TrimSlash(m.MountPath), m.HostPath)
+	}
+	for _, f := range p.files {
+		f.Mode = cmp.Or(f.Mode, f.defaultMode())
+	}
+}
+
+func (f File) defaultMode() Mode {
+	if f.Content.IsSecret() {
+		return 0o600
+	}
+	return 0o644
+}
+
+// recordOrigins remembers where the file names environment variables and local
+// paths, so that Resolve can place its problems.
+func (c *Cluster) recordOrigins(e *yamltree.Element) {
+	note := func(ref reference, at *yamltree.Element) {
+		if ref != (reference{}) {
+			c.origins[ref] = append(c.origins[ref], at.Problem(""))
+		}
+	}
+	var paths, fields []*yamltree.Element
+	switch e.Type {
+	case reflect.TypeFor[Cluster]():
+		paths = e.Get("bundles").Items()
+	case reflect.TypeFor[SSH]():
+		paths = []*yamltree.Element{e.Get("identityFile"), e.Get("knownHostsFile")}
+	case reflect.TypeFor[Trust]():
+		fields = []*yamltree.Element{e.Get("caBundle")}
+	case reflect.TypeFor[Authority]():
+		fields = []*yamltree.Element{e.Get("cert"), e.Get("key")}
+	case reflect.TypeFor[Security]():
+		fields = []*yamltree.Element{e.Get("authentication"), e.Get("auditPolicy")}
+	case reflect.TypeFor[Vault](), reflect.TypeFor[OIDC](), reflect.TypeFor[Artifacts]():
+		fields = []*yamltree.Element{e.Get("caCert")}
+	case reflect.TypeFor[Addon]():
+		fields = []*yamltree.Element{e.Get("values")}
+	case reflect.TypeFor[OwnPod]():
+		fields = []*yamltree.Element{e.Get("manifest")}
+	case reflect.TypeFor[Registry]():
+		paths = []*yamltree.Element{e.Get("caCert")}
+	case reflect.TypeFor[File](), reflect.TypeFor[OwnFile]():
+		paths = []*yamltree.Element{e.Get("source")}
+	case reflect.TypeFor[Secret]():
+		paths = []*yamltree.Element{e.Get("file")}
+		note(reference{env: e.Get("env").Text()}, e.Get("env"))
+	}
+	for _, path := range paths {
+		note(reference{path: path.Text()}, path)
+	}
+	for _, field := range fields {
+		note(reference{field: field.Path()}, field)
+	}
+	for _, child := range e.Children {
+		c.recordOrigins(child)
+	}
+}
+
+// readDocument turns bytes into the one YAML or JSON document that they hold.
+func readDocument(data []byte) (*yaml.Node, error) {
+	text, err := yamltree.ReadText(data)
+	if err != nil {
+		return nil, err
+	}
+	documents, err := yamltree.ReadDocuments(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(documents) == 0:
+		return nil, yamltree.Abort(1, 1, "the file is empty"+adviceInit)
+	case len(documents) > 1:
+		return nil, yamltree.Abort(documents[1].Line, documents[1].Column, "a second document starts here; the file may hold only one")
+	}
+	return documents[0], nil
+}
+
+const adviceInit = "; slipway init writes one to start from"
+
+// MaxFileSize is the most bytes that a cluster file may have.
+const MaxFileSize = yamltree.MaxFileSize
+
+// Problems is the error of Parse and Cluster.Resolve: every mistake found, in the order of the file.
+type Problems = yamltree.Problems

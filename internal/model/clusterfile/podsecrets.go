@@ -1,0 +1,41 @@
+package clusterfile
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
+
+// A static pod cannot refer to a Secret, so the value of a variable stands in its manifest, which the
+// kubelet copies to the API. The cluster file may have no secret there, but an older applied spec may.
+
+// AdvicePodSecret says why a static pod's variable cannot be a secret, and what is safe.
+const AdvicePodSecret = "anyone who may view pods can read a static pod's variables; " +
+	"give the secret as the content of an entry under files, and name that file in a flag or variable"
+
+func checkPodEnv(env *yamltree.Element) {
+	for _, variable := range env.Keys() {
+		if len(variable.Keys()) > 0 || certs.HoldsPrivateKey(variable.Text()) {
+			variable.Fail("cannot be a secret: %s", AdvicePodSecret)
+		}
+	}
+}
+
+// DropPodSecrets takes the secrets out of the control plane's variables, and returns the keys that had one.
+func (c *Cluster) DropPodSecrets() []string {
+	dropped := map[string]bool{}
+	c.eachPart(func(part hostPart) {
+		if isStaticPod := part.key != "" && part.key != keyKubelet; !isStaticPod {
+			return
+		}
+		for name, value := range part.env {
+			if value.IsSecret() {
+				delete(part.env, name)
+				dropped["components."+part.key+".env."+name] = true
+			}
+		}
+	})
+	return slices.Sorted(maps.Keys(dropped))
+}

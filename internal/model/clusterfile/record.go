@@ -1,0 +1,126 @@
+package clusterfile
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
+)
+
+const recordFormat = 1
+
+// record is the applied spec as hosts store it.
+type record struct {
+	Format  int     `json:"format"`
+	Cluster Cluster `json:"cluster"`
+	// Contents holds what is in the files that are not secret, by digest. In
+	// Cluster such a file has the digest for its text, so a file that every
+	// node gets is stored once, and need not be UTF-8.
+	Contents map[string][]byte `json:"contents,omitempty"`
+}
+
+// Record returns the cluster as it is stored on hosts. It has the resolved
+// nodes, certificates, the content of files that are not secret, and secrets as
+// the file refers to them. It has nothing of the workstation (ssh, bundles, artifacts, local
+// paths) or of the order of nodes, so equal clusters give equal bytes.
+func (c *Cluster) Record() ([]byte, error) {
+	r := record{Format: recordFormat, Cluster: *c, Contents: map[string][]byte{}}
+	r.Cluster.Bundles, r.Cluster.Artifacts, r.Cluster.HTTPProxy.Password = nil, Artifacts{}, c.HTTPProxy.Password.asWritten()
+	r.Cluster.Groups = maps.Clone(c.Groups)
+	r.Cluster.Nodes = slices.SortedFunc(slices.Values(c.Nodes), func(a, b Node) int { return a.IP().Compare(b.IP()) })
+
+	digests := map[string]string{}
+	store := func(text string) string {
+		digest, ok := digests[text]
+		if !ok {
+			content := []byte(text)
+			digest = fmt.Sprintf("sha256:%x", sha256.Sum256(content))
+			digests[text], r.Contents[digest] = digest, content
+		}
+		return digest
+	}
+	unread := certs.LocalPath(c.Trust.CABundle) != "" || c.PKI.unread() || c.Security.unread()
+	for _, s := range r.Cluster.PKI.secrets() {
+		*s = (*s).asWritten()
+	}
+	r.Cluster.editSettings(func(s *Settings) {
+		*s = s.overlay(Settings{})
+		s.SSH = SSH{}
+		for _, registry := range pointers(s.Runtime.Registries) {
+			registry.Password, unread = registry.Password.asWritten(), unread || certs.LocalPath(registry.CACert) != ""
+		}
+		for _, patch := range pointers(s.Runtime.Patches) {
+			patch.Secret = patch.Secret.asWritten()
+		}
+	})
+	r.Cluster.cloneUserWorkloads()
+	r.Cluster.Addons = addonsAsWritten(c.Addons)
+	unread = unread || slices.ContainsFunc(c.Addons, func(a Addon) bool { return a.Values.path != "" })
+	unread = unread || slices.ContainsFunc(c.StaticPods, func(p OwnPod) bool { return p.Manifest.path != "" })
+	r.Cluster.eachPart(func(part hostPart) {
+		for name, v := range part.env {
+			part.env[name] = Value{Text: v.Text, Secret: v.Secret.asWritten()}
+		}
+		for _, f := range part.files {
+			unread = unread || f.Source != "" && !c.resolved
+			f.Source = ""
+			if f.Content.Secret != nil {
+				f.Content = Value{Secret: f.Content.Secret.asWritten()}
+			} else {
+				f.Content.Text = store(f.Content.Text)
+			}
+		}
+	})
+	if unread {
+		return nil, errors.New("cannot record a cluster before its source files are read")
+	}
+	r.Cluster.Components.KubeProxy = c.Components.KubeProxy
+	return json.Marshal(r)
+}
+
+// ParseRecord reads what Record wrote. The nodes come in the order of their
+// addresses, and secrets have no value until Resolve reads them.
+func ParseRecord(data []byte) (*Cluster, error) {
+	var header struct {
+		Format int `json:"format"`
+	}
+	if err := json.Unmarshal(data, &header); err != nil {
+		return nil, fmt.Errorf("read the applied spec: %w", err)
+	}
+	if header.Format != recordFormat {
+		return nil, fmt.Errorf("the applied spec has format %d, and this Slipway reads format %d", header.Format, recordFormat)
+	}
+	var r record
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&r); err != nil {
+		return nil, fmt.Errorf("read the applied spec, which a newer Slipway may have written: %w", err)
+	}
+
+	// Record writes no login, and a host has no say in how this machine logs in.
+	r.Cluster.editSettings(func(s *Settings) { s.SSH = SSH{} })
+
+	texts := make(map[string]string, len(r.Contents))
+	for digest, content := range r.Contents {
+		texts[digest] = string(content)
+	}
+	var err error
+	r.Cluster.eachPart(func(part hostPart) {
+		for _, f := range part.files {
+			text, ok := texts[f.Content.Text]
+			if !ok && f.Content.Secret == nil {
+				err = fmt.Errorf("the applied spec lacks the content of %s", f.Path)
+			}
+			f.Content.Text = text
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &r.Cluster, nil
+}

@@ -1,0 +1,129 @@
+package clusterfile
+
+import (
+	"cmp"
+	"encoding/base64"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
+
+func (r Runtime) overlay(over Runtime) Runtime {
+	return Runtime{
+		Endpoint: cmp.Or(over.Endpoint, r.Endpoint), WaitFor: replaceList(r.WaitFor, over.WaitFor),
+		Registries: replaceList(r.Registries, over.Registries), Patches: replaceList(r.Patches, over.Patches),
+	}
+}
+
+func (p Paths) overlay(over Paths) Paths {
+	return Paths{cmp.Or(over.Etcd, p.Etcd), cmp.Or(over.Containerd, p.Containerd), cmp.Or(over.Kubelet, p.Kubelet)}
+}
+
+// Moved maps the usual folder of each kind of data that is elsewhere to where it is.
+func (p Paths) Moved() map[string]string {
+	var moved map[string]string
+	for _, pair := range [][2]string{{layout.EtcdData, p.Etcd}, {layout.ContainerdData, p.Containerd}, {layout.KubeletData, p.Kubelet}} {
+		if pair[1] != "" && pair[1] != pair[0] {
+			moved = mergeMaps(moved, map[string]string{pair[0]: pair[1]})
+		}
+	}
+	return moved
+}
+
+// Of returns where the data of one of the usual folders is.
+func (p Paths) Of(usual string) string { return cmp.Or(p.Moved()[usual], usual) }
+
+func readPaths(e *yamltree.Element) (p Paths) {
+	e.DecodeStruct(&p)
+	validate.DataFolders(e)
+	return Paths{validate.TrimSlash(p.Etcd), validate.TrimSlash(p.Containerd), validate.TrimSlash(p.Kubelet)}
+}
+
+func within(name, folder string) bool { return strings.HasPrefix(name+"/", folder+"/") }
+
+// checkPaths keeps a node's data folders apart, since each is emptied as a whole.
+func checkPaths(n *Node, sources yamltree.Layers) {
+	keys, dirs := []string{"etcd", "containerd", "kubelet"}, []string{n.Paths.Etcd, n.Paths.Containerd, n.Paths.Kubelet}
+	for i, dir := range dirs {
+		for j, other := range dirs[:i] {
+			if dir != "" && other != "" && (within(dir, other) || within(other, dir)) {
+				sources.Last("paths", keys[i]).Fail("%s overlaps the folder of %s, %s; give each its own", yamltree.Quote(dir), keys[j], yamltree.Quote(other))
+			}
+		}
+	}
+}
+
+// checkRuntime finds what only a node's settings as a whole can show.
+func (c *Cluster) checkRuntime(n *Node, sources yamltree.Layers) {
+	endpoint := slices.IndexFunc(sources, func(layer *yamltree.Element) bool { return layer.Get("runtime", "endpoint").Text() != "" })
+	for i, layer := range sources {
+		for _, e := range []*yamltree.Element{layer.Get("runtime", "registries"), layer.Get("runtime", "patches"), layer.Get("paths", "containerd")} {
+			if endpoint >= 0 && i >= endpoint && (e.Text() != "" || len(e.Items()) > 0) {
+				e.Fail("is for Slipway's containerd, and Slipway leaves the runtime at runtime.endpoint alone")
+			}
+		}
+	}
+	image, version := n.Components.Kubelet.Image, strings.TrimPrefix(c.Kubernetes.String(), "v")
+	if image != "" && c.Kubernetes.Minor != 0 && !strings.Contains(image, version) {
+		sources.Last("components", keyKubelet, "image").Fail("its tag must have the version %s, by which the kubelet's upgrades are judged", version)
+	}
+	if mounts := sources.Last("components", keyKubelet, "mounts"); len(mounts.Items()) > 0 && image == "" {
+		mounts.Fail("has no effect without components.kubelet.image, so remove it")
+	}
+}
+
+func readRuntime(e *yamltree.Element) (r Runtime) {
+	e.DecodeStruct(&r)
+	if r.Endpoint != "" {
+		socket := strings.TrimPrefix(r.Endpoint, "unix://")
+		if r.Endpoint = "unix://" + socket; !path.IsAbs(socket) || !validate.IsPlainPath(socket) {
+			e.Get("endpoint").Fail("must be a socket on the host, such as unix:///var/run/crio/crio.sock")
+		}
+	}
+	for _, item := range e.Get("waitFor").Items() {
+		validate.HostPath(item, item.Text())
+	}
+	seen := yamltree.FirstSeen[string]{}
+	for i, item := range e.Get("registries").Items() {
+		r.Registries[i].check(item)
+		if first := seen.Again(r.Registries[i].Name, item.Get("name")); first != nil {
+			item.Get("name").Fail("duplicate registry; it is also on line %d", first.Line())
+		}
+	}
+	patches := revealPatches(r.Patches)
+	for i, item := range e.Get("patches").Items() {
+		upstream.CheckPatch(item, patches[i], patches)
+	}
+	return r
+}
+
+// Folder is where containerd looks for the registry's settings.
+func (r Registry) Folder() string { return layout.Registries + "/" + r.Name }
+
+// BasicLogin is the user and the password as HTTP's basic authentication encodes them. Call it only if there is a password.
+func (r Registry) BasicLogin() string {
+	return base64.StdEncoding.EncodeToString([]byte(r.Username + ":" + r.Password.Reveal()))
+}
+
+func (r *Registry) check(e *yamltree.Element) {
+	if host, _, ok := validate.SplitHostPort(r.Name, 0); r.Name != AnyRegistry && (!ok || !validate.IsHost(host)) {
+		e.Get("name").Fail("must be a registry's HOST or HOST:PORT, such as registry.example.com:5000, or " + AnyRegistry)
+	}
+	for _, item := range e.Get("mirrors").Items() {
+		if !validate.IsHTTPURL(item.Text()) || strings.ContainsAny(item.Text(), "?# \"'\\") {
+			item.Fail("must be an https or http URL with no user or query, such as https://mirror.example.com")
+		}
+	}
+	switch {
+	case (r.Username == "") != (r.Password == nil):
+		e.Fail("a username and a password go together")
+	case r.Username != "" && r.Name == AnyRegistry:
+		e.Get("username").FailKey("credentials are sent to one host; give them in an entry with its name")
+	}
+	validate.Certificates(e.Get("caCert"), &r.CACert)
+}

@@ -1,0 +1,146 @@
+package clusterfile
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lib/charset"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
+)
+
+// Reveal returns the value, once Cluster.Resolve has read it.
+func (s *Secret) Reveal() string { return s.value }
+
+// Reveal returns the text or the secret's value.
+func (v Value) Reveal() string {
+	if v.Secret != nil {
+		return v.Secret.Reveal()
+	}
+	return v.Text
+}
+
+// IsSecret reports whether the value refers to a secret, or is a private key that was written in place.
+func (v Value) IsSecret() bool { return v.Secret != nil || certs.HoldsPrivateKey(v.Text) }
+
+// String returns the reference as the cluster file has it, never the value.
+func (s *Secret) String() string {
+	if s.Env != "" {
+		return "{env: " + s.Env + "}"
+	}
+	return "{file: " + s.asWritten().File + "}"
+}
+
+// GoString keeps the value out of %#v.
+func (s *Secret) GoString() string { return s.String() }
+
+// asWritten returns the bare reference.
+func (s *Secret) asWritten() *Secret {
+	if s == nil {
+		return nil
+	}
+	return &Secret{Env: s.Env, File: cmp.Or(s.written, s.File)}
+}
+
+// SecretValues returns what Resolve has read, for redaction: each value once,
+// also without its byte-order mark and surrounding space, and the longest first so
+// that replacing them in order leaves no part of one behind.
+func (c *Cluster) SecretValues() []string {
+	found := map[string]bool{}
+	add := func(s *Secret) {
+		if s != nil && strings.TrimSpace(s.value) != "" {
+			found[s.value] = true
+			// A program that reads a file's content may print it as plain text.
+			if text := strings.TrimSpace(string(charset.Decode([]byte(s.value)))); text != "" {
+				found[text] = true
+			}
+		}
+	}
+	for _, s := range c.PKI.secrets() {
+		add(*s)
+	}
+	for _, login := range c.Artifacts.Credentials {
+		add(login.Password)
+	}
+	add(c.HTTPProxy.Password)
+	add(c.HTTPProxy.Address().Secret)
+	c.eachSettings(func(s *Settings) {
+		for _, hop := range append(Jumps{s.SSH}, s.SSH.Jump...) {
+			add(hop.Passphrase)
+			add(hop.Password)
+			add(hop.SudoPassword)
+		}
+		for _, registry := range s.Runtime.Registries {
+			if add(registry.Password); registry.Password != nil && registry.Password.value != "" {
+				add(&Secret{value: registry.BasicLogin()})
+			}
+		}
+		for _, patch := range s.Runtime.Patches {
+			if patch.Secret == nil || found[patch.Reveal()] {
+				continue
+			}
+			add(patch.Secret)
+			for _, text := range upstream.PatchStrings(patch.Reveal()) {
+				add(&Secret{value: text})
+			}
+		}
+	})
+	for _, addon := range c.Addons {
+		for _, s := range addon.SecretValues {
+			add(s)
+		}
+	}
+	addValue := func(v Value) {
+		if v.IsSecret() {
+			add(&Secret{value: v.Reveal()})
+		}
+	}
+	c.eachPart(func(part hostPart) {
+		for _, v := range part.env {
+			addValue(v)
+		}
+		for _, f := range part.files {
+			addValue(f.Content)
+		}
+	})
+	return slices.SortedFunc(maps.Keys(found), func(a, b string) int {
+		return cmp.Or(len(b)-len(a), strings.Compare(a, b))
+	})
+}
+
+// SecretsDigest changes with the values of the secrets that reach hosts. It is "" without any, and too short to confirm a guess.
+func (c *Cluster) SecretsDigest() string {
+	found := map[string]bool{}
+	add := func(s *Secret) {
+		if s != nil {
+			found[s.String()+"="+s.value] = true
+		}
+	}
+	add(c.HTTPProxy.Password)
+	c.eachSettings(func(s *Settings) {
+		for _, registry := range s.Runtime.Registries {
+			add(registry.Password)
+		}
+		for _, patch := range s.Runtime.Patches {
+			add(patch.Secret)
+		}
+	})
+	c.eachPart(func(part hostPart) {
+		for _, v := range part.env {
+			add(v.Secret)
+		}
+		for _, f := range part.files {
+			add(f.Content.Secret)
+		}
+	})
+	if len(found) == 0 {
+		return ""
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", slices.Sorted(maps.Keys(found))))
+	return hex.EncodeToString(sum[:3])
+}

@@ -1,0 +1,129 @@
+package clusterfile
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
+
+const defaultSSHPort = 22
+
+// The values of SSH.HostKeyChecking.
+const (
+	HostKeyAsk       = "ask"
+	HostKeyStrict    = "strict"
+	HostKeyAcceptNew = "accept-new"
+)
+
+func readSSH(e *yamltree.Element) SSH {
+	var s SSH
+	e.DecodeStruct(&s)
+	s.explicitPort = s.Port == defaultSSHPort
+	return s
+}
+
+// GivenPort is zero where the port is only the default, which ~/.ssh/config may replace.
+func (s SSH) GivenPort() int {
+	if s.Port == defaultSSHPort && !s.explicitPort {
+		return 0
+	}
+	return s.Port
+}
+
+// readJumps returns an empty list, which clears an inherited one, for [] and "none".
+func readJumps(e *yamltree.Element) Jumps {
+	jumps := Jumps{}
+	if e.Text() == "none" {
+		return jumps
+	}
+	for _, item := range e.OneOrMany() {
+		if !item.Is(yaml.MappingNode) {
+			jumps = append(jumps, readJumpChain(item)...)
+			continue
+		}
+		hop := readSSH(item)
+		validate.SSH(item)
+		if hop.Host == "" {
+			item.Get("host").Fail("is required")
+		}
+		if hop.Jump != nil {
+			item.Get("jump").FailKey("a jump host has no jump of its own; list all the hops in order")
+		}
+		if hop.SudoPassword != nil {
+			item.Get("sudoPassword").FailKey("nothing runs on a jump host, so it needs no sudo")
+		}
+		jumps = append(jumps, hop)
+	}
+	return jumps
+}
+
+func readJumpChain(e *yamltree.Element) Jumps {
+	jumps, ok := ParseJumps(e.ReadText())
+	if !ok {
+		e.Fail("must be [user@]host[:port], several of them joined by commas, or a list of ssh blocks")
+	}
+	return jumps
+}
+
+// ParseJumps reads "[user@]host[:port],...", as OpenSSH's ProxyJump.
+func ParseJumps(chain string) (jumps Jumps, ok bool) {
+	for text := range strings.SplitSeq(chain, ",") {
+		var hop SSH
+		text = strings.TrimPrefix(strings.TrimSpace(text), "ssh://")
+		userOK := true
+		if at := strings.LastIndex(text, "@"); at >= 0 {
+			hop.User, text = text[:at], text[at+1:]
+			userOK = validate.IsSSHUser(hop.User)
+		}
+		var portOK bool
+		hop.Host, hop.Port, portOK = validate.SplitHostPort(text, 0)
+		if !userOK || !portOK || !validate.IsSSHHost(hop.Host) || len(jumps) == yamltree.MaxDepth {
+			return nil, false
+		}
+		hop.explicitPort = hop.Port == defaultSSHPort
+		jumps = append(jumps, hop)
+	}
+	return jumps, true
+}
+
+// withDefaults completes the settings of the node at addr, and of its hops.
+func (s SSH) withDefaults(addr netip.Addr) SSH {
+	if s.Host == "" && addr.IsValid() {
+		s.Host = addr.String()
+	}
+	s.Port = cmp.Or(s.Port, defaultSSHPort)
+	// A jump host inherits no password and no pinned host key, since those belong to the node.
+	inherited := SSH{
+		Port:            defaultSSHPort,
+		User:            s.User,
+		IdentityFile:    s.IdentityFile,
+		Passphrase:      s.Passphrase,
+		KnownHostsFile:  s.KnownHostsFile,
+		HostKeyChecking: s.HostKeyChecking,
+	}
+	hops := s.Jump[:0:0] // This keeps nil, which lets ~/.ssh/config choose the jump hosts, apart from empty.
+	for _, given := range s.Jump {
+		hop := inherited.overlay(given)
+		hop.ownUser, hop.ownIdentity = given.User != "", given.IdentityFile != ""
+		hops = append(hops, hop)
+	}
+	s.Jump = hops
+	return s
+}
+
+// route is equal for two nodes that SSH would take to the same server.
+func (s SSH) route() string {
+	var route strings.Builder
+	for _, hop := range s.Jump {
+		route.WriteString(hop.route() + ",")
+	}
+	host := strings.TrimSuffix(strings.ToLower(s.Host), ".")
+	return route.String() + net.JoinHostPort(host, strconv.Itoa(s.Port))
+}

@@ -1,0 +1,202 @@
+// Package clusterfile is the cluster file: its types, its strict parser and its
+// rules. It does no I/O; callers hand it bytes and a way to read references.
+//
+// Package yamltree does the decoding. The rules that need none of these types are in the sub-packages
+// validate, upstream, owned and certs.
+//
+// The types describe the file to both the parser and the JSON Schema. A field's
+// comment is its description in the schema. The tag required marks a key that
+// must be given, enum lists its values, command marks an argument vector, and
+// config names the upstream configuration that it holds.
+package clusterfile
+
+import (
+	"net/netip"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
+
+// The format of the file.
+const (
+	APIVersion = "slipway/v1"
+	Kind       = "Cluster"
+)
+
+// Cluster is a cluster file. Parse returns it with defaults filled in and with
+// each node's Settings resolved from the cluster, its groups and the node.
+type Cluster struct {
+	// The version of the file's format.
+	APIVersion string `json:"apiVersion" required:"true" enum:"slipway/v1"`
+	// What the file describes.
+	Kind string `json:"kind" required:"true" enum:"Cluster"`
+	// The cluster's name: up to 63 lower-case letters, digits, - and dots. Hosts of a cluster with another name are
+	// never touched.
+	Name string `json:"name" required:"true"`
+	// The full Kubernetes version, from 1.33 to 1.37, such as v1.34.3. The v is optional.
+	Kubernetes release.Version `json:"kubernetes" required:"true"`
+	// Local bundles of binaries, images and charts. Without any, upstream's are downloaded. Of two bundles for one
+	// version, the first counts, but the other can still supply a pinned part, an intermediate etcd, an image or a
+	// chart. A bundle with other content for the running version is rolled out like an upgrade.
+	Bundles []string `json:"bundles,omitempty"`
+	// Where downloads come from, and how they reach the hosts.
+	Artifacts Artifacts `json:"artifacts,omitzero"`
+	// The proxy for downloads.
+	HTTPProxy HTTPProxy `json:"httpProxy,omitzero"`
+	// Versions that stay as given, whatever comes with the Kubernetes version.
+	Versions Versions `json:"versions,omitzero"`
+	// How a change of the Kubernetes version is carried out.
+	Upgrade Upgrade `json:"upgrade,omitzero"`
+	// How the API is reached from outside the hosts.
+	API API `json:"api,omitzero"`
+	// The cluster's address plan.
+	Network Network `json:"network,omitzero"`
+	// How pods resolve names.
+	DNS DNS `json:"dns,omitzero"`
+	// What the cluster trusts besides the system's CAs.
+	Trust Trust `json:"trust,omitzero"`
+	// Who signs the cluster's certificates, and how long they last.
+	PKI PKI `json:"pki,omitzero"`
+	// How the API guards the cluster. It is an error to also set an API server flag that does the same job: oidc-*,
+	// authentication-config, audit-policy-file, admission-control-config-file, or disabling the PodSecurity plugin.
+	Security Security `json:"security,omitzero"`
+	// Your own services, which systemd runs on the hosts.
+	Services []Service `json:"services,omitempty"`
+	// Your own pods, which the kubelets run from files.
+	StaticPods []OwnPod `json:"staticPods,omitempty"`
+	// Your own files on the hosts.
+	Files []OwnFile `json:"files,omitempty"`
+	// What to install in the cluster, in order.
+	Addons []Addon `json:"addons,omitempty"`
+	// Which findings about the hosts are accepted.
+	Preflight Preflight `json:"preflight,omitzero"`
+	// How a change goes from host to host.
+	Rollout Rollout `json:"rollout,omitzero"`
+	// How hosts are rebooted.
+	Reboot Reboot `json:"reboot,omitzero"`
+	// How an unhealthy node is repaired.
+	Repair Repair `json:"repair,omitzero"`
+	// Where backups go, and how often.
+	Backup Backup `json:"backup,omitzero"`
+	// When slipway serve may disrupt healthy nodes. Default: at any time.
+	MaintenanceWindows []Window `json:"maintenanceWindows,omitempty"`
+	// Settings that nodes share, by name.
+	Groups map[string]Settings `json:"groups,omitempty"`
+	// The hosts. Their order means nothing. At least one must be a control-plane node. No two may share a name, an
+	// address, or an SSH host and port behind the same jump hosts.
+	Nodes []Node `json:"nodes" required:"true"`
+	Settings
+
+	// origins says where the file names each thing that Resolve reads.
+	origins map[reference][]yamltree.Problem
+	// resolved is set once every File holds the content of its Source.
+	resolved bool
+	// dir is the folder that Resolve was given.
+	dir string
+	// permits are those that Resolve was given.
+	permits *Permits
+}
+
+// Versions pins parts that have versions of their own. With bundles, one of them must have each.
+type Versions struct {
+	// The version of etcd, such as 3.6.17. It never goes back by a minor.
+	Etcd string `json:"etcd,omitempty"`
+	// The version of containerd.
+	Containerd string `json:"containerd,omitempty"`
+	// The version of runc.
+	Runc string `json:"runc,omitempty"`
+	// The version of the CNI plugins.
+	CNIPlugins string `json:"cniPlugins,omitempty"`
+	// The version of CoreDNS.
+	CoreDNS string `json:"coreDNS,omitempty"`
+}
+
+// Upgrade says how a change of the Kubernetes version is carried out.
+type Upgrade struct {
+	// Whether an upgrade by one minor stops with the new control plane emulating the old minor, which keeps the way back open.
+	Hold bool `json:"hold,omitempty"`
+}
+
+// API says how the API is reached from outside the hosts.
+type API struct {
+	// HOST:PORT of an outside balancer that the nodes can reach. The port defaults to 6443. High availability does not
+	// need one. kube-proxy and cluster-info use it, and are updated after the API servers, whose certificates keep the
+	// previous name until it changes again.
+	Endpoint string `json:"endpoint,omitempty"`
+	// A spare address on the control-plane hosts' subnet, which one of them holds while its API server is healthy. It
+	// goes into the API servers' certificates and, without externalURL or endpoint, into kubeconfigs and cluster-info.
+	// Nodes do not use it.
+	VirtualIP string `json:"virtualIP,omitempty"`
+	// The https URL that goes into people's kubeconfigs.
+	ExternalURL string `json:"externalURL,omitempty"`
+	// More DNS names, wildcards and addresses for the API server's certificate.
+	ExtraNames []string `json:"extraNames,omitempty"`
+}
+
+// Network is the cluster's address plan.
+type Network struct {
+	// The ranges that pods get their addresses from, one for each family, or with cni none an empty list. Each needs
+	// room for every node's part. A node takes the first address of its part, and its probe the last. No range may
+	// overlap another or contain a node's address. Default: 10.244.0.0/16 and fd00:10:244::/56.
+	PodCIDRs []netip.Prefix `json:"podCIDRs,omitzero"`
+	// The ranges that Services get their addresses from, one for each family, the primary first. An IPv4 range is /28
+	// or wider, and an IPv6 one /108 to /124, in the same order as podCIDRs. The API has the first address of the
+	// first range, and DNS the tenth. Default: 10.96.0.0/12 and fd00:10:96::/112.
+	ServiceCIDRs []netip.Prefix `json:"serviceCIDRs,omitempty"`
+	// The prefix length of the IPv4 pod range that a joining node gets. Existing nodes keep theirs. Default: 24.
+	NodeCIDRMaskSizeIPv4 PrefixLength `json:"nodeCIDRMaskSizeIPv4,omitempty"`
+	// The prefix length of the IPv6 pod range that a joining node gets. It can be at most 16 more than that of the
+	// whole range. Existing nodes keep theirs. Default: 64.
+	NodeCIDRMaskSizeIPv6 PrefixLength `json:"nodeCIDRMaskSizeIPv6,omitempty"`
+	// The DNS domain of Services. Default: cluster.local.
+	DNSDomain string `json:"dnsDomain,omitempty"`
+	// The pod network. With none, it is yours to install. Default: builtin.
+	CNI string `json:"cni,omitempty" enum:"builtin,none"`
+	// When the built-in pod network tunnels between nodes of one subnet: once it has found that direct routes fail, or
+	// always. After a change from always to auto, the nodes try direct routes again. Default: auto.
+	Tunnel string `json:"tunnel,omitempty" enum:"auto,always"`
+	// The mode of kube-proxy, or none for a pod network that does its work. A running cluster can change between the
+	// three modes, but not to or from none. With none, apply does not wait for CoreDNS
+	// until one of its pods has been ready. Default: nftables.
+	KubeProxy string `json:"kubeProxy,omitempty" enum:"nftables,iptables,ipvs,none"`
+}
+
+// PrefixLength is the number of leading bits that the addresses of a range share.
+type PrefixLength int
+
+// Always is the value of Network.Tunnel that never tries direct routes.
+const Always = "always"
+
+// None is the value of Network.CNI and Network.KubeProxy that leaves the part out.
+const None = "none"
+
+// Trust is what the cluster trusts besides the system's CAs.
+type Trust struct {
+	// Extra CAs for the API server, the controller manager and containerd: a local PEM file, or the PEM text.
+	// Downloads trust them too, and the system's CAs stay trusted. Hosts get them as /etc/slipway/extra-ca.pem, which
+	// SSL_CERT_FILE names for the first two, so you cannot also set that variable. Comments and blocks such as
+	// revocation lists are dropped. A private key, a damaged or indented certificate, or none at all is an error. The
+	// applied spec has the certificates, not the path.
+	CABundle string `json:"caBundle,omitempty"`
+}
+
+// Rollout says how a change goes from host to host.
+type Rollout struct {
+	// How many workers may be down at once, including dead ones: a count, or a percentage such as 25%, rounded down
+	// but at least one. Dead workers do not hold up a restore, the replacement of an expired CA, a restart that only
+	// renews a certificate, or their own restart. Between batches, and in the reboot queue of a cluster of over 50
+	// hosts, a dead worker may be noticed only once its Node is not Ready. Default: 1.
+	MaxUnavailable intstr.IntOrString `json:"maxUnavailable,omitzero"`
+	// A local command that must succeed before each control-plane host and each batch of workers. No shell runs it. It
+	// also runs before reboots, and once before the pods of kube-proxy or CoreDNS are replaced. SLIPWAY_CLUSTER has
+	// the cluster's name, and SLIPWAY_NODES the next nodes, joined by commas, or for those pods all Ready nodes. It
+	// does not run for an install, a join, a repair, the restart of an unhealthy process, add-ons or slipway remove.
+	// Nor does it run again after a single host's drain, since it might object to the cordon. If it fails, its last 12
+	// lines are shown. It has 10 minutes under slipway serve, and otherwise no limit.
+	Gate []string `json:"gate,omitempty" command:"true"`
+	// How long the drain of one node may take. Default: 10m.
+	DrainTimeout metav1.Duration `json:"drainTimeout,omitzero"`
+}

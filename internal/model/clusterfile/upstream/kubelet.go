@@ -1,0 +1,220 @@
+package upstream
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+	kubeletapis "k8s.io/kubelet/pkg/apis"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
+
+// This file refuses values with which a kubelet exits as it starts. Upstream's own checks are in
+// k8s.io/kubernetes, which cannot be imported. Those that depend on the version or the host are left out.
+
+var (
+	enforceAllocatable = kubeletSetting{field: "enforceNodeAllocatable", flag: "enforce-node-allocatable", list: true}
+	evictionSoft       = kubeletSetting{"evictionSoft", "eviction-soft", true, "<"}
+	evictionSoftGrace  = kubeletSetting{"evictionSoftGracePeriod", "eviction-soft-grace-period", true, "="}
+	imageGCHigh        = kubeletSetting{field: "imageGCHighThresholdPercent", flag: "image-gc-high-threshold"}
+	imageGCLow         = kubeletSetting{field: "imageGCLowThresholdPercent", flag: "image-gc-low-threshold"}
+	maxParallelPulls   = kubeletSetting{field: "maxParallelImagePulls"}
+)
+
+// kubeletRules has the check for each value of a setting.
+var kubeletRules = []struct {
+	kubeletSetting
+	check func(kubeletValue)
+}{
+	{kubeletSetting{"systemReserved", "system-reserved", true, "="}, checkReservation},
+	{kubeletSetting{"kubeReserved", "kube-reserved", true, "="}, checkReservation},
+	{kubeletSetting{"evictionHard", "eviction-hard", true, "<"}, checkThreshold},
+	{evictionSoft, checkThreshold},
+	{evictionSoftGrace, checkGracePeriod},
+	{kubeletSetting{"evictionMinimumReclaim", "eviction-minimum-reclaim", true, "="}, checkReclaim},
+	{kubeletSetting{flag: "node-labels", list: true, assign: "="}, checkNodeLabel},
+	{kubeletSetting{field: "containerLogMaxSize", flag: "container-log-max-size"}, func(v kubeletValue) { v.quantity() }},
+
+	{
+		enforceAllocatable,
+		oneOf("pods", "system-reserved", "system-reserved-compressible", "kube-reserved", "kube-reserved-compressible", "none"),
+	},
+	{kubeletSetting{field: "cpuManagerPolicy", flag: "cpu-manager-policy"}, oneOf("none", "static")},
+	{kubeletSetting{field: "memoryManagerPolicy", flag: "memory-manager-policy"}, oneOf("None", "Static")},
+	{
+		kubeletSetting{field: "topologyManagerPolicy", flag: "topology-manager-policy"},
+		oneOf("none", "best-effort", "restricted", "single-numa-node"),
+	},
+	{kubeletSetting{field: "topologyManagerScope", flag: "topology-manager-scope"}, oneOf("container", "pod")},
+	{kubeletSetting{field: "hairpinMode", flag: "hairpin-mode"}, oneOf("promiscuous-bridge", "hairpin-veth", "none")},
+
+	{imageGCHigh, between(0, 100)},
+	{imageGCLow, between(0, 100)},
+	{maxParallelPulls, atLeast(1)},
+	{kubeletSetting{field: "maxPods", flag: "max-pods"}, atLeast(0)},
+	{kubeletSetting{field: "podsPerCore", flag: "pods-per-core"}, atLeast(0)},
+	{kubeletSetting{field: "containerLogMaxFiles", flag: "container-log-max-files"}, atLeast(2)},
+	{kubeletSetting{field: "containerLogMaxWorkers"}, atLeast(1)},
+	{kubeletSetting{field: "eventBurst", flag: "event-burst"}, atLeast(0)},
+	{kubeletSetting{field: "eventRecordQPS", flag: "event-qps"}, atLeast(0)},
+	{kubeletSetting{field: "kubeAPIBurst", flag: "kube-api-burst"}, atLeast(0)},
+	{kubeletSetting{field: "kubeAPIQPS", flag: "kube-api-qps"}, atLeast(0)},
+	{kubeletSetting{field: "registryBurst", flag: "registry-burst"}, atLeast(0)},
+	{kubeletSetting{field: "registryPullQPS", flag: "registry-qps"}, atLeast(0)},
+	{kubeletSetting{field: "nodeStatusMaxImages", flag: "node-status-max-images"}, atLeast(-1)},
+	{kubeletSetting{field: "oomScoreAdj", flag: "oom-score-adj"}, between(-1000, 1000)},
+	{kubeletSetting{field: "readOnlyPort", flag: "read-only-port"}, between(0, math.MaxUint16)},
+}
+
+// CheckKubelet reports the settings with which one node's kubelet would exit as it starts. The
+// configuration and flags are the merged ones, and sources are the layers that they came from. If the
+// settings are not complete, each is checked alone, since another that it needs may be missing.
+func CheckKubelet(config json.RawMessage, args map[string][]string, sources yamltree.Layers, complete bool) {
+	k := kubeletSettings{args: args, sources: sources}
+	_ = json.Unmarshal(config, &k.config) // A node may have no configuration.
+	k.checkEach()
+	// The files of a drop-in folder may supply what the cluster file lacks.
+	if hasDropIns := len(args["config-dir"]) > 0; complete && !hasDropIns {
+		k.checkCombinations()
+	}
+}
+
+func (k kubeletSettings) checkEach() {
+	for _, rule := range kubeletRules {
+		for _, v := range k.values(rule.kubeletSetting) {
+			rule.check(v)
+		}
+	}
+	enforced, seen := k.values(enforceAllocatable), yamltree.FirstSeen[string]{}
+	for _, v := range enforced {
+		whole := strings.TrimSuffix(v.text, "-compressible")
+		if seen.Again(whole, v.at) != nil {
+			v.at.Fail("%s is enforced twice, and the kubelet would not start", yamltree.Quote(whole))
+		} else if v.text == "none" && len(enforced) > 1 {
+			v.at.Fail(`"none" must be the only item`)
+		}
+	}
+}
+
+func oneOf(choices ...string) func(kubeletValue) {
+	return func(v kubeletValue) { v.at.CheckChoiceText(v.text, choices) }
+}
+
+func between(lowest, highest int64) func(kubeletValue) {
+	return func(v kubeletValue) {
+		if n, ok := v.number(); !ok || n < lowest || n > highest {
+			v.at.Fail("must be a whole number from %d to %d", lowest, highest)
+		}
+	}
+}
+
+func atLeast(lowest int64) func(kubeletValue) {
+	return func(v kubeletValue) {
+		if n, ok := v.number(); !ok || n < lowest {
+			v.at.Fail("must be a whole number of at least %d", lowest)
+		}
+	}
+}
+
+// number reads an integer as the kubelet's flags do.
+func (v kubeletValue) number() (int64, bool) {
+	n, err := strconv.ParseInt(v.text, 0, 32)
+	return n, err == nil
+}
+
+// quantity parses the value as a quantity. If it is not one, it reports that and returns zero.
+func (v kubeletValue) quantity() *resource.Quantity {
+	if !hugeExponent.MatchString(v.text) {
+		if q, err := resource.ParseQuantity(v.text); err == nil {
+			return &q
+		}
+	}
+	v.at.Fail("%s is not a quantity such as 500m, 100Mi or 1G", yamltree.Quote(v.text))
+	return &resource.Quantity{}
+}
+
+// checkKey reports an entry whose key is not one of the choices.
+func (v kubeletValue) checkKey(choices ...string) {
+	if v.key == "" {
+		v.at.Fail("an item has no name; use %s", yamltree.OrList(choices))
+	}
+	v.at.CheckChoiceText(v.key, choices)
+}
+
+func checkReservation(v kubeletValue) {
+	v.checkKey("cpu", "memory", "ephemeral-storage", "pid")
+	if v.quantity().Sign() < 0 {
+		v.at.Fail("a reservation cannot be negative")
+	}
+}
+
+var evictionSignals = []string{
+	"memory.available", "allocatableMemory.available", "pid.available",
+	"nodefs.available", "nodefs.inodesFree", "imagefs.available", "imagefs.inodesFree", "containerfs.available", "containerfs.inodesFree",
+}
+
+// percentage returns false for a value without a percent sign, and reports one that has no number before it.
+func (v kubeletValue) percentage() (float64, bool) {
+	if !strings.HasSuffix(v.text, "%") {
+		return 0, false
+	}
+	percent, err := strconv.ParseFloat(strings.TrimRight(v.text, "%"), 32)
+	if err != nil {
+		v.at.Fail("%s is not a percentage such as 10%%", yamltree.Quote(v.text))
+	}
+	return percent, true
+}
+
+// turnsOff reports whether a threshold is one of the two values that disable it.
+func (v kubeletValue) turnsOff() bool { return slices.Contains([]string{"0%", "100%"}, v.text) }
+
+func checkThreshold(v kubeletValue) {
+	v.checkKey(evictionSignals...)
+	percent, relative := v.percentage()
+	switch {
+	case relative && (percent < 0 || percent > 100):
+		v.at.Fail("a threshold must be from 0%% to 100%%")
+	case !relative && v.quantity().Sign() <= 0:
+		v.at.Fail("a threshold must be above zero; 0%% turns it off")
+	}
+}
+
+func checkReclaim(v kubeletValue) {
+	v.checkKey(evictionSignals...)
+	percent, relative := v.percentage()
+	switch {
+	case relative && percent <= 0:
+		v.at.Fail("a percentage to reclaim must be above zero")
+	case !relative && v.quantity().Sign() < 0:
+		v.at.Fail("a quantity to reclaim cannot be negative")
+	}
+}
+
+func checkGracePeriod(v kubeletValue) {
+	v.checkKey(evictionSignals...)
+	if period, err := time.ParseDuration(v.text); err != nil || period < 0 {
+		v.at.Fail("%s is not a duration with a unit, such as 30s or 5m", yamltree.Quote(v.text))
+	}
+}
+
+func checkNodeLabel(v kubeletValue) {
+	switch {
+	case len(validation.IsQualifiedName(v.key)) > 0:
+		v.at.Fail("%s is not a valid label key: use "+validate.LabelKeyRule, yamltree.Quote(v.key))
+	case inKubernetesDomain(v.key) && !kubeletapis.IsKubeletLabel(v.key):
+		v.at.Fail("a kubelet may not give itself the label %s, and would not start; set it under labels instead", yamltree.Quote(v.key))
+	}
+	validate.LabelText(v.at, v.text)
+}
+
+func inKubernetesDomain(labelKey string) bool {
+	domain, _, qualified := strings.Cut(labelKey, "/")
+	return qualified && (strings.HasSuffix("."+domain, ".kubernetes.io") || strings.HasSuffix("."+domain, ".k8s.io"))
+}

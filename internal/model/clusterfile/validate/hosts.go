@@ -1,0 +1,126 @@
+package validate
+
+import (
+	"net"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
+
+// IsServerURL reports whether text is an https URL with no user, query or fragment.
+func IsServerURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil {
+		return false
+	}
+	host, _, ok := SplitHostPort(u.Host, 0)
+	return ok && IsHost(host) && u.Scheme == "https" && u.User == nil && !strings.ContainsAny(text, "?# ")
+}
+
+// IsSiteURL is like IsServerURL, but also accepts http.
+func IsSiteURL(text string) bool {
+	if rest, plain := strings.CutPrefix(text, "http://"); plain {
+		text = "https://" + rest
+	}
+	return IsServerURL(text)
+}
+
+// IsHTTPURL reports whether text is an http or https URL that has a host and no user.
+func IsHTTPURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil
+}
+
+// IsHost reports whether host is a DNS name or an IP address that a certificate can name.
+func IsHost(host string) bool {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.Zone() == ""
+	}
+	return !looksNumeric(host) && len(validation.IsDNS1123Subdomain(strings.ToLower(host))) == 0
+}
+
+// looksNumeric tells a mistyped IPv4 address from a name.
+func looksNumeric(host string) bool { return strings.Trim(host, "0123456789.") == "" }
+
+// SplitHostPort reads "host[:port]", where an IPv6 address with a port is in brackets.
+func SplitHostPort(text string, defaultPort int) (host string, port int, ok bool) {
+	host, portText, err := net.SplitHostPort(text)
+	if err != nil {
+		return strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"), defaultPort, true
+	}
+	port, ok = parsePort(portText)
+	return host, port, ok
+}
+
+func parsePort(text string) (int, bool) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	return int(port), err == nil && port > 0
+}
+
+// ReadPort reads a port number.
+func ReadPort(e *yamltree.Element) int {
+	port, ok := parsePort(e.ReadText())
+	if !ok {
+		e.Fail("must be a port from 1 to 65535, not %s", yamltree.Quote(e.Text()))
+	}
+	return port
+}
+
+// ReadAddress reads a node's IP address. It returns the zero Addr for one that a node cannot have.
+func ReadAddress(e *yamltree.Element) netip.Addr {
+	text := e.ReadText()
+	addr, err := netip.ParseAddr(text)
+	switch {
+	case err != nil && strings.Contains(text, "/"):
+		e.Fail("%s is not an IP address; leave out the prefix length", yamltree.Quote(text))
+	case err != nil && strings.Trim(text, "0123456789.") != "":
+		e.Fail("%s is not an IP address; a host name or port to connect to goes under ssh", yamltree.Quote(text))
+	case err != nil:
+		e.Fail("%s is not an IP address", yamltree.Quote(text))
+	case !addr.IsGlobalUnicast() || addr.Zone() != "" || overlapsReserved(netip.PrefixFrom(addr, addr.BitLen())):
+		e.Fail("%s is not an address at which other nodes can reach a host; an address to connect to goes in ssh.host", addr)
+	default:
+		return addr
+	}
+	return netip.Addr{}
+}
+
+// ReadNameserver reads the address of the pods' DNS server. It may be link-local, because a node's own
+// cache listens there.
+func ReadNameserver(e *yamltree.Element) netip.Addr {
+	addr, err := netip.ParseAddr(e.ReadText())
+	if err != nil || addr.Is4In6() || addr.Zone() != "" || addr.IsUnspecified() || addr.IsLoopback() {
+		e.Fail("must be an IP address that pods can reach, such as 169.254.20.10")
+	}
+	return addr
+}
+
+// ReadRange reads a pod or service range. It returns the zero Prefix for anything else.
+func ReadRange(e *yamltree.Element) netip.Prefix {
+	prefix, err := netip.ParsePrefix(e.ReadText())
+	switch {
+	case err != nil:
+		e.Fail("%s is not an address range such as 10.244.0.0/16", yamltree.Quote(e.Text()))
+	case prefix != prefix.Masked():
+		e.Fail("%s does not start at the beginning of its range; did you mean %s?", prefix, prefix.Masked())
+	case overlapsReserved(prefix):
+		e.Fail("%s includes unspecified, loopback, link-local or multicast addresses", prefix)
+	default:
+		return prefix
+	}
+	return netip.Prefix{}
+}
+
+func overlapsReserved(p netip.Prefix) bool {
+	for _, reserved := range []string{"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4", "::/64", "fe80::/10", "ff00::/8"} {
+		if netip.MustParsePrefix(reserved).Overlaps(p) {
+			return true
+		}
+	}
+	return false
+}

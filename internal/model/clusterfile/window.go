@@ -1,0 +1,58 @@
+package clusterfile
+
+import (
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // for a machine without time zones
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
+
+const (
+	clockLayout = "15:04"
+	daysInWeek  = 7
+)
+
+// InWindow says that a maintenance window is open, or that the file has none.
+func (c *Cluster) InWindow(now time.Time) bool {
+	return len(c.MaintenanceWindows) == 0 || slices.ContainsFunc(c.MaintenanceWindows, func(w Window) bool { return w.openAt(now) })
+}
+
+func (w Window) openAt(now time.Time) bool {
+	zone, err := time.LoadLocation(w.TimeZone)
+	if err != nil {
+		return false
+	}
+	start, _ := time.Parse(clockLayout, w.Start) // it has been checked
+	year, month, today := now.In(zone).Date()
+	for back := range daysInWeek + 1 {
+		opens := time.Date(year, month, today-back, start.Hour(), start.Minute(), 0, 0, zone)
+		weekday := time.Date(year, month, today-back, 12, 0, 0, 0, zone).Weekday() // a clock change can move midnight to the day before
+		onDay := len(w.Days) == 0 || slices.Contains(w.Days, strings.ToLower(weekday.String()[:3]))
+		if onDay && !now.Before(opens) && now.Before(opens.Add(w.Duration.Duration)) {
+			return true
+		}
+	}
+	return false
+}
+
+func checkWindows(list *yamltree.Element, windows []Window) {
+	validate.ItemNames(list)
+	for i, e := range list.Items() {
+		w := windows[i]
+		if _, err := time.Parse(clockLayout, w.Start); err != nil && w.Start != "" {
+			e.Get("start").Fail("must be a time from 00:00 to 23:59, not %s", yamltree.Quote(w.Start))
+		}
+		if w.Duration.Duration > daysInWeek*day {
+			e.Get("duration").Fail("must be at most a week")
+		}
+		if _, err := time.LoadLocation(w.TimeZone); err != nil || w.TimeZone == "Local" {
+			e.Get("timeZone").Fail("%s is not the name of a time zone, such as Europe/Amsterdam", yamltree.Quote(w.TimeZone))
+		}
+		if e.Get("days").Given() && len(w.Days) == 0 {
+			e.Get("days").Fail("name at least one day, or leave it out for all")
+		}
+	}
+}

@@ -1,0 +1,163 @@
+package sim
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/engine/loop"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
+	"github.com/slipway-k8s/slipway/internal/plan/op/restart"
+	"github.com/slipway-k8s/slipway/internal/plan/op/rotate"
+	"github.com/slipway-k8s/slipway/internal/plan/planner"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
+)
+
+// command is what the operator typed. It is typed again whenever it is killed.
+type command struct {
+	goal    plan.Goal
+	options catalog.Options
+	// restart, rotate and remove are nil for an apply.
+	rotate  *rotate.Request
+	restart *restart.Wish
+	remove  *machine
+	// restarting and leaving are the restart and the removal, as they were settled against the hosts.
+	restarting *restart.Request
+	leaving    *clusterfile.Node
+	// planner outlives a kill, since it remembers nothing but renderings.
+	planner *planner.Planner
+
+	// killOdds of one kills it after every action, and zero after none. Each
+	// point kills only once, so that a step of several actions can end.
+	killOdds int
+	killedAt map[string]bool
+	// trouble lets hosts fail, and drains and gates too, while it runs.
+	trouble bool
+}
+
+var (
+	errLeftOut      = errors.New("some hosts were left out")
+	errOtherCluster = errors.New("not run: the file has none of the cluster's hosts, and so describes a new one")
+)
+
+// perform runs a command until it is not killed, and returns nil if it exits 0.
+func (w *world) perform(c *command) error {
+	c.killedAt = map[string]bool{}
+	c.goal.Cluster, c.goal.Applied = w.load()
+	c.goal.Catalog, c.options.Allow.Downgrade = allBundles, true
+	for attempt := 0; w.broken == nil; attempt++ {
+		// Where every action ends a run, most go without a prediction, and so
+		// without the refusals that it would bring forward.
+		err := w.attempt(c, attempt == 0 || c.killOdds > 1 || w.oneIn(16))
+		if !errors.Is(err, errKilled) {
+			w.tell("  exit: %v", err)
+			return err
+		}
+		// The next run may come before or after the restarts that go on by themselves.
+		for _, m := range w.machines {
+			for m.transaction != nil && m.transaction.started && !m.off && !w.oneIn(3) {
+				w.moveRestart(m, false)
+			}
+		}
+	}
+	return w.broken
+}
+
+func (w *world) attempt(c *command, predict bool) error {
+	r := &run{world: w, command: c, connected: map[*machine]bool{}, firstFaults: w.faults}
+	w.run = r
+	defer func() { w.run = nil }()
+	for _, m := range w.machines {
+		if m.entry.listed && (m.entry.controlPlane || !m.entry.maintenance) {
+			r.connect(m)
+		}
+	}
+	if r.strayed() {
+		return errOtherCluster
+	}
+	if err := r.aim(); err != nil {
+		return err
+	}
+	// Without a prediction, only the gate keeps the run safe.
+	approval, foreseeable := plan.ApproveAll(), false
+	if predict {
+		predicted, err := c.planner.Predict(r.state)
+		if err != nil {
+			w.breach(ErrConvergence, "in the prediction, %v", err)
+		}
+		if err := errors.Join(err, plan.Refused(predicted.Refusals)); err != nil {
+			return err
+		}
+		approval, foreseeable = plan.Approve(predicted.Steps), r.allInSight() && !predicted.Open
+	}
+	result, err := r.finish(approval)
+	switch undisturbed := w.faults == r.firstFaults && !r.stumbled; {
+	case errors.Is(err, loop.ErrUnapproved) && foreseeable && undisturbed:
+		w.breach(ErrApproval, "%v", err)
+	case errors.Is(err, plan.ErrNoProgress) && undisturbed:
+		w.breach(ErrConvergence, "%v", err)
+	case err != nil:
+	case plan.SkippedHosts(result.Decision.Notes) != nil:
+		err = errLeftOut
+	case w.faults == r.knownFaults:
+		r.checkDone()
+	}
+	return err
+}
+
+// strayed says that an apply sees all the hosts of its file that are in service, each of them
+// blank, while the cluster is on others. Nothing could tell it from a first apply.
+func (r *run) strayed() bool {
+	marked := func(m *machine) bool { return m.disk.Identity != nil || m.disk.NewKeys != nil }
+	return r.restart == nil && r.remove == nil && slices.ContainsFunc(r.machines, marked) &&
+		!slices.ContainsFunc(r.contacted, func(m *machine) bool {
+			return r.connected[m] && marked(m) || !r.connected[m] && !m.entry.maintenance
+		})
+}
+
+// aim observes, and settles the goal against what it finds.
+func (r *run) aim() error {
+	r.observe()
+	var operation planner.Operation
+	switch {
+	case r.restart != nil:
+		r.restarting = r.restart.Settle(r.goal.Cluster, r.state, strconv.Itoa(len(r.story)))
+		operation = catalog.ForRestart(r.restarting, r.options.Allow)
+	case r.rotate != nil:
+		operation = catalog.ForRotation(r.rotate.Settle(r.goal, r.state), r.options)
+	case r.remove != nil:
+		node, _, err := snapshot.Lookup(r.goal.Cluster, r.state, r.remove.name)
+		if err != nil {
+			return err
+		}
+		r.leaving, operation = &node, catalog.ForRemoval(node, r.options.Allow)
+		r.connect(r.remove)
+		r.observe()
+	default:
+		operation = catalog.ForApply(r.options)
+	}
+	if settlesAnew := r.restart != nil || r.rotate != nil; settlesAnew || r.planner == nil {
+		r.planner = r.newPlanner(r.goal, operation)
+	}
+	return nil
+}
+
+func (w *world) newPlanner(goal plan.Goal, operation planner.Operation) *planner.Planner {
+	planner := planner.New(goal, operation)
+	planner.RenderWith(w.renderings)
+	return planner
+}
+
+// allInSight says that the prediction had all the facts. It has not while a
+// runtime hides its pods, an etcd that is down hides that its API server is stuck, or a
+// cluster that exists cannot be read.
+func (r *run) allInSight() bool {
+	hidden := slices.ContainsFunc(r.contacted, func(m *machine) bool {
+		stuck := m.runs(component.APIServer) && m.processes[component.APIServer].wedged && !r.healthy(m, component.Etcd)
+		return r.connected[m] && (stuck || !m.runs(component.Containerd) && slices.ContainsFunc(pods, m.runs))
+	})
+	return !hidden && (r.state.API.Get() != nil || len(r.api.objects) == 0)
+}

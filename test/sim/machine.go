@@ -1,0 +1,286 @@
+package sim
+
+import (
+	"maps"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
+)
+
+// machine is a host, with its line in the cluster file.
+type machine struct {
+	name string
+	// addresses only grows. The file has the last.
+	addresses []netip.Addr
+	entry     entry
+	// removal is how far the operator has come with slipway remove.
+	removal removal
+
+	// cut has no SSH and runs on; blocked takes no connection on etcd's peer port.
+	off, cut, blocked bool
+
+	// disk has the records and what is installed, but for files and processes.
+	disk      *state.Host
+	files     map[string]*content
+	processes map[string]*process
+	// data is the member whose log is in etcd's folder.
+	data        *member
+	transaction *transaction
+	// podFiles is nil until the kubelet has fetched them.
+	podFiles *podFiles
+	// restartFailed is the result of the last restart.
+	restartFailed bool
+}
+
+type removal int
+
+const (
+	notRemoved removal = iota
+	removalBegun
+	removalDone
+)
+
+// content is a file. It is never changed.
+type content struct {
+	state.File
+	text, fingerprint string
+	// poisonous has a flag that its process does not know.
+	poisonous bool
+	edited    bool
+}
+
+var fingerprintPattern = regexp.MustCompile(`^(?:=|: "?)([0-9a-f]+)`)
+
+func newContent(f state.File, text string) *content {
+	c := &content{File: f, text: text, poisonous: strings.Contains(text, "--"+poisonFlag)}
+	for _, key := range []string{state.FingerprintVariable, state.FingerprintAnnotation} {
+		if _, rest, found := strings.Cut(text, key); found {
+			c.fingerprint = fingerprintPattern.FindStringSubmatch(rest)[1]
+		}
+	}
+	return c
+}
+
+// after returns the word that follows a prefix, or "".
+func (c *content) after(prefix string) string {
+	_, rest, _ := strings.Cut(c.text, prefix)
+	if end := strings.IndexAny(rest, " \n"); end >= 0 {
+		return rest[:end]
+	}
+	return rest
+}
+
+// process is a unit or static pod that has been declared.
+type process struct {
+	runner  state.Runner
+	request state.Request
+	// enabled says that systemd keeps the unit running.
+	enabled bool
+
+	running, outdated, wedged bool
+	// definition and config are the files as its latest run read them.
+	definition, config *content
+	// token is the API server's secret file, likewise.
+	token   *content
+	expires time.Time
+	// keys and leaves are the key set and its own certificates, as its latest run read them.
+	keys   map[string]string
+	leaves []state.Credential
+	// version is what it last ran, and behaves the minor that it acted as.
+	version string
+	behaves int
+	// registered says that this run of a kubelet has had a Node, and makes no other.
+	registered bool
+	// doomed says that someone has deleted the pod's manifest, which the kubelet has yet to act on.
+	doomed bool
+	// routes are the nodes that the pod network has heard of.
+	routes []string
+}
+
+var (
+	units     = []string{component.Containerd, component.Balancer, component.Kubelet, component.PodNetwork}
+	pods      = []string{component.Etcd, component.APIServer, component.ControllerManager, component.Scheduler}
+	processes = slices.Concat(units, pods)
+
+	definitions = definitionPaths()
+	// certificates has the one without which a process cannot do its job.
+	certificates = map[string]string{
+		component.Etcd: layout.PKI + "/etcd/peer.crt", component.APIServer: layout.PKI + "/apiserver.crt", component.Kubelet: layout.KubeletClientPEM,
+	}
+)
+
+const balancerConfig = layout.Config + "/balancer.json"
+
+func definitionPaths() map[string]string {
+	paths := map[string]string{}
+	for _, name := range units {
+		paths[name] = layout.Units + "/" + name + ".service"
+	}
+	for _, name := range pods {
+		paths[name] = layout.Manifests + "/" + name + ".yaml"
+	}
+	return paths
+}
+
+func (m *machine) String() string { return m.name }
+
+func (m *machine) address() netip.Addr { return m.addresses[len(m.addresses)-1] }
+
+func (m *machine) reachable() bool { return !m.off && !m.cut }
+
+func (m *machine) runs(name string) bool { p := m.processes[name]; return p != nil && p.running }
+
+func (m *machine) wipe() {
+	m.disk, m.files, m.processes = state.NewHost(time.Time{}, state.System{}), map[string]*content{}, map[string]*process{}
+	m.data, m.transaction = nil, nil
+}
+
+func (m *machine) stop(name string) {
+	if p := m.processes[name]; p != nil {
+		p.running, p.enabled, p.outdated, p.wedged = false, false, false, false
+	}
+}
+
+func (m *machine) declare(r state.Runner) *process {
+	p := m.processes[r.Name]
+	if p == nil {
+		p = &process{}
+		m.processes[r.Name] = p
+	}
+	p.runner, p.request.Open = r, false
+	return p
+}
+
+func (m *machine) powerOff() {
+	m.off = true
+	for _, name := range processes {
+		m.stop(name)
+	}
+}
+
+func (m *machine) boot() {
+	m.off = false
+	m.recoverRestart()
+	for _, name := range units {
+		if p := m.processes[name]; p != nil {
+			p.enabled = m.files[definitions[name]] != nil
+		}
+	}
+}
+
+// supervise is systemd and the kubelet.
+func (w *world) supervise(m *machine) {
+	if m.off {
+		return
+	}
+	for _, name := range processes {
+		p, definition := m.processes[name], m.files[definitions[name]]
+		if p == nil {
+			continue
+		}
+		wanted := p.enabled
+		if p.runner.Pod {
+			wanted = m.runs(component.Kubelet) && m.runs(component.Containerd)
+			replaced := wanted && p.running && (definition == nil || definition.text != p.definition.text)
+			if wanted && p.doomed {
+				if p.doomed = false; replaced && definition == nil {
+					w.faults++ // it strikes only now
+				}
+			}
+			if replaced || name == component.Etcd && p.running && m.data.removed {
+				m.stop(name)
+			}
+		}
+		if wanted && !p.running && definition != nil {
+			w.start(m, p, definition)
+		}
+	}
+}
+
+func (w *world) start(m *machine, p *process, definition *content) {
+	name := p.runner.Name
+	if definition.poisonous || !m.hasProgram(name) || name == component.Etcd && !w.startMember(m, definition) {
+		return
+	}
+	if name == component.Kubelet {
+		config := m.files[layout.KubeletConfig]
+		if config == nil {
+			return
+		}
+		w.checkDrained(m, p.config, config)
+		p.config, p.registered = config, false
+	}
+	w.checkSkew(m, p)
+	w.loadKeys(m, p)
+	p.running, p.definition, p.expires = true, definition, m.disk.Credentials[certificates[name]].NotAfter
+	p.token = m.files[tokenPath]
+}
+
+// inspect is a process as the agent reports it.
+func (w *world) inspect(m *machine, name string) state.Process {
+	p := m.processes[name]
+	if p == nil {
+		return state.Process{}
+	}
+	found := state.Process{Pinned: p.runner.Pinned, Artifact: p.runner.Artifact, Request: p.request}
+	// Pods outlive containerd, but cannot be seen without it.
+	if !p.running || p.runner.Pod && !m.runs(component.Containerd) {
+		return found
+	}
+	found.Running, found.Healthy, found.Outdated = true, w.healthy(m, name), p.outdated
+	if p.wedged {
+		found.Age = time.Hour
+	}
+	found.Fingerprint, found.Report = p.definition.fingerprint, p.routes
+	if config := m.files[balancerConfig]; name == component.Balancer && config != nil {
+		found.Report = []string{config.Digest}
+	}
+	return found
+}
+
+func (m *machine) makeDirs(dirs []agentapi.Dir) {
+	for _, dir := range dirs {
+		m.disk.Dirs[dir.Path] = true
+		if dir.Owner != "" {
+			m.disk.Owners[dir.Path] = dir.Owner
+		}
+	}
+}
+
+// facts is the agent's answer. It shares no map with the machine.
+func (w *world) facts(m *machine) *state.Host {
+	h := *m.disk
+	h.Now, h.EtcdData = w.now, m.data != nil
+	h.System = state.System{Hostname: m.name, MachineID: m.name, Arch: arch, OS: "debian", Addresses: m.addresses, Systemd: true, CgroupV2: true, ResolvConf: "/etc/resolv.conf"}
+	h.Dirs, h.Credentials, h.Binaries = maps.Clone(h.Dirs), maps.Clone(h.Credentials), maps.Clone(h.Binaries)
+	h.Keys, h.Images, h.Sysctls = maps.Clone(h.Keys), maps.Clone(h.Images), maps.Clone(h.Sysctls)
+	h.Snapshots, h.Imported, h.Owners = maps.Clone(h.Snapshots), maps.Clone(h.Imported), maps.Clone(h.Owners)
+	h.Files, h.Edited, h.Processes = make(map[string]state.File, len(m.files)), map[string]bool{}, make(map[string]state.Process, len(m.processes))
+	for path, c := range m.files {
+		if h.Files[path] = c.File; c.edited {
+			h.Edited[path] = true
+		}
+	}
+	for name := range m.processes {
+		h.Processes[name] = w.inspect(m, name)
+	}
+	if !m.runs(component.Containerd) {
+		clear(h.Images)
+	}
+	if h.Keys[layout.CACert] != "" {
+		h.CA = "the CA's certificate"
+	}
+	if m.transaction != nil {
+		for _, target := range m.transaction.next.targets {
+			h.Restarting = append(h.Restarting, target.Runner.Name)
+		}
+	}
+	return &h
+}
