@@ -22,36 +22,120 @@ func within(pkg string, roots ...string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(pkg+"/", root+"/") })
 }
 
+// layer is a folder under internal, with all that is below it and has no row of its own.
+type layer struct {
+	folder string
+	// imports are the other folders that it may use. A name that ends in a slash stands for all below it too.
+	imports []string
+	// pure says that the same input always gives the same result, so it does no I/O.
+	pure bool
+}
+
 var (
-	pure = []string{"internal/model/clusterfile", "internal/model/release", "internal/model/state", "internal/component", "internal/plan", "internal/model/layout", "internal/model/daemon", "internal/model/pki", "internal/lib/memo", "internal/migrate/convert", "internal/migrate/kubeadm", "internal/migrate/adopt", "internal/model/distro",
-		"internal/lib/charset", "internal/model/yamltree"}
-	// Pure packages take only the types of requests from agentapi.
-	openToPure = append([]string{"internal/model/agentapi"}, pure...)
-	doesIO     = []string{"os", "syscall", "io/ioutil", "log", "net/http", "golang.org/x/sys", "golang.org/x/crypto/ssh", "k8s.io/client-go", "google.golang.org/grpc"}
+	base      = []string{"lib/", "model/"}
+	pureBase  = []string{"lib/charset", "lib/memo", "model/"}
+	planBase  = append([]string{"component", "plan", "plan/action"}, pureBase...)
+	ruleBase  = append([]string{"plan/snapshot", "plan/versions", "plan/desired"}, planBase...)
+	operation = append([]string{"plan/check", "plan/gate", "plan/planner", "plan/preflight", "migrate/adopt", "migrate/kubeadm"}, ruleBase...)
 )
 
-// objection says why a package must not import another, or "". Slipway's own
-// are named by their folder.
+func with(imports []string, more ...string) []string { return slices.Concat(imports, more) }
+
+// layers lists every import that is allowed between Slipway's own packages, from the bottom up.
+var layers = []layer{
+	{"lib", []string{"lib/"}, false},
+	{"model", pureBase, true},
+	{"migrate/kubeadm", nil, true},
+	{"component", with(pureBase, "migrate/kubeadm"), true},
+	{"migrate", with(pureBase, "component", "migrate/kubeadm"), true},
+
+	{"plan/action", with(pureBase, "component"), true},
+	{"plan", planBase, true},
+	{"plan/snapshot", planBase, true},
+	{"plan/versions", with(planBase, "plan/snapshot"), true},
+	{"plan/desired", ruleBase, true},
+	{"plan/gate", ruleBase, true},
+	{"plan/check", ruleBase, true},
+	{"plan/preflight", with(ruleBase, "plan/check"), true},
+	{"plan/planner", with(ruleBase, "plan/gate"), true},
+	{"plan/op", operation, true}, // and so no operation imports another
+	{"plan/catalog", with(operation, "plan/op/"), true},
+	{"plan/status", with(operation, "plan/op/", "plan/catalog"), true},
+
+	{"client", with(base, "client/etcd", "client/remote/"), false},
+	{"client/kube", with(base, "component", "migrate/adopt"), false}, // it reads the objects that those describe
+	{"artifact", with(base, "artifact/"), false},
+	{"artifact/resolve", with(base, "artifact/", "component", "plan"), false}, // for the file's images, and to refuse
+	{"agent", with(base, "agent/", "artifact/download", "client/etcd/", "migrate/kubeadm"), false},
+
+	{"engine/loop", with(planBase, "plan/planner"), true},
+	{"engine", with(base, "client/", "component", "engine/loop", "plan/"), false},
+	{"engine/serve", with(base, "client/vault", "engine/", "plan/"), false},
+
+	// The lab's hosts must be treated like any others, so only its own command knows of it.
+	{"lab", with(base, "artifact/bundle"), false},
+	{"cli/ui", with(base, "artifact/cache", "client/backup", "component", "plan/"), false},
+	{"cli/support", with(base, "component", "migrate/kubeadm", "plan/"), false},
+	{"cli", with(base, "artifact/", "cli/", "client/", "component", "engine/", "lab", "migrate/", "plan/"), false},
+}
+
+// programs has the same for the folders under cmd.
+var programs = map[string]layer{
+	"cmd/slipway":      {imports: []string{"cli"}},
+	"cmd/slipway-node": {imports: with(base, "agent/")},
+}
+
+var doesIO = []string{"os", "syscall", "io/ioutil", "log", "net/http", "golang.org/x/sys", "golang.org/x/crypto/ssh", "k8s.io/client-go", "google.golang.org/grpc"}
+
+// layerOf returns the row with the longest folder that has a package.
+func layerOf(pkg string) (found layer) {
+	for _, l := range layers {
+		if within(pkg, "internal/"+l.folder) && len(l.folder) > len(found.folder) {
+			found = l
+		}
+	}
+	if found.folder == "" {
+		return programs[pkg]
+	}
+	return found
+}
+
+func (l layer) allows(pkg string) bool {
+	return slices.ContainsFunc(l.imports, func(allowed string) bool {
+		folder, withAllBelow := strings.CutSuffix("internal/"+allowed, "/")
+		return pkg == folder || withAllBelow && within(pkg, folder)
+	})
+}
+
+// objection says why a package must not import another, or "". Slipway's own are named by their folder.
 func objection(from, to string) string {
-	switch {
+	switch l := layerOf(from); {
 	case within(to, "k8s.io/kubernetes"):
 		return "it is no library, and cannot be built without replace directives"
-	case within(from, pure...) && (within(to, doesIO...) || within(to, "internal") && !within(to, openToPure...)):
+	case within(to, "cmd", "hack", "internal", "test") && !l.allows(to):
+		return "its row in layers does not list that"
+	case l.pure && within(to, doesIO...):
 		return "the same input must always give the same plan, so this package does no I/O: have the caller pass in what it needs"
 	case within(to, "golang.org/x/text/encoding") && from != "internal/lib/charset":
 		return "bytes become text in one place: call charset.Decode or userfile.ReadText"
-	case within(to, "internal/lab") && !within(from, "internal/lab", "internal/cli", "cmd"):
-		return "the lab's hosts must be treated like any others: go by observed facts, or by a field of the cluster file"
-	case within(to, "internal/cli/ui") && !within(from, "internal/cli/ui", "internal/cli", "cmd"):
-		return "only commands print: emit an event, or return a value"
-	case within(to, "internal/cli") && !within(from, "internal/cli", "cmd"):
-		return "commands are the top of the program: move what is shared below them"
-	case within(to, "internal/agent") && !within(from, "internal/agent", "cmd/slipway-node"):
-		return "that code acts on the machine that it runs on: call the helper through wire"
-	case within(to, "test/golden"):
-		return "it is for tests, and would add their flags to the program"
 	}
 	return ""
+}
+
+func TestImportsThatAreNotListedAreRefused(t *testing.T) {
+	for _, pair := range [][2]string{
+		{"internal/plan/op/upgrade", "internal/plan/op/converge"},
+		{"internal/plan", "internal/plan/catalog"},
+		{"internal/plan/gate", "os"},
+		{"internal/client/etcd", "internal/plan"},
+		{"internal/engine", "internal/lab"},
+		{"internal/engine", "test/golden"},
+		{"internal/unlisted", "internal/model/state"},
+	} {
+		if objection(pair[0], pair[1]) == "" {
+			t.Errorf("%s may import %s", pair[0], pair[1])
+		}
+	}
 }
 
 func TestDirectionOfImports(t *testing.T) {
@@ -95,7 +179,7 @@ func TestTheAgentStaysSmall(t *testing.T) {
 		packages := strings.Fields(line)
 		for _, to := range packages[1:] {
 			if within(to, heavy...) && !within(packages[0], heavy...) {
-				t.Errorf("slipway-node links %s through %s: the helper is uploaded to every host and stays in its memory, so it holds neither policy nor Kubernetes' types", to, packages[0])
+				t.Errorf("slipway-node links %s through %s: the agent is uploaded to every host and stays in its memory, so it holds neither policy nor Kubernetes' types", to, packages[0])
 			}
 		}
 	}

@@ -9,10 +9,10 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 )
 
 func TestABinaryGetsItsNameOnlyWhenWhole(t *testing.T) {

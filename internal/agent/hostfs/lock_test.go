@@ -5,8 +5,8 @@ package hostfs
 import (
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 )
 
 func TestTheLockNamesItsHolder(t *testing.T) {

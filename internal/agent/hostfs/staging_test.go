@@ -8,8 +8,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 )
 
 func TestWhatADeadWriterStagedIsCleared(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 )
 
 func TestTreeRemoverSparesMountsAndWhatLinksLeadTo(t *testing.T) {

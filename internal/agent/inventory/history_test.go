@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 )
 
 func granted(id string) state.Run { return state.Run{ID: id, Credential: &state.Grant{User: id}} }

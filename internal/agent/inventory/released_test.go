@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 	"github.com/slipway-k8s/slipway/test/golden/released"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 )
 
 func TestALogExcerptKeepsTheFatalLine(t *testing.T) {

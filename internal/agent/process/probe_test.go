@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/agent/containerd"
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 )
 
 func TestAProbeNamesTheFailedCheck(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 )
 
 // storedFile is a file or a link.

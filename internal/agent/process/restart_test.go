@@ -13,12 +13,12 @@ import (
 	"testing/synctest"
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 )
 
 func (h *storyHost) wantSaid(failure string, parts ...string) {

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 )
 
 func TestAFileIsTouchedOnlyUnderAnOlderRunThatSlipwayDidNotStart(t *testing.T) {

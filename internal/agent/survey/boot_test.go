@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 )
 
 func TestAKernelThatWasInstalledAfterTheBootIsNoticed(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 )
 
 func TestDropInsThatSetTheCommandAreToldFromOthers(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
-	"github.com/slipway-k8s/slipway/internal/agent/hosttest"
+	"github.com/slipway-k8s/slipway/test/fakes/hosttest"
 	"github.com/slipway-k8s/slipway/test/golden/released"
 )
 
