@@ -20,7 +20,7 @@ import (
 
 // supply is a command's source of artifacts. It shows its downloads on stderr.
 type supply struct {
-	*resolve.Supply
+	*resolve.Resolver
 	cmd      *cobra.Command
 	progress func() ui.Progress
 	// addons is nil until they have been loaded.
@@ -30,10 +30,10 @@ type supply struct {
 }
 
 // openSupply contacts nothing. Every error is a usageError.
-func openSupply(cmd *cobra.Command, c *clusterfile.Cluster, open func(*clusterfile.Cluster, event.Sink) (*resolve.Supply, error)) (*supply, error) {
+func openSupply(cmd *cobra.Command, c *clusterfile.Cluster, open func(*clusterfile.Cluster, event.Sink) (*resolve.Resolver, error)) (*supply, error) {
 	s := &supply{cmd: cmd, progress: sync.OnceValue(func() ui.Progress { return newProgress(cmd, &options{}) })}
 	var err error
-	if s.Supply, err = open(c, func(e event.Event) { s.progress().Event(e) }); err != nil {
+	if s.Resolver, err = open(c, func(e event.Event) { s.progress().Event(e) }); err != nil {
 		return nil, usageError{err}
 	}
 	return s, nil

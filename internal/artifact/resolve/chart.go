@@ -35,7 +35,7 @@ const (
 func chartTag(version string) string { return strings.ReplaceAll(version, "+", "_") }
 
 // Chart returns the archive of a chart from a repository: from a bundle, the cache, or that repository.
-func (s *Supply) Chart(ctx context.Context, chart clusterfile.Chart) ([]byte, error) {
+func (s *Resolver) Chart(ctx context.Context, chart clusterfile.Chart) ([]byte, error) {
 	a, err := s.findChart(ctx, chart)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func (s *Supply) Chart(ctx context.Context, chart clusterfile.Chart) ([]byte, er
 }
 
 // findChart returns a chart whose blob is at hand, and intact.
-func (s *Supply) findChart(ctx context.Context, chart clusterfile.Chart) (release.Artifact, error) {
+func (s *Resolver) findChart(ctx context.Context, chart clusterfile.Chart) (release.Artifact, error) {
 	want := release.Artifact{Kind: release.Chart, Name: chart.Name, Version: chart.Version, Reference: chart.String()}
 	if b, a := s.bundled(func(a release.Artifact) bool { return a.Item() == want.Item() }); b != nil {
 		if err := b.Verify(ctx, a); err != nil {

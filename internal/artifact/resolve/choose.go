@@ -36,7 +36,7 @@ func (s Situation) recorded() release.Catalog {
 // Choose returns the releases that a run may use, and the one that the file comes to.
 // What the hosts have on record is not looked up again, so a cluster that matches
 // its file needs no network, and keeps its versions under a newer Slipway.
-func (s *Supply) Choose(ctx context.Context, now Situation) (release.Catalog, release.Release, error) {
+func (s *Resolver) Choose(ctx context.Context, now Situation) (release.Catalog, release.Release, error) {
 	catalog, recorded := s.listed, now.recorded()
 	if s.downloads {
 		wish := release.Wish{To: s.cluster.Kubernetes, Pins: s.cluster.Versions.Pins(), Arches: now.Arches, Known: recorded}
@@ -63,7 +63,7 @@ func (s *Supply) Choose(ctx context.Context, now Situation) (release.Catalog, re
 }
 
 // describeAll fills in the blank artifacts of an outline.
-func (s *Supply) describeAll(ctx context.Context, outline release.Catalog) (release.Catalog, error) {
+func (s *Resolver) describeAll(ctx context.Context, outline release.Catalog) (release.Catalog, error) {
 	blank := outline.All()
 	full, err := s.describe(ctx, blank)
 	if err != nil {
@@ -83,7 +83,7 @@ func replaced(catalog release.Catalog, old, with release.Set) release.Catalog {
 	return changed
 }
 
-func (s *Supply) describe(ctx context.Context, artifacts release.Set) (release.Set, error) {
+func (s *Resolver) describe(ctx context.Context, artifacts release.Set) (release.Set, error) {
 	full := slices.Clone(artifacts)
 	return full, each(ctx, artifacts, func(i int, a release.Artifact) error {
 		if a.Digest != "" {
@@ -97,7 +97,7 @@ func (s *Supply) describe(ctx context.Context, artifacts release.Set) (release.S
 }
 
 // namedImages lists all images that are no part of a release, by their full names.
-func (s *Supply) namedImages(addons []string) []string {
+func (s *Resolver) namedImages(addons []string) []string {
 	var names []string
 	for _, n := range s.cluster.Nodes {
 		names = append(names, component.NamedImages(s.cluster, n, nil)...)
@@ -108,7 +108,7 @@ func (s *Supply) namedImages(addons []string) []string {
 }
 
 // ExtraImages returns what the bundles have of the add-ons' images and the file's other ones.
-func (s *Supply) ExtraImages(addons []string) (*component.ExtraImages, error) {
+func (s *Resolver) ExtraImages(addons []string) (*component.ExtraImages, error) {
 	extraImages, names := &component.ExtraImages{Addons: addons}, s.namedImages(addons)
 	for _, b := range s.bundles {
 		extraImages.Whole = extraImages.Whole || b.Whole

@@ -20,7 +20,7 @@ type Order struct {
 	AddonImages []string
 }
 
-func (s *Supply) outline(o Order) release.Catalog {
+func (s *Resolver) outline(o Order) release.Catalog {
 	outline := release.Wish{From: o.From, To: s.cluster.Kubernetes, Pins: s.cluster.Versions.Pins(), Arches: o.Arches, Known: s.listed}.Outline()
 	for v, set := range outline {
 		outline[v] = slices.DeleteFunc(set, func(a release.Artifact) bool { return !slices.Contains(o.Arches, a.Arch) })
@@ -29,10 +29,10 @@ func (s *Supply) outline(o Order) release.Catalog {
 }
 
 // Kubernetes is the file's version.
-func (s *Supply) Kubernetes() release.Version { return s.cluster.Kubernetes }
+func (s *Resolver) Kubernetes() release.Version { return s.cluster.Kubernetes }
 
 // Arches lists the architectures of the listed bundles, and without any amd64.
-func (s *Supply) Arches() []string {
+func (s *Resolver) Arches() []string {
 	if len(s.bundles) == 0 {
 		return []string{"amd64"}
 	}
@@ -47,7 +47,7 @@ type ListedImage struct {
 }
 
 // Images lists those that a bundle would have. It contacts nothing.
-func (s *Supply) Images(o Order) []ListedImage {
+func (s *Resolver) Images(o Order) []ListedImage {
 	var images []ListedImage
 	all := s.outline(o).All()
 	for _, name := range s.namedImages(o.AddonImages) {
@@ -63,7 +63,7 @@ func (s *Supply) Images(o Order) []ListedImage {
 
 // Gather gets all that the order needs ready for Write. It also returns the items that
 // it left out: images of the user's that are built for only some of the architectures.
-func (s *Supply) Gather(ctx context.Context, o Order) (c bundle.Contents, leftOut []string, err error) {
+func (s *Resolver) Gather(ctx context.Context, o Order) (c bundle.Contents, leftOut []string, err error) {
 	catalog, err := s.describeAll(ctx, s.outline(o))
 	images, leftOut, imagesErr := s.gatherImages(ctx, o)
 	charts, chartsErr := s.gatherCharts(ctx)
@@ -87,7 +87,7 @@ func (s *Supply) Gather(ctx context.Context, o Order) (c bundle.Contents, leftOu
 	return c, leftOut, nil
 }
 
-func (s *Supply) gatherImages(ctx context.Context, o Order) (images release.Set, leftOut []string, err error) {
+func (s *Resolver) gatherImages(ctx context.Context, o Order) (images release.Set, leftOut []string, err error) {
 	var errs []error
 	for _, name := range s.namedImages(o.AddonImages) {
 		var lacking []error
@@ -110,7 +110,7 @@ func (s *Supply) gatherImages(ctx context.Context, o Order) (images release.Set,
 	return images, leftOut, errors.Join(errs...)
 }
 
-func (s *Supply) gatherCharts(ctx context.Context) (release.Set, error) {
+func (s *Resolver) gatherCharts(ctx context.Context) (release.Set, error) {
 	var charts release.Set
 	var errs []error
 	for _, addon := range s.cluster.Addons {
@@ -125,12 +125,12 @@ func (s *Supply) gatherCharts(ctx context.Context) (release.Set, error) {
 }
 
 // Write makes a bundle of what Gather has returned.
-func (s *Supply) Write(ctx context.Context, path string, c bundle.Contents) error {
+func (s *Resolver) Write(ctx context.Context, path string, c bundle.Contents) error {
 	return bundle.Write(ctx, path, c, s.openChecked)
 }
 
 // openChecked opens the blob of an artifact as check or findChart has returned it.
-func (s *Supply) openChecked(a release.Artifact) (io.ReadCloser, error) {
+func (s *Resolver) openChecked(a release.Artifact) (io.ReadCloser, error) {
 	if b, _ := s.bundled(func(other release.Artifact) bool { return other == a }); b != nil {
 		blob, err := b.Blob(a)
 		return io.NopCloser(blob), err

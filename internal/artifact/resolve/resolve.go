@@ -18,8 +18,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
-// Supply is safe for concurrent use.
-type Supply struct {
+// Resolver is safe for concurrent use.
+type Resolver struct {
 	cluster *clusterfile.Cluster
 	bundles []*bundle.Bundle
 	// listed has the releases of the bundles.
@@ -32,7 +32,7 @@ type Supply struct {
 
 // Open reads the bundles' manifests and the lock file, and contacts nothing. With
 // bundles, one of them must have the file's versions. Downloads are told to events.
-func Open(c *clusterfile.Cluster, events event.Sink) (*Supply, error) {
+func Open(c *clusterfile.Cluster, events event.Sink) (*Resolver, error) {
 	s, err := open(c, events, false)
 	if err != nil || s.downloads {
 		return s, err
@@ -55,12 +55,12 @@ func Open(c *clusterfile.Cluster, events event.Sink) (*Supply, error) {
 
 // OpenToPack is Open for making a bundle. It passes over listed bundles that do not
 // exist yet, and downloads what the others lack.
-func OpenToPack(c *clusterfile.Cluster, events event.Sink) (*Supply, error) {
+func OpenToPack(c *clusterfile.Cluster, events event.Sink) (*Resolver, error) {
 	return open(c, events, true)
 }
 
-func open(c *clusterfile.Cluster, events event.Sink, packing bool) (*Supply, error) {
-	s := &Supply{cluster: c, listed: release.Catalog{}, downloads: packing || len(c.Bundles) == 0}
+func open(c *clusterfile.Cluster, events event.Sink, packing bool) (*Resolver, error) {
+	s := &Resolver{cluster: c, listed: release.Catalog{}, downloads: packing || len(c.Bundles) == 0}
 	lock, err := readLock(c.Artifacts.LockFile)
 	s.lock, s.upstream = lock, newUpstream(c, events)
 	errs := []error{err}
@@ -83,7 +83,7 @@ func open(c *clusterfile.Cluster, events event.Sink, packing bool) (*Supply, err
 }
 
 // Close releases the bundles and the cache.
-func (s *Supply) Close() {
+func (s *Resolver) Close() {
 	for _, b := range s.bundles {
 		_ = b.Close() // it was only read
 	}
@@ -91,7 +91,7 @@ func (s *Supply) Close() {
 }
 
 // bundled returns the first bundle with an artifact that fits, and that artifact.
-func (s *Supply) bundled(fits func(release.Artifact) bool) (*bundle.Bundle, release.Artifact) {
+func (s *Resolver) bundled(fits func(release.Artifact) bool) (*bundle.Bundle, release.Artifact) {
 	for _, b := range s.bundles {
 		if all := b.All(); slices.ContainsFunc(all, fits) {
 			return b, all[slices.IndexFunc(all, fits)]
@@ -106,7 +106,7 @@ func notBundled(a release.Artifact) error {
 
 // Prepare checks the artifacts, and downloads those that are to be sent, so that
 // whatever is missing or damaged is named before any host changes.
-func (s *Supply) Prepare(ctx context.Context, artifacts release.Set) error {
+func (s *Resolver) Prepare(ctx context.Context, artifacts release.Set) error {
 	return each(ctx, artifacts, func(_ int, a release.Artifact) error {
 		from, err := s.Origin(ctx, a)
 		if err == nil && from == nil {
@@ -117,7 +117,7 @@ func (s *Supply) Prepare(ctx context.Context, artifacts release.Set) error {
 }
 
 // check returns the artifact with the blob that is at hand for it, and intact.
-func (s *Supply) check(ctx context.Context, a release.Artifact) (release.Artifact, error) {
+func (s *Resolver) check(ctx context.Context, a release.Artifact) (release.Artifact, error) {
 	if b, packed := s.bundled(a.SameContent); b != nil {
 		return packed, b.Verify(ctx, packed)
 	}
@@ -130,7 +130,7 @@ func (s *Supply) check(ctx context.Context, a release.Artifact) (release.Artifac
 }
 
 // Origin returns where a host can pull an artifact, or nil if it is to be sent.
-func (s *Supply) Origin(ctx context.Context, a release.Artifact) (*agentapi.Origin, error) {
+func (s *Resolver) Origin(ctx context.Context, a release.Artifact) (*agentapi.Origin, error) {
 	if s.cluster.Artifacts.Delivery != clusterfile.Pull {
 		return nil, nil
 	}
@@ -139,7 +139,7 @@ func (s *Supply) Origin(ctx context.Context, a release.Artifact) (*agentapi.Orig
 
 // Blob returns the bytes that travel for an artifact. Of an image's layers, it leaves
 // out those that has returns, unless that is nil.
-func (s *Supply) Blob(ctx context.Context, a release.Artifact, has func(layers []string) ([]string, error)) (io.ReadCloser, release.Blob, error) {
+func (s *Resolver) Blob(ctx context.Context, a release.Artifact, has func(layers []string) ([]string, error)) (io.ReadCloser, release.Blob, error) {
 	whole, blob, err := s.open(ctx, a)
 	if err != nil || has == nil || a.Kind != release.Image {
 		return whole, blob, err
@@ -173,7 +173,7 @@ type inBundle struct{ *io.SectionReader }
 
 func (inBundle) Close() error { return nil }
 
-func (s *Supply) open(ctx context.Context, a release.Artifact) (stored, release.Blob, error) {
+func (s *Resolver) open(ctx context.Context, a release.Artifact) (stored, release.Blob, error) {
 	if b, packed := s.bundled(a.SameContent); b != nil {
 		blob, err := b.Blob(packed)
 		return inBundle{blob}, packed.Blob, err

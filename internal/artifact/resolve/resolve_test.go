@@ -88,7 +88,7 @@ artifacts:
 	return c
 }
 
-func (w *world) start(open func(*clusterfile.Cluster, event.Sink) (*Supply, error), c *clusterfile.Cluster) *Supply {
+func (w *world) start(open func(*clusterfile.Cluster, event.Sink) (*Resolver, error), c *clusterfile.Cluster) *Resolver {
 	s := must(open(c, func(e event.Event) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -100,7 +100,7 @@ func (w *world) start(open func(*clusterfile.Cluster, event.Sink) (*Supply, erro
 }
 
 // install does what a run does before it changes hosts.
-func (w *world) install(c *clusterfile.Cluster, now Situation) (*Supply, release.Release, error) {
+func (w *world) install(c *clusterfile.Cluster, now Situation) (*Resolver, release.Release, error) {
 	s := w.start(Open, c)
 	_, target, err := s.Choose(w.Context(), now)
 	if err == nil {
