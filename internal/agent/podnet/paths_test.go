@@ -132,3 +132,21 @@ func TestLikelyCause(t *testing.T) {
 		}
 	}
 }
+
+func TestAStarvedKubeProxyAgesMoreSlowly(t *testing.T) {
+	var age idleAge
+	for _, reading := range []struct {
+		id       string
+		age      time.Duration
+		slowdown float64
+		want     time.Duration
+	}{
+		{"first", 4 * time.Minute, 8, 30 * time.Second},
+		{"first", 4*time.Minute + time.Second, 1, 31 * time.Second}, // one idle moment does not count for the minutes before it
+		{"second", 10 * time.Second, 1, 10 * time.Second},
+	} {
+		if got := age.update(reading.id, reading.age, reading.slowdown); got != reading.want {
+			t.Errorf("%+v: got %s", reading, got)
+		}
+	}
+}

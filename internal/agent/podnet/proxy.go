@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/agent/firewall"
 	"github.com/slipway-k8s/slipway/internal/agent/nft"
+	"github.com/slipway-k8s/slipway/internal/lib/wait"
 )
 
 // Proxy is the node's kube-proxy.
@@ -18,7 +19,7 @@ type Proxy interface {
 }
 
 // A kube-proxy that has made no rules gets firstPatience, and twice as long each time
-// that a restart has not helped.
+// that a restart has not helped. That time passes more slowly on a starved host.
 const (
 	firstPatience = time.Minute
 	mostDoublings = 6
@@ -31,6 +32,7 @@ type proxyKeeper struct {
 	family nft.Family
 	log    *slog.Logger
 	memory proxyMemory
+	age    idleAge
 	// filled is the last container of kube-proxy whose predecessor's empty chains have been filled.
 	filled string
 }
@@ -41,6 +43,23 @@ type proxyMemory struct {
 	table uint64
 	// fruitless counts the restarts since then.
 	fruitless int
+}
+
+// idleAge is the age of a container, less the time that it has lost to a starved host. kube-proxy requests no CPU,
+// and so is the last to get any: there it takes minutes to start, and a restart would only make it begin again.
+type idleAge struct {
+	id string
+	// last is its real age at the last reading.
+	last, idle time.Duration
+}
+
+func (a *idleAge) update(id string, age time.Duration, slowdown float64) time.Duration {
+	if id != a.id {
+		*a = idleAge{id: id}
+	}
+	a.idle += time.Duration(float64(age-a.last) / slowdown)
+	a.last = age
+	return a.idle
 }
 
 // fine says that the rules are there, in the table that they were in. One that was loaded from a saved ruleset is out of date.
@@ -69,7 +88,7 @@ func (k *proxyKeeper) pass(ctx context.Context) bool {
 	case id == "":
 		k.memory.table = 0 // the next one makes its rules anew in any case
 		return true
-	case !k.memory.due(found, age):
+	case !k.memory.due(found, k.age.update(id, age, wait.Slowdown(wait.OnThisHost).Now(ctx))):
 		return true
 	}
 	if err := k.proxy.Replace(ctx, id); err != nil {
