@@ -47,47 +47,6 @@ type Cluster struct {
 	Addons map[string]Addon
 }
 
-// Records returns the newest applied spec and membership on the hosts of the named
-// cluster. Either may be nil.
-func (c Cluster) Records(name string) (applied *Applied, membership *Membership) {
-	for _, h := range c.keepers(name) {
-		if h.Applied != nil && (applied == nil || h.Applied.Serial > applied.Serial) {
-			applied = h.Applied
-		}
-		if h.Membership != nil && (membership == nil || h.Membership.Serial > membership.Serial) {
-			membership = h.Membership
-		}
-	}
-	return applied, membership
-}
-
-// keepers are the hosts of the cluster's newest generation that have any record, in order of address.
-func (c Cluster) keepers(name string) (hosts []*Host) {
-	generation := c.Generation(name)
-	var addrs []netip.Addr
-	for addr, fact := range c.Hosts {
-		if h := fact.Get(); h.Of(name, generation) && (h.Applied != nil || h.Membership != nil || h.Upgrade != nil) {
-			addrs = append(addrs, addr)
-		}
-	}
-	slices.SortFunc(addrs, netip.Addr.Compare)
-	for _, addr := range addrs {
-		hosts = append(hosts, c.Hosts[addr].Get())
-	}
-	return hosts
-}
-
-// AppliedOn returns a host with the newest applied spec, or the zero value.
-func (c Cluster) AppliedOn(name string) netip.Addr {
-	newest, _ := c.Records(name)
-	for addr, fact := range c.Hosts {
-		if h := fact.Get(); h != nil && newest != nil && h.Applied == newest {
-			return addr
-		}
-	}
-	return netip.Addr{}
-}
-
 // Clone returns a copy whose maps can be changed. Records are shared, so they
 // must be replaced and never edited.
 func (c Cluster) Clone() Cluster {
@@ -198,7 +157,7 @@ type Metadata struct {
 	Taints      []Taint           `json:"taints,omitempty"`
 }
 
-// Equal says whether both have the same marks.
+// Equal says whether both have the same labels, annotations and taints.
 func (m Metadata) Equal(other Metadata) bool {
 	return maps.Equal(m.Labels, other.Labels) && maps.Equal(m.Annotations, other.Annotations) && slices.Equal(m.Taints, other.Taints)
 }

@@ -91,14 +91,3 @@ func (q Queue) Find(node string) *QueueEntry {
 	}
 	return nil
 }
-
-// Queue returns the newest on the hosts of the named cluster. Its entries must not be edited.
-func (c Cluster) Queue(name string) Queue {
-	newest := Queue{Generation: c.Generation(name)}
-	for _, fact := range c.Hosts {
-		if h := fact.Get(); h.Of(name, newest.Generation) && h.Queue != nil && h.Queue.Generation == newest.Generation && h.Queue.Serial > newest.Serial {
-			newest = *h.Queue
-		}
-	}
-	return newest
-}

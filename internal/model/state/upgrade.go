@@ -54,14 +54,3 @@ type Snapshot struct {
 	// Kubernetes is the version that the data fits.
 	Kubernetes release.Version `json:"kubernetes"`
 }
-
-// Upgrade returns the newest on the hosts of the named cluster, or nil.
-func (c Cluster) Upgrade(name string) *Upgrade {
-	var newest *Upgrade
-	for _, h := range c.keepers(name) {
-		if h.Upgrade != nil && (newest == nil || h.Upgrade.Serial > newest.Serial) {
-			newest = h.Upgrade
-		}
-	}
-	return newest
-}

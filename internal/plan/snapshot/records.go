@@ -7,6 +7,8 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
 // Holds says that a host can be seen to have this cluster's identity.
@@ -37,6 +39,22 @@ func (v *Snapshot) RecordKeepers() []*Host {
 	return slices.DeleteFunc(slices.Clone(v.Reachable), func(h *Host) bool {
 		return !v.IsCurrent(h) || !h.Facts.Identity.ControlPlane || v.Disrupted[h.IP()]
 	})
+}
+
+// Replicate gives a record to each record keeper that lacks it. Later rules wait until all have it.
+func (v *Snapshot) Replicate(kind plan.Kind, reason string, store action.Action, hasIt func(*state.Host) bool) plan.Verdict {
+	var steps []plan.Step
+	for _, h := range v.RecordKeepers() {
+		if !hasIt(h.Facts) {
+			steps = append(steps, h.Step(kind, reason, store))
+		}
+	}
+	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+}
+
+// LacksQueue says that a control-plane host has no copy of the queue.
+func (v *Snapshot) LacksQueue(h *Host) bool {
+	return v.Queued.Serial > 0 && h.Facts.Queue == nil && v.IsCurrent(h) && h.Facts.Identity.ControlPlane
 }
 
 // Clock is the control plane's clock, which is the same from every workstation.

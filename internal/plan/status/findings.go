@@ -13,7 +13,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
-	"github.com/slipway-k8s/slipway/internal/plan/op/converge"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
@@ -135,7 +134,7 @@ func recordFindings(v *desired.View) []plan.Note {
 		paths := slices.Clone(h.Facts.Damaged)
 		if v.Bootstrapped && v.IsCurrent(h) && h.Facts.Identity.ControlPlane {
 			for name, missing := range map[string]bool{
-				"applied": h.Facts.Applied == nil, "roster": h.Facts.Membership == nil, "course": h.Facts.Upgrade == nil, "queue": converge.LacksQueue(v, h),
+				"applied": h.Facts.Applied == nil, "roster": h.Facts.Membership == nil, "course": h.Facts.Upgrade == nil, "queue": v.LacksQueue(h),
 			} {
 				if missing {
 					paths = append(paths, layout.Records+"/"+name+".json")

@@ -4,7 +4,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
-	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
 // RepairRecords clears what cannot be read. The rules of the other records then find a host that
@@ -16,14 +15,9 @@ func RepairRecords(v *desired.View) plan.Verdict {
 		case v.Disrupted[h.IP()] || !h.Managed && !v.Holds(h):
 		case len(h.Facts.Damaged) > 0:
 			steps = append(steps, h.Step(plan.KindRecords, "repair "+plan.BaseNames(h.Facts.Damaged), action.RepairRecords{}))
-		case LacksQueue(v, h):
+		case v.LacksQueue(h):
 			steps = append(steps, h.Step(plan.KindRecords, "store the queue of reboots and repairs", action.StoreQueue{Queue: v.Queued}))
 		}
 	}
 	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
-}
-
-// LacksQueue says that a control-plane host has no copy of the queue.
-func LacksQueue(v *desired.View, h *snapshot.Host) bool {
-	return v.Queued.Serial > 0 && h.Facts.Queue == nil && v.IsCurrent(h) && h.Facts.Identity.ControlPlane
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -30,13 +31,10 @@ func RecordSpec(v *desired.View) plan.Verdict {
 			want.Serial++
 		}
 	}
-	var steps []plan.Step
-	for _, h := range v.RecordKeepers() {
-		if has := h.Facts.Applied; has == nil || has.Serial != want.Serial || has.Digest != want.Digest {
-			steps = append(steps, h.Step(plan.KindRecords, fmt.Sprintf("store the cluster file as revision %d", want.Serial), action.StoreApplied{Applied: want}))
-		}
-	}
-	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+	reason := fmt.Sprintf("store the cluster file as revision %d", want.Serial)
+	return v.Replicate(plan.KindRecords, reason, action.StoreApplied{Applied: want}, func(h *state.Host) bool {
+		return h.Applied != nil && h.Applied.Serial == want.Serial && h.Applied.Digest == want.Digest
+	})
 }
 
 // formerEndpoint is the name that the API servers must keep although the file drops it. kube-proxy

@@ -67,11 +67,8 @@ func storeMembership(v *desired.View, want state.Membership, reason string) plan
 	if want.Serial = v.RecordedMembership().Serial; !same(v.Membership) {
 		want.Serial++
 	}
-	var steps []plan.Step
-	for _, h := range v.RecordKeepers() {
-		if has := h.Facts.Membership; !same(has) || has.Serial != want.Serial {
-			steps = append(steps, h.Step(plan.KindMembership, fmt.Sprintf("%s (revision %d)", reason, want.Serial), action.StoreMembership{Membership: want}))
-		}
-	}
-	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+	reason = fmt.Sprintf("%s (revision %d)", reason, want.Serial)
+	return v.Replicate(plan.KindMembership, reason, action.StoreMembership{Membership: want}, func(h *state.Host) bool {
+		return same(h.Membership) && h.Membership.Serial == want.Serial
+	})
 }

@@ -57,13 +57,7 @@ func storeUpgrade(v *desired.View, store action.StoreUpgrade, reason string) pla
 	if !reflect.DeepEqual(&store.Upgrade, v.RecordedUpgrade) {
 		store.Upgrade.Serial++
 	}
-	var steps []plan.Step
-	for _, h := range v.RecordKeepers() {
-		if !reflect.DeepEqual(&store.Upgrade, h.Facts.Upgrade) {
-			steps = append(steps, h.Step(plan.KindVersions, reason, store))
-		}
-	}
-	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+	return v.Replicate(plan.KindVersions, reason, store, func(h *state.Host) bool { return reflect.DeepEqual(&store.Upgrade, h.Upgrade) })
 }
 
 // openUpgradeStep waits until every host has the artifacts, and the control plane its
