@@ -21,11 +21,7 @@ import (
 )
 
 // restartable maps the short name of each process to its own.
-var restartable = map[string]string{
-	"etcd": component.Etcd, "apiserver": component.APIServer, "controller-manager": component.ControllerManager,
-	"scheduler": component.Scheduler, "kubelet": component.Kubelet, "containerd": component.Containerd,
-	"balancer": component.Balancer, "pod-network": component.PodNetwork, "virtual-ip": component.VirtualIP,
-}
+var restartable = component.ShortNames()
 
 func sameWord(a, b string) bool {
 	return strings.EqualFold(strings.ReplaceAll(a, "-", ""), strings.ReplaceAll(b, "-", ""))

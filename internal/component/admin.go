@@ -6,6 +6,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
+// Admin names root's kubectl and kubeconfig.
+const Admin = "admin-access"
+
+var adminDefinition = Definition{Name: Admin, ControlPlaneOnly: true, render: admin}
+
 // The user and group of an administrator, as kubeadm names them. The group's
 // rights come from a binding, so unlike system:masters they can be taken away.
 const (

@@ -16,6 +16,28 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
+// APIServer names the API server.
+const APIServer = release.APIServer
+
+var apiServerDefinition = Definition{
+	Name:             APIServer,
+	ShortName:        "apiserver",
+	ControlPlaneOnly: true,
+	Trusts:           []state.CA{state.ClusterCA, state.EtcdCA, state.FrontProxyCA},
+	ports:            []uint16{layout.APIServerPort},
+	stage:            state.ControlPlaneStage,
+	settings: func(all clusterfile.Settings) clusterfile.Settings {
+		return clusterfile.Settings{Components: clusterfile.Components{APIServer: all.Components.APIServer}}
+	},
+	image: func(all clusterfile.Components) string { return all.APIServer.Image },
+	installStop: &stop{
+		flags: flags{"service-account-signing-key-file": ""},
+		// The quotes tell this error alone from a list that has others too.
+		error: `"--service-account-signing-key-file, --service-account-issuer, and --api-audiences should be specified together"`,
+	},
+	render: apiServer,
+}
+
 const kubeletClientName = "kube-apiserver-kubelet-client"
 
 // auditPolicy records who did what, and no bodies, so no Secret reaches the log.

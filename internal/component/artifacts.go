@@ -10,6 +10,16 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
+// Binaries names the programs that a host is given.
+const Binaries = "binaries"
+
+var binariesDefinition = Definition{Name: Binaries, render: binaries}
+
+// Images names the images that a host is given.
+const Images = "images"
+
+var imagesDefinition = Definition{Name: Images, render: images}
+
 const agentLink = layout.Bin + "/slipway-node"
 
 var agentPath = daemonPath(release.DaemonRevision)

@@ -8,6 +8,17 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
+// Balancer names each host's own balancer for the API.
+const Balancer = layout.BalancerUnit
+
+var balancerDefinition = Definition{
+	Name:      Balancer,
+	ShortName: "balancer",
+	Trusts:    []state.CA{state.ClusterCA},
+	ports:     []uint16{layout.BalancerPort, layout.BalancerHealthPort},
+	render:    balancer,
+}
+
 func balancer(h Host) Component {
 	config := daemon.BalancerConfig{
 		Format: daemon.Format, CAFile: layout.CACert, Trust: h.Keys.Reloads[Balancer],

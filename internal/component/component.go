@@ -17,42 +17,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-// The names of a host's components.
-const (
-	System            = "system"
-	Binaries          = "binaries"
-	Containerd        = release.Containerd
-	Images            = "images"
-	Balancer          = layout.BalancerUnit
-	Kubelet           = release.Kubelet
-	Etcd              = release.Etcd
-	APIServer         = release.APIServer
-	ControllerManager = release.ControllerManager
-	Scheduler         = release.Scheduler
-	Admin             = "admin-access"
-	PodNetwork        = layout.PodNetworkUnit
-	VirtualIP         = layout.VirtualIPUnit
-	Paths             = "paths"
-	OwnFiles          = "own-files"
-)
-
-// ForHost lists what a host should have, each component after those it needs.
-func ForHost(h Host) []Component {
-	all := slices.Concat([]Component{system(), binaries(h)}, paths(h), []Component{containerd(h), images(h), balancer(h)}, ownFiles(h), ownServices(h), []Component{kubelet(h)})
-	if h.Node.Role == clusterfile.ControlPlane {
-		all = append(all, etcd(h), apiServer(h), controllerManager(h), scheduler(h), admin(h))
-		if h.Cluster.API.VirtualIP != "" {
-			all = append(all, virtualIP(h))
-		}
-	}
-	if h.hasPodNetwork() {
-		all = append(all, podNetwork(h))
-	}
-	all = append(all, ownPods(h)...)
-	h.awaitExtraImages(all)
-	return all
-}
-
 // Host is all that one host's components depend on.
 type Host struct {
 	Cluster *clusterfile.Cluster

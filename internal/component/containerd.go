@@ -13,6 +13,20 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
+// Containerd names the container runtime.
+const Containerd = release.Containerd
+
+var containerdDefinition = Definition{
+	Name:          Containerd,
+	ShortName:     "containerd",
+	RunsPods:      true,
+	LenientConfig: layout.ContainerdConfig,
+	settings: func(all clusterfile.Settings) clusterfile.Settings {
+		return clusterfile.Settings{Runtime: clusterfile.Runtime{Patches: all.Runtime.Patches}}
+	},
+	render: containerd,
+}
+
 var cniDirs = []agentapi.Dir{{Path: layout.CNIConfigDir, Mode: 0o755}, {Path: layout.CNIData, Mode: 0o700, Data: true}}
 
 // cniLinks give way to the copies that another pod network brings.

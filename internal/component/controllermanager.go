@@ -5,8 +5,28 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
+
+// ControllerManager names the controller manager.
+const ControllerManager = release.ControllerManager
+
+var controllerManagerDefinition = Definition{
+	Name:             ControllerManager,
+	ShortName:        "controller-manager",
+	ControlPlaneOnly: true,
+	HoldsLease:       true,
+	Trusts:           []state.CA{state.ClusterCA, state.FrontProxyCA},
+	ports:            []uint16{layout.ControllerManagerPort},
+	stage:            state.ControlPlaneStage,
+	settings: func(all clusterfile.Settings) clusterfile.Settings {
+		return clusterfile.Settings{Components: clusterfile.Components{ControllerManager: all.Components.ControllerManager}}
+	},
+	image:       func(all clusterfile.Components) string { return all.ControllerManager.Image },
+	installStop: &stop{flags: flags{"kubeconfig": "none"}, error: "stat none"},
+	render:      controllerManager,
+}
 
 func controllerManager(h Host) Component {
 	c, f, mounts := h.delegating(ControllerManager, "controller-manager")

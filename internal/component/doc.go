@@ -2,6 +2,8 @@
 // it is a pure function of the cluster file and of observed facts, and renders
 // the same bytes every time.
 //
+// Each component of a host has a file with its Definition and its render function, and a line in definition.go.
+//
 // The scheduler and the controller manager use only their own host's API server. The API holds kube-proxy,
 // CoreDNS, kubeadm's ConfigMaps kubeadm-config, kubelet-config and cluster-info, and their RBAC. kubeadm-config
 // has each flag, variable and mount that all control-plane nodes share, except secrets, and kubelet-config has

@@ -7,8 +7,30 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
+
+// Etcd names a host's etcd member.
+const Etcd = release.Etcd
+
+var etcdDefinition = Definition{
+	Name:             Etcd,
+	ShortName:        "etcd",
+	ControlPlaneOnly: true,
+	Trusts:           []state.CA{state.EtcdCA},
+	ports:            []uint16{layout.EtcdClientPort, layout.EtcdPeerPort, layout.EtcdMetricsPort},
+	stage:            state.EtcdStage,
+	settings: func(all clusterfile.Settings) clusterfile.Settings {
+		return clusterfile.Settings{Components: clusterfile.Components{Etcd: all.Components.Etcd}}
+	},
+	image: func(all clusterfile.Components) string { return all.Etcd.Image },
+	installStop: &stop{
+		flags: flags{"data-dir": "/dev/null", "log-outputs": "stderr", "enable-log-rotation": "false"},
+		error: "failed to list data directory",
+	},
+	render: etcd,
+}
 
 // Join is how a host's etcd member first found its peers.
 type Join struct {

@@ -20,6 +20,22 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
+// Kubelet names the kubelet.
+const Kubelet = release.Kubelet
+
+var kubeletDefinition = Definition{
+	Name:          Kubelet,
+	ShortName:     "kubelet",
+	RunsPods:      true,
+	LenientConfig: layout.KubeletConfig,
+	ports:         []uint16{layout.KubeletHealthPort, layout.KubeletPort},
+	settings: func(all clusterfile.Settings) clusterfile.Settings {
+		return clusterfile.Settings{Components: clusterfile.Components{Kubelet: all.Components.Kubelet}}
+	},
+	image:  func(all clusterfile.Components) string { return all.Kubelet.Image },
+	render: kubelet,
+}
+
 const (
 	nodesGroup  = "system:nodes"
 	kubeletCert = layout.KubeletPKI + "/kubelet.crt"

@@ -21,13 +21,14 @@ type ExtraImages struct {
 
 // NamedImages lists, by their full names, the images that the file gives a node besides the add-ons' that are passed in.
 func NamedImages(c *clusterfile.Cluster, n clusterfile.Node, addons []string) []string {
-	parts := n.Components
-	images := append([]string{parts.Kubelet.Image}, addons...)
+	images := slices.Clone(addons)
 	if c.Network.KubeProxy != clusterfile.None {
 		images = append(images, c.Components.KubeProxy.Image)
 	}
-	if n.Role == clusterfile.ControlPlane {
-		images = append(images, parts.Etcd.Image, parts.APIServer.Image, parts.ControllerManager.Image, parts.Scheduler.Image)
+	for _, d := range definitions {
+		if d.FitsRole(n.Role) {
+			images = append(images, d.OwnImage(n.Components))
+		}
 	}
 	for _, s := range c.Services {
 		if s.Takes(n) {

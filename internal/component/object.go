@@ -23,13 +23,7 @@ const (
 
 // ForAPI lists what the API should hold.
 func ForAPI(a API) []Addon {
-	all := []Addon{{Name: ClusterConfig, Objects: kubeadmObjects(a)}}
-	if a.Cluster.Network.CNI != clusterfile.None {
-		all[0].Objects = append(all[0].Objects, podNetworkAccess()...)
-	}
-	if a.Cluster.API.VirtualIP != "" {
-		all[0].Objects = append(all[0].Objects, virtualIPAccess()...)
-	}
+	all := []Addon{{Name: ClusterConfig, Objects: append(kubeadmObjects(a), accessObjects(a.Cluster)...)}}
 	if a.Cluster.Network.KubeProxy != clusterfile.None {
 		all = append(all, kubeProxy(a))
 	}

@@ -3,6 +3,7 @@ package component
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,27 +14,38 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
+// OwnFiles names the files that the user puts on hosts.
+const OwnFiles = "own-files"
+
+var ownFilesDefinition = Definition{Name: OwnFiles, wanted: Host.hasOwnFiles, render: ownFiles}
+
+var (
+	ownServicesDefinition = Definition{Optional: true, renderEach: ownServices}
+	ownPodsDefinition     = Definition{Optional: true, renderEach: ownPods}
+)
+
 // IsOwn says whether a process is a service or static pod of the user's.
 func IsOwn(process string) bool {
 	return strings.HasPrefix(process, layout.OwnServicePrefix) || strings.HasPrefix(process, layout.OwnPodPrefix)
 }
 
-func ownFiles(h Host) []Component {
+func (h Host) hasOwnFiles() bool {
+	return slices.ContainsFunc(h.Cluster.Files, func(f clusterfile.OwnFile) bool { return f.Takes(h.Node) })
+}
+
+func ownFiles(h Host) Component {
 	var files []clusterfile.File
 	for _, f := range h.Cluster.Files {
 		if f.Takes(h.Node) {
 			files = append(files, f.File)
 		}
 	}
-	if files == nil {
-		return nil
-	}
-	return []Component{{Name: OwnFiles, Needs: h.afterPaths(), Files: userFiles(files)}}
+	return Component{Name: OwnFiles, Needs: h.afterPaths(), Files: userFiles(files)}
 }
 
 // afterFiles adds the user's files, if the host has any, to what a component needs.
 func (h Host) afterFiles(needs ...string) []string {
-	if ownFiles(h) != nil {
+	if h.hasOwnFiles() {
 		needs = append(needs, OwnFiles)
 	}
 	return h.afterPaths(needs...)

@@ -8,22 +8,26 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
+// Paths names the links to data folders that the cluster file has moved.
+const Paths = "paths"
+
+var pathsDefinition = Definition{Name: Paths, wanted: Host.movesData, render: paths}
+
 var dataModes = map[string]uint32{layout.EtcdData: 0o700, layout.ContainerdData: 0o711, layout.KubeletData: 0o750}
 
 // paths makes the usual data folders links to those that the file names. All that
 // expects the usual ones, from kubeadm to a CSI driver, then finds the data.
-func paths(h Host) []Component {
+func paths(h Host) Component {
 	moved := h.Node.Paths.Moved()
-	if len(moved) == 0 {
-		return nil
-	}
 	c := Component{Name: Paths, Staging: true}
 	for _, usual := range slices.Sorted(maps.Keys(moved)) {
 		c.Dirs = append(c.Dirs, agentapi.Dir{Path: moved[usual], Mode: dataModes[usual], Data: true})
 		c.Files = append(c.Files, link(usual, moved[usual]))
 	}
-	return []Component{c}
+	return c
 }
+
+func (h Host) movesData() bool { return len(h.Node.Paths.Moved()) > 0 }
 
 // dataDir is one of the usual data folders, wherever it is.
 func (h Host) dataDir(usual string) agentapi.Dir {
@@ -32,7 +36,7 @@ func (h Host) dataDir(usual string) agentapi.Dir {
 
 // afterPaths adds the component paths, if the host has it, to what another needs.
 func (h Host) afterPaths(needs ...string) []string {
-	if len(h.Node.Paths.Moved()) > 0 {
+	if h.movesData() {
 		return append(needs, Paths)
 	}
 	return needs

@@ -9,6 +9,19 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
+// PodNetwork names the daemon of the built-in pod network.
+const PodNetwork = layout.PodNetworkUnit
+
+var podNetworkDefinition = Definition{
+	Name:      PodNetwork,
+	ShortName: "pod-network",
+	Optional:  true,
+	ports:     []uint16{layout.PodNetworkHealthPort},
+	access:    podNetworkAccess,
+	wanted:    Host.hasPodNetwork,
+	render:    podNetwork,
+}
+
 const policyPlugin = layout.CNIBin + "/" + layout.PolicyPlugin
 
 // IgnoresPolicies says that a host's pod network is of a release that did not enforce NetworkPolicy.

@@ -3,8 +3,29 @@ package component
 import (
 	"encoding/json"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
+
+// Scheduler names the scheduler.
+const Scheduler = release.Scheduler
+
+var schedulerDefinition = Definition{
+	Name:             Scheduler,
+	ShortName:        "scheduler",
+	ControlPlaneOnly: true,
+	HoldsLease:       true,
+	Trusts:           []state.CA{state.ClusterCA, state.FrontProxyCA},
+	ports:            []uint16{layout.SchedulerPort},
+	stage:            state.ControlPlaneStage,
+	settings: func(all clusterfile.Settings) clusterfile.Settings {
+		return clusterfile.Settings{Components: clusterfile.Components{Scheduler: all.Components.Scheduler}}
+	},
+	image:  func(all clusterfile.Components) string { return all.Scheduler.Image },
+	render: scheduler,
+}
 
 const schedulerConfigPath = layout.Kubernetes + "/scheduler-config.yaml"
 

@@ -10,6 +10,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
+// System names the kernel's modules and settings.
+const System = "system"
+
+var systemDefinition = Definition{Name: System, render: system}
+
 // kernel is what pod networking needs. All of it is local to a network namespace.
 func kernel() *agentapi.Kernel {
 	return &agentapi.Kernel{
@@ -22,7 +27,7 @@ func kernel() *agentapi.Kernel {
 // Modules are the kernel modules that Slipway loads on every host.
 func Modules() []string { return kernel().Modules }
 
-func system() Component {
+func system(Host) Component {
 	k := kernel()
 	header := "# " + managedNotice + "\n"
 	// The agent turns forwarding on later in the boot, since Docker must come first.

@@ -111,26 +111,16 @@ func KubeProxyTrial(c *clusterfile.Cluster, image release.Artifact) *agentapi.Tr
 	}
 }
 
-// stop makes a program fail in a known way once it has validated its flags, which --version would skip.
+// stop makes a program fail in a known way once it has validated its flags, which --version would skip. The program may
+// first miss a file that a flag names and the trial lacks. Only an install can overlook that, since it breaks nothing.
 type stop struct {
 	flags flags
 	error string
 }
 
-// installStops may meet a file that a flag names and the trial lacks. Only an install can overlook that, since it breaks nothing.
-var installStops = map[string]stop{
-	// The quotes tell this error alone from a list that has others too.
-	APIServer: {
-		flags{"service-account-signing-key-file": ""},
-		`"--service-account-signing-key-file, --service-account-issuer, and --api-audiences should be specified together"`,
-	},
-	ControllerManager: {flags{"kubeconfig": "none"}, "stat none"},
-	Etcd:              {flags{"data-dir": "/dev/null", "log-outputs": "stderr", "enable-log-rotation": "false"}, "failed to list data directory"},
-}
-
 // IgnoredTrial asks the kubelet or containerd which of the file's settings it would pass over. It is nil for other components.
 func (c *Component) IgnoredTrial() *agentapi.Trial {
-	if c.Trial == nil || c.Name != Kubelet && c.Name != Containerd {
+	if c.Trial == nil || DefinitionOf(c.Name).LenientConfig == "" {
 		return nil
 	}
 	trial := *c.Trial
@@ -152,7 +142,7 @@ func (c *Component) InstallTrial(all clusterfile.Components) *agentapi.Trial {
 		return nil
 	}
 	trial := *c.Trial
-	if stop, known := installStops[c.Name]; known {
+	if stop := DefinitionOf(c.Name).installStop; stop != nil {
 		trial.Command, trial.StopsWith = commandLine(c.Name, stop.flags.over(c.Args)), stop.error
 	}
 	trial.Unpack, trial.Mounts = true, nil

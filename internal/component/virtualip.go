@@ -10,10 +10,22 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-const virtualIPUser = "slipway:virtual-ip"
+// VirtualIP names the daemon that holds the API's virtual address.
+const VirtualIP = layout.VirtualIPUnit
 
-// VirtualIPAccess is the object without which no host can take the virtual address.
-var VirtualIPAccess = state.ObjectRef{Kind: "RoleBinding", Namespace: metav1.NamespaceSystem, Name: virtualIPUser}
+var virtualIPDefinition = Definition{
+	Name:             VirtualIP,
+	ShortName:        "virtual-ip",
+	ControlPlaneOnly: true,
+	Optional:         true,
+	NeedsObject:      &state.ObjectRef{Kind: "RoleBinding", Namespace: metav1.NamespaceSystem, Name: virtualIPUser},
+	ports:            []uint16{layout.VirtualIPHealthPort},
+	access:           virtualIPAccess,
+	wanted:           func(h Host) bool { return h.Cluster.API.VirtualIP != "" },
+	render:           virtualIP,
+}
+
+const virtualIPUser = "slipway:virtual-ip"
 
 func virtualIP(h Host) Component {
 	virtual := h.Cluster.API.Virtual()

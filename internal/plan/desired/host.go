@@ -46,8 +46,7 @@ func (v *View) Unsettled(h *snapshot.Host) bool {
 func (v *View) Unwanted(h *snapshot.Host) []string {
 	var names []string
 	for name := range h.Facts.Processes {
-		optional := name == component.VirtualIP || name == component.PodNetwork || component.IsOwn(name)
-		if optional && v.Scope.HasAllComponents() && v.ChangeOf(h, name) == NoChange {
+		if component.DefinitionOf(name).Optional && v.Scope.HasAllComponents() && v.ChangeOf(h, name) == NoChange {
 			names = append(names, name)
 		}
 	}
@@ -97,9 +96,14 @@ func (v *View) mayRunPods(h *snapshot.Host) bool {
 	return slices.Contains(initialMembers, h) && !slices.ContainsFunc(initialMembers, func(f *snapshot.Host) bool { return f.Facts == nil || !v.CanLeanOn(f, component.Kubelet) })
 }
 
-// MayBid says that a host's API server has the virtual address in its certificate, and can take its lease.
-func (v *View) MayBid(h *snapshot.Host) bool {
-	return v.Has(h, component.APIServer) && v.Observed.API.Get() != nil && !v.OutOfSpace() && v.Observed.API.Get().Objects[component.VirtualIPAccess] != nil
+// AwaitsAPI says that a component's process writes to its own host's API server, and cannot do that yet.
+func (v *View) AwaitsAPI(h *snapshot.Host, c *Change) bool {
+	needed := component.DefinitionOf(c.Name).NeedsObject
+	if needed == nil {
+		return false
+	}
+	object, _ := LiveObject(v.Observed, *needed)
+	return object == nil || v.OutOfSpace() || !v.Has(h, component.APIServer)
 }
 
 // RuntimeChanges says that containerd is about to restart, perhaps with the registry that an image is in.
@@ -121,12 +125,12 @@ func (v *View) AwaitsStage(h *snapshot.Host, c *Change) bool {
 		return true // Slipway's API server verifies each kubelet's certificate
 	}
 	if v.Paused {
-		return v.Stalled() || h.OwnImages()[c.Name] != "" // the file's image has the new version
+		return v.Stalled() || component.DefinitionOf(c.Name).OwnImage(h.Components) != "" // the file's image has the new version
 	}
 	if v.Due != nil {
 		return c.Name != component.Kubelet || !v.MustCatchUp(h)
 	}
-	return v.Awaits(versions.StageOf(c.Name)) || v.Stalled()
+	return v.Awaits(component.DefinitionOf(c.Name).UpgradeStage()) || v.Stalled()
 }
 
 // ComponentStep installs, starts or awaits a component, and stops nothing.
@@ -136,7 +140,7 @@ func (v *View) ComponentStep(h *snapshot.Host, c *Change) plan.Step {
 	if c.Runner != nil {
 		step.Until, step.Installs = action.Healthy{Process: c.Name, Goal: c.Goal}, !installed
 	}
-	if c.Name == component.Containerd || c.Name == component.Kubelet {
+	if component.DefinitionOf(c.Name).RunsPods {
 		step.Revives = v.dormantPods(h)
 	}
 	return step

@@ -13,7 +13,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
-	"github.com/slipway-k8s/slipway/internal/plan/versions"
 )
 
 // Renderer says what hosts and the API should have. What it returns is only read,
@@ -238,7 +237,7 @@ func (v *View) setVersions(input *component.Host, h *snapshot.Host) {
 		// A repair leaves a healthy API server as it is, and its clients must not pass it.
 		api := h.Facts.Processes[component.APIServer]
 		alone := slices.Contains(snapshot.APIPods, name) && api.Healthy && !h.Serves(name) && api.Artifact.Version == runs.Version
-		awaitsTurn := v.Paused || v.Awaits(versions.StageOf(name)) || v.Stalled()
+		awaitsTurn := v.Paused || v.Awaits(component.DefinitionOf(name).UpgradeStage()) || v.Stalled()
 		awaitsDrain := name == component.Kubelet && v.Lags(h) && !v.MayDrain(h)
 		if alone || awaitsTurn || awaitsDrain {
 			input.Artifacts = input.Artifacts.With(release.Set{runs})

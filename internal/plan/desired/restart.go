@@ -36,6 +36,9 @@ func (v *View) RestartSet(h *snapshot.Host) []*Change {
 		return nil
 	}
 	var set []*Change
+	in := func(name string) bool {
+		return slices.ContainsFunc(set, func(c *Change) bool { return c.Name == name })
+	}
 	// A kubelet of a new minor takes the static pods for other ones, and would
 	// replace them all at once. They are stopped in order instead.
 	kubelet := v.ChangeOf(h, component.Kubelet)
@@ -46,7 +49,7 @@ func (v *View) RestartSet(h *snapshot.Host) []*Change {
 			set = append(set, c)
 		case !v.InScope(c) || v.AwaitsStage(h, c) || v.repairFailed(c) || v.withholds(h, c):
 		case !v.MayRun(h, c) || c.Pull != nil && v.RuntimeChanges(h):
-		case c.Name == component.VirtualIP && !v.MayBid(h) && !slices.ContainsFunc(set, func(c *Change) bool { return c.Name == component.APIServer }):
+		case v.AwaitsAPI(h, c) && !in(component.APIServer):
 		case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.CanLeanOn(h, need) }):
 		case v.MustRestart(h, c) && !v.Busy[plan.Key{Node: h.Name, Component: c.Name}]:
 			set = append(set, c)
@@ -59,9 +62,6 @@ func (v *View) RestartSet(h *snapshot.Host) []*Change {
 	}
 	// The API server goes with its etcd, so that it hands its clients over
 	// instead of failing their requests.
-	in := func(name string) bool {
-		return slices.ContainsFunc(set, func(c *Change) bool { return c.Name == name })
-	}
 	if api := v.ChangeOf(h, component.APIServer); in(component.Etcd) && !in(component.APIServer) && api.Process.Healthy {
 		if api.Launches() {
 			// Its own changes are outside this run, so it restarts as it is.

@@ -121,7 +121,7 @@ func (v *View) isUnhealthy(h *snapshot.Host, name string) bool {
 func (v *View) hasTakenEdit(h *snapshot.Host, name string) bool {
 	c := v.ChangeOf(h, name)
 	switch {
-	case !h.IsControlPlane() && (slices.Contains(snapshot.AllPods, name) || name == component.VirtualIP):
+	case !component.DefinitionOf(name).FitsRole(h.Role):
 		return false
 	case c == NoChange:
 		return !slices.Contains(v.Unwanted(h), name)

@@ -133,7 +133,7 @@ func leaderRank(v *desired.View, step plan.Step) int {
 			rank += 8
 		}
 	}
-	for _, name := range []string{component.ControllerManager, component.Scheduler} {
+	for _, name := range component.LeaseHolders() {
 		if (step.Disruption.Stops[name] || step.Disruption.Stops[component.APIServer]) && v.LeaseHeld(h, name) != "" {
 			rank += 2
 		}

@@ -54,19 +54,10 @@ func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) ag
 		req.Modules = append(req.Modules, "vxlan")
 	}
 	if h.Facts.Identity == nil && isNew(h) {
-		req.Ports = []uint16{layout.BalancerPort, layout.BalancerHealthPort, layout.KubeletHealthPort, layout.KubeletPort}
-		if network.CNI != clusterfile.None {
-			req.Ports = append(req.Ports, layout.PodNetworkHealthPort)
-		}
-		if network.KubeProxy != clusterfile.None {
-			req.Ports = append(req.Ports, layout.KubeProxyHealthPort)
-		}
+		req.Ports = component.NodePorts(v.Goal.Cluster)
 	}
 	if h.IsControlPlane() && isNew(h) {
-		req.Ports = append(req.Ports, layout.EtcdClientPort, layout.EtcdPeerPort, layout.EtcdMetricsPort, layout.APIServerPort, layout.ControllerManagerPort, layout.SchedulerPort)
-		if v.Goal.Cluster.API.VirtualIP != "" {
-			req.Ports = append(req.Ports, layout.VirtualIPHealthPort)
-		}
+		req.Ports = append(req.Ports, component.ControlPlanePorts(v.Goal.Cluster)...)
 	}
 	return req
 }

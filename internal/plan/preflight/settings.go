@@ -8,8 +8,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
-	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -56,9 +54,9 @@ func assessSettings(d *plan.Decision, trials []plan.Trial, inquire func(plan.Inq
 
 func installTrials(v *desired.View) []plan.Trial {
 	var trials TrialSet
-	add := func(h *snapshot.Host, trial *agentapi.Trial, settings clusterfile.Settings) {
+	add := func(h *snapshot.Host, trial *agentapi.Trial, name string) {
 		if trial != nil && trial.Artifact.Digest != "" {
-			trials.Add(h, *trial, settings)
+			trials.Add(h, *trial, name)
 		}
 	}
 	for _, h := range v.Managed {
@@ -66,21 +64,17 @@ func installTrials(v *desired.View) []plan.Trial {
 		if kubelet := h.Components.Kubelet; h.IsControlPlane() || len(kubelet.Args)+len(kubelet.Config)+len(h.Runtime.Patches) > 0 {
 			for _, c := range v.Changes(h) {
 				if !c.UpToDate() { // what already runs has been judged by running
-					add(h, c.InstallTrial(h.Components), SettingsOf(c.Name, h))
+					add(h, c.InstallTrial(h.Components), c.Name)
 				}
 			}
 		}
 		if proxy := v.Goal.Cluster.Components.KubeProxy; component.SetsFlagsOrGates(proxy.Args, proxy.Config) {
 			image, _ := v.InForce().Find(release.KubeProxy, h.Facts.System.Arch)
-			add(h, component.KubeProxyInstallTrial(v.Goal.Cluster, image), clusterfile.Settings{})
+			add(h, component.KubeProxyInstallTrial(v.Goal.Cluster, image), component.KubeProxy)
 		}
 	}
 	return trials.List
 }
-
-// lenientReaders has, by its configuration file, each program that runs on without a setting which it does not know.
-// No health check would show such a mistake, so the revert of a restart does not cover it.
-var lenientReaders = map[string]string{layout.KubeletConfig: component.Kubelet, layout.ContainerdConfig: component.Containerd}
 
 // editTrials ask about the configurations that the steps write. A program that an upgrade replaces is left to that upgrade's trials.
 func editTrials(v *desired.View, steps []plan.Step, upgradeSteps []*state.UpgradeStep) []plan.Trial {
@@ -90,15 +84,16 @@ func editTrials(v *desired.View, steps []plan.Step, upgradeSteps []*state.Upgrad
 	}
 	var trials TrialSet
 	for _, step := range steps {
+		h := v.HostAt(step)
+		if h == nil || !h.Managed {
+			continue
+		}
 		for _, f := range step.Files() {
-			name, lenient := lenientReaders[f.Path]
-			h := v.HostAt(step)
-			if !lenient || h == nil || !h.Managed {
-				continue
-			}
-			trial := v.ChangeOf(h, name).IgnoredTrial()
-			if trial != nil && (last == nil || slices.Contains(last.Artifacts, trial.Artifact)) {
-				trials.Add(h, *trial, SettingsOf(name, h))
+			for _, name := range component.Names(func(d *component.Definition) bool { return d.LenientConfig == f.Path }) {
+				trial := v.ChangeOf(h, name).IgnoredTrial()
+				if trial != nil && (last == nil || slices.Contains(last.Artifacts, trial.Artifact)) {
+					trials.Add(h, *trial, name)
+				}
 			}
 		}
 	}
@@ -128,12 +123,12 @@ type TrialSet struct {
 	index map[string]int
 }
 
-// Add has a host's node share the trial of any other with the same program and settings.
-func (s *TrialSet) Add(h *snapshot.Host, trial agentapi.Trial, settings clusterfile.Settings) {
+// Add adds the trial of a host's named component. Nodes with the same program and settings share one trial.
+func (s *TrialSet) Add(h *snapshot.Host, trial agentapi.Trial, name string) {
 	if s.index == nil {
 		s.index = map[string]int{}
 	}
-	described, _ := json.Marshal(settings) // the file's own types always encode
+	described, _ := json.Marshal(component.DefinitionOf(name).Settings(h.Settings)) // the file's own types always encode
 	key := fmt.Sprint(trial.Artifact.Digest, h.Facts.System.CgroupV2, string(described))
 	if _, known := s.index[key]; !known {
 		s.index[key], s.List = len(s.List), append(s.List, plan.Trial{Trial: trial, Host: h.IP()})
@@ -141,18 +136,6 @@ func (s *TrialSet) Add(h *snapshot.Host, trial agentapi.Trial, settings clusterf
 	if t := &s.List[s.index[key]]; !slices.Contains(t.Nodes, h.Name) {
 		t.Nodes = append(t.Nodes, h.Name)
 	}
-}
-
-// SettingsOf keeps only what the file says about one component.
-func SettingsOf(name string, h *snapshot.Host) clusterfile.Settings {
-	if name == component.Containerd {
-		return clusterfile.Settings{Runtime: clusterfile.Runtime{Patches: h.Runtime.Patches}}
-	}
-	all := h.Components
-	return clusterfile.Settings{Components: map[string]clusterfile.Components{
-		component.Etcd: {Etcd: all.Etcd}, component.APIServer: {APIServer: all.APIServer}, component.ControllerManager: {ControllerManager: all.ControllerManager},
-		component.Scheduler: {Scheduler: all.Scheduler}, component.Kubelet: {Kubelet: all.Kubelet},
-	}[name]}
 }
 
 // Rejections has a refusal for each objection to a trial. Its remedy ends with then.

@@ -101,15 +101,6 @@ func (h *Host) HasFile(f component.File) bool {
 	return has
 }
 
-// OwnImages has, by component, the image that the file gives a host, or "".
-func (h *Host) OwnImages() map[string]string {
-	parts := h.Components
-	return map[string]string{
-		component.Etcd: parts.Etcd.Image, component.APIServer: parts.APIServer.Image, component.ControllerManager: parts.ControllerManager.Image,
-		component.Scheduler: parts.Scheduler.Image, component.Kubelet: parts.Kubelet.Image,
-	}
-}
-
 // CustomisesControllers says that the file gives the controller manager something that Slipway has not been tested with.
 func (h *Host) CustomisesControllers() bool {
 	user := h.Components.ControllerManager
@@ -188,8 +179,8 @@ func NamesOf(hosts []*Host) []string {
 // IsObserved says that a host answers, whether or not it has its records.
 func IsObserved(h *Host) bool { return h.Facts != nil || h.Unrecorded != nil }
 
-// APIPods are the static pods that lean on their host's etcd.
-var APIPods = []string{component.APIServer, component.ControllerManager, component.Scheduler}
+// APIPods are the static pods that need their host's etcd. They get a new version together.
+var APIPods = component.Names(func(d *component.Definition) bool { return d.UpgradeStage() == state.ControlPlaneStage })
 
 // AllPods are the static pods of the control plane.
 var AllPods = release.StaticPods()

@@ -36,17 +36,6 @@ func (v *Versions) InForce() release.Set {
 	return upgradeStep.Artifacts
 }
 
-// StageOf is the one at which a component gets an upgrade step's version.
-func StageOf(name string) state.Stage {
-	switch {
-	case name == component.Etcd:
-		return state.EtcdStage
-	case slices.Contains(snapshot.APIPods, name):
-		return state.ControlPlaneStage
-	}
-	return state.NodeStage
-}
-
 // StagedFor is all that hosts need for the upgrade steps.
 func StagedFor(upgradeSteps ...*state.UpgradeStep) release.Set {
 	var all release.Set

@@ -110,7 +110,7 @@ func leave(v *desired.View, h *snapshot.Host) plan.Step {
 	var actions []action.Action
 	if v.Holds(h) {
 		actions = append(actions, action.RemovePods{Pods: snapshot.APIPods})
-		for _, name := range snapshot.APIPods {
+		for _, name := range component.LeaseHolders() {
 			if holder := v.LeaseHeld(h, name); holder != "" {
 				actions = append(actions, action.ReleaseLease{Lease: name, Holder: holder})
 			}

@@ -174,7 +174,7 @@ func (t *Turn) goDown(h *snapshot.Host) []action.Action {
 	}
 	actions = append(actions, action.Quiesce{Pods: snapshot.AllPods})
 	rest := t.ServingWithout(h)
-	for _, name := range []string{component.ControllerManager, component.Scheduler} {
+	for _, name := range component.LeaseHolders() {
 		if holder := t.LeaseHeld(h, name); holder != "" && rest.Servers > 0 && rest.Members >= t.Majority && !t.OutOfSpace() {
 			actions = append(actions, action.ReleaseLease{Lease: name, Holder: holder})
 		}

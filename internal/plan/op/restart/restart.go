@@ -11,7 +11,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
-	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
 // Request is a restart command, settled against the hosts.
@@ -43,7 +42,7 @@ func (w *Wish) Add(n clusterfile.Node) error {
 }
 
 func (w *Wish) runsOn(n clusterfile.Node) bool {
-	return n.Role == clusterfile.ControlPlane || !slices.Contains(snapshot.AllPods, w.Process) && w.Process != component.VirtualIP
+	return component.DefinitionOf(w.Process).FitsRole(n.Role)
 }
 
 // Settle picks the hosts for a wish. If a request like it is still open, it

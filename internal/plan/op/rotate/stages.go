@@ -161,13 +161,6 @@ func enterStage(set *state.KeySet, r state.Rotation) {
 	}
 }
 
-// trusting has the processes that read each CA's trust file when they start.
-var trusting = map[state.CA][]string{
-	state.ClusterCA:    {component.APIServer, component.ControllerManager, component.Scheduler, component.Balancer},
-	state.EtcdCA:       {component.Etcd, component.APIServer},
-	state.FrontProxyCA: {component.APIServer, component.ControllerManager, component.Scheduler},
-}
-
 // reloading lists the processes that must read the keys anew at a stage, beside those
 // whose own certificates change.
 func reloading(r state.Rotation) []string {
@@ -187,7 +180,7 @@ func reloading(r state.Rotation) []string {
 	}
 	var names []string
 	for _, ca := range r.CAs {
-		names = append(names, trusting[ca]...)
+		names = append(names, component.Trusting(ca)...)
 		if ca == state.ClusterCA && r.Stage != state.TrustStage {
 			names = append(names, component.Kubelet)
 		}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -46,7 +45,7 @@ func upgradeInquiry(v *desired.View, upgradeSteps []*state.UpgradeStep, further 
 	last := upgradeSteps[len(upgradeSteps)-1]
 	inquiry := plan.Inquiry{APIs: further && last.Kubernetes.Minor > v.Upgrade.OldestRollback}
 	var trials preflight.TrialSet
-	add := func(h *snapshot.Host, trial *agentapi.Trial, settings clusterfile.Settings) {
+	add := func(h *snapshot.Host, trial *agentapi.Trial, name string) {
 		if trial != nil && trial.Artifact.Kind == release.Image && !h.Facts.System.Runtime.TakesImages() {
 			return
 		}
@@ -54,7 +53,7 @@ func upgradeInquiry(v *desired.View, upgradeSteps []*state.UpgradeStep, further 
 		if trial == nil || trial.Artifact.Digest == "" || slices.Contains(v.Upgrade.Settled.Artifacts, trial.Artifact) {
 			return
 		}
-		trials.Add(h, *trial, settings)
+		trials.Add(h, *trial, name)
 	}
 	for _, upgradeStep := range upgradeSteps {
 		for _, h := range v.Managed {
@@ -69,11 +68,11 @@ func upgradeInquiry(v *desired.View, upgradeSteps []*state.UpgradeStep, further 
 			for _, step := range append(slices.Clone(upgradeStep.EtcdSteps), nil) {
 				input.Artifacts = upgradeStep.Artifacts.With(step)
 				for _, c := range v.Render(input).Components {
-					add(h, c.Trial, preflight.SettingsOf(c.Name, h))
+					add(h, c.Trial, c.Name)
 				}
 			}
 			proxy, _ := upgradeStep.Artifacts.Find(release.KubeProxy, h.Facts.System.Arch)
-			add(h, component.KubeProxyTrial(v.Goal.Cluster, proxy), clusterfile.Settings{})
+			add(h, component.KubeProxyTrial(v.Goal.Cluster, proxy), component.KubeProxy)
 		}
 	}
 	inquiry.Trials = trials.List

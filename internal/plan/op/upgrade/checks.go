@@ -127,7 +127,7 @@ func fitForUpgradeStep(v *desired.View, upgradeStep *state.UpgradeStep) []plan.R
 func fitOwnImages(v *desired.View, upgradeStep *state.UpgradeStep) []plan.Refusal {
 	var refusals []plan.Refusal
 	for _, h := range v.Managed {
-		images := h.OwnImages()
+		images := component.OwnImages(h.Components)
 		images[component.KubeProxy] = v.Goal.Cluster.Components.KubeProxy.Image
 		for name, image := range images {
 			if image == "" {
