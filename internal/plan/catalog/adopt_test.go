@@ -1,4 +1,4 @@
-package catalog
+package catalog_test
 
 import (
 	"encoding/json"
@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
@@ -56,5 +57,5 @@ func (w *world) giveToKubeadm(name string) {
 }
 
 func (w *world) release(flags []string) []string {
-	return w.pursue(ForRelease(), flags)
+	return w.pursue(catalog.ForRelease(), flags)
 }

@@ -1,4 +1,4 @@
-package catalog
+package catalog_test
 
 import (
 	"slices"
@@ -7,6 +7,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/op/backups"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 )
@@ -34,7 +35,7 @@ func (w *world) care(verb string, args []string) []string {
 			w.do("unhealthy kube-apiserver " + m.Name)
 		}
 	case "backup":
-		d := must(planner.New(w.goal(), ForBackup(backups.Request{To: "backups/"})).Predict(w.observe()))
+		d := must(planner.New(w.goal(), catalog.ForBackup(backups.Request{To: "backups/"})).Predict(w.observe()))
 		if err := plan.Refused(d.Refusals); err != nil {
 			return []string{"refused: " + err.Error()}
 		}
@@ -46,7 +47,7 @@ func (w *world) care(verb string, args []string) []string {
 }
 
 func (w *world) defrag(allowOutage bool) []string {
-	planner := planner.New(w.goal(), ForDefrag(plan.Allow{Outage: allowOutage}))
+	planner := planner.New(w.goal(), catalog.ForDefrag(plan.Allow{Outage: allowOutage}))
 	if predicted := w.assess(planner); len(predicted.Refusals) > 0 {
 		return showEnd(plan.Decision{Refusals: predicted.Refusals}, "")
 	}

@@ -1,4 +1,4 @@
-package catalog
+package catalog_test
 
 import (
 	"encoding/json"
@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/op/restart"
 	"github.com/slipway-k8s/slipway/internal/plan/op/restore"
 	"github.com/slipway-k8s/slipway/internal/plan/op/rotate"
@@ -29,7 +30,7 @@ func (w *world) restart(process string, flags []string) []string {
 		}
 	}
 	w.requests++
-	return w.pursue(ForRestart(wish.Settle(goal.Cluster, w.observe(), strconv.Itoa(w.requests)), optionsOf(flags).Allow), flags)
+	return w.pursue(catalog.ForRestart(wish.Settle(goal.Cluster, w.observe(), strconv.Itoa(w.requests)), optionsOf(flags).Allow), flags)
 }
 
 func (w *world) remove(word string, flags []string) []string {
@@ -42,7 +43,7 @@ func (w *world) remove(word string, flags []string) []string {
 		w.alsoSeen = []string{node.Name}
 		defer func() { w.alsoSeen = nil }()
 	}
-	return w.pursue(ForRemoval(node, optionsOf(flags).Allow), flags)
+	return w.pursue(catalog.ForRemoval(node, optionsOf(flags).Allow), flags)
 }
 
 func (w *world) files() map[netip.Addr]map[string]agentapi.File {
@@ -100,7 +101,7 @@ func (w *world) checkSaved(flags []string) []string {
 func (w *world) rotate(kind string, flags []string) []string {
 	goal, request := w.goal(), rotate.Request{Kind: state.RotationKind(kind), Pods: rotate.PodChoice(flagValue(flags, "--pods"))}
 	request.CAs = slices.DeleteFunc(state.CAs(), func(ca state.CA) bool { return !slices.Contains(flags, ca.Title()) })
-	return w.pursue(ForRotation(request.Settle(goal, w.observe()), optionsOf(flags)), flags)
+	return w.pursue(catalog.ForRotation(request.Settle(goal, w.observe()), optionsOf(flags)), flags)
 }
 
 func (w *world) backUp() {
@@ -111,5 +112,5 @@ func (w *world) backUp() {
 func (w *world) restore(request restore.Request, flags []string) []string {
 	goal := w.goal()
 	request.Lost = strings.FieldsFunc(flagValue(flags, "--lost"), func(r rune) bool { return r == ',' })
-	return w.pursue(ForRestore(request.Settle(goal, w.observe()), optionsOf(flags)), flags)
+	return w.pursue(catalog.ForRestore(request.Settle(goal, w.observe()), optionsOf(flags)), flags)
 }

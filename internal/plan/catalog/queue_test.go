@@ -1,4 +1,4 @@
-package catalog
+package catalog_test
 
 import (
 	"errors"
@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 )
@@ -48,7 +49,7 @@ func (w *world) queue(verb string, args []string) []string {
 	case "ready": // HOST
 		w.editNode(args[0], func(n *state.Node) { n.Ready = true })
 	case "serve": // [--allow-outage]
-		planner := planner.New(w.recordedGoal(), ForServe(options.Allow))
+		planner := planner.New(w.recordedGoal(), catalog.ForServe(options.Allow))
 		rounds, end := w.run(planner, func(plan.Step) bool { return true })
 		for _, note := range w.unattendedQueue(args).UnattendedNotes(w.observe()) {
 			rounds = append(rounds, "note: "+note.Message)

@@ -1,17 +1,21 @@
-package catalog
+package catalog_test
 
 import (
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 )
 
-// PrintSummary is ui's, which imports this package, and so is set from outside it.
-var PrintSummary func(*clusterfile.Cluster, plan.Decision, []plan.Diff) string
+func printSummary(c *clusterfile.Cluster, d plan.Decision, diffs []plan.Diff) string {
+	var text strings.Builder
+	_ = ui.Plan{Cluster: c, Decision: d, Diffs: diffs}.PrintSummary(&text) // a builder takes all
+	return text.String()
+}
 
 // summarise holds the summary of every plan in every story to its promises, and keeps it.
 func (w *world) summarise(planner *planner.Planner, d plan.Decision) {
@@ -19,7 +23,7 @@ func (w *world) summarise(planner *planner.Planner, d plan.Decision) {
 		w.shown = nil
 		return
 	}
-	text := PrintSummary(w.goal().Cluster, d, planner.Diffs(w.observe(), d.Steps, w.files()))
+	text := printSummary(w.goal().Cluster, d, planner.Diffs(w.observe(), d.Steps, w.files()))
 	w.shown = strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 	tooWide := func(line string) bool { return utf8.RuneCountInString(line) > 80 }
 	if len(w.shown) > 23 || slices.ContainsFunc(w.shown, tooWide) {

@@ -1,4 +1,4 @@
-package catalog
+package catalog_test
 
 import (
 	"errors"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/op/destroy"
 	"github.com/slipway-k8s/slipway/internal/plan/op/restore"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
@@ -103,7 +104,7 @@ func (w *world) do(command string) []string {
 	case "check-saved":
 		return w.checkSaved(args)
 	case "destroy":
-		d := w.assess(planner.New(w.goal(), ForDestroy(destroy.Settle(w.goal().Cluster, w.observe()))))
+		d := w.assess(planner.New(w.goal(), catalog.ForDestroy(destroy.Settle(w.goal().Cluster, w.observe()))))
 		return append(showSteps("", d.Steps), showEnd(d, "done")...)
 	case "defrag", "backup", "space", "alarm", "corrupt":
 		return w.care(verb, args)

@@ -1,4 +1,4 @@
-package catalog
+package catalog_test
 
 import (
 	"cmp"
@@ -23,6 +23,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/op/restore"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 )
@@ -166,9 +167,9 @@ func (w *world) goal() plan.Goal {
 	return plan.Goal{Cluster: c, Catalog: catalog, Applied: applied, Addons: w.addons}
 }
 
-func optionsOf(flags []string) Options {
+func optionsOf(flags []string) catalog.Options {
 	has := func(flag string) bool { return slices.Contains(flags, flag) }
-	o := Options{Allow: plan.Allow{Outage: has("--allow-outage"), Downgrade: has("--allow-downgrade"), PruneData: has("--allow-prune-data")}}
+	o := catalog.Options{Allow: plan.Allow{Outage: has("--allow-outage"), Downgrade: has("--allow-downgrade"), PruneData: has("--allow-prune-data")}}
 	o.Drain, o.Adopt = has("--drain"), has("--adopt")
 	if selector := flagValue(flags, "--selector"); selector != "" {
 		o.Selector = must(labels.Parse(selector))
@@ -182,9 +183,9 @@ func optionsOf(flags []string) Options {
 // applyWith is the operation of plan and apply.
 func applyWith(flags []string) planner.Operation {
 	if slices.Contains(flags, "--stage-only") {
-		return ForStaging(optionsOf(flags))
+		return catalog.ForStaging(optionsOf(flags))
 	}
-	return ForApply(optionsOf(flags))
+	return catalog.ForApply(optionsOf(flags))
 }
 
 func (w *world) planner(flags []string) *planner.Planner {
