@@ -11,26 +11,26 @@ import (
 type Approval struct {
 	nodes   map[string]bool
 	impacts map[Key]Impact
-	// ailing are the processes that the plan showed as not healthy, and waited for or started.
-	ailing map[Key]bool
+	// unhealthy are the processes that the plan showed as not healthy, and waited for or started.
+	unhealthy map[Key]bool
 	// prunes are the objects of add-ons that the plan showed as deleted.
 	prunes []state.AddonObject
 	// open covers anything.
 	open bool
 }
 
-// ApproveAll is for a goal that limits itself.
+// ApproveAll covers every step. It is for an operation whose own rules limit what it does.
 func ApproveAll() Approval { return Approval{open: true} }
 
 // Approve covers the given steps.
 func Approve(steps []Step) Approval {
-	a := Approval{nodes: map[string]bool{}, impacts: map[Key]Impact{}, ailing: map[Key]bool{}}
+	a := Approval{nodes: map[string]bool{}, impacts: map[Key]Impact{}, unhealthy: map[Key]bool{}}
 	for _, step := range steps {
 		// What a restore needs depends on its data, which no plan can look into.
-		a.open = a.open || slices.ContainsFunc(step.Actions, func(act action.Action) bool { _, restores := act.(action.PlaceRestored); return restores })
+		a.open = a.open || Has[action.PlaceRestored](step)
 		a.nodes[step.Node], a.prunes = true, append(a.prunes, step.prunes()...)
 		if until, ok := step.Until.(action.Healthy); ok && !step.Disruptive() {
-			a.ailing[Key{step.Node, until.Process}] = true
+			a.unhealthy[Key{step.Node, until.Process}] = true
 		}
 		for _, name := range step.Components() {
 			if key := (Key{step.Node, name}); step.approvedImpact().exceeds(a.impacts[key]) {
@@ -66,8 +66,8 @@ func (a Approval) Covers(step Step) bool {
 	for _, name := range step.Components() {
 		key := Key{step.Node, name}
 		approved := a.impacts[key]
-		// Whether it comes up by itself could not be told, and its repair stops nothing that serves.
-		if a.ailing[key] && step.Disruption.Class == ClassRepair && Restart.exceeds(approved) {
+		// The plan could not tell whether the process would come up by itself, and repairing it stops nothing that serves.
+		if a.unhealthy[key] && step.Disruption.Class == ClassRepair && Restart.exceeds(approved) {
 			approved = Restart
 		}
 		if step.Impact != None && Restart.exceeds(approved) {

@@ -235,9 +235,6 @@ func (c Code) Remedy(node string) string {
 	return strings.ReplaceAll(Codes[i].Remedy, "NODE", cmp.Or(node, "NODE"))
 }
 
-// This file says why a host cannot be observed, and what fixes that. Only a host that is silent
-// for no known reason may be lost, so no other gets advice that gives up a node or its data.
-
 // AccessCode names the way in which a connection to a host failed. It is "" for any other error.
 func AccessCode(err error) Code {
 	switch {

@@ -14,8 +14,7 @@ type Verdict struct {
 	Hold bool
 }
 
-// Run is what this run has done so far. It only paces the rollout: what is
-// needed follows from observed state alone.
+// Run is what this run has done so far. It only paces the rollout: what is needed follows from the observed state alone.
 type Run struct {
 	Running []Step
 	// Done is in the order in which they ended.
@@ -58,10 +57,6 @@ type Quorum struct {
 	Margin int `json:"margin"`
 }
 
-// This file keeps an edit from spreading while a fault lasts that it may have caused. An edit is suspect if an
-// unhealthy host has taken it, or if its rollout stopped at the fault. No later observation shows the second, so
-// the applied spec has it on record.
-
 // Stop is how a run has failed.
 type Stop struct {
 	// Done are the steps that ended well, and Failed those that did not.
@@ -90,3 +85,9 @@ type Diff struct {
 	// Unified is the hunks, without file headers, or a line that says why not.
 	Unified string `json:"unified"`
 }
+
+// Offer is the verdict of a rule that has steps, and lets later rules offer theirs too.
+func Offer(steps ...Step) Verdict { return Verdict{Steps: steps} }
+
+// OfferFirst is the verdict of a rule whose steps, if it has any, must be done before any later rule is asked.
+func OfferFirst(steps ...Step) Verdict { return Verdict{Steps: steps, Hold: len(steps) > 0} }

@@ -90,9 +90,6 @@ type Policy struct {
 	Revives bool
 }
 
-// This file decides which versions come next. A change of versions is a row of
-// upgrade steps. The hosts record the one under way, and all rendering follows that record.
-
 // Release is the versions that the file asks for.
 func (g Goal) Release() release.Release {
 	return release.Release{Kubernetes: g.Applied.Kubernetes, Artifacts: g.Applied.Artifacts}
@@ -112,7 +109,7 @@ func (g Goal) Authorities() map[state.CA]string {
 	return digests
 }
 
-// InVault returns nil if the file has none of the CAs there.
+// InVault has the reference of each of the given CAs that the file keeps in Vault. It is nil if there is none.
 func (g Goal) InVault(cas []state.CA) map[state.CA]string {
 	var refs map[state.CA]string
 	for _, ca := range cas {
@@ -128,7 +125,7 @@ func (g Goal) InVault(cas []state.CA) map[state.CA]string {
 
 // Issuer is a CA in Vault.
 type Issuer struct {
-	// Ref names it for good, and Digest is its certificate's.
+	// Ref is its permanent name in Vault, and Digest is that of its certificate.
 	Ref, Digest string
 }
 
@@ -153,11 +150,11 @@ func NewApplied(c *clusterfile.Cluster, artifacts release.Set) (state.Applied, e
 			"network.podCIDRs":     fmt.Sprint(c.Network.PodCIDRs),
 			"network.serviceCIDRs": fmt.Sprint(c.Network.ServiceCIDRs),
 			"network.dnsDomain":    c.Network.DNSDomain,
-			// API servers would be healthy, and see no object.
+			// With another prefix the API servers would be healthy, and see no object.
 			"the API server's etcd-prefix": strings.Join(slices.Compact(prefixes), " and "),
 		},
 	}
-	// Nothing would take the part away, or the one that stands in for it.
+	// A cluster cannot go from none to the built-in part, because nothing would remove what the operator put in its place.
 	for field, value := range map[string]string{"network.cni": c.Network.CNI, "network.kubeProxy": c.Network.KubeProxy} {
 		if value == clusterfile.None {
 			applied.Fixed[field] = value

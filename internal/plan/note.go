@@ -16,7 +16,7 @@ type Note struct {
 	Message string `json:"message"`
 	// Remedy may be left empty for the code's usual one, which Status.Add and the JSON form fill in.
 	Remedy string `json:"remedy"`
-	// Skipped says that the node is listed and cannot be brought in line.
+	// Skipped says that the file lists the node, and the run cannot bring it up to date.
 	Skipped bool `json:"leftOut,omitempty"`
 	// Deferred says that it needs no attention: the operator chose it, or it stands in the way of nothing.
 	Deferred bool `json:"putOff,omitempty"`
@@ -34,7 +34,7 @@ func (n Note) MarshalJSON() ([]byte, error) {
 	return json.Marshal(fields(n.WithRemedy()))
 }
 
-// SkippedHosts is the error for listed hosts that could not be seen, or nil.
+// SkippedHosts returns the error for the listed hosts that a run had to skip, or nil.
 func SkippedHosts(notes []Note) error {
 	var names []string
 	var text strings.Builder

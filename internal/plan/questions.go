@@ -10,10 +10,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-// The checks of this file are made once, before a run. Unlike the loop's, they
-// cost uploads, or look at what the rollout itself changes for a while.
+// This file has the questions that are asked once, before a run. Unlike the checks of each round, they need uploads, or
+// look at what the rollout itself changes for a while.
 
-// Inquiry is what must be found out before a cluster is founded, upgrade steps are opened, or nodes are drained.
+// Inquiry is what must be found out before a cluster is installed, upgrade steps are opened, or nodes are drained.
 type Inquiry struct {
 	Trials []Trial
 	// APIs asks for the deprecated APIs in use.
@@ -84,6 +84,5 @@ func PathTargets(c *clusterfile.Cluster) *state.PathTargets {
 	return targets
 }
 
-const (
-	DataPathCheck clusterfile.Check = "data-path"
-)
+// DataPathCheck is the name by which the file waives the check that pods reach each other, Services and DNS.
+const DataPathCheck clusterfile.Check = "data-path"

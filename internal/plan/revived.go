@@ -8,19 +8,28 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-// Rotatables lists every key that a rotation can replace.
-func Rotatables() []rotatable {
-	var keys []rotatable
-	for _, ca := range state.CAs() {
-		keys = append(keys, rotatable{ca.KeyPath(), state.Rotation{Kind: state.RotateCA, CAs: []state.CA{ca}}})
-	}
-	return append(keys,
-		rotatable{layout.AccountKey, state.Rotation{Kind: state.RotateAccountKey}},
-		rotatable{layout.EncryptionConfig, state.Rotation{Kind: state.RotateEncryptionKey}})
+// A restore brings back the keys of its data, although one of them may since have been rotated because it had leaked.
+// The key set lists such keys until they are rotated again, and until then the cluster needs attention.
+
+// Rotatable is a key, with the rotation that replaces it.
+type Rotatable struct {
+	Path     string
+	rotation state.Rotation
 }
 
-// DigestIn is empty if the set does not use such a key.
-func (k rotatable) DigestIn(set state.KeySet) string {
+// Rotatables lists every key that a rotation can replace.
+func Rotatables() []Rotatable {
+	var keys []Rotatable
+	for _, ca := range state.CAs() {
+		keys = append(keys, Rotatable{ca.KeyPath(), state.Rotation{Kind: state.RotateCA, CAs: []state.CA{ca}}})
+	}
+	return append(keys,
+		Rotatable{layout.AccountKey, state.Rotation{Kind: state.RotateAccountKey}},
+		Rotatable{layout.EncryptionConfig, state.Rotation{Kind: state.RotateEncryptionKey}})
+}
+
+// DigestIn returns the key's digest in a key set, or "" if the set does not use such a key.
+func (k Rotatable) DigestIn(set state.KeySet) string {
 	switch {
 	case k.rotation.Kind == state.RotateCA:
 		return set.Signer(k.rotation.CAs[0])
@@ -51,13 +60,4 @@ func DescribeRevived(paths []string) (keys, commands string) {
 		}
 	}
 	return strings.Join(names, " and "), strings.Join(remedies, ", ")
-}
-
-// A restore brings back the keys of its data, although one may have been rotated since because it
-// had leaked. The key set lists such keys until they are rotated again, and so long the cluster needs attention.
-
-// rotatable is a key, with the rotation that replaces it.
-type rotatable struct {
-	Path     string
-	rotation state.Rotation
 }

@@ -39,7 +39,7 @@ type SavedStep struct {
 	Does []string `json:"does"`
 }
 
-// step has as much of the step as an approval goes by.
+// step rebuilds as much of the step as an approval looks at.
 func (s SavedStep) step() Step {
 	return Step{Node: s.Node, Names: strings.Split(s.Component, ","), Reason: s.Reason, Impact: s.Impact}
 }
@@ -73,8 +73,10 @@ func (s Saved) Check(goal Goal, clusterID string, steps []Step) error {
 	approval := Approve(reviewed)
 	var extra strings.Builder
 	for _, step := range steps {
-		// What it prunes is among its deeds.
-		if approval.prunes = step.prunes(); !approval.Covers(step) || slices.ContainsFunc(step.does(), func(deed string) bool { return !does[Key{step.Node, deed}] }) {
+		// The objects that it prunes are checked as deeds, so the approval need not check them again.
+		approval.prunes = step.prunes()
+		isNew := func(deed string) bool { return !does[Key{step.Node, deed}] }
+		if !approval.Covers(step) || slices.ContainsFunc(step.does(), isNew) {
 			fmt.Fprintf(&extra, "\n  %s", step)
 		}
 	}
@@ -109,8 +111,8 @@ func (s Step) does() []string {
 			deeds = append(deeds, "replace the hand edit "+f.Replaces+" of "+f.Path)
 		}
 	}
-	for _, action := range s.Actions {
-		deeds = append(deeds, action.Deeds()...)
+	for _, act := range s.Actions {
+		deeds = append(deeds, act.Deeds()...)
 	}
 	return Distinct(deeds)
 }

@@ -63,7 +63,7 @@ type Step struct {
 	Disruption Disruption
 	// Batch is the same for the disruptive steps that start together, and zero for any that is not rolled out.
 	Batch int
-	// Paces says that it comes before a batch of restarts, to say whether that may begin.
+	// Paces says that the step comes before a batch of restarts, and decides whether that may begin.
 	Paces bool
 	// MayBeOutage says that the plan names it as an outage in case a join before it fails.
 	MayBeOutage bool
@@ -74,6 +74,16 @@ type Step struct {
 	InRollout bool
 	// FailedIn is the action in which it has failed. It is nil for a step that has failed in its wait.
 	FailedIn action.Action
+}
+
+// ClusterStep makes a harmless step that acts on the API or on etcd, and on no one host.
+func ClusterStep(kind Kind, reason string, actions ...action.Action) Step {
+	return Step{Kind: kind, Reason: reason, Impact: None, Actions: actions}
+}
+
+// WaitStep makes a step that only waits for something of the whole cluster.
+func WaitStep(kind Kind, reason string, until action.Condition) Step {
+	return Step{Kind: kind, Reason: reason, Impact: None, Until: until}
 }
 
 // shown is a step as JSON output and saved plans have it.
@@ -93,7 +103,7 @@ func (s Step) MarshalJSON() ([]byte, error) { return json.Marshal(s.asShown()) }
 // host is to the cluster.
 func (s Step) Disruptive() bool { return s.Impact != None && s.Host.IsValid() }
 
-// Decisive says that the step must rest on fresh facts, and on no failure before it.
+// Decisive says that the step may start only on fresh facts, and only if no step has failed before it.
 func (s Step) Decisive() bool {
 	store := s.StoresUpgrade()
 	// Only an observation of every host tries the data path, so nothing else shows that a wait for it is over.
@@ -147,8 +157,8 @@ func (s Step) String() string {
 // Predict gives c the step's declared effects.
 func (s Step) Predict(c *state.Cluster) {
 	host := c.Hosts[s.Host].Get()
-	for _, action := range s.Actions {
-		action.Predict(c, host)
+	for _, act := range s.Actions {
+		act.Predict(c, host)
 	}
 	if s.Until != nil {
 		s.Until.Predict(c, host)

@@ -59,7 +59,7 @@ func (s Step) Uploads() []release.Artifact {
 	return artifacts
 }
 
-// StoresUpgrade returns the zero value for a step that does not.
+// StoresUpgrade returns the action of a step that stores the upgrade state, and the zero value for any other step.
 func (s Step) StoresUpgrade() (store action.StoreUpgrade) {
 	if len(s.Actions) == 1 {
 		store, _ = s.Actions[0].(action.StoreUpgrade)
@@ -67,18 +67,28 @@ func (s Step) StoresUpgrade() (store action.StoreUpgrade) {
 	return store
 }
 
-func (s Step) movesMember() bool {
-	return slices.ContainsFunc(s.Actions, func(a action.Action) bool { _, moves := a.(action.MoveMember); return moves })
+// Has says that a step has an action of the type A.
+func Has[A action.Action](s Step) bool {
+	_, has := ActionOf[A](s)
+	return has
 }
+
+// ActionOf returns a step's first action of the type A.
+func ActionOf[A action.Action](s Step) (found A, ok bool) {
+	for _, act := range s.Actions {
+		if found, ok = act.(A); ok {
+			break
+		}
+	}
+	return found, ok
+}
+
+func (s Step) movesMember() bool { return Has[action.MoveMember](s) }
 
 // ReplacesPods returns what must serve after an add-on's restart, or nil for any other step.
 func (s Step) ReplacesPods() *action.Ready {
-	for _, act := range s.Actions {
-		if apply, ok := act.(action.ApplyObjects); ok {
-			return apply.Serving
-		}
-	}
-	return nil
+	apply, _ := ActionOf[action.ApplyObjects](s)
+	return apply.Serving
 }
 
 // WritesToAPI says that the step applies Slipway's objects or a Node's metadata, and replaces no pod.

@@ -8,15 +8,15 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
-// HoldsRollout says that a failed step was to let a restart begin. It has found no fault in a host, and
-// no restart that needs it can go on.
+// HoldsRollout says that a failed step was a drain or a gate, which only clears the way for a restart. Its failure
+// shows no fault in a host, but the restarts that need it cannot go on.
 func (s Step) HoldsRollout() bool {
 	_, inDrain := s.FailedIn.(action.DrainNode)
 	return s.Paces || inDrain
 }
 
-// Repeats says that a step is another attempt at one that failed. A drain, a join or a repair stands for the
-// same on every host, where it would be likely to fail alike, and at a cost.
+// Repeats says that a step is another attempt at one that failed. A drain, a join or a repair also counts as such on
+// any other host, where it would probably fail in the same way and disrupt that host too.
 func (s Step) Repeats(failed Step) bool {
 	sameComponent := slices.ContainsFunc(s.Components(), func(name string) bool { return slices.Contains(failed.Components(), name) })
 	switch {

@@ -23,12 +23,10 @@ func DrainedBy(steps []Step) []string {
 	return slices.Compact(nodes)
 }
 
-func (s Step) drains() bool { return len(DrainedBy([]Step{s})) > 0 }
+func (s Step) drains() bool { return Has[action.DrainNode](s) }
 
 // DeletesNode says that the step deletes a Node object.
-func (s Step) DeletesNode() bool {
-	return slices.ContainsFunc(s.Actions, func(act action.Action) bool { _, deletes := act.(action.DeleteNode); return deletes })
-}
+func (s Step) DeletesNode() bool { return Has[action.DeleteNode](s) }
 
 // PrunedPods lists the pods without a controller that go with the step's drain, or with its Node.
 func (s Step) PrunedPods() []string {
@@ -60,10 +58,6 @@ func (s Step) PrunedData() []state.AddonObject {
 }
 
 func (s Step) prunes() []state.AddonObject {
-	for _, act := range s.Actions {
-		if a, ok := act.(action.ApplyAddon); ok {
-			return a.Prunes
-		}
-	}
-	return nil
+	apply, _ := ActionOf[action.ApplyAddon](s)
+	return apply.Prunes
 }

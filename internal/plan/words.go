@@ -51,13 +51,10 @@ func PruneClause(pods []string) string {
 // JoinObjects lists at most so many objects, and counts the rest.
 func JoinObjects(objects []state.AddonObject, most int) string {
 	var names []string
-	for _, o := range objects[:min(most, len(objects))] {
+	for _, o := range objects {
 		names = append(names, o.String())
 	}
-	if len(objects) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(objects)-most)
-	}
-	return strings.Join(names, ", ")
+	return FirstOf(names, most)
 }
 
 // RotateCommand is the command that makes, or finishes, a rotation.

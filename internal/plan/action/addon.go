@@ -8,7 +8,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-// Addon is what the plan needs to know of one of the user's.
+// Addon is what the plan needs to know about one of the user's add-ons.
 type Addon struct {
 	Name string
 	// Digest covers all of it but its secrets.
@@ -21,7 +21,7 @@ type Addon struct {
 	HasJobs bool
 }
 
-// ApplyAddon brings one of the user's add-ons in line, or removes one that has left the file.
+// ApplyAddon brings one of the user's add-ons up to date, or removes one that has left the file.
 type ApplyAddon struct {
 	Addon
 	// Prunes are all that it may delete.

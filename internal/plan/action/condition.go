@@ -20,8 +20,14 @@ type Healthy struct {
 func (u Healthy) Predict(_ *state.Cluster, h *state.Host) {
 	p := h.Processes[u.Process]
 	h.Processes[u.Process] = state.Process{
-		Running: true, Healthy: true, Fingerprint: u.Goal.Fingerprint, Report: u.Goal.Reports, Pinned: p.Pinned, Artifact: p.Artifact, Request: p.Request,
-		Inherited: p.Inherited,
+		Running:     true,
+		Healthy:     true,
+		Fingerprint: u.Goal.Fingerprint,
+		Report:      u.Goal.Reports,
+		Pinned:      p.Pinned,
+		Artifact:    p.Artifact,
+		Request:     p.Request,
+		Inherited:   p.Inherited,
 	}
 	if u.Process == component.Etcd {
 		h.EtcdData = true
@@ -52,7 +58,7 @@ func (u Answering) Predict(c *state.Cluster, _ *state.Host) {
 type Settled struct{}
 
 func (Settled) Predict(c *state.Cluster, h *state.Host) {
-	// Which side wins is not known, so the plan assumes that all is to do again.
+	// Whether the restart succeeds or is reverted is not known, so the plan assumes that it must be made again.
 	for _, name := range h.Restarting {
 		p := h.Processes[name]
 		p.Running, p.Healthy, p.Outdated = true, true, true
@@ -87,13 +93,13 @@ type Ready struct {
 	Workloads []component.Workload
 	// Bare says that the pod network is the operator's to install, so a Node may wait for it.
 	Bare bool
-	// Unproxied says that so is what serves Services, without which CoreDNS cannot reach the API.
+	// Unproxied says that the Service proxy is the operator's to install too. Without it CoreDNS cannot reach the API.
 	Unproxied bool
 	// Held says that no controller replaces a DaemonSet's pods, so that the rollout can stop at any node.
 	Held bool
 }
 
-// AwaitsProxy says that no CoreDNS is ready, which that explains.
+// AwaitsProxy says that no CoreDNS is ready, and that the lack of the operator's Service proxy may be why.
 func (u Ready) AwaitsProxy(api *state.API) bool {
 	return u.Unproxied && !slices.ContainsFunc(api.Pods, func(p state.Pod) bool { return p.Ready })
 }
@@ -142,13 +148,13 @@ const (
 	maxReplacing  = 50
 )
 
-// Replaceable returns old pods of a DaemonSet, in the order of the Nodes, that need not wait for its
-// controller, which takes one node at a time. It does take the first, unless it is held or the pod of a
-// dead node fills its one place. A node's rules stay while its kube-proxy restarts.
+// Replaceable returns the old pods of a DaemonSet that Slipway may delete now, in the order of the Nodes. That is faster
+// than the DaemonSet's controller, which takes one node at a time. The first pod is left to the controller, unless that
+// is held or is stuck at the pod of a dead node. A node keeps its rules while its kube-proxy restarts.
 func (u Ready) Replaceable(api *state.API) []state.Pod {
-	dead, turn := false, map[string]int{}
+	dead, place := false, map[string]int{}
 	for i, name := range u.Nodes {
-		turn[name] = i + 1
+		place[name] = i + 1
 	}
 	for _, node := range api.Nodes {
 		dead = dead || !node.Ready
@@ -159,7 +165,7 @@ func (u Ready) Replaceable(api *state.API) []state.Pod {
 		proven := 0
 		for _, pod := range api.Pods {
 			switch {
-			case w.Replicas != 0 || pod.App != w.App || turn[pod.Node] == 0:
+			case w.Replicas != 0 || pod.App != w.App || place[pod.Node] == 0:
 			case !pod.Ready && pod.Fingerprint != w.Fingerprint && u.Held:
 				next = append(next, pod) // it serves nobody
 			case !pod.Ready:
@@ -169,13 +175,13 @@ func (u Ready) Replaceable(api *state.API) []state.Pod {
 				old = append(old, pod)
 			}
 		}
-		slices.SortFunc(old, func(a, b state.Pod) int { return turn[a.Node] - turn[b.Node] })
+		slices.SortFunc(old, func(a, b state.Pod) int { return place[a.Node] - place[b.Node] })
 		limit := min(rolloutGrowth*proven, maxReplacing)
 		if dead || u.Held {
 			limit = max(limit, 1)
 		}
-		underWay := len(u.Nodes) - proven - len(old)
-		next = append(next, old[:max(0, min(len(old), limit-underWay))]...)
+		replacing := len(u.Nodes) - proven - len(old)
+		next = append(next, old[:max(0, min(len(old), limit-replacing))]...)
 	}
 	return next
 }

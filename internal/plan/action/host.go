@@ -94,7 +94,7 @@ func (a RemoveFiles) Predict(_ *state.Cluster, h *state.Host) {
 	}
 }
 
-// Declare records how a process runs, and metadata its current run as outdated.
+// Declare records how a process runs, and marks its current run as outdated.
 // It comes before any write that the process would have to restart for.
 type Declare struct{ Runner state.Runner }
 

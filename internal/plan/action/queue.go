@@ -16,7 +16,7 @@ type CheckPods struct {
 	Prunes []string
 }
 
-// Evict is one spell of a drain, so that the lock is not held for all of it.
+// Evict drains a node for a limited time, so that the lock is not held for the whole drain.
 type Evict struct {
 	Node        string
 	ProtectJobs bool
@@ -27,13 +27,13 @@ type Evict struct {
 	Last bool
 }
 
-// Quiesce stops the control plane in order, until the kubelet starts again.
+// Quiesce stops the control plane's pods one by one, until the kubelet starts again.
 type Quiesce struct{ Pods []string }
 
 // Reboot reboots the host, unless it has another boot ID by now.
 type Reboot struct{ BootID string }
 
-// RunCommand runs one of the operator's on the workstation, for a node.
+// RunCommand runs a command of the operator's on the workstation, for a node.
 type RunCommand struct {
 	Command []string
 	Node    clusterfile.Node

@@ -9,7 +9,8 @@ import (
 // StoreUpgrade records the upgrade state on a control-plane host.
 type StoreUpgrade struct {
 	Upgrade state.Upgrade
-	// Opens says that a new upgrade step begins with it, Advances that a stage ends, and Raises that the oldest rollback version rises.
+	// Opens says that a new upgrade step begins with it, and Advances that a stage ends.
+	// Raises says that the oldest rollback version rises.
 	Opens, Advances, Raises bool
 	// From is the version that a new upgrade step leaves.
 	From release.Version

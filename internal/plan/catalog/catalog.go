@@ -56,10 +56,10 @@ func ForRotation(request *rotate.Request, o Options) planner.Operation {
 // ForRestore first gives one host the data, and then is an apply.
 func ForRestore(r *restore.Request, o Options) planner.Operation {
 	phase := applyPhase(o, rotate.Rotator{})
-	// Lost records and corrupt members are what it replaces.
+	// There are no checks for lost records and corrupt members, since a restore replaces both.
 	phase.Checks = []planner.Check{
-		check.OneCluster, check.FitHosts, check.SupportedChange, check.FitRuntimes, check.MountedFlagFiles, upgrade.Fits, rotate.Rotator{}.Fits, upgrade.NoAlarm,
-		adoption.Fits, converge.FitAddons, check.AllowedPolicies,
+		check.OneCluster, check.FitHosts, check.SupportedChange, check.FitRuntimes, check.MountedFlagFiles, upgrade.Fits,
+		rotate.Rotator{}.Fits, upgrade.NoAlarm, adoption.Fits, converge.FitAddons, check.AllowedPolicies,
 	}
 	operation := o.operation(phase)
 	operation.Phases = slices.Insert(operation.Phases, 0, planner.Phase{
@@ -79,12 +79,15 @@ func ForRestore(r *restore.Request, o Options) planner.Operation {
 func applyPhase(o Options, rotator rotate.Rotator) planner.Phase {
 	stages := upgrade.Stages{Members: membership.SyncMembers, Cordons: converge.Uncordon, Objects: converge.ApplyObjects}
 	ready := planner.After(converge.AwaitReadiness, converge.ApplyObjects, converge.SyncNodeMetadata, converge.Uncordon)
-	rotate := planner.After(rotator.Advance, membership.SyncMembers, converge.ApplyObjects)
+	rotation := planner.After(rotator.Advance, membership.SyncMembers, converge.ApplyObjects)
+	userAddons := planner.After(converge.ApplyUserAddons,
+		membership.SyncMembers, converge.ApplyObjects, converge.SyncNodeMetadata, converge.Uncordon, ready, rotation)
 	phase := planner.Phase{
 		Notes: []planner.Noter{check.SkippedNodes},
 		Checks: []planner.Check{
-			check.OneCluster, check.FitHosts, check.SupportedChange, check.FitLostRecords, check.FitRuntimes, check.MountedFlagFiles, upgrade.Fits, rotator.Fits,
-			upgrade.NoAlarm, check.Uncorrupted, adoption.Fits, converge.FitAddons, check.AllowedPolicies,
+			check.OneCluster, check.FitHosts, check.SupportedChange, check.FitLostRecords, check.FitRuntimes,
+			check.MountedFlagFiles, upgrade.Fits, rotator.Fits, upgrade.NoAlarm, check.Uncorrupted, adoption.Fits,
+			converge.FitAddons, check.AllowedPolicies,
 		},
 		Remarks: []planner.Noter{check.PendingNotes, upgrade.Notes, rotator.Notes, check.AlarmNotes, reboot.Notes},
 		Rules: []planner.Rule{
@@ -113,19 +116,25 @@ func applyPhase(o Options, rotator rotate.Rotator) planner.Phase {
 			planner.After(restore.End, membership.SyncMembers),
 			ready,
 			converge.AwaitLeadership,
-			rotate,
-			planner.After(converge.ApplyUserAddons, membership.SyncMembers, converge.ApplyObjects, converge.SyncNodeMetadata, converge.Uncordon, ready, rotate),
+			rotation,
+			userAddons,
 		},
-		Prepare:        upgrade.BehindOldestRollback,
-		Finally:        append(proofs(rotator), converge.AwaitPaths),
-		Warnings:       []planner.Noter{check.PolicyNotes},
-		Assessments:    []planner.Assessment{preflight.AssessArtifacts, preflight.AssessPredictedDrains, preflight.AssessInstall, upgrade.AssessStaging, upgrade.Assess},
+		Prepare:  upgrade.BehindOldestRollback,
+		Finally:  append(proofs(rotator), converge.AwaitPaths),
+		Warnings: []planner.Noter{check.PolicyNotes},
+		Assessments: []planner.Assessment{
+			preflight.AssessArtifacts, preflight.AssessPredictedDrains, preflight.AssessInstall, upgrade.AssessStaging,
+			upgrade.Assess,
+		},
 		DefersFailures: true,
 	}
 	if o.Selector != nil {
 		phase.Rules = []planner.Rule{
-			converge.RepairRecords, restore.OlderGeneration, converge.GiveKeys, converge.RecordSpec, membership.Record, converge.AwaitEarlierRestarts, converge.RenewInPlace, upgrade.RecordVersions, converge.RegisterLostNodes, converge.RetireProcesses,
-			converge.HostComponents, converge.RemoveLeftovers, membership.ClusterAnswers, membership.BootstrapEnd, converge.HoldUnderAlarm, converge.ApplyObjects, converge.SyncNodeMetadata, converge.Uncordon, ready, converge.AwaitLeadership,
+			converge.RepairRecords, restore.OlderGeneration, converge.GiveKeys, converge.RecordSpec, membership.Record,
+			converge.AwaitEarlierRestarts, converge.RenewInPlace, upgrade.RecordVersions, converge.RegisterLostNodes,
+			converge.RetireProcesses, converge.HostComponents, converge.RemoveLeftovers, membership.ClusterAnswers,
+			membership.BootstrapEnd, converge.HoldUnderAlarm, converge.ApplyObjects, converge.SyncNodeMetadata, converge.Uncordon,
+			ready, converge.AwaitLeadership,
 		}
 	}
 	return phase
@@ -141,7 +150,8 @@ func proofs(rotator rotate.Rotator) []planner.Rule {
 	}
 }
 
-// operation leads up to an apply's own phase: first hosts that have lost their inventory get a new one, and then kubeadm's are claimed.
+// operation puts the phases before an apply's own. First the hosts that have lost their inventory get a new one, and
+// then kubeadm's hosts are claimed.
 func (o Options) operation(last planner.Phase) planner.Operation {
 	phases := []planner.Phase{{
 		While:          converge.Rebuilding,
@@ -171,7 +181,7 @@ func (o Options) operation(last planner.Phase) planner.Operation {
 func (o Options) scope() plan.Scope {
 	scope := plan.Scope{Workers: o.Selector, Rejoin: o.Rejoin}
 	if o.Selector != nil {
-		// The selected hosts cannot do without this one.
+		// The pod network of the selected hosts cannot become healthy without this object.
 		scope.Objects = func(ref state.ObjectRef, present bool) bool { return ref.Name == component.PolicyAccess && !present }
 	}
 	return scope
@@ -195,8 +205,11 @@ func ForStaging(o Options) planner.Operation {
 	scope.Components = func(c *component.Component, running, _ bool) bool { return c.Staging && !running }
 	scope.Objects = func(state.ObjectRef, bool) bool { return false }
 	return planner.Operation{Scope: scope, Policy: o.policy(), Preflight: preflight.InspectHosts, Phases: []planner.Phase{{
-		Notes:       []planner.Noter{check.SkippedNodes},
-		Checks:      []planner.Check{check.NoOtherCluster, check.FitHosts, check.FitRuntimes, check.MountedFlagFiles, upgrade.ReachableVersions, check.Uncorrupted, adoption.Fits},
+		Notes: []planner.Noter{check.SkippedNodes},
+		Checks: []planner.Check{
+			check.NoOtherCluster, check.FitHosts, check.FitRuntimes, check.MountedFlagFiles, upgrade.ReachableVersions,
+			check.Uncorrupted, adoption.Fits,
+		},
 		Remarks:     []planner.Noter{check.PendingNotes, check.AlarmNotes, reboot.Notes},
 		Rules:       []planner.Rule{converge.RepairRecords, converge.AwaitEarlierRestarts, converge.HostComponents},
 		Assessments: []planner.Assessment{preflight.AssessArtifacts, preflight.AssessEdits, upgrade.AssessStaging},
@@ -205,14 +218,20 @@ func ForStaging(o Options) planner.Operation {
 
 // ForRestart restarts one process, host by host.
 func ForRestart(r *restart.Request, allow plan.Allow) planner.Operation {
-	rules := []planner.Rule{converge.RepairRecords, restore.OlderGeneration, converge.RecordSpec, converge.AwaitEarlierRestarts, converge.RenewInPlace, r.Record, converge.HostComponents}
-	if len(r.Hosts) == 0 {
-		rules = []planner.Rule{converge.RepairRecords, restore.OlderGeneration, converge.AwaitEarlierRestarts, converge.RenewInPlace} // nothing of the file is carried out, so it is not stored
+	rules := []planner.Rule{
+		converge.RepairRecords, restore.OlderGeneration, converge.RecordSpec, converge.AwaitEarlierRestarts,
+		converge.RenewInPlace, r.Record, converge.HostComponents,
 	}
-	return planner.Operation{Scope: r.Scope(), Policy: plan.Policy{Allow: allow, NeedsCluster: true}, Preflight: preflight.RestartFlagFiles, Phases: []planner.Phase{{
+	if len(r.Hosts) == 0 {
+		// Nothing of the file is carried out, so it is not stored.
+		rules = []planner.Rule{converge.RepairRecords, restore.OlderGeneration, converge.AwaitEarlierRestarts, converge.RenewInPlace}
+	}
+	policy := plan.Policy{Allow: allow, NeedsCluster: true}
+	return planner.Operation{Scope: r.Scope(), Policy: policy, Preflight: preflight.RestartFlagFiles, Phases: []planner.Phase{{
 		Notes: []planner.Noter{check.SkippedNodes},
 		Checks: []planner.Check{
-			check.OneCluster, check.FitHosts, check.SupportedChange, check.FitLostRecords, check.FitRuntimes, check.MountedFlagFiles, upgrade.KnownVersions, r.KeepsVersions,
+			check.OneCluster, check.FitHosts, check.SupportedChange, check.FitLostRecords, check.FitRuntimes,
+			check.MountedFlagFiles, upgrade.KnownVersions, r.KeepsVersions,
 			rotate.Rotator{}.Fits, check.Uncorrupted, adoption.Fits, check.AllowedPolicies,
 		},
 		Remarks:     []planner.Noter{check.PendingNotes, check.AlarmNotes, reboot.Notes},
@@ -226,11 +245,15 @@ func ForRestart(r *restart.Request, allow plan.Allow) planner.Operation {
 
 // ForRemoval takes one node out of the cluster.
 func ForRemoval(node clusterfile.Node, allow plan.Allow) planner.Operation {
-	return planner.Operation{Scope: membership.RemovalScope(node), Policy: plan.Policy{Allow: allow, NeedsCluster: true, SkipsUserGate: true}, Phases: []planner.Phase{{
-		Notes:       []planner.Noter{check.SkippedNodes},
-		Checks:      []planner.Check{check.OneCluster, check.FitHosts, check.SupportedNodeChange, check.Uncorrupted},
-		Remarks:     []planner.Noter{check.PendingNotes, check.AlarmNotes, reboot.Notes},
-		Rules:       []planner.Rule{converge.RepairRecords, restore.OlderGeneration, converge.AwaitEarlierRestarts, membership.Record, converge.HostComponents, membership.ClusterAnswers, membership.RemoveNode, converge.ApplyObjects},
+	policy := plan.Policy{Allow: allow, NeedsCluster: true, SkipsUserGate: true}
+	return planner.Operation{Scope: membership.RemovalScope(node), Policy: policy, Phases: []planner.Phase{{
+		Notes:   []planner.Noter{check.SkippedNodes},
+		Checks:  []planner.Check{check.OneCluster, check.FitHosts, check.SupportedNodeChange, check.Uncorrupted},
+		Remarks: []planner.Noter{check.PendingNotes, check.AlarmNotes, reboot.Notes},
+		Rules: []planner.Rule{
+			converge.RepairRecords, restore.OlderGeneration, converge.AwaitEarlierRestarts, membership.Record,
+			converge.HostComponents, membership.ClusterAnswers, membership.RemoveNode, converge.ApplyObjects,
+		},
 		Finally:     []planner.Rule{planner.Require(check.HostsDone), planner.Require(check.ClusterReadable)},
 		Assessments: []planner.Assessment{preflight.AssessPredictedDrains},
 	}}}
@@ -240,7 +263,10 @@ func ForRemoval(node clusterfile.Node, allow plan.Allow) planner.Operation {
 func ForRelease() planner.Operation {
 	phase := applyPhase(Options{}, rotate.Rotator{})
 	phase.Checks = append(phase.Checks, adoption.FitRelease)
-	phase.Rules = []planner.Rule{converge.RepairRecords, converge.AwaitEarlierRestarts, converge.RenewInPlace, converge.HostComponents, membership.ClusterAnswers, converge.ApplyObjects, planner.After(adoption.BeginRelease, converge.ApplyObjects)}
+	phase.Rules = []planner.Rule{
+		converge.RepairRecords, converge.AwaitEarlierRestarts, converge.RenewInPlace, converge.HostComponents,
+		membership.ClusterAnswers, converge.ApplyObjects, planner.After(adoption.BeginRelease, converge.ApplyObjects),
+	}
 	phase.Assessments, phase.DefersFailures = []planner.Assessment{preflight.AssessArtifacts, preflight.AssessPredictedDrains}, false
 	return planner.Operation{Policy: plan.Policy{HandsOver: true}, Phases: []planner.Phase{
 		{While: adoption.LetsGo, Notes: []planner.Noter{adoption.HeldHosts}, Rules: []planner.Rule{adoption.LetGo}, IgnoresQuorum: true},
@@ -253,12 +279,15 @@ func ForServe(allow plan.Allow) planner.Operation {
 	return planner.Operation{Policy: plan.Policy{Allow: allow, Unattended: true}, Phases: []planner.Phase{{
 		Notes: []planner.Noter{check.SkippedNodes},
 		Checks: []planner.Check{
-			check.UnsettledCluster, check.OneCluster, check.FitHosts, check.SupportedChange, check.FitLostRecords, check.FitRuntimes, upgrade.Fits, rotate.Rotator{}.Fits, check.Uncorrupted, adoption.Fits,
+			check.UnsettledCluster, check.OneCluster, check.FitHosts, check.SupportedChange, check.FitLostRecords,
+			check.FitRuntimes, upgrade.Fits, rotate.Rotator{}.Fits, check.Uncorrupted, adoption.Fits,
 		},
 		Remarks: []planner.Noter{check.PendingNotes, upgrade.Notes, rotate.Rotator{}.Notes, check.AlarmNotes, reboot.Notes},
 		Rules: []planner.Rule{
-			converge.RepairRecords, restore.OlderGeneration, converge.GiveKeys, converge.RecordSpec, membership.Record, converge.AwaitEarlierRestarts, converge.RenewInPlace, converge.RegisterLostNodes,
-			converge.RetireProcesses, converge.HostComponents, converge.RemoveLeftovers, unattended.HoldUnlessReadable, converge.HoldUnderAlarm, converge.ApplyObjects, converge.SyncNodeMetadata, converge.Uncordon,
+			converge.RepairRecords, restore.OlderGeneration, converge.GiveKeys, converge.RecordSpec, membership.Record,
+			converge.AwaitEarlierRestarts, converge.RenewInPlace, converge.RegisterLostNodes, converge.RetireProcesses,
+			converge.HostComponents, converge.RemoveLeftovers, unattended.HoldUnlessReadable, converge.HoldUnderAlarm,
+			converge.ApplyObjects, converge.SyncNodeMetadata, converge.Uncordon,
 		},
 		Filter:   unattended.DeferToPerson,
 		Prepare:  upgrade.BehindOldestRollback,

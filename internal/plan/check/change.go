@@ -22,7 +22,7 @@ func SupportedChange(v *desired.View) []plan.Refusal {
 	return slices.Concat(fixedFields(v), SupportedNodeChange(v))
 }
 
-// SupportedNodeChange is the part of that which concerns the nodes.
+// SupportedNodeChange is the part of SupportedChange that concerns the nodes.
 func SupportedNodeChange(v *desired.View) []plan.Refusal {
 	if !isFilesCluster(v) {
 		return nil
@@ -83,7 +83,8 @@ func earlyRejoins(v *desired.View) []plan.Refusal {
 	for _, r := range v.RecordedMembership().Nodes {
 		_, registered := api.Nodes[r.Name]
 		if h := v.HostOf(r.Member); r.Removed && !registered && h != nil && h.Managed && h.Facts.Processes[component.Kubelet].Running {
-			refusals = append(refusals, plan.Refuse(plan.CodeRemovalUnfinished, h.Name, "the removal of "+h.Name+" is not finished, so it cannot rejoin yet", "Finish it first: slipway remove "+h.Name))
+			reason := "the removal of " + h.Name + " is not finished, so it cannot rejoin yet"
+			refusals = append(refusals, plan.Refuse(plan.CodeRemovalUnfinished, h.Name, reason, "Finish it first: slipway remove "+h.Name))
 		}
 	}
 	return refusals

@@ -70,7 +70,7 @@ func changeable(v *desired.View) []plan.Refusal {
 			Remedy: "Run a plain slipway apply first",
 		}}
 	case v.Identity == nil && len(v.Unclaimed()) > 0:
-		return nil // fitHosts refuses them, and any voters are kubeadm's
+		return nil // FitHosts refuses them, and any voters are kubeadm's
 	case !v.Bootstrapped && v.ListUnreachable(v.InService()) != "":
 		return []plan.Refusal{unknownCluster(v)}
 	}
@@ -93,9 +93,11 @@ func Destroyed(v *desired.View) []plan.Refusal {
 		switch id := h.Facts.Identity; {
 		case id == nil || id.Cluster != name:
 		case id.Destroying:
-			refusals = append(refusals, plan.Refuse(plan.CodeTeardownUnfinished, h.Name, "a destroy of the cluster has begun on "+h.Name, "Finish it: slipway destroy "+name))
+			reason := "a destroy of the cluster has begun on " + h.Name
+			refusals = append(refusals, plan.Refuse(plan.CodeTeardownUnfinished, h.Name, reason, "Finish it: slipway destroy "+name))
 		case id.Releasing && !v.Policy.HandsOver:
-			refusals = append(refusals, plan.Refuse(plan.CodeTeardownUnfinished, h.Name, "a release of the cluster has begun on "+h.Name, "Finish it: slipway release"))
+			reason := "a release of the cluster has begun on " + h.Name
+			refusals = append(refusals, plan.Refuse(plan.CodeTeardownUnfinished, h.Name, reason, "Finish it: slipway release"))
 		}
 	}
 	return refusals
@@ -136,7 +138,7 @@ func lockMajority(v *desired.View) []plan.Refusal {
 	return []plan.Refusal{noMajority(v, seen)}
 }
 
-// superseded refuses to start again a control plane that has seen a newer generation than any host here has.
+// superseded refuses to start a control plane that has heard of a newer generation than any reachable host has.
 func superseded(v *desired.View) []plan.Refusal {
 	var refusals []plan.Refusal
 	for _, h := range v.Reachable {
@@ -193,7 +195,7 @@ func SetUp(v *desired.View) []plan.Refusal {
 	return []plan.Refusal{r}
 }
 
-// Doubts is Undoubted for an unattended run that has no view of its own.
+// Doubts is the check Undoubted, for an unattended run that has no view of its own.
 func Doubts(goal plan.Goal, s state.Cluster) []plan.Refusal {
 	return Undoubted(desired.NewViewer(goal, plan.Scope{}, plan.Policy{Unattended: true}).NewView(s, plan.Run{}))
 }
@@ -209,7 +211,8 @@ func Undoubted(v *desired.View) []plan.Refusal {
 // UnsettledCluster leaves a bootstrap and a restore to the person who began it.
 func UnsettledCluster(v *desired.View) []plan.Refusal {
 	if h := v.Origin(); h != nil {
-		return []plan.Refusal{plan.Refuse(plan.CodeRestoreUnfinished, h.Name, "a restore has not been seen to its end", "Run the same restore or recover command again")}
+		reason := "a restore has not been seen to its end"
+		return []plan.Refusal{plan.Refuse(plan.CodeRestoreUnfinished, h.Name, reason, "Run the same restore or recover command again")}
 	}
 	return SetUp(v)
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
-// DataPathOf returns what was found on a host, without the failures whose far end is down: that is
-// reported as what it is. It is nil for a host whose paths were not tried.
+// DataPathOf returns the paths that were tried from a host. It drops the failures whose far end is down, since that end
+// is reported by itself. It is nil for a host whose paths were not tried.
 func DataPathOf(v *desired.View, h *snapshot.Host) *state.DataPath {
 	if h.Facts == nil || h.Facts.DataPath == nil || v.Observed.API.Get() == nil {
 		return nil
@@ -47,7 +47,7 @@ func dnsServes(v *desired.View) bool {
 	return slices.ContainsFunc(v.Observed.API.Get().Pods, func(p state.Pod) bool { return p.App == component.DNSApp && p.Ready })
 }
 
-// BrokenPaths has those of each managed node that has any.
+// BrokenPaths has the broken paths of each managed node that has any.
 func BrokenPaths(v *desired.View) map[string][]state.Path {
 	broken := map[string][]state.Path{}
 	for _, h := range v.Managed {

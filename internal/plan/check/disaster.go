@@ -15,7 +15,8 @@ import (
 
 const (
 	restoreCommand = "slipway restore --from BACKUP --identity KEY"
-	// AwaitSilent names no way to give the hosts up: their queue is on them, so a reboot looks the same as a loss.
+	// AwaitSilent is the remedy for control-plane hosts that do not answer. It does not suggest giving them up: the queue
+	// is stored on those hosts, so a reboot looks the same as a loss.
 	AwaitSilent = "If a reboot is under way, wait for it. Otherwise check the hosts' power and network, and their addresses in the file"
 )
 
@@ -39,17 +40,20 @@ func unknownCluster(v *desired.View) plan.Refusal {
 // noKeyHolder explains a cluster whose keys are on no host that can be observed.
 func noKeyHolder(v *desired.View) plan.Refusal {
 	name := v.Goal.Cluster.Name
+	reason := fmt.Sprintf("%s belongs to cluster %q, whose keys are on no control-plane host that can be reached", v.Identity.Node, name)
+	giveUp := ". To give the cluster up: slipway destroy " + name
 	r := plan.Refusal{
 		Code:   plan.CodeControlPlaneLost,
-		Reason: fmt.Sprintf("%s belongs to cluster %q, whose keys are on no control-plane host that can be reached%s", v.Identity.Node, name, v.ListUnreachable(v.ControlPlane)),
-		Remedy: "If a control-plane host is missing from the file, list it. Otherwise: " + restoreCommand + ". To give the cluster up: slipway destroy " + name,
+		Reason: reason + v.ListUnreachable(v.ControlPlane),
+		Remedy: "If a control-plane host is missing from the file, list it. Otherwise: " + restoreCommand + giveUp,
 	}
 	absent := slices.DeleteFunc(slices.Clone(v.ControlPlane), snapshot.IsObserved)
 	switch {
 	case len(absent) == len(v.ControlPlane):
 		r.Code, r.Remedy = plan.CodeUnreachable, AwaitSilent+". If they are lost for good, list blank hosts in their place, and run slipway status"
 	case len(absent) > 0:
-		r.Remedy = fmt.Sprintf("Bring back %s, which may have the data. If that is lost for good: %s%s", plan.BaseNames(snapshot.NamesOf(absent)), restoreCommand, lostFlag(v))
+		names := plan.BaseNames(snapshot.NamesOf(absent))
+		r.Remedy = fmt.Sprintf("Bring back %s, which may have the data. If that is lost for good: %s%s", names, restoreCommand, lostFlag(v))
 	case !slices.ContainsFunc(v.ControlPlane, func(h *snapshot.Host) bool { return h.Facts == nil || h.Facts.Identity != nil }):
 		r.Reason = "every control-plane host is blank: " + r.Reason
 	}

@@ -20,13 +20,15 @@ func HostsDone(v *desired.View) []plan.Refusal {
 			return []plan.Refusal{noCopyFor(v, h)}
 		}
 		if names := v.Unwanted(h); names != nil {
-			return []plan.Refusal{plan.Refuse(plan.CodeDrift, h.Name, fmt.Sprintf("%s still runs %s, which the file no longer has", h.Name, strings.Join(names, ", ")), "Run slipway apply first")}
+			reason := fmt.Sprintf("%s still runs %s, which the file no longer has", h.Name, strings.Join(names, ", "))
+			return []plan.Refusal{plan.Refuse(plan.CodeDrift, h.Name, reason, "Run slipway apply first")}
 		}
 		for _, c := range v.Changes(h) {
 			differs := !c.UpToDate() && !v.AwaitsStage(h, c)
 			lags := c.Name == component.Kubelet && v.Lags(h) && !v.Scope.SkipsEdits
 			if v.InScope(c) && (differs || lags) {
-				return []plan.Refusal{plan.Refuse(plan.CodeUnhealthy, h.Name, fmt.Sprintf("%s on %s is not in order, and no step can mend it", c.Name, h.Name), seeStatus)}
+				reason := fmt.Sprintf("%s on %s is not in order, and no step can mend it", c.Name, h.Name)
+				return []plan.Refusal{plan.Refuse(plan.CodeUnhealthy, h.Name, reason, seeStatus)}
 			}
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
-// MountedFlagFiles refuses to give a pod a flag whose file it has no mount for. A process that
-// has these settings already is no obstacle, so that it cannot keep anything else from being repaired.
+// MountedFlagFiles refuses to give a pod a flag whose file it has no mount for. A process that already runs with these
+// settings is not refused, so that it cannot keep anything else from being repaired.
 func MountedFlagFiles(v *desired.View) []plan.Refusal {
 	refusals := proxyFlagFiles(v)
 	for _, h := range v.Managed {
@@ -54,7 +54,8 @@ func proxyFlagFiles(v *desired.View) []plan.Refusal {
 
 func unmounted(h *snapshot.Host, c *desired.Change, f component.FlagFile) plan.Refusal {
 	if f.Written {
-		return plan.Refuse(plan.CodeBadSettings, h.Name, fmt.Sprintf("what %s on %s writes to --%s=%s would not reach the host", c.Name, h.Name, f.Flag, f.Path),
+		reason := fmt.Sprintf("what %s on %s writes to --%s=%s would not reach the host", c.Name, h.Name, f.Flag, f.Path)
+		return plan.Refuse(plan.CodeBadSettings, h.Name, reason,
 			"Give it an absolute path in a folder of its own, which the component's mounts have without readOnly")
 	}
 	return plan.Refuse(plan.CodeBadSettings, h.Name, fmt.Sprintf("%s on %s cannot see %s, which --%s names", c.Name, h.Name, f.Path, f.Flag),

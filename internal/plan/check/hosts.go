@@ -2,7 +2,6 @@ package check
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -27,7 +26,7 @@ func FitHosts(v *desired.View) []plan.Refusal {
 	return refusals
 }
 
-// UnfitHosts leaves out what depends on the bundles.
+// UnfitHosts is FitHosts without the checks that depend on the bundles.
 func UnfitHosts(v *desired.View) []plan.Refusal {
 	refusals, named := ListedTwice(v.Managed), map[string]*snapshot.Host{}
 	for _, h := range v.Managed {
@@ -47,25 +46,28 @@ func UnfitHosts(v *desired.View) []plan.Refusal {
 		if virtual := v.Goal.Cluster.API.Virtual(); virtual.IsValid() && !v.Scope.SkipsEdits {
 			if slices.Contains(system.Addresses, virtual) {
 				refuse("Give api.virtualIP an address that nothing has", "has %s as an address of its own", virtual)
-			} else if h.IsControlPlane() && !SharesSubnet(h, virtual) {
+			} else if h.IsControlPlane() && !h.SharesSubnet(virtual) {
 				refuse("A virtual address moves only within one subnet. Put all control-plane nodes on it, or use api.endpoint",
 					"is not on the subnet of api.virtualIP %s", virtual)
 			}
 		}
 		switch {
 		case h.Facts.Kubeadm != nil && !v.Policy.Adopts:
-			refuse("To take it over in place: slipway apply --adopt. slipway adopt writes the file for a whole cluster", "belongs to kubeadm: it has Kubernetes files that Slipway does not manage")
+			remedy := "To take it over in place: slipway apply --adopt. slipway adopt writes the file for a whole cluster"
+			refuse(remedy, "belongs to kubeadm: it has Kubernetes files that Slipway does not manage")
 		case h.Facts.Kubeadm == nil && h.Facts.Identity == nil && len(h.Facts.Foreign) > 0:
-			refuse("Slipway does not replace another installation. Remove it from the host first, or use its containerd: runtime.endpoint: "+layout.CRIEndpoint,
+			remedy := "Slipway does not replace another installation. Remove it from the host first, or use its containerd: runtime.endpoint: " + layout.CRIEndpoint
+			refuse(remedy,
 				"has Kubernetes or containerd files that Slipway did not install: %s", strings.Join(h.Facts.Foreign, ", "))
 		}
 		if len(validation.IsDNS1123Subdomain(h.Name)) > 0 {
 			refuse("Give the node a name in the file", "is not a valid name for a Node")
 		}
 		if node := v.Node(h); h.Facts.Identity == nil && node.Ready && node.Address.IsValid() && node.Address != h.IP() {
-			refuse("Give it another name, or remove that node first: slipway remove "+node.Address.String(), "is the name of a running node at %s", node.Address)
+			remedy := "Give it another name, or remove that node first: slipway remove " + node.Address.String()
+			refuse(remedy, "is the name of a running node at %s", node.Address)
 		}
-		if other := named[h.Name]; other != nil && !IsSameMachine(h, other) {
+		if other := named[h.Name]; other != nil && !h.IsSameMachine(other) {
 			refuse("Give each a name in the file", "is the name of both %s and %s", other.IP(), h.IP())
 		}
 		named[h.Name] = h
@@ -79,7 +81,7 @@ func ListedTwice(hosts []*snapshot.Host) []plan.Refusal {
 	machines := map[string][]*snapshot.Host{}
 	for _, h := range hosts {
 		seen := machines[h.Facts.System.MachineID]
-		if i := slices.IndexFunc(seen, func(other *snapshot.Host) bool { return IsSameMachine(h, other) }); i >= 0 {
+		if i := slices.IndexFunc(seen, func(other *snapshot.Host) bool { return h.IsSameMachine(other) }); i >= 0 {
 			refusals = append(refusals, plan.Refuse(plan.CodeUnfitHost, h.Name,
 				fmt.Sprintf("%s at %s is the same machine as %s at %s", h.Name, h.IP(), seen[i].Name, seen[i].IP()),
 				"Delete one of them from the file, or correct its ssh.host"))
@@ -87,17 +89,6 @@ func ListedTwice(hosts []*snapshot.Host) []plan.Refusal {
 		machines[h.Facts.System.MachineID] = append(seen, h)
 	}
 	return refusals
-}
-
-// IsSameMachine goes by the addresses too, since clones share a machine ID.
-func IsSameMachine(h *snapshot.Host, other *snapshot.Host) bool {
-	a, b := &h.Facts.System, &other.Facts.System
-	return a.MachineID == b.MachineID && slices.Equal(a.Addresses, b.Addresses)
-}
-
-// SharesSubnet says that an address is on the link on which the host has its own.
-func SharesSubnet(h *snapshot.Host, addr netip.Addr) bool {
-	return slices.ContainsFunc(h.Facts.OnLink, func(p netip.Prefix) bool { return p.Contains(addr) && p.Contains(h.Address.Like(addr)) })
 }
 
 func lackOfArtifacts(v *desired.View, h *snapshot.Host) []plan.Refusal {

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
-// SkippedNodes names the nodes that the run does not bring in line.
+// SkippedNodes names the nodes that the run does not bring up to date.
 func SkippedNodes(v *desired.View) []plan.Note {
 	var notes []plan.Note
 	listed, skipped := map[string]bool{}, 0
@@ -33,7 +33,10 @@ func SkippedNodes(v *desired.View) []plan.Note {
 		case v.Scope.SkipsEdits || h.Wanted:
 			continue
 		case h.Removed && (v.Holds(h) || v.IsVoter(h) || v.Node(h).Address.IsValid()):
-			note = plan.Note{Code: plan.CodeRemovalUnfinished, Message: fmt.Sprintf("the removal of %s is not finished. To finish it: slipway remove %[1]s", h.Name)}
+			note = plan.Note{
+				Code:    plan.CodeRemovalUnfinished,
+				Message: fmt.Sprintf("the removal of %s is not finished. To finish it: slipway remove %[1]s", h.Name),
+			}
 		case h.Removed:
 			note = plan.Note{
 				Code:    plan.CodeRemoved,
@@ -41,9 +44,10 @@ func SkippedNodes(v *desired.View) []plan.Note {
 			}
 		case h.InMaintenance() && h.IsControlPlane() && h.Facts == nil && v.Identity == nil:
 			note = plan.Note{Code: plan.CodeMaintenance, Deferred: true,
-				Message: h.Name + " is in maintenance and unreachable. The other hosts are blank: if it holds this cluster, they would become a second one"}
+				Message: h.Name + " is in maintenance and unreachable. " +
+					"The other hosts are blank: if it holds this cluster, they would become a second one"}
 		case h.InMaintenance():
-			note = plan.Note{Code: plan.CodeMaintenance, Deferred: true, Message: h.Name + " is in maintenance, and is left out"}
+			note = MaintenanceNote(h)
 		default:
 			skipped++
 			continue
@@ -82,6 +86,11 @@ func SkippedNodes(v *desired.View) []plan.Note {
 	return notes
 }
 
+// MaintenanceNote says that a host is skipped because it is in maintenance.
+func MaintenanceNote(h *snapshot.Host) plan.Note {
+	return plan.Note{Code: plan.CodeMaintenance, Node: h.Name, Deferred: true, Message: h.Name + " is in maintenance, and is left out"}
+}
+
 // PendingNotes names the settings that wait for a drain, or that a drop-in keeps from their process.
 func PendingNotes(v *desired.View) []plan.Note {
 	notes := append(ipvsNotes(v), cordonNotes(v)...)
@@ -107,11 +116,14 @@ func PendingNotes(v *desired.View) []plan.Note {
 				Code:     plan.CodeNeedsNetwork,
 				Node:     h.Name,
 				Deferred: true,
-				Message:  "the built-in pod network stays until yours is on " + h.Name + " and the pods there have been replaced; the next apply then removes it",
+				Message: "the built-in pod network stays until yours is on " + h.Name +
+					" and the pods there have been replaced; the next apply then removes it",
 			})
 		}
 		for _, r := range Overrides(h) {
-			notes = append(notes, plan.Note{Code: r.Code, Node: h.Name, Skipped: !v.Scope.SkipsEdits, Message: r.Reason + ". " + r.Remedy, Remedy: r.Remedy})
+			note := r.Note(". ")
+			note.Skipped = !v.Scope.SkipsEdits
+			notes = append(notes, note)
 		}
 		for _, c := range v.Changes(h) {
 			if len(c.Pending) > 0 && v.InScope(c) {
@@ -121,7 +133,9 @@ func PendingNotes(v *desired.View) []plan.Note {
 		}
 	}
 	for _, r := range DropIns(v) {
-		notes = append(notes, plan.Note{Code: r.Code, Node: r.Node, Deferred: true, Message: r.Reason + ". " + r.Remedy, Remedy: r.Remedy})
+		note := r.Note(". ")
+		note.Deferred = true
+		notes = append(notes, note)
 	}
 	return notes
 }

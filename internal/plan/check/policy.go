@@ -28,7 +28,8 @@ func dormantPolicies(v *desired.View) string {
 	if len(begins) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("the cluster's NetworkPolicies, such as %s, have had no effect so far, and begin to count on %s", api.SomePolicy, plan.BaseNames(snapshot.NamesOf(begins)))
+	names := plan.BaseNames(snapshot.NamesOf(begins))
+	return fmt.Sprintf("the cluster's NetworkPolicies, such as %s, have had no effect so far, and begin to count on %s", api.SomePolicy, names)
 }
 
 const reviewPolicies = "Review them with kubectl get networkpolicy --all-namespaces. To accept that they may cut traffic: --allow outage"
@@ -41,7 +42,7 @@ func AllowedPolicies(v *desired.View) []plan.Refusal {
 	return nil
 }
 
-// ipvsNotes tell of policies that Services get round: IPVS takes their traffic past the hook at which policies look.
+// ipvsNotes warns that traffic to Services bypasses NetworkPolicies. IPVS takes it past the hook at which they are enforced.
 func ipvsNotes(v *desired.View) []plan.Note {
 	network, api := v.Goal.Cluster.Network, v.Observed.API.Get()
 	if api == nil || api.SomePolicy == "" || network.CNI == clusterfile.None || network.KubeProxy != "ipvs" {
@@ -51,7 +52,7 @@ func ipvsNotes(v *desired.View) []plan.Note {
 		" are not enforced rightly on what goes through a Service. Use nftables or iptables"}}
 }
 
-// PolicyNotes put the same in a plan, which refuses nothing that a flag can allow.
+// PolicyNotes shows the warning of AllowedPolicies in a plan that allows outages, and is therefore not refused.
 func PolicyNotes(v *desired.View) []plan.Note {
 	if warning := dormantPolicies(v); warning != "" && v.Policy.Allow.Outage {
 		return []plan.Note{{Code: plan.CodePolicies, Message: warning + "\n  " + reviewPolicies}}

@@ -10,8 +10,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 )
 
-// FitLostRecords holds the file against the running cluster where no host has the record that it is usually
-// held against. The file would otherwise become that record, whatever it changes.
+// FitLostRecords compares the file with the running cluster, if no host has the record that it is usually compared with.
+// The file would otherwise become that record, whatever it changes.
 func FitLostRecords(v *desired.View) []plan.Refusal {
 	if !v.Bootstrapped {
 		return nil

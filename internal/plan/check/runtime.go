@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
-// FitRuntimes holds each host's runtime and data folders against the file. Neither can change under a node.
+// FitRuntimes compares each host's runtime and data folders with the file. Neither can change on an installed node.
 func FitRuntimes(v *desired.View) []plan.Refusal {
 	var refusals []plan.Refusal
 	for _, h := range v.Managed {
@@ -36,26 +36,32 @@ func unfitRuntime(v *desired.View, h *snapshot.Host) []plan.Refusal {
 	_, installed := h.Facts.Processes[component.Containerd]
 	kubelet := h.Facts.Processes[component.Kubelet]
 	adopted := h.Facts.System.KubeletDropIns != nil
+	imageIsDown := h.Components.Kubelet.Image != "" && !kubelet.Running && kubelet.Artifact.Version != ""
+	raisesMinor := v.Upgrade.Settled.Kubernetes.Minor < v.Goal.Cluster.Kubernetes.Minor
+	controlPlaneIsOlder := raisesMinor && (v.Upgrade.UpgradeStep == nil || v.Awaits(state.NodeStage))
 	switch {
 	case installed && asked != has.Endpoint && (asked != "" || !adopted):
 		return refuse(reinstall(h), "runtime.endpoint of %s cannot change (%s → %s)", h.Name, cmp.Or(has.Endpoint, "none"), cmp.Or(asked, "none"))
 	case has.Problem != "":
-		return refuse("Slipway leaves that runtime alone, so mend it on the host", "the runtime of %s at %s cannot be used: %s", h.Name, has.Endpoint, has.Problem)
+		remedy := "Slipway leaves that runtime alone, so mend it on the host"
+		return refuse(remedy, "the runtime of %s at %s cannot be used: %s", h.Name, has.Endpoint, has.Problem)
 	case has.OtherCNI && v.Goal.Cluster.Network.CNI != clusterfile.None:
 		return refuse("In its configuration, set the CNI's bin_dir to "+layout.CNIBin+" and conf_dir to "+layout.CNIConfigDir+", and restart it",
 			"the runtime of %s would not find the built-in pod network", h.Name)
 	case has.Foreign() && len(h.Runtime.Registries)+len(h.Runtime.Patches)+len(h.Paths.Containerd) > 0:
-		return refuse("Set runtime.endpoint: "+has.Endpoint+" on it, which makes it ignore them", "%s keeps the runtime that it had, so Slipway cannot give that registries, patches or a path", h.Name)
-	case h.Components.Kubelet.Image != "" && !kubelet.Running && kubelet.Artifact.Version != "" && v.Upgrade.Settled.Kubernetes.Minor < v.Goal.Cluster.Kubernetes.Minor &&
-		(v.Upgrade.UpgradeStep == nil || v.Awaits(state.NodeStage)):
-		return refuse("Start it on the host, or set the version and the image back and apply", "the kubelet of %s is down, and its image in the file is newer than the control plane", h.Name)
+		remedy := "Set runtime.endpoint: " + has.Endpoint + " on it, which makes it ignore them"
+		return refuse(remedy, "%s keeps the runtime that it had, so Slipway cannot give that registries, patches or a path", h.Name)
+	case imageIsDown && controlPlaneIsOlder:
+		remedy := "Start it on the host, or set the version and the image back and apply"
+		return refuse(remedy, "the kubelet of %s is down, and its image in the file is newer than the control plane", h.Name)
 	case has.TakesImages():
 	case h.Components.Kubelet.Image != "":
 		return refuse("Remove components.kubelet.image for it", "%s runs %s, and a kubelet in an image needs containerd", h.Name, has.Name)
 	default:
 		for _, s := range v.Goal.Cluster.Services {
 			if s.Image != "" && s.Takes(*h.Node) {
-				return refuse("Leave it out of the service's nodes", "%s runs %s, and the image of the service %s needs containerd", h.Name, has.Name, s.Name)
+				remedy := "Leave it out of the service's nodes"
+				return refuse(remedy, "%s runs %s, and the image of the service %s needs containerd", h.Name, has.Name, s.Name)
 			}
 		}
 	}
@@ -76,8 +82,9 @@ func unfitPaths(h *snapshot.Host) []plan.Refusal {
 		}
 		// A worker has no say in where etcd's data lies.
 		if want := h.Paths.Of(usual); now != "" && now != want && (usual != layout.EtcdData || h.IsControlPlane()) {
+			key := strings.TrimPrefix(usual, "/var/lib/")
 			refusals = append(refusals, plan.Refuse(plan.CodeFixedSetting, h.Name,
-				fmt.Sprintf("paths.%s of %s cannot change once it is installed (%s → %s)", strings.TrimPrefix(usual, "/var/lib/"), h.Name, now, want), reinstall(h)))
+				fmt.Sprintf("paths.%s of %s cannot change once it is installed (%s → %s)", key, h.Name, now, want), reinstall(h)))
 		}
 	}
 	return refusals

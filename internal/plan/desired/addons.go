@@ -36,7 +36,7 @@ func (v *View) PendingAddons() []action.Addon {
 	return pending
 }
 
-// NetworkAddon says whether an add-on brings the pod network, and whether that has yet to be put in order.
+// NetworkAddon says whether an add-on brings the pod network, and whether that has yet to be applied or to become ready.
 func (v *View) NetworkAddon() (brings, pending bool) {
 	network := func(a action.Addon) bool { return a.Network && v.Goal.Cluster.Network.CNI == clusterfile.None }
 	return slices.ContainsFunc(v.Goal.Addons, network), slices.ContainsFunc(v.PendingAddons(), network)
@@ -47,7 +47,8 @@ func (v *View) CorrectsAddon(a action.Addon) bool {
 	return !v.Observed.Addons[a.Name].New && v.Observed.Addons[a.Name].Differs()
 }
 
-// NextAddon passes over one that is only unready, which may be waiting for a later one's change.
+// NextAddon returns the pending add-on to work on. It passes over one that is only unready, which may be waiting for the
+// change of a later one.
 func (v *View) NextAddon(pending []action.Addon) action.Addon {
 	return pending[max(0, slices.IndexFunc(pending, func(a action.Addon) bool { return v.Observed.Addons[a.Name].Lacks == "" }))]
 }
@@ -55,7 +56,8 @@ func (v *View) NextAddon(pending []action.Addon) action.Addon {
 // AddonStep installs, changes, removes or awaits an add-on.
 func (v *View) AddonStep(a action.Addon) plan.Step {
 	found, known := v.Observed.Addons[a.Name]
-	step := plan.Step{Kind: plan.KindAddon, Names: []string{a.Name}, Reason: "install", Impact: plan.None, Actions: []action.Action{action.ApplyAddon{Addon: a, Prunes: found.Prunes}}, Until: action.AddonReady{Name: a.Name}}
+	step := plan.ClusterStep(plan.KindAddon, "install", action.ApplyAddon{Addon: a, Prunes: found.Prunes})
+	step.Names, step.Until = []string{a.Name}, action.AddonReady{Name: a.Name}
 	switch {
 	case !known || found.New && !slices.ContainsFunc(found.Changes, func(c state.ObjectChange) bool { return c.Before != "" }):
 		step.Reason, step.Installs = cmp.Or(found.Task, step.Reason), true
@@ -76,7 +78,8 @@ func addonReason(found state.Addon) string {
 		changed = append(changed, change.AddonObject)
 	}
 	parts := []string{found.Task, "apply " + plan.JoinObjects(changed, shown), "prune " + plan.JoinObjects(found.Prunes, shown)}
-	return cmp.Or(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" || strings.HasSuffix(part, " ") }), "; "), "take over")
+	isEmpty := func(part string) bool { return part == "" || strings.HasSuffix(part, " ") }
+	return cmp.Or(strings.Join(slices.DeleteFunc(parts, isEmpty), "; "), "take over")
 }
 
 // IsDeferred says that a step would repeat one that has failed in this run.
@@ -84,10 +87,8 @@ func (v *View) IsDeferred(step plan.Step) bool {
 	return slices.ContainsFunc(v.Run.Failed, step.Repeats)
 }
 
-// This file decides which add-ons go ahead of an earlier one that is deferred. Nothing tells whether a later one
-// is its fix or depends on it. So each goes ahead unless that could do a harm which a later apply does not undo.
-
-// AddonsInTurn are the pending add-ons that may be applied.
+// AddonsInTurn are the pending add-ons that may be applied now. If one is deferred, nothing tells whether a later one is
+// its fix or depends on it. So each later one goes ahead, unless that could do a harm which another apply does not undo.
 func (v *View) AddonsInTurn() []action.Addon {
 	later, anyFailed := v.AddonsBehindFailure()
 	if !anyFailed {
@@ -133,7 +134,8 @@ func (v *View) HeldAddons() []string {
 	later, _ := v.AddonsBehindFailure()
 	for _, a := range later {
 		if harm := v.harmOfOvertaking(a); harm != "" && !v.Observed.Addons[a.Name].Gone {
-			lines = append(lines, fmt.Sprintf("The add-on %s waits, since it %s. If it is the fix, list it before the one that has failed", a.Name, harm))
+			line := fmt.Sprintf("The add-on %s waits, since it %s. If it is the fix, list it before the one that has failed", a.Name, harm)
+			lines = append(lines, line)
 		}
 	}
 	return lines

@@ -35,11 +35,11 @@ type Change struct {
 	lifetime time.Duration
 	// Causes says why the process must be started anew, if it must.
 	Causes causes
-	// Expired says that one of certs has run out.
+	// Expired says that one of staleCerts has run out.
 	Expired bool
 	// edits has the digest of each file that was edited by hand.
 	edits map[string]string
-	// Described has each of files as it would be observed, by path.
+	// Described has each of the component's files as it would be observed, by path.
 	Described map[string]state.File
 	// differs says that the host does not have the component running and healthy.
 	differs bool
@@ -50,6 +50,7 @@ type Change struct {
 // NoChange is that of a component which a host should not have.
 var NoChange = &Change{Component: &component.Component{}}
 
+// Compare finds how a host differs from one of the rendering's components.
 func (r *rendering) Compare(c *component.Component, h *state.Host) *Change {
 	ch := &Change{Component: c, Process: h.Processes[c.Name], Described: r.Files, lifetime: r.input.Cluster.PKI.Leaf()}
 	if ch.Process.Request.Open {
@@ -174,8 +175,8 @@ func (c *Change) compareProcess() {
 	}
 }
 
-// unreported has the first line, if any, that a long report lacks of a goal. Both name every
-// node, and most hosts share both, so they are known by where they are.
+// unreported remembers the first line, if any, that a long report lacks of a goal. Both lists name every node, and most
+// hosts share the same two slices, so the key is the addresses of their first elements.
 type unreported map[[2]*string][]string
 
 func (u unreported) lacks(p state.Process, g state.Goal) string {
@@ -222,7 +223,7 @@ func (c *Change) OfControlPlane() bool {
 // IsOwnPod says that it is one of the user's static pods.
 func (c *Change) IsOwnPod() bool { return c.Runner != nil && c.Runner.Pod && component.IsOwn(c.Name) }
 
-// Actions lists the work in the order that a kill can interrupt at any point.
+// Actions lists the work, in an order that is safe to interrupt at any point.
 func (c *Change) Actions(signer netip.Addr, contents map[string][]byte) []action.Action {
 	actions := slices.Clone(c.Uploads)
 	if c.Launches() {
@@ -310,7 +311,8 @@ func uploadNames(uploads []action.Action) string {
 
 // ChangesMinor says that a process is to go from one minor to another.
 func (c *Change) ChangesMinor() bool {
-	return c.Runner != nil && c.Process.Artifact.Version != "" && release.MinorOf(c.Process.Artifact.Version) != release.MinorOf(c.Runner.Artifact.Version)
+	runs := c.Process.Artifact.Version
+	return c.Runner != nil && runs != "" && release.MinorOf(runs) != release.MinorOf(c.Runner.Artifact.Version)
 }
 
 // GetsNewSettings says that the process does not run with what the file describes.

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
 )
 
-// ChangeOf returns noChange for a component that the host should not have.
+// ChangeOf returns NoChange for a component that the host should not have.
 func (v *View) ChangeOf(h *snapshot.Host, name string) *Change {
 	for _, c := range v.Changes(h) {
 		if c.Name == name {
@@ -81,8 +81,8 @@ func (v *View) MayRun(h *snapshot.Host, c *Change) bool {
 	return c.Runner == nil || !c.Runner.Pod || h.Serves(component.Containerd)
 }
 
-// mayRunPods keeps etcd from starting as anything but the member that it is, and
-// a pod that only cannot be seen from being replaced as if it were down.
+// mayRunPods says that the control plane's pods may start on a host. etcd must not start as anything but the member that
+// it is. And while the runtime is down a pod cannot be observed, and must not be replaced as if it were down too.
 func (v *View) mayRunPods(h *snapshot.Host) bool {
 	if !h.Serves(component.Containerd) {
 		return false
@@ -93,7 +93,10 @@ func (v *View) mayRunPods(h *snapshot.Host) bool {
 	// Initial members start together: one that starts alone has no quorum, and its API
 	// server gives up and is restarted with a growing delay.
 	initialMembers := v.InitialMemberHosts()
-	return slices.Contains(initialMembers, h) && !slices.ContainsFunc(initialMembers, func(f *snapshot.Host) bool { return f.Facts == nil || !v.CanLeanOn(f, component.Kubelet) })
+	lacksKubelet := func(member *snapshot.Host) bool {
+		return member.Facts == nil || !v.CanLeanOn(member, component.Kubelet)
+	}
+	return slices.Contains(initialMembers, h) && !slices.ContainsFunc(initialMembers, lacksKubelet)
 }
 
 // AwaitsAPI says that a component's process writes to its own host's API server, and cannot do that yet.
@@ -153,7 +156,9 @@ func (v *View) dormantPods(h *snapshot.Host) []action.Healthy {
 	for _, name := range snapshot.AllPods {
 		// A host on its way out has no such components, and counts for the quorum all the same.
 		c := v.ChangeOf(h, name)
-		if _, has := h.Facts.Files[layout.Manifest(name)]; has && !h.Facts.Processes[name].Running && h.Facts.EtcdData && (c != NoChange || v.IsVoter(h)) {
+		_, hasManifest := h.Facts.Files[layout.Manifest(name)]
+		belongsHere := c != NoChange || v.IsVoter(h)
+		if hasManifest && !h.Facts.Processes[name].Running && h.Facts.EtcdData && belongsHere {
 			pods = append(pods, action.Healthy{Process: name, Goal: c.Goal})
 		}
 	}
@@ -162,7 +167,7 @@ func (v *View) dormantPods(h *snapshot.Host) []action.Healthy {
 
 // Withheld says why nobody but a person may roll the applied spec out, or "".
 func (v *View) Withheld() string {
-	upgradeStep := v.Upgrade.UpgradeStep
+	open := v.Upgrade.UpgradeStep
 	switch {
 	case v.Applied.Halted != "":
 		return "the last rollout was halted"
@@ -174,7 +179,7 @@ func (v *View) Withheld() string {
 		return "the secrets here are not those that were applied"
 	case v.Identity.Rotation != nil:
 		return "a rotation is not finished"
-	case versions.AimOf(v.Upgrade).Kubernetes != v.Applied.Kubernetes || upgradeStep != nil && (!upgradeStep.Held || v.Awaits(state.NodeStage)):
+	case versions.AimOf(v.Upgrade).Kubernetes != v.Applied.Kubernetes || open != nil && (!open.Held || v.Awaits(state.NodeStage)):
 		return "a change of versions is not finished"
 	}
 	return ""

@@ -22,9 +22,10 @@ type Renderer interface {
 	ForAPI(component.API) []component.Addon
 }
 
+// direct is the Renderer that calls package component.
 type direct struct{ last []component.Component }
 
-// ForHost has a host share each component and file that is as on the host before, which most are.
+// ForHost saves memory: a component or file that equals the previous host's, as most do, shares its storage.
 func (d *direct) ForHost(h component.Host) []component.Component {
 	all := slices.Clone(component.ForHost(h))
 	for i := range min(len(all), len(d.last)) {
@@ -51,13 +52,13 @@ type rendering struct {
 	began      time.Time
 	// Files has each file of the components as it would be observed, by path.
 	Files map[string]state.File
-	// changes is the last comparison, which was with facts. Most rounds have new
-	// facts of one host only.
+	// changes is the result of the last comparison, and facts is what that was made with. In most rounds only one host
+	// has new facts.
 	facts   *state.Host
 	changes []*Change
-	// Marked is the last set of the Node's metadata that needed no change, or nil.
-	Marked     *state.Metadata
-	unreported unreported
+	// SyncedMetadata is the last set of the Node's metadata that needed no change, or nil.
+	SyncedMetadata *state.Metadata
+	unreported     unreported
 }
 
 // Render keeps every rendering of the control plane, since a run goes through the inputs
@@ -69,7 +70,13 @@ func (p *Viewer) Render(input component.Host) *rendering {
 			return r
 		}
 	}
-	r := &rendering{input: input, Components: p.renderer.ForHost(input), began: p.Source.Began[addr], unreported: p.unreported, Files: map[string]state.File{}}
+	r := &rendering{
+		input:      input,
+		Components: p.renderer.ForHost(input),
+		began:      p.Source.Began[addr],
+		unreported: p.unreported,
+		Files:      map[string]state.File{},
+	}
 	for _, c := range r.Components {
 		for _, f := range c.Files {
 			r.Files[f.Path] = f.Describe()
@@ -85,12 +92,14 @@ func (p *Viewer) Render(input component.Host) *rendering {
 // sameInput compares two inputs for one address, each round for each host. A
 // node's settings follow from the file and its address.
 func sameInput(a, b *component.Host) bool {
-	return a.Cluster == b.Cluster && a.ExtraImages == b.ExtraImages && a.Node.Name == b.Node.Name && a.Emulate == b.Emulate && a.Released == b.Released && a.Yielding == b.Yielding &&
-		a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members) &&
-		a.GenerationGroup == b.GenerationGroup && (a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned) &&
-		slices.Equal(a.APIServers, b.APIServers) && a.FormerEndpoint == b.FormerEndpoint && state.SameLines(a.Peers, b.Peers) &&
-		a.Keys.Rotating == b.Keys.Rotating && a.Keys.InVault == b.Keys.InVault && maps.Equal(a.Keys.Reloads, b.Keys.Reloads) &&
-		SameSet(a.Artifacts, b.Artifacts) && SameSet(a.Staged, b.Staged) && sameSystem(&a.System, &b.System)
+	sameNode := a.Cluster == b.Cluster && a.Node.Name == b.Node.Name && a.Released == b.Released && a.GenerationGroup == b.GenerationGroup
+	sameVersions := a.ExtraImages == b.ExtraImages && a.Emulate == b.Emulate && SameSet(a.Artifacts, b.Artifacts) && SameSet(a.Staged, b.Staged)
+	sameJoin := a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members)
+	samePins := (a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned)
+	sameServers := slices.Equal(a.APIServers, b.APIServers) && a.FormerEndpoint == b.FormerEndpoint
+	sameNetwork := a.Yielding == b.Yielding && state.SameLines(a.Peers, b.Peers)
+	sameKeys := a.Keys.Rotating == b.Keys.Rotating && a.Keys.InVault == b.Keys.InVault && maps.Equal(a.Keys.Reloads, b.Keys.Reloads)
+	return sameNode && sameVersions && sameJoin && samePins && sameServers && sameNetwork && sameKeys && sameSystem(&a.System, &b.System)
 }
 
 // SameSet compares two sets of artifacts, which are often the very same slice.
@@ -158,7 +167,8 @@ func (v *View) HostInput(h *snapshot.Host) component.Host {
 	if !h.IsControlPlane() {
 		input.Join = component.Join{} // or each stage of a bootstrap would render it anew
 	}
-	// Only a restart applies pending settings, so only a running kubelet's are let go.
+	// The settings that need a drain keep their running values, unless the node is drained or is about to be. Only a
+	// restart applies them, so they also stay for a kubelet that is down.
 	kubelet := h.Facts.Processes[component.Kubelet]
 	if drained := v.Node(h).Drained || v.Policy.Drain && v.Node(h).Ready || v.Lags(h) && v.MayDrain(h); !drained || !kubelet.Running {
 		input.Pinned = kubelet.Pinned
@@ -223,8 +233,8 @@ func (v *View) WantedAddons() []component.Addon {
 // setVersions gives a host's rendering its artifacts.
 func (v *View) setVersions(input *component.Host, h *snapshot.Host) {
 	input.Artifacts, input.Staged = v.InForce(), v.shared.staged
-	// Until its turn a process is repaired as what it is, which after a change of
-	// mind need not be what the cluster settled on.
+	// Until its turn comes, a process is repaired at the version that it runs. If an upgrade was given up halfway, that
+	// need not be the version that the cluster settled on.
 	kept := append([]string{component.Kubelet}, snapshot.APIPods...)
 	if v.Paused {
 		kept = append(kept, component.Etcd)

@@ -21,8 +21,10 @@ const (
 	shortPatience  = 15 * time.Second
 )
 
+// stuck says that an API server runs beside a healthy etcd, and does not become ready.
 func (v *View) stuck(h *snapshot.Host, c *Change) bool {
-	return c.Name == component.APIServer && (v.Bootstrapped || c.Process.Age > startAllowance) && c.Process.Running && !c.Process.Healthy && h.Serves(component.Etcd)
+	hadItsTime := v.Bootstrapped || c.Process.Age > startAllowance
+	return c.Name == component.APIServer && hadItsTime && c.Process.Running && !c.Process.Healthy && h.Serves(component.Etcd)
 }
 
 // MustRestart says that a running process has to be stopped and started.
@@ -124,7 +126,8 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 		if m := v.Observed.Etcd.Get().Find(h.Member()); m != nil && m.Address != h.IP() && len(v.Voters()) > 1 {
 			// Its peers must look for it at the new address. There is a way back only
 			// while the host still has the old one.
-			before, restart.Revert = append(before, action.MoveMember{Member: h.Member()}), restart.Revert && slices.Contains(h.Facts.System.Addresses, m.Address)
+			before = append(before, action.MoveMember{Member: h.Member()})
+			restart.Revert = restart.Revert && slices.Contains(h.Facts.System.Addresses, m.Address)
 			if restart.Revert {
 				step.Undo = append(step.Undo, action.MoveMember{Member: m.Member})
 			}
@@ -146,35 +149,39 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 // etcdMinorStep adds what etcd's move to a new minor needs to the restart's last
 // target, and returns the actions to come first.
 func (v *View) etcdMinorStep(h *snapshot.Host, c *Change, restart *action.Restart) []action.Action {
-	// With its last member the cluster's own version rises, and shuts the old minor out.
-	if !slices.ContainsFunc(v.Voters(), func(m state.Member) bool {
+	minor := release.MinorOf(c.Process.Artifact.Version)
+	keepsOldMinor := func(m state.Member) bool {
 		other := v.HostOf(m)
-		return other != nil && other != h && other.Facts != nil && release.MinorOf(other.Facts.Processes[c.Name].Artifact.Version) == release.MinorOf(c.Process.Artifact.Version)
-	}) {
+		return other != nil && other != h && other.Facts != nil && release.MinorOf(other.Facts.Processes[c.Name].Artifact.Version) == minor
+	}
+	// Once the last member has moved, etcd raises the cluster's version and shuts the old minor out. That one cannot be reverted.
+	if !slices.ContainsFunc(v.Voters(), keepsOldMinor) {
 		target := &restart.Targets[len(restart.Targets)-1]
 		for _, f := range c.StaleFiles {
 			target.Stays = append(target.Stays, f.Path)
 		}
 	}
 	const firstWithStorageVersion = 6
-	if minor := release.MinorOf(c.Process.Artifact.Version); minor >= firstWithStorageVersion && c.Process.Healthy {
+	if minor >= firstWithStorageVersion && c.Process.Healthy {
 		return []action.Action{action.AwaitStorage{Minor: minor}}
 	}
 	return nil
 }
 
-func addTarget(s *action.Restart, c *Change, contents map[string][]byte) {
+func addTarget(restart *action.Restart, c *Change, contents map[string][]byte) {
 	target := agentapi.RestartTarget{Goal: c.Goal}
 	if target.Runner.Name = c.Name; c.Runner != nil {
 		target.Runner = *c.Runner
 	} else {
 		target.AsIs = true
 	}
-	s.Targets = append(s.Targets, target)
-	s.Dirs, s.Labels, s.Certificates = append(s.Dirs, c.missingDirs...), append(s.Labels, c.Labels...), append(s.Certificates, c.staleCerts...)
+	restart.Targets = append(restart.Targets, target)
+	restart.Dirs = append(restart.Dirs, c.missingDirs...)
+	restart.Labels = append(restart.Labels, c.Labels...)
+	restart.Certificates = append(restart.Certificates, c.staleCerts...)
 	for _, ref := range c.refs(contents) {
-		if !slices.Contains(s.Files, ref) { // components can share a file
-			s.Files = append(s.Files, ref)
+		if !slices.Contains(restart.Files, ref) { // components can share a file
+			restart.Files = append(restart.Files, ref)
 		}
 	}
 }

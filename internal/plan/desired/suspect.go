@@ -10,6 +10,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
+// This file keeps an edit from spreading while a fault lasts that it may have caused. An edit is suspect if an
+// unhealthy host has taken it, or if its rollout stopped at the fault. No later observation shows the second, so
+// the applied spec has it on record.
+
 // AwaitedEdit identifies what a host is to get of a component, and is "" if it has that.
 func (v *View) AwaitedEdit(h *snapshot.Host, name string) string {
 	switch c := v.ChangeOf(h, name); {
@@ -94,7 +98,7 @@ func (v *View) withholds(h *snapshot.Host, c *Change) bool {
 	return c.Healthy() && c.Launches() && v.SpreadsFault(h, c.Name)
 }
 
-// WithheldEdits names the components for which that is so on any host.
+// WithheldEdits names the components whose edit is withheld on any host.
 func (v *View) WithheldEdits() []string {
 	if len(v.Run.Failed) == 0 {
 		return nil
@@ -110,7 +114,7 @@ func (v *View) WithheldEdits() []string {
 	return plan.Distinct(names)
 }
 
-// isUnhealthy says that a host lacks more of a component than its turn to restart.
+// isUnhealthy says that a component is not up to date on a host, for another reason than that it awaits its restart.
 func (v *View) isUnhealthy(h *snapshot.Host, name string) bool {
 	c := v.ChangeOf(h, name)
 	awaitsTurn := c.Healthy() && c.Launches()

@@ -26,7 +26,7 @@ type Viewer struct {
 	renderer       Renderer
 	rendered       map[netip.Addr][]*rendering
 	renderedAddons addonRendering
-	// secrets is the digest of the file's, once it has been needed.
+	// secrets is the digest of the file's secrets, once it has been needed.
 	secrets *string
 	// Contents holds each rendered file by digest, so that steps need not.
 	Contents map[string][]byte
@@ -37,7 +37,7 @@ type Viewer struct {
 	unreported unreported
 }
 
-// NewViewer returns one that is not safe for concurrent use.
+// NewViewer returns a Viewer that is not safe for concurrent use.
 func NewViewer(goal plan.Goal, scope plan.Scope, policy plan.Policy) *Viewer {
 	return &Viewer{
 		Source: snapshot.NewBasis(goal, scope, policy), renderer: &direct{}, rendered: map[netip.Addr][]*rendering{},
@@ -58,6 +58,6 @@ func (p *Viewer) Content(digest string) []byte { return p.Contents[digest] }
 
 // NewView looks at an observation. A host's facts must not be edited once they have been passed in: replace them.
 func (p *Viewer) NewView(s state.Cluster, run plan.Run) *View {
-	upgrade := versions.NewVersions(p.Source.NewSnapshot(s, run))
-	return &View{Versions: upgrade, Viewer: p, renderings: make([]*rendering, len(upgrade.Hosts)), knownBroken: map[string][]string{}}
+	current := versions.NewVersions(p.Source.NewSnapshot(s, run))
+	return &View{Versions: current, Viewer: p, renderings: make([]*rendering, len(current.Hosts)), knownBroken: map[string][]string{}}
 }

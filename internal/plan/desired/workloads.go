@@ -11,7 +11,11 @@ import (
 
 // Readiness is the condition that the run's nodes and Slipway's workloads serve.
 func (v *View) Readiness() action.Ready {
-	until := action.Ready{Nodes: snapshot.NamesOf(v.Managed), Bare: v.Goal.Cluster.Network.CNI == clusterfile.None, Unproxied: v.Goal.Cluster.Network.KubeProxy == clusterfile.None}
+	until := action.Ready{
+		Nodes:     snapshot.NamesOf(v.Managed),
+		Bare:      v.Goal.Cluster.Network.CNI == clusterfile.None,
+		Unproxied: v.Goal.Cluster.Network.KubeProxy == clusterfile.None,
+	}
 	if brings, pending := v.NetworkAddon(); brings && !pending {
 		until.Bare, until.Unproxied = false, false
 	}
@@ -26,13 +30,13 @@ func (v *View) Readiness() action.Ready {
 	return until
 }
 
-// TakesWorkloads says that this condition holds.
+// TakesWorkloads says that the condition of Readiness holds.
 func (v *View) TakesWorkloads() bool {
 	missing, _ := v.Readiness().Lacks(v.Observed.API.Get())
 	return missing == ""
 }
 
-// FillProxyChains is that action for all managed hosts.
+// FillProxyChains returns the action of that name for all managed hosts.
 func (v *View) FillProxyChains() (fill action.FillProxyChains) {
 	for _, h := range v.Managed {
 		fill.Hosts = append(fill.Hosts, h.IP())

@@ -34,12 +34,16 @@ func Admit(v *desired.View, proposed []plan.Step) ([]plan.Step, []plan.Refusal) 
 		return admitted, nil
 	}
 	active := slices.Concat(v.Run.Running, admitted)
-	stocking, others := apartFromUploads(v, active)
+	uploading, others := apartFromUploads(v, active)
 	waiting = slices.DeleteFunc(waiting, func(step plan.Step) bool {
-		return stocking[step.Host] || slices.ContainsFunc(others, func(other plan.Step) bool { return holdsBack(other, step) })
+		return uploading[step.Host] || slices.ContainsFunc(others, func(other plan.Step) bool { return holdsBack(other, step) })
 	})
 	slices.SortStableFunc(waiting, func(a, b plan.Step) int {
-		return cmp.Or(cmp.Compare(a.Disruption.Class, b.Disruption.Class), cmp.Compare(leaderRank(v, a), leaderRank(v, b)), cmp.Compare(batchZone(v, a), batchZone(v, b)))
+		return cmp.Or(
+			cmp.Compare(a.Disruption.Class, b.Disruption.Class),
+			cmp.Compare(leaderRank(v, a), leaderRank(v, b)),
+			cmp.Compare(batchZone(v, a), batchZone(v, b)),
+		)
 	})
 	var refusals []plan.Refusal
 	for i, step := range waiting {
@@ -82,7 +86,7 @@ func Admit(v *desired.View, proposed []plan.Step) ([]plan.Step, []plan.Refusal) 
 	return nil, refusals[:1]
 }
 
-// etcdIsDown says that every voter can be seen, and none serves.
+// etcdIsDown says that every voter's host can be reached, and none serves.
 func etcdIsDown(v *desired.View) bool {
 	return !slices.ContainsFunc(v.Voters(), func(m state.Member) bool {
 		h := v.HostOf(m)
@@ -91,16 +95,16 @@ func etcdIsDown(v *desired.View) bool {
 }
 
 // apartFromUploads returns the workers that steps send artifacts to without starting anything, and the other steps.
-func apartFromUploads(v *desired.View, steps []plan.Step) (stocking map[netip.Addr]bool, others []plan.Step) {
-	stocking = map[netip.Addr]bool{}
+func apartFromUploads(v *desired.View, steps []plan.Step) (uploading map[netip.Addr]bool, others []plan.Step) {
+	uploading = map[netip.Addr]bool{}
 	for _, step := range steps {
 		if h := v.HostAt(step); step.Until == nil && len(step.Uploads()) > 0 && h != nil && !h.IsControlPlane() && !v.IsVoter(h) {
-			stocking[step.Host] = true
+			uploading[step.Host] = true
 		} else {
 			others = append(others, step)
 		}
 	}
-	return stocking, others
+	return uploading, others
 }
 
 // holdsBack says whether a harmless step keeps a disruptive one waiting.
@@ -155,7 +159,8 @@ func behindQueue(v *desired.View, step plan.Step) *plan.Refusal {
 	}
 	for node, e := range v.UnderWay {
 		if v.Leaving == nil || v.Leaving.Name != node {
-			return new(plan.Refuse(plan.CodeRebooting, node, fmt.Sprintf("the %s of %s is under way", e.Kind, node), "Wait for it, or see it through: slipway queue resume. To give it up: slipway queue cancel "+node))
+			remedy := "Wait for it, or see it through: slipway queue resume. To give it up: slipway queue cancel " + node
+			return new(plan.Refuse(plan.CodeRebooting, node, fmt.Sprintf("the %s of %s is under way", e.Kind, node), remedy))
 		}
 	}
 	return nil
@@ -169,9 +174,9 @@ func behindLostHost(v *desired.View, step plan.Step) *plan.Refusal {
 	for _, edited := range step.Components() {
 		for _, fault := range v.FaultsAfter(edited) {
 			if h := v.HostOf(state.Member{Name: fault.Node}); fault.Node != "" && h != nil && h.Wanted && h.Facts == nil {
+				remedy := fmt.Sprintf("Correct the edit if it is the cause. Otherwise bring %s back, put it in maintenance, or run slipway remove %[1]s", h.Name)
 				return new(v.UnlessRecoverable(plan.Refuse(plan.CodeHalted, step.Node,
-					fmt.Sprintf("the edit of %s goes no further: its rollout stopped at %s, which cannot be reached now", edited, h.Name),
-					fmt.Sprintf("Correct the edit if it is the cause. Otherwise bring %s back, put it in maintenance, or run slipway remove %[1]s", h.Name)), h))
+					fmt.Sprintf("the edit of %s goes no further: its rollout stopped at %s, which cannot be reached now", edited, h.Name), remedy), h))
 			}
 		}
 	}

@@ -42,7 +42,8 @@ func JudgeAllowing(v *desired.View, step plan.Step, outage bool) (plan.Step, *pl
 		}
 		return step, nil
 	case step.Disruption.Leaves && voters == 1:
-		return step, new(plan.Refuse(plan.CodeQuorumAtRisk, step.Node, reason("take "+step.Node+" out of the control plane", "it is etcd's only member"),
+		why := reason("take "+step.Node+" out of the control plane", "it is etcd's only member")
+		return step, new(plan.Refuse(plan.CodeQuorumAtRisk, step.Node, why,
 			"Add another control-plane node first. To give the cluster up: slipway destroy "+v.Goal.Cluster.Name))
 	case step.Disruption.Leaves && rest.Members < plan.Majority(voters-1):
 		return refuse("take "+step.Node+" out of etcd", serving(voters-1))
@@ -62,7 +63,8 @@ func JudgeAllowing(v *desired.View, step plan.Step, outage bool) (plan.Step, *pl
 	case othersDown:
 		return refuse(what, loss)
 	case !outage:
-		return step, new(plan.Refuse(plan.CodeNeedsOutage, step.Node, reason(what, loss), "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage"))
+		remedy := "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage"
+		return step, new(plan.Refuse(plan.CodeNeedsOutage, step.Node, reason(what, loss), remedy))
 	}
 	step.Impact = plan.Outage
 	return step, nil

@@ -9,21 +9,22 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
-// HostsToRefresh returns the hosts that a rollout's next batch rests on, beside etcd and the API: its
-// own, the control plane, the batch before, which may have failed since, and any whose
-// Node is not Ready. For a first batch, and for any other decision, it returns nil. So it does for
+// HostsToRefresh returns the hosts that must be observed again before a rollout's next batch, beside etcd and the API.
+// They are the batch's own, the control plane, the batch before, which may have failed since, and any whose Node is not
+// Ready. The engine finds out by their connections whether the other hosts are still there.
+//
+// It returns nil, which stands for all hosts, for a first batch and for any other decision. It also does so for the
 // workers of a small cluster, which can afford to find a stopped process before its Node shows it.
-// That the other hosts are still there is for the engine to find out, by their connections.
 func HostsToRefresh(v *desired.View, steps []plan.Step) []netip.Addr {
-	rests := map[netip.Addr]bool{}
+	needed := map[netip.Addr]bool{}
 	for _, step := range steps {
 		if step.Rolls() {
-			rests[step.Host] = true
+			needed[step.Host] = true
 		} else if step.Decisive() {
 			return nil
 		}
 	}
-	if len(rests) == 0 || !slices.ContainsFunc(v.Run.Done, plan.Step.Rolls) {
+	if len(needed) == 0 || !slices.ContainsFunc(v.Run.Done, plan.Step.Rolls) {
 		return nil
 	}
 	takesWorker := slices.ContainsFunc(steps, func(s plan.Step) bool { return s.Rolls() && s.Disruption.Class == plan.ClassWorker })
@@ -36,13 +37,13 @@ func HostsToRefresh(v *desired.View, steps []plan.Step) []netip.Addr {
 			if last != 0 && step.Batch != last {
 				break
 			}
-			last, rests[step.Host] = step.Batch, true
+			last, needed[step.Host] = step.Batch, true
 		}
 	}
 	var addrs []netip.Addr
 	for _, h := range v.Hosts {
-		ailing := v.Node(h).Address.IsValid() && !v.Node(h).Ready
-		if rests[h.IP()] || h.IsControlPlane() || v.IsVoter(h) || h.Facts != nil && (h.Retiring() || ailing) {
+		notReady := v.Node(h).Address.IsValid() && !v.Node(h).Ready
+		if needed[h.IP()] || h.IsControlPlane() || v.IsVoter(h) || h.Facts != nil && (h.Retiring() || notReady) {
 			addrs = append(addrs, h.IP())
 		}
 	}

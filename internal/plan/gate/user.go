@@ -75,7 +75,8 @@ func UserGate(v *desired.View, next, nodes []string) (ask plan.Step, due bool) {
 	if v.Policy.Unattended {
 		run.Timeout = unattendedGateTimeout
 	}
-	ask = plan.Step{Kind: plan.KindUserGate, Reason: "run rollout.gate before " + strings.Join(next, ", "), Impact: plan.None, Actions: []action.Action{run}, Paces: true}
+	ask = plan.ClusterStep(plan.KindUserGate, "run rollout.gate before "+strings.Join(next, ", "), run)
+	ask.Paces = true
 	for _, step := range slices.Backward(v.Run.Done) {
 		if step.Kind == plan.KindUserGate && slices.Equal(step.Actions[0].(action.RunGate).Before, next) {
 			return ask, false

@@ -52,7 +52,7 @@ func workersWithinLimit(v *desired.View, steps []plan.Step) (batch []plan.Step, 
 	if i := slices.IndexFunc(steps, func(s plan.Step) bool { return s.Disruption.Renews }); i >= 0 {
 		return steps[i : i+1], nil, nil
 	}
-	// Those that this run has brought in line may be about to be Ready. Nobody waits for the others.
+	// Those that this run has brought up to date may be about to be Ready. Nobody waits for the others.
 	lost := slices.DeleteFunc(slices.Clone(down), func(name string) bool {
 		h := v.HostOf(state.Member{Name: name})
 		return h != nil && h.Managed && !v.Policy.Unattended

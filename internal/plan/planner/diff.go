@@ -25,7 +25,7 @@ import (
 )
 
 // Diffs compares what the steps write with what is there. A first installation
-// has nothing to compare with, and is left out.
+// has nothing to compare with, and gets no diff.
 func (p *Planner) Diffs(s state.Cluster, steps []plan.Step, current map[netip.Addr]map[string]agentapi.File) []plan.Diff {
 	var diffs []plan.Diff
 	add := func(node, path, unified string) {
@@ -38,7 +38,8 @@ func (p *Planner) Diffs(s state.Cluster, steps []plan.Step, current map[netip.Ad
 			if old, present := current[step.Host][ref.Path]; present || step.Disruption.Stops != nil {
 				// A hand edit of a manifest's environment may have put a secret there.
 				old.Secret = old.Secret || ref.Replaces != "" && path.Dir(ref.Path) == layout.Manifests && bytes.Contains(old.Content, []byte("env:"))
-				add(step.Node, ref.Path, diffFiles(old, agentapi.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Secret: ref.Secret, Content: p.Contents[ref.Digest]}))
+				next := agentapi.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Secret: ref.Secret, Content: p.Contents[ref.Digest]}
+				add(step.Node, ref.Path, diffFiles(old, next))
 			}
 		}
 		for _, path := range step.Removes() {
@@ -92,7 +93,12 @@ func diffFiles(before, after agentapi.File) string {
 }
 
 // bookkeeping finds the lines that change with everything, and tell nothing.
-var bookkeeping = regexp.MustCompile(`(?m)^.*(` + state.FingerprintAnnotation + `: |` + state.FingerprintVariable + `=|` + action.OwnedAnnotation + `: |` + component.FieldsAnnotation + `: ).*\n`)
+var bookkeeping = regexp.MustCompile(`(?m)^.*(` + strings.Join([]string{
+	state.FingerprintAnnotation + ": ",
+	state.FingerprintVariable + "=",
+	action.OwnedAnnotation + ": ",
+	component.FieldsAnnotation + ": ",
+}, "|") + `).*\n`)
 
 func hunks(before, after string) string {
 	unified := udiff.Unified("", "", bookkeeping.ReplaceAllString(before, ""), bookkeeping.ReplaceAllString(after, ""))
@@ -153,7 +159,8 @@ func trimToWanted(live, want any) any {
 func addonDiffs(found state.Addon) []plan.Diff {
 	var diffs []plan.Diff
 	for _, c := range found.Changes {
-		diffs = append(diffs, plan.Diff{Path: c.String(), Unified: cmp.Or(hunks(MaskValues([]byte(c.Before)), MaskValues([]byte(c.After))), "a value changes that is "+component.Hidden+"\n")})
+		unified := hunks(MaskValues([]byte(c.Before)), MaskValues([]byte(c.After)))
+		diffs = append(diffs, plan.Diff{Path: c.String(), Unified: cmp.Or(unified, "a value changes that is "+component.Hidden+"\n")})
 	}
 	for _, o := range found.Prunes {
 		diffs = append(diffs, plan.Diff{Path: o.String(), Unified: "it is pruned\n"})

@@ -96,7 +96,7 @@ func pastFailures(v *desired.View, steps []plan.Step) []plan.Step {
 	})
 }
 
-// afterEdits decides once nothing is left to do but the steps that were set aside.
+// afterEdits decides once nothing is left to do but the steps that are deferred.
 func (p *Planner) afterEdits(v *desired.View) plan.Decision {
 	again := p.decide(v.Observed, plan.Run{Done: v.Run.Done})
 	stillNeededWithout := func(fixes func(done, failed plan.Step) bool) bool {
@@ -149,14 +149,16 @@ func awaitsNewMinor(v *desired.View, a action.Addon) bool {
 	return !runsIt && (uncompared || slices.ContainsFunc(found.Changes, state.ObjectChange.ChangesImages))
 }
 
-// Withheld says which of the file's edits a run that ends with steps set aside has not made, and how to get them made.
+// Withheld says which of the file's edits a run that ends with deferred steps has not made, and how to get them made.
 func (p *Planner) Withheld(s state.Cluster, run plan.Run) []string {
 	v := p.NewView(s, run)
 	if names := v.WithheldEdits(); len(names) > 0 {
-		return []string{fmt.Sprintf("The edit of %s goes no further, since it may be the cause. Correct it, or repair what has failed", strings.Join(names, ", "))}
+		const remedy = "Correct it, or repair what has failed"
+		return []string{fmt.Sprintf("The edit of %s goes no further, since it may be the cause. %s", strings.Join(names, ", "), remedy)}
 	}
 	if addon, early := earlyAddon(v); early && awaitsNewMinor(v, addon) {
-		return []string{fmt.Sprintf("The add-on %s may be meant for %s, and waits for it. To change it first, set kubernetes to the version that the control plane runs", addon.Name, v.Goal.Applied.Kubernetes)}
+		const remedy = "To change it first, set kubernetes to the version that the control plane runs"
+		return []string{fmt.Sprintf("The add-on %s may be meant for %s, and waits for it. %s", addon.Name, v.Goal.Applied.Kubernetes, remedy)}
 	}
 	if d := p.decide(s, run); d.Gated {
 		return []string{"An edit that may be the fix was not made: " + plan.Refused(d.Refusals).Error()}

@@ -76,11 +76,11 @@ func (o Operation) phase(v *desired.View) Phase {
 // After returns a rule that waits while any of the others has work.
 func After(r Rule, others ...Rule) Rule {
 	return func(v *desired.View) plan.Verdict {
-		answer := r(v)
-		if len(answer.Steps)+len(answer.Refusals) > 0 && slices.ContainsFunc(others, func(other Rule) bool { return other.HasWork(v) }) {
+		verdict := r(v)
+		if len(verdict.Steps)+len(verdict.Refusals) > 0 && slices.ContainsFunc(others, func(other Rule) bool { return other.HasWork(v) }) {
 			return plan.Verdict{}
 		}
-		return answer
+		return verdict
 	}
 }
 

@@ -81,16 +81,16 @@ func (p *Planner) decide(s state.Cluster, run plan.Run) plan.Decision {
 // propose asks each rule in turn, until one refuses or holds back those after it.
 func propose(v *desired.View, rules []Rule) (proposed []plan.Step, _ []plan.Refusal) {
 	for _, rule := range rules {
-		answer := rule(v)
-		if len(answer.Refusals) > 0 {
-			return nil, answer.Refusals
+		verdict := rule(v)
+		if len(verdict.Refusals) > 0 {
+			return nil, verdict.Refusals
 		}
-		for _, step := range answer.Steps {
+		for _, step := range verdict.Steps {
 			if !v.Busy[step.Key()] && !v.Disrupted[step.Host] {
 				proposed = append(proposed, step)
 			}
 		}
-		if answer.Hold {
+		if verdict.Hold {
 			break
 		}
 	}
@@ -131,19 +131,22 @@ func (p *Planner) Predict(s state.Cluster) (plan.Decision, error) {
 	var whole plan.Decision
 	var progress plan.Progress
 	first := p.NewView(s, plan.Run{})
-	losses, down := gather(first, p.operation.phase(first).Warnings), first.Bootstrapped && first.ServingWithout(nil).Members == 0
+	warnings := gather(first, p.operation.phase(first).Warnings)
+	down := first.Bootstrapped && first.ServingWithout(nil).Members == 0
 	for round := 0; ; round++ {
 		d := p.Next(s, plan.Run{Done: whole.Steps})
 		if round == 0 {
 			whole.Quorum = d.Quorum
 		}
 		if len(d.Steps) == 0 {
-			whole.Notes, whole.Refusals = slices.Concat(losses, d.Notes), d.Refusals
+			whole.Notes, whole.Refusals = slices.Concat(warnings, d.Notes), d.Refusals
 			// Who serves once etcd is back is a guess, which must not stand in the way of bringing it back.
 			if down && d.Gated && p.NewView(s, plan.Run{}).ServingWithout(nil).Members > 0 {
 				whole.Open = true
-				whole.Refusals, whole.Notes = nil, append(whole.Notes, plan.Note{Code: plan.CodeDeferred, Node: d.Refusals[0].Node, Message: "what follows can be planned only once etcd " +
-					"is back, and may take another run. As far as can be seen now: " + d.Refusals[0].Reason})
+				guess := d.Refusals[0]
+				message := "what follows can be planned only once etcd is back, and may take another run. As far as can be seen now: " + guess.Reason
+				whole.Refusals = nil
+				whole.Notes = append(whole.Notes, plan.Note{Code: plan.CodeDeferred, Node: guess.Node, Message: message})
 			}
 			return whole, nil
 		}

@@ -23,8 +23,8 @@ func missingBytes(v *desired.View, steps []plan.Step) []plan.Refusal {
 	for _, step := range steps {
 		for _, a := range step.Uploads() {
 			if !seen[a] && a.Reference == "" && !v.Goal.Catalog.Has(a) {
-				refusals = append(refusals, plan.Refuse(plan.CodeMissingArtifact, step.Node,
-					fmt.Sprintf("%s needs %s %s as the cluster has it, and no bundle has that", step.Node, a.Name, a.Version), "List the bundle that it came from"))
+				reason := fmt.Sprintf("%s needs %s %s as the cluster has it, and no bundle has that", step.Node, a.Name, a.Version)
+				refusals = append(refusals, plan.Refuse(plan.CodeMissingArtifact, step.Node, reason, "List the bundle that it came from"))
 			}
 			seen[a] = true
 		}
@@ -47,10 +47,12 @@ func missingExtraImages(v *desired.View) []plan.Refusal {
 		}
 		for _, image := range component.NamedImages(v.Goal.Cluster, *h.Node, extraImages.Addons) {
 			registry, _, _ := strings.Cut(image, "/")
-			// One that is carried for any architecture is not built for the others.
-			if told[image] || h.Facts.Images[image] != "" ||
-				slices.ContainsFunc(extraImages.Carried, func(a release.Artifact) bool { return a.Ref() == image }) ||
-				slices.ContainsFunc(h.Runtime.Registries, func(r clusterfile.Registry) bool { return r.Name == registry || r.Name == clusterfile.AnyRegistry }) {
+			// If a bundle carries the image for any architecture, it was not built for the others.
+			carried := slices.ContainsFunc(extraImages.Carried, func(a release.Artifact) bool { return a.Ref() == image })
+			canPull := slices.ContainsFunc(h.Runtime.Registries, func(r clusterfile.Registry) bool {
+				return r.Name == registry || r.Name == clusterfile.AnyRegistry
+			})
+			if told[image] || h.Facts.Images[image] != "" || carried || canPull {
 				continue
 			}
 			told[image], refusals = true, append(refusals, plan.Refuse(plan.CodeMissingArtifact, h.Name,

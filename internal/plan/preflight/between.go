@@ -11,12 +11,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/pki"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
-// The preflight's checks that hold hosts against each other.
+// The preflight's checks that compare hosts with each other.
 
 // maxSkew keeps any two clocks within the time by which certificates are backdated.
 const maxSkew = pki.MaxBackdate / 2
@@ -50,8 +49,9 @@ func skewedClocks(hosts []*surveyed) []plan.Refusal {
 			if off < 0 {
 				direction = "behind"
 			}
+			skew := off.Abs().Round(time.Second)
 			refusals = append(refusals, plan.Refuse(plan.CodeUnfitHost, node,
-				fmt.Sprintf("the clock of %s is %s %s the others, so certificates would not be valid everywhere", name, off.Abs().Round(time.Second), direction),
+				fmt.Sprintf("the clock of %s is %s %s the others, so certificates would not be valid everywhere", name, skew, direction),
 				"Set it, and keep it right: timedatectl set-ntp true"))
 		}
 	}
@@ -78,12 +78,12 @@ func newPaths(peers []*snapshot.Host, network clusterfile.Network) []plan.Path {
 			continue
 		}
 		for _, other := range hosts {
-			if check.IsSameMachine(other, cp) {
+			if other.IsSameMachine(cp) {
 				continue
 			}
 			add(other, cp, layout.APIServerPort)
 			add(cp, other, layout.KubeletPort)
-			routed := len(other.Facts.OnLink) > 0 && !check.SharesSubnet(other, cp.IP())
+			routed := len(other.Facts.OnLink) > 0 && !other.SharesSubnet(cp.IP())
 			if network.CNI != clusterfile.None && (routed || network.Tunnel == clusterfile.Always) {
 				if add(other, cp, layout.TunnelPort); !other.IsControlPlane() {
 					add(cp, other, layout.TunnelPort)
@@ -144,9 +144,11 @@ func lopsidedZones(v *desired.View) []plan.Refusal {
 	all := len(v.ControlPlane)
 	for zone := range zones { // at most one has a majority
 		if len(zones) > 1 && all > 2 && len(members[zone]) >= plan.Majority(all) {
+			names := plan.BaseNames(snapshot.NamesOf(members[zone]))
+			reason := fmt.Sprintf("zone %s has %d of etcd's %d members (%s), so its loss stops the API in every zone", zone, len(members[zone]), all, names)
 			return []plan.Refusal{{
 				Code:   plan.CodeUnfitHost,
-				Reason: fmt.Sprintf("zone %s has %d of etcd's %d members (%s), so its loss stops the API in every zone", zone, len(members[zone]), all, plan.BaseNames(snapshot.NamesOf(members[zone]))),
+				Reason: reason,
 				Remedy: "Spread the control-plane nodes over three zones",
 			}}
 		}

@@ -56,8 +56,8 @@ func missingFrom(h *snapshot.Host, c *desired.Change, survey *state.Survey) []pl
 	var refusals []plan.Refusal
 	for _, f := range c.FlagFiles {
 		if slices.Contains(survey.MissingFiles, f.OnHost) {
-			refusals = append(refusals, plan.Refuse(plan.CodeBadSettings, h.Name, fmt.Sprintf("%s lacks %s, which --%s of %s names", h.Name, f.OnHost, f.Flag, c.Name),
-				"Put it there, or add it to the component's files"))
+			reason := fmt.Sprintf("%s lacks %s, which --%s of %s names", h.Name, f.OnHost, f.Flag, c.Name)
+			refusals = append(refusals, plan.Refuse(plan.CodeBadSettings, h.Name, reason, "Put it there, or add it to the component's files"))
 		}
 	}
 	return refusals

@@ -16,7 +16,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
@@ -32,7 +31,8 @@ type surveyed struct {
 	namesakes []*snapshot.Host
 }
 
-// surveyRequest keeps in routed whether hosts with the same links have a node beyond them.
+// surveyRequest returns what the preflight asks of a host. routed is a cache: it says, for each set of links, whether
+// some node is on none of them.
 func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) agentapi.SurveyRequest {
 	network := v.Goal.Cluster.Network
 	req := agentapi.SurveyRequest{
@@ -47,7 +47,7 @@ func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) ag
 	links := fmt.Sprint(slices.DeleteFunc(slices.Clone(h.Facts.OnLink), func(p netip.Prefix) bool { return !p.Contains(h.Address.Like(p.Addr())) }))
 	if _, known := routed[links]; !known {
 		routed[links] = slices.ContainsFunc(v.Hosts, func(other *snapshot.Host) bool {
-			return !other.Removed && other != h && !check.SharesSubnet(h, other.IP())
+			return !other.Removed && other != h && !h.SharesSubnet(other.IP())
 		})
 	}
 	if network.CNI != clusterfile.None && (routed[links] || network.Tunnel == clusterfile.Always) {
@@ -77,7 +77,7 @@ func room(h *snapshot.Host) map[string]int64 {
 
 func cloned(h *surveyed) (problem, remedy string) {
 	// One machine that is listed twice is refused as that.
-	clones := slices.DeleteFunc(slices.Clone(h.namesakes), func(other *snapshot.Host) bool { return check.IsSameMachine(h.Host, other) })
+	clones := slices.DeleteFunc(slices.Clone(h.namesakes), func(other *snapshot.Host) bool { return h.Host.IsSameMachine(other) })
 	if len(clones) == 0 || h.Facts.System.MachineID == "" {
 		return "", ""
 	}
@@ -142,7 +142,8 @@ func unfitKernel(h *surveyed) (problem, remedy string) {
 		problems = append(problems, "lacks "+strings.Join(h.MissingModules, ", ")+" and cannot load it")
 		remedies = append(remedies, "Install modprobe and this kernel's modules, or boot a kernel that has them")
 	}
-	if release, err := version.ParseGeneric(h.Kernel); err == nil && h.file.Network.KubeProxy == "nftables" && release.LessThan(version.MajorMinor(5, 13)) {
+	kernel, err := version.ParseGeneric(h.Kernel)
+	if err == nil && h.file.Network.KubeProxy == "nftables" && kernel.LessThan(version.MajorMinor(5, 13)) {
 		problems = append(problems, "is older than the 5.13 that kube-proxy's nftables mode needs")
 		remedies = append(remedies, "Boot a newer kernel, or set network.kubeProxy: iptables")
 	}
@@ -166,8 +167,8 @@ func swaps(h *surveyed) []plan.Refusal {
 	if _, installed := h.Facts.Processes[component.Kubelet]; installed || len(h.Swap) == 0 || !component.FailsOnSwap(*h.Node) {
 		return nil
 	}
-	return []plan.Refusal{plan.Refuse(plan.CodeUnfitHost, h.Name, h.Name+" has swap, which is turned off each time that the kubelet starts: "+strings.Join(h.Swap, ", "),
-		"To keep it: components.kubelet.config.failSwapOn: false")}
+	reason := h.Name + " has swap, which is turned off each time that the kubelet starts: " + strings.Join(h.Swap, ", ")
+	return []plan.Refusal{plan.Refuse(plan.CodeUnfitHost, h.Name, reason, "To keep it: components.kubelet.config.failSwapOn: false")}
 }
 
 // loopingResolver applies where CoreDNS forwards to the servers that the kubelet gives it.
@@ -212,8 +213,8 @@ func activeFirewall(h *surveyed) []plan.Refusal {
 		return []plan.Refusal{plan.Refuse(plan.CodeUnfitHost, h.Name, found+", which Slipway does not configure with network.cni: none",
 			"Let it accept and forward what comes from the other nodes, and from the pod range")}
 	case isNew(h.Host):
-		return []plan.Refusal{plan.Refuse(plan.CodeUnfitHost, h.Name, found+", which Slipway will open for the cluster's own traffic and for published Services",
-			"Open it yourself for clients of the API from outside the cluster")}
+		reason := found + ", which Slipway will open for the cluster's own traffic and for published Services"
+		return []plan.Refusal{plan.Refuse(plan.CodeUnfitHost, h.Name, reason, "Open it yourself for clients of the API from outside the cluster")}
 	}
 	return nil
 }

@@ -32,9 +32,8 @@ type Finding struct {
 	plan.Refusal
 }
 
-// HostChecks each return what is wrong with one host and its remedy, or two empty
-// strings. That refuses a host that is about to be installed. About any other it only
-// warns, since a run may be the fix of something worse.
+// HostChecks each return what is wrong with one host and its remedy, or two empty strings. A problem refuses a host that
+// is about to be installed. On any other host it is only a warning, since the run may be the fix of something worse.
 var HostChecks = []struct {
 	Name  clusterfile.Check
 	check func(*surveyed) (problem, remedy string)
@@ -100,10 +99,13 @@ func All(goal plan.Goal, adopts bool, s state.Cluster, inspect func(plan.Inspect
 	return findings
 }
 
-// surveyHosts is told whether the run issues certificates, which a wrong clock spoils.
+// surveyHosts runs the checks that ask the hosts. issuing says that the run issues certificates, which a wrong clock spoils.
 func surveyHosts(v *desired.View, inspect func(plan.Inspection) plan.Inspected, issuing bool) []Finding {
-	// Nodes that a selector leaves out are still there to be held against.
-	peers := slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool { return !h.Managed && (h.Removed || h.InMaintenance() || !v.Holds(h)) })
+	// The other hosts are also compared with the nodes that a selector skips.
+	peers := slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool {
+		inCluster := v.Holds(h) && !h.Removed && !h.InMaintenance()
+		return !h.Managed && !inCluster
+	})
 	inspection := plan.Inspection{Hosts: map[netip.Addr]agentapi.SurveyRequest{}, Paths: newPaths(peers, v.Goal.Cluster.Network)}
 	routed := map[string]bool{}
 	for _, h := range peers {
@@ -164,7 +166,8 @@ func surveyHosts(v *desired.View, inspect func(plan.Inspection) plan.Inspected, 
 const loginCheck clusterfile.Check = "login"
 
 func unchecked(v *desired.View, h *snapshot.Host, cause error) plan.Refusal {
-	return v.UnlessRecoverable(plan.Refuse(plan.CodeUnreachable, h.Name, fmt.Sprintf("%s cannot be checked: %v", h.Name, cause), "Bring it back, or set maintenance: true on it"), h)
+	reason := fmt.Sprintf("%s cannot be checked: %v", h.Name, cause)
+	return v.UnlessRecoverable(plan.Refuse(plan.CodeUnreachable, h.Name, reason, "Bring it back, or set maintenance: true on it"), h)
 }
 
 // isNew says that the run is to install the host, or the control plane on it.

@@ -26,8 +26,8 @@ func AssessInstall(v *desired.View, d *plan.Decision, inquire func(plan.Inquiry)
 
 // AssessEdits has the programs judge the configurations that the run writes.
 func AssessEdits(v *desired.View, d *plan.Decision, inquire func(plan.Inquiry) plan.Answers) {
-	if upgradeSteps, _ := v.Itinerary(); len(d.Refusals) == 0 {
-		assessSettings(d, editTrials(v, d.Steps, upgradeSteps), inquire)
+	if route, _ := v.Itinerary(); len(d.Refusals) == 0 {
+		assessSettings(d, editTrials(v, d.Steps, route), inquire)
 	}
 }
 
@@ -48,7 +48,8 @@ func assessSettings(d *plan.Decision, trials []plan.Trial, inquire func(plan.Inq
 	d.Refusals = append(d.Refusals, Rejections(trials, found.Objections, ", and apply again")...)
 	// The run does not depend on a trial, and says for itself what is wrong with a host or an artifact.
 	for _, failure := range slices.Sorted(slices.Values(found.Failures)) {
-		d.Notes = append(d.Notes, plan.Note{Code: plan.CodeSettingsUntried, Message: fmt.Sprintf("%s\n  A mistake in them shows only once it starts", failure)})
+		message := fmt.Sprintf("%s\n  A mistake in them shows only once it starts", failure)
+		d.Notes = append(d.Notes, plan.Note{Code: plan.CodeSettingsUntried, Message: message})
 	}
 }
 
@@ -77,10 +78,10 @@ func installTrials(v *desired.View) []plan.Trial {
 }
 
 // editTrials ask about the configurations that the steps write. A program that an upgrade replaces is left to that upgrade's trials.
-func editTrials(v *desired.View, steps []plan.Step, upgradeSteps []*state.UpgradeStep) []plan.Trial {
+func editTrials(v *desired.View, steps []plan.Step, route []*state.UpgradeStep) []plan.Trial {
 	last := v.Upgrade.UpgradeStep
-	if len(upgradeSteps) > 0 {
-		last = upgradeSteps[len(upgradeSteps)-1]
+	if len(route) > 0 {
+		last = route[len(route)-1]
 	}
 	var trials TrialSet
 	for _, step := range steps {
@@ -150,8 +151,9 @@ func Rejections(trials []plan.Trial, objections []string, then string) []plan.Re
 			if trial.Artifact.Name == release.Containerd {
 				place = "runtime.patches"
 			}
+			nodes := plan.BaseNames(trial.Nodes)
 			refusals = append(refusals, plan.Refuse(plan.CodeBadSettings, trial.Nodes[0],
-				fmt.Sprintf("%s %s rejects its settings for %s: %s", trial.Artifact.Name, trial.Artifact.Version, plan.BaseNames(trial.Nodes), objection),
+				fmt.Sprintf("%s %s rejects its settings for %s: %s", trial.Artifact.Name, trial.Artifact.Version, nodes, objection),
 				"Correct them under "+place+then))
 		}
 	}

@@ -44,8 +44,8 @@ func (v *Snapshot) recoverable(hosts ...*Host) *Host {
 	return hosts[i]
 }
 
-// UnlessRecoverable gives a refusal that is due to absent hosts the remedy of one that is curable, if there is one.
-// Unless the refusal is about another node, it also gets that host's name and code.
+// UnlessRecoverable corrects a refusal that is due to absent hosts. If one of them is only rebooting, or the way to it can
+// be fixed, the refusal gets that host's remedy. Unless it is about another node, it also gets that host's name and code.
 func (v *Snapshot) UnlessRecoverable(r plan.Refusal, hosts ...*Host) plan.Refusal {
 	h := v.recoverable(hosts...)
 	if h == nil {
@@ -71,10 +71,11 @@ func (v *Snapshot) notReady(h *Host) bool {
 	return registered && !node.Ready
 }
 
-// SkippedNote is the note about a host that cannot be observed.
-func (v *Snapshot) SkippedNote(h *Host, leftOut bool) plan.Note {
+// SkippedNote is the note about a host that cannot be observed. failsRun says that the run is not done without the host.
+func (v *Snapshot) SkippedNote(h *Host, failsRun bool) plan.Note {
 	code := v.Absence(h)
-	note := plan.Note{Code: code, Node: h.Name, Skipped: leftOut, Remedy: code.Remedy(h.Name), Message: fmt.Sprintf("%s is skipped: %v", h.Name, h.Cause)}
+	message := fmt.Sprintf("%s is skipped: %v", h.Name, h.Cause)
+	note := plan.Note{Code: code, Node: h.Name, Skipped: failsRun, Remedy: code.Remedy(h.Name), Message: message}
 	switch code {
 	case plan.CodeRebooting:
 		note.Message = fmt.Sprintf("%s is skipped, since its %s is under way", h.Name, v.UnderWay[h.Name].Kind)

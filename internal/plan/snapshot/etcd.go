@@ -29,8 +29,8 @@ func (v *Snapshot) InitialMemberHosts() []*Host {
 	return slices.DeleteFunc(slices.Clone(v.ControlPlane), func(h *Host) bool { return !slices.Contains(v.InitialMembers(), h.Member()) })
 }
 
-// Voters are etcd's own word, or while it is down the last that was recorded. The
-// file has no say: a line deleted from it is still a member.
+// Voters are the ones that etcd reports, or while it is down the last that were recorded. The file has no say: a node that
+// is deleted from it is still a member.
 func (v *Snapshot) Voters() []state.Member {
 	etcd := v.Observed.Etcd.Get()
 	switch {

@@ -17,7 +17,7 @@ import (
 // Host is a node of the file with what is known about it.
 type Host struct {
 	*clusterfile.Node
-	// Facts is nil for a host that could not be observed, and cause says why.
+	// Facts is nil for a host that could not be observed, and Cause then says why.
 	Facts *state.Host
 	Cause error
 	// Unrecorded stands in for facts on a host that has lost its inventory, and is nil on any other.
@@ -26,7 +26,7 @@ type Host struct {
 	Removed bool
 	// Lost says that the operator has confirmed it to be off.
 	Lost bool
-	// Wanted says that this run is meant for it, and managed that it can be, too.
+	// Wanted says that this run is meant for the host, and Managed that the run may also touch it.
 	Wanted, Managed bool
 	// Index is its place among the snapshot's hosts.
 	Index int
@@ -39,14 +39,14 @@ func newHost(n *clusterfile.Node, fact state.Fact[state.Host]) *Host {
 	return &Host{Node: n, Facts: fact.Get(), Cause: fact.Cause()}
 }
 
-// IP spares a copy of the node.
+// IP is the node's first address. Unlike the node's own method, it does not copy the node.
 func (h *Host) IP() netip.Addr { return h.Address.First() }
 
 // IsControlPlane says that the file gives it that role.
 func (h *Host) IsControlPlane() bool { return h.Role == clusterfile.ControlPlane }
 
-// outranks says that a host's word on the keys counts for more than another identity.
-// A removed host may have made a stage that no other has heard of.
+// outranks says that the host's identity has newer keys than another, or is the better source for them. A removed host
+// never wins by its serial, since it may have made a stage of a rotation that no other host has heard of.
 func (h *Host) outranks(other *state.Identity) bool {
 	switch id := h.Facts.Identity; {
 	case id.Generation != other.Generation:
@@ -101,6 +101,17 @@ func (h *Host) HasFile(f component.File) bool {
 	return has
 }
 
+// IsSameMachine says that two reachable hosts are one machine. It compares their addresses too, since clones share a machine ID.
+func (h *Host) IsSameMachine(other *Host) bool {
+	a, b := &h.Facts.System, &other.Facts.System
+	return a.MachineID == b.MachineID && slices.Equal(a.Addresses, b.Addresses)
+}
+
+// SharesSubnet says that an address is on the link on which the host has its own.
+func (h *Host) SharesSubnet(addr netip.Addr) bool {
+	return slices.ContainsFunc(h.Facts.OnLink, func(p netip.Prefix) bool { return p.Contains(addr) && p.Contains(h.Address.Like(addr)) })
+}
+
 // CustomisesControllers says that the file gives the controller manager something that Slipway has not been tested with.
 func (h *Host) CustomisesControllers() bool {
 	user := h.Components.ControllerManager
@@ -113,7 +124,8 @@ const DiskMargin = 256 << 20
 // LacksRoom says why a copy of the database would fill a folder's disk, or "".
 func (h *Host) LacksRoom(folder string, size int64) string {
 	if disk, known := h.Facts.Disks[folder]; known && disk.Free < size+DiskMargin {
-		return fmt.Sprintf("%s has %d MiB free, and a copy of etcd's database takes %d MiB and must leave %d MiB", folder, disk.Free>>20, size>>20, DiskMargin>>20)
+		const format = "%s has %d MiB free, and a copy of etcd's database takes %d MiB and must leave %d MiB"
+		return fmt.Sprintf(format, folder, disk.Free>>20, size>>20, DiskMargin>>20)
 	}
 	return ""
 }

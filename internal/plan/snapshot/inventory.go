@@ -10,7 +10,7 @@ import (
 )
 
 // A host that has lost both files of its inventory is neither blank nor known to be ours, so every
-// other rule takes it for one that cannot be observed. This file gives it an inventory again.
+// other rule takes it for one that cannot be observed. This file decides whether it can get an inventory again.
 
 // LostInventory explains a host that has lost its inventory.
 const LostInventory = "its record " + layout.Records + "/host.json is lost, and so is the copy in " + layout.Opt
@@ -28,8 +28,8 @@ func (v *Snapshot) explainLostInventories() {
 	}
 }
 
-// doubtAbout says why a host without a ledger cannot be taken for this cluster's, or "". The CA
-// alone would not do, since several clusters can have the same one of their operator's.
+// doubtAbout says why a host without an inventory cannot be taken for this cluster's, or "". The CA
+// alone would not do, since several clusters can share a CA that their operator gave them.
 func (v *Snapshot) doubtAbout(h *Host) string {
 	holder, remains := v.KeyHolder(), h.Unrecorded.Remains
 	if holder == nil || !v.Bootstrapped {
@@ -39,7 +39,8 @@ func (v *Snapshot) doubtAbout(h *Host) string {
 		return slices.ContainsFunc(holder.Facts.Authorities[state.ClusterCA], func(own state.Authority) bool { return own.Digest == ca.Digest })
 	}
 	// A host that has missed a stage of a rotation has another trust file, with a CA in common.
-	sharesCA := h.Unrecorded.Keys[layout.CACert] == holder.Facts.Keys[layout.CACert] || slices.ContainsFunc(h.Unrecorded.Authorities[state.ClusterCA], trusted)
+	sameTrustFile := h.Unrecorded.Keys[layout.CACert] == holder.Facts.Keys[layout.CACert]
+	sharesCA := sameTrustFile || slices.ContainsFunc(h.Unrecorded.Authorities[state.ClusterCA], trusted)
 	inMembership := slices.ContainsFunc(v.RecordedMembership().Nodes, func(r state.MembershipNode) bool { return r.Member == h.Member() })
 	const remedy = ". If it is another cluster's, take it out of the file. If not, put either file back or reinstall it"
 	switch {

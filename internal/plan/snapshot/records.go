@@ -49,7 +49,7 @@ func (v *Snapshot) Replicate(kind plan.Kind, reason string, store action.Action,
 			steps = append(steps, h.Step(kind, reason, store))
 		}
 	}
-	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+	return plan.OfferFirst(steps...)
 }
 
 // LacksQueue says that a control-plane host has no copy of the queue.

@@ -25,16 +25,16 @@ func (v *Snapshot) Quorum() *plan.Quorum {
 	return &plan.Quorum{Voters: voters, Serving: serving, Margin: serving - plan.Majority(voters)}
 }
 
-// tally counts what serves on the voters' hosts. What is unknown counts as down.
-type tally struct {
+// Tally counts what serves on the voters' hosts. What is unknown counts as down.
+type Tally struct {
 	Members, Servers int
 	// Down has a line for each host that is not fully serving.
 	Down string
 }
 
-// ServingWithout leaves one host out of the count.
-func (v *Snapshot) ServingWithout(self *Host) tally {
-	var t tally
+// ServingWithout counts what serves on all voters' hosts but one, which may be nil.
+func (v *Snapshot) ServingWithout(self *Host) Tally {
+	var t Tally
 	var down strings.Builder
 	for _, m := range v.Voters() {
 		switch h := v.HostOf(m); {
@@ -60,8 +60,13 @@ func (v *Snapshot) ServingWithout(self *Host) tally {
 // Steady says that a process serves and is not about to stop, at the hands of
 // this run or of one that was killed.
 func (v *Snapshot) Steady(h *Host, process string) bool {
-	told := v.UnderWay[h.Name].Stage == state.Acting || v.UnderWay[h.Name].Stage == state.Watching && h.Facts != nil && h.Facts.BootID == v.UnderWay[h.Name].BootID
-	return h.Serves(process) && !told && v.IsCurrent(h) && h.Facts.Restarting == nil && !v.Disrupted[h.IP()] && !v.Busy[plan.Key{Node: h.Name, Component: process}]
+	if !h.Serves(process) || !v.IsCurrent(h) {
+		return false
+	}
+	e := v.UnderWay[h.Name]
+	toldToGoDown := e.Stage == state.Acting || e.Stage == state.Watching && h.Facts.BootID == e.BootID
+	inUse := v.Disrupted[h.IP()] || v.Busy[plan.Key{Node: h.Name, Component: process}]
+	return !toldToGoDown && !inUse && h.Facts.Restarting == nil
 }
 
 // EtcdServes says that etcd has its quorum, without which no member passes its health check.
@@ -73,8 +78,6 @@ func (v *Snapshot) EtcdServes() bool {
 func (v *Snapshot) StillServes(process string) bool {
 	return slices.ContainsFunc(v.Reachable, func(h *Host) bool { return v.IsCurrent(h) && h.Serves(process) })
 }
-
-// This file counts the workers that are down against rollout.maxUnavailable.
 
 // DownWorkers names the workers of the cluster that are down, whether or not the file lists them.
 func (v *Snapshot) DownWorkers() []string {

@@ -27,12 +27,12 @@ type Basis struct {
 	Began map[netip.Addr]time.Time
 	// Nodeless has the hosts that then had no Node.
 	Nodeless map[netip.Addr]bool
-	// Members is the file without its removed nodes, which are gone.
+	// Members is the file without its removed nodes, and gone has their addresses.
 	Members *clusterfile.Cluster
 	gone    map[netip.Addr]bool
 }
 
-// NewBasis returns one that is not safe for concurrent use.
+// NewBasis returns a Basis that is not safe for concurrent use.
 func NewBasis(goal plan.Goal, scope plan.Scope, policy plan.Policy) *Basis {
 	return &Basis{Goal: goal, Scope: scope, Policy: policy, Began: map[netip.Addr]time.Time{}, Nodeless: map[netip.Addr]bool{}}
 }
@@ -55,7 +55,7 @@ type Snapshot struct {
 	// Hosts are in order of role and name, whatever their order in the file.
 	Hosts     []*Host
 	Reachable []*Host
-	// Managed hosts are those that this run brings in line.
+	// Managed hosts are those that this run brings up to date.
 	Managed []*Host
 	// ControlPlane are those that the file gives that role, unless removed.
 	ControlPlane []*Host
@@ -66,12 +66,12 @@ type Snapshot struct {
 	Identity     *state.Identity
 	Generation   int
 	Bootstrapped bool
-	// Applied and membership are the newest records on any host, or nil.
+	// Applied and Membership are the newest records on any host, or nil.
 	Applied    *state.Applied
 	Membership *state.Membership
 	// removals has the names that the membership keeps out.
 	removals map[string]bool
-	// Queued is the newest too, and underWay has its entries that disrupt their node now.
+	// Queued is the newest queue, and UnderWay has its entries that disrupt their node now.
 	Queued   state.Queue
 	UnderWay map[string]state.QueueEntry
 
@@ -113,14 +113,14 @@ func (p *Basis) NewSnapshot(s state.Cluster, run plan.Run) *Snapshot {
 		if h.Managed {
 			v.Managed = append(v.Managed, h)
 		}
-		v.hearIdentity(h)
+		v.considerIdentity(h)
 	}
 	v.explainLostInventories()
 	return v
 }
 
-// hearIdentity takes a host's identity for the cluster's, unless a better one is known.
-func (v *Snapshot) hearIdentity(h *Host) {
+// considerIdentity takes a host's identity for the cluster's, unless a better one is known.
+func (v *Snapshot) considerIdentity(h *Host) {
 	id, name := h.Facts.Identity, v.Goal.Cluster.Name
 	if id == nil || h.Removed && id.Cluster != name {
 		return // a removed host is free to join another cluster
@@ -285,9 +285,6 @@ func (v *Snapshot) InService() []*Host {
 	return slices.DeleteFunc(slices.Clone(v.Hosts), func(h *Host) bool { return h.InMaintenance() })
 }
 
-// An adoption only claims hosts. The ordinary rules then find processes that they did
-// not start, and replace them through the gate.
-
 // Unclaimed are the hosts of this run that belong to kubeadm, the control plane first.
 func (v *Snapshot) Unclaimed() []*Host {
 	var hosts []*Host
@@ -304,7 +301,7 @@ func (v *Snapshot) InheritsKubelets() bool {
 	return slices.ContainsFunc(v.Managed, func(h *Host) bool { return h.Facts.Processes[component.Kubelet].Inherited })
 }
 
-// WasLookedAt says that the observation covers a host, or has left it out on purpose.
+// WasLookedAt says that the observation covers a host, or has skipped it on purpose.
 func (v *Snapshot) WasLookedAt(h *Host) bool {
 	_, looked := v.Observed.Hosts[h.IP()]
 	return looked || h.InMaintenance()

@@ -76,7 +76,8 @@ func listCertificates(v *desired.View) []CertificateStatus {
 
 // ExpiresSoon says that the certificate, on disk or as served, needs attention.
 func (c CertificateStatus) ExpiresSoon() bool {
-	return slices.ContainsFunc([]time.Time{c.Expires, c.ServedExpires}, func(end time.Time) bool { return !end.IsZero() && end.Sub(c.Now) < expiryWarning })
+	endsSoon := func(end time.Time) bool { return !end.IsZero() && end.Sub(c.Now) < expiryWarning }
+	return slices.ContainsFunc([]time.Time{c.Expires, c.ServedExpires}, endsSoon)
 }
 
 // ServedFindings names each server that presents a certificate which ends soon, and is
@@ -85,8 +86,9 @@ func ServedFindings(certs []CertificateStatus) []plan.Note {
 	var found []plan.Note
 	for _, c := range certs {
 		if !c.ServedExpires.IsZero() && c.ServedExpires.Before(c.Expires) && c.ExpiresSoon() {
-			found = append(found, plan.Note{Code: plan.CodeCertificateStale, Node: c.Node, Message: fmt.Sprintf("%s on %s presents an older certificate than %s, which ends on %s; slipway restart makes it read the file",
-				c.ServedAt, c.Node, c.Path, c.ServedExpires.UTC().Format(plan.DateLayout))})
+			stale := fmt.Sprintf("%s on %s presents an older certificate than %s", c.ServedAt, c.Node, c.Path)
+			message := fmt.Sprintf("%s, which ends on %s; slipway restart makes it read the file", stale, c.ServedExpires.UTC().Format(plan.DateLayout))
+			found = append(found, plan.Note{Code: plan.CodeCertificateStale, Node: c.Node, Message: message})
 		}
 	}
 	return found
@@ -118,10 +120,11 @@ func keyFindings(v *desired.View) []plan.Note {
 		})
 	}
 	if r := cmp.Or(v.Identity, &state.Identity{}).Rotation; r != nil {
+		command := plan.RotateCommand(*r)
 		found = append(found, plan.Note{
 			Code:    plan.CodeRotationUnfinished,
-			Remedy:  "To finish it: " + plan.RotateCommand(*r),
-			Message: fmt.Sprintf("the rotation of the %s stands at the stage %q; %s finishes it", plan.RotatedName(*r), r.Stage, plan.RotateCommand(*r)),
+			Remedy:  "To finish it: " + command,
+			Message: fmt.Sprintf("the rotation of the %s stands at the stage %q; %s finishes it", plan.RotatedName(*r), r.Stage, command),
 		})
 	}
 	for _, h := range v.Reachable {

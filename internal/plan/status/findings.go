@@ -20,7 +20,7 @@ import (
 
 // diagnose returns why a component's process is not healthy, and the code for that.
 func diagnose(v *desired.View, h *snapshot.Host, c *desired.Change) (plan.Code, string) {
-	// Its own fingerprint, since an old configuration is drift and not illness.
+	// The process is judged by its own fingerprint, since an old configuration is drift and does not make it unhealthy.
 	p := c.Process
 	p.Outdated = false
 	problem := p.Lacks(state.Goal{Fingerprint: p.Fingerprint})
@@ -38,7 +38,7 @@ func diagnose(v *desired.View, h *snapshot.Host, c *desired.Change) (plan.Code, 
 	return plan.CodeUnhealthy, problem
 }
 
-// componentFindings names the unhealthy processes. With a remedy for the whole control plane, that is its pods' too.
+// componentFindings names the unhealthy processes. If remedy is set, it is the remedy for each pod of the control plane.
 func componentFindings(v *desired.View, remedy string) []plan.Note {
 	var found []plan.Note
 	for _, h := range v.Managed {
@@ -63,8 +63,8 @@ func componentFindings(v *desired.View, remedy string) []plan.Note {
 	return found
 }
 
-// passing returns the code of a reboot or restart of Slipway's on a control-plane host, or "".
-func passing(v *desired.View) plan.Code {
+// transientCause returns the code of a reboot or restart of Slipway's on a control-plane host, or "".
+func transientCause(v *desired.View) plan.Code {
 	for _, h := range v.ControlPlane {
 		switch {
 		case v.Rebooting(h):
@@ -76,7 +76,8 @@ func passing(v *desired.View) plan.Code {
 	return ""
 }
 
-// clusterFindings is given the refusals that explain the whole control plane, whose remedy then stands for any other.
+// clusterFindings names what is wrong with the processes, etcd and the API. explained are the refusals that explain the
+// whole control plane, and their remedy replaces any other.
 func clusterFindings(v *desired.View, explained []plan.Refusal) []plan.Note {
 	var remedy string
 	switch {
@@ -90,7 +91,7 @@ func clusterFindings(v *desired.View, explained []plan.Refusal) []plan.Note {
 	unreadable := func(code plan.Code, what string, cause error) {
 		message := what + " cannot be read: " + cause.Error()
 		if remedy == "" {
-			remedy = cmp.Or(passing(v), code).Remedy("")
+			remedy = cmp.Or(transientCause(v), code).Remedy("")
 			message += "\n  " + remedy
 		}
 		found = append(found, plan.Note{Code: code, Message: message, Remedy: remedy})
@@ -99,7 +100,7 @@ func clusterFindings(v *desired.View, explained []plan.Refusal) []plan.Note {
 	case cause == nil:
 	case v.Corruption() != nil:
 		unreadable(plan.CodeEtcdCorrupt, "etcd", cause)
-	case passing(v) == plan.CodeRestarting && v.StillServes(component.Etcd):
+	case transientCause(v) == plan.CodeRestarting && v.StillServes(component.Etcd):
 		// A host is not asked about etcd while another of its processes restarts.
 	default:
 		unreadable(plan.CodeEtcdUnavailable, "etcd", cause)
@@ -119,7 +120,8 @@ func addonFindings(addons map[string]state.Addon) []plan.Note {
 	var found []plan.Note
 	for _, name := range slices.Sorted(maps.Keys(addons)) {
 		if a := addons[name]; a.Differs() {
-			found = append(found, plan.Note{Code: plan.CodeDrift, Message: fmt.Sprintf("the add-on %s differs from the file; slipway plan shows how", name)})
+			message := fmt.Sprintf("the add-on %s differs from the file; slipway plan shows how", name)
+			found = append(found, plan.Note{Code: plan.CodeDrift, Message: message})
 		} else if a.Lacks != "" {
 			found = append(found, plan.Note{Code: plan.CodeUnhealthy, Message: "add-on " + name + ": " + a.Lacks})
 		}
@@ -134,7 +136,10 @@ func recordFindings(v *desired.View) []plan.Note {
 		paths := slices.Clone(h.Facts.Damaged)
 		if v.Bootstrapped && v.IsCurrent(h) && h.Facts.Identity.ControlPlane {
 			for name, missing := range map[string]bool{
-				"applied": h.Facts.Applied == nil, "roster": h.Facts.Membership == nil, "course": h.Facts.Upgrade == nil, "queue": v.LacksQueue(h),
+				"applied": h.Facts.Applied == nil,
+				"roster":  h.Facts.Membership == nil,
+				"course":  h.Facts.Upgrade == nil,
+				"queue":   v.LacksQueue(h),
 			} {
 				if missing {
 					paths = append(paths, layout.Records+"/"+name+".json")
@@ -170,8 +175,9 @@ func beforeRestoreNotes(v *desired.View) []plan.Note {
 	var notes []plan.Note
 	for _, h := range v.Reachable {
 		if folders := h.Facts.BeforeRestore; len(folders) > 0 {
-			notes = append(notes, plan.Note{Code: plan.CodeLeftoverData, Node: h.Name, Deferred: true, Message: fmt.Sprintf(
-				"%s keeps data and unencrypted keys from before a restore. Once you are sure of the result, delete %s", h.Name, strings.Join(folders, ", "))})
+			message := h.Name + " keeps data and unencrypted keys from before a restore. Once you are sure of the result, delete " +
+				strings.Join(folders, ", ")
+			notes = append(notes, plan.Note{Code: plan.CodeLeftoverData, Node: h.Name, Deferred: true, Message: message})
 		}
 		if folder := h.Facts.FormerMember; folder != "" && !h.IsControlPlane() {
 			notes = append(notes, plan.Note{
@@ -200,7 +206,8 @@ func pathFindings(v *desired.View) []plan.Note {
 		own := slices.DeleteFunc(broken[h.Name], func(p state.Path) bool { return cutOff[p.Peer] && !cutOff[h.Name] })
 		for _, kind := range state.PathKinds {
 			if paths := slices.DeleteFunc(slices.Clone(own), func(p state.Path) bool { return p.Kind != kind }); len(paths) > 0 {
-				lines = append(lines, plan.Note{Code: plan.CodePathBroken, Node: h.Name, Message: plan.Unreached(h.Name, h.Facts.DataPath.FromHost, paths...)})
+				message := plan.Unreached(h.Name, h.Facts.DataPath.FromHost, paths...)
+				lines = append(lines, plan.Note{Code: plan.CodePathBroken, Node: h.Name, Message: message})
 			}
 		}
 	}
@@ -212,8 +219,9 @@ func displacedNotes(v *desired.View) []plan.Note {
 	var notes []plan.Note
 	for _, h := range v.Managed {
 		if found := h.Facts.DataPath; found != nil && found.Displaced {
-			notes = append(notes, plan.Note{Code: plan.CodePathUntried, Node: h.Name, Deferred: true, Message: "a pod on " + h.Name + " has the last address of the node's range, " +
-				"which the probe needs. Until that pod is replaced, only the host's own way to Services and DNS is checked"})
+			message := "a pod on " + h.Name + " has the last address of the node's range, which the probe needs. " +
+				"Until that pod is replaced, only the host's own way to Services and DNS is checked"
+			notes = append(notes, plan.Note{Code: plan.CodePathUntried, Node: h.Name, Deferred: true, Message: message})
 		}
 	}
 	return notes

@@ -36,7 +36,7 @@ type Status struct {
 	Deferred []string `json:"putOff"`
 	// Attention is empty for a healthy cluster that matches its file.
 	Attention []string `json:"attention"`
-	// Findings has each line of Attention and PutOff with its code, node and remedy.
+	// Findings has each line of Attention and Deferred with its code, node and remedy.
 	Findings []plan.Note `json:"findings"`
 }
 
@@ -81,7 +81,14 @@ type ComponentStatus struct {
 // hosts have on record, so it needs no bundle.
 func Describe(c *clusterfile.Cluster, s state.Cluster) (Status, error) {
 	var artifacts release.Set
-	status := Status{Name: c.Name, Etcd: []state.EtcdMember{}, Alarms: []state.Alarm{}, Attention: []string{}, Deferred: []string{}, Findings: []plan.Note{}}
+	status := Status{
+		Name:      c.Name,
+		Etcd:      []state.EtcdMember{},
+		Alarms:    []state.Alarm{},
+		Attention: []string{},
+		Deferred:  []string{},
+		Findings:  []plan.Note{},
+	}
 	recorded, _ := s.Records(c.Name)
 	if recorded != nil {
 		artifacts, status.Kubernetes = recorded.Artifacts, recorded.Kubernetes.String()
@@ -90,8 +97,8 @@ func Describe(c *clusterfile.Cluster, s state.Cluster) (Status, error) {
 	if err != nil {
 		return status, err
 	}
-	planner := planner.New(plan.Goal{Cluster: c, Applied: applied}, catalog.ForApply(catalog.Options{Allow: plan.Allow{Outage: true}}))
-	v := planner.NewView(s, plan.Run{})
+	apply := planner.New(plan.Goal{Cluster: c, Applied: applied}, catalog.ForApply(catalog.Options{Allow: plan.Allow{Outage: true}}))
+	v := apply.NewView(s, plan.Run{})
 	for _, h := range v.Hosts {
 		status.Nodes = append(status.Nodes, describeNode(v, h))
 	}
@@ -109,31 +116,33 @@ func Describe(c *clusterfile.Cluster, s state.Cluster) (Status, error) {
 	if recorded.Halted != "" {
 		status.Add(plan.Note{Code: plan.CodeHalted, Message: "the last rollout was halted: " + recorded.Halted})
 	}
-	status.Add(slices.Concat(check.PendingNotes(v), displacedNotes(v), check.PolicyNotes(v), upgrade.Notes(v), reboot.Notes(v), beforeRestoreNotes(v))...)
+	status.Add(slices.Concat(check.PendingNotes(v), displacedNotes(v), check.PolicyNotes(v))...)
+	status.Add(slices.Concat(upgrade.Notes(v), reboot.Notes(v), beforeRestoreNotes(v))...)
 	status.Quorum, status.OldestRollback = v.Quorum(), fmt.Sprint("1.", v.Upgrade.OldestRollback)
-	upgradeStep := v.Upgrade.UpgradeStep
-	if upgradeStep != nil {
-		status.Upgrade = &UpgradeStatus{v.Upgrade.Settled.Kubernetes, upgradeStep.Kubernetes, upgradeStep.Stage, upgradeStep.Held}
+	open := v.Upgrade.UpgradeStep
+	if open != nil {
+		status.Upgrade = &UpgradeStatus{v.Upgrade.Settled.Kubernetes, open.Kubernetes, open.Stage, open.Held}
 	}
 	// What comes after the open upgrade step cannot be planned without the bundles.
-	if v.Due != nil || v.NoRoute != nil || upgradeStep != nil && upgradeStep.Kubernetes != c.Kubernetes {
+	if v.Due != nil || v.NoRoute != nil || open != nil && open.Kubernetes != c.Kubernetes {
+		at := versions.AimOf(v.Upgrade).Kubernetes
 		status.Add(plan.Note{
 			Code:    plan.CodeDrift,
-			Message: fmt.Sprintf("the cluster is at %s, and its versions differ from the file's; slipway plan shows the way", versions.AimOf(v.Upgrade).Kubernetes),
+			Message: fmt.Sprintf("the cluster is at %s, and its versions differ from the file's; slipway plan shows the way", at),
 		})
 		return status, nil
 	}
-	if upgradeStep != nil && len(upgrade.Notes(v)) == 0 {
+	if open != nil && len(upgrade.Notes(v)) == 0 {
 		status.Add(plan.Note{
 			Code:    plan.CodeUpgradeUnfinished,
-			Message: fmt.Sprintf("the change to %s stands at the stage %q; slipway apply finishes it", upgradeStep.Kubernetes, upgradeStep.Stage),
+			Message: fmt.Sprintf("the change to %s stands at the stage %q; slipway apply finishes it", open.Kubernetes, open.Stage),
 		})
 	}
 
 	if v.Corruption() != nil {
 		return status, nil // a plan would only say so again
 	}
-	d, err := planner.Predict(s)
+	d, err := apply.Predict(s)
 	status.addRefusals(slices.DeleteFunc(d.Refusals, func(r plan.Refusal) bool { return slices.Contains(explained, r) }))
 	if steps := slices.DeleteFunc(d.Steps, plan.Step.Waits); len(steps) > 0 && s.API.Get() != nil {
 		status.Add(plan.Note{
@@ -152,7 +161,11 @@ func explanations(v *desired.View, recorded bool) []plan.Refusal {
 		return refusals
 	}
 	if len(v.Unclaimed()) > 0 {
-		return []plan.Refusal{{Code: plan.CodeNoCluster, Reason: "the hosts belong to kubeadm", Remedy: "To take them over in place: slipway apply --adopt"}}
+		return []plan.Refusal{{
+			Code:   plan.CodeNoCluster,
+			Reason: "the hosts belong to kubeadm",
+			Remedy: "To take them over in place: slipway apply --adopt",
+		}}
 	}
 	return check.SetUp(v)
 }
@@ -176,7 +189,15 @@ func (s *Status) addRefusals(refusals []plan.Refusal) {
 }
 
 func describeNode(v *desired.View, h *snapshot.Host) NodeStatus {
-	node := NodeStatus{Name: h.Name, Role: h.Role, Address: h.IP(), Reachable: h.Facts != nil, Maintenance: h.InMaintenance(), Removed: h.Removed, Components: []ComponentStatus{}}
+	node := NodeStatus{
+		Name:        h.Name,
+		Role:        h.Role,
+		Address:     h.IP(),
+		Reachable:   h.Facts != nil,
+		Maintenance: h.InMaintenance(),
+		Removed:     h.Removed,
+		Components:  []ComponentStatus{},
+	}
 	if api := v.Observed.API.Get(); api != nil {
 		if found, ok := api.Nodes[h.Name]; ok {
 			node.Ready, node.Version, node.Cordoned = &found.Ready, found.Version, found.Cordoned
@@ -190,7 +211,9 @@ func describeNode(v *desired.View, h *snapshot.Host) NodeStatus {
 		node.Pending = append(node.Pending, c.Pending...)
 		if c.Runner != nil {
 			_, problem := diagnose(v, h, c)
-			node.Components = append(node.Components, ComponentStatus{c.Name, c.Process.Healthy, problem, c.Process.Artifact.Version, c.Causes.String()})
+			node.Components = append(node.Components, ComponentStatus{
+				Name: c.Name, Healthy: c.Process.Healthy, Problem: problem, Version: c.Process.Artifact.Version, Drift: c.Causes.String(),
+			})
 		}
 	}
 	return node

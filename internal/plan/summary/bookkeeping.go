@@ -9,7 +9,7 @@ import (
 )
 
 // isBookkeeping says that a step only follows from the others: it keeps Slipway's own records
-// and files in line with them, or waits for their effect.
+// and files consistent with them, or waits for their effect.
 func isBookkeeping(step plan.Step) bool {
 	switch {
 	case step.Impact != plan.None || len(handEdits(step)) > 0:
@@ -21,9 +21,9 @@ func isBookkeeping(step plan.Step) bool {
 	case step.IsOf(component.Admin) || step.IsOf(component.ClusterConfig):
 		return true
 	case step.IsOf(component.Balancer):
-		return !has[action.Launch](step) // it is only told the API servers and their CA
+		return !plan.Has[action.Launch](step) // it is only told the API servers and their CA
 	}
-	return !slices.ContainsFunc(step.Actions, func(action action.Action) bool { return !keepsBooks(action) })
+	return !slices.ContainsFunc(step.Actions, func(act action.Action) bool { return !keepsBooks(act) })
 }
 
 func keepsBooks(act action.Action) bool {
@@ -49,7 +49,7 @@ func tellingDiffs(diffs []plan.Diff, steps []plan.Step) []plan.Diff {
 		for _, path := range step.Paths() {
 			written[target{step.Node, path}] = true
 		}
-		apply, _ := actionOf[action.ApplyObjects](step)
+		apply, _ := plan.ActionOf[action.ApplyObjects](step)
 		for _, object := range apply.Objects {
 			written[target{path: object.Ref.String()}] = true
 		}

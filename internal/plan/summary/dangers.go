@@ -38,15 +38,15 @@ func dangers(d plan.Decision, census census) []Danger {
 				continue
 			}
 			if i := slices.IndexFunc(all, func(known Danger) bool { return known.What == found.What }); i >= 0 {
-				all[i].Objects = union(all[i].Objects, found.Objects)
+				all[i].Objects = plan.Distinct(slices.Concat(all[i].Objects, found.Objects))
 			} else {
 				all = append(all, found)
 			}
-			nodes[found.What] = union(nodes[found.What], []string{step.Node})
+			nodes[found.What] = append(nodes[found.What], step.Node)
 		}
 	}
 	for i := range all {
-		all[i].Hosts = census.hosts(nodes[all[i].What])
+		all[i].Hosts = census.hosts(plan.Distinct(nodes[all[i].What]))
 	}
 	// These depend on what runs in the cluster, and so belong to no one step.
 	for _, note := range d.Notes {
@@ -62,7 +62,7 @@ func dangers(d plan.Decision, census census) []Danger {
 }
 
 func lossIn(step plan.Step) Danger {
-	stage, _ := actionOf[action.StageRestore](step)
+	stage, _ := plan.ActionOf[action.StageRestore](step)
 	switch {
 	case len(step.PrunedPods()) > 0:
 		return Danger{Harm: Loss, What: "deletes pods that no controller makes again", Objects: step.PrunedPods()}
@@ -72,7 +72,7 @@ func lossIn(step plan.Step) Danger {
 		return Danger{Harm: Loss, What: "deletes all of the cluster's data and keys"}
 	case stage.Own:
 		return Danger{Harm: Loss, What: "only the writes that had not reached this member"}
-	case has[action.PlaceRestored](step):
+	case plan.Has[action.PlaceRestored](step):
 		return Danger{Harm: Loss, What: "every write since the data was saved"}
 	}
 	return Danger{}
@@ -82,9 +82,9 @@ func outageIn(step plan.Step) Danger {
 	switch {
 	case destroys(step):
 		return Danger{Harm: Outage, What: "all pods stop for good"}
-	case has[action.PlaceRestored](step):
+	case plan.Has[action.PlaceRestored](step):
 		return Danger{Harm: Outage, What: "the API is down until its new etcd serves"}
-	case step.Impact == plan.Outage && has[action.Reboot](step):
+	case step.Impact == plan.Outage && plan.Has[action.Reboot](step):
 		return Danger{Harm: Outage, What: "the API is down until the host is back"}
 	case step.Impact == plan.Outage:
 		return Danger{Harm: Outage, What: "the API stops for a moment"}
@@ -95,7 +95,7 @@ func outageIn(step plan.Step) Danger {
 }
 
 // destroys tells the end of the cluster from the removal of one node.
-func destroys(step plan.Step) bool { return has[action.Clean](step) && step.Impact == plan.Outage }
+func destroys(step plan.Step) bool { return plan.Has[action.Clean](step) && step.Impact == plan.Outage }
 
 func objectNames(objects []state.AddonObject) []string {
 	names := make([]string, len(objects))

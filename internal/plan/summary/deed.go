@@ -46,8 +46,8 @@ func deedsOf(step plan.Step) []Deed {
 	if drains(step) {
 		deeds = append(deeds, Deed{mark: Changes, Verb: drainVerb})
 	}
-	for _, action := range step.Actions {
-		if deed, telling := deedOf(step, action); telling {
+	for _, act := range step.Actions {
+		if deed, telling := deedOf(step, act); telling {
 			deeds = append(deeds, deed)
 			break
 		}
@@ -58,16 +58,16 @@ func deedsOf(step plan.Step) []Deed {
 	if edited := handEdits(step); len(edited) > 0 {
 		deeds = append(deeds, Deed{mark: Changes, Verb: "save and replace the drifted", Objects: edited})
 	}
-	if addon, _ := actionOf[action.ApplyAddon](step); len(addon.Prunes) > 0 {
+	if addon, _ := plan.ActionOf[action.ApplyAddon](step); len(addon.Prunes) > 0 {
 		deeds = append(deeds, Deed{mark: Removes, Verb: "delete", Objects: objectNames(addon.Prunes)})
 	}
 	return deeds
 }
 
-// drains leaves out a repair, which may succeed before it comes to its drain.
+// drains says that a step drains a node. A repair does not count, since it may succeed before it comes to its drain.
 func drains(step plan.Step) bool {
-	isRepair := step.OfQueue() && !has[action.Reboot](step)
-	return has[action.DrainNode](step) && !isRepair
+	isRepair := step.OfQueue() && !plan.Has[action.Reboot](step)
+	return plan.Has[action.DrainNode](step) && !isRepair
 }
 
 // deedOf describes a step by one of its actions, if that one tells what the step is for.
@@ -134,7 +134,7 @@ func asWritten(step plan.Step) []Deed {
 		deed.Verb = step.Component() + ": " + step.Reason
 	}
 	switch {
-	case has[action.MakeKeys](step):
+	case plan.Has[action.MakeKeys](step):
 		deed.mark = Adds
 	case slices.ContainsFunc(step.Actions, takesAway):
 		deed.mark = Removes

@@ -1,6 +1,10 @@
 package summary
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/plan"
+)
 
 // A Row is the same work on some hosts.
 type Row struct {
@@ -38,10 +42,12 @@ func fold(all []visit, census census) []Row {
 		} else {
 			for i, deed := range v.deeds {
 				g.deeds[i].Bytes += deed.Bytes
-				g.deeds[i].Causes = union(g.deeds[i].Causes, deed.Causes)
+				g.deeds[i].Causes = plan.Distinct(slices.Concat(g.deeds[i].Causes, deed.Causes))
 			}
 		}
-		g.nodes = union(g.nodes, []string{v.node})
+		if !slices.Contains(g.nodes, v.node) {
+			g.nodes = append(g.nodes, v.node)
+		}
 		g.atOnce = max(g.atOnce, v.atOnce)
 	}
 	var rows []Row
@@ -97,15 +103,4 @@ func (g *group) takesDeedOf(other *group) bool {
 	ownCauses := len(g.deeds[0].Causes)+len(other.deeds[0].Causes) > 0
 	sameHosts := slices.Equal(slices.Sorted(slices.Values(g.nodes)), slices.Sorted(slices.Values(other.nodes)))
 	return simple && !ownCauses && sameHosts && g.deeds[0].takesObjectsOf(other.deeds[0])
-}
-
-// union keeps the order.
-func union(a, b []string) []string {
-	all := slices.Clip(a)
-	for _, item := range b {
-		if !slices.Contains(all, item) {
-			all = append(all, item)
-		}
-	}
-	return all
 }

@@ -33,32 +33,32 @@ func Of(c *clusterfile.Cluster, d plan.Decision, diffs []plan.Diff) Summary {
 
 // Title says what an apply of the steps amounts to.
 func Title(c *clusterfile.Cluster, steps []plan.Step) string {
-	var upgradeSteps []action.StoreUpgrade
+	var opened []action.StoreUpgrade
 	advances, raises := false, false
 	for _, step := range steps {
-		store, _ := actionOf[action.StoreUpgrade](step)
-		stage, _ := actionOf[action.StageRestore](step)
+		store, _ := plan.ActionOf[action.StoreUpgrade](step)
+		stage, _ := plan.ActionOf[action.StageRestore](step)
 		switch {
-		case has[action.MakeKeys](step):
+		case plan.Has[action.MakeKeys](step):
 			return fmt.Sprintf("Install %s with Kubernetes %s", c.Name, c.Kubernetes)
-		case has[action.Claim](step):
+		case plan.Has[action.Claim](step):
 			return "Take " + c.Name + " over from kubeadm"
 		case stage.Own:
 			return fmt.Sprintf("Recover %s from the data on %s", c.Name, step.Node)
-		case has[action.PlaceRestored](step):
+		case plan.Has[action.PlaceRestored](step):
 			return "Restore " + c.Name
 		case store.Opens:
-			upgradeSteps = append(upgradeSteps, store)
+			opened = append(opened, store)
 		}
 		advances, raises = advances || store.Advances, raises || store.Raises
 	}
-	if resumes := len(upgradeSteps) == 0 && advances; resumes {
+	if resumes := len(opened) == 0 && advances; resumes {
 		return fmt.Sprintf("Go on with the change of %s to %s", c.Name, c.Kubernetes)
 	}
-	if len(upgradeSteps) == 0 {
+	if len(opened) == 0 {
 		return "Change " + c.Name
 	}
-	from, last := upgradeSteps[0].From, upgradeSteps[len(upgradeSteps)-1].Upgrade.UpgradeStep
+	from, last := opened[0].From, opened[len(opened)-1].Upgrade.UpgradeStep
 	switch order := last.Kubernetes.Compare(from); {
 	case last.Held:
 		return fmt.Sprintf("Upgrade the control plane of %s to %s, and hold it there", c.Name, last.Kubernetes)
@@ -70,19 +70,4 @@ func Title(c *clusterfile.Cluster, steps []plan.Step) string {
 		return fmt.Sprintf("Finish the held upgrade of %s to %s", c.Name, from)
 	}
 	return fmt.Sprintf("Change the versions in %s, under Kubernetes %s", c.Name, from)
-}
-
-// actionOf returns a step's first action of a type.
-func actionOf[A action.Action](step plan.Step) (found A, ok bool) {
-	for _, action := range step.Actions {
-		if found, ok = action.(A); ok {
-			break
-		}
-	}
-	return found, ok
-}
-
-func has[A action.Action](step plan.Step) bool {
-	_, ok := actionOf[A](step)
-	return ok
 }

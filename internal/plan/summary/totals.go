@@ -27,8 +27,8 @@ func Count(steps []plan.Step) Totals {
 		return n
 	}
 	t := Totals{
-		Steps: len(steps), Restarts: count(has[action.Restart]), Drains: count(drains), Reboots: count(has[action.Reboot]),
-		MembershipChanges: count(func(s plan.Step) bool { return has[action.AddLearner](s) || has[action.RemoveMember](s) }),
+		Steps: len(steps), Restarts: count(plan.Has[action.Restart]), Drains: count(drains), Reboots: count(plan.Has[action.Reboot]),
+		MembershipChanges: count(func(s plan.Step) bool { return plan.Has[action.AddLearner](s) || plan.Has[action.RemoveMember](s) }),
 		Outages:           count(stopsAPI),
 		PossibleOutages:   count(func(s plan.Step) bool { return s.MayBeOutage }),
 	}
@@ -41,7 +41,8 @@ func Count(steps []plan.Step) Totals {
 	return t
 }
 
-// stopsAPI leaves out a drain of its own, which has the impact of the restart that follows it.
+// stopsAPI says that a step is an outage. A step that only drains is none, although it has the impact of the restart
+// that follows it.
 func stopsAPI(step plan.Step) bool {
 	onlyDrains := len(step.Actions) == 1 && drains(step)
 	return step.Impact == plan.Outage && !onlyDrains

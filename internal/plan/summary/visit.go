@@ -91,7 +91,7 @@ func continuedBy(all []visit, step plan.Step) *visit {
 // continuesWith says that a step finishes what a host's turn began, as a restart does a drain.
 func (v visit) continuesWith(step plan.Step) bool {
 	onlyDrained := len(v.deeds) == 1 && v.deeds[0].Verb == drainVerb
-	tidiesUp := !step.Disruptive() && has[action.RemoveFiles](step)
+	tidiesUp := !step.Disruptive() && plan.Has[action.RemoveFiles](step)
 	return step.Installs || tidiesUp || step.Disruptive() && onlyDrained
 }
 
@@ -100,8 +100,8 @@ func appendDeeds(deeds, more []Deed) []Deed {
 	deeds = slices.Clone(deeds)
 	for _, deed := range more {
 		if last := len(deeds) - 1; last >= 0 && deeds[last].takesObjectsOf(deed) {
-			deeds[last].Objects = union(deeds[last].Objects, deed.Objects)
-			deeds[last].Causes = union(deeds[last].Causes, deed.Causes)
+			deeds[last].Objects = plan.Distinct(slices.Concat(deeds[last].Objects, deed.Objects))
+			deeds[last].Causes = plan.Distinct(slices.Concat(deeds[last].Causes, deed.Causes))
 		} else {
 			deeds = append(deeds, deed)
 		}

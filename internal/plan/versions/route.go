@@ -29,68 +29,71 @@ func (v *Versions) plot() {
 	}) {
 		v.Upgrade.Settled.Artifacts = v.Goal.Catalog.Widen(v.Upgrade.Settled.Artifacts)
 	}
-	upgradeStep, refusal := v.nextUpgradeStep(v.Upgrade)
-	if v.NoRoute = refusal; upgradeStep != v.Upgrade.UpgradeStep {
-		v.Due = upgradeStep
+	next, refusal := v.nextUpgradeStep(v.Upgrade)
+	if v.NoRoute = refusal; next != v.Upgrade.UpgradeStep {
+		v.Due = next
 	}
 }
 
-// nextUpgradeStep returns the upgrade state's own upgrade step if that is still the one to make, and nil
-// if the cluster has settled on the goal.
-func (v *Versions) nextUpgradeStep(c state.Upgrade) (*state.UpgradeStep, *plan.Refusal) {
-	from, to, hold := c.Settled.Kubernetes, v.Goal.Release(), v.Goal.Cluster.Upgrade.Hold
+// nextUpgradeStep returns the upgrade step that leads from a record toward the goal. That is the record's own if it is
+// still the one to make, and nil if the cluster has settled on the goal.
+func (v *Versions) nextUpgradeStep(record state.Upgrade) (*state.UpgradeStep, *plan.Refusal) {
+	from, to, hold := record.Settled.Kubernetes, v.Goal.Release(), v.Goal.Cluster.Upgrade.Hold
 	refuse := func(remedy, reason string, args ...any) (*state.UpgradeStep, *plan.Refusal) {
 		return nil, &plan.Refusal{Code: plan.CodeVersionConflict, Reason: fmt.Sprintf(reason, args...), Remedy: remedy}
 	}
-	switch next := from.Minor + 1; {
-	case c.UpgradeStep == nil && to.Equal(c.Settled):
+	switch nextMinor := from.Minor + 1; {
+	case record.UpgradeStep == nil && to.Equal(record.Settled):
 		return nil, nil
-	case to.Kubernetes.Minor < c.OldestRollback:
-		return refuse(v.wayBelowOldestRollback(c), "cannot go back to %s: API servers have run 1.%d unemulated, so that is the floor", to.Kubernetes, c.OldestRollback)
-	case hold && to.Kubernetes.Minor > next:
-		return refuse(fmt.Sprintf("Go to 1.%d first, or drop the hold", next), "upgrade.hold covers one minor, and %s → %s is more", from, to.Kubernetes)
-	case hold && c.OldestRollback > from.Minor:
-		return refuse("Drop the hold to finish the upgrade", "it is too late for upgrade.hold: API servers have run 1.%d unemulated", c.OldestRollback)
-	case to.Kubernetes.Minor > next && c.UpgradeStep != nil && c.UpgradeStep.Kubernetes.Minor == next && !c.UpgradeStep.Held:
-		return c.UpgradeStep, nil
-	case to.Kubernetes.Minor > next:
-		version, found := v.Goal.Catalog.Newest(next)
+	case to.Kubernetes.Minor < record.OldestRollback:
+		remedy := v.wayBelowOldestRollback(record)
+		return refuse(remedy, "cannot go back to %s: API servers have run 1.%d unemulated, so that is the floor", to.Kubernetes, record.OldestRollback)
+	case hold && to.Kubernetes.Minor > nextMinor:
+		remedy := fmt.Sprintf("Go to 1.%d first, or drop the hold", nextMinor)
+		return refuse(remedy, "upgrade.hold covers one minor, and %s → %s is more", from, to.Kubernetes)
+	case hold && record.OldestRollback > from.Minor:
+		return refuse("Drop the hold to finish the upgrade", "it is too late for upgrade.hold: API servers have run 1.%d unemulated", record.OldestRollback)
+	case to.Kubernetes.Minor > nextMinor && record.UpgradeStep != nil && record.UpgradeStep.Kubernetes.Minor == nextMinor && !record.UpgradeStep.Held:
+		return record.UpgradeStep, nil
+	case to.Kubernetes.Minor > nextMinor:
+		version, found := v.Goal.Catalog.Newest(nextMinor)
 		if !found {
-			return refuse("Make one with slipway bundle create, and list it under bundles", "the way from %s to %s leads through %s, which no bundle has", from, to.Kubernetes, v.missingMinors(next))
+			remedy := "Make one with slipway bundle create, and list it under bundles"
+			return refuse(remedy, "the way from %s to %s leads through %s, which no bundle has", from, to.Kubernetes, v.missingMinors(nextMinor))
 		}
 		var err error
 		if to, err = v.Goal.Catalog.Resolve(version, v.Goal.Cluster.Versions.Pins()); err != nil {
 			return refuse("List a bundle that has it", "%v", err)
 		}
 	}
-	upgradeStep := &state.UpgradeStep{Release: to, Held: hold && to.Kubernetes.Minor > from.Minor, Stage: state.ControlPlaneStage}
-	if upgradeStep.Held {
-		upgradeStep.Artifacts = c.Settled.Artifacts.With(to.Artifacts.Only(snapshot.APIPods...))
+	next := &state.UpgradeStep{Release: to, Held: hold && to.Kubernetes.Minor > from.Minor, Stage: state.ControlPlaneStage}
+	if next.Held {
+		next.Artifacts = record.Settled.Artifacts.With(to.Artifacts.Only(snapshot.APIPods...))
 	}
 	// etcd keeps a newer version than the bundle's, since its data has no way back.
-	newest, pinned := v.newestEtcd(c), v.Goal.Cluster.Versions.Etcd != "" && !upgradeStep.Held
-	switch want, have := upgradeStep.Artifacts.Version(release.Etcd), newest.Version(release.Etcd); {
+	newest, pinned := v.newestEtcd(record), v.Goal.Cluster.Versions.Etcd != "" && !next.Held
+	switch want, have := next.Artifacts.Version(release.Etcd), newest.Version(release.Etcd); {
 	case pinned && release.MinorOf(want) < release.MinorOf(have):
 		return refuse("Raise it, or remove it", "versions.etcd is %s, and etcd cannot go back a minor from %s", want, have)
 	case !pinned && release.Older(want, have):
-		upgradeStep.Artifacts = upgradeStep.Artifacts.With(newest)
+		next.Artifacts = next.Artifacts.With(newest)
 	}
 	switch {
-	case c.UpgradeStep == nil && upgradeStep.Equal(c.Settled):
+	case record.UpgradeStep == nil && next.Equal(record.Settled):
 		return nil, nil
-	case c.UpgradeStep != nil && upgradeStep.Equal(c.UpgradeStep.Release) && upgradeStep.Held == c.UpgradeStep.Held:
-		return c.UpgradeStep, nil
+	case record.UpgradeStep != nil && next.Equal(record.UpgradeStep.Release) && next.Held == record.UpgradeStep.Held:
+		return record.UpgradeStep, nil
 	}
-	steps, err := v.Goal.Catalog.EtcdSteps(c.Settled.Artifacts.Version(release.Etcd), upgradeStep.Artifacts.Version(release.Etcd))
+	steps, err := v.Goal.Catalog.EtcdSteps(record.Settled.Artifacts.Version(release.Etcd), next.Artifacts.Version(release.Etcd))
 	if err != nil {
 		return refuse("List a bundle that has one", "%v", err)
 	}
-	// A step that some member has gone beyond was made by all of them.
+	// If any member has gone beyond one of etcd's steps, all of them have made it.
 	steps = slices.DeleteFunc(steps, func(s release.Set) bool { return release.Older(s.Version(release.Etcd), newest.Version(release.Etcd)) })
 	if len(steps) > 0 {
-		upgradeStep.EtcdSteps, upgradeStep.Stage = steps, state.EtcdStage
+		next.EtcdSteps, next.Stage = steps, state.EtcdStage
 	}
-	return upgradeStep, nil
+	return next, nil
 }
 
 func (v *Versions) missingMinors(first int) string {
@@ -104,14 +107,14 @@ func (v *Versions) missingMinors(first int) string {
 }
 
 // newestEtcd is the latest version that any member has been given.
-func (v *Versions) newestEtcd(c state.Upgrade) release.Set {
-	newest := c.Settled.Artifacts.Only(release.Etcd)
-	if c.UpgradeStep == nil {
+func (v *Versions) newestEtcd(record state.Upgrade) release.Set {
+	newest := record.Settled.Artifacts.Only(release.Etcd)
+	if record.UpgradeStep == nil {
 		return newest
 	}
-	// A step that is done has left the upgrade step, so the members are asked. The upgrade step has
-	// the other architectures of one whose bundle is no longer listed.
-	known := release.Catalog{c.UpgradeStep.Kubernetes: StagedFor(c.UpgradeStep)}
+	// A finished step of etcd is no longer in the record, so the members are asked what they run. If that version's bundle
+	// is no longer listed, the record still has its artifacts for the other architectures.
+	known := release.Catalog{record.UpgradeStep.Kubernetes: StagedFor(record.UpgradeStep)}
 	for _, h := range v.Reachable {
 		if a := h.Facts.Processes[component.Etcd].Artifact; release.Older(newest.Version(release.Etcd), a.Version) {
 			newest = v.Goal.Catalog.Widen(known.Widen(release.Set{a}))
@@ -121,15 +124,18 @@ func (v *Versions) newestEtcd(c state.Upgrade) release.Set {
 }
 
 // wayBelowOldestRollback names the snapshot that fits the goal.
-func (v *Versions) wayBelowOldestRollback(c state.Upgrade) string {
-	for _, s := range c.Snapshots {
+func (v *Versions) wayBelowOldestRollback(record state.Upgrade) string {
+	goal, raise := v.Goal.Applied.Kubernetes.Minor, fmt.Sprintf("Set kubernetes to 1.%d or later.", record.OldestRollback)
+	for _, s := range record.Snapshots {
 		holders := slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool { return h.Facts.Snapshots[s.Name].IsZero() })
-		if s.Kubernetes.Minor == v.Goal.Applied.Kubernetes.Minor && len(holders) > 0 {
-			return fmt.Sprintf("Set kubernetes to 1.%d or later. The only way back is the snapshot %s/%s on %s, which loses every write since %s: slipway restore --from %[3]s",
-				c.OldestRollback, layout.Snapshots, s.Name, strings.Join(snapshot.NamesOf(holders), ", "), holders[0].Facts.Snapshots[s.Name].UTC().Format("2006-01-02 15:04 MST"))
+		if s.Kubernetes.Minor == goal && len(holders) > 0 {
+			where := fmt.Sprintf("%s/%s on %s", layout.Snapshots, s.Name, strings.Join(snapshot.NamesOf(holders), ", "))
+			taken := holders[0].Facts.Snapshots[s.Name].UTC().Format(plan.DateLayout)
+			const format = "%s The only way back is the snapshot %s, which loses every write since %s: slipway restore --from %s"
+			return fmt.Sprintf(format, raise, where, taken, s.Name)
 		}
 	}
-	return fmt.Sprintf("Set kubernetes to 1.%d or later. No host that can be reached has a snapshot from 1.%d to restore", c.OldestRollback, v.Goal.Applied.Kubernetes.Minor)
+	return fmt.Sprintf("%s No host that can be reached has a snapshot from 1.%d to restore", raise, goal)
 }
 
 // Itinerary lists the upgrade steps that have yet to be opened. Where the way is cut, the
@@ -142,27 +148,27 @@ func (v *Versions) Itinerary() ([]*state.UpgradeStep, *plan.Refusal) {
 		}
 		return nil, v.NoRoute
 	}
-	var upgradeSteps []*state.UpgradeStep
+	var route []*state.UpgradeStep
 	last := v.Upgrade.UpgradeStep
 	if v.Due != nil {
-		upgradeSteps, last = append(upgradeSteps, v.Due), v.Due
+		route, last = append(route, v.Due), v.Due
 	}
 	for last != nil && last.Kubernetes.Minor < v.Goal.Applied.Kubernetes.Minor {
 		var refusal *plan.Refusal
 		if last, refusal = v.nextUpgradeStep(state.Upgrade{OldestRollback: last.Kubernetes.Minor, Settled: last.Release}); refusal != nil {
-			return append(upgradeSteps, goal), refusal
+			return append(route, goal), refusal
 		}
-		upgradeSteps = append(upgradeSteps, last)
+		route = append(route, last)
 	}
-	return upgradeSteps, nil
+	return route, nil
 }
 
 // AimOf is the release that the record leads to.
-func AimOf(c state.Upgrade) release.Release {
-	if c.UpgradeStep != nil {
-		return c.UpgradeStep.Release
+func AimOf(record state.Upgrade) release.Release {
+	if record.UpgradeStep != nil {
+		return record.UpgradeStep.Release
 	}
-	return c.Settled
+	return record.Settled
 }
 
 // Downgrades names what the due upgrade step takes back to an older version.

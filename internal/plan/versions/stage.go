@@ -20,27 +20,27 @@ func (v *Versions) Awaits(stage state.Stage) bool {
 
 // InForce is the mix of old and new that the stage calls for.
 func (v *Versions) InForce() release.Set {
-	old, upgradeStep := v.Upgrade.Settled.Artifacts, v.Upgrade.UpgradeStep
+	old, open := v.Upgrade.Settled.Artifacts, v.Upgrade.UpgradeStep
 	switch {
-	case upgradeStep == nil:
+	case open == nil:
 		return old
-	case upgradeStep.Stage == state.EtcdStage && v.Upgrade.OldestRollback > v.Upgrade.Settled.Kubernetes.Minor:
-		return old.With(upgradeStep.EtcdSteps[0]).With(upgradeStep.Artifacts.Only(snapshot.APIPods...))
-	case upgradeStep.Stage == state.EtcdStage:
-		return old.With(upgradeStep.EtcdSteps[0])
-	case upgradeStep.Stage == state.ControlPlaneStage:
-		return old.With(upgradeStep.Artifacts.Only(snapshot.AllPods...))
-	case upgradeStep.Stage == state.NodeStage:
-		return upgradeStep.Artifacts.With(old.Only(addonImages...))
+	case open.Stage == state.EtcdStage && v.Upgrade.OldestRollback > v.Upgrade.Settled.Kubernetes.Minor:
+		return old.With(open.EtcdSteps[0]).With(open.Artifacts.Only(snapshot.APIPods...))
+	case open.Stage == state.EtcdStage:
+		return old.With(open.EtcdSteps[0])
+	case open.Stage == state.ControlPlaneStage:
+		return old.With(open.Artifacts.Only(snapshot.AllPods...))
+	case open.Stage == state.NodeStage:
+		return open.Artifacts.With(old.Only(addonImages...))
 	}
-	return upgradeStep.Artifacts
+	return open.Artifacts
 }
 
 // StagedFor is all that hosts need for the upgrade steps.
-func StagedFor(upgradeSteps ...*state.UpgradeStep) release.Set {
+func StagedFor(route ...*state.UpgradeStep) release.Set {
 	var all release.Set
-	for _, upgradeStep := range upgradeSteps {
-		all = slices.Concat(all, slices.Concat(upgradeStep.EtcdSteps...), upgradeStep.Artifacts)
+	for _, step := range route {
+		all = slices.Concat(all, slices.Concat(step.EtcdSteps...), step.Artifacts)
 	}
 	return all
 }
@@ -50,8 +50,8 @@ func StagedFor(upgradeSteps ...*state.UpgradeStep) release.Set {
 func (v *Versions) ToStage() release.Set {
 	switch {
 	case v.Due != nil:
-		upgradeSteps, _ := v.Itinerary()
-		return StagedFor(upgradeSteps...)
+		route, _ := v.Itinerary()
+		return StagedFor(route...)
 	case v.Upgrade.UpgradeStep != nil:
 		return StagedFor(v.Upgrade.UpgradeStep)
 	}
@@ -60,28 +60,28 @@ func (v *Versions) ToStage() release.Set {
 
 // LeavesEmulation says that the open upgrade step's API servers may now run as their own minor.
 func (v *Versions) LeavesEmulation() bool {
-	upgradeStep := v.Upgrade.UpgradeStep
-	return upgradeStep != nil && !upgradeStep.Held && upgradeStep.Stage != state.EtcdStage && !v.Paused
+	open := v.Upgrade.UpgradeStep
+	return open != nil && !open.Held && open.Stage != state.EtcdStage && !v.Paused
 }
 
 // Lags says that a host's kubelet is of an older minor than the stage calls for.
 func (v *Versions) Lags(h *snapshot.Host) bool {
 	minor := v.Upgrade.Settled.Kubernetes.Minor
-	if upgradeStep := v.Upgrade.UpgradeStep; upgradeStep != nil && !upgradeStep.Held && !v.Awaits(state.NodeStage) {
-		minor = upgradeStep.Kubernetes.Minor
+	if open := v.Upgrade.UpgradeStep; open != nil && !open.Held && !v.Awaits(state.NodeStage) {
+		minor = open.Kubernetes.Minor
 	}
 	runs := h.Facts.Processes[component.Kubelet].Artifact.Version
 	return runs != "" && release.MinorOf(runs) < minor
 }
 
-// MayDrain keeps a kubelet that is down from coming up as a new minor, under the
-// pods of the old one.
+// MayDrain says that a node can be drained. Until it can, a kubelet that is down must not come up as a new minor, under
+// the pods of the old one.
 func (v *Versions) MayDrain(h *snapshot.Host) bool {
 	return h.Serves(component.Kubelet) && v.Node(h).Ready
 }
 
-// MustCatchUp says that a node missed an earlier upgrade step, and makes that before the
-// next is opened, which bounds the skew.
+// MustCatchUp says that a node missed an earlier upgrade step. It makes that step before the next is opened, which bounds
+// the version skew.
 func (v *Versions) MustCatchUp(h *snapshot.Host) bool {
 	return v.Lags(h) && (v.Upgrade.UpgradeStep == nil || v.Upgrade.UpgradeStep.Held && !v.Awaits(state.NodeStage))
 }
@@ -95,8 +95,8 @@ func (v *Versions) Stalled() bool {
 // APIRelease is what the objects in the API describe and run.
 func (v *Versions) APIRelease() release.Release {
 	r := release.Release{Kubernetes: v.Upgrade.Settled.Kubernetes, Artifacts: v.InForce()}
-	if upgradeStep := v.Upgrade.UpgradeStep; upgradeStep != nil && !upgradeStep.Held && !v.Awaits(state.NodeStage) {
-		r.Kubernetes = upgradeStep.Kubernetes
+	if open := v.Upgrade.UpgradeStep; open != nil && !open.Held && !v.Awaits(state.NodeStage) {
+		r.Kubernetes = open.Kubernetes
 	}
 	return r
 }
@@ -106,7 +106,7 @@ func (v *Versions) AddonsWait() bool {
 	return v.Due != nil || v.Awaits(state.NodeStage) || v.Awaits(state.AddonStage) && v.AddonsChange()
 }
 
-// AddonsChange says that the open upgrade step has other images for them.
+// AddonsChange says that the open upgrade step has other images for kube-proxy or CoreDNS.
 func (v *Versions) AddonsChange() bool {
 	return !slices.Equal(v.Upgrade.Settled.Artifacts.Only(addonImages...), v.Upgrade.UpgradeStep.Artifacts.Only(addonImages...))
 }

@@ -14,7 +14,7 @@ import (
 // Versions is a snapshot with the versions that the cluster runs, and the way to those of the goal.
 type Versions struct {
 	*snapshot.Snapshot
-	// Upgrade is what hosts are rendered from: recordedCourse, or for a new cluster the goal.
+	// Upgrade is what hosts are rendered from: RecordedUpgrade, or for a new cluster the goal.
 	Upgrade         state.Upgrade
 	RecordedUpgrade *state.Upgrade
 	// Due is an upgrade step that the goal calls for and the upgrade state does not have yet, or nil.
@@ -36,9 +36,9 @@ func NewVersions(s *snapshot.Snapshot) *Versions {
 // Opens says that the run is to begin an upgrade step, or would but for a refusal.
 func (v *Versions) Opens() bool { return v.Due != nil || v.NoRoute != nil }
 
-// pausesUpgrade says that no process changes its version while a step is deferred, and that none waits for
-// its new version to take the file's edits. No fault is passed on the way to a minor from which there is no
-// rollback. Any other change of versions goes on if it can, since it may be the fix.
+// pausesUpgrade says that a deferred step pauses the upgrade. No process then changes its version, and none waits for its
+// new version to take the file's edits. An upgrade that would end the chance of a rollback never goes past a fault. Any
+// other change of versions goes on if it can, since it may be the fix.
 func (v *Versions) pausesUpgrade(failed plan.Step) bool {
 	raisesOldestRollback := v.Goal.Applied.Kubernetes.Minor > v.Upgrade.OldestRollback && !v.Goal.Cluster.Upgrade.Hold
 	hasWayBack := v.Upgrade.OldestRollback == v.Upgrade.Settled.Kubernetes.Minor
@@ -64,13 +64,16 @@ func (v *Versions) DueSnapshot() (state.Snapshot, bool) {
 	if v.Upgrade.OldestRollback > fits.Minor {
 		fits = from.Kubernetes
 	}
-	changes := v.Upgrade.UpgradeStep != nil && v.Upgrade.UpgradeStep.Held != v.Due.Held || !slices.Equal(from.Artifacts.Only(snapshot.AllPods...), v.Due.Artifacts.Only(snapshot.AllPods...))
+	holdChanges := v.Upgrade.UpgradeStep != nil && v.Upgrade.UpgradeStep.Held != v.Due.Held
+	podsChange := !slices.Equal(from.Artifacts.Only(snapshot.AllPods...), v.Due.Artifacts.Only(snapshot.AllPods...))
 	etcdMoves := release.MinorOf(v.Due.Artifacts.Version(release.Etcd)) > release.MinorOf(from.Artifacts.Version(release.Etcd))
-	return state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.Upgrade.Serial), Kubernetes: fits}, etcdMoves || changes && v.Due.Kubernetes.Compare(from.Kubernetes) >= 0
+	rollsBack := v.Due.Kubernetes.Compare(from.Kubernetes) < 0
+	needed := etcdMoves || (holdChanges || podsChange) && !rollsBack
+	return state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.Upgrade.Serial), Kubernetes: fits}, needed
 }
 
 // WholeControlPlane keeps API servers and etcd members within one minor of each
-// other: one that is left out could come back any number of upgrade steps later.
+// other: one that is skipped could come back any number of upgrade steps later.
 func (v *Versions) WholeControlPlane() []plan.Refusal {
 	if !v.Scope.HasControlPlane() {
 		return []plan.Refusal{{

@@ -32,7 +32,8 @@ func (c *Claims) Fit(v *desired.View) []plan.Refusal {
 	}
 	for _, h := range hosts {
 		for _, obstacle := range c.reading(v, h).Obstacles {
-			refusals = append(refusals, plan.Refuse(plan.CodeCannotAdopt, h.Name, h.Name+" cannot be adopted: "+obstacle, "Correct that on the host, or in the file"))
+			reason := h.Name + " cannot be adopted: " + obstacle
+			refusals = append(refusals, plan.Refuse(plan.CodeCannotAdopt, h.Name, reason, "Correct that on the host, or in the file"))
 		}
 	}
 	switch cause := cmp.Or(v.Observed.Etcd.Cause(), v.Observed.API.Cause()); {
@@ -45,7 +46,11 @@ func (c *Claims) Fit(v *desired.View) []plan.Refusal {
 			Remedy: compareWithAdopt,
 		}}
 	case cause != nil:
-		return []plan.Refusal{{Code: plan.CodeCannotAdopt, Reason: "kubeadm's cluster cannot be read: " + cause.Error(), Remedy: "Only a healthy cluster is adopted"}}
+		return []plan.Refusal{{
+			Code:   plan.CodeCannotAdopt,
+			Reason: "kubeadm's cluster cannot be read: " + cause.Error(),
+			Remedy: "Only a healthy cluster is adopted",
+		}}
 	case v.Identity != nil && v.Identity.Rotation != nil:
 		return []plan.Refusal{{
 			Code:   plan.CodeRotationUnfinished,
@@ -64,42 +69,45 @@ func (c *Claims) fitClaim(v *desired.View, h *snapshot.Host) []plan.Refusal {
 	refuse := func(remedy, reason string, args ...any) {
 		refusals = append(refusals, plan.Refuse(plan.CodeCannotAdopt, h.Name, fmt.Sprintf(reason, args...), remedy))
 	}
-	k, set := h.Facts.Kubeadm, adoptedKeys(v)
-	if !slices.ContainsFunc(k.Claimed.Authorities[state.ClusterCA], func(ca state.Authority) bool { return ca.Digest == set.Signer(state.ClusterCA) }) {
+	found, set := h.Facts.Kubeadm, adoptedKeys(v)
+	if !slices.ContainsFunc(found.Claimed.Authorities[state.ClusterCA], func(ca state.Authority) bool { return ca.Digest == set.Signer(state.ClusterCA) }) {
 		refuse("List only the hosts of one cluster", "%s trusts another CA, so it belongs to another cluster", h.Name)
 		return refusals
 	}
-	if node := v.Node(h); k.Node != h.Name || node.Address != h.IP() {
-		refuse(compareWithAdopt, "the file has %s at %s, and that host's kubelet goes by %s, at %s", h.Name, h.IP(), k.Node, v.Observed.API.Get().Nodes[k.Node].Address)
-	} else if release.MinorOf(node.Version) > versions.AimOf(v.Upgrade).Kubernetes.Minor {
-		refuse("Upgrade the cluster first, or join it with an older kubelet", "%s runs kubelet %s, which is newer than %s", h.Name, node.Version, versions.AimOf(v.Upgrade).Kubernetes)
+	if node := v.Node(h); found.Node != h.Name || node.Address != h.IP() {
+		actual := v.Observed.API.Get().Nodes[found.Node].Address
+		refuse(compareWithAdopt, "the file has %s at %s, and that host's kubelet goes by %s, at %s", h.Name, h.IP(), found.Node, actual)
+	} else if aim := versions.AimOf(v.Upgrade).Kubernetes; release.MinorOf(node.Version) > aim.Minor {
+		refuse("Upgrade the cluster first, or join it with an older kubelet", "%s runs kubelet %s, which is newer than %s", h.Name, node.Version, aim)
 	}
-	for _, name := range slices.Sorted(maps.Keys(k.Claimed.Processes)) {
-		if p := k.Claimed.Processes[name]; !p.Healthy {
+	for _, name := range slices.Sorted(maps.Keys(found.Claimed.Processes)) {
+		if p := found.Claimed.Processes[name]; !p.Healthy {
 			refuse("Only a healthy host is adopted", "%s on %s is not healthy: %s", name, h.Name, p.Problem)
 		}
 	}
-	_, runsBuiltin := k.Claimed.Processes[component.PodNetwork]
-	if bare := v.Goal.Cluster.Network.CNI == clusterfile.None; !bare && len(k.Networks) > 0 {
-		refuse("To keep it, set network.cni: none", "%s has a pod network of its own: %s", h.Name, strings.Join(k.Networks, ", "))
+	_, runsBuiltin := found.Claimed.Processes[component.PodNetwork]
+	if bare := v.Goal.Cluster.Network.CNI == clusterfile.None; !bare && len(found.Networks) > 0 {
+		refuse("To keep it, set network.cni: none", "%s has a pod network of its own: %s", h.Name, strings.Join(found.Networks, ", "))
 	} else if bare && runsBuiltin {
 		refuse("Remove network.cni: none", "%s runs Slipway's pod network", h.Name)
 	}
 	// A worker that joined later has its settings from the cluster, and its step names what it loses.
 	if dropped := c.reading(v, h).Unmentioned; len(dropped) > 0 && (h.IsControlPlane() || v.Identity == nil) {
-		refuse("Add each to the file, and take it out after the adoption. "+compareWithAdopt, "%s runs with settings that the file does not mention: %s", h.Name, strings.Join(dropped, ", "))
+		remedy := "Add each to the file, and take it out after the adoption. " + compareWithAdopt
+		refuse(remedy, "%s runs with settings that the file does not mention: %s", h.Name, strings.Join(dropped, ", "))
 	}
 	if !h.IsControlPlane() {
 		return refusals
 	}
 	var differing []string
 	for _, path := range slices.Sorted(maps.Keys(set.Digests)) {
-		if k.Claimed.Keys[path] != set.Digests[path] {
+		if found.Claimed.Keys[path] != set.Digests[path] {
 			differing = append(differing, path)
 		}
 	}
 	if len(differing) > 0 {
-		refuse("Give all control-plane hosts the same keys and encryption configuration", "%s differs from the rest of the control plane in %s", h.Name, strings.Join(differing, ", "))
+		remedy := "Give all control-plane hosts the same keys and encryption configuration"
+		refuse(remedy, "%s differs from the rest of the control plane in %s", h.Name, strings.Join(differing, ", "))
 	}
 	if m := v.Observed.Etcd.Get().Find(h.Member()); m == nil || m.Member != h.Member() || m.Learner {
 		refuse("Slipway knows a member by the name and address of its node", "etcd has no voter named %s at %s", h.Name, h.IP())
@@ -107,15 +115,16 @@ func (c *Claims) fitClaim(v *desired.View, h *snapshot.Host) []plan.Refusal {
 	return refusals
 }
 
-// Fits holds from the first claim until the last inherited process is replaced.
+// Fits refuses what cannot be done while an adoption is under way: from the first claim until the last inherited process
+// is replaced.
 func Fits(v *desired.View) []plan.Refusal {
 	if v.Opens() {
 		return Adopted(v)
 	}
-	heirs := slices.DeleteFunc(heirHosts(v), func(h *snapshot.Host) bool {
+	inheriting := slices.DeleteFunc(inheritingHosts(v), func(h *snapshot.Host) bool {
 		return !slices.ContainsFunc(snapshot.AllPods, func(name string) bool { return h.Processes()[name].Inherited })
 	})
-	if len(heirs) == 0 {
+	if len(inheriting) == 0 {
 		return nil
 	}
 	if v.Scope.SkipsEdits || !v.Scope.HasControlPlane() {
@@ -126,16 +135,17 @@ func Fits(v *desired.View) []plan.Refusal {
 		}}
 	}
 	var refusals []plan.Refusal
-	for _, h := range heirs {
+	for _, h := range inheriting {
 		api, etcd, want := h.Processes()[component.APIServer], h.Processes()[component.Etcd], v.InForce()
 		if api.Inherited && api.Artifact.Version != want.Version(release.APIServer) {
-			refusals = append(refusals, plan.Refuse(plan.CodeCannotAdopt, h.Name, fmt.Sprintf("%s runs Kubernetes v%s, and the file has %s", h.Name, api.Artifact.Version, v.Goal.Applied.Kubernetes), finishAdoption))
+			reason := fmt.Sprintf("%s runs Kubernetes v%s, and the file has %s", h.Name, api.Artifact.Version, v.Goal.Applied.Kubernetes)
+			refusals = append(refusals, plan.Refuse(plan.CodeCannotAdopt, h.Name, reason, finishAdoption))
 		} else if etcd.Inherited && release.MinorOf(etcd.Artifact.Version) != release.MinorOf(want.Version(release.Etcd)) {
-			refusals = append(refusals, plan.Refuse(plan.CodeCannotAdopt, h.Name,
-				fmt.Sprintf("%s runs etcd %s, and would get %s", h.Name, etcd.Artifact.Version, want.Version(release.Etcd)), "Set versions.etcd to one of the same minor that a bundle has"))
+			reason := fmt.Sprintf("%s runs etcd %s, and would get %s", h.Name, etcd.Artifact.Version, want.Version(release.Etcd))
+			refusals = append(refusals, plan.Refuse(plan.CodeCannotAdopt, h.Name, reason, "Set versions.etcd to one of the same minor that a bundle has"))
 		}
 	}
-	if back := adoptedDowngrades(v, heirs); len(back) > 0 && !v.Policy.Allow.Downgrade {
+	if back := adoptedDowngrades(v, inheriting); len(back) > 0 && !v.Policy.Allow.Downgrade {
 		refusals = append(refusals, plan.Refusal{
 			Code:   plan.CodeNeedsDowngrade,
 			Reason: "this is a downgrade: " + strings.Join(back, ", "),
@@ -147,8 +157,8 @@ func Fits(v *desired.View) []plan.Refusal {
 
 const finishAdoption = "Finish the adoption first, with the versions that the cluster runs"
 
-// heirHosts are the hosts on which some process is still as kubeadm set it up.
-func heirHosts(v *desired.View) []*snapshot.Host {
+// inheritingHosts are the hosts on which some process is still as kubeadm set it up.
+func inheritingHosts(v *desired.View) []*snapshot.Host {
 	if v.Identity == nil && !v.Policy.Adopts {
 		return nil // they are refused as kubeadm's
 	}
@@ -157,26 +167,26 @@ func heirHosts(v *desired.View) []*snapshot.Host {
 
 // Adopted refuses a change of versions or keys until the adoption is finished.
 func Adopted(v *desired.View) []plan.Refusal {
-	heirs := heirHosts(v)
-	if len(heirs) == 0 {
+	inheriting := inheritingHosts(v)
+	if len(inheriting) == 0 {
 		return nil
 	}
 	return []plan.Refusal{{
 		Code:   plan.CodeCannotAdopt,
-		Reason: "versions and keys cannot change until these are adopted: " + plan.BaseNames(snapshot.NamesOf(heirs)),
+		Reason: "versions and keys cannot change until these are adopted: " + plan.BaseNames(snapshot.NamesOf(inheriting)),
 		Remedy: finishAdoption,
 	}}
 }
 
 // adoptedDowngrades names the parts of which the bundle has an older version than kubeadm's.
-func adoptedDowngrades(v *desired.View, heirs []*snapshot.Host) []string {
+func adoptedDowngrades(v *desired.View, inheriting []*snapshot.Host) []string {
 	var back []string
 	compare := func(name, runs string) {
 		if gets := v.InForce().Version(name); runs != "" && release.Older(gets, runs) {
 			back = append(back, fmt.Sprintf("%s %s → %s", name, runs, gets))
 		}
 	}
-	for _, h := range heirs {
+	for _, h := range inheriting {
 		compare(release.Etcd, h.Processes()[component.Etcd].Artifact.Version)
 	}
 	var dns appsv1.Deployment
@@ -193,7 +203,8 @@ func adoptedDowngrades(v *desired.View, heirs []*snapshot.Host) []string {
 func wholeCluster(v *desired.View, code plan.Code, what string) []plan.Refusal {
 	var refusals []plan.Refusal
 	refuse := func(name, remedy, why string) {
-		refusals = append(refusals, v.UnlessRecoverable(plan.Refuse(code, name, fmt.Sprintf("a cluster is %s whole, and %s %s", what, name, why), remedy), v.Named(name)...))
+		refusal := plan.Refuse(code, name, fmt.Sprintf("a cluster is %s whole, and %s %s", what, name, why), remedy)
+		refusals = append(refusals, v.UnlessRecoverable(refusal, v.Named(name)...))
 	}
 	for _, h := range v.Hosts {
 		switch {

@@ -21,7 +21,7 @@ type Claims struct {
 	readings map[*state.Kubeadm]adopt.Reading
 }
 
-// reading holds an unclaimed host against the file.
+// reading compares an unclaimed host with the file.
 func (c *Claims) reading(v *desired.View, h *snapshot.Host) adopt.Reading {
 	if c.readings == nil {
 		c.readings = map[*state.Kubeadm]adopt.Reading{}

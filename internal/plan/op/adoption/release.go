@@ -16,8 +16,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
-// A release first renders hosts that need no balancer, which a plain apply would undo.
-// Once all are so it marks each, and only then takes any record away.
+// A release first renders the hosts so that they need no balancer, which a plain apply would undo. Once all hosts run
+// that way it marks each of them, and only then takes any record away.
 
 // FitRelease gives kubeadm only a cluster that is at rest, and that it can manage.
 func FitRelease(v *desired.View) []plan.Refusal {
@@ -26,16 +26,19 @@ func FitRelease(v *desired.View) []plan.Refusal {
 	}
 	switch {
 	case v.Identity == nil || !v.Bootstrapped || v.Applied == nil:
-		return refuse(fmt.Sprintf("cluster %q has not been set up on these hosts%s", v.Goal.Cluster.Name, v.ListUnreachable(v.ControlPlane)), "There is nothing to release")
+		reason := fmt.Sprintf("cluster %q has not been set up on these hosts%s", v.Goal.Cluster.Name, v.ListUnreachable(v.ControlPlane))
+		return refuse(reason, "There is nothing to release")
 	case v.Goal.Cluster.API.Endpoint == "":
-		return refuse("without their balancers, the nodes would have no way to the API", "Set api.endpoint to an outside balancer, or to one control-plane host, and apply")
+		remedy := "Set api.endpoint to an outside balancer, or to one control-plane host, and apply"
+		return refuse("without their balancers, the nodes would have no way to the API", remedy)
 	case v.Goal.Cluster.API.VirtualIP != "":
 		return refuse("kubeadm would not renew the certificate with which hosts hold api.virtualIP", "Remove it from the file, and apply")
 	case len(v.Identity.Vault) > 0:
 		return refuse("kubeadm needs the CAs' keys, which are in Vault", "Leave Vault first: slipway rotate ca")
 	case v.Identity.Rotation != nil:
 		return refuse("a rotation is under way", "Finish it first: "+plan.RotateCommand(*v.Identity.Rotation))
-	case v.Applied.Digest != v.Goal.Applied.Digest || v.Upgrade.UpgradeStep != nil || v.Opens() || slices.ContainsFunc(v.Managed, (*snapshot.Host).Inherits):
+	case v.Applied.Digest != v.Goal.Applied.Digest, v.Upgrade.UpgradeStep != nil, v.Opens(),
+		slices.ContainsFunc(v.Managed, (*snapshot.Host).Inherits):
 		return refuse("the cluster does not match its file, or an upgrade is open", "Run slipway apply first")
 	}
 	return wholeCluster(v, plan.CodeCannotRelease, "released")
@@ -54,7 +57,7 @@ func BeginRelease(v *desired.View) plan.Verdict {
 	}
 	if slices.Sort(records); records != nil {
 		// Or else a file that adopt writes later would prune them.
-		return plan.Verdict{Steps: []plan.Step{{Kind: plan.KindRelease, Reason: "forget the add-ons, which stay", Impact: plan.None, Actions: []action.Action{action.DeleteRecords{Names: records}}}}}
+		return plan.Offer(plan.ClusterStep(plan.KindRelease, "forget the add-ons, which stay", action.DeleteRecords{Names: records}))
 	}
 	var steps []plan.Step
 	for _, h := range v.Managed {
@@ -63,12 +66,12 @@ func BeginRelease(v *desired.View) plan.Verdict {
 			steps = append(steps, h.Step(plan.KindRelease, "record that the release has begun", action.SetIdentity{Identity: identity}))
 		}
 	}
-	return plan.Verdict{Steps: steps}
+	return plan.Offer(steps...)
 }
 
 // LetsGo says that each host of a release is marked, or has been let go.
 func LetsGo(v *desired.View) bool {
-	// A host out of sight may lack its mark, unless another has been let go.
+	// An unreachable host may lack its mark. Only if some host has been let go is it certain that all were marked.
 	if len(v.Unclaimed()) == 0 && slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool { return h.Facts == nil && !h.Removed }) {
 		return false
 	}
@@ -83,11 +86,12 @@ func LetGo(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Managed {
 		if h.Facts.Identity != nil {
-			steps = append(steps, h.Step(plan.KindRelease, "remove the balancer, and Slipway's records with the snapshots and saved files in "+layout.Records,
-				action.LetGo{Unit: component.Balancer, Paths: component.Dispensable(component.Host{Node: *h.Node})}))
+			reason := "remove the balancer, and Slipway's records with the snapshots and saved files in " + layout.Records
+			letGo := action.LetGo{Unit: component.Balancer, Paths: component.Dispensable(component.Host{Node: *h.Node})}
+			steps = append(steps, h.Step(plan.KindRelease, reason, letGo))
 		}
 	}
-	return plan.Verdict{Steps: steps}
+	return plan.Offer(steps...)
 }
 
 // HeldHosts names the hosts that cannot be let go, since they cannot be reached.
@@ -116,7 +120,8 @@ func ReleaseWarnings(goal plan.Goal, s state.Cluster) []string {
 		return nil
 	}
 	warnings := []string{
-		"Slipway stops renewing certificates, and the first expires on " + soonest.Format(time.DateOnly) + ". kubeadm certs renew all, or an upgrade, renews most of them",
+		"Slipway stops renewing certificates, and the first expires on " + soonest.Format(time.DateOnly) +
+			". kubeadm certs renew all, or an upgrade, renews most of them",
 		"kubeadm does not renew controller-manager.crt and scheduler.crt, which matter only to clients that verify those two's metrics",
 		"kubeadm-config pins the images of etcd and CoreDNS, and kubeadm keeps to that: raise or remove both imageTags before an upgrade",
 		"a node that kubeadm joins needs a serving certificate from the cluster's CA for logs and exec, and does not get Slipway's pod network",
@@ -130,7 +135,8 @@ func ReleaseWarnings(goal plan.Goal, s state.Cluster) []string {
 		warnings = append(warnings, "your services, static pods and files stay as they are, and an adoption does not list them")
 	}
 	if beyond := component.BeyondKubeadm(goal.Cluster); len(beyond) > 0 {
-		warnings = append(warnings, "kubeadm's next upgrade drops settings that its ConfigMaps cannot hold (those of single nodes, null flags, secrets and images), of "+strings.Join(beyond, ", "))
+		const dropped = "settings that its ConfigMaps cannot hold (those of single nodes, null flags, secrets and images)"
+		warnings = append(warnings, "kubeadm's next upgrade drops "+dropped+", of "+strings.Join(beyond, ", "))
 	}
 	return warnings
 }

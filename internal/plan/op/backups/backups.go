@@ -22,13 +22,13 @@ type Request struct {
 	Keep int
 }
 
-// Retain follows the backup.
+// Retain has old backups removed, once the new one is written.
 func (r Request) Retain(v *desired.View) plan.Verdict {
-	step := plan.Step{Kind: plan.KindRetention, Reason: fmt.Sprintf("keep the newest %d", r.Keep), Impact: plan.None, Actions: []action.Action{action.Retain{Keep: r.Keep}}}
+	step := plan.ClusterStep(plan.KindRetention, fmt.Sprintf("keep the newest %d", r.Keep), action.Retain{Keep: r.Keep})
 	if r.Keep == 0 || v.Run.Has(step.Key()) {
 		return plan.Verdict{}
 	}
-	return plan.Verdict{Steps: []plan.Step{step}}
+	return plan.Offer(step)
 }
 
 // Take chooses the host to take a backup on, among those whose etcd serves: one
@@ -59,7 +59,8 @@ func (r Request) Take(v *desired.View) plan.Verdict {
 			cmp.Compare(b.Facts.Applied.Serial, a.Facts.Applied.Serial), cmp.Compare(v.LeadsEtcd(a), v.LeadsEtcd(b)))
 	})
 	archive := action.Archive{Membership: v.Membership, Upgrade: v.RecordedUpgrade}
-	return plan.Verdict{Steps: []plan.Step{best.Step(plan.KindBackup, "take a snapshot of etcd, verify it, and write it with the keys, encrypted, to "+r.To, archive)}, Hold: true}
+	reason := "take a snapshot of etcd, verify it, and write it with the keys, encrypted, to " + r.To
+	return plan.OfferFirst(best.Step(plan.KindBackup, reason, archive))
 }
 
 func unfitForBackup(v *desired.View, h *snapshot.Host) string {

@@ -10,12 +10,13 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
-// FitAddons refuses, before anything changes, what needs a consent of its own or could never be in order.
+// FitAddons refuses, before anything changes, what needs a consent of its own or could never be applied.
 func FitAddons(v *desired.View) []plan.Refusal {
 	var refusals []plan.Refusal
 	for _, a := range v.PendingAddons() {
 		found := v.Observed.Addons[a.Name]
-		if data := slices.DeleteFunc(slices.Clone(found.Prunes), func(o state.AddonObject) bool { return !o.HoldsData() }); len(data) > 0 && !v.Policy.Allow.PruneData {
+		data := slices.DeleteFunc(slices.Clone(found.Prunes), func(o state.AddonObject) bool { return !o.HoldsData() })
+		if len(data) > 0 && !v.Policy.Allow.PruneData {
 			refusals = append(refusals, plan.Refusal{
 				Code:   plan.CodeNeedsPruneData,
 				Reason: fmt.Sprintf("the add-on %s would delete %s, and with that the data in it", a.Name, plan.JoinObjects(data, len(data))),
@@ -57,5 +58,5 @@ func ApplyUserAddons(v *desired.View) plan.Verdict {
 	if len(pending) == 0 || len(v.Run.Running) > 0 || v.AddonsWait() || slices.ContainsFunc(v.Managed, v.Unsettled) {
 		return plan.Verdict{}
 	}
-	return plan.Verdict{Steps: []plan.Step{v.AddonStep(v.NextAddon(pending))}}
+	return plan.Offer(v.AddonStep(v.NextAddon(pending)))
 }

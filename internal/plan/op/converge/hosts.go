@@ -15,7 +15,7 @@ import (
 )
 
 // HostComponents gives each host its components, as soon as what each needs is
-// in order. All that must restart on a host does so in one restart.
+// up to date. All that must restart on a host does so in one restart.
 func HostComponents(v *desired.View) plan.Verdict {
 	// The pod network can have all its routes only once the API knows every node.
 	late := len(slices.DeleteFunc(slices.Clone(v.Managed), func(h *snapshot.Host) bool { return registers(v, h) }))
@@ -54,11 +54,11 @@ func HostComponents(v *desired.View) plan.Verdict {
 			steps = append(steps, v.RestartStep(h, set))
 		}
 	}
-	return plan.Verdict{Steps: steps}
+	return plan.Offer(steps...)
 }
 
-// maxStragglers is how many hosts the others' pod networks start without. While more are
-// to come, each host would report another list of nodes.
+// maxStragglers is how many hosts may have yet to register when the pod networks of the others start. While more are to
+// come, each host would report a different list of nodes.
 const maxStragglers = 8
 
 // registers says that the API has a host's Node, or is about to.
@@ -71,7 +71,7 @@ func registers(v *desired.View, h *snapshot.Host) bool {
 	return registered || !kubelet.Expired && (!kubelet.Launches() || v.AwaitsStage(h, kubelet))
 }
 
-// RetireProcesses stops them, host by host. One that is broken need not wait its turn.
+// RetireProcesses stops the processes that have left the file, host by host. One that is broken need not wait its turn.
 func RetireProcesses(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Managed {
@@ -89,7 +89,7 @@ func RetireProcesses(v *desired.View) plan.Verdict {
 		}
 		steps = append(steps, step)
 	}
-	return plan.Verdict{Steps: steps}
+	return plan.Offer(steps...)
 }
 
 // RemoveLeftovers removes the files that no component wants any more, once no process
@@ -114,7 +114,7 @@ func RemoveLeftovers(v *desired.View) plan.Verdict {
 			steps = append(steps, h.Step(plan.KindFiles, "remove "+plan.BaseNames(paths), action.RemoveFiles{Paths: paths}))
 		}
 	}
-	return plan.Verdict{Steps: steps}
+	return plan.Offer(steps...)
 }
 
 // AwaitEarlierRestarts waits out the restarts that an interrupted run left on hosts.
@@ -126,7 +126,7 @@ func AwaitEarlierRestarts(v *desired.View) plan.Verdict {
 			steps = append(steps, h.AwaitRestart())
 		}
 	}
-	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+	return plan.OfferFirst(steps...)
 }
 
 // RegisterLostNodes has a kubelet restarted whose Node was deleted under it, since it registers only when it
@@ -140,5 +140,5 @@ func RegisterLostNodes(v *desired.View) plan.Verdict {
 			steps = append(steps, h.Step(plan.KindRequest, "it has no Node: record the request to restart kubelet", request))
 		}
 	}
-	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+	return plan.OfferFirst(steps...)
 }

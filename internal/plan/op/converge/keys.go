@@ -21,7 +21,8 @@ func GiveKeys(v *desired.View) plan.Verdict {
 		// The checks have made sure that every host was seen, and is blank.
 		first := v.HostOf(v.InitialMembers()[0])
 		set := state.KeySet{Vault: v.Goal.InVault(state.CAs()), Plaintext: !v.Goal.Cluster.Security.Encrypts()}
-		return plan.Verdict{Steps: []plan.Step{first.Step(plan.KindKeys, "make the cluster's CAs and keys", action.MakeKeys{Set: set, Given: v.Goal.Authorities()})}, Hold: true}
+		makeKeys := action.MakeKeys{Set: set, Given: v.Goal.Authorities()}
+		return plan.OfferFirst(first.Step(plan.KindKeys, "make the cluster's CAs and keys", makeKeys))
 	}
 	// A host with a new set is enrolled first. Were it lost now, no other would be left
 	// with the record of keys that no host has. Workers come last for the same reason.
@@ -39,7 +40,7 @@ func GiveKeys(v *desired.View) plan.Verdict {
 	if len(steps) == 0 {
 		steps = later
 	}
-	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+	return plan.OfferFirst(steps...)
 }
 
 // enrolment returns the step that gives a host the key set, unless it has it.
@@ -54,7 +55,13 @@ func enrolment(v *desired.View, h, source *snapshot.Host, set state.KeySet) []pl
 		paths = slices.Sorted(maps.Keys(set.Digests))
 	}
 	paths = slices.DeleteFunc(paths, func(path string) bool { return h.Facts.Keys[path] == set.Digests[path] })
-	next := state.Identity{Cluster: v.Goal.Cluster.Name, Node: h.Name, InitialMembers: v.InitialMembers(), Bootstrapped: v.Bootstrapped, Generation: v.Generation}
+	next := state.Identity{
+		Cluster:        v.Goal.Cluster.Name,
+		Node:           h.Name,
+		InitialMembers: v.InitialMembers(),
+		Bootstrapped:   v.Bootstrapped,
+		Generation:     v.Generation,
+	}
 	if was != nil && was.Generation == v.Generation {
 		next = *was
 	}

@@ -15,12 +15,13 @@ func SyncNodeMetadata(v *desired.View) plan.Verdict {
 	for _, h := range v.Managed {
 		node, registered := v.Observed.API.Get().Nodes[h.Name]
 		r := v.RenderingOf(h)
-		if registered && r.Marked != nil && r.Marked.Equal(node.Metadata) || !registered && !v.Has(h, component.Kubelet) {
+		synced := registered && r.SyncedMetadata != nil && r.SyncedMetadata.Equal(node.Metadata)
+		if synced || !registered && !v.Has(h, component.Kubelet) {
 			continue
 		}
 		want := component.NodeMetadata(v.Members, *h.Node, h.Facts.System)
 		if next := action.MergeMetadata(node.Metadata, want); registered && next.Equal(node.Metadata) {
-			r.Marked = &next
+			r.SyncedMetadata = &next
 			continue
 		}
 		steps = append(steps, plan.Step{
@@ -28,7 +29,7 @@ func SyncNodeMetadata(v *desired.View) plan.Verdict {
 			Actions: []action.Action{action.SetNodeMetadata{Node: h.Name, Metadata: want}},
 		})
 	}
-	return plan.Verdict{Steps: steps}
+	return plan.Offer(steps...)
 }
 
 // Uncordon lifts a cordon that an interrupted run left, and no one else's.
@@ -36,10 +37,16 @@ func Uncordon(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Managed {
 		if v.Node(h).CordonedBySlipway && v.Has(h, component.Kubelet) && !queueKeepsCordon(v, h) {
-			steps = append(steps, plan.Step{Node: h.Name, Kind: plan.KindCordon, Reason: "lift the cordon of an earlier run", Impact: plan.None, Actions: []action.Action{action.Uncordon{Node: h.Name}}})
+			steps = append(steps, plan.Step{
+				Node:    h.Name,
+				Kind:    plan.KindCordon,
+				Reason:  "lift the cordon of an earlier run",
+				Impact:  plan.None,
+				Actions: []action.Action{action.Uncordon{Node: h.Name}},
+			})
 		}
 	}
-	return plan.Verdict{Steps: steps}
+	return plan.Offer(steps...)
 }
 
 func queueKeepsCordon(v *desired.View, h *snapshot.Host) bool {

@@ -64,9 +64,10 @@ func ApplyObjects(v *desired.View) plan.Verdict {
 			// Before, for the endpoints that have come back, and after, for those that did meanwhile.
 			actions = []action.Action{v.FillProxyChains(), apply, v.FillProxyChains()}
 		}
-		steps = append(steps, plan.Step{Names: []string{addon.Name}, Reason: reason, Impact: impact, Actions: actions, Installs: len(previous) == 0 && len(objects) == len(addon.Objects)})
+		installs := len(previous) == 0 && len(objects) == len(addon.Objects)
+		steps = append(steps, plan.Step{Names: []string{addon.Name}, Reason: reason, Impact: impact, Actions: actions, Installs: installs})
 	}
-	return plan.Verdict{Steps: steps}
+	return plan.Offer(steps...)
 }
 
 // workersFirst is the order in which kube-proxy is replaced. A worker's way to the API
@@ -111,7 +112,8 @@ func containsValue(live, want any) bool {
 	return live == want
 }
 
-// isNamed leaves out RBAC subjects, which have a kind and are replaced as a list.
+// isNamed says that the API merges a list's item by its name. RBAC subjects have a name too, but they also have a kind,
+// and their list is replaced whole.
 func isNamed(item any) bool {
 	fields, _ := item.(map[string]any)
 	return fields["name"] != nil && fields["kind"] == nil

@@ -50,12 +50,16 @@ func PruneArtifacts(v *desired.View) plan.Verdict {
 		for _, s := range v.Upgrade.Snapshots {
 			delete(snapshots, s.Name)
 		}
-		unused := action.Prune{Binaries: slices.Sorted(maps.Keys(binaries)), Images: slices.Sorted(maps.Keys(images)), Snapshots: slices.Sorted(maps.Keys(snapshots))}
+		unused := action.Prune{
+			Binaries:  slices.Sorted(maps.Keys(binaries)),
+			Images:    slices.Sorted(maps.Keys(images)),
+			Snapshots: slices.Sorted(maps.Keys(snapshots)),
+		}
 		if all := slices.Concat(unused.Snapshots, unused.Images, unused.Binaries); len(all) > 0 {
 			steps = append(steps, h.Step(plan.KindPrune, "remove "+plan.BaseNames(all), unused))
 		}
 	}
-	return plan.Verdict{Steps: steps}
+	return plan.Offer(steps...)
 }
 
 // spareNamedImages keeps what the file names although no listed bundle has it any more.

@@ -21,7 +21,7 @@ func AwaitReadiness(v *desired.View) plan.Verdict {
 	if missing == "" || applying || addonComesFirst(v) || slices.ContainsFunc(v.Managed, v.Unsettled) {
 		return plan.Verdict{}
 	}
-	return plan.Verdict{Steps: []plan.Step{{Kind: plan.KindReadiness, Reason: "wait for the nodes, kube-proxy and CoreDNS", Impact: plan.None, Until: until}}}
+	return plan.Offer(plan.WaitStep(plan.KindReadiness, "wait for the nodes, kube-proxy and CoreDNS", until))
 }
 
 // AwaitLeadership ends a run only when a controller manager with flags of the operator's can
@@ -33,7 +33,7 @@ func AwaitLeadership(v *desired.View) plan.Verdict {
 		!slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool { return h.IsControlPlane() && h.CustomisesControllers() }) {
 		return plan.Verdict{}
 	}
-	return plan.Verdict{Steps: []plan.Step{{Kind: plan.KindLeadership, Reason: "wait for a controller manager to go on leading", Impact: plan.None, Until: action.Leading{}}}, Hold: true}
+	return plan.OfferFirst(plan.WaitStep(plan.KindLeadership, "wait for a controller manager to go on leading", action.Leading{}))
 }
 
 // AwaitPaths is a run's very last step, so a broken path never holds back a change that may repair it.
@@ -51,5 +51,5 @@ func AwaitPaths(v *desired.View) plan.Verdict {
 		until.Paths[node] = reach
 	}
 	reason := "wait for pods, Services and DNS to be reached from " + plan.BaseNames(slices.Sorted(maps.Keys(broken)))
-	return plan.Verdict{Steps: []plan.Step{{Kind: plan.KindDataPath, Reason: reason, Impact: plan.None, Until: until}}}
+	return plan.Offer(plan.WaitStep(plan.KindDataPath, reason, until))
 }

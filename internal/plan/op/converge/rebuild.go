@@ -24,7 +24,8 @@ func Rebuilding(v *desired.View) bool {
 	return slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool { return h.Wanted && v.CanRebuild(h) })
 }
 
-// RebuildInventories renders each host as if it had its identity back, and has it enter all of that which is there.
+// RebuildInventories renders each such host as if it had its identity back. The host then enters in a new inventory
+// whatever it has of that rendering.
 func RebuildInventories(v *desired.View) plan.Verdict {
 	assumed := v.Observed
 	assumed.Hosts = maps.Clone(assumed.Hosts)

@@ -19,5 +19,5 @@ func RepairRecords(v *desired.View) plan.Verdict {
 			steps = append(steps, h.Step(plan.KindRecords, "store the queue of reboots and repairs", action.StoreQueue{Queue: v.Queued}))
 		}
 	}
-	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+	return plan.OfferFirst(steps...)
 }

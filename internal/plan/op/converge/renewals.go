@@ -41,18 +41,21 @@ func RenewInPlace(v *desired.View) plan.Verdict {
 			certs, paths = append(certs, cert), append(paths, cert.Path)
 		}
 		if len(certs) > 0 {
-			step := h.Step(plan.KindCertificates, "renew "+plan.BaseNames(paths), action.Issue{Certificates: certs, Signer: v.Signer(h), Lifetime: v.Goal.Cluster.PKI.Leaf(), InPlace: true})
+			issue := action.Issue{Certificates: certs, Signer: v.Signer(h), Lifetime: v.Goal.Cluster.PKI.Leaf(), InPlace: true}
+			step := h.Step(plan.KindCertificates, "renew "+plan.BaseNames(paths), issue)
 			step.Until = action.Presents{Addresses: served}
 			// No other step waits for the servers of a host on its way out, or for an etcd that is to restart.
 			for _, name := range []string{component.Etcd, component.APIServer} {
-				if p := h.Facts.Processes[name]; p.Running && v.IsVoter(h) && (h.Retiring() || h.Removed || name == component.Etcd && renewalFixes(v, h, v.ChangeOf(h, name))) {
+				p := h.Facts.Processes[name]
+				unawaited := h.Retiring() || h.Removed || name == component.Etcd && renewalFixes(v, h, v.ChangeOf(h, name))
+				if p.Running && v.IsVoter(h) && unawaited {
 					step.Revives = append(step.Revives, action.Healthy{Process: name, Goal: state.Goal{Fingerprint: p.Fingerprint}})
 				}
 			}
 			steps = append(steps, step)
 		}
 	}
-	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+	return plan.OfferFirst(steps...)
 }
 
 // halfRemoved says that a host's removal is on record, and that an etcd which is down still counts on its vote.

@@ -38,28 +38,29 @@ func CompactHistory(v *desired.View) plan.Verdict {
 	if len(v.Run.Done) > 0 || !v.OutOfSpace() && !slices.ContainsFunc(measuredVoters(v), isCrowded) {
 		return plan.Verdict{}
 	}
-	step := plan.Step{Kind: plan.KindEtcdHistory, Reason: "compact: drop all old revisions", Impact: plan.None, Actions: []action.Action{action.Compact{}}}
-	return plan.Verdict{Steps: []plan.Step{step}, Hold: true}
+	return plan.OfferFirst(plan.ClusterStep(plan.KindEtcdHistory, "compact: drop all old revisions", action.Compact{}))
 }
 
-// DefragmentMembers has a step for each member that this run has not come to. No observation says that a member needs it no more.
+// DefragmentMembers has a step for each member that this run has not defragmented yet. It goes by the run, because no
+// observation shows that a member is done.
 func DefragmentMembers(v *desired.View) plan.Verdict {
-	var answer plan.Verdict
+	var verdict plan.Verdict
 	for _, m := range measuredVoters(v) {
 		h := v.HostOf(m.Member)
 		if !canDefragment(v, m) || v.Run.Has(plan.Key{Node: m.Name, Component: component.Etcd}) {
 			continue
 		}
 		if lack := h.LacksRoom(layout.EtcdData, m.InUse); lack != "" {
-			return plan.Verdict{Refusals: []plan.Refusal{plan.Refuse(plan.CodeDiskFull, h.Name, "cannot defragment etcd on "+h.Name+": "+lack, "Free some space there")}}
+			refusal := plan.Refuse(plan.CodeDiskFull, h.Name, "cannot defragment etcd on "+h.Name+": "+lack, "Free some space there")
+			return plan.Verdict{Refusals: []plan.Refusal{refusal}}
 		}
 		step := h.StepOn(component.Etcd, fmt.Sprintf("defragment %d MiB, of which %d are in use", m.Size>>20, m.InUse>>20), action.Defragment{})
 		step.Impact, step.Disruption = plan.Restart, plan.Disruption{Class: plan.ClassPause, Stops: map[string]bool{component.Etcd: true}}
 		step.Until = action.Healthy{Process: component.Etcd, Goal: state.Goal{Fingerprint: h.Facts.Processes[component.Etcd].Fingerprint}}
-		answer.Steps = append(answer.Steps, step)
+		verdict.Steps = append(verdict.Steps, step)
 	}
-	answer.Hold = len(answer.Steps)+len(v.Run.Running) > 0
-	return answer
+	verdict.Hold = len(verdict.Steps)+len(v.Run.Running) > 0
+	return verdict
 }
 
 // canDefragment says that a member is seen to serve, and was measured unless this run is done with it.
@@ -70,11 +71,11 @@ func canDefragment(v *desired.View, m state.EtcdMember) bool {
 
 // ClearAlarm lets etcd take writes again.
 func ClearAlarm(v *desired.View) plan.Verdict {
-	step := plan.Step{Kind: plan.KindEtcdAlarm, Reason: "clear the NOSPACE alarm", Impact: plan.None, Actions: []action.Action{action.ClearNoSpace{StillFull: stillFull(v.Observed.Etcd.Get())}}}
+	step := plan.ClusterStep(plan.KindEtcdAlarm, "clear the NOSPACE alarm", action.ClearNoSpace{StillFull: stillFull(v.Observed.Etcd.Get())})
 	if !v.OutOfSpace() || v.Run.Has(step.Key()) {
 		return plan.Verdict{}
 	}
-	return plan.Verdict{Steps: []plan.Step{step}}
+	return plan.Offer(step)
 }
 
 // SpaceNotes name the members that are skipped, and those that are still short of space.
@@ -104,7 +105,8 @@ func stillFull(etcd *state.Etcd) error {
 	if full.Len() == 0 {
 		return nil
 	}
-	return fmt.Errorf("the data still exceeds etcd's quota, so the alarm stays%s\n  %s. Then run slipway etcd defrag again", full.String(), check.RaiseQuota)
+	const remedy = check.RaiseQuota + ". Then run slipway etcd defrag again"
+	return fmt.Errorf("the data still exceeds etcd's quota, so the alarm stays%s\n  %s", full.String(), remedy)
 }
 
 // Needed says that a member is out of space, or that more than half of a large database is free.
@@ -114,5 +116,6 @@ func Needed(etcd *state.Etcd) (needed, urgent bool) {
 		return false, false
 	}
 	urgent = slices.ContainsFunc(etcd.Alarms, func(a state.Alarm) bool { return a.Kind == state.NoSpace })
-	return urgent || slices.ContainsFunc(etcd.Members, func(m state.EtcdMember) bool { return m.Size > m.Quota/largeShare && m.InUse < m.Size/2 }), urgent
+	mostlyFree := func(m state.EtcdMember) bool { return m.Size > m.Quota/largeShare && m.InUse < m.Size/2 }
+	return urgent || slices.ContainsFunc(etcd.Members, mostlyFree), urgent
 }

@@ -15,7 +15,7 @@ import (
 // Request is a destroy command, settled against the hosts. It is settled once, since the records
 // that say which hosts are the cluster's go with the first of them.
 type Request struct {
-	metadata, cleanings []plan.Step
+	markings, cleanings []plan.Step
 	refusals            []plan.Refusal
 	notes               []plan.Note
 }
@@ -31,7 +31,8 @@ func Settle(c *clusterfile.Cluster, s state.Cluster) *Request {
 			r.refusals = append(r.refusals, plan.Refuse(plan.CodeRecordDamaged, h.Name,
 				h.Name+" cannot be cleaned: "+snapshot.LostInventory, "Run slipway apply first, which rebuilds it"))
 		case h.Facts == nil:
-			r.notes = append(r.notes, plan.Note{Code: v.Absence(h), Node: h.Name, Message: fmt.Sprintf("%s is skipped: %v", h.Name, h.Cause), Skipped: !h.Removed})
+			message := fmt.Sprintf("%s is skipped: %v", h.Name, h.Cause)
+			r.notes = append(r.notes, plan.Note{Code: v.Absence(h), Node: h.Name, Message: message, Skipped: !h.Removed})
 		case !h.Removed || v.Holds(h):
 			r.add(h)
 		}
@@ -54,13 +55,14 @@ func Settle(c *clusterfile.Cluster, s state.Cluster) *Request {
 func (r *Request) add(h *snapshot.Host) {
 	cleaning := h.Step(plan.KindHost, "remove Slipway's files; the host is in no cluster", action.Clean{})
 	if id := h.Facts.Identity; id != nil {
-		cleaning.Reason, cleaning.Impact, cleaning.Disruption = "stop all pods, and remove Kubernetes and Slipway", plan.Outage, plan.Disruption{Class: plan.ClassObsolete}
+		cleaning.Reason = "stop all pods, and remove Kubernetes and Slipway"
+		cleaning.Impact, cleaning.Disruption = plan.Outage, plan.Disruption{Class: plan.ClassObsolete}
 		if id.ControlPlane {
 			cleaning.Reason = "stop all pods, and remove Kubernetes, Slipway, etcd's data and the keys"
 		}
 		marked := *id
 		marked.Destroying = true
-		r.metadata = append(r.metadata, h.Step(plan.KindRecords, "record that the destroy has begun", action.SetIdentity{Identity: marked}))
+		r.markings = append(r.markings, h.Step(plan.KindRecords, "record that the destroy has begun", action.SetIdentity{Identity: marked}))
 	}
 	r.cleanings = append(r.cleanings, cleaning)
 }
@@ -72,13 +74,13 @@ func (r *Request) Fit(*desired.View) []plan.Refusal { return r.refusals }
 func (r *Request) Notes(*desired.View) []plan.Note { return r.notes }
 
 // Mark comes before any host is cleaned, so that what an interrupted destroy leaves is never taken for a cluster to repair.
-func (r *Request) Mark(v *desired.View) plan.Verdict { return remaining(v, r.metadata) }
+func (r *Request) Mark(v *desired.View) plan.Verdict { return remaining(v, r.markings) }
 
 // Clean takes Slipway and Kubernetes off all hosts at once.
 func (r *Request) Clean(v *desired.View) plan.Verdict { return remaining(v, r.cleanings) }
 
 // remaining offers the steps that are not done. A host that has been lost since the request was settled ends the run.
-func remaining(v *desired.View, steps []plan.Step) (answer plan.Verdict) {
+func remaining(v *desired.View, steps []plan.Step) (verdict plan.Verdict) {
 	done := map[plan.Key]bool{}
 	for _, step := range v.Run.Done {
 		done[step.Key()] = true
@@ -87,12 +89,12 @@ func remaining(v *desired.View, steps []plan.Step) (answer plan.Verdict) {
 		switch cause := v.Observed.Hosts[step.Host].Cause(); {
 		case done[step.Key()]:
 		case cause == nil:
-			answer.Steps = append(answer.Steps, step)
+			verdict.Steps = append(verdict.Steps, step)
 		case len(v.Run.Running) == 0:
-			answer.Refusals = append(answer.Refusals,
+			verdict.Refusals = append(verdict.Refusals,
 				plan.Refuse(plan.CodeUnreachable, step.Node, step.Node+" cannot be cleaned: "+cause.Error(), "Bring it back, and run this again"))
 		}
-		answer.Hold = answer.Hold || !done[step.Key()]
+		verdict.Hold = verdict.Hold || !done[step.Key()]
 	}
-	return answer
+	return verdict
 }

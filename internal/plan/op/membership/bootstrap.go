@@ -17,15 +17,15 @@ func ClusterAnswers(v *desired.View) plan.Verdict {
 	if v.Observed.Etcd.Get() != nil && v.Observed.API.Get() != nil {
 		return plan.Verdict{}
 	}
-	answer := plan.Verdict{Hold: true}
+	verdict := plan.Verdict{Hold: true}
 	// With no API server up, some step on a host is at work on one.
 	if slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { return h.Serves(component.APIServer) }) {
-		answer.Steps = []plan.Step{{Kind: plan.KindAPI, Reason: "wait for etcd and the API to answer", Impact: plan.None, Until: action.Answering{Members: v.Voters()}}}
+		verdict.Steps = []plan.Step{plan.WaitStep(plan.KindAPI, "wait for etcd and the API to answer", action.Answering{Members: v.Voters()})}
 	} else if v.Observed.Etcd.Get() != nil && !v.Scope.SkipsEdits && slices.ContainsFunc(v.Managed, (*snapshot.Host).Retiring) {
-		// No step repairs that of a node on its way out, so its successor must join first.
-		answer.Steps = slices.DeleteFunc(SyncMembers(v).Steps, func(s plan.Step) bool { return s.Disruption.Class == plan.ClassLeave })
+		// No step repairs the API server of a node on its way out, so its successor must join first.
+		verdict.Steps = slices.DeleteFunc(SyncMembers(v).Steps, func(s plan.Step) bool { return s.Disruption.Class == plan.ClassLeave })
 	}
-	return answer
+	return verdict
 }
 
 // BootstrapEnd records that etcd has served with all its initial members. From then on

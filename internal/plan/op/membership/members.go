@@ -46,11 +46,11 @@ func SyncMembers(v *desired.View) plan.Verdict {
 			steps = append(steps, join(v, h))
 		}
 	}
-	return plan.Verdict{Steps: steps}
+	return plan.Offer(steps...)
 }
 
-func membershipStep(node string, addr netip.Addr, r plan.Disruption, reason string, actions ...action.Action) plan.Step {
-	return plan.Step{Node: node, Host: addr, Names: []string{component.Etcd}, Reason: reason, Impact: plan.Membership, Actions: actions, Disruption: r}
+func membershipStep(node string, addr netip.Addr, disruption plan.Disruption, reason string, actions ...action.Action) plan.Step {
+	return plan.Step{Node: node, Host: addr, Names: []string{component.Etcd}, Reason: reason, Impact: plan.Membership, Actions: actions, Disruption: disruption}
 }
 
 // dropLearner clears what a join that was cut short left behind. The host's own
@@ -60,7 +60,8 @@ func dropLearner(v *desired.View, m state.EtcdMember, h *snapshot.Host) plan.Ste
 	if h != nil {
 		name = h.Name
 	}
-	return membershipStep(name, m.Address, plan.Disruption{Class: plan.ClassDropDead}, "remove the learner that a failed join left", action.RemoveMember{Member: m.Member, LearnerOnly: true})
+	remove := action.RemoveMember{Member: m.Member, LearnerOnly: true}
+	return membershipStep(name, m.Address, plan.Disruption{Class: plan.ClassDropDead}, "remove the learner that a failed join left", remove)
 }
 
 // dropBlank removes the member of a host that has lost its data, so that the host
@@ -88,19 +89,21 @@ func join(v *desired.View, h *snapshot.Host) plan.Step {
 	identity.Joined = append(slices.Clone(v.Voters()), h.Member())
 	slices.SortFunc(identity.Joined, func(a, b state.Member) int { return cmp.Compare(a.Name, b.Name) })
 
-	// etcd as it will be compared once the first actions have cleared the host.
+	// etcd is compared with the host as it will be once the first actions have cleared it.
 	input := v.HostInput(h)
 	input.Join.Members = identity.Joined
 	cleared := state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{h.IP(): state.Observed(h.Facts, nil)}}.Clone().Hosts[h.IP()].Get()
 	action.RemovePods{Pods: snapshot.AllPods}.Predict(nil, cleared)
-	r := v.Render(input)
-	etcd := r.Compare(&r.Components[slices.IndexFunc(r.Components, func(c component.Component) bool { return c.Name == component.Etcd })], cleared)
+	rendered := v.Render(input)
+	isEtcd := func(c component.Component) bool { return c.Name == component.Etcd }
+	etcd := rendered.Compare(&rendered.Components[slices.IndexFunc(rendered.Components, isEtcd)], cleared)
 
-	step := membershipStep(h.Name, h.IP(), plan.Disruption{Class: plan.ClassJoin}, "join as a learner, and become a voter", slices.Concat(
-		[]action.Action{action.RemovePods{Pods: snapshot.AllPods}, action.ResetEtcd{}, action.SetIdentity{Identity: identity}, action.AddLearner{Member: h.Member()}},
-		etcd.Actions(v.Signer(h), v.Contents),
-		[]action.Action{action.Promote{Member: h.Member(), Goal: etcd.Goal, Peers: otherVoters(v, h)}})...)
-	step.Undo = []action.Action{action.RemoveMember{Member: h.Member(), LearnerOnly: true}, action.RemovePods{Pods: snapshot.AllPods}, action.ResetEtcd{}}
+	stopPods := action.RemovePods{Pods: snapshot.AllPods}
+	prepare := []action.Action{stopPods, action.ResetEtcd{}, action.SetIdentity{Identity: identity}, action.AddLearner{Member: h.Member()}}
+	promote := action.Promote{Member: h.Member(), Goal: etcd.Goal, Peers: otherVoters(v, h)}
+	actions := slices.Concat(prepare, etcd.Actions(v.Signer(h), v.Contents), []action.Action{promote})
+	step := membershipStep(h.Name, h.IP(), plan.Disruption{Class: plan.ClassJoin}, "join as a learner, and become a voter", actions...)
+	step.Undo = []action.Action{action.RemoveMember{Member: h.Member(), LearnerOnly: true}, stopPods, action.ResetEtcd{}}
 	return step
 }
 
@@ -116,14 +119,14 @@ func leave(v *desired.View, h *snapshot.Host) plan.Step {
 			}
 		}
 	}
-	r := plan.Disruption{Class: plan.ClassLeave, Leaves: v.IsVoter(h)}
+	disruption := plan.Disruption{Class: plan.ClassLeave, Leaves: v.IsVoter(h)}
 	if m := v.Observed.Etcd.Get().Find(h.Member()); m != nil {
 		actions = append(append(actions, v.HandOver(h)...), action.RemoveMember{Member: m.Member})
 	}
 	if v.Holds(h) {
 		actions = append(actions, action.RemovePods{Pods: []string{component.Etcd}})
 	}
-	return membershipStep(h.Name, h.IP(), r, "leave the control plane", actions...)
+	return membershipStep(h.Name, h.IP(), disruption, "leave the control plane", actions...)
 }
 
 func retire(v *desired.View, h *snapshot.Host) plan.Step {

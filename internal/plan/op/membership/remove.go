@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 )
 
-// RemovalScope has the node, and of the others only what tells them where the API is.
+// RemovalScope covers the node that leaves. Of the rest it covers only what says where the API servers are.
 func RemovalScope(node clusterfile.Node) plan.Scope {
 	return plan.Scope{
 		SkipsEdits: true,
@@ -30,7 +30,7 @@ func RemoveNode(v *desired.View) plan.Verdict {
 		if step.Impact = impact; step.Disruption.Class == 0 {
 			step.Disruption.Class = plan.ClassLeave
 		}
-		return plan.Verdict{Steps: []plan.Step{step}, Hold: true}
+		return plan.OfferFirst(step)
 	}
 	drainedNow := slices.ContainsFunc(v.Run.Done, func(s plan.Step) bool { return s.Impact == plan.Drain })
 	// A host that was removed while dead may have come back and taken pods.
@@ -38,7 +38,7 @@ func RemoveNode(v *desired.View) plan.Verdict {
 	switch {
 	case len(v.Disrupted) > 0:
 		return plan.Verdict{Hold: true}
-	// The pods of a Node that is not Ready cannot be stopped in order. They go with it.
+	// The pods of a Node that is not Ready cannot be stopped gracefully. They go with it.
 	case (!h.Removed || v.Holds(h) && !recordedNow) && node.Ready && !node.Drained && !drainedNow:
 		drain := v.DrainNode(h)
 		drain.UntilDead = true
@@ -60,7 +60,9 @@ func RemoveNode(v *desired.View) plan.Verdict {
 		}
 		return stage(h.Step(plan.KindNode, "delete the Node"+plan.PruneClause(deletion.Prunes), deletion), plan.Membership)
 	case slices.Contains(api.Endpoints, h.IP()) && v.HeirOf(h) == nil:
-		return plan.Verdict{Steps: []plan.Step{{Node: h.Name, Kind: plan.KindEndpoint, Reason: "wait until the kubernetes Service drops it", Impact: plan.None, Until: action.Unlisted{Address: h.IP()}}}}
+		wait := plan.WaitStep(plan.KindEndpoint, "wait until the kubernetes Service drops it", action.Unlisted{Address: h.IP()})
+		wait.Node = h.Name
+		return plan.Offer(wait)
 	}
 	return plan.Verdict{}
 }

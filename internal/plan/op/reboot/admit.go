@@ -88,7 +88,7 @@ func (t *Turn) candidates() []*snapshot.Host {
 	return hosts
 }
 
-// missedTheAPI says that it serves and could not be read, so nothing is known of any Node.
+// missedTheAPI says that an API server is healthy and the API could not be read, so nothing is known of any Node.
 func missedTheAPI(v *desired.View) bool {
 	return v.Observed.API.Get() == nil && slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { return h.Serves(component.APIServer) })
 }
@@ -122,7 +122,8 @@ func (t *Turn) judgeRemedy(e *state.QueueEntry, h *snapshot.Host) (plan.Impact, 
 	}
 	step := h.Step(plan.KindComponents, "")
 	step.Names = []string{component.Etcd, component.APIServer}
-	step.Impact, step.Disruption = plan.Drain, plan.Disruption{Class: plan.ClassControlPlane, Stops: map[string]bool{component.Etcd: true, component.APIServer: true}}
+	stops := map[string]bool{component.Etcd: true, component.APIServer: true}
+	step.Impact, step.Disruption = plan.Drain, plan.Disruption{Class: plan.ClassControlPlane, Stops: stops}
 	step, refusal := gate.JudgeAllowing(t.View, step, e.AllowOutage)
 	return step.Impact, refusal
 }
@@ -131,7 +132,8 @@ func (t *Turn) judgeRemedy(e *state.QueueEntry, h *snapshot.Host) (plan.Impact, 
 func unhealthy(v *desired.View) []*snapshot.Host {
 	return slices.DeleteFunc(slices.Clone(v.Hosts), func(h *snapshot.Host) bool {
 		node := v.Node(h)
-		return h.Removed || h.InMaintenance() || node.Ready || node.Since.IsZero() || node.AwaitsNetwork() && v.Goal.Cluster.Network.CNI == clusterfile.None
+		awaitsOwnNetwork := node.AwaitsNetwork() && v.Goal.Cluster.Network.CNI == clusterfile.None
+		return h.Removed || h.InMaintenance() || node.Ready || node.Since.IsZero() || awaitsOwnNetwork
 	})
 }
 

@@ -19,6 +19,7 @@ import (
 )
 
 const (
+	// drainTimeout bounds the part of a drain that one turn makes.
 	drainTimeout = 15 * time.Second
 	// commandTimeout bounds a command of the operator's, and checkInterval spaces the runs of a health check.
 	commandTimeout = 5 * time.Minute
@@ -32,7 +33,9 @@ func (t *Turn) advance(e *state.QueueEntry) {
 		return
 	}
 	reboots := t.RepairStep(e).Action == clusterfile.ActionReboot
-	if e.Stage == state.Acting && reboots && (h.Facts != nil && h.Facts.BootID != e.BootID || h.Facts == nil && len(t.Goal.Cluster.Reboot.Command) == 0) {
+	hasRebooted := h.Facts != nil && h.Facts.BootID != e.BootID
+	wentDown := h.Facts == nil && len(t.Goal.Cluster.Reboot.Command) == 0
+	if e.Stage == state.Acting && reboots && (hasRebooted || wentDown) {
 		t.moveTo(e, state.Watching)
 	}
 	switch node := t.Node(h); {
@@ -57,7 +60,9 @@ func (t *Turn) advance(e *state.QueueEntry) {
 // retreat undoes what an entry has done to a node that has not rebooted.
 func (t *Turn) retreat(e state.QueueEntry) {
 	step := plan.Step{Node: e.Node, Kind: plan.Kind(e.Kind), Reason: "put it back to work", Impact: plan.None}
-	if h := t.HostOf(state.Member{Name: e.Node}); h != nil && h.Facts != nil && h.Facts.BootID == e.BootID && !h.Facts.Processes[component.Kubelet].Running {
+	h := t.HostOf(state.Member{Name: e.Node})
+	sameBoot := h != nil && h.Facts != nil && h.Facts.BootID == e.BootID
+	if sameBoot && !h.Facts.Processes[component.Kubelet].Running {
 		step.Host, step.Actions = h.IP(), []action.Action{action.Launch{Process: component.Kubelet}}
 	}
 	if api := t.Observed.API.Get(); api != nil && api.Nodes[e.Node].CordonedBySlipway || api == nil && step.Actions != nil {
@@ -163,7 +168,7 @@ func (t *Turn) act(e *state.QueueEntry, h *snapshot.Host) {
 	})
 }
 
-// goDown passes on what a control-plane host leads and serves.
+// goDown returns the actions by which a control-plane host hands over what it leads, and stops what it serves.
 func (t *Turn) goDown(h *snapshot.Host) []action.Action {
 	if !h.Serves(component.Etcd) && !h.Serves(component.APIServer) {
 		return nil
@@ -196,7 +201,7 @@ func (t *Turn) escalate(e *state.QueueEntry, why string) {
 // watch ends an entry whose node is healthy, also one that was given up.
 func (t *Turn) watch(e *state.QueueEntry, h *snapshot.Host) {
 	remedy := t.RepairStep(e)
-	unwell := func(e *state.QueueEntry, why string) {
+	notHealthy := func(e *state.QueueEntry, why string) {
 		switch {
 		case e.Stage == state.GivenUp:
 		case t.Now.Sub(e.Since) < remedy.Watch.Duration:
@@ -205,16 +210,16 @@ func (t *Turn) watch(e *state.QueueEntry, h *snapshot.Host) {
 			t.escalate(e, fmt.Sprintf("not healthy after %s: %s", remedy.Watch.Duration, why))
 		}
 	}
-	unmoved := h.Facts != nil && (h.Facts.BootID == e.BootID || e.Kind == state.Reboot && e.BootID == "")
-	if unmoved && (e.Stage == state.Watching || e.Kind == state.Reboot) {
+	notRebooted := h.Facts != nil && (h.Facts.BootID == e.BootID || e.Kind == state.Reboot && e.BootID == "")
+	if notRebooted && (e.Stage == state.Watching || e.Kind == state.Reboot) {
 		watched := e.Stage == state.Watching
-		if unwell(e, "it has not rebooted"); watched && e.Stage != state.Watching && t.Votes(h) {
+		if notHealthy(e, "it has not rebooted"); watched && e.Stage != state.Watching && t.Votes(h) {
 			t.take(queueStep(h, e, "start the kubelet again", action.Launch{Process: component.Kubelet}), func(*state.QueueEntry, error) {})
 		}
 		return
 	}
 	if why := cmp.Or(unhealthyBecause(t.View, h), check.DataPathOf(t.View, h).Regression(e.Reached)); why != "" {
-		unwell(e, why)
+		notHealthy(e, why)
 		return
 	}
 	if t.Now.Before(e.NotBefore) {
@@ -222,14 +227,15 @@ func (t *Turn) watch(e *state.QueueEntry, h *snapshot.Host) {
 	}
 	step := queueStep(h, e, "healthy: uncordon", action.Uncordon{Node: h.Name})
 	if remedy.HealthCheck != nil {
-		step = queueStep(h, e, "run the health check, and uncordon", action.RunCommand{Command: remedy.HealthCheck, Node: *h.Node, Timeout: commandTimeout}, action.Uncordon{Node: h.Name})
+		healthCheck := action.RunCommand{Command: remedy.HealthCheck, Node: *h.Node, Timeout: commandTimeout}
+		step = queueStep(h, e, "run the health check, and uncordon", healthCheck, action.Uncordon{Node: h.Name})
 	}
 	t.take(step, func(e *state.QueueEntry, err error) {
 		if err != nil {
 			if e.NotBefore = t.Now.Add(checkInterval); e.Stage == state.GivenUp {
 				e.NotBefore = t.Now.Add(longestBackOff)
 			}
-			unwell(e, err.Error())
+			notHealthy(e, err.Error())
 			return
 		}
 		t.Next.Proven = t.Next.Proven || e.Kind == state.Reboot && !t.Votes(h)
@@ -255,7 +261,9 @@ func unhealthyBecause(v *desired.View, h *snapshot.Host) string {
 	if api == nil {
 		return "the API cannot be read: " + v.Observed.API.Cause().Error()
 	}
-	if missing, _ := (action.Ready{Nodes: []string{h.Name}, Bare: v.Goal.Cluster.Network.CNI == clusterfile.None && !slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool { return v.Node(h).Ready })}).Lacks(api); missing != "" {
+	anyReady := slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool { return v.Node(h).Ready })
+	ready := action.Ready{Nodes: []string{h.Name}, Bare: v.Goal.Cluster.Network.CNI == clusterfile.None && !anyReady}
+	if missing, _ := ready.Lacks(api); missing != "" {
 		return missing
 	}
 	if v.Node(h).BootID != h.Facts.BootID {

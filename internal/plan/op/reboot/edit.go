@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/preflight"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
@@ -64,7 +65,8 @@ func (p *Worker) Enqueue(s state.Cluster, w *Wish, inquire func(plan.Inquiry) pl
 			Remedy: "To go on with it: slipway queue resume. To begin anew, first: slipway queue cancel --all",
 		})
 	}
-	hosts := slices.SortedStableFunc(slices.Values(t.Hosts), func(a, b *snapshot.Host) int { return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Zone, b.Zone)) })
+	byRoleAndZone := func(a, b *snapshot.Host) int { return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Zone, b.Zone)) }
+	hosts := slices.SortedStableFunc(slices.Values(t.Hosts), byRoleAndZone)
 	matched := false
 	var drained []string
 	for _, h := range hosts {
@@ -137,7 +139,7 @@ func (t *Turn) fitsWish(w *Wish, h *snapshot.Host, old *state.QueueEntry, d *pla
 	known := slices.ContainsFunc(t.RecordedMembership().Nodes, func(r state.MembershipNode) bool { return r.Name == h.Name && !r.Removed })
 	switch {
 	case h.InMaintenance() && len(w.Nodes) == 0:
-		d.Notes = append(d.Notes, plan.Note{Code: plan.CodeMaintenance, Node: h.Name, Deferred: true, Message: h.Name + " is in maintenance, and is left out"})
+		d.Notes = append(d.Notes, check.MaintenanceNote(h))
 	case h.InMaintenance():
 		d.Refusals = append(d.Refusals, plan.Refuse(plan.CodeMaintenance, h.Name, h.Name+" is in maintenance", "Take that out of the file first"))
 	case !known:
@@ -151,7 +153,8 @@ func (t *Turn) fitsWish(w *Wish, h *snapshot.Host, old *state.QueueEntry, d *pla
 		})
 	case w.IfRequired && !h.Facts.WantsReboot:
 	case old != nil && old.Stage != state.GivenUp:
-		d.Refusals = append(d.Refusals, plan.Refuse(plan.CodeQueued, h.Name, fmt.Sprintf("%s is in the queue already, for a %s by %s", h.Name, old.Kind, old.Who),
+		reason := fmt.Sprintf("%s is in the queue already, for a %s by %s", h.Name, old.Kind, old.Who)
+		d.Refusals = append(d.Refusals, plan.Refuse(plan.CodeQueued, h.Name, reason,
 			"See that through: slipway queue resume. Or give it up: slipway queue cancel "+h.Name))
 	default:
 		return true
@@ -170,7 +173,8 @@ func (t *Turn) outline(e state.QueueEntry) string {
 	return "until it is healthy: " + strings.Join(steps, ", then ")
 }
 
-// Pause lets no more nodes begin. With an empty name it lets them again, also those whose drains have timed out.
+// Pause keeps any more nodes from beginning. With an empty name it resumes the queue, also for the nodes whose drains have
+// timed out.
 func (p *Worker) Pause(s state.Cluster, who string) *Turn {
 	t := p.newTurn(s)
 	t.Next.PausedBy = who
@@ -223,7 +227,8 @@ func (t *Turn) Outcome(round string) (ended bool, _ error) {
 		}
 	}
 	if len(problems) > 0 {
-		return true, errors.New(strings.Join(plan.Distinct(problems), "\n") + "\n  The same command tries again. slipway queue list shows what is left, and slipway queue cancel drops it")
+		const remedy = "The same command tries again. slipway queue list shows what is left, and slipway queue cancel drops it"
+		return true, errors.New(strings.Join(plan.Distinct(problems), "\n") + "\n  " + remedy)
 	}
 	if slices.Contains(t.Next.Cancelled, round) {
 		return true, errors.New("some of it was cancelled")
@@ -234,6 +239,6 @@ func (t *Turn) Outcome(round string) (ended bool, _ error) {
 // getsAnotherTry says that a command still waits for a queued entry.
 func (t *Turn) getsAnotherTry(e state.QueueEntry) bool {
 	heldTooLong := !e.Blocked.IsZero() && t.Now.Sub(e.Blocked) >= t.Goal.Cluster.Rollout.Drain()
-	resting := t.Now.Before(e.NotBefore)
-	return e.DrainTimedOut.IsZero() && (!heldTooLong || !resting)
+	backsOff := t.Now.Before(e.NotBefore)
+	return e.DrainTimedOut.IsZero() && (!heldTooLong || !backsOff)
 }

@@ -50,7 +50,7 @@ type Worker struct {
 	round string
 }
 
-// NewWorker returns one that is not safe for concurrent use. With a round, only the nodes of that round begin.
+// NewWorker returns a Worker that is not safe for concurrent use. With a round, only the nodes of that round begin.
 func NewWorker(goal plan.Goal, policy plan.Policy, round string) *Worker {
 	return &Worker{desired.NewViewer(goal, plan.Scope{}, policy), round}
 }
@@ -59,7 +59,7 @@ func NewWorker(goal plan.Goal, policy plan.Policy, round string) *Worker {
 func (t *Turn) Idle() bool { return !t.Changed && len(t.Steps) == 0 }
 
 // Conclude takes in the results of the steps, by their index. One that was cut short has
-// none. Queue, Changed and Ended are then what is left to store.
+// none. Next, Changed and Ended are then what is left to store.
 func (t *Turn) Conclude(results map[int]error) {
 	t.stored, t.Ended, t.Changed = t.Next, nil, false
 	t.stored.Entries = slices.Clone(t.Next.Entries)
@@ -86,7 +86,8 @@ func (p *Worker) newTurn(s state.Cluster) *Turn {
 	return t
 }
 
-// seal gives a changed queue its serial. That follows the clock, to outrank a write that reached only a host which is away.
+// seal gives a changed queue its serial. The serial follows the clock, so that it outranks an earlier write which reached
+// only a host that is now unreachable.
 func (t *Turn) seal() *Turn {
 	if len(t.Next.Entries) == 0 && len(t.stored.Entries) == 0 {
 		t.Next.Entries = t.stored.Entries
@@ -194,7 +195,7 @@ func (t *Turn) moveTo(e *state.QueueEntry, stage state.QueueStage) {
 	e.Stage, e.Since, e.Problem, e.NotBefore, e.DrainTimedOut = stage, t.Now, "", time.Time{}, time.Time{}
 }
 
-// The bounds of an entry's rest, which doubles each time.
+// The bounds of an entry's back-off, which doubles each time.
 const (
 	firstBackOff   = 15 * time.Second
 	longestBackOff = 10 * time.Minute

@@ -84,10 +84,11 @@ func (r *Request) Record(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Managed {
 		if p, installed := h.Facts.Processes[r.Process]; installed && p.Request.ID != r.Request.ID {
-			steps = append(steps, h.Step(plan.KindRequest, "record the request to restart "+r.Process, action.RequestRestart{Process: r.Process, Request: r.Request}))
+			request := action.RequestRestart{Process: r.Process, Request: r.Request}
+			steps = append(steps, h.Step(plan.KindRequest, "record the request to restart "+r.Process, request))
 		}
 	}
-	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+	return plan.OfferFirst(steps...)
 }
 
 // KeepsVersions refuses a restart that would change a version, or meet a change that is under way.
@@ -104,15 +105,18 @@ func (r *Request) KeepsVersions(v *desired.View) []plan.Refusal {
 		}}
 	}
 	if v.Awaits(state.NodeStage) {
-		return []plan.Refusal{{Code: plan.CodeUpgradeUnfinished, Reason: "the control plane is on its way to " + v.Upgrade.UpgradeStep.Kubernetes.String(), Remedy: remedy}}
+		reason := "the control plane is on its way to " + v.Upgrade.UpgradeStep.Kubernetes.String()
+		return []plan.Refusal{{Code: plan.CodeUpgradeUnfinished, Reason: reason, Remedy: remedy}}
 	}
 	for _, h := range v.Managed {
 		switch c := v.ChangeOf(h, r.Process); {
 		case c.Runner == nil:
 		case c.Runner.Probe.Only:
-			return []plan.Refusal{plan.Refuse(plan.CodeUnfitRuntime, h.Name, h.Name+" keeps its own container runtime, which Slipway does not restart", "Restart it on the host, or name other nodes with --nodes")}
+			reason := h.Name + " keeps its own container runtime, which Slipway does not restart"
+			return []plan.Refusal{plan.Refuse(plan.CodeUnfitRuntime, h.Name, reason, "Restart it on the host, or name other nodes with --nodes")}
 		case c.Process.Running && c.Process.Artifact != c.Runner.Artifact:
-			return []plan.Refusal{plan.Refuse(plan.CodeUpgradeUnfinished, h.Name, fmt.Sprintf("%s on %s has yet to go to %s", c.Name, h.Name, c.Runner.Artifact.Version), remedy)}
+			reason := fmt.Sprintf("%s on %s has yet to go to %s", c.Name, h.Name, c.Runner.Artifact.Version)
+			return []plan.Refusal{plan.Refuse(plan.CodeUpgradeUnfinished, h.Name, reason, remedy)}
 		}
 	}
 	return nil

@@ -60,7 +60,15 @@ type SavedData struct {
 // SavedBackup describes a backup by the records in it. One taken during an upgrade fits
 // the newest minor that had run unemulated.
 func SavedBackup(id state.Identity, taken time.Time, applied *state.Applied, membership *state.Membership, upgrade *state.Upgrade) *SavedData {
-	saved := &SavedData{Cluster: id.Cluster, Keys: id.KeySet, Generation: id.Generation, Taken: taken, Applied: applied, Membership: membership, Upgrade: upgrade}
+	saved := &SavedData{
+		Cluster:    id.Cluster,
+		Keys:       id.KeySet,
+		Generation: id.Generation,
+		Taken:      taken,
+		Applied:    applied,
+		Membership: membership,
+		Upgrade:    upgrade,
+	}
 	switch {
 	case upgrade == nil && applied != nil:
 		saved.Minor = applied.Kubernetes.Minor
@@ -97,8 +105,8 @@ func (r *Request) aheadOf(v *desired.View, h *snapshot.Host) *snapshot.Host {
 		return nil
 	}
 	revisions := r.Revisions
-	sound := append(slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool { return mayBeCorrupt(v, h) }), h)
-	best := slices.MaxFunc(sound, func(a, b *snapshot.Host) int { return cmp.Compare(revisions[a.IP()], revisions[b.IP()]) })
+	trusted := append(slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool { return mayBeCorrupt(v, h) }), h)
+	best := slices.MaxFunc(trusted, func(a, b *snapshot.Host) int { return cmp.Compare(revisions[a.IP()], revisions[b.IP()]) })
 	if revisions[best.IP()] > revisions[h.IP()] {
 		return best
 	}
@@ -124,7 +132,8 @@ func (r *Request) seedHost(v *desired.View) *snapshot.Host {
 	return cmp.Or(fit...)
 }
 
-// Fits is asked, in place of the checks of a running cluster, while nothing has changed.
+// Fits refuses a restore or recovery that cannot be made. Until the data is in place, it stands in for the checks of a
+// running cluster.
 func (r *Request) Fits(v *desired.View) []plan.Refusal {
 	name := v.Goal.Cluster.Name
 	refusals := slices.Concat(check.Strangers(v), check.Destroyed(v), r.lostHosts(v))
@@ -148,24 +157,32 @@ func (r *Request) Fits(v *desired.View) []plan.Refusal {
 	}
 	switch resumed := v.Generation == r.generation; {
 	case seed == nil:
-		refuse(plan.CodeCannotRestore, "It must be a control-plane node of the file, and not removed or in maintenance", "no host can take the data%s", v.ListUnreachable(v.ControlPlane))
+		remedy := "It must be a control-plane node of the file, and not removed or in maintenance"
+		refuse(plan.CodeCannotRestore, remedy, "no host can take the data%s", v.ListUnreachable(v.ControlPlane))
 	case r.Saved != nil:
 	case !seed.Facts.HoldsKeys() || !v.IsCurrent(seed) || !seed.Facts.EtcdData && seed.Facts.Staged != r.Source:
-		refuse(plan.CodeCannotRestore, "Name another survivor, or restore a backup: slipway restore", "%s does not have the present data and keys of cluster %q", seed.Name, name)
+		remedy := "Name another survivor, or restore a backup: slipway restore"
+		refuse(plan.CodeCannotRestore, remedy, "%s does not have the present data and keys of cluster %q", seed.Name, name)
 	case !resumed && v.EtcdServes():
 		refuse(plan.CodeCannotRestore, "slipway status shows what is wrong", "etcd has its quorum, so there is nothing to recover")
 	case !resumed && blamed(v, seed) && v.Corruption().Trusted != "":
 		refuse(plan.CodeEtcdCorrupt, v.Corruption().Remedy(), "%s", v.Corruption().Reason())
 	case !resumed && seed.Facts.Staged != r.Source && r.aheadOf(v, seed) != nil:
 		ahead := r.aheadOf(v, seed).Name
-		refuse(plan.CodeCannotRestore, fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead), "the member on %s has writes that %s does not show", ahead, seed.Name)
+		remedy := fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead)
+		refuse(plan.CodeCannotRestore, remedy, "the member on %s has writes that %s does not show", ahead, seed.Name)
 	case v.Upgrade.UpgradeStep != nil && v.Upgrade.UpgradeStep.Held && !v.Goal.Cluster.Upgrade.Hold:
-		refuse(plan.CodeCannotRestore, "Recover with upgrade.hold in the file, and drop it afterwards", "the upgrade to %s is held", v.Upgrade.UpgradeStep.Kubernetes)
+		remedy := "Recover with upgrade.hold in the file, and drop it afterwards"
+		refuse(plan.CodeCannotRestore, remedy, "the upgrade to %s is held", v.Upgrade.UpgradeStep.Kubernetes)
 	case versions.AimOf(*upgradeOf(v, seed)).Kubernetes != v.Goal.Applied.Kubernetes:
-		refuse(plan.CodeCannotRestore, "Recover with that version in the file, and change it afterwards", "the cluster is at Kubernetes %s", versions.AimOf(*upgradeOf(v, seed)).Kubernetes)
+		remedy := "Recover with that version in the file, and change it afterwards"
+		refuse(plan.CodeCannotRestore, remedy, "the cluster is at Kubernetes %s", versions.AimOf(*upgradeOf(v, seed)).Kubernetes)
 	}
-	if v.Generation < r.generation && !v.Policy.Allow.Outage && r.Saved != nil && (v.Observed.API.Get() != nil || v.StillServes(component.APIServer)) {
-		refuse(plan.CodeNeedsOutage, "To accept it: --allow outage", "the cluster is serving, and a restore stops it and loses every write since %s", r.Saved.Taken.UTC().Format(plan.DateLayout))
+	serving := v.Observed.API.Get() != nil || v.StillServes(component.APIServer)
+	if v.Generation < r.generation && !v.Policy.Allow.Outage && r.Saved != nil && serving {
+		const remedy = "To accept it: --allow outage"
+		taken := r.Saved.Taken.UTC().Format(plan.DateLayout)
+		refuse(plan.CodeNeedsOutage, remedy, "the cluster is serving, and a restore stops it and loses every write since %s", taken)
 	}
 	return refusals
 }
@@ -183,21 +200,29 @@ func (r *Request) fitSaved(v *desired.View, saved SavedData) []plan.Refusal {
 	name, goal := v.Goal.Cluster.Name, v.Goal.Release()
 	switch {
 	case saved.Cluster != "" && saved.Cluster != name:
-		refuse(plan.CodeCannotRestore, "A cluster cannot be renamed. Correct the file's name, or take another backup", "the backup is of cluster %q, and the file describes %q", saved.Cluster, name)
+		remedy := "A cluster cannot be renamed. Correct the file's name, or take another backup"
+		refuse(plan.CodeCannotRestore, remedy, "the backup is of cluster %q, and the file describes %q", saved.Cluster, name)
 	case v.Identity != nil && v.Identity.ClusterID != saved.Keys.ClusterID:
-		refuse(plan.CodeCannotRestore, "To give that one up: slipway destroy "+name, "%s belongs to another cluster named %q than the data does", v.Identity.Node, name)
+		remedy := "To give that one up: slipway destroy " + name
+		refuse(plan.CodeCannotRestore, remedy, "%s belongs to another cluster named %q than the data does", v.Identity.Node, name)
 	}
+	etcd := goal.Artifacts.Version(release.Etcd)
+	opensData := saved.Etcd == "" || slices.Contains([]int{0, 1}, release.MinorOf(etcd)-release.MinorOf(saved.Etcd))
 	if goal.Kubernetes.Minor != saved.Minor {
-		refuse(plan.CodeCannotRestore, fmt.Sprintf("Set kubernetes to a release of 1.%d, and upgrade afterwards", saved.Minor), "the data is from Kubernetes 1.%d, and the file has %s", saved.Minor, goal.Kubernetes)
-	} else if etcd := goal.Artifacts.Version(release.Etcd); saved.Etcd != "" && !slices.Contains([]int{0, 1}, release.MinorOf(etcd)-release.MinorOf(saved.Etcd)) {
-		refuse(plan.CodeCannotRestore, "Set versions.etcd to a release of that minor", "the data is from etcd %s, which %s cannot open", saved.Etcd, etcd)
+		remedy := fmt.Sprintf("Set kubernetes to a release of 1.%d, and upgrade afterwards", saved.Minor)
+		refuse(plan.CodeCannotRestore, remedy, "the data is from Kubernetes 1.%d, and the file has %s", saved.Minor, goal.Kubernetes)
+	} else if !opensData {
+		remedy := "Set versions.etcd to a release of that minor"
+		refuse(plan.CodeCannotRestore, remedy, "the data is from etcd %s, which %s cannot open", saved.Etcd, etcd)
 	}
 	if newer := newerThanGoal(v); newer != "" && v.Generation < r.generation && !v.Policy.Allow.Downgrade {
 		refuse(plan.CodeNeedsDowngrade, "To accept it: --allow downgrade", "this is a downgrade: %s → %s", newer, goal.Kubernetes)
 	}
 	for _, h := range v.Reachable {
-		if runs := h.Facts.Processes[component.Kubelet].Artifact.Version; !h.Managed && v.Holds(h) && runs != "" && release.MinorOf(runs) > goal.Kubernetes.Minor {
-			refuse(plan.CodeCannotRestore, "Let it take part, or turn it off", "%s is left out with kubelet %s, which is newer than %s", h.Name, runs, goal.Kubernetes)
+		runs := h.Facts.Processes[component.Kubelet].Artifact.Version
+		if !h.Managed && v.Holds(h) && runs != "" && release.MinorOf(runs) > goal.Kubernetes.Minor {
+			remedy := "Let it take part, or turn it off"
+			refuse(plan.CodeCannotRestore, remedy, "%s is left out with kubelet %s, which is newer than %s", h.Name, runs, goal.Kubernetes)
 		}
 	}
 	for ca, digest := range v.Goal.Authorities() {
@@ -227,9 +252,9 @@ func newerThanGoal(v *desired.View) string {
 	return ""
 }
 
-// lostHosts makes sure that no control plane can go on with the old data, unseen.
+// lostHosts makes sure that no control plane can go on with the old data, unnoticed.
 func (r *Request) lostHosts(v *desired.View) []plan.Refusal {
-	unseen := map[string]bool{}
+	unreachable := map[string]bool{}
 	voters := v.Voters()
 	if v.Membership == nil && r.Saved != nil && r.Saved.Membership != nil {
 		voters = r.Saved.Membership.Voters
@@ -243,19 +268,20 @@ func (r *Request) lostHosts(v *desired.View) []plan.Refusal {
 		} else if h != nil && h.Facts != nil {
 			continue
 		}
-		unseen[m.Name] = true
+		unreachable[m.Name] = true
 	}
 	var refusals []plan.Refusal
 	for _, h := range v.Hosts {
 		switch {
 		case h.Facts == nil && h.IsControlPlane() && !h.Removed:
-			unseen[h.Name] = true
-		case h.Facts != nil && !unseen[h.Name] && slices.Contains(r.Lost, h.Name) && v.Generation < r.generation:
-			refusals = append(refusals, plan.Refuse(plan.CodeLostUnconfirmed, h.Name, h.Name+" is named as lost, and answers", "Leave it out of --lost: its data is then set aside, and it joins anew"))
+			unreachable[h.Name] = true
+		case h.Facts != nil && !unreachable[h.Name] && slices.Contains(r.Lost, h.Name) && v.Generation < r.generation:
+			remedy := "Leave it out of --lost: its data is then set aside, and it joins anew"
+			refusals = append(refusals, plan.Refuse(plan.CodeLostUnconfirmed, h.Name, h.Name+" is named as lost, and answers", remedy))
 		}
 	}
 	for _, name := range r.Lost {
-		if !unseen[name] && v.HostOf(state.Member{Name: name}) == nil && v.Generation < r.generation {
+		if !unreachable[name] && v.HostOf(state.Member{Name: name}) == nil && v.Generation < r.generation {
 			refusals = append(refusals, plan.Refusal{
 				Code:   plan.CodeLostUnconfirmed,
 				Reason: fmt.Sprintf("--lost names %q, which is no node of the cluster", name),
@@ -263,19 +289,20 @@ func (r *Request) lostHosts(v *desired.View) []plan.Refusal {
 			})
 		}
 	}
-	if names := slices.Sorted(maps.Keys(unseen)); slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(r.Lost, name) }) {
+	if names := slices.Sorted(maps.Keys(unreachable)); slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(r.Lost, name) }) {
+		details := v.ListUnreachable(v.ControlPlane) + moved.String()
 		unconfirmed := slices.DeleteFunc(slices.Clone(v.ControlPlane), func(h *snapshot.Host) bool { return slices.Contains(r.Lost, h.Name) })
 		refusals = append(refusals, v.UnlessRecoverable(plan.Refusal{
 			Code:   plan.CodeLostUnconfirmed,
-			Reason: fmt.Sprintf("%s cannot be reached, and could go on serving the old data%s%s", strings.Join(names, ", "), v.ListUnreachable(v.ControlPlane), &moved),
+			Reason: strings.Join(names, ", ") + " cannot be reached, and could go on serving the old data" + details,
 			Remedy: "Make sure that they are off, and confirm it: --lost " + strings.Join(names, ","),
 		}, unconfirmed...))
 	}
 	return refusals
 }
 
-// blind says that a host's pods cannot be stopped until its runtime is repaired.
-func blind(h *snapshot.Host) bool {
+// runtimeIsDown says that a host's pods cannot be stopped until its runtime is repaired.
+func runtimeIsDown(h *snapshot.Host) bool {
 	_, installed := h.Facts.Processes[component.Etcd]
 	return installed && !h.Serves(component.Containerd)
 }
@@ -315,6 +342,7 @@ func (r *Request) RevivalNotes(v *desired.View) []plan.Note {
 		return nil
 	}
 	keys, commands := plan.DescribeRevived(r.revived)
-	return []plan.Note{{Code: plan.CodeKeysRevived, Remedy: "Afterwards, run " + commands, Message: fmt.Sprintf("the data is from before the present %s, and makes the old valid again\n"+
-		"  The cluster needs attention until you run: %s", keys, commands)}}
+	message := fmt.Sprintf("the data is from before the present %s, and makes the old valid again", keys)
+	message += "\n  The cluster needs attention until you run: " + commands
+	return []plan.Note{{Code: plan.CodeKeysRevived, Remedy: "Afterwards, run " + commands, Message: message}}
 }

@@ -21,13 +21,13 @@ func (r *Request) Seed(v *desired.View) plan.Verdict {
 	stage := action.StageRestore{Source: r.Source, Own: r.Saved == nil, Name: h.Name, PeerURL: component.PeerURL(h.IP()), Token: r.Token}
 	stop := []action.Action{action.RemovePods{Pods: snapshot.AllPods}}
 	switch {
-	case blind(h):
-		return plan.Verdict{Steps: []plan.Step{v.ComponentStep(h, v.ChangeOf(h, component.Containerd))}}
+	case runtimeIsDown(h):
+		return plan.Offer(v.ComponentStep(h, v.ChangeOf(h, component.Containerd)))
 	case v.ChangeOf(h, component.Paths).Writes():
-		return plan.Verdict{Steps: []plan.Step{v.ComponentStep(h, v.ChangeOf(h, component.Paths))}}
+		return plan.Offer(v.ComponentStep(h, v.ChangeOf(h, component.Paths)))
 	case r.Saved != nil && h.Facts.Staged != r.Source:
 		stage.Snapshot = r.Saved.Snapshot
-		return plan.Verdict{Steps: []plan.Step{h.Step(plan.KindRestore, "verify the data, and make a new etcd of it", stage)}}
+		return plan.Offer(h.Step(plan.KindRestore, "verify the data, and make a new etcd of it", stage))
 	case r.Saved == nil && h.Facts.EtcdData:
 		stop = append(stop, stage) // anew, since its member may have run since
 	}
@@ -39,7 +39,9 @@ func (r *Request) Seed(v *desired.View) plan.Verdict {
 	if saved := r.Saved; saved == nil {
 		identity.KeySet = h.Facts.Identity.KeySet
 	} else {
-		identity.KeySet, enrol, membership = saved.Keys, action.Enrol{Paths: slices.Sorted(maps.Keys(saved.Keys.Digests))}, cmp.Or(membership, saved.Membership)
+		identity.KeySet = saved.Keys
+		enrol = action.Enrol{Paths: slices.Sorted(maps.Keys(saved.Keys.Digests))}
+		membership = cmp.Or(membership, saved.Membership)
 		identity.Revived = r.revived
 		upgrade = &state.Upgrade{OldestRollback: saved.Minor, Settled: v.Goal.Release()}
 		if was := cmp.Or(v.RecordedUpgrade, saved.Upgrade); was != nil {
@@ -51,13 +53,19 @@ func (r *Request) Seed(v *desired.View) plan.Verdict {
 	members.Serial, members.Voters, members.DataID = members.Serial+1, identity.InitialMembers, ""
 
 	// The data comes last: a host that has it has all that is needed to go on.
-	step := h.Step(plan.KindRestore, "stop the control plane, keep its data aside, and begin a new generation", slices.Concat(
-		stop, stopKubelet(v, h), []action.Action{action.SetAside{}, enrol, action.StoreMembership{Membership: members}, action.StoreUpgrade{Upgrade: *upgrade}, action.PlaceRestored{Source: r.Source}})...)
+	actions := slices.Concat(stop, stopKubelet(v, h), []action.Action{
+		action.SetAside{},
+		enrol,
+		action.StoreMembership{Membership: members},
+		action.StoreUpgrade{Upgrade: *upgrade},
+		action.PlaceRestored{Source: r.Source},
+	})
+	step := h.Step(plan.KindRestore, "stop the control plane, keep its data aside, and begin a new generation", actions...)
 	if r.Saved == nil {
 		step.Reason = "stop the control plane, keep this member's data as the cluster's, and begin a new generation"
 	}
 	step.Impact, step.Disruption = plan.Outage, plan.Disruption{Class: plan.ClassObsolete}
-	return plan.Verdict{Steps: []plan.Step{step}}
+	return plan.Offer(step)
 }
 
 // stopKubelet makes a kubelet forget what it has cached, and register its Node again.
@@ -73,9 +81,8 @@ func stopKubelet(v *desired.View, h *snapshot.Host) []action.Action {
 	return []action.Action{stop}
 }
 
-// OlderGeneration stops what is left of the cluster from before a restore, on sight and
-// before anything of the new one starts. A host that is left out is spared nothing but
-// its kubelet, since two control planes must not serve one cluster.
+// OlderGeneration stops what is left of the cluster from before a restore, before anything of the new one starts. Even on
+// a host that the run skips it stops all but the kubelet, since two control planes must not serve one cluster.
 func OlderGeneration(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Reachable {
@@ -87,7 +94,7 @@ func OlderGeneration(v *desired.View) plan.Verdict {
 		case h.Facts.Restarting != nil:
 			steps = append(steps, h.AwaitRestart())
 			continue
-		case blind(h):
+		case runtimeIsDown(h):
 			steps = append(steps, v.ComponentStep(h, v.ChangeOf(h, component.Containerd)))
 			continue
 		case h.RunsControlPlane() || h.Facts.Membership != nil || h.Facts.Upgrade != nil || h.Facts.Applied != nil:
@@ -102,7 +109,7 @@ func OlderGeneration(v *desired.View) plan.Verdict {
 		step.Impact, step.Disruption = plan.Restart, plan.Disruption{Class: plan.ClassObsolete}
 		steps = append(steps, step)
 	}
-	return plan.Verdict{Steps: steps, Hold: len(steps) > 0}
+	return plan.OfferFirst(steps...)
 }
 
 // End records that the cluster is back, once its nodes have said so themselves.
@@ -113,7 +120,12 @@ func End(v *desired.View) plan.Verdict {
 	}
 	identity := *h.Facts.Identity
 	identity.Origin = nil
+	nodes := snapshot.NamesOf(v.Managed)
 	step := h.Step(plan.KindRestore, "hear from every node, and record the end of the restore",
-		action.AwaitHeartbeats{Nodes: snapshot.NamesOf(v.Managed), Since: h.Facts.Identity.Origin.Time}, action.ReplaceProxies{Nodes: snapshot.NamesOf(v.Managed)}, v.FillProxyChains(), action.SetIdentity{Identity: identity})
-	return plan.Verdict{Steps: []plan.Step{step}, Hold: true}
+		action.AwaitHeartbeats{Nodes: nodes, Since: h.Facts.Identity.Origin.Time},
+		action.ReplaceProxies{Nodes: nodes},
+		v.FillProxyChains(),
+		action.SetIdentity{Identity: identity},
+	)
+	return plan.OfferFirst(step)
 }

@@ -21,21 +21,22 @@ func leavesOldSecrets(r state.Rotation) bool {
 // purgeSecrets has a step for each member whose database this run has not yet rid of the old Secrets. No observation
 // tells that, so the rotation stays open until one run has done them all, and a run that is killed begins again.
 func purgeSecrets(v *desired.View) plan.Verdict {
-	var answer plan.Verdict
+	var verdict plan.Verdict
 	for _, m := range v.Voters() {
 		h := v.HostOf(m)
 		if purged(v, h) {
 			continue
 		}
 		if lack := h.LacksRoom(layout.EtcdData, h.Facts.EtcdSize); lack != "" {
-			answer.Refusals = append(answer.Refusals, plan.Refuse(plan.CodeDiskFull, h.Name, "cannot defragment etcd on "+h.Name+": "+lack, "Free some space there"))
+			refusal := plan.Refuse(plan.CodeDiskFull, h.Name, "cannot defragment etcd on "+h.Name+": "+lack, "Free some space there")
+			verdict.Refusals = append(verdict.Refusals, refusal)
 		}
 		step := h.Rolled(h.StepOn(component.Etcd, "compact and defragment, to erase the Secrets' old form", action.Compact{}, action.Defragment{}))
 		step.Disruption.Stops[component.Etcd] = true
 		step.Until = action.Healthy{Process: component.Etcd, Goal: v.ChangeOf(h, component.Etcd).Goal}
-		answer.Steps = append(answer.Steps, step)
+		verdict.Steps = append(verdict.Steps, step)
 	}
-	return answer
+	return verdict
 }
 
 // purged says that this run has defragmented a host's member since the present stage began.

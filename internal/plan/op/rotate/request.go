@@ -49,7 +49,7 @@ func (r Request) Settle(goal plan.Goal, s state.Cluster) *Request {
 	if r.after = set.Serial; len(expiredCAs(v)) > 0 {
 		return &r
 	}
-	// A worker may have been left out of one that ended long ago, if that did not need it.
+	// A worker may still have the record of a rotation that ended long ago, if that could end without the workers.
 	if r.matches(set.Rotation) || slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool {
 		return v.IsCurrent(h) && r.matches(h.Facts.Identity.Rotation) && (h.IsControlPlane() || needsWorkers(*h.Facts.Identity.Rotation))
 	}) {
@@ -58,13 +58,13 @@ func (r Request) Settle(goal plan.Goal, s state.Cluster) *Request {
 	return &r
 }
 
-// Open returns the one that is under way, or nil.
+// Open returns the rotation that is under way, or nil.
 func Open(goal plan.Goal, s state.Cluster) *state.Rotation {
 	set, _ := desired.ViewOf(goal, s).KeySource()
 	return set.Rotation
 }
 
-// dueRotation returns one that has yet to be opened, without a stage, or nil.
+// dueRotation returns a rotation that has yet to be opened, without a stage, or nil.
 func (k Rotator) dueRotation(v *desired.View) *state.Rotation {
 	if v.Identity == nil || !v.Scope.IsWhole() {
 		return nil
@@ -137,24 +137,30 @@ func (k Rotator) Fits(v *desired.View) []plan.Refusal {
 	switch {
 	case len(expired) > 0 && (due == nil || !slices.Equal(due.CAs, expired)):
 		r := state.Rotation{Kind: state.RotateCA, CAs: expired}
-		refuse(plan.CodeCertificateExpiring, "If the clock of "+source.Name+" is right, replace just that: "+plan.RotateCommand(r), "nothing can be signed with the expired %s", plan.RotatedName(r))
+		remedy := "If the clock of " + source.Name + " is right, replace just that: " + plan.RotateCommand(r)
+		refuse(plan.CodeCertificateExpiring, remedy, "nothing can be signed with the expired %s", plan.RotatedName(r))
 	case open != nil && due == nil && (v.Scope.SkipsEdits || asked != nil && !asked.matches(open) && asked.after == set.Serial):
 		refuse(plan.CodeRotationUnfinished, "Finish it first: "+plan.RotateCommand(*open), "a rotation of the %s is under way", plan.RotatedName(*open))
 	case asked != nil && asked.Kind == state.RotateEncryptionKey && due != nil && due.Key == "" && set.Plaintext:
-		refuse(plan.CodeKeyConflict, "To turn encryption on, remove security.encryptSecrets and run slipway apply", "Secrets are not encrypted, so there is no key to rotate")
+		remedy := "To turn encryption on, remove security.encryptSecrets and run slipway apply"
+		refuse(plan.CodeKeyConflict, remedy, "Secrets are not encrypted, so there is no key to rotate")
 	case due != nil && len(absentFor(v, *due)) > 0:
-		refuse(plan.CodeKeyConflict, takePart, "cannot begin a rotation of the %s without %s", plan.RotatedName(*due), plan.BaseNames(absentFor(v, *due)))
+		absent := plan.BaseNames(absentFor(v, *due))
+		refuse(plan.CodeKeyConflict, takePart, "cannot begin a rotation of the %s without %s", plan.RotatedName(*due), absent)
 	}
 	named := v.Goal.Authorities()
 	for _, ca := range state.CAs() {
 		replacing, digest := due != nil && slices.Contains(due.CAs, ca), named[ca]
 		switch {
 		case replacing && digest != "" && digest == set.Signer(ca):
-			refuse(plan.CodeKeyConflict, "Name the new one under pki, or take it out to have Slipway make one", "the file names the %s CA that is in use", ca.Title())
+			remedy := "Name the new one under pki, or take it out to have Slipway make one"
+			refuse(plan.CodeKeyConflict, remedy, "the file names the %s CA that is in use", ca.Title())
 		case !replacing && digest != "" && digest != set.Signer(ca) && digest != set.Digests[ca.Next().CertPath()]:
-			refuse(plan.CodeKeyConflict, "Name that one again, or change over: slipway rotate ca "+ca.Title(), "the file names another %s CA than the cluster has", ca.Title())
+			remedy := "Name that one again, or change over: slipway rotate ca " + ca.Title()
+			refuse(plan.CodeKeyConflict, remedy, "the file names another %s CA than the cluster has", ca.Title())
 		case set.Vault[ca] != "" && v.Goal.Cluster.PKI.Vault.Address == "":
-			refuse(plan.CodeKeyConflict, "Put pki.vault back. To leave Vault, keep it there until slipway rotate ca has ended", "the %s CA is in Vault, and the file does not say how to reach that", ca.Title())
+			remedy := "Put pki.vault back. To leave Vault, keep it there until slipway rotate ca has ended"
+			refuse(plan.CodeKeyConflict, remedy, "the %s CA is in Vault, and the file does not say how to reach that", ca.Title())
 		}
 	}
 	return refusals

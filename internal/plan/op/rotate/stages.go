@@ -27,9 +27,9 @@ func (k Rotator) ReplaceExpired(v *desired.View) plan.Verdict {
 	if due := k.dueRotation(v); due == nil || !due.Expired {
 		return plan.Verdict{}
 	}
-	answer := k.nextStage(v)
-	answer.Hold = true
-	return answer
+	verdict := k.nextStage(v)
+	verdict.Hold = true
+	return verdict
 }
 
 func (k Rotator) nextStage(v *desired.View) plan.Verdict {
@@ -62,18 +62,18 @@ func (k Rotator) nextStage(v *desired.View) plan.Verdict {
 		reason = describeStage(*r)
 	}
 	step := v.KeyHolder().Step(plan.KindRotation, reason, append(before, action.AdvanceKeys{Next: next, Given: v.Goal.Authorities()})...)
-	return plan.Verdict{Steps: []plan.Step{step}}
+	return plan.Offer(step)
 }
 
 // atRest says that every process runs with what its host has, and serves. That is the
 // proof that it has loaded the present stage.
 func atRest(v *desired.View) bool {
-	upgradeStep := v.Upgrade.UpgradeStep
-	return len(v.Run.Running) == 0 && v.Bootstrapped && v.Due == nil && (upgradeStep == nil || upgradeStep.Held && !v.Awaits(state.NodeStage)) &&
-		!slices.ContainsFunc(v.Managed, v.Unsettled) && v.TakesWorkloads()
+	open := v.Upgrade.UpgradeStep
+	versionsRest := v.Due == nil && (open == nil || open.Held && !v.Awaits(state.NodeStage))
+	return len(v.Run.Running) == 0 && v.Bootstrapped && versionsRest && !slices.ContainsFunc(v.Managed, v.Unsettled) && v.TakesWorkloads()
 }
 
-// following returns what was suspended, or nil, after the last stage.
+// following returns a rotation at its next stage. After the last stage it returns the one that was suspended, or nil.
 func following(r state.Rotation) *state.Rotation {
 	stages := r.Stages()
 	at := slices.Index(stages, r.Stage) + 1
@@ -190,17 +190,22 @@ func reloading(r state.Rotation) []string {
 
 func describeStage(r state.Rotation) string {
 	what := plan.RotatedName(r)
-	if r.Kind == state.RotateEncryptionKey && r.Key == "" {
-		return fmt.Sprintf("stage %s: %s", r.Stage, map[state.RotationStage]string{
-			state.TrustStage: "begin to turn encryption off", state.SwitchStage: "write Secrets unencrypted", state.DropStage: "rewrite every Secret, and drop the " + what,
-		}[r.Stage])
+	texts := map[state.RotationStage]string{
+		state.TrustStage:   "accept a new " + what,
+		state.SwitchStage:  "use the new " + what,
+		state.DropStage:    "drop the old " + what,
+		state.ReplaceStage: "replace the expired " + what,
+		state.RefreshStage: "have the kubelets give pods new files",
+		state.PodStage:     "see that every pod has them",
 	}
-	text := map[state.RotationStage]string{
-		state.TrustStage: "accept a new " + what, state.SwitchStage: "use the new " + what, state.DropStage: "drop the old " + what,
-		state.ReplaceStage: "replace the expired " + what, state.RefreshStage: "have the kubelets give pods new files", state.PodStage: "see that every pod has them",
-	}[r.Stage]
-	if r.Kind == state.RotateEncryptionKey && r.Stage == state.DropStage {
-		text = "rewrite every Secret, and drop any old " + what
+	switch {
+	case r.Kind != state.RotateEncryptionKey:
+	case r.Key == "":
+		texts[state.TrustStage] = "begin to turn encryption off"
+		texts[state.SwitchStage] = "write Secrets unencrypted"
+		texts[state.DropStage] = "rewrite every Secret, and drop the " + what
+	default:
+		texts[state.DropStage] = "rewrite every Secret, and drop any old " + what
 	}
-	return fmt.Sprintf("stage %s: %s", r.Stage, text)
+	return fmt.Sprintf("stage %s: %s", r.Stage, texts[r.Stage])
 }

@@ -18,7 +18,7 @@ func HoldUnlessReadable(v *desired.View) plan.Verdict {
 // DeferToPerson returns the steps that may be taken with nobody at hand, and a note for each that may not.
 // It takes none that only waits, which would hold the lock against the person who could help.
 func DeferToPerson(v *desired.View, proposed []plan.Step) (steps []plan.Step, notes []plan.Note) {
-	ailing := slices.IndexFunc(proposed, func(s plan.Step) bool { return s.Waits() && s.Kind != plan.KindEarlierRestart })
+	unhealthy := slices.IndexFunc(proposed, func(s plan.Step) bool { return s.Waits() && s.Kind != plan.KindEarlierRestart })
 	withheld, open := v.Withheld(), v.Goal.Cluster.InWindow(v.Clock())
 	for _, step := range proposed {
 		why, disrupts := "", step.Impact != plan.None && !step.Repairs() && step.Disruption.Class != plan.ClassObsolete
@@ -35,8 +35,8 @@ func DeferToPerson(v *desired.View, proposed []plan.Step) (steps []plan.Step, no
 			why = "no maintenance window is open"
 		case len(v.UnderWay) > 0:
 			why = "the queue is at work"
-		case ailing >= 0:
-			why = proposed[ailing].Component() + " on " + proposed[ailing].Node + " is not in order"
+		case unhealthy >= 0:
+			why = proposed[unhealthy].Component() + " on " + proposed[unhealthy].Node + " is not in order"
 		}
 		if why == "" {
 			steps = append(steps, step)
@@ -47,7 +47,7 @@ func DeferToPerson(v *desired.View, proposed []plan.Step) (steps []plan.Step, no
 	return steps, notes
 }
 
-// needsUpload takes a nil host, which lacks none.
+// needsUpload says that a host lacks a binary or an image. The host may be nil.
 func needsUpload(v *desired.View, h *snapshot.Host) bool {
 	return h != nil && slices.ContainsFunc(v.Changes(h), func(c *desired.Change) bool { return len(plan.Step{Actions: c.Uploads}.Uploads()) > 0 })
 }
@@ -58,6 +58,7 @@ func onlyRevives(v *desired.View, step plan.Step) bool {
 	return h != nil && !slices.ContainsFunc(step.Components(), func(name string) bool {
 		c := v.ChangeOf(h, name)
 		_, installed := h.Facts.Processes[name]
-		return !installed || c == desired.NoChange || c.Healthy() || slices.ContainsFunc(c.StaleFiles, func(f component.File) bool { return h.HasFile(f) || f.Secret && v.HasOtherSecrets() })
+		replacesFile := func(f component.File) bool { return h.HasFile(f) || f.Secret && v.HasOtherSecrets() }
+		return !installed || c == desired.NoChange || c.Healthy() || slices.ContainsFunc(c.StaleFiles, replacesFile)
 	})
 }

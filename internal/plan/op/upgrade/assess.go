@@ -22,27 +22,27 @@ import (
 
 // AssessStaging names the downgrades of a change of versions, and refuses one whose artifacts would fill a disk.
 func AssessStaging(v *desired.View, d *plan.Decision, _ func(plan.Inquiry) plan.Answers) {
-	upgradeSteps, _ := v.Itinerary()
+	route, _ := v.Itinerary()
 	d.Downgrades = v.Downgrades()
-	d.Refusals = append(d.Refusals, diskSpace(v, upgradeSteps)...)
+	d.Refusals = append(d.Refusals, diskSpace(v, route)...)
 }
 
 // Assess has the new versions judge the file's settings, and looks for APIs in use that they remove.
 func Assess(v *desired.View, d *plan.Decision, inquire func(plan.Inquiry) plan.Answers) {
-	upgradeSteps, _ := v.Itinerary()
-	further := len(upgradeSteps) > 0
+	route, _ := v.Itinerary()
+	further := len(route) > 0
 	if open := v.Upgrade.UpgradeStep; open != nil && !v.Opens() && !open.Held && slices.ContainsFunc(d.Steps, plan.Step.Disruptive) {
-		upgradeSteps = slices.Insert(upgradeSteps, 0, open) // the file may have changed since it was opened
+		route = slices.Insert(route, 0, open) // the file may have changed since it was opened
 	}
-	if len(upgradeSteps) > 0 && len(check.OneCluster(v)) == 0 {
-		inquiry := upgradeInquiry(v, upgradeSteps, further)
+	if len(route) > 0 && len(check.OneCluster(v)) == 0 {
+		inquiry := upgradeInquiry(v, route, further)
 		d.Refusals = append(d.Refusals, judgeAnswers(v, inquiry, inquire(inquiry))...)
 	}
 }
 
-// upgradeInquiry is told whether any of the upgrade steps has yet to be opened.
-func upgradeInquiry(v *desired.View, upgradeSteps []*state.UpgradeStep, further bool) plan.Inquiry {
-	last := upgradeSteps[len(upgradeSteps)-1]
+// upgradeInquiry returns what must be found out before the upgrade steps. further says that some have yet to be opened.
+func upgradeInquiry(v *desired.View, route []*state.UpgradeStep, further bool) plan.Inquiry {
+	last := route[len(route)-1]
 	inquiry := plan.Inquiry{APIs: further && last.Kubernetes.Minor > v.Upgrade.OldestRollback}
 	var trials preflight.TrialSet
 	add := func(h *snapshot.Host, trial *agentapi.Trial, name string) {
@@ -55,23 +55,23 @@ func upgradeInquiry(v *desired.View, upgradeSteps []*state.UpgradeStep, further 
 		}
 		trials.Add(h, *trial, name)
 	}
-	for _, upgradeStep := range upgradeSteps {
+	for _, target := range route {
 		for _, h := range v.Managed {
 			if !h.Serves(component.Containerd) || !h.Serves(component.Kubelet) {
 				continue // it is installed or repaired first, and the others speak for it
 			}
 			input := v.HostInput(h)
 			input.Staged, input.Pinned, input.Emulate = nil, nil, 0
-			if upgradeStep.Held {
+			if target.Held {
 				input.Emulate = v.Upgrade.OldestRollback
 			}
-			for _, step := range append(slices.Clone(upgradeStep.EtcdSteps), nil) {
-				input.Artifacts = upgradeStep.Artifacts.With(step)
+			for _, step := range append(slices.Clone(target.EtcdSteps), nil) {
+				input.Artifacts = target.Artifacts.With(step)
 				for _, c := range v.Render(input).Components {
 					add(h, c.Trial, c.Name)
 				}
 			}
-			proxy, _ := upgradeStep.Artifacts.Find(release.KubeProxy, h.Facts.System.Arch)
+			proxy, _ := target.Artifacts.Find(release.KubeProxy, h.Facts.System.Arch)
 			add(h, component.KubeProxyTrial(v.Goal.Cluster, proxy), component.KubeProxy)
 		}
 	}
@@ -87,7 +87,8 @@ func judgeAnswers(v *desired.View, inquiry plan.Inquiry, found plan.Answers) []p
 			refusals = append(refusals, plan.Refusal{
 				Code:   plan.CodeVersionConflict,
 				Reason: fmt.Sprintf("Kubernetes 1.%d removes %s, which a client has used since the API servers started", api.RemovedIn, api.Name),
-				Remedy: "Move the client off it; the audit log marks such requests with k8s.io/removed-release. Then, with the old version in the file: slipway restart kube-apiserver",
+				Remedy: "Move the client off it; the audit log marks such requests with k8s.io/removed-release. " +
+					"Then, with the old version in the file: slipway restart kube-apiserver",
 			})
 		}
 	}
@@ -106,18 +107,18 @@ func judgeAnswers(v *desired.View, inquiry plan.Inquiry, found plan.Answers) []p
 const imageGrowth = 5
 
 // diskSpace counts the artifacts of all upgrade steps, which are staged before the first.
-func diskSpace(v *desired.View, upgradeSteps []*state.UpgradeStep) []plan.Refusal {
-	if len(upgradeSteps) == 0 {
+func diskSpace(v *desired.View, route []*state.UpgradeStep) []plan.Refusal {
+	if len(route) == 0 {
 		return nil
 	}
 	var refusals []plan.Refusal
 	for _, h := range v.Managed {
 		needs := map[string]int64{}
 		if _, taken := v.DueSnapshot(); taken || !v.Opens() {
-			needs[layout.Records] = h.Facts.EtcdSize * int64(len(upgradeSteps))
+			needs[layout.Records] = h.Facts.EtcdSize * int64(len(route))
 		}
 		input := v.HostInput(h)
-		input.Staged = versions.StagedFor(upgradeSteps...)
+		input.Staged = versions.StagedFor(route...)
 		r := v.Render(input)
 		for _, c := range r.Components {
 			for _, a := range (plan.Step{Actions: r.Compare(&c, h.Facts).Uploads}).Uploads() {
@@ -135,9 +136,9 @@ func diskSpace(v *desired.View, upgradeSteps []*state.UpgradeStep) []plan.Refusa
 			disk := h.Facts.Disks[folders[device][0]]
 			keep := preflight.MustStayFree(h, disk, folders[device])
 			if need[device] > 0 && disk.Free-need[device] < keep {
-				refusals = append(refusals, plan.Refuse(plan.CodeDiskFull, h.Name,
-					fmt.Sprintf("%s has %d MiB free for %s; the upgrade takes %d MiB and must leave %d MiB", h.Name, disk.Free>>20, strings.Join(folders[device], ", "), need[device]>>20, keep>>20),
-					"Free some space there"))
+				has := fmt.Sprintf("%s has %d MiB free for %s", h.Name, disk.Free>>20, strings.Join(folders[device], ", "))
+				takes := fmt.Sprintf("the upgrade takes %d MiB and must leave %d MiB", need[device]>>20, keep>>20)
+				refusals = append(refusals, plan.Refuse(plan.CodeDiskFull, h.Name, has+"; "+takes, "Free some space there"))
 			}
 		}
 	}

@@ -23,8 +23,8 @@ func Fits(v *desired.View) []plan.Refusal {
 	if v.RecordedUpgrade == nil || !v.Bootstrapped {
 		return refusals
 	}
-	upgradeSteps, _ := v.Itinerary()
-	if !v.Stalled() && (len(upgradeSteps) > 0 || v.Awaits(state.NodeStage)) {
+	route, _ := v.Itinerary()
+	if !v.Stalled() && (len(route) > 0 || v.Awaits(state.NodeStage)) {
 		refusals = append(refusals, v.WholeControlPlane()...)
 	}
 	if back := v.Downgrades(); len(back) > 0 && !v.Policy.Allow.Downgrade {
@@ -37,8 +37,8 @@ func Fits(v *desired.View) []plan.Refusal {
 	if open := v.Upgrade.UpgradeStep; open != nil && !v.Opens() {
 		refusals = append(refusals, fitOwnImages(v, open)...)
 	}
-	for _, upgradeStep := range upgradeSteps {
-		refusals = slices.Concat(refusals, fitSkew(v, upgradeStep), fitForUpgradeStep(v, upgradeStep), fitOwnImages(v, upgradeStep))
+	for _, target := range route {
+		refusals = slices.Concat(refusals, fitSkew(v, target), fitForUpgradeStep(v, target), fitOwnImages(v, target))
 	}
 	return refusals
 }
@@ -59,7 +59,10 @@ func ReachableVersions(v *desired.View) []plan.Refusal {
 
 // KnownVersions keeps the file from being taken for what the cluster runs, if the record of that is lost.
 func KnownVersions(v *desired.View) []plan.Refusal {
-	if v.RecordedUpgrade != nil || !v.Bootstrapped || v.Applied == nil || v.Goal.Release().Equal(release.Release{Kubernetes: v.Applied.Kubernetes, Artifacts: v.Applied.Artifacts}) {
+	if v.RecordedUpgrade != nil || !v.Bootstrapped || v.Applied == nil {
+		return nil
+	}
+	if v.Goal.Release().Equal(release.Release{Kubernetes: v.Applied.Kubernetes, Artifacts: v.Applied.Artifacts}) {
 		return nil
 	}
 	return []plan.Refusal{{
@@ -71,18 +74,19 @@ func KnownVersions(v *desired.View) []plan.Refusal {
 
 func bootstrapKeepsMinors(v *desired.View) []plan.Refusal {
 	was, now := v.RecordedUpgrade.Settled, v.Goal.Release()
-	if was.Kubernetes.Minor == now.Kubernetes.Minor && release.MinorOf(was.Artifacts.Version(release.Etcd)) == release.MinorOf(now.Artifacts.Version(release.Etcd)) {
+	etcdWas, etcdNow := was.Artifacts.Version(release.Etcd), now.Artifacts.Version(release.Etcd)
+	if was.Kubernetes.Minor == now.Kubernetes.Minor && release.MinorOf(etcdWas) == release.MinorOf(etcdNow) {
 		return nil
 	}
 	return []plan.Refusal{{
 		Code:   plan.CodeBootstrapUnfinished,
-		Reason: fmt.Sprintf("the bootstrap began with Kubernetes %s and etcd %s, and is not finished", was.Kubernetes, was.Artifacts.Version(release.Etcd)),
+		Reason: fmt.Sprintf("the bootstrap began with Kubernetes %s and etcd %s, and is not finished", was.Kubernetes, etcdWas),
 		Remedy: "Finish it with those minors, or start afresh: slipway destroy " + v.Goal.Cluster.Name,
 	}}
 }
 
 // fitSkew counts the kubelets that this run leaves as they are.
-func fitSkew(v *desired.View, upgradeStep *state.UpgradeStep) []plan.Refusal {
+func fitSkew(v *desired.View, target *state.UpgradeStep) []plan.Refusal {
 	api := v.Observed.API.Get()
 	if api == nil {
 		return nil
@@ -90,9 +94,11 @@ func fitSkew(v *desired.View, upgradeStep *state.UpgradeStep) []plan.Refusal {
 	var refusals []plan.Refusal
 	for _, name := range slices.Sorted(maps.Keys(api.Nodes)) {
 		version := api.Nodes[name].Version
-		if h := v.HostOf(state.Member{Name: name}); version != "" && (h == nil || !h.Managed) && upgradeStep.Kubernetes.Minor-release.MinorOf(version) > release.KubeletSkew {
-			refusals = append(refusals, plan.Refuse(plan.CodeVersionConflict, name,
-				fmt.Sprintf("%s is left out with kubelet %s, which is more than %d minors behind %s", name, version, release.KubeletSkew, upgradeStep.Kubernetes),
+		h := v.HostOf(state.Member{Name: name})
+		skipped := h == nil || !h.Managed
+		if version != "" && skipped && target.Kubernetes.Minor-release.MinorOf(version) > release.KubeletSkew {
+			reason := fmt.Sprintf("%s is left out with kubelet %s, which is more than %d minors behind %s", name, version, release.KubeletSkew, target.Kubernetes)
+			refusals = append(refusals, plan.Refuse(plan.CodeVersionConflict, name, reason,
 				"Let it take part, or take it out: slipway remove "+name))
 		}
 	}
@@ -100,23 +106,23 @@ func fitSkew(v *desired.View, upgradeStep *state.UpgradeStep) []plan.Refusal {
 }
 
 // fitForUpgradeStep checks what the upgrade step's Kubernetes asks of hosts.
-func fitForUpgradeStep(v *desired.View, upgradeStep *state.UpgradeStep) []plan.Refusal {
+func fitForUpgradeStep(v *desired.View, target *state.UpgradeStep) []plan.Refusal {
 	var refusals []plan.Refusal
-	needs := upgradeStep.Kubernetes.Needs()
-	if has := upgradeStep.Artifacts.Version(release.Containerd); release.Older(has, needs.Containerd) && !upgradeStep.Held {
+	needs := target.Kubernetes.Needs()
+	if has := target.Artifacts.Version(release.Containerd); release.Older(has, needs.Containerd) && !target.Held {
 		refusals = append(refusals, plan.Refusal{
 			Code:   plan.CodeVersionConflict,
-			Reason: fmt.Sprintf("Kubernetes %s needs containerd %s or later, and would get %s", upgradeStep.Kubernetes, needs.Containerd, has),
+			Reason: fmt.Sprintf("Kubernetes %s needs containerd %s or later, and would get %s", target.Kubernetes, needs.Containerd, has),
 			Remedy: "Set versions.containerd to a later one that a bundle has",
 		})
 	}
 	for _, h := range v.Managed {
-		if missing := upgradeStep.Artifacts.Missing(h.Facts.System.Arch); len(missing) > 0 && upgradeStep.Kubernetes != v.Goal.Applied.Kubernetes {
-			refusals = append(refusals, check.LacksArtifacts(h, upgradeStep.Kubernetes, missing))
+		if missing := target.Artifacts.Missing(h.Facts.System.Arch); len(missing) > 0 && target.Kubernetes != v.Goal.Applied.Kubernetes {
+			refusals = append(refusals, check.LacksArtifacts(h, target.Kubernetes, missing))
 		}
-		if needs.ShunsCgroupV1 && !upgradeStep.Held && !h.Facts.System.CgroupV2 && component.FailsOnCgroupV1(*h.Node) {
+		if needs.ShunsCgroupV1 && !target.Held && !h.Facts.System.CgroupV2 && component.FailsOnCgroupV1(*h.Node) {
 			refusals = append(refusals, plan.Refuse(plan.CodeUnfitHost, h.Name,
-				fmt.Sprintf("%s has cgroup v1, on which kubelet %s does not start with the file's failCgroupV1", h.Name, upgradeStep.Kubernetes),
+				fmt.Sprintf("%s has cgroup v1, on which kubelet %s does not start with the file's failCgroupV1", h.Name, target.Kubernetes),
 				"Boot it with cgroup v2, or remove that setting"))
 		}
 	}
@@ -124,7 +130,7 @@ func fitForUpgradeStep(v *desired.View, upgradeStep *state.UpgradeStep) []plan.R
 }
 
 // fitOwnImages refuses to call a version installed that an image in the file replaces.
-func fitOwnImages(v *desired.View, upgradeStep *state.UpgradeStep) []plan.Refusal {
+func fitOwnImages(v *desired.View, target *state.UpgradeStep) []plan.Refusal {
 	var refusals []plan.Refusal
 	for _, h := range v.Managed {
 		images := component.OwnImages(h.Components)
@@ -133,12 +139,14 @@ func fitOwnImages(v *desired.View, upgradeStep *state.UpgradeStep) []plan.Refusa
 			if image == "" {
 				continue
 			}
-			version := upgradeStep.Artifacts.Version(name)
-			matters := upgradeStep.Held || version != versions.AimOf(v.Upgrade).Artifacts.Version(name) || version != v.Upgrade.Settled.Artifacts.Version(name)
-			if name == component.Etcd && len(upgradeStep.EtcdSteps) > 0 {
+			version := target.Artifacts.Version(name)
+			changes := version != versions.AimOf(v.Upgrade).Artifacts.Version(name) || version != v.Upgrade.Settled.Artifacts.Version(name)
+			matters := target.Held || changes
+			if name == component.Etcd && len(target.EtcdSteps) > 0 {
+				first := target.EtcdSteps[0].Version(name)
 				refusals = append(refusals, plan.Refusal{
 					Code:   plan.CodeVersionConflict,
-					Reason: fmt.Sprintf("etcd must run %s before %s, and the file gives it the image %s", upgradeStep.EtcdSteps[0].Version(name), version, image),
+					Reason: fmt.Sprintf("etcd must run %s before %s, and the file gives it the image %s", first, version, image),
 					Remedy: "Go to that version first, with versions.etcd and its image, or remove the image",
 				})
 			} else if matters && !strings.Contains(image, version) {

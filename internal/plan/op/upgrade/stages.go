@@ -83,12 +83,14 @@ func (s Stages) openUpgradeStep(v *desired.View) plan.Verdict {
 			}
 		}
 		if len(steps) > 0 {
-			return plan.Verdict{Steps: steps}
+			return plan.Offer(steps...)
 		}
-		next.Snapshots = append(slices.DeleteFunc(slices.Clone(next.Snapshots), func(old state.Snapshot) bool { return old.Kubernetes.Minor == snap.Kubernetes.Minor }), snap)
+		superseded := func(old state.Snapshot) bool { return old.Kubernetes.Minor == snap.Kubernetes.Minor }
+		next.Snapshots = append(slices.DeleteFunc(slices.Clone(next.Snapshots), superseded), snap)
 		next.Snapshots = next.Snapshots[max(0, len(next.Snapshots)-keptSnapshots):]
 	}
-	return storeUpgrade(v, action.StoreUpgrade{Upgrade: next, Opens: true, From: versions.AimOf(v.Upgrade).Kubernetes}, "begin "+describeUpgradeStep(v.Upgrade, v.Due))
+	store := action.StoreUpgrade{Upgrade: next, Opens: true, From: versions.AimOf(v.Upgrade).Kubernetes}
+	return storeUpgrade(v, store, "begin "+describeUpgradeStep(v.Upgrade, v.Due))
 }
 
 func hasStale(h *snapshot.Host, s state.Snapshot) bool {
@@ -100,25 +102,25 @@ func take(h *snapshot.Host, s state.Snapshot) plan.Step {
 	return h.Step(plan.KindSnapshot, "save and verify etcd's data, with the keys, as "+s.Name, action.TakeSnapshot(s))
 }
 
-func describeUpgradeStep(c state.Upgrade, upgradeStep *state.UpgradeStep) string {
-	from := versions.AimOf(c).Kubernetes
-	switch order := upgradeStep.Kubernetes.Compare(from); {
-	case upgradeStep.Held:
-		return fmt.Sprintf("the upgrade to %s, held at 1.%d", upgradeStep.Kubernetes, c.OldestRollback)
+func describeUpgradeStep(record state.Upgrade, target *state.UpgradeStep) string {
+	from := versions.AimOf(record).Kubernetes
+	switch order := target.Kubernetes.Compare(from); {
+	case target.Held:
+		return fmt.Sprintf("the upgrade to %s, held at 1.%d", target.Kubernetes, record.OldestRollback)
 	case order < 0:
-		return fmt.Sprintf("the rollback %s → %s", from, upgradeStep.Kubernetes)
+		return fmt.Sprintf("the rollback %s → %s", from, target.Kubernetes)
 	case order > 0:
-		return fmt.Sprintf("the upgrade %s → %s", from, upgradeStep.Kubernetes)
-	case c.UpgradeStep != nil && c.UpgradeStep.Held:
-		return "the rest of the upgrade to " + upgradeStep.Kubernetes.String()
+		return fmt.Sprintf("the upgrade %s → %s", from, target.Kubernetes)
+	case record.UpgradeStep != nil && record.UpgradeStep.Held:
+		return "the rest of the upgrade to " + target.Kubernetes.String()
 	}
-	return "the change of parts under " + upgradeStep.Kubernetes.String()
+	return "the change of parts under " + target.Kubernetes.String()
 }
 
 // nextStage moves on once the stage's work is seen to be done and healthy.
 func (s Stages) nextStage(v *desired.View) plan.Verdict {
-	next, upgradeStep := v.Upgrade, *v.Upgrade.UpgradeStep
-	next.UpgradeStep = &upgradeStep
+	next, target := v.Upgrade, *v.Upgrade.UpgradeStep
+	next.UpgradeStep = &target
 	votersHave := func(pods ...string) bool {
 		return !slices.ContainsFunc(v.Voters(), func(m state.Member) bool {
 			h := v.HostOf(m)
@@ -126,21 +128,22 @@ func (s Stages) nextStage(v *desired.View) plan.Verdict {
 		})
 	}
 	nodesDone := func() bool {
-		return v.Observed.API.Get() != nil && !slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool { return v.Unsettled(h) || v.Lags(h) }) && !s.Cordons.HasWork(v)
+		unfinished := func(h *snapshot.Host) bool { return v.Unsettled(h) || v.Lags(h) }
+		return v.Observed.API.Get() != nil && !slices.ContainsFunc(v.Managed, unfinished) && !s.Cordons.HasWork(v)
 	}
 	var reason string
 	switch {
-	case upgradeStep.Stage == state.EtcdStage && votersHave(component.Etcd):
-		reason = "record that etcd runs " + upgradeStep.EtcdSteps[0].Version(release.Etcd)
-		if upgradeStep.EtcdSteps = upgradeStep.EtcdSteps[1:]; len(upgradeStep.EtcdSteps) == 0 {
-			upgradeStep.EtcdSteps, upgradeStep.Stage = nil, state.ControlPlaneStage
+	case target.Stage == state.EtcdStage && votersHave(component.Etcd):
+		reason = "record that etcd runs " + target.EtcdSteps[0].Version(release.Etcd)
+		if target.EtcdSteps = target.EtcdSteps[1:]; len(target.EtcdSteps) == 0 {
+			target.EtcdSteps, target.Stage = nil, state.ControlPlaneStage
 		}
-	case upgradeStep.Stage == state.ControlPlaneStage && votersHave(snapshot.AllPods...):
-		upgradeStep.Stage, reason = state.NodeStage, "record that the control plane runs "+upgradeStep.Kubernetes.String()
-	case upgradeStep.Stage == state.NodeStage && !upgradeStep.Held && nodesDone() && len(unstagedNodes(v)) == 0:
-		upgradeStep.Stage, reason = state.AddonStage, "record that the nodes run "+upgradeStep.Kubernetes.String()
-	case upgradeStep.Stage == state.AddonStage && nodesDone() && len(v.Run.Running) == 0 && !s.Objects.HasWork(v) && v.TakesWorkloads():
-		next.Settled, next.UpgradeStep, reason = upgradeStep.Release, nil, "record that "+upgradeStep.Kubernetes.String()+" is verified"
+	case target.Stage == state.ControlPlaneStage && votersHave(snapshot.AllPods...):
+		target.Stage, reason = state.NodeStage, "record that the control plane runs "+target.Kubernetes.String()
+	case target.Stage == state.NodeStage && !target.Held && nodesDone() && len(unstagedNodes(v)) == 0:
+		target.Stage, reason = state.AddonStage, "record that the nodes run "+target.Kubernetes.String()
+	case target.Stage == state.AddonStage && nodesDone() && len(v.Run.Running) == 0 && !s.Objects.HasWork(v) && v.TakesWorkloads():
+		next.Settled, next.UpgradeStep, reason = target.Release, nil, "record that "+target.Kubernetes.String()+" is verified"
 	default:
 		return plan.Verdict{}
 	}
@@ -164,11 +167,12 @@ func unstagedNodes(v *desired.View) []string {
 // BehindOldestRollback holds back the first unemulated start of a new API server until
 // the hosts have its minor on record, and a recent snapshot from before.
 func BehindOldestRollback(v *desired.View, steps []plan.Step) []plan.Step {
-	upgradeStep := v.Upgrade.UpgradeStep
-	if !v.LeavesEmulation() || upgradeStep.Kubernetes.Minor <= v.Upgrade.OldestRollback {
+	target := v.Upgrade.UpgradeStep
+	if !v.LeavesEmulation() || target.Kubernetes.Minor <= v.Upgrade.OldestRollback {
 		return steps
 	}
-	others := slices.DeleteFunc(slices.Clone(steps), func(s plan.Step) bool { return !s.Waits() && slices.Contains(s.Components(), component.APIServer) })
+	startsAPIServer := func(s plan.Step) bool { return !s.Waits() && slices.Contains(s.Components(), component.APIServer) }
+	others := slices.DeleteFunc(slices.Clone(steps), startsAPIServer)
 	if len(others) == len(steps) {
 		return steps
 	}
@@ -182,17 +186,18 @@ func BehindOldestRollback(v *desired.View, steps []plan.Step) []plan.Step {
 	}
 	if len(first) == 0 {
 		next := v.Upgrade
-		next.OldestRollback = upgradeStep.Kubernetes.Minor
-		first = storeUpgrade(v, action.StoreUpgrade{Upgrade: next, Raises: true}, fmt.Sprintf("record 1.%d as the floor: from here there is no rollback", next.OldestRollback)).Steps
+		next.OldestRollback = target.Kubernetes.Minor
+		reason := fmt.Sprintf("record 1.%d as the floor: from here there is no rollback", next.OldestRollback)
+		first = storeUpgrade(v, action.StoreUpgrade{Upgrade: next, Raises: true}, reason).Steps
 	}
 	return append(others, slices.DeleteFunc(first, func(s plan.Step) bool { return v.Busy[s.Key()] })...)
 }
 
-// Notes names the parts of an upgrade step that the operator has put off.
+// Notes names the parts of an upgrade step that the operator has deferred.
 func Notes(v *desired.View) []plan.Note {
-	upgradeStep, from := v.Upgrade.UpgradeStep, v.Upgrade.Settled.Kubernetes
+	target, from := v.Upgrade.UpgradeStep, v.Upgrade.Settled.Kubernetes
 	switch {
-	case upgradeStep == nil || v.Due != nil:
+	case target == nil || v.Due != nil:
 		return nil
 	case v.Stalled():
 		r := v.WholeControlPlane()[0]
@@ -201,20 +206,22 @@ func Notes(v *desired.View) []plan.Note {
 			Remedy:  r.Remedy,
 			Node:    r.Node,
 			Skipped: true,
-			Message: fmt.Sprintf("the change to %s waits: %s\n  %s", upgradeStep.Kubernetes, r.Reason, r.Remedy),
+			Message: fmt.Sprintf("the change to %s waits: %s\n  %s", target.Kubernetes, r.Reason, r.Remedy),
 		}}
 	case v.Awaits(state.NodeStage):
 		return nil
-	case upgradeStep.Held:
-		return []plan.Note{{Code: plan.CodeUpgradeHeld, Deferred: true, Message: fmt.Sprintf(
-			"the upgrade to %s is held: the control plane emulates 1.%d, and etcd, kubelets, the runtime, kube-proxy and CoreDNS keep their versions. Drop upgrade.hold to finish it, or set kubernetes: %s to go back",
-			upgradeStep.Kubernetes, v.Upgrade.OldestRollback, from)}}
+	case target.Held:
+		held := fmt.Sprintf("the upgrade to %s is held: the control plane emulates 1.%d", target.Kubernetes, v.Upgrade.OldestRollback)
+		const rest = "etcd, kubelets, the runtime, kube-proxy and CoreDNS keep their versions"
+		message := fmt.Sprintf("%s, and %s. Drop upgrade.hold to finish it, or set kubernetes: %s to go back", held, rest, from)
+		return []plan.Note{{Code: plan.CodeUpgradeHeld, Deferred: true, Message: message}}
 	}
-	if left := unstagedNodes(v); upgradeStep.Stage == state.NodeStage && len(left) > 0 {
+	if left := unstagedNodes(v); target.Stage == state.NodeStage && len(left) > 0 {
+		names := plan.BaseNames(left)
 		return []plan.Note{{
 			Code:     plan.CodeUpgradeUnfinished,
 			Deferred: true,
-			Message:  fmt.Sprintf("the upgrade to %s is not finished: kube-proxy and CoreDNS follow in a run that covers %s", upgradeStep.Kubernetes, plan.BaseNames(left)),
+			Message:  fmt.Sprintf("the upgrade to %s is not finished: kube-proxy and CoreDNS follow in a run that covers %s", target.Kubernetes, names),
 		}}
 	}
 	return nil
@@ -223,15 +230,16 @@ func Notes(v *desired.View) []plan.Note {
 // Finished keeps a run that could not reach the goal's versions from
 // passing as done.
 func Finished(v *desired.View) []plan.Refusal {
-	upgradeStep := v.Upgrade.UpgradeStep
-	putOff := len(Notes(v)) > 0 || !v.Scope.HasControlPlane()
+	target := v.Upgrade.UpgradeStep
+	deferred := len(Notes(v)) > 0 || !v.Scope.HasControlPlane()
 	switch {
-	case v.Stalled() || v.Due == nil && (upgradeStep == nil || putOff && upgradeStep.Kubernetes == v.Goal.Applied.Kubernetes):
+	case v.Stalled() || v.Due == nil && (target == nil || deferred && target.Kubernetes == v.Goal.Applied.Kubernetes):
 		return nil
-	case v.Due == nil && putOff:
+	case v.Due == nil && deferred:
+		missing := strings.Join(unstagedNodes(v), ", ")
 		return []plan.Refusal{{
 			Code:   plan.CodeUpgradeUnfinished,
-			Reason: fmt.Sprintf("cannot go on from %s to %s without %s", upgradeStep.Kubernetes, v.Goal.Applied.Kubernetes, strings.Join(unstagedNodes(v), ", ")),
+			Reason: fmt.Sprintf("cannot go on from %s to %s without %s", target.Kubernetes, v.Goal.Applied.Kubernetes, missing),
 			Remedy: "Let every running node take part, or go one minor at a time",
 		}}
 	}
@@ -254,17 +262,17 @@ func awaitsAdoptionSnapshot(v *desired.View) bool {
 // adoptionSnapshot holds back every restart until each control-plane host has saved its data.
 func adoptionSnapshot(v *desired.View) plan.Verdict {
 	fits := v.Upgrade.Settled.Kubernetes
-	snapshot := state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.Upgrade.Serial), Kubernetes: fits}
+	snap := state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.Upgrade.Serial), Kubernetes: fits}
 	var steps []plan.Step
 	for _, h := range v.ControlPlane {
-		if h.Facts.Snapshots[snapshot.Name].IsZero() {
-			steps = append(steps, take(h, snapshot))
+		if h.Facts.Snapshots[snap.Name].IsZero() {
+			steps = append(steps, take(h, snap))
 		}
 	}
 	if len(steps) > 0 {
 		return plan.Verdict{Steps: steps, Hold: true}
 	}
 	next := v.Upgrade
-	next.Snapshots = []state.Snapshot{snapshot}
-	return storeUpgrade(v, action.StoreUpgrade{Upgrade: next}, "keep the snapshot "+snapshot.Name)
+	next.Snapshots = []state.Snapshot{snap}
+	return storeUpgrade(v, action.StoreUpgrade{Upgrade: next}, "keep the snapshot "+snap.Name)
 }
