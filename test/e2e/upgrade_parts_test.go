@@ -79,7 +79,7 @@ func testUnfitForUpgrade(r *rig.Rig) {
 		f.Node(r.Host("w1")).Components.Kubelet.Config.FailCgroupV1 = true
 	})
 	always := []string{
-		"whole control plane, and cp3 is in maintenance", "w3 is left out with kubelet " + rig.Previous + ", which is more than 3 minors behind",
+		"whole control plane, and cp3 is in maintenance", "w3 is skipped with kubelet " + rig.Previous + ", which is more than 3 minors behind",
 		"or later, and would get " + oldContainerd, "MiB free for " + store + ";",
 	}
 	const cgroup = "w1 has cgroup v1"

@@ -49,7 +49,7 @@ func testUpgrade(r *rig.Rig) {
 	}
 	back := r.Elsewhere()
 	setVersion(back, rig.Previous)
-	back.Apply("--allow=downgrade").Exits(rig.Refused, "floor", snapshots+"/"+rig.Previous)
+	back.Apply("--allow=downgrade").Exits(rig.Refused, "oldest rollback version", snapshots+"/"+rig.Previous)
 	kube.Run("delete", "deployment,poddisruptionbudget,service", app, "--cascade=foreground")
 }
 

@@ -16,7 +16,7 @@ func TestStatusMentionsWhatARestoreKeptAside(t *testing.T) {
 	w.host("cp1").BeforeRestore = []string{folder}
 	status := must(status.Describe(w.goal().Cluster, w.observe()))
 	if len(status.Attention) > 0 || len(status.Deferred) != 1 || !strings.Contains(status.Deferred[0], folder) {
-		t.Errorf("%q needs attention, and %q is put off", status.Attention, status.Deferred)
+		t.Errorf("%q needs attention, and %q is deferred", status.Attention, status.Deferred)
 	}
 }
 
@@ -27,7 +27,7 @@ func TestStatusMentionsEtcdsDataOnAWorker(t *testing.T) {
 	w.host("cp1").FormerMember, w.host("w1").FormerMember = folder, folder
 	status := must(status.Describe(w.goal().Cluster, w.observe()))
 	if len(status.Deferred) != 1 || !strings.HasPrefix(status.Deferred[0], "w1 ") || !strings.Contains(status.Deferred[0], folder) {
-		t.Errorf("%q is put off", status.Deferred)
+		t.Errorf("%q is deferred", status.Deferred)
 	}
 }
 

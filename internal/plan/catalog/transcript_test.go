@@ -243,7 +243,7 @@ func showEnd(d plan.Decision, success string) []string {
 	var lines []string
 	for _, note := range d.Notes {
 		if note.Skipped {
-			lines = append(lines, "left out: "+note.Message)
+			lines = append(lines, "skipped: "+note.Message)
 		} else {
 			lines = append(lines, "note: "+note.Message)
 		}
@@ -263,7 +263,7 @@ func showStatus(s status.Status) []string {
 	}
 	lines = append(lines, fmt.Sprintf("etcd members: %d", len(s.Etcd)))
 	for _, item := range s.Deferred {
-		lines = append(lines, "put off: "+item)
+		lines = append(lines, "deferred: "+item)
 	}
 	for _, item := range s.Attention {
 		lines = append(lines, "attention: "+item)

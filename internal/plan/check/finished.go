@@ -27,7 +27,7 @@ func HostsDone(v *desired.View) []plan.Refusal {
 			differs := !c.UpToDate() && !v.AwaitsStage(h, c)
 			lags := c.Name == component.Kubelet && v.Lags(h) && !v.Scope.SkipsEdits
 			if v.InScope(c) && (differs || lags) {
-				reason := fmt.Sprintf("%s on %s is not in order, and no step can mend it", c.Name, h.Name)
+				reason := fmt.Sprintf("%s on %s is not up to date, and no step can repair it", c.Name, h.Name)
 				return []plan.Refusal{plan.Refuse(plan.CodeUnhealthy, h.Name, reason, seeStatus)}
 			}
 		}
@@ -51,7 +51,7 @@ func AddonsDone(v *desired.View) []plan.Refusal {
 	}
 	return []plan.Refusal{{
 		Code:   plan.CodeUnhealthy,
-		Reason: "the add-on " + pending[0].Name + " waits for the cluster, which no step can bring in order",
+		Reason: "the add-on " + pending[0].Name + " waits for the cluster, which no step can repair",
 		Remedy: seeStatus,
 	}}
 }

@@ -58,7 +58,7 @@ func SkippedNodes(v *desired.View) []plan.Note {
 	if skipped > 0 {
 		notes = append(notes, plan.Note{
 			Code:     plan.CodeNotSelected,
-			Message:  fmt.Sprintf("the selector leaves out %d of %d nodes, and the API's objects", skipped, len(v.Hosts)),
+			Message:  fmt.Sprintf("the selector skips %d of %d nodes, and the API's objects", skipped, len(v.Hosts)),
 			Deferred: true,
 		})
 	}
@@ -88,7 +88,7 @@ func SkippedNodes(v *desired.View) []plan.Note {
 
 // MaintenanceNote says that a host is skipped because it is in maintenance.
 func MaintenanceNote(h *snapshot.Host) plan.Note {
-	return plan.Note{Code: plan.CodeMaintenance, Node: h.Name, Deferred: true, Message: h.Name + " is in maintenance, and is left out"}
+	return plan.Note{Code: plan.CodeMaintenance, Node: h.Name, Deferred: true, Message: h.Name + " is in maintenance, and is skipped"}
 }
 
 // PendingNotes names the settings that wait for a drain, or that a drop-in keeps from their process.

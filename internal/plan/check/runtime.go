@@ -43,7 +43,7 @@ func unfitRuntime(v *desired.View, h *snapshot.Host) []plan.Refusal {
 	case installed && asked != has.Endpoint && (asked != "" || !adopted):
 		return refuse(reinstall(h), "runtime.endpoint of %s cannot change (%s → %s)", h.Name, cmp.Or(has.Endpoint, "none"), cmp.Or(asked, "none"))
 	case has.Problem != "":
-		remedy := "Slipway leaves that runtime alone, so mend it on the host"
+		remedy := "Slipway leaves that runtime alone, so repair it on the host"
 		return refuse(remedy, "the runtime of %s at %s cannot be used: %s", h.Name, has.Endpoint, has.Problem)
 	case has.OtherCNI && v.Goal.Cluster.Network.CNI != clusterfile.None:
 		return refuse("In its configuration, set the CNI's bin_dir to "+layout.CNIBin+" and conf_dir to "+layout.CNIConfigDir+", and restart it",

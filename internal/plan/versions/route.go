@@ -47,7 +47,7 @@ func (v *Versions) nextUpgradeStep(record state.Upgrade) (*state.UpgradeStep, *p
 		return nil, nil
 	case to.Kubernetes.Minor < record.OldestRollback:
 		remedy := v.wayBelowOldestRollback(record)
-		return refuse(remedy, "cannot go back to %s: API servers have run 1.%d unemulated, so that is the floor", to.Kubernetes, record.OldestRollback)
+		return refuse(remedy, "cannot go back to %s: API servers have run 1.%d unemulated, so that is the oldest rollback version", to.Kubernetes, record.OldestRollback)
 	case hold && to.Kubernetes.Minor > nextMinor:
 		remedy := fmt.Sprintf("Go to 1.%d first, or drop the hold", nextMinor)
 		return refuse(remedy, "upgrade.hold covers one minor, and %s → %s is more", from, to.Kubernetes)

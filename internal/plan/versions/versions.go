@@ -78,7 +78,7 @@ func (v *Versions) WholeControlPlane() []plan.Refusal {
 	if !v.Scope.HasControlPlane() {
 		return []plan.Refusal{{
 			Code:   plan.CodeNotSelected,
-			Reason: "the control plane changes its version before any worker, and the selector leaves it out",
+			Reason: "the control plane changes its version before any worker, and the selector skips it",
 			Remedy: "Run a plain slipway apply",
 		}}
 	}

@@ -51,7 +51,7 @@ func (r Request) Take(v *desired.View) plan.Verdict {
 		return plan.Verdict{Refusals: []plan.Refusal{{
 			Code:   plan.CodeEtcdUnavailable,
 			Reason: "no control-plane host can take a backup" + why.String(),
-			Remedy: "slipway status shows what is wrong, and slipway apply mends what it can",
+			Remedy: "slipway status shows what is wrong, and slipway apply repairs what it can",
 		}}}
 	}
 	best := slices.MinFunc(fit, func(a, b *snapshot.Host) int {

@@ -222,7 +222,7 @@ func (r *Request) fitSaved(v *desired.View, saved SavedData) []plan.Refusal {
 		runs := h.Facts.Processes[component.Kubelet].Artifact.Version
 		if !h.Managed && v.Holds(h) && runs != "" && release.MinorOf(runs) > goal.Kubernetes.Minor {
 			remedy := "Let it take part, or turn it off"
-			refuse(plan.CodeCannotRestore, remedy, "%s is left out with kubelet %s, which is newer than %s", h.Name, runs, goal.Kubernetes)
+			refuse(plan.CodeCannotRestore, remedy, "%s is skipped with kubelet %s, which is newer than %s", h.Name, runs, goal.Kubernetes)
 		}
 	}
 	for ca, digest := range v.Goal.Authorities() {

@@ -36,7 +36,7 @@ func DeferToPerson(v *desired.View, proposed []plan.Step) (steps []plan.Step, no
 		case len(v.UnderWay) > 0:
 			why = "the queue is at work"
 		case unhealthy >= 0:
-			why = proposed[unhealthy].Component() + " on " + proposed[unhealthy].Node + " is not in order"
+			why = proposed[unhealthy].Component() + " on " + proposed[unhealthy].Node + " is not healthy"
 		}
 		if why == "" {
 			steps = append(steps, step)

@@ -97,7 +97,7 @@ func judgeAnswers(v *desired.View, inquiry plan.Inquiry, found plan.Answers) []p
 		refusals = append(refusals, plan.Refusal{
 			Code:   plan.CodeUnhealthy,
 			Reason: failure,
-			Remedy: "An upgrade begins on a healthy cluster. To mend it, set the versions back and run slipway apply",
+			Remedy: "An upgrade begins on a healthy cluster. To repair it, set the versions back and run slipway apply",
 		})
 	}
 	return refusals

@@ -187,7 +187,7 @@ func BehindOldestRollback(v *desired.View, steps []plan.Step) []plan.Step {
 	if len(first) == 0 {
 		next := v.Upgrade
 		next.OldestRollback = target.Kubernetes.Minor
-		reason := fmt.Sprintf("record 1.%d as the floor: from here there is no rollback", next.OldestRollback)
+		reason := fmt.Sprintf("record 1.%d as the oldest rollback version: from here there is no rollback", next.OldestRollback)
 		first = storeUpgrade(v, action.StoreUpgrade{Upgrade: next, Raises: true}, reason).Steps
 	}
 	return append(others, slices.DeleteFunc(first, func(s plan.Step) bool { return v.Busy[s.Key()] })...)
