@@ -74,7 +74,7 @@ func (h Host) artifact(name string) release.Artifact {
 // Component is one thing that a host should have.
 type Component struct {
 	Name string
-	// Needs names components of the same host that must be in order first.
+	// Needs names components of the same host that must be up to date first.
 	Needs []string
 	// Staging marks those that prepare a host without tying it to a cluster.
 	Staging bool

@@ -67,7 +67,7 @@ func (c *Component) contain(h Host, s *service, box clusterfile.Container, more 
 		s.waitFor = append(slices.Clip(s.waitFor), socket)
 	}
 	if !h.System.Runtime.Foreign() {
-		// ctr ends with containerd, so the two restart together, in a swap that sees both healthy.
+		// ctr ends with containerd, so the two restart in one transaction, which sees both healthy.
 		s.inputs = []byte(containerd(h).Goal.Fingerprint)
 		if !slices.Contains(s.after, Containerd) {
 			s.after = append(s.after, Containerd)

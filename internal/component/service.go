@@ -77,7 +77,7 @@ func enabledUnit(name string, content []byte) []File {
 
 const recovery = "slipway-recover.service"
 
-// recoveryUnit settles, at boot, a swap that a power loss cut short.
+// recoveryUnit settles, at boot, a restart that a power loss cut short.
 func recoveryUnit(h Host) []File {
 	conditions := "ConditionPathExists=" + layout.RestartJournal
 	for _, dir := range h.disks(layout.KubeletData) {

@@ -56,7 +56,8 @@ func UnfitHosts(v *desired.View) []plan.Refusal {
 			remedy := "To take it over in place: slipway apply --adopt. slipway adopt writes the file for a whole cluster"
 			refuse(remedy, "belongs to kubeadm: it has Kubernetes files that Slipway does not manage")
 		case h.Facts.Kubeadm == nil && h.Facts.Identity == nil && len(h.Facts.Foreign) > 0:
-			remedy := "Slipway does not replace another installation. Remove it from the host first, or use its containerd: runtime.endpoint: " + layout.CRIEndpoint
+			remedy := "Slipway does not replace another installation. Remove it from the host first, " +
+				"or use its containerd: runtime.endpoint: " + layout.CRIEndpoint
 			refuse(remedy,
 				"has Kubernetes or containerd files that Slipway did not install: %s", strings.Join(h.Facts.Foreign, ", "))
 		}

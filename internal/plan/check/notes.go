@@ -121,9 +121,8 @@ func PendingNotes(v *desired.View) []plan.Note {
 			})
 		}
 		for _, r := range Overrides(h) {
-			note := r.Note(". ")
-			note.Skipped = !v.Scope.SkipsEdits
-			notes = append(notes, note)
+			message := r.Reason + ". " + r.Remedy
+			notes = append(notes, plan.Note{Code: r.Code, Node: h.Name, Skipped: !v.Scope.SkipsEdits, Message: message, Remedy: r.Remedy})
 		}
 		for _, c := range v.Changes(h) {
 			if len(c.Pending) > 0 && v.InScope(c) {
@@ -133,9 +132,8 @@ func PendingNotes(v *desired.View) []plan.Note {
 		}
 	}
 	for _, r := range DropIns(v) {
-		note := r.Note(". ")
-		note.Deferred = true
-		notes = append(notes, note)
+		message := r.Reason + ". " + r.Remedy
+		notes = append(notes, plan.Note{Code: r.Code, Node: r.Node, Deferred: true, Message: message, Remedy: r.Remedy})
 	}
 	return notes
 }

@@ -174,7 +174,8 @@ func behindLostHost(v *desired.View, step plan.Step) *plan.Refusal {
 	for _, edited := range step.Components() {
 		for _, fault := range v.FaultsAfter(edited) {
 			if h := v.HostOf(state.Member{Name: fault.Node}); fault.Node != "" && h != nil && h.Wanted && h.Facts == nil {
-				remedy := fmt.Sprintf("Correct the edit if it is the cause. Otherwise bring %s back, put it in maintenance, or run slipway remove %[1]s", h.Name)
+				remedy := "Correct the edit if it is the cause. " +
+					fmt.Sprintf("Otherwise bring %s back, put it in maintenance, or run slipway remove %[1]s", h.Name)
 				return new(v.UnlessRecoverable(plan.Refuse(plan.CodeHalted, step.Node,
 					fmt.Sprintf("the edit of %s goes no further: its rollout stopped at %s, which cannot be reached now", edited, h.Name), remedy), h))
 			}

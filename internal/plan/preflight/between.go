@@ -145,10 +145,10 @@ func lopsidedZones(v *desired.View) []plan.Refusal {
 	for zone := range zones { // at most one has a majority
 		if len(zones) > 1 && all > 2 && len(members[zone]) >= plan.Majority(all) {
 			names := plan.BaseNames(snapshot.NamesOf(members[zone]))
-			reason := fmt.Sprintf("zone %s has %d of etcd's %d members (%s), so its loss stops the API in every zone", zone, len(members[zone]), all, names)
+			reason := fmt.Sprintf("zone %s has %d of etcd's %d members (%s)", zone, len(members[zone]), all, names)
 			return []plan.Refusal{{
 				Code:   plan.CodeUnfitHost,
-				Reason: reason,
+				Reason: reason + ", so its loss stops the API in every zone",
 				Remedy: "Spread the control-plane nodes over three zones",
 			}}
 		}

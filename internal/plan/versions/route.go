@@ -47,12 +47,14 @@ func (v *Versions) nextUpgradeStep(record state.Upgrade) (*state.UpgradeStep, *p
 		return nil, nil
 	case to.Kubernetes.Minor < record.OldestRollback:
 		remedy := v.wayBelowOldestRollback(record)
-		return refuse(remedy, "cannot go back to %s: API servers have run 1.%d unemulated, so that is the oldest rollback version", to.Kubernetes, record.OldestRollback)
+		const reason = "cannot go back to %s: API servers have run 1.%d unemulated, so that is the oldest rollback version"
+		return refuse(remedy, reason, to.Kubernetes, record.OldestRollback)
 	case hold && to.Kubernetes.Minor > nextMinor:
 		remedy := fmt.Sprintf("Go to 1.%d first, or drop the hold", nextMinor)
 		return refuse(remedy, "upgrade.hold covers one minor, and %s → %s is more", from, to.Kubernetes)
 	case hold && record.OldestRollback > from.Minor:
-		return refuse("Drop the hold to finish the upgrade", "it is too late for upgrade.hold: API servers have run 1.%d unemulated", record.OldestRollback)
+		remedy := "Drop the hold to finish the upgrade"
+		return refuse(remedy, "it is too late for upgrade.hold: API servers have run 1.%d unemulated", record.OldestRollback)
 	case to.Kubernetes.Minor > nextMinor && record.UpgradeStep != nil && record.UpgradeStep.Kubernetes.Minor == nextMinor && !record.UpgradeStep.Held:
 		return record.UpgradeStep, nil
 	case to.Kubernetes.Minor > nextMinor:

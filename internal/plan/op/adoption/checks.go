@@ -70,7 +70,8 @@ func (c *Claims) fitClaim(v *desired.View, h *snapshot.Host) []plan.Refusal {
 		refusals = append(refusals, plan.Refuse(plan.CodeCannotAdopt, h.Name, fmt.Sprintf(reason, args...), remedy))
 	}
 	found, set := h.Facts.Kubeadm, adoptedKeys(v)
-	if !slices.ContainsFunc(found.Claimed.Authorities[state.ClusterCA], func(ca state.Authority) bool { return ca.Digest == set.Signer(state.ClusterCA) }) {
+	isSigner := func(ca state.Authority) bool { return ca.Digest == set.Signer(state.ClusterCA) }
+	if !slices.ContainsFunc(found.Claimed.Authorities[state.ClusterCA], isSigner) {
 		refuse("List only the hosts of one cluster", "%s trusts another CA, so it belongs to another cluster", h.Name)
 		return refusals
 	}
@@ -142,7 +143,8 @@ func Fits(v *desired.View) []plan.Refusal {
 			refusals = append(refusals, plan.Refuse(plan.CodeCannotAdopt, h.Name, reason, finishAdoption))
 		} else if etcd.Inherited && release.MinorOf(etcd.Artifact.Version) != release.MinorOf(want.Version(release.Etcd)) {
 			reason := fmt.Sprintf("%s runs etcd %s, and would get %s", h.Name, etcd.Artifact.Version, want.Version(release.Etcd))
-			refusals = append(refusals, plan.Refuse(plan.CodeCannotAdopt, h.Name, reason, "Set versions.etcd to one of the same minor that a bundle has"))
+			remedy := "Set versions.etcd to one of the same minor that a bundle has"
+			refusals = append(refusals, plan.Refuse(plan.CodeCannotAdopt, h.Name, reason, remedy))
 		}
 	}
 	if back := adoptedDowngrades(v, inheriting); len(back) > 0 && !v.Policy.Allow.Downgrade {

@@ -50,7 +50,15 @@ func SyncMembers(v *desired.View) plan.Verdict {
 }
 
 func membershipStep(node string, addr netip.Addr, disruption plan.Disruption, reason string, actions ...action.Action) plan.Step {
-	return plan.Step{Node: node, Host: addr, Names: []string{component.Etcd}, Reason: reason, Impact: plan.Membership, Actions: actions, Disruption: disruption}
+	return plan.Step{
+		Node:       node,
+		Host:       addr,
+		Names:      []string{component.Etcd},
+		Reason:     reason,
+		Impact:     plan.Membership,
+		Actions:    actions,
+		Disruption: disruption,
+	}
 }
 
 // dropLearner clears what a join that was cut short left behind. The host's own

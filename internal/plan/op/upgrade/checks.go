@@ -97,7 +97,8 @@ func fitSkew(v *desired.View, target *state.UpgradeStep) []plan.Refusal {
 		h := v.HostOf(state.Member{Name: name})
 		skipped := h == nil || !h.Managed
 		if version != "" && skipped && target.Kubernetes.Minor-release.MinorOf(version) > release.KubeletSkew {
-			reason := fmt.Sprintf("%s is skipped with kubelet %s, which is more than %d minors behind %s", name, version, release.KubeletSkew, target.Kubernetes)
+			behind := fmt.Sprintf("more than %d minors behind %s", release.KubeletSkew, target.Kubernetes)
+			reason := fmt.Sprintf("%s is skipped with kubelet %s, which is %s", name, version, behind)
 			refusals = append(refusals, plan.Refuse(plan.CodeVersionConflict, name, reason,
 				"Let it take part, or take it out: slipway remove "+name))
 		}
