@@ -13,7 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
 )
 
-// ChangeOf returns noChange for a component that the host should not have.
+// ChangeOf returns NoChange for a component that the host should not have.
 func (v *View) ChangeOf(h *snapshot.Host, name string) *Change {
 	for _, c := range v.Changes(h) {
 		if c.Name == name {
@@ -46,8 +46,7 @@ func (v *View) Unsettled(h *snapshot.Host) bool {
 func (v *View) Unwanted(h *snapshot.Host) []string {
 	var names []string
 	for name := range h.Facts.Processes {
-		optional := name == component.VirtualIP || name == component.PodNetwork || component.IsOwn(name)
-		if optional && v.Scope.HasAllComponents() && v.ChangeOf(h, name) == NoChange {
+		if component.DefinitionOf(name).Optional && v.Scope.HasAllComponents() && v.ChangeOf(h, name) == NoChange {
 			names = append(names, name)
 		}
 	}
@@ -82,8 +81,8 @@ func (v *View) MayRun(h *snapshot.Host, c *Change) bool {
 	return c.Runner == nil || !c.Runner.Pod || h.Serves(component.Containerd)
 }
 
-// mayRunPods keeps etcd from starting as anything but the member that it is, and
-// a pod that only cannot be seen from being replaced as if it were down.
+// mayRunPods says that the control plane's pods may start on a host. etcd must not start as anything but the member that
+// it is. And while the runtime is down a pod cannot be observed, and must not be replaced as if it were down too.
 func (v *View) mayRunPods(h *snapshot.Host) bool {
 	if !h.Serves(component.Containerd) {
 		return false
@@ -94,12 +93,20 @@ func (v *View) mayRunPods(h *snapshot.Host) bool {
 	// Initial members start together: one that starts alone has no quorum, and its API
 	// server gives up and is restarted with a growing delay.
 	initialMembers := v.InitialMemberHosts()
-	return slices.Contains(initialMembers, h) && !slices.ContainsFunc(initialMembers, func(f *snapshot.Host) bool { return f.Facts == nil || !v.CanLeanOn(f, component.Kubelet) })
+	lacksKubelet := func(member *snapshot.Host) bool {
+		return member.Facts == nil || !v.CanLeanOn(member, component.Kubelet)
+	}
+	return slices.Contains(initialMembers, h) && !slices.ContainsFunc(initialMembers, lacksKubelet)
 }
 
-// MayBid says that a host's API server has the virtual address in its certificate, and can take its lease.
-func (v *View) MayBid(h *snapshot.Host) bool {
-	return v.Has(h, component.APIServer) && v.Observed.API.Get() != nil && !v.OutOfSpace() && v.Observed.API.Get().Objects[component.VirtualIPAccess] != nil
+// AwaitsAPI says that a component's process writes to its own host's API server, and cannot do that yet.
+func (v *View) AwaitsAPI(h *snapshot.Host, c *Change) bool {
+	needed := component.DefinitionOf(c.Name).NeedsObject
+	if needed == nil {
+		return false
+	}
+	object, _ := LiveObject(v.Observed, *needed)
+	return object == nil || v.OutOfSpace() || !v.Has(h, component.APIServer)
 }
 
 // RuntimeChanges says that containerd is about to restart, perhaps with the registry that an image is in.
@@ -121,12 +128,12 @@ func (v *View) AwaitsStage(h *snapshot.Host, c *Change) bool {
 		return true // Slipway's API server verifies each kubelet's certificate
 	}
 	if v.Paused {
-		return v.Stalled() || h.OwnImages()[c.Name] != "" // the file's image has the new version
+		return v.Stalled() || component.DefinitionOf(c.Name).OwnImage(h.Components) != "" // the file's image has the new version
 	}
 	if v.Due != nil {
 		return c.Name != component.Kubelet || !v.MustCatchUp(h)
 	}
-	return v.Awaits(versions.StageOf(c.Name)) || v.Stalled()
+	return v.Awaits(component.DefinitionOf(c.Name).UpgradeStage()) || v.Stalled()
 }
 
 // ComponentStep installs, starts or awaits a component, and stops nothing.
@@ -136,7 +143,7 @@ func (v *View) ComponentStep(h *snapshot.Host, c *Change) plan.Step {
 	if c.Runner != nil {
 		step.Until, step.Installs = action.Healthy{Process: c.Name, Goal: c.Goal}, !installed
 	}
-	if c.Name == component.Containerd || c.Name == component.Kubelet {
+	if component.DefinitionOf(c.Name).RunsPods {
 		step.Revives = v.dormantPods(h)
 	}
 	return step
@@ -149,7 +156,9 @@ func (v *View) dormantPods(h *snapshot.Host) []action.Healthy {
 	for _, name := range snapshot.AllPods {
 		// A host on its way out has no such components, and counts for the quorum all the same.
 		c := v.ChangeOf(h, name)
-		if _, has := h.Facts.Files[layout.Manifest(name)]; has && !h.Facts.Processes[name].Running && h.Facts.EtcdData && (c != NoChange || v.IsVoter(h)) {
+		_, hasManifest := h.Facts.Files[layout.Manifest(name)]
+		belongsHere := c != NoChange || v.IsVoter(h)
+		if hasManifest && !h.Facts.Processes[name].Running && h.Facts.EtcdData && belongsHere {
 			pods = append(pods, action.Healthy{Process: name, Goal: c.Goal})
 		}
 	}
@@ -158,7 +167,7 @@ func (v *View) dormantPods(h *snapshot.Host) []action.Healthy {
 
 // Withheld says why nobody but a person may roll the applied spec out, or "".
 func (v *View) Withheld() string {
-	upgradeStep := v.Upgrade.UpgradeStep
+	open := v.Upgrade.UpgradeStep
 	switch {
 	case v.Applied.Halted != "":
 		return "the last rollout was halted"
@@ -170,7 +179,7 @@ func (v *View) Withheld() string {
 		return "the secrets here are not those that were applied"
 	case v.Identity.Rotation != nil:
 		return "a rotation is not finished"
-	case versions.AimOf(v.Upgrade).Kubernetes != v.Applied.Kubernetes || upgradeStep != nil && (!upgradeStep.Held || v.Awaits(state.NodeStage)):
+	case versions.AimOf(v.Upgrade).Kubernetes != v.Applied.Kubernetes || open != nil && (!open.Held || v.Awaits(state.NodeStage)):
 		return "a change of versions is not finished"
 	}
 	return ""
