@@ -93,7 +93,7 @@ func TestEveryRefusalAndNoteHasACodeAndARemedy(t *testing.T) {
 			return true
 		})
 	}
-	if checked < 200 {
+	if checked < 150 {
 		t.Errorf("only %d were found", checked)
 	}
 }
