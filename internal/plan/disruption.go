@@ -1,5 +1,7 @@
 package plan
 
+import "github.com/slipway-k8s/slipway/internal/component"
+
 // Disruption is what a step does to the cluster's ability to serve.
 type Disruption struct {
 	Class Class
@@ -9,6 +11,11 @@ type Disruption struct {
 	Leaves bool
 	// Renews says that it only replaces certificates that are due.
 	Renews bool
+}
+
+// StopsAPIServer says that the host's API server goes down, as it does with its etcd unless that only pauses.
+func (d Disruption) StopsAPIServer() bool {
+	return d.Stops[component.APIServer] || d.Stops[component.Etcd] && d.Class != ClassPause
 }
 
 // Verb says what is done to the processes, for a message.

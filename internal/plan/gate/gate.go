@@ -12,8 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 )
 
-// Admit is the one place that decides when something may be stopped. Every step
-// passes through it.
+// Admit decides which of the proposed steps start now. Every step of an operation passes through it.
 //
 // Disruptive steps go in batches, and the next starts when the last has ended. A
 // batch is one host, or several workers. Repairing an unhealthy process cannot
@@ -45,46 +44,50 @@ func Admit(v *desired.View, proposed []plan.Step) ([]plan.Step, []plan.Refusal) 
 			cmp.Compare(batchZone(v, a), batchZone(v, b)),
 		)
 	})
-	var refusals []plan.Refusal
-	for i, step := range waiting {
-		if len(refusals) > 0 && step.Disruption.Class == plan.ClassWorker {
-			break // workers never go ahead of the control plane
-		}
-		judged, refusal := judge(v, step)
-		if refusal != nil {
-			refusals = append(refusals, *refusal)
-			continue
-		}
-		batch := []plan.Step{judged}
-		switch {
-		case step.Disruption.Class == plan.ClassWorker:
-			var wait *plan.Step
-			batch, wait, refusal = workersWithinLimit(v, waiting[i:])
-			switch {
-			case len(batch) > 0:
-			case len(active) > 0:
-				return admitted, nil
-			case wait != nil:
-				return []plan.Step{*wait}, nil
-			default:
-				return nil, []plan.Refusal{*refusal}
-			}
-		case step.Disruption.Class == plan.ClassRepair && step.Disruption.Stops[component.Etcd] && etcdIsDown(v):
-			// There is nothing to lose, and no member can recover alone.
-			batch = slices.DeleteFunc(waiting, func(s plan.Step) bool {
-				return s.Disruption.Class != plan.ClassRepair || !s.Disruption.Stops[component.Etcd]
-			})
-		}
+	batch, refusal := nextBatch(v, waiting)
+	switch {
+	case len(batch) > 0 && batch[0].Disruptive():
 		for i := range batch {
 			batch[i].Batch = len(v.Run.Done) + 1
 		}
 		return append(admitted, behindUserGate(v, batch)...), nil
-	}
-	if len(active) > 0 || len(refusals) == 0 {
+	case len(active) > 0: // what is at work may yet make room
 		return admitted, nil
+	case refusal != nil:
+		return nil, []plan.Refusal{*refusal}
+	default:
+		return batch, nil
 	}
-	return nil, refusals[:1]
 }
+
+// nextBatch returns the first of the steps that may begin, with those that go with it. Failing that, it returns
+// a wait for workers that are down, or else why the first step cannot begin.
+func nextBatch(v *desired.View, waiting []plan.Step) (_ []plan.Step, first *plan.Refusal) {
+	for i, step := range waiting {
+		refusal := cmp.Or(behindQueue(v, step), behindLostHost(v, step))
+		if step.Disruption.Class == plan.ClassWorker {
+			if first = cmp.Or(first, refusal); first != nil {
+				return nil, first // workers never go ahead of the control plane
+			}
+			return workerBatch(v, waiting[i:])
+		}
+		if refusal == nil {
+			step, refusal = Judge(v, step, Terms{Outage: v.Policy.Allow.Outage || v.Policy.Revives})
+		}
+		switch {
+		case refusal != nil:
+			first = cmp.Or(first, refusal)
+		case repairsEtcd(step) && etcdIsDown(v):
+			// There is nothing to lose, and no member can recover alone.
+			return slices.DeleteFunc(waiting, func(s plan.Step) bool { return !repairsEtcd(s) }), nil
+		default:
+			return []plan.Step{step}, nil
+		}
+	}
+	return nil, first
+}
+
+func repairsEtcd(step plan.Step) bool { return step.Repairs() && step.Disruption.Stops[component.Etcd] }
 
 // etcdIsDown says that every voter's host can be reached, and none serves.
 func etcdIsDown(v *desired.View) bool {

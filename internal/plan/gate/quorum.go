@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -10,17 +9,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 )
 
-// judge lets a disruptive step go ahead if the rest of the control plane keeps
-// serving, or if it cannot and the operator has allowed the outage.
-func judge(v *desired.View, step plan.Step) (plan.Step, *plan.Refusal) {
-	if refusal := cmp.Or(behindQueue(v, step), behindLostHost(v, step)); refusal != nil {
-		return step, refusal
-	}
-	return JudgeAllowing(v, step, v.Policy.Allow.Outage || v.Policy.Revives)
-}
-
-// JudgeAllowing lets a disruptive step go ahead if the rest of the control plane keeps serving, or if an outage is allowed.
-func JudgeAllowing(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan.Refusal) {
+// judgeQuorum lets a step go ahead if the rest of the control plane keeps serving, or if it cannot and an outage is allowed.
+func judgeQuorum(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan.Refusal) {
 	self := v.HostAt(step)
 	if self == nil || !v.IsVoter(self) && step.Disruption.Class != plan.ClassJoin {
 		return step, nil
@@ -32,7 +22,7 @@ func JudgeAllowing(v *desired.View, step plan.Step, outage bool) (plan.Step, *pl
 	}
 	serving := func(of int) string { return fmt.Sprintf("it would leave %d of %d members serving", rest.Members, of) }
 
-	stopsServer := step.Disruption.Stops[component.APIServer] || step.Disruption.Stops[component.Etcd] && step.Disruption.Class != plan.ClassPause
+	stopsServer := step.Disruption.StopsAPIServer()
 	var loss string
 	switch {
 	case step.Disruption.Class == plan.ClassJoin:

@@ -10,57 +10,77 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 )
 
-// workerBatch takes one worker first, and after that as many of one zone as there is room for.
-func workerBatch(v *desired.View, steps []plan.Step, room int) []plan.Step {
-	size := 1
-	tried := false
-	for _, step := range v.Run.Done {
-		tried = step.Disruption.Class == plan.ClassWorker || tried && !step.StoresUpgrade().Opens // each upgrade step has a first worker
+// hasRoom says that rollout.maxUnavailable lets a worker go down, beside those that are and those that go with it.
+func hasRoom(v *desired.View, step plan.Step, beside []string) bool {
+	switch down := v.DownWorkers(); {
+	case len(down) == 0, v.RevivesCluster():
+		return true // the size of a batch keeps to the limit
+	case slices.Contains(down, step.Node):
+		return true // to restart it costs nothing, and may be its fix
+	case step.Disruption.Renews && len(beside) == 0:
+		return true // a renewal stops no pod, and without it the healthy workers would be lost as well
+	default:
+		return len(plan.Distinct(slices.Concat(down, beside))) < v.MaxUnavailable()
 	}
-	if tried {
-		size = room
-	}
-	n := 1
-	for n < min(size, len(steps)) && batchZone(v, steps[n]) == batchZone(v, steps[0]) {
-		n++
-	}
-	return steps[:n]
 }
 
-// NoRoom refuses to take a worker down beside those that are.
-func NoRoom(v *desired.View, node string, down []string) plan.Refusal {
+// workerBatch takes as many workers of one zone as there is room for. With room for none, it returns a wait or a refusal.
+func workerBatch(v *desired.View, steps []plan.Step) (batch []plan.Step, _ *plan.Refusal) {
+	var terms Terms
+	size := batchSize(v)
+	for _, step := range steps {
+		if len(batch) == size || len(batch) > 0 && batchZone(v, step) != batchZone(v, batch[0]) {
+			break
+		}
+		if judged, refusal := Judge(v, step, terms); refusal == nil {
+			batch, terms.Beside = append(batch, judged), append(terms.Beside, step.Node)
+		}
+	}
+	if len(batch) > 0 {
+		return batch, nil
+	}
+	return awaitRoom(v, steps[0])
+}
+
+// batchSize is one for the first worker of a run, and of each upgrade step in it.
+func batchSize(v *desired.View) int {
+	for _, step := range slices.Backward(v.Run.Done) {
+		switch {
+		case step.Disruption.Class == plan.ClassWorker:
+			return v.MaxUnavailable()
+		case step.StoresUpgrade().Opens:
+			return 1
+		}
+	}
+	return 1
+}
+
+// noRoom refuses to take a worker down beside those that are.
+func noRoom(v *desired.View, node string, down []string) plan.Refusal {
 	return v.UnlessRecoverable(plan.Refuse(plan.CodeTooManyDown, node,
 		fmt.Sprintf("%s must stay up: rollout.maxUnavailable is %d, and is used up by what is down: %s",
 			node, v.MaxUnavailable(), plan.BaseNames(down)),
 		fmt.Sprintf("Bring %s back, run slipway repair %[1]s or slipway remove %[1]s, or raise rollout.maxUnavailable", down[0])), v.Named(down[0])...)
 }
 
-// workersWithinLimit returns the next batch of workers, or else a wait or a refusal for those that are down.
-func workersWithinLimit(v *desired.View, steps []plan.Step) (batch []plan.Step, wait *plan.Step, refusal *plan.Refusal) {
-	down := v.DownWorkers()
-	if v.RevivesCluster() {
-		down = nil
+// awaitRoom waits for a worker that this run has brought up to date, and which may be about to be Ready.
+// Nobody waits for the others.
+func awaitRoom(v *desired.View, next plan.Step) ([]plan.Step, *plan.Refusal) {
+	var awaited, lost []string
+	for _, name := range v.DownWorkers() {
+		if h := v.HostOf(state.Member{Name: name}); h != nil && h.Managed && !v.Policy.Unattended {
+			awaited = append(awaited, name)
+		} else {
+			lost = append(lost, name)
+		}
 	}
-	if room := v.MaxUnavailable() - len(down); room > 0 {
-		return workerBatch(v, steps, room), nil, nil
+	switch {
+	case len(lost) >= v.MaxUnavailable():
+		return nil, new(noRoom(v, next.Node, lost))
+	case len(awaited) == 0:
+		_, refusal := Judge(v, next, Terms{})
+		return nil, refusal
 	}
-	// To restart a worker that is down costs nothing, and may be its fix.
-	if free := slices.DeleteFunc(slices.Clone(steps), func(s plan.Step) bool { return !slices.Contains(down, s.Node) }); len(free) > 0 {
-		return workerBatch(v, free, v.MaxUnavailable()), nil, nil
-	}
-	// A renewal stops no pod, and without it the healthy workers would be lost as well.
-	if i := slices.IndexFunc(steps, func(s plan.Step) bool { return s.Disruption.Renews }); i >= 0 {
-		return steps[i : i+1], nil, nil
-	}
-	// Those that this run has brought up to date may be about to be Ready. Nobody waits for the others.
-	lost := slices.DeleteFunc(slices.Clone(down), func(name string) bool {
-		h := v.HostOf(state.Member{Name: name})
-		return h != nil && h.Managed && !v.Policy.Unattended
-	})
-	if len(lost) >= v.MaxUnavailable() {
-		return nil, nil, new(NoRoom(v, steps[0].Node, lost))
-	}
-	awaited := down[slices.IndexFunc(down, func(name string) bool { return !slices.Contains(lost, name) })]
-	reason := fmt.Sprintf("wait for %s, which counts against rollout.maxUnavailable; if it stays down: slipway repair %[1]s", awaited)
-	return nil, &plan.Step{Kind: plan.KindReadiness, Reason: reason, Impact: plan.None, Until: action.Ready{Nodes: []string{awaited}}, Paces: true}, nil
+	reason := fmt.Sprintf("wait for %s, which counts against rollout.maxUnavailable; if it stays down: slipway repair %[1]s", awaited[0])
+	return []plan.Step{{Kind: plan.KindReadiness, Reason: reason, Impact: plan.None, Until: action.Ready{Nodes: awaited[:1]}, Paces: true}}, nil
 }

@@ -33,7 +33,7 @@ func markOutages(v *desired.View, steps []plan.Step) {
 		if step.Disruption.Class != plan.ClassControlPlane || step.Impact == plan.Outage || step.MayBeOutage {
 			continue
 		}
-		if judged, _ := gate.JudgeAllowing(v, step, true); judged.Impact == plan.Outage {
+		if judged, _ := gate.Judge(v, step, gate.Terms{Outage: true}); judged.Impact == plan.Outage {
 			steps[i].MayBeOutage, steps[i].Reason = true, step.Reason+" (an OUTAGE if a join fails)"
 		}
 	}

@@ -108,23 +108,31 @@ func (t *Turn) obstacle(e *state.QueueEntry, h *snapshot.Host, starting ...*snap
 	case t.Observed.API.Get() == nil:
 		return "the API cannot be read: " + t.Observed.API.Cause().Error()
 	}
-	_, refusal := t.judgeRemedy(e, h)
-	if refusal = cmp.Or(refusal, t.exceedsLimit(e, h, starting)); refusal != nil {
+	if _, refusal := t.judgeRemedy(e, h, starting...); refusal != nil {
 		return refusal.Reason + "\n  " + refusal.Remedy
 	}
 	return ""
 }
 
 // judgeRemedy passes an entry's next step through the gate. All but a restart of the kubelet may take the host down.
-func (t *Turn) judgeRemedy(e *state.QueueEntry, h *snapshot.Host) (plan.Impact, *plan.Refusal) {
+// starting are the hosts that begin with it.
+func (t *Turn) judgeRemedy(e *state.QueueEntry, h *snapshot.Host, starting ...*snapshot.Host) (plan.Impact, *plan.Refusal) {
 	if t.RepairStep(e).Action == clusterfile.ActionRestartKubelet {
 		return plan.Restart, nil
 	}
 	step := h.Step(plan.KindComponents, "")
-	step.Names = []string{component.Etcd, component.APIServer}
-	stops := map[string]bool{component.Etcd: true, component.APIServer: true}
-	step.Impact, step.Disruption = plan.Drain, plan.Disruption{Class: plan.ClassControlPlane, Stops: stops}
-	step, refusal := gate.JudgeAllowing(t.View, step, e.AllowOutage)
+	step.Impact, step.Disruption.Class = plan.Drain, plan.ClassWorker
+	if t.Votes(h) {
+		step.Names = []string{component.Etcd, component.APIServer}
+		step.Disruption = plan.Disruption{Class: plan.ClassControlPlane, Stops: map[string]bool{component.Etcd: true, component.APIServer: true}}
+	}
+	terms := gate.Terms{Outage: e.AllowOutage, Beside: snapshot.NamesOf(starting)}
+	for _, other := range t.Next.Entries {
+		if other.UnderWay() && other.Node != h.Name {
+			terms.Beside = append(terms.Beside, other.Node)
+		}
+	}
+	step, refusal := gate.Judge(t.View, step, terms)
 	return step.Impact, refusal
 }
 
@@ -165,23 +173,4 @@ func (t *Turn) queueRepairs() {
 			})
 		}
 	}
-}
-
-// exceedsLimit refuses an entry's next step if that would take down one worker too many.
-// starting are those that begin in the same turn.
-func (t *Turn) exceedsLimit(e *state.QueueEntry, h *snapshot.Host, starting []*snapshot.Host) *plan.Refusal {
-	down := t.DownWorkers()
-	if len(down) == 0 || t.Votes(h) || slices.Contains(down, h.Name) || t.RepairStep(e).Action == clusterfile.ActionRestartKubelet {
-		return nil
-	}
-	away := slices.Concat(down, snapshot.NamesOf(starting))
-	for _, other := range t.Next.Entries {
-		if other.UnderWay() && other.Node != h.Name {
-			away = append(away, other.Node)
-		}
-	}
-	if slices.Sort(away); len(slices.Compact(away)) < t.MaxUnavailable() {
-		return nil
-	}
-	return new(gate.NoRoom(t.View, h.Name, down))
 }

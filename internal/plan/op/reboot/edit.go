@@ -84,7 +84,8 @@ func (p *Worker) Enqueue(s state.Cluster, w *Wish, inquire func(plan.Inquiry) pl
 			e = *old
 		}
 		impact, refusal := t.judgeRemedy(&e, h)
-		if refusal != nil && !slices.ContainsFunc(t.Next.Entries, state.QueueEntry.UnderWay) {
+		// A worker for which there is no room waits in the queue.
+		if refusal != nil && t.Votes(h) && !slices.ContainsFunc(t.Next.Entries, state.QueueEntry.UnderWay) {
 			d.Refusals = append(d.Refusals, *refusal)
 		}
 		if t.willDrain(e, h) {
