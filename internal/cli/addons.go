@@ -21,9 +21,9 @@ func loadAddons(cmd *cobra.Command, c *clusterfile.Cluster) ([]addon.Addon, erro
 		return archive, err
 	})
 	if unfetched { // which need be no fault of the file
-		return nil, newRedactor(c).error(err)
+		return nil, err
 	} else if err != nil {
-		return nil, usageError{newRedactor(c).error(err)}
+		return nil, usageError{err}
 	}
 	return addons, nil
 }

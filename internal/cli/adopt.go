@@ -144,7 +144,7 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 				return err
 			}
 		}
-		_, err = report.Write(text)
+		_, err = exact(report).Write(text)
 		report = cmd.ErrOrStderr()
 	} else {
 		mode := fs.FileMode(0o644)

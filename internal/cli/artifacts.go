@@ -78,7 +78,7 @@ func (s *supply) stock(goal plan.Goal, observed state.Cluster) (plan.Goal, error
 		goal.ExtraImages, err = s.ExtraImages(images)
 		goal.ExtraImages.Unsure = !sure
 	}
-	return goal, newRedactor(c).error(err)
+	return goal, err
 }
 
 // addonImages does what it can: a run that leaves add-ons alone must not fail for them.

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,7 +10,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/client/backup"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
-	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 type backupOptions struct {
@@ -63,7 +60,7 @@ func (o *backupOptions) job(cmd *cobra.Command, c *clusterfile.Cluster) (job eng
 }
 
 func (o *backupOptions) run(cmd *cobra.Command) error {
-	cluster, err := loadClusterFor(o.file, toUseAPI)
+	cluster, err := loadCluster(cmd.Context(), o.file, toUseAPI)
 	if err != nil {
 		return err
 	}
@@ -81,18 +78,19 @@ func (o *backupOptions) run(cmd *cobra.Command) error {
 	}
 	progress := newProgress(cmd, &options{}) // stdout is for the result, also as JSON
 	job.Events = progress.Event
-	job.Entry = state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: o.message}
+	job.Entry = historyEntry(cmd, o.message, nil)
 	saved, retention, err := session.Backup(cmd.Context(), job)
 	progress.Close()
 	if err != nil {
 		return err
 	}
+	out := exact(cmd.OutOrStdout()) // a restore needs the location as it is
 	if o.json() {
-		return printJSON(cmd.OutOrStdout(), struct {
+		return printJSON(out, struct {
 			backup.Entry
 			Removed []backup.Entry `json:"removed"`
 			Damaged []backup.Entry `json:"damaged"`
 		}{saved, orEmpty(retention.Removed), orEmpty(retention.Damaged)})
 	}
-	return ui.Saved(cmd.OutOrStdout(), saved, retention)
+	return ui.Saved(out, saved, retention)
 }

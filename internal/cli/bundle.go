@@ -36,7 +36,7 @@ func (o *bundleOptions) add(cmd *cobra.Command) *cobra.Command {
 // find returns the named bundles, or those of the cluster file. With names, that file is read only if -f is given.
 func (o *bundleOptions) find(cmd *cobra.Command, paths []string) (c *clusterfile.Cluster, _ []string, err error) {
 	if c = new(clusterfile.Cluster); len(paths) == 0 || cmd.Flags().Changed("file") {
-		if c, err = loadClusterFor(o.file, o.uses); err != nil {
+		if c, err = loadCluster(cmd.Context(), o.file, o.uses); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -170,7 +170,7 @@ file. If bundles are named, that file is read only when -f is given.`,
 				if err == nil && o.json() {
 					return printList(cmd.OutOrStdout(), "pushed", pushed)
 				}
-				return newRedactor(c).error(err)
+				return err
 			})
 		},
 	})

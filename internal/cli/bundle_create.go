@@ -35,7 +35,7 @@ func (o *orderOptions) add(cmd *cobra.Command) {
 // load reads the file and its add-ons. The caller closes the supply.
 func (o *orderOptions) load(cmd *cobra.Command) (*supply, resolve.Order, error) {
 	var order resolve.Order
-	c, err := loadClusterFor(o.file, clusterfile.ForDownloads)
+	c, err := loadCluster(cmd.Context(), o.file, clusterfile.ForDownloads)
 	if err != nil {
 		return nil, order, err
 	}
@@ -60,7 +60,7 @@ func (o *orderOptions) load(cmd *cobra.Command) (*supply, resolve.Order, error) 
 		return nil, order, err
 	}
 	if order.AddonImages, err = addon.Images(addons); err != nil {
-		return nil, order, usageError{newRedactor(c).error(err)}
+		return nil, order, usageError{err}
 	}
 	s, err := openSupply(cmd, c, resolve.OpenToPack)
 	if err != nil {

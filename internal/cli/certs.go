@@ -20,7 +20,7 @@ func newCertsCommand() *cobra.Command {
 		Short: "List every certificate with its expiry, on disk and as served",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin|clusterfile.ForHosts)
+			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin|clusterfile.ForHosts)
 			if err != nil {
 				return err
 			}

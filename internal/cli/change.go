@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
@@ -72,7 +71,7 @@ func (o *runOptions) run(cmd *cobra.Command, c change) error {
 	session, done := connect(cmd, c.cluster, toContact(c.cluster))
 	defer done()
 	session.WatchAddons(c.addons)
-	r := changeRun{runOptions: o, change: c, cmd: cmd, session: session, timings: timings, secrets: newRedactor(c.cluster)}
+	r := changeRun{runOptions: o, change: c, cmd: cmd, session: session, timings: timings}
 	if err := o.lock(cmd, session); err != nil {
 		return err
 	}
@@ -110,7 +109,6 @@ type changeRun struct {
 	cmd     *cobra.Command
 	session *engine.Session
 	timings *ui.Timings
-	secrets redactor
 	// began is zero until a plan has been approved.
 	began time.Time
 }
@@ -119,7 +117,7 @@ type changeRun struct {
 func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, error) {
 	ctx, goal := r.cmd.Context(), asked.goal
 	planner := planner.New(goal, asked.operation)
-	predicted, warnings, err := assess(ctx, r.session, planner, observed, r.supply, r.secrets)
+	predicted, warnings, err := assess(ctx, r.session, planner, observed, r.supply)
 	if err == nil {
 		err = plan.Refused(predicted.Refusals)
 	}
@@ -130,15 +128,15 @@ func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, e
 		return predicted.Notes, err
 	}
 	if err := r.supply.verify(ctx, predicted.Steps); err != nil {
-		return nil, r.secrets.error(err)
+		return nil, err
 	}
-	diffs := func() []plan.Diff { return maskedDiffs(ctx, r.session, planner, observed, predicted.Steps, r.secrets) }
+	diffs := func() []plan.Diff { return maskedDiffs(ctx, r.session, planner, observed, predicted.Steps) }
 	if err := r.approve(r.cmd, ui.Plan{Cluster: goal.Cluster, Title: r.title, Decision: predicted}, diffs, r.question); err != nil {
 		return nil, err
 	}
-	now := time.Now()
+	entry := historyEntry(r.cmd, r.message, changedNodes(predicted.Steps))
 	if r.began.IsZero() {
-		r.began = now
+		r.began = entry.Time
 	}
 	if !r.yes {
 		observed = r.session.Observe(ctx) // the question may have stood for a long time
@@ -152,34 +150,36 @@ func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, e
 	}
 	last, err := r.session.Run(ctx, observed, engine.Job{
 		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: r.supply, Source: r.source,
-		Events: r.secrets.events(func(e event.Event) { progress.Event(e); r.timings.Event(e) }), Redact: r.secrets.Replace,
-		Entry: state.Run{ID: rand.Text(), Time: now, Who: whoAmI(), Command: commandLine(r.cmd), Message: r.message, Nodes: changedNodes(predicted.Steps)},
+		Events: func(e event.Event) { progress.Event(e); r.timings.Event(e) },
+		Entry:  entry,
 	})
 	if err != nil {
-		return nil, r.secrets.error(err)
+		return nil, err
 	}
 	return last.Notes, nil
 }
 
 // assess predicts the run, and makes the checks of the preflight, an install and an upgrade. The
 // warnings are among the decision's notes too.
-func assess(ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, s *supply, secrets redactor) (d plan.Decision, warnings []plan.Note, err error) {
+func assess(ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, s *supply) (d plan.Decision, warnings []plan.Note, err error) {
 	d, err = planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return session.Inquire(ctx, observed, inquiry, s) })
 	if err != nil {
 		return d, nil, err
 	}
 	warnings = planner.Preflight(observed, &d, func(inspection plan.Inspection) plan.Inspected { return session.Inspect(ctx, inspection) })
+	// A plan is wrapped to fit the screen and may be saved to a file, so the output cannot mask it.
+	secrets := secretsOf(ctx)
 	for i := range d.Steps {
-		d.Steps[i].Reason = secrets.Replace(d.Steps[i].Reason)
+		d.Steps[i].Reason = secrets.Text(d.Steps[i].Reason)
 		for j, cause := range d.Steps[i].Causes {
-			d.Steps[i].Causes[j] = secrets.Replace(cause)
+			d.Steps[i].Causes[j] = secrets.Text(cause)
 		}
 	}
 	for i := range d.Refusals {
-		d.Refusals[i].Reason = secrets.Replace(d.Refusals[i].Reason)
+		d.Refusals[i].Reason = secrets.Text(d.Refusals[i].Reason)
 	}
 	for i := range d.Notes {
-		d.Notes[i].Message, d.Notes[i].Remedy = secrets.Replace(d.Notes[i].Message), secrets.Replace(d.Notes[i].Remedy)
+		d.Notes[i].Message, d.Notes[i].Remedy = secrets.Text(d.Notes[i].Message), secrets.Text(d.Notes[i].Remedy)
 	}
 	return d, warnings, nil
 }
@@ -194,10 +194,11 @@ func controlPlane(c *clusterfile.Cluster) []clusterfile.Node {
 	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n clusterfile.Node) bool { return n.Role != clusterfile.ControlPlane })
 }
 
-func maskedDiffs(ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, steps []plan.Step, secrets redactor) []plan.Diff {
+// maskedDiffs masks at once, because a summary cuts long lines.
+func maskedDiffs(ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, steps []plan.Step) []plan.Diff {
 	diffs := planner.Diffs(observed, steps, session.ReadReplaced(ctx, observed, steps))
 	for i := range diffs {
-		diffs[i].Unified = secrets.Replace(diffs[i].Unified)
+		diffs[i].Unified = secretsOf(ctx).Text(diffs[i].Unified)
 	}
 	return diffs
 }

@@ -20,7 +20,7 @@ func newCheckCommand() *cobra.Command {
 		Short: "Show all that is wrong with the hosts; exit with 4 if a finding is an error",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadClusterFor(o.file, toCompare)
+			cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
 			if err != nil {
 				return err
 			}

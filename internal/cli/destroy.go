@@ -24,7 +24,7 @@ func newDestroyCommand() *cobra.Command {
 			"Only what Slipway installed is removed, and nothing is deleted across a mount.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin)
+			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}

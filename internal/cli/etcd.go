@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
@@ -38,7 +36,7 @@ func newDefragCommand() *cobra.Command {
 			if err := allow.check(); err != nil {
 				return err
 			}
-			cluster, err := loadClusterFor(o.file, toUseAPI)
+			cluster, err := loadCluster(cmd.Context(), o.file, toUseAPI)
 			if err != nil {
 				return err
 			}
@@ -60,7 +58,7 @@ func newDefragCommand() *cobra.Command {
 			if err := o.approve(cmd, shown, nil, "Defragment etcd as planned?"); err != nil {
 				return err
 			}
-			entry := state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: message, Nodes: changedNodes(d.Steps)}
+			entry := historyEntry(cmd, message, changedNodes(d.Steps))
 			progress := newProgress(cmd, &o.options)
 			last, err := session.Run(cmd.Context(), observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Events: progress.Event, Entry: entry})
 			progress.Close()

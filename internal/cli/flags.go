@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -72,28 +69,4 @@ func (f *format) Set(s string) error {
 	}
 	*f = format(s)
 	return nil
-}
-
-func jsonEncoder(w io.Writer) *json.Encoder {
-	enc := json.NewEncoder(w)
-	enc.SetEscapeHTML(false)
-	return enc
-}
-
-// printJSON prints a command's one object. On stdout it appears once the command has ended.
-func printJSON(w io.Writer, v any) error {
-	if out, ok := w.(*jsonOutput); ok {
-		var object bytes.Buffer
-		err := jsonEncoder(&object).Encode(v)
-		out.object = object.Bytes()
-		return err
-	}
-	enc := jsonEncoder(w)
-	enc.SetIndent("", "  ")
-	return enc.Encode(v)
-}
-
-// printList prints an object whose only field is a list.
-func printList[T any](w io.Writer, field string, items []T) error {
-	return printJSON(w, map[string][]T{field: orEmpty(items)})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/redact"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
@@ -53,7 +54,7 @@ func getCommand(use, short string, args cobra.PositionalArgs, uses clusterfile.U
 			if output != "yaml" && output != "json" {
 				return usageError{errors.New("--output: use yaml or json")}
 			}
-			cluster, err := loadClusterFor(o.file, uses)
+			cluster, err := loadCluster(cmd.Context(), o.file, uses)
 			if err != nil {
 				return err
 			}
@@ -70,11 +71,13 @@ func getCommand(use, short string, args cobra.PositionalArgs, uses clusterfile.U
 			if object, err = yaml.YAMLToJSON(object); err != nil {
 				return fmt.Errorf("what the cluster holds is not YAML: %w", err)
 			}
+			// Masking by value would break an object that shares a line such as "apiVersion: v1" with a secret file.
+			out := exact(cmd.OutOrStdout())
 			if output == "json" {
-				return printJSON(cmd.OutOrStdout(), json.RawMessage(object))
+				return printJSON(out, json.RawMessage(object))
 			}
 			if object, err = yaml.JSONToYAML(object); err == nil {
-				_, err = cmd.OutOrStdout().Write(object)
+				_, err = out.Write(object)
 			}
 			return err
 		},
@@ -147,7 +150,7 @@ func getStaticPod(ctx context.Context, q query) ([]byte, error) {
 	for _, c := range pod.Spec.Containers {
 		for i, v := range c.Env {
 			if slices.Contains(secrets, strings.ReplaceAll(v.Value, "$$", "$")) {
-				c.Env[i].Value = "(secret)"
+				c.Env[i].Value = redact.Mask
 			}
 		}
 	}

@@ -74,7 +74,7 @@ func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *supply,
 		}
 	}
 	// Loading the add-ons asks for their secrets, in a run that does not leave them alone.
-	if goal.Cluster, err = loadClusterFor(file, clusterfile.ForAll&^clusterfile.ForAddons); err != nil {
+	if goal.Cluster, err = loadCluster(cmd.Context(), file, clusterfile.ForAll&^clusterfile.ForAddons); err != nil {
 		return goal, nil, err
 	}
 	s, err := openSupply(cmd, goal.Cluster, resolve.Open)

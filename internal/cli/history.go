@@ -19,7 +19,7 @@ func newHistoryCommand() *cobra.Command {
 			"apart: the newest 100 are kept, and of the older ones the 900 that expire last.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin)
+			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}

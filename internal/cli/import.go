@@ -53,7 +53,7 @@ written unless it is a valid cluster file.`,
 			}
 			report := cmd.OutOrStdout()
 			if o.file == "-" {
-				_, err = report.Write(result.Text)
+				_, err = exact(report).Write(result.Text)
 				report = cmd.ErrOrStderr()
 			} else {
 				err = writeNewFile(o.file, result.Text)

@@ -32,7 +32,7 @@ func TestImportWritesAFileThatLoads(t *testing.T) {
 			t.Errorf("want exit 0 and %q, got %d\nstdout: %s\nstderr: %s", want, code, stdout, stderr)
 		}
 	}
-	c, err := loadCluster("new/cluster.yaml")
+	c, err := loadCluster(t.Context(), "new/cluster.yaml", clusterfile.ForAll)
 	if err != nil {
 		t.Fatal(err)
 	}

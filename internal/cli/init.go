@@ -128,7 +128,7 @@ An existing file is never overwritten, and no host is contacted.`,
 				return err
 			}
 			if file == "-" {
-				_, err := cmd.OutOrStdout().Write(text)
+				_, err := exact(cmd.OutOrStdout()).Write(text)
 				return err
 			}
 			if err := writeNewFile(file, text); err != nil {

@@ -27,7 +27,7 @@ func TestInitWritesAFileThatLoads(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c, err := loadCluster("prod/cluster.yaml")
+	c, err := loadCluster(t.Context(), "prod/cluster.yaml", clusterfile.ForAll)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"crypto/rand"
 	"errors"
 	"net/netip"
 	"slices"
@@ -50,14 +49,13 @@ func newKubeconfigCommand() *cobra.Command {
 			if err := keepPrivate(cmd.OutOrStdout()); err != nil {
 				return err
 			}
-			cluster, err := loadClusterFor(o.file, toUseAPI)
+			cluster, err := loadCluster(cmd.Context(), o.file, toUseAPI)
 			if err != nil {
 				return err
 			}
 			session, done := connect(cmd, cluster, controlPlane(cluster))
 			defer done()
-			entry := state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd)}
-			credential, signer, err := session.Issue(cmd.Context(), subject, ttl, entry)
+			credential, signer, err := session.Issue(cmd.Context(), subject, ttl, historyEntry(cmd, "", nil))
 			if err != nil {
 				return err
 			}
@@ -71,7 +69,7 @@ func newKubeconfigCommand() *cobra.Command {
 				config = append(config, '\n')
 			}
 			if err == nil {
-				_, err = cmd.OutOrStdout().Write(config)
+				_, err = exact(cmd.OutOrStdout()).Write(config)
 			}
 			return err
 		},

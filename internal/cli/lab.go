@@ -51,7 +51,7 @@ func newLabUpCommand(dir *string) *cobra.Command {
 		Short: "Start blank hosts and write a cluster file for them",
 		Args:  labArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			options.Dir, options.Progress = *dir, cmd.ErrOrStderr()
+			options.Dir, options.Progress = *dir, exact(cmd.ErrOrStderr())
 			if err := options.Validate(); err != nil {
 				return usageError{err}
 			}
@@ -128,7 +128,7 @@ func newLabExecCommand(dir *string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			status, err := l.Exec(cmd.Context(), args[0], args[1:], cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr())
+			status, err := l.Exec(cmd.Context(), args[0], args[1:], cmd.InOrStdin(), exact(cmd.OutOrStdout()), exact(cmd.ErrOrStderr()))
 			if err == nil && status != 0 {
 				return exitStatus(status)
 			}
@@ -167,7 +167,7 @@ func newLabPrepareCommand() *cobra.Command {
 		Short: "Build the hosts' root filesystem unless it is cached, and print its path",
 		Args:  labArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			path, err := lab.Prepare(cmd.Context(), cmd.ErrOrStderr())
+			path, err := lab.Prepare(cmd.Context(), exact(cmd.ErrOrStderr()))
 			if err != nil {
 				return err
 			}
@@ -183,7 +183,7 @@ func newLabSuperviseCommand() *cobra.Command {
 		Hidden: true,
 		Args:   labArgs(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return lab.Supervise(cmd.Context(), args[0], cmd.ErrOrStderr())
+			return lab.Supervise(cmd.Context(), args[0], exact(cmd.ErrOrStderr()))
 		},
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,14 +22,10 @@ const (
 	toCompare = toUseAPI | clusterfile.ForHosts
 )
 
-// loadCluster reads and checks a cluster file, with the secrets and source
-// files that it refers to. Every error is a usageError.
-func loadCluster(path string) (*clusterfile.Cluster, error) {
-	return loadClusterFor(path, clusterfile.ForAll)
-}
-
-// loadClusterFor is loadCluster for a command that can do without the secrets of other uses.
-func loadClusterFor(path string, uses clusterfile.Use) (*clusterfile.Cluster, error) {
+// loadCluster reads and checks a cluster file, with the secrets and source files that it refers to. Only the
+// secrets of the given uses must exist. From then on the command's output is masked for all that were read.
+// Every error is a usageError.
+func loadCluster(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, error) {
 	data, err := userfile.Read(path, userfile.Config)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, usageError{fmt.Errorf("%s does not exist; name the cluster file with -f, or write one with slipway init", path)}
@@ -55,6 +52,7 @@ func loadClusterFor(path string, uses clusterfile.Use) (*clusterfile.Cluster, er
 			return nil, usageError{fileProblems{path, clusterfile.Problems{{Path: "backup.recipients", Message: err.Error()}}}}
 		}
 	}
+	secretsOf(ctx).Add(cluster.SecretValues()...)
 	return cluster, nil
 }
 

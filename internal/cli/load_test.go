@@ -57,11 +57,7 @@ func TestASecretThatIsNotNeededIsStillMasked(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("TOKEN", "hunter2")
 	saveFile(t, "cluster.yaml", oneNodeFile+"addons: [{name: a, chart: c, secretValues: {a: {env: TOKEN}, b: {file: lacking}}}]")
-	cluster, err := loadClusterFor("cluster.yaml", clusterfile.ForLogin)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := newRedactor(cluster).Replace("a hunter2"); got != "a (secret)" {
+	if got := loadSecrets(t, clusterfile.ForLogin).Text("a hunter2"); got != "a (secret)" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -39,7 +39,7 @@ func newLogsCommand() *cobra.Command {
 			if req.Tail < -1 {
 				return usageError{errors.New("--tail is a number of lines, or -1 for all")}
 			}
-			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin|clusterfile.ForHosts)
+			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin|clusterfile.ForHosts)
 			if err != nil {
 				return err
 			}
@@ -92,7 +92,6 @@ func printLog(cmd *cobra.Command, cluster *clusterfile.Cluster, word string, req
 	}
 	session := engine.Connect(ctx, dialer, cluster, []clusterfile.Node{node})
 	defer session.Close()
-	secrets := newRedactor(cluster)
 	unmaskable := support.Unmaskable(cluster, req.Name)
 	if unmaskable != nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Note: the log of "+req.Name+":", ui.Clean(unmaskable.Error()))
@@ -101,7 +100,8 @@ func printLog(cmd *cobra.Command, cluster *clusterfile.Cluster, word string, req
 		if unmaskable != nil {
 			line = support.Outline(line)
 		}
-		if _, err := fmt.Fprintln(cmd.OutOrStdout(), ui.Clean(secrets.Replace(line))); err != nil {
+		line = ui.Clean(secretsOf(ctx).Text(line)) // cleaning could alter a secret, so masking comes first
+		if _, err := fmt.Fprintln(cmd.OutOrStdout(), line); err != nil {
 			stop(err)
 		}
 	})

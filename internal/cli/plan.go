@@ -63,12 +63,12 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	o.shape.Allow = plan.Allow{Outage: true, Downgrade: true, PruneData: true} // a plan names them; only apply needs them allowed
-	planner, secrets := planner.New(goal, o.operation()), newRedactor(goal.Cluster)
-	d, _, err := assess(cmd.Context(), session, planner, observed, supply, secrets)
+	planner := planner.New(goal, o.operation())
+	d, _, err := assess(cmd.Context(), session, planner, observed, supply)
 	if err != nil {
 		return err
 	}
-	diffs := maskedDiffs(cmd.Context(), session, planner, observed, d.Steps, secrets)
+	diffs := maskedDiffs(cmd.Context(), session, planner, observed, d.Steps)
 	if err := o.print(cmd, goal.Cluster, d, diffs); err != nil {
 		return err
 	}
@@ -140,6 +140,3 @@ func (o *planOptions) print(cmd *cobra.Command, cluster *clusterfile.Cluster, d 
 	ui.Notes(cmd.OutOrStdout(), d.Notes)
 	return nil
 }
-
-// orEmpty makes JSON show [] and not null.
-func orEmpty[T any](items []T) []T { return append([]T{}, items...) }

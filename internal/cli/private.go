@@ -8,7 +8,7 @@ import (
 
 // keepPrivate takes a file that output is redirected to away from group and others, whom a usual umask lets read it.
 func keepPrivate(out io.Writer) error {
-	file, ok := unbuffered(out).(*os.File)
+	file, ok := exact(out).(*os.File)
 	if !ok {
 		return nil
 	}

@@ -26,7 +26,7 @@ func newQueueListCommand() *cobra.Command {
 		Short: "List the nodes in the queue, and what each waits for",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin)
+			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}

@@ -30,16 +30,15 @@ type queueSession struct {
 	// serial is that of the applied spec when it began.
 	serial   int
 	observed state.Cluster
-	secrets  redactor
 	close    func()
 }
 
 func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*clusterfile.Cluster) []clusterfile.Node) (*queueSession, error) {
-	cluster, err := loadClusterFor(o.file, toCompare)
+	cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
 	if err != nil {
 		return nil, err
 	}
-	q := &queueSession{cmd: cmd, output: &o.options, cluster: cluster, secrets: newRedactor(cluster)}
+	q := &queueSession{cmd: cmd, output: &o.options, cluster: cluster}
 	q.session, q.close = connect(cmd, cluster, nodes(cluster))
 	if err = o.lock(cmd, q.session); err == nil {
 		q.observed = q.session.Observe(cmd.Context())
@@ -58,7 +57,7 @@ func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*clusterfile.Clu
 func (q *queueSession) queue() *reboot.Worker { return reboot.NewWorker(q.goal, plan.Policy{}, "") }
 
 func (q *queueSession) job(events event.Sink) engine.QueueJob {
-	return engine.QueueJob{Serial: q.serial, Holder: state.Holder{Who: whoAmI(), Command: q.cmd.CommandPath(), Since: time.Now()}, Events: q.secrets.events(events), Redact: q.secrets.Replace}
+	return engine.QueueJob{Serial: q.serial, Holder: lockHolder(q.cmd), Events: events}
 }
 
 func (q *queueSession) play(turn *reboot.Turn) error {
@@ -77,7 +76,7 @@ func (q *queueSession) work(round string) error {
 	tell := func(node, message string) {
 		if message != "" && told[node] != message {
 			told[node] = message
-			progress.Event(event.Event{Time: time.Now(), Kind: event.Notice, Node: node, Message: q.secrets.Replace(message)})
+			progress.Event(event.Event{Time: time.Now(), Kind: event.Notice, Node: node, Message: message})
 		}
 	}
 	tick := time.NewTicker(turnInterval)
@@ -108,7 +107,7 @@ func (q *queueSession) work(round string) error {
 			worked = time.Now()
 			tell("", "another run holds the lock, and this one goes on after it")
 		case errors.Is(err, engine.ErrApplied), time.Since(worked) > q.cluster.Reboot.Step().Watch.Duration:
-			return q.secrets.error(err)
+			return err
 		case ctx.Err() == nil: // the host that reboots may be needed for a majority
 			tell("", err.Error())
 		}

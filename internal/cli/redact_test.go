@@ -1,23 +1,32 @@
 package cli
 
 import (
+	"io"
 	"strconv"
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/redact"
 )
 
 // redactorOf has one secret.
-func redactorOf(t *testing.T, secret string) redactor {
+func redactorOf(t *testing.T, secret string) *redact.Secrets {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	t.Setenv("TOKEN", secret)
 	saveFile(t, "cluster.yaml", oneNodeFile+"components: {kubelet: {env: {A: {env: TOKEN}}}}\n")
-	cluster, err := loadCluster("cluster.yaml")
-	if err != nil {
+	return loadSecrets(t, clusterfile.ForAll)
+}
+
+// loadSecrets returns what a command masks once it has loaded cluster.yaml.
+func loadSecrets(t *testing.T, uses clusterfile.Use) *redact.Secrets {
+	t.Helper()
+	ctx, out := newOutput(t.Context(), io.Discard, io.Discard)
+	if _, err := loadCluster(ctx, "cluster.yaml", uses); err != nil {
 		t.Fatal(err)
 	}
-	return newRedactor(cluster)
+	return out.secrets
 }
 
 func TestRedactorKnowsTheSpellingsOfASecret(t *testing.T) {
@@ -40,7 +49,7 @@ func TestRedactorKnowsTheSpellingsOfASecret(t *testing.T) {
 		"a word with its head": {"hunter2", "the hunter waits...", "the hunter waits..."},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := redactorOf(t, c.secret).Replace(c.log); got != c.want {
+			if got := redactorOf(t, c.secret).Text(c.log); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})

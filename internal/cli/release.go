@@ -22,7 +22,7 @@ func newReleaseCommand() *cobra.Command {
 			"Binaries, units and the pod network stay, and no pod restarts. slipway adopt takes the cluster back.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadClusterFor(o.file, toCompare)
+			cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
 			if err != nil {
 				return err
 			}

@@ -14,15 +14,9 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/model/redact"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
-
-// jsonOutput is stdout under --output json. It holds a command's one object back until the
-// command has ended, so that an error can go into it. Lines of events pass through.
-type jsonOutput struct {
-	io.Writer
-	object json.RawMessage
-}
 
 // failure is an error as scripts get it.
 type failure struct {
@@ -34,15 +28,11 @@ type failure struct {
 	Refusals []plan.Refusal `json:"refusals,omitempty"`
 }
 
-func describeFailure(ctx context.Context, err error) *failure {
-	// The parts of an error still have the secrets that its text has lost.
-	secrets := redactorFor(nil)
-	if redacted, ok := errors.AsType[redactedError](err); ok {
-		secrets = redacted.secrets
-	}
-	f := failure{Code: cmp.Or(plan.AccessCode(err), plan.CodeFailed), Message: ui.Clean(err.Error())}
+// describeFailure masks each part of the error by itself, since scripts get the parts as fields.
+func describeFailure(ctx context.Context, err error, secrets *redact.Secrets) *failure {
+	f := failure{Code: cmp.Or(plan.AccessCode(err), plan.CodeFailed), Message: errorText(err, secrets)}
 	for _, r := range plan.Refusals(err) {
-		r.Reason, r.Remedy = secrets.Replace(r.Reason), secrets.Replace(r.Remedy)
+		r.Reason, r.Remedy = secrets.Text(r.Reason), secrets.Text(r.Remedy)
 		f.Refusals = append(f.Refusals, r)
 	}
 	_, badUsage := errors.AsType[usageError](err)
@@ -57,43 +47,38 @@ func describeFailure(ctx context.Context, err error) *failure {
 	case ctx.Err() != nil:
 		f.Code = plan.CodeInterrupted
 	case isCoded:
-		f.Code, f.Node, f.Remedy = coded.Code, coded.Node, secrets.Replace(coded.Remedy)
+		f.Code, f.Node, f.Remedy = coded.Code, coded.Node, secrets.Text(coded.Remedy)
 	}
 	f.Remedy = cmp.Or(f.Remedy, f.Code.Remedy(f.Node))
 	return &f
 }
 
-// finish prints the object, with the failure as its last field unless that is nil. Without
+// errorText masks before it cleans, since a secret that has lost a control character would not be found.
+func errorText(err error, secrets *redact.Secrets) string { return ui.Clean(secrets.Text(err.Error())) }
+
+// printResult prints the object, with the failure as its last field unless that is nil. Without
 // an object the failure is one line, which fits into a stream of events.
-func (o *jsonOutput) finish(f *failure) error {
+func printResult(w io.Writer, object json.RawMessage, f *failure) error {
 	switch {
-	case f == nil && o.object == nil:
+	case f == nil && object == nil:
 		return nil
 	case f == nil:
-		return printJSON(o.Writer, o.object)
-	case o.object == nil:
-		return jsonEncoder(o.Writer).Encode(struct {
+		return printJSON(w, object)
+	case object == nil:
+		return jsonEncoder(w).Encode(struct {
 			Time  time.Time `json:"time"`
 			Kind  string    `json:"kind"`
 			Error *failure  `json:"error"`
 		}{time.Now(), "error", f})
 	}
 	// The text is extended, since decoding it would lose the order of its fields.
-	object := bytes.NewBuffer(bytes.TrimSuffix(bytes.TrimSpace(o.object), []byte("}")))
-	object.WriteString(`,"error":`)
-	if err := jsonEncoder(object).Encode(f); err != nil {
+	extended := bytes.NewBuffer(bytes.TrimSuffix(bytes.TrimSpace(object), []byte("}")))
+	extended.WriteString(`,"error":`)
+	if err := jsonEncoder(extended).Encode(f); err != nil {
 		return err
 	}
-	object.WriteString("}")
-	return printJSON(o.Writer, json.RawMessage(object.Bytes()))
-}
-
-// unbuffered returns the stream behind a command's output.
-func unbuffered(w io.Writer) io.Writer {
-	if out, ok := w.(*jsonOutput); ok {
-		return out.Writer
-	}
-	return w
+	extended.WriteString("}")
+	return printJSON(w, json.RawMessage(extended.Bytes()))
 }
 
 // wantsJSON says that a command has --output, and that it is json.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/redact"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
@@ -104,7 +105,7 @@ func TestFailuresAreToldApartByTheirTypes(t *testing.T) {
 		{t.Context(), refused, plan.CodeBadSettings, "w1"},
 		{ended, step, plan.CodeInterrupted, ""},
 	} {
-		got := describeFailure(c.ctx, redactorFor([]string{"hunter2"}).error(c.err))
+		got := describeFailure(c.ctx, c.err, redact.New("hunter2"))
 		if got.Code != c.code || got.Node != c.node || got.Remedy == "" || strings.Contains(fmt.Sprint(*got), "hunter2") {
 			t.Errorf("%v: got %+v, want %s", c.err, got, c.code)
 		}

@@ -98,7 +98,7 @@ func newRestartCommand() *cobra.Command {
 			if err := allow.check(); err != nil {
 				return err
 			}
-			cluster, err := loadClusterFor(o.file, toCompare)
+			cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
 			if err != nil {
 				return err
 			}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -18,28 +17,32 @@ import (
 
 // Main runs a command line and returns its exit code.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRootCommand()
+	return execute(ctx, newRootCommand(), args, stdin, stdout, stderr)
+}
+
+// execute runs a command line against a tree of commands, reports its error, and returns its exit code.
+func execute(ctx context.Context, root *cobra.Command, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.InitDefaultCompletionCmd(args...)
-	// Whatever fails before a command starts its work is a matter of usage.
-	started, out := false, &jsonOutput{Writer: stdout}
+	ctx, out := newOutput(ctx, stdout, stderr)
+	started := false
 	prepare(root, func(cmd *cobra.Command) {
-		if started = true; wantsJSON(cmd) {
-			root.SetOut(out)
-		}
+		started = true
+		out.attach(cmd)
 	})
 
 	cmd, err := root.ExecuteContextC(ctx)
 	status, isStatus := errors.AsType[exitStatus](err)
 	if err != nil && !started {
-		err = usageError{err}
+		err = usageError{err} // whatever fails before a command starts its work is a matter of usage
 	}
+	answersInJSON := wantsJSON(cmd) || !started && askedForJSON(cmd, args)
 	var failed *failure
-	if err != nil && !isStatus && (wantsJSON(cmd) || !started && askedForJSON(cmd, args)) {
-		failed = describeFailure(ctx, err)
+	if err != nil && !isStatus && answersInJSON {
+		failed = describeFailure(ctx, err, out.secrets)
 	}
 	if writeErr := out.finish(failed); writeErr != nil && failed == nil {
 		err, isStatus = writeErr, false
@@ -51,7 +54,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		return int(status)
 	}
 	if _, shown := errors.AsType[shownError](err); !shown {
-		fmt.Fprintln(stderr, "Error:", ui.Clean(err.Error()))
+		fmt.Fprintln(stderr, "Error:", errorText(err, out.secrets))
 	}
 	if !started {
 		fmt.Fprintf(stderr, "See: %s --help\n", cmd.CommandPath())

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -169,22 +170,18 @@ func TestRedactorHidesEachLineOfASecret(t *testing.T) {
   kubelet: {env: {A: {env: SHORT}, B: {env: LONG}, C: plain-text}}
   apiServer: {files: [{name: hook, path: /etc/hook, content: {file: hook}}]}
 `)
-	cluster, err := loadCluster("cluster.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
 	const log, want = `{A=hunter2 B=hunter2-and-more C=plain-text} near "token: abcdef"`, `{A=(secret) B=(secret) C=plain-text} near "(secret)"`
-	r := newRedactor(cluster)
+	r := loadSecrets(t, clusterfile.ForAll)
 	for _, e := range []event.Event{{Kind: event.Waiting, Message: log}, {Kind: event.Failed, Message: log}} {
 		var got string
-		if r.events(func(e event.Event) { got = e.Message })(e); got != want {
+		if r.Events(func(e event.Event) { got = e.Message })(e); got != want {
 			t.Errorf("a %v event says %q", e.Kind, got)
 		}
 	}
-	if err := r.error(fmt.Errorf("%w: %s", plan.ErrRefused, log)); err.Error() != "refused: "+want || !errors.Is(err, plan.ErrRefused) {
+	if err := r.Error(fmt.Errorf("%w: %s", plan.ErrRefused, log)); err.Error() != "refused: "+want || !errors.Is(err, plan.ErrRefused) {
 		t.Errorf("got %v, want the same kind of error without the secrets", err)
 	}
-	if err := r.error(nil); err != nil {
+	if err := r.Error(nil); err != nil {
 		t.Errorf("success became %v", err)
 	}
 }

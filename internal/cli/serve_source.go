@@ -40,7 +40,7 @@ func (r *recordSource) connect(ctx context.Context) (*serve.Link, error) {
 	}
 	if link.Issuers, err = link.Session.Issuers(ctx); err != nil {
 		link.Close()
-		return nil, newRedactor(link.Cluster).error(err)
+		return nil, link.Session.Secrets().Error(err) // the dashboard shows it
 	}
 	return link, nil
 }
@@ -104,5 +104,6 @@ func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*s
 	for i := range c.Nodes {
 		c.Nodes[i].SSH = r.guide.login(r.guide.route, c.Nodes[i].IP())
 	}
-	return &serve.Link{Cluster: c, Applied: *applied, Redact: newRedactor(c).Replace}, nil
+	secretsOf(ctx).Add(c.SecretValues()...)
+	return &serve.Link{Cluster: c, Applied: *applied}, nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -72,8 +73,17 @@ func whoAmI() string {
 	return who
 }
 
+func lockHolder(cmd *cobra.Command) state.Holder {
+	return state.Holder{Who: whoAmI(), Command: cmd.CommandPath(), Since: time.Now()}
+}
+
+// historyEntry begins the history's entry for a command.
+func historyEntry(cmd *cobra.Command, message string, nodes []string) state.Run {
+	return state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: message, Nodes: nodes}
+}
+
 func (o *changeOptions) lock(cmd *cobra.Command, session *engine.Session) error {
-	return session.Lock(cmd.Context(), state.Holder{Who: whoAmI(), Command: cmd.CommandPath(), Since: time.Now()}, o.lockTimeout, func(obstacle string) {
+	return session.Lock(cmd.Context(), lockHolder(cmd), o.lockTimeout, func(obstacle string) {
 		if o.lockTimeout > 0 {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Waiting for the lock:", ui.Clean(obstacle))
 		}

@@ -41,7 +41,7 @@ func newSSHCommand() *cobra.Command {
 			if line == "" && len(args) > 1 {
 				return usageError{errors.New("the command is empty; leave it out for a shell")}
 			}
-			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin)
+			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}
@@ -62,7 +62,7 @@ func newSSHCommand() *cobra.Command {
 				}
 				defer restore()
 			}
-			status, err := session.Run(cmd.Context(), line, cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr())
+			status, err := session.Run(cmd.Context(), line, cmd.InOrStdin(), exact(cmd.OutOrStdout()), exact(cmd.ErrOrStderr()))
 			if err == nil && status != 0 {
 				return exitStatus(status)
 			}

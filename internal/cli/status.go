@@ -35,7 +35,7 @@ func newStatusCommand() *cobra.Command {
 			if o.interval < time.Second {
 				return usageError{errors.New("--interval must be at least 1s")}
 			}
-			cluster, err := loadClusterFor(o.file, toCompare)
+			cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
 			if err != nil {
 				return err
 			}
@@ -79,13 +79,14 @@ func readStatus(cmd *cobra.Command, session *engine.Session, cluster *clusterfil
 	if unreadable != nil {
 		report.Add(plan.Note{Code: plan.CodeInvalidInput, Message: unreadable.Error()})
 	}
-	return report.Redacted(newRedactor(cluster).Replace), observed.Queue(cluster.Name), err
+	// The table and the screen alter and cut its text, so the output could not mask it.
+	return report.Redacted(secretsOf(cmd.Context()).Text), observed.Queue(cluster.Name), err
 }
 
 // follow redraws a terminal. Anywhere else it prints each status that differs from the last.
 func (o *statusOptions) follow(cmd *cobra.Command, session *engine.Session, cluster *clusterfile.Cluster, unreadable error) error {
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
-	fd, live := terminal(out)
+	fd, live := terminal(exact(out))
 	tick := time.NewTicker(o.interval)
 	defer tick.Stop()
 	for shown := ""; ; session.Redial(ctx) {

@@ -42,7 +42,7 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 	if o.tail < -1 {
 		return usageError{errors.New("--tail is a number of lines, or -1 for all")}
 	}
-	cluster, err := loadClusterFor(o.file, toCompare)
+	cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
 	if err != nil {
 		return err
 	}
@@ -84,6 +84,5 @@ func (o *supportOptions) collect(cmd *cobra.Command, cluster *clusterfile.Cluste
 	defer done()
 	return support.Write(cmd.Context(), file, session, support.Request{
 		Cluster: cluster, File: text, Tail: o.tail, Observed: session.Measure(cmd.Context(), session.Observe(cmd.Context())),
-		Redactor: func(secrets []string) func(string) string { return redactorFor(secrets).Replace },
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/model/event"
 )
 
 // terminal returns the descriptor of a stream that is a terminal.
@@ -23,17 +25,32 @@ func terminal[T any](stream T) (fd int, ok bool) {
 	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
-// newProgress picks the view of a run's events.
+// newProgress returns the view of a run's events. It masks each event before a view can wrap or cut its text.
 func newProgress(cmd *cobra.Command, o *options) ui.Progress {
-	if o.json() {
-		return ui.NewJSON(cmd.OutOrStdout())
-	}
-	fd, ok := terminal(cmd.ErrOrStderr())
-	if !ok || os.Getenv("TERM") == "dumb" {
-		return ui.NewPlain(cmd.ErrOrStderr())
-	}
-	return ui.NewLive(cmd.ErrOrStderr(), func() (int, int) { return terminalSize(fd) }, os.Getenv("NO_COLOR") == "")
+	view := pickProgress(exact(cmd.OutOrStdout()), exact(cmd.ErrOrStderr()), o.json())
+	return maskedProgress{view, secretsOf(cmd.Context()).Events(view.Event)}
 }
+
+func pickProgress(stdout, stderr io.Writer, asJSON bool) ui.Progress {
+	if asJSON {
+		return ui.NewJSON(stdout)
+	}
+	fd, ok := terminal(stderr)
+	if !ok || os.Getenv("TERM") == "dumb" {
+		return ui.NewPlain(stderr)
+	}
+	return ui.NewLive(stderr, func() (int, int) { return terminalSize(fd) }, os.Getenv("NO_COLOR") == "")
+}
+
+type maskedProgress struct {
+	ui.Progress
+	sink event.Sink
+}
+
+func (p maskedProgress) Event(e event.Event) { p.sink(e) }
+
+// ask prints a question at once and unmasked: a person must read exactly which cluster or host key it is about.
+func ask(cmd *cobra.Command, question string) { fmt.Fprint(exact(cmd.ErrOrStderr()), question) }
 
 func terminalSize(fd int) (width, height int) {
 	width, height, err := term.GetSize(fd)
@@ -55,7 +72,7 @@ func passphrasePrompt(cmd *cobra.Command) func(string) (string, error) {
 			return "", err
 		}
 		defer func() { _ = term.Restore(fd, before) }() // an interrupt must not leave the echo off
-		fmt.Fprint(cmd.ErrOrStderr(), question)
+		ask(cmd, question)
 		defer fmt.Fprintln(cmd.ErrOrStderr())
 		return interruptible(cmd.Context(), func() (string, error) {
 			answer, err := term.ReadPassword(fd)
@@ -66,7 +83,7 @@ func passphrasePrompt(cmd *cobra.Command) func(string) (string, error) {
 
 // confirm asks a question that only "y" or "yes" answers.
 func confirm(cmd *cobra.Command, question string) error {
-	fmt.Fprint(cmd.ErrOrStderr(), question+" [y/N] ")
+	ask(cmd, question+" [y/N] ")
 	line, err := interruptible(cmd.Context(), func() (string, error) { return bufio.NewReader(cmd.InOrStdin()).ReadString('\n') })
 	if answer := strings.ToLower(strings.TrimSpace(line)); err != nil || answer != "y" && answer != "yes" {
 		return errors.New("not confirmed: nothing was changed")

@@ -24,7 +24,7 @@ func newTunnelCommand() *cobra.Command {
 			"through another, or through a new login.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin)
+			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}
@@ -56,11 +56,11 @@ func newTunnelCommand() *cobra.Command {
 
 func announceTunnel(cmd *cobra.Command, o *options, url string) error {
 	if o.json() {
-		return printJSON(unbuffered(cmd.OutOrStdout()), struct {
+		return printJSON(exact(cmd.OutOrStdout()), struct {
 			Server string `json:"server"`
 		}{url})
 	}
-	_, err := fmt.Fprintln(cmd.OutOrStdout(), url)
-	fmt.Fprintf(cmd.ErrOrStderr(), "The tunnel is open until Ctrl-C. Use it with: kubectl --kubeconfig FILE --server %s\n", url)
+	_, err := fmt.Fprintln(exact(cmd.OutOrStdout()), url)
+	fmt.Fprintf(exact(cmd.ErrOrStderr()), "The tunnel is open until Ctrl-C. Use it with: kubectl --kubeconfig FILE --server %s\n", url)
 	return err
 }

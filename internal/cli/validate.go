@@ -31,7 +31,7 @@ Secrets, source files and local add-ons are read, so they must be there. Bundles
 known hosts are not opened, and no host is contacted.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadCluster(o.file)
+			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForAll)
 			if err == nil {
 				err = checkLocalAddons(cmd, cluster)
 			}

@@ -76,15 +76,15 @@ func TestValidateReportsEveryProblem(t *testing.T) {
 func TestLoadClusterReadsBesideTheFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	saveFile(t, "prod/cluster.yaml", oneNodeFile+"ssh: {passphrase: {file: secret}}\n")
-	_, err := loadCluster("prod/cluster.yaml")
+	_, err := loadCluster(t.Context(), "prod/cluster.yaml", clusterfile.ForAll)
 	wantUsageError(t, err, "prod/cluster.yaml:6:26: ssh.passphrase.file: open ")
 
 	saveFile(t, "prod/secret", strings.Repeat("x", clusterfile.MaxFileSize+1))
-	_, err = loadCluster("prod/cluster.yaml")
+	_, err = loadCluster(t.Context(), "prod/cluster.yaml", clusterfile.ForAll)
 	wantUsageError(t, err, "secret is larger than 8 MiB")
 
 	saveFile(t, "prod/secret", "sesame\n")
-	cluster, err := loadCluster("prod/cluster.yaml")
+	cluster, err := loadCluster(t.Context(), "prod/cluster.yaml", clusterfile.ForAll)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,7 +96,7 @@ func TestLoadClusterReadsBesideTheFile(t *testing.T) {
 func TestLoadClusterRefusesWhatIsNoFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for path, want := range map[string]string{"gone.yaml": "slipway init", ".": "is a directory", "/dev/zero": "larger than 8 MiB"} {
-		_, err := loadCluster(path)
+		_, err := loadCluster(t.Context(), path, clusterfile.ForAll)
 		wantUsageError(t, err, want)
 	}
 }

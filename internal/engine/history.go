@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
@@ -60,13 +61,26 @@ func (s *Session) record(ctx context.Context, observed state.Cluster, entries ..
 	if err != nil {
 		return nil
 	}
-	runs := state.MergeHistory(past, entries)
+	runs := state.MergeHistory(past, s.masked(entries))
 	s.each(func(c *connection) {
 		if s.keepsHistory(c, observed) {
 			_, _ = agentapi.PutHistory.Call(ctx, c.client, runs)
 		}
 	})
 	return runs
+}
+
+// masked returns a copy of entries without secrets in the text that may have come from hosts.
+func (s *Session) masked(entries []state.Run) []state.Run {
+	entries = slices.Clone(entries)
+	for i := range entries {
+		entry := &entries[i]
+		entry.Error, entry.Steps = s.secrets.Text(entry.Error), slices.Clone(entry.Steps)
+		for j, step := range entry.Steps {
+			entry.Steps[j].What = s.secrets.Text(step.What)
+		}
+	}
+	return entries
 }
 
 // recordCredential tells every control-plane host of a person's credential, and fails unless one has stored it. It needs no lock.

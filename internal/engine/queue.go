@@ -22,8 +22,6 @@ type QueueJob struct {
 	Serial int
 	Holder state.Holder
 	Events event.Sink
-	// Redact hides secrets in an error that is to be stored on hosts.
-	Redact func(string) string
 }
 
 // ErrApplied ends work on the queue whose cluster file may be out of date.
@@ -60,33 +58,33 @@ func (s *Session) Execute(ctx context.Context, turn *reboot.Turn, observed state
 	if len(turn.Refusals) > 0 {
 		return plan.Refused(turn.Refusals)
 	}
-	if err := s.storeTurn(ctx, turn, observed, job); err != nil {
+	if err := s.storeTurn(ctx, turn, observed); err != nil {
 		return err
 	}
-	w := s.newWorld(Job{Events: job.Events, Redact: job.Redact}, turn.Content)
+	w := s.newWorld(Job{Events: job.Events}, turn.Content)
 	results := loop.Together(ctx, w, observed, turn.Steps, s.turns)
 	s.turns += len(turn.Steps)
 	for i, err := range results {
 		if err != nil {
-			results[i] = errors.New(job.Redact(err.Error()))
+			results[i] = errors.New(s.secrets.Text(err.Error())) // the queue may shorten it
 		}
 	}
 	turn.Conclude(results)
-	err := s.storeTurn(ctx, turn, observed, job)
+	err := s.storeTurn(ctx, turn, observed)
 	if slices.ContainsFunc(turn.Keepers, func(addr netip.Addr) bool { return !s.connected(addr) }) {
 		return nil // it has gone down as it was told to
 	}
 	return err
 }
 
-func (s *Session) storeTurn(ctx context.Context, turn *reboot.Turn, observed state.Cluster, job QueueJob) error {
+func (s *Session) storeTurn(ctx context.Context, turn *reboot.Turn, observed state.Cluster) error {
 	if !turn.Changed {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
 	defer cancel()
 	for i := range turn.Next.Entries {
-		turn.Next.Entries[i].Problem = job.Redact(turn.Next.Entries[i].Problem)
+		turn.Next.Entries[i].Problem = s.secrets.Text(turn.Next.Entries[i].Problem)
 	}
 	errs := make([]error, len(turn.Keepers))
 	var group sync.WaitGroup
@@ -96,9 +94,6 @@ func (s *Session) storeTurn(ctx context.Context, turn *reboot.Turn, observed sta
 	group.Wait()
 	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(turn.Keepers)-len(errs) < turn.Majority {
 		return fmt.Errorf("the queue cannot be stored on a majority of the control plane: %w", errors.Join(errs...))
-	}
-	for i := range turn.Ended {
-		turn.Ended[i].Error = job.Redact(turn.Ended[i].Error)
 	}
 	if len(turn.Ended) > 0 {
 		s.record(ctx, observed, turn.Ended...)

@@ -53,7 +53,7 @@ func stage(t *testing.T, h *blankHost) error {
 	must(t, errors.Join(err, plan.Refused(predicted.Refusals)))
 	_, err = s.Run(t.Context(), observed, Job{
 		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: emptyBlobs{},
-		Events: func(event.Event) {}, Redact: strings.Clone, Entry: state.Run{ID: "mine"},
+		Events: func(event.Event) {}, Entry: state.Run{ID: "mine"},
 	})
 	return err
 }

@@ -78,7 +78,7 @@ func testQueueBesideSilentWorker(t *testing.T, f *fleet.Fleet, hosts int) {
 	})
 	observed := s.Observe(t.Context())
 	applied, _ := observed.Records(c.Name)
-	job := engine.QueueJob{Serial: applied.Serial, Holder: state.Holder{Who: "fleet"}, Events: func(event.Event) {}, Redact: strings.Clone}
+	job := engine.QueueJob{Serial: applied.Serial, Holder: state.Holder{Who: "fleet"}, Events: func(event.Event) {}}
 
 	f.CutPower(lastWorker)
 	// A command's turn meets a silent connection, and serve's then finds none.

@@ -35,7 +35,7 @@ type Job struct {
 	Events   event.Sink
 	// Source is nil except in a restore.
 	Source *Source
-	// Redact hides secrets in an error that is to be stored on hosts. It is nil if the run has none.
+	// Redact is optional. It masks more than the session's secrets in the reason why a rollout has halted.
 	Redact func(string) string
 	// Entry goes into the history, with its nodes and result filled in. Without an ID nothing does.
 	Entry state.Run
@@ -47,8 +47,9 @@ type Job struct {
 // Run plans and acts until the cluster matches the goal, and returns the last
 // decision. It needs the lock. observed is the state that was approved.
 func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (plan.Decision, error) {
-	if job.Redact == nil {
-		job.Redact = func(text string) string { return text }
+	mask := s.secrets.Text
+	if job.Redact != nil {
+		mask = func(text string) string { return job.Redact(s.secrets.Text(text)) }
 	}
 	w := s.newWorld(job, job.Planner.Content)
 	w.reads, w.resumes = job.Planner.Reads(), true
@@ -56,7 +57,7 @@ func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (pla
 		job.Entry.Result = state.Unfinished
 		w.history = s.record(ctx, observed, job.Entry)
 	}
-	result, err := loop.Run(ctx, w, observed, loop.Job{Planner: job.Planner, Approval: job.Approval, Redact: job.Redact})
+	result, err := loop.Run(ctx, w, observed, loop.Job{Planner: job.Planner, Approval: job.Approval, Redact: mask})
 	w.conclude(ctx, result, cmp.Or(err, plan.SkippedHosts(result.Decision.Notes)))
 	return result.Decision, err
 }
@@ -77,7 +78,7 @@ func (w *world) conclude(ctx context.Context, result loop.Result, err error) {
 	entry.Nodes, entry.Steps = slices.Sorted(maps.Keys(w.changed)), w.timed
 	if err != nil {
 		entry.Result = state.Failed
-		entry.Error, _, _ = strings.Cut(w.Redact(err.Error()), "\n")
+		entry.Error, _, _ = strings.Cut(err.Error(), "\n")
 	}
 	w.session.record(ctx, result.Known, entry)
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/client/vault"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/redact"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
@@ -43,6 +44,8 @@ type Dialer interface {
 type Session struct {
 	cluster *clusterfile.Cluster
 	dialer  Dialer
+	// secrets are those of the cluster file. They are masked in events, and in all text that is stored on hosts.
+	secrets *redact.Secrets
 	// hosts is not changed while anything runs.
 	hosts map[netip.Addr]*connection
 	// paths are what hosts try their data paths with, or nil.
@@ -85,12 +88,16 @@ type connection struct {
 // not an error.
 func Connect(ctx context.Context, dialer Dialer, cluster *clusterfile.Cluster, nodes []clusterfile.Node) *Session {
 	s := &Session{cluster: cluster, dialer: dialer, hosts: map[netip.Addr]*connection{}, logins: make(chan struct{}, maxLogins), renewed: time.Now()}
+	s.secrets = redact.New(cluster.SecretValues()...)
 	s.paths = plan.PathTargets(cluster)
 	s.uploads, s.requests = make(slots, maxUploads), make(slots, maxRequests)
 	s.vault = sync.OnceValues(s.openVault)
 	s.Add(ctx, nodes...)
 	return s
 }
+
+// Secrets returns those of the cluster file, for a caller that shows what the hosts have said.
+func (s *Session) Secrets() *redact.Secrets { return s.secrets }
 
 // Add logs in to more nodes.
 func (s *Session) Add(ctx context.Context, nodes ...clusterfile.Node) {

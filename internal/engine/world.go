@@ -37,6 +37,7 @@ type world struct {
 }
 
 func (s *Session) newWorld(job Job, content func(string) []byte) *world {
+	job.Events = s.secrets.Events(job.Events)
 	return &world{
 		Job: job, session: s, content: content,
 		running: map[int]*task{}, outcomes: make(chan loop.Outcome, 4*len(s.hosts)), changed: map[string]bool{},
@@ -86,7 +87,7 @@ func (w *world) Await() []loop.Outcome {
 	for _, o := range ended {
 		t := w.running[o.ID]
 		delete(w.running, o.ID)
-		what := w.Redact(t.step.Component() + ": " + t.step.Reason)
+		what := t.step.Component() + ": " + t.step.Reason
 		w.timed = append(w.timed, state.StepTime{Node: t.step.Node, What: what, Seconds: t.took.Round(10 * time.Millisecond).Seconds()})
 	}
 	return ended

@@ -5,12 +5,12 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/redact"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 )
 
 const (
-	hidden = component.Hidden
+	hidden = redact.Mask
 	// secretWord ends the name of a key, flag or variable that holds a secret.
 	secretWord = `(?:passw(?:or)?d\w*|passphrase|[_-]pass|[_-]pwd?|secret(?:[_-]?id)?s?|tokens?|credentials?|(?:[_-]|api|access|private|secret)key|key-data|\bauth|[_-]auth|authorization|cookie|/fingerprint)`
 )

@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/redact"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -47,8 +48,6 @@ type Request struct {
 	Observed state.Cluster
 	// Tail is how many lines to take of each log, or negative for all.
 	Tail int
-	// Redactor returns a function that removes the given values from text.
-	Redactor func(secrets []string) func(string) string
 }
 
 // Manifest says what an archive is, and what it lacks.
@@ -106,7 +105,7 @@ func Write(ctx context.Context, w io.Writer, from Hosts, req Request) (Manifest,
 			secrets = append(secrets, f.secrets()...)
 		}
 	}
-	a := newArchive(w, req.Redactor(withEncodings(secrets)), m.Taken)
+	a := newArchive(w, redact.New(withEncodings(secrets)...).Text, m.Taken)
 
 	m.Missing = append(m.Missing, packCluster(ctx, a, from, req)...)
 	if err := c.MissingAddonSecret(); err != nil {

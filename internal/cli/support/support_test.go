@@ -119,13 +119,6 @@ func request(t *testing.T) Request {
 		Observed: state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{
 			c.Nodes[0].IP(): state.Observed(kubeadms, nil), c.Nodes[1].IP(): state.Observed[state.Host](nil, errors.New("refused "+ofTheFile)),
 		}},
-		Redactor: func(secrets []string) func(string) string {
-			var pairs []string
-			for line := range strings.FieldsFuncSeq(strings.Join(secrets, "\n"), func(r rune) bool { return r == '\n' }) {
-				pairs = append(pairs, line, hidden)
-			}
-			return strings.NewReplacer(pairs...).Replace
-		},
 	}
 }
 

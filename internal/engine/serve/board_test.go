@@ -119,9 +119,9 @@ func TestASecretThatAHostRepeatsIsShownNowhere(t *testing.T) {
 		c.fail(agentapi.Launch.Name, errors.New("it refuses "+secret))
 		s := c.serve(interval)
 		c.pass(interval)
-		s.wantShown("/", "it exited over ***", "it refuses ***")
+		s.wantShown("/", "it exited over (secret)", "it refuses (secret)")
 		s.wantNotShown("/", secret)
-		if s.said("", secret) > 0 || s.said("", "it refuses ***") == 0 {
+		if s.said("", secret) > 0 || s.said("", "it refuses (secret)") == 0 {
 			c.t.Error("its events do not have the failure with the secret hidden")
 		}
 	})

@@ -194,7 +194,8 @@ func (c *cluster) connect(ctx context.Context) (*serve.Link, error) {
 	}
 	recorded := must(clusterfile.ParseRecord(applied.Spec))
 	session := engine.Connect(ctx, c, recorded, recorded.Nodes)
-	return &serve.Link{Session: session, Cluster: recorded, Applied: *applied, Redact: strings.NewReplacer(secret, "***").Replace, Close: session.Close}, nil
+	session.Secrets().Add(secret)
+	return &serve.Link{Session: session, Cluster: recorded, Applied: *applied, Close: session.Close}, nil
 }
 
 // lock takes the cluster's lock as a person's command would.

@@ -40,7 +40,7 @@ func (k *Keeper) repair(ctx context.Context, predicted plan.Decision) {
 			if len(planner.Next(observed, plan.Run{}).Steps) == 0 {
 				return nil
 			}
-			_, err := k.link.Session.Run(ctx, observed, engine.Job{Planner: planner, Approval: plan.ApproveAll(), Events: k.emit, Redact: k.link.Redact, Entry: k.entry("serve")})
+			_, err := k.link.Session.Run(ctx, observed, engine.Job{Planner: planner, Approval: plan.ApproveAll(), Events: k.emit, Entry: k.entry("serve")})
 			return err
 		})
 	})
@@ -54,7 +54,7 @@ func (k *Keeper) workQueue(ctx context.Context, observed state.Cluster) (busy bo
 		k.excuse("queue")
 	} else {
 		k.attempt(ctx, "queue", fmt.Sprint(turn.Next.Entries), func() (err error) {
-			turn, _, err = k.link.Session.Reconcile(ctx, queue, observed, engine.QueueJob{Serial: k.link.Applied.Serial, Holder: k.holder(), Events: k.emit, Redact: k.link.Redact})
+			turn, _, err = k.link.Session.Reconcile(ctx, queue, observed, engine.QueueJob{Serial: k.link.Applied.Serial, Holder: k.holder(), Events: k.emit})
 			if errors.Is(err, plan.ErrRefused) || errors.Is(err, engine.ErrApplied) {
 				return errStale // the host that reboots may be needed for a majority
 			}

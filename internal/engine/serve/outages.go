@@ -44,7 +44,7 @@ func (k *Keeper) outages(observed state.Cluster, nodes []status.NodeStatus) map[
 		var outage dashboard.Outage
 		if cause := observed.Hosts[n.Address].Cause(); cause != nil {
 			outage = k.sightings[n.Name].outage(failureKind(cause, k.link.Session.LoggedIn(n.Address)), observed.API.Get(), n.Name)
-			outage.Cause = k.link.Redact(cause.Error())
+			outage.Cause = k.link.Session.Secrets().Text(cause.Error())
 		}
 		if entry := queue.Find(n.Name); entry != nil {
 			if kind, planned := plannedKind(c, *entry, n.Reachable, now); planned {

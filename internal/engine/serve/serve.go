@@ -34,9 +34,7 @@ type Link struct {
 	Cluster *clusterfile.Cluster
 	Applied state.Applied
 	Issuers map[state.CA]plan.Issuer
-	// Redact hides the spec's secrets in text from hosts.
-	Redact func(string) string
-	Close  func()
+	Close   func()
 }
 
 // Keeper is one instance.
@@ -191,14 +189,14 @@ func (k *Keeper) publish(observed state.Cluster, notes []plan.Note, history []st
 	k.sightings = k.sightings.after(c, observed, time.Now())
 	k.Board.Show(dashboard.View{
 		Outages: k.outages(observed, report.Nodes),
-		Status:  report.Redacted(k.link.Redact), Certificates: certs, Queue: observed.Queue(c.Name), History: history,
+		Status:  report.Redacted(k.link.Session.Secrets().Text), Certificates: certs, Queue: observed.Queue(c.Name), History: history,
 		Halted: k.link.Applied.Halted != "", LastBackup: lastBackup(history), BackupEvery: time.Duration(c.Backup.Every),
 	})
 	return nil
 }
 
+// emit passes on an event of the session, which has masked it.
 func (k *Keeper) emit(e event.Event) {
-	e.Message = k.link.Redact(e.Message)
 	k.Board.Event(e)
 	k.Events(e)
 }
@@ -214,7 +212,7 @@ func (k *Keeper) redacted(err error) error {
 	if err == nil || k.link == nil {
 		return err
 	}
-	return errors.New(k.link.Redact(err.Error()))
+	return errors.New(k.link.Session.Secrets().Text(err.Error()))
 }
 
 func (k *Keeper) report(subject string, err error) {

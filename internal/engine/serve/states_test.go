@@ -77,7 +77,7 @@ var pageStates = []pageState{
 		},
 	},
 	{
-		name: "a login is refused", verdict: "needs attention", detail: "the key was refused, says ***",
+		name: "a login is refused", verdict: "needs attention", detail: "the key was refused, says (secret)",
 		before: func(c *cluster) { c.refuseLogin("w1", errors.New("the key was refused, says "+secret)) },
 		shown:  map[string][]string{"#row-w1": {"login refused"}, "#outage-w1": {"The login to w1 is refused.", "Check the SSH user and key"}},
 	},

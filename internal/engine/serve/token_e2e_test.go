@@ -41,7 +41,7 @@ nodes: [{address: 192.0.2.1, role: control-plane}], pki: {etcdCA: {vault: %s}, v
 		}
 		linked = true
 		session := engine.Connect(ctx, nil, c, nil)
-		return &Link{Session: session, Cluster: c, Redact: strings.Clone, Close: session.Close}, nil
+		return &Link{Session: session, Cluster: c, Close: session.Close}, nil
 	}
 	k.Events = func(e event.Event) {
 		mu.Lock()

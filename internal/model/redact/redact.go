@@ -1,0 +1,127 @@
+// Package redact masks secrets by their value in text that leaves Slipway. Such text often comes from a host,
+// where a component's log may quote its environment or a line of its files.
+//
+// It is applied at the edges: a command's output and error, a run's events, and text that is stored on hosts.
+// Code that wraps, cuts or cleans text must mask it first, since a secret that has been altered is not found.
+//
+// Hiding what is secret by its place in a document, whatever its value, is the job of the code that knows the format.
+package redact
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+)
+
+// Mask is shown in place of a secret.
+const Mask = "(secret)"
+
+// shortestSecret keeps lines such as "}" of a secret file from masking unrelated text.
+const shortestSecret = 4
+
+// Secrets is a set of values to mask. The zero value is empty. It is safe for concurrent use.
+type Secrets struct {
+	mu    sync.Mutex
+	lines map[string]bool
+	// replacer is built when it is first needed after an addition.
+	replacer *strings.Replacer
+}
+
+// New returns a set with the given values.
+func New(values ...string) *Secrets {
+	s := new(Secrets)
+	s.Add(values...)
+	return s
+}
+
+// Add makes each line of each value a secret.
+func (s *Secrets) Add(values ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lines == nil {
+		s.lines = map[string]bool{}
+	}
+	for _, value := range values {
+		for line := range strings.Lines(value) {
+			if line = strings.TrimSpace(line); len(line) >= shortestSecret && !s.lines[line] {
+				s.lines[line], s.replacer = true, nil
+			}
+		}
+	}
+}
+
+func (s *Secrets) empty() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.lines) == 0
+}
+
+// Text returns text with its secrets masked. A mask that the text already has stays as it is.
+func (s *Secrets) Text(text string) string {
+	s.mu.Lock()
+	if s.replacer == nil {
+		s.replacer = newReplacer(slices.Collect(maps.Keys(s.lines)))
+	}
+	replacer := s.replacer
+	s.mu.Unlock()
+	return replacer.Replace(text)
+}
+
+func newReplacer(secrets []string) *strings.Replacer {
+	targets := []string{Mask}
+	for _, secret := range secrets {
+		targets = append(targets, spellings(secret)...)
+	}
+	// The longest comes first, so that a secret that begins with another is masked whole.
+	slices.SortFunc(targets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
+	for _, target := range targets {
+		pairs = append(pairs, target, Mask)
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// spellings returns a secret as it is, as a log escapes it, and as the end of a line that was clipped.
+func spellings(secret string) []string {
+	encoded, _ := json.Marshal(secret) // text always encodes
+	var all []string
+	for _, quoted := range slices.Compact([]string{`"` + secret + `"`, strconv.Quote(secret), string(encoded)}) {
+		whole := quoted[1 : len(quoted)-1]
+		all = append(all, whole)
+		for n := shortestSecret; n < min(len(whole), agentapi.LogLineLimit+1); n++ {
+			all = append(all, whole[:n]+"...")
+		}
+	}
+	return all
+}
+
+// Events returns a sink that masks each event's text and passes the event on to next.
+func (s *Secrets) Events(next event.Sink) event.Sink {
+	return func(e event.Event) {
+		e.Message, e.Remedy = s.Text(e.Message), s.Text(e.Remedy)
+		next(e)
+	}
+}
+
+// Error returns err with its text masked, or nil for nil. The errors that it wraps still have their secrets.
+func (s *Secrets) Error(err error) error {
+	if err == nil {
+		return nil
+	}
+	return maskedError{err, s.Text(err.Error())}
+}
+
+type maskedError struct {
+	cause error
+	text  string
+}
+
+func (e maskedError) Error() string { return e.text }
+func (e maskedError) Unwrap() error { return e.cause }
