@@ -19,6 +19,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/migrate/adopt"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -103,8 +104,8 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 	sources := c.DetachFiles()
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		path := filepath.Join(dir, name)
-		if present, _ := readReferenced(path); !bytes.Equal(present, sources[name]) {
-			if err := writeNewFileWithMode(path, sources[name], 0o600); err != nil {
+		if present, _ := userfile.Read(path, userfile.Config); !bytes.Equal(present, sources[name]) {
+			if err := writeNewFile(path, sources[name], 0o600); err != nil {
 				return err
 			}
 		}
@@ -151,7 +152,7 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 		if private {
 			mode = 0o600
 		}
-		err = writeNewFileWithMode(o.file, text, mode)
+		err = writeNewFile(o.file, text, mode)
 		next := map[string]string{"kubeadm": "slipway plan --adopt", "slipway": "slipway plan"}[found.From]
 		if cmd.Flags().Changed("file") {
 			next += " -f " + o.file
@@ -238,7 +239,7 @@ func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) 
 // rebuild takes the newest applied spec that any control-plane host has.
 func (s *surveyor) rebuild(ctx context.Context, h *state.Host, name string) (found adopted, err error) {
 	if name != "" && name != h.Identity.Cluster {
-		return found, usageError{errors.New("this is Slipway's cluster " + h.Identity.Cluster + ", which cannot be renamed: leave out --name")}
+		return found, BadUsage(errors.New("this is Slipway's cluster " + h.Identity.Cluster + ", which cannot be renamed: leave out --name"))
 	}
 	s.orient(ctx, h)
 	session := s.connect(ctx)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 
@@ -29,7 +28,7 @@ func (f *sshFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.jump, "ssh-jump", "", "`hosts` to go through, joined by commas")
 }
 
-// route leads to the host that was named: the last of its upgrade steps.
+// route leads to the host that was named: the last of its hops.
 type route []clusterfile.SSH
 
 // routes returns the way as a file in dir should have it, and as this workstation takes it.
@@ -45,12 +44,11 @@ func (f *sshFlags) routes(dir string) (written, taken route, err error) {
 	c, err := clusterfile.Parse(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "name": "adopt", "kubernetes": %q, "ssh": %s, "nodes": [{"address": "192.0.2.1", "role": "control-plane"}]}`,
 		clusterfile.APIVersion, clusterfile.Kind, release.Newest(), settings))
 	if err != nil {
-		return nil, nil, usageError{fmt.Errorf("--host and --ssh-jump take [user@]host[:port]: %w", flagProblems(err))}
+		return nil, nil, BadUsage(fmt.Errorf("--host and --ssh-jump take [user@]host[:port]: %w", flagProblems(err)))
 	}
 	written = slices.Clone(route(c.Nodes[0].SSH.Jump))
-	home, _ := os.UserHomeDir() // Resolve reports a path that needs it
-	if err := c.Resolve(dir, clusterfile.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home}); err != nil {
-		return nil, nil, usageError{err}
+	if err := c.Resolve(dir, Sources(clusterfile.ForAll)); err != nil {
+		return nil, nil, BadUsage(err)
 	}
 	return written, route(c.Nodes[0].SSH.Jump), nil
 }
@@ -61,10 +59,10 @@ func (r route) named() clusterfile.SSH {
 }
 
 // via has the login of the named host, for another.
-func (r route) via(upgradeSteps route, host string, port int) clusterfile.SSH {
+func (r route) via(hops route, host string, port int) clusterfile.SSH {
 	s := r[len(r)-1]
-	if s.Host, s.Port = host, port; len(upgradeSteps) > 0 {
-		s.Jump = clusterfile.Jumps(slices.Clone(upgradeSteps))
+	if s.Host, s.Port = host, port; len(hops) > 0 {
+		s.Jump = clusterfile.Jumps(slices.Clone(hops))
 	}
 	return s
 }

@@ -31,26 +31,26 @@ func newApplyCommand() *cobra.Command {
 			if planFile != "" {
 				saved, err := readSavedPlan(planFile)
 				if err != nil {
-					return usageError{err}
+					return BadUsage(err)
 				}
 				g.SavedFlags = saved.Flags
 				c.review = func(goal plan.Goal, observed state.Cluster, steps []plan.Step) error {
 					return saved.Check(goal, snapshot.ClusterID(goal.Cluster, observed), steps)
 				}
 			}
-			goal, supply, err := g.load(cmd, o.file)
+			goal, resolver, err := g.load(cmd, o.file)
 			if err != nil {
 				return err
 			}
-			defer supply.close()
+			defer resolver.Close()
 			if c.addons, err = g.withAddons(cmd, &goal); err != nil {
 				return err
 			}
 			name := goal.Cluster.Name
-			c.cluster, c.supply, supply.addons = goal.Cluster, supply, c.addons
+			c.cluster, c.resolver, resolver.addons = goal.Cluster, resolver, c.addons
 			c.question, c.idle = "Apply this plan to cluster "+name+"?", nothingToDo(name)
 			c.settle = func(_ *engine.Session, observed *state.Cluster) (intent, error) {
-				settled, err := g.settle(goal, *observed, supply)
+				settled, err := g.settle(goal, *observed, resolver)
 				return intent{settled, g.operation()}, err
 			}
 			c.done = func(took time.Duration) string {

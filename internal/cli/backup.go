@@ -66,7 +66,7 @@ func (o *backupOptions) run(cmd *cobra.Command) error {
 	}
 	job, err := o.job(cmd, cluster)
 	if err != nil {
-		return usageError{err}
+		return BadUsage(err)
 	}
 	if err := job.To.Prepare(cmd.Context()); err != nil {
 		return err
@@ -76,7 +76,7 @@ func (o *backupOptions) run(cmd *cobra.Command) error {
 	if err := o.lock(cmd, session); err != nil {
 		return err
 	}
-	progress := newProgress(cmd, &options{}) // stdout is for the result, also as JSON
+	progress := newProgress(cmd, false) // stdout is for the result, also as JSON
 	job.Events = progress.Event
 	job.Entry = historyEntry(cmd, o.message, nil)
 	saved, retention, err := session.Backup(cmd.Context(), job)

@@ -27,11 +27,11 @@ func (o *sourceOptions) add(cmd *cobra.Command) {
 
 func (o *sourceOptions) place(args []string) (backup.Place, error) {
 	if (len(args) == 0) == (o.from == "") {
-		return backup.Place{}, usageError{errors.New("name one source, as an argument or with --from: a file, a folder or s3://BUCKET/PREFIX")}
+		return backup.Place{}, BadUsage(errors.New("name one source, as an argument or with --from: a file, a folder or s3://BUCKET/PREFIX"))
 	}
 	p, err := backup.ParsePlace(append(args, o.from)[0])
 	if err != nil {
-		return p, usageError{err}
+		return p, BadUsage(err)
 	}
 	return p, nil
 }
@@ -78,7 +78,7 @@ func newBackupVerifyCommand() *cobra.Command {
 			}
 			identities, err := backup.LoadIdentities(identityFiles, passphrasePrompt(cmd))
 			if err != nil {
-				return usageError{err}
+				return BadUsage(err)
 			}
 			expectCleanup(cmd)
 			v, err := place.Open(cmd.Context(), identities, "")

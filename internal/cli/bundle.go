@@ -44,7 +44,7 @@ func (o *bundleOptions) find(cmd *cobra.Command, paths []string) (c *clusterfile
 		paths = c.Bundles
 	}
 	if len(paths) == 0 {
-		return nil, nil, usageError{fmt.Errorf("name a bundle: %s lists none", o.file)}
+		return nil, nil, BadUsage(fmt.Errorf("name a bundle: %s lists none", o.file))
 	}
 	return c, paths, nil
 }
@@ -153,7 +153,7 @@ file. If bundles are named, that file is read only when -f is given.`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if _, _, ok := clusterfile.SplitRepository(args[0]); !ok {
-				return usageError{errors.New("name the registry first, as HOST[:PORT][/PATH] with no login in it")}
+				return BadUsage(errors.New("name the registry first, as HOST[:PORT][/PATH] with no login in it"))
 			}
 			return o.with(cmd, args[1:], func(c *clusterfile.Cluster, bundles []*bundle.Bundle) error {
 				for _, b := range bundles {

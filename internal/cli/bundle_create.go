@@ -32,8 +32,8 @@ func (o *orderOptions) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.from, "upgrade-from", "", "also cover this `VERSION`, and every minor version from it to the file's")
 }
 
-// load reads the file and its add-ons. The caller closes the supply.
-func (o *orderOptions) load(cmd *cobra.Command) (*supply, resolve.Order, error) {
+// load reads the file and its add-ons. The caller closes the artifacts.
+func (o *orderOptions) load(cmd *cobra.Command) (*Artifacts, resolve.Order, error) {
 	var order resolve.Order
 	c, err := loadCluster(cmd.Context(), o.file, clusterfile.ForDownloads)
 	if err != nil {
@@ -47,22 +47,22 @@ func (o *orderOptions) load(cmd *cobra.Command) (*supply, resolve.Order, error) 
 			err = fmt.Errorf("%s is later than the file's %s", order.From, c.Kubernetes)
 		}
 		if err != nil {
-			return nil, order, usageError{fmt.Errorf("--upgrade-from: %w", err)}
+			return nil, order, BadUsage(fmt.Errorf("--upgrade-from: %w", err))
 		}
 	}
 	for _, arch := range o.arches {
 		if !slices.Contains(knownArches, arch) {
-			return nil, order, usageError{fmt.Errorf("--arch %s: use one of %v", arch, knownArches)}
+			return nil, order, BadUsage(fmt.Errorf("--arch %s: use one of %v", arch, knownArches))
 		}
 	}
-	addons, err := loadAddons(cmd, c)
+	addons, err := LoadAddons(cmd, c)
 	if err != nil {
 		return nil, order, err
 	}
 	if order.AddonImages, err = addon.Images(addons); err != nil {
-		return nil, order, usageError{err}
+		return nil, order, BadUsage(err)
 	}
-	s, err := openSupply(cmd, c, resolve.OpenToPack)
+	s, err := OpenArtifacts(cmd, c, resolve.OpenToPack)
 	if err != nil {
 		return nil, order, err
 	}
@@ -112,10 +112,10 @@ func (o *orderOptions) pack(cmd *cobra.Command, to string) error {
 	if err != nil {
 		return err
 	}
-	defer s.close()
+	defer s.Close()
 	path := cmp.Or(to, bundle.FileName(s.Kubernetes()))
 	if err := bundle.CheckTarget(path); err != nil {
-		return usageError{err}
+		return BadUsage(err)
 	}
 	expectCleanup(cmd)
 	contents, leftOut, err := s.Gather(cmd.Context(), order)
@@ -133,7 +133,7 @@ func (o *orderOptions) pack(cmd *cobra.Command, to string) error {
 
 func packBinaries(cmd *cobra.Command, dir, to string) error {
 	if dir == "" {
-		return usageError{errors.New("name the folder of binaries with --from-binaries DIR")}
+		return BadUsage(errors.New("name the folder of binaries with --from-binaries DIR"))
 	}
 	expectCleanup(cmd)
 	source, err := bundle.Scan(cmd.Context(), dir)

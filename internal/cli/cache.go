@@ -71,7 +71,7 @@ func newCachePruneCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			before := time.Now().Add(-age)
 			if age < 0 {
-				return usageError{errors.New("--older-than cannot be negative")}
+				return BadUsage(errors.New("--older-than cannot be negative"))
 			} else if all {
 				before = time.Now().AddDate(100, 0, 0) // whatever the clock said when they were used
 			}

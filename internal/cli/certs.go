@@ -40,7 +40,7 @@ func newCertsCommand() *cobra.Command {
 				ui.Notes(cmd.ErrOrStderr(), notes)
 			}
 			if err == nil && plan.SkippedHosts(notes) != nil {
-				return shownError{plan.SkippedHosts(notes)}
+				return Shown(plan.SkippedHosts(notes))
 			}
 			return err
 		},

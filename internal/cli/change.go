@@ -23,8 +23,8 @@ import (
 // change is a command that drives the loop.
 type change struct {
 	cluster *clusterfile.Cluster
-	// supply is nil for a command that uploads nothing.
-	supply *supply
+	// resolver is nil for a command that uploads nothing.
+	resolver *resolver
 	// addons is nil for a command that leaves them alone.
 	addons []addon.Addon
 	// settle works out what to plan. It may log in to more hosts, and then replaces the observation.
@@ -117,7 +117,7 @@ type changeRun struct {
 func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, error) {
 	ctx, goal := r.cmd.Context(), asked.goal
 	planner := planner.New(goal, asked.operation)
-	predicted, warnings, err := assess(ctx, r.session, planner, observed, r.supply)
+	predicted, warnings, err := assess(ctx, r.session, planner, observed, r.resolver)
 	if err == nil {
 		err = plan.Refused(predicted.Refusals)
 	}
@@ -127,7 +127,7 @@ func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, e
 	if err != nil || len(predicted.Steps) == 0 {
 		return predicted.Notes, err
 	}
-	if err := r.supply.verify(ctx, predicted.Steps); err != nil {
+	if err := r.resolver.verify(ctx, predicted.Steps); err != nil {
 		return nil, err
 	}
 	diffs := func() []plan.Diff { return maskedDiffs(ctx, r.session, planner, observed, predicted.Steps) }
@@ -141,7 +141,7 @@ func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, e
 	if !r.yes {
 		observed = r.session.Observe(ctx) // the question may have stood for a long time
 	}
-	progress := newProgress(r.cmd, &r.options)
+	progress := newProgress(r.cmd, r.json())
 	defer progress.Close()
 	for _, w := range warnings {
 		if r.yes { // otherwise they came with the question
@@ -149,7 +149,7 @@ func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, e
 		}
 	}
 	last, err := r.session.Run(ctx, observed, engine.Job{
-		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: r.supply, Source: r.source,
+		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: r.resolver, Source: r.source,
 		Events: func(e event.Event) { progress.Event(e); r.timings.Event(e) },
 		Entry:  entry,
 	})
@@ -161,8 +161,8 @@ func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, e
 
 // assess predicts the run, and makes the checks of the preflight, an install and an upgrade. The
 // warnings are among the decision's notes too.
-func assess(ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, s *supply) (d plan.Decision, warnings []plan.Note, err error) {
-	d, err = planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return session.Inquire(ctx, observed, inquiry, s) })
+func assess(ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, resolver *resolver) (d plan.Decision, warnings []plan.Note, err error) {
+	d, err = planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return session.Inquire(ctx, observed, inquiry, resolver) })
 	if err != nil {
 		return d, nil, err
 	}

@@ -41,7 +41,7 @@ func newCheckCommand() *cobra.Command {
 				err = ui.Findings(cmd.OutOrStdout(), findings)
 			}
 			if err == nil && slices.ContainsFunc(findings, func(f preflight.Finding) bool { return f.Severity == preflight.Error }) {
-				return exitStatus(exitRefused)
+				return ExitStatus(ExitRefused)
 			}
 			return err
 		},

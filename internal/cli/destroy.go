@@ -29,7 +29,7 @@ func newDestroyCommand() *cobra.Command {
 				return err
 			}
 			if args[0] != cluster.Name {
-				return usageError{fmt.Errorf("%s describes cluster %q, not %q: nothing was destroyed", o.file, cluster.Name, args[0])}
+				return BadUsage(fmt.Errorf("%s describes cluster %q, not %q: nothing was destroyed", o.file, cluster.Name, args[0]))
 			}
 			if err := o.checkConsent(cmd); err != nil {
 				return err
@@ -52,7 +52,7 @@ func newDestroyCommand() *cobra.Command {
 			if err := o.approve(cmd, shown, nil, "Destroy cluster "+cluster.Name+" and all its data?"); err != nil {
 				return err
 			}
-			progress := newProgress(cmd, &o.options)
+			progress := newProgress(cmd, o.json())
 			// It has no entry in the history, which goes with the cluster.
 			_, err = session.Run(cmd.Context(), observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Events: progress.Event})
 			progress.Close()

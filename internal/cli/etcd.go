@@ -59,7 +59,7 @@ func newDefragCommand() *cobra.Command {
 				return err
 			}
 			entry := historyEntry(cmd, message, changedNodes(d.Steps))
-			progress := newProgress(cmd, &o.options)
+			progress := newProgress(cmd, o.json())
 			last, err := session.Run(cmd.Context(), observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Events: progress.Event, Entry: entry})
 			progress.Close()
 			if err != nil {

@@ -52,7 +52,7 @@ func getCommand(use, short string, args cobra.PositionalArgs, uses clusterfile.U
 		Use: use, Short: short, Args: args,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if output != "yaml" && output != "json" {
-				return usageError{errors.New("--output: use yaml or json")}
+				return BadUsage(errors.New("--output: use yaml or json"))
 			}
 			cluster, err := loadCluster(cmd.Context(), o.file, uses)
 			if err != nil {

@@ -29,7 +29,7 @@ func (a *allowances) add(cmd *cobra.Command) {
 func (a *allowances) check() error {
 	for _, word := range *a {
 		if !slices.Contains(knownAllowances, word) {
-			return usageError{fmt.Errorf("--allow %s: use one of %v", word, knownAllowances)}
+			return BadUsage(fmt.Errorf("--allow %s: use one of %v", word, knownAllowances))
 		}
 	}
 	return nil
@@ -60,8 +60,8 @@ func (o *goalOptions) add(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&o.Rejoin, "rejoin", nil, "let a node that was removed come back")
 }
 
-// load reads the cluster file and its bundles. The caller has the supply stock the goal, and closes it.
-func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *supply, error) {
+// load reads the cluster file and its bundles. The caller resolves the goal's artifacts, and closes the resolver.
+func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *resolver, error) {
 	var goal plan.Goal
 	o.shape = catalog.Options{Allow: o.allow.granted(), Drain: o.Drain, Adopt: o.Adopt}
 	err := o.allow.check()
@@ -70,19 +70,22 @@ func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *supply,
 	}
 	if o.Selector != "" {
 		if o.shape.Selector, err = labels.Parse(o.Selector); err != nil {
-			return goal, nil, usageError{fmt.Errorf("--selector: %w", err)}
+			return goal, nil, BadUsage(fmt.Errorf("--selector: %w", err))
 		}
 	}
 	// Loading the add-ons asks for their secrets, in a run that does not leave them alone.
 	if goal.Cluster, err = loadCluster(cmd.Context(), file, clusterfile.ForAll&^clusterfile.ForAddons); err != nil {
 		return goal, nil, err
 	}
-	s, err := openSupply(cmd, goal.Cluster, resolve.Open)
-	return goal, s, err
+	artifacts, err := OpenArtifacts(cmd, goal.Cluster, resolve.Open)
+	if err != nil {
+		return goal, nil, err
+	}
+	return goal, &resolver{Artifacts: artifacts, cmd: cmd}, nil
 }
 
 // settle finds the nodes that the flags name, and the artifacts.
-func (o *goalOptions) settle(goal plan.Goal, observed state.Cluster, s *supply) (plan.Goal, error) {
+func (o *goalOptions) settle(goal plan.Goal, observed state.Cluster, resolver *resolver) (plan.Goal, error) {
 	for _, word := range o.Rejoin {
 		node, err := listedNode(goal.Cluster, observed, word)
 		if err != nil {
@@ -90,7 +93,7 @@ func (o *goalOptions) settle(goal plan.Goal, observed state.Cluster, s *supply) 
 		}
 		o.shape.Rejoin = append(o.shape.Rejoin, node.IP())
 	}
-	return s.stock(goal, observed)
+	return resolver.resolve(goal, observed)
 }
 
 // operation is that of plan and apply.

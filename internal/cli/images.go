@@ -19,7 +19,7 @@ func newImagesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer s.close()
+			defer s.Close()
 			images := s.Images(order)
 			if o.json() {
 				return printList(cmd.OutOrStdout(), "images", images)

@@ -46,7 +46,7 @@ written unless it is a valid cluster file.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			result, err := convertFile(args[0], o.file, choices)
 			if err != nil {
-				return usageError{err}
+				return BadUsage(err)
 			}
 			if err := context.Cause(cmd.Context()); err != nil {
 				return err
@@ -56,7 +56,7 @@ written unless it is a valid cluster file.`,
 				_, err = exact(report).Write(result.Text)
 				report = cmd.ErrOrStderr()
 			} else {
-				err = writeNewFile(o.file, result.Text)
+				err = writeNewFile(o.file, result.Text, 0o644)
 			}
 			if err != nil {
 				return err

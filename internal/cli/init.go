@@ -113,7 +113,7 @@ An existing file is never overwritten, and no host is contacted.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			s.addNodes(clusterfile.ControlPlane, controlPlanes)
 			if s.Name == "" || len(s.Nodes) == 0 {
-				return usageError{errors.New("init needs --name and --control-planes, as in:\n" + cmd.Example)}
+				return BadUsage(errors.New("init needs --name and --control-planes, as in:\n" + cmd.Example))
 			}
 			s.addNodes(clusterfile.Worker, workers)
 			if strings.Contains(s.Nodes[0].Address, ":") {
@@ -131,7 +131,7 @@ An existing file is never overwritten, and no host is contacted.`,
 				_, err := exact(cmd.OutOrStdout()).Write(text)
 				return err
 			}
-			if err := writeNewFile(file, text); err != nil {
+			if err := writeNewFile(file, text, 0o644); err != nil {
 				return err
 			}
 			next := "slipway apply"
@@ -181,7 +181,7 @@ func (s starter) version() (release.Version, error) {
 	if s.Kubernetes != "" {
 		version, err := release.ParseVersion(s.Kubernetes)
 		if err != nil {
-			return version, usageError{fmt.Errorf("--kubernetes: %w", err)}
+			return version, BadUsage(fmt.Errorf("--kubernetes: %w", err))
 		}
 		return version, nil
 	}
@@ -192,7 +192,7 @@ func (s starter) version() (release.Version, error) {
 			continue // "slipway bundle create" makes it from the cluster file
 		}
 		if err != nil {
-			return release.Version{}, usageError{fmt.Errorf("--bundle: %w", err)}
+			return release.Version{}, BadUsage(fmt.Errorf("--bundle: %w", err))
 		}
 		bundled = append(bundled, b.Kubernetes)
 		_ = b.Close() // it was only read
@@ -228,7 +228,7 @@ func (s starter) render(dir string) ([]byte, error) {
 		return nil, err
 	}
 	if _, err := clusterfile.Parse(text.Bytes()); err != nil {
-		return nil, usageError{flagProblems(err)}
+		return nil, BadUsage(flagProblems(err))
 	}
 	return text.Bytes(), nil
 }
@@ -279,7 +279,7 @@ func yamlScalar(text string) string {
 }
 
 func existsError(path string) error {
-	return usageError{fmt.Errorf("%s exists, and is never overwritten; name another file with -f", path)}
+	return BadUsage(fmt.Errorf("%s exists, and is never overwritten; name another file with -f", path))
 }
 
 // refuseExisting spares the work that writeNewFile would throw away.
@@ -290,14 +290,13 @@ func refuseExisting(path string) error {
 	return nil
 }
 
-func writeNewFile(path string, text []byte) error { return writeNewFileWithMode(path, text, 0o644) }
-
-func writeNewFileWithMode(path string, text []byte, mode fs.FileMode) error {
+// writeNewFile writes a file that must not exist yet, and removes it again if that fails.
+func writeNewFile(path string, text []byte, mode fs.FileMode) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, fs.ErrExist) {
 		return existsError(path)
 	} else if err != nil {
-		return usageError{err}
+		return BadUsage(err)
 	}
 	_, err = f.Write(text)
 	if err = errors.Join(err, f.Close()); err != nil {

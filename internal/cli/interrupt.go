@@ -36,7 +36,7 @@ func EndOnSignal(stderr io.Writer) context.Context {
 			<-time.After(cleanupGrace)
 		}
 		fmt.Fprintln(stderr, "Error:", context.Cause(ctx))
-		os.Exit(exitFailed)
+		os.Exit(ExitFailed)
 	})
 	return context.WithValue(ctx, cleanupKey{}, cleansUp)
 }

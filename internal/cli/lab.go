@@ -53,11 +53,11 @@ func newLabUpCommand(dir *string) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			options.Dir, options.Progress = *dir, exact(cmd.ErrOrStderr())
 			if err := options.Validate(); err != nil {
-				return usageError{err}
+				return BadUsage(err)
 			}
 			if version != "" {
 				if options.Kubernetes, err = release.ParseVersion(version); err != nil {
-					return usageError{fmt.Errorf("--kubernetes: %w", err)}
+					return BadUsage(fmt.Errorf("--kubernetes: %w", err))
 				}
 			}
 			self, err := os.Executable()
@@ -130,7 +130,7 @@ func newLabExecCommand(dir *string) *cobra.Command {
 			}
 			status, err := l.Exec(cmd.Context(), args[0], args[1:], cmd.InOrStdin(), exact(cmd.OutOrStdout()), exact(cmd.ErrOrStderr()))
 			if err == nil && status != 0 {
-				return exitStatus(status)
+				return ExitStatus(status)
 			}
 			return err
 		},
@@ -194,7 +194,7 @@ func openLabWithHost(dir, host string) (*lab.Lab, error) {
 		return nil, err
 	}
 	if _, err := l.Host(host); err != nil {
-		return nil, usageError{err}
+		return nil, BadUsage(err)
 	}
 	return l, nil
 }
@@ -203,7 +203,7 @@ func openLabWithHost(dir, host string) (*lab.Lab, error) {
 func labArgs(check cobra.PositionalArgs) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if err := check(cmd, args); err != nil {
-			return usageError{err}
+			return BadUsage(err)
 		}
 		return nil
 	}

@@ -24,40 +24,43 @@ const (
 
 // loadCluster reads and checks a cluster file, with the secrets and source files that it refers to. Only the
 // secrets of the given uses must exist. From then on the command's output is masked for all that were read.
-// Every error is a usageError.
+// Every error is one of usage.
 func loadCluster(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, error) {
 	data, err := userfile.Read(path, userfile.Config)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, usageError{fmt.Errorf("%s does not exist; name the cluster file with -f, or write one with slipway init", path)}
+		return nil, BadUsage(fmt.Errorf("%s does not exist; name the cluster file with -f, or write one with slipway init", path))
 	} else if err != nil {
-		return nil, usageError{err}
+		return nil, BadUsage(err)
 	}
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
-		return nil, usageError{err}
+		return nil, BadUsage(err)
 	}
 	cluster, err := clusterfile.Parse(data)
 	if err == nil {
-		home, _ := os.UserHomeDir() // Resolve reports a path that needs it
-		sources := clusterfile.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home, Unneeded: clusterfile.ForAll &^ uses}
-		err = cluster.Resolve(dir, sources)
+		err = cluster.Resolve(dir, Sources(uses))
 	}
 	if problems, ok := errors.AsType[clusterfile.Problems](err); ok {
-		return nil, usageError{fileProblems{path, problems}}
+		return nil, BadUsage(fileProblems{path, problems})
 	} else if err != nil {
-		return nil, usageError{err}
+		return nil, BadUsage(err)
 	}
 	if b := cluster.Backup; b.To != "" {
 		if _, err := backup.ParseRecipients(b.Recipients); err != nil {
-			return nil, usageError{fileProblems{path, clusterfile.Problems{{Path: "backup.recipients", Message: err.Error()}}}}
+			return nil, BadUsage(fileProblems{path, clusterfile.Problems{{Path: "backup.recipients", Message: err.Error()}}})
 		}
 	}
 	secretsOf(ctx).Add(cluster.SecretValues()...)
 	return cluster, nil
 }
 
-// readReferenced reads a secret or a source file, which has the cluster file's limit.
-func readReferenced(path string) ([]byte, error) { return userfile.Read(path, userfile.Config) }
+// Sources returns this machine's environment and files, as a cluster file refers to them. Only the secrets
+// of the given uses must exist.
+func Sources(uses clusterfile.Use) clusterfile.Sources {
+	home, _ := os.UserHomeDir() // Resolve reports a path that needs it
+	read := func(path string) ([]byte, error) { return userfile.Read(path, userfile.Config) }
+	return clusterfile.Sources{LookupEnv: os.LookupEnv, ReadFile: read, Home: home, Unneeded: clusterfile.ForAll &^ uses}
+}
 
 // fileProblems prints as FILE:LINE:COLUMN: lines, which editors can jump to.
 type fileProblems struct {

@@ -45,7 +45,7 @@ func TestACommandNeedsOnlyTheSecretsThatItUses(t *testing.T) {
 		saveFile(t, "cluster.yaml", file+keys)
 		for _, line := range all {
 			code, _, stderr := runMain(t, line)
-			refused, want := code == exitUsage, slices.Contains(needing, line)
+			refused, want := code == ExitUsage, slices.Contains(needing, line)
 			if refused != want || refused && !strings.Contains(stderr, "lacking") {
 				t.Errorf("with %s\nslipway %s exits with %d: %s", keys, line, code, stderr)
 			}

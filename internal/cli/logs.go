@@ -37,14 +37,14 @@ func newLogsCommand() *cobra.Command {
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if req.Tail < -1 {
-				return usageError{errors.New("--tail is a number of lines, or -1 for all")}
+				return BadUsage(errors.New("--tail is a number of lines, or -1 for all"))
 			}
 			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin|clusterfile.ForHosts)
 			if err != nil {
 				return err
 			}
 			if req.Name, req.Pod, err = findLog(args[1], cluster); err != nil {
-				return usageError{err}
+				return BadUsage(err)
 			}
 			for _, own := range cluster.StaticPods {
 				if req.Name == layout.OwnPodPrefix+own.Name {

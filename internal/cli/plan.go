@@ -42,11 +42,11 @@ func newPlanCommand() *cobra.Command {
 }
 
 func (o *planOptions) run(cmd *cobra.Command) error {
-	goal, supply, err := o.load(cmd, o.file)
+	goal, resolver, err := o.load(cmd, o.file)
 	if err != nil {
 		return err
 	}
-	defer supply.close()
+	defer resolver.Close()
 	addons, err := o.withAddons(cmd, &goal)
 	if err != nil {
 		return err
@@ -55,8 +55,8 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	defer done()
 	session.WatchAddons(addons)
 	observed := session.Observe(cmd.Context())
-	supply.addons = addons
-	if goal, err = o.settle(goal, observed, supply); err != nil {
+	resolver.addons = addons
+	if goal, err = o.settle(goal, observed, resolver); err != nil {
 		return err
 	}
 	if goal.Issuers, err = session.Issuers(cmd.Context()); err != nil {
@@ -64,7 +64,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	}
 	o.shape.Allow = plan.Allow{Outage: true, Downgrade: true, PruneData: true} // a plan names them; only apply needs them allowed
 	planner := planner.New(goal, o.operation())
-	d, _, err := assess(cmd.Context(), session, planner, observed, supply)
+	d, _, err := assess(cmd.Context(), session, planner, observed, resolver)
 	if err != nil {
 		return err
 	}
@@ -87,9 +87,9 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	fmt.Fprint(cmd.ErrOrStderr(), o.closingText(d))
 	switch {
 	case plan.SkippedHosts(d.Notes) != nil:
-		return shownError{plan.SkippedHosts(d.Notes)}
+		return Shown(plan.SkippedHosts(d.Notes))
 	case o.exitCode && len(d.Steps) > 0:
-		return exitStatus(exitAttention)
+		return ExitStatus(ExitAttention)
 	}
 	return nil
 }

@@ -95,7 +95,7 @@ func newQueueCancelCommand() *cobra.Command {
 		}
 		turn, err := q.queue().Cancel(q.observed, words, whoAmI())
 		if err == nil {
-			err = q.play(turn)
+			err = q.execute(turn)
 		}
 		return "Cancelled. A host that has been told to reboot does so all the same.", err
 	})
@@ -105,14 +105,14 @@ func newQueueCancelCommand() *cobra.Command {
 
 func newQueuePauseCommand() *cobra.Command {
 	return editingQueue(&cobra.Command{Use: "pause", Short: "Let no more nodes begin", Args: cobra.NoArgs}, func(q *queueSession, _ []string) (string, error) {
-		return "The queue is paused. Nodes that have begun are seen through.", q.play(q.queue().Pause(q.observed, whoAmI()))
+		return "The queue is paused. Nodes that have begun are seen through.", q.execute(q.queue().Pause(q.observed, whoAmI()))
 	})
 }
 
 func newQueueResumeCommand() *cobra.Command {
 	var noWait bool
 	cmd := editingQueue(&cobra.Command{Use: "resume", Short: "End a pause, and work the queue", Args: cobra.NoArgs}, func(q *queueSession, _ []string) (string, error) {
-		if err := q.play(q.queue().Pause(q.observed, "")); err != nil || noWait {
+		if err := q.execute(q.queue().Pause(q.observed, "")); err != nil || noWait {
 			return "The queue is not paused.", err
 		}
 		return "The queue is empty.", q.work("")

@@ -17,13 +17,13 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
 )
 
-// turnInterval leaves other commands room to take the lock.
-const turnInterval = time.Second
+// reconcileInterval leaves other commands room to take the lock.
+const reconcileInterval = time.Second
 
 // queueSession is a command at work on the queue. It holds the lock until it has played its own edit.
 type queueSession struct {
 	cmd     *cobra.Command
-	output  *options
+	asJSON  bool
 	cluster *clusterfile.Cluster
 	session *engine.Session
 	goal    plan.Goal
@@ -38,7 +38,7 @@ func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*clusterfile.Clu
 	if err != nil {
 		return nil, err
 	}
-	q := &queueSession{cmd: cmd, output: &o.options, cluster: cluster}
+	q := &queueSession{cmd: cmd, asJSON: o.json(), cluster: cluster}
 	q.session, q.close = connect(cmd, cluster, nodes(cluster))
 	if err = o.lock(cmd, q.session); err == nil {
 		q.observed = q.session.Observe(cmd.Context())
@@ -60,8 +60,8 @@ func (q *queueSession) job(events event.Sink) engine.QueueJob {
 	return engine.QueueJob{Serial: q.serial, Holder: lockHolder(q.cmd), Events: events}
 }
 
-func (q *queueSession) play(turn *reboot.Turn) error {
-	progress := newProgress(q.cmd, q.output)
+func (q *queueSession) execute(turn *reboot.Turn) error {
+	progress := newProgress(q.cmd, q.asJSON)
 	defer progress.Close()
 	defer q.session.Unlock(q.cmd.Context())
 	err := q.session.Execute(q.cmd.Context(), turn, q.observed, q.job(progress.Event))
@@ -70,7 +70,7 @@ func (q *queueSession) play(turn *reboot.Turn) error {
 
 // work takes turns until a round has ended, or with "" the whole queue. Others may take some of them.
 func (q *queueSession) work(round string) error {
-	ctx, progress := q.cmd.Context(), newProgress(q.cmd, q.output)
+	ctx, progress := q.cmd.Context(), newProgress(q.cmd, q.asJSON)
 	defer progress.Close()
 	queue, told := reboot.NewWorker(q.goal, plan.Policy{}, round), map[string]string{}
 	tell := func(node, message string) {
@@ -79,9 +79,9 @@ func (q *queueSession) work(round string) error {
 			progress.Event(event.Event{Time: time.Now(), Kind: event.Notice, Node: node, Message: message})
 		}
 	}
-	tick := time.NewTicker(turnInterval)
+	tick := time.NewTicker(reconcileInterval)
 	defer tick.Stop()
-	for worked := time.Now(); ; tick.Reset(turnInterval) {
+	for worked := time.Now(); ; tick.Reset(reconcileInterval) {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%w: the rest stays queued, and the same command goes on with it", context.Cause(ctx))

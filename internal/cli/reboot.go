@@ -43,11 +43,11 @@ func newRebootCommand() *cobra.Command {
 			"If it is interrupted, the same command goes on with the nodes that are left.",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if named, selected := len(args) > 0, selector != ""; all == (named || selected) || named && selected {
-				return usageError{errors.New("give nodes, or --all, or --selector")}
+				return BadUsage(errors.New("give nodes, or --all, or --selector"))
 			}
 			if selector != "" {
 				if o.wish.Selector, err = labels.Parse(selector); err != nil {
-					return usageError{fmt.Errorf("--selector: %w", err)}
+					return BadUsage(fmt.Errorf("--selector: %w", err))
 				}
 			}
 			return o.run(cmd, state.Reboot, args)
@@ -105,7 +105,7 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	if err := o.approve(cmd, shown, nil, "Queue this?"); err != nil {
 		return err
 	}
-	if err := q.play(turn); err != nil {
+	if err := q.execute(turn); err != nil {
 		return err
 	}
 	prunesPods := func(queued state.QueueEntry) bool { return queued.Round == e.Round && len(queued.Prunes) > 0 }

@@ -1,9 +1,10 @@
 package cli
 
 import (
-	"io"
 	"strconv"
 	"testing"
+
+	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -22,11 +23,16 @@ func redactorOf(t *testing.T, secret string) *redact.Secrets {
 // loadSecrets returns what a command masks once it has loaded cluster.yaml.
 func loadSecrets(t *testing.T, uses clusterfile.Use) *redact.Secrets {
 	t.Helper()
-	ctx, out := newOutput(t.Context(), io.Discard, io.Discard)
-	if _, err := loadCluster(ctx, "cluster.yaml", uses); err != nil {
-		t.Fatal(err)
+	var secrets *redact.Secrets
+	code, _, stderr := Run(t, &cobra.Command{RunE: func(cmd *cobra.Command, _ []string) error {
+		secrets = secretsOf(cmd.Context())
+		_, err := loadCluster(cmd.Context(), "cluster.yaml", uses)
+		return err
+	}}, "")
+	if code != ExitOK {
+		t.Fatal(stderr)
 	}
-	return out.secrets
+	return secrets
 }
 
 func TestRedactorKnowsTheSpellingsOfASecret(t *testing.T) {

@@ -47,14 +47,14 @@ func TestJSONHasTheCodeOfEachFindingAndError(t *testing.T) {
 		code         plan.Code
 		error, plain bool
 	}{
-		{"status -o json", exitAttention, []string{"findings"}, plan.CodePortClosed, false, false},
-		{"check -o json", exitRefused, []string{"findings"}, plan.CodePortClosed, false, false},
-		{"plan -o json", exitRefused, []string{"notes", "refusals"}, plan.CodePortClosed, true, true},
-		{"apply -yo json", exitRefused, nil, plan.CodePortClosed, true, true},
-		{"queue list -o json", exitRefused, nil, plan.CodePortClosed, true, true},
-		{"validate -f missing -o json", exitUsage, nil, plan.CodeInvalidInput, true, false},
-		{"status -f missing -o json", exitUsage, nil, plan.CodeInvalidInput, true, true},
-		{"status --no-such-flag --output=json", exitUsage, nil, plan.CodeInvalidInput, true, true},
+		{"status -o json", ExitAttention, []string{"findings"}, plan.CodePortClosed, false, false},
+		{"check -o json", ExitRefused, []string{"findings"}, plan.CodePortClosed, false, false},
+		{"plan -o json", ExitRefused, []string{"notes", "refusals"}, plan.CodePortClosed, true, true},
+		{"apply -yo json", ExitRefused, nil, plan.CodePortClosed, true, true},
+		{"queue list -o json", ExitRefused, nil, plan.CodePortClosed, true, true},
+		{"validate -f missing -o json", ExitUsage, nil, plan.CodeInvalidInput, true, false},
+		{"status -f missing -o json", ExitUsage, nil, plan.CodeInvalidInput, true, true},
+		{"status --no-such-flag --output=json", ExitUsage, nil, plan.CodeInvalidInput, true, true},
 	} {
 		t.Run(c.line, func(t *testing.T) {
 			exit, stdout, stderr := runMain(t, c.line)
@@ -73,7 +73,10 @@ func TestJSONHasTheCodeOfEachFindingAndError(t *testing.T) {
 				lists = append(lists, slices.Concat([]byte("["), object["error"], []byte("]")))
 			}
 			for _, list := range lists {
-				var items []failure
+				var items []struct {
+					Code         plan.Code
+					Node, Remedy string
+				}
 				if err := json.Unmarshal(list, &items); err != nil || len(items) == 0 {
 					t.Errorf("%v in %s", err, stdout)
 				}

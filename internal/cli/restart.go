@@ -93,7 +93,7 @@ func newRestartCommand() *cobra.Command {
 		ValidArgs: slices.Sorted(maps.Keys(restartable)),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if cmd.Flags().Changed("nodes") && len(nodes) == 0 {
-				return usageError{fmt.Errorf("--nodes is empty; leave it out to restart %s everywhere", args[0])}
+				return BadUsage(fmt.Errorf("--nodes is empty; leave it out to restart %s everywhere", args[0]))
 			}
 			if err := allow.check(); err != nil {
 				return err
@@ -103,7 +103,7 @@ func newRestartCommand() *cobra.Command {
 				return err
 			}
 			if wish.Process, err = findProcess(args[0], cluster); err != nil {
-				return usageError{err}
+				return BadUsage(err)
 			}
 			return o.run(cmd, change{
 				cluster: cluster, title: "Restart " + wish.Process + " in " + cluster.Name,

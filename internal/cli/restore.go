@@ -64,12 +64,12 @@ func newRecoverCommand() *cobra.Command {
 			"If it is interrupted, the same command finishes it.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			goal, supply, err := o.goal.load(cmd, o.file)
+			goal, resolver, err := o.goal.load(cmd, o.file)
 			if err != nil {
 				return err
 			}
-			defer supply.close()
-			return o.put(cmd, goal, supply, nil, func(session *engine.Session, observed state.Cluster) (restore.Request, error) {
+			defer resolver.Close()
+			return o.put(cmd, goal, resolver, nil, func(session *engine.Session, observed state.Cluster) (restore.Request, error) {
 				node, err := listedNode(goal.Cluster, observed, o.from)
 				if err != nil {
 					err = fmt.Errorf("--from: %w", err)
@@ -88,14 +88,14 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	if err := o.checkConsent(cmd); err != nil {
 		return err
 	}
-	goal, supply, err := o.goal.load(cmd, o.file)
+	goal, resolver, err := o.goal.load(cmd, o.file)
 	if err != nil {
 		return err
 	}
-	defer supply.close()
+	defer resolver.Close()
 	source := &engine.Source{}
 	if name := path.Base(o.from); snapshotName.MatchString(name) && len(o.identities) == 0 {
-		return o.put(cmd, goal, supply, source, func(session *engine.Session, observed state.Cluster) (restore.Request, error) {
+		return o.put(cmd, goal, resolver, source, func(session *engine.Session, observed state.Cluster) (restore.Request, error) {
 			return findSnapshot(cmd, session, goal.Cluster, observed, name, source)
 		})
 	}
@@ -105,23 +105,23 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	}
 	defer verified.Close()
 	fmt.Fprintf(cmd.ErrOrStderr(), "Verified %s, taken %s.\n", ui.Clean(verified.Location), verified.Taken.Local().Format(time.DateTime))
-	supply.saved.Applied, supply.saved.Upgrade = verified.Applied, verified.Upgrade
+	resolver.saved.Applied, resolver.saved.Upgrade = verified.Applied, verified.Upgrade
 	source.Keys, source.Database = verified.Keys, io.NewSectionReader(verified.Database, 0, verified.Snapshot.Size)
 	request := restore.Request{Source: "backup " + verified.Snapshot.Digest, Saved: restore.SavedBackup(verified.Identity, verified.Taken, verified.Applied, verified.Membership, verified.Upgrade)}
-	return o.put(cmd, goal, supply, source, func(*engine.Session, state.Cluster) (restore.Request, error) { return request, nil })
+	return o.put(cmd, goal, resolver, source, func(*engine.Session, state.Cluster) (restore.Request, error) { return request, nil })
 }
 
 func openBackup(cmd *cobra.Command, from string, identityFiles []string, cluster string) (*backup.Verified, error) {
 	if len(identityFiles) == 0 {
-		return nil, usageError{errors.New("a backup needs --identity, the file with its private key")}
+		return nil, BadUsage(errors.New("a backup needs --identity, the file with its private key"))
 	}
 	identities, err := backup.LoadIdentities(identityFiles, passphrasePrompt(cmd))
 	if err != nil {
-		return nil, usageError{err}
+		return nil, BadUsage(err)
 	}
 	place, err := backup.ParsePlace(from)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, BadUsage(err)
 	}
 	return place.Open(cmd.Context(), identities, cluster)
 }
@@ -154,10 +154,10 @@ func restoreQuestion(cluster, from string, recovers bool) string {
 	return "Replace the data of cluster " + cluster + " as planned?"
 }
 
-func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, s *supply, source *engine.Source, find func(*engine.Session, state.Cluster) (restore.Request, error)) error {
+func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, resolver *resolver, source *engine.Source, find func(*engine.Session, state.Cluster) (restore.Request, error)) error {
 	name := goal.Cluster.Name
 	return o.run(cmd, change{
-		cluster: goal.Cluster, supply: s, source: source, idle: nothingToDo(name),
+		cluster: goal.Cluster, resolver: resolver, source: source, idle: nothingToDo(name),
 		question: restoreQuestion(name, o.from, source == nil),
 		done:     func(took time.Duration) string { return fmt.Sprintf("Cluster %s is back after %s.", name, took) },
 		settle: func(session *engine.Session, observed *state.Cluster) (intent, error) {
@@ -166,7 +166,7 @@ func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, s *supply, sour
 				err = session.TryVault(cmd.Context())
 			}
 			if err == nil {
-				goal, err = s.stock(goal, *observed)
+				goal, err = resolver.resolve(goal, *observed)
 			}
 			if err != nil {
 				return intent{}, err

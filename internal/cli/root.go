@@ -10,9 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/release"
-	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
 // Main runs a command line and returns its exit code.
@@ -35,9 +33,9 @@ func execute(ctx context.Context, root *cobra.Command, args []string, stdin io.R
 	})
 
 	cmd, err := root.ExecuteContextC(ctx)
-	status, isStatus := errors.AsType[exitStatus](err)
+	status, isStatus := errors.AsType[ExitStatus](err)
 	if err != nil && !started {
-		err = usageError{err} // whatever fails before a command starts its work is a matter of usage
+		err = BadUsage(err) // whatever fails before a command starts its work is a matter of usage
 	}
 	answersInJSON := wantsJSON(cmd) || !started && askedForJSON(cmd, args)
 	var failed *failure
@@ -49,7 +47,7 @@ func execute(ctx context.Context, root *cobra.Command, args []string, stdin io.R
 	}
 	switch {
 	case err == nil:
-		return exitOK
+		return ExitOK
 	case isStatus:
 		return int(status)
 	}
@@ -59,19 +57,7 @@ func execute(ctx context.Context, root *cobra.Command, args []string, stdin io.R
 	if !started {
 		fmt.Fprintf(stderr, "See: %s --help\n", cmd.CommandPath())
 	}
-	return exitCode(err)
-}
-
-func exitCode(err error) int {
-	switch _, badUsage := errors.AsType[usageError](err); {
-	case badUsage:
-		return exitUsage
-	case errors.Is(err, plan.ErrRefused):
-		return exitRefused
-	case errors.Is(err, engine.ErrLocked):
-		return exitLocked
-	}
-	return exitFailed
+	return ExitCode(err)
 }
 
 // prepare makes every command call start and reject a second value for a flag,

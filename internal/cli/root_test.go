@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/spf13/cobra"
+
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -18,8 +20,13 @@ import (
 )
 
 func runMain(t *testing.T, line string) (code int, stdout, stderr string) {
+	return Run(t, newRootCommand(), line)
+}
+
+// Run runs a command line against a tree of commands, with "yes" as its input.
+func Run(t *testing.T, root *cobra.Command, line string) (code int, stdout, stderr string) {
 	var out, errOut strings.Builder
-	code = Main(t.Context(), append([]string{}, strings.Fields(line)...), strings.NewReader("yes\n"), &out, &errOut)
+	code = execute(t.Context(), root, append([]string{}, strings.Fields(line)...), strings.NewReader("yes\n"), &out, &errOut)
 	return code, out.String(), errOut.String()
 }
 

@@ -58,24 +58,24 @@ func newRotationCommand(kind state.RotationKind, short string) *cobra.Command {
 
 func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 	if !slices.Contains([]rotate.PodChoice{"", rotate.RestartPods, rotate.KeepPods}, o.request.Pods) {
-		return usageError{fmt.Errorf("--pods %s: use restart or keep", o.request.Pods)}
+		return BadUsage(fmt.Errorf("--pods %s: use restart or keep", o.request.Pods))
 	}
 	for _, ca := range state.CAs() {
 		if o.request.Kind == state.RotateCA && (len(args) == 0 || slices.Contains(args, ca.Title())) {
 			o.request.CAs = append(o.request.CAs, ca)
 		}
 	}
-	goal, supply, err := o.goal.load(cmd, o.file)
+	goal, resolver, err := o.goal.load(cmd, o.file)
 	if err != nil {
 		return err
 	}
-	defer supply.close()
+	defer resolver.Close()
 	const finished = "The rotation is finished"
 	return o.run(cmd, change{
-		cluster: goal.Cluster, supply: supply, title: cmd.Short,
+		cluster: goal.Cluster, resolver: resolver, title: cmd.Short,
 		question: "Rotate as planned?", idle: finished + ".",
 		settle: func(_ *engine.Session, observed *state.Cluster) (intent, error) {
-			goal, err := supply.stock(goal, *observed)
+			goal, err := resolver.resolve(goal, *observed)
 			if err != nil {
 				return intent{}, err
 			}

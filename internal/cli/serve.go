@@ -66,13 +66,13 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	case err != nil:
 		return err
 	case o.interval < time.Second:
-		return usageError{errors.New("--interval must be at least 1s")}
+		return BadUsage(errors.New("--interval must be at least 1s"))
 	case len(o.hosts) == 0:
-		return usageError{errors.New("--host is empty")}
+		return BadUsage(errors.New("--host is empty"))
 	}
 	permits, err := clusterfile.ParsePermits(o.permits)
 	if err != nil {
-		return usageError{fmt.Errorf("--permit: %w", err)}
+		return BadUsage(fmt.Errorf("--permit: %w", err))
 	}
 	source := &recordSource{dir: dir, permits: permits}
 	for _, o.ssh.host = range o.hosts {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/engine"
@@ -94,10 +93,8 @@ func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*s
 	if err != nil {
 		return nil, err
 	}
-	home, _ := os.UserHomeDir() // Resolve reports a path that needs it
-	sources := clusterfile.Sources{
-		LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home, Unneeded: clusterfile.ForAll &^ toCompare, Permits: r.permits,
-	}
+	sources := Sources(toCompare)
+	sources.Permits = r.permits
 	if err := c.Resolve(r.dir, sources); err != nil {
 		return nil, fmt.Errorf("the applied spec cannot be used on this machine: %w", err)
 	}

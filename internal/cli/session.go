@@ -57,7 +57,7 @@ func (o *changeOptions) add(cmd *cobra.Command) {
 // checkConsent fails, before anything is contacted, if nobody could be asked.
 func (o *changeOptions) checkConsent(cmd *cobra.Command) error {
 	if _, ok := terminal(cmd.InOrStdin()); !ok && !o.yes {
-		return usageError{errors.New("there is no terminal to ask on: pass --yes")}
+		return BadUsage(errors.New("there is no terminal to ask on: pass --yes"))
 	}
 	return nil
 }

@@ -35,11 +35,11 @@ func newSSHCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			fd, onTerminal := terminal(cmd.InOrStdin())
 			if tty && !onTerminal {
-				return usageError{errors.New("--tty: the input is not a terminal")}
+				return BadUsage(errors.New("--tty: the input is not a terminal"))
 			}
 			line := shellLine(args[1:])
 			if line == "" && len(args) > 1 {
-				return usageError{errors.New("the command is empty; leave it out for a shell")}
+				return BadUsage(errors.New("the command is empty; leave it out for a shell"))
 			}
 			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin)
 			if err != nil {
@@ -64,7 +64,7 @@ func newSSHCommand() *cobra.Command {
 			}
 			status, err := session.Run(cmd.Context(), line, cmd.InOrStdin(), exact(cmd.OutOrStdout()), exact(cmd.ErrOrStderr()))
 			if err == nil && status != 0 {
-				return exitStatus(status)
+				return ExitStatus(status)
 			}
 			return err
 		},

@@ -33,7 +33,7 @@ func newStatusCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if o.interval < time.Second {
-				return usageError{errors.New("--interval must be at least 1s")}
+				return BadUsage(errors.New("--interval must be at least 1s"))
 			}
 			cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
 			if err != nil {
@@ -41,7 +41,7 @@ func newStatusCommand() *cobra.Command {
 			}
 			session, done := connect(cmd, cluster, toContact(cluster))
 			defer done()
-			addons, unreadable := loadAddons(cmd, cluster)
+			addons, unreadable := LoadAddons(cmd, cluster)
 			session.WatchAddons(addons)
 			if o.watch {
 				return o.follow(cmd, session, cluster, unreadable)
@@ -55,7 +55,7 @@ func newStatusCommand() *cobra.Command {
 				err = ui.Status(cmd.OutOrStdout(), status)
 			}
 			if err == nil && len(status.Attention) > 0 {
-				return exitStatus(exitAttention)
+				return ExitStatus(ExitAttention)
 			}
 			return err
 		},
@@ -75,7 +75,7 @@ func readStatus(cmd *cobra.Command, session *engine.Session, cluster *clusterfil
 	}
 	certs, _, err := listCertificates(cmd.Context(), session, cluster, observed)
 	report.Add(status.ServedFindings(certs)...)
-	report.Add(session.IssuerAilments(cmd.Context(), observed)...)
+	report.Add(session.IssuerFindings(cmd.Context(), observed)...)
 	if unreadable != nil {
 		report.Add(plan.Note{Code: plan.CodeInvalidInput, Message: unreadable.Error()})
 	}

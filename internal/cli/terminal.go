@@ -26,8 +26,8 @@ func terminal[T any](stream T) (fd int, ok bool) {
 }
 
 // newProgress returns the view of a run's events. It masks each event before a view can wrap or cut its text.
-func newProgress(cmd *cobra.Command, o *options) ui.Progress {
-	view := pickProgress(exact(cmd.OutOrStdout()), exact(cmd.ErrOrStderr()), o.json())
+func newProgress(cmd *cobra.Command, asJSON bool) ui.Progress {
+	view := pickProgress(exact(cmd.OutOrStdout()), exact(cmd.ErrOrStderr()), asJSON)
 	return maskedProgress{view, secretsOf(cmd.Context()).Events(view.Event)}
 }
 

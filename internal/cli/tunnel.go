@@ -31,7 +31,7 @@ func newTunnelCommand() *cobra.Command {
 			ctx := cmd.Context()
 			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))
 			if err != nil {
-				return usageError{fmt.Errorf("--port: %w", err)}
+				return BadUsage(fmt.Errorf("--port: %w", err))
 			}
 			defer listener.Close()
 			session, done := connect(cmd, cluster, controlPlane(cluster))

@@ -41,7 +41,7 @@ known hosts are not opened, and no host is contacted.`,
 				if err := printJSON(cmd.OutOrStdout(), v); err != nil || v.Valid {
 					return err
 				}
-				return shownError{usageError{err}}
+				return Shown(BadUsage(err))
 			case err != nil:
 				return err
 			}

@@ -41,7 +41,7 @@ func saveFile(t *testing.T, path, text string) {
 
 func wantUsageError(t *testing.T, err error, text string) {
 	t.Helper()
-	if !errors.As(err, &usageError{}) || !strings.Contains(err.Error(), text) {
+	if ExitCode(err) != ExitUsage || !strings.Contains(err.Error(), text) {
 		t.Errorf("got %v, want a usage error with %q", err, text)
 	}
 }
@@ -62,9 +62,9 @@ func TestValidateReportsEveryProblem(t *testing.T) {
 	wantUsageError(t, err, "\nbad.yaml:6:1: zoen: unknown key \"zoen\"; did you mean \"zone\"?\nbad.yaml:7:13: ssh.port: ")
 
 	for file, problems := range map[string]int{"bad.yaml": 2, "gone.yaml": 1} {
-		out, err := runAlone(newValidateCommand(), "-f", file, "--output", "json")
-		if _, shown := errors.AsType[shownError](err); !shown || exitCode(err) != exitUsage {
-			t.Errorf("%s: got %v, want exit status 3", file, err)
+		code, out, stderr := runMain(t, "validate --output json -f "+file)
+		if code != ExitUsage || stderr != "" {
+			t.Errorf("%s: got %d and %q, want exit status 3 and no message", file, code, stderr)
 		}
 		var v validation
 		if err := json.Unmarshal([]byte(out), &v); err != nil || v.Valid || len(v.Problems) != problems {
@@ -102,14 +102,13 @@ func TestLoadClusterRefusesWhatIsNoFile(t *testing.T) {
 }
 
 func TestExamplesAreValid(t *testing.T) {
-	files, err := filepath.Glob("../../examples/*.yaml")
+	files, err := filepath.Glob("../../../examples/*.yaml")
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no examples: %v", err)
 	}
 	for _, file := range files {
-		var out strings.Builder
-		if code := Main(t.Context(), []string{"validate", "-f", file}, strings.NewReader(""), &out, &out); code != exitOK {
-			t.Errorf("%s: exit %d: %s", file, code, &out)
+		if code, _, stderr := runMain(t, "validate -f "+file); code != ExitOK {
+			t.Errorf("%s: exit %d: %s", file, code, stderr)
 		}
 	}
 }

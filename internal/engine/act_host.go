@@ -131,7 +131,7 @@ func (t *task) restart(ctx context.Context, a action.Restart) error {
 	})
 	result, err := ask(ctx, t.session, t.step.Host, agentapi.FinishRestart, agentapi.None{}, agentapi.Extras{Progress: func(status string) {
 		if t.waiting(status); strings.HasPrefix(status, agentapi.RestartStarting) {
-			t.watch.turnTo(event.PartStart)
+			t.watch.switchTo(event.PartStart)
 			release()
 		}
 	}})

@@ -11,9 +11,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
-// IssuerAilments names each serving API server that cannot reach one of the file's OpenID Connect issuers.
+// IssuerFindings names each serving API server that cannot reach one of the file's OpenID Connect issuers.
 // It is no part of an observation, since no run may wait for an issuer: that could be one of the cluster's own workloads.
-func (s *Session) IssuerAilments(ctx context.Context, observed state.Cluster) []plan.Note {
+func (s *Session) IssuerFindings(ctx context.Context, observed state.Cluster) []plan.Note {
 	authenticators := s.cluster.Security.Authenticators()
 	if authenticators == nil {
 		return nil

@@ -62,8 +62,8 @@ func (s *Session) Execute(ctx context.Context, turn *reboot.Turn, observed state
 		return err
 	}
 	w := s.newWorld(Job{Events: job.Events}, turn.Content)
-	results := loop.Together(ctx, w, observed, turn.Steps, s.turns)
-	s.turns += len(turn.Steps)
+	results := loop.Together(ctx, w, observed, turn.Steps, s.queueSteps)
+	s.queueSteps += len(turn.Steps)
 	for i, err := range results {
 		if err != nil {
 			results[i] = errors.New(s.secrets.Text(err.Error())) // the queue may shorten it

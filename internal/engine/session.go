@@ -63,8 +63,8 @@ type Session struct {
 	focus []netip.Addr
 	// renewed is when Redial last had the gateway begin anew.
 	renewed time.Time
-	// turns counts the queue's steps.
-	turns int
+	// queueSteps counts the queue's steps.
+	queueSteps int
 	// logins has a slot for each that Redial may have under way.
 	logins chan struct{}
 

@@ -16,8 +16,8 @@ type stopwatch struct {
 	since time.Time
 }
 
-// turnTo ends the part that is being timed. The empty part is not timed.
-func (s *stopwatch) turnTo(part event.Part) {
+// switchTo ends the part that is being timed. The empty part is not timed.
+func (s *stopwatch) switchTo(part event.Part) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.parts == nil {
@@ -30,7 +30,7 @@ func (s *stopwatch) turnTo(part event.Part) {
 }
 
 func (s *stopwatch) stop() map[event.Part]float64 {
-	s.turnTo("")
+	s.switchTo("")
 	return s.parts
 }
 

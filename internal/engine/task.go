@@ -87,7 +87,7 @@ func (t *task) run(ctx context.Context) error {
 	err := t.actAll(ctx, t.step.Actions)
 	if err == nil {
 		if t.step.Until != nil {
-			t.watch.turnTo(event.PartStart)
+			t.watch.switchTo(event.PartStart)
 		}
 		return t.await(ctx)
 	}
@@ -105,7 +105,7 @@ func (t *task) run(ctx context.Context) error {
 
 func (t *task) actAll(ctx context.Context, actions []action.Action) error {
 	for _, action := range actions {
-		t.watch.turnTo(partOf(action))
+		t.watch.switchTo(partOf(action))
 		if err := t.act(ctx, action); err != nil {
 			if t.failedIn == nil {
 				t.failedIn = action
