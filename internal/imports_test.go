@@ -76,7 +76,11 @@ var layers = []layer{
 	{"lab", with(base, "artifact/bundle"), false},
 	{"cli/ui", with(base, "artifact/cache", "client/backup", "component", "plan/"), false},
 	{"cli/support", with(base, "component", "migrate/kubeadm", "plan/"), false},
-	{"cli", with(base, "artifact/", "cli/", "client/", "component", "engine/", "lab", "migrate/", "plan/"), false},
+	{"cli/command", with(base, "artifact/resolve", "cli/ui", "client/addon", "client/backup", "client/remote", "engine", "plan"), false},
+	{"cli/clitest", with(base, "cli/command"), false},
+	// These commands never contact a cluster, so they have neither the engine nor SSH.
+	{"cli/local", with(base, "artifact/", "cli/command", "cli/ui", "client/addon", "lab", "migrate/convert"), false},
+	{"cli", with(base, "artifact/", "cli/command", "cli/local", "cli/support", "cli/ui", "client/", "component", "engine/", "migrate/", "plan/"), false},
 }
 
 // programs has the same for the folders under cmd.
@@ -129,6 +133,7 @@ func TestImportsThatAreNotListedAreRefused(t *testing.T) {
 		{"internal/plan/gate", "os"},
 		{"internal/client/etcd", "internal/plan"},
 		{"internal/engine", "internal/lab"},
+		{"internal/cli/local", "internal/engine"},
 		{"internal/engine", "test/golden"},
 		{"internal/unlisted", "internal/model/state"},
 	} {

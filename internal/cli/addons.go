@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/client/addon"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
@@ -16,18 +14,10 @@ func (o *goalOptions) withAddons(cmd *cobra.Command, goal *plan.Goal) ([]addon.A
 	if o.StageOnly || o.Selector != "" {
 		return nil, nil
 	}
-	addons, err := LoadAddons(cmd, goal.Cluster)
+	addons, err := command.LoadAddons(cmd, goal.Cluster)
 	goal.Addons = make([]action.Addon, len(addons))
 	for i, a := range addons {
 		goal.Addons[i] = action.Addon{Name: a.Name, Digest: a.Digest, Network: a.Network, Admits: a.Admits(), HasJobs: a.HasJobs()}
 	}
 	return addons, err
-}
-
-// checkLocalAddons reads all that needs no download.
-func checkLocalAddons(cmd *cobra.Command, c *clusterfile.Cluster) error {
-	local := *c
-	local.Addons = slices.DeleteFunc(slices.Clone(c.Addons), func(a clusterfile.Addon) bool { return a.Chart.Remote() })
-	_, err := LoadAddons(cmd, &local)
-	return err
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/component"
@@ -37,7 +38,7 @@ type adopted struct {
 }
 
 type adoptOptions struct {
-	options
+	command.Options
 	ssh     sshFlags
 	name    string
 	bundles []string
@@ -60,25 +61,25 @@ is never overwritten.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.ssh.host, "host", "", "a control-plane host, as `[user@]host[:port]`")
-	flags.StringVarP(&o.file, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
+	flags.StringVarP(&o.File, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
 	flags.StringVar(&o.name, "name", "", "the cluster's name (default: kubeadm's clusterName)")
 	flags.StringArrayVar(&o.bundles, "bundle", nil, "the `path` of a bundle of binaries and images")
 	o.ssh.add(flags)
-	o.addOutput(cmd)
+	o.AddOutput(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("host"))
 	return cmd
 }
 
 func (o *adoptOptions) run(cmd *cobra.Command) error {
-	if err := refuseExisting(o.file); err != nil {
+	if err := command.RefuseExisting(o.File); err != nil {
 		return err
 	}
-	dir := filepath.Dir(o.file)
+	dir := filepath.Dir(o.File)
 	written, taken, err := o.ssh.routes(dir)
 	if err != nil {
 		return err
 	}
-	dialer := newDialer(cmd)
+	dialer := command.NewDialer(cmd)
 	defer dialer.Close()
 	s := &surveyor{dialer: dialer, route: taken}
 	found, err := s.survey(cmd.Context(), o.name)
@@ -90,7 +91,7 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 		c.Nodes[i].SSH = s.login(written, c.Nodes[i].IP())
 	}
 	for _, path := range o.bundles {
-		if path, err = pathFrom(dir, path); err != nil {
+		if path, err = command.PathFrom(dir, path); err != nil {
 			return err
 		}
 		c.Bundles = append(c.Bundles, path)
@@ -105,13 +106,13 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		path := filepath.Join(dir, name)
 		if present, _ := userfile.Read(path, userfile.Config); !bytes.Equal(present, sources[name]) {
-			if err := writeNewFile(path, sources[name], 0o600); err != nil {
+			if err := command.WriteNewFile(path, sources[name], 0o600); err != nil {
 				return err
 			}
 		}
 		found.Notes = append(found.Notes, "A private key, or a file that is not text, was written to "+name+", which must stay beside the cluster file")
 	}
-	found.File = o.file
+	found.File = o.File
 	return o.write(cmd, found)
 }
 
@@ -123,13 +124,13 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 	if _, err := clusterfile.Parse(text); err != nil {
 		return plan.Refused([]plan.Refusal{{
 			Code:   plan.CodeCannotAdopt,
-			Reason: "no valid cluster file describes this cluster\n  " + strings.Join(problemTexts(err), "\n  "),
+			Reason: "no valid cluster file describes this cluster\n  " + strings.Join(command.ProblemTexts(err), "\n  "),
 			Remedy: "Nothing was written",
 		}})
 	}
 	var lists strings.Builder
-	section(&lists, "Not carried over", found.NotCarried, adopt.Finding.String)
-	section(&lists, "Notes", found.Notes, func(note string) string { return note })
+	command.Section(&lists, "Not carried over", found.NotCarried, adopt.Finding.String)
+	command.Section(&lists, "Notes", found.Notes, func(note string) string { return note })
 	var head strings.Builder
 	for line := range strings.Lines("Written by slipway adopt.\n\n" + ui.Clean(lists.String())) {
 		head.WriteString(strings.TrimSpace("# "+line) + "\n")
@@ -139,31 +140,31 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 	// A key can stand where no reference can, as in a chart's values.
 	private := certs.HoldsPrivateKey(string(text))
 	report := cmd.OutOrStdout()
-	if o.file == "-" {
+	if o.File == "-" {
 		if private {
-			if err := keepPrivate(report); err != nil {
+			if err := command.KeepPrivate(report); err != nil {
 				return err
 			}
 		}
-		_, err = exact(report).Write(text)
+		_, err = command.Exact(report).Write(text)
 		report = cmd.ErrOrStderr()
 	} else {
 		mode := fs.FileMode(0o644)
 		if private {
 			mode = 0o600
 		}
-		err = writeNewFile(o.file, text, mode)
+		err = command.WriteNewFile(o.File, text, mode)
 		next := map[string]string{"kubeadm": "slipway plan --adopt", "slipway": "slipway plan"}[found.From]
 		if cmd.Flags().Changed("file") {
-			next += " -f " + o.file
+			next += " -f " + o.File
 		}
-		fmt.Fprintf(&lists, "Wrote %s. Look it over, then run: %s\n", o.file, next)
+		fmt.Fprintf(&lists, "Wrote %s. Look it over, then run: %s\n", o.File, next)
 	}
 	if err != nil {
 		return err
 	}
-	if o.json() {
-		return printJSON(report, found)
+	if o.JSON() {
+		return command.PrintJSON(report, found)
 	}
 	_, err = io.WriteString(report, ui.Clean(lists.String()))
 	return err
@@ -239,7 +240,7 @@ func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) 
 // rebuild takes the newest applied spec that any control-plane host has.
 func (s *surveyor) rebuild(ctx context.Context, h *state.Host, name string) (found adopted, err error) {
 	if name != "" && name != h.Identity.Cluster {
-		return found, BadUsage(errors.New("this is Slipway's cluster " + h.Identity.Cluster + ", which cannot be renamed: leave out --name"))
+		return found, command.BadUsage(errors.New("this is Slipway's cluster " + h.Identity.Cluster + ", which cannot be renamed: leave out --name"))
 	}
 	s.orient(ctx, h)
 	session := s.connect(ctx)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -35,7 +36,7 @@ type route []clusterfile.SSH
 func (f *sshFlags) routes(dir string) (written, taken route, err error) {
 	ssh := map[string]string{"user": f.user, "jump": strings.TrimPrefix(f.jump+","+f.host, ",")}
 	for key, path := range map[string]string{"identityFile": f.identity, "knownHostsFile": f.knownHosts} {
-		if ssh[key], err = pathFrom(dir, path); err != nil {
+		if ssh[key], err = command.PathFrom(dir, path); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -44,11 +45,11 @@ func (f *sshFlags) routes(dir string) (written, taken route, err error) {
 	c, err := clusterfile.Parse(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "name": "adopt", "kubernetes": %q, "ssh": %s, "nodes": [{"address": "192.0.2.1", "role": "control-plane"}]}`,
 		clusterfile.APIVersion, clusterfile.Kind, release.Newest(), settings))
 	if err != nil {
-		return nil, nil, BadUsage(fmt.Errorf("--host and --ssh-jump take [user@]host[:port]: %w", flagProblems(err)))
+		return nil, nil, command.BadUsage(fmt.Errorf("--host and --ssh-jump take [user@]host[:port]: %w", command.FlagProblems(err)))
 	}
 	written = slices.Clone(route(c.Nodes[0].SSH.Jump))
-	if err := c.Resolve(dir, Sources(clusterfile.ForAll)); err != nil {
-		return nil, nil, BadUsage(err)
+	if err := c.Resolve(dir, command.Sources(clusterfile.ForAll)); err != nil {
+		return nil, nil, command.BadUsage(err)
 	}
 	return written, route(c.Nodes[0].SSH.Jump), nil
 }

@@ -18,13 +18,13 @@ func TestAnAdoptedFileWithAPrivateKeyIsPrivate(t *testing.T) {
 		t.Fatal(err)
 	}
 	var o adoptOptions
-	o.file = filepath.Join(t.TempDir(), "cluster.yaml")
+	o.File = filepath.Join(t.TempDir(), "cluster.yaml")
 	cmd := newAdoptCommand()
 	cmd.SetOut(io.Discard)
 	if err := o.write(cmd, adopted{Result: adopt.Result{Cluster: cluster}}); err != nil {
 		t.Fatal(err)
 	}
-	if info, err := os.Stat(o.file); err != nil || info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat(o.File); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the file is %v, %v", info, err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -31,14 +32,14 @@ func newApplyCommand() *cobra.Command {
 			if planFile != "" {
 				saved, err := readSavedPlan(planFile)
 				if err != nil {
-					return BadUsage(err)
+					return command.BadUsage(err)
 				}
 				g.SavedFlags = saved.Flags
 				c.review = func(goal plan.Goal, observed state.Cluster, steps []plan.Step) error {
 					return saved.Check(goal, snapshot.ClusterID(goal.Cluster, observed), steps)
 				}
 			}
-			goal, resolver, err := g.load(cmd, o.file)
+			goal, resolver, err := g.load(cmd, o.File)
 			if err != nil {
 				return err
 			}
@@ -55,9 +56,9 @@ func newApplyCommand() *cobra.Command {
 			}
 			c.done = func(took time.Duration) string {
 				if g.StageOnly {
-					return fmt.Sprintf("The hosts were staged in %s. Next: slipway apply -f %s", took, o.file)
+					return fmt.Sprintf("The hosts were staged in %s. Next: slipway apply -f %s", took, o.File)
 				}
-				return fmt.Sprintf("Cluster %s is ready after %s. Next: (umask 077; slipway kubeconfig -f %s > kubeconfig)", name, took, o.file)
+				return fmt.Sprintf("Cluster %s is ready after %s. Next: (umask 077; slipway kubeconfig -f %s > kubeconfig)", name, took, o.File)
 			}
 			return o.run(cmd, c)
 		},

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
@@ -36,7 +37,7 @@ func (o *approvalOptions) add(cmd *cobra.Command) {
 
 // approve shows the plan and asks, unless --yes has answered. diffs is nil for a plan that can have none.
 func (o *approvalOptions) approve(cmd *cobra.Command, p ui.Plan, diffs func() []plan.Diff, question string) error {
-	if o.json() && o.yes {
+	if o.JSON() && o.yes {
 		return nil
 	}
 	if diffs != nil {
@@ -46,5 +47,5 @@ func (o *approvalOptions) approve(cmd *cobra.Command, p ui.Plan, diffs func() []
 	if err := o.show(cmd.ErrOrStderr(), p); err != nil || o.yes {
 		return err
 	}
-	return confirm(cmd, question)
+	return command.Confirm(cmd, question)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/artifact/resolve"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/client/addon"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -17,7 +18,7 @@ import (
 
 // resolver is the source of artifacts for a command that changes hosts.
 type resolver struct {
-	*Artifacts
+	*command.Artifacts
 	cmd *cobra.Command
 	// addons is nil until they have been loaded.
 	addons []addon.Addon
@@ -54,7 +55,7 @@ func (r *resolver) resolve(goal plan.Goal, observed state.Cluster) (plan.Goal, e
 func (r *resolver) addonImages(c *clusterfile.Cluster) (images []string, sure bool) {
 	addons := r.addons
 	if addons == nil && len(c.Bundles) > 0 {
-		addons, _ = LoadAddons(r.cmd, c) // with an error there are none, which is told below
+		addons, _ = command.LoadAddons(r.cmd, c) // with an error there are none, which is told below
 	}
 	sure = len(addons) == len(c.Addons)
 	for i := range addons {

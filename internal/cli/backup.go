@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/backup"
 	"github.com/slipway-k8s/slipway/internal/engine"
@@ -60,13 +61,13 @@ func (o *backupOptions) job(cmd *cobra.Command, c *clusterfile.Cluster) (job eng
 }
 
 func (o *backupOptions) run(cmd *cobra.Command) error {
-	cluster, err := loadCluster(cmd.Context(), o.file, toUseAPI)
+	cluster, err := command.LoadCluster(cmd.Context(), o.File, toUseAPI)
 	if err != nil {
 		return err
 	}
 	job, err := o.job(cmd, cluster)
 	if err != nil {
-		return BadUsage(err)
+		return command.BadUsage(err)
 	}
 	if err := job.To.Prepare(cmd.Context()); err != nil {
 		return err
@@ -76,7 +77,7 @@ func (o *backupOptions) run(cmd *cobra.Command) error {
 	if err := o.lock(cmd, session); err != nil {
 		return err
 	}
-	progress := newProgress(cmd, false) // stdout is for the result, also as JSON
+	progress := command.NewProgress(cmd, false) // stdout is for the result, also as JSON
 	job.Events = progress.Event
 	job.Entry = historyEntry(cmd, o.message, nil)
 	saved, retention, err := session.Backup(cmd.Context(), job)
@@ -84,13 +85,13 @@ func (o *backupOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	out := exact(cmd.OutOrStdout()) // a restore needs the location as it is
-	if o.json() {
-		return printJSON(out, struct {
+	out := command.Exact(cmd.OutOrStdout()) // a restore needs the location as it is
+	if o.JSON() {
+		return command.PrintJSON(out, struct {
 			backup.Entry
 			Removed []backup.Entry `json:"removed"`
 			Damaged []backup.Entry `json:"damaged"`
-		}{saved, orEmpty(retention.Removed), orEmpty(retention.Damaged)})
+		}{saved, command.OrEmpty(retention.Removed), command.OrEmpty(retention.Damaged)})
 	}
 	return ui.Saved(out, saved, retention)
 }

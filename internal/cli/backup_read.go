@@ -6,32 +6,33 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/backup"
 )
 
 // sourceOptions are the flags of a command that reads backups, and no cluster file.
 type sourceOptions struct {
-	options
+	command.Options
 	from string
 }
 
 func (o *sourceOptions) add(cmd *cobra.Command) {
-	o.addOutput(cmd)
+	o.AddOutput(cmd)
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.Flags().StringVar(&o.from, "from", "", "the source, if it is not given as an argument")
 	// So that a script can pass every command the same -f.
-	o.addFile(cmd)
+	o.AddFile(cmd)
 	cmd.Flags().Lookup("file").Hidden = true
 }
 
 func (o *sourceOptions) place(args []string) (backup.Place, error) {
 	if (len(args) == 0) == (o.from == "") {
-		return backup.Place{}, BadUsage(errors.New("name one source, as an argument or with --from: a file, a folder or s3://BUCKET/PREFIX"))
+		return backup.Place{}, command.BadUsage(errors.New("name one source, as an argument or with --from: a file, a folder or s3://BUCKET/PREFIX"))
 	}
 	p, err := backup.ParsePlace(append(args, o.from)[0])
 	if err != nil {
-		return p, BadUsage(err)
+		return p, command.BadUsage(err)
 	}
 	return p, nil
 }
@@ -50,10 +51,10 @@ func newBackupListCommand() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
-			case o.json():
-				return printJSON(cmd.OutOrStdout(), struct {
+			case o.JSON():
+				return command.PrintJSON(cmd.OutOrStdout(), struct {
 					Backups []backup.Entry `json:"backups"`
-				}{orEmpty(entries)})
+				}{command.OrEmpty(entries)})
 			}
 			return ui.Backups(cmd.OutOrStdout(), place.String(), entries)
 		},
@@ -76,20 +77,20 @@ func newBackupVerifyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			identities, err := backup.LoadIdentities(identityFiles, passphrasePrompt(cmd))
+			identities, err := backup.LoadIdentities(identityFiles, command.PassphrasePrompt(cmd))
 			if err != nil {
-				return BadUsage(err)
+				return command.BadUsage(err)
 			}
-			expectCleanup(cmd)
+			command.ExpectCleanup(cmd)
 			v, err := place.Open(cmd.Context(), identities, "")
 			if err != nil {
 				return err
 			}
 			defer v.Close()
-			if !o.json() {
+			if !o.JSON() {
 				return ui.Verified(cmd.OutOrStdout(), v)
 			}
-			return printJSON(cmd.OutOrStdout(), struct {
+			return command.PrintJSON(cmd.OutOrStdout(), struct {
 				Location     string    `json:"location"`
 				Cluster      string    `json:"cluster"`
 				ClusterID    string    `json:"clusterID"`

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -14,13 +15,13 @@ import (
 )
 
 func newCertsCommand() *cobra.Command {
-	var o options
+	var o command.Options
 	cmd := &cobra.Command{
 		Use:   "certs",
 		Short: "List every certificate with its expiry, on disk and as served",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin|clusterfile.ForHosts)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForLogin|clusterfile.ForHosts)
 			if err != nil {
 				return err
 			}
@@ -30,23 +31,23 @@ func newCertsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if o.json() {
-				err = printJSON(cmd.OutOrStdout(), struct {
+			if o.JSON() {
+				err = command.PrintJSON(cmd.OutOrStdout(), struct {
 					Certificates []status.CertificateStatus `json:"certificates"`
 					Notes        []plan.Note                `json:"notes"`
-				}{orEmpty(certs), orEmpty(notes)})
+				}{command.OrEmpty(certs), command.OrEmpty(notes)})
 			} else {
 				err = ui.Certificates(cmd.OutOrStdout(), certs)
 				ui.Notes(cmd.ErrOrStderr(), notes)
 			}
 			if err == nil && plan.SkippedHosts(notes) != nil {
-				return Shown(plan.SkippedHosts(notes))
+				return command.Shown(plan.SkippedHosts(notes))
 			}
 			return err
 		},
 	}
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	return cmd
 }
 

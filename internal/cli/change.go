@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/addon"
 	"github.com/slipway-k8s/slipway/internal/engine"
@@ -141,7 +142,7 @@ func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, e
 	if !r.yes {
 		observed = r.session.Observe(ctx) // the question may have stood for a long time
 	}
-	progress := newProgress(r.cmd, r.json())
+	progress := command.NewProgress(r.cmd, r.JSON())
 	defer progress.Close()
 	for _, w := range warnings {
 		if r.yes { // otherwise they came with the question
@@ -168,7 +169,7 @@ func assess(ctx context.Context, session *engine.Session, planner *planner.Plann
 	}
 	warnings = planner.Preflight(observed, &d, func(inspection plan.Inspection) plan.Inspected { return session.Inspect(ctx, inspection) })
 	// A plan is wrapped to fit the screen and may be saved to a file, so the output cannot mask it.
-	secrets := secretsOf(ctx)
+	secrets := command.SecretsOf(ctx)
 	for i := range d.Steps {
 		d.Steps[i].Reason = secrets.Text(d.Steps[i].Reason)
 		for j, cause := range d.Steps[i].Causes {
@@ -198,7 +199,7 @@ func controlPlane(c *clusterfile.Cluster) []clusterfile.Node {
 func maskedDiffs(ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, steps []plan.Step) []plan.Diff {
 	diffs := planner.Diffs(observed, steps, session.ReadReplaced(ctx, observed, steps))
 	for i := range diffs {
-		diffs[i].Unified = secretsOf(ctx).Text(diffs[i].Unified)
+		diffs[i].Unified = command.SecretsOf(ctx).Text(diffs[i].Unified)
 	}
 	return diffs
 }

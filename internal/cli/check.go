@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/preflight"
@@ -12,7 +13,7 @@ import (
 
 func newCheckCommand() *cobra.Command {
 	var (
-		o     options
+		o     command.Options
 		adopt bool
 	)
 	cmd := &cobra.Command{
@@ -20,7 +21,7 @@ func newCheckCommand() *cobra.Command {
 		Short: "Show all that is wrong with the hosts; exit with 4 if a finding is an error",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
 			if err != nil {
 				return err
 			}
@@ -32,22 +33,22 @@ func newCheckCommand() *cobra.Command {
 				return err
 			}
 			findings := preflight.All(goal, adopt, observed, func(i plan.Inspection) plan.Inspected { return session.Inspect(cmd.Context(), i) })
-			if o.json() {
-				err = printJSON(cmd.OutOrStdout(), struct {
+			if o.JSON() {
+				err = command.PrintJSON(cmd.OutOrStdout(), struct {
 					Cluster  string              `json:"cluster"`
 					Findings []preflight.Finding `json:"findings"`
-				}{cluster.Name, orEmpty(findings)})
+				}{cluster.Name, command.OrEmpty(findings)})
 			} else {
 				err = ui.Findings(cmd.OutOrStdout(), findings)
 			}
 			if err == nil && slices.ContainsFunc(findings, func(f preflight.Finding) bool { return f.Severity == preflight.Error }) {
-				return ExitStatus(ExitRefused)
+				return command.ExitStatus(command.ExitRefused)
 			}
 			return err
 		},
 	}
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	cmd.Flags().BoolVar(&adopt, "adopt", false, "accept hosts that kubeadm set up, as apply --adopt does")
 	return cmd
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -24,12 +25,12 @@ func newDestroyCommand() *cobra.Command {
 			"Only what Slipway installed is removed, and nothing is deleted across a mount.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}
 			if args[0] != cluster.Name {
-				return BadUsage(fmt.Errorf("%s describes cluster %q, not %q: nothing was destroyed", o.file, cluster.Name, args[0]))
+				return command.BadUsage(fmt.Errorf("%s describes cluster %q, not %q: nothing was destroyed", o.File, cluster.Name, args[0]))
 			}
 			if err := o.checkConsent(cmd); err != nil {
 				return err
@@ -52,7 +53,7 @@ func newDestroyCommand() *cobra.Command {
 			if err := o.approve(cmd, shown, nil, "Destroy cluster "+cluster.Name+" and all its data?"); err != nil {
 				return err
 			}
-			progress := newProgress(cmd, o.json())
+			progress := command.NewProgress(cmd, o.JSON())
 			// It has no entry in the history, which goes with the cluster.
 			_, err = session.Run(cmd.Context(), observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Events: progress.Event})
 			progress.Close()

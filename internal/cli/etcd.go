@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -36,7 +37,7 @@ func newDefragCommand() *cobra.Command {
 			if err := allow.check(); err != nil {
 				return err
 			}
-			cluster, err := loadCluster(cmd.Context(), o.file, toUseAPI)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, toUseAPI)
 			if err != nil {
 				return err
 			}
@@ -59,7 +60,7 @@ func newDefragCommand() *cobra.Command {
 				return err
 			}
 			entry := historyEntry(cmd, message, changedNodes(d.Steps))
-			progress := newProgress(cmd, o.json())
+			progress := command.NewProgress(cmd, o.JSON())
 			last, err := session.Run(cmd.Context(), observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Events: progress.Event, Entry: entry})
 			progress.Close()
 			if err != nil {

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/redact"
@@ -46,15 +47,15 @@ func newGetCommand() *cobra.Command {
 }
 
 func getCommand(use, short string, args cobra.PositionalArgs, uses clusterfile.Use, get getter) *cobra.Command {
-	var o options
+	var o command.Options
 	var output string
 	cmd := &cobra.Command{
 		Use: use, Short: short, Args: args,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if output != "yaml" && output != "json" {
-				return BadUsage(errors.New("--output: use yaml or json"))
+				return command.BadUsage(errors.New("--output: use yaml or json"))
 			}
-			cluster, err := loadCluster(cmd.Context(), o.file, uses)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, uses)
 			if err != nil {
 				return err
 			}
@@ -72,9 +73,9 @@ func getCommand(use, short string, args cobra.PositionalArgs, uses clusterfile.U
 				return fmt.Errorf("what the cluster holds is not YAML: %w", err)
 			}
 			// Masking by value would break an object that shares a line such as "apiVersion: v1" with a secret file.
-			out := exact(cmd.OutOrStdout())
+			out := command.Exact(cmd.OutOrStdout())
 			if output == "json" {
-				return printJSON(out, json.RawMessage(object))
+				return command.PrintJSON(out, json.RawMessage(object))
 			}
 			if object, err = yaml.JSONToYAML(object); err == nil {
 				_, err = out.Write(object)
@@ -82,9 +83,9 @@ func getCommand(use, short string, args cobra.PositionalArgs, uses clusterfile.U
 			return err
 		},
 	}
-	o.addFile(cmd)
+	o.AddFile(cmd)
 	cmd.Flags().StringVarP(&output, "output", "o", "yaml", "yaml or json")
-	offer(cmd, "output", "yaml", "json")
+	command.Offer(cmd, "output", "yaml", "json")
 	return cmd
 }
 

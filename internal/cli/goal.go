@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/artifact/resolve"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -23,13 +24,13 @@ var knownAllowances = []string{"outage", "downgrade", "prune-data"}
 
 func (a *allowances) add(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar((*[]string)(a), "allow", nil, "accept what --yes does not cover: outage, downgrade, prune-data")
-	offer(cmd, "allow", knownAllowances...)
+	command.Offer(cmd, "allow", knownAllowances...)
 }
 
 func (a *allowances) check() error {
 	for _, word := range *a {
 		if !slices.Contains(knownAllowances, word) {
-			return BadUsage(fmt.Errorf("--allow %s: use one of %v", word, knownAllowances))
+			return command.BadUsage(fmt.Errorf("--allow %s: use one of %v", word, knownAllowances))
 		}
 	}
 	return nil
@@ -70,14 +71,14 @@ func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *resolve
 	}
 	if o.Selector != "" {
 		if o.shape.Selector, err = labels.Parse(o.Selector); err != nil {
-			return goal, nil, BadUsage(fmt.Errorf("--selector: %w", err))
+			return goal, nil, command.BadUsage(fmt.Errorf("--selector: %w", err))
 		}
 	}
 	// Loading the add-ons asks for their secrets, in a run that does not leave them alone.
-	if goal.Cluster, err = loadCluster(cmd.Context(), file, clusterfile.ForAll&^clusterfile.ForAddons); err != nil {
+	if goal.Cluster, err = command.LoadCluster(cmd.Context(), file, clusterfile.ForAll&^clusterfile.ForAddons); err != nil {
 		return goal, nil, err
 	}
-	artifacts, err := OpenArtifacts(cmd, goal.Cluster, resolve.Open)
+	artifacts, err := command.OpenArtifacts(cmd, goal.Cluster, resolve.Open)
 	if err != nil {
 		return goal, nil, err
 	}

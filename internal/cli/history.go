@@ -3,13 +3,14 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 func newHistoryCommand() *cobra.Command {
-	var o options
+	var o command.Options
 	cmd := &cobra.Command{
 		Use:   "history",
 		Short: "List who changed the cluster or got a kubeconfig, when, where, and how it went",
@@ -19,7 +20,7 @@ func newHistoryCommand() *cobra.Command {
 			"apart: the newest 100 are kept, and of the older ones the 900 that expire last.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}
@@ -29,15 +30,15 @@ func newHistoryCommand() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
-			case o.json():
-				return printJSON(cmd.OutOrStdout(), struct {
+			case o.JSON():
+				return command.PrintJSON(cmd.OutOrStdout(), struct {
 					Runs []state.Run `json:"runs"`
-				}{orEmpty(runs)})
+				}{command.OrEmpty(runs)})
 			}
 			return ui.History(cmd.OutOrStdout(), runs)
 		},
 	}
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	return cmd
 }

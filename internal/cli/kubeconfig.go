@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -21,7 +22,7 @@ const longestUsualTTL = 30 * 24 * time.Hour
 
 func newKubeconfigCommand() *cobra.Command {
 	var (
-		o         options
+		o         command.Options
 		ttl       time.Duration
 		longLived bool
 	)
@@ -38,18 +39,18 @@ func newKubeconfigCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if ttl < time.Second || subject.CommonName == "" || slices.Contains(subject.Groups, "") {
-				return BadUsage(errors.New("--ttl must be at least 1s, and --user and --group cannot be empty"))
+				return command.BadUsage(errors.New("--ttl must be at least 1s, and --user and --group cannot be empty"))
 			}
 			if ttl > longestUsualTTL && !longLived {
-				return BadUsage(errors.New("a --ttl of over 30 days needs --long-lived: only a new cluster CA can revoke the certificate"))
+				return command.BadUsage(errors.New("a --ttl of over 30 days needs --long-lived: only a new cluster CA can revoke the certificate"))
 			}
 			if !cmd.Flags().Changed("user") && len(subject.Groups) == 0 {
 				subject.Groups = []string{component.AdminGroup}
 			}
-			if err := keepPrivate(cmd.OutOrStdout()); err != nil {
+			if err := command.KeepPrivate(cmd.OutOrStdout()); err != nil {
 				return err
 			}
-			cluster, err := loadCluster(cmd.Context(), o.file, toUseAPI)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, toUseAPI)
 			if err != nil {
 				return err
 			}
@@ -64,18 +65,18 @@ func newKubeconfigCommand() *cobra.Command {
 				Cluster: pki.Cluster{Server: outsideURL(cluster.API, signer), CAData: credential.CA},
 				User:    pki.User{CertData: credential.Cert, KeyData: credential.Key},
 			}.Marshal()
-			if err == nil && o.json() {
+			if err == nil && o.JSON() {
 				config, err = yaml.YAMLToJSON(config)
 				config = append(config, '\n')
 			}
 			if err == nil {
-				_, err = exact(cmd.OutOrStdout()).Write(config)
+				_, err = command.Exact(cmd.OutOrStdout()).Write(config)
 			}
 			return err
 		},
 	}
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	cmd.Flags().StringVar(&subject.CommonName, "user", component.AdminUser, "the user's name")
 	cmd.Flags().StringArrayVar(&subject.Groups, "group", nil, "a group of the user; may be repeated")
 	cmd.Flags().DurationVar(&ttl, "ttl", 8*time.Hour, "how long the certificate lasts")

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/cli/clitest"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 )
 
 func TestACommandNeedsOnlyTheSecretsThatItUses(t *testing.T) {
@@ -24,9 +25,9 @@ func TestACommandNeedsOnlyTheSecretsThatItUses(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("SSH_AUTH_SOCK", "")
-	saveBundle(t, "bundle", "v1.34.3")
-	saveFile(t, "chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
-	file := fmt.Sprintf("%sssh: {host: 127.0.0.1, port: %d}\nbundles: [bundle]\n", oneNodeFile, host.Addr().(*net.TCPAddr).Port)
+	clitest.SaveBundle(t, "bundle", "v1.34.3")
+	clitest.SaveFile(t, "chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
+	file := fmt.Sprintf("%sssh: {host: 127.0.0.1, port: %d}\nbundles: [bundle]\n", clitest.OneNodeFile, host.Addr().(*net.TCPAddr).Port)
 
 	ofAPI := []string{"kubeconfig --ttl 720h", "kubeconfig --ttl 721h --long-lived", "get node cp1", "etcd defrag --yes"}
 	comparing := []string{"status", "check", "restart kubelet --yes", "get static-pod cp1 etcd"}
@@ -42,22 +43,13 @@ func TestACommandNeedsOnlyTheSecretsThatItUses(t *testing.T) {
 		"components: {kubelet: {files: [{name: a, path: /etc/a.key, source: lacking}]}}":          ofHosts,
 		"pki: {etcdCA: {vault: a}, vault: {address: 'http://127.0.0.1', token: {file: lacking}}}": ofVault,
 	} {
-		saveFile(t, "cluster.yaml", file+keys)
+		clitest.SaveFile(t, "cluster.yaml", file+keys)
 		for _, line := range all {
 			code, _, stderr := runMain(t, line)
-			refused, want := code == ExitUsage, slices.Contains(needing, line)
+			refused, want := code == command.ExitUsage, slices.Contains(needing, line)
 			if refused != want || refused && !strings.Contains(stderr, "lacking") {
 				t.Errorf("with %s\nslipway %s exits with %d: %s", keys, line, code, stderr)
 			}
 		}
-	}
-}
-
-func TestASecretThatIsNotNeededIsStillMasked(t *testing.T) {
-	t.Chdir(t.TempDir())
-	t.Setenv("TOKEN", "hunter2")
-	saveFile(t, "cluster.yaml", oneNodeFile+"addons: [{name: a, chart: c, secretValues: {a: {env: TOKEN}, b: {file: lacking}}}]")
-	if got := loadSecrets(t, clusterfile.ForLogin).Text("a hunter2"); got != "a (secret)" {
-		t.Errorf("got %q", got)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/support"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/component"
@@ -25,7 +26,7 @@ var workloads = []string{component.KubeProxy, component.CoreDNS}
 
 func newLogsCommand() *cobra.Command {
 	var (
-		o   options
+		o   command.Options
 		req agentapi.LogRequest
 	)
 	cmd := &cobra.Command{
@@ -37,14 +38,14 @@ func newLogsCommand() *cobra.Command {
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if req.Tail < -1 {
-				return BadUsage(errors.New("--tail is a number of lines, or -1 for all"))
+				return command.BadUsage(errors.New("--tail is a number of lines, or -1 for all"))
 			}
-			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin|clusterfile.ForHosts)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForLogin|clusterfile.ForHosts)
 			if err != nil {
 				return err
 			}
 			if req.Name, req.Pod, err = findLog(args[1], cluster); err != nil {
-				return BadUsage(err)
+				return command.BadUsage(err)
 			}
 			for _, own := range cluster.StaticPods {
 				if req.Name == layout.OwnPodPrefix+own.Name {
@@ -56,7 +57,7 @@ func newLogsCommand() *cobra.Command {
 			return printLog(cmd, cluster, args[0], req)
 		},
 	}
-	o.addFile(cmd)
+	o.AddFile(cmd)
 	cmd.Flags().BoolVar(&req.Follow, "follow", false, "go on printing new lines, until Ctrl-C")
 	cmd.Flags().IntVar(&req.Tail, "tail", -1, "begin with this many of the last lines; -1 is all")
 	return cmd
@@ -84,7 +85,7 @@ func findLog(word string, c *clusterfile.Cluster) (name string, pod bool, _ erro
 func printLog(cmd *cobra.Command, cluster *clusterfile.Cluster, word string, req agentapi.LogRequest) error {
 	ctx, stop := context.WithCancelCause(cmd.Context())
 	defer stop(nil)
-	dialer := newDialer(cmd)
+	dialer := command.NewDialer(cmd)
 	defer dialer.Close()
 	node, err := findNode(ctx, dialer, cluster, word)
 	if err != nil {
@@ -100,7 +101,7 @@ func printLog(cmd *cobra.Command, cluster *clusterfile.Cluster, word string, req
 		if unmaskable != nil {
 			line = support.Outline(line)
 		}
-		line = ui.Clean(secretsOf(ctx).Text(line)) // cleaning could alter a secret, so masking comes first
+		line = ui.Clean(command.SecretsOf(ctx).Text(line)) // cleaning could alter a secret, so masking comes first
 		if _, err := fmt.Fprintln(cmd.OutOrStdout(), line); err != nil {
 			stop(err)
 		}

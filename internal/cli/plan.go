@@ -9,6 +9,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -17,7 +18,7 @@ import (
 )
 
 type planOptions struct {
-	options
+	command.Options
 	goalOptions
 	planView
 	exitCode bool
@@ -32,8 +33,8 @@ func newPlanCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	o.add(cmd)
 	o.addVerbose(cmd)
 	cmd.Flags().BoolVar(&o.exitCode, "exit-code", false, "exit with 2 if there is something to do")
@@ -42,7 +43,7 @@ func newPlanCommand() *cobra.Command {
 }
 
 func (o *planOptions) run(cmd *cobra.Command) error {
-	goal, resolver, err := o.load(cmd, o.file)
+	goal, resolver, err := o.load(cmd, o.File)
 	if err != nil {
 		return err
 	}
@@ -77,7 +78,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	}
 	if o.out != "" {
 		var saved bytes.Buffer
-		if err := printJSON(&saved, plan.Save(goal, snapshot.ClusterID(goal.Cluster, observed), o.SavedFlags, d.Steps)); err != nil {
+		if err := command.PrintJSON(&saved, plan.Save(goal, snapshot.ClusterID(goal.Cluster, observed), o.SavedFlags, d.Steps)); err != nil {
 			return err
 		}
 		if err := renameio.WriteFile(o.out, saved.Bytes(), 0o644); err != nil {
@@ -87,9 +88,9 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	fmt.Fprint(cmd.ErrOrStderr(), o.closingText(d))
 	switch {
 	case plan.SkippedHosts(d.Notes) != nil:
-		return Shown(plan.SkippedHosts(d.Notes))
+		return command.Shown(plan.SkippedHosts(d.Notes))
 	case o.exitCode && len(d.Steps) > 0:
-		return ExitStatus(ExitAttention)
+		return command.ExitStatus(command.ExitAttention)
 	}
 	return nil
 }
@@ -98,7 +99,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 func (o *planOptions) closingText(d plan.Decision) string {
 	var text strings.Builder
 	if o.out != "" {
-		fmt.Fprintf(&text, "Saved. To run it: slipway apply -f %s --plan %s\n", o.file, o.out)
+		fmt.Fprintf(&text, "Saved. To run it: slipway apply -f %s --plan %s\n", o.File, o.out)
 	}
 	if !o.allow.granted().Outage && slices.ContainsFunc(d.Steps, func(s plan.Step) bool { return s.Impact == plan.Outage }) {
 		text.WriteString("The API will be down for a moment, so apply needs --allow outage.\n")
@@ -116,15 +117,15 @@ func (o *planOptions) closingText(d plan.Decision) string {
 }
 
 func (o *planOptions) print(cmd *cobra.Command, cluster *clusterfile.Cluster, d plan.Decision, diffs []plan.Diff) error {
-	if o.json() {
-		return printJSON(cmd.OutOrStdout(), struct {
+	if o.JSON() {
+		return command.PrintJSON(cmd.OutOrStdout(), struct {
 			Cluster  string         `json:"cluster"`
 			Steps    []plan.Step    `json:"steps"`
 			Diffs    []plan.Diff    `json:"diffs"`
 			Quorum   *plan.Quorum   `json:"quorum,omitempty"`
 			Notes    []plan.Note    `json:"notes"`
 			Refusals []plan.Refusal `json:"refusals"`
-		}{cluster.Name, orEmpty(d.Steps), orEmpty(diffs), d.Quorum, orEmpty(d.Notes), orEmpty(d.Refusals)})
+		}{cluster.Name, command.OrEmpty(d.Steps), command.OrEmpty(diffs), d.Quorum, command.OrEmpty(d.Notes), command.OrEmpty(d.Refusals)})
 	}
 	if len(d.Refusals) > 0 {
 		return nil

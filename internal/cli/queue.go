@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -20,13 +21,13 @@ func newQueueCommand() *cobra.Command {
 }
 
 func newQueueListCommand() *cobra.Command {
-	var o options
+	var o command.Options
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List the nodes in the queue, and what each waits for",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}
@@ -37,17 +38,17 @@ func newQueueListCommand() *cobra.Command {
 				return err
 			}
 			queue := observed.Queue(cluster.Name)
-			if !o.json() {
+			if !o.JSON() {
 				return ui.Queue(cmd.OutOrStdout(), queue)
 			}
-			return printJSON(cmd.OutOrStdout(), struct {
+			return command.PrintJSON(cmd.OutOrStdout(), struct {
 				PausedBy string             `json:"pausedBy,omitempty"`
 				Entries  []state.QueueEntry `json:"entries"`
-			}{queue.PausedBy, orEmpty(queue.Entries)})
+			}{queue.PausedBy, command.OrEmpty(queue.Entries)})
 		},
 	}
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	return cmd
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/event"
@@ -34,11 +35,11 @@ type queueSession struct {
 }
 
 func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*clusterfile.Cluster) []clusterfile.Node) (*queueSession, error) {
-	cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
+	cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
 	if err != nil {
 		return nil, err
 	}
-	q := &queueSession{cmd: cmd, asJSON: o.json(), cluster: cluster}
+	q := &queueSession{cmd: cmd, asJSON: o.JSON(), cluster: cluster}
 	q.session, q.close = connect(cmd, cluster, nodes(cluster))
 	if err = o.lock(cmd, q.session); err == nil {
 		q.observed = q.session.Observe(cmd.Context())
@@ -61,7 +62,7 @@ func (q *queueSession) job(events event.Sink) engine.QueueJob {
 }
 
 func (q *queueSession) execute(turn *reboot.Turn) error {
-	progress := newProgress(q.cmd, q.asJSON)
+	progress := command.NewProgress(q.cmd, q.asJSON)
 	defer progress.Close()
 	defer q.session.Unlock(q.cmd.Context())
 	err := q.session.Execute(q.cmd.Context(), turn, q.observed, q.job(progress.Event))
@@ -70,7 +71,7 @@ func (q *queueSession) execute(turn *reboot.Turn) error {
 
 // work takes turns until a round has ended, or with "" the whole queue. Others may take some of them.
 func (q *queueSession) work(round string) error {
-	ctx, progress := q.cmd.Context(), newProgress(q.cmd, q.asJSON)
+	ctx, progress := q.cmd.Context(), command.NewProgress(q.cmd, q.asJSON)
 	defer progress.Close()
 	queue, told := reboot.NewWorker(q.goal, plan.Policy{}, round), map[string]string{}
 	tell := func(node, message string) {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -43,11 +44,11 @@ func newRebootCommand() *cobra.Command {
 			"If it is interrupted, the same command goes on with the nodes that are left.",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if named, selected := len(args) > 0, selector != ""; all == (named || selected) || named && selected {
-				return BadUsage(errors.New("give nodes, or --all, or --selector"))
+				return command.BadUsage(errors.New("give nodes, or --all, or --selector"))
 			}
 			if selector != "" {
 				if o.wish.Selector, err = labels.Parse(selector); err != nil {
-					return BadUsage(fmt.Errorf("--selector: %w", err))
+					return command.BadUsage(fmt.Errorf("--selector: %w", err))
 				}
 			}
 			return o.run(cmd, state.Reboot, args)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -22,7 +23,7 @@ func newReleaseCommand() *cobra.Command {
 			"Binaries, units and the pod network stay, and no pod restarts. slipway adopt takes the cluster back.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
 			if err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -28,7 +29,7 @@ func newRemoveCommand() *cobra.Command {
 			if err := allow.check(); err != nil {
 				return err
 			}
-			cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
 			if err != nil {
 				return err
 			}
@@ -47,7 +48,7 @@ func newRemoveCommand() *cobra.Command {
 						return intent{}, err
 					}
 					if listed {
-						next = " Next: delete it from " + o.file
+						next = " Next: delete it from " + o.File
 					}
 					if _, contacted := observed.Hosts[node.IP()]; !contacted {
 						session.Add(cmd.Context(), node)

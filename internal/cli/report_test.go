@@ -1,18 +1,15 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/model/agentapi"
-	"github.com/slipway-k8s/slipway/internal/model/redact"
+	"github.com/slipway-k8s/slipway/internal/cli/clitest"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
@@ -36,8 +33,8 @@ func TestJSONHasTheCodeOfEachFindingAndError(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("SSH_AUTH_SOCK", "")
-	saveBundle(t, "bundle", "v1.34.3")
-	saveFile(t, "cluster.yaml", fmt.Sprintf("%sssh: {host: 127.0.0.1, port: %d}\nbundles: [bundle]", oneNodeFile, closed.Addr().(*net.TCPAddr).Port))
+	clitest.SaveBundle(t, "bundle", "v1.34.3")
+	clitest.SaveFile(t, "cluster.yaml", fmt.Sprintf("%sssh: {host: 127.0.0.1, port: %d}\nbundles: [bundle]", clitest.OneNodeFile, closed.Addr().(*net.TCPAddr).Port))
 
 	for _, c := range []struct {
 		line string
@@ -47,14 +44,14 @@ func TestJSONHasTheCodeOfEachFindingAndError(t *testing.T) {
 		code         plan.Code
 		error, plain bool
 	}{
-		{"status -o json", ExitAttention, []string{"findings"}, plan.CodePortClosed, false, false},
-		{"check -o json", ExitRefused, []string{"findings"}, plan.CodePortClosed, false, false},
-		{"plan -o json", ExitRefused, []string{"notes", "refusals"}, plan.CodePortClosed, true, true},
-		{"apply -yo json", ExitRefused, nil, plan.CodePortClosed, true, true},
-		{"queue list -o json", ExitRefused, nil, plan.CodePortClosed, true, true},
-		{"validate -f missing -o json", ExitUsage, nil, plan.CodeInvalidInput, true, false},
-		{"status -f missing -o json", ExitUsage, nil, plan.CodeInvalidInput, true, true},
-		{"status --no-such-flag --output=json", ExitUsage, nil, plan.CodeInvalidInput, true, true},
+		{"status -o json", command.ExitAttention, []string{"findings"}, plan.CodePortClosed, false, false},
+		{"check -o json", command.ExitRefused, []string{"findings"}, plan.CodePortClosed, false, false},
+		{"plan -o json", command.ExitRefused, []string{"notes", "refusals"}, plan.CodePortClosed, true, true},
+		{"apply -yo json", command.ExitRefused, nil, plan.CodePortClosed, true, true},
+		{"queue list -o json", command.ExitRefused, nil, plan.CodePortClosed, true, true},
+		{"validate -f missing -o json", command.ExitUsage, nil, plan.CodeInvalidInput, true, false},
+		{"status -f missing -o json", command.ExitUsage, nil, plan.CodeInvalidInput, true, true},
+		{"status --no-such-flag --output=json", command.ExitUsage, nil, plan.CodeInvalidInput, true, true},
 	} {
 		t.Run(c.line, func(t *testing.T) {
 			exit, stdout, stderr := runMain(t, c.line)
@@ -87,31 +84,6 @@ func TestJSONHasTheCodeOfEachFindingAndError(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-func TestFailuresAreToldApartByTheirTypes(t *testing.T) {
-	step := plan.CodedError{Code: plan.CodeStepFailed, Node: "w1", Remedy: "Correct hunter2", Err: errors.New("hunter2")}
-	refused := plan.Refused([]plan.Refusal{{Code: plan.CodeBadSettings, Node: "w1", Reason: "hunter2", Remedy: "Correct hunter2"}})
-	ended, end := context.WithCancel(t.Context())
-	end()
-	for _, c := range []struct {
-		ctx  context.Context
-		err  error
-		code plan.Code
-		node string
-	}{
-		{t.Context(), errors.New("anything"), plan.CodeFailed, ""},
-		{t.Context(), fmt.Errorf("%w: someone", engine.ErrLocked), plan.CodeLocked, ""},
-		{t.Context(), fmt.Errorf("ssh: %w", agentapi.ErrHostKey), plan.CodeHostKeyUntrusted, ""},
-		{t.Context(), errors.Join(step, errors.New("a remark")), plan.CodeStepFailed, "w1"},
-		{t.Context(), refused, plan.CodeBadSettings, "w1"},
-		{ended, step, plan.CodeInterrupted, ""},
-	} {
-		got := describeFailure(c.ctx, c.err, redact.New("hunter2"))
-		if got.Code != c.code || got.Node != c.node || got.Remedy == "" || strings.Contains(fmt.Sprint(*got), "hunter2") {
-			t.Errorf("%v: got %+v, want %s", c.err, got, c.code)
-		}
 	}
 }
 

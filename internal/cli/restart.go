@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -93,17 +94,17 @@ func newRestartCommand() *cobra.Command {
 		ValidArgs: slices.Sorted(maps.Keys(restartable)),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if cmd.Flags().Changed("nodes") && len(nodes) == 0 {
-				return BadUsage(fmt.Errorf("--nodes is empty; leave it out to restart %s everywhere", args[0]))
+				return command.BadUsage(fmt.Errorf("--nodes is empty; leave it out to restart %s everywhere", args[0]))
 			}
 			if err := allow.check(); err != nil {
 				return err
 			}
-			cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
 			if err != nil {
 				return err
 			}
 			if wish.Process, err = findProcess(args[0], cluster); err != nil {
-				return BadUsage(err)
+				return command.BadUsage(err)
 			}
 			return o.run(cmd, change{
 				cluster: cluster, title: "Restart " + wish.Process + " in " + cluster.Name,

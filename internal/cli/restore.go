@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/backup"
 	"github.com/slipway-k8s/slipway/internal/engine"
@@ -64,7 +65,7 @@ func newRecoverCommand() *cobra.Command {
 			"If it is interrupted, the same command finishes it.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			goal, resolver, err := o.goal.load(cmd, o.file)
+			goal, resolver, err := o.goal.load(cmd, o.File)
 			if err != nil {
 				return err
 			}
@@ -88,7 +89,7 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	if err := o.checkConsent(cmd); err != nil {
 		return err
 	}
-	goal, resolver, err := o.goal.load(cmd, o.file)
+	goal, resolver, err := o.goal.load(cmd, o.File)
 	if err != nil {
 		return err
 	}
@@ -113,15 +114,15 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 
 func openBackup(cmd *cobra.Command, from string, identityFiles []string, cluster string) (*backup.Verified, error) {
 	if len(identityFiles) == 0 {
-		return nil, BadUsage(errors.New("a backup needs --identity, the file with its private key"))
+		return nil, command.BadUsage(errors.New("a backup needs --identity, the file with its private key"))
 	}
-	identities, err := backup.LoadIdentities(identityFiles, passphrasePrompt(cmd))
+	identities, err := backup.LoadIdentities(identityFiles, command.PassphrasePrompt(cmd))
 	if err != nil {
-		return nil, BadUsage(err)
+		return nil, command.BadUsage(err)
 	}
 	place, err := backup.ParsePlace(from)
 	if err != nil {
-		return nil, BadUsage(err)
+		return nil, command.BadUsage(err)
 	}
 	return place.Open(cmd.Context(), identities, cluster)
 }

@@ -1,82 +1,24 @@
-// Package cli is Slipway's commands. Results go to stdout and progress to stderr.
+// Package cli has the commands that work on a cluster, one file each, and joins them with those of package
+// local into Slipway's command line. Results go to stdout and progress to stderr.
 package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"runtime"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // Main runs a command line and returns its exit code.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	return execute(ctx, newRootCommand(), args, stdin, stdout, stderr)
+	return command.Execute(ctx, newRootCommand(), args, stdin, stdout, stderr)
 }
 
-// execute runs a command line against a tree of commands, reports its error, and returns its exit code.
-func execute(ctx context.Context, root *cobra.Command, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root.SetArgs(args)
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-	root.InitDefaultCompletionCmd(args...)
-	ctx, out := newOutput(ctx, stdout, stderr)
-	started := false
-	prepare(root, func(cmd *cobra.Command) {
-		started = true
-		out.attach(cmd)
-	})
-
-	cmd, err := root.ExecuteContextC(ctx)
-	status, isStatus := errors.AsType[ExitStatus](err)
-	if err != nil && !started {
-		err = BadUsage(err) // whatever fails before a command starts its work is a matter of usage
-	}
-	answersInJSON := wantsJSON(cmd) || !started && askedForJSON(cmd, args)
-	var failed *failure
-	if err != nil && !isStatus && answersInJSON {
-		failed = describeFailure(ctx, err, out.secrets)
-	}
-	if writeErr := out.finish(failed); writeErr != nil && failed == nil {
-		err, isStatus = writeErr, false
-	}
-	switch {
-	case err == nil:
-		return ExitOK
-	case isStatus:
-		return int(status)
-	}
-	if _, shown := errors.AsType[shownError](err); !shown {
-		fmt.Fprintln(stderr, "Error:", errorText(err, out.secrets))
-	}
-	if !started {
-		fmt.Fprintf(stderr, "See: %s --help\n", cmd.CommandPath())
-	}
-	return ExitCode(err)
-}
-
-// prepare makes every command call start and reject a second value for a flag,
-// and every group of commands reject a verb that it does not have.
-func prepare(cmd *cobra.Command, start func(*cobra.Command)) {
-	cmd.Flags().VisitAll(allowOneValue)
-	cmd.PersistentFlags().VisitAll(allowOneValue)
-	if work := cmd.RunE; work != nil {
-		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			start(cmd)
-			return work(cmd, args)
-		}
-	} else if cmd.HasParent() && cmd.HasSubCommands() {
-		cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-	}
-	for _, sub := range cmd.Commands() {
-		prepare(sub, start)
-	}
-}
+// EndOnSignal returns the context for Main, which Ctrl-C and SIGTERM cancel.
+func EndOnSignal(stderr io.Writer) context.Context { return command.EndOnSignal(stderr) }
 
 // Commands returns the tree of commands, for what is generated from it.
 func Commands() *cobra.Command {
@@ -96,28 +38,4 @@ func newRootCommand() *cobra.Command {
 	}
 	addCommands(root)
 	return root
-}
-
-func newVersionCommand() *cobra.Command {
-	var o options
-	cmd := &cobra.Command{
-		Use:   "version",
-		Short: "Print Slipway's version",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			v := struct {
-				Version  string `json:"version"`
-				Platform string `json:"platform"`
-				Oldest   string `json:"oldestKubernetes"`
-				Newest   string `json:"newestKubernetes"`
-			}{release.Slipway(), runtime.GOOS + "/" + runtime.GOARCH, fmt.Sprint("1.", release.OldestMinor()), fmt.Sprint("1.", release.NewestMinor())}
-			if o.json() {
-				return printJSON(cmd.OutOrStdout(), v)
-			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "slipway %s (%s), for Kubernetes %s to %s\n", v.Version, v.Platform, v.Oldest, v.Newest)
-			return err
-		},
-	}
-	o.addOutput(cmd)
-	return cmd
 }

@@ -1,57 +1,19 @@
 package cli
 
 import (
-	"archive/tar"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/spf13/cobra"
-
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
-	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/cli/clitest"
 	"github.com/slipway-k8s/slipway/internal/model/release"
-	"github.com/slipway-k8s/slipway/internal/model/state"
-	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
 func runMain(t *testing.T, line string) (code int, stdout, stderr string) {
-	return Run(t, newRootCommand(), line)
-}
-
-// Run runs a command line against a tree of commands, with "yes" as its input.
-func Run(t *testing.T, root *cobra.Command, line string) (code int, stdout, stderr string) {
-	var out, errOut strings.Builder
-	code = execute(t.Context(), root, append([]string{}, strings.Fields(line)...), strings.NewReader("yes\n"), &out, &errOut)
-	return code, out.String(), errOut.String()
-}
-
-// saveBundle writes a bundle with one artifact.
-func saveBundle(t *testing.T, path, kubernetes string) {
-	t.Helper()
-	digest := state.Digest([]byte("x"))
-	manifest := fmt.Sprintf(`{"format": 1, "kubernetes": %q, "artifacts": [{"kind": "image", "name": "pause", "version": "3.10", "arch": "amd64",
-		"digest": %q, "blob": {"digest": %[2]q, "size": 1}}]}`, kubernetes, digest)
-	var data strings.Builder
-	archive := tar.NewWriter(&data)
-	for _, entry := range [][2]string{
-		{"slipway-bundle.json", manifest},
-		{"slipway-bundle.json.sha256", state.Digest([]byte(manifest)) + "  slipway-bundle.json\n"},
-		{"blobs/sha256/" + digest, "x"},
-	} {
-		err := archive.WriteHeader(&tar.Header{Name: entry[0], Size: int64(len(entry[1]))})
-		if _, writeErr := archive.Write([]byte(entry[1])); err != nil || writeErr != nil {
-			t.Fatal(err, writeErr)
-		}
-	}
-	if err := archive.Close(); err != nil {
-		t.Fatal(err)
-	}
-	saveFile(t, path, data.String())
+	return clitest.Run(t, newRootCommand(), line)
 }
 
 func TestBadUsageExitsWith3AndContactsNoHost(t *testing.T) {
@@ -70,16 +32,16 @@ func TestBadUsageExitsWith3AndContactsNoHost(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("SSH_AUTH_SOCK", "")
-	file := fmt.Sprintf("%sssh: {host: 127.0.0.1, port: %d}\n", oneNodeFile, host.Addr().(*net.TCPAddr).Port)
-	saveBundle(t, "right", "v1.34.3")
-	saveBundle(t, "older", "v1.33.4")
-	saveFile(t, "cluster.yaml", file+"bundles: [older, right]")
-	saveFile(t, "pull.yaml", file+"bundles: [right]\nartifacts: {delivery: pull}")
-	saveFile(t, "older.yaml", file+"bundles: [older]")
-	saveFile(t, "missing.yaml", file+"bundles: [right, gone]")
-	saveFile(t, "typo.yaml", file+"bundels: [right]")
-	saveFile(t, "zero-addon.yaml", file+"addons: [{name: a, manifests: /dev/zero}]")
-	saveFile(t, "zero-lock.yaml", file+"bundles: [right]\nartifacts: {lockFile: /dev/zero}")
+	file := fmt.Sprintf("%sssh: {host: 127.0.0.1, port: %d}\n", clitest.OneNodeFile, host.Addr().(*net.TCPAddr).Port)
+	clitest.SaveBundle(t, "right", "v1.34.3")
+	clitest.SaveBundle(t, "older", "v1.33.4")
+	clitest.SaveFile(t, "cluster.yaml", file+"bundles: [older, right]")
+	clitest.SaveFile(t, "pull.yaml", file+"bundles: [right]\nartifacts: {delivery: pull}")
+	clitest.SaveFile(t, "older.yaml", file+"bundles: [older]")
+	clitest.SaveFile(t, "missing.yaml", file+"bundles: [right, gone]")
+	clitest.SaveFile(t, "typo.yaml", file+"bundels: [right]")
+	clitest.SaveFile(t, "zero-addon.yaml", file+"addons: [{name: a, manifests: /dev/zero}]")
+	clitest.SaveFile(t, "zero-lock.yaml", file+"bundles: [right]\nartifacts: {lockFile: /dev/zero}")
 
 	for line, want := range map[string]string{
 		"validate -f zero-addon.yaml":      "/dev/zero is larger than 32 MiB",
@@ -165,30 +127,5 @@ func TestCommandsThatNeedNoClusterFile(t *testing.T) {
 	var got struct{ Version string }
 	if err := json.Unmarshal([]byte(stdout), &got); err != nil || got.Version != release.Slipway() {
 		t.Errorf("got %s, %v", stdout, err)
-	}
-}
-
-func TestRedactorHidesEachLineOfASecret(t *testing.T) {
-	t.Chdir(t.TempDir())
-	t.Setenv("SHORT", "hunter2")
-	t.Setenv("LONG", "hunter2-and-more")
-	saveFile(t, "hook", "{\r\n  token: abcdef\r\n}\r\n")
-	saveFile(t, "cluster.yaml", oneNodeFile+`components:
-  kubelet: {env: {A: {env: SHORT}, B: {env: LONG}, C: plain-text}}
-  apiServer: {files: [{name: hook, path: /etc/hook, content: {file: hook}}]}
-`)
-	const log, want = `{A=hunter2 B=hunter2-and-more C=plain-text} near "token: abcdef"`, `{A=(secret) B=(secret) C=plain-text} near "(secret)"`
-	r := loadSecrets(t, clusterfile.ForAll)
-	for _, e := range []event.Event{{Kind: event.Waiting, Message: log}, {Kind: event.Failed, Message: log}} {
-		var got string
-		if r.Events(func(e event.Event) { got = e.Message })(e); got != want {
-			t.Errorf("a %v event says %q", e.Kind, got)
-		}
-	}
-	if err := r.Error(fmt.Errorf("%w: %s", plan.ErrRefused, log)); err.Error() != "refused: "+want || !errors.Is(err, plan.ErrRefused) {
-		t.Errorf("got %v, want the same kind of error without the secrets", err)
-	}
-	if err := r.Error(nil); err != nil {
-		t.Errorf("success became %v", err)
 	}
 }

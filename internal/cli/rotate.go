@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -51,21 +52,21 @@ func newRotationCommand(kind state.RotationKind, short string) *cobra.Command {
 	o.goal.allow.add(cmd)
 	if kind == state.RotateCA || kind == state.RotateAccountKey {
 		cmd.Flags().StringVar((*string)(&o.request.Pods), "pods", "", "what to do with pods that may depend on the old key: restart or keep (default: name them, and ask)")
-		offer(cmd, "pods", string(rotate.RestartPods), string(rotate.KeepPods))
+		command.Offer(cmd, "pods", string(rotate.RestartPods), string(rotate.KeepPods))
 	}
 	return cmd
 }
 
 func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 	if !slices.Contains([]rotate.PodChoice{"", rotate.RestartPods, rotate.KeepPods}, o.request.Pods) {
-		return BadUsage(fmt.Errorf("--pods %s: use restart or keep", o.request.Pods))
+		return command.BadUsage(fmt.Errorf("--pods %s: use restart or keep", o.request.Pods))
 	}
 	for _, ca := range state.CAs() {
 		if o.request.Kind == state.RotateCA && (len(args) == 0 || slices.Contains(args, ca.Title())) {
 			o.request.CAs = append(o.request.CAs, ca)
 		}
 	}
-	goal, resolver, err := o.goal.load(cmd, o.file)
+	goal, resolver, err := o.goal.load(cmd, o.File)
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 		},
 		done: func(took time.Duration) string {
 			if slices.Contains(o.request.CAs, state.ClusterCA) {
-				return fmt.Sprintf("%s after %s. Every kubeconfig from before is void. Next: (umask 077; slipway kubeconfig -f %s > kubeconfig)", finished, took, o.file)
+				return fmt.Sprintf("%s after %s. Every kubeconfig from before is void. Next: (umask 077; slipway kubeconfig -f %s > kubeconfig)", finished, took, o.File)
 			}
 			return fmt.Sprintf("%s after %s.", finished, took)
 		},
@@ -127,10 +128,10 @@ func (o *rotateOptions) choose(cmd *cobra.Command, session *engine.Session, goal
 		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodePodsNeedRestart, Reason: "the rotation waits, since " + text.String(), Remedy: choices}})
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "Before the old key goes:", ui.Clean(text.String()))
-	if confirm(cmd, "Restart them?") == nil {
+	if command.Confirm(cmd, "Restart them?") == nil {
 		return with(rotate.RestartPods), nil
 	}
-	if confirm(cmd, "Go on without restarting them?") != nil {
+	if command.Confirm(cmd, "Go on without restarting them?") != nil {
 		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodePodsNeedRestart, Reason: "the rotation waits, and both keys stay valid", Remedy: choices}})
 	}
 	return with(rotate.KeepPods), nil

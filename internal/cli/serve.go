@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine/serve"
 	"github.com/slipway-k8s/slipway/internal/engine/serve/dashboard"
@@ -19,7 +20,7 @@ import (
 )
 
 type serveOptions struct {
-	options
+	command.Options
 	ssh         sshFlags
 	hosts       []string
 	permits     []string
@@ -52,7 +53,7 @@ It serves a read-only page, /healthz and /metrics.`,
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7440", "the `address` of the page, which has no login")
 	flags.DurationVar(&o.interval, "interval", 10*time.Second, "how often it looks at the cluster")
 	o.allow.add(cmd)
-	o.addOutput(cmd)
+	o.AddOutput(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("host"))
 	return cmd
 }
@@ -66,13 +67,13 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	case err != nil:
 		return err
 	case o.interval < time.Second:
-		return BadUsage(errors.New("--interval must be at least 1s"))
+		return command.BadUsage(errors.New("--interval must be at least 1s"))
 	case len(o.hosts) == 0:
-		return BadUsage(errors.New("--host is empty"))
+		return command.BadUsage(errors.New("--host is empty"))
 	}
 	permits, err := clusterfile.ParsePermits(o.permits)
 	if err != nil {
-		return BadUsage(fmt.Errorf("--permit: %w", err))
+		return command.BadUsage(fmt.Errorf("--permit: %w", err))
 	}
 	source := &recordSource{dir: dir, permits: permits}
 	for _, o.ssh.host = range o.hosts {
@@ -82,7 +83,7 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 		}
 		source.seeds = append(source.seeds, taken)
 	}
-	expectCleanup(cmd)
+	command.ExpectCleanup(cmd)
 	ctx, stop := context.WithCancelCause(cmd.Context())
 	defer stop(nil)
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.listen)
@@ -95,7 +96,7 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	defer server.Close()
 
 	progress := ui.NewPlain(cmd.ErrOrStderr())
-	if o.json() {
+	if o.JSON() {
 		progress = ui.NewJSON(cmd.OutOrStdout())
 	}
 	defer progress.Close()

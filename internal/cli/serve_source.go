@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/engine/serve"
@@ -93,7 +94,7 @@ func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*s
 	if err != nil {
 		return nil, err
 	}
-	sources := Sources(toCompare)
+	sources := command.Sources(toCompare)
 	sources.Permits = r.permits
 	if err := c.Resolve(r.dir, sources); err != nil {
 		return nil, fmt.Errorf("the applied spec cannot be used on this machine: %w", err)
@@ -101,6 +102,6 @@ func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*s
 	for i := range c.Nodes {
 		c.Nodes[i].SSH = r.guide.login(r.guide.route, c.Nodes[i].IP())
 	}
-	secretsOf(ctx).Add(c.SecretValues()...)
+	command.SecretsOf(ctx).Add(c.SecretValues()...)
 	return &serve.Link{Cluster: c, Applied: *applied}, nil
 }

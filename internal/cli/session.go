@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
-	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/event"
@@ -21,18 +21,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
-// newDialer asks its questions on the terminal, if there is one.
-func newDialer(cmd *cobra.Command) remote.Dialer {
-	expectCleanup(cmd)
-	if secret := passphrasePrompt(cmd); secret != nil {
-		return remote.NewDialer(loginQuestions{cmd, secret})
-	}
-	return remote.NewDialer(nil)
-}
-
 // connect logs in to the nodes. The second result ends the session.
 func connect(cmd *cobra.Command, c *clusterfile.Cluster, nodes []clusterfile.Node) (*engine.Session, func()) {
-	dialer := newDialer(cmd)
+	dialer := command.NewDialer(cmd)
 	session := engine.Connect(cmd.Context(), dialer, c, nodes)
 	return session, func() {
 		session.Close()
@@ -42,22 +33,22 @@ func connect(cmd *cobra.Command, c *clusterfile.Cluster, nodes []clusterfile.Nod
 
 // changeOptions are the flags of a command that changes hosts.
 type changeOptions struct {
-	options
+	command.Options
 	yes         bool
 	lockTimeout time.Duration
 }
 
 func (o *changeOptions) add(cmd *cobra.Command) {
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask; required without a terminal")
 	cmd.Flags().DurationVar(&o.lockTimeout, "lock-timeout", 0, "how long to wait for another run to finish")
 }
 
 // checkConsent fails, before anything is contacted, if nobody could be asked.
 func (o *changeOptions) checkConsent(cmd *cobra.Command) error {
-	if _, ok := terminal(cmd.InOrStdin()); !ok && !o.yes {
-		return BadUsage(errors.New("there is no terminal to ask on: pass --yes"))
+	if _, ok := command.Terminal(cmd.InOrStdin()); !ok && !o.yes {
+		return command.BadUsage(errors.New("there is no terminal to ask on: pass --yes"))
 	}
 	return nil
 }
@@ -96,7 +87,7 @@ func (o *changeOptions) conclude(cmd *cobra.Command, notes []plan.Note, message 
 		ui.Notes(cmd.ErrOrStderr(), slices.DeleteFunc(notes, func(n plan.Note) bool { return n.Skipped }))
 		return err
 	}
-	if !o.json() {
+	if !o.JSON() {
 		ui.Notes(cmd.OutOrStdout(), notes)
 		_, err := fmt.Fprintln(cmd.OutOrStdout(), message)
 		return err
@@ -116,3 +107,11 @@ func notice(note plan.Note) event.Event {
 		Code: string(note.Code), Remedy: cmp.Or(note.Remedy, note.Code.Remedy(note.Node)),
 	}
 }
+
+// The secrets that several commands need.
+const (
+	// toUseAPI is for a command that talks to etcd or the API, or has a certificate signed.
+	toUseAPI = clusterfile.ForLogin | clusterfile.ForVault
+	// toCompare is for one that also holds the hosts against the file, or shows what they run.
+	toCompare = toUseAPI | clusterfile.ForHosts
+)

@@ -11,13 +11,14 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/client/remote/login"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 func newSSHCommand() *cobra.Command {
 	var (
-		o   options
+		o   command.Options
 		tty bool
 	)
 	cmd := &cobra.Command{
@@ -33,19 +34,19 @@ func newSSHCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			fd, onTerminal := terminal(cmd.InOrStdin())
+			fd, onTerminal := command.Terminal(cmd.InOrStdin())
 			if tty && !onTerminal {
-				return BadUsage(errors.New("--tty: the input is not a terminal"))
+				return command.BadUsage(errors.New("--tty: the input is not a terminal"))
 			}
 			line := shellLine(args[1:])
 			if line == "" && len(args) > 1 {
-				return BadUsage(errors.New("the command is empty; leave it out for a shell"))
+				return command.BadUsage(errors.New("the command is empty; leave it out for a shell"))
 			}
-			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}
-			dialer := newDialer(cmd)
+			dialer := command.NewDialer(cmd)
 			defer dialer.Close()
 			node, err := findNode(cmd.Context(), dialer, cluster, args[0])
 			if err != nil {
@@ -62,14 +63,14 @@ func newSSHCommand() *cobra.Command {
 				}
 				defer restore()
 			}
-			status, err := session.Run(cmd.Context(), line, cmd.InOrStdin(), exact(cmd.OutOrStdout()), exact(cmd.ErrOrStderr()))
+			status, err := session.Run(cmd.Context(), line, cmd.InOrStdin(), command.Exact(cmd.OutOrStdout()), command.Exact(cmd.ErrOrStderr()))
 			if err == nil && status != 0 {
-				return ExitStatus(status)
+				return command.ExitStatus(status)
 			}
 			return err
 		},
 	}
-	o.addFile(cmd)
+	o.AddFile(cmd)
 	cmd.Flags().BoolVarP(&tty, "tty", "t", false, "give the command a terminal, as a shell has")
 	return cmd
 }
@@ -83,7 +84,7 @@ func shellLine(words []string) string {
 
 // lendTerminal passes every key and each new size on to the session, until restore is called.
 func lendTerminal(fd int, session *login.Session) (restore func(), _ error) {
-	width, height := terminalSize(fd)
+	width, height := command.TerminalSize(fd)
 	if err := session.RequestTerminal(cmp.Or(os.Getenv("TERM"), "dumb"), width, height); err != nil {
 		return nil, err
 	}
@@ -95,7 +96,7 @@ func lendTerminal(fd int, session *login.Session) (restore func(), _ error) {
 	signal.Notify(resized, syscall.SIGWINCH)
 	go func() {
 		for range resized {
-			session.Resize(terminalSize(fd))
+			session.Resize(command.TerminalSize(fd))
 		}
 	}()
 	return func() {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -20,7 +21,7 @@ import (
 )
 
 type statusOptions struct {
-	options
+	command.Options
 	watch    bool
 	interval time.Duration
 }
@@ -33,15 +34,15 @@ func newStatusCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if o.interval < time.Second {
-				return BadUsage(errors.New("--interval must be at least 1s"))
+				return command.BadUsage(errors.New("--interval must be at least 1s"))
 			}
-			cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
 			if err != nil {
 				return err
 			}
 			session, done := connect(cmd, cluster, toContact(cluster))
 			defer done()
-			addons, unreadable := LoadAddons(cmd, cluster)
+			addons, unreadable := command.LoadAddons(cmd, cluster)
 			session.WatchAddons(addons)
 			if o.watch {
 				return o.follow(cmd, session, cluster, unreadable)
@@ -49,19 +50,19 @@ func newStatusCommand() *cobra.Command {
 			status, _, err := readStatus(cmd, session, cluster, unreadable)
 			switch {
 			case err != nil:
-			case o.json():
-				err = printJSON(cmd.OutOrStdout(), status)
+			case o.JSON():
+				err = command.PrintJSON(cmd.OutOrStdout(), status)
 			default:
 				err = ui.Status(cmd.OutOrStdout(), status)
 			}
 			if err == nil && len(status.Attention) > 0 {
-				return ExitStatus(ExitAttention)
+				return command.ExitStatus(command.ExitAttention)
 			}
 			return err
 		},
 	}
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "go on until Ctrl-C, with the queue")
 	cmd.Flags().DurationVar(&o.interval, "interval", 3*time.Second, "how often --watch looks")
 	return cmd
@@ -80,13 +81,13 @@ func readStatus(cmd *cobra.Command, session *engine.Session, cluster *clusterfil
 		report.Add(plan.Note{Code: plan.CodeInvalidInput, Message: unreadable.Error()})
 	}
 	// The table and the screen alter and cut its text, so the output could not mask it.
-	return report.Redacted(secretsOf(cmd.Context()).Text), observed.Queue(cluster.Name), err
+	return report.Redacted(command.SecretsOf(cmd.Context()).Text), observed.Queue(cluster.Name), err
 }
 
 // follow redraws a terminal. Anywhere else it prints each status that differs from the last.
 func (o *statusOptions) follow(cmd *cobra.Command, session *engine.Session, cluster *clusterfile.Cluster, unreadable error) error {
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
-	fd, live := terminal(exact(out))
+	fd, live := command.Terminal(command.Exact(out))
 	tick := time.NewTicker(o.interval)
 	defer tick.Stop()
 	for shown := ""; ; session.Redial(ctx) {
@@ -97,7 +98,7 @@ func (o *statusOptions) follow(cmd *cobra.Command, session *engine.Session, clus
 			return nil
 		case err != nil:
 			return err
-		case o.json():
+		case o.JSON():
 			err = json.NewEncoder(&text).Encode(status)
 		default:
 			err = errors.Join(ui.Status(&text, status), ui.Queue(&text, queue))
@@ -105,11 +106,11 @@ func (o *statusOptions) follow(cmd *cobra.Command, session *engine.Session, clus
 		now := time.Now().Format(time.DateTime)
 		switch {
 		case err != nil:
-		case live && !o.json() && os.Getenv("TERM") != "dumb":
-			width, height := terminalSize(fd)
+		case live && !o.JSON() && os.Getenv("TERM") != "dumb":
+			width, height := command.TerminalSize(fd)
 			_, err = io.WriteString(out, ui.Screen(now+"  Ctrl-C ends it\n"+text.String(), width, height))
 		case text.String() == shown:
-		case o.json():
+		case o.JSON():
 			_, err = out.Write(text.Bytes())
 		default:
 			_, err = fmt.Fprintf(out, "%s\n%s\n", now, &text)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/support"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
@@ -18,7 +19,7 @@ import (
 )
 
 type supportOptions struct {
-	options
+	command.Options
 	to   string
 	tail int
 }
@@ -31,8 +32,8 @@ func newSupportBundleCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	cmd.Flags().StringVar(&o.to, "to", "", "the `file` to write, which must not exist (default slipway-support-NAME-TIME.tar.gz)")
 	cmd.Flags().IntVar(&o.tail, "tail", 2000, "take this many of the last lines of each log; -1 is all")
 	return cmd
@@ -40,26 +41,26 @@ func newSupportBundleCommand() *cobra.Command {
 
 func (o *supportOptions) run(cmd *cobra.Command) error {
 	if o.tail < -1 {
-		return BadUsage(errors.New("--tail is a number of lines, or -1 for all"))
+		return command.BadUsage(errors.New("--tail is a number of lines, or -1 for all"))
 	}
-	cluster, err := loadCluster(cmd.Context(), o.file, toCompare)
+	cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
 	if err != nil {
 		return err
 	}
 	to := cmp.Or(o.to, "slipway-support-"+cluster.Name+time.Now().UTC().Format("-20060102T150405Z")+".tar.gz")
 	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
-		return BadUsage(fmt.Errorf("%s exists already; name a new file with --to", to))
+		return command.BadUsage(fmt.Errorf("%s exists already; name a new file with --to", to))
 	} else if err != nil {
-		return BadUsage(err)
+		return command.BadUsage(err)
 	}
 	manifest, err := o.collect(cmd, cluster, file)
 	if err = cmp.Or(err, file.Close()); err != nil {
 		return errors.Join(err, os.Remove(to))
 	}
 
-	if o.json() {
-		err = printJSON(cmd.OutOrStdout(), struct {
+	if o.JSON() {
+		err = command.PrintJSON(cmd.OutOrStdout(), struct {
 			File string `json:"file"`
 			support.Manifest
 		}{to, manifest})
@@ -76,7 +77,7 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 }
 
 func (o *supportOptions) collect(cmd *cobra.Command, cluster *clusterfile.Cluster, file *os.File) (support.Manifest, error) {
-	text, err := userfile.Read(o.file, userfile.Config)
+	text, err := userfile.Read(o.File, userfile.Config)
 	if err != nil {
 		return support.Manifest{}, err
 	}

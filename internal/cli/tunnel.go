@@ -6,13 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 func newTunnelCommand() *cobra.Command {
 	var (
-		o    options
+		o    command.Options
 		port uint16
 	)
 	cmd := &cobra.Command{
@@ -24,14 +25,14 @@ func newTunnelCommand() *cobra.Command {
 			"through another, or through a new login.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForLogin)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}
 			ctx := cmd.Context()
 			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))
 			if err != nil {
-				return BadUsage(fmt.Errorf("--port: %w", err))
+				return command.BadUsage(fmt.Errorf("--port: %w", err))
 			}
 			defer listener.Close()
 			session, done := connect(cmd, cluster, controlPlane(cluster))
@@ -48,19 +49,19 @@ func newTunnelCommand() *cobra.Command {
 			})
 		},
 	}
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	cmd.Flags().Uint16Var(&port, "port", 0, "the local port; 0 is any that is free")
 	return cmd
 }
 
-func announceTunnel(cmd *cobra.Command, o *options, url string) error {
-	if o.json() {
-		return printJSON(exact(cmd.OutOrStdout()), struct {
+func announceTunnel(cmd *cobra.Command, o *command.Options, url string) error {
+	if o.JSON() {
+		return command.PrintJSON(command.Exact(cmd.OutOrStdout()), struct {
 			Server string `json:"server"`
 		}{url})
 	}
-	_, err := fmt.Fprintln(exact(cmd.OutOrStdout()), url)
-	fmt.Fprintf(exact(cmd.ErrOrStderr()), "The tunnel is open until Ctrl-C. Use it with: kubectl --kubeconfig FILE --server %s\n", url)
+	_, err := fmt.Fprintln(command.Exact(cmd.OutOrStdout()), url)
+	fmt.Fprintf(command.Exact(cmd.ErrOrStderr()), "The tunnel is open until Ctrl-C. Use it with: kubectl --kubeconfig FILE --server %s\n", url)
 	return err
 }

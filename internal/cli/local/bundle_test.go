@@ -1,4 +1,4 @@
-package cli
+package local
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/registry"
 
+	"github.com/slipway-k8s/slipway/internal/cli/clitest"
 	"github.com/slipway-k8s/slipway/test/fakes/resolvetest"
 )
 
@@ -28,8 +29,8 @@ func TestFromAClusterFileToABundleAndARegistry(t *testing.T) {
 	})))
 	inside := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	defer inside.Close()
-	saveFile(t, "ca.pem", site.CA)
-	saveFile(t, "cluster.yaml", oneNodeFile+fmt.Sprintf(`bundles: [all]
+	clitest.SaveFile(t, "ca.pem", site.CA)
+	clitest.SaveFile(t, "cluster.yaml", clitest.OneNodeFile+fmt.Sprintf(`bundles: [all]
 addons: [{name: web, chart: {repository: "%[1]s/charts", name: web, version: 1.0.0}}]
 artifacts:
   mirrors: {kubernetes: "%[1]s/k8s", github: "%[1]s/github"}
@@ -74,7 +75,7 @@ artifacts:
 	if err != nil {
 		t.Fatal(err)
 	}
-	saveFile(t, "all", strings.Replace(string(data), "oci-layout\x00", "../../evil\x00", 1))
+	clitest.SaveFile(t, "all", strings.Replace(string(data), "oci-layout\x00", "../../evil\x00", 1))
 	expect("bundle verify -o json", 1, `"intact": false`, "is damaged")
 	expect("bundle push "+inside.URL, 1, "is damaged")
 }

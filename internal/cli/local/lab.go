@@ -1,4 +1,4 @@
-package cli
+package local
 
 import (
 	"context"
@@ -12,11 +12,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/lab"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
-func newLabCommand() *cobra.Command {
+// NewLabCommand returns "slipway lab".
+func NewLabCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lab",
 		Short: "Run blank Linux hosts on this machine",
@@ -25,7 +27,7 @@ func newLabCommand() *cobra.Command {
 		Args: labArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 
-		PersistentPreRun: func(cmd *cobra.Command, _ []string) { expectCleanup(cmd) },
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) { command.ExpectCleanup(cmd) },
 	}
 	dir := cmd.PersistentFlags().String("dir", ".lab", "the lab's `folder`")
 	cmd.AddCommand(
@@ -51,13 +53,13 @@ func newLabUpCommand(dir *string) *cobra.Command {
 		Short: "Start blank hosts and write a cluster file for them",
 		Args:  labArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			options.Dir, options.Progress = *dir, exact(cmd.ErrOrStderr())
+			options.Dir, options.Progress = *dir, command.Exact(cmd.ErrOrStderr())
 			if err := options.Validate(); err != nil {
-				return BadUsage(err)
+				return command.BadUsage(err)
 			}
 			if version != "" {
 				if options.Kubernetes, err = release.ParseVersion(version); err != nil {
-					return BadUsage(fmt.Errorf("--kubernetes: %w", err))
+					return command.BadUsage(fmt.Errorf("--kubernetes: %w", err))
 				}
 			}
 			self, err := os.Executable()
@@ -128,9 +130,9 @@ func newLabExecCommand(dir *string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			status, err := l.Exec(cmd.Context(), args[0], args[1:], cmd.InOrStdin(), exact(cmd.OutOrStdout()), exact(cmd.ErrOrStderr()))
+			status, err := l.Exec(cmd.Context(), args[0], args[1:], cmd.InOrStdin(), command.Exact(cmd.OutOrStdout()), command.Exact(cmd.ErrOrStderr()))
 			if err == nil && status != 0 {
-				return ExitStatus(status)
+				return command.ExitStatus(status)
 			}
 			return err
 		},
@@ -167,7 +169,7 @@ func newLabPrepareCommand() *cobra.Command {
 		Short: "Build the hosts' root filesystem unless it is cached, and print its path",
 		Args:  labArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			path, err := lab.Prepare(cmd.Context(), exact(cmd.ErrOrStderr()))
+			path, err := lab.Prepare(cmd.Context(), command.Exact(cmd.ErrOrStderr()))
 			if err != nil {
 				return err
 			}
@@ -183,7 +185,7 @@ func newLabSuperviseCommand() *cobra.Command {
 		Hidden: true,
 		Args:   labArgs(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return lab.Supervise(cmd.Context(), args[0], exact(cmd.ErrOrStderr()))
+			return lab.Supervise(cmd.Context(), args[0], command.Exact(cmd.ErrOrStderr()))
 		},
 	}
 }
@@ -194,7 +196,7 @@ func openLabWithHost(dir, host string) (*lab.Lab, error) {
 		return nil, err
 	}
 	if _, err := l.Host(host); err != nil {
-		return nil, BadUsage(err)
+		return nil, command.BadUsage(err)
 	}
 	return l, nil
 }
@@ -203,7 +205,7 @@ func openLabWithHost(dir, host string) (*lab.Lab, error) {
 func labArgs(check cobra.PositionalArgs) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if err := check(cmd, args); err != nil {
-			return BadUsage(err)
+			return command.BadUsage(err)
 		}
 		return nil
 	}

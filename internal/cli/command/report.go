@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"bytes"
@@ -63,7 +63,7 @@ func printResult(w io.Writer, object json.RawMessage, f *failure) error {
 	case f == nil && object == nil:
 		return nil
 	case f == nil:
-		return printJSON(w, object)
+		return PrintJSON(w, object)
 	case object == nil:
 		return jsonEncoder(w).Encode(struct {
 			Time  time.Time `json:"time"`
@@ -78,7 +78,7 @@ func printResult(w io.Writer, object json.RawMessage, f *failure) error {
 		return err
 	}
 	extended.WriteString("}")
-	return printJSON(w, json.RawMessage(extended.Bytes()))
+	return PrintJSON(w, json.RawMessage(extended.Bytes()))
 }
 
 // wantsJSON says that a command has --output, and that it is json.

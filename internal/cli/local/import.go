@@ -1,4 +1,4 @@
-package cli
+package local
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/migrate/convert"
@@ -27,9 +28,10 @@ type imported struct {
 // importChoices holds the flags that win over the input.
 type importChoices struct{ name, kubernetes, podRange, serviceRange string }
 
-func newImportCommand() *cobra.Command {
+// NewImportCommand returns "slipway import".
+func NewImportCommand() *cobra.Command {
 	var (
-		o       options
+		o       command.Options
 		choices importChoices
 	)
 	cmd := &cobra.Command{
@@ -44,37 +46,37 @@ written unless it is a valid cluster file.`,
 		Example: "  slipway import inventory/prod/inventory.ini --name prod --kubernetes v1.34.13",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			result, err := convertFile(args[0], o.file, choices)
+			result, err := convertFile(args[0], o.File, choices)
 			if err != nil {
-				return BadUsage(err)
+				return command.BadUsage(err)
 			}
 			if err := context.Cause(cmd.Context()); err != nil {
 				return err
 			}
 			report := cmd.OutOrStdout()
-			if o.file == "-" {
-				_, err = exact(report).Write(result.Text)
+			if o.File == "-" {
+				_, err = command.Exact(report).Write(result.Text)
 				report = cmd.ErrOrStderr()
 			} else {
-				err = writeNewFile(o.file, result.Text, 0o644)
+				err = command.WriteNewFile(o.File, result.Text, 0o644)
 			}
 			if err != nil {
 				return err
 			}
-			r := imported{o.file, result}
-			if o.json() {
-				return printJSON(report, r)
+			r := imported{o.File, result}
+			if o.JSON() {
+				return command.PrintJSON(report, r)
 			}
 			_, err = io.WriteString(report, ui.Clean(r.text(cmd.Flags().Changed("file"))))
 			return err
 		},
 	}
-	cmd.Flags().StringVarP(&o.file, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
+	cmd.Flags().StringVarP(&o.File, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
 	cmd.Flags().StringVar(&choices.name, "name", "", "the cluster's name (default: the input's)")
 	cmd.Flags().StringVar(&choices.kubernetes, "kubernetes", "", "the Kubernetes `version` (default: the input's)")
 	cmd.Flags().StringVar(&choices.podRange, "pod-cidr", "", "the address `range` of pods (default: the input's)")
 	cmd.Flags().StringVar(&choices.serviceRange, "service-cidr", "", "the address `range` of Services (default: the input's)")
-	o.addOutput(cmd)
+	o.AddOutput(cmd)
 	return cmd
 }
 
@@ -104,7 +106,7 @@ func convertFile(input, output string, choices importChoices) (*convert.Result, 
 		return nil, err
 	}
 	// The other tools look for a key from the working folder.
-	if in.KeyFolder, err = pathFrom(filepath.Dir(output), "."); err != nil {
+	if in.KeyFolder, err = command.PathFrom(filepath.Dir(output), "."); err != nil {
 		return nil, err
 	}
 	locate := func(fields []convert.Field) {
@@ -124,8 +126,8 @@ func convertFile(input, output string, choices importChoices) (*convert.Result, 
 
 func (r imported) text(namedFile bool) string {
 	var text strings.Builder
-	section(&text, "Not carried over", r.NotCarried, convert.Field.String)
-	section(&text, "Notes", r.Notes, func(note string) string { return note })
+	command.Section(&text, "Not carried over", r.NotCarried, convert.Field.String)
+	command.Section(&text, "Notes", r.Notes, func(note string) string { return note })
 	if r.File == "-" {
 		return text.String()
 	}
@@ -135,16 +137,4 @@ func (r imported) text(namedFile bool) string {
 	}
 	fmt.Fprintf(&text, "Wrote %s from %s's file. Look it over, then run: %s\n", r.File, r.Format, next)
 	return text.String()
-}
-
-// section writes a list under its title, unless it is empty.
-func section[T any](w io.Writer, title string, items []T, line func(T) string) {
-	if len(items) == 0 {
-		return
-	}
-	fmt.Fprintf(w, "%s (%d):\n", title, len(items))
-	for _, item := range items {
-		fmt.Fprintf(w, "  %s\n", line(item))
-	}
-	fmt.Fprintln(w)
 }

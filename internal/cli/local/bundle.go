@@ -1,4 +1,4 @@
-package cli
+package local
 
 import (
 	"errors"
@@ -9,12 +9,14 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/artifact/bundle"
 	"github.com/slipway-k8s/slipway/internal/artifact/resolve"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
-func newBundleCommand() *cobra.Command {
+// NewBundleCommand returns "slipway bundle".
+func NewBundleCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "bundle", Short: "Carry binaries, images and charts across an air gap in one file"}
 	cmd.AddCommand(newBundleCreateCommand(), newBundleInspectCommand(), newBundleVerifyCommand(), newBundlePushCommand())
 	return cmd
@@ -22,21 +24,21 @@ func newBundleCommand() *cobra.Command {
 
 // bundleOptions are the flags of a command that reads bundles.
 type bundleOptions struct {
-	options
+	command.Options
 	// uses are those of the secrets that it needs.
 	uses clusterfile.Use
 }
 
 func (o *bundleOptions) add(cmd *cobra.Command) *cobra.Command {
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	return cmd
 }
 
 // find returns the named bundles, or those of the cluster file. With names, that file is read only if -f is given.
 func (o *bundleOptions) find(cmd *cobra.Command, paths []string) (c *clusterfile.Cluster, _ []string, err error) {
 	if c = new(clusterfile.Cluster); len(paths) == 0 || cmd.Flags().Changed("file") {
-		if c, err = loadCluster(cmd.Context(), o.file, o.uses); err != nil {
+		if c, err = command.LoadCluster(cmd.Context(), o.File, o.uses); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -44,7 +46,7 @@ func (o *bundleOptions) find(cmd *cobra.Command, paths []string) (c *clusterfile
 		paths = c.Bundles
 	}
 	if len(paths) == 0 {
-		return nil, nil, BadUsage(fmt.Errorf("name a bundle: %s lists none", o.file))
+		return nil, nil, command.BadUsage(fmt.Errorf("name a bundle: %s lists none", o.File))
 	}
 	return c, paths, nil
 }
@@ -82,10 +84,10 @@ func newBundleInspectCommand() *cobra.Command {
 			return o.with(cmd, args, func(_ *clusterfile.Cluster, bundles []*bundle.Bundle) error {
 				var all []inspected
 				for _, b := range bundles {
-					all = append(all, inspected{b.Path, b.Catalog().Versions(), orEmpty(b.Arches()), orEmpty(b.All())})
+					all = append(all, inspected{b.Path, b.Catalog().Versions(), command.OrEmpty(b.Arches()), command.OrEmpty(b.All())})
 				}
-				if o.json() {
-					return printList(cmd.OutOrStdout(), "bundles", all)
+				if o.JSON() {
+					return command.PrintList(cmd.OutOrStdout(), "bundles", all)
 				}
 				for _, b := range all {
 					summary := fmt.Sprintf("%s has Kubernetes %s for %s", b.File, strings.Trim(fmt.Sprint(b.Kubernetes), "[]"), strings.Join(b.Arches, " and "))
@@ -126,13 +128,13 @@ func newBundleVerifyCommand() *cobra.Command {
 				result := verified{path, err == nil, []string{}}
 				if err != nil {
 					result.Problems = strings.Split(err.Error(), "\n")
-				} else if !o.json() {
+				} else if !o.JSON() {
 					fmt.Fprintf(cmd.OutOrStdout(), "%s is intact: %d items\n", path, len(b.All()))
 				}
 				all, errs = append(all, result), append(errs, err)
 			}
-			if o.json() {
-				errs = append(errs, printList(cmd.OutOrStdout(), "bundles", all))
+			if o.JSON() {
+				errs = append(errs, command.PrintList(cmd.OutOrStdout(), "bundles", all))
 			}
 			return errors.Join(errs...)
 		},
@@ -153,7 +155,7 @@ file. If bundles are named, that file is read only when -f is given.`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if _, _, ok := clusterfile.SplitRepository(args[0]); !ok {
-				return BadUsage(errors.New("name the registry first, as HOST[:PORT][/PATH] with no login in it"))
+				return command.BadUsage(errors.New("name the registry first, as HOST[:PORT][/PATH] with no login in it"))
 			}
 			return o.with(cmd, args[1:], func(c *clusterfile.Cluster, bundles []*bundle.Bundle) error {
 				for _, b := range bundles {
@@ -163,12 +165,12 @@ file. If bundles are named, that file is read only when -f is given.`,
 				}
 				pushed := []resolve.Pushed{}
 				err := resolve.Push(cmd.Context(), c, bundles, args[0], func(p resolve.Pushed) {
-					if pushed = append(pushed, p); !o.json() {
+					if pushed = append(pushed, p); !o.JSON() {
 						fmt.Fprintln(cmd.OutOrStdout(), ui.Clean(p.As))
 					}
 				})
-				if err == nil && o.json() {
-					return printList(cmd.OutOrStdout(), "pushed", pushed)
+				if err == nil && o.JSON() {
+					return command.PrintList(cmd.OutOrStdout(), "pushed", pushed)
 				}
 				return err
 			})

@@ -1,4 +1,4 @@
-package cli
+package local
 
 import (
 	"encoding/json"
@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slipway-k8s/slipway/internal/cli/clitest"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
@@ -14,14 +16,14 @@ func saveInventory(t *testing.T) (dir string) {
 	dir = t.TempDir()
 	t.Chdir(dir)
 	t.Setenv(clusterfile.EnvSSHIdentity, "")
-	saveFile(t, "old/hosts", "[kube_control_plane]\ncp1 ip=192.0.2.11 ansible_password=hunter2 ansible_private_key_file=key\n")
-	saveFile(t, "old/group_vars/all.yml", "kube_pods_subnet: 172.20.0.0/16\nhelm_enabled: true\n")
+	clitest.SaveFile(t, "old/hosts", "[kube_control_plane]\ncp1 ip=192.0.2.11 ansible_password=hunter2 ansible_private_key_file=key\n")
+	clitest.SaveFile(t, "old/group_vars/all.yml", "kube_pods_subnet: 172.20.0.0/16\nhelm_enabled: true\n")
 	return dir
 }
 
 func TestImportWritesAFileThatLoads(t *testing.T) {
 	dir := saveInventory(t)
-	saveFile(t, "new/keep", "")
+	clitest.SaveFile(t, "new/keep", "")
 	code, stdout, stderr := runMain(t, "import old/hosts --name prod --kubernetes 1.34.3 -f new/cluster.yaml")
 	for _, want := range []string{
 		"  old/hosts:2: kube_control_plane.hosts.cp1.ansible_password: it may be a secret",
@@ -32,7 +34,7 @@ func TestImportWritesAFileThatLoads(t *testing.T) {
 			t.Errorf("want exit 0 and %q, got %d\nstdout: %s\nstderr: %s", want, code, stdout, stderr)
 		}
 	}
-	c, err := loadCluster(t.Context(), "new/cluster.yaml", clusterfile.ForAll)
+	c, err := command.LoadCluster(t.Context(), "new/cluster.yaml", clusterfile.ForAll)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,9 +58,9 @@ func TestImportReportsAsJSON(t *testing.T) {
 
 func TestImportNeverOverwrites(t *testing.T) {
 	saveInventory(t)
-	saveFile(t, "cluster.yaml", "mine")
-	_, err := runAlone(newImportCommand(), "old/hosts", "--kubernetes", "1.34.3")
-	wantUsageError(t, err, "cluster.yaml exists")
+	clitest.SaveFile(t, "cluster.yaml", "mine")
+	_, err := runAlone(NewImportCommand(), "old/hosts", "--kubernetes", "1.34.3")
+	clitest.WantUsageError(t, err, "cluster.yaml exists")
 
 	code, stdout, stderr := runMain(t, "import old/hosts --kubernetes v1.34.3 -f -")
 	if _, err := clusterfile.Parse([]byte(stdout)); code != 0 || err != nil || !strings.Contains(stderr, "Not carried over (2):") {
@@ -71,8 +73,8 @@ func TestImportNeverOverwrites(t *testing.T) {
 
 func TestImportWritesNothingFromBadInput(t *testing.T) {
 	saveInventory(t)
-	saveFile(t, "old/host_vars/cp1.yml", "a: b\n\tc: d\n")
-	saveFile(t, "bare", "[kube_control_plane]\n192.0.2.11\n")
+	clitest.SaveFile(t, "old/host_vars/cp1.yml", "a: b\n\tc: d\n")
+	clitest.SaveFile(t, "bare", "[kube_control_plane]\n192.0.2.11\n")
 	for line, want := range map[string]string{
 		"import bare": "give one with --kubernetes",
 		"import bare --kubernetes 1.34.3 --name A_":                "--name: ",

@@ -1,4 +1,4 @@
-package cli
+package local
 
 import (
 	"fmt"
@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/slipway-k8s/slipway/internal/cli/clitest"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
@@ -21,13 +23,13 @@ func TestInitWritesAFileThatLoads(t *testing.T) {
 	if err := os.Mkdir("prod", 0o755); err != nil {
 		t.Fatal(err)
 	}
-	_, err := runAlone(newInitCommand(), "--name", "null", "--kubernetes", "1.35.1", "-f", "prod/cluster.yaml",
+	_, err := runAlone(NewInitCommand(), "--name", "null", "--kubernetes", "1.35.1", "-f", "prod/cluster.yaml",
 		"--control-planes", "cp1=192.0.2.11, 192.0.2.12,", "--control-plane", "010=192.0.2.13", "--worker", "192.0.2.21",
 		"--bundle", "my: #bundle", "--ssh-user", "ops", "--ssh-identity", "key")
 	if err != nil {
 		t.Fatal(err)
 	}
-	c, err := loadCluster(t.Context(), "prod/cluster.yaml", clusterfile.ForAll)
+	c, err := command.LoadCluster(t.Context(), "prod/cluster.yaml", clusterfile.ForAll)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,8 +48,8 @@ func TestInitWritesAFileThatLoads(t *testing.T) {
 
 func TestInitWritesTheNewestVersionThatCanBeHad(t *testing.T) {
 	t.Chdir(t.TempDir())
-	saveBundle(t, "older", "1.33.4")
-	saveBundle(t, "newer", "1.34.3")
+	clitest.SaveBundle(t, "older", "1.33.4")
+	clitest.SaveBundle(t, "newer", "1.34.3")
 	newest := release.Newest()
 	if newest.Minor != release.NewestMinor() {
 		t.Errorf("the newest release is %s", newest)
@@ -58,7 +60,7 @@ func TestInitWritesTheNewestVersionThatCanBeHad(t *testing.T) {
 		"--bundle newer --bundle older":       "v1.34.3",
 		"--bundle newer --kubernetes v1.33.4": "v1.33.4",
 	} {
-		out, err := runAlone(newInitCommand(), strings.Fields("--name prod --control-planes 192.0.2.11 -f - "+flags)...)
+		out, err := runAlone(NewInitCommand(), strings.Fields("--name prod --control-planes 192.0.2.11 -f - "+flags)...)
 		if err != nil || !strings.Contains(out, "\nkubernetes: "+want+"\n") {
 			t.Errorf("%q: got %q, %v; want %s", flags, out, err, want)
 		}
@@ -67,11 +69,11 @@ func TestInitWritesTheNewestVersionThatCanBeHad(t *testing.T) {
 
 func TestInitNeverOverwrites(t *testing.T) {
 	t.Chdir(t.TempDir())
-	saveFile(t, "cluster.yaml", "mine")
-	_, err := runAlone(newInitCommand(), "--name", "prod", "--control-planes", "192.0.2.11")
-	wantUsageError(t, err, "cluster.yaml exists")
+	clitest.SaveFile(t, "cluster.yaml", "mine")
+	_, err := runAlone(NewInitCommand(), "--name", "prod", "--control-planes", "192.0.2.11")
+	clitest.WantUsageError(t, err, "cluster.yaml exists")
 
-	out, err := runAlone(newInitCommand(), "--name", "prod", "--control-planes", "192.0.2.11", "-f", "-")
+	out, err := runAlone(NewInitCommand(), "--name", "prod", "--control-planes", "192.0.2.11", "-f", "-")
 	if err != nil || !strings.Contains(out, "  - address: 192.0.2.11\n") {
 		t.Errorf("got %q, %v", out, err)
 	}
@@ -90,8 +92,8 @@ func TestInitWritesNothingFromBadFlags(t *testing.T) {
 		"--name prod --control-planes 192.0.2.1 --kubernetes latest":  "--kubernetes",
 		"--name prod --control-planes 10.0.0.1 --pod-cidr 10.0.0.0/9": "inside the pod range",
 	} {
-		_, err := runAlone(newInitCommand(), strings.Fields(args)...)
-		wantUsageError(t, err, want)
+		_, err := runAlone(NewInitCommand(), strings.Fields(args)...)
+		clitest.WantUsageError(t, err, want)
 	}
 	if entries, err := os.ReadDir("."); err != nil || len(entries) > 0 {
 		t.Errorf("left %v, %v", entries, err)

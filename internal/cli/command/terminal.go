@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"bufio"
@@ -13,11 +13,12 @@ import (
 	"golang.org/x/term"
 
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/model/event"
 )
 
-// terminal returns the descriptor of a stream that is a terminal.
-func terminal[T any](stream T) (fd int, ok bool) {
+// Terminal returns the descriptor of a stream that is a terminal.
+func Terminal[T any](stream T) (fd int, ok bool) {
 	file, ok := any(stream).(*os.File)
 	if !ok {
 		return 0, false
@@ -25,21 +26,21 @@ func terminal[T any](stream T) (fd int, ok bool) {
 	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
-// newProgress returns the view of a run's events. It masks each event before a view can wrap or cut its text.
-func newProgress(cmd *cobra.Command, asJSON bool) ui.Progress {
-	view := pickProgress(exact(cmd.OutOrStdout()), exact(cmd.ErrOrStderr()), asJSON)
-	return maskedProgress{view, secretsOf(cmd.Context()).Events(view.Event)}
+// NewProgress returns the view of a run's events. It masks each event before a view can wrap or cut its text.
+func NewProgress(cmd *cobra.Command, asJSON bool) ui.Progress {
+	view := pickProgress(Exact(cmd.OutOrStdout()), Exact(cmd.ErrOrStderr()), asJSON)
+	return maskedProgress{view, SecretsOf(cmd.Context()).Events(view.Event)}
 }
 
 func pickProgress(stdout, stderr io.Writer, asJSON bool) ui.Progress {
 	if asJSON {
 		return ui.NewJSON(stdout)
 	}
-	fd, ok := terminal(stderr)
+	fd, ok := Terminal(stderr)
 	if !ok || os.Getenv("TERM") == "dumb" {
 		return ui.NewPlain(stderr)
 	}
-	return ui.NewLive(stderr, func() (int, int) { return terminalSize(fd) }, os.Getenv("NO_COLOR") == "")
+	return ui.NewLive(stderr, func() (int, int) { return TerminalSize(fd) }, os.Getenv("NO_COLOR") == "")
 }
 
 type maskedProgress struct {
@@ -50,9 +51,10 @@ type maskedProgress struct {
 func (p maskedProgress) Event(e event.Event) { p.sink(e) }
 
 // ask prints a question at once and unmasked: a person must read exactly which cluster or host key it is about.
-func ask(cmd *cobra.Command, question string) { fmt.Fprint(exact(cmd.ErrOrStderr()), question) }
+func ask(cmd *cobra.Command, question string) { fmt.Fprint(Exact(cmd.ErrOrStderr()), question) }
 
-func terminalSize(fd int) (width, height int) {
+// TerminalSize returns the size of a terminal, or 80 by 24 if it is unknown.
+func TerminalSize(fd int) (width, height int) {
 	width, height, err := term.GetSize(fd)
 	if err != nil || width == 0 {
 		return 80, 24
@@ -60,9 +62,9 @@ func terminalSize(fd int) (width, height int) {
 	return width, height
 }
 
-// passphrasePrompt returns nil without a terminal.
-func passphrasePrompt(cmd *cobra.Command) func(string) (string, error) {
-	fd, ok := terminal(cmd.InOrStdin())
+// PassphrasePrompt returns a function that reads an answer without echo, or nil if there is no terminal.
+func PassphrasePrompt(cmd *cobra.Command) func(string) (string, error) {
+	fd, ok := Terminal(cmd.InOrStdin())
 	if !ok {
 		return nil
 	}
@@ -81,8 +83,8 @@ func passphrasePrompt(cmd *cobra.Command) func(string) (string, error) {
 	}
 }
 
-// confirm asks a question that only "y" or "yes" answers.
-func confirm(cmd *cobra.Command, question string) error {
+// Confirm asks a question that only "y" or "yes" answers.
+func Confirm(cmd *cobra.Command, question string) error {
 	ask(cmd, question+" [y/N] ")
 	line, err := interruptible(cmd.Context(), func() (string, error) { return bufio.NewReader(cmd.InOrStdin()).ReadString('\n') })
 	if answer := strings.ToLower(strings.TrimSpace(line)); err != nil || answer != "y" && answer != "yes" {
@@ -91,7 +93,7 @@ func confirm(cmd *cobra.Command, question string) error {
 	return nil
 }
 
-// loginQuestions puts those of a login, parts of which a server may have written.
+// loginQuestions asks the questions of an SSH login. It cleans them, since a server may have written parts of them.
 type loginQuestions struct {
 	cmd    *cobra.Command
 	secret func(string) (string, error)
@@ -105,7 +107,7 @@ func (q loginQuestions) Secret(question string) (string, error) {
 }
 
 func (q loginQuestions) Confirm(question string) bool {
-	return q.cmd.Context().Err() == nil && confirm(q.cmd, ui.Clean(question)) == nil
+	return q.cmd.Context().Err() == nil && Confirm(q.cmd, ui.Clean(question)) == nil
 }
 
 // interruptible gives up on a read of the terminal when ctx ends.
@@ -125,4 +127,13 @@ func interruptible(ctx context.Context, read func() (string, error)) (string, er
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
+}
+
+// NewDialer returns a dialer that asks its questions on the terminal, if there is one.
+func NewDialer(cmd *cobra.Command) remote.Dialer {
+	ExpectCleanup(cmd)
+	if secret := PassphrasePrompt(cmd); secret != nil {
+		return remote.NewDialer(loginQuestions{cmd, secret})
+	}
+	return remote.NewDialer(nil)
 }

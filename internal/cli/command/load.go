@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"context"
@@ -14,18 +14,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
-// The secrets that several commands need.
-const (
-	// toUseAPI is for a command that talks to etcd or the API, or has a certificate signed.
-	toUseAPI = clusterfile.ForLogin | clusterfile.ForVault
-	// toCompare is for one that also holds the hosts against the file, or shows what they run.
-	toCompare = toUseAPI | clusterfile.ForHosts
-)
-
-// loadCluster reads and checks a cluster file, with the secrets and source files that it refers to. Only the
+// LoadCluster reads and checks a cluster file, with the secrets and source files that it refers to. Only the
 // secrets of the given uses must exist. From then on the command's output is masked for all that were read.
 // Every error is one of usage.
-func loadCluster(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, error) {
+func LoadCluster(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, error) {
 	data, err := userfile.Read(path, userfile.Config)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, BadUsage(fmt.Errorf("%s does not exist; name the cluster file with -f, or write one with slipway init", path))
@@ -50,7 +42,7 @@ func loadCluster(ctx context.Context, path string, uses clusterfile.Use) (*clust
 			return nil, BadUsage(fileProblems{path, clusterfile.Problems{{Path: "backup.recipients", Message: err.Error()}}})
 		}
 	}
-	secretsOf(ctx).Add(cluster.SecretValues()...)
+	SecretsOf(ctx).Add(cluster.SecretValues()...)
 	return cluster, nil
 }
 

@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"context"
@@ -24,7 +24,7 @@ const (
 // cleanupKey holds an *atomic.Bool in the context, which says whether the command has something to undo.
 type cleanupKey struct{}
 
-// EndOnSignal returns the context for Main, which Ctrl-C and SIGTERM cancel. If the command
+// EndOnSignal returns the context for Execute, which Ctrl-C and SIGTERM cancel. If the command
 // does not return in time after that, the process exits without it. That is safe, as any kill is.
 func EndOnSignal(stderr io.Writer) context.Context {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -41,8 +41,8 @@ func EndOnSignal(stderr io.Writer) context.Context {
 	return context.WithValue(ctx, cleanupKey{}, cleansUp)
 }
 
-// expectCleanup says that from now on the command watches its context, and has something to undo when that ends.
-func expectCleanup(cmd *cobra.Command) {
+// ExpectCleanup says that from now on the command watches its context, and has something to undo when that ends.
+func ExpectCleanup(cmd *cobra.Command) {
 	if cleansUp, ok := cmd.Context().Value(cleanupKey{}).(*atomic.Bool); ok {
 		cleansUp.Store(true)
 	}

@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"context"
@@ -23,7 +23,7 @@ type opener func(*clusterfile.Cluster, event.Sink) (*resolve.Resolver, error)
 
 // OpenArtifacts opens a resolver with resolve.Open or resolve.OpenToPack. It contacts nothing, and every error is one of usage.
 func OpenArtifacts(cmd *cobra.Command, c *clusterfile.Cluster, open opener) (*Artifacts, error) {
-	progress := sync.OnceValue(func() ui.Progress { return newProgress(cmd, false) })
+	progress := sync.OnceValue(func() ui.Progress { return NewProgress(cmd, false) })
 	resolver, err := open(c, func(e event.Event) { progress().Event(e) })
 	if err != nil {
 		return nil, BadUsage(err)

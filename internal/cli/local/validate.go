@@ -1,11 +1,13 @@
-package cli
+package local
 
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
@@ -20,8 +22,9 @@ type validation struct {
 	Problems      clusterfile.Problems `json:"problems"`
 }
 
-func newValidateCommand() *cobra.Command {
-	var o options
+// NewValidateCommand returns "slipway validate".
+func NewValidateCommand() *cobra.Command {
+	var o command.Options
 	cmd := &cobra.Command{
 		Use:   "validate",
 		Short: "Check a cluster file without contacting any host",
@@ -31,17 +34,17 @@ Secrets, source files and local add-ons are read, so they must be there. Bundles
 known hosts are not opened, and no host is contacted.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadCluster(cmd.Context(), o.file, clusterfile.ForAll)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForAll)
 			if err == nil {
 				err = checkLocalAddons(cmd, cluster)
 			}
-			v := newValidation(o.file, cluster, err)
+			v := newValidation(o.File, cluster, err)
 			switch {
-			case o.json():
-				if err := printJSON(cmd.OutOrStdout(), v); err != nil || v.Valid {
+			case o.JSON():
+				if err := command.PrintJSON(cmd.OutOrStdout(), v); err != nil || v.Valid {
 					return err
 				}
-				return Shown(BadUsage(err))
+				return command.Shown(command.BadUsage(err))
 			case err != nil:
 				return err
 			}
@@ -50,8 +53,8 @@ known hosts are not opened, and no host is contacted.`,
 			return err
 		},
 	}
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	return cmd
 }
 
@@ -72,4 +75,12 @@ func newValidation(file string, cluster *clusterfile.Cluster, err error) validat
 		}
 	}
 	return v
+}
+
+// checkLocalAddons reads all that needs no download.
+func checkLocalAddons(cmd *cobra.Command, c *clusterfile.Cluster) error {
+	local := *c
+	local.Addons = slices.DeleteFunc(slices.Clone(c.Addons), func(a clusterfile.Addon) bool { return a.Chart.Remote() })
+	_, err := command.LoadAddons(cmd, &local)
+	return err
 }

@@ -1,11 +1,10 @@
-package cli
+package local
 
 import (
 	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -18,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/artifact/bundle"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
@@ -96,7 +96,8 @@ type starterNode struct {
 	Role          clusterfile.Role
 }
 
-func newInitCommand() *cobra.Command {
+// NewInitCommand returns "slipway init".
+func NewInitCommand() *cobra.Command {
 	var (
 		s                      starter
 		file                   string
@@ -113,7 +114,7 @@ An existing file is never overwritten, and no host is contacted.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			s.addNodes(clusterfile.ControlPlane, controlPlanes)
 			if s.Name == "" || len(s.Nodes) == 0 {
-				return BadUsage(errors.New("init needs --name and --control-planes, as in:\n" + cmd.Example))
+				return command.BadUsage(errors.New("init needs --name and --control-planes, as in:\n" + cmd.Example))
 			}
 			s.addNodes(clusterfile.Worker, workers)
 			if strings.Contains(s.Nodes[0].Address, ":") {
@@ -128,10 +129,10 @@ An existing file is never overwritten, and no host is contacted.`,
 				return err
 			}
 			if file == "-" {
-				_, err := exact(cmd.OutOrStdout()).Write(text)
+				_, err := command.Exact(cmd.OutOrStdout()).Write(text)
 				return err
 			}
-			if err := writeNewFile(file, text, 0o644); err != nil {
+			if err := command.WriteNewFile(file, text, 0o644); err != nil {
 				return err
 			}
 			next := "slipway apply"
@@ -181,7 +182,7 @@ func (s starter) version() (release.Version, error) {
 	if s.Kubernetes != "" {
 		version, err := release.ParseVersion(s.Kubernetes)
 		if err != nil {
-			return version, BadUsage(fmt.Errorf("--kubernetes: %w", err))
+			return version, command.BadUsage(fmt.Errorf("--kubernetes: %w", err))
 		}
 		return version, nil
 	}
@@ -192,7 +193,7 @@ func (s starter) version() (release.Version, error) {
 			continue // "slipway bundle create" makes it from the cluster file
 		}
 		if err != nil {
-			return release.Version{}, BadUsage(fmt.Errorf("--bundle: %w", err))
+			return release.Version{}, command.BadUsage(fmt.Errorf("--bundle: %w", err))
 		}
 		bundled = append(bundled, b.Kubernetes)
 		_ = b.Close() // it was only read
@@ -211,12 +212,12 @@ func (s starter) render(dir string) ([]byte, error) {
 	}
 	s.Kubernetes = version.String()
 	s.PodRange, s.ServiceRange = yamlScalar(s.PodRange), yamlScalar(s.ServiceRange)
-	if s.SSHIdentity, err = pathFrom(dir, s.SSHIdentity); err != nil {
+	if s.SSHIdentity, err = command.PathFrom(dir, s.SSHIdentity); err != nil {
 		return nil, err
 	}
 	bundles := make([]string, len(s.Bundles))
 	for i, path := range s.Bundles {
-		if bundles[i], err = pathFrom(dir, path); err != nil {
+		if bundles[i], err = command.PathFrom(dir, path); err != nil {
 			return nil, err
 		}
 	}
@@ -228,43 +229,9 @@ func (s starter) render(dir string) ([]byte, error) {
 		return nil, err
 	}
 	if _, err := clusterfile.Parse(text.Bytes()); err != nil {
-		return nil, BadUsage(flagProblems(err))
+		return nil, command.BadUsage(command.FlagProblems(err))
 	}
 	return text.Bytes(), nil
-}
-
-var lineMention = regexp.MustCompile(` on line \d+`)
-
-// flagProblems words the problems of a file that was never written, so has no lines to show.
-func flagProblems(err error) error {
-	return errors.New("the flags do not make a valid cluster file\n  " + strings.Join(problemTexts(err), "\n  "))
-}
-
-func problemTexts(err error) []string {
-	problems, ok := errors.AsType[clusterfile.Problems](err)
-	if !ok {
-		return []string{err.Error()}
-	}
-	var texts []string
-	for _, p := range problems {
-		texts = append(texts, lineMention.ReplaceAllString(p.Text(), ""))
-	}
-	return texts
-}
-
-// pathFrom rewrites a path typed in the working folder for a cluster file in dir.
-func pathFrom(dir, path string) (string, error) {
-	if dir == "." || path == "" || filepath.IsAbs(path) || strings.HasPrefix(path, "~") {
-		return path, nil
-	}
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return "", err
-	}
-	if path, err = filepath.Abs(path); err != nil {
-		return "", err
-	}
-	return filepath.Rel(dir, path)
 }
 
 var plainScalar = regexp.MustCompile(`^[\w./~-]+$`)
@@ -276,31 +243,4 @@ func yamlScalar(text string) string {
 		return text
 	}
 	return strconv.Quote(text)
-}
-
-func existsError(path string) error {
-	return BadUsage(fmt.Errorf("%s exists, and is never overwritten; name another file with -f", path))
-}
-
-// refuseExisting spares the work that writeNewFile would throw away.
-func refuseExisting(path string) error {
-	if _, err := os.Lstat(path); err == nil && path != "-" {
-		return existsError(path)
-	}
-	return nil
-}
-
-// writeNewFile writes a file that must not exist yet, and removes it again if that fails.
-func writeNewFile(path string, text []byte, mode fs.FileMode) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if errors.Is(err, fs.ErrExist) {
-		return existsError(path)
-	} else if err != nil {
-		return BadUsage(err)
-	}
-	_, err = f.Write(text)
-	if err = errors.Join(err, f.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
 }

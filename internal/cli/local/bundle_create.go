@@ -1,4 +1,4 @@
-package cli
+package local
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/artifact/bundle"
 	"github.com/slipway-k8s/slipway/internal/artifact/resolve"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/addon"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -20,7 +21,7 @@ import (
 
 // orderOptions are the flags that say what a bundle is for.
 type orderOptions struct {
-	options
+	command.Options
 	from   string
 	arches []string
 }
@@ -28,14 +29,14 @@ type orderOptions struct {
 var knownArches = []string{"amd64", "arm64"}
 
 func (o *orderOptions) add(cmd *cobra.Command) {
-	o.addFile(cmd)
+	o.AddFile(cmd)
 	cmd.Flags().StringVar(&o.from, "upgrade-from", "", "also cover this `VERSION`, and every minor version from it to the file's")
 }
 
 // load reads the file and its add-ons. The caller closes the artifacts.
-func (o *orderOptions) load(cmd *cobra.Command) (*Artifacts, resolve.Order, error) {
+func (o *orderOptions) load(cmd *cobra.Command) (*command.Artifacts, resolve.Order, error) {
 	var order resolve.Order
-	c, err := loadCluster(cmd.Context(), o.file, clusterfile.ForDownloads)
+	c, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForDownloads)
 	if err != nil {
 		return nil, order, err
 	}
@@ -47,22 +48,22 @@ func (o *orderOptions) load(cmd *cobra.Command) (*Artifacts, resolve.Order, erro
 			err = fmt.Errorf("%s is later than the file's %s", order.From, c.Kubernetes)
 		}
 		if err != nil {
-			return nil, order, BadUsage(fmt.Errorf("--upgrade-from: %w", err))
+			return nil, order, command.BadUsage(fmt.Errorf("--upgrade-from: %w", err))
 		}
 	}
 	for _, arch := range o.arches {
 		if !slices.Contains(knownArches, arch) {
-			return nil, order, BadUsage(fmt.Errorf("--arch %s: use one of %v", arch, knownArches))
+			return nil, order, command.BadUsage(fmt.Errorf("--arch %s: use one of %v", arch, knownArches))
 		}
 	}
-	addons, err := LoadAddons(cmd, c)
+	addons, err := command.LoadAddons(cmd, c)
 	if err != nil {
 		return nil, order, err
 	}
 	if order.AddonImages, err = addon.Images(addons); err != nil {
-		return nil, order, BadUsage(err)
+		return nil, order, command.BadUsage(err)
 	}
-	s, err := OpenArtifacts(cmd, c, resolve.OpenToPack)
+	s, err := command.OpenArtifacts(cmd, c, resolve.OpenToPack)
 	if err != nil {
 		return nil, order, err
 	}
@@ -98,7 +99,7 @@ version, and the images are built from the binaries and laid out as upstream's.`
 	}
 	o.add(cmd)
 	cmd.Flags().StringSliceVar(&o.arches, "arch", nil, "the hosts' architectures (default: those of the listed bundles, or amd64)")
-	offer(cmd, "arch", knownArches...)
+	command.Offer(cmd, "arch", knownArches...)
 	cmd.Flags().StringVar(&binaries, "from-binaries", "", "read the binaries from `DIR`")
 	cmd.Flags().StringVar(&to, "to", "", "write the bundle to `FILE` (default ./k8s-VERSION)")
 	for _, flag := range []string{"file", "arch", "upgrade-from"} {
@@ -115,9 +116,9 @@ func (o *orderOptions) pack(cmd *cobra.Command, to string) error {
 	defer s.Close()
 	path := cmp.Or(to, bundle.FileName(s.Kubernetes()))
 	if err := bundle.CheckTarget(path); err != nil {
-		return BadUsage(err)
+		return command.BadUsage(err)
 	}
-	expectCleanup(cmd)
+	command.ExpectCleanup(cmd)
 	contents, leftOut, err := s.Gather(cmd.Context(), order)
 	if err == nil {
 		err = s.Write(cmd.Context(), path, contents)
@@ -133,9 +134,9 @@ func (o *orderOptions) pack(cmd *cobra.Command, to string) error {
 
 func packBinaries(cmd *cobra.Command, dir, to string) error {
 	if dir == "" {
-		return BadUsage(errors.New("name the folder of binaries with --from-binaries DIR"))
+		return command.BadUsage(errors.New("name the folder of binaries with --from-binaries DIR"))
 	}
-	expectCleanup(cmd)
+	command.ExpectCleanup(cmd)
 	source, err := bundle.Scan(cmd.Context(), dir)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package cli
+package local
 
 import (
 	"cmp"
@@ -10,10 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/artifact/cache"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 )
 
-func newCacheCommand() *cobra.Command {
+// NewCacheCommand returns "slipway cache".
+func NewCacheCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "cache", Short: "List or prune what has been downloaded"}
 	cmd.AddCommand(newCacheListCommand(), newCachePruneCommand())
 	return cmd
@@ -28,7 +30,7 @@ func openCache() (*cache.Cache, error) {
 }
 
 func newCacheListCommand() *cobra.Command {
-	var o options
+	var o command.Options
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List the downloads",
@@ -43,22 +45,22 @@ func newCacheListCommand() *cobra.Command {
 			slices.SortFunc(entries, func(a, b cache.Entry) int {
 				return cmp.Or(cmp.Compare(a.Artifact.Item(), b.Artifact.Item()), cmp.Compare(a.Source, b.Source))
 			})
-			if o.json() {
-				return printJSON(cmd.OutOrStdout(), struct {
+			if o.JSON() {
+				return command.PrintJSON(cmd.OutOrStdout(), struct {
 					Folder  string        `json:"folder"`
 					Entries []cache.Entry `json:"entries"`
-				}{c.Dir, orEmpty(entries)})
+				}{c.Dir, command.OrEmpty(entries)})
 			}
 			return ui.Cache(cmd.OutOrStdout(), c.Dir, entries)
 		},
 	}
-	o.addOutput(cmd)
+	o.AddOutput(cmd)
 	return cmd
 }
 
 func newCachePruneCommand() *cobra.Command {
 	var (
-		o   options
+		o   command.Options
 		all bool
 		age time.Duration
 	)
@@ -71,7 +73,7 @@ func newCachePruneCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			before := time.Now().Add(-age)
 			if age < 0 {
-				return BadUsage(errors.New("--older-than cannot be negative"))
+				return command.BadUsage(errors.New("--older-than cannot be negative"))
 			} else if all {
 				before = time.Now().AddDate(100, 0, 0) // whatever the clock said when they were used
 			}
@@ -84,14 +86,14 @@ func newCachePruneCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if o.json() {
-				return printJSON(cmd.OutOrStdout(), pruned)
+			if o.JSON() {
+				return command.PrintJSON(cmd.OutOrStdout(), pruned)
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Removed %d items (%s); %d are left.\n", pruned.Entries, ui.Bytes(pruned.Bytes), len(c.Entries()))
 			return err
 		},
 	}
-	o.addOutput(cmd)
+	o.AddOutput(cmd)
 	cmd.Flags().DurationVar(&age, "older-than", 30*24*time.Hour, "keep what was used within this time")
 	cmd.Flags().BoolVar(&all, "all", false, "keep nothing")
 	cmd.MarkFlagsMutuallyExclusive("older-than", "all")

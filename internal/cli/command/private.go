@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"fmt"
@@ -6,9 +6,9 @@ import (
 	"os"
 )
 
-// keepPrivate takes a file that output is redirected to away from group and others, whom a usual umask lets read it.
-func keepPrivate(out io.Writer) error {
-	file, ok := exact(out).(*os.File)
+// KeepPrivate makes the file that out is redirected to, if any, private to its owner. The usual umask lets others read it.
+func KeepPrivate(out io.Writer) error {
+	file, ok := Exact(out).(*os.File)
 	if !ok {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"errors"
@@ -8,26 +8,29 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// options are the flags that several commands share.
-type options struct {
-	file   string
+// Options are the flags that several commands share.
+type Options struct {
+	File   string
 	output format
 }
 
-func (o *options) addFile(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&o.file, "file", "f", "cluster.yaml", "the cluster file")
+// AddFile gives a command --file.
+func (o *Options) AddFile(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&o.File, "file", "f", "cluster.yaml", "the cluster file")
 }
 
-func (o *options) addOutput(cmd *cobra.Command) {
+// AddOutput gives a command --output.
+func (o *Options) AddOutput(cmd *cobra.Command) {
 	o.output = formatText
 	cmd.Flags().VarP(&o.output, "output", "o", "text or json")
-	offer(cmd, "output", string(formatText), string(formatJSON))
+	Offer(cmd, "output", string(formatText), string(formatJSON))
 }
 
-func (o *options) json() bool { return o.output == formatJSON }
+// JSON reports whether --output is json.
+func (o *Options) JSON() bool { return o.output == formatJSON }
 
-// offer makes a shell complete a flag with the given values.
-func offer(cmd *cobra.Command, flag string, values ...string) {
+// Offer makes a shell complete a flag with the given values.
+func Offer(cmd *cobra.Command, flag string, values ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }
 

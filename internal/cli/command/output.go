@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"bytes"
@@ -13,7 +13,7 @@ import (
 )
 
 // output is the edge where a command's text leaves the program. It masks the secrets of every cluster file that
-// the command loads, on stdout and stderr alike. A command that must print exact bytes opts out with exact.
+// the command loads, on stdout and stderr alike. A command that must print exact bytes opts out with Exact.
 type output struct {
 	secrets        *redact.Secrets
 	stdout, stderr *stream
@@ -56,17 +56,17 @@ func (o *output) finish(f *failure) error {
 	return errors.Join(o.stdout.Flush(), printResult(o.stdout.raw, o.stdout.object, f))
 }
 
-// secretsOf returns the secrets that the running command knows. Its output is masked without them: they are
-// for text that is wrapped, cut or cleaned before it is printed, or that goes elsewhere.
-func secretsOf(ctx context.Context) *redact.Secrets {
+// SecretsOf returns the secrets that the running command knows. Its output masks them by itself, so a command
+// needs them only for text that it wraps, cuts or cleans before printing, or that it sends elsewhere.
+func SecretsOf(ctx context.Context) *redact.Secrets {
 	if secrets, ok := ctx.Value(secretsKey{}).(*redact.Secrets); ok {
 		return secrets
 	}
 	return redact.New()
 }
 
-// exact returns the stream behind a command's stdout or stderr, which neither masks nor holds anything back.
-func exact(w io.Writer) io.Writer {
+// Exact returns the stream behind a command's stdout or stderr, which neither masks nor holds anything back.
+func Exact(w io.Writer) io.Writer {
 	if s, ok := w.(*stream); ok {
 		return s.raw
 	}
@@ -79,8 +79,8 @@ func jsonEncoder(w io.Writer) *json.Encoder {
 	return enc
 }
 
-// printJSON prints a command's one object. On stdout it appears once the command has ended.
-func printJSON(w io.Writer, v any) error {
+// PrintJSON prints a command's one object. On stdout it appears once the command has ended.
+func PrintJSON(w io.Writer, v any) error {
 	if s, ok := w.(*stream); ok {
 		var object bytes.Buffer
 		if err := jsonEncoder(&object).Encode(v); err != nil {
@@ -98,10 +98,10 @@ func printJSON(w io.Writer, v any) error {
 	return enc.Encode(v)
 }
 
-// printList prints an object whose only field is a list.
-func printList[T any](w io.Writer, field string, items []T) error {
-	return printJSON(w, map[string][]T{field: orEmpty(items)})
+// PrintList prints an object whose only field is a list.
+func PrintList[T any](w io.Writer, field string, items []T) error {
+	return PrintJSON(w, map[string][]T{field: OrEmpty(items)})
 }
 
-// orEmpty makes JSON show [] and not null.
-func orEmpty[T any](items []T) []T { return append([]T{}, items...) }
+// OrEmpty makes JSON show [] and not null.
+func OrEmpty[T any](items []T) []T { return append([]T{}, items...) }

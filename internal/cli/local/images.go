@@ -1,12 +1,15 @@
-package cli
+package local
 
 import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 )
 
-func newImagesCommand() *cobra.Command {
+// NewImagesCommand returns "slipway images".
+func NewImagesCommand() *cobra.Command {
 	var o orderOptions
 	cmd := &cobra.Command{
 		Use:   "images",
@@ -21,8 +24,8 @@ func newImagesCommand() *cobra.Command {
 			}
 			defer s.Close()
 			images := s.Images(order)
-			if o.json() {
-				return printList(cmd.OutOrStdout(), "images", images)
+			if o.JSON() {
+				return command.PrintList(cmd.OutOrStdout(), "images", images)
 			}
 			for _, image := range images {
 				fmt.Fprintln(cmd.OutOrStdout(), image.Name)
@@ -31,6 +34,6 @@ func newImagesCommand() *cobra.Command {
 		},
 	}
 	o.add(cmd)
-	o.addOutput(cmd)
+	o.AddOutput(cmd)
 	return cmd
 }

@@ -1,0 +1,70 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+)
+
+// Execute runs a command line against a tree of commands, reports its error, and returns its exit code.
+func Execute(ctx context.Context, root *cobra.Command, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.InitDefaultCompletionCmd(args...)
+	ctx, out := newOutput(ctx, stdout, stderr)
+	started := false
+	prepare(root, func(cmd *cobra.Command) {
+		started = true
+		out.attach(cmd)
+	})
+
+	cmd, err := root.ExecuteContextC(ctx)
+	status, isStatus := errors.AsType[ExitStatus](err)
+	if err != nil && !started {
+		err = BadUsage(err) // whatever fails before a command starts its work is a matter of usage
+	}
+	answersInJSON := wantsJSON(cmd) || !started && askedForJSON(cmd, args)
+	var failed *failure
+	if err != nil && !isStatus && answersInJSON {
+		failed = describeFailure(ctx, err, out.secrets)
+	}
+	if writeErr := out.finish(failed); writeErr != nil && failed == nil {
+		err, isStatus = writeErr, false
+	}
+	switch {
+	case err == nil:
+		return ExitOK
+	case isStatus:
+		return int(status)
+	}
+	if _, shown := errors.AsType[shownError](err); !shown {
+		fmt.Fprintln(stderr, "Error:", errorText(err, out.secrets))
+	}
+	if !started {
+		fmt.Fprintf(stderr, "See: %s --help\n", cmd.CommandPath())
+	}
+	return ExitCode(err)
+}
+
+// prepare makes every command call start and reject a second value for a flag,
+// and every group of commands reject a verb that it does not have.
+func prepare(cmd *cobra.Command, start func(*cobra.Command)) {
+	cmd.Flags().VisitAll(allowOneValue)
+	cmd.PersistentFlags().VisitAll(allowOneValue)
+	if work := cmd.RunE; work != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			start(cmd)
+			return work(cmd, args)
+		}
+	} else if cmd.HasParent() && cmd.HasSubCommands() {
+		cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	for _, sub := range cmd.Commands() {
+		prepare(sub, start)
+	}
+}
