@@ -97,7 +97,8 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 		c.Bundles = append(c.Bundles, path)
 	}
 	if slices.ContainsFunc(c.Nodes, func(n clusterfile.Node) bool { return len(n.SSH.Jump) == len(written) }) {
-		found.Notes = append(found.Notes, "Other nodes are reached through "+taken.named().Host+". Give each an ssh.host or a bastion, or they cannot be reached while that host is down")
+		found.Notes = append(found.Notes, "Other nodes are reached through "+taken.named().Host+
+			". Give each an ssh.host or a bastion, or they cannot be reached while that host is down")
 	}
 	for _, key := range c.DropPodSecrets() {
 		found.Notes = append(found.Notes, "The secret "+key+" is left out: "+clusterfile.AdvicePodSecret)
@@ -248,7 +249,8 @@ func (s *surveyor) rebuild(ctx context.Context, h *state.Host, name string) (fou
 	session.Add(ctx, s.voters(h.Membership)...)
 	observed := session.ObserveHosts(ctx)
 	found = adopted{From: "slipway", Result: adopt.Result{NotCarried: []adopt.Finding{}}}
-	found.Notes = []string{"The file has the settings that were last applied. Its groups are new, and its ssh is what adopt was given. Hosts keep no record of artifacts"}
+	found.Notes = []string{"The file has the settings that were last applied. " +
+		"Its groups are new, and its ssh is what adopt was given. Hosts keep no record of artifacts"}
 	for addr, fact := range observed.Hosts {
 		if fact.Get() == nil {
 			found.Notes = append(found.Notes, fmt.Sprintf("%s may have a newer record, and cannot be reached: %v", addr, fact.Cause()))

@@ -29,10 +29,10 @@ func (f *sshFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.jump, "ssh-jump", "", "`hosts` to go through, joined by commas")
 }
 
-// route leads to the host that was named: the last of its hops.
+// route is the hops that lead to the host that --host names, which is the last of them.
 type route []clusterfile.SSH
 
-// routes returns the way as a file in dir should have it, and as this workstation takes it.
+// routes returns the route twice: as a cluster file in dir should write it, and resolved for this workstation.
 func (f *sshFlags) routes(dir string) (written, taken route, err error) {
 	ssh := map[string]string{"user": f.user, "jump": strings.TrimPrefix(f.jump+","+f.host, ",")}
 	for key, path := range map[string]string{"identityFile": f.identity, "knownHostsFile": f.knownHosts} {
@@ -42,8 +42,9 @@ func (f *sshFlags) routes(dir string) (written, taken route, err error) {
 	}
 	settings, _ := json.Marshal(ssh) // text always encodes
 	// The file's own rules read the flags. Its node is only there because a file needs one.
-	c, err := clusterfile.Parse(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "name": "adopt", "kubernetes": %q, "ssh": %s, "nodes": [{"address": "192.0.2.1", "role": "control-plane"}]}`,
-		clusterfile.APIVersion, clusterfile.Kind, release.Newest(), settings))
+	const file = `{"apiVersion": %q, "kind": %q, "name": "adopt", "kubernetes": %q, "ssh": %s,
+		"nodes": [{"address": "192.0.2.1", "role": "control-plane"}]}`
+	c, err := clusterfile.Parse(fmt.Appendf(nil, file, clusterfile.APIVersion, clusterfile.Kind, release.Newest(), settings))
 	if err != nil {
 		return nil, nil, command.BadUsage(fmt.Errorf("--host and --ssh-jump take [user@]host[:port]: %w", command.FlagProblems(err)))
 	}
@@ -59,7 +60,7 @@ func (r route) named() clusterfile.SSH {
 	return r.via(r[:last], r[last].Host, r[last].Port)
 }
 
-// via has the login of the named host, for another.
+// via returns a login to another host through the given hops, with the user and keys of the named host.
 func (r route) via(hops route, host string, port int) clusterfile.SSH {
 	s := r[len(r)-1]
 	if s.Host, s.Port = host, port; len(hops) > 0 {
@@ -137,7 +138,8 @@ func (s *surveyor) orient(ctx context.Context, h *state.Host) {
 	s.first = h.Identity.Address
 	s.inside = s.route.inside(ctx, s.first)
 	named := s.route.named()
-	if h.Membership != nil && slices.ContainsFunc(h.Membership.Nodes, func(n state.MembershipNode) bool { return n.SSHHost == named.Host && n.SSHPort == named.Port }) {
+	isNamed := func(n state.MembershipNode) bool { return n.SSHHost == named.Host && n.SSHPort == named.Port }
+	if h.Membership != nil && slices.ContainsFunc(h.Membership.Nodes, isNamed) {
 		s.recorded = h.Membership
 	}
 }

@@ -58,7 +58,7 @@ func newApplyCommand() *cobra.Command {
 				if g.StageOnly {
 					return fmt.Sprintf("The hosts were staged in %s. Next: slipway apply -f %s", took, o.File)
 				}
-				return fmt.Sprintf("Cluster %s is ready after %s. Next: (umask 077; slipway kubeconfig -f %s > kubeconfig)", name, took, o.File)
+				return fmt.Sprintf("Cluster %s is ready after %s. Next: %s", name, took, kubeconfigHint(o.File))
 			}
 			return o.run(cmd, c)
 		},

@@ -51,7 +51,8 @@ func (r *resolver) resolve(goal plan.Goal, observed state.Cluster) (plan.Goal, e
 	return goal, err
 }
 
-// addonImages does what it can: a run that leaves add-ons alone must not fail for them.
+// addonImages returns the add-ons' images, and whether those are all. It never fails, because a run that
+// skips the add-ons must not fail on account of them.
 func (r *resolver) addonImages(c *clusterfile.Cluster) (images []string, sure bool) {
 	addons := r.addons
 	if addons == nil && len(c.Bundles) > 0 {

@@ -40,7 +40,7 @@ func newBackupCommand() *cobra.Command {
 	return cmd
 }
 
-// job takes from the file what the flags leave out. Its keep is only for its own place.
+// job takes from the file what the flags leave out. The file's keep applies only to the file's own destination.
 func (o *backupOptions) job(cmd *cobra.Command, c *clusterfile.Cluster) (job engine.BackupJob, err error) {
 	if cmd.Flags().Changed("keep") && o.keep < 1 {
 		return job, errors.New("--keep must be at least 1; leave it out to keep all")

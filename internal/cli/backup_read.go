@@ -100,7 +100,10 @@ func newBackupVerifyCommand() *cobra.Command {
 				Revision     int64     `json:"revision"`
 				Secrets      int       `json:"secrets"`
 				DatabaseSize int64     `json:"databaseSize"`
-			}{v.Location, v.Identity.Cluster, v.Identity.ClusterID, v.Taken, v.Identity.Node, v.Kubernetes(), v.Snapshot.Revision, v.Snapshot.Secrets, v.Snapshot.Size})
+			}{
+				v.Location, v.Identity.Cluster, v.Identity.ClusterID, v.Taken, v.Identity.Node, v.Kubernetes(),
+				v.Snapshot.Revision, v.Snapshot.Secrets, v.Snapshot.Size,
+			})
 		},
 	}
 	o.add(cmd)

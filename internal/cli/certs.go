@@ -51,7 +51,9 @@ func newCertsCommand() *cobra.Command {
 	return cmd
 }
 
-func listCertificates(ctx context.Context, session *engine.Session, cluster *clusterfile.Cluster, observed state.Cluster) ([]status.CertificateStatus, []plan.Note, error) {
+func listCertificates(
+	ctx context.Context, session *engine.Session, cluster *clusterfile.Cluster, observed state.Cluster,
+) ([]status.CertificateStatus, []plan.Note, error) {
 	goal, err := recordedGoal(cluster, observed)
 	if err != nil {
 		return nil, nil, err

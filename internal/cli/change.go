@@ -114,7 +114,7 @@ type changeRun struct {
 	began time.Time
 }
 
-// pursue shows the plan, asks, and acts.
+// pursue plans one operation, shows the plan, asks, and runs it.
 func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, error) {
 	ctx, goal := r.cmd.Context(), asked.goal
 	planner := planner.New(goal, asked.operation)
@@ -162,7 +162,9 @@ func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, e
 
 // assess predicts the run, and makes the checks of the preflight, an install and an upgrade. The
 // warnings are among the decision's notes too.
-func assess(ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, resolver *resolver) (d plan.Decision, warnings []plan.Note, err error) {
+func assess(
+	ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, resolver *resolver,
+) (d plan.Decision, warnings []plan.Note, err error) {
 	d, err = planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return session.Inquire(ctx, observed, inquiry, resolver) })
 	if err != nil {
 		return d, nil, err

@@ -61,7 +61,8 @@ func newDefragCommand() *cobra.Command {
 			}
 			entry := historyEntry(cmd, message, changedNodes(d.Steps))
 			progress := command.NewProgress(cmd, o.JSON())
-			last, err := session.Run(cmd.Context(), observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Events: progress.Event, Entry: entry})
+			job := engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Events: progress.Event, Entry: entry}
+			last, err := session.Run(cmd.Context(), observed, job)
 			progress.Close()
 			if err != nil {
 				return err

@@ -44,7 +44,7 @@ func (a *allowances) granted() plan.Allow {
 type goalOptions struct {
 	allow allowances
 	plan.SavedFlags
-	// shape is what the flags come to. load and settle fill it in.
+	// shape holds the planner's options that follow from the flags. load and settle fill it in.
 	shape catalog.Options
 }
 
@@ -97,7 +97,7 @@ func (o *goalOptions) settle(goal plan.Goal, observed state.Cluster, resolver *r
 	return resolver.resolve(goal, observed)
 }
 
-// operation is that of plan and apply.
+// operation returns the operation that plan and apply run.
 func (o *goalOptions) operation() planner.Operation {
 	if o.StageOnly {
 		return catalog.ForStaging(o.shape)

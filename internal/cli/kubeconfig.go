@@ -84,6 +84,11 @@ func newKubeconfigCommand() *cobra.Command {
 	return cmd
 }
 
+// kubeconfigHint is the command line that saves a kubeconfig privately.
+func kubeconfigHint(file string) string {
+	return "(umask 077; slipway kubeconfig -f " + file + " > kubeconfig)"
+}
+
 // outsideURL is where people reach the API.
 func outsideURL(api clusterfile.API, fallback netip.Addr) string {
 	switch {

@@ -52,12 +52,12 @@ func newQueueListCommand() *cobra.Command {
 	return cmd
 }
 
-// editingQueue gives a command the flags and the start of one that edits the queue. Those never ask.
+// editingQueue makes cmd a command that takes the lock and edits the queue. Such a command never asks.
 func editingQueue(cmd *cobra.Command, edit func(q *queueSession, args []string) (string, error)) *cobra.Command {
 	var o changeOptions
 	o.add(cmd)
 	cmd.Flags().Lookup("yes").Usage = "accepted, although it never asks"
-	o.lockTimeout, cmd.Flags().Lookup("lock-timeout").DefValue = time.Minute, "1m" // a turn of the queue has it for seconds
+	o.lockTimeout, cmd.Flags().Lookup("lock-timeout").DefValue = time.Minute, "1m" // work on the queue holds the lock for seconds at a time
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		nodes := controlPlane
 		if cmd.Name() == "resume" {
@@ -105,14 +105,16 @@ func newQueueCancelCommand() *cobra.Command {
 }
 
 func newQueuePauseCommand() *cobra.Command {
-	return editingQueue(&cobra.Command{Use: "pause", Short: "Let no more nodes begin", Args: cobra.NoArgs}, func(q *queueSession, _ []string) (string, error) {
+	cmd := &cobra.Command{Use: "pause", Short: "Let no more nodes begin", Args: cobra.NoArgs}
+	return editingQueue(cmd, func(q *queueSession, _ []string) (string, error) {
 		return "The queue is paused. Nodes that have begun are seen through.", q.execute(q.queue().Pause(q.observed, whoAmI()))
 	})
 }
 
 func newQueueResumeCommand() *cobra.Command {
 	var noWait bool
-	cmd := editingQueue(&cobra.Command{Use: "resume", Short: "End a pause, and work the queue", Args: cobra.NoArgs}, func(q *queueSession, _ []string) (string, error) {
+	cmd := &cobra.Command{Use: "resume", Short: "End a pause, and work the queue", Args: cobra.NoArgs}
+	editingQueue(cmd, func(q *queueSession, _ []string) (string, error) {
 		if err := q.execute(q.queue().Pause(q.observed, "")); err != nil || noWait {
 			return "The queue is not paused.", err
 		}

@@ -21,14 +21,14 @@ import (
 // reconcileInterval leaves other commands room to take the lock.
 const reconcileInterval = time.Second
 
-// queueSession is a command at work on the queue. It holds the lock until it has played its own edit.
+// queueSession is a command at work on the queue. It holds the lock until it has executed its own edit.
 type queueSession struct {
 	cmd     *cobra.Command
 	asJSON  bool
 	cluster *clusterfile.Cluster
 	session *engine.Session
 	goal    plan.Goal
-	// serial is that of the applied spec when it began.
+	// serial is the serial of the applied spec when the command began.
 	serial   int
 	observed state.Cluster
 	close    func()
@@ -69,7 +69,8 @@ func (q *queueSession) execute(turn *reboot.Turn) error {
 	return cmp.Or(err, turn.Failure)
 }
 
-// work takes turns until a round has ended, or with "" the whole queue. Others may take some of them.
+// work reconciles the queue until the entries of a round have ended or, if round is "", until all have.
+// Other commands may do some of the work.
 func (q *queueSession) work(round string) error {
 	ctx, progress := q.cmd.Context(), command.NewProgress(q.cmd, q.asJSON)
 	defer progress.Close()

@@ -43,7 +43,8 @@ func newRebootCommand() *cobra.Command {
 		Long: "Queue the nodes' reboots on the hosts, and work the queue: control-plane nodes singly, and workers in batches.\n" +
 			"If it is interrupted, the same command goes on with the nodes that are left.",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if named, selected := len(args) > 0, selector != ""; all == (named || selected) || named && selected {
+			named, selected := len(args) > 0, selector != ""
+			if none, several := !all && !named && !selected, all && named || all && selected || named && selected; none || several {
 				return command.BadUsage(errors.New("give nodes, or --all, or --selector"))
 			}
 			if selector != "" {
@@ -119,5 +120,6 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	if err := q.work(e.Round); err != nil {
 		return err
 	}
-	return o.conclude(cmd, d.Notes, map[state.QueueKind]string{state.Reboot: "The nodes have rebooted, and are healthy.", state.Repair: "The node is healthy."}[kind])
+	outcomes := map[state.QueueKind]string{state.Reboot: "The nodes have rebooted, and are healthy.", state.Repair: "The node is healthy."}
+	return o.conclude(cmd, d.Notes, outcomes[kind])
 }

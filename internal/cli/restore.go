@@ -108,7 +108,8 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	fmt.Fprintf(cmd.ErrOrStderr(), "Verified %s, taken %s.\n", ui.Clean(verified.Location), verified.Taken.Local().Format(time.DateTime))
 	resolver.saved.Applied, resolver.saved.Upgrade = verified.Applied, verified.Upgrade
 	source.Keys, source.Database = verified.Keys, io.NewSectionReader(verified.Database, 0, verified.Snapshot.Size)
-	request := restore.Request{Source: "backup " + verified.Snapshot.Digest, Saved: restore.SavedBackup(verified.Identity, verified.Taken, verified.Applied, verified.Membership, verified.Upgrade)}
+	saved := restore.SavedBackup(verified.Identity, verified.Taken, verified.Applied, verified.Membership, verified.Upgrade)
+	request := restore.Request{Source: "backup " + verified.Snapshot.Digest, Saved: saved}
 	return o.put(cmd, goal, resolver, source, func(*engine.Session, state.Cluster) (restore.Request, error) { return request, nil })
 }
 
@@ -127,8 +128,10 @@ func openBackup(cmd *cobra.Command, from string, identityFiles []string, cluster
 	return place.Open(cmd.Context(), identities, cluster)
 }
 
-// findSnapshot takes the first control-plane host whose copy is sound.
-func findSnapshot(cmd *cobra.Command, session *engine.Session, c *clusterfile.Cluster, observed state.Cluster, name string, source *engine.Source) (restore.Request, error) {
+// findSnapshot takes the first control-plane host whose copy is intact.
+func findSnapshot(
+	cmd *cobra.Command, session *engine.Session, c *clusterfile.Cluster, observed state.Cluster, name string, source *engine.Source,
+) (restore.Request, error) {
 	errs := []error{fmt.Errorf("no control-plane host that can be reached has a sound snapshot %s", name)}
 	for _, node := range controlPlane(c) {
 		if h := observed.Hosts[node.IP()].Get(); h == nil || h.Snapshots[name].IsZero() || node.InMaintenance() {
@@ -155,7 +158,11 @@ func restoreQuestion(cluster, from string, recovers bool) string {
 	return "Replace the data of cluster " + cluster + " as planned?"
 }
 
-func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, resolver *resolver, source *engine.Source, find func(*engine.Session, state.Cluster) (restore.Request, error)) error {
+// sourceFinder works out what to restore, once the hosts have been observed.
+type sourceFinder func(*engine.Session, state.Cluster) (restore.Request, error)
+
+// put runs a restore or, if source is nil, a recovery.
+func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, resolver *resolver, source *engine.Source, find sourceFinder) error {
 	name := goal.Cluster.Name
 	return o.run(cmd, change{
 		cluster: goal.Cluster, resolver: resolver, source: source, idle: nothingToDo(name),

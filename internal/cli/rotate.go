@@ -51,7 +51,8 @@ func newRotationCommand(kind state.RotationKind, short string) *cobra.Command {
 	o.add(cmd)
 	o.goal.allow.add(cmd)
 	if kind == state.RotateCA || kind == state.RotateAccountKey {
-		cmd.Flags().StringVar((*string)(&o.request.Pods), "pods", "", "what to do with pods that may depend on the old key: restart or keep (default: name them, and ask)")
+		cmd.Flags().StringVar((*string)(&o.request.Pods), "pods", "",
+			"what to do with pods that may depend on the old key: restart or keep (default: name them, and ask)")
 		command.Offer(cmd, "pods", string(rotate.RestartPods), string(rotate.KeepPods))
 	}
 	return cmd
@@ -88,7 +89,7 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 		},
 		done: func(took time.Duration) string {
 			if slices.Contains(o.request.CAs, state.ClusterCA) {
-				return fmt.Sprintf("%s after %s. Every kubeconfig from before is void. Next: (umask 077; slipway kubeconfig -f %s > kubeconfig)", finished, took, o.File)
+				return fmt.Sprintf("%s after %s. Every kubeconfig from before is void. Next: %s", finished, took, kubeconfigHint(o.File))
 			}
 			return fmt.Sprintf("%s after %s.", finished, took)
 		},

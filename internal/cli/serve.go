@@ -101,7 +101,14 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	}
 	defer progress.Close()
 	progress.Event(event.Event{Time: time.Now(), Kind: event.Notice, Message: "the page is at http://" + listener.Addr().String()})
-	keeper := serve.Keeper{Connect: source.connect, Interval: o.interval, Who: whoAmI(), AllowOutage: o.allow.granted().Outage, Events: progress.Event, Board: board}
+	keeper := serve.Keeper{
+		Connect:     source.connect,
+		Interval:    o.interval,
+		Who:         whoAmI(),
+		AllowOutage: o.allow.granted().Outage,
+		Events:      progress.Event,
+		Board:       board,
+	}
 	if keeper.Run(ctx); cmd.Context().Err() == nil {
 		return context.Cause(ctx)
 	}

@@ -81,7 +81,7 @@ func (o *changeOptions) lock(cmd *cobra.Command, session *engine.Session) error 
 	})
 }
 
-// conclude reports how a command ended, unless it left listed hosts out.
+// conclude prints a command's notes and last line. If the command skipped a listed host, it returns that as an error.
 func (o *changeOptions) conclude(cmd *cobra.Command, notes []plan.Note, message string) error {
 	if err := plan.SkippedHosts(notes); err != nil {
 		ui.Notes(cmd.ErrOrStderr(), slices.DeleteFunc(notes, func(n plan.Note) bool { return n.Skipped }))

@@ -68,7 +68,8 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 		for _, gap := range manifest.Missing {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Note:", ui.Clean(strings.TrimPrefix(gap.Node+": "+gap.What, ": ")+" could not be read: "+gap.Cause))
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s, with %d of %d hosts. Look through it before you share it.\n", to, len(manifest.Nodes), len(cluster.Nodes))
+		reached, listed := len(manifest.Nodes), len(cluster.Nodes)
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s, with %d of %d hosts. Look through it before you share it.\n", to, reached, listed)
 	}
 	if err == nil && len(manifest.Nodes) == 0 {
 		return errors.New("no host could be read")

@@ -40,12 +40,12 @@ func (t *task) poll(ctx context.Context, interval, timeout time.Duration, check 
 	return wait.For(ctx, interval, timeout, t.waiting, t.onAPI(check))
 }
 
-// pollPatiently is poll for a limit of Slipway's own, which grows while the hosts are starved.
+// pollPatiently is poll with a timeout that Slipway has chosen, and extends while the hosts are overloaded.
 func (t *task) pollPatiently(ctx context.Context, interval, timeout time.Duration, check apiCondition) error {
 	return t.slowdown().For(ctx, interval, timeout, t.waiting, t.onAPI(check))
 }
 
-// onAPI counts an error that may pass as what is still missing.
+// onAPI treats a transient error as something that the wait is still waiting for.
 func (t *task) onAPI(check apiCondition) wait.Condition {
 	return func(ctx context.Context) (missing string, _ error) {
 		err := t.session.requests.do(ctx, func() error {

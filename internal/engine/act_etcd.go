@@ -38,7 +38,7 @@ func (t *task) changeMembers(ctx context.Context, timeout time.Duration, next fu
 	return t.slowdown().For(ctx, apiInterval, timeout, t.waiting, func(ctx context.Context) (string, error) {
 		members, err := t.session.observeEtcd(ctx, t.via)
 		if err != nil {
-			return err.Error(), nil //nolint:nilerr // an election passes
+			return err.Error(), nil //nolint:nilerr // etcd may be electing a leader, so try again
 		}
 		change, err := next(members)
 		if change == nil || err != nil {
@@ -166,7 +166,7 @@ func (t *task) awaitStorage(ctx context.Context, a action.AwaitStorage) error {
 			}
 			return err
 		}); err != nil {
-			return err.Error(), nil //nolint:nilerr // an election passes
+			return err.Error(), nil //nolint:nilerr // etcd may be electing a leader, so try again
 		}
 		return missing, nil
 	})

@@ -23,7 +23,9 @@ import (
 // startTimeout bounds the wait for one process. A crash loop ends it sooner.
 const startTimeout = 4 * time.Minute
 
-func ask[Request, Result any](ctx context.Context, s *Session, addr netip.Addr, method agentapi.Method[Request, Result], req Request, extras agentapi.Extras) (Result, error) {
+func ask[Request, Result any](
+	ctx context.Context, s *Session, addr netip.Addr, method agentapi.Method[Request, Result], req Request, extras agentapi.Extras,
+) (Result, error) {
 	client, err := s.client(addr)
 	if err != nil {
 		var none Result
@@ -150,7 +152,7 @@ func (t *task) clean(ctx context.Context) error {
 }
 
 func (t *task) awaitHealthy(ctx context.Context, until action.Healthy) error {
-	// Of a goal that names every node, a host is sent only what it lacks once it is up.
+	// A goal that names every node is large. So first wait until the host is up, and then send only the part that it lacks.
 	if goal := until.Goal; len(goal.Reports) >= agentapi.LongReport {
 		until.Goal.Reports = nil
 		if err := t.awaitHealthy(ctx, until); err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
-// changeKeys sends the operator's CAs only to a key set that takes them in.
+// changeKeys sends the operator's CAs only if the change adds them to the key set.
 func (t *task) changeKeys(ctx context.Context, method agentapi.Method[agentapi.KeyChange, agentapi.None], next state.KeySet) error {
 	var cas []state.CA
 	inVault := next.Vault
@@ -53,7 +53,8 @@ func (t *task) certify(ctx context.Context, a action.Issue) ([]agentapi.Issued, 
 	if len(a.Certificates) == 0 {
 		return nil, nil
 	}
-	requests, err := ask(ctx, t.session, t.step.Host, agentapi.NewKeys, agentapi.NewKeysRequest{Certificates: a.Certificates, InPlace: a.InPlace}, agentapi.Extras{})
+	wanted := agentapi.NewKeysRequest{Certificates: a.Certificates, InPlace: a.InPlace}
+	requests, err := ask(ctx, t.session, t.step.Host, agentapi.NewKeys, wanted, agentapi.Extras{})
 	if err != nil {
 		return nil, err
 	}

@@ -72,7 +72,13 @@ func runForNode(ctx context.Context, c *clusterfile.Cluster, a action.RunCommand
 	ctx, cancel := context.WithTimeout(ctx, a.Timeout)
 	defer cancel()
 	n := a.Node
-	if err := runLocally(ctx, c, command, "SLIPWAY_NODE="+n.Name, "SLIPWAY_NODE_ADDRESS="+n.IP().String(), "SLIPWAY_NODE_ROLE="+string(n.Role), "SLIPWAY_NODE_ZONE="+n.Zone); err != nil {
+	env := []string{
+		"SLIPWAY_NODE=" + n.Name,
+		"SLIPWAY_NODE_ADDRESS=" + n.IP().String(),
+		"SLIPWAY_NODE_ROLE=" + string(n.Role),
+		"SLIPWAY_NODE_ZONE=" + n.Zone,
+	}
+	if err := runLocally(ctx, c, command, env...); err != nil {
 		return fmt.Errorf("%s failed: %w", command[0], err)
 	}
 	return nil

@@ -118,7 +118,7 @@ func (t *task) rewriteSecrets(ctx context.Context, a action.RewriteSecrets) erro
 		}
 		t.waiting(fmt.Sprintf("%d Secrets are rewritten", count))
 	}
-	// The old key goes for good, so the API's word is not enough.
+	// The old key is about to be deleted for good, so it is not enough that the API has reported success.
 	for from := a.Prefix; from != ""; {
 		var stray string
 		if err := t.slowdown().For(ctx, apiInterval, memberTimeout, t.waiting, func(ctx context.Context) (string, error) {
@@ -129,7 +129,7 @@ func (t *task) rewriteSecrets(ctx context.Context, a action.RewriteSecrets) erro
 				}
 				return err
 			}); err != nil {
-				return err.Error(), nil //nolint:nilerr // an election passes
+				return err.Error(), nil //nolint:nilerr // etcd may be electing a leader, so try again
 			}
 			return "", nil
 		}); err != nil {

@@ -66,7 +66,7 @@ func (s *Session) observeAddons(ctx context.Context, observed state.Cluster) map
 	return found
 }
 
-// away names the Nodes that are not Ready and whose hosts this run cannot see.
+// away names the Nodes that are not Ready and whose hosts are unreachable.
 func away(observed state.Cluster) []string {
 	var names []string
 	if api := observed.API.Get(); api != nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-// explainEtcd makes a CORRUPT alarm the cause of an etcd that cannot be read. No member is healthy
-// under one, so it asks those whose health check reports it.
+// explainEtcd names a CORRUPT alarm as the reason why etcd cannot be read. No member is healthy under
+// that alarm, so it asks the members whose health check reports it.
 func (s *Session) explainEtcd(ctx context.Context, observed state.Cluster) state.Fact[state.Etcd] {
 	members := observed.Etcd.Get()
 	if members == nil {

@@ -34,7 +34,7 @@ func (s *Session) credential(ctx context.Context, signer netip.Addr, subject sta
 
 // Issue makes a person's credential. It also returns the control-plane host that
 // signed it, which is one whose API server is healthy if there is any.
-// It hands out none that the history lacks, where entry stands for it.
+// It returns the credential only after entry has recorded it in the history.
 func (s *Session) Issue(
 	ctx context.Context, subject state.Subject, lifetime time.Duration, entry state.Run,
 ) (Credential, netip.Addr, error) {

@@ -16,18 +16,18 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
-// detourTimeout covers a balancer's next few looks at the API servers.
+// detourTimeout covers a balancer's next few health checks of the API servers.
 const detourTimeout = 5 * time.Second
 
 // needsDetour says that a restart stops an API server whose part of the kubernetes Service another can take.
 func (t *task) needsDetour(a action.Restart) bool {
 	stopsServer := slices.ContainsFunc(a.Targets, func(target agentapi.RestartTarget) bool { return target.Runner.Name == component.APIServer })
-	hasHeir := slices.ContainsFunc(t.via.api, func(addr netip.Addr) bool { return addr != t.step.Host })
-	return stopsServer && hasHeir && t.session.cluster.Network.KubeProxy != clusterfile.None
+	hasOtherServer := slices.ContainsFunc(t.via.api, func(addr netip.Addr) bool { return addr != t.step.Host })
+	return stopsServer && hasOtherServer && t.session.cluster.Network.KubeProxy != clusterfile.None
 }
 
 // detour returns once the nodes send no new connection for the kubernetes Service to the step's host.
-// That lasts until end is called. A node that fails to is left to its kube-proxy, and holds nothing back.
+// That lasts until end is called. A node that cannot do so relies on its kube-proxy, and does not delay the step.
 func (t *task) detour(ctx context.Context) (end func()) {
 	const httpsPort = 443
 	s := t.session

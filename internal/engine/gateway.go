@@ -61,9 +61,15 @@ type service[C io.Closer] struct {
 }
 
 var (
-	etcdService = service[*etcd.Client]{layout.EtcdClientPort, true, "localhost", state.Subject{CA: state.EtcdCA, CommonName: "slipway", Client: true}, etcd.New}
-	// system:masters, since the first thing that it does is to create RBAC.
-	kubeService = service[*kube.Client]{layout.APIServerPort, false, "kubernetes", state.Subject{CA: state.ClusterCA, CommonName: "slipway", Groups: []string{"system:masters"}, Client: true}, kube.New}
+	etcdService = service[*etcd.Client]{
+		port: layout.EtcdClientPort, onLoopback: true, name: "localhost", open: etcd.New,
+		subject: state.Subject{CA: state.EtcdCA, CommonName: "slipway", Client: true},
+	}
+	kubeService = service[*kube.Client]{
+		port: layout.APIServerPort, name: "kubernetes", open: kube.New,
+		// It needs system:masters, since the first thing that it does is to create RBAC.
+		subject: state.Subject{CA: state.ClusterCA, CommonName: "slipway", Groups: []string{"system:masters"}, Client: true},
+	}
 )
 
 // use calls fn with the client of each host in turn, until one succeeds or
@@ -133,8 +139,9 @@ type servers struct{ etcd, api []netip.Addr }
 func (s *Session) serving(observed state.Cluster) servers {
 	var found servers
 	generation := observed.Generation(s.cluster.Name)
-	// Until some host is of the cluster, it is what kubeadm runs on them.
-	unclaimed := !slices.ContainsFunc(slices.Collect(maps.Values(observed.Hosts)), func(f state.Fact[state.Host]) bool { return f.Get().Of(s.cluster.Name, generation) })
+	// Until some host belongs to the cluster, the servers are those that kubeadm runs.
+	inCluster := func(f state.Fact[state.Host]) bool { return f.Get().Of(s.cluster.Name, generation) }
+	unclaimed := !slices.ContainsFunc(slices.Collect(maps.Values(observed.Hosts)), inCluster)
 	for _, addr := range slices.SortedFunc(maps.Keys(observed.Hosts), netip.Addr.Compare) {
 		h := observed.Hosts[addr].Get()
 		if unclaimed && h != nil && h.Kubeadm != nil {

@@ -53,7 +53,7 @@ func (s *Session) tryPaths(ctx context.Context, paths []plan.Path) map[plan.Path
 	held, blocked := map[netip.AddrPort]bool{}, map[plan.Path]string{}
 	s.each(func(c *connection) {
 		if ports := vacant[c.node.IP()]; ports != nil {
-			got, _ := askBriefly(ctx, s, c.node.IP(), agentapi.Listen, ports) // without it, a refusal passes
+			got, _ := askBriefly(ctx, s, c.node.IP(), agentapi.Listen, ports) // without a listener, a refused connection counts as an open path
 			mu.Lock()
 			defer mu.Unlock()
 			for _, port := range got {

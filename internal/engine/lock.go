@@ -17,7 +17,7 @@ import (
 // ErrLocked is wrapped by the error of a run that found another at work.
 var ErrLocked = errors.New("another run holds the lock")
 
-// lockGrace is waited in any case: the agents of a run that was just killed
+// lockGrace is the least time to wait for a lock: the agents of a run that was just killed
 // keep their locks until their last writes are done.
 const lockGrace = 3 * time.Second
 
@@ -29,7 +29,7 @@ func (s *Session) Lock(ctx context.Context, self state.Holder, timeout time.Dura
 	interval := 100*time.Millisecond + rand.N(200*time.Millisecond)
 	var obstacle string
 	err := wait.For(ctx, interval, max(timeout, lockGrace), report, func(context.Context) (string, error) {
-		// Not the wait's own context: its end must not pass for a dead host.
+		// This does not use the wait's context, whose timeout would look like a dead host.
 		obstacle = s.tryLock(ctx, self)
 		return obstacle, nil
 	})
@@ -54,7 +54,7 @@ func (s *Session) tryLock(ctx context.Context, self state.Holder) string {
 			_ = c.client.Close()
 			c.err = fmt.Errorf("take its lock: %w", err)
 		}
-		// This run itself has it if the file lists one machine twice, which the plan refuses.
+		// This run already holds the lock if the file lists one machine twice. The plan refuses such a file.
 		if other != nil && (other.Who != self.Who || !other.Since.Equal(self.Since)) {
 			mu.Lock()
 			defer mu.Unlock()
@@ -91,5 +91,6 @@ func (s *Session) Unlock(ctx context.Context) {
 }
 
 func (c *connection) heldBy(other state.Holder) string {
-	return fmt.Sprintf("%s has been running %q on %s since %s", other.Who, other.Command, snapshot.NodeName(c.node, nil, nil), other.Since.Local().Format(time.DateTime))
+	since := other.Since.Local().Format(time.DateTime)
+	return fmt.Sprintf("%s has been running %q on %s since %s", other.Who, other.Command, snapshot.NodeName(c.node, nil, nil), since)
 }

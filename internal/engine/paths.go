@@ -16,7 +16,7 @@ import (
 // reach has, by node, addresses that the node must reach.
 type reach map[string]state.Reach
 
-// take moves some of the nodes to a reach of their own.
+// take removes the given nodes from r, and returns them.
 func (r reach) take(nodes []string) reach {
 	taken := reach{}
 	for _, node := range nodes {
@@ -59,7 +59,7 @@ func (t *task) reached(ctx context.Context, nodes []string) reach {
 	return before
 }
 
-// awaitPaths asks a node no more once it has reached all that it must.
+// awaitPaths waits until each node has reached all that it must. A node that has is not asked again.
 func (t *task) awaitPaths(ctx context.Context, wanted reach) error {
 	left := slices.Sorted(maps.Keys(wanted))
 	return t.slowdown(left...).For(ctx, listInterval, agentapi.PathPatience, t.waiting, func(ctx context.Context) (string, error) {

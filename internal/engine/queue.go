@@ -18,7 +18,7 @@ import (
 
 // QueueJob is what work on the queue needs.
 type QueueJob struct {
-	// Serial is that of the applied spec when the work began.
+	// Serial is the serial of the applied spec when the work began.
 	Serial int
 	Holder state.Holder
 	Events event.Sink
@@ -28,7 +28,7 @@ type QueueJob struct {
 var ErrApplied = errors.New("a cluster file has been applied meanwhile: the rest stays queued, and the same command goes on with it")
 
 // Reconcile does the queue's next piece of work, if there is any, and holds the lock just for that.
-// It looks only at the hosts that the turn needs, and at those that do not answer.
+// It observes only the hosts that the work needs, and at those that do not answer.
 // last is any earlier observation of the control plane.
 func (s *Session) Reconcile(ctx context.Context, queue *reboot.Worker, last state.Cluster, job QueueJob) (*reboot.Turn, state.Cluster, error) {
 	s.focus = queue.QueueHosts(last)
@@ -53,12 +53,12 @@ func (s *Session) Reconcile(ctx context.Context, queue *reboot.Worker, last stat
 	return turn, observed, s.Execute(ctx, turn, observed, job)
 }
 
-// Execute stores a turn, runs its steps, and stores what follows from them. It needs the lock.
+// Execute stores the queue's next state, runs its steps, and stores their results. It needs the lock.
 func (s *Session) Execute(ctx context.Context, turn *reboot.Turn, observed state.Cluster, job QueueJob) error {
 	if len(turn.Refusals) > 0 {
 		return plan.Refused(turn.Refusals)
 	}
-	if err := s.storeTurn(ctx, turn, observed); err != nil {
+	if err := s.storeQueue(ctx, turn, observed); err != nil {
 		return err
 	}
 	w := s.newWorld(Job{Events: job.Events}, turn.Content)
@@ -70,14 +70,14 @@ func (s *Session) Execute(ctx context.Context, turn *reboot.Turn, observed state
 		}
 	}
 	turn.Conclude(results)
-	err := s.storeTurn(ctx, turn, observed)
+	err := s.storeQueue(ctx, turn, observed)
 	if slices.ContainsFunc(turn.Keepers, func(addr netip.Addr) bool { return !s.connected(addr) }) {
-		return nil // it has gone down as it was told to
+		return nil // a host that keeps the queue has begun its reboot
 	}
 	return err
 }
 
-func (s *Session) storeTurn(ctx context.Context, turn *reboot.Turn, observed state.Cluster) error {
+func (s *Session) storeQueue(ctx context.Context, turn *reboot.Turn, observed state.Cluster) error {
 	if !turn.Changed {
 		return nil
 	}

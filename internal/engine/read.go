@@ -21,7 +21,7 @@ func (s *Session) ReadAPI(ctx context.Context, observed state.Cluster, read func
 	return err
 }
 
-// withCauses adds to err why each host that is unknown is so.
+// withCauses adds to err why each unreachable host could not be observed.
 func withCauses(err error, observed state.Cluster) error {
 	for addr, fact := range observed.Hosts {
 		if cause := fact.Cause(); cause != nil {

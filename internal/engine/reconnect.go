@@ -57,7 +57,7 @@ func (s *Session) reconnect(ctx context.Context, cut []*connection) error {
 	return context.Cause(ctx)
 }
 
-// relock tries again only what the network defeated: a refused password is not sent twice.
+// relock retries only after a network failure, so that a refused password is not sent twice.
 func (s *Session) relock(ctx context.Context, c *connection) error {
 	var obstacle string
 	err := wait.For(ctx, reconnectInterval, reconnectTimeout, func(string) {}, func(ctx context.Context) (string, error) {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// dialGrace is how long Redial waits for a login, which otherwise counts from a later call.
+	// dialGrace is how long Redial waits for a login. A slower login is picked up by a later call.
 	dialGrace = time.Second
 	// refusedBackOff keeps a refused login from locking the account.
 	refusedBackOff = 20 * time.Second

@@ -62,8 +62,7 @@ func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (pla
 	return result.Decision, err
 }
 
-// conclude leaves word on the hosts of how the run ended. It does what it can: the
-// run's own result is what counts.
+// conclude records on the hosts how the run ended. It ignores errors, since they must not change the run's result.
 func (w *world) conclude(ctx context.Context, result loop.Result, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()

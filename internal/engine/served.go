@@ -87,7 +87,7 @@ func (t *task) awaitPresented(ctx context.Context, until action.Presents) error 
 			case err != nil && stale[address] && !errors.Is(err, errNotListening):
 				return fmt.Sprintf("%s presented the old certificate, and now: %v", address, err), nil
 			case err != nil:
-				// One that does not answer is the other rules' to restart, and reads the file then.
+				// Other rules restart a server that does not answer, and it reads the new file when it starts.
 			case want == nil || !bytes.Equal(leaf.Raw, want.Bytes):
 				stale[address] = true
 				return fmt.Sprintf("%s still presents the old certificate", address), nil

@@ -48,11 +48,11 @@ type Session struct {
 	secrets *redact.Secrets
 	// hosts is not changed while anything runs.
 	hosts map[netip.Addr]*connection
-	// paths are what hosts try their data paths with, or nil.
+	// paths are the addresses that hosts probe to test their data paths, or nil.
 	paths *state.PathTargets
 	// gateway has its own lock.
 	gateway gateway
-	// identities has the last one that was observed on each host, by address.
+	// identities has the last identity that was observed on each host, by address.
 	identities sync.Map
 	vault      func() (*vault.Client, error)
 	// addons are nil unless they are watched.
@@ -61,14 +61,14 @@ type Session struct {
 	holder state.Holder
 	// focus, unless nil, has the only hosts that are observed and locked.
 	focus []netip.Addr
-	// renewed is when Redial last had the gateway begin anew.
+	// renewed is when Redial last reset the gateway, so that its clients get new certificates.
 	renewed time.Time
 	// queueSteps counts the queue's steps.
 	queueSteps int
-	// logins has a slot for each that Redial may have under way.
+	// logins bounds the logins that Redial has under way.
 	logins chan struct{}
 
-	// reports and latest have what the facts of the next host may share.
+	// reports and latest hold earlier facts. The next host's facts share their equal parts, which saves memory and traffic.
 	reports           agentapi.Reports
 	latest            atomic.Pointer[state.Host]
 	uploads, requests slots
@@ -79,7 +79,7 @@ type connection struct {
 	node   clusterfile.Node
 	client *agentapi.Client
 	err    error
-	// dialing is nil unless Redial has a login under way, which it does not begin before restsUntil.
+	// dialing is nil unless Redial has a login under way, which it does not begin before notBefore.
 	dialing   chan dialed
 	notBefore time.Time
 }

@@ -27,14 +27,14 @@ func (s slots) do(ctx context.Context, work func() error) error {
 	}
 }
 
-// crew does work in turn, maxSteps at a time. What waits costs no goroutine. The zero value is ready.
-type crew struct {
+// workerPool runs work in order, maxSteps at a time. Waiting work costs no goroutine. The zero value is ready.
+type workerPool struct {
 	mu      sync.Mutex
 	busy    int
 	waiting []func()
 }
 
-func (c *crew) add(work func()) {
+func (c *workerPool) add(work func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.waiting = append(c.waiting, work); c.busy < maxSteps {
@@ -47,7 +47,7 @@ func (c *crew) add(work func()) {
 	}
 }
 
-func (c *crew) next() (work func()) {
+func (c *workerPool) next() (work func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.waiting) == 0 {

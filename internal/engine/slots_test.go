@@ -8,7 +8,7 @@ import (
 
 func TestACrewIsBoundedAndLeavesNothingUndone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var c crew
+		var c workerPool
 		var begun atomic.Int64
 		release := make(chan struct{})
 		for range 2 * maxSteps {

@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
 
-// slowdownOf asks the hosts, and goes by the slowest. One that does not answer gains no time.
+// slowdownOf asks the hosts how overloaded they are, and uses the worst. A host that does not answer extends no timeout.
 func (s *Session) slowdownOf(addrs ...netip.Addr) wait.Slowdown {
 	agents := map[netip.Addr]*agentapi.Client{}
 	for _, addr := range addrs {

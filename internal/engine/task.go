@@ -29,7 +29,7 @@ type task struct {
 	away []string
 	// contents has the files that the step refers to, by digest.
 	contents map[string][]byte
-	// restarting says that the host has a restart whose end has not been heard of.
+	// restarting says that the host has begun a restart, and has not reported its end.
 	restarting bool
 	// failedIn is the first action that has failed.
 	failedIn action.Action

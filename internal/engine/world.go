@@ -27,7 +27,7 @@ type world struct {
 
 	running  map[int]*task
 	outcomes chan loop.Outcome
-	crew     crew
+	workers  workerPool
 
 	// history is the runs that were on record when this one began.
 	history []state.Run
@@ -73,7 +73,7 @@ func (w *world) Start(ctx context.Context, known state.Cluster, tasks []loop.Tas
 // safe, because no running step waits for such a step.
 func (w *world) launch(step plan.Step, work func()) {
 	if c := w.session.hosts[step.Host]; c != nil && c.node.Role == clusterfile.Worker && !step.Disruptive() {
-		w.crew.add(work)
+		w.workers.add(work)
 	} else {
 		go work()
 	}

@@ -59,7 +59,12 @@ func (c *Client) Authenticator(ctx context.Context, repository name.Repository) 
 	if login == (agentapi.Login{}) {
 		return authn.Anonymous, err
 	}
-	return authn.FromConfig(authn.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken}), nil
+	return authn.FromConfig(authn.AuthConfig{
+		Username:      login.Username,
+		Password:      login.Password,
+		IdentityToken: login.IdentityToken,
+		RegistryToken: login.RegistryToken,
+	}), nil
 }
 
 // Transport reaches registries. It keeps the library from falling back to plain HTTP for any private address.
@@ -81,7 +86,8 @@ func (c *Client) session(ctx context.Context, repository name.Repository) (*http
 	if err != nil {
 		return nil, err
 	}
-	authenticated, err := transport.NewWithContext(ctx, repository.Registry, auth, failWhenBusy(c.Transport()), []string{repository.Scope(transport.PullScope)})
+	scopes := []string{repository.Scope(transport.PullScope)}
+	authenticated, err := transport.NewWithContext(ctx, repository.Registry, auth, failWhenBusy(c.Transport()), scopes)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +112,9 @@ func (d Document) Descriptor() v1.Descriptor {
 	return v1.Descriptor{MediaType: d.MediaType, Size: int64(len(d.Raw)), Digest: v1.Hash{Algorithm: "sha256", Hex: fmt.Sprintf("%x", sha256.Sum256(d.Raw))}}
 }
 
-var acceptManifests = http.Header{"Accept": {string(types.OCIImageIndex + "," + types.DockerManifestList + "," + types.OCIManifestSchema1 + "," + types.DockerManifestSchema2)}}
+var acceptManifests = http.Header{"Accept": {string(
+	types.OCIImageIndex + "," + types.DockerManifestList + "," + types.OCIManifestSchema1 + "," + types.DockerManifestSchema2,
+)}}
 
 // Manifest returns what a reference stands for, checked against its digest or the one that the registry gives.
 func (c *Client) Manifest(ctx context.Context, ref name.Reference, w Watcher) (Document, error) {

@@ -62,7 +62,8 @@ func refusal(status int) error {
 	case http.StatusNotFound:
 		return lasting{ErrNotFound}
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return lasting{fmt.Errorf("%d %s: check the login for this host under artifacts.credentials, or in Docker's configuration", status, http.StatusText(status))}
+		const advice = "check the login for this host under artifacts.credentials, or in Docker's configuration"
+		return lasting{fmt.Errorf("%d %s: %s", status, http.StatusText(status), advice)}
 	}
 	return lasting{fmt.Errorf("%d %s", status, http.StatusText(status))}
 }

@@ -12,7 +12,7 @@ import (
 // Situation is what is known of a cluster once its hosts have been observed.
 type Situation struct {
 	Arches []string
-	// Applied and Course are nil for a new cluster.
+	// Applied and Upgrade are nil for a new cluster.
 	Applied *state.Applied
 	Upgrade *state.Upgrade
 }
@@ -27,8 +27,8 @@ func (s Situation) recorded() release.Catalog {
 		recorded.Add(s.Applied.Kubernetes, s.Applied.Artifacts)
 	}
 	if s.Upgrade != nil && s.Upgrade.UpgradeStep != nil && !s.Upgrade.UpgradeStep.Held {
-		upgradeStep := s.Upgrade.UpgradeStep
-		recorded.Add(upgradeStep.Kubernetes, append(slices.Clone(upgradeStep.Artifacts), slices.Concat(upgradeStep.EtcdSteps...)...))
+		step := s.Upgrade.UpgradeStep
+		recorded.Add(step.Kubernetes, append(slices.Clone(step.Artifacts), slices.Concat(step.EtcdSteps...)...))
 	}
 	return recorded
 }

@@ -91,7 +91,7 @@ func (l *lockFile) admit(artifacts ...release.Artifact) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now, err := readLock(l.path) // another supply may have added to it
+	now, err := readLock(l.path) // another resolver may have added to it
 	if err != nil {
 		return err
 	}

@@ -87,8 +87,11 @@ func pushOne(ctx context.Context, client *download.Client, target string, source
 	if err != nil {
 		return err
 	}
-	pusher, err := remote.NewPusher(remote.WithAuth(auth), remote.WithTransport(client.Transport()), remote.WithRetryStatusCodes(
-		http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout))
+	retry := remote.WithRetryStatusCodes(
+		http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
+	)
+	pusher, err := remote.NewPusher(remote.WithAuth(auth), remote.WithTransport(client.Transport()), retry)
 	if err != nil {
 		return err
 	}

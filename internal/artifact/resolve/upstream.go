@@ -90,7 +90,8 @@ type mismatch struct {
 }
 
 func (m mismatch) Error() string {
-	return fmt.Sprintf("%s has the digest %.12s at %s, and the cluster has %.12s\n  List the bundle that it came from, or name a mirror that has it", m.want.Item(), m.got, m.source, m.want.Digest)
+	return fmt.Sprintf("%s has the digest %.12s at %s, and the cluster has %.12s\n  List the bundle that it came from, or name a mirror that has it",
+		m.want.Item(), m.got, m.source, m.want.Digest)
 }
 
 // fits says whether an entry is of the wanted item and, if that has a digest, has it.

@@ -90,7 +90,8 @@ func newBundleInspectCommand() *cobra.Command {
 					return command.PrintList(cmd.OutOrStdout(), "bundles", all)
 				}
 				for _, b := range all {
-					summary := fmt.Sprintf("%s has Kubernetes %s for %s", b.File, strings.Trim(fmt.Sprint(b.Kubernetes), "[]"), strings.Join(b.Arches, " and "))
+					versions := strings.Trim(fmt.Sprint(b.Kubernetes), "[]")
+					summary := fmt.Sprintf("%s has Kubernetes %s for %s", b.File, versions, strings.Join(b.Arches, " and "))
 					if err := ui.Items(cmd.OutOrStdout(), b.Items, summary); err != nil {
 						return err
 					}

@@ -87,7 +87,8 @@ func logsOf(c *clusterfile.Cluster, h state.Host) map[string]agentapi.LogRequest
 	for _, own := range c.StaticPods {
 		namespace, name := own.Identity()
 		for _, container := range own.Manifest.Decode().Spec.Containers {
-			logs[layout.OwnPodPrefix+own.Name+"."+container.Name] = agentapi.LogRequest{Name: name, Pod: true, Namespace: namespace, Container: container.Name}
+			file := layout.OwnPodPrefix + own.Name + "." + container.Name
+			logs[file] = agentapi.LogRequest{Name: name, Pod: true, Namespace: namespace, Container: container.Name}
 		}
 	}
 	return logs

@@ -12,7 +12,8 @@ import (
 const (
 	hidden = redact.Mask
 	// secretWord ends the name of a key, flag or variable that holds a secret.
-	secretWord = `(?:passw(?:or)?d\w*|passphrase|[_-]pass|[_-]pwd?|secret(?:[_-]?id)?s?|tokens?|credentials?|(?:[_-]|api|access|private|secret)key|key-data|\bauth|[_-]auth|authorization|cookie|/fingerprint)`
+	secretWord = `(?:passw(?:or)?d\w*|passphrase|[_-]pass|[_-]pwd?|secret(?:[_-]?id)?s?|tokens?|credentials?|` +
+		`(?:[_-]|api|access|private|secret)key|key-data|\bauth|[_-]auth|authorization|cookie|/fingerprint)`
 )
 
 var (
@@ -20,7 +21,8 @@ var (
 	// keyPart is what is left of one at the start of a log, or in a line that was clipped.
 	keyPart = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY.*|(?:.*\n)?.*-----END [A-Z ]*PRIVATE KEY-----`)
 	// label comes before a secret, also in JSON that a log has quoted.
-	label = regexp.MustCompile(`(?i)` + secretWord + `\\*["']?[ \t]*[:=][ \t]*|--[\w-]*` + secretWord + `["',]* +|\b(?:bearer|basic) +|\bEnvVar\{Name:[^,]*,Value:|"value\\*": *`)
+	label = regexp.MustCompile(`(?i)` + secretWord + `\\*["']?[ \t]*[:=][ \t]*|--[\w-]*` + secretWord + `["',]* +|` +
+		`\b(?:bearer|basic) +|\bEnvVar\{Name:[^,]*,Value:|"value\\*": *`)
 	// openLabel leaves its value to the next line, and blockLabel to all that are indented further.
 	openLabel  = regexp.MustCompile(`(?i)--[\w-]*` + secretWord + `["',\\ ]*$`)
 	blockLabel = regexp.MustCompile(`(?i)` + secretWord + `["']?: *[|>][-+\d]* *$`)

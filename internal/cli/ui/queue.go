@@ -18,7 +18,8 @@ func Queue(w io.Writer, q state.Queue) error {
 		text.WriteString("NODE\tKIND\tSTAGE\tSINCE\tWHO\tPROBLEM\n")
 	}
 	for _, e := range q.Entries {
-		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\t%s\n", e.Node, e.Kind, e.Stage, e.Since.Local().Format(time.DateTime), e.Who, strings.Join(strings.Fields(e.Problem), " "))
+		problem := strings.Join(strings.Fields(e.Problem), " ")
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\t%s\n", e.Node, e.Kind, e.Stage, e.Since.Local().Format(time.DateTime), e.Who, problem)
 	}
 	if q.PausedBy != "" {
 		fmt.Fprintf(&text, "It was paused by %s.\n", q.PausedBy)

@@ -57,7 +57,9 @@ func (t *Timings) Print(w io.Writer, now time.Time) error {
 				parts = append(parts, string(part)+" "+elapsedText(seconds))
 			}
 		}
-		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\n", elapsedText(start(e)), elapsedText(e.Seconds), cmp.Or(Clean(e.Node), "cluster"), e.Component, cmp.Or(strings.Join(parts, ", "), "-"))
+		node := cmp.Or(Clean(e.Node), "cluster")
+		detail := cmp.Or(strings.Join(parts, ", "), "-")
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\n", elapsedText(start(e)), elapsedText(e.Seconds), node, e.Component, detail)
 	}
 	fmt.Fprintf(&text, "\nOf %s, logging in, checking and planning took %s, steps %s, and observing between steps %s. Not shown: %s of under %.1fs.\n",
 		elapsedText(total), elapsedText(before), elapsedText(busy), elapsedText(total-before-busy), count(brief, "step"), briefStep)

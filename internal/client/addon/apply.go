@@ -87,7 +87,8 @@ func (c *Cluster) finish(ctx context.Context, order int, d *difference, report f
 	if err := c.prune(ctx, d.replaced); err != nil {
 		return err
 	}
-	if err := c.applyObjects(ctx, a, &r, slices.DeleteFunc(slices.Clone(a.objects), func(o object) bool { return isFoundation(o) || d.hasRun(o) }), report); err != nil {
+	remaining := slices.DeleteFunc(slices.Clone(a.objects), func(o object) bool { return isFoundation(o) || d.hasRun(o) })
+	if err := c.applyObjects(ctx, a, &r, remaining, report); err != nil {
 		return err
 	}
 	// Before a chart, since Helm takes over no object that is there.

@@ -231,7 +231,7 @@ func (c *Cluster) runHelm(ctx context.Context, a *Addon, r releases, dryRun acti
 	return asRelease(upgrade.RunWithContext(ctx, a.Name, loaded, values))
 }
 
-// abandonPending marks as failed what a run that was killed left under way, which Helm would wait for for ever.
+// abandonPending marks a release that a killed run left pending as failed. Helm would otherwise wait for it forever.
 func (c *Cluster) abandonPending(a *Addon) error {
 	r, err := c.releases(a.Name, a.Home())
 	if err != nil || r.last == nil || !r.last.Info.Status.IsPending() {

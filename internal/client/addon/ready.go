@@ -137,7 +137,10 @@ func (c *Cluster) lacksOnlyAway(o object, pods []corev1.Pod) bool {
 	}
 	here := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return slices.Contains(c.away, pod.Spec.NodeName) })
 	away := len(pods) - len(here)
-	wanted, updated := number("spec", "replicas")+number("status", "desiredNumberScheduled"), number("status", "updatedReplicas")+number("status", "updatedNumberScheduled")
-	return away > 0 && number("status", "observedGeneration") == number("metadata", "generation") && min(updated, len(here))+away >= wanted &&
-		!slices.ContainsFunc(here, func(pod corev1.Pod) bool { return podDelay(pod) != "" })
+	wanted := number("spec", "replicas") + number("status", "desiredNumberScheduled")
+	updated := number("status", "updatedReplicas") + number("status", "updatedNumberScheduled")
+	statusIsCurrent := number("status", "observedGeneration") == number("metadata", "generation")
+	allAccountedFor := min(updated, len(here))+away >= wanted
+	anyDelayed := slices.ContainsFunc(here, func(pod corev1.Pod) bool { return podDelay(pod) != "" })
+	return away > 0 && statusIsCurrent && allAccountedFor && !anyDelayed
 }

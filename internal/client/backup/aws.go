@@ -21,10 +21,16 @@ import (
 // s3Attempts bounds the tries of one request.
 const s3Attempts = 5
 
+// isBareHTTP says that a URL is of HTTP or HTTPS, and has a host but no user and no path.
+func isBareHTTP(u *url.URL) bool {
+	isHTTP := u.Scheme == "http" || u.Scheme == "https"
+	return isHTTP && u.Host != "" && u.User == nil && strings.Trim(u.Path, "/") == ""
+}
+
 // newS3Client follows the AWS_* variables. It contacts nothing.
 func newS3Client() (*minio.Core, error) {
 	endpoint, err := url.Parse(cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com"))
-	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" || endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" {
+	if err != nil || !isBareHTTP(endpoint) {
 		return nil, errors.New("AWS_ENDPOINT_URL must be https://HOST[:PORT] or http://HOST[:PORT], with no user and no path")
 	}
 	key, err := s3Credentials()
@@ -56,7 +62,11 @@ func newS3Client() (*minio.Core, error) {
 // s3Credentials looks in the environment and then in the shared file. It never
 // asks an instance's metadata service.
 func s3Credentials() (credentials.Value, error) {
-	key := credentials.Value{AccessKeyID: os.Getenv("AWS_ACCESS_KEY_ID"), SecretAccessKey: os.Getenv("AWS_SECRET_ACCESS_KEY"), SessionToken: os.Getenv("AWS_SESSION_TOKEN")}
+	key := credentials.Value{
+		AccessKeyID:     os.Getenv("AWS_ACCESS_KEY_ID"),
+		SecretAccessKey: os.Getenv("AWS_SECRET_ACCESS_KEY"),
+		SessionToken:    os.Getenv("AWS_SESSION_TOKEN"),
+	}
 	if key.AccessKeyID != "" && key.SecretAccessKey != "" {
 		return key, nil
 	} else if key.AccessKeyID != "" || key.SecretAccessKey != "" {
@@ -71,12 +81,17 @@ func s3Credentials() (credentials.Value, error) {
 	}
 	if parsed, err := ini.Load(text); err == nil { // its error could quote a secret
 		value := func(name string) string { return parsed.Section(profile).Key(name).String() }
-		key = credentials.Value{AccessKeyID: value("aws_access_key_id"), SecretAccessKey: value("aws_secret_access_key"), SessionToken: value("aws_session_token")}
+		key = credentials.Value{
+			AccessKeyID:     value("aws_access_key_id"),
+			SecretAccessKey: value("aws_secret_access_key"),
+			SessionToken:    value("aws_session_token"),
+		}
 	} else {
 		return key, fmt.Errorf("%s cannot be read as a file of AWS credentials", file)
 	}
 	if key.AccessKeyID == "" || key.SecretAccessKey == "" {
-		return key, fmt.Errorf("there are no credentials for S3: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give the profile %q a key in %s", profile, file)
+		return key, fmt.Errorf("there are no credentials for S3: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "+
+			"or give the profile %q a key in %s", profile, file)
 	}
 	return key, nil
 }

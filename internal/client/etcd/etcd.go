@@ -37,7 +37,10 @@ const reconnect = 200 * time.Millisecond
 func New(address string, config *tls.Config, dial func(ctx context.Context, network, address string) (net.Conn, error)) (*Client, error) {
 	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(credentials.NewTLS(config)),
 		// A member that restarts is back within seconds, and is then needed at once.
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: reconnect, Multiplier: 1, MaxDelay: reconnect}, MinConnectTimeout: 10 * time.Second}),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: reconnect, Multiplier: 1, MaxDelay: reconnect},
+			MinConnectTimeout: 10 * time.Second,
+		}),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return dial(ctx, "tcp", address) }))
 	web := &http.Transport{TLSClientConfig: config, DialContext: dial, DisableKeepAlives: true}
 	return &Client{conn, web, "https://" + address + "/metrics"}, err

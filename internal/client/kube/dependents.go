@@ -31,7 +31,8 @@ func (c *Client) Dependents(ctx context.Context, r state.Rotation) ([]state.Depe
 					return nil, err
 				}
 				found = append(found, state.Dependent{
-					ObjectRef: state.ObjectRef{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}, UID: string(pod.UID), Owner: owner, Leaving: pod.DeletionTimestamp != nil,
+					ObjectRef: state.ObjectRef{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name},
+					UID:       string(pod.UID), Owner: owner, Leaving: pod.DeletionTimestamp != nil,
 				})
 			}
 		}
@@ -40,7 +41,8 @@ func (c *Client) Dependents(ctx context.Context, r state.Rotation) ([]state.Depe
 	if r.Kind != state.RotateAccountKey {
 		return found, nil
 	}
-	tokens, err := fetch[metav1.PartialObjectMetadataList](ctx, c.rest.Get().AbsPath("/api/v1/secrets").Param("fieldSelector", "type="+string(corev1.SecretTypeServiceAccountToken)))
+	request := c.rest.Get().AbsPath("/api/v1/secrets").Param("fieldSelector", "type="+string(corev1.SecretTypeServiceAccountToken))
+	tokens, err := fetch[metav1.PartialObjectMetadataList](ctx, request)
 	for _, s := range tokens.Items {
 		if s.CreationTimestamp.Time.Before(r.Since) && s.Annotations[renewedAnnotation] != renewalMark(r.Since) {
 			found = append(found, state.Dependent{ObjectRef: state.ObjectRef{Kind: "Secret", Namespace: s.Namespace, Name: s.Name}, UID: string(s.UID)})

@@ -99,7 +99,8 @@ func (c *Client) Inventory(ctx context.Context) (api adopt.API, err error) {
 		func() error { return read(ctx, c, adminBinding, &admins) },
 		func() error { return read(ctx, c, coreDNSRole, &dnsRole) },
 		func() (err error) {
-			mirrors, err = fetch[corev1.PodList](ctx, c.rest.Get().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem, "pods").Param("labelSelector", "tier=control-plane"))
+			request := c.rest.Get().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem, "pods").Param("labelSelector", "tier=control-plane")
+			mirrors, err = fetch[corev1.PodList](ctx, request)
 			return err
 		},
 	} {

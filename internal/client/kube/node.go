@@ -26,7 +26,7 @@ func metadataOf(n *corev1.Node) state.Metadata {
 	return metadata
 }
 
-// EditMetadata changes a Node's marks.
+// EditMetadata changes a Node's labels, annotations and taints.
 func (c *Client) EditMetadata(ctx context.Context, name string, change func(state.Metadata) state.Metadata) error {
 	return c.editNode(ctx, name, func(n *corev1.Node) {
 		metadata := change(metadataOf(n))

@@ -166,7 +166,12 @@ func (c *Client) ObserveHealth(ctx context.Context) (*state.API, error) {
 }
 
 func describeNode(n *corev1.Node) state.Node {
-	node := state.Node{Version: n.Status.NodeInfo.KubeletVersion, BootID: n.Status.NodeInfo.BootID, Problem: "it has reported no status", Metadata: metadataOf(n)}
+	node := state.Node{
+		Version:  n.Status.NodeInfo.KubeletVersion,
+		BootID:   n.Status.NodeInfo.BootID,
+		Problem:  "it has reported no status",
+		Metadata: metadataOf(n),
+	}
 	node.CordonedBySlipway = metav1.HasAnnotation(n.ObjectMeta, cordonAnnotation)
 	node.Cordoned = n.Spec.Unschedulable
 	node.CordonedByOther = node.Cordoned && (!node.CordonedBySlipway || cordonedByOther(n))

@@ -29,11 +29,17 @@ func (c *Client) BlockingBudgets(ctx context.Context) ([]state.Budget, error) {
 		if budget.Status.DisruptionsAllowed > 0 || budget.Spec.Selector == nil || err != nil {
 			continue // one with no valid selector guards no pod
 		}
-		pods, err := fetch[corev1.PodList](ctx, c.rest.Get().AbsPath("/api/v1/namespaces", budget.Namespace, "pods").Param("labelSelector", selector.String()))
+		request := c.rest.Get().AbsPath("/api/v1/namespaces", budget.Namespace, "pods").Param("labelSelector", selector.String())
+		pods, err := fetch[corev1.PodList](ctx, request)
 		if err != nil {
 			return nil, err
 		}
-		found := state.Budget{Namespace: budget.Namespace, Name: budget.Name, Healthy: int(budget.Status.CurrentHealthy), Desired: int(budget.Status.DesiredHealthy)}
+		found := state.Budget{
+			Namespace: budget.Namespace,
+			Name:      budget.Name,
+			Healthy:   int(budget.Status.CurrentHealthy),
+			Desired:   int(budget.Status.DesiredHealthy),
+		}
 		for j := range pods.Items {
 			if pod := &pods.Items[j]; guards(budget, pod) {
 				found.Nodes = append(found.Nodes, pod.Spec.NodeName)
@@ -86,7 +92,8 @@ func deprecatedAPIs(metrics []byte) ([]state.DeprecatedAPI, error) {
 			labels[label.GetName()] = label.GetValue()
 		}
 		if minor := release.MinorOf(labels["removed_release"]); minor != 0 {
-			apis = append(apis, state.DeprecatedAPI{Name: strings.TrimSuffix(labels["resource"]+"."+labels["version"]+"."+labels["group"], "."), RemovedIn: minor})
+			name := strings.TrimSuffix(labels["resource"]+"."+labels["version"]+"."+labels["group"], ".")
+			apis = append(apis, state.DeprecatedAPI{Name: name, RemovedIn: minor})
 		}
 	}
 	return apis, err

@@ -112,7 +112,8 @@ func (c *Client) write(ctx context.Context, path string, data map[string]any) (*
 		case statusOf(err) != http.StatusForbidden:
 			return answer, now, c.explain(err, token)
 		case c.config.Token != nil:
-			return nil, now, fmt.Errorf("%w; check that the token in %s has not expired, and that its policy allows update on %s", c.explain(err, token), c.config.Token, path)
+			return nil, now, fmt.Errorf("%w; check that the token in %s has not expired, and that its policy allows update on %s",
+				c.explain(err, token), c.config.Token, path)
 		case fresh || refused != "":
 			return nil, now, fmt.Errorf("%w; the AppRole's policy must allow update on %s", c.explain(err, token), path)
 		}

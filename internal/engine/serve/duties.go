@@ -19,6 +19,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 )
 
+// repairDuty names the repair of drift on the page and in the metrics, whose label must not change.
+const repairDuty = "mend"
+
 func (k *Keeper) entry(command string) state.Run {
 	return state.Run{ID: rand.Text(), Time: time.Now(), Who: k.Who, Command: command, Nodes: []string{}}
 }
@@ -27,26 +30,27 @@ func (k *Keeper) entry(command string) state.Run {
 func (k *Keeper) repair(ctx context.Context, predicted plan.Decision) {
 	if len(predicted.Steps) == 0 {
 		k.report("refusal", k.redacted(plan.Refused(predicted.Refusals)))
-		k.excuse("mend")
+		k.excuse(repairDuty)
 		return
 	}
 	var work []plan.Key
 	for _, step := range predicted.Steps {
 		work = append(work, step.Key())
 	}
-	k.attempt(ctx, "mend", fmt.Sprint(work), func() error {
+	k.attempt(ctx, repairDuty, fmt.Sprint(work), func() error {
 		return k.locked(ctx, func(observed state.Cluster) error {
 			planner := k.planner()
 			if len(planner.Next(observed, plan.Run{}).Steps) == 0 {
 				return nil
 			}
-			_, err := k.link.Session.Run(ctx, observed, engine.Job{Planner: planner, Approval: plan.ApproveAll(), Events: k.emit, Entry: k.entry("serve")})
+			job := engine.Job{Planner: planner, Approval: plan.ApproveAll(), Events: k.emit, Entry: k.entry("serve")}
+			_, err := k.link.Session.Run(ctx, observed, job)
 			return err
 		})
 	})
 }
 
-// workQueue takes one turn, and says whether the next is due soon.
+// workQueue reconciles the queue once, and says whether that is due again soon.
 func (k *Keeper) workQueue(ctx context.Context, observed state.Cluster) (busy bool) {
 	queue := k.queue()
 	turn := queue.Turn(observed)
@@ -54,7 +58,8 @@ func (k *Keeper) workQueue(ctx context.Context, observed state.Cluster) (busy bo
 		k.excuse("queue")
 	} else {
 		k.attempt(ctx, "queue", fmt.Sprint(turn.Next.Entries), func() (err error) {
-			turn, _, err = k.link.Session.Reconcile(ctx, queue, observed, engine.QueueJob{Serial: k.link.Applied.Serial, Holder: k.holder(), Events: k.emit})
+			job := engine.QueueJob{Serial: k.link.Applied.Serial, Holder: k.holder(), Events: k.emit}
+			turn, _, err = k.link.Session.Reconcile(ctx, queue, observed, job)
 			if errors.Is(err, plan.ErrRefused) || errors.Is(err, engine.ErrApplied) {
 				return errStale // the host that reboots may be needed for a majority
 			}
@@ -65,7 +70,7 @@ func (k *Keeper) workQueue(ctx context.Context, observed state.Cluster) (busy bo
 	return busy || slices.ContainsFunc(turn.Next.Entries, state.QueueEntry.UnderWay)
 }
 
-// lastBackup is the last that went where the cluster file says, or the zero value.
+// lastBackup returns the last backup that went where the cluster file says, or the zero value.
 func lastBackup(history []state.Run) time.Time {
 	for _, run := range slices.Backward(history) {
 		if run.Command == "backup" && run.Result == state.Succeeded {

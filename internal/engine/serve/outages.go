@@ -71,7 +71,7 @@ func failureKind(cause error, loggedIn bool) dashboard.OutageKind {
 	}
 }
 
-// outage dates an outage. For a host that was down before this instance began, its Node knows best. The API may be nil.
+// outage works out when an outage began. If the host was down before this instance started, its Node has the time. The API may be nil.
 func (s sighting) outage(kind dashboard.OutageKind, api *state.API, name string) dashboard.Outage {
 	if !s.answered && kind == dashboard.Down && api != nil {
 		if node := api.Nodes[name]; !node.Ready && !node.Since.IsZero() && node.Since.Before(s.at) {

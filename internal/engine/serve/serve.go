@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	// linkLifetime is well below that of a session's certificates, and of a login to Vault.
+	// linkLifetime is how long logins are used. A session's certificates and a login to Vault last much longer.
 	linkLifetime = 30 * time.Minute
-	// queueInterval is the pause between turns while a node is under way.
+	// queueInterval is the pause between reconciliations of the queue while a node is under way.
 	queueInterval = 2 * time.Second
 )
 
@@ -37,7 +37,7 @@ type Link struct {
 	Close   func()
 }
 
-// Keeper is one instance.
+// Keeper is one instance of slipway serve. Several may keep the same cluster.
 type Keeper struct {
 	// Connect finds the newest applied spec, and logs in to its hosts.
 	Connect     func(context.Context) (*Link, error)
@@ -126,7 +126,7 @@ func (k *Keeper) look(ctx context.Context) (state.Cluster, error) {
 	}
 	link, err := k.Connect(ctx)
 	if k.report("login", k.redacted(err)); err != nil && k.link != nil {
-		// Vault, say, may be down because of just what the old link can repair.
+		// Keep the old link: a new one may have failed for a fault that the old one can repair, as when Vault runs in the cluster.
 		if observed := k.observe(ctx); k.follows(observed) {
 			k.linked = time.Now().Add(time.Minute - linkLifetime)
 			return observed, nil
@@ -159,7 +159,7 @@ func (k *Keeper) follows(observed state.Cluster) bool {
 	return applied != nil && applied.Serial == k.link.Applied.Serial && applied.Digest == k.link.Applied.Digest
 }
 
-// planner is made anew each time, since one judges certificates as of its first look.
+// planner returns a new planner each time, since a planner judges certificates by the time of its first observation.
 func (k *Keeper) planner() *planner.Planner {
 	return planner.New(k.goal(), catalog.ForServe(k.allow()))
 }

@@ -102,8 +102,9 @@ func (a *attempt) explain(err error) error {
 	refused := strings.Contains(text, "unable to authenticate") || strings.Contains(text, "unexpected message type 51")
 	exhausted := strings.Contains(text, "too many authentication failures")
 	takesPassword := slices.Contains(a.methods, "password") || slices.Contains(a.methods, "keyboard-interactive")
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	switch {
-	case a.methods == nil && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)):
+	case a.methods == nil && hungUp:
 		return unreachable{errHungUp}
 	case a.methods == nil:
 		return unreachable{fmt.Errorf("handshake: %w", err)}

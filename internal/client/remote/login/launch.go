@@ -124,10 +124,12 @@ func architecture(sh *shell, user string) (string, error) {
 		case exit.status == statusNotFound:
 			return "", marked{fmt.Errorf("sudo is not installed: %w\nInstall it, or log in as root", err), agentapi.ErrSudo}
 		case sh.password != nil:
-			return "", marked{fmt.Errorf("%s cannot run sudo: %w\nLog in as root, or add this line to the host's sudoers: %s ALL=(ALL) ALL", user, err, user), agentapi.ErrSudo}
+			return "", marked{fmt.Errorf("%s cannot run sudo: %w\n"+
+				"Log in as root, or add this line to the host's sudoers: %s ALL=(ALL) ALL", user, err, user), agentapi.ErrSudo}
 		default:
 			return "", marked{fmt.Errorf("%s cannot run sudo without a password: %w\n"+
-				"Set ssh.sudoPassword, log in as root, or add this line to the host's sudoers: %s ALL=(ALL) NOPASSWD: ALL", user, err, user), agentapi.ErrSudo}
+				"Set ssh.sudoPassword, log in as root, or add this line to the host's sudoers: %s ALL=(ALL) NOPASSWD: ALL",
+				user, err, user), agentapi.ErrSudo}
 		}
 	}
 	if err != nil {

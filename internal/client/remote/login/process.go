@@ -85,7 +85,8 @@ func (s *shell) run(stdin io.Reader, argv ...string) (string, error) {
 		case <-p.done:
 		case <-time.After(s.patience):
 			_ = p.stdin.Close()
-			return "", fmt.Errorf("sudo asked for the password before, but not for %s\nGive the user one rule for all commands in the host's sudoers", argv[0])
+			return "", fmt.Errorf("sudo asked for the password before, but not for %s\n"+
+				"Give the user one rule for all commands in the host's sudoers", argv[0])
 		}
 	}
 	fed := make(chan error, 1)

@@ -68,7 +68,8 @@ func (l *lookup) match(ctx context.Context, d directive, doubt error) (verdict, 
 				return verdict{}, err
 			}
 		case !known || !bare && !hasValue:
-			doubt = cmp.Or(doubt, d.errorf("Slipway cannot judge %s. Keep this host out of the block, or give the setting in the cluster file", strings.TrimSpace(criterion+" "+value)))
+			condition := strings.TrimSpace(criterion + " " + value)
+			doubt = cmp.Or(doubt, d.errorf("Slipway cannot judge %s. Keep this host out of the block, or give the setting in the cluster file", condition))
 			continue
 		}
 		applies = applies && holds != negated

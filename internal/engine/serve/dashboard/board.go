@@ -49,7 +49,10 @@ type Board struct {
 func New() *Board {
 	return &Board{
 		steps: map[int]event.Event{}, failures: map[string]string{}, blind: "it has only just started", alive: time.Now(),
-		attempts: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "slipway_attempts_total", Help: "Pieces of work that this instance has done."}, []string{"duty", "result"}),
+		attempts: prometheus.NewCounterVec(
+			prometheus.CounterOpts{Name: "slipway_attempts_total", Help: "Pieces of work that this instance has done."},
+			[]string{"duty", "result"},
+		),
 	}
 }
 

@@ -65,7 +65,8 @@ func (o Outage) explain(n status.NodeStatus, entry *state.QueueEntry, now time.T
 		told.Text = fmt.Sprintf("serve has not read the host since %s.\n%s.", since, plan.CodeJumpHostFailed.Remedy(n.Name))
 	case LoginRefused:
 		told.Subject = "The login to " + n.Name + " is refused."
-		told.Text = fmt.Sprintf("serve has not read the host since %s.\nCheck the SSH user and key that serve uses, its known hosts, and sudo on the host.", since)
+		told.Text = fmt.Sprintf("serve has not read the host since %s.\n"+
+			"Check the SSH user and key that serve uses, its known hosts, and sudo on the host.", since)
 	case Unreadable:
 		told.Subject = n.Name + " does not report its state."
 		told.Text = fmt.Sprintf("serve is logged in, but has not read the host since %s.\nCheck its load and its disks: slipway ssh %s", since, n.Name)

@@ -74,7 +74,12 @@ func newPage(s snapshot) page {
 	for _, c := range firstToEnd(s.Certificates, func(c status.CertificateStatus) string { return c.Path }) {
 		p.Timeline = append(p.Timeline, newMark(c, s.Now))
 	}
-	p.Ticks = []mark{{Label: "week", At: position(7 * day)}, {Label: "month", At: position(30 * day)}, {Label: "year", At: position(365 * day)}, {Label: "10 years", At: position(3650 * day)}}
+	p.Ticks = []mark{
+		{Label: "week", At: position(7 * day)},
+		{Label: "month", At: position(30 * day)},
+		{Label: "year", At: position(365 * day)},
+		{Label: "10 years", At: position(3650 * day)},
+	}
 	return p
 }
 
