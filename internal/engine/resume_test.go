@@ -3,9 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,11 +32,16 @@ func (emptyBlobs) Blob(_ context.Context, a release.Artifact, _ func([]string) (
 	return io.NopCloser(strings.NewReader("")), a.Blob, nil
 }
 
+// secretInError is a secret of the cluster file that errDiskFull quotes.
+const secretInError = "disk is"
+
 // stage runs apply --stage-only on the host.
-func stage(t *testing.T, h *blankHost) error {
+func stage(t *testing.T, h *blankHost, events event.Sink) error {
 	t.Helper()
-	c, err := clusterfile.Parse([]byte("{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, nodes: [{name: cp1, address: 192.0.2.11, role: control-plane}]}"))
+	c, err := clusterfile.Parse([]byte("{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, nodes: [{name: cp1, address: 192.0.2.11, role: control-plane}]," +
+		" components: {kubelet: {env: {A: {env: A}}}}}"))
 	must(t, err)
+	must(t, c.Resolve("/", clusterfile.Sources{LookupEnv: func(name string) (string, bool) { return map[string]string{"A": secretInError}[name], name == "A" }}))
 	var artifacts release.Set
 	for kind, names := range map[release.Kind][]string{release.Binary: release.Binaries(), release.Image: release.Images()} {
 		for _, name := range names {
@@ -53,9 +60,26 @@ func stage(t *testing.T, h *blankHost) error {
 	must(t, errors.Join(err, plan.Refused(predicted.Refusals)))
 	_, err = s.Run(t.Context(), observed, Job{
 		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: emptyBlobs{},
-		Events: func(event.Event) {}, Entry: state.Run{ID: "mine"},
+		Events: events, Entry: state.Run{ID: "mine"},
 	})
 	return err
+}
+
+func TestARunMasksItsEventsAndItsHistory(t *testing.T) {
+	host := &blankHost{}
+	var failure atomic.Value
+	_ = stage(t, host, func(e event.Event) {
+		if e.Kind == event.Failed {
+			failure.Store(e.Message)
+		}
+	})
+	host.mu.Lock()
+	defer host.mu.Unlock()
+	for what, text := range map[string]string{"the event": fmt.Sprint(failure.Load()), "the history": fmt.Sprint(host.history)} {
+		if strings.Contains(text, secretInError) || !strings.Contains(text, "the (secret) full") {
+			t.Errorf("%s has %s", what, text)
+		}
+	}
 }
 
 func TestACutConnection(t *testing.T) {
@@ -82,7 +106,7 @@ func TestACutConnection(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			err := stage(t, c.host)
+			err := stage(t, c.host, func(event.Event) {})
 			if err == nil || !strings.Contains(err.Error(), c.want) || c.want == errDiskFull.Error() && errors.Is(err, agentapi.ErrConnectionLost) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}

@@ -128,7 +128,7 @@ func (l *Layout) Document(d v1.Descriptor) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, maxManifestSize))
 }
 
-// Layers lists their hex digests.
+// Layers lists the hex digests of the image's layers.
 func (l *Layout) Layers() (digests []string) {
 	for _, layer := range l.Blobs[1:] {
 		digests = append(digests, layer.Digest.Hex)

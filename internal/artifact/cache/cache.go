@@ -60,7 +60,7 @@ func (e Entry) name() string {
 	return fmt.Sprintf("%x.json", sha256.Sum256([]byte(e.Source+"\n"+e.Artifact.Item())))
 }
 
-// Cache is safe for concurrent use, also by several processes.
+// Cache keeps downloads on the workstation. It is safe for concurrent use, also by several processes.
 type Cache struct {
 	// Dir holds nothing but downloads.
 	Dir  string
@@ -116,7 +116,7 @@ func (c *Cache) path(names ...string) string { return filepath.Join(c.Dir, filep
 // Partial is the folder for downloads under way.
 func (c *Cache) Partial() string { return c.path(partial) }
 
-// Entries lists all of them.
+// Entries lists all entries of the cache.
 func (c *Cache) Entries() []Entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()

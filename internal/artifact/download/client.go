@@ -18,7 +18,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
 
-// Client is safe for concurrent use, once its fields are set.
+// Client downloads files and images. It is safe for concurrent use, once its fields are set.
 type Client struct {
 	// Keychain is asked about a registry for which the Access has no login. It may be nil.
 	Keychain authn.Keychain

@@ -92,7 +92,7 @@ func (img *Image) Size() (size int64) {
 	return size
 }
 
-// Layers lists their hex digests.
+// Layers lists the hex digests of the image's layers.
 func (img *Image) Layers() (digests []string) {
 	for _, layer := range img.layers {
 		digests = append(digests, layer.Digest.Hex)

@@ -22,7 +22,7 @@ import (
 // The registry library logs in. Manifests and layers then come the way that files
 // do, since it would neither resume a layer nor wait as long as a server asks.
 
-// Reference parses an image's.
+// Reference parses the reference of an image.
 func (c *Client) Reference(text string) (name.Reference, error) {
 	ref, err := name.ParseReference(text)
 	if err == nil && slices.Contains(c.access.PlainHTTP, ref.Context().RegistryStr()) {
@@ -31,7 +31,7 @@ func (c *Client) Reference(text string) (name.Reference, error) {
 	return ref, err
 }
 
-// Login returns the one for a repository, which is empty if there is none.
+// Login returns the login for a repository, which is empty if there is none.
 func (c *Client) Login(ctx context.Context, repository name.Repository) (agentapi.Login, error) {
 	host := repository.RegistryStr()
 	login, given := c.access.Logins[host]

@@ -72,7 +72,7 @@ func (s *Resolver) describeAll(ctx context.Context, outline release.Catalog) (re
 	return replaced(outline, blank, full), nil
 }
 
-// replaced returns a catalog in which each of old has given way to its counterpart.
+// replaced returns a catalog in which each artifact of old is replaced by its counterpart.
 func replaced(catalog release.Catalog, old, with release.Set) release.Catalog {
 	changed := release.Catalog{}
 	for v, set := range catalog {

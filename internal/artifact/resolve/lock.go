@@ -20,7 +20,7 @@ import (
 
 const lockFormat = 1
 
-// lockFile holds each item to the content that it had when it was first seen.
+// lockFile pins each item to the content that it had when it was first seen.
 type lockFile struct {
 	// path is empty if the cluster file names none.
 	path string

@@ -46,7 +46,7 @@ type ListedImage struct {
 	Source string `json:"source"`
 }
 
-// Images lists those that a bundle would have. It contacts nothing.
+// Images lists the images that a bundle would have. It contacts nothing.
 func (s *Resolver) Images(o Order) []ListedImage {
 	var images []ListedImage
 	all := s.outline(o).All()

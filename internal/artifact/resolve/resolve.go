@@ -18,7 +18,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
-// Resolver is safe for concurrent use.
+// Resolver finds artifacts in bundles, in the cache or upstream. It is safe for concurrent use.
 type Resolver struct {
 	cluster *clusterfile.Cluster
 	bundles []*bundle.Bundle

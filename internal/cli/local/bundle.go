@@ -82,17 +82,18 @@ func newBundleInspectCommand() *cobra.Command {
 		Short: "List what bundles hold: those named, or the cluster file's",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return o.with(cmd, args, func(_ *clusterfile.Cluster, bundles []*bundle.Bundle) error {
+				out := command.Exact(cmd.OutOrStdout()) // scripts need names and digests as they are
 				var all []inspected
 				for _, b := range bundles {
 					all = append(all, inspected{b.Path, b.Catalog().Versions(), command.OrEmpty(b.Arches()), command.OrEmpty(b.All())})
 				}
 				if o.JSON() {
-					return command.PrintList(cmd.OutOrStdout(), "bundles", all)
+					return command.PrintList(out, "bundles", all)
 				}
 				for _, b := range all {
 					versions := strings.Trim(fmt.Sprint(b.Kubernetes), "[]")
 					summary := fmt.Sprintf("%s has Kubernetes %s for %s", b.File, versions, strings.Join(b.Arches, " and "))
-					if err := ui.Items(cmd.OutOrStdout(), b.Items, summary); err != nil {
+					if err := ui.Items(out, b.Items, summary); err != nil {
 						return err
 					}
 				}
@@ -164,14 +165,15 @@ file. If bundles are named, that file is read only when -f is given.`,
 						return err
 					}
 				}
+				out := command.Exact(cmd.OutOrStdout()) // scripts pass these names to other tools
 				pushed := []resolve.Pushed{}
 				err := resolve.Push(cmd.Context(), c, bundles, args[0], func(p resolve.Pushed) {
 					if pushed = append(pushed, p); !o.JSON() {
-						fmt.Fprintln(cmd.OutOrStdout(), ui.Clean(p.As))
+						fmt.Fprintln(out, ui.Clean(p.As))
 					}
 				})
 				if err == nil && o.JSON() {
-					return command.PrintList(cmd.OutOrStdout(), "pushed", pushed)
+					return command.PrintList(out, "pushed", pushed)
 				}
 				return err
 			})

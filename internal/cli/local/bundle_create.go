@@ -129,7 +129,7 @@ func (o *orderOptions) pack(cmd *cobra.Command, to string) error {
 	for _, item := range leftOut {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Warning: there is no", item)
 	}
-	return ui.Items(cmd.OutOrStdout(), contents.All(), "Wrote "+path)
+	return ui.Items(command.Exact(cmd.OutOrStdout()), contents.All(), "Wrote "+path)
 }
 
 func packBinaries(cmd *cobra.Command, dir, to string) error {

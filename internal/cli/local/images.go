@@ -24,11 +24,12 @@ func NewImagesCommand() *cobra.Command {
 			}
 			defer s.Close()
 			images := s.Images(order)
+			out := command.Exact(cmd.OutOrStdout()) // scripts pass these names to other tools
 			if o.JSON() {
-				return command.PrintList(cmd.OutOrStdout(), "images", images)
+				return command.PrintList(out, "images", images)
 			}
 			for _, image := range images {
-				fmt.Fprintln(cmd.OutOrStdout(), image.Name)
+				fmt.Fprintln(out, image.Name)
 			}
 			return nil
 		},

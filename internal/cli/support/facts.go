@@ -33,7 +33,8 @@ func publicFacts(h state.Host) state.Host {
 	return h
 }
 
-// digests sum up configurations with their secrets, so that a guess at one could be checked by them.
+// digests returns the digests of a host's configurations. They cover secrets, so a guess at a secret could be checked
+// against them.
 func digests(h state.Host) []string {
 	var found []string
 	for _, p := range h.Processes {

@@ -34,12 +34,13 @@ var (
 	jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 )
 
-// A scrubber removes the secrets that are known by their value.
+// A scrubber masks the secrets that are known by their value. Package redact provides it.
 type scrubber func(string) string
 
 // text also removes all that is named or shaped like a secret.
 func (known scrubber) text(text string) string {
-	// Keys come first: a known one has its first and last line in common with all others.
+	// Private keys are masked first. Masking a known key by value would also take the first and last line of every other key,
+	// which could then not be found.
 	text = known(keyPart.ReplaceAllString(privateKey.ReplaceAllString(text, hidden), hidden))
 	lines := strings.Split(planner.MaskValues([]byte(text)), "\n")
 	open, block := false, -1

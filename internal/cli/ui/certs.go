@@ -10,7 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/status"
 )
 
-// Certificates shows when each one ends, on disk and as served.
+// Certificates shows when each certificate expires, on disk and as served.
 func Certificates(w io.Writer, certs []status.CertificateStatus) error {
 	if len(certs) == 0 {
 		_, err := fmt.Fprintln(w, "No host that can be reached has a certificate of the cluster.")

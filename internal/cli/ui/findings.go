@@ -8,7 +8,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/preflight"
 )
 
-// Findings prints each with its remedy, and ends with their count.
+// Findings prints each finding with its remedy, and ends with their count.
 func Findings(w io.Writer, findings []preflight.Finding) error {
 	var text strings.Builder
 	count := map[preflight.Severity]int{}

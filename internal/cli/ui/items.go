@@ -25,7 +25,7 @@ func totalSize(blobs map[release.Blob]bool) string {
 	return Bytes(total)
 }
 
-// Items prints a bundle's, and a last line with their size.
+// Items prints a bundle's items, and a last line with their total size.
 func Items(w io.Writer, items release.Set, summary string) error {
 	lines, blobs := []string{itemHeads}, map[release.Blob]bool{}
 	for _, a := range items {

@@ -70,7 +70,7 @@ func fitRows(rows []summary.Row, lines [][]string, room int) []string {
 	return shown
 }
 
-// gapLine stands for rows that are left out, and owns up to those that take something away.
+// gapLine stands for the rows that are left out, and says how many of them remove something or cannot be undone.
 func gapLine(rows []summary.Row) string {
 	marks := map[summary.Mark]int{}
 	for _, row := range rows {
@@ -90,7 +90,7 @@ func gapLine(rows []summary.Row) string {
 	return "     ... " + text + " ..."
 }
 
-// changedLines leaves out the context, in which alone the same edit often differs from host to host.
+// changedLines returns diffs without their context lines, which often differ between hosts even when the edit is the same.
 func changedLines(diffs []plan.Diff) []string {
 	bare := slices.Clone(diffs)
 	for i := range bare {

@@ -9,8 +9,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
-// noteLines gives a note that is the same for several nodes once. If that takes more than the room, it gives one
-// of each code, and if that still does, only how those begin.
+// noteLines prints a note once if it is the same for several nodes. If the lines exceed the room, it prints one note for
+// each code. If they still do, it prints only the beginning of each.
 func noteLines(notes []plan.Note, room int) []string {
 	if lines := foldNotes(groupNotes(notes, withoutNode)); len(lines) <= room {
 		return lines
@@ -27,7 +27,7 @@ func noteLines(notes []plan.Note, room int) []string {
 	return append(lines, "Use --verbose for "+count(len(notes), "note")+" in full.")
 }
 
-// urgency is highest for a note about harm that the run may do, and lowest for what the operator has put off.
+// urgency is highest for a note about harm that the run may do, and lowest for work that the operator has deferred.
 func urgency(n plan.Note) int {
 	switch {
 	case slices.Contains([]plan.Code{plan.CodePolicies, plan.CodeKeysRevived, plan.CodeNotCarriedOver}, n.Code):

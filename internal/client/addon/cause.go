@@ -31,8 +31,8 @@ func (c cause) suffix() string {
 	return fmt.Sprintf("; pod %s: %s", c.pod, c.text)
 }
 
-// causeOf takes what it returned at the last look. A Job deletes the pods that still run when
-// it gives up, so by then that may be all that is known of them.
+// causeOf says why a workload is not ready. It is given its own previous result, because a Job that gives up deletes its
+// running pods, and that result may then be all that is known of them.
 func (c *Cluster) causeOf(ctx context.Context, o object, pods []corev1.Pod, earlier cause) cause {
 	var staying, leaving []corev1.Pod
 	for _, pod := range pods {

@@ -128,7 +128,7 @@ type target struct {
 	capabilities
 }
 
-// install returns one that needs no cluster, and so looks nothing up in one.
+// install returns a Helm install that needs no cluster, and so looks nothing up in one.
 func (t target) install() (_ *action.Install, err error) {
 	install := action.NewInstall(newConfiguration())
 	install.DryRunStrategy, install.ReleaseName, install.Namespace, install.APIVersions = action.DryRunClient, t.name, t.namespace, t.apis

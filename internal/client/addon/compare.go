@@ -33,7 +33,7 @@ func (c *Cluster) Observe(ctx context.Context) (map[string]state.Addon, error) {
 	for name, r := range records {
 		d, err := c.compare(ctx, name, r)
 		if err != nil {
-			// The step that applies it meets the same trouble, unless an earlier add-on is the fix.
+			// The step that applies this add-on will meet the same error, unless an earlier add-on fixes it.
 			d.Task = "apply, although it cannot be compared: " + err.Error()
 		}
 		found[name] = d.Addon
@@ -54,7 +54,7 @@ type difference struct {
 	uninstalls, upgrades bool
 }
 
-// compare takes a nil record for an add-on that is new.
+// compare works out how the cluster differs from an add-on. The record is nil for an add-on that is new.
 func (c *Cluster) compare(ctx context.Context, name string, r *record) (*difference, error) {
 	d, err := c.findDifference(ctx, name, r)
 	secrets := c.secretsOf(ctx, &d.lineage)
@@ -108,7 +108,7 @@ func (c *Cluster) placeAll(objects []object, home string) []object {
 	return placed
 }
 
-// recordOf is the record of an add-on that is in order.
+// recordOf returns the record that an add-on has when it is up to date.
 func (c *Cluster) recordOf(a *Addon, order int) record {
 	r := record{Format: recordFormat, Order: order, Digest: a.Digest}
 	for _, o := range c.placeAll(a.objects, a.Home()) {

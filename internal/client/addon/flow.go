@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// What stands for a secret, and for one that differs from what was there.
+// These are shown in place of a secret, and of a secret that has changed.
 const (
 	hidden    = "(secret)"
 	hiddenNew = "(secret, new)"

@@ -19,7 +19,7 @@ import (
 
 const ttlField = "ttlSecondsAfterFinished"
 
-// fleeting says that it is a Job which goes by itself once it has run.
+// fleeting says that an object is a Job that Kubernetes deletes once it has run.
 func fleeting(o object) bool {
 	_, has, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", ttlField)
 	return has && o.GetKind() == "Job"
@@ -28,7 +28,7 @@ func fleeting(o object) bool {
 // unsettled says that a Job exists, and has yet to be given its time to live. It takes a nil live.
 func unsettled(o, live object) bool { return fleeting(o) && live != nil && !fleeting(live) }
 
-// withholdTTL takes it out of a Job that has not been given it yet. It takes a nil live.
+// withholdTTL removes the time to live from a Job, unless the live Job already has it. live may be nil.
 func withholdTTL(o, live object) {
 	if fleeting(o) && live == nil || unsettled(o, live) {
 		unstructured.RemoveNestedField(o.Object, "spec", ttlField)
@@ -57,7 +57,7 @@ func (j jobClient) Update(original, target kube.ResourceList, options ...kube.Cl
 	return j.Interface.Update(original, target, options...)
 }
 
-// withhold spares hooks, which Helm itself must see succeed.
+// withhold removes the time to live from a release's Jobs. It skips hooks, which Helm itself must see succeed.
 func (j jobClient) withhold(resources kube.ResourceList) error {
 	for _, item := range resources {
 		o, ok := item.Object.(object)

@@ -77,7 +77,7 @@ func (a *Addon) load(ctx context.Context, c *clusterfile.Cluster, charts Charts)
 		}
 	}
 	if err == nil && a.chart == nil && len(a.objects) == 0 {
-		// Taking it at its word would prune everything.
+		// An add-on that renders nothing is refused, since applying it would prune all of its objects.
 		return fmt.Errorf("%s holds no object; to remove the add-on, take it out of the file", a.Local())
 	}
 	for _, o := range a.objects {
@@ -143,7 +143,7 @@ func (a *Addon) inspectPods(value any) {
 	}
 }
 
-// Admits says that some of its objects rule on which others the API admits.
+// Admits says that the add-on has objects, such as webhooks, that decide which other objects the API admits.
 func (a *Addon) Admits() bool {
 	return slices.ContainsFunc(slices.Concat(a.objects, a.rendered), func(o object) bool { return refOf(o).Admits() })
 }

@@ -96,7 +96,7 @@ func foldStringData(o object) {
 // controllersFields are given a first value by an add-on, and then kept by an autoscaler or by the webhook's own server.
 var controllersFields = []string{"replicas", "caBundle", "failurePolicy"}
 
-// yield gives an object the live values of those that a controller has taken over. It takes a nil live.
+// yield copies into an object the live values of the fields that a controller has taken over. live may be nil.
 func yield(o, live object) {
 	if live == nil {
 		return

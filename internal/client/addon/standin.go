@@ -74,7 +74,8 @@ func withStandIns(values common.Values, keys []string, other standIn) (common.Va
 
 var word = regexp.MustCompile(`\S+`)
 
-// withoutOwnWords keeps the words of a chart's error that it also has with stand-ins, where it may be nil.
+// withoutOwnWords masks the words of a chart's error that rendering with stand-ins does not produce too, since those may
+// come from a secret. The error with stand-ins may be nil.
 func withoutOwnWords(err, withStandIns error) error {
 	if withStandIns == nil {
 		return concealedError{err, "the chart fails on one of its secretValues, with an error that may show it"}

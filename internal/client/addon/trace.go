@@ -22,7 +22,7 @@ func secretKeysOf(r *helmrelease.Release) []string {
 	return strings.FieldsFunc(r.Chart.Metadata.Annotations[secretKeysAnnotation], func(r rune) bool { return r == '\n' })
 }
 
-// lineage is what an add-on's objects come from, those that are live and those that are to be.
+// lineage is the sources of an add-on's objects, both the live ones and the wanted ones.
 type lineage struct {
 	// wanted is nil for an add-on that has left the file, and next unless its chart was rendered anew.
 	wanted *Addon

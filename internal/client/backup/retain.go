@@ -11,7 +11,7 @@ import (
 // Retention is what Retain did.
 type Retention struct {
 	Removed []Entry
-	// Damaged did not count, and were left alone.
+	// Damaged are the backups that failed their check. They were neither counted nor removed.
 	Damaged []Entry
 }
 

@@ -98,7 +98,7 @@ func parseKeyring(encryptionConfig []byte) (keyring, error) {
 	return keyring{plain: true}, nil
 }
 
-// objection says why the value that is stored under a name cannot be read, or "".
+// objection says why an API server could not read the value that is stored under a name, or returns "".
 func (r keyring) objection(name, value []byte) string {
 	rest, encrypted := bytes.CutPrefix(value, []byte(encryptedPrefix))
 	if !encrypted {

@@ -84,8 +84,8 @@ type tree struct {
 	bucket string
 	visit  visitor
 	last   []byte
-	// oldestRollback is what a branch has promised of the next key.
-	oldestRollback []byte
+	// lowerBound is the least that the next key may be, according to the branch page above it.
+	lowerBound []byte
 }
 
 func (p *pages) descend(ctx context.Context, t *tree, id uint64) error {
@@ -142,12 +142,12 @@ func (p *pages) elements(ctx context.Context, t *tree, id uint64, page []byte) e
 			return fmt.Errorf("page %d has an entry that runs past its end", id)
 		}
 		key, value := e[at:at+keySize], e[at+keySize:at+keySize+valueSize]
-		if bytes.Compare(key, t.last) <= 0 || bytes.Compare(key, t.oldestRollback) < 0 {
+		if bytes.Compare(key, t.last) <= 0 || bytes.Compare(key, t.lowerBound) < 0 {
 			return fmt.Errorf("page %d has its keys out of order", id)
 		}
 		var err error
 		if kind == branchPage {
-			t.oldestRollback = key
+			t.lowerBound = key
 			err = p.descend(ctx, t, order.Uint64(e[8:]))
 		} else if t.last = key; field(0)&bucketElement != 0 {
 			err = p.bucket(ctx, &tree{bucket: string(key), visit: t.visit}, id, value)

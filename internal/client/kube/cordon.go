@@ -44,8 +44,8 @@ func (c *Client) Uncordon(ctx context.Context, name string) error {
 	}))
 }
 
-// cordonedByOther sees through an annotation that has outlived Slipway's cordon, which
-// someone lifted by hand after a run was killed.
+// cordonedByOther says that a Node's cordon is not Slipway's. The annotation alone does not tell: it stays behind if a run
+// is killed and someone lifts that run's cordon by hand.
 func cordonedByOther(n *corev1.Node) bool {
 	for _, entry := range n.ManagedFields {
 		if entry.Manager != fieldManager && ownsCordon(entry) {

@@ -68,8 +68,8 @@ func (c *Client) evictable(ctx context.Context, node string) ([]corev1.Pod, erro
 	return slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return staysOnNode(&p) }), err
 }
 
-// toDrain lists the pods that a Node's drain still waits for. Like kubectl's, it leaves those
-// that controllers have made since it began, which may tolerate the cordon and return without end.
+// toDrain lists the pods that a Node's drain still waits for. Like kubectl drain, it skips pods that controllers have made
+// since the drain began, which may tolerate the cordon and come back without end.
 func (c *Client) toDrain(ctx context.Context, n *corev1.Node) ([]corev1.Pod, error) {
 	pods, err := c.evictable(ctx, n.Name)
 	began := drainBegan(n)

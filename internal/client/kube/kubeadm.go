@@ -36,7 +36,7 @@ func (c *Client) configMap(ctx context.Context, name string) (map[string]string,
 	return found.Data, err
 }
 
-// ClusterConfiguration returns kubeadm's as YAML, or "".
+// ClusterConfiguration returns kubeadm's ClusterConfiguration as YAML, or "" if the cluster has none.
 func (c *Client) ClusterConfiguration(ctx context.Context) (string, error) {
 	data, err := c.configMap(ctx, component.KubeadmConfigMap)
 	return data[component.KubeadmConfigKey], err
@@ -65,7 +65,7 @@ func (c *Client) RunningKubeletConfig(ctx context.Context, node string) (json.Ra
 	return answer.KubeletConfig, err
 }
 
-// Nodes lists them all, each with its kind.
+// Nodes lists all Nodes, each with its kind filled in.
 func (c *Client) Nodes(ctx context.Context) ([]corev1.Node, error) {
 	list, err := fetch[corev1.NodeList](ctx, c.rest.Get().AbsPath("/api/v1/nodes"))
 	for i := range list.Items {

@@ -64,8 +64,7 @@ func guards(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 	return describePod(pod).Ready || !lenient
 }
 
-// DeprecatedAPIs lists those with a planned removal that this API server has been
-// asked for since it started.
+// DeprecatedAPIs lists the APIs with a planned removal that this API server has been asked for since it started.
 func (c *Client) DeprecatedAPIs(ctx context.Context) ([]state.DeprecatedAPI, error) {
 	metrics, err := c.rest.Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(ctx)
 	if err != nil {

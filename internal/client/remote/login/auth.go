@@ -42,7 +42,8 @@ func (a *attempt) configure(config *ssh.ClientConfig) {
 	if a.person.knowsPassword(a.hop) {
 		passwords := []ssh.AuthMethod{ssh.KeyboardInteractive(a.answer), ssh.PasswordCallback(a.password)}
 		if a.hop.password != nil && a.hop.identity.named == "" {
-			// The file has chosen, and a full agent must not use up the server's patience first.
+			// The cluster file has chosen this method, so try it first: an agent with many keys could use up the attempts that the
+			// server allows.
 			config.Auth = append(passwords, config.Auth...)
 		} else {
 			config.Auth = append(config.Auth, passwords...)
@@ -98,7 +99,7 @@ func (a *attempt) answer(_, instruction string, questions []string, echoed []boo
 // explain says why the login failed.
 func (a *attempt) explain(err error) error {
 	text := strings.ToLower(err.Error())
-	// The second is the library's word for a server that offers to ask questions, and then has none.
+	// "unexpected message type 51" is the library's error for a server that offers to ask questions, and then has none.
 	refused := strings.Contains(text, "unable to authenticate") || strings.Contains(text, "unexpected message type 51")
 	exhausted := strings.Contains(text, "too many authentication failures")
 	takesPassword := slices.Contains(a.methods, "password") || slices.Contains(a.methods, "keyboard-interactive")

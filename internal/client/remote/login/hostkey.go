@@ -16,8 +16,7 @@ import (
 
 const standardPort = "22"
 
-// Both are in OpenSSH's order, so that the fingerprint of an unknown host is the
-// one that ssh shows.
+// Both lists of algorithms are in OpenSSH's order, so that the fingerprint of an unknown host is the one that ssh shows.
 var (
 	plainHostKeyAlgorithms = []string{
 		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,

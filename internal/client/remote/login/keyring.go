@@ -83,8 +83,8 @@ func (k *keyring) offer(id identity) (offer, error) {
 	return o, nil
 }
 
-// named settles everything before a connection is made, since no other key will
-// be tried.
+// named prepares the key that the cluster file names. It reports every problem before a connection is made, since no other
+// key will be tried.
 func (k *keyring) named(o *offer, id identity) error {
 	file, err := k.read(id.named)
 	if err != nil {

@@ -12,7 +12,7 @@ type Terminal interface {
 	Confirm(question string) bool
 }
 
-// person is whoever can be asked, which without a terminal is nobody.
+// person puts questions to whoever runs Slipway. Without a terminal, nobody can be asked.
 type person struct {
 	terminal  Terminal
 	asking    sync.Mutex // held while a question is on the terminal

@@ -66,7 +66,7 @@ func (b *Board) Show(v View) {
 
 func (b *Board) progress(pause time.Duration) { b.alive, b.pause = time.Now(), pause }
 
-// Looked ends a round, with the pause before the next, and with why it saw nothing if it did not.
+// Looked ends a round. It takes the pause before the next round, and the error if this one could not observe the cluster.
 func (b *Board) Looked(pause time.Duration, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -101,7 +101,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	set(backupInterval, s.BackupEvery.Seconds())
 }
 
-// firstToEnd returns that of each group, soonest first.
+// firstToEnd returns the certificate of each group that expires first, soonest first.
 func firstToEnd(certs []status.CertificateStatus, group func(status.CertificateStatus) string) []status.CertificateStatus {
 	seen := map[string]bool{}
 	sorted := slices.SortedStableFunc(slices.Values(certs), func(a, b status.CertificateStatus) int { return a.Expires.Compare(b.Expires) })

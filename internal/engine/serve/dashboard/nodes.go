@@ -17,7 +17,7 @@ type nodeTable struct {
 	// Columns are the components that any node has.
 	Columns []string
 	Rows    []row
-	// Hidden counts the nodes, all in order, that have no row.
+	// Hidden counts the nodes that have no row. All of them are healthy.
 	Hidden int
 	// Totals count the nodes in each state.
 	Totals []total

@@ -10,7 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/status"
 )
 
-// Outage says why a node is out of service or out of sight.
+// Outage says why a node is out of service or unreachable.
 type Outage struct {
 	Kind OutageKind
 	// Since is when it began. With OrEarlier, it is only when the outage was first seen.
