@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 )
 
-func TestACrewIsBoundedAndLeavesNothingUndone(t *testing.T) {
+func TestAWorkerPoolIsBoundedAndLeavesNothingUndone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var c workerPool
 		var begun atomic.Int64
