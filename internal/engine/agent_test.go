@@ -32,6 +32,8 @@ type blankHost struct {
 	mu      sync.Mutex // covers all
 	logins  int
 	history []state.Run
+	// stored is the last history that a run has sent.
+	stored []state.Run
 	// calls has those of the newest connection, without repeats in a row.
 	calls []string
 }
@@ -80,6 +82,12 @@ func (h *blankHost) Dial(ctx context.Context, node clusterfile.Node) (*agentapi.
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		return h.history, nil
+	})
+	agentapi.PutHistory.Handle(s, func(_ context.Context, runs []state.Run) (agentapi.None, error) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.stored = runs
+		return agentapi.None{}, nil
 	})
 	change := func() error {
 		defer note("change")()

@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -67,15 +66,15 @@ func stage(t *testing.T, h *blankHost, events event.Sink) error {
 
 func TestARunMasksItsEventsAndItsHistory(t *testing.T) {
 	host := &blankHost{}
-	var failure atomic.Value
+	var messages []string
 	_ = stage(t, host, func(e event.Event) {
-		if e.Kind == event.Failed {
-			failure.Store(e.Message)
-		}
+		host.mu.Lock()
+		defer host.mu.Unlock()
+		messages = append(messages, e.Message)
 	})
 	host.mu.Lock()
 	defer host.mu.Unlock()
-	for what, text := range map[string]string{"the event": fmt.Sprint(failure.Load()), "the history": fmt.Sprint(host.history)} {
+	for what, text := range map[string]string{"the event stream": fmt.Sprint(messages), "the history": fmt.Sprint(host.stored)} {
 		if strings.Contains(text, secretInError) || !strings.Contains(text, "the (secret) full") {
 			t.Errorf("%s has %s", what, text)
 		}
