@@ -16,9 +16,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/migrate/adopt"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -36,7 +38,7 @@ type adopted struct {
 }
 
 type adoptOptions struct {
-	options
+	command.Options
 	ssh     sshFlags
 	name    string
 	bundles []string
@@ -59,25 +61,25 @@ is never overwritten.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.ssh.host, "host", "", "a control-plane host, as `[user@]host[:port]`")
-	flags.StringVarP(&o.file, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
+	flags.StringVarP(&o.File, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
 	flags.StringVar(&o.name, "name", "", "the cluster's name (default: kubeadm's clusterName)")
 	flags.StringArrayVar(&o.bundles, "bundle", nil, "the `path` of a bundle of binaries and images")
 	o.ssh.add(flags)
-	o.addOutput(cmd)
+	o.AddOutput(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("host"))
 	return cmd
 }
 
 func (o *adoptOptions) run(cmd *cobra.Command) error {
-	if err := refuseExisting(o.file); err != nil {
+	if err := command.RefuseExisting(o.File); err != nil {
 		return err
 	}
-	dir := filepath.Dir(o.file)
+	dir := filepath.Dir(o.File)
 	written, taken, err := o.ssh.routes(dir)
 	if err != nil {
 		return err
 	}
-	dialer := newDialer(cmd)
+	dialer := command.NewDialer(cmd)
 	defer dialer.Close()
 	s := &surveyor{dialer: dialer, route: taken}
 	found, err := s.survey(cmd.Context(), o.name)
@@ -89,13 +91,14 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 		c.Nodes[i].SSH = s.login(written, c.Nodes[i].IP())
 	}
 	for _, path := range o.bundles {
-		if path, err = pathFrom(dir, path); err != nil {
+		if path, err = command.PathFrom(dir, path); err != nil {
 			return err
 		}
 		c.Bundles = append(c.Bundles, path)
 	}
 	if slices.ContainsFunc(c.Nodes, func(n clusterfile.Node) bool { return len(n.SSH.Jump) == len(written) }) {
-		found.Notes = append(found.Notes, "Other nodes are reached through "+taken.named().Host+". Give each an ssh.host or a bastion, or they cannot be reached while that host is down")
+		found.Notes = append(found.Notes, "Other nodes are reached through "+taken.named().Host+
+			". Give each an ssh.host or a bastion, or they cannot be reached while that host is down")
 	}
 	for _, key := range c.DropPodSecrets() {
 		found.Notes = append(found.Notes, "The secret "+key+" is left out: "+clusterfile.AdvicePodSecret)
@@ -103,14 +106,14 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 	sources := c.DetachFiles()
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		path := filepath.Join(dir, name)
-		if present, _ := readReferenced(path); !bytes.Equal(present, sources[name]) {
-			if err := writeNewFileWithMode(path, sources[name], 0o600); err != nil {
+		if present, _ := userfile.Read(path, userfile.Config); !bytes.Equal(present, sources[name]) {
+			if err := command.WriteNewFile(path, sources[name], 0o600); err != nil {
 				return err
 			}
 		}
 		found.Notes = append(found.Notes, "A private key, or a file that is not text, was written to "+name+", which must stay beside the cluster file")
 	}
-	found.File = o.file
+	found.File = o.File
 	return o.write(cmd, found)
 }
 
@@ -122,13 +125,13 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 	if _, err := clusterfile.Parse(text); err != nil {
 		return plan.Refused([]plan.Refusal{{
 			Code:   plan.CodeCannotAdopt,
-			Reason: "no valid cluster file describes this cluster\n  " + strings.Join(problemTexts(err), "\n  "),
+			Reason: "no valid cluster file describes this cluster\n  " + strings.Join(command.ProblemTexts(err), "\n  "),
 			Remedy: "Nothing was written",
 		}})
 	}
 	var lists strings.Builder
-	section(&lists, "Not carried over", found.NotCarried, adopt.Finding.String)
-	section(&lists, "Notes", found.Notes, func(note string) string { return note })
+	command.Section(&lists, "Not carried over", found.NotCarried, adopt.Finding.String)
+	command.Section(&lists, "Notes", found.Notes, func(note string) string { return note })
 	var head strings.Builder
 	for line := range strings.Lines("Written by slipway adopt.\n\n" + ui.Clean(lists.String())) {
 		head.WriteString(strings.TrimSpace("# "+line) + "\n")
@@ -138,31 +141,31 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 	// A key can stand where no reference can, as in a chart's values.
 	private := certs.HoldsPrivateKey(string(text))
 	report := cmd.OutOrStdout()
-	if o.file == "-" {
+	if o.File == "-" {
 		if private {
-			if err := keepPrivate(report); err != nil {
+			if err := command.KeepPrivate(report); err != nil {
 				return err
 			}
 		}
-		_, err = report.Write(text)
+		_, err = command.Exact(report).Write(text)
 		report = cmd.ErrOrStderr()
 	} else {
 		mode := fs.FileMode(0o644)
 		if private {
 			mode = 0o600
 		}
-		err = writeNewFileWithMode(o.file, text, mode)
+		err = command.WriteNewFile(o.File, text, mode)
 		next := map[string]string{"kubeadm": "slipway plan --adopt", "slipway": "slipway plan"}[found.From]
 		if cmd.Flags().Changed("file") {
-			next += " -f " + o.file
+			next += " -f " + o.File
 		}
-		fmt.Fprintf(&lists, "Wrote %s. Look it over, then run: %s\n", o.file, next)
+		fmt.Fprintf(&lists, "Wrote %s. Look it over, then run: %s\n", o.File, next)
 	}
 	if err != nil {
 		return err
 	}
-	if o.json() {
-		return printJSON(report, found)
+	if o.JSON() {
+		return command.PrintJSON(report, found)
 	}
 	_, err = io.WriteString(report, ui.Clean(lists.String()))
 	return err
@@ -238,7 +241,7 @@ func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) 
 // rebuild takes the newest applied spec that any control-plane host has.
 func (s *surveyor) rebuild(ctx context.Context, h *state.Host, name string) (found adopted, err error) {
 	if name != "" && name != h.Identity.Cluster {
-		return found, usageError{errors.New("this is Slipway's cluster " + h.Identity.Cluster + ", which cannot be renamed: leave out --name")}
+		return found, command.BadUsage(errors.New("this is Slipway's cluster " + h.Identity.Cluster + ", which cannot be renamed: leave out --name"))
 	}
 	s.orient(ctx, h)
 	session := s.connect(ctx)
@@ -246,7 +249,8 @@ func (s *surveyor) rebuild(ctx context.Context, h *state.Host, name string) (fou
 	session.Add(ctx, s.voters(h.Membership)...)
 	observed := session.ObserveHosts(ctx)
 	found = adopted{From: "slipway", Result: adopt.Result{NotCarried: []adopt.Finding{}}}
-	found.Notes = []string{"The file has the settings that were last applied. Its groups are new, and its ssh is what adopt was given. Hosts keep no record of artifacts"}
+	found.Notes = []string{"The file has the settings that were last applied. " +
+		"Its groups are new, and its ssh is what adopt was given. Hosts keep no record of artifacts"}
 	for addr, fact := range observed.Hosts {
 		if fact.Get() == nil {
 			found.Notes = append(found.Notes, fmt.Sprintf("%s may have a newer record, and cannot be reached: %v", addr, fact.Cause()))

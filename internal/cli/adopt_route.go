@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -29,28 +29,28 @@ func (f *sshFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.jump, "ssh-jump", "", "`hosts` to go through, joined by commas")
 }
 
-// route leads to the host that was named: the last of its upgrade steps.
+// route is the hops that lead to the host that --host names, which is the last of them.
 type route []clusterfile.SSH
 
-// routes returns the way as a file in dir should have it, and as this workstation takes it.
+// routes returns the route twice: as a cluster file in dir should write it, and resolved for this workstation.
 func (f *sshFlags) routes(dir string) (written, taken route, err error) {
 	ssh := map[string]string{"user": f.user, "jump": strings.TrimPrefix(f.jump+","+f.host, ",")}
 	for key, path := range map[string]string{"identityFile": f.identity, "knownHostsFile": f.knownHosts} {
-		if ssh[key], err = pathFrom(dir, path); err != nil {
+		if ssh[key], err = command.PathFrom(dir, path); err != nil {
 			return nil, nil, err
 		}
 	}
 	settings, _ := json.Marshal(ssh) // text always encodes
 	// The file's own rules read the flags. Its node is only there because a file needs one.
-	c, err := clusterfile.Parse(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "name": "adopt", "kubernetes": %q, "ssh": %s, "nodes": [{"address": "192.0.2.1", "role": "control-plane"}]}`,
-		clusterfile.APIVersion, clusterfile.Kind, release.Newest(), settings))
+	const file = `{"apiVersion": %q, "kind": %q, "name": "adopt", "kubernetes": %q, "ssh": %s,
+		"nodes": [{"address": "192.0.2.1", "role": "control-plane"}]}`
+	c, err := clusterfile.Parse(fmt.Appendf(nil, file, clusterfile.APIVersion, clusterfile.Kind, release.Newest(), settings))
 	if err != nil {
-		return nil, nil, usageError{fmt.Errorf("--host and --ssh-jump take [user@]host[:port]: %w", flagProblems(err))}
+		return nil, nil, command.BadUsage(fmt.Errorf("--host and --ssh-jump take [user@]host[:port]: %w", command.FlagProblems(err)))
 	}
 	written = slices.Clone(route(c.Nodes[0].SSH.Jump))
-	home, _ := os.UserHomeDir() // Resolve reports a path that needs it
-	if err := c.Resolve(dir, clusterfile.Sources{LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home}); err != nil {
-		return nil, nil, usageError{err}
+	if err := c.Resolve(dir, command.Sources(clusterfile.ForAll)); err != nil {
+		return nil, nil, command.BadUsage(err)
 	}
 	return written, route(c.Nodes[0].SSH.Jump), nil
 }
@@ -60,11 +60,11 @@ func (r route) named() clusterfile.SSH {
 	return r.via(r[:last], r[last].Host, r[last].Port)
 }
 
-// via has the login of the named host, for another.
-func (r route) via(upgradeSteps route, host string, port int) clusterfile.SSH {
+// via returns a login to another host through the given hops, with the user and keys of the named host.
+func (r route) via(hops route, host string, port int) clusterfile.SSH {
 	s := r[len(r)-1]
-	if s.Host, s.Port = host, port; len(upgradeSteps) > 0 {
-		s.Jump = clusterfile.Jumps(slices.Clone(upgradeSteps))
+	if s.Host, s.Port = host, port; len(hops) > 0 {
+		s.Jump = clusterfile.Jumps(slices.Clone(hops))
 	}
 	return s
 }
@@ -138,7 +138,8 @@ func (s *surveyor) orient(ctx context.Context, h *state.Host) {
 	s.first = h.Identity.Address
 	s.inside = s.route.inside(ctx, s.first)
 	named := s.route.named()
-	if h.Membership != nil && slices.ContainsFunc(h.Membership.Nodes, func(n state.MembershipNode) bool { return n.SSHHost == named.Host && n.SSHPort == named.Port }) {
+	isNamed := func(n state.MembershipNode) bool { return n.SSHHost == named.Host && n.SSHPort == named.Port }
+	if h.Membership != nil && slices.ContainsFunc(h.Membership.Nodes, isNamed) {
 		s.recorded = h.Membership
 	}
 }

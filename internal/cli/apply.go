@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -31,33 +32,33 @@ func newApplyCommand() *cobra.Command {
 			if planFile != "" {
 				saved, err := readSavedPlan(planFile)
 				if err != nil {
-					return usageError{err}
+					return command.BadUsage(err)
 				}
 				g.SavedFlags = saved.Flags
 				c.review = func(goal plan.Goal, observed state.Cluster, steps []plan.Step) error {
 					return saved.Check(goal, snapshot.ClusterID(goal.Cluster, observed), steps)
 				}
 			}
-			goal, supply, err := g.load(cmd, o.file)
+			goal, resolver, err := g.load(cmd, o.File)
 			if err != nil {
 				return err
 			}
-			defer supply.close()
+			defer resolver.Close()
 			if c.addons, err = g.withAddons(cmd, &goal); err != nil {
 				return err
 			}
 			name := goal.Cluster.Name
-			c.cluster, c.supply, supply.addons = goal.Cluster, supply, c.addons
+			c.cluster, c.resolver, resolver.addons = goal.Cluster, resolver, c.addons
 			c.question, c.idle = "Apply this plan to cluster "+name+"?", nothingToDo(name)
 			c.settle = func(_ *engine.Session, observed *state.Cluster) (intent, error) {
-				settled, err := g.settle(goal, *observed, supply)
+				settled, err := g.settle(goal, *observed, resolver)
 				return intent{settled, g.operation()}, err
 			}
 			c.done = func(took time.Duration) string {
 				if g.StageOnly {
-					return fmt.Sprintf("The hosts were staged in %s. Next: slipway apply -f %s", took, o.file)
+					return fmt.Sprintf("The hosts were staged in %s. Next: slipway apply -f %s", took, o.File)
 				}
-				return fmt.Sprintf("Cluster %s is ready after %s. Next: (umask 077; slipway kubeconfig -f %s > kubeconfig)", name, took, o.file)
+				return fmt.Sprintf("Cluster %s is ready after %s. Next: %s", name, took, kubeconfigHint(o.File))
 			}
 			return o.run(cmd, c)
 		},

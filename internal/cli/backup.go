@@ -2,17 +2,15 @@ package cli
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/backup"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
-	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 type backupOptions struct {
@@ -42,7 +40,7 @@ func newBackupCommand() *cobra.Command {
 	return cmd
 }
 
-// job takes from the file what the flags leave out. Its keep is only for its own place.
+// job takes from the file what the flags leave out. The file's keep applies only to the file's own destination.
 func (o *backupOptions) job(cmd *cobra.Command, c *clusterfile.Cluster) (job engine.BackupJob, err error) {
 	if cmd.Flags().Changed("keep") && o.keep < 1 {
 		return job, errors.New("--keep must be at least 1; leave it out to keep all")
@@ -63,13 +61,13 @@ func (o *backupOptions) job(cmd *cobra.Command, c *clusterfile.Cluster) (job eng
 }
 
 func (o *backupOptions) run(cmd *cobra.Command) error {
-	cluster, err := loadClusterFor(o.file, toUseAPI)
+	cluster, err := command.LoadCluster(cmd.Context(), o.File, toUseAPI)
 	if err != nil {
 		return err
 	}
 	job, err := o.job(cmd, cluster)
 	if err != nil {
-		return usageError{err}
+		return command.BadUsage(err)
 	}
 	if err := job.To.Prepare(cmd.Context()); err != nil {
 		return err
@@ -79,20 +77,21 @@ func (o *backupOptions) run(cmd *cobra.Command) error {
 	if err := o.lock(cmd, session); err != nil {
 		return err
 	}
-	progress := newProgress(cmd, &options{}) // stdout is for the result, also as JSON
+	progress := command.NewProgress(cmd, false) // stdout is for the result, also as JSON
 	job.Events = progress.Event
-	job.Entry = state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: o.message}
+	job.Entry = historyEntry(cmd, o.message, nil)
 	saved, retention, err := session.Backup(cmd.Context(), job)
 	progress.Close()
 	if err != nil {
 		return err
 	}
-	if o.json() {
-		return printJSON(cmd.OutOrStdout(), struct {
+	out := command.Exact(cmd.OutOrStdout()) // a restore needs the location as it is
+	if o.JSON() {
+		return command.PrintJSON(out, struct {
 			backup.Entry
 			Removed []backup.Entry `json:"removed"`
 			Damaged []backup.Entry `json:"damaged"`
-		}{saved, orEmpty(retention.Removed), orEmpty(retention.Damaged)})
+		}{saved, command.OrEmpty(retention.Removed), command.OrEmpty(retention.Damaged)})
 	}
-	return ui.Saved(cmd.OutOrStdout(), saved, retention)
+	return ui.Saved(out, saved, retention)
 }

@@ -2,15 +2,14 @@ package cli
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
@@ -38,7 +37,7 @@ func newDefragCommand() *cobra.Command {
 			if err := allow.check(); err != nil {
 				return err
 			}
-			cluster, err := loadClusterFor(o.file, toUseAPI)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, toUseAPI)
 			if err != nil {
 				return err
 			}
@@ -60,9 +59,10 @@ func newDefragCommand() *cobra.Command {
 			if err := o.approve(cmd, shown, nil, "Defragment etcd as planned?"); err != nil {
 				return err
 			}
-			entry := state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: message, Nodes: changedNodes(d.Steps)}
-			progress := newProgress(cmd, &o.options)
-			last, err := session.Run(cmd.Context(), observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Events: progress.Event, Entry: entry})
+			entry := historyEntry(cmd, message, changedNodes(d.Steps))
+			progress := command.NewProgress(cmd, o.JSON())
+			job := engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Events: progress.Event, Entry: entry}
+			last, err := session.Run(cmd.Context(), observed, job)
 			progress.Close()
 			if err != nil {
 				return err

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/artifact/resolve"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -23,13 +24,13 @@ var knownAllowances = []string{"outage", "downgrade", "prune-data"}
 
 func (a *allowances) add(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar((*[]string)(a), "allow", nil, "accept what --yes does not cover: outage, downgrade, prune-data")
-	offer(cmd, "allow", knownAllowances...)
+	command.Offer(cmd, "allow", knownAllowances...)
 }
 
 func (a *allowances) check() error {
 	for _, word := range *a {
 		if !slices.Contains(knownAllowances, word) {
-			return usageError{fmt.Errorf("--allow %s: use one of %v", word, knownAllowances)}
+			return command.BadUsage(fmt.Errorf("--allow %s: use one of %v", word, knownAllowances))
 		}
 	}
 	return nil
@@ -43,7 +44,7 @@ func (a *allowances) granted() plan.Allow {
 type goalOptions struct {
 	allow allowances
 	plan.SavedFlags
-	// shape is what the flags come to. load and settle fill it in.
+	// shape holds the planner's options that follow from the flags. load and settle fill it in.
 	shape catalog.Options
 }
 
@@ -60,8 +61,8 @@ func (o *goalOptions) add(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&o.Rejoin, "rejoin", nil, "let a node that was removed come back")
 }
 
-// load reads the cluster file and its bundles. The caller has the supply stock the goal, and closes it.
-func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *supply, error) {
+// load reads the cluster file and its bundles. The caller resolves the goal's artifacts, and closes the resolver.
+func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *resolver, error) {
 	var goal plan.Goal
 	o.shape = catalog.Options{Allow: o.allow.granted(), Drain: o.Drain, Adopt: o.Adopt}
 	err := o.allow.check()
@@ -70,19 +71,22 @@ func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *supply,
 	}
 	if o.Selector != "" {
 		if o.shape.Selector, err = labels.Parse(o.Selector); err != nil {
-			return goal, nil, usageError{fmt.Errorf("--selector: %w", err)}
+			return goal, nil, command.BadUsage(fmt.Errorf("--selector: %w", err))
 		}
 	}
 	// Loading the add-ons asks for their secrets, in a run that does not leave them alone.
-	if goal.Cluster, err = loadClusterFor(file, clusterfile.ForAll&^clusterfile.ForAddons); err != nil {
+	if goal.Cluster, err = command.LoadCluster(cmd.Context(), file, clusterfile.ForAll&^clusterfile.ForAddons); err != nil {
 		return goal, nil, err
 	}
-	s, err := openSupply(cmd, goal.Cluster, resolve.Open)
-	return goal, s, err
+	artifacts, err := command.OpenArtifacts(cmd, goal.Cluster, resolve.Open)
+	if err != nil {
+		return goal, nil, err
+	}
+	return goal, &resolver{Artifacts: artifacts, cmd: cmd}, nil
 }
 
 // settle finds the nodes that the flags name, and the artifacts.
-func (o *goalOptions) settle(goal plan.Goal, observed state.Cluster, s *supply) (plan.Goal, error) {
+func (o *goalOptions) settle(goal plan.Goal, observed state.Cluster, resolver *resolver) (plan.Goal, error) {
 	for _, word := range o.Rejoin {
 		node, err := listedNode(goal.Cluster, observed, word)
 		if err != nil {
@@ -90,10 +94,10 @@ func (o *goalOptions) settle(goal plan.Goal, observed state.Cluster, s *supply) 
 		}
 		o.shape.Rejoin = append(o.shape.Rejoin, node.IP())
 	}
-	return s.stock(goal, observed)
+	return resolver.resolve(goal, observed)
 }
 
-// operation is that of plan and apply.
+// operation returns the operation that plan and apply run.
 func (o *goalOptions) operation() planner.Operation {
 	if o.StageOnly {
 		return catalog.ForStaging(o.shape)

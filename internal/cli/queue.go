@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -20,13 +21,13 @@ func newQueueCommand() *cobra.Command {
 }
 
 func newQueueListCommand() *cobra.Command {
-	var o options
+	var o command.Options
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List the nodes in the queue, and what each waits for",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := loadClusterFor(o.file, clusterfile.ForLogin)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForLogin)
 			if err != nil {
 				return err
 			}
@@ -37,26 +38,26 @@ func newQueueListCommand() *cobra.Command {
 				return err
 			}
 			queue := observed.Queue(cluster.Name)
-			if !o.json() {
+			if !o.JSON() {
 				return ui.Queue(cmd.OutOrStdout(), queue)
 			}
-			return printJSON(cmd.OutOrStdout(), struct {
+			return command.PrintJSON(cmd.OutOrStdout(), struct {
 				PausedBy string             `json:"pausedBy,omitempty"`
 				Entries  []state.QueueEntry `json:"entries"`
-			}{queue.PausedBy, orEmpty(queue.Entries)})
+			}{queue.PausedBy, command.OrEmpty(queue.Entries)})
 		},
 	}
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	return cmd
 }
 
-// editingQueue gives a command the flags and the start of one that edits the queue. Those never ask.
+// editingQueue makes cmd a command that takes the lock and edits the queue. Such a command never asks.
 func editingQueue(cmd *cobra.Command, edit func(q *queueSession, args []string) (string, error)) *cobra.Command {
 	var o changeOptions
 	o.add(cmd)
 	cmd.Flags().Lookup("yes").Usage = "accepted, although it never asks"
-	o.lockTimeout, cmd.Flags().Lookup("lock-timeout").DefValue = time.Minute, "1m" // a turn of the queue has it for seconds
+	o.lockTimeout, cmd.Flags().Lookup("lock-timeout").DefValue = time.Minute, "1m" // work on the queue holds the lock for seconds at a time
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		nodes := controlPlane
 		if cmd.Name() == "resume" {
@@ -95,7 +96,7 @@ func newQueueCancelCommand() *cobra.Command {
 		}
 		turn, err := q.queue().Cancel(q.observed, words, whoAmI())
 		if err == nil {
-			err = q.play(turn)
+			err = q.execute(turn)
 		}
 		return "Cancelled. A host that has been told to reboot does so all the same.", err
 	})
@@ -104,15 +105,17 @@ func newQueueCancelCommand() *cobra.Command {
 }
 
 func newQueuePauseCommand() *cobra.Command {
-	return editingQueue(&cobra.Command{Use: "pause", Short: "Let no more nodes begin", Args: cobra.NoArgs}, func(q *queueSession, _ []string) (string, error) {
-		return "The queue is paused. Nodes that have begun are seen through.", q.play(q.queue().Pause(q.observed, whoAmI()))
+	cmd := &cobra.Command{Use: "pause", Short: "Let no more nodes begin", Args: cobra.NoArgs}
+	return editingQueue(cmd, func(q *queueSession, _ []string) (string, error) {
+		return "The queue is paused. Nodes that have begun are seen through.", q.execute(q.queue().Pause(q.observed, whoAmI()))
 	})
 }
 
 func newQueueResumeCommand() *cobra.Command {
 	var noWait bool
-	cmd := editingQueue(&cobra.Command{Use: "resume", Short: "End a pause, and work the queue", Args: cobra.NoArgs}, func(q *queueSession, _ []string) (string, error) {
-		if err := q.play(q.queue().Pause(q.observed, "")); err != nil || noWait {
+	cmd := &cobra.Command{Use: "resume", Short: "End a pause, and work the queue", Args: cobra.NoArgs}
+	editingQueue(cmd, func(q *queueSession, _ []string) (string, error) {
+		if err := q.execute(q.queue().Pause(q.observed, "")); err != nil || noWait {
 			return "The queue is not paused.", err
 		}
 		return "The queue is empty.", q.work("")

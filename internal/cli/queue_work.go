@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/event"
@@ -17,29 +18,28 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
 )
 
-// turnInterval leaves other commands room to take the lock.
-const turnInterval = time.Second
+// reconcileInterval leaves other commands room to take the lock.
+const reconcileInterval = time.Second
 
-// queueSession is a command at work on the queue. It holds the lock until it has played its own edit.
+// queueSession is a command at work on the queue. It holds the lock until it has executed its own edit.
 type queueSession struct {
 	cmd     *cobra.Command
-	output  *options
+	asJSON  bool
 	cluster *clusterfile.Cluster
 	session *engine.Session
 	goal    plan.Goal
-	// serial is that of the applied spec when it began.
+	// serial is the serial of the applied spec when the command began.
 	serial   int
 	observed state.Cluster
-	secrets  redactor
 	close    func()
 }
 
 func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*clusterfile.Cluster) []clusterfile.Node) (*queueSession, error) {
-	cluster, err := loadClusterFor(o.file, toCompare)
+	cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
 	if err != nil {
 		return nil, err
 	}
-	q := &queueSession{cmd: cmd, output: &o.options, cluster: cluster, secrets: newRedactor(cluster)}
+	q := &queueSession{cmd: cmd, asJSON: o.JSON(), cluster: cluster}
 	q.session, q.close = connect(cmd, cluster, nodes(cluster))
 	if err = o.lock(cmd, q.session); err == nil {
 		q.observed = q.session.Observe(cmd.Context())
@@ -58,31 +58,32 @@ func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*clusterfile.Clu
 func (q *queueSession) queue() *reboot.Worker { return reboot.NewWorker(q.goal, plan.Policy{}, "") }
 
 func (q *queueSession) job(events event.Sink) engine.QueueJob {
-	return engine.QueueJob{Serial: q.serial, Holder: state.Holder{Who: whoAmI(), Command: q.cmd.CommandPath(), Since: time.Now()}, Events: q.secrets.events(events), Redact: q.secrets.Replace}
+	return engine.QueueJob{Serial: q.serial, Holder: lockHolder(q.cmd), Events: events}
 }
 
-func (q *queueSession) play(turn *reboot.Turn) error {
-	progress := newProgress(q.cmd, q.output)
+func (q *queueSession) execute(turn *reboot.Turn) error {
+	progress := command.NewProgress(q.cmd, q.asJSON)
 	defer progress.Close()
 	defer q.session.Unlock(q.cmd.Context())
 	err := q.session.Execute(q.cmd.Context(), turn, q.observed, q.job(progress.Event))
 	return cmp.Or(err, turn.Failure)
 }
 
-// work takes turns until a round has ended, or with "" the whole queue. Others may take some of them.
+// work reconciles the queue until the entries of a round have ended or, if round is "", until all have.
+// Other commands may do some of the work.
 func (q *queueSession) work(round string) error {
-	ctx, progress := q.cmd.Context(), newProgress(q.cmd, q.output)
+	ctx, progress := q.cmd.Context(), command.NewProgress(q.cmd, q.asJSON)
 	defer progress.Close()
 	queue, told := reboot.NewWorker(q.goal, plan.Policy{}, round), map[string]string{}
 	tell := func(node, message string) {
 		if message != "" && told[node] != message {
 			told[node] = message
-			progress.Event(event.Event{Time: time.Now(), Kind: event.Notice, Node: node, Message: q.secrets.Replace(message)})
+			progress.Event(event.Event{Time: time.Now(), Kind: event.Notice, Node: node, Message: message})
 		}
 	}
-	tick := time.NewTicker(turnInterval)
+	tick := time.NewTicker(reconcileInterval)
 	defer tick.Stop()
-	for worked := time.Now(); ; tick.Reset(turnInterval) {
+	for worked := time.Now(); ; tick.Reset(reconcileInterval) {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%w: the rest stays queued, and the same command goes on with it", context.Cause(ctx))
@@ -108,7 +109,7 @@ func (q *queueSession) work(round string) error {
 			worked = time.Now()
 			tell("", "another run holds the lock, and this one goes on after it")
 		case errors.Is(err, engine.ErrApplied), time.Since(worked) > q.cluster.Reboot.Step().Watch.Duration:
-			return q.secrets.error(err)
+			return err
 		case ctx.Err() == nil: // the host that reboots may be needed for a majority
 			tell("", err.Error())
 		}

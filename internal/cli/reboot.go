@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -42,12 +43,13 @@ func newRebootCommand() *cobra.Command {
 		Long: "Queue the nodes' reboots on the hosts, and work the queue: control-plane nodes singly, and workers in batches.\n" +
 			"If it is interrupted, the same command goes on with the nodes that are left.",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if named, selected := len(args) > 0, selector != ""; all == (named || selected) || named && selected {
-				return usageError{errors.New("give nodes, or --all, or --selector")}
+			named, selected := len(args) > 0, selector != ""
+			if none, several := !all && !named && !selected, all && named || all && selected || named && selected; none || several {
+				return command.BadUsage(errors.New("give nodes, or --all, or --selector"))
 			}
 			if selector != "" {
 				if o.wish.Selector, err = labels.Parse(selector); err != nil {
-					return usageError{fmt.Errorf("--selector: %w", err)}
+					return command.BadUsage(fmt.Errorf("--selector: %w", err))
 				}
 			}
 			return o.run(cmd, state.Reboot, args)
@@ -105,7 +107,7 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	if err := o.approve(cmd, shown, nil, "Queue this?"); err != nil {
 		return err
 	}
-	if err := q.play(turn); err != nil {
+	if err := q.execute(turn); err != nil {
 		return err
 	}
 	prunesPods := func(queued state.QueueEntry) bool { return queued.Round == e.Round && len(queued.Prunes) > 0 }
@@ -118,5 +120,6 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	if err := q.work(e.Round); err != nil {
 		return err
 	}
-	return o.conclude(cmd, d.Notes, map[state.QueueKind]string{state.Reboot: "The nodes have rebooted, and are healthy.", state.Repair: "The node is healthy."}[kind])
+	outcomes := map[state.QueueKind]string{state.Reboot: "The nodes have rebooted, and are healthy.", state.Repair: "The node is healthy."}
+	return o.conclude(cmd, d.Notes, outcomes[kind])
 }

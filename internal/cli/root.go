@@ -1,93 +1,24 @@
-// Package cli is Slipway's commands. Results go to stdout and progress to stderr.
+// Package cli has the commands that work on a cluster, one file each, and joins them with those of package
+// local into Slipway's command line. Results go to stdout and progress to stderr.
 package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"runtime"
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-k8s/slipway/internal/cli/ui"
-	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/model/release"
-	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
 // Main runs a command line and returns its exit code.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRootCommand()
-	root.SetArgs(args)
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-	root.InitDefaultCompletionCmd(args...)
-	// Whatever fails before a command starts its work is a matter of usage.
-	started, out := false, &jsonOutput{Writer: stdout}
-	prepare(root, func(cmd *cobra.Command) {
-		if started = true; wantsJSON(cmd) {
-			root.SetOut(out)
-		}
-	})
-
-	cmd, err := root.ExecuteContextC(ctx)
-	status, isStatus := errors.AsType[exitStatus](err)
-	if err != nil && !started {
-		err = usageError{err}
-	}
-	var failed *failure
-	if err != nil && !isStatus && (wantsJSON(cmd) || !started && askedForJSON(cmd, args)) {
-		failed = describeFailure(ctx, err)
-	}
-	if writeErr := out.finish(failed); writeErr != nil && failed == nil {
-		err, isStatus = writeErr, false
-	}
-	switch {
-	case err == nil:
-		return exitOK
-	case isStatus:
-		return int(status)
-	}
-	if _, shown := errors.AsType[shownError](err); !shown {
-		fmt.Fprintln(stderr, "Error:", ui.Clean(err.Error()))
-	}
-	if !started {
-		fmt.Fprintf(stderr, "See: %s --help\n", cmd.CommandPath())
-	}
-	return exitCode(err)
+	return command.Execute(ctx, newRootCommand(), args, stdin, stdout, stderr)
 }
 
-func exitCode(err error) int {
-	switch _, badUsage := errors.AsType[usageError](err); {
-	case badUsage:
-		return exitUsage
-	case errors.Is(err, plan.ErrRefused):
-		return exitRefused
-	case errors.Is(err, engine.ErrLocked):
-		return exitLocked
-	}
-	return exitFailed
-}
-
-// prepare makes every command call start and reject a second value for a flag,
-// and every group of commands reject a verb that it does not have.
-func prepare(cmd *cobra.Command, start func(*cobra.Command)) {
-	cmd.Flags().VisitAll(allowOneValue)
-	cmd.PersistentFlags().VisitAll(allowOneValue)
-	if work := cmd.RunE; work != nil {
-		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			start(cmd)
-			return work(cmd, args)
-		}
-	} else if cmd.HasParent() && cmd.HasSubCommands() {
-		cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-	}
-	for _, sub := range cmd.Commands() {
-		prepare(sub, start)
-	}
-}
+// EndOnSignal returns the context for Main, which Ctrl-C and SIGTERM cancel.
+func EndOnSignal(stderr io.Writer) context.Context { return command.EndOnSignal(stderr) }
 
 // Commands returns the tree of commands, for what is generated from it.
 func Commands() *cobra.Command {
@@ -107,28 +38,4 @@ func newRootCommand() *cobra.Command {
 	}
 	addCommands(root)
 	return root
-}
-
-func newVersionCommand() *cobra.Command {
-	var o options
-	cmd := &cobra.Command{
-		Use:   "version",
-		Short: "Print Slipway's version",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			v := struct {
-				Version  string `json:"version"`
-				Platform string `json:"platform"`
-				Oldest   string `json:"oldestKubernetes"`
-				Newest   string `json:"newestKubernetes"`
-			}{release.Slipway(), runtime.GOOS + "/" + runtime.GOARCH, fmt.Sprint("1.", release.OldestMinor()), fmt.Sprint("1.", release.NewestMinor())}
-			if o.json() {
-				return printJSON(cmd.OutOrStdout(), v)
-			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "slipway %s (%s), for Kubernetes %s to %s\n", v.Version, v.Platform, v.Oldest, v.Newest)
-			return err
-		},
-	}
-	o.addOutput(cmd)
-	return cmd
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/engine/serve"
@@ -40,7 +40,7 @@ func (r *recordSource) connect(ctx context.Context) (*serve.Link, error) {
 	}
 	if link.Issuers, err = link.Session.Issuers(ctx); err != nil {
 		link.Close()
-		return nil, newRedactor(link.Cluster).error(err)
+		return nil, link.Session.Secrets().Error(err) // the dashboard shows it
 	}
 	return link, nil
 }
@@ -94,15 +94,14 @@ func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*s
 	if err != nil {
 		return nil, err
 	}
-	home, _ := os.UserHomeDir() // Resolve reports a path that needs it
-	sources := clusterfile.Sources{
-		LookupEnv: os.LookupEnv, ReadFile: readReferenced, Home: home, Unneeded: clusterfile.ForAll &^ toCompare, Permits: r.permits,
-	}
+	sources := command.Sources(toCompare)
+	sources.Permits = r.permits
 	if err := c.Resolve(r.dir, sources); err != nil {
 		return nil, fmt.Errorf("the applied spec cannot be used on this machine: %w", err)
 	}
 	for i := range c.Nodes {
 		c.Nodes[i].SSH = r.guide.login(r.guide.route, c.Nodes[i].IP())
 	}
-	return &serve.Link{Cluster: c, Applied: *applied, Redact: newRedactor(c).Replace}, nil
+	command.SecretsOf(ctx).Add(c.SecretValues()...)
+	return &serve.Link{Cluster: c, Applied: *applied}, nil
 }

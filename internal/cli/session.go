@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -11,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
-	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/event"
@@ -20,18 +21,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
-// newDialer asks its questions on the terminal, if there is one.
-func newDialer(cmd *cobra.Command) remote.Dialer {
-	expectCleanup(cmd)
-	if secret := passphrasePrompt(cmd); secret != nil {
-		return remote.NewDialer(loginQuestions{cmd, secret})
-	}
-	return remote.NewDialer(nil)
-}
-
 // connect logs in to the nodes. The second result ends the session.
 func connect(cmd *cobra.Command, c *clusterfile.Cluster, nodes []clusterfile.Node) (*engine.Session, func()) {
-	dialer := newDialer(cmd)
+	dialer := command.NewDialer(cmd)
 	session := engine.Connect(cmd.Context(), dialer, c, nodes)
 	return session, func() {
 		session.Close()
@@ -41,22 +33,22 @@ func connect(cmd *cobra.Command, c *clusterfile.Cluster, nodes []clusterfile.Nod
 
 // changeOptions are the flags of a command that changes hosts.
 type changeOptions struct {
-	options
+	command.Options
 	yes         bool
 	lockTimeout time.Duration
 }
 
 func (o *changeOptions) add(cmd *cobra.Command) {
-	o.addFile(cmd)
-	o.addOutput(cmd)
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask; required without a terminal")
 	cmd.Flags().DurationVar(&o.lockTimeout, "lock-timeout", 0, "how long to wait for another run to finish")
 }
 
 // checkConsent fails, before anything is contacted, if nobody could be asked.
 func (o *changeOptions) checkConsent(cmd *cobra.Command) error {
-	if _, ok := terminal(cmd.InOrStdin()); !ok && !o.yes {
-		return usageError{errors.New("there is no terminal to ask on: pass --yes")}
+	if _, ok := command.Terminal(cmd.InOrStdin()); !ok && !o.yes {
+		return command.BadUsage(errors.New("there is no terminal to ask on: pass --yes"))
 	}
 	return nil
 }
@@ -72,21 +64,30 @@ func whoAmI() string {
 	return who
 }
 
+func lockHolder(cmd *cobra.Command) state.Holder {
+	return state.Holder{Who: whoAmI(), Command: cmd.CommandPath(), Since: time.Now()}
+}
+
+// historyEntry begins the history's entry for a command.
+func historyEntry(cmd *cobra.Command, message string, nodes []string) state.Run {
+	return state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: message, Nodes: nodes}
+}
+
 func (o *changeOptions) lock(cmd *cobra.Command, session *engine.Session) error {
-	return session.Lock(cmd.Context(), state.Holder{Who: whoAmI(), Command: cmd.CommandPath(), Since: time.Now()}, o.lockTimeout, func(obstacle string) {
+	return session.Lock(cmd.Context(), lockHolder(cmd), o.lockTimeout, func(obstacle string) {
 		if o.lockTimeout > 0 {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Waiting for the lock:", ui.Clean(obstacle))
 		}
 	})
 }
 
-// conclude reports how a command ended, unless it left listed hosts out.
+// conclude prints a command's notes and last line. If the command skipped a listed host, it returns that as an error.
 func (o *changeOptions) conclude(cmd *cobra.Command, notes []plan.Note, message string) error {
 	if err := plan.SkippedHosts(notes); err != nil {
 		ui.Notes(cmd.ErrOrStderr(), slices.DeleteFunc(notes, func(n plan.Note) bool { return n.Skipped }))
 		return err
 	}
-	if !o.json() {
+	if !o.JSON() {
 		ui.Notes(cmd.OutOrStdout(), notes)
 		_, err := fmt.Fprintln(cmd.OutOrStdout(), message)
 		return err
@@ -106,3 +107,11 @@ func notice(note plan.Note) event.Event {
 		Code: string(note.Code), Remedy: cmp.Or(note.Remedy, note.Code.Remedy(note.Node)),
 	}
 }
+
+// The secrets that several commands need.
+const (
+	// toUseAPI is for a command that talks to etcd or the API, or has a certificate signed.
+	toUseAPI = clusterfile.ForLogin | clusterfile.ForVault
+	// toCompare is for one that also holds the hosts against the file, or shows what they run.
+	toCompare = toUseAPI | clusterfile.ForHosts
+)

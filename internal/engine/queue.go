@@ -18,19 +18,17 @@ import (
 
 // QueueJob is what work on the queue needs.
 type QueueJob struct {
-	// Serial is that of the applied spec when the work began.
+	// Serial is the serial of the applied spec when the work began.
 	Serial int
 	Holder state.Holder
 	Events event.Sink
-	// Redact hides secrets in an error that is to be stored on hosts.
-	Redact func(string) string
 }
 
 // ErrApplied ends work on the queue whose cluster file may be out of date.
 var ErrApplied = errors.New("a cluster file has been applied meanwhile: the rest stays queued, and the same command goes on with it")
 
 // Reconcile does the queue's next piece of work, if there is any, and holds the lock just for that.
-// It looks only at the hosts that the turn needs, and at those that do not answer.
+// It observes only the hosts that the work needs, and at those that do not answer.
 // last is any earlier observation of the control plane.
 func (s *Session) Reconcile(ctx context.Context, queue *reboot.Worker, last state.Cluster, job QueueJob) (*reboot.Turn, state.Cluster, error) {
 	s.focus = queue.QueueHosts(last)
@@ -55,38 +53,38 @@ func (s *Session) Reconcile(ctx context.Context, queue *reboot.Worker, last stat
 	return turn, observed, s.Execute(ctx, turn, observed, job)
 }
 
-// Execute stores a turn, runs its steps, and stores what follows from them. It needs the lock.
+// Execute stores the queue's next state, runs its steps, and stores their results. It needs the lock.
 func (s *Session) Execute(ctx context.Context, turn *reboot.Turn, observed state.Cluster, job QueueJob) error {
 	if len(turn.Refusals) > 0 {
 		return plan.Refused(turn.Refusals)
 	}
-	if err := s.storeTurn(ctx, turn, observed, job); err != nil {
+	if err := s.storeQueue(ctx, turn, observed); err != nil {
 		return err
 	}
-	w := s.newWorld(Job{Events: job.Events, Redact: job.Redact}, turn.Content)
-	results := loop.Together(ctx, w, observed, turn.Steps, s.turns)
-	s.turns += len(turn.Steps)
+	w := s.newWorld(Job{Events: job.Events}, turn.Content)
+	results := loop.Together(ctx, w, observed, turn.Steps, s.queueSteps)
+	s.queueSteps += len(turn.Steps)
 	for i, err := range results {
 		if err != nil {
-			results[i] = errors.New(job.Redact(err.Error()))
+			results[i] = errors.New(s.secrets.Text(err.Error())) // the queue may shorten it
 		}
 	}
 	turn.Conclude(results)
-	err := s.storeTurn(ctx, turn, observed, job)
+	err := s.storeQueue(ctx, turn, observed)
 	if slices.ContainsFunc(turn.Keepers, func(addr netip.Addr) bool { return !s.connected(addr) }) {
-		return nil // it has gone down as it was told to
+		return nil // a host that keeps the queue has begun its reboot
 	}
 	return err
 }
 
-func (s *Session) storeTurn(ctx context.Context, turn *reboot.Turn, observed state.Cluster, job QueueJob) error {
+func (s *Session) storeQueue(ctx context.Context, turn *reboot.Turn, observed state.Cluster) error {
 	if !turn.Changed {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
 	defer cancel()
 	for i := range turn.Next.Entries {
-		turn.Next.Entries[i].Problem = job.Redact(turn.Next.Entries[i].Problem)
+		turn.Next.Entries[i].Problem = s.secrets.Text(turn.Next.Entries[i].Problem)
 	}
 	errs := make([]error, len(turn.Keepers))
 	var group sync.WaitGroup
@@ -96,9 +94,6 @@ func (s *Session) storeTurn(ctx context.Context, turn *reboot.Turn, observed sta
 	group.Wait()
 	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(turn.Keepers)-len(errs) < turn.Majority {
 		return fmt.Errorf("the queue cannot be stored on a majority of the control plane: %w", errors.Join(errs...))
-	}
-	for i := range turn.Ended {
-		turn.Ended[i].Error = job.Redact(turn.Ended[i].Error)
 	}
 	if len(turn.Ended) > 0 {
 		s.record(ctx, observed, turn.Ended...)

@@ -24,6 +24,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/client/vault"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/redact"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
@@ -43,13 +44,15 @@ type Dialer interface {
 type Session struct {
 	cluster *clusterfile.Cluster
 	dialer  Dialer
+	// secrets are those of the cluster file. They are masked in events, and in all text that is stored on hosts.
+	secrets *redact.Secrets
 	// hosts is not changed while anything runs.
 	hosts map[netip.Addr]*connection
-	// paths are what hosts try their data paths with, or nil.
+	// paths are the addresses that hosts probe to test their data paths, or nil.
 	paths *state.PathTargets
 	// gateway has its own lock.
 	gateway gateway
-	// identities has the last one that was observed on each host, by address.
+	// identities has the last identity that was observed on each host, by address.
 	identities sync.Map
 	vault      func() (*vault.Client, error)
 	// addons are nil unless they are watched.
@@ -58,14 +61,14 @@ type Session struct {
 	holder state.Holder
 	// focus, unless nil, has the only hosts that are observed and locked.
 	focus []netip.Addr
-	// renewed is when Redial last had the gateway begin anew.
+	// renewed is when Redial last reset the gateway, so that its clients get new certificates.
 	renewed time.Time
-	// turns counts the queue's steps.
-	turns int
-	// logins has a slot for each that Redial may have under way.
+	// queueSteps counts the queue's steps.
+	queueSteps int
+	// logins bounds the logins that Redial has under way.
 	logins chan struct{}
 
-	// reports and latest have what the facts of the next host may share.
+	// reports and latest hold earlier facts. The next host's facts share their equal parts, which saves memory and traffic.
 	reports           agentapi.Reports
 	latest            atomic.Pointer[state.Host]
 	uploads, requests slots
@@ -76,7 +79,7 @@ type connection struct {
 	node   clusterfile.Node
 	client *agentapi.Client
 	err    error
-	// dialing is nil unless Redial has a login under way, which it does not begin before restsUntil.
+	// dialing is nil unless Redial has a login under way, which it does not begin before notBefore.
 	dialing   chan dialed
 	notBefore time.Time
 }
@@ -85,12 +88,16 @@ type connection struct {
 // not an error.
 func Connect(ctx context.Context, dialer Dialer, cluster *clusterfile.Cluster, nodes []clusterfile.Node) *Session {
 	s := &Session{cluster: cluster, dialer: dialer, hosts: map[netip.Addr]*connection{}, logins: make(chan struct{}, maxLogins), renewed: time.Now()}
+	s.secrets = redact.New(cluster.SecretValues()...)
 	s.paths = plan.PathTargets(cluster)
 	s.uploads, s.requests = make(slots, maxUploads), make(slots, maxRequests)
 	s.vault = sync.OnceValues(s.openVault)
 	s.Add(ctx, nodes...)
 	return s
 }
+
+// Secrets returns those of the cluster file, for a caller that shows what the hosts have said.
+func (s *Session) Secrets() *redact.Secrets { return s.secrets }
 
 // Add logs in to more nodes.
 func (s *Session) Add(ctx context.Context, nodes ...clusterfile.Node) {

@@ -6,9 +6,9 @@ import (
 	"testing/synctest"
 )
 
-func TestACrewIsBoundedAndLeavesNothingUndone(t *testing.T) {
+func TestAWorkerPoolIsBoundedAndLeavesNothingUndone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var c crew
+		var c workerPool
 		var begun atomic.Int64
 		release := make(chan struct{})
 		for range 2 * maxSteps {

@@ -29,7 +29,7 @@ type task struct {
 	away []string
 	// contents has the files that the step refers to, by digest.
 	contents map[string][]byte
-	// restarting says that the host has a restart whose end has not been heard of.
+	// restarting says that the host has begun a restart, and has not reported its end.
 	restarting bool
 	// failedIn is the first action that has failed.
 	failedIn action.Action
@@ -87,7 +87,7 @@ func (t *task) run(ctx context.Context) error {
 	err := t.actAll(ctx, t.step.Actions)
 	if err == nil {
 		if t.step.Until != nil {
-			t.watch.turnTo(event.PartStart)
+			t.watch.switchTo(event.PartStart)
 		}
 		return t.await(ctx)
 	}
@@ -105,7 +105,7 @@ func (t *task) run(ctx context.Context) error {
 
 func (t *task) actAll(ctx context.Context, actions []action.Action) error {
 	for _, action := range actions {
-		t.watch.turnTo(partOf(action))
+		t.watch.switchTo(partOf(action))
 		if err := t.act(ctx, action); err != nil {
 			if t.failedIn == nil {
 				t.failedIn = action

@@ -20,7 +20,7 @@ import (
 
 const lockFormat = 1
 
-// lockFile holds each item to the content that it had when it was first seen.
+// lockFile pins each item to the content that it had when it was first seen.
 type lockFile struct {
 	// path is empty if the cluster file names none.
 	path string
@@ -91,7 +91,7 @@ func (l *lockFile) admit(artifacts ...release.Artifact) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now, err := readLock(l.path) // another supply may have added to it
+	now, err := readLock(l.path) // another resolver may have added to it
 	if err != nil {
 		return err
 	}

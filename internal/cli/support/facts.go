@@ -33,7 +33,8 @@ func publicFacts(h state.Host) state.Host {
 	return h
 }
 
-// digests sum up configurations with their secrets, so that a guess at one could be checked by them.
+// digests returns the digests of a host's configurations. They cover secrets, so a guess at a secret could be checked
+// against them.
 func digests(h state.Host) []string {
 	var found []string
 	for _, p := range h.Processes {
@@ -87,7 +88,8 @@ func logsOf(c *clusterfile.Cluster, h state.Host) map[string]agentapi.LogRequest
 	for _, own := range c.StaticPods {
 		namespace, name := own.Identity()
 		for _, container := range own.Manifest.Decode().Spec.Containers {
-			logs[layout.OwnPodPrefix+own.Name+"."+container.Name] = agentapi.LogRequest{Name: name, Pod: true, Namespace: namespace, Container: container.Name}
+			file := layout.OwnPodPrefix + own.Name + "." + container.Name
+			logs[file] = agentapi.LogRequest{Name: name, Pod: true, Namespace: namespace, Container: container.Name}
 		}
 	}
 	return logs

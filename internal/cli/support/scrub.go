@@ -5,14 +5,15 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/redact"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 )
 
 const (
-	hidden = component.Hidden
+	hidden = redact.Mask
 	// secretWord ends the name of a key, flag or variable that holds a secret.
-	secretWord = `(?:passw(?:or)?d\w*|passphrase|[_-]pass|[_-]pwd?|secret(?:[_-]?id)?s?|tokens?|credentials?|(?:[_-]|api|access|private|secret)key|key-data|\bauth|[_-]auth|authorization|cookie|/fingerprint)`
+	secretWord = `(?:passw(?:or)?d\w*|passphrase|[_-]pass|[_-]pwd?|secret(?:[_-]?id)?s?|tokens?|credentials?|` +
+		`(?:[_-]|api|access|private|secret)key|key-data|\bauth|[_-]auth|authorization|cookie|/fingerprint)`
 )
 
 var (
@@ -20,7 +21,8 @@ var (
 	// keyPart is what is left of one at the start of a log, or in a line that was clipped.
 	keyPart = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY.*|(?:.*\n)?.*-----END [A-Z ]*PRIVATE KEY-----`)
 	// label comes before a secret, also in JSON that a log has quoted.
-	label = regexp.MustCompile(`(?i)` + secretWord + `\\*["']?[ \t]*[:=][ \t]*|--[\w-]*` + secretWord + `["',]* +|\b(?:bearer|basic) +|\bEnvVar\{Name:[^,]*,Value:|"value\\*": *`)
+	label = regexp.MustCompile(`(?i)` + secretWord + `\\*["']?[ \t]*[:=][ \t]*|--[\w-]*` + secretWord + `["',]* +|` +
+		`\b(?:bearer|basic) +|\bEnvVar\{Name:[^,]*,Value:|"value\\*": *`)
 	// openLabel leaves its value to the next line, and blockLabel to all that are indented further.
 	openLabel  = regexp.MustCompile(`(?i)--[\w-]*` + secretWord + `["',\\ ]*$`)
 	blockLabel = regexp.MustCompile(`(?i)` + secretWord + `["']?: *[|>][-+\d]* *$`)
@@ -32,12 +34,13 @@ var (
 	jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 )
 
-// A scrubber removes the secrets that are known by their value.
+// A scrubber masks the secrets that are known by their value. Package redact provides it.
 type scrubber func(string) string
 
 // text also removes all that is named or shaped like a secret.
 func (known scrubber) text(text string) string {
-	// Keys come first: a known one has its first and last line in common with all others.
+	// Private keys are masked first. Masking a known key by value would also take the first and last line of every other key,
+	// which could then not be found.
 	text = known(keyPart.ReplaceAllString(privateKey.ReplaceAllString(text, hidden), hidden))
 	lines := strings.Split(planner.MaskValues([]byte(text)), "\n")
 	open, block := false, -1

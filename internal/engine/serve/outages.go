@@ -44,7 +44,7 @@ func (k *Keeper) outages(observed state.Cluster, nodes []status.NodeStatus) map[
 		var outage dashboard.Outage
 		if cause := observed.Hosts[n.Address].Cause(); cause != nil {
 			outage = k.sightings[n.Name].outage(failureKind(cause, k.link.Session.LoggedIn(n.Address)), observed.API.Get(), n.Name)
-			outage.Cause = k.link.Redact(cause.Error())
+			outage.Cause = k.link.Session.Secrets().Text(cause.Error())
 		}
 		if entry := queue.Find(n.Name); entry != nil {
 			if kind, planned := plannedKind(c, *entry, n.Reachable, now); planned {
@@ -71,7 +71,7 @@ func failureKind(cause error, loggedIn bool) dashboard.OutageKind {
 	}
 }
 
-// outage dates an outage. For a host that was down before this instance began, its Node knows best. The API may be nil.
+// outage works out when an outage began. If the host was down before this instance started, its Node has the time. The API may be nil.
 func (s sighting) outage(kind dashboard.OutageKind, api *state.API, name string) dashboard.Outage {
 	if !s.answered && kind == dashboard.Down && api != nil {
 		if node := api.Nodes[name]; !node.Ready && !node.Since.IsZero() && node.Since.Before(s.at) {

@@ -49,7 +49,10 @@ type Board struct {
 func New() *Board {
 	return &Board{
 		steps: map[int]event.Event{}, failures: map[string]string{}, blind: "it has only just started", alive: time.Now(),
-		attempts: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "slipway_attempts_total", Help: "Pieces of work that this instance has done."}, []string{"duty", "result"}),
+		attempts: prometheus.NewCounterVec(
+			prometheus.CounterOpts{Name: "slipway_attempts_total", Help: "Pieces of work that this instance has done."},
+			[]string{"duty", "result"},
+		),
 	}
 }
 
@@ -63,7 +66,7 @@ func (b *Board) Show(v View) {
 
 func (b *Board) progress(pause time.Duration) { b.alive, b.pause = time.Now(), pause }
 
-// Looked ends a round, with the pause before the next, and with why it saw nothing if it did not.
+// Looked ends a round. It takes the pause before the next round, and the error if this one could not observe the cluster.
 func (b *Board) Looked(pause time.Duration, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -1,12 +1,15 @@
-package cli
+package local
 
 import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 )
 
-func newImagesCommand() *cobra.Command {
+// NewImagesCommand returns "slipway images".
+func NewImagesCommand() *cobra.Command {
 	var o orderOptions
 	cmd := &cobra.Command{
 		Use:   "images",
@@ -19,18 +22,19 @@ func newImagesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer s.close()
+			defer s.Close()
 			images := s.Images(order)
-			if o.json() {
-				return printList(cmd.OutOrStdout(), "images", images)
+			out := command.Exact(cmd.OutOrStdout()) // scripts pass these names to other tools
+			if o.JSON() {
+				return command.PrintList(out, "images", images)
 			}
 			for _, image := range images {
-				fmt.Fprintln(cmd.OutOrStdout(), image.Name)
+				fmt.Fprintln(out, image.Name)
 			}
 			return nil
 		},
 	}
 	o.add(cmd)
-	o.addOutput(cmd)
+	o.AddOutput(cmd)
 	return cmd
 }

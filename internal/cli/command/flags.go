@@ -1,36 +1,36 @@
-package cli
+package command
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
-// options are the flags that several commands share.
-type options struct {
-	file   string
+// Options are the flags that several commands share.
+type Options struct {
+	File   string
 	output format
 }
 
-func (o *options) addFile(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&o.file, "file", "f", "cluster.yaml", "the cluster file")
+// AddFile gives a command --file.
+func (o *Options) AddFile(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&o.File, "file", "f", "cluster.yaml", "the cluster file")
 }
 
-func (o *options) addOutput(cmd *cobra.Command) {
+// AddOutput gives a command --output.
+func (o *Options) AddOutput(cmd *cobra.Command) {
 	o.output = formatText
 	cmd.Flags().VarP(&o.output, "output", "o", "text or json")
-	offer(cmd, "output", string(formatText), string(formatJSON))
+	Offer(cmd, "output", string(formatText), string(formatJSON))
 }
 
-func (o *options) json() bool { return o.output == formatJSON }
+// JSON reports whether --output is json.
+func (o *Options) JSON() bool { return o.output == formatJSON }
 
-// offer makes a shell complete a flag with the given values.
-func offer(cmd *cobra.Command, flag string, values ...string) {
+// Offer makes a shell complete a flag with the given values.
+func Offer(cmd *cobra.Command, flag string, values ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }
 
@@ -72,28 +72,4 @@ func (f *format) Set(s string) error {
 	}
 	*f = format(s)
 	return nil
-}
-
-func jsonEncoder(w io.Writer) *json.Encoder {
-	enc := json.NewEncoder(w)
-	enc.SetEscapeHTML(false)
-	return enc
-}
-
-// printJSON prints a command's one object. On stdout it appears once the command has ended.
-func printJSON(w io.Writer, v any) error {
-	if out, ok := w.(*jsonOutput); ok {
-		var object bytes.Buffer
-		err := jsonEncoder(&object).Encode(v)
-		out.object = object.Bytes()
-		return err
-	}
-	enc := jsonEncoder(w)
-	enc.SetIndent("", "  ")
-	return enc.Encode(v)
-}
-
-// printList prints an object whose only field is a list.
-func printList[T any](w io.Writer, field string, items []T) error {
-	return printJSON(w, map[string][]T{field: orEmpty(items)})
 }
