@@ -47,7 +47,7 @@ func DefragmentMembers(v *desired.View) plan.Verdict {
 	var verdict plan.Verdict
 	for _, m := range measuredVoters(v) {
 		h := v.HostOf(m.Member)
-		if !canDefragment(v, m) || v.Run.Has(plan.Key{Node: m.Name, Component: component.Etcd}) {
+		if staysInMaintenance(v, m) || !canDefragment(v, m) || v.Run.Has(plan.Key{Node: m.Name, Component: component.Etcd}) {
 			continue
 		}
 		if lack := h.LacksRoom(layout.EtcdData, m.InUse); lack != "" {
@@ -61,6 +61,12 @@ func DefragmentMembers(v *desired.View) plan.Verdict {
 	}
 	verdict.Hold = len(verdict.Steps)+len(v.Run.Running) > 0
 	return verdict
+}
+
+// staysInMaintenance says that a member is left out. Under a NOSPACE alarm none is, since one full member keeps all from writing.
+func staysInMaintenance(v *desired.View, m state.EtcdMember) bool {
+	h := v.HostOf(m.Member)
+	return h != nil && h.InMaintenance() && !v.OutOfSpace() && !v.Run.Has(plan.Key{Node: m.Name, Component: component.Etcd})
 }
 
 // canDefragment says that a member is seen to serve, and was measured unless this run is done with it.
@@ -81,7 +87,9 @@ func ClearAlarm(v *desired.View) plan.Verdict {
 // SpaceNotes name the members that are skipped, and those that are still short of space.
 func SpaceNotes(v *desired.View) (notes []plan.Note) {
 	for _, m := range measuredVoters(v) {
-		if !canDefragment(v, m) {
+		if staysInMaintenance(v, m) {
+			notes = append(notes, plan.Note{Code: plan.CodeMaintenance, Node: m.Name, Deferred: true, Message: m.Name + " is in maintenance, and is not defragmented"})
+		} else if !canDefragment(v, m) {
 			notes = append(notes, plan.Note{
 				Code:    plan.CodeUnhealthy,
 				Node:    m.Name,
