@@ -44,7 +44,7 @@ func TestEveryActionAndConditionIsCarriedOut(t *testing.T) {
 	if len(all) < 70 {
 		t.Fatalf("only %d were found", len(all))
 	}
-	for _, executor := range []string{"engine/act.go"} {
+	for _, executor := range []string{"engine/act.go", "../test/sim/act.go"} {
 		handled := map[string]bool{}
 		inspect(t, executor, func(n ast.Node) {
 			if clause, ok := n.(*ast.CaseClause); ok {

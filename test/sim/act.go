@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
-	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
@@ -23,125 +21,189 @@ var (
 	errNoConnection = fmt.Errorf("no connection: %w", agentapi.ErrConnectionLost)
 )
 
-// act does what the engine and the agent do for an action.
+// act does what the engine and the agent do for an action. A test sees to it that none is missing here.
 func (r *run) act(t *task, act action.Action) error {
-	switch act.(type) {
-	case action.RunGate:
-		if r.trouble && r.oneIn(16) {
-			return errors.New("the gate did not pass")
-		}
-		return nil
-	case action.AwaitStorage, action.FillProxyChains:
-		return nil
-	case action.HandOver, action.AddLearner, action.Promote, action.MoveMember, action.RemoveMember, action.Compact, action.Defragment:
-		return r.actOnEtcd(t, act)
-	case action.ApplyObjects, action.SetNodeMetadata, action.DrainNode, action.Uncordon, action.DeleteNode, action.ReleaseLease, action.AwaitLeader:
-		return r.actOnAPI(act)
-	case action.AwaitPodFiles, action.SettleDependents, action.RewriteSecrets, action.ForgetClientCAs:
-		return r.actOnKeys(act)
+	if err := r.reach(t, act); err != nil {
+		return err
 	}
-	if !r.connected[t.host] {
-		return errNoConnection
-	}
-	disk := t.host.disk
-	switch a := act.(type) {
-	case action.MakeKeys:
-		r.makeKeys(t.host, a)
-	case action.AdvanceKeys:
-		return r.advanceKeys(t.host, a)
-	case action.Enrol:
-		return r.enrol(t.host, a)
-	case action.SetIdentity:
-		disk.Identity = &a.Identity
-	case action.StoreApplied:
-		disk.Applied = &a.Applied
-	case action.StoreMembership:
-		disk.Membership = &a.Membership
-	case action.StoreUpgrade:
-		disk.Upgrade = &a.Upgrade
-	case action.TakeSnapshot:
-		if !r.healthy(t.host, component.Etcd) {
-			return errors.New("etcd does not serve")
-		}
-		disk.Snapshots[a.Name] = r.now
-	case action.Prune:
-		t.host.prune(a)
-	case action.PutBinary:
-		disk.Binaries[a.Path] = a.Artifact.Size
-	case action.KeepAgent:
-		disk.Binaries[a.Path] = 1 << 20
-	case action.PutImage:
-		if !t.host.runs(component.Containerd) {
-			return errors.New("containerd does not answer")
-		}
-		disk.Images[a.Artifact.Ref()], disk.Imported[a.Artifact.Ref()] = a.Artifact.Digest, true
-	case action.SetKernel:
-		maps.Copy(disk.Sysctls, a.Sysctls)
-	case action.MakeDirs:
-		t.host.makeDirs(a.Dirs)
-	case action.Issue:
-		return r.certify(t.host, disk.Credentials, a.Certificates, a.Signer, a.Lifetime)
-	case action.Demote:
-		disk.Keys = map[string]string{layout.CACert: disk.Keys[layout.CACert]}
-		maps.DeleteFunc(disk.Credentials, func(path string, _ state.Credential) bool { return strings.HasPrefix(path, layout.Kubernetes+"/") })
-		disk.Identity, disk.Applied, disk.Membership, disk.Upgrade = &a.Identity, nil, nil, nil
-		clear(disk.Snapshots)
-	default:
-		return r.actOnProcesses(t, act)
-	}
-	return nil
-}
-
-func (r *run) actOnProcesses(t *task, act action.Action) error {
 	m := t.host
 	switch a := act.(type) {
+	// Keys and records.
+	case action.MakeKeys:
+		r.makeKeys(m, a)
+	case action.AdvanceKeys:
+		return r.advanceKeys(m, a)
+	case action.Enrol:
+		return r.enrol(m, a)
+	case action.Issue:
+		return r.certify(m, m.disk.Credentials, a.Certificates, a.Signer, a.Lifetime)
+	case action.Demote:
+		m.demote(a.Identity)
+	case action.SetIdentity:
+		m.disk.Identity = &a.Identity
+	case action.StoreApplied:
+		m.disk.Applied = &a.Applied
+		m.rewrote(appliedRecord)
+	case action.StoreMembership:
+		m.disk.Membership = &a.Membership
+		m.rewrote(membershipRecord)
+	case action.StoreUpgrade:
+		m.disk.Upgrade = &a.Upgrade
+		m.rewrote(upgradeRecord)
+	case action.StoreQueue:
+		m.storeQueue(a.Queue)
+	case action.RepairRecords:
+		m.disk.Damaged = nil
+	case action.RebuildInventory:
+		return m.rebuildInventory(a.Request)
+
+	// Artifacts and files.
+	case action.PutBinary:
+		m.disk.Binaries[a.Path] = a.Artifact.Size
+	case action.KeepAgent:
+		m.disk.Binaries[a.Path] = 1 << 20
+	case action.PutImage:
+		return m.putImage(a.Artifact)
+	case action.PullImage:
+		return r.pullImage(m, a.Ref)
+	case action.Prune:
+		m.prune(a)
+	case action.SetKernel:
+		maps.Copy(m.disk.Sysctls, a.Sysctls)
+	case action.MakeDirs:
+		m.makeDirs(a.Dirs)
 	case action.PutFiles:
 		for _, ref := range a.Files {
 			m.files[ref.Path] = r.content(ref)
 		}
 	case action.RemoveFiles:
-		for _, path := range a.Paths {
-			delete(m.files, path)
-		}
+		m.removeFiles(a.Paths)
+
+	// Processes.
 	case action.Declare:
 		m.declare(a.Runner).outdated = r.inspect(m, a.Runner.Name).Running
 	case action.Launch:
-		p := m.processes[a.Process]
-		if p == nil {
-			return errors.New(a.Process + " is not installed")
-		}
-		if !p.runner.Pod || p.outdated {
-			m.stop(a.Process)
-			r.settle()
-			r.checkServing(t.licence)
-			p.enabled = !p.runner.Pod
-		}
+		return r.launch(t, a.Process)
 	case action.RequestRestart:
-		if m.processes[a.Process] == nil {
-			return errors.New(a.Process + " is not installed")
-		}
-		m.processes[a.Process].request = a.Request
+		return m.requestRestart(a)
 	case action.Restart:
 		return r.transact(t, a)
+	case action.StopUnit:
+		return m.stopUnit(a.Process)
 	case action.RemovePods:
-		for _, name := range a.Pods {
-			if m.processes[name] != nil {
-				delete(m.processes, name)
-				delete(m.files, definitions[name])
-			}
-		}
-	case action.ResetEtcd:
-		if m.data != nil && (m.runs(component.Etcd) || m.files[definitions[component.Etcd]] != nil) {
-			return errors.New("etcd's data stays, since etcd may be running")
-		}
-		r.checkDataMayGo(m)
-		m.data = nil
+		m.retire(a.Pods...)
+	case action.Retire:
+		m.retire(a.Process)
 	case action.Clean:
-		r.checkTarget(m.name, "it is cleaned")
-		r.checkDataMayGo(m)
-		m.wipe()
+		r.clean(m)
+	case action.Claim:
+		return m.claim(a)
+	case action.LetGo:
+		return m.letGo(a)
+
+	// etcd.
+	case action.HandOver:
+		return r.handOver(t, a)
+	case action.AddLearner:
+		return r.addLearner(a)
+	case action.Promote:
+		return r.promote(t, a)
+	case action.MoveMember:
+		return r.etcd.move(a.Member)
+	case action.RemoveMember:
+		return r.removeMember(t, a)
+	case action.ResetEtcd:
+		return r.resetEtcd(m)
+	case action.TakeSnapshot:
+		return r.takeSnapshot(m, a.Name)
+	case action.Compact:
+		r.etcd.history = 0
+	case action.Defragment:
+		return r.defragment(m)
+	case action.ClearNoSpace:
+		return r.etcd.clearAlarm(a)
+
+	// The API.
+	case action.ApplyObjects:
+		return r.api.applyAll(a.Objects)
+	case action.SetNodeMetadata:
+		return r.api.setMetadata(a)
+	case action.DrainNode:
+		return r.drain(a.Node)
+	case action.Uncordon:
+		r.api.uncordon(a.Node)
+	case action.DeleteNode:
+		r.checkTarget(a.Node, "its Node is deleted")
+		delete(r.api.nodes, a.Node)
+	case action.ReleaseLease:
+		r.api.releaseLease(a)
+	case action.AwaitLeader:
+		return r.api.awaitLeader(a.Lease)
+	case action.ApplyAddon:
+		return r.applyAddon(a)
+	case action.DeleteRecords:
+		r.api.deleteRecords(a.Names)
+	case action.AwaitPodFiles:
+		return r.awaitPodFiles(a)
+	case action.RewriteSecrets:
+		return r.rewriteSecrets(a)
+
+	// Reboots and repairs.
+	case action.CheckPods:
+		return r.mayFail(8, "a Job is running there")
+	case action.Evict:
+		return r.evict(a)
+	case action.Quiesce:
+		m.quiesce(a.Pods)
+	case action.Reboot:
+		if m.bootID() == a.BootID {
+			r.reboot(t)
+		}
+	case action.RunCommand:
+		return r.runCommand(t, a)
+	case action.RunGate:
+		return r.mayFail(16, "the gate did not pass")
+
+	// Backups and restores.
+	case action.Archive:
+		return r.archive(m, a)
+	case action.Retain:
+		r.backups = r.backups[max(0, len(r.backups)-a.Keep):]
+	case action.StageRestore:
+		return r.stageRestore(m, a)
+	case action.SetAside:
+		return r.setAside(m, a.DropRecords)
+	case action.PlaceRestored:
+		return r.placeRestored(m, a.Source)
+	case action.AwaitHeartbeats:
+		return r.awaitHeartbeats(a)
+
+	// The model has no storage versions, firewall rules, client CA lists or pods of its own, so these only need their way.
+	case action.AwaitStorage, action.FillProxyChains, action.ForgetClientCAs, action.SettleDependents, action.ReplaceProxies:
 	default:
 		r.breach(ErrModel, "the action %T", act)
+	}
+	return nil
+}
+
+// mayFail fails now and then in a command that has trouble.
+func (r *run) mayFail(odds int, why string) error {
+	if r.trouble && r.oneIn(odds) {
+		return errors.New(why)
+	}
+	return nil
+}
+
+func (r *run) launch(t *task, name string) error {
+	p := t.host.processes[name]
+	if p == nil {
+		return errors.New(name + " is not installed")
+	}
+	if !p.runner.Pod || p.outdated {
+		t.host.stop(name)
+		r.settle()
+		r.checkServing(t.licence)
+		p.enabled = !p.runner.Pod
 	}
 	return nil
 }
@@ -181,7 +243,12 @@ func (r *run) content(ref action.FileRef) *content {
 	if c := r.contents[ref.Digest]; c != nil && c.File == ref.File {
 		return c
 	}
-	data := r.planner.Content(ref.Digest)
+	var data []byte
+	if r.turn != nil {
+		data = r.turn.Content(ref.Digest)
+	} else {
+		data = r.planner.Content(ref.Digest)
+	}
 	if state.Digest(data) != ref.Digest {
 		r.breach(ErrTruth, "the planner does not have the content of %s", ref.Path)
 	}
@@ -193,7 +260,17 @@ func (r *run) content(ref action.FileRef) *content {
 func (r *run) await(t *task) error {
 	holds := true
 	switch until := t.step.Until.(type) {
-	case nil, action.Presents:
+	case nil:
+	case action.Presents: // A process of the model reads a renewed certificate at once.
+	case action.Leading:
+		if !r.through(component.APIServer) {
+			return errNotYet
+		}
+		return r.api.awaitLeader(component.ControllerManager)
+	case action.AddonReady:
+		holds = r.through(component.APIServer) && r.api.addons[until.Name].ready()
+	case action.Carrying:
+		return r.awaitPaths(until)
 	case action.Healthy:
 		if !r.connected[t.host] {
 			return errNoConnection

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -20,7 +21,8 @@ import (
 type command struct {
 	goal    plan.Goal
 	options catalog.Options
-	// restart, rotate and remove are nil for an apply.
+	// errand, restart, rotate and remove are nil for an apply.
+	errand  *errand
 	rotate  *rotate.Request
 	restart *restart.Wish
 	remove  *machine
@@ -36,6 +38,55 @@ type command struct {
 	killedAt map[string]bool
 	// trouble lets hosts fail, and drains and gates too, while it runs.
 	trouble bool
+	// abandoned says that the operator does not type it again after a kill.
+	abandoned bool
+
+	// destroys says that it takes the cluster away, and source is the backup that it restores.
+	destroys bool
+	source   *backup
+	// recorded is nil unless the command is serve, which has its nodes from the hosts' record and not from the file.
+	recorded map[*machine]clusterfile.Node
+}
+
+// errand is a command other than an apply, a restart, a rotation or a removal.
+type errand struct {
+	// contacts says which machines of the file it logs in to. If it is nil, they are those of an apply.
+	contacts func(*machine) bool
+	// settle returns the operation, given the run's first observation.
+	settle func(*run) planner.Operation
+	// check holds a run that exits 0 to its word.
+	check func(*run)
+	// work, unless nil, takes the place of all that the loop does, and so of settle and check.
+	work func(*run) error
+}
+
+func isControlPlane(m *machine) bool { return m.entry.controlPlane }
+
+func (c *command) contacts(m *machine) bool {
+	if c.recorded != nil {
+		node, listed := c.recorded[m]
+		return listed && (node.Role == clusterfile.ControlPlane || !node.InMaintenance())
+	}
+	if c.errand != nil && c.errand.contacts != nil {
+		return m.entry.listed && c.errand.contacts(m)
+	}
+	return m.entry.listed && (m.entry.controlPlane || !m.entry.maintenance)
+}
+
+// leavesOut says that a machine is not in the command's file, or is in maintenance there.
+func (c *command) leavesOut(m *machine) bool {
+	if c.recorded != nil {
+		node, listed := c.recorded[m]
+		return !listed || node.InMaintenance()
+	}
+	return !m.entry.listed || m.entry.maintenance
+}
+
+func (c *command) isApply() bool { return c.errand == nil && c.restart == nil && c.remove == nil }
+
+// permissive are the options of an operator who accepts whatever it takes.
+func permissive() catalog.Options {
+	return catalog.Options{Allow: plan.Allow{Outage: true, PruneData: true}, Drain: true}
 }
 
 var (
@@ -46,13 +97,18 @@ var (
 // perform runs a command until it is not killed, and returns nil if it exits 0.
 func (w *world) perform(c *command) error {
 	c.killedAt = map[string]bool{}
-	c.goal.Cluster, c.goal.Applied = w.load()
-	c.goal.Catalog, c.options.Allow.Downgrade = allBundles, true
+	if c.recorded == nil {
+		c.goal.Cluster, c.goal.Applied = w.load()
+		c.goal.Catalog, c.options.Allow.Downgrade = allBundles, true
+	}
+	if c.isApply() {
+		c.goal.Addons = w.file.addonsToPlan()
+	}
 	for attempt := 0; w.broken == nil; attempt++ {
 		// Where every action ends a run, most go without a prediction, and so
 		// without the refusals that it would bring forward.
 		err := w.attempt(c, attempt == 0 || c.killOdds > 1 || w.oneIn(16))
-		if !errors.Is(err, errKilled) {
+		if !errors.Is(err, errKilled) || c.abandoned {
 			w.tell("  exit: %v", err)
 			return err
 		}
@@ -69,11 +125,15 @@ func (w *world) perform(c *command) error {
 func (w *world) attempt(c *command, predict bool) error {
 	r := &run{world: w, command: c, connected: map[*machine]bool{}, firstFaults: w.faults}
 	w.run = r
-	defer func() { w.run = nil }()
-	for _, m := range w.machines {
-		if m.entry.listed && (m.entry.controlPlane || !m.entry.maintenance) {
-			r.connect(m)
-		}
+	defer func() {
+		w.run = nil
+		w.endPauses()
+	}()
+	for _, m := range w.all(c.contacts) {
+		r.connect(m)
+	}
+	if c.errand != nil && c.errand.work != nil {
+		return c.errand.work(r)
 	}
 	if r.strayed() {
 		return errOtherCluster
@@ -101,8 +161,11 @@ func (w *world) attempt(c *command, predict bool) error {
 		w.breach(ErrConvergence, "%v", err)
 	case err != nil:
 	case plan.SkippedHosts(result.Decision.Notes) != nil:
-		err = errLeftOut
-	case w.faults == r.knownFaults:
+		err = fmt.Errorf("%w: %w", errLeftOut, plan.SkippedHosts(result.Decision.Notes))
+	case w.faults != r.knownFaults:
+	case c.errand != nil:
+		c.errand.check(r)
+	default:
 		r.checkDone()
 	}
 	return err
@@ -112,7 +175,7 @@ func (w *world) attempt(c *command, predict bool) error {
 // blank, while the cluster is on others. Nothing could tell it from a first apply.
 func (r *run) strayed() bool {
 	marked := func(m *machine) bool { return m.disk.Identity != nil || m.disk.NewKeys != nil }
-	return r.restart == nil && r.remove == nil && slices.ContainsFunc(r.machines, marked) &&
+	return r.isApply() && slices.ContainsFunc(r.machines, marked) &&
 		!slices.ContainsFunc(r.contacted, func(m *machine) bool {
 			return r.connected[m] && marked(m) || !r.connected[m] && !m.entry.maintenance
 		})
@@ -123,6 +186,8 @@ func (r *run) aim() error {
 	r.observe()
 	var operation planner.Operation
 	switch {
+	case r.errand != nil:
+		operation = r.errand.settle(r)
 	case r.restart != nil:
 		r.restarting = r.restart.Settle(r.goal.Cluster, r.state, strconv.Itoa(len(r.story)))
 		operation = catalog.ForRestart(r.restarting, r.options.Allow)
@@ -139,8 +204,11 @@ func (r *run) aim() error {
 	default:
 		operation = catalog.ForApply(r.options)
 	}
-	if settlesAnew := r.restart != nil || r.rotate != nil; settlesAnew || r.planner == nil {
+	if settlesAnew := r.errand != nil || r.restart != nil || r.rotate != nil; settlesAnew || r.planner == nil {
 		r.planner = r.newPlanner(r.goal, operation)
+	}
+	if r.reads = operation.Reads; r.reads != plan.Everything {
+		r.observe()
 	}
 	return nil
 }

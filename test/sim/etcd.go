@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
-// etcd is the one etcd cluster.
+// etcd is an etcd cluster. There is only one, unless a restore has replaced it.
 type etcd struct {
 	// founding is the token and the members that it was made with.
 	founding string
@@ -20,18 +20,26 @@ type etcd struct {
 	// leader is nil without a quorum.
 	leader *member
 	lastID uint64
+	// history is how many bytes its old revisions take, and excess how much more than usual its live data does.
+	history, excess int64
+	// alarmed says that a NOSPACE alarm stops all writes.
+	alarmed bool
 }
 
 type member struct {
 	id uint64
 	// Name is empty until it has started.
 	state.Member
+	etcd             *etcd
 	learner, removed bool
+	// size is that of its database, and paused says that it is being defragmented.
+	size   int64
+	paused bool
 }
 
 func (e *etcd) add(addr netip.Addr, learner bool) {
 	e.lastID++
-	e.members = append(e.members, &member{id: e.lastID, Member: state.Member{Address: addr}, learner: learner})
+	e.members = append(e.members, &member{id: e.lastID, Member: state.Member{Address: addr}, etcd: e, learner: learner, size: e.inUse()})
 }
 
 // find goes by address for a member that has no name yet.
@@ -96,7 +104,21 @@ func (w *world) takesPart(m *machine) bool {
 	return m.data != nil && !m.data.removed && m.runs(component.Etcd) && w.certified(m, component.Etcd)
 }
 
-func (w *world) votes(m *machine) bool { return w.takesPart(m) && !m.data.learner }
+// votes says that a machine's member counts toward the quorum of the present etcd.
+func (w *world) votes(m *machine) bool { return w.votesIn(w.etcd, m) }
+
+func (w *world) votesIn(e *etcd, m *machine) bool {
+	return w.takesPart(m) && m.data.etcd == e && !m.data.learner && !m.data.paused
+}
+
+// memberServes is also true of a member that a restore has replaced, for as long as enough of its peers run.
+func (w *world) memberServes(m *machine) bool {
+	if !w.isReplaced(m) {
+		return w.votes(m) && w.etcd.leader != nil
+	}
+	peer := func(other *machine) bool { return w.votesIn(m.data.etcd, other) }
+	return peer(m) && 2*len(w.all(peer)) > m.data.etcd.voters()
+}
 
 // answersPeers says that a connection to the peer port at an address succeeds.
 func (w *world) answersPeers(addr netip.Addr) bool {
@@ -123,6 +145,9 @@ func (w *world) elect() {
 
 func (e *etcd) observe() *state.Etcd {
 	seen := &state.Etcd{}
+	if e.alarmed {
+		seen.Alarms = []state.Alarm{{Member: e.members[0].id, Kind: state.NoSpace}}
+	}
 	for _, m := range e.members {
 		seen.Members = append(seen.Members, state.EtcdMember{Member: m.Member, ID: m.id, Learner: m.learner, Leader: m == e.leader})
 	}
@@ -130,45 +155,60 @@ func (e *etcd) observe() *state.Etcd {
 	return seen
 }
 
-// actOnEtcd returns errNotYet where the engine would try again.
-func (r *run) actOnEtcd(t *task, act action.Action) error {
-	if !r.through(component.Etcd) {
+func (r *run) handOver(t *task, a action.HandOver) error {
+	from, to := r.etcd.find(state.Member{Name: a.From}), r.etcd.find(state.Member{Name: a.To})
+	if from == nil || to == nil || from != r.etcd.leader || !r.connected[t.host] {
+		return nil
+	}
+	if heir := r.at(to.Address); heir.data != to || !r.votes(heir) {
 		return errNotYet
 	}
-	e := r.etcd
-	switch a := act.(type) {
-	case action.HandOver:
-		from, to := e.find(state.Member{Name: a.From}), e.find(state.Member{Name: a.To})
-		if from == nil || to == nil || from != e.leader || !r.connected[t.host] {
-			return nil
-		}
-		if heir := r.at(to.Address); heir.data != to || !r.votes(heir) {
-			return errNotYet
-		}
-		e.leader = to
-	case action.AddLearner:
-		if e.find(a.Member) != nil {
-			return nil
-		}
-		if len(r.all(r.votes)) < len(e.members) {
-			return errNotYet // etcd takes one learner, and only while all voters are up
-		}
-		e.add(a.Member.Address, true)
-	case action.MoveMember:
-		m := e.find(a.Member)
-		if m == nil {
-			return errNoMember
-		}
-		m.Address = a.Member.Address
-	case action.Defragment:
-		if !r.connected[t.host] {
-			return errNoConnection
-		}
-	case action.Promote:
-		return r.promote(t, a)
-	case action.RemoveMember:
-		return r.removeMember(t, a)
+	r.etcd.leader = to
+	return nil
+}
+
+func (r *run) addLearner(a action.AddLearner) error {
+	if r.etcd.find(a.Member) != nil {
+		return nil
 	}
+	if len(r.all(r.votes)) < len(r.etcd.members) {
+		return errNotYet // etcd takes one learner, and only while all voters are up
+	}
+	r.etcd.add(a.Member.Address, true)
+	return nil
+}
+
+func (e *etcd) move(to state.Member) error {
+	m := e.find(to)
+	if m == nil {
+		return errNoMember
+	}
+	m.Address = to.Address
+	return nil
+}
+
+func (m *machine) checkEtcdStopped() error {
+	hidden := m.processes[component.Containerd] != nil && !m.runs(component.Containerd)
+	if m.data != nil && (hidden || m.runs(component.Etcd) || m.files[definitions[component.Etcd]] != nil) {
+		return errors.New("etcd's data stays, since etcd may be running")
+	}
+	return nil
+}
+
+func (r *run) resetEtcd(m *machine) error {
+	if err := m.checkEtcdStopped(); err != nil {
+		return err
+	}
+	r.checkDataMayGo(m)
+	m.data = nil
+	return nil
+}
+
+func (w *world) takeSnapshot(m *machine, name string) error {
+	if !w.healthy(m, component.Etcd) {
+		return errors.New("etcd does not serve")
+	}
+	m.disk.Snapshots[name] = w.now
 	return nil
 }
 

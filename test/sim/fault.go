@@ -18,8 +18,17 @@ func (w *world) fault() {
 	if w.oneIn(3) {
 		m = w.any(func(other *machine) bool { return other.entry.controlPlane })
 	}
+	faults := []func(*machine){w.cutOff, w.cutOff, w.powerCut, w.powerCut, w.powerCycle}
+	if !w.onlyOutages {
+		faults = append(faults, w.reinstall, w.stopUnit, w.wedge, w.handEdit, w.blockPeerPort)
+	}
+	w.strike(pick(w, faults...), m)
+}
+
+// strike lets a fault happen, and excuses what follows from it.
+func (w *world) strike(fault func(*machine), m *machine) {
 	w.faults++
-	pick(w, w.cutOff, w.cutOff, w.powerCut, w.powerCut, w.powerCycle, w.reinstall, w.stopUnit, w.wedge, w.handEdit, w.blockPeerPort)(m)
+	fault(m)
 	w.settle()
 	w.checkServing(licence{outage: true})
 }
@@ -52,7 +61,7 @@ func (w *world) powerCycle(m *machine) {
 func (w *world) reinstall(m *machine) {
 	if id := m.disk.Identity; id == nil || id.ControlPlane {
 		intact := w.all(func(other *machine) bool {
-			return other != m && other.data != nil && !other.data.removed && !other.data.learner && other.disk.Identity.Bootstrapped
+			return other != m && other.data != nil && other.data.etcd == w.etcd && !other.data.removed && !other.data.learner && other.disk.Identity.Bootstrapped && !other.lostInventory
 		})
 		if w.run != nil || w.etcd == nil || 2*len(intact) <= w.etcd.voters() {
 			return
@@ -90,7 +99,7 @@ func (w *world) handEdit(m *machine) {
 	default:
 		w.tell("! %s on %s is edited", path, m)
 		edited := *c
-		edited.Digest, edited.edited = state.Digest([]byte(c.text+"# edited")), true
+		edited.Digest, edited.edited, edited.found = state.Digest([]byte(c.Digest+"# edited")), true, false
 		m.files[path] = &edited
 	}
 }
@@ -119,7 +128,7 @@ func (w *world) age() {
 func (w *world) heal() {
 	w.tell("! power and networks are back")
 	for _, m := range w.machines {
-		if m.cut, m.blocked = false, false; m.off {
+		if m.cut, m.blocked, m.path = false, false, pathWorks; m.off && !slices.Contains(w.keptOff, m) {
 			m.boot()
 		}
 	}

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	arch = "amd64"
+	clusterName = "sim"
+	arch        = "amd64"
 	// tunedFlag is the flag that good edits set, and poisonFlag crashes any process.
 	tunedFlag  = "tuned"
 	poisonFlag = "no-such-flag"
@@ -42,6 +43,14 @@ type file struct {
 	hold    bool
 	// plaintext turns the encryption of Secrets off.
 	plaintext bool
+	// powerCommand sets reboot.command, and autoRepair sets repair.after.
+	powerCommand, autoRepair bool
+	// endpoint sets api.endpoint.
+	endpoint bool
+	// service is the tag of the image of a service of the user's.
+	service int
+	// addons is nil in a story that leaves them alone. It is replaced, and never edited.
+	addons []addon
 }
 
 // entry is a node's line in the file.
@@ -121,11 +130,29 @@ func (w *world) load() (*clusterfile.Cluster, state.Applied) {
 	if w.file.gate {
 		rollout["gate"] = []string{"./gate"}
 	}
-	cluster := must(clusterfile.Parse(must(json.Marshal(object{
-		"apiVersion": clusterfile.APIVersion, "kind": clusterfile.Kind, "name": "sim", "kubernetes": releases[w.file.release].String(), "upgrade": object{"hold": w.file.hold},
+	text := object{
+		"apiVersion": clusterfile.APIVersion, "kind": clusterfile.Kind, "name": clusterName, "kubernetes": releases[w.file.release].String(), "upgrade": object{"hold": w.file.hold},
 		"nodes": nodes, "components": components, "rollout": rollout, "security": object{"encryptSecrets": !w.file.plaintext},
-	}))))
-	must(cluster, cluster.Resolve("/cluster", clusterfile.Sources{
+	}
+	if w.file.powerCommand {
+		text["reboot"] = object{"command": []string{powerCommand}}
+	}
+	if w.file.autoRepair {
+		text["repair"] = object{"after": "5m"}
+	}
+	if w.file.endpoint {
+		text["api"] = object{"endpoint": endpoint}
+	}
+	if w.file.service > 0 {
+		text["services"] = []object{{"name": serviceName, "image": serviceImage(w.file.service)}}
+	}
+	cluster := resolve(must(clusterfile.Parse(must(json.Marshal(text)))))
+	return cluster, must(plan.NewApplied(cluster, allBundles[cluster.Kubernetes]))
+}
+
+// resolve gives a file its secrets.
+func resolve(cluster *clusterfile.Cluster) *clusterfile.Cluster {
+	return must(cluster, cluster.Resolve("/cluster", clusterfile.Sources{
 		LookupEnv: func(name string) (string, bool) {
 			if strings.HasPrefix(name, "SLIPWAY_") {
 				return "", false
@@ -133,7 +160,6 @@ func (w *world) load() (*clusterfile.Cluster, state.Applied) {
 			return secretMark + name, true
 		},
 	}))
-	return cluster, must(plan.NewApplied(cluster, allBundles[cluster.Kubernetes]))
 }
 
 // must is for the file that this package writes, which is always valid.

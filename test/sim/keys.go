@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -115,18 +116,14 @@ func (r *run) advanceKeys(m *machine, a action.AdvanceKeys) error {
 }
 
 func (r *run) enrol(m *machine, a action.Enrol) error {
-	from := r.at(a.From)
-	if !r.connected[from] {
-		return errNoConnection
-	}
-	files := from.disk.Keys
-	if made := from.disk.NewKeys; made != nil && (from.disk.Identity == nil || from.disk.Identity.Serial < made.Serial) {
-		files = made.Digests
+	files, err := r.keysFrom(a.From)
+	if err != nil {
+		return err
 	}
 	keys := maps.Clone(m.disk.Keys) // processes keep the map that they started with
 	for _, path := range a.Paths {
 		if keys[path] = files[path]; files[path] != a.Identity.Digests[path] {
-			return fmt.Errorf("%s does not have %s", from, path)
+			return fmt.Errorf("the copy of %s is not the one that the cluster has on record", path)
 		}
 	}
 	maps.DeleteFunc(keys, func(path, _ string) bool { return a.Identity.Digests[path] == "" })
@@ -140,11 +137,34 @@ func (r *run) certify(m *machine, into map[string]state.Credential, wanted []sta
 		if !r.connected[from] || from.disk.Keys[cert.CA.KeyPath()] == "" {
 			return fmt.Errorf("%s cannot sign", from)
 		}
-		issued := state.Credential{Certificate: cert, NotBefore: r.now, NotAfter: r.now.Add(lifetime), Issuer: from.disk.Keys[cert.CA.KeyPath()], Serial: m.disk.Identity.Serial}
+		issued := state.Credential{Certificate: cert, NotBefore: r.now, NotAfter: r.now.Add(cmp.Or(cert.Lifetime, lifetime)), Issuer: from.disk.Keys[cert.CA.KeyPath()], Serial: m.disk.Identity.Serial}
 		if cert.Form == state.Kubeconfig {
 			issued.Trusts = from.disk.Keys[cert.CA.CertPath()]
 		}
 		into[cert.Path] = issued
 	}
 	return nil
+}
+
+// keysFrom returns the newest key set of a host, or for the zero address that of the backup which is being restored.
+func (r *run) keysFrom(addr netip.Addr) (map[string]string, error) {
+	if !addr.IsValid() {
+		return r.source.identity.Digests, nil
+	}
+	from := r.at(addr)
+	if !r.connected[from] {
+		return nil, errNoConnection
+	}
+	if made := from.disk.NewKeys; made != nil && (from.disk.Identity == nil || from.disk.Identity.Serial < made.Serial) {
+		return made.Digests, nil
+	}
+	return from.disk.Keys, nil
+}
+
+func (m *machine) demote(identity state.Identity) {
+	disk := m.disk
+	disk.Keys = map[string]string{layout.CACert: disk.Keys[layout.CACert]}
+	maps.DeleteFunc(disk.Credentials, func(path string, _ state.Credential) bool { return strings.HasPrefix(path, layout.Kubernetes+"/") })
+	disk.Identity, disk.Applied, disk.Membership, disk.Upgrade, disk.Queue = &identity, nil, nil, nil, nil
+	clear(disk.Snapshots)
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"maps"
 	"net/netip"
 	"regexp"
@@ -11,7 +12,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
 // machine is a host, with its line in the cluster file.
@@ -37,6 +40,21 @@ type machine struct {
 	podFiles *podFiles
 	// restartFailed is the result of the last restart.
 	restartFailed bool
+
+	// boots counts its boots, and rebooting says that it is off because the queue has told it to reboot.
+	boots     int
+	rebooting bool
+	// interrupted says that its last reboot took a Node down that was Ready.
+	interrupted bool
+	// heard is when its kubelet last reported to the API.
+	heard time.Time
+	path  pathState
+	// staged is restored data that waits to become etcd's.
+	staged *stagedData
+	// lostInventory hides the identity, and all else that only the inventory knows, from the agent.
+	lostInventory bool
+	// released says that it belongs to kubeadm.
+	released bool
 }
 
 type removal int
@@ -54,6 +72,8 @@ type content struct {
 	// poisonous has a flag that its process does not know.
 	poisonous bool
 	edited    bool
+	// found says that the inventory has it as it was found, and unlisted that the inventory does not have it.
+	found, unlisted bool
 }
 
 var fingerprintPattern = regexp.MustCompile(`^(?:=|: "?)([0-9a-f]+)`)
@@ -102,12 +122,19 @@ type process struct {
 	doomed bool
 	// routes are the nodes that the pod network has heard of.
 	routes []string
+	// direct says that this run reaches the API at the file's endpoint, and needs no balancer.
+	direct bool
+	// generation is the one that a kubelet's certificate shows to other hosts.
+	generation int
 }
 
 var (
 	units     = []string{component.Containerd, component.Balancer, component.Kubelet, component.PodNetwork}
 	pods      = []string{component.Etcd, component.APIServer, component.ControllerManager, component.Scheduler}
 	processes = slices.Concat(units, pods)
+	// allUnits and supervised add the service that the file may have.
+	allUnits   = append(slices.Clone(units), ownService)
+	supervised = slices.Concat(allUnits, pods)
 
 	definitions = definitionPaths()
 	// certificates has the one without which a process cannot do its job.
@@ -120,7 +147,7 @@ const balancerConfig = layout.Config + "/balancer.json"
 
 func definitionPaths() map[string]string {
 	paths := map[string]string{}
-	for _, name := range units {
+	for _, name := range allUnits {
 		paths[name] = layout.Units + "/" + name + ".service"
 	}
 	for _, name := range pods {
@@ -139,7 +166,7 @@ func (m *machine) runs(name string) bool { p := m.processes[name]; return p != n
 
 func (m *machine) wipe() {
 	m.disk, m.files, m.processes = state.NewHost(time.Time{}, state.System{}), map[string]*content{}, map[string]*process{}
-	m.data, m.transaction = nil, nil
+	m.data, m.transaction, m.staged, m.lostInventory, m.released = nil, nil, nil, false, false
 }
 
 func (m *machine) stop(name string) {
@@ -160,15 +187,15 @@ func (m *machine) declare(r state.Runner) *process {
 
 func (m *machine) powerOff() {
 	m.off = true
-	for _, name := range processes {
+	for _, name := range supervised {
 		m.stop(name)
 	}
 }
 
 func (m *machine) boot() {
-	m.off = false
+	m.off, m.rebooting, m.boots = false, false, m.boots+1
 	m.recoverRestart()
-	for _, name := range units {
+	for _, name := range allUnits {
 		if p := m.processes[name]; p != nil {
 			p.enabled = m.files[definitions[name]] != nil
 		}
@@ -180,7 +207,8 @@ func (w *world) supervise(m *machine) {
 	if m.off {
 		return
 	}
-	for _, name := range processes {
+	w.fence(m)
+	for _, name := range supervised {
 		p, definition := m.processes[name], m.files[definitions[name]]
 		if p == nil {
 			continue
@@ -216,11 +244,13 @@ func (w *world) start(m *machine, p *process, definition *content) {
 		}
 		w.checkDrained(m, p.config, config)
 		p.config, p.registered = config, false
+		_, p.generation = state.GenerationIn(m.disk.Credentials[layout.KubeletCert].Groups)
 	}
+	w.starts++
 	w.checkSkew(m, p)
 	w.loadKeys(m, p)
 	p.running, p.definition, p.expires = true, definition, m.disk.Credentials[certificates[name]].NotAfter
-	p.token = m.files[tokenPath]
+	p.token, p.direct = m.files[tokenPath], m.goesDirect(name)
 }
 
 // inspect is a process as the agent reports it.
@@ -229,7 +259,7 @@ func (w *world) inspect(m *machine, name string) state.Process {
 	if p == nil {
 		return state.Process{}
 	}
-	found := state.Process{Pinned: p.runner.Pinned, Artifact: p.runner.Artifact, Request: p.request}
+	found := state.Process{Pinned: p.runner.Pinned, Artifact: p.runner.Artifact, Inherited: p.runner.Inherited, Request: p.request}
 	// Pods outlive containerd, but cannot be seen without it.
 	if !p.running || p.runner.Pod && !m.runs(component.Containerd) {
 		return found
@@ -254,17 +284,76 @@ func (m *machine) makeDirs(dirs []agentapi.Dir) {
 	}
 }
 
+func (m *machine) removeFiles(paths []string) {
+	for _, path := range paths {
+		delete(m.files, path)
+	}
+}
+
+func (m *machine) putImage(image release.Artifact) error {
+	if !m.runs(component.Containerd) {
+		return errNoRuntime
+	}
+	m.disk.Images[image.Ref()], m.disk.Imported[image.Ref()] = image.Digest, true
+	return nil
+}
+
+var errNoRuntime = errors.New("containerd does not answer")
+
+func (m *machine) requestRestart(a action.RequestRestart) error {
+	if m.processes[a.Process] == nil {
+		return errors.New(a.Process + " is not installed")
+	}
+	m.processes[a.Process].request = a.Request
+	return nil
+}
+
+func (m *machine) stopUnit(name string) error {
+	if m.processes[name] == nil {
+		return errors.New(name + " is not installed")
+	}
+	m.stop(name)
+	return nil
+}
+
+// retire stops processes for good.
+func (m *machine) retire(names ...string) {
+	for _, name := range names {
+		if m.processes[name] != nil {
+			delete(m.processes, name)
+			m.removeFiles(layout.Definitions(name))
+		}
+	}
+}
+
 // facts is the agent's answer. It shares no map with the machine.
 func (w *world) facts(m *machine) *state.Host {
+	switch {
+	case m.released:
+		return w.kubeadmFacts(m)
+	case m.lostInventory:
+		return w.remainingFacts(m)
+	}
+	return w.inventoryFacts(m)
+}
+
+// inventoryFacts is the answer of an agent that has its inventory.
+func (w *world) inventoryFacts(m *machine) *state.Host {
 	h := *m.disk
-	h.Now, h.EtcdData = w.now, m.data != nil
+	h.Now, h.EtcdData, h.BootID = w.now, m.data != nil, m.bootID()
+	if m.staged != nil {
+		h.Staged = m.staged.source
+	}
 	h.System = state.System{Hostname: m.name, MachineID: m.name, Arch: arch, OS: "debian", Addresses: m.addresses, Systemd: true, CgroupV2: true, ResolvConf: "/etc/resolv.conf"}
 	h.Dirs, h.Credentials, h.Binaries = maps.Clone(h.Dirs), maps.Clone(h.Credentials), maps.Clone(h.Binaries)
 	h.Keys, h.Images, h.Sysctls = maps.Clone(h.Keys), maps.Clone(h.Images), maps.Clone(h.Sysctls)
 	h.Snapshots, h.Imported, h.Owners = maps.Clone(h.Snapshots), maps.Clone(h.Imported), maps.Clone(h.Owners)
 	h.Files, h.Edited, h.Processes = make(map[string]state.File, len(m.files)), map[string]bool{}, make(map[string]state.Process, len(m.processes))
 	for path, c := range m.files {
-		if h.Files[path] = c.File; c.edited {
+		if c.unlisted {
+			continue
+		}
+		if h.Files[path] = c.File; c.edited && !c.found {
 			h.Edited[path] = true
 		}
 	}

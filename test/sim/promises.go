@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
@@ -56,22 +57,53 @@ func (r *run) checkStep(t *task) {
 	if r.file.secret > 0 && bytes.Contains(must(json.Marshal([]any{step, step.Causes, step.Actions, step.Undo, step.Until})), []byte(secretMark)) {
 		r.breach(ErrSecret, "%v", step)
 	}
-	if step.Impact == plan.Outage && !r.options.Allow.Outage {
+	obsolete := step.Disruption.Class == plan.ClassObsolete
+	if step.Impact == plan.Outage && !r.mayCauseOutage(t) {
 		r.breach(ErrQuorum, "%v is an outage that was not allowed", step)
 	}
-	// Records go to every control-plane host, and a learner is no part of its host.
-	if m := t.host; m != nil && m != r.remove && (!m.entry.listed || m.entry.maintenance) && slices.ContainsFunc(step.Actions, changesHost) {
+	if t.host != nil && r.leavesOut(t.host) && !r.mayTouchLeftOut(t) {
 		r.breach(ErrLeftAlone, "%v acts on a host that is left out", step)
 	}
-	if step.Disruptive() {
+	r.checkNotDestroyed(step)
+	if r.recorded != nil {
+		r.checkUnattended(t)
+	}
+	if step.Disruptive() && !obsolete && r.turn == nil {
 		t.repairsMember = t.host.data != nil && (!r.healthy(t.host, component.Etcd) || t.licence.faults != r.faults)
 		r.checkBatch(t)
+		if step.Rolls() && !step.Disruption.Renews {
+			r.checkRoomBesideReboots(t)
+		}
 	}
+}
+
+// mayTouchLeftOut says that a step may act on a host that is in maintenance, or is not in the file.
+func (r *run) mayTouchLeftOut(t *task) bool {
+	switch {
+	case !slices.ContainsFunc(t.step.Actions, changesHost): // Records go to every control-plane host, and a learner is no part of its host.
+	case t.host == r.remove, r.destroys:
+	case r.isOfOlderGeneration(t.host): // Nothing spares a control plane that was replaced.
+	case t.step.Disruption.Class == plan.ClassPause && r.etcd.alarmed: // One full member keeps all from writing.
+	default:
+		return r.seesThrough(t)
+	}
+	return true
+}
+
+// mayCauseOutage says that the operator has allowed a step's outage, or that there is no service to lose.
+func (r *run) mayCauseOutage(t *task) bool {
+	switch {
+	case r.turn != nil:
+		return r.outageAllowedFor(t.step.Node)
+	case r.options.Allow.Outage, r.destroys:
+		return true
+	}
+	return t.step.Kind == plan.KindRestore && (!r.through(component.APIServer) || t.licence.faults != r.faults)
 }
 
 func changesHost(act action.Action) bool {
 	switch a := act.(type) {
-	case action.StoreApplied, action.StoreMembership, action.StoreUpgrade, action.SetIdentity:
+	case action.StoreApplied, action.StoreMembership, action.StoreUpgrade, action.SetIdentity, action.StoreQueue, action.RepairRecords, action.Archive:
 		return false
 	case action.RemoveMember:
 		return !a.LearnerOnly
@@ -84,14 +116,13 @@ func (t *task) restartsWorker() bool {
 }
 
 func (r *run) checkBatch(t *task) {
-	batch := slices.DeleteFunc(slices.Clone(r.tasks), func(other *task) bool { return !other.step.Disruptive() })
+	batch := slices.DeleteFunc(slices.Clone(r.tasks), func(other *task) bool {
+		return !other.step.Disruptive() || other.step.Disruption.Class == plan.ClassObsolete
+	})
 	if len(batch) == 1 || !slices.ContainsFunc(batch, func(other *task) bool { return !other.repairsMember }) {
 		return // members that are down may be repaired together
 	}
-	limit := r.file.count
-	if r.file.percent > 0 {
-		limit = len(r.all(func(m *machine) bool { return m.entry.listed && !m.entry.controlPlane })) * r.file.percent / 100
-	}
+	limit := r.maxUnavailable()
 	switch {
 	case slices.ContainsFunc(batch, func(other *task) bool { return !other.restartsWorker() }):
 		r.breach(ErrBatch, "a control-plane host is not alone in its batch")
@@ -102,6 +133,14 @@ func (r *run) checkBatch(t *task) {
 	case batch[0].host.entry.zone != t.host.entry.zone:
 		r.breach(ErrBatch, "%s and %s are in different zones", batch[0].host, t.host)
 	}
+}
+
+func (r *run) maxUnavailable() int {
+	if r.file.percent == 0 {
+		return r.file.count
+	}
+	workers := slices.DeleteFunc(slices.Clone(r.goal.Cluster.Nodes), func(n clusterfile.Node) bool { return n.Role != clusterfile.Worker })
+	return max(1, len(workers)*r.file.percent/100)
 }
 
 // checkPoison is told of each definition that a restart is about to give a process.
@@ -154,7 +193,7 @@ func (r *run) checkVoterMayGo(t *task, voter *member) {
 }
 
 func (r *run) checkDataMayGo(m *machine) {
-	if m.data != nil && !m.data.removed && !m.data.learner {
+	if m.data != nil && !r.isReplaced(m) && !m.data.removed && !m.data.learner {
 		r.breach(ErrEtcdData, "the data of the voter %s is taken away", m)
 	}
 }
@@ -163,6 +202,7 @@ func (r *run) checkDataMayGo(m *machine) {
 func (w *world) checkNothingToPlan(last *command) {
 	r := &run{world: w, command: &command{}, connected: map[*machine]bool{}}
 	r.goal.Cluster, r.goal.Applied, r.goal.Catalog = last.goal.Cluster, last.goal.Applied, allBundles
+	r.goal.Addons = last.goal.Addons
 	for _, m := range w.machines {
 		r.connect(m)
 	}

@@ -12,11 +12,13 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
-// Renderings lets stories share what was rendered, which would otherwise take
+// Renderings lets stories share what was rendered and installed, which would otherwise take
 // most of their time. It is safe for concurrent use.
 type Renderings struct {
 	hosts memo.Table[[]component.Component]
 	apis  memo.Table[[]component.Addon]
+	// clusters has worlds as their first apply has left them. They are copied, and never changed.
+	clusters memo.Table[*world]
 }
 
 // NewRenderings keeps a number of renderings of each kind, and at times twice as many.
@@ -69,6 +71,7 @@ func versions(set release.Set) string {
 func essence(c *clusterfile.Cluster) *clusterfile.Cluster {
 	bare := *c
 	bare.Nodes, bare.Rollout = make([]clusterfile.Node, min(2, len(c.Nodes))), clusterfile.Rollout{}
+	bare.Reboot, bare.Repair = clusterfile.Reboot{}, clusterfile.Repair{}
 	if slices.ContainsFunc(c.Nodes, func(n clusterfile.Node) bool { return n.Role == clusterfile.Worker }) {
 		bare.Nodes[0].Role = clusterfile.Worker
 	}

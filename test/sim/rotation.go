@@ -9,9 +9,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
-	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
-	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/op/rotate"
 )
 
@@ -60,12 +58,7 @@ func (w *world) loadKeys(m *machine, p *process) {
 
 // members are the machines that the cluster still counts on.
 func (w *world) members() []*machine {
-	var newest state.Membership
-	for _, m := range w.machines {
-		if r := m.disk.Membership; r != nil && r.Serial > newest.Serial {
-			newest = *r
-		}
-	}
+	newest := w.newestMembership()
 	return w.all(func(m *machine) bool {
 		return !m.off && m.removal == notRemoved && !slices.ContainsFunc(newest.Nodes, func(n state.MembershipNode) bool { return n.Name == m.name && n.Removed })
 	})
@@ -144,28 +137,24 @@ func (w *world) checkTrust() {
 	}
 }
 
-// actOnKeys returns errNotYet where the engine would try again.
-func (r *run) actOnKeys(act action.Action) error {
-	if !r.through(component.APIServer) {
-		return errNotYet
+func (r *run) awaitPodFiles(a action.AwaitPodFiles) error {
+	for _, addr := range a.Hosts {
+		m, newest := r.at(addr), r.at(addr).disk.Identity
+		if !r.connected[m] {
+			return errNoConnection
+		}
+		if f := m.podFiles; f == nil || f.cas != newest.Digests[layout.CACert] || f.signer != newest.Digests[layout.AccountKey] {
+			return errNotYet
+		}
 	}
-	switch a := act.(type) {
-	case action.AwaitPodFiles:
-		for _, addr := range a.Hosts {
-			m, newest := r.at(addr), r.at(addr).disk.Identity
-			if !r.connected[m] {
-				return errNoConnection
-			}
-			if f := m.podFiles; f == nil || f.cas != newest.Digests[layout.CACert] || f.signer != newest.Digests[layout.AccountKey] {
-				return errNotYet
-			}
-		}
-	case action.RewriteSecrets:
-		clear(r.encryptedWith)
-		r.useKeys(r.members())
-		if key := slices.Collect(maps.Keys(r.encryptedWith)); len(key) != 1 || key[0] != a.Key && (a.Key != "" || key[0] != plaintext) {
-			return errors.New("etcd still has a Secret in its old form")
-		}
+	return nil
+}
+
+func (r *run) rewriteSecrets(a action.RewriteSecrets) error {
+	clear(r.encryptedWith)
+	r.useKeys(r.members())
+	if key := slices.Collect(maps.Keys(r.encryptedWith)); len(key) != 1 || key[0] != a.Key && (a.Key != "" || key[0] != plaintext) {
+		return errors.New("etcd still has a Secret in its old form")
 	}
 	return nil
 }
@@ -230,6 +219,6 @@ func (w *world) finishRotation() error {
 		return nil
 	}
 	w.tell("> rotate %s, keeping the pods", open.Kind)
-	err := w.perform(&command{options: catalog.Options{Allow: plan.Allow{Outage: true}, Drain: true}, rotate: &rotate.Request{Kind: open.Kind, CAs: open.CAs, Pods: rotate.KeepPods}})
+	err := w.perform(&command{options: permissive(), rotate: &rotate.Request{Kind: open.Kind, CAs: open.CAs, Pods: rotate.KeepPods}})
 	return errors.Join(err, errors.New("no apply has followed the rotation"))
 }

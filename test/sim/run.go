@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"reflect"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
@@ -12,6 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
 )
 
 // run is one process of a command. It is the world that the engine's own loop acts on, with the actions of
@@ -28,6 +30,7 @@ type run struct {
 	// state is the last observation of everything.
 	state state.Cluster
 	clock int64
+	reads plan.Facts
 	// firstFaults is how many faults there had been at its start, and knownFaults when the loop last asked for fresh facts.
 	firstFaults, knownFaults int
 
@@ -41,6 +44,9 @@ type run struct {
 	poisoned []*machine
 	// canaryDone says that a worker has been through a restart.
 	canaryDone bool
+	// turn is nil unless the steps under way are the queue's. queueSteps counts all such steps.
+	turn       *reboot.Turn
+	queueSteps int
 }
 
 // task is a step under way.
@@ -68,15 +74,13 @@ func (r *run) connect(m *machine) {
 	}
 }
 
-// through says that the run reaches a host on which the process serves.
-func (r *run) through(process string) bool {
-	return slices.ContainsFunc(r.contacted, func(m *machine) bool { return r.connected[m] && r.inspect(m, process).Healthy })
-}
-
 func (r *run) observeHosts(machines ...*machine) map[netip.Addr]state.Fact[state.Host] {
 	hosts := map[netip.Addr]state.Fact[state.Host]{}
 	for _, m := range machines {
 		addr := m.address()
+		if node, recorded := r.recorded[m]; recorded {
+			addr = node.IP()
+		}
 		if target := r.leaving; target != nil && r.at(target.IP()) == m {
 			addr = target.IP()
 		}
@@ -99,13 +103,16 @@ func (r *run) look(extent loop.Extent, machines ...*machine) loop.Observation {
 	if extent >= loop.Hosts {
 		seen.Hosts = r.observeHosts(slices.DeleteFunc(slices.Clone(machines), func(m *machine) bool { return m == nil })...)
 	}
-	if extent >= loop.HostsAndCluster && r.through(component.Etcd) {
+	if extent >= loop.HostsAndCluster && r.reads != plan.HostsOnly && r.through(component.Etcd) {
 		seen.Etcd = state.Observed(r.etcd.observe(), nil)
 	}
-	if extent >= loop.HostsAndCluster && r.through(component.APIServer) {
+	if extent >= loop.HostsAndCluster && r.reads == plan.Everything && r.through(component.APIServer) {
 		seen.API = state.Observed(r.observeAPI(), nil)
 	}
 	if extent == loop.Everything {
+		r.tryPaths(seen.Cluster)
+		r.measure(seen.Etcd.Get())
+		seen.Addons = r.compareAddons(seen.API.Get())
 		r.state, r.knownFaults = seen.Cluster, r.faults
 	}
 	return seen
@@ -193,9 +200,8 @@ func (r *run) CheckAlone(context.Context, state.Cluster) error { return nil }
 
 // finish runs the loop, and returns what the command would exit with.
 func (r *run) finish(approval plan.Approval) (loop.Result, error) {
-	ctx, kill := context.WithCancelCause(context.Background())
-	defer kill(nil)
-	r.kill = kill
+	ctx := r.context()
+	defer r.kill(nil)
 	result, err := loop.Run(ctx, r, r.state, loop.Job{Planner: r.planner, Approval: approval, Redact: func(text string) string { return text }})
 	if r.over() {
 		return result, errKilled
@@ -204,6 +210,12 @@ func (r *run) finish(approval plan.Approval) (loop.Result, error) {
 		_ = r.act(&task{step: step, host: r.at(step.Host)}, step.Actions[0]) // a host that is lost keeps its older record
 	}
 	return result, err
+}
+
+// context returns one that ends when the run is killed.
+func (r *run) context() (ctx context.Context) {
+	ctx, r.kill = context.WithCancelCause(context.Background())
+	return ctx
 }
 
 func (r *run) over() bool { return r.killed || r.broken != nil }
@@ -248,6 +260,9 @@ func (r *run) move(t *task, overdue bool) bool {
 		if !errors.Is(err, errHalfway) {
 			t.err, t.ended = err, true
 		}
+		if err == nil {
+			r.carriedOut[reflect.TypeOf(t.step.Until)] = true
+		}
 		return true
 	}
 	action := t.actions[0]
@@ -257,7 +272,7 @@ func (r *run) move(t *task, overdue bool) bool {
 		return false
 	case errors.Is(err, errHalfway):
 	case err == nil:
-		t.actions = t.actions[1:]
+		t.actions, r.carriedOut[reflect.TypeOf(action)] = t.actions[1:], true
 	case t.err == nil && t.restarting && errors.Is(err, errNoConnection):
 		t.err, t.actions = err, nil
 	case t.err == nil:

@@ -3,22 +3,27 @@ package sim
 import (
 	"encoding/json"
 	"flag"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 )
 
+const defaultSeeds = 1000
+
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed to play")
-	seeds     = flag.Uint64("seeds", 1000, "how many seeds TestStories plays")
+	seeds     = flag.Uint64("seeds", defaultSeeds, "how many seeds TestStories plays")
 	failures  = flag.Int64("failures", 1, "how many broken stories to tell before giving up")
+	onlyTheme = flag.String("theme", "", "skip the seeds whose stories have none of these themes, with commas between them")
 )
 
 func TestStories(t *testing.T) { play(t, *firstSeed, *seeds) }
@@ -27,7 +32,7 @@ func play(t *testing.T, first, count uint64) {
 	t.Helper()
 	// Stories make much garbage and keep little.
 	defer debug.SetGCPercent(debug.SetGCPercent(200))
-	renderings := NewRenderings(min(int(count)*2, 15_000))
+	renderings := NewRenderings(min(int(count)*10, 15_000))
 	var taken atomic.Uint64
 	var failed atomic.Int64
 	var group sync.WaitGroup
@@ -35,9 +40,12 @@ func play(t *testing.T, first, count uint64) {
 		group.Go(func() {
 			for n := taken.Add(1); n <= count && failed.Load() < *failures; n = taken.Add(1) {
 				seed := first + n - 1
+				if *onlyTheme != "" && !slices.Contains(strings.Split(*onlyTheme, ","), themeOf(seed).name) {
+					continue
+				}
 				if story, err := Play(seed, renderings); err != nil {
 					failed.Add(1)
-					t.Errorf("%s\nseed %d breaks a promise: %v\nTo repeat it: go test ./test/sim -run 'TestStories$' -seed %[2]d -seeds 1", story(), seed, err)
+					t.Errorf("%s\nseed %d breaks a promise: %v\nTo repeat it: go test ./test/sim -run 'TestStories$' -seed %[2]d -seeds 1", story.Text(), seed, err)
 				}
 			}
 		})
@@ -45,13 +53,39 @@ func play(t *testing.T, first, count uint64) {
 	group.Wait()
 }
 
+// A case in the model proves nothing if no story comes to it.
+func TestTheDefaultSeedsCarryOutEveryActionAndCondition(t *testing.T) {
+	missing := map[string]bool{}
+	predicts := regexp.MustCompile(`(?m)^func \((?:\w+ )?(\w+)\) Predict\(`)
+	for _, path := range must(filepath.Glob("../../internal/plan/action/*.go")) {
+		for _, match := range predicts.FindAllSubmatch(must(os.ReadFile(path)), -1) {
+			missing[string(match[1])] = true
+		}
+	}
+	if len(missing) < 70 {
+		t.Fatalf("only %d were found", len(missing))
+	}
+	renderings := NewRenderings(defaultSeeds)
+	for seed := uint64(1); seed <= defaultSeeds && len(missing) > 0; seed++ {
+		story, _ := Play(seed, renderings) // TestStories tells of a promise that is broken.
+		for done := range story.CarriedOut {
+			if done != nil {
+				delete(missing, done.Name())
+			}
+		}
+	}
+	if len(missing) > 0 {
+		t.Errorf("no story carries out %v", slices.Sorted(maps.Keys(missing)))
+	}
+}
+
 func TestASeedAlwaysTellsTheSameStory(t *testing.T) {
 	var shared Renderings
-	for seed := range uint64(5) {
+	for seed := range uint64(len(themes)) {
 		first, _ := Play(seed, new(Renderings))
 		second, _ := Play(seed, &shared)
-		if first() != second() || first() == "" {
-			t.Errorf("seed %d told\n%s\nand then\n%s", seed, first(), second())
+		if first.Text() != second.Text() || first.Text() == "" {
+			t.Errorf("seed %d told\n%s\nand then\n%s", seed, first.Text(), second.Text())
 		}
 	}
 }

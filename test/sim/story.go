@@ -1,15 +1,13 @@
 package sim
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/netip"
+	"reflect"
 	"runtime/debug"
 	"strconv"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -22,27 +20,82 @@ import (
 // upgradeOdds says that one story in so many changes versions.
 const upgradeOdds = 8
 
+// A theme is what a story is about, besides the edits and faults that any story may have.
+type theme struct {
+	name string
+	// tell takes the story from its first apply to where the operator puts everything in order.
+	tell func(*world)
+	// prepare, unless nil, edits the file before the first apply.
+	prepare func(*file)
+	// plain says that its stories change neither versions nor keys.
+	plain bool
+}
+
+// themes are dealt to seeds in turn. Their number is prime, so that each also meets the seeds that rotate keys.
+var themes = [23]theme{
+	1:  {name: "queue", tell: (*world).queueStory},
+	3:  {name: "serve", tell: (*world).serveStory},
+	5:  {name: "restore", tell: (*world).restoreStory, plain: true},
+	7:  {name: "defrag", tell: (*world).defragStory},
+	9:  {name: "destroy", tell: (*world).destroyStory, plain: true},
+	11: {name: "addons", tell: (*world).addonStory, prepare: withAddon},
+	13: {name: "kubeadm", tell: (*world).kubeadmStory, prepare: withEndpoint, plain: true},
+	15: {name: "records", tell: (*world).recordStory},
+	17: {name: "queue", tell: (*world).queueStory},
+	19: {name: "workloads", tell: (*world).workloadStory},
+}
+
+func themeOf(seed uint64) theme {
+	if t := themes[seed%uint64(len(themes))]; t.tell != nil {
+		return t
+	}
+	return theme{name: "edits", tell: (*world).editStory}
+}
+
+// Story is what has happened in one seed.
+type Story struct {
+	// Text tells it.
+	Text func() string
+	// CarriedOut has the type of each action that has succeeded, and of each condition that has come to hold.
+	CarriedOut map[reflect.Type]bool
+}
+
 // Play lives through the story of one seed. It returns the story, and the first
 // promise that was broken in it.
-func Play(seed uint64, renderings *Renderings) (story func() string, err error) {
-	w := &world{
-		rand: rand.New(rand.NewPCG(seed, 0)), //nolint:gosec // a story must repeat
-		now:  time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), contents: map[string]*content{}, renderings: renderings,
-		api: api{map[string]*state.Node{}, map[state.ObjectRef]json.RawMessage{}, map[string]string{}, map[string]*machine{}},
-	}
+func Play(seed uint64, renderings *Renderings) (story Story, err error) {
+	w := newWorld(seed, renderings)
+	story = Story{w.told, w.carriedOut}
 	defer func() {
 		if p := recover(); p != nil {
-			story, err = w.told, fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 		}
 	}()
-	w.upgrades = w.oneIn(upgradeOdds)
-	w.rotates, w.encryptedWith = seed%rotationOdds == 0, map[string]bool{}
-	w.setUp()
+	theme := themeOf(seed)
+	w.upgrades, w.rotates = w.oneIn(upgradeOdds) && !theme.plain, seed%rotationOdds == 0 && !theme.plain
+	w.install(theme)
+	theme.tell(w)
+	w.converge()
+	return story, w.broken
+}
+
+func (w *world) editStory() {
 	for range 1 + w.rand.IntN(3) {
 		w.chapter()
 	}
-	w.converge()
-	return w.told, w.broken
+}
+
+// maybeChapter has an ordinary chapter in one story of so many.
+func (w *world) maybeChapter(odds int) {
+	if w.oneIn(odds) {
+		w.chapter()
+	}
+}
+
+// maybeFault has a fault in one story of so many.
+func (w *world) maybeFault(odds int) {
+	if w.oneIn(odds) {
+		w.fault()
+	}
 }
 
 func (w *world) addMachine(controlPlane bool) {
@@ -52,25 +105,6 @@ func (w *world) addMachine(controlPlane bool) {
 	m.wipe()
 	w.machines = append(w.machines, m)
 	w.tell("+ %s %+v", m, m.entry)
-}
-
-func (w *world) setUp() {
-	w.file = file{tuned: map[string]int{}, count: 1 + w.rand.IntN(3), percent: pick(w, 0, 0, 25, 50), gate: w.oneIn(4)}
-	w.tell("+ maxUnavailable %d or %d%%", w.file.count, w.file.percent)
-	for range pick(w, 1, 1, 2, 3, 3, 3, 3, 5) {
-		w.addMachine(true)
-	}
-	for range pick(w, 0, 0, 1, 1, 2, 2, 3, 4, w.rand.IntN(9)) {
-		w.addMachine(false)
-	}
-	w.tell("> apply")
-	c := &command{}
-	if w.oneIn(8) {
-		c = w.newCommand()
-	}
-	if w.perform(c) != nil {
-		w.converge()
-	}
 }
 
 func (w *world) newCommand() *command {
@@ -133,19 +167,22 @@ func (w *world) takeOut(c *command, m *machine) error {
 
 // noteRemovals is the operator reading which removals the hosts have on record.
 func (w *world) noteRemovals() {
-	var newest state.Membership
-	for _, m := range w.machines {
-		if r := m.disk.Membership; r != nil && r.Serial > newest.Serial {
-			newest = *r
-		}
-	}
-	for _, node := range newest.Nodes {
+	for _, node := range w.newestMembership().Nodes {
 		if m := w.at(node.Address); node.Removed {
 			m.removal = max(m.removal, removalBegun)
 		} else {
 			m.removal = notRemoved
 		}
 	}
+}
+
+func (w *world) newestMembership() (newest state.Membership) {
+	for _, m := range w.machines {
+		if r := m.disk.Membership; r != nil && r.Serial > newest.Serial && !w.isOfOlderGeneration(m) {
+			newest = *r
+		}
+	}
+	return newest
 }
 
 func (w *world) edit() {
@@ -186,24 +223,36 @@ func (w *world) edit() {
 	w.tell("+ %s; %s at %s %+v", fmt.Sprintf("%+v", *f), m, m.address(), m.entry)
 }
 
+// correctFile takes the mistakes out of the file.
+func (w *world) correctFile() {
+	w.file.poisoned = ""
+	w.file.correctAddons()
+	for _, m := range w.machines {
+		m.entry.listed, m.entry.maintenance = true, false
+	}
+	w.tell("+ every node is listed, none is in maintenance, and nothing in the file is broken")
+}
+
 // converge ends the faults, takes the mistakes out of the file, and does what an
 // operator would. The cluster must then match the file, with nothing left to plan.
 func (w *world) converge() {
 	w.heal()
 	w.settleVersion()
-	w.file.poisoned = ""
-	for _, m := range w.machines {
-		m.entry.listed, m.entry.maintenance = true, false
-	}
-	w.tell("+ every node is listed, none is in maintenance, and no flag is poisonous")
+	w.correctFile()
 	// A run may stop for a new approval, and a removal may need a repair first.
 	rounds := 3
 	if w.newestKeys().Rotation != nil {
 		rounds++ // the operator's answer to it takes one
 	}
+	if w.etcd != nil && w.etcd.alarmed || len(w.newestQueue().Entries) > 0 || w.any(hasLostInventory) != nil {
+		rounds++ // so does that to each of these
+	}
 	var err error
 	for range rounds {
-		c := &command{options: catalog.Options{Allow: plan.Allow{Outage: true}, Drain: true}}
+		w.emptyQueue()
+		w.makeSpace()
+		w.putInventoriesBack(err)
+		c := &command{options: permissive()}
 		for _, m := range w.machines {
 			// With no other left in the file, it is taken back.
 			if m.removal != notRemoved && w.any(func(m *machine) bool { return m.entry.controlPlane && m.removal == notRemoved }) == nil {

@@ -12,6 +12,7 @@ import (
 // checkDone holds a run that exits 0 to what the model says is running. It goes
 // by the file's own values, and renders nothing.
 func (r *run) checkDone() {
+	r.checkAddonsDone()
 	_, membership := r.state.Records(r.goal.Cluster.Name)
 	for _, m := range r.machines {
 		removed := membership != nil && slices.ContainsFunc(membership.Nodes, func(n state.MembershipNode) bool { return n.Name == m.name && n.Removed })
@@ -19,7 +20,7 @@ func (r *run) checkDone() {
 		switch {
 		case m == r.remove:
 			lack = r.leftOf(m)
-		case r.remove != nil || !m.entry.listed || m.entry.maintenance:
+		case r.remove != nil || !m.entry.listed || m.entry.maintenance || slices.Contains(r.keptOff, m):
 		case removed:
 			if m.removal == removalDone && m.disk.Identity != nil && len(r.options.Rejoin) == 0 {
 				lack = "it was removed, and is back"
@@ -63,7 +64,7 @@ func (r *run) nodeLacks(m *machine) string {
 	}
 	node, kubelet := r.api.nodes[m.name], m.processes[component.Kubelet]
 	switch {
-	case node == nil || !node.Ready || node.CordonedBySlipway || node.Address != m.address():
+	case node == nil || !node.Ready || node.CordonedBySlipway && !r.queueHolds(m) || node.Address != m.address():
 		return "its Node is not Ready at its address, or is cordoned"
 	case node.Labels[tierLabel] != m.entry.tier || node.Labels[theirLabel] == "":
 		return "its Node has the wrong labels"
@@ -71,6 +72,10 @@ func (r *run) nodeLacks(m *machine) string {
 		return "its kubelet runs with another maxPods"
 	case r.options.Drain && staticCPUs(kubelet.config) != r.file.staticCPUs:
 		return "its kubelet runs with another CPU manager policy"
+	case m.path != pathWorks:
+		return "its pods do not reach Services"
+	case r.serviceLacks(m) != "":
+		return r.serviceLacks(m)
 	case r.options.Selector != nil:
 		return ""
 	case m.entry.controlPlane && (m.data.Address != m.address() || !m.disk.HoldsKeys()):

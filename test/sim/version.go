@@ -117,6 +117,9 @@ func (m *machine) prune(unused action.Prune) {
 
 // hasProgram says whether the host has the bytes that a process would start from.
 func (m *machine) hasProgram(name string) bool {
+	if name == ownService {
+		return m.hasServiceImage()
+	}
 	if link := m.files[layout.Bin+"/"+name]; link != nil {
 		return m.disk.Binaries[link.Link] > 0
 	}
@@ -131,4 +134,21 @@ func (w *world) settleVersion() {
 			w.file.release++
 		}
 	}
+}
+
+// recordedRelease is the one that the cluster runs, or is on its way to.
+func (w *world) recordedRelease() int {
+	var newest *state.Upgrade
+	for _, m := range w.machines {
+		if u := m.disk.Upgrade; u != nil && (newest == nil || u.Serial > newest.Serial) {
+			newest = u
+		}
+	}
+	switch {
+	case newest == nil:
+		return w.file.release
+	case newest.UpgradeStep != nil:
+		return slices.Index(releases, newest.UpgradeStep.Kubernetes)
+	}
+	return slices.Index(releases, newest.Settled.Kubernetes)
 }

@@ -1,4 +1,4 @@
-// Package sim drives the real planner and gate through seeded stories of edits,
+// Package sim drives the real loop, planner and gate through seeded stories of edits,
 // host failures and killed runs, and holds them to the design's promises.
 //
 // It models hosts, etcd and the API from what the engine and the agent do with
@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -47,10 +48,32 @@ type world struct {
 	hadQuorum, hadAPI bool
 	// run is the command at work, or nil.
 	run *run
+	// onlyOutages limits the faults to those of power and networks.
+	onlyOutages bool
+	// keptOff are the machines that the operator has promised to keep off.
+	keptOff []*machine
+	// oldEtcdIsOver says that a restore has ended, so that nothing may run with the data that it replaced.
+	oldEtcdIsOver bool
+	// starts counts the starts of processes.
+	starts int
+	// backups are those that are kept, the oldest first.
+	backups []*backup
+	// writes counts the users' writes, whatever has become of them.
+	writes int
+	// carriedOut has the type of each action that has succeeded, and of each condition that has come to hold.
+	carriedOut map[reflect.Type]bool
 
 	story []line
 	// broken is the first promise that was not kept.
 	broken error
+}
+
+func newWorld(seed uint64, renderings *Renderings) *world {
+	return &world{
+		rand: rand.New(rand.NewPCG(seed, 0)), //nolint:gosec // a story must repeat
+		now:  time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), contents: map[string]*content{}, renderings: renderings,
+		api: newAPI(), encryptedWith: map[string]bool{}, carriedOut: map[reflect.Type]bool{},
+	}
 }
 
 // line is a line of the story, which is formatted only if it is told.
@@ -114,6 +137,7 @@ func (w *world) settle() {
 	w.elect()
 	w.reconcile()
 	w.checkTrust()
+	w.checkReplacedAreStopped()
 }
 
 func (w *world) healthy(m *machine, name string) bool {
@@ -122,7 +146,7 @@ func (w *world) healthy(m *machine, name string) bool {
 	case p == nil || !p.running || p.wedged:
 		return false
 	case name == component.Etcd:
-		return w.votes(m) && w.etcd.leader != nil
+		return w.memberServes(m)
 	case name == component.APIServer:
 		return w.certified(m, name) && w.healthy(m, component.Etcd)
 	}
@@ -136,5 +160,37 @@ func (w *world) certified(m *machine, name string) bool {
 
 // serving says that some API server answers.
 func (w *world) serving() bool {
-	return slices.ContainsFunc(w.machines, func(m *machine) bool { return w.healthy(m, component.APIServer) })
+	return slices.ContainsFunc(w.machines, w.servesAPI)
+}
+
+// servesAPI says that a machine's API server answers, and with the present data.
+func (w *world) servesAPI(m *machine) bool {
+	return w.healthy(m, component.APIServer) && !w.isReplaced(m)
+}
+
+// calm says that all machines are in the file and in good health, and that no work is left over.
+func (w *world) calm() bool {
+	return len(w.newestQueue().Entries) == 0 && !slices.ContainsFunc(w.machines, func(m *machine) bool { return w.complaint(m) != "" })
+}
+
+// complaint says what keeps a machine from being a healthy part of the cluster, or "".
+func (w *world) complaint(m *machine) string {
+	id, node := m.disk.Identity, w.api.nodes[m.name]
+	switch {
+	case !m.entry.listed || m.entry.maintenance || !m.reachable() || m.removal != notRemoved:
+		return "it is left out"
+	case id == nil || m.lostInventory || id.ControlPlane != m.entry.controlPlane || id.Address != m.address():
+		return "it is not set up as the file has it"
+	case m.transaction != nil:
+		return "a restart is under way"
+	case node == nil || !node.Ready || node.CordonedBySlipway:
+		return "its Node is not Ready, or is cordoned"
+	}
+	for _, name := range processes {
+		definition := m.files[definitions[name]]
+		if wanted := id.ControlPlane || slices.Contains(units, name); wanted && (!w.healthy(m, name) || definition == nil || definition.poisonous) {
+			return name + " is not healthy"
+		}
+	}
+	return ""
 }
