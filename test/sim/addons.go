@@ -148,6 +148,16 @@ func (r *run) compareAddons(seen *state.API) map[string]state.Addon {
 	return found
 }
 
+// prunesAddons says that the cluster has an object of an add-on that the file does not.
+func (f *file) prunesAddons(live api) bool {
+	for name, installed := range live.addons {
+		if want, _ := f.addon(name); len(installed.prunedFor(want)) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func (a *api) hasRecordOf(name string) bool { return a.objects[addonRecord(name)] != nil }
 
 // applyAddon writes the record first, and the objects in its second half.

@@ -105,9 +105,11 @@ func (w *world) perform(c *command) error {
 		c.goal.Addons = w.file.addonsToPlan()
 	}
 	for attempt := 0; w.broken == nil; attempt++ {
-		// Where every action ends a run, most go without a prediction, and so
-		// without the refusals that it would bring forward.
-		err := w.attempt(c, attempt == 0 || c.killOdds > 1 || w.oneIn(16))
+		// A prediction costs as much as the run. So half of the first runs go without one, and so without the
+		// refusals that it would bring forward, and most of those that follow a kill do too.
+		// Only a plan can approve what an add-on prunes.
+		predict := attempt == 0 && w.oneIn(2) || w.oneIn(16)
+		err := w.attempt(c, predict || w.file.prunesAddons(w.api))
 		if !errors.Is(err, errKilled) || c.abandoned {
 			w.tell("  exit: %v", err)
 			return err

@@ -137,7 +137,8 @@ func (r *run) certify(m *machine, into map[string]state.Credential, wanted []sta
 		if !r.connected[from] || from.disk.Keys[cert.CA.KeyPath()] == "" {
 			return fmt.Errorf("%s cannot sign", from)
 		}
-		issued := state.Credential{Certificate: cert, NotBefore: r.now, NotAfter: r.now.Add(cmp.Or(cert.Lifetime, lifetime)), Issuer: from.disk.Keys[cert.CA.KeyPath()], Serial: m.disk.Identity.Serial}
+		end := r.now.Add(cmp.Or(cert.Lifetime, lifetime))
+		issued := state.Credential{Certificate: cert, NotBefore: r.now, NotAfter: end, Issuer: from.disk.Keys[cert.CA.KeyPath()], Serial: m.disk.Identity.Serial}
 		if cert.Form == state.Kubeconfig {
 			issued.Trusts = from.disk.Keys[cert.CA.CertPath()]
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"runtime"
 	"runtime/debug"
@@ -26,6 +27,9 @@ var (
 	onlyTheme = flag.String("theme", "", "skip the seeds whose stories have none of these themes, with commas between them")
 )
 
+// carriedOut has what each default seed has carried out, so that no other test need play it again.
+var carriedOut sync.Map
+
 func TestStories(t *testing.T) { play(t, *firstSeed, *seeds) }
 
 func play(t *testing.T, first, count uint64) {
@@ -43,7 +47,11 @@ func play(t *testing.T, first, count uint64) {
 				if *onlyTheme != "" && !slices.Contains(strings.Split(*onlyTheme, ","), themeOf(seed).name) {
 					continue
 				}
-				if story, err := Play(seed, renderings); err != nil {
+				story, err := Play(seed, renderings)
+				if seed <= defaultSeeds {
+					carriedOut.Store(seed, story.CarriedOut)
+				}
+				if err != nil {
 					failed.Add(1)
 					t.Errorf("%s\nseed %d breaks a promise: %v\nTo repeat it: go test ./test/sim -run 'TestStories$' -seed %[2]d -seeds 1", story.Text(), seed, err)
 				}
@@ -67,8 +75,12 @@ func TestTheDefaultSeedsCarryOutEveryActionAndCondition(t *testing.T) {
 	}
 	renderings := NewRenderings(defaultSeeds)
 	for seed := uint64(1); seed <= defaultSeeds && len(missing) > 0; seed++ {
-		story, _ := Play(seed, renderings) // TestStories tells of a promise that is broken.
-		for done := range story.CarriedOut {
+		types, played := carriedOut.Load(seed)
+		if !played {
+			story, _ := Play(seed, renderings) // TestStories tells of a promise that is broken.
+			types = story.CarriedOut
+		}
+		for done := range types.(map[reflect.Type]bool) {
 			if done != nil {
 				delete(missing, done.Name())
 			}
