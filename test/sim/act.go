@@ -284,6 +284,7 @@ func (r *run) await(t *task) error {
 	case action.Answering:
 		holds = r.through(component.APIServer)
 	case action.Unlisted:
+		r.at(until.Address).lingers = false // Its lease runs out during the wait.
 		holds = r.through(component.APIServer) && !slices.Contains(r.observeAPI().Endpoints, until.Address)
 	case action.Ready:
 		missing, _ := until.Lacks(r.observeAPI())

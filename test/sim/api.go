@@ -106,6 +106,9 @@ func (w *world) observeAPI() *state.API {
 		if w.servesAPI(m) {
 			seen.Endpoints = append(seen.Endpoints, netip.MustParseAddr(m.processes[component.APIServer].definition.after("--advertise-address=")))
 		}
+		if m.lingers {
+			seen.Endpoints = append(seen.Endpoints, m.address())
+		}
 		if node := w.api.nodes[m.name]; node != nil {
 			seen.Nodes[m.name] = *node
 			for _, app := range apps {

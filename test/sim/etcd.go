@@ -241,7 +241,9 @@ func (r *run) removeMember(t *task, a action.RemoveMember) error {
 	case !m.learner:
 		r.checkVoterMayGo(t, m)
 	}
-	m.removed = true
+	if m.removed = true; r.remove != nil {
+		r.remove.lingers = true
+	}
 	r.etcd.members = slices.DeleteFunc(r.etcd.members, func(other *member) bool { return other == m })
 	return nil
 }

@@ -49,6 +49,8 @@ type machine struct {
 	// heard is when its kubelet last reported to the API.
 	heard time.Time
 	path  pathState
+	// lingers says that the kubernetes Service still leads to it, although it has been removed.
+	lingers bool
 	// staged is restored data that waits to become etcd's.
 	staged *stagedData
 	// lostInventory hides the identity, and all else that only the inventory knows, from the agent.

@@ -158,6 +158,7 @@ func (w *world) takeOut(c *command, m *machine) error {
 	w.tell("> remove %s", m)
 	c.remove = m
 	err := w.perform(c)
+	m.lingers = false
 	w.noteRemovals()
 	if err == nil && m.disk.Identity == nil {
 		m.removal = removalDone
