@@ -106,6 +106,8 @@ func (v *Versions) WholeControlPlane() []plan.Refusal {
 		remedy := "Let it take part, or take it out: slipway remove " + m.Name
 		if !v.EtcdServes() {
 			remedy = "Set the versions back until etcd has its quorum again"
+		} else if h, q := v.HostOf(m), v.Quorum(); h != nil && h.Facts != nil && h.Removed && q != nil && q.Serving < q.Voters {
+			remedy = "Finish that: slipway remove " + m.Name + ". If etcd needs a repair first, set the versions back and apply"
 		}
 		refusals = append(refusals, v.UnlessRecoverable(plan.Refuse(plan.CodeQuorumAtRisk, m.Name,
 			fmt.Sprintf("versions change only with the whole control plane, and %s %s", m.Name, why), remedy), v.HostOf(m)))
