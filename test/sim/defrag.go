@@ -83,11 +83,7 @@ func (w *world) makeSpace() {
 	if w.etcd.excess = 0; w.defrag(&command{options: permissive()}) == nil {
 		return
 	}
-	wanted := w.file.release
-	w.file.release = w.recordedRelease()
-	w.tell("> apply %s", releases[w.file.release])
-	_ = w.perform(&command{options: permissive()}) // It cannot end well under the alarm.
-	w.file.release = wanted
+	w.applyRecordedRelease()
 	_ = w.defrag(&command{options: permissive()}) // It is tried again in the next round.
 }
 

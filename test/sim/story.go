@@ -253,6 +253,9 @@ func (w *world) converge() {
 		w.emptyQueue()
 		w.makeSpace()
 		w.putInventoriesBack(err)
+		if err != nil && strings.Contains(err.Error(), "set the versions back and apply") {
+			w.applyRecordedRelease()
+		}
 		c := &command{options: permissive()}
 		for _, m := range w.machines {
 			// With no other left in the file, it is taken back.

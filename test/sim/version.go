@@ -136,6 +136,15 @@ func (w *world) settleVersion() {
 	}
 }
 
+// applyRecordedRelease is the operator setting the versions back for one apply, which repairs what stands in the way of their change.
+func (w *world) applyRecordedRelease() {
+	wanted := w.file.release
+	w.file.release = w.recordedRelease()
+	w.tell("> apply %s", releases[w.file.release])
+	_ = w.perform(&command{options: permissive()}) // The next command shows what is left.
+	w.file.release = wanted
+}
+
 // recordedRelease is the one that the cluster runs, or is on its way to.
 func (w *world) recordedRelease() int {
 	var newest *state.Upgrade
