@@ -99,7 +99,7 @@ func (t *task) settleDependents(ctx context.Context, a action.SettleDependents) 
 		return "", err
 	})
 	if errors.Is(err, wait.ErrTimeout) {
-		return fmt.Errorf("%w\n  Mend its workload, raise rollout.drainTimeout, or go on without it: --pods keep", err)
+		return fmt.Errorf("%w\n  Fix its workload, raise rollout.drainTimeout, or go on without it: --pods keep", err)
 	}
 	return err
 }

@@ -35,8 +35,6 @@ type Job struct {
 	Events   event.Sink
 	// Source is nil except in a restore.
 	Source *Source
-	// Redact is optional. It masks more than the session's secrets in the reason why a rollout has halted.
-	Redact func(string) string
 	// Entry goes into the history, with its nodes and result filled in. Without an ID nothing does.
 	Entry state.Run
 
@@ -47,17 +45,13 @@ type Job struct {
 // Run plans and acts until the cluster matches the goal, and returns the last
 // decision. It needs the lock. observed is the state that was approved.
 func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (plan.Decision, error) {
-	mask := s.secrets.Text
-	if job.Redact != nil {
-		mask = func(text string) string { return job.Redact(s.secrets.Text(text)) }
-	}
 	w := s.newWorld(job, job.Planner.Content)
 	w.reads, w.resumes = job.Planner.Reads(), true
 	if job.Entry.ID != "" {
 		job.Entry.Result = state.Unfinished
 		w.history = s.record(ctx, observed, job.Entry)
 	}
-	result, err := loop.Run(ctx, w, observed, loop.Job{Planner: job.Planner, Approval: job.Approval, Redact: mask})
+	result, err := loop.Run(ctx, w, observed, loop.Job{Planner: job.Planner, Approval: job.Approval, Redact: s.secrets.Text})
 	w.conclude(ctx, result, cmp.Or(err, plan.SkippedHosts(result.Decision.Notes)))
 	return result.Decision, err
 }

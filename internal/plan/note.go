@@ -50,5 +50,5 @@ func SkippedHosts(notes []Note) error {
 		return nil
 	}
 	first := notes[slices.IndexFunc(notes, func(n Note) bool { return n.Skipped })]
-	return CodedError{first.Code, first.Node, first.Remedy, fmt.Errorf("some hosts could not be brought in line: %s%s", BaseNames(names), &text)}
+	return CodedError{first.Code, first.Node, first.Remedy, fmt.Errorf("some hosts could not be updated: %s%s", BaseNames(names), &text)}
 }

@@ -44,7 +44,7 @@ func testStoppedHost(r *rig.Rig, h rig.Host, pastGracePeriod bool) {
 	called := h.Name + " is skipped, since it is unreachable"
 	_, attention, _ := strings.Cut(r.Slipway("status").Exits(rig.Attention).Stdout, "Needs attention")
 	r.Contains("what needs attention", attention, called)
-	r.Apply().Exits(rig.Failed, "could not be brought in line", called)
+	r.Apply().Exits(rig.Failed, "could not be updated", called)
 
 	h.Start()
 	awaitLeases(r, kube, time.Now(), func(node string) bool { return node == h.Name })

@@ -132,7 +132,7 @@ func Apply(ctx context.Context, hosts engine.Dialer, file []byte, events event.S
 	planner.Preflight(observed, &d, func(inspection plan.Inspection) plan.Inspected { return s.Inspect(ctx, inspection) })
 	steps = len(d.Steps)
 	if err = errors.Join(err, plan.Refused(d.Refusals)); err == nil && steps > 0 {
-		d, err = s.Run(ctx, observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Blobs: blobs{}, Events: events, Redact: strings.Clone})
+		d, err = s.Run(ctx, observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Blobs: blobs{}, Events: events})
 	}
 	return steps, errors.Join(err, plan.SkippedHosts(d.Notes))
 }
