@@ -68,7 +68,7 @@ func (t *Turn) candidates() []*snapshot.Host {
 		}
 		switch h := t.HostOf(state.Member{Name: e.Node}); {
 		case h == nil:
-			t.putBack(t.Next.Find(e.Node), "the cluster file does not list it")
+			t.putBack(t.Next.Find(e.Node), notInFile)
 		case t.WasLookedAt(h) && (open || e.Kind == state.Repair && !t.Node(h).Ready && !missedTheAPI(t.View)):
 			hosts = append(hosts, h)
 		}

@@ -26,9 +26,15 @@ const (
 	checkInterval  = 10 * time.Second
 )
 
+// notInFile is the problem of an entry whose node is still a member of the cluster.
+const notInFile = "the cluster file does not list it"
+
 // advance takes an entry that has begun one stage further.
 func (t *Turn) advance(e *state.QueueEntry) {
 	h := t.HostOf(state.Member{Name: e.Node})
+	if h == nil && e.UnderWay() {
+		t.giveUp(e, notInFile)
+	}
 	if h == nil || !t.WasLookedAt(h) {
 		return
 	}
