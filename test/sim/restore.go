@@ -103,7 +103,7 @@ func (w *world) backUp(c *command) {
 	c.errand = &errand{
 		contacts: isControlPlane,
 		settle:   func(*run) planner.Operation { return catalog.ForBackup(request) },
-		check: func(r *run) {
+		check: func(*run) {
 			switch n := len(w.backups); {
 			case n == 0 || w.backups[n-1].data.writes != w.api.writes:
 				w.breach(ErrTruth, "no backup has the present data")

@@ -21,7 +21,7 @@ func TestWhatADeadWriterStagedIsCleared(t *testing.T) {
 			return PlaceFile(agentapi.File{Path: path, Mode: 0o600, Content: []byte("new")})
 		}, []string{"key=new"}},
 		"by a link":    {func(path string) error { return PlaceFile(agentapi.File{Path: path, Link: "new"}) }, []string{"key->new"}},
-		"by a removal": {func(path string) error { return RemoveDurably(path) }, nil},
+		"by a removal": {RemoveDurably, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := hosttest.NewDir(t)

@@ -1,11 +1,11 @@
 package command_test
 
 import (
-	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"strings"
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/cli/clitest"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 

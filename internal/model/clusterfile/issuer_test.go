@@ -42,7 +42,7 @@ func issue(t *testing.T, parent *testIssuer, template x509.Certificate) *testIss
 	check(err)
 	keyDER, err := x509.MarshalECPrivateKey(key)
 	check(err)
-	return &testIssuer{cert, key, pemText(certs.PemCertificate, der), pemText("EC PRIVATE KEY", keyDER)}
+	return &testIssuer{cert, key, pemText(certs.PEMCertificate, der), pemText("EC PRIVATE KEY", keyDER)}
 }
 
 func TestOwnCAs(t *testing.T) {

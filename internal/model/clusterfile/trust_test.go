@@ -27,7 +27,7 @@ func newCA(t *testing.T) (certificate, key string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return pemText(certs.PemCertificate, der), pemText("PRIVATE KEY", private)
+	return pemText(certs.PEMCertificate, der), pemText("PRIVATE KEY", private)
 }
 
 func pemText(kind string, data []byte) string {
@@ -104,7 +104,7 @@ func TestBundleProblems(t *testing.T) {
 		ca + ca[:100]:                                    "damaged",
 		ca[:100] + "\n" + ca:                             "damaged",
 		strings.ReplaceAll(ca, "\n", " "):                "below a |",
-		ca + pemText(certs.PemCertificate, []byte(body)): "block 2 is not a valid certificate",
+		ca + pemText(certs.PEMCertificate, []byte(body)): "block 2 is not a valid certificate",
 		ca + pemText("TRUSTED CERTIFICATE", nil):         "convert it",
 	} {
 		check(text, "", want)

@@ -51,7 +51,7 @@ type Change struct {
 var NoChange = &Change{Component: &component.Component{}}
 
 // Compare finds how a host differs from one of the rendering's components.
-func (r *rendering) Compare(c *component.Component, h *state.Host) *Change {
+func (r *Rendering) Compare(c *component.Component, h *state.Host) *Change {
 	ch := &Change{Component: c, Process: h.Processes[c.Name], Described: r.Files, lifetime: r.input.Cluster.PKI.Leaf()}
 	if ch.Process.Request.Open {
 		ch.Causes.add(otherCause, "it was asked for")

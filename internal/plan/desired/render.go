@@ -45,8 +45,8 @@ func (d *direct) ForHost(h component.Host) []component.Component {
 
 func (*direct) ForAPI(a component.API) []component.Addon { return component.ForAPI(a) }
 
-// rendering is a host's components, with the input that they were made from.
-type rendering struct {
+// Rendering is a host's components, with the input that they were made from.
+type Rendering struct {
 	input      component.Host
 	Components []component.Component
 	began      time.Time
@@ -63,14 +63,14 @@ type rendering struct {
 
 // Render keeps every rendering of the control plane, since a run goes through the inputs
 // that its prediction went through. Of the workers, which may be thousands, it keeps the last.
-func (p *Viewer) Render(input component.Host) *rendering {
+func (p *Viewer) Render(input component.Host) *Rendering {
 	addr := input.Node.IP()
 	for _, r := range slices.Backward(p.rendered[addr]) {
 		if sameInput(&r.input, &input) {
 			return r
 		}
 	}
-	r := &rendering{
+	r := &Rendering{
 		input:      input,
 		Components: p.renderer.ForHost(input),
 		began:      p.Source.Began[addr],
@@ -115,7 +115,7 @@ func sameSystem(a, b *state.System) bool {
 }
 
 // RenderingOf is that of a reachable host, compared with its facts.
-func (v *View) RenderingOf(h *snapshot.Host) *rendering {
+func (v *View) RenderingOf(h *snapshot.Host) *Rendering {
 	if v.renderings[h.Index] == nil {
 		r := v.Render(v.HostInput(h))
 		if r.facts != h.Facts {

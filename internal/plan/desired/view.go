@@ -15,7 +15,7 @@ type View struct {
 	*Viewer
 
 	// These are filled in on first use.
-	renderings  []*rendering
+	renderings  []*Rendering
 	shared      *sharedInput
 	knownBroken map[string][]string
 }
@@ -24,7 +24,7 @@ type View struct {
 type Viewer struct {
 	Source         *snapshot.Basis
 	renderer       Renderer
-	rendered       map[netip.Addr][]*rendering
+	rendered       map[netip.Addr][]*Rendering
 	renderedAddons addonRendering
 	// secrets is the digest of the file's secrets, once it has been needed.
 	secrets *string
@@ -40,7 +40,7 @@ type Viewer struct {
 // NewViewer returns a Viewer that is not safe for concurrent use.
 func NewViewer(goal plan.Goal, scope plan.Scope, policy plan.Policy) *Viewer {
 	return &Viewer{
-		Source: snapshot.NewBasis(goal, scope, policy), renderer: &direct{}, rendered: map[netip.Addr][]*rendering{},
+		Source: snapshot.NewBasis(goal, scope, policy), renderer: &direct{}, rendered: map[netip.Addr][]*Rendering{},
 		Contents: map[string][]byte{}, unreported: unreported{},
 	}
 }
@@ -59,5 +59,5 @@ func (p *Viewer) Content(digest string) []byte { return p.Contents[digest] }
 // NewView looks at an observation. A host's facts must not be edited once they have been passed in: replace them.
 func (p *Viewer) NewView(s state.Cluster, run plan.Run) *View {
 	current := versions.NewVersions(p.Source.NewSnapshot(s, run))
-	return &View{Versions: current, Viewer: p, renderings: make([]*rendering, len(current.Hosts)), knownBroken: map[string][]string{}}
+	return &View{Versions: current, Viewer: p, renderings: make([]*Rendering, len(current.Hosts)), knownBroken: map[string][]string{}}
 }

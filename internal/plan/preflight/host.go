@@ -77,7 +77,7 @@ func room(h *snapshot.Host) map[string]int64 {
 
 func cloned(h *surveyed) (problem, remedy string) {
 	// One machine that is listed twice is refused as that.
-	clones := slices.DeleteFunc(slices.Clone(h.namesakes), func(other *snapshot.Host) bool { return h.Host.IsSameMachine(other) })
+	clones := slices.DeleteFunc(slices.Clone(h.namesakes), func(other *snapshot.Host) bool { return h.IsSameMachine(other) })
 	if len(clones) == 0 || h.Facts.System.MachineID == "" {
 		return "", ""
 	}

@@ -14,10 +14,12 @@ import (
 )
 
 const (
-	pemBegin       = "-----BEGIN"
-	pemEnd         = "-----END"
-	PemCertificate = "CERTIFICATE"
+	pemBegin = "-----BEGIN"
+	pemEnd   = "-----END"
 )
+
+// PEMCertificate is the type of a PEM block that holds a certificate.
+const PEMCertificate = "CERTIFICATE"
 
 // LocalPath returns the local file that a field's value names. It is empty if the value is PEM text or
 // unset.
@@ -43,7 +45,7 @@ func NormalizeBundle(text string) (string, error) {
 
 // Encode returns a certificate as a PEM block.
 func Encode(cert *x509.Certificate) string {
-	return string(pem.EncodeToMemory(&pem.Block{Type: PemCertificate, Bytes: cert.Raw}))
+	return string(pem.EncodeToMemory(&pem.Block{Type: PEMCertificate, Bytes: cert.Raw}))
 }
 
 // Parse returns the certificates of PEM text, and skips other blocks. Text without a certificate is an
@@ -56,7 +58,7 @@ func Parse(text string) ([]*x509.Certificate, error) {
 	var certs []*x509.Certificate
 	for i, block := range blocks {
 		switch block.Type {
-		case PemCertificate:
+		case PEMCertificate:
 			cert, err := x509.ParseCertificate(block.Bytes)
 			if err != nil {
 				return nil, fmt.Errorf("block %d is not a valid certificate: %w", i+1, err)

@@ -29,7 +29,7 @@ func SyncMembers(v *desired.View) plan.Verdict {
 			learners++
 			// Someone else's learner that has started is theirs to promote.
 			if h != nil || m.Name == "" {
-				steps = append(steps, dropLearner(v, m, h))
+				steps = append(steps, dropLearner(m, h))
 			}
 		case h == nil || !h.Managed || h.Retiring():
 		case !h.Facts.EtcdData && v.CanLeanOn(h, component.Kubelet):
@@ -63,7 +63,7 @@ func membershipStep(node string, addr netip.Addr, disruption plan.Disruption, re
 
 // dropLearner clears what a join that was cut short left behind. The host's own
 // side is reset when it joins again.
-func dropLearner(v *desired.View, m state.EtcdMember, h *snapshot.Host) plan.Step {
+func dropLearner(m state.EtcdMember, h *snapshot.Host) plan.Step {
 	name := cmp.Or(m.Name, m.Address.String())
 	if h != nil {
 		name = h.Name

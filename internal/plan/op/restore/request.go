@@ -337,7 +337,7 @@ func revivedBy(v *desired.View, old state.KeySet) []string {
 }
 
 // RevivalNotes names the retired keys that the data makes valid again.
-func (r *Request) RevivalNotes(v *desired.View) []plan.Note {
+func (r *Request) RevivalNotes(*desired.View) []plan.Note {
 	if len(r.revived) == 0 {
 		return nil
 	}
