@@ -128,7 +128,9 @@ func expectBroken(t *testing.T, promise error, file, function, body string) {
 			t.Fatal(err)
 		}
 	}
-	out, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-run", "TestStories$", ".").CombinedOutput()
+	// The first stories to fail may break another promise.
+	stories := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-run", "TestStories$", ".", "-failures", "10")
+	out, err := stories.CombinedOutput()
 	if err == nil || !strings.Contains(string(out), "breaks a promise: "+promise.Error()) {
 		t.Errorf("the stories did not miss %s: %v\n%s", function, err, out)
 	}
