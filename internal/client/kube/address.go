@@ -23,6 +23,16 @@ func addressTaken(err error) bool {
 	return apierrors.IsInvalid(err) && strings.Contains(err.Error(), "already allocated")
 }
 
+// allocatorFailed says that a Service got no address through no fault of its own, as when etcd times out. The API
+// server reports every error of its allocator as an invalid field. Those that last are about a taken address or the range.
+func allocatorFailed(err error) bool {
+	if !apierrors.IsInvalid(err) {
+		return false
+	}
+	_, cause, found := strings.Cut(err.Error(), "failed to allocate IP")
+	return found && !addressTaken(err) && !strings.Contains(cause, "range")
+}
+
 // freeLeakedAddress handles the refusal of a Service whose address is taken. A request that is cut short leaves the
 // address allocated to a Service that was never stored, for minutes. Having freed it, this returns an error that may pass.
 // If something else holds the address, it returns the API's refusal and says what that is.

@@ -7,6 +7,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -48,5 +52,21 @@ func TestApplyOfAServiceWhoseAddressIsTaken(t *testing.T) {
 				t.Errorf("got %v, permanent %v, deleted %v", err, Permanent(err), deleted.Load())
 			}
 		})
+	}
+}
+
+func TestOnlyARefusedAddressIsPermanent(t *testing.T) {
+	for cause, permanent := range map[string]bool{
+		"etcdserver: request timed out":                         false,
+		"context deadline exceeded":                             false,
+		"allocator not ready":                                   false,
+		"provided IP is already allocated":                      true,
+		"the provided network does not match the current range": true,
+	} {
+		invalid := field.Invalid(field.NewPath("spec", "clusterIPs"), "10.96.0.10", "failed to allocate IP 10.96.0.10: "+cause)
+		err := apierrors.NewInvalid(schema.GroupKind{Kind: "Service"}, "kube-dns", field.ErrorList{invalid})
+		if Permanent(err) != permanent {
+			t.Errorf("%s: permanent is %v", cause, !permanent)
+		}
 	}
 }

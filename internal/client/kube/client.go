@@ -157,6 +157,9 @@ func fetch[T any](ctx context.Context, req *rest.Request) (T, error) {
 // Permanent says that asking again would get the same refusal. Not found is not
 // among those: namespaces and Nodes appear by themselves.
 func Permanent(err error) bool {
+	if allocatorFailed(err) {
+		return false
+	}
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsMethodNotSupported(err) ||
 		apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsRequestEntityTooLargeError(err)
 }
