@@ -101,12 +101,12 @@ func (a *agent) newerGeneration(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	// The identity names some hosts too, so a record that cannot be read only leaves fewer to ask.
+	// The identity names some hosts too, so some are asked even if a record cannot be read.
 	membership, _ := hostfs.ReadRecord[state.Membership](a.store.Records, inventory.MembershipRecord)
 	applied, _ := hostfs.ReadRecord[state.Applied](a.store.Records, inventory.AppliedRecord)
 	ctx, cancel := context.WithTimeout(ctx, fenceTimeout)
 	defer cancel()
-	cas := generation.CAs{Current: ca, Retired: []byte(hostfs.ReadLine(layout.RetiredCAs))}
+	cas := slices.Concat(ca, []byte("\n"+hostfs.ReadLine(layout.RetiredCAs)))
 	proof, found := generation.FindNewer(ctx, *inv.Identity, cas, generation.Servers(*inv.Identity, membership, applied))
 	if !found {
 		return 0, nil

@@ -5,10 +5,7 @@
 // A control-plane host asks before its kubelet starts, for at most a second, and then every five seconds from
 // its balancer's unit. One round asks up to 32 nodes. A certificate of another cluster or CA proves nothing.
 //
-// One server's proof is enough if it goes back to a CA that the host trusts, also through later rotations.
-//
-// A restore of an older backup brings back a CA that the host has seen retired, and whose key may have leaked.
-// A proof that goes back to such a CA counts at an address of the control plane, or at those of two workers.
-// At one worker's it counts only if no other node answers as part of the host's own generation. So it takes more than
-// that key and a worker to stop a control plane that any other node follows.
+// One server's proof is enough if it goes back to a CA that the host trusts, also through later rotations. So is one
+// that goes back to a CA which the host has seen retired, because a restore of an older backup brings that CA back. Its
+// key may have leaked, so only the cluster's members are asked: whoever has the key must also hold a member's address.
 package generation

@@ -10,7 +10,6 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -45,17 +44,17 @@ func issue(keys pki.Files, id state.Identity, forServer bool) (cert, key []byte)
 }
 
 // present starts a worker with a certificate of the identity, and the key set's chain.
-func present(t *testing.T, keys pki.Files, id state.Identity, forServer bool) Server {
+func present(t *testing.T, keys pki.Files, id state.Identity, forServer bool) string {
 	cert, key := issue(keys, id, forServer)
 	server := httptest.NewUnstartedServer(nil)
 	pair := must(tls.X509KeyPair(slices.Concat(cert, keys[layout.GenerationChain]), key))
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequestClientCert}
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	return Server{Address: server.Listener.Addr().String()}
+	return server.Listener.Addr().String()
 }
 
-func casOf(keys pki.Files) CAs { return CAs{keys[layout.CACert], keys[layout.RetiredCAs]} }
+func casOf(keys pki.Files) []byte { return slices.Concat(keys[layout.CACert], keys[layout.RetiredCAs]) }
 
 // rotate replaces the cluster CA of a generation. The old one's key takes no part, as if it were in Vault.
 func rotate(keys pki.Files, generation int) pki.Files {
@@ -85,7 +84,7 @@ func TestAProofOutlastsRotations(t *testing.T) {
 	recoveredAgain := rotate(second, 9)
 	for name, c := range map[string]struct {
 		own    pki.Files
-		server Server
+		server string
 		want   int
 	}{
 		"one rotation":                      {first, present(t, second, identity("prod", 8), true), 8},
@@ -101,7 +100,7 @@ func TestAProofOutlastsRotations(t *testing.T) {
 		"a chain from another CA":                     {first, present(t, rotate(newKeys(), 8), identity("prod", 8), true), 0},
 	} {
 		old := present(t, c.own, identity("prod", 7), true)
-		if proof, found := FindNewer(t.Context(), identity("prod", 7), casOf(c.own), []Server{old, c.server}); proof.Generation != c.want || found != (c.want > 0) {
+		if proof, found := FindNewer(t.Context(), identity("prod", 7), casOf(c.own), []string{old, c.server}); proof.Generation != c.want || found != (c.want > 0) {
 			t.Errorf("%s: got %v, %v, want the generation %d", name, proof, found, c.want)
 		}
 	}
@@ -113,7 +112,7 @@ func TestAClientOfTheNewCAAcceptsAServerWithAChain(t *testing.T) {
 		keys = rotate(keys, generation)
 	}
 	dialer := tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}}
-	conn := must(dialer.DialContext(t.Context(), "tcp", present(t, keys, identity("prod", 6), true).Address))
+	conn := must(dialer.DialContext(t.Context(), "tcp", present(t, keys, identity("prod", 6), true)))
 	defer func() { _ = conn.Close() }()
 	chain := conn.(*tls.Conn).ConnectionState().PeerCertificates
 	options := x509.VerifyOptions{Roots: must(pki.TrustOnly(keys[layout.CACert])).RootCAs, Intermediates: x509.NewCertPool(), CurrentTime: longAgo}
@@ -125,26 +124,20 @@ func TestAClientOfTheNewCAAcceptsAServerWithAChain(t *testing.T) {
 	}
 }
 
-func TestARetiredCANeedsMoreThanOneContradictedWorker(t *testing.T) {
+func TestOneServerProvesARestoreOfARetiredCA(t *testing.T) {
 	backup := newKeys()
 	own := rotate(rotate(backup, 0), 0)
-	as := func(role Role, s Server) Server { return Server{s.Address, role} }
-	restored := func(keys pki.Files) Server { return present(t, keys, identity("prod", 8), true) }
-	newer, follower := restored(backup), present(t, own, identity("prod", 0), true)
+	restored := func(keys pki.Files) string { return present(t, keys, identity("prod", 8), true) }
+	follower := present(t, own, identity("prod", 0), true)
 	for name, c := range map[string]struct {
-		servers []Server
+		servers []string
 		want    bool
 	}{
-		"the only node that answers":           {[]Server{newer}, true},
-		"a rotation after the restore":         {[]Server{restored(rotate(backup, 8))}, true},
-		"a worker, and the host's own API":     {[]Server{newer, as(SharedAPI, follower)}, true},
-		"two workers":                          {[]Server{follower, newer, restored(backup)}, true},
-		"a control-plane host":                 {[]Server{follower, as(ControlPlane, newer)}, true},
-		"the API's address":                    {[]Server{follower, as(SharedAPI, newer)}, true},
-		"a worker against another":             {[]Server{newer, follower}, false},
-		"a worker against the control plane":   {[]Server{newer, as(ControlPlane, follower)}, false},
-		"a CA that was never the cluster's":    {[]Server{restored(newKeys()), as(ControlPlane, restored(newKeys()))}, false},
-		"a host that only missed the rotation": {[]Server{as(ControlPlane, present(t, backup, identity("prod", 0), true))}, false},
+		"the only node that answers":           {[]string{restored(backup)}, true},
+		"a rotation after the restore":         {[]string{restored(rotate(backup, 8))}, true},
+		"beside other replaced hosts":          {[]string{follower, restored(backup), follower}, true},
+		"a CA that was never the cluster's":    {[]string{restored(newKeys()), restored(newKeys())}, false},
+		"a host that only missed the rotation": {[]string{present(t, backup, identity("prod", 0), true)}, false},
 	} {
 		if proof, found := FindNewer(t.Context(), identity("prod", 0), casOf(own), c.servers); found != c.want || found != (proof.Generation == 8) {
 			t.Errorf("%s: got %v, %v", name, proof, found)
@@ -155,7 +148,7 @@ func TestARetiredCANeedsMoreThanOneContradictedWorker(t *testing.T) {
 func TestOnlyTheClustersCACanProveANewerGeneration(t *testing.T) {
 	ours, theirs := newKeys(), newKeys()
 	for name, c := range map[string]struct {
-		server Server
+		server string
 		want   int
 	}{
 		"a newer generation":               {present(t, ours, identity("prod", 8), true), 8},
@@ -166,7 +159,7 @@ func TestOnlyTheClustersCACanProveANewerGeneration(t *testing.T) {
 		"another cluster with our CA":      {present(t, ours, identity("staging", 8), true), 0},
 		"a person's certificate and group": {present(t, ours, identity("prod", 8), false), 0},
 	} {
-		proof, found := FindNewer(t.Context(), identity("prod", 7), casOf(ours), []Server{c.server})
+		proof, found := FindNewer(t.Context(), identity("prod", 7), casOf(ours), []string{c.server})
 		if proof.Generation != c.want || found != (c.want > 0) {
 			t.Errorf("%s: got %v, %v, want the generation %d", name, proof, found, c.want)
 		}
@@ -177,14 +170,14 @@ func TestASilentServerProvesNothingAndHidesNoOther(t *testing.T) {
 	keys := newKeys()
 	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	defer func() { _ = listener.Close() }()
-	silent, newer := Server{Address: listener.Addr().String()}, present(t, keys, identity("prod", 1), true)
+	silent, newer := listener.Addr().String(), present(t, keys, identity("prod", 1), true)
 
-	if proof, _ := FindNewer(t.Context(), identity("prod", 0), casOf(keys), []Server{silent, newer}); proof.Server != newer.Address {
-		t.Errorf("got %v, want a proof from %s", proof, newer.Address)
+	if proof, _ := FindNewer(t.Context(), identity("prod", 0), casOf(keys), []string{silent, newer}); proof.Server != newer {
+		t.Errorf("got %v, want a proof from %s", proof, newer)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if proof, found := FindNewer(ctx, identity("prod", 0), casOf(keys), []Server{silent}); found {
+	if proof, found := FindNewer(ctx, identity("prod", 0), casOf(keys), []string{silent}); found {
 		t.Errorf("silence proved %v", proof)
 	}
 }
@@ -200,13 +193,21 @@ func TestServersAreTheOtherNodesAndTheSharedAddresses(t *testing.T) {
 		file := must(clusterfile.Parse([]byte("{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, api: " + api +
 			", nodes: [{address: 192.0.2.1, role: control-plane}]}")))
 		got := Servers(own, membership, &state.Applied{Spec: must(file.Record())})
-		slices.SortFunc(got, func(a, b Server) int { return strings.Compare(a.Address, b.Address) })
-		if want := []Server{{"192.0.2.2:10250", Worker}, {"192.0.2.3:10250", ControlPlane}, {shared, SharedAPI}}; !slices.Equal(got, want) {
+		slices.Sort(got)
+		if want := []string{"192.0.2.2:10250", "192.0.2.3:10250", shared}; !slices.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	}
-	if got := Servers(own, nil, nil); !slices.Equal(got, []Server{{"192.0.2.2:10250", ControlPlane}}) {
+	if got := Servers(own, nil, nil); !slices.Equal(got, []string{"192.0.2.2:10250"}) {
 		t.Errorf("without records, got %v", got)
+	}
+}
+
+func TestARemovedHostIsNotAsked(t *testing.T) {
+	own := state.Identity{Address: member(1).Address, InitialMembers: []state.Member{member(1), member(2)}, Joined: []state.Member{member(3)}}
+	membership := &state.Membership{Nodes: []state.MembershipNode{{Member: member(2), Removed: true}, {Member: member(4)}}}
+	if got := Servers(own, membership, nil); !slices.Equal(got, []string{"192.0.2.4:10250"}) {
+		t.Errorf("got %v", got)
 	}
 }
 
@@ -221,7 +222,7 @@ func TestRoundsComeToEveryNodeOfALargeCluster(t *testing.T) {
 			t.Fatalf("a round asks %d nodes", len(servers))
 		}
 		for _, server := range servers {
-			asked[server.Address] = true
+			asked[server] = true
 		}
 	}
 	if len(asked) != len(membership.Nodes) {
