@@ -27,6 +27,7 @@ func TestLongFailingSteps(t *testing.T) {
 	})
 	r.Case("a later add-on's quota is raised for an earlier one", testQuotaPassesAddon)
 	r.Case("a later add-on brings the namespace of an earlier one", testNamespacePassesAddon)
+	r.Case("a later add-on that deletes is edited for an earlier one", testDeletionPassesAddon)
 	r.Stage("an upgrade pauses for the edit that a service needs", testUpgradePauses)
 	r.Stage("an add-on's budget is opened for the upgrade's drain", func(r *rig.Rig) {
 		writeBudget(r, 1)
@@ -91,6 +92,26 @@ func testNamespacePassesAddon(r *rig.Rig) {
 	})
 	r.Apply().Exits(rig.Done, `"team" not found`)
 	r.Kube().Run("get", "configmap", "settings", "--namespace=team")
+}
+
+func testDeletionPassesAddon(r *rig.Rig) {
+	service := func(name string) string {
+		return fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {clusterIP: 10.96.0.77, ports: [{port: 80}]}}", name)
+	}
+	r.WriteFile("shop.yaml", service("shop"))
+	r.Edit(func(f *rig.File) { f.Addons = append(f.Addons, rig.Addon{Name: "shop", Manifests: "shop.yaml"}) })
+	r.Apply().OK()
+
+	r.WriteFile("store.yaml", service("store"))
+	r.Edit(func(f *rig.File) {
+		f.Addons = slices.Insert(f.Addons, len(f.Addons)-1, rig.Addon{Name: "store", Manifests: "store.yaml"})
+	})
+	r.Apply().Exits(rig.Failed, "already allocated")
+
+	r.WriteFile("shop.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: shop}}")
+	r.Apply().Exits(rig.Done, "if it fails again, go on with shop")
+	r.Kube().Run("get", "service", "store")
+	r.Slipway("plan", "--exit-code").OK()
 }
 
 // testUpgradePauses ends where the budget holds the worker's drain.

@@ -23,6 +23,15 @@ const pollInterval = 500 * time.Millisecond
 // Apply brings one add-on in line, or removes one that has left the file. It deletes
 // nothing but the approved objects, and can be cut short anywhere.
 func (c *Cluster) Apply(ctx context.Context, name string, approved []state.AddonObject, report func(string)) error {
+	err := c.apply(ctx, name, approved, report)
+	if err != nil {
+		// Without that record the later add-ons only keep their order, so the add-on's own error is the one to show.
+		_ = c.recordFailure(ctx, name)
+	}
+	return err
+}
+
+func (c *Cluster) apply(ctx context.Context, name string, approved []state.AddonObject, report func(string)) error {
 	order := slices.IndexFunc(c.addons, func(a Addon) bool { return a.Name == name })
 	records, err := c.records(ctx)
 	if err == nil && order >= 0 {

@@ -36,6 +36,7 @@ func (c *Cluster) Observe(ctx context.Context) (map[string]state.Addon, error) {
 			// The step that applies this add-on will meet the same error, unless an earlier add-on fixes it.
 			d.Task = "apply, although it cannot be compared: " + err.Error()
 		}
+		d.EditedSinceFailure = c.editedSinceFailure(name, r)
 		found[name] = d.Addon
 	}
 	return found, nil

@@ -27,6 +27,8 @@ type record struct {
 	Digest string `json:"digest,omitempty"`
 	// Release is the namespace of its Helm release, if it has one.
 	Release string `json:"release,omitempty"`
+	// Failure is set while the add-on cannot be applied.
+	Failure *failure `json:"failure,omitempty"`
 }
 
 func recordRef(addon string) state.AddonObject {

@@ -19,6 +19,8 @@ type Addon struct {
 	Clashes []AddonObject
 	// Lacks says why it is not ready.
 	Lacks string
+	// EditedSinceFailure names the other add-ons that have been edited since this one, as it is now, could not be applied.
+	EditedSinceFailure []string
 }
 
 // Differs says that applying it would change something.

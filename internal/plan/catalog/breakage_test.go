@@ -89,9 +89,11 @@ func (w *world) followFaults(step plan.Step) {
 // listAddons gives the file add-ons. Each is NAME if it is up to date, or else NAME=new, NAME=KIND for a
 // change to an object of that kind, NAME=-KIND for its deletion, NAME=image for a Deployment that gets another
 // image, NAME=newJob for a new one with a Job, NAME=chart for an upgrade that shows no change, or NAME=unready.
+// A suffix such as <a,b says that it has failed in an earlier run, and that a and b were edited since.
 func (w *world) listAddons(args []string) {
 	w.addons, w.state.Addons = []action.Addon{}, map[string]state.Addon{}
 	for _, arg := range args {
+		arg, editedSince, hasFailed := strings.Cut(arg, "<")
 		name, edit, _ := strings.Cut(arg, "=")
 		edit, deletes := strings.CutPrefix(edit, "-")
 		object := state.AddonObject{ObjectRef: state.ObjectRef{Kind: edit, Name: name}}
@@ -113,6 +115,10 @@ func (w *world) listAddons(args []string) {
 		}
 		if deletes {
 			w.state.Addons[name] = state.Addon{Prunes: []state.AddonObject{object}}
+		}
+		if found := w.state.Addons[name]; hasFailed {
+			found.EditedSinceFailure = strings.Split(editedSince, ",")
+			w.state.Addons[name] = found
 		}
 		w.addons = append(w.addons, action.Addon{Name: name, Admits: object.Admits(), HasJobs: strings.HasSuffix(edit, "Job")})
 	}

@@ -116,7 +116,7 @@ func (w *world) do(command string) []string {
 		w.network(verb, args)
 	case "failing": // COMPONENT [--on=HOST] [--from=HOST/COMPONENT] [--until=HOST/COMPONENT]; without any, nothing fails
 		w.addFault(args)
-	case "add-ons": // NAME[=EDIT]...
+	case "add-ons": // NAME[=EDIT][<NAMES]...
 		w.listAddons(args)
 	case "status":
 		return showStatus(must(status.Describe(w.goal().Cluster, w.observe())))

@@ -68,6 +68,9 @@ func (v *View) AddonStep(a action.Addon) plan.Step {
 	default:
 		step.Reason, step.Actions = "wait: "+found.Lacks, nil
 	}
+	if fixes := v.possibleFixes(a); len(fixes) > 0 {
+		step.Reason += "; if it fails again, go on with " + strings.Join(fixes, ", ")
+	}
 	return step
 }
 
@@ -89,6 +92,7 @@ func (v *View) IsDeferred(step plan.Step) bool {
 
 // AddonsInTurn are the pending add-ons that may be applied now. If one is deferred, nothing tells whether a later one is
 // its fix or depends on it. So each later one goes ahead, unless that could do a harm which another apply does not undo.
+// An edit that was made after the failure goes ahead in any case, since it is the operator's answer to it.
 func (v *View) AddonsInTurn() []action.Addon {
 	later, anyFailed := v.AddonsBehindFailure()
 	if !anyFailed {
@@ -100,7 +104,7 @@ func (v *View) AddonsInTurn() []action.Addon {
 // AddonsBehindFailure are those with an edit that come after the first which is deferred, and have not failed themselves.
 func (v *View) AddonsBehindFailure() (later []action.Addon, anyFailed bool) {
 	for _, a := range v.PendingAddons() {
-		if v.IsDeferred(plan.Step{Kind: plan.KindAddon, Names: []string{a.Name}}) {
+		if v.addonIsDeferred(a) {
 			anyFailed = true
 		} else if anyFailed && v.Observed.Addons[a.Name].Differs() {
 			later = append(later, a)
@@ -114,6 +118,8 @@ func (v *View) harmOfOvertaking(a action.Addon) string {
 	found := v.Observed.Addons[a.Name]
 	replacesPods := func(c state.ObjectChange) bool { return c.Before != "" && c.MayRunPods() }
 	switch {
+	case v.answersFailures(a):
+		return ""
 	case slices.ContainsFunc(found.Prunes, state.AddonObject.HoldsData):
 		return "deletes data"
 	case a.Admits || slices.ContainsFunc(found.Prunes, state.AddonObject.Admits):
@@ -126,6 +132,30 @@ func (v *View) harmOfOvertaking(a action.Addon) string {
 		return "may replace running pods"
 	}
 	return ""
+}
+
+// answersFailures says that an add-on has been edited since each of the deferred ones before it first failed.
+func (v *View) answersFailures(a action.Addon) bool {
+	pending := v.PendingAddons()
+	return !slices.ContainsFunc(pending[:slices.Index(pending, a)], func(earlier action.Addon) bool {
+		return v.addonIsDeferred(earlier) && !slices.Contains(v.Observed.Addons[earlier.Name].EditedSinceFailure, a.Name)
+	})
+}
+
+func (v *View) addonIsDeferred(a action.Addon) bool {
+	return v.IsDeferred(plan.Step{Kind: plan.KindAddon, Names: []string{a.Name}})
+}
+
+// possibleFixes names the later add-ons whose edits have been made since one failed, and have yet to be applied.
+func (v *View) possibleFixes(failed action.Addon) []string {
+	var names []string
+	pending := v.PendingAddons()
+	for _, a := range pending[slices.Index(pending, failed)+1:] {
+		if v.Observed.Addons[a.Name].Differs() && slices.Contains(v.Observed.Addons[failed.Name].EditedSinceFailure, a.Name) {
+			names = append(names, a.Name)
+		}
+	}
+	return names
 }
 
 // HeldAddons has a line for each add-on that keeps its place behind one that is deferred.
