@@ -42,8 +42,16 @@ func TestBadUsageExitsWith3AndContactsNoHost(t *testing.T) {
 	clitest.SaveFile(t, "typo.yaml", file+"bundels: [right]")
 	clitest.SaveFile(t, "zero-addon.yaml", file+"addons: [{name: a, manifests: /dev/zero}]")
 	clitest.SaveFile(t, "zero-lock.yaml", file+"bundles: [right]\nartifacts: {lockFile: /dev/zero}")
+	clitest.SaveFile(t, "bomb.yaml", file+"addons: [{name: a, kustomize: bomb}]")
+	clitest.SaveFile(t, "bomb/kustomization.yaml", aliasBomb())
+	clitest.SaveFile(t, "cke.yaml", "name: a\nservice_subnet: 10.96.0.0/16\nnodes:\n"+strings.Repeat("- {address: 192.0.2.1}\n", 50_000))
+	clitest.SaveFile(t, "hosts.ini", "[kube_control_plane]\n"+strings.Repeat("n", 10_000)+"[1:4999]")
 
 	for line, want := range map[string]string{
+		"validate -f bomb.yaml": "over 1,000,000 values",
+		"import cke.yaml":       "at most 5000",
+		"import hosts.ini":      "at most 253 characters",
+
 		"validate -f zero-addon.yaml":      "/dev/zero is larger than 32 MiB",
 		"plan -f zero-lock.yaml":           "/dev/zero is larger than 8 MiB",
 		"apply --yes --plan /dev/zero":     "/dev/zero is larger than 256 MiB",
@@ -105,6 +113,15 @@ func TestBadUsageExitsWith3AndContactsNoHost(t *testing.T) {
 			t.Errorf("slipway %s contacted the host", line)
 		}
 	}
+}
+
+// aliasBomb is YAML whose first value doubles forty times.
+func aliasBomb() string {
+	text := "a0: &a0 x\n"
+	for i := range 40 {
+		text += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	return text
 }
 
 func TestCommandsThatNeedNoClusterFile(t *testing.T) {

@@ -307,6 +307,14 @@ func TestLongOwnNetwork(t *testing.T) {
 	r.Kube().Serve("first", cp1)
 	r.Kube().AwaitReach("first", "first")
 	r.Apply().Exits(rig.Done, "Nothing to do")
+
+	awaitHealthy(r)
+	r.Slipway("status").Exits(rig.Done, "the kubernetes Service from 1 of 1", "cluster DNS from 1 of 1")
+	cp1.Run("nft", "add table inet wall; add chain inet wall out { type filter hook output priority -150; };"+
+		"add rule inet wall out ip daddr 10.96.0.0/12 drop")
+	r.Slipway("status").Exits(rig.Attention, "cp1 cannot reach the kubernetes Service", "cp1 cannot reach cluster DNS")
+	cp1.Run("nft", "delete table inet wall")
+
 	r.Edit(func(f *rig.File) { f.Network.CNI = "" })
 	r.Apply().Exits(rig.Refused, "network.cni cannot change")
 }

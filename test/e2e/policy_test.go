@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/netip"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/test/e2e/rig"
@@ -57,6 +58,7 @@ func testPolicy(r *rig.Rig) {
 	kube.Run("apply", "--namespace=kube-system", "--validate=false", "--filename=dns.yaml")
 	defer kube.Run("delete", "--namespace=kube-system", "--filename=dns.yaml")
 	testFirstMoments(r)
+	testClosedFromTheStart(r)
 	awaitHealthy(r)
 }
 
@@ -85,4 +87,23 @@ func testFirstMoments(r *rig.Rig) {
 		})
 		r.Contains("the log of the pod "+name, kube.Run("logs", name), want)
 	}
+}
+
+// testClosedFromTheStart knocks from another node, without a pause, at the address that w1's next pod will get.
+func testClosedFromTheStart(r *rig.Rig) {
+	kube, knocker := r.Kube(), r.Host("cp1")
+	last, err := netip.ParseAddr(strings.TrimSpace(r.Host("w1").Read("/run/slipway-ipam/slipway/last_reserved_ip.0")))
+	r.NoError(err)
+	url, answers := "http://"+last.Next().String()+":8080", rig.Scratch+"-answers"
+	knocker.Write(answers, "")
+	knocker.Run("systemd-run", "--unit=e2e-knock", "sh", "-c", "while :; do curl --silent --connect-timeout 0.05 "+url+" >>"+answers+"; done")
+	defer knocker.Run("systemctl", "stop", "e2e-knock")
+
+	kube.Serve("newcomer", r.Host("w1"))
+	defer kube.Run("delete", "pod,service", "newcomer", "--now")
+	rig.Equal(r, "the new pod's address", podURL(r, "newcomer"), url)
+	rig.Equal(r, "its answers under deny-all", knocker.Read(answers), "")
+
+	applyPolicy(r, "newcomer", `{podSelector: {matchLabels: {app: newcomer}}, ingress: [{}]}`)
+	r.Eventually("it to answer once that is allowed", func() error { return knocker.Try("grep", "--quiet", "newcomer", answers).Err() })
 }
