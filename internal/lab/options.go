@@ -24,6 +24,8 @@ type Options struct {
 	ControlPlanes, Workers, Spares int
 	// Kubernetes is the version for the cluster file; zero picks a cached one.
 	Kubernetes release.Version
+	// Debian is the code name of the hosts' release; empty picks the machine's own.
+	Debian string
 	// Supervisor is a command that calls Supervise with one further argument,
 	// the lab's folder.
 	Supervisor []string
@@ -38,6 +40,8 @@ func (o Options) Validate() error {
 		return errors.New("the lab's folder must have a name")
 	case strings.ContainsFunc(o.Dir, unicode.IsControl):
 		return fmt.Errorf("the lab's folder %q has a control character in its name", o.Dir)
+	case strings.ContainsFunc(o.Debian, func(r rune) bool { return r < 'a' || r > 'z' }):
+		return fmt.Errorf("%q is not the code name of a Debian release, such as trixie", o.Debian)
 	case o.ControlPlanes < 1:
 		return fmt.Errorf("a lab needs at least 1 control-plane host, not %d", o.ControlPlanes)
 	case o.Workers < 0:

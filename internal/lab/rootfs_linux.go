@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -61,23 +62,23 @@ func (r recipe) key() string {
 // its path. With extra Debian packages it is another one, cached beside theirs.
 // Progress may be nil.
 func Prepare(ctx context.Context, progress io.Writer, extra ...string) (string, error) {
-	suite, err := machineSuite()
-	if err != nil {
-		return "", err
-	}
-	return PrepareSuite(ctx, progress, suite, extra...)
+	return PrepareSuite(ctx, progress, "", extra...)
 }
 
-// PrepareSuite is Prepare for the Debian release with a code name, in place of the machine's own.
+// PrepareSuite is Prepare for the Debian release with a code name. An empty one stands for the machine's own.
 func PrepareSuite(ctx context.Context, progress io.Writer, suite string, extra ...string) (string, error) {
 	if err := needRoot(); err != nil {
+		return "", err
+	}
+	own, err := machineSuite()
+	if err != nil {
 		return "", err
 	}
 	c, err := findCache()
 	if err != nil {
 		return "", err
 	}
-	r := newRecipe(suite, extra...)
+	r := newRecipe(cmp.Or(suite, own), extra...)
 	parent := filepath.Join(string(c), "rootfs")
 	dir := filepath.Join(parent, r.key())
 	if exists(dir) {

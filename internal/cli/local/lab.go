@@ -77,6 +77,7 @@ func newLabUpCommand(dir *string) *cobra.Command {
 	cmd.Flags().IntVar(&options.ControlPlanes, "control-planes", 3, "number of control-plane hosts")
 	cmd.Flags().IntVar(&options.Workers, "workers", 2, "number of workers")
 	cmd.Flags().IntVar(&options.Spares, "spares", 0, "number of further hosts, left out of the cluster file")
+	cmd.Flags().StringVar(&options.Debian, "debian", "", "code `name` of the hosts' Debian release (default: this machine's)")
 	cmd.Flags().StringVar(&version, "kubernetes", "", "Kubernetes `version` for the cluster file (default: a cached one)")
 	return cmd
 }

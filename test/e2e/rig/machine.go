@@ -29,7 +29,7 @@ func (h Host) MainPID(unit string) string {
 // debianRoot is a host's root filesystem with further packages of Debian's.
 func (r *Rig) debianRoot(packages ...string) string {
 	r.Helper()
-	root, err := lab.Prepare(r.ctx, r.Output(), packages...)
+	root, err := lab.PrepareSuite(r.ctx, r.Output(), r.debian, packages...)
 	r.NoError(err)
 	return root
 }

@@ -44,6 +44,8 @@ type shared struct {
 	ctx  context.Context
 	root string
 	lab  *lab.Lab
+	// debian is the code name of the hosts' release, or empty for the machine's own.
+	debian string
 
 	// passedOver has the stages that go test's -run has left out, and that no case has needed yet.
 	passedOver []func(*testing.T)
@@ -83,14 +85,21 @@ func New(t *testing.T) *Rig {
 // folder starts with the lab's cluster file.
 func Up(t *testing.T, size Size) *Rig {
 	t.Helper()
+	return UpWith(t, "", size)
+}
+
+// UpWith is Up with hosts of the Debian release that has a code name.
+func UpWith(t *testing.T, debian string, size Size) *Rig {
+	t.Helper()
 	r := New(t)
+	r.debian = debian
 	dir := filepath.Join(r.root, labFolder)
 	t.Cleanup(func() {
 		r.dumpIfFailed()
 		r.run(context.Background(), nil, programs.slipway, "lab", "down", "--dir", dir).OK()
 		r.NoError(os.RemoveAll(dir))
 	})
-	r.Local(programs.slipway, "lab", "up", "--dir", dir, "--kubernetes", Kubernetes,
+	r.Local(programs.slipway, "lab", "up", "--dir", dir, "--kubernetes", Kubernetes, "--debian="+debian,
 		fmt.Sprint("--control-planes=", size.ControlPlanes), fmt.Sprint("--workers=", size.Workers), fmt.Sprint("--spares=", size.Spares)).OK()
 	var err error
 	r.lab, err = lab.Open(dir)
