@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/slipway-k8s/slipway/test/e2e/rig"
@@ -63,6 +64,48 @@ func TestLongFirewalls(t *testing.T) {
 		for _, h := range nodes(r) {
 			expectNoNetworkLeft(r, h)
 			r.Contains("the firewall of "+h.Name, h.Run("nft", "list", "table", "inet", "filter"), "policy drop", "tcp dport 22 accept")
+		}
+	})
+}
+
+// TestLongFirewalldOwningItsTable runs on Debian 13, whose firewalld lets no other program change its rules.
+func TestLongFirewalldOwningItsTable(t *testing.T) {
+	r := rig.UpWith(t, "trixie", rig.Size{ControlPlanes: 1, Workers: 2, Spares: 1})
+	r.Stage("install", func(r *rig.Rig) {
+		installWithPods(r)
+		for _, h := range nodes(r) {
+			h.Unpack([]string{"firewalld"})
+			h.Run("systemd-run", "--unit=e2e-private", "--socket-property=ListenStream=9999", "sleep", "infinity")
+		}
+	})
+	r.Stage("a rule that was never saved is not lost", func(r *rig.Rig) {
+		w2 := r.Host("w2")
+		w2.Run("sh", "-ec", `systemctl stop slipway-pod-network; systemctl start firewalld
+			firewall-cmd --add-port=8888/tcp; systemctl start slipway-pod-network`)
+		r.Contains("firewalld's table", w2.Run("nft", "list", "table", "inet", "firewalld"), "flags owner")
+		r.Eventually("status to name the cause", func() error {
+			if status := r.Slipway("status").Output(); !strings.Contains(status, "firewall-cmd --runtime-to-permanent") {
+				return errors.New(status)
+			}
+			return nil
+		})
+		w2.Run("firewall-cmd", "--query-port=8888/tcp")
+		w2.Run("firewall-cmd", "--runtime-to-permanent")
+		expectTraffic(r)
+		w2.Run("firewall-cmd", "--query-port=8888/tcp")
+	})
+	r.Stage("started, reloaded and restarted", func(r *rig.Rig) {
+		for _, command := range []string{"systemctl start firewalld && firewall-cmd --state", "firewall-cmd --reload", "systemctl restart firewalld"} {
+			onAllNodes(r, command)
+			expectOnlyTheClustersTraffic(r)
+		}
+	})
+	r.Case("destroy", func(r *rig.Rig) {
+		r.Slipway("destroy", r.File().Name, "--yes").OK()
+		for _, h := range nodes(r) {
+			expectNoNetworkLeft(r, h)
+			r.Lacks("firewalld's files on "+h.Name, h.Run("find", "/etc/firewalld"), "slipway")
+			h.Run("firewall-cmd", "--state")
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package firewall
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -68,9 +69,17 @@ func eachFilter(visit func(t table, c nft.FoundChain, rules []nft.FoundRule) err
 	return err
 }
 
-// Open makes the opening in each chain that needs one, and returns those that it changed.
+// Open makes the opening in each chain that needs one, and returns those that it changed. It leaves a firewalld that
+// owns its table to Zone.
 func Open() (changed []string, err error) {
+	takesZone, err := firewalldTable.Owned()
+	if err != nil {
+		return nil, err
+	}
 	err = eachFilter(func(t table, c nft.FoundChain, rules []nft.FoundRule) error {
+		if takesZone && c.Table == firewalldTable {
+			return nil
+		}
 		at, err := defaultDrop(c, rules, t.rules)
 		if err != nil || inPlace(rules, at) {
 			return err
@@ -86,12 +95,13 @@ func Open() (changed []string, err error) {
 
 // Close takes every opening away.
 func Close() error {
-	return eachFilter(func(t table, c nft.FoundChain, rules []nft.FoundRule) error {
+	err := eachFilter(func(t table, c nft.FoundChain, rules []nft.FoundRule) error {
 		if inPlace(rules, nil) {
 			return nil
 		}
 		return t.edit(c.Name, openings(rules), nil)
 	})
+	return errors.Join(err, removeZone(context.Background()))
 }
 
 // Denying names the chains that have a rule which drops certain packets, as the likely cause of a broken path.

@@ -88,6 +88,18 @@ func (id TableID) Handle() (uint64, error) {
 	return number(answers[0].get(tableHandle)), nil
 }
 
+// tableOwner is the flag of a table that only the process which made it may change.
+const tableOwner = 0x2
+
+// Owned says that the table exists, and that the kernel lets only another process change it.
+func (id TableID) Owned() (bool, error) {
+	answers, err := ask(unix.NFT_MSG_GETTABLE, 0, id.Family, name(unix.NFTA_TABLE_NAME, id.Name))
+	if len(answers) == 0 {
+		return false, err
+	}
+	return number(answers[0].get(unix.NFTA_TABLE_FLAGS))&tableOwner != 0, nil
+}
+
 // Rules returns none for a chain that does not exist. The library's own reader will not do:
 // it leaves out the expressions that it does not know, so a condition could be missed.
 func (id ChainID) Rules() ([]FoundRule, error) {

@@ -25,6 +25,7 @@ type filterKeeper struct {
 	// handle is that of the first table after the last pass, or zero before any.
 	handle    uint64
 	hostPorts hostPorts
+	zone      firewall.Zone
 	// closed says why the firewall could not be opened, or is nil. That is no fault of the
 	// pod network's: the administrator may have opened it, and the probe shows whether so.
 	closed atomic.Pointer[string]
@@ -41,7 +42,7 @@ func (k *filterKeeper) pass(ctx context.Context) bool {
 		}
 	}
 	k.handle, _ = k.tables[0].Handle() // the next pass meets the same error
-	k.openFirewall()
+	k.openFirewall(ctx)
 	err = errors.Join(err, k.hostPorts.keep(ctx, flushed))
 	k.health.set(filtering, err)
 	return err == nil
@@ -59,8 +60,12 @@ func (k *filterKeeper) render() {
 	}
 }
 
-func (k *filterKeeper) openFirewall() {
+func (k *filterKeeper) openFirewall(ctx context.Context) {
 	changed, err := firewall.Open()
+	added, zoneErr := k.zone.Keep(ctx)
+	if err = errors.Join(err, zoneErr); added {
+		k.log.Info("zone added to firewalld for the cluster's traffic")
+	}
 	if len(changed) > 0 {
 		k.log.Info("firewall adjusted for the cluster's traffic", "chains", changed)
 	}

@@ -117,6 +117,7 @@ func (d *service) keepHost(ctx context.Context, proxy Proxy) http.Handler {
 	c := &d.cluster
 	routes := &keeper{config: d.config, nodes: &c.nodes, health: d.health, log: d.log}
 	filter := &filterKeeper{config: d.config, nodes: &c.nodes, health: d.health, log: d.log, hostPorts: hostPorts{log: d.log}}
+	filter.zone.NeedsIPv6 = d.config.Address.Is6() || d.config.SecondAddress.Is6()
 	policy := &enforcer{config: d.config, api: d.api, cluster: c, health: d.health, log: d.log}
 	services := &proxyKeeper{proxy: proxy, family: nft.FamilyOf(d.config.Address), log: d.log}
 	wish := wisher{keeper: routes, api: d.api, log: d.log}
