@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/slipway-k8s/slipway/test/fakes/awstest"
 )
 
 // asProgram makes the test binary run as slipway.
@@ -18,7 +20,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asProgram) != "" {
 		main()
 	}
-	m.Run()
+	awstest.Main(m)
 }
 
 func TestASignalEndsACommandThatIsStuckInARead(t *testing.T) {

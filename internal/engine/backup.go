@@ -29,7 +29,7 @@ type BackupJob struct {
 	Entry state.Run
 }
 
-// NewBackupJob checks where a backup is to go, and its keys. It contacts nothing.
+// NewBackupJob checks where a backup is to go, and its keys. It contacts neither the hosts nor the bucket.
 func NewBackupJob(to string, recipients []string, keep int) (job BackupJob, err error) {
 	if job.Recipients, err = backup.ParseRecipients(recipients); err != nil {
 		return job, err

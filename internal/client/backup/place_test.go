@@ -4,17 +4,14 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/test/fakes/awstest"
 )
 
 // clearAWS keeps the settings of whoever runs the tests out of them.
 func clearAWS(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
-	for _, pair := range os.Environ() {
-		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "AWS_") {
-			t.Setenv(name, "")
-		}
-	}
-	t.Setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
+	awstest.Confine(t)
 }
 
 func TestParsePlace(t *testing.T) {

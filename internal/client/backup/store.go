@@ -49,8 +49,8 @@ func (p Place) String() string { return p.store.locate(p.name) }
 // Single says that the place is one file.
 func (p Place) Single() bool { return p.name != "" }
 
-// ParsePlace takes a path, or s3://BUCKET/KEY. It contacts nothing. A key names a
-// file if it ends in .age, and a path that does not exist if it has any extension.
+// ParsePlace takes a path, or s3://BUCKET/KEY. It contacts only a source of credentials for S3.
+// A key names a file if it ends in .age, and a path that does not exist if it has any extension.
 func ParsePlace(location string) (Place, error) {
 	scheme, rest, isURL := strings.Cut(location, "://")
 	switch {

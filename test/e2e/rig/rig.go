@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/lab"
+	"github.com/slipway-k8s/slipway/test/fakes/awstest"
 )
 
 // cleanupTime is kept back from go test's timeout, whose panic runs no clean-up.
@@ -70,6 +71,7 @@ func New(t *testing.T) *Rig {
 	r := &Rig{T: t, shared: &shared{ctx: ctx, root: root}}
 	r.folder = r.newFolder("work")
 	r.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.newFolder("home"), "SLIPWAY_CACHE=" + programs.cache}
+	r.env = append(r.env, awstest.Env(r.newFolder("aws"))...)
 	t.Cleanup(func() {
 		// A lab that would not go down keeps the record that a second attempt needs.
 		if _, err := os.Stat(filepath.Join(root, labFolder)); err != nil {
