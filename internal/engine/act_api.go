@@ -48,7 +48,7 @@ func (t *task) pollPatiently(ctx context.Context, interval, timeout time.Duratio
 // onAPI treats a transient error as something that the wait is still waiting for.
 func (t *task) onAPI(check apiCondition) wait.Condition {
 	return func(ctx context.Context) (missing string, _ error) {
-		err := t.session.requests.do(ctx, func() error {
+		err := inSlot(ctx, t.session.requests, func() error {
 			return t.session.withAPI(ctx, t.via, func(c *kube.Client) (err error) {
 				missing, err = check(ctx, c)
 				return err

@@ -42,7 +42,7 @@ func tell[Request any](ctx context.Context, t *task, method agentapi.Method[Requ
 
 // deliver gets an image to the host, or a binary to its path there.
 func (t *task) deliver(ctx context.Context, a release.Artifact, path string) error {
-	return t.session.uploads.do(ctx, func() error { return t.transfer(ctx, a, path) })
+	return inSlot(ctx, t.session.uploads, func() error { return t.transfer(ctx, a, path) })
 }
 
 func (t *task) transfer(ctx context.Context, a release.Artifact, path string) error {

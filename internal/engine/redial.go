@@ -40,9 +40,11 @@ func (s *Session) Redial(ctx context.Context) {
 			result := make(chan dialed, 1)
 			c.dialing, fresh = result, append(fresh, c)
 			go func() {
-				s.logins <- struct{}{}
-				defer func() { <-s.logins }()
-				client, err := s.dialer.Dial(ctx, c.node)
+				var client *agentapi.Client
+				err := inSlot(ctx, s.logins, func() (err error) {
+					client, err = s.dialer.Dial(ctx, c.node)
+					return err
+				})
 				result <- dialed{client, err}
 			}()
 		}

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/slipway-k8s/slipway/internal/client/addon"
 	"github.com/slipway-k8s/slipway/internal/client/vault"
@@ -66,12 +67,12 @@ type Session struct {
 	// queueSteps counts the queue's steps.
 	queueSteps int
 	// logins bounds the logins that Redial has under way.
-	logins chan struct{}
+	logins *semaphore.Weighted
 
 	// reports and latest hold earlier facts. The next host's facts share their equal parts, which saves memory and traffic.
 	reports           agentapi.Reports
 	latest            atomic.Pointer[state.Host]
-	uploads, requests slots
+	uploads, requests *semaphore.Weighted
 }
 
 // connection has a client, or the reason why it has none.
@@ -87,10 +88,11 @@ type connection struct {
 // Connect logs in to the given nodes. One that fails becomes an unknown fact,
 // not an error.
 func Connect(ctx context.Context, dialer Dialer, cluster *clusterfile.Cluster, nodes []clusterfile.Node) *Session {
-	s := &Session{cluster: cluster, dialer: dialer, hosts: map[netip.Addr]*connection{}, logins: make(chan struct{}, maxLogins), renewed: time.Now()}
+	s := &Session{cluster: cluster, dialer: dialer, hosts: map[netip.Addr]*connection{}, renewed: time.Now()}
 	s.secrets = redact.New(cluster.SecretValues()...)
 	s.paths = plan.PathTargets(cluster)
-	s.uploads, s.requests = make(slots, maxUploads), make(slots, maxRequests)
+	s.logins = semaphore.NewWeighted(maxLogins)
+	s.uploads, s.requests = semaphore.NewWeighted(maxUploads), semaphore.NewWeighted(maxRequests)
 	s.vault = sync.OnceValues(s.openVault)
 	s.Add(ctx, nodes...)
 	return s

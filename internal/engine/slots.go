@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -14,17 +16,13 @@ const (
 	maxRequests = 64
 )
 
-// slots bounds work of one kind by its capacity.
-type slots chan struct{}
-
-func (s slots) do(ctx context.Context, work func() error) error {
-	select {
-	case s <- struct{}{}:
-		defer func() { <-s }()
-		return work()
-	case <-ctx.Done():
+// inSlot does work once one of the slots is free.
+func inSlot(ctx context.Context, slots *semaphore.Weighted, work func() error) error {
+	if slots.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
 	}
+	defer slots.Release(1)
+	return work()
 }
 
 // workerPool runs work in order, maxSteps at a time. Waiting work costs no goroutine. The zero value is ready.
