@@ -21,7 +21,7 @@ type Renderings struct {
 	clusters memo.Table[*world]
 }
 
-// NewRenderings keeps a number of renderings of each kind, and at times twice as many.
+// NewRenderings keeps a number of renderings of each kind.
 func NewRenderings(size int) *Renderings {
 	r := &Renderings{}
 	r.hosts.Size, r.apis.Size = size, size

@@ -36,7 +36,7 @@ func play(t *testing.T, first, count uint64) {
 	t.Helper()
 	// Stories make much garbage and keep little.
 	defer debug.SetGCPercent(debug.SetGCPercent(200))
-	renderings := NewRenderings(min(int(count)*10, 15_000))
+	renderings := NewRenderings(min(int(count)*20, 30_000))
 	var taken atomic.Uint64
 	var failed atomic.Int64
 	var group sync.WaitGroup
@@ -73,7 +73,7 @@ func TestTheDefaultSeedsCarryOutEveryActionAndCondition(t *testing.T) {
 	if len(missing) < 70 {
 		t.Fatalf("only %d were found", len(missing))
 	}
-	renderings := NewRenderings(defaultSeeds)
+	renderings := NewRenderings(2 * defaultSeeds)
 	for seed := uint64(1); seed <= defaultSeeds && len(missing) > 0; seed++ {
 		types, played := carriedOut.Load(seed)
 		if !played {
