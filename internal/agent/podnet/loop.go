@@ -3,6 +3,8 @@ package podnet
 import (
 	"context"
 	"time"
+
+	"github.com/cenkalti/backoff/v4"
 )
 
 const (
@@ -18,12 +20,13 @@ const (
 // whether it left everything in place. After each comes a rest of a few times its length, so
 // that a stream of changes cannot keep a core busy.
 func keep(ctx context.Context, changed bell, pass func() bool) {
-	for retry := firstRetry; ctx.Err() == nil; {
+	retries := backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: checkPeriod, Clock: backoff.SystemClock}
+	for retries.Reset(); ctx.Err() == nil; {
 		began, wait := time.Now(), checkPeriod
 		if pass() {
-			retry = firstRetry
+			retries.Reset()
 		} else {
-			wait, retry = retry, min(2*retry, checkPeriod)
+			wait = retries.NextBackOff()
 		}
 		rest(ctx, min(4*time.Since(began), longestRest))
 		select {
