@@ -30,9 +30,9 @@ const (
 
 var order = binary.LittleEndian
 
-// pages walks the trees of a bbolt file, a page at a time. bbolt itself maps the
-// file, so that its check would make the whole database resident, and it panics
-// on some kinds of damage.
+// pages walks the trees of a bbolt file, a page at a time. bbolt's own Check cannot
+// judge a damaged file: it crashed the process on six of seven files with one wrong bit.
+// It also maps the file, and so would make the whole database resident.
 type pages struct {
 	file io.ReaderAt
 	size uint64 // of one page

@@ -16,6 +16,9 @@ import (
 // EncodeByKind returns the syntax tree of a value, going by its Go kind. It calls encode for each value
 // inside, so that the caller can give a type its own form. Zero fields and empty mappings are left out
 // of a struct.
+//
+// The libraries cannot do this. The YAML library ignores json tags, and encoding/json gives a type only
+// one form, which for the cluster file's types is the different one that is stored on hosts.
 func EncodeByKind(value any, encode func(any) *yaml.Node) *yaml.Node {
 	v, n := reflect.ValueOf(value), NewMapping()
 	switch v.Kind() {
