@@ -174,7 +174,10 @@ func (a *agent) demote(ctx context.Context, identity state.Identity) error {
 	if err := a.store.DropSavedKeys(); err != nil {
 		return err
 	}
-	for _, name := range []string{inventory.AppliedRecord, inventory.MembershipRecord, inventory.UpgradeRecord, inventory.QueueRecord, inventory.HistoryRecord, inventory.IssuedRecord} {
+	for _, name := range []string{
+		inventory.AppliedRecord, inventory.MembershipRecord, inventory.UpgradeRecord,
+		inventory.QueueRecord, inventory.HistoryRecord, inventory.IssuedRecord,
+	} {
 		if err := a.store.RemoveRecord(name); err != nil {
 			return err
 		}

@@ -47,7 +47,9 @@ func (a *agent) observe(ctx context.Context, req agentapi.ObserveRequest) (*stat
 	}
 	facts.System.Runtime, facts.Foreign, facts.Occupied = runtime, foreign(inv, req.Runtime != ""), occupied(inv, req.Moved)
 	if inv.UnderKubeadm() {
-		facts.Kubeadm, err = a.adopter.Observe(ctx, inv, system, func(next *inventory.Inventory, claimed *state.Host) { a.observeRest(ctx, next, claimed) })
+		facts.Kubeadm, err = a.adopter.Observe(ctx, inv, system, func(next *inventory.Inventory, claimed *state.Host) {
+			a.observeRest(ctx, next, claimed)
+		})
 	}
 	new(agentapi.Reports).Abridge(facts, req.Reports)
 	return facts, err

@@ -145,14 +145,18 @@ func action[Request any](fn func(context.Context, Request) error) func(context.C
 }
 
 // upload adapts a handler that consumes the call's body.
-func upload[Request any](fn func(context.Context, Request, io.Reader) error) func(context.Context, Request, *agentapi.Call) (agentapi.None, error) {
+func upload[Request any](
+	fn func(context.Context, Request, io.Reader) error,
+) func(context.Context, Request, *agentapi.Call) (agentapi.None, error) {
 	return func(ctx context.Context, req Request, call *agentapi.Call) (agentapi.None, error) {
 		return agentapi.None{}, fn(ctx, req, call.Body)
 	}
 }
 
 // withProgress adapts a handler that reports its progress, and has no result.
-func withProgress[Request any](fn func(context.Context, Request, func(string)) error) func(context.Context, Request, *agentapi.Call) (agentapi.None, error) {
+func withProgress[Request any](
+	fn func(context.Context, Request, func(string)) error,
+) func(context.Context, Request, *agentapi.Call) (agentapi.None, error) {
 	return func(ctx context.Context, req Request, call *agentapi.Call) (agentapi.None, error) {
 		return agentapi.None{}, fn(ctx, req, call.Progress)
 	}

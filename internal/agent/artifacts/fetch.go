@@ -86,12 +86,16 @@ func (d *Downloads) FetchBinary(ctx context.Context, req agentapi.FetchRequest, 
 
 // FetchImage pulls the layers of an image that the runtime lacks, and imports the image.
 func (i *Installer) FetchImage(ctx context.Context, req agentapi.FetchRequest, report func(string)) error {
-	return PullArchive(ctx, req, report, i.runtime, func(image release.Artifact, archive io.Reader) error { return i.PutImage(ctx, image, archive) })
+	load := func(image release.Artifact, archive io.Reader) error { return i.PutImage(ctx, image, archive) }
+	return PullArchive(ctx, req, report, i.runtime, load)
 }
 
 // PullArchive pulls an image, checks every part against its digest, and hands it to load as an OCI archive. Unless
 // has is nil, the archive leaves out the layers which that runtime already has.
-func PullArchive(ctx context.Context, req agentapi.FetchRequest, report func(string), has *containerd.Client, load func(release.Artifact, io.Reader) error) error {
+func PullArchive(
+	ctx context.Context, req agentapi.FetchRequest, report func(string), has *containerd.Client,
+	load func(release.Artifact, io.Reader) error,
+) error {
 	if err := os.MkdirAll(downloadsDir, 0o755); err != nil {
 		return err
 	}

@@ -61,7 +61,8 @@ func (i *Installer) Prune(ctx context.Context, req agentapi.PruneRequest) error 
 			names = append(names, "sha256:"+id)
 		}
 	}
-	if _, err := i.runtime.Ctr(ctx, nil, layout.ImageNamespace, slices.Concat([]string{"images", "remove"}, names, req.Images)...); err != nil {
+	remove := slices.Concat([]string{"images", "remove"}, names, req.Images)
+	if _, err := i.runtime.Ctr(ctx, nil, layout.ImageNamespace, remove...); err != nil {
 		return err
 	}
 	return i.store.Update(func(inv *inventory.Inventory) error {

@@ -65,7 +65,7 @@ type balancer struct {
 	tasks  sync.WaitGroup
 }
 
-// Run balances connections as the resident.BalancerConfig at configPath says,
+// Run balances connections as the daemon.BalancerConfig at configPath says,
 // until ctx ends. It then closes every connection and returns nil.
 func Run(ctx context.Context, configPath string) error {
 	b, err := newBalancer(configPath, defaultTiming, slog.New(slog.NewTextHandler(os.Stderr, nil)))

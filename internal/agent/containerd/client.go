@@ -78,7 +78,10 @@ func (c *Client) connect() (cri.RuntimeServiceClient, error) {
 	c.once.Do(func() {
 		// The socket is local and appears while it is being waited for, so
 		// gRPC's growing backoff would only add delay.
-		retry := grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: 50 * time.Millisecond}, MinConnectTimeout: criTimeout}
+		retry := grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: 50 * time.Millisecond},
+			MinConnectTimeout: criTimeout,
+		}
 		c.conn, c.err = grpc.NewClient("unix://"+c.socket(), grpc.WithTransportCredentials(insecure.NewCredentials()),
 			grpc.WithConnectParams(retry), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16<<20)))
 	})
@@ -103,10 +106,12 @@ func (c *Client) List(ctx context.Context) PodList {
 		return PodList{Err: criError(err)}
 	}
 	list := PodList{Sandboxes: sandboxes.GetItems(), Containers: containers.GetContainers()}
-	own, err := client.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{LabelSelector: map[string]string{state.OwnPodMark: "true"}}})
+	marked := &cri.PodSandboxFilter{LabelSelector: map[string]string{state.OwnPodMark: "true"}}
+	own, err := client.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: marked})
 	for _, sandbox := range own.GetItems() {
 		if err == nil && sandbox.GetLabels()[NamespaceLabel] != system[NamespaceLabel] {
-			containers, err = client.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{PodSandboxId: sandbox.GetId()}})
+			inSandbox := &cri.ContainerFilter{PodSandboxId: sandbox.GetId()}
+			containers, err = client.ListContainers(ctx, &cri.ListContainersRequest{Filter: inSandbox})
 			list.Sandboxes, list.Containers = append(list.Sandboxes, sandbox), append(list.Containers, containers.GetContainers()...)
 		}
 	}

@@ -56,7 +56,8 @@ func CreateContainer(ctx context.Context, socket, name string, args []string) er
 		return err
 	}
 	RemoveContainer(ctx, socket, name)
-	if _, err := c.Ctr(ctx, nil, layout.ImageNamespace, slices.Concat([]string{"containers", "create"}, flags, args[split:])...); err != nil {
+	create := slices.Concat([]string{"containers", "create"}, flags, args[split:])
+	if _, err := c.Ctr(ctx, nil, layout.ImageNamespace, create...); err != nil {
 		return err
 	}
 	return c.changeSpec(ctx, name, func(spec *specs.Spec) {
@@ -97,7 +98,8 @@ func mountFirst(spec *specs.Spec, folders []string) {
 func completeSpec(spec *specs.Spec, env []string) {
 	for _, pair := range env {
 		variable, _, _ := strings.Cut(pair, "=")
-		spec.Process.Env = append(slices.DeleteFunc(spec.Process.Env, func(other string) bool { return strings.HasPrefix(other, variable+"=") }), pair)
+		others := slices.DeleteFunc(spec.Process.Env, func(other string) bool { return strings.HasPrefix(other, variable+"=") })
+		spec.Process.Env = append(others, pair)
 	}
 	spec.Process.Rlimits = nil // ctr allows 1,024 open files, and containerd's own limit is meant
 	for _, propagation := range []string{"rslave", "rshared"} {
@@ -123,7 +125,8 @@ func (c *Client) changeSpec(ctx context.Context, name string, change func(*specs
 	if container.Spec.Value, err = json.Marshal(spec); err != nil {
 		return err
 	}
-	_, err = client.Update(ctx, &containers.UpdateContainerRequest{Container: container, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"spec"}}})
+	onlySpec := &fieldmaskpb.FieldMask{Paths: []string{"spec"}}
+	_, err = client.Update(ctx, &containers.UpdateContainerRequest{Container: container, UpdateMask: onlySpec})
 	return criError(err)
 }
 

@@ -72,7 +72,9 @@ func (p *Probe) plugIn(at Placement) error {
 	const inner = "eth0"
 	attrs := netlink.NewLinkAttrs()
 	attrs.Name, attrs.MTU, attrs.MasterIndex, attrs.Flags = ProbeLink, at.MTU, at.Bridge, net.FlagUp
-	cable := &netlink.Veth{LinkAttrs: attrs, PeerName: inner, PeerHardwareAddr: probeHardware, PeerNamespace: netlink.NsFd(p.namespace.Fd())}
+	cable := &netlink.Veth{
+		LinkAttrs: attrs, PeerName: inner, PeerHardwareAddr: probeHardware, PeerNamespace: netlink.NsFd(p.namespace.Fd()),
+	}
 	if err := netlink.LinkAdd(cable); err != nil {
 		return err
 	}

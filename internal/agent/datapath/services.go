@@ -105,7 +105,8 @@ func (q question) pack(padding int) ([]byte, error) {
 	if q.want.Is4() {
 		kind = dnsmessage.TypeA
 	}
-	options := dnsmessage.Resource{Body: &dnsmessage.OPTResource{Options: []dnsmessage.Option{{Code: paddingOption, Data: make([]byte, padding)}}}}
+	filler := []dnsmessage.Option{{Code: paddingOption, Data: make([]byte, padding)}}
+	options := dnsmessage.Resource{Body: &dnsmessage.OPTResource{Options: filler}}
 	if err := options.Header.SetEDNS0(dnsPayload, dnsmessage.RCodeSuccess, false); err != nil {
 		return nil, err
 	}

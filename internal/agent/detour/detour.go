@@ -50,7 +50,10 @@ func Keep(ctx context.Context, req agentapi.DetourRequest, ready func(context.Co
 // Remove ends a detour. What is already gone is no error.
 func Remove() error { return nft.Delete(tableName) }
 
-func follow(ctx context.Context, req agentapi.DetourRequest, ready func(context.Context) []netip.AddrPort, moved func(), write func(nft.Table) error) error {
+func follow(
+	ctx context.Context, req agentapi.DetourRequest,
+	ready func(context.Context) []netip.AddrPort, moved func(), write func(nft.Table) error,
+) error {
 	tick := time.NewTicker(lookEvery)
 	defer tick.Stop()
 	var current netip.AddrPort

@@ -26,7 +26,8 @@ const (
 
 // stagedSource names what the staged data was restored from. It is "" unless the staged data is complete.
 func stagedSource() string {
-	if source, _ := hostfs.ReadRecord[string](stagedData, stagedRecord); source != nil && hostfs.Exists(stagedData+"/data/"+inventory.EtcdMember) {
+	source, _ := hostfs.ReadRecord[string](stagedData, stagedRecord)
+	if source != nil && hostfs.Exists(stagedData+"/data/"+inventory.EtcdMember) {
 		return *source
 	}
 	return ""
@@ -67,7 +68,8 @@ func (m *Manager) StageRestore(ctx context.Context, req agentapi.StageRequest, b
 			return err
 		}
 	}
-	if err := restore.Data(database, stagedData+"/data", restore.Options{Name: req.Name, PeerURL: req.PeerURL, Token: req.Token, Raw: req.Own, Now: time.Now()}); err != nil {
+	options := restore.Options{Name: req.Name, PeerURL: req.PeerURL, Token: req.Token, Raw: req.Own, Now: time.Now()}
+	if err := restore.Data(database, stagedData+"/data", options); err != nil {
 		return err
 	}
 	if err := errors.Join(os.RemoveAll(upload), hostfs.SyncTree(stagedData)); err != nil {
@@ -114,7 +116,11 @@ func (m *Manager) SetAside(ctx context.Context, dropRecords bool) error {
 	if !dropRecords {
 		return nil
 	}
-	return errors.Join(m.store.RemoveRecord(inventory.AppliedRecord), m.store.RemoveRecord(inventory.MembershipRecord), m.store.RemoveRecord(inventory.UpgradeRecord))
+	return errors.Join(
+		m.store.RemoveRecord(inventory.AppliedRecord),
+		m.store.RemoveRecord(inventory.MembershipRecord),
+		m.store.RemoveRecord(inventory.UpgradeRecord),
+	)
 }
 
 // PlaceRestored makes the staged data the member's own. It refuses data that was staged from another source.

@@ -63,7 +63,9 @@ func RemoveKubernetes() error {
 func HasHostPorts() (bool, error) {
 	candidates, err := legacyTables()
 	for _, family := range []nft.Family{nft.IPv4, nft.IPv6} {
-		candidates = append(candidates, &modern{id: nft.TableID{Family: family, Name: "nat"}}, &modern{id: nft.TableID{Family: family, Name: portmapTable}})
+		for _, name := range []string{"nat", portmapTable} {
+			candidates = append(candidates, &modern{id: nft.TableID{Family: family, Name: name}})
+		}
 	}
 	for _, t := range candidates {
 		if mapped, err := mapsPorts(t); mapped || err != nil {

@@ -86,7 +86,8 @@ func (t *legacy) parse(listing string) error {
 		chain := nft.FoundChain{ChainID: nft.ChainID{Name: words[1]}}
 		switch words[0] {
 		case "-P":
-			chain.Hook, chain.NAT, chain.PolicyDrops = nft.Hook(strings.ToLower(chain.Name)), t.table == "nat", slices.Contains(words[2:], "DROP")
+			chain.Hook, chain.NAT = nft.Hook(strings.ToLower(chain.Name)), t.table == "nat"
+			chain.PolicyDrops = slices.Contains(words[2:], "DROP")
 			if t.table == "raw" || t.table == "mangle" {
 				chain.Priority = MarkPriority - 1 // both come before any mark
 			}

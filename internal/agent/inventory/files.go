@@ -169,7 +169,8 @@ func (s *Store) announceFile(inv *Inventory, f ManagedFile) error {
 	return nil
 }
 
-// originalSuffix ends the name of a folder whose file is from before Slipway. It tells that file from a hand edit once the inventory is lost.
+// originalSuffix ends the name of a folder whose file is from before Slipway.
+// It tells that file from a hand edit once the inventory is lost.
 const originalSuffix = "-original"
 
 func (s *Store) save(f agentapi.File) (string, error) { return s.saveAs(f, "") }

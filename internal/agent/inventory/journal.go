@@ -137,7 +137,9 @@ func (s *Store) PutSide(side Side, stale []string) error {
 		}
 		for _, manifests := range []bool{false, true} {
 			for _, f := range side.Files {
-				isManifest := slices.ContainsFunc(side.Targets, func(t agentapi.RestartTarget) bool { return s.Manifest(t.Runner.Name) == f.Path })
+				isManifest := slices.ContainsFunc(side.Targets, func(t agentapi.RestartTarget) bool {
+					return s.Manifest(t.Runner.Name) == f.Path
+				})
 				if isManifest != manifests {
 					continue
 				}

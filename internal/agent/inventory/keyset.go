@@ -85,7 +85,8 @@ func (k *Keyring) AdvanceKeys(_ context.Context, req agentapi.KeyChange) error {
 	if err != nil {
 		return err
 	}
-	if next, err = pki.Succeed(files, next, []byte(hostfs.ReadLine(layout.KubeletCert)), []byte(hostfs.ReadLine(KeyPath(layout.KubeletCert)))); err != nil {
+	kubeletCert, kubeletKey := hostfs.ReadLine(layout.KubeletCert), hostfs.ReadLine(KeyPath(layout.KubeletCert))
+	if next, err = pki.Succeed(files, next, []byte(kubeletCert), []byte(kubeletKey)); err != nil {
 		return err
 	}
 	return hostfs.WriteRecord(k.store.Records, newKeysRecord, pendingKeySet{req.Next, next})

@@ -15,7 +15,9 @@ import (
 
 // List names no resource version, so that an API server that lags cannot answer with the past.
 // decode reads one object, and returns what is kept of it and its resource version.
-func List[T any](ctx context.Context, c *Client, path string, decode func(*json.Decoder) (T, string, error)) (items []T, version string, err error) {
+func List[T any](
+	ctx context.Context, c *Client, path string, decode func(*json.Decoder) (T, string, error),
+) (items []T, version string, err error) {
 	body, err := c.open(ctx, http.MethodGet, path, nil)
 	if err != nil {
 		return nil, "", err

@@ -48,7 +48,8 @@ func ContainerExcerpt(path string) ([]string, error) {
 }
 
 // FatalLine matches a line with which a program says why it gives up.
-var FatalLine = regexp.MustCompile(`^(Error: |panic: |flag provided but not defined|invalid value )|"command failed"|"level":"(fatal|panic)"`)
+var FatalLine = regexp.MustCompile(
+	`^(Error: |panic: |flag provided but not defined|invalid value )|"command failed"|"level":"(fatal|panic)"`)
 
 // Excerpt keeps the last lines, and before them the fatal error if a page of
 // usage or a stack trace has pushed it out.

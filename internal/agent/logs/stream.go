@@ -44,7 +44,8 @@ func streamJournal(ctx context.Context, req agentapi.LogRequest, emit func(strin
 	if req.Tail >= 0 {
 		lines = strconv.Itoa(req.Tail)
 	}
-	cmd := exec.CommandContext(ctx, "journalctl", "--unit="+req.Name+".service", "--lines="+lines, "--output=short-iso", "--all", "--no-pager", "--quiet")
+	cmd := exec.CommandContext(ctx, "journalctl", "--unit="+req.Name+".service", "--lines="+lines,
+		"--output=short-iso", "--all", "--no-pager", "--quiet")
 	if req.Follow {
 		cmd.Args = append(cmd.Args, "--follow")
 	}

@@ -30,7 +30,8 @@ func SentFrom(p netip.Prefix) Term {
 // ARPFrom matches ARP that speaks for an address.
 func ARPFrom(addr netip.Addr) Term {
 	const senderAddress = 14
-	return carries(unix.ETH_P_ARP, term("arp saddr ip "+addr.String(), payload(expr.PayloadBaseNetworkHeader, senderAddress, 4), equals(addr.AsSlice()...)))
+	sender := term("arp saddr ip "+addr.String(), payload(expr.PayloadBaseNetworkHeader, senderAddress, 4), equals(addr.AsSlice()...))
+	return carries(unix.ETH_P_ARP, sender)
 }
 
 // Tagged match the frames of either kind of VLAN.

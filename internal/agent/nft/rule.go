@@ -224,5 +224,8 @@ func DNAT(to netip.AddrPort) Term {
 	return term("dnat to "+to.String(),
 		&expr.Immediate{Register: register, Data: to.Addr().AsSlice()},
 		&expr.Immediate{Register: portRegister, Data: binary.BigEndian.AppendUint16(nil, to.Port())},
-		&expr.NAT{Type: expr.NATTypeDestNAT, Family: uint32(FamilyOf(to.Addr())), RegAddrMin: register, RegProtoMin: portRegister, Specified: true})
+		&expr.NAT{
+			Type: expr.NATTypeDestNAT, Family: uint32(FamilyOf(to.Addr())),
+			RegAddrMin: register, RegProtoMin: portRegister, Specified: true,
+		})
 }

@@ -92,7 +92,8 @@ func (tx *Transaction) addTable(t Table, stamp string) {
 		tx.conn.AddChain(chain)
 	}
 	for _, s := range t.Sets {
-		tx.addSet(t.TableID, &nftables.Set{Name: s.Name, Interval: s.Ranges != nil, HasTimeout: s.Lifetime > 0, Timeout: s.Lifetime}, s.elements())
+		set := &nftables.Set{Name: s.Name, Interval: s.Ranges != nil, HasTimeout: s.Lifetime > 0, Timeout: s.Lifetime}
+		tx.addSet(t.TableID, set, s.elements())
 	}
 	for _, m := range t.Maps {
 		tx.addSet(t.TableID, &nftables.Set{Name: m.Name, IsMap: true, DataType: nftables.TypeVerdict}, m.elements())

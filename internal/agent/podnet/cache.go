@@ -98,7 +98,8 @@ func (c cache[T]) save() error {
 	if !known {
 		return nil
 	}
-	data, err := json.Marshal(map[string]any{"format": cacheFormat, "node": c.config.Node, "podCIDR": c.config.PodCIDR, c.kind.plural: items})
+	content := map[string]any{"format": cacheFormat, "node": c.config.Node, "podCIDR": c.config.PodCIDR, c.kind.plural: items}
+	data, err := json.Marshal(content)
 	if err != nil {
 		return err
 	}

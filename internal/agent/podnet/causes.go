@@ -54,11 +54,13 @@ func (s suspicions) likelyCause(t trial) string {
 	case len(s.denying) > 0:
 		return "a firewall rule on this host, in " + strings.Join(s.denying, " or ")
 	case t.Kind == state.ToService:
-		return fmt.Sprintf("TCP port %d of the control plane is blocked, or the Service's rules on this host are out of date", layout.APIServerPort)
+		return fmt.Sprintf("TCP port %d of the control plane is blocked, or the Service's rules on this host are out of date",
+			layout.APIServerPort)
 	case t.Kind == state.ToDNS:
 		return "CoreDNS's pods cannot be reached, or the Service's rules on this host are out of date"
 	case t.tunnelled:
 		return fmt.Sprintf("UDP port %d, which the tunnel uses, is blocked between the hosts", layout.TunnelPort)
 	}
-	return fmt.Sprintf("the other host's firewall, or a network that drops both pod addresses and UDP port %d, which the tunnel needs", layout.TunnelPort)
+	return fmt.Sprintf("the other host's firewall, or a network that drops both pod addresses and UDP port %d, which the tunnel needs",
+		layout.TunnelPort)
 }

@@ -93,7 +93,8 @@ func mappedPods() (pods []mappedPod, err error) {
 		if mappings, _ := s.CapabilityArgs[portMappings].([]any); s.Network != networkName || len(mappings) == 0 {
 			continue
 		}
-		network, sandbox := &libcni.NetworkConfigList{Name: networkName, CNIVersion: cniVersion}, &libcni.RuntimeConf{ContainerID: s.ContainerID, IfName: s.IfName}
+		network := &libcni.NetworkConfigList{Name: networkName, CNIVersion: cniVersion}
+		sandbox := &libcni.RuntimeConf{ContainerID: s.ContainerID, IfName: s.IfName}
 		recorded, _ := records.GetNetworkListCachedResult(network, sandbox) // the pod may have ended since
 		if result, ok := recorded.(*current.Result); ok && (mappedPod{s, result}).running() {
 			pods = append(pods, mappedPod{s, result})

@@ -63,7 +63,8 @@ func dropStaleAddresses(name string, pods []netip.Prefix, log *slog.Logger) erro
 	}
 	for _, a := range addresses {
 		has := prefixOf(a.IPNet)
-		if has.Addr().IsLinkLocalUnicast() || slices.ContainsFunc(pods, func(p netip.Prefix) bool { return has.Masked() == p || has == gatewayOf(p) }) {
+		isWanted := slices.ContainsFunc(pods, func(p netip.Prefix) bool { return has.Masked() == p || has == gatewayOf(p) })
+		if has.Addr().IsLinkLocalUnicast() || isWanted {
 			continue
 		}
 		if err := netlink.AddrDel(link, &a); err != nil && !errors.Is(err, syscall.EADDRNOTAVAIL) {

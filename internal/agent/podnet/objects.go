@@ -10,7 +10,9 @@ import (
 
 // The kinds that NetworkPolicy needs.
 var (
-	policyKind    = kind[netpolicy.Policy]{"NetworkPolicies", "/apis/networking.k8s.io/v1", "networkpolicies", decoder((*policyObject).policy)}
+	policyKind = kind[netpolicy.Policy]{
+		"NetworkPolicies", "/apis/networking.k8s.io/v1", "networkpolicies", decoder((*policyObject).policy),
+	}
 	podKind       = kind[netpolicy.Pod]{"Pods", "/api/v1", "pods", decoder((*podObject).pod)}
 	namespaceKind = kind[netpolicy.Namespace]{"Namespaces", "/api/v1", "namespaces", decoder((*object).namespace)}
 )

@@ -48,7 +48,9 @@ func attach(args *skel.CmdArgs) error {
 	if config.Previous == nil {
 		return errors.New("this plugin must follow the one that gives the pod its addresses")
 	}
-	pod := netpolicy.Attachment{Namespace: string(named.K8S_POD_NAMESPACE), Name: string(named.K8S_POD_NAME), UID: string(named.K8S_POD_UID)}
+	pod := netpolicy.Attachment{
+		Namespace: string(named.K8S_POD_NAMESPACE), Name: string(named.K8S_POD_NAME), UID: string(named.K8S_POD_UID),
+	}
 	for _, link := range config.Previous.Interfaces {
 		if link.Sandbox == "" && link.Name != bridgeName {
 			pod.Port = link.Name

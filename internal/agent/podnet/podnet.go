@@ -32,7 +32,7 @@ type service struct {
 	tasks   *errgroup.Group
 }
 
-// Run keeps the pod network as the resident.PodNetworkConfig at configPath
+// Run keeps the pod network as the daemon.PodNetworkConfig at configPath
 // says, until ctx ends. It then returns nil and leaves everything in place, so
 // that pods do not notice a restart.
 func Run(ctx context.Context, configPath string, proxy Proxy) error {

@@ -52,7 +52,8 @@ func listRoutes() (own []route, others []hostRoute, err error) {
 	device := tunnelIndex()
 	own, err = wholeDump(func() (own []route, _ error) {
 		others = nil
-		err := netlink.RouteListFilteredIter(netlink.FAMILY_ALL, &netlink.Route{Type: syscall.RTN_UNICAST}, netlink.RT_FILTER_TYPE, func(r netlink.Route) bool {
+		unicast := &netlink.Route{Type: syscall.RTN_UNICAST}
+		err := netlink.RouteListFilteredIter(netlink.FAMILY_ALL, unicast, netlink.RT_FILTER_TYPE, func(r netlink.Route) bool {
 			switch {
 			case r.Dst == nil:
 			case r.Protocol == routeProtocol:

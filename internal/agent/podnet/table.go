@@ -98,7 +98,8 @@ func clusterTraffic(family nft.Family, pods netip.Prefix, onControlPlane bool) m
 	}
 	if onControlPlane {
 		etcd := nft.TCP.Port(layout.EtcdPeerPort)
-		traffic[nft.Input] = append(traffic[nft.Input], nft.Rule{fromNode, api}, nft.Rule{fromPod, api}, nft.Rule{from.In(controlPlaneSet), etcd})
+		traffic[nft.Input] = append(traffic[nft.Input],
+			nft.Rule{fromNode, api}, nft.Rule{fromPod, api}, nft.Rule{from.In(controlPlaneSet), etcd})
 		traffic[nft.Output] = append(traffic[nft.Output], nft.Rule{to.In(controlPlaneSet), etcd})
 	}
 	return traffic

@@ -75,7 +75,10 @@ func (t tunnel) ensureNeighbours(link netlink.Link) error {
 	}
 	var errs []error
 	change := func(act func(*netlink.Neigh) error, n hopEntry) {
-		entry := &netlink.Neigh{LinkIndex: link.Attrs().Index, Family: n.family, State: netlink.NUD_PERMANENT, IP: n.ip.AsSlice(), HardwareAddr: []byte(n.hardware)}
+		entry := &netlink.Neigh{
+			LinkIndex: link.Attrs().Index, Family: n.family, State: netlink.NUD_PERMANENT,
+			IP: n.ip.AsSlice(), HardwareAddr: []byte(n.hardware),
+		}
 		if n.family == unix.AF_BRIDGE {
 			entry.Flags = netlink.NTF_SELF
 		}

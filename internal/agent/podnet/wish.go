@@ -129,7 +129,8 @@ func (w wisher) gather(ctx context.Context, allWays bool) []evidence {
 // reachesGateway sends only small packets: a link that loses large ones would lose the tunnel's too.
 func (v *vantage) reachesGateway(ctx context.Context, p peer) error {
 	own := v.own[slices.IndexFunc(v.own, func(pods netip.Prefix) bool { return pods.Addr().Is4() == p.pods.Addr().Is4() })]
-	return datapath.Echo(ctx, datapath.Host{Address: datapath.Gateway(own)}, netip.AddrPortFrom(datapath.Gateway(p.pods), layout.ProbePort), 0)
+	gateway := netip.AddrPortFrom(datapath.Gateway(p.pods), layout.ProbePort)
+	return datapath.Echo(ctx, datapath.Host{Address: datapath.Gateway(own)}, gateway, 0)
 }
 
 func (w wisher) announce(ctx context.Context, wish tunnelWish) error {

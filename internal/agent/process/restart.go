@@ -248,7 +248,8 @@ func (r *Restarter) Begin(ctx context.Context, req agentapi.RestartTransaction) 
 			continue
 		}
 		running := r.processes.find(ctx, old.Runner, r.processes.podsFor(ctx, old.Runner))
-		j.Old.Targets = append(j.Old.Targets, agentapi.RestartTarget{Runner: old.Runner, Goal: state.Goal{Fingerprint: running.Fingerprint}})
+		target := agentapi.RestartTarget{Runner: old.Runner, Goal: state.Goal{Fingerprint: running.Fingerprint}}
+		j.Old.Targets = append(j.Old.Targets, target)
 	}
 	return r.store.WriteJournal(&j, append(files, inventory.PlainFiles(req.Files.Files)...))
 }

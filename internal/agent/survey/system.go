@@ -23,18 +23,20 @@ import (
 
 // System describes the host's machine, operating system and addresses.
 func System() (state.System, error) {
+	controllers := strings.Fields(hostfs.ReadLine("/sys/fs/cgroup/cgroup.controllers"))
 	system := state.System{
 		MachineID:  hostfs.ReadLine("/etc/machine-id"),
 		Sources:    map[netip.Addr]netip.Addr{},
 		Arch:       goruntime.GOARCH,
 		Systemd:    hostfs.Exists("/run/systemd/system"),
 		CgroupV2:   hostfs.Exists("/sys/fs/cgroup/cgroup.controllers"),
-		HugeTLB:    hostfs.Exists("/sys/fs/cgroup/hugetlb") || slices.Contains(strings.Fields(hostfs.ReadLine("/sys/fs/cgroup/cgroup.controllers")), "hugetlb"),
+		HugeTLB:    hostfs.Exists("/sys/fs/cgroup/hugetlb") || slices.Contains(controllers, "hugetlb"),
 		ResolvConf: "/etc/resolv.conf",
 	}
 	system.OS, system.OSLike = distro.ReadRelease(cmp.Or(hostfs.ReadLine("/etc/os-release"), hostfs.ReadLine("/usr/lib/os-release")))
 	// systemd-resolved's stub is on the host's loopback, which pods cannot reach.
-	if upstream := "/run/systemd/resolve/resolv.conf"; strings.Contains(hostfs.ReadLine(system.ResolvConf), "127.0.0.53") && hostfs.Exists(upstream) {
+	const upstream = "/run/systemd/resolve/resolv.conf"
+	if strings.Contains(hostfs.ReadLine(system.ResolvConf), "127.0.0.53") && hostfs.Exists(upstream) {
 		system.ResolvConf = upstream
 	}
 	for _, dir := range distro.TrustDirs() {
@@ -92,7 +94,8 @@ func diskOf(dir string) (state.Disk, bool) {
 // OnLink returns the ranges that the host reaches without a gateway, or nil if the routes cannot be read.
 func OnLink() []netip.Prefix {
 	var ranges []netip.Prefix
-	_ = netlink.RouteListFilteredIter(netlink.FAMILY_ALL, &netlink.Route{Type: unix.RTN_UNICAST}, netlink.RT_FILTER_TYPE, func(route netlink.Route) bool {
+	unicast := &netlink.Route{Type: unix.RTN_UNICAST}
+	_ = netlink.RouteListFilteredIter(netlink.FAMILY_ALL, unicast, netlink.RT_FILTER_TYPE, func(route netlink.Route) bool {
 		isDirect := route.Gw == nil && route.MultiPath == nil && route.Via == nil
 		if prefix, err := netip.ParsePrefix(route.Dst.String()); err == nil && isDirect && prefix.Addr().IsGlobalUnicast() {
 			ranges = append(ranges, prefix)

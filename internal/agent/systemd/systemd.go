@@ -227,7 +227,9 @@ func (s *Client) Age(ctx context.Context, name string) time.Duration {
 }
 
 // job runs a start or stop to its end. A unit that does not exist is no error.
-func (s *Client) job(ctx context.Context, unit string, queue func(*dbus.Conn, context.Context, string, string, chan<- string) (int, error)) error {
+func (s *Client) job(
+	ctx context.Context, unit string, queue func(*dbus.Conn, context.Context, string, string, chan<- string) (int, error),
+) error {
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return err

@@ -254,7 +254,8 @@ func (b *inventoryBuilder) takeControlPlane() {
 	for _, name := range []string{"admin", "controller-manager", "scheduler"} {
 		b.take(layout.Kubernetes+"/"+name+".conf", inventory.Entry{Kind: inventory.KindCert, Form: state.Kubeconfig, CA: state.ClusterCA})
 	}
-	b.take(layout.Kubernetes+"/super-admin.conf", inventory.Entry{Kind: inventory.KindPart}) // it is removed when the host leaves the control plane
+	// This file is removed when the host leaves the control plane.
+	b.take(layout.Kubernetes+"/super-admin.conf", inventory.Entry{Kind: inventory.KindPart})
 	for name, pod := range b.pods {
 		server := func(flag string, port int, path string) string {
 			addr, err := netip.ParseAddr(pod.Flags.Last(flag))

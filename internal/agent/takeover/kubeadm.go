@@ -143,7 +143,9 @@ func (s *installation) readPods() {
 
 // Observe describes kubeadm's installation, and the host as it would be after a claim. It changes nothing.
 // observeRest fills in the facts that are not about the inventory's paths.
-func (a *Adopter) Observe(ctx context.Context, inv *inventory.Inventory, system state.System, observeRest func(*inventory.Inventory, *state.Host)) (*state.Kubeadm, error) {
+func (a *Adopter) Observe(
+	ctx context.Context, inv *inventory.Inventory, system state.System, observeRest func(*inventory.Inventory, *state.Host),
+) (*state.Kubeadm, error) {
 	s := a.scan(ctx)
 	next, rewritten := a.inherit(ctx, s, inv)
 	s.Claimed = state.NewHost(time.Now(), system)

@@ -107,7 +107,8 @@ func (r *Runner) prepareBinary(ctx context.Context, dir string, trial agentapi.T
 	program := filepath.Join(dir, trial.Artifact.Name)
 	argv := append([]string{program}, trial.Command[1:]...)
 	if trial.From != nil {
-		return argv, r.downloads.FetchBinary(ctx, agentapi.FetchRequest{Artifact: trial.Artifact, Path: program, From: *trial.From}, func(string) {})
+		fetch := agentapi.FetchRequest{Artifact: trial.Artifact, Path: program, From: *trial.From}
+		return argv, r.downloads.FetchBinary(ctx, fetch, func(string) {})
 	}
 	return argv, artifacts.PutBinary(ctx, agentapi.BinaryRequest{Path: program, Artifact: trial.Artifact}, blob)
 }
@@ -126,7 +127,8 @@ func (r *Runner) prepareImage(ctx context.Context, dir string, trial agentapi.Tr
 		return r.runtime.ImportImage(ctx, namespace, image, archive)
 	}
 	if trial.From != nil {
-		return r.runtime.CtrLine(namespace, args...), artifacts.PullArchive(ctx, agentapi.FetchRequest{Artifact: trial.Artifact, From: *trial.From}, func(string) {}, nil, load)
+		fetch := agentapi.FetchRequest{Artifact: trial.Artifact, From: *trial.From}
+		return r.runtime.CtrLine(namespace, args...), artifacts.PullArchive(ctx, fetch, func(string) {}, nil, load)
 	}
 	return r.runtime.CtrLine(namespace, args...), load(trial.Artifact, blob)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
 )
 
-// Run bids for the address as the resident.VirtualIPConfig at configPath says, until ctx
+// Run bids for the address as the daemon.VirtualIPConfig at configPath says, until ctx
 // ends. It then hands the address over.
 func Run(ctx context.Context, configPath string) error {
 	data, err := os.ReadFile(configPath)

@@ -16,7 +16,8 @@ func (s *Source) image(a release.Artifact) Image {
 		p := s.programs[name]
 		libraries = slices.Concat(libraries, p.runtime)
 		// A program with this capability does not start in a pod that drops it.
-		programs = append(programs, File{Path: dir + name, Source: p.file, BindsLowPorts: name == release.CoreDNS || name == release.APIServer})
+		bindsLowPorts := name == release.CoreDNS || name == release.APIServer
+		programs = append(programs, File{Path: dir + name, Source: p.file, BindsLowPorts: bindsLowPorts})
 		return dir + name
 	}
 

@@ -100,7 +100,8 @@ func (c *Cache) readIndex() error {
 		unreadable := json.Unmarshal(data, &e)
 		c.foreign = c.foreign || e.Format > format
 		info, err := file.Info()
-		if unreadable == nil && err == nil && e.Format == format && e.name() == file.Name() && (e.Stored.Digest == "" || download.IsDigest(e.Stored.Digest)) {
+		hasValidDigest := e.Stored.Digest == "" || download.IsDigest(e.Stored.Digest)
+		if unreadable == nil && err == nil && e.Format == format && e.name() == file.Name() && hasValidDigest {
 			e.Used = info.ModTime()
 			c.entries = append(c.entries, e)
 		}

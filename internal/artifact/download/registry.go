@@ -50,7 +50,10 @@ func (c *Client) Login(ctx context.Context, repository name.Repository) (agentap
 		// A credential helper that is missing or locked must not stand in the way of a public registry.
 		return login, context.Cause(ctx)
 	}
-	return agentapi.Login{Username: config.Username, Password: config.Password, IdentityToken: config.IdentityToken, RegistryToken: config.RegistryToken}, nil
+	return agentapi.Login{
+		Username: config.Username, Password: config.Password,
+		IdentityToken: config.IdentityToken, RegistryToken: config.RegistryToken,
+	}, nil
 }
 
 // Authenticator is Login for the registry library.
@@ -109,7 +112,8 @@ type Document struct {
 
 // Descriptor identifies the document.
 func (d Document) Descriptor() v1.Descriptor {
-	return v1.Descriptor{MediaType: d.MediaType, Size: int64(len(d.Raw)), Digest: v1.Hash{Algorithm: "sha256", Hex: fmt.Sprintf("%x", sha256.Sum256(d.Raw))}}
+	digest := v1.Hash{Algorithm: "sha256", Hex: fmt.Sprintf("%x", sha256.Sum256(d.Raw))}
+	return v1.Descriptor{MediaType: d.MediaType, Size: int64(len(d.Raw)), Digest: digest}
 }
 
 var acceptManifests = http.Header{"Accept": {string(

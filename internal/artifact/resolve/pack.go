@@ -21,7 +21,8 @@ type Order struct {
 }
 
 func (s *Resolver) outline(o Order) release.Catalog {
-	outline := release.Wish{From: o.From, To: s.cluster.Kubernetes, Pins: s.cluster.Versions.Pins(), Arches: o.Arches, Known: s.listed}.Outline()
+	wish := release.Wish{From: o.From, To: s.cluster.Kubernetes, Pins: s.cluster.Versions.Pins(), Arches: o.Arches, Known: s.listed}
+	outline := wish.Outline()
 	for v, set := range outline {
 		outline[v] = slices.DeleteFunc(set, func(a release.Artifact) bool { return !slices.Contains(o.Arches, a.Arch) })
 	}

@@ -116,7 +116,8 @@ func pushOne(ctx context.Context, client *download.Client, target string, source
 		}
 	}
 	if err = pusher.Put(ctx, ref, named); err != nil && byDigest && named.mediaType.IsIndex() {
-		return fmt.Errorf("%w\n  Its digest is that of an index, which a registry may take only with all its platforms. Name the image by its tag", err)
+		return fmt.Errorf("%w\n  Its digest is that of an index, which a registry may take only with all its platforms. "+
+			"Name the image by its tag", err)
 	}
 	return err
 }
@@ -145,7 +146,10 @@ func pushImage(ctx context.Context, pusher *remote.Pusher, repository name.Repos
 func pushChart(ctx context.Context, pusher *remote.Pusher, ref name.Reference, chart held) error {
 	config, _ := json.Marshal(map[string]string{"name": chart.Name, "version": chart.Version}) // text always encodes
 	parts := []blob{
-		{download.Document{MediaType: chartConfigType, Raw: config}.Descriptor(), func() (io.Reader, error) { return bytes.NewReader(config), nil }},
+		{
+			download.Document{MediaType: chartConfigType, Raw: config}.Descriptor(),
+			func() (io.Reader, error) { return bytes.NewReader(config), nil },
+		},
 		{
 			v1.Descriptor{MediaType: chartLayerType, Size: chart.Blob.Size, Digest: v1.Hash{Algorithm: "sha256", Hex: chart.Blob.Digest}},
 			func() (io.Reader, error) { return chart.in.Blob(chart.Artifact) },
@@ -156,7 +160,9 @@ func pushChart(ctx context.Context, pusher *remote.Pusher, ref name.Reference, c
 			return err
 		}
 	}
-	raw, err := json.Marshal(v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: parts[0].is, Layers: []v1.Descriptor{parts[1].is}})
+	raw, err := json.Marshal(v1.Manifest{
+		SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: parts[0].is, Layers: []v1.Descriptor{parts[1].is},
+	})
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,8 @@ func Open(c *clusterfile.Cluster, events event.Sink) (*Resolver, error) {
 		for _, b := range s.bundles {
 			fmt.Fprintf(&others, "\n  %s has %s", b.Path, b.Kubernetes)
 		}
-		err = fmt.Errorf("no bundle has Kubernetes %s%s\n  Make one with slipway bundle create, and list it under bundles", c.Kubernetes, &others)
+		err = fmt.Errorf("no bundle has Kubernetes %s%s\n  Make one with slipway bundle create, and list it under bundles",
+			c.Kubernetes, &others)
 	} else {
 		_, err = s.listed.Resolve(c.Kubernetes, c.Versions.Pins())
 	}
@@ -139,7 +140,9 @@ func (s *Resolver) Origin(ctx context.Context, a release.Artifact) (*agentapi.Or
 
 // Blob returns the bytes that travel for an artifact. Of an image's layers, it leaves
 // out those that has returns, unless that is nil.
-func (s *Resolver) Blob(ctx context.Context, a release.Artifact, has func(layers []string) ([]string, error)) (io.ReadCloser, release.Blob, error) {
+func (s *Resolver) Blob(
+	ctx context.Context, a release.Artifact, has func(layers []string) ([]string, error),
+) (io.ReadCloser, release.Blob, error) {
 	whole, blob, err := s.open(ctx, a)
 	if err != nil || has == nil || a.Kind != release.Image {
 		return whole, blob, err

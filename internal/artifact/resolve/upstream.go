@@ -90,7 +90,8 @@ type mismatch struct {
 }
 
 func (m mismatch) Error() string {
-	return fmt.Sprintf("%s has the digest %.12s at %s, and the cluster has %.12s\n  List the bundle that it came from, or name a mirror that has it",
+	return fmt.Sprintf("%s has the digest %.12s at %s, and the cluster has %.12s\n  "+
+		"List the bundle that it came from, or name a mirror that has it",
 		m.want.Item(), m.got, m.source, m.want.Digest)
 }
 
@@ -142,7 +143,8 @@ func (u *upstream) origin(ctx context.Context, a release.Artifact) (*agentapi.Or
 	if err != nil {
 		return nil, err
 	}
-	from, file := &agentapi.Origin{Source: entry.Source, Checksum: entry.Checksum, Access: u.access}, u.sites.File(a.Name, a.Version, a.Arch)
+	file := u.sites.File(a.Name, a.Version, a.Arch)
+	from := &agentapi.Origin{Source: entry.Source, Checksum: entry.Checksum, Access: u.access}
 	from.Access.Logins = map[string]agentapi.Login{}
 	if entry.Source != file.URL {
 		ref, err := u.client.Reference(entry.Source)

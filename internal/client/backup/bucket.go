@@ -178,7 +178,8 @@ func (u *upload) finish() error {
 	}
 	commit := func(o minio.PutObjectOptions) (err error) {
 		if u.id == "" {
-			_, err = u.bucket.client.PutObject(u.ctx, u.bucket.name, u.key, bytes.NewReader(u.buffer), int64(len(u.buffer)), u.checksum(), "", o)
+			_, err = u.bucket.client.PutObject(u.ctx, u.bucket.name, u.key,
+				bytes.NewReader(u.buffer), int64(len(u.buffer)), u.checksum(), "", o)
 		} else {
 			_, err = u.bucket.client.CompleteMultipartUpload(u.ctx, u.bucket.name, u.key, u.id, u.parts, o)
 		}

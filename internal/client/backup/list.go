@@ -107,7 +107,8 @@ func List(ctx context.Context, p Place) ([]Entry, error) {
 }
 
 func describe(ctx context.Context, s store, o object) (Entry, error) {
-	e := Entry{Location: s.locate(o.name), Name: o.name, State: Unverified, Receipt: Receipt{Taken: o.modified.UTC(), Size: o.size}, tag: o.tag}
+	assumed := Receipt{Taken: o.modified.UTC(), Size: o.size}
+	e := Entry{Location: s.locate(o.name), Name: o.name, State: Unverified, Receipt: assumed, tag: o.tag}
 	var data []byte
 	file, err := s.open(ctx, o.name+receiptSuffix)
 	if err == nil {

@@ -117,7 +117,8 @@ func newest(p Place, entries []Entry, cluster string) (string, error) {
 	}
 	last := candidates[len(candidates)-1]
 	if last.State == Damaged {
-		return "", fmt.Errorf("%s, the newest backup: %s\n  To use an older one, name it from slipway backup list", last.Location, last.Problem)
+		return "", fmt.Errorf("%s, the newest backup: %s\n  To use an older one, name it from slipway backup list",
+			last.Location, last.Problem)
 	}
 	return last.Name, nil
 }

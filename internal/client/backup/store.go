@@ -59,7 +59,8 @@ func ParsePlace(location string) (Place, error) {
 	case isURL && strings.EqualFold(scheme, "s3"):
 		return bucketPlace(rest)
 	case isURL:
-		return Place{}, fmt.Errorf("%s:// is not supported: give a file, a folder or s3://BUCKET/PREFIX, with the server in AWS_ENDPOINT_URL", scheme)
+		return Place{}, fmt.Errorf("%s:// is not supported: give a file, a folder or s3://BUCKET/PREFIX, "+
+			"with the server in AWS_ENDPOINT_URL", scheme)
 	case strings.HasPrefix(location, "s3:"):
 		return Place{}, fmt.Errorf("%s lacks a slash: write s3://BUCKET/PREFIX", location)
 	case strings.HasPrefix(location, "~"):

@@ -86,7 +86,8 @@ func parseKeyring(encryptionConfig []byte) (keyring, error) {
 				ring.plain = ring.plain || kind == "identity"
 				for _, key := range settings.Keys {
 					if p, known := providers[kind]; known && !slices.Contains(p.keySizes, len(key.Secret)) {
-						return keyring{}, fmt.Errorf("key %q of encryption.yaml has %d bytes, not %d", key.Name, len(key.Secret), p.keySizes[0])
+						return keyring{}, fmt.Errorf("key %q of encryption.yaml has %d bytes, not %d",
+							key.Name, len(key.Secret), p.keySizes[0])
 					}
 					id := keyID{kind, key.Name}
 					ring.keys[id] = append(ring.keys[id], key.Secret)

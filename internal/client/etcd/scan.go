@@ -19,7 +19,8 @@ const (
 func (c *Client) FirstWithout(ctx context.Context, folder, from string, want []byte) (key, next string, err error) {
 	end := []byte(folder)
 	end[len(end)-1]++
-	page, err := pb.NewKVClient(c.conn).Range(ctx, &pb.RangeRequest{Key: []byte(from), RangeEnd: end, Limit: pageSize}, grpc.MaxCallRecvMsgSize(maxPage))
+	request := &pb.RangeRequest{Key: []byte(from), RangeEnd: end, Limit: pageSize}
+	page, err := pb.NewKVClient(c.conn).Range(ctx, request, grpc.MaxCallRecvMsgSize(maxPage))
 	if err != nil {
 		return "", "", explain("read "+folder, err)
 	}

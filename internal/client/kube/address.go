@@ -36,7 +36,9 @@ func allocatorFailed(err error) bool {
 // freeLeakedAddress handles the refusal of a Service whose address is taken. A request that is cut short leaves the
 // address allocated to a Service that was never stored, for minutes. Having freed it, this returns an error that may pass.
 // If something else holds the address, it returns the API's refusal and says what that is.
-func (c *Client) freeLeakedAddress(ctx context.Context, ref state.ObjectRef, object json.RawMessage, refusal error, retry func() error) error {
+func (c *Client) freeLeakedAddress(
+	ctx context.Context, ref state.ObjectRef, object json.RawMessage, refusal error, retry func() error,
+) error {
 	var service corev1.Service
 	if err := json.Unmarshal(object, &service); err != nil {
 		return err

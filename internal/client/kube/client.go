@@ -119,7 +119,8 @@ func (c *Client) Get(ctx context.Context, ref state.ObjectRef) (json.RawMessage,
 // DeleteSystemConfigMaps deletes those of kube-system that exist.
 func (c *Client) DeleteSystemConfigMaps(ctx context.Context, names []string) (err error) {
 	for _, name := range names {
-		err = errors.Join(err, ignoreNotFound(c.rest.Delete().AbsPath(managed["ConfigMap"].path(metav1.NamespaceSystem, name)).Do(ctx).Error()))
+		path := managed["ConfigMap"].path(metav1.NamespaceSystem, name)
+		err = errors.Join(err, ignoreNotFound(c.rest.Delete().AbsPath(path).Do(ctx).Error()))
 	}
 	return err
 }
@@ -134,7 +135,8 @@ func (c *Client) Merge(ctx context.Context, ref state.ObjectRef, merge func(live
 		}
 		object := merge(live)
 		if meta := (metav1.PartialObjectMetadata{}); json.Unmarshal(live, &meta) == nil {
-			if object, err = jsonpatch.MergePatch(object, fmt.Appendf(nil, `{"metadata": {"resourceVersion": %q}}`, meta.ResourceVersion)); err != nil {
+			sameVersion := fmt.Appendf(nil, `{"metadata": {"resourceVersion": %q}}`, meta.ResourceVersion)
+			if object, err = jsonpatch.MergePatch(object, sameVersion); err != nil {
 				return err
 			}
 		}

@@ -45,7 +45,8 @@ func (c *Client) Dependents(ctx context.Context, r state.Rotation) ([]state.Depe
 	tokens, err := fetch[metav1.PartialObjectMetadataList](ctx, request)
 	for _, s := range tokens.Items {
 		if s.CreationTimestamp.Time.Before(r.Since) && s.Annotations[renewedAnnotation] != renewalMark(r.Since) {
-			found = append(found, state.Dependent{ObjectRef: state.ObjectRef{Kind: "Secret", Namespace: s.Namespace, Name: s.Name}, UID: string(s.UID)})
+			ref := state.ObjectRef{Kind: "Secret", Namespace: s.Namespace, Name: s.Name}
+			found = append(found, state.Dependent{ObjectRef: ref, UID: string(s.UID)})
 		}
 	}
 	return found, err
@@ -53,13 +54,16 @@ func (c *Client) Dependents(ctx context.Context, r state.Rotation) ([]state.Depe
 
 func hasAccountFiles(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.Projected != nil && slices.ContainsFunc(v.Projected.Sources, func(s corev1.VolumeProjection) bool { return s.ServiceAccountToken != nil })
+		return v.Projected != nil && slices.ContainsFunc(v.Projected.Sources, func(s corev1.VolumeProjection) bool {
+			return s.ServiceAccountToken != nil
+		})
 	})
 }
 
 // runsSince says that some container has been running since before a time.
 func runsSince(pod *corev1.Pod, since time.Time) bool {
-	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(s corev1.ContainerStatus) bool {
+	containers := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	return slices.ContainsFunc(containers, func(s corev1.ContainerStatus) bool {
 		return s.State.Running != nil && s.State.Running.StartedAt.Time.Before(since)
 	})
 }

@@ -53,7 +53,8 @@ func (c *Client) KubeletConfig(ctx context.Context) (string, error) {
 		return data[component.KubeletConfigKey], err
 	}
 	server, err := fetch[version.Info](ctx, c.rest.Get().AbsPath("/version"))
-	for minor := release.MinorOf(server.GitVersion); minor >= oldestLegacyMinor && err == nil && data[component.KubeletConfigKey] == ""; minor-- {
+	newest := release.MinorOf(server.GitVersion)
+	for minor := newest; minor >= oldestLegacyMinor && err == nil && data[component.KubeletConfigKey] == ""; minor-- {
 		data, err = c.configMap(ctx, fmt.Sprintf("%s-1.%d", component.KubeletConfigMap, minor))
 	}
 	return data[component.KubeletConfigKey], err
@@ -99,7 +100,8 @@ func (c *Client) Inventory(ctx context.Context) (api adopt.API, err error) {
 		func() error { return read(ctx, c, adminBinding, &admins) },
 		func() error { return read(ctx, c, coreDNSRole, &dnsRole) },
 		func() (err error) {
-			request := c.rest.Get().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem, "pods").Param("labelSelector", "tier=control-plane")
+			request := c.rest.Get().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem, "pods").
+				Param("labelSelector", "tier=control-plane")
 			mirrors, err = fetch[corev1.PodList](ctx, request)
 			return err
 		},

@@ -64,7 +64,8 @@ func tenure(spec coordinationv1.LeaseSpec) (holder string, _ time.Duration) {
 
 // Endpoints lists the API servers behind the kubernetes Service.
 func (c *Client) Endpoints(ctx context.Context) ([]netip.Addr, error) {
-	slice, err := fetch[discoveryv1.EndpointSlice](ctx, c.rest.Get().AbsPath("/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"))
+	request := c.rest.Get().AbsPath("/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes")
+	slice, err := fetch[discoveryv1.EndpointSlice](ctx, request)
 	var addrs []netip.Addr
 	for _, endpoint := range slice.Endpoints {
 		for _, text := range endpoint.Addresses {

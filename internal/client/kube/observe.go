@@ -76,7 +76,8 @@ func (c *Client) Observe(ctx context.Context) (*state.API, error) {
 
 // somePolicy names one NetworkPolicy, or none.
 func (c *Client) somePolicy(ctx context.Context) (string, error) {
-	list, err := fetch[metav1.PartialObjectMetadataList](ctx, c.rest.Get().AbsPath("/apis/networking.k8s.io/v1/networkpolicies").Param("limit", "1"))
+	request := c.rest.Get().AbsPath("/apis/networking.k8s.io/v1/networkpolicies").Param("limit", "1")
+	list, err := fetch[metav1.PartialObjectMetadataList](ctx, request)
 	if len(list.Items) == 0 {
 		return "", ignoreNotFound(err)
 	}
@@ -192,7 +193,10 @@ func describeNode(n *corev1.Node) state.Node {
 }
 
 func describePod(p *corev1.Pod) state.Pod {
-	pod := state.Pod{Name: p.Name, App: p.Labels[state.AppLabel], Node: p.Spec.NodeName, Fingerprint: p.Annotations[state.FingerprintAnnotation]}
+	pod := state.Pod{
+		Name: p.Name, App: p.Labels[state.AppLabel], Node: p.Spec.NodeName,
+		Fingerprint: p.Annotations[state.FingerprintAnnotation],
+	}
 	for _, condition := range p.Status.Conditions {
 		if condition.Type == corev1.PodReady {
 			pod.Ready = condition.Status == corev1.ConditionTrue

@@ -51,12 +51,13 @@ func (c *Client) RewriteSecrets(ctx context.Context, page string) (count int, ne
 // ForgetClientCAs deletes the list of CAs that aggregated servers take clients from,
 // which the API servers write again at once.
 func (c *Client) ForgetClientCAs(ctx context.Context) error {
-	return ignoreNotFound(c.rest.Delete().AbsPath(managed["ConfigMap"].path(metav1.NamespaceSystem, "extension-apiserver-authentication")).Do(ctx).Error())
+	return c.DeleteSystemConfigMaps(ctx, []string{"extension-apiserver-authentication"})
 }
 
 // Heartbeats says when each Node last reported.
 func (c *Client) Heartbeats(ctx context.Context) (map[string]time.Time, error) {
-	list, err := fetch[coordinationv1.LeaseList](ctx, c.rest.Get().AbsPath("/apis/coordination.k8s.io/v1/namespaces", corev1.NamespaceNodeLease, "leases"))
+	request := c.rest.Get().AbsPath("/apis/coordination.k8s.io/v1/namespaces", corev1.NamespaceNodeLease, "leases")
+	list, err := fetch[coordinationv1.LeaseList](ctx, request)
 	heard := map[string]time.Time{}
 	for _, lease := range list.Items {
 		if lease.Spec.RenewTime != nil {

@@ -60,7 +60,9 @@ func guards(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 		return false
 	}
 	policy, status := budget.Spec.UnhealthyPodEvictionPolicy, budget.Status
-	lenient := policy != nil && *policy == policyv1.AlwaysAllow || status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
+	alwaysAllows := policy != nil && *policy == policyv1.AlwaysAllow
+	isMet := status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
+	lenient := alwaysAllows || isMet
 	return describePod(pod).Ready || !lenient
 }
 

@@ -160,7 +160,8 @@ func (c *Client) explain(err error, token string) error {
 		return err
 	}
 	text := strings.Join(response.Errors, "; ")
-	for _, secret := range []string{token, clusterfile.Value{Secret: c.config.AppRole.SecretID}.Reveal(), c.config.AppRole.RoleID.Reveal()} {
+	secrets := []string{token, clusterfile.Value{Secret: c.config.AppRole.SecretID}.Reveal(), c.config.AppRole.RoleID.Reveal()}
+	for _, secret := range secrets {
 		if secret != "" {
 			text = strings.ReplaceAll(text, secret, "(secret)")
 		}

@@ -21,7 +21,9 @@ const clockSlack = time.Minute
 // Sign has a pinned issuer sign a request, which must carry the subject's name,
 // groups, DNS names and addresses. The certificate ends after lifetime, or with
 // its issuer if that comes first. It is returned without its chain.
-func (c *Client) Sign(ctx context.Context, pinned string, csrDER []byte, subject state.Subject, lifetime time.Duration) (certPEM []byte, err error) {
+func (c *Client) Sign(
+	ctx context.Context, pinned string, csrDER []byte, subject state.Subject, lifetime time.Duration,
+) (certPEM []byte, err error) {
 	leaf, err := c.sign(ctx, pinned, csrDER, subject, lifetime)
 	if err != nil {
 		return nil, fmt.Errorf("have Vault at %s sign for %s: %w", c.config.Address, subject.CommonName, err)
@@ -29,7 +31,9 @@ func (c *Client) Sign(ctx context.Context, pinned string, csrDER []byte, subject
 	return encode(leaf), nil
 }
 
-func (c *Client) sign(ctx context.Context, pinned string, csrDER []byte, subject state.Subject, lifetime time.Duration) (*x509.Certificate, error) {
+func (c *Client) sign(
+	ctx context.Context, pinned string, csrDER []byte, subject state.Subject, lifetime time.Duration,
+) (*x509.Certificate, error) {
 	csr, err := x509.ParseCertificateRequest(csrDER)
 	if err != nil {
 		return nil, fmt.Errorf("read the request: %w", err)

@@ -103,7 +103,8 @@ func (a *attempt) explain(err error) error {
 	refused := strings.Contains(text, "unable to authenticate") || strings.Contains(text, "unexpected message type 51")
 	exhausted := strings.Contains(text, "too many authentication failures")
 	takesPassword := slices.Contains(a.methods, "password") || slices.Contains(a.methods, "keyboard-interactive")
-	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	switch {
 	case a.methods == nil && hungUp:
 		return unreachable{errHungUp}
@@ -129,5 +130,6 @@ func (a *attempt) explain(err error) error {
 	if len(a.keys.keys) == 0 {
 		return fmt.Errorf("no key to log in with (%s)\nSet ssh.identityFile, or add a key to the agent with ssh-add%s", a.keys, alternative)
 	}
-	return fmt.Errorf("the server accepted no key (%s)\nCheck ssh.user and ssh.identityFile, and the user's authorized_keys%s", a.keys, alternative)
+	return fmt.Errorf("the server accepted no key (%s)\nCheck ssh.user and ssh.identityFile, and the user's authorized_keys%s",
+		a.keys, alternative)
 }

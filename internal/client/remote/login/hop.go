@@ -58,7 +58,8 @@ func (d *Dialer) routeTo(ctx context.Context, target clusterfile.SSH, depth int)
 	default:
 		var ok bool
 		if jumps, ok = clusterfile.ParseJumps(configured.ProxyJump); !ok {
-			return nil, last.blame(fmt.Errorf("ProxyJump %s in the SSH configuration is not [user@]host[:port], or several joined by commas",
+			return nil, last.blame(fmt.Errorf("ProxyJump %s in the SSH configuration is not [user@]host[:port], "+
+				"or several joined by commas",
 				configured.ProxyJump))
 		}
 	}

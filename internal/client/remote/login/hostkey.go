@@ -145,7 +145,8 @@ func (v *verifier) verify(shown ssh.PublicKey, pause pauser) error {
 	}
 	if old, ok := v.earlierKey(mismatch.Want, key); ok {
 		file := v.known.file(old)
-		return changed(key, fmt.Sprint(file, ":", old.Line), old.Key, fmt.Sprintf("run: ssh-keygen -f %q -R %q", file, xknownhosts.Normalize(v.name)))
+		remedy := fmt.Sprintf("run: ssh-keygen -f %q -R %q", file, xknownhosts.Normalize(v.name))
+		return changed(key, fmt.Sprint(file, ":", old.Line), old.Key, remedy)
 	}
 	if v.known.check(v.withoutPort(), key) == nil {
 		return nil
@@ -171,7 +172,9 @@ func (v *verifier) checkCertificate(cert *ssh.Certificate) error {
 }
 
 func (v *verifier) isAuthority(name string, key ssh.PublicKey) bool {
-	return slices.ContainsFunc(v.known.db.HostKeys(name), func(known knownhosts.PublicKey) bool { return known.Cert && sameKey(known, key) })
+	return slices.ContainsFunc(v.known.db.HostKeys(name), func(known knownhosts.PublicKey) bool {
+		return known.Cert && sameKey(known, key)
+	})
 }
 
 // earlierKey picks from a host's entries one that is no authority, of key's type if it can.
@@ -193,7 +196,8 @@ func (v *verifier) learn(key ssh.PublicKey) error {
 	}
 	accepted := v.checking == sshconfig.AcceptNew
 	if v.checking == sshconfig.Ask && v.person.present() {
-		accepted = v.person.confirms(fmt.Sprintf("The host key of %s is unknown: %s\nTrust it, and add it to %s?", name, describe(key), file))
+		question := fmt.Sprintf("The host key of %s is unknown: %s\nTrust it, and add it to %s?", name, describe(key), file)
+		accepted = v.person.confirms(question)
 	}
 	if !accepted {
 		return fmt.Errorf("the host key is unknown: %s\n"+

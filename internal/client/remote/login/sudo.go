@@ -17,7 +17,8 @@ const (
 	sudoPromptFormat = "slipway%%sudo:"
 )
 
-var errWrongSudoPassword = errors.New("sudo refused the password, which was tried once\nCheck ssh.sudoPassword, and that the user may run sudo")
+var errWrongSudoPassword = errors.New("sudo refused the password, which was tried once\n" +
+	"Check ssh.sudoPassword, and that the user may run sudo")
 
 // sudoAs says how a hop's user becomes root. password is nil if there is none to be had.
 func (d *Dialer) sudoAs(h hop) (prefix []string, password func() (string, error)) {

@@ -34,7 +34,8 @@ func (l *lookup) canonicalizes() bool {
 	return slices.Contains([]string{"yes", "true", "always"}, strings.ToLower(mode))
 }
 
-var errCanonical = errors.New("Slipway does not search these domains. Give the host's full name or its address") //nolint:staticcheck // it starts with a name
+//nolint:staticcheck // It starts with a name.
+var errCanonical = errors.New("Slipway does not search these domains. Give the host's full name or its address")
 
 // canonicalDoubts has CanonicalDomains if OpenSSH would search those for the host, and then look it up by its longer name.
 func (l *lookup) canonicalDoubts() []Doubt {

@@ -69,7 +69,8 @@ func parse(path, text string) []directive {
 	var directives []directive
 	for i, line := range strings.Split(text, "\n") {
 		if parts := keywordAndValue.FindStringSubmatch(comment.ReplaceAllString(line, "")); parts != nil {
-			directives = append(directives, directive{keyword: parts[1], text: strings.TrimSpace(parts[2]), place: fmt.Sprint(path, ":", i+1)})
+			place := fmt.Sprint(path, ":", i+1)
+			directives = append(directives, directive{keyword: parts[1], text: strings.TrimSpace(parts[2]), place: place})
 		}
 	}
 	return directives

@@ -69,7 +69,8 @@ func (l *lookup) match(ctx context.Context, d directive, doubt error) (verdict, 
 			}
 		case !known || !bare && !hasValue:
 			condition := strings.TrimSpace(criterion + " " + value)
-			doubt = cmp.Or(doubt, d.errorf("Slipway cannot judge %s. Keep this host out of the block, or give the setting in the cluster file", condition))
+			doubt = cmp.Or(doubt, d.errorf("Slipway cannot judge %s. "+
+				"Keep this host out of the block, or give the setting in the cluster file", condition))
 			continue
 		}
 		applies = applies && holds != negated
