@@ -1,9 +1,12 @@
 package plan
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
@@ -55,6 +58,36 @@ func TestProgressStopsAStepThatKeepsComingBack(t *testing.T) {
 	for run, want := range []bool{true, true, false} {
 		if err := p.Admit(step); (err == nil) != want {
 			t.Errorf("run %d: %v", run+1, err)
+		}
+	}
+}
+
+func TestProgressGoesByWhatAStepDoes(t *testing.T) {
+	for name, c := range map[string]struct {
+		attempt func(n int) Step
+		stops   bool
+	}{
+		"other words": {func(n int) Step { return ClusterStep(KindCordon, fmt.Sprint(n), action.Uncordon{Node: "w1"}) }, true},
+		"other hand edits of one file": {func(n int) Step {
+			return ClusterStep(KindFiles, "", action.PutFiles{Files: []action.FileRef{{Path: "/a", Replaces: fmt.Sprint(n)}}})
+		}, true},
+		"other files": {func(n int) Step {
+			return ClusterStep(KindFiles, "", action.PutFiles{Files: []action.FileRef{{Path: fmt.Sprint("/", n)}}})
+		}, false},
+		"other revisions": {func(n int) Step {
+			return ClusterStep(KindMembership, "", action.StoreMembership{Membership: state.Membership{Serial: n}})
+		}, false},
+		"waits for other nodes": {func(n int) Step {
+			return WaitStep(KindReadiness, "", action.Ready{Nodes: []string{fmt.Sprint("w", n)}})
+		}, false},
+	} {
+		var p Progress
+		var err error
+		for n := range 20 {
+			err = p.Admit(c.attempt(n))
+		}
+		if errors.Is(err, ErrNoProgress) != c.stops {
+			t.Errorf("%s: %v", name, err)
 		}
 	}
 }

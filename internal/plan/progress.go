@@ -9,23 +9,23 @@ import (
 type Progress struct {
 	// Harmless steps are counted apart, since each change of members calls for
 	// some of them again. Each stage of an upgrade or a rotation does so for both kinds.
-	harmless, disruptive, stages map[string]int
+	harmless, disruptive, stages map[work]int
 	// deferred has the steps that get one more attempt.
-	deferred map[string]bool
+	deferred map[work]bool
 }
 
 // Defer allows for an attempt at a step that came before the edits which it needs.
 func (p *Progress) Defer(step Step) {
 	if p.deferred == nil {
-		p.deferred = map[string]bool{}
+		p.deferred = map[work]bool{}
 	}
-	p.deferred[step.String()] = true
+	p.deferred[step.work()] = true
 }
 
 // Admit counts a step, and fails for one that keeps coming back.
 func (p *Progress) Admit(step Step) error {
 	if p.harmless == nil {
-		p.harmless, p.disruptive, p.stages = map[string]int{}, map[string]int{}, map[string]int{}
+		p.harmless, p.disruptive, p.stages = map[work]int{}, map[work]int{}, map[work]int{}
 	}
 	runs := p.harmless
 	if step.Disruptive() || step.movesMember() {
@@ -43,7 +43,7 @@ func (p *Progress) Admit(step Step) error {
 	if step.Waits() {
 		limit = 10 // health may come and go while a cluster settles
 	}
-	id := step.String()
+	id := step.work()
 	if p.deferred[id] {
 		limit++
 	}
@@ -51,7 +51,7 @@ func (p *Progress) Admit(step Step) error {
 		return nil // it comes before each batch, and those are counted
 	}
 	if runs[id]++; runs[id] > limit {
-		return fmt.Errorf("%q was done %d times and is still needed: %w", id, limit, ErrNoProgress)
+		return fmt.Errorf("%q was done %d times and is still needed: %w", step, limit, ErrNoProgress)
 	}
 	return nil
 }

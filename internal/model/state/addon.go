@@ -26,6 +26,15 @@ func (a Addon) Differs() bool {
 	return a.New || a.Gone || a.Task != "" || len(a.Changes)+len(a.Prunes) > 0
 }
 
+// Changed lists the objects that differ.
+func (a Addon) Changed() []AddonObject {
+	var changed []AddonObject
+	for _, change := range a.Changes {
+		changed = append(changed, change.AddonObject)
+	}
+	return changed
+}
+
 // AddonObject names an object of any kind.
 type AddonObject struct {
 	// Group is empty for the core API.

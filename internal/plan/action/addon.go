@@ -26,6 +26,8 @@ type ApplyAddon struct {
 	Addon
 	// Prunes are all that it may delete.
 	Prunes []state.AddonObject
+	// Changes are the objects that were seen to differ.
+	Changes []state.AddonObject
 }
 
 func (a ApplyAddon) Predict(c *state.Cluster, _ *state.Host) { AddonReady{a.Name}.Predict(c, nil) }

@@ -56,7 +56,7 @@ func (v *View) NextAddon(pending []action.Addon) action.Addon {
 // AddonStep installs, changes, removes or awaits an add-on.
 func (v *View) AddonStep(a action.Addon) plan.Step {
 	found, known := v.Observed.Addons[a.Name]
-	step := plan.ClusterStep(plan.KindAddon, "install", action.ApplyAddon{Addon: a, Prunes: found.Prunes})
+	step := plan.ClusterStep(plan.KindAddon, "install", action.ApplyAddon{Addon: a, Prunes: found.Prunes, Changes: found.Changed()})
 	step.Names, step.Until = []string{a.Name}, action.AddonReady{Name: a.Name}
 	switch {
 	case !known || found.New && !slices.ContainsFunc(found.Changes, func(c state.ObjectChange) bool { return c.Before != "" }):
@@ -73,11 +73,7 @@ func (v *View) AddonStep(a action.Addon) plan.Step {
 
 func addonReason(found state.Addon) string {
 	const shown = 3
-	var changed []state.AddonObject
-	for _, change := range found.Changes {
-		changed = append(changed, change.AddonObject)
-	}
-	parts := []string{found.Task, "apply " + plan.JoinObjects(changed, shown), "prune " + plan.JoinObjects(found.Prunes, shown)}
+	parts := []string{found.Task, "apply " + plan.JoinObjects(found.Changed(), shown), "prune " + plan.JoinObjects(found.Prunes, shown)}
 	isEmpty := func(part string) bool { return part == "" || strings.HasSuffix(part, " ") }
 	return cmp.Or(strings.Join(slices.DeleteFunc(parts, isEmpty), "; "), "take over")
 }
