@@ -89,7 +89,7 @@ func (r *reader) readPod(p part, manifest json.RawMessage) {
 	for _, name := range component.StockFlags(r.bare, p.name) {
 		// etcd's usual flags differ between releases, so a missing one was not necessarily removed.
 		removed := p.name != component.Etcd && live.Flags[name] == nil && r.defaults[p.name].Args[name] != nil
-		if removed && objectionTo(r.cluster, p.asComponents(clusterfile.StaticPod{Args: clusterfile.Args{name: nil}}, nil)) == "" {
+		if removed && objectionTo(r.cluster, p.asComponents(clusterfile.StaticPod{Args: clusterfile.Args{name: nil}}, nil)).Message == "" {
 			pod.Args[name] = nil
 		}
 	}

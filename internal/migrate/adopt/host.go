@@ -19,6 +19,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // Reading is the result of comparing one of kubeadm's hosts with a cluster file.
@@ -88,19 +89,18 @@ var harmless = regexp.MustCompile(`^(` +
 // accepts reports whether a cluster file can have a setting. If not, it records why.
 func (r *reader) accepts(name, setting string, edit clusterfile.Components) bool {
 	switch objection := objectionTo(r.cluster, edit); {
-	case objection == "":
+	case objection.Message == "":
 		return true
-	case strings.HasPrefix(objection, "Slipway ") && !harmless.MatchString(name+" "+setting):
-		r.obstacle("%s has another %s than Slipway would give it: %s", name, setting, objection)
+	case objection.Kind == yamltree.Reserved && !harmless.MatchString(name+" "+setting):
+		r.obstacle("%s has another %s than Slipway would give it: %s", name, setting, objection.Message)
 	default:
-		r.drop("%s %s: %s", name, setting, objection)
+		r.drop("%s %s: %s", name, setting, objection.Message)
 	}
 	return false
 }
 
-// objectionTo tries settings on a cluster of one node, and returns the parser's problem with them, or
-// "".
-func objectionTo(c *clusterfile.Cluster, edit clusterfile.Components) string {
+// objectionTo tries settings on a cluster of one node, and returns the parser's problem with them, if any.
+func objectionTo(c *clusterfile.Cluster, edit clusterfile.Components) yamltree.Problem {
 	trial := clusterfile.Cluster{Name: c.Name, Kubernetes: c.Kubernetes, Network: c.Network, DNS: clusterfile.DNS{PodNameserver: c.DNS.PodNameserver}}
 	trial.Components.KubeProxy = edit.KubeProxy
 	trial.Nodes = []clusterfile.Node{{Role: clusterfile.ControlPlane, Address: c.Nodes[0].Address, Settings: clusterfile.Settings{Components: edit}}}
@@ -186,7 +186,7 @@ func (r *reader) readEnv(p part, live map[string]string) map[string]clusterfile.
 func (r *reader) readConfig(p part, live json.RawMessage, implied ...json.RawMessage) (config json.RawMessage) {
 	for _, l := range leavesNotIn(live, implied...) {
 		edit := p.asComponents(clusterfile.StaticPod{}, l.document())
-		if objection := objectionTo(r.cluster, edit); l.isZero() && strings.HasPrefix(objection, "unknown key") {
+		if l.isZero() && objectionTo(r.cluster, edit).Kind == yamltree.UnknownKey {
 			continue // another release's type wrote it out, unset
 		}
 		if r.accepts(p.name, l.path(), edit) {

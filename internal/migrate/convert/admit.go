@@ -70,7 +70,7 @@ func (c *conversion) objection(edit func(*clusterfile.Cluster)) string {
 	// Addresses and ranges are judged in the finished file.
 	return trial.Objection(func(path string) bool {
 		return path != "nodes[0].address" && !strings.HasPrefix(path, "network.podCIDRs") && !strings.HasPrefix(path, "network.serviceCIDRs")
-	})
+	}).Message
 }
 
 var (

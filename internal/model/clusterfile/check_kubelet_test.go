@@ -78,7 +78,7 @@ func TestATrialJudgesAKubeletSettingAlone(t *testing.T) {
 	objection := func(config string) string {
 		c := mustParse(t, minimal)
 		c.Nodes[0].Components.Kubelet.Config = []byte(config)
-		return c.Objection(func(string) bool { return true })
+		return c.Objection(func(string) bool { return true }).Message
 	}
 	equal(t, "half of a pair", objection(`{"imageGCHighThresholdPercent": 70}`), "")
 	equal(t, "a bad value", objection(`{"imageGCHighThresholdPercent": 170}`), "must be a whole number from 0 to 100")

@@ -68,7 +68,7 @@ func (c *Cluster) checkHostFiles(n *Node, sources yamltree.Layers) {
 		}
 		for _, folder := range taken {
 			if folder != "" && (within(f.Path, folder) || within(folder, f.Path)) {
-				f.at.Fail("Slipway manages %s; choose another path", yamltree.Quote(folder))
+				f.at.FailAs(yamltree.Reserved, "Slipway manages %s; choose another path", yamltree.Quote(folder))
 			}
 		}
 	}

@@ -20,11 +20,11 @@ var (
 )
 
 // Objection tries settings before they are put in a file. It returns the first problem that the parser
-// would find with the cluster at a path for which counts is true, or "".
-func (c *Cluster) Objection(counts func(path string) bool) string {
+// would find with the cluster at a path for which counts is true. Without one, the Message is "".
+func (c *Cluster) Objection(counts func(path string) bool) yamltree.Problem {
 	text, err := c.Format()
 	if err != nil {
-		return "it cannot be written as YAML"
+		return yamltree.Problem{Message: "it cannot be written as YAML"}
 	}
 	problems := parsedProblems.Get(text, func() Problems {
 		_, err := parse(text, someSettings)
@@ -32,9 +32,9 @@ func (c *Cluster) Objection(counts func(path string) bool) string {
 		return problems
 	})
 	if i := slices.IndexFunc(problems, func(p yamltree.Problem) bool { return counts(p.Path) }); i >= 0 {
-		return removeIt.ReplaceAllString(problems[i].Message, "")
+		return yamltree.Problem{Kind: problems[i].Kind, Message: removeIt.ReplaceAllString(problems[i].Message, "")}
 	}
-	return ""
+	return yamltree.Problem{}
 }
 
 // NameObjection returns the problem that the parser would find with a node's name, or "".

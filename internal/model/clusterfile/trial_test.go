@@ -10,7 +10,7 @@ func TestTheQuickTrialsAgreeWithTheParser(t *testing.T) {
 	inCluster := func(name string, s Settings) string {
 		c := mustParse(t, minimal)
 		c.Nodes[0].Name, c.Nodes[0].Settings = name, s
-		return c.Objection(func(string) bool { return true })
+		return c.Objection(func(string) bool { return true }).Message
 	}
 	for _, name := range []string{"cp1", "010", "true", "cp_1", "-"} {
 		equal(t, name, NameObjection(name), inCluster(name, Settings{}))

@@ -98,7 +98,7 @@ func (e *Element) addKeys(mapping *yaml.Node, taken map[string]bool) {
 		child := &Element{tree: e.tree, Parent: e, key: key}
 		switch {
 		case key.Kind != yaml.ScalarNode:
-			e.report(key, "a key must be text; is this a template that was not filled in?")
+			e.report(key, OtherProblem, "a key must be text; is this a template that was not filled in?")
 		case key.Tag == tagMerge && unalias(value).Kind == yaml.SequenceNode:
 			merges = append(merges, unalias(value).Content...)
 		case key.Tag == tagMerge:
@@ -117,7 +117,7 @@ func (e *Element) addKeys(mapping *yaml.Node, taken map[string]bool) {
 		if unalias(merge).Kind == yaml.MappingNode {
 			e.addKeys(unalias(merge), taken)
 		} else {
-			e.report(merge, "<< takes a mapping or a list of mappings")
+			e.report(merge, OtherProblem, "<< takes a mapping or a list of mappings")
 		}
 	}
 }
@@ -262,28 +262,34 @@ func (e *Element) Abort(format string, args ...any) error {
 
 // Fail reports that the value is wrong. It does nothing if the element has failed already, so the first
 // of several checks wins.
-func (e *Element) Fail(format string, args ...any) {
+func (e *Element) Fail(format string, args ...any) { e.FailAs(OtherProblem, format, args...) }
+
+// FailAs is Fail for a problem of some kind.
+func (e *Element) FailAs(kind Kind, format string, args ...any) {
 	if !e.Failed {
 		e.Failed = true
-		e.report(e.place(), fmt.Sprintf(format, args...))
+		e.report(e.place(), kind, fmt.Sprintf(format, args...))
 	}
 }
 
 // FailKey reports that the key is wrong.
-func (e *Element) FailKey(format string, args ...any) {
+func (e *Element) FailKey(format string, args ...any) { e.FailKeyAs(OtherProblem, format, args...) }
+
+// FailKeyAs is FailKey for a problem of some kind.
+func (e *Element) FailKeyAs(kind Kind, format string, args ...any) {
 	if e.key.Line == 0 {
-		e.Fail(format, args...)
+		e.FailAs(kind, format, args...)
 		return
 	}
 	e.Failed = true
-	e.report(e.key, fmt.Sprintf(format, args...))
+	e.report(e.key, kind, fmt.Sprintf(format, args...))
 }
 
-func (e *Element) report(at *yaml.Node, message string) {
+func (e *Element) report(at *yaml.Node, kind Kind, message string) {
 	if e.TooManyProblems() {
 		return
 	}
-	e.tree.problems = append(e.tree.problems, Problem{at.Line, at.Column, e.Path(), message})
+	e.tree.problems = append(e.tree.problems, Problem{at.Line, at.Column, e.Path(), message, kind})
 }
 
 // TooManyProblems reports whether further problems are dropped, so that a costly check can be skipped.

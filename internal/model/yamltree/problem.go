@@ -15,7 +15,20 @@ type Problem struct {
 	// Path names the key, as in "nodes[1].ssh.port". It is empty for the file as a whole.
 	Path    string `json:"path"`
 	Message string `json:"message"`
+	Kind    Kind   `json:"-"`
 }
+
+// Kind tells apart the problems that a program acts on.
+type Kind int
+
+// The kinds of problem.
+const (
+	OtherProblem Kind = iota
+	// UnknownKey is a key that is valid neither there nor nearby.
+	UnknownKey
+	// Reserved is a setting that Slipway gives a value of its own.
+	Reserved
+)
 
 // Text is the problem without its line and column.
 func (p Problem) Text() string {

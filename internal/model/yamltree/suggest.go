@@ -30,11 +30,11 @@ func unknownKey(e *Element) {
 	switch {
 	case resembles(name, best, distance):
 		e.Parent.misspelt = append(e.Parent.misspelt, best)
-		e.FailKey("unknown key %s; did you mean %q?", Quote(name), best)
+		e.FailKeyAs(UnknownKey, "unknown key %s; did you mean %q?", Quote(name), best)
 	case len(keys) <= 30:
-		e.FailKey("unknown key %s; the keys here are %s", Quote(name), strings.Join(keys, ", "))
+		e.FailKeyAs(UnknownKey, "unknown key %s; the keys here are %s", Quote(name), strings.Join(keys, ", "))
 	default:
-		e.FailKey("unknown key %s; the nearest valid one is %q", Quote(name), best)
+		e.FailKeyAs(UnknownKey, "unknown key %s; the nearest valid one is %q", Quote(name), best)
 	}
 }
 

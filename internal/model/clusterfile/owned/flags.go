@@ -120,7 +120,7 @@ func CheckFlags(component *yamltree.Element, builtinNetwork bool) {
 			continue // Another pod network may hand out the ranges itself.
 		}
 		if advice, ok := owned[FlagName(flag)]; ok {
-			flag.FailKey("Slipway manages --%s; %s", FlagName(flag), advice)
+			flag.FailKeyAs(yamltree.Reserved, "Slipway manages --%s; %s", FlagName(flag), advice)
 		} else if component.Name() == "kubeProxy" && ignoredProxyFlag.MatchString(FlagName(flag)) {
 			flag.FailKey("kube-proxy ignores --%s beside its configuration file; %s", FlagName(flag), adviceConfig)
 		}

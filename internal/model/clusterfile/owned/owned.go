@@ -124,9 +124,9 @@ func (c Config) Check(config *yamltree.Element) {
 		switch {
 		case !e.Given():
 		case f.value == nil && (e.Text() != "" || len(e.Children) > 0):
-			e.Fail("Slipway manages this field; %s", f.advice)
+			e.FailAs(yamltree.Reserved, "Slipway manages this field; %s", f.advice)
 		case f.value != nil && !bytes.Equal(e.JSON, yamltree.ToJSON(f.value)):
-			e.Fail("Slipway needs this to be %s; %s", yamltree.ToJSON(f.value), f.advice)
+			e.FailAs(yamltree.Reserved, "Slipway needs this to be %s; %s", yamltree.ToJSON(f.value), f.advice)
 		}
 	}
 }

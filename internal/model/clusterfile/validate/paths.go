@@ -103,7 +103,7 @@ func File(file *yamltree.Element) {
 	target := file.Get("path")
 	HostPath(target, target.Text())
 	if target.Text() != "" && !target.Failed && owned.Path(target.Text()) {
-		target.Fail("Slipway manages %s; choose another path", yamltree.Quote(target.Text()))
+		target.FailAs(yamltree.Reserved, "Slipway manages %s; choose another path", yamltree.Quote(target.Text()))
 	}
 	content, source := file.Get("content"), file.Get("source")
 	switch {
