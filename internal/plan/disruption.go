@@ -11,6 +11,8 @@ type Disruption struct {
 	Leaves bool
 	// Renews says that it only replaces certificates that are due.
 	Renews bool
+	// Spares says that the host and its pods stay up, so that it needs no room beside the workers that are down.
+	Spares bool
 }
 
 // StopsAPIServer says that the host's API server goes down, as it does with its etcd unless that only pauses.

@@ -15,6 +15,8 @@ func hasRoom(v *desired.View, step plan.Step, beside []string) bool {
 	switch down := v.DownWorkers(); {
 	case len(down) == 0, v.RevivesCluster():
 		return true // the size of a batch keeps to the limit
+	case step.Disruption.Spares:
+		return true
 	case slices.Contains(down, step.Node):
 		return true // to restart it costs nothing, and may be its fix
 	case step.Disruption.Renews && len(beside) == 0:
@@ -25,34 +27,32 @@ func hasRoom(v *desired.View, step plan.Step, beside []string) bool {
 }
 
 // workerBatch takes as many workers of one zone as there is room for. With room for none, it returns a wait or a refusal.
-func workerBatch(v *desired.View, steps []plan.Step) (batch []plan.Step, _ *plan.Refusal) {
-	var terms Terms
-	size := batchSize(v)
+func workerBatch(v *desired.View, steps []plan.Step) ([]plan.Step, *plan.Refusal) {
+	var batch Batch
+	proven := hasRolledWorker(v)
 	for _, step := range steps {
-		if len(batch) == size || len(batch) > 0 && batchZone(v, step) != batchZone(v, batch[0]) {
+		if !batch.Fits(v, step) {
 			break
 		}
-		if judged, refusal := Judge(v, step, terms); refusal == nil {
-			batch, terms.Beside = append(batch, judged), append(terms.Beside, step.Node)
-		}
+		_ = batch.Add(v, step, false, proven) // one that is refused waits for a later batch
 	}
-	if len(batch) > 0 {
-		return batch, nil
+	if len(batch.Steps) > 0 {
+		return batch.Steps, nil
 	}
 	return awaitRoom(v, steps[0])
 }
 
-// batchSize is one for the first worker of a run, and of each upgrade step in it.
-func batchSize(v *desired.View) int {
+// hasRolledWorker says that a worker has been restarted since the run began, or its latest upgrade step.
+func hasRolledWorker(v *desired.View) bool {
 	for _, step := range slices.Backward(v.Run.Done) {
 		switch {
 		case step.Disruption.Class == plan.ClassWorker:
-			return v.MaxUnavailable()
+			return true
 		case step.StoresUpgrade().Opens:
-			return 1
+			return false
 		}
 	}
-	return 1
+	return false
 }
 
 // noRoom refuses to take a worker down beside those that are.

@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
-// admit begins the next batch once the last has ended: one control-plane node, or workers of one zone.
+// admit offers the gate the candidates for the next batch, once the last has ended. A batch is all reboots or all repairs.
 func (t *Turn) admit() {
 	var failed []string
 	for _, e := range t.Next.Entries {
@@ -28,29 +28,32 @@ func (t *Turn) admit() {
 	if t.Next.PausedBy != "" || slices.ContainsFunc(t.Next.Entries, state.QueueEntry.UnderWay) {
 		return
 	}
-	var batch []*snapshot.Host
+	var batch gate.Batch
 	var kind state.QueueKind
 	for _, h := range t.candidates() {
 		e := t.Next.Find(h.Name)
-		if len(batch) > 0 && (t.Votes(batch[0]) || t.Votes(h) || e.Kind != kind || h.Zone != batch[0].Zone) {
+		step, proven := t.remedyAsDisruption(e, h), e.Kind == state.Repair || t.Next.Proven
+		if kind != "" && e.Kind != kind || !batch.Fits(t.View, step) {
 			continue
 		}
-		if why := t.obstacle(e, h, batch...); why != "" {
+		if why := t.unfit(e, h); why != "" {
 			t.putBack(e, why)
-		} else if batch, kind = append(batch, h), e.Kind; len(batch) == t.MaxUnavailable() || kind == state.Reboot && !t.Next.Proven {
-			break
+		} else if refusal := batch.Add(t.View, step, e.AllowOutage, proven); refusal != nil {
+			t.putBack(e, asProblem(refusal))
+		} else {
+			kind = e.Kind
 		}
 	}
 	begin := func(err error) {
-		for _, h := range batch {
-			if e := t.Next.Find(h.Name); err != nil {
+		for _, node := range batch.Nodes {
+			if e := t.Next.Find(node); err != nil {
 				t.putBack(e, err.Error())
 			} else {
 				t.moveTo(e, state.Draining)
 			}
 		}
 	}
-	if ask, due := gate.UserGate(t.View, snapshot.NamesOf(batch), snapshot.NamesOf(batch)); due && kind == state.Reboot {
+	if ask, due := gate.UserGate(t.View, batch.Nodes, batch.Nodes); due && kind == state.Reboot {
 		t.Steps, t.after = append(t.Steps, ask), append(t.after, begin)
 	} else {
 		begin(nil)
@@ -93,8 +96,21 @@ func missedTheAPI(v *desired.View) bool {
 	return v.Observed.API.Get() == nil && slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { return h.Serves(component.APIServer) })
 }
 
-// obstacle says why an entry's next step cannot be taken now, or "". starting are the hosts that begin with it.
-func (t *Turn) obstacle(e *state.QueueEntry, h *snapshot.Host, starting ...*snapshot.Host) string {
+// obstacle says why the next step of an entry that has begun cannot be taken now, or "".
+func (t *Turn) obstacle(e *state.QueueEntry, h *snapshot.Host) string {
+	if why := t.unfit(e, h); why != "" {
+		return why
+	}
+	if _, refusal := t.judgeRemedy(e, h); refusal != nil {
+		return asProblem(refusal)
+	}
+	return ""
+}
+
+func asProblem(r *plan.Refusal) string { return r.Reason + "\n  " + r.Remedy }
+
+// unfit says why an entry cannot go on whatever the gate says, or "".
+func (t *Turn) unfit(e *state.QueueEntry, h *snapshot.Host) string {
 	switch {
 	case h.InMaintenance():
 		return "it is in maintenance"
@@ -108,31 +124,34 @@ func (t *Turn) obstacle(e *state.QueueEntry, h *snapshot.Host, starting ...*snap
 	case t.Observed.API.Get() == nil:
 		return "the API cannot be read: " + t.Observed.API.Cause().Error()
 	}
-	if _, refusal := t.judgeRemedy(e, h, starting...); refusal != nil {
-		return refusal.Reason + "\n  " + refusal.Remedy
-	}
 	return ""
 }
 
-// judgeRemedy passes an entry's next step through the gate. All but a restart of the kubelet may take the host down.
-// starting are the hosts that begin with it.
-func (t *Turn) judgeRemedy(e *state.QueueEntry, h *snapshot.Host, starting ...*snapshot.Host) (plan.Impact, *plan.Refusal) {
-	if t.RepairStep(e).Action == clusterfile.ActionRestartKubelet {
-		return plan.Restart, nil
-	}
+// remedyAsDisruption describes an entry's next step to the gate. All but a restart of the kubelet may take the host down.
+func (t *Turn) remedyAsDisruption(e *state.QueueEntry, h *snapshot.Host) plan.Step {
 	step := h.Step(plan.KindComponents, "")
 	step.Impact, step.Disruption.Class = plan.Drain, plan.ClassWorker
 	if t.Votes(h) {
-		step.Names = []string{component.Etcd, component.APIServer}
-		step.Disruption = plan.Disruption{Class: plan.ClassControlPlane, Stops: map[string]bool{component.Etcd: true, component.APIServer: true}}
+		step.Disruption.Class = plan.ClassControlPlane
 	}
-	terms := gate.Terms{Outage: e.AllowOutage, Beside: snapshot.NamesOf(starting)}
+	if t.RepairStep(e).Action == clusterfile.ActionRestartKubelet {
+		step.Impact, step.Disruption.Spares = plan.Restart, true
+	} else if t.Votes(h) {
+		step.Names = []string{component.Etcd, component.APIServer}
+		step.Disruption.Stops = map[string]bool{component.Etcd: true, component.APIServer: true}
+	}
+	return step
+}
+
+// judgeRemedy passes an entry's next step through the gate, beside the others that have begun.
+func (t *Turn) judgeRemedy(e *state.QueueEntry, h *snapshot.Host) (plan.Impact, *plan.Refusal) {
+	terms := gate.Terms{Outage: e.AllowOutage}
 	for _, other := range t.Next.Entries {
 		if other.UnderWay() && other.Node != h.Name {
 			terms.Beside = append(terms.Beside, other.Node)
 		}
 	}
-	step, refusal := gate.Judge(t.View, step, terms)
+	step, refusal := gate.Judge(t.View, t.remedyAsDisruption(e, h), terms)
 	return step.Impact, refusal
 }
 
