@@ -82,8 +82,9 @@ func testQueueBesideSilentWorker(t *testing.T, f *fleet.Fleet, hosts int) {
 
 	f.CutPower(lastWorker)
 	// A command's turn meets a silent connection, and serve's then finds none.
-	for i, unattended := range []bool{false, true} {
-		turn, _, err := s.Reconcile(t.Context(), reboot.NewWorker(plan.Goal{Cluster: c, Applied: *applied}, plan.Policy{Unattended: unattended}, ""), observed, job)
+	goal := plan.Goal{Cluster: c, Applied: *applied}
+	for i, worker := range []*reboot.Worker{reboot.NewWorker(goal, plan.Policy{}, ""), reboot.NewUnattendedWorker(goal, plan.Allow{})} {
+		turn, _, err := s.Reconcile(t.Context(), worker, observed, job)
 		e := turn.Next.Find("w1")
 		if err != nil || len(turn.Steps) > 0 || e.Attempts != i+1 || !strings.Contains(e.Problem, "what is down: "+lastWorker) {
 			t.Fatalf("turn %d ends with %v, after the steps %v, and leaves %+v", i+1, err, turn.Steps, e)

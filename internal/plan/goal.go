@@ -33,9 +33,15 @@ type Goal struct {
 
 // Scope is the part of the cluster that an operation works on. The zero value is all of it.
 type Scope struct {
-	// SkipsEdits says that the run does one job on the cluster as it is. New nodes, versions and keys,
-	// and all else that the file changes outside that job, are left to a later apply.
+	// SkipsEdits says that the run does one job on the cluster as it is. All that the file changes outside that job
+	// is left to a later apply.
 	SkipsEdits bool
+	// SkipsNewHosts leaves alone the hosts that are blank, or of an older generation.
+	SkipsNewHosts bool
+	// SkipsQueuedHosts leaves alone the hosts whose reboot or repair is under way.
+	SkipsQueuedHosts bool
+	// KeepsVersions goes by the versions on record, whichever the file asks for.
+	KeepsVersions bool
 	// Hosts, unless nil, says which hosts the run is for.
 	Hosts func(netip.Addr) bool
 	// Workers, unless nil, limits the run to the workers that it matches.
@@ -52,6 +58,11 @@ type Scope struct {
 	Rejoin []netip.Addr
 	// Lost names the hosts that the operator has confirmed to be off.
 	Lost []string
+}
+
+// AsApplied is the scope of a run that keeps the cluster as it was applied, beside the queue.
+func AsApplied() Scope {
+	return Scope{SkipsNewHosts: true, SkipsQueuedHosts: true, KeepsVersions: true}
 }
 
 // HasControlPlane says that the run is not limited to some workers.
@@ -76,7 +87,8 @@ type Policy struct {
 	Allow Allow
 	// Drain drains nodes whose kubelets have pending settings, to apply them.
 	Drain bool
-	// Unattended says that nobody is at hand, and that the goal is the hosts' own record.
+	// Unattended says that nobody is at hand. The run keeps to the maintenance windows, waits for nothing without a limit,
+	// and leaves to a person what needs consent.
 	Unattended bool
 	// NeedsCluster says that the run cannot be the one that sets the cluster up.
 	NeedsCluster bool

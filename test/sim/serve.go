@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/op/defrag"
+	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
 )
 
 // ErrUnattended is the promise of serve.
@@ -143,7 +144,8 @@ func (r *run) repairDuty() error {
 }
 
 func (r *run) queueDuty() error {
-	worker := r.newWorker(r.goal, plan.Policy{Allow: r.options.Allow, Unattended: true}, "")
+	worker := reboot.NewUnattendedWorker(r.goal, r.options.Allow)
+	worker.RenderWith(r.renderings)
 	if worker.Turn(r.state).Idle() {
 		return nil
 	}

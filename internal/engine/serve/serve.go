@@ -165,7 +165,7 @@ func (k *Keeper) planner() *planner.Planner {
 }
 
 func (k *Keeper) queue() *reboot.Worker {
-	return reboot.NewWorker(k.goal(), plan.Policy{Allow: k.allow(), Unattended: true}, "")
+	return reboot.NewUnattendedWorker(k.goal(), k.allow())
 }
 
 func (k *Keeper) goal() plan.Goal {

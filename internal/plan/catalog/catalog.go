@@ -276,7 +276,8 @@ func ForRelease() planner.Operation {
 
 // ForServe keeps the cluster as it was applied, with nobody at hand. It leaves members, versions, rotations and add-ons to a person.
 func ForServe(allow plan.Allow) planner.Operation {
-	return planner.Operation{Policy: plan.Policy{Allow: allow, Unattended: true}, Phases: []planner.Phase{{
+	policy := plan.Policy{Allow: allow, Unattended: true}
+	return planner.Operation{Scope: plan.AsApplied(), Policy: policy, Phases: []planner.Phase{{
 		Notes: []planner.Noter{check.SkippedNodes},
 		Checks: []planner.Check{
 			check.UnsettledCluster, check.OneCluster, check.FitHosts, check.SupportedChange, check.FitLostRecords,

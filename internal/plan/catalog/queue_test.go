@@ -76,7 +76,7 @@ func (w *world) recordedGoal() plan.Goal {
 }
 
 func (w *world) unattendedQueue(flags []string) *reboot.Worker {
-	return reboot.NewWorker(w.recordedGoal(), plan.Policy{Allow: optionsOf(flags).Allow, Unattended: true}, "")
+	return reboot.NewUnattendedWorker(w.recordedGoal(), optionsOf(flags).Allow)
 }
 
 func (w *world) editNode(name string, edit func(*state.Node)) {

@@ -197,7 +197,7 @@ func SetUp(v *desired.View) []plan.Refusal {
 
 // Doubts is the check Undoubted, for an unattended run that has no view of its own.
 func Doubts(goal plan.Goal, s state.Cluster) []plan.Refusal {
-	return Undoubted(desired.NewViewer(goal, plan.Scope{}, plan.Policy{Unattended: true}).NewView(s, plan.Run{}))
+	return Undoubted(desired.NewViewer(goal, plan.AsApplied(), plan.Policy{Unattended: true}).NewView(s, plan.Run{}))
 }
 
 // Undoubted refuses unless the hosts are the cluster that their records describe, with its data.

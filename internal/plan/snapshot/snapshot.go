@@ -188,9 +188,9 @@ func (v *Snapshot) manages(h *Host) bool {
 	case !h.Wanted, h.Facts == nil:
 		return false
 	case h.Facts.Identity == nil || h.Facts.Identity.Generation != v.Generation:
-		return !v.Scope.SkipsEdits && !v.Policy.Unattended // only a person's apply installs a host
+		return !v.Scope.SkipsNewHosts
 	default:
-		return !v.Policy.Unattended || !v.UnderWay[h.Name].UnderWay()
+		return !v.Scope.SkipsQueuedHosts || !v.UnderWay[h.Name].UnderWay()
 	}
 }
 

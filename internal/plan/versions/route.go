@@ -20,7 +20,7 @@ func (v *Versions) plot() {
 		v.Upgrade = state.Upgrade{OldestRollback: v.Goal.Applied.Kubernetes.Minor, Settled: v.Goal.Release()}
 		return
 	}
-	if v.Upgrade = *v.RecordedUpgrade; v.Scope.SkipsEdits || v.Policy.Unattended {
+	if v.Upgrade = *v.RecordedUpgrade; v.Scope.KeepsVersions {
 		return
 	}
 	if slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool {

@@ -14,10 +14,12 @@ import (
 // RemovalScope covers the node that leaves. Of the rest it covers only what says where the API servers are.
 func RemovalScope(node clusterfile.Node) plan.Scope {
 	return plan.Scope{
-		SkipsEdits: true,
-		Leaving:    &node,
-		Components: func(c *component.Component, _, starts bool) bool { return c.Name == component.Balancer && !starts },
-		Objects:    func(ref state.ObjectRef, _ bool) bool { return ref.Name == "cluster-info" },
+		SkipsEdits:    true,
+		SkipsNewHosts: true,
+		KeepsVersions: true,
+		Leaving:       &node,
+		Components:    func(c *component.Component, _, starts bool) bool { return c.Name == component.Balancer && !starts },
+		Objects:       func(ref state.ObjectRef, _ bool) bool { return ref.Name == "cluster-info" },
 	}
 }
 

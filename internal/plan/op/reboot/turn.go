@@ -48,11 +48,18 @@ type Worker struct {
 	*desired.Viewer
 	// round, unless empty, is the only one whose nodes may begin.
 	round string
+	// findsRepairs says that it queues the repair of each node that stays unhealthy.
+	findsRepairs bool
 }
 
 // NewWorker returns a Worker that is not safe for concurrent use. With a round, only the nodes of that round begin.
 func NewWorker(goal plan.Goal, policy plan.Policy, round string) *Worker {
-	return &Worker{desired.NewViewer(goal, plan.Scope{}, policy), round}
+	return &Worker{Viewer: desired.NewViewer(goal, plan.Scope{}, policy), round: round}
+}
+
+// NewUnattendedWorker returns a Worker for all rounds that also queues repairs, and keeps to the maintenance windows.
+func NewUnattendedWorker(goal plan.Goal, allow plan.Allow) *Worker {
+	return &Worker{Viewer: desired.NewViewer(goal, plan.AsApplied(), plan.Policy{Allow: allow, Unattended: true}), findsRepairs: true}
 }
 
 // Idle says that the turn needs no lock.
@@ -98,8 +105,7 @@ func (t *Turn) seal() *Turn {
 	return t
 }
 
-// Turn moves every entry on as far as it can. For an unattended goal it also queues
-// repairs, and keeps to the maintenance windows. Hosts other than QueueHosts need not be in s.
+// Turn moves every entry on as far as it can. Hosts other than QueueHosts need not be in s.
 func (p *Worker) Turn(s state.Cluster) *Turn {
 	t := p.newTurn(s)
 	if len(t.Refusals) > 0 {
@@ -113,7 +119,7 @@ func (p *Worker) Turn(s state.Cluster) *Turn {
 			t.drop(e.Node)
 		}
 	}
-	if t.Policy.Unattended && t.Next.PausedBy == "" {
+	if p.findsRepairs && t.Next.PausedBy == "" {
 		t.queueRepairs()
 	}
 	t.admit()

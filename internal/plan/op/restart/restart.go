@@ -72,9 +72,11 @@ func (w *Wish) Settle(c *clusterfile.Cluster, s state.Cluster, id string) *Reque
 // Scope is the one process, on the hosts that were picked.
 func (r *Request) Scope() plan.Scope {
 	return plan.Scope{
-		SkipsEdits: true,
-		Hosts:      func(addr netip.Addr) bool { return slices.Contains(r.Hosts, addr) },
-		Components: func(c *component.Component, _, _ bool) bool { return c.Name == r.Process },
+		SkipsEdits:    true,
+		SkipsNewHosts: true,
+		KeepsVersions: true,
+		Hosts:         func(addr netip.Addr) bool { return slices.Contains(r.Hosts, addr) },
+		Components:    func(c *component.Component, _, _ bool) bool { return c.Name == r.Process },
 	}
 }
 
