@@ -106,7 +106,7 @@ func applyPhase(o Options, rotator rotate.Rotator) planner.Phase {
 			converge.HostComponents,
 			converge.RemoveLeftovers,
 			converge.PruneArtifacts,
-			membership.ClusterAnswers,
+			membership.ClusterAnswersOrGrows,
 			membership.BootstrapEnd,
 			membership.SyncMembers,
 			converge.HoldUnderAlarm,
@@ -132,7 +132,7 @@ func applyPhase(o Options, rotator rotate.Rotator) planner.Phase {
 		phase.Rules = []planner.Rule{
 			converge.RepairRecords, restore.OlderGeneration, converge.GiveKeys, converge.RecordSpec, membership.Record,
 			converge.AwaitEarlierRestarts, converge.RenewInPlace, upgrade.RecordVersions, converge.RegisterLostNodes,
-			converge.RetireProcesses, converge.HostComponents, converge.RemoveLeftovers, membership.ClusterAnswers,
+			converge.RetireProcesses, converge.HostComponents, converge.RemoveLeftovers, membership.ClusterAnswersOrGrows,
 			membership.BootstrapEnd, converge.HoldUnderAlarm, converge.ApplyObjects, converge.SyncNodeMetadata, converge.Uncordon,
 			ready, converge.AwaitLeadership,
 		}
@@ -232,7 +232,7 @@ func ForRestart(r *restart.Request, allow plan.Allow) planner.Operation {
 		Checks: []planner.Check{
 			check.OneCluster, check.FitHosts, check.SupportedChange, check.FitLostRecords, check.FitRuntimes,
 			check.MountedFlagFiles, upgrade.KnownVersions, r.KeepsVersions,
-			rotate.Rotator{}.Fits, check.Uncorrupted, adoption.Fits, check.AllowedPolicies,
+			rotate.Rotator{RefusesOpen: true}.Fits, check.Uncorrupted, adoption.Fits, check.AllowedPolicies,
 		},
 		Remarks:     []planner.Noter{check.PendingNotes, check.AlarmNotes, reboot.Notes},
 		Rules:       rules,
@@ -251,7 +251,7 @@ func ForRemoval(node clusterfile.Node, allow plan.Allow) planner.Operation {
 		Checks:  []planner.Check{check.OneCluster, check.FitHosts, check.SupportedNodeChange, check.Uncorrupted},
 		Remarks: []planner.Noter{check.PendingNotes, check.AlarmNotes, reboot.Notes},
 		Rules: []planner.Rule{
-			converge.RepairRecords, restore.OlderGeneration, converge.AwaitEarlierRestarts, membership.Record,
+			converge.RepairRecords, restore.OlderGeneration, converge.AwaitEarlierRestarts, membership.RecordVoters,
 			converge.HostComponents, membership.ClusterAnswers, membership.RemoveNode, converge.ApplyObjects,
 		},
 		Finally:     []planner.Rule{planner.Require(check.HostsDone), planner.Require(check.ClusterReadable)},
@@ -265,7 +265,7 @@ func ForRelease() planner.Operation {
 	phase.Checks = append(phase.Checks, adoption.FitRelease)
 	phase.Rules = []planner.Rule{
 		converge.RepairRecords, converge.AwaitEarlierRestarts, converge.RenewInPlace, converge.HostComponents,
-		membership.ClusterAnswers, converge.ApplyObjects, planner.After(adoption.BeginRelease, converge.ApplyObjects),
+		membership.ClusterAnswersOrGrows, converge.ApplyObjects, planner.After(adoption.BeginRelease, converge.ApplyObjects),
 	}
 	phase.Assessments, phase.DefersFailures = []planner.Assessment{preflight.AssessArtifacts, preflight.AssessPredictedDrains}, false
 	return planner.Operation{Policy: plan.Policy{HandsOver: true}, Phases: []planner.Phase{

@@ -19,11 +19,12 @@ import (
 const flagFilesCheck clusterfile.Check = "flag-files"
 
 // hostsOwnFiles lists the files that flags name and that no run writes, so the host must have them.
-func hostsOwnFiles(v *desired.View, h *snapshot.Host) []string {
+// written says which components have their files written.
+func hostsOwnFiles(v *desired.View, h *snapshot.Host, written func(*desired.Change) bool) []string {
 	var paths []string
 	for _, c := range check.WithFlagFiles(v, h) {
 		for _, f := range c.FlagFiles {
-			if f.OnHost != "" && !f.Written && !clusterfile.OwnsPath(f.OnHost) && !writesFile(v, h, f.OnHost) {
+			if f.OnHost != "" && !f.Written && !clusterfile.OwnsPath(f.OnHost) && !writesFile(v, h, written, f.OnHost) {
 				paths = append(paths, f.OnHost)
 			}
 		}
@@ -31,12 +32,10 @@ func hostsOwnFiles(v *desired.View, h *snapshot.Host) []string {
 	return paths
 }
 
-// writesFile says that the run puts a file at a path, or below it. A restart writes only its own component's.
-func writesFile(v *desired.View, h *snapshot.Host, path string) bool {
+// writesFile says that the run puts a file at a path, or below it.
+func writesFile(v *desired.View, h *snapshot.Host, written func(*desired.Change) bool, path string) bool {
 	isThere := func(f component.File) bool { return strings.HasPrefix(f.Path+"/", path+"/") }
-	return slices.ContainsFunc(v.Changes(h), func(c *desired.Change) bool {
-		return (!v.Scope.SkipsEdits || v.InScope(c)) && slices.ContainsFunc(c.Files, isThere)
-	})
+	return slices.ContainsFunc(v.Changes(h), func(c *desired.Change) bool { return written(c) && slices.ContainsFunc(c.Files, isThere) })
 }
 
 // missingFlagFiles returns those that the run would start a process without, and those that only a later start would miss.
@@ -67,7 +66,7 @@ func missingFrom(h *snapshot.Host, c *desired.Change, survey *state.Survey) []pl
 func RestartFlagFiles(v *desired.View, d *plan.Decision, inspect func(plan.Inspection) plan.Inspected) []plan.Note {
 	inspection := plan.Inspection{Hosts: map[netip.Addr]agentapi.SurveyRequest{}}
 	for _, h := range v.Managed {
-		if files := hostsOwnFiles(v, h); len(files) > 0 {
+		if files := hostsOwnFiles(v, h, v.InScope); len(files) > 0 {
 			inspection.Hosts[h.IP()] = agentapi.SurveyRequest{Files: files}
 		}
 	}

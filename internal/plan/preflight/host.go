@@ -38,7 +38,7 @@ func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) ag
 	req := agentapi.SurveyRequest{
 		Folders: slices.Sorted(maps.Keys(room(h))), Modules: component.Modules(),
 		Programs:   distro.Programs(),
-		Files:      hostsOwnFiles(v, h),
+		Files:      hostsOwnFiles(v, h, func(*desired.Change) bool { return true }),
 		ResolvConf: component.ResolvConf(*h.Node, h.Facts.System),
 	}
 	if network.CNI != clusterfile.None || network.KubeProxy == "nftables" {

@@ -21,8 +21,16 @@ func ClusterAnswers(v *desired.View) plan.Verdict {
 	// With no API server up, some step on a host is at work on one.
 	if slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { return h.Serves(component.APIServer) }) {
 		verdict.Steps = []plan.Step{plan.WaitStep(plan.KindAPI, "wait for etcd and the API to answer", action.Answering{Members: v.Voters()})}
-	} else if v.Observed.Etcd.Get() != nil && !v.Scope.SkipsEdits && slices.ContainsFunc(v.Managed, (*snapshot.Host).Retiring) {
-		// No step repairs the API server of a node on its way out, so its successor must join first.
+	}
+	return verdict
+}
+
+// ClusterAnswersOrGrows is ClusterAnswers, but lets members join while no API server serves. No step repairs the API
+// server of a node on its way out, so its successor must join first.
+func ClusterAnswersOrGrows(v *desired.View) plan.Verdict {
+	verdict := ClusterAnswers(v)
+	noServer := verdict.Hold && len(verdict.Steps) == 0
+	if noServer && v.Observed.Etcd.Get() != nil && slices.ContainsFunc(v.Managed, (*snapshot.Host).Retiring) {
 		verdict.Steps = slices.DeleteFunc(SyncMembers(v).Steps, func(s plan.Step) bool { return s.Disruption.Class == plan.ClassLeave })
 	}
 	return verdict

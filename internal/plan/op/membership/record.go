@@ -12,16 +12,24 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
+const recordsMembers = "record the cluster's members"
+
 // Record keeps the record of who belongs to the cluster.
 func Record(v *desired.View) plan.Verdict {
-	return storeMembership(v, nextMembership(v), "record the cluster's members")
+	return storeMembership(v, nextMembership(v), recordsMembers)
+}
+
+// RecordVoters keeps the record of etcd's voters, and takes no node from the file.
+func RecordVoters(v *desired.View) plan.Verdict {
+	return storeMembership(v, withPresentVoters(v), recordsMembers)
+}
+
+func withPresentVoters(v *desired.View) state.Membership {
+	return state.Membership{Voters: v.Voters(), Nodes: slices.Clone(v.RecordedMembership().Nodes), DataID: v.RecordedMembership().DataID}
 }
 
 func nextMembership(v *desired.View) state.Membership {
-	next := state.Membership{Voters: v.Voters(), Nodes: slices.Clone(v.RecordedMembership().Nodes), DataID: v.RecordedMembership().DataID}
-	if v.Scope.SkipsEdits {
-		return next
-	}
+	next := withPresentVoters(v)
 	api := v.Observed.API.Get()
 	if api != nil && next.DataID == "" && v.Bootstrapped {
 		next.DataID = api.DataID

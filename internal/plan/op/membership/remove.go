@@ -48,7 +48,7 @@ func RemoveNode(v *desired.View) plan.Verdict {
 		step.Undo = []action.Action{action.Uncordon{Node: h.Name}}
 		return stage(step, plan.Drain)
 	case !h.Removed:
-		next := nextMembership(v)
+		next := withPresentVoters(v)
 		setMembershipNode(&next, h, true)
 		return storeMembership(v, next, "record the removal of "+h.Name)
 	case v.Observed.Etcd.Get().Find(h.Member()) != nil:

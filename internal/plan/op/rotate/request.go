@@ -26,7 +26,11 @@ type Request struct {
 
 // Rotator opens, advances and closes rotations. Without a request it goes on with one that is open,
 // and turns the encryption of Secrets on or off.
-type Rotator struct{ Request *Request }
+type Rotator struct {
+	Request *Request
+	// RefusesOpen is for a run that can neither finish an open rotation nor work beside it.
+	RefusesOpen bool
+}
 
 // PodChoice is what becomes of pods that may depend on the old key. Without one the
 // rotation waits for it.
@@ -139,7 +143,7 @@ func (k Rotator) Fits(v *desired.View) []plan.Refusal {
 		r := state.Rotation{Kind: state.RotateCA, CAs: expired}
 		remedy := "If the clock of " + source.Name + " is right, replace just that: " + plan.RotateCommand(r)
 		refuse(plan.CodeCertificateExpiring, remedy, "nothing can be signed with the expired %s", plan.RotatedName(r))
-	case open != nil && due == nil && (v.Scope.SkipsEdits || asked != nil && !asked.matches(open) && asked.after == set.Serial):
+	case open != nil && due == nil && (k.RefusesOpen || asked != nil && !asked.matches(open) && asked.after == set.Serial):
 		refuse(plan.CodeRotationUnfinished, "Finish it first: "+plan.RotateCommand(*open), "a rotation of the %s is under way", plan.RotatedName(*open))
 	case asked != nil && asked.Kind == state.RotateEncryptionKey && due != nil && due.Key == "" && set.Plaintext:
 		remedy := "To turn encryption on, remove security.encryptSecrets and run slipway apply"
