@@ -143,6 +143,7 @@ func (w *world) play(turn *reboot.Turn, prefix string, flags []string) []string 
 			evict, evicts := act.(action.Evict)
 			held := evicts && slices.Contains(strings.Split(flagValue(flags, "--held"), ","), step.Node)
 			if flagValue(flags, "--kill-at") == kind {
+				w.killed = true
 				return append(lines, "killed before "+kind)
 			} else if flagValue(flags, "--fail") == step.Node+":"+kind || held && evict.Last {
 				results[i] = errors.New(kind + " failed")

@@ -38,8 +38,12 @@ func TestTranscripts(t *testing.T) {
 				}
 				transcript.WriteString(line)
 				if command, ok := strings.CutPrefix(line, "> "); ok {
+					w.killed = false
 					for _, text := range w.do(command) {
 						transcript.WriteString("  " + strings.ReplaceAll(text, "\n", "\n  ") + "\n")
+					}
+					if name := flagValue(strings.Fields(command), "--kill-at"); name != "" && !w.killed {
+						t.Errorf("%q kills nothing: the run comes to no action %s", command, name)
 					}
 				}
 			}

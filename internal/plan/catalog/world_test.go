@@ -62,6 +62,8 @@ type world struct {
 	booting []string
 	// round is that of the last reboot or repair command.
 	round string
+	// killed says that the command has come to the action that its --kill-at names.
+	killed bool
 	// hasKeys says that a key set was made, whatever became of it.
 	hasKeys bool
 	// contents and secret describe each file that was written, by digest.
@@ -254,7 +256,7 @@ func (w *world) pursue(operation planner.Operation, flags []string) []string {
 			w.t.Errorf("%v is not in the plan", step)
 		}
 		if i := slices.IndexFunc(step.Actions, func(a action.Action) bool { return reflect.TypeOf(a).Name() == flagValue(flags, "--kill-at") }); i >= 0 {
-			actionsLeft = i + 1
+			actionsLeft, w.killed = i+1, true
 		}
 		if actionsLeft <= len(step.Actions) {
 			w.perform(cutShort(step, actionsLeft))
