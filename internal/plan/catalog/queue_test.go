@@ -76,7 +76,7 @@ func (w *world) recordedGoal() plan.Goal {
 }
 
 func (w *world) unattendedQueue(flags []string) *reboot.Worker {
-	return reboot.NewWorker(w.recordedGoal(), plan.Policy{Allow: optionsOf(flags).Allow, Unattended: true}, "")
+	return reboot.NewUnattendedWorker(w.recordedGoal(), optionsOf(flags).Allow)
 }
 
 func (w *world) editNode(name string, edit func(*state.Node)) {
@@ -143,6 +143,7 @@ func (w *world) play(turn *reboot.Turn, prefix string, flags []string) []string 
 			evict, evicts := act.(action.Evict)
 			held := evicts && slices.Contains(strings.Split(flagValue(flags, "--held"), ","), step.Node)
 			if flagValue(flags, "--kill-at") == kind {
+				w.killed = true
 				return append(lines, "killed before "+kind)
 			} else if flagValue(flags, "--fail") == step.Node+":"+kind || held && evict.Last {
 				results[i] = errors.New(kind + " failed")
