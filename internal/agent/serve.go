@@ -54,7 +54,9 @@ func (a *agent) handleFacts(s *agentapi.Server) {
 		return a.processes.Slowdown.Now(ctx), nil
 	})
 	agentapi.PodLog.Handle(s, a.runtime.PodLog)
-	agentapi.Log.HandleCall(s, withProgress(logs.Stream))
+	agentapi.Log.HandleCall(s, func(ctx context.Context, req agentapi.LogRequest, call *agentapi.Call) (agentapi.LogResult, error) {
+		return logs.Stream(ctx, req, call.Progress)
+	})
 	agentapi.StalePods.Handle(s, a.runtime.StalePods)
 }
 

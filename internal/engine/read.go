@@ -33,7 +33,10 @@ func withCauses(err error, observed state.Cluster) error {
 
 // ReadLog gives emit each line of a log on a host.
 func (s *Session) ReadLog(ctx context.Context, addr netip.Addr, req agentapi.LogRequest, emit func(line string)) error {
-	_, err := ask(ctx, s, addr, agentapi.Log, req, agentapi.Extras{Progress: emit})
+	result, err := ask(ctx, s, addr, agentapi.Log, req, agentapi.Extras{Progress: emit})
+	if result.Absent {
+		return agentapi.ErrNoLog
+	}
 	return err
 }
 

@@ -28,15 +28,18 @@ const (
 	followInterval = 250 * time.Millisecond
 )
 
-var errNoLog = errors.New(agentapi.NoLog)
-
 // Stream emits each line of a unit's or a static pod's log. It reads only the disk, so it needs neither the API,
 // the kubelet nor the runtime.
-func Stream(ctx context.Context, req agentapi.LogRequest, emit func(line string)) error {
+func Stream(ctx context.Context, req agentapi.LogRequest, emit func(line string)) (_ agentapi.LogResult, err error) {
 	if req.Pod {
-		return streamContainerLog(ctx, containerLinks, req, emit)
+		err = streamContainerLog(ctx, containerLinks, req, emit)
+	} else {
+		err = streamJournal(ctx, req, emit)
 	}
-	return streamJournal(ctx, req, emit)
+	if errors.Is(err, agentapi.ErrNoLog) {
+		return agentapi.LogResult{Absent: true}, nil
+	}
+	return agentapi.LogResult{}, err
 }
 
 func streamJournal(ctx context.Context, req agentapi.LogRequest, emit func(string)) error {
@@ -70,7 +73,7 @@ func streamJournal(ctx context.Context, req agentapi.LogRequest, emit func(strin
 		return fmt.Errorf("journalctl: %w: %s", err, strings.TrimSpace(stderr.String()))
 	}
 	if empty && req.Tail != 0 {
-		return errNoLog
+		return agentapi.ErrNoLog
 	}
 	return nil
 }
@@ -101,7 +104,7 @@ func streamContainerLog(ctx context.Context, dir string, req agentapi.LogRequest
 				log, next = next, log
 			}
 			_ = next.file.Close()
-		} else if !errors.Is(openErr, errNoLog) {
+		} else if !errors.Is(openErr, agentapi.ErrNoLog) {
 			return openErr
 		}
 		if err != nil {
@@ -136,11 +139,11 @@ func openNewestLog(dir string, req agentapi.LogRequest) (*criLog, error) {
 		}
 	}
 	if newest == nil {
-		return nil, errNoLog
+		return nil, agentapi.ErrNoLog
 	}
 	file, err := os.Open(filepath.Join(dir, newest.Name()))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errNoLog
+		return nil, agentapi.ErrNoLog
 	} else if err != nil {
 		return nil, err
 	}

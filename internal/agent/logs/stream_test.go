@@ -63,7 +63,7 @@ func TestTheNewestContainersLog(t *testing.T) {
 			t.Errorf("the last %d lines are %q", tail, got)
 		}
 	}
-	if err := streamContainerLog(t.Context(), f.links, agentapi.LogRequest{Name: "coredns"}, nil); !errors.Is(err, errNoLog) {
+	if err := streamContainerLog(t.Context(), f.links, agentapi.LogRequest{Name: "coredns"}, nil); !errors.Is(err, agentapi.ErrNoLog) {
 		t.Errorf("for a container that never ran: %v", err)
 	}
 }

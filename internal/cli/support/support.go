@@ -215,7 +215,7 @@ func (h *host) packLogs(ctx context.Context, a *archive, from Hosts, req Request
 				line = Outline(line)
 			}
 			text.WriteString(line + "\n")
-		}); err != nil && err.Error() != agentapi.NoLog {
+		}); err != nil && !errors.Is(err, agentapi.ErrNoLog) {
 			h.read("the log of "+name, err)
 		}
 		if text.Len() > 0 {

@@ -86,7 +86,7 @@ func (fakeHosts) ReadFiles(_ context.Context, _ netip.Addr, paths ...string) ([]
 
 func (fakeHosts) ReadLog(_ context.Context, _ netip.Addr, req agentapi.LogRequest, emit func(string)) error {
 	if req.Name != "etcd" || !req.Pod || req.Tail != 50 {
-		return errors.New(agentapi.NoLog)
+		return agentapi.ErrNoLog
 	}
 	for _, secret := range []string{
 		ofTheFile, "hunter+of+the+file", base64.StdEncoding.EncodeToString([]byte(ofTheFile)), "hunter-of-init", "hunter-of-a-flag", "hunter-by-hand",

@@ -1,10 +1,18 @@
 package agentapi
 
-// Log sends a component's log as its progress, one line in each message.
-var Log = Method[LogRequest, None]{Name: "log"}
+import "errors"
 
-// NoLog is its error for a component that has left none.
-const NoLog = "it has no log on this host"
+// Log sends a component's log as its progress, one line in each message.
+var Log = Method[LogRequest, LogResult]{Name: "log"}
+
+// LogResult is how a log ended.
+type LogResult struct {
+	// Absent says that the component has left none.
+	Absent bool `json:"absent,omitempty"`
+}
+
+// ErrNoLog stands for an absent log on either side of the call, which carries only the text of an error.
+var ErrNoLog = errors.New("it has no log on this host")
 
 // LogRequest names a log.
 type LogRequest struct {
