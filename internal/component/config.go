@@ -55,7 +55,7 @@ type flags map[string]string
 
 // with lays the user's args over the defaults. They add to the safety lists, and replace any other flag.
 func (f flags) with(user clusterfile.Args) clusterfile.Args {
-	args := clusterfile.Args{}
+	args := make(clusterfile.Args, len(f)+len(user))
 	for name, value := range f {
 		args[name] = []string{value}
 	}

@@ -102,13 +102,16 @@ func (c *Component) runPod(h Host, p staticPod) {
 	c.Needs, p.unseen = append(c.Needs, Kubelet), h.Node.Components.Kubelet.Image != ""
 	c.Files = append(c.Files, userFiles(p.user.Files)...)
 	c.label(p.user.Mounts, h.System)
-	diffed := p
-	diffed.undiffed = nil
-	c.Goal.Fingerprint = c.fingerprint(toJSON(diffed.pod(c.Name, "")), []byte(p.image.Digest))
+	pod := p.pod(c.Name)
+	c.Goal.Fingerprint = c.fingerprint(toJSON(pod), []byte(p.image.Digest))
+	pod.Annotations[state.FingerprintAnnotation] = c.Goal.Fingerprint
+	if p.undiffed != nil {
+		pod.Spec.Containers[0].Command = literal(commandLine(c.Name, p.undiffed.with(p.args))...)
+	}
 	c.Runner = &state.Runner{Name: c.Name, Pod: true, Probe: state.Probe{URL: p.server + p.readyPath}, Artifact: p.image}
 	c.Trial, c.Args, c.mounts = p.trial(c.Name), p.args, p.allMounts()
 	c.FlagFiles = p.flagFiles()
-	manifest := file(layout.Manifest(c.Name), 0o600, toYAML(p.pod(c.Name, c.Goal.Fingerprint)))
+	manifest := file(layout.Manifest(c.Name), 0o600, toYAML(pod))
 	manifest.Secret = hasSecret(p.user.Env)
 	c.Files = append(c.Files, manifest)
 }
@@ -133,12 +136,13 @@ func (p staticPod) allMounts() []mount {
 	return append(own, extra...)
 }
 
-func (p staticPod) pod(name, fingerprint string) corev1.Pod {
+// pod is what the fingerprint covers: it has an empty one, and no undiffed flags.
+func (p staticPod) pod(name string) corev1.Pod {
 	container := corev1.Container{
 		Name:            name,
 		Image:           cmp.Or(p.user.Image, p.image.Ref()),
 		ImagePullPolicy: corev1.PullIfNotPresent,
-		Command:         literal(commandLine(name, p.undiffed.with(p.args))...),
+		Command:         literal(commandLine(name, p.args)...),
 		Resources:       requests(p.cpu, p.memory),
 		StartupProbe:    httpProbe(p.server+p.livePath, 1, 240),
 		LivenessProbe:   httpProbe(p.server+p.livePath, 10, 8),
@@ -164,7 +168,7 @@ func (p staticPod) pod(name, fingerprint string) corev1.Pod {
 		}
 		volumes = append(volumes, hostVolume(m.Name, m.HostPath, m.kind))
 	}
-	annotations := map[string]string{state.FingerprintAnnotation: fingerprint}
+	annotations := map[string]string{state.FingerprintAnnotation: ""}
 	maps.Copy(annotations, p.annotations)
 	if p.reloads > 0 {
 		annotations[reloadsAnnotation] = strconv.Itoa(p.reloads)
