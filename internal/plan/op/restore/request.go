@@ -301,10 +301,12 @@ func (r *Request) lostHosts(v *desired.View) []plan.Refusal {
 	return refusals
 }
 
-// runtimeIsDown says that a host's pods cannot be stopped until its runtime is repaired.
+// runtimeIsDown says that a host's pods cannot be stopped until its runtime is repaired. Its data cannot be set aside
+// either, since only the runtime can tell that etcd has stopped.
 func runtimeIsDown(h *snapshot.Host) bool {
-	_, installed := h.Facts.Processes[component.Etcd]
-	return installed && !h.Serves(component.Containerd)
+	_, hasEtcd := h.Facts.Processes[component.Etcd]
+	_, hasRuntime := h.Facts.Processes[component.Containerd]
+	return (hasEtcd || hasRuntime && h.Facts.EtcdData) && !h.Serves(component.Containerd)
 }
 
 // blamed says that a CORRUPT alarm names the host's member.
