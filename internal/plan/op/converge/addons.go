@@ -41,7 +41,10 @@ func addonComesFirst(v *desired.View) bool {
 	if len(v.PendingAddons()) > 0 && slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool { return awaitsCloud(v, h) }) {
 		return true
 	}
-	return network || slices.ContainsFunc(v.PendingAddons(), v.CorrectsAddon)
+	// A correction that waits for an upgrade cannot come before a Node that the upgrade waits to drain.
+	holdsUpgrade := func(h *snapshot.Host) bool { return v.Lags(h) && !v.MayDrain(h) }
+	waitsForNode := v.AddonsWait() && slices.ContainsFunc(v.Managed, holdsUpgrade)
+	return network || !waitsForNode && slices.ContainsFunc(v.PendingAddons(), v.CorrectsAddon)
 }
 
 // uninitializedTaint is on the Node of a kubelet with cloud-provider=external until a cloud controller has seen to it.
