@@ -51,6 +51,9 @@ func (w *world) restoreStory() {
 	}
 	w.heal()
 	w.correctFile()
+	if w.any(staysInControlPlane) == nil {
+		w.converge() // A removal has begun on the last host that could take the data, so it is taken back.
+	}
 	w.write()
 	if len(w.backups) == 0 || w.etcd == nil {
 		return

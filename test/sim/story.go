@@ -259,7 +259,7 @@ func (w *world) converge() {
 		c := &command{options: permissive()}
 		for _, m := range w.machines {
 			// With no other left in the file, it is taken back.
-			if m.removal != notRemoved && w.any(func(m *machine) bool { return m.entry.controlPlane && m.removal == notRemoved }) == nil {
+			if m.removal != notRemoved && w.any(staysInControlPlane) == nil {
 				c.options.Rejoin = append(c.options.Rejoin, m.address())
 			}
 		}
@@ -284,6 +284,8 @@ func (w *world) converge() {
 	}
 	w.breach(ErrConvergence, "after %d rounds: %v", rounds, err)
 }
+
+func staysInControlPlane(m *machine) bool { return m.entry.controlPlane && m.removal == notRemoved }
 
 // repairBeforeRetiring follows a refusal's advice to put off a change of role, and
 // says whether there was any.
