@@ -104,6 +104,10 @@ func (w *world) takesPart(m *machine) bool {
 	return m.data != nil && !m.data.removed && m.runs(component.Etcd) && w.certified(m, component.Etcd)
 }
 
+func (w *world) isOnlyVoter(m *machine) bool {
+	return m.data != nil && !w.isReplaced(m) && !m.data.removed && !m.data.learner && w.etcd.voters() == 1
+}
+
 // votes says that a machine's member counts toward the quorum of the present etcd.
 func (w *world) votes(m *machine) bool { return w.votesIn(w.etcd, m) }
 

@@ -34,9 +34,9 @@ func TestStories(t *testing.T) { play(t, *firstSeed, *seeds) }
 
 func play(t *testing.T, first, count uint64) {
 	t.Helper()
-	// Stories make much garbage and keep little.
-	defer debug.SetGCPercent(debug.SetGCPercent(200))
-	renderings := NewRenderings(min(int(count)*20, 30_000))
+	// Stories make much garbage, and keep little but renderings. More of those would cost the collector more time than they save.
+	defer debug.SetGCPercent(debug.SetGCPercent(600))
+	renderings := NewRenderings(6000)
 	var taken atomic.Uint64
 	var failed atomic.Int64
 	var group sync.WaitGroup

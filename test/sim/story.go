@@ -258,8 +258,9 @@ func (w *world) converge() {
 		}
 		c := &command{options: permissive()}
 		for _, m := range w.machines {
-			// With no other left in the file, it is taken back.
-			if m.removal != notRemoved && w.any(staysInControlPlane) == nil {
+			// It is taken back if no other is left in the file, or if a round has brought no other into etcd.
+			stillAlone := err != nil && w.isOnlyVoter(m)
+			if m.removal != notRemoved && (w.any(staysInControlPlane) == nil || stillAlone) {
 				c.options.Rejoin = append(c.options.Rejoin, m.address())
 			}
 		}
