@@ -19,5 +19,5 @@ func (a *agent) keepDetour(ctx context.Context, req agentapi.DetourRequest, call
 	// The last detour may still be removing its table.
 	a.detouring.Lock()
 	defer a.detouring.Unlock()
-	return agentapi.None{}, detour.Keep(ctx, req, a.processes.ReadyServers, func() { call.Progress("traffic has moved") })
+	return agentapi.None{}, detour.Keep(ctx, req, a.processes.ReadyServers, call.Milestone)
 }

@@ -111,7 +111,7 @@ func (a *agent) handleProcesses(s *agentapi.Server) {
 	agentapi.RequestRestart.Handle(s, action(a.store.RequestRestart))
 	agentapi.BeginRestart.Handle(s, action(a.restarts.Begin))
 	agentapi.FinishRestart.HandleCall(s, func(ctx context.Context, _ agentapi.None, call *agentapi.Call) (agentapi.RestartResult, error) {
-		return a.restarts.Finish(ctx, call.Progress)
+		return a.restarts.Finish(ctx, call.Progress, call.Milestone)
 	})
 	agentapi.StopUnit.Handle(s, action(a.processes.StopUnit))
 	agentapi.RemovePods.Handle(s, action(a.processes.RemovePods))

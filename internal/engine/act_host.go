@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -122,7 +121,8 @@ func (t *task) restart(ctx context.Context, a action.Restart) error {
 	// releases the leases again after the restart, and reports any error then.
 	var early sync.WaitGroup
 	defer early.Wait()
-	release := sync.OnceFunc(func() {
+	stopped := func() {
+		t.watch.switchTo(event.PartStart)
 		for _, act := range t.step.Actions {
 			if lease, ok := act.(action.ReleaseLease); ok {
 				early.Go(func() {
@@ -130,13 +130,9 @@ func (t *task) restart(ctx context.Context, a action.Restart) error {
 				})
 			}
 		}
-	})
-	result, err := ask(ctx, t.session, t.step.Host, agentapi.FinishRestart, agentapi.None{}, agentapi.Extras{Progress: func(status string) {
-		if t.waiting(status); strings.HasPrefix(status, agentapi.RestartStarting) {
-			t.watch.switchTo(event.PartStart)
-			release()
-		}
-	}})
+	}
+	extras := agentapi.Extras{Progress: t.waiting, Milestone: stopped}
+	result, err := ask(ctx, t.session, t.step.Host, agentapi.FinishRestart, agentapi.None{}, extras)
 	if t.restarting = err != nil; err == nil && result.Failure != "" {
 		return loop.Rejection(result.Failure)
 	}

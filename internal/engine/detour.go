@@ -50,7 +50,7 @@ func (t *task) detour(ctx context.Context) (end func()) {
 			}
 		}
 		calls.Go(func() {
-			_, err := agentapi.Detour.CallWith(ctx, agent, request, agentapi.Extras{Progress: func(string) { settle(nil) }})
+			_, err := agentapi.Detour.CallWith(ctx, agent, request, agentapi.Extras{Milestone: func() { settle(nil) }})
 			settle(err)
 		})
 		moving.Go(func() {

@@ -37,7 +37,7 @@ type side struct {
 func (r *run) beginRestart(t *task, a action.Restart) error {
 	m := t.host
 	if m.transaction != nil {
-		return errors.New("another swap has not finished on this host")
+		return errors.New("another restart has not finished on this host")
 	}
 	s := &transaction{
 		old:       side{nil, map[string]*content{}, map[string]state.Credential{}},

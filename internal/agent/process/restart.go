@@ -3,11 +3,13 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,12 +24,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-const (
-	// RestartUnit is the transient unit that carries out a restart.
-	RestartUnit = layout.RestartUnit + ".service"
-	// restartStatus holds what the restart is waiting for, for the agent to pass on.
-	restartStatus = "/run/slipway-swap.status"
-)
+// RestartUnit is the transient unit that carries out a restart.
+const RestartUnit = layout.RestartUnit + ".service"
 
 // Restarter restarts processes with new files as one transaction, which ends with either all of the
 // new files or all of the old ones.
@@ -44,8 +42,10 @@ func NewRestarter(processes *Supervisor, keys *inventory.Keyring) *Restarter {
 	return &Restarter{store: processes.store, units: processes.units, slowdown: processes.Slowdown, processes: processes, keys: keys}
 }
 
-// Finish has systemd run the journalled restart, and waits for its result.
-func (r *Restarter) Finish(ctx context.Context, report func(string)) (agentapi.RestartResult, error) {
+// Finish has systemd run the journalled restart, and waits for its result. It calls stopped once, if it sees that
+// the old processes have ended and the new ones are awaited.
+func (r *Restarter) Finish(ctx context.Context, report func(string), stopped func()) (agentapi.RestartResult, error) {
+	stopped = sync.OnceFunc(stopped)
 	j, err := hostfs.ReadRecord[inventory.Journal](r.store.Records, inventory.JournalRecord)
 	if err != nil {
 		return agentapi.RestartResult{}, err
@@ -63,10 +63,11 @@ func (r *Restarter) Finish(ctx context.Context, report func(string)) (agentapi.R
 			if !hostfs.Exists(r.store.Records + "/" + inventory.JournalRecord) {
 				return "", nil
 			}
-			if status := hostfs.ReadLine(r.store.Root + restartStatus); status != "" {
-				return status, nil
+			status := readRestartStatus(r.store.Root)
+			if status.Stopped {
+				stopped()
 			}
-			return "the swap is starting", nil
+			return cmp.Or(status.Waiting, "the restart is starting"), nil
 		})
 		if err != nil {
 			return agentapi.RestartResult{}, fmt.Errorf("%w; see journalctl -u %s", err, RestartUnit)
@@ -74,7 +75,7 @@ func (r *Restarter) Finish(ctx context.Context, report func(string)) (agentapi.R
 	}
 	result, err := hostfs.ReadRecord[agentapi.RestartResult](r.store.Records, inventory.ResultRecord)
 	if result == nil {
-		return agentapi.RestartResult{}, errors.Join(err, errors.New("the swap left no result"))
+		return agentapi.RestartResult{}, errors.Join(err, errors.New("the restart left no result"))
 	}
 	return *result, nil
 }
@@ -91,15 +92,12 @@ func (r *Restarter) Run(ctx context.Context) error {
 	if j == nil {
 		return err
 	}
-	statusFile := r.store.Root + restartStatus
-	defer func() { _ = os.Remove(statusFile) }()
-	report := func(prefix string) func(string) {
-		return func(status string) { _ = os.WriteFile(statusFile, []byte(prefix+status), 0o600) } // only progress is lost
-	}
+	defer func() { _ = os.Remove(r.store.Root + restartStatusFile) }()
 	if j.Failure == "" {
-		err := r.switchTo(ctx, j, j.New, report(""))
+		status := &statusWriter{root: r.store.Root}
+		err := r.switchTo(ctx, j, j.New, status)
 		if err == nil {
-			err = awaitBaseline(ctx, j.Paths, r.slowdown, report(""))
+			err = awaitBaseline(ctx, j.Paths, r.slowdown, status.waitFor)
 		}
 		switch {
 		case ctx.Err() != nil:
@@ -119,7 +117,7 @@ func (r *Restarter) Run(ctx context.Context) error {
 		}
 		_ = hostfs.WriteRecord(r.store.Records, inventory.JournalRecord, j)
 	}
-	err = r.switchTo(ctx, j, j.Old, report("reverting: "))
+	err = r.switchTo(ctx, j, j.Old, &statusWriter{root: r.store.Root, reverts: true})
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
@@ -162,7 +160,8 @@ func (r *Restarter) Recover(ctx context.Context) error {
 }
 
 // switchTo stops the targets, puts one side in place, and waits for its health.
-func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s inventory.Side, report func(string)) error {
+func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s inventory.Side, status *statusWriter) error {
+	report := status.waitFor
 	var units []agentapi.RestartTarget
 	var podNames []string
 	for _, target := range s.Targets {
@@ -191,9 +190,10 @@ func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s invent
 	if err := r.store.PutSide(s, j.Clear); err != nil {
 		return err
 	}
+	status.markStopped()
 	await := func(ctx context.Context, t agentapi.RestartTarget) error {
 		return r.processes.Await(ctx, agentapi.AwaitRequest{Process: t.Runner.Name, Goal: t.Goal, Timeout: j.Timeout},
-			func(missing string) { report(agentapi.RestartStarting + t.Runner.Name + ": " + missing) })
+			func(missing string) { report("starting " + t.Runner.Name + ": " + missing) })
 	}
 	// All are started before any is judged, so that none is left stopped.
 	for _, unit := range units {
@@ -219,7 +219,7 @@ func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s invent
 // Begin writes the journal. Nothing that runs is touched yet.
 func (r *Restarter) Begin(ctx context.Context, req agentapi.RestartTransaction) error {
 	if unfinished, err := r.store.Restarting(); err != nil || unfinished != nil {
-		return errors.Join(err, errors.New("another swap has not finished on this host"))
+		return errors.Join(err, errors.New("another restart has not finished on this host"))
 	}
 	files, err := r.keys.WithKeys(req.Certificates)
 	if err != nil {

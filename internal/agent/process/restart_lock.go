@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
 )
 
-var errJournalInUse = errors.New("another process is carrying out the swap")
+var errJournalInUse = errors.New("another process is carrying out the restart")
 
 // lockJournal keeps a restart and the recovery at boot apart, since sshd does not wait for the recovery. It locks
 // the folder of the inventory's copy, because each change of the inventory locks the records' folder.

@@ -63,7 +63,7 @@ func TestARunThatResumesARestartWaitsForTheRecovery(t *testing.T) {
 		var next sync.WaitGroup
 		var result agentapi.RestartResult
 		h.onReload = func() {
-			next.Go(func() { result = hosttest.Must(h.newRestarter().Finish(h.power, func(string) {})) })
+			next.Go(func() { result = hosttest.Must(h.newRestarter().Finish(h.power, func(string) {}, func() {})) })
 			time.Sleep(10 * h.request.Timeout)
 		}
 		h.ok(h.newRestarter().Recover(h.power))
@@ -97,7 +97,7 @@ func TestADamagedJournalIsNeverActedOn(t *testing.T) {
 			h.restore(interrupted)
 			h.ok(os.WriteFile(path, []byte(content), 0o600))
 			before := h.image()
-			_, waitErr := h.newRestarter().Finish(h.power, func(string) {})
+			_, waitErr := h.newRestarter().Finish(h.power, func(string) {}, func() {})
 			for _, err := range []error{h.newRestarter().Recover(h.power), h.newRestarter().Run(h.power), waitErr} {
 				hosttest.WantError(h.t, err, path)
 			}

@@ -152,7 +152,7 @@ func (h *storyHost) begin() error { return h.newRestarter().Begin(h.power, h.req
 // finish returns the failure of the restart in the journal, once its unit has ended.
 func (h *storyHost) finish() string {
 	h.t.Helper()
-	result, err := h.newRestarter().Finish(h.power, func(string) {})
+	result, err := h.newRestarter().Finish(h.power, func(string) {}, func() {})
 	h.ok(err)
 	h.restartUnit.Wait()
 	return result.Failure

@@ -46,6 +46,26 @@ func TestARestartRestartsItsTargetsAndNothingElse(t *testing.T) {
 	})
 }
 
+// The caller then releases their leases, which would make two leaders of a process that still ran.
+func TestARestartTellsOnceThatTheOldProcessesHaveEnded(t *testing.T) {
+	brokenKubelet.run(t, func(h *storyHost) {
+		before, told := maps.Clone(h.running), 0
+		h.ok(h.begin())
+		hosttest.Must(h.newRestarter().Finish(h.power, func(string) {}, func() {
+			told++
+			synctest.Wait()
+			for _, process := range h.story.changed {
+				if h.running[process].ID == before[process].ID {
+					h.t.Errorf("the old %s still runs", process)
+				}
+			}
+		}))
+		if h.restartUnit.Wait(); told != 1 {
+			h.t.Errorf("it told so %d times", told)
+		}
+	})
+}
+
 func TestAFailedRestartSaysWhyAndWhatItLeft(t *testing.T) {
 	forEachStory(t, allStories, func(h *storyHost) {
 		failure, s := h.runRestart(), h.story
@@ -80,7 +100,7 @@ func TestBeginningARestartOnlyWritesAPrivateJournal(t *testing.T) {
 func TestASecondRestartIsRefusedUntilTheFirstHasEnded(t *testing.T) {
 	kubeletAndEtcd.run(t, func(h *storyHost) {
 		h.ok(h.begin())
-		hosttest.WantError(h.t, h.newRestarter().Begin(h.power, agentapi.RestartTransaction{Targets: h.request.Targets[:1]}), "another swap has not finished")
+		hosttest.WantError(h.t, h.newRestarter().Begin(h.power, agentapi.RestartTransaction{Targets: h.request.Targets[:1]}), "another restart has not finished")
 		h.wantOutcome(h.finish())
 	})
 }
@@ -90,7 +110,7 @@ func TestARestartThatIsLostDoesNotPassForTheOneBefore(t *testing.T) {
 		h.wantOutcome(h.runRestart())
 		h.ok(h.begin())
 		h.ok(os.Remove(h.root + layout.RestartJournal))
-		_, err := h.newRestarter().Finish(h.power, func(string) {})
+		_, err := h.newRestarter().Finish(h.power, func(string) {}, func() {})
 		hosttest.WantError(h.t, err, "left no result")
 	})
 }
@@ -99,7 +119,7 @@ func TestARestartOutlivesTheRunThatBeganIt(t *testing.T) {
 	brokenKubelet.run(t, func(h *storyHost) {
 		h.ok(h.begin())
 		connection, cut := context.WithCancel(h.power)
-		_, err := h.newRestarter().Finish(connection, func(string) { cut() })
+		_, err := h.newRestarter().Finish(connection, func(string) { cut() }, func() {})
 		if synctest.Wait(); !errors.Is(err, context.Canceled) || !h.hasJournal() {
 			h.t.Fatalf("the wait ended with %v, and not in the middle of the restart", err)
 		}

@@ -45,9 +45,10 @@ type request struct {
 }
 
 type response struct {
-	Progress string          `json:"progress,omitempty"`
-	Error    string          `json:"error,omitempty"`
-	Result   json.RawMessage `json:"result,omitempty"`
+	Progress  string          `json:"progress,omitempty"`
+	Milestone bool            `json:"milestone,omitempty"`
+	Error     string          `json:"error,omitempty"`
+	Result    json.RawMessage `json:"result,omitempty"`
 }
 
 func writeFrame(w io.Writer, v any) error {

@@ -101,6 +101,23 @@ func TestBodyAndProgress(t *testing.T) {
 	}
 }
 
+func TestAMilestoneIsNoProgressText(t *testing.T) {
+	r := connect(t, func(_ context.Context, _ string, call *Call) (string, error) {
+		call.Progress("stopping")
+		call.Milestone()
+		call.Progress("starting")
+		return "", nil
+	})
+	var heard []string
+	extras := Extras{Progress: func(text string) { heard = append(heard, text) }}
+	for _, want := range [][]string{{"stopping", "starting"}, {"stopping", "(milestone)", "starting"}} {
+		if _, err := read.CallWith(t.Context(), r.client, "", extras); err != nil || !slices.Equal(heard, want) {
+			t.Errorf("heard %q, want %q: %v", heard, want, err)
+		}
+		heard, extras.Milestone = nil, func() { heard = append(heard, "(milestone)") }
+	}
+}
+
 func TestAnEarlyFailureEndsAnUpload(t *testing.T) {
 	r := connect(t, func(context.Context, string, *Call) (string, error) { return "", errors.New("disk full") })
 	const size = 16 << 20

@@ -51,7 +51,9 @@ func (c *Client) Probe() {
 type Extras struct {
 	Body     io.Reader
 	BodySize int64
-	Progress func(string)
+	// Progress receives text for people, and Milestone what a decision may rest on.
+	Progress  func(string)
+	Milestone func()
 }
 
 // Call runs the method on the agent.
@@ -133,7 +135,9 @@ func converse(conn stream, req request, extras Extras) (json.RawMessage, error) 
 			return nil, errors.New(resp.Error)
 		case resp.Result != nil:
 			return resp.Result, nil
-		case extras.Progress != nil:
+		case resp.Milestone && extras.Milestone != nil:
+			extras.Milestone()
+		case !resp.Milestone && extras.Progress != nil:
 			extras.Progress(resp.Progress)
 		}
 	}

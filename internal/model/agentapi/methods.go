@@ -75,12 +75,12 @@ var (
 	Launch = Method[string, None]{Name: "launch", Writes: true}
 	// RequestRestart leaves a request with a process.
 	RequestRestart = Method[RestartRequest, None]{Name: "request-restart", Writes: true}
-	// BeginRestart journals a restart, and FinishSwap sees the journalled one through.
-	// The work runs outside the agent, and goes on if the connection ends.
+	// BeginRestart journals a restart, and FinishRestart sees the journalled one through. The work runs outside
+	// the agent, and goes on if the connection ends. Its milestone is that the old processes have ended.
 	BeginRestart  = Method[RestartTransaction, None]{Name: "begin-swap", Writes: true}
 	FinishRestart = Method[None, RestartResult]{Name: "finish-swap", Writes: true}
 	// Detour leads the node's new connections to the kubernetes Service past an API server, until the
-	// caller ends the call. It reports progress once that is so.
+	// caller ends the call. Its milestone is that they have moved.
 	Detour = Method[DetourRequest, None]{Name: "detour", Writes: true}
 	// RemovePods stops static pods for good.
 	RemovePods = Method[[]string, None]{Name: "remove-pods", Writes: true}
@@ -176,10 +176,6 @@ type RestartTarget struct {
 	// Node, for a kubelet, must be Ready and have heard from it since its start.
 	Node string `json:"node,omitempty"`
 }
-
-// RestartStarting begins each of a restart's progress messages once the old processes
-// have ended.
-const RestartStarting = "starting "
 
 // RestartResult is how a restart ended.
 type RestartResult struct {

@@ -37,6 +37,11 @@ func (c *Call) Progress(message string) {
 	_ = writeFrame(c.stream, response{Progress: message})
 }
 
+// Milestone tells the caller that the work has passed the point which the method's comment names.
+func (c *Call) Milestone() {
+	_ = writeFrame(c.stream, response{Milestone: true}) // as for Progress
+}
+
 // NewServer returns a server that runs methods that write only while locked
 // says that the agent holds the host's lock.
 func NewServer(locked func() bool) *Server {
