@@ -111,7 +111,8 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 				return err
 			}
 		}
-		found.Notes = append(found.Notes, "A private key, or a file that is not text, was written to "+name+", which must stay beside the cluster file")
+		found.Notes = append(found.Notes,
+			"A private key, or a file that is not text, was written to "+name+", which must stay beside the cluster file")
 	}
 	found.File = o.File
 	return o.write(cmd, found)
@@ -241,7 +242,8 @@ func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) 
 // rebuild takes the newest applied spec that any control-plane host has.
 func (s *surveyor) rebuild(ctx context.Context, h *state.Host, name string) (found adopted, err error) {
 	if name != "" && name != h.Identity.Cluster {
-		return found, command.BadUsage(errors.New("this is Slipway's cluster " + h.Identity.Cluster + ", which cannot be renamed: leave out --name"))
+		reason := "this is Slipway's cluster " + h.Identity.Cluster + ", which cannot be renamed: leave out --name"
+		return found, command.BadUsage(errors.New(reason))
 	}
 	s.orient(ctx, h)
 	session := s.connect(ctx)

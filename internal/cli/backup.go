@@ -55,7 +55,8 @@ func (o *backupOptions) job(cmd *cobra.Command, c *clusterfile.Cluster) (job eng
 	case o.to == "":
 		return job, errors.New("--to is needed: a file, a folder or s3://BUCKET/PREFIX")
 	case len(o.recipients) == 0:
-		return job, errors.New("--recipient is needed: a backup holds the cluster's keys, and is always encrypted. age-keygen makes a key pair")
+		return job, errors.New("--recipient is needed: a backup holds the cluster's keys, and is always encrypted. " +
+			"age-keygen makes a key pair")
 	}
 	return engine.NewBackupJob(o.to, o.recipients, o.keep)
 }

@@ -190,15 +190,19 @@ func assess(
 // toContact leaves out workers in maintenance. A control-plane host in maintenance
 // is still observed, since it counts for the quorum.
 func toContact(c *clusterfile.Cluster) []clusterfile.Node {
-	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n clusterfile.Node) bool { return n.Role == clusterfile.Worker && n.InMaintenance() })
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n clusterfile.Node) bool {
+		return n.Role == clusterfile.Worker && n.InMaintenance()
+	})
 }
 
 func controlPlane(c *clusterfile.Cluster) []clusterfile.Node {
 	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n clusterfile.Node) bool { return n.Role != clusterfile.ControlPlane })
 }
 
-// maskedDiffs masks at once, because a summary cuts long lines.
-func maskedDiffs(ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, steps []plan.Step) []plan.Diff {
+// maskedDiffs returns the steps' diffs with secrets masked. It masks them now, because a summary later cuts long lines.
+func maskedDiffs(
+	ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, steps []plan.Step,
+) []plan.Diff {
 	diffs := planner.Diffs(observed, steps, session.ReadReplaced(ctx, observed, steps))
 	for i := range diffs {
 		diffs[i].Unified = command.SecretsOf(ctx).Text(diffs[i].Unified)

@@ -32,7 +32,8 @@ func newCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			findings := preflight.All(goal, adopt, observed, func(i plan.Inspection) plan.Inspected { return session.Inspect(cmd.Context(), i) })
+			inspect := func(i plan.Inspection) plan.Inspected { return session.Inspect(cmd.Context(), i) }
+			findings := preflight.All(goal, adopt, observed, inspect)
 			if o.JSON() {
 				err = command.PrintJSON(cmd.OutOrStdout(), struct {
 					Cluster  string              `json:"cluster"`

@@ -54,8 +54,9 @@ func newDestroyCommand() *cobra.Command {
 				return err
 			}
 			progress := command.NewProgress(cmd, o.JSON())
-			// It has no entry in the history, which goes with the cluster.
-			_, err = session.Run(cmd.Context(), observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Events: progress.Event})
+			// This run has no entry in the history, which is deleted with the cluster.
+			job := engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Events: progress.Event}
+			_, err = session.Run(cmd.Context(), observed, job)
 			progress.Close()
 			if err != nil {
 				return err

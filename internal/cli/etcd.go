@@ -67,7 +67,8 @@ func newDefragCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return o.conclude(cmd, last.Notes, fmt.Sprintf("Defragmented etcd in %s. It has no alarm.", time.Since(entry.Time).Round(100*time.Millisecond)))
+			took := time.Since(entry.Time).Round(100 * time.Millisecond)
+			return o.conclude(cmd, last.Notes, fmt.Sprintf("Defragmented etcd in %s. It has no alarm.", took))
 		},
 	}
 	o.add(cmd)

@@ -37,7 +37,11 @@ func (a *allowances) check() error {
 }
 
 func (a *allowances) granted() plan.Allow {
-	return plan.Allow{Outage: slices.Contains(*a, "outage"), Downgrade: slices.Contains(*a, "downgrade"), PruneData: slices.Contains(*a, "prune-data")}
+	return plan.Allow{
+		Outage:    slices.Contains(*a, "outage"),
+		Downgrade: slices.Contains(*a, "downgrade"),
+		PruneData: slices.Contains(*a, "prune-data"),
+	}
 }
 
 // goalOptions are the flags that plan and apply share.

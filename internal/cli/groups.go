@@ -15,13 +15,15 @@ func addCommands(root *cobra.Command) {
 		}
 		root.AddCommand(commands...)
 	}
-	group("file", "Describe a cluster", local.NewInitCommand(), local.NewImportCommand(), newAdoptCommand(), local.NewValidateCommand(), newCheckCommand())
+	group("file", "Describe a cluster",
+		local.NewInitCommand(), local.NewImportCommand(), newAdoptCommand(), local.NewValidateCommand(), newCheckCommand())
 	group("change", "Install and change it", newPlanCommand(), newApplyCommand(), newRemoveCommand())
 	group("access", "Connect to it", newKubeconfigCommand(), newTunnelCommand(), newSSHCommand())
 	group("inspect", "Find out what is wrong",
 		newStatusCommand(), newLogsCommand(), newHistoryCommand(), newCertsCommand(), newGetCommand(), newSupportBundleCommand())
 	group("maintain", "Maintain it",
-		newRestartCommand(), newRebootCommand(), newRepairCommand(), newQueueCommand(), newRotateCommand(), newEtcdCommand(), newServeCommand())
+		newRestartCommand(), newRebootCommand(), newRepairCommand(), newQueueCommand(),
+		newRotateCommand(), newEtcdCommand(), newServeCommand())
 	group("disaster", "Back up and recover", newBackupCommand(), newRestoreCommand(), newRecoverCommand())
 	group("leave", "Hand it over or take it down", newReleaseCommand(), newDestroyCommand())
 	group("artifacts", "Manage binaries and images", local.NewBundleCommand(), local.NewImagesCommand(), local.NewCacheCommand())

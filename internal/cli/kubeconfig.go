@@ -42,7 +42,8 @@ func newKubeconfigCommand() *cobra.Command {
 				return command.BadUsage(errors.New("--ttl must be at least 1s, and --user and --group cannot be empty"))
 			}
 			if ttl > longestUsualTTL && !longLived {
-				return command.BadUsage(errors.New("a --ttl of over 30 days needs --long-lived: only a new cluster CA can revoke the certificate"))
+				return command.BadUsage(errors.New("a --ttl of over 30 days needs --long-lived: " +
+					"only a new cluster CA can revoke the certificate"))
 			}
 			if !cmd.Flags().Changed("user") && len(subject.Groups) == 0 {
 				subject.Groups = []string{component.AdminGroup}

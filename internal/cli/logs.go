@@ -32,7 +32,8 @@ func newLogsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs NODE COMPONENT",
 		Short: "Print a component's log from its host, also while the API is down",
-		Long: "Print a component's log from its host's disk, without the cluster file's secrets.\nCOMPONENT is one of " + logNames() + ".\n\n" +
+		Long: "Print a component's log from its host's disk, without the cluster file's secrets.\n" +
+			"COMPONENT is one of " + logNames() + ".\n\n" +
 			"A unit's log comes from the journal. A pod's is the current file of its newest container. --follow goes\n" +
 			"on through restarts and rotations of the log, and exits with 1 if the connection is lost.",
 		Args: cobra.ExactArgs(2),
@@ -64,7 +65,8 @@ func newLogsCommand() *cobra.Command {
 }
 
 func logNames() string {
-	return strings.Join(append(slices.Sorted(maps.Keys(restartable)), workloads...), ", ") + ", or the name of a service or static pod of the file"
+	names := append(slices.Sorted(maps.Keys(restartable)), workloads...)
+	return strings.Join(names, ", ") + ", or the name of a service or static pod of the file"
 }
 
 func findLog(word string, c *clusterfile.Cluster) (name string, pod bool, _ error) {

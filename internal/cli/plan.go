@@ -78,7 +78,8 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	}
 	if o.out != "" {
 		var saved bytes.Buffer
-		if err := command.PrintJSON(&saved, plan.Save(goal, snapshot.ClusterID(goal.Cluster, observed), o.SavedFlags, d.Steps)); err != nil {
+		clusterID := snapshot.ClusterID(goal.Cluster, observed)
+		if err := command.PrintJSON(&saved, plan.Save(goal, clusterID, o.SavedFlags, d.Steps)); err != nil {
 			return err
 		}
 		if err := renameio.WriteFile(o.out, saved.Bytes(), 0o644); err != nil {

@@ -55,7 +55,8 @@ func findProcess(word string, c *clusterfile.Cluster) (string, error) {
 	if sameWord(word, component.KubeProxy) || sameWord(word, component.CoreDNS) {
 		return "", fmt.Errorf("%s is run by Kubernetes: use kubectl -n kube-system rollout restart", word)
 	}
-	return "", fmt.Errorf("cannot restart %q: use one of %s, or the name of a service or static pod of the file", word, strings.Join(slices.Sorted(maps.Keys(restartable)), ", "))
+	known := strings.Join(slices.Sorted(maps.Keys(restartable)), ", ")
+	return "", fmt.Errorf("cannot restart %q: use one of %s, or the name of a service or static pod of the file", word, known)
 }
 
 // ownProcesses has the file's name for each of its services and static pods, by the process's own.

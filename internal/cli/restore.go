@@ -75,7 +75,11 @@ func newRecoverCommand() *cobra.Command {
 				if err != nil {
 					err = fmt.Errorf("--from: %w", err)
 				}
-				return restore.Request{Source: "the member on " + node.Name, Host: node.IP(), Revisions: session.Revisions(cmd.Context(), observed)}, err
+				return restore.Request{
+					Source:    "the member on " + node.Name,
+					Host:      node.IP(),
+					Revisions: session.Revisions(cmd.Context(), observed),
+				}, err
 			})
 		},
 	}

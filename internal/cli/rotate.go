@@ -126,14 +126,16 @@ func (o *rotateOptions) choose(cmd *cobra.Command, session *engine.Session, goal
 	}
 	const choices = "To restart them and go on, repeat the command with --pods restart. To go on as they are: --pods keep"
 	if o.yes {
-		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodePodsNeedRestart, Reason: "the rotation waits, since " + text.String(), Remedy: choices}})
+		reason := "the rotation waits, since " + text.String()
+		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodePodsNeedRestart, Reason: reason, Remedy: choices}})
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "Before the old key goes:", ui.Clean(text.String()))
 	if command.Confirm(cmd, "Restart them?") == nil {
 		return with(rotate.RestartPods), nil
 	}
 	if command.Confirm(cmd, "Go on without restarting them?") != nil {
-		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodePodsNeedRestart, Reason: "the rotation waits, and both keys stay valid", Remedy: choices}})
+		const reason = "the rotation waits, and both keys stay valid"
+		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodePodsNeedRestart, Reason: reason, Remedy: choices}})
 	}
 	return with(rotate.KeepPods), nil
 }

@@ -49,7 +49,8 @@ It serves a read-only page, /healthz and /metrics.`,
 	o.ssh.add(flags)
 	flags.StringVar(&o.dir, "dir", ".", "the `folder` that stands for the cluster file's: for secret files, commands and backups")
 	flags.StringArrayVar(&o.permits, "permit", nil,
-		"what the applied spec may use here, as `KIND=VALUE`: command, env, file, backup, recipient, retention, vault, vault-env or vault-file")
+		"what the applied spec may use here, as `KIND=VALUE`: "+
+			"command, env, file, backup, recipient, retention, vault, vault-env or vault-file")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7440", "the `address` of the page, which has no login")
 	flags.DurationVar(&o.interval, "interval", 10*time.Second, "how often it looks at the cluster")
 	o.allow.add(cmd)
@@ -91,7 +92,12 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	board := dashboard.New()
-	server := &http.Server{Handler: board.Handler(listener.Addr()), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute}
+	server := &http.Server{
+		Handler:           board.Handler(listener.Addr()),
+		ReadHeaderTimeout: 10 * time.Second,
+		WriteTimeout:      time.Minute,
+		IdleTimeout:       time.Minute,
+	}
 	go func() { stop(server.Serve(listener)) }()
 	defer server.Close()
 

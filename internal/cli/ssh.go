@@ -63,7 +63,8 @@ func newSSHCommand() *cobra.Command {
 				}
 				defer restore()
 			}
-			status, err := session.Run(cmd.Context(), line, cmd.InOrStdin(), command.Exact(cmd.OutOrStdout()), command.Exact(cmd.ErrOrStderr()))
+			stdout, stderr := command.Exact(cmd.OutOrStdout()), command.Exact(cmd.ErrOrStderr())
+			status, err := session.Run(cmd.Context(), line, cmd.InOrStdin(), stdout, stderr)
 			if err == nil && status != 0 {
 				return command.ExitStatus(status)
 			}

@@ -68,7 +68,9 @@ func newStatusCommand() *cobra.Command {
 	return cmd
 }
 
-func readStatus(cmd *cobra.Command, session *engine.Session, cluster *clusterfile.Cluster, unreadable error) (status.Status, state.Queue, error) {
+func readStatus(
+	cmd *cobra.Command, session *engine.Session, cluster *clusterfile.Cluster, unreadable error,
+) (status.Status, state.Queue, error) {
 	observed := session.Measure(cmd.Context(), session.Observe(cmd.Context()))
 	report, err := status.Describe(cluster, observed)
 	if err != nil {

@@ -66,10 +66,12 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 		}{to, manifest})
 	} else {
 		for _, gap := range manifest.Missing {
-			fmt.Fprintln(cmd.ErrOrStderr(), "Note:", ui.Clean(strings.TrimPrefix(gap.Node+": "+gap.What, ": ")+" could not be read: "+gap.Cause))
+			what := strings.TrimPrefix(gap.Node+": "+gap.What, ": ")
+			fmt.Fprintln(cmd.ErrOrStderr(), "Note:", ui.Clean(what+" could not be read: "+gap.Cause))
 		}
 		reached, listed := len(manifest.Nodes), len(cluster.Nodes)
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s, with %d of %d hosts. Look through it before you share it.\n", to, reached, listed)
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s, with %d of %d hosts. Look through it before you share it.\n",
+			to, reached, listed)
 	}
 	if err == nil && len(manifest.Nodes) == 0 {
 		return errors.New("no host could be read")

@@ -62,6 +62,7 @@ func announceTunnel(cmd *cobra.Command, o *command.Options, url string) error {
 		}{url})
 	}
 	_, err := fmt.Fprintln(command.Exact(cmd.OutOrStdout()), url)
-	fmt.Fprintf(command.Exact(cmd.ErrOrStderr()), "The tunnel is open until Ctrl-C. Use it with: kubectl --kubeconfig FILE --server %s\n", url)
+	fmt.Fprintf(command.Exact(cmd.ErrOrStderr()),
+		"The tunnel is open until Ctrl-C. Use it with: kubectl --kubeconfig FILE --server %s\n", url)
 	return err
 }

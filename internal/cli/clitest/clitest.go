@@ -43,7 +43,8 @@ func SaveFile(t *testing.T, path, text string) {
 func SaveBundle(t *testing.T, path, kubernetes string) {
 	t.Helper()
 	digest := state.Digest([]byte("x"))
-	manifest := fmt.Sprintf(`{"format": 1, "kubernetes": %q, "artifacts": [{"kind": "image", "name": "pause", "version": "3.10", "arch": "amd64",
+	manifest := fmt.Sprintf(`{"format": 1, "kubernetes": %q, `+
+		`"artifacts": [{"kind": "image", "name": "pause", "version": "3.10", "arch": "amd64",
 		"digest": %q, "blob": {"digest": %[2]q, "size": 1}}]}`, kubernetes, digest)
 	var data strings.Builder
 	archive := tar.NewWriter(&data)

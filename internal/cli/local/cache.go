@@ -89,7 +89,8 @@ func newCachePruneCommand() *cobra.Command {
 			if o.JSON() {
 				return command.PrintJSON(cmd.OutOrStdout(), pruned)
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Removed %d items (%s); %d are left.\n", pruned.Entries, ui.Bytes(pruned.Bytes), len(c.Entries()))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Removed %d items (%s); %d are left.\n",
+				pruned.Entries, ui.Bytes(pruned.Bytes), len(c.Entries()))
 			return err
 		},
 	}

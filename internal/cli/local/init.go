@@ -118,7 +118,11 @@ An existing file is never overwritten, and no host is contacted.`,
 			}
 			s.addNodes(clusterfile.Worker, workers)
 			if strings.Contains(s.Nodes[0].Address, ":") {
-				for name, value := range map[string]string{"pod-cidr": clusterfile.DefaultPodRangeIPv6, "service-cidr": clusterfile.DefaultServiceRangeIPv6} {
+				defaults := map[string]string{
+					"pod-cidr":     clusterfile.DefaultPodRangeIPv6,
+					"service-cidr": clusterfile.DefaultServiceRangeIPv6,
+				}
+				for name, value := range defaults {
 					if flag := cmd.Flags().Lookup(name); !flag.Changed {
 						_ = flag.Value.Set(value) // it takes any text
 					}

@@ -131,7 +131,8 @@ func newLabExecCommand(dir *string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			status, err := l.Exec(cmd.Context(), args[0], args[1:], cmd.InOrStdin(), command.Exact(cmd.OutOrStdout()), command.Exact(cmd.ErrOrStderr()))
+			stdout, stderr := command.Exact(cmd.OutOrStdout()), command.Exact(cmd.ErrOrStderr())
+			status, err := l.Exec(cmd.Context(), args[0], args[1:], cmd.InOrStdin(), stdout, stderr)
 			if err == nil && status != 0 {
 				return command.ExitStatus(status)
 			}

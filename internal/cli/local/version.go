@@ -23,11 +23,17 @@ func NewVersionCommand() *cobra.Command {
 				Platform string `json:"platform"`
 				Oldest   string `json:"oldestKubernetes"`
 				Newest   string `json:"newestKubernetes"`
-			}{release.Slipway(), runtime.GOOS + "/" + runtime.GOARCH, fmt.Sprint("1.", release.OldestMinor()), fmt.Sprint("1.", release.NewestMinor())}
+			}{
+				Version:  release.Slipway(),
+				Platform: runtime.GOOS + "/" + runtime.GOARCH,
+				Oldest:   fmt.Sprint("1.", release.OldestMinor()),
+				Newest:   fmt.Sprint("1.", release.NewestMinor()),
+			}
 			if o.JSON() {
 				return command.PrintJSON(cmd.OutOrStdout(), v)
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "slipway %s (%s), for Kubernetes %s to %s\n", v.Version, v.Platform, v.Oldest, v.Newest)
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "slipway %s (%s), for Kubernetes %s to %s\n",
+				v.Version, v.Platform, v.Oldest, v.Newest)
 			return err
 		},
 	}

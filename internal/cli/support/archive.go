@@ -39,7 +39,12 @@ func (a *archive) add(name, text string, err error) {
 	defer a.mu.Unlock()
 	if a.err = cmp.Or(a.err, err); a.err == nil {
 		// Parts of a name come from hosts, and must not lead out of the folder.
-		a.err = a.tar.WriteHeader(&tar.Header{Name: "slipway-support" + path.Clean("/"+name), Mode: 0o600, Size: int64(len(text)), ModTime: a.time})
+		a.err = a.tar.WriteHeader(&tar.Header{
+			Name:    "slipway-support" + path.Clean("/"+name),
+			Mode:    0o600,
+			Size:    int64(len(text)),
+			ModTime: a.time,
+		})
 	}
 	if a.err == nil {
 		_, a.err = io.WriteString(a.tar, text)

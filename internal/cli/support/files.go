@@ -20,7 +20,8 @@ import (
 var configurations = []string{
 	layout.Manifest("*"), layout.Units + "/*.service", layout.Config + "/*.json", layout.Config + "/*.yaml", layout.Config + "/*.env",
 	layout.KubeletConfig, layout.AuditPolicy, layout.Kubernetes + "/scheduler-config.yaml",
-	layout.ContainerdConfig, layout.Registries + "/*/hosts.toml", layout.CNIConfig, "/etc/sysctl.d/*slipway.conf", "/etc/modules-load.d/slipway.conf",
+	layout.ContainerdConfig, layout.Registries + "/*/hosts.toml", layout.CNIConfig,
+	"/etc/sysctl.d/*slipway.conf", "/etc/modules-load.d/slipway.conf",
 }
 
 // hostFile is a managed file as a host has it.

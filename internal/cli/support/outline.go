@@ -11,9 +11,12 @@ import (
 )
 
 // quotingObjects are the components whose logs can quote an add-on's objects, such as the arguments of a container that does not start.
-var quotingObjects = []string{component.APIServer, component.ControllerManager, component.Scheduler, component.Kubelet, component.Containerd}
+var quotingObjects = []string{
+	component.APIServer, component.ControllerManager, component.Scheduler, component.Kubelet, component.Containerd,
+}
 
-// Unmaskable says why a component's log may hold a secret whose value is not known, or is nil. Only the Outline of its lines may then be shown.
+// Unmaskable says why a component's log may hold a secret whose value is not known, or returns nil if it cannot.
+// Only the Outline of such a log's lines may be shown.
 func Unmaskable(c *clusterfile.Cluster, name string) error {
 	if err := c.MissingAddonSecret(); err != nil && slices.Contains(quotingObjects, name) {
 		return fmt.Errorf("its lines are cut short, since they may quote a secret that cannot be read: %w", err)

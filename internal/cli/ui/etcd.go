@@ -30,7 +30,8 @@ func etcdSpace(members []state.EtcdMember, alarms []state.Alarm) string {
 				raised = append(raised, a.Kind)
 			}
 		}
-		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\n", cmp.Or(m.Name, m.Address.String()), size, inUse, quota, cmp.Or(strings.Join(raised, ", "), "none"))
+		alarmCell := cmp.Or(strings.Join(raised, ", "), "none")
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\n", cmp.Or(m.Name, m.Address.String()), size, inUse, quota, alarmCell)
 	}
 	return text.String()
 }

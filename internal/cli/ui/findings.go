@@ -19,7 +19,8 @@ func Findings(w io.Writer, findings []preflight.Finding) error {
 	if len(findings) == 0 {
 		text.WriteString("Nothing is wrong with the hosts.\n")
 	} else {
-		fmt.Fprintf(&text, "\nErrors: %d. Warnings: %d. Waived: %d.\n", count[preflight.Error], count[preflight.Warning], count[preflight.Waived])
+		fmt.Fprintf(&text, "\nErrors: %d. Warnings: %d. Waived: %d.\n",
+			count[preflight.Error], count[preflight.Warning], count[preflight.Waived])
 	}
 	_, err := io.WriteString(w, Clean(text.String()))
 	return err

@@ -13,7 +13,8 @@ import (
 const itemHeads = "KIND\tNAME\tVERSION\tARCH\tSIZE\tDIGEST"
 
 func itemCells(a release.Artifact, size string) string {
-	return fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%.12s", a.Kind, cmp.Or(a.Reference, a.Name), cmp.Or(a.Version, "-"), cmp.Or(a.Arch, "-"), size, a.Digest)
+	return fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%.12s",
+		a.Kind, cmp.Or(a.Reference, a.Name), cmp.Or(a.Version, "-"), cmp.Or(a.Arch, "-"), size, a.Digest)
 }
 
 // totalSize counts once what several items share.

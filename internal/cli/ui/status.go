@@ -72,7 +72,11 @@ func dataPath(nodes []status.NodeStatus) string {
 	return "\nTraffic reaches:\n  " + strings.Join(parts, "\n  ") + "\n"
 }
 
-var pathNames = map[state.PathKind]string{state.ToPods: "other nodes' pods", state.ToService: "the kubernetes Service", state.ToDNS: "cluster DNS"}
+var pathNames = map[state.PathKind]string{
+	state.ToPods:    "other nodes' pods",
+	state.ToService: "the kubernetes Service",
+	state.ToDNS:     "cluster DNS",
+}
 
 func nodeState(n status.NodeStatus) string {
 	if n.Ready == nil {

@@ -73,7 +73,8 @@ func plainNames(components []string) []string {
 	if len(components)-len(others) < len(pods) {
 		return components
 	}
-	return slices.Insert(others, slices.IndexFunc(components, func(name string) bool { return slices.Contains(pods, name) }), "the control plane")
+	firstPod := slices.IndexFunc(components, func(name string) bool { return slices.Contains(pods, name) })
+	return slices.Insert(others, firstPod, "the control plane")
 }
 
 func listText(items []string) string {

@@ -61,7 +61,8 @@ func (t *Timings) Print(w io.Writer, now time.Time) error {
 		detail := cmp.Or(strings.Join(parts, ", "), "-")
 		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\n", elapsedText(start(e)), elapsedText(e.Seconds), node, e.Component, detail)
 	}
-	fmt.Fprintf(&text, "\nOf %s, logging in, checking and planning took %s, steps %s, and observing between steps %s. Not shown: %s of under %.1fs.\n",
+	fmt.Fprintf(&text, "\nOf %s, logging in, checking and planning took %s, steps %s, and observing between steps %s. "+
+		"Not shown: %s of under %.1fs.\n",
 		elapsedText(total), elapsedText(before), elapsedText(busy), elapsedText(total-before-busy), count(brief, "step"), briefStep)
 	return table(w, text.String())
 }
