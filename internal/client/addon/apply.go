@@ -161,7 +161,8 @@ func (c *Cluster) applyObjects(ctx context.Context, a *Addon, r *record, objects
 
 func passing(err error) bool {
 	webhook := apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
-	return webhook || meta.IsNoMatchError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err)
+	busy := apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err)
+	return webhook || meta.IsNoMatchError(err) || busy
 }
 
 func (c *Cluster) prune(ctx context.Context, refs []state.AddonObject) error {

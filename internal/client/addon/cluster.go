@@ -132,5 +132,6 @@ func (h helmAccess) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, err
 func (h helmAccess) ToRESTMapper() (meta.RESTMapper, error) { return h.mapper, nil }
 
 func (h helmAccess) ToRawKubeConfigLoader() clientcmd.ClientConfig {
-	return clientcmd.NewDefaultClientConfig(clientapi.Config{}, &clientcmd.ConfigOverrides{Context: clientapi.Context{Namespace: h.namespace}})
+	overrides := &clientcmd.ConfigOverrides{Context: clientapi.Context{Namespace: h.namespace}}
+	return clientcmd.NewDefaultClientConfig(clientapi.Config{}, overrides)
 }

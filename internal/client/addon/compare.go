@@ -222,7 +222,8 @@ func (c *Cluster) compareObjects(ctx context.Context, d *difference, objects []o
 		switch ref := refOf(o); {
 		case live[i] == nil && d.hasRun(o):
 		case live[i] == nil && o.GetKind() == "CustomResourceDefinition":
-			d.Changes = append(d.Changes, state.ObjectChange{AddonObject: ref, After: fmt.Sprintln("kind:", ref.Kind)}) // the rest is pages of schema
+			// Only the kind is shown, because the rest is pages of schema.
+			d.Changes = append(d.Changes, state.ObjectChange{AddonObject: ref, After: fmt.Sprintln("kind:", ref.Kind)})
 		case live[i] == nil:
 			d.Changes = append(d.Changes, state.ObjectChange{AddonObject: ref, After: secrets().show(o, nil)})
 		case live[i].GetLabels()[state.ManagedByLabel] == state.ManagedBy && live[i].GetAnnotations()[state.FingerprintAnnotation] != "":

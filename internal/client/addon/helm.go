@@ -132,10 +132,14 @@ func (c *Cluster) objectsOf(r *helmrelease.Release) ([]object, error) {
 }
 
 // noteDeleted adds to the prunes what Helm would delete on its way from a release to some objects.
-func (c *Cluster) noteDeleted(ctx context.Context, d *difference, from *helmrelease.Release, to []object, spares func(stored, live object) bool) error {
+func (c *Cluster) noteDeleted(
+	ctx context.Context, d *difference, from *helmrelease.Release, to []object, spares func(stored, live object) bool,
+) error {
 	old, err := c.objectsOf(from)
 	for _, o := range old {
-		if ref := refOf(o); err == nil && !slices.ContainsFunc(to, func(next object) bool { return refOf(next) == ref }) && !slices.Contains(d.Prunes, ref) {
+		ref := refOf(o)
+		isSame := func(next object) bool { return refOf(next) == ref }
+		if err == nil && !slices.ContainsFunc(to, isSame) && !slices.Contains(d.Prunes, ref) {
 			var live object
 			if live, err = c.get(ctx, ref, ""); live != nil && !spares(o, live) {
 				d.Prunes = append(d.Prunes, ref)
@@ -219,7 +223,8 @@ func (c *Cluster) runHelm(ctx context.Context, a *Addon, r releases, dryRun acti
 	labels := map[string]string{inputsLabel: fmt.Sprint(a.chart.inputs, "-", cmp.Or(r.last, &helmrelease.Release{}).Version+1)}
 	if !r.present() || !r.installed {
 		install := action.NewInstall(r.Configuration)
-		install.ReleaseName, install.Namespace, install.Labels, install.DryRunStrategy, install.Replace = a.Name, a.Home(), labels, dryRun, r.last != nil
+		install.ReleaseName, install.Namespace, install.Labels = a.Name, a.Home(), labels
+		install.DryRunStrategy, install.Replace = dryRun, r.last != nil
 		install.SkipCRDs, install.ServerSideApply, install.ForceConflicts = true, true, true
 		install.WaitStrategy, install.Timeout = kube.HookOnlyStrategy, a.Patience()
 		return asRelease(install.RunWithContext(ctx, loaded, values))

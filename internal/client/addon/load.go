@@ -107,7 +107,8 @@ func (a *Addon) claim(owners map[state.AddonObject]claim) (err error) {
 		if !taken {
 			owners[ref] = claim{a.Name, o}
 		} else if !reflect.DeepEqual(first.object, o) {
-			err = errors.Join(err, fmt.Errorf("%s is in the add-on %s already, and differs; skipCRDs leaves out a chart's CRDs", refOf(o), first.addon))
+			err = errors.Join(err, fmt.Errorf("%s is in the add-on %s already, and differs; skipCRDs leaves out a chart's CRDs",
+				refOf(o), first.addon))
 		}
 		return taken
 	})
@@ -138,7 +139,8 @@ func (a *Addon) inspectPods(value any) {
 			a.images = append(a.images, container.Image)
 		}
 		for _, volume := range pod.Volumes {
-			a.Network = a.Network || slices.Contains([]string{layout.CNIConfigDir, path.Dir(layout.CNIConfigDir)}, path.Clean(volume.HostPath.Path))
+			cniDirs := []string{layout.CNIConfigDir, path.Dir(layout.CNIConfigDir)}
+			a.Network = a.Network || slices.Contains(cniDirs, path.Clean(volume.HostPath.Path))
 		}
 	}
 }

@@ -32,12 +32,13 @@ func readManifests(root string) ([]object, error) {
 	var objects []object
 	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		hidden := path != root && strings.HasPrefix(filepath.Base(path), ".")
+		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 		switch {
 		case err != nil:
 			return err
 		case entry.IsDir() && hidden:
 			return fs.SkipDir
-		case entry.IsDir(), hidden, path != root && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+		case entry.IsDir(), hidden, path != root && !isManifest:
 			return nil
 		case slices.Contains(konfig.RecognizedKustomizationFileNames(), entry.Name()):
 			return fmt.Errorf("%s is a kustomization; name its folder under kustomize, not manifests", path)

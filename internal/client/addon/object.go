@@ -19,7 +19,10 @@ import (
 const ownerLabel = "slipway/addon"
 
 func refOf(o object) state.AddonObject {
-	return state.AddonObject{Group: o.GroupVersionKind().Group, ObjectRef: state.ObjectRef{Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()}}
+	return state.AddonObject{
+		Group:     o.GroupVersionKind().Group,
+		ObjectRef: state.ObjectRef{Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()},
+	}
 }
 
 // isFoundation says that other objects may need it to exist.
@@ -40,7 +43,11 @@ func bare(o object) object {
 	for _, field := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"} {
 		unstructured.RemoveNestedField(o.Object, "metadata", field)
 	}
-	for _, key := range []string{corev1.LastAppliedConfigAnnotation, "deprecated.daemonset.template.generation", "deployment.kubernetes.io/revision"} {
+	for _, key := range []string{
+		corev1.LastAppliedConfigAnnotation,
+		"deprecated.daemonset.template.generation",
+		"deployment.kubernetes.io/revision",
+	} {
 		unstructured.RemoveNestedField(o.Object, "metadata", "annotations", key)
 	}
 	if len(o.GetAnnotations()) == 0 {
@@ -102,7 +109,9 @@ func yield(o, live object) {
 		return
 	}
 	for _, entry := range live.GetManagedFields() {
-		if entry.Manager == fieldManager || entry.Manager == helmManager || strings.HasPrefix(entry.Manager, "kubectl") || entry.Subresource == "status" {
+		bySlipway := entry.Manager == fieldManager || entry.Manager == helmManager
+		byHand := strings.HasPrefix(entry.Manager, "kubectl")
+		if bySlipway || byHand || entry.Subresource == "status" {
 			continue
 		}
 		owned, _ := json.Marshal(entry.FieldsV1) // it was decoded from JSON

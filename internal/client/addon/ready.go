@@ -126,7 +126,8 @@ func (c *Cluster) podsOf(ctx context.Context, o object) []corev1.Pod {
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &workload) != nil || workload.Spec.Selector.Size() == 0 {
 		return nil
 	}
-	return listOf[corev1.Pod](ctx, c, "pods", o.GetNamespace(), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(workload.Spec.Selector)})
+	selector := metav1.FormatLabelSelector(workload.Spec.Selector)
+	return listOf[corev1.Pod](ctx, c, "pods", o.GetNamespace(), metav1.ListOptions{LabelSelector: selector})
 }
 
 // lacksOnlyAway says that a workload is up to date and ready, but for its pods on nodes that are away.

@@ -32,7 +32,8 @@ type record struct {
 }
 
 func recordRef(addon string) state.AddonObject {
-	return state.AddonObject{ObjectRef: state.ObjectRef{Kind: "ConfigMap", Namespace: metav1.NamespaceSystem, Name: state.AddonRecordPrefix + addon}}
+	ref := state.ObjectRef{Kind: "ConfigMap", Namespace: metav1.NamespaceSystem, Name: state.AddonRecordPrefix + addon}
+	return state.AddonObject{ObjectRef: ref}
 }
 
 // records returns them by the add-on's name.
@@ -53,7 +54,8 @@ func (c *Cluster) records(ctx context.Context) (map[string]*record, error) {
 		if err := json.Unmarshal([]byte(text), records[name]); err != nil {
 			return nil, fmt.Errorf("%s is damaged, so delete it: %w", recordRef(name), err)
 		} else if format := records[name].Format; format > recordFormat {
-			return nil, fmt.Errorf("%s has format %d and this Slipway reads up to %d: use a newer Slipway", recordRef(name), format, recordFormat)
+			return nil, fmt.Errorf("%s has format %d and this Slipway reads up to %d: use a newer Slipway",
+				recordRef(name), format, recordFormat)
 		}
 	}
 	return records, nil
