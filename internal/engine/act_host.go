@@ -142,7 +142,8 @@ func (t *task) restart(ctx context.Context, a action.Restart) error {
 func (t *task) clean(ctx context.Context) error {
 	mounts, err := ask(ctx, t.session, t.step.Host, agentapi.Destroy, agentapi.None{}, agentapi.Extras{})
 	for _, mount := range mounts {
-		t.events(event.Event{Time: time.Now(), Kind: event.Notice, Node: t.step.Node, Message: mount + " is a mount, and was left as it is"})
+		message := mount + " is a mount, and was left as it is"
+		t.events(event.Event{Time: time.Now(), Kind: event.Notice, Node: t.step.Node, Message: message})
 	}
 	return err
 }

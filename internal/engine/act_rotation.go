@@ -86,8 +86,10 @@ func (t *task) settleDependents(ctx context.Context, a action.SettleDependents) 
 		}
 		t.events(event.Event{Time: time.Now(), Kind: event.Notice, Message: message + d.String()})
 	}
-	for _, ref := range slices.SortedFunc(maps.Keys(renewed), func(a, b state.ObjectRef) int { return strings.Compare(a.String(), b.String()) }) {
-		if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Renew(ctx, ref, a.Rotation.Since) }); err != nil {
+	byName := func(a, b state.ObjectRef) int { return strings.Compare(a.String(), b.String()) }
+	for _, ref := range slices.SortedFunc(maps.Keys(renewed), byName) {
+		renew := func(ctx context.Context, c *kube.Client) error { return c.Renew(ctx, ref, a.Rotation.Since) }
+		if err := t.persist(ctx, renew); err != nil {
 			return err
 		}
 	}

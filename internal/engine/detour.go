@@ -21,7 +21,9 @@ const detourTimeout = 5 * time.Second
 
 // needsDetour says that a restart stops an API server whose part of the kubernetes Service another can take.
 func (t *task) needsDetour(a action.Restart) bool {
-	stopsServer := slices.ContainsFunc(a.Targets, func(target agentapi.RestartTarget) bool { return target.Runner.Name == component.APIServer })
+	stopsServer := slices.ContainsFunc(a.Targets, func(target agentapi.RestartTarget) bool {
+		return target.Runner.Name == component.APIServer
+	})
 	hasOtherServer := slices.ContainsFunc(t.via.api, func(addr netip.Addr) bool { return addr != t.step.Host })
 	return stopsServer && hasOtherServer && t.session.cluster.Network.KubeProxy != clusterfile.None
 }

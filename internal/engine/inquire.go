@@ -72,7 +72,8 @@ func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry p
 	}
 	found.Objections = make([]string, len(inquiry.Trials))
 	for i, trial := range inquiry.Trials {
-		find(fmt.Sprintf("ask %s %s on %s about its settings", trial.Artifact.Name, trial.Artifact.Version, trial.Nodes[0]), func() (err error) {
+		question := fmt.Sprintf("ask %s %s on %s about its settings", trial.Artifact.Name, trial.Artifact.Version, trial.Nodes[0])
+		find(question, func() (err error) {
 			found.Objections[i], err = s.try(ctx, trial, blobs)
 			return err
 		})

@@ -53,7 +53,8 @@ func (s *Session) tryPaths(ctx context.Context, paths []plan.Path) map[plan.Path
 	held, blocked := map[netip.AddrPort]bool{}, map[plan.Path]string{}
 	s.each(func(c *connection) {
 		if ports := vacant[c.node.IP()]; ports != nil {
-			got, _ := askBriefly(ctx, s, c.node.IP(), agentapi.Listen, ports) // without a listener, a refused connection counts as an open path
+			// Without a listener, a refused connection counts as an open path, so an error here can be ignored.
+			got, _ := askBriefly(ctx, s, c.node.IP(), agentapi.Listen, ports)
 			mu.Lock()
 			defer mu.Unlock()
 			for _, port := range got {
@@ -88,7 +89,9 @@ func (s *Session) tryPaths(ctx context.Context, paths []plan.Path) map[plan.Path
 	return blocked
 }
 
-func askBriefly[Request, Result any](ctx context.Context, s *Session, addr netip.Addr, method agentapi.Method[Request, Result], req Request) (Result, error) {
+func askBriefly[Request, Result any](
+	ctx context.Context, s *Session, addr netip.Addr, method agentapi.Method[Request, Result], req Request,
+) (Result, error) {
 	ctx, cancel := s.slowdownOf(addr).WithTimeout(ctx, observeTimeout)
 	defer cancel()
 	return ask(ctx, s, addr, method, req, agentapi.Extras{})

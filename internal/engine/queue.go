@@ -28,9 +28,11 @@ type QueueJob struct {
 var ErrApplied = errors.New("a cluster file has been applied meanwhile: the rest stays queued, and the same command goes on with it")
 
 // Reconcile does the queue's next piece of work, if there is any, and holds the lock just for that.
-// It observes only the hosts that the work needs, and at those that do not answer.
+// It observes only the hosts that the work needs, and those that do not answer.
 // last is any earlier observation of the control plane.
-func (s *Session) Reconcile(ctx context.Context, queue *reboot.Worker, last state.Cluster, job QueueJob) (*reboot.Turn, state.Cluster, error) {
+func (s *Session) Reconcile(
+	ctx context.Context, queue *reboot.Worker, last state.Cluster, job QueueJob,
+) (*reboot.Turn, state.Cluster, error) {
 	s.focus = queue.QueueHosts(last)
 	defer func() { s.focus = nil }()
 	s.focusOnAbsent()

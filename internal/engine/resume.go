@@ -49,7 +49,8 @@ func (w *world) CheckAlone(ctx context.Context, known state.Cluster) error {
 	for _, other := range changes {
 		familiar := other.ID == w.Entry.ID || slices.ContainsFunc(w.history, func(old state.Run) bool { return old.ID == other.ID })
 		if !familiar && other.Time.After(w.session.holder.Since) {
-			return fmt.Errorf("%s ran %q while the connection was lost\n  Run the command again to see the new plan", other.Who, other.Command)
+			return fmt.Errorf("%s ran %q while the connection was lost\n  Run the command again to see the new plan",
+				other.Who, other.Command)
 		}
 	}
 	return nil

@@ -40,10 +40,15 @@ func (s *Session) presented(ctx context.Context, from netip.Addr, address string
 	}
 	defer func() { _ = conn.Close() }()
 	var leaf *x509.Certificate
-	err = tls.Client(conn, &tls.Config{InsecureSkipVerify: true, MinVersion: tls.VersionTLS12, VerifyConnection: func(c tls.ConnectionState) error {
-		leaf = c.PeerCertificates[0]
-		return errSeen
-	}}).HandshakeContext(ctx)
+	config := &tls.Config{
+		InsecureSkipVerify: true,
+		MinVersion:         tls.VersionTLS12,
+		VerifyConnection: func(c tls.ConnectionState) error {
+			leaf = c.PeerCertificates[0]
+			return errSeen
+		},
+	}
+	err = tls.Client(conn, config).HandshakeContext(ctx)
 	if leaf != nil {
 		err = nil
 	}

@@ -42,7 +42,16 @@ type task struct {
 }
 
 func (w *world) newTask(id int, step plan.Step, around *surroundings) *task {
-	t := &task{id: id, step: step, session: w.session, events: w.Events, blobs: w.Blobs, source: w.Source, backup: w.backup, contents: map[string][]byte{}}
+	t := &task{
+		id:       id,
+		step:     step,
+		session:  w.session,
+		events:   w.Events,
+		blobs:    w.Blobs,
+		source:   w.Source,
+		backup:   w.backup,
+		contents: map[string][]byte{},
+	}
 	if step.ChangesCluster() || step.OfQueue() {
 		around.lookUp(w.session)
 		t.via, t.addresses = around.via.lastResort(step.Host), around.addresses

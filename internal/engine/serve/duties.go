@@ -123,8 +123,14 @@ func (k *Keeper) defragment(ctx context.Context, observed state.Cluster) {
 	c := k.link.Cluster
 	due := func(observed state.Cluster) bool {
 		needed, urgent := defrag.Needed(observed.Etcd.Get())
-		resting := slices.ContainsFunc(c.Nodes, func(n clusterfile.Node) bool { return n.Role == clusterfile.ControlPlane && n.InMaintenance() })
-		return urgent || needed && !resting && c.InWindow(time.Now()) && !slices.ContainsFunc(observed.Queue(c.Name).Entries, state.QueueEntry.UnderWay)
+		resting := slices.ContainsFunc(c.Nodes, func(n clusterfile.Node) bool {
+			return n.Role == clusterfile.ControlPlane && n.InMaintenance()
+		})
+		if urgent {
+			return true
+		}
+		wanted := needed && !resting && c.InWindow(time.Now())
+		return wanted && !slices.ContainsFunc(observed.Queue(c.Name).Entries, state.QueueEntry.UnderWay)
 	}
 	if !due(observed) {
 		k.excuse("defrag")

@@ -21,7 +21,8 @@ var assets embed.FS
 // Handler serves the page, /healthz and /metrics, for a listener at the given address.
 func (b *Board) Handler(at net.Addr) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{b}, b.attempts, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{b}, b.attempts,
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", b.servePage)
 	mux.HandleFunc("GET /healthz", b.serveHealth)

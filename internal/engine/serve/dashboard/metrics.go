@@ -25,16 +25,17 @@ var (
 	nodeReady        = gauge("node_ready", "Whether a Node is Ready.", "node")
 	componentHealthy = gauge("component_healthy", "Whether a process passes its health check.", "node", "component")
 	componentDrifted = gauge("component_drifted", "Whether a process differs from the applied spec.", "node", "component")
-	dataPath         = gauge("data_path_working", "Whether a node's pods reach other nodes' pods, the kubernetes Service, or DNS.", "node", "path")
-	quorumMargin     = gauge("etcd_quorum_margin", "How many more of etcd's voters can fail.")
-	etcdAlarms       = gauge("etcd_alarms", "How many alarms etcd has raised.")
-	etcdSize         = gauge("etcd_size_bytes", "The size of a member's database.", "node")
-	etcdQuota        = gauge("etcd_quota_bytes", "The quota of a member's database.", "node")
-	certificateEnd   = gauge("certificate_expiry_timestamp_seconds", "When the first certificate of a kind on a host ends.", "node", "kind")
-	queueEntries     = gauge("queue_entries", "How many nodes are in the queue.", "kind", "stage")
-	queuePaused      = gauge("queue_paused", "Whether the queue is paused.")
-	backupTime       = gauge("last_backup_timestamp_seconds", "When the last backup to backup.to began, or 0.")
-	backupInterval   = gauge("backup_interval_seconds", "backup.every, or 0.")
+	dataPath         = gauge("data_path_working", "Whether a node's pods reach other nodes' pods, the kubernetes Service, or DNS.",
+		"node", "path")
+	quorumMargin   = gauge("etcd_quorum_margin", "How many more of etcd's voters can fail.")
+	etcdAlarms     = gauge("etcd_alarms", "How many alarms etcd has raised.")
+	etcdSize       = gauge("etcd_size_bytes", "The size of a member's database.", "node")
+	etcdQuota      = gauge("etcd_quota_bytes", "The quota of a member's database.", "node")
+	certificateEnd = gauge("certificate_expiry_timestamp_seconds", "When the first certificate of a kind on a host ends.", "node", "kind")
+	queueEntries   = gauge("queue_entries", "How many nodes are in the queue.", "kind", "stage")
+	queuePaused    = gauge("queue_paused", "Whether the queue is paused.")
+	backupTime     = gauge("last_backup_timestamp_seconds", "When the last backup to backup.to began, or 0.")
+	backupInterval = gauge("backup_interval_seconds", "backup.every, or 0.")
 )
 
 // collector reads the board at each scrape, so a node that has left leaves no series.
@@ -92,7 +93,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, kind := range []state.QueueKind{state.Reboot, state.Repair} {
 		for _, stage := range []state.QueueStage{state.Queued, state.Draining, state.Acting, state.Watching, state.GivenUp} {
-			entries := slices.DeleteFunc(slices.Clone(s.Queue.Entries), func(e state.QueueEntry) bool { return e.Kind != kind || e.Stage != stage })
+			entries := slices.DeleteFunc(slices.Clone(s.Queue.Entries), func(e state.QueueEntry) bool {
+				return e.Kind != kind || e.Stage != stage
+			})
 			set(queueEntries, float64(len(entries)), string(kind), string(stage))
 		}
 	}

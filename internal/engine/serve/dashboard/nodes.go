@@ -95,7 +95,8 @@ func newRow(n status.NodeStatus, outage Outage, columns []string) row {
 func (r row) Planned() bool { return r.Outage.planned() }
 
 func (r row) inOrder() bool {
-	return r.State.Tone == good && !slices.ContainsFunc(r.Components, func(c status.ComponentStatus) bool { return !c.Healthy || c.Drift != "" })
+	needsAttention := func(c status.ComponentStatus) bool { return !c.Healthy || c.Drift != "" }
+	return r.State.Tone == good && !slices.ContainsFunc(r.Components, needsAttention)
 }
 
 // troubled says that something is wrong with the node that nobody planned.

@@ -77,7 +77,9 @@ func (s snapshot) outageNotes() (notes []note) {
 	for _, f := range s.Status.Findings {
 		about[f.Node] = append(about[f.Node], f.Message)
 	}
-	byRole := slices.SortedStableFunc(slices.Values(s.Status.Nodes), func(a, b status.NodeStatus) int { return cmp.Compare(a.Role, b.Role) })
+	byRole := slices.SortedStableFunc(slices.Values(s.Status.Nodes), func(a, b status.NodeStatus) int {
+		return cmp.Compare(a.Role, b.Role)
+	})
 	for _, n := range byRole {
 		outage, found := s.Outages[n.Name]
 		if !found {

@@ -69,7 +69,8 @@ func (o Outage) explain(n status.NodeStatus, entry *state.QueueEntry, now time.T
 			"Check the SSH user and key that serve uses, its known hosts, and sudo on the host.", since)
 	case Unreadable:
 		told.Subject = n.Name + " does not report its state."
-		told.Text = fmt.Sprintf("serve is logged in, but has not read the host since %s.\nCheck its load and its disks: slipway ssh %s", since, n.Name)
+		told.Text = fmt.Sprintf("serve is logged in, but has not read the host since %s.\n"+
+			"Check its load and its disks: slipway ssh %s", since, n.Name)
 	case Rebooting:
 		told.Subject, told.Text = n.Name+" is rebooting.", "This is planned. The queue's current stage began at "+since+"."
 	case Repairing:
