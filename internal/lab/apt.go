@@ -18,7 +18,8 @@ func debianSuite(osRelease string) (string, error) {
 		fields[key] = strings.Trim(value, `"'`)
 	}
 	if fields["ID"] != "debian" || fields["VERSION_CODENAME"] == "" {
-		return "", fmt.Errorf("the lab builds its hosts from the machine's own packages and needs a Debian release, not %q", fields["PRETTY_NAME"])
+		return "", fmt.Errorf("the lab builds its hosts from the machine's own packages and needs a Debian release, not %q",
+			fields["PRETTY_NAME"])
 	}
 	return fields["VERSION_CODENAME"], nil
 }

@@ -122,7 +122,8 @@ func (r recipe) build(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	bootstrap := exec.CommandContext(ctx, "mmdebstrap", slices.Concat(r.bootstrap, []string{"--aptopt=/proc/self/fd/3", r.suite, dir, "-"})...)
+	args := slices.Concat(r.bootstrap, []string{"--aptopt=/proc/self/fd/3", r.suite, dir, "-"})
+	bootstrap := exec.CommandContext(ctx, "mmdebstrap", args...)
 	bootstrap.Stdin = strings.NewReader(sources)
 	// The options go by a file, since a proxy's address may hold a password.
 	options, err := memoryFile(aptOptions)
