@@ -48,7 +48,8 @@ func (d *description) readKubeProxy() {
 		c.KubeProxy = clusterfile.KubeProxy{Args: pod.Args, Config: config}
 	}}
 	args := r.readFlags(p, pod.Flags, map[string]string{"config": anyValue, "hostname-override": anyValue})
-	config := r.readConfig(p, live, toJSON(proxyv1alpha1.KubeProxyConfiguration{}), c.OwnedKubeProxyConfig(), json.RawMessage(`{"bindAddress": "0.0.0.0"}`))
+	config := r.readConfig(p, live, toJSON(proxyv1alpha1.KubeProxyConfiguration{}), c.OwnedKubeProxyConfig(),
+		json.RawMessage(`{"bindAddress": "0.0.0.0"}`))
 	c.Components.KubeProxy = clusterfile.KubeProxy{Args: args, Config: config, Env: pod.Env}
 	for name, value := range pod.Env {
 		if secretLooking.MatchString(name + "=" + value) {
@@ -127,7 +128,8 @@ func (d *description) unusualDNS() string {
 		return "its pods have further containers or volumes, or another image"
 	}
 	const resources = `{"limits":{"memory":"170Mi"},"requests":{"cpu":"100m","memory":"70Mi"}}`
-	if string(toJSON(pod.Containers[0].Resources)) != resources || !slices.Equal(pod.Containers[0].Args, []string{"-conf", "/etc/coredns/Corefile"}) {
+	usualArgs := []string{"-conf", "/etc/coredns/Corefile"}
+	if string(toJSON(pod.Containers[0].Resources)) != resources || !slices.Equal(pod.Containers[0].Args, usualArgs) {
 		return "its pods have other resources or arguments"
 	}
 	usualTolerations := !slices.ContainsFunc(pod.Tolerations, func(t corev1.Toleration) bool {

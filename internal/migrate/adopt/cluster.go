@@ -147,9 +147,11 @@ func Describe(name string, first *state.Kubeadm, api API, hosts map[netip.Addr]s
 	host, _, _ := net.SplitHostPort(c.API.Endpoint)
 	endpointIsNode := slices.ContainsFunc(c.Nodes, func(n clusterfile.Node) bool { return n.IP().String() == host || n.Name == host })
 	if endpointIsNode && len(c.Nodes) > 1 {
-		d.Notes = append(d.Notes, "api.endpoint is a single host, on which every kube-proxy depends. Without it they use their node's balancer, and kubeadm can join no node")
+		d.Notes = append(d.Notes, "api.endpoint is a single host, on which every kube-proxy depends. "+
+			"Without it they use their node's balancer, and kubeadm can join no node")
 	}
-	d.Notes = append(d.Notes, "Slipway adds its own defaults, such as an audit log and verified kubelet certificates. slipway plan --adopt shows each")
+	d.Notes = append(d.Notes, "Slipway adds its own defaults, such as an audit log and verified kubelet certificates. "+
+		"slipway plan --adopt shows each")
 	return d.Result
 }
 
@@ -176,7 +178,10 @@ func (d *description) readBasics() (nameserver netip.Addr) {
 		return []netip.Prefix{prefix}
 	}
 	c.Network = clusterfile.Network{
-		PodCIDRs: ranges(component.ControllerManager, "cluster-cidr"), ServiceCIDRs: ranges(component.APIServer, "service-cluster-ip-range"), CNI: clusterfile.None, KubeProxy: "nftables",
+		PodCIDRs:     ranges(component.ControllerManager, "cluster-cidr"),
+		ServiceCIDRs: ranges(component.APIServer, "service-cluster-ip-range"),
+		CNI:          clusterfile.None,
+		KubeProxy:    "nftables",
 	}
 	if _, released := d.first.Claimed.Processes[component.PodNetwork]; released {
 		c.Network.CNI = "builtin"
@@ -204,8 +209,9 @@ func (d *description) mirrorPods(node string) map[string]json.RawMessage {
 			var manifest corev1.Pod
 			manifest.Spec.Volumes = p.Spec.Volumes
 			for _, c := range p.Spec.Containers {
-				manifest.Spec.Containers = append(manifest.Spec.Containers,
-					corev1.Container{Name: c.Name, Image: c.Image, Command: c.Command, Args: c.Args, Env: c.Env, VolumeMounts: c.VolumeMounts})
+				manifest.Spec.Containers = append(manifest.Spec.Containers, corev1.Container{
+					Name: c.Name, Image: c.Image, Command: c.Command, Args: c.Args, Env: c.Env, VolumeMounts: c.VolumeMounts,
+				})
 			}
 			pods[name] = toJSON(manifest)
 		}
@@ -229,7 +235,12 @@ func (d *description) listNodes() {
 		}
 		role := cmp.Or(roles[n.Name], clusterfile.Worker)
 		settings := nodeMetadata(n, role, hasWorkers)
-		d.Cluster.Nodes = append(d.Cluster.Nodes, clusterfile.Node{Name: n.Name, Address: clusterfile.Addresses{Address(n)}, Role: role, Settings: settings})
+		d.Cluster.Nodes = append(d.Cluster.Nodes, clusterfile.Node{
+			Name:     n.Name,
+			Address:  clusterfile.Addresses{Address(n)},
+			Role:     role,
+			Settings: settings,
+		})
 	}
 	if !slices.ContainsFunc(d.api.Nodes, func(n corev1.Node) bool { return n.Name == d.first.Node }) {
 		d.obstacle(d.first.Node, "it has no Node")
@@ -241,7 +252,12 @@ func (d *description) listNodes() {
 
 // fromAPI describes an unreachable host from its mirror pods and the cluster's kubelet configuration.
 func (d *description) fromAPI(n *clusterfile.Node) *state.Kubeadm {
-	k := &state.Kubeadm{Node: n.Name, Pods: d.mirrorPods(n.Name), SchedulerConfig: d.first.SchedulerConfig, KubeletConfig: d.sharedKubeletConfig()}
+	k := &state.Kubeadm{
+		Node:            n.Name,
+		Pods:            d.mirrorPods(n.Name),
+		SchedulerConfig: d.first.SchedulerConfig,
+		KubeletConfig:   d.sharedKubeletConfig(),
+	}
 	if k.KubeletConfig == nil {
 		k.KubeletConfig = d.first.KubeletConfig
 	}
@@ -262,9 +278,11 @@ func (d *description) readHost(n *clusterfile.Node, fact state.Fact[state.Host])
 	switch h := fact.Get(); {
 	case h == nil:
 		k = d.fromAPI(n)
-		d.drop(n.Name, fmt.Sprintf("it is described from the API alone, without its kubelet's own flags and edits, since it cannot be reached: %v", fact.Cause()))
+		d.drop(n.Name, fmt.Sprintf("it is described from the API alone, without its kubelet's own flags and edits, "+
+			"since it cannot be reached: %v", fact.Cause()))
 	case h.Identity != nil:
-		d.obstacle(n.Name, "it belongs to Slipway's cluster "+h.Identity.Cluster+"; finish that adoption, or name one of its control-plane hosts")
+		d.obstacle(n.Name, "it belongs to Slipway's cluster "+h.Identity.Cluster+
+			"; finish that adoption, or name one of its control-plane hosts")
 		return
 	case h.Kubeadm == nil || h.Kubeadm.Node != n.Name:
 		d.obstacle(n.Name, "the host at "+n.IP().String()+" is not that node of kubeadm's")
@@ -277,11 +295,15 @@ func (d *description) readHost(n *clusterfile.Node, fact state.Fact[state.Host])
 	d.addFindings(n.Name, r)
 	n.Components = r.Components
 	d.Cluster.API.ExtraNames = slices.Compact(slices.Sorted(slices.Values(append(d.Cluster.API.ExtraNames, r.ExtraNames...))))
-	if api, _ := kubeadm.ParsePod(component.APIServer, k.Pods[component.APIServer]); api.Image != "" && "v"+api.Version() != d.Cluster.Kubernetes.String() {
-		d.obstacle(n.Name, fmt.Sprintf("it runs v%s and %s runs %s; finish that upgrade with kubeadm", api.Version(), d.first.Node, d.Cluster.Kubernetes))
+	api, _ := kubeadm.ParsePod(component.APIServer, k.Pods[component.APIServer])
+	if api.Image != "" && "v"+api.Version() != d.Cluster.Kubernetes.String() {
+		d.obstacle(n.Name, fmt.Sprintf("it runs v%s and %s runs %s; finish that upgrade with kubeadm",
+			api.Version(), d.first.Node, d.Cluster.Kubernetes))
 	}
-	for _, m := range slices.Concat(r.Components.Etcd.Mounts, r.Components.APIServer.Mounts, r.Components.ControllerManager.Mounts, r.Components.Scheduler.Mounts) {
-		note(&d.kept, n.Name, "what is at "+m.HostPath+" stays on the host and is not in the file, so a new control-plane host needs a copy")
+	parts := r.Components
+	for _, m := range slices.Concat(parts.Etcd.Mounts, parts.APIServer.Mounts, parts.ControllerManager.Mounts, parts.Scheduler.Mounts) {
+		note(&d.kept, n.Name,
+			"what is at "+m.HostPath+" stays on the host and is not in the file, so a new control-plane host needs a copy")
 	}
 }
 
@@ -289,7 +311,8 @@ func (d *description) noteKept(node string, k *state.Kubeadm) {
 	if runtime := k.Claimed.System.Runtime; runtime.Foreign() && runtime.TakesImages() {
 		note(&d.kept, node, "containerd at "+runtime.Socket()+" stays, and is yours to configure and upgrade")
 	} else if runtime.Foreign() {
-		note(&d.kept, node, runtime.Name+" at "+runtime.Socket()+" stays, is yours to configure and upgrade, and must pull its images itself")
+		note(&d.kept, node,
+			runtime.Name+" at "+runtime.Socket()+" stays, is yours to configure and upgrade, and must pull its images itself")
 	}
 	for _, path := range k.Networks {
 		note(&d.kept, node, "the pod network of "+path+" stays, and is yours to upgrade")
@@ -330,7 +353,8 @@ func (d *description) compareConfigs() {
 	served := d.first.Claimed.Credentials[layout.PKI+"/apiserver.crt"]
 	for _, name := range d.config.APIServer.CertSANs {
 		addr, _ := netip.ParseAddr(name) // the zero value matches nothing
-		if !slices.Contains(served.DNSNames, name) && !slices.Contains(served.IPs, addr) && !slices.Contains(d.Cluster.API.ExtraNames, name) {
+		certified := slices.Contains(served.DNSNames, name) || slices.Contains(served.IPs, addr)
+		if !certified && !slices.Contains(d.Cluster.API.ExtraNames, name) {
 			d.Cluster.API.ExtraNames = append(d.Cluster.API.ExtraNames, name)
 		}
 	}

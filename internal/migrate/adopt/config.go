@@ -64,7 +64,10 @@ func parseClusterConfiguration(text string) (c clusterConfiguration, err error) 
 // unused lists the extra flags that a component does not run with.
 func (c clusterConfiguration) unused(name string, live map[string][]string) []string {
 	args := map[string]configuredPart{
-		component.Etcd: c.Etcd.Local, component.APIServer: c.APIServer, component.ControllerManager: c.ControllerManager, component.Scheduler: c.Scheduler,
+		component.Etcd:              c.Etcd.Local,
+		component.APIServer:         c.APIServer,
+		component.ControllerManager: c.ControllerManager,
+		component.Scheduler:         c.Scheduler,
 	}[name].ExtraArgs
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(args)), func(flag string) bool { return slices.Equal(args[flag], live[flag]) })
 }

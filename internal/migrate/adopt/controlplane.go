@@ -19,7 +19,9 @@ func (r *reader) readControlPlane() {
 	listed := r.node.Components
 	for _, p := range []part{
 		{component.Etcd, func(c *clusterfile.Components, pod clusterfile.StaticPod, _ json.RawMessage) { c.Etcd = pod }, listed.Etcd, nil},
-		{component.APIServer, func(c *clusterfile.Components, pod clusterfile.StaticPod, _ json.RawMessage) { c.APIServer = pod }, listed.APIServer, nil},
+		{component.APIServer, func(c *clusterfile.Components, pod clusterfile.StaticPod, _ json.RawMessage) {
+			c.APIServer = pod
+		}, listed.APIServer, nil},
 		{component.ControllerManager, func(c *clusterfile.Components, pod clusterfile.StaticPod, _ json.RawMessage) {
 			c.ControllerManager = pod
 		}, listed.ControllerManager, nil},
@@ -49,7 +51,12 @@ func (r *reader) hasDefaultAuditPolicy() bool {
 // implied lists the flags of static pods that a cluster file need not have, because Slipway achieves
 // the same.
 var implied = map[string]map[string]string{
-	component.Etcd:      {"initial-cluster": anyValue, "initial-cluster-state": anyValue, "initial-cluster-token": anyValue, "initial-election-tick-advance": anyValue},
+	component.Etcd: {
+		"initial-cluster":               anyValue,
+		"initial-cluster-state":         anyValue,
+		"initial-cluster-token":         anyValue,
+		"initial-election-tick-advance": anyValue,
+	},
 	component.APIServer: {"encryption-provider-config": anyValue, "anonymous-auth": "true"},
 	component.Scheduler: {"config": anyValue, "kubeconfig": layout.Kubernetes + "/scheduler.conf", "leader-elect": "true"},
 }
@@ -111,7 +118,9 @@ func (r *reader) readPod(p part, manifest json.RawMessage) {
 }
 
 // kubeadmMounts finds the folders that kubeadm mounts for CAs and volume plugins.
-var kubeadmMounts = regexp.MustCompile(`^(/etc/ssl/certs|/etc/pki(/ca-trust|/tls/certs)?|(/etc|/usr/share|/usr/local/share)/ca-certificates|/usr/libexec/kubernetes/kubelet-plugins/volume/exec)$`)
+var kubeadmMounts = regexp.MustCompile(`^(/etc/ssl/certs|/etc/pki(/ca-trust|/tls/certs)?|` +
+	`(/etc|/usr/share|/usr/local/share)/ca-certificates|` +
+	`/usr/libexec/kubernetes/kubelet-plugins/volume/exec)$`)
 
 func (r *reader) readMounts(p part, live kubeadm.Pod, carried clusterfile.Args) (mounts []clusterfile.Mount) {
 	rendered := r.defaults[p.name]
@@ -134,7 +143,13 @@ func (r *reader) readMounts(p part, live kubeadm.Pod, carried clusterfile.Args) 
 		case !needed && (holds("encryption-provider-config") || p.name == component.Scheduler && holds("config")):
 			continue // Slipway keeps that file at a path of its own
 		}
-		mount := clusterfile.Mount{Name: strings.TrimPrefix(m.Name, "extra-"), HostPath: m.HostPath, MountPath: m.MountPath, ReadOnly: m.ReadOnly, Propagation: m.Propagation}
+		mount := clusterfile.Mount{
+			Name:        strings.TrimPrefix(m.Name, "extra-"),
+			HostPath:    m.HostPath,
+			MountPath:   m.MountPath,
+			ReadOnly:    m.ReadOnly,
+			Propagation: m.Propagation,
+		}
 		for slices.ContainsFunc(mounts, func(other clusterfile.Mount) bool { return other.Name == mount.Name }) {
 			mount.Name += "-2" // one volume may be mounted twice
 		}
@@ -152,10 +167,12 @@ func (r *reader) readMounts(p part, live kubeadm.Pod, carried clusterfile.Args) 
 }
 
 // usual finds the leaves of a manifest that are read elsewhere, or are as kubeadm or Slipway writes them.
-var usual = regexp.MustCompile(`^(apiVersion|kind|status\..*|metadata\.(name|namespace|labels\.(component|tier)|annotations\.(kubeadm\.kubernetes\.io|slipway)/.*)|` +
+var usual = regexp.MustCompile(`^(apiVersion|kind|status\..*|` +
+	`metadata\.(name|namespace|labels\.(component|tier)|annotations\.(kubeadm\.kubernetes\.io|slipway)/.*)|` +
 	`spec\.(containers|volumes|hostNetwork|priority|priorityClassName)|` +
 	`container\.(name|image|imagePullPolicy|command|args|volumeMounts|ports|env|\w+Probe\.httpGet\..*))=|` +
-	`^spec\.securityContext\.seccompProfile\.type="RuntimeDefault"$|^container\.resources\.requests\.(cpu="(100|200|250)m"|memory="100Mi")$|` +
+	`^spec\.securityContext\.seccompProfile\.type="RuntimeDefault"$|` +
+	`^container\.resources\.requests\.(cpu="(100|200|250)m"|memory="100Mi")$|` +
 	`^container\.\w+Probe\.(timeoutSeconds=15|initialDelaySeconds=10|periodSeconds=(1|10)|failureThreshold=(3|8|24|240))$`)
 
 // otherEdits names the fields of a manifest that a cluster file has no key for.
@@ -218,5 +235,7 @@ func namesOf(s state.Subject) []string {
 func (r *reader) lostNames(name, path string) []string {
 	certificates := r.defaults[name].Certificates
 	wanted := namesOf(certificates[slices.IndexFunc(certificates, func(c state.Certificate) bool { return c.Path == path })].Subject)
-	return slices.DeleteFunc(namesOf(r.found.Claimed.Credentials[path].Subject), func(name string) bool { return slices.Contains(wanted, name) })
+	return slices.DeleteFunc(namesOf(r.found.Claimed.Credentials[path].Subject), func(name string) bool {
+		return slices.Contains(wanted, name)
+	})
 }

@@ -83,7 +83,8 @@ func (r *reader) drop(format string, args ...any) {
 var harmless = regexp.MustCompile(`^(` +
 	`etcd --(listen-client-urls|listen-peer-urls|advertise-client-urls)|kube-apiserver --etcd-servers|` +
 	`kube-(controller-manager|scheduler) --(tls-.*|cluster-signing-duration|leader-elect)|` +
-	`kubelet (--(tls-.*|cert-dir|rotate-.*|healthz-bind-address)|tls.*File|serverTLSBootstrap|rotateCertificates|healthzBindAddress|registerWithTaints)|` +
+	`kubelet (--(tls-.*|cert-dir|rotate-.*|healthz-bind-address)|` +
+	`tls.*File|serverTLSBootstrap|rotateCertificates|healthzBindAddress|registerWithTaints)|` +
 	`kube-proxy .*)$`)
 
 // accepts reports whether a cluster file can have a setting. If not, it records why.
@@ -101,9 +102,18 @@ func (r *reader) accepts(name, setting string, edit clusterfile.Components) bool
 
 // objectionTo tries settings on a cluster of one node, and returns the parser's problem with them, if any.
 func objectionTo(c *clusterfile.Cluster, edit clusterfile.Components) yamltree.Problem {
-	trial := clusterfile.Cluster{Name: c.Name, Kubernetes: c.Kubernetes, Network: c.Network, DNS: clusterfile.DNS{PodNameserver: c.DNS.PodNameserver}}
+	trial := clusterfile.Cluster{
+		Name:       c.Name,
+		Kubernetes: c.Kubernetes,
+		Network:    c.Network,
+		DNS:        clusterfile.DNS{PodNameserver: c.DNS.PodNameserver},
+	}
 	trial.Components.KubeProxy = edit.KubeProxy
-	trial.Nodes = []clusterfile.Node{{Role: clusterfile.ControlPlane, Address: c.Nodes[0].Address, Settings: clusterfile.Settings{Components: edit}}}
+	trial.Nodes = []clusterfile.Node{{
+		Role:     clusterfile.ControlPlane,
+		Address:  c.Nodes[0].Address,
+		Settings: clusterfile.Settings{Components: edit},
+	}}
 	trial.Nodes[0].Components.KubeProxy = clusterfile.KubeProxy{}
 	return trial.Objection(func(path string) bool { return strings.Contains(path, "components") })
 }
@@ -218,12 +228,14 @@ func (r *reader) readKubelet() {
 		"config": anyValue, "kubeconfig": anyValue, "bootstrap-kubeconfig": anyValue, "hostname-override": anyValue,
 		"container-runtime-endpoint": anyValue, "register-with-taints": anyValue, "pod-infra-container-image": anyValue,
 		"cgroup-driver": "systemd", "cluster-dns": r.cluster.Nameservers()[0].String(), "cluster-domain": r.cluster.Network.DNSDomain,
-		"pod-manifest-path": layout.Manifests, "root-dir": layout.KubeletData, "cert-dir": layout.KubeletPKI, "client-ca-file": layout.CACert,
+		"pod-manifest-path": layout.Manifests, "root-dir": layout.KubeletData,
+		"cert-dir": layout.KubeletPKI, "client-ca-file": layout.CACert,
 		"healthz-port": strconv.Itoa(layout.KubeletHealthPort), "register-node": "true", "rotate-certificates": "true",
 		"node-ip": r.node.IP().String(), // it may stand twice, in kubeadm's file and the operator's; the last counts
 	})
 	for _, path := range slices.Sorted(maps.Keys(r.found.UnitEdits)) {
-		r.drop("%s sets %s, and Slipway's unit takes its place; move that to a drop-in of its own", path, strings.Join(r.found.UnitEdits[path], ", "))
+		r.drop("%s sets %s, and Slipway's unit takes its place; move that to a drop-in of its own",
+			path, strings.Join(r.found.UnitEdits[path], ", "))
 	}
 	// Where the configuration is silent the kubelet's default holds, which is not always Slipway's.
 	upstream := json.RawMessage(`{"volumePluginDir": "/usr/libexec/kubernetes/kubelet-plugins/volume/exec/", "cgroupDriver": "cgroupfs"}`)

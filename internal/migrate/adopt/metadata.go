@@ -24,7 +24,9 @@ func nodeMetadata(n corev1.Node, role clusterfile.Role, withWorkers bool) cluste
 		}
 	}
 	for _, t := range n.Spec.Taints {
-		if !strings.HasPrefix(t.Key, "node.kubernetes.io/") && !strings.HasPrefix(t.Key, "node.cloudprovider.kubernetes.io/") && !strings.HasSuffix(t.Key, "ByClusterAutoscaler") {
+		byKubernetes := strings.HasPrefix(t.Key, "node.kubernetes.io/") || strings.HasPrefix(t.Key, "node.cloudprovider.kubernetes.io/")
+		byAutoscaler := strings.HasSuffix(t.Key, "ByClusterAutoscaler")
+		if !byKubernetes && !byAutoscaler {
 			s.Taints = append(s.Taints, clusterfile.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)})
 		}
 	}

@@ -69,7 +69,8 @@ func (c *conversion) objection(edit func(*clusterfile.Cluster)) string {
 	edit(&trial)
 	// Addresses and ranges are judged in the finished file.
 	return trial.Objection(func(path string) bool {
-		return path != "nodes[0].address" && !strings.HasPrefix(path, "network.podCIDRs") && !strings.HasPrefix(path, "network.serviceCIDRs")
+		isRange := strings.HasPrefix(path, "network.podCIDRs") || strings.HasPrefix(path, "network.serviceCIDRs")
+		return path != "nodes[0].address" && !isRange
 	}).Message
 }
 

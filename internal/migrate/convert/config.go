@@ -39,7 +39,8 @@ func (p part) field(v *value, keys ...string) {
 }
 
 func (p part) setField(data json.RawMessage, from *value, keys ...string) {
-	p.setSlot(p.to, p.slot("field", keys...), string(data), func(s *clusterfile.Settings) { *p.config(s) = withField(*p.config(s), keys, data) }, from)
+	edit := func(s *clusterfile.Settings) { *p.config(s) = withField(*p.config(s), keys, data) }
+	p.setSlot(p.to, p.slot("field", keys...), string(data), edit, from)
 }
 
 func withField(object json.RawMessage, keys []string, data json.RawMessage) json.RawMessage {

@@ -27,7 +27,8 @@ func (p part) flag(name string, values []string, from ...*value) {
 		}
 		return
 	}
-	ok := p.setSlot(p.to, p.slot("flag", name), strings.Join(values, "\n"), func(s *clusterfile.Settings) { put(p.args(s), name, values) }, from...)
+	edit := func(s *clusterfile.Settings) { put(p.args(s), name, values) }
+	ok := p.setSlot(p.to, p.slot("flag", name), strings.Join(values, "\n"), edit, from...)
 	if ok && strings.HasPrefix(values[0], "/") && fileName.MatchString(name) {
 		p.notef("--%s of %s names a path on the hosts, and no file was copied. Check that files or mounts provide it.", name, p.component)
 	}

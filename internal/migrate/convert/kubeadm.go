@@ -96,6 +96,7 @@ func (p part) volumes(list *value, fallback func(volume *value) (bool, *value)) 
 			readOnly, mode = fallback(volume)
 		}
 		volume.get("pathType").explain("a mount has no type")
-		p.mount(clusterfile.Mount{Name: name.text(), HostPath: host.text(), MountPath: target.text(), ReadOnly: readOnly}, name, host, target, mode)
+		mount := clusterfile.Mount{Name: name.text(), HostPath: host.text(), MountPath: target.text(), ReadOnly: readOnly}
+		p.mount(mount, name, host, target, mode)
 	}
 }

@@ -142,7 +142,8 @@ func (c *conversion) kubesprayNode(h, bastion *host) {
 	if address != nil {
 		text = address.text()
 	} else if _, err := netip.ParseAddr(text); err == nil {
-		c.notef("A host without ip has the address that Ansible connects to. kubespray takes that of the default route: check that they are the same.")
+		c.notef("A host without ip has the address that Ansible connects to. " +
+			"kubespray takes that of the default route: check that they are the same.")
 	}
 	n := c.addNode(role, h.mentions[0].value, address, text, "the variable ip")
 	if access := vars.get("access_ip"); access.text() == text {

@@ -19,7 +19,8 @@ const secretWord = `(password|passwd|passphrase|secret|token|credentials?|(api|a
 
 var (
 	secretName = regexp.MustCompile(`(?i)((password|passwd|passphrase|^pkData$|URLHeader$)|` +
-		`(` + secretWord + `|(^|[-_./])(pass|pwd|pw)|(secret|certificate|encryption|license|client|ssh)[-_]?key)s?([-_]?(data|value|id|\d+))?$)`)
+		`(` + secretWord + `|(^|[-_./])(pass|pwd|pw)|(secret|certificate|encryption|license|client|ssh)[-_]?key)s?` +
+		`([-_]?(data|value|id|\d+))?$)`)
 	fileName   = regexp.MustCompile(`(?i)(key|file|path|dir|config)$`)
 	secretText = regexp.MustCompile(`(?i)` + strings.Join([]string{
 		`PRIVATE KEY`,
@@ -106,4 +107,5 @@ func showKey(key string) string {
 
 // harmlessVariable matches the environment variables that are known to hold no
 // secret. Any other could, whatever its name.
-var harmlessVariable = regexp.MustCompile(`^(GO(GC|MAXPROCS|MEMLIMIT|DEBUG|TRACEBACK)|TZ|SSL_CERT_(FILE|DIR)|(ETCD|KUBE)_\w+|(?i:(https?|no)_proxy))$`)
+var harmlessVariable = regexp.MustCompile(`^(GO(GC|MAXPROCS|MEMLIMIT|DEBUG|TRACEBACK)|TZ|SSL_CERT_(FILE|DIR)|` +
+	`(ETCD|KUBE)_\w+|(?i:(https?|no)_proxy))$`)

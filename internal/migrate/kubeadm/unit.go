@@ -7,7 +7,8 @@ import (
 )
 
 // packagedDirective finds the lines of the kubelet's unit that upstream's packages have, or whose effect is read elsewhere.
-var packagedDirective = regexp.MustCompile(`^((Description|Documentation|ExecStart|Restart|RestartSec|StartLimitInterval(Sec)?|WantedBy|(CPU|Memory)Accounting)=.*|` +
+var packagedDirective = regexp.MustCompile(`^((Description|Documentation|ExecStart|Restart|RestartSec|` +
+	`StartLimitInterval(Sec)?|WantedBy|(CPU|Memory)Accounting)=.*|` +
 	`(After|Wants)=\s*((network(-online)?\.target|containerd\.service)\s*)*|Environment="?KUBELET_\w+_ARGS=.*|` +
 	`EnvironmentFile=-?(/var/lib/kubelet/kubeadm-flags\.env|/etc/(default|sysconfig)/kubelet))$`)
 
