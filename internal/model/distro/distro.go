@@ -31,7 +31,10 @@ var (
 
 	families = []Family{
 		{IDs: []string{"flatcar", "coreos"}, TrustDirs: debianTrust[:2], SharedLabel: containerFile},
-		{IDs: []string{"rhel", "centos", "rocky", "almalinux", "amzn", "fedora"}, TrustDirs: fedoraTrust, Install: "dnf reinstall", SharedLabel: containerFile},
+		{
+			IDs:       []string{"rhel", "centos", "rocky", "almalinux", "amzn", "fedora"},
+			TrustDirs: fedoraTrust, Install: "dnf reinstall", SharedLabel: containerFile,
+		},
 		{
 			IDs: []string{"debian", "ubuntu"}, TrustDirs: debianTrust, Install: "apt-get install --reinstall", SharedLabel: containerFile,
 			Packages: map[string]string{"mount": "mount", "umount": "mount"},

@@ -99,7 +99,11 @@ func newAccountKey() (private, public []byte, err error) {
 func ReadAuthorities(bundle []byte) []state.Authority {
 	var found []state.Authority
 	for _, ca := range certificates(bundle) {
-		found = append(found, state.Authority{Digest: state.Digest(encodeCert(ca.Raw)), CommonName: ca.Subject.CommonName, NotAfter: ca.NotAfter})
+		found = append(found, state.Authority{
+			Digest:     state.Digest(encodeCert(ca.Raw)),
+			CommonName: ca.Subject.CommonName,
+			NotAfter:   ca.NotAfter,
+		})
 	}
 	return found
 }

@@ -66,7 +66,9 @@ func wrapKey(signer crypto.Signer) (Key, error) {
 // Request returns a signing request, in DER form.
 func (k Key) Request(subject state.Subject) ([]byte, error) {
 	return x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{
-		Subject: pkix.Name{CommonName: subject.CommonName, Organization: subject.Groups}, DNSNames: subject.DNSNames, IPAddresses: addresses(subject),
+		Subject:     pkix.Name{CommonName: subject.CommonName, Organization: subject.Groups},
+		DNSNames:    subject.DNSNames,
+		IPAddresses: addresses(subject),
 	}, k.signer)
 }
 

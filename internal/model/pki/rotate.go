@@ -56,7 +56,8 @@ func advanceCA(files Files, ca state.CA, stage state.RotationStage, from Authori
 			return nil
 		}
 		if sameKey(files[ca.CertPath()], next.Cert) {
-			return errors.New("the new " + ca.Title() + " CA has the old one's key, so all that was signed with it would stay valid; make it with a new key")
+			return errors.New("the new " + ca.Title() + " CA has the old one's key, so all that was signed with it would stay valid; " +
+				"make it with a new key")
 		}
 		next.put(files, ca.Next())
 		files[ca.SignerPath()], files[ca.CertPath()] = files[ca.CertPath()], slices.Concat(files[ca.CertPath()], next.Cert)
@@ -102,7 +103,8 @@ func advanceAccountKey(files Files, stage state.RotationStage) error {
 		if files[layout.NextAccountKey] == nil || last < 0 {
 			return errors.New("the key set has no new service-account key")
 		}
-		files[layout.AccountKey], files[layout.AccountPublicKeys] = files[layout.NextAccountKey], slices.Concat(trusted[last:], trusted[:last])
+		files[layout.AccountKey] = files[layout.NextAccountKey]
+		files[layout.AccountPublicKeys] = slices.Concat(trusted[last:], trusted[:last])
 		delete(files, layout.NextAccountKey)
 	case state.DropStage:
 		_, others := pem.Decode(trusted)

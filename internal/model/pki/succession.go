@@ -51,7 +51,11 @@ func Succeed(before, after Files, serverCert, serverKey []byte) (Files, error) {
 	var chain, keys []byte
 	for _, w := range witnesses {
 		// Its name is not the CA's, so no client takes it for an issuer.
-		template := &x509.Certificate{Subject: pkix.Name{CommonName: "slipway:successor"}, NotBefore: is[0].NotBefore, NotAfter: is[0].NotAfter}
+		template := &x509.Certificate{
+			Subject:   pkix.Name{CommonName: "slipway:successor"},
+			NotBefore: is[0].NotBefore,
+			NotAfter:  is[0].NotAfter,
+		}
 		voucher, err := x509.CreateCertificate(rand.Reader, template, w.cert, is[0].PublicKey, w.key.signer)
 		if err != nil {
 			return nil, err

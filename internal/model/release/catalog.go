@@ -103,7 +103,8 @@ func (c Catalog) Resolve(v Version, pins []Pin) (Release, error) {
 			}
 			found := c.Find(name, pin.Version)
 			if len(found) == 0 {
-				errs = append(errs, fmt.Errorf("%s is %s, and the bundles have %s only in %v", pin.Field, pin.Version, name, c.versions(name)))
+				errs = append(errs, fmt.Errorf("%s is %s, and the bundles have %s only in %v",
+					pin.Field, pin.Version, name, c.versions(name)))
 				break
 			}
 			set = set.With(found)
@@ -136,7 +137,8 @@ func (c Catalog) EtcdSteps(from, to string) ([]Set, error) {
 		}
 		fit := slices.DeleteFunc(c.versions(Etcd), func(v string) bool { return MinorOf(v) != minor || Older(v, exit) })
 		if len(fit) == 0 {
-			return nil, fmt.Errorf("etcd must run %s or a later 3.%d on its way from %s to %s, and no bundle has one", exit, minor, from, to)
+			return nil, fmt.Errorf("etcd must run %s or a later 3.%d on its way from %s to %s, and no bundle has one",
+				exit, minor, from, to)
 		}
 		steps = append(steps, c.Find(Etcd, fit[len(fit)-1]))
 	}
