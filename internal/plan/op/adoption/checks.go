@@ -79,7 +79,8 @@ func (c *Claims) fitClaim(v *desired.View, h *snapshot.Host) []plan.Refusal {
 		actual := v.Observed.API.Get().Nodes[found.Node].Address
 		refuse(compareWithAdopt, "the file has %s at %s, and that host's kubelet goes by %s, at %s", h.Name, h.IP(), found.Node, actual)
 	} else if aim := versions.AimOf(v.Upgrade).Kubernetes; release.MinorOf(node.Version) > aim.Minor {
-		refuse("Upgrade the cluster first, or join it with an older kubelet", "%s runs kubelet %s, which is newer than %s", h.Name, node.Version, aim)
+		refuse("Upgrade the cluster first, or join it with an older kubelet",
+			"%s runs kubelet %s, which is newer than %s", h.Name, node.Version, aim)
 	}
 	for _, name := range slices.Sorted(maps.Keys(found.Claimed.Processes)) {
 		if p := found.Claimed.Processes[name]; !p.Healthy {

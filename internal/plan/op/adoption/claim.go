@@ -38,7 +38,8 @@ func (c *Claims) reading(v *desired.View, h *snapshot.Host) adopt.Reading {
 func (c *Claims) Losses(v *desired.View) (notes []plan.Note) {
 	for _, h := range v.Unclaimed() {
 		for _, loss := range c.reading(v, h).NotCarried {
-			notes = append(notes, plan.Note{Code: plan.CodeNotCarriedOver, Node: h.Name, Message: "not carried over on " + h.Name + ": " + loss})
+			message := "not carried over on " + h.Name + ": " + loss
+			notes = append(notes, plan.Note{Code: plan.CodeNotCarriedOver, Node: h.Name, Message: message})
 		}
 	}
 	return notes

@@ -124,11 +124,13 @@ func ReleaseWarnings(goal plan.Goal, s state.Cluster) []string {
 			". kubeadm certs renew all, or an upgrade, renews most of them",
 		"kubeadm does not renew controller-manager.crt and scheduler.crt, which matter only to clients that verify those two's metrics",
 		"kubeadm-config pins the images of etcd and CoreDNS, and kubeadm keeps to that: raise or remove both imageTags before an upgrade",
-		"a node that kubeadm joins needs a serving certificate from the cluster's CA for logs and exec, and does not get Slipway's pod network",
+		"a node that kubeadm joins needs a serving certificate from the cluster's CA for logs and exec, " +
+			"and does not get Slipway's pod network",
 		fmt.Sprintf("whatever else reaches the API at 127.0.0.1:%d loses it with the balancers", layout.BalancerPort),
 		"to upgrade a kubelet, replace " + layout.Bin + "/kubelet",
 	}
-	if slices.ContainsFunc(goal.Cluster.Nodes, func(n clusterfile.Node) bool { return len(n.Paths.Moved()) > 0 || n.Components.Kubelet.Image != "" }) {
+	cannotBeAdopted := func(n clusterfile.Node) bool { return len(n.Paths.Moved()) > 0 || n.Components.Kubelet.Image != "" }
+	if slices.ContainsFunc(goal.Cluster.Nodes, cannotBeAdopted) {
 		warnings = append(warnings, "slipway adopt cannot take back a host with paths, or with a kubelet in an image")
 	}
 	if len(goal.Cluster.Services)+len(goal.Cluster.StaticPods)+len(goal.Cluster.Files) > 0 {

@@ -18,15 +18,18 @@ func FitAddons(v *desired.View) []plan.Refusal {
 		data := slices.DeleteFunc(slices.Clone(found.Prunes), func(o state.AddonObject) bool { return !o.HoldsData() })
 		if len(data) > 0 && !v.Policy.Allow.PruneData {
 			refusals = append(refusals, plan.Refusal{
-				Code:   plan.CodeNeedsPruneData,
-				Reason: fmt.Sprintf("the add-on %s would delete %s, and with that the data in it", a.Name, plan.JoinObjects(data, len(data))),
-				Remedy: "To accept it: --allow prune-data. To keep it, first apply it with the annotation " + state.KeepAnnotation + ": keep",
+				Code: plan.CodeNeedsPruneData,
+				Reason: fmt.Sprintf("the add-on %s would delete %s, and with that the data in it",
+					a.Name, plan.JoinObjects(data, len(data))),
+				Remedy: "To accept it: --allow prune-data. " +
+					"To keep it, first apply it with the annotation " + state.KeepAnnotation + ": keep",
 			})
 		}
 		if len(found.Clashes) > 0 {
 			refusals = append(refusals, plan.Refusal{
-				Code:   plan.CodeAddonConflict,
-				Reason: fmt.Sprintf("the add-on %s has %s, which Slipway keeps itself", a.Name, plan.JoinObjects(found.Clashes, len(found.Clashes))),
+				Code: plan.CodeAddonConflict,
+				Reason: fmt.Sprintf("the add-on %s has %s, which Slipway keeps itself",
+					a.Name, plan.JoinObjects(found.Clashes, len(found.Clashes))),
 				Remedy: "Take that out of the add-on, and set it under dns or components",
 			})
 		}

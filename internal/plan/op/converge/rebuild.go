@@ -52,8 +52,14 @@ func identityOf(v *desired.View, h *snapshot.Host) state.Identity {
 	remains := h.Unrecorded.Remains
 	hasKeySet := len(h.Unrecorded.Keys) > 1 // a worker has only the trust file
 	id := state.Identity{
-		KeySet: v.Identity.KeySet, Cluster: v.Identity.Cluster, Node: h.Name, Address: h.IP(), InitialMembers: v.InitialMembers(), Bootstrapped: true,
-		ControlPlane: hasKeySet, Generation: remains.Generation,
+		KeySet:         v.Identity.KeySet,
+		Cluster:        v.Identity.Cluster,
+		Node:           h.Name,
+		Address:        h.IP(),
+		InitialMembers: v.InitialMembers(),
+		Bootstrapped:   true,
+		ControlPlane:   hasKeySet,
+		Generation:     remains.Generation,
 	}
 	// An earlier Slipway put no generation in certificates. A host that was replaced is no voter until it has joined anew.
 	if remains.Generation == 0 && slices.Contains(v.Voters(), h.Member()) {

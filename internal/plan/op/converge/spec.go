@@ -27,7 +27,8 @@ func RecordSpec(v *desired.View) plan.Verdict {
 			want.Partial = v.Applied.Partial || differs
 		}
 		clearsSuspect := len(want.Suspects) < len(v.Applied.Suspects)
-		if want.Serial = v.Applied.Serial; differs || clearsSuspect || v.Applied.Revision != want.Revision || v.Applied.Partial != want.Partial {
+		want.Serial = v.Applied.Serial
+		if differs || clearsSuspect || v.Applied.Revision != want.Revision || v.Applied.Partial != want.Partial {
 			want.Serial++
 		}
 	}

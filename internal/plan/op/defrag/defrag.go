@@ -54,7 +54,8 @@ func DefragmentMembers(v *desired.View) plan.Verdict {
 			refusal := plan.Refuse(plan.CodeDiskFull, h.Name, "cannot defragment etcd on "+h.Name+": "+lack, "Free some space there")
 			return plan.Verdict{Refusals: []plan.Refusal{refusal}}
 		}
-		step := h.StepOn(component.Etcd, fmt.Sprintf("defragment %d MiB, of which %d are in use", m.Size>>20, m.InUse>>20), action.Defragment{})
+		reason := fmt.Sprintf("defragment %d MiB, of which %d are in use", m.Size>>20, m.InUse>>20)
+		step := h.StepOn(component.Etcd, reason, action.Defragment{})
 		step.Impact, step.Disruption = plan.Restart, plan.Disruption{Class: plan.ClassPause, Stops: map[string]bool{component.Etcd: true}}
 		step.Until = action.Healthy{Process: component.Etcd, Goal: state.Goal{Fingerprint: h.Facts.Processes[component.Etcd].Fingerprint}}
 		verdict.Steps = append(verdict.Steps, step)
@@ -77,7 +78,8 @@ func canDefragment(v *desired.View, m state.EtcdMember) bool {
 
 // ClearAlarm lets etcd take writes again.
 func ClearAlarm(v *desired.View) plan.Verdict {
-	step := plan.ClusterStep(plan.KindEtcdAlarm, "clear the NOSPACE alarm", action.ClearNoSpace{StillFull: stillFull(v.Observed.Etcd.Get())})
+	clearAlarm := action.ClearNoSpace{StillFull: stillFull(v.Observed.Etcd.Get())}
+	step := plan.ClusterStep(plan.KindEtcdAlarm, "clear the NOSPACE alarm", clearAlarm)
 	if !v.OutOfSpace() || v.Run.Has(step.Key()) {
 		return plan.Verdict{}
 	}
@@ -88,7 +90,12 @@ func ClearAlarm(v *desired.View) plan.Verdict {
 func SpaceNotes(v *desired.View) (notes []plan.Note) {
 	for _, m := range measuredVoters(v) {
 		if staysInMaintenance(v, m) {
-			notes = append(notes, plan.Note{Code: plan.CodeMaintenance, Node: m.Name, Deferred: true, Message: m.Name + " is in maintenance, and is not defragmented"})
+			notes = append(notes, plan.Note{
+				Code:     plan.CodeMaintenance,
+				Node:     m.Name,
+				Deferred: true,
+				Message:  m.Name + " is in maintenance, and is not defragmented",
+			})
 		} else if !canDefragment(v, m) {
 			notes = append(notes, plan.Note{
 				Code:    plan.CodeUnhealthy,

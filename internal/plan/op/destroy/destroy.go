@@ -91,8 +91,9 @@ func remaining(v *desired.View, steps []plan.Step) (verdict plan.Verdict) {
 		case cause == nil:
 			verdict.Steps = append(verdict.Steps, step)
 		case len(v.Run.Running) == 0:
+			reason := step.Node + " cannot be cleaned: " + cause.Error()
 			verdict.Refusals = append(verdict.Refusals,
-				plan.Refuse(plan.CodeUnreachable, step.Node, step.Node+" cannot be cleaned: "+cause.Error(), "Bring it back, and run this again"))
+				plan.Refuse(plan.CodeUnreachable, step.Node, reason, "Bring it back, and run this again"))
 		}
 		verdict.Hold = verdict.Hold || !done[step.Key()]
 	}

@@ -20,7 +20,8 @@ func ClusterAnswers(v *desired.View) plan.Verdict {
 	verdict := plan.Verdict{Hold: true}
 	// With no API server up, some step on a host is at work on one.
 	if slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { return h.Serves(component.APIServer) }) {
-		verdict.Steps = []plan.Step{plan.WaitStep(plan.KindAPI, "wait for etcd and the API to answer", action.Answering{Members: v.Voters()})}
+		answering := action.Answering{Members: v.Voters()}
+		verdict.Steps = []plan.Step{plan.WaitStep(plan.KindAPI, "wait for etcd and the API to answer", answering)}
 	}
 	return verdict
 }

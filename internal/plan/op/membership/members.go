@@ -75,7 +75,8 @@ func dropLearner(m state.EtcdMember, h *snapshot.Host) plan.Step {
 // dropBlank removes the member of a host that has lost its data, so that the host
 // can join anew.
 func dropBlank(v *desired.View, m state.EtcdMember, h *snapshot.Host) plan.Step {
-	return membershipStep(h.Name, h.IP(), plan.Disruption{Class: plan.ClassDropDead, Leaves: true}, "remove its old member, whose data is gone",
+	disruption := plan.Disruption{Class: plan.ClassDropDead, Leaves: true}
+	return membershipStep(h.Name, h.IP(), disruption, "remove its old member, whose data is gone",
 		action.RemovePods{Pods: snapshot.AllPods}, action.RemoveMember{Member: m.Member, SilentTo: otherVoters(v, h)})
 }
 

@@ -70,7 +70,10 @@ func sameStanding(a, b state.MembershipNode) bool {
 
 func storeMembership(v *desired.View, want state.Membership, reason string) plan.Verdict {
 	same := func(r *state.Membership) bool {
-		return r != nil && slices.Equal(r.Voters, want.Voters) && slices.EqualFunc(r.Nodes, want.Nodes, sameStanding) && r.DataID == want.DataID
+		if r == nil {
+			return false
+		}
+		return slices.Equal(r.Voters, want.Voters) && slices.EqualFunc(r.Nodes, want.Nodes, sameStanding) && r.DataID == want.DataID
 	}
 	if want.Serial = v.RecordedMembership().Serial; !same(v.Membership) {
 		want.Serial++

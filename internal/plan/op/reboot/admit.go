@@ -66,7 +66,9 @@ func (t *Turn) candidates() []*snapshot.Host {
 	var hosts []*snapshot.Host
 	open := !t.Policy.Unattended || t.Goal.Cluster.InWindow(t.Now)
 	for _, e := range inOrderOfWork(t.Next.Entries) {
-		if e.Stage != state.Queued || !admits(t.View, t.round, e) || t.Now.Before(e.NotBefore) || e.Kind == state.Reboot && t.Stopped != "" {
+		tooEarly := t.Now.Before(e.NotBefore)
+		stopped := e.Kind == state.Reboot && t.Stopped != ""
+		if e.Stage != state.Queued || !admits(t.View, t.round, e) || tooEarly || stopped {
 			continue
 		}
 		switch h := t.HostOf(state.Member{Name: e.Node}); {
@@ -93,7 +95,8 @@ func (t *Turn) candidates() []*snapshot.Host {
 
 // missedTheAPI says that an API server is healthy and the API could not be read, so nothing is known of any Node.
 func missedTheAPI(v *desired.View) bool {
-	return v.Observed.API.Get() == nil && slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { return h.Serves(component.APIServer) })
+	servesAPI := func(h *snapshot.Host) bool { return h.Serves(component.APIServer) }
+	return v.Observed.API.Get() == nil && slices.ContainsFunc(v.Reachable, servesAPI)
 }
 
 // obstacle says why the next step of an entry that has begun cannot be taken now, or "".
@@ -170,7 +173,8 @@ func tooManyUnhealthy(v *desired.View) string {
 		return "the API cannot be read: " + cause.Error()
 	}
 	if sick, limit := unhealthy(v), v.Goal.Cluster.Repair.Cap(len(v.Members.Nodes)); len(sick) > limit {
-		return fmt.Sprintf("%d Nodes are not Ready (%s), and repair.maxUnhealthy is %d", len(sick), plan.BaseNames(snapshot.NamesOf(sick)), limit)
+		return fmt.Sprintf("%d Nodes are not Ready (%s), and repair.maxUnhealthy is %d",
+			len(sick), plan.BaseNames(snapshot.NamesOf(sick)), limit)
 	}
 	return ""
 }
@@ -187,8 +191,15 @@ func (t *Turn) queueRepairs() {
 	for _, h := range unhealthy(t.View) {
 		if node := t.Node(h); t.Next.Find(h.Name) == nil && t.Now.Sub(node.Since) >= after {
 			t.Next.Entries = append(t.Next.Entries, state.QueueEntry{
-				Node: h.Name, Kind: state.Repair, Round: "automatic", Who: "serve", Message: state.Clip("not Ready: " + node.Problem), Automatic: true,
-				AllowOutage: t.Policy.Allow.Outage, Stage: state.Queued, Since: t.Now,
+				Node:        h.Name,
+				Kind:        state.Repair,
+				Round:       "automatic",
+				Who:         "serve",
+				Message:     state.Clip("not Ready: " + node.Problem),
+				Automatic:   true,
+				AllowOutage: t.Policy.Allow.Outage,
+				Stage:       state.Queued,
+				Since:       t.Now,
 			})
 		}
 	}

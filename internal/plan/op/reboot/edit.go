@@ -52,8 +52,9 @@ func (p *Worker) Enqueue(s state.Cluster, w *Wish, inquire func(plan.Inquiry) pl
 	if resumes {
 		w.Entry.Began = t.Next.Entries[first].Began
 		d.Notes = append(d.Notes, plan.Note{
-			Code:    plan.CodeQueued,
-			Message: "this goes on with the round of " + w.Entry.Began.UTC().Format(plan.DateLayout) + ", and takes only the nodes that are left of it",
+			Code: plan.CodeQueued,
+			Message: "this goes on with the round of " + w.Entry.Began.UTC().Format(plan.DateLayout) +
+				", and takes only the nodes that are left of it",
 		})
 	} else if first >= 0 {
 		t.Next.Cancelled = slices.DeleteFunc(slices.Clone(t.Next.Cancelled), func(round string) bool { return round == w.Entry.Round })
@@ -123,8 +124,8 @@ func (p *Worker) Enqueue(s state.Cluster, w *Wish, inquire func(plan.Inquiry) pl
 
 // willDrain says that an entry may come to drain its node, as far as can be seen now.
 func (t *Turn) willDrain(e state.QueueEntry, h *snapshot.Host) bool {
-	reboots := e.Kind == state.Reboot ||
-		slices.ContainsFunc(t.Goal.Cluster.RepairSteps(), func(step clusterfile.RepairStep) bool { return step.Action == clusterfile.ActionReboot })
+	isReboot := func(step clusterfile.RepairStep) bool { return step.Action == clusterfile.ActionReboot }
+	reboots := e.Kind == state.Reboot || slices.ContainsFunc(t.Goal.Cluster.RepairSteps(), isReboot)
 	return reboots && t.Node(h).Ready
 }
 
@@ -142,7 +143,8 @@ func (t *Turn) fitsWish(w *Wish, h *snapshot.Host, old *state.QueueEntry, d *pla
 	case h.InMaintenance() && len(w.Nodes) == 0:
 		d.Notes = append(d.Notes, check.MaintenanceNote(h))
 	case h.InMaintenance():
-		d.Refusals = append(d.Refusals, plan.Refuse(plan.CodeMaintenance, h.Name, h.Name+" is in maintenance", "Take that out of the file first"))
+		d.Refusals = append(d.Refusals,
+			plan.Refuse(plan.CodeMaintenance, h.Name, h.Name+" is in maintenance", "Take that out of the file first"))
 	case !known:
 		d.Refusals = append(d.Refusals, plan.Refuse(plan.CodeNoMatch, h.Name, h.Name+" is not in the cluster", "Run slipway apply first"))
 	case w.IfRequired && h.Facts == nil:

@@ -112,8 +112,9 @@ func (p *Worker) Turn(s state.Cluster) *Turn {
 		return t
 	}
 	for _, e := range slices.Clone(t.Next.Entries) {
+		stillListed := func(r state.MembershipNode) bool { return r.Name == e.Node && !r.Removed }
 		switch h := t.HostOf(state.Member{Name: e.Node}); {
-		case !slices.ContainsFunc(t.RecordedMembership().Nodes, func(r state.MembershipNode) bool { return r.Name == e.Node && !r.Removed }):
+		case !slices.ContainsFunc(t.RecordedMembership().Nodes, stillListed):
 			t.cancel(e.Node, "the node has left the cluster")
 		case e.Automatic && e.Stage == state.Queued && h != nil && t.Node(h).Ready && !t.Node(h).CordonedBySlipway:
 			t.drop(e.Node)
@@ -195,7 +196,8 @@ func (t *Turn) moveTo(e *state.QueueEntry, stage state.QueueStage) {
 			what = t.RepairStep(e).Name + ": " + what
 		}
 		if took := t.Now.Sub(e.Since); took > 0 {
-			e.Steps = append(slices.Clone(e.Steps), state.StepTime{Node: e.Node, What: what, Seconds: took.Round(100 * time.Millisecond).Seconds()})
+			seconds := took.Round(100 * time.Millisecond).Seconds()
+			e.Steps = append(slices.Clone(e.Steps), state.StepTime{Node: e.Node, What: what, Seconds: seconds})
 		}
 	}
 	e.Stage, e.Since, e.Problem, e.NotBefore, e.DrainTimedOut = stage, t.Now, "", time.Time{}, time.Time{}
@@ -279,7 +281,11 @@ func Notes(v *desired.View) []plan.Note {
 		})
 	}
 	if v.Queued.PausedBy != "" {
-		notes = append(notes, plan.Note{Code: plan.CodeQueuePaused, Deferred: true, Message: "the queue was paused by " + v.Queued.PausedBy})
+		notes = append(notes, plan.Note{
+			Code:     plan.CodeQueuePaused,
+			Deferred: true,
+			Message:  "the queue was paused by " + v.Queued.PausedBy,
+		})
 	}
 	return notes
 }

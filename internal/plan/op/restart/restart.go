@@ -49,7 +49,8 @@ func (w *Wish) runsOn(n clusterfile.Node) bool {
 // becomes that request; otherwise it gets the given ID.
 func (w *Wish) Settle(c *clusterfile.Cluster, s state.Cluster, id string) *Request {
 	slices.SortFunc(w.Hosts, netip.Addr.Compare)
-	r := &Request{Process: w.Process, Request: state.Request{ID: id, Scope: state.Digest(fmt.Append(nil, *w))[:16], Reissue: w.Reissue, Open: true}}
+	scope := state.Digest(fmt.Append(nil, *w))[:16]
+	r := &Request{Process: w.Process, Request: state.Request{ID: id, Scope: scope, Reissue: w.Reissue, Open: true}}
 	for _, n := range c.Nodes {
 		if len(w.Hosts) > 0 && !slices.Contains(w.Hosts, n.IP()) || !w.runsOn(n) {
 			continue
@@ -115,7 +116,8 @@ func (r *Request) KeepsVersions(v *desired.View) []plan.Refusal {
 		case c.Runner == nil:
 		case c.Runner.Probe.Only:
 			reason := h.Name + " keeps its own container runtime, which Slipway does not restart"
-			return []plan.Refusal{plan.Refuse(plan.CodeUnfitRuntime, h.Name, reason, "Restart it on the host, or name other nodes with --nodes")}
+			const remedy = "Restart it on the host, or name other nodes with --nodes"
+			return []plan.Refusal{plan.Refuse(plan.CodeUnfitRuntime, h.Name, reason, remedy)}
 		case c.Process.Running && c.Process.Artifact != c.Runner.Artifact:
 			reason := fmt.Sprintf("%s on %s has yet to go to %s", c.Name, h.Name, c.Runner.Artifact.Version)
 			return []plan.Refusal{plan.Refuse(plan.CodeUpgradeUnfinished, h.Name, reason, remedy)}

@@ -59,7 +59,9 @@ type SavedData struct {
 
 // SavedBackup describes a backup by the records in it. One taken during an upgrade fits
 // the newest minor that had run unemulated.
-func SavedBackup(id state.Identity, taken time.Time, applied *state.Applied, membership *state.Membership, upgrade *state.Upgrade) *SavedData {
+func SavedBackup(
+	id state.Identity, taken time.Time, applied *state.Applied, membership *state.Membership, upgrade *state.Upgrade,
+) *SavedData {
 	saved := &SavedData{
 		Cluster:    id.Cluster,
 		Keys:       id.KeySet,
@@ -152,7 +154,8 @@ func (r *Request) Fits(v *desired.View) []plan.Refusal {
 	} else {
 		refusals = append(refusals, check.ChangedFields(v, *applied, v.Goal.Applied)...)
 		if applied.Revision > release.Revision {
-			refuse(plan.CodeNewerSlipway, "Use that version or a later one", "the cluster was last changed by the newer Slipway %s", applied.Slipway)
+			refuse(plan.CodeNewerSlipway, "Use that version or a later one",
+				"the cluster was last changed by the newer Slipway %s", applied.Slipway)
 		}
 	}
 	switch resumed := v.Generation == r.generation; {
@@ -227,11 +230,13 @@ func (r *Request) fitSaved(v *desired.View, saved SavedData) []plan.Refusal {
 	}
 	for ca, digest := range v.Goal.Authorities() {
 		if digest != saved.Keys.Signer(ca) && digest != saved.Keys.Digests[ca.Next().CertPath()] {
-			refuse(plan.CodeCannotRestore, "Name the one that the cluster had then", "the file names another %s CA than the data has", ca.Title())
+			refuse(plan.CodeCannotRestore, "Name the one that the cluster had then",
+				"the file names another %s CA than the data has", ca.Title())
 		}
 	}
 	if len(saved.Keys.Vault) > 0 && v.Goal.Cluster.PKI.Vault.Address == "" {
-		refuse(plan.CodeCannotRestore, "Put pki.vault back", "the cluster had its CAs in Vault, and the file does not say how to reach that")
+		refuse(plan.CodeCannotRestore, "Put pki.vault back",
+			"the cluster had its CAs in Vault, and the file does not say how to reach that")
 	}
 	slices.SortStableFunc(refusals, func(a, b plan.Refusal) int { return cmp.Compare(a.Reason, b.Reason) })
 	return refusals
@@ -289,9 +294,11 @@ func (r *Request) lostHosts(v *desired.View) []plan.Refusal {
 			})
 		}
 	}
-	if names := slices.Sorted(maps.Keys(unreachable)); slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(r.Lost, name) }) {
+	names := slices.Sorted(maps.Keys(unreachable))
+	if slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(r.Lost, name) }) {
 		details := v.ListUnreachable(v.ControlPlane) + moved.String()
-		unconfirmed := slices.DeleteFunc(slices.Clone(v.ControlPlane), func(h *snapshot.Host) bool { return slices.Contains(r.Lost, h.Name) })
+		isConfirmed := func(h *snapshot.Host) bool { return slices.Contains(r.Lost, h.Name) }
+		unconfirmed := slices.DeleteFunc(slices.Clone(v.ControlPlane), isConfirmed)
 		refusals = append(refusals, v.UnlessRecoverable(plan.Refusal{
 			Code:   plan.CodeLostUnconfirmed,
 			Reason: strings.Join(names, ", ") + " cannot be reached, and could go on serving the old data" + details,

@@ -32,8 +32,14 @@ func (r *Request) Seed(v *desired.View) plan.Verdict {
 		stop = append(stop, stage) // anew, since its member may have run since
 	}
 	identity := state.Identity{
-		Cluster: v.Goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: true, InitialMembers: []state.Member{h.Member()}, Bootstrapped: true,
-		Generation: r.generation, Origin: &state.Origin{Source: r.Source, Time: h.Facts.Now},
+		Cluster:        v.Goal.Cluster.Name,
+		Node:           h.Name,
+		Address:        h.IP(),
+		ControlPlane:   true,
+		InitialMembers: []state.Member{h.Member()},
+		Bootstrapped:   true,
+		Generation:     r.generation,
+		Origin:         &state.Origin{Source: r.Source, Time: h.Facts.Now},
 	}
 	enrol, membership, upgrade := action.Enrol{From: h.IP()}, v.Membership, upgradeOf(v, h)
 	if saved := r.Saved; saved == nil {

@@ -31,7 +31,8 @@ func purgeSecrets(v *desired.View) plan.Verdict {
 			refusal := plan.Refuse(plan.CodeDiskFull, h.Name, "cannot defragment etcd on "+h.Name+": "+lack, "Free some space there")
 			verdict.Refusals = append(verdict.Refusals, refusal)
 		}
-		step := h.Rolled(h.StepOn(component.Etcd, "compact and defragment, to erase the Secrets' old form", action.Compact{}, action.Defragment{}))
+		const reason = "compact and defragment, to erase the Secrets' old form"
+		step := h.Rolled(h.StepOn(component.Etcd, reason, action.Compact{}, action.Defragment{}))
 		step.Disruption.Stops[component.Etcd] = true
 		step.Until = action.Healthy{Process: component.Etcd, Goal: v.ChangeOf(h, component.Etcd).Goal}
 		verdict.Steps = append(verdict.Steps, step)

@@ -78,7 +78,13 @@ func (k Rotator) dueRotation(v *desired.View) *state.Rotation {
 	r := &state.Rotation{Kind: state.RotateEncryptionKey}
 	switch {
 	case isNew && asked.Kind == state.RotateCA && len(expiredCAs(v)) > 0:
-		r = &state.Rotation{Kind: asked.Kind, CAs: asked.CAs, Vault: v.Goal.InVault(asked.CAs), Expired: true, Suspended: suspend(open, asked.CAs)}
+		r = &state.Rotation{
+			Kind:      asked.Kind,
+			CAs:       asked.CAs,
+			Vault:     v.Goal.InVault(asked.CAs),
+			Expired:   true,
+			Suspended: suspend(open, asked.CAs),
+		}
 	case open != nil:
 		return nil
 	case isNew:
@@ -144,7 +150,8 @@ func (k Rotator) Fits(v *desired.View) []plan.Refusal {
 		remedy := "If the clock of " + source.Name + " is right, replace just that: " + plan.RotateCommand(r)
 		refuse(plan.CodeCertificateExpiring, remedy, "nothing can be signed with the expired %s", plan.RotatedName(r))
 	case open != nil && due == nil && (k.RefusesOpen || asked != nil && !asked.matches(open) && asked.after == set.Serial):
-		refuse(plan.CodeRotationUnfinished, "Finish it first: "+plan.RotateCommand(*open), "a rotation of the %s is under way", plan.RotatedName(*open))
+		remedy := "Finish it first: " + plan.RotateCommand(*open)
+		refuse(plan.CodeRotationUnfinished, remedy, "a rotation of the %s is under way", plan.RotatedName(*open))
 	case asked != nil && asked.Kind == state.RotateEncryptionKey && due != nil && due.Key == "" && set.Plaintext:
 		remedy := "To turn encryption on, remove security.encryptSecrets and run slipway apply"
 		refuse(plan.CodeKeyConflict, remedy, "Secrets are not encrypted, so there is no key to rotate")

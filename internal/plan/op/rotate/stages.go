@@ -114,7 +114,11 @@ func (k Rotator) endOfStage(v *desired.View, r state.Rotation) []action.Action {
 		}
 		return []action.Action{await}
 	case r.Stage == state.PodStage:
-		return []action.Action{action.SettleDependents{Rotation: r, Restart: k.Request.Pods == RestartPods, Timeout: v.Goal.Cluster.Rollout.Drain()}}
+		return []action.Action{action.SettleDependents{
+			Rotation: r,
+			Restart:  k.Request.Pods == RestartPods,
+			Timeout:  v.Goal.Cluster.Rollout.Drain(),
+		}}
 	case r.Stage == state.SwitchStage && r.Kind == state.RotateEncryptionKey:
 		return []action.Action{action.RewriteSecrets{Key: r.Key, Prefix: component.SecretsPrefix(*v.KeyHolder().Node)}}
 	case r.Stage == state.DropStage && slices.ContainsFunc(r.CAs, func(ca state.CA) bool { return ca != state.EtcdCA }):

@@ -41,7 +41,8 @@ func DeferToPerson(v *desired.View, proposed []plan.Step) (steps []plan.Step, no
 		if why == "" {
 			steps = append(steps, step)
 		} else {
-			notes = append(notes, plan.Note{Code: plan.CodeDeferred, Node: step.Node, Deferred: true, Message: fmt.Sprintf("%q waits: %s", step, why)})
+			message := fmt.Sprintf("%q waits: %s", step, why)
+			notes = append(notes, plan.Note{Code: plan.CodeDeferred, Node: step.Node, Deferred: true, Message: message})
 		}
 	}
 	return steps, notes
@@ -49,7 +50,8 @@ func DeferToPerson(v *desired.View, proposed []plan.Step) (steps []plan.Step, no
 
 // needsUpload says that a host lacks a binary or an image. The host may be nil.
 func needsUpload(v *desired.View, h *snapshot.Host) bool {
-	return h != nil && slices.ContainsFunc(v.Changes(h), func(c *desired.Change) bool { return len(plan.Step{Actions: c.Uploads}.Uploads()) > 0 })
+	uploads := func(c *desired.Change) bool { return len(plan.Step{Actions: c.Uploads}.Uploads()) > 0 }
+	return h != nil && slices.ContainsFunc(v.Changes(h), uploads)
 }
 
 // onlyRevives says that a step starts processes which are down, and replaces none of their files.

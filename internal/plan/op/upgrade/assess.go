@@ -85,8 +85,9 @@ func judgeAnswers(v *desired.View, inquiry plan.Inquiry, found plan.Answers) []p
 	for _, api := range slices.Compact(found.APIs) {
 		if api.RemovedIn > v.Upgrade.OldestRollback && api.RemovedIn <= v.Goal.Applied.Kubernetes.Minor {
 			refusals = append(refusals, plan.Refusal{
-				Code:   plan.CodeVersionConflict,
-				Reason: fmt.Sprintf("Kubernetes 1.%d removes %s, which a client has used since the API servers started", api.RemovedIn, api.Name),
+				Code: plan.CodeVersionConflict,
+				Reason: fmt.Sprintf("Kubernetes 1.%d removes %s, which a client has used since the API servers started",
+					api.RemovedIn, api.Name),
 				Remedy: "Move the client off it; the audit log marks such requests with k8s.io/removed-release. " +
 					"Then, with the old version in the file: slipway restart kube-apiserver",
 			})

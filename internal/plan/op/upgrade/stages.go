@@ -179,7 +179,8 @@ func BehindOldestRollback(v *desired.View, steps []plan.Step) []plan.Step {
 	var first []plan.Step
 	for _, s := range v.Upgrade.Snapshots {
 		for _, h := range v.Managed {
-			if s.Kubernetes.Minor == v.Upgrade.OldestRollback && hasStale(h, s) && h.Serves(component.Etcd) && v.Observed.Etcd.Get() != nil {
+			due := s.Kubernetes.Minor == v.Upgrade.OldestRollback && hasStale(h, s)
+			if due && h.Serves(component.Etcd) && v.Observed.Etcd.Get() != nil {
 				first = append(first, take(h, s))
 			}
 		}
@@ -221,7 +222,8 @@ func Notes(v *desired.View) []plan.Note {
 		return []plan.Note{{
 			Code:     plan.CodeUpgradeUnfinished,
 			Deferred: true,
-			Message:  fmt.Sprintf("the upgrade to %s is not finished: kube-proxy and CoreDNS follow in a run that covers %s", target.Kubernetes, names),
+			Message: fmt.Sprintf("the upgrade to %s is not finished: kube-proxy and CoreDNS follow in a run that covers %s",
+				target.Kubernetes, names),
 		}}
 	}
 	return nil
