@@ -60,7 +60,8 @@ func (s Saved) Check(goal Goal, clusterID string, steps []Step) error {
 	case s.Cluster != goal.Cluster.Name || s.ClusterID != "" && s.ClusterID != clusterID:
 		return Refused([]Refusal{{Code: CodeStalePlan, Reason: "the plan was made for another cluster", Remedy: remedy}})
 	case s.Digest != goal.Applied.Digest:
-		return Refused([]Refusal{{Code: CodeStalePlan, Reason: "the cluster file or its bundles have changed since the plan was made", Remedy: remedy}})
+		const reason = "the cluster file or its bundles have changed since the plan was made"
+		return Refused([]Refusal{{Code: CodeStalePlan, Reason: reason, Remedy: remedy}})
 	}
 	var reviewed []Step
 	does := map[Key]bool{}
@@ -81,7 +82,8 @@ func (s Saved) Check(goal Goal, clusterID string, steps []Step) error {
 		}
 	}
 	if extra.Len() > 0 {
-		return Refused([]Refusal{{Code: CodeStalePlan, Reason: "the cluster now needs steps that were not reviewed" + extra.String(), Remedy: remedy}})
+		reason := "the cluster now needs steps that were not reviewed" + extra.String()
+		return Refused([]Refusal{{Code: CodeStalePlan, Reason: reason, Remedy: remedy}})
 	}
 	return nil
 }

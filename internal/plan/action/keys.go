@@ -95,7 +95,13 @@ type Issue struct {
 func (a Issue) Predict(_ *state.Cluster, h *state.Host) {
 	for _, cert := range a.Certificates {
 		end := h.Now.Add(cmp.Or(cert.Lifetime, a.Lifetime))
-		issued := state.Credential{Certificate: cert, NotBefore: h.Now, NotAfter: end, Issuer: h.Identity.Signer(cert.CA), Serial: h.Identity.Serial}
+		issued := state.Credential{
+			Certificate: cert,
+			NotBefore:   h.Now,
+			NotAfter:    end,
+			Issuer:      h.Identity.Signer(cert.CA),
+			Serial:      h.Identity.Serial,
+		}
 		if cert.Form == state.Kubeconfig {
 			issued.Trusts = h.Identity.Digests[cert.CA.CertPath()]
 		}

@@ -67,10 +67,11 @@ func Crowded(etcd *state.Etcd) []plan.Note {
 			remedy = "If slipway etcd defrag does not shrink it, that is live data. " + RaiseQuota
 		}
 		notes = append(notes, plan.Note{
-			Code:    plan.CodeEtcdFull,
-			Remedy:  remedy,
-			Node:    m.Name,
-			Message: fmt.Sprintf("etcd's database on %s takes %d%% of its quota of %d MiB. %s", m.Name, m.Size*100/m.Quota, m.Quota>>20, remedy),
+			Code:   plan.CodeEtcdFull,
+			Remedy: remedy,
+			Node:   m.Name,
+			Message: fmt.Sprintf("etcd's database on %s takes %d%% of its quota of %d MiB. %s",
+				m.Name, m.Size*100/m.Quota, m.Quota>>20, remedy),
 		})
 	}
 	return notes

@@ -54,7 +54,10 @@ func ChangedFields(v *desired.View, was, now state.Applied) []plan.Refusal {
 		}
 	}
 	// The way back is open until the built-in network has been removed.
-	builtin := slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { _, has := h.Facts.Processes[component.PodNetwork]; return has })
+	builtin := slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool {
+		_, has := h.Facts.Processes[component.PodNetwork]
+		return has
+	})
 	if was.Fixed["network.cni"] == clusterfile.None && now.Fixed["network.cni"] != clusterfile.None && !builtin {
 		refusals = append(refusals, plan.Refusal{
 			Code:   plan.CodeFixedSetting,
@@ -129,7 +132,8 @@ func fixedNodes(v *desired.View) []plan.Refusal {
 	for _, m := range v.Identity.InitialMembers {
 		if h := v.HostOf(m); h == nil || h.IP() != m.Address || !h.IsControlPlane() || h.InMaintenance() {
 			refusals = append(refusals, plan.Refuse(plan.CodeBootstrapUnfinished, m.Name,
-				fmt.Sprintf("the bootstrap began with %s (%s) in the control plane, and the file no longer has it there", m.Name, m.Address),
+				fmt.Sprintf("the bootstrap began with %s (%s) in the control plane, and the file no longer has it there",
+					m.Name, m.Address),
 				"List it again, or start afresh: slipway destroy "+v.Identity.Cluster))
 		}
 	}

@@ -177,8 +177,9 @@ func SetUp(v *desired.View) []plan.Refusal {
 		return nil
 	}
 	r := plan.Refusal{
-		Code:   plan.CodeNoCluster,
-		Reason: fmt.Sprintf("no control-plane host that can be reached holds cluster %q%s", v.Goal.Cluster.Name, v.ListUnreachable(v.ControlPlane)),
+		Code: plan.CodeNoCluster,
+		Reason: fmt.Sprintf("no control-plane host that can be reached holds cluster %q%s",
+			v.Goal.Cluster.Name, v.ListUnreachable(v.ControlPlane)),
 		Remedy: "To set up a new cluster: slipway apply. To bring back an earlier one: " + restoreCommand,
 	}
 	switch {

@@ -50,7 +50,8 @@ func noKeyHolder(v *desired.View) plan.Refusal {
 	absent := slices.DeleteFunc(slices.Clone(v.ControlPlane), snapshot.IsObserved)
 	switch {
 	case len(absent) == len(v.ControlPlane):
-		r.Code, r.Remedy = plan.CodeUnreachable, AwaitSilent+". If they are lost for good, list blank hosts in their place, and run slipway status"
+		r.Code = plan.CodeUnreachable
+		r.Remedy = AwaitSilent + ". If they are lost for good, list blank hosts in their place, and run slipway status"
 	case len(absent) > 0:
 		names := plan.BaseNames(snapshot.NamesOf(absent))
 		r.Remedy = fmt.Sprintf("Bring back %s, which may have the data. If that is lost for good: %s%s", names, restoreCommand, lostFlag(v))
@@ -62,11 +63,13 @@ func noKeyHolder(v *desired.View) plan.Refusal {
 
 // noMajority explains why too few of the voters' hosts can be observed.
 func noMajority(v *desired.View, seen int) plan.Refusal {
-	reason := fmt.Sprintf("only %d of the cluster's %d control-plane hosts can be reached%s", seen, len(v.Voters()), v.ListUnreachable(v.ControlPlane))
+	reason := fmt.Sprintf("only %d of the cluster's %d control-plane hosts can be reached%s",
+		seen, len(v.Voters()), v.ListUnreachable(v.ControlPlane))
 	r := plan.Refusal{
 		Code:   plan.CodeNoMajority,
 		Reason: reason,
-		Remedy: "Changes need a majority of them. etcd still has its quorum, so check the SSH connections to them, and list them all in the file",
+		Remedy: "Changes need a majority of them. " +
+			"etcd still has its quorum, so check the SSH connections to them, and list them all in the file",
 	}
 	if !v.EtcdServes() {
 		r.Code, r.Reason = plan.CodeQuorumLost, "etcd has no quorum: "+reason

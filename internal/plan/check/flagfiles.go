@@ -58,7 +58,8 @@ func unmounted(h *snapshot.Host, c *desired.Change, f component.FlagFile) plan.R
 		return plan.Refuse(plan.CodeBadSettings, h.Name, reason,
 			"Give it an absolute path in a folder of its own, which the component's mounts have without readOnly")
 	}
-	return plan.Refuse(plan.CodeBadSettings, h.Name, fmt.Sprintf("%s on %s cannot see %s, which --%s names", c.Name, h.Name, f.Path, f.Flag),
+	return plan.Refuse(plan.CodeBadSettings, h.Name,
+		fmt.Sprintf("%s on %s cannot see %s, which --%s names", c.Name, h.Name, f.Path, f.Flag),
 		"Add it to the component's files, or its folder to the component's mounts")
 }
 

@@ -25,8 +25,12 @@ func SkippedNodes(v *desired.View) []plan.Note {
 			note = plan.Note{Code: v.Absence(h), Remedy: "If it comes back, run this again",
 				Message: fmt.Sprintf("%s cannot be cleaned: %v\n  If it comes back, run this again\n  %s", h.Name, h.Cause, keptKeys)}
 		case h.Lost:
-			note = plan.Note{Code: plan.CodeLost, Deferred: true, Message: fmt.Sprintf("%s is lost. If it comes back, it stops its control plane, "+
-				"and slipway apply has it join anew; if not: slipway remove %[1]s", h.Name)}
+			note = plan.Note{
+				Code:     plan.CodeLost,
+				Deferred: true,
+				Message: fmt.Sprintf("%s is lost. If it comes back, it stops its control plane, "+
+					"and slipway apply has it join anew; if not: slipway remove %[1]s", h.Name),
+			}
 		case h.Wanted && h.Facts == nil:
 			// A removal does not need the other hosts. A later apply tells them.
 			note = v.SkippedNote(h, v.Leaving == nil)
@@ -77,9 +81,10 @@ func SkippedNodes(v *desired.View) []plan.Note {
 	for _, name := range slices.Sorted(maps.Keys(unlisted)) {
 		if !listed[name] && name != "" {
 			notes = append(notes, plan.Note{
-				Code:    plan.CodeUnlisted,
-				Node:    name,
-				Message: fmt.Sprintf("%s is in the cluster and not in the file: it is left running. To take it out: slipway remove %[1]s", name),
+				Code: plan.CodeUnlisted,
+				Node: name,
+				Message: fmt.Sprintf("%s is in the cluster and not in the file: it is left running. "+
+					"To take it out: slipway remove %[1]s", name),
 			})
 		}
 	}
@@ -167,7 +172,8 @@ func Overrides(h *snapshot.Host) []plan.Refusal {
 	var found []plan.Refusal
 	for _, path := range h.Facts.Overrides {
 		found = append(found, plan.Refuse(plan.CodeOverride, h.Name,
-			fmt.Sprintf("%s on %s replaces the command that the file describes, or what it reads", path, h.Name), "Delete it, and run slipway restart"))
+			fmt.Sprintf("%s on %s replaces the command that the file describes, or what it reads", path, h.Name),
+			"Delete it, and run slipway restart"))
 	}
 	for _, path := range h.Facts.StrayManifests {
 		found = append(found, plan.Refuse(plan.CodeOverride, h.Name,

@@ -29,7 +29,8 @@ func dormantPolicies(v *desired.View) string {
 		return ""
 	}
 	names := plan.BaseNames(snapshot.NamesOf(begins))
-	return fmt.Sprintf("the cluster's NetworkPolicies, such as %s, have had no effect so far, and begin to count on %s", api.SomePolicy, names)
+	return fmt.Sprintf("the cluster's NetworkPolicies, such as %s, have had no effect so far, and begin to count on %s",
+		api.SomePolicy, names)
 }
 
 const reviewPolicies = "Review them with kubectl get networkpolicy --all-namespaces. To accept that they may cut traffic: --allow outage"
@@ -48,8 +49,11 @@ func ipvsNotes(v *desired.View) []plan.Note {
 	if api == nil || api.SomePolicy == "" || network.CNI == clusterfile.None || network.KubeProxy != "ipvs" {
 		return nil
 	}
-	return []plan.Note{{Code: plan.CodePoliciesBypassed, Message: "with network.kubeProxy: ipvs, NetworkPolicies such as " + api.SomePolicy +
-		" are not enforced rightly on what goes through a Service. Use nftables or iptables"}}
+	return []plan.Note{{
+		Code: plan.CodePoliciesBypassed,
+		Message: "with network.kubeProxy: ipvs, NetworkPolicies such as " + api.SomePolicy +
+			" are not enforced rightly on what goes through a Service. Use nftables or iptables",
+	}}
 }
 
 // PolicyNotes shows the warning of AllowedPolicies in a plan that allows outages, and is therefore not refused.

@@ -41,13 +41,15 @@ func unfitRuntime(v *desired.View, h *snapshot.Host) []plan.Refusal {
 	controlPlaneIsOlder := raisesMinor && (v.Upgrade.UpgradeStep == nil || v.Awaits(state.NodeStage))
 	switch {
 	case installed && asked != has.Endpoint && (asked != "" || !adopted):
-		return refuse(reinstall(h), "runtime.endpoint of %s cannot change (%s → %s)", h.Name, cmp.Or(has.Endpoint, "none"), cmp.Or(asked, "none"))
+		return refuse(reinstall(h), "runtime.endpoint of %s cannot change (%s → %s)",
+			h.Name, cmp.Or(has.Endpoint, "none"), cmp.Or(asked, "none"))
 	case has.Problem != "":
 		remedy := "Slipway leaves that runtime alone, so repair it on the host"
 		return refuse(remedy, "the runtime of %s at %s cannot be used: %s", h.Name, has.Endpoint, has.Problem)
 	case has.OtherCNI && v.Goal.Cluster.Network.CNI != clusterfile.None:
-		return refuse("In its configuration, set the CNI's bin_dir to "+layout.CNIBin+" and conf_dir to "+layout.CNIConfigDir+", and restart it",
-			"the runtime of %s would not find the built-in pod network", h.Name)
+		remedy := "In its configuration, set the CNI's bin_dir to " + layout.CNIBin +
+			" and conf_dir to " + layout.CNIConfigDir + ", and restart it"
+		return refuse(remedy, "the runtime of %s would not find the built-in pod network", h.Name)
 	case has.Foreign() && len(h.Runtime.Registries)+len(h.Runtime.Patches)+len(h.Paths.Containerd) > 0:
 		remedy := "Set runtime.endpoint: " + has.Endpoint + " on it, which makes it ignore them"
 		return refuse(remedy, "%s keeps the runtime that it had, so Slipway cannot give that registries, patches or a path", h.Name)

@@ -158,7 +158,8 @@ func (c *Change) compareProcess() {
 		c.Causes = c.Causes.ledBy(version, func(kind causeKind) bool { return kind == editCause })
 	}
 	if c.Process.Inherited {
-		c.Causes = c.Causes.ledBy(cause{otherCause, "it is taken over from kubeadm"}, func(kind causeKind) bool { return kind != versionCause })
+		takeover := cause{otherCause, "it is taken over from kubeadm"}
+		c.Causes = c.Causes.ledBy(takeover, func(kind causeKind) bool { return kind != versionCause })
 	}
 	if len(c.Causes) > 0 {
 		return

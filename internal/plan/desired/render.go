@@ -93,7 +93,8 @@ func (p *Viewer) Render(input component.Host) *Rendering {
 // node's settings follow from the file and its address.
 func sameInput(a, b *component.Host) bool {
 	sameNode := a.Cluster == b.Cluster && a.Node.Name == b.Node.Name && a.Released == b.Released && a.GenerationGroup == b.GenerationGroup
-	sameVersions := a.ExtraImages == b.ExtraImages && a.Emulate == b.Emulate && SameSet(a.Artifacts, b.Artifacts) && SameSet(a.Staged, b.Staged)
+	sameVersions := a.ExtraImages == b.ExtraImages && a.Emulate == b.Emulate &&
+		SameSet(a.Artifacts, b.Artifacts) && SameSet(a.Staged, b.Staged)
 	sameJoin := a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members)
 	samePins := (a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned)
 	sameServers := slices.Equal(a.APIServers, b.APIServers) && a.FormerEndpoint == b.FormerEndpoint
@@ -147,7 +148,8 @@ func (v *View) HostInput(h *snapshot.Host) component.Host {
 	input := component.Host{
 		Cluster: v.Members, Node: *h.Node, System: h.Facts.System,
 		APIServers: v.shared.apiServers, Peers: v.shared.peers,
-		Join: component.Join{Members: v.InitialMembers(), Bootstrap: !v.Bootstrapped}, Released: v.Policy.HandsOver, ExtraImages: v.Goal.ExtraImages,
+		Join:     component.Join{Members: v.InitialMembers(), Bootstrap: !v.Bootstrapped},
+		Released: v.Policy.HandsOver, ExtraImages: v.Goal.ExtraImages,
 	}
 	_, hasNetwork := h.Facts.Processes[component.PodNetwork]
 	input.Yielding = hasNetwork && v.Yielding()
@@ -219,7 +221,12 @@ type addonRendering struct {
 
 // WantedAddons renders what the API should hold.
 func (v *View) WantedAddons() []component.Addon {
-	input := component.API{Cluster: v.Members, Release: v.APIRelease(), CA: v.KeyHolder().Facts.CA, Keys: component.KeysOf(v.Identity.KeySet)}
+	input := component.API{
+		Cluster: v.Members,
+		Release: v.APIRelease(),
+		CA:      v.KeyHolder().Facts.CA,
+		Keys:    component.KeysOf(v.Identity.KeySet),
+	}
 	for _, m := range v.Voters() {
 		input.APIServers = append(input.APIServers, m.Address)
 	}
@@ -241,7 +248,8 @@ func (v *View) setVersions(input *component.Host, h *snapshot.Host) {
 	}
 	for _, name := range kept {
 		runs := h.Facts.Processes[name].Artifact
-		if want, _ := input.Artifacts.Find(name, h.Facts.System.Arch); runs == want || runs.Version == "" || h.Facts.Processes[name].Inherited {
+		want, _ := input.Artifacts.Find(name, h.Facts.System.Arch)
+		if runs == want || runs.Version == "" || h.Facts.Processes[name].Inherited {
 			continue
 		}
 		// A repair leaves a healthy API server as it is, and its clients must not pass it.
@@ -253,7 +261,8 @@ func (v *View) setVersions(input *component.Host, h *snapshot.Host) {
 			input.Artifacts = input.Artifacts.With(release.Set{runs})
 		}
 	}
-	if v.Upgrade.UpgradeStep != nil && !v.LeavesEmulation() && release.MinorOf(input.Artifacts.Version(release.APIServer)) > v.Upgrade.OldestRollback {
+	mayEmulate := v.Upgrade.UpgradeStep != nil && !v.LeavesEmulation()
+	if mayEmulate && release.MinorOf(input.Artifacts.Version(release.APIServer)) > v.Upgrade.OldestRollback {
 		input.Emulate = v.Upgrade.OldestRollback
 	}
 }

@@ -116,7 +116,8 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 	}
 	if drain != nil && v.IsVoter(h) {
 		// A drain can take minutes, so the gate judges the restart anew after it.
-		step.Names, step.Reason, step.Impact, step.Actions = []string{component.Kubelet}, "drain"+plan.PruneClause(v.Prunes[h.Name]), plan.Drain, drain
+		step.Names, step.Reason = []string{component.Kubelet}, "drain"+plan.PruneClause(v.Prunes[h.Name])
+		step.Impact, step.Actions = plan.Drain, drain
 		return step
 	}
 	if slices.Contains(parts, component.Etcd) && v.replacesExpired() {
@@ -200,5 +201,6 @@ func (v *View) replacesExpired() bool {
 
 // repairFailed says that a process is left as it is for now, so that the healthy ones beside it can get their edits.
 func (v *View) repairFailed(c *Change) bool {
-	return !c.Healthy() && slices.ContainsFunc(v.Run.Failed, func(s plan.Step) bool { return s.Repairs() && slices.Contains(s.Components(), c.Name) })
+	repairsIt := func(s plan.Step) bool { return s.Repairs() && slices.Contains(s.Components(), c.Name) }
+	return !c.Healthy() && slices.ContainsFunc(v.Run.Failed, repairsIt)
 }

@@ -112,8 +112,9 @@ func apartFromUploads(v *desired.View, steps []plan.Step) (uploading map[netip.A
 
 // holdsBack says whether a harmless step keeps a disruptive one waiting.
 func holdsBack(harmless, disruptive plan.Step) bool {
+	ofUsersProcess := slices.ContainsFunc(harmless.Names, component.IsOwn) && !harmless.OnAddon()
 	switch {
-	case slices.ContainsFunc(harmless.Names, component.IsOwn) && !harmless.OnAddon() && disruptive.Disruption.Class < plan.ClassControlPlane:
+	case ofUsersProcess && disruptive.Disruption.Class < plan.ClassControlPlane:
 		return false // the user's process may be waiting for the control plane
 	case harmless.Host == disruptive.Host && disruptive.Disruption.Class != plan.ClassLeave:
 		return !harmless.Waits() // what it waits for may need just this fix
@@ -179,8 +180,9 @@ func behindLostHost(v *desired.View, step plan.Step) *plan.Refusal {
 			if h := v.HostOf(state.Member{Name: fault.Node}); fault.Node != "" && h != nil && h.Wanted && h.Facts == nil {
 				remedy := "Correct the edit if it is the cause. " +
 					fmt.Sprintf("Otherwise bring %s back, put it in maintenance, or run slipway remove %[1]s", h.Name)
-				return new(v.UnlessRecoverable(plan.Refuse(plan.CodeHalted, step.Node,
-					fmt.Sprintf("the edit of %s goes no further: its rollout stopped at %s, which cannot be reached now", edited, h.Name), remedy), h))
+				reason := fmt.Sprintf("the edit of %s goes no further: its rollout stopped at %s, which cannot be reached now",
+					edited, h.Name)
+				return new(v.UnlessRecoverable(plan.Refuse(plan.CodeHalted, step.Node, reason, remedy), h))
 			}
 		}
 	}

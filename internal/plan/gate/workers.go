@@ -57,10 +57,10 @@ func hasRolledWorker(v *desired.View) bool {
 
 // noRoom refuses to take a worker down beside those that are.
 func noRoom(v *desired.View, node string, down []string) plan.Refusal {
-	return v.UnlessRecoverable(plan.Refuse(plan.CodeTooManyDown, node,
-		fmt.Sprintf("%s must stay up: rollout.maxUnavailable is %d, and is used up by what is down: %s",
-			node, v.MaxUnavailable(), plan.BaseNames(down)),
-		fmt.Sprintf("Bring %s back, run slipway repair %[1]s or slipway remove %[1]s, or raise rollout.maxUnavailable", down[0])), v.Named(down[0])...)
+	reason := fmt.Sprintf("%s must stay up: rollout.maxUnavailable is %d, and is used up by what is down: %s",
+		node, v.MaxUnavailable(), plan.BaseNames(down))
+	remedy := fmt.Sprintf("Bring %s back, run slipway repair %[1]s or slipway remove %[1]s, or raise rollout.maxUnavailable", down[0])
+	return v.UnlessRecoverable(plan.Refuse(plan.CodeTooManyDown, node, reason, remedy), v.Named(down[0])...)
 }
 
 // awaitRoom waits for a worker that this run has brought up to date, and which may be about to be Ready.
@@ -82,5 +82,11 @@ func awaitRoom(v *desired.View, next plan.Step) ([]plan.Step, *plan.Refusal) {
 		return nil, refusal
 	}
 	reason := fmt.Sprintf("wait for %s, which counts against rollout.maxUnavailable; if it stays down: slipway repair %[1]s", awaited[0])
-	return []plan.Step{{Kind: plan.KindReadiness, Reason: reason, Impact: plan.None, Until: action.Ready{Nodes: awaited[:1]}, Paces: true}}, nil
+	return []plan.Step{{
+		Kind:   plan.KindReadiness,
+		Reason: reason,
+		Impact: plan.None,
+		Until:  action.Ready{Nodes: awaited[:1]},
+		Paces:  true,
+	}}, nil
 }

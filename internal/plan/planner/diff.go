@@ -37,7 +37,8 @@ func (p *Planner) Diffs(s state.Cluster, steps []plan.Step, current map[netip.Ad
 		for _, ref := range step.Files() {
 			if old, present := current[step.Host][ref.Path]; present || step.Disruption.Stops != nil {
 				// A hand edit of a manifest's environment may have put a secret there.
-				old.Secret = old.Secret || ref.Replaces != "" && path.Dir(ref.Path) == layout.Manifests && bytes.Contains(old.Content, []byte("env:"))
+				replacesManifest := ref.Replaces != "" && path.Dir(ref.Path) == layout.Manifests
+				old.Secret = old.Secret || replacesManifest && bytes.Contains(old.Content, []byte("env:"))
 				next := agentapi.File{Path: ref.Path, Mode: ref.Mode, Link: ref.Link, Secret: ref.Secret, Content: p.Contents[ref.Digest]}
 				add(step.Node, ref.Path, diffFiles(old, next))
 			}

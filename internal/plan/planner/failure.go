@@ -128,7 +128,8 @@ func (p *Planner) afterEdits(v *desired.View) plan.Decision {
 func earlyAddon(v *desired.View) (_ action.Addon, early bool) {
 	takesWrites := v.Observed.API.Get() != nil && v.Observed.Etcd.Get() != nil && len(v.Alarms()) == 0
 	hostsDone := slices.ContainsFunc(v.Run.Failed, plan.Step.HoldsRollout) || !restartPending(v, plan.Step{})
-	if pending := v.AddonsInTurn(); takesWrites && hostsDone && slices.ContainsFunc(pending, func(a action.Addon) bool { return mayFix(v, a) }) {
+	pending := v.AddonsInTurn()
+	if takesWrites && hostsDone && slices.ContainsFunc(pending, func(a action.Addon) bool { return mayFix(v, a) }) {
 		return v.NextAddon(pending), true
 	}
 	return action.Addon{}, false
@@ -144,7 +145,8 @@ func mayFix(v *desired.View, a action.Addon) bool {
 // A cloud controller, for one, must not be newer than the API servers.
 func awaitsNewMinor(v *desired.View, a action.Addon) bool {
 	minor, found := v.Goal.Applied.Kubernetes.Minor, v.Observed.Addons[a.Name]
-	runsIt := minor <= v.Upgrade.Settled.Kubernetes.Minor || minor == versions.AimOf(v.Upgrade).Kubernetes.Minor && !v.Awaits(state.NodeStage)
+	settledOnIt := minor <= v.Upgrade.Settled.Kubernetes.Minor
+	runsIt := settledOnIt || minor == versions.AimOf(v.Upgrade).Kubernetes.Minor && !v.Awaits(state.NodeStage)
 	uncompared := !found.Gone && len(found.Changes)+len(found.Prunes) == 0
 	return !runsIt && (uncompared || slices.ContainsFunc(found.Changes, state.ObjectChange.ChangesImages))
 }
@@ -158,7 +160,8 @@ func (p *Planner) Withheld(s state.Cluster, run plan.Run) []string {
 	}
 	if addon, early := earlyAddon(v); early && awaitsNewMinor(v, addon) {
 		const remedy = "To change it first, set kubernetes to the version that the control plane runs"
-		return []string{fmt.Sprintf("The add-on %s may be meant for %s, and waits for it. %s", addon.Name, v.Goal.Applied.Kubernetes, remedy)}
+		return []string{fmt.Sprintf("The add-on %s may be meant for %s, and waits for it. %s",
+			addon.Name, v.Goal.Applied.Kubernetes, remedy)}
 	}
 	if d := p.decide(s, run); d.Gated {
 		return []string{"An edit that may be the fix was not made: " + plan.Refused(d.Refusals).Error()}

@@ -27,7 +27,9 @@ func (p *Planner) Reads() plan.Facts { return p.operation.Reads }
 
 // IsWorker says that the file lists a worker at an address.
 func (p *Planner) IsWorker(addr netip.Addr) bool {
-	return slices.ContainsFunc(p.Source.Goal.Cluster.Nodes, func(n clusterfile.Node) bool { return n.IP() == addr && n.Role == clusterfile.Worker })
+	return slices.ContainsFunc(p.Source.Goal.Cluster.Nodes, func(n clusterfile.Node) bool {
+		return n.IP() == addr && n.Role == clusterfile.Worker
+	})
 }
 
 // Next returns the steps that may start beside those that are running. With
@@ -144,7 +146,8 @@ func (p *Planner) Predict(s state.Cluster) (plan.Decision, error) {
 			if down && d.Gated && p.NewView(s, plan.Run{}).ServingWithout(nil).Members > 0 {
 				whole.Open = true
 				guess := d.Refusals[0]
-				message := "what follows can be planned only once etcd is back, and may take another run. As far as can be seen now: " + guess.Reason
+				message := "what follows can be planned only once etcd is back, and may take another run. " +
+					"As far as can be seen now: " + guess.Reason
 				whole.Refusals = nil
 				whole.Notes = append(whole.Notes, plan.Note{Code: plan.CodeDeferred, Node: guess.Node, Message: message})
 			}

@@ -66,11 +66,13 @@ func skewedClocks(hosts []*surveyed) []plan.Refusal {
 
 // newPaths are the connections that a new host is at either end of.
 func newPaths(peers []*snapshot.Host, network clusterfile.Network) []plan.Path {
-	hosts := slices.DeleteFunc(slices.Clone(peers), func(h *snapshot.Host) bool { return !slices.Contains(h.Facts.System.Addresses, h.IP()) })
+	lacksAddress := func(h *snapshot.Host) bool { return !slices.Contains(h.Facts.System.Addresses, h.IP()) }
+	hosts := slices.DeleteFunc(slices.Clone(peers), lacksAddress)
 	var paths []plan.Path
 	add := func(from, to *snapshot.Host, port uint16) {
 		if isNew(from) || isNew(to) {
-			paths = append(paths, plan.Path{From: from.IP(), To: netip.AddrPortFrom(to.IP(), port), Vacant: isNew(to) || port == layout.TunnelPort})
+			vacant := isNew(to) || port == layout.TunnelPort
+			paths = append(paths, plan.Path{From: from.IP(), To: netip.AddrPortFrom(to.IP(), port), Vacant: vacant})
 		}
 	}
 	for _, cp := range hosts {

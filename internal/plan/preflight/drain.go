@@ -53,7 +53,8 @@ func assessUndrainedRemoval(v *desired.View, d *plan.Decision, inquire func(plan
 	}
 	if v.Holds(h) && !v.Policy.Allow.PruneData {
 		d.Refusals = append(d.Refusals, plan.Refuse(plan.CodeNeedsPruneData, h.Name,
-			fmt.Sprintf("%s cannot be drained, and may still run pods that no controller makes again: %s", h.Name, strings.Join(pods, ", ")),
+			fmt.Sprintf("%s cannot be drained, and may still run pods that no controller makes again: %s",
+				h.Name, strings.Join(pods, ", ")),
 			"Save what they hold first. To accept their loss: --allow prune-data"))
 	}
 	return map[string][]string{h.Name: pods}

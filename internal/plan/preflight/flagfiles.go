@@ -56,7 +56,8 @@ func missingFrom(h *snapshot.Host, c *desired.Change, survey *state.Survey) []pl
 	for _, f := range c.FlagFiles {
 		if slices.Contains(survey.MissingFiles, f.OnHost) {
 			reason := fmt.Sprintf("%s lacks %s, which --%s of %s names", h.Name, f.OnHost, f.Flag, c.Name)
-			refusals = append(refusals, plan.Refuse(plan.CodeBadSettings, h.Name, reason, "Put it there, or add it to the component's files"))
+			refusals = append(refusals,
+				plan.Refuse(plan.CodeBadSettings, h.Name, reason, "Put it there, or add it to the component's files"))
 		}
 	}
 	return refusals

@@ -44,7 +44,8 @@ func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) ag
 	if network.CNI != clusterfile.None || network.KubeProxy == "nftables" {
 		req.Modules = append(req.Modules, "nf_tables")
 	}
-	links := fmt.Sprint(slices.DeleteFunc(slices.Clone(h.Facts.OnLink), func(p netip.Prefix) bool { return !p.Contains(h.Address.Like(p.Addr())) }))
+	isElsewhere := func(p netip.Prefix) bool { return !p.Contains(h.Address.Like(p.Addr())) }
+	links := fmt.Sprint(slices.DeleteFunc(slices.Clone(h.Facts.OnLink), isElsewhere))
 	if _, known := routed[links]; !known {
 		routed[links] = slices.ContainsFunc(v.Hosts, func(other *snapshot.Host) bool {
 			return !other.Removed && other != h && !h.SharesSubnet(other.IP())
@@ -99,7 +100,8 @@ func portsInUse(h *surveyed) (problem, remedy string) {
 	if used == nil {
 		return "", ""
 	}
-	return "has TCP ports in use that Kubernetes needs: " + strings.Join(used, ", "), "Stop what listens there, and keep it from starting at boot"
+	return "has TCP ports in use that Kubernetes needs: " + strings.Join(used, ", "),
+		"Stop what listens there, and keep it from starting at boot"
 }
 
 func fullDisk(h *surveyed) (problem, remedy string) {
@@ -154,7 +156,8 @@ func unfitKernel(h *surveyed) (problem, remedy string) {
 }
 
 func missingControllers(h *surveyed) (problem, remedy string) {
-	missing := slices.DeleteFunc([]string{"cpu", "cpuset", "memory", "pids"}, func(name string) bool { return slices.Contains(h.Controllers, name) })
+	enabled := func(name string) bool { return slices.Contains(h.Controllers, name) }
+	missing := slices.DeleteFunc([]string{"cpu", "cpuset", "memory", "pids"}, enabled)
 	if len(missing) == 0 {
 		return "", ""
 	}
@@ -192,7 +195,8 @@ func missingTools(h *surveyed) (problem, remedy string) {
 		return "", ""
 	}
 	system := h.Facts.System
-	return "lacks programs that it needs: " + strings.Join(h.MissingPrograms, ", "), distro.Of(system.OS, system.OSLike...).Remedy(h.MissingPrograms)
+	return "lacks programs that it needs: " + strings.Join(h.MissingPrograms, ", "),
+		distro.Of(system.OS, system.OSLike...).Remedy(h.MissingPrograms)
 }
 
 func otherNetworks(h *surveyed) (problem, remedy string) {
@@ -214,7 +218,8 @@ func activeFirewall(h *surveyed) []plan.Refusal {
 			"Let it accept and forward what comes from the other nodes, and from the pod range")}
 	case isNew(h.Host):
 		reason := found + ", which Slipway will open for the cluster's own traffic and for published Services"
-		return []plan.Refusal{plan.Refuse(plan.CodeUnfitHost, h.Name, reason, "Open it yourself for clients of the API from outside the cluster")}
+		return []plan.Refusal{plan.Refuse(plan.CodeUnfitHost, h.Name, reason,
+			"Open it yourself for clients of the API from outside the cluster")}
 	}
 	return nil
 }

@@ -110,7 +110,8 @@ func (v *Snapshot) ListUnreachable(hosts []*Host) string {
 
 // BringBack refuses a step for which too little of the control plane serves.
 func (v *Snapshot) BringBack(node, reason string) plan.Refusal {
-	r := plan.Refuse(plan.CodeQuorumAtRisk, node, reason, "Bring the rest of the control plane back first. slipway status shows what is wrong")
+	r := plan.Refuse(plan.CodeQuorumAtRisk, node, reason,
+		"Bring the rest of the control plane back first. slipway status shows what is wrong")
 	mayBeLost := func(m state.Member) bool { h := v.HostOf(m); return h == nil || !IsObserved(h) }
 	if slices.ContainsFunc(v.Voters(), mayBeLost) {
 		r.Remedy = "Bring the rest of the control plane back first, or take out what is lost: slipway remove NODE"

@@ -36,7 +36,9 @@ func (v *Snapshot) doubtAbout(h *Host) string {
 		return "no control-plane host with its records can be reached"
 	}
 	trusted := func(ca state.Authority) bool {
-		return slices.ContainsFunc(holder.Facts.Authorities[state.ClusterCA], func(own state.Authority) bool { return own.Digest == ca.Digest })
+		return slices.ContainsFunc(holder.Facts.Authorities[state.ClusterCA], func(own state.Authority) bool {
+			return own.Digest == ca.Digest
+		})
 	}
 	// A host that has missed a stage of a rotation has another trust file, with a CA in common.
 	sameTrustFile := h.Unrecorded.Keys[layout.CACert] == holder.Facts.Keys[layout.CACert]

@@ -52,7 +52,15 @@ func listCertificates(v *desired.View) []CertificateStatus {
 			continue
 		}
 		entry := func(path, name string, ca state.CA, expires time.Time) CertificateStatus {
-			return CertificateStatus{Node: h.Name, Host: h.IP(), Now: h.Facts.Now, Path: path, CommonName: name, CA: ca.Title(), Expires: expires}
+			return CertificateStatus{
+				Node:       h.Name,
+				Host:       h.IP(),
+				Now:        h.Facts.Now,
+				Path:       path,
+				CommonName: name,
+				CA:         ca.Title(),
+				Expires:    expires,
+			}
 		}
 		for _, ca := range state.CAs() {
 			for _, found := range h.Facts.Authorities[ca] {
@@ -87,7 +95,8 @@ func ServedFindings(certs []CertificateStatus) []plan.Note {
 	for _, c := range certs {
 		if !c.ServedExpires.IsZero() && c.ServedExpires.Before(c.Expires) && c.ExpiresSoon() {
 			stale := fmt.Sprintf("%s on %s presents an older certificate than %s", c.ServedAt, c.Node, c.Path)
-			message := fmt.Sprintf("%s, which ends on %s; slipway restart makes it read the file", stale, c.ServedExpires.UTC().Format(plan.DateLayout))
+			message := fmt.Sprintf("%s, which ends on %s; slipway restart makes it read the file",
+				stale, c.ServedExpires.UTC().Format(plan.DateLayout))
 			found = append(found, plan.Note{Code: plan.CodeCertificateStale, Node: c.Node, Message: message})
 		}
 	}

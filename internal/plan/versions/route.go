@@ -42,6 +42,7 @@ func (v *Versions) nextUpgradeStep(record state.Upgrade) (*state.UpgradeStep, *p
 	refuse := func(remedy, reason string, args ...any) (*state.UpgradeStep, *plan.Refusal) {
 		return nil, &plan.Refusal{Code: plan.CodeVersionConflict, Reason: fmt.Sprintf(reason, args...), Remedy: remedy}
 	}
+	open := record.UpgradeStep
 	switch nextMinor := from.Minor + 1; {
 	case record.UpgradeStep == nil && to.Equal(record.Settled):
 		return nil, nil
@@ -55,13 +56,14 @@ func (v *Versions) nextUpgradeStep(record state.Upgrade) (*state.UpgradeStep, *p
 	case hold && record.OldestRollback > from.Minor:
 		remedy := "Drop the hold to finish the upgrade"
 		return refuse(remedy, "it is too late for upgrade.hold: API servers have run 1.%d unemulated", record.OldestRollback)
-	case to.Kubernetes.Minor > nextMinor && record.UpgradeStep != nil && record.UpgradeStep.Kubernetes.Minor == nextMinor && !record.UpgradeStep.Held:
-		return record.UpgradeStep, nil
+	case to.Kubernetes.Minor > nextMinor && open != nil && open.Kubernetes.Minor == nextMinor && !open.Held:
+		return open, nil
 	case to.Kubernetes.Minor > nextMinor:
 		version, found := v.Goal.Catalog.Newest(nextMinor)
 		if !found {
 			remedy := "Make one with slipway bundle create, and list it under bundles"
-			return refuse(remedy, "the way from %s to %s leads through %s, which no bundle has", from, to.Kubernetes, v.missingMinors(nextMinor))
+			return refuse(remedy, "the way from %s to %s leads through %s, which no bundle has",
+				from, to.Kubernetes, v.missingMinors(nextMinor))
 		}
 		var err error
 		if to, err = v.Goal.Catalog.Resolve(version, v.Goal.Cluster.Versions.Pins()); err != nil {
@@ -91,7 +93,8 @@ func (v *Versions) nextUpgradeStep(record state.Upgrade) (*state.UpgradeStep, *p
 		return refuse("List a bundle that has one", "%v", err)
 	}
 	// If any member has gone beyond one of etcd's steps, all of them have made it.
-	steps = slices.DeleteFunc(steps, func(s release.Set) bool { return release.Older(s.Version(release.Etcd), newest.Version(release.Etcd)) })
+	passed := func(s release.Set) bool { return release.Older(s.Version(release.Etcd), newest.Version(release.Etcd)) }
+	steps = slices.DeleteFunc(steps, passed)
 	if len(steps) > 0 {
 		next.EtcdSteps, next.Stage = steps, state.EtcdStage
 	}
