@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -118,7 +119,7 @@ func (s *surveyor) login(r route, addr netip.Addr) clusterfile.SSH {
 }
 
 func (s *surveyor) node(addr netip.Addr) clusterfile.Node {
-	return clusterfile.Node{Address: clusterfile.Addresses{addr}, Settings: clusterfile.Settings{SSH: s.login(s.route, addr)}}
+	return clusterfile.Node{Address: networking.Addresses{addr}, Settings: clusterfile.Settings{SSH: s.login(s.route, addr)}}
 }
 
 // connect logs in to the named host alone.

@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine/serve"
 	"github.com/slipway-k8s/slipway/internal/engine/serve/dashboard"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/permit"
 	"github.com/slipway-k8s/slipway/internal/model/event"
 )
 
@@ -71,7 +71,7 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	case len(o.hosts) == 0:
 		return command.BadUsage(errors.New("--host is empty"))
 	}
-	permits, err := clusterfile.ParsePermits(o.permits)
+	permits, err := permit.Parse(o.permits)
 	if err != nil {
 		return command.BadUsage(fmt.Errorf("--permit: %w", err))
 	}

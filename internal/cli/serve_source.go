@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/engine/serve"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/permit"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -17,7 +18,7 @@ import (
 // and from then on through the control plane that it last saw.
 type recordSource struct {
 	dir     string
-	permits *clusterfile.Permits
+	permits *permit.Set
 	seeds   []route
 	// guide is nil until a seed has answered.
 	guide *surveyor

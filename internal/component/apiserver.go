@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -161,7 +162,7 @@ func apiServerFlags(h Host) flags {
 		"service-account-issuer":             "https://kubernetes.default.svc." + h.Cluster.Network.DNSDomain,
 		"service-account-key-file":           pkiPath("sa.pub"),
 		"service-account-signing-key-file":   pkiPath("sa.key"),
-		"service-cluster-ip-range":           clusterfile.Commas(h.Cluster.Network.ServiceCIDRs),
+		"service-cluster-ip-range":           networking.Commas(h.Cluster.Network.ServiceCIDRs),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
@@ -93,7 +94,7 @@ func images(h Host) Component {
 		add(release.Scheduler, parts.Scheduler.Image)
 		add(release.Etcd, parts.Etcd.Image)
 	}
-	if h.Cluster.Network.KubeProxy != clusterfile.None {
+	if h.Cluster.Network.KubeProxy != networking.None {
 		add(release.KubeProxy, h.Cluster.Components.KubeProxy.Image)
 	}
 	if h.Cluster.DNS.Runs() {

@@ -20,6 +20,7 @@ import (
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -243,7 +244,7 @@ func TestNewBytesRestartOnlyWhatRunsThem(t *testing.T) {
 func TestMembershipRestartsNothing(t *testing.T) {
 	base, grown := defaultSite(t), defaultSite(t)
 	grown.bootstrap = false
-	grown.cluster.Nodes = append(grown.cluster.Nodes, clusterfile.Node{Name: newMember.Name, Address: clusterfile.Addresses{newMember.Address}, Role: clusterfile.ControlPlane})
+	grown.cluster.Nodes = append(grown.cluster.Nodes, clusterfile.Node{Name: newMember.Name, Address: networking.Addresses{newMember.Address}, Role: clusterfile.ControlPlane})
 	wantRestarts(t, "a fourth member", base, grown)
 	if manifest := fileAt(t, grown.host("cp1"), layout.Manifest(release.Etcd)).Content; !bytes.Contains(manifest, []byte(PeerURL(newMember.Address))) {
 		t.Errorf("the new member is not in etcd's join flags:\n%s", manifest)

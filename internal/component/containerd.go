@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -34,7 +35,7 @@ func (h Host) cniLinks() []File {
 	var links []File
 	for _, name := range release.CNIPlugins() {
 		f := link(layout.CNIBin+"/"+name, StorePath(h.artifact(name)))
-		f.Yields = h.Cluster.Network.CNI == clusterfile.None
+		f.Yields = h.Cluster.Network.CNI == networking.None
 		links = append(links, f)
 	}
 	return links

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -36,7 +37,7 @@ func controllerManager(h Host) Component {
 		"cluster-name":                     h.Cluster.Name,
 		"controllers":                      "*,bootstrapsigner,tokencleaner",
 		"use-service-account-credentials":  "true",
-		"service-cluster-ip-range":         clusterfile.Commas(h.Cluster.Network.ServiceCIDRs),
+		"service-cluster-ip-range":         networking.Commas(h.Cluster.Network.ServiceCIDRs),
 		"root-ca-file":                     layout.CACert,
 		"service-account-private-key-file": pkiPath("sa.key"),
 		// A new leader fetches a token for each of its forty controllers, which
@@ -45,7 +46,7 @@ func controllerManager(h Host) Component {
 		"kube-api-burst": "200",
 	})
 	if pods := h.Cluster.Network.PodCIDRs; len(pods) > 0 {
-		f["allocate-node-cidrs"], f["cluster-cidr"] = "true", clusterfile.Commas(pods)
+		f["allocate-node-cidrs"], f["cluster-cidr"] = "true", networking.Commas(pods)
 	}
 	maps.Copy(f, h.Cluster.Network.NodeMaskFlags())
 	maps.Copy(f, h.signingFlags())

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -181,7 +182,7 @@ func OwnImages(all clusterfile.Components) map[string]string {
 // NodePorts lists the TCP ports that every node of a cluster listens on.
 func NodePorts(c *clusterfile.Cluster) []uint16 {
 	all := ports(c, false)
-	if c.Network.KubeProxy != clusterfile.None {
+	if c.Network.KubeProxy != networking.None {
 		all = append(all, layout.KubeProxyHealthPort)
 	}
 	return all

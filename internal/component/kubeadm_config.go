@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
@@ -112,7 +113,7 @@ func kubeadmExtras(h Host, c Component, user clusterfile.StaticPod) kubeadmCompo
 // clusterConfiguration describes, in kubeadm's terms, what all control-plane nodes share.
 func clusterConfiguration(a API) Object {
 	c, parts := a.Cluster, commonComponents(a.Cluster)
-	h := Host{Cluster: c, Node: clusterfile.Node{Address: clusterfile.Addresses{loopback}}, Artifacts: a.Artifacts, Keys: a.Keys}
+	h := Host{Cluster: c, Node: clusterfile.Node{Address: networking.Addresses{loopback}}, Artifacts: a.Artifacts, Keys: a.Keys}
 	h.Node.Components, h.System.Arch = parts, a.image(Etcd).Arch
 
 	config := kubeadmConfig{
@@ -124,9 +125,9 @@ func clusterConfiguration(a API) Object {
 	if c.API.Endpoint != "" {
 		config.Endpoint = &c.API.Endpoint
 	}
-	config.Networking.DNSDomain, config.Networking.ServiceSubnet = c.Network.DNSDomain, clusterfile.Commas(c.Network.ServiceCIDRs)
+	config.Networking.DNSDomain, config.Networking.ServiceSubnet = c.Network.DNSDomain, networking.Commas(c.Network.ServiceCIDRs)
 	if pods := c.Network.PodCIDRs; len(pods) > 0 {
-		config.Networking.PodSubnet = new(clusterfile.Commas(pods))
+		config.Networking.PodSubnet = new(networking.Commas(pods))
 	}
 	local := &config.Etcd.Local
 	local.kubeadmProcess, local.DataDir, local.ImageTag = kubeadmExtras(h, etcd(h), parts.Etcd).kubeadmProcess, layout.EtcdData, a.image(Etcd).Version+"-0"
@@ -135,7 +136,7 @@ func clusterConfiguration(a API) Object {
 	server.Args["feature-gates"] = parts.APIServer.Args["feature-gates"]
 	config.APIServer.kubeadmComponent = kubeadmExtras(h, server, h.trusting(parts.APIServer))
 	config.APIServer.CertSANs = slices.DeleteFunc(append(apiNames(c), "localhost", loopback.String()), func(name string) bool { return name == "" })
-	if config.Proxy.Disabled = c.Network.KubeProxy == clusterfile.None; c.DNS.Runs() {
+	if config.Proxy.Disabled = c.Network.KubeProxy == networking.None; c.DNS.Runs() {
 		config.DNS.ImageTag = "v" + a.image(CoreDNS).Version
 	}
 	defaults := toJSON(map[string]string{"encryptionAlgorithm": "ECDSA-P256", "imageRepository": release.ImageRepository})

@@ -14,6 +14,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/pki"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -87,7 +89,7 @@ func kubelet(h Host) Component {
 		"config":            layout.KubeletConfig,
 		"kubeconfig":        layout.KubeletKubeconfig,
 		"hostname-override": h.Node.Name,
-		"node-ip":           clusterfile.Commas(h.Node.Address),
+		"node-ip":           networking.Commas(h.Node.Address),
 	}.with(user.Args)
 	if dir := h.Node.Paths.Moved()[layout.KubeletData]; dir != "" {
 		args["root-dir"] = []string{dir}
@@ -144,7 +146,7 @@ func (h Host) kubeletKubeconfig(user string) []byte {
 func registrationArgs(h Host) []byte {
 	var taints []string
 	for _, t := range NodeMetadata(h.Cluster, h.Node, h.System).Taints {
-		if _, remove := clusterfile.Removal(t.Key); !remove {
+		if _, remove := nodemeta.Removal(t.Key); !remove {
 			taints = append(taints, t.Key+"="+t.Value+":"+t.Effect)
 		}
 	}
@@ -184,7 +186,7 @@ func criEndpoint(s state.System) string { return "unix://" + s.Runtime.Socket() 
 // kubeadmFiles are those that kubeadm's upgrade of a node expects to find.
 func (h Host) kubeadmFiles() []File {
 	instance := "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ncontainerRuntimeEndpoint: " + criEndpoint(h.System) + "\n"
-	args := clusterfile.Value{Text: "--hostname-override=" + h.Node.Name + " --node-ip=" + clusterfile.Commas(h.Node.Address)}
+	args := clusterfile.Value{Text: "--hostname-override=" + h.Node.Name + " --node-ip=" + networking.Commas(h.Node.Address)}
 	return []File{
 		file(layout.KubeadmInstance, 0o644, []byte(instance)).live(),
 		file(layout.KubeadmFlags, 0o644, environmentFile(map[string]clusterfile.Value{kubeadm.ArgsVariable: args})).live(),

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
@@ -22,7 +23,7 @@ type ExtraImages struct {
 // NamedImages lists, by their full names, the images that the file gives a node besides the add-ons' that are passed in.
 func NamedImages(c *clusterfile.Cluster, n clusterfile.Node, addons []string) []string {
 	images := slices.Clone(addons)
-	if c.Network.KubeProxy != clusterfile.None {
+	if c.Network.KubeProxy != networking.None {
 		images = append(images, c.Components.KubeProxy.Image)
 	}
 	for _, d := range definitions {

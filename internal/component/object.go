@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -24,7 +25,7 @@ const (
 // ForAPI lists what the API should hold.
 func ForAPI(a API) []Addon {
 	all := []Addon{{Name: ClusterConfig, Objects: append(kubeadmObjects(a), accessObjects(a.Cluster)...)}}
-	if a.Cluster.Network.KubeProxy != clusterfile.None {
+	if a.Cluster.Network.KubeProxy != networking.None {
 		all = append(all, kubeProxy(a))
 	}
 	if a.Cluster.DNS.Runs() {

@@ -3,7 +3,7 @@ package component
 import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -37,7 +37,7 @@ func IgnoresPolicies(h *state.Host) bool {
 	return false
 }
 
-func (h Host) hasPodNetwork() bool { return h.Cluster.Network.CNI != clusterfile.None || h.Yielding }
+func (h Host) hasPodNetwork() bool { return h.Cluster.Network.CNI != networking.None || h.Yielding }
 
 func podNetwork(h Host) Component {
 	cache := layout.NodeCache
@@ -47,7 +47,7 @@ func podNetwork(h Host) Component {
 	pods := h.Cluster.Network.PodCIDRs
 	config := daemon.PodNetworkConfig{
 		Format: daemon.Format, Node: h.Node.Name, Address: h.Node.IP(), PodCIDR: pods[0], Yield: h.Yielding,
-		Tunnel: h.Cluster.Network.Tunnel == clusterfile.Always,
+		Tunnel: h.Cluster.Network.Tunnel == networking.Always,
 		Server: h.apiURL(), CAFile: layout.CACert, ClientPEM: layout.KubeletClientPEM,
 		Cache: cache, CNIConfig: layout.CNIConfig, Health: hostPort(loopback, layout.PodNetworkHealthPort),
 	}

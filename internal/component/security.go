@@ -6,7 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
@@ -22,7 +22,7 @@ const (
 var anonymousPaths = []string{"/healthz", "/livez", "/readyz", "/api/v1/namespaces/kube-public/configmaps/cluster-info"}
 
 // secured adds the API server's flags for the keys under security.
-func (f flags) secured(s clusterfile.Security) flags {
+func (f flags) secured(s security.Security) flags {
 	if s.Authenticators() != nil {
 		f["authentication-config"] = authenticationPath
 	}
@@ -35,7 +35,7 @@ func (f flags) secured(s clusterfile.Security) flags {
 	return f
 }
 
-func securityMounts(s clusterfile.Security) []mount {
+func securityMounts(s security.Security) []mount {
 	mounts := []mount{fileMount("audit-policy", layout.AuditPolicy), dirMount("audit-logs", layout.AuditLogs, false)}
 	if s.Authenticators() != nil {
 		mounts = append(mounts, fileMount("authentication", authenticationPath))
@@ -62,7 +62,7 @@ func securityFiles(h Host) []File {
 
 func managedYAML[T any](v T) []byte { return append([]byte("# "+managedNotice+"\n"), toYAML(v)...) }
 
-func auditPolicyFile(user *clusterfile.AuditPolicy) []byte {
+func auditPolicyFile(user *security.AuditPolicy) []byte {
 	if user == nil {
 		return []byte(auditPolicy)
 	}
@@ -71,7 +71,7 @@ func auditPolicyFile(user *clusterfile.AuditPolicy) []byte {
 	return managedYAML(policy)
 }
 
-func authenticationFile(a clusterfile.Authentication, minor int) []byte {
+func authenticationFile(a security.Authentication, minor int) []byte {
 	const firstWithV1 = 34
 	a.APIVersion, a.Kind = "apiserver.config.k8s.io/v1", "AuthenticationConfiguration"
 	if minor < firstWithV1 {
@@ -80,16 +80,16 @@ func authenticationFile(a clusterfile.Authentication, minor int) []byte {
 	if a.Anonymous != nil && len(a.Anonymous.Conditions) > 0 {
 		open := slices.Clone(a.Anonymous.Conditions)
 		for _, path := range anonymousPaths {
-			if needed := (clusterfile.AnonymousPath{Path: path}); !slices.Contains(open, needed) {
+			if needed := (security.AnonymousPath{Path: path}); !slices.Contains(open, needed) {
 				open = append(open, needed)
 			}
 		}
-		a.Anonymous = &clusterfile.Anonymous{Enabled: true, Conditions: open}
+		a.Anonymous = &security.Anonymous{Enabled: true, Conditions: open}
 	}
 	return managedYAML(a)
 }
 
-func admissionFile(p clusterfile.PodSecurity) []byte {
+func admissionFile(p security.PodSecurity) []byte {
 	type podSecurity struct {
 		metav1.TypeMeta
 		Defaults   map[string]string   `json:"defaults"`

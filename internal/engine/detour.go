@@ -11,7 +11,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
@@ -23,7 +23,7 @@ const detourTimeout = 5 * time.Second
 func (t *task) needsDetour(a action.Restart) bool {
 	stopsServer := slices.ContainsFunc(a.Targets, func(target agentapi.RestartTarget) bool { return target.Runner.Name == component.APIServer })
 	hasOtherServer := slices.ContainsFunc(t.via.api, func(addr netip.Addr) bool { return addr != t.step.Host })
-	return stopsServer && hasOtherServer && t.session.cluster.Network.KubeProxy != clusterfile.None
+	return stopsServer && hasOtherServer && t.session.cluster.Network.KubeProxy != networking.None
 }
 
 // detour returns once the nodes send no new connection for the kubernetes Service to the step's host.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/client/vault"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
 	"github.com/slipway-k8s/slipway/internal/model/pki"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -42,19 +42,19 @@ func (s *Session) sign(ctx context.Context, signer netip.Addr, req agentapi.Sign
 
 // Issuers looks up the CAs that the file has in Vault.
 func (s *Session) Issuers(ctx context.Context) (map[state.CA]plan.Issuer, error) {
-	issuers, certs := map[state.CA]plan.Issuer{}, map[state.CA][]byte{}
+	issuers, pems := map[state.CA]plan.Issuer{}, map[state.CA][]byte{}
 	for ca, named := range s.cluster.PKI.Authorities() {
 		if named.Vault == "" {
-			certs[ca] = []byte(named.Cert)
+			pems[ca] = []byte(named.Cert)
 			continue
 		}
 		ref, cert, err := s.issuer(ctx, named.Vault)
 		if err != nil {
 			return nil, fmt.Errorf("the %s CA: %w", ca.Title(), err)
 		}
-		issuers[ca], certs[ca] = plan.Issuer{Ref: ref, Digest: state.Digest(cert)}, cert
+		issuers[ca], pems[ca] = plan.Issuer{Ref: ref, Digest: state.Digest(cert)}, cert
 	}
-	if err := clusterfile.CheckIssuers(certs); err != nil {
+	if err := certs.CheckIssuers(pems); err != nil {
 		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodeKeyConflict, Reason: err.Error(), Remedy: "Name another issuer under pki"}})
 	}
 	return issuers, nil

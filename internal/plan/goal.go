@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -168,7 +169,7 @@ func NewApplied(c *clusterfile.Cluster, artifacts release.Set) (state.Applied, e
 	}
 	// A cluster cannot go from none to the built-in part, because nothing would remove what the operator put in its place.
 	for field, value := range map[string]string{"network.cni": c.Network.CNI, "network.kubeProxy": c.Network.KubeProxy} {
-		if value == clusterfile.None {
+		if value == networking.None {
 			applied.Fixed[field] = value
 		}
 	}

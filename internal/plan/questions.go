@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -73,7 +74,7 @@ func PathTargets(c *clusterfile.Cluster) *state.PathTargets {
 	if slices.Contains(c.Preflight.Waive, DataPathCheck) {
 		return nil
 	}
-	targets := &state.PathTargets{Proxied: c.Network.KubeProxy != clusterfile.None}
+	targets := &state.PathTargets{Proxied: c.Network.KubeProxy != networking.None}
 	// With neither kube-proxy nor CoreDNS, nothing tells whether Services are meant to work yet.
 	if targets.Proxied || c.DNS.Runs() {
 		targets.API = netip.AddrPortFrom(c.Network.APIAddress(), httpsPort)

@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/migrate/convert"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
@@ -88,7 +88,7 @@ func (c importChoices) input() (in convert.Input, err error) {
 		}
 	}
 	if in.PodRange.UnmarshalText([]byte(c.podRange)) != nil || in.ServiceRange.UnmarshalText([]byte(c.serviceRange)) != nil {
-		return in, errors.New("--pod-cidr and --service-cidr each take one range, such as " + clusterfile.DefaultPodRange)
+		return in, errors.New("--pod-cidr and --service-cidr each take one range, such as " + networking.DefaultPodRange)
 	}
 	return in, nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/artifact/bundle"
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
@@ -118,7 +119,7 @@ An existing file is never overwritten, and no host is contacted.`,
 			}
 			s.addNodes(clusterfile.Worker, workers)
 			if strings.Contains(s.Nodes[0].Address, ":") {
-				for name, value := range map[string]string{"pod-cidr": clusterfile.DefaultPodRangeIPv6, "service-cidr": clusterfile.DefaultServiceRangeIPv6} {
+				for name, value := range map[string]string{"pod-cidr": networking.DefaultPodRangeIPv6, "service-cidr": networking.DefaultServiceRangeIPv6} {
 					if flag := cmd.Flags().Lookup(name); !flag.Changed {
 						_ = flag.Value.Set(value) // it takes any text
 					}
@@ -153,8 +154,8 @@ An existing file is never overwritten, and no host is contacted.`,
 	flags.StringArrayVar(&s.Bundles, "bundle", nil, "the `path` of a bundle of binaries and images")
 	flags.StringVar(&s.SSHUser, "ssh-user", "", "the `user` to log in as (default: the local user)")
 	flags.StringVar(&s.SSHIdentity, "ssh-identity", "", "the `path` of the private key to log in with")
-	flags.StringVar(&s.PodRange, "pod-cidr", clusterfile.DefaultPodRange, "the address `range` of pods")
-	flags.StringVar(&s.ServiceRange, "service-cidr", clusterfile.DefaultServiceRange, "the address `range` of Services")
+	flags.StringVar(&s.PodRange, "pod-cidr", networking.DefaultPodRange, "the address `range` of pods")
+	flags.StringVar(&s.ServiceRange, "service-cidr", networking.DefaultServiceRange, "the address `range` of Services")
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if name == "control-plane" || name == "worker" {
 			name += "s"

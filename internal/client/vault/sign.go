@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/lifetime"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -87,7 +88,7 @@ func (c *Client) tooShort(pinned string, got, want time.Duration) error {
 		remedy += " and raise the max_ttl of the role " + c.config.Role
 	}
 	return fmt.Errorf("its maximum TTL cut the lifetime from %s to %s; lower pki.leafLifetime, or %s",
-		clusterfile.Lifetime(want), clusterfile.Lifetime(got.Round(10*time.Second)), remedy)
+		lifetime.Duration(want), lifetime.Duration(got.Round(10*time.Second)), remedy)
 }
 
 // extendedUsages returns them as Vault names them, and as Go does.

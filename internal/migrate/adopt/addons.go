@@ -17,6 +17,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 )
 
 func (d *description) readKubeProxy() {
@@ -26,7 +27,7 @@ func (d *description) readKubeProxy() {
 		return
 	}
 	if d.api.KubeProxy == nil || !runsEverywhere(d.api.KubeProxy.Spec.Template.Spec) {
-		c.Network.KubeProxy = clusterfile.None
+		c.Network.KubeProxy = networking.None
 		return
 	}
 	live, err := yaml.YAMLToJSON([]byte(d.api.KubeProxyConfig))

@@ -19,6 +19,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -175,8 +177,8 @@ func (d *description) readBasics() (nameserver netip.Addr) {
 		}
 		return []netip.Prefix{prefix}
 	}
-	c.Network = clusterfile.Network{
-		PodCIDRs: ranges(component.ControllerManager, "cluster-cidr"), ServiceCIDRs: ranges(component.APIServer, "service-cluster-ip-range"), CNI: clusterfile.None, KubeProxy: "nftables",
+	c.Network = networking.Network{
+		PodCIDRs: ranges(component.ControllerManager, "cluster-cidr"), ServiceCIDRs: ranges(component.APIServer, "service-cluster-ip-range"), CNI: networking.None, KubeProxy: "nftables",
 	}
 	if _, released := d.first.Claimed.Processes[component.PodNetwork]; released {
 		c.Network.CNI = "builtin"
@@ -229,7 +231,7 @@ func (d *description) listNodes() {
 		}
 		role := cmp.Or(roles[n.Name], clusterfile.Worker)
 		settings := nodeMetadata(n, role, hasWorkers)
-		d.Cluster.Nodes = append(d.Cluster.Nodes, clusterfile.Node{Name: n.Name, Address: clusterfile.Addresses{Address(n)}, Role: role, Settings: settings})
+		d.Cluster.Nodes = append(d.Cluster.Nodes, clusterfile.Node{Name: n.Name, Address: networking.Addresses{Address(n)}, Role: role, Settings: settings})
 	}
 	if !slices.ContainsFunc(d.api.Nodes, func(n corev1.Node) bool { return n.Name == d.first.Node }) {
 		d.obstacle(d.first.Node, "it has no Node")
@@ -313,7 +315,7 @@ func (d *description) readSecurity() {
 	}
 	n := d.Cluster.Nodes[slices.IndexFunc(d.Cluster.Nodes, func(n clusterfile.Node) bool { return n.Name == d.first.Node })]
 	if slices.Contains(Read(d.Cluster, n, d.first).Unmentioned, "security.auditPolicy") {
-		s.AuditPolicy = &clusterfile.AuditPolicy{}
+		s.AuditPolicy = &security.AuditPolicy{}
 		if err := yaml.UnmarshalStrict(d.first.AuditPolicy, s.AuditPolicy); err != nil {
 			d.obstacle(n.Name, fmt.Sprintf("%s cannot be carried over, and Slipway's own has that path: %v", layout.AuditPolicy, err))
 		}

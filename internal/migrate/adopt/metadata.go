@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 )
 
 const (
@@ -25,22 +26,22 @@ func nodeMetadata(n corev1.Node, role clusterfile.Role, withWorkers bool) cluste
 	}
 	for _, t := range n.Spec.Taints {
 		if !strings.HasPrefix(t.Key, "node.kubernetes.io/") && !strings.HasPrefix(t.Key, "node.cloudprovider.kubernetes.io/") && !strings.HasSuffix(t.Key, "ByClusterAutoscaler") {
-			s.Taints = append(s.Taints, clusterfile.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)})
+			s.Taints = append(s.Taints, nodemeta.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)})
 		}
 	}
 	if role != clusterfile.ControlPlane || !withWorkers {
 		return s
 	}
 	// Slipway would keep workloads and their traffic off this node.
-	usual := clusterfile.Taint{Key: controlPlaneRole, Effect: string(corev1.TaintEffectNoSchedule)}
+	usual := nodemeta.Taint{Key: controlPlaneRole, Effect: string(corev1.TaintEffectNoSchedule)}
 	switch i := slices.Index(s.Taints, usual); {
 	case len(s.Taints) == 0:
-		s.Taints = []clusterfile.Taint{}
+		s.Taints = []nodemeta.Taint{}
 		return s
 	case i >= 0 && len(s.Taints) == 1:
 		s.Taints = nil
-	case !slices.ContainsFunc(s.Taints, func(t clusterfile.Taint) bool { return t.Key == controlPlaneRole }):
-		s.Taints = append(s.Taints, clusterfile.Taint{Key: controlPlaneRole + "-"})
+	case !slices.ContainsFunc(s.Taints, func(t nodemeta.Taint) bool { return t.Key == controlPlaneRole }):
+		s.Taints = append(s.Taints, nodemeta.Taint{Key: controlPlaneRole + "-"})
 	}
 	if _, excluded := n.Labels[corev1.LabelNodeExcludeBalancers]; !excluded {
 		s.Labels[corev1.LabelNodeExcludeBalancers+"-"] = ""

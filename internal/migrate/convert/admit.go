@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
@@ -64,7 +65,7 @@ func (c *conversion) objection(edit func(*clusterfile.Cluster)) string {
 		Name:       "trial",
 		Kubernetes: release.Version{Major: 1, Minor: release.NewestMinor()},
 		Network:    c.cluster.Network,
-		Nodes:      []clusterfile.Node{{Role: clusterfile.ControlPlane, Address: clusterfile.Addresses{netip.MustParseAddr("192.0.2.1")}}},
+		Nodes:      []clusterfile.Node{{Role: clusterfile.ControlPlane, Address: networking.Addresses{netip.MustParseAddr("192.0.2.1")}}},
 	}
 	edit(&trial)
 	// Addresses and ranges are judged in the finished file.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 )
 
 // isCKE recognises CKE's file by its keys, since it has no kind.
@@ -92,9 +93,9 @@ func (c *conversion) ckeNetwork(file *value) {
 		}
 	}
 	if open && fallback == "" {
-		c.notef("A CKE file has no pod range, so it is Slipway's default, %s. --pod-cidr gives another.", clusterfile.DefaultPodRange)
+		c.notef("A CKE file has no pod range, so it is Slipway's default, %s. --pod-cidr gives another.", networking.DefaultPodRange)
 	}
-	c.ranges(pods, cmp.Or(fallback, clusterfile.DefaultPodRange), file.get("service_subnet"), "")
+	c.ranges(pods, cmp.Or(fallback, networking.DefaultPodRange), file.get("service_subnet"), "")
 	c.dnsDomain(file.get("options", "kubelet", "config", "clusterDomain"))
 	c.noteNetwork("the CNI plugin that you gave CKE", "the mode that CKE chose")
 }

@@ -10,6 +10,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 )
 
 // hostList returns the items of a list of hosts. Anything but a list fails the conversion, since a
@@ -44,7 +46,7 @@ func (c *conversion) addNode(role clusterfile.Role, host, v *value, text, key st
 		c.fail(cmp.Or(v, host), "Slipway needs the host's IPv4 address; give it in "+key)
 	}
 	consume(v)
-	n := &clusterfile.Node{Role: role, Address: clusterfile.Addresses{addr}}
+	n := &clusterfile.Node{Role: role, Address: networking.Addresses{addr}}
 	c.nodes, c.hosts = append(c.nodes, n), append(c.hosts, host)
 	return n
 }
@@ -89,9 +91,9 @@ func (c *conversion) nodeMetadata(n *clusterfile.Node, labels, annotations *valu
 func (c *conversion) taints(n *clusterfile.Node, list *value) {
 	for _, item := range list.list() {
 		from := []*value{item.get("key"), item.get("value"), item.get("effect")}
-		t := clusterfile.Taint{Key: from[0].text(), Value: from[1].text(), Effect: from[2].text()}
+		t := nodemeta.Taint{Key: from[0].text(), Value: from[1].text(), Effect: from[2].text()}
 		if item.text() != "" {
-			from, t = []*value{item}, clusterfile.SplitTaint(item.text())
+			from, t = []*value{item}, nodemeta.SplitTaint(item.text())
 		}
 		if t.Key != "" && allText(from...) {
 			c.set(only(n), func(s *clusterfile.Settings) { s.Taints = appendNew(s.Taints, t) }, from...)
@@ -112,17 +114,17 @@ const controlPlaneTaint = "node-role.kubernetes.io/control-plane"
 // it after all nodes and this one's taints are added, since Slipway's default is to taint the control
 // plane only if there are workers.
 func (c *conversion) setSchedulable(n *clusterfile.Node, workloads bool) {
-	decided := slices.ContainsFunc(n.Taints, func(t clusterfile.Taint) bool {
-		key, _ := clusterfile.Removal(t.Key)
+	decided := slices.ContainsFunc(n.Taints, func(t nodemeta.Taint) bool {
+		key, _ := nodemeta.Removal(t.Key)
 		return key == controlPlaneTaint
 	})
 	switch {
 	case n.Role != clusterfile.ControlPlane || decided || workloads != c.has(clusterfile.Worker):
 	case !workloads:
-		n.Taints = append(n.Taints, clusterfile.Taint{Key: controlPlaneTaint, Effect: "NoSchedule"})
+		n.Taints = append(n.Taints, nodemeta.Taint{Key: controlPlaneTaint, Effect: "NoSchedule"})
 	case len(n.Taints) == 0:
-		n.Taints = []clusterfile.Taint{}
+		n.Taints = []nodemeta.Taint{}
 	default:
-		n.Taints = append(n.Taints, clusterfile.Taint{Key: controlPlaneTaint + "-"})
+		n.Taints = append(n.Taints, nodemeta.Taint{Key: controlPlaneTaint + "-"})
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -66,7 +67,7 @@ func readChart(e *yamltree.Element) (c Chart) {
 
 func readValues(e *yamltree.Element) (v Values) {
 	if e.Is(yaml.ScalarNode) && e.Parent != nil {
-		v.path = readLocalPath(e)
+		v.path = validate.ReadLocalPath(e)
 	} else if e.Expect(yaml.MappingNode, "a mapping") {
 		v.JSON = e.ReadJSON()
 	}

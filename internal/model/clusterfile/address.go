@@ -1,35 +1,38 @@
 package clusterfile
 
-import "net/netip"
+import (
+	"net/netip"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
 
 // IP is the node's address inside the cluster.
 func (n Node) IP() netip.Addr { return n.Address.First() }
 
-// First returns the primary address, or the zero value if there is none.
-func (a Addresses) First() netip.Addr {
-	if len(a) == 0 {
+// Virtual is VirtualIP as an address, or the zero value.
+func (a API) Virtual() netip.Addr {
+	if a.VirtualIP == "" {
 		return netip.Addr{}
 	}
-	return a[0]
-}
-
-// APIAddress is the address of the kubernetes Service: the first of the service range.
-func (n Network) APIAddress() netip.Addr { return n.serviceAddress(1) }
-
-// DNSAddress is the address of the cluster's DNS Service: the tenth of the service range.
-func (n Network) DNSAddress() netip.Addr { return n.serviceAddress(10) }
-
-func (n Network) serviceAddress(nth int) netip.Addr {
-	addr := firstRange(n.ServiceCIDRs).Masked().Addr()
-	for range nth {
-		addr = addr.Next()
-	}
+	addr, _ := netip.ParseAddr(a.VirtualIP) // Parse has checked it
 	return addr
 }
 
-func firstRange(ranges []netip.Prefix) netip.Prefix {
-	if len(ranges) == 0 {
-		return netip.Prefix{}
+// nodeAddresses lists the addresses of each node. They are the nodes' own, and not copies.
+func (c *Cluster) nodeAddresses() []networking.Addresses {
+	all := make([]networking.Addresses, len(c.Nodes))
+	for i := range c.Nodes {
+		all[i] = c.Nodes[i].Address
 	}
-	return ranges[0]
+	return all
+}
+
+// checkPodCapacity makes sure that every node can get a part of each pod range.
+func (c *Cluster) checkPodCapacity(root *yamltree.Element, sources []yamltree.Layers) {
+	for i, n := range c.Nodes {
+		if n.Role == ControlPlane && !c.Network.CheckRoom(root.Get("network"), len(c.Nodes), n.Components.ControllerManager.Args, sources[i]) {
+			return
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
@@ -21,11 +22,11 @@ func (c *Cluster) check(root *yamltree.Element) {
 	c.checkArtifacts(root.Get("artifacts"))
 	c.HTTPProxy.check(root.Get("httpProxy"))
 	c.API.check(root.Get("api"))
-	c.checkNetwork(root)
+	c.Network.Check(root, c.nodeAddresses(), c.API.VirtualIP)
 	c.DNS.check(root.Get("dns"), c.Network.DNSDomain)
 	validate.Certificates(root.Get("trust", "caBundle"), &c.Trust.CABundle)
 	c.PKI.check(root.Get("pki"))
-	c.checkSecurity(root.Get("security"))
+	c.Security.Check(root.Get("security"), c.Kubernetes)
 	c.checkSettings(root)
 	c.checkUserWorkloads(root)
 	validate.Addons(root.Get("addons"))
@@ -78,10 +79,10 @@ func (a *API) check(e *yamltree.Element) {
 func (c *Cluster) checkSettings(e *yamltree.Element) {
 	validate.SSH(e.Get("ssh"))
 	validate.LabelValue(e.Get("zone"))
-	checkLabels(e.Get("labels"))
-	checkAnnotations(e.Get("annotations"))
+	nodemeta.CheckLabels(e.Get("labels"))
+	nodemeta.CheckAnnotations(e.Get("annotations"))
 	c.Trust.checkEnv(e.Get("components"))
-	c.Security.checkComponents(e.Get("components"))
+	c.Security.CheckComponents(e.Get("components"))
 
 	for _, component := range e.Get("components").Keys() {
 		if component.Name() == keyKubeProxy && e.Parent != nil {

@@ -1,6 +1,7 @@
 package clusterfile
 
 import (
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/owned"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
@@ -9,7 +10,7 @@ import (
 
 // checkComponent checks one key of a components mapping.
 func (c *Cluster) checkComponent(e *yamltree.Element) {
-	owned.CheckFlags(e, c.Network.CNI != None)
+	owned.CheckFlags(e, c.Network.CNI != networking.None)
 	validate.EnvNames(e.Get("env"))
 	validate.Image(e.Get("image"))
 	for _, item := range e.Get("waitFor").Items() {

@@ -4,14 +4,15 @@ import (
 	"encoding/json"
 	"net/netip"
 	"reflect"
-	"regexp"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile/owned"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/lifetime"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -53,16 +54,16 @@ func readType(e *yamltree.Element, out any) bool {
 		*out = validate.ReadRange(e)
 	case *netip.Addr:
 		*out = validate.ReadNameserver(e)
-	case *Addresses:
-		*out = readAddresses(e)
+	case *networking.Addresses:
+		*out = networking.ReadAddresses(e)
 	case *Mode:
 		*out = Mode(validate.ReadMode(e))
 	case *int:
 		*out = validate.ReadPort(e)
 	case *Count:
 		*out = Count(e.ReadInt(1, MaxNodes))
-	case *PrefixLength:
-		*out = PrefixLength(e.ReadInt(1, 128))
+	case *networking.PrefixLength:
+		*out = networking.PrefixLength(e.ReadInt(1, 128))
 	case *Paths:
 		*out = readPaths(e)
 	case *Runtime:
@@ -75,27 +76,25 @@ func readType(e *yamltree.Element, out any) bool {
 		*out = readServer(e)
 	case *Manifest:
 		*out = readManifest(e)
-	case *Namespaces:
-		*out = readNamespaces(e)
-	case **Anonymous:
-		*out = &Anonymous{}
+	case *security.Namespaces:
+		*out = security.ReadNamespaces(e)
+	case **security.Anonymous:
+		*out = &security.Anonymous{}
 		e.DecodeStruct(*out)
-	case **Authentication:
-		*out = &Authentication{}
-		readInlineOrPath(e, *out, &(*out).localFile)
-	case **AuditPolicy:
-		*out = &AuditPolicy{}
-		readInlineOrPath(e, *out, &(*out).localFile)
+	case **security.Authentication:
+		*out = security.ReadAuthentication(e)
+	case **security.AuditPolicy:
+		*out = security.ReadAuditPolicy(e)
 	case *intstr.IntOrString:
 		*out = validate.ReadCountOrPercentage(e)
 	case *metav1.Duration:
 		*out = validate.ReadTimeout(e)
-	case *Lifetime:
-		*out = readLifetime(e)
-	case *[]Taint:
-		*out = readTaints(e)
+	case *lifetime.Duration:
+		*out = lifetime.Read(e)
+	case *[]nodemeta.Taint:
+		*out = nodemeta.ReadTaints(e)
 	case *Args:
-		*out = readArgs(e)
+		*out = validate.ReadArgs(e)
 	case *SSH:
 		*out = readSSH(e)
 	case *Jumps:
@@ -110,51 +109,6 @@ func readType(e *yamltree.Element, out any) bool {
 		return false
 	}
 	return true
-}
-
-func readAddresses(e *yamltree.Element) Addresses {
-	var addresses Addresses
-	families := yamltree.FirstSeen[int]{}
-	for _, item := range e.OneOrMany() {
-		addr := validate.ReadAddress(item)
-		if addresses = append(addresses, addr); families.Again(addr.BitLen(), item) != nil {
-			e.Fail("give one address, or one IPv4 and one IPv6 address")
-		}
-	}
-	if len(addresses) == 0 {
-		e.Fail("give one address, or one IPv4 and one IPv6 address")
-	}
-	return addresses
-}
-
-var flagPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*$`)
-
-func readArgs(e *yamltree.Element) Args {
-	if !e.Expect(yaml.MappingNode, `a mapping of flags to values, such as {v: "2"}`) || len(e.Children) == 0 {
-		return nil
-	}
-	args := Args{}
-	lines := map[string]int{}
-	for _, flag := range e.Children {
-		name := owned.FlagName(flag)
-		usual := strings.ToLower(strings.ReplaceAll(name, "_", "-"))
-		switch {
-		case lines[name] != 0:
-			flag.FailKey("duplicate flag; it is also on line %d", lines[name])
-		case name != usual && flagPattern.MatchString(usual):
-			flag.FailKey("flags are written in lower case with dashes; did you mean %s?", yamltree.Quote(usual))
-		case !flagPattern.MatchString(name):
-			flag.FailKey("is not the name of a flag; write NAME: VALUE")
-		}
-		lines[name] = flag.KeyLine()
-		var values []string
-		for _, item := range flag.OneOrMany() {
-			item.Expect(yaml.ScalarNode, "text")
-			values = append(values, item.ReadText())
-		}
-		args[name] = values
-	}
-	return args
 }
 
 func readValue(e *yamltree.Element) Value {

@@ -23,14 +23,14 @@ import (
 func (c *Cluster) Format() ([]byte, error) {
 	top := *c
 	top.APIVersion, top.Kind, top.Groups, top.Nodes, top.Settings = APIVersion, Kind, nil, nil, Settings{}
-	top.Network.setDefaults(c.Nodes)
+	top.Network.SetDefaults(c.nodeAddresses())
 	top.cloneUserWorkloads()
 	for _, p := range top.placements() {
 		p.withoutGroups(c.Nodes)
 	}
 	root := encode(top)
 	var defaults Cluster
-	defaults.Network.setDefaults(c.Nodes)
+	defaults.Network.SetDefaults(c.nodeAddresses())
 	yamltree.Subtract(root, yamltree.MappingOf("network", encode(defaults.Network)))
 
 	shared, groups, nodes := top.distributeSettings(c.Nodes, c.Components.Kubelet.Config)

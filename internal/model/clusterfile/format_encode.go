@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/lifetime"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -18,9 +20,9 @@ import (
 // encode is the reverse of decode.
 func encode(v any) *yaml.Node {
 	switch v := v.(type) {
-	case release.Version, netip.Addr, netip.Prefix, Lifetime:
+	case release.Version, netip.Addr, netip.Prefix, lifetime.Duration:
 		return yamltree.TextNode(fmt.Sprint(v))
-	case Addresses:
+	case networking.Addresses:
 		if len(v) > 1 {
 			return encode([]netip.Addr(v))
 		}
@@ -65,15 +67,13 @@ func encode(v any) *yaml.Node {
 			return yamltree.TextNode(v.path)
 		}
 		return yamltree.EncodeJSON(v.JSON)
-	case interface{ localPath() string }:
-		if v.localPath() != "" {
-			return yamltree.TextNode(v.localPath())
+	case interface{ LocalPath() string }:
+		if v.LocalPath() != "" {
+			return yamltree.TextNode(v.LocalPath())
 		}
 	}
 	return yamltree.EncodeByKind(v, encode)
 }
-
-func (f localFile) localPath() string { return f.path }
 
 func encodeArgs(args Args) *yaml.Node {
 	n := yamltree.NewMapping()

@@ -69,7 +69,7 @@ func TestOwnCAs(t *testing.T) {
 		src.ReadFile = func(file string) ([]byte, error) { return []byte(files[path.Base(file)]), nil }
 		for from, err := range map[string]error{
 			"files": cluster.Resolve("/work", src),
-			"Vault": CheckIssuers(map[state.CA][]byte{state.ClusterCA: []byte(c.cluster.text), state.EtcdCA: []byte(c.etcd.text)}),
+			"Vault": certs.CheckIssuers(map[state.CA][]byte{state.ClusterCA: []byte(c.cluster.text), state.EtcdCA: []byte(c.etcd.text)}),
 		} {
 			if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
 				t.Errorf("%s, from %s: got %v, want %q", name, from, err, c.want)

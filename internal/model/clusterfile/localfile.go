@@ -5,31 +5,13 @@ import (
 	"fmt"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // localFile is part of a configuration that is given in place or as a file. Its
 // path is empty once the rest is filled in.
 type localFile struct{ path string }
-
-// readInlineOrPath fills in out, or the file that it embeds.
-func readInlineOrPath[T any](e *yamltree.Element, out *T, file *localFile) {
-	if !e.Is(yaml.ScalarNode) {
-		e.DecodeStruct(out)
-	} else {
-		file.path = readLocalPath(e)
-	}
-}
-
-func readLocalPath(e *yamltree.Element) string {
-	path := e.ReadText()
-	if strings.TrimSpace(path) == "" || strings.Contains(path, "\n") {
-		e.Fail("must be a mapping or the path of a file; to give it in place, write it without a |")
-	}
-	return path
-}
 
 // readLocalFile decodes and checks a local file as strictly as the cluster file. Its problems are
 // reported at the field that names it, each with its position in the local file.
@@ -58,4 +40,21 @@ func readLocalFile[T any](r *resolver, field, path string, check func(*T, *yamlt
 	}
 	r.report(at, err)
 	return out, err == nil
+}
+
+// security reads the local files that the security section names.
+func (r *resolver) security(c *Cluster) {
+	s := &c.Security
+	r.certificates(&s.OIDC.CACert, reference{field: "security.oidc.caCert"})
+	if a := s.Authentication; a != nil && a.LocalPath() != "" {
+		check := func(a *security.Authentication, e *yamltree.Element) { a.Check(e, c.Kubernetes) }
+		if read, ok := readLocalFile(r, "security.authentication", a.LocalPath(), check); ok {
+			s.Authentication = read
+		}
+	}
+	if p := s.AuditPolicy; p != nil && p.LocalPath() != "" {
+		if read, ok := readLocalFile(r, "security.auditPolicy", p.LocalPath(), (*security.AuditPolicy).Check); ok {
+			s.AuditPolicy = read
+		}
+	}
 }

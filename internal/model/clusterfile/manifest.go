@@ -10,12 +10,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 func readManifest(e *yamltree.Element) (m Manifest) {
 	if e.Is(yaml.ScalarNode) && e.Parent != nil {
-		m.path = readLocalPath(e)
+		m.path = validate.ReadLocalPath(e)
 		return m
 	}
 	m.Pod = upstream.ReadPod(e)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -14,9 +15,9 @@ func (s Settings) overlay(over Settings) Settings {
 	return Settings{
 		SSH:         s.SSH.overlay(over.SSH),
 		Zone:        cmp.Or(over.Zone, s.Zone),
-		Labels:      mergeMetadata(s.Labels, over.Labels),
-		Annotations: mergeMetadata(s.Annotations, over.Annotations),
-		Taints:      mergeTaints(s.Taints, over.Taints),
+		Labels:      nodemeta.Merge(s.Labels, over.Labels),
+		Annotations: nodemeta.Merge(s.Annotations, over.Annotations),
+		Taints:      nodemeta.MergeTaints(s.Taints, over.Taints),
 		Components:  s.Components.overlay(over.Components),
 		Runtime:     s.Runtime.overlay(over.Runtime),
 		Paths:       s.Paths.overlay(over.Paths),

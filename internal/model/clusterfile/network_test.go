@@ -17,14 +17,4 @@ func TestFamiliesFollowTheRangesOrElseTheNodes(t *testing.T) {
 			equal(t, tc.address, fmt.Sprint(c.Nodes[0].Address, c.Network.PodCIDRs, c.Network.ServiceCIDRs, c.Network.DNSAddress()), tc.want)
 		}
 	}
-	for network, want := range map[string]string{
-		`{podCIDRs: [10.1.0.0/16]}`:                                                   "the cluster has no IPv6 ranges",
-		`{podCIDRs: [10.1.0.0/16], serviceCIDRs: ["fd02::/112"]}`:                     "of the same families, in the same order",
-		`{serviceCIDRs: [10.96.0.0/12, "fd02::/64"]}`:                                 "give a /108 or a narrower one",
-		`{nodeCIDRMaskSizeIPv4: 15}`:                                                  "has room for 0 of the 1 nodes",
-		`{nodeCIDRMaskSizeIPv6: 80}`:                                                  "may differ by 16 at most",
-		`{}` + "\ncomponents: {controllerManager: {args: {node-cidr-mask-size: 25}}}": "set only network.nodeCIDRMaskSizeIPv4",
-	} {
-		wantProblem(t, header+"nodes: [{role: control-plane, address: "+both+"}]\nnetwork: "+network, want)
-	}
 }

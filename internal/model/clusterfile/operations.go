@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/window"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -109,7 +110,7 @@ func (c *Cluster) checkOperations(root *yamltree.Element) {
 	if strings.HasPrefix(c.Backup.To, "~") {
 		root.Get("backup", "to").Fail("must not begin with ~, which is another folder for each user")
 	}
-	checkWindows(root.Get("maintenanceWindows"), c.MaintenanceWindows)
+	window.Check(root.Get("maintenanceWindows"), c.MaintenanceWindows)
 }
 
 // BackupPlace is backup.to, with a folder made absolute.
@@ -120,4 +121,9 @@ func (c *Cluster) BackupPlace() string {
 		return filepath.Clean(to) + "/"
 	}
 	return filepath.Join(c.dir, c.Backup.To) + "/"
+}
+
+// InWindow says that a maintenance window is open, or that the file has none.
+func (c *Cluster) InWindow(now time.Time) bool {
+	return len(c.MaintenanceWindows) == 0 || slices.ContainsFunc(c.MaintenanceWindows, func(w window.Window) bool { return w.OpenAt(now) })
 }

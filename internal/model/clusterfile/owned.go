@@ -3,6 +3,7 @@ package clusterfile
 import (
 	"encoding/json"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/owned"
 )
 
@@ -24,5 +25,5 @@ func (c *Cluster) ownedKubeletFields() owned.Config {
 }
 
 func (c *Cluster) ownedKubeProxyFields() owned.Config {
-	return owned.KubeProxy(c.Network.KubeProxy, Commas(c.Network.PodCIDRs))
+	return owned.KubeProxy(c.Network.KubeProxy, networking.Commas(c.Network.PodCIDRs))
 }

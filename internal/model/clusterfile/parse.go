@@ -6,6 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -42,7 +43,7 @@ func parse(data []byte, given coverage) (*Cluster, error) {
 
 	c := &Cluster{}
 	root.DecodeStruct(c)
-	c.Network.setDefaults(c.Nodes)
+	c.Network.SetDefaults(c.nodeAddresses())
 	c.eachPart(hostPart.setDefaults)
 	c.check(root)
 	if err := c.resolveNodes(root, given); err != nil {
@@ -92,9 +93,9 @@ func (c *Cluster) recordOrigins(e *yamltree.Element) {
 		fields = []*yamltree.Element{e.Get("caBundle")}
 	case reflect.TypeFor[Authority]():
 		fields = []*yamltree.Element{e.Get("cert"), e.Get("key")}
-	case reflect.TypeFor[Security]():
+	case reflect.TypeFor[security.Security]():
 		fields = []*yamltree.Element{e.Get("authentication"), e.Get("auditPolicy")}
-	case reflect.TypeFor[Vault](), reflect.TypeFor[OIDC](), reflect.TypeFor[Artifacts]():
+	case reflect.TypeFor[Vault](), reflect.TypeFor[security.OIDC](), reflect.TypeFor[Artifacts]():
 		fields = []*yamltree.Element{e.Get("caCert")}
 	case reflect.TypeFor[Addon]():
 		fields = []*yamltree.Element{e.Get("values")}

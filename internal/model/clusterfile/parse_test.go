@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -93,8 +94,8 @@ func TestNodesAreResolved(t *testing.T) {
 
 	equal(t, "labels", gpu.Labels, map[string]string{"tier": "gpu", "release": "1.10"})
 	equal(t, "zone", gpu.Zone, "a")
-	equal(t, "replaced taints", gpu.Taints, []Taint{{Key: "gpu", Effect: "NoSchedule"}})
-	equal(t, "cleared taints", cp.Taints, []Taint{})
+	equal(t, "replaced taints", gpu.Taints, []nodemeta.Taint{{Key: "gpu", Effect: "NoSchedule"}})
+	equal(t, "cleared taints", cp.Taints, []nodemeta.Taint{})
 	equal(t, "unset taints", plain.Taints, nil)
 	equal(t, "args", cp.Components.APIServer.Args,
 		Args{"audit-log-maxage": {"90"}, "profiling": nil, "tls-sni-cert-key": {"a.crt,a.key", "b.crt,b.key"}})

@@ -5,11 +5,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/permit"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // served resolves the record of a file as slipway serve does, and returns what was read.
-func served(t *testing.T, settings string, permits ...string) (c *Cluster, read []string, err error) {
+func served(t *testing.T, settings string, granted ...string) (c *Cluster, read []string, err error) {
 	t.Helper()
 	c = checkRecordRoundTrip(t, mustParse(t, minimal+settings))
 	sources := Sources{
@@ -25,7 +26,7 @@ func served(t *testing.T, settings string, permits ...string) (c *Cluster, read 
 			return []byte("value"), nil
 		},
 	}
-	if sources.Permits, err = ParsePermits(permits); err != nil {
+	if sources.Permits, err = permit.Parse(granted); err != nil {
 		t.Fatal(err)
 	}
 	err = c.Resolve("/work", sources)
@@ -38,7 +39,7 @@ const (
 )
 
 func TestAnAppliedSpecNeedsAPermitForAllThatItAsks(t *testing.T) {
-	for settings, permit := range map[string]string{
+	for settings, needed := range map[string]string{
 		"rollout: {gate: ./gate --quick}":                                          "command=./gate --quick",
 		"reboot: {command: [power, '{{name}}']}":                                   "command=power {{name}}",
 		"repair: {steps: [{name: a, command: mend}]}":                              "command=mend",
@@ -52,11 +53,11 @@ func TestAnAppliedSpecNeedsAPermitForAllThatItAsks(t *testing.T) {
 		"backup: {recipients: [age1x, age1y], every: 1h, to: backups}":             "recipient=age1y",
 	} {
 		_, read, err := served(t, settings, "command=./gate", "env=OTHER", "file=i", "backup=s3://bucket", "recipient=age1x", "retention=31x1h")
-		if !strings.Contains(fmt.Sprint(err), "--permit '"+permit+"'") || read != nil {
+		if !strings.Contains(fmt.Sprint(err), "--permit '"+needed+"'") || read != nil {
 			t.Errorf("%s: it read %v, and the error is %v", settings, read, err)
 		}
-		if _, _, err := served(t, settings, permit, "recipient=age1x"); err != nil {
-			t.Errorf("%s with %s: %v", settings, permit, err)
+		if _, _, err := served(t, settings, needed, "recipient=age1x"); err != nil {
+			t.Errorf("%s with %s: %v", settings, needed, err)
 		}
 	}
 }
@@ -85,11 +86,6 @@ func TestWhatAPermitCovers(t *testing.T) {
 	} {
 		if _, _, err := served(t, c.settings, c.permits...); (err == nil) != c.allowed {
 			t.Errorf("%s with %v: %v", c.settings, c.permits, err)
-		}
-	}
-	for _, word := range []string{"env", "env=", "shell=sh", "command='open", "retention=30", "retention=0x1h", "retention=x1h"} {
-		if _, err := ParsePermits([]string{word}); err == nil {
-			t.Errorf("%s is taken for a permit", word)
 		}
 	}
 }

@@ -2,11 +2,8 @@ package clusterfile
 
 import (
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
-	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
@@ -57,7 +54,7 @@ func (p *PKI) check(e *yamltree.Element) {
 			a.Vault = strings.Trim(a.Vault, "/")
 			checkIssuerRef(vault, a.Vault, e.Get("vault"))
 			if first := issuers.Again(strings.TrimSuffix(a.Vault, issuerSeparator+defaultIssuer), vault); first != nil {
-				vault.Fail("is the same issuer as %s; %s", first.Parent.Path(), adviceDistinct)
+				vault.Fail("is the same issuer as %s; %s", first.Parent.Path(), certs.AdviceDistinct)
 			}
 		case a.Cert == "" && a.Key == nil:
 			at.Fail("a CA needs cert and key, or vault")
@@ -84,7 +81,7 @@ func (r *resolver) pki(p *PKI) {
 			continue
 		}
 		lineages[a.ca] = lineage
-		if err := checkDistinct(lineages); err != nil {
+		if err := certs.CheckDistinct(lineages); err != nil {
 			r.report(reference{field: "pki." + a.key + ".cert"}, err)
 			delete(lineages, a.ca)
 		}
@@ -141,47 +138,6 @@ func (p *PKI) secrets() []**Secret {
 // unread reports whether a local file is yet to be read.
 func (p PKI) unread() bool {
 	return certs.LocalPath(p.ClusterCA.Cert)+certs.LocalPath(p.EtcdCA.Cert)+certs.LocalPath(p.FrontProxyCA.Cert)+certs.LocalPath(p.Vault.CACert) != ""
-}
-
-const adviceDistinct = "the three CAs must be distinct issuers, or a client of one would be let in by another"
-
-// CheckIssuers checks CA certificates in PEM form as Resolve checks those in files. It is for Vault's
-// certificates, which are known only after a login. An empty one is skipped.
-func CheckIssuers(theCerts map[state.CA][]byte) error {
-	lineages := map[state.CA][]*x509.Certificate{}
-	for _, named := range new(PKI).authorities() {
-		block, _ := pem.Decode(theCerts[named.ca])
-		if block == nil {
-			continue
-		}
-		cert, err := x509.ParseCertificate(block.Bytes)
-		if err == nil {
-			err = certs.CheckIssuer(named.ca, cert)
-		}
-		if err != nil {
-			return fmt.Errorf("pki.%s: %w", named.key, err)
-		}
-		lineages[named.ca] = []*x509.Certificate{cert}
-	}
-	return checkDistinct(lineages)
-}
-
-// checkDistinct refuses CAs of which two have one key, or one issued another.
-func checkDistinct(lineages map[state.CA][]*x509.Certificate) error {
-	names := new(PKI).authorities()
-	for _, a := range names {
-		for _, b := range names {
-			upper, lower := lineages[a.ca], lineages[b.ca]
-			switch {
-			case a.ca == b.ca || upper == nil || lower == nil:
-			case certs.SameKey(upper[0].PublicKey, lower[0].PublicKey):
-				return fmt.Errorf("pki.%s and pki.%s have the same key; %s", a.key, b.key, adviceDistinct)
-			case slices.ContainsFunc(lower, func(cert *x509.Certificate) bool { return certs.SignedBy(cert, upper[0]) }):
-				return fmt.Errorf("pki.%s is an issuer of pki.%s; %s", a.key, b.key, adviceDistinct)
-			}
-		}
-	}
-	return nil
 }
 
 // certificates replaces the path of a PEM file with its certificates.

@@ -44,7 +44,7 @@ func (c *Cluster) Record() ([]byte, error) {
 		}
 		return digest
 	}
-	unread := certs.LocalPath(c.Trust.CABundle) != "" || c.PKI.unread() || c.Security.unread()
+	unread := certs.LocalPath(c.Trust.CABundle) != "" || c.PKI.unread() || c.Security.Unread()
 	for _, s := range r.Cluster.PKI.secrets() {
 		*s = (*s).asWritten()
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/lib/charset"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/permit"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -27,7 +28,7 @@ type Sources struct {
 	// Unneeded are the uses whose secrets may be missing. Those that can be read still are, so that they are masked.
 	Unneeded Use
 	// Permits limit what an applied spec may ask for. They are nil for a cluster file.
-	Permits *Permits
+	Permits *permit.Set
 }
 
 // reference is what a problem of Resolve belongs to: an environment variable, a local path as the file
@@ -94,8 +95,8 @@ type resolver struct {
 	failed map[reference]error
 	// lacksSource says that a source file which is not needed could not be read.
 	lacksSource bool
-	// permitPrefix starts the kind of permit that a read needs. It is empty except while Vault's login is read.
-	permitPrefix string
+	// forVault is set while Vault's login is read, which needs permits of its own.
+	forVault bool
 }
 
 func (r *resolver) settings(s *Settings) {

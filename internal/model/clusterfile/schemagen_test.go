@@ -18,6 +18,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	logsv1 "k8s.io/component-base/logs/api/v1"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/lifetime"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
@@ -98,15 +102,15 @@ func (g schemaGenerator) special(t reflect.Type) *schema {
 		return matching(ip+`/\d{1,3}$`, "string")
 	case reflect.TypeFor[netip.Addr]():
 		return matching(ip+"$", "string")
-	case reflect.TypeFor[Addresses]():
+	case reflect.TypeFor[networking.Addresses]():
 		return &schema{AnyOf: []*schema{matching(ip+"$", "string"), listOf(matching(ip+"$", "string"))}}
 	case reflect.TypeFor[Mode]():
 		return matching(`^(0o|0*)[0-7]{1,3}$`, "string", "integer")
-	case reflect.TypeFor[Lifetime]():
-		return matching(lifetimePattern.String(), "string")
+	case reflect.TypeFor[lifetime.Duration]():
+		return matching(lifetime.Syntax, "string")
 	case reflect.TypeFor[int]():
 		return &schema{Type: []string{"integer", "string"}, Pattern: `^\d+$`, Minimum: 1, Maximum: 65535}
-	case reflect.TypeFor[PrefixLength]():
+	case reflect.TypeFor[networking.PrefixLength]():
 		return &schema{Type: []string{"integer"}, Minimum: 1, Maximum: 128}
 	case reflect.TypeFor[Manifest](), reflect.TypeFor[Values]():
 		return ofType("string", "object")
@@ -116,8 +120,9 @@ func (g schemaGenerator) special(t reflect.Type) *schema {
 		return &schema{Type: []string{"object"}, Additional: &schema{AnyOf: []*schema{orNull(anyScalar()), listOf(anyScalar())}}}
 	case reflect.TypeFor[intstr.IntOrString]():
 		return &schema{Type: []string{"integer", "string"}, Pattern: `^([1-9]\d*|(100|[1-9]\d?) ?%)$`, Minimum: 1}
-	case reflect.TypeFor[[]Taint]():
-		effect := ":(" + strings.Join(taintEffects, "|") + ")"
+	case reflect.TypeFor[[]nodemeta.Taint]():
+		field, _ := t.Elem().FieldByName("Effect")
+		effect := ":(" + strings.ReplaceAll(field.Tag.Get("enum"), ",", "|") + ")"
 		return listOf(&schema{AnyOf: []*schema{matching("^[^:]+("+effect+"-?|-)$", "string"), g.of(t.Elem())}})
 	case reflect.TypeFor[Jumps]():
 		hop := &schema{AnyOf: []*schema{ofType("string"), g.of(t.Elem())}}
@@ -147,7 +152,7 @@ func (g schemaGenerator) of(t reflect.Type) *schema {
 	switch t.Kind() {
 	case reflect.Struct:
 		name := strings.ReplaceAll(strings.TrimPrefix(t.PkgPath(), "k8s.io/"), "/", ".") + "." + t.Name()
-		if path.Base(t.PkgPath()) == "clusterfile" {
+		if strings.HasPrefix(t.PkgPath(), reflect.TypeFor[Cluster]().PkgPath()) {
 			name = t.Name()
 		}
 		if _, ok := g.definitions[name]; !ok {
@@ -182,7 +187,7 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 		if isCommand(f) {
 			property = &schema{AnyOf: []*schema{anyScalar(), property}}
 		}
-		if f.Type == reflect.TypeFor[*Authentication]() || f.Type == reflect.TypeFor[*AuditPolicy]() || f.Type == reflect.TypeFor[Chart]() {
+		if f.Type == reflect.TypeFor[*security.Authentication]() || f.Type == reflect.TypeFor[*security.AuditPolicy]() || f.Type == reflect.TypeFor[Chart]() {
 			property = &schema{AnyOf: []*schema{ofType("string"), property}}
 		}
 		if f.Enum != nil {
@@ -216,7 +221,7 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 	switch t {
 	case reflect.TypeFor[Cluster]():
 		delete(s.Properties, "maintenance")
-	case reflect.TypeFor[Taint]():
+	case reflect.TypeFor[nodemeta.Taint]():
 		s.AnyOf = []*schema{{Required: []string{"effect"}}, {Properties: map[string]*schema{"key": matching("-$", "string")}}}
 	case reflect.TypeFor[Secret]():
 		s.MinProperties, s.MaxProperties = 1, 1

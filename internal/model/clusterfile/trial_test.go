@@ -3,6 +3,7 @@ package clusterfile
 import (
 	"testing"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -26,8 +27,8 @@ func TestTheQuickTrialsAgreeWithTheParser(t *testing.T) {
 		{Labels: map[string]string{"a": "b c"}},
 		{Labels: map[string]string{"slipway/a": "b"}},
 		{Annotations: map[string]string{"a": "\x00"}},
-		{Taints: []Taint{{Key: "a", Effect: "NoSchedule"}}},
-		{Taints: []Taint{{Key: "a", Effect: "Never"}}},
+		{Taints: []nodemeta.Taint{{Key: "a", Effect: "NoSchedule"}}},
+		{Taints: []nodemeta.Taint{{Key: "a", Effect: "Never"}}},
 	} {
 		equal(t, string(yamltree.ToJSON(s)), SettingsObjection(s), inCluster("", s))
 	}

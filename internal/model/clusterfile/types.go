@@ -1,8 +1,9 @@
 // Package clusterfile is the cluster file: its types, its strict parser and its
 // rules. It does no I/O; callers hand it bytes and a way to read references.
 //
-// Package yamltree does the decoding. The rules that need none of these types are in the sub-packages
-// validate, upstream, owned and certs.
+// Package yamltree does the decoding. The parts of the file that have types and rules of their own are the
+// sub-packages networking, security, nodemeta, window and lifetime. The rules that need no types are in
+// validate, upstream, owned and certs. Package permit limits what Resolve does for an applied spec.
 //
 // The types describe the file to both the parser and the JSON Schema. A field's
 // comment is its description in the schema. The tag required marks a key that
@@ -11,11 +12,13 @@
 package clusterfile
 
 import (
-	"net/netip"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/permit"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/window"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -53,7 +56,7 @@ type Cluster struct {
 	// How the API is reached from outside the hosts.
 	API API `json:"api,omitzero"`
 	// The cluster's address plan.
-	Network Network `json:"network,omitzero"`
+	Network networking.Network `json:"network,omitzero"`
 	// How pods resolve names.
 	DNS DNS `json:"dns,omitzero"`
 	// What the cluster trusts besides the system's CAs.
@@ -62,7 +65,7 @@ type Cluster struct {
 	PKI PKI `json:"pki,omitzero"`
 	// How the API guards the cluster. It is an error to also set an API server flag that does the same job: oidc-*,
 	// authentication-config, audit-policy-file, admission-control-config-file, or disabling the PodSecurity plugin.
-	Security Security `json:"security,omitzero"`
+	Security security.Security `json:"security,omitzero"`
 	// Your own services, which systemd runs on the hosts.
 	Services []Service `json:"services,omitempty"`
 	// Your own pods, which the kubelets run from files.
@@ -82,7 +85,7 @@ type Cluster struct {
 	// Where backups go, and how often.
 	Backup Backup `json:"backup,omitzero"`
 	// When slipway serve may disrupt healthy nodes. Default: at any time.
-	MaintenanceWindows []Window `json:"maintenanceWindows,omitempty"`
+	MaintenanceWindows []window.Window `json:"maintenanceWindows,omitempty"`
 	// Settings that nodes share, by name.
 	Groups map[string]Settings `json:"groups,omitempty"`
 	// The hosts. Their order means nothing. At least one must be a control-plane node. No two may share a name, an
@@ -97,7 +100,7 @@ type Cluster struct {
 	// dir is the folder that Resolve was given.
 	dir string
 	// permits are those that Resolve was given.
-	permits *Permits
+	permits *permit.Set
 }
 
 // Versions pins parts that have versions of their own. With bundles, one of them must have each.
@@ -135,43 +138,6 @@ type API struct {
 	// More DNS names, wildcards and addresses for the API server's certificate.
 	ExtraNames []string `json:"extraNames,omitempty"`
 }
-
-// Network is the cluster's address plan.
-type Network struct {
-	// The ranges that pods get their addresses from, one for each family, or with cni none an empty list. Each needs
-	// room for every node's part. A node takes the first address of its part, and its probe the last. No range may
-	// overlap another or contain a node's address. Default: 10.244.0.0/16 and fd00:10:244::/56.
-	PodCIDRs []netip.Prefix `json:"podCIDRs,omitzero"`
-	// The ranges that Services get their addresses from, one for each family, the primary first. An IPv4 range is /28
-	// or wider, and an IPv6 one /108 to /124, in the same order as podCIDRs. The API has the first address of the
-	// first range, and DNS the tenth. Default: 10.96.0.0/12 and fd00:10:96::/112.
-	ServiceCIDRs []netip.Prefix `json:"serviceCIDRs,omitempty"`
-	// The prefix length of the IPv4 pod range that a joining node gets. Existing nodes keep theirs. Default: 24.
-	NodeCIDRMaskSizeIPv4 PrefixLength `json:"nodeCIDRMaskSizeIPv4,omitempty"`
-	// The prefix length of the IPv6 pod range that a joining node gets. It can be at most 16 more than that of the
-	// whole range. Existing nodes keep theirs. Default: 64.
-	NodeCIDRMaskSizeIPv6 PrefixLength `json:"nodeCIDRMaskSizeIPv6,omitempty"`
-	// The DNS domain of Services. Default: cluster.local.
-	DNSDomain string `json:"dnsDomain,omitempty"`
-	// The pod network. With none, it is yours to install. Default: builtin.
-	CNI string `json:"cni,omitempty" enum:"builtin,none"`
-	// When the built-in pod network tunnels between nodes of one subnet: once it has found that direct routes fail, or
-	// always. After a change from always to auto, the nodes try direct routes again. Default: auto.
-	Tunnel string `json:"tunnel,omitempty" enum:"auto,always"`
-	// The mode of kube-proxy, or none for a pod network that does its work. A running cluster can change between the
-	// three modes, but not to or from none. With none, apply does not wait for CoreDNS
-	// until one of its pods has been ready. Default: nftables.
-	KubeProxy string `json:"kubeProxy,omitempty" enum:"nftables,iptables,ipvs,none"`
-}
-
-// PrefixLength is the number of leading bits that the addresses of a range share.
-type PrefixLength int
-
-// Always is the value of Network.Tunnel that never tries direct routes.
-const Always = "always"
-
-// None is the value of Network.CNI and Network.KubeProxy that leaves the part out.
-const None = "none"
 
 // Trust is what the cluster trusts besides the system's CAs.
 type Trust struct {

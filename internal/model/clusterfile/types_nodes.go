@@ -1,6 +1,9 @@
 package clusterfile
 
-import "net/netip"
+import (
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
+)
 
 // Role is what a node is for.
 type Role string
@@ -16,16 +19,13 @@ type Node struct {
 	// The Node's name, with the same rules as the cluster's. Default: the host's own name in lower case.
 	Name string `json:"name,omitempty"`
 	// The host's address inside the cluster, or a list with one for each family.
-	Address Addresses `json:"address" required:"true"`
+	Address networking.Addresses `json:"address" required:"true"`
 	// What the node is for.
 	Role Role `json:"role" required:"true" enum:"control-plane,worker"`
 	// The groups whose settings the node takes. A later one wins.
 	Groups []string `json:"groups,omitempty"`
 	Settings
 }
-
-// Addresses has one address for each family, the primary first.
-type Addresses []netip.Addr
 
 // Settings are the fields that the cluster, a group or a node may set. A list
 // is nil when unset, and empty but not nil after "[]", as in "taints: []".
@@ -43,7 +43,7 @@ type Settings struct {
 	// Taints of the Node. An empty list lets a control-plane node run workloads. Each is a map or KEY[=VALUE]:EFFECT,
 	// and a new node has them from the moment that it registers. KEY- removes a taint with any effect, and KEY:EFFECT-
 	// with one. A list that only removes keeps the other inherited taints.
-	Taints []Taint `json:"taints,omitzero"`
+	Taints []nodemeta.Taint `json:"taints,omitzero"`
 	// Settings of each part of Kubernetes. A worker ignores the control-plane components that it inherits, and cannot
 	// set them itself.
 	Components Components `json:"components,omitzero"`
@@ -99,13 +99,3 @@ type SSH struct {
 
 // Jumps are the hops before a host, nearest to the workstation first.
 type Jumps []SSH
-
-// Taint is a taint of the Node.
-type Taint struct {
-	// The taint's key. One that ends in - is removed from the Node.
-	Key string `json:"key" required:"true"`
-	// The taint's value.
-	Value string `json:"value,omitempty"`
-	// What happens to pods that do not tolerate the taint. A removal without one covers every effect.
-	Effect string `json:"effect,omitempty" enum:"NoSchedule,PreferNoSchedule,NoExecute"`
-}

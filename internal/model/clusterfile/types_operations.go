@@ -3,6 +3,8 @@ package clusterfile
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/lifetime"
 )
 
 // Reboot says how hosts are rebooted.
@@ -61,19 +63,5 @@ type Backup struct {
 	Keep Count `json:"keep,omitempty"`
 	// How often slipway serve takes one, such as 6h or 1d. One that was taken with --to, --recipient or --keep does
 	// not count. Default: never.
-	Every Lifetime `json:"every,omitempty"`
-}
-
-// Window is a time of the week in which slipway serve may disrupt healthy nodes.
-type Window struct {
-	// A name that is unique in the list.
-	Name string `json:"name" required:"true"`
-	// The days on which it opens. Default: all.
-	Days []string `json:"days,omitempty" enum:"mon,tue,wed,thu,fri,sat,sun"`
-	// The time at which it opens, as HH:MM.
-	Start string `json:"start" required:"true"`
-	// How long it stays open, at most a week.
-	Duration metav1.Duration `json:"duration" required:"true"`
-	// The time zone, such as Europe/Amsterdam. Default: UTC.
-	TimeZone string `json:"timeZone,omitempty"`
+	Every lifetime.Duration `json:"every,omitempty"`
 }

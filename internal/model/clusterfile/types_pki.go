@@ -1,16 +1,16 @@
 package clusterfile
 
-import "time"
+import "github.com/slipway-k8s/slipway/internal/model/clusterfile/lifetime"
 
 // PKI says who signs the cluster's certificates, and how long they last.
 type PKI struct {
 	// How long the certificates of components and kubelets last, such as 90d. It is whole days, hours, minutes or
 	// seconds, from 2m up to caLifetime. Below 90d, status warns before renewal is due, so that is for tests.
 	// Shortening it, or lengthening it by a fifth, renews certificates at once. Default: 365d.
-	LeafLifetime Lifetime `json:"leafLifetime,omitempty"`
+	LeafLifetime lifetime.Duration `json:"leafLifetime,omitempty"`
 	// How long a CA that Slipway makes lasts. It is from 2m to 36500d, and a change counts from the next rotation.
 	// Default: 3650d.
-	CALifetime Lifetime `json:"caLifetime,omitempty"`
+	CALifetime lifetime.Duration `json:"caLifetime,omitempty"`
 	// The CA of the API server, the kubelets and their clients. Default: Slipway makes one.
 	ClusterCA Authority `json:"clusterCA,omitzero"`
 	// The CA of etcd and its clients. Default: Slipway makes one.
@@ -20,9 +20,6 @@ type PKI struct {
 	// How to reach the Vault that holds a CA.
 	Vault Vault `json:"vault,omitzero"`
 }
-
-// Lifetime is a duration that may be written in days.
-type Lifetime time.Duration
 
 // Authority is a CA of the user's. The zero value has Slipway make one. After
 // Cluster.Resolve, Cert is the PEM of the issuing CA alone, and Key reveals its

@@ -93,8 +93,8 @@ func checkVaultAddress(e *yamltree.Element, address string) {
 
 func (r *resolver) vault(v *Vault) {
 	r.certificates(&v.CACert, reference{field: "pki.vault.caCert"})
-	r.permitPrefix = vaultPermitPrefix
-	defer func() { r.permitPrefix = "" }()
+	r.forVault = true
+	defer func() { r.forVault = false }()
 	for _, s := range []**Secret{&v.Token, &v.AppRole.RoleID.Secret, &v.AppRole.SecretID} {
 		*s = r.secret(*s, ForVault, r.readWord)
 	}

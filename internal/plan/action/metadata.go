@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -30,7 +30,7 @@ func MergeMetadata(live, want state.Metadata) state.Metadata {
 	next.Labels, now.Labels = overlay(live.Labels, before.Labels, want.Labels)
 	next.Annotations, now.Annotations = overlay(live.Annotations, before.Annotations, want.Annotations)
 	for _, t := range want.Taints {
-		if key, remove := clusterfile.Removal(t.Key); remove {
+		if key, remove := nodemeta.Removal(t.Key); remove {
 			next.Taints = slices.DeleteFunc(next.Taints, func(other state.Taint) bool {
 				return other.Key == key && (t.Effect == "" || t.Effect == other.Effect)
 			})
@@ -59,7 +59,7 @@ func overlay(live map[string]string, drop []string, want map[string]string) (nex
 		delete(next, key)
 	}
 	for _, key := range slices.Sorted(maps.Keys(want)) {
-		if bare, remove := clusterfile.Removal(key); remove {
+		if bare, remove := nodemeta.Removal(key); remove {
 			delete(next, bare)
 		} else {
 			next[key], set = want[key], append(set, key)

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -45,7 +45,7 @@ func fixedFields(v *desired.View) []plan.Refusal {
 func ChangedFields(v *desired.View, was, now state.Applied) []plan.Refusal {
 	var refusals []plan.Refusal
 	for _, field := range slices.Sorted(maps.Keys(was.Fixed)) {
-		if was.Fixed[field] != now.Fixed[field] && was.Fixed[field] != clusterfile.None {
+		if was.Fixed[field] != now.Fixed[field] && was.Fixed[field] != networking.None {
 			refusals = append(refusals, plan.Refusal{
 				Code:   plan.CodeFixedSetting,
 				Reason: fmt.Sprintf("%s cannot change in a running cluster (%s → %s)", field, was.Fixed[field], now.Fixed[field]),
@@ -55,7 +55,7 @@ func ChangedFields(v *desired.View, was, now state.Applied) []plan.Refusal {
 	}
 	// The way back is open until the built-in network has been removed.
 	builtin := slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { _, has := h.Facts.Processes[component.PodNetwork]; return has })
-	if was.Fixed["network.cni"] == clusterfile.None && now.Fixed["network.cni"] != clusterfile.None && !builtin {
+	if was.Fixed["network.cni"] == networking.None && now.Fixed["network.cni"] != networking.None && !builtin {
 		refusals = append(refusals, plan.Refusal{
 			Code:   plan.CodeFixedSetting,
 			Reason: "network.cni cannot change from none in a running cluster",

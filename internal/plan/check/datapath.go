@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -29,7 +29,7 @@ func shouldWork(v *desired.View, from *snapshot.Host, p state.Path) bool {
 		return slices.ContainsFunc(v.Named(p.Peer), func(h *snapshot.Host) bool { return answersProbes(v, h) })
 	case state.ToService:
 		// A CoreDNS that is ready has reached the API, which shows that the operator's own proxy is there.
-		return v.Goal.Cluster.Network.KubeProxy != clusterfile.None || dnsServes(v)
+		return v.Goal.Cluster.Network.KubeProxy != networking.None || dnsServes(v)
 	default:
 		return dnsServes(v) && !v.Node(from).AwaitsNetwork()
 	}
@@ -63,7 +63,7 @@ func BrokenPaths(v *desired.View) map[string][]state.Path {
 // DaemonsAnswer refuses to call a node done whose pod network passes its health check, and answers nothing else.
 func DaemonsAnswer(v *desired.View) (refusals []plan.Refusal) {
 	for _, h := range v.Managed {
-		if h.Facts.DataPath.LacksProbe() && v.Goal.Cluster.Network.CNI != clusterfile.None && v.Has(h, component.PodNetwork) {
+		if h.Facts.DataPath.LacksProbe() && v.Goal.Cluster.Network.CNI != networking.None && v.Has(h, component.PodNetwork) {
 			refusals = append(refusals, plan.Refuse(plan.CodeUnhealthy, h.Name,
 				fmt.Sprintf("%s on %s does not answer on its socket, so no pod can start there", component.PodNetwork, h.Name),
 				"slipway restart pod-network --nodes "+h.Name))

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -32,7 +32,7 @@ func MountedFlagFiles(v *desired.View) []plan.Refusal {
 }
 
 func proxyFlagFiles(v *desired.View) []plan.Refusal {
-	if !v.Scope.IsWhole() || v.Goal.Cluster.Network.KubeProxy == clusterfile.None {
+	if !v.Scope.IsWhole() || v.Goal.Cluster.Network.KubeProxy == networking.None {
 		return nil
 	}
 	var live []byte

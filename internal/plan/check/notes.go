@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -94,7 +94,7 @@ func MaintenanceNote(h *snapshot.Host) plan.Note {
 // PendingNotes names the settings that wait for a drain, or that a drop-in keeps from their process.
 func PendingNotes(v *desired.View) []plan.Note {
 	notes := append(ipvsNotes(v), cordonNotes(v)...)
-	unproxied := action.Ready{Unproxied: v.Goal.Cluster.Network.KubeProxy == clusterfile.None && v.Goal.Cluster.DNS.Runs()}
+	unproxied := action.Ready{Unproxied: v.Goal.Cluster.Network.KubeProxy == networking.None && v.Goal.Cluster.DNS.Runs()}
 	if api := v.Observed.API.Get(); api != nil && unproxied.AwaitsProxy(api) {
 		notes = append(notes, plan.Note{
 			Code:     plan.CodeNeedsNetwork,
@@ -103,7 +103,7 @@ func PendingNotes(v *desired.View) []plan.Note {
 		})
 	}
 	for _, h := range v.Managed {
-		if v.Goal.Cluster.Network.CNI == clusterfile.None && v.Node(h).AwaitsNetwork() {
+		if v.Goal.Cluster.Network.CNI == networking.None && v.Node(h).AwaitsNetwork() {
 			notes = append(notes, plan.Note{
 				Code:     plan.CodeNeedsNetwork,
 				Node:     h.Name,
@@ -111,7 +111,7 @@ func PendingNotes(v *desired.View) []plan.Note {
 				Message:  h.Name + " is not Ready until it has a pod network, which with network.cni: none is yours to install",
 			})
 		}
-		if v.Goal.Cluster.Network.CNI == clusterfile.None && h.Facts.Bridged && v.Yielding() {
+		if v.Goal.Cluster.Network.CNI == networking.None && h.Facts.Bridged && v.Yielding() {
 			notes = append(notes, plan.Note{
 				Code:     plan.CodeNeedsNetwork,
 				Node:     h.Name,

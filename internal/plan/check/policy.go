@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
@@ -45,7 +45,7 @@ func AllowedPolicies(v *desired.View) []plan.Refusal {
 // ipvsNotes warns that traffic to Services bypasses NetworkPolicies. IPVS takes it past the hook at which they are enforced.
 func ipvsNotes(v *desired.View) []plan.Note {
 	network, api := v.Goal.Cluster.Network, v.Observed.API.Get()
-	if api == nil || api.SomePolicy == "" || network.CNI == clusterfile.None || network.KubeProxy != "ipvs" {
+	if api == nil || api.SomePolicy == "" || network.CNI == networking.None || network.KubeProxy != "ipvs" {
 		return nil
 	}
 	return []plan.Note{{Code: plan.CodePoliciesBypassed, Message: "with network.kubeProxy: ipvs, NetworkPolicies such as " + api.SomePolicy +

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 )
@@ -66,8 +66,8 @@ func ChangesToLostSpec(v *desired.View) []plan.Refusal {
 		}
 		running, asked := h.Facts.Fixed, v.Goal.Cluster.Network
 		values = append(values,
-			lostValue{"network.podCIDRs", running.PodCIDRs, clusterfile.Commas(asked.PodCIDRs)},
-			lostValue{"network.serviceCIDRs", running.ServiceCIDRs, clusterfile.Commas(asked.ServiceCIDRs)},
+			lostValue{"network.podCIDRs", running.PodCIDRs, networking.Commas(asked.PodCIDRs)},
+			lostValue{"network.serviceCIDRs", running.ServiceCIDRs, networking.Commas(asked.ServiceCIDRs)},
 			lostValue{"network.dnsDomain", running.DNSDomain, asked.DNSDomain},
 			lostValue{"the API server's etcd-prefix", running.EtcdPrefix, component.EtcdPrefix(*h.Node)})
 	}

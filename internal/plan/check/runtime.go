@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -45,7 +45,7 @@ func unfitRuntime(v *desired.View, h *snapshot.Host) []plan.Refusal {
 	case has.Problem != "":
 		remedy := "Slipway leaves that runtime alone, so repair it on the host"
 		return refuse(remedy, "the runtime of %s at %s cannot be used: %s", h.Name, has.Endpoint, has.Problem)
-	case has.OtherCNI && v.Goal.Cluster.Network.CNI != clusterfile.None:
+	case has.OtherCNI && v.Goal.Cluster.Network.CNI != networking.None:
 		return refuse("In its configuration, set the CNI's bin_dir to "+layout.CNIBin+" and conf_dir to "+layout.CNIConfigDir+", and restart it",
 			"the runtime of %s would not find the built-in pod network", h.Name)
 	case has.Foreign() && len(h.Runtime.Registries)+len(h.Runtime.Patches)+len(h.Paths.Containerd) > 0:

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -38,7 +38,7 @@ func (v *View) PendingAddons() []action.Addon {
 
 // NetworkAddon says whether an add-on brings the pod network, and whether that has yet to be applied or to become ready.
 func (v *View) NetworkAddon() (brings, pending bool) {
-	network := func(a action.Addon) bool { return a.Network && v.Goal.Cluster.Network.CNI == clusterfile.None }
+	network := func(a action.Addon) bool { return a.Network && v.Goal.Cluster.Network.CNI == networking.None }
 	return slices.ContainsFunc(v.Goal.Addons, network), slices.ContainsFunc(v.PendingAddons(), network)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
@@ -179,14 +180,14 @@ func (v *View) HostInput(h *snapshot.Host) component.Host {
 // Yielding says that the file has no pod network, and some host has, or may have, need of the built-in one.
 func (v *View) Yielding() bool {
 	network := v.Goal.Cluster.Network
-	return network.CNI == clusterfile.None && len(network.PodCIDRs) > 0 && slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool {
+	return network.CNI == networking.None && len(network.PodCIDRs) > 0 && slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool {
 		return !h.Removed && (h.Facts == nil || h.Facts.Bridged)
 	})
 }
 
 // peers are the nodes that every host must have a route to.
 func (v *View) peers() []string {
-	if v.Scope.SkipsEdits || v.Goal.Cluster.Network.CNI == clusterfile.None {
+	if v.Scope.SkipsEdits || v.Goal.Cluster.Network.CNI == networking.None {
 		return nil
 	}
 	// The same slice for the same nodes, so that no host's rendering compares them.

@@ -3,7 +3,7 @@ package desired
 import (
 	"encoding/json"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
@@ -13,8 +13,8 @@ import (
 func (v *View) Readiness() action.Ready {
 	until := action.Ready{
 		Nodes:     snapshot.NamesOf(v.Managed),
-		Bare:      v.Goal.Cluster.Network.CNI == clusterfile.None,
-		Unproxied: v.Goal.Cluster.Network.KubeProxy == clusterfile.None,
+		Bare:      v.Goal.Cluster.Network.CNI == networking.None,
+		Unproxied: v.Goal.Cluster.Network.KubeProxy == networking.None,
 	}
 	if brings, pending := v.NetworkAddon(); brings && !pending {
 		until.Bare, until.Unproxied = false, false

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/pki"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -65,7 +65,7 @@ func skewedClocks(hosts []*surveyed) []plan.Refusal {
 }
 
 // newPaths are the connections that a new host is at either end of.
-func newPaths(peers []*snapshot.Host, network clusterfile.Network) []plan.Path {
+func newPaths(peers []*snapshot.Host, network networking.Network) []plan.Path {
 	hosts := slices.DeleteFunc(slices.Clone(peers), func(h *snapshot.Host) bool { return !slices.Contains(h.Facts.System.Addresses, h.IP()) })
 	var paths []plan.Path
 	add := func(from, to *snapshot.Host, port uint16) {
@@ -84,7 +84,7 @@ func newPaths(peers []*snapshot.Host, network clusterfile.Network) []plan.Path {
 			add(other, cp, layout.APIServerPort)
 			add(cp, other, layout.KubeletPort)
 			routed := len(other.Facts.OnLink) > 0 && !other.SharesSubnet(cp.IP())
-			if network.CNI != clusterfile.None && (routed || network.Tunnel == clusterfile.Always) {
+			if network.CNI != networking.None && (routed || network.Tunnel == networking.Always) {
 				if add(other, cp, layout.TunnelPort); !other.IsControlPlane() {
 					add(cp, other, layout.TunnelPort)
 				}

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/distro"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -41,7 +42,7 @@ func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) ag
 		Files:      hostsOwnFiles(v, h, func(*desired.Change) bool { return true }),
 		ResolvConf: component.ResolvConf(*h.Node, h.Facts.System),
 	}
-	if network.CNI != clusterfile.None || network.KubeProxy == "nftables" {
+	if network.CNI != networking.None || network.KubeProxy == "nftables" {
 		req.Modules = append(req.Modules, "nf_tables")
 	}
 	links := fmt.Sprint(slices.DeleteFunc(slices.Clone(h.Facts.OnLink), func(p netip.Prefix) bool { return !p.Contains(h.Address.Like(p.Addr())) }))
@@ -50,7 +51,7 @@ func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) ag
 			return !other.Removed && other != h && !h.SharesSubnet(other.IP())
 		})
 	}
-	if network.CNI != clusterfile.None && (routed[links] || network.Tunnel == clusterfile.Always) {
+	if network.CNI != networking.None && (routed[links] || network.Tunnel == networking.Always) {
 		req.Modules = append(req.Modules, "vxlan")
 	}
 	if h.Facts.Identity == nil && isNew(h) {
@@ -196,7 +197,7 @@ func missingTools(h *surveyed) (problem, remedy string) {
 }
 
 func otherNetworks(h *surveyed) (problem, remedy string) {
-	if len(h.Networks) == 0 || h.file.Network.CNI == clusterfile.None {
+	if len(h.Networks) == 0 || h.file.Network.CNI == networking.None {
 		return "", ""
 	}
 	return "has a CNI configuration that pods would get in place of the built-in network: " + strings.Join(h.Networks, ", "),
@@ -209,7 +210,7 @@ func activeFirewall(h *surveyed) []plan.Refusal {
 	switch {
 	case h.Firewall == "":
 		return nil
-	case h.file.Network.CNI == clusterfile.None:
+	case h.file.Network.CNI == networking.None:
 		return []plan.Refusal{plan.Refuse(plan.CodeUnfitHost, h.Name, found+", which Slipway does not configure with network.cni: none",
 			"Let it accept and forward what comes from the other nodes, and from the pod range")}
 	case isNew(h.Host):

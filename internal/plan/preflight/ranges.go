@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
@@ -19,13 +19,13 @@ type clusterRange struct {
 	routedByOthers bool
 }
 
-func clusterRanges(n clusterfile.Network) []clusterRange {
+func clusterRanges(n networking.Network) []clusterRange {
 	var ranges []clusterRange
 	for _, p := range n.PodCIDRs {
-		ranges = append(ranges, clusterRange{"network.podCIDRs", p, n.CNI == clusterfile.None})
+		ranges = append(ranges, clusterRange{"network.podCIDRs", p, n.CNI == networking.None})
 	}
 	for _, p := range n.ServiceCIDRs {
-		ranges = append(ranges, clusterRange{"network.serviceCIDRs", p, n.KubeProxy == clusterfile.None})
+		ranges = append(ranges, clusterRange{"network.serviceCIDRs", p, n.KubeProxy == networking.None})
 	}
 	return ranges
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
@@ -102,7 +103,7 @@ func (v *Snapshot) isDownWorker(name string, node state.Node) bool {
 	switch {
 	case votes, v.removals[name], h != nil && h.IsControlPlane():
 		return false
-	case node.AwaitsNetwork() && v.Goal.Cluster.Network.CNI == clusterfile.None:
+	case node.AwaitsNetwork() && v.Goal.Cluster.Network.CNI == networking.None:
 		return false // its pod network is the operator's, and may come only after the rollout
 	case !node.Ready:
 		return true

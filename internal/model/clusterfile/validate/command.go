@@ -7,6 +7,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/owned"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -69,4 +70,35 @@ func Health(e *yamltree.Element) {
 	if target.Given() && e.Get("command").Given() {
 		e.Get("command").FailKey("a health check has a url or a command, not both")
 	}
+}
+
+var flagPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*$`)
+
+// ReadArgs reads a mapping of flags to their values. The names lose their leading dashes.
+func ReadArgs(e *yamltree.Element) map[string][]string {
+	if !e.Expect(yaml.MappingNode, `a mapping of flags to values, such as {v: "2"}`) || len(e.Children) == 0 {
+		return nil
+	}
+	args := map[string][]string{}
+	lines := map[string]int{}
+	for _, flag := range e.Children {
+		name := owned.FlagName(flag)
+		usual := strings.ToLower(strings.ReplaceAll(name, "_", "-"))
+		switch {
+		case lines[name] != 0:
+			flag.FailKey("duplicate flag; it is also on line %d", lines[name])
+		case name != usual && flagPattern.MatchString(usual):
+			flag.FailKey("flags are written in lower case with dashes; did you mean %s?", yamltree.Quote(usual))
+		case !flagPattern.MatchString(name):
+			flag.FailKey("is not the name of a flag; write NAME: VALUE")
+		}
+		lines[name] = flag.KeyLine()
+		var values []string
+		for _, item := range flag.OneOrMany() {
+			item.Expect(yaml.ScalarNode, "text")
+			values = append(values, item.ReadText())
+		}
+		args[name] = values
+	}
+	return args
 }

@@ -165,3 +165,12 @@ var (
 
 // IsPlainPath reports whether a path has only letters, digits, and . _ - /.
 func IsPlainPath(p string) bool { return plainPath.MatchString(p) }
+
+// ReadLocalPath reads the path of a local file that stands in for a mapping.
+func ReadLocalPath(e *yamltree.Element) string {
+	path := e.ReadText()
+	if strings.TrimSpace(path) == "" || strings.Contains(path, "\n") {
+		e.Fail("must be a mapping or the path of a file; to give it in place, write it without a |")
+	}
+	return path
+}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -87,7 +87,7 @@ func (c *Claims) fitClaim(v *desired.View, h *snapshot.Host) []plan.Refusal {
 		}
 	}
 	_, runsBuiltin := found.Claimed.Processes[component.PodNetwork]
-	if bare := v.Goal.Cluster.Network.CNI == clusterfile.None; !bare && len(found.Networks) > 0 {
+	if bare := v.Goal.Cluster.Network.CNI == networking.None; !bare && len(found.Networks) > 0 {
 		refuse("To keep it, set network.cni: none", "%s has a pod network of its own: %s", h.Name, strings.Join(found.Networks, ", "))
 	} else if bare && runsBuiltin {
 		refuse("Remove network.cni: none", "%s runs Slipway's pod network", h.Name)

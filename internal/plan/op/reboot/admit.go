@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -159,7 +160,7 @@ func (t *Turn) judgeRemedy(e *state.QueueEntry, h *snapshot.Host) (plan.Impact, 
 func unhealthy(v *desired.View) []*snapshot.Host {
 	return slices.DeleteFunc(slices.Clone(v.Hosts), func(h *snapshot.Host) bool {
 		node := v.Node(h)
-		awaitsOwnNetwork := node.AwaitsNetwork() && v.Goal.Cluster.Network.CNI == clusterfile.None
+		awaitsOwnNetwork := node.AwaitsNetwork() && v.Goal.Cluster.Network.CNI == networking.None
 		return h.Removed || h.InMaintenance() || node.Ready || node.Since.IsZero() || awaitsOwnNetwork
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -268,7 +269,7 @@ func unhealthyBecause(v *desired.View, h *snapshot.Host) string {
 		return "the API cannot be read: " + v.Observed.API.Cause().Error()
 	}
 	anyReady := slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool { return v.Node(h).Ready })
-	ready := action.Ready{Nodes: []string{h.Name}, Bare: v.Goal.Cluster.Network.CNI == clusterfile.None && !anyReady}
+	ready := action.Ready{Nodes: []string{h.Name}, Bare: v.Goal.Cluster.Network.CNI == networking.None && !anyReady}
 	if missing, _ := ready.Lacks(api); missing != "" {
 		return missing
 	}

@@ -1,4 +1,4 @@
-package clusterfile
+package window
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 	"time"
 	_ "time/tzdata" // for a machine without time zones
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/lifetime"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -15,12 +16,8 @@ const (
 	daysInWeek  = 7
 )
 
-// InWindow says that a maintenance window is open, or that the file has none.
-func (c *Cluster) InWindow(now time.Time) bool {
-	return len(c.MaintenanceWindows) == 0 || slices.ContainsFunc(c.MaintenanceWindows, func(w Window) bool { return w.openAt(now) })
-}
-
-func (w Window) openAt(now time.Time) bool {
+// OpenAt reports whether the window is open at that moment.
+func (w Window) OpenAt(now time.Time) bool {
 	zone, err := time.LoadLocation(w.TimeZone)
 	if err != nil {
 		return false
@@ -38,14 +35,15 @@ func (w Window) openAt(now time.Time) bool {
 	return false
 }
 
-func checkWindows(list *yamltree.Element, windows []Window) {
+// Check checks the windows that were read from a list.
+func Check(list *yamltree.Element, windows []Window) {
 	validate.ItemNames(list)
 	for i, e := range list.Items() {
 		w := windows[i]
 		if _, err := time.Parse(clockLayout, w.Start); err != nil && w.Start != "" {
 			e.Get("start").Fail("must be a time from 00:00 to 23:59, not %s", yamltree.Quote(w.Start))
 		}
-		if w.Duration.Duration > daysInWeek*day {
+		if w.Duration.Duration > daysInWeek*lifetime.Day {
 			e.Get("duration").Fail("must be at most a week")
 		}
 		if _, err := time.LoadLocation(w.TimeZone); err != nil || w.TimeZone == "Local" {

@@ -1,4 +1,7 @@
-package clusterfile
+// Package security is the security section of a cluster file: authentication, auditing, Pod Security
+// and the CIS profile. Its rules find what would keep the API server from starting, and the flags and
+// mounts that would undo the section.
+package security
 
 // Security says how the API guards the cluster.
 type Security struct {

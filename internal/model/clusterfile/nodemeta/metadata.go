@@ -1,6 +1,7 @@
-package clusterfile
+package nodemeta
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,16 +27,22 @@ func oppositeKey(key string) string {
 	return key + "-"
 }
 
-// mergeMetadata merges labels or annotations. A key in over cancels its opposite in base.
-func mergeMetadata(base, over map[string]string) map[string]string {
-	merged := mergeMaps(base, over)
+// Merge merges labels or annotations. A key in over cancels its opposite in base.
+func Merge(base, over map[string]string) map[string]string {
+	if len(base)+len(over) == 0 {
+		return nil
+	}
+	merged := make(map[string]string, len(base)+len(over))
+	maps.Copy(merged, base)
+	maps.Copy(merged, over)
 	for key := range over {
 		delete(merged, oppositeKey(key))
 	}
 	return merged
 }
 
-func checkLabels(labels *yamltree.Element) {
+// CheckLabels checks a mapping of labels.
+func CheckLabels(labels *yamltree.Element) {
 	checkRemovals(labels)
 	for _, label := range labels.Keys() {
 		validate.LabelValue(label)
@@ -48,7 +55,8 @@ func checkLabels(labels *yamltree.Element) {
 	}
 }
 
-func checkAnnotations(annotations *yamltree.Element) {
+// CheckAnnotations checks a mapping of annotations.
+func CheckAnnotations(annotations *yamltree.Element) {
 	checkRemovals(annotations)
 	size := 0
 	for _, annotation := range annotations.Keys() {

@@ -1,4 +1,4 @@
-package clusterfile
+package security
 
 import (
 	"regexp"
@@ -6,13 +6,12 @@ import (
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/owned"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -29,16 +28,17 @@ func (p PodSecurity) Given() bool {
 
 var levelVersion = regexp.MustCompile(`^(latest|v1\.(0|[1-9]\d{0,2}))$`)
 
-func (c *Cluster) checkSecurity(e *yamltree.Element) {
-	s := &c.Security
+// Check checks the section for a Kubernetes version, and normalises it. What is given as a local file is
+// left for whoever reads that file.
+func (s *Security) Check(e *yamltree.Element, kubernetes release.Version) {
 	s.OIDC.check(e.Get("oidc"))
 	if s.Authentication != nil && e.Get("oidc").Given() {
 		e.Get("authentication").FailKey("give oidc or authentication, not both; authentication can list several issuers")
 	} else if s.Authentication != nil && s.Authentication.path == "" {
-		s.Authentication.check(e.Get("authentication"), c.Kubernetes)
+		s.Authentication.Check(e.Get("authentication"), kubernetes)
 	}
 	if s.AuditPolicy != nil && s.AuditPolicy.path == "" {
-		s.AuditPolicy.check(e.Get("auditPolicy"))
+		s.AuditPolicy.Check(e.Get("auditPolicy"))
 	}
 	if version := e.Get("podSecurity", "version"); version.Text() != "" && !levelVersion.MatchString(version.Text()) {
 		version.Fail("must be latest or a minor such as v1.34, not %s", yamltree.Quote(version.Text()))
@@ -50,14 +50,14 @@ func (c *Cluster) checkSecurity(e *yamltree.Element) {
 	}
 }
 
-// checkComponents reports what in one components mapping would undo a key under security.
-func (s Security) checkComponents(components *yamltree.Element) {
-	for _, flag := range components.Get(keyAPIServer, "args").Keys() {
+// CheckComponents reports what in one components mapping would undo a key under security.
+func (s Security) CheckComponents(components *yamltree.Element) {
+	for _, flag := range components.Get("apiServer", "args").Keys() {
 		if key := s.clashingKey(flag); key != "" {
 			flag.FailKey("--%s clashes with security.%s; remove one of them", owned.FlagName(flag), key)
 		}
 	}
-	for _, mount := range components.Get(keyAPIServer, "mounts").Items() {
+	for _, mount := range components.Get("apiServer", "mounts").Items() {
 		target := mount.Get("mountPath")
 		if target.Text() == "" {
 			target = mount.Get("hostPath")
@@ -69,14 +69,14 @@ func (s Security) checkComponents(components *yamltree.Element) {
 	if !s.CIS() {
 		return
 	}
-	for _, key := range []string{keyAPIServer, keyControllerManager, keyScheduler} {
+	for _, key := range []string{"apiServer", "controllerManager", "scheduler"} {
 		for _, flag := range components.Get(key, "args").Keys() {
 			if need := cisRequirement(flag); need != "" {
 				flag.FailKey("security.profile: cis needs --%s to be %s", owned.FlagName(flag), need)
 			}
 		}
 	}
-	if profiling := components.Get(keyScheduler, "config", "enableProfiling"); string(profiling.JSON) == "true" {
+	if profiling := components.Get("scheduler", "config", "enableProfiling"); string(profiling.JSON) == "true" {
 		profiling.Fail("security.profile: cis needs this to be false")
 	}
 }
@@ -133,42 +133,8 @@ func cisRequirement(flag *yamltree.Element) string {
 	return ""
 }
 
-// security reads the local files that the keys name.
-func (r *resolver) security(c *Cluster) {
-	s := &c.Security
-	r.certificates(&s.OIDC.CACert, reference{field: "security.oidc.caCert"})
-	if a := s.Authentication; a != nil && a.path != "" {
-		check := func(a *Authentication, e *yamltree.Element) { a.check(e, c.Kubernetes) }
-		if read, ok := readLocalFile(r, "security.authentication", a.path, check); ok {
-			s.Authentication = read
-		}
-	}
-	if p := s.AuditPolicy; p != nil && p.path != "" {
-		if read, ok := readLocalFile(r, "security.auditPolicy", p.path, (*AuditPolicy).check); ok {
-			s.AuditPolicy = read
-		}
-	}
-}
-
-// unread reports whether a local file is yet to be read.
-func (s Security) unread() bool {
-	authentication := s.Authentication != nil && s.Authentication.path != ""
-	auditPolicy := s.AuditPolicy != nil && s.AuditPolicy.path != ""
-	return authentication || auditPolicy || certs.LocalPath(s.OIDC.CACert) != ""
-}
-
-func readNamespaces(e *yamltree.Element) Namespaces {
-	e.Expect(yaml.SequenceNode, "a list")
-	var names Namespaces
-	for _, item := range e.Items() {
-		item.Expect(yaml.ScalarNode, "text")
-		names = append(names, item.ReadText())
-	}
-	return names
-}
-
-// check finds what would keep the API server from starting, and drops what has no effect.
-func (p *AuditPolicy) check(e *yamltree.Element) {
+// Check finds what would keep the API server from starting, and drops what has no effect.
+func (p *AuditPolicy) Check(e *yamltree.Element) {
 	p.APIVersion, p.Kind, p.Metadata = "", "", PolicyMetadata{}
 	upstream.CheckAuditPolicy(e)
 }

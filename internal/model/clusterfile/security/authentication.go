@@ -1,4 +1,4 @@
-package clusterfile
+package security
 
 import (
 	"cmp"
@@ -64,9 +64,9 @@ func checkIssuerURL(e *yamltree.Element) {
 	}
 }
 
-// check finds what would keep the API server from starting, but for mistakes in
+// Check finds what would keep the API server from starting, but for mistakes in
 // CEL. It also normalises PEM text, and drops what has no effect.
-func (a *Authentication) check(e *yamltree.Element, version release.Version) {
+func (a *Authentication) Check(e *yamltree.Element, version release.Version) {
 	a.APIVersion, a.Kind = "", ""
 	urls, discoveryURLs := yamltree.FirstSeen[string]{}, yamltree.FirstSeen[string]{}
 	for i, jwt := range e.Get("jwt").Items() {

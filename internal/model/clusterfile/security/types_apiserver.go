@@ -1,4 +1,4 @@
-package clusterfile
+package security
 
 // These types mirror the API server's configuration files. Its own are in
 // k8s.io/apiserver, which would decide the version of etcd's libraries.

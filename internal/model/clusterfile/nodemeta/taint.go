@@ -1,4 +1,4 @@
-package clusterfile
+package nodemeta
 
 import (
 	"slices"
@@ -18,10 +18,13 @@ func (t Taint) removes() bool {
 	return remove
 }
 
-// mergeTaints replaces base, unless over only removes: then the rest of base stays.
-func mergeTaints(base, over []Taint) []Taint {
+// MergeTaints replaces base, unless over is nil, or only removes: then the rest of base stays.
+func MergeTaints(base, over []Taint) []Taint {
+	if over == nil {
+		return slices.Clone(base)
+	}
 	if len(over) == 0 || slices.ContainsFunc(over, func(t Taint) bool { return !t.removes() }) {
-		return replaceList(base, over)
+		return slices.Clone(over)
 	}
 	removed := make(map[Taint]bool, len(over))
 	for _, t := range over {
@@ -34,8 +37,8 @@ func mergeTaints(base, over []Taint) []Taint {
 	return append(kept, over...)
 }
 
-// readTaints reads and checks a list of taints.
-func readTaints(e *yamltree.Element) []Taint {
+// ReadTaints reads and checks a list of taints.
+func ReadTaints(e *yamltree.Element) []Taint {
 	if !e.Expect(yaml.SequenceNode, "a list") {
 		return nil
 	}
