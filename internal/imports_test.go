@@ -34,7 +34,7 @@ type layer struct {
 var (
 	base      = []string{"lib/", "model/"}
 	pureBase  = []string{"lib/charset", "lib/memo", "model/"}
-	planBase  = append([]string{"component", "plan", "plan/action"}, pureBase...)
+	planBase  = append([]string{"component", "component/apiobject", "component/kubeletconf", "plan", "plan/action"}, pureBase...)
 	ruleBase  = append([]string{"plan/snapshot", "plan/versions", "plan/desired"}, planBase...)
 	operation = append([]string{"plan/check", "plan/gate", "plan/planner", "plan/preflight", "migrate/adopt", "migrate/kubeadm"}, ruleBase...)
 )
@@ -46,10 +46,10 @@ var layers = []layer{
 	{"lib", []string{"lib/"}, false},
 	{"model", pureBase, true},
 	{"migrate/kubeadm", nil, true},
-	{"component", with(pureBase, "migrate/kubeadm"), true},
+	{"component", with(pureBase, "component/apiobject", "component/encode", "component/kubeletconf", "migrate/kubeadm"), true},
 	{"migrate", with(pureBase, "component", "migrate/kubeadm"), true},
 
-	{"plan/action", with(pureBase, "component"), true},
+	{"plan/action", with(pureBase, "component", "component/apiobject"), true},
 	{"plan", planBase, true},
 	{"plan/snapshot", planBase, true},
 	{"plan/versions", with(planBase, "plan/snapshot"), true},
@@ -57,7 +57,7 @@ var layers = []layer{
 	{"plan/gate", ruleBase, true},
 	{"plan/check", ruleBase, true},
 	{"plan/preflight", with(ruleBase, "plan/check"), true},
-	{"plan/planner", with(ruleBase, "plan/gate"), true},
+	{"plan/planner", with(ruleBase, "component/mask", "plan/gate"), true},
 	{"plan/op", operation, true}, // and so no operation imports another
 	{"plan/catalog", with(operation, "plan/op/"), true},
 	{"plan/status", with(operation, "plan/op/", "plan/catalog"), true},
@@ -69,13 +69,13 @@ var layers = []layer{
 	{"agent", with(base, "agent/", "artifact/download", "client/etcd/", "migrate/kubeadm"), false},
 
 	{"engine/loop", with(planBase, "plan/planner"), true},
-	{"engine", with(base, "client/", "component", "engine/loop", "plan/"), false},
+	{"engine", with(base, "client/", "component", "component/apiobject", "engine/loop", "plan/"), false},
 	{"engine/serve", with(base, "client/vault", "engine/", "plan/"), false},
 
 	// The lab's hosts must be treated like any others, so only its own command knows of it.
 	{"lab", with(base, "artifact/bundle"), false},
 	{"cli/ui", with(base, "artifact/cache", "client/backup", "component", "plan/"), false},
-	{"cli/support", with(base, "component", "migrate/kubeadm", "plan/"), false},
+	{"cli/support", with(base, "component", "component/mask", "migrate/kubeadm", "plan/"), false},
 	{"cli/command", with(base, "artifact/resolve", "cli/ui", "client/addon", "client/backup", "client/remote", "engine", "plan"), false},
 	{"cli/clitest", with(base, "cli/command"), false},
 	// These commands never contact a cluster, so they have neither the engine nor SSH.

@@ -1,15 +1,13 @@
 package component
 
 import (
-	"encoding/json"
 	"fmt"
 	"net"
 	"net/netip"
 	"slices"
 	"strconv"
 
-	"sigs.k8s.io/yaml"
-
+	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -178,16 +176,7 @@ func (c *Component) fingerprint(definition ...[]byte) string {
 			files[f.Path] = f.Describe()
 		}
 	}
-	return shortDigest(append(definition, toJSON(files), toJSON(c.Certificates), toJSON(c.Labels)))
-}
-
-func shortDigest[T any](v T) string { return state.Digest(toJSON(v))[:16] }
-
-// toJSON and toYAML take only this package's own types, which always encode.
-func toJSON[T any](v T) []byte { return must(json.Marshal(v)) }
-
-func toYAML[T any](v T) []byte {
-	return encoded(&yamls, toJSON(v), func(object []byte) []byte { return must(yaml.JSONToYAML(tidy(object))) })
+	return encode.ShortDigest(append(definition, encode.JSON(files), encode.JSON(c.Certificates), encode.JSON(c.Labels)))
 }
 
 func must[T any](v T, err error) T {

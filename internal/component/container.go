@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 
+	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -102,7 +103,7 @@ func (c *Component) containKubelet(h Host, s *service, user clusterfile.Kubelet)
 	for _, dir := range h.System.TrustDirs {
 		mounts = append(mounts, bind(dir, true, ""))
 	}
-	if resolver := ResolvConf(h.Node, h.System); strings.HasPrefix(resolver, "/etc/") && resolver != "/etc/resolv.conf" {
+	if resolver := kubeletconf.ResolvConf(h.Node, h.System); strings.HasPrefix(resolver, "/etc/") && resolver != "/etc/resolv.conf" {
 		mounts = append(mounts, bind(resolver, true, ""))
 	}
 	s.command[0] = Kubelet

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -83,21 +84,21 @@ func coreDNS(a API) Addon {
 	// A second replica may be waiting for a node, and must not hold the rollout up.
 	unavailable := min(replicas-1, 1)
 	template, selector := podTemplate(DNSApp, pod, a.Keys.inputs(CoreDNS, config, a.image(CoreDNS).Digest)...)
-	meta := inSystem(CoreDNS)
+	meta := apiobject.InSystem(CoreDNS)
 	meta.Labels = selector.MatchLabels
-	account, subject := serviceAccount(CoreDNS)
+	account, subject := apiobject.ServiceAccount(CoreDNS)
 	read := []string{"list", "watch"}
 	return Addon{
 		Name: CoreDNS,
-		Objects: []Object{
+		Objects: []apiobject.Object{
 			account,
-			clusterRole("system:coredns",
+			apiobject.ClusterRole("system:coredns",
 				rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"endpoints", "services", "pods", "namespaces"}, Verbs: read},
 				rbacv1.PolicyRule{APIGroups: []string{"discovery.k8s.io"}, Resources: []string{"endpointslices"}, Verbs: read}),
-			clusterRoleBinding("system:coredns", "system:coredns", subject),
-			configMap(inSystem(CoreDNS), map[string]string{"Corefile": config}),
+			apiobject.ClusterRoleBinding("system:coredns", "system:coredns", subject),
+			apiobject.ConfigMap(apiobject.InSystem(CoreDNS), map[string]string{"Corefile": config}),
 			coreDNSService(a, selector.MatchLabels),
-			object("apps/v1", "Deployment", &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+			apiobject.New("apps/v1", "Deployment", &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 				Replicas: new(int32(replicas)), Selector: selector, Template: template,
 				Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{
 					MaxSurge: new(intstr.FromInt(1)), MaxUnavailable: new(intstr.FromInt(unavailable)),
@@ -139,15 +140,15 @@ func coreDNSPod(a API) corev1.PodSpec {
 	}
 }
 
-func coreDNSService(a API, selector map[string]string) Object {
-	service := &corev1.Service{ObjectMeta: inSystem(DNSApp), Spec: corev1.ServiceSpec{ClusterIP: a.Cluster.Network.DNSAddress().String(), Selector: selector}}
+func coreDNSService(a API, selector map[string]string) apiobject.Object {
+	service := &corev1.Service{ObjectMeta: apiobject.InSystem(DNSApp), Spec: corev1.ServiceSpec{ClusterIP: a.Cluster.Network.DNSAddress().String(), Selector: selector}}
 	service.Labels = map[string]string{state.AppLabel: DNSApp, "kubernetes.io/cluster-service": "true", "kubernetes.io/name": "CoreDNS"}
 	for _, port := range coreDNSPorts {
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
 			Name: port.Name, Protocol: port.Protocol, Port: port.ContainerPort, TargetPort: intstr.FromInt32(port.ContainerPort),
 		})
 	}
-	return object("v1", "Service", service)
+	return apiobject.New("v1", "Service", service)
 }
 
 // Repels says whether a taint keeps CoreDNS off a node for good.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -71,7 +72,7 @@ type Definition struct {
 	// installStop is how its program is made to judge its flags on a host that has no runtime yet.
 	installStop *stop
 	// access returns the objects that the API must have for its sake.
-	access func() []Object
+	access func() []apiobject.Object
 
 	// wanted says that the cluster file asks for it. It is nil for a component that is always there.
 	wanted func(Host) bool
@@ -202,8 +203,8 @@ func ports(c *clusterfile.Cluster, ofControlPlane bool) []uint16 {
 }
 
 // accessObjects returns what the API must have for the sake of a cluster's components, in the order of their names.
-func accessObjects(c *clusterfile.Cluster) []Object {
-	var all []Object
+func accessObjects(c *clusterfile.Cluster) []apiobject.Object {
+	var all []apiobject.Object
 	names := Names(func(d *Definition) bool { return d.access != nil && d.isWanted(Host{Cluster: c}) })
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		all = append(all, DefinitionOf(name).access()...)

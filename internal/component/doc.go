@@ -3,6 +3,8 @@
 // the same bytes every time.
 //
 // Each component of a host has a file with its Definition and its render function, and a line in definition.go.
+// What needs no component is in sub-packages: encode makes the bytes, apiobject builds objects for the API,
+// kubeletconf says what a kubelet makes of its settings, and mask hides the secrets in a host's files.
 //
 // The scheduler and the controller manager use only their own host's API server. The API holds kube-proxy,
 // CoreDNS, kubeadm's ConfigMaps kubeadm-config, kubelet-config and cluster-info, and their RBAC. kubeadm-config

@@ -112,7 +112,7 @@ func UnseenByKubeProxy(c *clusterfile.Cluster) []FlagFile {
 // withAuditFolder adds the folder of an audit log that the user has moved, unless it is mounted
 // already. A folder that holds more of the system than logs is not mounted, which the plan refuses.
 func withAuditFolder(mounts []mount, user clusterfile.StaticPod) []mount {
-	logs := pathsIn(auditLogFlag, last(user.Args, auditLogFlag))
+	logs := pathsIn(auditLogFlag, user.Args.Last(auditLogFlag))
 	if len(logs) == 0 || !path.IsAbs(logs[0]) {
 		return mounts
 	}

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/component/encode"
+	"github.com/slipway-k8s/slipway/internal/component/mask"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -32,7 +34,7 @@ func TestGoldenOwnThings(t *testing.T) {
 	s.system.Runtime = state.Runtime{Endpoint: "unix:///run/crio/crio.sock", Name: "cri-o", Cgroupfs: true}
 	golden.Check(t, "testdata/own-worker.txt", showHost(s.host("w1")))
 	config := fileAt(t, defaultSite(t, string(must(os.ReadFile("testdata/own.yaml")))).host("cp1"), layout.Registries+"/docker.io/hosts.toml")
-	shown, ok := Mask(config.Path, config.Content, config.Secret)
+	shown, ok := mask.File(config.Path, config.Content, config.Secret)
 	if !ok || strings.Contains(shown, "Basic") || !strings.Contains(shown, "z.example.com") {
 		t.Errorf("containerd's configuration is shown as:\n%s", shown)
 	}
@@ -66,7 +68,7 @@ func showHost(h Host) string {
 			line("image %s", image.Ref())
 		}
 		if c.Kernel != nil {
-			line("kernel %s", toJSON(c.Kernel))
+			line("kernel %s", encode.JSON(c.Kernel))
 		}
 		for _, dir := range c.Dirs {
 			line("dir %s %04o%s%s", dir.Path, dir.Mode, when(dir.Data, " data"), when(dir.Owner != "", " of "+dir.Owner))
@@ -75,7 +77,7 @@ func showHost(h Host) string {
 			line("label %s %s", label.Path, label.Context)
 		}
 		for _, cert := range c.Certificates {
-			line("certificate %s %s%s\n    %s", cert.Path, cert.Form, when(cert.URL != "", " for "+cert.URL), toJSON(cert.Subject))
+			line("certificate %s %s%s\n    %s", cert.Path, cert.Form, when(cert.URL != "", " for "+cert.URL), encode.JSON(cert.Subject))
 		}
 		for _, f := range c.Files {
 			traits := when(f.Secret, " secret") + when(f.Live, " live") + when(f.Equivalent != "", " or an equivalent")
@@ -91,14 +93,14 @@ func showHost(h Host) string {
 		if c.Runner != nil {
 			runner := *c.Runner
 			runner.Artifact = release.Artifact{}
-			line("process %s\n    until %s%s", toJSON(runner), toJSON(c.Goal), when(c.Runner.Artifact.Name != "", "\n    version "+c.Runner.Artifact.Version))
+			line("process %s\n    until %s%s", encode.JSON(runner), encode.JSON(c.Goal), when(c.Runner.Artifact.Name != "", "\n    version "+c.Runner.Artifact.Version))
 		}
 		if c.Trial != nil {
 			line("trial %s", strings.Join(c.Trial.Command, " "))
 		}
 		line("")
 	}
-	line("==== Node\n%s", strings.TrimSpace(string(toYAML(NodeMetadata(h.Cluster, h.Node, h.System)))))
+	line("==== Node\n%s", strings.TrimSpace(string(encode.YAML(NodeMetadata(h.Cluster, h.Node, h.System)))))
 	return out.String()
 }
 
@@ -107,7 +109,7 @@ func showAPI(a API) string {
 	for _, addon := range ForAPI(a) {
 		fmt.Fprintf(&out, "==== %s\n", addon.Name)
 		if addon.Workload != nil {
-			fmt.Fprintf(&out, "workload %s\n", toJSON(addon.Workload))
+			fmt.Fprintf(&out, "workload %s\n", encode.JSON(addon.Workload))
 		}
 		for _, object := range addon.Objects {
 			fmt.Fprintf(&out, "--- # %s\n%s", object.Ref, must(yaml.JSONToYAML(object.JSON)))

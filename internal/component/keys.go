@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -48,7 +49,7 @@ func (k Keys) renewing(kubeletConfig []byte) []byte {
 	if !k.InVault {
 		return kubeletConfig
 	}
-	return layered(must(yaml.YAMLToJSON(kubeletConfig)), json.RawMessage(`{"rotateCertificates": false}`))
+	return encode.Layered(must(yaml.YAMLToJSON(kubeletConfig)), json.RawMessage(`{"rotateCertificates": false}`))
 }
 
 func (k Keys) unitSettings(name string) []string {
@@ -75,7 +76,7 @@ func (c *Component) reloadsCertificates() {
 
 // EtcdPrefix is where a node's API server keeps its objects in etcd.
 func EtcdPrefix(n clusterfile.Node) string {
-	return path.Join("/", cmp.Or(last(n.Components.APIServer.Args, "etcd-prefix"), "/registry"))
+	return path.Join("/", cmp.Or(n.Components.APIServer.Args.Last("etcd-prefix"), "/registry"))
 }
 
 // SecretsPrefix is where it keeps Secrets.

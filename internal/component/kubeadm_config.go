@@ -7,6 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
+	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -111,7 +113,7 @@ func kubeadmExtras(h Host, c Component, user clusterfile.StaticPod) kubeadmCompo
 }
 
 // clusterConfiguration describes, in kubeadm's terms, what all control-plane nodes share.
-func clusterConfiguration(a API) Object {
+func clusterConfiguration(a API) apiobject.Object {
 	c, parts := a.Cluster, commonComponents(a.Cluster)
 	h := Host{Cluster: c, Node: clusterfile.Node{Address: networking.Addresses{loopback}}, Artifacts: a.Artifacts, Keys: a.Keys}
 	h.Node.Components, h.System.Arch = parts, a.image(Etcd).Arch
@@ -139,8 +141,8 @@ func clusterConfiguration(a API) Object {
 	if config.Proxy.Disabled = c.Network.KubeProxy == networking.None; c.DNS.Runs() {
 		config.DNS.ImageTag = "v" + a.image(CoreDNS).Version
 	}
-	defaults := toJSON(map[string]string{"encryptionAlgorithm": "ECDSA-P256", "imageRepository": release.ImageRepository})
-	return sharedConfigMap(KubeadmConfigMap, Shared{Key: KubeadmConfigKey, Own: toJSON(config), Defaults: defaults})
+	defaults := encode.JSON(map[string]string{"encryptionAlgorithm": "ECDSA-P256", "imageRepository": release.ImageRepository})
+	return apiobject.SharedConfigMap(KubeadmConfigMap, apiobject.Shared{Key: KubeadmConfigKey, Own: encode.JSON(config), Defaults: defaults})
 }
 
 // pods has the settings of each static pod, by name.

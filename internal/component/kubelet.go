@@ -2,15 +2,15 @@ package component
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/component/encode"
+	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -44,7 +44,7 @@ const (
 )
 
 func kubelet(h Host) Component {
-	user, pinned, pending := pin(h.Node.Components.Kubelet, h.Pinned)
+	user, pinned, pending := kubeletconf.Pin(h.Node.Components.Kubelet, h.Pinned)
 	nodeUser := "system:node:" + h.Node.Name
 	registration := file(layout.Config+"/kubelet-registration.env", 0o644, registrationArgs(h)).live()
 	c := Component{
@@ -134,7 +134,7 @@ func (h Host) servingLifetime() time.Duration {
 // kubeletKubeconfig is encoded once for all nodes, whose names need no quoting.
 func (h Host) kubeletKubeconfig(user string) []byte {
 	const anyone = "system:node:ANY"
-	return bytes.ReplaceAll(kubeconfigText(pki.Kubeconfig{
+	return bytes.ReplaceAll(encode.Kubeconfig(pki.Kubeconfig{
 		ClusterName: "kubernetes", UserName: anyone,
 		Cluster: pki.Cluster{Server: h.apiURL(), CAFile: layout.CACert},
 		User:    pki.User{CertFile: layout.KubeletClientPEM, KeyFile: layout.KubeletClientPEM},
@@ -165,7 +165,7 @@ func kubeletConfig(c *clusterfile.Cluster, layers ...json.RawMessage) []byte {
 		"authorization": {"mode": "Webhook"},
 		"volumePluginDir": "` + layout.KubeletData + `/volumeplugins"
 	}`)
-	return layered(append(append([]json.RawMessage{defaults}, layers...), c.OwnedKubeletConfig())...)
+	return encode.Layered(append(append([]json.RawMessage{defaults}, layers...), c.OwnedKubeletConfig())...)
 }
 
 // kubeletConfig is the file that the host's kubelet reads.
@@ -178,7 +178,7 @@ func (h Host) kubeletConfig(user json.RawMessage) []byte {
 	if h.System.Runtime.Cgroupfs {
 		runtime["cgroupDriver"] = "cgroupfs"
 	}
-	return layered(must(yaml.YAMLToJSON(config)), toJSON(runtime))
+	return encode.Layered(must(yaml.YAMLToJSON(config)), encode.JSON(runtime))
 }
 
 func criEndpoint(s state.System) string { return "unix://" + s.Runtime.Socket() }
@@ -202,36 +202,5 @@ func hostKubeletDefaults(h Host) json.RawMessage {
 	if !h.System.CgroupV2 {
 		defaults.FailCgroupV1 = new(false) // from 1.35 the default is true
 	}
-	return toJSON(defaults)
-}
-
-// FailsOnCgroupV1 says whether the file takes away the default that lets a newer
-// kubelet run on cgroup v1.
-func FailsOnCgroupV1(n clusterfile.Node) bool {
-	config := struct {
-		Fail *bool `json:"failCgroupV1"`
-	}{new(false)}
-	_ = json.Unmarshal(n.Components.Kubelet.Config, &config) // no config means the default
-	return config.Fail == nil || *config.Fail || last(n.Components.Kubelet.Args, "fail-cgroupv1") == "true"
-}
-
-// FailsOnSwap says whether the file leaves the kubelet its refusal to start beside swap.
-func FailsOnSwap(n clusterfile.Node) bool {
-	config := struct {
-		Fail bool `json:"failSwapOn"`
-	}{true}
-	_ = json.Unmarshal(n.Components.Kubelet.Config, &config) // no config means the default
-	if fail, err := strconv.ParseBool(last(n.Components.Kubelet.Args, "fail-swap-on")); err == nil {
-		return fail
-	}
-	return config.Fail
-}
-
-// ResolvConf is the file whose name servers the kubelet gives to CoreDNS, or "" for none.
-func ResolvConf(n clusterfile.Node, system state.System) string {
-	config := struct {
-		Path string `json:"resolvConf"`
-	}{system.ResolvConf}
-	_ = json.Unmarshal(n.Components.Kubelet.Config, &config) // no config means the default
-	return cmp.Or(last(n.Components.Kubelet.Args, "resolv-conf"), config.Path)
+	return encode.JSON(defaults)
 }

@@ -13,6 +13,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
+	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/pki"
@@ -39,8 +41,8 @@ func kubeProxy(a API) Addon {
 	)
 	user := a.Cluster.Components.KubeProxy
 	config := map[string]string{
-		"config.conf": string(layered(user.Config, a.Cluster.OwnedKubeProxyConfig())),
-		proxyKubeconfig: string(kubeconfigText(pki.Kubeconfig{
+		"config.conf": string(encode.Layered(user.Config, a.Cluster.OwnedKubeProxyConfig())),
+		proxyKubeconfig: string(encode.Kubeconfig(pki.Kubeconfig{
 			ClusterName: "default", UserName: "default",
 			Cluster: pki.Cluster{Server: proxyServer(a.Cluster), CAFile: token + "/ca.crt"}, User: pki.User{TokenFile: token + "/token"},
 		})),
@@ -76,15 +78,15 @@ func kubeProxy(a API) Addon {
 		ServiceAccountName: KubeProxy, PriorityClassName: "system-node-critical",
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 		Volumes:     volumes,
-	}, a.Keys.inputs(KubeProxy, string(toJSON(config)), a.image(KubeProxy).Digest)...)
-	meta := inSystem(KubeProxy)
+	}, a.Keys.inputs(KubeProxy, string(encode.JSON(config)), a.image(KubeProxy).Digest)...)
+	meta := apiobject.InSystem(KubeProxy)
 	meta.Labels = selector.MatchLabels
-	account, subject := serviceAccount(KubeProxy)
+	account, subject := apiobject.ServiceAccount(KubeProxy)
 	return Addon{
 		Name: KubeProxy,
-		Objects: append(readable(configMap(inSystem(KubeProxy), config), KubeProxy, group(joiners)),
-			account, clusterRoleBinding("kubeadm:node-proxier", "system:node-proxier", subject),
-			object("apps/v1", "DaemonSet", &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{
+		Objects: append(apiobject.Readable(apiobject.ConfigMap(apiobject.InSystem(KubeProxy), config), KubeProxy, apiobject.Group(joiners)),
+			account, apiobject.ClusterRoleBinding("kubeadm:node-proxier", "system:node-proxier", subject),
+			apiobject.New("apps/v1", "DaemonSet", &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{
 				Selector: selector, Template: template,
 				// It is the default, and is spelled out so that a DaemonSet which was left Held is seen to differ.
 				UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: appsv1.RollingUpdateDaemonSetStrategyType},
@@ -98,7 +100,7 @@ func kubeProxy(a API) Addon {
 // from a cache, which lags after its API server has restarted: a new pod would
 // otherwise start with the old files, and keep them.
 func exactVolume(name string, data map[string]string) corev1.Volume {
-	data["revision-"+shortDigest(data)] = "kube-proxy's pods need this key.\n"
+	data["revision-"+encode.ShortDigest(data)] = "kube-proxy's pods need this key.\n"
 	volume := configMapVolume(name)
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		volume.ConfigMap.Items = append(volume.ConfigMap.Items, corev1.KeyToPath{Key: key, Path: key})

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -82,7 +83,7 @@ func ownServices(h Host) []Component {
 			}
 		}
 		// The host keeps the check with the process, so a new one comes with a restart.
-		s.inputs = append(s.inputs, toJSON(s.health)...)
+		s.inputs = append(s.inputs, encode.JSON(s.health)...)
 		c.runService(s)
 		all = append(all, c)
 	}
@@ -103,12 +104,12 @@ func ownPods(h Host) []Component {
 			containers = append(containers, container.Name)
 		}
 		c.Runner = &state.Runner{Name: c.Name, Pod: true, Probe: probeOf(user.Health)}
-		c.Goal.Fingerprint = c.fingerprint(toJSON(pod), toJSON(c.Runner.Probe))
+		c.Goal.Fingerprint = c.fingerprint(encode.JSON(pod), encode.JSON(c.Runner.Probe))
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, state.OwnPodMark, "true")
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, state.OwnPodMark, user.Name)
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, state.ContainersAnnotation, strings.Join(containers, ","))
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, state.FingerprintAnnotation, c.Goal.Fingerprint)
-		c.Files = []File{file(layout.Manifest(c.Name), 0o600, toYAML(pod))}
+		c.Files = []File{file(layout.Manifest(c.Name), 0o600, encode.YAML(pod))}
 		all = append(all, c)
 	}
 	return all

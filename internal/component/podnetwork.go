@@ -3,6 +3,7 @@ package component
 import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -76,15 +77,15 @@ const PolicyAccess = "slipway:network-policy"
 // podNetworkAccess lets the pod network, which uses the kubelet's certificate, see other Nodes
 // than its own, and what NetworkPolicy needs. The two roles are apart because the API's objects
 // change only after the hosts have, while a new one is made at once.
-func podNetworkAccess() []Object {
+func podNetworkAccess() []apiobject.Object {
 	const name = "slipway:pod-network"
 	follow := []string{"list", "watch"}
-	return []Object{
-		clusterRole(name, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list", "watch"}}),
-		clusterRoleBinding(name, name, group(nodesGroup)),
-		clusterRole(PolicyAccess,
+	return []apiobject.Object{
+		apiobject.ClusterRole(name, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list", "watch"}}),
+		apiobject.ClusterRoleBinding(name, name, apiobject.Group(nodesGroup)),
+		apiobject.ClusterRole(PolicyAccess,
 			rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"namespaces", "pods"}, Verbs: follow},
 			rbacv1.PolicyRule{APIGroups: []string{"networking.k8s.io"}, Resources: []string{"networkpolicies"}, Verbs: follow}),
-		clusterRoleBinding(PolicyAccess, PolicyAccess, group(nodesGroup)),
+		apiobject.ClusterRoleBinding(PolicyAccess, PolicyAccess, apiobject.Group(nodesGroup)),
 	}
 }

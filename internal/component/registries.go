@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -83,7 +84,7 @@ func hostsFile(h Host, r clusterfile.Registry) File {
 			}
 		}
 		if cas != nil {
-			f.Content = fmt.Appendf(f.Content, "ca = %s\n", toJSON(cas))
+			f.Content = fmt.Appendf(f.Content, "ca = %s\n", encode.JSON(cas))
 		}
 		if login != "" {
 			f.Content = fmt.Appendf(f.Content, "[%s]\nAuthorization = \"Basic %s\"\n", headerTable, login)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slipway-k8s/slipway/internal/component/mask"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
@@ -42,7 +43,7 @@ func TestALoginGoesOnlyToItsOwnHost(t *testing.T) {
 		if !old && (strings.Count(text, login) != 1 || !strings.Contains(text, `[host."https://b.test".header]`) || hosts.Mode != 0o600) {
 			t.Errorf("hosts.toml has the mode %04o and:\n%s", hosts.Mode, text)
 		}
-		if shown, _ := Mask(hosts.Path, hosts.Content, hosts.Secret); strings.Contains(shown, login) || !strings.Contains(shown, "c.test") {
+		if shown, _ := mask.File(hosts.Path, hosts.Content, hosts.Secret); strings.Contains(shown, login) || !strings.Contains(shown, "c.test") {
 			t.Errorf("hosts.toml is shown as:\n%s", shown)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -60,7 +61,9 @@ func securityFiles(h Host) []File {
 	return files
 }
 
-func managedYAML[T any](v T) []byte { return append([]byte("# "+managedNotice+"\n"), toYAML(v)...) }
+func managedYAML[T any](v T) []byte {
+	return append([]byte("# "+managedNotice+"\n"), encode.YAML(v)...)
+}
 
 func auditPolicyFile(user *security.AuditPolicy) []byte {
 	if user == nil {

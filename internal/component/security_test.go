@@ -7,6 +7,7 @@ import (
 
 	udiff "github.com/aymanbagabas/go-udiff"
 
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/test/golden"
 )
 
@@ -23,7 +24,7 @@ func TestGoldenSecurity(t *testing.T) {
 func changedLines(name, before, after string) string {
 	var changed strings.Builder
 	for line := range strings.Lines(udiff.Unified("default", name, before, after)) {
-		if (line[0] == '+' || line[0] == '-') && !strings.Contains(line, "fingerprint") && !strings.Contains(line, FieldsAnnotation) {
+		if (line[0] == '+' || line[0] == '-') && !strings.Contains(line, "fingerprint") && !strings.Contains(line, apiobject.FieldsAnnotation) {
 			changed.WriteString(line)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/distro"
@@ -74,7 +75,7 @@ func userMounts(user clusterfile.StaticPod) []mount {
 func volumeName(prefix, name string) string {
 	const limit = 63
 	if len(prefix+name) > limit || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
-		return prefix + shortDigest(name)
+		return prefix + encode.ShortDigest(name)
 	}
 	return prefix + name
 }
@@ -103,7 +104,7 @@ func (c *Component) runPod(h Host, p staticPod) {
 	c.Files = append(c.Files, userFiles(p.user.Files)...)
 	c.label(p.user.Mounts, h.System)
 	pod := p.pod(c.Name)
-	c.Goal.Fingerprint = c.fingerprint(toJSON(pod), []byte(p.image.Digest))
+	c.Goal.Fingerprint = c.fingerprint(encode.JSON(pod), []byte(p.image.Digest))
 	pod.Annotations[state.FingerprintAnnotation] = c.Goal.Fingerprint
 	if p.undiffed != nil {
 		pod.Spec.Containers[0].Command = literal(commandLine(c.Name, p.undiffed.with(p.args))...)
@@ -111,7 +112,7 @@ func (c *Component) runPod(h Host, p staticPod) {
 	c.Runner = &state.Runner{Name: c.Name, Pod: true, Probe: state.Probe{URL: p.server + p.readyPath}, Artifact: p.image}
 	c.Trial, c.Args, c.mounts = p.trial(c.Name), p.args, p.allMounts()
 	c.FlagFiles = p.flagFiles()
-	manifest := file(layout.Manifest(c.Name), 0o600, toYAML(pod))
+	manifest := file(layout.Manifest(c.Name), 0o600, encode.YAML(pod))
 	manifest.Secret = hasSecret(p.user.Env)
 	c.Files = append(c.Files, manifest)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
@@ -55,7 +56,7 @@ func prepareKernel(h Host) []string {
 		// Not in sysctl.d: the agent must first keep the routes that routers advertise.
 		k.Sysctls[agentapi.IPv6Forwarding], k.Sysctls["net.bridge.bridge-nf-call-ip6tables"] = "1", "1"
 	}
-	if FailsOnSwap(h.Node) {
+	if kubeletconf.FailsOnSwap(h.Node) {
 		command = append(command, "--swap-off")
 	}
 	for _, module := range k.Modules {

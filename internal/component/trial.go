@@ -7,6 +7,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/pki"
@@ -46,8 +47,8 @@ func schedulerTrial(h Host, args clusterfile.Args) *agentapi.Trial {
 		Artifact: h.artifact(Scheduler),
 		Command:  commandLine(Scheduler, flags{"config": trialConfig, "write-config-to": "/dev/null", "secure-port": "0"}.over(args)),
 		Files: []agentapi.File{
-			{Path: trialConfig, Content: layered(schedulerDefaults, user.Config, h.Cluster.OwnedSchedulerConfig(), nowhere)},
-			{Path: kubeconfig, Content: kubeconfigText(pki.Kubeconfig{ClusterName: "none", UserName: "none", Cluster: pki.Cluster{Server: balancerURL}})},
+			{Path: trialConfig, Content: encode.Layered(schedulerDefaults, user.Config, h.Cluster.OwnedSchedulerConfig(), nowhere)},
+			{Path: kubeconfig, Content: encode.Kubeconfig(pki.Kubeconfig{ClusterName: "none", UserName: "none", Cluster: pki.Cluster{Server: balancerURL}})},
 		},
 	}
 	for _, f := range userFiles(user.Files) {
@@ -107,7 +108,7 @@ func KubeProxyTrial(c *clusterfile.Cluster, image release.Artifact) *agentapi.Tr
 	return &agentapi.Trial{
 		Artifact: image,
 		Command:  commandLine(kubeProxyProgram, flags{"config": trialConfig, "write-config-to": "/dev/null"}.over(flags{}.with(user.Args))),
-		Files:    []agentapi.File{{Path: trialConfig, Content: layered(user.Config, c.OwnedKubeProxyConfig())}},
+		Files:    []agentapi.File{{Path: trialConfig, Content: encode.Layered(user.Config, c.OwnedKubeProxyConfig())}},
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -49,24 +50,24 @@ func virtualIP(h Host) Component {
 	return c
 }
 
-func virtualIPAccess() []Object {
-	meta, leases := inSystem(virtualIPUser), []string{"leases"}
+func virtualIPAccess() []apiobject.Object {
+	meta, leases := apiobject.InSystem(virtualIPUser), []string{"leases"}
 	group := []string{"coordination.k8s.io"}
-	return []Object{
+	return []apiobject.Object{
 		// The lease must not wait in line behind other users' requests.
-		object("flowcontrol.apiserver.k8s.io/v1", "FlowSchema", &flowv1.FlowSchema{ObjectMeta: metav1.ObjectMeta{Name: VirtualIP}, Spec: flowv1.FlowSchemaSpec{
+		apiobject.New("flowcontrol.apiserver.k8s.io/v1", "FlowSchema", &flowv1.FlowSchema{ObjectMeta: metav1.ObjectMeta{Name: VirtualIP}, Spec: flowv1.FlowSchemaSpec{
 			PriorityLevelConfiguration: flowv1.PriorityLevelConfigurationReference{Name: "leader-election"}, MatchingPrecedence: 200,
 			Rules: []flowv1.PolicyRulesWithSubjects{{
 				Subjects:      []flowv1.Subject{{Kind: flowv1.SubjectKindUser, User: &flowv1.UserSubject{Name: virtualIPUser}}},
 				ResourceRules: []flowv1.ResourcePolicyRule{{Verbs: []string{"*"}, APIGroups: group, Resources: leases, Namespaces: []string{meta.Namespace}}},
 			}},
 		}}),
-		object(rbacVersion, "Role", &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
+		apiobject.New(apiobject.RBACVersion, "Role", &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
 			// It is made by a PUT, whose right to create can be held to a name.
 			{APIGroups: group, Resources: leases, ResourceNames: []string{daemon.VirtualIPLease}, Verbs: []string{"get", "create", "update"}},
 		}}),
-		object(rbacVersion, "RoleBinding", &rbacv1.RoleBinding{
-			ObjectMeta: meta, Subjects: []rbacv1.Subject{user(virtualIPUser)}, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: virtualIPUser},
+		apiobject.New(apiobject.RBACVersion, "RoleBinding", &rbacv1.RoleBinding{
+			ObjectMeta: meta, Subjects: []rbacv1.Subject{apiobject.User(virtualIPUser)}, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: virtualIPUser},
 		}),
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/client/kube"
-	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
@@ -74,7 +74,7 @@ func (t *task) applyObjects(ctx context.Context, a action.ApplyObjects) error {
 		return t.applyAll(ctx, a.Objects)
 	}
 	before := t.reached(ctx, a.Serving.Nodes)
-	held := make([]component.Object, len(a.Objects))
+	held := make([]apiobject.Object, len(a.Objects))
 	for i, object := range a.Objects {
 		held[i] = object.Held()
 	}
@@ -98,7 +98,7 @@ func (t *task) applyObjects(ctx context.Context, a action.ApplyObjects) error {
 }
 
 // applyAll applies workloads last, so that their pods find what they use.
-func (t *task) applyAll(ctx context.Context, objects []component.Object) error {
+func (t *task) applyAll(ctx context.Context, objects []apiobject.Object) error {
 	for _, workloads := range []bool{false, true} {
 		group, ctx := errgroup.WithContext(ctx)
 		for _, object := range objects {

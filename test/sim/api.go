@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
@@ -167,7 +168,7 @@ func (a *api) awaitLeader(lease string) error {
 	return nil
 }
 
-func (a *api) applyAll(objects []component.Object) error {
+func (a *api) applyAll(objects []apiobject.Object) error {
 	for _, object := range objects {
 		if err := a.apply(object); err != nil {
 			return err
@@ -176,7 +177,7 @@ func (a *api) applyAll(objects []component.Object) error {
 	return nil
 }
 
-func (a *api) apply(object component.Object) error {
+func (a *api) apply(object apiobject.Object) error {
 	a.objects[object.Ref] = object.JSON
 	if !object.Ref.Workload() {
 		return nil

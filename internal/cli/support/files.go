@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/mask"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -51,7 +51,7 @@ func (f hostFile) shown() (string, bool) {
 	case !slices.ContainsFunc(configurations, func(pattern string) bool { fits, _ := path.Match(pattern, f.Path); return fits }):
 		return "", false
 	case f.manifest():
-		text, ok := component.Mask(f.Path, content, true)
+		text, ok := mask.File(f.Path, content, true)
 		if !ok || !strings.HasPrefix(name, layout.OwnPodPrefix) {
 			return text, ok
 		}
@@ -67,11 +67,11 @@ func (f hostFile) shown() (string, bool) {
 		return "", false
 	case f.Path == layout.ContainerdConfig:
 		// A patch that is written in place may hold a secret too.
-		return component.Mask(f.Path, content, true)
+		return mask.File(f.Path, content, true)
 	case strings.HasPrefix(name, layout.OwnServicePrefix):
 		content = unitCommand.ReplaceAll(content, []byte("${1} "+hidden))
 	}
-	return component.Mask(f.Path, unitVariable.ReplaceAll(comment.ReplaceAll(content, nil), []byte("${1}"+hidden)), f.Secret)
+	return mask.File(f.Path, unitVariable.ReplaceAll(comment.ReplaceAll(content, nil), []byte("${1}"+hidden)), f.Secret)
 }
 
 // shortestFound keeps values that are merely taken for secrets, such as "true", from blanking out other text.
@@ -90,11 +90,11 @@ func (f hostFile) secrets() []string {
 	}
 	switch {
 	case f.manifest():
-		found = append(found, component.Environment(f.Content)...)
+		found = append(found, mask.Environment(f.Content)...)
 	case path.Ext(f.Path) == ".env":
 		found = slices.AppendSeq(found, maps.Values(f.environment()))
 	case f.Path == layout.ContainerdConfig:
-		found = append(found, component.ContainerdValues(f.Content)...)
+		found = append(found, mask.ContainerdValues(f.Content)...)
 	case !f.Secret && !f.edited:
 	case path.Ext(f.Path) == ".service":
 		for _, m := range unitVariable.FindAllStringSubmatch(string(f.Content), -1) {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -86,7 +87,7 @@ func (s *site) addHost(h component.Host) {
 	s.hosts[h.Node.Name], s.api.Nodes = k, append(s.api.Nodes, node)
 }
 
-func (s *site) addObject(object component.Object) {
+func (s *site) addObject(object apiobject.Object) {
 	var configMap corev1.ConfigMap
 	_ = json.Unmarshal(object.JSON, &configMap) // not all are one
 	switch object.Ref.String() {

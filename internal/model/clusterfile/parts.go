@@ -42,3 +42,11 @@ func (c *Cluster) eachPart(visit func(hostPart)) {
 		visit(hostPart{files: []*File{&c.Files[i].File}})
 	}
 }
+
+// Last returns the value of a flag that counts, or "".
+func (a Args) Last(name string) string {
+	if values := a[name]; len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}

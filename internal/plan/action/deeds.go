@@ -1,7 +1,7 @@
 package action
 
 import (
-	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -42,7 +42,7 @@ func (a DrainNode) Deeds() []string {
 
 // Deeds names each object.
 func (a ApplyObjects) Deeds() []string {
-	return each("apply ", a.Objects, func(o component.Object) string { return o.Ref.String() })
+	return each("apply ", a.Objects, func(o apiobject.Object) string { return o.Ref.String() })
 }
 
 // Deeds names each file.

@@ -3,7 +3,7 @@ package action
 import (
 	"maps"
 
-	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -118,11 +118,11 @@ func (a Launch) Predict(_ *state.Cluster, h *state.Host) {
 
 // ApplyObjects applies objects server-side.
 type ApplyObjects struct {
-	Objects []component.Object
+	Objects []apiobject.Object
 	// Serving, for a workload that is replaced, must hold afterwards, and its nodes must
 	// keep their data paths. Otherwise Previous is applied.
 	Serving  *Ready
-	Previous []component.Object
+	Previous []apiobject.Object
 }
 
 func (a ApplyObjects) Predict(c *state.Cluster, _ *state.Host) {

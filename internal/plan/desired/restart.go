@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -97,8 +98,8 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 		if c.Name == component.Etcd && c.ChangesMinor() {
 			before = append(before, v.etcdMinorStep(h, c, &restart)...)
 		}
-		if c.Name == component.Kubelet && (c.ChangesMinor() || component.NeedsDrain(c.Process.Pinned, c.Runner.Pinned)) {
-			restart.Clear = component.ManagerState()
+		if c.Name == component.Kubelet && (c.ChangesMinor() || kubeletconf.NeedsDrain(c.Process.Pinned, c.Runner.Pinned)) {
+			restart.Clear = kubeletconf.ManagerState()
 			// The kubelet may recreate the static pods, to move them between cgroups.
 			step.Disruption.Stops[component.Etcd], step.Disruption.Stops[component.APIServer] = true, true
 			step.Undo, after = append(step.Undo, action.Uncordon{Node: h.Name}), append(after, action.Uncordon{Node: h.Name})

@@ -15,7 +15,8 @@ import (
 	udiff "github.com/aymanbagabas/go-udiff"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
+	"github.com/slipway-k8s/slipway/internal/component/mask"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -76,20 +77,20 @@ func diffFiles(before, after agentapi.File) string {
 		head = fmt.Sprintf("mode %04o → %04o\n", before.Mode, after.Mode)
 	}
 	secret := before.Secret || after.Secret
-	old, oldShown := component.Mask(after.Path, before.Content, secret)
-	next, nextShown := component.Mask(after.Path, after.Content, secret)
+	old, oldShown := mask.File(after.Path, before.Content, secret)
+	next, nextShown := mask.File(after.Path, after.Content, secret)
 	switch {
 	case slices.Equal(before.Content, after.Content):
 		return head
 	case !oldShown || !nextShown:
-		return head + "its content changes, and is " + component.Hidden + "\n"
+		return head + "its content changes, and is " + mask.Hidden + "\n"
 	case !utf8.ValidString(old) || !utf8.ValidString(next):
 		return head + "its binary content changes\n"
 	}
 	if unified := hunks(old, next); unified != "" || !secret {
 		return head + unified
 	}
-	return head + "a value changes that is " + component.Hidden + "\n"
+	return head + "a value changes that is " + mask.Hidden + "\n"
 }
 
 // bookkeeping finds the lines that change with everything, and tell nothing.
@@ -97,7 +98,7 @@ var bookkeeping = regexp.MustCompile(`(?m)^.*(` + strings.Join([]string{
 	state.FingerprintAnnotation + ": ",
 	state.FingerprintVariable + "=",
 	action.OwnedAnnotation + ": ",
-	component.FieldsAnnotation + ": ",
+	apiobject.FieldsAnnotation + ": ",
 }, "|") + `).*\n`)
 
 func hunks(before, after string) string {
@@ -160,7 +161,7 @@ func addonDiffs(found state.Addon) []plan.Diff {
 	var diffs []plan.Diff
 	for _, c := range found.Changes {
 		unified := hunks(MaskValues([]byte(c.Before)), MaskValues([]byte(c.After)))
-		diffs = append(diffs, plan.Diff{Path: c.String(), Unified: cmp.Or(unified, "a value changes that is "+component.Hidden+"\n")})
+		diffs = append(diffs, plan.Diff{Path: c.String(), Unified: cmp.Or(unified, "a value changes that is "+mask.Hidden+"\n")})
 	}
 	for _, o := range found.Prunes {
 		diffs = append(diffs, plan.Diff{Path: o.String(), Unified: "it is pruned\n"})

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
@@ -40,7 +41,7 @@ func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) ag
 		Folders: slices.Sorted(maps.Keys(room(h))), Modules: component.Modules(),
 		Programs:   distro.Programs(),
 		Files:      hostsOwnFiles(v, h, func(*desired.Change) bool { return true }),
-		ResolvConf: component.ResolvConf(*h.Node, h.Facts.System),
+		ResolvConf: kubeletconf.ResolvConf(*h.Node, h.Facts.System),
 	}
 	if network.CNI != networking.None || network.KubeProxy == "nftables" {
 		req.Modules = append(req.Modules, "nf_tables")
@@ -165,7 +166,7 @@ func missingControllers(h *surveyed) (problem, remedy string) {
 
 // swaps says, before the install, what the kubelet's unit is going to do.
 func swaps(h *surveyed) []plan.Refusal {
-	if _, installed := h.Facts.Processes[component.Kubelet]; installed || len(h.Swap) == 0 || !component.FailsOnSwap(*h.Node) {
+	if _, installed := h.Facts.Processes[component.Kubelet]; installed || len(h.Swap) == 0 || !kubeletconf.FailsOnSwap(*h.Node) {
 		return nil
 	}
 	reason := h.Name + " has swap, which is turned off each time that the kubelet starts: " + strings.Join(h.Swap, ", ")
@@ -174,7 +175,7 @@ func swaps(h *surveyed) []plan.Refusal {
 
 // loopingResolver applies where CoreDNS forwards to the servers that the kubelet gives it.
 func loopingResolver(h *surveyed) (problem, remedy string) {
-	file, dns := component.ResolvConf(*h.Node, h.Facts.System), h.file.DNS
+	file, dns := kubeletconf.ResolvConf(*h.Node, h.Facts.System), h.file.DNS
 	if file == "" || !dns.Runs() || len(dns.Upstreams) > 0 || dns.Corefile != "" && !strings.Contains(dns.Corefile, "/etc/resolv.conf") {
 		return "", ""
 	}
@@ -223,9 +224,9 @@ func activeFirewall(h *surveyed) []plan.Refusal {
 // MustStayFree is the space to leave on a disk that holds these folders, so that the kubelet evicts nothing.
 func MustStayFree(h *snapshot.Host, disk state.Disk, folders []string) int64 {
 	keep := int64(snapshot.DiskMargin)
-	for usual, signal := range map[string]string{layout.KubeletData: component.NodeFS, layout.ContainerdData: component.ImageFS} {
+	for usual, signal := range map[string]string{layout.KubeletData: kubeletconf.NodeFS, layout.ContainerdData: kubeletconf.ImageFS} {
 		if slices.Contains(folders, usual) || slices.Contains(folders, h.Paths.Of(usual)) {
-			keep = max(keep, component.EvictsBelow(*h.Node, signal, disk.Size))
+			keep = max(keep, kubeletconf.EvictsBelow(*h.Node, signal, disk.Size))
 		}
 	}
 	return keep

@@ -3,7 +3,7 @@ package adoption
 import (
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/migrate/adopt"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -77,7 +77,7 @@ func (c *Claims) Claim(v *desired.View) plan.Verdict {
 				KeySet: adoptedKeys(v), Cluster: v.Goal.Cluster.Name, Node: h.Name, Address: h.IP(), ControlPlane: h.IsControlPlane(),
 				InitialMembers: initialMembers, Bootstrapped: true, Generation: v.Generation,
 			},
-			KubeletVersion: strings.TrimPrefix(v.Node(h).Version, "v"), Pinned: component.PinnedOf(c.reading(v, h).Components.Kubelet),
+			KubeletVersion: strings.TrimPrefix(v.Node(h).Version, "v"), Pinned: kubeletconf.PinnedOf(c.reading(v, h).Components.Kubelet),
 		}))
 	}
 	return plan.Verdict{Steps: steps, Hold: true}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -25,7 +26,7 @@ func ApplyObjects(v *desired.View) plan.Verdict {
 	rolling := v.AddonsWait() || len(v.WithheldEdits()) > 0 || slices.ContainsFunc(v.Managed, changing)
 	var steps []plan.Step
 	for _, addon := range v.WantedAddons() {
-		var objects, previous []component.Object
+		var objects, previous []apiobject.Object
 		var refs []string
 		impact := plan.None
 		for _, object := range addon.Objects {
@@ -38,7 +39,7 @@ func ApplyObjects(v *desired.View) plan.Verdict {
 			}
 			objects, refs = append(objects, object), append(refs, object.Ref.Kind+" "+object.Ref.Name)
 			if present {
-				previous = append(previous, component.Object{Ref: object.Ref, JSON: live})
+				previous = append(previous, apiobject.Object{Ref: object.Ref, JSON: live})
 			}
 			if present && object.Ref.Workload() {
 				impact = plan.Restart
@@ -56,7 +57,7 @@ func ApplyObjects(v *desired.View) plan.Verdict {
 		if impact == plan.Restart && len(ready) > 0 {
 			apply.Serving = &action.Ready{Nodes: workersFirst(ready), Workloads: []component.Workload{*addon.Workload}, Held: true}
 			for _, live := range previous {
-				apply.Previous = append(apply.Previous, component.AsFound(live.Ref, live.JSON))
+				apply.Previous = append(apply.Previous, apiobject.AsFound(live.Ref, live.JSON))
 			}
 		}
 		actions := []action.Action{apply}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -103,7 +104,7 @@ func runnerOf(v *desired.View, h *snapshot.Host, c *desired.Change, found *state
 	version := p.Artifact.Version
 	if c.Name == component.Kubelet {
 		version = cmp.Or(version, strings.TrimPrefix(v.Node(h).Version, "v"))
-		runner.Pinned = component.PinnedOf(clusterfile.Kubelet{Config: found.Remains.KubeletConfig, Args: found.Remains.KubeletFlags})
+		runner.Pinned = kubeletconf.PinnedOf(clusterfile.Kubelet{Config: found.Remains.KubeletConfig, Args: found.Remains.KubeletFlags})
 	}
 	known := v.Upgrade.Settled.Artifacts
 	if v.Upgrade.UpgradeStep != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -115,7 +116,7 @@ func (t *Turn) hasPending(h *snapshot.Host) bool {
 		return false
 	}
 	c := t.ChangeOf(h, component.Kubelet)
-	return c.Healthy() && c.Launches() && !c.ChangesMinor() && component.NeedsDrain(c.Process.Pinned, c.Runner.Pinned)
+	return c.Healthy() && c.Launches() && !c.ChangesMinor() && kubeletconf.NeedsDrain(c.Process.Pinned, c.Runner.Pinned)
 }
 
 func (t *Turn) applyPending(h *snapshot.Host) {

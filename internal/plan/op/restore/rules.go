@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -76,7 +77,7 @@ func stopKubelet(v *desired.View, h *snapshot.Host) []action.Action {
 	}
 	stop := action.StopUnit{Process: component.Kubelet}
 	if release.MinorOf(kubelet.Artifact.Version) > v.Goal.Applied.Kubernetes.Minor {
-		stop.Clear = component.ManagerState()
+		stop.Clear = kubeletconf.ManagerState()
 	}
 	return []action.Action{stop}
 }

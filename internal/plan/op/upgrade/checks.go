@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -121,7 +122,7 @@ func fitForUpgradeStep(v *desired.View, target *state.UpgradeStep) []plan.Refusa
 		if missing := target.Artifacts.Missing(h.Facts.System.Arch); len(missing) > 0 && target.Kubernetes != v.Goal.Applied.Kubernetes {
 			refusals = append(refusals, check.LacksArtifacts(h, target.Kubernetes, missing))
 		}
-		if needs.ShunsCgroupV1 && !target.Held && !h.Facts.System.CgroupV2 && component.FailsOnCgroupV1(*h.Node) {
+		if needs.ShunsCgroupV1 && !target.Held && !h.Facts.System.CgroupV2 && kubeletconf.FailsOnCgroupV1(*h.Node) {
 			refusals = append(refusals, plan.Refuse(plan.CodeUnfitHost, h.Name,
 				fmt.Sprintf("%s has cgroup v1, on which kubelet %s does not start with the file's failCgroupV1", h.Name, target.Kubernetes),
 				"Boot it with cgroup v2, or remove that setting"))

@@ -1,4 +1,4 @@
-package component
+package mask
 
 import (
 	"slices"
@@ -9,9 +9,9 @@ import (
 // plainContainerdKeys are those whose values Slipway itself sets.
 var plainContainerdKeys = []string{"version", "root", "disabled_plugins", "sandbox", "config_path", "runtime_type"}
 
-// maskContainerd hides all else in containerd's configuration but switches, since a patch may
+// hideInContainerd hides all else in containerd's configuration but switches, since a patch may
 // put a secret under any name. It also returns the strings that it has hidden.
-func maskContainerd(content []byte) (shown string, hidden []string, ok bool) {
+func hideInContainerd(content []byte) (shown string, hidden []string, ok bool) {
 	var config map[string]any // A patch may hold any of containerd's keys.
 	if toml.Unmarshal(content, &config) != nil {
 		return "", nil, false
@@ -42,8 +42,8 @@ func maskContainerd(content []byte) (shown string, hidden []string, ok bool) {
 	return string(text), hidden, err == nil
 }
 
-// ContainerdValues returns the strings that Mask hides in a configuration of containerd's that is secret.
+// ContainerdValues returns the strings that File hides in a configuration of containerd's that is secret.
 func ContainerdValues(config []byte) []string {
-	_, hidden, _ := maskContainerd(config)
+	_, hidden, _ := hideInContainerd(config)
 	return hidden
 }

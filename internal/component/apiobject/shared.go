@@ -1,4 +1,4 @@
-package component
+package apiobject
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/lib/memo"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -23,7 +24,8 @@ type Shared struct {
 	Own, Defaults json.RawMessage
 }
 
-func sharedConfigMap(name string, s Shared) Object {
+// SharedConfigMap is a ConfigMap in kube-system that has only Slipway's part so far.
+func SharedConfigMap(name string, s Shared) Object {
 	return Object{Ref: state.ObjectRef{Name: name}, Shared: &s}.Over(nil)
 }
 
@@ -33,18 +35,23 @@ func (o Object) Over(live json.RawMessage) Object {
 		return o
 	}
 	s := o.Shared
-	return overlays.Get(bytes.Join([][]byte{[]byte(o.Ref.Name), []byte(s.Key), s.Own, s.Defaults, live}, []byte{0}), func() Object { return o.over(live) })
+	inputs := bytes.Join([][]byte{[]byte(o.Ref.Name), []byte(s.Key), s.Own, s.Defaults, live}, []byte{0})
+	return overlays.Get(inputs, func() Object { return o.over(live) })
 }
 
-var overlays memo.Table[Object]
+var (
+	overlays memo.Table[Object]
+	erasers  memo.Table[string]
+)
 
 func (o Object) over(live json.RawMessage) Object {
 	var found corev1.ConfigMap
 	_ = json.Unmarshal(live, &found) // without one there is nothing to keep
 	s := o.Shared
-	meta := inSystem(o.Ref.Name)
-	meta.Annotations = map[string]string{FieldsAnnotation: string(encoded(&erasers, s.Own, func(own []byte) []byte { return erasing(must(jsonpatch.MergePatch([]byte("{}"), own))) }))}
-	merged := configMap(meta, map[string]string{s.Key: string(layered(s.Defaults, s.others(found), s.Own))})
+	meta := InSystem(o.Ref.Name)
+	eraser := encode.Cached(&erasers, s.Own, func(own []byte) []byte { return erasing(encode.Patched([]byte("{}"), own)) })
+	meta.Annotations = map[string]string{FieldsAnnotation: string(eraser)}
+	merged := ConfigMap(meta, map[string]string{s.Key: string(encode.Layered(s.Defaults, s.others(found), s.Own))})
 	merged.Shared = s
 	return merged
 }
@@ -71,7 +78,7 @@ func erasing(document json.RawMessage) json.RawMessage {
 	for key, value := range fields {
 		fields[key] = erasing(value)
 	}
-	return toJSON(fields)
+	return encode.JSON(fields)
 }
 
 // withoutEmpty drops the mappings that held only fields of set.
@@ -87,5 +94,5 @@ func withoutEmpty(document, set json.RawMessage) json.RawMessage {
 			}
 		}
 	}
-	return toJSON(fields)
+	return encode.JSON(fields)
 }

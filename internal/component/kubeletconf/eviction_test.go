@@ -1,4 +1,4 @@
-package component
+package kubeletconf
 
 import (
 	"encoding/json"

@@ -1,12 +1,14 @@
-package component
+package kubeletconf
 
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
@@ -38,13 +40,15 @@ func ManagerState() []string {
 	return []string{layout.KubeletData + "/cpu_manager_state", layout.KubeletData + "/memory_manager_state"}
 }
 
-// pin gives the user's settings the running values of those that need a drain.
+// Pin gives the user's settings the running values of those that need a drain.
 // It returns them, their values to record, and the fields that it held back.
 // With nil for running, nothing is held back.
-func pin(user clusterfile.Kubelet, running map[string]string) (held clusterfile.Kubelet, values map[string]string, pending []string) {
+func Pin(user clusterfile.Kubelet, running map[string]string) (held clusterfile.Kubelet, values map[string]string, pending []string) {
 	config := map[string]json.RawMessage{}
 	if len(user.Config) > 0 {
-		must(0, json.Unmarshal(user.Config, &config))
+		if err := json.Unmarshal(user.Config, &config); err != nil {
+			panic(fmt.Sprintf("component: %v", err))
+		}
 	}
 	// Never empty, so that "all defaults" can be told from "never started".
 	values = map[string]string{"format": "1"}
@@ -53,7 +57,7 @@ func pin(user clusterfile.Kubelet, running map[string]string) (held clusterfile.
 			values[s.field] = string(value)
 		}
 		if value := user.Args[s.flag]; len(value) > 0 {
-			values["--"+s.flag] = string(toJSON(value))
+			values["--"+s.flag] = string(encode.JSON(value))
 		}
 	}
 	if running == nil {
@@ -82,13 +86,13 @@ func pin(user clusterfile.Kubelet, running map[string]string) (held clusterfile.
 			}
 		}
 	}
-	user.Args, user.Config = args, toJSON(config)
+	user.Args, user.Config = args, encode.JSON(config)
 	return user, values, pending
 }
 
 // PinnedOf returns the values to record for a kubelet that runs with these settings.
 func PinnedOf(running clusterfile.Kubelet) map[string]string {
-	_, values, _ := pin(running, nil)
+	_, values, _ := Pin(running, nil)
 	return values
 }
 

@@ -1,4 +1,6 @@
-package component
+// Package mask hides the secrets in a host's files, so that a diff or a support bundle can show the rest. It
+// goes by a file's form, and so also hides values that the cluster file does not know. Package redact hides those that it does.
+package mask
 
 import (
 	"path"
@@ -9,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
@@ -19,8 +22,8 @@ const Hidden = "(secret)"
 var credentialLine = regexp.MustCompile(
 	`(?i)^(.*?(?:(?:key-data|token|password|secret|access_key|api_key)"?[ \t]*[:=]|authorization"?[ \t]*=)[ \t]*)(\S.*)$`)
 
-// maskCredentials also hides the lines of a value that YAML writes as a block.
-func maskCredentials(text string) string {
+// hideCredentials also hides the lines of a value that YAML writes as a block.
+func hideCredentials(text string) string {
 	lines, block := strings.Split(text, "\n"), -1
 	for i, line := range lines {
 		indent := len(line) - len(strings.TrimLeft(line, " \t"))
@@ -39,15 +42,15 @@ func maskCredentials(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// Mask returns a file as it may be shown, and false if none of it may be. secret
+// File returns a file as it may be shown, and false if none of it may be. secret
 // says that this or the other version of it holds a secret.
-func Mask(file string, content []byte, secret bool) (string, bool) {
+func File(file string, content []byte, secret bool) (string, bool) {
 	// The secrets of a registry's hosts.toml are headers, each on a line of its own.
 	if !secret || path.Dir(path.Dir(file)) == layout.Registries && path.Base(file) == "hosts.toml" {
-		return maskCredentials(string(content)), true
+		return hideCredentials(string(content)), true
 	}
 	if file == layout.ContainerdConfig {
-		shown, _, ok := maskContainerd(content)
+		shown, _, ok := hideInContainerd(content)
 		return shown, ok
 	}
 	// A manifest's secrets are in its environment, and the rest is worth seeing.
@@ -60,10 +63,10 @@ func Mask(file string, content []byte, secret bool) (string, bool) {
 			container.Env[i].Value = Hidden
 		}
 	}
-	return Mask(file, toYAML(pod), false)
+	return File(file, encode.YAML(pod), false)
 }
 
-// Environment returns the values that Mask hides in a manifest.
+// Environment returns the values that File hides in a manifest.
 func Environment(manifest []byte) []string {
 	var pod corev1.Pod
 	_ = yaml.Unmarshal(manifest, &pod) // what was read of a damaged one still counts

@@ -1,4 +1,4 @@
-package component
+package apiobject
 
 import (
 	"encoding/json"
@@ -8,23 +8,34 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 func TestASharedDocumentKeepsTheFieldsOfOthers(t *testing.T) {
-	asJSON := func(text string) json.RawMessage { return must(yaml.YAMLToJSON([]byte(text))) }
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	asJSON := func(text string) json.RawMessage {
+		data, err := yaml.YAMLToJSON([]byte(text))
+		check(err)
+		return data
+	}
 	want := func(own string) Object {
-		return sharedConfigMap("a", Shared{Key: "k", Own: asJSON(own), Defaults: asJSON("{repository: upstream}")})
+		return SharedConfigMap("a", Shared{Key: "k", Own: asJSON(own), Defaults: asJSON("{repository: upstream}")})
 	}
 	// edited is what Slipway wrote for own, once someone has replaced the document.
 	edited := func(own, document string) json.RawMessage {
 		var live corev1.ConfigMap
-		must(0, json.Unmarshal(want(own).JSON, &live))
+		check(json.Unmarshal(want(own).JSON, &live))
 		live.Data["k"] = document
-		return toJSON(live)
+		return encode.JSON(live)
 	}
 	bare := func(labels map[string]string, document string) json.RawMessage {
-		return toJSON(corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Data: map[string]string{"k": document}})
+		return encode.JSON(corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Data: map[string]string{"k": document}})
 	}
 	for name, c := range map[string]struct {
 		live        json.RawMessage
@@ -38,7 +49,7 @@ func TestASharedDocumentKeepsTheFieldsOfOthers(t *testing.T) {
 	} {
 		object := want(c.own).Over(c.live)
 		var got corev1.ConfigMap
-		must(0, json.Unmarshal(object.JSON, &got))
+		check(json.Unmarshal(object.JSON, &got))
 		if string(asJSON(got.Data["k"])) != string(asJSON(c.merged)) {
 			t.Errorf("%s: got\n%swant %s", name, got.Data["k"], c.merged)
 		}

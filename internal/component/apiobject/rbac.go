@@ -1,0 +1,53 @@
+package apiobject
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ServiceAccount returns an account in kube-system, and the subject that stands for it.
+func ServiceAccount(name string) (Object, rbacv1.Subject) {
+	return New("v1", "ServiceAccount", &corev1.ServiceAccount{ObjectMeta: InSystem(name)}),
+		rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Name: name, Namespace: metav1.NamespaceSystem}
+}
+
+// RBACVersion is the apiVersion of roles and bindings.
+const RBACVersion = rbacv1.GroupName + "/v1"
+
+// Group is the subject for a group.
+func Group(name string) rbacv1.Subject {
+	return rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: name}
+}
+
+// User is the subject for a user.
+func User(name string) rbacv1.Subject {
+	return rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: name}
+}
+
+// ClusterRole is a role for the whole cluster.
+func ClusterRole(name string, rules ...rbacv1.PolicyRule) Object {
+	return New(RBACVersion, "ClusterRole", &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: rules})
+}
+
+// ClusterRoleBinding gives the subjects a ClusterRole.
+func ClusterRoleBinding(name, role string, subjects ...rbacv1.Subject) Object {
+	return New(RBACVersion, "ClusterRoleBinding", &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: name}, Subjects: subjects,
+		RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role},
+	})
+}
+
+// Readable is a ConfigMap with the Role, and its binding, that let the subjects read it.
+func Readable(configMap Object, role string, subjects ...rbacv1.Subject) []Object {
+	meta := metav1.ObjectMeta{Name: role, Namespace: configMap.Ref.Namespace}
+	return []Object{
+		configMap,
+		New(RBACVersion, "Role", &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
+			{APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{configMap.Ref.Name}, Verbs: []string{"get"}},
+		}}),
+		New(RBACVersion, "RoleBinding", &rbacv1.RoleBinding{
+			ObjectMeta: meta, Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role},
+		}),
+	}
+}
