@@ -24,5 +24,8 @@ func admin(h Host) Component {
 	if h.Released {
 		kubeconfig.URL = h.apiURL()
 	}
-	return Component{Name: Admin, Needs: []string{Binaries}, Certificates: []state.Certificate{kubeconfig}, Files: []File{h.binLink(release.Kubectl)}}
+	return Component{
+		Name: Admin, Needs: []string{Binaries},
+		Certificates: []state.Certificate{kubeconfig}, Files: []File{h.binLink(release.Kubectl)},
+	}
 }

@@ -80,14 +80,15 @@ func apiServer(h Host) Component {
 		Files: securityFiles(h),
 	}
 	c.reloadsCertificates()
-	c.Served = map[string]string{pkiPath("apiserver.crt"): hostPort(h.Node.IP(), layout.APIServerPort)}
+	endpoint := hostPort(h.Node.IP(), layout.APIServerPort)
+	c.Served = map[string]string{pkiPath("apiserver.crt"): endpoint}
 	f := apiServerFlags(h)
 	maps.Copy(f, apiServerAdditions().secured(h.Cluster.Security))
 	args := h.withOneAllocator(h.emulating(f)).with(h.Node.Components.APIServer.Args)
 	mounts := append(append(h.trustMounts(), dirMount("k8s-certs", layout.PKI, true)), securityMounts(h.Cluster.Security)...)
 	c.runPod(h, staticPod{
 		image: h.artifact(APIServer), reloads: h.Keys.Reloads[APIServer], user: h.trusting(h.Node.Components.APIServer), args: args,
-		annotations: map[string]string{"kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint": hostPort(h.Node.IP(), layout.APIServerPort)},
+		annotations: map[string]string{"kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint": endpoint},
 		mounts:      withAuditFolder(mounts, h.Node.Components.APIServer),
 		cpu:         "250m",
 		server:      https(h.Node.IP(), layout.APIServerPort), livePath: "/livez", readyPath: "/readyz", gatesOnReadiness: true,

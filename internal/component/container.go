@@ -45,7 +45,8 @@ func (c *Component) contain(h Host, s *service, box clusterfile.Container, more 
 	for _, variable := range slices.Sorted(maps.Keys(s.env)) {
 		run = append(run, "--env="+variable)
 	}
-	for flag, set := range map[string]bool{"--net-host": box.HostNetwork, "--with-ns=pid:/proc/1/ns/pid": box.HostPID, "--privileged": box.Privileged} {
+	switches := map[string]bool{"--net-host": box.HostNetwork, "--with-ns=pid:/proc/1/ns/pid": box.HostPID, "--privileged": box.Privileged}
+	for flag, set := range switches {
 		if set {
 			more = append(more, flag)
 		}
@@ -54,7 +55,11 @@ func (c *Component) contain(h Host, s *service, box clusterfile.Container, more 
 		more = append(more, "--seccomp")
 	}
 	for _, m := range box.Mounts {
-		options := []string{"rbind", cmp.Or(bindPropagation[m.Propagation], "rprivate"), map[bool]string{false: "rw", true: "ro"}[m.ReadOnly]}
+		access := "rw"
+		if m.ReadOnly {
+			access = "ro"
+		}
+		options := []string{"rbind", cmp.Or(bindPropagation[m.Propagation], "rprivate"), access}
 		run = append(run, "--mount=type=bind,src="+m.HostPath+",dst="+m.MountPath+",options="+strings.Join(options, ":"))
 	}
 	for _, dir := range box.Tmpfs {
@@ -62,7 +67,8 @@ func (c *Component) contain(h Host, s *service, box clusterfile.Container, more 
 	}
 	slices.Sort(more)
 	s.container = slices.Concat(run, more, []string{"--", c.Pulls, c.Name}, s.command)
-	s.command = []string{layout.Bin + "/" + release.Ctr, "--address=" + socket, "--namespace=" + layout.ImageNamespace, "tasks", "start", c.Name}
+	const ctr = layout.Bin + "/" + release.Ctr
+	s.command = []string{ctr, "--address=" + socket, "--namespace=" + layout.ImageNamespace, "tasks", "start", c.Name}
 	s.afterStop = slices.Insert(s.afterStop, 0, []string{agentLink, "remove-container", socket, c.Name})
 	if !slices.Contains(s.waitFor, socket) {
 		s.waitFor = append(slices.Clip(s.waitFor), socket)
@@ -109,8 +115,10 @@ func (c *Component) containKubelet(h Host, s *service, user clusterfile.Kubelet)
 	s.command[0] = Kubelet
 	// What is mounted below a folder that is shared both ways would reach the host, and stay there.
 	const state = "/var/lib"
-	mounts = slices.DeleteFunc(append(mounts, fileBinds(user.Files)...), func(m clusterfile.Mount) bool { return strings.HasPrefix(m.MountPath, state+"/") })
-	box := clusterfile.Container{Image: user.Image, Mounts: slices.Concat(mounts, []clusterfile.Mount{bind(state, false, both)}, user.Mounts), HostNetwork: true, HostPID: true, Privileged: true}
+	belowState := func(m clusterfile.Mount) bool { return strings.HasPrefix(m.MountPath, state+"/") }
+	mounts = slices.DeleteFunc(append(mounts, fileBinds(user.Files)...), belowState)
+	mounts = slices.Concat(mounts, []clusterfile.Mount{bind(state, false, both)}, user.Mounts)
+	box := clusterfile.Container{Image: user.Image, Mounts: mounts, HostNetwork: true, HostPID: true, Privileged: true}
 	// The kubelet makes a subPath in its own view of the host. In a folder that it cannot see, the pod's data would go with its container.
 	c.contain(h, s, box, "--host-folders", "--with-ns=uts:/proc/1/ns/uts", "--with-ns=cgroup:/proc/1/ns/cgroup")
 	return box.Mounts

@@ -136,7 +136,8 @@ func containerdConfig(h Host) File {
 	config.Plugins.Runtime.DisableHugeTLB = !h.System.HugeTLB
 	config.Plugins.Runtime.Containerd.Runtimes = map[string]runtime{"runc": runc}
 	config.Root, config.Plugins.Images.Registry = h.Node.Paths.Moved()[layout.ContainerdData], registrySettings(h)
-	f := file(layout.ContainerdConfig, 0o644, append([]byte("# "+managedNotice+"\n"), patched(must(toml.Marshal(config)), h.Node.Runtime.Patches)...))
+	document := patched(must(toml.Marshal(config)), h.Node.Runtime.Patches)
+	f := file(layout.ContainerdConfig, 0o644, append([]byte("# "+managedNotice+"\n"), document...))
 	registry := config.Plugins.Images.Registry
 	hasLogin := registry != nil && len(registry.Configs) > 0
 	if hasLogin || slices.ContainsFunc(h.Node.Runtime.Patches, func(p clusterfile.Patch) bool { return p.Secret != nil }) {

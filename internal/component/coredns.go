@@ -141,7 +141,10 @@ func coreDNSPod(a API) corev1.PodSpec {
 }
 
 func coreDNSService(a API, selector map[string]string) apiobject.Object {
-	service := &corev1.Service{ObjectMeta: apiobject.InSystem(DNSApp), Spec: corev1.ServiceSpec{ClusterIP: a.Cluster.Network.DNSAddress().String(), Selector: selector}}
+	service := &corev1.Service{
+		ObjectMeta: apiobject.InSystem(DNSApp),
+		Spec:       corev1.ServiceSpec{ClusterIP: a.Cluster.Network.DNSAddress().String(), Selector: selector},
+	}
 	service.Labels = map[string]string{state.AppLabel: DNSApp, "kubernetes.io/cluster-service": "true", "kubernetes.io/name": "CoreDNS"}
 	for _, port := range coreDNSPorts {
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{

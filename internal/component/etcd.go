@@ -74,7 +74,8 @@ func etcdJoining(h Host, join Join) Component {
 	}
 	c.reloadsCertificates()
 	c.Served = map[string]string{
-		pkiPath("etcd/server.crt"): hostPort(loopback, layout.EtcdClientPort), pkiPath("etcd/peer.crt"): hostPort(h.Node.IP(), layout.EtcdPeerPort),
+		pkiPath("etcd/server.crt"): hostPort(loopback, layout.EtcdClientPort),
+		pkiPath("etcd/peer.crt"):   hostPort(h.Node.IP(), layout.EtcdPeerPort),
 	}
 	args := etcdFlags(h).with(h.Node.Components.Etcd.Args)
 	c.runPod(h, staticPod{

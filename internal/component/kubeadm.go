@@ -35,23 +35,25 @@ func kubeadmObjects(a API) []apiobject.Object {
 		server = https(virtual, layout.APIServerPort)
 	}
 	discovery := encode.Kubeconfig(pki.Kubeconfig{Cluster: pki.Cluster{Server: server, CAData: []byte(a.CA)}})
+	clusterInfo := apiobject.ConfigMap(metav1.ObjectMeta{Name: "cluster-info", Namespace: metav1.NamespacePublic},
+		map[string]string{"kubeconfig": string(discovery)})
+	kubelets := apiobject.Shared{Key: KubeletConfigKey, Own: sharedKubeletConfig(a.Cluster)}
+	getNodes := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get"}}
+	joining, nodes := apiobject.Group(joiners), apiobject.Group(nodesGroup)
 	const csr = "system:certificates.k8s.io:certificatesigningrequests:"
 	return slices.Concat(
 		[]apiobject.Object{
 			apiobject.ClusterRoleBinding(AdminGroup, "cluster-admin", apiobject.Group(AdminGroup)),
 			apiobject.ClusterRoleBinding("kubeadm:apiserver-kubelet-client", "system:kubelet-api-admin", apiobject.User(kubeletClientName)),
-			apiobject.ClusterRoleBinding("kubeadm:node-autoapprove-certificate-rotation", csr+"selfnodeclient", apiobject.Group(nodesGroup)),
-			apiobject.ClusterRoleBinding("kubeadm:node-autoapprove-bootstrap", csr+"nodeclient", apiobject.Group(joiners)),
-			apiobject.ClusterRoleBinding("kubeadm:kubelet-bootstrap", "system:node-bootstrapper", apiobject.Group(joiners)),
-			apiobject.ClusterRole("kubeadm:get-nodes", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get"}}),
-			apiobject.ClusterRoleBinding("kubeadm:get-nodes", "kubeadm:get-nodes", apiobject.Group(joiners)),
+			apiobject.ClusterRoleBinding("kubeadm:node-autoapprove-certificate-rotation", csr+"selfnodeclient", nodes),
+			apiobject.ClusterRoleBinding("kubeadm:node-autoapprove-bootstrap", csr+"nodeclient", joining),
+			apiobject.ClusterRoleBinding("kubeadm:kubelet-bootstrap", "system:node-bootstrapper", joining),
+			apiobject.ClusterRole("kubeadm:get-nodes", getNodes),
+			apiobject.ClusterRoleBinding("kubeadm:get-nodes", "kubeadm:get-nodes", joining),
 		},
-		apiobject.Readable(clusterConfiguration(a),
-			"kubeadm:nodes-kubeadm-config", apiobject.Group(joiners), apiobject.Group(nodesGroup)),
-		apiobject.Readable(apiobject.SharedConfigMap(KubeletConfigMap, apiobject.Shared{Key: KubeletConfigKey, Own: sharedKubeletConfig(a.Cluster)}),
-			"kubeadm:kubelet-config", apiobject.Group(joiners), apiobject.Group(nodesGroup)),
-		apiobject.Readable(apiobject.ConfigMap(metav1.ObjectMeta{Name: "cluster-info", Namespace: metav1.NamespacePublic}, map[string]string{"kubeconfig": string(discovery)}),
-			"kubeadm:bootstrap-signer-clusterinfo", apiobject.User("system:anonymous")),
+		apiobject.Readable(clusterConfiguration(a), "kubeadm:nodes-kubeadm-config", joining, nodes),
+		apiobject.Readable(apiobject.SharedConfigMap(KubeletConfigMap, kubelets), "kubeadm:kubelet-config", joining, nodes),
+		apiobject.Readable(clusterInfo, "kubeadm:bootstrap-signer-clusterinfo", apiobject.User("system:anonymous")),
 	)
 }
 

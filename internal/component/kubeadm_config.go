@@ -132,22 +132,27 @@ func clusterConfiguration(a API) apiobject.Object {
 		config.Networking.PodSubnet = new(networking.Commas(pods))
 	}
 	local := &config.Etcd.Local
-	local.kubeadmProcess, local.DataDir, local.ImageTag = kubeadmExtras(h, etcd(h), parts.Etcd).kubeadmProcess, layout.EtcdData, a.image(Etcd).Version+"-0"
+	local.kubeadmProcess = kubeadmExtras(h, etcd(h), parts.Etcd).kubeadmProcess
+	local.DataDir, local.ImageTag = layout.EtcdData, a.image(Etcd).Version+"-0"
 	server := apiServer(h)
 	// Slipway's own gate is for one minor, and kubeadm would keep it until it is unknown.
 	server.Args["feature-gates"] = parts.APIServer.Args["feature-gates"]
 	config.APIServer.kubeadmComponent = kubeadmExtras(h, server, h.trusting(parts.APIServer))
-	config.APIServer.CertSANs = slices.DeleteFunc(append(apiNames(c), "localhost", loopback.String()), func(name string) bool { return name == "" })
+	names := append(apiNames(c), "localhost", loopback.String())
+	config.APIServer.CertSANs = slices.DeleteFunc(names, func(name string) bool { return name == "" })
 	if config.Proxy.Disabled = c.Network.KubeProxy == networking.None; c.DNS.Runs() {
 		config.DNS.ImageTag = "v" + a.image(CoreDNS).Version
 	}
 	defaults := encode.JSON(map[string]string{"encryptionAlgorithm": "ECDSA-P256", "imageRepository": release.ImageRepository})
-	return apiobject.SharedConfigMap(KubeadmConfigMap, apiobject.Shared{Key: KubeadmConfigKey, Own: encode.JSON(config), Defaults: defaults})
+	shared := apiobject.Shared{Key: KubeadmConfigKey, Own: encode.JSON(config), Defaults: defaults}
+	return apiobject.SharedConfigMap(KubeadmConfigMap, shared)
 }
 
 // pods has the settings of each static pod, by name.
 func pods(c *clusterfile.Components) map[string]*clusterfile.StaticPod {
-	return map[string]*clusterfile.StaticPod{Etcd: &c.Etcd, APIServer: &c.APIServer, ControllerManager: &c.ControllerManager, Scheduler: &c.Scheduler.StaticPod}
+	return map[string]*clusterfile.StaticPod{
+		Etcd: &c.Etcd, APIServer: &c.APIServer, ControllerManager: &c.ControllerManager, Scheduler: &c.Scheduler.StaticPod,
+	}
 }
 
 // commonComponents has the settings of static pods that every control-plane node has.

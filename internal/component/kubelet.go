@@ -73,8 +73,9 @@ func kubelet(h Host) Component {
 	if user.Image == "" {
 		c.Files = slices.Insert(c.Files, len(user.Files), h.binLink(release.Kubelet))
 	}
+	const emptyDropIn = "# " + managedNotice + "\n# It hides the drop-in of this name that gives the kubelet kubeadm's command.\n"
 	for _, name := range h.System.KubeletDropIns {
-		c.Files = append(c.Files, file(layout.Units+"/kubelet.service.d/"+name, 0o600, []byte("# "+managedNotice+"\n# It hides the drop-in of this name that gives the kubelet kubeadm's command.\n")))
+		c.Files = append(c.Files, file(layout.Units+"/kubelet.service.d/"+name, 0o600, []byte(emptyDropIn)))
 	}
 	if h.Released {
 		c.Files = append(c.Files, h.kubeadmFiles()...)
@@ -97,6 +98,7 @@ func kubelet(h Host) Component {
 	if h.Released && h.System.Runtime.Foreign() {
 		args["container-runtime-endpoint"] = []string{criEndpoint(h.System)} // kubeadm replaces the configuration with the shared one
 	}
+	essentials := []string{h.System.Runtime.Socket(), layout.KubeletConfig, layout.KubeletKubeconfig}
 	s := service{
 		description: "kubelet, the Kubernetes node agent",
 		private:     true, // as the CIS benchmark asks
@@ -104,7 +106,7 @@ func kubelet(h Host) Component {
 		follows:     follows,
 		disks:       h.disks(layout.EtcdData, layout.KubeletData),
 		prepare:     [][]string{prepareKernel(h)},
-		waitFor:     slices.Concat([]string{h.System.Runtime.Socket(), layout.KubeletConfig, layout.KubeletKubeconfig}, h.Node.Runtime.WaitFor, user.WaitFor),
+		waitFor:     slices.Concat(essentials, h.Node.Runtime.WaitFor, user.WaitFor),
 		command:     commandLine(layout.Bin+"/kubelet", args),
 		liveArgs:    registration.Path,
 		env:         user.Env,
@@ -185,7 +187,8 @@ func criEndpoint(s state.System) string { return "unix://" + s.Runtime.Socket() 
 
 // kubeadmFiles are those that kubeadm's upgrade of a node expects to find.
 func (h Host) kubeadmFiles() []File {
-	instance := "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ncontainerRuntimeEndpoint: " + criEndpoint(h.System) + "\n"
+	instance := "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n" +
+		"containerRuntimeEndpoint: " + criEndpoint(h.System) + "\n"
 	args := clusterfile.Value{Text: "--hostname-override=" + h.Node.Name + " --node-ip=" + networking.Commas(h.Node.Address)}
 	return []File{
 		file(layout.KubeadmInstance, 0o644, []byte(instance)).live(),

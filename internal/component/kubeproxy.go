@@ -48,11 +48,12 @@ func kubeProxy(a API) Addon {
 		})),
 	}
 	volume := exactVolume(KubeProxy, config)
+	nodeName := &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}
 	container := corev1.Container{
 		Name: KubeProxy, Image: cmp.Or(user.Image, a.image(KubeProxy).Ref()), ImagePullPolicy: corev1.PullIfNotPresent,
 		Command: append(literal(commandLine(kubeProxyProgram, flags{"config": dir + "/config.conf"}.with(user.Args))...),
 			"--hostname-override=$(NODE_NAME)"),
-		Env:             []corev1.EnvVar{{Name: "NODE_NAME", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}}},
+		Env:             []corev1.EnvVar{{Name: "NODE_NAME", ValueFrom: nodeName}},
 		SecurityContext: &corev1.SecurityContext{Privileged: new(true)},
 		VolumeMounts:    []corev1.VolumeMount{{Name: KubeProxy, MountPath: dir}},
 		// Without a probe, one that exits at once would still count as ready.

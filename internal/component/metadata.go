@@ -36,7 +36,8 @@ func NodeMetadata(c *clusterfile.Cluster, n clusterfile.Node, system state.Syste
 	}
 	// Without workers, control-plane nodes carry the workloads and their traffic.
 	optedOut := n.Taints != nil && len(n.Taints) == 0
-	if n.Role == clusterfile.ControlPlane && !optedOut && slices.ContainsFunc(c.Nodes, func(n clusterfile.Node) bool { return n.Role == clusterfile.Worker }) {
+	isWorker := func(n clusterfile.Node) bool { return n.Role == clusterfile.Worker }
+	if n.Role == clusterfile.ControlPlane && !optedOut && slices.ContainsFunc(c.Nodes, isWorker) {
 		metadata.Labels[corev1.LabelNodeExcludeBalancers] = ""
 		if !slices.ContainsFunc(metadata.Taints, func(t state.Taint) bool { return strings.TrimSuffix(t.Key, "-") == controlPlaneRole }) {
 			metadata.Taints = append(metadata.Taints, state.Taint{Key: controlPlaneRole, Effect: string(corev1.TaintEffectNoSchedule)})

@@ -81,7 +81,8 @@ func podNetworkAccess() []apiobject.Object {
 	const name = "slipway:pod-network"
 	follow := []string{"list", "watch"}
 	return []apiobject.Object{
-		apiobject.ClusterRole(name, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list", "watch"}}),
+		apiobject.ClusterRole(name,
+			rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list", "watch"}}),
 		apiobject.ClusterRoleBinding(name, name, apiobject.Group(nodesGroup)),
 		apiobject.ClusterRole(PolicyAccess,
 			rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"namespaces", "pods"}, Verbs: follow},

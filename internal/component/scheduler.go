@@ -42,10 +42,11 @@ func scheduler(h Host) Component {
 		fileMount("serving-cert", f["tls-cert-file"]), fileMount("serving-key", f["tls-private-key-file"]),
 		fileMount("client-ca", f["client-ca-file"]), fileMount("front-proxy-ca", f["requestheader-client-ca-file"]))
 	args := h.emulating(f).with(user.Args)
-	c.Served = map[string]string{f["tls-cert-file"]: hostPort(probeHost(args.Last("bind-address"), loopback), layout.SchedulerPort)}
+	address := probeHost(args.Last("bind-address"), loopback)
+	c.Served = map[string]string{f["tls-cert-file"]: hostPort(address, layout.SchedulerPort)}
 	c.runPod(h, staticPod{
 		image: h.artifact(Scheduler), reloads: h.Keys.Reloads[Scheduler], user: user.StaticPod, args: args, mounts: mounts, cpu: "100m",
-		server: https(probeHost(args.Last("bind-address"), loopback), layout.SchedulerPort), livePath: "/livez", readyPath: "/readyz", gatesOnReadiness: true,
+		server: https(address, layout.SchedulerPort), livePath: "/livez", readyPath: "/readyz", gatesOnReadiness: true,
 	})
 	c.Trial = schedulerTrial(h, args)
 	return c

@@ -100,7 +100,10 @@ func (s service) unit(name, envFile, fingerprint string) []byte {
 	if s.notifies {
 		kind = "notify"
 	}
-	lines := []string{"# " + managedNotice, "[Unit]", "Description=" + s.description, "Wants=" + after, "After=" + strings.Join(append([]string{after}, s.follows...), " ")}
+	lines := []string{
+		"# " + managedNotice, "[Unit]", "Description=" + s.description,
+		"Wants=" + after, "After=" + strings.Join(append([]string{after}, s.follows...), " "),
+	}
 	if len(s.disks) > 0 {
 		lines = append(lines, "RequiresMountsFor="+strings.Join(s.disks, " "))
 	}
@@ -133,7 +136,8 @@ func (s service) unit(name, envFile, fingerprint string) []byte {
 	}
 	policy := restartPolicy
 	if s.once {
-		policy, s.afterStop = []string{"Restart=on-failure", "RestartSec=1"}, append(slices.Clip(s.afterStop), []string{agentLink, "mark", name})
+		policy = []string{"Restart=on-failure", "RestartSec=1"}
+		s.afterStop = append(slices.Clip(s.afterStop), []string{agentLink, "mark", name})
 	}
 	for _, command := range s.afterStop {
 		lines = append(lines, "ExecStopPost="+execLine(command))

@@ -183,7 +183,9 @@ func (p staticPod) pod(name string) corev1.Pod {
 		Spec: corev1.PodSpec{
 			Containers: []corev1.Container{container}, Volumes: volumes, HostNetwork: true,
 			PriorityClassName: "system-node-critical", Priority: new(int32(2000001000)),
-			SecurityContext: &corev1.PodSecurityContext{SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
+			SecurityContext: &corev1.PodSecurityContext{
+				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			},
 		},
 	}
 }

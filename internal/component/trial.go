@@ -43,12 +43,13 @@ func schedulerTrial(h Host, args clusterfile.Args) *agentapi.Trial {
 	}
 	const kubeconfig = "kubeconfig"
 	nowhere := json.RawMessage(`{"clientConnection": {"kubeconfig": "` + kubeconfig + `"}}`)
+	noLogin := pki.Kubeconfig{ClusterName: "none", UserName: "none", Cluster: pki.Cluster{Server: balancerURL}}
 	trial := &agentapi.Trial{
 		Artifact: h.artifact(Scheduler),
 		Command:  commandLine(Scheduler, flags{"config": trialConfig, "write-config-to": "/dev/null", "secure-port": "0"}.over(args)),
 		Files: []agentapi.File{
 			{Path: trialConfig, Content: encode.Layered(schedulerDefaults, user.Config, h.Cluster.OwnedSchedulerConfig(), nowhere)},
-			{Path: kubeconfig, Content: encode.Kubeconfig(pki.Kubeconfig{ClusterName: "none", UserName: "none", Cluster: pki.Cluster{Server: balancerURL}})},
+			{Path: kubeconfig, Content: encode.Kubeconfig(noLogin)},
 		},
 	}
 	for _, f := range userFiles(user.Files) {
@@ -70,7 +71,8 @@ func kubeletTrial(h Host, user clusterfile.Kubelet, args clusterfile.Args) *agen
 	return &agentapi.Trial{
 		Artifact: h.artifact(Kubelet),
 		Command: commandLine(Kubelet, flags{
-			"config": trialConfig, "root-dir": "data", "cert-dir": "pki", "kubeconfig": "none", "exit-on-lock-contention": "true", "lock-file": "",
+			"config": trialConfig, "root-dir": "data", "cert-dir": "pki", "kubeconfig": "none",
+			"exit-on-lock-contention": "true", "lock-file": "",
 		}.over(args)),
 		Files:     []agentapi.File{{Path: trialConfig, Content: kubeletConfig(h.Cluster, hostKubeletDefaults(h), user.Config)}},
 		StopsWith: "no lock file specified",
@@ -133,7 +135,8 @@ func (c *Component) IgnoredTrial() *agentapi.Trial {
 	return &trial
 }
 
-// InstallTrial is the component's trial for a host that has no runtime yet. Unless the file sets flags or feature gates, it is the IgnoredTrial.
+// InstallTrial is the component's trial for a host that has no runtime yet. Unless the file sets flags or
+// feature gates, it is the IgnoredTrial.
 func (c *Component) InstallTrial(all clusterfile.Components) *agentapi.Trial {
 	if trial := c.IgnoredTrial(); trial != nil {
 		trial.OnlyIgnored = c.Name != Kubelet || !SetsFlagsOrGates(all.Kubelet.Args, all.Kubelet.Config)

@@ -29,6 +29,8 @@ func (h Host) trusting(user clusterfile.StaticPod) clusterfile.StaticPod {
 	env := map[string]clusterfile.Value{"SSL_CERT_FILE": {Text: layout.ExtraCAs}}
 	maps.Copy(env, user.Env)
 	user.Env = env
-	user.Files = append(slices.Clone(user.Files), clusterfile.File{Name: "slipway-extra-ca", Path: layout.ExtraCAs, Mode: 0o644, Content: clusterfile.Value{Text: bundle}})
+	user.Files = append(slices.Clone(user.Files), clusterfile.File{
+		Name: "slipway-extra-ca", Path: layout.ExtraCAs, Mode: 0o644, Content: clusterfile.Value{Text: bundle},
+	})
 	return user
 }

@@ -32,8 +32,8 @@ func virtualIP(h Host) Component {
 	virtual := h.Cluster.API.Virtual()
 	configFile := daemonConfig("virtual-ip", daemon.VirtualIPConfig{
 		Format: daemon.Format, Node: h.Node.Name, Virtual: virtual, Address: h.Node.Address.Like(virtual),
-		Server: https(h.Node.IP(), layout.APIServerPort), CAFile: layout.CACert, CertFile: layout.VirtualIPCert, KeyFile: layout.VirtualIPKey,
-		Health: hostPort(loopback, layout.VirtualIPHealthPort),
+		Server: https(h.Node.IP(), layout.APIServerPort), CAFile: layout.CACert,
+		CertFile: layout.VirtualIPCert, KeyFile: layout.VirtualIPKey, Health: hostPort(loopback, layout.VirtualIPHealthPort),
 	})
 	c := Component{
 		Name: VirtualIP, Needs: []string{Binaries, APIServer}, Files: []File{configFile},
@@ -55,19 +55,26 @@ func virtualIPAccess() []apiobject.Object {
 	group := []string{"coordination.k8s.io"}
 	return []apiobject.Object{
 		// The lease must not wait in line behind other users' requests.
-		apiobject.New("flowcontrol.apiserver.k8s.io/v1", "FlowSchema", &flowv1.FlowSchema{ObjectMeta: metav1.ObjectMeta{Name: VirtualIP}, Spec: flowv1.FlowSchemaSpec{
-			PriorityLevelConfiguration: flowv1.PriorityLevelConfigurationReference{Name: "leader-election"}, MatchingPrecedence: 200,
-			Rules: []flowv1.PolicyRulesWithSubjects{{
-				Subjects:      []flowv1.Subject{{Kind: flowv1.SubjectKindUser, User: &flowv1.UserSubject{Name: virtualIPUser}}},
-				ResourceRules: []flowv1.ResourcePolicyRule{{Verbs: []string{"*"}, APIGroups: group, Resources: leases, Namespaces: []string{meta.Namespace}}},
-			}},
-		}}),
-		apiobject.New(apiobject.RBACVersion, "Role", &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
+		apiobject.New("flowcontrol.apiserver.k8s.io/v1", "FlowSchema", &flowv1.FlowSchema{
+			ObjectMeta: metav1.ObjectMeta{Name: VirtualIP},
+			Spec: flowv1.FlowSchemaSpec{
+				PriorityLevelConfiguration: flowv1.PriorityLevelConfigurationReference{Name: "leader-election"}, MatchingPrecedence: 200,
+				Rules: []flowv1.PolicyRulesWithSubjects{{
+					Subjects: []flowv1.Subject{{Kind: flowv1.SubjectKindUser, User: &flowv1.UserSubject{Name: virtualIPUser}}},
+					ResourceRules: []flowv1.ResourcePolicyRule{{
+						Verbs: []string{"*"}, APIGroups: group, Resources: leases, Namespaces: []string{meta.Namespace},
+					}},
+				}},
+			},
+		}),
+		apiobject.New(apiobject.RBACVersion, "Role", &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{
 			// It is made by a PUT, whose right to create can be held to a name.
-			{APIGroups: group, Resources: leases, ResourceNames: []string{daemon.VirtualIPLease}, Verbs: []string{"get", "create", "update"}},
-		}}),
+			APIGroups: group, Resources: leases, ResourceNames: []string{daemon.VirtualIPLease},
+			Verbs: []string{"get", "create", "update"},
+		}}}),
 		apiobject.New(apiobject.RBACVersion, "RoleBinding", &rbacv1.RoleBinding{
-			ObjectMeta: meta, Subjects: []rbacv1.Subject{apiobject.User(virtualIPUser)}, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: virtualIPUser},
+			ObjectMeta: meta, Subjects: []rbacv1.Subject{apiobject.User(virtualIPUser)},
+			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: virtualIPUser},
 		}),
 	}
 }

@@ -43,9 +43,10 @@ func Readable(configMap Object, role string, subjects ...rbacv1.Subject) []Objec
 	meta := metav1.ObjectMeta{Name: role, Namespace: configMap.Ref.Namespace}
 	return []Object{
 		configMap,
-		New(RBACVersion, "Role", &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
-			{APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{configMap.Ref.Name}, Verbs: []string{"get"}},
-		}}),
+		New(RBACVersion, "Role", &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{
+			APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{configMap.Ref.Name},
+			Verbs: []string{"get"},
+		}}}),
 		New(RBACVersion, "RoleBinding", &rbacv1.RoleBinding{
 			ObjectMeta: meta, Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role},
 		}),

@@ -27,7 +27,11 @@ var drainFirst = [][]setting{
 	{{"systemReservedCgroup", "system-reserved-cgroup"}, allocatable},
 	{{"kubeReservedCgroup", "kube-reserved-cgroup"}, allocatable},
 	{{"qosReserved", "qos-reserved"}},
-	{{"cpuManagerPolicy", "cpu-manager-policy"}, {"cpuManagerPolicyOptions", "cpu-manager-policy-options"}, {"reservedSystemCPUs", "reserved-cpus"}},
+	{
+		{"cpuManagerPolicy", "cpu-manager-policy"},
+		{"cpuManagerPolicyOptions", "cpu-manager-policy-options"},
+		{"reservedSystemCPUs", "reserved-cpus"},
+	},
 	{{"memoryManagerPolicy", "memory-manager-policy"}, {"reservedMemory", "reserved-memory"}},
 	{{"topologyManagerPolicy", "topology-manager-policy"}, {"topologyManagerPolicyOptions", "topology-manager-policy-options"}},
 }

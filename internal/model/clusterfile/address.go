@@ -31,7 +31,8 @@ func (c *Cluster) nodeAddresses() []networking.Addresses {
 // checkPodCapacity makes sure that every node can get a part of each pod range.
 func (c *Cluster) checkPodCapacity(root *yamltree.Element, sources []yamltree.Layers) {
 	for i, n := range c.Nodes {
-		if n.Role == ControlPlane && !c.Network.CheckRoom(root.Get("network"), len(c.Nodes), n.Components.ControllerManager.Args, sources[i]) {
+		flags := n.Components.ControllerManager.Args
+		if n.Role == ControlPlane && !c.Network.CheckRoom(root.Get("network"), len(c.Nodes), flags, sources[i]) {
 			return
 		}
 	}

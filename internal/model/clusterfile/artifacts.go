@@ -44,13 +44,15 @@ func SplitRepository(text string) (repository string, plain, ok bool) {
 	host, _, _ := strings.Cut(repository, "/")
 	_, err := name.NewRepository(repository + "/pause")
 	// Any other first word would be taken for a user of Docker Hub.
-	return repository, plain, err == nil && validate.IsSiteURL("https://"+repository) && (strings.ContainsAny(host, ".:") || host == "localhost")
+	namesRegistry := strings.ContainsAny(host, ".:") || host == "localhost"
+	return repository, plain, err == nil && validate.IsSiteURL("https://"+repository) && namesRegistry
 }
 
 func (p *HTTPProxy) check(e *yamltree.Element) {
 	p.URL = strings.TrimRight(p.URL, "/")
 	if p.URL != "" && (!validate.IsSiteURL(p.URL) || strings.Count(p.URL, "/") > 2) {
-		e.Get("url").Fail("must be an http or https URL with no user or path, such as http://proxy.example.com:3128; a login goes in username and password")
+		e.Get("url").Fail("must be an http or https URL with no user or path, such as http://proxy.example.com:3128; " +
+			"a login goes in username and password")
 	}
 	if (p.Username == "") != (p.Password == nil) && !e.Get("password").Failed {
 		e.Fail("a username and a password go together")

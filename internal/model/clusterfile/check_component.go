@@ -56,7 +56,8 @@ func (c *Cluster) checkKubelets(root *yamltree.Element, sources []yamltree.Layer
 func (t Trust) checkEnv(components *yamltree.Element) {
 	for _, key := range []string{keyAPIServer, keyControllerManager} {
 		if variable := components.Get(key, "env", "SSL_CERT_FILE"); t.CABundle != "" && variable.Present() {
-			variable.FailKeyAs(yamltree.Reserved, "Slipway sets this for trust.caBundle; remove it, and add its certificates to that bundle")
+			variable.FailKeyAs(yamltree.Reserved,
+				"Slipway sets this for trust.caBundle; remove it, and add its certificates to that bundle")
 		}
 	}
 }

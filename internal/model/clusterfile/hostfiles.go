@@ -23,7 +23,8 @@ func (c *Cluster) filesOf(n *Node, sources yamltree.Layers) []placedFile {
 			}
 			for _, m := range part.mounts {
 				if m.MountPath == f.Path {
-					f.at.Fail("the mount %s has the same path in the pod, so remove it: files are mounted by themselves", yamltree.Quote(m.Name))
+					f.at.Fail("the mount %s has the same path in the pod, so remove it: files are mounted by themselves",
+						yamltree.Quote(m.Name))
 				}
 			}
 			all = append(all, f)

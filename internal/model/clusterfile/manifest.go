@@ -43,7 +43,8 @@ func (r *resolver) manifests(c *Cluster) {
 		namespace, name := pod.Identity()
 		for _, other := range named[[2]string{namespace, name}] {
 			if slices.ContainsFunc(c.Nodes, func(n Node) bool { return pod.Takes(n) && other.Takes(n) }) {
-				r.report(reference{field: field}, fmt.Errorf("%s is the pod %s/%s too, on the same node", yamltree.Quote(other.Name), namespace, name))
+				err := fmt.Errorf("%s is the pod %s/%s too, on the same node", yamltree.Quote(other.Name), namespace, name)
+				r.report(reference{field: field}, err)
 			}
 		}
 		named[[2]string{namespace, name}] = append(named[[2]string{namespace, name}], *pod)

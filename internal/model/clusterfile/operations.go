@@ -18,7 +18,8 @@ import (
 
 // Step returns the repair step that reboots a node, with the reboot's timeout.
 func (r Reboot) Step() RepairStep {
-	return RepairStep{Name: ActionReboot, Action: ActionReboot, Watch: metav1.Duration{Duration: cmp.Or(r.Timeout.Duration, 15*time.Minute)}}
+	timeout := cmp.Or(r.Timeout.Duration, 15*time.Minute)
+	return RepairStep{Name: ActionReboot, Action: ActionReboot, Watch: metav1.Duration{Duration: timeout}}
 }
 
 // Budget returns how many nodes must fail to come back for a round of reboots to stop.

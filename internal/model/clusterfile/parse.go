@@ -34,7 +34,8 @@ func parse(data []byte, given coverage) (*Cluster, error) {
 		return nil, err
 	}
 	if document.Kind != yaml.MappingNode {
-		return nil, yamltree.Abort(document.Line, document.Column, "a cluster file is a mapping with apiVersion, kind, name, kubernetes and nodes")
+		return nil, yamltree.Abort(document.Line, document.Column,
+			"a cluster file is a mapping with apiVersion, kind, name, kubernetes and nodes")
 	}
 	root := yamltree.NewRoot(document, fileSchema)
 	if nodes := root.Get("nodes").Items(); len(nodes) > MaxNodes {

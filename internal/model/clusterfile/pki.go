@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
@@ -137,7 +138,8 @@ func (p *PKI) secrets() []**Secret {
 
 // unread reports whether a local file is yet to be read.
 func (p PKI) unread() bool {
-	return certs.LocalPath(p.ClusterCA.Cert)+certs.LocalPath(p.EtcdCA.Cert)+certs.LocalPath(p.FrontProxyCA.Cert)+certs.LocalPath(p.Vault.CACert) != ""
+	isPath := func(value string) bool { return certs.LocalPath(value) != "" }
+	return slices.ContainsFunc([]string{p.ClusterCA.Cert, p.EtcdCA.Cert, p.FrontProxyCA.Cert, p.Vault.CACert}, isPath)
 }
 
 // certificates replaces the path of a PEM file with its certificates.

@@ -52,7 +52,8 @@ func checkPaths(n *Node, sources yamltree.Layers) {
 	for i, dir := range dirs {
 		for j, other := range dirs[:i] {
 			if dir != "" && other != "" && (within(dir, other) || within(other, dir)) {
-				sources.Last("paths", keys[i]).Fail("%s overlaps the folder of %s, %s; give each its own", yamltree.Quote(dir), keys[j], yamltree.Quote(other))
+				sources.Last("paths", keys[i]).Fail("%s overlaps the folder of %s, %s; give each its own",
+					yamltree.Quote(dir), keys[j], yamltree.Quote(other))
 			}
 		}
 	}
@@ -62,7 +63,8 @@ func checkPaths(n *Node, sources yamltree.Layers) {
 func (c *Cluster) checkRuntime(n *Node, sources yamltree.Layers) {
 	endpoint := slices.IndexFunc(sources, func(layer *yamltree.Element) bool { return layer.Get("runtime", "endpoint").Text() != "" })
 	for i, layer := range sources {
-		for _, e := range []*yamltree.Element{layer.Get("runtime", "registries"), layer.Get("runtime", "patches"), layer.Get("paths", "containerd")} {
+		runtime := layer.Get("runtime")
+		for _, e := range []*yamltree.Element{runtime.Get("registries"), runtime.Get("patches"), layer.Get("paths", "containerd")} {
 			if endpoint >= 0 && i >= endpoint && (e.Text() != "" || len(e.Items()) > 0) {
 				e.Fail("is for Slipway's containerd, and Slipway leaves the runtime at runtime.endpoint alone")
 			}
@@ -70,7 +72,8 @@ func (c *Cluster) checkRuntime(n *Node, sources yamltree.Layers) {
 	}
 	image, version := n.Components.Kubelet.Image, strings.TrimPrefix(c.Kubernetes.String(), "v")
 	if image != "" && c.Kubernetes.Minor != 0 && !strings.Contains(image, version) {
-		sources.Last("components", keyKubelet, "image").Fail("its tag must have the version %s, by which the kubelet's upgrades are judged", version)
+		sources.Last("components", keyKubelet, "image").Fail(
+			"its tag must have the version %s, by which the kubelet's upgrades are judged", version)
 	}
 	if mounts := sources.Last("components", keyKubelet, "mounts"); len(mounts.Items()) > 0 && image == "" {
 		mounts.Fail("has no effect without components.kubelet.image, so remove it")

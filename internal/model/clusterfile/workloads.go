@@ -92,14 +92,16 @@ func (c *Cluster) checkUserWorkloads(root *yamltree.Element) {
 func (c *Cluster) checkPlacement(words *yamltree.Element) {
 	for _, item := range words.Items() {
 		word, known := item.Text(), append(slices.Sorted(maps.Keys(c.Groups)), string(ControlPlane), string(Worker))
-		if slices.Contains(known, word) || item.TooManyProblems() || slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.matches(word) }) {
+		isNamed := func(n Node) bool { return n.matches(word) }
+		if slices.Contains(known, word) || item.TooManyProblems() || slices.ContainsFunc(c.Nodes, isNamed) {
 			continue
 		}
 		for _, n := range c.Nodes[:min(len(c.Nodes), 100)] {
 			known = append(known, cmp.Or(n.Name, n.IP().String()))
 		}
 		best, _ := yamltree.Nearest(word, known)
-		item.Fail("%s is no role or group, and no node's name or address in this file; did you mean %s?", yamltree.Quote(word), yamltree.Quote(best))
+		item.Fail("%s is no role or group, and no node's name or address in this file; did you mean %s?",
+			yamltree.Quote(word), yamltree.Quote(best))
 	}
 }
 

@@ -22,7 +22,8 @@ const (
 // ParseCAKey returns the one private key of PEM text, also as a PKCS #8 block. Its errors show none of the text.
 func ParseCAKey(text string) (crypto.Signer, string, error) {
 	if strings.Contains(text, "ENCRYPTED PRIVATE KEY-----") || strings.Contains(text, "Proc-Type: 4,ENCRYPTED") {
-		return nil, "", errors.New("the key is encrypted; decrypt it with openssl pkey, into an environment variable if it must stay off the disk")
+		return nil, "", errors.New(
+			"the key is encrypted; decrypt it with openssl pkey, into an environment variable if it must stay off the disk")
 	}
 	blocks, err := decodePEM(text)
 	if err != nil {

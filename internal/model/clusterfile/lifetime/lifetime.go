@@ -58,7 +58,8 @@ func Read(e *yamltree.Element) Duration {
 func Parse(text string) (Duration, error) {
 	parts := pattern.FindStringSubmatch(text)
 	if parts == nil || text == "" {
-		return 0, fmt.Errorf("must be whole days, hours, minutes or seconds (d, h, m or s), such as 90d or 1d12h, not %s", yamltree.Quote(text))
+		return 0, fmt.Errorf("must be whole days, hours, minutes or seconds (d, h, m or s), such as 90d or 1d12h, not %s",
+			yamltree.Quote(text))
 	}
 	var total Duration
 	for i, unit := range []time.Duration{Day, time.Hour, time.Minute, time.Second} {

@@ -88,9 +88,11 @@ func (a Addresses) checkAndOrder(e *yamltree.Element, families []family) {
 	for _, f := range []family{ipv4, ipv6} {
 		switch has, needs := a.of(f).IsValid(), slices.Contains(families, f); {
 		case needs && !has:
-			e.Fail("the cluster has %[1]s ranges, so the node needs an %[1]s address; the families are those of network.serviceCIDRs, or those that all nodes have", f.name)
+			e.Fail("the cluster has %[1]s ranges, so the node needs an %[1]s address; "+
+				"the families are those of network.serviceCIDRs, or those that all nodes have", f.name)
 		case has && !needs:
-			e.Fail("the cluster has no %[1]s ranges; give every node an %[1]s address and the network a range of each family, or leave this one out", f.name)
+			e.Fail("the cluster has no %[1]s ranges; "+
+				"give every node an %[1]s address and the network a range of each family, or leave this one out", f.name)
 		}
 	}
 	if familyOf(a[0]) != families[0] {
@@ -175,7 +177,8 @@ func (n Network) hasRoom(pods netip.Prefix, network *yamltree.Element, nodes int
 	case f == ipv6 && mask-pods.Bits() > mostBits:
 		at.Fail("Kubernetes cannot split the pod range %s into /%d ranges; the lengths may differ by %d at most", pods, mask, mostBits)
 	case room < nodes:
-		at.Fail("the pod range %s has room for %d of the %d nodes at /%d each; widen network.podCIDRs, or raise network.%s", pods, room, nodes, mask, f.maskKey())
+		at.Fail("the pod range %s has room for %d of the %d nodes at /%d each; widen network.podCIDRs, or raise network.%s",
+			pods, room, nodes, mask, f.maskKey())
 	}
 	return !at.Failed
 }

@@ -19,7 +19,10 @@ var containerdKeys = []struct {
 	{[]string{"plugins", "io.containerd.grpc.v1.cri", "registry"}, "set runtime.registries instead"},
 	{[]string{"plugins", "io.containerd.cri.v1.images", "registry", "config_path"}, "set runtime.registries instead"},
 	{[]string{"plugins", "io.containerd.cri.v1.images", "registry", "configs"}, "set runtime.registries instead"},
-	{[]string{"plugins", "io.containerd.cri.v1.runtime", "containerd", "runtimes", "runc", "options", "SystemdCgroup"}, "it must match the kubelet's, so remove it"},
+	{
+		[]string{"plugins", "io.containerd.cri.v1.runtime", "containerd", "runtimes", "runc", "options", "SystemdCgroup"},
+		"it must match the kubelet's, so remove it",
+	},
 }
 
 // ContainerdKeyProblem returns the problem with the first key of a decoded containerd patch that Slipway manages, or "".

@@ -109,7 +109,8 @@ var flags = map[string]map[string]string{
 // ignoredProxyFlag matches the flags that kube-proxy ignores when it has a configuration file. They are
 // those with a field in KubeProxyConfiguration, except the logging flags.
 var ignoredProxyFlag = regexp.MustCompile(`^((conntrack|iptables|ipvs|kube-api|pod)-.*|(healthz-|metrics-)?bind-address.*|` +
-	`config-sync-period|detect-local-mode|feature-gates|masquerade-all|nodeport-addresses|oom-score-adj|profiling|show-hidden-metrics-for-version)$`)
+	`config-sync-period|detect-local-mode|feature-gates|masquerade-all|nodeport-addresses|oom-score-adj|` +
+	`profiling|show-hidden-metrics-for-version)$`)
 
 // CheckFlags reports the flags and variables of one key of a components mapping that Slipway manages.
 // builtinNetwork says that the cluster uses Slipway's pod network.

@@ -27,7 +27,8 @@ func (s Security) Authenticators() *Authentication {
 		return s.Authentication
 	}
 	jwt := JWTAuthenticator{Issuer: JWTIssuer{URL: o.IssuerURL, Audiences: []string{o.ClientID}, CertificateAuthority: o.CACert}}
-	jwt.ClaimMappings.Username = PrefixedClaim{Claim{Claim: cmp.Or(o.UsernameClaim, "sub")}, cmp.Or(o.UsernamePrefix, new(defaultOIDCPrefix))}
+	username := Claim{Claim: cmp.Or(o.UsernameClaim, "sub")}
+	jwt.ClaimMappings.Username = PrefixedClaim{username, cmp.Or(o.UsernamePrefix, new(defaultOIDCPrefix))}
 	if o.GroupsClaim != "" {
 		jwt.ClaimMappings.Groups = PrefixedClaim{Claim{Claim: o.GroupsClaim}, cmp.Or(o.GroupsPrefix, new(defaultOIDCPrefix))}
 	}

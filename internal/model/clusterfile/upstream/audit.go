@@ -28,7 +28,9 @@ func CheckAuditPolicy(e *yamltree.Element) {
 			}
 		}
 		for _, resources := range rule.Get("resources").Items() {
-			if group := resources.Get("group"); group.Text() != "" && group.Text() != "*" && len(validation.IsDNS1123Subdomain(group.Text())) > 0 {
+			group := resources.Get("group")
+			namesOne := group.Text() != "" && group.Text() != "*"
+			if namesOne && len(validation.IsDNS1123Subdomain(group.Text())) > 0 {
 				group.Fail("%s is not an API group; give it without a version, such as apps", yamltree.Quote(group.Text()))
 			}
 			if names := resources.Get("resourceNames"); len(names.Items()) > 0 && len(resources.Get("resources").Items()) == 0 {

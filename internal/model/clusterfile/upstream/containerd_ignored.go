@@ -71,7 +71,8 @@ func ignoredKeyProblem(patch string, all []string) string {
 		for _, key := range slices.Sorted(maps.Keys(runtimes[name].Options)) {
 			// containerd matches these without regard to case.
 			if !slices.ContainsFunc(runcOptions, func(known string) bool { return strings.EqualFold(known, key) }) {
-				return fmt.Sprintf("containerd would ignore the option %s of the runtime %s; use %s", yamltree.Quote(key), yamltree.Quote(name), yamltree.OrList(runcOptions))
+				return fmt.Sprintf("containerd would ignore the option %s of the runtime %s; use %s",
+					yamltree.Quote(key), yamltree.Quote(name), yamltree.OrList(runcOptions))
 			}
 		}
 	}

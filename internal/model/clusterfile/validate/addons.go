@@ -23,7 +23,8 @@ func Addons(addons *yamltree.Element) {
 		if namespace := e.Get("namespace"); namespace.Text() != "" && len(validation.IsDNS1123Label(namespace.Text())) > 0 {
 			namespace.Fail("%s is not the name of a namespace", yamltree.Quote(namespace.Text()))
 		}
-		sources := slices.DeleteFunc([]*yamltree.Element{e.Get("manifests"), e.Get("kustomize"), e.Get("chart")}, func(source *yamltree.Element) bool {
+		sources := []*yamltree.Element{e.Get("manifests"), e.Get("kustomize"), e.Get("chart")}
+		sources = slices.DeleteFunc(sources, func(source *yamltree.Element) bool {
 			return !source.Failed && source.Text() == "" && len(source.Keys()) == 0
 		})
 		if len(sources) != 1 && e.Is(yaml.MappingNode) {

@@ -43,7 +43,8 @@ func splitCommand(e *yamltree.Element) []string {
 		return nil
 	}
 	if syntax := shellSyntax.FindString(shellQuoted.ReplaceAllString(line, "-")); syntax != "" {
-		e.Fail("%s needs a shell, and the command is not run through one; write [sh, -c, %s]", yamltree.Quote(strings.Trim(syntax, " \t")), yamltree.Quote(line))
+		e.Fail("%s needs a shell, and the command is not run through one; write [sh, -c, %s]",
+			yamltree.Quote(strings.Trim(syntax, " \t")), yamltree.Quote(line))
 	}
 	if len(words) == 0 {
 		return nil

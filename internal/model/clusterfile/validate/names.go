@@ -24,7 +24,8 @@ func Name(e *yamltree.Element) {
 	if usual := strings.ToLower(strings.NewReplacer("_", "-", " ", "-").Replace(name)); valid(usual) {
 		e.Fail("%s is not a valid name; did you mean %q?", yamltree.Quote(name), usual)
 	}
-	e.Fail("%s is not a valid name: use up to 63 lower-case letters, digits, - and ., with a letter or digit at each end", yamltree.Quote(name))
+	e.Fail("%s is not a valid name: use up to 63 lower-case letters, digits, - and ., with a letter or digit at each end",
+		yamltree.Quote(name))
 }
 
 // PodName checks the name of one of the user's static pods.
@@ -40,7 +41,8 @@ func ItemNames(list *yamltree.Element) {
 	for _, item := range list.Items() {
 		e := item.Get("name")
 		if e.Text() != "" && len(validation.IsDNS1123Label(e.Text())) > 0 {
-			e.Fail("%s is not a valid name: use up to 63 lower-case letters, digits and -, with a letter or digit at each end", yamltree.Quote(e.Text()))
+			e.Fail("%s is not a valid name: use up to 63 lower-case letters, digits and -, with a letter or digit at each end",
+				yamltree.Quote(e.Text()))
 		}
 		if first := seen.Again(e.Text(), e); first != nil {
 			e.Fail("duplicate name %s; it is also on line %d", yamltree.Quote(e.Text()), first.Line())

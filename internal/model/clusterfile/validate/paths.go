@@ -38,7 +38,8 @@ func HostPath(e *yamltree.Element, p string) {
 
 var selinuxContext = regexp.MustCompile(`^[\w.]+:[\w.]+:[\w.]+:s\d[\w.,:-]*$`)
 
-var systemFolder = regexp.MustCompile(`^/(bin|boot|dev|etc|home|lib|lib64|opt|proc|root|run|sbin|sys|tmp|usr(/[^/]+)?|var(/lib|/log|/run)?)?$`)
+var systemFolder = regexp.MustCompile(
+	`^/(bin|boot|dev|etc|home|lib|lib64|opt|proc|root|run|sbin|sys|tmp|usr(/[^/]+)?|var(/lib|/log|/run)?)?$`)
 
 // Mounts checks the list of a container's mounts. Those of etcd must not hide its data.
 func Mounts(mounts *yamltree.Element, ofEtcd bool) {
