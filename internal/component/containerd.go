@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -34,7 +35,7 @@ func (h Host) cniLinks() []File {
 	var links []File
 	for _, name := range release.CNIPlugins() {
 		f := link(layout.CNIBin+"/"+name, StorePath(h.artifact(name)))
-		f.Yields = h.Cluster.Network.CNI == clusterfile.None
+		f.Yields = h.Cluster.Network.CNI == networking.None
 		links = append(links, f)
 	}
 	return links
@@ -135,7 +136,8 @@ func containerdConfig(h Host) File {
 	config.Plugins.Runtime.DisableHugeTLB = !h.System.HugeTLB
 	config.Plugins.Runtime.Containerd.Runtimes = map[string]runtime{"runc": runc}
 	config.Root, config.Plugins.Images.Registry = h.Node.Paths.Moved()[layout.ContainerdData], registrySettings(h)
-	f := file(layout.ContainerdConfig, 0o644, append([]byte("# "+managedNotice+"\n"), patched(must(toml.Marshal(config)), h.Node.Runtime.Patches)...))
+	document := patched(must(toml.Marshal(config)), h.Node.Runtime.Patches)
+	f := file(layout.ContainerdConfig, 0o644, append([]byte("# "+managedNotice+"\n"), document...))
 	registry := config.Plugins.Images.Registry
 	hasLogin := registry != nil && len(registry.Configs) > 0
 	if hasLogin || slices.ContainsFunc(h.Node.Runtime.Patches, func(p clusterfile.Patch) bool { return p.Secret != nil }) {

@@ -2,18 +2,20 @@ package component
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-k8s/slipway/internal/component/encode"
+	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/pki"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -42,7 +44,7 @@ const (
 )
 
 func kubelet(h Host) Component {
-	user, pinned, pending := pin(h.Node.Components.Kubelet, h.Pinned)
+	user, pinned, pending := kubeletconf.Pin(h.Node.Components.Kubelet, h.Pinned)
 	nodeUser := "system:node:" + h.Node.Name
 	registration := file(layout.Config+"/kubelet-registration.env", 0o644, registrationArgs(h)).live()
 	c := Component{
@@ -71,8 +73,9 @@ func kubelet(h Host) Component {
 	if user.Image == "" {
 		c.Files = slices.Insert(c.Files, len(user.Files), h.binLink(release.Kubelet))
 	}
+	const emptyDropIn = "# " + managedNotice + "\n# It hides the drop-in of this name that gives the kubelet kubeadm's command.\n"
 	for _, name := range h.System.KubeletDropIns {
-		c.Files = append(c.Files, file(layout.Units+"/kubelet.service.d/"+name, 0o600, []byte("# "+managedNotice+"\n# It hides the drop-in of this name that gives the kubelet kubeadm's command.\n")))
+		c.Files = append(c.Files, file(layout.Units+"/kubelet.service.d/"+name, 0o600, []byte(emptyDropIn)))
 	}
 	if h.Released {
 		c.Files = append(c.Files, h.kubeadmFiles()...)
@@ -87,7 +90,7 @@ func kubelet(h Host) Component {
 		"config":            layout.KubeletConfig,
 		"kubeconfig":        layout.KubeletKubeconfig,
 		"hostname-override": h.Node.Name,
-		"node-ip":           clusterfile.Commas(h.Node.Address),
+		"node-ip":           networking.Commas(h.Node.Address),
 	}.with(user.Args)
 	if dir := h.Node.Paths.Moved()[layout.KubeletData]; dir != "" {
 		args["root-dir"] = []string{dir}
@@ -95,6 +98,7 @@ func kubelet(h Host) Component {
 	if h.Released && h.System.Runtime.Foreign() {
 		args["container-runtime-endpoint"] = []string{criEndpoint(h.System)} // kubeadm replaces the configuration with the shared one
 	}
+	essentials := []string{h.System.Runtime.Socket(), layout.KubeletConfig, layout.KubeletKubeconfig}
 	s := service{
 		description: "kubelet, the Kubernetes node agent",
 		private:     true, // as the CIS benchmark asks
@@ -102,7 +106,7 @@ func kubelet(h Host) Component {
 		follows:     follows,
 		disks:       h.disks(layout.EtcdData, layout.KubeletData),
 		prepare:     [][]string{prepareKernel(h)},
-		waitFor:     slices.Concat([]string{h.System.Runtime.Socket(), layout.KubeletConfig, layout.KubeletKubeconfig}, h.Node.Runtime.WaitFor, user.WaitFor),
+		waitFor:     slices.Concat(essentials, h.Node.Runtime.WaitFor, user.WaitFor),
 		command:     commandLine(layout.Bin+"/kubelet", args),
 		liveArgs:    registration.Path,
 		env:         user.Env,
@@ -132,7 +136,7 @@ func (h Host) servingLifetime() time.Duration {
 // kubeletKubeconfig is encoded once for all nodes, whose names need no quoting.
 func (h Host) kubeletKubeconfig(user string) []byte {
 	const anyone = "system:node:ANY"
-	return bytes.ReplaceAll(kubeconfigText(pki.Kubeconfig{
+	return bytes.ReplaceAll(encode.Kubeconfig(pki.Kubeconfig{
 		ClusterName: "kubernetes", UserName: anyone,
 		Cluster: pki.Cluster{Server: h.apiURL(), CAFile: layout.CACert},
 		User:    pki.User{CertFile: layout.KubeletClientPEM, KeyFile: layout.KubeletClientPEM},
@@ -144,7 +148,7 @@ func (h Host) kubeletKubeconfig(user string) []byte {
 func registrationArgs(h Host) []byte {
 	var taints []string
 	for _, t := range NodeMetadata(h.Cluster, h.Node, h.System).Taints {
-		if _, remove := clusterfile.Removal(t.Key); !remove {
+		if _, remove := nodemeta.Removal(t.Key); !remove {
 			taints = append(taints, t.Key+"="+t.Value+":"+t.Effect)
 		}
 	}
@@ -163,7 +167,7 @@ func kubeletConfig(c *clusterfile.Cluster, layers ...json.RawMessage) []byte {
 		"authorization": {"mode": "Webhook"},
 		"volumePluginDir": "` + layout.KubeletData + `/volumeplugins"
 	}`)
-	return layered(append(append([]json.RawMessage{defaults}, layers...), c.OwnedKubeletConfig())...)
+	return encode.Layered(append(append([]json.RawMessage{defaults}, layers...), c.OwnedKubeletConfig())...)
 }
 
 // kubeletConfig is the file that the host's kubelet reads.
@@ -176,15 +180,16 @@ func (h Host) kubeletConfig(user json.RawMessage) []byte {
 	if h.System.Runtime.Cgroupfs {
 		runtime["cgroupDriver"] = "cgroupfs"
 	}
-	return layered(must(yaml.YAMLToJSON(config)), toJSON(runtime))
+	return encode.Layered(must(yaml.YAMLToJSON(config)), encode.JSON(runtime))
 }
 
 func criEndpoint(s state.System) string { return "unix://" + s.Runtime.Socket() }
 
 // kubeadmFiles are those that kubeadm's upgrade of a node expects to find.
 func (h Host) kubeadmFiles() []File {
-	instance := "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\ncontainerRuntimeEndpoint: " + criEndpoint(h.System) + "\n"
-	args := clusterfile.Value{Text: "--hostname-override=" + h.Node.Name + " --node-ip=" + clusterfile.Commas(h.Node.Address)}
+	instance := "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n" +
+		"containerRuntimeEndpoint: " + criEndpoint(h.System) + "\n"
+	args := clusterfile.Value{Text: "--hostname-override=" + h.Node.Name + " --node-ip=" + networking.Commas(h.Node.Address)}
 	return []File{
 		file(layout.KubeadmInstance, 0o644, []byte(instance)).live(),
 		file(layout.KubeadmFlags, 0o644, environmentFile(map[string]clusterfile.Value{kubeadm.ArgsVariable: args})).live(),
@@ -200,36 +205,5 @@ func hostKubeletDefaults(h Host) json.RawMessage {
 	if !h.System.CgroupV2 {
 		defaults.FailCgroupV1 = new(false) // from 1.35 the default is true
 	}
-	return toJSON(defaults)
-}
-
-// FailsOnCgroupV1 says whether the file takes away the default that lets a newer
-// kubelet run on cgroup v1.
-func FailsOnCgroupV1(n clusterfile.Node) bool {
-	config := struct {
-		Fail *bool `json:"failCgroupV1"`
-	}{new(false)}
-	_ = json.Unmarshal(n.Components.Kubelet.Config, &config) // no config means the default
-	return config.Fail == nil || *config.Fail || last(n.Components.Kubelet.Args, "fail-cgroupv1") == "true"
-}
-
-// FailsOnSwap says whether the file leaves the kubelet its refusal to start beside swap.
-func FailsOnSwap(n clusterfile.Node) bool {
-	config := struct {
-		Fail bool `json:"failSwapOn"`
-	}{true}
-	_ = json.Unmarshal(n.Components.Kubelet.Config, &config) // no config means the default
-	if fail, err := strconv.ParseBool(last(n.Components.Kubelet.Args, "fail-swap-on")); err == nil {
-		return fail
-	}
-	return config.Fail
-}
-
-// ResolvConf is the file whose name servers the kubelet gives to CoreDNS, or "" for none.
-func ResolvConf(n clusterfile.Node, system state.System) string {
-	config := struct {
-		Path string `json:"resolvConf"`
-	}{system.ResolvConf}
-	_ = json.Unmarshal(n.Components.Kubelet.Config, &config) // no config means the default
-	return cmp.Or(last(n.Components.Kubelet.Args, "resolv-conf"), config.Path)
+	return encode.JSON(defaults)
 }

@@ -3,7 +3,8 @@ package component
 import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -37,7 +38,7 @@ func IgnoresPolicies(h *state.Host) bool {
 	return false
 }
 
-func (h Host) hasPodNetwork() bool { return h.Cluster.Network.CNI != clusterfile.None || h.Yielding }
+func (h Host) hasPodNetwork() bool { return h.Cluster.Network.CNI != networking.None || h.Yielding }
 
 func podNetwork(h Host) Component {
 	cache := layout.NodeCache
@@ -47,7 +48,7 @@ func podNetwork(h Host) Component {
 	pods := h.Cluster.Network.PodCIDRs
 	config := daemon.PodNetworkConfig{
 		Format: daemon.Format, Node: h.Node.Name, Address: h.Node.IP(), PodCIDR: pods[0], Yield: h.Yielding,
-		Tunnel: h.Cluster.Network.Tunnel == clusterfile.Always,
+		Tunnel: h.Cluster.Network.Tunnel == networking.Always,
 		Server: h.apiURL(), CAFile: layout.CACert, ClientPEM: layout.KubeletClientPEM,
 		Cache: cache, CNIConfig: layout.CNIConfig, Health: hostPort(loopback, layout.PodNetworkHealthPort),
 	}
@@ -76,15 +77,16 @@ const PolicyAccess = "slipway:network-policy"
 // podNetworkAccess lets the pod network, which uses the kubelet's certificate, see other Nodes
 // than its own, and what NetworkPolicy needs. The two roles are apart because the API's objects
 // change only after the hosts have, while a new one is made at once.
-func podNetworkAccess() []Object {
+func podNetworkAccess() []apiobject.Object {
 	const name = "slipway:pod-network"
 	follow := []string{"list", "watch"}
-	return []Object{
-		clusterRole(name, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list", "watch"}}),
-		clusterRoleBinding(name, name, group(nodesGroup)),
-		clusterRole(PolicyAccess,
+	return []apiobject.Object{
+		apiobject.ClusterRole(name,
+			rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list", "watch"}}),
+		apiobject.ClusterRoleBinding(name, name, apiobject.Group(nodesGroup)),
+		apiobject.ClusterRole(PolicyAccess,
 			rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"namespaces", "pods"}, Verbs: follow},
 			rbacv1.PolicyRule{APIGroups: []string{"networking.k8s.io"}, Resources: []string{"networkpolicies"}, Verbs: follow}),
-		clusterRoleBinding(PolicyAccess, PolicyAccess, group(nodesGroup)),
+		apiobject.ClusterRoleBinding(PolicyAccess, PolicyAccess, apiobject.Group(nodesGroup)),
 	}
 }

@@ -12,12 +12,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/window"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // Step returns the repair step that reboots a node, with the reboot's timeout.
 func (r Reboot) Step() RepairStep {
-	return RepairStep{Name: ActionReboot, Action: ActionReboot, Watch: metav1.Duration{Duration: cmp.Or(r.Timeout.Duration, 15*time.Minute)}}
+	timeout := cmp.Or(r.Timeout.Duration, 15*time.Minute)
+	return RepairStep{Name: ActionReboot, Action: ActionReboot, Watch: metav1.Duration{Duration: timeout}}
 }
 
 // Budget returns how many nodes must fail to come back for a round of reboots to stop.
@@ -109,7 +111,7 @@ func (c *Cluster) checkOperations(root *yamltree.Element) {
 	if strings.HasPrefix(c.Backup.To, "~") {
 		root.Get("backup", "to").Fail("must not begin with ~, which is another folder for each user")
 	}
-	checkWindows(root.Get("maintenanceWindows"), c.MaintenanceWindows)
+	window.Check(root.Get("maintenanceWindows"), c.MaintenanceWindows)
 }
 
 // BackupPlace is backup.to, with a folder made absolute.
@@ -120,4 +122,9 @@ func (c *Cluster) BackupPlace() string {
 		return filepath.Clean(to) + "/"
 	}
 	return filepath.Join(c.dir, c.Backup.To) + "/"
+}
+
+// InWindow says that a maintenance window is open, or that the file has none.
+func (c *Cluster) InWindow(now time.Time) bool {
+	return len(c.MaintenanceWindows) == 0 || slices.ContainsFunc(c.MaintenanceWindows, func(w window.Window) bool { return w.OpenAt(now) })
 }

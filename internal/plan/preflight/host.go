@@ -10,8 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/distro"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -39,9 +41,9 @@ func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) ag
 		Folders: slices.Sorted(maps.Keys(room(h))), Modules: component.Modules(),
 		Programs:   distro.Programs(),
 		Files:      hostsOwnFiles(v, h, func(*desired.Change) bool { return true }),
-		ResolvConf: component.ResolvConf(*h.Node, h.Facts.System),
+		ResolvConf: kubeletconf.ResolvConf(*h.Node, h.Facts.System),
 	}
-	if network.CNI != clusterfile.None || network.KubeProxy == "nftables" {
+	if network.CNI != networking.None || network.KubeProxy == "nftables" {
 		req.Modules = append(req.Modules, "nf_tables")
 	}
 	isElsewhere := func(p netip.Prefix) bool { return !p.Contains(h.Address.Like(p.Addr())) }
@@ -51,7 +53,7 @@ func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) ag
 			return !other.Removed && other != h && !h.SharesSubnet(other.IP())
 		})
 	}
-	if network.CNI != clusterfile.None && (routed[links] || network.Tunnel == clusterfile.Always) {
+	if network.CNI != networking.None && (routed[links] || network.Tunnel == networking.Always) {
 		req.Modules = append(req.Modules, "vxlan")
 	}
 	if h.Facts.Identity == nil && isNew(h) {
@@ -167,7 +169,7 @@ func missingControllers(h *surveyed) (problem, remedy string) {
 
 // swaps says, before the install, what the kubelet's unit is going to do.
 func swaps(h *surveyed) []plan.Refusal {
-	if _, installed := h.Facts.Processes[component.Kubelet]; installed || len(h.Swap) == 0 || !component.FailsOnSwap(*h.Node) {
+	if _, installed := h.Facts.Processes[component.Kubelet]; installed || len(h.Swap) == 0 || !kubeletconf.FailsOnSwap(*h.Node) {
 		return nil
 	}
 	reason := h.Name + " has swap, which is turned off each time that the kubelet starts: " + strings.Join(h.Swap, ", ")
@@ -176,7 +178,7 @@ func swaps(h *surveyed) []plan.Refusal {
 
 // loopingResolver applies where CoreDNS forwards to the servers that the kubelet gives it.
 func loopingResolver(h *surveyed) (problem, remedy string) {
-	file, dns := component.ResolvConf(*h.Node, h.Facts.System), h.file.DNS
+	file, dns := kubeletconf.ResolvConf(*h.Node, h.Facts.System), h.file.DNS
 	if file == "" || !dns.Runs() || len(dns.Upstreams) > 0 || dns.Corefile != "" && !strings.Contains(dns.Corefile, "/etc/resolv.conf") {
 		return "", ""
 	}
@@ -200,7 +202,7 @@ func missingTools(h *surveyed) (problem, remedy string) {
 }
 
 func otherNetworks(h *surveyed) (problem, remedy string) {
-	if len(h.Networks) == 0 || h.file.Network.CNI == clusterfile.None {
+	if len(h.Networks) == 0 || h.file.Network.CNI == networking.None {
 		return "", ""
 	}
 	return "has a CNI configuration that pods would get in place of the built-in network: " + strings.Join(h.Networks, ", "),
@@ -213,7 +215,7 @@ func activeFirewall(h *surveyed) []plan.Refusal {
 	switch {
 	case h.Firewall == "":
 		return nil
-	case h.file.Network.CNI == clusterfile.None:
+	case h.file.Network.CNI == networking.None:
 		return []plan.Refusal{plan.Refuse(plan.CodeUnfitHost, h.Name, found+", which Slipway does not configure with network.cni: none",
 			"Let it accept and forward what comes from the other nodes, and from the pod range")}
 	case isNew(h.Host):
@@ -227,9 +229,9 @@ func activeFirewall(h *surveyed) []plan.Refusal {
 // MustStayFree is the space to leave on a disk that holds these folders, so that the kubelet evicts nothing.
 func MustStayFree(h *snapshot.Host, disk state.Disk, folders []string) int64 {
 	keep := int64(snapshot.DiskMargin)
-	for usual, signal := range map[string]string{layout.KubeletData: component.NodeFS, layout.ContainerdData: component.ImageFS} {
+	for usual, signal := range map[string]string{layout.KubeletData: kubeletconf.NodeFS, layout.ContainerdData: kubeletconf.ImageFS} {
 		if slices.Contains(folders, usual) || slices.Contains(folders, h.Paths.Of(usual)) {
-			keep = max(keep, component.EvictsBelow(*h.Node, signal, disk.Size))
+			keep = max(keep, kubeletconf.EvictsBelow(*h.Node, signal, disk.Size))
 		}
 	}
 	return keep

@@ -38,7 +38,8 @@ func HostPath(e *yamltree.Element, p string) {
 
 var selinuxContext = regexp.MustCompile(`^[\w.]+:[\w.]+:[\w.]+:s\d[\w.,:-]*$`)
 
-var systemFolder = regexp.MustCompile(`^/(bin|boot|dev|etc|home|lib|lib64|opt|proc|root|run|sbin|sys|tmp|usr(/[^/]+)?|var(/lib|/log|/run)?)?$`)
+var systemFolder = regexp.MustCompile(
+	`^/(bin|boot|dev|etc|home|lib|lib64|opt|proc|root|run|sbin|sys|tmp|usr(/[^/]+)?|var(/lib|/log|/run)?)?$`)
 
 // Mounts checks the list of a container's mounts. Those of etcd must not hide its data.
 func Mounts(mounts *yamltree.Element, ofEtcd bool) {
@@ -165,3 +166,12 @@ var (
 
 // IsPlainPath reports whether a path has only letters, digits, and . _ - /.
 func IsPlainPath(p string) bool { return plainPath.MatchString(p) }
+
+// ReadLocalPath reads the path of a local file that stands in for a mapping.
+func ReadLocalPath(e *yamltree.Element) string {
+	path := e.ReadText()
+	if strings.TrimSpace(path) == "" || strings.Contains(path, "\n") {
+		e.Fail("must be a mapping or the path of a file; to give it in place, write it without a |")
+	}
+	return path
+}

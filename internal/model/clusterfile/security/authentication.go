@@ -1,4 +1,4 @@
-package clusterfile
+package security
 
 import (
 	"cmp"
@@ -27,7 +27,8 @@ func (s Security) Authenticators() *Authentication {
 		return s.Authentication
 	}
 	jwt := JWTAuthenticator{Issuer: JWTIssuer{URL: o.IssuerURL, Audiences: []string{o.ClientID}, CertificateAuthority: o.CACert}}
-	jwt.ClaimMappings.Username = PrefixedClaim{Claim{Claim: cmp.Or(o.UsernameClaim, "sub")}, cmp.Or(o.UsernamePrefix, new(defaultOIDCPrefix))}
+	username := Claim{Claim: cmp.Or(o.UsernameClaim, "sub")}
+	jwt.ClaimMappings.Username = PrefixedClaim{username, cmp.Or(o.UsernamePrefix, new(defaultOIDCPrefix))}
 	if o.GroupsClaim != "" {
 		jwt.ClaimMappings.Groups = PrefixedClaim{Claim{Claim: o.GroupsClaim}, cmp.Or(o.GroupsPrefix, new(defaultOIDCPrefix))}
 	}
@@ -64,9 +65,9 @@ func checkIssuerURL(e *yamltree.Element) {
 	}
 }
 
-// check finds what would keep the API server from starting, but for mistakes in
+// Check finds what would keep the API server from starting, but for mistakes in
 // CEL. It also normalises PEM text, and drops what has no effect.
-func (a *Authentication) check(e *yamltree.Element, version release.Version) {
+func (a *Authentication) Check(e *yamltree.Element, version release.Version) {
 	a.APIVersion, a.Kind = "", ""
 	urls, discoveryURLs := yamltree.FirstSeen[string]{}, yamltree.FirstSeen[string]{}
 	for i, jwt := range e.Get("jwt").Items() {
