@@ -98,8 +98,8 @@ func mountFirst(spec *specs.Spec, folders []string) {
 func completeSpec(spec *specs.Spec, env []string) {
 	for _, pair := range env {
 		variable, _, _ := strings.Cut(pair, "=")
-		others := slices.DeleteFunc(spec.Process.Env, func(other string) bool { return strings.HasPrefix(other, variable+"=") })
-		spec.Process.Env = append(others, pair)
+		isReplaced := func(other string) bool { return strings.HasPrefix(other, variable+"=") }
+		spec.Process.Env = append(slices.DeleteFunc(spec.Process.Env, isReplaced), pair)
 	}
 	spec.Process.Rlimits = nil // ctr allows 1,024 open files, and containerd's own limit is meant
 	for _, propagation := range []string{"rslave", "rshared"} {

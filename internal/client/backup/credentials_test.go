@@ -75,8 +75,8 @@ func openSigner(t *testing.T) func() string {
 
 func TestTheOrderOfCredentials(t *testing.T) {
 	const (
-		keys = "[default]\naws_access_key_id = file\naws_secret_access_key = s\n" +
-			"[ops]\naws_access_key_id = ops\naws_secret_access_key = s\naws_session_token = t\n"
+		opsKeys = "[ops]\naws_access_key_id = ops\naws_secret_access_key = s\naws_session_token = t\n"
+		keys    = "[default]\naws_access_key_id = file\naws_secret_access_key = s\n" + opsKeys
 		role    = "[default]\nrole_arn = arn:aws:iam::1:role/backups\nsource_profile = ops\n"
 		process = "[default]\ncredential_process = echo '{\"Version\": 1, \"AccessKeyId\": \"process\", \"SecretAccessKey\": \"s\"}'\n"
 	)
@@ -94,7 +94,7 @@ func TestTheOrderOfCredentials(t *testing.T) {
 		"the file before a web identity":     {env: webIdentity, file: keys, want: "file+"},
 		"the file before its profile's role": {file: keys, config: role, want: "file+"},
 		"a web identity":                     {env: webIdentity, want: "AssumeRoleWithWebIdentity+t"},
-		"a profile's role":                   {file: keys[strings.Index(keys, "[ops]"):], config: role, want: "AssumeRole+t"},
+		"a profile's role":                   {file: opsKeys, config: role, want: "AssumeRole+t"},
 		"a profile's process":                {config: process, want: "process+"},
 		"the instance's role":                {want: "instance-1+t"},
 	} {
