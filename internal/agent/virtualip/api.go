@@ -14,12 +14,17 @@ import (
 const leasePath = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/" + daemon.VirtualIPLease
 
 // api is a store.
-type api struct{ client *kubeapi.Client }
+type api struct {
+	client *kubeapi.Client
+	// timeout is for each request.
+	timeout time.Duration
+}
 
-func newAPI(config daemon.VirtualIPConfig) api {
-	return api{&kubeapi.Client{
+func newAPI(config daemon.VirtualIPConfig, timeout time.Duration) api {
+	client := &kubeapi.Client{
 		Server: config.Server, CAFile: config.CAFile, CertFile: config.CertFile, KeyFile: config.KeyFile, KeepConnection: true,
-	}}
+	}
+	return api{client, timeout}
 }
 
 type leaseObject struct {
@@ -69,7 +74,7 @@ func (a api) askLease(ctx context.Context, method string, body []byte) (lease, e
 }
 
 func (a api) ask(ctx context.Context, method, path string, body []byte, answer any) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, a.timeout)
 	defer cancel()
 	return a.client.Do(ctx, method, path, body, answer)
 }

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
 )
@@ -75,7 +76,7 @@ func TestAnswersOfTheAPI(t *testing.T) {
 			w.WriteHeader(http.StatusCreated)
 			_ = json.NewEncoder(w).Encode(object)
 		}
-	}))
+	}), time.Hour)
 	if err := a.ready(t.Context()); !errors.Is(err, errUnready) {
 		t.Errorf("a server that is not ready gave %v", err)
 	}
@@ -95,7 +96,7 @@ func TestTheConnectionLastsAsLongAsItsCredentials(t *testing.T) {
 	config := serveAPI(t, func(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(caller{r.TLS.PeerCertificates[0].Subject.CommonName, r.RemoteAddr, r.Proto})
 	})
-	a := newAPI(config)
+	a := newAPI(config, time.Hour)
 	ask := func() (seen caller) {
 		if err := a.client.Do(t.Context(), http.MethodGet, "/", nil, &seen); err != nil {
 			t.Fatal(err)

@@ -33,7 +33,8 @@ func Run(ctx context.Context, configPath string) error {
 	server := &http.Server{Handler: &status, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(listener) }() // a health check shows if it has failed
 	defer func() { _ = server.Close() }()
-	bid(ctx, &candidate{name: config.Node, store: newAPI(config), now: time.Now}, address{config.Virtual, config.Address}, &status)
+	self := &candidate{name: config.Node, store: newAPI(config, requestTimeout), now: time.Now}
+	bid(ctx, self, address{config.Virtual, config.Address}, &status)
 	return nil
 }
 
