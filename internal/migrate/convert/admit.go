@@ -50,11 +50,12 @@ func whyUnusable(values ...*value) (reason string) {
 func (c *conversion) settingsObjection(edit func(*clusterfile.Settings)) string {
 	var alone clusterfile.Settings
 	edit(&alone)
-	key, _ := json.Marshal([]any{c.cluster.Network, alone}) // Both are stored as JSON on hosts.
-	return c.objections.Get(key, func() string {
-		if reflect.ValueOf(alone.Components).IsZero() {
-			return clusterfile.SettingsObjection(alone)
-		}
+	key, _ := json.Marshal(&alone) // Settings and the network are stored as JSON on hosts.
+	if reflect.ValueOf(&alone.Components).Elem().IsZero() {
+		return c.objections.Get(key, func() string { return clusterfile.SettingsObjection(alone) })
+	}
+	network, _ := json.Marshal(c.cluster.Network)
+	return c.objections.Get(append(key, network...), func() string {
 		return c.objection(func(trial *clusterfile.Cluster) { trial.Settings, trial.Nodes[0].Settings = alone, alone })
 	})
 }

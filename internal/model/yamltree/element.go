@@ -45,12 +45,16 @@ type Element struct {
 	tree *tree
 	// key is nil for the root and for the item of a list, which has an index.
 	key   *yaml.Node
+	name  string
 	index int
 	// node is nil for a key that the file lacks.
 	node *yaml.Node
 	// misspelt are the keys that this mapping lacks because of a typo, which has been reported.
 	misspelt []string
 }
+
+// absentKey stands for each key that the file lacks. It has no position.
+var absentKey = &yaml.Node{}
 
 // tree is what all the elements of one document share.
 type tree struct {
@@ -95,7 +99,7 @@ func (e *Element) addKeys(mapping *yaml.Node, taken map[string]bool) {
 	lines := map[string]int{}
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		key, value := unalias(pair[0]), pair[1]
-		child := &Element{tree: e.tree, Parent: e, key: key}
+		child := &Element{tree: e.tree, Parent: e, key: key, name: key.Value}
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			e.report(key, OtherProblem, "a key must be text; is this a template that was not filled in?")
@@ -155,12 +159,7 @@ func (e *Element) Text() string {
 }
 
 // Name returns the element's key. It is empty for the root and for an item of a list.
-func (e *Element) Name() string {
-	if e.key == nil {
-		return ""
-	}
-	return e.key.Value
-}
+func (e *Element) Name() string { return e.name }
 
 // Keys returns the children of a mapping.
 func (e *Element) Keys() []*Element {
@@ -197,7 +196,8 @@ func (e *Element) Get(keys ...string) *Element {
 		e = &Element{
 			tree:   e.tree,
 			Parent: e,
-			key:    &yaml.Node{Value: key},
+			key:    absentKey,
+			name:   key,
 			Failed: e.Failed || slices.Contains(e.misspelt, key),
 		}
 	}
