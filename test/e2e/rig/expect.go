@@ -12,23 +12,30 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
-const (
+// pace says how a test waits for a condition.
+type pace struct {
 	// patience only ends a wait that would never succeed. It is far above what
 	// any condition needs on a busy machine.
-	patience     = 3 * time.Minute
-	pollInterval = 500 * time.Millisecond
+	patience time.Duration
+	interval time.Duration
+}
+
+var (
+	nativePace = pace{patience: 3 * time.Minute, interval: 500 * time.Millisecond}
+	// Under emulation everything takes ten times as long or more, and so does each look at the machine.
+	emulatedPace = pace{patience: 10 * time.Minute, interval: 5 * time.Second}
 )
 
 // Eventually waits until check returns nil, or fails with its last error.
 func (r *Rig) Eventually(what string, check func() error) {
 	r.Helper()
-	ctx, cancel := context.WithTimeout(r.ctx, patience)
+	ctx, cancel := context.WithTimeout(r.ctx, r.pace.patience)
 	defer cancel()
 	for err := check(); err != nil; err = check() {
 		select {
 		case <-ctx.Done():
 			r.Fatalf("gave up waiting for %s (%v): %v", what, context.Cause(ctx), err)
-		case <-time.After(pollInterval):
+		case <-time.After(r.pace.interval):
 		}
 	}
 }

@@ -202,7 +202,7 @@ func (r *Rig) BuildWithKubeadm(version string, balancer Host) Kube {
 			h.Run("ip", "route", "replace", node.Spec.PodCIDR, "via", owner.Address)
 		}
 	}
-	kube.Run("rollout", "status", "--namespace=kube-system", "deployment/coredns", "--timeout="+patience.String())
+	kube.Run("rollout", "status", "--namespace=kube-system", "deployment/coredns", "--timeout="+kube.rig.pace.patience.String())
 	return kube
 }
 

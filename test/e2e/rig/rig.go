@@ -47,6 +47,7 @@ type shared struct {
 	lab  *lab.Lab
 	// debian is the code name of the hosts' release, or empty for the machine's own.
 	debian string
+	pace   pace
 
 	// passedOver has the stages that go test's -run has left out, and that no case has needed yet.
 	passedOver []func(*testing.T)
@@ -70,7 +71,7 @@ func New(t *testing.T) *Rig {
 		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-cleanupTime))
 		t.Cleanup(cancel)
 	}
-	r := &Rig{T: t, shared: &shared{ctx: ctx, root: root}}
+	r := &Rig{T: t, shared: &shared{ctx: ctx, root: root, pace: nativePace}}
 	r.folder = r.newFolder("work")
 	r.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.newFolder("home"), "SLIPWAY_CACHE=" + programs.cache}
 	r.env = append(r.env, awstest.Env(r.newFolder("aws"))...)

@@ -25,7 +25,10 @@ type VM struct {
 	SSH SSH
 	// apiPort leads from loopback to the API server.
 	apiPort int
-	rig     *Rig
+	// connection is the socket of the one SSH connection that all commands share. A login for each
+	// would take a large part of the emulated cores from the cluster.
+	connection string
+	rig        *Rig
 }
 
 // vmFiles are what a VM needs beyond a lab host's root filesystem and its keys.
@@ -57,8 +60,9 @@ func (r *Rig) BootVM(system System) VM {
 	r.Helper()
 	base, err := lab.PrepareSuite(r.ctx, r.Output(), system.Debian, append([]string{"linux-image-cloud-amd64", "udev"}, system.Packages...)...)
 	r.NoError(err)
+	r.pace = emulatedPace
 	dir := r.newFolder("vm")
-	vm := VM{rig: r, apiPort: r.freePort(), SSH: SSH{
+	vm := VM{rig: r, apiPort: r.freePort(), connection: filepath.Join(dir, "connection"), SSH: SSH{
 		Host: "127.0.0.1", Port: r.freePort(), User: "root",
 		IdentityFile: filepath.Join(dir, "identity"), KnownHostsFile: filepath.Join(dir, "known_hosts"),
 	}}
@@ -198,7 +202,8 @@ func (vm VM) feed(stdin io.Reader, argv ...string) Result {
 	vm.rig.Helper()
 	args := []string{
 		"-F", "none", "-i", vm.SSH.IdentityFile, "-p", strconv.Itoa(vm.SSH.Port), "-o", "UserKnownHostsFile=" + vm.SSH.KnownHostsFile,
-		"-o", "BatchMode=yes", "-o", "ConnectTimeout=30",
+		"-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "-o", "ServerAliveInterval=30",
+		"-o", "ControlMaster=auto", "-o", "ControlPath=" + vm.connection, "-o", "ControlPersist=10m",
 		// The default takes seconds under emulation.
 		"-o", "KexAlgorithms=curve25519-sha256", vm.SSH.User + "@" + vm.SSH.Host,
 	}

@@ -73,7 +73,7 @@ func (k Kube) Replicate(name string) {
 		}}}},
 	}})
 	k.Run("create", "poddisruptionbudget", name, "--selector=app="+name, "--min-available=1")
-	k.Run("rollout", "status", "deployment", name, "--timeout="+patience.String())
+	k.Run("rollout", "status", "deployment", name, "--timeout="+k.rig.pace.patience.String())
 }
 
 // Serve starts a pod on a host, behind a Service of the same name, and waits
