@@ -73,13 +73,13 @@ func newRecoverCommand() *cobra.Command {
 			return o.put(cmd, goal, resolver, nil, func(session *engine.Session, observed state.Cluster) (restore.Request, error) {
 				node, err := listedNode(goal.Cluster, observed, o.from)
 				if err != nil {
-					err = fmt.Errorf("--from: %w", err)
+					return restore.Request{}, fmt.Errorf("--from: %w", err)
 				}
 				return restore.Request{
 					Source:    "the member on " + node.Name,
 					Host:      node.IP(),
 					Revisions: session.Revisions(cmd.Context(), observed),
-				}, err
+				}, nil
 			})
 		},
 	}

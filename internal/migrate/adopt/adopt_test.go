@@ -260,6 +260,7 @@ func TestWhatCannotBeManagedIsRefused(t *testing.T) {
 		"on every node or on none": func(s *site) {
 			s.api.KubeProxy.Spec.Template.Spec.NodeSelector["pool"], s.api.KubeProxy.Status.DesiredNumberScheduled = "a", 1
 		},
+		"another ETCD_WAL_DIR": func(s *site) { s.edit("cp1", component.Etcd, withVariable("ETCD_WAL_DIR", "/wal")) },
 		"has /var/lib/etcd from /data": func(s *site) {
 			s.edit("cp1", component.Etcd, func(pod *corev1.Pod) { pod.Spec.Volumes[0].HostPath.Path = "/data" })
 		},
@@ -274,6 +275,18 @@ func TestWhatCannotBeManagedIsRefused(t *testing.T) {
 		if found := s.describe().Obstacles; !slices.ContainsFunc(found, func(f Finding) bool { return strings.Contains(f.String(), want) }) {
 			t.Errorf("got %q, want %q", found, want)
 		}
+	}
+}
+
+func withVariable(name, value string) func(*corev1.Pod) {
+	return func(pod *corev1.Pod) { pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: name, Value: value}} }
+}
+
+func TestAVariableThatOnlyFoundsEtcdIsNoObstacle(t *testing.T) {
+	s := newSite()
+	s.edit("cp1", component.Etcd, withVariable("ETCD_INITIAL_CLUSTER_TOKEN", "first"))
+	if found := s.describe().Obstacles; len(found) > 0 {
+		t.Errorf("got %q, want no obstacle", found)
 	}
 }
 

@@ -82,6 +82,7 @@ func (r *reader) drop(format string, args ...any) {
 // cluster. Any other setting that Slipway manages must already have the value that it needs.
 var harmless = regexp.MustCompile(`^(` +
 	`etcd --(listen-client-urls|listen-peer-urls|advertise-client-urls)|kube-apiserver --etcd-servers|` +
+	`etcd ETCD_INITIAL_CLUSTER(_STATE|_TOKEN)?|` +
 	`kube-(controller-manager|scheduler) --(tls-.*|cluster-signing-duration|leader-elect)|` +
 	`kubelet (--(tls-.*|cert-dir|rotate-.*|healthz-bind-address)|` +
 	`tls.*File|serverTLSBootstrap|rotateCertificates|healthzBindAddress|registerWithTaints)|` +

@@ -131,7 +131,7 @@ func CheckFlags(component *yamltree.Element, builtinNetwork bool) {
 		flag, isFlag := strings.CutPrefix(variable.Name(), "ETCD_")
 		flag = strings.ToLower(strings.ReplaceAll(flag, "_", "-"))
 		if advice, ok := owned[flag]; ok && isFlag && component.Name() == "etcd" {
-			variable.FailKey("this stands for --%s, which Slipway manages; %s", flag, advice)
+			variable.FailKeyAs(yamltree.Reserved, "this stands for --%s, which Slipway manages; %s", flag, advice)
 		}
 	}
 }
