@@ -1,5 +1,6 @@
 # The suites of `make test-long`. Each names its tests without their prefix TestLong, and has an hour.
 suite.addons := Addons PublishedAddons ExternalCloud Drains
+suite.arm64 := ARM64
 suite.artifacts := Install Official AirGap MirrorPaths
 suite.changes := WalkThrough LiveCluster Membership Batches SingleNode
 suite.disasters := Advice Disasters DamagedRecords ReplacedControlPlanes Snapshot SupportBundle RealEtcd37
@@ -28,7 +29,7 @@ LONG_PACKAGES = $(call packages,grep -rl '^func TestLong' --include='*_test.go' 
 IN_SUITES := $(foreach name,$(NAMED_SUITES),$(suite.$(name)))
 MISMATCHED = $(strip $(filter-out $(IN_SUITES),$(LONG_TESTS)) $(filter-out $(LONG_TESTS),$(IN_SUITES)))
 
-.PHONY: every-long-test-has-a-suite suite-builds $(addprefix suite-,$(NAMED_SUITES))
+.PHONY: arm64-artifacts every-long-test-has-a-suite suite-builds $(addprefix suite-,$(NAMED_SUITES))
 
 every-long-test-has-a-suite:
 	$(if $(MISMATCHED),$(error hack/suites.mk and the long tests differ in: $(MISMATCHED)))
@@ -38,6 +39,15 @@ suite-builds:
 	GOOS=darwin GOARCH=arm64 go build ./cmd/slipway/... ./internal/cli
 	GOOS=linux GOARCH=arm64 go build ./cmd/...
 	$(MAKE) fuzz
+
+# Only this suite needs the emulators, and a second build of everything.
+suite-arm64: arm64-artifacts
+arm64-artifacts: root
+	hack/setup.sh binfmt-support qemu-system-arm qemu-user-static
+	@echo 'Letting the kernel run arm64 programs through QEMU, until the next boot'
+	update-binfmts --enable qemu-aarch64
+	go run ./hack/artifacts arm64
+	GOARCH=arm64 go build -ldflags '$(LDFLAGS)' -o bin/arm64/ ./cmd/...
 
 $(addprefix suite-,$(NAMED_SUITES)): suite-%: root build
 	$(GO_TEST) -tags e2e,long -count=1 -p 1 -timeout 1h -v -run "^TestLong($$(echo $(suite.$*) | tr ' ' '|'))$$" $(LONG_PACKAGES)

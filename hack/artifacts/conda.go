@@ -53,7 +53,7 @@ func (c conda) kubernetes(v release.Version) (part, error) {
 	case err != nil:
 		return part{}, err
 	case slices.Contains(built, v):
-		return kubernetesFromSource(v)
+		return kubernetesFromSource(v).part()
 	case v.Minor > newestCondaMinor:
 		return part{}, fmt.Errorf("cannot build Kubernetes %s: hack/tools has modules only for %v", v, built)
 	}

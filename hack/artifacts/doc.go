@@ -9,6 +9,7 @@
 //	artifacts upstream-tests     Kubernetes' end-to-end tests, their runner and their images
 //	artifacts addons             metrics-server and local-path-provisioner: a chart, manifests and images
 //	artifacts released           the programs of the last release
+//	artifacts arm64              a cluster's programs and the workload image for an arm64 virtual machine
 //
 // # Sources
 //
@@ -43,6 +44,7 @@
 //   - addons has that software's chart and manifests.
 //   - tools has the linter, upstream's suite, and the tests' Vault, S3 server and helm.
 //   - released has the last release of Slipway, whose clusters and files the long tests take over.
+//   - arm64 has binaries and workload.tar for that architecture.
 //   - parts/NAME@DIGEST is what all of those are hard links to.
 //
 // A part is named after its inputs: versions, go.mod, go.sum, sources, build flags and the Go version. It gets

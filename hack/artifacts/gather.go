@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -89,7 +90,7 @@ func imagePart(tool goTool, ref, packer string) (part, error) {
 		return part{}, err
 	}
 	return part{
-		name: tool.name, inputs: []string{packer, program.id(), ref}, files: []string{archive},
+		name: program.name, inputs: []string{packer, program.id(), ref}, files: []string{archive},
 		make: func(ctx context.Context, dir, work string) error {
 			if err := program.make(ctx, work, work); err != nil {
 				return err
@@ -99,7 +100,7 @@ func imagePart(tool goTool, ref, packer string) (part, error) {
 				return err
 			}
 			_, err = bundle.Image{
-				Ref: ref, Arch: runtime.GOARCH, Entrypoint: []string{"/" + tool.name},
+				Ref: ref, Arch: cmp.Or(tool.arch, runtime.GOARCH), Entrypoint: []string{"/" + tool.name},
 				Layers: [][]bundle.File{{{Path: "/" + tool.name, Source: filepath.Join(work, tool.name)}}},
 			}.WriteArchive(ctx, file, work)
 			return errors.Join(err, file.Close())

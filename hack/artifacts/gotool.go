@@ -27,6 +27,8 @@ type goTool struct {
 	gcflags string
 	ldflags string
 	cgo     bool
+	// arch, unless empty, is the architecture to build for in place of this machine's.
+	arch string
 	// versionValue is a variable that the linker sets to the version of the
 	// module versionOf, for a program that does not know its own.
 	versionOf, versionValue string
@@ -49,6 +51,9 @@ func (t goTool) part() (part, error) {
 	if t.cgo {
 		env[1] = "CGO_ENABLED=1"
 	}
+	if t.arch != "" {
+		env = append(env, "GOARCH="+t.arch)
+	}
 	build := []string{"go", "build"}
 	if t.tests {
 		build = []string{"go", "test", "-c", "-vet=off"}
@@ -59,7 +64,7 @@ func (t goTool) part() (part, error) {
 	}
 	files := slices.Sorted(maps.Keys(t.packages))
 	return part{
-		name:   t.name,
+		name:   t.partName(),
 		inputs: slices.Concat([]string{runtime.Version(), source, fmt.Sprint(t.packages)}, env, build),
 		files:  files,
 		make: func(ctx context.Context, dir, _ string) error {
@@ -71,6 +76,13 @@ func (t goTool) part() (part, error) {
 			return nil
 		},
 	}, nil
+}
+
+func (t goTool) partName() string {
+	if t.arch != "" {
+		return t.name + "-" + t.arch
+	}
+	return t.name
 }
 
 // targets gives the last arguments of each `go build` that fills dir.

@@ -47,6 +47,8 @@ func run(ctx context.Context, slipway string, args []string) error {
 		job = func(c *cache) error { return gatherAddons(ctx, c) }
 	case len(args) == 1 && args[0] == "released":
 		job = func(c *cache) error { return gatherReleased(ctx, c) }
+	case len(args) == 1 && args[0] == arm64:
+		job = func(c *cache) error { return gatherARM64(ctx, c) }
 	case len(args) > 1 && args[0] == "gather":
 		if runtime.GOOS != "linux" {
 			return errors.New("the lab's artifacts can only be gathered on Linux")
@@ -57,7 +59,7 @@ func run(ctx context.Context, slipway string, args []string) error {
 		}
 		job = func(c *cache) error { return gather(ctx, c, slipway, versions) }
 	default:
-		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3 | helm | upstream-tests | addons | released")
+		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3 | helm | upstream-tests | addons | released | arm64")
 	}
 
 	dir, err := downloads.Root()

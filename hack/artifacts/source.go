@@ -12,7 +12,7 @@ import (
 const kubernetesModules = "hack/tools/kubernetes-"
 
 // kubernetesFromSource builds what a bundle needs of Kubernetes.
-func kubernetesFromSource(v release.Version) (part, error) {
+func kubernetesFromSource(v release.Version) goTool {
 	packages := map[string]string{}
 	for _, name := range kubernetesBinaries {
 		if name != kubeadm {
@@ -26,7 +26,7 @@ func kubernetesFromSource(v release.Version) (part, error) {
 		// The linker would drop the debug information, so the compiler is spared making it.
 		gcflags: "all=-dwarf=false",
 		ldflags: versionFlags(v),
-	}.part()
+	}
 }
 
 // sourceVersions lists the releases that have a module.

@@ -30,14 +30,14 @@ type recipe struct {
 	remove []string
 }
 
-func newRecipe(suite string, extra ...string) recipe {
+func newRecipe(suite, arch string, extra ...string) recipe {
 	packages := []string{
 		"systemd", "systemd-sysv", "dbus", "openssh-server", "sudo", "iproute2", "nftables", "iptables",
 		"conntrack", "kmod", "procps", "util-linux", "mount", "ca-certificates", "curl", "zstd", "tar",
 	}
 	return recipe{
 		suite: suite,
-		arch:  runtime.GOARCH,
+		arch:  arch,
 		bootstrap: []string{
 			"--mode=root", "--variant=minbase", "--format=directory",
 			"--include=" + strings.Join(append(packages, extra...), ","),
@@ -62,11 +62,15 @@ func (r recipe) key() string {
 // its path. With extra Debian packages it is another one, cached beside theirs.
 // Progress may be nil.
 func Prepare(ctx context.Context, progress io.Writer, extra ...string) (string, error) {
-	return PrepareSuite(ctx, progress, "", extra...)
+	return Debian{}.Prepare(ctx, progress, extra...)
 }
 
-// PrepareSuite is Prepare for the Debian release with a code name. An empty one stands for the machine's own.
-func PrepareSuite(ctx context.Context, progress io.Writer, suite string, extra ...string) (string, error) {
+// Debian names a release by its code name, and an architecture. An empty field stands for the machine's own.
+type Debian struct{ Suite, Arch string }
+
+// Prepare builds the root filesystem from that release. For another architecture, the kernel must be able to
+// run its programs through an emulator.
+func (d Debian) Prepare(ctx context.Context, progress io.Writer, extra ...string) (string, error) {
 	if err := needRoot(); err != nil {
 		return "", err
 	}
@@ -78,7 +82,7 @@ func PrepareSuite(ctx context.Context, progress io.Writer, suite string, extra .
 	if err != nil {
 		return "", err
 	}
-	r := newRecipe(cmp.Or(suite, own), extra...)
+	r := newRecipe(cmp.Or(d.Suite, own), cmp.Or(d.Arch, runtime.GOARCH), extra...)
 	parent := filepath.Join(string(c), "rootfs")
 	dir := filepath.Join(parent, r.key())
 	if exists(dir) {
@@ -122,7 +126,7 @@ func (r recipe) build(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	args := slices.Concat(r.bootstrap, []string{"--aptopt=/proc/self/fd/3", r.suite, dir, "-"})
+	args := slices.Concat(r.bootstrap, []string{"--architectures=" + r.arch, "--aptopt=/proc/self/fd/3", r.suite, dir, "-"})
 	bootstrap := exec.CommandContext(ctx, "mmdebstrap", args...)
 	bootstrap.Stdin = strings.NewReader(sources)
 	// The options go by a file, since a proxy's address may hold a password.

@@ -75,7 +75,7 @@ func plan(ctx context.Context, o Options) (l *Lab, bundles bundleChoice, err err
 	if l.Cgroups, err = planCgroups(); err != nil {
 		return nil, bundles, err
 	}
-	l.RootFS, err = PrepareSuite(ctx, o.Progress, o.Debian)
+	l.RootFS, err = Debian{Suite: o.Debian}.Prepare(ctx, o.Progress)
 	return l, bundles, err
 }
 

@@ -75,6 +75,24 @@ func TestLongDockerHost(t *testing.T) {
 	})
 }
 
+// TestLongARM64 packs a bundle on an arm64 host, with the program for arm64, and installs it from this machine.
+func TestLongARM64(t *testing.T) {
+	const version = "v1.35.12"
+	r := rig.New(t)
+	vm := r.BootVM(rig.System{Debian: "trixie", ARM64: true, Packages: []string{"runc"}, Copies: r.ARM64Kit("/root/binaries")}.Networkd())
+	vm.Run("mv", "/usr/sbin/runc", "binaries")
+	vm.Run("slipway", "bundle", "create", "--from-binaries", "binaries", "--to", "bundle")
+	r.WriteFile("arm64.bundle", vm.Run("cat", "bundle"))
+	vm.Run("rm", "--recursive", "binaries", "bundle")
+	file := vm.File()
+	file.Kubernetes, file.Bundles = version, []string{"arm64.bundle"}
+	r.Save(file)
+	installServeAndReboot(r, vm, func(r *rig.Rig, _ rig.VM) {
+		node := r.Kube().Run("get", "node", "vm", "--output=jsonpath={.status.nodeInfo.architecture} {.status.nodeInfo.kubeletVersion}")
+		rig.Equal(r, "the node", node, "arm64 "+version)
+	})
+}
+
 // installServeAndReboot expects pod traffic, and what is special about the host, before and after a reboot.
 func installServeAndReboot(r *rig.Rig, vm rig.VM, expectHost func(*rig.Rig, rig.VM)) {
 	expectWorking := func(r *rig.Rig) {

@@ -29,7 +29,7 @@ func (h Host) MainPID(unit string) string {
 // debianRoot is a host's root filesystem with further packages of Debian's.
 func (r *Rig) debianRoot(packages ...string) string {
 	r.Helper()
-	root, err := lab.PrepareSuite(r.ctx, r.Output(), r.debian, packages...)
+	root, err := lab.Debian{Suite: r.debian}.Prepare(r.ctx, r.Output(), packages...)
 	r.NoError(err)
 	return root
 }

@@ -49,10 +49,14 @@ func Main(m *testing.M) int {
 	return m.Run()
 }
 
+// builtProduct is the path of something that make has built.
+func builtProduct(name string) string {
+	return filepath.Join(cmp.Or(os.Getenv("SLIPWAY_BIN"), filepath.Join("../..", "bin")), name)
+}
+
 func copyProduct(to string) error {
-	from := cmp.Or(os.Getenv("SLIPWAY_BIN"), filepath.Join("../..", "bin"))
 	for _, name := range []string{"slipway", "slipway-node"} {
-		content, err := os.ReadFile(filepath.Join(from, name))
+		content, err := os.ReadFile(builtProduct(name))
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,9 @@ type VM struct {
 	// connection is the socket of the one SSH connection that all commands share. A login for each
 	// would take a large part of the emulated cores from the cluster.
 	connection string
-	rig        *Rig
+	// workload is the archive of the tests' image, for the VM's architecture.
+	workload string
+	rig      *Rig
 }
 
 // vmFiles are what a VM needs beyond a lab host's root filesystem and its keys.
@@ -58,24 +60,26 @@ func (r *Rig) LabKit() map[string]string {
 // BootVM starts a VM that lasts until the test ends, and returns when it has booted.
 func (r *Rig) BootVM(system System) VM {
 	r.Helper()
-	base, err := lab.PrepareSuite(r.ctx, r.Output(), system.Debian, append([]string{"linux-image-cloud-amd64", "udev"}, system.Packages...)...)
+	machine := system.hardware()
+	packages := append([]string{"linux-image-cloud-" + machine.arch, "udev"}, system.Packages...)
+	base, err := lab.Debian{Suite: system.Debian, Arch: machine.arch}.Prepare(r.ctx, r.Output(), packages...)
 	r.NoError(err)
 	r.pace = emulatedPace
 	dir := r.newFolder("vm")
-	vm := VM{rig: r, apiPort: r.freePort(), connection: filepath.Join(dir, "connection"), SSH: SSH{
+	vm := VM{rig: r, workload: system.workload(), apiPort: r.freePort(), connection: filepath.Join(dir, "connection"), SSH: SSH{
 		Host: "127.0.0.1", Port: r.freePort(), User: "root",
 		IdentityFile: filepath.Join(dir, "identity"), KnownHostsFile: filepath.Join(dir, "known_hosts"),
 	}}
 	disk, console := vm.makeDisk(dir, base, system), filepath.Join(dir, "console.log")
 
 	ctx, powerOff := context.WithCancel(r.ctx)
-	qemu := r.command(ctx, "qemu-system-x86_64", "-nodefaults", "-display", "none",
+	qemu := r.command(ctx, machine.emulator, append(machine.options, "-nodefaults", "-display", "none",
 		"-accel", "tcg,thread=multi", "-smp", "2", "-m", "4G", "-device", "virtio-rng-pci",
 		"-kernel", filepath.Join(base, "vmlinuz"), "-initrd", filepath.Join(base, "initrd.img"),
-		"-append", "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off "+strings.Join(system.Kernel, " "),
+		"-append", "root=/dev/vda rw quiet net.ifnames=0 mitigations=off console="+machine.console+" "+strings.Join(system.Kernel, " "),
 		"-drive", "if=virtio,format=raw,cache=unsafe,file="+disk, "-serial", "file:"+console,
 		"-nic", fmt.Sprintf("user,model=virtio-net-pci,restrict=on,hostfwd=tcp:%s:%d-:22,hostfwd=tcp:%[1]s:%[3]d-:6443",
-			vm.SSH.Host, vm.SSH.Port, vm.apiPort))
+			vm.SSH.Host, vm.SSH.Port, vm.apiPort))...)
 	qemu.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	qemu.Stdout, qemu.Stderr = r.Output(), r.Output()
 	r.NoError(qemu.Start())
@@ -124,7 +128,7 @@ func (VM) Hostname() string { return "vm" }
 // ImportWorkload gives the VM's containerd the tests' image.
 func (vm VM) ImportWorkload() {
 	vm.rig.Helper()
-	image, err := os.Open(programs.workload)
+	image, err := os.Open(vm.workload)
 	vm.rig.NoError(err)
 	defer image.Close()
 	vm.feed(image, "/opt/slipway/bin/ctr", "-n", "k8s.io", "images", "import", "--local", "-").OK()

@@ -7,7 +7,9 @@ import "maps"
 // System is what a VM runs, beyond a lab host's packages and a kernel.
 type System struct {
 	// Debian is the code name of a release.
-	Debian   string
+	Debian string
+	// ARM64 has the VM emulate that architecture, in place of amd64.
+	ARM64    bool
 	Packages []string
 	// Files has contents by path, and Copies local files or folders.
 	Files, Copies map[string]string
@@ -15,6 +17,20 @@ type System struct {
 	Setup [][]string
 	// Kernel has further parameters.
 	Kernel []string
+}
+
+// hardware is a machine that QEMU emulates.
+type hardware struct {
+	arch, emulator, console string
+	options                 []string
+}
+
+func (s System) hardware() hardware {
+	if s.ARM64 {
+		// QEMU's newest processor has pointer authentication, which is many times slower to emulate.
+		return hardware{"arm64", "qemu-system-aarch64", "ttyAMA0", []string{"-machine", "virt", "-cpu", "neoverse-n1"}}
+	}
+	return hardware{"amd64", "qemu-system-x86_64", "ttyS0", nil}
 }
 
 // VMAddress is the address to which QEMU's user network forwards.
