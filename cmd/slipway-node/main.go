@@ -22,6 +22,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/balancer"
 	"github.com/slipway-k8s/slipway/internal/agent/containerd"
 	"github.com/slipway-k8s/slipway/internal/agent/podnet"
+	"github.com/slipway-k8s/slipway/internal/agent/selinux"
 	"github.com/slipway-k8s/slipway/internal/agent/systemd"
 	"github.com/slipway-k8s/slipway/internal/agent/virtualip"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
@@ -131,8 +132,8 @@ func prepare(ctx context.Context, args []string) error {
 			return err
 		}
 	}
-	// A record that cannot be read must not keep the host's pods down.
-	if err := errors.Join(agent.WithholdEmptyEtcd(), agent.WithholdReplacedControlPlane(ctx)); err != nil {
+	// A label that cannot be set, or a record that cannot be read, must not keep the host's pods down.
+	if err := errors.Join(selinux.LabelPrograms(), agent.WithholdEmptyEtcd(), agent.WithholdReplacedControlPlane(ctx)); err != nil {
 		warn(err)
 	}
 	return agent.Prepare(ctx, kernel)

@@ -19,6 +19,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/command"
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
+	"github.com/slipway-k8s/slipway/internal/agent/selinux"
 	"github.com/slipway-k8s/slipway/internal/agent/survey"
 	"github.com/slipway-k8s/slipway/internal/agent/sysctl"
 	"github.com/slipway-k8s/slipway/internal/agent/systemd"
@@ -31,7 +32,7 @@ func (a *agent) setKernel(ctx context.Context, kernel agentapi.Kernel) error {
 	return a.store.Update(func(inv *inventory.Inventory) error {
 		inv.Sysctls = slices.Sorted(maps.Keys(kernel.Sysctls))
 		return nil
-	}, func() error { return Prepare(ctx, kernel) })
+	}, func() error { return errors.Join(selinux.LabelPrograms(), Prepare(ctx, kernel)) })
 }
 
 // Prepare loads modules and sets sysctls that are not already as wanted.

@@ -46,6 +46,14 @@ func TestLongSELinux(t *testing.T) {
 	r.Save(vm.File())
 	installServeAndReboot(r, vm, func(r *rig.Rig, vm rig.VM) {
 		rig.Equal(r, "SELinux", vm.Run("getenforce"), "Enforcing\n")
+		r.Contains("the kubelet's context", securityLabel(vm, "kubelet"), ":initrc_t:")
+		// The host gets its policy's own labels back before it reboots, as after an update of the policy.
+		vm.Run("restorecon", "-R", "/opt", "/etc")
+	})
+	r.Case("a change restarts the kubelet", func(r *rig.Rig) {
+		r.Edit(func(f *rig.File) { f.Components.Kubelet.Args = map[string]rig.Arg{"v": {"1"}} })
+		r.Contains("the run", r.Apply().OK(), "kubelet")
+		r.Contains("the kubelet", vm.In(r).Run("pgrep", "--list-full", "--exact", "kubelet"), "--v=1")
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
+	"github.com/slipway-k8s/slipway/internal/agent/selinux"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
@@ -86,7 +87,7 @@ func (s *Store) Install(dirs []agentapi.Dir, labels []agentapi.Label, files []Ma
 			}
 		}
 		for _, label := range labels {
-			if err := relabel(label); err != nil {
+			if err := selinux.Label(label.Path, label.Context); err != nil {
 				return err
 			}
 		}
