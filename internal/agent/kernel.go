@@ -86,7 +86,10 @@ func keepForwarding() error {
 	if err := os.MkdirAll(filepath.Dir(layout.ForwardingSysctl), 0o755); err != nil {
 		return err
 	}
-	return os.WriteFile(layout.ForwardingSysctl, []byte(agentapi.IPv4Forwarding+" = 1\n"), 0o644)
+	if err := os.WriteFile(layout.ForwardingSysctl, []byte(agentapi.IPv4Forwarding+" = 1\n"), 0o644); err != nil {
+		return err
+	}
+	return selinux.LabelSettings(layout.ForwardingSysctl)
 }
 
 // reboot reboots the host, unless it has rebooted since the boot with the given ID.

@@ -47,6 +47,8 @@ func TestLongSELinux(t *testing.T) {
 	installServeAndReboot(r, vm, func(r *rig.Rig, vm rig.VM) {
 		rig.Equal(r, "SELinux", vm.Run("getenforce"), "Enforcing\n")
 		r.Contains("the kubelet's context", securityLabel(vm, "kubelet"), ":initrc_t:")
+		// Debian's own services are denied some things too.
+		r.Lacks("the denials", vm.Try("journalctl", "--boot", "--grep=avc:").Stdout, "slipway", "kube", "containerd", "runc")
 		// The host gets its policy's own labels back before it reboots, as after an update of the policy.
 		vm.Run("restorecon", "-R", "/opt", "/etc")
 	})

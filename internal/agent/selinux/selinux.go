@@ -26,16 +26,21 @@ func Label(tree, context string) error {
 // LabelPrograms marks Slipway's files as programs, which later files then inherit. Policies take what is under /opt
 // for data. Under Debian's, a service that is run from such a file stays in systemd's own domain, where it may not
 // create the units that hold pods. The kubelet's unit repeats this at each start, since restorecon undoes it.
-func LabelPrograms() error { return relabel(layout.Opt, asProgram) }
+func LabelPrograms() error { return relabel(layout.Opt, retype("usr_t", "bin_t")) }
 
-// asProgram keeps any type but the default, such as one that the host's administrator chose.
-func asProgram(context string) string {
+// LabelSettings lets the host's own programs read a file under /run, as they read those under /etc.
+func LabelSettings(file string) error { return relabel(file, retype("var_run_t", "etc_t")) }
+
+// retype replaces one type in contexts. It keeps any other, such as one that the host's administrator chose.
+func retype(from, to string) func(context string) string {
 	const typeField = 2 // A context is user:role:type, and may go on with a level.
-	fields := strings.Split(context, ":")
-	if len(fields) > typeField && fields[typeField] == "usr_t" {
-		fields[typeField] = "bin_t"
+	return func(context string) string {
+		fields := strings.Split(context, ":")
+		if len(fields) > typeField && fields[typeField] == from {
+			fields[typeField] = to
+		}
+		return strings.Join(fields, ":")
 	}
-	return strings.Join(fields, ":")
 }
 
 func relabel(tree string, change func(context string) string) error {
