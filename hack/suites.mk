@@ -44,7 +44,7 @@ suite-builds:
 suite-arm64: arm64-artifacts
 arm64-artifacts: root
 	hack/setup.sh binfmt-support qemu-system-arm qemu-user-static
-	@echo 'Letting the kernel run arm64 programs through QEMU, until the next boot'
+	@echo 'The kernel runs other architectures through QEMU, until you remove binfmt-support and qemu-user-static'
 	update-binfmts --enable qemu-aarch64
 	go run ./hack/artifacts arm64
 	GOARCH=arm64 go build -ldflags '$(LDFLAGS)' -o bin/arm64/ ./cmd/...
