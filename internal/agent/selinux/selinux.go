@@ -26,21 +26,28 @@ func Label(tree, context string) error {
 // LabelPrograms marks Slipway's files as programs, which later files then inherit. Policies take what is under /opt
 // for data. Under Debian's, a service that is run from such a file stays in systemd's own domain, where it may not
 // create the units that hold pods. The kubelet's unit repeats this at each start, since restorecon undoes it.
-func LabelPrograms() error { return relabel(layout.Opt, retype("usr_t", "bin_t")) }
+func LabelPrograms() error { return relabel(layout.Opt, asProgram) }
 
 // LabelSettings lets the host's own programs read a file under /run, as they read those under /etc.
-func LabelSettings(file string) error { return relabel(file, retype("var_run_t", "etc_t")) }
+func LabelSettings(file string) error {
+	return relabel(file, func(context string) string { return withType(context, "etc_t") })
+}
 
-// retype replaces one type in contexts. It keeps any other, such as one that the host's administrator chose.
-func retype(from, to string) func(context string) string {
-	const typeField = 2 // A context is user:role:type, and may go on with a level.
-	return func(context string) string {
-		fields := strings.Split(context, ":")
-		if len(fields) > typeField && fields[typeField] == from {
-			fields[typeField] = to
-		}
-		return strings.Join(fields, ":")
+// asProgram keeps any type but the default, such as one that the host's administrator chose.
+func asProgram(context string) string {
+	if isDefault := withType(context, "usr_t") == context; isDefault {
+		return withType(context, "bin_t")
 	}
+	return context
+}
+
+func withType(context, name string) string {
+	const typeField = 2 // A context is user:role:type, and may go on with a level.
+	fields := strings.Split(context, ":")
+	if len(fields) > typeField {
+		fields[typeField] = name
+	}
+	return strings.Join(fields, ":")
 }
 
 func relabel(tree string, change func(context string) string) error {
