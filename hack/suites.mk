@@ -43,7 +43,7 @@ suite-builds:
 # Only this suite needs the emulators, and a second build of everything.
 suite-arm64: arm64-artifacts
 arm64-artifacts: root
-	hack/setup.sh binfmt-support qemu-system-arm qemu-user-static
+	hack/setup.sh arch-test binfmt-support qemu-system-arm qemu-user-static
 	@echo 'The kernel runs other architectures through QEMU, until you remove binfmt-support and qemu-user-static'
 	update-binfmts --enable qemu-aarch64
 	go run ./hack/artifacts arm64
