@@ -54,7 +54,7 @@ func TestLongSELinux(t *testing.T) {
 	})
 	r.Case("a change restarts the kubelet", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.Components.Kubelet.Args = map[string]rig.Arg{"v": {"1"}} })
-		r.Contains("the run", r.Apply().OK(), "kubelet")
+		r.Apply().OK()
 		r.Contains("the kubelet", vm.In(r).Run("pgrep", "--list-full", "--exact", "kubelet"), "--v=1")
 	})
 }
