@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
-	"github.com/slipway-k8s/slipway/internal/client/remote/login"
+	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
@@ -84,7 +84,7 @@ func shellLine(words []string) string {
 }
 
 // lendTerminal passes every key and each new size on to the session, until restore is called.
-func lendTerminal(fd int, session *login.Session) (restore func(), _ error) {
+func lendTerminal(fd int, session *remote.Session) (restore func(), _ error) {
 	width, height := command.TerminalSize(fd)
 	if err := session.RequestTerminal(cmp.Or(os.Getenv("TERM"), "dumb"), width, height); err != nil {
 		return nil, err

@@ -130,7 +130,7 @@ func interruptible(ctx context.Context, read func() (string, error)) (string, er
 }
 
 // NewDialer returns a dialer that asks its questions on the terminal, if there is one.
-func NewDialer(cmd *cobra.Command) remote.Dialer {
+func NewDialer(cmd *cobra.Command) *remote.Dialer {
 	ExpectCleanup(cmd)
 	if secret := PassphrasePrompt(cmd); secret != nil {
 		return remote.NewDialer(loginQuestions{cmd, secret})
