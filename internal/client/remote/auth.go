@@ -77,7 +77,8 @@ func (a *attempt) answer(_, instruction string, questions []string, echoed []boo
 	answers := make([]string, len(questions))
 	for i, question := range questions {
 		// With nobody to ask, the first hidden question is taken to be it, in whatever language.
-		meant := asksForPassword.MatchString(question) || !a.person.present() && !a.sentPassword && !echoed[i]
+		assumed := !a.person.present() && !a.sentPassword && !echoed[i]
+		meant := asksForPassword.MatchString(question) || assumed
 		switch {
 		case meant && !asksForAnother.MatchString(question):
 			answers[i], a.failure = a.password()
@@ -107,9 +108,9 @@ func (a *attempt) explain(err error) error {
 		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	switch {
 	case a.methods == nil && hungUp:
-		return unreachable{errHungUp}
+		return unreachable(errHungUp)
 	case a.methods == nil:
-		return unreachable{fmt.Errorf("handshake: %w", err)}
+		return unreachable(fmt.Errorf("handshake: %w", err))
 	case errors.Is(err, errWrongPassword), a.sentPassword && !a.answered && (refused || exhausted):
 		return fmt.Errorf("%w, which was tried once\nCheck ssh.user and ssh.password", errWrongPassword)
 	case a.answered && refused:

@@ -74,7 +74,7 @@ func (d *Dialer) logIn(ctx context.Context, route []hop, via *bastion, keys offe
 	h, before := route[len(route)-1], route[:len(route)-1]
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	clock := time.AfterFunc(h.timeout, func() { cancel(unreachable{fmt.Errorf("no answer within %s", h.timeout)}) })
+	clock := time.AfterFunc(h.timeout, func() { cancel(unreachable(fmt.Errorf("no answer within %s", h.timeout))) })
 	defer clock.Stop()
 
 	conn, err := d.dial(ctx, before, via, h)
@@ -84,7 +84,7 @@ func (d *Dialer) logIn(ctx context.Context, route []hop, via *bastion, keys offe
 		} else if errors.Is(err, syscall.ECONNREFUSED) {
 			err = marked{err, agentapi.ErrPortClosed}
 		}
-		return nil, h.blame(unreachable{err})
+		return nil, h.blame(unreachable(err))
 	}
 	login := &attempt{hop: h, keys: keys, person: d.person, pause: func() (resume func()) {
 		clock.Stop()
@@ -121,16 +121,6 @@ func (d *Dialer) dial(ctx context.Context, route []hop, via *bastion, h hop) (co
 	return conn, err
 }
 
-// unreachable marks a failure of the network, as opposed to a refusal of either side.
-type unreachable struct{ error }
-
-func (e unreachable) Unwrap() []error { return []error{e.error, agentapi.ErrUnreachable} }
-
-// untrustedError marks a refused host key, whose message needs no introduction.
-type untrustedError struct{ error }
-
-func (e untrustedError) Unwrap() []error { return []error{e.error, agentapi.ErrHostKey} }
-
 // marked adds to an error how far the login came, and keeps its message.
 type marked struct {
 	error
@@ -139,6 +129,9 @@ type marked struct {
 
 func (e marked) Unwrap() []error { return []error{e.error, e.kind} }
 
+// unreachable marks a failure of the network, as opposed to a refusal of either side.
+func unreachable(err error) error { return marked{err, agentapi.ErrUnreachable} }
+
 func handshake(conn net.Conn, verifier *verifier, login *attempt) (*ssh.Client, error) {
 	config := &ssh.ClientConfig{
 		Config:            algorithms,
@@ -146,7 +139,7 @@ func handshake(conn net.Conn, verifier *verifier, login *attempt) (*ssh.Client, 
 		HostKeyAlgorithms: verifier.algorithms(),
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
 			if err := verifier.verify(key, login.pause); err != nil {
-				return untrustedError{err}
+				return marked{err, agentapi.ErrHostKey}
 			}
 			return nil
 		},
@@ -156,8 +149,8 @@ func handshake(conn net.Conn, verifier *verifier, login *attempt) (*ssh.Client, 
 	if err == nil {
 		return ssh.NewClient(c, channels, requests), nil
 	}
-	if untrusted, ok := errors.AsType[untrustedError](err); ok {
-		return nil, untrusted
+	if untrusted, ok := errors.AsType[marked](err); ok && errors.Is(untrusted, agentapi.ErrHostKey) {
+		return nil, untrusted // Its message needs no introduction.
 	}
 	// Drop the library's "handshake failed".
 	return nil, login.explain(cmp.Or(errors.Unwrap(err), err))

@@ -60,7 +60,7 @@ func NewDialer(terminal Terminal) *Dialer {
 		config:      &sshconfig.Config{Home: home, SystemDir: "/etc/ssh"},
 		agentSocket: os.Getenv("SSH_AUTH_SOCK"),
 		person:      person,
-		keys:        &keyring{home: home, person: person},
+		keys:        &keyring{home: home, person: person, life: life},
 		hostKeys:    &hostKeys{person: person},
 		launcher:    &launcher{find: findNodeAgent, dir: layout.Agents, sudo: "sudo", superuser: "root"},
 		life:        life,
@@ -100,7 +100,7 @@ func (d *Dialer) start(ctx context.Context, target clusterfile.SSH) (io.ReadWrit
 		sh.prefix, sh.password = d.sudoAs(host)
 		nodeAgent, err := d.launcher.launch(sh, host.user)
 		if !stop() {
-			err = fmt.Errorf("start the helper: %w", context.Cause(ctx))
+			err = fmt.Errorf("start the node agent: %w", context.Cause(ctx))
 		}
 		if err != nil {
 			return nil, err
@@ -113,7 +113,6 @@ func (d *Dialer) start(ctx context.Context, target clusterfile.SSH) (io.ReadWrit
 // wait for any host.
 func (d *Dialer) Close() error {
 	d.end(errClosed)
-	d.keys.agents.close()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for client := range d.clients {
@@ -138,4 +137,15 @@ func (d *Dialer) track(client *ssh.Client, conn *watchedConn) error {
 		delete(d.clients, client)
 	}()
 	return nil
+}
+
+// memo computes one result per key, errors included. Callers of the same key
+// wait for each other; those of different keys do not. The zero value is ready.
+type memo[K comparable, V any] struct {
+	results sync.Map // K to func() (V, error)
+}
+
+func (m *memo[K, V]) get(key K, compute func() (V, error)) (V, error) {
+	result, _ := m.results.LoadOrStore(key, sync.OnceValues(compute))
+	return result.(func() (V, error))()
 }

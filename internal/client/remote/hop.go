@@ -58,8 +58,7 @@ func (d *Dialer) routeTo(ctx context.Context, target clusterfile.SSH, depth int)
 	default:
 		var ok bool
 		if jumps, ok = clusterfile.ParseJumps(configured.ProxyJump); !ok {
-			return nil, last.blame(fmt.Errorf("ProxyJump %s in the SSH configuration is not [user@]host[:port], "+
-				"or several joined by commas",
+			return nil, last.blame(fmt.Errorf("ProxyJump %s in the SSH configuration is not [user@]host[:port], or several joined by commas",
 				configured.ProxyJump))
 		}
 	}
@@ -107,20 +106,13 @@ func (d *Dialer) resolve(ctx context.Context, s clusterfile.SSH) (hop, sshconfig
 	return h, c, nil
 }
 
-var checkings = map[string]sshconfig.Checking{
-	clusterfile.HostKeyAsk: sshconfig.Ask, clusterfile.HostKeyStrict: sshconfig.Strict, clusterfile.HostKeyAcceptNew: sshconfig.AcceptNew,
-}
-
 func (d *Dialer) trustFor(address string, s clusterfile.SSH, c sshconfig.Host) trust {
 	t := trust{
 		name: address, pinned: s.HostKeys, own: c.UserKnownHosts, system: c.GlobalKnownHosts, revoked: c.RevokedHostKeys,
-		checking: c.HostKeyChecking, hashed: c.HashKnownHosts,
+		checking: cmp.Or(s.HostKeyChecking, c.HostKeyChecking, clusterfile.HostKeyAsk), hashed: c.HashKnownHosts,
 	}
 	if c.HostKeyAlias != "" {
 		t.name = net.JoinHostPort(c.HostKeyAlias, standardPort)
-	}
-	if checking, given := checkings[s.HostKeyChecking]; given {
-		t.checking = checking
 	}
 	if t.own == nil && d.config.Home != "" {
 		t.own = []string{filepath.Join(d.config.Home, ".ssh", "known_hosts")}

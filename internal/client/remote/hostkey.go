@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
 
-	"github.com/slipway-k8s/slipway/internal/client/remote/sshconfig"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 const standardPort = "22"
@@ -37,7 +37,7 @@ type trust struct {
 	own, system []string
 	// revoked are the files of RevokedHostKeys.
 	revoked  []string
-	checking sshconfig.Checking
+	checking string
 	hashed   bool
 }
 
@@ -194,8 +194,8 @@ func (v *verifier) learn(key ssh.PublicKey) error {
 	if len(v.own) > 0 {
 		file = v.own[0]
 	}
-	accepted := v.checking == sshconfig.AcceptNew
-	if v.checking == sshconfig.Ask && v.person.present() {
+	accepted := v.checking == clusterfile.HostKeyAcceptNew
+	if v.checking == clusterfile.HostKeyAsk && v.person.present() {
 		question := fmt.Sprintf("The host key of %s is unknown: %s\nTrust it, and add it to %s?", name, describe(key), file)
 		accepted = v.person.confirms(question)
 	}

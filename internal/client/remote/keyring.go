@@ -1,15 +1,19 @@
 package remote
 
 import (
+	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -35,10 +39,12 @@ type identity struct {
 type keyring struct {
 	home   string
 	person *person
-	agents agents
+	// life ends when the connections to SSH agents are no longer needed.
+	life context.Context
 
+	agents       memo[string, []ssh.Signer]
 	files        memo[string, *keyFile]
-	certificates memo[string, certificate]
+	certificates memo[string, *ssh.Certificate]
 	unlocked     memo[unlocking, ssh.Signer]
 }
 
@@ -73,11 +79,12 @@ func (k *keyring) offer(id identity) (offer, error) {
 	for i, path := range sources {
 		cert, err := k.readCertificate(path)
 		if err != nil {
-			if i < len(id.certificates) || !errors.Is(err, fs.ErrNotExist) {
+			configured := i < len(id.certificates)
+			if configured || !errors.Is(err, fs.ErrNotExist) {
 				o.skipped = append(o.skipped, err)
 			}
 		} else if at := o.index(cert.Key); at >= 0 && o.index(cert) < 0 {
-			o.keys = slices.Insert(o.keys, at+1, cert.with(o.keys[at]))
+			o.keys = slices.Insert(o.keys, at+1, o.keys[at].certifiedBy(cert, path))
 		}
 	}
 	return o, nil
@@ -93,7 +100,7 @@ func (k *keyring) named(o *offer, id identity) error {
 	if file.signer != nil {
 		o.add(readyKey(id.named, file.signer))
 	}
-	held, _ := k.agents.list(id.agent) // a dead agent holds nothing
+	held, _ := k.agentKeys(id.agent) // a dead agent holds nothing
 	if o.addHeld(held, file) || file.signer != nil {
 		return nil
 	}
@@ -107,7 +114,7 @@ func (k *keyring) named(o *offer, id identity) error {
 // unnamed offers the configuration's files and then the agent's keys, or else the
 // agent's keys and then the default files. It also returns the files' paths.
 func (k *keyring) unnamed(id identity) (o offer, paths []string) {
-	held, err := k.agents.list(id.agent)
+	held, err := k.agentKeys(id.agent)
 	if err != nil {
 		o.skipped = append(o.skipped, err)
 	}
@@ -151,6 +158,31 @@ func (k *keyring) addFile(o *offer, path string, held []ssh.Signer, passphrase *
 	return nil
 }
 
+// agentTimeout bounds listing the keys: the socket of a forwarded agent whose
+// other end is gone accepts connections and never answers.
+const agentTimeout = 3 * time.Second
+
+// agentKeys returns an SSH agent's keys as they were at the first call. socket is empty if there is no agent.
+func (k *keyring) agentKeys(socket string) ([]ssh.Signer, error) {
+	if socket == "" {
+		return nil, nil
+	}
+	signers, err := k.agents.get(socket, func() ([]ssh.Signer, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), agentTimeout)
+		defer cancel()
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+		if err != nil {
+			return nil, err
+		}
+		context.AfterFunc(k.life, func() { _ = conn.Close() })
+		return await(ctx, agent.NewClient(conn).Signers)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("the agent does not answer: %w", err)
+	}
+	return signers, nil
+}
+
 func (k *keyring) defaultPaths() []string {
 	if k.home == "" {
 		return nil
@@ -191,14 +223,8 @@ func publicHalf(path string, data []byte) ssh.PublicKey {
 	if public, _, _, _, err := ssh.ParseAuthorizedKey(data); err == nil {
 		return public
 	}
-	data, err := userfile.ReadText(path+".pub", userfile.Keys)
-	if err != nil {
-		return nil
-	}
-	public, _, _, _, err := ssh.ParseAuthorizedKey(data)
-	if err != nil {
-		return nil
-	}
+	data, _ = userfile.ReadText(path+".pub", userfile.Keys) // One that cannot be read holds no key.
+	public, _, _, _, _ := ssh.ParseAuthorizedKey(data)
 	return public
 }
 
@@ -206,10 +232,7 @@ func (k *keyring) unlock(file *keyFile, secret *clusterfile.Secret) (ssh.Signer,
 	if file.unusable != nil {
 		return nil, file.unusable
 	}
-	var passphrase string
-	if secret != nil {
-		passphrase = secret.Reveal()
-	}
+	passphrase := clusterfile.Value{Secret: secret}.Reveal()
 	return k.unlocked.get(unlocking{file.path, passphrase}, func() (signer ssh.Signer, err error) {
 		if passphrase == "" {
 			if passphrase, err = k.ask(file.path); err != nil {

@@ -81,7 +81,7 @@ func (l *launcher) launch(sh *shell, user string) (*process, error) {
 	}
 	b, err := l.binary(arch)
 	if err != nil {
-		return nil, fmt.Errorf("find the helper for linux/%s: %w", arch, err)
+		return nil, fmt.Errorf("find the node agent for linux/%s: %w", arch, err)
 	}
 	if b != guess {
 		if p, err := serve(sh, l.remotePath(b)); !ended(err) {
@@ -97,14 +97,14 @@ func (l *launcher) launch(sh *shell, user string) (*process, error) {
 func (l *launcher) install(sh *shell, b binary) (*process, error) {
 	file, err := os.Open(b.path)
 	if err != nil {
-		return nil, fmt.Errorf("upload the helper: %w", err)
+		return nil, fmt.Errorf("upload the node agent: %w", err)
 	}
 	defer func() { _ = file.Close() }()
 
 	temp := l.remotePath(b) + "." + rand.Text() + ".tmp"
 	var p *process
 	if _, err = sh.run(file, "install", "-D", "-m", "0755", "/dev/stdin", temp); err != nil {
-		err = fmt.Errorf("upload the helper to %s: %w", l.dir, err)
+		err = fmt.Errorf("upload the node agent to %s: %w", l.dir, err)
 	} else if p, err = serve(sh, temp, "--install", b.sha256); err == nil {
 		return p, nil
 	}
@@ -159,7 +159,7 @@ func serve(sh *shell, nodeAgent string, flags ...string) (*process, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("start the helper: %w", err)
+		return nil, fmt.Errorf("start the node agent: %w", err)
 	}
 	return p, nil
 }

@@ -39,7 +39,7 @@ func TestUploadsOnceThenCostsOneCommand(t *testing.T) {
 
 	must(t, w.open(t, h.target).Close())
 	if got := h.commands(t); len(got) != 4 {
-		t.Errorf("the first start ran %q; want a try, uname, install and the helper", got)
+		t.Errorf("the first start ran %q; want a try, uname, install and the node agent", got)
 	}
 	if got := filesBeside(t, h, nodeAgent); !slices.Equal(got, []string{filepath.Join(h.root, nodeAgent)}) {
 		t.Errorf("the host has %q", got)
@@ -122,7 +122,7 @@ func TestLaunchFailures(t *testing.T) {
 		w.enlargeNodeAgent(t)
 		h := w.newHost(t)
 		h.provide(t, "install", "disk-full.sh")
-		_ = w.refuse(t, h.target, "upload the helper to opt/helpers", "No space left")
+		_ = w.refuse(t, h.target, "upload the node agent to opt/helpers", "No space left")
 	})
 	t.Run("damaged upload", func(t *testing.T) {
 		w := newWorkstation(t)

@@ -33,7 +33,7 @@ func (s *shell) start(argv ...string) (*process, error) {
 		// sshd frees a closed session only after the batch of packets that
 		// closed it. Without this round trip, MaxSessions 1 can refuse the next.
 		if _, _, err := s.client.SendRequest(keepaliveRequest, true, nil); err != nil {
-			return nil, unreachable{fmt.Errorf("the connection was lost: %w", err)}
+			return nil, unreachable(fmt.Errorf("the connection was lost: %w", err))
 		}
 	}
 
@@ -41,7 +41,7 @@ func (s *shell) start(argv ...string) (*process, error) {
 	if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused {
 		return nil, fmt.Errorf("open a session: %w", err)
 	} else if err != nil {
-		return nil, unreachable{fmt.Errorf("the connection was lost: %w", err)}
+		return nil, unreachable(fmt.Errorf("the connection was lost: %w", err))
 	}
 	p := &process{done: make(chan struct{})}
 	session.Stderr = &p.stderr
@@ -134,7 +134,7 @@ func (p *process) wait() error {
 		}
 		return failure
 	}
-	return unreachable{errors.New("the connection was lost" + quoted(p.lastWords()))}
+	return unreachable(errors.New("the connection was lost" + quoted(p.lastWords())))
 }
 
 func (p *process) lastWords() string {
@@ -160,9 +160,8 @@ func quoted(output string) string {
 		return ""
 	case strings.Contains(output, "\n"):
 		return ":\n" + output
-	default:
-		return ": " + output
 	}
+	return ": " + output
 }
 
 func lastLines(printed *output.Tail) string { return strings.Join(printed.Lines(tailLines), "\n") }

@@ -41,7 +41,7 @@ func (s *stream) Write(p []byte) (int, error) {
 // Close closes the socket and sends nothing. sshd then closes the node agent's stdin.
 func (s *stream) Close() error {
 	s.closed.Store(true)
-	if err := s.client.Close(); err != nil && !errors.Is(err, net.ErrClosed) {
+	if err := s.client.Close(); !errors.Is(err, net.ErrClosed) {
 		return err
 	}
 	return nil
@@ -52,14 +52,14 @@ func (s *stream) explain(clean error) error {
 	select {
 	case <-s.done:
 	case <-time.After(exitGrace):
-		return errors.New("the helper closed its output" + quoted(s.lastWords()))
+		return errors.New("the node agent closed its output" + quoted(s.lastWords()))
 	}
 	if s.closed.Load() {
 		return net.ErrClosed
 	}
 	err := s.wait()
 	if _, ok := errors.AsType[*exitError](err); ok {
-		return fmt.Errorf("the helper stopped: %w", err)
+		return fmt.Errorf("the node agent stopped: %w", err)
 	}
 	return cmp.Or(err, clean)
 }

@@ -48,25 +48,16 @@ type Host struct {
 	// These are empty, and not nil, for "none".
 	UserKnownHosts, GlobalKnownHosts []string
 	HostKeyAlias                     string
-	HostKeyChecking                  Checking
 	HashKnownHosts                   bool
 	RevokedHostKeys                  []string
+	// HostKeyChecking is StrictHostKeyChecking in the cluster file's words. The value "no" counts as accept-new.
+	HostKeyChecking string
 
 	// Lines are where these settings come from.
 	Lines []Line
 	// Doubts are the lines that would change these settings if they applied, which cannot be told.
 	Doubts []Doubt
 }
-
-// Checking is StrictHostKeyChecking.
-type Checking int
-
-// The value "no" counts as AcceptNew.
-const (
-	Ask Checking = iota
-	Strict
-	AcceptNew
-)
 
 // Lookup goes through the user's file and then the system's. It runs the commands of Match exec.
 func (c *Config) Lookup(ctx context.Context, q Query) (Host, error) {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 // samples are the answers of testdata/config.
@@ -21,7 +23,7 @@ var samples = map[string]Host{
 	"web9": {Name: "web9", User: "everyone", Port: 22, IdentityFiles: []string{"/keys/common"}},
 	"db": {
 		Name: "192.0.2.7", User: "dba", Port: 22, IdentityFiles: []string{"/keys/common"}, ProxyJump: "gate@outer:2222,inner",
-		HostKeyChecking: AcceptNew, UserKnownHosts: []string{"/known/a", "/known/b"}, HashKnownHosts: true, ConnectTimeout: time.Minute,
+		HostKeyChecking: clusterfile.HostKeyAcceptNew, UserKnownHosts: []string{"/known/a", "/known/b"}, HashKnownHosts: true, ConnectTimeout: time.Minute,
 	},
 	"proxied": {Name: "proxied", User: "everyone", Port: 22, IdentityFiles: []string{"/keys/common"}, ProxyCommand: `connect -x "a b" target`, HostKeyAlias: "other"},
 	"direct":  {Name: "direct", User: "everyone", Port: 22, IdentityFiles: []string{"/keys/common"}},

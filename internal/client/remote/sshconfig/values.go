@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 const (
@@ -105,8 +107,10 @@ func (l *lookup) timeout() time.Duration {
 
 var (
 	yesOrNo   = map[string]bool{"yes": true, "true": true, "no": false, "false": false}
-	checkings = map[string]Checking{
-		"ask": Ask, "yes": Strict, "true": Strict, "accept-new": AcceptNew, "no": AcceptNew, "off": AcceptNew, "false": AcceptNew,
+	checkings = map[string]string{
+		"ask": clusterfile.HostKeyAsk, "yes": clusterfile.HostKeyStrict, "true": clusterfile.HostKeyStrict,
+		"accept-new": clusterfile.HostKeyAcceptNew,
+		"no":         clusterfile.HostKeyAcceptNew, "off": clusterfile.HostKeyAcceptNew, "false": clusterfile.HostKeyAcceptNew,
 	}
 )
 
