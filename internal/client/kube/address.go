@@ -44,7 +44,7 @@ func (c *Client) freeLeakedAddress(
 		return err
 	}
 	path := "/apis/networking.k8s.io/v1/ipaddresses/" + service.Spec.ClusterIP
-	address, err := fetch[networkingv1.IPAddress](ctx, c.rest.Get().AbsPath(path))
+	address, err := get[networkingv1.IPAddress](ctx, c, path)
 	switch holder := address.Spec.ParentRef; {
 	case apierrors.IsNotFound(err):
 		// The API server's repair loop may have freed it since the refusal.
@@ -59,5 +59,5 @@ func (c *Client) freeLeakedAddress(
 	case holder.Namespace != ref.Namespace || holder.Name != ref.Name:
 		return fmt.Errorf("%w\n  It belongs to %s %s/%s", refusal, holder.Resource, holder.Namespace, holder.Name)
 	}
-	return errors.Join(errAddressFreed, ignoreNotFound(c.rest.Delete().AbsPath(path).Do(ctx).Error()))
+	return errors.Join(errAddressFreed, c.delete(ctx, path))
 }

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"path"
@@ -23,6 +24,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -31,6 +33,10 @@ const (
 	fieldManager   = "slipway"
 	requestTimeout = 15 * time.Second
 )
+
+// client-go writes some failures to the process's standard error as well as returning them,
+// in the middle of the progress display and of --output json.
+func init() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) }
 
 // Client talks to one API server.
 type Client struct {
@@ -67,7 +73,10 @@ func (c *Client) Close() error {
 // resource is where the API serves a kind.
 type resource struct{ prefix, plural string }
 
-const rbac = "/apis/rbac.authorization.k8s.io/v1"
+const (
+	rbac       = "/apis/rbac.authorization.k8s.io/v1"
+	systemPods = "/api/v1/namespaces/kube-system/pods"
+)
 
 // managed has every kind of object that Slipway applies.
 var managed = map[string]resource{
@@ -112,15 +121,14 @@ func (c *Client) Apply(ctx context.Context, ref state.ObjectRef, object json.Raw
 
 // Get returns nil for an object that does not exist.
 func (c *Client) Get(ctx context.Context, ref state.ObjectRef) (json.RawMessage, error) {
-	object, err := fetch[json.RawMessage](ctx, c.rest.Get().AbsPath(managed[ref.Kind].path(ref.Namespace, ref.Name)))
+	object, err := get[json.RawMessage](ctx, c, managed[ref.Kind].path(ref.Namespace, ref.Name))
 	return object, ignoreNotFound(err)
 }
 
 // DeleteSystemConfigMaps deletes those of kube-system that exist.
 func (c *Client) DeleteSystemConfigMaps(ctx context.Context, names []string) (err error) {
 	for _, name := range names {
-		path := managed["ConfigMap"].path(metav1.NamespaceSystem, name)
-		err = errors.Join(err, ignoreNotFound(c.rest.Delete().AbsPath(path).Do(ctx).Error()))
+		err = errors.Join(err, c.delete(ctx, managed["ConfigMap"].path(metav1.NamespaceSystem, name)))
 	}
 	return err
 }
@@ -144,6 +152,23 @@ func (c *Client) Merge(ctx context.Context, ref state.ObjectRef, merge func(live
 			return err
 		}
 	}
+}
+
+// get reads the object or the list at a path.
+func get[T any](ctx context.Context, c *Client, path ...string) (T, error) {
+	return fetch[T](ctx, c.rest.Get().AbsPath(path...))
+}
+
+// delete takes an object that does not exist for deleted.
+func (c *Client) delete(ctx context.Context, path ...string) error {
+	return ignoreNotFound(c.rest.Delete().AbsPath(path...).Do(ctx).Error())
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }
 
 func fetch[T any](ctx context.Context, req *rest.Request) (T, error) {

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,12 +48,9 @@ func (c *Client) Uncordon(ctx context.Context, name string) error {
 // cordonedByOther says that a Node's cordon is not Slipway's. The annotation alone does not tell: it stays behind if a run
 // is killed and someone lifts that run's cordon by hand.
 func cordonedByOther(n *corev1.Node) bool {
-	for _, entry := range n.ManagedFields {
-		if entry.Manager != fieldManager && ownsCordon(entry) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(n.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager != fieldManager && ownsCordon(entry)
+	})
 }
 
 // drainBegan is the zero time unless a drain has begun under the cordon that the Node has now.

@@ -2,24 +2,25 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // staysOnNode says that a pod belongs to its node, or has ended.
 func staysOnNode(p *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(p)
-	return metav1.HasAnnotation(p.ObjectMeta, corev1.MirrorPodAnnotationKey) || owner != nil && owner.Kind == "DaemonSet" ||
-		p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+	isMirror := metav1.HasAnnotation(p.ObjectMeta, corev1.MirrorPodAnnotationKey)
+	hasEnded := p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+	return isMirror || hasEnded || owner != nil && owner.Kind == "DaemonSet"
 }
 
 // isBare says that no controller would make a pod again.
@@ -82,7 +83,7 @@ func (c *Client) toDrain(ctx context.Context, n *corev1.Node) ([]corev1.Pod, err
 // there, or "" if nothing is. A pod that a budget protects is named first. It evicts
 // nothing while the node has a pod without a controller that is not in prunes.
 func (c *Client) Evict(ctx context.Context, node string, prunes []string) (string, error) {
-	found, err := fetch[corev1.Node](ctx, c.rest.Get().AbsPath("/api/v1/nodes", node))
+	found, err := get[corev1.Node](ctx, c, "/api/v1/nodes", node)
 	if err != nil {
 		return "", ignoreNotFound(err)
 	}
@@ -93,19 +94,13 @@ func (c *Client) Evict(ctx context.Context, node string, prunes []string) (strin
 	if why := unapproved(pods, prunes); why != "" {
 		return why, nil
 	}
-	var mu sync.Mutex
-	var blocked []string
+	blocked := make([]string, len(pods))
 	var group errgroup.Group
 	group.SetLimit(8)
 	for i := range pods {
-		if pod := &pods[i]; pod.DeletionTimestamp == nil {
-			group.Go(func() error {
-				why, err := c.evict(ctx, pod)
-				mu.Lock()
-				defer mu.Unlock()
-				if why != "" {
-					blocked = append(blocked, why)
-				}
+		if pods[i].DeletionTimestamp == nil {
+			group.Go(func() (err error) {
+				blocked[i], err = c.evict(ctx, &pods[i])
 				return err
 			})
 		}
@@ -113,6 +108,7 @@ func (c *Client) Evict(ctx context.Context, node string, prunes []string) (strin
 	if err := group.Wait(); err != nil {
 		return "", err
 	}
+	blocked = slices.DeleteFunc(blocked, func(why string) bool { return why == "" })
 	switch slices.Sort(blocked); len(blocked) {
 	case 0:
 		return fmt.Sprintf("%d pods are stopping, among them %s/%s", len(pods), pods[0].Namespace, pods[0].Name), nil
@@ -136,16 +132,13 @@ func (c *Client) RunningJob(ctx context.Context, node string) (string, error) {
 // evict returns the API's reason for not evicting the pod yet.
 func (c *Client) evict(ctx context.Context, pod *corev1.Pod) (string, error) {
 	refused := fmt.Sprintf("pod %s/%s cannot be evicted: ", pod.Namespace, pod.Name)
-	body, err := json.Marshal(policyv1.Eviction{
+	body := yamltree.ToJSON(policyv1.Eviction{
 		TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
 		ObjectMeta:    metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace},
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
 	})
-	if err != nil {
-		return "", err
-	}
-	err = c.rest.Post().AbsPath("/api/v1/namespaces", pod.Namespace, "pods", pod.Name, "eviction").
-		SetHeader("Content-Type", "application/json").MaxRetries(0).Body(body).Do(ctx).Error()
+	err := c.rest.Post().AbsPath("/api/v1/namespaces", pod.Namespace, "pods", pod.Name, "eviction").
+		SetHeader("Content-Type", "application/json").MaxRetries(0).Body([]byte(body)).Do(ctx).Error()
 	if cause, found := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); found {
 		return refused + cause.Message, nil
 	}
@@ -160,5 +153,5 @@ func (c *Client) evict(ctx context.Context, pod *corev1.Pod) (string, error) {
 
 // DeleteSystemPod deletes a pod of kube-system, for its controller to replace.
 func (c *Client) DeleteSystemPod(ctx context.Context, name string) error {
-	return ignoreNotFound(c.rest.Delete().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem, "pods", name).Do(ctx).Error())
+	return c.delete(ctx, systemPods, name)
 }

@@ -18,11 +18,11 @@ import (
 )
 
 // inSystem reads an object of kube-system, and leaves into as it is if there is none.
-func inSystem[T any](ctx context.Context, c *Client, kind, name string, into *T) error {
-	return read(ctx, c, state.ObjectRef{Kind: kind, Namespace: metav1.NamespaceSystem, Name: name}, into)
+func (c *Client) inSystem(ctx context.Context, kind, name string, into any) error {
+	return c.read(ctx, state.ObjectRef{Kind: kind, Namespace: metav1.NamespaceSystem, Name: name}, into)
 }
 
-func read[T any](ctx context.Context, c *Client, ref state.ObjectRef, into *T) error {
+func (c *Client) read(ctx context.Context, ref state.ObjectRef, into any) error {
 	object, err := c.Get(ctx, ref)
 	if object == nil {
 		return err
@@ -32,7 +32,7 @@ func read[T any](ctx context.Context, c *Client, ref state.ObjectRef, into *T) e
 
 func (c *Client) configMap(ctx context.Context, name string) (map[string]string, error) {
 	var found corev1.ConfigMap
-	err := inSystem(ctx, c, "ConfigMap", name, &found)
+	err := c.inSystem(ctx, "ConfigMap", name, &found)
 	return found.Data, err
 }
 
@@ -52,7 +52,7 @@ func (c *Client) KubeletConfig(ctx context.Context) (string, error) {
 	if err != nil || data[component.KubeletConfigKey] != "" {
 		return data[component.KubeletConfigKey], err
 	}
-	server, err := fetch[version.Info](ctx, c.rest.Get().AbsPath("/version"))
+	server, err := get[version.Info](ctx, c, "/version")
 	newest := release.MinorOf(server.GitVersion)
 	for minor := newest; minor >= oldestLegacyMinor && err == nil && data[component.KubeletConfigKey] == ""; minor-- {
 		data, err = c.configMap(ctx, fmt.Sprintf("%s-1.%d", component.KubeletConfigMap, minor))
@@ -62,13 +62,13 @@ func (c *Client) KubeletConfig(ctx context.Context) (string, error) {
 
 // RunningKubeletConfig asks a node's kubelet for the configuration that it runs with.
 func (c *Client) RunningKubeletConfig(ctx context.Context, node string) (json.RawMessage, error) {
-	answer, err := fetch[struct{ KubeletConfig json.RawMessage }](ctx, c.rest.Get().AbsPath("/api/v1/nodes", node, "proxy/configz"))
+	answer, err := get[struct{ KubeletConfig json.RawMessage }](ctx, c, "/api/v1/nodes", node, "proxy/configz")
 	return answer.KubeletConfig, err
 }
 
 // Nodes lists all Nodes, each with its kind filled in.
 func (c *Client) Nodes(ctx context.Context) ([]corev1.Node, error) {
-	list, err := fetch[corev1.NodeList](ctx, c.rest.Get().AbsPath("/api/v1/nodes"))
+	list, err := get[corev1.NodeList](ctx, c, "/api/v1/nodes")
 	for i := range list.Items {
 		list.Items[i].TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}
 	}
@@ -77,7 +77,7 @@ func (c *Client) Nodes(ctx context.Context) ([]corev1.Node, error) {
 
 // MirrorPod returns the API's copy of a static pod.
 func (c *Client) MirrorPod(ctx context.Context, node, name string) (corev1.Pod, error) {
-	return fetch[corev1.Pod](ctx, c.rest.Get().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem, "pods", name+"-"+node))
+	return get[corev1.Pod](ctx, c, systemPods, name+"-"+node)
 }
 
 // Inventory reads what the API says about how a kubeadm cluster is set up.
@@ -88,25 +88,23 @@ func (c *Client) Inventory(ctx context.Context) (api adopt.API, err error) {
 	var admins rbacv1.ClusterRoleBinding
 	var dnsRole rbacv1.ClusterRole
 	group, ctx := errgroup.WithContext(ctx)
-	for _, get := range []func() error{
+	for _, request := range []func() error{
 		func() (err error) { api.Nodes, err = c.Nodes(ctx); return },
 		func() (err error) { api.ClusterConfiguration, err = c.ClusterConfiguration(ctx); return },
 		func() (err error) { api.KubeletConfig, err = c.KubeletConfig(ctx); return },
 		func() (err error) { proxy, err = c.configMap(ctx, component.KubeProxy); return },
 		func() (err error) { api.CoreDNSConfig, err = c.configMap(ctx, component.CoreDNS); return },
-		func() error { return inSystem(ctx, c, "DaemonSet", component.KubeProxy, &api.KubeProxy) },
-		func() error { return inSystem(ctx, c, "Deployment", component.CoreDNS, &api.CoreDNS) },
-		func() error { return inSystem(ctx, c, "Service", "kube-dns", &dns) },
-		func() error { return read(ctx, c, adminBinding, &admins) },
-		func() error { return read(ctx, c, coreDNSRole, &dnsRole) },
+		func() error { return c.inSystem(ctx, "DaemonSet", component.KubeProxy, &api.KubeProxy) },
+		func() error { return c.inSystem(ctx, "Deployment", component.CoreDNS, &api.CoreDNS) },
+		func() error { return c.inSystem(ctx, "Service", "kube-dns", &dns) },
+		func() error { return c.read(ctx, adminBinding, &admins) },
+		func() error { return c.read(ctx, coreDNSRole, &dnsRole) },
 		func() (err error) {
-			request := c.rest.Get().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem, "pods").
-				Param("labelSelector", "tier=control-plane")
-			mirrors, err = fetch[corev1.PodList](ctx, request)
+			mirrors, err = fetch[corev1.PodList](ctx, c.rest.Get().AbsPath(systemPods).Param("labelSelector", "tier=control-plane"))
 			return err
 		},
 	} {
-		group.Go(get)
+		group.Go(request)
 	}
 	err = group.Wait()
 	api.KubeProxyConfig, api.DNSAddress, api.MirrorPods = proxy["config.conf"], dns.Spec.ClusterIP, mirrors.Items

@@ -2,15 +2,17 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"net/netip"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 const systemLeases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
@@ -18,39 +20,35 @@ const systemLeases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases
 // ProvenTenure is longer than a controller manager takes to start its controllers.
 const ProvenTenure = 5 * time.Second
 
-func (c *Client) leaders(ctx context.Context) (holders map[string]string, newLeader bool, _ error) {
-	list, err := fetch[coordinationv1.LeaseList](ctx, c.rest.Get().AbsPath(systemLeases))
-	holders = map[string]string{}
+func (c *Client) readLeaders(ctx context.Context, api *state.API) error {
+	list, err := get[coordinationv1.LeaseList](ctx, c, systemLeases)
+	api.Leaders = map[string]string{}
 	for _, lease := range list.Items {
 		if holder := lease.Spec.HolderIdentity; holder != nil {
-			holders[lease.Name] = *holder
+			api.Leaders[lease.Name] = *holder
 		}
 		if holder, held := tenure(lease.Spec); lease.Name == release.ControllerManager {
-			newLeader = holder != "" && held < ProvenTenure
+			api.NewLeader = holder != "" && held < ProvenTenure
 		}
 	}
-	return holders, newLeader, err
+	return err
 }
 
 // ReleaseLease frees a lease if the given holder still has it. The caller must
 // know that the holder's process has ended.
 func (c *Client) ReleaseLease(ctx context.Context, name, holder string) error {
-	lease, err := fetch[coordinationv1.Lease](ctx, c.rest.Get().AbsPath(systemLeases, name))
+	lease, err := get[coordinationv1.Lease](ctx, c, systemLeases, name)
 	if err != nil || lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity != holder {
 		return ignoreNotFound(err)
 	}
 	var patch coordinationv1.Lease
 	patch.ResourceVersion, patch.Spec.HolderIdentity = lease.ResourceVersion, new("")
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	return c.rest.Patch(types.MergePatchType).AbsPath(systemLeases, name).Body(body).Do(ctx).Error()
+	return c.rest.Patch(types.MergePatchType).AbsPath(systemLeases, name).Body([]byte(yamltree.ToJSON(patch))).Do(ctx).Error()
 }
 
 // Tenure says who holds a lease, and for how long it has been renewing it.
 func (c *Client) Tenure(ctx context.Context, name string) (holder string, _ time.Duration, _ error) {
-	lease, err := fetch[coordinationv1.Lease](ctx, c.rest.Get().AbsPath(systemLeases, name))
+	lease, err := get[coordinationv1.Lease](ctx, c, systemLeases, name)
 	holder, held := tenure(lease.Spec)
 	return holder, held, ignoreNotFound(err)
 }
@@ -64,8 +62,7 @@ func tenure(spec coordinationv1.LeaseSpec) (holder string, _ time.Duration) {
 
 // Endpoints lists the API servers behind the kubernetes Service.
 func (c *Client) Endpoints(ctx context.Context) ([]netip.Addr, error) {
-	request := c.rest.Get().AbsPath("/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes")
-	slice, err := fetch[discoveryv1.EndpointSlice](ctx, request)
+	slice, err := get[discoveryv1.EndpointSlice](ctx, c, "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes")
 	var addrs []netip.Addr
 	for _, endpoint := range slice.Endpoints {
 		for _, text := range endpoint.Addresses {
@@ -75,4 +72,16 @@ func (c *Client) Endpoints(ctx context.Context) ([]netip.Addr, error) {
 		}
 	}
 	return addrs, ignoreNotFound(err)
+}
+
+// Heartbeats says when each Node last reported.
+func (c *Client) Heartbeats(ctx context.Context) (map[string]time.Time, error) {
+	list, err := get[coordinationv1.LeaseList](ctx, c, "/apis/coordination.k8s.io/v1/namespaces", corev1.NamespaceNodeLease, "leases")
+	heard := map[string]time.Time{}
+	for _, lease := range list.Items {
+		if lease.Spec.RenewTime != nil {
+			heard[lease.Name] = lease.Spec.RenewTime.Time
+		}
+	}
+	return heard, err
 }

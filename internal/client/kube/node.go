@@ -2,16 +2,15 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 func metadataOf(n *corev1.Node) state.Metadata {
@@ -44,23 +43,15 @@ func (c *Client) EditMetadata(ctx context.Context, name string, change func(stat
 // editNode sends only what edit changes. It fails with a conflict if someone else
 // changes the Node meanwhile.
 func (c *Client) editNode(ctx context.Context, name string, edit func(*corev1.Node)) error {
-	node, err := fetch[corev1.Node](ctx, c.rest.Get().AbsPath("/api/v1/nodes", name))
+	node, err := get[corev1.Node](ctx, c, "/api/v1/nodes", name)
 	if err != nil {
 		return err
 	}
 	// Without its version on one side, the patch carries it as a precondition.
 	original := node.DeepCopy()
 	original.ResourceVersion = ""
-	before, err := json.Marshal(original)
-	if err != nil {
-		return err
-	}
 	edit(&node)
-	after, err := json.Marshal(node)
-	if err != nil {
-		return err
-	}
-	patch, err := jsonpatch.CreateMergePatch(before, after)
+	patch, err := jsonpatch.CreateMergePatch(yamltree.ToJSON(original), yamltree.ToJSON(node))
 	if err != nil {
 		return err
 	}
@@ -69,18 +60,11 @@ func (c *Client) editNode(ctx context.Context, name string, edit func(*corev1.No
 
 // NodeReady is false for a Node that is not there.
 func (c *Client) NodeReady(ctx context.Context, name string) (bool, error) {
-	node, err := fetch[corev1.Node](ctx, c.rest.Get().AbsPath("/api/v1/nodes", name))
+	node, err := get[corev1.Node](ctx, c, "/api/v1/nodes", name)
 	return err == nil && describeNode(&node).Ready, ignoreNotFound(err)
 }
 
 // DeleteNode deletes a Node if it is there.
 func (c *Client) DeleteNode(ctx context.Context, name string) error {
-	return ignoreNotFound(c.rest.Delete().AbsPath("/api/v1/nodes", name).Do(ctx).Error())
-}
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return c.delete(ctx, "/api/v1/nodes", name)
 }

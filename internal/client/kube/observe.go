@@ -17,36 +17,23 @@ import (
 
 // Observe reads the Nodes, Slipway's objects and their pods, all at once.
 func (c *Client) Observe(ctx context.Context) (*state.API, error) {
-	var api *state.API
-	objects := map[state.ObjectRef]json.RawMessage{}
-	var mu sync.Mutex
+	api := &state.API{Objects: map[state.ObjectRef]json.RawMessage{}}
 	parent := ctx
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.readNodes(ctx, api) })
+	group.Go(func() error { return c.readPods(ctx, api) })
+	group.Go(func() error { return c.readLeaders(ctx, api) })
+	group.Go(func() error { return c.readSomePolicy(ctx, api) })
 	group.Go(func() (err error) {
-		api, err = c.ObserveHealth(ctx)
+		api.Endpoints, err = c.Endpoints(ctx)
 		return err
 	})
-	var leaders map[string]string
-	var newLeader bool
-	group.Go(func() (err error) {
-		leaders, newLeader, err = c.leaders(ctx)
-		return err
-	})
-	var endpoints []netip.Addr
-	group.Go(func() (err error) {
-		endpoints, err = c.Endpoints(ctx)
-		return err
-	})
-	var system metav1.PartialObjectMetadata
-	group.Go(func() (err error) {
-		system, err = fetch[metav1.PartialObjectMetadata](ctx, c.rest.Get().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem))
+	group.Go(func() error {
+		system, err := get[metav1.PartialObjectMetadata](ctx, c, "/api/v1/namespaces", metav1.NamespaceSystem)
+		api.DataID = string(system.UID)
 		return ignoreNotFound(err)
 	})
-	var policy string
-	group.Go(func() (err error) {
-		policy, err = c.somePolicy(ctx)
-		return err
-	})
+	var mu sync.Mutex // It covers api.Objects.
 	for kind, r := range managed {
 		group.Go(func() error {
 			list, err := fetch[struct{ Items []map[string]json.RawMessage }](ctx,
@@ -58,7 +45,7 @@ func (c *Client) Observe(ctx context.Context) (*state.API, error) {
 				if err != nil {
 					return err
 				}
-				objects[ref] = object
+				api.Objects[ref] = object
 			}
 			return err
 		})
@@ -66,22 +53,21 @@ func (c *Client) Observe(ctx context.Context) (*state.API, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	if err := c.addUnlabelled(parent, objects); err != nil {
+	if err := c.addUnlabelled(parent, api.Objects); err != nil {
 		return nil, err
 	}
-	api.Objects, api.Leaders, api.NewLeader, api.Endpoints, api.DataID = objects, leaders, newLeader, endpoints, string(system.UID)
-	api.SomePolicy = policy
 	return api, nil
 }
 
-// somePolicy names one NetworkPolicy, or none.
-func (c *Client) somePolicy(ctx context.Context) (string, error) {
+// readSomePolicy names one NetworkPolicy, if there is any.
+func (c *Client) readSomePolicy(ctx context.Context, api *state.API) error {
 	request := c.rest.Get().AbsPath("/apis/networking.k8s.io/v1/networkpolicies").Param("limit", "1")
 	list, err := fetch[metav1.PartialObjectMetadataList](ctx, request)
 	if len(list.Items) == 0 {
-		return "", ignoreNotFound(err)
+		return ignoreNotFound(err)
 	}
-	return list.Items[0].Namespace + "/" + list.Items[0].Name, nil
+	api.SomePolicy = list.Items[0].Namespace + "/" + list.Items[0].Name
+	return nil
 }
 
 var (
@@ -136,34 +122,39 @@ func whole(kind string, r resource, item map[string]json.RawMessage) (state.Obje
 
 // ObserveHealth reads only the Nodes and the pods.
 func (c *Client) ObserveHealth(ctx context.Context) (*state.API, error) {
-	api := &state.API{Nodes: map[string]state.Node{}}
+	api := &state.API{}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		list, err := fetch[struct{ Items []*corev1.Node }](ctx, c.rest.Get().AbsPath("/api/v1/nodes"))
-		for _, found := range list.Items {
-			node := describeNode(found)
-			if found.Spec.Unschedulable {
-				left, err := c.toDrain(ctx, found)
-				if err != nil {
-					return err
-				}
-				node.Drained = len(left) == 0
-			}
-			api.Nodes[found.Name] = node
-		}
-		return err
-	})
-	group.Go(func() error {
-		list, err := fetch[struct{ Items []*corev1.Pod }](ctx, c.rest.Get().AbsPath("/api/v1/namespaces", metav1.NamespaceSystem, "pods").
-			Param("labelSelector", state.AppLabel+" in (kube-proxy,kube-dns)"))
-		for _, pod := range list.Items {
-			if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed {
-				api.Pods = append(api.Pods, describePod(pod))
-			}
-		}
-		return err
-	})
+	group.Go(func() error { return c.readNodes(ctx, api) })
+	group.Go(func() error { return c.readPods(ctx, api) })
 	return api, group.Wait()
+}
+
+func (c *Client) readNodes(ctx context.Context, api *state.API) error {
+	api.Nodes = map[string]state.Node{}
+	list, err := get[struct{ Items []*corev1.Node }](ctx, c, "/api/v1/nodes")
+	for _, found := range list.Items {
+		node := describeNode(found)
+		if found.Spec.Unschedulable {
+			left, err := c.toDrain(ctx, found)
+			if err != nil {
+				return err
+			}
+			node.Drained = len(left) == 0
+		}
+		api.Nodes[found.Name] = node
+	}
+	return err
+}
+
+func (c *Client) readPods(ctx context.Context, api *state.API) error {
+	request := c.rest.Get().AbsPath(systemPods).Param("labelSelector", state.AppLabel+" in (kube-proxy,kube-dns)")
+	list, err := fetch[struct{ Items []*corev1.Pod }](ctx, request)
+	for _, pod := range list.Items {
+		if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed {
+			api.Pods = append(api.Pods, describePod(pod))
+		}
+	}
+	return err
 }
 
 func describeNode(n *corev1.Node) state.Node {

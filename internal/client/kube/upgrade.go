@@ -18,7 +18,7 @@ import (
 
 // BlockingBudgets lists the disruption budgets that would hold up a drain.
 func (c *Client) BlockingBudgets(ctx context.Context) ([]state.Budget, error) {
-	list, err := fetch[policyv1.PodDisruptionBudgetList](ctx, c.rest.Get().AbsPath("/apis/policy/v1/poddisruptionbudgets"))
+	list, err := get[policyv1.PodDisruptionBudgetList](ctx, c, "/apis/policy/v1/poddisruptionbudgets")
 	if err != nil {
 		return nil, err
 	}
