@@ -26,9 +26,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-// Format is the version of the archives and receipts that this Slipway writes,
+// format is the version of the archives and receipts that this Slipway writes,
 // and the newest that it reads.
-const Format = 1
+const format = 1
 
 // The entries of an archive, in order. A key's name is its path on a host, below keysFolder.
 const (
@@ -52,6 +52,17 @@ type Manifest struct {
 	Upgrade    *state.Upgrade    `json:"course"`
 	// Snapshot describes the database.
 	Snapshot state.Database `json:"snapshot"`
+}
+
+// Kubernetes is the version that the cluster had settled on, or "".
+func (m Manifest) Kubernetes() string {
+	switch {
+	case m.Upgrade != nil:
+		return m.Upgrade.Settled.Kubernetes.String()
+	case m.Applied != nil:
+		return m.Applied.Kubernetes.String()
+	}
+	return ""
 }
 
 // checkKeys expects exactly the key set.
@@ -176,8 +187,8 @@ func decodeVersioned(data []byte, what string, into any) error {
 	err := json.Unmarshal(data, &version)
 	switch {
 	case err != nil:
-	case version.Format > Format:
-		return fmt.Errorf("%s has format %d and this Slipway reads up to %d: use a newer Slipway", what, version.Format, Format)
+	case version.Format > format:
+		return fmt.Errorf("%s has format %d and this Slipway reads up to %d: use a newer Slipway", what, version.Format, format)
 	case version.Format < 1:
 		err = errors.New("it names no format")
 	default:

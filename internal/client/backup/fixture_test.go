@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -59,7 +60,7 @@ func newFixture(t *testing.T, filler int) *fixture {
 			etcdtest.Change{Key: "/registry/secrets/ns/a", Value: key.Encrypt([]byte("password"))}, etcdtest.Change{Key: "/filler", Value: make([]byte, filler)})),
 	}
 	f.manifest = Manifest{
-		Format: Format, Taken: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
+		Format: format, Taken: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
 		Identity: state.Identity{Cluster: "prod", KeySet: state.KeySet{ClusterID: "abcdefghij", Digests: map[string]string{}}},
 		Applied:  &state.Applied{Serial: 7, Spec: json.RawMessage(`{"name":"prod"}`)}, Membership: &state.Membership{Serial: 3},
 		Snapshot: state.Database{Size: int64(len(f.snapshot)), Digest: state.Digest(f.snapshot), Revision: 3, Secrets: 1},
@@ -88,9 +89,22 @@ func (f *fixture) trySave(location string, c Content) (Entry, error) {
 func (f *fixture) save(location string) Entry { return must(f.trySave(location, f.content())) }
 
 func (f *fixture) open(location string) (*Verified, error) {
-	v, err := Open(f.t.Context(), location, f.identities)
+	v, err := openWith(f.t.Context(), location, f.identities)
 	if err == nil {
 		f.t.Cleanup(func() { v.Close() })
 	}
 	return v, err
+}
+
+// openWith opens a location with the identities in some files.
+func openWith(ctx context.Context, source string, identityFiles []string) (*Verified, error) {
+	identities, err := LoadIdentities(identityFiles, nil)
+	if err != nil {
+		return nil, err
+	}
+	p, err := ParsePlace(source)
+	if err != nil {
+		return nil, err
+	}
+	return p.Open(ctx, identities, "")
 }

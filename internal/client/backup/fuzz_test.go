@@ -14,7 +14,7 @@ import (
 // FuzzArchive encrypts its input, since age would refuse any mutation of a whole file.
 func FuzzArchive(f *testing.F) {
 	identity := must(age.GenerateX25519Identity())
-	c := Content{Manifest: Manifest{Format: Format}, Keys: map[string][]byte{"/a.key": []byte("key")}, Database: strings.NewReader("db")}
+	c := Content{Manifest: Manifest{Format: format}, Keys: map[string][]byte{"/a.key": []byte("key")}, Database: strings.NewReader("db")}
 	c.Identity.Digests, c.Snapshot = map[string]string{"/a.key": state.Digest([]byte("key"))}, state.Database{Size: 2, Digest: state.Digest([]byte("db"))}
 	var seed bytes.Buffer
 	check(writeArchive(f.Context(), &seed, []age.Recipient{identity.Recipient()}, c))
@@ -22,7 +22,7 @@ func FuzzArchive(f *testing.F) {
 	f.Fuzz(func(t *testing.T, plain []byte) {
 		sealed := must(age.EncryptReader(bytes.NewReader(plain), identity.Recipient()))
 		m, keys, err := readArchive(t.Context(), sealed, []age.Identity{identity}, io.Discard)
-		if err == nil && (m.Format != Format || len(keys) != len(m.Identity.Digests)) {
+		if err == nil && (m.Format != format || len(keys) != len(m.Identity.Digests)) {
 			t.Errorf("got %+v with %d keys", m, len(keys))
 		}
 	})

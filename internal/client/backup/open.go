@@ -31,23 +31,9 @@ type Verified struct {
 // Close frees the database's space.
 func (v *Verified) Close() error { return v.Database.Close() }
 
-// Open reads an archive to its end, and proves that every digest matches, that
-// the snapshot is intact and that each of its Secrets decrypts. source is a file,
-// s3://BUCKET/KEY, or a folder or prefix, of which it takes the newest backup.
-func Open(ctx context.Context, source string, identityFiles []string) (*Verified, error) {
-	identities, err := LoadIdentities(identityFiles, nil)
-	if err != nil {
-		return nil, err
-	}
-	p, err := ParsePlace(source)
-	if err != nil {
-		return nil, err
-	}
-	return p.Open(ctx, identities, "")
-}
-
-// Open does what the package's Open does, for a place that has been parsed. Among several backups it looks only at those
-// of the named cluster. If the name is empty, they must all be of one cluster.
+// Open reads an archive to its end, and proves that every digest matches, that the snapshot is intact and that each of its
+// Secrets decrypts. Of a folder or prefix it takes the newest backup of the named cluster. If the name is empty, the
+// backups there must all be of one cluster.
 func (p Place) Open(ctx context.Context, identities []age.Identity, cluster string) (*Verified, error) {
 	if !p.Single() {
 		entries, err := List(ctx, p)

@@ -27,7 +27,7 @@ func TestTheReleasedBackupIsListed(t *testing.T) {
 
 func TestTheReleasedBackupOpensWhole(t *testing.T) {
 	identityFiles := []string{released.Path("identity.txt")}
-	v := must(Open(t.Context(), released.Path("backups"), identityFiles))
+	v := must(openWith(t.Context(), released.Path("backups"), identityFiles))
 	defer v.Close()
 	got := []any{v.Identity.Cluster, v.Identity.Generation, v.Applied.Serial, v.Membership.Serial, v.Upgrade.UpgradeStep.Stage, v.Snapshot.Secrets, len(v.Keys)}
 	if diff := cmp.Diff([]any{"prod", 1773480413, 12, 5, state.ControlPlaneStage, 1, 8}, got); diff != "" {

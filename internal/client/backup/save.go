@@ -30,10 +30,6 @@ func (p Place) Prepare(ctx context.Context) error {
 	if !p.Single() {
 		return nil
 	}
-	return p.checkFree(ctx)
-}
-
-func (p Place) checkFree(ctx context.Context) error {
 	for _, name := range []string{p.name, p.name + receiptSuffix} {
 		if _, err := p.store.stat(ctx, name); !errors.Is(err, fs.ErrNotExist) {
 			return Place{p.store, name}.unwritable(cmp.Or(err, fs.ErrExist))
@@ -55,9 +51,9 @@ func Save(ctx context.Context, p Place, recipients []age.Recipient, c Content) (
 	if err := c.checkKeys(c.Keys); err != nil {
 		return Entry{}, err
 	}
-	c.Format = Format
+	c.Format = format
 	r := Receipt{
-		Format: Format, Cluster: c.Identity.Cluster, ClusterID: c.Identity.ClusterID, Taken: c.Taken.UTC(),
+		Format: format, Cluster: c.Identity.Cluster, ClusterID: c.Identity.ClusterID, Taken: c.Taken.UTC(),
 		Kubernetes: c.Kubernetes(), Revision: c.Snapshot.Revision, Secrets: c.Snapshot.Secrets,
 	}
 	if p.Single() {
@@ -80,15 +76,4 @@ func Save(ctx context.Context, p Place, recipients []age.Recipient, c Content) (
 		return Entry{}, fmt.Errorf("%s is complete, but does not count without its receipt: %w", p, err)
 	}
 	return Entry{Location: p.String(), Name: p.name, State: Good, Receipt: r, tag: stored.tag}, nil
-}
-
-// Kubernetes is the version that the cluster had settled on, or "".
-func (m Manifest) Kubernetes() string {
-	switch {
-	case m.Upgrade != nil:
-		return m.Upgrade.Settled.Kubernetes.String()
-	case m.Applied != nil:
-		return m.Applied.Kubernetes.String()
-	}
-	return ""
 }

@@ -64,18 +64,6 @@ func (c *Client) quotaMetric(ctx context.Context) int64 {
 	return 0
 }
 
-// Revision is the cluster's current one.
-func (c *Client) Revision(ctx context.Context) (int64, error) {
-	answer, err := pb.NewKVClient(c.conn).Range(ctx, &pb.RangeRequest{Key: []byte("/"), CountOnly: true})
-	return answer.GetHeader().GetRevision(), explain("read the revision", err)
-}
-
-// OwnRevision is the newest that the member has applied. It needs no quorum.
-func (c *Client) OwnRevision(ctx context.Context) (int64, error) {
-	self, err := pb.NewMaintenanceClient(c.conn).Status(ctx, &pb.StatusRequest{})
-	return self.GetHeader().GetRevision(), explain("status", err)
-}
-
 // Compact drops the history before a revision on all members, and returns once
 // this one has freed its pages. So it is asked of each, with the same revision.
 func (c *Client) Compact(ctx context.Context, revision int64) error {

@@ -73,12 +73,6 @@ func openPages(file io.ReaderAt, length int64) (*pages, error) {
 	return &pages{file: file, size: size, root: order.Uint64(newest[16:]), seen: make([]bool, count)}, nil
 }
 
-// walk checks that every page in use is in bounds, is used once and has its keys
-// in order, and visits every entry.
-func (p *pages) walk(ctx context.Context, visit visitor) error {
-	return p.descend(ctx, &tree{visit: visit}, p.root)
-}
-
 // tree is how far the walk of one bucket has come.
 type tree struct {
 	bucket string
@@ -88,6 +82,7 @@ type tree struct {
 	lowerBound []byte
 }
 
+// descend checks that every page from one down is in bounds, is used once and has its keys in order, and visits every entry.
 func (p *pages) descend(ctx context.Context, t *tree, id uint64) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

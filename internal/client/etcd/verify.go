@@ -64,7 +64,7 @@ func scan(ctx context.Context, file io.ReaderAt, size int64, each func(key, valu
 		return found, fmt.Errorf("the snapshot does not open: %w", err)
 	}
 	var entry mvccpb.KeyValue
-	err = p.walk(ctx, func(bucket string, key, value []byte) error {
+	visit := func(bucket string, key, value []byte) error {
 		switch {
 		case bucket == "meta" && string(key) == "finishedCompactRev" && len(value) >= revisionSize:
 			found.Current = max(found.Current, int64(binary.BigEndian.Uint64(value)))
@@ -77,8 +77,8 @@ func scan(ctx context.Context, file io.ReaderAt, size int64, each func(key, valu
 			each(entry.Key, entry.Value, len(key) > revisionSize)
 		}
 		return nil
-	})
-	switch {
+	}
+	switch err := p.descend(ctx, &tree{visit: visit}, p.root); {
 	case ctx.Err() != nil:
 		return found, context.Cause(ctx)
 	case err != nil:

@@ -39,10 +39,7 @@ func New(config clusterfile.Vault) (*Client, error) {
 		return nil, errors.New("the cluster file has no pki.vault, which says how to reach Vault")
 	}
 	c := &Client{config: config, issuers: map[string]*x509.Certificate{}}
-	if config.Token != nil {
-		c.token = config.Token.Reveal()
-	}
-	if c.token == "" && (config.AppRole.SecretID == nil || config.AppRole.SecretID.Reveal() == "") {
+	if c.token = reveal(config.Token); c.token == "" && reveal(config.AppRole.SecretID) == "" {
 		return nil, errors.New("pki.vault has neither a token nor an appRole whose secret was read")
 	}
 	trust := &tls.Config{MinVersion: tls.VersionTLS12}
@@ -67,6 +64,9 @@ func New(config clusterfile.Vault) (*Client, error) {
 	c.api.SetNamespace(config.Namespace)
 	return c, nil
 }
+
+// reveal is "" for a secret that the file does not have.
+func reveal(s *clusterfile.Secret) string { return clusterfile.Value{Secret: s}.Reveal() }
 
 // environment covers the VAULT_ variables of the process.
 var environment sync.Mutex
@@ -160,8 +160,7 @@ func (c *Client) explain(err error, token string) error {
 		return err
 	}
 	text := strings.Join(response.Errors, "; ")
-	secrets := []string{token, clusterfile.Value{Secret: c.config.AppRole.SecretID}.Reveal(), c.config.AppRole.RoleID.Reveal()}
-	for _, secret := range secrets {
+	for _, secret := range []string{token, reveal(c.config.AppRole.SecretID), c.config.AppRole.RoleID.Reveal()} {
 		if secret != "" {
 			text = strings.ReplaceAll(text, secret, "(secret)")
 		}
