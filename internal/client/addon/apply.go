@@ -32,7 +32,7 @@ func (c *Cluster) Apply(ctx context.Context, name string, approved []state.Addon
 }
 
 func (c *Cluster) apply(ctx context.Context, name string, approved []state.AddonObject, report func(string)) error {
-	order := slices.IndexFunc(c.addons, func(a Addon) bool { return a.Name == name })
+	order := c.orderOf(name)
 	records, err := c.records(ctx)
 	if err == nil && order >= 0 {
 		// New CRDs come before the comparison, which cannot judge a field that only they allow.

@@ -17,6 +17,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -94,10 +95,8 @@ func (c *chart) open() (*helmchart.Chart, common.Values, error) {
 		return nil, nil, err
 	}
 	if len(c.secretKeys) > 0 {
-		annotations := map[string]string{}
-		maps.Copy(annotations, loaded.Metadata.Annotations)
-		annotations[secretKeysAnnotation] = strings.Join(c.secretKeys, "\n")
-		loaded.Metadata.Annotations = annotations
+		keys := labels.Set{secretKeysAnnotation: strings.Join(c.secretKeys, "\n")}
+		loaded.Metadata.Annotations = labels.Merge(loaded.Metadata.Annotations, keys)
 	}
 	var values common.Values
 	err = json.Unmarshal(c.values, &values)

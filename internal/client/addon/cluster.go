@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -51,6 +52,11 @@ func Open(config *rest.Config, addons []Addon, away []string) (*Cluster, error) 
 	return c, err
 }
 
+// orderOf returns an add-on's position in the file, or -1 if it has left the file.
+func (c *Cluster) orderOf(name string) int {
+	return slices.IndexFunc(c.addons, func(a Addon) bool { return a.Name == name })
+}
+
 // resource takes an empty version for the one that the API prefers. It also returns the
 // object's namespace, which is home for one that names none, and none for a kind without.
 func (c *Cluster) resource(ref state.AddonObject, version, home string) (dynamic.ResourceInterface, string, error) {
@@ -66,14 +72,23 @@ func (c *Cluster) resource(ref state.AddonObject, version, home string) (dynamic
 	return c.dynamic.Resource(mapping.Resource).Namespace(home), home, nil
 }
 
-// placed returns a copy of an object in its namespace, as far as its kind is known.
-func (c *Cluster) placed(o object, home string) object {
-	_, namespace, _ := c.resource(refOf(o), o.GroupVersionKind().Version, home)
-	o = o.DeepCopy()
-	if o.SetNamespace(namespace); o.GetKind() == "ClusterRole" && o.Object["aggregationRule"] != nil {
-		delete(o.Object, "rules") // they are a controller's
+// core returns a resource of the core API.
+func (c *Cluster) core(resource string) dynamic.NamespaceableResourceInterface {
+	return c.dynamic.Resource(schema.GroupVersionResource{Version: "v1", Resource: resource})
+}
+
+// placeAll returns copies of objects in their namespaces, as far as their kinds are known.
+func (c *Cluster) placeAll(objects []object, home string) []object {
+	placed := make([]object, len(objects))
+	for i, o := range objects {
+		_, namespace, _ := c.resource(refOf(o), o.GroupVersionKind().Version, home)
+		placed[i] = o.DeepCopy()
+		placed[i].SetNamespace(namespace)
+		if o.GetKind() == "ClusterRole" && o.Object["aggregationRule"] != nil {
+			delete(placed[i].Object, "rules") // A controller fills them in.
+		}
 	}
-	return o
+	return placed
 }
 
 // get returns nil for an object that does not exist, or whose kind does not.

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -68,14 +67,16 @@ func (c *Cluster) compare(ctx context.Context, name string, r *record) (*differe
 
 func (c *Cluster) findDifference(ctx context.Context, name string, r *record) (*difference, error) {
 	d := &difference{record: *cmp.Or(r, &record{})}
-	order := slices.IndexFunc(c.addons, func(a Addon) bool { return a.Name == name })
-	if d.New, d.Gone, d.Order = r == nil, order < 0, d.record.Order; !d.Gone {
+	order := c.orderOf(name)
+	d.New, d.Gone, d.Order = r == nil, order < 0, d.record.Order
+	if !d.Gone {
 		d.wanted = &c.addons[order]
 	}
 	if err := c.findStrays(ctx, name, d); err != nil {
 		return d, err
 	}
-	if d.record.Release != "" && (d.Gone || d.wanted.chart == nil || d.wanted.Home() != d.record.Release) {
+	keepsRelease := !d.Gone && d.wanted.chart != nil && d.wanted.Home() == d.record.Release
+	if d.record.Release != "" && !keepsRelease {
 		if err := c.compareUninstall(ctx, name, d); err != nil {
 			return d, err
 		}
@@ -99,14 +100,6 @@ func (c *Cluster) findDifference(ctx context.Context, name string, r *record) (*
 		d.Lacks, _ = c.lacks(ctx, live, map[state.AddonObject]cause{})
 	}
 	return d, err
-}
-
-func (c *Cluster) placeAll(objects []object, home string) []object {
-	placed := make([]object, len(objects))
-	for i, o := range objects {
-		placed[i] = c.placed(o, home)
-	}
-	return placed
 }
 
 // recordOf returns the record that an add-on has when it is up to date.
@@ -162,16 +155,17 @@ func (c *Cluster) noteClaims(ctx context.Context, d *difference) error {
 	if len(d.Prunes) == 0 {
 		return nil
 	}
-	claims, err := c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")).List(ctx, metav1.ListOptions{})
+	claims, err := c.core("persistentvolumeclaims").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
 	for i := range claims.Items {
 		claim := refOf(&claims.Items[i])
 		for _, owner := range claims.Items[i].GetOwnerReferences() {
-			if !slices.Contains(d.Prunes, claim) && slices.ContainsFunc(d.Prunes, func(ref state.AddonObject) bool {
+			isOwner := func(ref state.AddonObject) bool {
 				return ref.Kind == owner.Kind && ref.Name == owner.Name && (ref.Namespace == "" || ref.Namespace == claim.Namespace)
-			}) {
+			}
+			if !slices.Contains(d.Prunes, claim) && slices.ContainsFunc(d.Prunes, isOwner) {
 				d.Prunes = append(d.Prunes, claim)
 			}
 		}

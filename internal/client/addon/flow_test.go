@@ -142,7 +142,7 @@ func TestAChartsErrorShowsNoSecret(t *testing.T) {
 
 func TestAChartWithoutSecretValuesIsShownWhole(t *testing.T) {
 	f, o := traced(t, loadChartOf(t, configMap+"data: {a: {{ randAlpha 8 }} }", "", ""))
-	if got := f.show(o, nil); got != masked(o, nil) {
+	if got := f.show(o, nil); got != toYAML(withoutSecretData(o, nil).Object) {
 		t.Errorf("got %s", got)
 	}
 }

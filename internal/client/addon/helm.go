@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"helm.sh/helm/v4/pkg/release/common"
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	"helm.sh/helm/v4/pkg/storage/driver"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -79,10 +79,8 @@ func inputsOf(r *helmrelease.Release) string {
 
 func giveTo(o object, release, namespace string) {
 	withLabel(o, state.ManagedByLabel, "Helm")
-	annotations := map[string]string{}
-	maps.Copy(annotations, o.GetAnnotations())
-	annotations["meta.helm.sh/release-name"], annotations["meta.helm.sh/release-namespace"] = release, namespace
-	o.SetAnnotations(annotations)
+	owner := labels.Set{"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace}
+	o.SetAnnotations(labels.Merge(o.GetAnnotations(), owner))
 }
 
 // handToHelm lets a chart take over the objects with data that an add-on's manifests have made.
@@ -169,7 +167,8 @@ func (c *Cluster) compareRelease(ctx context.Context, d *difference) ([]object, 
 	}
 	d.add(r)
 	next, changes := r.last, len(d.Changes)
-	if d.upgrades = next == nil || next != r.deployed || inputsOf(next) != a.chart.inputs; d.upgrades {
+	upToDate := next != nil && next == r.deployed && inputsOf(next) == a.chart.inputs
+	if d.upgrades = !upToDate; d.upgrades {
 		if d.Task = "install " + a.chart.version; r.present() && r.installed {
 			d.Task = "upgrade to " + a.chart.version
 		}
@@ -220,17 +219,17 @@ func (c *Cluster) runHelm(ctx context.Context, a *Addon, r releases, dryRun acti
 	if err != nil {
 		return nil, err
 	}
-	labels := map[string]string{inputsLabel: fmt.Sprint(a.chart.inputs, "-", cmp.Or(r.last, &helmrelease.Release{}).Version+1)}
+	madeFrom := map[string]string{inputsLabel: fmt.Sprint(a.chart.inputs, "-", cmp.Or(r.last, &helmrelease.Release{}).Version+1)}
 	if !r.present() || !r.installed {
 		install := action.NewInstall(r.Configuration)
-		install.ReleaseName, install.Namespace, install.Labels = a.Name, a.Home(), labels
+		install.ReleaseName, install.Namespace, install.Labels = a.Name, a.Home(), madeFrom
 		install.DryRunStrategy, install.Replace = dryRun, r.last != nil
 		install.SkipCRDs, install.ServerSideApply, install.ForceConflicts = true, true, true
 		install.WaitStrategy, install.Timeout = kube.HookOnlyStrategy, a.Patience()
 		return asRelease(install.RunWithContext(ctx, loaded, values))
 	}
 	upgrade := action.NewUpgrade(r.Configuration)
-	upgrade.Namespace, upgrade.Labels, upgrade.DryRunStrategy, upgrade.MaxHistory = a.Home(), labels, dryRun, maxHistory
+	upgrade.Namespace, upgrade.Labels, upgrade.DryRunStrategy, upgrade.MaxHistory = a.Home(), madeFrom, dryRun, maxHistory
 	upgrade.ResetValues, upgrade.ServerSideApply, upgrade.ForceConflicts = true, "true", true
 	upgrade.WaitStrategy, upgrade.Timeout = kube.HookOnlyStrategy, a.Patience()
 	return asRelease(upgrade.RunWithContext(ctx, a.Name, loaded, values))

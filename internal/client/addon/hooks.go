@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -118,10 +119,7 @@ type sighting struct {
 }
 
 func (s sighting) String() string {
-	if s.failure == "" {
-		return fmt.Sprintf("the hook %s has not finished%s", s.hook, s.cause.suffix())
-	}
-	return fmt.Sprintf("the hook %s %s%s", s.hook, s.failure, s.cause.suffix())
+	return fmt.Sprintf("the hook %s %s%s", s.hook, cmp.Or(s.failure, "has not finished"), s.cause.suffix())
 }
 
 // explain replaces the error of Helm's waiter where the sighting says more.

@@ -2,7 +2,6 @@ package addon
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -12,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // A Job with a time to live is deleted whether it has succeeded or failed. So it is
@@ -91,10 +92,7 @@ func (c *Cluster) settleJobs(ctx context.Context, a *Addon, report func(string))
 			continue
 		}
 		ttl, _, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", ttlField)
-		patch, err := json.Marshal(map[string]any{"spec": map[string]any{ttlField: ttl}})
-		if err != nil {
-			return err
-		}
+		patch := yamltree.ToJSON(map[string]any{"spec": map[string]any{ttlField: ttl}})
 		resource, _, err := c.resource(refOf(o), o.GroupVersionKind().Version, "")
 		if err == nil {
 			// Applying it would make a Job that is gone again.

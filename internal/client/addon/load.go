@@ -82,7 +82,7 @@ func (a *Addon) load(ctx context.Context, c *clusterfile.Cluster, charts Charts)
 	}
 	for _, o := range a.objects {
 		foldStringData(o)
-		public += masked(o, nil)
+		public += toYAML(withoutSecretData(o, nil).Object)
 	}
 	a.Digest = state.Digest([]byte(a.Home() + public))[:16]
 	for _, o := range slices.Concat(a.objects, a.rendered) {

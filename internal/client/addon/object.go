@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -31,10 +31,7 @@ func isFoundation(o object) bool {
 }
 
 func withLabel(o object, key, value string) {
-	labels := map[string]string{}
-	maps.Copy(labels, o.GetLabels())
-	labels[key] = value
-	o.SetLabels(labels)
+	o.SetLabels(labels.Merge(o.GetLabels(), labels.Set{key: value}))
 }
 
 // bare returns a copy without what changes by itself.
@@ -57,15 +54,13 @@ func bare(o object) object {
 	return o
 }
 
-// masked returns an object as YAML. A Secret's values show only whether they are those of its former self, which may be nil.
-func masked(o, former object) string { return toYAML(withoutSecretData(o, former).Object) }
-
 func toYAML(value any) string {
 	text, _ := yaml.Marshal(value) // it was decoded from JSON
 	return string(text)
 }
 
-// withoutSecretData returns a bare copy, in which a Secret's values are masked.
+// withoutSecretData returns a bare copy, in which a Secret's values show only whether they are those of its former self.
+// That may be nil.
 func withoutSecretData(o, former object) object {
 	o = bare(o)
 	for _, field := range []string{"data", "stringData"} {
@@ -74,9 +69,9 @@ func withoutSecretData(o, former object) object {
 		}
 		values, _ := o.Object[field].(map[string]any)
 		shown := map[string]any{}
-		for _, key := range slices.Sorted(maps.Keys(values)) {
+		for key, value := range values {
 			if shown[key] = hidden; former != nil {
-				if was, _, _ := unstructured.NestedString(former.Object, field, key); was != values[key] {
+				if was, _, _ := unstructured.NestedString(former.Object, field, key); was != value {
 					shown[key] = hiddenNew
 				}
 			}

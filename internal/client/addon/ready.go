@@ -20,7 +20,7 @@ import (
 
 // Await returns once all of an add-on's objects are ready, and otherwise says why one is not.
 func (c *Cluster) Await(ctx context.Context, name string, report func(string)) error {
-	a := &c.addons[slices.IndexFunc(c.addons, func(a Addon) bool { return a.Name == name })]
+	a := &c.addons[c.orderOf(name)]
 	objects, from, err := c.applied(a)
 	if err != nil {
 		return err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 const (
@@ -38,7 +41,7 @@ func recordRef(addon string) state.AddonObject {
 
 // records returns them by the add-on's name.
 func (c *Cluster) records(ctx context.Context) (map[string]*record, error) {
-	list, err := c.dynamic.Resource(schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}).Namespace(metav1.NamespaceSystem).
+	list, err := c.core("configmaps").Namespace(metav1.NamespaceSystem).
 		List(ctx, metav1.ListOptions{LabelSelector: state.ManagedByLabel + "=" + state.ManagedBy})
 	if err != nil {
 		return nil, err
@@ -63,16 +66,10 @@ func (c *Cluster) records(ctx context.Context) (map[string]*record, error) {
 
 func (c *Cluster) save(ctx context.Context, addon string, r record) error {
 	r.Format = recordFormat
-	text, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
 	o := newObject(recordRef(addon))
 	withLabel(o, state.ManagedByLabel, state.ManagedBy)
-	if err := unstructured.SetNestedField(o.Object, string(text), "data", recordKey); err != nil {
-		return err
-	}
-	_, err = c.put(ctx, o, fieldManager)
+	o.Object["data"] = map[string]any{recordKey: string(yamltree.ToJSON(r))}
+	_, err := c.put(ctx, o, fieldManager)
 	return err
 }
 
@@ -83,4 +80,46 @@ func newObject(ref state.AddonObject) object {
 	o.SetNamespace(ref.Namespace)
 	o.SetName(ref.Name)
 	return o
+}
+
+// failure is how the file's add-ons were when one of them first failed in its present form. An edit that is made
+// after that may be the operator's answer to it, whereas one that was there already may depend on the failed add-on.
+type failure struct {
+	// Digests has every add-on's, by its name.
+	Digests map[string]string `json:"digests"`
+}
+
+func (c *Cluster) digests() map[string]string {
+	digests := map[string]string{}
+	for _, a := range c.addons {
+		digests[a.Name] = a.Digest
+	}
+	return digests
+}
+
+// hasFailed says that an add-on has failed in the form that it has in the file.
+func (c *Cluster) hasFailed(name string, r *record) bool {
+	return r != nil && r.Failure != nil && r.Failure.Digests[name] == c.digests()[name]
+}
+
+// recordFailure keeps the first failure of each form of an add-on. The record loses it once the add-on is applied whole.
+func (c *Cluster) recordFailure(ctx context.Context, name string) error {
+	records, err := c.records(ctx)
+	r := records[name]
+	if err != nil || r == nil || c.hasFailed(name, r) {
+		return err
+	}
+	r.Failure = &failure{Digests: c.digests()}
+	return c.save(ctx, name, *r)
+}
+
+// editedSinceFailure names the other add-ons that have been changed, added or dropped since one has failed.
+func (c *Cluster) editedSinceFailure(name string, r *record) []string {
+	if !c.hasFailed(name, r) {
+		return nil
+	}
+	then, now := r.Failure.Digests, c.digests()
+	all := maps.Clone(then)
+	maps.Copy(all, now)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(other string) bool { return then[other] == now[other] })
 }

@@ -8,6 +8,8 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // standIn makes a value to render a chart with in place of a secret. It is never shown.
@@ -50,12 +52,8 @@ func successor(r rune) rune {
 
 // withStandIns returns a copy of a chart's values, with the secrets at the keys replaced.
 func withStandIns(values common.Values, keys []string, other standIn) (common.Values, error) {
-	text, err := json.Marshal(values)
-	if err != nil {
-		return nil, err
-	}
 	var copied common.Values
-	if err := json.Unmarshal(text, &copied); err != nil {
+	if err := json.Unmarshal(yamltree.ToJSON(values), &copied); err != nil {
 		return nil, err
 	}
 	for _, key := range keys {
