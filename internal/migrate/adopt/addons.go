@@ -18,15 +18,17 @@ import (
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 func (d *description) readKubeProxy() {
 	c := d.Cluster
-	if d.api.KubeProxy != nil && !runsEverywhere(d.api.KubeProxy.Spec.Template.Spec) && d.api.KubeProxy.Status.DesiredNumberScheduled > 0 {
+	restricted := d.api.KubeProxy != nil && !runsEverywhere(d.api.KubeProxy.Spec.Template.Spec)
+	if restricted && d.api.KubeProxy.Status.DesiredNumberScheduled > 0 {
 		d.obstacle("", "kube-proxy has rules for where it runs, and Slipway runs it on every node or on none")
 		return
 	}
-	if d.api.KubeProxy == nil || !runsEverywhere(d.api.KubeProxy.Spec.Template.Spec) {
+	if d.api.KubeProxy == nil || restricted {
 		c.Network.KubeProxy = networking.None
 		return
 	}
@@ -37,7 +39,7 @@ func (d *description) readKubeProxy() {
 		return
 	}
 	template := d.api.KubeProxy.Spec.Template
-	pod, _ := kubeadm.ParsePod(component.KubeProxy, toJSON(template)) // it always uses $(NODE_NAME)
+	pod, _ := kubeadm.ParsePod(component.KubeProxy, yamltree.ToJSON(template)) // it always uses $(NODE_NAME)
 	if pod.Flags == nil {
 		d.obstacle("", "the DaemonSet kube-proxy does not run kube-proxy")
 		return
@@ -49,7 +51,7 @@ func (d *description) readKubeProxy() {
 		c.KubeProxy = clusterfile.KubeProxy{Args: pod.Args, Config: config}
 	}}
 	args := r.readFlags(p, pod.Flags, map[string]string{"config": anyValue, "hostname-override": anyValue})
-	config := r.readConfig(p, live, toJSON(proxyv1alpha1.KubeProxyConfiguration{}), c.OwnedKubeProxyConfig(),
+	config := r.readConfig(p, live, yamltree.ToJSON(proxyv1alpha1.KubeProxyConfiguration{}), c.OwnedKubeProxyConfig(),
 		json.RawMessage(`{"bindAddress": "0.0.0.0"}`))
 	c.Components.KubeProxy = clusterfile.KubeProxy{Args: args, Config: config, Env: pod.Env}
 	for name, value := range pod.Env {
@@ -130,7 +132,7 @@ func (d *description) unusualDNS() string {
 	}
 	const resources = `{"limits":{"memory":"170Mi"},"requests":{"cpu":"100m","memory":"70Mi"}}`
 	usualArgs := []string{"-conf", "/etc/coredns/Corefile"}
-	if string(toJSON(pod.Containers[0].Resources)) != resources || !slices.Equal(pod.Containers[0].Args, usualArgs) {
+	if string(yamltree.ToJSON(pod.Containers[0].Resources)) != resources || !slices.Equal(pod.Containers[0].Args, usualArgs) {
 		return "its pods have other resources or arguments"
 	}
 	usualTolerations := !slices.ContainsFunc(pod.Tolerations, func(t corev1.Toleration) bool {

@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 	"github.com/slipway-k8s/slipway/test/golden"
 )
 
@@ -124,7 +125,7 @@ func (s *site) edit(hosts, name string, change func(*corev1.Pod), flags ...strin
 		if change != nil {
 			change(&pod)
 		}
-		s.hosts[host].Pods[name] = toJSON(pod)
+		s.hosts[host].Pods[name] = yamltree.ToJSON(pod)
 	}
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // API is what a cluster's API says about its setup. What it lacks is left zero.
@@ -215,7 +216,7 @@ func (d *description) mirrorPods(node string) map[string]json.RawMessage {
 					Name: c.Name, Image: c.Image, Command: c.Command, Args: c.Args, Env: c.Env, VolumeMounts: c.VolumeMounts,
 				})
 			}
-			pods[name] = toJSON(manifest)
+			pods[name] = yamltree.ToJSON(manifest)
 		}
 	}
 	return pods
@@ -236,12 +237,11 @@ func (d *description) listNodes() {
 			d.obstacle(n.Name, "it runs "+os+", and Slipway manages only Linux")
 		}
 		role := cmp.Or(roles[n.Name], clusterfile.Worker)
-		settings := nodeMetadata(n, role, hasWorkers)
 		d.Cluster.Nodes = append(d.Cluster.Nodes, clusterfile.Node{
 			Name:     n.Name,
 			Address:  networking.Addresses{Address(n)},
 			Role:     role,
-			Settings: settings,
+			Settings: nodeMetadata(n, role, hasWorkers),
 		})
 	}
 	if !slices.ContainsFunc(d.api.Nodes, func(n corev1.Node) bool { return n.Name == d.first.Node }) {
@@ -259,11 +259,11 @@ func (d *description) fromAPI(n *clusterfile.Node) *state.Kubeadm {
 		Pods:            d.mirrorPods(n.Name),
 		SchedulerConfig: d.first.SchedulerConfig,
 		KubeletConfig:   d.sharedKubeletConfig(),
+		Claimed:         state.NewHost(d.first.Claimed.Now, d.first.Claimed.System),
 	}
 	if k.KubeletConfig == nil {
 		k.KubeletConfig = d.first.KubeletConfig
 	}
-	k.Claimed = state.NewHost(d.first.Claimed.Now, d.first.Claimed.System)
 	return k
 }
 
@@ -360,7 +360,7 @@ func (d *description) compareConfigs() {
 			d.Cluster.API.ExtraNames = append(d.Cluster.API.ExtraNames, name)
 		}
 	}
-	for _, l := range leavesNotIn(d.sharedKubeletConfig(), d.first.KubeletConfig, toJSON(kubeletv1beta1.KubeletConfiguration{})) {
+	for _, l := range leavesNotIn(d.sharedKubeletConfig(), d.first.KubeletConfig, yamltree.ToJSON(kubeletv1beta1.KubeletConfiguration{})) {
 		if !l.isZero() && l.path() != "containerRuntimeEndpoint" && l.path() != "resolvConf" {
 			d.drop("", fmt.Sprintf("the ConfigMap of the kubelets has another %s than %s runs with", l.path(), d.first.Node))
 		}

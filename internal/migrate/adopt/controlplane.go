@@ -157,9 +157,10 @@ func (r *reader) readMounts(p part, live kubeadm.Pod, carried clusterfile.Args) 
 			continue
 		}
 		mounts = append(mounts, mount)
-		if !slices.ContainsFunc(p.listed.Mounts, func(other clusterfile.Mount) bool { return other.MountPath == m.MountPath }) &&
-			!slices.ContainsFunc(p.listed.Files, func(f clusterfile.File) bool { return f.Path == m.MountPath }) &&
-			(m.MountPath != layout.ExtraCAs || r.cluster.Trust.CABundle == "") {
+		isListed := slices.ContainsFunc(p.listed.Mounts, func(other clusterfile.Mount) bool { return other.MountPath == m.MountPath })
+		isFile := slices.ContainsFunc(p.listed.Files, func(f clusterfile.File) bool { return f.Path == m.MountPath })
+		isCABundle := m.MountPath == layout.ExtraCAs && r.cluster.Trust.CABundle != ""
+		if !isListed && !isFile && !isCABundle {
 			r.Unmentioned = append(r.Unmentioned, p.name+" mount at "+m.MountPath)
 		}
 	}

@@ -244,7 +244,7 @@ func (r *reader) readKubelet() {
 		upstream = withLeaf(upstream, l)
 	}
 	if flag := kubeadm.Flags(r.found.KubeletFlags).Last("cgroup-driver"); flag != "" {
-		upstream = withLeaf(upstream, leaf{[]string{"cgroupDriver"}, toJSON("systemd")}) // the flag wins, and has been judged
+		upstream = withLeaf(upstream, leaf{[]string{"cgroupDriver"}, yamltree.ToJSON("systemd")}) // the flag wins, and has been judged
 	}
 	own := r.defaultFile(component.Kubelet, layout.KubeletConfig)
 	for _, l := range leaves(own) {
@@ -252,6 +252,6 @@ func (r *reader) readKubelet() {
 			upstream = withLeaf(upstream, l) // the host keeps whichever it has
 		}
 	}
-	config := r.readConfig(p, upstream, own, toJSON(kubeletv1beta1.KubeletConfiguration{}))
+	config := r.readConfig(p, upstream, own, yamltree.ToJSON(kubeletv1beta1.KubeletConfiguration{}))
 	p.set(&r.Components, clusterfile.StaticPod{Args: args, Env: r.readEnv(p, r.found.KubeletEnv)}, config)
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // leaf is a value of a JSON document that is no mapping, with the keys that lead to it.
@@ -22,7 +24,7 @@ func (l leaf) path() string { return strings.Join(l.keys, ".") }
 func (l leaf) document() json.RawMessage {
 	nested := l.value
 	for _, key := range slices.Backward(l.keys) {
-		nested = toJSON(map[string]json.RawMessage{key: nested})
+		nested = yamltree.ToJSON(map[string]json.RawMessage{key: nested})
 	}
 	return nested
 }
@@ -69,10 +71,4 @@ func withLeaf(document json.RawMessage, l leaf) json.RawMessage {
 	}
 	merged, _ := jsonpatch.MergePatch(document, l.document()) // both are mappings
 	return merged
-}
-
-// toJSON encodes a value whose type always has a JSON form.
-func toJSON[T any](v T) json.RawMessage {
-	text, _ := json.Marshal(v)
-	return text
 }

@@ -24,9 +24,7 @@ func admit(objection string, from ...*value) bool {
 		consume(from...)
 		return true
 	}
-	for _, v := range from {
-		v.refuse(reason)
-	}
+	refuseAll(from, reason)
 	return false
 }
 

@@ -19,15 +19,12 @@ var (
 	iniSign = regexp.MustCompile(`(?m)^(\[[\w:.-]+\]|[ \t]+\[kube[-_](control_plane|master)(:\w+)?\])`)
 )
 
-func isINI(text string) bool { return iniSign.MatchString(text) }
-
 // readINI returns the tree of the same inventory in YAML, except that groups and
 // hosts may be repeated. Its errors quote nothing, since lines hold passwords.
 func readINI(file, text string) (*value, error) {
 	root := &value{source: &source{file: file, ansible: true}, kind: yaml.MappingNode}
 	open := func(group, part string, line int) *value {
-		section := root.add(group, line).asMapping().add(part, line)
-		return section.asMapping()
+		return root.add(group, line).asMapping().add(part, line).asMapping()
 	}
 	var section *value
 	for i, line := range strings.Split(text, "\n") {

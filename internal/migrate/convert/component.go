@@ -76,9 +76,7 @@ func (p part) env(variables *value) {
 
 func (p part) variable(name, text string, from ...*value) {
 	if !harmlessVariable.MatchString(name) || looksSecret(name, text) {
-		for _, v := range from {
-			v.refuse("it may be a secret; add it to the component's env yourself")
-		}
+		refuseAll(from, "it may be a secret; add it to the component's env yourself")
 		return
 	}
 	p.setSlot(p.to, p.slot("variable", name), text, func(s *clusterfile.Settings) {

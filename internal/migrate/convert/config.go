@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // configFrom carries over an upstream configuration field by field, so that a refused field does not
@@ -50,12 +51,7 @@ func withField(object json.RawMessage, keys []string, data json.RawMessage) json
 	var fields map[string]json.RawMessage
 	_ = json.Unmarshal(object, &fields) // what is no object is replaced
 	put(&fields, keys[0], withField(fields[keys[0]], keys[1:], data))
-	return toJSON(fields)
-}
-
-func toJSON[T bool | string | []json.RawMessage | map[string]json.RawMessage](data T) json.RawMessage {
-	text, _ := json.Marshal(data) // every part is valid JSON
-	return text
+	return yamltree.ToJSON(fields)
 }
 
 // data is the value as JSON.
@@ -67,19 +63,19 @@ func (v *value) data() json.RawMessage {
 		for _, child := range v.keys() {
 			object[child.key] = child.data()
 		}
-		return toJSON(object)
+		return yamltree.ToJSON(object)
 	case v.is(yaml.SequenceNode):
 		list := []json.RawMessage{}
 		for _, item := range v.items() {
 			list = append(list, item.data())
 		}
-		return toJSON(list)
+		return yamltree.ToJSON(list)
 	case v.tag == tagNull:
 		return json.RawMessage("null")
 	case !v.quoted && isBool:
-		return toJSON(truth)
+		return yamltree.ToJSON(truth)
 	case !v.quoted && isNumber(v.text()):
 		return json.RawMessage(v.text())
 	}
-	return toJSON(v.text())
+	return yamltree.ToJSON(v.text())
 }

@@ -99,7 +99,7 @@ func Convert(in Input) (*Result, error) {
 	if i < 0 {
 		return nil, Errors{{File: in.File, Reason: whyUnknown(documents[0].get("apiVersion").text())}}
 	}
-	c := newConversion(in, documents)
+	c := &conversion{in: in, roots: documents, claims: map[slot]claim{}, overriders: map[*value]*value{}}
 	if err := formats[i].read(c, documents); err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func readInput(in Input) ([]*value, error) {
 	if isVault(text) {
 		return nil, Errors{{File: in.File, Reason: `it is encrypted; import a copy from "ansible-vault decrypt --output"`}}
 	}
-	if isINI(string(text)) {
+	if iniSign.Match(text) {
 		inventory, err := readINI(in.File, string(text))
 		return []*value{inventory}, err
 	}

@@ -32,7 +32,7 @@ func eachSample(t *testing.T, test func(t *testing.T, folder string, in Input)) 
 
 // eachYAMLSample is eachSample for the inputs that eachEdit can edit.
 func eachYAMLSample(t *testing.T, test func(t *testing.T, folder string, in Input)) {
-	eachSampleThat(t, func(text string) bool { return !isINI(text) }, test)
+	eachSampleThat(t, func(text string) bool { return !iniSign.MatchString(text) }, test)
 }
 
 func eachSampleThat(t *testing.T, fits func(text string) bool, test func(t *testing.T, folder string, in Input)) {
@@ -148,7 +148,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			t.Fatal(err)
 		}
 		forms := map[string]string{"CRLF": crlf, "BOM": "\ufeff" + string(in.Data), "UTF-16": utf16}
-		if !isINI(crlf) {
+		if !iniSign.MatchString(crlf) {
 			forms["CR"] = strings.ReplaceAll(crlf, "\n", "") // Only YAML has this line end.
 		}
 		for name, text := range forms {

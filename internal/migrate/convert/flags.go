@@ -22,9 +22,7 @@ const (
 func (p part) flag(name string, values []string, from ...*value) {
 	name = strings.TrimLeft(name, "-")
 	if slices.ContainsFunc(values, func(text string) bool { return looksSecret(name, text) }) {
-		for _, v := range from {
-			v.refuse(reasonSecret)
-		}
+		refuseAll(from, reasonSecret)
 		return
 	}
 	edit := func(s *clusterfile.Settings) { put(p.args(s), name, values) }
@@ -100,7 +98,8 @@ func commandLine(list *value, split func(string) []string) []flagUse {
 		}
 		for _, word := range split(item.text()) {
 			// A negative number or a password may start with a dash too.
-			isValue := open && (isNumber(word) || !strings.HasPrefix(word, "--") && secretName.MatchString(uses[len(uses)-1].name))
+			isPassword := open && !strings.HasPrefix(word, "--") && isSecretName(uses[len(uses)-1].name)
+			isValue := isPassword || open && isNumber(word)
 			switch name, text, hasText := strings.Cut(word, "="); {
 			case strings.HasPrefix(word, "-") && !isValue:
 				if open = !hasText; open {

@@ -12,16 +12,6 @@ import (
 
 func isKubeOne(documents []*value) bool { return findKind(documents, "KubeOneCluster") != nil }
 
-// findKind returns the first document of a kind, or nil.
-func findKind(documents []*value, kind string) *value {
-	for _, document := range documents {
-		if document.get("kind").text() == kind {
-			return document
-		}
-	}
-	return nil
-}
-
 var kubeOneReasons = map[string]string{
 	"cloudProvider":                       "Slipway sets up no cloud provider",
 	"dynamicWorkers":                      "Slipway creates no machines; list the hosts under nodes",

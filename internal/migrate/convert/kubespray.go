@@ -50,7 +50,7 @@ func readKubespray(c *conversion, documents []*value) error {
 	var members []*host
 	for _, h := range inv.hosts {
 		inv.joinKubesprayGroups(h)
-		if h.in(controlPlaneGroups...) || h.in(workerGroups...) {
+		if h.isNode() {
 			members = append(members, h)
 		}
 		if h.in("etcd") != h.in(controlPlaneGroups...) {
@@ -69,7 +69,7 @@ func readKubespray(c *conversion, documents []*value) error {
 	}
 
 	for _, h := range inv.hosts {
-		if !h.in(controlPlaneGroups...) && !h.in(workerGroups...) {
+		if !h.isNode() {
 			h.explain("the host is in neither kube_control_plane nor kube_node")
 		}
 	}
@@ -83,6 +83,8 @@ func readKubespray(c *conversion, documents []*value) error {
 	}
 	return nil
 }
+
+func (h *host) isNode() bool { return h.in(controlPlaneGroups...) || h.in(workerGroups...) }
 
 // joinKubesprayGroups adds a host to the groups that kubespray derives from others.
 func (inv *inventory) joinKubesprayGroups(h *host) {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"strconv"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // kubesprayFlags are the variables that are a flag's value.
@@ -76,7 +78,7 @@ func (p part) gateFields(gates *value) {
 	for _, gate := range gates.list() {
 		name, text, _ := strings.Cut(gate.text(), "=")
 		if on, err := strconv.ParseBool(text); err == nil {
-			p.setField(toJSON(on), gate, "featureGates", name)
+			p.setField(yamltree.ToJSON(on), gate, "featureGates", name)
 		} else {
 			gate.refuse(cmp.Or(whyUnusable(gate), "it is not NAME=true or NAME=false"))
 		}
@@ -89,9 +91,9 @@ func (p part) kubesprayKubelet(vars variables) {
 		v, keys := vars.get(variable), strings.Split(field, ".")
 		switch truth, isBool := v.boolean(); {
 		case len(keys) > 1 && v.text() != "": // a reserved quantity
-			p.setField(toJSON(v.text()), v, keys...)
+			p.setField(yamltree.ToJSON(v.text()), v, keys...)
 		case isBool:
-			p.setField(toJSON(truth), v, keys...)
+			p.setField(yamltree.ToJSON(truth), v, keys...)
 		case isNumber(v.text()):
 			p.setField(json.RawMessage(v.text()), v, keys...)
 		default:

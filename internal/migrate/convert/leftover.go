@@ -2,7 +2,6 @@ package convert
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 )
 
@@ -25,11 +24,13 @@ func (v *value) consumeEmpty() {
 
 // refuse makes sure that the value, and all below it, is listed as not carried over.
 func (v *value) refuse(reason string) {
-	v.walk(func(v *value) {
-		if !slices.Contains(v.refusals, reason) {
-			v.refusals = append(v.refusals, reason)
-		}
-	})
+	v.walk(func(v *value) { v.refusals = appendNew(v.refusals, reason) })
+}
+
+func refuseAll(values []*value, reason string) {
+	for _, v := range values {
+		v.refuse(reason)
+	}
 }
 
 // explain sets the reason that is shown for any part of the value that is not carried over.
@@ -67,3 +68,16 @@ func (v *value) appendNotCarried(list []Field, hint string) []Field {
 	}
 	return append(list, v.place(hint))
 }
+
+// Reasons that several formats share for leaving a field behind.
+const (
+	reasonCNI        = "Slipway has its own pod network"
+	reasonProxyMode  = "see network.kubeProxy, which is nftables by default"
+	reasonRuntime    = "Slipway installs and configures containerd"
+	reasonAddons     = "Slipway installs no add-ons"
+	reasonIPv6       = "Slipway has no IPv6"
+	reasonOIDC       = "see security.oidc"
+	reasonAudit      = "see security.auditPolicy"
+	reasonNotBoolean = "it is neither true nor false"
+	reasonEncrypts   = "see security.encryptSecrets, which is on by default"
+)

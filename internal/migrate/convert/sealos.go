@@ -3,7 +3,6 @@ package convert
 import (
 	"net"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -11,14 +10,8 @@ import (
 
 const sealosGroup = "apps.sealos.io/"
 
-func isSealos(documents []*value) bool { return sealosCluster(documents) != nil }
-
-func sealosCluster(documents []*value) *value {
-	cluster := findKind(documents, "Cluster")
-	if !strings.HasPrefix(cluster.get("apiVersion").text(), sealosGroup) {
-		return nil
-	}
-	return cluster
+func isSealos(documents []*value) bool {
+	return strings.HasPrefix(findKind(documents, "Cluster").get("apiVersion").text(), sealosGroup)
 }
 
 var sealosReasons = map[string]string{
@@ -31,7 +24,7 @@ var sealosReasons = map[string]string{
 var sealosImage = regexp.MustCompile(`(?:^|/)kubernetes(?:-[a-z]+)?:(v?\d+\.\d+\.\d+)(?:[-@]|$)`)
 
 func readSealos(c *conversion, documents []*value) error {
-	cluster := sealosCluster(documents)
+	cluster := findKind(documents, "Cluster")
 	consume(cluster.get("apiVersion"), cluster.get("kind"))
 	cluster.explainKeys(sealosReasons)
 	c.name(cluster.get("metadata", "name"), "")
@@ -75,12 +68,7 @@ func readSealos(c *conversion, documents []*value) error {
 // sealosHosts adds the nodes of one item of hosts.
 func (c *conversion) sealosHosts(hosts, ssh *value) {
 	roles := c.hostList(hosts.get("roles"))
-	named := func(name string) *value {
-		if i := slices.IndexFunc(roles, func(v *value) bool { return v.text() == name }); i >= 0 {
-			return roles[i]
-		}
-		return nil
-	}
+	named := func(name string) *value { return find(roles, func(v *value) bool { return v.text() == name }) }
 	role, word := clusterfile.ControlPlane, named("master")
 	if word == nil {
 		role, word = clusterfile.Worker, named("node")

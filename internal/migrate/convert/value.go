@@ -114,12 +114,20 @@ func (v *value) get(keys ...string) *value {
 	return v
 }
 
-// first returns the first of the values that is given.
-func first(values ...*value) *value {
-	if i := slices.IndexFunc(values, (*value).given); i >= 0 {
+// find returns the first of the values that matches, or nil.
+func find(values []*value, matches func(*value) bool) *value {
+	if i := slices.IndexFunc(values, matches); i >= 0 {
 		return values[i]
 	}
 	return nil
+}
+
+// first returns the first of the values that is given.
+func first(values ...*value) *value { return find(values, (*value).given) }
+
+// findKind returns the first document of a kind, or nil.
+func findKind(documents []*value, kind string) *value {
+	return find(documents, func(document *value) bool { return document.get("kind").text() == kind })
 }
 
 // walk visits the value and all below it.

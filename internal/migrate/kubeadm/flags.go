@@ -42,7 +42,7 @@ func (f Flags) Last(name string) string {
 // The variables through which kubeadm's unit gives the kubelet flags.
 const (
 	ArgsVariable      = "KUBELET_KUBEADM_ARGS"
-	ExtraArgsVariable = "KUBELET_EXTRA_ARGS"
+	extraArgsVariable = "KUBELET_EXTRA_ARGS"
 )
 
 // KubeletSettings returns the flags and other variables of a kubelet. It starts from those of the
@@ -53,9 +53,9 @@ func KubeletSettings(running []string, files ...string) (Flags, map[string]strin
 		maps.Copy(env, parseEnvironment(text))
 	}
 	// A flag in both keeps both values: the kubelet adds up some, such as feature gates.
-	maps.Copy(flags, ParseFlags(splitWords(env[ArgsVariable]+" "+env[ExtraArgsVariable])))
+	maps.Copy(flags, ParseFlags(splitWords(env[ArgsVariable]+" "+env[extraArgsVariable])))
 	delete(env, ArgsVariable)
-	delete(env, ExtraArgsVariable)
+	delete(env, extraArgsVariable)
 	return flags, env
 }
 
