@@ -68,7 +68,7 @@ var layers = []layer{
 	{"artifact/resolve", with(base, "artifact/", "component", "plan"), false}, // for the file's images, and to refuse
 	{"agent", with(base, "agent/", "artifact/download", "client/etcd/", "migrate/kubeadm"), false},
 
-	{"engine/loop", with(planBase, "plan/planner"), true},
+	{"engine/loop", with(planBase, "plan/planner", "plan/op/reboot"), true},
 	{"engine", with(base, "client/", "component", "component/apiobject", "engine/loop", "plan/"), false},
 	{"engine/serve", with(base, "client/vault", "engine/", "plan/"), false},
 

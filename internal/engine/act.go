@@ -179,7 +179,7 @@ func (t *task) await(ctx context.Context) error {
 		return t.awaitAnswers(ctx)
 	case action.Settled:
 		// Its result is not this run's. What it left is observed, and planned for.
-		_, err := ask(ctx, t.session, t.step.Host, agentapi.FinishRestart, agentapi.None{}, agentapi.Extras{Progress: t.waiting})
+		_, err := askWith(ctx, t.session, t.step.Host, agentapi.FinishRestart, agentapi.None{}, agentapi.Extras{Progress: t.waiting})
 		return err
 	case action.Unlisted:
 		return t.awaitUnlisted(ctx, until)

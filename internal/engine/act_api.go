@@ -171,7 +171,7 @@ func (t *task) awaitReady(ctx context.Context, until action.Ready, before reach)
 	if err == nil || blamed == nil || ctx.Err() != nil {
 		return err
 	}
-	lines, logErr := ask(ctx, t.session, t.addresses[blamed.Node], agentapi.PodLog, blamed.Name, agentapi.Extras{})
+	lines, logErr := ask(ctx, t.session, t.addresses[blamed.Node], agentapi.PodLog, blamed.Name)
 	if logErr != nil {
 		return fmt.Errorf("%w\nIts log cannot be read: %w", err, logErr)
 	}
@@ -194,7 +194,7 @@ func (t *task) awaitLeader(ctx context.Context, lease string) error {
 	}
 	node := first[:max(0, strings.LastIndex(first, "_"))]
 	failure := fmt.Sprintf("%s on %s stopped as soon as it led. Its new settings were not reverted: correct them, and apply", lease, node)
-	if lines, err := ask(ctx, t.session, t.addresses[node], agentapi.PodLog, lease+"-"+node, agentapi.Extras{}); err == nil {
+	if lines, err := ask(ctx, t.session, t.addresses[node], agentapi.PodLog, lease+"-"+node); err == nil {
 		failure += "\nLast log lines:\n  " + strings.Join(lines, "\n  ")
 	}
 	return loop.Rejection(failure)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ const (
 	memberTimeout = time.Minute
 	// peerTimeout is how long a learner that is starting may take to be reachable.
 	peerTimeout = 30 * time.Second
+	// rewriteTimeout bounds work that goes through a member's whole database.
+	rewriteTimeout = 15 * time.Minute
 )
 
 // memberChange is a request to etcd, and the host to send it through; any will
@@ -157,17 +160,57 @@ func (t *task) reach(ctx context.Context, from, to netip.Addr) error {
 	return conn.Close()
 }
 
-func (t *task) awaitStorage(ctx context.Context, a action.AwaitStorage) error {
+// pollEtcd waits for a condition of etcd. It takes an error for something to wait for, since etcd may be electing a leader.
+func (t *task) pollEtcd(ctx context.Context, hosts []netip.Addr, check func(context.Context, *etcd.Client) error) error {
 	return t.slowdown().For(ctx, apiInterval, memberTimeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
-		if err := t.session.withEtcd(ctx, []netip.Addr{t.step.Host}, func(ctx context.Context, c *etcd.Client) error {
-			version, err := c.StorageVersion(ctx)
-			if release.MinorOf(version) < a.Minor {
-				missing = fmt.Sprintf("etcd has not yet moved its data to 3.%d", a.Minor)
-			}
-			return err
-		}); err != nil {
-			return err.Error(), nil //nolint:nilerr // etcd may be electing a leader, so try again
+		if err := t.session.withEtcd(ctx, hosts, check); err != nil {
+			missing = err.Error()
 		}
 		return missing, nil
 	})
+}
+
+func (t *task) awaitStorage(ctx context.Context, a action.AwaitStorage) error {
+	return t.pollEtcd(ctx, []netip.Addr{t.step.Host}, func(ctx context.Context, c *etcd.Client) error {
+		version, err := c.StorageVersion(ctx)
+		if err == nil && release.MinorOf(version) < a.Minor {
+			err = fmt.Errorf("etcd has not yet moved its data to 3.%d", a.Minor)
+		}
+		return err
+	})
+}
+
+func (t *task) clearNoSpace(ctx context.Context, a action.ClearNoSpace) error {
+	if a.StillFull != nil {
+		return a.StillFull
+	}
+	return t.session.withEtcd(ctx, t.via.etcd, func(ctx context.Context, c *etcd.Client) error { return c.ClearNoSpace(ctx) })
+}
+
+func (t *task) defragment(ctx context.Context) error {
+	return t.rewrite(ctx, t.step.Host, func(ctx context.Context, c *etcd.Client) error { return c.Defragment(ctx) })
+}
+
+func (t *task) compact(ctx context.Context) error {
+	var revision int64
+	if err := t.session.withEtcd(ctx, t.via.etcd, func(ctx context.Context, c *etcd.Client) (err error) {
+		revision, err = c.Revision(ctx)
+		return err
+	}); err != nil {
+		return err
+	}
+	for _, addr := range t.via.etcd {
+		if err := t.rewrite(ctx, addr, func(ctx context.Context, c *etcd.Client) error { return c.Compact(ctx, revision) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rewrite is withEtcd for a call that takes long.
+func (t *task) rewrite(ctx context.Context, addr netip.Addr, call func(context.Context, *etcd.Client) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, rewriteTimeout, errors.New("etcd has not finished in "+rewriteTimeout.String()))
+	defer cancel()
+	err := t.session.withEtcd(ctx, []netip.Addr{addr}, func(_ context.Context, c *etcd.Client) error { return call(ctx, c) })
+	return cmp.Or(context.Cause(ctx), err)
 }

@@ -1,15 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
@@ -22,30 +22,13 @@ import (
 // startTimeout bounds the wait for one process. A crash loop ends it sooner.
 const startTimeout = 4 * time.Minute
 
-func ask[Request, Result any](
-	ctx context.Context, s *Session, addr netip.Addr, method agentapi.Method[Request, Result], req Request, extras agentapi.Extras,
-) (Result, error) {
-	client, err := s.client(addr)
-	if err != nil {
-		var none Result
-		return none, err
-	}
-	return method.CallWith(ctx, client, req, extras)
-}
-
-// tell calls a method without a result on the step's host.
-func tell[Request any](ctx context.Context, t *task, method agentapi.Method[Request, agentapi.None], req Request) error {
-	_, err := ask(ctx, t.session, t.step.Host, method, req, agentapi.Extras{Progress: t.waiting})
-	return err
-}
-
 // deliver gets an image to the host, or a binary to its path there.
 func (t *task) deliver(ctx context.Context, a release.Artifact, path string) error {
 	return inSlot(ctx, t.session.uploads, func() error { return t.transfer(ctx, a, path) })
 }
 
 func (t *task) transfer(ctx context.Context, a release.Artifact, path string) error {
-	from, err := t.blobs.Origin(ctx, a)
+	from, err := t.world.Blobs.Origin(ctx, a)
 	if err != nil {
 		return err
 	}
@@ -57,8 +40,8 @@ func (t *task) transfer(ctx context.Context, a release.Artifact, path string) er
 		}
 		return tell(ctx, t, method, agentapi.FetchRequest{Artifact: a, Path: path, From: *from})
 	}
-	body, blob, err := t.blobs.Blob(ctx, a, func(layers []string) ([]string, error) {
-		return ask(ctx, t.session, t.step.Host, agentapi.HasLayers, layers, agentapi.Extras{})
+	body, blob, err := t.world.Blobs.Blob(ctx, a, func(layers []string) ([]string, error) {
+		return ask(ctx, t.session, t.step.Host, agentapi.HasLayers, layers)
 	})
 	if err != nil {
 		return err
@@ -67,9 +50,9 @@ func (t *task) transfer(ctx context.Context, a release.Artifact, path string) er
 	t.total, a.Blob = t.total+blob.Size-a.Blob.Size, blob
 	extras := agentapi.Extras{Body: counted{body, t}, BodySize: blob.Size}
 	if a.Kind == release.Image {
-		_, err = ask(ctx, t.session, t.step.Host, agentapi.PutImage, a, extras)
+		_, err = askWith(ctx, t.session, t.step.Host, agentapi.PutImage, a, extras)
 	} else {
-		_, err = ask(ctx, t.session, t.step.Host, agentapi.PutBinary, agentapi.BinaryRequest{Path: path, Artifact: a}, extras)
+		_, err = askWith(ctx, t.session, t.step.Host, agentapi.PutBinary, agentapi.BinaryRequest{Path: path, Artifact: a}, extras)
 	}
 	return err
 }
@@ -132,7 +115,7 @@ func (t *task) restart(ctx context.Context, a action.Restart) error {
 		}
 	}
 	extras := agentapi.Extras{Progress: t.waiting, Milestone: stopped}
-	result, err := ask(ctx, t.session, t.step.Host, agentapi.FinishRestart, agentapi.None{}, extras)
+	result, err := askWith(ctx, t.session, t.step.Host, agentapi.FinishRestart, agentapi.None{}, extras)
 	if t.restarting = err != nil; err == nil && result.Failure != "" {
 		return loop.Rejection(result.Failure)
 	}
@@ -140,10 +123,9 @@ func (t *task) restart(ctx context.Context, a action.Restart) error {
 }
 
 func (t *task) clean(ctx context.Context) error {
-	mounts, err := ask(ctx, t.session, t.step.Host, agentapi.Destroy, agentapi.None{}, agentapi.Extras{})
+	mounts, err := ask(ctx, t.session, t.step.Host, agentapi.Destroy, agentapi.None{})
 	for _, mount := range mounts {
-		message := mount + " is a mount, and was left as it is"
-		t.events(event.Event{Time: time.Now(), Kind: event.Notice, Node: t.step.Node, Message: message})
+		t.world.notify(t.step.Node, mount+" is a mount, and was left as it is")
 	}
 	return err
 }
@@ -165,15 +147,10 @@ func (t *task) awaitHealthy(ctx context.Context, until action.Healthy) error {
 }
 
 func (t *task) fillProxyChains(ctx context.Context, a action.FillProxyChains) error {
-	var group errgroup.Group
-	group.SetLimit(maxLogins)
-	for _, addr := range a.Hosts {
-		group.Go(func() error {
-			if _, err := ask(ctx, t.session, addr, agentapi.FillProxyChains, agentapi.None{}, agentapi.Extras{}); err != nil {
-				return fmt.Errorf("%s: %w", addr, err)
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+	return cmp.Or(failures(gather(slices.Values(a.Hosts), func(addr netip.Addr) error {
+		if _, err := ask(ctx, t.session, addr, agentapi.FillProxyChains, agentapi.None{}); err != nil {
+			return fmt.Errorf("%s: %w", addr, err)
+		}
+		return nil
+	}))...)
 }

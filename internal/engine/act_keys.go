@@ -32,9 +32,9 @@ func (t *task) changeKeys(ctx context.Context, method agentapi.Method[agentapi.K
 // enrol passes keys from host to host through this process's memory only.
 func (t *task) enrol(ctx context.Context, a action.Enrol) error {
 	if !a.From.IsValid() {
-		return tell(ctx, t, agentapi.Enrol, agentapi.EnrolRequest{Identity: a.Identity, Keys: t.source.Keys})
+		return tell(ctx, t, agentapi.Enrol, agentapi.EnrolRequest{Identity: a.Identity, Keys: t.world.Source.Keys})
 	}
-	keys, err := ask(ctx, t.session, a.From, agentapi.ExportKeys, a.Paths, agentapi.Extras{})
+	keys, err := ask(ctx, t.session, a.From, agentapi.ExportKeys, a.Paths)
 	if err != nil {
 		return fmt.Errorf("read the keys on %s: %w", a.From, err)
 	}
@@ -54,7 +54,7 @@ func (t *task) certify(ctx context.Context, a action.Issue) ([]agentapi.Issued, 
 		return nil, nil
 	}
 	wanted := agentapi.NewKeysRequest{Certificates: a.Certificates, InPlace: a.InPlace}
-	requests, err := ask(ctx, t.session, t.step.Host, agentapi.NewKeys, wanted, agentapi.Extras{})
+	requests, err := ask(ctx, t.session, t.step.Host, agentapi.NewKeys, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +86,6 @@ func (s *Session) generationChain(ctx context.Context, signer netip.Addr) ([]byt
 	if s.identity(signer).Digests[layout.GenerationChain] == "" {
 		return nil, nil
 	}
-	files, err := ask(ctx, s, signer, agentapi.ExportKeys, []string{layout.GenerationChain}, agentapi.Extras{})
+	files, err := ask(ctx, s, signer, agentapi.ExportKeys, []string{layout.GenerationChain})
 	return files[layout.GenerationChain], err
 }

@@ -24,7 +24,7 @@ type Source struct {
 
 // ReadSnapshot has a host verify one of its snapshots.
 func (s *Session) ReadSnapshot(ctx context.Context, host netip.Addr, name string) (agentapi.StoredSnapshot, error) {
-	return ask(ctx, s, host, agentapi.ReadSnapshot, name, agentapi.Extras{})
+	return ask(ctx, s, host, agentapi.ReadSnapshot, name)
 }
 
 // Revisions asks each running member of the present generation how far it has come. One
@@ -45,10 +45,10 @@ func (s *Session) Revisions(ctx context.Context, observed state.Cluster) map[net
 func (t *task) stageRestore(ctx context.Context, a action.StageRestore) error {
 	var extras agentapi.Extras
 	if fromWorkstation := !a.Own && a.Snapshot == ""; fromWorkstation {
-		t.total = t.source.Database.Size()
-		extras = agentapi.Extras{Body: counted{io.NewSectionReader(t.source.Database, 0, t.total), t}, BodySize: t.total}
+		t.total = t.world.Source.Database.Size()
+		extras = agentapi.Extras{Body: counted{io.NewSectionReader(t.world.Source.Database, 0, t.total), t}, BodySize: t.total}
 	}
-	_, err := ask(ctx, t.session, t.step.Host, agentapi.StageRestore, agentapi.StageRequest(a), extras)
+	_, err := askWith(ctx, t.session, t.step.Host, agentapi.StageRestore, agentapi.StageRequest(a), extras)
 	return err
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
-	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/pki"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -26,7 +25,7 @@ const podFilesTimeout = 3 * time.Minute
 func (t *task) awaitPodFiles(ctx context.Context, a action.AwaitPodFiles) error {
 	var want agentapi.PodFiles
 	if a.Tokens {
-		files, err := ask(ctx, t.session, t.step.Host, agentapi.ExportKeys, []string{layout.AccountPublicKeys}, agentapi.Extras{})
+		files, err := ask(ctx, t.session, t.step.Host, agentapi.ExportKeys, []string{layout.AccountPublicKeys})
 		if err != nil {
 			return err
 		}
@@ -37,7 +36,7 @@ func (t *task) awaitPodFiles(ctx context.Context, a action.AwaitPodFiles) error 
 	hosts := a.Hosts
 	err := t.slowdown().For(ctx, listInterval, podFilesTimeout, t.waiting, func(ctx context.Context) (string, error) {
 		for ; len(hosts) > 0; hosts = hosts[1:] {
-			if stale, err := ask(ctx, t.session, hosts[0], agentapi.StalePods, want, agentapi.Extras{}); err != nil {
+			if stale, err := ask(ctx, t.session, hosts[0], agentapi.StalePods, want); err != nil {
 				return "", err
 			} else if len(stale) > 0 {
 				return fmt.Sprintf("pod %s on %s still has the old files", stale[0], hosts[0]), nil
@@ -84,7 +83,7 @@ func (t *task) settleDependents(ctx context.Context, a action.SettleDependents) 
 				renewed[d.Owner] = true
 			}
 		}
-		t.events(event.Event{Time: time.Now(), Kind: event.Notice, Message: message + d.String()})
+		t.world.notify("", message+d.String())
 	}
 	byName := func(a, b state.ObjectRef) int { return strings.Compare(a.String(), b.String()) }
 	for _, ref := range slices.SortedFunc(maps.Keys(renewed), byName) {
@@ -123,17 +122,12 @@ func (t *task) rewriteSecrets(ctx context.Context, a action.RewriteSecrets) erro
 	// The old key is about to be deleted for good, so it is not enough that the API has reported success.
 	for from := a.Prefix; from != ""; {
 		var stray string
-		if err := t.slowdown().For(ctx, apiInterval, memberTimeout, t.waiting, func(ctx context.Context) (string, error) {
-			if err := t.session.withEtcd(ctx, t.via.etcd, func(ctx context.Context, c *etcd.Client) error {
-				found, next, err := c.FirstWithout(ctx, a.Prefix, from, pki.StoredPrefix(a.Key))
-				if err == nil {
-					stray, from = found, next
-				}
-				return err
-			}); err != nil {
-				return err.Error(), nil //nolint:nilerr // etcd may be electing a leader, so try again
+		if err := t.pollEtcd(ctx, t.via.etcd, func(ctx context.Context, c *etcd.Client) error {
+			found, next, err := c.FirstWithout(ctx, a.Prefix, from, pki.StoredPrefix(a.Key))
+			if err == nil {
+				stray, from = found, next
 			}
-			return "", nil
+			return err
 		}); err != nil {
 			return err
 		}

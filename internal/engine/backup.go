@@ -74,7 +74,7 @@ func (t *task) archive(ctx context.Context, a action.Archive) error {
 	}
 	defer database.Close()
 	t.total = captured.Snapshot.Size
-	t.backup.saved, err = backup.Save(ctx, t.backup.To, t.backup.Recipients, backup.Content{
+	t.world.backup.saved, err = backup.Save(ctx, t.world.backup.To, t.world.backup.Recipients, backup.Content{
 		Manifest: backup.Manifest{
 			Taken: captured.Taken, Identity: captured.Identity, Snapshot: captured.Snapshot,
 			Applied: captured.Applied, Membership: a.Membership, Upgrade: a.Upgrade,
@@ -85,7 +85,7 @@ func (t *task) archive(ctx context.Context, a action.Archive) error {
 }
 
 func (t *task) retain(ctx context.Context, a action.Retain) (err error) {
-	b := t.backup
+	b := t.world.backup
 	if b.retention, err = backup.Retain(ctx, b.To, b.saved, a.Keep); err != nil {
 		return fmt.Errorf("%s was written, but the retention failed: %w", b.saved.Location, err)
 	}

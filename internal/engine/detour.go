@@ -12,7 +12,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
-	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
@@ -65,9 +64,8 @@ func (t *task) detour(ctx context.Context) (end func()) {
 			}
 			if err != nil && ctx.Err() == nil {
 				tellFirst.Do(func() {
-					message := fmt.Sprintf("%s could not move its traffic off the API server on %s, and leaves that to kube-proxy: %v",
-						node.IP(), t.step.Node, err)
-					t.events(event.Event{Time: time.Now(), Kind: event.Notice, Node: node.Name, Message: message})
+					const format = "%s could not move its traffic off the API server on %s, and leaves that to kube-proxy: %v"
+					t.world.notify(node.Name, fmt.Sprintf(format, node.IP(), t.step.Node, err))
 				})
 			}
 		})

@@ -181,31 +181,6 @@ func (s *Session) withEtcd(ctx context.Context, hosts []netip.Addr, fn func(cont
 	})
 }
 
-func (s *Session) observeEtcd(ctx context.Context, via servers) (members *state.Etcd, err error) {
-	// An API server is ready only while its own etcd is.
-	err = s.withEtcd(ctx, slices.Concat(via.etcd, via.api), func(ctx context.Context, c *etcd.Client) (err error) {
-		members, err = c.Observe(ctx)
-		return err
-	})
-	return members, err
-}
-
 func (s *Session) withAPI(ctx context.Context, via servers, fn func(*kube.Client) error) error {
 	return s.gateway.kube.use(ctx, s, kubeService, via.api, fn)
-}
-
-func (s *Session) observeCluster(ctx context.Context, via servers) (state.Fact[state.Etcd], state.Fact[state.API]) {
-	var (
-		members         *state.Etcd
-		api             *state.API
-		etcdErr, apiErr error
-		group           sync.WaitGroup
-	)
-	group.Go(func() { members, etcdErr = s.observeEtcd(ctx, via) })
-	apiErr = s.withAPI(ctx, via, func(c *kube.Client) (err error) {
-		api, err = c.Observe(ctx)
-		return err
-	})
-	group.Wait()
-	return state.Observed(members, etcdErr), state.Observed(api, apiErr)
 }

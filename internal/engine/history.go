@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -94,24 +96,17 @@ func (s *Session) recordCredential(ctx context.Context, observed state.Cluster, 
 
 	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
 	defer cancel()
-	var mu sync.Mutex
-	stored := false
-	errs := []error{errors.New("no control-plane host can enter the credential in the history, so it is not handed out")}
-	s.each(func(c *connection) {
-		if !s.keepsHistory(c, observed) {
-			return
+	keepsNone := func(addr netip.Addr) bool { return !s.keepsHistory(s.hosts[addr], observed) }
+	results := gather(slices.Values(slices.DeleteFunc(slices.Collect(maps.Keys(s.hosts)), keepsNone)), func(addr netip.Addr) error {
+		if _, err := ask(ctx, s, addr, agentapi.NoteCredential, entry); err != nil {
+			return fmt.Errorf("%s: %w", snapshot.NodeName(s.hosts[addr].node, nil, nil), err)
 		}
-		_, err := agentapi.NoteCredential.Call(ctx, c.client, entry)
-		mu.Lock()
-		defer mu.Unlock()
-		if err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", snapshot.NodeName(c.node, nil, nil), err))
-		} else {
-			stored = true
-		}
-	})
-	if stored {
 		return nil
+	})
+	if errs := failures(results); len(errs) == len(results) {
+		return errors.Join(errNotRecorded, errors.Join(errs...))
 	}
-	return errors.Join(errs...)
+	return nil
 }
+
+var errNotRecorded = errors.New("no control-plane host can enter the credential in the history, so it is not handed out")

@@ -84,7 +84,7 @@ func (s *Session) Inquire(ctx context.Context, observed state.Cluster, inquiry p
 
 func (s *Session) try(ctx context.Context, trial plan.Trial, blobs Blobs) (objection string, err error) {
 	if trial.Stored != "" {
-		return ask(ctx, s, trial.Host, agentapi.Try, trial.Trial, agentapi.Extras{})
+		return ask(ctx, s, trial.Host, agentapi.Try, trial.Trial)
 	}
 	if trial.From, err = blobs.Origin(ctx, trial.Artifact); err != nil {
 		return "", err
@@ -98,5 +98,5 @@ func (s *Session) try(ctx context.Context, trial plan.Trial, blobs Blobs) (objec
 		defer body.Close()
 		trial.Artifact.Blob, extras = blob, agentapi.Extras{Body: body, BodySize: blob.Size}
 	}
-	return ask(ctx, s, trial.Host, agentapi.Try, trial.Trial, extras)
+	return askWith(ctx, s, trial.Host, agentapi.Try, trial.Trial, extras)
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
@@ -14,18 +15,10 @@ import (
 
 // Inspect finds out what the preflight needs. It changes nothing.
 func (s *Session) Inspect(ctx context.Context, inspection plan.Inspection) plan.Inspected {
-	inspected := plan.Inspected{Hosts: map[netip.Addr]state.Fact[state.Survey]{}}
-	var mu sync.Mutex
-	s.each(func(c *connection) {
-		if req, wanted := inspection.Hosts[c.node.IP()]; wanted {
-			fact := state.Observed(s.survey(ctx, c.node.IP(), req))
-			mu.Lock()
-			defer mu.Unlock()
-			inspected.Hosts[c.node.IP()] = fact
-		}
+	surveys := gather(maps.Keys(inspection.Hosts), func(addr netip.Addr) state.Fact[state.Survey] {
+		return state.Observed(s.survey(ctx, addr, inspection.Hosts[addr]))
 	})
-	inspected.Blocked = s.tryPaths(ctx, inspection.Paths)
-	return inspected
+	return plan.Inspected{Hosts: surveys, Blocked: s.tryPaths(ctx, inspection.Paths)}
 }
 
 func (s *Session) survey(ctx context.Context, addr netip.Addr, req agentapi.SurveyRequest) (*state.Survey, error) {
@@ -49,50 +42,32 @@ func (s *Session) tryPaths(ctx context.Context, paths []plan.Path) map[plan.Path
 			vacant[to] = append(vacant[to], path.To)
 		}
 	}
-	var mu sync.Mutex
-	held, blocked := map[netip.AddrPort]bool{}, map[plan.Path]string{}
-	s.each(func(c *connection) {
-		if ports := vacant[c.node.IP()]; ports != nil {
-			// Without a listener, a refused connection counts as an open path, so an error here can be ignored.
-			got, _ := askBriefly(ctx, s, c.node.IP(), agentapi.Listen, ports)
-			mu.Lock()
-			defer mu.Unlock()
-			for _, port := range got {
-				held[port] = true
-			}
-		}
+	held := gather(maps.Keys(vacant), func(addr netip.Addr) []netip.AddrPort {
+		// Without a listener, a refused connection counts as an open path, so an error here can be ignored.
+		ports, _ := askBriefly(ctx, s, addr, agentapi.Listen, vacant[addr])
+		return ports
 	})
-	s.each(func(c *connection) {
+	var mu sync.Mutex
+	blocked := map[plan.Path]string{}
+	bounded(maps.Keys(from), func(addr netip.Addr) {
 		var targets []netip.AddrPort
-		for _, path := range from[c.node.IP()] {
+		for _, path := range from[addr] {
 			targets = append(targets, path.To)
 		}
-		if targets == nil {
-			return
-		}
-		knocks, err := askBriefly(ctx, s, c.node.IP(), agentapi.Knock, targets)
+		knocks, err := askBriefly(ctx, s, addr, agentapi.Knock, targets)
 		mu.Lock()
 		defer mu.Unlock()
-		for i, path := range from[c.node.IP()] {
+		for i, path := range from[addr] {
+			listens := slices.Contains(held[path.To.Addr()], path.To)
 			if err != nil {
 				blocked[path] = "it could not be tried: " + err.Error()
-			} else if knock := knocks[i]; knock.Problem != "" && (held[path.To] || !knock.Refused && !path.Tunnel()) {
+			} else if knock := knocks[i]; knock.Problem != "" && (listens || !knock.Refused && !path.Tunnel()) {
 				blocked[path] = knock.Problem
 			}
 		}
 	})
-	s.each(func(c *connection) {
-		if vacant[c.node.IP()] != nil {
-			_, _ = askBriefly(ctx, s, c.node.IP(), agentapi.Listen, nil) // an agent that is cut off exits, which frees them too
-		}
+	bounded(maps.Keys(vacant), func(addr netip.Addr) {
+		_, _ = askBriefly(ctx, s, addr, agentapi.Listen, nil) // an agent that is cut off exits, which frees them too
 	})
 	return blocked
-}
-
-func askBriefly[Request, Result any](
-	ctx context.Context, s *Session, addr netip.Addr, method agentapi.Method[Request, Result], req Request,
-) (Result, error) {
-	ctx, cancel := s.slowdownOf(addr).WithTimeout(ctx, observeTimeout)
-	defer cancel()
-	return ask(ctx, s, addr, method, req, agentapi.Extras{})
 }

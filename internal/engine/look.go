@@ -9,7 +9,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/model/state"
-	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
@@ -24,18 +23,6 @@ func (w *world) Observe(ctx context.Context, known state.Cluster, hosts []netip.
 	maps.Copy(known.Hosts, observed.Hosts)
 	observed.Etcd, observed.API = s.observeCluster(ctx, s.serving(known))
 	return loop.Observation{Cluster: observed, Extent: loop.HostsAndCluster, Stamp: stamp}
-}
-
-// ObserveFor reads what an operation needs.
-func (s *Session) ObserveFor(ctx context.Context, facts plan.Facts) state.Cluster {
-	switch facts {
-	case plan.HostsOnly:
-		return s.ObserveHosts(ctx)
-	case plan.HostsAndEtcd:
-		return s.ObserveEtcd(ctx)
-	default:
-		return s.Observe(ctx)
-	}
 }
 
 // observeAfter runs in the task's own goroutine.

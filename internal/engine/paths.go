@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
@@ -30,22 +29,16 @@ func (r reach) take(nodes []string) reach {
 
 // tryPaths has each of the nodes try its paths now. With newProxy, its kube-proxy must have written its rules.
 func (t *task) tryPaths(ctx context.Context, nodes []string, newProxy bool) map[string]state.Fact[state.DataPath] {
-	found := map[string]state.Fact[state.DataPath]{}
 	if t.session.paths == nil {
-		return found
+		return nil
 	}
-	var mu sync.Mutex
-	bounded(slices.Values(nodes), func(node string) {
+	return gather(slices.Values(nodes), func(node string) state.Fact[state.DataPath] {
 		request := agentapi.PathRequest{PathTargets: *t.session.paths}
 		if newProxy {
 			request.ProxyHealth = component.KubeProxyHealth(t.session.cluster, t.addresses[node])
 		}
-		fact := state.Observed(askBriefly(ctx, t.session, t.addresses[node], agentapi.TryPaths, request))
-		mu.Lock()
-		defer mu.Unlock()
-		found[node] = fact
+		return state.Observed(askBriefly(ctx, t.session, t.addresses[node], agentapi.TryPaths, request))
 	})
-	return found
 }
 
 // reached returns what the nodes reach before a change.

@@ -3,16 +3,13 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"slices"
-	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/model/state"
-	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
 )
 
@@ -55,50 +52,32 @@ func (s *Session) Reconcile(
 	return turn, observed, s.Execute(ctx, turn, observed, job)
 }
 
-// Execute stores the queue's next state, runs its steps, and stores their results. It needs the lock.
+// Execute carries out a turn of the queue. It needs the lock.
 func (s *Session) Execute(ctx context.Context, turn *reboot.Turn, observed state.Cluster, job QueueJob) error {
-	if len(turn.Refusals) > 0 {
-		return plan.Refused(turn.Refusals)
-	}
-	if err := s.storeQueue(ctx, turn, observed); err != nil {
-		return err
-	}
 	w := s.newWorld(Job{Events: job.Events}, turn.Content)
-	results := loop.Together(ctx, w, observed, turn.Steps, s.queueSteps)
+	w.earlierSteps = s.queueSteps
 	s.queueSteps += len(turn.Steps)
-	for i, err := range results {
-		if err != nil {
-			results[i] = errors.New(s.secrets.Text(err.Error())) // the queue may shorten it
-		}
-	}
-	turn.Conclude(results)
-	err := s.storeQueue(ctx, turn, observed)
-	if slices.ContainsFunc(turn.Keepers, func(addr netip.Addr) bool { return !s.connected(addr) }) {
-		return nil // a host that keeps the queue has begun its reboot
-	}
-	return err
+	return loop.RunTurn(ctx, w, loop.Turn{Turn: turn, Known: observed, Redact: s.secrets.Text})
 }
 
-func (s *Session) storeQueue(ctx context.Context, turn *reboot.Turn, observed state.Cluster) error {
-	if !turn.Changed {
-		return nil
-	}
+func (w *world) StoreQueue(ctx context.Context, hosts []netip.Addr, queue state.Queue) []error {
 	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
 	defer cancel()
-	for i := range turn.Next.Entries {
-		turn.Next.Entries[i].Problem = s.secrets.Text(turn.Next.Entries[i].Problem)
+	return failures(gather(slices.Values(hosts), func(addr netip.Addr) error {
+		_, err := ask(ctx, w.session, addr, agentapi.PutQueue, queue)
+		return err
+	}))
+}
+
+func (w *world) Record(ctx context.Context, known state.Cluster, entries []state.Run) {
+	w.session.record(ctx, known, entries...)
+}
+
+// focusOnAbsent adds the hosts that have no connection to those that are looked at.
+func (s *Session) focusOnAbsent() {
+	for addr, c := range s.hosts {
+		if !s.connected(addr) && !s.looksAt(c) {
+			s.focus = append(s.focus, addr)
+		}
 	}
-	errs := make([]error, len(turn.Keepers))
-	var group sync.WaitGroup
-	for i, addr := range turn.Keepers {
-		group.Go(func() { _, errs[i] = ask(ctx, s, addr, agentapi.PutQueue, turn.Next, agentapi.Extras{}) })
-	}
-	group.Wait()
-	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(turn.Keepers)-len(errs) < turn.Majority {
-		return fmt.Errorf("the queue cannot be stored on a majority of the control plane: %w", errors.Join(errs...))
-	}
-	if len(turn.Ended) > 0 {
-		s.record(ctx, observed, turn.Ended...)
-	}
-	return nil
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 
 	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
 // ReadAPI lets read ask an API server that was observed to be healthy.
@@ -33,7 +35,7 @@ func withCauses(err error, observed state.Cluster) error {
 
 // ReadLog gives emit each line of a log on a host.
 func (s *Session) ReadLog(ctx context.Context, addr netip.Addr, req agentapi.LogRequest, emit func(line string)) error {
-	result, err := ask(ctx, s, addr, agentapi.Log, req, agentapi.Extras{Progress: emit})
+	result, err := askWith(ctx, s, addr, agentapi.Log, req, agentapi.Extras{Progress: emit})
 	if result.Absent {
 		return agentapi.ErrNoLog
 	}
@@ -42,12 +44,12 @@ func (s *Session) ReadLog(ctx context.Context, addr netip.Addr, req agentapi.Log
 
 // ReadFiles returns those of the paths that are files of Slipway's on a host.
 func (s *Session) ReadFiles(ctx context.Context, addr netip.Addr, paths ...string) ([]agentapi.File, error) {
-	return ask(ctx, s, addr, agentapi.ReadFiles, paths, agentapi.Extras{})
+	return ask(ctx, s, addr, agentapi.ReadFiles, paths)
 }
 
 // ReadRecord returns the applied spec of a control-plane host, whole.
 func (s *Session) ReadRecord(ctx context.Context, addr netip.Addr) (*state.Applied, error) {
-	applied, err := ask(ctx, s, addr, agentapi.ReadApplied, agentapi.None{}, agentapi.Extras{})
+	applied, err := ask(ctx, s, addr, agentapi.ReadApplied, agentapi.None{})
 	if err == nil && applied == nil {
 		err = errors.New("it has no cluster file on record")
 	}
@@ -61,4 +63,29 @@ func (s *Session) ReadApplied(ctx context.Context, addr netip.Addr) (*clusterfil
 		return nil, err
 	}
 	return clusterfile.ParseRecord(applied.Spec)
+}
+
+// ReadReplaced fetches the files that the steps would replace or remove, by host
+// and path. What cannot be read is left out, and so shows no difference.
+func (s *Session) ReadReplaced(ctx context.Context, observed state.Cluster, steps []plan.Step) map[netip.Addr]map[string]agentapi.File {
+	paths := map[netip.Addr][]string{}
+	for _, step := range steps {
+		for _, path := range step.Paths() {
+			h := observed.Hosts[step.Host].Get()
+			if h.Kubeadm != nil {
+				h = h.Kubeadm.Claimed
+			}
+			if _, present := h.Files[path]; present {
+				paths[step.Host] = append(paths[step.Host], path)
+			}
+		}
+	}
+	return gather(maps.Keys(paths), func(addr netip.Addr) map[string]agentapi.File {
+		files, _ := s.ReadFiles(ctx, addr, paths[addr]...)
+		byPath := map[string]agentapi.File{}
+		for _, f := range files {
+			byPath[f.Path] = f
+		}
+		return byPath
+	})
 }

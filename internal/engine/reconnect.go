@@ -86,3 +86,24 @@ func (s *Session) relock(ctx context.Context, c *connection) error {
 	}
 	return err
 }
+
+// rollCall ends each connection whose agent does not answer a ping. A host that loses power closes
+// nothing, and its Node stays Ready for most of a minute. A ping costs what one heartbeat does, so
+// every host can be asked where only a few can be observed.
+func (s *Session) rollCall(ctx context.Context) {
+	var agents []*agentapi.Client
+	for _, c := range s.hosts {
+		if c.err == nil {
+			agents = append(agents, c.client)
+		}
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		bounded(slices.Values(agents), (*agentapi.Client).Probe)
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+}

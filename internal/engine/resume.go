@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
-	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
@@ -22,12 +20,9 @@ func (w *world) Reconnect(ctx context.Context, known state.Cluster) (lost []erro
 	name := func(c *connection) string {
 		return snapshot.NodeName(c.node, known.Hosts[c.node.IP()].Get(), membership)
 	}
-	notify := func(c *connection, message string) {
-		w.Events(event.Event{Time: time.Now(), Kind: event.Notice, Node: name(c), Message: message})
-	}
 	cut := w.session.cut()
 	for _, c := range cut {
-		notify(c, "the connection was lost; logging in again")
+		w.notify(name(c), "the connection was lost; logging in again")
 	}
 	if err := w.session.reconnect(ctx, cut); err != nil {
 		return nil, err
@@ -35,9 +30,9 @@ func (w *world) Reconnect(ctx context.Context, known state.Cluster) (lost []erro
 	for _, c := range cut {
 		if c.err != nil {
 			lost = append(lost, fmt.Errorf("%s: %w", name(c), c.err))
-			notify(c, c.err.Error())
+			w.notify(name(c), c.err.Error())
 		} else {
-			notify(c, "connected again")
+			w.notify(name(c), "connected again")
 		}
 	}
 	return lost, nil

@@ -9,9 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -57,21 +56,19 @@ func (s *Session) presented(ctx context.Context, from netip.Addr, address string
 
 // AddServed asks each server for the certificate that it presents.
 func (s *Session) AddServed(ctx context.Context, certs []status.CertificateStatus) {
-	var group errgroup.Group
-	group.SetLimit(maxLogins)
+	var served []*status.CertificateStatus
 	for i := range certs {
-		if c := &certs[i]; c.ServedAt != "" {
-			group.Go(func() error {
-				if leaf, err := s.presented(ctx, c.Host, c.ServedAt); err != nil {
-					c.ServedProblem = err.Error()
-				} else {
-					c.ServedExpires = leaf.NotAfter
-				}
-				return nil
-			})
+		if certs[i].ServedAt != "" {
+			served = append(served, &certs[i])
 		}
 	}
-	_ = group.Wait() // none returns an error
+	bounded(slices.Values(served), func(c *status.CertificateStatus) {
+		if leaf, err := s.presented(ctx, c.Host, c.ServedAt); err != nil {
+			c.ServedProblem = err.Error()
+		} else {
+			c.ServedExpires = leaf.NotAfter
+		}
+	})
 }
 
 // reloadTimeout is twice the minute after which Kubernetes reads a file whose change it missed.

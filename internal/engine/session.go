@@ -8,9 +8,7 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"net/netip"
 	"slices"
@@ -18,7 +16,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/slipway-k8s/slipway/internal/client/addon"
@@ -133,18 +130,6 @@ func (s *Session) each(fn func(*connection)) {
 	})
 }
 
-func bounded[T any](hosts iter.Seq[T], fn func(T)) {
-	var group errgroup.Group
-	group.SetLimit(maxLogins)
-	for c := range hosts {
-		group.Go(func() error {
-			fn(c)
-			return nil
-		})
-	}
-	_ = group.Wait() // none returns an error
-}
-
 func (s *Session) looksAt(c *connection) bool {
 	return s.focus == nil || slices.Contains(s.focus, c.node.IP())
 }
@@ -155,61 +140,6 @@ func (s *Session) client(addr netip.Addr) (*agentapi.Client, error) {
 		return nil, fmt.Errorf("no connection to %s", addr)
 	}
 	return c.client, c.err
-}
-
-// ObserveHosts asks every host for its facts.
-func (s *Session) ObserveHosts(ctx context.Context) state.Cluster {
-	return s.observeSome(ctx, slices.Collect(maps.Keys(s.hosts)), nil)
-}
-
-func (s *Session) observeSome(ctx context.Context, addrs []netip.Addr, paths *state.PathTargets) state.Cluster {
-	observed := state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}}
-	var mu sync.Mutex
-	bounded(slices.Values(addrs), func(addr netip.Addr) {
-		if c := s.hosts[addr]; c == nil || !s.looksAt(c) {
-			return
-		}
-		fact := s.observeHost(ctx, addr, paths)
-		mu.Lock()
-		defer mu.Unlock()
-		observed.Hosts[addr] = fact
-	})
-	return observed
-}
-
-// Observe reads the hosts with their data paths and then, through one of them, etcd and the API.
-func (s *Session) Observe(ctx context.Context) state.Cluster {
-	observed := s.observeSome(ctx, slices.Collect(maps.Keys(s.hosts)), s.paths)
-	observed.Etcd, observed.API = s.observeCluster(ctx, s.serving(observed))
-	observed.Etcd = s.explainEtcd(ctx, observed)
-	observed.Addons = s.observeAddons(ctx, observed)
-	return observed
-}
-
-func (s *Session) observeHost(ctx context.Context, addr netip.Addr, paths *state.PathTargets) state.Fact[state.Host] {
-	client, err := s.client(addr)
-	if err != nil {
-		return state.Observed[state.Host](nil, err)
-	}
-	ctx, cancel := s.slowdownOf(addr).WithTimeout(ctx, observeTimeout)
-	defer cancel()
-	node, known := &s.hosts[addr].node, s.reports.Known()
-	facts, err := agentapi.Observe.Call(ctx, client, agentapi.ObserveRequest{
-		Runtime: node.Runtime.Endpoint, Moved: node.Paths.Moved(), Reports: known.Digests(), Paths: paths,
-	})
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = errors.New("the host gave no answer in " + observeTimeout.String())
-		client.Probe() // tells a dead connection, which can be made again, from a slow host
-	}
-	if facts != nil {
-		s.reports.Complete(facts, known)
-		facts.Share(s.latest.Load())
-		s.latest.Store(new(*facts))
-	}
-	if facts != nil && facts.Identity != nil {
-		s.identities.Store(addr, *facts.Identity)
-	}
-	return state.Observed(facts, err)
 }
 
 // identity returns the zero value for a host that has not been seen with one.

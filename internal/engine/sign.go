@@ -26,7 +26,7 @@ func (s *Session) sign(ctx context.Context, signer netip.Addr, req agentapi.Sign
 	ca := req.Subject.CA
 	issuer := s.identity(signer).Vault[ca]
 	if issuer == "" {
-		return ask(ctx, s, signer, agentapi.Sign, req, agentapi.Extras{})
+		return ask(ctx, s, signer, agentapi.Sign, req)
 	}
 	client, err := s.vault()
 	if err != nil {
@@ -36,7 +36,7 @@ func (s *Session) sign(ctx context.Context, signer netip.Addr, req agentapi.Sign
 	if err != nil {
 		return agentapi.Signed{}, err
 	}
-	trusted, err := ask(ctx, s, signer, agentapi.ExportKeys, []string{ca.CertPath()}, agentapi.Extras{})
+	trusted, err := ask(ctx, s, signer, agentapi.ExportKeys, []string{ca.CertPath()})
 	return agentapi.Signed{Cert: cert, CA: trusted[ca.CertPath()]}, err
 }
 

@@ -18,11 +18,9 @@ type task struct {
 	step    plan.Step
 	cancel  context.CancelCauseFunc
 	session *Session
-	events  event.Sink
-	blobs   Blobs
-	source  *Source
-	backup  *backupRun
-	via     servers
+	// world is for what its job has given it, which does not change.
+	world *world
+	via   servers
 	// addresses has each host's address by the name of its node.
 	addresses map[string]netip.Addr
 	// away are the nodes whose pods an add-on does not wait for.
@@ -42,16 +40,7 @@ type task struct {
 }
 
 func (w *world) newTask(id int, step plan.Step, around *surroundings) *task {
-	t := &task{
-		id:       id,
-		step:     step,
-		session:  w.session,
-		events:   w.Events,
-		blobs:    w.Blobs,
-		source:   w.Source,
-		backup:   w.backup,
-		contents: map[string][]byte{},
-	}
+	t := &task{id: id, step: step, session: w.session, world: w, contents: map[string][]byte{}}
 	if step.ChangesCluster() || step.OfQueue() {
 		around.lookUp(w.session)
 		t.via, t.addresses = around.via.lastResort(step.Host), around.addresses
@@ -70,7 +59,7 @@ func (w *world) newTask(id int, step plan.Step, around *surroundings) *task {
 
 func (t *task) emit(e event.Event) {
 	e.Time, e.Step, e.Node, e.Component = time.Now(), t.id, t.step.Node, t.step.Component()
-	t.events(e)
+	t.world.Events(e)
 }
 
 func (t *task) waiting(message string) { t.emit(event.Event{Kind: event.Waiting, Message: message}) }

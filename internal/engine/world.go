@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
@@ -21,6 +22,8 @@ type world struct {
 	reads   plan.Facts
 	// resumes says that the loop makes lost connections again, so that no step need wait in vain for one.
 	resumes bool
+	// earlierSteps counts those of the command's earlier turns, so that no two steps have one number in its events.
+	earlierSteps int
 
 	clock    atomic.Int64
 	lastLook clusterLook
@@ -48,9 +51,9 @@ func (w *world) Start(ctx context.Context, known state.Cluster, tasks []loop.Tas
 	around := &surroundings{known: known}
 	for _, next := range tasks {
 		step := next.Step
-		t := w.newTask(next.ID, step, around)
+		t := w.newTask(w.earlierSteps+next.ID, step, around)
 		ctx, cancel := context.WithCancelCause(ctx)
-		t.cancel, w.running[t.id] = cancel, t
+		t.cancel, w.running[next.ID] = cancel, t
 		if step.Node != "" && !step.Waits() {
 			w.changed[step.Node] = true
 		}
@@ -60,7 +63,7 @@ func (w *world) Start(ctx context.Context, known state.Cluster, tasks []loop.Tas
 		w.launch(step, func() {
 			defer cancel(nil)
 			err := t.report(func() error { return t.run(ctx) })
-			o := loop.Outcome{ID: t.id, Err: err, FailedIn: t.failedIn, Restarting: t.restarting}
+			o := loop.Outcome{ID: next.ID, Err: err, FailedIn: t.failedIn, Restarting: t.restarting}
 			if err == nil {
 				o.After = w.observeAfter(ctx, t, next.Then)
 			}
@@ -94,3 +97,7 @@ func (w *world) Await() []loop.Outcome {
 }
 
 func (w *world) Cancel(id int, cause error) { w.running[id].cancel(cause) }
+
+func (w *world) notify(node, message string) {
+	w.Events(event.Event{Time: time.Now(), Kind: event.Notice, Node: node, Message: message})
+}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -175,58 +176,46 @@ func (r *run) redial() {
 	r.cut = nil
 }
 
-// execute stores a turn, runs its steps, and stores what follows from them.
 func (r *run) execute(turn *reboot.Turn) error {
-	if len(turn.Refusals) > 0 {
-		return plan.Refused(turn.Refusals)
-	}
-	if err := r.storeTurn(turn); err != nil {
-		return err
-	}
 	ctx := r.context()
 	defer r.kill(nil)
 	r.turn = turn
-	results := loop.Together(ctx, r, r.state, turn.Steps, r.queueSteps)
-	r.turn, r.queueSteps = nil, r.queueSteps+len(turn.Steps)
-	if r.over() {
+	err := loop.RunTurn(ctx, r, loop.Turn{Turn: turn, Known: r.state, Redact: func(text string) string { return text }})
+	if r.turn = nil; r.over() {
 		return errKilled
-	}
-	turn.Conclude(results)
-	err := r.storeTurn(turn)
-	if !r.over() && slices.ContainsFunc(turn.Keepers, func(addr netip.Addr) bool { return !r.Connected(addr) }) {
-		return nil // It has gone down as it was told to.
 	}
 	return err
 }
 
-// storeTurn may be killed when only some hosts have the queue. A kill after the last entry has gone would only make the same command begin anew.
-func (r *run) storeTurn(turn *reboot.Turn) error {
-	if !turn.Changed {
-		return nil
+// StoreQueue may be killed when only some hosts have the queue. A kill after the last entry has gone would only make the same
+// command begin anew.
+func (r *run) StoreQueue(_ context.Context, hosts []netip.Addr, queue state.Queue) (errs []error) {
+	if r.over() {
+		return slices.Repeat([]error{errKilled}, len(hosts))
 	}
 	var stages []string
-	for _, e := range turn.Next.Entries {
+	for _, e := range queue.Entries {
 		stages = append(stages, e.Node+" "+string(e.Stage))
 	}
 	r.tell("  queue: %v", stages)
-	stored := 0
-	for _, addr := range turn.Keepers {
+	for _, addr := range hosts {
 		if m := r.at(addr); r.connected[m] {
-			m.storeQueue(turn.Next)
-			stored++
+			m.storeQueue(queue)
+		} else {
+			errs = append(errs, errNoConnection)
 		}
-		if len(stages) > 0 && r.oneIn(len(turn.Keepers)) {
+		if len(stages) > 0 && r.oneIn(len(hosts)) {
 			r.afterAction(fmt.Sprint("storing ", stages))
 		}
 		if r.over() {
-			return errKilled
+			return slices.Repeat([]error{errKilled}, len(hosts)) // A process that is dead learns of no success.
 		}
 	}
-	if stored < turn.Majority {
-		return errors.New("the queue cannot be stored on a majority of the control plane")
-	}
-	return nil
+	return errs
 }
+
+// Record does nothing, since no decision reads the history.
+func (r *run) Record(context.Context, state.Cluster, []state.Run) {}
 
 func (m *machine) storeQueue(q state.Queue) {
 	q.Entries = slices.Clone(q.Entries)

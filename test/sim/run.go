@@ -44,9 +44,8 @@ type run struct {
 	poisoned []*machine
 	// canaryDone says that a worker has been through a restart.
 	canaryDone bool
-	// turn is nil unless the steps under way are the queue's. queueSteps counts all such steps.
-	turn       *reboot.Turn
-	queueSteps int
+	// turn is nil unless the steps under way are the queue's.
+	turn *reboot.Turn
 }
 
 // task is a step under way.

@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+)
+
+// ask calls a method of the agent on a host.
+func ask[Request, Result any](
+	ctx context.Context, s *Session, addr netip.Addr, method agentapi.Method[Request, Result], req Request,
+) (Result, error) {
+	return askWith(ctx, s, addr, method, req, agentapi.Extras{})
+}
+
+func askWith[Request, Result any](
+	ctx context.Context, s *Session, addr netip.Addr, method agentapi.Method[Request, Result], req Request, extras agentapi.Extras,
+) (result Result, _ error) {
+	client, err := s.client(addr)
+	if err != nil {
+		return result, err
+	}
+	return method.CallWith(ctx, client, req, extras)
+}
+
+func askBriefly[Request, Result any](
+	ctx context.Context, s *Session, addr netip.Addr, method agentapi.Method[Request, Result], req Request,
+) (Result, error) {
+	ctx, cancel := s.slowdownOf(addr).WithTimeout(ctx, observeTimeout)
+	defer cancel()
+	return ask(ctx, s, addr, method, req)
+}
+
+// tell calls a method without a result on the step's host.
+func tell[Request any](ctx context.Context, t *task, method agentapi.Method[Request, agentapi.None], req Request) error {
+	_, err := askWith(ctx, t.session, t.step.Host, method, req, agentapi.Extras{Progress: t.waiting})
+	return err
+}
+
+// bounded calls fn for all hosts, maxLogins at a time.
+func bounded[Host any](hosts iter.Seq[Host], fn func(Host)) {
+	var group errgroup.Group
+	group.SetLimit(maxLogins)
+	for host := range hosts {
+		group.Go(func() error {
+			fn(host)
+			return nil
+		})
+	}
+	_ = group.Wait() // none returns an error
+}
+
+// gather is bounded with an answer from each host.
+func gather[Host comparable, Answer any](hosts iter.Seq[Host], fn func(Host) Answer) map[Host]Answer {
+	var mu sync.Mutex
+	answers := map[Host]Answer{}
+	bounded(hosts, func(host Host) {
+		answer := fn(host)
+		mu.Lock()
+		defer mu.Unlock()
+		answers[host] = answer
+	})
+	return answers
+}
+
+// failures returns the errors that are not nil, in the order of their hosts.
+func failures(results map[netip.Addr]error) (errs []error) {
+	for _, addr := range slices.SortedFunc(maps.Keys(results), netip.Addr.Compare) {
+		if results[addr] != nil {
+			errs = append(errs, results[addr])
+		}
+	}
+	return errs
+}
