@@ -15,7 +15,7 @@ import (
 func TestLongGuards(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 1, Workers: 2})
 	all := r.File().Nodes
-	r.Stage("the control plane is backed up and upgraded", func(r *rig.Rig) {
+	r.Stage("the control plane is installed", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) {
 			f.Kubernetes = rig.Previous
 			for _, h := range r.Workers() {
@@ -23,6 +23,9 @@ func TestLongGuards(t *testing.T) {
 			}
 		})
 		r.Apply().OK()
+	})
+	r.Case("staging that would cross the kubelet's threshold is refused", testStagingOnFullDisk)
+	r.Stage("the control plane is backed up and upgraded", func(r *rig.Rig) {
 		takeBackup(r, "old.age", ageKeyPair(r, "key.txt"))
 		setVersion(r, rig.Kubernetes)
 		r.Apply("--allow=outage").OK()
@@ -39,6 +42,7 @@ func TestLongGuards(t *testing.T) {
 	r.Stage("the workers join", func(r *rig.Rig) { r.Apply("--allow=outage").OK() })
 	r.Case("serve spares pods without a controller", testServeSparesPods)
 	r.Stage("a worker stays up beside one that has just died", testRebootBesideDeadWorker)
+	r.Case("an apply does not restart it either", testApplyBesideDeadWorker)
 	r.Stage("a removed node that is still listed needs attention", func(r *rig.Rig) {
 		r.Kube().Run("wait", "node/w2", "--for=condition=Ready=Unknown", "--timeout=2m")
 		r.Slipway("remove", "w2", "--yes").OK()
@@ -91,6 +95,25 @@ func testRebootBesideDeadWorker(r *rig.Rig) {
 	expectNotEvicted(r, "named")
 	rig.Equal(r, "the cordons", cordons(r), "")
 	r.Slipway("queue", "cancel", "w1").OK()
+}
+
+func testApplyBesideDeadWorker(r *rig.Rig) {
+	r, w1 := r.Elsewhere(), r.Host("w1")
+	kubelet := w1.MainPID("kubelet")
+	r.Edit(func(f *rig.File) { f.Node(w1).Components.Kubelet.Config.MaxPods = 50 })
+	r.Apply().Exits(rig.Refused, "w1 must stay up", "what is down: w2")
+	rig.Equal(r, "w1's kubelet", w1.MainPID("kubelet"), kubelet)
+}
+
+func testStagingOnFullDisk(r *rig.Rig) {
+	r, cp1 := r.Elsewhere(), r.Host("cp1")
+	images := cp1.Images()
+	setVersion(r, rig.Kubernetes)
+	r.Edit(func(f *rig.File) {
+		f.Node(cp1).Components.Kubelet.Config.EvictionHard = map[string]string{"imagefs.available": "99%"}
+	})
+	r.Apply("--allow=outage").Exits(rig.Refused, "cp1 has", "MiB free for", "/var/lib/containerd")
+	rig.Equal(r, "cp1's images", cp1.Images(), images)
 }
 
 func expectNotEvicted(r *rig.Rig, pods ...string) {
