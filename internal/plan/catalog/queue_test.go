@@ -41,7 +41,11 @@ func (w *world) queue(verb string, args []string) []string {
 		w.store(queue.Pause(w.observe(), strings.Join(args, "")))
 	case "cancel": // [HOST]...
 		turn := must(queue.Cancel(w.observe(), nodes, "someone"))
-		return w.play(turn, "", nil)
+		lines := w.play(turn, "", nil)
+		if turn.Failure != nil {
+			lines = append(lines, "error: "+turn.Failure.Error())
+		}
+		return lines
 	case "not-ready": // HOST...: from now on
 		for _, name := range args {
 			w.editNode(name, func(n *state.Node) { n.Ready, n.Since, n.Problem = false, w.host(name).Now, "no heartbeat" })

@@ -69,6 +69,11 @@ func (t *Turn) advance(e *state.QueueEntry) {
 func (t *Turn) retreat(e state.QueueEntry) {
 	step := plan.Step{Node: e.Node, Kind: plan.Kind(e.Kind), Reason: "put it back to work", Impact: plan.None}
 	h := t.HostOf(state.Member{Name: e.Node})
+	if h != nil && h.Facts != nil && h.Facts.Restarting != nil && t.Node(h).CordonedBySlipway {
+		// The restart may be the one that the node was drained for.
+		t.Failure = errors.Join(t.Failure, fmt.Errorf("a restart is at work on %s, so it stays cordoned: slipway apply lifts that", e.Node))
+		return
+	}
 	sameBoot := h != nil && h.Facts != nil && h.Facts.BootID == e.BootID
 	if sameBoot && !h.Facts.Processes[component.Kubelet].Running {
 		step.Host, step.Actions = h.IP(), []action.Action{action.Launch{Process: component.Kubelet}}
