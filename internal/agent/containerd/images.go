@@ -37,9 +37,6 @@ func (c *Client) Ctr(ctx context.Context, stdin io.Reader, namespace string, arg
 // Images maps each tag and digest reference of the kubelet's images to the image's ID.
 func (c *Client) Images(ctx context.Context) (map[string]string, error) {
 	ids := map[string]string{}
-	if _, err := c.connect(); err != nil {
-		return ids, err
-	}
 	ctx, cancel := c.slowdown.WithTimeout(ctx, criTimeout)
 	defer cancel()
 	list, err := cri.NewImageServiceClient(c.conn).ListImages(ctx, &cri.ListImagesRequest{})
@@ -78,9 +75,6 @@ func (c *Client) ImportImage(ctx context.Context, namespace string, image releas
 // Pull fetches an image that is missing, and pins it. It goes through the CRI, which knows the registries' mirrors
 // and credentials.
 func (c *Client) Pull(ctx context.Context, ref string) error {
-	if _, err := c.connect(); err != nil {
-		return err
-	}
 	images, image := cri.NewImageServiceClient(c.conn), &cri.ImageSpec{Image: ref}
 	found, err := images.ImageStatus(ctx, &cri.ImageStatusRequest{Image: image})
 	if err == nil && found.GetImage() == nil {
@@ -96,9 +90,6 @@ func (c *Client) Pull(ctx context.Context, ref string) error {
 // HasLayers returns those of the layers, named by hex digest, that the runtime already has for the kubelet. A
 // layer that cannot be asked about counts as missing, which only costs its transfer.
 func (c *Client) HasLayers(ctx context.Context, digests []string) ([]string, error) {
-	if _, err := c.connect(); err != nil {
-		return nil, err
-	}
 	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, "containerd-namespace", layout.ImageNamespace), criTimeout)
 	defer cancel()
 	var present []string

@@ -3,12 +3,9 @@
 package containerd
 
 import (
-	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -153,23 +150,4 @@ func (l PodList) RunningIn(sandboxes []string) (containers []string) {
 		}
 	}
 	return containers
-}
-
-// StopStatic stops static pods without the kubelet.
-func (c *Client) StopStatic(ctx context.Context, names []string) error {
-	list := c.List(ctx)
-	errs := make([]error, len(names))
-	var group sync.WaitGroup
-	for i, name := range names {
-		group.Go(func() {
-			if found := list.Static(name); found.Running {
-				errs[i] = c.Stop(ctx, found.ID)
-			}
-			for _, sandbox := range list.SandboxesOf(name) {
-				errs[i] = errors.Join(errs[i], c.StopSandbox(ctx, sandbox.GetId()))
-			}
-		})
-	}
-	group.Wait()
-	return errors.Join(append(errs, list.Err)...)
 }
