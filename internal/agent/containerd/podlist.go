@@ -21,14 +21,13 @@ type PodList struct {
 	Err        error
 }
 
-// ContainerExited is the Problem of a pod whose latest container has ended.
-const ContainerExited = "its container has exited"
-
 // PodRun is the latest run of a static pod.
 type PodRun struct {
 	state.Process
 	// ID is that of the container, and differs from run to run.
 	ID string
+	// Crashed says that the container has run and ended.
+	Crashed bool
 	// Ended counts the runs that have stopped by themselves.
 	Ended int
 	// Exited says when each of those began, as far as the runtime still has them.
@@ -84,7 +83,7 @@ func (l PodList) Static(name string) PodRun {
 		if first := l.newest(func(c *cri.Container) bool { return c.GetPodSandboxId() == latest.GetId() }); run.ID == "" && first != nil {
 			// An init container may be what fails.
 			run = l.run(first.GetMetadata().GetName(), fingerprints)
-			run.Running, run.Problem = false, "its container "+container+" has not started"
+			run.Running, run.Crashed, run.Problem = false, false, "its container "+container+" has not started"
 		}
 		if !run.Running {
 			return run
@@ -122,7 +121,7 @@ func (l PodList) run(name string, fingerprints map[string]string) PodRun {
 		found.Problem = "its container is starting"
 	default:
 		found.Ended++
-		found.Problem = ContainerExited
+		found.Crashed, found.Problem = true, "its container has exited"
 	}
 	return found
 }

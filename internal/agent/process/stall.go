@@ -55,7 +55,7 @@ func dueStepOf(l containerd.PodList, pod wantedPod) dueStep {
 		return dueStep{slices.Min(replaced), sandboxLimit}
 	}
 	found := l.Static(pod.name)
-	crashed := found.Problem == containerd.ContainerExited && found.Fingerprint == pod.fingerprint
+	crashed := found.Crashed && found.Fingerprint == pod.fingerprint
 	// In a ready sandbox, an image or an init container can take long.
 	underWay := len(current) > 0 && !crashed
 	if l.Err != nil || underWay || pod.optional {
