@@ -45,7 +45,7 @@ func foreign(inv *inventory.Inventory, hasRuntime bool) []string {
 	signs := []string{
 		layout.CACert, layout.KubeletKubeconfig, layout.Kubernetes + "/admin.conf",
 		layout.Manifests + "/etcd.yaml", layout.Manifests + "/kube-apiserver.yaml",
-		layout.KubeletConfig, layout.EtcdData + "/" + inventory.EtcdMember,
+		layout.KubeletConfig, inventory.MemberData,
 	}
 	if !hasRuntime {
 		signs = append(signs, layout.CRISocket, layout.ContainerdData+"/io.containerd.metadata.v1.bolt")

@@ -61,10 +61,9 @@ func (a *agent) handleFacts(s *agentapi.Server) {
 }
 
 func (a *agent) handleRecords(s *agentapi.Server) {
-	history := inventory.NewHistory(a.store)
-	agentapi.History.Handle(s, history.Read)
-	agentapi.PutHistory.Handle(s, action(history.Put))
-	agentapi.NoteCredential.Handle(s, action(history.NoteCredential))
+	agentapi.History.Handle(s, a.store.History)
+	agentapi.PutHistory.Handle(s, action(a.store.PutHistory))
+	agentapi.NoteCredential.Handle(s, action(a.store.NoteCredential))
 	agentapi.ReadApplied.Handle(s, func(context.Context, agentapi.None) (*state.Applied, error) {
 		return hostfs.ReadRecord[state.Applied](a.store.Records, inventory.AppliedRecord)
 	})

@@ -18,6 +18,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
+const (
+	memberDatabase = inventory.MemberData + "/snap/db"
+	formerData     = layout.EtcdData + "/" + inventory.FormerEtcdMember
+)
+
 // Manager saves, restores and resets the data of the host's etcd member.
 type Manager struct {
 	store   *inventory.Store
@@ -33,8 +38,7 @@ func NewManager(store *inventory.Store, keys *inventory.Keyring, runtime *contai
 // ResetEtcd moves the member's data away, so that the host can join again. It keeps one old copy, in case the
 // cluster that the member left was the one to keep.
 func (m *Manager) ResetEtcd(ctx context.Context, _ agentapi.None) error {
-	const data, aside = layout.EtcdData + "/" + inventory.EtcdMember, layout.EtcdData + "/" + inventory.FormerEtcdMember
-	if !hostfs.Exists(data) {
+	if !hostfs.Exists(inventory.MemberData) {
 		return nil
 	}
 	if err := m.checkEtcdStopped(ctx); err != nil {
@@ -44,10 +48,10 @@ func (m *Manager) ResetEtcd(ctx context.Context, _ agentapi.None) error {
 	if err != nil {
 		return err
 	}
-	if err := trees.Remove(aside); err != nil {
+	if err := trees.Remove(formerData); err != nil {
 		return err
 	}
-	if err := os.Rename(data, aside); err != nil {
+	if err := os.Rename(inventory.MemberData, formerData); err != nil {
 		return err
 	}
 	return hostfs.SyncPath(layout.EtcdData)
@@ -61,7 +65,8 @@ func (m *Manager) checkEtcdStopped(ctx context.Context) error {
 	if _, hasRuntime := inv.Processes[release.Containerd]; !hasRuntime {
 		return nil
 	}
-	if pods := m.runtime.List(ctx); pods.Err != nil || pods.Static(release.Etcd).Running || hostfs.Exists(layout.Manifest(release.Etcd)) {
+	pods := m.runtime.List(ctx)
+	if mayRun := pods.Static(release.Etcd).Running || hostfs.Exists(layout.Manifest(release.Etcd)); mayRun || pods.Err != nil {
 		return errors.Join(pods.Err, errors.New("etcd's data stays, since etcd may be running"))
 	}
 	return nil
@@ -71,10 +76,10 @@ func (m *Manager) checkEtcdStopped(ctx context.Context) error {
 func Observe(facts *state.Host) {
 	facts.EtcdData, facts.Snapshots = inventory.HasEtcdData(), storedSnapshots()
 	facts.Staged, facts.BeforeRestore = stagedSource(), hostfs.Glob(filepath.Join(layout.EtcdData, inventory.AsidePrefix+"*"))
-	if former := filepath.Join(layout.EtcdData, inventory.FormerEtcdMember); hostfs.Exists(former) {
-		facts.FormerMember = former
+	if hostfs.Exists(formerData) {
+		facts.FormerMember = formerData
 	}
-	if info, err := os.Stat(filepath.Join(layout.EtcdData, inventory.EtcdMember, "snap", "db")); err == nil {
+	if info, err := os.Stat(memberDatabase); err == nil {
 		facts.EtcdSize = info.Size()
 	}
 }

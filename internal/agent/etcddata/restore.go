@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
@@ -60,7 +59,7 @@ func (m *Manager) StageRestore(ctx context.Context, req agentapi.StageRequest, b
 	database := upload
 	switch {
 	case req.Own:
-		database = filepath.Join(layout.EtcdData, inventory.EtcdMember, "snap", "db")
+		database = memberDatabase
 	case req.Snapshot != "":
 		database = filepath.Join(layout.Snapshots, filepath.Base(req.Snapshot), snapshotData)
 	default:
@@ -81,7 +80,7 @@ func (m *Manager) StageRestore(ctx context.Context, req agentapi.StageRequest, b
 // SetAside moves the member's data out of the way of a restore. It keeps a copy of the keys with the data, since
 // only they can decrypt its Secrets.
 func (m *Manager) SetAside(ctx context.Context, dropRecords bool) error {
-	if data := filepath.Join(layout.EtcdData, inventory.EtcdMember); hostfs.Exists(data) {
+	if hostfs.Exists(inventory.MemberData) {
 		if err := m.checkEtcdStopped(ctx); err != nil {
 			return err
 		}
@@ -100,13 +99,13 @@ func (m *Manager) SetAside(ctx context.Context, dropRecords bool) error {
 			if f, err := hostfs.LoadFile(path); err != nil {
 				return err
 			} else if f != nil {
-				f.Path = filepath.Join(aside, snapshotKeys, strings.TrimPrefix(path, layout.PKI))
+				f.Path = keyCopy(aside, path)
 				if err := hostfs.PlaceFile(*f); err != nil {
 					return err
 				}
 			}
 		}
-		if err := os.Rename(data, filepath.Join(aside, inventory.EtcdMember)); err != nil {
+		if err := os.Rename(inventory.MemberData, filepath.Join(aside, inventory.EtcdMember)); err != nil {
 			return err
 		}
 		if err := errors.Join(hostfs.SyncPath(aside), hostfs.SyncPath(layout.EtcdData)); err != nil {
@@ -128,7 +127,7 @@ func PlaceRestored(_ context.Context, source string) error {
 	if stagedSource() != source {
 		return fmt.Errorf("%s does not hold the data to restore", stagedData)
 	}
-	if err := os.Rename(stagedData+"/data/"+inventory.EtcdMember, filepath.Join(layout.EtcdData, inventory.EtcdMember)); err != nil {
+	if err := os.Rename(stagedData+"/data/"+inventory.EtcdMember, inventory.MemberData); err != nil {
 		return err
 	}
 	return errors.Join(hostfs.SyncPath(layout.EtcdData), os.RemoveAll(stagedData))
@@ -136,11 +135,5 @@ func PlaceRestored(_ context.Context, source string) error {
 
 // RemoveKeyCopies removes the keys that were set aside with old data, and the snapshots, which hold keys too.
 func RemoveKeyCopies() error {
-	copies := hostfs.Glob(filepath.Join(layout.EtcdData, inventory.AsidePrefix+"*", snapshotKeys))
-	for _, folder := range append(copies, layout.Snapshots) {
-		if err := os.RemoveAll(folder); err != nil {
-			return err
-		}
-	}
-	return nil
+	return hostfs.RemoveMatches(filepath.Join(layout.EtcdData, inventory.AsidePrefix+"*", snapshotKeys), layout.Snapshots)
 }

@@ -3,6 +3,7 @@
 package etcddata
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
+	"github.com/slipway-k8s/slipway/internal/agent/inventory"
 	"github.com/slipway-k8s/slipway/internal/client/etcd"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -32,17 +34,25 @@ const (
 	snapshotKeys   = "pki"
 )
 
+// keyCopy returns where a folder with etcd's data keeps its copy of a key.
+func keyCopy(folder, key string) string {
+	return filepath.Join(folder, snapshotKeys, strings.TrimPrefix(key, layout.PKI))
+}
+
+// clusterKeys returns the inventory of a host that is in a cluster, and its whole key set.
+func (m *Manager) clusterKeys(ctx context.Context) (*inventory.Inventory, pki.Files, error) {
+	inv, err := m.store.Inventory()
+	if err != nil || inv.Identity == nil {
+		return nil, nil, cmp.Or(err, errors.New("this host belongs to no cluster"))
+	}
+	keys, err := m.keys.ExportKeys(ctx, slices.Collect(maps.Keys(inv.Identity.Digests)))
+	return inv, keys, err
+}
+
 // TakeSnapshot stores a snapshot of etcd, with the keys, on the host. Its folder gets its final name only once the
 // snapshot is verified.
 func (m *Manager) TakeSnapshot(ctx context.Context, s state.Snapshot) error {
-	inv, err := m.store.Inventory()
-	if err != nil {
-		return err
-	}
-	if inv.Identity == nil {
-		return errors.New("this host belongs to no cluster")
-	}
-	keys, err := m.keys.ExportKeys(ctx, slices.Collect(maps.Keys(inv.Identity.Digests)))
+	inv, keys, err := m.clusterKeys(ctx)
 	if err != nil {
 		return err
 	}
@@ -52,7 +62,7 @@ func (m *Manager) TakeSnapshot(ctx context.Context, s state.Snapshot) error {
 	}
 	defer func() { _ = os.RemoveAll(aside) }() // the next snapshot tries again
 	for path, content := range keys {
-		copied := filepath.Join(aside, snapshotKeys, strings.TrimPrefix(path, layout.PKI))
+		copied := keyCopy(aside, path)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(copied), 0o700), hostfs.WriteFile(copied, content, 0o600)); err != nil {
 			return err
 		}
@@ -93,7 +103,7 @@ func openSnapshot(ctx context.Context, folder string) (agentapi.StoredSnapshot, 
 	}
 	stored.Keys = pki.Files{}
 	for path, digest := range stored.Digests {
-		copied := filepath.Join(folder, snapshotKeys, strings.TrimPrefix(path, layout.PKI))
+		copied := keyCopy(folder, path)
 		if stored.Keys[path], err = os.ReadFile(copied); err != nil {
 			return agentapi.StoredSnapshot{}, err
 		}
@@ -141,4 +151,36 @@ func storedSnapshots() map[string]time.Time {
 		}
 	}
 	return taken
+}
+
+// captureFile loses its name before it gets any content, so its space comes back
+// however the agent ends.
+const captureFile = ".backup.db"
+
+// Capture takes and verifies a snapshot for a backup. It attaches the data to the call, and returns the keys and
+// records that belong with it.
+func (m *Manager) Capture(ctx context.Context, _ agentapi.None, call *agentapi.Call) (c agentapi.Captured, err error) {
+	inv, keys, err := m.clusterKeys(ctx)
+	if err != nil {
+		return c, err
+	}
+	c.Identity, c.Keys, c.Taken = *inv.Identity, keys, time.Now().UTC()
+	if c.Applied, err = hostfs.ReadRecord[state.Applied](m.store.Records, inventory.AppliedRecord); err != nil {
+		return c, err
+	}
+	file, err := os.OpenFile(filepath.Join(m.store.Records, captureFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return c, err
+	}
+	call.Attach(file)
+	if err := os.Remove(file.Name()); err != nil {
+		return c, err
+	}
+	call.Progress("reading the snapshot from etcd")
+	if err := streamEtcd(ctx, io.NewOffsetWriter(file, 0)); err != nil {
+		return c, fmt.Errorf("save the snapshot in %s: %w", m.store.Records, err)
+	}
+	call.Progress("checking its pages and its Secrets")
+	c.Snapshot, err = etcd.VerifySnapshot(ctx, file, c.Keys[layout.EncryptionConfig])
+	return c, err
 }

@@ -3,7 +3,6 @@
 package hostfs
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -56,7 +55,7 @@ func renameDurably(staged, path string) error {
 // WriteFile replaces a file atomically and durably with the given content.
 func WriteFile(path string, content []byte, mode fs.FileMode) error {
 	return WriteStream(path, mode, func(w io.Writer) error {
-		_, err := io.Copy(w, bytes.NewReader(content))
+		_, err := w.Write(content)
 		return err
 	})
 }
@@ -106,4 +105,12 @@ func RemoveDurably(path string) error {
 		return err
 	}
 	return nil
+}
+
+// RemoveMatches removes the files and folders that match the patterns. One failure does not spare the others.
+func RemoveMatches(patterns ...string) (err error) {
+	for _, path := range Glob(patterns...) {
+		err = errors.Join(err, os.RemoveAll(path))
+	}
+	return err
 }

@@ -18,13 +18,12 @@ import (
 var ErrLost = fmt.Errorf("%s/%s and its copy in %s are lost; slipway apply rebuilds them", layout.Records, InventoryRecord, layout.Opt)
 
 // observeRecord is hostfs.ReadIntact, and adds the path of a damaged record to a list.
-func observeRecord[T any](dir, name string, damaged *[]string) (*T, error) {
-	record, err := hostfs.ReadRecord[T](dir, name)
-	if errors.Is(err, hostfs.ErrDamaged) {
+func observeRecord[T any](dir, name string, record **T, damaged *[]string) (err error) {
+	if *record, err = hostfs.ReadRecord[T](dir, name); errors.Is(err, hostfs.ErrDamaged) {
 		*damaged = append(*damaged, filepath.Join(dir, name))
-		return nil, nil
+		return nil
 	}
-	return record, err
+	return err
 }
 
 // intactInventory returns nil for an inventory that is missing or damaged.
@@ -95,7 +94,7 @@ func (s *Store) damagedLogs(applied *state.Applied) []string {
 			paths = append(paths, filepath.Join(s.Records, name))
 		}
 	}
-	_, _ = observeRecord[agentapi.RestartResult](s.Records, ResultRecord, &paths)
+	_ = observeRecord(s.Records, ResultRecord, new(*agentapi.RestartResult), &paths)
 	return paths
 }
 

@@ -117,7 +117,7 @@ func TestANewerFormatIsNoDamage(t *testing.T) {
 		before := hosttest.Must(os.ReadFile(path))
 		r.OK(os.WriteFile(path, []byte(hosttest.NewerFormat), 0o600))
 		hosttest.WantError(t, errors.Join(
-			r.store.Repair(), r.store.PutApplied(t.Context(), state.Applied{}), r.history.Put(t.Context(), []state.Run{{ID: "apply"}, granted("ann")}),
+			r.store.Repair(), r.store.PutApplied(t.Context(), state.Applied{}), r.store.PutHistory(t.Context(), []state.Run{{ID: "apply"}, granted("ann")}),
 			RecordWriter[state.Membership](r.store, MembershipRecord)(t.Context(), state.Membership{}),
 		), path+" has format 2 and this Slipway reads up to 1")
 		if string(hosttest.Must(os.ReadFile(path))) != hosttest.NewerFormat {

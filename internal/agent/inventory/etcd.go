@@ -11,23 +11,22 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
-// The folders in etcd's data folder.
+// The folders in etcd's data folder. Slipway's own are there so that a rename can move data in and out.
 const (
 	EtcdMember       = "member"
 	FormerEtcdMember = "former-member"
-)
-
-// These folders are in etcd's own, so that a rename can move data in and out.
-const (
 	// StagedFolder holds restored data until it is put in place.
 	StagedFolder = "slipway-restore"
 	// AsidePrefix, followed by the time, names a folder with the data from before a restore.
 	AsidePrefix = "before-restore-"
 )
 
+// MemberData is the folder with the data of the host's etcd member.
+const MemberData = layout.EtcdData + "/" + EtcdMember
+
 // HasEtcdData says whether the host has the data of an etcd member.
 func HasEtcdData() bool {
-	return len(hostfs.Glob(layout.EtcdData+"/"+EtcdMember+"/wal/*.wal")) > 0
+	return len(hostfs.Glob(MemberData+"/wal/*.wal")) > 0
 }
 
 // besideEtcd lists what in etcd's folder is not a member's data. Operators keep

@@ -41,15 +41,6 @@ func (s *Store) PutFiles(_ context.Context, req agentapi.FilesRequest) error {
 
 // ReadFiles returns the ordinary managed files among the paths. It leaves out keys, certificates and files that
 // are missing.
-func (s *Store) ReadFiles(_ context.Context, paths []string) ([]agentapi.File, error) {
-	inv, err := s.Inventory()
-	if err != nil {
-		return nil, err
-	}
-	return inv.ReadFiles(paths)
-}
-
-// ReadFiles is Store.ReadFiles for an inventory that need not be the stored one.
 func (inv *Inventory) ReadFiles(paths []string) ([]agentapi.File, error) {
 	var files []agentapi.File
 	for _, path := range paths {
@@ -225,16 +216,8 @@ func withdraw(path string, e Entry) error {
 
 // DropSavedKeys removes the copies of keys and kubeconfigs that were made when one was replaced or removed.
 func (s *Store) DropSavedKeys() error {
-	for _, pattern := range []string{layout.PKI, layout.Kubernetes + "/*.conf"} {
-		copies, err := filepath.Glob(filepath.Join(s.Records, "saved", "*", pattern))
-		for _, path := range copies {
-			err = errors.Join(err, os.RemoveAll(path))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	saved := filepath.Join(s.Records, "saved", "*")
+	return hostfs.RemoveMatches(saved+layout.PKI, saved+layout.Kubernetes+"/*.conf")
 }
 
 // Undo removes every entry, children before their folders.

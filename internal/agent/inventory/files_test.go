@@ -22,15 +22,14 @@ import (
 // rig is a store whose records, and the files that it is given, lie in temporary folders.
 type rig struct {
 	hosttest.Dir
-	store   *Store
-	keys    *Keyring
-	history *History
+	store *Store
+	keys  *Keyring
 }
 
 func newRig(t *testing.T) rig {
 	own := t.TempDir()
 	store := &Store{Records: own + "/records", Spare: own + "/spare", balancerUnit: own + "/balancer.service"}
-	return rig{hosttest.NewDir(t), store, NewKeyring(store), NewHistory(store)}
+	return rig{hosttest.NewDir(t), store, NewKeyring(store)}
 }
 
 func (r rig) put(name, content string) {

@@ -3,11 +3,17 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"os"
+	"path"
 	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
+	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/pki"
@@ -32,31 +38,27 @@ func (s *Store) ObserveRecords(inv *Inventory, facts *state.Host) (err error) {
 	if facts.Damaged, err = s.damagedInventories(inv); err != nil {
 		return err
 	}
-	if facts.Applied, err = observeRecord[state.Applied](s.Records, AppliedRecord, &facts.Damaged); err != nil {
+	var made *pendingKeySet
+	if err := cmp.Or(
+		observeRecord(s.Records, AppliedRecord, &facts.Applied, &facts.Damaged),
+		observeRecord(s.Records, newKeysRecord, &made, &facts.Damaged),
+		observeRecord(s.Records, MembershipRecord, &facts.Membership, &facts.Damaged),
+		observeRecord(s.Records, UpgradeRecord, &facts.Upgrade, &facts.Damaged),
+		observeRecord(s.Records, QueueRecord, &facts.Queue, &facts.Damaged),
+	); err != nil {
 		return err
-	} else if facts.Applied != nil {
+	}
+	if made != nil {
+		facts.NewKeys = made.summary()
+	}
+	if facts.Applied != nil {
 		facts.Applied.Spec = nil
 	} else if inv.Identity != nil && inv.Identity.ControlPlane {
 		apiServer, controllers := layout.Manifest(release.APIServer), layout.Manifest(release.ControllerManager)
 		facts.Fixed = fixedSettings(hostfs.ReadLine(apiServer), hostfs.ReadLine(controllers), hostfs.ReadLine(layout.KubeletConfig))
 	}
-	if made, err := observeRecord[pendingKeySet](s.Records, newKeysRecord, &facts.Damaged); err != nil {
-		return err
-	} else if made != nil {
-		facts.NewKeys = made.summary()
-	}
-	if facts.Membership, err = observeRecord[state.Membership](s.Records, MembershipRecord, &facts.Damaged); err != nil {
-		return err
-	}
-	if facts.Upgrade, err = observeRecord[state.Upgrade](s.Records, UpgradeRecord, &facts.Damaged); err != nil {
-		return err
-	}
-	if facts.Queue, err = observeRecord[state.Queue](s.Records, QueueRecord, &facts.Damaged); err != nil {
-		return err
-	}
 	facts.Damaged = append(facts.Damaged, s.damagedLogs(facts.Applied)...)
-	_, err = observeRecord[Journal](s.Records, JournalRecord, &facts.Damaged)
-	return err
+	return observeRecord(s.Records, JournalRecord, new(*Journal), &facts.Damaged)
 }
 
 // Observe fills in what is at each path that the inventory lists.
@@ -102,4 +104,29 @@ func NoteKey(facts *state.Host, f agentapi.File) {
 	if i := slices.IndexFunc(state.CAs(), func(ca state.CA) bool { return ca.CertPath() == f.Path }); i >= 0 {
 		facts.Authorities[state.CAs()[i]] = pki.ReadAuthorities(f.Content)
 	}
+}
+
+// fixedSettings reads what a cluster can never change from the files of a control plane. What they do not show stays empty.
+func fixedSettings(apiServer, controllerManager, kubeletConfig string) state.FixedSettings {
+	var kubelet struct{ ClusterDomain string }
+	_ = yaml.Unmarshal([]byte(kubeletConfig), &kubelet) // a damaged file shows nothing
+	found := state.FixedSettings{
+		PodCIDRs:  ownFlags(release.ControllerManager, controllerManager).Last("cluster-cidr"),
+		DNSDomain: kubelet.ClusterDomain,
+	}
+	if flags := ownFlags(release.APIServer, apiServer); flags != nil {
+		found.ServiceCIDRs = flags.Last("service-cluster-ip-range")
+		found.EtcdPrefix = path.Join("/", cmp.Or(flags.Last("etcd-prefix"), "/registry"))
+	}
+	return found
+}
+
+// ownFlags returns nil unless Slipway wrote the manifest, and it can still be read.
+func ownFlags(name, manifest string) kubeadm.Flags {
+	asJSON, err := yaml.YAMLToJSON([]byte(manifest))
+	if err != nil || !strings.Contains(manifest, state.FingerprintAnnotation) {
+		return nil
+	}
+	pod, _ := kubeadm.ParsePod(name, asJSON) // one that is no pod has no flags
+	return pod.Flags
 }

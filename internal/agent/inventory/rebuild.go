@@ -23,7 +23,7 @@ func (s *Store) Rebuild(inv *Inventory, req agentapi.RebuildRequest) error {
 	}
 	defer unlock()
 	if _, err := s.Inventory(); !errors.Is(err, ErrLost) {
-		return errors.Join(err, errors.New("this host has not lost its ledger"))
+		return errors.Join(err, errors.New("this host has not lost its inventory"))
 	}
 	damaged, err := s.damagedInventories(inv)
 	for _, path := range damaged {

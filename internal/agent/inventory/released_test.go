@@ -89,9 +89,9 @@ func TestReleasedRecordsAreObserved(t *testing.T) {
 
 func TestTheReleasedHistoryOutlastsARun(t *testing.T) {
 	r := newReleasedRig(t)
-	runs := hosttest.Must(r.history.Read(t.Context(), agentapi.None{}))
+	runs := hosttest.Must(r.store.History(t.Context(), agentapi.None{}))
 	r.WantValues("the runs", []any{runs[0].Time, runs[0].Result, runs[1].Result, runs[2].Result}, hosttest.ReleasedAt, state.Succeeded, state.Failed, state.Unfinished)
-	r.OK(r.history.Put(t.Context(), state.MergeHistory(runs)))
+	r.OK(r.store.PutHistory(t.Context(), state.MergeHistory(runs)))
 	released.Kept(t, released.Read(t, "records/"+HistoryRecord), json.RawMessage(hosttest.Must(os.ReadFile(filepath.Join(r.store.Records, HistoryRecord)))))
 }
 

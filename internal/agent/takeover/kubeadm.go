@@ -166,13 +166,13 @@ func (a *Adopter) Observe(
 // inventory, those are the files that a claim or a rebuild would enter.
 func (a *Adopter) ReadFiles(ctx context.Context, paths []string) ([]agentapi.File, error) {
 	inv, err := a.store.Inventory()
-	if errors.Is(err, inventory.ErrLost) {
+	switch {
+	case errors.Is(err, inventory.ErrLost):
 		inv, _ = a.Reconstruct(ctx)
-		return inv.ReadFiles(paths)
+	case err != nil:
+		return nil, err
+	case inv.UnderKubeadm():
+		inv, _ = a.inherit(ctx, a.scan(ctx), inv)
 	}
-	if err != nil || !inv.UnderKubeadm() {
-		return a.store.ReadFiles(ctx, paths)
-	}
-	inv, _ = a.inherit(ctx, a.scan(ctx), inv)
 	return inv.ReadFiles(paths)
 }
