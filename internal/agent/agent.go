@@ -1,9 +1,9 @@
 //go:build linux
 
-// Package agent is the agent: it observes one host and acts on it. It holds no policy, since the CLI
-// decides what a host should have.
+// Package agent observes one host and acts on it. It holds no policy, since the CLI decides
+// what a host should have.
 //
-// This package connects the calls of package wire to their handlers (serve.go), and does the jobs that
+// This package connects the calls of package agentapi to their handlers (serve.go), and does the jobs that
 // span the whole host: observing it, preparing it at boot, fencing a replaced control plane, and
 // uninstalling. The packages below it do one job each:
 //
@@ -50,7 +50,8 @@ func newAgent() *agent {
 	keys, processes := inventory.NewKeyring(store), process.NewSupervisor(store, units, runtime, wait.OnThisHost)
 	return &agent{
 		store: store, units: units, runtime: runtime, keys: keys, processes: processes,
-		restarts: process.NewRestarter(processes, keys), adopter: takeover.NewAdopter(store, units, runtime),
+		restarts: &process.Restarter{Supervisor: processes, Keys: keys},
+		adopter:  &takeover.Adopter{Store: store, Units: units, Runtime: runtime},
 	}
 }
 

@@ -89,7 +89,8 @@ func (a *agent) handleKeys(s *agentapi.Server) {
 }
 
 func (a *agent) handleArtifacts(s *agentapi.Server, fetched *artifacts.Downloads) {
-	images, trials := artifacts.NewInstaller(a.store, a.runtime), trial.NewRunner(a.runtime, fetched)
+	images := &artifacts.Installer{Store: a.store, Runtime: a.runtime}
+	trials := &trial.Runner{Runtime: a.runtime, Downloads: fetched}
 	agentapi.PutBinary.HandleCall(s, upload(artifacts.PutBinary))
 	agentapi.PutImage.HandleCall(s, upload(images.PutImage))
 	agentapi.FetchBinary.HandleCall(s, withProgress(fetched.FetchBinary))
@@ -119,7 +120,7 @@ func (a *agent) handleProcesses(s *agentapi.Server) {
 }
 
 func (a *agent) handleEtcd(s *agentapi.Server) {
-	etcd := etcddata.NewManager(a.store, a.keys, a.runtime)
+	etcd := &etcddata.Manager{Store: a.store, Keys: a.keys, Runtime: a.runtime}
 	agentapi.TakeSnapshot.Handle(s, action(etcd.TakeSnapshot))
 	agentapi.ReadSnapshot.Handle(s, etcddata.ReadSnapshot)
 	agentapi.Capture.HandleCall(s, etcd.Capture)

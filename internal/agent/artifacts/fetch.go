@@ -87,7 +87,7 @@ func (d *Downloads) FetchBinary(ctx context.Context, req agentapi.FetchRequest, 
 // FetchImage pulls the layers of an image that the runtime lacks, and imports the image.
 func (i *Installer) FetchImage(ctx context.Context, req agentapi.FetchRequest, report func(string)) error {
 	load := func(image release.Artifact, archive io.Reader) error { return i.PutImage(ctx, image, archive) }
-	return PullArchive(ctx, req, report, i.runtime, load)
+	return PullArchive(ctx, req, report, i.Runtime, load)
 }
 
 // PullArchive pulls an image, checks every part against its digest, and hands it to load as an OCI archive. Unless

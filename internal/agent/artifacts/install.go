@@ -25,13 +25,8 @@ import (
 
 // Installer imports and prunes images, and lists them in the inventory.
 type Installer struct {
-	store   *inventory.Store
-	runtime *containerd.Client
-}
-
-// NewInstaller returns an installer for the host that has these parts.
-func NewInstaller(store *inventory.Store, runtime *containerd.Client) *Installer {
-	return &Installer{store: store, runtime: runtime}
+	Store   *inventory.Store
+	Runtime *containerd.Client
 }
 
 // PutBinary unpacks a blob into the store. It gets its name only if its digest
@@ -56,7 +51,7 @@ func PutBinary(_ context.Context, req agentapi.BinaryRequest, blob io.Reader) er
 
 // PutImage enters an image in the inventory, and imports it from an OCI archive.
 func (i *Installer) PutImage(ctx context.Context, image release.Artifact, blob io.Reader) error {
-	if err := i.store.Update(func(inv *inventory.Inventory) error {
+	if err := i.Store.Update(func(inv *inventory.Inventory) error {
 		if !slices.Contains(inv.Images, image.Ref()) {
 			inv.Images = append(inv.Images, image.Ref())
 		}
@@ -64,7 +59,7 @@ func (i *Installer) PutImage(ctx context.Context, image release.Artifact, blob i
 	}, nil); err != nil {
 		return err
 	}
-	return i.runtime.ImportImage(ctx, layout.ImageNamespace, image, blob)
+	return i.Runtime.ImportImage(ctx, layout.ImageNamespace, image, blob)
 }
 
 const self = "/proc/self/exe"

@@ -36,11 +36,11 @@ func (i *Installer) Prune(ctx context.Context, req agentapi.PruneRequest) error 
 	if len(req.Images) == 0 {
 		return nil
 	}
-	ids, err := i.runtime.Images(ctx)
+	ids, err := i.Runtime.Images(ctx)
 	if err != nil {
 		return err
 	}
-	ours, err := i.store.Inventory()
+	ours, err := i.Store.Inventory()
 	if err != nil {
 		return err
 	}
@@ -62,10 +62,10 @@ func (i *Installer) Prune(ctx context.Context, req agentapi.PruneRequest) error 
 		}
 	}
 	remove := slices.Concat([]string{"images", "remove"}, names, req.Images)
-	if _, err := i.runtime.Ctr(ctx, nil, layout.ImageNamespace, remove...); err != nil {
+	if _, err := i.Runtime.Ctr(ctx, nil, layout.ImageNamespace, remove...); err != nil {
 		return err
 	}
-	return i.store.Update(func(inv *inventory.Inventory) error {
+	return i.Store.Update(func(inv *inventory.Inventory) error {
 		inv.Images = slices.DeleteFunc(inv.Images, func(ref string) bool { return slices.Contains(req.Images, ref) })
 		return nil
 	}, nil)

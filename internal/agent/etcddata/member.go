@@ -25,14 +25,9 @@ const (
 
 // Manager saves, restores and resets the data of the host's etcd member.
 type Manager struct {
-	store   *inventory.Store
-	keys    *inventory.Keyring
-	runtime *containerd.Client
-}
-
-// NewManager returns a manager for the host that has these parts.
-func NewManager(store *inventory.Store, keys *inventory.Keyring, runtime *containerd.Client) *Manager {
-	return &Manager{store: store, keys: keys, runtime: runtime}
+	Store   *inventory.Store
+	Keys    *inventory.Keyring
+	Runtime *containerd.Client
 }
 
 // ResetEtcd moves the member's data away, so that the host can join again. It keeps one old copy, in case the
@@ -58,14 +53,14 @@ func (m *Manager) ResetEtcd(ctx context.Context, _ agentapi.None) error {
 }
 
 func (m *Manager) checkEtcdStopped(ctx context.Context) error {
-	inv, err := m.store.Inventory()
+	inv, err := m.Store.Inventory()
 	if err != nil {
 		return err
 	}
 	if _, hasRuntime := inv.Processes[release.Containerd]; !hasRuntime {
 		return nil
 	}
-	pods := m.runtime.List(ctx)
+	pods := m.Runtime.List(ctx)
 	if mayRun := pods.Static(release.Etcd).Running || hostfs.Exists(layout.Manifest(release.Etcd)); mayRun || pods.Err != nil {
 		return errors.Join(pods.Err, errors.New("etcd's data stays, since etcd may be running"))
 	}

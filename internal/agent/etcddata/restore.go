@@ -40,11 +40,11 @@ func (m *Manager) StageRestore(ctx context.Context, req agentapi.StageRequest, b
 			return err
 		}
 	}
-	inv, err := m.store.Inventory()
+	inv, err := m.Store.Inventory()
 	if err != nil {
 		return err
 	}
-	if err := m.store.Install([]agentapi.Dir{{Path: inv.DataDir(layout.EtcdData), Mode: 0o700, Data: true}}, nil, nil); err != nil {
+	if err := m.Store.Install([]agentapi.Dir{{Path: inv.DataDir(layout.EtcdData), Mode: 0o700, Data: true}}, nil, nil); err != nil {
 		return err
 	}
 	if err := errors.Join(os.RemoveAll(stagedData), os.Mkdir(stagedData, 0o700)); err != nil {
@@ -84,7 +84,7 @@ func (m *Manager) SetAside(ctx context.Context, dropRecords bool) error {
 		if err := m.checkEtcdStopped(ctx); err != nil {
 			return err
 		}
-		inv, err := m.store.Inventory()
+		inv, err := m.Store.Inventory()
 		if err != nil {
 			return err
 		}
@@ -116,9 +116,9 @@ func (m *Manager) SetAside(ctx context.Context, dropRecords bool) error {
 		return nil
 	}
 	return errors.Join(
-		m.store.RemoveRecord(inventory.AppliedRecord),
-		m.store.RemoveRecord(inventory.MembershipRecord),
-		m.store.RemoveRecord(inventory.UpgradeRecord),
+		m.Store.RemoveRecord(inventory.AppliedRecord),
+		m.Store.RemoveRecord(inventory.MembershipRecord),
+		m.Store.RemoveRecord(inventory.UpgradeRecord),
 	)
 }
 

@@ -41,11 +41,11 @@ func keyCopy(folder, key string) string {
 
 // clusterKeys returns the inventory of a host that is in a cluster, and its whole key set.
 func (m *Manager) clusterKeys(ctx context.Context) (*inventory.Inventory, pki.Files, error) {
-	inv, err := m.store.Inventory()
+	inv, err := m.Store.Inventory()
 	if err != nil || inv.Identity == nil {
 		return nil, nil, cmp.Or(err, errors.New("this host belongs to no cluster"))
 	}
-	keys, err := m.keys.ExportKeys(ctx, slices.Collect(maps.Keys(inv.Identity.Digests)))
+	keys, err := m.Keys.ExportKeys(ctx, slices.Collect(maps.Keys(inv.Identity.Digests)))
 	return inv, keys, err
 }
 
@@ -165,10 +165,10 @@ func (m *Manager) Capture(ctx context.Context, _ agentapi.None, call *agentapi.C
 		return c, err
 	}
 	c.Identity, c.Keys, c.Taken = *inv.Identity, keys, time.Now().UTC()
-	if c.Applied, err = hostfs.ReadRecord[state.Applied](m.store.Records, inventory.AppliedRecord); err != nil {
+	if c.Applied, err = hostfs.ReadRecord[state.Applied](m.Store.Records, inventory.AppliedRecord); err != nil {
 		return c, err
 	}
-	file, err := os.OpenFile(filepath.Join(m.store.Records, captureFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := os.OpenFile(filepath.Join(m.Store.Records, captureFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return c, err
 	}
@@ -178,7 +178,7 @@ func (m *Manager) Capture(ctx context.Context, _ agentapi.None, call *agentapi.C
 	}
 	call.Progress("reading the snapshot from etcd")
 	if err := streamEtcd(ctx, io.NewOffsetWriter(file, 0)); err != nil {
-		return c, fmt.Errorf("save the snapshot in %s: %w", m.store.Records, err)
+		return c, fmt.Errorf("save the snapshot in %s: %w", m.Store.Records, err)
 	}
 	call.Progress("checking its pages and its Secrets")
 	c.Snapshot, err = etcd.VerifySnapshot(ctx, file, c.Keys[layout.EncryptionConfig])

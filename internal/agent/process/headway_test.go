@@ -44,7 +44,7 @@ func TestOnlyAProcessThatHangsRunsOutOfTime(t *testing.T) {
 		"it makes some, and hangs":   {1, []int{5, 4, 3}, false, limit + 2*headwayLimit},
 	} {
 		kubeletAndEtcd.run(t, func(h *storyHost) {
-			began, processes := time.Now(), h.newRestarter().processes
+			began, processes := time.Now(), h.newRestarter().Supervisor
 			processes.Slowdown = func(context.Context) float64 { return c.slowdown }
 			processes.http.via = healthPage(func() int { return c.failing[min(int(time.Since(began)/(10*time.Second)), len(c.failing)-1)] })
 			err := processes.Await(h.power, agentapi.AwaitRequest{Process: release.APIServer, Goal: state.Goal{Fingerprint: "old"}, Timeout: limit}, func(string) {})

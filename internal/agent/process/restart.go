@@ -16,7 +16,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
-	"github.com/slipway-k8s/slipway/internal/agent/systemd"
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -30,16 +29,9 @@ const RestartUnit = layout.RestartUnit + ".service"
 // Restarter restarts processes with new files as one transaction, which ends with either all of the
 // new files or all of the old ones.
 type Restarter struct {
-	store     *inventory.Store
-	units     systemd.Manager
-	slowdown  wait.Slowdown
-	processes *Supervisor
-	keys      *inventory.Keyring
-}
-
-// NewRestarter returns a restarter for a supervisor's processes. New certificates get their keys from keys.
-func NewRestarter(processes *Supervisor, keys *inventory.Keyring) *Restarter {
-	return &Restarter{store: processes.store, units: processes.units, slowdown: processes.Slowdown, processes: processes, keys: keys}
+	*Supervisor
+	// Keys has the keys of new certificates.
+	Keys *inventory.Keyring
 }
 
 // Finish has systemd run the journalled restart, and waits for its result. It calls stopped once, if it sees that
@@ -59,7 +51,7 @@ func (r *Restarter) Finish(ctx context.Context, report func(string), stopped fun
 			return agentapi.RestartResult{}, fmt.Errorf("start %s: %w", RestartUnit, err)
 		}
 		// Each wait in the restart has its own limit, so this one only catches a unit that has died.
-		err = r.slowdown.For(ctx, 50*time.Millisecond, 4*(j.Timeout+stopTimeout), report, func(context.Context) (string, error) {
+		err = r.Slowdown.For(ctx, 50*time.Millisecond, 4*(j.Timeout+stopTimeout), report, func(context.Context) (string, error) {
 			if !hostfs.Exists(r.store.Records + "/" + inventory.JournalRecord) {
 				return "", nil
 			}
@@ -97,7 +89,7 @@ func (r *Restarter) Run(ctx context.Context) error {
 		status := &statusWriter{root: r.store.Root}
 		err := r.switchTo(ctx, j, j.New, status)
 		if err == nil {
-			err = awaitBaseline(ctx, j.Paths, r.slowdown, status.waitFor)
+			err = awaitBaseline(ctx, j.Paths, r.Slowdown, status.waitFor)
 		}
 		switch {
 		case ctx.Err() != nil:
@@ -171,9 +163,9 @@ func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s invent
 			units = append(units, target)
 		}
 	}
-	stop := r.processes.stopPods
+	stop := r.stopPods
 	if slices.ContainsFunc(units, func(t agentapi.RestartTarget) bool { return t.Runner.Name == release.Kubelet }) {
-		stop = r.processes.StopKubeletAndPods // it is started anew in any case, so its tidying need not be awaited
+		stop = r.StopKubeletAndPods // it is started anew in any case, so its tidying need not be awaited
 	}
 	// A revert goes on even if the pods do not stop, since the new containerd may be the cause.
 	isRevert := j.Failure != ""
@@ -192,7 +184,7 @@ func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s invent
 	}
 	status.markStopped()
 	await := func(ctx context.Context, t agentapi.RestartTarget) error {
-		return r.processes.Await(ctx, agentapi.AwaitRequest{Process: t.Runner.Name, Goal: t.Goal, Timeout: j.Timeout},
+		return r.Await(ctx, agentapi.AwaitRequest{Process: t.Runner.Name, Goal: t.Goal, Timeout: j.Timeout},
 			func(missing string) { report("starting " + t.Runner.Name + ": " + missing) })
 	}
 	// All are started before any is judged, so that none is left stopped.
@@ -208,7 +200,7 @@ func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s invent
 				return err
 			}
 			if err := r.awaitNode(healthy, target.Node, stopped, j.Timeout, report); err != nil {
-				return r.processes.withRecentLog(ctx, target.Runner, err)
+				return r.withRecentLog(ctx, target.Runner, err)
 			}
 			return nil
 		})
@@ -221,7 +213,7 @@ func (r *Restarter) Begin(ctx context.Context, req agentapi.RestartTransaction) 
 	if unfinished, err := r.store.Restarting(); err != nil || unfinished != nil {
 		return errors.Join(err, errors.New("another restart has not finished on this host"))
 	}
-	files, err := r.keys.WithKeys(req.Certificates)
+	files, err := r.Keys.WithKeys(req.Certificates)
 	if err != nil {
 		return err
 	}
@@ -247,7 +239,7 @@ func (r *Restarter) Begin(ctx context.Context, req agentapi.RestartTransaction) 
 			j.Old.Targets = append(j.Old.Targets, target)
 			continue
 		}
-		running := r.processes.find(ctx, old.Runner, r.processes.podsFor(ctx, old.Runner))
+		running := r.find(ctx, old.Runner, r.podsFor(ctx, old.Runner))
 		target := agentapi.RestartTarget{Runner: old.Runner, Goal: state.Goal{Fingerprint: running.Fingerprint}}
 		j.Old.Targets = append(j.Old.Targets, target)
 	}

@@ -122,7 +122,7 @@ func (m *machine) newRestarter() *Restarter {
 	store := &inventory.Store{Root: m.root, Records: m.root + layout.Records, Spare: m.root + layout.Opt}
 	processes := NewSupervisor(store, m, containerd.NewOver(m.runtime), nil)
 	processes.http.via = m
-	return NewRestarter(processes, inventory.NewKeyring(store))
+	return &Restarter{processes, inventory.NewKeyring(store)}
 }
 
 // boot starts the machine as systemd would: it reads the units, runs the recovery, and starts the kubelet.

@@ -20,7 +20,7 @@ import (
 // awaitNode waits until a kubelet that started after since has reached the API, and its Node is Ready. The Node
 // alone is not enough, since it may still show what the previous kubelet reported.
 func (r *Restarter) awaitNode(ctx context.Context, name string, since time.Time, timeout time.Duration, report func(string)) error {
-	err := r.slowdown.For(ctx, 200*time.Millisecond, timeout, report, func(ctx context.Context) (string, error) {
+	err := r.Slowdown.For(ctx, 200*time.Millisecond, timeout, report, func(ctx context.Context) (string, error) {
 		var lease struct {
 			Spec struct{ RenewTime time.Time }
 		}
@@ -29,9 +29,9 @@ func (r *Restarter) awaitNode(ctx context.Context, name string, since time.Time,
 				Conditions []struct{ Type, Status, Message string }
 			}
 		}
-		err := askAsKubelet(ctx, r.slowdown, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+name, &lease)
+		err := r.askAsKubelet(ctx, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+name, &lease)
 		if err == nil {
-			err = askAsKubelet(ctx, r.slowdown, "/api/v1/nodes/"+name, &node)
+			err = r.askAsKubelet(ctx, "/api/v1/nodes/"+name, &node)
 		}
 		if err != nil {
 			return err.Error(), nil //nolint:nilerr // the API may be restarting too
@@ -73,7 +73,7 @@ func (r *Restarter) awaitProbes(ctx context.Context, node string, since time.Tim
 				Status struct{ Conditions []condition }
 			}
 		}
-		if err := askAsKubelet(ctx, r.slowdown, "/api/v1/namespaces/kube-system/pods?"+query.Encode(), &pods); err != nil {
+		if err := r.askAsKubelet(ctx, "/api/v1/namespaces/kube-system/pods?"+query.Encode(), &pods); err != nil {
 			return err.Error(), nil //nolint:nilerr // the API may be restarting too
 		}
 		for _, pod := range pods.Items {
@@ -89,12 +89,12 @@ func (r *Restarter) awaitProbes(ctx context.Context, node string, since time.Tim
 	return err
 }
 
-func askAsKubelet(ctx context.Context, slowdown wait.Slowdown, path string, into any) error {
+func (r *Restarter) askAsKubelet(ctx context.Context, path string, into any) error {
 	api := kubeapi.Client{
 		Server: fmt.Sprintf("https://127.0.0.1:%d", layout.BalancerPort),
 		CAFile: layout.CACert, CertFile: layout.KubeletClientPEM, KeyFile: layout.KubeletClientPEM,
 	}
-	ctx, cancel := slowdown.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := r.Slowdown.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	return api.Do(ctx, http.MethodGet, path, nil, into)
 }

@@ -104,7 +104,7 @@ func (h *storyHost) installOldSide() {
 	files := []agentapi.File{{Path: h.root + layout.KubeletClientPEM, Link: "old.pem"}}
 	for _, process := range append([]string{release.Kubelet}, machinePods...) {
 		files = append(files, h.filesOf(process, "old", "old settings")...)
-		h.ok(agent.processes.Declare(h.power, runnerOf(process, "old")))
+		h.ok(agent.Declare(h.power, runnerOf(process, "old")))
 	}
 	h.ok(agent.store.PutFiles(h.power, agentapi.FilesRequest{Files: files}))
 	h.ok(os.WriteFile(h.root+staleState, []byte("stale"), 0o600))

@@ -163,7 +163,7 @@ func TestARevertLeavesARequestForCertificatesUnanswered(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := hosttest.NewDir(t)
 			store := &inventory.Store{Records: r.Path("records"), Spare: r.Path("spare")}
-			restarts := NewRestarter(&Supervisor{store: store}, inventory.NewKeyring(store))
+			restarts := &Restarter{&Supervisor{store: store}, inventory.NewKeyring(store)}
 			runner := state.Runner{Name: "kubelet"}
 			r.OK(store.Update(func(inv *inventory.Inventory) error {
 				inv.Processes[runner.Name] = inventory.ProcessEntry{Runner: runner, Request: c.request}

@@ -30,7 +30,7 @@ import (
 // may rewrite key files into Slipway's form, which does not change the keys in them.
 func (a *Adopter) Claim(ctx context.Context, req agentapi.ClaimRequest) error {
 	s := a.scan(ctx)
-	return a.store.Update(func(inv *inventory.Inventory) error {
+	return a.Store.Update(func(inv *inventory.Inventory) error {
 		if !inv.UnderKubeadm() {
 			return errors.New("this host is not kubeadm's")
 		}
@@ -42,7 +42,7 @@ func (a *Adopter) Claim(ctx context.Context, req agentapi.ClaimRequest) error {
 			if state.Digest(f.Content) != req.Identity.Digests[f.Path] {
 				return fmt.Errorf("%s is not the one that the cluster has on record", f.Path)
 			}
-			if err := a.store.SaveCopy(f.Path); err != nil {
+			if err := a.Store.SaveCopy(f.Path); err != nil {
 				return err
 			}
 			if err := hostfs.PlaceFile(f); err != nil {
@@ -51,7 +51,7 @@ func (a *Adopter) Claim(ctx context.Context, req agentapi.ClaimRequest) error {
 		}
 		// These files are about to count as Slipway's own, which are replaced without a copy, so one is saved now.
 		for _, path := range append(manifestsOf(s), layout.KubeletConfig) {
-			if err := a.store.SaveCopy(path); err != nil {
+			if err := a.Store.SaveCopy(path); err != nil {
 				return err
 			}
 		}
@@ -89,7 +89,7 @@ func (a *Adopter) inherit(ctx context.Context, s *installation, inv *inventory.I
 		b.takeKeys()
 		b.takeControlPlane()
 	}
-	name, version, err := a.runtime.Version(ctx)
+	name, version, err := a.Runtime.Version(ctx)
 	if err != nil {
 		s.obstacle("the container runtime at %s does not answer: %v", s.endpoint, err)
 	}

@@ -31,14 +31,9 @@ import (
 
 // Adopter enters an installation that is already on the host into the inventory.
 type Adopter struct {
-	store   *inventory.Store
-	units   systemd.Manager
-	runtime *containerd.Client
-}
-
-// NewAdopter returns an adopter for the host that has these parts.
-func NewAdopter(store *inventory.Store, units systemd.Manager, runtime *containerd.Client) *Adopter {
-	return &Adopter{store: store, units: units, runtime: runtime}
+	Store   *inventory.Store
+	Units   systemd.Manager
+	Runtime *containerd.Client
 }
 
 // RuntimeSocket returns the socket of Slipway's containerd, or of the host's own runtime if it has one.
@@ -81,7 +76,7 @@ func (s *installation) readYAML(path string) json.RawMessage {
 
 func (a *Adopter) scan(ctx context.Context) *installation {
 	s := &installation{}
-	s.readKubelet(ctx, a.units)
+	s.readKubelet(ctx, a.Units)
 	s.readPods()
 	for _, pattern := range []string{"*.conf", "*.conflist", "*.json"} {
 		found := hostfs.Glob(filepath.Join(layout.CNIConfigDir, pattern))
@@ -165,7 +160,7 @@ func (a *Adopter) Observe(
 // ReadFiles returns the ordinary managed files among the paths. On kubeadm's host, or one that has lost its
 // inventory, those are the files that a claim or a rebuild would enter.
 func (a *Adopter) ReadFiles(ctx context.Context, paths []string) ([]agentapi.File, error) {
-	inv, err := a.store.Inventory()
+	inv, err := a.Store.Inventory()
 	switch {
 	case errors.Is(err, inventory.ErrLost):
 		inv, _ = a.Reconstruct(ctx)

@@ -99,9 +99,9 @@ func (a *Adopter) foreignRuntime(ctx context.Context, s *installation) state.Run
 	}
 	_ = json.Unmarshal(s.KubeletConfig, &config) // without one, the default holds
 	found := state.Runtime{Endpoint: s.endpoint, Cgroupfs: config.Driver == "cgroupfs"}
-	a.runtime.UseSocket(found.Socket())
+	a.Runtime.UseSocket(found.Socket())
 	var err error
-	if found.Name, _, err = a.runtime.Version(ctx); err != nil {
+	if found.Name, _, err = a.Runtime.Version(ctx); err != nil {
 		found.Problem = err.Error()
 	}
 	return found
@@ -129,5 +129,5 @@ func (a *Adopter) RebuildInventory(ctx context.Context, req agentapi.RebuildRequ
 	if inv.Entries[layout.CACert].Written.Digest != req.CA {
 		return errors.New(layout.CACert + " has changed since the host was observed")
 	}
-	return a.store.Rebuild(inv, req)
+	return a.Store.Rebuild(inv, req)
 }

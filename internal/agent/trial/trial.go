@@ -34,15 +34,10 @@ const (
 	trialTimeout = time.Minute
 )
 
-// Runner runs trials.
+// Runner runs trials. It tries images in Runtime, and fetches binaries through Downloads.
 type Runner struct {
-	runtime   *containerd.Client
-	downloads *artifacts.Downloads
-}
-
-// NewRunner returns a runner that tries images in a runtime, and fetches binaries through downloads.
-func NewRunner(runtime *containerd.Client, downloads *artifacts.Downloads) *Runner {
-	return &Runner{runtime: runtime, downloads: downloads}
+	Runtime   *containerd.Client
+	Downloads *artifacts.Downloads
 }
 
 // Try runs a trial, and removes all that it made. It returns the program's objection, or "" if there is none.
@@ -108,7 +103,7 @@ func (r *Runner) prepareBinary(ctx context.Context, dir string, trial agentapi.T
 	argv := append([]string{program}, trial.Command[1:]...)
 	if trial.From != nil {
 		fetch := agentapi.FetchRequest{Artifact: trial.Artifact, Path: program, From: *trial.From}
-		return argv, r.downloads.FetchBinary(ctx, fetch, func(string) {})
+		return argv, r.Downloads.FetchBinary(ctx, fetch, func(string) {})
 	}
 	return argv, artifacts.PutBinary(ctx, agentapi.BinaryRequest{Path: program, Artifact: trial.Artifact}, blob)
 }
@@ -124,13 +119,13 @@ func (r *Runner) prepareImage(ctx context.Context, dir string, trial agentapi.Tr
 	}
 	args = slices.Concat(args, []string{trial.Artifact.Ref(), namespace}, trial.Command)
 	load := func(image release.Artifact, archive io.Reader) error {
-		return r.runtime.ImportImage(ctx, namespace, image, archive)
+		return r.Runtime.ImportImage(ctx, namespace, image, archive)
 	}
 	if trial.From != nil {
 		fetch := agentapi.FetchRequest{Artifact: trial.Artifact, From: *trial.From}
-		return r.runtime.CtrLine(namespace, args...), artifacts.PullArchive(ctx, fetch, func(string) {}, nil, load)
+		return r.Runtime.CtrLine(namespace, args...), artifacts.PullArchive(ctx, fetch, func(string) {}, nil, load)
 	}
-	return r.runtime.CtrLine(namespace, args...), load(trial.Artifact, blob)
+	return r.Runtime.CtrLine(namespace, args...), load(trial.Artifact, blob)
 }
 
 func csvField(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }
@@ -138,12 +133,12 @@ func csvField(text string) string { return `"` + strings.ReplaceAll(text, `"`, `
 // clearTrial does what it can. What stays only takes up room.
 func (r *Runner) clearTrial(ctx context.Context, dir string, inContainerd bool) {
 	if namespace := filepath.Base(dir); inContainerd {
-		_, _ = r.runtime.Ctr(ctx, nil, namespace, "tasks", "delete", "--force", namespace)
-		_, _ = r.runtime.Ctr(ctx, nil, namespace, "containers", "delete", namespace)
-		if refs, _ := r.runtime.Ctr(ctx, nil, namespace, "images", "list", "--quiet"); refs != "" {
-			_, _ = r.runtime.Ctr(ctx, nil, namespace, append([]string{"images", "remove", "--sync"}, strings.Fields(refs)...)...)
+		_, _ = r.Runtime.Ctr(ctx, nil, namespace, "tasks", "delete", "--force", namespace)
+		_, _ = r.Runtime.Ctr(ctx, nil, namespace, "containers", "delete", namespace)
+		if refs, _ := r.Runtime.Ctr(ctx, nil, namespace, "images", "list", "--quiet"); refs != "" {
+			_, _ = r.Runtime.Ctr(ctx, nil, namespace, append([]string{"images", "remove", "--sync"}, strings.Fields(refs)...)...)
 		}
-		_, _ = r.runtime.Ctr(ctx, nil, namespace, "namespaces", "remove", namespace)
+		_, _ = r.Runtime.Ctr(ctx, nil, namespace, "namespaces", "remove", namespace)
 	}
 	_ = os.RemoveAll(dir)
 }
