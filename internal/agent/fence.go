@@ -47,8 +47,7 @@ func WithholdReplacedControlPlane(ctx context.Context) error {
 // keeps asking until ctx ends, because a host may not reach the newer generation until after its boot.
 func StopReplacedControlPlane(ctx context.Context, report func(error)) {
 	a := newAgent()
-	tick := time.NewTicker(fencePeriod)
-	defer tick.Stop()
+	tick := time.Tick(fencePeriod)
 	reported := ""
 	for {
 		if err := a.stopIfReplaced(ctx); err != nil && err.Error() != reported {
@@ -58,7 +57,7 @@ func StopReplacedControlPlane(ctx context.Context, report func(error)) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case <-tick:
 		}
 	}
 }

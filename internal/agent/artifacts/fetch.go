@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -32,11 +31,8 @@ func (d *Downloads) Clear() {
 	for name := range d.files.Range {
 		_ = os.Remove(name.(string)) // it only takes up room
 	}
-	unfinished, _ := os.ReadDir(downloadsDir)
-	for _, file := range unfinished {
-		if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > 24*time.Hour {
-			_ = os.Remove(filepath.Join(downloadsDir, file.Name()))
-		}
+	for _, unfinished := range hostfs.OlderThan(24*time.Hour, downloadsDir+"/*") {
+		_ = os.Remove(unfinished)
 	}
 }
 
@@ -56,10 +52,8 @@ func reporting(a release.Artifact, report func(string)) download.Watcher {
 
 // FetchBinary downloads a binary. The binary gets its name only if its digest is right.
 func (d *Downloads) FetchBinary(ctx context.Context, req agentapi.FetchRequest, report func(string)) error {
-	for _, dir := range []string{downloadsDir, filepath.Dir(req.Path)} {
-		if err := os.MkdirAll(dir, 0o755); err != nil {
-			return err
-		}
+	if err := os.MkdirAll(downloadsDir, 0o755); err != nil {
+		return err
 	}
 	client := download.New(req.From.Access)
 	defer client.Close()
@@ -70,13 +64,7 @@ func (d *Downloads) FetchBinary(ctx context.Context, req agentapi.FetchRequest, 
 	defer file.Close()
 	d.files.Store(file.Name(), nil)
 	store := func(name string, program io.Reader) error {
-		return hostfs.WriteStream(req.Path, 0o755, func(w io.Writer) error {
-			hash := sha256.New()
-			if _, err := io.Copy(io.MultiWriter(w, hash), program); err != nil {
-				return err
-			}
-			return hostfs.CheckDigest(name, hash.Sum(nil), req.Artifact.Digest)
-		})
+		return storeBinary(req.Path, name, req.Artifact.Digest, program)
 	}
 	if req.From.Archive {
 		return download.Unpack(file, []string{req.Artifact.Name}, store)

@@ -32,20 +32,24 @@ type Installer struct {
 // PutBinary unpacks a blob into the store. It gets its name only if its digest
 // is right.
 func PutBinary(_ context.Context, req agentapi.BinaryRequest, blob io.Reader) error {
-	if err := os.MkdirAll(filepath.Dir(req.Path), 0o755); err != nil {
-		return err
-	}
 	plain, err := zstd.NewReader(blob, zstd.WithDecoderConcurrency(1), zstd.IgnoreChecksum(true))
 	if err != nil {
 		return err
 	}
 	defer plain.Close()
-	return hostfs.WriteStream(req.Path, 0o755, func(w io.Writer) error {
+	return storeBinary(req.Path, req.Artifact.Name, req.Artifact.Digest, plain)
+}
+
+func storeBinary(path, name, digest string, program io.Reader) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return hostfs.WriteStream(path, 0o755, func(w io.Writer) error {
 		hash := sha256.New()
-		if _, err := plain.WriteTo(io.MultiWriter(w, hash)); err != nil {
+		if _, err := io.Copy(io.MultiWriter(w, hash), program); err != nil {
 			return err
 		}
-		return hostfs.CheckDigest(req.Artifact.Name, hash.Sum(nil), req.Artifact.Digest)
+		return hostfs.CheckDigest(name, hash.Sum(nil), digest)
 	})
 }
 
@@ -62,8 +66,6 @@ func (i *Installer) PutImage(ctx context.Context, image release.Artifact, blob i
 	return i.Runtime.ImportImage(ctx, layout.ImageNamespace, image, blob)
 }
 
-const self = "/proc/self/exe"
-
 // KeepAgent gives the running agent a lasting path, from which units can start it.
 func KeepAgent(_ context.Context, path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
@@ -77,7 +79,7 @@ func KeepAgent(_ context.Context, path string) error {
 }
 
 func copySelf(w io.Writer) error {
-	file, err := os.Open(self)
+	file, err := os.Open("/proc/self/exe")
 	if err != nil {
 		return err
 	}
@@ -104,9 +106,8 @@ func InstallSelf(digest string) error {
 		return err
 	}
 	// An upload that was cut short stays behind. A recent one may be under way.
-	uploads := hostfs.Glob(layout.Agents + "/*/*.tmp")
-	for _, upload := range uploads {
-		if info, err := os.Stat(upload); err == nil && upload != path && time.Since(info.ModTime()) > time.Hour {
+	for _, upload := range hostfs.OlderThan(time.Hour, layout.Agents+"/*/*.tmp") {
+		if upload != path {
 			_ = os.Remove(upload) // it only takes up room
 		}
 	}
@@ -116,8 +117,7 @@ func InstallSelf(digest string) error {
 // StoredBinaries returns the size of each binary in the store, by its path.
 func StoredBinaries() map[string]int64 {
 	sizes := map[string]int64{}
-	paths := hostfs.Glob(layout.Store + "/*/*")
-	for _, path := range paths {
+	for _, path := range hostfs.Glob(layout.Store + "/*/*") {
 		if info, err := os.Stat(path); err == nil && info.Mode()&0o100 != 0 {
 			sizes[path] = info.Size()
 		}

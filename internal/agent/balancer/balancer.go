@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // timing holds the balancer's periods and limits.
@@ -119,7 +120,7 @@ func (b *balancer) serve(ctx context.Context, clients, health net.Listener) erro
 // adopt brings the pool in line with the loaded configuration. The digest
 // changes last, so whoever sees it can rely on the change.
 func (b *balancer) adopt(ctx context.Context) {
-	config, digest := b.files.config, b.files.digest()
+	config, digest := b.files.config, state.Digest(b.files.configData)
 	for _, added := range b.pool.configure(config.Backends, config.Prefer) {
 		b.tasks.Go(func() { b.keepProbing(ctx, added) })
 	}
@@ -130,13 +131,12 @@ func (b *balancer) adopt(ctx context.Context) {
 // followFiles picks up new versions of the configuration and the CAs.
 func (b *balancer) followFiles(ctx context.Context) {
 	var configProblem, caProblem string
-	tick := time.NewTicker(b.timing.period)
-	defer tick.Stop()
+	tick := time.Tick(b.timing.period)
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case <-tick:
 		}
 		changed, err := b.files.loadConfig()
 		b.report(&configProblem, "keeping the last good configuration", err)

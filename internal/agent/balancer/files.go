@@ -2,9 +2,7 @@ package balancer
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"crypto/x509"
-	"encoding/hex"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -42,11 +40,6 @@ func (f *files) loadConfig() (changed bool, err error) {
 	}
 	f.config, f.configData = config, data
 	return true, nil
-}
-
-func (f *files) digest() string {
-	sum := sha256.Sum256(f.configData)
-	return hex.EncodeToString(sum[:])
 }
 
 // loadCA replaces roots if, and only if, the file has new and usable content.

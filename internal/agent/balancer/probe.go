@@ -27,8 +27,7 @@ var etcdChecks = []string{"etcd", "etcd-readiness"}
 func (b *balancer) keepProbing(ctx context.Context, target *backend) {
 	p := prober{url: "https://" + target.address + "/readyz", timing: b.timing}
 	defer p.close()
-	tick := time.NewTicker(b.timing.period)
-	defer tick.Stop()
+	tick := time.Tick(b.timing.period)
 	for {
 		seen := p.probe(ctx, b.files.roots.Load())
 		if ctx.Err() != nil || !b.pool.observe(target, seen, time.Now()) {
@@ -43,7 +42,7 @@ func (b *balancer) keepProbing(ctx context.Context, target *backend) {
 			select {
 			case <-ctx.Done():
 				return
-			case <-tick.C:
+			case <-tick:
 			}
 		}
 	}

@@ -54,8 +54,7 @@ func follow(
 	ctx context.Context, req agentapi.DetourRequest,
 	ready func(context.Context) []netip.AddrPort, moved func(), write func(nft.Table) error,
 ) error {
-	tick := time.NewTicker(lookEvery)
-	defer tick.Stop()
+	tick := time.Tick(lookEvery)
 	var current netip.AddrPort
 	var written time.Time
 	for {
@@ -70,7 +69,7 @@ func follow(
 			current, written = next, time.Now()
 		}
 		select {
-		case <-tick.C:
+		case <-tick:
 		case <-ctx.Done():
 			return nil
 		}

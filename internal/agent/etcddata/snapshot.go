@@ -144,8 +144,7 @@ func streamEtcd(ctx context.Context, w io.Writer) error {
 // folder is neither relied on nor pruned.
 func storedSnapshots() map[string]time.Time {
 	taken := map[string]time.Time{}
-	folders := hostfs.Glob(layout.Snapshots + "/[^.]*")
-	for _, folder := range folders {
+	for _, folder := range hostfs.Glob(layout.Snapshots + "/[^.]*") {
 		if info, _ := hostfs.ReadRecord[agentapi.StoredSnapshot](folder, snapshotRecord); info != nil {
 			taken[filepath.Base(folder)] = info.Taken
 		}

@@ -14,7 +14,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -40,6 +42,14 @@ func Glob(patterns ...string) []string {
 		all = append(all, found...)
 	}
 	return all
+}
+
+// OlderThan returns the paths that match a pattern and have not been modified for the given time.
+func OlderThan(age time.Duration, pattern string) []string {
+	return slices.DeleteFunc(Glob(pattern), func(path string) bool {
+		info, err := os.Stat(path)
+		return err != nil || time.Since(info.ModTime()) <= age
+	})
 }
 
 // LoadFile reads a file or link, and returns nil if there is none.

@@ -88,13 +88,12 @@ func streamContainerLog(ctx context.Context, dir string, req agentapi.LogRequest
 	if err := log.tail(req.Tail, emit); err != nil || !req.Follow {
 		return err
 	}
-	tick := time.NewTicker(followInterval)
-	defer tick.Stop()
+	tick := time.Tick(followInterval)
 	for {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-tick.C:
+		case <-tick:
 		}
 		// Look first, so that the old file is read to its very end.
 		next, openErr := openNewestLog(dir, req)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -55,9 +54,7 @@ func (s *Supervisor) stopPods(ctx context.Context, pods []string, report func(st
 			}
 			return missing, nil
 		}
-		if _, err := running(ctx); err != nil {
-			return err
-		}
+		_, _ = running(ctx) // this notes the pods' UIDs while their sandboxes are still listed
 		for _, name := range stage {
 			if err := hostfs.RemoveDurably(s.store.Manifest(name)); err != nil {
 				return err
@@ -137,10 +134,8 @@ func (s *Supervisor) apiAnswers(ctx context.Context) bool { return len(s.ReadySe
 func hasCgroup(uid string) bool {
 	slice := "*pod" + strings.ReplaceAll(uid, "-", "_") + ".slice"
 	for _, pod := range []string{"kubepods.slice/*/" + slice, "kubepods.slice/" + slice, "kubepods/*/pod" + uid, "kubepods/pod" + uid} {
-		for _, root := range []string{"/sys/fs/cgroup/", "/sys/fs/cgroup/*/"} {
-			if found, _ := filepath.Glob(root + pod); found != nil { // the patterns are well-formed
-				return true
-			}
+		if hostfs.Glob("/sys/fs/cgroup/"+pod, "/sys/fs/cgroup/*/"+pod) != nil {
+			return true
 		}
 	}
 	return false

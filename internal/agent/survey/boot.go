@@ -49,14 +49,8 @@ func startOf(pid int) (time.Time, bool) {
 // installedSince says whether a file that matches a pattern was installed after a time. It goes by the inode's
 // time, since a package gives its files the time of its build.
 func installedSince(since time.Time, patterns []string) bool {
-	for _, pattern := range patterns {
-		paths := hostfs.Glob(pattern)
-		for _, path := range paths {
-			var info unix.Stat_t
-			if unix.Stat(path, &info) == nil && time.Unix(info.Ctim.Unix()).After(since) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(hostfs.Glob(patterns...), func(path string) bool {
+		var info unix.Stat_t
+		return unix.Stat(path, &info) == nil && time.Unix(info.Ctim.Unix()).After(since)
+	})
 }

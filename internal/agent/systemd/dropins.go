@@ -67,8 +67,7 @@ func DropInsInForce(processes []string, folders ...string) []string {
 		// A drop-in hides the weaker ones of the same name.
 		taken := map[string]bool{}
 		for _, folder := range dropInFolders(name, folders) {
-			dropIns := hostfs.Glob(filepath.Join(folder, "[^.]*.conf"))
-			for _, path := range dropIns {
+			for _, path := range hostfs.Glob(filepath.Join(folder, "[^.]*.conf")) {
 				if !taken[filepath.Base(path)] {
 					found = append(found, path)
 				}

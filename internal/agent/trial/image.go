@@ -34,12 +34,7 @@ func prepareUnpacked(ctx context.Context, dir string, trial agentapi.Trial, blob
 	}
 	defer root.Close()
 	unpack := func(image release.Artifact, archive io.Reader) error { return unpackImage(root, image, archive) }
-	if trial.From != nil {
-		err = artifacts.PullArchive(ctx, agentapi.FetchRequest{Artifact: trial.Artifact, From: *trial.From}, func(string) {}, nil, unpack)
-	} else {
-		err = unpack(trial.Artifact, blob)
-	}
-	if err != nil {
+	if err := loadImage(ctx, trial, blob, unpack); err != nil {
 		return nil, err
 	}
 	// Programs are told to write to /dev/null, for which a plain file does.
@@ -50,6 +45,14 @@ func prepareUnpacked(ctx context.Context, dir string, trial agentapi.Trial, blob
 		}
 	}
 	return append([]string{path.Join(imageBin, path.Base(trial.Command[0]))}, trial.Command[1:]...), nil
+}
+
+// loadImage hands the trial's image to load. It pulls the image if the trial names a source, and otherwise takes blob.
+func loadImage(ctx context.Context, trial agentapi.Trial, blob io.Reader, load func(release.Artifact, io.Reader) error) error {
+	if trial.From == nil {
+		return load(trial.Artifact, blob)
+	}
+	return artifacts.PullArchive(ctx, agentapi.FetchRequest{Artifact: trial.Artifact, From: *trial.From}, func(string) {}, nil, load)
 }
 
 func inRoot(name string) string { return "." + path.Join("/", name) }

@@ -7,7 +7,6 @@ package trial
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -22,7 +21,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/artifacts"
 	"github.com/slipway-k8s/slipway/internal/agent/containerd"
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
-	"github.com/slipway-k8s/slipway/internal/agent/logs"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -43,11 +41,8 @@ type Runner struct {
 // Try runs a trial, and removes all that it made. It returns the program's objection, or "" if there is none.
 func (r *Runner) Try(ctx context.Context, trial agentapi.Trial, blob io.Reader) (string, error) {
 	// A trial that was cut short leaves its folder behind. A recent folder may still be in use.
-	earlier := hostfs.Glob(layout.Agents + "/" + trialPrefix + "*")
-	for _, dir := range earlier {
-		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > time.Hour {
-			r.clearTrial(ctx, dir, true)
-		}
+	for _, dir := range hostfs.OlderThan(time.Hour, layout.Agents+"/"+trialPrefix+"*") {
+		r.clearTrial(ctx, dir, true)
 	}
 	// The agent's own folder is known to let programs run.
 	dir, err := os.MkdirTemp(layout.Agents, trialPrefix)
@@ -121,11 +116,7 @@ func (r *Runner) prepareImage(ctx context.Context, dir string, trial agentapi.Tr
 	load := func(image release.Artifact, archive io.Reader) error {
 		return r.Runtime.ImportImage(ctx, namespace, image, archive)
 	}
-	if trial.From != nil {
-		fetch := agentapi.FetchRequest{Artifact: trial.Artifact, From: *trial.From}
-		return r.Runtime.CtrLine(namespace, args...), artifacts.PullArchive(ctx, fetch, func(string) {}, nil, load)
-	}
-	return r.Runtime.CtrLine(namespace, args...), load(trial.Artifact, blob)
+	return r.Runtime.CtrLine(namespace, args...), loadImage(ctx, trial, blob, load)
 }
 
 func csvField(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }
@@ -141,34 +132,4 @@ func (r *Runner) clearTrial(ctx context.Context, dir string, inContainerd bool) 
 		_, _ = r.Runtime.Ctr(ctx, nil, namespace, "namespaces", "remove", namespace)
 	}
 	_ = os.RemoveAll(dir)
-}
-
-// objection picks from a trial's output the line that rejects a setting, or "".
-func objection(output string, failed bool, stopsWith string) string {
-	if ignored := ignoredSettings(output); ignored != "" {
-		return ignored
-	}
-	stoppedAsPlanned := stopsWith != "" && strings.Contains(output, stopsWith)
-	if !failed || stoppedAsPlanned {
-		return ""
-	}
-	lines := strings.Split(strings.TrimSpace(output), "\n")
-	line := lines[len(lines)-1]
-	if i := slices.IndexFunc(lines, logs.FatalLine.MatchString); i >= 0 {
-		line = lines[i]
-	}
-	if _, text, found := strings.Cut(line, `"command failed" err=`); found {
-		if plain, err := strconv.Unquote(text); err == nil {
-			line = plain
-		}
-	}
-	// A program that lists all its errors also lists the one that it was made to stop with.
-	if forced := strings.Trim(stopsWith, `"`); forced != "" && strings.Contains(line, forced) {
-		line = strings.Trim(strings.NewReplacer(", "+forced, "", forced+", ", "").Replace(line), "[]")
-	}
-	var logged struct{ Msg, Error string }
-	if json.Unmarshal([]byte(line), &logged) == nil && logged.Error != "" {
-		line = logged.Msg + ": " + logged.Error
-	}
-	return cmp.Or(logs.Clip(strings.TrimPrefix(line, "Error: ")), "it fails without a word")
 }

@@ -3,8 +3,11 @@
 package trial
 
 import (
+	"cmp"
+	"encoding/json"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/agent/logs"
@@ -46,3 +49,33 @@ func ignoredSettings(output string) string {
 }
 
 func pluginTable(name string) string { return `plugins."` + name + `"` }
+
+// objection picks from a trial's output the line that rejects a setting, or "".
+func objection(output string, failed bool, stopsWith string) string {
+	if ignored := ignoredSettings(output); ignored != "" {
+		return ignored
+	}
+	stoppedAsPlanned := stopsWith != "" && strings.Contains(output, stopsWith)
+	if !failed || stoppedAsPlanned {
+		return ""
+	}
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	line := lines[len(lines)-1]
+	if i := slices.IndexFunc(lines, logs.FatalLine.MatchString); i >= 0 {
+		line = lines[i]
+	}
+	if _, text, found := strings.Cut(line, `"command failed" err=`); found {
+		if plain, err := strconv.Unquote(text); err == nil {
+			line = plain
+		}
+	}
+	// A program that lists all its errors also lists the one that it was made to stop with.
+	if forced := strings.Trim(stopsWith, `"`); forced != "" && strings.Contains(line, forced) {
+		line = strings.Trim(strings.NewReplacer(", "+forced, "", forced+", ", "").Replace(line), "[]")
+	}
+	var logged struct{ Msg, Error string }
+	if json.Unmarshal([]byte(line), &logged) == nil && logged.Error != "" {
+		line = logged.Msg + ": " + logged.Error
+	}
+	return cmp.Or(logs.Clip(strings.TrimPrefix(line, "Error: ")), "it fails without a word")
+}
