@@ -39,7 +39,7 @@ func Echo(ctx context.Context, from Source, to netip.AddrPort, mtu int) error {
 			if err != nil {
 				return err
 			}
-			_, err = echo(conn, max(leastEcho, min(mtu, theirs, maxPacket)-headers(to.Addr())))
+			_, err = echo(conn, max(leastEcho, min(mtu, theirs, maxPacket)-HeaderSize(to.Addr())))
 			return atFullSize(err)
 		})
 	})
@@ -58,8 +58,8 @@ func echo(conn net.Conn, size int) (mtu int, err error) {
 	return int(binary.BigEndian.Uint32(answer[len(pong):])), nil
 }
 
-// headers is the size of IP's and UDP's.
-func headers(addr netip.Addr) int {
+// HeaderSize is the size of the IP and UDP headers of a packet to an address.
+func HeaderSize(addr netip.Addr) int {
 	if addr.Is4() {
 		return 20 + 8
 	}

@@ -91,9 +91,8 @@ func (p *Probe) plugIn(at Placement) error {
 		err = netlink.LinkSetUp(link)
 		for i, pods := range at.Own {
 			own := netip.PrefixFrom(ProbeAddress(pods), pods.Bits())
-			address := &net.IPNet{IP: own.Addr().AsSlice(), Mask: netipx.PrefixIPNet(pods).Mask}
 			err = errors.Join(err,
-				netlink.AddrAdd(link, &netlink.Addr{IPNet: address, Flags: unix.IFA_F_NODAD}),
+				netlink.AddrAdd(link, &netlink.Addr{IPNet: netipx.PrefixIPNet(own), Flags: unix.IFA_F_NODAD}),
 				netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: Gateway(pods).AsSlice()}),
 				p.answerAt(own.Addr(), at.Cluster[i], at.MTU))
 		}

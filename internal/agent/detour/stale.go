@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
@@ -31,10 +32,7 @@ func (s stale) MatchConntrackFlow(flow *netlink.ConntrackFlow) bool {
 }
 
 func forgetStale(req agentapi.DetourRequest) error {
-	family := netlink.InetFamily(netlink.FAMILY_V6)
-	if req.Avoid.Is4() {
-		family = netlink.FAMILY_V4
-	}
+	family := netlink.InetFamily(nl.GetIPFamily(req.Avoid.AsSlice()))
 	_, err := netlink.ConntrackDeleteFilters(netlink.ConntrackTable, family, stale(req))
 	return err
 }

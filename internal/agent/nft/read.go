@@ -76,28 +76,29 @@ type FoundRule struct {
 	Target string
 }
 
-// tableHandle is the kernel's NFTA_TABLE_HANDLE.
-const tableHandle = 4
+const (
+	// tableHandle is the kernel's NFTA_TABLE_HANDLE.
+	tableHandle = 4
+	// tableOwner is the flag of a table that only the process which made it may change.
+	tableOwner = 0x2
+)
 
 // Handle tells the table from any earlier one of its name. It is zero if there is none.
-func (id TableID) Handle() (uint64, error) {
+func (id TableID) Handle() (uint64, error) { return id.attribute(tableHandle) }
+
+// Owned says that the table exists, and that the kernel lets only another process change it.
+func (id TableID) Owned() (bool, error) {
+	flags, err := id.attribute(unix.NFTA_TABLE_FLAGS)
+	return flags&tableOwner != 0, err
+}
+
+// attribute returns zero for a table that does not exist.
+func (id TableID) attribute(kind uint16) (uint64, error) {
 	answers, err := ask(unix.NFT_MSG_GETTABLE, 0, id.Family, name(unix.NFTA_TABLE_NAME, id.Name))
 	if len(answers) == 0 {
 		return 0, err
 	}
-	return number(answers[0].get(tableHandle)), nil
-}
-
-// tableOwner is the flag of a table that only the process which made it may change.
-const tableOwner = 0x2
-
-// Owned says that the table exists, and that the kernel lets only another process change it.
-func (id TableID) Owned() (bool, error) {
-	answers, err := ask(unix.NFT_MSG_GETTABLE, 0, id.Family, name(unix.NFTA_TABLE_NAME, id.Name))
-	if len(answers) == 0 {
-		return false, err
-	}
-	return number(answers[0].get(unix.NFTA_TABLE_FLAGS))&tableOwner != 0, nil
+	return number(answers[0].get(kind)), nil
 }
 
 // Rules returns none for a chain that does not exist. The library's own reader will not do:

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
 	"github.com/slipway-k8s/slipway/internal/agent/netpolicy"
 )
 
@@ -38,9 +39,8 @@ func (a attachment) save() error {
 }
 
 func readAttachments() ([]attachment, error) {
-	paths, _ := filepath.Glob(attachmentDir + "/*.json") // the pattern is well-formed
 	var all []attachment
-	for _, path := range paths {
+	for _, path := range hostfs.Glob(attachmentDir + "/*.json") {
 		var a attachment
 		data, err := os.ReadFile(path)
 		if err == nil {

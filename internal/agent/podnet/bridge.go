@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/slipway-k8s/slipway/internal/agent/datapath"
+	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
 )
 
@@ -78,8 +78,7 @@ func (b *bridge) resizePods(pods netip.Prefix, mtu int, log *slog.Logger) error 
 	if err != nil || len(links) == 0 {
 		return err
 	}
-	namespaces, _ := filepath.Glob(podNamespaces) // the pattern is well-formed
-	for _, path := range namespaces {
+	for _, path := range hostfs.Glob(podNamespaces) {
 		err = errors.Join(err, resizeInside(path, pods, mtu))
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package podnet
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
 )
 
@@ -89,7 +92,7 @@ func (c cache[T]) follow(ctx context.Context, changed bell) {
 		if err != nil {
 			retry = time.After(checkPeriod)
 		}
-		rest(ctx, c.pause)
+		sleep(ctx, c.pause)
 	}
 }
 
@@ -105,4 +108,13 @@ func (c cache[T]) save() error {
 	}
 	_, err = ensureFile(c.path(), append(data, '\n'), 0o600)
 	return err
+}
+
+// ensureFile atomically gives path the content data unless it has it already, and says whether it wrote.
+func ensureFile(path string, data []byte, mode uint32) (written bool, err error) {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		return false, nil
+	}
+	err = hostfs.PlaceFile(agentapi.File{Path: path, Mode: mode, Content: data})
+	return err == nil, err
 }

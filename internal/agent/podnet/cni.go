@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/agent/datapath"
+	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
@@ -88,8 +89,7 @@ func leaseHolder(addr netip.Addr) string {
 
 // OtherNetworks lists the configurations that a runtime would find beside the given one.
 func OtherNetworks(own string) []string {
-	paths, _ := filepath.Glob(filepath.Dir(own) + "/*") // the pattern is well-formed
-	return slices.DeleteFunc(paths, func(path string) bool {
+	return slices.DeleteFunc(hostfs.Glob(filepath.Dir(own)+"/*"), func(path string) bool {
 		return path == own || !slices.Contains([]string{".conf", ".conflist", ".json"}, filepath.Ext(path))
 	})
 }

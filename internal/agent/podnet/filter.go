@@ -34,7 +34,8 @@ type filterKeeper struct {
 func (k *filterKeeper) pass(ctx context.Context) bool {
 	k.render()
 	before, err := k.tables[0].Handle()
-	flushed := err == nil && (before == 0 || k.handle != 0 && before != k.handle)
+	replaced := k.handle != 0 && before != k.handle
+	flushed := err == nil && (before == 0 || replaced)
 	for _, table := range k.tables {
 		written, failure := table.Ensure()
 		if err = errors.Join(err, failure); written {

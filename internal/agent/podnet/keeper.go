@@ -1,6 +1,7 @@
 package podnet
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -34,7 +35,7 @@ func (k *keeper) pass() bool {
 	names, problems := k.converge()
 	k.health.setNames(names)
 	k.health.set(routing, problems...)
-	return len(problems) == 0
+	return errors.Join(problems...) == nil
 }
 
 func (k *keeper) replan() {
@@ -53,13 +54,9 @@ func (k *keeper) replan() {
 }
 
 // converge makes one pass over all that the host should have, and writes only
-// what differs. One part's failure does not hold back the others.
+// what differs. One part's failure does not hold back the others. Some of the problems may be nil.
 func (k *keeper) converge() (names []string, problems []error) {
-	note := func(err error) {
-		if err != nil {
-			problems = append(problems, err)
-		}
-	}
+	note := func(errs ...error) { problems = append(problems, errs...) }
 	if k.plans == nil {
 		// Without an answer no route can be called stale.
 		return nil, []error{waitingFor(nodeKind.name)}
@@ -76,7 +73,7 @@ func (k *keeper) converge() (names []string, problems []error) {
 		return nil, append(problems, err)
 	}
 	ways := chooseWays(k.plans, k.ends, others)
-	problems = append(problems, ways.problems...)
+	note(ways.problems...)
 	uplink, err := uplinkOf(k.config.Address)
 	if err != nil {
 		return names, append(append(problems, err), ensureRoutes(have, ways.routes, k.log)...)
@@ -87,7 +84,7 @@ func (k *keeper) converge() (names []string, problems []error) {
 		mtu = tunnelMTU
 		note(err)
 	}
-	problems = append(problems, ensureRoutes(have, ways.routes, k.log)...)
+	note(ensureRoutes(have, ways.routes, k.log)...)
 	note(ensureForwarding(k.config, uplink.Name, k.log))
 	if whole {
 		note(k.hostPods(own, mtu, samplePeers(k.config.Node, ways, k.ends, k.silent)))

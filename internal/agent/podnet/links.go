@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/vishvananda/netlink"
+	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 )
 
@@ -45,7 +46,7 @@ func ensureAddresses(link netlink.Link, own []netip.Prefix, addressIn func(pods 
 	have, err := listAddresses(link)
 	for _, pods := range own {
 		if want := addressIn(pods); !slices.ContainsFunc(have, func(a netlink.Addr) bool { return prefixOf(a.IPNet) == want }) {
-			err = errors.Join(err, netlink.AddrReplace(link, &netlink.Addr{IPNet: ipNetOf(want), Flags: unix.IFA_F_NODAD}))
+			err = errors.Join(err, netlink.AddrReplace(link, &netlink.Addr{IPNet: netipx.PrefixIPNet(want), Flags: unix.IFA_F_NODAD}))
 		}
 	}
 	return err

@@ -12,12 +12,12 @@ const (
 	checkPeriod = 5 * time.Second
 	// firstRetry follows a pass that left problems, and doubles up to checkPeriod.
 	firstRetry = 100 * time.Millisecond
-	// longestRest bounds the delay that a costly pass puts on the next.
-	longestRest = 200 * time.Millisecond
+	// longestPause bounds the delay that a costly pass puts on the next.
+	longestPause = 200 * time.Millisecond
 )
 
 // keep makes a pass at once, after each ring, and from time to time, until ctx ends. A pass says
-// whether it left everything in place. After each comes a rest of a few times its length, so
+// whether it left everything in place. After each comes a pause of a few times its length, so
 // that a stream of changes cannot keep a core busy.
 func keep(ctx context.Context, changed bell, pass func() bool) {
 	retries := backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: checkPeriod, Clock: backoff.SystemClock}
@@ -28,7 +28,7 @@ func keep(ctx context.Context, changed bell, pass func() bool) {
 		} else {
 			wait = retries.NextBackOff()
 		}
-		rest(ctx, min(4*time.Since(began), longestRest))
+		sleep(ctx, min(4*time.Since(began), longestPause))
 		select {
 		case <-ctx.Done():
 		case <-changed:
@@ -37,7 +37,7 @@ func keep(ctx context.Context, changed bell, pass func() bool) {
 	}
 }
 
-func rest(ctx context.Context, length time.Duration) {
+func sleep(ctx context.Context, length time.Duration) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(length):

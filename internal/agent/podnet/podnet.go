@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,7 +23,7 @@ import (
 // podCachePause spaces the writes of the cache of pods.
 const podCachePause = 10 * time.Second
 
-// service is what its loops share.
+// service is what the daemon's loops share.
 type service struct {
 	config  daemon.PodNetworkConfig
 	api     *kubeapi.Client
@@ -77,38 +78,31 @@ func (d *service) start(task func()) {
 // followCluster watches pods and namespaces only once there is a policy, so a cluster without any pays nothing for them.
 func (d *service) followCluster(ctx context.Context) {
 	c := &d.cluster
-	hasPolicies, policiesChanged := make(chan struct{}), c.policies.notify(newBell())
-	atOnce := make(chan struct{})
-	close(atOnce)
-	follow(ctx, d, cache[node]{kind: nodeKind, store: &c.nodes}, atOnce)
-	follow(ctx, d, cache[netpolicy.Policy]{kind: policyKind, store: &c.policies}, atOnce)
-	follow(ctx, d, cache[netpolicy.Namespace]{kind: namespaceKind, store: &c.namespaces}, hasPolicies)
-	follow(ctx, d, cache[netpolicy.Pod]{kind: podKind, store: &c.pods, pause: podCachePause}, hasPolicies)
-	d.start(func() {
-		for c.policies.summary().items == 0 {
+	policiesChanged := c.policies.notify(newBell())
+	awaitPolicy := sync.OnceFunc(func() {
+		for c.policies.summary().items == 0 && ctx.Err() == nil {
 			select {
 			case <-ctx.Done():
-				return
 			case <-policiesChanged:
 			}
 		}
-		close(hasPolicies)
 	})
+	follow(ctx, d, cache[node]{kind: nodeKind, store: &c.nodes}, func() {})
+	follow(ctx, d, cache[netpolicy.Policy]{kind: policyKind, store: &c.policies}, func() {})
+	follow(ctx, d, cache[netpolicy.Namespace]{kind: namespaceKind, store: &c.namespaces}, awaitPolicy)
+	follow(ctx, d, cache[netpolicy.Pod]{kind: podKind, store: &c.pods, pause: podCachePause}, awaitPolicy)
 }
 
-// follow fills a store from its cache now, and from the API once wanted is closed.
-func follow[T keyed](ctx context.Context, d *service, saved cache[T], wanted <-chan struct{}) {
+// follow fills a store from its cache now, and from the API once awaitNeed has returned.
+func follow[T keyed](ctx context.Context, d *service, saved cache[T], awaitNeed func()) {
 	saved.config, saved.log = d.config, d.log
 	saved.restore()
 	changed := saved.store.notify(newBell())
 	// The cache is written apart from the rest, which must not wait for a busy disk.
 	d.start(func() { saved.follow(ctx, changed) })
 	d.start(func() {
-		select {
-		case <-ctx.Done():
-		case <-wanted:
-			(&watcher[T]{api: d.api, kind: saved.kind, store: saved.store, health: d.health, log: d.log}).run(ctx)
-		}
+		awaitNeed()
+		(&watcher[T]{api: d.api, kind: saved.kind, store: saved.store, health: d.health, log: d.log}).run(ctx)
 	})
 }
 

@@ -22,6 +22,7 @@ import (
 
 	"github.com/google/nftables"
 	"github.com/vishvananda/netlink"
+	"go4.org/netipx"
 
 	"github.com/slipway-k8s/slipway/internal/agent/firewall"
 	"github.com/slipway-k8s/slipway/internal/agent/netpolicy"
@@ -80,7 +81,7 @@ func tables() string {
 }
 
 func addForeignRoute(t *testing.T, pods string) *netlink.Route {
-	r := &netlink.Route{Dst: ipNetOf(netip.MustParsePrefix(pods)), Gw: net.IPv4(192, 0, 2, 99)}
+	r := &netlink.Route{Dst: netipx.PrefixIPNet(netip.MustParsePrefix(pods)), Gw: net.IPv4(192, 0, 2, 99)}
 	check(t, netlink.RouteAdd(r))
 	return r
 }

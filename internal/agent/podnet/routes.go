@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/vishvananda/netlink"
+	"go4.org/netipx"
 
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -83,7 +84,8 @@ func HostRoutes() ([]state.Route, error) {
 	var found []state.Route
 	for _, r := range routes {
 		link := names[r.LinkIndex]
-		if r.Dst == nil || r.Type != syscall.RTN_UNICAST || r.Protocol == routeProtocol || link == bridgeName || link == tunnelName {
+		isOwn := r.Protocol == routeProtocol || link == bridgeName || link == tunnelName
+		if r.Dst == nil || r.Type != syscall.RTN_UNICAST || isOwn {
 			continue
 		}
 		if to := prefixOf(r.Dst); to.Bits() > 1 {
@@ -107,7 +109,7 @@ func tunnelIndex() int {
 }
 
 func (r route) kernel(tunnel int) *netlink.Route {
-	route := &netlink.Route{Dst: ipNetOf(r.pods), Gw: r.via.AsSlice(), Src: r.source.AsSlice(), Protocol: routeProtocol}
+	route := &netlink.Route{Dst: netipx.PrefixIPNet(r.pods), Gw: r.via.AsSlice(), Src: r.source.AsSlice(), Protocol: routeProtocol}
 	if r.tunnel {
 		if route.LinkIndex = tunnel; r.via.Is4() {
 			route.SetFlag(netlink.FLAG_ONLINK)
@@ -135,8 +137,4 @@ func addrOf(ip net.IP) netip.Addr {
 func prefixOf(n *net.IPNet) netip.Prefix {
 	bits, _ := n.Mask.Size()
 	return netip.PrefixFrom(addrOf(n.IP), bits)
-}
-
-func ipNetOf(p netip.Prefix) *net.IPNet {
-	return &net.IPNet{IP: p.Addr().AsSlice(), Mask: net.CIDRMask(p.Bits(), p.Addr().BitLen())}
 }

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -71,7 +72,7 @@ func (t tunnel) ensureNeighbours(link netlink.Link) error {
 	want := make(map[hopEntry]bool, 2*len(t.peers))
 	for hop, end := range t.peers {
 		hardware := string(hardwareAddress(end))
-		want[hopEntry{familyOf(hop), hop, hardware}], want[hopEntry{unix.AF_BRIDGE, end, hardware}] = true, true
+		want[hopEntry{nl.GetIPFamily(hop.AsSlice()), hop, hardware}], want[hopEntry{unix.AF_BRIDGE, end, hardware}] = true, true
 	}
 	var errs []error
 	change := func(act func(*netlink.Neigh) error, n hopEntry) {
@@ -101,11 +102,4 @@ func (t tunnel) ensureNeighbours(link netlink.Link) error {
 		change(netlink.NeighSet, n)
 	}
 	return errors.Join(errs...)
-}
-
-func familyOf(addr netip.Addr) int {
-	if addr.Is4() {
-		return unix.AF_INET
-	}
-	return unix.AF_INET6
 }

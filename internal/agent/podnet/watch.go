@@ -52,7 +52,7 @@ type watcher[T keyed] struct {
 }
 
 func (w *watcher[T]) run(ctx context.Context) {
-	for {
+	for ctx.Err() == nil {
 		err := w.follow(ctx)
 		if ctx.Err() != nil {
 			return
@@ -64,11 +64,7 @@ func (w *watcher[T]) run(ctx context.Context) {
 		} else {
 			w.failingSince = time.Time{}
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(retryDelay(failingFor, rand.Float64())):
-		}
+		sleep(ctx, retryDelay(failingFor, rand.Float64()))
 	}
 }
 

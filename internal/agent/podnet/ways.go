@@ -108,9 +108,4 @@ func hardwareAddress(end netip.Addr) []byte {
 }
 
 // overhead is what VXLAN adds to a packet: the outer IP, UDP, its own and the inner Ethernet header.
-func overhead(end netip.Addr) int {
-	if end.Is4() {
-		return 20 + 8 + 8 + 14
-	}
-	return 40 + 8 + 8 + 14
-}
+func overhead(end netip.Addr) int { return datapath.HeaderSize(end) + 8 + 14 }

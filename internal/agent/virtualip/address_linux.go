@@ -4,12 +4,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/vishvananda/netlink"
+	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 )
 
@@ -25,8 +25,7 @@ func (a address) link() (netlink.Link, error) {
 }
 
 func (a address) kernel() *netlink.Addr {
-	bits := a.virtual.BitLen()
-	return &netlink.Addr{IPNet: &net.IPNet{IP: a.virtual.AsSlice(), Mask: net.CIDRMask(bits, bits)}, Flags: unix.IFA_F_NODAD}
+	return &netlink.Addr{IPNet: netipx.PrefixIPNet(netip.PrefixFrom(a.virtual, a.virtual.BitLen())), Flags: unix.IFA_F_NODAD}
 }
 
 // hold gives the address a lifetime, so that the kernel drops it even if this process hangs or
