@@ -18,7 +18,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"sync"
 	"syscall"
 
 	"github.com/slipway-k8s/slipway/internal/agent/containerd"
@@ -39,8 +38,6 @@ type agent struct {
 	processes *process.Supervisor
 	restarts  *process.Restarter
 	adopter   *takeover.Adopter
-	// detouring lets one detour at a time change the host's tables.
-	detouring sync.Mutex
 }
 
 func newAgent() *agent {

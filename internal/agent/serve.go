@@ -133,7 +133,7 @@ func (a *agent) handleEtcd(s *agentapi.Server) {
 func (a *agent) handleHost(s *agentapi.Server) {
 	agentapi.SetKernel.Handle(s, action(a.setKernel))
 	agentapi.FillProxyChains.Handle(s, action(func(context.Context, agentapi.None) error { return podnet.FillProxyChains() }))
-	agentapi.Detour.HandleCall(s, a.keepDetour)
+	agentapi.Detour.HandleCall(s, a.processes.KeepDetour)
 	agentapi.Reboot.Handle(s, action(a.reboot))
 	agentapi.Demote.Handle(s, action(a.demote))
 	agentapi.Claim.Handle(s, action(a.adopter.Claim))

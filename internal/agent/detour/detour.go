@@ -11,8 +11,11 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/agent/nft"
@@ -29,9 +32,14 @@ const (
 	beforeKubeProxy, afterKubeProxy = -110, 110
 )
 
+// keeping lets one detour at a time change the host's tables, since the last one may still be removing its own.
+var keeping sync.Mutex
+
 // Keep has the detour in place until ctx ends. ready lists the API servers that the node can use.
 // moved is called once no new connection goes to the server that is avoided.
 func Keep(ctx context.Context, req agentapi.DetourRequest, ready func(context.Context) []netip.AddrPort, moved func()) error {
+	keeping.Lock()
+	defer keeping.Unlock()
 	var sweep errgroup.Group
 	err := follow(ctx, req, ready, func() {
 		sweep.Go(func() error {
@@ -108,4 +116,31 @@ func table(service, server netip.AddrPort) nft.Table {
 			}},
 		},
 	}
+}
+
+// The kernel can miss the end of a connection, such as by a reset that overtakes data, and then tracks it for five more
+// minutes. A new connection from the same port inherits that entry, and goes to its server whatever the rules say.
+
+const (
+	// settling lets the handshakes from before a detour finish. It is shorter than an API server's shutdown delay.
+	settling = 3 * time.Second
+	// unacknowledged is the kernel's timeout for a connection that waits for its peer. An idle one gets a day or more.
+	unacknowledged = 300 * time.Second
+)
+
+// stale matches the tracked connections to an avoided server that have ended, or have waited for it since the detour began.
+type stale agentapi.DetourRequest
+
+// MatchConntrackFlow implements netlink.CustomConntrackFilter.
+func (s stale) MatchConntrackFlow(flow *netlink.ConntrackFlow) bool {
+	service, _ := netip.AddrFromSlice(flow.Forward.DstIP)
+	server, _ := netip.AddrFromSlice(flow.Reverse.SrcIP)
+	avoided := netip.AddrPortFrom(service.Unmap(), flow.Forward.DstPort) == s.Service && server.Unmap() == s.Avoid
+	return avoided && time.Duration(flow.TimeOut)*time.Second < unacknowledged-settling
+}
+
+func forgetStale(req agentapi.DetourRequest) error {
+	family := netlink.InetFamily(nl.GetIPFamily(req.Avoid.AsSlice()))
+	_, err := netlink.ConntrackDeleteFilters(netlink.ConntrackTable, family, stale(req))
+	return err
 }

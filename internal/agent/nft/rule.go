@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/google/nftables/expr"
+	"github.com/google/nftables/xt"
 	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 )
@@ -228,4 +229,12 @@ func DNAT(to netip.AddrPort) Term {
 			Type: expr.NATTypeDestNAT, Family: uint32(FamilyOf(to.Addr())),
 			RegAddrMin: register, RegProtoMin: portRegister, Specified: true,
 		})
+}
+
+// MarkedForIptables is Marked as iptables writes it. Before 1.8.9 iptables does not understand the
+// other form, and iptables-save would turn a rule that has it into one that matches every packet.
+func MarkedForIptables(bit uint32) Term {
+	const notInverted = 0
+	info := xt.Unknown(slices.Concat(native(bit), native(bit), native(notInverted), make([]byte, 4)))
+	return term(fmt.Sprintf("-m mark --mark %#x/%#[1]x", bit), &expr.Match{Name: "mark", Rev: 1, Info: &info})
 }

@@ -10,10 +10,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/agent/detour"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
 	"github.com/slipway-k8s/slipway/internal/agent/podnet"
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -43,6 +45,15 @@ func proxyHasSynced(page string) bool {
 		synced = synced && !family.LastUpdated.IsZero()
 	}
 	return synced
+}
+
+// KeepDetour moves the pods' traffic to the API away from a server that is about to stop. A host that runs no pods
+// has no such traffic.
+func (s *Supervisor) KeepDetour(ctx context.Context, req agentapi.DetourRequest, call *agentapi.Call) (agentapi.None, error) {
+	if !s.units.Inspect(ctx, release.Kubelet).Running {
+		return agentapi.None{}, nil
+	}
+	return agentapi.None{}, detour.Keep(ctx, req, s.ReadyServers, call.Milestone)
 }
 
 // takeBaseline returns nil without targets.

@@ -16,7 +16,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
-	"github.com/slipway-k8s/slipway/internal/lib/wait"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -265,14 +264,4 @@ func (r *Restarter) RepairRecords(ctx context.Context, _ agentapi.None) error {
 		}
 	}
 	return r.store.Repair()
-}
-
-func (r *Restarter) awaitRestartUnit(ctx context.Context) error {
-	const timeout = 15 * time.Minute
-	return wait.For(ctx, 200*time.Millisecond, timeout, func(string) {}, func(ctx context.Context) (string, error) {
-		if r.units.Inspect(ctx, layout.RestartUnit).Running {
-			return "an earlier run's restart has not ended", nil
-		}
-		return "", nil
-	})
 }
