@@ -10,6 +10,7 @@ import (
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/slipway-k8s/slipway/internal/agent/instance"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -19,19 +20,6 @@ type PodList struct {
 	Sandboxes  []*cri.PodSandbox
 	Containers []*cri.Container
 	Err        error
-}
-
-// PodRun is the latest run of a static pod.
-type PodRun struct {
-	state.Process
-	// ID is that of the container, and differs from run to run.
-	ID string
-	// Crashed says that the container has run and ended.
-	Crashed bool
-	// Ended counts the runs that have stopped by themselves.
-	Ended int
-	// Exited says when each of those began, as far as the runtime still has them.
-	Exited []time.Time
 }
 
 // newest returns the latest container that match accepts, or nil.
@@ -60,9 +48,9 @@ func isStatic(sandbox *cri.PodSandbox, name string) bool {
 
 // Static finds the latest run of a static pod. For a pod with several containers, that is the run of the first
 // container that is not running, or else of the youngest.
-func (l PodList) Static(name string) PodRun {
+func (l PodList) Static(name string) instance.Run {
 	if l.Err != nil {
-		return PodRun{Process: state.Process{Problem: l.Err.Error()}}
+		return instance.Run{Process: state.Process{Problem: l.Err.Error()}}
 	}
 	fingerprints := map[string]string{}
 	var latest *cri.PodSandbox
@@ -77,7 +65,7 @@ func (l PodList) Static(name string) PodRun {
 		return l.run(name, fingerprints)
 	}
 	maps.DeleteFunc(fingerprints, func(_, fingerprint string) bool { return fingerprint != fingerprints[latest.GetId()] })
-	var found PodRun
+	var found instance.Run
 	for container := range strings.SplitSeq(containers, ",") {
 		run := l.run(container, fingerprints)
 		if first := l.newest(func(c *cri.Container) bool { return c.GetPodSandboxId() == latest.GetId() }); run.ID == "" && first != nil {
@@ -96,8 +84,8 @@ func (l PodList) Static(name string) PodRun {
 }
 
 // run finds a container's latest run in the sandboxes whose fingerprints are given by ID.
-func (l PodList) run(name string, fingerprints map[string]string) PodRun {
-	var found PodRun
+func (l PodList) run(name string, fingerprints map[string]string) instance.Run {
+	var found instance.Run
 	c := l.newest(func(c *cri.Container) bool {
 		_, inPod := fingerprints[c.GetPodSandboxId()]
 		return inPod && c.GetMetadata().GetName() == name

@@ -53,8 +53,8 @@ func (s *Supervisor) Await(ctx context.Context, req agentapi.AwaitRequest, repor
 		}
 		inspected = time.Now()
 		pods := s.podsFor(ctx, p.Runner)
-		found := s.inspect(ctx, p, pods)
-		progress.seen(time.Now(), found.health)
+		found, health := s.inspect(ctx, p, pods)
+		progress.seen(time.Now(), health)
 		var replaced []string
 		if upToKubelet {
 			optional := strings.HasPrefix(p.Name, layout.OwnPodPrefix) && s.apiAnswers(ctx)
@@ -68,15 +68,15 @@ func (s *Supervisor) Await(ctx context.Context, req agentapi.AwaitRequest, repor
 		// A pod that exits beside its predecessor may only lack its ports, so that is no crash.
 		isOnlyPod := found.Fingerprint == req.Goal.Fingerprint && len(replaced) == 0
 		if !p.Pod || isOnlyPod {
-			if baseline < 0 || found.ended < baseline {
-				baseline = found.endedBefore(began)
+			if baseline < 0 || found.Ended < baseline {
+				baseline = found.EndedBefore(began)
 			}
-			if found.ended-baseline >= crashLimit && !found.Running {
+			if found.Ended-baseline >= crashLimit && !found.Running {
 				return "", errors.New("it keeps exiting")
 			}
 		}
 		if lack = found.Lacks(req.Goal); lack == "" {
-			s.noteProven(p.Name, found.id)
+			s.noteProven(p.Name, found.ID)
 		}
 		return lack, nil
 	}

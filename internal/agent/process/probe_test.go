@@ -43,7 +43,7 @@ func TestEtcdIsCorruptOnlyByItsOwnCheck(t *testing.T) {
 		}))
 		t.Cleanup(server.Close)
 		etcd := inventory.ProcessEntry{Runner: state.Runner{Probe: state.Probe{Only: true, URL: server.URL + "/readyz"}}}
-		if found := new(Supervisor).inspect(t.Context(), etcd, containerd.PodList{}); found.Healthy || found.Corrupt != want {
+		if found, _ := new(Supervisor).inspect(t.Context(), etcd, containerd.PodList{}); found.Healthy || found.Corrupt != want {
 			t.Errorf("%q gives %+v", page, found.Process)
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/balancer"
 	"github.com/slipway-k8s/slipway/internal/agent/containerd"
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
+	"github.com/slipway-k8s/slipway/internal/agent/instance"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
 	"github.com/slipway-k8s/slipway/internal/agent/systemd"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -172,11 +173,11 @@ func (m *machine) step(what string, synced *os.File) error {
 	return m.onStep(what, synced)
 }
 
-func (m *machine) Inspect(_ context.Context, name string) systemd.Run {
+func (m *machine) Inspect(_ context.Context, name string) instance.Run {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	live, up := m.running[name]
-	return systemd.Run{Process: state.Process{Running: up || name == layout.RestartUnit && m.restarting, Fingerprint: live.Fingerprint}, ID: live.ID}
+	return instance.Run{Process: state.Process{Running: up || name == layout.RestartUnit && m.restarting, Fingerprint: live.Fingerprint}, ID: live.ID}
 }
 
 func (*machine) Log(_ context.Context, name string) ([]string, error) {

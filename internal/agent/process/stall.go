@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/agent/containerd"
-	"github.com/slipway-k8s/slipway/internal/agent/systemd"
+	"github.com/slipway-k8s/slipway/internal/agent/instance"
 )
 
 // A kubelet can be stuck on a static pod in several ways, which all end when it restarts:
@@ -76,7 +76,7 @@ type stall struct {
 }
 
 // seen takes each observation of a pod, and returns true at most once.
-func (s *stall) seen(now time.Time, slowdown float64, step dueStep, kubelet systemd.Run) bool {
+func (s *stall) seen(now time.Time, slowdown float64, step dueStep, kubelet instance.Run) bool {
 	if !kubelet.Running {
 		step = dueStep{}
 	}

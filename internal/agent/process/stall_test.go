@@ -10,7 +10,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/slipway-k8s/slipway/internal/agent/containerd"
-	"github.com/slipway-k8s/slipway/internal/agent/systemd"
+	"github.com/slipway-k8s/slipway/internal/agent/instance"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -74,12 +74,12 @@ func TestStall(t *testing.T) {
 	type look struct {
 		second  int64
 		step    dueStep
-		kubelet systemd.Run
+		kubelet instance.Run
 		want    bool
 	}
 	start, other := dueStep{"c1", 30 * time.Second}, dueStep{"c2", 30 * time.Second}
 	up := state.Process{Running: true}
-	first, second, down := systemd.Run{Process: up, ID: "1"}, systemd.Run{Process: up, ID: "2"}, systemd.Run{ID: "1"}
+	first, second, down := instance.Run{Process: up, ID: "1"}, instance.Run{Process: up, ID: "2"}, instance.Run{ID: "1"}
 	for name, looks := range map[string][]look{
 		"once, at the limit":          {{0, start, first, false}, {29, start, first, false}, {30, start, first, true}, {99, start, first, false}},
 		"progress begins the wait":    {{0, start, first, false}, {30, other, first, false}, {60, other, first, true}},
@@ -97,7 +97,7 @@ func TestStall(t *testing.T) {
 }
 
 func TestAStarvedKubeletIsGivenLonger(t *testing.T) {
-	step, kubelet := dueStep{"c1", 30 * time.Second}, systemd.Run{Process: state.Process{Running: true}, ID: "1"}
+	step, kubelet := dueStep{"c1", 30 * time.Second}, instance.Run{Process: state.Process{Running: true}, ID: "1"}
 	var s stall
 	for _, l := range []struct {
 		second   int64

@@ -10,11 +10,11 @@ package process
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/agent/containerd"
+	"github.com/slipway-k8s/slipway/internal/agent/instance"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
 	"github.com/slipway-k8s/slipway/internal/agent/systemd"
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
@@ -40,41 +40,15 @@ func NewSupervisor(store *inventory.Store, units systemd.Manager, runtime *conta
 	}
 }
 
-// instance is the latest run of a unit or static pod.
-type instance struct {
-	state.Process
-	// id differs from run to run.
-	id string
-	// done says that a unit's program has succeeded.
-	done bool
-	// ended counts the runs that have stopped by themselves.
-	ended int
-	// exited says when each of those began, as far as a pod's runtime still has them.
-	exited []time.Time
-	// health is why a running process is unhealthy.
-	health error
-}
-
-func podInstance(run containerd.PodRun) instance {
-	return instance{Process: run.Process, id: run.ID, ended: run.Ended, exited: run.Exited}
-}
-
-// endedBefore counts the runs that ended and had begun before the given time, since those are no crashes of what
-// was started then. They exist because a pod that returns to an earlier manifest continues that manifest's count.
-func (i instance) endedBefore(began time.Time) int {
-	return i.ended - len(slices.DeleteFunc(slices.Clone(i.exited), began.After))
-}
-
-func (s *Supervisor) find(ctx context.Context, r state.Runner, pods containerd.PodList) instance {
+func (s *Supervisor) find(ctx context.Context, r state.Runner, pods containerd.PodList) instance.Run {
 	if r.Pod {
-		return podInstance(pods.Static(r.Name))
+		return pods.Static(r.Name)
 	}
 	if r.Probe.Only {
 		// It need not be a unit. Its health check alone tells how it is.
-		return instance{Process: state.Process{Running: true}, id: "foreign"}
+		return instance.Run{Process: state.Process{Running: true}, ID: "foreign"}
 	}
-	run := s.units.Inspect(ctx, r.Name)
-	return instance{Process: run.Process, id: run.ID, done: run.Done, ended: run.Ended}
+	return s.units.Inspect(ctx, r.Name)
 }
 
 // podsFor lists the pods only if the runner's state depends on them.
@@ -85,17 +59,18 @@ func (s *Supervisor) podsFor(ctx context.Context, r state.Runner) containerd.Pod
 	return containerd.PodList{}
 }
 
-func (s *Supervisor) inspect(ctx context.Context, p inventory.ProcessEntry, pods containerd.PodList) instance {
+// inspect finds a process's latest run and checks its health. The error says why a running process is unhealthy.
+func (s *Supervisor) inspect(ctx context.Context, p inventory.ProcessEntry, pods containerd.PodList) (instance.Run, error) {
 	found := s.find(ctx, p.Runner, pods)
 	found.Pinned, found.Artifact, found.Inherited, found.Request = p.Pinned, p.Artifact, p.Inherited, p.Request
 	if !found.Running {
-		return found
+		return found, nil
 	}
-	found.Outdated = found.id == p.Outdated
+	found.Outdated = found.ID == p.Outdated
 	err := pods.Err
 	switch checked := p.Probe.URL != "" || p.Probe.Command != nil; {
 	case p.Probe.CRI:
-	case p.Once && !found.done:
+	case p.Once && !found.Done:
 		err = errors.New("it has not finished")
 	case checked:
 		found.Report, err = s.check(ctx, p.Probe)
@@ -109,9 +84,9 @@ func (s *Supervisor) inspect(ctx context.Context, p inventory.ProcessEntry, pods
 	}
 	found.Healthy = err == nil
 	if err != nil {
-		found.Problem, found.Corrupt, found.health = err.Error(), reportsCorruption(err), err
+		found.Problem, found.Corrupt = err.Error(), reportsCorruption(err)
 	}
-	return found
+	return found, err
 }
 
 // Declare enters a process in the inventory, and must be called before the process's files are replaced. It marks
@@ -119,7 +94,7 @@ func (s *Supervisor) inspect(ctx context.Context, p inventory.ProcessEntry, pods
 func (s *Supervisor) Declare(ctx context.Context, r state.Runner) error {
 	outdated := ""
 	if current := s.find(ctx, r, s.podsFor(ctx, r)); current.Running && !r.Probe.Only {
-		outdated = current.id
+		outdated = current.ID
 	}
 	return s.store.Update(func(inv *inventory.Inventory) error {
 		if r.Probe.Only {
@@ -160,7 +135,7 @@ func (s *Supervisor) Observe(ctx context.Context, inv *inventory.Inventory, fact
 	var group sync.WaitGroup
 	for name, p := range inv.Processes {
 		group.Go(func() {
-			found := s.inspect(ctx, p, pods)
+			found, _ := s.inspect(ctx, p, pods) // the run has the problem too
 			found.Touched = s.touchedSinceStart(ctx, inv, p, found)
 			mu.Lock()
 			defer mu.Unlock()

@@ -23,11 +23,11 @@ func TestOnlyRunsSinceTheStartCountAsCrashes(t *testing.T) {
 		{run(1, -60, exited), run(2, 1, exited)},
 		{run(2, 1, exited), run(3, 2, exited)},
 	} {
-		found := podInstance(containerd.PodList{Containers: containers, Sandboxes: []*cri.PodSandbox{{
+		found := containerd.PodList{Containers: containers, Sandboxes: []*cri.PodSandbox{{
 			Id: "pod", Metadata: &cri.PodSandboxMetadata{Name: "etcd-cp1", Namespace: "kube-system"},
 			Labels: map[string]string{"component": "etcd"}, Annotations: map[string]string{"kubernetes.io/config.source": "file", state.FingerprintAnnotation: "f"},
-		}}}.Static("etcd"))
-		if got := found.ended - found.endedBefore(began); got != want || found.Fingerprint != "f" {
+		}}}.Static("etcd")
+		if got := found.Ended - found.EndedBefore(began); got != want || found.Fingerprint != "f" {
 			t.Errorf("%d crashes of %+v, want %d", got, found, want)
 		}
 	}

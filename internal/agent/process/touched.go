@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
+	"github.com/slipway-k8s/slipway/internal/agent/instance"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
 	"github.com/slipway-k8s/slipway/internal/agent/systemd"
 )
@@ -33,8 +34,8 @@ func (s *Supervisor) noteProven(process, run string) {
 }
 
 // touchedSinceStart lists the files that may have held something else when a run began.
-func (s *Supervisor) touchedSinceStart(ctx context.Context, inv *inventory.Inventory, p inventory.ProcessEntry, run instance) []string {
-	if !run.Running || p.Probe.Only || hostfs.ReadLine(s.provenRunFile(p.Name)) == run.id {
+func (s *Supervisor) touchedSinceStart(ctx context.Context, inv *inventory.Inventory, p inventory.ProcessEntry, run instance.Run) []string {
+	if !run.Running || p.Probe.Only || hostfs.ReadLine(s.provenRunFile(p.Name)) == run.ID {
 		return nil
 	}
 	age := run.Age

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/agent/instance"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -29,7 +30,7 @@ func TestAFileIsTouchedOnlyUnderAnOlderRunThatSlipwayDidNotStart(t *testing.T) {
 		{"by hand", 0, nil},
 		{"Slipway's", time.Hour, nil},
 	} {
-		run := instance{Process: state.Process{Running: true, Age: c.age}, id: c.run}
+		run := instance.Run{Process: state.Process{Running: true, Age: c.age}, ID: c.run}
 		got := h.touchedSinceStart(t.Context(), inv, inventory.ProcessEntry{Runner: state.Runner{Name: release.Etcd, Pod: true}}, run)
 		if !slices.Equal(got, c.want) {
 			t.Errorf("a run that is %s and %s old: got %q", c.run, c.age, got)

@@ -21,6 +21,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/agent/command"
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
+	"github.com/slipway-k8s/slipway/internal/agent/instance"
 	"github.com/slipway-k8s/slipway/internal/agent/logs"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -30,7 +31,7 @@ import (
 // place. A parameter called name has no suffix, and one called unit has one, such as ".service".
 type Manager interface {
 	MainPID(ctx context.Context, name string) uint32
-	Inspect(ctx context.Context, name string) Run
+	Inspect(ctx context.Context, name string) instance.Run
 	Age(ctx context.Context, name string) time.Duration
 	Log(ctx context.Context, name string) ([]string, error)
 	Restart(ctx context.Context, name string) error
@@ -90,22 +91,11 @@ func (s *Client) properties(ctx context.Context, name string) *properties {
 	return &properties{conn, name + ".service", err}
 }
 
-// Run is the latest run of a service.
-type Run struct {
-	state.Process
-	// ID differs from run to run.
-	ID string
-	// Done says that the program has ended by itself, and succeeded.
-	Done bool
-	// Ended counts the runs that have stopped by themselves.
-	Ended int
-}
-
 // Inspect returns the latest run of a service. If systemd cannot be asked, the run's Problem says why.
-func (s *Client) Inspect(ctx context.Context, name string) Run {
+func (s *Client) Inspect(ctx context.Context, name string) instance.Run {
 	p := s.properties(ctx, name)
 	phase := property[string](ctx, p, false, "SubState")
-	found := Run{
+	found := instance.Run{
 		ID:    fmt.Sprintf("%x", property[[]byte](ctx, p, false, "InvocationID")),
 		Ended: int(property[uint32](ctx, p, true, "NRestarts")),
 	}
