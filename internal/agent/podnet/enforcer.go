@@ -3,7 +3,6 @@ package podnet
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -49,11 +48,7 @@ func (in policyInputs) leastKnown() (knows knowledge, kind string) {
 
 // enforcer keeps the tables that enforce NetworkPolicy. They stay as they are while it does not run, or does not know.
 type enforcer struct {
-	config  daemon.PodNetworkConfig
-	api     *kubeapi.Client
-	cluster *cluster
-	health  *health
-	log     *slog.Logger
+	*service
 
 	mu sync.Mutex
 	// tables were compiled from inputs and attached.
@@ -93,7 +88,7 @@ func (e *enforcer) enforce() error {
 }
 
 func (e *enforcer) converge() error {
-	inputs := e.cluster.policyInputs()
+	inputs := e.policyInputs()
 	knows, kind := inputs.leastKnown()
 	switch {
 	case knows == unknown && e.config.Yield:
@@ -113,7 +108,7 @@ func (e *enforcer) converge() error {
 	}
 	began, last := time.Now(), e.tables
 	if e.tables == nil || inputs != e.inputs || !samePods {
-		e.tables, e.inputs, e.attached, e.inherited = compileTables(e.config, e.cluster, attached), inputs, attached, 0
+		e.tables, e.inputs, e.attached, e.inherited = compileTables(e.config, &e.cluster, attached), inputs, attached, 0
 	}
 	if last == nil {
 		last = e.tables
@@ -181,11 +176,11 @@ func (e *enforcer) admit(ctx context.Context, pod netpolicy.Attachment) (struct{
 			return err.Error(), nil
 		}
 		for _, p := range current {
-			if e.cluster.policies.get(p.Key()).Version != p.Version {
+			if e.policies.get(p.Key()).Version != p.Version {
 				return "the watch to bring the NetworkPolicy " + p.Key(), nil
 			}
 		}
-		identified := pod.Of(e.cluster.pods.get(pod.PodKey()))
+		identified := pod.Of(e.pods.get(pod.PodKey()))
 		if len(current) > 0 && !identified && time.Since(began) < podPatience {
 			return "the watch to bring the pod", nil
 		}
@@ -206,7 +201,7 @@ func (e *enforcer) currentPolicies(ctx context.Context, namespace string) ([]net
 		return nil, err
 	}
 	if err != nil {
-		policies, _ = e.cluster.policies.snapshot()
+		policies, _ = e.policies.snapshot()
 	}
 	return slices.DeleteFunc(policies, func(p netpolicy.Policy) bool { return p.Namespace != namespace }), nil
 }

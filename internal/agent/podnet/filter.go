@@ -3,21 +3,16 @@ package podnet
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync/atomic"
 
 	"github.com/slipway-k8s/slipway/internal/agent/firewall"
 	"github.com/slipway-k8s/slipway/internal/agent/nft"
-	"github.com/slipway-k8s/slipway/internal/model/daemon"
 )
 
 // filterKeeper keeps what the pod network needs of netfilter, which the host's firewall
 // takes for its own: Slipway's tables, the openings, and the rules of hostPorts.
 type filterKeeper struct {
-	config daemon.PodNetworkConfig
-	nodes  *store[node]
-	health *health
-	log    *slog.Logger
+	*service
 
 	// tables has one for each family. They were made from nodes when it was as rendered says.
 	tables   []nft.Wanted

@@ -15,10 +15,7 @@ import (
 
 // keeper makes the host's links, routes and CNI configuration match the latest known Nodes.
 type keeper struct {
-	config daemon.PodNetworkConfig
-	nodes  *store[node]
-	health *health
-	log    *slog.Logger
+	*service
 
 	// planned is the state of nodes that plans and ends were made from.
 	planned summary

@@ -26,12 +26,12 @@ const podCachePause = 10 * time.Second
 
 // service is what the daemon's loops share.
 type service struct {
-	config  daemon.PodNetworkConfig
-	api     *kubeapi.Client
-	cluster cluster
-	health  *health
-	log     *slog.Logger
-	tasks   *errgroup.Group
+	cluster
+	config daemon.PodNetworkConfig
+	api    *kubeapi.Client
+	health *health
+	log    *slog.Logger
+	tasks  *errgroup.Group
 }
 
 // Run keeps the pod network as the daemon.PodNetworkConfig at configPath
@@ -78,20 +78,19 @@ func (d *service) start(task func()) {
 
 // followCluster watches pods and namespaces only once there is a policy, so a cluster without any pays nothing for them.
 func (d *service) followCluster(ctx context.Context) {
-	c := &d.cluster
-	policiesChanged := c.policies.notify(newBell())
+	policiesChanged := d.policies.notify(newBell())
 	awaitPolicy := sync.OnceFunc(func() {
-		for c.policies.summary().items == 0 && ctx.Err() == nil {
+		for d.policies.summary().items == 0 && ctx.Err() == nil {
 			select {
 			case <-ctx.Done():
 			case <-policiesChanged:
 			}
 		}
 	})
-	follow(ctx, d, cache[node]{kind: nodeKind, store: &c.nodes}, func() {})
-	follow(ctx, d, cache[netpolicy.Policy]{kind: policyKind, store: &c.policies}, func() {})
-	follow(ctx, d, cache[netpolicy.Namespace]{kind: namespaceKind, store: &c.namespaces}, awaitPolicy)
-	follow(ctx, d, cache[netpolicy.Pod]{kind: podKind, store: &c.pods, pause: podCachePause}, awaitPolicy)
+	follow(ctx, d, cache[node]{kind: nodeKind, store: &d.nodes}, func() {})
+	follow(ctx, d, cache[netpolicy.Policy]{kind: policyKind, store: &d.policies}, func() {})
+	follow(ctx, d, cache[netpolicy.Namespace]{kind: namespaceKind, store: &d.namespaces}, awaitPolicy)
+	follow(ctx, d, cache[netpolicy.Pod]{kind: podKind, store: &d.pods, pause: podCachePause}, awaitPolicy)
 }
 
 // follow fills a store from its cache now, and from the API once awaitNeed has returned.
@@ -109,17 +108,16 @@ func follow[T keyed](ctx context.Context, d *service, saved cache[T], awaitNeed 
 
 // keepHost starts the loops that act on the host, and returns the handler of the daemon's socket.
 func (d *service) keepHost(ctx context.Context, proxy Proxy) http.Handler {
-	c := &d.cluster
-	routes := &keeper{config: d.config, nodes: &c.nodes, health: d.health, log: d.log}
-	filter := &filterKeeper{config: d.config, nodes: &c.nodes, health: d.health, log: d.log, hostPorts: hostPorts{log: d.log}}
+	routes := &keeper{service: d}
+	filter := &filterKeeper{service: d, hostPorts: hostPorts{log: d.log}}
 	filter.zone.NeedsIPv6 = d.config.Address.Is6() || d.config.SecondAddress.Is6()
-	policy := &enforcer{config: d.config, api: d.api, cluster: c, health: d.health, log: d.log}
+	policy := &enforcer{service: d}
 	services := &proxyKeeper{proxy: proxy, family: nft.FamilyOf(d.config.Address), log: d.log}
-	wish := wisher{keeper: routes, api: d.api, log: d.log}
+	wish := wisher{routes}
 	policy.inherit()
 
-	toRoute, toWish, toFilter, toProxy := c.nodes.notify(newBell()), c.nodes.notify(newBell()), c.nodes.notify(newBell()), newBell()
-	toPolice := c.nodes.notify(c.policies.notify(c.pods.notify(c.namespaces.notify(newBell()))))
+	toRoute, toWish, toFilter, toProxy := d.nodes.notify(newBell()), d.nodes.notify(newBell()), d.nodes.notify(newBell()), newBell()
+	toPolice := d.nodes.notify(d.policies.notify(d.pods.notify(d.namespaces.notify(newBell()))))
 	d.start(func() {
 		keep(ctx, toRoute, routes.pass)
 		_ = routes.bridge.removeProbe() // the kernel does the same when the process ends

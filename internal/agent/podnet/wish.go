@@ -4,14 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/netip"
 	"slices"
 	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/agent/datapath"
-	"github.com/slipway-k8s/slipway/internal/agent/kubeapi"
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
@@ -68,19 +66,14 @@ func favoursTunnel(all []evidence) bool {
 }
 
 // wisher keeps this node's tunnelWish.
-type wisher struct {
-	keeper *keeper
-	api    *kubeapi.Client
-	log    *slog.Logger
-}
+type wisher struct{ *keeper }
 
 func (w wisher) pass(ctx context.Context) bool {
-	config := w.keeper.config
-	own := w.keeper.nodes.get(config.Node)
+	own := w.nodes.get(w.config.Node)
 	if own.Name == "" {
 		return true
 	}
-	want := configuredWish(config, own.Tunnel)
+	want := configuredWish(w.config, own.Tunnel)
 	if want == noWish && own.Tunnel == noWish && w.directFails(ctx) {
 		want = byTrial
 	}
@@ -88,7 +81,7 @@ func (w wisher) pass(ctx context.Context) bool {
 		return true
 	}
 	err := w.announce(ctx, want)
-	if w.keeper.health.setAPIError(tunnelAnnotation, err); err == nil {
+	if w.health.setAPIError(tunnelAnnotation, err); err == nil {
 		w.log.Info("annotation set", tunnelAnnotation, want)
 	}
 	return err == nil
@@ -108,7 +101,7 @@ func (w wisher) directFails(ctx context.Context) bool {
 }
 
 func (w wisher) gather(ctx context.Context, allWays bool) []evidence {
-	v := w.keeper.vantage.Load()
+	v := w.vantage.Load()
 	if !v.hasProbe() {
 		return nil
 	}
@@ -144,7 +137,7 @@ func (w wisher) announce(ctx context.Context, wish tunnelWish) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	if err := w.api.Do(ctx, http.MethodPatch, nodeKind.path("")+"/"+w.keeper.config.Node, patch, nil); err != nil {
+	if err := w.api.Do(ctx, http.MethodPatch, nodeKind.path("")+"/"+w.config.Node, patch, nil); err != nil {
 		return fmt.Errorf("annotate the Node: %w", err)
 	}
 	return nil
