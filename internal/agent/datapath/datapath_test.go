@@ -42,7 +42,7 @@ func TestEchoSendsTheLargestPacketThatBothEndsTake(t *testing.T) {
 	for _, tc := range []struct {
 		mtu, carried int
 		want         error
-	}{{1500, 1422, nil}, {1500, 1421, TooBigError{}}, {1400, 1372, nil}, {1400, 1371, TooBigError{}}, {1500, 0, ErrSilent}} {
+	}{{1500, 1422, nil}, {1500, 1421, ErrTooBig}, {1400, 1372, nil}, {1400, 1371, ErrTooBig}, {1500, 0, ErrSilent}} {
 		if got := Echo(t.Context(), narrow{limit: tc.carried}, conn.LocalAddr().(*net.UDPAddr).AddrPort(), tc.mtu); !errors.Is(got, tc.want) {
 			t.Errorf("with an MTU of %d, on a path that carries %d bytes: got %v, want %v", tc.mtu, tc.carried, got, tc.want)
 		}
@@ -56,7 +56,7 @@ func TestAnotherServerDoesNotPassForTheAPI(t *testing.T) {
 	if err := API(t.Context(), Host{}, to, 1500); !errors.As(err, new(AnswerError)) {
 		t.Errorf("got %v", err)
 	}
-	if err := API(t.Context(), narrow{limit: 9000}, to, 9000); !errors.Is(err, TooBigError{}) {
+	if err := API(t.Context(), narrow{limit: 9000}, to, 9000); !errors.Is(err, ErrTooBig) {
 		t.Errorf("the greeting fits in a jumbo frame: %v", err)
 	}
 }

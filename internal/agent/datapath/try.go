@@ -42,10 +42,8 @@ func (h Host) Dial(ctx context.Context, network string, to netip.AddrPort) (net.
 // ErrSilent is the failure of a path on which nothing comes back.
 var ErrSilent = errors.New("no answer")
 
-// TooBigError is the failure of a path that carries only small packets.
-type TooBigError struct{}
-
-func (TooBigError) Error() string { return "no answer to full-size packets" }
+// ErrTooBig is the failure of a path that carries only small packets.
+var ErrTooBig = errors.New("no answer to full-size packets")
 
 // AnswerError is the failure of a path that works, but leads to the wrong thing.
 type AnswerError string
@@ -96,7 +94,7 @@ func silent(err error) bool {
 
 func progress(err error) int {
 	switch {
-	case errors.As(err, new(AnswerError)), errors.Is(err, TooBigError{}):
+	case errors.As(err, new(AnswerError)), errors.Is(err, ErrTooBig):
 		return 2
 	case errors.Is(err, ErrSilent):
 		return 0
@@ -118,7 +116,7 @@ func talk(ctx context.Context, from Source, network string, to netip.AddrPort, c
 // atFullSize names a silence that followed small packets which had been answered.
 func atFullSize(err error) error {
 	if silent(err) {
-		return TooBigError{}
+		return ErrTooBig
 	}
 	return err
 }

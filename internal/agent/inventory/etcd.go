@@ -3,9 +3,8 @@
 package inventory
 
 import (
-	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -36,16 +35,7 @@ func (inv *Inventory) besideEtcd(dir string, trees *hostfs.TreeRemover) []string
 	if dir != inv.DataDir(layout.EtcdData) {
 		return nil
 	}
-	children, _ := os.ReadDir(dir) // emptying it reports the same error
-	var names []string
-	for _, child := range children {
-		if name := child.Name(); !ownEtcdFolder(name) && !trees.Mounts[filepath.Join(dir, name)] {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-func ownEtcdFolder(name string) bool {
-	return name == EtcdMember || name == FormerEtcdMember || name == StagedFolder || strings.HasPrefix(name, AsidePrefix)
+	own := []string{EtcdMember, FormerEtcdMember, StagedFolder, AsidePrefix + "*"}
+	names, _ := namesBeside(dir, own) // emptying it reports the same error
+	return slices.DeleteFunc(names, func(name string) bool { return trees.Mounts[filepath.Join(dir, name)] })
 }

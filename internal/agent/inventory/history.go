@@ -62,20 +62,17 @@ func (s *Store) addCredentials(runs []state.Run) error {
 	if len(runs) == 0 {
 		return nil
 	}
-	unlock, err := s.lock()
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	known, err := s.runs(IssuedRecord)
-	if err != nil {
-		return err
-	}
-	merged := state.MergeHistory(known, runs)
-	if reflect.DeepEqual(merged, known) {
-		return nil
-	}
-	return hostfs.WriteRecord(s.Records, IssuedRecord, merged)
+	return s.whileLocked(func() error {
+		known, err := s.runs(IssuedRecord)
+		if err != nil {
+			return err
+		}
+		merged := state.MergeHistory(known, runs)
+		if reflect.DeepEqual(merged, known) {
+			return nil
+		}
+		return hostfs.WriteRecord(s.Records, IssuedRecord, merged)
+	})
 }
 
 // runs reads one of the two records. A damaged one counts as empty, and the next run restores it from the other

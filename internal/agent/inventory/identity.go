@@ -37,16 +37,13 @@ func (s *Store) InventoryToFence() (*Inventory, error) {
 // WhileOlderThan does the work only if the host is of an older generation than the given one. It holds the
 // records' lock, so that no run can have the host join the newer generation meanwhile.
 func (s *Store) WhileOlderThan(generation int, work func() error) error {
-	unlock, err := s.lock()
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	inv, err := s.InventoryToFence()
-	if err != nil || !inv.Predates(generation) {
-		return err
-	}
-	return work()
+	return s.whileLocked(func() error {
+		inv, err := s.InventoryToFence()
+		if err != nil || !inv.Predates(generation) {
+			return err
+		}
+		return work()
+	})
 }
 
 // ShownIdentity returns as much of a host's identity as its servers' certificates and etcd's manifest show. The

@@ -17,22 +17,19 @@ import (
 // Rebuild completes a reconstructed inventory with what the host should have, and stores it.
 // It refuses unless the inventory and its copy are both lost.
 func (s *Store) Rebuild(inv *Inventory, req agentapi.RebuildRequest) error {
-	unlock, err := s.lock()
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if _, err := s.Inventory(); !errors.Is(err, ErrLost) {
-		return errors.Join(err, errors.New("this host has not lost its inventory"))
-	}
-	damaged, err := s.damagedInventories(inv)
-	for _, path := range damaged {
-		err = errors.Join(err, s.SaveCopy(path))
-	}
-	if err := errors.Join(err, s.enter(inv, req)); err != nil {
-		return err
-	}
-	return s.writeInventory(inv)
+	return s.whileLocked(func() error {
+		if _, err := s.Inventory(); !errors.Is(err, ErrLost) {
+			return errors.Join(err, errors.New("this host has not lost its inventory"))
+		}
+		damaged, err := s.damagedInventories(inv)
+		for _, path := range damaged {
+			err = errors.Join(err, s.SaveCopy(path))
+		}
+		if err := errors.Join(err, s.enter(inv, req)); err != nil {
+			return err
+		}
+		return s.writeInventory(inv)
+	})
 }
 
 // namesBeside lists what in a folder matches none of the patterns.

@@ -58,42 +58,37 @@ func (s *Store) writeInventory(inv *Inventory) error {
 	return hostfs.WriteRecord(s.Records, InventoryRecord, inv)
 }
 
-// lock keeps others from changing the records, also those in another process, such as a restart.
-func (s *Store) lock() (unlock func(), _ error) {
+// whileLocked does the work while no other can change the records, not even another process such as a restart.
+func (s *Store) whileLocked(work func() error) error {
 	if err := os.MkdirAll(s.Records, 0o700); err != nil {
-		return nil, err
+		return err
 	}
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	folder, err := hostfs.LockPath(s.Records, unix.LOCK_EX)
 	if err != nil {
-		s.mu.Unlock()
-		return nil, err
+		return err
 	}
-	return func() {
-		_ = folder.Close()
-		s.mu.Unlock()
-	}, nil
+	defer folder.Close()
+	return work()
 }
 
 // Update changes the inventory, saves it, and then does the work that the change
 // announces, if there is any.
 func (s *Store) Update(change func(*Inventory) error, work func() error) error {
-	unlock, err := s.lock()
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	inv, err := s.Inventory()
-	if err != nil {
-		return err
-	}
-	if err := change(inv); err != nil {
-		return err
-	}
-	if err := s.writeInventory(inv); err != nil || work == nil {
-		return err
-	}
-	return work()
+	return s.whileLocked(func() error {
+		inv, err := s.Inventory()
+		if err != nil {
+			return err
+		}
+		if err := change(inv); err != nil {
+			return err
+		}
+		if err := s.writeInventory(inv); err != nil || work == nil {
+			return err
+		}
+		return work()
+	})
 }
 
 // SetIdentity records the host's place in its cluster. It refuses an identity of another cluster.
@@ -157,13 +152,10 @@ func (s *Store) RequestRestart(_ context.Context, req agentapi.RestartRequest) e
 // PutApplied stores the applied spec. It creates the history's records first, so a host that has an applied spec
 // and no history is known to have lost the history.
 func (s *Store) PutApplied(_ context.Context, applied state.Applied) error {
-	unlock, err := s.lock()
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if err := s.beginHistories(); err != nil {
-		return err
-	}
-	return hostfs.ReplaceRecord(s.Records, AppliedRecord, applied)
+	return s.whileLocked(func() error {
+		if err := s.beginHistories(); err != nil {
+			return err
+		}
+		return hostfs.ReplaceRecord(s.Records, AppliedRecord, applied)
+	})
 }

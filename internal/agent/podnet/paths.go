@@ -155,7 +155,7 @@ func (s suspicions) likelyCause(t trial) string {
 		return "kube-proxy's rules are missing on this host, as after a reload of its firewall"
 	case answered:
 		return "another machine has that address, because the host's network overlaps the cluster's ranges"
-	case errors.Is(t.failure, datapath.TooBigError{}):
+	case errors.Is(t.failure, datapath.ErrTooBig):
 		return "a link on the way has a smaller MTU than the nodes' interfaces"
 	case s.notForwarding && t.To.Is4():
 		return agentapi.IPv4Forwarding + " is 0 on this host"

@@ -120,7 +120,7 @@ func TestLikelyCause(t *testing.T) {
 	}{
 		"kube-proxy's rules":      {suspicions{noProxyRules: true, denying: []string{"x"}}, to(state.ToService, datapath.ErrSilent)},
 		"other host's firewall":   {suspicions{noProxyRules: true}, to(state.ToPods, datapath.ErrSilent)},
-		"smaller MTU":             {suspicions{denying: []string{"x"}}, to(state.ToPods, datapath.TooBigError{})},
+		"smaller MTU":             {suspicions{denying: []string{"x"}}, to(state.ToPods, datapath.ErrTooBig)},
 		"ip_forward is 0":         {suspicions{notForwarding: true}, to(state.ToPods, datapath.ErrSilent)},
 		"in one or another":       {suspicions{denying: []string{"one", "another"}}, to(state.ToDNS, datapath.ErrSilent)},
 		"CoreDNS's configuration": {suspicions{}, to(state.ToDNS, datapath.AnswerError("no such name"))},

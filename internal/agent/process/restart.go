@@ -182,10 +182,6 @@ func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s invent
 		return err
 	}
 	status.markStopped()
-	await := func(ctx context.Context, t agentapi.RestartTarget) error {
-		return r.Await(ctx, agentapi.AwaitRequest{Process: t.Runner.Name, Goal: t.Goal, Timeout: j.Timeout},
-			func(missing string) { report("starting " + t.Runner.Name + ": " + missing) })
-	}
 	// All are started before any is judged, so that none is left stopped.
 	for _, unit := range units {
 		if err := r.units.Restart(ctx, unit.Runner.Name); err != nil {
@@ -195,7 +191,9 @@ func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s invent
 	group, healthy := errgroup.WithContext(ctx)
 	for _, target := range s.Targets {
 		group.Go(func() error {
-			if err := await(healthy, target); err != nil || target.Node == "" {
+			req := agentapi.AwaitRequest{Process: target.Runner.Name, Goal: target.Goal, Timeout: j.Timeout}
+			starting := func(missing string) { report("starting " + req.Process + ": " + missing) }
+			if err := r.Await(healthy, req, starting); err != nil || target.Node == "" {
 				return err
 			}
 			if err := r.awaitNode(healthy, target.Node, stopped, j.Timeout, report); err != nil {

@@ -87,8 +87,11 @@ type HeldPorts struct {
 	open []io.Closer
 }
 
-// hold closes all ports, opens the given ones, and returns those that could be opened.
-func (p *HeldPorts) hold(ctx context.Context, addresses []netip.AddrPort) []netip.AddrPort {
+// Listen holds the given addresses in place of those that it held before, and returns the ones that it got.
+func (p *HeldPorts) Listen(ctx context.Context, addresses []netip.AddrPort) ([]netip.AddrPort, error) {
+	if p.Lock.HeldElsewhere() {
+		addresses = nil // that run may be about to start the real servers
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, l := range p.open {
@@ -110,7 +113,7 @@ func (p *HeldPorts) hold(ctx context.Context, addresses []netip.AddrPort) []neti
 			go hangUp(l)
 		}
 		return err != nil
-	})
+	}), nil
 }
 
 // hangUp keeps a listener's queue from filling, until it is closed.
@@ -149,14 +152,6 @@ func reach(ctx context.Context, address netip.AddrPort) error {
 		}
 	}
 	return errors.Join(err, conn.Close())
-}
-
-// Listen holds the given addresses in place of those that it held before, and returns the ones that it got.
-func (p *HeldPorts) Listen(ctx context.Context, addresses []netip.AddrPort) ([]netip.AddrPort, error) {
-	if p.Lock.HeldElsewhere() {
-		addresses = nil // that run may be about to start the real servers
-	}
-	return p.hold(ctx, addresses), nil
 }
 
 // Knock tries to reach each address, and returns the outcomes in the same order.

@@ -33,7 +33,11 @@ func AwaitDocker(ctx context.Context) {
 			if sysctl.Get(agentapi.IPv4Forwarding) == "1" {
 				return "", nil
 			}
-			jobs, err := manager.jobs(ctx)
+			conn, err := manager.connect(ctx)
+			if err != nil {
+				return "", err
+			}
+			jobs, err := conn.ListJobsContext(ctx)
 			if slices.ContainsFunc(jobs, startsDocker) {
 				return "waiting for Docker to turn IP forwarding on", nil
 			}

@@ -183,15 +183,6 @@ func (s *Client) Reload(ctx context.Context) error {
 	return conn.ReloadContext(ctx)
 }
 
-// jobs returns the starts and stops that are under way, or wait for their turn.
-func (s *Client) jobs(ctx context.Context) ([]dbus.JobStatus, error) {
-	conn, err := s.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return conn.ListJobsContext(ctx)
-}
-
 func (s *Client) close() {
 	if s.conn != nil {
 		s.conn.Close()
