@@ -53,7 +53,8 @@ func eachFilter(visit func(t table, c nft.FoundChain, rules []nft.FoundRule) err
 			continue
 		}
 		for _, c := range t.chains() {
-			if !slices.Contains(Hooks, c.Hook) || c.NAT || c.Priority <= MarkPriority || c.Priority >= UnmarkPriority {
+			seesMark := slices.Contains(Hooks, c.Hook) && c.Priority > MarkPriority && c.Priority < UnmarkPriority
+			if !seesMark || c.NAT {
 				continue
 			}
 			rules, problem := t.rules(c.Name)

@@ -119,7 +119,7 @@ func (c *Client) transport() (*http.Transport, error) {
 	}
 	cert, key, err := c.readPair()
 	credentials := slices.Concat(ca, cert, key)
-	if err != nil || c.kept != nil && bytes.Equal(credentials, c.keptCredentials) {
+	if unchanged := c.kept != nil && bytes.Equal(credentials, c.keptCredentials); unchanged || err != nil {
 		return c.kept, err
 	}
 	if c.kept != nil {

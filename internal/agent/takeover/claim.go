@@ -159,8 +159,10 @@ func (b *inventoryBuilder) takeKubelet() {
 	}
 	for _, path := range hidden {
 		path, _ = filepath.EvalSymlinks(path) // /lib may be /usr/lib, and what is missing has no edits
-		if text := hostfs.ReadLine(path); !strings.Contains(text, state.FingerprintVariable+"=") && kubeadm.UnusualDirectives(text) != nil {
-			b.UnitEdits[path] = kubeadm.UnusualDirectives(text)
+		text := hostfs.ReadLine(path)
+		isOurs := strings.Contains(text, state.FingerprintVariable+"=")
+		if edits := kubeadm.UnusualDirectives(text); edits != nil && !isOurs {
+			b.UnitEdits[path] = edits
 		}
 	}
 	b.KubeletDropIns = slices.Compact(slices.Sorted(slices.Values(b.KubeletDropIns)))

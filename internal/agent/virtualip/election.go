@@ -61,8 +61,10 @@ func (c *candidate) round(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.note(found); found.holder != c.name {
-		if c.until = (time.Time{}); found.holder != "" && c.now().Sub(c.since) < expireAfter {
+	c.note(found)
+	if found.holder != c.name {
+		c.until = time.Time{}
+		if heldByAnother := found.holder != "" && c.now().Sub(c.since) < expireAfter; heldByAnother {
 			return nil
 		}
 	}
