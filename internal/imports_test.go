@@ -33,7 +33,7 @@ type layer struct {
 
 var (
 	base      = []string{"lib/", "model/"}
-	pureBase  = []string{"lib/charset", "lib/memo", "model/"}
+	pureBase  = []string{"lib/charset", "lib/lists", "lib/memo", "model/"}
 	planBase  = append([]string{"component", "component/apiobject", "component/kubeletconf", "plan", "plan/action"}, pureBase...)
 	ruleBase  = append([]string{"plan/snapshot", "plan/versions", "plan/desired"}, planBase...)
 	operation = append([]string{"plan/check", "plan/gate", "plan/planner", "plan/preflight", "migrate/adopt", "migrate/kubeadm"}, ruleBase...)

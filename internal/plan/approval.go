@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
@@ -56,7 +57,7 @@ func (s Step) approvedImpact() Impact {
 // Restarts that were approved apart may come as one step, whose impact is that of
 // the gravest.
 func (a Approval) Covers(step Step) bool {
-	if slices.ContainsFunc(step.prunes(), func(o state.AddonObject) bool { return !slices.Contains(a.prunes, o) }) {
+	if !lists.All(step.prunes(), func(o state.AddonObject) bool { return slices.Contains(a.prunes, o) }) {
 		return false
 	}
 	if step.Waits() || a.open {

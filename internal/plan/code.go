@@ -3,9 +3,9 @@ package plan
 import (
 	"cmp"
 	"errors"
-	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
 
@@ -237,11 +237,8 @@ var Codes = []CodeInfo{
 
 // Remedy returns the code's usual remedy for a node, which may be "".
 func (c Code) Remedy(node string) string {
-	i := slices.IndexFunc(Codes, func(info CodeInfo) bool { return info.Code == c })
-	if i < 0 {
-		return ""
-	}
-	return strings.ReplaceAll(Codes[i].Remedy, "NODE", cmp.Or(node, "NODE"))
+	info := lists.Find(Codes, func(info CodeInfo) bool { return info.Code == c })
+	return strings.ReplaceAll(info.Remedy, "NODE", cmp.Or(node, "NODE"))
 }
 
 // AccessCode names the way in which a connection to a host failed. It is "" for any other error.

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // Note is something that the operator should know and that no step changes.
@@ -36,19 +37,12 @@ func (n Note) MarshalJSON() ([]byte, error) {
 
 // SkippedHosts returns the error for the listed hosts that a run had to skip, or nil.
 func SkippedHosts(notes []Note) error {
-	var names []string
-	var text strings.Builder
-	named := map[string]bool{}
-	for _, note := range notes {
-		if note.Skipped {
-			if text.WriteString("\n  " + note.Message); !named[note.Node] {
-				names, named[note.Node] = append(names, note.Node), true
-			}
-		}
-	}
-	if names == nil {
+	skipped := lists.Filter(notes, func(n Note) bool { return n.Skipped })
+	if len(skipped) == 0 {
 		return nil
 	}
-	first := notes[slices.IndexFunc(notes, func(n Note) bool { return n.Skipped })]
-	return CodedError{first.Code, first.Node, first.Remedy, fmt.Errorf("some hosts could not be updated: %s%s", BaseNames(names), &text)}
+	names := lists.Distinct(lists.Map(skipped, func(n Note) string { return n.Node }))
+	messages := lists.Map(skipped, func(n Note) string { return n.Message })
+	err := fmt.Errorf("some hosts could not be updated: %s\n  %s", BaseNames(names), strings.Join(messages, "\n  "))
+	return CodedError{skipped[0].Code, skipped[0].Node, skipped[0].Remedy, err}
 }

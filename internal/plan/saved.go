@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // SavedFormat is the version of a saved plan.
@@ -116,5 +118,5 @@ func (s Step) does() []string {
 	for _, act := range s.Actions {
 		deeds = append(deeds, act.Deeds()...)
 	}
-	return Distinct(deeds)
+	return lists.Distinct(deeds)
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -24,11 +25,7 @@ func (s Step) Files() []action.FileRef {
 
 // Paths lists the files that the step writes or removes.
 func (s Step) Paths() []string {
-	var paths []string
-	for _, f := range s.Files() {
-		paths = append(paths, f.Path)
-	}
-	return append(paths, s.Removes()...)
+	return append(lists.Map(s.Files(), func(f action.FileRef) string { return f.Path }), s.Removes()...)
 }
 
 // Removes lists the files that the step takes away.

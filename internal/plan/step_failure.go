@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
@@ -36,9 +37,5 @@ func (s Step) Faults() []state.Fault {
 	if _, awaitsLeader := s.Until.(action.Leading); awaitsLeader {
 		return []state.Fault{{Component: component.ControllerManager}}
 	}
-	var faults []state.Fault
-	for _, name := range s.Components() {
-		faults = append(faults, state.Fault{Node: s.Node, Component: name})
-	}
-	return faults
+	return lists.Map(s.Components(), func(name string) state.Fault { return state.Fault{Node: s.Node, Component: name} })
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
@@ -54,7 +55,7 @@ func (s Step) PrunesData() bool { return len(s.PrunedData()) > 0 }
 
 // PrunedData lists those objects.
 func (s Step) PrunedData() []state.AddonObject {
-	return slices.DeleteFunc(slices.Clone(s.prunes()), func(o state.AddonObject) bool { return !o.HoldsData() })
+	return lists.Filter(s.prunes(), state.AddonObject.HoldsData)
 }
 
 func (s Step) prunes() []state.AddonObject {

@@ -3,20 +3,16 @@ package plan
 import (
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // BaseNames lists the last elements of the first few paths.
 func BaseNames(paths []string) string {
 	const shown = 3
-	var names []string
-	for _, p := range paths {
-		names = append(names, path.Base(p))
-	}
-	return FirstOf(names, shown)
+	return FirstOf(lists.Map(paths, path.Base), shown)
 }
 
 // FirstOf lists so many names, and counts the rest.
@@ -25,16 +21,6 @@ func FirstOf(names []string, shown int) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 	}
 	return strings.Join(names, ", ")
-}
-
-// Distinct drops repeats and keeps the order.
-func Distinct(texts []string) []string {
-	seen := make(map[string]bool, len(texts))
-	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool {
-		repeats := seen[text]
-		seen[text] = true
-		return repeats
-	})
 }
 
 // DateLayout is how messages give a time.
@@ -50,18 +36,14 @@ func PruneClause(pods []string) string {
 
 // JoinObjects lists at most so many objects, and counts the rest.
 func JoinObjects(objects []state.AddonObject, most int) string {
-	var names []string
-	for _, o := range objects {
-		names = append(names, o.String())
-	}
-	return FirstOf(names, most)
+	return FirstOf(lists.Map(objects, state.AddonObject.String), most)
 }
 
 // RotateCommand is the command that makes, or finishes, a rotation.
 func RotateCommand(r state.Rotation) string {
 	text := "slipway rotate " + string(r.Kind)
 	if len(r.CAs) > 0 && len(r.CAs) < len(state.CAs()) {
-		text += " " + strings.Join(titles(r.CAs), " ")
+		text += " " + strings.Join(lists.Map(r.CAs, state.CA.Title), " ")
 	}
 	return text
 }
@@ -79,25 +61,14 @@ func RotatedName(r state.Rotation) string {
 	if len(r.CAs) == len(state.CAs()) {
 		return "set of CAs"
 	}
-	return strings.Join(titles(r.CAs), " CA and ") + " CA"
-}
-
-func titles(cas []state.CA) []string {
-	var out []string
-	for _, ca := range cas {
-		out = append(out, ca.Title())
-	}
-	return out
+	return strings.Join(lists.Map(r.CAs, state.CA.Title), " CA and ") + " CA"
 }
 
 // Unreached describes a node's broken paths of one kind.
 func Unreached(node string, fromHost bool, paths ...state.Path) string {
-	var peers []string
-	for _, p := range paths {
-		peers = append(peers, p.Peer)
-	}
+	peers := lists.Map(paths, func(p state.Path) string { return p.Peer })
 	first, source := paths[0], "pods on "+node
-	if first.Peer = strings.Join(Distinct(peers), ", "); fromHost {
+	if first.Peer = strings.Join(lists.Distinct(peers), ", "); fromHost {
 		source = node
 	}
 	return fmt.Sprintf("%s cannot reach %s: %s", source, first.Target(), first.Explain())

@@ -2,6 +2,8 @@ package action
 
 import (
 	"github.com/slipway-k8s/slipway/internal/component/apiobject"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -10,10 +12,7 @@ import (
 
 // Deeds names each process that it starts, and each certificate that it issues.
 func (a Restart) Deeds() []string {
-	var deeds []string
-	for _, target := range a.Targets {
-		deeds = append(deeds, "start "+target.Runner.Name)
-	}
+	deeds := each("start ", a.Targets, func(target agentapi.RestartTarget) string { return target.Runner.Name })
 	return append(deeds, Issue{Certificates: a.Certificates}.Deeds()...)
 }
 
@@ -55,11 +54,7 @@ func (a Retire) Deeds() []string { return []string{"stop " + a.Process} }
 func (a Launch) Deeds() []string { return []string{"start " + a.Process} }
 
 func each[T any](verb string, items []T, name func(T) string) []string {
-	deeds := make([]string, len(items))
-	for i, item := range items {
-		deeds[i] = verb + name(item)
-	}
-	return deeds
+	return lists.Map(items, func(item T) string { return verb + name(item) })
 }
 
 func itself(name string) string { return name }

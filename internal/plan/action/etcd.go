@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -116,5 +117,5 @@ type ClearNoSpace struct {
 
 func (ClearNoSpace) Predict(c *state.Cluster, _ *state.Host) {
 	etcd := c.Etcd.Get()
-	etcd.Alarms = slices.DeleteFunc(slices.Clone(etcd.Alarms), func(a state.Alarm) bool { return a.Kind == state.NoSpace })
+	etcd.Alarms = lists.Without(etcd.Alarms, func(a state.Alarm) bool { return a.Kind == state.NoSpace })
 }

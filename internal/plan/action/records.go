@@ -2,10 +2,10 @@ package action
 
 import (
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -33,7 +33,7 @@ type RebuildInventory struct {
 func (a RebuildInventory) Predict(c *state.Cluster, h *state.Host) {
 	req := a.Request
 	h.Identity, h.Remains = &req.Identity, nil
-	h.Damaged = slices.DeleteFunc(slices.Clone(h.Damaged), func(path string) bool { return strings.HasSuffix(path, "/host.json") })
+	h.Damaged = lists.Without(h.Damaged, func(path string) bool { return strings.HasSuffix(path, "/host.json") })
 	MakeDirs{Dirs: req.Dirs}.Predict(c, h)
 	maps.Copy(h.Sysctls, a.Sysctls)
 	for _, f := range req.Files {

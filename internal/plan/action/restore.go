@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -69,5 +70,5 @@ func (a ReplaceProxies) Takes(pod state.Pod) bool {
 
 func (a ReplaceProxies) Predict(c *state.Cluster, _ *state.Host) {
 	api := c.API.Get()
-	api.Pods = slices.DeleteFunc(slices.Clone(api.Pods), a.Takes)
+	api.Pods = lists.Without(api.Pods, a.Takes)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -19,7 +20,7 @@ func DataPathOf(v *desired.View, h *snapshot.Host) *state.DataPath {
 		return nil
 	}
 	found := *h.Facts.DataPath
-	found.Paths = slices.DeleteFunc(slices.Clone(found.Paths), func(p state.Path) bool { return !p.Works() && !shouldWork(v, h, p) })
+	found.Paths = lists.Filter(found.Paths, func(p state.Path) bool { return p.Works() || shouldWork(v, h, p) })
 	return &found
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -47,7 +48,7 @@ func noKeyHolder(v *desired.View) plan.Refusal {
 		Reason: reason + v.ListUnreachable(v.ControlPlane),
 		Remedy: "If a control-plane host is missing from the file, list it. Otherwise: " + restoreCommand + giveUp,
 	}
-	absent := slices.DeleteFunc(slices.Clone(v.ControlPlane), snapshot.IsObserved)
+	absent := lists.Without(v.ControlPlane, snapshot.IsObserved)
 	switch {
 	case len(absent) == len(v.ControlPlane):
 		r.Code = plan.CodeUnreachable
@@ -102,7 +103,7 @@ func lostData(v *desired.View) []plan.Refusal {
 
 func noCopyFor(v *desired.View, h *snapshot.Host) plan.Refusal {
 	back := "Put " + layout.EtcdData + " back"
-	if absent := slices.DeleteFunc(slices.Clone(v.ControlPlane), snapshot.IsObserved); len(absent) > 0 {
+	if absent := lists.Without(v.ControlPlane, snapshot.IsObserved); len(absent) > 0 {
 		back += ", or bring back " + plan.BaseNames(snapshot.NamesOf(absent))
 	}
 	return v.UnlessRecoverable(plan.Refuse(plan.CodeQuorumLost, h.Name,
@@ -122,7 +123,7 @@ func lastResort(v *desired.View) string {
 
 // lostFlag names the hosts that a restore or recovery must be told are off.
 func lostFlag(v *desired.View) string {
-	lost := snapshot.NamesOf(slices.DeleteFunc(slices.Clone(v.ControlPlane), func(h *snapshot.Host) bool { return h.Facts != nil }))
+	lost := snapshot.NamesOf(lists.Without(v.ControlPlane, func(h *snapshot.Host) bool { return h.Facts != nil }))
 	for _, m := range v.Voters() {
 		if v.HostOf(m) == nil && v.Membership != nil {
 			lost = append(lost, m.Name)
@@ -131,5 +132,5 @@ func lostFlag(v *desired.View) string {
 	if len(lost) == 0 {
 		return ""
 	}
-	return " --lost " + strings.Join(plan.Distinct(lost), ",")
+	return " --lost " + strings.Join(lists.Distinct(lost), ",")
 }

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -82,9 +83,9 @@ func ListedTwice(hosts []*snapshot.Host) []plan.Refusal {
 	machines := map[string][]*snapshot.Host{}
 	for _, h := range hosts {
 		seen := machines[h.Facts.System.MachineID]
-		if i := slices.IndexFunc(seen, func(other *snapshot.Host) bool { return h.IsSameMachine(other) }); i >= 0 {
+		if twin := lists.Find(seen, h.IsSameMachine); twin != nil {
 			refusals = append(refusals, plan.Refuse(plan.CodeUnfitHost, h.Name,
-				fmt.Sprintf("%s at %s is the same machine as %s at %s", h.Name, h.IP(), seen[i].Name, seen[i].IP()),
+				fmt.Sprintf("%s at %s is the same machine as %s at %s", h.Name, h.IP(), twin.Name, twin.IP()),
 				"Delete one of them from the file, or correct its ssh.host"))
 		}
 		machines[h.Facts.System.MachineID] = append(seen, h)

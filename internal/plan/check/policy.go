@@ -2,9 +2,9 @@ package check
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -18,12 +18,12 @@ func dormantPolicies(v *desired.View) string {
 	if api == nil || api.SomePolicy == "" {
 		return ""
 	}
-	begins := slices.DeleteFunc(slices.Clone(v.Managed), func(h *snapshot.Host) bool {
+	begins := lists.Filter(v.Managed, func(h *snapshot.Host) bool {
 		if !component.IgnoresPolicies(h.Facts) {
-			return true
+			return false
 		}
 		network := v.ChangeOf(h, component.PodNetwork)
-		return network == desired.NoChange || !v.InScope(network)
+		return network != desired.NoChange && v.InScope(network)
 	})
 	if len(begins) == 0 {
 		return ""

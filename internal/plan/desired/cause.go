@@ -3,6 +3,8 @@ package desired
 import (
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // cause is one reason why a process must be started anew.
@@ -33,13 +35,7 @@ func (c causes) ledBy(first cause, explains func(causeKind) bool) causes {
 	return append(causes{first}, slices.DeleteFunc(c, func(other cause) bool { return explains(other.kind) })...)
 }
 
-// Texts returns what people are told of each.
-func (c causes) Texts() []string {
-	texts := make([]string, len(c))
-	for i, cause := range c {
-		texts[i] = cause.text
-	}
-	return texts
-}
+// texts returns what people are told of each.
+func (c causes) texts() []string { return lists.Map(c, func(one cause) string { return one.text }) }
 
-func (c causes) String() string { return strings.Join(c.Texts(), ", ") }
+func (c causes) String() string { return strings.Join(c.texts(), ", ") }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -202,8 +203,8 @@ func (c *Change) UpToDate() bool { return !c.differs }
 
 // onlyRenews says that the process restarts for nothing but certificates that would otherwise expire.
 func (c *Change) onlyRenews() bool {
-	isOther := func(c cause) bool { return c.kind != renewalCause }
-	return len(c.Causes) > 0 && len(c.StaleFiles) == 0 && !slices.ContainsFunc(c.Causes, isOther)
+	renews := func(c cause) bool { return c.kind == renewalCause }
+	return len(c.Causes) > 0 && len(c.StaleFiles) == 0 && lists.All(c.Causes, renews)
 }
 
 // Healthy says that the process does its job. One with an expired certificate may still
@@ -266,16 +267,11 @@ func (c *Change) refs(contents map[string][]byte) []action.FileRef {
 const savedNotice = " (the hand edit is saved under " + layout.Records + "/saved)"
 
 func (c *Change) reason(installed bool) string {
-	var paths []string
-	for _, cert := range c.staleCerts {
-		paths = append(paths, cert.Path)
-	}
-	for _, f := range c.StaleFiles {
-		paths = append(paths, f.Path)
-	}
-	for _, dir := range c.missingDirs {
-		paths = append(paths, dir.Path)
-	}
+	paths := slices.Concat(
+		lists.Map(c.staleCerts, func(cert state.Certificate) string { return cert.Path }),
+		lists.Map(c.StaleFiles, func(f component.File) string { return f.Path }),
+		lists.Map(c.missingDirs, func(dir agentapi.Dir) string { return dir.Path }),
+	)
 	switch {
 	case c.unwatched:
 		return "use the runtime at " + c.Runner.Runtime.Endpoint
@@ -285,8 +281,11 @@ func (c *Change) reason(installed bool) string {
 		return "start: " + c.Causes.String()
 	case c.Launches():
 		return "start: " + c.lack
+	case len(c.MissingArtifacts()) > 0:
+		names := lists.Map(c.MissingArtifacts(), func(a release.Artifact) string { return a.Name })
+		return "upload " + plan.BaseNames(slices.Compact(names))
 	case len(c.Uploads) > 0:
-		return "upload " + uploadNames(c.Uploads)
+		return "upload slipway-node"
 	case c.sysctlsDiffer:
 		return "load kernel modules and set sysctls"
 	case len(c.edits) > 0:
@@ -299,15 +298,9 @@ func (c *Change) reason(installed bool) string {
 	return "wait: " + c.lack
 }
 
-func uploadNames(uploads []action.Action) string {
-	var names []string
-	for _, artifact := range (plan.Step{Actions: uploads}).Uploads() {
-		names = append(names, artifact.Name)
-	}
-	if len(names) == 0 {
-		return "slipway-node"
-	}
-	return plan.BaseNames(slices.Compact(names))
+// MissingArtifacts are the binaries and images among the uploads.
+func (c *Change) MissingArtifacts() []release.Artifact {
+	return plan.Step{Actions: c.Uploads}.Uploads()
 }
 
 // ChangesMinor says that a process is to go from one minor to another.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -30,11 +31,6 @@ func (v *View) Has(h *snapshot.Host, name string) bool {
 	}
 	c := v.ChangeOf(h, name)
 	return c.Name == name && c.UpToDate() && !v.Busy[plan.Key{Node: h.Name, Component: name}] && !v.Disrupted[h.IP()]
-}
-
-// AllHave says that a component is up to date on each of the hosts.
-func (v *View) AllHave(hosts []*snapshot.Host, name string) bool {
-	return !slices.ContainsFunc(hosts, func(h *snapshot.Host) bool { return !v.Has(h, name) })
 }
 
 // Unsettled says that something on a host is still to be done.
@@ -93,10 +89,8 @@ func (v *View) mayRunPods(h *snapshot.Host) bool {
 	// Initial members start together: one that starts alone has no quorum, and its API
 	// server gives up and is restarted with a growing delay.
 	initialMembers := v.InitialMemberHosts()
-	lacksKubelet := func(member *snapshot.Host) bool {
-		return member.Facts == nil || !v.CanLeanOn(member, component.Kubelet)
-	}
-	return slices.Contains(initialMembers, h) && !slices.ContainsFunc(initialMembers, lacksKubelet)
+	hasKubelet := func(member *snapshot.Host) bool { return member.Facts != nil && v.CanLeanOn(member, component.Kubelet) }
+	return slices.Contains(initialMembers, h) && lists.All(initialMembers, hasKubelet)
 }
 
 // AwaitsAPI says that a component's process writes to its own host's API server, and cannot do that yet.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -202,10 +203,7 @@ func (v *View) peers() []string {
 // apiServers are where an API server is, or is about to be. Balancers find out
 // for themselves which of them are ready.
 func (v *View) apiServers() []netip.Addr {
-	var addrs []netip.Addr
-	for _, m := range v.Voters() {
-		addrs = append(addrs, m.Address)
-	}
+	addrs := v.voterAddresses()
 	for _, h := range v.ControlPlane {
 		if h.Managed && !v.Scope.SkipsEdits {
 			addrs = append(addrs, h.IP())
@@ -213,6 +211,10 @@ func (v *View) apiServers() []netip.Addr {
 	}
 	slices.SortFunc(addrs, netip.Addr.Compare)
 	return slices.Compact(addrs)
+}
+
+func (v *View) voterAddresses() []netip.Addr {
+	return lists.Map(v.Voters(), func(m state.Member) netip.Addr { return m.Address })
 }
 
 type addonRendering struct {
@@ -223,13 +225,11 @@ type addonRendering struct {
 // WantedAddons renders what the API should hold.
 func (v *View) WantedAddons() []component.Addon {
 	input := component.API{
-		Cluster: v.Members,
-		Release: v.APIRelease(),
-		CA:      v.KeyHolder().Facts.CA,
-		Keys:    component.KeysOf(v.Identity.KeySet),
-	}
-	for _, m := range v.Voters() {
-		input.APIServers = append(input.APIServers, m.Address)
+		Cluster:    v.Members,
+		Release:    v.APIRelease(),
+		CA:         v.KeyHolder().Facts.CA,
+		Keys:       component.KeysOf(v.Identity.KeySet),
+		APIServers: v.voterAddresses(),
 	}
 	slices.SortFunc(input.APIServers, netip.Addr.Compare)
 	if !reflect.DeepEqual(v.renderedAddons.input, input) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -60,7 +61,7 @@ func (v *View) RestartSet(h *snapshot.Host) []*Change {
 	}
 	// A repair has no way back and does not wait its turn, so it takes nothing
 	// healthy along.
-	if slices.ContainsFunc(set, func(c *Change) bool { return !c.Healthy() }) {
+	if !lists.All(set, (*Change).Healthy) {
 		set = slices.DeleteFunc(set, (*Change).Healthy)
 	}
 	// The API server goes with its etcd, so that it hands its clients over
@@ -80,11 +81,11 @@ func (v *View) RestartSet(h *snapshot.Host) []*Change {
 func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 	restart := action.Restart{Signer: v.Signer(h), Lifetime: v.Goal.Cluster.PKI.Leaf(), Revert: true}
 	step := h.Rolled(h.Step(plan.KindComponents, ""))
-	step.Disruption.Renews = !slices.ContainsFunc(set, func(c *Change) bool { return !c.onlyRenews() })
+	step.Disruption.Renews = lists.All(set, (*Change).onlyRenews)
 	var parts, causes []string
 	var pulls, drain, before, after []action.Action
 	for _, c := range set {
-		parts, causes = append(parts, c.Name), append(causes, c.Causes.Texts()...)
+		parts, causes = append(parts, c.Name), append(causes, c.Causes.texts()...)
 		step.Disruption.Stops[c.Name] = true
 		addTarget(&restart, c, v.Contents)
 		pulls = append(pulls, c.Pull...)
@@ -135,7 +136,7 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 			}
 		}
 	}
-	step.Causes = plan.Distinct(causes)
+	step.Causes = lists.Distinct(causes)
 	step.Names, step.Reason = parts, "restart: "+strings.Join(step.Causes, ", ")
 	if len(causes) == 0 {
 		step.Reason = "restart if it stays unready beside a healthy etcd"

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
-	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
@@ -20,10 +20,7 @@ func (v *View) AwaitedEdit(h *snapshot.Host, name string) string {
 	case slices.Contains(v.Unwanted(h), name):
 		return "removal"
 	case c.Runner == nil && len(c.StaleFiles) > 0:
-		var files []state.File
-		for _, f := range c.Files {
-			files = append(files, c.Described[f.Path])
-		}
+		files := lists.Map(c.Files, func(f component.File) state.File { return c.Described[f.Path] })
 		return state.Digest(fmt.Append(nil, files))
 	case c.Launches() && c.Process.Running && c.Process.Fingerprint != c.Goal.Fingerprint:
 		return c.Goal.Fingerprint
@@ -51,12 +48,7 @@ func (v *View) Suspects() []state.Suspect {
 
 // FaultsAfter are those at which the rollout of a component's edit has stopped.
 func (v *View) FaultsAfter(edited string) []state.Fault {
-	for _, s := range v.Suspects() {
-		if s.Component == edited {
-			return s.Faults
-		}
-	}
-	return nil
+	return lists.Find(v.Suspects(), func(s state.Suspect) bool { return s.Component == edited }).Faults
 }
 
 // SpreadsFault says that a component's edit may have caused a fault that is deferred, and that a host does not have that fault.
@@ -84,12 +76,12 @@ func (v *View) mayHaveBroken(edited string) []string {
 			}
 		}
 	}
-	for _, name := range plan.Distinct(failing) {
+	for _, name := range lists.Distinct(failing) {
 		if slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool { return v.isUnhealthy(h, name) && v.hasTakenEdit(h, edited) }) {
 			names = append(names, name)
 		}
 	}
-	v.knownBroken[edited] = plan.Distinct(names)
+	v.knownBroken[edited] = lists.Distinct(names)
 	return v.knownBroken[edited]
 }
 
@@ -111,7 +103,7 @@ func (v *View) WithheldEdits() []string {
 			}
 		}
 	}
-	return plan.Distinct(names)
+	return lists.Distinct(names)
 }
 
 // isUnhealthy says that a component is not up to date on a host, for another reason than that it awaits its restart.

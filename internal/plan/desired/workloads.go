@@ -3,6 +3,7 @@ package desired
 import (
 	"encoding/json"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -37,11 +38,8 @@ func (v *View) TakesWorkloads() bool {
 }
 
 // FillProxyChains returns the action of that name for all managed hosts.
-func (v *View) FillProxyChains() (fill action.FillProxyChains) {
-	for _, h := range v.Managed {
-		fill.Hosts = append(fill.Hosts, h.IP())
-	}
-	return fill
+func (v *View) FillProxyChains() action.FillProxyChains {
+	return action.FillProxyChains{Hosts: lists.Map(v.Managed, (*snapshot.Host).IP)}
 }
 
 // LiveObject returns one of Slipway's objects as the API has it.

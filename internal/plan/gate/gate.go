@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -79,7 +80,7 @@ func nextBatch(v *desired.View, waiting []plan.Step) (_ []plan.Step, first *plan
 			first = cmp.Or(first, refusal)
 		case repairsEtcd(step) && etcdIsDown(v):
 			// There is nothing to lose, and no member can recover alone.
-			return slices.DeleteFunc(waiting, func(s plan.Step) bool { return !repairsEtcd(s) }), nil
+			return lists.Filter(waiting, repairsEtcd), nil
 		default:
 			return []plan.Step{step}, nil
 		}
@@ -91,9 +92,9 @@ func repairsEtcd(step plan.Step) bool { return step.Repairs() && step.Disruption
 
 // etcdIsDown says that every voter's host can be reached, and none serves.
 func etcdIsDown(v *desired.View) bool {
-	return !slices.ContainsFunc(v.Voters(), func(m state.Member) bool {
+	return lists.All(v.Voters(), func(m state.Member) bool {
 		h := v.HostOf(m)
-		return h == nil || h.Facts == nil || h.Serves(component.Etcd)
+		return h != nil && h.Facts != nil && !h.Serves(component.Etcd)
 	})
 }
 

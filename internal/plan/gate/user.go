@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -19,10 +20,7 @@ func behindUserGate(v *desired.View, batch []plan.Step) []plan.Step {
 	if batch[0].Disruption.Class < plan.ClassControlPlane || len(batch) == 1 && drainedForRestart(v, v.HostAt(batch[0])) {
 		return batch
 	}
-	nodes := make([]string, len(batch))
-	for i, step := range batch {
-		nodes[i] = step.Node
-	}
+	nodes := lists.Map(batch, func(step plan.Step) string { return step.Node })
 	if ask, due := UserGate(v, nodes, nodes); due {
 		return []plan.Step{ask}
 	}

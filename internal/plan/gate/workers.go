@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -22,7 +23,7 @@ func hasRoom(v *desired.View, step plan.Step, beside []string) bool {
 	case step.Disruption.Renews && len(beside) == 0:
 		return true // a renewal stops no pod, and without it the healthy workers would be lost as well
 	default:
-		return len(plan.Distinct(slices.Concat(down, beside))) < v.MaxUnavailable()
+		return len(lists.Distinct(slices.Concat(down, beside))) < v.MaxUnavailable()
 	}
 }
 

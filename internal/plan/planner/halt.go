@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
 // Halt returns the steps that record with the applied spec where its rollout has stopped, if it has.
@@ -28,11 +30,9 @@ func (p *Planner) Halt(s state.Cluster, stop plan.Stop) []plan.Step {
 			halted.Suspects = append(halted.Suspects, old)
 		}
 	}
-	var steps []plan.Step
-	for _, h := range v.RecordKeepers() {
-		steps = append(steps, h.Step(plan.KindRecords, "mark the cluster file as halted", action.StoreApplied{Applied: halted}))
-	}
-	return steps
+	return lists.Map(v.RecordKeepers(), func(h *snapshot.Host) plan.Step {
+		return h.Step(plan.KindRecords, "mark the cluster file as halted", action.StoreApplied{Applied: halted})
+	})
 }
 
 // newSuspects are the edits that a run had begun to roll out when a fault appeared, and that some host has yet to take.
@@ -50,7 +50,7 @@ func newSuspects(v *desired.View, stop plan.Stop) []state.Suspect {
 	}
 	rolled := slices.DeleteFunc(slices.Concat(stop.Done, stop.Failed), func(s plan.Step) bool { return !s.Rolls() || s.Disruption.Renews })
 	var found []state.Suspect
-	for _, name := range componentsOf(rolled) {
+	for _, name := range lists.Distinct(slices.Concat(lists.Map(rolled, plan.Step.Components)...)) {
 		for _, h := range slices.Backward(v.Managed) {
 			atFault := slices.ContainsFunc(faults, func(f state.Fault) bool { return f.Node == h.Name && f.Component == name })
 			if digest := v.AwaitedEdit(h, name); digest != "" && !atFault {
@@ -60,12 +60,4 @@ func newSuspects(v *desired.View, stop plan.Stop) []state.Suspect {
 		}
 	}
 	return found
-}
-
-func componentsOf(steps []plan.Step) []string {
-	var all []string
-	for _, step := range steps {
-		all = append(all, step.Components()...)
-	}
-	return plan.Distinct(all)
 }

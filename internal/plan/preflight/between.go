@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/pki"
@@ -22,10 +23,7 @@ const maxSkew = pki.MaxBackdate / 2
 
 // skewedClocks trusts the clock that most others agree with, and among equals the workstation's.
 func skewedClocks(hosts []*surveyed) []plan.Refusal {
-	clocks := []time.Duration{0}
-	for _, h := range hosts {
-		clocks = append(clocks, h.Ahead)
-	}
+	clocks := append([]time.Duration{0}, lists.Map(hosts, func(h *surveyed) time.Duration { return h.Ahead })...)
 	var right time.Duration
 	most := 0
 	for _, clock := range clocks {
@@ -66,8 +64,7 @@ func skewedClocks(hosts []*surveyed) []plan.Refusal {
 
 // newPaths are the connections that a new host is at either end of.
 func newPaths(peers []*snapshot.Host, network networking.Network) []plan.Path {
-	lacksAddress := func(h *snapshot.Host) bool { return !slices.Contains(h.Facts.System.Addresses, h.IP()) }
-	hosts := slices.DeleteFunc(slices.Clone(peers), lacksAddress)
+	hosts := lists.Filter(peers, func(h *snapshot.Host) bool { return slices.Contains(h.Facts.System.Addresses, h.IP()) })
 	var paths []plan.Path
 	add := func(from, to *snapshot.Host, port uint16) {
 		if isNew(from) || isNew(to) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -79,7 +80,7 @@ func inquirePods(d *plan.Decision, nodes []string, inquire func(plan.Inquiry) pl
 func budgetNotes(v *desired.View, budgets []state.Budget, drained []string) []plan.Note {
 	var notes []plan.Note
 	for _, budget := range budgets {
-		held := slices.DeleteFunc(slices.Clone(budget.Nodes), func(name string) bool { return !slices.Contains(drained, name) })
+		held := lists.Filter(budget.Nodes, func(name string) bool { return slices.Contains(drained, name) })
 		if len(held) == 0 {
 			continue
 		}

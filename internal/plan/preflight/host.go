@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
@@ -46,8 +47,7 @@ func surveyRequest(v *desired.View, h *snapshot.Host, routed map[string]bool) ag
 	if network.CNI != networking.None || network.KubeProxy == "nftables" {
 		req.Modules = append(req.Modules, "nf_tables")
 	}
-	isElsewhere := func(p netip.Prefix) bool { return !p.Contains(h.Address.Like(p.Addr())) }
-	links := fmt.Sprint(slices.DeleteFunc(slices.Clone(h.Facts.OnLink), isElsewhere))
+	links := fmt.Sprint(lists.Filter(h.Facts.OnLink, func(p netip.Prefix) bool { return p.Contains(h.Address.Like(p.Addr())) }))
 	if _, known := routed[links]; !known {
 		routed[links] = slices.ContainsFunc(v.Hosts, func(other *snapshot.Host) bool {
 			return !other.Removed && other != h && !h.SharesSubnet(other.IP())
@@ -80,7 +80,7 @@ func room(h *snapshot.Host) map[string]int64 {
 
 func cloned(h *surveyed) (problem, remedy string) {
 	// One machine that is listed twice is refused as that.
-	clones := slices.DeleteFunc(slices.Clone(h.namesakes), func(other *snapshot.Host) bool { return h.IsSameMachine(other) })
+	clones := lists.Without(h.namesakes, h.IsSameMachine)
 	if len(clones) == 0 || h.Facts.System.MachineID == "" {
 		return "", ""
 	}

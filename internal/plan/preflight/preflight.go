@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -102,9 +103,9 @@ func All(goal plan.Goal, adopts bool, s state.Cluster, inspect func(plan.Inspect
 // surveyHosts runs the checks that ask the hosts. issuing says that the run issues certificates, which a wrong clock spoils.
 func surveyHosts(v *desired.View, inspect func(plan.Inspection) plan.Inspected, issuing bool) []Finding {
 	// The other hosts are also compared with the nodes that a selector skips.
-	peers := slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool {
+	peers := lists.Filter(v.Reachable, func(h *snapshot.Host) bool {
 		inCluster := v.Holds(h) && !h.Removed && !h.InMaintenance()
-		return !h.Managed && !inCluster
+		return h.Managed || inCluster
 	})
 	inspection := plan.Inspection{Hosts: map[netip.Addr]agentapi.SurveyRequest{}, Paths: newPaths(peers, v.Goal.Cluster.Network)}
 	routed := map[string]bool{}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -111,11 +112,11 @@ func editTrials(v *desired.View, steps []plan.Step, route []*state.UpgradeStep) 
 // useStored moves a trial to a host that has its program, if there is one, which spares an upload.
 func useStored(v *desired.View, trial *plan.Trial) bool {
 	path := component.StorePath(trial.Artifact)
-	i := slices.IndexFunc(v.Managed, func(h *snapshot.Host) bool { return h.Facts.Binaries[path] == trial.Artifact.Size })
-	if i >= 0 {
-		trial.Host, trial.Stored = v.Managed[i].IP(), path
+	h := lists.Find(v.Managed, func(h *snapshot.Host) bool { return h.Facts.Binaries[path] == trial.Artifact.Size })
+	if h != nil {
+		trial.Host, trial.Stored = h.IP(), path
 	}
-	return i >= 0
+	return h != nil
 }
 
 // TrialSet has one trial for each program and its settings. The zero value is ready.

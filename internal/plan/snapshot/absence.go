@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -33,21 +34,10 @@ func (v *Snapshot) Rebooting(h *Host) bool {
 	return told && v.Clock().Sub(e.Since) < v.RepairStep(&e).Watch.Duration
 }
 
-// recoverable returns one of the hosts for which waiting, or correcting the way to it, is the fix, or nil.
-func (v *Snapshot) recoverable(hosts ...*Host) *Host {
-	i := slices.IndexFunc(hosts, func(h *Host) bool {
-		return h != nil && h.Facts == nil && h.Unrecorded == nil && v.Absence(h) != plan.CodeUnreachable
-	})
-	if i < 0 {
-		return nil
-	}
-	return hosts[i]
-}
-
 // UnlessRecoverable corrects a refusal that is due to absent hosts. If one of them is only rebooting, or the way to it can
 // be fixed, the refusal gets that host's remedy. Unless it is about another node, it also gets that host's name and code.
 func (v *Snapshot) UnlessRecoverable(r plan.Refusal, hosts ...*Host) plan.Refusal {
-	h := v.recoverable(hosts...)
+	h := lists.Find(hosts, func(h *Host) bool { return h != nil && !IsObserved(h) && v.Absence(h) != plan.CodeUnreachable })
 	if h == nil {
 		return r
 	}
@@ -116,7 +106,7 @@ func (v *Snapshot) BringBack(node, reason string) plan.Refusal {
 	if slices.ContainsFunc(v.Voters(), mayBeLost) {
 		r.Remedy = "Bring the rest of the control plane back first, or take out what is lost: slipway remove NODE"
 	}
-	return v.UnlessRecoverable(r, slices.DeleteFunc(slices.Clone(v.ControlPlane), func(h *Host) bool { return h.Name == node })...)
+	return v.UnlessRecoverable(r, lists.Without(v.ControlPlane, func(h *Host) bool { return h.Name == node })...)
 }
 
 // RepairStep is what is done to an entry's node now.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
@@ -15,18 +16,12 @@ func (v *Snapshot) InitialMembers() []state.Member {
 	if v.Identity != nil {
 		return v.Identity.InitialMembers
 	}
-	var members []state.Member
-	for _, h := range v.ControlPlane {
-		if !h.InMaintenance() {
-			members = append(members, h.Member())
-		}
-	}
-	return members
+	return lists.Map(lists.Without(v.ControlPlane, (*Host).InMaintenance), (*Host).Member)
 }
 
 // InitialMemberHosts are the hosts of the initial members.
 func (v *Snapshot) InitialMemberHosts() []*Host {
-	return slices.DeleteFunc(slices.Clone(v.ControlPlane), func(h *Host) bool { return !slices.Contains(v.InitialMembers(), h.Member()) })
+	return lists.Filter(v.ControlPlane, func(h *Host) bool { return slices.Contains(v.InitialMembers(), h.Member()) })
 }
 
 // Voters are the ones that etcd reports, or while it is down the last that were recorded. The file has no say: a node that

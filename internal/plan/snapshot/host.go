@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -180,13 +181,7 @@ func NodeName(n clusterfile.Node, facts *state.Host, membership *state.Membershi
 }
 
 // NamesOf returns the hosts' names, in their order.
-func NamesOf(hosts []*Host) []string {
-	out := make([]string, len(hosts))
-	for i, h := range hosts {
-		out[i] = h.Name
-	}
-	return out
-}
+func NamesOf(hosts []*Host) []string { return lists.Map(hosts, func(h *Host) string { return h.Name }) }
 
 // IsObserved says that a host answers, whether or not it has its records.
 func IsObserved(h *Host) bool { return h.Facts != nil || h.Unrecorded != nil }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -57,11 +58,7 @@ func Lookup(c *clusterfile.Cluster, s state.Cluster, word string) (node clusterf
 
 // AliasesOf lists the other names and addresses by which a person may mean a host.
 func AliasesOf(system state.System) []string {
-	all := []string{strings.ToLower(system.Hostname)}
-	for _, addr := range system.Addresses {
-		all = append(all, addr.String())
-	}
-	return all
+	return append([]string{strings.ToLower(system.Hostname)}, lists.Map(system.Addresses, netip.Addr.String)...)
 }
 
 // unlisted are the nodes that the membership, etcd or the API know, and the file does not.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -36,8 +37,8 @@ func (v *Snapshot) RecordedRemoved(h *Host) bool {
 
 // RecordKeepers are the hosts that keep the cluster's records now.
 func (v *Snapshot) RecordKeepers() []*Host {
-	return slices.DeleteFunc(slices.Clone(v.Reachable), func(h *Host) bool {
-		return !v.IsCurrent(h) || !h.Facts.Identity.ControlPlane || v.Disrupted[h.IP()]
+	return lists.Filter(v.Reachable, func(h *Host) bool {
+		return v.IsCurrent(h) && h.Facts.Identity.ControlPlane && !v.Disrupted[h.IP()]
 	})
 }
 
@@ -117,10 +118,7 @@ func (v *Snapshot) Signer(h *Host) netip.Addr {
 
 // Origin returns the host that an unfinished restore began on, or nil.
 func (v *Snapshot) Origin() *Host {
-	if i := slices.IndexFunc(v.Reachable, func(h *Host) bool { return v.IsCurrent(h) && h.Facts.Identity.Origin != nil }); i >= 0 {
-		return v.Reachable[i]
-	}
-	return nil
+	return lists.Find(v.Reachable, func(h *Host) bool { return v.IsCurrent(h) && h.Facts.Identity.Origin != nil })
 }
 
 // Unseeded says that a restore was cut short before any host had its data.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -170,7 +171,7 @@ func (v *Snapshot) addHosts() {
 	// The same pointer for the same nodes, so that renderings stay cached.
 	if v.Members == nil || !maps.Equal(v.gone, gone) {
 		members := *file
-		members.Nodes = slices.DeleteFunc(slices.Clone(file.Nodes), func(n clusterfile.Node) bool { return gone[n.IP()] })
+		members.Nodes = lists.Without(file.Nodes, func(n clusterfile.Node) bool { return gone[n.IP()] })
 		v.Members, v.gone = &members, gone
 	}
 	for i, h := range v.Hosts {
@@ -196,10 +197,7 @@ func (v *Snapshot) manages(h *Host) bool {
 
 // HeirOf returns the node that the file lists at an unlisted node's address, or nil.
 func (v *Snapshot) HeirOf(h *Host) *Host {
-	if i := slices.IndexFunc(v.Hosts, func(other *Host) bool { return other != h && other.IP() == h.IP() }); i >= 0 {
-		return v.Hosts[i]
-	}
-	return nil
+	return lists.Find(v.Hosts, func(other *Host) bool { return other != h && other.IP() == h.IP() })
 }
 
 func (v *Snapshot) selects(h *Host) bool {
@@ -251,22 +249,12 @@ func (v *Snapshot) HostOf(m state.Member) *Host {
 	if m.Name != "" {
 		return nil
 	}
-	for _, h := range v.Hosts {
-		if h.IP() == m.Address {
-			return h
-		}
-	}
-	return nil
+	return lists.Find(v.Hosts, func(h *Host) bool { return h.IP() == m.Address })
 }
 
 // HostAt returns the host that a step acts on, or nil.
 func (v *Snapshot) HostAt(step plan.Step) *Host {
-	for _, h := range v.Named(step.Node) {
-		if h.IP() == step.Host {
-			return h
-		}
-	}
-	return nil
+	return lists.Find(v.Named(step.Node), func(h *Host) bool { return h.IP() == step.Host })
 }
 
 // Named has more than one host only for a file that is refused.
@@ -281,19 +269,11 @@ func (v *Snapshot) Named(name string) []*Host {
 }
 
 // InService are the hosts that are not in maintenance.
-func (v *Snapshot) InService() []*Host {
-	return slices.DeleteFunc(slices.Clone(v.Hosts), func(h *Host) bool { return h.InMaintenance() })
-}
+func (v *Snapshot) InService() []*Host { return lists.Without(v.Hosts, (*Host).InMaintenance) }
 
 // Unclaimed are the hosts of this run that belong to kubeadm, the control plane first.
 func (v *Snapshot) Unclaimed() []*Host {
-	var hosts []*Host
-	for _, h := range v.Managed {
-		if h.Facts.Kubeadm != nil {
-			hosts = append(hosts, h)
-		}
-	}
-	return hosts
+	return lists.Filter(v.Managed, func(h *Host) bool { return h.Facts.Kubeadm != nil })
 }
 
 // InheritsKubelets says that some managed host still runs kubeadm's kubelet.

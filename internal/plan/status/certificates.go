@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
@@ -107,7 +108,7 @@ func ServedFindings(certs []CertificateStatus) []plan.Note {
 // keys or the data that has not been seen to its end.
 func keyFindings(v *desired.View) []plan.Note {
 	found := revivalFindings(v)
-	soon := slices.DeleteFunc(listCertificates(v), func(c CertificateStatus) bool { return !c.ExpiresSoon() })
+	soon := lists.Filter(listCertificates(v), CertificateStatus.ExpiresSoon)
 	slices.SortStableFunc(soon, func(a, b CertificateStatus) int { return a.Expires.Compare(b.Expires) })
 	for _, isCA := range []bool{true, false} {
 		i := slices.IndexFunc(soon, func(c CertificateStatus) bool { return c.IsCA == isCA })

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -205,7 +206,7 @@ func pathFindings(v *desired.View) []plan.Note {
 	for _, h := range v.Managed {
 		own := slices.DeleteFunc(broken[h.Name], func(p state.Path) bool { return cutOff[p.Peer] && !cutOff[h.Name] })
 		for _, kind := range state.PathKinds {
-			if paths := slices.DeleteFunc(slices.Clone(own), func(p state.Path) bool { return p.Kind != kind }); len(paths) > 0 {
+			if paths := lists.Filter(own, func(p state.Path) bool { return p.Kind == kind }); len(paths) > 0 {
 				message := plan.Unreached(h.Name, h.Facts.DataPath.FromHost, paths...)
 				lines = append(lines, plan.Note{Code: plan.CodePathBroken, Node: h.Name, Message: message})
 			}

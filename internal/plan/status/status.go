@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -221,13 +222,8 @@ func describeNode(v *desired.View, h *snapshot.Host) NodeStatus {
 
 // Redacted returns a copy in which hide has been applied to all that hosts may have said.
 func (s Status) Redacted(hide func(string) string) Status {
-	s.Attention, s.Deferred, s.Nodes = slices.Clone(s.Attention), slices.Clone(s.Deferred), slices.Clone(s.Nodes)
-	for _, lines := range [][]string{s.Attention, s.Deferred} {
-		for i := range lines {
-			lines[i] = hide(lines[i])
-		}
-	}
-	s.Findings = slices.Clone(s.Findings)
+	s.Attention, s.Deferred = lists.Map(s.Attention, hide), lists.Map(s.Deferred, hide)
+	s.Findings, s.Nodes = slices.Clone(s.Findings), slices.Clone(s.Nodes)
 	for i, f := range s.Findings {
 		s.Findings[i].Message, s.Findings[i].Remedy = hide(f.Message), hide(f.Remedy)
 	}

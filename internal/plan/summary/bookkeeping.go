@@ -1,9 +1,8 @@
 package summary
 
 import (
-	"slices"
-
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
@@ -23,7 +22,7 @@ func isBookkeeping(step plan.Step) bool {
 	case step.IsOf(component.Balancer):
 		return !plan.Has[action.Launch](step) // it is only told the API servers and their CA
 	}
-	return !slices.ContainsFunc(step.Actions, func(act action.Action) bool { return !keepsBooks(act) })
+	return lists.All(step.Actions, keepsBooks)
 }
 
 func keepsBooks(act action.Action) bool {
@@ -54,7 +53,7 @@ func tellingDiffs(diffs []plan.Diff, steps []plan.Step) []plan.Diff {
 			written[target{path: object.Ref.String()}] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(diffs), func(d plan.Diff) bool {
+	return lists.Without(diffs, func(d plan.Diff) bool {
 		return byBookkeeping[target{d.Node, d.Path}] && !byOthers[target{d.Node, d.Path}]
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -38,7 +39,7 @@ func dangers(d plan.Decision, census census) []Danger {
 				continue
 			}
 			if i := slices.IndexFunc(all, func(known Danger) bool { return known.What == found.What }); i >= 0 {
-				all[i].Objects = plan.Distinct(slices.Concat(all[i].Objects, found.Objects))
+				all[i].Objects = lists.Distinct(slices.Concat(all[i].Objects, found.Objects))
 			} else {
 				all = append(all, found)
 			}
@@ -46,7 +47,7 @@ func dangers(d plan.Decision, census census) []Danger {
 		}
 	}
 	for i := range all {
-		all[i].Hosts = census.hosts(plan.Distinct(nodes[all[i].What]))
+		all[i].Hosts = census.hosts(lists.Distinct(nodes[all[i].What]))
 	}
 	// These depend on what runs in the cluster, and so belong to no one step.
 	for _, note := range d.Notes {
@@ -67,7 +68,8 @@ func lossIn(step plan.Step) Danger {
 	case len(step.PrunedPods()) > 0:
 		return Danger{Harm: Loss, What: "deletes pods that no controller makes again", Objects: step.PrunedPods()}
 	case step.PrunesData():
-		return Danger{Harm: Loss, What: "deletes objects with the data in them", Objects: objectNames(step.PrunedData())}
+		objects := lists.Map(step.PrunedData(), state.AddonObject.String)
+		return Danger{Harm: Loss, What: "deletes objects with the data in them", Objects: objects}
 	case destroys(step):
 		return Danger{Harm: Loss, What: "deletes all of the cluster's data and keys"}
 	case stage.Own:
@@ -96,11 +98,3 @@ func outageIn(step plan.Step) Danger {
 
 // destroys tells the end of the cluster from the removal of one node.
 func destroys(step plan.Step) bool { return plan.Has[action.Clean](step) && step.Impact == plan.Outage }
-
-func objectNames(objects []state.AddonObject) []string {
-	names := make([]string, len(objects))
-	for i, object := range objects {
-		names[i] = object.String()
-	}
-	return names
-}

@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
@@ -59,7 +61,7 @@ func deedsOf(step plan.Step) []Deed {
 		deeds = append(deeds, Deed{mark: Changes, Verb: "save and replace the drifted", Objects: edited})
 	}
 	if addon, _ := plan.ActionOf[action.ApplyAddon](step); len(addon.Prunes) > 0 {
-		deeds = append(deeds, Deed{mark: Removes, Verb: "delete", Objects: objectNames(addon.Prunes)})
+		deeds = append(deeds, Deed{mark: Removes, Verb: "delete", Objects: lists.Map(addon.Prunes, state.AddonObject.String)})
 	}
 	return deeds
 }

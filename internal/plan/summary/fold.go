@@ -3,7 +3,7 @@ package summary
 import (
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // A Row is the same work on some hosts.
@@ -42,7 +42,7 @@ func fold(all []visit, census census) []Row {
 		} else {
 			for i, deed := range v.deeds {
 				g.deeds[i].Bytes += deed.Bytes
-				g.deeds[i].Causes = plan.Distinct(slices.Concat(g.deeds[i].Causes, deed.Causes))
+				g.deeds[i].Causes = lists.Distinct(slices.Concat(g.deeds[i].Causes, deed.Causes))
 			}
 		}
 		if !slices.Contains(g.nodes, v.node) {
@@ -50,11 +50,7 @@ func fold(all []visit, census census) []Row {
 		}
 		g.atOnce = max(g.atOnce, v.atOnce)
 	}
-	var rows []Row
-	for _, g := range joinNeighbours(groups) {
-		rows = append(rows, g.row(census))
-	}
-	return rows
+	return lists.Map(joinNeighbours(groups), func(g *group) Row { return g.row(census) })
 }
 
 func (g *group) row(census census) Row {

@@ -3,6 +3,7 @@ package summary
 import (
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
@@ -100,8 +101,8 @@ func appendDeeds(deeds, more []Deed) []Deed {
 	deeds = slices.Clone(deeds)
 	for _, deed := range more {
 		if last := len(deeds) - 1; last >= 0 && deeds[last].takesObjectsOf(deed) {
-			deeds[last].Objects = plan.Distinct(slices.Concat(deeds[last].Objects, deed.Objects))
-			deeds[last].Causes = plan.Distinct(slices.Concat(deeds[last].Causes, deed.Causes))
+			deeds[last].Objects = lists.Distinct(slices.Concat(deeds[last].Objects, deed.Objects))
+			deeds[last].Causes = lists.Distinct(slices.Concat(deeds[last].Causes, deed.Causes))
 		} else {
 			deeds = append(deeds, deed)
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -132,7 +133,7 @@ func (v *Versions) newestEtcd(record state.Upgrade) release.Set {
 func (v *Versions) wayBelowOldestRollback(record state.Upgrade) string {
 	goal, raise := v.Goal.Applied.Kubernetes.Minor, fmt.Sprintf("Set kubernetes to 1.%d or later.", record.OldestRollback)
 	for _, s := range record.Snapshots {
-		holders := slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool { return h.Facts.Snapshots[s.Name].IsZero() })
+		holders := lists.Without(v.Reachable, func(h *snapshot.Host) bool { return h.Facts.Snapshots[s.Name].IsZero() })
 		if s.Kubernetes.Minor == goal && len(holders) > 0 {
 			where := fmt.Sprintf("%s/%s on %s", layout.Snapshots, s.Name, strings.Join(snapshot.NamesOf(holders), ", "))
 			taken := holders[0].Facts.Snapshots[s.Name].UTC().Format(plan.DateLayout)

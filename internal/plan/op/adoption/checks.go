@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -123,8 +124,8 @@ func Fits(v *desired.View) []plan.Refusal {
 	if v.Opens() {
 		return Adopted(v)
 	}
-	inheriting := slices.DeleteFunc(inheritingHosts(v), func(h *snapshot.Host) bool {
-		return !slices.ContainsFunc(snapshot.AllPods, func(name string) bool { return h.Processes()[name].Inherited })
+	inheriting := lists.Filter(inheritingHosts(v), func(h *snapshot.Host) bool {
+		return slices.ContainsFunc(snapshot.AllPods, func(name string) bool { return h.Processes()[name].Inherited })
 	})
 	if len(inheriting) == 0 {
 		return nil
@@ -165,7 +166,7 @@ func inheritingHosts(v *desired.View) []*snapshot.Host {
 	if v.Identity == nil && !v.Policy.Adopts {
 		return nil // they are refused as kubeadm's
 	}
-	return slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool { return h.Removed || !h.Inherits() })
+	return lists.Filter(v.Reachable, func(h *snapshot.Host) bool { return !h.Removed && h.Inherits() })
 }
 
 // Adopted refuses a change of versions or keys until the adoption is finished.
@@ -199,7 +200,7 @@ func adoptedDowngrades(v *desired.View, inheriting []*snapshot.Host) []string {
 			compare(release.CoreDNS, kubeadm.Pod{Image: c.Image}.Version())
 		}
 	}
-	return plan.Distinct(back)
+	return lists.Distinct(back)
 }
 
 // wholeCluster refuses unless every node takes part, and is in the cluster already.

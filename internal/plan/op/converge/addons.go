@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -15,7 +16,7 @@ func FitAddons(v *desired.View) []plan.Refusal {
 	var refusals []plan.Refusal
 	for _, a := range v.PendingAddons() {
 		found := v.Observed.Addons[a.Name]
-		data := slices.DeleteFunc(slices.Clone(found.Prunes), func(o state.AddonObject) bool { return !o.HoldsData() })
+		data := lists.Filter(found.Prunes, state.AddonObject.HoldsData)
 		if len(data) > 0 && !v.Policy.Allow.PruneData {
 			refusals = append(refusals, plan.Refusal{
 				Code: plan.CodeNeedsPruneData,

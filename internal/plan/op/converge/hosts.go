@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -18,7 +19,7 @@ import (
 // up to date. All that must restart on a host does so in one restart.
 func HostComponents(v *desired.View) plan.Verdict {
 	// The pod network can have all its routes only once the API knows every node.
-	late := len(slices.DeleteFunc(slices.Clone(v.Managed), func(h *snapshot.Host) bool { return registers(v, h) }))
+	late := len(lists.Without(v.Managed, func(h *snapshot.Host) bool { return registers(v, h) }))
 	var steps []plan.Step
 	for _, h := range v.Managed {
 		if h.Facts.Restarting != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/component/apiobject"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -53,7 +54,7 @@ func ApplyObjects(v *desired.View) plan.Verdict {
 			reason = fmt.Sprintf("apply %d objects", len(objects))
 		}
 		apply := action.ApplyObjects{Objects: objects}
-		ready := slices.DeleteFunc(slices.Clone(v.Managed), func(h *snapshot.Host) bool { return !v.Node(h).Ready })
+		ready := lists.Filter(v.Managed, func(h *snapshot.Host) bool { return v.Node(h).Ready })
 		if impact == plan.Restart && len(ready) > 0 {
 			apply.Serving = &action.Ready{Nodes: workersFirst(ready), Workloads: []component.Workload{*addon.Workload}, Held: true}
 			for _, live := range previous {
@@ -74,8 +75,8 @@ func ApplyObjects(v *desired.View) plan.Verdict {
 // workersFirst is the order in which kube-proxy is replaced. A worker's way to the API
 // always leaves the host, so it shows faults that a control-plane host would hide.
 func workersFirst(hosts []*snapshot.Host) []string {
-	workers := slices.DeleteFunc(slices.Clone(hosts), (*snapshot.Host).IsControlPlane)
-	controlPlane := slices.DeleteFunc(slices.Clone(hosts), func(h *snapshot.Host) bool { return !h.IsControlPlane() })
+	workers := lists.Without(hosts, (*snapshot.Host).IsControlPlane)
+	controlPlane := lists.Filter(hosts, (*snapshot.Host).IsControlPlane)
 	return snapshot.NamesOf(append(workers, controlPlane...))
 }
 

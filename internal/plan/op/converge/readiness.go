@@ -2,9 +2,11 @@ package converge
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -44,11 +46,8 @@ func AwaitPaths(v *desired.View) plan.Verdict {
 	}
 	until := action.Carrying{Paths: map[string]state.Reach{}}
 	for node, paths := range broken {
-		reach := state.Reach{FromHost: v.Named(node)[0].Facts.DataPath.FromHost}
-		for _, p := range paths {
-			reach.Addresses = append(reach.Addresses, p.To)
-		}
-		until.Paths[node] = reach
+		addresses := lists.Map(paths, func(p state.Path) netip.Addr { return p.To })
+		until.Paths[node] = state.Reach{FromHost: v.Named(node)[0].Facts.DataPath.FromHost, Addresses: addresses}
 	}
 	reason := "wait for pods, Services and DNS to be reached from " + plan.BaseNames(slices.Sorted(maps.Keys(broken)))
 	return plan.Offer(plan.WaitStep(plan.KindDataPath, reason, until))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -30,7 +31,7 @@ func Rebuilding(v *desired.View) bool {
 func RebuildInventories(v *desired.View) plan.Verdict {
 	assumed := v.Observed
 	assumed.Hosts = maps.Clone(assumed.Hosts)
-	hosts := slices.DeleteFunc(slices.Clone(v.Hosts), func(h *snapshot.Host) bool { return !h.Wanted || !v.CanRebuild(h) })
+	hosts := lists.Filter(v.Hosts, func(h *snapshot.Host) bool { return h.Wanted && v.CanRebuild(h) })
 	for _, h := range hosts {
 		facts := h.Unrecorded.Clone()
 		facts.Identity, facts.Remains = new(identityOf(v, h)), nil

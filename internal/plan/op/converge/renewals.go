@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -24,23 +25,20 @@ func RenewInPlace(v *desired.View) plan.Verdict {
 			continue
 		}
 		var certs []state.Certificate
-		var paths []string
 		served := map[string]string{}
 		for _, c := range v.Changes(h) {
 			if !h.Managed {
 				break
 			}
 			for _, cert := range c.Renew {
-				certs, paths = append(certs, cert), append(paths, cert.Path)
+				certs = append(certs, cert)
 				if address := c.Served[cert.Path]; address != "" && c.Process.Running {
 					served[cert.Path] = address
 				}
 			}
 		}
-		for _, cert := range retiringRenewals(v, h) {
-			certs, paths = append(certs, cert), append(paths, cert.Path)
-		}
-		if len(certs) > 0 {
+		if certs = append(certs, retiringRenewals(v, h)...); len(certs) > 0 {
+			paths := lists.Map(certs, func(cert state.Certificate) string { return cert.Path })
 			issue := action.Issue{Certificates: certs, Signer: v.Signer(h), Lifetime: v.Goal.Cluster.PKI.Leaf(), InPlace: true}
 			step := h.Step(plan.KindCertificates, "renew "+plan.BaseNames(paths), issue)
 			step.Until = action.Presents{Addresses: served}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -28,7 +29,7 @@ func ReadableEtcd(v *desired.View) []plan.Refusal {
 }
 
 func measuredVoters(v *desired.View) []state.EtcdMember {
-	return slices.DeleteFunc(slices.Clone(v.Observed.Etcd.Get().Members), func(m state.EtcdMember) bool { return m.Learner })
+	return lists.Without(v.Observed.Etcd.Get().Members, func(m state.EtcdMember) bool { return m.Learner })
 }
 
 // CompactHistory comes first, and only if space is short. It makes every watcher that is behind list again,

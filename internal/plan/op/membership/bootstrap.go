@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -41,7 +42,7 @@ func ClusterAnswersOrGrows(v *desired.View) plan.Verdict {
 // no member is started without its data.
 func BootstrapEnd(v *desired.View) plan.Verdict {
 	if !v.Bootstrapped {
-		if !v.AllHave(v.InitialMemberHosts(), component.Etcd) {
+		if !lists.All(v.InitialMemberHosts(), func(h *snapshot.Host) bool { return v.Has(h, component.Etcd) }) {
 			return plan.Verdict{}
 		}
 		if members := v.Observed.Etcd.Get().Members; !slices.Equal(v.Voters(), v.InitialMembers()) {

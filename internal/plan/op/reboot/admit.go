@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -161,7 +162,7 @@ func (t *Turn) judgeRemedy(e *state.QueueEntry, h *snapshot.Host) (plan.Impact, 
 
 // unhealthy are the nodes whose Nodes are not Ready, but for those that the operator has left so.
 func unhealthy(v *desired.View) []*snapshot.Host {
-	return slices.DeleteFunc(slices.Clone(v.Hosts), func(h *snapshot.Host) bool {
+	return lists.Without(v.Hosts, func(h *snapshot.Host) bool {
 		node := v.Node(h)
 		awaitsOwnNetwork := node.AwaitsNetwork() && v.Goal.Cluster.Network.CNI == networking.None
 		return h.Removed || h.InMaintenance() || node.Ready || node.Since.IsZero() || awaitsOwnNetwork

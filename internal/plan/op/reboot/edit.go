@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -57,7 +58,7 @@ func (p *Worker) Enqueue(s state.Cluster, w *Wish, inquire func(plan.Inquiry) pl
 				", and takes only the nodes that are left of it",
 		})
 	} else if first >= 0 {
-		t.Next.Cancelled = slices.DeleteFunc(slices.Clone(t.Next.Cancelled), func(round string) bool { return round == w.Entry.Round })
+		t.Next.Cancelled = lists.Without(t.Next.Cancelled, func(round string) bool { return round == w.Entry.Round })
 	}
 	if t.Now.Sub(w.Entry.Began) > roundShelfLife {
 		d.Refusals = append(d.Refusals, plan.Refusal{
@@ -169,10 +170,7 @@ func (t *Turn) outline(e state.QueueEntry) string {
 	if e.Kind == state.Reboot {
 		return "drain, reboot, and wait until it is healthy"
 	}
-	var steps []string
-	for _, step := range t.Goal.Cluster.RepairSteps() {
-		steps = append(steps, step.Name)
-	}
+	steps := lists.Map(t.Goal.Cluster.RepairSteps(), func(step clusterfile.RepairStep) string { return step.Name })
 	return "until it is healthy: " + strings.Join(steps, ", then ")
 }
 
@@ -231,7 +229,7 @@ func (t *Turn) Outcome(round string) (ended bool, _ error) {
 	}
 	if len(problems) > 0 {
 		const remedy = "The same command tries again. slipway queue list shows what is left, and slipway queue cancel drops it"
-		return true, errors.New(strings.Join(plan.Distinct(problems), "\n") + "\n  " + remedy)
+		return true, errors.New(strings.Join(lists.Distinct(problems), "\n") + "\n  " + remedy)
 	}
 	if slices.Contains(t.Next.Cancelled, round) {
 		return true, errors.New("some of it was cancelled")

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
@@ -136,10 +137,7 @@ func (p *Worker) Turn(s state.Cluster) *Turn {
 // While a worker is to go down in a small cluster they are all. The engine adds those that have no connection.
 func (p *Worker) QueueHosts(s state.Cluster) []netip.Addr {
 	v := p.NewView(s, plan.Run{})
-	var addrs []netip.Addr
-	for _, h := range v.ControlPlane {
-		addrs = append(addrs, h.IP())
-	}
+	addrs := lists.Map(v.ControlPlane, (*snapshot.Host).IP)
 	next, now, due := 2*v.MaxUnavailable(), v.Clock(), false
 	for _, e := range inOrderOfWork(v.Queued.Entries) {
 		h := v.HostOf(state.Member{Name: e.Node})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -107,7 +108,7 @@ func (r *Request) aheadOf(v *desired.View, h *snapshot.Host) *snapshot.Host {
 		return nil
 	}
 	revisions := r.Revisions
-	trusted := append(slices.DeleteFunc(slices.Clone(v.Reachable), func(h *snapshot.Host) bool { return mayBeCorrupt(v, h) }), h)
+	trusted := append(lists.Without(v.Reachable, func(h *snapshot.Host) bool { return mayBeCorrupt(v, h) }), h)
 	best := slices.MaxFunc(trusted, func(a, b *snapshot.Host) int { return cmp.Compare(revisions[a.IP()], revisions[b.IP()]) })
 	if revisions[best.IP()] > revisions[h.IP()] {
 		return best
@@ -122,16 +123,9 @@ func (r *Request) Seeding(v *desired.View) bool {
 
 // seedHost returns nil if no host can take the data.
 func (r *Request) seedHost(v *desired.View) *snapshot.Host {
-	var fit []*snapshot.Host
-	for _, h := range v.Managed {
-		if at := r.Host; h.IsControlPlane() && (!at.IsValid() || at == h.IP()) {
-			fit = append(fit, h)
-		}
-	}
-	if i := slices.IndexFunc(fit, func(h *snapshot.Host) bool { return h.Facts.Staged == r.Source }); i >= 0 {
-		return fit[i]
-	}
-	return cmp.Or(fit...)
+	fit := lists.Filter(v.Managed, func(h *snapshot.Host) bool { return h.IsControlPlane() && (!r.Host.IsValid() || r.Host == h.IP()) })
+	staged := lists.Find(fit, func(h *snapshot.Host) bool { return h.Facts.Staged == r.Source })
+	return cmp.Or(staged, cmp.Or(fit...))
 }
 
 // Fits refuses a restore or recovery that cannot be made. Until the data is in place, it stands in for the checks of a
@@ -298,7 +292,7 @@ func (r *Request) lostHosts(v *desired.View) []plan.Refusal {
 	if slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(r.Lost, name) }) {
 		details := v.ListUnreachable(v.ControlPlane) + moved.String()
 		isConfirmed := func(h *snapshot.Host) bool { return slices.Contains(r.Lost, h.Name) }
-		unconfirmed := slices.DeleteFunc(slices.Clone(v.ControlPlane), isConfirmed)
+		unconfirmed := lists.Without(v.ControlPlane, isConfirmed)
 		refusals = append(refusals, v.UnlessRecoverable(plan.Refusal{
 			Code:   plan.CodeLostUnconfirmed,
 			Reason: strings.Join(names, ", ") + " cannot be reached, and could go on serving the old data" + details,

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -180,8 +181,8 @@ func (k Rotator) Fits(v *desired.View) []plan.Refusal {
 // expiredCAs lists those whose signer has run out.
 func expiredCAs(v *desired.View) []state.CA {
 	set, source := v.KeySource()
-	return slices.DeleteFunc(state.CAs(), func(ca state.CA) bool {
-		return source == nil || !slices.ContainsFunc(source.Facts.Authorities[ca], func(found state.Authority) bool {
+	return lists.Filter(state.CAs(), func(ca state.CA) bool {
+		return source != nil && slices.ContainsFunc(source.Facts.Authorities[ca], func(found state.Authority) bool {
 			return found.Digest == set.Signer(ca) && source.Facts.Now.After(found.NotAfter)
 		})
 	})

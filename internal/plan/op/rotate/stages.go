@@ -6,10 +6,12 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
 // Advance opens a rotation, moves it from stage to stage and closes it. It only makes
@@ -91,7 +93,7 @@ func suspend(open *state.Rotation, replaced []state.CA) *state.Rotation {
 	}
 	r := *open
 	r.Resumed, r.Suspended = true, suspend(r.Suspended, replaced)
-	r.CAs = slices.DeleteFunc(slices.Clone(r.CAs), func(ca state.CA) bool { return slices.Contains(replaced, ca) })
+	r.CAs = lists.Without(r.CAs, func(ca state.CA) bool { return slices.Contains(replaced, ca) })
 	r.Vault = maps.Clone(r.Vault)
 	maps.DeleteFunc(r.Vault, func(ca state.CA, _ string) bool { return slices.Contains(replaced, ca) })
 	if r.Kind == state.RotateCA && len(r.CAs) == 0 {
@@ -108,11 +110,8 @@ func suspend(open *state.Rotation, replaced []state.CA) *state.Rotation {
 func (k Rotator) endOfStage(v *desired.View, r state.Rotation) []action.Action {
 	switch {
 	case r.Stage == state.RefreshStage:
-		await := action.AwaitPodFiles{Tokens: r.Kind == state.RotateAccountKey}
-		for _, h := range v.Managed {
-			await.Hosts = append(await.Hosts, h.IP())
-		}
-		return []action.Action{await}
+		hosts := lists.Map(v.Managed, (*snapshot.Host).IP)
+		return []action.Action{action.AwaitPodFiles{Hosts: hosts, Tokens: r.Kind == state.RotateAccountKey}}
 	case r.Stage == state.PodStage:
 		return []action.Action{action.SettleDependents{
 			Rotation: r,

@@ -50,7 +50,7 @@ func DeferToPerson(v *desired.View, proposed []plan.Step) (steps []plan.Step, no
 
 // needsUpload says that a host lacks a binary or an image. The host may be nil.
 func needsUpload(v *desired.View, h *snapshot.Host) bool {
-	uploads := func(c *desired.Change) bool { return len(plan.Step{Actions: c.Uploads}.Uploads()) > 0 }
+	uploads := func(c *desired.Change) bool { return len(c.MissingArtifacts()) > 0 }
 	return h != nil && slices.ContainsFunc(v.Changes(h), uploads)
 }
 

@@ -122,7 +122,7 @@ func diskSpace(v *desired.View, route []*state.UpgradeStep) []plan.Refusal {
 		input.Staged = versions.StagedFor(route...)
 		r := v.Render(input)
 		for _, c := range r.Components {
-			for _, a := range (plan.Step{Actions: r.Compare(&c, h.Facts).Uploads}).Uploads() {
+			for _, a := range r.Compare(&c, h.Facts).MissingArtifacts() {
 				if needs[layout.Store] += a.Size; a.Kind == release.Image {
 					needs[layout.ContainerdData] += imageGrowth * a.Blob.Size
 				}

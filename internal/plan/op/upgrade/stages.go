@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -86,7 +87,7 @@ func (s Stages) openUpgradeStep(v *desired.View) plan.Verdict {
 			return plan.Offer(steps...)
 		}
 		superseded := func(old state.Snapshot) bool { return old.Kubernetes.Minor == snap.Kubernetes.Minor }
-		next.Snapshots = append(slices.DeleteFunc(slices.Clone(next.Snapshots), superseded), snap)
+		next.Snapshots = append(lists.Without(next.Snapshots, superseded), snap)
 		next.Snapshots = next.Snapshots[max(0, len(next.Snapshots)-keptSnapshots):]
 	}
 	store := action.StoreUpgrade{Upgrade: next, Opens: true, From: versions.AimOf(v.Upgrade).Kubernetes}
@@ -122,9 +123,9 @@ func (s Stages) nextStage(v *desired.View) plan.Verdict {
 	next, target := v.Upgrade, *v.Upgrade.UpgradeStep
 	next.UpgradeStep = &target
 	votersHave := func(pods ...string) bool {
-		return !slices.ContainsFunc(v.Voters(), func(m state.Member) bool {
+		return lists.All(v.Voters(), func(m state.Member) bool {
 			h := v.HostOf(m)
-			return h == nil || slices.ContainsFunc(pods, func(name string) bool { return !v.Has(h, name) })
+			return h != nil && lists.All(pods, func(name string) bool { return v.Has(h, name) })
 		})
 	}
 	nodesDone := func() bool {
@@ -172,7 +173,7 @@ func BehindOldestRollback(v *desired.View, steps []plan.Step) []plan.Step {
 		return steps
 	}
 	startsAPIServer := func(s plan.Step) bool { return !s.Waits() && slices.Contains(s.Components(), component.APIServer) }
-	others := slices.DeleteFunc(slices.Clone(steps), startsAPIServer)
+	others := lists.Without(steps, startsAPIServer)
 	if len(others) == len(steps) {
 		return steps
 	}
@@ -255,10 +256,10 @@ func Finished(v *desired.View) []plan.Refusal {
 // awaitsAdoptionSnapshot says that every member still runs as kubeadm set it up, and has not been saved.
 // A member that is down cannot be saved, and must not wait for that to be repaired.
 func awaitsAdoptionSnapshot(v *desired.View) bool {
-	unfit := func(h *snapshot.Host) bool {
-		return !h.Managed || !h.Facts.Processes[component.Etcd].Inherited || !h.Serves(component.Etcd)
+	fit := func(h *snapshot.Host) bool {
+		return h.Managed && h.Facts.Processes[component.Etcd].Inherited && h.Serves(component.Etcd)
 	}
-	return len(v.Upgrade.Snapshots) == 0 && v.Observed.Etcd.Get() != nil && !slices.ContainsFunc(v.ControlPlane, unfit)
+	return len(v.Upgrade.Snapshots) == 0 && v.Observed.Etcd.Get() != nil && lists.All(v.ControlPlane, fit)
 }
 
 // adoptionSnapshot holds back every restart until each control-plane host has saved its data.
