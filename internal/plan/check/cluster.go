@@ -61,7 +61,7 @@ func changeable(v *desired.View) []plan.Refusal {
 		}}
 	case v.Identity != nil && v.KeyHolder() == nil && (v.KeyMaker() == nil || v.Scope.SkipsEdits):
 		return []plan.Refusal{noKeyHolder(v)}
-	case v.Identity == nil && v.ListUnreachable(v.ControlPlane) != "" && v.Policy.NeedsCluster:
+	case v.Identity == nil && anyUnreachable(v.ControlPlane) && v.Policy.NeedsCluster:
 		return []plan.Refusal{unknownCluster(v)}
 	case !v.Bootstrapped && v.Policy.NeedsCluster:
 		return []plan.Refusal{{
@@ -71,13 +71,17 @@ func changeable(v *desired.View) []plan.Refusal {
 		}}
 	case v.Identity == nil && len(v.Unclaimed()) > 0:
 		return nil // FitHosts refuses them, and any voters are kubeadm's
-	case !v.Bootstrapped && v.ListUnreachable(v.InService()) != "":
+	case !v.Bootstrapped && anyUnreachable(v.InService()):
 		return []plan.Refusal{unknownCluster(v)}
 	}
 	if refusals := lockMajority(v); refusals != nil {
 		return refusals
 	}
 	return lostData(v)
+}
+
+func anyUnreachable(hosts []*snapshot.Host) bool {
+	return slices.ContainsFunc(hosts, func(h *snapshot.Host) bool { return h.Facts == nil })
 }
 
 func servesOtherData(v *desired.View) bool {
@@ -185,7 +189,7 @@ func SetUp(v *desired.View) []plan.Refusal {
 	switch {
 	case v.Identity != nil && v.KeyHolder() == nil && v.KeyMaker() == nil:
 		r = noKeyHolder(v)
-	case v.ListUnreachable(v.ControlPlane) != "":
+	case anyUnreachable(v.ControlPlane):
 		r.Code, r.Remedy = plan.CodeUnreachable, AwaitSilent
 		r = v.UnlessRecoverable(r, v.ControlPlane...)
 	case v.Bootstrapped:

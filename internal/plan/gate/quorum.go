@@ -16,7 +16,9 @@ func judgeQuorum(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan
 		return step, nil
 	}
 	voters, rest := len(v.Voters()), v.ServingWithout(self)
-	reason := func(what, loss string) string { return fmt.Sprintf("cannot %s: %s%s", what, loss, rest.Down) }
+	reason := func(what, loss string) string {
+		return strings.Join(append([]string{"cannot " + what + ": " + loss}, rest.Down...), "\n  ")
+	}
 	refuse := func(what, loss string) (plan.Step, *plan.Refusal) {
 		return step, new(v.BringBack(step.Node, reason(what, loss)))
 	}
@@ -49,7 +51,7 @@ func judgeQuorum(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan
 		return step, nil
 	}
 	what := fmt.Sprintf("%s %s on %s", step.Disruption.Verb(), strings.Join(step.Components(), " and "), step.Node)
-	switch othersDown := rest.Members < voters-1 || stopsServer && rest.Down != ""; {
+	switch othersDown := rest.Members < voters-1 || stopsServer && len(rest.Down) > 0; {
 	case othersDown:
 		return refuse(what, loss)
 	case !outage:

@@ -15,6 +15,7 @@ import (
 type clusterRange struct {
 	key string
 	netip.Prefix
+	ofServices bool
 	// routedByOthers says that the operator's own pod network may have routes within it.
 	routedByOthers bool
 }
@@ -22,10 +23,10 @@ type clusterRange struct {
 func clusterRanges(n networking.Network) []clusterRange {
 	var ranges []clusterRange
 	for _, p := range n.PodCIDRs {
-		ranges = append(ranges, clusterRange{"network.podCIDRs", p, n.CNI == networking.None})
+		ranges = append(ranges, clusterRange{"network.podCIDRs", p, false, n.CNI == networking.None})
 	}
 	for _, p := range n.ServiceCIDRs {
-		ranges = append(ranges, clusterRange{"network.serviceCIDRs", p, n.KubeProxy == networking.None})
+		ranges = append(ranges, clusterRange{"network.serviceCIDRs", p, true, n.KubeProxy == networking.None})
 	}
 	return ranges
 }
@@ -59,7 +60,7 @@ func overlaps(h *surveyed) (certain, possible []plan.Refusal) {
 // isMeant says that a route is there for the cluster's sake.
 func (r clusterRange) isMeant(route state.Route, newHost bool) bool {
 	// A host without a default route needs one like this to reach Services.
-	if route.To == r.Prefix && r.key == "network.serviceCIDRs" && !route.Connected {
+	if route.To == r.Prefix && r.ofServices && !route.Connected {
 		return true
 	}
 	inside := route.To.Bits() >= r.Bits()

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -30,31 +29,29 @@ func (v *Snapshot) Quorum() *plan.Quorum {
 type Tally struct {
 	Members, Servers int
 	// Down has a line for each host that is not fully serving.
-	Down string
+	Down []string
 }
 
 // ServingWithout counts what serves on all voters' hosts but one, which may be nil.
 func (v *Snapshot) ServingWithout(self *Host) Tally {
 	var t Tally
-	var down strings.Builder
 	for _, m := range v.Voters() {
 		switch h := v.HostOf(m); {
 		case h == nil:
-			fmt.Fprintf(&down, "\n  %s (%s) is an etcd member that the file does not list", m.Name, m.Address)
+			t.Down = append(t.Down, fmt.Sprintf("%s (%s) is an etcd member that the file does not list", m.Name, m.Address))
 		case h == self:
 		case h.Facts == nil:
-			fmt.Fprintf(&down, "\n  %s cannot be reached: %v", h.Name, h.Cause)
+			t.Down = append(t.Down, fmt.Sprintf("%s cannot be reached: %v", h.Name, h.Cause))
 		case !v.Steady(h, component.Etcd):
-			fmt.Fprintf(&down, "\n  etcd on %s is not serving", h.Name)
+			t.Down = append(t.Down, fmt.Sprintf("etcd on %s is not serving", h.Name))
 		case !v.Steady(h, component.APIServer):
-			fmt.Fprintf(&down, "\n  the API server on %s is not serving", h.Name)
+			t.Down = append(t.Down, fmt.Sprintf("the API server on %s is not serving", h.Name))
 			t.Members++
 		default:
 			t.Members++
 			t.Servers++
 		}
 	}
-	t.Down = down.String()
 	return t
 }
 

@@ -133,7 +133,7 @@ func Describe(c *clusterfile.Cluster, s state.Cluster) (Status, error) {
 		})
 		return status, nil
 	}
-	if open != nil && len(upgrade.Notes(v)) == 0 {
+	if open != nil && !upgrade.StandsStill(v) {
 		status.Add(plan.Note{
 			Code:    plan.CodeUpgradeUnfinished,
 			Message: fmt.Sprintf("the change to %s stands at the stage %q; slipway apply finishes it", open.Kubernetes, open.Stage),

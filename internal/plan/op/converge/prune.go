@@ -65,7 +65,7 @@ func PruneArtifacts(v *desired.View) plan.Verdict {
 // spareNamedImages keeps what the file names although no listed bundle has it any more.
 func spareNamedImages(v *desired.View, h *snapshot.Host, unused map[string]bool) {
 	switch {
-	case v.Goal.Catalog == nil: // status, which does not know the add-ons' images
+	case v.Goal.Catalog == nil: // a goal without bundles does not know the add-ons' images
 		clear(unused)
 	case v.Goal.ExtraImages != nil && v.Goal.ExtraImages.Unsure, len(v.PendingAddons()) > 0: // their old pods may yet have to start
 		maps.DeleteFunc(unused, func(name string, _ bool) bool { return !release.IsPart(name) })

@@ -205,30 +205,27 @@ func distinctAuthorities(v *desired.View, set state.KeySet) []plan.Refusal {
 	return nil
 }
 
+// standsStill says that an open rotation waits for a node, or for the operator.
+func (k Rotator) standsStill(v *desired.View) bool {
+	if v.Identity == nil || v.Identity.Rotation == nil {
+		return false
+	}
+	return len(absentFor(v, *v.Identity.Rotation)) > 0 || k.awaitsPodChoice(v) || !v.Scope.HasControlPlane()
+}
+
 // Notes says why a rotation stands still.
 func (k Rotator) Notes(v *desired.View) []plan.Note {
-	if v.Identity == nil || v.Identity.Rotation == nil {
+	if !k.standsStill(v) {
 		return nil
 	}
 	r := *v.Identity.Rotation
-	switch absent := absentFor(v, r); {
-	case len(absent) > 0:
-		return []plan.Note{{
-			Code:    plan.CodeRotationUnfinished,
-			Remedy:  takePart,
-			Node:    absent[0],
-			Skipped: true,
-			Message: fmt.Sprintf("the rotation of the %s waits for %s\n  %s", plan.RotatedName(r), plan.BaseNames(absent), takePart),
-		}}
-	case k.awaitsPodChoice(v) || !v.Scope.HasControlPlane():
-		return []plan.Note{{
-			Code:     plan.CodeRotationUnfinished,
-			Remedy:   "To finish it: " + plan.RotateCommand(r),
-			Deferred: true,
-			Message:  fmt.Sprintf("the rotation of the %s is not finished. To finish it: %s", plan.RotatedName(r), plan.RotateCommand(r)),
-		}}
+	if absent := absentFor(v, r); len(absent) > 0 {
+		message := fmt.Sprintf("the rotation of the %s waits for %s\n  %s", plan.RotatedName(r), plan.BaseNames(absent), takePart)
+		return []plan.Note{{Code: plan.CodeRotationUnfinished, Node: absent[0], Skipped: true, Message: message, Remedy: takePart}}
 	}
-	return nil
+	remedy := "To finish it: " + plan.RotateCommand(r)
+	message := fmt.Sprintf("the rotation of the %s is not finished. %s", plan.RotatedName(r), remedy)
+	return []plan.Note{{Code: plan.CodeRotationUnfinished, Deferred: true, Message: message, Remedy: remedy}}
 }
 
 // Warnings say what a command does to the holders of keys that Slipway cannot see.
@@ -251,7 +248,7 @@ func (k Rotator) Warnings(v *desired.View) []plan.Note {
 
 // Finished keeps a run that could not move a rotation on from passing as done.
 func (k Rotator) Finished(v *desired.View) []plan.Refusal {
-	if v.Identity == nil || len(k.Notes(v)) > 0 || v.Identity.Rotation == nil && k.dueRotation(v) == nil {
+	if v.Identity == nil || k.standsStill(v) || v.Identity.Rotation == nil && k.dueRotation(v) == nil {
 		return nil
 	}
 	return []plan.Refusal{{

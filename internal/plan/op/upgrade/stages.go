@@ -195,11 +195,23 @@ func BehindOldestRollback(v *desired.View, steps []plan.Step) []plan.Step {
 	return append(others, slices.DeleteFunc(first, func(s plan.Step) bool { return v.Busy[s.Key()] })...)
 }
 
-// Notes names the parts of an upgrade step that the operator has deferred.
+// StandsStill says that the open upgrade step is held, or waits for a node that the run does not cover.
+func StandsStill(v *desired.View) bool {
+	switch target := v.Upgrade.UpgradeStep; {
+	case target == nil || v.Due != nil:
+		return false
+	case v.Awaits(state.NodeStage):
+		return v.Stalled()
+	default:
+		return target.Held || target.Stage == state.NodeStage && len(unstagedNodes(v)) > 0
+	}
+}
+
+// Notes says why an upgrade step stands still.
 func Notes(v *desired.View) []plan.Note {
 	target, from := v.Upgrade.UpgradeStep, v.Upgrade.Settled.Kubernetes
 	switch {
-	case target == nil || v.Due != nil:
+	case !StandsStill(v):
 		return nil
 	case v.Stalled():
 		r := v.WholeControlPlane()[0]
@@ -210,31 +222,22 @@ func Notes(v *desired.View) []plan.Note {
 			Skipped: true,
 			Message: fmt.Sprintf("the change to %s waits: %s\n  %s", target.Kubernetes, r.Reason, r.Remedy),
 		}}
-	case v.Awaits(state.NodeStage):
-		return nil
 	case target.Held:
 		held := fmt.Sprintf("the upgrade to %s is held: the control plane emulates 1.%d", target.Kubernetes, v.Upgrade.OldestRollback)
 		const rest = "etcd, kubelets, the runtime, kube-proxy and CoreDNS keep their versions"
 		message := fmt.Sprintf("%s, and %s. Drop upgrade.hold to finish it, or set kubernetes: %s to go back", held, rest, from)
 		return []plan.Note{{Code: plan.CodeUpgradeHeld, Deferred: true, Message: message}}
 	}
-	if left := unstagedNodes(v); target.Stage == state.NodeStage && len(left) > 0 {
-		names := plan.BaseNames(left)
-		return []plan.Note{{
-			Code:     plan.CodeUpgradeUnfinished,
-			Deferred: true,
-			Message: fmt.Sprintf("the upgrade to %s is not finished: kube-proxy and CoreDNS follow in a run that covers %s",
-				target.Kubernetes, names),
-		}}
-	}
-	return nil
+	message := fmt.Sprintf("the upgrade to %s is not finished: kube-proxy and CoreDNS follow in a run that covers %s",
+		target.Kubernetes, plan.BaseNames(unstagedNodes(v)))
+	return []plan.Note{{Code: plan.CodeUpgradeUnfinished, Deferred: true, Message: message}}
 }
 
 // Finished keeps a run that could not reach the goal's versions from
 // passing as done.
 func Finished(v *desired.View) []plan.Refusal {
 	target := v.Upgrade.UpgradeStep
-	deferred := len(Notes(v)) > 0 || !v.Scope.HasControlPlane()
+	deferred := StandsStill(v) || !v.Scope.HasControlPlane()
 	switch {
 	case v.Stalled() || v.Due == nil && (target == nil || deferred && target.Kubernetes == v.Goal.Applied.Kubernetes):
 		return nil
