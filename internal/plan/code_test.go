@@ -70,7 +70,7 @@ func TestEveryRefusalAndNoteHasACodeAndARemedy(t *testing.T) {
 	for _, path := range sourceFiles("..") {
 		file := must(parser.ParseFile(files, path, nil, 0))
 		ast.Inspect(file, func(n ast.Node) bool {
-			if call, ok := n.(*ast.CallExpr); ok && types.ExprString(call.Fun) == "plan.Refuse" {
+			if call, ok := n.(*ast.CallExpr); ok && strings.TrimPrefix(types.ExprString(call.Fun), "plan.") == "Refuse" {
 				check("Refusal", &ast.CompositeLit{Lbrace: call.Pos(), Elts: call.Args})
 			}
 			literal, ok := n.(*ast.CompositeLit)

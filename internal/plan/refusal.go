@@ -32,6 +32,9 @@ func Refused(refusals []Refusal) error {
 	return refusedError(refusals)
 }
 
+// Err is the error that stands for this refusal alone.
+func (r Refusal) Err() error { return refusedError{r} }
+
 // Refusals returns those that an error stands for, or nil.
 func Refusals(err error) []Refusal {
 	refusals, _ := errors.AsType[refusedError](err)

@@ -57,13 +57,14 @@ func Save(goal Goal, clusterID string, flags SavedFlags, steps []Step) Saved {
 
 // Check refuses unless the steps are among those reviewed.
 func (s Saved) Check(goal Goal, clusterID string, steps []Step) error {
-	const remedy = "Make a new plan, and review that"
+	stale := func(reason string) error {
+		return Refuse(CodeStalePlan, "", reason, "Make a new plan, and review that").Err()
+	}
 	switch {
 	case s.Cluster != goal.Cluster.Name || s.ClusterID != "" && s.ClusterID != clusterID:
-		return Refused([]Refusal{{Code: CodeStalePlan, Reason: "the plan was made for another cluster", Remedy: remedy}})
+		return stale("the plan was made for another cluster")
 	case s.Digest != goal.Applied.Digest:
-		const reason = "the cluster file or its bundles have changed since the plan was made"
-		return Refused([]Refusal{{Code: CodeStalePlan, Reason: reason, Remedy: remedy}})
+		return stale("the cluster file or its bundles have changed since the plan was made")
 	}
 	var reviewed []Step
 	does := map[Key]bool{}
@@ -84,8 +85,7 @@ func (s Saved) Check(goal Goal, clusterID string, steps []Step) error {
 		}
 	}
 	if extra.Len() > 0 {
-		reason := "the cluster now needs steps that were not reviewed" + extra.String()
-		return Refused([]Refusal{{Code: CodeStalePlan, Reason: reason, Remedy: remedy}})
+		return stale("the cluster now needs steps that were not reviewed" + extra.String())
 	}
 	return nil
 }

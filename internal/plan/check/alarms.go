@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
 // Uncorrupted refuses what would only wait for members that cannot become healthy. A restore or recovery replaces their data.
@@ -62,7 +64,7 @@ func Crowded(etcd *state.Etcd) []plan.Note {
 		if !Crowds(m.Size, m.Quota) {
 			continue
 		}
-		remedy := "To shrink it: slipway etcd defrag"
+		remedy := plan.CodeEtcdFull.Remedy("")
 		if Crowds(m.InUse, m.Quota) {
 			remedy = "If slipway etcd defrag does not shrink it, that is live data. " + RaiseQuota
 		}
@@ -75,4 +77,13 @@ func Crowded(etcd *state.Etcd) []plan.Note {
 		})
 	}
 	return notes
+}
+
+// RoomToDefragment refuses to defragment a member whose disk has no room for a copy of so many bytes.
+func RoomToDefragment(h *snapshot.Host, size int64) []plan.Refusal {
+	if lack := h.LacksRoom(layout.EtcdData, size); lack != "" {
+		reason := "cannot defragment etcd on " + h.Name + ": " + lack
+		return []plan.Refusal{plan.Refuse(plan.CodeDiskFull, h.Name, reason, "Free some space there")}
+	}
+	return nil
 }

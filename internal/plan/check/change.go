@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -16,10 +17,10 @@ import (
 
 // SupportedChange refuses, by name, the edits that a running cluster cannot take.
 func SupportedChange(v *desired.View) []plan.Refusal {
-	if !isFilesCluster(v) {
-		return nil
+	if !isFilesCluster(v) || v.Applied == nil {
+		return SupportedNodeChange(v)
 	}
-	return slices.Concat(fixedFields(v), SupportedNodeChange(v))
+	return append(ChangedFields(v, *v.Applied, v.Goal.Applied), SupportedNodeChange(v)...)
 }
 
 // SupportedNodeChange is the part of SupportedChange that concerns the nodes.
@@ -34,58 +35,33 @@ func isFilesCluster(v *desired.View) bool {
 	return v.Identity != nil && v.Identity.Cluster == v.Goal.Cluster.Name
 }
 
-func fixedFields(v *desired.View) []plan.Refusal {
-	if v.Applied == nil {
-		return nil
-	}
-	return ChangedFields(v, *v.Applied, v.Goal.Applied)
-}
-
 // ChangedFields refuses each setting that differs between two records, and cannot change in a running cluster.
 func ChangedFields(v *desired.View, was, now state.Applied) []plan.Refusal {
-	var refusals []plan.Refusal
+	var reasons []string
 	for _, field := range slices.Sorted(maps.Keys(was.Fixed)) {
-		if was.Fixed[field] != now.Fixed[field] && was.Fixed[field] != networking.None {
-			refusals = append(refusals, plan.Refusal{
-				Code:   plan.CodeFixedSetting,
-				Reason: fmt.Sprintf("%s cannot change in a running cluster (%s → %s)", field, was.Fixed[field], now.Fixed[field]),
-				Remedy: "Set it back, or build a new cluster",
-			})
+		if old, asked := was.Fixed[field], now.Fixed[field]; old != asked && old != networking.None {
+			reasons = append(reasons, fmt.Sprintf("%s cannot change in a running cluster (%s → %s)", field, old, asked))
 		}
 	}
 	// The way back is open until the built-in network has been removed.
-	builtin := slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool {
-		_, has := h.Facts.Processes[component.PodNetwork]
-		return has
-	})
+	builtin := slices.ContainsFunc(v.Reachable, func(h *snapshot.Host) bool { return h.Installed(component.PodNetwork) })
 	if was.Fixed["network.cni"] == networking.None && now.Fixed["network.cni"] != networking.None && !builtin {
-		refusals = append(refusals, plan.Refusal{
-			Code:   plan.CodeFixedSetting,
-			Reason: "network.cni cannot change from none in a running cluster",
-			Remedy: "Set it back, or build a new cluster",
-		})
+		reasons = append(reasons, "network.cni cannot change from none in a running cluster")
 	}
 	if was.Fixed["network.kubeProxy"] != now.Fixed["network.kubeProxy"] {
-		refusals = append(refusals, plan.Refusal{
-			Code:   plan.CodeFixedSetting,
-			Reason: "network.kubeProxy cannot change to or from none in a running cluster",
-			Remedy: "Set it back, or build a new cluster",
-		})
+		reasons = append(reasons, "network.kubeProxy cannot change to or from none in a running cluster")
 	}
-	return refusals
+	return lists.Map(reasons, func(reason string) plan.Refusal {
+		return plan.Refuse(plan.CodeFixedSetting, "", reason, "Set it back, or build a new cluster")
+	})
 }
 
 // earlyRejoins refuses to take back a host whose kubelet has outlived its Node. It
 // registers only when it starts.
 func earlyRejoins(v *desired.View) []plan.Refusal {
-	api := v.Observed.API.Get()
-	if api == nil {
-		return nil
-	}
 	var refusals []plan.Refusal
 	for _, r := range v.RecordedMembership().Nodes {
-		_, registered := api.Nodes[r.Name]
-		if h := v.HostOf(r.Member); r.Removed && !registered && h != nil && h.Managed && h.Facts.Processes[component.Kubelet].Running {
+		if h := v.HostOf(r.Member); r.Removed && h != nil && h.Managed && v.LacksNode(h) && h.Facts.Processes[component.Kubelet].Running {
 			reason := "the removal of " + h.Name + " is not finished, so it cannot rejoin yet"
 			refusals = append(refusals, plan.Refuse(plan.CodeRemovalUnfinished, h.Name, reason, "Finish it first: slipway remove "+h.Name))
 		}

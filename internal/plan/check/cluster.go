@@ -29,11 +29,7 @@ func NoOtherCluster(v *desired.View) []plan.Refusal {
 	case len(refusals) > 0:
 		return refusals
 	case v.Applied != nil && v.Applied.Revision > release.Revision:
-		return []plan.Refusal{{
-			Code:   plan.CodeNewerSlipway,
-			Reason: "the cluster was last changed by the newer Slipway " + v.Applied.Slipway,
-			Remedy: "Use that version or a later one",
-		}}
+		return []plan.Refusal{NewerSlipway(v.Applied)}
 	case !v.Scope.HasControlPlane() && !slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool { return h.Wanted }):
 		return []plan.Refusal{{
 			Code:   plan.CodeNoMatch,
@@ -42,6 +38,12 @@ func NoOtherCluster(v *desired.View) []plan.Refusal {
 		}}
 	}
 	return nil
+}
+
+// NewerSlipway refuses a cluster whose record is of a later revision than this Slipway's.
+func NewerSlipway(applied *state.Applied) plan.Refusal {
+	reason := "the cluster was last changed by the newer Slipway " + applied.Slipway
+	return plan.Refuse(plan.CodeNewerSlipway, "", reason, "Use that version or a later one")
 }
 
 // changeable refuses unless the cluster has its keys and its data, and a majority of its control plane answers.

@@ -35,10 +35,7 @@ func proxyFlagFiles(v *desired.View) []plan.Refusal {
 	if !v.Scope.IsWhole() || v.Goal.Cluster.Network.KubeProxy == networking.None {
 		return nil
 	}
-	var live []byte
-	if api := v.Observed.API.Get(); api != nil {
-		live = api.Objects[state.ObjectRef{Kind: "DaemonSet", Namespace: "kube-system", Name: component.KubeProxy}]
-	}
+	live, _ := desired.LiveObject(v.Observed, state.ObjectRef{Kind: "DaemonSet", Namespace: "kube-system", Name: component.KubeProxy})
 	var refusals []plan.Refusal
 	for _, f := range component.UnseenByKubeProxy(v.Goal.Cluster) {
 		if hasIt := bytes.Contains(live, []byte("--"+f.Flag+"="+f.Path)); !hasIt {

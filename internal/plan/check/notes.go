@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -16,9 +18,8 @@ import (
 // SkippedNodes names the nodes that the run does not bring up to date.
 func SkippedNodes(v *desired.View) []plan.Note {
 	var notes []plan.Note
-	listed, skipped := map[string]bool{}, 0
+	skipped := 0
 	for _, h := range v.Hosts {
-		listed[h.Name] = true
 		var note plan.Note
 		switch {
 		case h == v.Leaving && h.Facts == nil:
@@ -69,24 +70,9 @@ func SkippedNodes(v *desired.View) []plan.Note {
 	if v.Scope.SkipsEdits || v.Identity == nil {
 		return notes
 	}
-	unlisted := map[string]bool{}
-	if api := v.Observed.API.Get(); api != nil {
-		for name := range api.Nodes {
-			unlisted[name] = true
-		}
-	}
-	for _, m := range v.Voters() {
-		unlisted[m.Name] = true
-	}
-	for _, name := range slices.Sorted(maps.Keys(unlisted)) {
-		if !listed[name] && name != "" {
-			notes = append(notes, plan.Note{
-				Code: plan.CodeUnlisted,
-				Node: name,
-				Message: fmt.Sprintf("%s is in the cluster and not in the file: it is left running. "+
-					"To take it out: slipway remove %[1]s", name),
-			})
-		}
+	for _, name := range v.NotInFile(lists.Map(v.Voters(), func(m state.Member) string { return m.Name })) {
+		message := fmt.Sprintf("%s is in the cluster and not in the file: it is left running. To take it out: slipway remove %[1]s", name)
+		notes = append(notes, plan.Note{Code: plan.CodeUnlisted, Node: name, Message: message})
 	}
 	return notes
 }
@@ -98,47 +84,45 @@ func MaintenanceNote(h *snapshot.Host) plan.Note {
 
 // PendingNotes names the settings that wait for a drain, or that a drop-in keeps from their process.
 func PendingNotes(v *desired.View) []plan.Note {
-	notes := append(ipvsNotes(v), cordonNotes(v)...)
-	unproxied := action.Ready{Unproxied: v.Goal.Cluster.Network.KubeProxy == networking.None && v.Goal.Cluster.DNS.Runs()}
-	if api := v.Observed.API.Get(); api != nil && unproxied.AwaitsProxy(api) {
-		notes = append(notes, plan.Note{
-			Code:     plan.CodeNeedsNetwork,
-			Deferred: true,
-			Message:  "CoreDNS is not ready until Services work, which with network.kubeProxy: none is yours to see to",
-		})
+	notes, network := ipvsNotes(v), v.Goal.Cluster.Network
+	pending := func(code plan.Code, node, message string) {
+		notes = append(notes, plan.Note{Code: code, Node: node, Deferred: true, Message: message})
 	}
 	for _, h := range v.Managed {
-		if v.Goal.Cluster.Network.CNI == networking.None && v.Node(h).AwaitsNetwork() {
-			notes = append(notes, plan.Note{
-				Code:     plan.CodeNeedsNetwork,
-				Node:     h.Name,
-				Deferred: true,
-				Message:  h.Name + " is not Ready until it has a pod network, which with network.cni: none is yours to install",
-			})
+		if v.Node(h).CordonedByOther { // Slipway lifts only its own cordons
+			pending(plan.CodeCordoned, h.Name, h.Name+" is cordoned, and not by Slipway. "+plan.CodeCordoned.Remedy(h.Name))
 		}
-		if v.Goal.Cluster.Network.CNI == networking.None && h.Facts.Bridged && v.Yielding() {
-			notes = append(notes, plan.Note{
-				Code:     plan.CodeNeedsNetwork,
-				Node:     h.Name,
-				Deferred: true,
-				Message: "the built-in pod network stays until yours is on " + h.Name +
-					" and the pods there have been replaced; the next apply then removes it",
-			})
+	}
+	unproxied := action.Ready{Unproxied: network.KubeProxy == networking.None && v.Goal.Cluster.DNS.Runs()}
+	if api := v.Observed.API.Get(); api != nil && unproxied.AwaitsProxy(api) {
+		pending(plan.CodeNeedsNetwork, "",
+			"CoreDNS is not ready until Services work, which with network.kubeProxy: none is yours to see to")
+	}
+	for _, h := range v.Managed {
+		if network.CNI == networking.None && v.Node(h).AwaitsNetwork() {
+			pending(plan.CodeNeedsNetwork, h.Name,
+				h.Name+" is not Ready until it has a pod network, which with network.cni: none is yours to install")
+		}
+		if h.Facts.Bridged && v.Yielding() {
+			pending(plan.CodeNeedsNetwork, h.Name, "the built-in pod network stays until yours is on "+h.Name+
+				" and the pods there have been replaced; the next apply then removes it")
 		}
 		for _, r := range Overrides(h) {
-			message := r.Reason + ". " + r.Remedy
-			notes = append(notes, plan.Note{Code: r.Code, Node: h.Name, Skipped: !v.Scope.SkipsEdits, Message: message, Remedy: r.Remedy})
+			note := r.Note(". ")
+			note.Skipped = !v.Scope.SkipsEdits
+			notes = append(notes, note)
 		}
 		for _, c := range v.Changes(h) {
 			if len(c.Pending) > 0 && v.InScope(c) {
-				notes = append(notes, plan.Note{Code: plan.CodeNeedsDrain, Node: h.Name, Deferred: true, Message: fmt.Sprintf(
-					"%s on %s is pending until the node is drained: slipway apply --drain", strings.Join(c.Pending, ", "), h.Name)})
+				settings := strings.Join(c.Pending, ", ") + " on " + h.Name
+				pending(plan.CodeNeedsDrain, h.Name, settings+" is pending until the node is drained: slipway apply --drain")
 			}
 		}
 	}
 	for _, r := range DropIns(v) {
-		message := r.Reason + ". " + r.Remedy
-		notes = append(notes, plan.Note{Code: r.Code, Node: r.Node, Deferred: true, Message: message, Remedy: r.Remedy})
+		note := r.Note(". ")
+		note.Deferred = true
+		notes = append(notes, note)
 	}
 	return notes
 }
@@ -187,15 +171,3 @@ func Overrides(h *snapshot.Host) []plan.Refusal {
 // Slipway does not rotate by itself, because a new CA locks out every kubeconfig.
 const keptKeys = "Its keys stay valid. Unless its disk is wiped or safe, run slipway rotate ca and slipway rotate service-account-key,\n" +
 	"  and for a control-plane host slipway rotate encryption-key"
-
-// cordonNotes names the nodes that someone else has cordoned. Slipway lifts only its own cordons.
-func cordonNotes(v *desired.View) []plan.Note {
-	var notes []plan.Note
-	for _, h := range v.Managed {
-		if v.Node(h).CordonedByOther {
-			notes = append(notes, plan.Note{Code: plan.CodeCordoned, Node: h.Name, Deferred: true,
-				Message: h.Name + " is cordoned, and not by Slipway. " + plan.CodeCordoned.Remedy(h.Name)})
-		}
-	}
-	return notes
-}

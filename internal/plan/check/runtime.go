@@ -33,14 +33,13 @@ func unfitRuntime(v *desired.View, h *snapshot.Host) []plan.Refusal {
 	refuse := func(remedy, reason string, args ...any) []plan.Refusal {
 		return []plan.Refusal{plan.Refuse(plan.CodeUnfitRuntime, h.Name, fmt.Sprintf(reason, args...), remedy)}
 	}
-	_, installed := h.Facts.Processes[component.Containerd]
 	kubelet := h.Facts.Processes[component.Kubelet]
 	adopted := h.Facts.System.KubeletDropIns != nil
 	imageIsDown := h.Components.Kubelet.Image != "" && !kubelet.Running && kubelet.Artifact.Version != ""
 	raisesMinor := v.Upgrade.Settled.Kubernetes.Minor < v.Goal.Cluster.Kubernetes.Minor
 	controlPlaneIsOlder := raisesMinor && (v.Upgrade.UpgradeStep == nil || v.Awaits(state.NodeStage))
 	switch {
-	case installed && asked != has.Endpoint && (asked != "" || !adopted):
+	case h.Installed(component.Containerd) && asked != has.Endpoint && (asked != "" || !adopted):
 		return refuse(reinstall(h), "runtime.endpoint of %s cannot change (%s → %s)",
 			h.Name, cmp.Or(has.Endpoint, "none"), cmp.Or(asked, "none"))
 	case has.Problem != "":

@@ -132,7 +132,7 @@ func (v *View) AwaitsStage(h *snapshot.Host, c *Change) bool {
 
 // ComponentStep installs, starts or awaits a component, and stops nothing.
 func (v *View) ComponentStep(h *snapshot.Host, c *Change) plan.Step {
-	_, installed := h.Facts.Processes[c.Name]
+	installed := h.Installed(c.Name)
 	step := h.StepOn(c.Name, c.reason(installed), c.Actions(v.Signer(h), v.Contents)...)
 	if c.Runner != nil {
 		step.Until, step.Installs = action.Healthy{Process: c.Name, Goal: c.Goal}, !installed

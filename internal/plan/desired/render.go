@@ -153,8 +153,7 @@ func (v *View) HostInput(h *snapshot.Host) component.Host {
 		Join:     component.Join{Members: v.InitialMembers(), Bootstrap: !v.Bootstrapped},
 		Released: v.Policy.HandsOver, ExtraImages: v.Goal.ExtraImages,
 	}
-	_, hasNetwork := h.Facts.Processes[component.PodNetwork]
-	input.Yielding = hasNetwork && v.Yielding()
+	input.Yielding = h.Installed(component.PodNetwork) && v.Yielding()
 	v.setVersions(&input, h)
 	if v.Applied != nil && h.IsControlPlane() {
 		input.FormerEndpoint = v.Applied.FormerEndpoint

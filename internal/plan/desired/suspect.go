@@ -36,7 +36,7 @@ func (v *View) Suspects() []state.Suspect {
 	var still []state.Suspect
 	for _, s := range v.Applied.Suspects {
 		same := v.Applied.Digest == v.Goal.Applied.Digest && v.Applied.Secrets == v.Goal.Applied.Secrets
-		if h := v.HostOf(state.Member{Name: s.Node}); h != nil && h.Managed && !v.Scope.SkipsEdits && !v.Paused {
+		if h := v.HostNamed(s.Node); h != nil && h.Managed && !v.Scope.SkipsEdits && !v.Paused {
 			same = v.AwaitedEdit(h, s.Component) == s.Digest
 		}
 		if same {

@@ -137,7 +137,7 @@ func leaderRank(v *desired.View, step plan.Step) int {
 	if v.Node(h).CordonedBySlipway {
 		return -1 // what was begun comes first, so that one node is cordoned at a time
 	}
-	if m := v.Observed.Etcd.Get().Find(h.Member()); m != nil && m.Leader {
+	if v.LeadsEtcd(h) == 1 {
 		if rank++; step.Disruption.Stops[component.Etcd] || step.Disruption.Leaves {
 			rank += 8
 		}
@@ -178,7 +178,7 @@ func behindLostHost(v *desired.View, step plan.Step) *plan.Refusal {
 	}
 	for _, edited := range step.Components() {
 		for _, fault := range v.FaultsAfter(edited) {
-			if h := v.HostOf(state.Member{Name: fault.Node}); fault.Node != "" && h != nil && h.Wanted && h.Facts == nil {
+			if h := v.HostNamed(fault.Node); h != nil && h.Wanted && h.Facts == nil {
 				remedy := "Correct the edit if it is the cause. " +
 					fmt.Sprintf("Otherwise bring %s back, put it in maintenance, or run slipway remove %[1]s", h.Name)
 				reason := fmt.Sprintf("the edit of %s goes no further: its rollout stopped at %s, which cannot be reached now",

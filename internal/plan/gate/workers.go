@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
-	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -69,7 +68,7 @@ func noRoom(v *desired.View, node string, down []string) plan.Refusal {
 func awaitRoom(v *desired.View, next plan.Step) ([]plan.Step, *plan.Refusal) {
 	var awaited, lost []string
 	for _, name := range v.DownWorkers() {
-		if h := v.HostOf(state.Member{Name: name}); h != nil && h.Managed && !v.Policy.Unattended {
+		if h := v.HostNamed(name); h != nil && h.Managed && !v.Policy.Unattended {
 			awaited = append(awaited, name)
 		} else {
 			lost = append(lost, name)

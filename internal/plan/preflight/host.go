@@ -169,7 +169,7 @@ func missingControllers(h *surveyed) (problem, remedy string) {
 
 // swaps says, before the install, what the kubelet's unit is going to do.
 func swaps(h *surveyed) []plan.Refusal {
-	if _, installed := h.Facts.Processes[component.Kubelet]; installed || len(h.Swap) == 0 || !kubeletconf.FailsOnSwap(*h.Node) {
+	if h.Installed(component.Kubelet) || len(h.Swap) == 0 || !kubeletconf.FailsOnSwap(*h.Node) {
 		return nil
 	}
 	reason := h.Name + " has swap, which is turned off each time that the kubelet starts: " + strings.Join(h.Swap, ", ")

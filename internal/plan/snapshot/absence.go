@@ -51,16 +51,6 @@ func (v *Snapshot) UnlessRecoverable(r plan.Refusal, hosts ...*Host) plan.Refusa
 	return r
 }
 
-// notReady says that the cluster, too, has lost touch with a host.
-func (v *Snapshot) notReady(h *Host) bool {
-	api := v.Observed.API.Get()
-	if api == nil {
-		return false
-	}
-	node, registered := api.Nodes[h.Name]
-	return registered && !node.Ready
-}
-
 // SkippedNote is the note about a host that cannot be observed. failsRun says that the run is not done without the host.
 func (v *Snapshot) SkippedNote(h *Host, failsRun bool) plan.Note {
 	code := v.Absence(h)
@@ -71,7 +61,8 @@ func (v *Snapshot) SkippedNote(h *Host, failsRun bool) plan.Note {
 		note.Message = fmt.Sprintf("%s is skipped, since its %s is under way", h.Name, v.UnderWay[h.Name].Kind)
 	case plan.CodeUnreachable:
 		note.Message = fmt.Sprintf("%s is skipped, since it is unreachable: %v", h.Name, h.Cause)
-		if v.notReady(h) {
+		// A removal is suggested only if the cluster, too, has lost touch with the host.
+		if node, registered := v.Nodes()[h.Name]; registered && !node.Ready {
 			note.Remedy += ". If it is lost for good: slipway remove " + h.Name
 		}
 	case plan.CodePortClosed, plan.CodeJumpHostFailed, plan.CodeAgentFailed:

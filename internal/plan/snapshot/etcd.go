@@ -75,6 +75,16 @@ func (v *Snapshot) LeaseHeld(h *Host, process string) string {
 	return ""
 }
 
+// ReleaseLeases frees each lease that the host holds, once its processes have been stopped.
+func (v *Snapshot) ReleaseLeases(h *Host) (actions []action.Action) {
+	for _, name := range component.LeaseHolders() {
+		if holder := v.LeaseHeld(h, name); holder != "" {
+			actions = append(actions, action.ReleaseLease{Lease: name, Holder: holder})
+		}
+	}
+	return actions
+}
+
 // HandOver passes etcd's leadership on, should the host have it by then.
 func (v *Snapshot) HandOver(h *Host) []action.Action {
 	for _, m := range v.Voters() {

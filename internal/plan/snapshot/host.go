@@ -67,6 +67,12 @@ func (h *Host) Serves(process string) bool {
 	return h.Facts != nil && h.Facts.Processes[process].Healthy
 }
 
+// Installed says that a reachable host has a process, whether or not that runs.
+func (h *Host) Installed(process string) bool {
+	_, has := h.Facts.Processes[process]
+	return has
+}
+
 // Retiring says that the host is of the control plane, and the file no longer
 // wants it there.
 func (h *Host) Retiring() bool {
@@ -75,7 +81,7 @@ func (h *Host) Retiring() bool {
 
 // RunsControlPlane says that a host has pods or data of the control plane.
 func (h *Host) RunsControlPlane() bool {
-	return h.Facts.EtcdData || slices.ContainsFunc(AllPods, func(name string) bool { _, has := h.Facts.Processes[name]; return has })
+	return h.Facts.EtcdData || slices.ContainsFunc(AllPods, h.Installed)
 }
 
 // Processes are the host's, whether or not it has been claimed.

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -69,10 +70,8 @@ func (v *Snapshot) unlisted() []clusterfile.Node {
 			entries = append(entries, state.MembershipNode{Member: m})
 		}
 	}
-	if api := v.Observed.API.Get(); api != nil {
-		for name, node := range api.Nodes {
-			add(state.Member{Name: name, Address: node.Address})
-		}
+	for name, node := range v.Nodes() {
+		add(state.Member{Name: name, Address: node.Address})
 	}
 	for _, m := range v.Voters() {
 		add(m)
@@ -86,4 +85,12 @@ func (v *Snapshot) unlisted() []clusterfile.Node {
 	}
 	slices.SortFunc(nodes, func(a, b clusterfile.Node) int { return strings.Compare(a.Name, b.Name) })
 	return nodes
+}
+
+// NotInFile names the Nodes, and those of some members of etcd, that the file does not list.
+func (v *Snapshot) NotInFile(members []string) []string {
+	names := slices.AppendSeq(slices.Clone(members), maps.Keys(v.Nodes()))
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" || v.HostNamed(name) != nil })
+	slices.Sort(names)
+	return slices.Compact(names)
 }

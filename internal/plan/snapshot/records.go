@@ -31,9 +31,7 @@ func (v *Snapshot) RecordedMembership() state.Membership {
 }
 
 // RecordedRemoved says that the membership has a host's removal, even if it is to rejoin.
-func (v *Snapshot) RecordedRemoved(h *Host) bool {
-	return v.removals[h.Name]
-}
+func (v *Snapshot) RecordedRemoved(h *Host) bool { return v.removals[h.Name] }
 
 // RecordKeepers are the hosts that keep the cluster's records now.
 func (v *Snapshot) RecordKeepers() []*Host {

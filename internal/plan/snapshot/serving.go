@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
@@ -79,23 +78,20 @@ func (v *Snapshot) StillServes(process string) bool {
 
 // DownWorkers names the workers of the cluster that are down, whether or not the file lists them.
 func (v *Snapshot) DownWorkers() []string {
-	api := v.Observed.API.Get()
-	if api == nil {
-		return nil
-	}
 	if v.knownDown == nil {
 		v.knownDown = []string{}
-		for _, name := range slices.Sorted(maps.Keys(api.Nodes)) {
-			if v.isDownWorker(name, api.Nodes[name]) {
+		for name, node := range v.Nodes() {
+			if v.isDownWorker(name, node) {
 				v.knownDown = append(v.knownDown, name)
 			}
 		}
+		slices.Sort(v.knownDown)
 	}
 	return v.knownDown
 }
 
 func (v *Snapshot) isDownWorker(name string, node state.Node) bool {
-	h := v.HostOf(state.Member{Name: name})
+	h := v.HostNamed(name)
 	votes := slices.ContainsFunc(v.Voters(), func(m state.Member) bool { return m.Name == name })
 	switch {
 	case votes, v.removals[name], h != nil && h.IsControlPlane():

@@ -134,13 +134,12 @@ func (v *Snapshot) considerIdentity(h *Host) {
 
 func (v *Snapshot) addHosts() {
 	file, gone := v.Goal.Cluster, map[netip.Addr]bool{}
-	removed := map[string]bool{}
+	v.removals = map[string]bool{}
 	for _, r := range v.RecordedMembership().Nodes {
 		if r.Removed {
-			removed[r.Name] = true
+			v.removals[r.Name] = true
 		}
 	}
-	v.removals = removed
 	for i := range file.Nodes {
 		n := &file.Nodes[i]
 		h := newHost(n, v.Observed.Hosts[n.IP()])
@@ -148,7 +147,7 @@ func (v *Snapshot) addHosts() {
 			h.Node = new(*n)
 			h.Name = NodeName(*n, h.Facts, v.Membership)
 		}
-		if h.Removed = removed[h.Name] && !slices.Contains(v.Scope.Rejoin, n.IP()); h.Removed {
+		if h.Removed = v.removals[h.Name] && !slices.Contains(v.Scope.Rejoin, n.IP()); h.Removed {
 			gone[n.IP()] = true
 		}
 		if target := v.Scope.Leaving; target != nil && n.IP() == target.IP() && h.Name == target.Name {
@@ -158,7 +157,7 @@ func (v *Snapshot) addHosts() {
 	}
 	if target := v.Scope.Leaving; target != nil && v.Leaving == nil {
 		v.Leaving = newHost(target, v.Observed.Hosts[target.IP()])
-		v.Leaving.Removed = removed[target.Name]
+		v.Leaving.Removed = v.removals[target.Name]
 		if heir := v.HeirOf(v.Leaving); heir != nil {
 			v.Leaving.Facts, v.Leaving.Unrecorded, v.Leaving.Cause = nil, nil, fmt.Errorf("its address now belongs to %s", heir.Name)
 		}
@@ -222,35 +221,34 @@ func (v *Snapshot) LabelsOf(h *Host) labels.Set {
 	return have
 }
 
-// Node returns the zero value for a Node that is not there, or not known.
-func (v *Snapshot) Node(h *Host) state.Node {
+// Nodes has the API's Nodes by name. It is nil if the API cannot be read.
+func (v *Snapshot) Nodes() map[string]state.Node {
 	if api := v.Observed.API.Get(); api != nil {
-		return api.Nodes[h.Name]
+		return api.Nodes
 	}
-	return state.Node{}
+	return nil
 }
+
+// Node returns the zero value for a Node that is not there, or not known.
+func (v *Snapshot) Node(h *Host) state.Node { return v.Nodes()[h.Name] }
 
 // LacksNode says that the API can be read, and has no Node for a host.
 func (v *Snapshot) LacksNode(h *Host) bool {
-	api := v.Observed.API.Get()
-	if api == nil {
-		return false
-	}
-	_, registered := api.Nodes[h.Name]
-	return !registered
+	_, registered := v.Nodes()[h.Name]
+	return !registered && v.Observed.API.Get() != nil
 }
 
 // HostOf returns nil for a member that the file does not list. It goes by name,
 // since an address can change, except for a member that has none yet.
 func (v *Snapshot) HostOf(m state.Member) *Host {
-	if named := v.Named(m.Name); named != nil {
-		return named[0]
-	}
 	if m.Name != "" {
-		return nil
+		return v.HostNamed(m.Name)
 	}
 	return lists.Find(v.Hosts, func(h *Host) bool { return h.IP() == m.Address })
 }
+
+// HostNamed returns nil for a node that the file does not list.
+func (v *Snapshot) HostNamed(name string) *Host { return cmp.Or(v.Named(name)...) }
 
 // HostAt returns the host that a step acts on, or nil.
 func (v *Snapshot) HostAt(step plan.Step) *Host {

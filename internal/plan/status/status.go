@@ -199,10 +199,8 @@ func describeNode(v *desired.View, h *snapshot.Host) NodeStatus {
 		Removed:     h.Removed,
 		Components:  []ComponentStatus{},
 	}
-	if api := v.Observed.API.Get(); api != nil {
-		if found, ok := api.Nodes[h.Name]; ok {
-			node.Ready, node.Version, node.Cordoned = &found.Ready, found.Version, found.Cordoned
-		}
+	if found, ok := v.Nodes()[h.Name]; ok {
+		node.Ready, node.Version, node.Cordoned = &found.Ready, found.Version, found.Cordoned
 	}
 	if !h.Managed || h.Facts.Identity == nil {
 		return node

@@ -77,7 +77,7 @@ func (c *Claims) fitClaim(v *desired.View, h *snapshot.Host) []plan.Refusal {
 		return refusals
 	}
 	if node := v.Node(h); found.Node != h.Name || node.Address != h.IP() {
-		actual := v.Observed.API.Get().Nodes[found.Node].Address
+		actual := v.Nodes()[found.Node].Address
 		refuse(compareWithAdopt, "the file has %s at %s, and that host's kubelet goes by %s, at %s", h.Name, h.IP(), found.Node, actual)
 	} else if aim := versions.AimOf(v.Upgrade).Kubernetes; release.MinorOf(node.Version) > aim.Minor {
 		refuse("Upgrade the cluster first, or join it with an older kubelet",
@@ -221,21 +221,12 @@ func wholeCluster(v *desired.View, code plan.Code, what string) []plan.Refusal {
 			refuse(h.Name, "Take it out of the file until that is done", "is no part of it")
 		}
 	}
-	members := map[string]bool{}
-	if api := v.Observed.API.Get(); api != nil {
-		for name := range api.Nodes {
-			members[name] = true
-		}
-	}
+	var members []string
 	if etcd := v.Observed.Etcd.Get(); etcd != nil {
-		for _, m := range etcd.Members {
-			members[cmp.Or(m.Name, m.Address.String())] = true
-		}
+		members = lists.Map(etcd.Members, func(m state.EtcdMember) string { return cmp.Or(m.Name, m.Address.String()) })
 	}
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		if v.HostOf(state.Member{Name: name}) == nil {
-			refuse(name, "List it, or take it out of the cluster", "is not in the file")
-		}
+	for _, name := range v.NotInFile(members) {
+		refuse(name, "List it, or take it out of the cluster", "is not in the file")
 	}
 	return refusals
 }

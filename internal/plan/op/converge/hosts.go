@@ -67,9 +67,8 @@ func registers(v *desired.View, h *snapshot.Host) bool {
 	if v.Observed.API.Get() == nil || !h.Serves(component.Kubelet) {
 		return false
 	}
-	_, registered := v.Observed.API.Get().Nodes[h.Name]
 	kubelet := v.ChangeOf(h, component.Kubelet)
-	return registered || !kubelet.Expired && (!kubelet.Launches() || v.AwaitsStage(h, kubelet))
+	return !v.LacksNode(h) || !kubelet.Expired && (!kubelet.Launches() || v.AwaitsStage(h, kubelet))
 }
 
 // RetireProcesses stops the processes that have left the file, host by host. One that is broken need not wait its turn.

@@ -13,7 +13,7 @@ import (
 func SyncNodeMetadata(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Managed {
-		node, registered := v.Observed.API.Get().Nodes[h.Name]
+		node, registered := v.Nodes()[h.Name]
 		r := v.RenderingOf(h)
 		synced := registered && r.SyncedMetadata != nil && r.SyncedMetadata.Equal(node.Metadata)
 		if synced || !registered && !v.Has(h, component.Kubelet) {

@@ -47,7 +47,7 @@ func AwaitPaths(v *desired.View) plan.Verdict {
 	until := action.Carrying{Paths: map[string]state.Reach{}}
 	for node, paths := range broken {
 		addresses := lists.Map(paths, func(p state.Path) netip.Addr { return p.To })
-		until.Paths[node] = state.Reach{FromHost: v.Named(node)[0].Facts.DataPath.FromHost, Addresses: addresses}
+		until.Paths[node] = state.Reach{FromHost: v.HostNamed(node).Facts.DataPath.FromHost, Addresses: addresses}
 	}
 	reason := "wait for pods, Services and DNS to be reached from " + plan.BaseNames(slices.Sorted(maps.Keys(broken)))
 	return plan.Offer(plan.WaitStep(plan.KindDataPath, reason, until))

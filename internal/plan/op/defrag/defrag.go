@@ -7,7 +7,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
-	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -48,12 +47,11 @@ func DefragmentMembers(v *desired.View) plan.Verdict {
 	var verdict plan.Verdict
 	for _, m := range measuredVoters(v) {
 		h := v.HostOf(m.Member)
-		if staysInMaintenance(v, m) || !canDefragment(v, m) || v.Run.Has(plan.Key{Node: m.Name, Component: component.Etcd}) {
+		if staysInMaintenance(v, m) || !canDefragment(v, m) || defragmented(v, m) {
 			continue
 		}
-		if lack := h.LacksRoom(layout.EtcdData, m.InUse); lack != "" {
-			refusal := plan.Refuse(plan.CodeDiskFull, h.Name, "cannot defragment etcd on "+h.Name+": "+lack, "Free some space there")
-			return plan.Verdict{Refusals: []plan.Refusal{refusal}}
+		if refusals := check.RoomToDefragment(h, m.InUse); refusals != nil {
+			return plan.Verdict{Refusals: refusals}
 		}
 		reason := fmt.Sprintf("defragment %d MiB, of which %d are in use", m.Size>>20, m.InUse>>20)
 		step := h.StepOn(component.Etcd, reason, action.Defragment{})
@@ -65,16 +63,20 @@ func DefragmentMembers(v *desired.View) plan.Verdict {
 	return verdict
 }
 
+func defragmented(v *desired.View, m state.EtcdMember) bool {
+	return v.Run.Has(plan.Key{Node: m.Name, Component: component.Etcd})
+}
+
 // staysInMaintenance says that a member is left out. Under a NOSPACE alarm none is, since one full member keeps all from writing.
 func staysInMaintenance(v *desired.View, m state.EtcdMember) bool {
 	h := v.HostOf(m.Member)
-	return h != nil && h.InMaintenance() && !v.OutOfSpace() && !v.Run.Has(plan.Key{Node: m.Name, Component: component.Etcd})
+	return h != nil && h.InMaintenance() && !v.OutOfSpace() && !defragmented(v, m)
 }
 
 // canDefragment says that a member is seen to serve, and was measured unless this run is done with it.
 func canDefragment(v *desired.View, m state.EtcdMember) bool {
 	h := v.HostOf(m.Member)
-	return h != nil && v.Steady(h, component.Etcd) && (m.Size > 0 || v.Run.Has(plan.Key{Node: m.Name, Component: component.Etcd}))
+	return h != nil && v.Steady(h, component.Etcd) && (m.Size > 0 || defragmented(v, m))
 }
 
 // ClearAlarm lets etcd take writes again.

@@ -101,13 +101,12 @@ func join(v *desired.View, h *snapshot.Host) plan.Step {
 	// etcd is compared with the host as it will be once the first actions have cleared it.
 	input := v.HostInput(h)
 	input.Join.Members = identity.Joined
-	cleared := state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{h.IP(): state.Observed(h.Facts, nil)}}.Clone().Hosts[h.IP()].Get()
-	action.RemovePods{Pods: snapshot.AllPods}.Predict(nil, cleared)
+	cleared, stopPods := h.Facts.Clone(), action.RemovePods{Pods: snapshot.AllPods}
+	stopPods.Predict(nil, cleared)
 	rendered := v.Render(input)
 	isEtcd := func(c component.Component) bool { return c.Name == component.Etcd }
 	etcd := rendered.Compare(&rendered.Components[slices.IndexFunc(rendered.Components, isEtcd)], cleared)
 
-	stopPods := action.RemovePods{Pods: snapshot.AllPods}
 	prepare := []action.Action{stopPods, action.ResetEtcd{}, action.SetIdentity{Identity: identity}, action.AddLearner{Member: h.Member()}}
 	promote := action.Promote{Member: h.Member(), Goal: etcd.Goal, Peers: otherVoters(v, h)}
 	actions := slices.Concat(prepare, etcd.Actions(v.Signer(h), v.Contents), []action.Action{promote})
@@ -121,12 +120,7 @@ func join(v *desired.View, h *snapshot.Host) plan.Step {
 func leave(v *desired.View, h *snapshot.Host) plan.Step {
 	var actions []action.Action
 	if v.Holds(h) {
-		actions = append(actions, action.RemovePods{Pods: snapshot.APIPods})
-		for _, name := range component.LeaseHolders() {
-			if holder := v.LeaseHeld(h, name); holder != "" {
-				actions = append(actions, action.ReleaseLease{Lease: name, Holder: holder})
-			}
-		}
+		actions = append([]action.Action{action.RemovePods{Pods: snapshot.APIPods}}, v.ReleaseLeases(h)...)
 	}
 	disruption := plan.Disruption{Class: plan.ClassLeave, Leaves: v.IsVoter(h)}
 	if m := v.Observed.Etcd.Get().Find(h.Member()); m != nil {

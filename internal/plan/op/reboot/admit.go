@@ -73,7 +73,7 @@ func (t *Turn) candidates() []*snapshot.Host {
 		if e.Stage != state.Queued || !admits(t.View, t.round, e) || tooEarly || stopped {
 			continue
 		}
-		switch h := t.HostOf(state.Member{Name: e.Node}); {
+		switch h := t.HostNamed(e.Node); {
 		case h == nil:
 			t.putBack(t.Next.Find(e.Node), notInFile)
 		case t.WasLookedAt(h) && (open || e.Kind == state.Repair && !t.Node(h).Ready && !missedTheAPI(t.View)):

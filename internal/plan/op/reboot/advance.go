@@ -33,7 +33,7 @@ const notInFile = "the cluster file does not list it"
 
 // advance takes an entry that has begun one stage further.
 func (t *Turn) advance(e *state.QueueEntry) {
-	h := t.HostOf(state.Member{Name: e.Node})
+	h := t.HostNamed(e.Node)
 	if h == nil && e.UnderWay() {
 		t.giveUp(e, notInFile)
 	}
@@ -68,7 +68,7 @@ func (t *Turn) advance(e *state.QueueEntry) {
 // retreat undoes what an entry has done to a node that has not rebooted.
 func (t *Turn) retreat(e state.QueueEntry) {
 	step := plan.Step{Node: e.Node, Kind: plan.Kind(e.Kind), Reason: "put it back to work", Impact: plan.None}
-	h := t.HostOf(state.Member{Name: e.Node})
+	h := t.HostNamed(e.Node)
 	if h != nil && h.Facts != nil && h.Facts.Restarting != nil && t.Node(h).CordonedBySlipway {
 		// The restart may be the one that the node was drained for.
 		t.Failure = errors.Join(t.Failure, fmt.Errorf("a restart is at work on %s, so it stays cordoned: slipway apply lifts that", e.Node))
@@ -191,11 +191,8 @@ func (t *Turn) goDown(h *snapshot.Host) []action.Action {
 		actions = t.HandOver(h)
 	}
 	actions = append(actions, action.Quiesce{Pods: snapshot.AllPods})
-	rest := t.ServingWithout(h)
-	for _, name := range component.LeaseHolders() {
-		if holder := t.LeaseHeld(h, name); holder != "" && rest.Servers > 0 && rest.Members >= t.Majority && !t.OutOfSpace() {
-			actions = append(actions, action.ReleaseLease{Lease: name, Holder: holder})
-		}
+	if rest := t.ServingWithout(h); rest.Servers > 0 && rest.Members >= t.Majority && !t.OutOfSpace() {
+		actions = append(actions, t.ReleaseLeases(h)...)
 	}
 	return actions
 }

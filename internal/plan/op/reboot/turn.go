@@ -114,7 +114,7 @@ func (p *Worker) Turn(s state.Cluster) *Turn {
 	}
 	for _, e := range slices.Clone(t.Next.Entries) {
 		stillListed := func(r state.MembershipNode) bool { return r.Name == e.Node && !r.Removed }
-		switch h := t.HostOf(state.Member{Name: e.Node}); {
+		switch h := t.HostNamed(e.Node); {
 		case !slices.ContainsFunc(t.RecordedMembership().Nodes, stillListed):
 			t.cancel(e.Node, "the node has left the cluster")
 		case e.Automatic && e.Stage == state.Queued && h != nil && t.Node(h).Ready && !t.Node(h).CordonedBySlipway:
@@ -140,7 +140,7 @@ func (p *Worker) QueueHosts(s state.Cluster) []netip.Addr {
 	addrs := lists.Map(v.ControlPlane, (*snapshot.Host).IP)
 	next, now, due := 2*v.MaxUnavailable(), v.Clock(), false
 	for _, e := range inOrderOfWork(v.Queued.Entries) {
-		h := v.HostOf(state.Member{Name: e.Node})
+		h := v.HostNamed(e.Node)
 		if h == nil || h.IsControlPlane() || e.Stage == state.Queued && (next == 0 || now.Before(e.NotBefore) || !admits(v, p.round, e)) {
 			continue
 		}

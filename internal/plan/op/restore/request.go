@@ -107,10 +107,9 @@ func (r *Request) aheadOf(v *desired.View, h *snapshot.Host) *snapshot.Host {
 	if c := v.Corruption(); c != nil && c.Trusted == "" {
 		return nil
 	}
-	revisions := r.Revisions
 	trusted := append(lists.Without(v.Reachable, func(h *snapshot.Host) bool { return mayBeCorrupt(v, h) }), h)
-	best := slices.MaxFunc(trusted, func(a, b *snapshot.Host) int { return cmp.Compare(revisions[a.IP()], revisions[b.IP()]) })
-	if revisions[best.IP()] > revisions[h.IP()] {
+	best := slices.MaxFunc(trusted, func(a, b *snapshot.Host) int { return cmp.Compare(r.Revisions[a.IP()], r.Revisions[b.IP()]) })
+	if r.Revisions[best.IP()] > r.Revisions[h.IP()] {
 		return best
 	}
 	return nil
@@ -148,8 +147,7 @@ func (r *Request) Fits(v *desired.View) []plan.Refusal {
 	} else {
 		refusals = append(refusals, check.ChangedFields(v, *applied, v.Goal.Applied)...)
 		if applied.Revision > release.Revision {
-			refuse(plan.CodeNewerSlipway, "Use that version or a later one",
-				"the cluster was last changed by the newer Slipway %s", applied.Slipway)
+			refusals = append(refusals, check.NewerSlipway(applied))
 		}
 	}
 	switch resumed := v.Generation == r.generation; {
@@ -280,7 +278,7 @@ func (r *Request) lostHosts(v *desired.View) []plan.Refusal {
 		}
 	}
 	for _, name := range r.Lost {
-		if !unreachable[name] && v.HostOf(state.Member{Name: name}) == nil && v.Generation < r.generation {
+		if !unreachable[name] && v.HostNamed(name) == nil && v.Generation < r.generation {
 			refusals = append(refusals, plan.Refusal{
 				Code:   plan.CodeLostUnconfirmed,
 				Reason: fmt.Sprintf("--lost names %q, which is no node of the cluster", name),
@@ -305,9 +303,8 @@ func (r *Request) lostHosts(v *desired.View) []plan.Refusal {
 // runtimeIsDown says that a host's pods cannot be stopped until its runtime is repaired. Its data cannot be set aside
 // either, since only the runtime can tell that etcd has stopped.
 func runtimeIsDown(h *snapshot.Host) bool {
-	_, hasEtcd := h.Facts.Processes[component.Etcd]
-	_, hasRuntime := h.Facts.Processes[component.Containerd]
-	return (hasEtcd || hasRuntime && h.Facts.EtcdData) && !h.Serves(component.Containerd)
+	mayRunEtcd := h.Installed(component.Etcd) || h.Installed(component.Containerd) && h.Facts.EtcdData
+	return mayRunEtcd && !h.Serves(component.Containerd)
 }
 
 // blamed says that a CORRUPT alarm names the host's member.

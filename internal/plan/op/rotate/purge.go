@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
@@ -27,10 +27,7 @@ func purgeSecrets(v *desired.View) plan.Verdict {
 		if purged(v, h) {
 			continue
 		}
-		if lack := h.LacksRoom(layout.EtcdData, h.Facts.EtcdSize); lack != "" {
-			refusal := plan.Refuse(plan.CodeDiskFull, h.Name, "cannot defragment etcd on "+h.Name+": "+lack, "Free some space there")
-			verdict.Refusals = append(verdict.Refusals, refusal)
-		}
+		verdict.Refusals = append(verdict.Refusals, check.RoomToDefragment(h, h.Facts.EtcdSize)...)
 		const reason = "compact and defragment, to erase the Secrets' old form"
 		step := h.Rolled(h.StepOn(component.Etcd, reason, action.Compact{}, action.Defragment{}))
 		step.Disruption.Stops[component.Etcd] = true

@@ -113,8 +113,8 @@ func absentFor(v *desired.View, r state.Rotation) []string {
 	for _, m := range v.Voters() {
 		missing[m.Name] = true
 	}
-	if api := v.Observed.API.Get(); api != nil && everyNode {
-		for name := range api.Nodes {
+	if everyNode {
+		for name := range v.Nodes() {
 			missing[name] = true
 		}
 	}

@@ -59,8 +59,7 @@ func onlyRevives(v *desired.View, step plan.Step) bool {
 	h := v.HostAt(step)
 	return h != nil && !slices.ContainsFunc(step.Components(), func(name string) bool {
 		c := v.ChangeOf(h, name)
-		_, installed := h.Facts.Processes[name]
 		replacesFile := func(f component.File) bool { return h.HasFile(f) || f.Secret && v.HasOtherSecrets() }
-		return !installed || c == desired.NoChange || c.Healthy() || slices.ContainsFunc(c.StaleFiles, replacesFile)
+		return !h.Installed(name) || c == desired.NoChange || c.Healthy() || slices.ContainsFunc(c.StaleFiles, replacesFile)
 	})
 }

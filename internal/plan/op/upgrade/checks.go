@@ -88,14 +88,10 @@ func bootstrapKeepsMinors(v *desired.View) []plan.Refusal {
 
 // fitSkew counts the kubelets that this run leaves as they are.
 func fitSkew(v *desired.View, target *state.UpgradeStep) []plan.Refusal {
-	api := v.Observed.API.Get()
-	if api == nil {
-		return nil
-	}
 	var refusals []plan.Refusal
-	for _, name := range slices.Sorted(maps.Keys(api.Nodes)) {
-		version := api.Nodes[name].Version
-		h := v.HostOf(state.Member{Name: name})
+	for _, name := range slices.Sorted(maps.Keys(v.Nodes())) {
+		version := v.Nodes()[name].Version
+		h := v.HostNamed(name)
 		skipped := h == nil || !h.Managed
 		if version != "" && skipped && target.Kubernetes.Minor-release.MinorOf(version) > release.KubeletSkew {
 			behind := fmt.Sprintf("more than %d minors behind %s", release.KubeletSkew, target.Kubernetes)

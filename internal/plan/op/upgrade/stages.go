@@ -154,11 +154,10 @@ func (s Stages) nextStage(v *desired.View) plan.Verdict {
 // unstagedNodes are live nodes that this run cannot give the upgrade step's images. A new
 // kube-proxy would replace theirs, and might not start.
 func unstagedNodes(v *desired.View) []string {
-	api := v.Observed.API.Get()
-	if api == nil || !v.AddonsChange() {
+	if !v.AddonsChange() {
 		return nil
 	}
-	others := maps.Clone(api.Nodes)
+	others := maps.Clone(v.Nodes())
 	for _, h := range v.Managed {
 		delete(others, h.Name)
 	}
