@@ -28,6 +28,9 @@ func (r Run) Has(key Key) bool {
 	return slices.ContainsFunc(r.Done, func(s Step) bool { return s.Key() == key })
 }
 
+// Defers says that a step would repeat one that has failed in this run.
+func (r Run) Defers(step Step) bool { return slices.ContainsFunc(r.Failed, step.Repeats) }
+
 // Decision is one round's answer.
 type Decision struct {
 	// Steps can all start now.

@@ -1,7 +1,5 @@
 package plan
 
-import "github.com/slipway-k8s/slipway/internal/component"
-
 // Disruption is what a step does to the cluster's ability to serve.
 type Disruption struct {
 	Class Class
@@ -13,19 +11,6 @@ type Disruption struct {
 	Renews bool
 	// Spares says that the host and its pods stay up, so that it needs no room beside the workers that are down.
 	Spares bool
-}
-
-// StopsAPIServer says that the host's API server goes down, as it does with its etcd unless that only pauses.
-func (d Disruption) StopsAPIServer() bool {
-	return d.Stops[component.APIServer] || d.Stops[component.Etcd] && d.Class != ClassPause
-}
-
-// Verb says what is done to the processes, for a message.
-func (d Disruption) Verb() string {
-	if d.Class == ClassPause {
-		return "defragment"
-	}
-	return "restart"
 }
 
 // Class orders disruptive steps. The cluster grows before it rolls and shrinks
@@ -58,9 +43,6 @@ func (s Step) Rolls() bool {
 
 // Repairs says that the step restarts only what is unhealthy.
 func (s Step) Repairs() bool { return s.Disruption.Class == ClassRepair }
-
-// Joins says that the step adds a member to etcd.
-func (s Step) Joins() bool { return s.Disruption.Class == ClassJoin }
 
 // GrowsEtcd says that the step joins a member, or makes way for that.
 func (s Step) GrowsEtcd() bool {

@@ -75,11 +75,6 @@ func (s Scope) HasAllComponents() bool { return s.Components == nil }
 // IsWhole says that the run is for all of the file, on all hosts.
 func (s Scope) IsWhole() bool { return !s.SkipsEdits && s.HasControlPlane() && s.HasAllComponents() }
 
-// HasObject says that one of Slipway's objects is the run's to apply.
-func (s Scope) HasObject(ref state.ObjectRef, present bool) bool {
-	return s.Objects == nil || s.Objects(ref, present)
-}
-
 // Allow is what the operator has accepted beyond the plan itself.
 type Allow struct{ Outage, Downgrade, PruneData bool }
 

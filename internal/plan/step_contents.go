@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -90,35 +88,7 @@ func (s Step) ReplacesPods() *action.Ready {
 
 // WritesToAPI says that the step applies Slipway's objects or a Node's metadata, and replaces no pod.
 func (s Step) WritesToAPI() bool {
-	return !s.Changes() && slices.ContainsFunc(s.Actions, func(act action.Action) bool {
-		switch act.(type) {
-		case action.ApplyObjects, action.SetNodeMetadata, action.Uncordon:
-			return true
-		}
-		return false
-	})
-}
-
-// AwaitsControlPlane says that the step waits for etcd, the API or a controller manager, on whichever host.
-func (s Step) AwaitsControlPlane() bool {
-	switch s.Until.(type) {
-	case action.Answering, action.Leading:
-		return true
-	}
-	return false
-}
-
-// Issues says that a step makes a key set or a certificate.
-func (s Step) Issues() bool {
-	return slices.ContainsFunc(s.Actions, func(a action.Action) bool {
-		switch a := a.(type) {
-		case action.MakeKeys, action.AdvanceKeys, action.Issue:
-			return true
-		case action.Restart:
-			return len(a.Certificates) > 0
-		}
-		return false
-	})
+	return !s.Changes() && (Has[action.ApplyObjects](s) || Has[action.SetNodeMetadata](s) || Has[action.Uncordon](s))
 }
 
 // OfQueue says that the step is part of a reboot or a repair.

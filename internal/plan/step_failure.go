@@ -21,8 +21,8 @@ func (s Step) HoldsRollout() bool {
 func (s Step) Repeats(failed Step) bool {
 	sameComponent := slices.ContainsFunc(s.Components(), func(name string) bool { return slices.Contains(failed.Components(), name) })
 	switch {
-	case failed.drains() && failed.HoldsRollout():
-		return s.drains()
+	case Has[action.DrainNode](failed) && failed.HoldsRollout():
+		return Has[action.DrainNode](s)
 	case s.Disruptive():
 		return sameComponent && s.Disruption.Class == failed.Disruption.Class
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -73,7 +74,7 @@ func changeable(v *desired.View) []plan.Refusal {
 		}}
 	case v.Identity == nil && len(v.Unclaimed()) > 0:
 		return nil // FitHosts refuses them, and any voters are kubeadm's
-	case !v.Bootstrapped && anyUnreachable(v.InService()):
+	case !v.Bootstrapped && anyUnreachable(inService(v)):
 		return []plan.Refusal{unknownCluster(v)}
 	}
 	if refusals := lockMajority(v); refusals != nil {
@@ -84,6 +85,10 @@ func changeable(v *desired.View) []plan.Refusal {
 
 func anyUnreachable(hosts []*snapshot.Host) bool {
 	return slices.ContainsFunc(hosts, func(h *snapshot.Host) bool { return h.Facts == nil })
+}
+
+func inService(v *desired.View) []*snapshot.Host {
+	return lists.Without(v.Hosts, (*snapshot.Host).InMaintenance)
 }
 
 func servesOtherData(v *desired.View) bool {

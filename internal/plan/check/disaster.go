@@ -29,13 +29,13 @@ func unknownCluster(v *desired.View) plan.Refusal {
 	}
 	r := plan.Refusal{
 		Code:   plan.CodeUnreachable,
-		Reason: "cannot " + what + " until every host can be reached" + v.ListUnreachable(v.InService()),
+		Reason: "cannot " + what + " until every host can be reached" + v.ListUnreachable(inService(v)),
 		Remedy: AwaitSilent,
 	}
 	if slices.ContainsFunc(v.ControlPlane, snapshot.IsObserved) {
 		r.Remedy = "A host that does not answer may already hold a cluster. Bring it back, or take it out of the file"
 	}
-	return v.UnlessRecoverable(r, v.InService()...)
+	return v.UnlessRecoverable(r, inService(v)...)
 }
 
 // noKeyHolder explains a cluster whose keys are on no host that can be observed.

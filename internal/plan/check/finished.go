@@ -45,7 +45,7 @@ func ClusterReadable(v *desired.View) []plan.Refusal {
 
 // AddonsDone refuses to call a run done while an add-on waits.
 func AddonsDone(v *desired.View) []plan.Refusal {
-	pending := v.PendingAddons()
+	pending := v.Addons().Pending
 	if len(pending) == 0 {
 		return nil
 	}

@@ -13,11 +13,19 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
-// PendingAddons are those with something to do or to wait for. Those that have left the file
-// come first, the last of them first, since their successors may need their place.
-func (v *View) PendingAddons() []action.Addon {
+// Addons orders the work on the user's add-ons.
+type Addons struct {
+	// Pending are those with something to do or to wait for. Those that have left the file
+	// come first, the last of them first, since their successors may need their place.
+	Pending []action.Addon
+	found   map[string]state.Addon
+	run     plan.Run
+}
+
+// Addons compares the file's add-ons with those that were found.
+func (v *View) Addons() Addons {
 	if v.Scope.Objects != nil || v.Goal.Addons == nil {
-		return nil
+		return Addons{found: v.Observed.Addons}
 	}
 	var pending []action.Addon
 	for _, name := range slices.Sorted(maps.Keys(v.Observed.Addons)) {
@@ -33,29 +41,30 @@ func (v *View) PendingAddons() []action.Addon {
 			pending = append(pending, a)
 		}
 	}
-	return pending
+	return Addons{pending, v.Observed.Addons, v.Run}
 }
 
 // NetworkAddon says whether an add-on brings the pod network, and whether that has yet to be applied or to become ready.
 func (v *View) NetworkAddon() (brings, pending bool) {
 	network := func(a action.Addon) bool { return a.Network && v.Goal.Cluster.Network.CNI == networking.None }
-	return slices.ContainsFunc(v.Goal.Addons, network), slices.ContainsFunc(v.PendingAddons(), network)
+	return slices.ContainsFunc(v.Goal.Addons, network), slices.ContainsFunc(v.Addons().Pending, network)
 }
 
-// CorrectsAddon says that the file changes or removes an add-on that the cluster has.
-func (v *View) CorrectsAddon(a action.Addon) bool {
-	return !v.Observed.Addons[a.Name].New && v.Observed.Addons[a.Name].Differs()
+// Corrects says that the file changes or removes an add-on that the cluster has.
+func (s Addons) Corrects(a action.Addon) bool {
+	return !s.found[a.Name].New && s.found[a.Name].Differs()
 }
 
-// NextAddon returns the pending add-on to work on. It passes over one that is only unready, which may be waiting for the
-// change of a later one.
-func (v *View) NextAddon(pending []action.Addon) action.Addon {
-	return pending[max(0, slices.IndexFunc(pending, func(a action.Addon) bool { return v.Observed.Addons[a.Name].Lacks == "" }))]
+// Next returns the add-on to work on, of those in turn. It passes over one that is only unready, which may be waiting
+// for the change of a later one.
+func (s Addons) Next() action.Addon {
+	pending := s.InTurn()
+	return pending[max(0, slices.IndexFunc(pending, func(a action.Addon) bool { return s.found[a.Name].Lacks == "" }))]
 }
 
-// AddonStep installs, changes, removes or awaits an add-on.
-func (v *View) AddonStep(a action.Addon) plan.Step {
-	found, known := v.Observed.Addons[a.Name]
+// Step installs, changes, removes or awaits an add-on.
+func (s Addons) Step(a action.Addon) plan.Step {
+	found, known := s.found[a.Name]
 	step := plan.ClusterStep(plan.KindAddon, "install", action.ApplyAddon{Addon: a, Prunes: found.Prunes, Changes: found.Changed()})
 	step.Names, step.Until = []string{a.Name}, action.AddonReady{Name: a.Name}
 	switch {
@@ -68,7 +77,7 @@ func (v *View) AddonStep(a action.Addon) plan.Step {
 	default:
 		step.Reason, step.Actions = "wait: "+found.Lacks, nil
 	}
-	if fixes := v.possibleFixes(a); len(fixes) > 0 {
+	if fixes := s.possibleFixes(a); len(fixes) > 0 {
 		step.Reason += "; if it fails again, go on with " + strings.Join(fixes, ", ")
 	}
 	return step
@@ -81,28 +90,23 @@ func addonReason(found state.Addon) string {
 	return cmp.Or(strings.Join(slices.DeleteFunc(parts, isEmpty), "; "), "take over")
 }
 
-// IsDeferred says that a step would repeat one that has failed in this run.
-func (v *View) IsDeferred(step plan.Step) bool {
-	return slices.ContainsFunc(v.Run.Failed, step.Repeats)
-}
-
-// AddonsInTurn are the pending add-ons that may be applied now. If one is deferred, nothing tells whether a later one is
+// InTurn are the pending add-ons that may be applied now. If one is deferred, nothing tells whether a later one is
 // its fix or depends on it. So each later one goes ahead, unless that could do a harm which another apply does not undo.
 // An edit that was made after the failure goes ahead in any case, since it is the operator's answer to it.
-func (v *View) AddonsInTurn() []action.Addon {
-	later, anyFailed := v.AddonsBehindFailure()
+func (s Addons) InTurn() []action.Addon {
+	later, anyFailed := s.BehindFailure()
 	if !anyFailed {
-		return v.PendingAddons()
+		return s.Pending
 	}
-	return slices.DeleteFunc(later, func(a action.Addon) bool { return v.harmOfOvertaking(a) != "" })
+	return slices.DeleteFunc(later, func(a action.Addon) bool { return s.harmOfOvertaking(a) != "" })
 }
 
-// AddonsBehindFailure are those with an edit that come after the first which is deferred, and have not failed themselves.
-func (v *View) AddonsBehindFailure() (later []action.Addon, anyFailed bool) {
-	for _, a := range v.PendingAddons() {
-		if v.addonIsDeferred(a) {
+// BehindFailure are those with an edit that come after the first which is deferred, and have not failed themselves.
+func (s Addons) BehindFailure() (later []action.Addon, anyFailed bool) {
+	for _, a := range s.Pending {
+		if s.isDeferred(a) {
 			anyFailed = true
-		} else if anyFailed && v.Observed.Addons[a.Name].Differs() {
+		} else if anyFailed && s.found[a.Name].Differs() {
 			later = append(later, a)
 		}
 	}
@@ -110,11 +114,11 @@ func (v *View) AddonsBehindFailure() (later []action.Addon, anyFailed bool) {
 }
 
 // harmOfOvertaking says why an add-on's edit keeps its place in the order, or is "".
-func (v *View) harmOfOvertaking(a action.Addon) string {
-	found := v.Observed.Addons[a.Name]
+func (s Addons) harmOfOvertaking(a action.Addon) string {
+	found := s.found[a.Name]
 	replacesPods := func(c state.ObjectChange) bool { return c.Before != "" && c.MayRunPods() }
 	switch {
-	case v.answersFailures(a):
+	case s.answersFailures(a):
 		return ""
 	case slices.ContainsFunc(found.Prunes, state.AddonObject.HoldsData):
 		return "deletes data"
@@ -131,35 +135,33 @@ func (v *View) harmOfOvertaking(a action.Addon) string {
 }
 
 // answersFailures says that an add-on has been edited since each of the deferred ones before it first failed.
-func (v *View) answersFailures(a action.Addon) bool {
-	pending := v.PendingAddons()
-	return !slices.ContainsFunc(pending[:slices.Index(pending, a)], func(earlier action.Addon) bool {
-		return v.addonIsDeferred(earlier) && !slices.Contains(v.Observed.Addons[earlier.Name].EditedSinceFailure, a.Name)
+func (s Addons) answersFailures(a action.Addon) bool {
+	return !slices.ContainsFunc(s.Pending[:slices.Index(s.Pending, a)], func(earlier action.Addon) bool {
+		return s.isDeferred(earlier) && !slices.Contains(s.found[earlier.Name].EditedSinceFailure, a.Name)
 	})
 }
 
-func (v *View) addonIsDeferred(a action.Addon) bool {
-	return v.IsDeferred(plan.Step{Kind: plan.KindAddon, Names: []string{a.Name}})
+func (s Addons) isDeferred(a action.Addon) bool {
+	return s.run.Defers(plan.Step{Kind: plan.KindAddon, Names: []string{a.Name}})
 }
 
 // possibleFixes names the later add-ons whose edits have been made since one failed, and have yet to be applied.
-func (v *View) possibleFixes(failed action.Addon) []string {
+func (s Addons) possibleFixes(failed action.Addon) []string {
 	var names []string
-	pending := v.PendingAddons()
-	for _, a := range pending[slices.Index(pending, failed)+1:] {
-		if v.Observed.Addons[a.Name].Differs() && slices.Contains(v.Observed.Addons[failed.Name].EditedSinceFailure, a.Name) {
+	for _, a := range s.Pending[slices.Index(s.Pending, failed)+1:] {
+		if s.found[a.Name].Differs() && slices.Contains(s.found[failed.Name].EditedSinceFailure, a.Name) {
 			names = append(names, a.Name)
 		}
 	}
 	return names
 }
 
-// HeldAddons has a line for each add-on that keeps its place behind one that is deferred.
-func (v *View) HeldAddons() []string {
+// Held has a line for each add-on that keeps its place behind one that is deferred.
+func (s Addons) Held() []string {
 	var lines []string
-	later, _ := v.AddonsBehindFailure()
+	later, _ := s.BehindFailure()
 	for _, a := range later {
-		if harm := v.harmOfOvertaking(a); harm != "" && !v.Observed.Addons[a.Name].Gone {
+		if harm := s.harmOfOvertaking(a); harm != "" && !s.found[a.Name].Gone {
 			line := fmt.Sprintf("The add-on %s waits, since it %s. If it is the fix, list it before the one that has failed", a.Name, harm)
 			lines = append(lines, line)
 		}

@@ -7,7 +7,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
-	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
@@ -118,7 +117,8 @@ func (v *View) AwaitsStage(h *snapshot.Host, c *Change) bool {
 	if c.Name == component.Kubelet && v.Nodeless[h.IP()] && v.LacksNode(h) {
 		return false // it registers only when it starts
 	}
-	if c.Process.Inherited && c.Runner.Pod && v.InheritsKubelets() {
+	inheritsKubelet := func(h *snapshot.Host) bool { return h.Facts.Processes[component.Kubelet].Inherited }
+	if c.Process.Inherited && c.Runner.Pod && slices.ContainsFunc(v.Managed, inheritsKubelet) {
 		return true // Slipway's API server verifies each kubelet's certificate
 	}
 	if v.Paused {
@@ -161,7 +161,6 @@ func (v *View) dormantPods(h *snapshot.Host) []action.Healthy {
 
 // Withheld says why nobody but a person may roll the applied spec out, or "".
 func (v *View) Withheld() string {
-	open := v.Upgrade.UpgradeStep
 	switch {
 	case v.Applied.Halted != "":
 		return "the last rollout was halted"
@@ -173,7 +172,7 @@ func (v *View) Withheld() string {
 		return "the secrets here are not those that were applied"
 	case v.Identity.Rotation != nil:
 		return "a rotation is not finished"
-	case versions.AimOf(v.Upgrade).Kubernetes != v.Applied.Kubernetes || open != nil && (!open.Held || v.Awaits(state.NodeStage)):
+	case versions.AimOf(v.Upgrade).Kubernetes != v.Applied.Kubernetes || !v.AtRest():
 		return "a change of versions is not finished"
 	}
 	return ""

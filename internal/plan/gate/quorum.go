@@ -2,11 +2,15 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
 // judgeQuorum lets a step go ahead if the rest of the control plane keeps serving, or if it cannot and an outage is allowed.
@@ -20,11 +24,13 @@ func judgeQuorum(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan
 		return strings.Join(append([]string{"cannot " + what + ": " + loss}, rest.Down...), "\n  ")
 	}
 	refuse := func(what, loss string) (plan.Step, *plan.Refusal) {
-		return step, new(v.BringBack(step.Node, reason(what, loss)))
+		return step, new(bringBack(v, step.Node, reason(what, loss)))
 	}
 	serving := func(of int) string { return fmt.Sprintf("it would leave %d of %d members serving", rest.Members, of) }
 
-	stopsServer := step.Disruption.StopsAPIServer()
+	// The API server goes down with its etcd, unless that only pauses.
+	pauses := step.Disruption.Class == plan.ClassPause
+	stopsServer := step.Disruption.Stops[component.APIServer] || step.Disruption.Stops[component.Etcd] && !pauses
 	var loss string
 	switch {
 	case step.Disruption.Class == plan.ClassJoin:
@@ -50,7 +56,11 @@ func judgeQuorum(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan
 	default:
 		return step, nil
 	}
-	what := fmt.Sprintf("%s %s on %s", step.Disruption.Verb(), strings.Join(step.Components(), " and "), step.Node)
+	verb := "restart"
+	if pauses {
+		verb = "defragment"
+	}
+	what := fmt.Sprintf("%s %s on %s", verb, strings.Join(step.Components(), " and "), step.Node)
 	switch othersDown := rest.Members < voters-1 || stopsServer && len(rest.Down) > 0; {
 	case othersDown:
 		return refuse(what, loss)
@@ -60,4 +70,15 @@ func judgeQuorum(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan
 	}
 	step.Impact = plan.Outage
 	return step, nil
+}
+
+// bringBack refuses a step for which too little of the control plane serves.
+func bringBack(v *desired.View, node, reason string) plan.Refusal {
+	r := plan.Refuse(plan.CodeQuorumAtRisk, node, reason,
+		"Bring the rest of the control plane back first. slipway status shows what is wrong")
+	mayBeLost := func(m state.Member) bool { h := v.HostOf(m); return h == nil || !snapshot.IsObserved(h) }
+	if slices.ContainsFunc(v.Voters(), mayBeLost) {
+		r.Remedy = "Bring the rest of the control plane back first, or take out what is lost: slipway remove NODE"
+	}
+	return v.UnlessRecoverable(r, lists.Without(v.ControlPlane, func(h *snapshot.Host) bool { return h.Name == node })...)
 }

@@ -28,7 +28,7 @@ func (p *Planner) Defers(s state.Cluster, run plan.Run, failed plan.Step) bool {
 		return false
 	case failed.OnAddon():
 		// One that has failed only in its wait is applied, and the next run passes over it.
-		later, _ := v.AddonsBehindFailure()
+		later, _ := v.Addons().BehindFailure()
 		return failed.FailedIn != nil && (len(later) > 0 || len(run.Failed) > 1)
 	case failed.WritesToAPI():
 		// The rollout may be what broke it, so that goes no further.
@@ -37,13 +37,22 @@ func (p *Planner) Defers(s state.Cluster, run plan.Run, failed plan.Step) bool {
 		return false
 	}
 	changing := slices.ContainsFunc(run.Running, plan.Step.Changes)
-	return changing || restartPending(v, failed) || slices.ContainsFunc(v.AddonsInTurn(), func(a action.Addon) bool { return mayFix(v, a) })
+	return changing || restartPending(v, failed) || addonMayFix(v)
 }
 
 // leavesClusterAsItWas says that a failed step has stopped nothing that was healthy, or has been undone.
 func leavesClusterAsItWas(v *desired.View, failed plan.Step) bool {
 	undone := failed.GrowsEtcd() || failed.ReplacesPods() != nil
-	return undone || failed.HoldsRollout() || failed.AwaitsControlPlane() || failed.Kind == plan.KindSnapshot || startsOrRepairs(v, failed)
+	return undone || failed.HoldsRollout() || awaitsControlPlane(failed) || failed.Kind == plan.KindSnapshot || startsOrRepairs(v, failed)
+}
+
+// awaitsControlPlane says that the step waits for etcd, the API or a controller manager, on whichever host.
+func awaitsControlPlane(s plan.Step) bool {
+	switch s.Until.(type) {
+	case action.Answering, action.Leading:
+		return true
+	}
+	return false
 }
 
 // startsOrRepairs says that a step works on a host's components, and stops none that is healthy.
@@ -72,7 +81,7 @@ func pastFailures(v *desired.View, steps []plan.Step) []plan.Step {
 		return steps
 	}
 	held := func(step plan.Step) bool {
-		return v.IsDeferred(step) || step.Rolls() && slices.ContainsFunc(step.Components(), func(name string) bool {
+		return v.Run.Defers(step) || step.Rolls() && slices.ContainsFunc(step.Components(), func(name string) bool {
 			h := v.HostAt(step)
 			restartsAsItIs := v.Has(h, name) // as an API server does with its etcd
 			return !restartsAsItIs && v.SpreadsFault(h, name)
@@ -114,7 +123,7 @@ func (p *Planner) afterEdits(v *desired.View) plan.Decision {
 	}
 	switch addon, early := earlyAddon(v); {
 	case early && !awaitsNewMinor(v, addon) && stillNeededWithout(restart):
-		again.Steps, again.Refresh = []plan.Step{v.AddonStep(addon)}, nil
+		again.Steps, again.Refresh = []plan.Step{v.Addons().Step(addon)}, nil
 	case stillNeededWithout(anyEdit):
 		again.Steps, again.Refresh = nil, nil
 	default:
@@ -128,17 +137,19 @@ func (p *Planner) afterEdits(v *desired.View) plan.Decision {
 func earlyAddon(v *desired.View) (_ action.Addon, early bool) {
 	takesWrites := v.Observed.API.Get() != nil && v.Observed.Etcd.Get() != nil && len(v.Alarms()) == 0
 	hostsDone := slices.ContainsFunc(v.Run.Failed, plan.Step.HoldsRollout) || !restartPending(v, plan.Step{})
-	pending := v.AddonsInTurn()
-	if takesWrites && hostsDone && slices.ContainsFunc(pending, func(a action.Addon) bool { return mayFix(v, a) }) {
-		return v.NextAddon(pending), true
+	if takesWrites && hostsDone && addonMayFix(v) {
+		return v.Addons().Next(), true
 	}
 	return action.Addon{}, false
 }
 
-// mayFix says that an add-on has an edit, such as to a webhook that rejects a write. A new one counts
+// addonMayFix says that an add-on in turn has an edit, such as to a webhook that rejects a write. A new one counts
 // only where no host is at fault, since it could hardly become ready otherwise.
-func mayFix(v *desired.View, a action.Addon) bool {
-	return v.CorrectsAddon(a) || v.Observed.Addons[a.Name].New && slices.ContainsFunc(v.Run.Failed, plan.Step.HoldsRollout)
+func addonMayFix(v *desired.View) bool {
+	addons := v.Addons()
+	return slices.ContainsFunc(addons.InTurn(), func(a action.Addon) bool {
+		return addons.Corrects(a) || v.Observed.Addons[a.Name].New && slices.ContainsFunc(v.Run.Failed, plan.Step.HoldsRollout)
+	})
 }
 
 // awaitsNewMinor says that an add-on may get images for a minor that the control plane does not run yet.
@@ -166,5 +177,5 @@ func (p *Planner) Withheld(s state.Cluster, run plan.Run) []string {
 	if d := p.decide(s, run); d.Gated {
 		return []string{"An edit that may be the fix was not made: " + plan.Refused(d.Refusals).Error()}
 	}
-	return v.HeldAddons()
+	return v.Addons().Held()
 }

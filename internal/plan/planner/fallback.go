@@ -15,12 +15,13 @@ import (
 // nameFallbacks marks each predicted restart that is an outage in the cluster as it is before some join.
 // Whoever allows outages thus sees these in the plan, and approves them with it.
 func (p *Planner) nameFallbacks(s state.Cluster, steps []plan.Step) {
-	if !p.operation.Policy.Allow.Outage || !slices.ContainsFunc(steps, plan.Step.Joins) {
+	joins := func(step plan.Step) bool { return step.Disruption.Class == plan.ClassJoin }
+	if !p.operation.Policy.Allow.Outage || !slices.ContainsFunc(steps, joins) {
 		return
 	}
 	s = s.Clone()
 	for i, step := range steps {
-		if step.Joins() {
+		if joins(step) {
 			markOutages(p.NewView(s, plan.Run{}), steps[i+1:])
 		}
 		step.Predict(&s)

@@ -40,7 +40,7 @@ func newSuspects(v *desired.View, stop plan.Stop) []state.Suspect {
 	var faults []state.Fault
 	for _, step := range stop.Failed {
 		_, awaitsProcess := step.Until.(action.Healthy)
-		ofHealth := awaitsProcess || step.Repairs() || step.AwaitsControlPlane()
+		ofHealth := awaitsProcess || step.Repairs() || awaitsControlPlane(step)
 		if step.Rolls() && step.FindsFault() || step.InRollout && ofHealth {
 			faults = append(faults, step.Faults()...)
 		}

@@ -68,7 +68,7 @@ func (p *Planner) decide(s state.Cluster, run plan.Run) plan.Decision {
 		d.Notes = append(d.Notes, deferred...)
 	}
 	d.Steps, d.Refusals = gate.Admit(v, pastFailures(v, proposed))
-	d.Steps = slices.DeleteFunc(d.Steps, v.IsDeferred) // the gate has steps of its own
+	d.Steps = slices.DeleteFunc(d.Steps, v.Run.Defers) // the gate has steps of its own
 	d.Gated = len(d.Refusals) > 0
 	if phase.Prepare != nil {
 		d.Steps = phase.Prepare(v, d.Steps)

@@ -8,15 +8,23 @@ import (
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 )
 
 // AssessPredictedDrains adds what the run's drains will meet, and keeps the pods that they may destroy.
 func AssessPredictedDrains(v *desired.View, d *plan.Decision, inquire func(plan.Inquiry) plan.Answers) {
-	if drained := plan.DrainedBy(d.Steps); len(drained) == 0 && slices.ContainsFunc(d.Steps, plan.Step.DeletesNode) {
+	var drained []string
+	for _, step := range d.Steps {
+		if drain, drains := plan.ActionOf[action.DrainNode](step); drains {
+			drained = append(drained, drain.Node)
+		}
+	}
+	slices.Sort(drained)
+	if len(drained) == 0 && slices.ContainsFunc(d.Steps, plan.Has[action.DeleteNode]) {
 		v.Prunes = assessUndrainedRemoval(v, d, inquire)
 	} else {
-		v.Prunes = AssessDrains(v, d, drained, inquire)
+		v.Prunes = AssessDrains(v, d, slices.Compact(drained), inquire)
 	}
 }
 

@@ -83,9 +83,7 @@ func RestartFlagFiles(v *desired.View, d *plan.Decision, inspect func(plan.Inspe
 		}
 		for _, c := range v.Changes(h) {
 			if v.InScope(c) {
-				for _, r := range missingFrom(h, c, survey) {
-					findings = append(findings, Finding{flagFilesCheck, Error, r})
-				}
+				findings = append(findings, findingsOf(flagFilesCheck, Error, missingFrom(h, c, survey))...)
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
@@ -33,6 +34,10 @@ type Finding struct {
 	plan.Refusal
 }
 
+func findingsOf(name clusterfile.Check, severity Severity, refusals ...[]plan.Refusal) []Finding {
+	return lists.Map(slices.Concat(refusals...), func(r plan.Refusal) Finding { return Finding{name, severity, r} })
+}
+
 // HostChecks each return what is wrong with one host and its remedy, or two empty strings. A problem refuses a host that
 // is about to be installed. On any other host it is only a warning, since the run may be the fix of something worse.
 var HostChecks = []struct {
@@ -52,7 +57,20 @@ var HostChecks = []struct {
 
 // InspectHosts adds to a prediction what is wrong with the hosts, and also returns the warnings among that.
 func InspectHosts(v *desired.View, d *plan.Decision, inspect func(plan.Inspection) plan.Inspected) []plan.Note {
-	return addFindings(d, surveyHosts(v, inspect, slices.ContainsFunc(d.Steps, plan.Step.Issues)))
+	return addFindings(d, surveyHosts(v, inspect, slices.ContainsFunc(d.Steps, issues)))
+}
+
+// issues says that a step makes a key set or a certificate.
+func issues(s plan.Step) bool {
+	return slices.ContainsFunc(s.Actions, func(a action.Action) bool {
+		switch a := a.(type) {
+		case action.MakeKeys, action.AdvanceKeys, action.Issue:
+			return true
+		case action.Restart:
+			return len(a.Certificates) > 0
+		}
+		return false
+	})
 }
 
 func addFindings(d *plan.Decision, findings []Finding) (warnings []plan.Note) {
@@ -75,27 +93,21 @@ func addFindings(d *plan.Decision, findings []Finding) (warnings []plan.Note) {
 // All returns every finding, also those that no waiver covers. It needs no bundle.
 func All(goal plan.Goal, adopts bool, s state.Cluster, inspect func(plan.Inspection) plan.Inspected) []Finding {
 	v := desired.NewViewer(goal, plan.Scope{}, plan.Policy{Adopts: adopts}).NewView(s, plan.Run{})
-	var findings []Finding
+	var unreachable, overrides []plan.Refusal
 	for _, h := range v.Hosts {
 		if h.Wanted && h.Facts == nil {
-			findings = append(findings, Finding{loginCheck, Error, unchecked(v, h, h.Cause)})
+			unreachable = append(unreachable, unchecked(v, h, h.Cause))
+		} else if h.Managed {
+			overrides = append(overrides, check.Overrides(h)...)
 		}
 	}
-	for _, r := range append(check.Strangers(v), check.Destroyed(v)...) {
-		findings = append(findings, Finding{"cluster", Error, r})
-	}
-	for _, r := range slices.Concat(check.UnfitHosts(v), check.FitRuntimes(v), check.MountedFlagFiles(v)) {
-		findings = append(findings, Finding{"host", Error, r})
-	}
-	for _, h := range v.Managed {
-		for _, r := range check.Overrides(h) {
-			findings = append(findings, Finding{"overrides", Warning, r})
-		}
-	}
-	for _, r := range check.DropIns(v) {
-		findings = append(findings, Finding{"overrides", Warning, r})
-	}
-	findings = append(findings, surveyHosts(v, inspect, true)...)
+	findings := slices.Concat(
+		findingsOf(loginCheck, Error, unreachable),
+		findingsOf("cluster", Error, check.Strangers(v), check.Destroyed(v)),
+		findingsOf("host", Error, check.UnfitHosts(v), check.FitRuntimes(v), check.MountedFlagFiles(v)),
+		findingsOf("overrides", Warning, overrides, check.DropIns(v)),
+		surveyHosts(v, inspect, true),
+	)
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Node, b.Node) })
 	return findings
 }
@@ -122,9 +134,7 @@ func surveyHosts(v *desired.View, inspect func(plan.Inspection) plan.Inspected, 
 		} else if refuses {
 			severity = Error
 		}
-		for _, r := range refusals {
-			findings = append(findings, Finding{check, severity, r})
-		}
+		findings = append(findings, findingsOf(check, severity, refusals)...)
 	}
 	hosts, machines := []*surveyed{}, map[string][]*snapshot.Host{}
 	for _, h := range peers {

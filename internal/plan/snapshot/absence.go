@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
@@ -31,7 +30,7 @@ func (v *Snapshot) Absence(h *Host) plan.Code {
 func (v *Snapshot) Rebooting(h *Host) bool {
 	e := v.UnderWay[h.Name]
 	told := e.Stage == state.Acting || e.Stage == state.Watching
-	return told && v.Clock().Sub(e.Since) < v.RepairStep(&e).Watch.Duration
+	return told && v.Clock().Sub(e.Since) < StepOf(v.Goal.Cluster, e).Watch.Duration
 }
 
 // UnlessRecoverable corrects a refusal that is due to absent hosts. If one of them is only rebooting, or the way to it can
@@ -87,22 +86,6 @@ func (v *Snapshot) ListUnreachable(hosts []*Host) string {
 		}
 	}
 	return text.String()
-}
-
-// BringBack refuses a step for which too little of the control plane serves.
-func (v *Snapshot) BringBack(node, reason string) plan.Refusal {
-	r := plan.Refuse(plan.CodeQuorumAtRisk, node, reason,
-		"Bring the rest of the control plane back first. slipway status shows what is wrong")
-	mayBeLost := func(m state.Member) bool { h := v.HostOf(m); return h == nil || !IsObserved(h) }
-	if slices.ContainsFunc(v.Voters(), mayBeLost) {
-		r.Remedy = "Bring the rest of the control plane back first, or take out what is lost: slipway remove NODE"
-	}
-	return v.UnlessRecoverable(r, lists.Without(v.ControlPlane, func(h *Host) bool { return h.Name == node })...)
-}
-
-// RepairStep is what is done to an entry's node now.
-func (v *Snapshot) RepairStep(e *state.QueueEntry) clusterfile.RepairStep {
-	return StepOf(v.Goal.Cluster, *e)
 }
 
 // StepOf returns the file's step that an entry of the queue is at.

@@ -49,9 +49,6 @@ func (v *Snapshot) IsVoter(h *Host) bool {
 	return slices.ContainsFunc(v.Voters(), func(m state.Member) bool { return v.HostOf(m) == h })
 }
 
-// Votes says that a host has a vote in etcd, or is to get one.
-func (v *Snapshot) Votes(h *Host) bool { return h.IsControlPlane() || v.IsVoter(h) }
-
 // LeadsEtcd is 1 for the leader's host, and otherwise 0.
 func (v *Snapshot) LeadsEtcd(h *Host) int {
 	if m := v.Observed.Etcd.Get().Find(h.Member()); m != nil && m.Leader {

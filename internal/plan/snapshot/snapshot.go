@@ -266,17 +266,9 @@ func (v *Snapshot) Named(name string) []*Host {
 	return v.byName[name]
 }
 
-// InService are the hosts that are not in maintenance.
-func (v *Snapshot) InService() []*Host { return lists.Without(v.Hosts, (*Host).InMaintenance) }
-
 // Unclaimed are the hosts of this run that belong to kubeadm, the control plane first.
 func (v *Snapshot) Unclaimed() []*Host {
 	return lists.Filter(v.Managed, func(h *Host) bool { return h.Facts.Kubeadm != nil })
-}
-
-// InheritsKubelets says that some managed host still runs kubeadm's kubelet.
-func (v *Snapshot) InheritsKubelets() bool {
-	return slices.ContainsFunc(v.Managed, func(h *Host) bool { return h.Facts.Processes[component.Kubelet].Inherited })
 }
 
 // WasLookedAt says that the observation covers a host, or has skipped it on purpose.

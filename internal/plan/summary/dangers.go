@@ -64,9 +64,11 @@ func dangers(d plan.Decision, census census) []Danger {
 
 func lossIn(step plan.Step) Danger {
 	stage, _ := plan.ActionOf[action.StageRestore](step)
-	switch {
-	case len(step.PrunedPods()) > 0:
-		return Danger{Harm: Loss, What: "deletes pods that no controller makes again", Objects: step.PrunedPods()}
+	drain, _ := plan.ActionOf[action.DrainNode](step)
+	deletion, _ := plan.ActionOf[action.DeleteNode](step)
+	switch pods := slices.Concat(drain.Prunes, deletion.Prunes); {
+	case len(pods) > 0:
+		return Danger{Harm: Loss, What: "deletes pods that no controller makes again", Objects: pods}
 	case step.PrunesData():
 		objects := lists.Map(step.PrunedData(), state.AddonObject.String)
 		return Danger{Harm: Loss, What: "deletes objects with the data in them", Objects: objects}

@@ -1,7 +1,6 @@
 package summary
 
 import (
-	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
@@ -19,7 +18,14 @@ type Totals struct {
 
 // Count includes the bookkeeping.
 func Count(steps []plan.Step) Totals {
-	count := func(counts func(plan.Step) bool) int { return len(lists.Filter(steps, counts)) }
+	count := func(counts func(plan.Step) bool) (n int) {
+		for _, step := range steps {
+			if counts(step) {
+				n++
+			}
+		}
+		return n
+	}
 	t := Totals{
 		Steps: len(steps), Restarts: count(plan.Has[action.Restart]), Drains: count(drains), Reboots: count(plan.Has[action.Reboot]),
 		MembershipChanges: count(func(s plan.Step) bool { return plan.Has[action.AddLearner](s) || plan.Has[action.RemoveMember](s) }),

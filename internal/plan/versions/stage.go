@@ -66,12 +66,8 @@ func (v *Versions) LeavesEmulation() bool {
 
 // Lags says that a host's kubelet is of an older minor than the stage calls for.
 func (v *Versions) Lags(h *snapshot.Host) bool {
-	minor := v.Upgrade.Settled.Kubernetes.Minor
-	if open := v.Upgrade.UpgradeStep; open != nil && !open.Held && !v.Awaits(state.NodeStage) {
-		minor = open.Kubernetes.Minor
-	}
 	runs := h.Facts.Processes[component.Kubelet].Artifact.Version
-	return runs != "" && release.MinorOf(runs) < minor
+	return runs != "" && release.MinorOf(runs) < v.nodeVersion().Minor
 }
 
 // MayDrain says that a node can be drained. Until it can, a kubelet that is down must not come up as a new minor, under
@@ -82,9 +78,7 @@ func (v *Versions) MayDrain(h *snapshot.Host) bool {
 
 // MustCatchUp says that a node missed an earlier upgrade step. It makes that step before the next is opened, which bounds
 // the version skew.
-func (v *Versions) MustCatchUp(h *snapshot.Host) bool {
-	return v.Lags(h) && (v.Upgrade.UpgradeStep == nil || v.Upgrade.UpgradeStep.Held && !v.Awaits(state.NodeStage))
-}
+func (v *Versions) MustCatchUp(h *snapshot.Host) bool { return v.Lags(h) && v.AtRest() }
 
 // Stalled says that the control plane has lost a host in the middle of its
 // change. The rest is still repaired, and changes no further.
@@ -92,13 +86,22 @@ func (v *Versions) Stalled() bool {
 	return v.Awaits(state.NodeStage) && v.Due == nil && v.Scope.HasControlPlane() && len(v.WholeControlPlane()) > 0
 }
 
+// nodeVersion is the Kubernetes that the stage calls for on the nodes.
+func (v *Versions) nodeVersion() release.Version {
+	if open := v.Upgrade.UpgradeStep; open != nil && !open.Held && !v.Awaits(state.NodeStage) {
+		return open.Kubernetes
+	}
+	return v.Upgrade.Settled.Kubernetes
+}
+
 // APIRelease is what the objects in the API describe and run.
 func (v *Versions) APIRelease() release.Release {
-	r := release.Release{Kubernetes: v.Upgrade.Settled.Kubernetes, Artifacts: v.InForce()}
-	if open := v.Upgrade.UpgradeStep; open != nil && !open.Held && !v.Awaits(state.NodeStage) {
-		r.Kubernetes = open.Kubernetes
-	}
-	return r
+	return release.Release{Kubernetes: v.nodeVersion(), Artifacts: v.InForce()}
+}
+
+// AtRest says that no upgrade step is open, or that the open one has come to its hold.
+func (v *Versions) AtRest() bool {
+	return v.Upgrade.UpgradeStep == nil || v.Upgrade.UpgradeStep.Held && !v.Awaits(state.NodeStage)
 }
 
 // AddonsWait says that kube-proxy and CoreDNS are not to be touched or judged yet.

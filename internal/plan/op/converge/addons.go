@@ -14,7 +14,7 @@ import (
 // FitAddons refuses, before anything changes, what needs a consent of its own or could never be applied.
 func FitAddons(v *desired.View) []plan.Refusal {
 	var refusals []plan.Refusal
-	for _, a := range v.PendingAddons() {
+	for _, a := range v.Addons().Pending {
 		found := v.Observed.Addons[a.Name]
 		data := lists.Filter(found.Prunes, state.AddonObject.HoldsData)
 		if len(data) > 0 && !v.Policy.Allow.PruneData {
@@ -42,13 +42,13 @@ func FitAddons(v *desired.View) []plan.Refusal {
 // pod network or the cloud controller, or it corrects one that is there.
 func addonComesFirst(v *desired.View) bool {
 	_, network := v.NetworkAddon()
-	if len(v.PendingAddons()) > 0 && slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool { return awaitsCloud(v, h) }) {
+	if len(v.Addons().Pending) > 0 && slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool { return awaitsCloud(v, h) }) {
 		return true
 	}
 	// A correction that waits for an upgrade cannot come before a Node that the upgrade waits to drain.
 	holdsUpgrade := func(h *snapshot.Host) bool { return v.Lags(h) && !v.MayDrain(h) }
 	waitsForNode := v.AddonsWait() && slices.ContainsFunc(v.Managed, holdsUpgrade)
-	return network || !waitsForNode && slices.ContainsFunc(v.PendingAddons(), v.CorrectsAddon)
+	return network || !waitsForNode && slices.ContainsFunc(v.Addons().Pending, v.Addons().Corrects)
 }
 
 // uninitializedTaint is on the Node of a kubelet with cloud-provider=external until a cloud controller has seen to it.
@@ -61,9 +61,9 @@ func awaitsCloud(v *desired.View, h *snapshot.Host) bool {
 
 // ApplyUserAddons goes through the list, one at a time, once the cluster itself is up to date.
 func ApplyUserAddons(v *desired.View) plan.Verdict {
-	pending := v.AddonsInTurn()
-	if len(pending) == 0 || len(v.Run.Running) > 0 || v.AddonsWait() || slices.ContainsFunc(v.Managed, v.Unsettled) {
+	addons := v.Addons()
+	if len(addons.InTurn()) == 0 || len(v.Run.Running) > 0 || v.AddonsWait() || slices.ContainsFunc(v.Managed, v.Unsettled) {
 		return plan.Verdict{}
 	}
-	return plan.Offer(v.AddonStep(v.NextAddon(pending)))
+	return plan.Offer(addons.Step(addons.Next()))
 }

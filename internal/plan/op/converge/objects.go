@@ -32,7 +32,8 @@ func ApplyObjects(v *desired.View) plan.Verdict {
 		impact := plan.None
 		for _, object := range addon.Objects {
 			live, present := v.Observed.API.Get().Objects[object.Ref]
-			if !v.Scope.HasObject(object.Ref, present) || present && (rolling || containsFields(live, object.JSON)) {
+			inScope := v.Scope.Objects == nil || v.Scope.Objects(object.Ref, present)
+			if !inScope || present && (rolling || containsFields(live, object.JSON)) {
 				continue
 			}
 			if object = object.Over(live); object.Shared != nil && containsFields(live, object.JSON) {

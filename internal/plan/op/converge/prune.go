@@ -67,7 +67,7 @@ func spareNamedImages(v *desired.View, h *snapshot.Host, unused map[string]bool)
 	switch {
 	case v.Goal.Catalog == nil: // a goal without bundles does not know the add-ons' images
 		clear(unused)
-	case v.Goal.ExtraImages != nil && v.Goal.ExtraImages.Unsure, len(v.PendingAddons()) > 0: // their old pods may yet have to start
+	case v.Goal.ExtraImages != nil && v.Goal.ExtraImages.Unsure, len(v.Addons().Pending) > 0: // their old pods may yet have to start
 		maps.DeleteFunc(unused, func(name string, _ bool) bool { return !release.IsPart(name) })
 	case v.Goal.ExtraImages != nil && len(unused) > 0:
 		for _, name := range component.NamedImages(v.Goal.Cluster, *h.Node, v.Goal.ExtraImages.Addons) {

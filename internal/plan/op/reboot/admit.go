@@ -41,7 +41,7 @@ func (t *Turn) admit() {
 		if why := t.unfit(e, h); why != "" {
 			t.putBack(e, why)
 		} else if refusal := batch.Add(t.View, step, e.AllowOutage, proven); refusal != nil {
-			t.putBack(e, asProblem(refusal))
+			t.putBack(e, refusal.Err().Error())
 		} else {
 			kind = e.Kind
 		}
@@ -84,7 +84,7 @@ func (t *Turn) candidates() []*snapshot.Host {
 		switch {
 		case t.Next.Find(h.Name).Kind == state.Repair:
 			return 0
-		case t.Votes(h):
+		case t.votes(h):
 			return 1 + t.LeadsEtcd(h)
 		}
 		return 3
@@ -107,12 +107,10 @@ func (t *Turn) obstacle(e *state.QueueEntry, h *snapshot.Host) string {
 		return why
 	}
 	if _, refusal := t.judgeRemedy(e, h); refusal != nil {
-		return asProblem(refusal)
+		return refusal.Err().Error()
 	}
 	return ""
 }
-
-func asProblem(r *plan.Refusal) string { return r.Reason + "\n  " + r.Remedy }
 
 // unfit says why an entry cannot go on whatever the gate says, or "".
 func (t *Turn) unfit(e *state.QueueEntry, h *snapshot.Host) string {
@@ -136,12 +134,12 @@ func (t *Turn) unfit(e *state.QueueEntry, h *snapshot.Host) string {
 func (t *Turn) remedyAsDisruption(e *state.QueueEntry, h *snapshot.Host) plan.Step {
 	step := h.Step(plan.KindComponents, "")
 	step.Impact, step.Disruption.Class = plan.Drain, plan.ClassWorker
-	if t.Votes(h) {
+	if t.votes(h) {
 		step.Disruption.Class = plan.ClassControlPlane
 	}
-	if t.RepairStep(e).Action == clusterfile.ActionRestartKubelet {
+	if t.remedy(e).Action == clusterfile.ActionRestartKubelet {
 		step.Impact, step.Disruption.Spares = plan.Restart, true
-	} else if t.Votes(h) {
+	} else if t.votes(h) {
 		step.Names = []string{component.Etcd, component.APIServer}
 		step.Disruption.Stops = map[string]bool{component.Etcd: true, component.APIServer: true}
 	}

@@ -40,7 +40,7 @@ func (t *Turn) advance(e *state.QueueEntry) {
 	if h == nil || !t.WasLookedAt(h) {
 		return
 	}
-	reboots := t.RepairStep(e).Action == clusterfile.ActionReboot
+	reboots := t.remedy(e).Action == clusterfile.ActionReboot
 	hasRebooted := h.Facts != nil && h.Facts.BootID != e.BootID
 	wentDown := h.Facts == nil && len(t.Goal.Cluster.Reboot.Command) == 0
 	if e.Stage == state.Acting && reboots && (hasRebooted || wentDown) {
@@ -136,7 +136,7 @@ func (t *Turn) applyPending(h *snapshot.Host) {
 
 // act sends the remedy. That may be done twice, if a run was killed before it could record the first time.
 func (t *Turn) act(e *state.QueueEntry, h *snapshot.Host) {
-	remedy, command := t.RepairStep(e), t.Goal.Cluster.Reboot.Command
+	remedy, command := t.remedy(e), t.Goal.Cluster.Reboot.Command
 	impact, refusal := t.judgeRemedy(e, h)
 	if refusal != nil {
 		if e.Problem = state.Clip(refusal.Reason); t.Now.Sub(e.Since) > commandTimeout { // by then it has gone down, if it was told to
@@ -203,14 +203,14 @@ func (t *Turn) escalate(e *state.QueueEntry, why string) {
 		t.giveUp(e, why)
 		return
 	}
-	why = t.RepairStep(e).Name + " has not helped: " + why
+	why = t.remedy(e).Name + " has not helped: " + why
 	t.moveTo(e, state.Draining)
 	e.Step, e.BootID, e.Problem = e.Step+1, "", state.Clip(why)
 }
 
 // watch ends an entry whose node is healthy, also one that was given up.
 func (t *Turn) watch(e *state.QueueEntry, h *snapshot.Host) {
-	remedy := t.RepairStep(e)
+	remedy := t.remedy(e)
 	notHealthy := func(e *state.QueueEntry, why string) {
 		switch {
 		case e.Stage == state.GivenUp:
@@ -223,7 +223,7 @@ func (t *Turn) watch(e *state.QueueEntry, h *snapshot.Host) {
 	notRebooted := h.Facts != nil && (h.Facts.BootID == e.BootID || e.Kind == state.Reboot && e.BootID == "")
 	if notRebooted && (e.Stage == state.Watching || e.Kind == state.Reboot) {
 		watched := e.Stage == state.Watching
-		if notHealthy(e, "it has not rebooted"); watched && e.Stage != state.Watching && t.Votes(h) {
+		if notHealthy(e, "it has not rebooted"); watched && e.Stage != state.Watching && t.votes(h) {
 			t.take(queueStep(h, e, "start the kubelet again", action.Launch{Process: component.Kubelet}), func(*state.QueueEntry, error) {})
 		}
 		return
@@ -248,7 +248,7 @@ func (t *Turn) watch(e *state.QueueEntry, h *snapshot.Host) {
 			notHealthy(e, err.Error())
 			return
 		}
-		t.Next.Proven = t.Next.Proven || e.Kind == state.Reboot && !t.Votes(h)
+		t.Next.Proven = t.Next.Proven || e.Kind == state.Reboot && !t.votes(h)
 		t.moveTo(e, state.Queued)
 		t.record(*e, "")
 		t.drop(e.Node)

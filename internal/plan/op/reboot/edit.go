@@ -87,7 +87,7 @@ func (p *Worker) Enqueue(s state.Cluster, w *Wish, inquire func(plan.Inquiry) pl
 		}
 		impact, refusal := t.judgeRemedy(&e, h)
 		// A worker for which there is no room waits in the queue.
-		if refusal != nil && t.Votes(h) && !slices.ContainsFunc(t.Next.Entries, state.QueueEntry.UnderWay) {
+		if refusal != nil && t.votes(h) && !slices.ContainsFunc(t.Next.Entries, state.QueueEntry.UnderWay) {
 			d.Refusals = append(d.Refusals, *refusal)
 		}
 		if t.willDrain(e, h) {

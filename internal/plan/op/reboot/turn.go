@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
@@ -187,11 +188,19 @@ func (t *Turn) take(step plan.Step, after func(*state.QueueEntry, error)) {
 	})
 }
 
+// remedy is what is done to an entry's node now.
+func (t *Turn) remedy(e *state.QueueEntry) clusterfile.RepairStep {
+	return snapshot.StepOf(t.Goal.Cluster, *e)
+}
+
+// votes says that a host has a vote in etcd, or is to get one.
+func (t *Turn) votes(h *snapshot.Host) bool { return h.IsControlPlane() || t.IsVoter(h) }
+
 func (t *Turn) moveTo(e *state.QueueEntry, stage state.QueueStage) {
 	if e.UnderWay() {
 		what := string(e.Stage)
 		if e.Kind == state.Repair {
-			what = t.RepairStep(e).Name + ": " + what
+			what = t.remedy(e).Name + ": " + what
 		}
 		if took := t.Now.Sub(e.Since); took > 0 {
 			seconds := took.Round(100 * time.Millisecond).Seconds()

@@ -70,8 +70,7 @@ func (k Rotator) nextStage(v *desired.View) plan.Verdict {
 // atRest says that every process runs with what its host has, and serves. That is the
 // proof that it has loaded the present stage.
 func atRest(v *desired.View) bool {
-	open := v.Upgrade.UpgradeStep
-	versionsRest := v.Due == nil && (open == nil || open.Held && !v.Awaits(state.NodeStage))
+	versionsRest := v.Due == nil && v.AtRest()
 	return len(v.Run.Running) == 0 && v.Bootstrapped && versionsRest && !slices.ContainsFunc(v.Managed, v.Unsettled) && v.TakesWorkloads()
 }
 
