@@ -1,8 +1,16 @@
 package gate
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
 // Terms are what a disruption is judged under, besides the state of the cluster.
@@ -20,4 +28,74 @@ func Judge(v *desired.View, step plan.Step, terms Terms) (plan.Step, *plan.Refus
 		return step, new(noRoom(v, step.Node, v.DownWorkers()))
 	}
 	return judgeQuorum(v, step, terms.Outage)
+}
+
+// judgeQuorum lets a step go ahead if the rest of the control plane keeps serving, or if it cannot and an outage is allowed.
+func judgeQuorum(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan.Refusal) {
+	self := v.HostAt(step)
+	if self == nil || !v.IsVoter(self) && step.Disruption.Class != plan.ClassJoin {
+		return step, nil
+	}
+	voters, rest := len(v.Voters()), v.ServingWithout(self)
+	reason := func(what, loss string) string {
+		return strings.Join(append([]string{"cannot " + what + ": " + loss}, rest.Down...), "\n  ")
+	}
+	refuse := func(what, loss string) (plan.Step, *plan.Refusal) {
+		return step, new(bringBack(v, step.Node, reason(what, loss)))
+	}
+	serving := func(of int) string { return fmt.Sprintf("it would leave %d of %d members serving", rest.Members, of) }
+
+	// The API server goes down with its etcd, unless that only pauses.
+	pauses := step.Disruption.Class == plan.ClassPause
+	stopsServer := step.Disruption.Stops[component.APIServer] || step.Disruption.Stops[component.Etcd] && !pauses
+	var loss string
+	switch {
+	case step.Disruption.Class == plan.ClassJoin:
+		// etcd itself admits no member while another is down.
+		if rest.Members < voters {
+			return refuse("add "+step.Node+" to etcd", "not all its members are serving")
+		}
+		return step, nil
+	case step.Disruption.Leaves && voters == 1:
+		why := reason("take "+step.Node+" out of the control plane", "it is etcd's only member")
+		return step, new(plan.Refuse(plan.CodeQuorumAtRisk, step.Node, why,
+			"Add another control-plane node first. To give the cluster up: slipway destroy "+v.Goal.Cluster.Name))
+	case step.Disruption.Leaves && rest.Members < plan.Majority(voters-1):
+		return refuse("take "+step.Node+" out of etcd", serving(voters-1))
+	case step.Disruption.Leaves && rest.Servers == 0 && self.Serves(component.APIServer):
+		return refuse("take "+step.Node+" out of the control plane", "it would leave no API server serving")
+	// If another member serves with too few of the rest, this one is part of the
+	// quorum, whatever its own health check said.
+	case step.Disruption.Stops[component.Etcd] && rest.Members < plan.Majority(voters) && (self.Serves(component.Etcd) || rest.Members > 0):
+		loss = serving(voters)
+	case stopsServer && rest.Servers == 0 && self.Serves(component.APIServer):
+		loss = "it would leave no API server serving"
+	default:
+		return step, nil
+	}
+	verb := "restart"
+	if pauses {
+		verb = "defragment"
+	}
+	what := fmt.Sprintf("%s %s on %s", verb, strings.Join(step.Components(), " and "), step.Node)
+	switch othersDown := rest.Members < voters-1 || stopsServer && len(rest.Down) > 0; {
+	case othersDown:
+		return refuse(what, loss)
+	case !outage:
+		remedy := "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage"
+		return step, new(plan.Refuse(plan.CodeNeedsOutage, step.Node, reason(what, loss), remedy))
+	}
+	step.Impact = plan.Outage
+	return step, nil
+}
+
+// bringBack refuses a step for which too little of the control plane serves.
+func bringBack(v *desired.View, node, reason string) plan.Refusal {
+	r := plan.Refuse(plan.CodeQuorumAtRisk, node, reason,
+		"Bring the rest of the control plane back first. slipway status shows what is wrong")
+	mayBeLost := func(m state.Member) bool { h := v.HostOf(m); return h == nil || !snapshot.IsObserved(h) }
+	if slices.ContainsFunc(v.Voters(), mayBeLost) {
+		r.Remedy = "Bring the rest of the control plane back first, or take out what is lost: slipway remove NODE"
+	}
+	return v.UnlessRecoverable(r, lists.Without(v.ControlPlane, func(h *snapshot.Host) bool { return h.Name == node })...)
 }

@@ -1,3 +1,4 @@
+// Package backups chooses the host to take a backup on, and has old backups removed.
 package backups
 
 import (

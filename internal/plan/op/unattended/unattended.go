@@ -1,3 +1,4 @@
+// Package unattended says which steps may be taken with nobody at hand.
 package unattended
 
 import (

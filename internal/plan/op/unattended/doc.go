@@ -1,2 +1,0 @@
-// Package unattended says which steps may be taken with nobody at hand.
-package unattended

@@ -1,2 +1,0 @@
-// Package status describes how a cluster is, and how it differs from its file.
-package status
