@@ -8,6 +8,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 )
 
@@ -40,5 +41,22 @@ func (w *world) summarise(planner *planner.Planner, d plan.Decision) {
 	loses := func(s plan.Step) bool { return s.PrunesData() || s.PrunesPods() }
 	if slices.ContainsFunc(d.Steps, loses) && !strings.HasPrefix(w.shown[2], "  !  LOSS") {
 		w.t.Errorf("the summary does not begin with the loss:\n%s", text)
+	}
+	if slices.ContainsFunc(d.Steps, plan.Step.PrunesPods) {
+		w.checkVerboseNamesPods(d)
+	}
+}
+
+// checkVerboseNamesPods makes sure that --verbose names each pod that a drain destroys, which a summary may only count.
+func (w *world) checkVerboseNamesPods(d plan.Decision) {
+	var text strings.Builder
+	_ = ui.Plan{Cluster: w.goal().Cluster, Decision: d}.PrintAll(&text) // a builder takes all
+	for _, step := range d.Steps {
+		drain, _ := plan.ActionOf[action.DrainNode](step)
+		for _, pod := range drain.Prunes {
+			if !strings.Contains(text.String(), pod) {
+				w.t.Errorf("--verbose does not name %s:\n%s", pod, &text)
+			}
+		}
 	}
 }
