@@ -120,9 +120,19 @@ func (r *Request) Seeding(v *desired.View) bool {
 	return v.Generation < r.generation || v.Unseeded()
 }
 
+// membership is the one that the new generation begins with: that of the hosts if any has kept it, or else the data's.
+func (r *Request) membership(v *desired.View) state.Membership {
+	saved := cmp.Or(r.Saved, &SavedData{})
+	return *cmp.Or(v.Membership, saved.Membership, &state.Membership{})
+}
+
 // seedHost returns nil if no host can take the data.
 func (r *Request) seedHost(v *desired.View) *snapshot.Host {
-	fit := lists.Filter(v.Managed, func(h *snapshot.Host) bool { return h.IsControlPlane() && (!r.Host.IsValid() || r.Host == h.IP()) })
+	members := r.membership(v)
+	fit := lists.Filter(v.Managed, func(h *snapshot.Host) bool {
+		isItsRemoval := func(n state.MembershipNode) bool { return n.Name == h.Name && n.Removed }
+		return h.IsControlPlane() && (!r.Host.IsValid() || r.Host == h.IP()) && !slices.ContainsFunc(members.Nodes, isItsRemoval)
+	})
 	staged := lists.Find(fit, func(h *snapshot.Host) bool { return h.Facts.Staged == r.Source })
 	return cmp.Or(staged, cmp.Or(fit...))
 }

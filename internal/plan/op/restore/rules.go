@@ -42,13 +42,12 @@ func (r *Request) Seed(v *desired.View) plan.Verdict {
 		Generation:     r.generation,
 		Origin:         &state.Origin{Source: r.Source, Time: h.Facts.Now},
 	}
-	enrol, membership, upgrade := action.Enrol{From: h.IP()}, v.Membership, upgradeOf(v, h)
+	enrol, upgrade := action.Enrol{From: h.IP()}, upgradeOf(v, h)
 	if saved := r.Saved; saved == nil {
 		identity.KeySet = h.Facts.Identity.KeySet
 	} else {
 		identity.KeySet = saved.Keys
 		enrol = action.Enrol{Paths: slices.Sorted(maps.Keys(saved.Keys.Digests))}
-		membership = cmp.Or(membership, saved.Membership)
 		identity.Revived = r.revived
 		upgrade = &state.Upgrade{OldestRollback: saved.Minor, Settled: v.Goal.Release()}
 		if was := cmp.Or(v.RecordedUpgrade, saved.Upgrade); was != nil {
@@ -56,7 +55,7 @@ func (r *Request) Seed(v *desired.View) plan.Verdict {
 		}
 	}
 	enrol.Identity = identity
-	members := *cmp.Or(membership, &state.Membership{})
+	members := r.membership(v)
 	members.Serial, members.Voters, members.DataID = members.Serial+1, identity.InitialMembers, ""
 
 	// The data comes last: a host that has it has all that is needed to go on.
