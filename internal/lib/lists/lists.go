@@ -18,7 +18,13 @@ func Map[T, U any](items []T, f func(T) U) []U {
 
 // Filter returns the items that match.
 func Filter[T any](items []T, matches func(T) bool) []T {
-	return Without(items, func(item T) bool { return !matches(item) })
+	kept := slices.Grow(items[:0:0], len(items))
+	for _, item := range items {
+		if matches(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }
 
 // Without returns the items that do not match.
