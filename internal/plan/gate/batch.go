@@ -115,11 +115,7 @@ func awaitRoom(v *desired.View, next plan.Step) ([]plan.Step, *plan.Refusal) {
 		return nil, refusal
 	}
 	reason := fmt.Sprintf("wait for %s, which counts against rollout.maxUnavailable; if it stays down: slipway repair %[1]s", awaited[0])
-	return []plan.Step{{
-		Kind:   plan.KindReadiness,
-		Reason: reason,
-		Impact: plan.None,
-		Until:  action.Ready{Nodes: awaited[:1]},
-		Paces:  true,
-	}}, nil
+	wait := plan.WaitStep(plan.KindReadiness, reason, action.Ready{Nodes: awaited[:1]})
+	wait.Paces = true
+	return []plan.Step{wait}, nil
 }

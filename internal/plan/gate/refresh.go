@@ -43,7 +43,8 @@ func HostsToRefresh(v *desired.View, steps []plan.Step) []netip.Addr {
 	var addrs []netip.Addr
 	for _, h := range v.Hosts {
 		notReady := v.Node(h).Address.IsValid() && !v.Node(h).Ready
-		if needed[h.IP()] || h.IsControlPlane() || v.IsVoter(h) || h.Facts != nil && (h.Retiring() || notReady) {
+		ofControlPlane := h.IsControlPlane() || v.IsVoter(h) || h.Facts != nil && h.Retiring()
+		if needed[h.IP()] || ofControlPlane || h.Facts != nil && notReady {
 			addrs = append(addrs, h.IP())
 		}
 	}

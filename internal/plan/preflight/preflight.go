@@ -184,5 +184,8 @@ func unchecked(v *desired.View, h *snapshot.Host, cause error) plan.Refusal {
 // isNew says that the run is to install the host, or the control plane on it.
 func isNew(h *snapshot.Host) bool {
 	id := h.Facts.Identity
-	return h.Managed && (id == nil && h.Facts.Kubeadm == nil || id != nil && h.IsControlPlane() && !id.ControlPlane)
+	if id == nil {
+		return h.Managed && h.Facts.Kubeadm == nil
+	}
+	return h.Managed && h.IsControlPlane() && !id.ControlPlane
 }

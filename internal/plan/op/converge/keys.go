@@ -51,7 +51,8 @@ func enrolment(v *desired.View, h, source *snapshot.Host, set state.KeySet) []pl
 	}
 	paths := []string{layout.CACert}
 	was := h.Facts.Identity
-	if h.IsControlPlane() || was != nil && was.ControlPlane {
+	getsAllKeys := h.IsControlPlane() || was != nil && was.ControlPlane
+	if getsAllKeys {
 		paths = slices.Sorted(maps.Keys(set.Digests))
 	}
 	paths = slices.DeleteFunc(paths, func(path string) bool { return h.Facts.Keys[path] == set.Digests[path] })
@@ -65,7 +66,7 @@ func enrolment(v *desired.View, h, source *snapshot.Host, set state.KeySet) []pl
 	if was != nil && was.Generation == v.Generation {
 		next = *was
 	}
-	next.KeySet, next.Address, next.ControlPlane = set, h.IP(), next.ControlPlane || h.IsControlPlane() || was != nil && was.ControlPlane
+	next.KeySet, next.Address, next.ControlPlane = set, h.IP(), getsAllKeys
 	var reason string
 	switch {
 	case was == nil:

@@ -24,10 +24,8 @@ func SyncNodeMetadata(v *desired.View) plan.Verdict {
 			r.SyncedMetadata = &next
 			continue
 		}
-		steps = append(steps, plan.Step{
-			Node: h.Name, Kind: plan.KindNode, Reason: "set labels, annotations and taints", Impact: plan.None,
-			Actions: []action.Action{action.SetNodeMetadata{Node: h.Name, Metadata: want}},
-		})
+		set := action.SetNodeMetadata{Node: h.Name, Metadata: want}
+		steps = append(steps, nodeStep(h, plan.KindNode, "set labels, annotations and taints", set))
 	}
 	return plan.Offer(steps...)
 }
@@ -37,13 +35,7 @@ func Uncordon(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Managed {
 		if v.Node(h).CordonedBySlipway && v.Has(h, component.Kubelet) && !queueKeepsCordon(v, h) {
-			steps = append(steps, plan.Step{
-				Node:    h.Name,
-				Kind:    plan.KindCordon,
-				Reason:  "lift the cordon of an earlier run",
-				Impact:  plan.None,
-				Actions: []action.Action{action.Uncordon{Node: h.Name}},
-			})
+			steps = append(steps, nodeStep(h, plan.KindCordon, "lift the cordon of an earlier run", action.Uncordon{Node: h.Name}))
 		}
 	}
 	return plan.Offer(steps...)
@@ -52,4 +44,9 @@ func Uncordon(v *desired.View) plan.Verdict {
 func queueKeepsCordon(v *desired.View, h *snapshot.Host) bool {
 	e := v.Queued.Find(h.Name)
 	return e != nil && e.Stage != state.Queued
+}
+
+// nodeStep acts on a host's Node in the API, and not on the host.
+func nodeStep(h *snapshot.Host, kind plan.Kind, reason string, act action.Action) plan.Step {
+	return plan.Step{Node: h.Name, Kind: kind, Reason: reason, Impact: plan.None, Actions: []action.Action{act}}
 }

@@ -30,9 +30,11 @@ func AwaitReadiness(v *desired.View) plan.Verdict {
 // lead. A standby is healthy whatever its settings, and so is each new run of one that
 // has failed as the leader. An edit whose rollout has stopped must pass this before it goes on.
 func AwaitLeadership(v *desired.View) plan.Verdict {
-	editsFirst := slices.ContainsFunc(v.Managed, v.Unsettled) && v.FaultsAfter(component.ControllerManager) == nil
-	if !v.Observed.API.Get().NewLeader || len(v.Run.Running) > 0 || editsFirst ||
-		!slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool { return h.IsControlPlane() && h.CustomisesControllers() }) {
+	customises := func(h *snapshot.Host) bool { return h.IsControlPlane() && h.CustomisesControllers() }
+	if !v.Observed.API.Get().NewLeader || len(v.Run.Running) > 0 || !slices.ContainsFunc(v.Managed, customises) {
+		return plan.Verdict{}
+	}
+	if editsFirst := slices.ContainsFunc(v.Managed, v.Unsettled) && v.FaultsAfter(component.ControllerManager) == nil; editsFirst {
 		return plan.Verdict{}
 	}
 	return plan.OfferFirst(plan.WaitStep(plan.KindLeadership, "wait for a controller manager to go on leading", action.Leading{}))

@@ -142,7 +142,8 @@ func (p *Worker) QueueHosts(s state.Cluster) []netip.Addr {
 	next, now, due := 2*v.MaxUnavailable(), v.Clock(), false
 	for _, e := range inOrderOfWork(v.Queued.Entries) {
 		h := v.HostNamed(e.Node)
-		if h == nil || h.IsControlPlane() || e.Stage == state.Queued && (next == 0 || now.Before(e.NotBefore) || !admits(v, p.round, e)) {
+		mayBegin := next != 0 && !now.Before(e.NotBefore) && admits(v, p.round, e)
+		if h == nil || h.IsControlPlane() || e.Stage == state.Queued && !mayBegin {
 			continue
 		}
 		if addrs = append(addrs, h.IP()); e.Stage == state.Queued {

@@ -145,12 +145,13 @@ func (k Rotator) Fits(v *desired.View) []plan.Refusal {
 		due = nil
 	}
 	expired := expiredCAs(v)
+	asksForAnother := asked != nil && !asked.matches(open) && asked.after == set.Serial
 	switch {
 	case len(expired) > 0 && (due == nil || !slices.Equal(due.CAs, expired)):
 		r := state.Rotation{Kind: state.RotateCA, CAs: expired}
 		remedy := "If the clock of " + source.Name + " is right, replace just that: " + plan.RotateCommand(r)
 		refuse(plan.CodeCertificateExpiring, remedy, "nothing can be signed with the expired %s", plan.RotatedName(r))
-	case open != nil && due == nil && (k.RefusesOpen || asked != nil && !asked.matches(open) && asked.after == set.Serial):
+	case open != nil && due == nil && (k.RefusesOpen || asksForAnother):
 		remedy := "Finish it first: " + plan.RotateCommand(*open)
 		refuse(plan.CodeRotationUnfinished, remedy, "a rotation of the %s is under way", plan.RotatedName(*open))
 	case asked != nil && asked.Kind == state.RotateEncryptionKey && due != nil && due.Key == "" && set.Plaintext:

@@ -237,8 +237,9 @@ func Notes(v *desired.View) []plan.Note {
 func Finished(v *desired.View) []plan.Refusal {
 	target := v.Upgrade.UpgradeStep
 	deferred := StandsStill(v) || !v.Scope.HasControlPlane()
+	asFarAsAsked := target == nil || deferred && target.Kubernetes == v.Goal.Applied.Kubernetes
 	switch {
-	case v.Stalled() || v.Due == nil && (target == nil || deferred && target.Kubernetes == v.Goal.Applied.Kubernetes):
+	case v.Stalled(), v.Due == nil && asFarAsAsked:
 		return nil
 	case v.Due == nil && deferred:
 		missing := strings.Join(unstagedNodes(v), ", ")
