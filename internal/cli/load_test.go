@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/cli/clitest"
 	"github.com/slipway-k8s/slipway/internal/cli/command"
+	"github.com/slipway-k8s/slipway/test/clitest"
 )
 
 func TestACommandNeedsOnlyTheSecretsThatItUses(t *testing.T) {

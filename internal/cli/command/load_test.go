@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-k8s/slipway/internal/cli/clitest"
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/test/clitest"
 )
 
 func TestLoadClusterReadsBesideTheFile(t *testing.T) {

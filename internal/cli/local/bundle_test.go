@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/registry"
 
-	"github.com/slipway-k8s/slipway/internal/cli/clitest"
+	"github.com/slipway-k8s/slipway/test/clitest"
 	"github.com/slipway-k8s/slipway/test/fakes/resolvetest"
 )
 
